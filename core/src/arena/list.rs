@@ -1,0 +1,120 @@
+//! A growing array in chunks.
+
+use core::marker::PhantomData;
+use core::ops::{Index, IndexMut};
+use core::ptr::NonNull;
+
+use super::{Region, Vec};
+use crate::error::Result;
+
+/// An array that grows a chunk at a time, so that several can grow side by side and waste almost nothing.
+/// Chunks past a truncation are used again.
+pub struct List<'a, T> {
+    chunks: Vec<'a, NonNull<T>>,
+    len: usize,
+    items: PhantomData<T>,
+}
+
+impl<'a, T: Copy> List<'a, T> {
+    /// Items in a chunk: a power of two that makes it a few hundred bytes.
+    const CHUNK: usize = match size_of::<T>() {
+        0..=4 => 64,
+        5..=16 => 32,
+        _ => 16,
+    };
+
+    pub fn new(region: Region<'a>) -> Self {
+        Self { chunks: Vec::new(region), len: 0, items: PhantomData }
+    }
+
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// Appends `item`, and returns its index.
+    #[inline]
+    pub fn push(&mut self, item: T) -> Result<u32> {
+        if self.len == self.chunks.len() * Self::CHUNK {
+            self.add_chunk()?;
+        }
+        // SAFETY: the chunks have room for more than `len` items.
+        unsafe { self.place(self.len).write(item) };
+        self.len += 1;
+        Ok(self.len as u32 - 1)
+    }
+
+    #[cold]
+    fn add_chunk(&mut self) -> Result {
+        let chunk = self.chunks.region().allocate(Self::CHUNK)?;
+        self.chunks.push(chunk)
+    }
+
+    pub fn pop(&mut self) -> Option<T> {
+        let last = *self.get(self.len.checked_sub(1)?)?;
+        self.len -= 1;
+        Some(last)
+    }
+
+    pub fn truncate(&mut self, len: usize) {
+        self.len = self.len.min(len);
+    }
+
+    #[inline]
+    pub fn get(&self, index: usize) -> Option<&T> {
+        // SAFETY: items below `len` are in a chunk and initialized.
+        (index < self.len).then(|| unsafe { self.place(index).as_ref() })
+    }
+
+    #[inline]
+    pub fn get_mut(&mut self, index: usize) -> Option<&mut T> {
+        // SAFETY: items below `len` are in a chunk and initialized, and the list is borrowed exclusively.
+        (index < self.len).then(|| unsafe { self.place(index).as_mut() })
+    }
+
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = T> + ExactSizeIterator {
+        (0..self.len).map(|index| self[index])
+    }
+
+    /// A contiguous copy in `region`.
+    pub fn to_slice<'b>(&self, region: Region<'b>) -> Result<&'b mut [T]> {
+        region.generated(self.len, |index| self[index])
+    }
+
+    /// # Safety
+    /// The chunk that holds `index` must exist.
+    #[inline]
+    unsafe fn place(&self, index: usize) -> NonNull<T> {
+        // SAFETY: the caller vouches for the chunk, and every chunk has room for `CHUNK` items.
+        unsafe { self.chunks.get_unchecked(index / Self::CHUNK).add(index % Self::CHUNK) }
+    }
+
+    #[inline]
+    fn check(&self, index: usize) {
+        assert!(index < self.len);
+    }
+}
+
+impl<T: Copy> Index<usize> for List<'_, T> {
+    type Output = T;
+
+    #[inline]
+    fn index(&self, index: usize) -> &T {
+        self.check(index);
+        // SAFETY: items below `len` are in a chunk and initialized.
+        unsafe { self.place(index).as_ref() }
+    }
+}
+
+impl<T: Copy> IndexMut<usize> for List<'_, T> {
+    #[inline]
+    fn index_mut(&mut self, index: usize) -> &mut T {
+        self.check(index);
+        // SAFETY: items below `len` are in a chunk and initialized, and the list is borrowed exclusively.
+        unsafe { self.place(index).as_mut() }
+    }
+}

@@ -1,0 +1,171 @@
+//! A bump allocator over the caller's buffer, and the containers built on it. Unstable, apart from [`Arena`].
+//!
+//! Each end of the buffer is a stack of scopes, and only the innermost scope of an end may allocate there, so closing
+//! a scope frees exactly what it handed out. Sizes round up to eight bytes, which makes the bytes in use independent of
+//! the buffer's size. All `unsafe` code of the core is in this module.
+
+mod list;
+mod pool;
+mod vec;
+
+use core::cell::Cell;
+use core::marker::PhantomData;
+use core::mem::MaybeUninit;
+use core::ptr::NonNull;
+
+pub use list::List;
+pub use pool::{Pool, Span};
+pub use vec::Vec;
+
+use crate::error::{Fault, Result};
+use crate::{ensure, fault};
+
+#[repr(align(8))]
+struct Grain;
+
+const GRAIN: usize = align_of::<Grain>();
+const OUT_OF_MEMORY: Fault = fault!(OutOfMemory, "out of memory");
+
+/// The working memory of the compiler: one function's IR, and everything needed to compile it.
+///
+/// Starting a [`Builder`](crate::Builder) empties the arena, so one arena serves any number of functions in turn.
+pub struct Arena<'m> {
+    bounds: Bounds,
+    memory: PhantomData<&'m mut [MaybeUninit<u8>]>,
+}
+
+// SAFETY: an arena is an exclusive borrow of plain bytes; nothing points into it unless the arena itself is borrowed.
+unsafe impl Send for Arena<'_> {}
+
+struct Bounds {
+    base: NonNull<u8>,
+    size: usize,
+    used: [Cell<usize>; 2],
+    depth: [Cell<u32>; 2],
+    peak: Cell<usize>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum End {
+    Low,
+    High,
+}
+
+impl<'m> Arena<'m> {
+    /// Works in `memory`, less any bytes before its first and after its last multiple of eight.
+    pub fn new(memory: &'m mut [MaybeUninit<u8>]) -> Self {
+        let skipped = (memory.as_ptr().addr().wrapping_neg() % GRAIN).min(memory.len());
+        let memory = &mut memory[skipped..];
+        let size = memory.len() / GRAIN * GRAIN;
+        let base = if size == 0 { NonNull::<Grain>::dangling().cast() } else { NonNull::from(memory).cast() };
+        let bounds = Bounds { base, size, used: Default::default(), depth: Default::default(), peak: Cell::new(0) };
+        Self { bounds, memory: PhantomData }
+    }
+
+    /// The most bytes in use at once for the latest function: the least aligned buffer that would have served.
+    pub fn peak(&self) -> usize {
+        self.bounds.peak.get()
+    }
+
+    /// Frees everything, and returns the outermost scope of the low end.
+    #[doc(hidden)]
+    pub fn reset(&mut self) -> Region<'_> {
+        self.bounds = Bounds { used: Default::default(), depth: Default::default(), peak: Cell::new(0), ..self.bounds };
+        Region { bounds: &self.bounds, end: End::Low, depth: 0 }
+    }
+}
+
+/// The right to allocate in one scope. What it hands out lives for `'a`.
+#[derive(Clone, Copy)]
+pub struct Region<'a> {
+    bounds: &'a Bounds,
+    end: End,
+    depth: u32,
+}
+
+impl<'a> Region<'a> {
+    /// Runs `work` in a scope at the other end of the buffer. This region can still allocate meanwhile.
+    pub fn scratch<R>(self, work: impl FnOnce(Region<'_>) -> R) -> R {
+        self.scope_at(if self.end == End::Low { End::High } else { End::Low }, work)
+    }
+
+    /// Runs `work` in a scope at this end of the buffer. This region cannot allocate meanwhile.
+    pub fn nested<R>(self, work: impl FnOnce(Region<'_>) -> R) -> R {
+        self.scope_at(self.end, work)
+    }
+
+    #[inline]
+    fn scope_at<R>(self, end: End, work: impl FnOnce(Region<'_>) -> R) -> R {
+        let (used, depth) = (&self.bounds.used[end as usize], &self.bounds.depth[end as usize]);
+        let (outer_used, outer_depth) = (used.get(), depth.get());
+        depth.set(outer_depth + 1);
+        let result = work(Region { bounds: self.bounds, end, depth: outer_depth + 1 });
+        used.set(outer_used);
+        depth.set(outer_depth);
+        result
+    }
+
+    /// Moves `value` into the arena.
+    pub fn boxed<T>(self, value: T) -> Result<&'a mut T> {
+        let mut place = self.allocate::<T>(1)?;
+        // SAFETY: the place is aligned, large enough, and ours alone for `'a`.
+        unsafe {
+            place.write(value);
+            Ok(place.as_mut())
+        }
+    }
+
+    /// A slice of `len` copies of `value`.
+    pub fn filled<T: Copy>(self, len: usize, value: T) -> Result<&'a mut [T]> {
+        self.generated(len, |_| value)
+    }
+
+    /// A copy of `items`.
+    pub fn copied<T: Copy>(self, items: &[T]) -> Result<&'a mut [T]> {
+        self.generated(items.len(), |index| items[index])
+    }
+
+    /// A slice whose item at each index is `item(index)`.
+    #[inline]
+    pub fn generated<T>(self, len: usize, mut item: impl FnMut(usize) -> T) -> Result<&'a mut [T]> {
+        let start = self.allocate::<T>(len)?;
+        for index in 0..len {
+            // SAFETY: the allocation has room for `len` items.
+            unsafe { start.add(index).write(item(index)) };
+        }
+        // SAFETY: every item is initialized, and the memory is ours alone for `'a`.
+        Ok(unsafe { NonNull::slice_from_raw_parts(start, len).as_mut() })
+    }
+
+    /// Uninitialized room for `len` items, which nothing else uses for `'a`.
+    #[inline]
+    fn allocate<T>(self, len: usize) -> Result<NonNull<T>> {
+        const { assert!(align_of::<T>() <= GRAIN && !core::mem::needs_drop::<T>()) };
+        Ok(self.take(len.saturating_mul(size_of::<T>()))?.cast())
+    }
+
+    #[inline(never)]
+    fn take(self, bytes: usize) -> Result<NonNull<u8>> {
+        let Bounds { base, size, used, depth, peak } = self.bounds;
+        ensure!(depth[self.end as usize].get() == self.depth, Internal, "allocation in a covered scope");
+        let total = used[0].get() + used[1].get();
+        if bytes > size - total {
+            return Err(OUT_OF_MEMORY);
+        }
+        let bytes = bytes.next_multiple_of(GRAIN);
+        let before = used[self.end as usize].replace(used[self.end as usize].get() + bytes);
+        peak.set(peak.get().max(total + bytes));
+        let offset = if self.end == End::Low { before } else { size - before - bytes };
+        // SAFETY: the free space is a multiple of the grain, so the rounded size still fits between the two ends.
+        Ok(unsafe { base.add(offset) })
+    }
+
+    /// Whether the next allocation would start right after the `bytes` bytes at `start`.
+    fn can_extend(self, start: NonNull<u8>, bytes: usize) -> bool {
+        let top = self.bounds.base.addr().get() + self.bounds.used[End::Low as usize].get();
+        self.end == End::Low && start.addr().get() + bytes.next_multiple_of(GRAIN) == top
+    }
+}
+
+#[cfg(test)]
+mod tests;

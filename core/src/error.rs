@@ -1,0 +1,140 @@
+//! Errors: a pointer-sized [`Fault`] inside the compiler, and an [`Error`] with its context at the API.
+
+use core::fmt;
+
+use crate::ir::{Opcode, Type, Value};
+
+/// What kind of thing went wrong.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The arena is too small for this function.
+    OutOfMemory,
+    /// The output buffer is too small for this function.
+    OutputFull,
+    /// The input passes one of the [limits](crate::limits).
+    Limit,
+    /// The input is malformed.
+    Invalid,
+    /// The input is well formed, but the target cannot express it.
+    Unsupported,
+    /// A fault in dagling, caught before it became wrong code.
+    Internal,
+}
+
+/// The step that an error comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Phase {
+    /// Building and verifying the IR.
+    Build,
+    /// Interpreting the IR.
+    Interpret,
+    /// Expanding the operations that need control flow.
+    Prepare,
+    /// Legalizing and selecting instructions.
+    Select,
+    /// Allocating registers.
+    Allocate,
+    /// Encoding instructions.
+    Emit,
+    /// Placing code at its address.
+    Install,
+}
+
+/// The constant part of an error.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Cause(pub ErrorKind, pub &'static str);
+
+/// An error in flight. One pointer, so that a `Result` comes back in registers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Fault(pub &'static Cause);
+
+pub type Result<T = (), E = Fault> = core::result::Result<T, E>;
+
+/// Makes a [`Fault`] from an [`ErrorKind`] and a message. Unstable.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! fault {
+    ($kind:ident, $message:expr) => {
+        $crate::error::Fault(&$crate::error::Cause($crate::ErrorKind::$kind, $message))
+    };
+}
+
+/// Returns a [`Fault`] unless the condition holds. Unstable.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! ensure {
+    ($condition:expr, $kind:ident, $message:expr) => {
+        if !$condition {
+            return Err($crate::fault!($kind, $message));
+        }
+    };
+}
+
+impl Fault {
+    pub const fn during(self, phase: Phase) -> Error {
+        Error { fault: self, phase, value: None, operation: None }
+    }
+}
+
+/// Why a function could not be built, compiled or installed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Error {
+    fault: Fault,
+    phase: Phase,
+    value: Option<Value>,
+    operation: Option<(Opcode, Type)>,
+}
+
+impl Error {
+    /// What kind of thing went wrong.
+    pub const fn kind(&self) -> ErrorKind {
+        self.fault.0.0
+    }
+
+    /// The cause in words, without its context.
+    pub const fn message(&self) -> &'static str {
+        self.fault.0.1
+    }
+
+    /// The step that failed.
+    pub const fn phase(&self) -> Phase {
+        self.phase
+    }
+
+    /// The instruction at fault, where there is one.
+    pub const fn value(&self) -> Option<Value> {
+        self.value
+    }
+
+    pub(crate) const fn at(self, value: Value) -> Self {
+        Self { value: Some(value), ..self }
+    }
+
+    pub(crate) const fn in_operation(self, opcode: Opcode, ty: Type) -> Self {
+        Self { operation: Some((opcode, ty)), ..self }
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let activity = match self.phase {
+            Phase::Build => "building the IR",
+            Phase::Interpret => "interpreting",
+            Phase::Prepare => "preparing the IR",
+            Phase::Select => "selecting instructions",
+            Phase::Allocate => "allocating registers",
+            Phase::Emit => "encoding",
+            Phase::Install => "installing",
+        };
+        match (self.kind(), self.operation) {
+            (ErrorKind::OutOfMemory, _) => write!(f, "{} while {activity}", self.message()),
+            (ErrorKind::Internal, None) => write!(f, "internal error while {activity}: {}", self.message()),
+            (_, Some((opcode, ty))) => write!(f, "{} ({} {ty})", self.message(), opcode.name()),
+            (_, None) => f.write_str(self.message()),
+        }
+    }
+}
+
+impl core::error::Error for Error {}

@@ -1,0 +1,276 @@
+//! The builder's state, blocks and control flow. Its other operations are in `operations`.
+
+use super::variables::Variables;
+use super::{Attributes, Block, Function, Inst, Opcode, Signature, TailCall, Type, Value, verify};
+use crate::arena::Arena;
+use crate::error::{Error, Phase, Result};
+use crate::ir::Effect;
+use crate::{ensure, fault};
+
+/// Builds one function, a block at a time.
+///
+/// No method but [`finish`](Self::finish) returns an error. The first failure, be it a type error or a full arena, is
+/// kept; later calls do nothing, and `finish` reports it.
+pub struct Builder<'a> {
+    pub(super) function: Function<'a>,
+    pub(super) variables: Variables<'a>,
+    /// `Block::NONE` after a terminator.
+    pub(super) current: Block,
+    pub(super) has_aliases: bool,
+    is_empty: bool,
+    error: Option<Error>,
+}
+
+impl<'a> Builder<'a> {
+    /// Empties `arena` and starts a function there, in its entry block.
+    pub fn new(arena: &'a mut Arena<'_>, signature: &Signature<'_>) -> Self {
+        let region = arena.reset();
+        let (function, variables) = (Function::new(region), Variables::new(region));
+        let mut builder =
+            Self { function, variables, current: Block::NONE, has_aliases: false, is_empty: true, error: None };
+        builder.attempt((), |builder| {
+            let function = &mut builder.function;
+            function.own_signature = function.add_signature(signature, TailCall::Never)?;
+            for (position, param) in (0..).zip(signature.params) {
+                function.push(Inst::new(Opcode::Param, param.ty(), [0, 0, position]))?;
+            }
+            function.add_block().map(drop)
+        });
+        builder.switch_to(Function::ENTRY);
+        builder
+    }
+
+    /// Verifies the function and hands it over, or reports the first thing that went wrong.
+    pub fn finish(mut self) -> Result<Function<'a>, Error> {
+        self.attempt((), Self::resolve_names);
+        if let Some(error) = self.error {
+            return Err(error);
+        }
+        verify::function(&self.function)?;
+        Ok(self.function)
+    }
+
+    /// The first failure so far.
+    pub fn error(&self) -> Option<Error> {
+        self.error
+    }
+
+    /// The properties of the whole function.
+    pub fn attributes(&mut self) -> &mut Attributes {
+        &mut self.function.attributes
+    }
+
+    /// The function's parameter at `position`.
+    pub fn param(&mut self, position: usize) -> Value {
+        self.attempt(Value::NONE, |builder| {
+            ensure!(position < builder.function.signature().params.len(), Invalid, "there is no such parameter");
+            Ok(Value(position as u32))
+        })
+    }
+
+    /// The result at `position` of the instruction whose first result is `first`.
+    pub fn result(&mut self, first: Value, position: usize) -> Value {
+        self.attempt(Value::NONE, |builder| {
+            let ty = builder.function.result_type(&builder.function.inst(first), position);
+            ensure!(ty.is_some(), Invalid, "there is no such result");
+            Ok(Value(first.0 + position as u32))
+        })
+    }
+
+    /// The type of `value`; void if it is not of this function.
+    #[inline]
+    pub fn type_of(&self, value: Value) -> Type {
+        self.function.type_of(value)
+    }
+
+    /// The block where the function starts. Nothing may jump to it.
+    pub fn entry(&self) -> Block {
+        Function::ENTRY
+    }
+
+    /// A new block, to be filled after [`switch_to`](Self::switch_to).
+    pub fn block(&mut self) -> Block {
+        self.attempt(Block::NONE, |builder| builder.function.add_block())
+    }
+
+    /// Starts to fill `block`. The block before must be ended, or still empty.
+    pub fn switch_to(&mut self, block: Block) {
+        self.attempt((), |builder| {
+            ensure!(builder.is_empty, Invalid, "a block does not end in a terminator");
+            builder.check_block(block)?;
+            let start = builder.function.insts.len() as u32;
+            let data = &mut builder.function.blocks[block.index()];
+            ensure!(data.terminator == Value::NONE, Invalid, "a block is filled twice");
+            (data.start, data.end, builder.current) = (start, start, block);
+            Ok(())
+        });
+    }
+
+    /// Says that `block` seldom runs.
+    pub fn mark_cold(&mut self, block: Block) {
+        self.attempt((), |builder| {
+            builder.check_block(block)?;
+            builder.function.blocks[block.index()].cold = true;
+            Ok(())
+        });
+    }
+
+    /// A value of the current block that depends on where control came from: see [`set_incoming`](Self::set_incoming).
+    /// [Variables](Self::variable) make phis for you.
+    pub fn phi(&mut self, ty: Type) -> Value {
+        self.attempt(Value::NONE, |builder| {
+            ensure!(ty != Type::VOID, Invalid, "a phi is void");
+            builder.function.add_phi(builder.open_block()?, ty)
+        })
+    }
+
+    /// Gives `phi` its value for each predecessor of its block.
+    pub fn set_incoming(&mut self, phi: Value, incoming: &[(Block, Value)]) {
+        self.attempt((), |builder| {
+            let inst = builder.function.inst(phi);
+            ensure!(inst.opcode() == Opcode::Phi, Invalid, "only a phi has incoming values");
+            for &(block, value) in incoming {
+                builder.check_block(block)?;
+                ensure!(builder.type_of(value) == inst.ty(), Invalid, "an incoming value is not of its phi's type");
+            }
+            let edges = builder.function.add_edges(incoming)?;
+            builder.function.set_incoming(phi, edges);
+            Ok(())
+        });
+    }
+
+    /// Ends the block by going to `target`.
+    pub fn jump(&mut self, target: Block) {
+        self.attempt(Value::NONE, |builder| builder.append(Inst::new(Opcode::Jump, Type::VOID, [0, target.0, 0])));
+    }
+
+    /// Ends the block by going to one of two.
+    pub fn branch(&mut self, condition: Value, if_true: Block, if_false: Block) {
+        let inst = Inst::new(Opcode::Branch, Type::VOID, [condition.0, if_true.0, if_false.0]);
+        self.attempt(Value::NONE, |builder| builder.append(inst));
+    }
+
+    /// A [`branch`](Self::branch) whose sides are taken about as often as their weights say.
+    pub fn weighted_branch(&mut self, condition: Value, if_true: (Block, u32), if_false: (Block, u32)) {
+        let chance = (u64::from(if_true.1) * 256).checked_div(u64::from(if_true.1) + u64::from(if_false.1));
+        if let Some(data) = self.function.blocks.get_mut(self.current.index()) {
+            data.taken = chance.map_or(0, |chance| chance.clamp(1, 255) as u8);
+        }
+        self.branch(condition, if_true.0, if_false.0);
+    }
+
+    /// Ends the block by going to the case whose constant equals `value`, or else to `default`.
+    pub fn switch(&mut self, value: Value, cases: &[(Block, Value)], default: Block) {
+        self.attempt(Value::NONE, |builder| {
+            let cases = builder.function.add_edges(cases)?;
+            builder.append(Inst::new(Opcode::Switch, Type::VOID, [value.0, default.0, cases.0]))
+        });
+    }
+
+    /// The address of `block`, for [`indirect_jump`](Self::indirect_jump). The compiled code reports it too.
+    pub fn block_address(&mut self, block: Block) -> Value {
+        self.attempt(Value::NONE, |builder| {
+            builder.check_block(block)?;
+            ensure!(block != Function::ENTRY, Invalid, "the entry block has no address of its own");
+            builder.function.blocks[block.index()].address_taken = true;
+            builder.function.push(Inst::new(Opcode::BlockAddress, Type::PTR, [0, 0, block.0]))
+        })
+    }
+
+    /// Ends the block by going to `address`, which is that of one of `targets`.
+    pub fn indirect_jump(&mut self, address: Value, targets: &[Block]) {
+        self.attempt(Value::NONE, |builder| {
+            let edges = &mut builder.function.edges;
+            let span = edges.filled(targets.len(), super::Edge { block: Block::NONE, value: Value::NONE })?;
+            edges[span].iter_mut().zip(targets).for_each(|(edge, &block)| edge.block = block);
+            builder.append(Inst::new(Opcode::IndirectJump, Type::VOID, [address.0, 0, span.0]))
+        });
+    }
+
+    /// Ends the block by returning `values`.
+    pub fn ret(&mut self, values: &[Value]) {
+        self.instruction(Opcode::Return, Type::VOID, values, 0);
+    }
+
+    /// Ends a block whose end control never reaches.
+    pub fn unreachable(&mut self) {
+        self.instruction(Opcode::Unreachable, Type::VOID, &[], 0);
+    }
+
+    /// Appends any instruction, laid out as its [`Shape`](super::Shape) says. Unstable.
+    #[doc(hidden)]
+    #[inline]
+    pub fn instruction(&mut self, opcode: Opcode, ty: Type, operands: &[Value], detail: u32) -> Value {
+        self.attempt(Value::NONE, |builder| {
+            let inst = builder.function.make_inst(opcode, ty, operands, detail)?;
+            builder.append(inst)
+        })
+    }
+
+    /// A value that is used before it is made, and later given to [`bind`](Self::bind). Unstable.
+    #[doc(hidden)]
+    pub fn placeholder(&mut self, ty: Type) -> Value {
+        self.has_aliases = true;
+        self.attempt(Value::NONE, |builder| builder.function.push(Inst::new(Opcode::Alias, ty, [Value::NONE.0, 0, 0])))
+    }
+
+    /// Makes `placeholder` stand for `value`. Unstable.
+    #[doc(hidden)]
+    pub fn bind(&mut self, placeholder: Value, value: Value) {
+        self.attempt((), |builder| {
+            let inst = builder.function.inst(placeholder);
+            ensure!(inst.opcode() == Opcode::Alias, Invalid, "only a placeholder can be bound");
+            ensure!(
+                inst.ty() == builder.type_of(value),
+                Invalid,
+                "a value is defined with another type than it is used with"
+            );
+            builder.function.insts[placeholder.index()].words[0] = value;
+            Ok(())
+        });
+    }
+
+    /// What has been built so far. Unstable.
+    #[doc(hidden)]
+    pub fn function(&self) -> &Function<'a> {
+        &self.function
+    }
+
+    /// Runs `step` unless something failed before, and keeps its failure.
+    #[inline]
+    pub(super) fn attempt<T>(&mut self, otherwise: T, step: impl FnOnce(&mut Self) -> Result<T>) -> T {
+        if self.error.is_some() {
+            return otherwise;
+        }
+        step(self).unwrap_or_else(|fault| {
+            self.error.get_or_insert(fault.during(Phase::Build));
+            otherwise
+        })
+    }
+
+    pub(super) fn open_block(&self) -> Result<Block> {
+        (self.current != Block::NONE)
+            .then_some(self.current)
+            .ok_or(fault!(Invalid, "an instruction follows a terminator"))
+    }
+
+    fn check_block(&self, block: Block) -> Result {
+        ensure!(block.index() < self.function.blocks.len(), Invalid, "a block is not of this function");
+        Ok(())
+    }
+
+    /// Checks `inst` and adds it to the current block.
+    pub(super) fn append(&mut self, inst: Inst) -> Result<Value> {
+        let block = self.open_block()?;
+        verify::instruction(&self.function, &inst).inspect_err(|fault| {
+            self.error = Some(fault.during(Phase::Build).in_operation(inst.opcode(), inst.ty()));
+        })?;
+        let value = self.function.push_with_results(inst)?;
+        self.is_empty = inst.opcode().effect() == Effect::Terminator;
+        if self.is_empty {
+            let data = &mut self.function.blocks[block.index()];
+            (data.end, data.terminator, self.current) = (value.0, value, Block::NONE);
+        }
+        Ok(value)
+    }
+}

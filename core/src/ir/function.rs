@@ -1,0 +1,461 @@
+//! How a function is stored.
+//!
+//! A block's body is a range of the instruction array, and its terminator is named apart, so splitting a block moves
+//! nothing. Floating instructions (constants, addresses, phis) lie wherever they were made, and a walk skips them.
+
+use super::{Block, Convention, Effect, Opcode, Param, Shape, Signature, Slot, Symbol, TailCall, Type, Value};
+use crate::arena::{List, Pool, Region, Span};
+use crate::error::Result;
+use crate::ir::Access;
+use crate::support::sort_by_key;
+use crate::{ensure, limits};
+
+/// In a shuffle mask, a lane that may hold anything.
+pub const UNDEFINED_LANE: u16 = u16::MAX;
+
+/// An instruction. Its first words are operands, or the span of them, and its last is a detail: see [`Shape`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Inst {
+    opcode: Opcode,
+    ty: [u8; 3],
+    pub words: [Value; 3],
+}
+
+impl Inst {
+    pub const NOP: Self = Self::new(Opcode::Nop, Type::VOID, [0; 3]);
+
+    #[inline]
+    pub const fn new(opcode: Opcode, ty: Type, [a, b, c]: [u32; 3]) -> Self {
+        let [low, middle, high, _] = ty.raw().to_le_bytes();
+        Self { opcode, ty: [low, middle, high], words: [Value(a), Value(b), Value(c)] }
+    }
+
+    /// A constant of at most 64 bits. A wider one has the span of its words as its detail.
+    #[inline]
+    pub const fn constant(ty: Type, bits: u64) -> Self {
+        Self::new(Opcode::Const, ty, [bits as u32, (bits >> 32) as u32, 0])
+    }
+
+    #[inline]
+    pub const fn opcode(&self) -> Opcode {
+        self.opcode
+    }
+
+    /// The type of the first result.
+    #[inline]
+    pub const fn ty(&self) -> Type {
+        Type::from_raw(u32::from_le_bytes([self.opcode as u8, self.ty[0], self.ty[1], self.ty[2]]) >> 8)
+    }
+
+    #[inline]
+    pub const fn detail(&self) -> u32 {
+        self.words[2].0
+    }
+
+    /// The low 64 bits of a `Const`, or the offset of a `Global`.
+    #[inline]
+    pub const fn bits(&self) -> u64 {
+        (self.words[1].0 as u64) << 32 | self.words[0].0 as u64
+    }
+
+    pub const fn symbol(&self) -> Symbol {
+        Symbol::from_raw(self.detail())
+    }
+
+    /// Whether the instruction must run even if nothing uses its results.
+    #[inline]
+    pub const fn has_effect(&self) -> bool {
+        match self.opcode.effect() {
+            Effect::Pure => false,
+            Effect::Reads => Access(self.detail()).is_volatile(),
+            Effect::Ordered | Effect::Terminator => true,
+        }
+    }
+
+    #[inline]
+    pub const fn is_floating(&self) -> bool {
+        matches!(self.opcode.shape(), Shape::Floating)
+    }
+}
+
+/// A phi's input from a block, or a switch's case with its target.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Edge {
+    pub block: Block,
+    pub value: Value,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct BlockData {
+    /// The body is the instructions from `start` up to `end`.
+    pub start: u32,
+    pub end: u32,
+    pub terminator: Value,
+    pub first_phi: Value,
+    /// The block that successors' phis know this one as. Blocks split from one keep its name, so no phi changes.
+    pub origin: Block,
+    /// The chance in 256 that a `Branch` is taken; zero if unknown.
+    pub taken: u8,
+    /// Seldom runs.
+    pub cold: bool,
+    /// Has its address reported with the code.
+    pub address_taken: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct SlotData {
+    pub size: u32,
+    pub alignment: u32,
+}
+
+/// A stored signature, with what is particular to one call.
+#[derive(Clone, Copy, Debug)]
+pub struct CallSite {
+    /// The results, then the parameters.
+    types: Span,
+    results: u16,
+    /// `u16::MAX` unless variadic.
+    fixed_params: u16,
+    convention: Convention,
+    pub tail: TailCall,
+}
+
+/// Properties of a whole function.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Attributes {
+    /// Keep a frame pointer.
+    pub frame_pointer: bool,
+    /// Keep nothing below the stack pointer.
+    pub no_red_zone: bool,
+    /// The function calls one that returns twice, such as `setjmp`, so no stack space is shared.
+    pub calls_returns_twice: bool,
+    /// Float operations see the rounding mode and raise exceptions: they run in order, and none is folded or dropped.
+    pub strict_floats: bool,
+    /// Lower switches without tables.
+    pub no_jump_tables: bool,
+}
+
+/// A verified function, in the arena of the [`Builder`](crate::Builder) that made it.
+pub struct Function<'a> {
+    pub(crate) region: Region<'a>,
+    pub(crate) insts: List<'a, Inst>,
+    pub(crate) blocks: List<'a, BlockData>,
+    pub(crate) slots: List<'a, SlotData>,
+    pub(crate) calls: List<'a, CallSite>,
+    pub(crate) values: Pool<'a, Value>,
+    pub(crate) edges: Pool<'a, Edge>,
+    pub(crate) params: Pool<'a, Param>,
+    pub(crate) constants: Pool<'a, u64>,
+    pub(crate) masks: Pool<'a, u16>,
+    pub(crate) own_signature: CallSite,
+    pub(crate) attributes: Attributes,
+}
+
+#[doc(hidden)]
+impl<'a> Function<'a> {
+    pub const ENTRY: Block = Block(0);
+
+    pub(crate) fn new(region: Region<'a>) -> Self {
+        Self {
+            region,
+            insts: List::new(region),
+            blocks: List::new(region),
+            slots: List::new(region),
+            calls: List::new(region),
+            values: Pool::new(region),
+            edges: Pool::new(region),
+            params: Pool::new(region),
+            constants: Pool::new(region),
+            masks: Pool::new(region),
+            own_signature: CallSite {
+                types: Span::EMPTY,
+                results: 0,
+                fixed_params: u16::MAX,
+                convention: Convention::C,
+                tail: TailCall::Never,
+            },
+            attributes: Attributes::default(),
+        }
+    }
+
+    pub fn region(&self) -> Region<'a> {
+        self.region
+    }
+
+    pub fn attributes(&self) -> Attributes {
+        self.attributes
+    }
+
+    pub fn value_count(&self) -> usize {
+        self.insts.len()
+    }
+
+    pub fn block_count(&self) -> usize {
+        self.blocks.len()
+    }
+
+    /// The instruction that makes `value`; a void `Nop` if there is none.
+    #[inline]
+    pub fn inst(&self, value: Value) -> Inst {
+        match self.insts.get(value.index()) {
+            Some(inst) => *inst,
+            None if value.is_inline() => value.inline_inst(),
+            None => Inst::NOP,
+        }
+    }
+
+    #[inline]
+    pub fn type_of(&self, value: Value) -> Type {
+        self.inst(value).ty()
+    }
+
+    /// The values that `inst` reads. A phi has [`incoming`](Self::incoming) edges instead.
+    #[inline]
+    pub fn operands<'i>(&'i self, inst: &'i Inst) -> &'i [Value] {
+        match inst.opcode.inline_operands() {
+            Some(count) => &inst.words[..count],
+            None => &self.values[Span(inst.words[0].0)],
+        }
+    }
+
+    /// Replaces each operand or phi input of the instruction at `value` by `map` of it.
+    pub fn map_operands(&mut self, value: Value, map: impl Fn(&List<'a, Inst>, Value) -> Value) {
+        let mut inst = self.insts[value.index()];
+        let (insts, span) = (&self.insts, Span(inst.words[0].0));
+        match inst.opcode.inline_operands() {
+            _ if inst.opcode == Opcode::Phi => self.edges[span].iter_mut().for_each(|e| e.value = map(insts, e.value)),
+            Some(count) => inst.words[..count].iter_mut().for_each(|operand| *operand = map(insts, *operand)),
+            None => self.values[span].iter_mut().for_each(|operand| *operand = map(insts, *operand)),
+        }
+        self.insts[value.index()] = inst;
+    }
+
+    /// The bits of `value`, if it is a constant of at most 64.
+    #[inline]
+    pub fn small_constant(&self, value: Value) -> Option<u64> {
+        let inst = self.inst(value);
+        (inst.opcode == Opcode::Const && inst.ty().bits() <= 64).then(|| inst.bits())
+    }
+
+    /// The 64 bits of a `Const` that start at bit `64 * index`; zeros past its end.
+    pub fn constant_word(&self, constant: &Inst, index: usize) -> u64 {
+        if index == 0 { constant.bits() } else { self.wide_words(constant).get(index).copied().unwrap_or(0) }
+    }
+
+    /// All the words of a `Const` of more than 64 bits; none for a narrower one.
+    pub fn wide_words(&self, constant: &Inst) -> &[u64] {
+        &self.constants[Span(constant.detail())]
+    }
+
+    pub fn mask(&self, shuffle: &Inst) -> &[u16] {
+        &self.masks[Span(shuffle.detail())]
+    }
+
+    pub fn slots(&self) -> &List<'a, SlotData> {
+        &self.slots
+    }
+
+    #[inline]
+    pub fn block(&self, block: Block) -> &BlockData {
+        &self.blocks[block.index()]
+    }
+
+    /// The instructions of `block` in order, without its phis and its terminator.
+    pub fn body(&self, block: Block) -> impl DoubleEndedIterator<Item = (Value, Inst)> {
+        let BlockData { start, end, .. } = *self.block(block);
+        (start..end).map(|index| (Value(index), self.insts[index as usize])).filter(|(_, inst)| !inst.is_floating())
+    }
+
+    #[inline]
+    pub fn terminator(&self, block: Block) -> Inst {
+        self.inst(self.block(block).terminator)
+    }
+
+    pub fn phis(&self, block: Block) -> impl Iterator<Item = (Value, Inst)> {
+        let mut next = self.block(block).first_phi;
+        core::iter::from_fn(move || {
+            let (phi, inst) = (next, *self.insts.get(next.index())?);
+            next = inst.words[1];
+            Some((phi, inst))
+        })
+    }
+
+    /// A phi's inputs, in the order of their blocks.
+    #[inline]
+    pub fn incoming(&self, phi: &Inst) -> &[Edge] {
+        &self.edges[Span(phi.words[0].0)]
+    }
+
+    /// What `phi` becomes when control arrives from `predecessor`.
+    pub fn incoming_from(&self, phi: &Inst, predecessor: Block) -> Option<Value> {
+        let edges = self.incoming(phi);
+        let found = edges.binary_search_by_key(&self.block(predecessor).origin, |edge| edge.block).ok()?;
+        Some(edges[found].value)
+    }
+
+    /// The cases of a `Switch`, the entries of a `JumpTable`, or the targets of an `IndirectJump`.
+    #[inline]
+    pub fn cases(&self, terminator: &Inst) -> &[Edge] {
+        match terminator.opcode {
+            Opcode::Switch | Opcode::JumpTable | Opcode::IndirectJump => &self.edges[Span(terminator.detail())],
+            _ => &[],
+        }
+    }
+
+    /// The block at `position` among those that `terminator` names, repeats included. A default comes first.
+    #[inline]
+    pub fn successor(&self, terminator: &Inst, position: usize) -> Option<Block> {
+        let direct = match terminator.opcode {
+            Opcode::Jump | Opcode::Switch => 1,
+            Opcode::Branch => 2,
+            _ => 0,
+        };
+        match position.checked_sub(direct) {
+            None => Some(Block(terminator.words[1 + position].0)),
+            Some(case) => self.cases(terminator).get(case).map(|edge| edge.block),
+        }
+    }
+
+    pub fn successors(&self, block: Block) -> impl Iterator<Item = Block> {
+        let terminator = self.terminator(block);
+        (0..).map_while(move |position| self.successor(&terminator, position))
+    }
+
+    pub fn signature(&self) -> Signature<'_> {
+        self.signature_of(&self.own_signature)
+    }
+
+    pub fn call_site(&self, call: &Inst) -> &CallSite {
+        &self.calls[call.detail() as usize]
+    }
+
+    #[inline]
+    pub fn signature_of(&self, site: &CallSite) -> Signature<'_> {
+        let (results, params) = self.params[site.types].split_at(site.results as usize);
+        let fixed_params = (site.fixed_params != u16::MAX).then_some(site.fixed_params as usize);
+        Signature { params, results, fixed_params, convention: site.convention }
+    }
+
+    /// The type of result `position` of `inst`, if it has that many. Later results are the values that follow it.
+    #[inline]
+    pub fn result_type(&self, inst: &Inst, position: usize) -> Option<Type> {
+        let ty = inst.ty();
+        match (inst.opcode, position) {
+            (_, 0) => (ty != Type::VOID).then_some(ty),
+            (Opcode::Call, _) => self.signature_of(self.call_site(inst)).results.get(position).map(|param| param.ty()),
+            (Opcode::CmpXchg, 1) => Some(Type::I1),
+            (Opcode::Frexp, 1) => Some(ty.with_lane(Type::I32)),
+            (opcode, 1) if opcode.shape() == Shape::Overflow => Some(ty.with_lane(Type::I1)),
+            (opcode, 1) if opcode.shape() == Shape::FloatPair => Some(ty),
+            _ => None,
+        }
+    }
+}
+
+/// Unchecked growth, under the builder and the passes that expand operations.
+impl Function<'_> {
+    #[inline]
+    pub(crate) fn push(&mut self, inst: Inst) -> Result<Value> {
+        ensure!(self.insts.len() < limits::VALUES as usize, Limit, "the function passes the limit of 2,097,150 values");
+        self.insts.push(inst).map(Value)
+    }
+
+    /// An instruction with `operands`, pooled if its opcode asks for that.
+    #[inline]
+    pub(crate) fn make_inst(&mut self, opcode: Opcode, ty: Type, operands: &[Value], detail: u32) -> Result<Inst> {
+        let mut inst = Inst::new(opcode, ty, [0, 0, detail]);
+        match opcode.inline_operands() {
+            Some(count) => {
+                ensure!(operands.len() == count, Invalid, "the operation takes another number of operands");
+                inst.words.iter_mut().zip(operands).for_each(|(word, &operand)| *word = operand);
+            }
+            None => inst.words[0].0 = self.values.push(operands)?.0,
+        }
+        Ok(inst)
+    }
+
+    /// Appends `inst` and a `Result` for each result after its first.
+    #[inline]
+    pub(crate) fn push_with_results(&mut self, inst: Inst) -> Result<Value> {
+        let value = self.push(inst)?;
+        let mut position = 1;
+        while let Some(ty) = self.result_type(&inst, position) {
+            self.push(Inst::new(Opcode::Result, ty, [value.0, 0, position as u32]))?;
+            position += 1;
+        }
+        Ok(value)
+    }
+
+    /// The constant whose low bits are `words`, with `fill` in every word above them.
+    pub(crate) fn add_constant(&mut self, ty: Type, words: &[u64], fill: u64) -> Result<Value> {
+        let bits = ty.bits();
+        let word = |index: usize| {
+            words.get(index).copied().unwrap_or(fill) & crate::support::low_mask(bits - 64 * index as u32)
+        };
+        let mut inst = Inst::constant(ty, word(0));
+        if bits > 64 {
+            let span = self.constants.filled(bits.div_ceil(64) as usize, 0)?;
+            self.constants[span].iter_mut().enumerate().for_each(|(index, place)| *place = word(index));
+            inst.words[2].0 = span.0;
+        } else if let Some(value) = Value::inline_constant(ty, word(0)) {
+            return Ok(value);
+        }
+        self.push(inst)
+    }
+
+    pub(crate) fn add_block(&mut self) -> Result<Block> {
+        ensure!(
+            self.blocks.len() < limits::BLOCKS as usize,
+            Limit,
+            "the function passes the limit of 1,048,576 blocks"
+        );
+        let origin = Block(self.blocks.len() as u32);
+        let (terminator, first_phi) = (Value::NONE, Value::NONE);
+        let data =
+            BlockData { start: 0, end: 0, terminator, first_phi, origin, taken: 0, cold: false, address_taken: false };
+        self.blocks.push(data).map(Block)
+    }
+
+    pub(crate) fn add_slot(&mut self, size: u32, alignment: u32) -> Result<Value> {
+        ensure!(alignment.is_power_of_two(), Invalid, "an alignment is not a power of two");
+        ensure!(size.max(alignment) <= limits::FRAME_BYTES, Limit, "the stack frame passes the limit of 1 GiB");
+        let slot = Slot(self.slots.push(SlotData { size, alignment })?);
+        self.push(Inst::new(Opcode::SlotAddress, Type::PTR, [0, 0, slot.0]))
+    }
+
+    /// A phi of `block` with no inputs yet.
+    pub(crate) fn add_phi(&mut self, block: Block, ty: Type) -> Result<Value> {
+        let next = self.block(block).first_phi;
+        let phi = self.push(Inst::new(Opcode::Phi, ty, [Span::EMPTY.0, next.0, block.0]))?;
+        self.blocks[block.index()].first_phi = phi;
+        Ok(phi)
+    }
+
+    pub(crate) fn add_edges(&mut self, edges: &[(Block, Value)]) -> Result<Span> {
+        let span = self.edges.filled(edges.len(), Edge { block: Block::NONE, value: Value::NONE })?;
+        self.edges[span].iter_mut().zip(edges).for_each(|(edge, &(block, value))| *edge = Edge { block, value });
+        Ok(span)
+    }
+
+    pub(crate) fn set_incoming(&mut self, phi: Value, edges: Span) {
+        sort_by_key(&mut self.edges[edges], |edge| edge.block.0.into());
+        self.insts[phi.index()].words[0].0 = edges.0;
+    }
+
+    pub(crate) fn add_signature(&mut self, signature: &Signature<'_>, tail: TailCall) -> Result<CallSite> {
+        let Signature { params, results, fixed_params, convention } = *signature;
+        let longest = params.len().max(results.len());
+        ensure!(longest <= limits::PARAMS as usize, Limit, "a signature passes the limit of 4,096 parameters");
+        ensure!(
+            fixed_params.unwrap_or(0) <= params.len(),
+            Invalid,
+            "a signature has more fixed parameters than parameters"
+        );
+        ensure!(params.iter().chain(results).all(|param| param.ty() != Type::VOID), Invalid, "a parameter is void");
+        let types = self.params.filled(results.len() + params.len(), Param::I32)?;
+        self.params[types].iter_mut().zip(results.iter().chain(params)).for_each(|(place, &param)| *place = param);
+        let fixed_params = fixed_params.map_or(u16::MAX, |count| count as u16);
+        Ok(CallSite { types, results: results.len() as u16, fixed_params, convention, tail })
+    }
+}

@@ -1,0 +1,21 @@
+//! The IR: SSA instructions of 16 bytes in one dense array. Unstable, apart from what the crate's root re-exports.
+
+mod builder;
+mod detail;
+mod function;
+mod opcode;
+mod operations;
+mod print;
+mod signature;
+mod types;
+mod value;
+mod variables;
+mod verify;
+
+pub use builder::Builder;
+pub use detail::{Access, AtomicOp, Flags, FloatCondition, IntCondition, Ordering};
+pub use function::{Attributes, BlockData, CallSite, Edge, Function, Inst, SlotData, UNDEFINED_LANE};
+pub use opcode::{Effect, Opcode, Shape};
+pub use signature::{Convention, Extension, Param, Signature, TailCall};
+pub use types::{FloatFormat, Type};
+pub use value::{Block, Slot, Symbol, Value, Variable};

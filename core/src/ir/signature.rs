@@ -1,0 +1,173 @@
+//! Signatures: what an ABI needs to know about parameters and results.
+
+use super::Type;
+use crate::limits;
+
+/// A parameter or result.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Param {
+    /// The type, with the flags above it.
+    head: u32,
+    /// For a copy in memory: its size, above five bits for the logarithm of its alignment.
+    by_value: u32,
+}
+
+/// What fills the rest of a register that holds a narrow integer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Extension {
+    Any,
+    Zero,
+    Sign,
+}
+
+impl Param {
+    const SIGN: u32 = 1 << 24;
+    const ZERO: u32 = 1 << 25;
+    const STRUCT_RETURN: u32 = 1 << 26;
+    const BY_VALUE: u32 = 1 << 27;
+    const GROUPED: u32 = 1 << 28;
+
+    /// A 32-bit integer.
+    pub const I32: Self = Self::new(Type::I32);
+    /// A 64-bit integer.
+    pub const I64: Self = Self::new(Type::I64);
+    /// A `float`.
+    pub const F32: Self = Self::new(Type::F32);
+    /// A `double`.
+    pub const F64: Self = Self::new(Type::F64);
+    /// A pointer.
+    pub const PTR: Self = Self::new(Type::PTR);
+    /// The address at which the callee stores a result that is too large for registers.
+    pub const STRUCT_RESULT: Self = Self::PTR.with(Self::STRUCT_RETURN);
+
+    /// A plain value of `ty`.
+    pub const fn new(ty: Type) -> Self {
+        Self { head: ty.raw(), by_value: 0 }
+    }
+
+    /// A pointer to `size` bytes of which the callee gets its own copy, if the size is within
+    /// [`limits::BY_VALUE_BYTES`] and the alignment is a power of two.
+    pub const fn by_value(size: u32, alignment: u32) -> Option<Self> {
+        if size > limits::BY_VALUE_BYTES || !alignment.is_power_of_two() {
+            return None;
+        }
+        Some(Self { by_value: size << 5 | alignment.trailing_zeros(), ..Self::PTR.with(Self::BY_VALUE) })
+    }
+
+    /// A narrow integer that C would call signed.
+    pub const fn sign_extended(self) -> Self {
+        self.with(Self::SIGN)
+    }
+
+    /// A narrow integer that C would call unsigned, or a `bool`.
+    pub const fn zero_extended(self) -> Self {
+        self.with(Self::ZERO)
+    }
+
+    /// Part of one array with the next parameter: some ABIs put a whole array in consecutive registers, or none of it.
+    pub const fn grouped_with_next(self) -> Self {
+        self.with(Self::GROUPED)
+    }
+
+    /// The type of the value.
+    pub const fn ty(self) -> Type {
+        Type::from_raw(self.head & (Self::SIGN - 1))
+    }
+
+    const fn with(self, flag: u32) -> Self {
+        Self { head: self.head | flag, ..self }
+    }
+}
+
+#[doc(hidden)]
+impl Param {
+    pub const fn extension(self) -> Extension {
+        match self.head {
+            head if head & Self::SIGN != 0 => Extension::Sign,
+            head if head & Self::ZERO != 0 => Extension::Zero,
+            _ => Extension::Any,
+        }
+    }
+
+    pub const fn is_struct_result(self) -> bool {
+        self.head & Self::STRUCT_RETURN != 0
+    }
+
+    pub const fn is_grouped_with_next(self) -> bool {
+        self.head & Self::GROUPED != 0
+    }
+
+    /// The size and alignment of the copy, if there is one.
+    pub const fn copied_bytes(self) -> Option<(u32, u32)> {
+        if self.head & Self::BY_VALUE != 0 { Some((self.by_value >> 5, 1 << (self.by_value & 31))) } else { None }
+    }
+
+    pub const fn with_type(self, ty: Type) -> Self {
+        Self { head: self.head & !(Self::SIGN - 1) | ty.raw(), ..self }
+    }
+
+    pub const fn raw(self) -> u64 {
+        (self.by_value as u64) << 32 | self.head as u64
+    }
+
+    pub const fn from_raw(raw: u64) -> Self {
+        Self { head: raw as u32, by_value: (raw >> 32) as u32 }
+    }
+}
+
+/// A calling convention.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Convention {
+    /// The target's C convention.
+    #[default]
+    C,
+    /// LLVM's `fastcc`.
+    Fast,
+    /// LLVM's `coldcc`.
+    Cold,
+}
+
+/// Whether a call may reuse its caller's frame.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum TailCall {
+    /// It may not.
+    #[default]
+    Never,
+    /// The callee uses nothing in the caller's frame, so it may, if the caller then just returns its results.
+    Allowed,
+    /// It must, or compiling fails.
+    Required,
+}
+
+/// The parameters and results of a function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Signature<'s> {
+    #[doc(hidden)]
+    pub params: &'s [Param],
+    #[doc(hidden)]
+    pub results: &'s [Param],
+    #[doc(hidden)]
+    pub fixed_params: Option<usize>,
+    #[doc(hidden)]
+    pub convention: Convention,
+}
+
+impl<'s> Signature<'s> {
+    /// A function in the C convention.
+    pub const fn new(params: &'s [Param], results: &'s [Param]) -> Self {
+        Self { params, results, fixed_params: None, convention: Convention::C }
+    }
+
+    /// A function that takes any arguments after its first `fixed_params`. At a call, the parameters go on to describe
+    /// the further arguments.
+    pub const fn variadic(self, fixed_params: usize) -> Self {
+        Self { fixed_params: Some(fixed_params), ..self }
+    }
+
+    /// The same in another convention.
+    pub const fn with_convention(self, convention: Convention) -> Self {
+        Self { convention, ..self }
+    }
+}

@@ -1,0 +1,114 @@
+//! The handles that name things in a function.
+
+use super::{Inst, Opcode, Type};
+use crate::support::{low_mask, sign_extend};
+use crate::{index_type, limits};
+
+index_type! {
+    /// A value in the function being built: a constant, a parameter or an instruction's result.
+    // Either an index of an instruction, or, with the top bit set, a small constant or a symbol that takes no storage.
+    Value
+}
+
+index_type! {
+    /// A basic block.
+    Block
+}
+
+index_type! {
+    /// A name that can be assigned many times. The builder turns it into SSA values.
+    Variable
+}
+
+index_type! {
+    /// A piece of the stack frame.
+    Slot
+}
+
+const INLINE: u32 = 1 << 31;
+const PAYLOAD_BITS: u32 = 28;
+const INLINE_TYPES: [Type; 6] = [Type::I1, Type::I8, Type::I16, Type::I32, Type::I64, Type::PTR];
+const SYMBOL_TAG: u32 = 6;
+
+#[doc(hidden)]
+impl Value {
+    /// Whether this value is spelled out in its handle, and so has no place in a side table.
+    #[inline]
+    pub const fn is_inline(self) -> bool {
+        self.0 & INLINE != 0
+    }
+
+    #[inline]
+    pub fn inline_constant(ty: Type, bits: u64) -> Option<Self> {
+        let tag = INLINE_TYPES.iter().position(|&inline| inline == ty)? as u32;
+        let number = sign_extend(bits, ty.lane_bits());
+        (sign_extend(number as u64, PAYLOAD_BITS) == number)
+            .then(|| Self(INLINE | tag << PAYLOAD_BITS | (number as u64 & low_mask(PAYLOAD_BITS)) as u32))
+    }
+
+    #[inline]
+    pub const fn inline_symbol(symbol: Symbol) -> Self {
+        Self(INLINE | SYMBOL_TAG << PAYLOAD_BITS | symbol.0)
+    }
+
+    /// The instruction that an inline value stands for. [`Value::NONE`] reads as a void `Nop`.
+    #[inline]
+    pub fn inline_inst(self) -> Inst {
+        let payload = u64::from(self.0) & low_mask(PAYLOAD_BITS);
+        let tag = (self.0 & !INLINE) >> PAYLOAD_BITS;
+        match INLINE_TYPES.get(tag as usize) {
+            Some(&ty) => Inst::constant(ty, sign_extend(payload, PAYLOAD_BITS) as u64 & low_mask(ty.lane_bits())),
+            None if tag == SYMBOL_TAG => Inst::new(Opcode::Global, Type::PTR, [0, 0, payload as u32]),
+            None => Inst::NOP,
+        }
+    }
+}
+
+/// A function or datum outside the function being compiled. The caller numbers its symbols, and meets the numbers
+/// again in relocations.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Symbol(u32);
+
+impl Symbol {
+    const NEAR: u32 = limits::SYMBOLS;
+    const WEAK: u32 = limits::SYMBOLS << 1;
+
+    /// The symbol numbered `index`, if that is below [`limits::SYMBOLS`]. It may lie anywhere in memory.
+    pub const fn new(index: u32) -> Option<Self> {
+        if index < limits::SYMBOLS { Some(Self(index)) } else { None }
+    }
+
+    /// Promises that the symbol is linked into the same image as the code, which can then reach it directly.
+    pub const fn near(self) -> Self {
+        Self(self.0 | Self::NEAR)
+    }
+
+    /// Says that the symbol may be absent, and its address null.
+    pub const fn weak(self) -> Self {
+        Self(self.0 | Self::WEAK)
+    }
+
+    /// The number given to [`Symbol::new`].
+    pub const fn index(self) -> u32 {
+        self.0 % limits::SYMBOLS
+    }
+}
+
+#[doc(hidden)]
+impl Symbol {
+    pub const fn is_near(self) -> bool {
+        self.0 & Self::NEAR != 0
+    }
+
+    pub const fn is_weak(self) -> bool {
+        self.0 & Self::WEAK != 0
+    }
+
+    pub const fn raw(self) -> u32 {
+        self.0
+    }
+
+    pub const fn from_raw(raw: u32) -> Self {
+        Self(raw)
+    }
+}

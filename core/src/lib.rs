@@ -1,0 +1,28 @@
+//! The target-independent half of dagling, a code generator that works in one buffer that the caller owns.
+//!
+//! The items at the root are the stable API. The hidden modules serve targets and tests, and change freely.
+
+#![no_std]
+#![deny(unsafe_code)]
+#![deny(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::todo, clippy::unreachable)]
+
+#[cfg(feature = "alloc")]
+extern crate alloc;
+
+#[doc(hidden)]
+#[allow(unsafe_code)]
+pub mod arena;
+#[doc(hidden)]
+pub mod error;
+#[doc(hidden)]
+pub mod ir;
+pub mod limits;
+#[doc(hidden)]
+pub mod support;
+
+pub use arena::Arena;
+pub use error::{Error, ErrorKind, Phase};
+pub use ir::{
+    Access, AtomicOp, Attributes, Block, Builder, Convention, Flags, FloatCondition, Function, IntCondition, Opcode,
+    Ordering, Param, Signature, Symbol, TailCall, Type, Value, Variable,
+};

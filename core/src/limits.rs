@@ -1,0 +1,20 @@
+//! The largest inputs that dagling takes. Past one, the error's kind is [`Limit`](crate::ErrorKind::Limit).
+
+/// Bits in an integer.
+pub const INTEGER_BITS: u32 = 4096;
+/// Lanes in a vector.
+pub const LANES: u32 = 1024;
+/// Bits in a whole vector.
+pub const VECTOR_BITS: u32 = 65536;
+/// Values in a function, and virtual registers after selection.
+pub const VALUES: u32 = (1 << 21) - 2;
+/// Blocks in a function.
+pub const BLOCKS: u32 = 1 << 20;
+/// Parameters, or results, in a signature.
+pub const PARAMS: u32 = 1 << 12;
+/// Distinct symbols.
+pub const SYMBOLS: u32 = 1 << 24;
+/// Bytes in a stack frame.
+pub const FRAME_BYTES: u32 = 1 << 30;
+/// Bytes of an argument passed by value in memory.
+pub const BY_VALUE_BYTES: u32 = (1 << 27) - 1;

@@ -1,0 +1,78 @@
+//! Small tools that every phase uses. Unstable.
+
+/// Sorts in place with constant stack and little code, where the standard sort takes kilobytes of both.
+pub fn sort_by_key<T: Copy>(items: &mut [T], key: impl Fn(&T) -> u64) {
+    if items.is_sorted_by_key(&key) {
+        return;
+    }
+    let sift_down = |heap: &mut [T], mut parent: usize| loop {
+        let mut child = 2 * parent + 1;
+        if child + 1 < heap.len() && key(&heap[child]) < key(&heap[child + 1]) {
+            child += 1;
+        }
+        if child >= heap.len() || key(&heap[parent]) >= key(&heap[child]) {
+            return;
+        }
+        heap.swap(parent, child);
+        parent = child;
+    };
+    for parent in (0..items.len() / 2).rev() {
+        sift_down(items, parent);
+    }
+    for end in (1..items.len()).rev() {
+        items.swap(0, end);
+        sift_down(&mut items[..end], 0);
+    }
+}
+
+/// Ones in the low `bits` bits.
+pub const fn low_mask(bits: u32) -> u64 {
+    if bits >= 64 { u64::MAX } else { (1 << bits) - 1 }
+}
+
+/// Reads the low `bits` bits of `word` as a signed number.
+pub const fn sign_extend(word: u64, bits: u32) -> i64 {
+    let unused = 64u32.saturating_sub(bits) & 63;
+    ((word << unused) as i64) >> unused
+}
+
+/// Stirs one more word into a hash. The high bits are the good ones.
+pub const fn mix(hash: u32, word: u32) -> u32 {
+    (hash.rotate_left(5) ^ word).wrapping_mul(0x9E37_79B9)
+}
+
+/// Declares a typed 32-bit index. Unstable.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! index_type {
+    ($(#[$meta:meta])* $name:ident) => {
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub struct $name(#[doc(hidden)] pub u32);
+
+        impl $name {
+            #[doc(hidden)]
+            pub const NONE: Self = Self(u32::MAX);
+
+            #[doc(hidden)]
+            #[inline]
+            pub const fn index(self) -> usize {
+                self.0 as usize
+            }
+        }
+    };
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn sorts_every_length() {
+        for length in 0..40 {
+            let mut items: [u64; 40] = core::array::from_fn(|i| (i as u64 * 7919 + length as u64) % 23);
+            let mut expected = items;
+            expected[..length].sort_unstable();
+            super::sort_by_key(&mut items[..length], |&item| item);
+            assert_eq!(items, expected);
+        }
+    }
+}

@@ -1,0 +1,1 @@
+//! Compiles `.rules` files into the tables that the matcher reads.

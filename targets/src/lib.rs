@@ -1,0 +1,7 @@
+//! The targets of dagling, one feature each, and everything in `dagling-core`.
+
+#![no_std]
+#![forbid(unsafe_code)]
+#![deny(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::todo, clippy::unreachable)]
+
+pub use dagling_core::*;
