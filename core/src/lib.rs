@@ -13,16 +13,29 @@ extern crate alloc;
 #[allow(unsafe_code)]
 pub mod arena;
 #[doc(hidden)]
+pub mod cfg;
+mod code;
+mod compile;
+#[doc(hidden)]
 pub mod error;
 #[doc(hidden)]
 pub mod ir;
 pub mod limits;
+mod options;
+mod runtime;
 #[doc(hidden)]
 pub mod support;
+#[doc(hidden)]
+pub mod target;
 
 pub use arena::Arena;
+pub use code::{Code, Referent, Relocation, Statistics};
+pub use compile::compile;
 pub use error::{Error, ErrorKind, Phase};
 pub use ir::{
     Access, AtomicOp, Attributes, Block, Builder, Convention, Flags, FloatCondition, Function, IntCondition, Opcode,
     Ordering, Param, Signature, Symbol, TailCall, Type, Value, Variable,
 };
+pub use options::{Level, Options, RelocationModel};
+pub use runtime::Runtime;
+pub use target::Target;

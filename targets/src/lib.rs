@@ -5,3 +5,9 @@
 #![deny(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::todo, clippy::unreachable)]
 
 pub use dagling_core::*;
+
+#[cfg(feature = "x86")]
+mod x86;
+
+#[cfg(feature = "x86")]
+pub use x86::X86;

@@ -75,6 +75,24 @@ impl<'m> Arena<'m> {
     }
 }
 
+impl Arena<'_> {
+    /// Frees everything, and returns the region of a function's IR: the high end, which leaves the low end to the
+    /// machine IR.
+    pub(crate) fn reset_for_function(&mut self) -> Region<'_> {
+        Region { end: End::High, ..self.reset() }
+    }
+}
+
+/// Frees the IR once instructions are selected, so that register allocation works in the same bytes.
+///
+/// This is sound because the function is the only owner of what its region holds, and is gone with this call.
+pub(crate) fn free(function: crate::Function<'_>) {
+    let Region { bounds, end, depth } = function.region;
+    if bounds.depth[end as usize].get() == depth {
+        bounds.used[end as usize].set(0);
+    }
+}
+
 /// The right to allocate in one scope. What it hands out lives for `'a`.
 #[derive(Clone, Copy)]
 pub struct Region<'a> {

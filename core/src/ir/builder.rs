@@ -24,7 +24,7 @@ pub struct Builder<'a> {
 impl<'a> Builder<'a> {
     /// Empties `arena` and starts a function there, in its entry block.
     pub fn new(arena: &'a mut Arena<'_>, signature: &Signature<'_>) -> Self {
-        let region = arena.reset();
+        let region = arena.reset_for_function();
         let (function, variables) = (Function::new(region), Variables::new(region));
         let mut builder =
             Self { function, variables, current: Block::NONE, has_aliases: false, is_empty: true, error: None };

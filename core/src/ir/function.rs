@@ -76,6 +76,16 @@ impl Inst {
     pub const fn is_floating(&self) -> bool {
         matches!(self.opcode.shape(), Shape::Floating)
     }
+
+    /// How many blocks a terminator names in its own words, from the second on.
+    #[inline]
+    pub const fn direct_successors(&self) -> usize {
+        match self.opcode {
+            Opcode::Jump | Opcode::Switch => 1,
+            Opcode::Branch => 2,
+            _ => 0,
+        }
+    }
 }
 
 /// A phi's input from a block, or a switch's case with its target.
@@ -138,6 +148,7 @@ pub struct Attributes {
 
 /// A verified function, in the arena of the [`Builder`](crate::Builder) that made it.
 pub struct Function<'a> {
+    /// Compiling frees this region, so nothing allocated in it may outlive the function.
     pub(crate) region: Region<'a>,
     pub(crate) insts: List<'a, Inst>,
     pub(crate) blocks: List<'a, BlockData>,
@@ -177,10 +188,6 @@ impl<'a> Function<'a> {
             },
             attributes: Attributes::default(),
         }
-    }
-
-    pub fn region(&self) -> Region<'a> {
-        self.region
     }
 
     pub fn attributes(&self) -> Attributes {
@@ -306,15 +313,15 @@ impl<'a> Function<'a> {
     /// The block at `position` among those that `terminator` names, repeats included. A default comes first.
     #[inline]
     pub fn successor(&self, terminator: &Inst, position: usize) -> Option<Block> {
-        let direct = match terminator.opcode {
-            Opcode::Jump | Opcode::Switch => 1,
-            Opcode::Branch => 2,
-            _ => 0,
-        };
-        match position.checked_sub(direct) {
+        match position.checked_sub(terminator.direct_successors()) {
             None => Some(Block(terminator.words[1 + position].0)),
             Some(case) => self.cases(terminator).get(case).map(|edge| edge.block),
         }
+    }
+
+    #[inline]
+    pub fn successor_count(&self, terminator: &Inst) -> usize {
+        terminator.direct_successors() + self.cases(terminator).len()
     }
 
     pub fn successors(&self, block: Block) -> impl Iterator<Item = Block> {

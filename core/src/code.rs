@@ -1,0 +1,122 @@
+//! A compiled function, in the caller's output buffer.
+
+use crate::ir::{Block, Symbol};
+use crate::runtime::Runtime;
+
+/// The machine code of one function, with what it takes to place it.
+#[derive(Clone, Copy, Debug)]
+pub struct Code<'o> {
+    pub(crate) text: &'o [u8],
+    pub(crate) constants: &'o [u8],
+    pub(crate) relocations: &'o [[u8; Relocation::BYTES]],
+    pub(crate) block_offsets: &'o [[u8; 8]],
+    pub(crate) text_alignment: u32,
+    pub(crate) constants_alignment: u32,
+    pub(crate) frame_size: u32,
+    pub(crate) statistics: Statistics,
+}
+
+impl<'o> Code<'o> {
+    /// The instructions, which start at the front of the output buffer with the function's entry point.
+    pub fn text(&self) -> &'o [u8] {
+        self.text
+    }
+
+    /// The alignment at which the text runs best.
+    pub fn text_alignment(&self) -> u32 {
+        self.text_alignment
+    }
+
+    /// Read-only data that the text refers to as [`Referent::Constants`].
+    pub fn constants(&self) -> &'o [u8] {
+        self.constants
+    }
+
+    /// The alignment that the constants need.
+    pub fn constants_alignment(&self) -> u32 {
+        self.constants_alignment
+    }
+
+    /// The places in the text that depend on addresses, in order. Without any, the text runs wherever it is copied.
+    pub fn relocations(&self) -> impl ExactSizeIterator<Item = Relocation> + use<'o> {
+        self.relocations.iter().map(Relocation::from_bytes)
+    }
+
+    /// The offset in the text of each block given to [`Builder::block_address`](crate::Builder::block_address).
+    pub fn block_offsets(&self) -> impl ExactSizeIterator<Item = (Block, u32)> + use<'o> {
+        self.block_offsets
+            .iter()
+            .map(|&bytes| u64::from_le_bytes(bytes))
+            .map(|pair| (Block(pair as u32), (pair >> 32) as u32))
+    }
+
+    /// The bytes of stack that the function itself takes, apart from dynamic allocations.
+    pub fn frame_size(&self) -> u32 {
+        self.frame_size
+    }
+
+    /// Counts from the compilation.
+    pub fn statistics(&self) -> Statistics {
+        self.statistics
+    }
+}
+
+/// Counts from one compilation.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Statistics {
+    /// IR instructions in reachable blocks.
+    pub instructions: u32,
+    /// Instructions and constants that the fast selector left to the DAG.
+    pub fallbacks: u32,
+}
+
+/// What a relocation refers to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Referent {
+    /// One of the caller's symbols.
+    Symbol(Symbol),
+    /// A routine of the compiler's runtime or of the C library.
+    Runtime(Runtime),
+    /// The start of this function's [constants](Code::constants).
+    Constants,
+}
+
+/// A place in the text that depends on an address.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Relocation {
+    /// Where, from the start of the text.
+    pub offset: u32,
+    /// How: a relocation type of the target's object format, such as 2 for ELF's `R_X86_64_PC32`.
+    pub kind: u16,
+    /// To what.
+    pub referent: Referent,
+    /// Added to the referent's address.
+    pub addend: i32,
+}
+
+impl Relocation {
+    const BYTES: usize = 16;
+
+    pub(crate) fn to_bytes(self) -> [u8; Self::BYTES] {
+        let (tag, id) = match self.referent {
+            Referent::Symbol(symbol) => (0, symbol.raw()),
+            Referent::Runtime(routine) => (1, routine.raw().into()),
+            Referent::Constants => (2, 0),
+        };
+        let words = [self.offset, u32::from(self.kind) | tag << 16, id, self.addend as u32];
+        core::array::from_fn(|index| words[index / 4].to_le_bytes()[index % 4])
+    }
+
+    fn from_bytes(bytes: &[u8; Self::BYTES]) -> Self {
+        let [offset, kind, id, addend] = core::array::from_fn(|index| u32::from_le_bytes(bytes.as_chunks().0[index]));
+        let referent = match kind >> 16 {
+            0 => Referent::Symbol(Symbol::from_raw(id)),
+            1 => Referent::Runtime(Runtime::from_raw(id as _)),
+            _ => Referent::Constants,
+        };
+        Self { offset, kind: kind as u16, referent, addend: addend as i32 }
+    }
+}

@@ -1,0 +1,63 @@
+//! How to compile.
+
+use core::fmt;
+
+/// The two tiers.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Level {
+    /// `-O0`: the fast selector.
+    Fast,
+    /// `-O2`: the selection DAG, with its combiner.
+    #[default]
+    Optimized,
+}
+
+/// What code may assume about its own address.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum RelocationModel {
+    /// Nothing. Symbols that are not [near](crate::Symbol::near) are reached through a table of addresses.
+    #[default]
+    Pic,
+    /// It is linked into an executable at a fixed, low address.
+    Static,
+}
+
+/// Receives the name of each phase and its output. Unstable.
+#[doc(hidden)]
+pub type Trace<'t> = &'t dyn Fn(&str, &dyn fmt::Display);
+
+/// How to compile.
+#[derive(Clone, Copy, Default)]
+#[non_exhaustive]
+pub struct Options<'t> {
+    /// The tier.
+    pub level: Level,
+    /// What code may assume about its own address.
+    pub relocation_model: RelocationModel,
+    /// Proves the register allocation right, at a cost in time and arena that can be quadratic. Unstable.
+    #[doc(hidden)]
+    pub check_allocation: bool,
+    /// Unless zero, seeds a choice of instructions that the fast selector gives up after selecting. Unstable.
+    #[doc(hidden)]
+    pub fallback_seed: u32,
+    /// Unless zero, the most registers to allocate from each bank, apart from fixed ones. Unstable.
+    #[doc(hidden)]
+    pub register_limit: u8,
+    #[doc(hidden)]
+    pub trace: Option<Trace<'t>>,
+}
+
+impl Options<'_> {
+    /// The defaults at `level`.
+    pub fn new(level: Level) -> Self {
+        Self { level, ..Self::default() }
+    }
+
+    pub(crate) fn show(&self, phase: &str, output: &dyn fmt::Display) {
+        if let Some(trace) = self.trace {
+            trace(phase, output);
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! Processors and their features.
+
+use dagling_core::error::Result;
+use dagling_core::{Error, Phase, ensure, fault};
+
+pub const SSSE3: u32 = 1;
+pub const SSE41: u32 = 1 << 1;
+pub const SSE42: u32 = 1 << 2;
+pub const AVX: u32 = 1 << 3;
+pub const AVX2: u32 = 1 << 4;
+pub const FMA: u32 = 1 << 5;
+pub const F16C: u32 = 1 << 6;
+pub const POPCNT: u32 = 1 << 7;
+pub const LZCNT: u32 = 1 << 8;
+pub const BMI: u32 = 1 << 9;
+pub const BMI2: u32 = 1 << 10;
+pub const CX16: u32 = 1 << 11;
+
+const UP_TO_SSE42: u32 = SSSE3 | SSE41 | SSE42;
+const UP_TO_AVX: u32 = UP_TO_SSE42 | AVX;
+const LEVEL_2: u32 = UP_TO_SSE42 | POPCNT | CX16;
+const LEVEL_3: u32 = LEVEL_2 | AVX | AVX2 | FMA | F16C | LZCNT | BMI | BMI2;
+
+/// Each feature's name, its bit, and the others that it needs.
+const FEATURES: &[(&str, u32, u32)] = &[
+    ("ssse3", SSSE3, 0),
+    ("sse4.1", SSE41, SSSE3),
+    ("sse4.2", SSE42, SSSE3 | SSE41),
+    ("avx", AVX, UP_TO_SSE42),
+    ("avx2", AVX2, UP_TO_AVX),
+    ("fma", FMA, UP_TO_AVX),
+    ("f16c", F16C, UP_TO_AVX),
+    ("popcnt", POPCNT, 0),
+    ("lzcnt", LZCNT, 0),
+    ("bmi", BMI, 0),
+    ("bmi2", BMI2, 0),
+    ("cx16", CX16, 0),
+];
+
+/// Features that we do not use, but that imply some that we do.
+const IMPLYING: &[(&str, u32)] = &[("avx512f", UP_TO_AVX | AVX2 | FMA | F16C)];
+
+/// Changes that ask for another ABI, or for hardening that we would silently leave out.
+const REFUSED: &str = "-sse -sse2 +soft-float +retpoline +retpoline-indirect-calls +retpoline-indirect-branches \
+    +retpoline-external-thunk +lvi-cfi +lvi-load-hardening +seses +harden-sls-ret +harden-sls-ijmp";
+
+const PROCESSORS: &[(&str, u32)] = &[
+    ("generic x86-64 k8 opteron athlon64", 0),
+    ("nocona", CX16),
+    ("core2 bonnell atom", SSSE3 | CX16),
+    ("penryn", SSSE3 | SSE41 | CX16),
+    ("x86-64-v2 nehalem corei7 westmere silvermont goldmont goldmont-plus tremont", LEVEL_2),
+    ("sandybridge corei7-avx", LEVEL_2 | AVX),
+    ("ivybridge core-avx-i", LEVEL_2 | AVX | F16C),
+    (
+        "x86-64-v3 x86-64-v4 haswell core-avx2 broadwell skylake skylake-avx512 cascadelake cooperlake cannonlake \
+         icelake-client icelake-server rocketlake tigerlake alderlake raptorlake meteorlake arrowlake lunarlake \
+         sapphirerapids emeraldrapids graniterapids sierraforest znver1 znver2 znver3 znver4 znver5",
+        LEVEL_3,
+    ),
+];
+
+pub fn parse(cpu: &str, changes: &str) -> Result<u32, Error> {
+    let base = PROCESSORS.iter().find(|(names, _)| cpu.is_empty() || names.split(' ').any(|name| name == cpu));
+    base.ok_or(fault!(Unsupported, "the processor is not a known x86-64 one"))
+        .and_then(|&(_, base)| changes.split(',').filter(|change| !change.is_empty()).try_fold(base, apply))
+        .map_err(|fault| fault.during(Phase::Build))
+}
+
+fn apply(mut features: u32, change: &str) -> Result<u32> {
+    ensure!(
+        REFUSED.split(' ').all(|refused| refused != change),
+        Unsupported,
+        "x86-64 without SSE2, with soft floats, or with speculation hardening is not supported"
+    );
+    let find = |wanted: &str| FEATURES.iter().find(|(name, ..)| *name == wanted);
+    match change.split_at_checked(1) {
+        Some(("+", name)) => {
+            features |= find(name).map_or(0, |(_, bit, needs)| bit | needs);
+            features |= IMPLYING.iter().find(|(implying, _)| *implying == name).map_or(0, |(_, implied)| *implied);
+        }
+        Some(("-", name)) => {
+            let removed = find(if name == "sse3" { "ssse3" } else { name }).map_or(0, |(_, bit, _)| *bit);
+            for (_, bit, _) in FEATURES.iter().filter(|(_, bit, needs)| (bit | needs) & removed != 0) {
+                features &= !bit;
+            }
+        }
+        _ => return Err(fault!(Invalid, "a feature does not start with + or -")),
+    }
+    Ok(features)
+}
