@@ -17,9 +17,15 @@ pub mod cfg;
 mod code;
 mod compile;
 #[doc(hidden)]
+pub mod dag;
+#[doc(hidden)]
 pub mod error;
 #[doc(hidden)]
+pub mod eval;
+#[doc(hidden)]
 pub mod ir;
+#[doc(hidden)]
+pub mod legalize;
 pub mod limits;
 mod options;
 mod runtime;

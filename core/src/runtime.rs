@@ -1,24 +1,121 @@
-//! The routines that generated code may call.
+//! The routines of compiler-rt and the C library that generated code may call.
 
 use core::fmt;
 
-/// A routine of compiler-rt or of the C library. It displays as its usual name.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+use crate::ir::{Opcode, Type};
+
+/// A routine that generated code calls for what the target has no instruction for. It displays as its name in
+/// compiler-rt, libatomic or the C library.
+// From the top: the opcode in eight bits, then the kinds of its result and of its operand in four bits each.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Runtime(u16);
 
-#[doc(hidden)]
+/// The types that routines take, each with its mode in compiler-rt's names and its suffix in libm's.
+const KINDS: [(Type, &str, &str); 11] = [
+    (Type::VOID, "", ""),
+    (Type::I32, "si", ""),
+    (Type::I64, "di", ""),
+    (Type::I128, "ti", ""),
+    (Type::F16, "hf", "f16"),
+    (Type::BF16, "bf", ""),
+    (Type::F32, "sf", "f"),
+    (Type::F64, "df", ""),
+    (Type::F80, "xf", "l"),
+    (Type::F128, "tf", "l"),
+    (Type::F128, "tf", "f128"),
+];
+const QUAD_BESIDE_LONG_DOUBLE: u16 = 10;
+const COMPARISONS: [&str; 7] = ["eq", "ne", "lt", "le", "gt", "ge", "unord"];
+
+/// Which of compiler-rt's float comparisons to call. Each result compares with zero as its name says.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Comparison {
+    Eq,
+    Ne,
+    Lt,
+    Le,
+    Gt,
+    Ge,
+    Unordered,
+}
+
 impl Runtime {
+    /// A number that stands for the routine, within one version of dagling.
     pub const fn raw(self) -> u16 {
         self.0
     }
 
+    /// The routine that [`raw`](Self::raw) stands for.
     pub const fn from_raw(raw: u16) -> Self {
         Self(raw)
+    }
+
+    /// The routine that does `opcode` from `operand` to `result`. `long_double` is C's type of that name.
+    #[doc(hidden)]
+    pub fn new(opcode: Opcode, result: Type, operand: Type, long_double: Type) -> Self {
+        let kind = |ty| match KINDS.iter().position(|kind| kind.0 == ty) {
+            Some(_) if ty == Type::F128 && ty != long_double => QUAD_BESIDE_LONG_DOUBLE,
+            position => position.unwrap_or(0) as u16,
+        };
+        Self((opcode as u16) << 8 | kind(result) << 4 | kind(operand))
+    }
+
+    /// The routine for an operation that has one for all types, such as `MemCopy`.
+    #[doc(hidden)]
+    pub const fn untyped(opcode: Opcode) -> Self {
+        Self((opcode as u16) << 8)
+    }
+
+    pub(crate) fn comparison(comparison: Comparison, operand: Type) -> Self {
+        Self(Self::new(Opcode::FCmp, Type::VOID, operand, operand).0 | (comparison as u16) << 4)
+    }
+
+    /// The operation that the routine does, with the types of its result and first operand where its name has them.
+    #[doc(hidden)]
+    pub fn operation(self) -> (Opcode, Type, Type) {
+        (Opcode::from_raw(u32::from(self.0 >> 8)), self.kind(4).0, self.kind(0).0)
+    }
+
+    fn kind(self, shift: u32) -> (Type, &'static str, &'static str) {
+        *KINDS.get(usize::from(self.0 >> shift & 15)).unwrap_or(&KINDS[0])
     }
 }
 
 impl fmt::Display for Runtime {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("memcpy")
+        use Opcode::*;
+        let opcode = self.operation().0;
+        let ((_, to, _), (_, from, suffix)) = (self.kind(4), self.kind(0));
+        let helper = |stem| ["__", stem, from, "3"];
+        let libm = |stem| [stem, suffix, "", ""];
+        let pieces = match opcode {
+            FAdd => helper("add"),
+            FSub => helper("sub"),
+            Mul | FMul => helper("mul"),
+            SDiv | FDiv => helper("div"),
+            UDiv => helper("udiv"),
+            SRem => helper("mod"),
+            URem => helper("umod"),
+            Shl => helper("ashl"),
+            LShr | AShr => helper(opcode.name()),
+            PowI => ["__powi", from, "2", ""],
+            FCmp => ["__", COMPARISONS.get(usize::from(self.0 >> 4 & 15)).unwrap_or(&""), from, "2"],
+            FpExt => ["__extend", from, to, "2"],
+            FpTrunc => ["__trunc", from, to, "2"],
+            FpToSi => ["__fix", from, to, ""],
+            FpToUi => ["__fixuns", from, to, ""],
+            SiToFp => ["__float", from, to, ""],
+            UiToFp => ["__floatun", from, to, ""],
+            FRem => libm("fmod"),
+            MinNum => libm("fmin"),
+            MaxNum => libm("fmax"),
+            FTrunc => libm("trunc"),
+            AtomicLoad | AtomicStore => ["__", opcode.name(), "", ""],
+            CmpXchg => libm("__atomic_compare_exchange"),
+            Trap => libm("abort"),
+            ThreadLocal => libm("__tls_get_addr"),
+            _ => libm(opcode.name()),
+        };
+        pieces.iter().try_for_each(|piece| f.write_str(piece))
     }
 }

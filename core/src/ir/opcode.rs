@@ -485,6 +485,68 @@ opcodes! {
         /// A value for each result.
         #[doc(hidden)] Return "return",
     }
+    Node, Pure {
+        /// A value of a legal type from outside the DAG; `aux` is the selector's.
+        #[doc(hidden)] Input "input",
+        /// A value of an illegal type, from the legal parts of its layout. Gone after legalization.
+        #[doc(hidden)] Join "join",
+        /// One legal part of a value, with unknown padding; detail: which. Gone after legalization.
+        #[doc(hidden)] Part "part",
+        /// Stands for the two results of a node that was replaced. Never an operand.
+        #[doc(hidden)] Pair "pair",
+        /// The legal parts of one parameter or result; `aux`: its `Param`.
+        #[doc(hidden)] Argument "argument",
+        /// `call -> T`, with unknown padding; detail: the position among the parts of all results.
+        #[doc(hidden)] CallResult "call_result",
+        /// The address of a routine; detail: the `Runtime`.
+        #[doc(hidden)] RuntimeAddress "runtime_address",
+        /// The address of a stack slot that lives as long as its DAG; `aux`: the alignment above 32 bits of size.
+        #[doc(hidden)] Temporary "temporary",
+        /// To a wider integer, filling with anything.
+        #[doc(hidden)] AnyExt "anyext",
+        /// `T -> T`, lanewise: the low bits, sign-extended; detail: how many.
+        #[doc(hidden)] SExtInReg "sext_in_reg",
+        /// `vector, i32`: `Shl` of every lane by one amount.
+        #[doc(hidden)] ShlBy "shl_by",
+        /// `vector, i32`: `LShr` of every lane by one amount.
+        #[doc(hidden)] LShrBy "lshr_by",
+        /// `vector, i32`: `AShr` of every lane by one amount.
+        #[doc(hidden)] AShrBy "ashr_by",
+        /// `T, T -> T, T`: the low and the high half of the unsigned product.
+        #[doc(hidden)] UMulWide "umul_wide",
+        /// `T, T -> T, T`: the low and the high half of the signed product.
+        #[doc(hidden)] SMulWide "smul_wide",
+        /// `T, T -> T, T`: `UDiv` and `URem`.
+        #[doc(hidden)] UDivRem "udivrem",
+        /// `T, T -> T, T`: `SDiv` and `SRem`.
+        #[doc(hidden)] SDivRem "sdivrem",
+        /// `T, T, condition -> T, condition`: the sum with a carry in, and the carry out.
+        #[doc(hidden)] AddCarry "add_carry",
+        /// `T, T, condition -> T, condition`: the difference with a borrow in, and the borrow out.
+        #[doc(hidden)] SubBorrow "sub_borrow",
+        /// `vector -> T`, a shorter legal vector; detail: the first lane, a multiple of `T`'s lanes.
+        #[doc(hidden)] Subvector "subvector",
+        /// `U, U -> T`: two legal vectors, end to end.
+        #[doc(hidden)] Concat "concat",
+        /// `vector -> i32`: the sign bit of each of at most 32 lanes, from bit zero up.
+        #[doc(hidden)] SignMask "sign_mask",
+        /// The target's own, with legal operands and up to two results of type `T`; `aux` is the target's.
+        #[doc(hidden)] Target "target",
+    }
+    Node, Reads {
+        /// `address -> T`, from a narrower integer in memory, filling with zeros.
+        #[doc(hidden)] LoadZExt "load_zext",
+        /// `address -> T`, from a narrower integer in memory, filling with the sign.
+        #[doc(hidden)] LoadSExt "load_sext",
+    }
+    Node, Ordered {
+        /// Hands a value of a legal type to the world outside the DAG; `aux` is the selector's.
+        #[doc(hidden)] Export "export",
+        /// `address, value`, to a narrower integer in memory.
+        #[doc(hidden)] StoreTrunc "store_trunc",
+        /// A `Target` that keeps its place, and may write memory.
+        #[doc(hidden)] TargetOrdered "target_ordered",
+    }
 }
 
 #[doc(hidden)]
@@ -515,5 +577,6 @@ impl Opcode {
         use Opcode::*;
         matches!(self, Add | Mul | And | Or | Xor | SMin | SMax | UMin | UMax | SAddSat | UAddSat | SMulHigh | UMulHigh)
             || matches!(self, SAddOverflow | UAddOverflow | SMulOverflow | UMulOverflow | FAdd | FMul)
+            || matches!(self, UMulWide | SMulWide)
     }
 }

@@ -1,0 +1,370 @@
+//! The selection DAG of a stretch of straight-line code. Unstable.
+//!
+//! Nodes are only ever appended, and are simplified and deduplicated as they are made, so their order is both
+//! topological and the schedule. A load sees the memory at its own place. Nothing here returns an error: the first
+//! failure sticks, building goes on harmlessly, and [`Dag::legalize`] reports it.
+//!
+//! A *condition* is an `i32` that is 0 or 1, or a vector whose lanes are all ones or zero. Comparisons make them and
+//! selects take them from the start; [`Dag::operation`] converts from and to the IR's `i1`.
+
+mod boundary;
+mod build;
+mod constant;
+mod known;
+mod node;
+mod print;
+mod rewrite;
+mod simplify;
+
+pub use node::{CallInfo, Node, Val, condition_type, memory_aux};
+pub use rewrite::Stage;
+
+use crate::arena::{List, Region, Vec};
+use crate::error::{Fault, Result};
+use crate::fault;
+use crate::ir::{Effect, Opcode, Type};
+use crate::legalize::Legality;
+use crate::support::mix;
+use node::state;
+
+const SMALLEST_TABLE: usize = 32;
+const EMPTY: u32 = u32::MAX;
+const NODE_LIMIT: usize = 1 << 24;
+
+struct Buffer<'s> {
+    nodes: List<'s, Node>,
+    /// The operands of nodes that have more than three.
+    lists: Vec<'s, Val>,
+}
+
+impl Buffer<'_> {
+    #[inline]
+    fn operands<'n>(&'n self, node: &'n Node) -> &'n [Val] {
+        if node.state & state::LISTED == 0 {
+            return node.inline_operands();
+        }
+        self.lists.get(node.args[1].0 as usize..node.args[2].0 as usize).unwrap_or(&[])
+    }
+}
+
+pub struct Dag<'s> {
+    pub legality: &'s Legality,
+    /// Whether to look for improvements that correct code does not need.
+    pub optimize: bool,
+    /// Whether float operations are ordered and never folded.
+    pub strict_floats: bool,
+    current: Buffer<'s>,
+    /// What a round reads while it fills `current`.
+    previous: Buffer<'s>,
+    /// For each result, its use count; during a round, its replacement once it has one.
+    notes: List<'s, [u32; 2]>,
+    /// Node positions by hash, with linear probing.
+    table: Vec<'s, u32>,
+    /// Operand lists under construction.
+    stack: Vec<'s, Val>,
+    /// The bits of constants wider than a word.
+    words: Vec<'s, u64>,
+    masks: Vec<'s, u16>,
+    chain: u32,
+    /// The last node that may write memory.
+    tail: Val,
+    /// How many simplifications are under way, one within another.
+    depth: u8,
+    /// Whether use counts are known, as they are in a round.
+    rewriting: bool,
+    /// Set when a simplification must wait for use counts.
+    deferred: bool,
+    failure: Option<Fault>,
+    failed_operation: Option<(Opcode, Type)>,
+}
+
+impl<'s> Dag<'s> {
+    /// An empty DAG that optimizes. It grows in `region` as needed, and keeps its storage when cleared.
+    pub fn new(region: Region<'s>, legality: &'s Legality) -> Self {
+        let buffer = || Buffer { nodes: List::new(region), lists: Vec::new(region) };
+        Self {
+            legality,
+            optimize: true,
+            strict_floats: false,
+            current: buffer(),
+            previous: buffer(),
+            notes: List::new(region),
+            table: Vec::new(region),
+            stack: Vec::new(region),
+            words: Vec::new(region),
+            masks: Vec::new(region),
+            chain: 0,
+            tail: Val::NONE,
+            depth: 0,
+            rewriting: false,
+            deferred: false,
+            failure: None,
+            failed_operation: None,
+        }
+    }
+
+    pub fn clear(&mut self) {
+        self.clear_nodes();
+        self.stack.clear();
+        self.words.clear();
+        self.masks.clear();
+        (self.rewriting, self.failure, self.failed_operation) = (false, None, None);
+    }
+
+    fn clear_nodes(&mut self) {
+        self.current.nodes.truncate(0);
+        self.current.lists.clear();
+        self.table.clear();
+        (self.chain, self.tail) = (0, Val::NONE);
+    }
+
+    /// The number of nodes, dead ones included.
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.current.nodes.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The node that makes `value`.
+    #[inline]
+    pub fn node(&self, value: Val) -> &Node {
+        self.current.nodes.get(value.index()).unwrap_or(&Node::NOP)
+    }
+
+    #[inline]
+    pub fn opcode(&self, value: Val) -> Opcode {
+        self.node(value).opcode
+    }
+
+    #[inline]
+    pub fn ty(&self, value: Val) -> Type {
+        match self.current.nodes.get(value.index()) {
+            Some(node) if value.result() == 0 => node.ty,
+            Some(node) => node.second_type(),
+            None => value.type_if_failed(),
+        }
+    }
+
+    #[inline]
+    pub fn operands<'n>(&'n self, node: &'n Node) -> &'n [Val] {
+        self.current.operands(node)
+    }
+
+    /// The operand at `position` of `node`, which may have any number.
+    pub fn operand(&self, node: &Node, position: usize) -> Val {
+        self.operands(node).get(position).copied().unwrap_or(Val::NONE)
+    }
+
+    /// The operands of `value`, if it is the first result of an `opcode`.
+    #[inline]
+    pub fn matches(&self, value: Val, opcode: Opcode) -> Option<[Val; 3]> {
+        let node = self.node(value);
+        (node.opcode == opcode && value.result() == 0).then_some(node.args)
+    }
+
+    /// Records a failure, unless there is one already, and returns a stand-in for a value of `ty`.
+    #[cold]
+    pub fn fail(&mut self, fault: Fault, ty: Type) -> Val {
+        self.failure.get_or_insert(fault);
+        Val::failed(ty)
+    }
+
+    /// The first failure since the DAG was cleared.
+    pub fn status(&self) -> Result {
+        self.failure.map_or(Ok(()), Err)
+    }
+
+    /// What was being legalized at the first failure.
+    pub fn failed_operation(&self) -> Option<(Opcode, Type)> {
+        self.failed_operation
+    }
+
+    #[inline]
+    fn check<T>(&mut self, result: Result<T>) -> Option<T> {
+        result.map_err(|fault| self.fail(fault, Type::VOID)).ok()
+    }
+
+    /// Makes a node in the DAG's own terms, or finds a simpler value that does as well. If the operation has two
+    /// results, take them with [`results`](Self::results).
+    #[inline(never)]
+    pub fn make(&mut self, opcode: Opcode, ty: Type, operands: &[Val], aux: u64) -> Val {
+        if operands.len() > 3 {
+            return self.gather(opcode, ty, operands.len() as u32, aux, &mut |_, index| operands[index as usize]);
+        }
+        self.add_node(&mut Node::new(opcode, ty, operands, aux))
+    }
+
+    /// [`make`](Self::make), with `count` operands that `operand` makes in turn.
+    pub fn gather(
+        &mut self,
+        opcode: Opcode,
+        ty: Type,
+        count: u32,
+        aux: u64,
+        operand: &mut dyn FnMut(&mut Self, u32) -> Val,
+    ) -> Val {
+        let mark = self.mark();
+        for index in 0..count {
+            let value = operand(self, index);
+            self.push(value);
+        }
+        self.make_from_stack(opcode, ty, mark, aux)
+    }
+
+    /// The height of a stack of values, on which expansions keep lists of any length.
+    pub(crate) fn mark(&self) -> usize {
+        self.stack.len()
+    }
+
+    pub(crate) fn push(&mut self, value: Val) {
+        let pushed = self.stack.push(value);
+        self.check(pushed);
+    }
+
+    /// Pops what lies above `mark` as the operands of a new node.
+    pub(crate) fn make_from_stack(&mut self, opcode: Opcode, ty: Type, mark: usize, aux: u64) -> Val {
+        let mut node = Node::new(opcode, ty, &[], aux);
+        self.take_operands(&mut node, mark);
+        self.add_node(&mut node)
+    }
+
+    fn take_operands(&mut self, node: &mut Node, mark: usize) {
+        let operands = self.stack.get(mark..).unwrap_or(&[]);
+        let inline = Node::new(node.opcode, node.ty, operands, 0);
+        (node.args, node.state) = (inline.args, inline.state);
+        if operands.len() > 3 {
+            let start = self.current.lists.len() as u32;
+            (node.args[1], node.args[2]) = (Val(start), Val(start + operands.len() as u32));
+            node.state = state::LISTED;
+            let stored = self.current.lists.extend_from_slice(operands);
+            self.check(stored);
+        }
+        self.stack.truncate(mark);
+    }
+
+    fn add_node(&mut self, node: &mut Node) -> Val {
+        match self.simplified(node) {
+            Some(value) => value,
+            None => self.intern(node, !self.is_legal(node)),
+        }
+    }
+
+    /// Appends `node` as it is, unless an equal one is there. A `pending` node gets another round.
+    pub(crate) fn intern(&mut self, node: &Node, pending: bool) -> Val {
+        if self.failure.is_some() {
+            return Val::failed(node.ty);
+        }
+        let ordered = node.has_effect() || self.strict_floats && node.is_float_arithmetic();
+        let mut node = Node { chain: self.chain, ..*node };
+        node.state &= state::COUNT | state::LISTED;
+        node.state |= if pending { state::PENDING } else { 0 } | if self.rewriting { 0 } else { state::SHARED };
+        let index = self.len();
+        if ordered {
+            node.state |= state::ORDERED;
+            if node.opcode != Opcode::Export {
+                (self.chain, self.tail) = (self.chain + 1, Val::new(index, 0));
+            }
+        } else if !matches!(node.opcode, Opcode::Temporary | Opcode::Argument | Opcode::Pair) {
+            if 4 * index >= 3 * self.table.len() && !self.grow_table() {
+                return Val::failed(node.ty);
+            }
+            match self.probe(&node) {
+                Ok(found) => return self.merge(found, &node),
+                Err(slot) => self.table[slot] = index as u32,
+            }
+        }
+        if index >= NODE_LIMIT {
+            return self.fail(fault!(Limit, "an expansion passes the limit of 16,777,216 nodes"), node.ty);
+        }
+        node.widths = self.infer_widths(&node);
+        match self.current.nodes.push(node) {
+            Ok(_) => Val::new(index, 0),
+            Err(fault) => self.fail(fault, node.ty),
+        }
+    }
+
+    fn merge(&mut self, found: Val, duplicate: &Node) -> Val {
+        let node = &mut self.current.nodes[found.index()];
+        if node.has_flags() {
+            node.aux &= duplicate.aux;
+        }
+        node.state = node.state & (duplicate.state | !state::PENDING) | state::SHARED;
+        found
+    }
+
+    /// The node equal to `node`, or else the free slot of the table where it belongs.
+    fn probe(&self, node: &Node) -> Result<Val, usize> {
+        let mut hash = mix(node.opcode as u32, node.ty.raw());
+        hash = self.operands(node).iter().fold(hash, |hash, operand| mix(hash, operand.0));
+        let key = self.key(node);
+        hash = mix(mix(hash, key as u32), (key >> 32) as u32);
+        let mut slot = ((u64::from(hash) * self.table.len() as u64) >> 32) as usize;
+        while let Some(other) = self.table.get(slot).and_then(|&index| self.current.nodes.get(index as usize)) {
+            if (other.opcode, other.ty, other.args[0]) == (node.opcode, node.ty, node.args[0])
+                && self.is_same(node, other)
+            {
+                return Ok(Val::new(self.table[slot] as usize, 0));
+            }
+            slot = (slot + 1) & (self.table.len() - 1);
+        }
+        Err(slot)
+    }
+
+    /// What tells apart nodes with the same opcode, type and operands, or a digest of it.
+    fn key(&self, node: &Node) -> u64 {
+        let stir = |hash: u64, word: u64| (hash.rotate_left(7) ^ word).wrapping_mul(0x9E37_79B9_7F4A_7C15);
+        match node.opcode {
+            Opcode::Const => self.words(node).iter().copied().fold(0, stir),
+            Opcode::Shuffle => self.mask(node).iter().map(|&lane| lane.into()).fold(0, stir),
+            opcode if opcode.effect() == Effect::Reads => stir(node.aux, node.chain.into()),
+            _ if node.has_flags() => 0,
+            _ => node.aux,
+        }
+    }
+
+    fn is_same(&self, node: &Node, other: &Node) -> bool {
+        self.operands(node) == self.operands(other)
+            && match node.opcode {
+                Opcode::Const => self.words(node) == self.words(other),
+                Opcode::Shuffle => self.mask(node) == self.mask(other),
+                opcode if opcode.effect() == Effect::Reads => (node.aux, node.chain) == (other.aux, other.chain),
+                _ => node.has_flags() || node.aux == other.aux,
+            }
+    }
+
+    fn grow_table(&mut self) -> bool {
+        let size = (2 * self.len()).next_power_of_two().max(SMALLEST_TABLE);
+        self.table.clear();
+        let resized = self.table.resize(size, EMPTY);
+        if self.check(resized).is_none() {
+            return false;
+        }
+        for index in 0..self.len() {
+            let node = &self.current.nodes[index];
+            if !node.is_ordered()
+                && let Err(slot) = self.probe(node)
+            {
+                self.table[slot] = index as u32;
+            }
+        }
+        true
+    }
+
+    /// Both results of what [`make`](Self::make) returned.
+    pub fn results(&self, made: Val) -> [Val; 2] {
+        let node = self.node(made);
+        match node.opcode {
+            Opcode::Pair => [node.args[0], node.args[1]],
+            Opcode::Nop => [made; 2],
+            _ => [made, Val::new(made.index(), 1)],
+        }
+    }
+
+    /// What replaces a node that has two results.
+    pub fn pair(&mut self, first: Val, second: Val) -> Val {
+        self.intern(&Node::new(Opcode::Pair, self.ty(first), &[first, second], 0), false)
+    }
+}

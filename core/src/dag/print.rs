@@ -1,0 +1,53 @@
+//! The DAG as text, a live node to a line.
+
+use core::fmt;
+
+use super::{CallInfo, Dag, Node, Val};
+use crate::ir::{Effect, Opcode, Param, Symbol, Type};
+use crate::runtime::Runtime;
+
+impl fmt::Display for Val {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "t{}{}", self.index(), if self.result() == 0 { "" } else { ".1" })
+    }
+}
+
+impl fmt::Display for Dag<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (value, node) in self.live_nodes() {
+            write!(f, "  {value} = {}", node.opcode.name())?;
+            if node.ty != Type::VOID {
+                write!(f, " {}", node.ty)?;
+            }
+            for (position, operand) in self.operands(node).iter().enumerate() {
+                write!(f, "{} {operand}", if position == 0 { "" } else { "," })?;
+            }
+            self.write_aux(node, f)?;
+            writeln!(f)?;
+        }
+        Ok(())
+    }
+}
+
+impl Dag<'_> {
+    fn write_aux(&self, node: &Node, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        use Opcode::*;
+        match node.opcode {
+            Const => self.words(node).iter().try_for_each(|word| write!(f, " {word:#x}")),
+            Shuffle => write!(f, " {:?}", self.mask(node)),
+            ICmp => write!(f, " {:?}", node.int_condition()),
+            FCmp => write!(f, " {:?}", node.float_condition()),
+            Global => write!(f, " @{}{:+}", Symbol::from_raw(node.detail()).index(), (node.aux >> 32) as i32),
+            RuntimeAddress => write!(f, " {}", Runtime::from_raw(node.aux as u16)),
+            Argument => write!(f, " as {}", self::Param::from_raw(node.aux).ty()),
+            Call => write!(f, " tail {:?}", CallInfo::from_raw(node.aux).tail),
+            Reduce | ReduceOrdered => write!(f, " {}", Opcode::from_raw(node.detail()).name()),
+            opcode if opcode.effect() == Effect::Reads || matches!(opcode, Store | StoreTrunc) => {
+                write!(f, " [{}, align {}]", node.memory_type(), node.access().alignment())
+            }
+            Input | Export | Part | CallResult | SlotAddress => write!(f, " #{}", node.aux),
+            _ if node.aux != 0 => write!(f, " #{}", node.aux),
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,3 @@
+//! The meaning of every pure operation. Unstable.
+
+pub mod bits;

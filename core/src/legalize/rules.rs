@@ -1,0 +1,262 @@
+//! How a target says what it can do: plain `const` data.
+
+use crate::dag::{Dag, Node, Val};
+use crate::ir::{AtomicOp, FloatCondition, IntCondition, Opcode, Type};
+
+/// A set of the types that rules can name.
+// The scalars, void, then six lane types for each of three vector sizes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Types(pub(super) u32);
+
+const SCALARS: [Type; 12] = {
+    use Type as T;
+    [T::I8, T::I16, T::I32, T::I64, T::F32, T::F64, T::I1, T::I128, T::F16, T::BF16, T::F80, T::F128]
+};
+const LANE_TYPES: u32 = 6;
+const FIRST_VECTOR: u32 = 13;
+
+impl Types {
+    pub const NONE: Self = Self(0);
+    /// Every legal type, and the void of an operation that has none.
+    pub const ANY: Self = Self(u32::MAX);
+    pub const I8: Self = Self::one(Type::I8);
+    pub const I16: Self = Self::one(Type::I16);
+    pub const I32: Self = Self::one(Type::I32);
+    pub const I64: Self = Self::one(Type::I64);
+    pub const I128: Self = Self::one(Type::I128);
+    pub const F16: Self = Self::one(Type::F16);
+    pub const BF16: Self = Self::one(Type::BF16);
+    pub const F32: Self = Self::one(Type::F32);
+    pub const F64: Self = Self::one(Type::F64);
+    pub const F80: Self = Self::one(Type::F80);
+    pub const F128: Self = Self::one(Type::F128);
+    pub const VOID: Self = Self::one(Type::VOID);
+    /// `i32` and `i64`.
+    pub const INTS: Self = Self::I32.or(Self::I64);
+    /// `f32` and `f64`.
+    pub const FLOATS: Self = Self::F32.or(Self::F64);
+    /// The 64-bit vectors of `i8`, `i16`, `i32`, `i64`, `f32` and `f64`.
+    pub const V64: Self = Self(63 << FIRST_VECTOR);
+    /// The 128-bit vectors.
+    pub const V128: Self = Self(Self::V64.0 << LANE_TYPES);
+    /// The vectors of [`Description::wide_vector_bits`].
+    pub const WIDE: Self = Self(Self::V128.0 << LANE_TYPES);
+    pub const VECTORS: Self = Self::V64.or(Self::V128).or(Self::WIDE);
+    pub const INT_VECTORS: Self = Self::vectors_of(Self::I8.or(Self::I16).or(Self::INTS));
+    pub const FLOAT_VECTORS: Self = Self::vectors_of(Self::FLOATS);
+
+    /// The set of `ty` alone; empty if rules cannot name it. Any vector of over 128 bits counts as wide.
+    #[inline]
+    pub const fn one(ty: Type) -> Self {
+        let position = match ty.lane() {
+            Type::I8 => 0,
+            Type::I16 => 1,
+            Type::I32 => 2,
+            Type::I64 => 3,
+            Type::F32 => 4,
+            Type::F64 => 5,
+            Type::I1 => 6,
+            Type::I128 => 7,
+            Type::F16 => 8,
+            Type::BF16 => 9,
+            Type::F80 => 10,
+            Type::F128 => 11,
+            Type::VOID => 12,
+            _ => return Self::NONE,
+        };
+        if !ty.is_vector() {
+            return Self(1 << position);
+        }
+        match ty.bits() {
+            _ if position >= LANE_TYPES || ty.lanes() == 1 => Self::NONE,
+            64 => Self(1 << (FIRST_VECTOR + position)),
+            128 => Self(1 << (FIRST_VECTOR + LANE_TYPES + position)),
+            129.. => Self(1 << (FIRST_VECTOR + 2 * LANE_TYPES + position)),
+            _ => Self::NONE,
+        }
+    }
+
+    /// The vectors of every size whose lanes are one of `lanes`.
+    pub const fn vectors_of(lanes: Self) -> Self {
+        Self(((lanes.0 & 63) * (1 | 1 << LANE_TYPES | 1 << (2 * LANE_TYPES))) << FIRST_VECTOR)
+    }
+
+    pub const fn or(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+
+    pub const fn and(self, other: Self) -> Self {
+        Self(self.0 & other.0)
+    }
+
+    pub const fn without(self, other: Self) -> Self {
+        Self(self.0 & !other.0)
+    }
+
+    #[inline]
+    pub const fn meets(self, other: Self) -> bool {
+        self.0 & other.0 != 0
+    }
+
+    /// The scalar types in the set.
+    pub fn scalars(self) -> impl Iterator<Item = Type> {
+        SCALARS.into_iter().filter(move |&ty| self.meets(Self::one(ty)))
+    }
+}
+
+/// What becomes of an operation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Action {
+    /// The target selects it.
+    Legal,
+    /// It is done on lanes twice as wide.
+    Promote,
+    /// It becomes simpler operations, or a call where nothing simpler does.
+    Expand,
+    /// It becomes a call where the runtime has a routine for it, and is expanded otherwise.
+    Libcall,
+    /// [`Description::custom`] decides.
+    Custom,
+}
+
+/// The answer of [`Description::custom`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Lowering {
+    /// The target selects the node as it is.
+    Keep,
+    /// This value replaces it: a [`Dag::pair`] for two results, anything for none.
+    Replace(Val),
+    /// The generic expansion applies.
+    Expand,
+}
+
+/// An action for some operations. The first rule that matches decides, and where none does, the action is `Expand`.
+///
+/// An operation goes by the type of its result, except that comparisons, `Reduce`, `SignMask` and `ExtractLane` go by
+/// their first operand and stores by the stored value. A `Legal` rule matches only legal types. Other rules also match
+/// the illegal scalars that they name, before those are split.
+#[derive(Clone, Copy, Debug)]
+pub struct Rule {
+    pub(super) opcodes: &'static [Opcode],
+    pub(super) types: Types,
+    pub(super) second: Types,
+    pub(super) variants: u32,
+    pub(super) features: u32,
+    pub(super) action: Action,
+}
+
+macro_rules! variant_filter {
+    ($(#[$meta:meta])* $name:ident: $ty:ty, $position:expr) => {
+        $(#[$meta])*
+        pub const fn $name(mut self, mut variants: &[$ty]) -> Self {
+            self.variants = 0;
+            while let [first, rest @ ..] = variants {
+                self.variants |= 1 << ((*first as u32).wrapping_sub($position) % 32);
+                variants = rest;
+            }
+            self
+        }
+    };
+}
+
+impl Rule {
+    pub const fn new(action: Action, opcodes: &'static [Opcode], types: Types) -> Self {
+        Self { opcodes, types, second: Types::ANY, variants: u32::MAX, features: 0, action }
+    }
+
+    pub const fn legal(opcodes: &'static [Opcode], types: Types) -> Self {
+        Self::new(Action::Legal, opcodes, types)
+    }
+
+    pub const fn custom(opcodes: &'static [Opcode], types: Types) -> Self {
+        Self::new(Action::Custom, opcodes, types)
+    }
+
+    /// Only for these second types: the operand of a cast, `Subvector` or three-way comparison, the type in memory of
+    /// an extending load, truncating store or atomic operation, or the narrow integer of `SExtInReg`.
+    pub const fn with(self, second: Types) -> Self {
+        Self { second, ..self }
+    }
+
+    /// Only on a target that has all of these feature bits.
+    pub const fn needs(self, features: u32) -> Self {
+        Self { features, ..self }
+    }
+
+    variant_filter! {
+        /// Only for these conditions of an `ICmp`.
+        int_conditions: IntCondition, 0
+    }
+    variant_filter! {
+        /// Only for these conditions of an `FCmp`.
+        float_conditions: FloatCondition, 0
+    }
+    variant_filter! {
+        /// Only for these operations of an `AtomicRmw`.
+        atomic_operations: AtomicOp, 0
+    }
+    variant_filter! {
+        /// Only for these integer operations of a `Reduce`.
+        reductions: Opcode, Opcode::Add as u32
+    }
+}
+
+/// All that the legalizer knows of a target. Start from [`Description::BASE`].
+///
+/// At each legal integer type a target must select `Add`, `Sub`, `And`, `Or`, `Xor`, the three shifts, `Load`, `Store`,
+/// and `ICmp` for equality and for one ordering; between them `Trunc` and `ZExt`; at `i32`, `LoadZExt` and `StoreTrunc`
+/// of `i8` and `i16`. At any other legal type it must select `Load` and `Store`. The rest can be expanded.
+#[derive(Clone, Copy)]
+pub struct Description {
+    /// The integer that holds an address.
+    pub word: Type,
+    /// The types that fit in one register, each set with the feature bits that it needs. `i32` is one; narrower
+    /// integers are not. The lane of a vector is a legal scalar or narrower than `i32`.
+    pub types: &'static [(Types, u32)],
+    /// The size of the vectors in [`Types::WIDE`].
+    pub wide_vector_bits: u32,
+    /// At most 255.
+    pub rules: &'static [Rule],
+    /// Sees a node whose action is `Custom`, before it is in the DAG.
+    pub custom: fn(&mut Dag<'_>, &Node) -> Lowering,
+    /// For tests: sets the words of both results of a `Target` node from those of its operands, or returns false.
+    pub evaluate: Option<TargetEvaluator>,
+    /// The types in memory that may lie at any address.
+    pub unaligned: Types,
+    /// Bits in the narrowest `CmpXchg`; narrower atomic updates loop on the word around them.
+    pub narrowest_atomic: u32,
+    /// Bits in the widest atomic access; wider ones call the runtime.
+    pub widest_atomic: u32,
+    /// The most stores for which `MemCopy`, `MemMove` or `MemSet` is done in line.
+    pub inline_stores: u32,
+    /// Bits in the widest integer that the runtime divides and converts: 64 or 128.
+    pub runtime_int_bits: u32,
+    /// C's `long double`.
+    pub long_double: Type,
+    /// Whether the C library has `sincos`.
+    pub has_sincos: bool,
+    /// The size of a `va_list`. The generic `VaArg` takes it for a pointer to arguments in slots of a word.
+    pub va_list_bytes: u32,
+}
+
+pub type TargetEvaluator = fn(&Node, &[&[u64]], [&mut [u64]; 2]) -> bool;
+
+impl Description {
+    /// A 32-bit machine with strict alignment, and no rules yet.
+    pub const BASE: Self = Self {
+        word: Type::I32,
+        types: &[(Types::I32, 0)],
+        wide_vector_bits: 256,
+        rules: &[],
+        custom: |_, _| Lowering::Expand,
+        evaluate: None,
+        unaligned: Types::NONE,
+        narrowest_atomic: 8,
+        widest_atomic: 32,
+        inline_stores: 8,
+        runtime_int_bits: 64,
+        long_double: Type::F64,
+        has_sincos: false,
+        va_list_bytes: 4,
+    };
+}
