@@ -33,6 +33,9 @@ mod runtime;
 pub mod support;
 #[doc(hidden)]
 pub mod target;
+#[cfg(feature = "text")]
+#[doc(hidden)]
+pub mod text;
 
 pub use arena::Arena;
 pub use code::{Code, Referent, Relocation, Statistics};

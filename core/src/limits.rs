@@ -18,3 +18,11 @@ pub const SYMBOLS: u32 = 1 << 24;
 pub const FRAME_BYTES: u32 = 1 << 30;
 /// Bytes of an argument passed by value in memory.
 pub const BY_VALUE_BYTES: u32 = (1 << 27) - 1;
+/// Levels of types within types, or of constants within constants, in LLVM IR text.
+pub const NESTING: usize = 256;
+/// Scalars and vectors in an aggregate that LLVM IR text uses as a value, other than to copy it or take it apart.
+pub const AGGREGATE_LEAVES: u32 = 1024;
+/// Bytes in a type of LLVM IR text.
+pub const TYPE_BYTES: u64 = 1 << 61;
+/// Bytes in a global variable.
+pub const DATA_BYTES: u64 = 1 << 31;

@@ -230,6 +230,28 @@ impl<'a> Builder<'a> {
         });
     }
 
+    /// Moves the finished entry block to a new block, which it returns, and starts an empty entry block. No phi may
+    /// have its inputs yet.
+    #[cfg(feature = "text")]
+    pub(crate) fn displace_entry(&mut self) -> Block {
+        let moved = self.block();
+        self.attempt((), |builder| {
+            let blocks = &mut builder.function.blocks;
+            let (entry, empty) = (blocks[Function::ENTRY.index()], blocks[moved.index()]);
+            blocks[moved.index()] = super::BlockData { origin: moved, ..entry };
+            blocks[Function::ENTRY.index()] = super::BlockData { origin: Function::ENTRY, ..empty };
+            Ok(())
+        });
+        self.switch_to(Function::ENTRY);
+        moved
+    }
+
+    #[cfg(feature = "text")]
+    #[inline]
+    pub(crate) fn has_failed(&self) -> bool {
+        self.error.is_some()
+    }
+
     /// What has been built so far. Unstable.
     #[doc(hidden)]
     pub fn function(&self) -> &Function<'a> {

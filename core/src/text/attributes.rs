@@ -1,0 +1,277 @@
+//! Attributes of functions, calls and parameters, and the flags of instructions.
+
+use super::cursor::Cursor;
+use super::instructions::Mnemonic;
+use super::types::{Layout, Types};
+use super::{Map, types};
+use crate::error::{Fault, Result};
+use crate::ir::{Convention, Flags, Param, Type};
+use crate::{ensure, fault};
+
+const UNSUPPORTED: Fault = fault!(Unsupported, "unsupported attribute");
+
+/// What matters to code generation among the attributes of a function or a call.
+#[derive(Clone, Copy, Default)]
+pub struct FunctionAttributes<'s> {
+    pub cpu: Option<&'s [u8]>,
+    pub features: Option<&'s [u8]>,
+    pub optimize_none: bool,
+    pub cold: bool,
+    pub returns_twice: bool,
+    pub frame_pointer: bool,
+    pub no_red_zone: bool,
+    pub strict_floats: bool,
+    pub no_jump_tables: bool,
+    pub no_tail_calls: bool,
+    /// The place of an attribute that a definition cannot have.
+    pub unsupported: Option<usize>,
+}
+
+pub type Groups<'s> = Map<'s, u64, FunctionAttributes<'s>>;
+
+impl<'s> FunctionAttributes<'s> {
+    /// Reads one attribute or one reference to a group, if one comes next.
+    #[inline]
+    pub fn eat(&mut self, text: &mut Cursor<'s>, groups: &Groups<'s>) -> Result<bool> {
+        match text.peek() {
+            b'#' if text.ahead(1).is_ascii_digit() => {
+                text.advance(1);
+                // LLVM too reads a group that is never defined as empty.
+                if let Some(group) = groups.get(&text.number()?) {
+                    self.merge(group);
+                }
+            }
+            b'"' => self.read_string(text)?,
+            b'a'..=b'z' if Mnemonic::of(text.peek_word()).is_none() => self.read_keyword(text)?,
+            _ => return Ok(false),
+        }
+        Ok(true)
+    }
+
+    fn read_keyword(&mut self, text: &mut Cursor<'s>) -> Result {
+        let at = text.at;
+        match text.word() {
+            b"optnone" => self.optimize_none = true,
+            b"cold" => self.cold = true,
+            b"returns_twice" => self.returns_twice = true,
+            b"noredzone" => self.no_red_zone = true,
+            b"strictfp" => self.strict_floats = true,
+            b"naked" | b"alignstack" | b"noimplicitfloat" | b"presplitcoroutine" | b"safestack"
+            | b"shadowcallstack" => {
+                self.unsupported = Some(at);
+            }
+            _ => {}
+        }
+        if text.eat(b'=') {
+            text.number()?;
+        }
+        if text.peek() == b'(' { text.skip_group() } else { Ok(()) }
+    }
+
+    fn read_string(&mut self, text: &mut Cursor<'s>) -> Result {
+        let (at, key) = (text.at, text.string()?);
+        let value = if text.eat(b'=') { text.string()? } else { &[] };
+        match (key, value) {
+            (b"target-cpu", _) => self.cpu = Some(value),
+            (b"target-features", _) => self.features = Some(value),
+            (b"frame-pointer", _) => self.frame_pointer = value != b"none",
+            (b"no-jump-tables", b"true") => self.no_jump_tables = true,
+            (b"disable-tail-calls", b"true") => self.no_tail_calls = true,
+            (b"use-soft-float" | b"fentry-call", b"true")
+            | (b"interrupt" | b"stackrealign" | b"split-stack" | b"no_caller_saved_registers", _)
+            | (b"patchable-function" | b"patchable-function-entry" | b"patchable-function-prefix", _)
+            | (b"instrument-function-entry-inlined" | b"instrument-function-exit-inlined", _) => {
+                self.unsupported = Some(at);
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn merge(&mut self, other: &Self) {
+        *self = Self {
+            cpu: other.cpu.or(self.cpu),
+            features: other.features.or(self.features),
+            optimize_none: self.optimize_none | other.optimize_none,
+            cold: self.cold | other.cold,
+            returns_twice: self.returns_twice | other.returns_twice,
+            frame_pointer: self.frame_pointer | other.frame_pointer,
+            no_red_zone: self.no_red_zone | other.no_red_zone,
+            strict_floats: self.strict_floats | other.strict_floats,
+            no_jump_tables: self.no_jump_tables | other.no_jump_tables,
+            no_tail_calls: self.no_tail_calls | other.no_tail_calls,
+            unsupported: self.unsupported.or(other.unsupported),
+        };
+    }
+
+    /// Fails if a function with these attributes cannot be compiled.
+    pub fn check_definable(&self, text: &mut Cursor<'s>) -> Result {
+        self.unsupported.map_or(Ok(()), |at| text.blame(at, UNSUPPORTED))
+    }
+}
+
+/// What matters to an ABI among the attributes of a parameter or a result.
+#[derive(Clone, Copy, Default)]
+pub struct ParamAttributes {
+    sign_extend: bool,
+    zero_extend: bool,
+    struct_result: bool,
+    pub alignment: Option<u32>,
+    /// The size and the alignment of the type after `byval`. The size saturates.
+    by_value: Option<(u32, u32)>,
+}
+
+impl ParamAttributes {
+    #[inline]
+    pub fn parse<'s>(text: &mut Cursor<'s>, types: &mut Types<'s>) -> Result<Self> {
+        let mut attributes = Self::default();
+        while matches!(text.peek(), b'a'..=b'z' | b'"') && (text.eat_word(b"noundef") || attributes.eat(text, types)?) {
+        }
+        Ok(attributes)
+    }
+
+    fn eat<'s>(&mut self, text: &mut Cursor<'s>, types: &mut Types<'s>) -> Result<bool> {
+        if text.peek() == b'"' {
+            return FunctionAttributes::default().read_string(text).map(|()| true);
+        }
+        let word = text.peek_word();
+        match word {
+            b"signext" => self.sign_extend = true,
+            b"zeroext" => self.zero_extend = true,
+            b"sret" => self.struct_result = true,
+            b"align" => {
+                text.advance(word.len());
+                let is_bracketed = text.eat(b'(');
+                self.alignment = Some(text.alignment()?);
+                return if is_bracketed { text.expect(b')').map(|()| true) } else { Ok(true) };
+            }
+            b"byval" => {
+                text.advance(word.len());
+                text.expect(b'(')?;
+                let ty = types.parse(text)?;
+                let Layout { size, alignment, .. } = types.layout(ty)?;
+                self.by_value = Some((size.try_into().unwrap_or(u32::MAX), alignment));
+                return text.expect(b')').map(|()| true);
+            }
+            b"nonnull"
+            | b"noalias"
+            | b"nocapture"
+            | b"captures"
+            | b"readonly"
+            | b"readnone"
+            | b"writeonly"
+            | b"dereferenceable"
+            | b"dereferenceable_or_null"
+            | b"range"
+            | b"nofpclass"
+            | b"returned"
+            | b"immarg"
+            | b"nofree"
+            | b"writable"
+            | b"initializes"
+            | b"dead_on_unwind"
+            | b"dead_on_return"
+            | b"allocalign"
+            | b"allocptr"
+            | b"elementtype"
+            | b"byref"
+            | b"noext" => {}
+            b"inreg" | b"nest" | b"inalloca" | b"preallocated" | b"swiftself" | b"swiftasync" | b"swifterror"
+            | b"alignstack" => return Err(UNSUPPORTED),
+            _ => return Ok(false),
+        }
+        text.advance(word.len());
+        if text.peek() == b'(' {
+            text.skip_group()?;
+        }
+        Ok(true)
+    }
+
+    /// These attributes of a call, with those that its callee declares.
+    #[inline]
+    pub fn or(self, declared: Self) -> Self {
+        Self {
+            sign_extend: self.sign_extend | declared.sign_extend,
+            zero_extend: self.zero_extend | declared.zero_extend,
+            struct_result: self.struct_result | declared.struct_result,
+            alignment: self.alignment.or(declared.alignment),
+            by_value: self.by_value.or(declared.by_value),
+        }
+    }
+
+    #[inline]
+    pub fn describe(self, ty: Type) -> Result<Param> {
+        let param = match self.by_value {
+            Some((size, natural)) => Param::by_value(size, self.alignment.unwrap_or(natural))
+                .ok_or(fault!(Limit, "a `byval` argument passes the limit of 128 MiB"))?,
+            None if self.struct_result => Param::STRUCT_RESULT,
+            None if self.sign_extend => Param::I32.sign_extended(),
+            None if self.zero_extend => Param::I32.zero_extended(),
+            None => Param::I32,
+        };
+        Ok(param.with_type(ty))
+    }
+}
+
+/// Reads a calling convention, if one comes next. An unsupported one is an error only where it is used, so the inner
+/// error is its place.
+#[inline]
+pub fn convention(text: &mut Cursor<'_>) -> Result<Result<Convention, usize>> {
+    let (at, word) = (text.at, text.peek_word());
+    let convention = match word {
+        b"fastcc" => Ok(Convention::Fast),
+        b"coldcc" => Ok(Convention::Cold),
+        b"ccc" => Ok(Convention::C),
+        b"cc" => {
+            text.advance(word.len());
+            return text.number().map(|number| if number == 0 { Ok(Convention::C) } else { Err(at) });
+        }
+        [.., b'c', b'c'] | [b'c', b'c', b'0'..=b'9', ..] | b"aarch64_vector_pcs" | b"aarch64_sve_vector_pcs" => Err(at),
+        _ => return Ok(Ok(Convention::C)),
+    };
+    text.advance(word.len());
+    Ok(convention)
+}
+
+pub fn supported(convention: Result<Convention, usize>, text: &mut Cursor<'_>) -> Result<Convention> {
+    convention.or_else(|at| text.blame(at, fault!(Unsupported, "unsupported calling convention")))
+}
+
+/// Reads the flags of an instruction. Those that no phase uses only allow more, and are dropped.
+#[inline]
+pub fn flags(text: &mut Cursor<'_>) -> Result<Flags> {
+    let mut flags = Flags::NONE;
+    while !matches!(text.rest(), [b'i', b'0'..=b'9', ..] | [b'p' | b'%' | b'<' | b'[', ..]) {
+        let word = text.peek_word();
+        let flag = match word {
+            b"nsw" => Flags::NO_SIGNED_WRAP,
+            b"nuw" => Flags::NO_UNSIGNED_WRAP,
+            b"exact" => Flags::EXACT,
+            b"disjoint" => Flags::DISJOINT,
+            b"nneg" => Flags::NOT_NEGATIVE,
+            b"nnan" => Flags::NO_NANS,
+            b"ninf" => Flags::NO_INFINITIES,
+            b"nsz" => Flags::NO_SIGNED_ZEROS,
+            b"contract" => Flags::CONTRACT,
+            b"reassoc" => Flags::REASSOCIATE,
+            b"fast" => {
+                Flags::NO_NANS | Flags::NO_INFINITIES | Flags::NO_SIGNED_ZEROS | Flags::CONTRACT | Flags::REASSOCIATE
+            }
+            b"inbounds" | b"nusw" | b"samesign" | b"arcp" | b"afn" | b"inrange" => Flags::NONE,
+            _ => break,
+        };
+        text.advance(word.len());
+        if word == b"inrange" {
+            text.skip_group()?;
+        }
+        flags = flags | flag;
+    }
+    Ok(flags)
+}
+
+/// Skips `addrspace(0)`, and refuses another space.
+pub fn default_address_space(text: &mut Cursor<'_>) -> Result {
+    let space = types::address_space(text)?.unwrap_or(Type::PTR);
+    ensure!(space == Type::PTR, Unsupported, "only pointers may name another address space");
+    Ok(())
+}

@@ -1,0 +1,201 @@
+//! Calls of functions, and of empty inline assembly.
+
+use super::attributes::{self, FunctionAttributes, ParamAttributes};
+use super::body::{Body, Local};
+use super::cursor::Name;
+use super::globals::Header;
+use super::intrinsics::Intrinsic;
+use super::types::{Composite, Ty};
+use crate::error::Result;
+use crate::ir::{Access, Convention, Opcode, Ordering, Signature, TailCall, Type, Value};
+use crate::{ensure, fault};
+
+/// An argument, whose leaves are in `FunctionReader::values`.
+#[derive(Clone, Copy)]
+pub struct Argument<'s> {
+    pub ty: Ty,
+    pub attributes: ParamAttributes,
+    /// The text of `metadata !"text"`.
+    pub string: &'s [u8],
+}
+
+/// What the text says of a call before its callee.
+struct Site {
+    tail: TailCall,
+    convention: Convention,
+    result: Ty,
+    result_attributes: ParamAttributes,
+    /// How many arguments come before the `...`, if there is one.
+    fixed_arguments: Option<usize>,
+}
+
+impl<'s> Body<'_, 's, '_> {
+    pub fn call(&mut self, tail: TailCall) -> Result<Option<Local>> {
+        let flags = attributes::flags(&mut self.text)?;
+        let convention = attributes::supported(attributes::convention(&mut self.text)?, &mut self.text)?;
+        let result_attributes = ParamAttributes::parse(&mut self.text, &mut self.module.types)?;
+        attributes::default_address_space(&mut self.text)?;
+        let ty = self.ty()?;
+        let (result, fixed_arguments) = match self.module.types.composite(ty) {
+            Some(Composite::Function { result, params, variadic }) => (result, variadic.then_some(params.len())),
+            _ => (ty, None),
+        };
+        let at = self.text.at;
+        let first_result = if let Some(intrinsic) = self.eat_intrinsic()? {
+            if intrinsic.reads_arguments() { self.arguments(TailCall::Never) } else { self.text.skip_group() }?;
+            self.call_attributes(true)?;
+            let first_result = self.tables.values.len();
+            self.intrinsic(intrinsic, result, flags).or_else(|fault| self.text.blame(at, fault))?;
+            self.check_results(result, first_result).or_else(|fault| self.text.blame(at, fault))?;
+            first_result
+        } else if self.text.eat_word(b"asm") {
+            self.empty_assembly(result, at)?
+        } else {
+            self.function_call(&Site { tail, convention, result, result_attributes, fixed_arguments })?
+        };
+        Ok((result != Ty::VOID).then(|| self.gather(result, first_result)))
+    }
+
+    fn eat_intrinsic(&mut self) -> Result<Option<Intrinsic>> {
+        let (at, rest) = (self.text.at, self.text.rest());
+        if !rest.starts_with(b"@llvm.") && !rest.starts_with(b"@\"llvm.") {
+            return Ok(None);
+        }
+        match self.text.name()? {
+            Name::Text(name) if let Some(intrinsic) = Intrinsic::named(name) => Ok(Some(intrinsic)),
+            _ => self.text.blame(at, fault!(Unsupported, "unknown intrinsic")),
+        }
+    }
+
+    fn arguments(&mut self, tail: TailCall) -> Result {
+        self.tables.arguments.clear();
+        self.text.expect(b'(')?;
+        while !self.text.eat(b')') {
+            if !self.tables.arguments.is_empty() {
+                self.text.expect(b',')?;
+            }
+            let is_forwarding = tail == TailCall::Required && self.text.peek() == b'.';
+            ensure!(!is_forwarding, Unsupported, "forwarding variable arguments is not supported");
+            let ty = self.ty()?;
+            let attributes = ParamAttributes::parse(&mut self.text, &mut self.module.types)?;
+            let mut string: &[u8] = &[];
+            if ty != Ty::METADATA {
+                self.push_operand(ty)?;
+            } else if self.text.ahead(1) == b'"' {
+                self.text.expect(b'!')?;
+                string = self.text.string()?;
+            } else {
+                self.text.skip_metadata()?;
+            }
+            self.tables.arguments.push(Argument { ty, attributes, string });
+        }
+        Ok(())
+    }
+
+    /// Reads what follows the arguments. Operand bundles on an intrinsic only state facts.
+    fn call_attributes(&mut self, is_intrinsic: bool) -> Result<FunctionAttributes<'s>> {
+        let mut attributes = FunctionAttributes::default();
+        while attributes.eat(&mut self.text, &self.module.groups)? {}
+        if self.text.peek() == b'[' {
+            ensure!(is_intrinsic, Unsupported, "operand bundles are not supported");
+            self.text.skip_group()?;
+        }
+        Ok(attributes)
+    }
+
+    /// Returns where the results start in `tables.values`.
+    fn function_call(&mut self, site: &Site) -> Result<usize> {
+        let callee = self.operand(Type::PTR)?;
+        self.arguments(site.tail)?;
+        let attributes = self.call_attributes(false)?;
+        let header = self.header_of(callee);
+        let either =
+            |has: fn(&FunctionAttributes<'_>) -> bool| has(&attributes) || header.is_some_and(|h| has(&h.attributes));
+        self.builder.attributes().calls_returns_twice |= either(|attributes| attributes.returns_twice);
+        if let Some(block) = self.block.filter(|_| either(|attributes| attributes.cold)) {
+            self.builder.mark_cold(block);
+        }
+
+        // What the callee declares holds too, where the call has the callee's types.
+        let (tables, types) = (&mut *self.tables, &mut self.module.types);
+        let declared = header.filter(|header| header.result == site.result).map(|header| header.result_attributes);
+        tables.params.clear();
+        tables.flatten_param(types, site.result, site.result_attributes.or(declared.unwrap_or_default()))?;
+        let result_count = tables.params.len();
+        let mut fixed_params = site.fixed_arguments.map(|_| 0);
+        for position in 0..tables.arguments.len() {
+            let Argument { ty, attributes, .. } = tables.arguments[position];
+            let formal = header.and_then(|header| header.params.get(position)).filter(|formal| formal.ty == ty);
+            tables.flatten_param(types, ty, formal.map_or(attributes, |formal| attributes.or(formal.attributes)))?;
+            if Some(position) < site.fixed_arguments {
+                fixed_params = Some(tables.params.len() - result_count);
+            }
+        }
+
+        let (results, params) = tables.params.split_at(result_count);
+        let signature = Signature { params, results, fixed_params, convention: site.convention };
+        let is_forbidden = site.tail == TailCall::Allowed && self.header.attributes.no_tail_calls;
+        let tail = if is_forbidden { TailCall::Never } else { site.tail };
+        let first = self.builder.tail_call(callee, &signature, &tables.values, tail);
+        tables.values.clear();
+        tables.values.extend((0..result_count as u32).map(|position| Value(first.0.wrapping_add(position))));
+        Ok(0)
+    }
+
+    fn header_of(&self, callee: Value) -> Option<&'s Header<'s>> {
+        let inst = Some(self.builder.function().inst(callee)).filter(|inst| inst.opcode() == Opcode::Global)?;
+        self.module.globals.get(inst.symbol().index() as usize)?.header
+    }
+
+    fn check_results(&mut self, ty: Ty, first: usize) -> Result {
+        let results = &self.tables.values[first..];
+        let mut matches = results.len() == self.module.types.leaf_count(ty)? as usize;
+        for (position, &result) in (0..).zip(results) {
+            matches = matches && self.module.types.leaf_at(ty, position)?.0 == self.builder.type_of(result);
+        }
+        ensure!(matches, Invalid, "a call has another result type than its callee");
+        Ok(())
+    }
+
+    /// Assembly with no instructions is a barrier to the compiler, and passes on the inputs that are tied to outputs.
+    fn empty_assembly(&mut self, result: Ty, at: usize) -> Result<usize> {
+        while matches!(self.text.word(), b"sideeffect" | b"alignstack" | b"inteldialect" | b"unwind") {}
+        if !self.text.string()?.trim_ascii().is_empty() {
+            return self.text.blame(at, fault!(Unsupported, "inline assembly is not supported, unless it is empty"));
+        }
+        self.text.expect(b',')?;
+        let constraints = self.text.string()?;
+        self.arguments(TailCall::Never)?;
+        self.call_attributes(false)?;
+        let barrier = Access::UNALIGNED.single_thread().with_ordering(Ordering::SeqCst);
+        self.builder.instruction(Opcode::Fence, Type::VOID, &[], barrier.0);
+
+        let first_result = self.tables.values.len();
+        let constraints = constraints.split(|&byte| byte == b',');
+        let is_result = |constraint: &&[u8]| constraint.starts_with(b"=") && !constraint.contains(&b'*');
+        let inputs = constraints.clone().filter(|constraint| !is_result(constraint) && !constraint.starts_with(b"~"));
+        let outputs = constraints.clone().enumerate().filter(|(_, constraint)| is_result(constraint));
+        ensure!(constraints.count() <= 256, Limit, "inline assembly passes the limit of 256 constraints");
+        for (number, constraint) in outputs {
+            let is_tied = |input: &[u8]| str::from_utf8(input).is_ok_and(|digits| digits.parse() == Ok(number));
+            // An output in a named register reads whatever that holds, which only the assembly's author knows.
+            let tied = inputs.clone().position(is_tied).filter(|&position| position < first_result);
+            let value = match tied {
+                Some(position) => self.tables.values[position],
+                None if constraint.contains(&b'{') => {
+                    return self
+                        .text
+                        .blame(at, fault!(Unsupported, "inline assembly that reads a register is not supported"));
+                }
+                None => {
+                    let (ty, _) =
+                        self.module.types.leaf_at(result, (self.tables.values.len() - first_result) as u32)?;
+                    self.word_constant(ty, 0)
+                }
+            };
+            self.tables.values.push(value);
+        }
+        self.check_results(result, first_result).or_else(|fault| self.text.blame(at, fault))?;
+        Ok(first_result)
+    }
+}

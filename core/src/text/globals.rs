@@ -1,0 +1,192 @@
+//! What a module holds, for those who write it to an object or load it.
+
+use core::ops::Range;
+
+use super::attributes::{FunctionAttributes, ParamAttributes};
+use super::cursor::Name;
+use super::types::Ty;
+use crate::index_type;
+use crate::ir::{Convention, Symbol};
+
+index_type! {
+    /// A place in [`Module::globals`](super::Module::globals), and the number of that global's [`Symbol`].
+    GlobalId
+}
+
+index_type! {
+    /// A block whose address some initializer holds.
+    LabelId
+}
+
+/// How a definition meets others of the same name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Linkage {
+    /// Local, and in no symbol table.
+    Private,
+    /// Local.
+    Internal,
+    /// The one definition.
+    External,
+    /// A definition that another may replace, or a declaration that may stay undefined.
+    Weak,
+    /// Zeros that merge with others of the name.
+    Common,
+}
+
+/// Who can see a symbol outside its image.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Visibility {
+    /// Anyone, who may also replace it.
+    Default,
+    /// No one.
+    Hidden,
+    /// Anyone.
+    Protected,
+}
+
+/// A function, variable or alias.
+pub struct Global<'s> {
+    /// The symbol's name.
+    pub name: &'s [u8],
+    /// How it links.
+    pub linkage: Linkage,
+    /// Who can see it.
+    pub visibility: Visibility,
+    /// It ends up in the same image as the module's code.
+    pub is_near: bool,
+    /// Each thread has a copy.
+    pub is_thread_local: bool,
+    /// `llvm.used` names it, so the linker must keep it.
+    pub is_retained: bool,
+    /// The section that it asks for.
+    pub section: Option<&'s [u8]>,
+    /// The group, of which the linker keeps one copy, that it is part of.
+    pub comdat: Option<&'s [u8]>,
+    /// In bytes. One for a function that asks for none.
+    pub alignment: u32,
+    /// What defines it.
+    pub contents: Contents<'s>,
+    pub(super) header: Option<&'s Header<'s>>,
+}
+
+/// What defines a global.
+#[derive(Clone, Copy, Debug)]
+pub enum Contents<'s> {
+    /// Nothing in this module.
+    Declared,
+    /// A body, for [`FunctionReader::read`](super::FunctionReader::read).
+    Function,
+    /// An initializer.
+    Variable(Data<'s>),
+    /// An address in a function or variable that this module defines.
+    Alias {
+        /// Never another alias.
+        target: GlobalId,
+        /// In bytes.
+        offset: i64,
+    },
+}
+
+/// The first value of a variable.
+#[derive(Clone, Copy, Debug)]
+pub struct Data<'s> {
+    /// In bytes.
+    pub size: u64,
+    /// The start of the value; zeros follow.
+    pub bytes: &'s [u8],
+    /// The addresses in it, in order.
+    pub relocations: &'s [DataRelocation],
+    /// Nothing writes to it.
+    pub is_constant: bool,
+}
+
+/// An address that only linking settles.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Place {
+    /// That of a global.
+    Global(GlobalId),
+    /// That of a block: see [`FunctionReader::labels`](super::FunctionReader::labels).
+    Label(LabelId),
+}
+
+/// Puts `target - base + addend` in some bytes of a variable.
+#[derive(Clone, Copy, Debug)]
+pub struct DataRelocation {
+    /// Where in the variable.
+    pub offset: u64,
+    /// In bytes.
+    pub size: u32,
+    /// The address to add.
+    pub target: Place,
+    /// The address to subtract.
+    pub base: Option<Place>,
+    /// The number to add.
+    pub addend: i64,
+}
+
+/// A function that runs before or after `main`.
+#[derive(Clone, Copy, Debug)]
+pub struct Structor {
+    /// Lower ones are constructed first and destructed last. The default is 65,535.
+    pub priority: u32,
+    /// What runs.
+    pub function: GlobalId,
+    /// It is dropped if the linker drops this.
+    pub associated: Option<GlobalId>,
+}
+
+/// The first line of a function.
+pub(super) struct Header<'s> {
+    pub result: Ty,
+    pub result_attributes: ParamAttributes,
+    pub params: &'s [Formal<'s>],
+    pub is_variadic: bool,
+    pub convention: Result<Convention, usize>,
+    pub attributes: FunctionAttributes<'s>,
+    pub start: usize,
+    pub body: Range<usize>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Formal<'s> {
+    pub ty: Ty,
+    pub attributes: ParamAttributes,
+    pub name: Option<Name<'s>>,
+}
+
+impl<'s> Global<'s> {
+    /// Whether it is a function, defined here or not.
+    pub fn is_function(&self) -> bool {
+        self.header.is_some()
+    }
+
+    /// Whether no other module can name it.
+    pub fn is_local(&self) -> bool {
+        matches!(self.linkage, Linkage::Private | Linkage::Internal)
+    }
+
+    /// A function's `"target-cpu"`.
+    pub fn target_cpu(&self) -> Option<&'s [u8]> {
+        self.header?.attributes.cpu
+    }
+
+    /// A function's `"target-features"`.
+    pub fn target_features(&self) -> Option<&'s [u8]> {
+        self.header?.attributes.features
+    }
+
+    /// Whether it is a function marked `optnone`.
+    pub fn is_optimize_none(&self) -> bool {
+        self.header.is_some_and(|header| header.attributes.optimize_none)
+    }
+
+    /// How code refers to this global, which is numbered `id`.
+    #[inline]
+    pub(super) fn symbol(&self, id: GlobalId) -> Symbol {
+        match Symbol::from_raw(id.0) {
+            symbol if self.linkage == Linkage::Weak && matches!(self.contents, Contents::Declared) => symbol.weak(),
+            symbol if self.is_near => symbol.near(),
+            symbol => symbol,
+        }
+    }
+}

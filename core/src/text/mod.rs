@@ -1,0 +1,65 @@
+//! A reader for LLVM IR text, as clang 14 to 22 and rustc write it. Unstable.
+//!
+//! Attribute groups, metadata and named types may follow their uses, so reading has three steps. [`Outline::scan`]
+//! finds where each top-level entity lies, [`Module::new`] reads everything but the bodies of functions, and
+//! [`FunctionReader::read`] feeds one body to a [`Builder`](crate::Builder). Only the function's IR goes in the arena;
+//! all else is in a bump that lasts as long as the module.
+//!
+//! Inside, an error is a bare `Fault`, and its place is wherever the cursor was left.
+
+mod aggregates;
+mod attributes;
+mod body;
+mod calls;
+mod constants;
+mod cursor;
+mod data;
+mod error;
+mod globals;
+mod instructions;
+mod intrinsics;
+mod layout;
+mod memory;
+mod module;
+mod numbers;
+mod operands;
+mod outline;
+mod types;
+
+pub use body::FunctionReader;
+pub use bumpalo::Bump;
+pub use error::TextError;
+pub use globals::{Contents, Data, DataRelocation, Global, GlobalId, LabelId, Linkage, Place, Structor, Visibility};
+pub use module::Module;
+pub use outline::Outline;
+
+use bumpalo::collections::Vec;
+
+type Map<'s, K, V> = hashbrown::HashMap<K, V, rustc_hash::FxBuildHasher, &'s Bump>;
+
+fn new_map<K, V>(bump: &Bump) -> Map<'_, K, V> {
+    Map::with_hasher_in(rustc_hash::FxBuildHasher, bump)
+}
+
+/// What is open around the cursor, in place of recursion.
+struct Nest<T>(heapless::Vec<T, { crate::limits::NESTING }>);
+
+const TOO_DEEP: crate::error::Fault = crate::fault!(Limit, "nesting passes the limit of 256 levels");
+
+impl<T> Nest<T> {
+    const fn new() -> Self {
+        Self(heapless::Vec::new())
+    }
+
+    fn enter(&mut self, level: T) -> crate::error::Result {
+        self.0.push(level).map_err(|_| TOO_DEEP)
+    }
+
+    fn innermost(&mut self) -> Option<&mut T> {
+        self.0.last_mut()
+    }
+
+    fn leave(&mut self) -> Option<T> {
+        self.0.pop()
+    }
+}

@@ -1,0 +1,406 @@
+//! The second pass: types, the headers of functions, variables and aliases.
+
+use core::ops::Range;
+
+use super::attributes::{self, FunctionAttributes, Groups, ParamAttributes};
+use super::constants::{Expression, Node, Term};
+use super::cursor::{Cursor, Name};
+use super::globals::{Formal, Header};
+use super::layout::DataLayout;
+use super::outline::EntityKind;
+use super::types::Types;
+use super::{
+    Bump, Contents, Data, Global, GlobalId, LabelId, Linkage, Map, Outline, Place, Structor, TextError, Vec,
+    Visibility, new_map,
+};
+use crate::error::Result;
+use crate::ir::Type;
+use crate::{ensure, fault, limits};
+
+/// A block whose address is taken by name.
+#[derive(Clone, Copy)]
+pub(super) struct Label<'s> {
+    pub function: GlobalId,
+    pub name: Name<'s>,
+    pub at: usize,
+}
+
+/// Everything in a text but the bodies of its functions.
+pub struct Module<'s> {
+    /// In the order of the text.
+    pub globals: Vec<'s, Global<'s>>,
+    /// From `llvm.global_ctors`.
+    pub constructors: Vec<'s, Structor>,
+    /// From `llvm.global_dtors`.
+    pub destructors: Vec<'s, Structor>,
+    pub(super) source: &'s [u8],
+    pub(super) bump: &'s Bump,
+    pub(super) types: Types<'s>,
+    pub(super) groups: Groups<'s>,
+    pub(super) branch_weights: Map<'s, u64, (u32, u32)>,
+    pub(super) labels: Vec<'s, Label<'s>>,
+    /// The labels that initializers name, by function.
+    pub(super) data_labels: Vec<'s, (GlobalId, LabelId)>,
+    pub(super) expression: Expression<'s>,
+    comdats: Map<'s, Name<'s>, bool>,
+    names: Map<'s, Name<'s>, GlobalId>,
+}
+
+/// What waits until every global has its name.
+struct Initializer {
+    global: GlobalId,
+    text: Range<usize>,
+    is_available_elsewhere: bool,
+}
+
+impl<'s> Module<'s> {
+    /// Reads the entities of `outline`. The target's `data_layout` serves if the text has none.
+    pub fn new(outline: Outline<'s>, data_layout: &str) -> Result<Self, TextError<'s>> {
+        let Outline { source, bump, entities, groups, comdats, branch_weights, .. } = outline;
+        let (at, description) = outline.data_layout.unwrap_or((0, data_layout.as_bytes()));
+        let data_layout =
+            DataLayout::parse(description, bump).map_err(|fault| TextError::at_token(source, at, fault))?;
+        let mut module = Self {
+            globals: Vec::with_capacity_in(entities.len(), bump),
+            constructors: Vec::new_in(bump),
+            destructors: Vec::new_in(bump),
+            source,
+            bump,
+            types: Types::new(data_layout, bump),
+            groups,
+            branch_weights,
+            labels: Vec::new_in(bump),
+            data_labels: Vec::new_in(bump),
+            expression: Expression::new(bump),
+            comdats,
+            names: new_map(bump),
+        };
+        module.names.reserve(entities.len());
+        let mut text = Cursor::new(source, 0, bump);
+        module.read_entities(&mut text, &entities).map_err(|fault| TextError::at_token(source, text.at, fault))?;
+        Ok(module)
+    }
+
+    /// The width of a pointer, by the data layout.
+    pub fn pointer_bits(&self) -> u32 {
+        self.types.data_layout.as_integers(Type::PTR).bits()
+    }
+
+    /// How many blocks have their addresses in initializers.
+    pub fn label_count(&self) -> usize {
+        self.data_labels.len()
+    }
+
+    /// The function that `label` is in.
+    pub fn label_function(&self, label: LabelId) -> GlobalId {
+        self.labels[label.index()].function
+    }
+
+    pub(super) fn cursor(&self, range: &Range<usize>) -> Cursor<'s> {
+        Cursor::new(&self.source[..range.end], range.start, self.bump)
+    }
+
+    /// The global that the name at the cursor refers to.
+    #[inline]
+    pub(super) fn global_named(&self, text: &mut Cursor<'s>) -> Result<GlobalId> {
+        ensure!(text.peek() == b'@', Invalid, "expected the name of a global");
+        let at = text.at;
+        let found = self.names.get(&text.name()?).copied();
+        found.map_or_else(|| text.blame(at, fault!(Invalid, "a global is not defined")), Ok)
+    }
+
+    fn read_entities(&mut self, text: &mut Cursor<'s>, entities: &[(EntityKind, Range<usize>)]) -> Result {
+        let types = entities.iter().filter(|(kind, _)| *kind == EntityKind::Type);
+        for (_, range) in types.clone() {
+            *text = self.cursor(range);
+            self.types.declare(text)?;
+        }
+        for (_, range) in types {
+            *text = self.cursor(range);
+            self.types.define(text)?;
+            expect_end(text)?;
+        }
+        let mut initializers = Vec::new_in(self.bump);
+        for (kind, range) in entities {
+            *text = self.cursor(range);
+            match kind {
+                EntityKind::Type => {}
+                EntityKind::Function => self.function(text, range.end)?,
+                EntityKind::Data => initializers.push(self.name_data(text, range.end)?),
+            }
+        }
+        for initializer in &initializers {
+            *text = self.cursor(&initializer.text);
+            self.data(text, initializer)?;
+        }
+        for initializer in &initializers {
+            self.resolve_alias(initializer.global).or_else(|fault| text.blame(initializer.text.start, fault))?;
+        }
+        self.data_labels.extend((0..).zip(&self.labels).map(|(id, label)| (label.function, LabelId(id))));
+        self.data_labels.sort_unstable();
+        Ok(())
+    }
+
+    /// Reads the words that say how a global links. The flag is for `available_externally`.
+    fn linking(text: &mut Cursor<'s>) -> Result<(Global<'s>, bool)> {
+        let mut global = Global {
+            name: &[],
+            linkage: Linkage::External,
+            visibility: Visibility::Default,
+            is_near: false,
+            is_thread_local: false,
+            is_retained: false,
+            section: None,
+            comdat: None,
+            alignment: 1,
+            contents: Contents::Declared,
+            header: None,
+        };
+        let mut is_available_elsewhere = false;
+        loop {
+            attributes::default_address_space(text)?;
+            let word = text.peek_word();
+            match word {
+                b"private" => global.linkage = Linkage::Private,
+                b"internal" => global.linkage = Linkage::Internal,
+                b"weak" | b"weak_odr" | b"linkonce" | b"linkonce_odr" | b"extern_weak" => {
+                    global.linkage = Linkage::Weak
+                }
+                b"common" => global.linkage = Linkage::Common,
+                b"available_externally" => is_available_elsewhere = true,
+                b"hidden" => global.visibility = Visibility::Hidden,
+                b"protected" => global.visibility = Visibility::Protected,
+                b"dso_local" => global.is_near = true,
+                b"thread_local" => global.is_thread_local = true,
+                b"external"
+                | b"appending"
+                | b"default"
+                | b"dso_preemptable"
+                | b"unnamed_addr"
+                | b"local_unnamed_addr"
+                | b"externally_initialized"
+                | b"dllimport"
+                | b"dllexport" => {}
+                _ => break,
+            }
+            text.advance(word.len());
+            if word == b"thread_local" && text.peek() == b'(' {
+                text.skip_group()?;
+            }
+        }
+        global.is_near |= global.is_local() || global.visibility != Visibility::Default;
+        Ok((global, is_available_elsewhere))
+    }
+
+    /// Reads the name at the cursor, and gives it to the next global. Returns the name of its symbol.
+    fn claim_name(&mut self, text: &mut Cursor<'s>) -> Result<&'s [u8]> {
+        ensure!(text.peek() == b'@', Invalid, "expected the name of a global");
+        ensure!(self.globals.len() < limits::SYMBOLS as usize / 2, Limit, "the module passes the limit on globals");
+        let (at, name) = (text.at, text.name()?);
+        if self.names.insert(name, GlobalId(self.globals.len() as u32)).is_some() {
+            return text.blame(at, fault!(Invalid, "a global is defined twice"));
+        }
+        match name {
+            Name::Number(number) => {
+                Ok(bumpalo::format!(in self.bump, "__unnamed_{}", number).into_bump_str().as_bytes())
+            }
+            Name::Text(name) if name.contains(&0) => text.blame(at, fault!(Invalid, "a name has a zero byte")),
+            // The byte 1 asks that a name get no prefix, and ELF adds none.
+            Name::Text(name) => Ok(name.strip_prefix(b"\x01").filter(|rest| !rest.is_empty()).unwrap_or(name)),
+        }
+    }
+
+    /// Reads one of the words that place a function or a variable, if one comes next.
+    fn placement(&self, text: &mut Cursor<'s>, global: &mut Global<'s>) -> Result<bool> {
+        let at = text.at;
+        if text.peek() == b'!' {
+            text.skip_metadata()?;
+            text.skip_metadata()?;
+        } else if text.eat_word(b"align") {
+            global.alignment = text.alignment()?;
+        } else if text.eat_word(b"section") {
+            global.section = Some(text.string()?).filter(|name| !name.is_empty());
+            ensure!(!global.section.is_some_and(|name| name.contains(&0)), Invalid, "a name has a zero byte");
+        } else if text.eat_word(b"comdat") {
+            let mut name = Name::Text(global.name);
+            if text.eat(b'(') {
+                name = text.name()?;
+                text.expect(b')')?;
+            }
+            let (Name::Text(signature), Some(&keeps_one)) = (name, self.comdats.get(&name)) else {
+                return text.blame(at, fault!(Invalid, "a comdat is not defined"));
+            };
+            global.comdat = keeps_one.then_some(signature);
+        } else {
+            return Ok(false);
+        }
+        Ok(true)
+    }
+
+    fn function(&mut self, text: &mut Cursor<'s>, end: usize) -> Result {
+        let (start, is_definition) = (text.at, text.word() == b"define");
+        while text.peek() == b'!' {
+            text.skip_metadata()?;
+        }
+        let (mut global, is_available_elsewhere) = Self::linking(text)?;
+        let convention = attributes::convention(text)?;
+        let result_attributes = ParamAttributes::parse(text, &mut self.types)?;
+        let result = self.types.parse(text)?;
+        global.name = self.claim_name(text)?;
+        let (params, is_variadic) = self.formals(text)?;
+        let mut attributes = FunctionAttributes::default();
+        loop {
+            attributes::default_address_space(text)?;
+            let word = text.peek_word();
+            ensure!(
+                !matches!(word, b"gc" | b"prefix" | b"prologue" | b"partition"),
+                Unsupported,
+                "unsupported property"
+            );
+            if text.eat_word(b"personality") {
+                // It matters only to landing pads, which are refused.
+                self.types.parse(text)?;
+                if text.peek() == b'@' {
+                    text.name().map(drop)
+                } else {
+                    text.word();
+                    text.skip_group()
+                }?;
+            } else if !self.placement(text, &mut global)? && !attributes.eat(text, &self.groups)? {
+                break;
+            }
+        }
+        let body = text.at..end;
+        if !is_definition {
+            expect_end(text)?;
+        } else if !is_available_elsewhere {
+            ensure!(text.peek() == b'{', Invalid, "expected `{`");
+            global.contents = Contents::Function;
+        }
+        let header = Header { result, result_attributes, params, is_variadic, convention, attributes, start, body };
+        global.header = Some(self.bump.alloc(header));
+        self.globals.push(global);
+        Ok(())
+    }
+
+    fn formals(&mut self, text: &mut Cursor<'s>) -> Result<(&'s [Formal<'s>], bool)> {
+        let (mut formals, mut is_variadic) = (Vec::new_in(self.bump), false);
+        text.expect(b'(')?;
+        while text.peek() != b')' && !is_variadic {
+            if !formals.is_empty() {
+                text.expect(b',')?;
+            }
+            is_variadic = text.eat_word(b"...");
+            if !is_variadic {
+                let ty = self.types.parse(text)?;
+                let attributes = ParamAttributes::parse(text, &mut self.types)?;
+                let name = (text.peek() == b'%').then(|| text.name()).transpose()?;
+                formals.push(Formal { ty, attributes, name });
+            }
+        }
+        text.expect(b')')?;
+        Ok((formals.into_bump_slice(), is_variadic))
+    }
+
+    fn name_data(&mut self, text: &mut Cursor<'s>, end: usize) -> Result<Initializer> {
+        let name = self.claim_name(text)?;
+        text.expect(b'=')?;
+        let (global, is_available_elsewhere) = Self::linking(text)?;
+        let id = GlobalId(self.globals.len() as u32);
+        self.globals.push(Global { name, ..global });
+        Ok(Initializer { global: id, text: text.at..end, is_available_elsewhere })
+    }
+
+    fn data(&mut self, text: &mut Cursor<'s>, initializer: &Initializer) -> Result {
+        let (at, id) = (text.at, initializer.global);
+        let mut global = Global { ..self.globals[id.index()] };
+        match text.word() {
+            b"alias" => global.contents = self.alias(text)?,
+            kind @ (b"global" | b"constant") => {
+                let ty = self.types.parse(text)?;
+                if !text.is_at_end() && !matches!(text.peek(), b',' | b'#') {
+                    let data = Data { is_constant: kind == b"constant", ..self.initializer(text, ty)? };
+                    global.contents = Contents::Variable(data);
+                    // LLVM's code assumes its preferred alignment: 16 for anything larger than that.
+                    global.alignment = self.types.layout(ty)?.alignment.max(if data.size > 16 { 16 } else { 1 });
+                }
+            }
+            b"ifunc" => return text.blame(at, fault!(Unsupported, "indirect functions are not supported")),
+            _ => return text.blame(at, fault!(Invalid, "expected `global`, `constant` or `alias`")),
+        }
+        while text.eat(b',') {
+            let is_hint =
+                |word: &[u8]| (word.starts_with(b"no_sanitize") || word.starts_with(b"sanitize")).then_some(());
+            let is_known = self.placement(text, &mut global)? || text.keyword(is_hint).is_some();
+            ensure!(is_known, Unsupported, "unsupported property");
+        }
+        while FunctionAttributes::default().eat(text, &self.groups)? {}
+        expect_end(text)?;
+        let is_special = global.name.starts_with(b"llvm.") || global.section == Some(b"llvm.metadata");
+        if let (true, Contents::Variable(data)) = (is_special, global.contents) {
+            self.special_variable(global.name, data);
+        }
+        if is_special || initializer.is_available_elsewhere {
+            global.contents = Contents::Declared;
+        }
+        self.globals[id.index()] = global;
+        Ok(())
+    }
+
+    fn alias(&mut self, text: &mut Cursor<'s>) -> Result<Contents<'s>> {
+        self.types.parse(text)?;
+        text.expect(b',')?;
+        let at = text.at;
+        // An expression comes without its type.
+        let is_bare = matches!(text.peek_word(), b"bitcast" | b"getelementptr" | b"addrspacecast" | b"inttoptr");
+        let ty = if is_bare { Type::PTR } else { self.types.parse_leaf(text)? };
+        self.constant(text, ty)?;
+        match self.expression.nodes[..] {
+            [Node { term: Term::Address(Place::Global(target), offset), .. }] => Ok(Contents::Alias { target, offset }),
+            _ => text.blame(at, fault!(Unsupported, "an alias is not a global plus a constant")),
+        }
+    }
+
+    fn resolve_alias(&mut self, id: GlobalId) -> Result {
+        for _ in 0..limits::NESTING {
+            let Contents::Alias { target, offset } = self.globals[id.index()].contents else { return Ok(()) };
+            self.globals[id.index()].contents = match self.globals[target.index()].contents {
+                Contents::Alias { target, offset: more } => {
+                    Contents::Alias { target, offset: offset.wrapping_add(more) }
+                }
+                Contents::Declared => return Err(fault!(Invalid, "an alias is of something that is not defined")),
+                Contents::Function | Contents::Variable(_) => return Ok(()),
+            };
+        }
+        Err(fault!(Limit, "aliases form a cycle, or a chain past the limit of 256"))
+    }
+
+    /// Obeys a variable that instructs the compiler.
+    fn special_variable(&mut self, name: &[u8], data: Data<'s>) {
+        let mut named = data.relocations.iter().filter_map(|relocation| match relocation.target {
+            Place::Global(id) => Some((relocation.offset as usize, id)),
+            Place::Label(_) => None,
+        });
+        let pointer = self.pointer_bits().max(32) as usize / 8;
+        let structors = match name {
+            b"llvm.global_ctors" => &mut self.constructors,
+            b"llvm.global_dtors" => &mut self.destructors,
+            b"llvm.used" => return named.for_each(|(_, id)| self.globals[id.index()].is_retained = true),
+            _ => return,
+        };
+        // Each entry is a priority, a function and a datum, a pointer apart.
+        for (offset, id) in &mut named {
+            let priority = data.bytes.get(offset.wrapping_sub(pointer)..).and_then(<[u8]>::first_chunk);
+            let priority = priority.map_or(0, |bytes| u32::from_le_bytes(*bytes));
+            match (offset / pointer % 3, structors.last_mut()) {
+                (2, Some(last)) => last.associated = Some(id),
+                _ => structors.push(Structor { priority, function: id, associated: None }),
+            }
+        }
+    }
+}
+
+pub(super) fn expect_end(text: &Cursor<'_>) -> Result {
+    ensure!(text.is_at_end(), Invalid, "expected a new line with a definition or a declaration");
+    Ok(())
+}

@@ -1,0 +1,171 @@
+//! The first pass: where each top-level entity lies.
+//!
+//! An entity starts a line, and runs until another does. Bodies and initializers are skipped at the speed of a search.
+
+use core::ops::Range;
+
+use super::attributes::{FunctionAttributes, Groups};
+use super::cursor::{Cursor, Name};
+use super::{Bump, Map, TextError, Vec, new_map};
+use crate::error::{Fault, Result};
+use crate::{ensure, fault};
+
+const NOT_IR: Fault = fault!(Invalid, "expected LLVM IR text (from C, `clang -S -emit-llvm` makes it)");
+const BITCODE: Fault = fault!(Unsupported, "LLVM bitcode is not supported; `llvm-dis` turns it into text");
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum EntityKind {
+    Type,
+    /// A variable or an alias.
+    Data,
+    Function,
+}
+
+/// A text whose entities have been found but not yet read.
+pub struct Outline<'s> {
+    pub(super) source: &'s [u8],
+    pub(super) bump: &'s Bump,
+    pub(super) entities: Vec<'s, (EntityKind, Range<usize>)>,
+    pub(super) groups: Groups<'s>,
+    /// Whether the linker keeps only one copy of each comdat.
+    pub(super) comdats: Map<'s, Name<'s>, bool>,
+    /// The metadata nodes that weigh a two-way branch.
+    pub(super) branch_weights: Map<'s, u64, (u32, u32)>,
+    /// With its place.
+    pub(super) data_layout: Option<(usize, &'s [u8])>,
+    triple: Option<&'s [u8]>,
+    source_filename: Option<&'s [u8]>,
+}
+
+impl<'s> Outline<'s> {
+    /// Finds the entities of `source`.
+    pub fn scan(source: &'s [u8], bump: &'s Bump) -> Result<Self, TextError<'s>> {
+        let source = source.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(source);
+        let mut outline = Self {
+            source,
+            bump,
+            entities: Vec::new_in(bump),
+            groups: new_map(bump),
+            comdats: new_map(bump),
+            branch_weights: new_map(bump),
+            data_layout: None,
+            triple: None,
+            source_filename: None,
+        };
+        if let [b'B', b'C', 0xC0, 0xDE, ..] | [0xDE, 0xC0, 0x17, 0x0B, ..] = source {
+            return Err(TextError::at_token(&[], 0, BITCODE));
+        }
+        let mut text = Cursor::new(source, 0, bump);
+        while !text.is_at_end() {
+            outline.line(&mut text).map_err(|fault| TextError::at_token(source, text.at, fault))?;
+        }
+        Ok(outline)
+    }
+
+    /// The target that the text names.
+    pub fn triple(&self) -> Option<&'s [u8]> {
+        self.triple
+    }
+
+    /// The file that the text was made from.
+    pub fn source_filename(&self) -> Option<&'s [u8]> {
+        self.source_filename
+    }
+
+    fn line(&mut self, text: &mut Cursor<'s>) -> Result {
+        let (start, sigil) = (text.at, text.peek());
+        let assigned = matches!(sigil, b'%' | b'@' | b'$' | b'!' | b'^').then(|| text.name().ok()).flatten();
+        let kind = match (sigil, assigned.filter(|_| text.eat(b'='))) {
+            (b'%', Some(_)) => Some(EntityKind::Type),
+            (b'@', Some(_)) => Some(EntityKind::Data),
+            (b'$', Some(name)) => return self.comdat(text, name),
+            (b'!', Some(Name::Number(node))) => return self.metadata(text, node),
+            (_, Some(_)) => return text.skip_line(),
+            (_, None) => {
+                text.at = start;
+                match text.word() {
+                    b"define" | b"declare" => Some(EntityKind::Function),
+                    b"attributes" => return self.attribute_group(text),
+                    b"target" => return self.target(text),
+                    b"source_filename" => return assigned_string(text).map(|name| self.source_filename = Some(name)),
+                    b"module" => return module_assembly(text, start),
+                    b"uselistorder" | b"uselistorder_bb" => return text.skip_line(),
+                    _ => None,
+                }
+            }
+        };
+        text.at = start;
+        let continues = self.entities.last().is_some_and(|(_, range)| range.end == start);
+        if kind.is_none() && !continues {
+            return Err(NOT_IR);
+        }
+        text.skip_line()?;
+        match (kind, self.entities.last_mut()) {
+            (Some(kind), _) => self.entities.push((kind, start..text.at)),
+            (None, Some((_, range))) => range.end = text.at,
+            (None, None) => {}
+        }
+        Ok(())
+    }
+
+    fn target(&mut self, text: &mut Cursor<'s>) -> Result {
+        let at = text.at;
+        match text.word() {
+            b"triple" => self.triple = Some(assigned_string(text)?).filter(|triple| !triple.is_empty()),
+            b"datalayout" => self.data_layout = Some((at, assigned_string(text)?)).filter(|(_, text)| !text.is_empty()),
+            _ => return text.blame(at, fault!(Invalid, "expected `triple` or `datalayout`")),
+        }
+        Ok(())
+    }
+
+    fn comdat(&mut self, text: &mut Cursor<'s>, name: Name<'s>) -> Result {
+        ensure!(text.eat_word(b"comdat"), Invalid, "expected `comdat`");
+        let keeps_one = text.eat_word(b"any");
+        ensure!(keeps_one || text.eat_word(b"nodeduplicate"), Unsupported, "unsupported kind of comdat");
+        self.comdats.insert(name, keeps_one);
+        Ok(())
+    }
+
+    fn attribute_group(&mut self, text: &mut Cursor<'s>) -> Result {
+        ensure!(text.eat(b'#'), Invalid, "expected `#`");
+        let (number, mut attributes) = (text.number()?, FunctionAttributes::default());
+        text.expect(b'=')?;
+        text.expect(b'{')?;
+        while attributes.eat(text, &self.groups)? {}
+        self.groups.insert(number, attributes);
+        text.expect(b'}')
+    }
+
+    fn metadata(&mut self, text: &mut Cursor<'s>, node: u32) -> Result {
+        if let Some(weights) = branch_weights(*text) {
+            self.branch_weights.insert(node.into(), weights);
+        }
+        text.eat_word(b"distinct");
+        text.skip_metadata()
+    }
+}
+
+fn assigned_string<'s>(text: &mut Cursor<'s>) -> Result<&'s [u8]> {
+    text.expect(b'=')?;
+    text.string()
+}
+
+fn module_assembly(text: &mut Cursor<'_>, start: usize) -> Result {
+    ensure!(text.eat_word(b"asm"), Invalid, "expected `asm`");
+    if text.string()?.trim_ascii().is_empty() {
+        return Ok(());
+    }
+    text.blame(start, fault!(Unsupported, "module-level inline assembly is not supported"))
+}
+
+fn branch_weights(mut text: Cursor<'_>) -> Option<(u32, u32)> {
+    (text.eat(b'!') && text.eat(b'{') && text.eat(b'!') && text.eat_word(b"\"branch_weights\"")).then_some(())?;
+    let mut weight = || {
+        text.eat(b',');
+        if text.eat(b'!') && text.eat_word(b"\"expected\"") {
+            text.eat(b',');
+        }
+        text.eat_word(b"i32").then(|| super::numbers::short_integer(&mut text)).flatten().map(|weight| weight as u32)
+    };
+    weight().zip(weight())
+}
