@@ -1,0 +1,215 @@
+//! Compiles each function of a text in turn, into an image.
+
+use std::collections::HashMap;
+use std::fmt::Display;
+
+use anyhow::{Context, Result, bail, ensure};
+use dagling_targets::text::{Bump, Contents, FunctionReader, Global, GlobalId, Module, Outline};
+use dagling_targets::{Arena, Code, Level, Options, Runtime, X86};
+use object::elf;
+
+use crate::image::{FunctionFigures, Image, Placement, Referent, Relocation};
+use crate::report::describe;
+
+/// The data layout for a text that has none.
+pub const X86_DATA_LAYOUT: &str = "e-m:e-p270:32:32-p271:32:32-p272:64:64-i64:64-i128:128-f80:128-n8:16:32:64-S128";
+
+/// Room for the largest function within the limits. Only the pages that are touched cost anything.
+const ROOMY_ARENA_BYTES: usize = 1 << 30;
+const OUTPUT_BYTES: usize = 1 << 29;
+
+#[derive(Clone, Default)]
+pub struct Settings {
+    pub options: Options<'static>,
+    /// In place of the text's own.
+    pub triple: Option<String>,
+    /// For functions that name none.
+    pub cpu: String,
+    /// Applied after those of each function.
+    pub features: String,
+    pub arena_bytes: Option<usize>,
+    pub function_sections: bool,
+    pub data_sections: bool,
+    /// The code will be loaded far from whatever it does not define.
+    pub is_detached: bool,
+    /// Prints each phase of the function with this name, or of all if it is empty.
+    pub trace: Option<String>,
+}
+
+/// Compiles `source`, which is the file at `path`.
+pub fn compile<'s>(source: &'s [u8], path: &str, settings: &Settings, bump: &'s Bump) -> Result<Image<'s>> {
+    let mut image = read_module(source, path, settings, bump)?;
+    let mut memory = reserve_arena(settings)?;
+    let mut arena = Arena::new(&mut memory.spare_capacity_mut()[..settings.arena_bytes.unwrap_or(ROOMY_ARENA_BYTES)]);
+    let mut output = vec![0; OUTPUT_BYTES];
+    let mut reader = FunctionReader::new(bump);
+    let (mut targets, mut routines) = (Targets::new(settings)?, Routines::default());
+    let mut labels = vec![None; image.module.label_count()];
+
+    for id in defined_functions(&image.module) {
+        let global = &image.module.globals[id.index()];
+        let name = global.name;
+        let target = targets.for_function(global).with_context(|| format!("{path}: in `{}`", image.name_of(id)))?;
+        let trace = |phase: &str, output: &dyn Display| eprintln!("--- {} {phase}\n{output}", name.escape_ascii());
+        let mut options: Options<'_> = settings.options;
+        if settings.trace.as_ref().is_some_and(|wanted| wanted.is_empty() || wanted.as_bytes() == name) {
+            options.trace = Some(&trace);
+        }
+        if global.is_optimize_none() {
+            options.level = Level::Fast;
+        }
+        let code = reader
+            .read(&mut image.module, id, &mut arena)
+            .and_then(|function| {
+                dagling_targets::compile(function, target, &options, &mut output).map_err(|error| reader.locate(error))
+            })
+            .map_err(|error| describe(&error, path, Some(name)))?;
+
+        let placement = place_function(&mut image, id, &code, &mut routines, settings)?;
+        if !reader.labels().is_empty() {
+            let offsets: HashMap<_, _> = code.block_offsets().collect();
+            for (label, block) in reader.labels() {
+                // An unreachable block has no code, and nothing may jump to it, so any address but null serves.
+                let offset = placement.offset + u64::from(offsets.get(block).copied().unwrap_or(0));
+                labels[label.index()] = Some(Placement { offset, ..placement });
+            }
+        }
+        image.figures.push(FunctionFigures {
+            id,
+            arena_peak: arena.peak(),
+            text_instructions: reader.instruction_count(),
+            statistics: code.statistics(),
+            code_bytes: code.text().len(),
+            frame_bytes: code.frame_size(),
+        });
+    }
+    crate::data::place(&mut image, &labels, settings).with_context(|| path.to_owned())?;
+    Ok(image)
+}
+
+/// Reads and verifies `source`, and compiles nothing.
+pub fn check(source: &[u8], path: &str, settings: &Settings) -> Result<()> {
+    let bump = Bump::new();
+    let mut module = read_module(source, path, settings, &bump)?.module;
+    let mut memory = reserve_arena(settings)?;
+    let mut arena = Arena::new(memory.spare_capacity_mut());
+    let mut reader = FunctionReader::new(&bump);
+    for id in defined_functions(&module) {
+        let name = module.globals[id.index()].name;
+        reader.read(&mut module, id, &mut arena).map_err(|error| describe(&error, path, Some(name)))?;
+    }
+    Ok(())
+}
+
+pub fn defined_functions(module: &Module<'_>) -> Vec<GlobalId> {
+    let globals = (0..).map(GlobalId).zip(&module.globals);
+    globals.filter(|(_, global)| matches!(global.contents, Contents::Function)).map(|(id, _)| id).collect()
+}
+
+fn reserve_arena(settings: &Settings) -> Result<Vec<u8>> {
+    let (mut memory, bytes) = (Vec::new(), settings.arena_bytes.unwrap_or(ROOMY_ARENA_BYTES));
+    memory.try_reserve_exact(bytes).with_context(|| format!("out of memory for an arena of {bytes} bytes"))?;
+    Ok(memory)
+}
+
+fn read_module<'s>(source: &'s [u8], path: &str, settings: &Settings, bump: &'s Bump) -> Result<Image<'s>> {
+    let outline = Outline::scan(source, bump).map_err(|error| describe(&error, path, None))?;
+    if let Some(triple) = &settings.triple {
+        ensure!(is_x86_elf(triple), "the target `{triple}` is not supported; try x86_64-unknown-linux-gnu");
+    }
+    // Another target's IR has that target's ABI built in, so no flag can make it right.
+    if let Some(triple) = outline.triple().map(String::from_utf8_lossy).filter(|triple| !is_x86_elf(triple)) {
+        bail!("{path} is IR for `{triple:.100}`; make it again for x86_64-unknown-linux-gnu");
+    }
+    let source_filename = outline.source_filename();
+    let mut module = Module::new(outline, X86_DATA_LAYOUT).map_err(|error| describe(&error, path, None))?;
+    ensure!(module.pointer_bits() == 64, "{path} has a data layout whose pointers are not those of x86-64");
+    if settings.is_detached {
+        let declared = module.globals.iter_mut().filter(|global| matches!(global.contents, Contents::Declared));
+        declared.for_each(|global| global.is_near = false);
+    }
+    Ok(Image::new(module, source_filename))
+}
+
+fn is_x86_elf(triple: &str) -> bool {
+    const OTHER_ABIS: [&str; 9] = ["apple", "darwin", "macos", "windows", "win32", "mingw", "cygwin", "uefi", "x32"];
+    matches!(triple.split('-').next(), Some("x86_64" | "amd64")) && !OTHER_ABIS.iter().any(|abi| triple.contains(abi))
+}
+
+/// The target for each function. Neighbours nearly always share one.
+struct Targets<'s, 'c> {
+    settings: &'c Settings,
+    cpu: Option<&'s [u8]>,
+    features: Option<&'s [u8]>,
+    target: X86,
+}
+
+impl<'s, 'c> Targets<'s, 'c> {
+    fn new(settings: &'c Settings) -> Result<Self> {
+        Ok(Self { settings, cpu: None, features: None, target: x86(&settings.cpu, &settings.features)? })
+    }
+
+    fn for_function(&mut self, function: &Global<'s>) -> Result<&X86> {
+        if (function.target_cpu(), function.target_features()) != (self.cpu, self.features) {
+            (self.cpu, self.features) = (function.target_cpu(), function.target_features());
+            let cpu = self.cpu.map_or(self.settings.cpu.as_str().into(), String::from_utf8_lossy);
+            let features = String::from_utf8_lossy(self.features.unwrap_or_default());
+            self.target = x86(&cpu, &format!("{features},{}", self.settings.features))?;
+        }
+        Ok(&self.target)
+    }
+}
+
+fn x86(cpu: &str, features: &str) -> Result<X86> {
+    X86::new(cpu, features).with_context(|| format!("processor `{cpu:.100}` with features `{features:.200}`"))
+}
+
+/// What each runtime routine is: the module's own global of that name, if it has one.
+#[derive(Default)]
+struct Routines(HashMap<Runtime, Referent>);
+
+impl Routines {
+    fn referent(&mut self, routine: Runtime, module: &Module<'_>) -> Referent {
+        *self.0.entry(routine).or_insert_with(|| {
+            let name = routine.to_string();
+            let own = module.globals.iter().position(|global| global.name == name.as_bytes());
+            own.map_or(Referent::Runtime(routine), |index| Referent::Global(GlobalId(index as u32)))
+        })
+    }
+}
+
+fn place_function(
+    image: &mut Image<'_>,
+    id: GlobalId,
+    code: &Code<'_>,
+    routines: &mut Routines,
+    settings: &Settings,
+) -> Result<Placement> {
+    let section = image.section_for(id, ".text", elf::SHF_EXECINSTR, settings.function_sections);
+    let alignment = image.module.globals[id.index()].alignment.max(code.text_alignment());
+    let placement = image.append(section, code.text(), code.text().len() as u64, alignment)?;
+    image.placements[id.index()] = Some(placement);
+    let mut constants = None;
+    if !code.constants().is_empty() {
+        let section = image.section(b".rodata", None, 0);
+        constants =
+            Some(image.append(section, code.constants(), code.constants().len() as u64, code.constants_alignment())?);
+    }
+    for relocation in code.relocations() {
+        let (referent, bias) = match (relocation.referent, constants) {
+            (dagling_targets::Referent::Symbol(symbol), _) => (Referent::Global(GlobalId(symbol.index())), 0),
+            (dagling_targets::Referent::Runtime(routine), _) => (routines.referent(routine, &image.module), 0),
+            (dagling_targets::Referent::Constants, Some(constants)) => {
+                (Referent::Section(constants.section), constants.offset)
+            }
+            (referent, _) => bail!("internal error: a relocation refers to {referent:?}"),
+        };
+        image.sections[section.0].relocations.push(Relocation {
+            offset: placement.offset + u64::from(relocation.offset),
+            kind: relocation.kind.into(),
+            referent,
+            addend: i64::from(relocation.addend) + bias as i64,
+        });
+    }
+    Ok(placement)
+}

@@ -1,0 +1,116 @@
+//! Places variables, aliases and the lists of constructors in an image whose functions are placed.
+
+use anyhow::{Context, Result, bail};
+use dagling_targets::text::{Contents, Data, DataRelocation, GlobalId, Linkage, Place, Structor};
+use object::elf;
+
+use crate::compile::Settings;
+use crate::image::{Image, Placement, Referent, Relocation};
+
+const DEFAULT_PRIORITY: u32 = 65535;
+
+pub fn place(image: &mut Image<'_>, labels: &[Option<Placement>], settings: &Settings) -> Result<()> {
+    let contents: Vec<_> = (0..).map(GlobalId).zip(image.module.globals.iter().map(|global| global.contents)).collect();
+    for &(id, contents) in &contents {
+        if let Contents::Variable(data) = contents {
+            place_variable(image, id, &data, settings)?;
+        }
+    }
+    for &(id, contents) in &contents {
+        if let Contents::Alias { target, offset } = contents {
+            let whole = image.placements[target.index()].context("an alias is of a common variable")?;
+            let size = whole.size.saturating_sub(offset as u64);
+            image.placements[id.index()] =
+                Some(Placement { offset: whole.offset.wrapping_add_signed(offset), size, ..whole });
+        }
+    }
+    for &(id, contents) in &contents {
+        let (Contents::Variable(data), Some(variable)) = (contents, image.placements[id.index()]) else { continue };
+        for relocation in data.relocations {
+            relocate(image, variable, relocation, labels).with_context(|| format!("in `{}`", image.name_of(id)))?;
+        }
+    }
+    place_structors(image, ".init_array", &image.module.constructors.clone())?;
+    place_structors(image, ".fini_array", &image.module.destructors.clone())
+}
+
+fn place_variable(image: &mut Image<'_>, id: GlobalId, data: &Data<'_>, settings: &Settings) -> Result<()> {
+    let global = &image.module.globals[id.index()];
+    if global.linkage == Linkage::Common && !settings.is_detached {
+        return Ok(());
+    }
+    let is_zeros = data.bytes.is_empty() && data.relocations.is_empty();
+    let (name, flags) = match (global.is_thread_local, data.is_constant) {
+        (true, _) => (if is_zeros { ".tbss" } else { ".tdata" }, elf::SHF_WRITE | elf::SHF_TLS),
+        (_, true) if data.relocations.iter().all(|relocation| relocation.base.is_some()) => (".rodata", 0),
+        (_, true) => (".data.rel.ro", elf::SHF_WRITE),
+        (_, false) => (if is_zeros { ".bss" } else { ".data" }, elf::SHF_WRITE),
+    };
+    // A relocation needs bytes to apply to, even in a section named as if it had none.
+    let (bytes, alignment) = (if data.bytes.is_empty() && !is_zeros { &[0] } else { data.bytes }, global.alignment);
+    let section = image.section_for(id, name, flags, settings.data_sections);
+    image.placements[id.index()] = Some(image.append(section, bytes, data.size, alignment)?);
+    Ok(())
+}
+
+fn relocate(
+    image: &mut Image<'_>,
+    variable: Placement,
+    relocation: &DataRelocation,
+    labels: &[Option<Placement>],
+) -> Result<()> {
+    let DataRelocation { size, target, base, mut addend, .. } = *relocation;
+    let offset = variable.offset + relocation.offset;
+    let placement = |place| match place {
+        Place::Global(id) => image.placements[id.index()],
+        Place::Label(label) => labels[label.index()],
+    };
+    let kind = match (base.map(placement), size) {
+        (None, 8) => elf::R_X86_64_64,
+        (None, 4) => elf::R_X86_64_32,
+        (Some(Some(base)), 8 | 4) if base.section == variable.section => {
+            addend = addend.wrapping_add(offset.wrapping_sub(base.offset) as i64);
+            let is_function = matches!(target, Place::Global(id) if image.module.globals[id.index()].is_function());
+            match size {
+                4 if is_function => elf::R_X86_64_PLT32,
+                4 => elf::R_X86_64_PC32,
+                _ => elf::R_X86_64_PC64,
+            }
+        }
+        (Some(Some(base)), _)
+            if let Some(target) = placement(target).filter(|target| target.section == base.section) =>
+        {
+            let difference = target.offset.wrapping_sub(base.offset).wrapping_add_signed(addend).to_le_bytes();
+            let bytes = &mut image.sections[variable.section.0].bytes[offset as usize..][..size as usize];
+            bytes.copy_from_slice(&difference[..size as usize]);
+            return Ok(());
+        }
+        (None, _) => bail!("an address does not fit in {size} bytes"),
+        (Some(_), _) => bail!("an object file cannot hold a difference of addresses in two other sections"),
+    };
+    let referent = match (target, placement(target)) {
+        (Place::Global(id), _) => Referent::Global(id),
+        (Place::Label(_), label) => {
+            let label = label.context("a block address is in a function that is not compiled")?;
+            addend = addend.wrapping_add_unsigned(label.offset);
+            Referent::Section(label.section)
+        }
+    };
+    image.sections[variable.section.0].relocations.push(Relocation { offset, kind, referent, addend });
+    Ok(())
+}
+
+fn place_structors(image: &mut Image<'_>, array: &str, structors: &[Structor]) -> Result<()> {
+    for &Structor { priority, function, associated } in structors {
+        let associated = associated.map(|id| &image.module.globals[id.index()]);
+        if associated.is_some_and(|global| matches!(global.contents, Contents::Declared)) {
+            continue;
+        }
+        let name = if priority == DEFAULT_PRIORITY { array.to_owned() } else { format!("{array}.{priority:05}") };
+        let section = image.section(name.as_bytes(), associated.and_then(|global| global.comdat), elf::SHF_WRITE);
+        let offset = image.append(section, &[], 8, 8)?.offset;
+        let entry = Relocation { offset, kind: elf::R_X86_64_64, referent: Referent::Global(function), addend: 0 };
+        image.sections[section.0].relocations.push(entry);
+    }
+    Ok(())
+}

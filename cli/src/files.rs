@@ -1,0 +1,63 @@
+//! Reading the input, and writing outputs whole or not at all.
+
+use std::fs::{File, Permissions};
+use std::io::{self, BufWriter, Read, Write};
+use std::ops::Deref;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use memmap2::MmapOptions;
+
+const BUFFER_BYTES: usize = 1 << 16;
+
+pub fn is_standard_stream(path: &Path) -> bool {
+    path.as_os_str() == "-"
+}
+
+/// How messages name the input.
+pub fn display_name(path: &Path) -> String {
+    if is_standard_stream(path) { "<stdin>".to_owned() } else { path.display().to_string() }
+}
+
+pub fn read(path: &Path) -> Result<Box<dyn Deref<Target = [u8]>>> {
+    let read = || -> io::Result<Box<dyn Deref<Target = [u8]>>> {
+        if is_standard_stream(path) {
+            let mut bytes = vec![];
+            io::stdin().read_to_end(&mut bytes)?;
+            Ok(Box::new(bytes))
+        } else if path.is_file() {
+            // SAFETY: like any compiler that maps its input, this relies on nobody changing the file meanwhile.
+            Ok(Box::new(unsafe { MmapOptions::new().populate().map(&File::open(path)?) }?))
+        } else {
+            Ok(Box::new(std::fs::read(path)?))
+        }
+    };
+    read().with_context(|| format!("cannot read {}", display_name(path)))
+}
+
+/// Replaces the file at `path` by what `contents` writes, or leaves it as it was.
+pub fn write(path: &Path, contents: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
+    let buffered = |sink: &mut dyn Write| {
+        let mut writer = BufWriter::with_capacity(BUFFER_BYTES, sink);
+        contents(&mut writer)?;
+        anyhow::Ok(writer.flush()?)
+    };
+    let write = || {
+        if is_standard_stream(path) {
+            return buffered(&mut io::stdout().lock());
+        }
+        // A device or a pipe must not be replaced by a file.
+        if path.exists() && !path.is_file() {
+            return buffered(&mut File::create(path)?);
+        }
+        // Nor a link: the file that it leads to is the one to replace.
+        let path = if path.exists() { path.canonicalize()? } else { path.to_owned() };
+        let folder = path.parent().unwrap_or(&path);
+        let mut file = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
+        buffered(file.as_file_mut())?;
+        file.persist(&path).map_err(io::Error::from)?;
+        Ok(())
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
+}

@@ -1,0 +1,168 @@
+//! The command line.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::{Arg, Args, CommandFactory, Parser, ValueEnum};
+use dagling::compile::Settings;
+use dagling_targets::{Level, Options, RelocationModel};
+
+/// Compiles LLVM IR text with a code generator that works in one small buffer.
+///
+/// As with llc, a long flag may have one dash or two.
+#[derive(Parser)]
+#[command(name = "dagling", version, args_override_self = true)]
+pub enum Command {
+    /// Compiles a file to an ELF object
+    Compile(Compile),
+    /// Compiles a file into memory, binds it to the C library, and runs its `main`
+    Run(Run),
+    /// Reads and verifies a file, and compiles nothing
+    Check {
+        /// The file of LLVM IR text, or `-` for standard input
+        #[arg(default_value = "-")]
+        input: PathBuf,
+    },
+}
+
+#[derive(Args)]
+pub struct Compile {
+    /// The file of LLVM IR text, or `-` for standard input
+    #[arg(default_value = "-")]
+    pub input: PathBuf,
+    /// The object to write, or `-` for standard output [default: the input's name with `.o`]
+    #[arg(short, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+    /// The target [default: the file's own, or else x86_64-unknown-linux-gnu]
+    #[arg(long, value_name = "TRIPLE")]
+    mtriple: Option<String>,
+    /// The architecture
+    #[arg(long, value_name = "ARCH", value_parser = ["x86-64"])]
+    march: Option<String>,
+    /// What code may assume about its address
+    #[arg(long, value_name = "MODEL", default_value = "pic")]
+    relocation_model: Relocations,
+    /// How far apart code and data may be
+    #[arg(long, value_name = "MODEL", value_parser = ["small"])]
+    code_model: Option<String>,
+    /// What to write
+    #[arg(long, value_name = "TYPE", default_value = "obj")]
+    pub filetype: FileType,
+    /// Puts each function in a section of its own
+    #[arg(long)]
+    function_sections: bool,
+    /// Puts each variable in a section of its own
+    #[arg(long)]
+    data_sections: bool,
+    #[command(flatten)]
+    pub common: Common,
+}
+
+#[derive(Args)]
+pub struct Run {
+    #[command(flatten)]
+    pub common: Common,
+    /// The file of LLVM IR text, or `-` for standard input, and then the arguments for the program
+    #[arg(value_name = "FILE [ARGS]", required = true, trailing_var_arg = true)]
+    pub program: Vec<OsString>,
+}
+
+#[derive(Args)]
+pub struct Common {
+    /// 0 for the fast selector; 1, 2 or 3 for the selection DAG
+    #[arg(short = 'O', value_name = "LEVEL", default_value_t = 2, value_parser = clap::value_parser!(u8).range(0..=3))]
+    level: u8,
+    /// The processor, for functions that name none
+    #[arg(long, value_name = "CPU")]
+    mcpu: Option<String>,
+    /// Features to add or remove, such as +avx2,-bmi
+    #[arg(long, value_name = "FEATURES", allow_hyphen_values = true)]
+    mattr: Vec<String>,
+    /// Compiles each function, its IR included, in one buffer of this size
+    #[arg(long, value_name = "BYTES")]
+    arena: Option<usize>,
+    /// Writes figures for each function, as JSON
+    #[arg(long, value_name = "FILE")]
+    pub stats: Option<PathBuf>,
+    /// Unstable: proves each register allocation right
+    #[arg(long, hide = true)]
+    check_allocation: bool,
+    /// Unstable: makes the fast selector fall back at random
+    #[arg(long, hide = true, default_value_t = 0)]
+    fallback_seed: u32,
+    /// Unstable: allocates at most this many registers of a bank
+    #[arg(long, hide = true, default_value_t = 0)]
+    register_limit: u8,
+    /// Unstable: prints each phase of every function, or of one
+    #[arg(long, hide = true, num_args = 0..=1, require_equals = true, default_missing_value = "")]
+    trace: Option<String>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Relocations {
+    /// Nothing
+    Pic,
+    /// It is in an executable at a fixed, low address
+    Static,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum FileType {
+    /// An object file
+    Obj,
+    /// Nothing
+    Null,
+}
+
+impl Command {
+    pub fn from_arguments(mut arguments: Vec<OsString>) -> Result<Self, clap::Error> {
+        let definition = Self::command();
+        if let [_, name, rest @ ..] = &mut arguments[..]
+            && let Some(subcommand) = definition.find_subcommand(&*name)
+        {
+            let mut is_value = false;
+            for argument in rest {
+                let text = argument.to_string_lossy().into_owned();
+                if std::mem::take(&mut is_value) {
+                    continue;
+                }
+                // What follows the file to run is the program's.
+                if text == "--" || (name == "run" && (text == "-" || !text.starts_with('-'))) {
+                    break;
+                }
+                let word = text.trim_start_matches('-').split('=').next().filter(|_| text.starts_with('-'));
+                let long = subcommand.get_arguments().find(|flag| word.is_some() && flag.get_long() == word);
+                if long.is_some() && !text.starts_with("--") {
+                    *argument = [OsString::from("-"), argument.clone()].into_iter().collect();
+                }
+                let takes_value = |flag: &Arg| flag.get_action().takes_values() && !flag.is_require_equals_set();
+                is_value = matches!(&*text, "-o" | "-O") || (long.is_some_and(takes_value) && !text.contains('='));
+            }
+        }
+        Self::try_parse_from(arguments)
+    }
+}
+
+impl Common {
+    pub fn settings(&self) -> Settings {
+        let mut options = Options::new(if self.level == 0 { Level::Fast } else { Level::Optimized });
+        options.check_allocation = self.check_allocation;
+        options.fallback_seed = self.fallback_seed;
+        options.register_limit = self.register_limit;
+        let (cpu, features) = (self.mcpu.clone().unwrap_or_default(), self.mattr.join(","));
+        Settings { options, cpu, features, arena_bytes: self.arena, trace: self.trace.clone(), ..Settings::default() }
+    }
+}
+
+impl Compile {
+    pub fn settings(&self) -> Settings {
+        let Self { function_sections, data_sections, .. } = *self;
+        let mut settings =
+            Settings { triple: self.mtriple.clone(), function_sections, data_sections, ..self.common.settings() };
+        settings.options.relocation_model = match self.relocation_model {
+            Relocations::Pic => RelocationModel::Pic,
+            Relocations::Static => RelocationModel::Static,
+        };
+        settings
+    }
+}

@@ -1,0 +1,145 @@
+//! A compiled module: sections, the places of symbols in them, and relocations.
+
+use std::collections::HashMap;
+
+use anyhow::{Context, Result};
+use dagling_targets::Runtime;
+use dagling_targets::text::{GlobalId, Module};
+use object::elf;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct SectionId(pub usize);
+
+/// What a relocation refers to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Referent {
+    Global(GlobalId),
+    /// A routine that the module does not name.
+    Runtime(Runtime),
+    Section(SectionId),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Relocation {
+    pub offset: u64,
+    /// An ELF relocation type.
+    pub kind: u32,
+    pub referent: Referent,
+    pub addend: i64,
+}
+
+pub struct Section<'s> {
+    pub name: Vec<u8>,
+    /// ELF's `sh_type`.
+    pub kind: u32,
+    /// ELF's `sh_flags`.
+    pub flags: u32,
+    pub comdat: Option<&'s [u8]>,
+    pub alignment: u64,
+    pub size: u64,
+    /// Empty if the kind is `SHT_NOBITS`.
+    pub bytes: Vec<u8>,
+    pub relocations: Vec<Relocation>,
+}
+
+/// Where a global is defined.
+#[derive(Clone, Copy, Debug)]
+pub struct Placement {
+    pub section: SectionId,
+    pub offset: u64,
+    pub size: u64,
+}
+
+/// Figures from the compilation of one function.
+#[derive(Clone, Copy, Debug)]
+pub struct FunctionFigures {
+    pub id: GlobalId,
+    pub arena_peak: usize,
+    pub text_instructions: usize,
+    pub statistics: dagling_targets::Statistics,
+    pub code_bytes: usize,
+    pub frame_bytes: u32,
+}
+
+pub struct Image<'s> {
+    pub module: Module<'s>,
+    pub source_filename: Option<&'s [u8]>,
+    pub sections: Vec<Section<'s>>,
+    /// For each global.
+    pub placements: Vec<Option<Placement>>,
+    pub figures: Vec<FunctionFigures>,
+    section_ids: HashMap<(Vec<u8>, Option<&'s [u8]>), SectionId>,
+}
+
+impl<'s> Image<'s> {
+    pub fn new(module: Module<'s>, source_filename: Option<&'s [u8]>) -> Self {
+        let placements = vec![None; module.globals.len()];
+        Self { module, source_filename, sections: vec![], placements, figures: vec![], section_ids: HashMap::new() }
+    }
+
+    /// The section of this name and group, which gains `flags`.
+    pub fn section(&mut self, name: &[u8], comdat: Option<&'s [u8]>, flags: u32) -> SectionId {
+        let id = *self.section_ids.entry((name.to_vec(), comdat)).or_insert(SectionId(self.sections.len()));
+        if id.0 == self.sections.len() {
+            let (name, kind, bytes, relocations) = (name.to_vec(), kind_for(name), vec![], vec![]);
+            self.sections.push(Section { name, kind, flags: 0, comdat, alignment: 1, size: 0, bytes, relocations });
+        }
+        self.sections[id.0].flags |= elf::SHF_ALLOC | flags;
+        id
+    }
+
+    /// The section that `id` asks for, or else the one named `usual`, or one of its own after that name.
+    pub fn section_for(&mut self, id: GlobalId, usual: &str, mut flags: u32, wants_own: bool) -> SectionId {
+        let global = &self.module.globals[id.index()];
+        if global.is_retained {
+            flags |= elf::SHF_GNU_RETAIN;
+        }
+        match (global.section, global.comdat) {
+            (Some(name), comdat) => self.section(name, comdat, flags),
+            (None, None) if !wants_own && !global.is_retained => self.section(usual.as_bytes(), None, flags),
+            (None, comdat) => self.section(&[usual.as_bytes(), b".", global.name].concat(), comdat, flags),
+        }
+    }
+
+    /// Adds `bytes` to `section`, and zeros after them up to `size`.
+    pub fn append(&mut self, id: SectionId, bytes: &[u8], size: u64, alignment: u32) -> Result<Placement> {
+        const BREAKPOINT: u8 = 0xCC;
+        let section = &mut self.sections[id.0];
+        let offset = section.size.next_multiple_of(alignment.into());
+        (section.size, section.alignment) = (offset + size, section.alignment.max(alignment.into()));
+        if !bytes.is_empty() && section.kind == elf::SHT_NOBITS {
+            section.kind = elf::SHT_PROGBITS;
+        }
+        if section.kind != elf::SHT_NOBITS {
+            section
+                .bytes
+                .try_reserve(section.size as usize - section.bytes.len())
+                .context("out of memory for a section")?;
+            section.bytes.resize(offset as usize, if section.flags & elf::SHF_EXECINSTR != 0 { BREAKPOINT } else { 0 });
+            section.bytes.extend_from_slice(bytes);
+            section.bytes.resize(section.size as usize, 0);
+        }
+        Ok(Placement { section: id, offset, size })
+    }
+
+    /// Where `id` is, if no linker can put another definition in its place.
+    pub fn fixed_placement(&self, id: GlobalId) -> Option<Placement> {
+        self.placements[id.index()].filter(|_| self.module.globals[id.index()].is_local())
+    }
+
+    pub fn name_of(&self, id: GlobalId) -> std::borrow::Cow<'s, str> {
+        String::from_utf8_lossy(self.module.globals[id.index()].name)
+    }
+}
+
+/// Linkers expect these kinds of the sections with these names.
+fn kind_for(name: &[u8]) -> u32 {
+    match name.strip_prefix(b".").and_then(|rest| rest.split(|&byte| byte == b'.').next()) {
+        Some(b"bss" | b"tbss") => elf::SHT_NOBITS,
+        Some(b"init_array") => elf::SHT_INIT_ARRAY,
+        Some(b"fini_array") => elf::SHT_FINI_ARRAY,
+        Some(b"preinit_array") => elf::SHT_PREINIT_ARRAY,
+        Some(b"note") => elf::SHT_NOTE,
+        _ => elf::SHT_PROGBITS,
+    }
+}

@@ -1,0 +1,12 @@
+//! The parts of the `dagling` command. They are a library only so that tests can reach them, and are unstable.
+//!
+//! [`compile`] turns a text into an [`Image`](image::Image), which [`elf`] writes as an object and [`load`] places in
+//! this process.
+
+pub mod compile;
+mod data;
+pub mod elf;
+pub mod image;
+#[cfg(all(target_arch = "x86_64", target_os = "linux"))]
+pub mod load;
+pub mod report;

@@ -1,0 +1,93 @@
+//! The `dagling` command.
+
+mod files;
+mod flags;
+
+use std::io::Write;
+use std::path::Path;
+use std::process::ExitCode;
+
+use anyhow::{Result, anyhow};
+use dagling::compile::{self, Settings};
+use dagling::image::{FunctionFigures, Image};
+use dagling_targets::text::Bump;
+use flags::{Command, Compile, FileType, Run};
+use serde_json::json;
+
+fn main() -> ExitCode {
+    let outcome = match Command::from_arguments(std::env::args_os().collect()) {
+        Ok(Command::Compile(flags)) => compile(&flags),
+        Ok(Command::Run(flags)) => run(&flags),
+        Ok(Command::Check { input }) => check(&input),
+        Err(usage) => return ExitCode::from(u8::from(usage.print().is_err() || usage.use_stderr())),
+    };
+    let Err(error) = outcome else { return ExitCode::SUCCESS };
+    // If even this cannot be written, the status still tells.
+    let _ = writeln!(std::io::stderr(), "error: {error:#}");
+    ExitCode::FAILURE
+}
+
+fn compile(flags: &Compile) -> Result<()> {
+    let (source, bump) = (files::read(&flags.input)?, Bump::new());
+    let mut image = compile::compile(&source, &files::display_name(&flags.input), &flags.settings(), &bump)?;
+    write_statistics(&image, flags.common.stats.as_deref())?;
+    if flags.filetype == FileType::Null {
+        return Ok(());
+    }
+    let output = match &flags.output {
+        Some(output) => output.clone(),
+        None if files::is_standard_stream(&flags.input) => flags.input.clone(),
+        None if flags.input.extension().is_some_and(|extension| extension == "ll") => flags.input.with_extension("o"),
+        None => flags.input.with_added_extension("o"),
+    };
+    let object = dagling::elf::object(&mut image)?;
+    files::write(&output, |sink| object.write_stream(sink).map_err(|error| anyhow!("{error}")))
+}
+
+fn check(input: &Path) -> Result<()> {
+    compile::check(&files::read(input)?, &files::display_name(input), &Settings::default())
+}
+
+#[cfg(all(target_arch = "x86_64", target_os = "linux"))]
+fn run(flags: &Run) -> Result<()> {
+    let input = Path::new(&flags.program[0]);
+    let (source, bump) = (files::read(input)?, Bump::new());
+    let settings = Settings { is_detached: true, ..flags.common.settings() };
+    let image = compile::compile(&source, &files::display_name(input), &settings, &bump)?;
+    write_statistics(&image, flags.common.stats.as_deref())?;
+    let arguments = flags.program.iter().map(|argument| std::ffi::CString::new(argument.as_encoded_bytes()));
+    let arguments = arguments.collect::<Result<Vec<_>, _>>()?;
+    let loaded = dagling::load::Loaded::new(&image)?;
+    // SAFETY: running this program, whatever it does, is what the user asked for.
+    match unsafe { loaded.run(&arguments) }? {}
+}
+
+#[cfg(not(all(target_arch = "x86_64", target_os = "linux")))]
+fn run(_: &Run) -> Result<()> {
+    anyhow::bail!("`dagling run` needs Linux on x86-64")
+}
+
+fn write_statistics(image: &Image<'_>, path: Option<&Path>) -> Result<()> {
+    let Some(path) = path else { return Ok(()) };
+    let function = |figures: &FunctionFigures| {
+        json!({
+            "name": image.name_of(figures.id),
+            "arena_peak": figures.arena_peak,
+            "text_instructions": figures.text_instructions,
+            "instructions": figures.statistics.instructions,
+            "fallbacks": figures.statistics.fallbacks,
+            "code_bytes": figures.code_bytes,
+            "frame_bytes": figures.frame_bytes,
+        })
+    };
+    let total = |count: fn(&FunctionFigures) -> usize| image.figures.iter().map(count).sum::<usize>();
+    let report = json!({
+        "arena_peak": image.figures.iter().map(|figures| figures.arena_peak).max().unwrap_or(0),
+        "text_instructions": total(|figures| figures.text_instructions),
+        "instructions": total(|figures| figures.statistics.instructions as usize),
+        "fallbacks": total(|figures| figures.statistics.fallbacks as usize),
+        "code_bytes": total(|figures| figures.code_bytes),
+        "functions": image.figures.iter().map(function).collect::<Vec<_>>(),
+    });
+    files::write(path, |sink| Ok(writeln!(sink, "{report:#}")?))
+}

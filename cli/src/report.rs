@@ -1,0 +1,27 @@
+//! Errors about a text, shown with their line.
+
+use annotate_snippets::{AnnotationKind, Level, Origin, Renderer, Snippet};
+use dagling_targets::text::TextError;
+
+/// A longer line is left out, so that the message stays short.
+const LONGEST_LINE: usize = 1000;
+
+/// `error`, which came up in the file at `path`, and perhaps in a function.
+pub fn describe(error: &TextError<'_>, path: &str, function: Option<&[u8]>) -> anyhow::Error {
+    let message = match function.map(String::from_utf8_lossy) {
+        Some(name) => format!("in `{name:.100}`: {error}"),
+        None => error.to_string(),
+    };
+    let title = Level::ERROR.no_name().primary_title(message);
+    let (line, token) = (error.source_line(), error.token_in_line());
+    let group = if line.is_empty() || line.len() > LONGEST_LINE {
+        title.element(Origin::path(path).line(error.line()).char_column(error.column()))
+    } else {
+        // Decoding can change the length of what comes before the token.
+        let position = |offset: usize| String::from_utf8_lossy(&line[..offset.min(line.len())]).len();
+        let token = AnnotationKind::Primary.span(position(token.start)..position(token.end));
+        let snippet = Snippet::source(String::from_utf8_lossy(line)).line_start(error.line()).path(path);
+        title.element(snippet.annotation(token))
+    };
+    anyhow::Error::msg(Renderer::plain().render(&[group]))
+}
