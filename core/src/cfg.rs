@@ -56,6 +56,12 @@ impl<'s> Cfg<'s> {
         Some(self.nodes[block.index()].position).filter(|&position| position != UNREACHED)
     }
 
+    /// How many blocks the depth-first search met before the reachable `block`.
+    #[inline]
+    pub fn preorder(&self, block: Block) -> u32 {
+        self.nodes[block.index()].preorder
+    }
+
     /// The reachable blocks that lead to `block`, once each, in reverse postorder.
     #[inline]
     pub fn predecessors(&self, block: Block) -> &'s [Block] {

@@ -30,6 +30,7 @@ impl<'a> Builder<'a> {
             Self { function, variables, current: Block::NONE, has_aliases: false, is_empty: true, error: None };
         builder.attempt((), |builder| {
             let function = &mut builder.function;
+            verify::signature(signature)?;
             function.own_signature = function.add_signature(signature, TailCall::Never)?;
             for (position, param) in (0..).zip(signature.params) {
                 function.push(Inst::new(Opcode::Param, param.ty(), [0, 0, position]))?;
@@ -42,7 +43,10 @@ impl<'a> Builder<'a> {
 
     /// Verifies the function and hands it over, or reports the first thing that went wrong.
     pub fn finish(mut self) -> Result<Function<'a>, Error> {
-        self.attempt((), Self::resolve_names);
+        self.attempt((), |builder| {
+            ensure!(builder.is_empty, Invalid, "a block does not end in a terminator");
+            builder.resolve_names()
+        });
         if let Some(error) = self.error {
             return Err(error);
         }
@@ -202,6 +206,9 @@ impl<'a> Builder<'a> {
     #[inline]
     pub fn instruction(&mut self, opcode: Opcode, ty: Type, operands: &[Value], detail: u32) -> Value {
         self.attempt(Value::NONE, |builder| {
+            use Opcode::{Branch, Call, IndirectJump, Jump, Shuffle, Switch};
+            let names_a_table = matches!(opcode, Shuffle | Call | Jump | Branch | Switch | IndirectJump);
+            ensure!(!names_a_table, Invalid, "the operation has a method of its own");
             let inst = builder.function.make_inst(opcode, ty, operands, detail)?;
             builder.append(inst)
         })

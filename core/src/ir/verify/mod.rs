@@ -1,0 +1,164 @@
+//! The verifier. Every later phase trusts what it accepts, so it alone must distrust the caller.
+//!
+//! [`instruction`] checks one instruction as it is appended. [`function`] checks what only the whole shows, in the
+//! blocks that the entry reaches; the others are ignored here and by every later phase.
+
+mod dominators;
+mod types;
+
+use dominators::Dominators;
+pub(super) use types::{instruction, signature};
+
+use super::{Block, Function, Inst, Opcode, TailCall, Value};
+use crate::arena::Region;
+use crate::cfg::Cfg;
+use crate::error::{Error, Fault, Phase, Result};
+use crate::support::sort_by_key;
+use crate::{ensure, fault};
+
+const NOT_DOMINATED: Fault = fault!(Invalid, "a value is used where its definition may not have run");
+
+pub(super) fn function(function: &Function<'_>) -> Result<(), Error> {
+    let mut culprit = Value::NONE;
+    let outcome = function.region.scratch(|scratch| check(function, scratch, &mut culprit));
+    outcome.map_err(|fault| match fault.during(Phase::Build) {
+        error if culprit == Value::NONE => error,
+        error => error.at(culprit),
+    })
+}
+
+struct Checker<'f, 'a, 's> {
+    function: &'f Function<'a>,
+    cfg: Cfg<'s>,
+    dominators: Dominators<'s>,
+    /// The block of each value that the walk has passed.
+    homes: &'s mut [Block],
+}
+
+/// Keeps `culprit` at the instruction being checked.
+fn check(function: &Function<'_>, scratch: Region<'_>, culprit: &mut Value) -> Result {
+    let cfg = Cfg::new(function, scratch)?;
+    let dominators = Dominators::new(function, &cfg, scratch)?;
+    let homes = scratch.filled(function.value_count(), Block::NONE)?;
+    let mut checker = Checker { function, cfg, dominators, homes };
+    for &block in checker.cfg.order {
+        checker.block(block, scratch, culprit)?;
+    }
+    *culprit = Value::NONE;
+    // For each block, the latest block with phis that it is known to precede.
+    let precedes = scratch.filled(function.block_count(), Block::NONE)?;
+    for &block in checker.cfg.order.iter().filter(|&&block| function.block(block).first_phi != Value::NONE) {
+        checker.cfg.predecessors(block).iter().for_each(|predecessor| precedes[predecessor.index()] = block);
+        for (phi, inst) in function.phis(block) {
+            *culprit = phi;
+            checker.phi(block, &inst, precedes)?;
+        }
+    }
+    Ok(())
+}
+
+impl Checker<'_, '_, '_> {
+    fn block(&mut self, block: Block, scratch: Region<'_>, culprit: &mut Value) -> Result {
+        let function = self.function;
+        let (last, terminator) = (function.block(block).terminator, function.terminator(block));
+        *culprit = Value::NONE;
+        ensure!(last != Value::NONE, Invalid, "a block does not end in a terminator");
+        function.phis(block).for_each(|(phi, _)| self.homes[phi.index()] = block);
+        for (value, inst) in function.body(block) {
+            *culprit = value;
+            self.check_uses(&inst, block)?;
+            self.homes[value.index()] = block;
+            if inst.opcode() == Opcode::Call && function.call_site(&inst).tail == TailCall::Required {
+                required_tail_call(function, value, &inst, last)?;
+            }
+        }
+        *culprit = last;
+        if terminator.opcode() == Opcode::Switch {
+            scratch.nested(|scratch| distinct_cases(function, &terminator, scratch))?;
+        }
+        self.check_uses(&terminator, block)
+    }
+
+    #[inline]
+    fn check_uses(&self, inst: &Inst, block: Block) -> Result {
+        let all_available = self.function.operands(inst).iter().all(|&operand| self.is_available(operand, block));
+        if all_available { Ok(()) } else { Err(NOT_DOMINATED) }
+    }
+
+    /// Whether `value` has been made on every path to where the walk is, or has been, in `block`.
+    #[inline]
+    fn is_available(&self, value: Value, block: Block) -> bool {
+        match self.homes.get(value.index()) {
+            None => true,
+            Some(&Block::NONE) => {
+                let inst = self.function.inst(value);
+                inst.is_floating() && inst.opcode() != Opcode::Phi
+            }
+            Some(&home) => home == block || self.dominators.dominates(home, block),
+        }
+    }
+
+    fn phi(&self, block: Block, phi: &Inst, precedes: &[Block]) -> Result {
+        ensure!(block != Function::ENTRY, Invalid, "the entry block has a phi");
+        let mut covered = 0;
+        for edges in self.function.incoming(phi).chunk_by(|one, other| one.block == other.block) {
+            let edge = edges[0];
+            if self.cfg.position(edge.block).is_none() {
+                continue;
+            }
+            ensure!(precedes[edge.block.index()] == block, Invalid, "a phi names a block that does not lead to it");
+            let agree = edges.iter().all(|other| is_same(self.function, other.value, edge.value));
+            ensure!(agree, Invalid, "a phi has two values for one block");
+            if !self.is_available(edge.value, edge.block) {
+                return Err(NOT_DOMINATED);
+            }
+            covered += 1;
+        }
+        ensure!(
+            covered == self.cfg.predecessors(block).len(),
+            Invalid,
+            "a phi lacks a value for a block that leads to it"
+        );
+        Ok(())
+    }
+}
+
+/// Whether two values are one, or equal constants.
+fn is_same(function: &Function<'_>, one: Value, other: Value) -> bool {
+    one == other || {
+        let (one, other) = (function.inst(one), function.inst(other));
+        match (one.opcode(), other.opcode()) {
+            (Opcode::Const, Opcode::Const) => {
+                one.bits() == other.bits() && function.wide_words(&one) == function.wide_words(&other)
+            }
+            (opcode, _) => matches!(opcode, Opcode::Undef | Opcode::Global | Opcode::BlockAddress) && one == other,
+        }
+    }
+}
+
+fn required_tail_call(function: &Function<'_>, call: Value, inst: &Inst, last: Value) -> Result {
+    let count = function.signature_of(function.call_site(inst)).results.len() as u32;
+    let is_last = (call.0 + count.max(1)..last.0).all(|index| function.inst(Value(index)).is_floating());
+    let terminator = function.inst(last);
+    let returns_results = terminator.opcode() == Opcode::Return
+        && function.operands(&terminator).iter().map(|value| value.0).eq(call.0..call.0 + count);
+    ensure!(is_last && returns_results, Invalid, "a required tail call is not followed by a return of its results");
+    Ok(())
+}
+
+fn distinct_cases(function: &Function<'_>, switch: &Inst, scratch: Region<'_>) -> Result {
+    let cases = function.cases(switch);
+    let values = scratch.generated(cases.len(), |index| cases[index].value)?;
+    // Exact for a constant of one word, and a hash of a wider one.
+    let key = |value: &Value| {
+        let inst = function.inst(*value);
+        let stir = |key: u64, &word: &u64| key.wrapping_mul(0x9E37_79B9_7F4A_7C15).rotate_left(29) ^ word;
+        function.wide_words(&inst).iter().skip(1).fold(inst.bits(), stir)
+    };
+    sort_by_key(values, key);
+    for run in values.chunk_by(|one, other| key(one) == key(other)) {
+        let repeats = |index: usize| run[..index].iter().any(|&earlier| is_same(function, earlier, run[index]));
+        ensure!(!(1..run.len()).any(repeats), Invalid, "a switch has two cases for one value");
+    }
+    Ok(())
+}

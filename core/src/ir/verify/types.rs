@@ -1,0 +1,239 @@
+//! The rules for one instruction: the types of its operands and results, and what its detail may be.
+
+use crate::error::{Fault, Result};
+use crate::ir::{
+    Access, AtomicOp, Block, Flags, FloatCondition, Function, Inst, IntCondition, Opcode, Ordering, Param,
+};
+use crate::ir::{Shape, Signature, Type};
+use crate::{ensure, fault, limits};
+
+const WRONG_TYPES: Fault = fault!(Invalid, "an operation does not take or give these types");
+const WRONG_DETAIL: Fault =
+    fault!(Invalid, "an operation has a flag, scale, ordering or alignment that it cannot have");
+
+pub fn signature(signature: &Signature<'_>) -> Result {
+    let is_address = |param: &Param| param.copied_bytes().is_some() || param.is_struct_result();
+    let is_sound = |param: &Param| !is_address(param) || is_pointer(param.ty());
+    ensure!(signature.params.iter().all(is_sound), Invalid, "a `byval` or `sret` parameter is not a pointer");
+    ensure!(!signature.results.iter().any(is_address), Invalid, "a result is `byval` or `sret`");
+    Ok(())
+}
+
+#[inline]
+pub fn instruction(function: &Function<'_>, inst: &Inst) -> Result {
+    let operands = function.operands(inst);
+    let agree = |params: &[Param], skipped: usize| {
+        let types = operands.iter().skip(skipped).map(|&operand| function.type_of(operand));
+        types.eq(params.iter().map(|param| param.ty()))
+    };
+    match inst.opcode() {
+        Opcode::Call => {
+            let callee = function.signature_of(function.call_site(inst));
+            ensure!(is_pointer(function.type_of(operands[0])), Invalid, "a callee is not a pointer");
+            ensure!(agree(callee.params, 1), Invalid, "a call's arguments are not those of its signature");
+            signature(&callee)
+        }
+        Opcode::Return => {
+            let is_right = inst.ty() == Type::VOID && agree(function.signature().results, 0);
+            ensure!(is_right, Invalid, "the returned values are not the function's results");
+            Ok(())
+        }
+        Opcode::BuildVector => {
+            let is_full = inst.ty().is_vector() && operands.len() == inst.ty().lanes() as usize;
+            let is_right = is_full && operands.iter().all(|&lane| function.type_of(lane) == inst.ty().lane());
+            if is_right && inst.detail() == 0 { Ok(()) } else { Err(WRONG_TYPES) }
+        }
+        opcode => {
+            let mut types = [Type::VOID; 3];
+            let types = types.get_mut(..operands.len()).ok_or(WRONG_TYPES)?;
+            for (ty, &operand) in types.iter_mut().zip(operands) {
+                *ty = function.type_of(operand);
+                ensure!(*ty != Type::VOID, Invalid, "an operand is void, or not of this function");
+            }
+            if !are_types_right(opcode, inst.ty(), types) {
+                return Err(WRONG_TYPES);
+            }
+            match opcode {
+                Opcode::Jump | Opcode::Branch | Opcode::Switch | Opcode::IndirectJump => targets(function, inst),
+                _ if opcode.inline_operands() == Some(3) || is_detail_right(function, inst) => Ok(()),
+                _ => Err(WRONG_DETAIL),
+            }
+        }
+    }
+}
+
+fn is_pointer(ty: Type) -> bool {
+    ty.is_pointer() && !ty.is_vector()
+}
+
+fn is_int(ty: Type) -> bool {
+    ty.is_int() && !ty.is_vector()
+}
+
+/// Whether both are scalars, or vectors of one length.
+fn is_alike(one: Type, other: Type) -> bool {
+    one.with_lane(other) == other
+}
+
+fn is_atomic(ty: Type) -> bool {
+    ty.bits() >= 8 && ty.bits().is_power_of_two()
+}
+
+#[inline]
+fn are_types_right(opcode: Opcode, ty: Type, operands: &[Type]) -> bool {
+    use Opcode::*;
+    let (is_void, mask) = (ty == Type::VOID, |vector: Type| vector.with_lane(Type::I1));
+    let all_same = || operands.iter().all(|&operand| operand == ty);
+    match (opcode, operands) {
+        (Load, &[address]) | (VaArg, &[address]) => is_pointer(address) && !is_void,
+        (Store, &[address, _]) => is_pointer(address) && is_void,
+        (PtrAdd, &[pointer, index]) => pointer == ty && ty.is_pointer() && index.is_int() && is_alike(index, ty),
+        (ICmp, &[left, right]) => left == right && !left.is_float() && ty == mask(left),
+        (FCmp, &[left, right]) => left == right && left.is_float() && ty == mask(left),
+        (Select, &[condition, one, other]) => {
+            one == ty && other == ty && (condition == Type::I1 || condition == mask(ty))
+        }
+        (Branch, &[condition]) => condition == Type::I1,
+        (Switch, &[value]) => is_int(value),
+        (Jump | Unreachable | Fence | Trap | DebugTrap | LifetimeStart | LifetimeEnd, []) => is_void,
+        (IndirectJump | StackRestore | VaStart | Prefetch, &[address]) => is_pointer(address) && is_void,
+        (VaCopy, &[to, from]) => is_pointer(to) && is_pointer(from) && is_void,
+        (ThreadLocal | FrameAddress | ReturnAddress | StackSave, []) => ty == Type::PTR,
+        (CycleCounter, []) => ty == Type::I64,
+        (DynamicAlloca, &[bytes]) => is_int(bytes) && ty == Type::PTR,
+        (Freeze, _) => all_same(),
+        (Frexp, _) => ty.is_float() && all_same(),
+        (BSwap, _) => ty.is_int() && ty.lane_bits().is_multiple_of(16) && all_same(),
+        (IsFpClass, &[value]) => value.is_float() && ty == mask(value),
+        (PowI, &[base, power]) => base == ty && ty.is_float() && power == Type::I32,
+        (Ldexp, &[base, power]) => base == ty && ty.is_float() && power.is_int() && is_alike(power, ty),
+        (Splat, &[lane]) => ty.is_vector() && lane == ty.lane(),
+        (Reduce, &[vector]) => vector.is_vector() && ty == vector.lane(),
+        (ReduceOrdered, &[start, vector]) => vector.is_vector() && ty == vector.lane() && start == ty && ty.is_float(),
+        (ExtractLane, &[vector, index]) => vector.is_vector() && ty == vector.lane() && is_int(index),
+        (InsertLane, &[vector, lane, index]) => ty.is_vector() && vector == ty && lane == ty.lane() && is_int(index),
+        (Shuffle, &[first, second]) => first.is_vector() && first == second,
+        (MaskedLoad, &[address, on, otherwise]) => {
+            is_pointer(address) && ty.is_vector() && on == mask(ty) && otherwise == ty
+        }
+        (MaskedStore, &[address, value, on]) => {
+            is_pointer(address) && value.is_vector() && on == mask(value) && is_void
+        }
+        (Gather, &[addresses, on, otherwise]) => otherwise == ty && are_lane_addresses(addresses, ty, on),
+        (Scatter, &[addresses, value, on]) => is_void && are_lane_addresses(addresses, value, on),
+        (AtomicLoad, &[address]) => is_pointer(address) && is_atomic(ty),
+        (AtomicStore, &[address, value]) => is_pointer(address) && is_atomic(value) && is_void,
+        (AtomicRmw, &[address, value]) => is_pointer(address) && is_atomic(value) && value == ty,
+        (CmpXchg, &[address, expected, new]) => {
+            is_pointer(address) && is_atomic(ty) && (is_int(ty) || is_pointer(ty)) && expected == ty && new == ty
+        }
+        (MemCopy | MemMove, &[to, from, bytes]) => is_pointer(to) && is_pointer(from) && is_int(bytes) && is_void,
+        (MemSet, &[to, value, bytes]) => is_pointer(to) && value == Type::I8 && is_int(bytes) && is_void,
+        _ => match (opcode.shape(), operands) {
+            (Shape::IntUnary | Shape::IntBinary | Shape::IntTernary | Shape::Overflow | Shape::FixedPoint, _) => {
+                ty.is_int() && all_same()
+            }
+            (Shape::FloatUnary | Shape::FloatBinary | Shape::FloatTernary | Shape::FloatPair, _) => {
+                ty.is_float() && all_same()
+            }
+            (Shape::ThreeWay, &[left, right]) => {
+                left == right && left.is_int() && ty.is_int() && ty.lane_bits() >= 2 && is_alike(left, ty)
+            }
+            (Shape::Cast, &[from]) => can_convert(opcode, from, ty),
+            _ => false,
+        },
+    }
+}
+
+fn are_lane_addresses(addresses: Type, vector: Type, mask: Type) -> bool {
+    vector.is_vector() && addresses.is_pointer() && is_alike(addresses, vector) && mask == vector.with_lane(Type::I1)
+}
+
+fn can_convert(opcode: Opcode, from: Type, to: Type) -> bool {
+    use Opcode::*;
+    let (narrows, widens) = (to.lane_bits() < from.lane_bits(), to.lane_bits() > from.lane_bits());
+    let lanes_fit = match opcode {
+        Bitcast if from.is_pointer() || to.is_pointer() => {
+            return from.is_pointer() && to.is_pointer() && from.lanes() == to.lanes();
+        }
+        Bitcast => return from.bits() == to.bits(),
+        Trunc => from.is_int() && to.is_int() && narrows,
+        ZExt | SExt => from.is_int() && to.is_int() && widens,
+        FpTrunc => from.is_float() && to.is_float() && narrows,
+        FpExt => from.is_float() && to.is_float() && widens,
+        SiToFp | UiToFp => from.is_int() && to.is_float(),
+        PtrToInt => from.is_pointer() && to.is_int(),
+        IntToPtr => from.is_int() && to.is_pointer(),
+        _ => from.is_float() && to.is_int(),
+    };
+    lanes_fit && is_alike(from, to)
+}
+
+#[inline]
+fn is_detail_right(function: &Function<'_>, inst: &Inst) -> bool {
+    use Opcode::*;
+    let (detail, ty, access) = (inst.detail(), inst.ty(), Access(inst.detail()));
+    let plain = Access::aligned(1 << 31).volatile();
+    let is_within = |allowed: Access| detail & !allowed.0 == 0;
+    // The ordering and the operation must survive being read and written back.
+    let is_atomic = |operation: AtomicOp| {
+        let flags = Access(detail & plain.single_thread().0);
+        flags.with_ordering(access.ordering()).with_operation(operation) == access
+    };
+    let is_ordered_as =
+        |orderings: &[Ordering]| is_atomic(AtomicOp::Exchange) && orderings.contains(&access.ordering());
+    match inst.opcode() {
+        Load | Store | MaskedLoad | MaskedStore | Gather | Scatter | MemMove => is_within(plain),
+        MemCopy | MemSet => is_within(plain.inline()),
+        PtrAdd | Shuffle | FrameAddress | ReturnAddress => true,
+        ICmp => (detail as usize) < IntCondition::ALL.len(),
+        FCmp => (detail as usize) < FloatCondition::ALL.len(),
+        LifetimeStart | LifetimeEnd => (detail as usize) < function.slots().len(),
+        AtomicLoad => is_ordered_as(&[Ordering::Relaxed, Ordering::Acquire, Ordering::SeqCst]),
+        AtomicStore => is_ordered_as(&[Ordering::Relaxed, Ordering::Release, Ordering::SeqCst]),
+        Fence => is_ordered_as(&Ordering::ALL[1..]),
+        CmpXchg => is_ordered_as(Ordering::ALL),
+        AtomicRmw => is_atomic(access.operation()) && can_update(access.operation(), ty),
+        DynamicAlloca => detail.is_power_of_two() && detail <= limits::FRAME_BYTES,
+        ThreadLocal => detail < 4 * limits::SYMBOLS,
+        IsFpClass => detail < 1 << 10,
+        Prefetch => detail < 8,
+        ReduceOrdered => matches!(Opcode::from_raw(detail), FAdd | FMul),
+        Reduce => match Opcode::from_raw(detail) {
+            Add | Mul | And | Or | Xor | SMin | SMax | UMin | UMax => ty.is_int(),
+            FAdd | FMul | MinNum | MaxNum | Minimum | Maximum => ty.is_float(),
+            _ => false,
+        },
+        SMulFix | SMulFixSat | SDivFix | SDivFixSat => detail < ty.lane_bits(),
+        opcode => match opcode.shape() {
+            Shape::FixedPoint => detail <= ty.lane_bits(),
+            Shape::IntUnary | Shape::IntBinary | Shape::FloatUnary | Shape::FloatBinary | Shape::Cast => {
+                detail < 2 * Flags::REASSOCIATE.0
+            }
+            _ => detail == 0,
+        },
+    }
+}
+
+fn can_update(operation: AtomicOp, ty: Type) -> bool {
+    use AtomicOp::*;
+    match operation {
+        Exchange => !ty.is_vector(),
+        FAdd | FSub | FMax | FMin | FMaximum | FMinimum => ty.is_float(),
+        _ => is_int(ty),
+    }
+}
+
+fn targets(function: &Function<'_>, terminator: &Inst) -> Result {
+    for Block(target) in (0..).map_while(|position| function.successor(terminator, position)) {
+        ensure!((target as usize) < function.block_count(), Invalid, "a block is not of this function");
+        ensure!(Block(target) != Function::ENTRY, Invalid, "a jump leads to the entry block");
+    }
+    if terminator.opcode() == Opcode::Switch {
+        let ty = function.type_of(terminator.words[0]);
+        let mut cases = function.cases(terminator).iter().map(|case| function.inst(case.value));
+        let are_constants = cases.all(|case| case.opcode() == Opcode::Const && case.ty() == ty);
+        ensure!(are_constants, Invalid, "a case is not a constant of its switch's type");
+    }
+    Ok(())
+}
