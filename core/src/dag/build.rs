@@ -12,6 +12,22 @@ pub(super) fn resize_opcode(from: Type, to: Type, extension: Extension) -> Opcod
     }
 }
 
+/// Lets calls on a [`Dag`] nest, as in `nest!(dag.or(dag.shl(a, 8), b))`, by evaluating arguments first. Unstable.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! nest {
+    ($dag:ident.$method:ident($($arguments:tt)*)) => { $crate::nest!(@ $dag $method [] $($arguments)*) };
+    (@ $dag:ident $method:ident [$($done:ident)*]) => { $dag.$method($($done),*) };
+    (@ $dag:ident $method:ident [$($done:ident)*] $on:ident.$inner:ident($($arguments:tt)*) $(, $($rest:tt)*)?) => {{
+        let argument = $crate::nest!($on.$inner($($arguments)*));
+        $crate::nest!(@ $dag $method [$($done)* argument] $($($rest)*)?)
+    }};
+    (@ $dag:ident $method:ident [$($done:ident)*] $argument:expr $(, $($rest:tt)*)?) => {{
+        let argument = $argument;
+        $crate::nest!(@ $dag $method [$($done)* argument] $($($rest)*)?)
+    }};
+}
+
 macro_rules! shorthands {
     ($($name:ident $opcode:ident),* ; $($shift:ident $shift_opcode:ident),*) => {
         $(pub fn $name(&mut self, left: Val, right: Val) -> Val {

@@ -37,6 +37,16 @@ impl Dag<'_> {
         }
     }
 
+    /// Keeps what was known of `original` for the parts that replace it, where it would be hard to infer again.
+    pub(super) fn inherit_widths(&mut self, replacement: Val, original: &Node) {
+        if let Some(join) = self.current.nodes.get_mut(replacement.index())
+            && join.opcode == Opcode::Join
+            && matches!(original.opcode, Opcode::ZExt | Opcode::SExt)
+        {
+            join.widths = [0, 1].map(|kind| join.widths[kind].min(original.widths[kind]));
+        }
+    }
+
     pub(super) fn infer_widths(&self, node: &Node) -> [u8; 2] {
         if !node.ty.is_int() {
             return [u8::MAX; 2];
@@ -59,6 +69,7 @@ impl Dag<'_> {
             Parity => return [1, 2],
             SCmp | UCmp => return [UNKNOWN, 2],
             SignMask => return [self.ty(a).lanes(), UNKNOWN],
+            Join if node.inline_operands().len() == 1 => return self.widths(a),
             Load | CallResult | Undef | Global | SlotAddress => return [UNKNOWN; 2],
             // The lanes that a cast does not fill may hold anything.
             ZExt | SExt | Trunc if self.ty(a).lanes() < node.ty.lanes() => return [UNKNOWN; 2],

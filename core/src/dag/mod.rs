@@ -9,12 +9,13 @@
 
 mod boundary;
 mod build;
+mod combine;
 mod constant;
+mod fold;
 mod known;
 mod node;
 mod print;
 mod rewrite;
-mod simplify;
 
 pub use node::{CallInfo, Node, Val, condition_type, memory_aux};
 pub use rewrite::Stage;
@@ -224,6 +225,20 @@ impl<'s> Dag<'s> {
         self.check(pushed);
     }
 
+    pub(crate) fn stacked(&self, position: usize) -> Val {
+        self.stack.get(position).copied().unwrap_or(Val::NONE)
+    }
+
+    pub(crate) fn set_stacked(&mut self, position: usize, value: Val) {
+        if let Some(place) = self.stack.get_mut(position) {
+            *place = value;
+        }
+    }
+
+    pub(crate) fn pop_to(&mut self, mark: usize) {
+        self.stack.truncate(mark);
+    }
+
     /// Pops what lies above `mark` as the operands of a new node.
     pub(crate) fn make_from_stack(&mut self, opcode: Opcode, ty: Type, mark: usize, aux: u64) -> Val {
         let mut node = Node::new(opcode, ty, &[], aux);
@@ -248,7 +263,7 @@ impl<'s> Dag<'s> {
     fn add_node(&mut self, node: &mut Node) -> Val {
         match self.simplified(node) {
             Some(value) => value,
-            None => self.intern(node, !self.is_legal(node)),
+            None => self.intern(node, self.deferred || !self.is_legal(node)),
         }
     }
 

@@ -101,6 +101,7 @@ impl Dag<'_> {
                 return;
             }
             let results = self.results(made);
+            self.inherit_widths(results[0], &node);
             for (value, uses) in results.into_iter().zip(uses) {
                 if uses > 1 {
                     self.share(value);

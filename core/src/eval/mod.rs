@@ -77,7 +77,11 @@ pub fn evaluate<'a>(
     let ([a, b, c], output) = (operands, &mut outputs[0]);
     let lanes = output.ty.lanes();
     match opcode {
-        Freeze | Bitcast => copy(output.words, 0, a.words, 0, output.ty.bits()),
+        Freeze | Bitcast => {
+            // In a legal DAG, a 16-bit float is cast to and from the low half of an `i32`.
+            output.fill_lane(0, JUNK);
+            copy(output.words, 0, a.words, 0, output.ty.bits().min(a.ty.bits()));
+        }
         Splat => (0..lanes).for_each(|lane| output.copy_lane(lane, a, 0)),
         BuildVector => (0..lanes).for_each(|lane| output.copy_lane(lane, operand(lane as usize), 0)),
         Subvector => (0..lanes).for_each(|lane| output.copy_lane(lane, a, operation.detail + lane)),

@@ -206,6 +206,11 @@ impl Rule {
 /// At each legal integer type a target must select `Add`, `Sub`, `And`, `Or`, `Xor`, the three shifts, `Load`, `Store`,
 /// and `ICmp` for equality and for one ordering; between them `Trunc` and `ZExt`; at `i32`, `LoadZExt` and `StoreTrunc`
 /// of `i8` and `i16`. At any other legal type it must select `Load` and `Store`. The rest can be expanded.
+///
+/// Some nodes of a legal DAG differ from the IR's. A `Bitcast` goes between a 16-bit float and the low half of an `i32`.
+/// A lane narrower than `i32` is taken from the low bits of one, and extracted into one with zeros. A cast of vectors
+/// with different lane counts converts the lanes that both have. An atomic operation narrower than its type leaves the
+/// upper bits of its result unknown, and gets its operands zero-extended, or sign-extended for `SMin` and `SMax`.
 #[derive(Clone, Copy)]
 pub struct Description {
     /// The integer that holds an address.

@@ -1,0 +1,133 @@
+//! Sums, products, bitwise operations and shifts.
+
+use crate::dag::{Dag, Node, Val};
+use crate::ir::{Extension, Opcode, Symbol, Type};
+use crate::nest;
+use crate::support::{low_mask, sign_extend};
+use Opcode::*;
+
+/// Offsets within this stay in reach of any relocation that reaches the symbol.
+const SYMBOL_REACH: i64 = 1 << 20;
+
+impl Dag<'_> {
+    pub(super) fn combine_arithmetic(&mut self, node: &Node) -> Option<Val> {
+        let ([a, b, _], ty, bits) = (node.args, node.ty, node.ty.lane_bits());
+        let Some(number) = self.number(b) else {
+            return match (node.opcode, self.negated(b)) {
+                (Sub, _) if a == b => Some(self.constant(ty, 0)),
+                (Add, Some(b)) => Some(self.sub(a, b)),
+                (Sub, Some(b)) => Some(self.add(a, b)),
+                _ => None,
+            };
+        };
+        match node.opcode {
+            Mul if number.is_power_of_two() => Some(self.shl(a, number.ilog2())),
+            _ if bits > 64 => None,
+            Mul if number == low_mask(bits) => Some(self.neg(a)),
+            Sub => Some(self.binary_with(Add, a, number.wrapping_neg())),
+            Add if self.opcode(a) == Global => {
+                let (symbol, offset) = (Symbol::from_raw(self.node(a).detail()), self.node(a).aux as i64 >> 32);
+                let offset = offset.checked_add(sign_extend(number, bits))?;
+                (symbol.is_near() && (0..SYMBOL_REACH).contains(&offset)).then(|| self.global(symbol, offset as i32))
+            }
+            _ => self.merge_constants(node),
+        }
+    }
+
+    /// The `x` of `0 - x`.
+    pub(super) fn negated(&self, value: Val) -> Option<Val> {
+        self.matches(value, Sub).filter(|&[zero, ..]| self.number(zero) == Some(0)).map(|[_, operand, _]| operand)
+    }
+
+    /// `(x op c) op d` is `x op (c op d)`.
+    fn merge_constants(&mut self, node: &Node) -> Option<Val> {
+        let [inner, constant, _] = self.matches(node.args[0], node.opcode)?;
+        self.is_constant(constant)
+            .then(|| nest!(self.binary(node.opcode, inner, self.binary(node.opcode, constant, node.args[1]))))
+    }
+
+    pub(super) fn combine_bitwise(&mut self, node: &mut Node) -> Option<Val> {
+        let ([a, b, _], ty, opcode) = (node.args, node.ty, node.opcode);
+        if a == b {
+            return Some(if opcode == Xor { self.constant(ty, 0) } else { a });
+        }
+        if ty.is_vector() && ty.lane() == Type::I1 {
+            return self.combine_booleans(node);
+        }
+        let number = self.number(b).filter(|_| ty.lane_bits() <= 64)?;
+        if opcode == Xor && number == if ty.is_vector() { low_mask(ty.lane_bits()) } else { 1 } {
+            return self.inverse_comparison(a).or_else(|| self.merge_constants(node));
+        }
+        if opcode == And {
+            let wanted = 64 - number.leading_zeros();
+            let simpler = self.low_bits_of(a, wanted);
+            if simpler != a {
+                return Some(self.and(simpler, b));
+            }
+            if number == low_mask(wanted)
+                && let Some(load) = self.reload(a, ty, wanted, Extension::Zero)
+            {
+                return Some(load);
+            }
+        }
+        self.merge_constants(node)
+    }
+
+    /// Logic on vectors of `i1` stays in the wide lanes that comparisons gave.
+    fn combine_booleans(&mut self, node: &Node) -> Option<Val> {
+        let [a, b, _] = node.args;
+        let [wide, ..] = self.matches(a, Trunc).filter(|_| !self.rewriting)?;
+        (self.is_constant(b) || self.opcode(b) == Trunc).then(|| {
+            nest!(self.cast(
+                Trunc,
+                node.ty,
+                self.binary(node.opcode, wide, self.resize(b, self.ty(wide), Extension::Sign))
+            ))
+        })
+    }
+
+    /// A value, no harder to make than `value`, that agrees with it in the low `bits` bits of each lane.
+    pub(super) fn low_bits_of(&self, value: Val, bits: u32) -> Val {
+        let node = self.node(value);
+        let [a, b, _] = node.args;
+        match node.opcode {
+            And if self.number(b).is_some_and(|mask| mask.trailing_ones() >= bits) => a,
+            Or | Xor | Add if self.number(b).is_some_and(|term| term.trailing_zeros() >= bits) => a,
+            SExtInReg if node.detail() >= bits => a,
+            Sub if bits == 1 => self.negated(value).unwrap_or(value),
+            _ => value,
+        }
+    }
+
+    pub(super) fn combine_shift(&mut self, node: &Node) -> Option<Val> {
+        let ([a, b, c], ty, opcode) = (node.args, node.ty, node.opcode);
+        let bits = ty.lane_bits();
+        if matches!(opcode, FShl | FShr) {
+            let rotate = if opcode == FShl { RotL } else { RotR };
+            return (a == b && self.selects(rotate, ty)).then(|| self.binary(rotate, a, c));
+        }
+        if opcode == AShr && self.is_not_negative(a) {
+            return Some(self.binary(LShr, a, b));
+        }
+        let amount = self.number(b).filter(|&amount| amount < bits.into())? as u32;
+        if let Some((inner, first)) = self.matches_with_number(a, opcode) {
+            let total = first.saturating_add(amount.into());
+            return Some(match total < bits.into() || opcode == AShr {
+                true => self.binary_with(opcode, inner, total.min(u64::from(bits) - 1)),
+                false => self.constant(ty, 0),
+            });
+        }
+        let shifted_up = self.matches_with_number(a, Shl).filter(|&(_, first)| first == amount.into());
+        match (opcode, shifted_up) {
+            (LShr, _) if self.width(a) <= amount => Some(self.constant(ty, 0)),
+            (AShr, _) if self.signed_width(a) == 1 => Some(a),
+            (LShr, Some((inner, _))) if bits - amount <= 32 => {
+                Some(self.extend_in_register(inner, bits - amount, Extension::Zero))
+            }
+            (AShr, Some((inner, _))) if self.legality.selects(SExtInReg, ty, Type::from_raw(bits - amount), 0) => {
+                Some(self.extend_in_register(inner, bits - amount, Extension::Sign))
+            }
+            _ => None,
+        }
+    }
+}

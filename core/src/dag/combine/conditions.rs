@@ -1,0 +1,78 @@
+//! Comparisons and selects.
+
+use crate::dag::{Dag, Node, Val};
+use crate::eval::word::holds;
+use crate::ir::{IntCondition, Opcode, Type};
+use crate::support::low_mask;
+use Opcode::*;
+
+impl Dag<'_> {
+    /// The opposite of the comparison `value`, if the target selects it.
+    pub(super) fn inverse_comparison(&mut self, value: Val) -> Option<Val> {
+        let node = self.node(value);
+        let inverse = match node.opcode {
+            ICmp => node.int_condition().inverse() as u32,
+            FCmp if !self.strict_floats => node.float_condition().inverse() as u32,
+            _ => return None,
+        };
+        let (opcode, ty, [a, b, _]) = (node.opcode, node.ty, node.args);
+        let is_selected = self.legality.selects(opcode, self.ty(a), self.ty(a), inverse);
+        is_selected.then(|| self.make(opcode, ty, &[a, b], inverse.into()))
+    }
+
+    pub(super) fn combine_comparison(&mut self, node: &Node) -> Option<Val> {
+        use IntCondition::*;
+        let ([a, b, _], condition) = (node.args, node.int_condition());
+        if a == b {
+            return Some(self.truth(node.ty, holds(condition, core::cmp::Ordering::Equal)));
+        }
+        let (number, ty) = (self.number(b)?, self.ty(a));
+        let width = self.width(a);
+        if width <= 64 && (!condition.is_signed() || self.is_not_negative(a) && self.is_not_negative(b)) {
+            let [at_least, at_most] = [0, low_mask(width)].map(|bound| holds(condition, bound.cmp(&number)));
+            if at_least == at_most && (!condition.is_equality() || number > low_mask(width)) {
+                return Some(self.truth(node.ty, at_least));
+            }
+            if width == 1 && ty == Type::I32 {
+                return Some(if at_most { a } else { self.invert(a) });
+            }
+        }
+        if ty.is_vector() || !matches!(condition, Eq | Ne) {
+            return None;
+        }
+        let [x, y, _] = self.node(a).args;
+        match self.opcode(a) {
+            ZExt if self.legality.is_legal_type(self.ty(x)) && number <= low_mask(self.ty(x).bits()) => {
+                Some(self.compare_with(condition, x, number))
+            }
+            Xor if number == 0 => Some(self.compare(condition, x, y)),
+            Sub if number == 0 && self.negated(a).is_some() => Some(self.compare(condition, y, b)),
+            _ => None,
+        }
+    }
+
+    pub(super) fn combine_select(&mut self, node: &Node) -> Option<Val> {
+        let ([condition, b, c], ty) = (node.args, node.ty);
+        if let Some((inverse, number)) = self.matches_with_number(condition, Xor)
+            && if ty.is_vector() { self.signed_width(inverse) == 1 && number != 0 } else { number == 1 }
+            && (ty.is_vector() || self.width(inverse) <= 1)
+        {
+            return Some(self.select(inverse, c, b));
+        }
+        if ty.is_vector() || !ty.is_int() || !self.legality.is_legal_type(ty) {
+            return None;
+        }
+        let (opcode, inverts, other) = match (self.number(b), self.number(c)) {
+            (Some(all), Some(0)) if all == low_mask(ty.bits()) => return Some(self.condition_to_mask(condition, ty)),
+            (_, Some(0)) => (And, false, b),
+            (Some(0), _) => (And, true, c),
+            (Some(1), _) => (Or, false, c),
+            (_, Some(1)) => (Or, true, b),
+            _ => return None,
+        };
+        (self.width(other) <= 1).then(|| {
+            let condition = if inverts { self.invert(condition) } else { condition };
+            crate::nest!(self.binary(opcode, self.condition_to_bit(condition, ty), other))
+        })
+    }
+}

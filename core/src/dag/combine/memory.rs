@@ -1,0 +1,70 @@
+//! Loads and stores.
+
+use crate::dag::{Dag, Node, Val, memory_aux};
+use crate::ir::{Extension, Opcode, Type};
+use crate::nest;
+use Opcode::*;
+
+impl Dag<'_> {
+    /// One load of a `ty` that has the low `bits` bits of `value`, extended, if `value` is a load that it can replace.
+    #[inline(never)]
+    pub(super) fn reload(&mut self, value: Val, ty: Type, bits: u32, extension: Extension) -> Option<Val> {
+        let load = self.node(value);
+        if !matches!(load.opcode, Load | LoadZExt | LoadSExt) || load.is_ordered() || load.chain != self.chain {
+            return None;
+        }
+        let loaded_bits = load.memory_type().bits();
+        let (bits, is_signed) = match (load.opcode, extension) {
+            _ if bits <= loaded_bits => (bits, extension == Extension::Sign),
+            (LoadSExt, Extension::Zero) if bits < ty.bits() => return None,
+            (opcode, _) => (loaded_bits, opcode == LoadSExt),
+        };
+        let (opcode, memory_type) = match (bits == ty.bits(), is_signed) {
+            (true, _) => (Load, ty),
+            _ if ty.is_vector() => return None,
+            (false, true) => (LoadSExt, Type::from_raw(bits)),
+            (false, false) => (LoadZExt, Type::from_raw(bits)),
+        };
+        let node = Node::new(opcode, ty, &[load.args[0]], memory_aux(memory_type, load.access()));
+        (self.is_legal(&node) && self.is_sole_use(value)).then(|| self.intern(&node, false))
+    }
+
+    /// A load right after a store to the same place takes the stored value.
+    pub(super) fn forward_store(&mut self, node: &Node) -> Option<Val> {
+        let store = self.node(self.tail);
+        let [address, value, _] = store.args;
+        let is_same_place = address == node.args[0] && store.memory_type() == node.memory_type();
+        if !matches!(store.opcode, Store | StoreTrunc) || !is_same_place || node.access().is_volatile() {
+            return None;
+        }
+        if node.opcode == Load && self.ty(value) == node.ty {
+            return Some(value);
+        }
+        let extension = if node.opcode == LoadSExt { Extension::Sign } else { Extension::Zero };
+        let bits = node.memory_type().bits();
+        Some(nest!(self.extend_in_register(self.resize(value, node.ty, Extension::Any), bits, extension)))
+    }
+
+    pub(super) fn combine_store(&mut self, node: &mut Node) -> Option<Val> {
+        let (value, memory_type) = (node.args[1], node.memory_type());
+        if memory_type.is_vector() {
+            return None;
+        }
+        let (inner, bits) = (self.node(value).args[0], memory_type.bits());
+        let simpler = match self.opcode(value) {
+            Trunc => inner,
+            ZExt | SExt | AnyExt if self.ty(inner).bits() >= bits => inner,
+            // An integer constant is the easier one to make.
+            Const if memory_type.is_float() && self.selects(Store, memory_type.as_int()) => self.to_bits(value),
+            _ if node.opcode == StoreTrunc => self.low_bits_of(value, bits),
+            _ => return None,
+        };
+        let opcode = if self.ty(simpler).bits() == bits { Store } else { StoreTrunc };
+        let store =
+            Node::new(opcode, Type::VOID, &[node.args[0], simpler], memory_aux(memory_type.as_int(), node.access()));
+        if simpler != value && self.is_legal(&store) {
+            *node = store;
+        }
+        None
+    }
+}

@@ -1,0 +1,78 @@
+//! The combiner: optional improvements to a node as it is made.
+//!
+//! No rule may undo an expansion, or rounds would never end. So a rule makes an operation that could be expanded only
+//! if the target selects it, or only while the DAG is first built.
+
+mod arithmetic;
+mod casts;
+mod conditions;
+mod divide;
+mod memory;
+
+use super::{Dag, Node, Val, state};
+use crate::ir::{Opcode, Type};
+
+impl Dag<'_> {
+    #[inline]
+    pub(super) fn combine(&mut self, node: &mut Node) -> Option<Val> {
+        use Opcode::*;
+        match node.opcode {
+            Add | Sub | Mul => self.combine_arithmetic(node),
+            And | Or | Xor => self.combine_bitwise(node),
+            Shl | LShr | AShr | FShl | FShr => self.combine_shift(node),
+            UDiv | SDiv | URem | SRem => self.combine_division(node),
+            Trunc | ZExt | SExt | AnyExt => self.combine_resize(node),
+            SExtInReg => self.combine_sign_extension(node),
+            Bitcast => self.combine_bitcast(node),
+            ICmp => self.combine_comparison(node),
+            Select => self.combine_select(node),
+            Load | LoadZExt | LoadSExt => self.forward_store(node),
+            Store | StoreTrunc => self.combine_store(node),
+            Shuffle | BuildVector if !self.rewriting => self.find_splat(node),
+            Sin | Cos => self.pair_with_counterpart(node),
+            _ => None,
+        }
+    }
+
+    fn selects(&self, opcode: Opcode, ty: Type) -> bool {
+        self.legality.selects(opcode, ty, ty, 0)
+    }
+
+    /// The operand of `value` and the constant beside it, if it is such an `opcode`.
+    fn matches_with_number(&self, value: Val, opcode: Opcode) -> Option<(Val, u64)> {
+        let [operand, constant, _] = self.matches(value, opcode)?;
+        Some((operand, self.number(constant)?))
+    }
+
+    /// Whether nothing else uses `value`. Before the first round nobody knows, so the node at hand asks for one.
+    fn is_sole_use(&mut self, value: Val) -> bool {
+        self.deferred |= !self.rewriting;
+        self.node(value).state & state::SHARED == 0
+    }
+
+    fn find_splat(&mut self, node: &Node) -> Option<Val> {
+        let first = node.args[0];
+        let scalar = if node.opcode == Opcode::BuildVector {
+            self.operands(node).iter().all(|&operand| operand == first).then_some(first)?
+        } else {
+            let is_first = (0..node.ty.lanes()).all(|lane| self.source_lane(node, lane).unwrap_or(0) == 0);
+            is_first.then(|| self.known_lane(first, 0))??
+        };
+        Some(self.splat(node.ty, scalar))
+    }
+
+    /// One call gives the sine and the cosine. The later of the two finds the earlier, which follows in the next round.
+    fn pair_with_counterpart(&mut self, node: &Node) -> Option<Val> {
+        let is_sine = node.opcode == Opcode::Sin;
+        if !self.legality.description.has_sincos || self.strict_floats || self.legality.has(node.opcode, node.ty) {
+            return None;
+        }
+        if node.state & state::PAIRED == 0 {
+            let counterpart = Node { opcode: if is_sine { Opcode::Cos } else { Opcode::Sin }, ..*node };
+            let found = self.probe(&counterpart).ok()?;
+            self.current.nodes[found.index()].state |= state::PAIRED;
+        }
+        let both = self.unary(Opcode::SinCos, node.args[0]);
+        Some(self.results(both)[usize::from(!is_sine)])
+    }
+}

@@ -1,0 +1,55 @@
+//! Copying and filling blocks of memory: a few loads and stores, or a call.
+
+use super::Legality;
+use crate::dag::{Dag, Node, Val};
+use crate::ir::{Access, Extension, Opcode, Type};
+use crate::runtime::Runtime;
+use crate::{limits, nest};
+
+/// The offset and type of each access that covers `length` bytes. The last may overlap the one before.
+fn pieces(legality: &Legality, length: u32, access: Access) -> impl Iterator<Item = (u32, Type)> + Clone {
+    let vector = |lanes| legality.vector_holding(Type::I8, lanes).unwrap_or(legality.limb());
+    let types = [vector(limits::LANES), vector(16), legality.limb(), Type::I32, Type::I16, Type::I8];
+    let mut done = 0;
+    core::iter::from_fn(move || {
+        let rest = Some(length - done).filter(|&rest| rest > 0)?;
+        let piece = types.into_iter().find_map(|ty| {
+            let overlaps = ty.bytes() <= length && 2 * rest > ty.bytes() && !access.is_volatile();
+            let offset = if ty.bytes() <= rest { done } else { overlaps.then(|| length - ty.bytes())? };
+            legality.allows_alignment(ty, access.at_offset(offset).alignment()).then_some((offset, ty))
+        })?;
+        done = piece.0 + piece.1.bytes();
+        Some(piece)
+    })
+}
+
+pub fn expand(dag: &mut Dag, node: &Node) -> Option<Val> {
+    let ([to, source, length], access, legality) = (node.args, node.access(), dag.legality);
+    let length = dag.number(length).filter(|&length| length <= limits::FRAME_BYTES.into());
+    let most = legality.description.inline_stores as usize;
+    let pieces = length.map(|length| pieces(legality, length as u32, access));
+    let Some(pieces) = pieces.filter(|pieces| access.is_inline() || pieces.clone().nth(most).is_none()) else {
+        return (!access.is_inline()).then(|| dag.call_runtime(Runtime::untyped(node.opcode), Type::VOID, &node.args));
+    };
+    let mark = dag.mark();
+    if node.opcode == Opcode::MemMove {
+        pieces.clone().for_each(|(offset, ty)| nest!(dag.push(dag.load(ty, source, offset, access))));
+    }
+    for (position, (offset, ty)) in pieces.enumerate() {
+        let value = match node.opcode {
+            Opcode::MemMove => dag.stacked(mark + position),
+            Opcode::MemCopy => dag.load(ty, source, offset, access),
+            _ if ty.is_vector() => dag.splat(ty, source),
+            _ => {
+                let byte = dag.resize(source, legality.layout(ty).part, Extension::Zero);
+                nest!(dag.resize(dag.binary_with(Opcode::Mul, byte, u64::MAX / 255), ty, Extension::Any))
+            }
+        };
+        dag.store(value, to, offset, access);
+        if dag.status().is_err() {
+            break;
+        }
+    }
+    dag.pop_to(mark);
+    Some(Val::NONE)
+}
