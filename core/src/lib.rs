@@ -23,6 +23,8 @@ pub mod error;
 #[doc(hidden)]
 pub mod eval;
 #[doc(hidden)]
+pub mod interpret;
+#[doc(hidden)]
 pub mod ir;
 #[doc(hidden)]
 pub mod legalize;
@@ -41,6 +43,7 @@ pub use arena::Arena;
 pub use code::{Code, Referent, Relocation, Statistics};
 pub use compile::compile;
 pub use error::{Error, ErrorKind, Phase};
+pub use interpret::{Host, Stop, interpret};
 pub use ir::{
     Access, AtomicOp, Attributes, Block, Builder, Convention, Flags, FloatCondition, Function, IntCondition, Opcode,
     Ordering, Param, Signature, Symbol, TailCall, Type, Value, Variable,

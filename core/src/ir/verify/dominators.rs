@@ -32,7 +32,7 @@ struct Vertex {
 impl<'s> Dominators<'s> {
     pub fn new(function: &Function<'_>, cfg: &Cfg<'_>, region: Region<'s>) -> Result<Self> {
         let subtrees = region.filled(function.block_count(), Subtree { first: 0, size: 1 })?;
-        region.nested(|scratch| {
+        region.nested(|scratch| -> Result {
             let entry = Vertex {
                 block: Function::ENTRY,
                 ancestor: 0,
