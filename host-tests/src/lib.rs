@@ -1,0 +1,43 @@
+//! What the tests share: a generator of well-defined programs, and the ways to run a program and compare results.
+
+pub mod compare;
+pub mod generate;
+pub mod machine;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use dagling::compile::{X86_DATA_LAYOUT, defined_functions};
+use dagling::report::describe;
+use dagling_targets::text::{Bump, FunctionReader, Module, Outline};
+use dagling_targets::{Arena, Function};
+
+/// Room for any function of the tests. Only the pages that are touched cost anything.
+pub const ARENA_BYTES: usize = 16 << 20;
+
+/// The `.ll` files in a folder of this package, in order, each with its text.
+pub fn sources_in(folder: &str) -> Vec<(PathBuf, String)> {
+    let entries = std::fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(folder)).expect("the folder exists");
+    let mut paths: Vec<_> = entries.map(|entry| entry.expect("the folder is readable").path()).collect();
+    paths.retain(|path| path.extension().is_some_and(|extension| extension == "ll"));
+    paths.sort();
+    assert!(!paths.is_empty(), "{folder} has no tests");
+    paths.into_iter().map(|path| (path.clone(), std::fs::read_to_string(path).expect("the file is text"))).collect()
+}
+
+pub fn read_module<'s>(source: &'s [u8], bump: &'s Bump) -> Result<Module<'s>> {
+    let module = Outline::scan(source, bump).and_then(|outline| Module::new(outline, X86_DATA_LAYOUT));
+    module.map_err(|error| describe(&error, "test.ll", None))
+}
+
+/// Gives the name and the IR of each function of `source` to `visit`.
+pub fn for_each_function(source: &[u8], mut visit: impl FnMut(&str, Function<'_>) -> Result<()>) -> Result<()> {
+    let (bump, mut memory) = (Bump::new(), Box::new_uninit_slice(ARENA_BYTES));
+    let (mut module, mut reader) = (read_module(source, &bump)?, FunctionReader::new(&bump));
+    let mut arena = Arena::new(&mut memory);
+    for id in defined_functions(&module) {
+        let name = String::from_utf8_lossy(module.globals[id.index()].name);
+        visit(&name, reader.read(&mut module, id, &mut arena).map_err(|error| describe(&error, "test.ll", None))?)?;
+    }
+    Ok(())
+}
