@@ -5,7 +5,7 @@ use crate::ir::{Access, Convention, Effect, Flags, FloatCondition, IntCondition,
 /// A result of a node. The first result also names the node.
 // The node's position above one bit for the result. With the top bit set, what stands in for a value that could not be
 // made: it keeps the type, so that code which builds on after a failure still sees what it expects.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Val(pub u32);
 
 impl Val {

@@ -143,6 +143,11 @@ impl Dag<'_> {
         if self.is_legal(node) {
             return self.intern(node, self.deferred);
         }
+        if node.opcode == Opcode::SinCos
+            && let Ok(earlier) = self.probe(node)
+        {
+            return earlier;
+        }
         let value = legalize::step(self, node);
         if self.failure.is_some() && self.failed_operation.is_none() {
             self.failed_operation = Some((node.opcode, self.query(node).ty));

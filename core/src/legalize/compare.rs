@@ -2,8 +2,8 @@
 
 use crate::dag::{Dag, Node, Val};
 use crate::ir::{FloatCondition, IntCondition, Opcode, Type};
+use crate::nest;
 use crate::runtime::{Comparison, Runtime};
-use crate::{fault, nest};
 
 pub fn integers(dag: &mut Dag, node: &Node) -> Option<Val> {
     let ([a, b, _], legality) = (node.args, dag.legality);
@@ -57,8 +57,8 @@ pub fn floats(dag: &mut Dag, node: &Node) -> Option<Val> {
         let near = if is_near(condition) { condition } else { condition.inverse() };
         let (made, a, b) = if is_direct(near) { (near, a, b) } else { (near.swapped(), b, a) };
         let result = match routine(made).filter(|_| is_soft) {
-            Some(_) if ty == Type::F80 => dag.fail(fault!(Unsupported, "the target has no x87 arithmetic"), Type::I32),
             Some((comparison, with_zero)) => {
+                super::require_runtime_for(dag, ty);
                 let order = dag.call_runtime(Runtime::comparison(comparison, ty), Type::I32, &[a, b]);
                 dag.compare_with(with_zero, order, 0)
             }

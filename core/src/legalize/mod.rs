@@ -122,8 +122,13 @@ fn with_each_result(dag: &mut Dag, node: &Node, result: &mut dyn FnMut(&mut Dag,
 /// Calls the runtime's routine for `opcode` from the type of the first argument to `result`.
 fn call_runtime(dag: &mut Dag, opcode: Opcode, result: Type, arguments: &[Val]) -> Val {
     let (operand, long_double) = (dag.ty(arguments[0]), dag.legality.description.long_double);
-    if (operand == Type::F80 || result == Type::F80) && long_double != Type::F80 {
-        return dag.fail(fault!(Unsupported, "the target has no x87 arithmetic"), result);
-    }
+    require_runtime_for(dag, operand);
+    require_runtime_for(dag, result);
     dag.call_runtime(Runtime::new(opcode, result, operand, long_double), result, arguments)
+}
+
+fn require_runtime_for(dag: &mut Dag, ty: Type) {
+    if ty == Type::F80 && dag.legality.description.long_double != ty {
+        dag.fail(fault!(Unsupported, "the target has no x87 arithmetic"), ty);
+    }
 }

@@ -42,7 +42,9 @@ impl Dag<'_> {
         }
         let [x, y, _] = self.node(a).args;
         match self.opcode(a) {
-            ZExt if self.legality.is_legal_type(self.ty(x)) && number <= low_mask(self.ty(x).bits()) => {
+            ZExt if self.legality.selects(ICmp, self.ty(x), self.ty(x), condition as u32)
+                && number <= low_mask(self.ty(x).bits()) =>
+            {
                 Some(self.compare_with(condition, x, number))
             }
             Xor if number == 0 => Some(self.compare(condition, x, y)),
