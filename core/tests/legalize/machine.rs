@@ -113,7 +113,8 @@ impl Machine {
     }
 
     fn compute(&mut self, dag: &Dag, node: &Node) -> [Bits; 2] {
-        let operands: Vec<&Bits> = dag.operands(node).iter().map(|&operand| self.value(operand)).collect();
+        let operands: Vec<&Bits> =
+            dag.operands(node).iter().map(|operand| &self.values[operand.index()][operand.result()]).collect();
         check_operands(node, &operands);
         if node.opcode == Select && node.ty.is_vector() {
             self.saw_poison |= *operands[0] != simple(SExtInReg, 1, operands[0].ty, &operands[..1]);
