@@ -98,7 +98,7 @@ pub struct Relocation {
 }
 
 impl Relocation {
-    const BYTES: usize = 16;
+    pub(crate) const BYTES: usize = 16;
 
     pub(crate) fn to_bytes(self) -> [u8; Self::BYTES] {
         let (tag, id) = match self.referent {

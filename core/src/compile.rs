@@ -1,15 +1,58 @@
 //! The pipeline.
 
+use crate::arena::{self, Region};
 use crate::error::{Error, Phase};
-use crate::{Code, Function, Options, Target, fault};
+use crate::mir::{Listing, MachineFunction, RegSet};
+use crate::regalloc::Settings;
+use crate::{Code, Function, Level, Options, Target, emit, prepare, regalloc, select};
 
 /// Compiles `function` into `output`, working in the arena that it was built in.
 pub fn compile<'o>(
-    function: Function<'_>,
-    _target: &dyn Target,
+    mut function: Function<'_>,
+    target: &dyn Target,
     options: &Options<'_>,
-    _output: &'o mut [u8],
+    output: &'o mut [u8],
 ) -> Result<Code<'o>, Error> {
-    options.show("ir", &function.value_count());
-    Err(fault!(Unsupported, "there is no back end").during(Phase::Select))
+    options.show("ir", &function);
+    prepare::run(&mut function, target.legality(), options).map_err(|fault| fault.during(Phase::Prepare))?;
+    options.show("prepared", &function);
+
+    function.region.scratch(move |region: Region<'_>| {
+        let (mut machine, statistics) = select::run(&function, target, options, region)?;
+        arena::free(function);
+        options.show("selected", &Listing { function: &machine, allocation: None, target });
+
+        let settings = settings(&machine, target, options);
+        let allocation =
+            regalloc::allocate(&mut machine, settings, region).map_err(|fault| fault.during(Phase::Allocate))?;
+        options.show("allocated", &Listing { function: &machine, allocation: Some(&allocation), target });
+        if options.check_allocation {
+            regalloc::check(&machine, &allocation, settings, region).map_err(|fault| fault.during(Phase::Allocate))?;
+        }
+
+        let code = emit::run(&machine, &allocation, target, options, region, output)
+            .map_err(|fault| fault.during(Phase::Emit))?;
+        Ok(Code { statistics, ..code })
+    })
+}
+
+fn settings(function: &MachineFunction<'_>, target: &dyn Target, options: &Options<'_>) -> Settings {
+    let registers = target.registers();
+    let usable = registers.allocatable - target.reserved(&function.needs);
+    let mut allocatable = usable;
+    if options.register_limit != 0 {
+        // Alternating ends keeps some of both the caller-saved and the callee-saved registers.
+        for bank in 0..4 {
+            let mut surplus = usable.numbers(bank);
+            for taken in 0..options.register_limit {
+                surplus &= !(if taken % 3 == 2 {
+                    1 << surplus.checked_ilog2().unwrap_or(0)
+                } else {
+                    surplus & surplus.wrapping_neg()
+                });
+            }
+            allocatable -= RegSet::in_bank(bank, surplus);
+        }
+    }
+    Settings { registers, allocatable, fixed_only: usable - allocatable, optimize: options.level == Level::Optimized }
 }

@@ -19,6 +19,8 @@ mod compile;
 #[doc(hidden)]
 pub mod dag;
 #[doc(hidden)]
+pub mod emit;
+#[doc(hidden)]
 pub mod error;
 #[doc(hidden)]
 pub mod eval;
@@ -29,8 +31,15 @@ pub mod ir;
 #[doc(hidden)]
 pub mod legalize;
 pub mod limits;
+#[doc(hidden)]
+pub mod mir;
 mod options;
+mod prepare;
+#[doc(hidden)]
+pub mod regalloc;
 mod runtime;
+#[doc(hidden)]
+pub mod select;
 #[doc(hidden)]
 pub mod support;
 #[doc(hidden)]

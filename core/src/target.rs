@@ -1,4 +1,107 @@
-//! What the core asks of a target.
+//! What the core asks of a target. Unstable, apart from the name of [`Target`].
+
+use crate::emit::{Assembler, Frame, Label};
+use crate::error::Result;
+use crate::ir::{Param, Type};
+use crate::legalize::{Layout, Legality};
+use crate::mir::{Address, FrameNeeds, Header, MachineInst, Reg, RegClass, RegSet, RegisterFile};
+use crate::options::RelocationModel;
+use crate::regalloc::Place;
+use crate::select::RuleTable;
 
 /// A processor and its ABI. Only dagling's own targets implement it.
-pub trait Target {}
+pub trait Target: Selection + Encoding + Sync {}
+
+/// How far the assignment of a signature's parameters, or of its results, has come.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct ArgumentCursor {
+    /// The registers taken from each bank.
+    pub registers: [u8; 4],
+    pub stack: u32,
+    pub stack_alignment: u32,
+    /// Whether the parts of the current value go on the stack.
+    pub in_memory: bool,
+}
+
+/// Where one part of a parameter or result travels.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Location {
+    Reg(Reg),
+    /// At an offset among the stack arguments. For a parameter passed by value, its copy lies there.
+    Stack(u32),
+    /// Outside the allocated registers. `take` defines all parts of the value after a call, and `give` reads them all
+    /// before a return; results are taken in order and given in reverse.
+    Transfer {
+        take: Header,
+        give: Header,
+    },
+}
+
+/// The instructions and registers of calls. A direct call's callee is its address operand, and an indirect call's is
+/// its first use. The size of a call or a return is that of the widest value that it passes in a register.
+pub struct Abi {
+    pub call: Header,
+    pub indirect_call: Header,
+    pub tail_call: Header,
+    pub indirect_tail_call: Header,
+    pub ret: Header,
+    /// Holds the callee of an indirect tail call: neither an argument nor restored by the epilogue.
+    pub tail_callee: Reg,
+    /// Tells a variadic callee how many registers of a bank hold arguments.
+    pub variadic_count: Option<(Reg, usize)>,
+    /// Gives a function's struct result pointer back to its caller.
+    pub struct_result: Option<Reg>,
+}
+
+/// What instruction selection needs.
+pub trait Selection {
+    fn legality(&self) -> &Legality;
+    fn rules(&self) -> &'static RuleTable;
+    fn registers(&self) -> &'static RegisterFile;
+    fn abi(&self) -> &'static Abi;
+    fn instruction_name(&self, opcode: usize) -> &'static str;
+
+    /// The class of a legal type.
+    fn class_of(&self, ty: Type) -> RegClass;
+
+    /// Whether an access to `bytes` bytes can have an address of this shape.
+    fn fits_address(&self, address: &Address<()>, bytes: u32, model: RelocationModel) -> bool;
+
+    /// Places the next part of a parameter.
+    fn locate_param(&self, cursor: &mut ArgumentCursor, param: Param, layout: Layout, part: u32) -> Result<Location>;
+
+    /// Places the next part of a result. If one has no place, all come back through memory.
+    fn locate_result(&self, cursor: &mut ArgumentCursor, result: Param, layout: Layout, part: u32) -> Option<Location>;
+}
+
+/// What turns allocated machine IR into bytes.
+pub trait Encoding {
+    /// The registers that a frame with these needs keeps for itself.
+    fn reserved(&self, needs: &FrameNeeds) -> RegSet;
+
+    /// Completes a frame whose locals are packed and whose saved registers are known.
+    fn lay_out(&self, frame: &mut Frame<'_>);
+
+    fn prologue(&self, out: &mut Assembler<'_, '_>);
+
+    /// Encodes anything but a conditional branch. A return or a tail call includes the epilogue.
+    fn instruction(&self, out: &mut Assembler<'_, '_>, inst: &MachineInst<'_>) -> Result;
+
+    fn copy(&self, out: &mut Assembler<'_, '_>, class: RegClass, from: Place, to: Place);
+
+    /// Writes the entry for `target` in the jump table at `table`.
+    fn table_entry(&self, out: &mut Assembler<'_, '_>, table: Label, target: Label);
+
+    /// The bytes of the shortest branch that reaches `distance` bytes from its own start. Without `condition`, which is
+    /// a block's last instruction, the branch is always taken.
+    fn branch_size(&self, condition: Option<&MachineInst<'_>>, distance: i64) -> u8;
+
+    /// Fills `bytes`, whose length came from [`branch_size`](Self::branch_size) for this distance or a longer one.
+    fn branch(&self, bytes: &mut [u8], condition: Option<&MachineInst<'_>>, inverted: bool, distance: i64);
+
+    /// Fills `bytes` with instructions that do nothing.
+    fn pad(&self, bytes: &mut [u8]);
+
+    /// The alignment of functions and of hot loops.
+    fn code_alignment(&self) -> u32;
+}

@@ -32,6 +32,10 @@ impl<'a, T: Copy> List<'a, T> {
         self.len
     }
 
+    pub fn region(&self) -> Region<'a> {
+        self.chunks.region()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.len == 0
     }

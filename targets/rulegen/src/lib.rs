@@ -1,1 +1,24 @@
-//! Compiles `.rules` files into the tables that the matcher reads.
+//! Compiles a target's `.rules` files into the tables that dagling's matcher reads.
+//!
+//! The language is described in `docs/rules.md`. Each rule has its types inferred and its commuted forms derived; the
+//! rules are then ranked by how much they match, and two that tie on some tree are an error.
+
+mod emit;
+mod infer;
+mod nodes;
+mod pattern;
+mod rank;
+mod source;
+mod spec;
+mod statement;
+mod table;
+mod types;
+
+pub use source::Error;
+
+/// Returns Rust source for the files, which are given as names with their text.
+pub fn generate(files: &[(&str, &str)]) -> Result<String, Error> {
+    let lines = source::lines(files)?;
+    let spec = spec::Spec::parse(&lines)?;
+    table::write(&spec, &rank::rank(&spec)?)
+}

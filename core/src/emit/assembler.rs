@@ -1,0 +1,165 @@
+//! The output buffer, with the labels, fixups and relocations that point into it.
+
+use super::Frame;
+use super::relax::{Gap, GapRecord};
+use crate::arena::{List, Region};
+use crate::error::{Fault, Result};
+use crate::ir::Block;
+use crate::{Referent, Relocation, RelocationModel, fault, index_type};
+
+index_type! {
+    /// A place in the text.
+    Label
+}
+
+/// A place before branches have their sizes: the bytes and the gaps that precede it.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Spot {
+    pub offset: u32,
+    pub gaps: u32,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Destination {
+    Label(Label),
+    Block(Block),
+}
+
+/// Four bytes that get the distance to a destination added to them, from `origin` or else from themselves.
+#[derive(Clone, Copy)]
+pub(super) struct Fixup {
+    pub spot: Spot,
+    pub destination: Destination,
+    pub origin: Label,
+}
+
+/// What a target encodes into. Writing never fails: the first failure is kept until the end.
+pub struct Assembler<'o, 's> {
+    pub frame: Frame<'s>,
+    pub model: RelocationModel,
+    /// The jump table of the block being encoded.
+    pub table: Label,
+    pub(super) output: &'o mut [u8],
+    pub(super) length: usize,
+    pub(super) labels: &'s mut [Spot],
+    pub(super) gaps: List<'s, GapRecord>,
+    pub(super) fixups: List<'s, Fixup>,
+    pub(super) relocations: List<'s, Relocation>,
+    failure: Option<Fault>,
+}
+
+pub(super) const OUTPUT_FULL: Fault = fault!(OutputFull, "the output buffer is full");
+
+impl<'o, 's> Assembler<'o, 's> {
+    pub(super) fn new(
+        output: &'o mut [u8],
+        frame: Frame<'s>,
+        labels: usize,
+        model: RelocationModel,
+        region: Region<'s>,
+    ) -> Result<Self> {
+        let (gaps, fixups, relocations) = (List::new(region), List::new(region), List::new(region));
+        let labels = region.filled(labels, Spot::default())?;
+        Ok(Self {
+            frame,
+            model,
+            table: Label::NONE,
+            output,
+            length: 0,
+            labels,
+            gaps,
+            fixups,
+            relocations,
+            failure: None,
+        })
+    }
+
+    #[inline]
+    pub fn byte(&mut self, byte: u8) {
+        if let Some(place) = self.output.get_mut(self.length) {
+            *place = byte;
+        }
+        self.length += 1;
+    }
+
+    #[inline]
+    pub fn bytes(&mut self, bytes: &[u8]) {
+        if let Some(place) = self.output.get_mut(self.length..self.length + bytes.len()) {
+            place.copy_from_slice(bytes);
+        }
+        self.length += bytes.len();
+    }
+
+    /// The bytes written so far. Differences are final within one instruction's sequence.
+    pub fn position(&self) -> usize {
+        self.length
+    }
+
+    /// Changes a byte that was written.
+    pub fn patch(&mut self, position: usize, byte: u8) {
+        self.output.get_mut(position).into_iter().for_each(|place| *place = byte);
+    }
+
+    /// Notes a relocation at the next byte.
+    pub fn relocate(&mut self, kind: u16, referent: Referent, addend: i32) {
+        let noted = self.relocations.push(Relocation { offset: self.length as u32, kind, referent, addend });
+        self.keep(noted);
+    }
+
+    /// Writes `addend` plus the distance to `label` from `origin`, or from these four bytes.
+    pub fn distance_to(&mut self, label: Label, origin: Option<Label>, addend: i32) {
+        self.fix_up(Destination::Label(label), origin.unwrap_or(Label::NONE), addend);
+    }
+
+    /// Writes `addend` plus the distance from these four bytes to the address of `block`.
+    pub fn distance_to_block(&mut self, block: Block, addend: i32) {
+        self.fix_up(Destination::Block(block), Label::NONE, addend);
+    }
+
+    fn fix_up(&mut self, destination: Destination, origin: Label, addend: i32) {
+        let noted = self.fixups.push(Fixup { spot: self.spot(), destination, origin });
+        self.keep(noted);
+        self.bytes(&addend.to_le_bytes());
+    }
+
+    fn keep(&mut self, outcome: Result<u32>) {
+        self.failure = self.failure.or(outcome.err());
+    }
+
+    fn spot(&self) -> Spot {
+        Spot { offset: self.length as u32, gaps: self.gaps.len() as u32 }
+    }
+
+    pub(super) fn bind(&mut self, label: Label) {
+        self.labels[label.index()] = self.spot();
+    }
+
+    pub(super) fn gap(&mut self, gap: Gap) -> Result {
+        self.gaps.push(GapRecord::new(self.length as u32, gap)).map(drop)
+    }
+
+    /// Where a spot lies, given the gaps' current sizes.
+    #[inline]
+    pub(super) fn resolve(&self, spot: Spot) -> u32 {
+        spot.offset + spot.gaps.checked_sub(1).map_or(0, |last| self.gaps[last as usize].total)
+    }
+
+    #[inline]
+    pub(super) fn offset_of(&self, label: Label) -> u32 {
+        self.resolve(self.labels[label.index()])
+    }
+
+    /// Appends the relocations, and returns how many.
+    pub(super) fn write_relocations(&mut self) -> usize {
+        (0..self.relocations.len()).for_each(|index| self.bytes(&self.relocations[index].to_bytes()));
+        self.relocations.len()
+    }
+
+    pub(super) fn status(&self) -> Result {
+        self.failure.map_or(if self.length <= self.output.len() { Ok(()) } else { Err(OUTPUT_FULL) }, Err)
+    }
+
+    pub(super) fn into_bytes(self) -> Result<&'o [u8]> {
+        self.status().map(|()| &self.output[..self.length])
+    }
+}

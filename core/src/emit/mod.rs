@@ -1,0 +1,192 @@
+//! Turns allocated machine IR into bytes. Unstable.
+//!
+//! Everything but branches is encoded once, straight into the output. Branches are then given the sizes that their
+//! distances need, and the code is spread out from its end to make room for them.
+
+mod assembler;
+mod frame;
+mod layout;
+mod relax;
+
+pub use assembler::{Assembler, Label};
+pub use frame::{Frame, pack_slots};
+
+use layout::{Layout, Piece, PieceId};
+use relax::Gap;
+
+use crate::arena::Region;
+use crate::error::Result;
+use crate::mir::{BlockId, EdgeId, Exit, MachineFunction, MachineInst, Operand};
+use crate::regalloc::{Allocation, Step};
+use crate::{Code, Level, Options, Statistics, Target};
+
+/// The most words of a block that ends in a computed jump, for each jump to it to get a copy instead.
+const DUPLICATED_WORDS: u32 = 32;
+
+struct Emitter<'f, 'o, 's> {
+    function: &'f MachineFunction<'f>,
+    allocation: &'f Allocation<'f>,
+    target: &'f dyn Target,
+    layout: Layout<'s>,
+    out: Assembler<'o, 's>,
+    optimize: bool,
+}
+
+#[inline(never)]
+pub(crate) fn run<'o>(
+    function: &MachineFunction<'_>,
+    allocation: &Allocation<'_>,
+    target: &dyn Target,
+    options: &Options<'_>,
+    region: Region<'_>,
+    output: &'o mut [u8],
+) -> Result<Code<'o>> {
+    let optimize = options.level == Level::Optimized;
+    let frame = Frame::new(function, allocation, target, region)?;
+    let layout = Layout::new(function, allocation, optimize, region)?;
+    let out = Assembler::new(output, frame, layout.label_count(), options.relocation_model, region)?;
+    let mut emitter = Emitter { function, allocation, target, layout, out, optimize };
+    emitter.pieces()?;
+    emitter.finish()
+}
+
+impl<'o> Emitter<'_, 'o, '_> {
+    fn pieces(&mut self) -> Result {
+        self.target.prologue(&mut self.out);
+        let order = self.layout.order;
+        for (index, &piece) in order.iter().enumerate() {
+            let next = order.get(index + 1).copied();
+            if self.optimize && index > 0 && self.layout.starts_hot_loop(self.function, piece, order[index - 1]) {
+                self.out.gap(Gap::Alignment)?;
+            }
+            self.out.bind(piece.label());
+            match self.layout.meaning(piece) {
+                Piece::Block(block) => self.block(block, next)?,
+                Piece::Edge(edge) => {
+                    self.edge_moves(edge)?;
+                    self.jump(self.layout.entry_of(self.function.graph.edge(edge).to), next)?;
+                }
+            }
+        }
+        for block in
+            self.function.graph.block_ids().filter(|&block| self.function.graph.block(block).exit == Exit::Table)
+        {
+            let (Some((_, jump)), table) = (self.function.body(block).last(), self.layout.table_label(block)) else {
+                continue;
+            };
+            self.out.bind(table);
+            self.function
+                .table(&jump)
+                .for_each(|edge| self.target.table_entry(&mut self.out, table, self.layout.taking(edge).label()));
+        }
+        Ok(())
+    }
+
+    fn block(&mut self, block: BlockId, next: Option<PieceId>) -> Result {
+        let (exit, first_edge) =
+            (self.function.graph.block(block).exit, EdgeId(self.function.graph.edge_range(block).start));
+        let branch = self.body(block)?;
+        match exit {
+            Exit::Jump => {
+                self.edge_moves(first_edge)?;
+                self.jump(self.layout.entry_of(self.function.graph.edge(first_edge).to), next)
+            }
+            Exit::Branch => {
+                let edges = [first_edge, EdgeId(first_edge.0 + 1)];
+                let [taken, other] = edges.map(|edge| self.layout.taking(edge));
+                let [if_taken, if_other] = edges.map(|edge| self.function.graph.edge(edge).frequency);
+                let inverted = Some(taken) == next || Some(other) != next && if_other > if_taken;
+                let (near, far) = if inverted { (taken, other) } else { (other, taken) };
+                self.out.gap(Gap::Branch { target: far.label(), condition: branch, inverted })?;
+                self.jump(near, next)
+            }
+            Exit::None | Exit::Table | Exit::Indirect => Ok(()),
+        }
+    }
+
+    /// Encodes a block's steps, apart from a conditional branch at its end, whose position it returns.
+    fn body(&mut self, block: BlockId) -> Result<Option<u32>> {
+        let (function, data) = (self.function, self.function.graph.block(block));
+        self.out.table = self.layout.table_label(block);
+        let mut position = data.body;
+        let mut branch = None;
+        self.allocation.block_steps(function, block, |step| {
+            if let Step::Inst(inst) = step {
+                let start = position;
+                position += inst.header.length() as u32;
+                if data.exit == Exit::Branch && position == data.end {
+                    branch = Some(start);
+                    return Ok(());
+                }
+            }
+            encode(self.target, function, &mut self.out, step)
+        })?;
+        Ok(branch)
+    }
+
+    fn edge_moves(&mut self, edge: EdgeId) -> Result {
+        self.allocation
+            .edge_steps(self.function, edge)
+            .try_for_each(|step| encode(self.target, self.function, &mut self.out, step))
+    }
+
+    fn jump(&mut self, to: PieceId, next: Option<PieceId>) -> Result {
+        if Some(to) == next {
+            return Ok(());
+        }
+        // A computed jump of its own lets the processor predict each site apart.
+        if let Piece::Block(block) = self.layout.meaning(to) {
+            let data = self.function.graph.block(block);
+            if self.optimize && data.exit == Exit::Indirect && data.end - data.body <= DUPLICATED_WORDS {
+                return self.body(block).map(drop);
+            }
+        }
+        self.out.gap(Gap::Branch { target: to.label(), condition: None, inverted: false })
+    }
+
+    fn finish(mut self) -> Result<Code<'o>> {
+        let (function, graph) = (self.function, &self.function.graph);
+        let label_of = |block| self.layout.address_of(graph, graph.id_of(block));
+        relax::size_gaps(&mut self.out, function, self.target)?;
+        let text_length = relax::fill_gaps(&mut self.out, function, self.target, &label_of)?;
+        let constants_length = 8 * function.constants.len();
+        function.constants.iter().for_each(|word| self.out.bytes(&word.to_le_bytes()));
+        let relocation_count = self.out.write_relocations();
+        for &block in graph.labelled {
+            self.out.bytes(&(u64::from(self.out.offset_of(label_of(block))) << 32 | u64::from(block.0)).to_le_bytes());
+        }
+
+        let frame_size = self.out.frame.size;
+        let (text, rest) = self.out.into_bytes()?.split_at(text_length);
+        let (constants, rest) = rest.split_at(constants_length);
+        let (relocations, block_offsets) = rest.split_at(crate::Relocation::BYTES * relocation_count);
+        Ok(Code {
+            text,
+            constants,
+            relocations: relocations.as_chunks().0,
+            block_offsets: block_offsets.as_chunks().0,
+            text_alignment: self.target.code_alignment(),
+            constants_alignment: function.constants_alignment,
+            frame_size,
+            statistics: Statistics::default(),
+        })
+    }
+}
+
+#[inline]
+fn encode(target: &dyn Target, function: &MachineFunction<'_>, out: &mut Assembler<'_, '_>, step: Step<'_>) -> Result {
+    match step {
+        Step::Inst(inst) => target.instruction(out, &inst),
+        Step::Move { class, from, to } => {
+            target.copy(out, class, from, to);
+            Ok(())
+        }
+        Step::Constant { vreg, to, keep_flags } => {
+            let mut words = [0; 8];
+            words.iter_mut().zip(function.recipe(vreg)).for_each(|(word, &original)| *word = original);
+            words[0] |= if keep_flags { crate::mir::Header::READS_FLAGS } else { 0 };
+            words[1] = Operand(words[1]).in_register(to).0;
+            target.instruction(out, &MachineInst::read(&words))
+        }
+    }
+}

@@ -1,0 +1,136 @@
+//! Branch relaxation: sizes the gaps that were left for branches and padding, then opens and fills them.
+
+use super::assembler::{Assembler, Destination, Label, Spot};
+use crate::error::Result;
+use crate::ir::Block;
+use crate::mir::MachineFunction;
+use crate::{Target, ensure};
+
+/// After this many rounds, branches that are nearly out of reach grow at once, which keeps the time linear.
+const PATIENT_ROUNDS: u32 = 8;
+
+#[derive(Clone, Copy)]
+pub(super) enum Gap {
+    /// `condition` is the position of a conditional branch's instruction.
+    Branch {
+        target: Label,
+        condition: Option<u32>,
+        inverted: bool,
+    },
+    Alignment,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct GapRecord {
+    /// The bytes before it, without gaps.
+    offset: u32,
+    /// The sizes of all gaps up to and including this one.
+    pub total: u32,
+    /// None for alignment.
+    target: Label,
+    /// `u32::MAX` for none.
+    condition: u32,
+    inverted: bool,
+    size: u8,
+    /// The size for the next round: a round measures one consistent layout.
+    grown: u8,
+}
+
+impl GapRecord {
+    pub fn new(offset: u32, gap: Gap) -> Self {
+        let (target, condition, inverted) = match gap {
+            Gap::Branch { target, condition, inverted } => (target, condition.unwrap_or(u32::MAX), inverted),
+            Gap::Alignment => (Label::NONE, u32::MAX, false),
+        };
+        Self { offset, total: 0, target, condition, inverted, size: 0, grown: 0 }
+    }
+
+    fn start(&self) -> u32 {
+        self.offset + self.total - u32::from(self.size)
+    }
+}
+
+/// Branches start short and only grow. Padding counts as its longest until they have settled.
+pub(super) fn size_gaps(out: &mut Assembler<'_, '_>, function: &MachineFunction<'_>, target: &dyn Target) -> Result {
+    ensure!(out.length + 32 * out.gaps.len() < 1 << 31, Limit, "the code passes the limit of 2 GiB");
+    out.status()?;
+    let alignment = target.code_alignment();
+    for round in 0u32.. {
+        let (mut total, mut changed) = (0, false);
+        for index in 0..out.gaps.len() {
+            let gap = out.gaps[index];
+            let size = if gap.target == Label::NONE {
+                alignment as u8 - 1
+            } else {
+                let distance =
+                    if round == 0 { 0 } else { i64::from(out.offset_of(gap.target)) - i64::from(gap.start()) };
+                let condition = (gap.condition != u32::MAX).then(|| function.inst(gap.condition));
+                target
+                    .branch_size(condition.as_ref(), distance << round.saturating_sub(PATIENT_ROUNDS).min(31))
+                    .max(gap.size)
+            };
+            changed |= size != gap.size;
+            out.gaps[index].grown = size;
+        }
+        for index in 0..out.gaps.len() {
+            let gap = &mut out.gaps[index];
+            total += u32::from(gap.grown);
+            (gap.size, gap.total) = (gap.grown, total);
+        }
+        if !changed {
+            break;
+        }
+    }
+    let mut total = 0;
+    for index in 0..out.gaps.len() {
+        let gap = &mut out.gaps[index];
+        if gap.target == Label::NONE {
+            gap.size = ((gap.offset + total).wrapping_neg() % alignment) as u8;
+        }
+        total += u32::from(gap.size);
+        gap.total = total;
+    }
+    Ok(())
+}
+
+/// Moves the code apart, writes the branches, and settles what points into the text. Returns its length.
+pub(super) fn fill_gaps(
+    out: &mut Assembler<'_, '_>,
+    function: &MachineFunction<'_>,
+    target: &dyn Target,
+    label_of: &dyn Fn(Block) -> Label,
+) -> Result<usize> {
+    let mut end = out.length;
+    out.length = out.resolve(Spot { offset: end as u32, gaps: out.gaps.len() as u32 }) as usize;
+    out.status()?;
+    let mut relocations = (0..out.relocations.len()).rev().peekable();
+    for index in (0..out.gaps.len()).rev() {
+        let gap = out.gaps[index];
+        let (start, after) = (gap.start() as usize, (gap.offset + gap.total) as usize);
+        out.output.copy_within(gap.offset as usize..end, after);
+        end = gap.offset as usize;
+        while let Some(moved) = relocations.next_if(|&next| out.relocations[next].offset >= gap.offset) {
+            out.relocations[moved].offset += gap.total;
+        }
+        if gap.target == Label::NONE {
+            target.pad(&mut out.output[start..after]);
+        } else {
+            let distance = i64::from(out.offset_of(gap.target)) - start as i64;
+            let condition = (gap.condition != u32::MAX).then(|| function.inst(gap.condition));
+            target.branch(&mut out.output[start..after], condition.as_ref(), gap.inverted, distance);
+        }
+    }
+    for index in 0..out.fixups.len() {
+        let fixup = out.fixups[index];
+        let at = out.resolve(fixup.spot);
+        let origin = if fixup.origin == Label::NONE { at } else { out.offset_of(fixup.origin) };
+        let destination = out.offset_of(match fixup.destination {
+            Destination::Label(label) => label,
+            Destination::Block(block) => label_of(block),
+        });
+        if let Some(field) = out.output[at as usize..].first_chunk_mut() {
+            *field = u32::from_le_bytes(*field).wrapping_add(destination.wrapping_sub(origin)).to_le_bytes();
+        }
+    }
+    Ok(out.length)
+}

@@ -1,0 +1,112 @@
+//! Memory operands.
+
+use super::{Operand, Reg};
+use crate::Runtime;
+use crate::ir::{Block, Slot, Symbol};
+
+/// The part of an address that is known only when the frame is laid out or the code is placed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Anchor {
+    None,
+    Slot(Slot),
+    /// The arguments that this function passes on the stack.
+    Outgoing,
+    /// The arguments that this function was passed on the stack.
+    Incoming,
+    Constants,
+    Symbol(Symbol),
+    /// The cell that holds a symbol's address.
+    SymbolCell(Symbol),
+    Runtime(Runtime),
+    Block(Block),
+}
+
+impl Anchor {
+    const TAG_SHIFT: u32 = 26;
+
+    /// Whether it is reached from the stack or frame pointer.
+    pub const fn is_in_frame(self) -> bool {
+        matches!(self, Self::Slot(_) | Self::Outgoing | Self::Incoming)
+    }
+
+    /// The anchor in 30 bits.
+    pub const fn raw(self) -> u32 {
+        let (tag, id) = match self {
+            Self::None => (0, 0),
+            Self::Slot(slot) => (1, slot.0),
+            Self::Outgoing => (2, 0),
+            Self::Incoming => (3, 0),
+            Self::Constants => (4, 0),
+            Self::Symbol(symbol) => (5, symbol.raw()),
+            Self::SymbolCell(symbol) => (6, symbol.raw()),
+            Self::Runtime(routine) => (7, routine.raw() as u32),
+            Self::Block(block) => (8, block.0),
+        };
+        tag << Self::TAG_SHIFT | id
+    }
+
+    #[inline]
+    pub const fn from_raw(raw: u32) -> Self {
+        let id = raw & ((1 << Self::TAG_SHIFT) - 1);
+        match raw >> Self::TAG_SHIFT {
+            1 => Self::Slot(Slot(id)),
+            2 => Self::Outgoing,
+            3 => Self::Incoming,
+            4 => Self::Constants,
+            5 => Self::Symbol(Symbol::from_raw(id)),
+            6 => Self::SymbolCell(Symbol::from_raw(id)),
+            7 => Self::Runtime(Runtime::from_raw(id as u16)),
+            8 => Self::Block(Block(id)),
+            _ => Self::None,
+        }
+    }
+}
+
+/// `anchor + base + (index << shift) + offset`, over nodes, virtual registers or physical ones.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Address<R> {
+    pub anchor: Anchor,
+    pub base: Option<R>,
+    pub index: Option<R>,
+    /// At most three.
+    pub shift: u8,
+    pub offset: i32,
+}
+
+/// In the mode word: whether there is a base, and whether there is an index.
+const FORM_SHIFT: u32 = 30;
+/// In the mode word: the index's shift, above any slot's number.
+const SHIFT_SHIFT: u32 = 24;
+
+impl<R> Address<R> {
+    pub const fn at(anchor: Anchor, offset: i32) -> Self {
+        Self { anchor, base: None, index: None, shift: 0, offset }
+    }
+
+    /// The same shape, without naming its registers.
+    #[inline]
+    pub fn shape(&self) -> Address<()> {
+        let Self { anchor, shift, offset, .. } = *self;
+        Address { anchor, base: self.base.as_ref().map(drop), index: self.index.as_ref().map(drop), shift, offset }
+    }
+
+    /// The two immediates that hold all but the registers. A symbol's number leaves no room for an index.
+    #[inline]
+    pub(super) fn pack(&self) -> [u32; 2] {
+        let form = u32::from(self.base.is_some()) | u32::from(self.index.is_some()) << 1;
+        [form << FORM_SHIFT | u32::from(self.shift) << SHIFT_SHIFT | self.anchor.raw(), self.offset as u32]
+    }
+}
+
+impl Address<Reg> {
+    #[inline]
+    pub(super) fn unpack(operands: &[u32], immediates: &[u32]) -> Self {
+        let [mode, offset] = immediates.last_chunk().copied().unwrap_or_default();
+        let mut registers = operands.iter().rev().map(|&word| Operand(word).reg());
+        let index = if mode >> FORM_SHIFT & 2 != 0 { registers.next() } else { None };
+        let base = if mode >> FORM_SHIFT & 1 != 0 { registers.next() } else { None };
+        let shift = if index.is_some() { mode >> SHIFT_SHIFT & 3 } else { 0 };
+        let anchor = Anchor::from_raw(mode & ((1 << FORM_SHIFT) - 1) & !(shift << SHIFT_SHIFT));
+        Self { anchor, base, index, shift: shift as u8, offset: offset as i32 }
+    }
+}

@@ -1,0 +1,249 @@
+//! An instruction: a header word, register operands (results first), and immediate words.
+
+use super::{Address, Reg, VReg};
+
+/// An instruction's first word.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Header(pub u32);
+
+impl Header {
+    const OPCODE: u32 = (1 << 11) - 1;
+    const SIZE_SHIFT: u32 = 11;
+    const CONDITION_SHIFT: u32 = 14;
+    const OPERANDS_SHIFT: u32 = 18;
+    const IMMEDIATES_SHIFT: u32 = 23;
+    /// Ends with an address.
+    pub const HAS_ADDRESS: u32 = 1 << 26;
+    /// The first two uses can change places.
+    pub const COMMUTES: u32 = 1 << 27;
+    /// Depends on the condition flags, which whatever goes before it must leave alone.
+    pub const READS_FLAGS: u32 = 1 << 28;
+    /// Destroys the registers that a callee need not save.
+    pub const CALLS: u32 = 1 << 29;
+    /// Without register inputs, always gives the same result, so it can be repeated instead of spilled. A repetition
+    /// that must leave the flags alone is marked `READS_FLAGS`.
+    pub const REPEATABLE: u32 = 1 << 30;
+    const HAS_FIXED: u32 = 1 << 31;
+
+    /// The first instruction of a function: it defines the parameters that arrive in registers, and has no code.
+    pub const ENTRY: Self = Self(0);
+
+    #[inline]
+    pub const fn opcode(self) -> usize {
+        (self.0 & Self::OPCODE) as usize
+    }
+
+    /// Sets the size of the data, a power of two up to 128, for an opcode that serves several.
+    #[inline]
+    pub const fn with_bytes(self, bytes: u32) -> Self {
+        Self(self.0 & !(7 << Self::SIZE_SHIFT) | (bytes.trailing_zeros() & 7) << Self::SIZE_SHIFT)
+    }
+
+    #[inline]
+    pub const fn bytes(self) -> u32 {
+        1 << (self.0 >> Self::SIZE_SHIFT & 7)
+    }
+
+    /// Sets one of the target's sixteen conditions. Flipping a condition's lowest bit inverts it.
+    #[inline]
+    pub const fn with_condition(self, condition: u8) -> Self {
+        Self(self.0 & !(15 << Self::CONDITION_SHIFT) | (condition as u32 & 15) << Self::CONDITION_SHIFT)
+    }
+
+    #[inline]
+    pub const fn condition(self) -> u8 {
+        (self.0 >> Self::CONDITION_SHIFT & 15) as u8
+    }
+
+    #[inline]
+    pub const fn has(self, property: u32) -> bool {
+        self.0 & property != 0
+    }
+
+    /// Whether some operand is in a fixed register, or some registers are destroyed.
+    #[inline]
+    pub const fn is_constrained(self) -> bool {
+        self.has(Self::HAS_FIXED | Self::CALLS)
+    }
+
+    #[inline]
+    pub const fn operand_count(self) -> usize {
+        (self.0 >> Self::OPERANDS_SHIFT & 31) as usize
+    }
+
+    /// The words of the whole instruction.
+    #[inline]
+    pub const fn length(self) -> usize {
+        1 + self.operand_count() + (self.0 >> Self::IMMEDIATES_SHIFT & 7) as usize
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Use,
+    /// Written after every use is read.
+    Def,
+    /// A `Def` that is cheaper in the register of the first use.
+    Hinted,
+    /// A `Def` in the register of the first use.
+    Tied,
+    /// Written while uses are still to be read, so it shares a register with none.
+    Early,
+}
+
+/// A virtual register with its role, and with its physical register once that is fixed or allocated.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Operand(pub u32);
+
+impl Operand {
+    const VREG: u32 = (1 << 21) - 1;
+    const REG_SHIFT: u32 = 21;
+    const FIXED: u32 = 1 << 28;
+    const ROLE_SHIFT: u32 = 29;
+
+    #[inline]
+    pub const fn new(role: Role, vreg: VReg) -> Self {
+        Self((role as u32) << Self::ROLE_SHIFT | vreg.0 & Self::VREG)
+    }
+
+    /// Demands `reg`. No unfixed operand of the instruction will share a fixed result's register.
+    #[inline]
+    pub const fn fixed(self, reg: Reg) -> Self {
+        Self(self.in_register(reg).0 | Self::FIXED)
+    }
+
+    #[inline]
+    pub const fn in_register(self, reg: Reg) -> Self {
+        Self(self.0 & !(127 << Self::REG_SHIFT) | (reg.index() as u32) << Self::REG_SHIFT)
+    }
+
+    #[inline]
+    pub const fn renamed(self, vreg: VReg) -> Self {
+        Self(self.0 & !Self::VREG | vreg.0)
+    }
+
+    #[inline]
+    pub const fn vreg(self) -> VReg {
+        VReg(self.0 & Self::VREG)
+    }
+
+    #[inline]
+    pub const fn reg(self) -> Reg {
+        Reg((self.0 >> Self::REG_SHIFT & 127) as u8)
+    }
+
+    #[inline]
+    pub const fn is_fixed(self) -> bool {
+        self.0 & Self::FIXED != 0
+    }
+
+    #[inline]
+    pub const fn is_use(self) -> bool {
+        self.0 >> Self::ROLE_SHIFT == Role::Use as u32
+    }
+
+    #[inline]
+    pub const fn role(self) -> Role {
+        match self.0 >> Self::ROLE_SHIFT {
+            0 => Role::Use,
+            1 => Role::Def,
+            2 => Role::Hinted,
+            3 => Role::Tied,
+            _ => Role::Early,
+        }
+    }
+}
+
+/// A stored instruction.
+#[derive(Clone, Copy)]
+pub struct MachineInst<'w> {
+    pub header: Header,
+    operands: &'w [u32],
+    pub immediates: &'w [u32],
+}
+
+impl<'w> MachineInst<'w> {
+    /// The instruction that `words` start with.
+    #[inline]
+    pub fn read(words: &'w [u32]) -> Self {
+        let header = Header(words[0]);
+        let (operands, immediates) = words[1..header.length()].split_at(header.operand_count());
+        Self { header, operands, immediates }
+    }
+
+    #[inline]
+    pub fn operands(&self) -> impl DoubleEndedIterator<Item = Operand> + ExactSizeIterator + Clone + use<'w> {
+        self.operands.iter().map(|&word| Operand(word))
+    }
+
+    /// The physical register of the operand at `index`.
+    #[inline]
+    pub fn reg(&self, index: usize) -> Reg {
+        Operand(self.operands[index]).reg()
+    }
+
+    /// The address of an instruction that has one: it takes the last operands and the last two immediates.
+    #[inline]
+    pub fn address(&self) -> Address<Reg> {
+        Address::unpack(self.operands, self.immediates)
+    }
+}
+
+/// An instruction being put together.
+pub struct Draft {
+    header: Header,
+    operands: heapless::Vec<u32, 31>,
+    immediates: heapless::Vec<u32, 6>,
+    overflowed: bool,
+}
+
+impl Draft {
+    #[inline]
+    pub fn new(header: Header) -> Self {
+        Self { header, operands: heapless::Vec::new(), immediates: heapless::Vec::new(), overflowed: false }
+    }
+
+    #[inline]
+    pub fn restart(&mut self, header: Header) {
+        self.header = header;
+        self.operands.clear();
+        self.immediates.clear();
+    }
+
+    /// Raises the size of the data to `bytes`.
+    #[inline]
+    pub fn widen(&mut self, bytes: u32) {
+        self.header = self.header.with_bytes(bytes.max(self.header.bytes()));
+    }
+
+    #[inline]
+    pub fn operand(&mut self, operand: Operand) {
+        if operand.is_fixed() {
+            self.header.0 |= Header::HAS_FIXED;
+        }
+        self.overflowed |= self.operands.push(operand.0).is_err();
+    }
+
+    #[inline]
+    pub fn immediate(&mut self, word: u32) {
+        self.overflowed |= self.immediates.push(word).is_err();
+    }
+
+    #[inline]
+    pub fn address(&mut self, address: &Address<VReg>) {
+        // The second use would be a part of the address.
+        self.header.0 = self.header.0 & !Header::COMMUTES | Header::HAS_ADDRESS;
+        for vreg in [address.base, address.index].into_iter().flatten() {
+            self.operand(Operand::new(Role::Use, vreg));
+        }
+        address.pack().into_iter().for_each(|word| self.immediate(word));
+    }
+
+    /// The header, operands and immediates, unless there were too many.
+    #[inline]
+    pub(super) fn parts(&self) -> Option<(Header, &[u32], &[u32])> {
+        let counts = (self.operands.len() as u32) << Header::OPERANDS_SHIFT
+            | (self.immediates.len() as u32) << Header::IMMEDIATES_SHIFT;
+        (!self.overflowed).then_some((Header(self.header.0 | counts), &self.operands, &self.immediates))
+    }
+}

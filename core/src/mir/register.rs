@@ -1,0 +1,195 @@
+//! Virtual and physical registers.
+
+use core::ops::{BitAnd, BitOr, BitOrAssign, Sub, SubAssign};
+
+use crate::index_type;
+
+index_type! {
+    /// A virtual register: defined once, or a constant that is made again wherever it is needed.
+    VReg
+}
+
+/// A physical register: one of 32 in one of four banks. A pair goes by its even half.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Reg(pub u8);
+
+impl Reg {
+    pub const COUNT: usize = 128;
+
+    pub const fn new(bank: u8, number: u8) -> Self {
+        Self(bank << 5 | number)
+    }
+
+    #[inline]
+    pub const fn bank(self) -> usize {
+        (self.0 >> 5 & 3) as usize
+    }
+
+    #[inline]
+    pub const fn number(self) -> u8 {
+        self.0 & 31
+    }
+
+    #[inline]
+    pub const fn index(self) -> usize {
+        self.0 as usize % Self::COUNT
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct RegSet([u64; 2]);
+
+impl RegSet {
+    pub const EMPTY: Self = Self([0; 2]);
+    pub const ALL: Self = Self([u64::MAX; 2]);
+
+    /// The registers of `bank` whose numbers are the one bits of `numbers`.
+    #[inline]
+    pub const fn in_bank(bank: usize, numbers: u32) -> Self {
+        let bits = (numbers as u64) << (32 * (bank & 1));
+        Self(if bank & 2 == 0 { [bits, 0] } else { [0, bits] })
+    }
+
+    pub const fn of(registers: &[Reg]) -> Self {
+        let (mut set, mut index) = (Self::EMPTY, 0);
+        while index < registers.len() {
+            set = set.union(Self::single(registers[index]));
+            index += 1;
+        }
+        set
+    }
+
+    #[inline]
+    pub const fn single(reg: Reg) -> Self {
+        Self::in_bank(reg.bank(), 1 << reg.number())
+    }
+
+    #[inline]
+    pub const fn union(self, other: Self) -> Self {
+        Self([self.0[0] | other.0[0], self.0[1] | other.0[1]])
+    }
+
+    /// The numbers of the members in `bank`, as bits.
+    #[inline]
+    pub const fn numbers(self, bank: usize) -> u32 {
+        ((if bank & 2 == 0 { self.0[0] } else { self.0[1] }) >> (32 * (bank & 1))) as u32
+    }
+
+    #[inline]
+    pub const fn contains(self, reg: Reg) -> bool {
+        self.numbers(reg.bank()) >> reg.number() & 1 != 0
+    }
+
+    #[inline]
+    pub fn overlaps(self, other: Self) -> bool {
+        self & other != Self::EMPTY
+    }
+
+    pub const fn count(self) -> u32 {
+        self.0[0].count_ones() + self.0[1].count_ones()
+    }
+}
+
+impl Iterator for RegSet {
+    type Item = Reg;
+
+    #[inline]
+    fn next(&mut self) -> Option<Reg> {
+        let [low, high] = &mut self.0;
+        let (bits, base) = if *low != 0 { (low, 0) } else { (Some(high).filter(|bits| **bits != 0)?, 64) };
+        let reg = Reg(base + bits.trailing_zeros() as u8);
+        *bits &= *bits - 1;
+        Some(reg)
+    }
+}
+
+impl BitOr for RegSet {
+    type Output = Self;
+
+    #[inline]
+    fn bitor(self, other: Self) -> Self {
+        self.union(other)
+    }
+}
+
+impl BitAnd for RegSet {
+    type Output = Self;
+
+    #[inline]
+    fn bitand(self, other: Self) -> Self {
+        Self([self.0[0] & other.0[0], self.0[1] & other.0[1]])
+    }
+}
+
+impl Sub for RegSet {
+    type Output = Self;
+
+    #[inline]
+    fn sub(self, other: Self) -> Self {
+        Self([self.0[0] & !other.0[0], self.0[1] & !other.0[1]])
+    }
+}
+
+impl BitOrAssign for RegSet {
+    #[inline]
+    fn bitor_assign(&mut self, other: Self) {
+        *self = *self | other;
+    }
+}
+
+impl SubAssign for RegSet {
+    #[inline]
+    fn sub_assign(&mut self, other: Self) {
+        *self = *self - other;
+    }
+}
+
+/// An index into [`RegisterFile::classes`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct RegClass(pub u8);
+
+/// Where values of some types live, and how much of a register they fill.
+#[derive(Clone, Copy, Debug)]
+pub struct ClassData {
+    pub bank: u8,
+    /// Whether a value takes an even register and the next.
+    pub pair: bool,
+    /// Bytes that a move or spill must keep; a power of two.
+    pub bytes: u16,
+}
+
+impl ClassData {
+    /// The registers that a value of this class fills when it is in `reg`.
+    #[inline]
+    pub const fn units(&self, reg: Reg) -> RegSet {
+        RegSet::in_bank(reg.bank(), if self.pair { 3 } else { 1 } << reg.number())
+    }
+
+    /// The numbers of the registers where a value fits within `set`, as bits.
+    #[inline]
+    pub const fn fitting(&self, set: RegSet) -> u32 {
+        let numbers = set.numbers(self.bank as usize);
+        if self.pair { numbers & numbers >> 1 & 0x5555_5555 } else { numbers }
+    }
+}
+
+/// A target's registers. Lower numbers are handed out first.
+pub struct RegisterFile {
+    pub classes: &'static [ClassData],
+    pub allocatable: RegSet,
+    /// What a call leaves as it was.
+    pub callee_saved: RegSet,
+    /// For each bank, its registers' names with spaces between.
+    pub names: &'static [&'static str],
+}
+
+impl RegisterFile {
+    #[inline]
+    pub fn class(&self, class: RegClass) -> &'static ClassData {
+        &self.classes[class.0 as usize]
+    }
+
+    pub fn name(&self, reg: Reg) -> &'static str {
+        self.names.get(reg.bank()).and_then(|names| names.split(' ').nth(reg.number().into())).unwrap_or("?")
+    }
+}

@@ -1,0 +1,107 @@
+//! Readies a function with several computed jumps.
+//!
+//! A block has one address, so its edges from computed jumps cannot each have their own moves. Every target therefore
+//! becomes a landing without phis, which reads their values from slots that each jump fills first.
+
+use super::Editor;
+use crate::error::Result;
+use crate::ir::{Access, Block, Edge, Inst, Opcode, Type, Value};
+
+pub(super) fn add_landings(editor: &mut Editor<'_, '_>) -> Result {
+    let blocks = (0..editor.function.block_count() as u32).map(Block);
+    editor.function.region.scratch(|scratch| {
+        // For each target, the block that its contents move to, and the slot of its first phi.
+        let moved = scratch.filled(blocks.len(), (Block::NONE, Value::NONE))?;
+        for block in blocks.clone() {
+            let jump = editor.function.terminator(block);
+            for index in 0..if jump.opcode() == Opcode::IndirectJump { editor.function.cases(&jump).len() } else { 0 } {
+                let target = editor.function.cases(&jump)[index].block;
+                if moved[target.index()].0 == Block::NONE && editor.function.phis(target).next().is_some() {
+                    moved[target.index()] = (editor.block()?, add_slots(editor, target)?);
+                }
+            }
+        }
+        let moved_to = |block: Block| moved.get(block.index()).map(|&(to, _)| to).filter(|&to| to != Block::NONE);
+        for block in blocks.clone() {
+            let jump = editor.function.terminator(block);
+            if jump.opcode() == Opcode::IndirectJump {
+                fill_slots(editor, block, &jump, moved)?;
+            } else {
+                redirect(editor, block, moved_to);
+            }
+        }
+        blocks
+            .filter_map(|target| moved_to(target).map(|_| target))
+            .try_for_each(|target| land(editor, target, moved[target.index()]))
+    })
+}
+
+/// The phi after `phi` in its block, or the block's first.
+fn next_phi(editor: &Editor<'_, '_>, block: Block, phi: Option<Value>) -> Option<Value> {
+    let next = phi.map_or(editor.function.block(block).first_phi, |phi| editor.function.inst(phi).words[1]);
+    Some(next).filter(|&next| next != Value::NONE)
+}
+
+/// A slot for each phi of `target`, as consecutive values.
+fn add_slots(editor: &mut Editor<'_, '_>, target: Block) -> Result<Value> {
+    let (first, mut phi) = (Value(editor.function.value_count() as u32), None);
+    while let Some(next) = next_phi(editor, target, phi) {
+        editor.function.add_slot(editor.function.type_of(next).bytes(), 8)?;
+        phi = Some(next);
+    }
+    Ok(first)
+}
+
+fn fill_slots(editor: &mut Editor<'_, '_>, block: Block, jump: &Inst, moved: &[(Block, Value)]) -> Result {
+    let stores = editor.block_like(block)?;
+    editor.open(stores);
+    for index in 0..editor.function.cases(jump).len() {
+        let target = editor.function.cases(jump)[index].block;
+        let (mut slot, mut phi) = (moved[target.index()].1, None);
+        while let Some(next) = next_phi(editor, target, phi) {
+            // Only an unreachable jump can lack an input.
+            if let Some(value) = editor.function.incoming_from(&editor.function.inst(next), block) {
+                editor.push(Opcode::Store, Type::VOID, &[slot, value], Access::aligned(8).0)?;
+            }
+            (slot, phi) = (Value(slot.0 + 1), Some(next));
+        }
+    }
+    editor.terminate(stores, *jump)?;
+    editor.jump(block, stores)
+}
+
+/// Sends the direct edges of `block` past the landings.
+fn redirect(editor: &mut Editor<'_, '_>, block: Block, moved_to: impl Fn(Block) -> Option<Block>) {
+    let function = &mut *editor.function;
+    let Some(terminator) = function.insts.get_mut(function.blocks[block.index()].terminator.index()) else { return };
+    let (direct, table) =
+        (terminator.direct_successors(), (terminator.opcode() == Opcode::JumpTable).then(|| terminator.detail()));
+    for word in &mut terminator.words[1..][..direct] {
+        word.0 = moved_to(Block(word.0)).map_or(word.0, |to| to.0);
+    }
+    for entry in &mut function.edges[crate::arena::Span(table.unwrap_or(0))] {
+        entry.block = moved_to(entry.block).unwrap_or(entry.block);
+    }
+}
+
+/// Moves the contents of `target` to `contents`, and makes it the landing.
+fn land(editor: &mut Editor<'_, '_>, target: Block, (contents, mut slot): (Block, Value)) -> Result {
+    let blocks = &mut editor.function.blocks;
+    let (original, fresh) = (blocks[target.index()], blocks[contents.index()]);
+    (blocks[target.index()], blocks[contents.index()]) = (fresh, original);
+    (blocks[target.index()].address_taken, blocks[contents.index()].address_taken) = (original.address_taken, false);
+    editor.open(target);
+    let mut phi = None;
+    while let Some(next) = next_phi(editor, contents, phi) {
+        let inst = editor.function.inst(next);
+        let loaded = editor.push(Opcode::Load, inst.ty(), &[slot], Access::aligned(8).0)?;
+        let function = &mut *editor.function;
+        let count = function.incoming(&inst).len();
+        let edges = function.edges.filled(count + 1, Edge { block: fresh.origin, value: loaded })?;
+        (0..count).for_each(|index| function.edges[edges][index] = function.incoming(&inst)[index]);
+        function.set_incoming(next, edges);
+        function.insts[next.index()].words[2].0 = contents.0;
+        (slot, phi) = (Value(slot.0 + 1), Some(next));
+    }
+    editor.jump(target, contents)
+}

@@ -1,0 +1,222 @@
+//! Lowers a switch to a search tree whose leaves are comparisons, bit tests and jump tables.
+
+use super::Editor;
+use crate::arena::{Region, Span, Vec};
+use crate::error::Result;
+use crate::ir::{Block, Edge, Inst, IntCondition, Opcode, Type, Value};
+use crate::support::{low_mask, sign_extend, sort_by_key};
+
+/// A table needs this many ranges, and one in `SPARSENESS` of its entries used.
+const LEAST_FOR_TABLE: usize = 4;
+const SPARSENESS: u64 = 8;
+/// How many runs past the end of a dense stretch are tried, which keeps the search linear.
+const LOOKAHEAD: usize = 64;
+/// Up to this many clusters are tested one after another.
+const MOST_IN_A_ROW: usize = 3;
+
+/// Consecutive values with one target. Keys are the values with the sign bit flipped, so they sort as signed.
+#[derive(Clone, Copy)]
+struct Run {
+    low: u64,
+    high: u64,
+    target: Block,
+}
+
+/// Runs that one test dispatches.
+#[derive(Clone, Copy)]
+struct Cluster {
+    first: u32,
+    end: u32,
+    is_table: bool,
+}
+
+struct Switch<'r> {
+    source: Block,
+    value: Value,
+    ty: Type,
+    default: Block,
+    /// Whether no value reaches the default, so that the last test of any path can go.
+    is_total: bool,
+    runs: &'r [Run],
+}
+
+const SIGN: u64 = 1 << 63;
+
+pub(super) fn lower(editor: &mut Editor<'_, '_>, source: Block) -> Result {
+    let inst = editor.function.terminator(source);
+    let (value, default) = (inst.words[0], Block(inst.words[1].0));
+    let (ty, first) = (editor.function.type_of(value), editor.block_like(source)?);
+    editor.jump(source, first)?;
+    if ty.bits() > 64 {
+        return compare_in_turn(editor, &inst, source, first);
+    }
+    let is_total = editor.function.terminator(default).opcode() == Opcode::Unreachable
+        && editor.function.body(default).next().is_none();
+    editor.function.region.scratch(|scratch| {
+        let runs = sorted_runs(editor, &inst, scratch)?;
+        let switch = Switch { source, value, ty, default, is_total, runs };
+        let clusters = switch.clusters(editor, scratch)?;
+        // The depth is the logarithm of the count, and each level leaves one half waiting.
+        let mut waiting = Vec::with_capacity(scratch, 32)?;
+        waiting.push((first, clusters))?;
+        while let Some((block, clusters)) = waiting.pop() {
+            if clusters.len() <= MOST_IN_A_ROW {
+                switch.test_in_turn(editor, block, clusters)?;
+                continue;
+            }
+            let (below, above) = clusters.split_at(clusters.len() / 2);
+            let sides = [editor.block_like(source)?, editor.block_like(source)?];
+            editor.open(block);
+            let pivot = switch.constant(editor, runs[above[0].first as usize].low)?;
+            let is_below = editor.compare(IntCondition::Slt, value, pivot)?;
+            editor.branch(block, is_below, sides[0], sides[1])?;
+            waiting.push((sides[1], above))?;
+            waiting.push((sides[0], below))?;
+        }
+        Ok(())
+    })
+}
+
+/// For values too wide to sort as words.
+fn compare_in_turn(editor: &mut Editor<'_, '_>, inst: &Inst, source: Block, mut block: Block) -> Result {
+    for index in 0..editor.function.cases(inst).len() {
+        let (case, next) = (editor.function.cases(inst)[index], editor.block_like(source)?);
+        editor.open(block);
+        let is_equal = editor.compare(IntCondition::Eq, inst.words[0], case.value)?;
+        editor.branch(block, is_equal, case.block, next)?;
+        block = next;
+    }
+    editor.jump(block, Block(inst.words[1].0))
+}
+
+fn sorted_runs<'r>(editor: &Editor<'_, '_>, inst: &Inst, scratch: Region<'r>) -> Result<&'r [Run]> {
+    let cases = editor.function.cases(inst);
+    let runs = scratch.generated(cases.len(), |index| {
+        let constant = editor.function.inst(cases[index].value);
+        let key = sign_extend(constant.bits(), constant.ty().bits()) as u64 ^ SIGN;
+        Run { low: key, high: key, target: cases[index].block }
+    })?;
+    sort_by_key(runs, |run| run.low);
+    let mut count = 0usize;
+    for index in 0..runs.len() {
+        let run = runs[index];
+        match count.checked_sub(1).map(|last| &mut runs[last]) {
+            _ if run.target.0 == inst.words[1].0 => {}
+            Some(last) if last.target == run.target && last.high + 1 == run.low => last.high = run.low,
+            _ => (runs[count], count) = (run, count + 1),
+        }
+    }
+    Ok(&runs[..count])
+}
+
+impl Switch<'_> {
+    fn clusters<'c>(&self, editor: &Editor<'_, '_>, scratch: Region<'c>) -> Result<&'c [Cluster]> {
+        let mut clusters = Vec::with_capacity(scratch, self.runs.len())?;
+        let (mut first, word_bits) = (0, u64::from(editor.legality.word().bits()));
+        while let rest @ [head, ..] = &self.runs[first..] {
+            let fits_mask = |run: &&Run| run.target == head.target && run.high - head.low < word_bits;
+            let in_mask = rest.iter().take_while(fits_mask).count();
+            // Leading slack lets a table start with a gap that later cases make up for.
+            let is_dense =
+                |count: usize, slack: u64| (rest[count - 1].high - head.low) / SPARSENESS < count as u64 + slack;
+            let mut in_table = 0;
+            for count in (1..=rest.len()).take_while(|&count| is_dense(count, 8)) {
+                match is_dense(count, 0) {
+                    true => in_table = count,
+                    false if count > in_table + LOOKAHEAD => break,
+                    false => {}
+                }
+            }
+            let is_table =
+                in_table >= LEAST_FOR_TABLE && in_table > in_mask + 1 && !editor.function.attributes().no_jump_tables;
+            let count = if is_table {
+                in_table
+            } else if in_mask >= 3 {
+                in_mask
+            } else {
+                1
+            };
+            clusters.push(Cluster { first: first as u32, end: (first + count) as u32, is_table })?;
+            first += count;
+        }
+        Ok(clusters.into_slice())
+    }
+
+    fn constant(&self, editor: &mut Editor<'_, '_>, key: u64) -> Result<Value> {
+        editor.int(self.ty, key ^ SIGN)
+    }
+
+    fn test_in_turn(&self, editor: &mut Editor<'_, '_>, mut block: Block, clusters: &[Cluster]) -> Result {
+        if clusters.is_empty() {
+            return editor.jump(block, self.default);
+        }
+        for (index, cluster) in clusters.iter().enumerate() {
+            let is_last = index + 1 == clusters.len();
+            let otherwise = if is_last { self.default } else { editor.block_like(self.source)? };
+            self.test(editor, block, cluster, Some(otherwise).filter(|_| !(is_last && self.is_total)))?;
+            block = otherwise;
+        }
+        Ok(())
+    }
+
+    /// Fills `block` with what dispatches `cluster`, and sends values outside its bounds to `otherwise`.
+    fn test(
+        &self,
+        editor: &mut Editor<'_, '_>,
+        mut block: Block,
+        cluster: &Cluster,
+        otherwise: Option<Block>,
+    ) -> Result {
+        let runs = &self.runs[cluster.first as usize..cluster.end as usize];
+        let (mut low, high, word) = (runs[0].low, runs[runs.len() - 1].high, editor.legality.word());
+        // Starting at zero saves the subtraction, where the few values below lead to the default anyway.
+        let room = if cluster.is_table { (high - low).saturating_add(4) } else { u64::from(word.bits()) - 1 };
+        if runs.len() > 1 && cluster.first == 0 && low >= SIGN && high - SIGN <= room {
+            low = SIGN;
+        }
+        editor.open(block);
+        let first = self.constant(editor, low)?;
+        let offset =
+            if low == SIGN || low == high { self.value } else { editor.binary(Opcode::Sub, self.value, first)? };
+        let inside = if runs.len() == 1 { runs[0].target } else { editor.block_like(self.source)? };
+        match otherwise {
+            Some(otherwise) => {
+                let (condition, bound) = if low == high {
+                    (IntCondition::Eq, first)
+                } else {
+                    (IntCondition::Ule, editor.int(self.ty, high - low)?)
+                };
+                let is_inside = editor.compare(condition, offset, bound)?;
+                editor.branch(block, is_inside, inside, otherwise)?;
+                editor.function.blocks[block.index()].taken =
+                    if cluster.is_table && otherwise == self.default { 224 } else { 0 };
+            }
+            None => editor.jump(block, inside)?,
+        }
+        if runs.len() == 1 {
+            return Ok(());
+        }
+
+        block = inside;
+        editor.open(block);
+        let offset = editor.resize(offset, word)?;
+        if cluster.is_table {
+            let edges = &mut editor.function.edges;
+            let table: Span =
+                edges.filled((high - low) as usize + 1, Edge { block: self.default, value: Value::NONE })?;
+            for run in runs {
+                edges[table][(run.low - low) as usize..=(run.high - low) as usize]
+                    .iter_mut()
+                    .for_each(|entry| entry.block = run.target);
+            }
+            return editor.terminate(block, Inst::new(Opcode::JumpTable, Type::VOID, [offset.0, 0, table.0]));
+        }
+        let members =
+            runs.iter().fold(0, |mask, run| mask | low_mask((run.high - run.low) as u32 + 1) << (run.low - low));
+        let (members, one, zero) = (editor.int(word, members)?, editor.int(word, 1)?, editor.int(word, 0)?);
+        let shifted = editor.binary(Opcode::LShr, members, offset)?;
+        let bit = editor.binary(Opcode::And, shifted, one)?;
+        let is_member = editor.compare(IntCondition::Ne, bit, zero)?;
+        editor.branch(block, is_member, runs[0].target, self.default)
+    }
+}

@@ -1,0 +1,221 @@
+//! Proves an allocation right, knowing nothing of how it was made.
+//!
+//! It runs the allocated code on symbols: a state lists which places hold which values. The states at block entries
+//! shrink to what holds on every edge, and each use must then find its value in its register.
+
+use super::{Allocation, Place, Settings, Step};
+use crate::arena::{Region, Vec};
+use crate::ensure;
+use crate::error::Result;
+use crate::mir::{BlockId, ClassData, EdgeId, Exit, Header, MachineFunction, MachineInst, RegSet, Role, VReg};
+
+const WHOLE: u16 = u16::MAX;
+
+/// `place` holds the low `bytes` bytes of `value`.
+#[derive(Clone, Copy, PartialEq)]
+struct Fact {
+    place: Place,
+    value: VReg,
+    bytes: u16,
+}
+
+struct Checker<'f, 's> {
+    function: &'f MachineFunction<'f>,
+    allocation: &'f Allocation<'f>,
+    settings: Settings,
+    facts: Vec<'s, Fact>,
+}
+
+pub fn check(
+    function: &MachineFunction<'_>,
+    allocation: &Allocation<'_>,
+    settings: Settings,
+    region: Region<'_>,
+) -> Result {
+    region.scratch(|scratch| {
+        let graph = &function.graph;
+        let mut checker = Checker { function, allocation, settings, facts: Vec::new(scratch) };
+        let entries = scratch.generated(graph.block_count(), |block| (block == 0).then(|| Vec::new(scratch)))?;
+        let stale = scratch.generated(graph.block_count(), |block| block == 0)?;
+        let mut exit = Vec::new(scratch);
+        // States only shrink, so a use that fails on the way would fail at the end too.
+        while stale.contains(&true) {
+            for block in graph.block_ids() {
+                let (true, Some(entry)) = (core::mem::take(&mut stale[block.index()]), &entries[block.index()]) else {
+                    continue;
+                };
+                copy(&mut checker.facts, entry)?;
+                allocation.block_steps(function, block, |step| checker.step(step))?;
+                copy(&mut exit, &checker.facts)?;
+                for edge in graph.outgoing(block) {
+                    copy(&mut checker.facts, &exit)?;
+                    checker.edge(block, edge)?;
+                    let to = graph.edge(edge).to.index();
+                    stale[to] |= meet(&mut entries[to], &checker.facts, scratch)?;
+                }
+            }
+        }
+        Ok(())
+    })
+}
+
+fn copy(to: &mut Vec<'_, Fact>, from: &[Fact]) -> Result {
+    to.clear();
+    to.extend_from_slice(from)
+}
+
+fn retain(facts: &mut Vec<'_, Fact>, keep: impl Fn(&Fact) -> bool) {
+    let mut kept = 0;
+    for index in 0..facts.len() {
+        facts[kept] = facts[index];
+        kept += usize::from(keep(&facts[kept]));
+    }
+    facts.truncate(kept);
+}
+
+/// Keeps what `arriving` confirms. Returns whether that is news.
+fn meet<'s>(entry: &mut Option<Vec<'s, Fact>>, arriving: &[Fact], region: Region<'s>) -> Result<bool> {
+    let Some(known) = entry else {
+        entry.insert(Vec::with_capacity(region, arriving.len())?).extend_from_slice(arriving)?;
+        return Ok(true);
+    };
+    let mut changed = false;
+    for fact in known.iter_mut() {
+        let same = arriving.iter().filter(|other| (other.place, other.value) == (fact.place, fact.value));
+        let bytes = same.map(|other| other.bytes).max().unwrap_or(0).min(fact.bytes);
+        changed |= core::mem::replace(&mut fact.bytes, bytes) != bytes;
+    }
+    retain(known, |fact| fact.bytes > 0);
+    Ok(changed)
+}
+
+impl Checker<'_, '_> {
+    fn class(&self, value: VReg) -> &'static ClassData {
+        self.settings.registers.class(self.function.classes[value.index()])
+    }
+
+    fn step(&mut self, step: Step<'_>) -> Result {
+        match step {
+            Step::Inst(inst) => self.instruction(inst),
+            Step::Constant { vreg, to, .. } => {
+                self.overwrite(Place::Reg(to), self.class(vreg))?;
+                self.facts.push(Fact { place: Place::Reg(to), value: vreg, bytes: WHOLE })
+            }
+            Step::Move { class, from, to } => {
+                let class = self.settings.registers.class(class);
+                self.overwrite(to, class)?;
+                for index in 0..self.facts.len() {
+                    let Fact { place, value, bytes } = self.facts[index];
+                    let bytes = bytes.min(class.bytes);
+                    let is_whole = matches!(to, Place::Reg(_)) && bytes >= self.class(value).bytes;
+                    if place == from {
+                        self.facts.push(Fact { place: to, value, bytes: if is_whole { WHOLE } else { bytes } })?;
+                    }
+                }
+                Ok(())
+            }
+        }
+    }
+
+    fn overwrite(&mut self, place: Place, class: &ClassData) -> Result {
+        match place {
+            Place::Reg(reg) => {
+                ensure!(reg.bank() == class.bank.into(), Internal, "a value is in the wrong bank");
+                ensure!(
+                    class.units(reg) - self.allocation.used == RegSet::EMPTY,
+                    Internal,
+                    "a written register is not reported"
+                );
+                self.destroy(class.units(reg));
+            }
+            Place::Spill(start) => {
+                let end = start + u32::from(class.bytes);
+                ensure!(end <= self.allocation.spill_bytes, Internal, "a spill is outside its area");
+                retain(
+                    &mut self.facts,
+                    |fact| !matches!(fact.place, Place::Spill(at) if at < end && start < at + u32::from(fact.bytes)),
+                );
+            }
+        }
+        Ok(())
+    }
+
+    fn destroy(&mut self, registers: RegSet) {
+        let (file, classes) = (self.settings.registers, self.function.classes);
+        retain(
+            &mut self.facts,
+            |fact| !matches!(fact.place, Place::Reg(reg) if file.class(classes[fact.value.index()]).units(reg).overlaps(registers)),
+        );
+    }
+
+    fn instruction(&mut self, inst: MachineInst<'_>) -> Result {
+        let units = |keep: fn(crate::mir::Operand) -> bool| {
+            let kept = inst.operands().filter(|&operand| keep(operand));
+            kept.fold(RegSet::EMPTY, |set, operand| set | self.class(operand.vreg()).units(operand.reg()))
+        };
+        let (read, fixed_results) =
+            (units(|operand| operand.is_use()), units(|operand| operand.is_fixed() && !operand.is_use()));
+        let unfixed = units(|operand| !operand.is_fixed());
+        ensure!(!unfixed.overlaps(fixed_results), Internal, "an operand shares a fixed result's register");
+        ensure!(
+            unfixed - self.settings.allocatable - self.settings.fixed_only == RegSet::EMPTY,
+            Internal,
+            "a reserved register is allocated"
+        );
+        for operand in inst.operands().filter(|operand| operand.is_use()) {
+            let (place, value) = (Place::Reg(operand.reg()), operand.vreg());
+            let holds =
+                |fact: &Fact| (fact.place, fact.value) == (place, value) && fact.bytes >= self.class(value).bytes;
+            ensure!(self.facts.iter().any(holds), Internal, "a register does not hold the value that is read from it");
+        }
+        if inst.header.has(Header::CALLS) {
+            self.destroy(RegSet::ALL - self.settings.registers.callee_saved);
+        }
+        let (first_use, mut written) = (inst.operands().find(|operand| operand.is_use()), RegSet::EMPTY);
+        for operand in inst.operands().filter(|operand| !operand.is_use()) {
+            let (reg, value) = (operand.reg(), operand.vreg());
+            let units = self.class(value).units(reg);
+            ensure!(!written.overlaps(units), Internal, "two results share a register");
+            ensure!(
+                operand.role() != Role::Early || !read.overlaps(units),
+                Internal,
+                "an early result overwrites a use"
+            );
+            ensure!(
+                operand.role() != Role::Tied || first_use.is_some_and(|first| first.reg() == reg),
+                Internal,
+                "a tied result is apart from its source"
+            );
+            written |= units;
+            self.overwrite(Place::Reg(reg), self.class(value))?;
+            retain(&mut self.facts, |fact| fact.value != value);
+            self.facts.push(Fact { place: Place::Reg(reg), value, bytes: WHOLE })?;
+        }
+        Ok(())
+    }
+
+    /// Runs the edge's moves, then renames its arguments to the parameters, all at once.
+    fn edge(&mut self, from: BlockId, edge: EdgeId) -> Result {
+        let (function, graph) = (self.function, &self.function.graph);
+        let to = graph.edge(edge).to;
+        let is_computed = |block: BlockId| graph.block(block).exit == Exit::Indirect;
+        let is_shared = is_computed(from)
+            && graph.incoming(to).iter().any(|&other| other != edge && is_computed(graph.edge(other).from));
+        for step in self.allocation.edge_steps(function, edge) {
+            ensure!(!is_shared, Internal, "an edge that cannot be split has moves");
+            self.step(step)?;
+        }
+        let before = self.facts.len();
+        for (param, argument) in function.bindings(edge) {
+            for index in 0..before {
+                if self.facts[index].value == argument {
+                    self.facts.push(Fact { value: param, ..self.facts[index] })?;
+                }
+            }
+        }
+        let is_param = |value: VReg| function.bindings(edge).any(|(param, _)| param == value);
+        self.facts[..before].iter_mut().filter(|fact| is_param(fact.value)).for_each(|fact| fact.bytes = 0);
+        retain(&mut self.facts, |fact| fact.bytes > 0);
+        Ok(())
+    }
+}

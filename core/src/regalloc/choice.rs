@@ -1,0 +1,146 @@
+//! Which register a value gets, and which value gives one up. Nothing here affects correctness but `excluded`.
+
+use super::walk::Walk;
+use crate::error::Result;
+use crate::fault;
+use crate::mir::{ENTRY_FREQUENCY, Reg, RegSet, VReg};
+
+/// How many tied results ahead a hint is looked for.
+const HINT_DEPTH: usize = 3;
+/// A value that only lives across calls this rare is saved around them instead of taking a callee-saved register.
+const RARE_CALLS: u32 = ENTRY_FREQUENCY / 64;
+
+/// What would suit a value.
+#[derive(Clone, Copy)]
+pub(super) struct Wish {
+    pub hint: Option<Reg>,
+    pub survive_calls: bool,
+}
+
+impl Walk<'_, '_, '_, '_> {
+    #[inline]
+    pub fn crosses_calls(&self, value: VReg) -> bool {
+        self.liveness[value].call_weight > RARE_CALLS
+    }
+
+    #[inline]
+    pub fn wish(&self, value: VReg) -> Wish {
+        let mut wish = Wish { hint: None, survive_calls: false };
+        let mut link = value;
+        for _ in 0..HINT_DEPTH {
+            let data = &self.liveness[link];
+            wish.survive_calls |= self.crosses_calls(link);
+            wish.hint = self.liveness[data.web].hint.or(data.hint);
+            link = data.feeds;
+            if wish.hint.is_some() || link == VReg::NONE {
+                break;
+            }
+        }
+        wish
+    }
+
+    /// Makes `reg` the preference of the other values in the web of `value`.
+    #[inline]
+    pub fn remember(&mut self, value: VReg, reg: Reg) {
+        let web = self.liveness[value].web;
+        self.liveness[web].hint = Some(reg);
+    }
+
+    /// The registers that can be taken without saving anything.
+    #[inline]
+    pub fn available(&self) -> RegSet {
+        self.settings.allocatable - (self.occupied - self.cached)
+    }
+
+    /// The best register for `value` outside `excluded` that is empty or holds a constant.
+    #[inline]
+    pub fn choose_free(&self, value: VReg, wish: Wish, near: Option<Reg>, excluded: RegSet) -> Option<Reg> {
+        let (class, callee_saved) = (self.class(value), self.settings.registers.callee_saved);
+        let available = self.available() - excluded;
+        let (any, empty) = (class.fitting(available), class.fitting(available - self.occupied));
+        let (safe, unopened) = (class.fitting(callee_saved), class.fitting(callee_saved - self.used));
+        let bit =
+            |reg: Option<Reg>| reg.filter(|reg| reg.bank() == class.bank.into()).map_or(0, |reg| 1 << reg.number());
+        let (hint, near) = (bit(wish.hint), bit(near));
+        // In a loop, a constant is worth the push and pop of another register.
+        let is_hot = self.function.graph.block(self.block).frequency > 2 * ENTRY_FREQUENCY;
+        let fits = if wish.survive_calls && any & safe != 0 { any & safe } else { any };
+        let tiers = [
+            if is_hot { empty & hint } else { hint },
+            near,
+            empty & !safe,
+            empty & !unopened,
+            if is_hot { empty } else { !unopened },
+            u32::MAX,
+        ];
+        let best = tiers.into_iter().map(|tier| tier & fits).find(|&numbers| numbers != 0)?;
+        Some(Reg::new(class.bank, best.trailing_zeros() as u8))
+    }
+
+    /// Empties a register for `value`, outside `excluded`, and evicts nothing from `pinned`.
+    #[inline]
+    pub fn take_register(&mut self, value: VReg, near: Option<Reg>, excluded: RegSet, pinned: RegSet) -> Result<Reg> {
+        let wish = self.wish(value);
+        let mut choice = self.choose_free(value, wish, near, excluded | pinned & self.occupied);
+        let callee_saved = self.settings.registers.callee_saved;
+        if self.crosses_calls(value) && choice.is_none_or(|reg| !callee_saved.contains(reg)) {
+            choice = self.weaker_survivor(value, excluded | pinned).or(choice);
+        }
+        let reg = match choice {
+            Some(reg) => reg,
+            None => self.victim(value, excluded | pinned & self.occupied)?,
+        };
+        self.evict(self.units(value, reg))?;
+        Ok(reg)
+    }
+
+    /// The callee-saved register whose value gains least from it, if `value` would gain much more.
+    pub fn weaker_survivor(&self, value: VReg, excluded: RegSet) -> Option<Reg> {
+        let class = self.class(value);
+        if class.pair || !self.settings.optimize {
+            return None;
+        }
+        let gain = |value: VReg| {
+            let data = &self.liveness[value];
+            (u64::from(data.use_weight) << 16) / (u64::from(data.call_weight) + 1)
+        };
+        let held = (self.settings.registers.callee_saved & self.settings.allocatable & self.occupied) - excluded;
+        let candidates = RegSet::in_bank(class.bank.into(), class.fitting(held));
+        let weakest = candidates.min_by_key(|reg| gain(self.holders[reg.index()]))?;
+        let rival = self.holders[weakest.index()];
+        let is_needed_soon = self
+            .liveness
+            .next_use(rival, self.position)
+            .is_some_and(|next| next < self.function.graph.limit(self.block));
+        (!is_needed_soon && gain(value) > 4 * gain(rival)).then_some(weakest)
+    }
+
+    /// The register whose values are needed again last.
+    #[inline(never)]
+    pub fn victim(&self, value: VReg, excluded: RegSet) -> Result<Reg> {
+        let class = self.class(value);
+        let candidates = RegSet::in_bank(class.bank.into(), class.fitting(self.settings.allocatable - excluded));
+        let respite =
+            |&reg: &Reg| (class.units(reg) & self.occupied).map(|unit| self.respite(unit)).min().unwrap_or(u64::MAX);
+        candidates.max_by_key(respite).ok_or(fault!(Unsupported, "an instruction needs more registers than there are"))
+    }
+
+    /// How long the value in `reg` can be done without: in this block, in this loop, or later.
+    pub fn respite(&self, reg: Reg) -> u64 {
+        let (value, graph) = (self.holders[reg.index()], &self.function.graph);
+        let next = self.liveness.next_use(value, self.position).unwrap_or(u32::MAX);
+        let (start, end) = graph
+            .loop_of(self.block)
+            .map_or((0, 0), |around| (graph.block(around.header).start, graph.block(around.end).start));
+        let (tier, distance) = match self.liveness.next_use(value, start) {
+            _ if next < graph.limit(self.block) => (0, next - self.position),
+            _ if next < end => (1, next - self.position),
+            Some(again) if again < end && self.liveness[value].hull.start < start => {
+                (1, end - self.position + again - start)
+            }
+            _ => (2, next - self.position),
+        };
+        let distance = u64::from(distance) << u32::from(!self.dirty.contains(reg));
+        tier << 40 | distance
+    }
+}

@@ -1,0 +1,306 @@
+//! Gives one instruction's operands their registers.
+
+use core::ops::Range;
+
+use super::Action;
+use super::moves::Shuffle;
+use super::walk::Walk;
+use crate::error::Result;
+use crate::mir::{Exit, Header, Operand, Reg, RegSet, Role, VReg};
+
+/// The registers that an instruction claims.
+#[derive(Clone, Copy, Default)]
+struct Claims {
+    /// Of fixed operands: no other operand may have them.
+    fixed: RegSet,
+    /// Lost by the time the instruction ends.
+    destroyed: RegSet,
+}
+
+impl Walk<'_, '_, '_, '_> {
+    #[inline]
+    pub fn instruction(&mut self, header: Header) -> Result {
+        let first = self.position as usize + 1;
+        let end = first + header.operand_count();
+        let first_use = (first..end).find(|&index| self.operand(index).is_use()).unwrap_or(end);
+        let (defs, uses) = (first..first_use, first_use..end);
+
+        let mut claims = Claims::default();
+        let block = self.function.graph.block(self.block);
+        if block.exit == Exit::Indirect && self.position + header.length() as u32 == block.end && self.shares_targets()
+        {
+            claims.destroyed = RegSet::ALL;
+        }
+        if header.is_constrained() || claims.destroyed != RegSet::EMPTY {
+            self.make_way(header, first..end, &mut claims)?;
+        }
+        let mut read = self.load_uses(uses.clone(), claims.fixed)?;
+        if header.is_constrained() {
+            self.fill_fixed(uses.clone())?;
+        }
+        if defs.clone().any(|index| self.operand(index).role() == Role::Tied) {
+            self.choose_tied_source(header, defs.clone(), uses.start, claims, &mut read)?;
+        }
+        self.define(defs.clone(), uses, claims, read)?;
+        if header.is_constrained() {
+            self.shelter_results(header, defs)?;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn operand(&self, index: usize) -> Operand {
+        Operand(self.function.words[index])
+    }
+
+    #[inline]
+    fn assign(&mut self, index: usize, reg: Reg) {
+        self.function.words[index] = self.operand(index).in_register(reg).0;
+    }
+
+    #[inline]
+    fn survives(&self, value: VReg) -> bool {
+        self.liveness.is_live_at(value, self.position)
+    }
+
+    /// Whether the targets of this block's computed jump have other such predecessors. No edge of a computed jump can
+    /// then hold moves, so they all agree to keep everything in memory.
+    #[cold]
+    fn shares_targets(&self) -> bool {
+        let graph = &self.function.graph;
+        let is_other_jump = |&edge: &_| {
+            graph.edge(edge).from != self.block && graph.block(graph.edge(edge).from).exit == Exit::Indirect
+        };
+        graph.outgoing(self.block).any(|edge| graph.incoming(graph.edge(edge).to).iter().any(is_other_jump))
+    }
+
+    /// Moves or saves the values that must outlast what the instruction does to their registers.
+    #[inline(never)]
+    fn make_way(&mut self, header: Header, operands: Range<usize>, claims: &mut Claims) -> Result {
+        let callee_saved = self.settings.registers.callee_saved;
+        if header.has(Header::CALLS) {
+            claims.destroyed |= RegSet::ALL - callee_saved;
+        }
+        let (mut already_right, mut read) = (RegSet::EMPTY, RegSet::EMPTY);
+        for operand in operands.clone().map(|index| self.operand(index)) {
+            let (value, place) = (operand.vreg(), self.places[operand.vreg().index()]);
+            read |= place.filter(|_| operand.is_use()).map_or(RegSet::EMPTY, |reg| self.units(value, reg));
+            if operand.is_fixed() {
+                let units = self.units(value, operand.reg());
+                claims.fixed |= units;
+                if !operand.is_use() {
+                    claims.destroyed |= units;
+                } else if place == Some(operand.reg()) {
+                    already_right |= units;
+                }
+            }
+        }
+        self.used |= claims.fixed;
+        let doomed = claims.destroyed | (claims.fixed - already_right);
+        for reg in (doomed & self.occupied) - self.cached {
+            let value = self.holders[reg.index()];
+            if self.places[value.index()] != Some(reg) && self.places[value.index()] != Some(Reg(reg.0 & !1))
+                || !self.survives(value)
+            {
+                continue;
+            }
+            let from = self.places[value.index()].unwrap_or(reg);
+            let mut excluded = claims.destroyed | claims.fixed | read;
+            if header.has(Header::CALLS) && !self.crosses_calls(value) {
+                excluded |= callee_saved - self.used;
+            }
+            // A value that is already saved costs one load later, and a move now would cost as much.
+            let is_worth_a_move = self.dirty.contains(from) || !header.has(Header::CALLS);
+            match self.choose_free(value, self.wish(value), None, excluded).filter(|_| is_worth_a_move) {
+                Some(to) => {
+                    self.relocate(value, from, to)?;
+                    read |= if read.contains(from) { self.units(value, to) } else { RegSet::EMPTY };
+                }
+                None => self.clean(value)?,
+            }
+        }
+        Ok(())
+    }
+
+    /// Brings each unfixed use into a register outside `fixed`. Returns the registers that they are in.
+    #[inline]
+    fn load_uses(&mut self, uses: Range<usize>, fixed: RegSet) -> Result<RegSet> {
+        let (mut read, mut is_complete) = (RegSet::EMPTY, true);
+        for index in uses.clone() {
+            let operand = self.operand(index);
+            match self.places[operand.vreg().index()] {
+                _ if operand.is_fixed() => {}
+                Some(reg) if !self.units(operand.vreg(), reg).overlaps(fixed) => {
+                    read |= self.units(operand.vreg(), reg);
+                    self.assign(index, reg);
+                }
+                _ => is_complete = false,
+            }
+        }
+        if is_complete { Ok(read) } else { self.load_missing_uses(uses, fixed, read) }
+    }
+
+    #[inline(never)]
+    fn load_missing_uses(&mut self, uses: Range<usize>, fixed: RegSet, mut read: RegSet) -> Result<RegSet> {
+        for index in uses {
+            let (operand, value) = (self.operand(index), self.operand(index).vreg());
+            let reg = match self.places[value.index()] {
+                _ if operand.is_fixed() => continue,
+                Some(reg) if !self.units(value, reg).overlaps(fixed) => reg,
+                place => {
+                    let to = self.take_register(value, None, fixed, read)?;
+                    match place.and(self.places[value.index()]) {
+                        Some(from) => self.relocate(value, from, to)?,
+                        None => {
+                            self.occupy(value, to, false);
+                            self.edit(value, Action::Load(to))?;
+                        }
+                    }
+                    to
+                }
+            };
+            read |= self.units(value, reg);
+            self.assign(index, reg);
+        }
+        Ok(read)
+    }
+
+    /// Copies values into the fixed registers of `uses`, and forgets what those held.
+    #[inline(never)]
+    fn fill_fixed(&mut self, uses: Range<usize>) -> Result {
+        let (mut shuffle, mut written) = (Shuffle::default(), RegSet::EMPTY);
+        let is_misplaced = |walk: &Self, operand: Operand| {
+            operand.is_fixed() && walk.places[operand.vreg().index()] != Some(operand.reg())
+        };
+        for operand in uses.clone().map(|index| self.operand(index)).filter(|&operand| is_misplaced(self, operand)) {
+            written |= self.units(operand.vreg(), operand.reg());
+            if let Some(from) = self.places[operand.vreg().index()] {
+                shuffle.add(from, operand.reg())?;
+            }
+        }
+        self.shuffle(&mut shuffle, self.occupied | written, 0)?;
+        for index in uses {
+            let operand = self.operand(index);
+            if operand.is_fixed() && self.places[operand.vreg().index()].is_none() {
+                self.edit(operand.vreg(), Action::Load(operand.reg()))?;
+            }
+        }
+        self.forget(written);
+        Ok(())
+    }
+
+    /// Drops the values in `registers`, which are dead, saved or constant.
+    #[inline]
+    fn forget(&mut self, registers: RegSet) {
+        for reg in registers & self.occupied {
+            self.release(self.holders[reg.index()]);
+        }
+    }
+
+    /// Makes the first use a register that the tied result can overwrite.
+    #[inline]
+    fn choose_tied_source(
+        &mut self,
+        header: Header,
+        defs: Range<usize>,
+        first: usize,
+        claims: Claims,
+        read: &mut RegSet,
+    ) -> Result {
+        let result =
+            defs.map(|index| self.operand(index)).find(|def| def.role() == Role::Tied).map_or(VReg(0), Operand::vreg);
+        let is_spare = |operand: Operand| !self.survives(operand.vreg());
+        if header.has(Header::COMMUTES) && is_spare(self.operand(first + 1)) {
+            let hint = self.wish(result).hint;
+            if !is_spare(self.operand(first)) || hint == Some(self.operand(first + 1).reg()) {
+                self.function.words.swap(first, first + 1);
+            }
+        }
+        let (source, from) = (self.operand(first).vreg(), self.operand(first).reg());
+        if !self.survives(source) {
+            return Ok(());
+        }
+        let is_just_loaded = self.edits.len().checked_sub(1).map(|last| self.edits[last]).is_some_and(|last| {
+            (last.position, last.value, last.action) == (self.position, source, Action::Load(from))
+        });
+        if is_just_loaded {
+            // Another load costs no more than the copy would.
+            self.release(source);
+            return Ok(());
+        }
+        let to = self.take_register(result, None, claims.fixed | *read, RegSet::EMPTY)?;
+        self.edit(source, Action::Move { from, to })?;
+        self.assign(first, to);
+        *read |= self.units(result, to);
+        Ok(())
+    }
+
+    /// Frees what dies here, and gives the results their registers.
+    #[inline]
+    fn define(&mut self, defs: Range<usize>, uses: Range<usize>, claims: Claims, read: RegSet) -> Result {
+        for index in uses.clone() {
+            let value = self.operand(index).vreg();
+            if !self.survives(value) {
+                self.release(value);
+            }
+        }
+        self.forget(claims.destroyed);
+        let first_use = (!uses.is_empty()).then(|| self.operand(uses.start).reg());
+        let mut taken = claims.fixed;
+        if defs.len() > 1 {
+            let tied = defs.clone().map(|index| self.operand(index)).find(|def| def.role() == Role::Tied);
+            taken |= tied.zip(first_use).map_or(RegSet::EMPTY, |(def, reg)| self.units(def.vreg(), reg));
+        }
+        for index in defs.clone() {
+            let (operand, value) = (self.operand(index), self.operand(index).vreg());
+            let reg = match (operand.role(), first_use) {
+                _ if operand.is_fixed() => operand.reg(),
+                (Role::Tied, Some(reg)) => reg,
+                (Role::Early, _) => self.take_register(value, None, taken | read, RegSet::EMPTY)?,
+                (role, _) => {
+                    self.take_register(value, first_use.filter(|_| role == Role::Hinted), taken, RegSet::EMPTY)?
+                }
+            };
+            taken |= self.units(value, reg);
+            self.assign(index, reg);
+            self.occupy(value, reg, true);
+            if !operand.is_fixed() && self.liveness[value].web != value {
+                self.remember(value, reg);
+            }
+        }
+        for index in defs {
+            let value = self.operand(index).vreg();
+            if self.liveness[value].hull.end == self.position {
+                self.release(value);
+            }
+        }
+        Ok(())
+    }
+
+    /// Moves fixed results that must survive calls at once, instead of on every path to a call.
+    #[inline(never)]
+    fn shelter_results(&mut self, header: Header, defs: Range<usize>) -> Result {
+        let (position, callee_saved) = (self.position, self.settings.registers.callee_saved);
+        let block = self.function.graph.block(self.block);
+        if position + header.length() as u32 == block.end && block.exit != Exit::Jump {
+            return Ok(());
+        }
+        self.position += header.length() as u32;
+        // Results that gain most go first.
+        while let Some((value, from, to)) = defs
+            .clone()
+            .map(|index| self.operand(index).vreg())
+            .filter(|&value| self.crosses_calls(value))
+            .filter_map(|value| {
+                let from = self.places[value.index()].filter(|&reg| !callee_saved.contains(reg))?;
+                Some((value, from, self.choose_free(value, self.wish(value), None, RegSet::ALL - callee_saved)?))
+            })
+            .max_by_key(|&(value, ..)| self.liveness[value].use_weight)
+        {
+            self.relocate(value, from, to)?;
+            self.remember(value, to);
+        }
+        self.position = position;
+        Ok(())
+    }
+}

@@ -1,0 +1,354 @@
+//! Where each value is live and used, and how much it wants a register.
+//!
+//! A value that stays in its block has one range. The others get exact ranges by walking back from their uses, until a
+//! budget that is linear in the function runs out; after that they get one range that covers every loop.
+
+use core::ops::{Index, IndexMut};
+
+use crate::arena::{List, Region, Vec};
+use crate::error::Result;
+use crate::mir::{BlockId, Header, MachineFunction, Operand, Reg, RegClass, Role, VReg};
+
+/// Block visits allowed for each word of the function.
+const BUDGET: usize = 24;
+/// Positions to an entry of the table that finds a position's block.
+const STRIDE: usize = 16;
+
+/// Live from `start`, and dead again at `end`: an instruction at `end` may read the value and reuse its register.
+#[derive(Clone, Copy)]
+pub(super) struct LiveRange {
+    pub start: u32,
+    pub end: u32,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct ValueData {
+    /// The first and last position at which it is live.
+    pub hull: LiveRange,
+    first_use: u32,
+    /// If it is dead somewhere inside its hull, its ranges run from here to the next value's.
+    first_range: u32,
+    /// The summed frequencies of its uses, and of the calls that it lives across.
+    pub use_weight: u32,
+    pub call_weight: u32,
+    /// The representative of the values that share its spill slot and its preferred register.
+    pub web: VReg,
+    /// A result that is best in the same register.
+    pub feeds: VReg,
+    pub hint: Option<Reg>,
+    pub class: RegClass,
+    has_holes: bool,
+}
+
+pub(super) struct Liveness<'s> {
+    /// With one more at the end.
+    values: &'s mut [ValueData],
+    uses: &'s mut [u32],
+    ranges: List<'s, LiveRange>,
+    first_block_at: &'s [BlockId],
+    /// The position of each call, with the summed frequencies of those before it; then the same for the function's end.
+    calls: List<'s, (u32, u64)>,
+}
+
+impl<'s> Liveness<'s> {
+    pub fn new(function: &MachineFunction<'_>, region: Region<'s>) -> Result<Self> {
+        let values = region.generated(function.classes.len() + 1, |index| ValueData {
+            hull: LiveRange { start: 0, end: 0 },
+            first_use: 0,
+            first_range: 0,
+            use_weight: 0,
+            call_weight: 0,
+            web: VReg(index as u32),
+            feeds: VReg::NONE,
+            hint: None,
+            class: function.classes.get(index).copied().unwrap_or(RegClass(0)),
+            has_holes: false,
+        })?;
+        let mut block = BlockId(0);
+        let first_block_at = region.generated(function.words.len().div_ceil(STRIDE), |index| {
+            while function.graph.limit(block) as usize <= index * STRIDE {
+                block.0 += 1;
+            }
+            block
+        })?;
+        let (ranges, calls) = (List::new(region), List::new(region));
+        let mut liveness = Self { values, uses: &mut [], ranges, first_block_at, calls };
+        liveness.count(function)?;
+        liveness.list_uses(function, region)?;
+        region.scratch(|scratch| liveness.find_ranges(function, scratch))?;
+        Ok(liveness)
+    }
+
+    pub fn value_count(&self) -> usize {
+        self.values.len() - 1
+    }
+
+    /// Whether `value` is still needed after the instruction or the block marker at `position`.
+    #[inline]
+    pub fn is_live_at(&self, value: VReg, position: u32) -> bool {
+        let data = &self[value];
+        (data.hull.start..data.hull.end).contains(&position) && (!data.has_holes || self.is_in_range(value, position))
+    }
+
+    fn is_in_range(&self, value: VReg, position: u32) -> bool {
+        let (mut low, mut high) =
+            (self[value].first_range as usize, self.values[value.index() + 1].first_range as usize);
+        while high - low > 1 {
+            let middle = low.midpoint(high);
+            *(if self.ranges[middle].start <= position { &mut low } else { &mut high }) = middle;
+        }
+        position < self.ranges[low].end
+    }
+
+    pub fn ranges(&self, value: VReg) -> impl Iterator<Item = LiveRange> {
+        let listed = self[value].first_range as usize..self.values[value.index() + 1].first_range as usize;
+        listed.map(|index| self.ranges[index]).chain((!self[value].has_holes).then_some(self[value].hull))
+    }
+
+    /// The positions that read `value`, in order. An edge's arguments are read at the end of its block's body.
+    #[inline]
+    pub fn uses(&self, value: VReg) -> &[u32] {
+        &self.uses[self[value].first_use as usize..self.values[value.index() + 1].first_use as usize]
+    }
+
+    #[inline]
+    pub fn next_use(&self, value: VReg, from: u32) -> Option<u32> {
+        let uses = self.uses(value);
+        uses.get(uses.partition_point(|&position| position < from)).copied()
+    }
+
+    /// The position of the first call from `position` on, or the function's end.
+    pub fn next_call(&self, position: u32) -> u32 {
+        self.calls[self.calls_before(position)].0
+    }
+
+    fn calls_before(&self, position: u32) -> usize {
+        let (mut low, mut high) = (0, self.calls.len() - 1);
+        while low < high {
+            let middle = low.midpoint(high);
+            if self.calls[middle].0 < position { low = middle + 1 } else { high = middle }
+        }
+        low
+    }
+
+    #[inline]
+    pub fn block_at(&self, function: &MachineFunction<'_>, position: u32) -> BlockId {
+        let mut block = self.first_block_at[position as usize / STRIDE];
+        while function.graph.limit(block) <= position {
+            block.0 += 1;
+        }
+        block
+    }
+
+    /// Finds each value's hull in the order of positions, its weight and its hints, and counts its uses.
+    fn count(&mut self, function: &MachineFunction<'_>) -> Result {
+        let (mut call_weight, mut last_call) = (0, 0);
+        for id in function.graph.block_ids() {
+            let block = function.graph.block(id);
+            let note = |values: &mut [ValueData], operand: Operand, position: u32, last_call: u32| {
+                let data = &mut values[operand.vreg().index()];
+                data.hull.end = position;
+                if !operand.is_use() {
+                    data.hull.start = position;
+                    return;
+                }
+                data.first_use += 1;
+                data.use_weight = data.use_weight.saturating_add(block.frequency);
+                // Only a mark for now, which spares most values the search for their calls.
+                data.call_weight = u32::from(last_call > data.hull.start);
+                if operand.is_fixed() && data.hint.is_none() {
+                    data.hint = Some(operand.reg());
+                }
+            };
+            (0..function.param_count(id))
+                .for_each(|index| note(self.values, function.param(id, index), block.start, 0));
+            for (position, inst) in function.body(id) {
+                let mut follower = VReg::NONE;
+                for operand in inst.operands() {
+                    note(self.values, operand, position, last_call);
+                    match operand.role() {
+                        Role::Tied | Role::Hinted => follower = operand.vreg(),
+                        Role::Use if follower != VReg::NONE => {
+                            self[operand.vreg()].feeds = core::mem::replace(&mut follower, VReg::NONE)
+                        }
+                        _ => {}
+                    }
+                }
+                if inst.header.has(Header::CALLS) {
+                    self.calls.push((position, call_weight))?;
+                    (call_weight, last_call) = (call_weight + u64::from(block.frequency), position);
+                }
+            }
+            let arguments = &function.words[block.end as usize..function.graph.limit(id) as usize];
+            arguments.iter().for_each(|&word| note(self.values, Operand(word), block.end, last_call));
+        }
+        self.calls.push((function.words.len() as u32, call_weight)).map(drop)
+    }
+
+    fn list_uses(&mut self, function: &MachineFunction<'_>, region: Region<'s>) -> Result {
+        // Each value's cursor is kept in the value after it, and ends as that one's start.
+        let (mut total, mut start) = (0, 0);
+        for data in self.values.iter_mut() {
+            let count = core::mem::replace(&mut data.first_use, start);
+            (start, total) = (total, total + count);
+        }
+        self.uses = region.filled(total as usize, 0)?;
+        let mut note = |operand: Operand, position: u32| {
+            let cursor = &mut self.values[operand.vreg().index() + 1].first_use;
+            self.uses[*cursor as usize] = position;
+            *cursor += 1;
+        };
+        for id in function.graph.block_ids() {
+            for (position, inst) in function.body(id) {
+                inst.operands().filter(|operand| operand.is_use()).for_each(|operand| note(operand, position));
+            }
+            let end = function.graph.block(id).end;
+            function.words[end as usize..function.graph.limit(id) as usize]
+                .iter()
+                .for_each(|&word| note(Operand(word), end));
+        }
+        Ok(())
+    }
+
+    fn find_ranges(&mut self, function: &MachineFunction<'_>, scratch: Region<'_>) -> Result {
+        let graph = &function.graph;
+        let mut search = Search {
+            marks: scratch.filled(graph.block_count().div_ceil(64), Marks::default())?,
+            work: Vec::with_capacity(scratch, graph.block_count())?,
+            budget: BUDGET * function.words.len(),
+        };
+        let retreating = graph.edges.iter().filter(|edge| edge.to <= edge.from);
+        let end_of_cycles = retreating.map(|edge| graph.limit(edge.from)).max().unwrap_or(0);
+        let mut home = BlockId(0);
+        for value in (0..self.value_count() as u32).map(VReg) {
+            let (first_range, hull) = (self.ranges.len(), self[value].hull);
+            self.values[value.index() + 1].first_range = first_range as u32;
+            if function.is_constant(value) {
+                // A constant can be dropped at any time, so its range only says how long it is worth keeping.
+                let around = graph.loop_of(self.block_at(function, hull.end));
+                self[value].hull.end = around.map_or(hull.end, |around| graph.block(around.end).start);
+                self[value].call_weight = 0;
+                continue;
+            }
+            while graph.limit(home) <= hull.start {
+                home.0 += 1;
+            }
+            if hull.end >= graph.limit(home) && search.budget == 0 {
+                self[value].hull.end = hull.end.max(end_of_cycles);
+            } else if hull.end >= graph.limit(home) {
+                let last = search.mark(self, function, value, home)?;
+                self.collect(function, value, (home, last), search.marks)?;
+                self.values[value.index() + 1].first_range = self.ranges.len() as u32;
+            } else if self[value].call_weight == 0 {
+                continue;
+            }
+            let weight_before = |position| self.calls[self.calls_before(position)].1;
+            let crossed = self.ranges(value).map(|range| weight_before(range.end) - weight_before(range.start + 1));
+            self[value].call_weight = u32::try_from(crossed.sum::<u64>()).unwrap_or(u32::MAX);
+        }
+        Ok(())
+    }
+
+    /// Turns the marks on the blocks from `home` to `last` into ranges, and clears them.
+    fn collect(
+        &mut self,
+        function: &MachineFunction<'_>,
+        value: VReg,
+        (home, last): (BlockId, BlockId),
+        marks: &mut [Marks],
+    ) -> Result {
+        let (graph, first_range) = (&function.graph, self.ranges.len());
+        let mut open = LiveRange { start: self[value].hull.start, end: graph.limit(home) };
+        for index in home.index() / 64..=last.index() / 64 {
+            let Marks { mut live_in, live_out } = core::mem::take(&mut marks[index]);
+            while live_in != 0 {
+                let bit = live_in.trailing_zeros();
+                live_in &= live_in - 1;
+                let block = BlockId(64 * index as u32 + bit);
+                let (start, mut end) = (graph.block(block).start, graph.limit(block));
+                if live_out >> bit & 1 == 0 {
+                    let uses = self.uses(value);
+                    end = uses[uses.partition_point(|&position| position < end) - 1];
+                }
+                if start != open.end {
+                    self.ranges.push(open)?;
+                    open.start = start;
+                }
+                open.end = end;
+            }
+        }
+        self[value].hull.end = open.end;
+        if self.ranges.len() > first_range {
+            self[value].has_holes = true;
+            self.ranges.push(open)?;
+        }
+        Ok(())
+    }
+}
+
+/// For 64 blocks, where the value being searched is live.
+#[derive(Clone, Copy, Default)]
+struct Marks {
+    live_in: u64,
+    live_out: u64,
+}
+
+struct Search<'s> {
+    marks: &'s mut [Marks],
+    work: Vec<'s, BlockId>,
+    budget: usize,
+}
+
+impl Search<'_> {
+    /// Marks the blocks on the ways from `home`, which defines `value`, to its uses. Returns the last of them.
+    fn mark(
+        &mut self,
+        liveness: &Liveness<'_>,
+        function: &MachineFunction<'_>,
+        value: VReg,
+        home: BlockId,
+    ) -> Result<BlockId> {
+        let mut last = home;
+        for &position in liveness.uses(value) {
+            self.enter(liveness.block_at(function, position), home)?;
+        }
+        while let Some(block) = self.work.pop() {
+            last = last.max(block);
+            let incoming = function.graph.incoming(block);
+            self.budget = self.budget.saturating_sub(incoming.len());
+            for &edge in incoming {
+                let from = function.graph.edge(edge).from;
+                self.marks[from.index() / 64].live_out |= 1 << (from.0 % 64);
+                self.enter(from, home)?;
+            }
+        }
+        self.budget = self.budget.saturating_sub((last.index() - home.index()) / 64);
+        Ok(last)
+    }
+
+    #[inline]
+    fn enter(&mut self, block: BlockId, home: BlockId) -> Result {
+        let (live_in, bit) = (&mut self.marks[block.index() / 64].live_in, 1 << (block.0 % 64));
+        if block == home || *live_in & bit != 0 {
+            return Ok(());
+        }
+        *live_in |= bit;
+        self.work.push(block)
+    }
+}
+
+impl Index<VReg> for Liveness<'_> {
+    type Output = ValueData;
+
+    #[inline]
+    fn index(&self, value: VReg) -> &ValueData {
+        &self.values[value.index()]
+    }
+}
+
+impl IndexMut<VReg> for Liveness<'_> {
+    #[inline]
+    fn index_mut(&mut self, value: VReg) -> &mut ValueData {
+        &mut self.values[value.index()]
+    }
+}

@@ -1,0 +1,188 @@
+//! Register allocation on SSA, in one forward walk. Unstable.
+//!
+//! The walk keeps a map from registers to values. A live value that is in no register is in its spill slot, or is a
+//! constant. A block starts from the map of its likeliest predecessor, and afterwards each edge is repaired with a
+//! parallel move. A loop is walked a second time, starting from the map at its latch. A spill is noted where the value
+//! is evicted, and moves to the definition at the end if that is cheaper.
+
+mod check;
+mod choice;
+mod edges;
+mod instruction;
+mod liveness;
+mod merge;
+mod moves;
+mod spills;
+mod walk;
+mod webs;
+
+pub use check::check;
+
+use crate::arena::{List, Region};
+use crate::error::Result;
+use crate::mir::{BlockId, EdgeId, Header, MachineFunction, MachineInst, Reg, RegClass, RegSet, RegisterFile, VReg};
+
+/// What the allocator may use, and how hard it tries.
+#[derive(Clone, Copy)]
+pub struct Settings {
+    pub registers: &'static RegisterFile,
+    pub allocatable: RegSet,
+    /// Registers that a value may stay in when an instruction puts it there, though none is handed out.
+    pub fixed_only: RegSet,
+    pub optimize: bool,
+}
+
+/// Something that allocation adds between instructions or on an edge.
+#[derive(Clone, Copy)]
+struct Edit {
+    /// The position of the instruction that it goes before. Unused on an edge.
+    position: u32,
+    value: VReg,
+    action: Action,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Action {
+    Move {
+        from: Reg,
+        to: Reg,
+    },
+    /// Fills a register from the value's slot, or with the constant.
+    Load(Reg),
+    /// Saves an evicted value; dropped if the value is saved at its definition instead.
+    Spill(Reg),
+    /// Sets a block parameter's slot.
+    Store(Reg),
+    /// Saves a register in a numbered temporary slot, and takes it back.
+    Park(Reg, u16),
+    Unpark(Reg, u16),
+}
+
+/// Where a value is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Place {
+    Reg(Reg),
+    /// At an offset in the frame's spill area.
+    Spill(u32),
+}
+
+/// One thing that allocated code does.
+#[derive(Clone, Copy)]
+pub enum Step<'f> {
+    Inst(MachineInst<'f>),
+    /// Never from memory to memory.
+    Move {
+        class: RegClass,
+        from: Place,
+        to: Place,
+    },
+    Constant {
+        vreg: VReg,
+        to: Reg,
+        keep_flags: bool,
+    },
+}
+
+/// A value's spill slot.
+#[derive(Clone, Copy)]
+struct Home(u32);
+
+impl Home {
+    const AT_DEFINITION: u32 = 1 << 31;
+
+    fn place(self) -> Place {
+        Place::Spill(self.0 & !Self::AT_DEFINITION)
+    }
+
+    fn is_filled_at_definition(self) -> bool {
+        self.0 & Self::AT_DEFINITION != 0
+    }
+}
+
+/// The result, beside the registers that are written into the function's operands.
+pub struct Allocation<'m> {
+    edits: List<'m, Edit>,
+    /// Where the edits of each block start, then those of each edge, then where the last end.
+    starts: &'m [u32],
+    homes: &'m [Home],
+    /// Temporary slots lie at the end of the spill area, from this offset, at this stride.
+    parking: (u32, u32),
+    pub spill_bytes: u32,
+    /// Every register that is written.
+    pub used: RegSet,
+}
+
+/// Gives every operand of `function` a register.
+pub fn allocate<'m>(
+    function: &mut MachineFunction<'_>,
+    settings: Settings,
+    region: Region<'m>,
+) -> Result<Allocation<'m>> {
+    let starts = region.filled(function.graph.block_count() + function.graph.edges.len() + 1, 0)?;
+    region.scratch(|scratch| {
+        let mut liveness = liveness::Liveness::new(function, scratch)?;
+        webs::join(function, &mut liveness, scratch)?;
+        let mut walk = walk::Walk::new(function, liveness, settings, List::new(region), scratch)?;
+        walk.blocks(starts)?;
+        walk.repair_edges(starts)?;
+        spills::assign(walk, starts, region, scratch)
+    })
+}
+
+impl Allocation<'_> {
+    /// Visits what `block` does, in order.
+    #[inline]
+    pub fn block_steps<'f, E>(
+        &self,
+        function: &'f MachineFunction<'_>,
+        block: BlockId,
+        mut visit: impl FnMut(Step<'f>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let (mut next, end) = (self.starts[block.index()] as usize, self.starts[block.index() + 1] as usize);
+        let save = |operand: crate::mir::Operand| {
+            let (home, class) = (self.homes[operand.vreg().index()], function.classes[operand.vreg().index()]);
+            home.is_filled_at_definition().then(|| Step::Move {
+                class,
+                from: Place::Reg(operand.reg()),
+                to: home.place(),
+            })
+        };
+        // A parameter that starts in a register is marked as fixed there.
+        let params = (0..function.param_count(block)).map(|index| function.param(block, index));
+        params.filter(|param| param.is_fixed()).filter_map(save).try_for_each(&mut visit)?;
+        let mut body = function.body(block);
+        loop {
+            let inst = body.next();
+            while next < end && inst.is_none_or(|(position, _)| self.edits[next].position <= position) {
+                let keep_flags = inst.is_some_and(|(_, inst)| inst.header.has(Header::READS_FLAGS));
+                self.step(function, &self.edits[next], keep_flags).map_or(Ok(()), &mut visit)?;
+                next += 1;
+            }
+            let Some((_, inst)) = inst else { return Ok(()) };
+            visit(Step::Inst(inst))?;
+            inst.operands().take_while(|operand| !operand.is_use()).filter_map(save).try_for_each(&mut visit)?;
+        }
+    }
+
+    /// The moves on `edge`, in order.
+    pub fn edge_steps(&self, function: &MachineFunction<'_>, edge: EdgeId) -> impl Iterator<Item = Step<'static>> {
+        let starts = &self.starts[function.graph.block_count() + edge.index()..];
+        (starts[0]..starts[1]).filter_map(move |index| self.step(function, &self.edits[index as usize], false))
+    }
+
+    #[inline]
+    fn step(&self, function: &MachineFunction<'_>, edit: &Edit, keep_flags: bool) -> Option<Step<'static>> {
+        let (vreg, home) = (edit.value, self.homes[edit.value.index()]);
+        let parked = |number: u16| Place::Spill(self.parking.0 + self.parking.1 * u32::from(number));
+        let (from, to) = match edit.action {
+            Action::Move { from, to } => (Place::Reg(from), Place::Reg(to)),
+            Action::Load(to) if function.is_constant(vreg) => return Some(Step::Constant { vreg, to, keep_flags }),
+            Action::Load(to) => (home.place(), Place::Reg(to)),
+            Action::Spill(_) if home.is_filled_at_definition() => return None,
+            Action::Spill(from) | Action::Store(from) => (Place::Reg(from), home.place()),
+            Action::Park(from, number) => (Place::Reg(from), parked(number)),
+            Action::Unpark(to, number) => (parked(number), Place::Reg(to)),
+        };
+        Some(Step::Move { class: function.classes[vreg.index()], from, to })
+    }
+}

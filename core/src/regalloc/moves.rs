@@ -1,0 +1,107 @@
+//! Orders moves between registers that are meant to happen at once.
+
+use super::Action;
+use super::walk::Walk;
+use crate::error::Result;
+use crate::mir::{Reg, RegSet, VReg};
+use crate::{ensure, fault};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Source {
+    Reg(Reg),
+    /// Set aside to break a cycle, in a temporary slot counted from the shuffle's first.
+    Parked(u8),
+}
+
+#[derive(Clone, Copy)]
+struct Move {
+    /// Where the value is before any move, which tells the value.
+    origin: Reg,
+    from: Source,
+    to: Reg,
+}
+
+/// Moves to distinct registers.
+#[derive(Default)]
+pub(super) struct Shuffle(heapless::Vec<Move, { Reg::COUNT }>);
+
+impl Shuffle {
+    pub fn add(&mut self, from: Reg, to: Reg) -> Result {
+        let added = from == to || self.0.push(Move { origin: from, from: Source::Reg(from), to }).is_ok();
+        added.then_some(()).ok_or(fault!(Internal, "more moves than registers"))
+    }
+}
+
+impl Walk<'_, '_, '_, '_> {
+    /// Emits the moves, whose sources must be as the walk's state says. Registers outside `busy` may be overwritten.
+    pub fn shuffle(&mut self, Shuffle(pending): &mut Shuffle, mut busy: RegSet, first_parking_place: u32) -> Result {
+        let mut parked = 0;
+        while let Some(&blocked) = pending.first() {
+            let read = pending.iter().fold(RegSet::EMPTY, |read, step| match step.from {
+                Source::Reg(from) => read | self.units(self.value_of(step), from),
+                Source::Parked(_) => read,
+            });
+            let is_ready = |step: &Move| !self.units(self.value_of(step), step.to).overlaps(read);
+            if let Some(ready) = pending.iter().position(is_ready) {
+                let step = pending.swap_remove(ready);
+                let action = match step.from {
+                    Source::Reg(from) => Action::Move { from, to: step.to },
+                    Source::Parked(number) => {
+                        Action::Unpark(step.to, self.parking_place(first_parking_place + u32::from(number))?)
+                    }
+                };
+                self.edit(self.value_of(&step), action)?;
+                continue;
+            }
+
+            // Every move waits for another, so set aside a value that the first one waits for.
+            let wanted = self.units(self.value_of(&blocked), blocked.to);
+            let in_the_way = pending.iter().find_map(|step| match step.from {
+                Source::Reg(from) if self.units(self.value_of(step), from).overlaps(wanted) => {
+                    Some((self.value_of(step), from))
+                }
+                _ => None,
+            });
+            let (value, from) = in_the_way.ok_or(fault!(Internal, "a move waits for nothing"))?;
+            let aside = match self.spare_register(value, busy) {
+                Some(to) => {
+                    busy |= self.units(value, to);
+                    self.edit(value, Action::Move { from, to })?;
+                    Source::Reg(to)
+                }
+                None => {
+                    let place = self.parking_place(first_parking_place + u32::from(parked))?;
+                    self.edit(value, Action::Park(from, place))?;
+                    parked += 1;
+                    Source::Parked(parked - 1)
+                }
+            };
+            pending.iter_mut().filter(|step| step.from == Source::Reg(from)).for_each(|step| step.from = aside);
+        }
+        Ok(())
+    }
+
+    fn value_of(&self, step: &Move) -> VReg {
+        self.holders[step.origin.index()]
+    }
+
+    /// A register outside `busy` that can hold `value` for a moment without being saved first.
+    pub fn spare_register(&mut self, value: VReg, busy: RegSet) -> Option<Reg> {
+        let (class, unopened) = (self.class(value), self.settings.registers.callee_saved - self.used);
+        let spare =
+            RegSet::in_bank(class.bank.into(), class.fitting(self.settings.allocatable - unopened - busy)).next()?;
+        self.used |= class.units(spare);
+        Some(spare)
+    }
+
+    /// Makes sure that the frame has the temporary slot `number`.
+    pub fn parking_place(&mut self, number: u32) -> Result<u16> {
+        ensure!(
+            number <= u16::MAX.into(),
+            Limit,
+            "an edge passes the limit of 65,536 spilled values that trade places"
+        );
+        self.parking_places = self.parking_places.max(number + 1);
+        Ok(number as u16)
+    }
+}

@@ -1,0 +1,288 @@
+//! The allocator's state, and its walk over the blocks.
+
+use super::liveness::Liveness;
+use super::{Action, Edit, Settings};
+use crate::arena::{List, Region};
+use crate::error::Result;
+use crate::mir::{BlockId, ClassData, Header, MachineFunction, Operand, Reg, RegSet, Role, VReg};
+
+/// Loops up to this height are always walked twice; taller ones while the budget lasts.
+const ALWAYS_REVISITED: u32 = 2;
+
+/// A value in a register at a block's boundary.
+#[derive(Clone, Copy)]
+pub(super) struct Resident(Operand);
+
+impl Resident {
+    pub fn new(value: VReg, reg: Reg, is_dirty: bool) -> Self {
+        Self(Operand::new(if is_dirty { Role::Def } else { Role::Use }, value).in_register(reg))
+    }
+
+    pub fn value(self) -> VReg {
+        self.0.vreg()
+    }
+
+    pub fn reg(self) -> Reg {
+        self.0.reg()
+    }
+
+    pub fn is_dirty(self) -> bool {
+        !self.0.is_use()
+    }
+}
+
+/// A run of [`Walk::residents`].
+#[derive(Clone, Copy, Default)]
+pub(super) struct Snapshot {
+    start: u32,
+    end: u32,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Boundaries {
+    /// Not kept for a block that just continues its only predecessor.
+    pub entry: Snapshot,
+    pub exit: Snapshot,
+}
+
+pub(super) struct Walk<'f, 'c, 'm, 's> {
+    pub function: &'f mut MachineFunction<'c>,
+    pub liveness: Liveness<'s>,
+    pub settings: Settings,
+    pub edits: List<'m, Edit>,
+    /// The value in each register, where `occupied` says that there is one.
+    pub holders: &'s mut [VReg; Reg::COUNT],
+    /// The register of each value.
+    pub places: &'s mut [Option<Reg>],
+    pub occupied: RegSet,
+    /// Registers whose values are not known to be in their slots.
+    pub dirty: RegSet,
+    /// Registers that hold constants, which cost little to lose.
+    pub cached: RegSet,
+    pub used: RegSet,
+    residents: List<'s, Resident>,
+    pub boundaries: &'s mut [Boundaries],
+    pub block: BlockId,
+    pub position: u32,
+    /// The temporary slots that any one parallel move needs.
+    pub parking_places: u32,
+    pub scratch: Region<'s>,
+}
+
+impl<'f, 'c, 'm, 's> Walk<'f, 'c, 'm, 's> {
+    pub fn new(
+        function: &'f mut MachineFunction<'c>,
+        liveness: Liveness<'s>,
+        settings: Settings,
+        edits: List<'m, Edit>,
+        scratch: Region<'s>,
+    ) -> Result<Self> {
+        Ok(Self {
+            holders: scratch.boxed([VReg::NONE; Reg::COUNT])?,
+            places: scratch.filled(liveness.value_count(), None)?,
+            boundaries: scratch.filled(function.graph.block_count(), Boundaries::default())?,
+            residents: List::new(scratch),
+            occupied: RegSet::EMPTY,
+            dirty: RegSet::EMPTY,
+            cached: RegSet::EMPTY,
+            used: RegSet::EMPTY,
+            block: BlockId(0),
+            position: 0,
+            parking_places: 0,
+            function,
+            liveness,
+            settings,
+            edits,
+            scratch,
+        })
+    }
+
+    /// Allocates every block, and notes in `starts` where its edits start.
+    pub fn blocks(&mut self, starts: &mut [u32]) -> Result {
+        let loops = self.function.graph.loops;
+        let revisited = self.scratch.filled(if self.settings.optimize { loops.len() } else { 0 }, false)?;
+        let mut budget = 2 * self.function.words.len() as u32;
+        let mut from_latch = false;
+        while self.block.index() < self.function.graph.block_count() {
+            let block = self.block;
+            self.enter(core::mem::take(&mut from_latch), starts)?;
+            self.body()?;
+            self.boundaries[block.index()].exit = self.snapshot()?;
+
+            self.block.0 += 1;
+            let mut around = self.function.graph.block(block).in_loop;
+            while let Some((done, ended)) = revisited.get_mut(around.index()).zip(loops.get(around.index())) {
+                if ended.end != self.block {
+                    break;
+                }
+                let length = self.function.graph.limit(block) - self.function.graph.block(ended.header).start;
+                // Clearing the mark lets the second walk of an outer loop revisit this one too.
+                if !core::mem::take(done) && (ended.height <= ALWAYS_REVISITED || length <= budget) {
+                    budget -= if ended.height <= ALWAYS_REVISITED { 0 } else { length };
+                    (*done, from_latch, self.block) = (true, true, ended.header);
+                    break;
+                }
+                around = ended.parent;
+            }
+        }
+        Ok(())
+    }
+
+    fn enter(&mut self, from_latch: bool, starts: &mut [u32]) -> Result {
+        let block = self.block;
+        self.position = self.function.graph.block(block).start;
+        let Some(only) = self.continued_block(block) else {
+            self.merge(from_latch);
+            if from_latch {
+                self.edits.truncate(starts[block.index()] as usize);
+                self.residents.truncate(self.boundaries[block.index()].entry.start as usize);
+            }
+            starts[block.index()] = self.edits.len() as u32;
+            self.boundaries[block.index()].entry = self.snapshot()?;
+            return Ok(());
+        };
+        starts[block.index()] = self.edits.len() as u32;
+        if only.0 + 1 != block.0 {
+            self.restore(self.boundaries[only.index()].exit);
+        }
+        for reg in self.occupied {
+            let value = self.holders[reg.index()];
+            if !self.liveness.is_live_at(value, self.position) {
+                self.release(value);
+            }
+        }
+        Ok(())
+    }
+
+    /// The only predecessor of a block without parameters. The edge between them needs no repair.
+    #[inline]
+    pub fn continued_block(&self, block: BlockId) -> Option<BlockId> {
+        match self.function.graph.incoming(block) {
+            &[edge] if self.function.param_count(block) == 0 => Some(self.function.graph.edge(edge).from),
+            _ => None,
+        }
+    }
+
+    fn body(&mut self) -> Result {
+        let block = *self.function.graph.block(self.block);
+        self.position = block.body;
+        while self.position < block.end {
+            let header = Header(self.function.words[self.position as usize]);
+            self.instruction(header)?;
+            self.position += header.length() as u32;
+        }
+        Ok(())
+    }
+
+    fn snapshot(&mut self) -> Result<Snapshot> {
+        let start = self.residents.len() as u32;
+        for reg in self.occupied {
+            let value = self.holders[reg.index()];
+            if self.places[value.index()] == Some(reg) {
+                self.residents.push(Resident::new(value, reg, self.dirty.contains(reg)))?;
+            }
+        }
+        Ok(Snapshot { start, end: self.residents.len() as u32 })
+    }
+
+    #[inline]
+    pub fn resident(&self, snapshot: Snapshot, index: u32) -> Option<Resident> {
+        (index < snapshot.end - snapshot.start).then(|| self.residents[(snapshot.start + index) as usize])
+    }
+
+    pub fn find(&self, snapshot: Snapshot, value: VReg) -> Option<Resident> {
+        (snapshot.start..snapshot.end)
+            .map(|index| self.residents[index as usize])
+            .find(|resident| resident.value() == value)
+    }
+
+    pub fn clear(&mut self) {
+        for reg in self.occupied {
+            self.places[self.holders[reg.index()].index()] = None;
+        }
+        (self.occupied, self.dirty, self.cached) = (RegSet::EMPTY, RegSet::EMPTY, RegSet::EMPTY);
+    }
+
+    pub fn restore(&mut self, snapshot: Snapshot) {
+        self.clear();
+        for index in snapshot.start..snapshot.end {
+            let resident = self.residents[index as usize];
+            self.occupy(resident.value(), resident.reg(), resident.is_dirty());
+        }
+    }
+
+    #[inline]
+    pub fn class(&self, value: VReg) -> &'static ClassData {
+        self.settings.registers.class(self.liveness[value].class)
+    }
+
+    /// The registers that `value` fills when it is in `reg`.
+    #[inline]
+    pub fn units(&self, value: VReg, reg: Reg) -> RegSet {
+        self.class(value).units(reg)
+    }
+
+    /// Notes that `value` is in `reg`, which was free.
+    #[inline]
+    pub fn occupy(&mut self, value: VReg, reg: Reg, is_dirty: bool) {
+        let class = self.class(value);
+        let units = class.units(reg);
+        self.holders[reg.index()] = value;
+        self.holders[reg.index() | usize::from(class.pair)] = value;
+        self.places[value.index()] = Some(reg);
+        self.occupied |= units;
+        self.used |= units;
+        if self.function.is_constant(value) {
+            self.cached |= units;
+        } else if is_dirty {
+            self.dirty |= units;
+        }
+    }
+
+    /// Forgets the register of `value`, if it has one.
+    #[inline]
+    pub fn release(&mut self, value: VReg) {
+        if let Some(reg) = self.places[value.index()].take() {
+            let units = self.units(value, reg);
+            self.occupied -= units;
+            self.dirty -= units;
+            self.cached -= units;
+        }
+    }
+
+    /// Saves `value` if its slot may lack it. It stays in its register.
+    pub fn clean(&mut self, value: VReg) -> Result {
+        match self.places[value.index()] {
+            Some(reg) if self.dirty.contains(reg) => {
+                self.dirty -= self.units(value, reg);
+                self.edit(value, Action::Spill(reg))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Empties `registers`, saving what they hold.
+    #[inline]
+    pub fn evict(&mut self, registers: RegSet) -> Result {
+        for reg in registers & self.occupied {
+            let value = self.holders[reg.index()];
+            self.clean(value)?;
+            self.release(value);
+        }
+        Ok(())
+    }
+
+    /// Moves `value` from its register to `to`, which holds at most a constant.
+    pub fn relocate(&mut self, value: VReg, from: Reg, to: Reg) -> Result {
+        let is_dirty = self.dirty.contains(from);
+        self.release(value);
+        self.evict(self.units(value, to))?;
+        self.occupy(value, to, is_dirty);
+        self.edit(value, Action::Move { from, to })
+    }
+
+    #[inline]
+    pub fn edit(&mut self, value: VReg, action: Action) -> Result {
+        self.edits.push(Edit { position: self.position, value, action }).map(drop)
+    }
+}

@@ -1,0 +1,88 @@
+//! Joins block parameters with their arguments where they are never live together. Such a *web* shares one spill slot
+//! and one preferred register, which is what makes most edges free of moves.
+
+use super::liveness::{LiveRange, Liveness};
+use crate::arena::Region;
+use crate::error::Result;
+use crate::mir::{EdgeId, MachineFunction, VReg};
+
+/// Comparisons of members and ranges allowed for each word of the function.
+const BUDGET: usize = 32;
+
+#[derive(Clone, Copy)]
+struct Web {
+    /// The members form a ring.
+    next: VReg,
+    size: u32,
+    hull: LiveRange,
+}
+
+pub(super) fn join(function: &MachineFunction<'_>, liveness: &mut Liveness<'_>, region: Region<'_>) -> Result {
+    // After a second return from `setjmp`, a shared slot could hold a later member than the one that is read.
+    let has_params = function.graph.block_ids().any(|block| function.param_count(block) > 0);
+    if function.needs.attributes.calls_returns_twice || !has_params {
+        return Ok(());
+    }
+    region.nested(|scratch| {
+        let alone = |index| Web { next: VReg(index as u32), size: 1, hull: liveness[VReg(index as u32)].hull };
+        let webs = scratch.generated(liveness.value_count(), alone)?;
+        let mut budget = BUDGET * function.words.len();
+        // Back edges first: they run most often.
+        for retreating in [true, false] {
+            for (edge, data) in (0..).map(EdgeId).zip(function.graph.edges.iter()) {
+                if (data.to <= data.from) == retreating {
+                    for (param, argument) in
+                        function.bindings(edge).filter(|&(_, argument)| !function.is_constant(argument))
+                    {
+                        try_to_join(liveness, webs, param, argument, &mut budget);
+                    }
+                }
+            }
+        }
+        Ok(())
+    })
+}
+
+fn try_to_join(liveness: &mut Liveness<'_>, webs: &mut [Web], param: VReg, argument: VReg, budget: &mut usize) {
+    let (mut small, mut large) = (liveness[param].web, liveness[argument].web);
+    if webs[small.index()].size > webs[large.index()].size {
+        (small, large) = (large, small);
+    }
+    if small == large || liveness[param].class != liveness[argument].class || liveness.uses(param).is_empty() {
+        return;
+    }
+    let (small_web, large_web) = (webs[small.index()], webs[large.index()]);
+    let clashes = |one: VReg| {
+        overlap(liveness[one].hull, large_web.hull)
+            && members(webs, large).any(|other| interfere(liveness, one, other, budget))
+    };
+    if members(webs, small).any(clashes) {
+        // They can still try for the same register.
+        if liveness[argument].feeds == VReg::NONE {
+            liveness[argument].feeds = param;
+        }
+        return;
+    }
+    members(webs, small).for_each(|member| liveness[member].web = large);
+    liveness[large].hint = liveness[large].hint.or(liveness[small].hint);
+    let (one, other) = (small_web.hull, large_web.hull);
+    let hull = LiveRange { start: one.start.min(other.start), end: one.end.max(other.end) };
+    webs[large.index()] = Web { next: small_web.next, size: small_web.size + large_web.size, hull };
+    webs[small.index()].next = large_web.next;
+}
+
+fn members(webs: &[Web], first: VReg) -> impl Iterator<Item = VReg> {
+    core::iter::successors(Some(first), move |member| Some(webs[member.index()].next).filter(|&next| next != first))
+}
+
+fn overlap(one: LiveRange, other: LiveRange) -> bool {
+    one.start < other.end && other.start < one.end
+}
+
+/// In SSA, two values are live together only if one is live where the other is defined.
+fn interfere(liveness: &Liveness<'_>, one: VReg, other: VReg, budget: &mut usize) -> bool {
+    *budget = budget.saturating_sub(1);
+    *budget == 0
+        || liveness.is_live_at(one, liveness[other].hull.start)
+        || liveness.is_live_at(other, liveness[one].hull.start)
+}

@@ -1,0 +1,358 @@
+//! Calls and returns, for both tiers. The target only says where each part travels.
+
+use core::ops::Range;
+
+use super::Selector;
+use super::sketch::Source;
+use crate::dag::Val;
+use crate::error::Result;
+use crate::ir::{Access, Block, Opcode, Param, Symbol, TailCall, Type, Value};
+use crate::legalize::{Layout, Legality};
+use crate::mir::{Address, Anchor, Draft, Operand, Reg, Role, SlotUse, VReg};
+use crate::target::{ArgumentCursor, Location};
+use crate::{Level, Runtime, Target, ensure, limits};
+
+/// The most bytes of an argument that are copied by plain loads and stores.
+const INLINE_COPY: u32 = 128;
+
+/// A call whose parameters and then results are in the selector's `params`, and whose parts are in its `arguments`.
+#[derive(Clone, Copy)]
+pub(super) struct Call {
+    pub callee: Val,
+    pub param_count: usize,
+    pub is_variadic: bool,
+    pub is_tail: bool,
+    /// The first of consecutive registers for the parts of all results; none if they are not wanted.
+    pub results: VReg,
+}
+
+/// One part of a parameter or result.
+#[derive(Clone, Copy)]
+pub(super) struct Part {
+    /// The parameter's position, the part's position in it, and the part's position among all.
+    pub param: usize,
+    pub within: u32,
+    pub overall: u32,
+    pub layout: Layout,
+}
+
+/// Steps through the parts of a list of parameters, without borrowing the list.
+pub(super) struct Parts {
+    remaining: Range<usize>,
+    current: Option<Part>,
+}
+
+impl Parts {
+    pub fn of(positions: Range<usize>) -> Self {
+        Self { remaining: positions, current: None }
+    }
+
+    #[inline]
+    pub fn next(&mut self, params: &[Param], legality: &Legality) -> Option<Part> {
+        let overall = self.current.map_or(0, |part| part.overall + 1);
+        self.current = match self.current {
+            Some(part) if part.within + 1 < part.layout.count => {
+                Some(Part { within: part.within + 1, overall, ..part })
+            }
+            _ => self.remaining.next().map(|param| Part {
+                param,
+                within: 0,
+                overall,
+                layout: legality.layout(params[param].ty()),
+            }),
+        };
+        self.current
+    }
+}
+
+/// Whether some of `results` have no place, so that all go through memory.
+pub(super) fn returns_in_memory(target: &dyn Target, results: &[Param]) -> bool {
+    let (mut parts, mut cursor) = (Parts::of(0..results.len()), ArgumentCursor::default());
+    core::iter::from_fn(|| parts.next(results, target.legality()))
+        .any(|part| target.locate_result(&mut cursor, results[part.param], part.layout, part.within).is_none())
+}
+
+/// The offset of `part` among results in memory, each aligned to its part's size. Moves `end` past it.
+fn place_in_memory(end: &mut u32, part: Part) -> u32 {
+    let offset = end.next_multiple_of(part.layout.part.bytes());
+    *end = offset + part.layout.part.bytes();
+    offset
+}
+
+impl Selector<'_, '_, '_> {
+    /// The call before the return that ends `block`, if it can and should take the return's place.
+    pub fn find_tail_call(&self, block: Block) -> Result<Value> {
+        let (function, terminator) = (self.function, self.function.terminator(block));
+        let is_silent = |opcode| matches!(opcode, Opcode::Result | Opcode::LifetimeEnd);
+        let last = (terminator.opcode() == Opcode::Return)
+            .then(|| function.body(block).rev().find(|(_, inst)| !is_silent(inst.opcode())));
+        let Some((call, inst)) = last.flatten().filter(|(_, inst)| inst.opcode() == Opcode::Call) else {
+            return Ok(Value::NONE);
+        };
+        let (tail, callee, own) =
+            (function.call_site(&inst).tail, function.signature_of(function.call_site(&inst)), function.signature());
+        if tail == TailCall::Never || tail == TailCall::Allowed && self.options.level == Level::Fast {
+            return Ok(Value::NONE);
+        }
+        let forwards = callee.results == own.results
+            && (call.0..).map(Value).zip(function.operands(&terminator)).all(|(result, &returned)| result == returned);
+        let discards = own.results.is_empty()
+            && callee.results.iter().all(|result| self.is_simple(result.ty()))
+            && callee.results.len() <= 1;
+        let in_memory = returns_in_memory(self.target, callee.results);
+        let stack = self.stack_bytes(callee.params, in_memory)?;
+        if tail == TailCall::Required {
+            ensure!(own.fixed_params.is_none(), Unsupported, "a required tail call cannot forward variadic arguments");
+            ensure!(
+                (forwards || discards) && stack <= self.stack_bytes(own.params, in_memory)?,
+                Unsupported,
+                "a required tail call's signature does not match its caller's"
+            );
+            return Ok(call);
+        }
+        let has_struct_result = own.params.iter().any(|param| param.is_struct_result());
+        let is_possible = (forwards || discards)
+            && stack == 0
+            && !in_memory
+            && !has_struct_result
+            && !function.attributes().calls_returns_twice;
+        Ok(if is_possible { call } else { Value::NONE })
+    }
+
+    /// The cursor after the hidden pointer for results in memory, if there is one, and that pointer's location.
+    pub fn first_cursor(&self, results_in_memory: bool) -> Result<(ArgumentCursor, Option<Location>)> {
+        let (mut cursor, layout) = (ArgumentCursor::default(), self.legality.layout(Type::PTR));
+        let hidden = results_in_memory
+            .then(|| self.target.locate_param(&mut cursor, Param::STRUCT_RESULT, layout, 0))
+            .transpose()?;
+        Ok((cursor, hidden))
+    }
+
+    fn stack_bytes(&self, params: &[Param], results_in_memory: bool) -> Result<u32> {
+        let (mut parts, (mut cursor, _)) = (Parts::of(0..params.len()), self.first_cursor(results_in_memory)?);
+        while let Some(part) = parts.next(params, self.legality) {
+            self.target.locate_param(&mut cursor, params[part.param], part.layout, part.within)?;
+        }
+        Ok(cursor.stack)
+    }
+
+    #[inline(never)]
+    pub fn call(&mut self, mut call: Call) -> Result {
+        let results = call.param_count..self.params.len();
+        let in_memory = returns_in_memory(self.target, &self.params[results.clone()]);
+        if call.results == VReg::NONE {
+            for position in results.clone() {
+                call.results = call.results.min(self.new_registers(self.params[position].ty())?);
+            }
+        }
+        let result_address = match self.result_address {
+            Some(own) if in_memory && call.is_tail => Some(self.input(self.legality.word(), Source::Register(own))?),
+            _ if in_memory => Some(self.load_results(results, call.results)?),
+            _ => None,
+        };
+        let cursor = self.call_instruction(call, result_address)?;
+        let selected = self.select_pending()?;
+        self.check_selected(selected)?;
+        if cursor.stack > 0 { self.store_arguments(call, in_memory, cursor) } else { Ok(()) }
+    }
+
+    /// Loads results from a new slot after the call, and returns the slot's address.
+    #[cold]
+    fn load_results(&mut self, results: Range<usize>, first: VReg) -> Result<Val> {
+        let (mut parts, mut slot) =
+            (Parts::of(results.clone()), SlotUse { size: 0, alignment: 16, from: self.now.start, to: self.now.end });
+        while let Some(part) = parts.next(&self.params, self.legality) {
+            place_in_memory(&mut slot.size, part);
+        }
+        let slot = self.machine.add_slot(slot)?;
+        let address = self.frame_address(Anchor::Slot(slot))?;
+        let (mut parts, mut end) = (Parts::of(results), 0);
+        while let Some(part) = parts.next(&self.params, self.legality) {
+            let (mark, offset) = (self.sketches.len(), place_in_memory(&mut end, part));
+            let place = self.offset_by(address, offset)?;
+            let loaded = self.load(part.layout.part, part.layout.part, place, Access::aligned(16).at_offset(offset))?;
+            self.require(loaded, VReg(first.0 + part.overall))?;
+            self.sketches.truncate(mark);
+        }
+        Ok(address)
+    }
+
+    /// Writes the call with its register operands. Returns the cursor past its parameters.
+    #[inline(never)]
+    fn call_instruction(&mut self, call: Call, result_address: Option<Val>) -> Result<ArgumentCursor> {
+        let (abi, callee) = (self.target.abi(), *self.node(call.callee));
+        let direct = match callee.opcode {
+            Opcode::Global if callee.aux >> 32 == 0 => Some(Anchor::Symbol(Symbol::from_raw(callee.detail()))),
+            Opcode::RuntimeAddress => Some(Anchor::Runtime(Runtime::from_raw(callee.detail() as u16))),
+            _ => None,
+        };
+        let headers = [[abi.indirect_call, abi.call], [abi.indirect_tail_call, abi.tail_call]];
+        let mut draft = Draft::new(headers[usize::from(call.is_tail)][usize::from(direct.is_some())]);
+        let results = if call.is_tail || result_address.is_some() { 0..0 } else { call.param_count..self.params.len() };
+        let (mut parts, mut cursor, mut has_transfers) = (Parts::of(results.clone()), ArgumentCursor::default(), false);
+        while let Some(part) = parts.next(&self.params, self.legality) {
+            match self.target.locate_result(&mut cursor, self.params[part.param], part.layout, part.within) {
+                Some(Location::Reg(reg)) => {
+                    draft.operand(Operand::new(Role::Def, VReg(call.results.0 + part.overall)).fixed(reg))
+                }
+                _ => has_transfers = true,
+            }
+        }
+        if direct.is_none() {
+            let callee = Operand::new(Role::Use, self.register(call.callee)?);
+            draft.operand(if call.is_tail { callee.fixed(abi.tail_callee) } else { callee });
+        }
+        let (mut parts, (mut cursor, hidden)) =
+            (Parts::of(0..call.param_count), self.first_cursor(result_address.is_some())?);
+        if let Some((Location::Reg(reg), address)) = hidden.zip(result_address) {
+            self.pass(&mut draft, address, reg)?;
+        }
+        while let Some(part) = parts.next(&self.params, self.legality) {
+            if let Location::Reg(reg) =
+                self.target.locate_param(&mut cursor, self.params[part.param], part.layout, part.within)?
+            {
+                self.pass(&mut draft, self.arguments[part.overall as usize], reg)?;
+            }
+        }
+        if let Some((reg, bank)) = abi.variadic_count.filter(|_| call.is_variadic) {
+            let count = self.number(Type::I32, cursor.registers[bank].into())?;
+            self.pass(&mut draft, count, reg)?;
+        }
+        direct.into_iter().for_each(|anchor| draft.address(&Address::at(anchor, 0)));
+        self.machine.push(&draft)?;
+        if has_transfers {
+            self.transfer(results, &mut draft, Some(call.results))?;
+        }
+        self.machine.close_group();
+        Ok(cursor)
+    }
+
+    #[inline]
+    fn pass(&mut self, draft: &mut Draft, value: Val, reg: Reg) -> Result {
+        draft.operand(Operand::new(Role::Use, self.register(value)?).fixed(reg));
+        draft.widen(self.type_of(value).bytes());
+        Ok(())
+    }
+
+    /// Takes results that lie outside registers into those from `taken` on, or else gives the arguments, in reverse.
+    #[cold]
+    fn transfer(&mut self, results: Range<usize>, draft: &mut Draft, taken: Option<VReg>) -> Result {
+        let (mut parts, mut cursor) = (Parts::of(results), ArgumentCursor::default());
+        while let Some(part) = parts.next(&self.params, self.legality) {
+            let location = self.target.locate_result(&mut cursor, self.params[part.param], part.layout, part.within);
+            let Some(Location::Transfer { take, give }) = location else { continue };
+            if part.within == 0 {
+                draft.restart(if taken.is_some() { take } else { give });
+            }
+            draft.operand(match taken {
+                Some(first) => Operand::new(Role::Def, VReg(first.0 + part.overall)),
+                None => Operand::new(Role::Use, self.register(self.arguments[part.overall as usize])?),
+            });
+            if part.within + 1 == part.layout.count {
+                self.machine.push(draft)?;
+                taken.is_none().then(|| self.machine.close_group());
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn store_arguments(&mut self, call: Call, results_in_memory: bool, end: ArgumentCursor) -> Result {
+        ensure!(end.stack <= limits::FRAME_BYTES, Limit, "the stack frame passes the limit of 1 GiB");
+        let needs = &mut self.machine.needs;
+        needs.outgoing = needs.outgoing.max(if call.is_tail { 0 } else { end.stack });
+        needs.alignment = needs.alignment.max(end.stack_alignment);
+        let area = self.frame_address(if call.is_tail { Anchor::Incoming } else { Anchor::Outgoing })?;
+        // A tail call's copies may come from the very area that they go to, so they are made in a slot first.
+        let has_copies = self.params[..call.param_count].iter().any(|param| param.copied_bytes().is_some());
+        let staged = if call.is_tail && has_copies {
+            let slot = SlotUse {
+                size: end.stack,
+                alignment: end.stack_alignment.max(1),
+                from: self.now.start,
+                to: self.now.end,
+            };
+            let slot = self.machine.add_slot(slot)?;
+            let staged = self.frame_address(Anchor::Slot(slot))?;
+            self.copy_bytes(area, staged, end.stack, 1)?;
+            staged
+        } else {
+            area
+        };
+        let (mut parts, (mut cursor, _)) = (Parts::of(0..call.param_count), self.first_cursor(results_in_memory)?);
+        while let Some(part) = parts.next(&self.params, self.legality) {
+            let (param, mark) = (self.params[part.param], self.sketches.len());
+            let Location::Stack(offset) = self.target.locate_param(&mut cursor, param, part.layout, part.within)?
+            else {
+                continue;
+            };
+            let (place, value) = (self.offset_by(staged, offset)?, self.arguments[part.overall as usize]);
+            match param.copied_bytes() {
+                Some((bytes, alignment)) => self.copy_bytes(place, value, bytes, alignment)?,
+                None => {
+                    let store = self.store(part.layout.part, place, value, Access::aligned(8).at_offset(offset))?;
+                    self.require(store, VReg::NONE)?;
+                }
+            }
+            self.sketches.truncate(mark);
+        }
+        Ok(())
+    }
+
+    /// A long copy is a `MemCopy` node, which every target selects without a call.
+    fn copy_bytes(&mut self, to: Val, from: Val, bytes: u32, alignment: u32) -> Result {
+        if bytes <= INLINE_COPY {
+            return self.copy_in_line(to, from, bytes, Access::aligned(alignment.min(8)));
+        }
+        let bytes = self.number(self.legality.word(), bytes.into())?;
+        let copy = self.sketch(Opcode::MemCopy, Type::VOID, &[to, from, bytes], Access::UNALIGNED.inline().0.into())?;
+        self.require(copy, VReg::NONE)
+    }
+
+    /// Returns the selector's `arguments` as its `params`.
+    #[inline(never)]
+    pub fn ret(&mut self) -> Result {
+        let (abi, word) = (self.target.abi(), self.legality.word());
+        let (mut draft, results) = (Draft::new(abi.ret), 0..self.params.len());
+        let explicit = self.function.signature().params.iter().position(|param| param.is_struct_result());
+        let pointer = self
+            .result_address
+            .map(Source::Register)
+            .or(explicit.filter(|_| results.is_empty()).map(|position| Source::Part(Value(position as u32), 0)));
+        let pointer = pointer.map(|source| self.input(word, source)).transpose()?;
+        if let Some((pointer, reg)) = pointer.zip(abi.struct_result) {
+            self.pass(&mut draft, pointer, reg)?;
+        }
+        let in_registers = if self.result_address.is_some() { 0..0 } else { results.clone() };
+        let (mut parts, mut cursor, mut has_transfers) = (Parts::of(in_registers), ArgumentCursor::default(), false);
+        while let Some(part) = parts.next(&self.params, self.legality) {
+            match self.target.locate_result(&mut cursor, self.params[part.param], part.layout, part.within) {
+                Some(Location::Reg(reg)) => self.pass(&mut draft, self.arguments[part.overall as usize], reg)?,
+                _ => has_transfers = true,
+            }
+        }
+        self.machine.push(&draft)?;
+        self.machine.close_group();
+        if has_transfers {
+            self.transfer(results.clone(), &mut draft, None)?;
+        }
+        let selected = self.select_pending()?;
+        self.check_selected(selected)?;
+
+        let Some(address) = pointer.filter(|_| self.result_address.is_some()) else { return Ok(()) };
+        let (mut parts, mut end) = (Parts::of(results), 0);
+        while let Some(part) = parts.next(&self.params, self.legality) {
+            let (mark, offset) = (self.sketches.len(), place_in_memory(&mut end, part));
+            let place = self.offset_by(address, offset)?;
+            let store = self.store(
+                part.layout.part,
+                place,
+                self.arguments[part.overall as usize],
+                Access::aligned(8).at_offset(offset),
+            )?;
+            self.require(store, VReg::NONE)?;
+            self.sketches.truncate(mark);
+        }
+        Ok(())
+    }
+}

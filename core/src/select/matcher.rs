@@ -1,0 +1,187 @@
+//! Runs a target's rules on a node.
+
+use super::Selector;
+use super::rules::{REGISTERS, RuleSet, SLOTS, Step, Subject};
+use super::sketch::is_sketch;
+use crate::dag::Val;
+use crate::error::Result;
+use crate::ir::{Effect, Opcode, Symbol};
+use crate::legalize::Types;
+use crate::mir::{Address, Anchor, Draft, Header, Operand, Role, VReg};
+use crate::support::sign_extend;
+use crate::{ensure, fault};
+
+type Slots = [Val; SLOTS];
+
+impl Selector<'_, '_, '_> {
+    /// Writes one group of instructions that computes `root` into `results`. False if no rule matches.
+    pub fn select_node(&mut self, root: Val, results: [VReg; 2]) -> Result<bool> {
+        let mut slots = [root; SLOTS];
+        let Some(steps) = self.find_rule(&self.rules.values, self.node(root).opcode, &mut slots) else {
+            self.culprit = Some((self.node(root).opcode, self.node(root).ty));
+            return Ok(false);
+        };
+        self.apply(steps, &slots, results)?;
+        self.machine.close_group();
+        Ok(true)
+    }
+
+    /// Writes what sets the flags from `condition`, and returns the flag condition that then holds.
+    #[inline(never)]
+    fn set_flags(&mut self, condition: Val) -> Result<u8> {
+        let (mut slots, node) = ([condition; SLOTS], self.node(condition));
+        // Of an operation with two results, only the second is a condition.
+        let is_condition = node.second_type() == crate::Type::VOID || condition.result() == 1;
+        let own =
+            (is_condition && !node.is_ordered()).then(|| self.find_rule(&self.rules.flags, node.opcode, &mut slots));
+        let steps = own.flatten().or_else(|| self.find_rule(&self.rules.flags, Opcode::Nop, &mut slots));
+        self.apply(steps.ok_or(fault!(Internal, "no rule tests a condition"))?, &slots, [VReg::NONE; 2])
+    }
+
+    /// The emitting steps of the first rule that matches the tree in slot zero.
+    #[inline]
+    fn find_rule(&self, rules: &RuleSet, opcode: Opcode, slots: &mut Slots) -> Option<&'static [Step]> {
+        let (features, is_flat) = (self.legality.features as u16, is_sketch(slots[0]));
+        let ty = Types::one(if opcode == Opcode::Nop { self.type_of(slots[0]) } else { self.node(slots[0]).ty });
+        rules
+            .rooted_at(opcode)
+            .filter(|rule| rule.types.meets(ty) && !(rule.is_deep && is_flat))
+            .filter(|rule| rule.needs & !features == 0 && rule.lacks & features == 0)
+            .find_map(|rule| self.check(&self.rules.steps[rule.first_step.into()..], slots))
+    }
+
+    #[inline]
+    fn check(&self, steps: &'static [Step], slots: &mut Slots) -> Option<&'static [Step]> {
+        let (mut bound, mut newest, mut node) = (0, slots[0], self.node(slots[0]));
+        for (index, &step) in steps.iter().enumerate() {
+            let holds = match step {
+                Step::Operand { of, index } => {
+                    newest = self.node(slots[usize::from(of)]).args[usize::from(index)];
+                    (bound, node) = (bound + 1, self.node(newest));
+                    slots[bound] = newest;
+                    true
+                }
+                Step::Inner(opcode) => node.opcode == opcode && newest.result() == 0 && self.can_fold(newest),
+                Step::Shared(opcode) => node.opcode == opcode && newest.result() == 0,
+                Step::Same(other) => newest == slots[usize::from(other)],
+                Step::Number(number) => {
+                    let bits = if node.ty.is_vector() { self.dag.number(newest) } else { Some(node.aux) };
+                    bits.is_some_and(|bits| sign_extend(bits, node.ty.lane_bits()) == number.into())
+                        && node.ty.lane_bits() <= 64
+                }
+                Step::Detail(detail) => node.detail() == detail.into(),
+                Step::Type { slot, set } => {
+                    self.rules.sets[usize::from(set)].meets(Types::one(self.type_of(slots[usize::from(slot)])))
+                }
+                Step::Memory(set) => self.rules.sets[usize::from(set)].meets(Types::one(node.memory_type())),
+                Step::Test(leaf) => self.ask(leaf, newest).is_some(),
+                _ => return steps.get(index + 1..),
+            };
+            if !holds {
+                return None;
+            }
+        }
+        None
+    }
+
+    /// Whether the node being selected can compute `value` itself, at no cost to anyone else.
+    fn can_fold(&self, value: Val) -> bool {
+        let node = self.node(value);
+        let sees_same_memory = node.opcode.effect() == Effect::Pure || node.chain == self.chain;
+        is_sketch(value) || self.dag.uses(value) == 1 && !node.is_ordered() && sees_same_memory
+    }
+
+    #[inline]
+    fn ask(&self, leaf: u8, value: Val) -> Option<i64> {
+        let node = self.node(value);
+        let words = if node.opcode == Opcode::Const { self.dag.words(node) } else { &[] };
+        let mask = if node.opcode == Opcode::Shuffle { self.dag.mask(node) } else { &[] };
+        let subject = Subject {
+            opcode: node.opcode,
+            ty: node.ty,
+            aux: node.aux,
+            words,
+            mask,
+            model: self.options.relocation_model,
+            features: self.legality.features,
+        };
+        self.rules.leaves[usize::from(leaf)](&subject)
+    }
+
+    /// Runs the emitting steps of a rule, and returns the condition that they end with.
+    fn apply(&mut self, steps: &[Step], slots: &Slots, [first, second]: [VReg; 2]) -> Result<u8> {
+        let mut registers = [VReg::NONE; REGISTERS];
+        (registers[0], registers[1]) = (first, second);
+        let (mut draft, mut condition, mut fixed, mut bytes) = (Draft::new(Header::ENTRY), 0, None, 0);
+        let at = |slot: u8| slots[usize::from(slot)];
+        for &step in steps {
+            let answer = |slot, leaf| self.ask(leaf, at(slot)).ok_or(fault!(Internal, "a rule's operand has no value"));
+            match step {
+                Step::Flags(slot) => condition = self.set_flags(at(slot))?,
+                Step::Condition(literal) => condition = literal,
+                Step::ConditionOf { slot, leaf } => condition = answer(slot, leaf)? as u8,
+                Step::TemporaryLike { register, slot } => {
+                    registers[usize::from(register)] = self.new_registers(self.node(at(slot)).ty)?
+                }
+                Step::Temporary { register, ty } => {
+                    registers[usize::from(register)] = self.new_registers(self.rules.types[usize::from(ty)])?
+                }
+                Step::Begin(inst) => {
+                    draft.restart(self.rules.headers[usize::from(u16::from_le_bytes(inst))].with_condition(condition));
+                    bytes = self.node(slots[0]).ty.bytes();
+                }
+                Step::SizeOf(slot) => bytes = self.node(at(slot)).ty.bytes(),
+                Step::SizeOfMemory(slot) => bytes = self.node(at(slot)).memory_type().bytes(),
+                Step::Size(literal) => bytes = literal.into(),
+                Step::Fixed(reg) => fixed = Some(reg),
+                Step::Register(role, register) | Step::Loosened(role, register) => {
+                    let is_loose =
+                        matches!(step, Step::Loosened(..)) && self.legality.features & self.rules.untying != 0;
+                    let role = if is_loose { Role::Hinted } else { role };
+                    let vreg = &mut registers[usize::from(register)];
+                    if *vreg == VReg::NONE {
+                        *vreg = self.new_registers(self.type_of(Val(slots[0].0 & !1 | u32::from(register))))?;
+                    }
+                    let operand = Operand::new(role, *vreg);
+                    draft.operand(fixed.take().map_or(operand, |reg| operand.fixed(reg)));
+                }
+                Step::Use(slot) => {
+                    let operand = Operand::new(Role::Use, self.register(at(slot))?);
+                    draft.operand(fixed.take().map_or(operand, |reg| operand.fixed(reg)));
+                }
+                Step::Address(slot) => draft.address(&self.address(at(slot), bytes, slot == 0)?),
+                Step::Pooled(slot) => draft.address(&self.pooled(at(slot))?),
+                Step::PooledNumber { slot, leaf } => {
+                    let number = answer(slot, leaf)? as u64;
+                    draft.address(&Address::at(Anchor::Constants, self.machine.add_constant(&[number])?));
+                }
+                Step::Cell(slot) => {
+                    draft.address(&Address::at(Anchor::SymbolCell(Symbol::from_raw(self.node(at(slot)).detail())), 0))
+                }
+                Step::Immediate { slot, leaf } => draft.immediate(answer(slot, leaf)? as u32),
+                Step::WideImmediate { slot, leaf } => {
+                    let number = answer(slot, leaf)?;
+                    draft.immediate(number as u32);
+                    draft.immediate((number >> 32) as u32);
+                }
+                Step::Literal(literal) => draft.immediate(i16::from_le_bytes(literal) as u32),
+                Step::End => {
+                    draft.widen(bytes);
+                    self.machine.push(&draft)?;
+                }
+                Step::Alias(slot) => {
+                    let same = self.register(at(slot))?;
+                    ensure!(first != VReg::NONE, Internal, "a rule renames a result that is not wanted");
+                    self.machine.alias(first, same);
+                }
+                _ => break,
+            }
+        }
+        Ok(condition)
+    }
+
+    fn pooled(&mut self, constant: Val) -> Result<Address<VReg>> {
+        let node = *self.node(constant);
+        Ok(Address::at(Anchor::Constants, self.machine.add_constant(self.dag.words(&node))?))
+    }
+}

@@ -1,0 +1,266 @@
+//! Instruction selection, for both tiers. Unstable.
+//!
+//! Blocks and instructions are visited last to first. Using a value *names* its registers, and a pure instruction whose
+//! value has no name by the time it is reached is dead, or was folded into all its users. Between blocks, and between
+//! the tiers, a value lies in its type's layout, and a narrow integer is zero-extended.
+
+mod address;
+mod call;
+mod dag;
+mod entry;
+mod fast;
+mod lifetimes;
+mod matcher;
+mod rules;
+mod sketch;
+mod translate;
+
+pub use rules::{Leaf, Rule, RuleSet, RuleTable, Step, Subject};
+
+use core::ops::Range;
+
+use crate::arena::{List, Region, Vec};
+use crate::dag::{Dag, Node, Val};
+use crate::error::{Error, Phase, Result};
+use crate::ir::{Block, Function, Inst, Opcode, Param, Type, Value};
+use crate::legalize::Legality;
+use crate::mir::{BlockId, Exit, FrameNeeds, Graph, MachineBuilder, MachineFunction, Role, VReg};
+use crate::{Level, Options, Statistics, Target, fault};
+
+/// A DAG covers instructions up to about this many registers' worth, which bounds its memory and keeps time linear.
+const SEGMENT_WEIGHT: u32 = 56;
+
+struct Selector<'f, 'm, 's> {
+    function: &'f Function<'f>,
+    target: &'f dyn Target,
+    legality: &'f Legality,
+    rules: &'static RuleTable,
+    options: &'f Options<'f>,
+    machine: MachineBuilder<'m, 's>,
+    /// For each value, the first of its consecutive registers.
+    names: &'s mut [VReg],
+    block: BlockId,
+    /// When the instructions being selected run, on the scale of slots' lifetimes.
+    now: Range<u32>,
+    /// The call that ends this block in place of its return.
+    tail_call: Value,
+    /// Where the results go, if they do not fit in registers.
+    result_address: Option<VReg>,
+
+    /// Nodes that are made outside any DAG, and those of them that still have to be selected, with their results.
+    sketches: Vec<'s, Node>,
+    pending: Vec<'s, (Val, VReg)>,
+    /// Constants that edges pass, which must be made before the terminator.
+    edge_constants: List<'s, (Value, VReg)>,
+    /// The signature and the arguments' parts of the call being selected.
+    params: Vec<'s, Param>,
+    arguments: Vec<'s, Val>,
+
+    dag: Dag<'s>,
+    /// The instructions in the DAG, and the node of each.
+    segment: Range<u32>,
+    translated: Vec<'s, Val>,
+    /// For each result of each node in the DAG, its register.
+    node_names: Vec<'s, VReg>,
+    /// The version of memory at the node being selected.
+    chain: u32,
+
+    statistics: Statistics,
+    /// What was being selected at a failure.
+    culprit: Option<(Opcode, Type)>,
+}
+
+/// Turns `function` into machine IR in `region`, which is at the other end of the arena.
+pub(crate) fn run<'m>(
+    function: &Function<'_>,
+    target: &dyn Target,
+    options: &Options<'_>,
+    region: Region<'m>,
+) -> Result<(MachineFunction<'m>, Statistics), Error> {
+    region.scratch(|scratch| {
+        let selector =
+            Selector::new(function, target, options, region, scratch).map_err(|fault| fault.during(Phase::Select))?;
+        let selected = selector.blocks().and_then(|()| selector.machine.finish());
+        selected.map(|machine| (machine, selector.statistics)).map_err(|fault| match selector.culprit {
+            Some((opcode, ty)) => fault.during(Phase::Select).in_operation(opcode, ty),
+            None => fault.during(Phase::Select),
+        })
+    })
+}
+
+impl<'f: 's, 'm: 's, 's> Selector<'f, 'm, 's> {
+    /// In the arena, to spare the stack.
+    #[inline(never)]
+    fn new(
+        function: &'f Function<'f>,
+        target: &'f dyn Target,
+        options: &'f Options<'f>,
+        region: Region<'m>,
+        scratch: Region<'s>,
+    ) -> Result<&'s mut Self> {
+        let needs = FrameNeeds { attributes: function.attributes(), ..FrameNeeds::default() };
+        let machine = MachineBuilder::new(Graph::new(function, region)?, needs, region, scratch)?;
+        let mut dag = Dag::new(scratch, target.legality());
+        (dag.optimize, dag.strict_floats) = (options.level == Level::Optimized, function.attributes().strict_floats);
+        scratch.boxed(Self {
+            function,
+            target,
+            legality: target.legality(),
+            rules: target.rules(),
+            options,
+            machine,
+            names: scratch.filled(function.value_count(), VReg::NONE)?,
+            block: BlockId(0),
+            now: 0..0,
+            tail_call: Value::NONE,
+            result_address: None,
+            sketches: Vec::with_capacity(scratch, 12)?,
+            pending: Vec::with_capacity(scratch, 8)?,
+            edge_constants: List::new(scratch),
+            params: Vec::new(scratch),
+            arguments: Vec::new(scratch),
+            dag,
+            segment: 0..0,
+            translated: Vec::new(scratch),
+            node_names: Vec::new(scratch),
+            chain: 0,
+            statistics: Statistics::default(),
+            culprit: None,
+        })
+    }
+}
+
+impl Selector<'_, '_, '_> {
+    fn blocks(&mut self) -> Result {
+        let mut time = lifetimes::add_slots(self.function, &mut self.machine, self.sketches.region())?;
+        self.prepare_results()?;
+        for id in self.machine.graph.block_ids().rev() {
+            let source = self.machine.graph.block(id).source;
+            self.block = id;
+            time -= lifetimes::duration(self.function, source);
+            self.pass_arguments(source)?;
+            self.machine.open_body(id);
+            self.body(source, time)?;
+            if id == BlockId(0) {
+                self.receive_params()?;
+            }
+            for (phi, inst) in self.function.phis(source) {
+                let first = self.name(phi)?;
+                self.push_parts(Role::Def, first, inst.ty())?;
+            }
+            self.machine.close_block(id)?;
+        }
+        Ok(())
+    }
+
+    fn pass_arguments(&mut self, source: Block) -> Result {
+        for edge in self.machine.graph.outgoing(self.block).rev() {
+            let graph = &self.machine.graph;
+            for (_, phi) in self.function.phis(graph.block(graph.edge(edge).to).source) {
+                let value = self
+                    .function
+                    .incoming_from(&phi, source)
+                    .ok_or(fault!(Invalid, "a phi lacks a value for a predecessor"))?;
+                let first = if is_constant(&self.function.inst(value)) {
+                    let first = self.new_registers(phi.ty())?;
+                    self.edge_constants.push((value, first))?;
+                    first
+                } else {
+                    self.name(value)?
+                };
+                self.push_parts(Role::Use, first, phi.ty())?;
+            }
+            self.machine.close_arguments(edge);
+        }
+        Ok(())
+    }
+
+    fn push_parts(&mut self, role: Role, first: VReg, ty: Type) -> Result {
+        (0..self.legality.layout(ty).count).try_for_each(|part| self.machine.push_operand(role, VReg(first.0 + part)))
+    }
+
+    /// Selects the terminator, then the instructions before it. The block starts at `time`.
+    fn body(&mut self, source: Block, time: u32) -> Result {
+        let Range { start, mut end } = self.function.block(source).start..self.function.block(source).end;
+        self.tail_call = self.find_tail_call(source)?;
+        let is_implied = self.tail_call != Value::NONE || self.machine.graph.block(self.block).exit == Exit::Jump;
+        let mut terminator = (!is_implied).then(|| self.function.terminator(source));
+        self.statistics.instructions += 1;
+        loop {
+            let first = match self.options.level {
+                Level::Optimized => self.segment_start(start..end),
+                _ if terminator.is_some() => end,
+                _ => self.previous_instruction(start..end),
+            };
+            self.now = time + first - start..time + end - start;
+            match (self.options.level, terminator.take()) {
+                (_, None) if first == end => {}
+                (Level::Optimized, terminator) => self.through_dag(first..end, terminator)?,
+                (_, Some(terminator)) => self.fast_terminator(&terminator, end)?,
+                (_, None) => self.fast_instruction(first..end)?,
+            }
+            while let Some((value, first)) = self.edge_constants.pop() {
+                self.make_constant(value, first)?;
+            }
+            end = first;
+            if end == start {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Where the last instruction of `range` starts, counting its later results as part of it.
+    #[inline]
+    fn previous_instruction(&self, range: Range<u32>) -> u32 {
+        let is_own = |&index: &u32| self.function.inst(Value(index)).opcode() != Opcode::Result;
+        range.clone().rev().find(is_own).unwrap_or(range.start)
+    }
+
+    /// Where the DAG that ends with `range` starts.
+    fn segment_start(&mut self, range: Range<u32>) -> u32 {
+        let (mut first, mut weight) = (range.end, 0);
+        while first > range.start && weight < SEGMENT_WEIGHT {
+            first = self.previous_instruction(range.start..first);
+            let inst = self.function.inst(Value(first));
+            let operands = self.function.operands(&inst);
+            let widest = operands.last().map_or(Type::VOID, |&last| self.function.type_of(last));
+            weight += operands.len() as u32 / 2
+                + self.legality.layout(inst.ty()).count.max(self.legality.layout(widest).count).max(1);
+            self.statistics.instructions += u32::from(!inst.is_floating());
+        }
+        first
+    }
+
+    /// The first register of `value`, which its definition must now provide.
+    #[inline]
+    fn name(&mut self, value: Value) -> Result<VReg> {
+        if self.names[value.index()] == VReg::NONE {
+            self.names[value.index()] = self.new_registers(self.function.type_of(value))?;
+        }
+        Ok(self.names[value.index()])
+    }
+
+    #[inline]
+    fn named(&self, value: Value) -> Option<VReg> {
+        self.names.get(value.index()).copied().filter(|&name| name != VReg::NONE)
+    }
+
+    /// Consecutive registers for the parts of a `ty`.
+    fn new_registers(&mut self, ty: Type) -> Result<VReg> {
+        let layout = self.legality.layout(ty);
+        let class = self.target.class_of(layout.part);
+        let first = self.machine.new_vreg(class)?;
+        (1..layout.count).try_for_each(|_| self.machine.new_vreg(class).map(drop))?;
+        Ok(first)
+    }
+
+    fn add_jump_table(&mut self, terminator: &Inst) -> Result<u32> {
+        self.machine.add_table(self.block, self.function.cases(terminator).iter().map(|entry| entry.block))
+    }
+}
+
+/// Whether the instruction is made anew wherever it is used.
+#[inline]
+fn is_constant(inst: &Inst) -> bool {
+    inst.is_floating() && !matches!(inst.opcode(), Opcode::Param | Opcode::Phi)
+}

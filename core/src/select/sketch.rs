@@ -1,0 +1,216 @@
+//! Sketches: small trees of legal nodes outside any DAG, for the fast selector and for the moves around calls.
+//!
+//! A sketch is neither simplified nor shared. Each use of one as a register selects it again, before that use.
+
+use super::{Selector, is_constant};
+use crate::dag::{Node, Val, memory_aux};
+use crate::error::Result;
+use crate::fault;
+use crate::ir::{Access, Extension, Inst, Opcode, Type, Value};
+use crate::mir::{Anchor, VReg};
+use crate::support::low_mask;
+
+/// Tells a sketch from a node of the DAG.
+const SKETCH: u32 = 1 << 30;
+
+/// What the `aux` of an `Input` says.
+#[derive(Clone, Copy)]
+pub(super) enum Source {
+    Part(Value, u32),
+    Register(VReg),
+}
+
+impl Source {
+    const REGISTER: u32 = u32::MAX;
+
+    pub fn raw(self) -> u64 {
+        let (low, high) = match self {
+            Self::Part(value, part) => (value.0, part),
+            Self::Register(vreg) => (vreg.0, Self::REGISTER),
+        };
+        u64::from(high) << 32 | u64::from(low)
+    }
+
+    fn from_raw(raw: u64) -> Self {
+        match (raw >> 32) as u32 {
+            Self::REGISTER => Self::Register(VReg(raw as u32)),
+            part => Self::Part(Value(raw as u32), part),
+        }
+    }
+}
+
+#[inline]
+pub(super) fn is_sketch(value: Val) -> bool {
+    value.0 & SKETCH != 0
+}
+
+impl Selector<'_, '_, '_> {
+    /// A node of the DAG or a sketch.
+    #[inline]
+    pub fn node(&self, value: Val) -> &Node {
+        if is_sketch(value) { &self.sketches[(value.0 & !SKETCH) as usize >> 1] } else { self.dag.node(value) }
+    }
+
+    #[inline]
+    pub fn type_of(&self, value: Val) -> Type {
+        if value.result() == 0 { self.node(value).ty } else { self.node(value).second_type() }
+    }
+
+    #[inline]
+    pub fn sketch(&mut self, opcode: Opcode, ty: Type, operands: &[Val], aux: u64) -> Result<Val> {
+        self.sketches.push(Node::new(opcode, ty, operands, aux))?;
+        Ok(Val(SKETCH | Val::new(self.sketches.len() - 1, 0).0))
+    }
+
+    pub fn number(&mut self, ty: Type, bits: u64) -> Result<Val> {
+        self.sketch(Opcode::Const, ty, &[], bits & low_mask(ty.bits()))
+    }
+
+    pub fn with_number(&mut self, opcode: Opcode, value: Val, bits: u64) -> Result<Val> {
+        let ty = self.type_of(value);
+        let number = self.number(ty, bits)?;
+        self.sketch(opcode, ty, &[value, number], 0)
+    }
+
+    pub fn input(&mut self, ty: Type, source: Source) -> Result<Val> {
+        self.sketch(Opcode::Input, ty, &[], source.raw())
+    }
+
+    /// A place in the frame. It is a `SlotAddress` whose `aux` has the anchor above the slot.
+    pub fn frame_address(&mut self, anchor: Anchor) -> Result<Val> {
+        self.sketch(Opcode::SlotAddress, self.legality.word(), &[], u64::from(anchor.raw()) << 32)
+    }
+
+    pub fn offset_by(&mut self, address: Val, offset: u32) -> Result<Val> {
+        if offset == 0 { Ok(address) } else { self.with_number(Opcode::Add, address, offset.into()) }
+    }
+
+    /// A load of `memory`, zero-extended if that is narrower than `ty`.
+    pub fn load(&mut self, ty: Type, memory: Type, address: Val, access: Access) -> Result<Val> {
+        self.sketch(
+            if ty == memory { Opcode::Load } else { Opcode::LoadZExt },
+            ty,
+            &[address],
+            memory_aux(memory, access),
+        )
+    }
+
+    pub fn store(&mut self, memory: Type, address: Val, value: Val, access: Access) -> Result<Val> {
+        let opcode = if self.type_of(value) == memory { Opcode::Store } else { Opcode::StoreTrunc };
+        self.sketch(opcode, Type::VOID, &[address, value], memory_aux(memory, access))
+    }
+
+    /// Fills what lies above the low `bits` bits of an integer.
+    pub fn extend(&mut self, value: Val, bits: u32, extension: Extension) -> Result<Val> {
+        let Node { opcode, ty, aux, .. } = *self.node(value);
+        match extension {
+            _ if bits >= ty.bits() => Ok(value),
+            Extension::Sign if opcode == Opcode::Const => {
+                self.number(ty, crate::support::sign_extend(aux, bits) as u64)
+            }
+            Extension::Sign if bits == 1 => {
+                let zero = self.number(ty, 0)?;
+                self.sketch(Opcode::Sub, ty, &[zero, value], 0)
+            }
+            Extension::Sign => self.sketch(Opcode::SExtInReg, ty, &[value], bits.into()),
+            Extension::Zero => self.with_number(Opcode::And, value, low_mask(bits)),
+            Extension::Any => Ok(value),
+        }
+    }
+
+    /// An IR value that fits one register, as a leaf: a constant, an address, or the value's own register.
+    #[inline]
+    pub fn leaf(&mut self, value: Value) -> Result<Val> {
+        let inst = self.function.inst(value);
+        let ty = self.legality.layout(inst.ty()).part;
+        if is_constant(&inst) { self.constant_leaf(&inst, ty) } else { self.input(ty, Source::Part(value, 0)) }
+    }
+
+    fn constant_leaf(&mut self, inst: &Inst, ty: Type) -> Result<Val> {
+        match inst.opcode() {
+            Opcode::Const | Opcode::Undef => self.number(ty, inst.bits()),
+            Opcode::Global => {
+                let offset = i32::try_from(inst.bits() as i64);
+                let aux = u64::from(offset.unwrap_or(0) as u32) << 32 | u64::from(inst.detail());
+                let global = self.sketch(Opcode::Global, ty, &[], aux)?;
+                if offset.is_ok() { Ok(global) } else { self.with_number(Opcode::Add, global, inst.bits()) }
+            }
+            opcode => self.sketch(opcode, ty, &[], inst.detail().into()),
+        }
+    }
+
+    /// The register that holds `value`, whose definition will now be selected.
+    #[inline]
+    pub fn register(&mut self, mut value: Val) -> Result<VReg> {
+        while self.node(value).opcode == Opcode::Freeze {
+            value = self.node(value).args[0];
+        }
+        let node = self.node(value);
+        match (node.opcode, Source::from_raw(node.aux)) {
+            (Opcode::Input, Source::Register(vreg)) => Ok(vreg),
+            (Opcode::Input, Source::Part(value, part)) => Ok(VReg(self.name(value)?.0 + part)),
+            _ if is_sketch(value) => {
+                let vreg = self.machine.new_vreg(self.target.class_of(node.ty))?;
+                self.pending.push((value, vreg))?;
+                Ok(vreg)
+            }
+            _ => self.name_node(value),
+        }
+    }
+
+    /// Selects `root` with these results, and before it the sketches that it uses. False if one has no rule.
+    #[inline]
+    pub fn select_sketch(&mut self, root: Val, results: [VReg; 2]) -> Result<bool> {
+        if self.node(root).opcode == Opcode::Input {
+            let same = self.register(root)?;
+            self.machine.alias(results[0], same);
+            return Ok(true);
+        }
+        Ok(self.select_node(root, results)? && self.select_pending()?)
+    }
+
+    #[inline]
+    pub fn select_pending(&mut self) -> Result<bool> {
+        while let Some((value, result)) = self.pending.pop() {
+            if !self.select_node(value, [result, VReg::NONE])? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// [`select_sketch`](Self::select_sketch), for one that every target must have rules for.
+    pub fn require(&mut self, root: Val, result: VReg) -> Result {
+        let selected = self.select_sketch(root, [result, VReg::NONE])?;
+        self.check_selected(selected)
+    }
+
+    pub fn check_selected(&self, selected: bool) -> Result {
+        selected.then_some(()).ok_or(fault!(Internal, "no rule selects a legal operation"))
+    }
+
+    /// The widest type of at most `bytes` bytes that one instruction loads and stores with `access`.
+    pub fn chunk_type(&self, bytes: u32, access: Access) -> Type {
+        let fits = |&ty: &Type| {
+            let is_held = ty.bits() < 32 || self.legality.is_legal_type(ty);
+            ty.bytes() <= bytes && is_held && self.legality.allows_alignment(ty, access.alignment())
+        };
+        [Type::I8.with_lanes(16), Type::I64, Type::I32, Type::I16].into_iter().find(fits).unwrap_or(Type::I8)
+    }
+
+    /// Copies between places that are the same or do not overlap. Their addresses must be cheap to repeat.
+    pub fn copy_in_line(&mut self, to: Val, from: Val, bytes: u32, access: Access) -> Result {
+        let (mark, mut offset) = (self.sketches.len(), 0);
+        while offset < bytes {
+            let access = access.at_offset(offset);
+            let memory = self.chunk_type(bytes - offset, access);
+            let (source, target) = (self.offset_by(from, offset)?, self.offset_by(to, offset)?);
+            let chunk = self.load(self.legality.layout(memory).part, memory, source, access)?;
+            let store = self.store(memory, target, chunk, access)?;
+            self.require(store, VReg::NONE)?;
+            self.sketches.truncate(mark);
+            offset += memory.bytes();
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,199 @@
+//! Builds the DAG of a run of IR instructions.
+
+use core::ops::Range;
+
+use super::Selector;
+use super::sketch::Source;
+use crate::dag::{Dag, Val};
+use crate::error::Result;
+use crate::ir::{Function, Inst, Opcode, TailCall, Type, Value};
+use crate::support::sign_extend;
+
+/// How many constant offsets from other blocks are added up again for one address.
+const SUNK_OFFSETS: usize = 3;
+
+/// What finds the node of an IR value. Apart from the selector, so that the DAG's constructors can call back into it.
+#[derive(Clone, Copy)]
+struct Importer<'i> {
+    function: &'i Function<'i>,
+    first: u32,
+    translated: &'i [Val],
+}
+
+impl Selector<'_, '_, '_> {
+    #[inline(never)]
+    pub fn translate(&mut self, range: Range<u32>, terminator: Option<Inst>) -> Result {
+        self.segment = range.clone();
+        self.translated.clear();
+        self.translated.reserve(range.len())?;
+        while self.translated.len() < range.len() {
+            let value = Value(range.start + self.translated.len() as u32);
+            self.translate_instruction(value, &self.function.inst(value))?;
+        }
+        for (value, &node) in range.map(Value).zip(self.translated.iter()) {
+            if let Some(name) = self.named(value).filter(|_| node != Val::NONE) {
+                self.dag.export(node, |part| u64::from(name.0 + part));
+            }
+        }
+        if let Some(terminator) = terminator {
+            let table = if terminator.opcode() == Opcode::JumpTable { self.add_jump_table(&terminator)? } else { 0 };
+            let importer =
+                Importer { function: self.function, first: self.segment.start, translated: &self.translated };
+            importer.terminator(&mut self.dag, &terminator, table);
+        }
+        self.dag.status().inspect_err(|_| self.culprit = self.dag.failed_operation())
+    }
+
+    /// A value that no instruction of the DAG defines.
+    pub fn import(&mut self, value: Value) -> Val {
+        Importer { function: self.function, first: 0, translated: &[] }.value(&mut self.dag, value)
+    }
+
+    /// Appends a node for each result of `inst`, or `Val::NONE` if it has none here.
+    fn translate_instruction(&mut self, value: Value, inst: &Inst) -> Result {
+        let (function, dag) = (self.function, &mut self.dag);
+        let importer = Importer { function, first: self.segment.start, translated: &self.translated };
+        let results = match inst.opcode() {
+            _ if inst.is_floating() => [Val::NONE; 2],
+            Opcode::LifetimeStart | Opcode::LifetimeEnd => [Val::NONE; 2],
+            Opcode::Call => {
+                let (operands, signature) = (function.operands(inst), function.signature_of(function.call_site(inst)));
+                let callee = importer.value(dag, operands[0]);
+                let tail = if value == self.tail_call { TailCall::Required } else { TailCall::Never };
+                let call =
+                    dag.call(callee, &signature, tail, &mut |dag, index| importer.value(dag, operands[1 + index]));
+                let mut next_part = 0;
+                for result in signature.results {
+                    let result =
+                        dag.call_result(call, result.ty().without_pointers(dag.legality.word()), &mut next_part);
+                    self.translated.push(result)?;
+                }
+                return if signature.results.is_empty() { self.translated.push(Val::NONE) } else { Ok(()) };
+            }
+            opcode => {
+                self.machine.needs.note(opcode);
+                importer.operation(dag, inst)
+            }
+        };
+        self.translated.push(if inst.ty() == Type::VOID { Val::NONE } else { results[0] })?;
+        if function.result_type(inst, 1).is_some() { self.translated.push(results[1]) } else { Ok(()) }
+    }
+}
+
+impl Importer<'_> {
+    #[inline]
+    fn local(&self, value: Value) -> Option<Val> {
+        self.translated.get(value.0.wrapping_sub(self.first) as usize).copied().filter(|&node| node != Val::NONE)
+    }
+
+    fn value(&self, dag: &mut Dag<'_>, value: Value) -> Val {
+        if let Some(node) = self.local(value) {
+            return node;
+        }
+        let (inst, word) = (self.function.inst(value), dag.legality.word());
+        let ty = inst.ty().without_pointers(word);
+        match inst.opcode() {
+            Opcode::Const if !ty.is_vector() && ty.bits() <= 64 => dag.constant(ty, inst.bits()),
+            Opcode::Const => {
+                let (low, stride) = ([inst.bits()], inst.ty().lane_bits());
+                let words = if inst.ty().bits() <= 64 { &low } else { self.function.wide_words(&inst) };
+                dag.constant_from(ty, &|_, lane, offset| crate::eval::bits::field(words, lane * stride + offset, 64))
+            }
+            Opcode::Undef => dag.undef(ty),
+            Opcode::Global => match i32::try_from(inst.bits() as i64) {
+                Ok(offset) => dag.global(inst.symbol(), offset),
+                Err(_) => {
+                    let global = dag.global(inst.symbol(), 0);
+                    dag.binary_with(Opcode::Add, global, inst.bits())
+                }
+            },
+            Opcode::SlotAddress | Opcode::BlockAddress => dag.make(inst.opcode(), word, &[], inst.detail().into()),
+            _ => dag.input(ty, |part| Source::Part(value, part).raw()),
+        }
+    }
+
+    /// An address. Constant offsets from other blocks are added again here, where they fold into the access.
+    fn address(&self, dag: &mut Dag<'_>, mut value: Value) -> Val {
+        let mut offset = 0u64;
+        for _ in 0..SUNK_OFFSETS {
+            let Some((base, more)) = constant_offset(self.function, value).filter(|_| self.local(value).is_none())
+            else {
+                break;
+            };
+            (value, offset) = (base, offset.wrapping_add(more));
+        }
+        let base = self.value(dag, value);
+        if offset == 0 { base } else { dag.binary_with(Opcode::Add, base, offset) }
+    }
+
+    /// A condition. A comparison from another block is made again here, next to what reads its flags.
+    fn condition(&self, dag: &mut Dag<'_>, value: Value) -> Val {
+        let inst = self.function.inst(value);
+        let is_repeatable = inst.opcode() == Opcode::ICmp || inst.opcode() == Opcode::FCmp && !dag.strict_floats;
+        let is_cheap =
+            || dag.legality.layout(self.function.type_of(inst.words[0])).count == 1 && !inst.ty().is_vector();
+        if self.local(value).is_some() || !is_repeatable || !is_cheap() {
+            return self.value(dag, value);
+        }
+        let operands = [self.value(dag, inst.words[0]), self.value(dag, inst.words[1])];
+        dag.operation(inst.opcode(), inst.ty(), &operands, inst.detail())[0]
+    }
+
+    fn operation(&self, dag: &mut Dag<'_>, inst: &Inst) -> [Val; 2] {
+        let (opcode, ty) = (inst.opcode(), inst.ty().without_pointers(dag.legality.word()));
+        let values = self.function.operands(inst);
+        if opcode == Opcode::BuildVector {
+            return [dag.build_vector(ty, &mut |dag, lane| self.value(dag, values[lane as usize])), Val::NONE];
+        }
+        let mut operands = [Val::NONE; 3];
+        for (position, (operand, &value)) in operands.iter_mut().zip(values).enumerate() {
+            *operand = match (opcode, position) {
+                (Opcode::Load | Opcode::Store | Opcode::PtrAdd, 0) => self.address(dag, value),
+                (Opcode::Select, 0) => self.condition(dag, value),
+                _ => self.value(dag, value),
+            };
+        }
+        match opcode {
+            Opcode::PtrAdd => {
+                let index = dag.operation(resize(dag.ty(operands[1]), ty), ty, &operands[1..2], 0)[0];
+                let offset =
+                    if inst.detail() == 1 { index } else { dag.binary_with(Opcode::Mul, index, inst.detail().into()) };
+                [dag.add(operands[0], offset), Val::NONE]
+            }
+            Opcode::Shuffle => [dag.shuffle(operands[0], operands[1], self.function.mask(inst)), Val::NONE],
+            _ => {
+                let detail = if opcode.inline_operands() == Some(3) { 0 } else { inst.detail() };
+                dag.operation(opcode, ty, &operands[..values.len().min(3)], detail)
+            }
+        }
+    }
+
+    fn terminator(&self, dag: &mut Dag<'_>, inst: &Inst, table: u32) {
+        let operands = self.function.operands(inst);
+        match inst.opcode() {
+            Opcode::Return => {
+                dag.ret(self.function.signature().results, &mut |dag, index| self.value(dag, operands[index]));
+            }
+            Opcode::Unreachable => {
+                dag.operation(Opcode::Unreachable, Type::VOID, &[], 0);
+            }
+            opcode => {
+                let operand = self.condition(dag, operands[0]);
+                dag.operation(opcode, Type::VOID, &[operand], table);
+            }
+        }
+    }
+}
+
+fn resize(from: Type, to: Type) -> Opcode {
+    if from.lane_bits() > to.lane_bits() { Opcode::Trunc } else { Opcode::SExt }
+}
+
+/// The pointer and the bytes, if `value` is a scalar pointer plus a constant.
+#[inline]
+pub(super) fn constant_offset(function: &Function<'_>, value: Value) -> Option<(Value, u64)> {
+    let inst = function.inst(value);
+    let index = (inst.opcode() == Opcode::PtrAdd && !inst.ty().is_vector()).then(|| function.inst(inst.words[1]))?;
+    let bits = (index.opcode() == Opcode::Const).then(|| sign_extend(index.bits(), index.ty().bits()))?;
+    Some((inst.words[0], (bits as u64).wrapping_mul(inst.detail().into())))
+}

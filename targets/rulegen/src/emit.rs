@@ -1,0 +1,200 @@
+//! Turns one rule into the matcher's steps, as Rust expressions.
+
+use crate::infer::Constraints;
+use crate::pattern::Slot;
+use crate::spec::{Rule, Spec};
+use crate::statement::{Argument, Condition, Number, Output, Statement};
+use crate::types::{Set, Type};
+
+/// As in the matcher.
+const SLOTS: usize = 12;
+const REGISTERS: usize = 10;
+
+/// The sets and types that steps refer to by position.
+#[derive(Default)]
+pub struct Pools {
+    pub sets: Vec<Set>,
+    pub types: Vec<Type>,
+}
+
+fn intern<T: PartialEq + Clone>(pool: &mut Vec<T>, item: &T) -> usize {
+    pool.iter().position(|other| other == item).unwrap_or_else(|| {
+        pool.push(item.clone());
+        pool.len() - 1
+    })
+}
+
+struct Program<'p> {
+    spec: &'p Spec<'p>,
+    pools: &'p mut Pools,
+    slots: Vec<Slot<'p>>,
+    registers: Vec<String>,
+    steps: Vec<String>,
+}
+
+pub fn steps<'p>(rule: &'p Rule<'_>, spec: &'p Spec<'p>, pools: &'p mut Pools) -> Result<Vec<String>, String> {
+    let mut program =
+        Program { spec, pools, slots: rule.pattern.slots(), registers: vec!["r".into(), "r1".into()], steps: vec![] };
+    program.checks()?;
+    program.steps.push("Matched".into());
+    rule.statements.iter().try_for_each(|statement| program.statement(statement))?;
+    if rule.sets_flags != matches!(rule.statements.last(), Some(Statement::Holds(_))) {
+        return Err("a flags rule, and no other, ends with `holds`".into());
+    }
+    if program.slots.len() > SLOTS || program.registers.len() > REGISTERS {
+        return Err(format!("a rule has at most {SLOTS} nodes and {REGISTERS} registers"));
+    }
+    program.steps.push("Done".into());
+    Ok(program.steps)
+}
+
+impl Program<'_> {
+    fn checks(&mut self) -> Result<(), String> {
+        for (index, &Slot { pattern, parent }) in self.slots.iter().enumerate() {
+            if let Some((of, operand)) = parent {
+                self.steps.push(format!("Operand {{ of: {of}, index: {operand} }}"));
+                let step = if pattern.is_operation && !pattern.is_shared && !pattern.operands.is_empty() {
+                    "Inner"
+                } else {
+                    "Shared"
+                };
+                self.steps.extend(pattern.opcode.iter().map(|opcode| format!("{step}(Opcode::{opcode})")));
+            }
+            let same = pattern.name.as_ref().map(|name| self.slot(name)).transpose()?.filter(|&first| first != index);
+            self.steps.extend(same.map(|first| format!("Same({first})")));
+            self.steps.extend(pattern.number.map(|number| format!("Number({number})")));
+            self.steps
+                .extend(pattern.detail.iter().map(|detail| format!("Detail({} as u8)", detail.replace('.', "::"))));
+            self.steps
+                .extend(pattern.memory.iter().map(|set| format!("Memory({})", intern(&mut self.pools.sets, set))));
+            self.steps.extend(pattern.leaves.iter().map(|leaf| format!("Test({leaf})")));
+        }
+        // The root's type is checked before the steps. Others are checked only where they do not follow.
+        let mut known = Constraints::new(&self.slots, self.spec)?;
+        for (slot, wanted) in
+            self.slots.iter().enumerate().filter_map(|(index, slot)| Some((index, slot.pattern.types.as_ref()?)))
+        {
+            if slot > 0 && known.sets[slot] != *wanted {
+                self.steps.push(format!("Type {{ slot: {slot}, set: {} }}", intern(&mut self.pools.sets, wanted)));
+            }
+            known.narrow(slot, wanted);
+        }
+        Ok(())
+    }
+
+    fn slot(&self, name: &str) -> Result<usize, String> {
+        let named = self.slots.iter().position(|slot| slot.pattern.name.as_deref() == Some(name));
+        named.or((name == "self").then_some(0)).ok_or_else(|| format!("unknown name `{name}`"))
+    }
+
+    /// The fields of a step that asks a leaf.
+    fn question(&self, leaf: &str, of: &str) -> Result<String, String> {
+        Ok(format!("{{ slot: {}, leaf: {} }}", self.slot(of)?, self.spec.leaf(leaf)?))
+    }
+
+    fn condition(&mut self, number: &Number) -> Result<(), String> {
+        self.steps.push(match number {
+            Number::Literal(literal) => format!("Condition({literal})"),
+            Number::Leaf { leaf, of } => format!("ConditionOf {}", self.question(leaf, of)?),
+        });
+        Ok(())
+    }
+
+    fn statement(&mut self, statement: &Statement) -> Result<(), String> {
+        let (outputs, name, size, condition, arguments) = match statement {
+            Statement::Holds(number) => return self.condition(number),
+            Statement::Instruction { outputs, name, size, condition, arguments } => {
+                (outputs, name, size, condition, arguments)
+            }
+        };
+        let Some(position) = self.spec.insts.iter().position(|inst| inst.name == *name) else {
+            let slot = self.slot(name).map_err(|_| format!("unknown instruction `{name}`"))?;
+            self.steps.push(format!("Alias({slot})"));
+            return Ok(());
+        };
+        let roles = &self.spec.insts[position].results;
+        let implied = ["r", "r1"].map(|name| Output { name: name.into(), ty: None, fixed: None });
+        let outputs = if outputs.is_empty() { &implied[..roles.len().min(2)] } else { outputs };
+        if outputs.len() != roles.len() {
+            return Err(format!("`{name}` has {} results", roles.len()));
+        }
+        match condition {
+            Some(Condition::Test(tested)) => self.steps.push(format!("Flags({})", self.slot(tested)?)),
+            Some(Condition::Given(number)) => self.condition(number)?,
+            None => {}
+        }
+        let registers = outputs.iter().map(|output| self.register(output)).collect::<Result<Vec<_>, _>>()?;
+        self.steps.push(format!("Begin({:?})", (position as u16 + 1).to_le_bytes()));
+        if let Some(size) = size {
+            self.size(size)?;
+        }
+        for ((output, role), register) in outputs.iter().zip(roles).zip(registers) {
+            self.fix(&output.fixed);
+            self.steps.push(match role.as_str() {
+                "loose" => format!("Loosened(Role::Tied, {register})"),
+                _ => format!("Register(Role::{}{}, {register})", role[..1].to_uppercase(), &role[1..]),
+            });
+        }
+        // An address takes the last operands and immediates.
+        let is_address = |argument: &&Argument| !matches!(argument, Argument::Name(..) | Argument::Number(_));
+        let (addresses, others): (Vec<_>, Vec<_>) = arguments.iter().partition(is_address);
+        others.into_iter().chain(addresses).try_for_each(|argument| self.argument(argument))?;
+        self.steps.push("End".into());
+        Ok(())
+    }
+
+    fn size(&mut self, size: &str) -> Result<(), String> {
+        self.steps.push(match (Type::parse(size), size.strip_suffix(".memory")) {
+            (Some(ty), _) => format!("Size({})", ty.bytes()),
+            (_, Some(name)) => format!("SizeOfMemory({})", self.slot(name)?),
+            _ => format!("SizeOf({})", self.slot(size)?),
+        });
+        Ok(())
+    }
+
+    /// The number of an output's register. A new name is a temporary, of the root's type unless it says otherwise.
+    fn register(&mut self, output: &Output) -> Result<usize, String> {
+        let register = intern(&mut self.registers, &output.name);
+        let ty = output.ty.as_deref().unwrap_or("self");
+        if register >= 2 {
+            self.steps.push(match Type::parse(ty) {
+                Some(ty) => format!("Temporary {{ register: {register}, ty: {} }}", intern(&mut self.pools.types, &ty)),
+                None => format!("TemporaryLike {{ register: {register}, slot: {} }}", self.slot(ty)?),
+            });
+        }
+        Ok(register)
+    }
+
+    fn fix(&mut self, fixed: &Option<String>) {
+        self.steps.extend(fixed.iter().map(|reg| format!("Fixed({})", reg.to_uppercase())));
+    }
+
+    fn argument(&mut self, argument: &Argument) -> Result<(), String> {
+        let immediate = |leaf: usize, slot: usize| {
+            let step = if self.spec.leaves[leaf].is_wide { "WideImmediate" } else { "Immediate" };
+            format!("{step} {{ slot: {slot}, leaf: {leaf} }}")
+        };
+        let step = match argument {
+            Argument::Name(name, fixed) => {
+                self.steps.extend(fixed.iter().map(|reg| format!("Fixed({})", reg.to_uppercase())));
+                match self.registers.iter().position(|register| register == name) {
+                    Some(register) => format!("Register(Role::Use, {register})"),
+                    None => {
+                        let (slot, pattern) = self.slot(name).map(|slot| (slot, self.slots[slot].pattern))?;
+                        let leaf = pattern.leaves.first().filter(|_| !pattern.is_operation);
+                        leaf.map_or(format!("Use({slot})"), |&leaf| immediate(leaf, slot))
+                    }
+                }
+            }
+            Argument::Number(Number::Literal(literal)) => format!("Literal({:?})", literal.to_le_bytes()),
+            Argument::Number(Number::Leaf { leaf, of }) => immediate(self.spec.leaf(leaf)?, self.slot(of)?),
+            Argument::Address(name) => format!("Address({})", self.slot(name)?),
+            Argument::Cell(name) => format!("Cell({})", self.slot(name)?),
+            Argument::Pooled(name) => format!("Pooled({})", self.slot(name)?),
+            Argument::PooledNumber(Number::Leaf { leaf, of }) => format!("PooledNumber {}", self.question(leaf, of)?),
+            Argument::PooledNumber(Number::Literal(_)) => return Err("a pooled number comes from a leaf".into()),
+        };
+        self.steps.push(step);
+        Ok(())
+    }
+}

@@ -1,0 +1,77 @@
+//! Turns files into logical lines: comments dropped, continuations joined, and `for` blocks repeated.
+
+use std::fmt;
+
+/// A fault in the rules, with its file and line.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Error(String);
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Error {}
+
+#[derive(Clone)]
+pub struct Line {
+    pub place: String,
+    pub text: String,
+}
+
+impl Line {
+    pub fn error(&self, message: impl fmt::Display) -> Error {
+        Error(format!("{}: {message}", self.place))
+    }
+}
+
+pub fn lines(files: &[(&str, &str)]) -> Result<Vec<Line>, Error> {
+    let mut joined: Vec<Line> = Vec::new();
+    for (name, text) in files {
+        for (index, raw) in text.lines().enumerate() {
+            let text = raw.split('#').next().unwrap_or_default().trim();
+            match joined.last_mut() {
+                _ if text.is_empty() => {}
+                Some(last) if last.text.ends_with([';', '\\']) || last.text.ends_with("=>") => {
+                    last.text = format!("{} {text}", last.text.trim_end_matches('\\'));
+                }
+                _ => joined.push(Line { place: format!("{name}:{}", index + 1), text: text.into() }),
+            }
+        }
+    }
+    expand(&joined)
+}
+
+fn expand(mut lines: &[Line]) -> Result<Vec<Line>, Error> {
+    let mut expanded = Vec::new();
+    while let [line, rest @ ..] = lines {
+        lines = rest;
+        let Some(header) = line.text.strip_prefix("for ") else {
+            expanded.push(line.clone());
+            continue;
+        };
+        let mut depth = 1;
+        let closes = |line: &Line| {
+            depth += i32::from(line.text.starts_with("for ")) - i32::from(line.text == "end");
+            depth == 0
+        };
+        let end = rest.iter().position(closes).ok_or_else(|| line.error("this `for` has no `end`"))?;
+        let (names, rows) = header.split_once(" in ").ok_or_else(|| line.error("expected `for NAMES in ROWS`"))?;
+        for row in rows.split(',') {
+            let mut bindings: Vec<_> = names.split_whitespace().zip(row.split_whitespace()).collect();
+            if bindings.len() != names.split_whitespace().count().max(row.split_whitespace().count()) {
+                return Err(line.error(format!("the row `{}` does not have a word for each name", row.trim())));
+            }
+            // Longer names first, so that `$op` does not eat `$opcode`.
+            bindings.sort_by_key(|(name, _)| usize::MAX - name.len());
+            let substitute = |text: String, (name, word): &(&str, &str)| text.replace(&format!("${name}"), word);
+            let body = rest[..end]
+                .iter()
+                .map(|line| Line { text: bindings.iter().fold(line.text.clone(), substitute), ..line.clone() });
+            expanded.extend(expand(&body.collect::<Vec<_>>())?);
+        }
+        lines = &rest[end + 1..];
+    }
+    Ok(expanded)
+}

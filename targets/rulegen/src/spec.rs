@@ -1,0 +1,149 @@
+//! The declarations of a target's rule files.
+
+use std::collections::HashMap;
+
+use crate::pattern::Pattern;
+use crate::source::{Error, Line};
+use crate::statement::Statement;
+use crate::types::{Set, Type};
+
+pub struct Leaf {
+    pub name: String,
+    /// The only operation that it accepts, if there is one.
+    pub opcode: Option<String>,
+    /// Its immediate takes two words.
+    pub is_wide: bool,
+}
+
+pub struct Inst {
+    pub name: String,
+    /// How each result relates to the uses: `def`, `hinted`, `tied`, `loose` or `early`.
+    pub results: Vec<String>,
+    /// Names of `Header` properties.
+    pub properties: Vec<&'static str>,
+    /// Named in Rust, for the ABI.
+    pub is_public: bool,
+    /// A Rust expression.
+    pub encoding: String,
+}
+
+#[derive(Clone)]
+pub struct Rule<'l> {
+    pub line: &'l Line,
+    pub sets_flags: bool,
+    pub pattern: Pattern,
+    pub needs: Vec<String>,
+    pub lacks: Vec<String>,
+    pub statements: Vec<Statement>,
+}
+
+#[derive(Default)]
+pub struct Spec<'l> {
+    sets: HashMap<String, Set>,
+    pub untying: Vec<String>,
+    pub leaves: Vec<Leaf>,
+    pub insts: Vec<Inst>,
+    pub rules: Vec<Rule<'l>>,
+}
+
+const PROPERTIES: [(&str, &str); 4] =
+    [("commutes", "COMMUTES"), ("reads_flags", "READS_FLAGS"), ("calls", "CALLS"), ("repeatable", "REPEATABLE")];
+
+impl<'l> Spec<'l> {
+    pub fn parse(lines: &'l [Line]) -> Result<Self, Error> {
+        let mut spec = Self::default();
+        for line in lines {
+            let (keyword, rest) = line.text.split_once(' ').unwrap_or((&line.text, ""));
+            match keyword {
+                "types" => spec.types(rest),
+                "untying" => {
+                    spec.untying.extend(rest.split_whitespace().map(String::from));
+                    Ok(())
+                }
+                "leaves" => spec.leaves(rest),
+                "inst" => spec.inst(rest),
+                "rule" | "flags" => spec.rule(line, keyword == "flags", rest),
+                _ => Err(format!("unknown keyword `{keyword}`")),
+            }
+            .map_err(|message| line.error(message))?;
+        }
+        Ok(spec)
+    }
+
+    /// The union of types and named sets, written with `|` between them.
+    pub fn set(&self, text: &str) -> Result<Set, String> {
+        let members = text.split('|').map(|name| {
+            let named = self.sets.get(name).cloned();
+            named.or_else(|| Some([Type::parse(name)?].into())).ok_or_else(|| format!("unknown type `{name}`"))
+        });
+        Ok(members.collect::<Result<Vec<Set>, _>>()?.into_iter().flatten().collect())
+    }
+
+    pub fn leaf(&self, name: &str) -> Result<usize, String> {
+        self.leaves.iter().position(|leaf| leaf.name == name).ok_or_else(|| format!("unknown leaf `{name}`"))
+    }
+
+    /// Declaring a set again adds to it.
+    fn types(&mut self, text: &str) -> Result<(), String> {
+        let (name, members) = text.split_once('=').ok_or("expected `types NAME = TYPES`")?;
+        let set = self.set(&members.split_whitespace().collect::<Vec<_>>().join("|"))?;
+        self.sets.entry(name.trim().into()).or_default().extend(set);
+        Ok(())
+    }
+
+    fn leaves(&mut self, text: &str) -> Result<(), String> {
+        let (kind, names) = text.split_once('=').ok_or("expected `leaves [wide] [OPCODE] = NAMES`")?;
+        let is_wide = kind.split_whitespace().any(|word| word == "wide");
+        let opcode = kind.split_whitespace().find(|&word| word != "wide");
+        let leaf = |name: &str| Leaf { name: name.into(), opcode: opcode.map(String::from), is_wide };
+        self.leaves.extend(names.split_whitespace().map(leaf));
+        Ok(())
+    }
+
+    fn inst(&mut self, text: &str) -> Result<(), String> {
+        let (head, encoding) = text.split_once('=').ok_or("expected `inst NAME ROLES = ENCODING`")?;
+        let mut words = head.split_whitespace();
+        let name = words.next().ok_or("an instruction needs a name")?;
+        if self.insts.iter().any(|inst| inst.name == name) {
+            return Err(format!("the instruction `{name}` is declared twice"));
+        }
+        let mut inst = Inst {
+            name: name.into(),
+            results: vec![],
+            properties: vec![],
+            is_public: false,
+            encoding: encoding.trim().into(),
+        };
+        for word in words {
+            match (word, PROPERTIES.iter().find(|(name, _)| *name == word)) {
+                (_, Some((_, property))) => inst.properties.push(property),
+                ("public", _) => inst.is_public = true,
+                ("def" | "hinted" | "tied" | "loose" | "early", _) => inst.results.push(word.into()),
+                _ => return Err(format!("unknown role or property `{word}`")),
+            }
+        }
+        self.insts.push(inst);
+        Ok(())
+    }
+
+    fn rule(&mut self, line: &'l Line, sets_flags: bool, text: &str) -> Result<(), String> {
+        let (left, right) = text.split_once("=>").ok_or("expected `PATTERN => INSTRUCTIONS`")?;
+        let (pattern, features) = left.split_once(" if ").unwrap_or((left, ""));
+        let (lacks, needs): (Vec<_>, Vec<_>) =
+            features.split_whitespace().partition(|feature| feature.starts_with('!'));
+        let constants =
+            |features: Vec<&str>| features.iter().map(|name| name.trim_start_matches('!').to_uppercase()).collect();
+        let statements =
+            right.split(';').filter(|text| !text.trim().is_empty()).map(Statement::parse).collect::<Result<_, _>>()?;
+        let pattern = Pattern::parse(pattern, self)?;
+        self.rules.push(Rule {
+            line,
+            sets_flags,
+            pattern,
+            needs: constants(needs),
+            lacks: constants(lacks),
+            statements,
+        });
+        Ok(())
+    }
+}

@@ -1,0 +1,51 @@
+use dagling_rulegen::generate;
+
+const PRELUDE: &str = "types legal = i32 i64 f64 v4i32
+types word = i64
+leaves Const = small large
+inst op def = plain()
+";
+
+fn compile(rules: &str) -> Result<String, String> {
+    generate(&[("prelude", PRELUDE), ("test", rules)]).map_err(|error| error.to_string())
+}
+
+/// The source lines of the rules in the table, in order.
+fn order(rules: &str) -> Vec<String> {
+    let table = compile(rules).unwrap();
+    table.split("/* test:").skip(1).map(|rest| rest.split(' ').next().unwrap().into()).collect()
+}
+
+#[test]
+fn larger_patterns_go_first_with_their_commuted_forms() {
+    let rules = "rule (Add a b) => op a b\nrule (Add a (Mul b c)) => op a b c\nrule (Add a k?large) => op a k\nrule (Add a k?small) => op a k";
+    assert_eq!(order(rules), ["4", "3", "2", "2", "1"]);
+}
+
+#[test]
+fn types_are_checked_only_where_they_do_not_follow() {
+    assert!(!compile("rule (ZExt a:i32) => op a").unwrap().contains("Step::Type"));
+    assert!(compile("rule (SiToFp a:i32) => op a").unwrap().contains("Step::Type { slot: 1"));
+}
+
+#[test]
+fn contradictions_are_errors() {
+    for pattern in ["(Add:i32 a b:i64)", "(FAdd a (Add b c))", "(Trunc:i64 a)", "(Splat:v4i32 a:i64)"] {
+        assert_eq!(compile(&format!("\nrule {pattern} => op a")).unwrap_err(), "test:2: no types fit this pattern");
+    }
+}
+
+#[test]
+fn a_tie_is_an_error_unless_types_or_features_settle_it() {
+    let tie = compile("rule (Sub a b) => op a b\nrule (Sub:i64 a b) => op b a").unwrap_err();
+    assert_eq!(tie, "test:2: this rule ties with the one at test:1 on some trees");
+    assert_eq!(order("rule (Sub:i32 a b) => op a b\nrule (Sub:i64 a b) => op b a"), ["1", "2"]);
+    assert_eq!(order("rule (Sub a b) => op a b\nrule (Sub a b) if fast => op b a"), ["2", "1"]);
+}
+
+#[test]
+fn unknown_names_are_errors() {
+    assert_eq!(compile("rule (Add a b) => op a c").unwrap_err(), "test:1: unknown name `c`");
+    assert_eq!(compile("rule (Add a b) => nop a").unwrap_err(), "test:1: unknown instruction `nop`");
+    assert_eq!(compile("rule (Add a) => op a").unwrap_err(), "test:1: `Add` takes 2 operands, not 1");
+}

@@ -1,0 +1,91 @@
+//! Where the System V ABI puts parameters and results. The front end has already split small structs into scalars.
+
+use dagling_core::error::Result;
+use dagling_core::legalize::Layout;
+use dagling_core::mir::Reg;
+use dagling_core::target::{Abi, ArgumentCursor, Location};
+use dagling_core::{Param, Type, ensure, limits};
+
+use super::registers::*;
+use super::rules;
+
+pub const GENERAL_PARAMS: [Reg; 6] = [RDI, RSI, RDX, RCX, R8, R9];
+pub const VECTOR_PARAMS: u8 = 8;
+/// The ABI names two of each. LLVM adds the others for its own aggregates, and code from it expects them.
+const GENERAL_RESULTS: [Reg; 3] = [RAX, RDX, RCX];
+const VECTOR_RESULTS: u8 = 4;
+/// The cursor's count of results on the x87 stack.
+const X87: usize = 2;
+
+pub static ABI: Abi = Abi {
+    call: rules::CALL,
+    indirect_call: rules::CALL_INDIRECT,
+    tail_call: rules::TAIL_CALL,
+    indirect_tail_call: rules::TAIL_CALL_INDIRECT,
+    ret: rules::RET,
+    tail_callee: R11,
+    variadic_count: Some((RAX, VECTOR as usize)),
+    struct_result: Some(RAX),
+};
+
+fn is_general(part: Type) -> bool {
+    matches!(part, Type::I32 | Type::I64)
+}
+
+/// Takes the next of `limit` registers of `bank`, and returns its position.
+fn take(cursor: &mut ArgumentCursor, bank: usize, limit: u8) -> Option<u8> {
+    let next = Some(cursor.registers[bank]).filter(|&next| next < limit)?;
+    cursor.registers[bank] += 1;
+    Some(next)
+}
+
+#[inline]
+pub fn locate_param(cursor: &mut ArgumentCursor, param: Param, layout: Layout, part: u32) -> Result<Location> {
+    if let Some((bytes, alignment)) = param.copied_bytes() {
+        return on_stack(cursor, bytes, alignment);
+    }
+    let is_pair = matches!(param.ty(), Type::I128 | Type::F80);
+    if part == 0 {
+        ensure!(
+            cfg!(feature = "simd") || !param.ty().is_vector(),
+            Unsupported,
+            "vector parameters need the `simd` feature"
+        );
+        // An `i128` is never split between a register and the stack.
+        cursor.in_memory = param.ty() == Type::F80
+            || is_pair && usize::from(cursor.registers[GENERAL as usize]) + 2 > GENERAL_PARAMS.len();
+    }
+    let reg = match layout.part {
+        _ if cursor.in_memory => None,
+        part if is_general(part) => {
+            take(cursor, GENERAL.into(), GENERAL_PARAMS.len() as u8).map(|next| GENERAL_PARAMS[usize::from(next)])
+        }
+        _ => take(cursor, VECTOR.into(), VECTOR_PARAMS).map(xmm),
+    };
+    match reg {
+        Some(reg) => Ok(Location::Reg(reg)),
+        None => on_stack(cursor, layout.part.bytes(), if is_pair && part == 0 { 16 } else { layout.part.bytes() }),
+    }
+}
+
+fn on_stack(cursor: &mut ArgumentCursor, bytes: u32, alignment: u32) -> Result<Location> {
+    ensure!(cursor.stack.max(alignment) <= limits::FRAME_BYTES, Limit, "the stack frame passes the limit of 1 GiB");
+    let offset = cursor.stack.next_multiple_of(alignment.max(8));
+    cursor.stack = offset + bytes.next_multiple_of(8);
+    cursor.stack_alignment = cursor.stack_alignment.max(alignment);
+    Ok(Location::Stack(offset))
+}
+
+#[inline]
+pub fn locate_result(cursor: &mut ArgumentCursor, result: Param, layout: Layout, part: u32) -> Option<Location> {
+    if result.ty() == Type::F80 {
+        let has_room = part > 0 || take(cursor, X87, 2).is_some();
+        return has_room.then_some(Location::Transfer { take: rules::X87_POP, give: rules::X87_PUSH });
+    }
+    Some(Location::Reg(match layout.part {
+        part if is_general(part) => {
+            GENERAL_RESULTS[usize::from(take(cursor, GENERAL.into(), GENERAL_RESULTS.len() as u8)?)]
+        }
+        _ => xmm(take(cursor, VECTOR.into(), VECTOR_RESULTS)?),
+    }))
+}

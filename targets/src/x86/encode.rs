@@ -1,0 +1,126 @@
+//! From machine IR to bytes: instructions, copies, branches and padding.
+
+use dagling_core::emit::{Assembler, Frame, Label};
+use dagling_core::error::Result;
+use dagling_core::mir::{Address, Anchor, FrameNeeds, Header, MachineInst, Reg, RegClass, RegSet};
+use dagling_core::regalloc::Place;
+use dagling_core::target::Encoding as Encoder;
+
+use super::encoding::{Fields, property::*, scalar, sized, sse};
+use super::features::AVX;
+use super::modrm::{Fixed, Rm, Writer};
+use super::registers::{FILE, GENERAL};
+use super::{X86, frame, rules, sequences};
+
+const SHORT_BRANCH: u8 = 2;
+
+/// The recommended forms of `nop`, from one byte to eight.
+const NOPS: [&[u8]; 8] = [
+    &[0x90],
+    &[0x66, 0x90],
+    &[0x0F, 0x1F, 0x00],
+    &[0x0F, 0x1F, 0x40, 0x00],
+    &[0x0F, 0x1F, 0x44, 0x00, 0x00],
+    &[0x66, 0x0F, 0x1F, 0x44, 0x00, 0x00],
+    &[0x0F, 0x1F, 0x80, 0x00, 0x00, 0x00, 0x00],
+    &[0x0F, 0x1F, 0x84, 0x00, 0x00, 0x00, 0x00, 0x00],
+];
+
+impl X86 {
+    fn writer<'w, 'o, 's>(&self, out: &'w mut Assembler<'o, 's>) -> Writer<'w, 'o, 's> {
+        Writer { out, avx: self.has(AVX) }
+    }
+}
+
+impl Encoder for X86 {
+    fn reserved(&self, needs: &FrameNeeds) -> RegSet {
+        frame::reserved(needs)
+    }
+
+    fn lay_out(&self, frame: &mut Frame<'_>) {
+        frame::lay_out(frame);
+    }
+
+    fn prologue(&self, out: &mut Assembler<'_, '_>) {
+        frame::prologue(&mut self.writer(out));
+    }
+
+    fn instruction(&self, out: &mut Assembler<'_, '_>, inst: &MachineInst<'_>) -> Result {
+        let (mut encoding, mut writer) = (rules::ENCODINGS[inst.header.opcode()], self.writer(out));
+        if let Fields::Sequence(sequence) = encoding.fields {
+            return sequences::write(&mut writer, sequence, inst);
+        }
+        if encoding.has(CONDITIONAL) {
+            encoding.opcode += inst.header.condition();
+        }
+        let last = inst.header.operand_count().saturating_sub(1 + usize::from(encoding.has(COUNTED)));
+        let operand = |index: usize| if index < inst.header.operand_count() { inst.reg(index) } else { Reg(0) };
+        let (reg, rm, vvvv) = match encoding.fields {
+            Fields::RmReg => (last, 0, 1),
+            _ if encoding.has(COUNT_LAST) => (0, 1, last),
+            _ if encoding.has(RESULT_IN_VVVV) => (0, last, 0),
+            _ => (0, last, 1 + usize::from(encoding.has(ACCUMULATES))),
+        };
+        let has_address = inst.header.has(Header::HAS_ADDRESS);
+        writer.write(&Fixed {
+            encoding,
+            bytes: inst.header.bytes(),
+            reg: operand(if has_address { 2 * usize::from(encoding.has(REG_THIRD)) } else { reg }),
+            vvvv: operand(vvvv),
+            rm: if has_address { Rm::Memory(inst.address()) } else { Rm::Reg(operand(rm)) },
+            immediate: inst.immediates.first().map_or(0, |&word| word as i32),
+        });
+        Ok(())
+    }
+
+    fn copy(&self, out: &mut Assembler<'_, '_>, class: RegClass, from: Place, to: Place) {
+        let (bytes, mut writer) = (u32::from(FILE.class(class).bytes), self.writer(out));
+        let spilled = |writer: &Writer<'_, '_, '_>, offset| {
+            Rm::Memory(frame::local(&writer.out.frame, Address::at(Anchor::None, offset as i32)))
+        };
+        let (reg, rm, is_store) = match (from, to) {
+            (Place::Reg(from), Place::Reg(to)) => (to, Rm::Reg(from), false),
+            (Place::Spill(offset), Place::Reg(to)) => (to, spilled(&writer, offset), false),
+            (Place::Reg(from), Place::Spill(offset)) => (from, spilled(&writer, offset), true),
+            (Place::Spill(_), Place::Spill(_)) => return,
+        };
+        let encoding = match rm {
+            _ if reg.bank() == GENERAL.into() => sized(if is_store { 0x89 } else { 0x8B }),
+            Rm::Reg(_) => sse(0x0F28).unary(),
+            Rm::Memory(_) if bytes <= 8 => scalar(0x0F10 + u32::from(is_store)).unary(),
+            Rm::Memory(_) => sse(0x0F10 + u32::from(is_store)).unary(),
+        };
+        writer.op(encoding, bytes, reg, rm);
+    }
+
+    fn table_entry(&self, out: &mut Assembler<'_, '_>, table: Label, target: Label) {
+        out.distance_to(target, Some(table), 0);
+    }
+
+    fn branch_size(&self, condition: Option<&MachineInst<'_>>, distance: i64) -> u8 {
+        if i8::try_from(distance - i64::from(SHORT_BRANCH)).is_ok() {
+            SHORT_BRANCH
+        } else {
+            5 + u8::from(condition.is_some())
+        }
+    }
+
+    fn branch(&self, bytes: &mut [u8], condition: Option<&MachineInst<'_>>, inverted: bool, distance: i64) {
+        let code = condition.map(|inst| inst.header.condition() ^ u8::from(inverted));
+        let [a, b, c, d] = ((distance - bytes.len() as i64) as i32).to_le_bytes();
+        match (code, bytes.len() == SHORT_BRANCH.into()) {
+            (Some(code), true) => bytes.copy_from_slice(&[0x70 + code, a]),
+            (None, true) => bytes.copy_from_slice(&[0xEB, a]),
+            (Some(code), false) => bytes.copy_from_slice(&[0x0F, 0x80 + code, a, b, c, d]),
+            (None, false) => bytes.copy_from_slice(&[0xE9, a, b, c, d]),
+        }
+    }
+
+    fn pad(&self, bytes: &mut [u8]) {
+        bytes.chunks_mut(NOPS.len()).for_each(|nop| nop.copy_from_slice(NOPS[nop.len() - 1]));
+    }
+
+    fn code_alignment(&self) -> u32 {
+        16
+    }
+}

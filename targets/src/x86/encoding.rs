@@ -1,0 +1,158 @@
+//! How an instruction is encoded, in the words that the rules use.
+//!
+//! Operands are numbered results first. Unless it says otherwise, an encoding puts the first operand in ModRM's `reg`
+//! field and the address, or else the last operand, in `rm`. A VEX form names the second operand in `vvvv`.
+
+use super::sequences::Sequence;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Fields {
+    /// `reg` is the first operand, `rm` the last.
+    RegRm,
+    /// `rm` is the first operand, `reg` the last.
+    RmReg,
+    /// `rm` is the last operand, and `reg` extends the opcode.
+    Digit(u8),
+    /// No ModRM byte.
+    Bare,
+    /// Not one instruction.
+    Sequence(Sequence),
+}
+
+#[derive(Clone, Copy)]
+pub struct Encoding {
+    pub fields: Fields,
+    /// `0x66`, `0xF2`, `0xF3` or none.
+    pub prefix: u8,
+    /// None, `0F`, `0F 38` or `0F 3A`, numbered as VEX does.
+    pub map: u8,
+    pub opcode: u8,
+    pub properties: u32,
+}
+
+pub mod property {
+    /// The size picks the operand-size prefix or REX.W.
+    pub const SIZED: u32 = 1;
+    /// For a size of one byte, the opcode is one less.
+    pub const BYTE_FORM: u32 = 1 << 1;
+    /// `rm` is a byte register.
+    pub const BYTE_SOURCE: u32 = 1 << 2;
+    pub const IMM8: u32 = 1 << 3;
+    /// An immediate of the operand's size, up to four bytes.
+    pub const IMM: u32 = 1 << 4;
+    /// A small immediate takes one byte, and adds two to the opcode.
+    pub const SHORT_FORM: u32 = 1 << 5;
+    pub const CONDITIONAL: u32 = 1 << 6;
+    pub const LOCKED: u32 = 1 << 7;
+    /// Has a VEX form, which AVX uses. The size picks its length.
+    pub const VECTOR: u32 = 1 << 8;
+    /// Has only the VEX form.
+    pub const VEX_ONLY: u32 = 1 << 9;
+    /// The size picks the prefix of single or double precision.
+    pub const SCALAR: u32 = 1 << 10;
+    /// The VEX form leaves `vvvv` unused.
+    pub const TWO_OPERANDS: u32 = 1 << 11;
+    /// `vvvv` is the last operand, and `rm` the second.
+    pub const COUNT_LAST: u32 = 1 << 12;
+    /// `vvvv` is the result.
+    pub const RESULT_IN_VVVV: u32 = 1 << 13;
+    pub const WIDE: u32 = 1 << 14;
+    /// The first use is the result again, so `vvvv` is the second.
+    pub const ACCUMULATES: u32 = 1 << 15;
+    /// The last operand is a count in `cl`, which no field names.
+    pub const COUNTED: u32 = 1 << 16;
+    /// `reg` is the third operand; the two before it are implied.
+    pub const REG_THIRD: u32 = 1 << 17;
+}
+
+/// An opcode as manuals write it, such as `0x660F3800`.
+const fn parsed(bytes: u32, properties: u32) -> Encoding {
+    let (map, prefix) = match bytes.to_be_bytes() {
+        [prefix, 0x0F, 0x38, _] => (2, prefix),
+        [prefix, 0x0F, 0x3A, _] => (3, prefix),
+        [_, prefix, 0x0F, _] => (1, prefix),
+        [_, _, prefix, _] => (0, prefix),
+    };
+    Encoding { fields: Fields::RegRm, prefix, map, opcode: bytes as u8, properties }
+}
+
+/// An instruction on general registers of the instruction's size.
+pub const fn sized(bytes: u32) -> Encoding {
+    parsed(bytes, property::SIZED)
+}
+
+/// A [`sized`] instruction whose opcode for bytes is one less.
+pub const fn any_size(bytes: u32) -> Encoding {
+    parsed(bytes, property::SIZED | property::BYTE_FORM)
+}
+
+/// An instruction that ignores the size.
+pub const fn plain(bytes: u32) -> Encoding {
+    parsed(bytes, 0)
+}
+
+pub const fn bare(bytes: u32) -> Encoding {
+    Encoding { fields: Fields::Bare, ..plain(bytes) }
+}
+
+/// An SSE instruction, or its AVX form.
+pub const fn sse(bytes: u32) -> Encoding {
+    parsed(bytes, property::VECTOR)
+}
+
+/// The `ss` or `sd` form of an SSE instruction.
+pub const fn scalar(bytes: u32) -> Encoding {
+    parsed(bytes, property::VECTOR | property::SCALAR)
+}
+
+/// A BMI instruction.
+pub const fn vex_sized(bytes: u32) -> Encoding {
+    parsed(bytes, property::VEX_ONLY | property::SIZED)
+}
+
+pub const fn sequence(sequence: Sequence) -> Encoding {
+    Encoding { fields: Fields::Sequence(sequence), ..plain(0) }
+}
+
+macro_rules! modifiers {
+    ($($name:ident $property:expr,)*) => {$(
+        pub const fn $name(self) -> Self {
+            use property::*;
+            Self { properties: self.properties | $property, ..self }
+        }
+    )*};
+}
+
+impl Encoding {
+    pub const NOTHING: Self = sequence(Sequence::Nothing);
+
+    pub const fn digit(self, digit: u8) -> Self {
+        Self { fields: Fields::Digit(digit), ..self }
+    }
+
+    pub const fn reversed(self) -> Self {
+        Self { fields: Fields::RmReg, ..self }
+    }
+
+    modifiers! {
+        byte_source BYTE_SOURCE,
+        imm8 IMM8,
+        imm IMM,
+        short_imm IMM | SHORT_FORM,
+        conditional CONDITIONAL,
+        locked LOCKED,
+        unary TWO_OPERANDS,
+        count_last COUNT_LAST,
+        result_in_vvvv RESULT_IN_VVVV,
+        wide WIDE,
+        also_sized SIZED,
+        accumulating ACCUMULATES,
+        counted COUNTED,
+        reg_third REG_THIRD,
+    }
+
+    #[inline]
+    pub const fn has(self, property: u32) -> bool {
+        self.properties & property != 0
+    }
+}

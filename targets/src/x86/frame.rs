@@ -1,0 +1,134 @@
+//! The frame. From high addresses to low: stack arguments, the return address, the frame pointer, saved registers,
+//! saved variadic arguments, locals, dynamic allocations, and the arguments of calls.
+
+use dagling_core::emit::Frame;
+use dagling_core::mir::{Address, Anchor, FrameNeeds, Reg, RegSet};
+
+use super::abi::{GENERAL_PARAMS, VECTOR_PARAMS};
+use super::encoding::{any_size, sized, sse};
+use super::modrm::{Rm, Writer};
+use super::registers::{RAX, RBP, RBX, RSP, xmm};
+
+pub const STACK_ALIGNMENT: u32 = 16;
+pub const RED_ZONE: u32 = 128;
+pub const SAVED_GENERAL_BYTES: u32 = 8 * GENERAL_PARAMS.len() as u32;
+const SAVED_ARGUMENT_BYTES: u32 = SAVED_GENERAL_BYTES + 16 * VECTOR_PARAMS as u32;
+
+fn is_realigned(needs: &FrameNeeds) -> bool {
+    needs.alignment > STACK_ALIGNMENT
+}
+
+fn has_frame_pointer(needs: &FrameNeeds) -> bool {
+    needs.attributes.frame_pointer || needs.dynamic || is_realigned(needs)
+}
+
+/// With a stack pointer that is both realigned and moving, `rbx` keeps its value from the prologue.
+fn has_base_pointer(needs: &FrameNeeds) -> bool {
+    needs.dynamic && is_realigned(needs)
+}
+
+pub fn reserved(needs: &FrameNeeds) -> RegSet {
+    RegSet::of(&[RBP, RBX][..usize::from(has_frame_pointer(needs)) + usize::from(has_base_pointer(needs))])
+}
+
+/// The bytes for outgoing arguments, which keep what lies above them aligned.
+pub fn outgoing_bytes(needs: &FrameNeeds) -> u32 {
+    needs.outgoing.next_multiple_of(needs.alignment.max(STACK_ALIGNMENT))
+}
+
+pub fn lay_out(frame: &mut Frame<'_>) {
+    let needs = &frame.needs;
+    frame.saved |= reserved(needs) - RegSet::single(RBP);
+    let pushed = 8 * (1 + u32::from(has_frame_pointer(needs)) + frame.saved.count());
+    let own = outgoing_bytes(needs)
+        + frame.locals.next_multiple_of(8)
+        + if needs.variadic.is_some() { SAVED_ARGUMENT_BYTES } else { 0 };
+    let is_aligned = needs.makes_calls || needs.dynamic || needs.alignment >= STACK_ALIGNMENT;
+    let below = if is_aligned { (pushed + own).next_multiple_of(STACK_ALIGNMENT) - pushed } else { own };
+    let is_leaf = !needs.makes_calls && !needs.dynamic && !is_realigned(needs) && needs.outgoing == 0;
+    frame.adjustment = if is_leaf && below <= RED_ZONE && !needs.attributes.no_red_zone { 0 } else { below };
+    frame.locals_offset = (outgoing_bytes(needs) + frame.adjustment) as i32 - below as i32;
+    frame.size = pushed + below + needs.alignment.saturating_sub(STACK_ALIGNMENT);
+}
+
+/// The address of what lies at `address` from the start of the locals.
+#[inline]
+pub fn local(frame: &Frame<'_>, address: Address<Reg>) -> Address<Reg> {
+    let offset = address.offset + frame.locals_offset;
+    let (base, offset) = match frame.needs.dynamic {
+        false => (RSP, offset),
+        true if has_base_pointer(&frame.needs) => (RBX, offset),
+        true => (RBP, offset - (frame.adjustment + 8 * frame.saved.count()) as i32),
+    };
+    Address { anchor: Anchor::None, base: Some(base), offset, ..address }
+}
+
+/// Turns an address in the frame into a base register and an offset.
+#[inline]
+pub fn resolve(frame: &Frame<'_>, address: Address<Reg>) -> Address<Reg> {
+    let (base, offset) = match address.anchor {
+        Anchor::Slot(slot) => {
+            return local(frame, Address { offset: address.offset + frame.offset_of(slot) as i32, ..address });
+        }
+        Anchor::Incoming if has_frame_pointer(&frame.needs) => (RBP, 16),
+        Anchor::Incoming => (RSP, frame.adjustment + 8 * frame.saved.count() + 8),
+        _ => (RSP, 0),
+    };
+    Address { anchor: Anchor::None, base: Some(base), offset: address.offset + offset as i32, ..address }
+}
+
+/// Where a variadic function keeps the registers that it was called with.
+pub fn saved_arguments(frame: &Frame<'_>, offset: u32) -> Rm {
+    Rm::Memory(local(frame, Address::at(Anchor::None, (frame.locals.next_multiple_of(8) + offset) as i32)))
+}
+
+pub fn prologue(writer: &mut Writer<'_, '_, '_>) {
+    let Frame { needs, saved, adjustment, .. } = writer.out.frame;
+    if has_frame_pointer(&needs) {
+        writer.op_in_opcode(&[0x50], false, RBP);
+        writer.op(sized(0x8B), 8, RBP, RSP);
+    }
+    saved.for_each(|reg| writer.op_in_opcode(&[0x50], false, reg));
+    match adjustment {
+        0 => {}
+        8 => writer.op_in_opcode(&[0x50], false, RAX),
+        _ => writer.op_with(sized(0x81).digit(5).short_imm(), 8, RSP, adjustment as i32),
+    }
+    if is_realigned(&needs) {
+        writer.op_with(sized(0x81).digit(4).short_imm(), 8, RSP, -(needs.alignment as i32));
+    }
+    if has_base_pointer(&needs) {
+        writer.op(sized(0x8B), 8, RBX, RSP);
+    }
+    let Some(fixed) = needs.variadic else { return };
+    for (position, reg) in (0..).zip(GENERAL_PARAMS).skip(fixed.registers[0].into()) {
+        writer.op(sized(0x89), 8, reg, saved_arguments(&writer.out.frame, 8 * position));
+    }
+    // A caller that passes nothing in vector registers may be one that must not touch them.
+    writer.op(any_size(0x85), 1, RAX, RAX);
+    let skip = writer.skip_if(super::sequences::EQUAL);
+    for number in fixed.registers[1]..VECTOR_PARAMS {
+        writer.op(
+            sse(0x0F11).unary(),
+            16,
+            xmm(number),
+            saved_arguments(&writer.out.frame, SAVED_GENERAL_BYTES + 16 * u32::from(number)),
+        );
+    }
+    writer.land(skip);
+}
+
+pub fn epilogue(writer: &mut Writer<'_, '_, '_>) {
+    let Frame { needs, saved, adjustment, .. } = writer.out.frame;
+    if needs.dynamic || is_realigned(&needs) {
+        writer.op(sized(0x8D), 8, RSP, Rm::at(RBP, -8 * saved.count() as i32));
+    } else if adjustment != 0 {
+        writer.op_with(sized(0x81).digit(0).short_imm(), 8, RSP, adjustment as i32);
+    }
+    for reg in (0..16).rev().map(Reg).filter(|&reg| saved.contains(reg)) {
+        writer.op_in_opcode(&[0x58], false, reg);
+    }
+    if has_frame_pointer(&needs) {
+        writer.op_in_opcode(&[0x58], false, RBP);
+    }
+}

@@ -1,0 +1,59 @@
+//! Operations that x86-64 does its own way.
+
+use dagling_core::dag::{Dag, Node, Val};
+use dagling_core::ir::{Access, Extension, IntCondition};
+use dagling_core::legalize::Lowering;
+use dagling_core::{Opcode, Type, fault};
+
+use super::abi::VECTOR_PARAMS;
+use super::frame::SAVED_GENERAL_BYTES;
+use super::x87;
+
+/// The target's own nodes. The kind is a node's detail, and an immediate lies above it.
+#[derive(Clone, Copy)]
+pub enum Special {
+    /// `block`: an x87 operation on it.
+    X87,
+}
+
+impl Special {
+    pub fn aux(self, immediate: u32) -> u64 {
+        u64::from(immediate) << 32 | self as u64
+    }
+}
+
+pub fn custom(dag: &mut Dag<'_>, node: &Node) -> Lowering {
+    match node.opcode {
+        Opcode::VaArg => Lowering::Replace(va_arg(dag, node.ty, node.args[0])),
+        _ if node.ty == Type::F80 || dag.ty(node.args[0]) == Type::F80 => x87::lower(dag, node),
+        _ => Lowering::Expand,
+    }
+}
+
+/// Takes the next argument from the saved registers while they last, and then from the stack.
+fn va_arg(dag: &mut Dag<'_>, ty: Type, list: Val) -> Val {
+    if ty.bits() > 128 {
+        return dag.fail(fault!(Unsupported, "va_arg takes at most 128 bits"), ty);
+    }
+    let (access, size) = (Access::aligned(8), u64::from(ty.bytes().next_multiple_of(8)));
+    let (field, step, end) = match ty.is_int() && !ty.is_vector() {
+        true => (0, size, SAVED_GENERAL_BYTES),
+        false => (4, 16, SAVED_GENERAL_BYTES + 16 * u32::from(VECTOR_PARAMS)),
+    };
+    let used = dag.load(Type::I32, list, field, access);
+    let [stack, saved] = [8, 16].map(|field| dag.load(Type::I64, list, field, access));
+    let next_used = dag.binary_with(Opcode::Add, used, step);
+    let in_register = dag.compare_with(IntCondition::Ule, next_used, if ty == Type::F80 { 0 } else { end.into() });
+
+    let offset = dag.resize(used, Type::I64, Extension::Zero);
+    let register_address = dag.add(saved, offset);
+    let rounded_up = dag.binary_with(Opcode::Add, stack, size - 1);
+    let stack_address = dag.binary_with(Opcode::And, rounded_up, size.wrapping_neg());
+    let next_stack = dag.binary_with(Opcode::Add, stack_address, size);
+    for (field, if_register, if_stack) in [(field, next_used, used), (8, stack, next_stack)] {
+        let updated = dag.select(in_register, if_register, if_stack);
+        dag.store(updated, list, field, access);
+    }
+    let address = dag.select(in_register, register_address, stack_address);
+    dag.load(ty, address, 0, access)
+}

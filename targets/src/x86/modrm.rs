@@ -1,0 +1,201 @@
+//! Prefixes, ModRM, SIB and displacements: the bytes of one instruction.
+
+use dagling_core::emit::Assembler;
+use dagling_core::mir::{Address, Anchor, Reg};
+use dagling_core::{Referent, RelocationModel};
+
+use super::encoding::{Encoding, Fields, property::*};
+use super::frame;
+
+/// ELF's relocation types.
+pub mod relocation {
+    pub const PC32: u16 = 2;
+    pub const PLT32: u16 = 4;
+    pub const ABSOLUTE_32: u16 = 10;
+    pub const ABSOLUTE_32_SIGNED: u16 = 11;
+    pub const GOT_TP_OFFSET: u16 = 22;
+    pub const REX_GOT_PC_RELAXABLE: u16 = 42;
+}
+
+#[derive(Clone, Copy)]
+pub enum Rm {
+    Reg(Reg),
+    Memory(Address<Reg>),
+}
+
+impl Rm {
+    pub const fn at(base: Reg, offset: i32) -> Self {
+        Self::Memory(Address { base: Some(base), ..Address::at(Anchor::None, offset) })
+    }
+}
+
+impl From<Reg> for Rm {
+    fn from(reg: Reg) -> Self {
+        Self::Reg(reg)
+    }
+}
+
+/// One instruction, with its fields chosen.
+#[derive(Clone, Copy)]
+pub struct Fixed {
+    pub encoding: Encoding,
+    pub bytes: u32,
+    pub reg: Reg,
+    pub vvvv: Reg,
+    pub rm: Rm,
+    pub immediate: i32,
+}
+
+/// The assembler, and whether SSE instructions take their VEX forms.
+pub struct Writer<'w, 'o, 's> {
+    pub out: &'w mut Assembler<'o, 's>,
+    pub avx: bool,
+}
+
+impl Writer<'_, '_, '_> {
+    /// `reg = reg op rm`, or whatever else the encoding does with the two.
+    pub fn op(&mut self, encoding: Encoding, bytes: u32, reg: Reg, rm: impl Into<Rm>) {
+        self.write(&Fixed { encoding, bytes, reg, vvvv: reg, rm: rm.into(), immediate: 0 });
+    }
+
+    /// An instruction with a digit, on `rm` and perhaps an immediate.
+    pub fn op_with(&mut self, encoding: Encoding, bytes: u32, rm: impl Into<Rm>, immediate: i32) {
+        self.write(&Fixed { encoding, bytes, reg: Reg(0), vvvv: Reg(0), rm: rm.into(), immediate });
+    }
+
+    /// An opcode whose low three bits name a register.
+    pub fn op_in_opcode(&mut self, opcode: &[u8], is_wide: bool, reg: Reg) {
+        let rex = u8::from(is_wide) << 3 | reg.number() >> 3;
+        if rex != 0 {
+            self.out.byte(0x40 | rex);
+        }
+        if let [escapes @ .., last] = opcode {
+            escapes.iter().for_each(|&byte| self.out.byte(byte));
+            self.out.byte(last | reg.number() & 7);
+        }
+    }
+
+    pub fn write(&mut self, fixed: &Fixed) {
+        let Fixed { encoding, bytes, immediate, .. } = *fixed;
+        let rm = match fixed.rm {
+            Rm::Memory(address) if address.anchor.is_in_frame() => Rm::Memory(frame::resolve(&self.out.frame, address)),
+            rm => rm,
+        };
+        let is_byte = encoding.has(BYTE_FORM) && bytes == 1;
+        let is_short = encoding.has(SHORT_FORM) && !is_byte && i8::try_from(immediate).is_ok();
+        let opcode = encoding.opcode - u8::from(is_byte) + 2 * u8::from(is_short);
+        let immediate_bytes = match encoding.properties & (IMM | IMM8) {
+            0 => 0,
+            _ if is_short || encoding.has(IMM8) => 1,
+            _ => bytes.min(4) as usize,
+        };
+        let (reg, is_byte_reg) = match encoding.fields {
+            Fields::Digit(digit) => (digit, false),
+            _ => (fixed.reg.number(), is_byte && fixed.reg.number() >= 4),
+        };
+        let (index, base, is_byte_rm) = match rm {
+            Rm::Reg(rm) => (0, rm.number(), (is_byte || encoding.has(BYTE_SOURCE)) && rm.number() >= 4),
+            Rm::Memory(address) => (address.index.map_or(0, Reg::number), address.base.map_or(0, Reg::number), false),
+        };
+        let is_wide = encoding.has(WIDE) || encoding.has(SIZED) && bytes == 8;
+        let rex = u8::from(is_wide) << 3 | reg >> 3 << 2 | index >> 3 << 1 | base >> 3;
+        let prefix = match encoding.has(SCALAR) {
+            true if bytes == 8 => 0xF2,
+            true => 0xF3,
+            false => encoding.prefix,
+        };
+        if encoding.has(VEX_ONLY) || encoding.has(VECTOR) && self.avx {
+            let vvvv = if encoding.has(TWO_OPERANDS) { 0 } else { fixed.vvvv.number() };
+            self.vex(encoding.map, prefix, rex, vvvv, bytes == 32);
+        } else {
+            if encoding.has(LOCKED) {
+                self.out.byte(0xF0);
+            }
+            if bytes == 2 && encoding.properties & (SIZED | VECTOR) == SIZED {
+                self.out.byte(0x66);
+            }
+            if prefix != 0 {
+                self.out.byte(prefix);
+            }
+            if rex != 0 || is_byte_reg || is_byte_rm {
+                self.out.byte(0x40 | rex);
+            }
+            if encoding.map > 0 {
+                self.out.byte(0x0F);
+            }
+            if encoding.map > 1 {
+                self.out.byte(if encoding.map == 2 { 0x38 } else { 0x3A });
+            }
+        }
+        self.out.byte(opcode);
+        match rm {
+            _ if encoding.fields == Fields::Bare => {}
+            Rm::Reg(rm) => self.out.byte(0xC0 | (reg & 7) << 3 | rm.number() & 7),
+            Rm::Memory(address) => self.memory((reg & 7) << 3, &address, immediate_bytes as i32),
+        }
+        immediate.to_le_bytes()[..immediate_bytes].iter().for_each(|&byte| self.out.byte(byte));
+    }
+
+    fn vex(&mut self, map: u8, prefix: u8, rex: u8, vvvv: u8, is_long: bool) {
+        let implied = [0, 0x66, 0xF3, 0xF2].iter().position(|&known| known == prefix).unwrap_or(0) as u8;
+        let last = (!vvvv & 15) << 3 | u8::from(is_long) << 2 | implied;
+        if map == 1 && rex & 0b1011 == 0 {
+            self.out.bytes(&[0xC5, (!rex & 4) << 5 | last]);
+        } else {
+            self.out.bytes(&[0xC4, (!rex & 7) << 5 | map, (rex & 8) << 4 | last]);
+        }
+    }
+
+    /// `trailing` bytes of immediate follow, which a displacement from the next instruction must allow for.
+    #[inline]
+    fn memory(&mut self, reg_field: u8, address: &Address<Reg>, trailing: i32) {
+        const NO_INDEX: u8 = 4;
+        const NO_BASE: u8 = 5;
+        let Address { anchor, base, index, shift, offset } = *address;
+        if anchor != Anchor::None && base.is_none() {
+            self.out.byte(reg_field | NO_BASE);
+            return self.relative(anchor, offset - 4 - trailing);
+        }
+        let low_base = base.map_or(NO_BASE, |base| base.number() & 7);
+        let mode = match offset {
+            _ if base.is_none() => 0x00,
+            _ if anchor != Anchor::None => 0x80,
+            0 if low_base != NO_BASE => 0x00,
+            -128..=127 => 0x40,
+            _ => 0x80,
+        };
+        if index.is_some() || base.is_none() || low_base == NO_INDEX {
+            self.out.byte(mode | reg_field | 4);
+            self.out.byte(shift << 6 | index.map_or(NO_INDEX, |index| index.number() & 7) << 3 | low_base);
+        } else {
+            self.out.byte(mode | reg_field | low_base);
+        }
+        match anchor {
+            Anchor::Symbol(symbol) => self.relocated(relocation::ABSOLUTE_32_SIGNED, Referent::Symbol(symbol), offset),
+            _ if mode == 0x40 => self.out.byte(offset as u8),
+            _ if mode == 0x80 || base.is_none() => self.out.bytes(&offset.to_le_bytes()),
+            _ => {}
+        }
+    }
+
+    /// Four bytes that hold the distance to `anchor`.
+    fn relative(&mut self, anchor: Anchor, addend: i32) {
+        match anchor {
+            Anchor::Block(block) => self.out.distance_to_block(block, addend),
+            Anchor::Symbol(symbol) => self.relocated(relocation::PC32, Referent::Symbol(symbol), addend),
+            Anchor::SymbolCell(symbol) => {
+                self.relocated(relocation::REX_GOT_PC_RELAXABLE, Referent::Symbol(symbol), addend)
+            }
+            _ => self.relocated(relocation::PC32, Referent::Constants, addend),
+        }
+    }
+
+    pub fn relocated(&mut self, kind: u16, referent: Referent, addend: i32) {
+        self.out.relocate(kind, referent, addend);
+        self.out.bytes(&[0; 4]);
+    }
+
+    pub fn is_static(&self) -> bool {
+        self.out.model == RelocationModel::Static
+    }
+}

@@ -1,0 +1,240 @@
+//! Instructions of machine IR whose bytes depend on their registers or the frame, or that are several in a row.
+
+use dagling_core::error::Result;
+use dagling_core::mir::{Address, Anchor, Header, MachineInst, Reg};
+use dagling_core::{Referent, Symbol, fault};
+
+use super::encoding::{Encoding, plain, scalar, sized, sse};
+use super::frame;
+use super::modrm::{Fixed, Rm, Writer, relocation};
+use super::registers::{RBP, RDX, RSP};
+
+pub const EQUAL: u8 = 4;
+
+const MOVE: Encoding = sized(0x8B);
+const STORE: Encoding = sized(0x89);
+const ADD: Encoding = sized(0x03);
+const XOR: Encoding = sized(0x33);
+const LEA: Encoding = sized(0x8D);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Sequence {
+    Nothing,
+    /// `mov` in its shortest form, or `xor`.
+    Constant,
+    /// `add`, `inc` or `dec` in place, and `lea` into another register.
+    Sum,
+    SumWithConstant,
+    LoadAddress,
+    /// `setcc`, zero-extended.
+    SetCondition,
+    /// A branch around a move, for registers that have no `cmov`.
+    SelectVector,
+    UnsignedDivide,
+    SignedDivide,
+    ByteSwap,
+    /// Clears the result first, since `cvtsi2sd` would wait for its old upper lanes.
+    IntToFloat,
+    /// The first result, as every operand.
+    WithItself(u8),
+    Call,
+    TailCall,
+    Return,
+    JumpThroughTable,
+    DynamicAlloca,
+    StackSave,
+    StackRestore,
+    FrameAddress,
+    VaStart,
+    ThreadLocal,
+    /// `rdtsc`, with its halves joined.
+    CycleCounter,
+    X87Push,
+    X87Pop,
+    X87Operation,
+}
+
+/// A short forward branch within a sequence, by the position past it.
+pub struct Skip(usize);
+
+impl Writer<'_, '_, '_> {
+    pub fn skip_if(&mut self, condition: u8) -> Skip {
+        self.out.bytes(&[0x70 + condition, 0]);
+        Skip(self.out.position())
+    }
+
+    pub fn land(&mut self, Skip(from): Skip) {
+        self.out.patch(from - 1, (self.out.position() - from) as u8);
+    }
+
+    /// Dirty upper halves of vector registers would slow down SSE code, unless they carry values.
+    fn leave_wide_vectors(&mut self, inst: &MachineInst<'_>) {
+        if self.out.frame.widest_class == 32 && inst.header.bytes() < 32 {
+            self.out.bytes(&[0xC5, 0xF8, 0x77]);
+        }
+    }
+}
+
+pub fn write(writer: &mut Writer<'_, '_, '_>, sequence: Sequence, inst: &MachineInst<'_>) -> Result {
+    let (bytes, reg) = (inst.header.bytes(), |index| inst.reg(index));
+    let immediate = inst.immediates.first().copied().unwrap_or(0);
+    match sequence {
+        Sequence::Nothing => {}
+        Sequence::Constant => constant(writer, inst),
+        Sequence::Sum if reg(0) == reg(1) => writer.op(ADD, bytes, reg(0), reg(2)),
+        Sequence::Sum if reg(0) == reg(2) => writer.op(ADD, bytes, reg(0), reg(1)),
+        Sequence::Sum => {
+            // As a base, `rbp` and `r13` need a displacement.
+            let (base, index) = if reg(1).number() & 7 == RBP.number() { (reg(2), reg(1)) } else { (reg(1), reg(2)) };
+            writer.op(
+                LEA,
+                bytes,
+                reg(0),
+                Rm::Memory(Address { base: Some(base), index: Some(index), ..Address::at(Anchor::None, 0) }),
+            );
+        }
+        Sequence::SumWithConstant => match immediate as i32 {
+            addend if reg(0) != reg(1) => writer.op(LEA, bytes, reg(0), Rm::at(reg(1), addend)),
+            addend @ (1 | -1) => writer.op_with(sized(0xFF).digit(u8::from(addend < 0)), bytes, reg(0), 0),
+            addend => writer.op_with(sized(0x81).digit(0).short_imm(), bytes, reg(0), addend),
+        },
+        Sequence::LoadAddress => match inst.address() {
+            Address { anchor: Anchor::Symbol(symbol), base: None, offset: offset @ 0.., .. } if writer.is_static() => {
+                writer.op_in_opcode(&[0xB8], false, reg(0));
+                writer.relocated(relocation::ABSOLUTE_32, Referent::Symbol(symbol), offset);
+            }
+            address => writer.op(LEA, bytes, reg(0), Rm::Memory(address)),
+        },
+        Sequence::SetCondition => {
+            writer.op_with(plain(0x0F90 + u32::from(inst.header.condition())).digit(0).byte_source(), 4, reg(0), 0);
+            writer.op(plain(0x0FB6).byte_source(), 4, reg(0), reg(0));
+        }
+        Sequence::SelectVector => {
+            let skip = writer.skip_if(inst.header.condition() ^ 1);
+            writer.op(sse(0x0F28).unary(), bytes, reg(0), reg(2));
+            writer.land(skip);
+        }
+        Sequence::UnsignedDivide => {
+            writer.op(XOR, 4, RDX, RDX);
+            writer.op_with(sized(0xF7).digit(6), bytes, reg(3), 0);
+        }
+        Sequence::SignedDivide => {
+            writer.out.bytes(if bytes == 8 { &[0x48, 0x99] } else { &[0x99] });
+            writer.op_with(sized(0xF7).digit(7), bytes, reg(3), 0);
+        }
+        Sequence::ByteSwap => writer.op_in_opcode(&[0x0F, 0xC8], bytes == 8, reg(0)),
+        Sequence::IntToFloat => {
+            writer.op(sse(0x0F57), 16, reg(0), reg(0));
+            writer.op(if immediate == 8 { scalar(0x0F2A).wide() } else { scalar(0x0F2A) }, bytes, reg(0), reg(1));
+        }
+        Sequence::WithItself(opcode) => writer.op(sse(0x66_0F00 + u32::from(opcode)), bytes, reg(0), reg(0)),
+        Sequence::Call | Sequence::TailCall => return call(writer, inst, sequence == Sequence::TailCall),
+        Sequence::Return => {
+            frame::epilogue(writer);
+            writer.leave_wide_vectors(inst);
+            writer.out.byte(0xC3);
+        }
+        Sequence::JumpThroughTable => {
+            let (table, target, index) = (reg(0), reg(1), reg(2));
+            writer.out.bytes(&[0x48 | table.number() >> 3 << 2, 0x8D, (table.number() & 7) << 3 | 5]);
+            writer.out.distance_to(writer.out.table, None, -4);
+            let entry = Address { base: Some(table), index: Some(index), shift: 2, ..Address::at(Anchor::None, 0) };
+            writer.op(sized(0x63), 8, target, Rm::Memory(entry));
+            writer.op(ADD, 8, target, table);
+            writer.op_with(plain(0xFF).digit(4), 8, target, 0);
+        }
+        Sequence::DynamicAlloca => {
+            let needs = writer.out.frame.needs;
+            let (outgoing, alignment) =
+                (frame::outgoing_bytes(&needs) as i32, immediate.max(needs.alignment).max(frame::STACK_ALIGNMENT));
+            writer.op(LEA, 8, reg(0), Rm::at(RSP, outgoing));
+            writer.op(sized(0x2B), 8, reg(0), reg(1));
+            writer.op_with(sized(0x81).digit(4).short_imm(), 8, reg(0), (alignment as i32).wrapping_neg());
+            writer.op(LEA, 8, RSP, Rm::at(reg(0), -outgoing));
+        }
+        Sequence::StackSave => writer.op(MOVE, 8, reg(0), RSP),
+        Sequence::StackRestore => writer.op(MOVE, 8, RSP, reg(0)),
+        Sequence::FrameAddress => {
+            dagling_core::ensure!(immediate <= 1 << 10, Limit, "a frame's depth passes the limit of 1,024");
+            writer.op(MOVE, 8, reg(0), RBP);
+            (0..immediate).for_each(|_| writer.op(MOVE, 8, reg(0), Rm::at(reg(0), 0)));
+            if inst.immediates[1] != 0 {
+                writer.op(MOVE, 8, reg(0), Rm::at(reg(0), 8));
+            }
+        }
+        Sequence::VaStart => return va_start(writer, reg(0), reg(1)),
+        Sequence::ThreadLocal => {
+            // The initial-exec model, in the form that a linker can relax: `mov r, fs:0`, then `add r, [rip + offset]`.
+            writer.out.byte(0x64);
+            writer.op(MOVE, 8, reg(0), Rm::Memory(Address::at(Anchor::None, 0)));
+            writer.out.bytes(&[0x48 | reg(0).number() >> 3 << 2, 0x03, (reg(0).number() & 7) << 3 | 5]);
+            writer.relocated(relocation::GOT_TP_OFFSET, Referent::Symbol(Symbol::from_raw(immediate)), -4);
+        }
+        Sequence::CycleCounter => {
+            writer.out.bytes(&[0x0F, 0x31]);
+            writer.op_with(sized(0xC1).digit(4).imm8(), 8, reg(1), 32);
+            writer.op(sized(0x0B), 8, reg(0), reg(1));
+        }
+        Sequence::X87Push | Sequence::X87Pop | Sequence::X87Operation => super::x87::write(writer, sequence, inst),
+    }
+    Ok(())
+}
+
+fn constant(writer: &mut Writer<'_, '_, '_>, inst: &MachineInst<'_>) {
+    let (reg, number) = (inst.reg(0), u64::from(inst.immediates[1]) << 32 | u64::from(inst.immediates[0]));
+    if number == 0 && !inst.header.has(Header::READS_FLAGS) {
+        writer.op(XOR, 4, reg, reg);
+    } else if let (Ok(small @ ..0), 8) = (i32::try_from(number as i64), inst.header.bytes()) {
+        writer.write(&Fixed {
+            encoding: sized(0xC7).digit(0).imm(),
+            bytes: 8,
+            reg,
+            vvvv: reg,
+            rm: reg.into(),
+            immediate: small,
+        });
+    } else {
+        let is_wide = number > u32::MAX.into();
+        writer.op_in_opcode(&[0xB8], is_wide, reg);
+        writer.out.bytes(&number.to_le_bytes()[..if is_wide { 8 } else { 4 }]);
+    }
+}
+
+fn call(writer: &mut Writer<'_, '_, '_>, inst: &MachineInst<'_>, is_tail: bool) -> Result {
+    if is_tail {
+        frame::epilogue(writer);
+    }
+    writer.leave_wide_vectors(inst);
+    if !inst.header.has(Header::HAS_ADDRESS) {
+        let callee =
+            inst.operands().find(|operand| operand.is_use()).ok_or(fault!(Internal, "a call has no callee"))?;
+        writer.op_with(plain(0xFF).digit(if is_tail { 4 } else { 2 }), 8, callee.reg(), 0);
+        return Ok(());
+    }
+    let callee = match inst.address().anchor {
+        Anchor::Symbol(symbol) => Referent::Symbol(symbol),
+        Anchor::Runtime(routine) => Referent::Runtime(routine),
+        _ => return Err(fault!(Internal, "a call has no callee")),
+    };
+    writer.out.byte(if is_tail { 0xE9 } else { 0xE8 });
+    writer.relocated(relocation::PLT32, callee, -4);
+    Ok(())
+}
+
+fn va_start(writer: &mut Writer<'_, '_, '_>, scratch: Reg, list: Reg) -> Result {
+    let fixed = writer
+        .out
+        .frame
+        .needs
+        .variadic
+        .ok_or(fault!(Invalid, "va_start is used in a function that is not variadic"))?;
+    let [general, vector, ..] = fixed.registers.map(i32::from);
+    writer.op_with(sized(0xC7).digit(0).imm(), 4, Rm::at(list, 0), 8 * general);
+    writer.op_with(sized(0xC7).digit(0).imm(), 4, Rm::at(list, 4), frame::SAVED_GENERAL_BYTES as i32 + 16 * vector);
+    let on_stack = Rm::Memory(Address::at(Anchor::Incoming, fixed.stack as i32));
+    for (area, field) in [(on_stack, 8), (frame::saved_arguments(&writer.out.frame, 0), 16)] {
+        writer.op(LEA, 8, scratch, area);
+        writer.op(STORE, 8, scratch, Rm::at(list, field));
+    }
+    Ok(())
+}
