@@ -1,0 +1,220 @@
+//! The command, as a user meets it.
+
+use std::fs;
+use std::io::Write;
+use std::path::Path;
+use std::process::{Command, Output, Stdio};
+
+use tempfile::TempDir;
+
+const PRIMES: &str = include_str!("../../examples/primes.ll");
+
+fn folder_with(files: &[(&str, &str)]) -> TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    files.iter().for_each(|(name, text)| fs::write(folder.path().join(name), text).unwrap());
+    folder
+}
+
+/// Runs the words of `line` in `folder`.
+fn run(folder: &TempDir, line: &str) -> Output {
+    let mut words = line.split(' ');
+    let program = match words.next().unwrap() {
+        "dagling" => env!("CARGO_BIN_EXE_dagling").into(),
+        own if own.starts_with("./") => folder.path().join(own),
+        tool => Path::new(tool).to_owned(),
+    };
+    Command::new(program).args(words).current_dir(folder).output().expect(line)
+}
+
+#[track_caller]
+fn succeed(folder: &TempDir, line: &str) -> String {
+    let output = run(folder, line);
+    assert!(output.status.success() && output.stderr.is_empty(), "{line}: {output:?}");
+    String::from_utf8_lossy(&output.stdout).into_owned()
+}
+
+#[track_caller]
+fn fail(folder: &TempDir, line: &str, cause: &str) {
+    let output = run(folder, line);
+    assert!(
+        output.status.code() == Some(1) && String::from_utf8_lossy(&output.stderr).contains(cause),
+        "{line}: {output:?}"
+    );
+}
+
+fn bytes(folder: &TempDir, name: &str) -> Vec<u8> {
+    fs::read(folder.path().join(name)).unwrap()
+}
+
+#[test]
+fn run_passes_arguments_and_the_exit_status() {
+    let count = "define i32 @main(i32 %argc) {\n  ret i32 %argc\n}";
+    let folder = folder_with(&[("primes.ll", PRIMES), ("count.ll", count)]);
+    assert_eq!(succeed(&folder, "dagling run primes.ll 12"), "2 3 5 7 11 \n");
+    assert_eq!(succeed(&folder, "dagling run -O0 -arena 16384 primes.ll 6"), "2 3 5 \n");
+    assert_eq!(run(&folder, "dagling run count.ll -O0 --help -stats").status.code(), Some(4));
+}
+
+#[test]
+fn run_names_what_it_cannot_bind() {
+    let main = "define i32 @main() {\n  %x = load i32, ptr @x\n  ret i32 %x\n}\n";
+    let (missing, local) = (format!("{main}@x = external global i32"), format!("{main}@x = thread_local global i32 0"));
+    let folder = folder_with(&[("missing.ll", &missing), ("local.ll", &local), ("empty.ll", "")]);
+    fail(&folder, "dagling run missing.ll", "`x` is defined neither");
+    fail(&folder, "dagling run local.ll", "thread-local");
+    fail(&folder, "dagling run empty.ll", "`main`");
+}
+
+#[test]
+fn flags_and_streams_give_the_same_object() {
+    let folder = folder_with(&[("primes.ll", PRIMES)]);
+    succeed(&folder, "dagling compile primes.ll");
+    succeed(
+        &folder,
+        "dagling compile -O=2 -mtriple=x86_64-linux-gnu -mattr -avx --relocation-model pic -filetype=obj primes.ll -o a.o",
+    );
+    assert_eq!(bytes(&folder, "a.o"), bytes(&folder, "primes.o"));
+    let mut command = Command::new(env!("CARGO_BIN_EXE_dagling"));
+    let mut child = command.arg("compile").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    child.stdin.take().unwrap().write_all(PRIMES.as_bytes()).unwrap();
+    assert_eq!(child.wait_with_output().unwrap().stdout, bytes(&folder, "primes.o"));
+}
+
+#[test]
+fn the_reported_peak_is_the_least_arena() {
+    let folder = folder_with(&[("primes.ll", PRIMES)]);
+    succeed(&folder, "dagling compile primes.ll --stats stats.json");
+    let stats: serde_json::Value = serde_json::from_slice(&bytes(&folder, "stats.json")).unwrap();
+    assert_eq!(
+        (&stats["functions"][0]["name"], &stats["functions"][0]["text_instructions"]),
+        (&"is_prime".into(), &10.into())
+    );
+    let peak = stats["arena_peak"].as_u64().unwrap();
+    succeed(&folder, &format!("dagling compile primes.ll --arena {peak} -o exact.o"));
+    assert_eq!(bytes(&folder, "exact.o"), bytes(&folder, "primes.o"));
+    fail(&folder, &format!("dagling compile primes.ll --arena {} -o tight.o", peak - 1), "out of memory");
+    assert!(!folder.path().join("tight.o").exists());
+}
+
+#[test]
+fn a_failure_leaves_earlier_output_alone() {
+    let foreign = "target triple = \"aarch64-unknown-linux-gnu\"";
+    let folder =
+        folder_with(&[("primes.ll", PRIMES), ("bad.ll", "\n@x = global i7000 0"), ("arm.ll", foreign), ("a.o", "old")]);
+    fail(&folder, "dagling compile bad.ll -o a.o", "bad.ll:2:13");
+    fail(&folder, "dagling compile arm.ll -o a.o", "make it again for x86_64");
+    fail(&folder, "dagling compile absent.ll -o a.o", "cannot read absent.ll");
+    fail(&folder, "dagling compile primes.ll -mcpu=z80 -o a.o", "`z80`");
+    fail(&folder, "dagling compile primes.ll -mtriple=x86_64-apple-darwin -o a.o", "not supported");
+    fail(&folder, "dagling compile primes.ll -filetype=asm -o a.o", "possible values");
+    fail(&folder, "dagling compile primes.ll -o absent/a.o", "cannot write absent/a.o");
+    assert_eq!((bytes(&folder, "a.o"), fs::read_dir(&folder).unwrap().count()), (b"old".to_vec(), 4));
+}
+
+const LIBRARY: &str = r#"
+    #include <stdarg.h>
+    #include <stdio.h>
+    struct small { float x, y; char tag; };
+    struct large { long words[5]; };
+    _Thread_local int calls = 40;
+    int tentative;
+    __attribute__((weak)) int replaced(void) { return 1; }
+    __attribute__((section("own"), used)) static const int kept = 5;
+    __attribute__((constructor(200))) static void second(void) { tentative *= 3; }
+    __attribute__((constructor(101))) static void first(void) { tentative = 2; }
+    const char *name(int n) { switch (n) { case 0: return "zero"; case 1: return "one"; case 2: return "two"; case 3: return "three"; } return "many"; }
+    extern __typeof(name) name_alias __attribute__((alias("name")));
+    struct small turn(struct small s) { calls += replaced(); return (struct small){ s.y, -s.x, s.tag + 1 }; }
+    struct large grow(int by, struct large l, __int128 wide) { l.words[4] += by + (long)(wide / 1000000007); return l; }
+    double total(int count, ...) {
+        va_list list;
+        double sum = 0;
+        va_start(list, count);
+        while (count--) { sum += va_arg(list, int); sum += va_arg(list, double); }
+        va_end(list);
+        return sum;
+    }
+"#;
+
+const CALLER: &str = r#"
+    #include <stdio.h>
+    struct small { float x, y; char tag; };
+    struct large { long words[5]; };
+    extern _Thread_local int calls;
+    extern const int __start_own[];
+    int tentative;
+    const char *name_alias(int);
+    struct small turn(struct small);
+    struct large grow(int, struct large, __int128);
+    double total(int, ...);
+    int replaced(void) { return 2; }
+    int main(void) {
+        struct small s = turn((struct small){ 1.5, 2.5, 'a' });
+        struct large l = grow(-3, (struct large){{ 1, 2, 3, 4, 5 }}, (__int128)1000000007 << 40);
+        printf("%g %g %c %ld %d %d %d %s ", s.x, s.y, s.tag, l.words[4], calls, tentative, __start_own[0], name_alias(2));
+        printf("%g\n", total(9, 1, .5, 2, .5, 3, .5, 4, .5, 5, .5, 6, .5, 7, .5, 8, .5, 9, .5));
+    }
+"#;
+
+#[test]
+#[ignore = "needs clang-22 and a linker"]
+fn objects_link_with_clangs_in_both_directions() {
+    let folder = folder_with(&[("library.c", LIBRARY), ("caller.c", CALLER)]);
+    let models = [
+        ("-fPIC", "pic -function-sections -data-sections", "-pie"),
+        ("-fPIE", "pic", "-pie"),
+        ("-fno-pic", "static", "-no-pie"),
+    ];
+    for (level, (code, model, link)) in ["-O0", "-O2"].into_iter().flat_map(|level| models.map(|model| (level, model)))
+    {
+        for (ours, theirs) in [("library", "caller"), ("caller", "library")] {
+            succeed(&folder, &format!("clang-22 {level} {code} -g -fcommon -S -emit-llvm {ours}.c -o ours.ll"));
+            succeed(&folder, &format!("dagling compile {level} -relocation-model={model} ours.ll"));
+            succeed(&folder, &format!("clang-22 -O1 {code} {link} -fcommon ours.o {theirs}.c -o program"));
+            assert_eq!(
+                succeed(&folder, "./program"),
+                "2.5 -1.5 b 1099511627778 42 6 5 two 49.5\n",
+                "{ours} {level} {code}"
+            );
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs a linker"]
+fn the_linker_keeps_one_copy_of_a_comdat() {
+    let shared = "$next = comdat any\n@count = linkonce_odr global i32 0, comdat($next)\n\
+        define linkonce_odr i32 @next() comdat {\n  %old = load i32, ptr @count\n  %new = add i32 %old, 1\n  \
+        store i32 %new, ptr @count\n  ret i32 %new\n}\n";
+    let one = format!("{shared}define void @other() {{\n  call i32 @next()\n  ret void\n}}");
+    let two = format!(
+        "{shared}declare void @other()\ndefine i32 @main() {{\n  call void @other()\n  %n = call i32 @next()\n  ret i32 %n\n}}"
+    );
+    let folder = folder_with(&[("one.ll", &one), ("two.ll", &two)]);
+    for line in ["dagling compile one.ll", "dagling compile two.ll", "cc one.o two.o -o program"] {
+        succeed(&folder, line);
+    }
+    assert_eq!(run(&folder, "./program").status.code(), Some(2));
+}
+
+#[test]
+#[ignore = "needs rustc, and links with it"]
+fn a_rust_program_links_and_runs() {
+    let source = r#"
+        #[unsafe(no_mangle)]
+        pub extern "C" fn report() {
+            let mut squares = std::collections::BTreeMap::new();
+            (1..40u128).rev().for_each(|n| _ = squares.insert(n % 7, (n << 70) / 3 * n));
+            println!("{:?} {:.2}", squares.values().rev().take(2).collect::<Vec<_>>(), squares.len() as f64 / 3.0);
+        }
+    "#;
+    let main = "unsafe extern \"C\" { fn report(); }\nfn main() { unsafe { report() } }";
+    let folder = folder_with(&[("report.rs", source), ("main.rs", main)]);
+    for level in ["0", "2"] {
+        let flags = format!("--edition=2024 -Cpanic=abort -Copt-level={level}");
+        succeed(&folder, &format!("rustc {flags} -Ccodegen-units=1 --crate-type=lib --emit=llvm-ir report.rs"));
+        succeed(&folder, &format!("dagling compile -O{level} report.ll"));
+        succeed(&folder, &format!("rustc {flags} -Clink-arg=report.o main.rs"));
+        assert_eq!(succeed(&folder, "./main"), format!("{:?} 2.33\n", [6u128, 5].map(|n| (n << 70) / 3 * n)));
+    }
+}

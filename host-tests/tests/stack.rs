@@ -1,0 +1,96 @@
+//! The builder, the verifier and the compiler together use at most 8 KiB of stack.
+
+use std::ffi::c_void;
+use std::mem::MaybeUninit;
+
+use dagling_host_tests::generate::Recipe;
+use dagling_host_tests::{ARENA_BYTES, for_each_function, sources_in};
+use dagling_targets::{
+    Access, Arena, Builder, IntCondition, Level, Options, Param, Signature, Symbol, Type, X86, compile,
+};
+
+const BUDGET: usize = 8 << 10;
+const STACK_WORDS: usize = 1 << 15;
+const PAINT: u64 = 0x5AC3_5AC3_5AC3_5AC3;
+
+struct Job<'w> {
+    work: &'w mut dyn FnMut(),
+    /// An address in the frame that calls `work`.
+    top: usize,
+}
+
+extern "C" fn start(job: *mut c_void) -> *mut c_void {
+    let marker = 0u8;
+    // SAFETY: `stack_used` passes its job, and leaves it alone until this thread ends.
+    let job = unsafe { &mut *job.cast::<Job<'_>>() };
+    job.top = std::hint::black_box(&raw const marker).addr();
+    (job.work)();
+    std::hint::black_box(&marker);
+    std::ptr::null_mut()
+}
+
+/// Runs `work` on a painted stack, and returns how many bytes deep it disturbed the paint.
+fn stack_used(work: &mut dyn FnMut()) -> usize {
+    let (mut stack, mut job) = (vec![PAINT; STACK_WORDS], Job { work, top: 0 });
+    let (mut attributes, mut thread) = (MaybeUninit::uninit(), MaybeUninit::uninit());
+    // SAFETY: the stack and the job outlive the thread, and this thread only waits meanwhile, so nothing is shared.
+    unsafe {
+        assert_eq!(libc::pthread_attr_init(attributes.as_mut_ptr()), 0);
+        assert_eq!(libc::pthread_attr_setstack(attributes.as_mut_ptr(), stack.as_mut_ptr().cast(), 8 * STACK_WORDS), 0);
+        assert_eq!(libc::pthread_create(thread.as_mut_ptr(), attributes.as_ptr(), start, (&raw mut job).cast()), 0);
+        assert_eq!(libc::pthread_join(thread.assume_init(), std::ptr::null_mut()), 0);
+        libc::pthread_attr_destroy(attributes.as_mut_ptr());
+    }
+    let deepest = stack.iter().find(|&&word| word != PAINT).expect("the thread used its stack");
+    job.top - std::ptr::from_ref(deepest).addr()
+}
+
+/// Thousands of nested loops, with a variable, memory and calls: deep, were anything recursive.
+fn build_and_compile(arena: &mut Arena<'_>, level: Level, output: &mut [u8]) {
+    let signature = Signature::new(&[Param::PTR], &[Param::I64]);
+    let mut b = Builder::new(arena, &signature);
+    let (total, address, callee) = (b.variable(Type::I64), b.param(0), b.symbol(Symbol::new(0).unwrap(), 0));
+    let first = b.load(Type::I64, address, Access::aligned(8));
+    b.set(total, first);
+    let mut outer = b.block();
+    b.jump(outer);
+    b.switch_to(outer);
+    for _ in 0..2000 {
+        let (inner, so_far, more) = (b.block(), b.get(total), b.call(callee, &signature, &[address]));
+        let sum = b.add(so_far, more);
+        b.set(total, sum);
+        let is_less = b.icmp(IntCondition::Slt, sum, first);
+        b.branch(is_less, outer, inner);
+        b.switch_to(inner);
+        outer = inner;
+    }
+    let result = b.get(total);
+    b.ret(&[result]);
+    compile(b.finish().unwrap(), &X86::default(), &Options::new(level), output).unwrap();
+}
+
+#[test]
+#[ignore = "the budget is for a release build"]
+fn stack_stays_within_the_budget() {
+    let (mut memory, mut output) = (Box::new_uninit_slice(ARENA_BYTES), vec![0; 1 << 22]);
+    let written =
+        sources_in("programs").into_iter().map(|(_, source)| source + include_str!("../programs/support.inc"));
+    let sources: Vec<_> = written.chain((0..300).map(|seed| Recipe::new(seed, &[]).program())).collect();
+    let depths = [Level::Fast, Level::Optimized].map(|level| {
+        let mut deepest = stack_used(&mut || build_and_compile(&mut Arena::new(&mut memory), level, &mut output));
+        for source in &sources {
+            for_each_function(source.as_bytes(), |_, function| {
+                let (mut function, mut outcome) = (Some(function), Ok(()));
+                deepest = deepest.max(stack_used(&mut || {
+                    outcome =
+                        compile(function.take().unwrap(), &X86::default(), &Options::new(level), &mut output).map(drop);
+                }));
+                Ok(outcome?)
+            })
+            .unwrap();
+        }
+        println!("{level:?}: {deepest} bytes of stack");
+        deepest
+    });
+    assert!(depths.iter().all(|&depth| depth <= BUDGET), "{depths:?} bytes pass the budget of {BUDGET}");
+}
