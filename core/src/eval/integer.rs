@@ -80,9 +80,7 @@ pub(super) fn evaluate(site: &Site, outputs: &mut [Output; 2], scratch: &mut [u6
             natural::divide(a, b, c);
             natural::negate_if(a, negative_quotient);
             natural::negate_if(c, negative);
-            if opcode.shape() == Shape::FixedPoint {
-                add(a, &[], negative_quotient && !natural::is_zero(c), true);
-            } else if clamp(a, bits, signed) {
+            if opcode.shape() != Shape::FixedPoint && clamp(a, bits, signed) {
                 return Outcome::Undefined;
             }
             match opcode {

@@ -202,7 +202,7 @@ opcodes! {
         SMulFixSat "smul_fix_sat",
         /// Saturating unsigned fixed-point multiplication.
         UMulFixSat "umul_fix_sat",
-        /// Signed fixed-point division.
+        /// Signed fixed-point division, toward zero.
         SDivFix "sdiv_fix",
         /// Unsigned fixed-point division.
         UDivFix "udiv_fix",

@@ -100,15 +100,16 @@ fn multiply(dag: &mut Dag, node: &Node) -> Val {
     }
 }
 
-/// Whether the legalizer divides an integer of any width by `divisor` with neither a call nor a loop.
-pub fn divides_in_line(legality: &Legality, divisor: u64) -> bool {
-    divisor != 0 && divisor >> (legality.limb().bits() / 2) == 0
-}
+impl Legality {
+/// Whether an integer of any width is divided by `divisor` with neither a call nor a loop.
+pub fn divides_in_line(&self, divisor: u64) -> bool {
+    divisor != 0 && divisor >> (self.limb().bits() / 2) == 0
+}}
 
 /// Short division, half a limb at a time.
 fn divide_by_small_number(dag: &mut Dag, node: &Node) -> Option<Val> {
     let ([a, b, _], ty) = (node.args, node.ty);
-    let divisor = dag.number(b).filter(|&divisor| divides_in_line(dag.legality, divisor))?;
+    let divisor = dag.number(b).filter(|&divisor| dag.legality.divides_in_line(divisor))?;
     if matches!(node.opcode, SDiv | SRem) {
         let (sign, unsigned) = (dag.sign_fill(a), if node.opcode == SDiv { UDiv } else { URem });
         return Some(nest!(dag.sub(dag.xor(dag.binary(unsigned, dag.unary(Abs, a), b), sign), sign)));
