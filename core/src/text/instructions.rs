@@ -39,6 +39,7 @@ pub enum Mnemonic {
     IndirectBr,
     Ret,
     Unreachable,
+    Resume,
     ExceptionHandling,
     CallBr,
 }
@@ -106,8 +107,10 @@ impl Mnemonic {
             b"indirectbr" => IndirectBr,
             b"ret" => Ret,
             b"unreachable" => Unreachable,
-            b"invoke" | b"landingpad" | b"resume" | b"catchswitch" | b"catchpad" | b"catchret" | b"cleanuppad"
-            | b"cleanupret" => ExceptionHandling,
+            b"invoke" | b"landingpad" | b"catchswitch" | b"catchpad" | b"catchret" | b"cleanuppad" | b"cleanupret" => {
+                ExceptionHandling
+            }
+            b"resume" => Resume,
             b"callbr" => CallBr,
             _ => return None,
         })
@@ -182,6 +185,7 @@ impl<'s> Body<'_, 's, '_> {
             Mnemonic::Br => return self.terminate(Self::branch),
             Mnemonic::Switch => return self.terminate(Self::switch),
             Mnemonic::IndirectBr => return self.terminate(Self::indirect_branch),
+            Mnemonic::Resume => return self.terminate(Self::resume),
             Mnemonic::Ret => return self.terminate(Self::ret),
             Mnemonic::Unreachable => {
                 self.builder.unreachable();
@@ -399,6 +403,15 @@ impl<'s> Body<'_, 's, '_> {
             self.tables.targets.push(target);
         }
         self.builder.indirect_jump(address, &self.tables.targets);
+        Ok(())
+    }
+
+    /// rustc leaves these in dead blocks even with `panic=abort`. Without `invoke`, no exception is there to resume.
+    fn resume(&mut self) -> Result {
+        let ty = self.ty()?;
+        self.push_operand(ty)?;
+        self.builder.trap();
+        self.builder.unreachable();
         Ok(())
     }
 

@@ -102,7 +102,7 @@ fn lowering(name: &[u8]) -> Option<Lowering> {
         b"memset.inline" => Block { opcode: Opcode::MemSet, is_inline: true },
         b"dbg.declare" | b"dbg.value" | b"dbg.assign" | b"dbg.label" | b"dbg.addr" => Nothing,
         b"assume" | b"noalias.scope.decl" | b"invariant.end" | b"var.annotation" | b"pseudoprobe" => Nothing,
-        b"va_end" | b"donothing" | b"sideeffect" | b"fake.use" => Nothing,
+        b"va_end" | b"donothing" | b"sideeffect" | b"fake.use" | b"x86.sse2.pause" => Nothing,
         b"expect" | b"expect.with.probability" | b"annotation" | b"ptr.annotation" | b"ssa.copy" => Identity,
         b"threadlocal.address" | b"launder.invariant.group" | b"strip.invariant.group" => Identity,
         b"invariant.start" | b"get.dynamic.area.offset" => Constant(0),
