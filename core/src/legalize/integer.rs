@@ -54,6 +54,7 @@ pub fn expand(dag: &mut Dag, node: &Node) -> Option<Val> {
         | UMulFixSat | SMulFixSat | UDiv | SDiv | URem | SRem | UDivRem | SDivRem => multiply::expand(dag, node),
         RotL | RotR | FShl | FShr => Some(funnel_shift(dag, node)),
         ShlBy | LShrBy | AShrBy => shift_by_scalar(dag, node),
+        Shl => shift_by_multiplying(dag, node),
         UAddOverflow | SAddOverflow | USubOverflow | SSubOverflow | AddCarry | SubBorrow => Some(overflow(dag, node)),
         _ => arithmetic(dag, node),
     }
@@ -139,6 +140,15 @@ fn funnel_shift(dag: &mut Dag, node: &Node) -> Val {
     } else {
         nest!(dag.or(dag.binary(Shl, dag.shl(high, 1), rest), dag.binary(LShr, low, amount)))
     }
+}
+
+/// Lanes that each move by their own constant.
+fn shift_by_multiplying(dag: &mut Dag, node: &Node) -> Option<Val> {
+    let [a, amounts, _] = node.args;
+    (node.ty.is_vector() && dag.is_constant(amounts) && dag.legality.has(Mul, node.ty)).then(|| {
+        let factors = dag.constant_from(node.ty, &|dag, lane, _| 1 << (dag.constant_chunk(amounts, lane, 0) % 64));
+        dag.mul(a, factors)
+    })
 }
 
 fn shift_by_scalar(dag: &mut Dag, node: &Node) -> Option<Val> {

@@ -101,10 +101,11 @@ fn multiply(dag: &mut Dag, node: &Node) -> Val {
 }
 
 impl Legality {
-/// Whether an integer of any width is divided by `divisor` with neither a call nor a loop.
-pub fn divides_in_line(&self, divisor: u64) -> bool {
-    divisor != 0 && divisor >> (self.limb().bits() / 2) == 0
-}}
+    /// Whether an integer of any width is divided by `divisor` with neither a call nor a loop.
+    pub fn divides_in_line(&self, divisor: u64) -> bool {
+        divisor != 0 && divisor >> (self.limb().bits() / 2) == 0
+    }
+}
 
 /// Short division, half a limb at a time.
 fn divide_by_small_number(dag: &mut Dag, node: &Node) -> Option<Val> {

@@ -32,6 +32,23 @@ impl Generator {
         self.uniform(ty, scalar)
     }
 
+    fn move_lanes(&mut self, a: Id) {
+        let ty = self.program.ty(a);
+        let (b, [from, to]) =
+            (self.operand(ty), [(); 2].map(|()| Bits::new(Type::I32, self.random.below(ty.lanes()).into())));
+        let value = if self.random.below(2) == 0 {
+            self.program.shuffle([a, b], (0..ty.lanes()).map(|_| self.random.below(2 * ty.lanes()) as u16).collect())
+        } else {
+            let (from, to) = (self.program.constant(from), self.program.constant(to));
+            let scalar = self.program.apply(ExtractLane, ty.lane(), &[a, from], 0);
+            match self.random.below(3) {
+                0 => self.program.apply(Splat, ty, &[scalar], 0),
+                _ => self.program.apply(InsertLane, ty, &[b, scalar, to], 0),
+            }
+        };
+        self.values.push(value);
+    }
+
     fn step(&mut self) {
         let a = self.values[self.values.len() - 1 - self.random.below(self.values.len().min(2) as u32) as usize];
         let (ty, other, offset) = (self.program.ty(a), self.random.pick(&self.types), self.random.pick(&[0, 0, 1, 4]));
@@ -56,6 +73,7 @@ impl Generator {
                 let divisor = Bits::new(ty.lane(), self.random.pick(&[1, 3, 7, 8, 10, 14, u64::MAX - 2]));
                 (self.random.pick(&[UDiv, SDiv, URem, SRem]), ty, vec![a, self.uniform(ty, divisor)], 0)
             }
+            10 if ty.is_vector() => return self.move_lanes(a),
             _ if other.lane_bits() < ty.lane_bits() => (Trunc, other, vec![a], 0),
             _ if other != ty => (self.random.pick(&[ZExt, SExt]), other, vec![a], 0),
             _ => (self.random.pick(&[CtPop, Ctlz, Abs, Freeze]), ty, vec![a], 0),

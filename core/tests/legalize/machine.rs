@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use dagling_core::dag::{CallInfo, Dag, Node, Val, condition_type};
 use dagling_core::eval::{Operation, Outcome};
 use dagling_core::ir::Shape;
+use dagling_core::legalize::Action;
 use dagling_core::{FloatCondition, Opcode, Opcode::*, Param, Runtime, Type};
 
 use crate::values::{Bits, evaluate};
@@ -46,7 +47,8 @@ impl Machine {
         let nothing = Bits::new(Type::VOID, 0);
         self.values = vec![[nothing.clone(), nothing.clone()]; dag.len()];
         for (value, node) in dag.live_nodes() {
-            assert!(dag.legality.is_legal_type(node.ty) && dag.is_legal(node), "{value} is illegal");
+            let is_selected = matches!(dag.action(node), Action::Legal | Action::Custom);
+            assert!(dag.legality.is_legal_type(node.ty) && is_selected, "{value} is illegal");
             let only = |bits: Bits| [bits, nothing.clone()];
             self.values[value.index()] = match node.opcode {
                 Input => only(input(node.aux)),
@@ -116,6 +118,16 @@ impl Machine {
         let operands: Vec<&Bits> =
             dag.operands(node).iter().map(|operand| &self.values[operand.index()][operand.result()]).collect();
         check_operands(node, &operands);
+        if node.opcode == Target {
+            let mut results = [(); 2].map(|()| Bits::new(node.ty, 0));
+            let words: Vec<&[u64]> = operands.iter().map(|operand| &operand.words[..]).collect();
+            assert!(dag.legality.description.evaluate.unwrap()(
+                node,
+                &words,
+                results.each_mut().map(|result| &mut result.words[..])
+            ));
+            return results;
+        }
         if node.opcode == Select && node.ty.is_vector() {
             self.saw_poison |= *operands[0] != simple(SExtInReg, 1, operands[0].ty, &operands[..1]);
             // Bit by bit, so that a lane that is no whole mask shows.

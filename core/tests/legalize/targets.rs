@@ -1,6 +1,7 @@
 //! Machines that exist only here, chosen so that every generic path runs on one of them.
 
-use dagling_core::legalize::{Action, Description, Legality, Rule, Types};
+use dagling_core::dag::{Dag, Node};
+use dagling_core::legalize::{Action, Description, Legality, Lowering, Rule, Types};
 use dagling_core::{FloatCondition as F, IntCondition as I, Opcode, Opcode::*, Type};
 
 const BASICS: &[Opcode] = &[Add, Sub, And, Or, Xor, Shl, LShr, AShr];
@@ -31,16 +32,37 @@ const CARRYING: Description = Description {
             Types::I32,
         ),
         Rule::legal(&[ICmp], Types::I32).int_conditions(&[I::Ne, I::Sgt]),
+        Rule::custom(&[BSwap, Abs], Types::I32.or(Types::I64)),
         Rule::new(Action::Libcall, &[Shl, LShr, AShr, Mul], Types::I64),
         Rule::new(Action::Libcall, &[MinNum, MaxNum], Types::FLOATS),
         Rule::legal(FLOAT_BASICS, Types::FLOATS),
         Rule::legal(&[FCmp], Types::FLOATS).float_conditions(&[F::Oeq, F::Ogt, F::Oge]),
         Rule::legal(&[SiToFp, FpToSi, FpExt, FpTrunc], Types::ANY),
     ],
+    custom: lower_on_carrying,
+    evaluate: Some(swap_bytes_of_pair),
     runtime_int_bits: 128,
     long_double: Type::F128,
     ..Description::BASE
 };
+
+/// Gives each of the three answers, and uses a node of its own on a type that is yet to be split.
+fn lower_on_carrying(dag: &mut Dag, node: &Node) -> Lowering {
+    match (node.opcode, node.ty) {
+        (Abs, Type::I32) => Lowering::Keep,
+        (BSwap, Type::I64) => {
+            let parts = [0, 1].map(|index| dag.part(node.args[0], index));
+            let swapped = dag.make(Opcode::Target, Type::I32, &parts, 0);
+            Lowering::Replace(dag.join(Type::I64, &mut |dag, index| dag.results(swapped)[index as usize]))
+        }
+        _ => Lowering::Expand,
+    }
+}
+
+fn swap_bytes_of_pair(_: &Node, operands: &[&[u64]], [low, high]: [&mut [u64]; 2]) -> bool {
+    [high[0], low[0]] = [0, 1].map(|index| (operands[index][0] as u32).swap_bytes().into());
+    true
+}
 
 /// Computes in 64 bits only.
 const PROMOTING: Description = Description {

@@ -7,6 +7,7 @@ mod arithmetic;
 mod casts;
 mod conditions;
 mod divide;
+mod lanes;
 mod memory;
 
 use super::{Dag, Node, Val, state};
@@ -29,6 +30,7 @@ impl Dag<'_> {
             Load | LoadZExt | LoadSExt => self.forward_store(node),
             Store | StoreTrunc => self.combine_store(node),
             Shuffle | BuildVector if !self.rewriting => self.find_splat(node),
+            ExtractLane => self.combine_extraction(node),
             Sin | Cos => self.pair_with_counterpart(node),
             _ => None,
         }
@@ -48,17 +50,6 @@ impl Dag<'_> {
     fn is_sole_use(&mut self, value: Val) -> bool {
         self.deferred |= !self.rewriting;
         self.node(value).state & state::SHARED == 0
-    }
-
-    fn find_splat(&mut self, node: &Node) -> Option<Val> {
-        let first = node.args[0];
-        let scalar = if node.opcode == Opcode::BuildVector {
-            self.operands(node).iter().all(|&operand| operand == first).then_some(first)?
-        } else {
-            let is_first = (0..node.ty.lanes()).all(|lane| self.source_lane(node, lane).unwrap_or(0) == 0);
-            is_first.then(|| self.known_lane(first, 0))??
-        };
-        Some(self.splat(node.ty, scalar))
     }
 
     /// One call gives the sine and the cosine. The later of the two finds the earlier, which follows in the next round.
