@@ -1,7 +1,13 @@
 //! Expands, on the IR, what needs control flow: a block's DAG cannot add blocks.
 
+mod atomics;
+mod divide;
 mod edit;
 mod indirect;
+#[cfg(test)]
+mod loop_tests;
+mod loops;
+mod multiply;
 mod returns;
 mod switch;
 
@@ -15,6 +21,7 @@ use crate::{Level, Options};
 #[inline(never)]
 pub(crate) fn run(function: &mut Function<'_>, legality: &Legality, options: &Options<'_>) -> Result {
     let mut editor = Editor::new(function, legality);
+    loops::expand_all(&mut editor)?;
     let mut computed_jumps = 0;
     for block in (0..editor.function.block_count() as u32).map(Block) {
         match editor.function.terminator(block).opcode() {
