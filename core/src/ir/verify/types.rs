@@ -38,6 +38,9 @@ pub fn instruction(function: &Function<'_>, inst: &Inst) -> Result {
             ensure!(is_right, Invalid, "the returned values are not the function's results");
             Ok(())
         }
+        Opcode::VaStart if function.signature().fixed_params.is_none() => {
+            Err(fault!(Invalid, "a function that is not variadic starts a list of arguments"))
+        }
         Opcode::BuildVector => {
             let is_full = inst.ty().is_vector() && operands.len() == inst.ty().lanes() as usize;
             let is_right = is_full && operands.iter().all(|&lane| function.type_of(lane) == inst.ty().lane());
