@@ -75,7 +75,8 @@ impl Constraints {
                 });
             }
         }
-        let is_narrower = |one: Type, other: Type| one.lane_bits < other.lane_bits && one.lanes == other.lanes;
+        let is_narrower =
+            |one: Type, other: Type| one.lane_bits < other.lane_bits && (one.lanes == 0) == (other.lanes == 0);
         self.relations.extend(narrower.iter().map(|(one, other)| Relation(slot_of(one), slot_of(other), is_narrower)));
         Ok(())
     }

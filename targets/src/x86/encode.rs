@@ -53,7 +53,7 @@ impl Encoder for X86 {
         if encoding.has(CONDITIONAL) {
             encoding.opcode += inst.header.condition();
         }
-        let last = inst.header.operand_count().saturating_sub(1 + usize::from(encoding.has(COUNTED)));
+        let last = inst.header.operand_count().saturating_sub(1 + usize::from(encoding.has(COUNTED | FOURTH)));
         let operand = |index: usize| if index < inst.header.operand_count() { inst.reg(index) } else { Reg(0) };
         let (reg, rm, vvvv) = match encoding.fields {
             Fields::RmReg => (last, 0, 1),
@@ -68,7 +68,11 @@ impl Encoder for X86 {
             reg: operand(if has_address { 2 * usize::from(encoding.has(REG_THIRD)) } else { reg }),
             vvvv: operand(vvvv),
             rm: if has_address { Rm::Memory(inst.address()) } else { Rm::Reg(operand(rm)) },
-            immediate: inst.immediates.first().map_or(0, |&word| word as i32),
+            immediate: if encoding.has(FOURTH) {
+                i32::from(operand(last + 1).number()) << 4
+            } else {
+                inst.immediates.first().map_or(0, |&word| word as i32)
+            },
         });
         Ok(())
     }

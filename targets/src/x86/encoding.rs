@@ -63,6 +63,8 @@ pub mod property {
     pub const COUNTED: u32 = 1 << 16;
     /// `reg` is the third operand; the two before it are implied.
     pub const REG_THIRD: u32 = 1 << 17;
+    /// The last operand is named in the upper half of an immediate byte.
+    pub const FOURTH: u32 = 1 << 18;
 }
 
 /// An opcode as manuals write it, such as `0x660F3800`.
@@ -116,6 +118,7 @@ pub const fn sequence(sequence: Sequence) -> Encoding {
 
 macro_rules! modifiers {
     ($($name:ident $property:expr,)*) => {$(
+        #[cfg_attr(not(feature = "simd"), allow(dead_code))]
         pub const fn $name(self) -> Self {
             use property::*;
             Self { properties: self.properties | $property, ..self }
@@ -148,6 +151,7 @@ impl Encoding {
         also_sized SIZED,
         accumulating ACCUMULATES,
         counted COUNTED,
+        fourth_in_immediate FOURTH | IMM8,
         reg_third REG_THIRD,
     }
 

@@ -5,6 +5,9 @@ use dagling_core::select::Subject;
 use dagling_core::support::sign_extend;
 use dagling_core::{Opcode, RelocationModel, Symbol};
 
+#[cfg(feature = "simd")]
+pub use super::vector::leaves::*;
+
 type Answer = Option<i64>;
 
 fn when(holds: bool) -> Answer {

@@ -9,16 +9,17 @@ use super::features::*;
 const INTS: Types = Types::INTS;
 const FLOATS: Types = Types::FLOATS;
 const NARROW: Types = Types::I8.or(Types::I16);
+const HALVES: Types = Types::F16.or(Types::BF16);
 /// Floats that registers hold, but no instruction computes with.
-const STORED_FLOATS: Types = Types::F16.or(Types::BF16).or(Types::F128);
+const STORED_FLOATS: Types = HALVES.or(Types::F128);
 const SCALARS: Types = INTS.or(FLOATS).or(STORED_FLOATS);
 
 const ORDERINGS: &[FloatCondition] = FloatCondition::ALL.split_at(15).0.split_at(1).1;
 
 pub static DESCRIPTION: Description = Description {
     word: Type::I64,
-    types: &[(SCALARS, 0)],
-    rules: RULES,
+    types: &[(SCALARS.or(Types::V128), 0), (Types::WIDE, AVX)],
+    rules: &RULES,
     custom: super::lowering::custom,
     unaligned: Types::ANY,
     widest_atomic: 64,
@@ -29,7 +30,20 @@ pub static DESCRIPTION: Description = Description {
     ..Description::BASE
 };
 
-const RULES: &[Rule] = &[
+#[cfg(feature = "simd")]
+const VECTOR_RULES: &[Rule] = super::vector::RULES;
+#[cfg(not(feature = "simd"))]
+const VECTOR_RULES: &[Rule] = &[];
+
+static RULES: [Rule; SCALAR_RULES.len() + VECTOR_RULES.len()] = {
+    let mut rules = [SCALAR_RULES[0]; _];
+    let (scalar, vector) = rules.split_at_mut(SCALAR_RULES.len());
+    scalar.copy_from_slice(SCALAR_RULES);
+    vector.copy_from_slice(VECTOR_RULES);
+    rules
+};
+
+const SCALAR_RULES: &[Rule] = &[
     // Integers.
     Rule::legal(
         &[Add, Sub, Mul, And, Or, Xor, Shl, LShr, AShr, RotL, RotR, FShl, FShr, Abs, BSwap, Ctlz, Cttz, ICmp],
@@ -52,6 +66,8 @@ const RULES: &[Rule] = &[
     Rule::legal(&[SiToFp], FLOATS).with(INTS),
     Rule::legal(&[FpToSi, LRint], INTS).with(FLOATS),
     Rule::legal(&[Bitcast], INTS.or(FLOATS)).with(INTS.or(FLOATS)),
+    Rule::legal(&[Bitcast], HALVES).with(Types::I32),
+    Rule::legal(&[Bitcast], Types::I32).with(HALVES),
     Rule::custom(&[FAdd, FSub, FMul, FDiv, Sqrt, FCmp], Types::F80),
     Rule::custom(&[FpExt, SiToFp, UiToFp], Types::F80).with(FLOATS.or(INTS).or(NARROW)),
     Rule::custom(&[FpTrunc, FpToSi, FpToUi], FLOATS.or(INTS).or(NARROW)).with(Types::F80),

@@ -11,9 +11,43 @@ use super::x87;
 
 /// The target's own nodes. The kind is a node's detail, and an immediate lies above it.
 #[derive(Clone, Copy)]
+#[cfg_attr(not(feature = "simd"), allow(dead_code))]
 pub enum Special {
     /// `block`: an x87 operation on it.
     X87,
+    /// `scalar`: a vector with it in the lowest bits, and anything above.
+    FromScalar,
+    /// `vector, integer`: `InsertLane` at the immediate.
+    InsertInt,
+    /// The rest are one SSE or AVX instruction each: see `rules/vector.rules`.
+    Broadcast,
+    UnpackLow8,
+    UnpackLow16,
+    UnpackLow32,
+    UnpackLow64,
+    UnpackHigh8,
+    UnpackHigh16,
+    UnpackHigh32,
+    UnpackHigh64,
+    PackSignedWords,
+    PackUnsignedWords,
+    PackSignedDwords,
+    PackUnsignedDwords,
+    ShuffleBytes,
+    ShuffleDwords,
+    ShuffleLowWords,
+    ShuffleHighWords,
+    ShufflePairs,
+    ShiftBytesLeft,
+    ShiftBytesRight,
+    AlignBytes,
+    BlendWords,
+    BlendDwords,
+    PermuteDwords,
+    PermuteQwords,
+    PermuteHalves,
+    MultiplyEvenDwords,
+    MultiplyAddWords,
 }
 
 impl Special {
@@ -26,6 +60,8 @@ pub fn custom(dag: &mut Dag<'_>, node: &Node) -> Lowering {
     match node.opcode {
         Opcode::VaArg => Lowering::Replace(va_arg(dag, node.ty, node.args[0])),
         _ if node.ty == Type::F80 || dag.ty(node.args[0]) == Type::F80 => x87::lower(dag, node),
+        #[cfg(feature = "simd")]
+        _ if node.ty.is_vector() || dag.ty(node.args[0]).is_vector() => super::vector::custom(dag, node),
         _ => Lowering::Expand,
     }
 }

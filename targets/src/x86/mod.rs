@@ -11,12 +11,14 @@ mod lowering;
 mod modrm;
 mod registers;
 mod sequences;
+#[cfg(feature = "simd")]
+mod vector;
 mod x87;
 
 /// What `rulegen` makes of the files in `rules/`.
 #[allow(clippy::all)]
 mod rules {
-    use dagling_core::ir::{Opcode, Type};
+    use dagling_core::ir::*;
     use dagling_core::legalize::Types;
     use dagling_core::mir::{Header, Role};
     use dagling_core::select::{Rule, RuleSet, RuleTable, Step};

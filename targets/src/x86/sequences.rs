@@ -35,8 +35,10 @@ pub enum Sequence {
     ByteSwap,
     /// Clears the result first, since `cvtsi2sd` would wait for its old upper lanes.
     IntToFloat,
-    /// The first result, as every operand.
-    WithItself(u8),
+    /// `xorps` or `pcmpeqd` of a vector register with itself.
+    Zero,
+    #[cfg_attr(not(feature = "simd"), allow(dead_code))]
+    AllOnes,
     Call,
     TailCall,
     Return,
@@ -127,7 +129,8 @@ pub fn write(writer: &mut Writer<'_, '_, '_>, sequence: Sequence, inst: &Machine
             writer.op(sse(0x0F57), 16, reg(0), reg(0));
             writer.op(if immediate == 8 { scalar(0x0F2A).wide() } else { scalar(0x0F2A) }, bytes, reg(0), reg(1));
         }
-        Sequence::WithItself(opcode) => writer.op(sse(0x66_0F00 + u32::from(opcode)), bytes, reg(0), reg(0)),
+        Sequence::Zero => writer.op(sse(0x0F57), 16, reg(0), reg(0)),
+        Sequence::AllOnes => writer.op(sse(0x66_0F76), bytes, reg(0), reg(0)),
         Sequence::Call | Sequence::TailCall => return call(writer, inst, sequence == Sequence::TailCall),
         Sequence::Return => {
             frame::epilogue(writer);
