@@ -1,7 +1,7 @@
 //! Moving scalars into and out of vectors.
 
 use dagling_core::dag::{Dag, Node, Val};
-use dagling_core::ir::{Extension, UNDEFINED_LANE};
+use dagling_core::ir::Extension;
 use dagling_core::legalize::Lowering;
 use dagling_core::{Opcode::*, Type, nest};
 
@@ -126,10 +126,8 @@ fn extract(dag: &mut Dag<'_>, vector: Val, lane: u32) -> Lowering {
             nest!(dag.extend_in_register(dag.lshr(word, 8 * (lane % 2)), 8, Extension::Zero))
         }
         _ => {
-            let undefined = dag.undef(ty);
-            let moved = dag.shuffle_from(vector, undefined, lanes, &|_, each| {
-                if each == 0 { lane } else { UNDEFINED_LANE.into() }
-            });
+            let dword = lane * ty.lane_bits() / 32;
+            let moved = special(dag, Special::ShuffleDwords, &[vector], dword | ((dword + 1) % 4) << 2);
             at(dag, result, moved, 0)
         }
     })
