@@ -69,7 +69,9 @@ macro_rules! opcodes {
             #[inline]
             pub const fn shape(self) -> Shape {
                 use Shape::*;
-                match self { $($(Self::$variant)|* => $shape,)* }
+                // A table, since a `match` becomes a jump that is hard to predict.
+                const SHAPES: &[Shape; Opcode::COUNT] = &[$($({ _ = Opcode::$variant; $shape },)*)*];
+                SHAPES[self as usize]
             }
 
             #[inline]
@@ -562,14 +564,25 @@ impl Opcode {
     #[inline]
     pub const fn inline_operands(self) -> Option<usize> {
         use Shape::*;
-        Some(match self.shape() {
-            Floating | Node => 0,
-            IntUnary | FloatUnary | FloatPair | Cast => 1,
-            IntBinary | Overflow | FixedPoint | ThreeWay | FloatBinary => 2,
-            IntTernary | FloatTernary => 3,
-            Inline(count) => count as usize,
-            Listed => return None,
-        })
+        const COUNTS: &[u8; Opcode::COUNT] = &{
+            let (mut counts, mut index) = ([0; Opcode::COUNT], 0);
+            while index < Opcode::COUNT {
+                counts[index] = match Opcode::ALL[index].shape() {
+                    Floating | Node => 0,
+                    IntUnary | FloatUnary | FloatPair | Cast => 1,
+                    IntBinary | Overflow | FixedPoint | ThreeWay | FloatBinary => 2,
+                    IntTernary | FloatTernary => 3,
+                    Inline(count) => count,
+                    Listed => u8::MAX,
+                };
+                index += 1;
+            }
+            counts
+        };
+        match COUNTS[self as usize] {
+            count @ 0..=3 => Some(count as usize),
+            _ => None,
+        }
     }
 
     /// Whether the first two operands can change places.

@@ -206,23 +206,30 @@ impl<'s> FunctionReader<'s> {
 
 /// Names.
 impl<'s> Body<'_, 's, '_> {
-    #[inline]
+    #[inline(always)]
     pub fn local(&mut self, name: Name<'s>) -> &mut Local {
+        match name {
+            Name::Number(number) if (number as usize) < self.tables.numbered.len() => {
+                &mut self.tables.numbered[number as usize]
+            }
+            _ => self.other_local(name),
+        }
+    }
+
+    #[inline(never)]
+    fn other_local(&mut self, name: Name<'s>) -> &mut Local {
         match name {
             // Numbers are dense in any text that LLVM wrote. A stray large one must not size the table.
             Name::Number(number) if (number as usize) < self.header.body.len() => {
-                let numbered = &mut self.tables.numbered;
-                if number as usize >= numbered.len() {
-                    numbered.resize(number as usize + 32, UNSEEN);
-                }
-                &mut numbered[number as usize]
+                self.tables.numbered.resize(self.header.body.len().min(number as usize + 64), UNSEEN);
+                &mut self.tables.numbered[number as usize]
             }
             _ => self.tables.named.entry(name).or_insert(UNSEEN),
         }
     }
 
     /// Reads a local name that is used as `ty`.
-    #[inline]
+    #[inline(always)]
     pub fn use_local(&mut self, ty: Ty) -> Result<Local> {
         let (at, name) = (self.text.at, self.text.name()?);
         let local = *self.local(name);
@@ -367,9 +374,13 @@ impl<'s> Body<'_, 's, '_> {
     fn statement(&mut self) -> Result {
         let at = self.text.at;
         let name = match self.text.peek() {
-            b'%' => Some(self.text.name().and_then(|name| self.text.expect(b'=').map(|()| name))?),
+            b'%' => {
+                let name = self.text.name()?;
+                self.text.expect(b'=')?;
+                Some(name)
+            }
             b'#' => return self.debug_record(),
-            b'"' => return self.labelled_block(),
+            b'"' | b'0'..=b'9' => return self.labelled_block(),
             _ => None,
         };
         let word = self.text.peek_word();
@@ -408,8 +419,10 @@ impl<'s> Body<'_, 's, '_> {
         let mut profile = None;
         while self.text.eat(b',') {
             self.text.expect(b'!')?;
-            if self.text.word() == b"prof" {
+            if self.text.eat_word(b"prof") {
                 profile = Some(self.text.peek_digits(1).0);
+            } else if !self.text.eat_word(b"tbaa") {
+                self.text.word();
             }
             self.text.skip_metadata()?;
         }

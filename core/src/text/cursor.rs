@@ -34,6 +34,17 @@ pub fn is_word_byte(byte: u8) -> bool {
     WORD_BYTES[byte as usize]
 }
 
+const EACH_BYTE: u64 = u64::MAX / 255;
+
+/// How many of the first bytes in `chunk` are from `low` to `high`, in ASCII.
+// Tokens vary in length, so a loop over their bytes ends on a mispredicted branch. This has none.
+#[inline]
+fn run_length(chunk: u64, low: u8, high: u8) -> usize {
+    let at_least = |bound: u8| (chunk & (EACH_BYTE * 0x7F)) + EACH_BYTE * u64::from(0x80 - bound);
+    let outside = (chunk | !at_least(low) | at_least(high + 1)) & (EACH_BYTE * 0x80);
+    outside.trailing_zeros() as usize / 8
+}
+
 impl<'s> Cursor<'s> {
     pub fn new(text: &'s [u8], at: usize, bump: &'s Bump) -> Self {
         let mut cursor = Self { text, at, bump };
@@ -61,12 +72,33 @@ impl<'s> Cursor<'s> {
         self.text.get(self.at + distance).copied().unwrap_or(0)
     }
 
-    /// Moves past `bytes` bytes, and the space and comments after them.
+    /// The eight bytes that start `skipped` bytes on, the first lowest.
     #[inline]
+    fn chunk(&self, skipped: usize) -> Option<u64> {
+        self.text.get(self.at + skipped..)?.first_chunk().map(|&bytes| u64::from_le_bytes(bytes))
+    }
+
+    /// Moves past `bytes` bytes, and the space and comments after them.
+    #[inline(always)]
     pub fn advance(&mut self, bytes: usize) {
-        let mut at = self.at + bytes;
+        self.at += bytes;
+        match self.rest() {
+            [b' ', ..] => self.at += 1,
+            [b'\n', b' ', b' ', ..] => self.at += 3,
+            _ => {}
+        }
+        if matches!(self.peek(), 0..=b' ' | b';' | b'/') {
+            self.skip_space();
+        }
+    }
+
+    #[inline(never)]
+    fn skip_space(&mut self) {
+        let mut at = self.at;
         loop {
             match self.text.get(at) {
+                // Comments are set far to the right.
+                Some(b' ') if self.text[at..].starts_with(&[b' '; 8]) => at += 8,
                 Some(b' ' | b'\n' | b'\r' | b'\t') => at += 1,
                 Some(b';' | b'/') if let Some(end) = self.comment_end(at) => at = end,
                 _ => break,
@@ -129,8 +161,11 @@ impl<'s> Cursor<'s> {
     /// The keyword, number or bare name at the cursor; empty if there is none.
     #[inline]
     pub fn peek_word(&self) -> &'s [u8] {
-        let rest = self.rest();
-        &rest[..rest.iter().position(|&byte| !is_word_byte(byte)).unwrap_or(rest.len())]
+        let mut length = self.chunk(0).map_or(0, |chunk| run_length(chunk, b'a', b'z'));
+        while is_word_byte(self.ahead(length)) {
+            length += 1;
+        }
+        &self.rest()[..length]
     }
 
     #[inline]
@@ -161,6 +196,21 @@ impl<'s> Cursor<'s> {
     /// The value and the count of the digits that start `skipped` bytes on. The value saturates.
     #[inline]
     pub fn peek_digits(&self, skipped: usize) -> (u64, usize) {
+        let Some(chunk) = self.chunk(skipped) else { return self.peek_many_digits(skipped) };
+        match run_length(chunk, b'0', b'9') {
+            8 => self.peek_many_digits(skipped),
+            count => {
+                // Neighbouring digits merge into pairs, then fours, then all eight.
+                let digits = (chunk & (EACH_BYTE * 0x0F)) << 8 << (56 - 8 * count);
+                let pairs = (digits.wrapping_mul(10 << 8 | 1) >> 8) & 0x00FF_00FF_00FF_00FF;
+                let fours = (pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_FFFF_0000_FFFF;
+                (fours.wrapping_mul(10_000 << 32 | 1) >> 32, count)
+            }
+        }
+    }
+
+    #[cold]
+    fn peek_many_digits(&self, skipped: usize) -> (u64, usize) {
         let (mut value, mut count) = (0u64, 0);
         while let digit @ 0..=9 = self.ahead(skipped + count).wrapping_sub(b'0') {
             value = if count < 19 { value * 10 + u64::from(digit) } else { u64::MAX };
@@ -215,23 +265,28 @@ impl<'s> Cursor<'s> {
     }
 
     /// The name after the sigil at the cursor.
-    #[inline]
+    #[inline(always)]
     pub fn name(&mut self) -> Result<Name<'s>> {
         self.at += 1;
         self.bare_name()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn bare_name(&mut self) -> Result<Name<'s>> {
         let (number, digits) = self.peek_digits(0);
-        if digits > 0 && !is_word_byte(self.ahead(digits)) {
-            let number = u32::try_from(number).map_err(|_| fault!(Limit, "a name passes the limit of 32 bits"))?;
-            self.advance(digits);
-            return Ok(Name::Number(number));
+        if digits == 0 || is_word_byte(self.ahead(digits)) {
+            return self.text_name().map(Name::Text);
         }
+        let number = u32::try_from(number).map_err(|_| fault!(Limit, "a name passes the limit of 32 bits"))?;
+        self.advance(digits);
+        Ok(Name::Number(number))
+    }
+
+    #[inline(never)]
+    fn text_name(&mut self) -> Result<&'s [u8]> {
         let text = if self.peek() == b'"' { self.string()? } else { self.word() };
         ensure!(!text.is_empty(), Invalid, "expected a name");
-        Ok(Name::Text(text))
+        Ok(text)
     }
 
     /// Skips the bracket at the cursor, and everything up to its partner.
@@ -256,11 +311,16 @@ impl<'s> Cursor<'s> {
     /// Skips to the first token after a line end that no braces enclose.
     pub fn skip_line(&mut self) -> Result {
         let (mut at, mut depth) = (self.at, 0usize);
-        let is_special = |byte| (byte == b'{') | (byte == b'}') | (byte == b'"') | (byte == b';') | (byte == b'/');
+        let is_weighty = |byte| (byte == b'{') | (byte == b'}') | (byte == b'"') | (byte == b'/');
         loop {
             at = match depth {
-                0 => self.find(at, |byte| is_special(byte) | (byte == b'\n')),
-                _ => self.find(at, is_special),
+                0 => self.find(at, |byte| is_weighty(byte) | (byte == b';') | (byte == b'\n')),
+                // Every label has a comment. They matter only on the line of something that they might hide.
+                _ => {
+                    let found = self.find(at, is_weighty);
+                    let line = self.text[at.min(found)..found].rsplit(|&byte| byte == b'\n').next().unwrap_or_default();
+                    line.iter().position(|&byte| byte == b';').map_or(found, |comment| found - line.len() + comment)
+                }
             };
             match self.text.get(at) {
                 Some(b'{') => depth += 1,
@@ -288,6 +348,7 @@ impl<'s> Cursor<'s> {
     pub fn skip_metadata(&mut self) -> Result {
         self.expect(b'!')?;
         match self.peek() {
+            b'0'..=b'9' => self.number().map(drop),
             b'"' => self.string().map(drop),
             b'{' => self.skip_group(),
             _ if self.word().starts_with(b"DI") && self.peek() == b'(' => self.skip_group(),

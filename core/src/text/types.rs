@@ -146,8 +146,14 @@ impl<'s> Types<'s> {
             [b'i', b'6', b'4', ..] => (Type::I64, 3),
             [b'i', b'8', ..] => (Type::I8, 2),
             [b'i', b'1', b' ', ..] => (Type::I1, 2),
+            [b'i', b'1', b'6', ..] => (Type::I16, 3),
+            [b'v', b'o', b'i', b'd', ..] => (Type::VOID, 4),
             _ => return self.parse_any(text),
         };
+        if let [b' ', b'%', ..] = text.rest()[length..] {
+            text.at += length + 1;
+            return Ok(ty.into());
+        }
         if !is_word_byte(text.ahead(length)) {
             text.advance(length);
             if !matches!(text.rest(), [b'*' | b'(', ..] | [b'a', b'd', b'd', b'r', ..]) {
