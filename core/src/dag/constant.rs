@@ -16,6 +16,9 @@ impl Dag<'_> {
 
     /// The constant for which `chunk(dag, lane, offset)` gives 64 bits of a lane from `offset` up.
     pub fn constant_from(&mut self, ty: Type, chunk: &dyn Fn(&Self, u32, u32) -> u64) -> Val {
+        if ty.raw() <= Type::I64.raw() {
+            return self.leaf(Opcode::Const, ty, chunk(self, 0, 0) & low_mask(ty.raw()));
+        }
         let (start, lane_bits) = (self.words.len(), ty.lane_bits());
         let grown = self.words.resize(start + ty.bits().div_ceil(64) as usize, 0);
         if self.check(grown).is_none() {
@@ -73,6 +76,9 @@ impl Dag<'_> {
     /// Up to 64 bits of a lane of the constant `value`, from `offset` up. Zeros lie past the lane and the vector.
     pub fn constant_chunk(&self, value: Val, lane: u32, offset: u32) -> u64 {
         let node = self.node(value);
+        if node.ty.raw() <= Type::I64.raw() {
+            return if lane == 0 { node.aux.unbounded_shr(offset) } else { 0 };
+        }
         let lane_bits = node.ty.lane_bits();
         field(self.words(node), lane * lane_bits + offset, lane_bits.saturating_sub(offset).min(64))
     }

@@ -70,7 +70,7 @@ impl Dag<'_> {
             SCmp | UCmp => return [UNKNOWN, 2],
             SignMask => return [self.ty(a).lanes(), UNKNOWN],
             Join if node.inline_operands().len() == 1 => return self.widths(a),
-            Load | CallResult | Undef | Global | SlotAddress => return [UNKNOWN; 2],
+            Load | CallResult | Undef | Global | SlotAddress | RuntimeAddress | Freeze => return [UNKNOWN; 2],
             // The lanes that a cast does not fill may hold anything.
             ZExt | SExt | Trunc if self.ty(a).lanes() < node.ty.lanes() => return [UNKNOWN; 2],
             _ => {}
@@ -102,6 +102,10 @@ impl Dag<'_> {
     }
 
     fn constant_widths(&self, node: &Node, bits: u32) -> [u32; 2] {
+        if bits <= 64 && !node.ty.is_vector() {
+            let signed = sign_extend(node.aux, bits);
+            return [64 - node.aux.leading_zeros(), 65 - (signed ^ signed >> 63).leading_zeros()];
+        }
         let words = self.words(node);
         if bits > 64 {
             let top = words.iter().rposition(|&word| word != 0).filter(|_| !node.ty.is_vector());

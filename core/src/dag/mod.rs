@@ -12,6 +12,7 @@ mod build;
 mod combine;
 mod constant;
 mod fold;
+mod intern;
 mod known;
 mod node;
 mod print;
@@ -22,15 +23,9 @@ pub use rewrite::Stage;
 
 use crate::arena::{List, Region, Vec};
 use crate::error::{Fault, Result};
-use crate::fault;
-use crate::ir::{Effect, Opcode, Type};
+use crate::ir::{Opcode, Type};
 use crate::legalize::Legality;
-use crate::support::mix;
 use node::state;
-
-const SMALLEST_TABLE: usize = 32;
-const EMPTY: u32 = u32::MAX;
-const NODE_LIMIT: usize = 1 << 24;
 
 struct Buffer<'s> {
     nodes: List<'s, Node>,
@@ -265,107 +260,6 @@ impl<'s> Dag<'s> {
             Some(value) => value,
             None => self.intern(node, self.deferred || !self.is_legal(node)),
         }
-    }
-
-    /// Appends `node` as it is, unless an equal one is there. A `pending` node gets another round.
-    pub(crate) fn intern(&mut self, node: &Node, pending: bool) -> Val {
-        if self.failure.is_some() {
-            return Val::failed(node.ty);
-        }
-        let ordered = node.has_effect() || self.strict_floats && node.is_float_arithmetic();
-        let mut node = Node { chain: self.chain, ..*node };
-        node.state &= state::COUNT | state::LISTED;
-        node.state |= if pending { state::PENDING } else { 0 } | if self.rewriting { 0 } else { state::SHARED };
-        let index = self.len();
-        if ordered {
-            node.state |= state::ORDERED;
-            if node.opcode != Opcode::Export {
-                (self.chain, self.tail) = (self.chain + 1, Val::new(index, 0));
-            }
-        } else if !matches!(node.opcode, Opcode::Temporary | Opcode::Argument | Opcode::Pair) {
-            if 4 * index >= 3 * self.table.len() && !self.grow_table() {
-                return Val::failed(node.ty);
-            }
-            match self.probe(&node) {
-                Ok(found) => return self.merge(found, &node),
-                Err(slot) => self.table[slot] = index as u32,
-            }
-        }
-        if index >= NODE_LIMIT {
-            return self.fail(fault!(Limit, "an expansion passes the limit of 16,777,216 nodes"), node.ty);
-        }
-        node.widths = self.infer_widths(&node);
-        match self.current.nodes.push(node) {
-            Ok(_) => Val::new(index, 0),
-            Err(fault) => self.fail(fault, node.ty),
-        }
-    }
-
-    fn merge(&mut self, found: Val, duplicate: &Node) -> Val {
-        let node = &mut self.current.nodes[found.index()];
-        if node.has_flags() {
-            node.aux &= duplicate.aux;
-        }
-        node.state = node.state & (duplicate.state | !state::PENDING) | state::SHARED;
-        found
-    }
-
-    /// The node equal to `node`, or else the free slot of the table where it belongs.
-    fn probe(&self, node: &Node) -> Result<Val, usize> {
-        let mut hash = mix(node.opcode as u32, node.ty.raw());
-        hash = self.operands(node).iter().fold(hash, |hash, operand| mix(hash, operand.0));
-        let key = self.key(node);
-        hash = mix(mix(hash, key as u32), (key >> 32) as u32);
-        let mut slot = ((u64::from(hash) * self.table.len() as u64) >> 32) as usize;
-        while let Some(other) = self.table.get(slot).and_then(|&index| self.current.nodes.get(index as usize)) {
-            if (other.opcode, other.ty, other.args[0]) == (node.opcode, node.ty, node.args[0])
-                && self.is_same(node, other)
-            {
-                return Ok(Val::new(self.table[slot] as usize, 0));
-            }
-            slot = (slot + 1) & (self.table.len() - 1);
-        }
-        Err(slot)
-    }
-
-    /// What tells apart nodes with the same opcode, type and operands, or a digest of it.
-    fn key(&self, node: &Node) -> u64 {
-        let stir = |hash: u64, word: u64| (hash.rotate_left(7) ^ word).wrapping_mul(0x9E37_79B9_7F4A_7C15);
-        match node.opcode {
-            Opcode::Const => self.words(node).iter().copied().fold(0, stir),
-            Opcode::Shuffle => self.mask(node).iter().map(|&lane| lane.into()).fold(0, stir),
-            opcode if opcode.effect() == Effect::Reads => stir(node.aux, node.chain.into()),
-            _ if node.has_flags() => 0,
-            _ => node.aux,
-        }
-    }
-
-    fn is_same(&self, node: &Node, other: &Node) -> bool {
-        self.operands(node) == self.operands(other)
-            && match node.opcode {
-                Opcode::Const => self.words(node) == self.words(other),
-                Opcode::Shuffle => self.mask(node) == self.mask(other),
-                opcode if opcode.effect() == Effect::Reads => (node.aux, node.chain) == (other.aux, other.chain),
-                _ => node.has_flags() || node.aux == other.aux,
-            }
-    }
-
-    fn grow_table(&mut self) -> bool {
-        let size = (2 * self.len()).next_power_of_two().max(SMALLEST_TABLE);
-        self.table.clear();
-        let resized = self.table.resize(size, EMPTY);
-        if self.check(resized).is_none() {
-            return false;
-        }
-        for index in 0..self.len() {
-            let node = &self.current.nodes[index];
-            if !node.is_ordered()
-                && let Err(slot) = self.probe(node)
-            {
-                self.table[slot] = index as u32;
-            }
-        }
-        true
     }
 
     /// Both results of what [`make`](Self::make) returned.

@@ -88,6 +88,15 @@ impl Legality {
 
     #[inline]
     fn set_of(&self, ty: Type) -> Types {
+        match ty {
+            Type::I64 => Types::I64,
+            Type::I32 => Types::I32,
+            _ => self.set_of_other(ty),
+        }
+    }
+
+    #[inline(never)]
+    fn set_of_other(&self, ty: Type) -> Types {
         let set = Types::one(ty);
         if set.meets(Types::WIDE) && ty.bits() != self.description.wide_vector_bits { Types::NONE } else { set }
     }
@@ -99,13 +108,17 @@ impl Legality {
 
     /// Whether a `memory_type` can be loaded and stored at a multiple of `alignment`.
     pub fn allows_alignment(&self, memory_type: Type, alignment: u32) -> bool {
-        alignment >= memory_type.bytes() || self.description.unaligned.meets(Types::one(memory_type))
+        self.description.unaligned.meets(self.set_of(memory_type)) || alignment >= memory_type.bytes()
     }
 
     #[inline]
     pub fn layout(&self, ty: Type) -> Layout {
         let ty = ty.without_pointers(self.word());
-        if self.is_legal_type(ty) { Layout { part: ty, count: 1 } } else { self.illegal_layout(ty) }
+        match ty.raw() {
+            1..=32 => Layout { part: Type::I32, count: 1 },
+            _ if self.is_legal_type(ty) => Layout { part: ty, count: 1 },
+            _ => self.illegal_layout(ty),
+        }
     }
 
     fn illegal_layout(&self, ty: Type) -> Layout {
@@ -253,8 +266,11 @@ impl Dag<'_> {
         if fits { legality.action(self.query(node)) } else { Action::Expand }
     }
 
+    #[inline]
     pub fn is_legal(&self, node: &Node) -> bool {
-        self.action(node) == Action::Legal
+        let legality = self.legality;
+        node.opcode.shape() == Shape::IntBinary && legality.legal[node.opcode as usize].meets(legality.set_of(node.ty))
+            || self.action(node) == Action::Legal
     }
 }
 
