@@ -30,9 +30,9 @@ impl Walk<'_, '_, '_, '_> {
         for _ in 0..HINT_DEPTH {
             let data = &self.liveness[link];
             wish.survive_calls |= self.crosses_calls(link);
-            wish.hint = self.liveness[data.web].hint.or(data.hint);
+            wish.hint = wish.hint.or(self.liveness[data.web].hint).or(data.hint);
             link = data.feeds;
-            if wish.hint.is_some() || link == VReg::NONE {
+            if link == VReg::NONE {
                 break;
             }
         }

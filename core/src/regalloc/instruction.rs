@@ -264,9 +264,8 @@ impl Walk<'_, '_, '_, '_> {
             taken |= self.units(value, reg);
             self.assign(index, reg);
             self.occupy(value, reg, true);
-            if !operand.is_fixed() && self.liveness[value].web != value {
-                self.remember(value, reg);
-            }
+            if !operand.is_fixed() && self.liveness[self.liveness[value].web].hint.is_none() {
+ self.remember(value, reg); }
         }
         for index in defs {
             let value = self.operand(index).vreg();

@@ -44,7 +44,9 @@ pub(super) fn join(function: &MachineFunction<'_>, liveness: &mut Liveness<'_>, 
 }
 
 fn try_to_join(liveness: &mut Liveness<'_>, webs: &mut [Web], param: VReg, argument: VReg, budget: &mut usize) {
-    let (mut small, mut large) = (liveness[param].web, liveness[argument].web);
+    // Even if they cannot share a slot, they can try for the same register.
+ liveness[argument].feeds = param;
+ let (mut small, mut large) = (liveness[param].web, liveness[argument].web);
     if webs[small.index()].size > webs[large.index()].size {
         (small, large) = (large, small);
     }
@@ -57,10 +59,6 @@ fn try_to_join(liveness: &mut Liveness<'_>, webs: &mut [Web], param: VReg, argum
             && members(webs, large).any(|other| interfere(liveness, one, other, budget))
     };
     if members(webs, small).any(clashes) {
-        // They can still try for the same register.
-        if liveness[argument].feeds == VReg::NONE {
-            liveness[argument].feeds = param;
-        }
         return;
     }
     members(webs, small).for_each(|member| liveness[member].web = large);

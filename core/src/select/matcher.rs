@@ -26,14 +26,15 @@ impl Selector<'_, '_, '_> {
         Ok(true)
     }
 
-    /// Writes what sets the flags from `condition`, and returns the flag condition that then holds.
+    /// Writes what sets the flags from `condition`, and returns the flag condition that then holds. An ordered
+    /// comparison runs only once, as the root of its own rule.
     #[inline(never)]
-    fn set_flags(&mut self, condition: Val) -> Result<u8> {
+    fn set_flags(&mut self, condition: Val, is_root: bool) -> Result<u8> {
         let (mut slots, node) = ([condition; SLOTS], self.node(condition));
         // Of an operation with two results, only the second is a condition.
         let is_condition = node.second_type() == crate::Type::VOID || condition.result() == 1;
         let own =
-            (is_condition && !node.is_ordered()).then(|| self.find_rule(&self.rules.flags, node.opcode, &mut slots));
+            (is_root || is_condition && !node.is_ordered()).then(|| self.find_rule(&self.rules.flags, node.opcode, &mut slots));
         let steps = own.flatten().or_else(|| self.find_rule(&self.rules.flags, Opcode::Nop, &mut slots));
         self.apply(steps.ok_or(fault!(Internal, "no rule tests a condition"))?, &slots, [VReg::NONE; 2])
     }
@@ -117,7 +118,7 @@ impl Selector<'_, '_, '_> {
         for &step in steps {
             let answer = |slot, leaf| self.ask(leaf, at(slot)).ok_or(fault!(Internal, "a rule's operand has no value"));
             match step {
-                Step::Flags(slot) => condition = self.set_flags(at(slot))?,
+                Step::Flags(slot) => condition = self.set_flags(at(slot), slot == 0)?,
                 Step::Condition(literal) => condition = literal,
                 Step::ConditionOf { slot, leaf } => condition = answer(slot, leaf)? as u8,
                 Step::TemporaryLike { register, slot } => {
