@@ -1,6 +1,7 @@
-//! Expands, on the IR, what needs control flow: a block's DAG cannot add blocks.
+//! Does on the IR what one DAG cannot: it adds no blocks, and covers only part of a long one.
 
 mod atomics;
+mod conditions;
 mod divide;
 mod edit;
 mod indirect;
@@ -8,6 +9,7 @@ mod indirect;
 mod loop_tests;
 mod loops;
 mod multiply;
+mod repeats;
 mod returns;
 mod switch;
 
@@ -22,12 +24,16 @@ use crate::{Level, Options};
 pub(crate) fn run(function: &mut Function<'_>, legality: &Legality, options: &Options<'_>) -> Result {
     let mut editor = Editor::new(function, legality);
     loops::expand_all(&mut editor)?;
-    let mut computed_jumps = 0;
+    let (optimize, mut computed_jumps) = (options.level == Level::Optimized, 0);
     for block in (0..editor.function.block_count() as u32).map(Block) {
+        if optimize {
+            repeats::merge(editor.function, block)?;
+        }
         match editor.function.terminator(block).opcode() {
             Opcode::Switch => switch::lower(&mut editor, block)?,
             Opcode::IndirectJump => computed_jumps += 1,
-            Opcode::Jump if options.level == Level::Optimized => returns::follow_tail_call(&mut editor, block)?,
+            Opcode::Branch if optimize => conditions::split(&mut editor, block)?,
+            Opcode::Jump if optimize => returns::follow_tail_call(&mut editor, block)?,
             _ => {}
         }
     }

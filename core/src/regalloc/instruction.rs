@@ -265,7 +265,8 @@ impl Walk<'_, '_, '_, '_> {
             self.assign(index, reg);
             self.occupy(value, reg, true);
             if !operand.is_fixed() && self.liveness[self.liveness[value].web].hint.is_none() {
- self.remember(value, reg); }
+                self.remember(value, reg);
+            }
         }
         for index in defs {
             let value = self.operand(index).vreg();

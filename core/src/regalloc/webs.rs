@@ -45,8 +45,8 @@ pub(super) fn join(function: &MachineFunction<'_>, liveness: &mut Liveness<'_>, 
 
 fn try_to_join(liveness: &mut Liveness<'_>, webs: &mut [Web], param: VReg, argument: VReg, budget: &mut usize) {
     // Even if they cannot share a slot, they can try for the same register.
- liveness[argument].feeds = param;
- let (mut small, mut large) = (liveness[param].web, liveness[argument].web);
+    liveness[argument].feeds = param;
+    let (mut small, mut large) = (liveness[param].web, liveness[argument].web);
     if webs[small.index()].size > webs[large.index()].size {
         (small, large) = (large, small);
     }

@@ -33,8 +33,8 @@ impl Selector<'_, '_, '_> {
         let (mut slots, node) = ([condition; SLOTS], self.node(condition));
         // Of an operation with two results, only the second is a condition.
         let is_condition = node.second_type() == crate::Type::VOID || condition.result() == 1;
-        let own =
-            (is_root || is_condition && !node.is_ordered()).then(|| self.find_rule(&self.rules.flags, node.opcode, &mut slots));
+        let own = (is_root || is_condition && !node.is_ordered())
+            .then(|| self.find_rule(&self.rules.flags, node.opcode, &mut slots));
         let steps = own.flatten().or_else(|| self.find_rule(&self.rules.flags, Opcode::Nop, &mut slots));
         self.apply(steps.ok_or(fault!(Internal, "no rule tests a condition"))?, &slots, [VReg::NONE; 2])
     }

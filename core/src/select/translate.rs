@@ -12,6 +12,9 @@ use crate::support::sign_extend;
 /// How many constant offsets from other blocks are added up again for one address.
 const SUNK_OFFSETS: usize = 3;
 
+/// The longest vector whose chain of insertions is read as one `BuildVector`.
+const GATHERED_LANES: u32 = 32;
+
 /// What finds the node of an IR value. Apart from the selector, so that the DAG's constructors can call back into it.
 #[derive(Clone, Copy)]
 struct Importer<'i> {
@@ -145,6 +148,15 @@ impl Importer<'_> {
         if opcode == Opcode::BuildVector {
             return [dag.build_vector(ty, &mut |dag, lane| self.value(dag, values[lane as usize])), Val::NONE];
         }
+        if opcode == Opcode::InsertLane
+            && ty.lanes() <= GATHERED_LANES
+            && inserted_lane(self.function, inst, 0).is_some()
+        {
+            let mut lane = |dag: &mut Dag<'_>, lane| {
+                inserted_lane(self.function, inst, lane).map_or(Val::NONE, |scalar| self.value(dag, scalar))
+            };
+            return [dag.build_vector(ty, &mut lane), Val::NONE];
+        }
         let mut operands = [Val::NONE; 3];
         for (position, (operand, &value)) in operands.iter_mut().zip(values).enumerate() {
             *operand = match (opcode, position) {
@@ -183,6 +195,22 @@ impl Importer<'_> {
             }
         }
     }
+}
+
+/// The scalar in `lane`, if `last` ends a chain that inserts every lane from there on, in order.
+fn inserted_lane(function: &Function<'_>, last: &Inst, lane: u32) -> Option<Value> {
+    let mut insertion = *last;
+    for expected in (lane..last.ty().lanes()).rev() {
+        let [vector, scalar, index] = insertion.words;
+        if insertion.opcode() != Opcode::InsertLane || function.small_constant(index) != Some(expected.into()) {
+            break;
+        }
+        if expected == lane {
+            return Some(scalar);
+        }
+        insertion = function.inst(vector);
+    }
+    None
 }
 
 fn resize(from: Type, to: Type) -> Opcode {

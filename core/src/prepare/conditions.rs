@@ -1,0 +1,48 @@
+//! Turns a branch on the `and` or `or` of comparisons into a branch on each, so that none is put in a register.
+
+use super::Editor;
+use crate::error::Result;
+use crate::ir::{Block, Function, Opcode, Type, Value};
+
+/// The most blocks that one branch becomes.
+const MOST_BLOCKS: usize = 6;
+
+pub(super) fn split(editor: &mut Editor<'_, '_>, source: Block) -> Result {
+    let (body, first_new) = (*editor.function.block(source), editor.function.block_count());
+    let (mut block, mut next) = (source, first_new);
+    while editor.function.block_count() < first_new + MOST_BLOCKS {
+        let [condition, if_true, if_false] = editor.function.terminator(block).words;
+        let sides = (body.start..body.end).contains(&condition.0).then(|| sides(editor.function, condition)).flatten();
+        let Some((is_and, first, second)) = sides else {
+            if next == editor.function.block_count() {
+                break;
+            }
+            (block, next) = (Block(next as u32), next + 1);
+            continue;
+        };
+        let (if_true, if_false, rest) = (Block(if_true.0), Block(if_false.0), editor.block_like(source)?);
+        editor.branch(rest, second, if_true, if_false)?;
+        editor.branch(block, first, if is_and { rest } else { if_true }, if is_and { if_false } else { rest })?;
+        [block, rest].into_iter().for_each(|part| editor.function.blocks[part.index()].taken = body.taken);
+    }
+    Ok(())
+}
+
+/// Whether `condition` is a conjunction or a disjunction, with its sides, if each side would set flags.
+fn sides(function: &Function<'_>, condition: Value) -> Option<(bool, Value, Value)> {
+    let inst = function.inst(condition);
+    let [a, b, c] = inst.words;
+    let (is_and, first, second) = match inst.opcode() {
+        Opcode::And => (true, a, b),
+        Opcode::Or => (false, a, b),
+        Opcode::Select if function.small_constant(c) == Some(0) => (true, a, b),
+        Opcode::Select if function.small_constant(b) == Some(1) => (false, a, c),
+        _ => return None,
+    };
+    let is_test = |side: Value| {
+        let side = function.inst(side);
+        side.ty() == Type::I1
+            && matches!(side.opcode(), Opcode::ICmp | Opcode::FCmp | Opcode::And | Opcode::Or | Opcode::Select)
+    };
+    (is_test(first) && is_test(second)).then_some((is_and, first, second))
+}

@@ -1,0 +1,36 @@
+//! Merges repeated pure instructions in blocks that are too long for one DAG, which would otherwise do it.
+
+use crate::error::Result;
+use crate::ir::{Block, BlockData, Effect, Function, Opcode, Value};
+use crate::support::mix;
+
+const LONG_BLOCK: u32 = 32;
+const REMEMBERED: usize = 64;
+
+pub(super) fn merge(function: &mut Function<'_>, block: Block) -> Result {
+    let BlockData { start, end, .. } = *function.block(block);
+    if end - start < LONG_BLOCK || function.attributes().strict_floats {
+        return Ok(());
+    }
+    function.region.scratch(|scratch| {
+        let firsts = scratch.generated((end - start) as usize, |offset| Value(start + offset as u32))?;
+        let recent = scratch.filled(REMEMBERED, Value::NONE)?;
+        for value in (start..end).map(Value) {
+            let opcode = function.inst(value).opcode();
+            if function.inst(value).is_floating() || opcode == Opcode::Result {
+                continue;
+            }
+            function.map_operands(value, |_, operand| {
+                firsts.get(operand.0.wrapping_sub(start) as usize).copied().unwrap_or(operand)
+            });
+            let inst = function.inst(value);
+            if opcode.effect() == Effect::Pure && opcode != Opcode::Freeze && function.result_type(&inst, 1).is_none() {
+                let hash = inst.words.iter().fold(opcode as u32, |hash, word| mix(hash, word.0));
+                let earlier = &mut recent[(hash >> 16) as usize % REMEMBERED];
+                *earlier = if function.inst(*earlier) == inst { *earlier } else { value };
+                firsts[(value.0 - start) as usize] = *earlier;
+            }
+        }
+        Ok(())
+    })
+}
