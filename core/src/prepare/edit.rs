@@ -112,9 +112,4 @@ impl<'e, 'a> Editor<'e, 'a> {
         let inst = &mut self.function.insts[value.index()];
         *inst = Inst::new(Opcode::Freeze, inst.ty(), [same.0, 0, 0]);
     }
-
-    /// Removes an instruction whose results nothing uses.
-    pub fn remove(&mut self, value: Value) {
-        self.function.insts[value.index()] = Inst::NOP;
-    }
 }
