@@ -51,6 +51,9 @@ pub(super) enum VectorLowering {
     Deinterleave,
     Steps,
     ActiveLanes,
+    FirstActiveIndex,
+    LastActiveLane,
+    PartialSum,
 }
 
 impl Intrinsic {
@@ -134,6 +137,9 @@ fn vector_lowering(name: &[u8]) -> Option<VectorLowering> {
         b"vector.deinterleave2" => Deinterleave,
         b"stepvector" => Steps,
         b"get.active.lane.mask" => ActiveLanes,
+        b"cttz.elts" => FirstActiveIndex,
+        b"vector.extract.last.active" => LastActiveLane,
+        b"vector.partial.reduce.add" => PartialSum,
         _ => Reduce(reduction(name.strip_prefix(b"vector.reduce.")?)?),
     })
 }

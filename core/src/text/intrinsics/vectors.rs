@@ -71,10 +71,47 @@ impl Body<'_, '_, '_> {
                 let indices = self.builder.apply(Opcode::UAddSat, &[base, steps]);
                 self.builder.icmp(IntCondition::Ult, indices, end)
             }
+            (FirstActiveIndex, &[vector, _]) => {
+                let bits = self.nonzero_lanes(vector);
+                let index = self.builder.apply(Opcode::Cttz, &[bits]);
+                self.resize(index, ty, Opcode::ZExt)
+            }
+            (LastActiveLane, &[vector, mask, otherwise]) => self.last_active_lane(vector, mask, otherwise),
+            (PartialSum, &[start, vector]) => {
+                let count = self.builder.type_of(vector).lanes();
+                ensure!(count.is_multiple_of(lanes), Invalid, "a partial sum's lanes do not divide its operand's");
+                (0..count / lanes).fold(start, |sum, piece| {
+                    let piece = self.shuffled(vector, vector, lanes, |lane| piece * lanes + lane);
+                    self.builder.add(sum, piece)
+                })
+            }
             _ => return Err(WRONG_ARGUMENTS),
         };
         self.tables.values.push(value);
         Ok(())
+    }
+
+    /// An integer with a bit for each lane of `vector`, set if the lane is not zero.
+    fn nonzero_lanes(&mut self, mut vector: Value) -> Value {
+        let ty = self.builder.type_of(vector);
+        if ty.lane() != Type::I1 {
+            let zero = self.builder.constant(ty, &[]);
+            vector = self.builder.icmp(IntCondition::Ne, vector, zero);
+        }
+        self.builder.cast(Opcode::Bitcast, vector, Type::from_raw(ty.lanes()))
+    }
+
+    fn last_active_lane(&mut self, vector: Value, mask: Value, otherwise: Value) -> Value {
+        let bits = self.nonzero_lanes(mask);
+        let ty = self.builder.type_of(bits);
+        let [zero, one, last] = [0, 1, i64::from(ty.bits()) - 1].map(|number| self.builder.int(ty, number));
+        // Setting the lowest bit keeps the index in range when no lane is active.
+        let some_bits = self.builder.or(bits, one);
+        let after = self.builder.apply(Opcode::Ctlz, &[some_bits]);
+        let index = self.builder.sub(last, after);
+        let lane = self.builder.extract_lane(vector, index);
+        let is_any_active = self.builder.icmp(IntCondition::Ne, bits, zero);
+        self.builder.select(is_any_active, lane, otherwise)
     }
 
     fn masked_access(&self, alignment: &[Value], address_position: usize) -> Result<Access> {
