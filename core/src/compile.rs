@@ -14,6 +14,7 @@ pub fn compile<'o>(
     output: &'o mut [u8],
 ) -> Result<Code<'o>, Error> {
     options.show("ir", &function);
+    target.check_signatures(&function).map_err(|fault| fault.during(Phase::Prepare))?;
     prepare::run(&mut function, target.legality(), options).map_err(|fault| fault.during(Phase::Prepare))?;
     options.show("prepared", &function);
 

@@ -2,7 +2,7 @@
 
 use crate::emit::{Assembler, Frame, Label};
 use crate::error::Result;
-use crate::ir::{Param, Type};
+use crate::ir::{Function, Param, Type};
 use crate::legalize::{Layout, Legality};
 use crate::mir::{Address, FrameNeeds, Header, MachineInst, Reg, RegClass, RegSet, RegisterFile};
 use crate::options::RelocationModel;
@@ -66,6 +66,11 @@ pub trait Selection {
 
     /// Whether an access to `bytes` bytes can have an address of this shape.
     fn fits_address(&self, address: &Address<()>, bytes: u32, model: RelocationModel) -> bool;
+
+    /// Fails if the target cannot follow its ABI for one of `function`'s signatures.
+    fn check_signatures(&self, _function: &Function<'_>) -> Result {
+        Ok(())
+    }
 
     /// Places the next part of a parameter.
     fn locate_param(&self, cursor: &mut ArgumentCursor, param: Param, layout: Layout, part: u32) -> Result<Location>;

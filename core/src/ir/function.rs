@@ -144,6 +144,8 @@ pub struct Attributes {
     pub strict_floats: bool,
     /// Lower switches without tables.
     pub no_jump_tables: bool,
+    /// Touch each page as the stack grows, so that a large frame cannot step over a guard page.
+    pub probe_stack: bool,
 }
 
 /// A verified function, in the arena of the [`Builder`](crate::Builder) that made it.
@@ -342,6 +344,12 @@ impl<'a> Function<'a> {
         let (results, params) = self.params[site.types].split_at(site.results as usize);
         let fixed_params = (site.fixed_params != u16::MAX).then_some(site.fixed_params as usize);
         Signature { params, results, fixed_params, convention: site.convention }
+    }
+
+    /// The function's own signature, and that of each call.
+    pub fn signatures(&self) -> impl Iterator<Item = Signature<'_>> {
+        let calls = (0..self.calls.len()).map(|index| self.signature_of(&self.calls[index]));
+        core::iter::once(self.signature()).chain(calls)
     }
 
     /// The type of result `position` of `inst`, if it has that many. Later results are the values that follow it.

@@ -23,6 +23,9 @@ pub struct FunctionAttributes<'s> {
     pub strict_floats: bool,
     pub no_jump_tables: bool,
     pub no_tail_calls: bool,
+    pub probe_stack: bool,
+    /// It preserves no register, so not even a call to it can be compiled.
+    pub saves_no_registers: bool,
     /// The place of an attribute that a definition cannot have.
     pub unsupported: Option<usize>,
 }
@@ -56,8 +59,14 @@ impl<'s> FunctionAttributes<'s> {
             b"returns_twice" => self.returns_twice = true,
             b"noredzone" => self.no_red_zone = true,
             b"strictfp" => self.strict_floats = true,
-            b"naked" | b"alignstack" | b"noimplicitfloat" | b"presplitcoroutine" | b"safestack"
-            | b"shadowcallstack" => {
+            b"naked"
+            | b"alignstack"
+            | b"noimplicitfloat"
+            | b"presplitcoroutine"
+            | b"safestack"
+            | b"shadowcallstack"
+            | b"fn_ret_thunk_extern"
+            | b"speculative_load_hardening" => {
                 self.unsupported = Some(at);
             }
             _ => {}
@@ -77,7 +86,13 @@ impl<'s> FunctionAttributes<'s> {
             (b"frame-pointer", _) => self.frame_pointer = value != b"none",
             (b"no-jump-tables", b"true") => self.no_jump_tables = true,
             (b"disable-tail-calls", b"true") => self.no_tail_calls = true,
-            (b"use-soft-float" | b"fentry-call", b"true")
+            (b"probe-stack", _) => self.probe_stack = true,
+            (b"no_callee_saved_registers", _) => (self.saves_no_registers, self.unsupported) = (true, Some(at)),
+            (b"zero-call-used-regs", b"skip") => {}
+            (b"zero-call-used-regs" | b"xray-instruction-threshold" | b"implicit-section-name", _)
+            | (b"bss-section" | b"data-section" | b"rodata-section" | b"relro-section", _)
+            | (b"function-instrument", b"xray-always")
+            | (b"use-soft-float" | b"fentry-call", b"true")
             | (b"interrupt" | b"stackrealign" | b"split-stack" | b"no_caller_saved_registers", _)
             | (b"patchable-function" | b"patchable-function-entry" | b"patchable-function-prefix", _)
             | (b"instrument-function-entry-inlined" | b"instrument-function-exit-inlined", _) => {
@@ -100,11 +115,13 @@ impl<'s> FunctionAttributes<'s> {
             strict_floats: self.strict_floats | other.strict_floats,
             no_jump_tables: self.no_jump_tables | other.no_jump_tables,
             no_tail_calls: self.no_tail_calls | other.no_tail_calls,
+            probe_stack: self.probe_stack | other.probe_stack,
+            saves_no_registers: self.saves_no_registers | other.saves_no_registers,
             unsupported: self.unsupported.or(other.unsupported),
         };
     }
 
-    /// Fails if a function with these attributes cannot be compiled.
+    /// Fails if a function or a variable with these attributes cannot be compiled.
     pub fn check_definable(&self, text: &mut Cursor<'s>) -> Result {
         self.unsupported.map_or(Ok(()), |at| text.blame(at, UNSUPPORTED))
     }
@@ -221,7 +238,7 @@ pub fn convention(text: &mut Cursor<'_>) -> Result<Result<Convention, usize>> {
     let convention = match word {
         b"fastcc" => Ok(Convention::Fast),
         b"coldcc" => Ok(Convention::Cold),
-        b"ccc" => Ok(Convention::C),
+        b"ccc" | b"x86_64_sysvcc" => Ok(Convention::C),
         b"cc" => {
             text.advance(word.len());
             return text.number().map(|number| if number == 0 { Ok(Convention::C) } else { Err(at) });

@@ -329,6 +329,7 @@ impl<'s> Body<'_, 's, '_> {
     fn read(&mut self) -> Result {
         let (declared, attributes) = (&self.header.attributes, self.builder.attributes());
         attributes.frame_pointer = declared.frame_pointer;
+        attributes.probe_stack = declared.probe_stack;
         attributes.no_red_zone = declared.no_red_zone;
         attributes.strict_floats = declared.strict_floats;
         attributes.no_jump_tables = declared.no_jump_tables;

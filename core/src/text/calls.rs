@@ -105,12 +105,17 @@ impl<'s> Body<'_, 's, '_> {
 
     /// Returns where the results start in `tables.values`.
     fn function_call(&mut self, site: &Site) -> Result<usize> {
-        let callee = self.operand(Type::PTR)?;
+        let (at, callee) = (self.text.at, self.operand(Type::PTR)?);
         self.arguments(site.tail)?;
         let attributes = self.call_attributes(false)?;
         let header = self.header_of(callee);
         let either =
             |has: fn(&FunctionAttributes<'_>) -> bool| has(&attributes) || header.is_some_and(|h| has(&h.attributes));
+        if either(|attributes| attributes.saves_no_registers) {
+            return self
+                .text
+                .blame(at, fault!(Unsupported, "a callee with `no_callee_saved_registers` is not supported"));
+        }
         self.builder.attributes().calls_returns_twice |= either(|attributes| attributes.returns_twice);
         if let Some(block) = self.block.filter(|_| either(|attributes| attributes.cold)) {
             self.builder.mark_cold(block);

@@ -40,6 +40,10 @@ impl<'s> DataLayout<'s> {
             ensure!(count < MOST_ENTRIES, Limit, "the data layout passes the limit on entries");
             layout.apply(entry)?;
         }
+        // The IR has one width of pointer. The reader refuses the spaces from 256 up where they are used.
+        let mut plain = layout.pointers.iter().filter(|rule| rule.address_space < 256);
+        let are_alike = plain.all(|rule| rule.bits == layout.pointers[0].bits);
+        ensure!(are_alike, Unsupported, "address spaces whose pointers differ in width are not supported");
         Ok(layout)
     }
 

@@ -334,7 +334,9 @@ impl<'s> Module<'s> {
             let is_known = self.placement(text, &mut global)? || text.keyword(is_hint).is_some();
             ensure!(is_known, Unsupported, "unsupported property");
         }
-        while FunctionAttributes::default().eat(text, &self.groups)? {}
+        let mut attributes = FunctionAttributes::default();
+        while attributes.eat(text, &self.groups)? {}
+        attributes.check_definable(text)?;
         expect_end(text)?;
         let is_special = global.name.starts_with(b"llvm.") || global.section == Some(b"llvm.metadata");
         if let (true, Contents::Variable(data)) = (is_special, global.contents) {

@@ -140,6 +140,7 @@ impl<'s> Outline<'s> {
         if let Some(weights) = branch_weights(*text) {
             self.branch_weights.insert(node.into(), weights);
         }
+        check_module_flag(text)?;
         text.eat_word(b"distinct");
         text.skip_metadata()
     }
@@ -156,6 +157,27 @@ fn module_assembly(text: &mut Cursor<'_>, start: usize) -> Result {
         return Ok(());
     }
     text.blame(start, fault!(Unsupported, "module-level inline assembly is not supported"))
+}
+
+/// Refuses the node at the cursor if it is a module flag that asks for other code.
+fn check_module_flag(text: &mut Cursor<'_>) -> Result {
+    const SMALL_CODE_MODEL: i64 = 1;
+    let mut flag = *text;
+    let number = |flag: &mut Cursor<'_>| flag.eat_word(b"i32").then(|| super::numbers::short_integer(flag)).flatten();
+    if !(flag.eat(b'!') && flag.eat(b'{') && number(&mut flag).is_some() && flag.eat(b',') && flag.eat(b'!')) {
+        return Ok(());
+    }
+    let (at, name) = (flag.at, flag.string().unwrap_or_default());
+    flag.eat(b',');
+    match (name, number(&mut flag)) {
+        (b"Code Model", Some(model)) if model > SMALL_CODE_MODEL => {
+            text.blame(at, fault!(Unsupported, "only the small code model is supported"))
+        }
+        (b"override-stack-alignment", Some(bytes)) if bytes != 16 => {
+            text.blame(at, fault!(Unsupported, "only a stack alignment of 16 is supported"))
+        }
+        _ => Ok(()),
+    }
 }
 
 fn branch_weights(mut text: Cursor<'_>) -> Option<(u32, u32)> {

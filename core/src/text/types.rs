@@ -485,8 +485,9 @@ pub fn address_space(text: &mut Cursor<'_>) -> Result<Option<Type>> {
         return Ok(None);
     }
     text.expect(b'(')?;
-    let pointer = u32::try_from(text.peek_digits(0).0).ok().and_then(Type::pointer);
-    ensure!(pointer.is_some(), Limit, "an address space passes the limit of 1,023");
+    // By LLVM's convention the others are not plain memory: segments, and pointers of another width.
+    let pointer = u8::try_from(text.peek_digits(0).0).ok().and_then(|space| Type::pointer(space.into()));
+    ensure!(pointer.is_some(), Unsupported, "address spaces from 256 up are not supported");
     text.number()?;
     text.expect(b')')?;
     Ok(pointer)

@@ -4,7 +4,7 @@ use dagling_core::error::Result;
 use dagling_core::legalize::Layout;
 use dagling_core::mir::Reg;
 use dagling_core::target::{Abi, ArgumentCursor, Location};
-use dagling_core::{Param, Type, ensure, limits};
+use dagling_core::{Param, Signature, Type, ensure, limits};
 
 use super::registers::*;
 use super::rules;
@@ -27,6 +27,14 @@ pub static ABI: Abi = Abi {
     variadic_count: Some((RAX, VECTOR as usize)),
     struct_result: Some(RAX),
 };
+
+/// AVX-512 passes long vectors in registers that no instruction here uses.
+pub fn check_with_avx512(signature: Signature<'_>) -> Result {
+    let is_long = |param: &Param| param.ty().is_vector() && param.ty().bits() > 256;
+    let has_long = signature.params.iter().chain(signature.results).any(is_long);
+    ensure!(!has_long, Unsupported, "with AVX-512, passing a vector of over 256 bits is not supported");
+    Ok(())
+}
 
 fn is_general(part: Type) -> bool {
     matches!(part, Type::I32 | Type::I64)

@@ -15,6 +15,8 @@ pub const LZCNT: u32 = 1 << 8;
 pub const BMI: u32 = 1 << 9;
 pub const BMI2: u32 = 1 << 10;
 pub const CX16: u32 = 1 << 11;
+/// No instruction needs it, but it changes how long vectors are passed.
+pub const AVX512: u32 = 1 << 12;
 
 const UP_TO_SSE42: u32 = SSSE3 | SSE41 | SSE42;
 const UP_TO_AVX: u32 = UP_TO_SSE42 | AVX;
@@ -35,28 +37,36 @@ const FEATURES: &[(&str, u32, u32)] = &[
     ("bmi", BMI, 0),
     ("bmi2", BMI2, 0),
     ("cx16", CX16, 0),
+    ("avx512f", AVX512, UP_TO_AVX | AVX2 | FMA | F16C),
 ];
 
-/// Features that we do not use, but that imply some that we do.
-const IMPLYING: &[(&str, u32)] = &[("avx512f", UP_TO_AVX | AVX2 | FMA | F16C)];
-
 /// Changes that ask for another ABI, or for hardening that we would silently leave out.
-const REFUSED: &str = "-sse -sse2 +soft-float +retpoline +retpoline-indirect-calls +retpoline-indirect-branches \
+const REFUSED: &str = "-sse -sse2 -x87 +soft-float +retpoline +retpoline-indirect-calls +retpoline-indirect-branches \
     +retpoline-external-thunk +lvi-cfi +lvi-load-hardening +seses +harden-sls-ret +harden-sls-ijmp";
 
 const PROCESSORS: &[(&str, u32)] = &[
-    ("generic x86-64 k8 opteron athlon64", 0),
+    ("generic x86-64 k8 opteron athlon64 athlon-fx k8-sse3 opteron-sse3 athlon64-sse3", 0),
     ("nocona", CX16),
+    ("amdfam10 barcelona", CX16 | POPCNT | LZCNT),
+    ("btver1", SSSE3 | CX16 | POPCNT | LZCNT),
     ("core2 bonnell atom", SSSE3 | CX16),
     ("penryn", SSSE3 | SSE41 | CX16),
-    ("x86-64-v2 nehalem corei7 westmere silvermont goldmont goldmont-plus tremont", LEVEL_2),
+    ("x86-64-v2 nehalem corei7 westmere silvermont slm goldmont goldmont-plus tremont", LEVEL_2),
     ("sandybridge corei7-avx", LEVEL_2 | AVX),
     ("ivybridge core-avx-i", LEVEL_2 | AVX | F16C),
+    ("bdver1", LEVEL_2 | AVX | LZCNT),
+    ("btver2", LEVEL_2 | AVX | LZCNT | F16C | BMI),
+    ("bdver2 bdver3", LEVEL_3 & !(AVX2 | BMI2)),
     (
-        "x86-64-v3 x86-64-v4 haswell core-avx2 broadwell skylake skylake-avx512 cascadelake cooperlake cannonlake \
-         icelake-client icelake-server rocketlake tigerlake alderlake raptorlake meteorlake arrowlake lunarlake \
-         sapphirerapids emeraldrapids graniterapids sierraforest znver1 znver2 znver3 znver4 znver5",
+        "x86-64-v3 haswell core-avx2 broadwell skylake alderlake raptorlake meteorlake gracemont arrowlake arrowlake-s \
+         lunarlake pantherlake wildcatlake sierraforest grandridge clearwaterforest bdver4 znver1 znver2 znver3",
         LEVEL_3,
+    ),
+    (
+        "x86-64-v4 knl knm skylake-avx512 skx cascadelake cooperlake cannonlake icelake-client icelake-server \
+         rocketlake tigerlake sapphirerapids emeraldrapids graniterapids graniterapids-d diamondrapids novalake \
+         znver4 znver5",
+        LEVEL_3 | AVX512,
     ),
 ];
 
@@ -69,15 +79,15 @@ pub fn parse(cpu: &str, changes: &str) -> Result<u32, Error> {
 
 fn apply(mut features: u32, change: &str) -> Result<u32> {
     ensure!(
-        REFUSED.split(' ').all(|refused| refused != change),
+        REFUSED.split(' ').all(|refused| refused != change) && !change.starts_with("+reserve-"),
         Unsupported,
-        "x86-64 without SSE2, with soft floats, or with speculation hardening is not supported"
+        "x86-64 without SSE2 or x87, or with soft floats, reserved registers or speculation hardening, is not supported"
     );
     let find = |wanted: &str| FEATURES.iter().find(|(name, ..)| *name == wanted);
     match change.split_at_checked(1) {
         Some(("+", name)) => {
-            features |= find(name).map_or(0, |(_, bit, needs)| bit | needs);
-            features |= IMPLYING.iter().find(|(implying, _)| *implying == name).map_or(0, |(_, implied)| *implied);
+            let implies_avx512 = name.starts_with("avx512") || name.starts_with("avx10");
+            features |= find(if implies_avx512 { "avx512f" } else { name }).map_or(0, |(_, bit, needs)| bit | needs);
         }
         Some(("-", name)) => {
             let removed = find(if name == "sse3" { "ssse3" } else { name }).map_or(0, |(_, bit, _)| *bit);

@@ -7,10 +7,11 @@ use dagling_core::mir::{Address, Anchor, FrameNeeds, Reg, RegSet};
 use super::abi::{GENERAL_PARAMS, VECTOR_PARAMS};
 use super::encoding::{any_size, sized, sse};
 use super::modrm::{Rm, Writer};
-use super::registers::{RAX, RBP, RBX, RSP, xmm};
+use super::registers::{R11, RAX, RBP, RBX, RSP, xmm};
 
 pub const STACK_ALIGNMENT: u32 = 16;
 pub const RED_ZONE: u32 = 128;
+const PAGE: u32 = 4096;
 pub const SAVED_GENERAL_BYTES: u32 = 8 * GENERAL_PARAMS.len() as u32;
 const SAVED_ARGUMENT_BYTES: u32 = SAVED_GENERAL_BYTES + 16 * VECTOR_PARAMS as u32;
 
@@ -82,6 +83,20 @@ pub fn saved_arguments(frame: &Frame<'_>, offset: u32) -> Rm {
     Rm::Memory(local(frame, Address::at(Anchor::None, (frame.locals.next_multiple_of(8) + offset) as i32)))
 }
 
+/// Lowers the stack pointer to `bottom`, and reads from each page on the way.
+pub fn probe_down_to(writer: &mut Writer<'_, '_, '_>, bottom: Reg) {
+    const BRANCH_IF_ABOVE: u8 = 0x77;
+    let touch = |writer: &mut Writer<'_, '_, '_>| writer.op(sized(0x85), 8, RSP, Rm::at(RSP, 0));
+    let again = writer.out.position();
+    touch(writer);
+    writer.op_with(sized(0x81).digit(5).short_imm(), 8, RSP, PAGE as i32);
+    writer.op(sized(0x3B), 8, RSP, bottom);
+    let distance = again.wrapping_sub(writer.out.position() + 2);
+    writer.out.bytes(&[BRANCH_IF_ABOVE, distance as u8]);
+    writer.op(sized(0x8B), 8, RSP, bottom);
+    touch(writer);
+}
+
 pub fn prologue(writer: &mut Writer<'_, '_, '_>) {
     let Frame { needs, saved, adjustment, .. } = writer.out.frame;
     if has_frame_pointer(&needs) {
@@ -90,6 +105,13 @@ pub fn prologue(writer: &mut Writer<'_, '_, '_>) {
     }
     saved.for_each(|reg| writer.op_in_opcode(&[0x50], false, reg));
     match adjustment {
+        _ if needs.attributes.probe_stack && adjustment + needs.alignment > PAGE - RED_ZONE => {
+            writer.op(sized(0x8D), 8, R11, Rm::at(RSP, -(adjustment as i32)));
+            if is_realigned(&needs) {
+                writer.op_with(sized(0x81).digit(4).short_imm(), 8, R11, -(needs.alignment as i32));
+            }
+            probe_down_to(writer, R11);
+        }
         0 => {}
         8 => writer.op_in_opcode(&[0x50], false, RAX),
         _ => writer.op_with(sized(0x81).digit(5).short_imm(), 8, RSP, adjustment as i32),

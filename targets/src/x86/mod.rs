@@ -40,7 +40,7 @@ use dagling_core::legalize::{Layout, Legality};
 use dagling_core::mir::{Address, Anchor, RegClass, RegisterFile};
 use dagling_core::select::RuleTable;
 use dagling_core::target::{Abi, ArgumentCursor, Location, Selection};
-use dagling_core::{Error, Param, RelocationModel, Target, Type};
+use dagling_core::{Error, Function, Param, RelocationModel, Target, Type};
 
 /// The x86-64 target. The default is the baseline processor, with SSE2.
 #[derive(Clone)]
@@ -113,6 +113,10 @@ impl Selection for X86 {
             }
             _ => is_alone && address.offset == 0,
         }
+    }
+
+    fn check_signatures(&self, function: &Function<'_>) -> Result {
+        if self.has(features::AVX512) { function.signatures().try_for_each(abi::check_with_avx512) } else { Ok(()) }
     }
 
     fn locate_param(&self, cursor: &mut ArgumentCursor, param: Param, layout: Layout, part: u32) -> Result<Location> {

@@ -153,7 +153,13 @@ pub fn write(writer: &mut Writer<'_, '_, '_>, sequence: Sequence, inst: &Machine
             writer.op(LEA, 8, reg(0), Rm::at(RSP, outgoing));
             writer.op(sized(0x2B), 8, reg(0), reg(1));
             writer.op_with(sized(0x81).digit(4).short_imm(), 8, reg(0), (alignment as i32).wrapping_neg());
-            writer.op(LEA, 8, RSP, Rm::at(reg(0), -outgoing));
+            if needs.attributes.probe_stack {
+                writer.op(LEA, 8, reg(0), Rm::at(reg(0), -outgoing));
+                frame::probe_down_to(writer, reg(0));
+                writer.op(LEA, 8, reg(0), Rm::at(reg(0), outgoing));
+            } else {
+                writer.op(LEA, 8, RSP, Rm::at(reg(0), -outgoing));
+            }
         }
         Sequence::StackSave => writer.op(MOVE, 8, reg(0), RSP),
         Sequence::StackRestore => writer.op(MOVE, 8, RSP, reg(0)),
