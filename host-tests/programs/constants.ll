@@ -12,8 +12,8 @@
 @size = constant i64 ptrtoint (ptr getelementptr ({ i8, i128 }, ptr null, i32 1) to i64)
 @functions = constant <2 x ptr> <ptr @show32, ptr null>
 @absent = extern_weak global i32
-@bits = constant { half, float, x86_fp80, fp128, i200, <4 x i3> } {
-  half -1.5, float 0x36A0000000000000, x86_fp80 0xK4000C000000000000000,
+@bits = constant { half, float, i80, fp128, i200, <4 x i3> } {
+  half -1.5, float 0x36A0000000000000, i80 302245289961712575840256,
   fp128 0xL00000000000000014000800000000000, i200 -2, <4 x i3> <i3 1, i3 2, i3 3, i3 -1>
 }
 

@@ -1,4 +1,5 @@
 ; Native only: variable arguments, `setjmp`, callbacks from the C library, constructors and a required tail call.
+; Needs: x86-library
 %VaList = type { i32, i32, ptr, ptr }
 
 @llvm.global_ctors = appending global [2 x { i32, ptr, ptr }] [

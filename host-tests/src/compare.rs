@@ -39,6 +39,11 @@ impl Way {
         ]
     }
 
+    /// The same, for a platform that chooses its own processor.
+    pub fn portable(seed: u64) -> [Self; 5] {
+        Self::all(seed).map(|way| Self { is_v3: false, ..way })
+    }
+
     pub fn settings(self) -> Settings {
         let mut options = Options::new(if self.level == 0 { Level::Fast } else { Level::Optimized });
         options.check_allocation = true;

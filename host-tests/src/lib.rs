@@ -1,8 +1,11 @@
 //! What the tests share: a generator of well-defined programs, and the ways to run a program and compare results.
 
+pub mod batch;
 pub mod compare;
 pub mod generate;
 pub mod machine;
+pub mod platform;
+pub mod toolchain;
 
 use std::path::{Path, PathBuf};
 
@@ -23,6 +26,15 @@ pub fn sources_in(folder: &str) -> Vec<(PathBuf, String)> {
     paths.sort();
     assert!(!paths.is_empty(), "{folder} has no tests");
     paths.into_iter().map(|path| (path.clone(), std::fs::read_to_string(path).expect("the file is text"))).collect()
+}
+
+/// The programs in `programs/`, each with its whole text and with what it must print.
+pub fn written_programs() -> Vec<(PathBuf, String, String)> {
+    let complete = |(path, source): (PathBuf, String)| {
+        let expected = std::fs::read_to_string(path.with_extension("out")).expect("a program has its output beside it");
+        (path, source + include_str!("../programs/support.inc"), expected)
+    };
+    sources_in("programs").into_iter().map(complete).collect()
 }
 
 pub fn read_module<'s>(source: &'s [u8], bump: &'s Bump) -> Result<Module<'s>> {

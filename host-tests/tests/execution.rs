@@ -1,24 +1,21 @@
 //! Programs must print the same in the interpreter and from both tiers, also with fallback forced and few registers.
 
 use std::path::Path;
-use std::process::Command;
 
 use anyhow::Result;
-use dagling_host_tests::compare::{Way, check_native, check_program, ensure_same, output_of};
+use dagling_host_tests::compare::{Way, check_native, check_program, ensure_same};
 use dagling_host_tests::generate::Recipe;
-use dagling_host_tests::{machine, sources_in};
+use dagling_host_tests::{machine, written_programs};
 
 const RUNNER: &str = env!("CARGO_BIN_EXE_differential");
-const SUPPORT: &str = include_str!("../programs/support.inc");
 const GENERATED_PROGRAMS: u64 = 300;
 
 /// Gives `check` each program in `programs/`, as text and as a file, with what it must print. Reports every failure.
 fn for_each_program(check: impl Fn(&str, &Path, &str) -> Result<()>) {
     let folder = tempfile::tempdir().unwrap();
-    let failures = sources_in("programs").into_iter().filter_map(|(path, source)| {
-        let (source, whole) = (source + SUPPORT, folder.path().join(path.file_name().unwrap()));
+    let failures = written_programs().into_iter().filter_map(|(path, source, expected)| {
+        let whole = folder.path().join(path.file_name().unwrap());
         std::fs::write(&whole, &source).unwrap();
-        let expected = std::fs::read_to_string(path.with_extension("out")).unwrap();
         check(&source, &whole, &expected).err().map(|error| format!("{}: {error:#}", path.display()))
     });
     assert_none(failures);
@@ -40,16 +37,6 @@ fn programs_run_in_the_interpreter() {
 fn programs_run_from_both_tiers() {
     for_each_program(|_, path, expected| {
         (0..3).try_for_each(|seed| check_native(Path::new(RUNNER), path, expected, &Way::all(seed)))
-    });
-}
-
-#[test]
-#[ignore = "needs clang-22"]
-fn clang_agrees_on_what_programs_print() {
-    for_each_program(|_, path, expected| {
-        let program = path.with_extension("");
-        output_of(Command::new("clang-22").arg(path).args(["-w", "-lm", "-o"]).arg(&program))?;
-        ensure_same(expected, &output_of(&mut Command::new(program))?)
     });
 }
 

@@ -122,7 +122,7 @@ impl Generator<'_> {
                 let name = self.pick_word("minimum maximum minimumnum maximumnum");
                 self.simple_intrinsic(name, &[&left, &right])
             }
-            3 if ty.lane() != Type::F16 => {
+            3 if ty.lane_bits() > 16 => {
                 let addend = self.value(ty);
                 self.simple_intrinsic("fma", &[&left, &right, &addend])
             }

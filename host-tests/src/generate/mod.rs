@@ -37,6 +37,16 @@ pub enum Feature {
     Branches,
     Switches,
     ComputedGoto,
+    Bfloat,
+    /// Of up to 1,024 bits.
+    GiantIntegers,
+    /// Of more than 128 lanes.
+    LongVectors,
+}
+
+impl Feature {
+    /// A program has these only on request, as they make large code.
+    pub const RARE: [Self; 3] = [Self::Bfloat, Self::GiantIntegers, Self::LongVectors];
 }
 
 /// Everything that decides a program.
@@ -53,6 +63,7 @@ impl Recipe {
         let mut rng = Rng::with_seed(seed);
         let mut is_chosen = |feature: &Feature| match feature {
             Feature::Half | Feature::Quad | Feature::X87 | Feature::Atomics | Feature::ComputedGoto => rng.u8(..5) == 0,
+            _ if Feature::RARE.contains(feature) => false,
             Feature::Branches | Feature::Memory => rng.u8(..5) != 0,
             _ => rng.bool(),
         };
@@ -61,6 +72,17 @@ impl Recipe {
             .copied()
             .filter(|feature| is_chosen(feature) && !without.contains(feature));
         Self { seed, features: features.collect(), size: 4 << rng.u32(..6) }
+    }
+
+    /// The same with `features` too.
+    pub fn with(mut self, features: &[Feature]) -> Self {
+        self.features.retain(|feature| !features.contains(feature));
+        self.features.extend(features);
+        self
+    }
+
+    pub fn seed(&self) -> u64 {
+        self.seed
     }
 
     /// Recipes for smaller programs of the same kind, the smallest first. They are other programs, not parts of this
@@ -94,6 +116,11 @@ impl Recipe {
         };
         generator.program()
     }
+}
+
+/// A generated `program` whose symbols start with `prefix`, so that it links with others.
+pub fn with_prefix(program: &str, prefix: &str) -> String {
+    program.replace("@f", &format!("@{prefix}f")).replace("@main", &format!("@{prefix}main"))
 }
 
 /// A scalar or vector, with the text that names it.
@@ -139,6 +166,7 @@ struct Generator<'r> {
 fn spell(ty: Type) -> String {
     let lane = match ty.lane() {
         Type::F16 => "half".to_owned(),
+        Type::BF16 => "bfloat".to_owned(),
         Type::F32 => "float".to_owned(),
         Type::F64 => "double".to_owned(),
         Type::F80 => "x86_fp80".to_owned(),

@@ -54,6 +54,15 @@ impl Generator<'_> {
             (Feature::X87, &[Type::F80, Type::F80]),
         ];
         lanes.extend(optional.iter().filter(|(feature, _)| self.has(*feature)).flat_map(|(_, types)| *types));
+        if self.has(Feature::Bfloat) {
+            lanes.extend([Type::BF16; 6]);
+        }
+        if self.has(Feature::GiantIntegers) && self.rng.bool() {
+            return int(if self.one_in(3) { 512 << self.rng.u32(..2) } else { self.rng.u32(257..1024) });
+        }
+        if self.has(Feature::LongVectors) && self.rng.bool() {
+            return self.pick(&[Type::I1, Type::I8, Type::I8]).with_lanes(self.rng.u32(129..=256));
+        }
         let lane = self.pick(&lanes);
         if !self.has(Feature::Vectors) || lane == Type::F80 || self.one_in(3) {
             return lane;
@@ -111,7 +120,11 @@ impl Generator<'_> {
             1 => self.rng.bool().to_string(),
             bits @ ..=128 => ((self.edge_bits(bits) << (128 - bits)) as i128 >> (128 - bits)).to_string(),
             _ if self.rng.bool() => (self.edge_bits(128) as i128).to_string(),
-            bits => format!("u0x{:X}{:032X}", self.edge_bits(bits - 128), self.edge_bits(128)),
+            bits => {
+                let low_words = (bits - 1) / 128;
+                let high = format!("u0x{:X}", self.edge_bits(bits - 128 * low_words));
+                (0..low_words).fold(high, |digits, _| format!("{digits}{:032X}", self.edge_bits(128)))
+            }
         }
     }
 

@@ -1,0 +1,93 @@
+//! The platforms that linked programs run on. A row here gives a target every test in `tests/platforms/`.
+
+use anyhow::{Context, Result};
+use dagling::compile::Settings;
+use dagling_targets::RelocationModel;
+
+use crate::compare::Way;
+use crate::generate::Feature;
+
+pub static PLATFORMS: &[Platform] = &[
+    X86_64,
+    Platform {
+        name: "x86-64-v3",
+        cpu: "x86-64-v3",
+        relocation_model: RelocationModel::Static,
+        clang_flags: "-march=x86-64-v3 -fno-pic",
+        linker: "clang-22 -fuse-ld=lld -rtlib=compiler-rt -no-pie",
+        ..X86_64
+    },
+];
+
+const X86_64: Platform = Platform {
+    name: "x86-64",
+    triple: "x86_64-unknown-linux-gnu",
+    cpu: "",
+    features: "",
+    relocation_model: RelocationModel::Pic,
+    clang_flags: "-fPIC",
+    linker: "clang-22 -fuse-ld=lld -rtlib=compiler-rt -pie",
+    libraries: "-lm -latomic -pthread",
+    runner: "",
+    lacks: &[],
+};
+
+/// Commands and flags are words with spaces between them. Commands run in the folder of this package.
+#[derive(Debug)]
+pub struct Platform {
+    pub name: &'static str,
+    pub triple: &'static str,
+    /// As `-mcpu`.
+    pub cpu: &'static str,
+    /// As `-mattr`.
+    pub features: &'static str,
+    pub relocation_model: RelocationModel,
+    /// What clang needs, besides the triple, to compile C.
+    pub clang_flags: &'static str,
+    /// The command that links, up to its objects.
+    pub linker: &'static str,
+    /// What follows the objects.
+    pub libraries: &'static str,
+    /// The command that runs a linked program, up to its path. It must pass on arguments, output and the exit status.
+    pub runner: &'static str,
+    pub lacks: &'static [Capability],
+}
+
+/// What a platform may lack. C programs see each lack as a macro, such as `LACKS_Threads`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Capability {
+    Threads,
+    /// `x86_fp80`.
+    X87,
+    /// The `va_list` and `size_t` of x86-64, which IR has to spell out.
+    X86Library,
+    TailCalls,
+    /// Rounding modes and exception flags.
+    FloatEnvironment,
+    /// `mmap` and `mprotect`.
+    GuardPages,
+}
+
+impl Platform {
+    pub fn named(name: &str) -> Result<&'static Self> {
+        let names: Vec<_> = PLATFORMS.iter().map(|platform| platform.name).collect();
+        let platform = PLATFORMS.iter().find(|platform| platform.name == name);
+        platform.with_context(|| format!("`{name}` is not one of {}", names.join(", ")))
+    }
+
+    pub fn has(&self, capability: Capability) -> bool {
+        !self.lacks.contains(&capability)
+    }
+
+    /// What generated programs may not use.
+    pub fn lacking_features(&self) -> &'static [Feature] {
+        if self.has(Capability::X87) { &[] } else { &[Feature::X87] }
+    }
+
+    pub fn settings(&self, way: Way) -> Settings {
+        let (triple, cpu, features) = (Some(self.triple.to_owned()), self.cpu.to_owned(), self.features.to_owned());
+        let mut settings = Settings { triple, cpu, features, ..way.settings() };
+        settings.options.relocation_model = self.relocation_model;
+        settings
+    }
+}

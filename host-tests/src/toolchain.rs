@@ -1,0 +1,105 @@
+//! Compiles, links and runs programs for a platform, in a temporary folder.
+
+use std::cell::Cell;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use dagling_targets::text::Bump;
+use tempfile::TempDir;
+
+use crate::compare::{Way, ensure_same, output_of};
+use crate::platform::Platform;
+
+const PACKAGE: &str = env!("CARGO_MANIFEST_DIR");
+/// Ends a program that loops.
+const MOST_SECONDS: &str = "120";
+
+pub struct Toolchain {
+    pub platform: &'static Platform,
+    folder: TempDir,
+    files_made: Cell<u32>,
+}
+
+impl Toolchain {
+    pub fn new(platform: &'static Platform) -> Result<Self> {
+        Ok(Self { platform, folder: tempfile::tempdir()?, files_made: Cell::new(0) })
+    }
+
+    /// Leaves the files in place, and returns their folder. They are numbered in the order that they were made.
+    pub fn keep(self) -> PathBuf {
+        self.folder.keep()
+    }
+
+    fn fresh_path(&self, extension: &str) -> PathBuf {
+        let number = self.files_made.replace(self.files_made.get() + 1);
+        self.folder.path().join(format!("{number}.{extension}"))
+    }
+
+    fn write(&self, extension: &str, contents: impl AsRef<[u8]>) -> Result<PathBuf> {
+        let path = self.fresh_path(extension);
+        std::fs::write(&path, contents)?;
+        Ok(path)
+    }
+
+    fn clang(&self, input: &Path, flags: &str) -> Command {
+        let Platform { triple, clang_flags, lacks, .. } = self.platform;
+        let mut clang = command(&format!("clang-22 --target={triple} -w -Iprograms {clang_flags} {flags}"));
+        clang.args(lacks.iter().map(|lack| format!("-DLACKS_{lack:?}"))).arg(input);
+        clang
+    }
+
+    /// The IR that clang makes of C. No function is `optnone`, so the way to compile it decides the tier.
+    pub fn ir_of_c(&self, source: &str, flags: &str) -> Result<String> {
+        let flags = format!("{flags} -Xclang -disable-O0-optnone -S -emit-llvm -o -");
+        output_of(&mut self.clang(&self.write("c", source)?, &flags)).context("clang")
+    }
+
+    /// The object that clang makes of `source`, whose language is that of files with `extension`.
+    pub fn clang_object(&self, source: &str, extension: &str, flags: &str) -> Result<PathBuf> {
+        let object = self.fresh_path("o");
+        output_of(self.clang(&self.write(extension, source)?, flags).args(["-c", "-o"]).arg(&object))
+            .context("clang")?;
+        Ok(object)
+    }
+
+    pub fn dagling_object(&self, ir: &str, way: Way) -> Result<PathBuf> {
+        let bump = Bump::new();
+        let mut image = dagling::compile::compile(ir.as_bytes(), "test.ll", &self.platform.settings(way), &bump)?;
+        self.write("o", dagling::elf::object(&mut image)?.write()?)
+    }
+
+    pub fn link(&self, objects: &[PathBuf]) -> Result<PathBuf> {
+        let (program, libraries) = (self.fresh_path("program"), self.platform.libraries.split_whitespace());
+        output_of(command(self.platform.linker).args(objects).args(libraries).arg("-o").arg(&program))
+            .context("linker")?;
+        Ok(program)
+    }
+
+    /// What `program` prints, if it succeeds.
+    pub fn run(&self, program: &Path, arguments: &[&str]) -> Result<String> {
+        output_of(command(&format!("timeout {MOST_SECONDS} {}", self.platform.runner)).arg(program).args(arguments))
+    }
+
+    /// Checks that `ir`, compiled in each of `ways` and linked with `others`, prints `expected`.
+    pub fn check(&self, ir: &str, others: &[PathBuf], ways: &[Way], expected: &str) -> Result<()> {
+        let check = |object: Result<PathBuf>| {
+            let program = self.link(&[&[object?], others].concat())?;
+            ensure_same(expected, &self.run(&program, &[])?)
+        };
+        ways.iter().try_for_each(|&way| {
+            check(self.dagling_object(ir, way)).with_context(|| {
+                // Tells a fault of dagling from one of the program or the platform.
+                let verdict = check(self.clang_object(ir, "ll", "")).map_or("fails too", |()| "passes");
+                format!("{way}, where clang's code {verdict}")
+            })
+        })
+    }
+}
+
+fn command(line: &str) -> Command {
+    let mut words = line.split_whitespace();
+    let mut command = Command::new(words.next().expect("the line names a program"));
+    command.args(words).current_dir(PACKAGE);
+    command
+}

@@ -1,0 +1,36 @@
+//! Tests that link and run on each row of the platform table, or on the one that `DAGLING_PLATFORM` names.
+
+mod abi;
+mod atomics;
+mod c_programs;
+mod generated;
+mod signatures;
+mod written;
+
+use anyhow::{Context, Result};
+use dagling_host_tests::platform::{Capability, PLATFORMS, Platform};
+use dagling_host_tests::toolchain::Toolchain;
+
+/// Runs `check` on each platform that has all of `needs`, and reports every failure.
+#[track_caller]
+fn on_each_platform(needs: &[Capability], check: impl Fn(&Toolchain) -> Result<()>) {
+    let platforms = match std::env::var("DAGLING_PLATFORM") {
+        Ok(name) => std::slice::from_ref(Platform::named(&name).unwrap()),
+        Err(_) => PLATFORMS,
+    };
+    let able = platforms.iter().filter(|platform| needs.iter().all(|&need| platform.has(need)));
+    let outcomes = able.map(|platform| {
+        let tools = Toolchain::new(platform).unwrap();
+        (platform.name, check(&tools).with_context(|| format!("with files in {}", tools.keep().display())))
+    });
+    if let Err(failures) = gather(outcomes) {
+        panic!("{failures}");
+    }
+}
+
+/// Fails, with a line for each named failure, if there is any.
+fn gather(outcomes: impl Iterator<Item = (impl std::fmt::Display, Result<()>)>) -> Result<()> {
+    let failures: Vec<_> = outcomes.filter_map(|(name, outcome)| Some(format!("{name}: {:#}", outcome.err()?))).collect();
+    anyhow::ensure!(failures.is_empty(), "{}", failures.join("\n"));
+    Ok(())
+}

@@ -1,0 +1,38 @@
+//! The IR programs in `programs/` print what their `.out` files say.
+
+use anyhow::Result;
+use clap::ValueEnum;
+use dagling_host_tests::compare::{Way, ensure_same};
+use dagling_host_tests::platform::Capability;
+use dagling_host_tests::toolchain::Toolchain;
+use dagling_host_tests::written_programs;
+
+use crate::{gather, on_each_platform};
+
+/// What a line such as `; Needs: x87 threads` names.
+fn needs(source: &str) -> impl Iterator<Item = Capability> {
+    let words = source.lines().filter_map(|line| line.strip_prefix("; Needs:")).flat_map(str::split_whitespace);
+    words.map(|word| Capability::from_str(word, false).unwrap())
+}
+
+fn for_each_program(check: impl Fn(&Toolchain, &str, &str) -> Result<()>) {
+    on_each_platform(&[], |tools| {
+        let mut programs = written_programs();
+        programs.retain(|(_, source, _)| needs(source).all(|need| tools.platform.has(need)));
+        gather(programs.iter().map(|(path, source, expected)| (path.display(), check(tools, source, expected))))
+    });
+}
+
+#[test]
+#[ignore = "needs each platform's linker and runner"]
+fn programs_link_and_run() {
+    for_each_program(|tools, source, expected| tools.check(source, &[], &Way::portable(1), expected));
+}
+
+#[test]
+#[ignore = "needs clang-22, and each platform's linker and runner"]
+fn clang_agrees_on_what_programs_print() {
+    for_each_program(|tools, source, expected| {
+        ensure_same(expected, &tools.run(&tools.link(&[tools.clang_object(source, "ll", "")?])?, &[])?)
+    });
+}
