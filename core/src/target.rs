@@ -21,6 +21,8 @@ pub struct ArgumentCursor {
     pub stack_alignment: u32,
     /// Whether the parts of the current value go on the stack.
     pub in_memory: bool,
+    /// Whether the signature takes variable arguments, which can move its fixed parameters too.
+    pub is_variadic: bool,
 }
 
 /// Where one part of a parameter or result travels.

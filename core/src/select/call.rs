@@ -6,7 +6,7 @@ use super::Selector;
 use super::sketch::Source;
 use crate::dag::Val;
 use crate::error::Result;
-use crate::ir::{Access, Block, Opcode, Param, Symbol, TailCall, Type, Value};
+use crate::ir::{Access, Block, Opcode, Param, Signature, Symbol, TailCall, Type, Value};
 use crate::legalize::{Layout, Legality};
 use crate::mir::{Address, Anchor, Draft, Operand, Reg, Role, SlotUse, VReg};
 use crate::target::{ArgumentCursor, Location};
@@ -100,11 +100,11 @@ impl Selector<'_, '_, '_> {
             && callee.results.iter().all(|result| self.is_simple(result.ty()))
             && callee.results.len() <= 1;
         let in_memory = returns_in_memory(self.target, callee.results);
-        let stack = self.stack_bytes(callee.params, in_memory)?;
+        let stack = self.stack_bytes(&callee, in_memory)?;
         if tail == TailCall::Required {
             ensure!(own.fixed_params.is_none(), Unsupported, "a required tail call cannot forward variadic arguments");
             ensure!(
-                (forwards || discards) && stack <= self.stack_bytes(own.params, in_memory)?,
+                (forwards || discards) && stack <= self.stack_bytes(&own, in_memory)?,
                 Unsupported,
                 "a required tail call's signature does not match its caller's"
             );
@@ -120,16 +120,22 @@ impl Selector<'_, '_, '_> {
     }
 
     /// The cursor after the hidden pointer for results in memory, if there is one, and that pointer's location.
-    pub fn first_cursor(&self, results_in_memory: bool) -> Result<(ArgumentCursor, Option<Location>)> {
-        let (mut cursor, layout) = (ArgumentCursor::default(), self.legality.layout(Type::PTR));
+    pub fn first_cursor(
+        &self,
+        is_variadic: bool,
+        results_in_memory: bool,
+    ) -> Result<(ArgumentCursor, Option<Location>)> {
+        let mut cursor = ArgumentCursor { is_variadic, ..ArgumentCursor::default() };
+        let layout = self.legality.layout(Type::PTR);
         let hidden = results_in_memory
             .then(|| self.target.locate_param(&mut cursor, Param::STRUCT_RESULT, layout, 0))
             .transpose()?;
         Ok((cursor, hidden))
     }
 
-    fn stack_bytes(&self, params: &[Param], results_in_memory: bool) -> Result<u32> {
-        let (mut parts, (mut cursor, _)) = (Parts::of(0..params.len()), self.first_cursor(results_in_memory)?);
+    fn stack_bytes(&self, signature: &Signature<'_>, results_in_memory: bool) -> Result<u32> {
+        let (params, mut parts) = (signature.params, Parts::of(0..signature.params.len()));
+        let (mut cursor, _) = self.first_cursor(signature.fixed_params.is_some(), results_in_memory)?;
         while let Some(part) = parts.next(params, self.legality) {
             self.target.locate_param(&mut cursor, params[part.param], part.layout, part.within)?;
         }
@@ -203,7 +209,7 @@ impl Selector<'_, '_, '_> {
             draft.operand(if call.is_tail { callee.fixed(abi.tail_callee) } else { callee });
         }
         let (mut parts, (mut cursor, hidden)) =
-            (Parts::of(0..call.param_count), self.first_cursor(result_address.is_some())?);
+            (Parts::of(0..call.param_count), self.first_cursor(call.is_variadic, result_address.is_some())?);
         if let Some((Location::Reg(reg), address)) = hidden.zip(result_address) {
             self.pass(&mut draft, address, reg)?;
         }
@@ -279,7 +285,8 @@ impl Selector<'_, '_, '_> {
         } else {
             area
         };
-        let (mut parts, (mut cursor, _)) = (Parts::of(0..call.param_count), self.first_cursor(results_in_memory)?);
+        let (mut parts, (mut cursor, _)) =
+            (Parts::of(0..call.param_count), self.first_cursor(call.is_variadic, results_in_memory)?);
         while let Some(part) = parts.next(&self.params, self.legality) {
             let (param, mark) = (self.params[part.param], self.sketches.len());
             let Location::Stack(offset) = self.target.locate_param(&mut cursor, param, part.layout, part.within)?

@@ -22,7 +22,8 @@ impl Selector<'_, '_, '_> {
     pub fn receive_params(&mut self) -> Result {
         let signature = self.function.signature();
         let (mut entry, mut parts) = (Draft::new(Header::ENTRY), Parts::of(0..signature.params.len()));
-        let (mut cursor, hidden) = self.first_cursor(self.result_address.is_some())?;
+        let (mut cursor, hidden) =
+            self.first_cursor(signature.fixed_params.is_some(), self.result_address.is_some())?;
         if let Some((Location::Reg(reg), vreg)) = hidden.zip(self.result_address) {
             entry.operand(Operand::new(Role::Def, vreg).fixed(reg));
         }

@@ -59,8 +59,9 @@ pub fn locate_param(cursor: &mut ArgumentCursor, param: Param, layout: Layout, p
             Unsupported,
             "vector parameters need the `simd` feature"
         );
-        // An `i128` is never split between a register and the stack.
+        // An `i128` is never split between a register and the stack. LLVM gives a variadic function no YMM register.
         cursor.in_memory = param.ty() == Type::F80
+            || cursor.is_variadic && layout.part.bytes() > 16
             || is_pair && usize::from(cursor.registers[GENERAL as usize]) + 2 > GENERAL_PARAMS.len();
     }
     let reg = match layout.part {
