@@ -213,8 +213,11 @@ fn a_rust_program_links_and_runs() {
     for level in ["0", "2"] {
         let flags = format!("--edition=2024 -Cpanic=abort -Copt-level={level}");
         succeed(&folder, &format!("rustc {flags} -Ccodegen-units=1 --crate-type=lib --emit=llvm-ir report.rs"));
-        succeed(&folder, &format!("dagling compile -O{level} report.ll"));
-        succeed(&folder, &format!("rustc {flags} -Clink-arg=report.o main.rs"));
-        assert_eq!(succeed(&folder, "./main"), format!("{:?} 2.33\n", [6u128, 5].map(|n| (n << 70) / 3 * n)));
+        for tier in ["-O0", "-O2"] {
+            succeed(&folder, &format!("dagling compile {tier} --check-allocation report.ll"));
+            succeed(&folder, &format!("rustc {flags} -Clink-arg=report.o main.rs"));
+            let expected = format!("{:?} 2.33\n", [6u128, 5].map(|n| (n << 70) / 3 * n));
+            assert_eq!(succeed(&folder, "./main"), expected, "opt-level {level}, {tier}");
+        }
     }
 }

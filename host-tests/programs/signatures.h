@@ -23,6 +23,11 @@ typedef _Float16 half;
 #else
 typedef float half;
 #endif
+#ifdef LACKS_BfloatInC
+typedef float bfloat;
+#else
+typedef __bf16 bfloat;
+#endif
 
 #ifdef HAS_MAIN
 void clang_call_all(void), dagling_call_all(void);

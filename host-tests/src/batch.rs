@@ -40,5 +40,7 @@ pub fn check_batch(platform: &'static Platform, recipes: &[Recipe]) -> Result<Ve
 /// A `main` in C that runs the program whose number is its argument.
 fn dispatcher(count: usize) -> String {
     let cases: String = (0..count).map(|n| format!("case {n}:; int p{n}_main(void); return p{n}_main();\n")).collect();
-    format!("#include <stdlib.h>\nint main(int count, char **words) {{ switch (atoi(words[1])) {{\n{cases}}} return 1; }}")
+    format!(
+        "#include <stdlib.h>\nint main(int count, char **words) {{ switch (atoi(words[1])) {{\n{cases}}} return 1; }}"
+    )
 }

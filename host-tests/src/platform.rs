@@ -66,6 +66,10 @@ pub enum Capability {
     FloatEnvironment,
     /// `mmap` and `mprotect`.
     GuardPages,
+    /// `setjmp` and `longjmp`.
+    SetJump,
+    /// clang's `__bf16`. IR has `bfloat` on every platform.
+    BfloatInC,
 }
 
 impl Platform {

@@ -71,3 +71,9 @@ fn x87_long_double() {
 fn masked_memory() {
     check("masked-memory.c", &[]);
 }
+
+#[test]
+#[ignore = "needs clang-22, and each platform's linker and runner"]
+fn the_c_library() {
+    check("c-library.c", &[]);
+}

@@ -30,7 +30,8 @@ fn on_each_platform(needs: &[Capability], check: impl Fn(&Toolchain) -> Result<(
 
 /// Fails, with a line for each named failure, if there is any.
 fn gather(outcomes: impl Iterator<Item = (impl std::fmt::Display, Result<()>)>) -> Result<()> {
-    let failures: Vec<_> = outcomes.filter_map(|(name, outcome)| Some(format!("{name}: {:#}", outcome.err()?))).collect();
+    let failures: Vec<_> =
+        outcomes.filter_map(|(name, outcome)| Some(format!("{name}: {:#}", outcome.err()?))).collect();
     anyhow::ensure!(failures.is_empty(), "{}", failures.join("\n"));
     Ok(())
 }

@@ -8,16 +8,28 @@ use fastrand::Rng;
 const PRELUDE: &str = include_str!("../../programs/signatures.h");
 
 const INTEGERS: [&str; 14] = [
-    "_Bool", "int8_t", "uint8_t", "int16_t", "uint16_t", "int32_t", "uint32_t", "int64_t", "uint64_t", "int128",
-    "uintptr_t", "int7", "uint37", "int100",
+    "_Bool",
+    "int8_t",
+    "uint8_t",
+    "int16_t",
+    "uint16_t",
+    "int32_t",
+    "uint32_t",
+    "int64_t",
+    "uint64_t",
+    "int128",
+    "uintptr_t",
+    "int7",
+    "uint37",
+    "int100",
 ];
-const FLOATS: [&str; 6] = ["half", "float", "float", "double", "double", "long_double"];
+const FLOATS: [&str; 7] = ["half", "bfloat", "float", "float", "double", "double", "long_double"];
 /// Each lane type with its size.
 const LANES: [(&str, u32); 7] =
     [("int8_t", 1), ("int16_t", 2), ("int32_t", 4), ("int64_t", 8), ("float", 4), ("float", 4), ("double", 8)];
 /// What C would promote if it were a variable argument, or leaves to the compiler.
-const NEVER_VARIADIC: [&str; 9] =
-    ["_Bool", "int8_t", "uint8_t", "int16_t", "uint16_t", "int7", "uint37", "half", "float"];
+const NEVER_VARIADIC: [&str; 10] =
+    ["_Bool", "int8_t", "uint8_t", "int16_t", "uint16_t", "int7", "uint37", "half", "bfloat", "float"];
 
 #[derive(Clone)]
 struct CType {
