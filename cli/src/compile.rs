@@ -161,7 +161,24 @@ impl<'s, 'c> Targets<'s, 'c> {
 }
 
 fn x86(cpu: &str, features: &str) -> Result<X86> {
+    #[cfg(target_arch = "x86_64")]
+    if cpu == "native" {
+        return x86("x86-64", &format!("{},{features}", host_features()));
+    }
     X86::new(cpu, features).with_context(|| format!("processor `{cpu:.100}` with features `{features:.200}`"))
+}
+
+/// The features of this processor that the target knows, as `-mattr` spells them.
+#[cfg(target_arch = "x86_64")]
+fn host_features() -> String {
+    macro_rules! present {
+        ($($name:tt $spelling:literal)*) => { [$(is_x86_feature_detected!($name).then_some($spelling)),*] };
+    }
+    let features = present!(
+        "ssse3" "+ssse3" "sse4.1" "+sse4.1" "sse4.2" "+sse4.2" "avx" "+avx" "avx2" "+avx2" "fma" "+fma" "f16c" "+f16c"
+        "popcnt" "+popcnt" "lzcnt" "+lzcnt" "bmi1" "+bmi" "bmi2" "+bmi2" "cmpxchg16b" "+cx16" "avx512f" "+avx512f"
+    );
+    features.into_iter().flatten().collect::<Vec<_>>().join(",")
 }
 
 /// What each runtime routine is: the module's own global of that name, if it has one.

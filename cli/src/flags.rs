@@ -132,7 +132,10 @@ impl Command {
                 }
                 let word = text.trim_start_matches('-').split('=').next().filter(|_| text.starts_with('-'));
                 let long = subcommand.get_arguments().find(|flag| word.is_some() && flag.get_long() == word);
-                if long.is_some() && !text.starts_with("--") {
+                // An unknown word is long too, so that the error names all of it and not its first letter.
+                let is_long =
+                    long.is_some() || word.is_some_and(|word| word.len() > 1 && !word.starts_with(['o', 'O']));
+                if is_long && !text.starts_with("--") {
                     *argument = [OsString::from("-"), argument.clone()].into_iter().collect();
                 }
                 let takes_value = |flag: &Arg| flag.get_action().takes_values() && !flag.is_require_equals_set();
