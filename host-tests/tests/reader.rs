@@ -40,6 +40,14 @@ fn an_error_shows_its_line_and_column() {
 }
 
 #[test]
+fn every_kind_of_line_end_counts_once() {
+    let source = in_function("  %y = frobnicate");
+    let [unix, windows, old_mac] =
+        ["\n", "\r\n", "\r"].map(|end| ir_of(source.replace('\n', end)).unwrap_err().to_string());
+    assert!(unix.contains("test.ll:3:8") && windows == unix && old_mac == unix, "{unix}\n{windows}\n{old_mac}");
+}
+
+#[test]
 fn the_verifier_blames_the_instruction() {
     let message = ir_of(in_function("  %a = add i32 %x, 1\n  %b = add i32 %c, 1\n  %c = add i32 %a, 1")).unwrap_err();
     assert!(message.to_string().contains("may not have run\n --> test.ll:4:3"), "{message}");
@@ -153,7 +161,8 @@ fn limits_are_named() {
 
 #[test]
 fn messy_files_give_the_same_ir() {
-    let messes: [fn(&str) -> String; 7] = [
+    let messes: [fn(&str) -> String; 8] = [
+        |text| text.replace('\n', " ; a comment\r"),
         |text| text.replace('\n', "\r\n"),
         |text| format!("\u{FEFF}{text}"),
         |text| text.replace("  ", "\t").replace(", ", ",\t"),

@@ -65,6 +65,33 @@ fn a_partial_sum_keeps_the_total() {
     });
 }
 
+#[test]
+fn a_lifetime_may_start_through_another_name() {
+    for definition in ["bitcast ptr %a to ptr", "select i1 true, ptr %a, ptr null"] {
+        let source = format!(
+            "define i64 @f(i64 %x) {{
+               %a = alloca i64
+               %b = alloca i64
+               call void @llvm.lifetime.start(i64 8, ptr %a)
+               store volatile i64 0, ptr %a
+               call void @llvm.lifetime.end(i64 8, ptr %a)
+               br label %name
+             use:
+               call void @llvm.lifetime.start(i64 8, ptr %later)
+               call void @llvm.lifetime.start(i64 8, ptr %b)
+               store volatile i64 %x, ptr %later
+               store volatile i64 0, ptr %b
+               %r = load volatile i64, ptr %later
+               ret i64 %r
+             name:
+               %later = {definition}
+               br label %use
+             }}"
+        );
+        with_function(&source, |f| assert_eq!(f(7), 7, "{definition}"));
+    }
+}
+
 const PAGE: usize = 4096;
 const FRAME_BYTES: usize = 16 << 20;
 
@@ -96,6 +123,17 @@ fn probes_touch_every_page_of_a_large_frame() {
             });
         }
     }
+}
+
+#[test]
+fn the_native_processor_has_the_features_of_the_host() {
+    let source = "define i64 @f(i64 %x) {\n %r = call i64 @llvm.ctpop(i64 %x)\n ret i64 %r\n}";
+    let code_for = |cpu: &str, features: &str| {
+        let settings = Settings { cpu: cpu.into(), features: features.into(), ..Settings::default() };
+        compile(source.as_bytes(), "test.ll", &settings, &Bump::new()).unwrap().sections[0].bytes.clone()
+    };
+    assert_eq!(code_for("native", "") == code_for("x86-64", "+popcnt"), is_x86_feature_detected!("popcnt"));
+    assert_eq!(code_for("native", "-popcnt,-ssse3,-bmi,-bmi2"), code_for("x86-64", ""));
 }
 
 #[test]

@@ -146,6 +146,9 @@ pub struct Attributes {
     pub no_jump_tables: bool,
     /// Touch each page as the stack grows, so that a large frame cannot step over a guard page.
     pub probe_stack: bool,
+    /// Some lifetime starts without a marker that names its slot, so the markers prove nothing.
+    #[doc(hidden)]
+    pub has_unmarked_lifetime: bool,
 }
 
 /// A verified function, in the arena of the [`Builder`](crate::Builder) that made it.

@@ -42,7 +42,7 @@ pub(super) fn add_slots(
         machine.add_slot(SlotUse::permanent(slot.size, slot.alignment))?;
     }
     let (graph, slots) = machine.graph_and_slots();
-    if slots.len() > 1 {
+    if slots.len() > 1 && !function.attributes().has_unmarked_lifetime {
         region.nested(|scratch| narrow_spans(function, graph, slots, scratch))?;
     }
     Ok(graph.block_ids().map(|id| duration(function, graph.block(id).source)).sum())

@@ -110,7 +110,7 @@ impl<'s> Cursor<'s> {
     #[inline(never)]
     fn comment_end(&self, at: usize) -> Option<usize> {
         match &self.text[at..] {
-            [b';', ..] => Some(self.find(at, |byte| byte == b'\n')),
+            [b';', ..] => Some(self.find(at, is_line_end)),
             [b'/', b'*', comment @ ..] => Some(at + 4 + comment.windows(2).position(|pair| pair == b"*/")?),
             _ => None,
         }
@@ -314,11 +314,12 @@ impl<'s> Cursor<'s> {
         let is_weighty = |byte| (byte == b'{') | (byte == b'}') | (byte == b'"') | (byte == b'/');
         loop {
             at = match depth {
-                0 => self.find(at, |byte| is_weighty(byte) | (byte == b';') | (byte == b'\n')),
+                0 => self.find(at, |byte| is_weighty(byte) | (byte == b';') | is_line_end(byte)),
                 // Every label has a comment. They matter only on the line of something that they might hide.
                 _ => {
                     let found = self.find(at, is_weighty);
-                    let line = self.text[at.min(found)..found].rsplit(|&byte| byte == b'\n').next().unwrap_or_default();
+                    let line =
+                        self.text[at.min(found)..found].rsplit(|&byte| is_line_end(byte)).next().unwrap_or_default();
                     line.iter().position(|&byte| byte == b';').map_or(found, |comment| found - line.len() + comment)
                 }
             };
@@ -326,7 +327,7 @@ impl<'s> Cursor<'s> {
                 Some(b'{') => depth += 1,
                 Some(b'}') => depth = depth.saturating_sub(1),
                 None if depth > 0 => return Err(fault!(Invalid, "a brace is never closed")),
-                Some(b'\n') | None => break,
+                Some(b'\n' | b'\r') | None => break,
                 Some(_) => at = self.last_of_token(at),
             }
             at += 1;
@@ -355,6 +356,12 @@ impl<'s> Cursor<'s> {
             _ => Ok(()),
         }
     }
+}
+
+/// As in LLVM, a carriage return alone ends a line too.
+#[inline]
+pub fn is_line_end(byte: u8) -> bool {
+    (byte == b'\n') | (byte == b'\r')
 }
 
 #[cold]

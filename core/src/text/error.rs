@@ -3,7 +3,7 @@
 use core::fmt;
 use core::ops::Range;
 
-use super::cursor::is_word_byte;
+use super::cursor::{is_line_end, is_word_byte};
 use crate::error::{Error, ErrorKind, Fault, Phase};
 
 /// Bytes of the text that a message quotes, at most.
@@ -35,7 +35,8 @@ impl<'s> TextError<'s> {
 
     /// The line, counted from one.
     pub fn line(&self) -> usize {
-        1 + self.source[..self.at].iter().filter(|&&byte| byte == b'\n').count()
+        let ends_line = |&at: &usize| is_line_end(self.source[at]) && !self.source[at..].starts_with(b"\r\n");
+        1 + (0..self.at).filter(ends_line).count()
     }
 
     /// The column in bytes, counted from one.
@@ -46,8 +47,7 @@ impl<'s> TextError<'s> {
     /// The whole line, without its end.
     pub fn source_line(&self) -> &'s [u8] {
         let rest = &self.source[self.line_start()..];
-        let line = rest.split(|&byte| byte == b'\n').next().unwrap_or(rest);
-        line.strip_suffix(b"\r").unwrap_or(line)
+        rest.split(|&byte| is_line_end(byte)).next().unwrap_or(rest)
     }
 
     /// Where the token at fault lies in [`source_line`](Self::source_line).
@@ -57,7 +57,7 @@ impl<'s> TextError<'s> {
     }
 
     fn line_start(&self) -> usize {
-        self.source[..self.at].iter().rposition(|&byte| byte == b'\n').map_or(0, |end| end + 1)
+        self.source[..self.at].iter().rposition(|&byte| is_line_end(byte)).map_or(0, |end| end + 1)
     }
 
     fn token(&self) -> &'s [u8] {

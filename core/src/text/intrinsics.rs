@@ -92,8 +92,11 @@ impl Body<'_, '_, '_> {
             }
             (Lowering::Lifetime(opcode), &[.., address]) => {
                 let inst = self.builder.function().inst(address);
-                if inst.opcode() == Opcode::SlotAddress {
-                    self.builder.instruction(opcode, Type::VOID, &[], inst.detail());
+                match inst.opcode() {
+                    Opcode::SlotAddress => _ = self.builder.instruction(opcode, Type::VOID, &[], inst.detail()),
+                    Opcode::DynamicAlloca | Opcode::Param | Opcode::Undef => {}
+                    // Before LLVM 22 the address may be any value, and so that of any slot.
+                    _ => self.builder.attributes().has_unmarked_lifetime |= opcode == Opcode::LifetimeStart,
                 }
                 Value::NONE
             }
