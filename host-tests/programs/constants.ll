@@ -33,6 +33,19 @@ done:
   ret i64 %distance
 }
 
+; LLVM leaves these unfolded after a cast that changes the number of lanes.
+define void @show_lanes() {
+  call void @show32(i32 extractelement (<2 x i32> bitcast (<1 x i64> splat (i64 12884901890) to <2 x i32>), i32 1))
+  %inserted = bitcast <2 x i32> insertelement (<2 x i32> bitcast (<1 x i64> splat (i64 2) to <2 x i32>), i32 1, i32 1) to i64
+  call void @show(i64 %inserted)
+  %shuffled = bitcast <4 x i16> shufflevector (
+    <2 x i16> bitcast (<1 x i32> splat (i32 131073) to <2 x i16>), <2 x i16> <i16 0, i16 3>,
+    <4 x i32> <i32 3, i32 1, i32 0, i32 2>
+  ) to i64
+  call void @show(i64 %shuffled)
+  ret void
+}
+
 define i32 @main() {
   %third = load ptr, ptr @third
   call void @show_at(ptr %third)
@@ -58,5 +71,6 @@ define i32 @main() {
   call void @show_at(ptr getelementptr (i8, ptr @bits, i64 48))
   call void @show_at(ptr getelementptr (i8, ptr @bits, i64 69))
   call void @show_at(ptr getelementptr (i8, ptr @bits, i64 78))
+  call void @show_lanes()
   ret i32 0
 }

@@ -75,6 +75,23 @@ impl<'s> Expression<'s> {
         }
     }
 
+    /// Puts in `mask` the lanes of the shuffle mask that ends at `position`.
+    pub fn shuffle_mask(&self, position: usize, mask: &mut Vec<'_, u16>) -> Result {
+        let Node { ty, term } = self.nodes[position];
+        let words = match term {
+            Term::Bits { start, end } if ty.lane() == Type::I32 => &self.words[start..end],
+            Term::Undefined => &[],
+            _ => return Err(fault!(Invalid, "a shuffle's mask is not a plain vector of `i32`")),
+        };
+        mask.clear();
+        for lane in 0..ty.lanes() as usize {
+            let picked = words.get(lane / 2).map_or(0, |word| (word >> (32 * (lane % 2))) as u32);
+            ensure!(picked < u16::MAX.into(), Invalid, "a shuffle picks a lane that its operands lack");
+            mask.push(picked as u16);
+        }
+        Ok(())
+    }
+
     fn push_operation(&mut self, ty: Type, opcode: Opcode, operands: usize, detail: u64) {
         self.nodes.push(Node { ty, term: Term::Operation { opcode, operands, detail } });
     }
@@ -221,6 +238,9 @@ impl<'s> Module<'s> {
             Some(Mnemonic::Binary(opcode) | Mnemonic::Cast(opcode) | Mnemonic::Compare(opcode)) => opcode,
             Some(Mnemonic::GetElementPtr) => Opcode::PtrAdd,
             Some(Mnemonic::Select) => Opcode::Select,
+            Some(Mnemonic::ExtractElement) => Opcode::ExtractLane,
+            Some(Mnemonic::InsertElement) => Opcode::InsertLane,
+            Some(Mnemonic::ShuffleVector) => Opcode::Shuffle,
             Some(_) => return Err(fault!(Unsupported, "unsupported constant expression")),
             None if word == b"splat" && ty.is_vector() => Opcode::Splat,
             None => return Err(fault!(Invalid, "expected a value of its type")),
@@ -275,6 +295,7 @@ impl<'s> Module<'s> {
         let wanted = match opcode {
             Opcode::BuildVector => Some(ty.lanes() as usize),
             Opcode::PtrAdd => Some(operands),
+            Opcode::Shuffle => Some(3),
             _ => opcode.inline_operands(),
         };
         ensure!(wanted == Some(operands), Invalid, "a constant has another number of operands than it needs");

@@ -173,6 +173,10 @@ impl<'s> Body<'_, 's, '_> {
                     let first = self.tables.values.len() - operands;
                     let value = match (opcode, &self.tables.values[first..]) {
                         (Opcode::PtrAdd, &[pointer, index]) => self.add_scaled(pointer, index, detail),
+                        (Opcode::Shuffle, &[left, right, _]) => {
+                            self.module.expression.shuffle_mask(index - 1, &mut self.tables.mask)?;
+                            self.builder.shuffle(left, right, &self.tables.mask)
+                        }
                         (_, operands) => self.builder.instruction(opcode, ty, operands, detail as u32),
                     };
                     self.tables.values.truncate(first);
