@@ -30,7 +30,8 @@ fn configurations() -> Vec<Configuration> {
     vec![
         row("x86-64", None, X86::new("x86-64", "")),
         row("x86-64 with SSE4.1", Some("x86-64"), X86::new("x86-64", "+sse4.1")),
-        row("x86-64-v3", Some("x86-64 with SSE4.1"), X86::new("x86-64-v3", "")),
+        row("x86-64 with AVX", Some("x86-64 with SSE4.1"), X86::new("x86-64", "+avx")),
+        row("x86-64-v3", Some("x86-64 with AVX"), X86::new("x86-64-v3", "")),
     ]
 }
 
@@ -58,6 +59,8 @@ struct Case {
     ty: Type,
     operands: Vec<Type>,
     detail: u32,
+    ends_in_constant: bool,
+    strict_floats: bool,
 }
 
 /// The details that take different paths through the legalizer.
@@ -122,16 +125,18 @@ fn forms(opcode: Opcode, ty: Type, all: &[Type]) -> Vec<(Type, Vec<Type>)> {
 }
 
 /// Builds a function that loads the operands of `case`, or has a constant for the last, and stores every result.
-fn build<'a>(arena: &'a mut Arena<'_>, case: &Case, ends_in_constant: bool) -> Result<Function<'a>, Error> {
+fn build<'a>(arena: &'a mut Arena<'_>, case: &Case) -> Result<Function<'a>, Error> {
     let params: Vec<_> = case.operands.iter().map(|&ty| Param::new(ty)).collect();
     let results = if case.opcode == Opcode::Return { &params[..] } else { &[] };
     let mut signature = Signature::new(&[Param::PTR], results);
     signature.fixed_params = (case.opcode == Opcode::VaStart).then_some(1);
     let mut b = Builder::new(arena, &signature);
     let (address, access) = (b.param(0), Access::UNALIGNED.volatile());
+    b.attributes().strict_floats = case.strict_floats;
+    // For the lifetime markers.
     b.stack_slot(8, 8);
     let mut operands: Vec<_> = case.operands.iter().map(|&ty| b.load(ty, address, access)).collect();
-    if let (true, Some(last), Some(&ty)) = (ends_in_constant, operands.last_mut(), case.operands.last()) {
+    if let (true, Some(last), Some(&ty)) = (case.ends_in_constant, operands.last_mut(), case.operands.last()) {
         *last = repeated(&mut b, ty, 7);
     }
     let mut results = vec![];
@@ -200,44 +205,66 @@ fn is_documented_error(case: &Case, legality: &Legality) -> bool {
     }
 }
 
-#[test]
-fn every_operation_compiles_at_every_type() {
-    let (types, configurations) = (sample_types(), configurations());
-    let (mut memory, mut output) = (Box::new_uninit_slice(ARENA_BYTES), vec![0; 1 << 22]);
-    let (mut arena, mut failures) = (Arena::new(&mut memory), BTreeSet::new());
-    for &opcode in Opcode::ALL {
-        let mut cases = vec![];
-        for &subject in &types {
-            for (ty, operands) in forms(opcode, subject, &types) {
-                let with_detail = |detail| Case { opcode, ty, operands: operands.clone(), detail };
-                cases.extend(details(opcode, subject).into_iter().map(with_detail));
-            }
-        }
-        cases.retain(|case| build(&mut arena, case, false).is_ok());
-        // `Result` comes with each operation that has two, and `JumpTable` from a `Switch`.
-        let is_implied = matches!(opcode, Opcode::Result | Opcode::JumpTable);
-        let is_instruction = !is_implied && !matches!(opcode.shape(), Shape::Floating | Shape::Node);
-        assert_eq!(!cases.is_empty(), is_instruction, "the cases of {opcode:?}");
-
-        for (case, Configuration { name, target, .. }) in
-            cases.iter().flat_map(|case| configurations.iter().map(move |row| (case, row)))
-        {
-            for (level, ends_in_constant) in
-                [(Level::Fast, false), (Level::Optimized, false), (Level::Fast, true), (Level::Optimized, true)]
-            {
-                let function = build(&mut arena, case, ends_in_constant).unwrap();
-                match compile(function, &**target, &Options::new(level), &mut output) {
-                    Ok(_) => {}
-                    Err(error)
-                        if error.kind() == ErrorKind::Unsupported && is_documented_error(case, target.legality()) => {}
-                    Err(error) => {
-                        let operands = names(case.operands.iter().take(3));
-                        failures.insert(format!("{opcode:?} {operands} -> {}, {name}, {level:?}: {error}", case.ty));
-                    }
+/// The cases of `opcode` that the verifier accepts.
+fn cases_of(opcode: Opcode, types: &[Type], arena: &mut Arena<'_>) -> Vec<Case> {
+    let mut cases = vec![];
+    for &subject in types {
+        for (ty, operands) in forms(opcode, subject, types) {
+            let has_floats = operands.iter().chain([&ty]).any(|ty| ty.is_float());
+            for detail in details(opcode, subject) {
+                let plain = Case {
+                    opcode,
+                    ty,
+                    operands: operands.clone(),
+                    detail,
+                    ends_in_constant: false,
+                    strict_floats: false,
+                };
+                if build(arena, &plain).is_ok() {
+                    cases.extend(has_floats.then(|| Case { strict_floats: true, ..plain.clone() }));
+                    cases.extend([Case { ends_in_constant: true, ..plain.clone() }, plain]);
                 }
             }
         }
     }
+    // `Result` comes with each operation that has two, and `JumpTable` from a `Switch`.
+    let is_implied = matches!(opcode, Opcode::Result | Opcode::JumpTable);
+    let is_instruction = !is_implied && !matches!(opcode.shape(), Shape::Floating | Shape::Node);
+    assert_eq!(!cases.is_empty(), is_instruction, "the cases of {opcode:?}");
+    cases
+}
+
+fn failures_on(Configuration { name, target, .. }: &Configuration, cases: &[Case]) -> Vec<String> {
+    let (mut memory, mut output) = (Box::new_uninit_slice(ARENA_BYTES), vec![0; 1 << 22]);
+    let (mut arena, mut failures) = (Arena::new(&mut memory), vec![]);
+    for level in [Level::Fast, Level::Optimized] {
+        let mut options = Options::new(level);
+        options.check_allocation = true;
+        for case in cases {
+            match compile(build(&mut arena, case).unwrap(), &**target, &options, &mut output) {
+                Ok(_) => {}
+                Err(error)
+                    if error.kind() == ErrorKind::Unsupported && is_documented_error(case, target.legality()) => {}
+                Err(error) => {
+                    let Case { opcode, ty, .. } = case;
+                    let operands = names(case.operands.iter().take(3));
+                    failures.push(format!("{opcode:?} {operands} -> {ty}, {name}, {level:?}: {error}"));
+                }
+            }
+        }
+    }
+    failures
+}
+
+#[test]
+fn every_operation_compiles_at_every_type() {
+    let (types, configurations, mut memory) = (sample_types(), configurations(), Box::new_uninit_slice(ARENA_BYTES));
+    let arena = &mut Arena::new(&mut memory);
+    let cases: Vec<_> = Opcode::ALL.iter().flat_map(|&opcode| cases_of(opcode, &types, arena)).collect();
+    let failures: BTreeSet<_> = std::thread::scope(|scope| {
+        let threads: Vec<_> = configurations.iter().map(|row| scope.spawn(|| failures_on(row, &cases))).collect();
+        threads.into_iter().flat_map(|thread| thread.join().unwrap()).collect()
+    });
     assert!(failures.is_empty(), "{} failures, from {:#?}", failures.len(), Vec::from_iter(failures.iter().take(60)));
 }
 
