@@ -216,6 +216,8 @@ impl Generator<'_> {
                 &value,
                 to,
             ),
+            // `half` and `bfloat`: neither is the wider.
+            (false, false) if widths[0] == widths[1] => self.bitcast(&value, to),
             (false, false) => self.cast(if widens { "fpext" } else { "fptrunc" }, &value, to),
             (true, false) => self.cast(&format!("{sign}itofp"), &value, to),
             (false, true) if self.has(Feature::Intrinsics) && self.rng.bool() => {

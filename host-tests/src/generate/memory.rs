@@ -92,7 +92,7 @@ impl Generator<'_> {
         let (mask, value, alignment) = (self.condition(ty), self.value(ty), uniform(Type::I32, 1));
         let (value, is_scattered) = (self.settled(&value), self.rng.bool());
         if is_scattered {
-            let indices = self.below(ty.with_lane(Type::I32), 8);
+            let indices = self.below(ty.with_lane(if ty.lanes() > 64 { Type::I8 } else { Type::I32 }), 8);
             address =
                 self.emit(ty.with_lane(Type::PTR), format!("getelementptr {}, {address}, {indices}", spell(ty.lane())));
         }

@@ -4,6 +4,8 @@ use dagling_targets::Type;
 
 use super::{Feature, Generator, INPUT_BYTES, Operand, int, join, spell};
 
+const MOST_VALUE_BYTES: u32 = 256;
+
 /// The integers that hold the bits of `ty` in memory with no padding.
 pub fn stored_type(ty: Type) -> Type {
     if ty.is_int() { ty.with_lane(int(ty.lane_bits().max(8).next_power_of_two())) } else { ty }
@@ -143,7 +145,8 @@ impl Generator<'_> {
             2..=5 if !known.is_empty() => self.pick(&known[known.len().saturating_sub(3)..]),
             6..=8 if !known.is_empty() => self.pick(&known),
             _ => {
-                let offset = 8 * self.rng.u32(..(INPUT_BYTES - 256) / 8);
+                assert!(stored_type(ty).bytes() <= MOST_VALUE_BYTES, "{ty} would be read from past `@in`");
+                let offset = 8 * self.rng.u32(..(INPUT_BYTES - MOST_VALUE_BYTES) / 8);
                 let loaded = self.load(ty, &format!("getelementptr (i8, ptr @in, i64 {offset})"), "align 8");
                 self.available.push(loaded.clone());
                 loaded
