@@ -66,7 +66,9 @@ static void *count_under_lock(void *thread) {
 }
 
 int main(void) {
+#ifndef LACKS_StoreLoadOrder
     check_one_sees_the_other(by_store);
+#endif
     check_one_sees_the_other(by_exchange);
     check_one_sees_the_other(by_fence);
     in_parallel(tear_16);

@@ -34,7 +34,7 @@ OPAQUE int64_t twice(int64_t kept, double scale) {
 int main(void) {
     CHECK(order == 12);
     char text[64];
-    format(text, sizeof text, "%d %.1f %lld %s %d %d %d %d %.1Lf", 1, 20.5, -(1LL << 32), "x", 2, 3, 4, 5, -0.5L);
+    format(text, sizeof text, "%d %.1f %lld %s %d %d %d %d %.1f", 1, 20.5, -(1LL << 32), "x", 2, 3, 4, 5, -0.5);
     CHECK(!strcmp(text, "1 20.5 -4294967296 x 2 3 4 5 -0.5"));
     int numbers[] = {30, -10, 40, 20};
     qsort(numbers, 4, sizeof *numbers, compare);

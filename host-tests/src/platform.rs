@@ -57,6 +57,8 @@ pub struct Platform {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Capability {
     Threads,
+    /// A runner that keeps a `seq_cst` store before a later load. QEMU 7.2 does not for AArch64 on an x86 host.
+    StoreLoadOrder,
     /// `x86_fp80`.
     X87,
     /// The `va_list` and `size_t` of x86-64, which IR has to spell out.

@@ -1,24 +1,39 @@
 //! Our code calls clang's, and clang's calls ours, with generated signatures.
 
-use anyhow::Context;
+use anyhow::{Context, Result};
 use dagling_host_tests::compare::Way;
+use dagling_host_tests::toolchain::Toolchain;
 
 use crate::c_programs::PASSED;
 use crate::on_each_platform;
-use crate::signatures::program;
+use crate::signatures::{blamed, program};
 
 const SIGNATURES: u32 = 120;
+const MOST_OMITTED: usize = 6;
+
+/// clang's `va_arg` sometimes disagrees with its own calls. Such a signature has no right answer, and is left out.
+fn check_seed(tools: &Toolchain, seed: u64, level: &str) -> Result<()> {
+    let mut omitted = vec![];
+    loop {
+        let source = program(seed, SIGNATURES, &omitted);
+        let theirs = tools.clang_object(&source, "c", "-DOWN=clang_ -DOTHER=dagling_")?;
+        let ir = tools.ir_of_c(&source, &format!("{level} -DOWN=dagling_ -DOTHER=clang_ -DHAS_MAIN"))?;
+        let reference = tools.link(&[tools.clang_object(&ir, "ll", "")?, theirs.clone()])?;
+        let Err(complaint) = tools.run(&reference, &[]) else {
+            return tools.check(&ir, &[theirs], &Way::portable(seed), PASSED);
+        };
+        println!("{}: clang disagrees with itself: {complaint}", tools.platform.name);
+        let number = blamed(&complaint.to_string()).filter(|_| omitted.len() < MOST_OMITTED);
+        omitted.push(number.ok_or(complaint).context("clang's own code fails")?);
+    }
+}
 
 #[test]
 #[ignore = "needs clang-22, and each platform's linker and runner"]
 fn calls_agree_with_clang_in_both_directions() {
     let first_seed = std::env::var("DAGLING_ABI_SEED").map_or(0, |seed| seed.parse().unwrap());
     on_each_platform(&[], |tools| {
-        (first_seed..).zip(["-O0", "-O1"]).try_for_each(|(seed, level)| {
-            let source = program(seed, SIGNATURES);
-            let theirs = tools.clang_object(&source, "c", "-DOWN=clang_ -DOTHER=dagling_")?;
-            let ir = tools.ir_of_c(&source, &format!("{level} -DOWN=dagling_ -DOTHER=clang_ -DHAS_MAIN"))?;
-            tools.check(&ir, &[theirs], &Way::portable(seed), PASSED).with_context(|| format!("seed {seed}"))
-        })
+        let mut runs = (first_seed..).zip(["-O0", "-O1"]);
+        runs.try_for_each(|(seed, level)| check_seed(tools, seed, level).with_context(|| format!("seed {seed}")))
     });
 }

@@ -62,11 +62,18 @@ struct Generator {
     type_count: u32,
 }
 
-pub fn program(seed: u64, count: u32) -> String {
+/// The program of `count` signatures, which calls all but those in `omitted`.
+pub fn program(seed: u64, count: u32, omitted: &[u32]) -> String {
     let mut generator = Generator { rng: Rng::with_seed(seed), text: PRELUDE.to_owned(), type_count: 0 };
     (0..count).for_each(|number| generator.signature(number));
-    let calls: String = (0..count).map(|number| format!("call{number}(); ")).collect();
+    let called = (0..count).filter(|number| !omitted.contains(number));
+    let calls: String = called.map(|number| format!("call{number}(); ")).collect();
     generator.text + &format!("void NAME(OWN, call_all)(void) {{ {calls}}}\n")
+}
+
+/// The number of the signature that a program's complaint names.
+pub fn blamed(complaint: &str) -> Option<u32> {
+    complaint.rsplit_once('(')?.0.rsplit_once(" f")?.1.parse().ok()
 }
 
 impl Generator {
