@@ -83,14 +83,17 @@ impl Toolchain {
 
     /// Checks that `ir`, compiled in each of `ways` and linked with `others`, prints `expected`.
     pub fn check(&self, ir: &str, others: &[PathBuf], ways: &[Way], expected: &str) -> Result<()> {
-        let check = |object: Result<PathBuf>| {
-            let program = self.link(&[&[object?], others].concat())?;
+        let check = |object| {
+            let program = self.link(&[&[object], others].concat())?;
             ensure_same(expected, &self.run(&program, &[])?)
         };
         ways.iter().try_for_each(|&way| {
-            check(self.dagling_object(ir, way)).with_context(|| {
+            self.dagling_object(ir, way).and_then(check).with_context(|| {
                 // Tells a fault of dagling from one of the program or the platform.
-                let verdict = check(self.clang_object(ir, "ll", "")).map_or("fails too", |()| "passes");
+                let verdict = match self.clang_object(ir, "ll", "") {
+                    Ok(object) => check(object).map_or("fails too", |()| "passes"),
+                    Err(_) => "cannot be made",
+                };
                 format!("{way}, where clang's code {verdict}")
             })
         })
