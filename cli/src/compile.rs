@@ -5,14 +5,12 @@ use std::fmt::Display;
 
 use anyhow::{Context, Result, bail, ensure};
 use dagling_targets::text::{Bump, Contents, FunctionReader, Global, GlobalId, Module, Outline};
-use dagling_targets::{Arena, Code, Level, Options, Runtime, X86};
+use dagling_targets::{Arena, Code, Level, Options, Runtime, Target};
 use object::elf;
 
+use crate::architecture::Architecture;
 use crate::image::{FunctionFigures, Image, Placement, Referent, Relocation};
 use crate::report::describe;
-
-/// The data layout for a text that has none.
-pub const X86_DATA_LAYOUT: &str = "e-m:e-p270:32:32-p271:32:32-p272:64:64-i64:64-i128:128-f80:128-n8:16:32:64-S128";
 
 /// Room for the largest function within the limits. Only the pages that are touched cost anything.
 const ROOMY_ARENA_BYTES: usize = 1 << 30;
@@ -43,7 +41,7 @@ pub fn compile<'s>(source: &'s [u8], path: &str, settings: &Settings, bump: &'s 
     let mut arena = Arena::new(&mut memory.spare_capacity_mut()[..settings.arena_bytes.unwrap_or(ROOMY_ARENA_BYTES)]);
     let mut output = vec![0; OUTPUT_BYTES];
     let mut reader = FunctionReader::new(bump);
-    let (mut targets, mut routines) = (Targets::new(settings)?, Routines::default());
+    let (mut targets, mut routines) = (Targets::new(image.architecture, settings)?, Routines::default());
     let mut labels = vec![None; image.module.label_count()];
 
     for id in defined_functions(&image.module) {
@@ -114,71 +112,60 @@ fn reserve_arena(settings: &Settings) -> Result<Vec<u8>> {
 
 fn read_module<'s>(source: &'s [u8], path: &str, settings: &Settings, bump: &'s Bump) -> Result<Image<'s>> {
     let outline = Outline::scan(source, bump).map_err(|error| describe(&error, path, None))?;
-    if let Some(triple) = &settings.triple {
-        ensure!(is_x86_elf(triple), "the target `{triple}` is not supported; try x86_64-unknown-linux-gnu");
-    }
-    // Another target's IR has that target's ABI built in, so no flag can make it right.
-    if let Some(triple) = outline.triple().map(String::from_utf8_lossy).filter(|triple| !is_x86_elf(triple)) {
-        bail!("{path} is IR for `{triple:.100}`; make it again for x86_64-unknown-linux-gnu");
-    }
+    let architecture = choose_architecture(&outline, path, settings)?;
     let source_filename = outline.source_filename();
-    let mut module = Module::new(outline, X86_DATA_LAYOUT).map_err(|error| describe(&error, path, None))?;
-    ensure!(module.pointer_bits() == 64, "{path} has a data layout whose pointers are not those of x86-64");
+    let mut module = Module::new(outline, architecture.data_layout()).map_err(|error| describe(&error, path, None))?;
+    ensure!(
+        module.pointer_bits() == architecture.pointer_bits(),
+        "{path} has a data layout whose pointers are not those of {}",
+        architecture.usual_triple()
+    );
     if settings.is_detached {
         let declared = module.globals.iter_mut().filter(|global| matches!(global.contents, Contents::Declared));
         declared.for_each(|global| global.is_near = false);
     }
-    Ok(Image::new(module, source_filename))
+    Ok(Image::new(module, architecture, source_filename))
 }
 
-fn is_x86_elf(triple: &str) -> bool {
-    const OTHER_ABIS: [&str; 9] = ["apple", "darwin", "macos", "windows", "win32", "mingw", "cygwin", "uefi", "x32"];
-    matches!(triple.split('-').next(), Some("x86_64" | "amd64")) && !OTHER_ABIS.iter().any(|abi| triple.contains(abi))
+fn choose_architecture(outline: &Outline<'_>, path: &str, settings: &Settings) -> Result<Architecture> {
+    let supported = || Architecture::ALL.map(Architecture::usual_triple).join(", ");
+    let of_triple = |triple: &str| {
+        Architecture::of_triple(triple)
+            .with_context(|| format!("the target `{triple:.100}` is not supported; these are: {}", supported()))
+    };
+    let asked = settings.triple.as_deref().map(of_triple).transpose()?;
+    let Some(triple) = outline.triple().map(String::from_utf8_lossy) else { return Ok(asked.unwrap_or_default()) };
+    // Another target's IR has that target's ABI built in, so no flag can make it right.
+    if let Some(asked) = asked.filter(|&asked| Some(asked) != Architecture::of_triple(&triple)) {
+        bail!("{path} is IR for `{triple:.100}`; make it again for {}", asked.usual_triple());
+    }
+    of_triple(&triple).with_context(|| path.to_owned())
 }
 
 /// The target for each function. Neighbours nearly always share one.
 struct Targets<'s, 'c> {
+    architecture: Architecture,
     settings: &'c Settings,
     cpu: Option<&'s [u8]>,
     features: Option<&'s [u8]>,
-    target: X86,
+    target: Box<dyn Target>,
 }
 
 impl<'s, 'c> Targets<'s, 'c> {
-    fn new(settings: &'c Settings) -> Result<Self> {
-        Ok(Self { settings, cpu: None, features: None, target: x86(&settings.cpu, &settings.features)? })
+    fn new(architecture: Architecture, settings: &'c Settings) -> Result<Self> {
+        let target = architecture.target(&settings.cpu, &settings.features)?;
+        Ok(Self { architecture, settings, cpu: None, features: None, target })
     }
 
-    fn for_function(&mut self, function: &Global<'s>) -> Result<&X86> {
+    fn for_function(&mut self, function: &Global<'s>) -> Result<&dyn Target> {
         if (function.target_cpu(), function.target_features()) != (self.cpu, self.features) {
             (self.cpu, self.features) = (function.target_cpu(), function.target_features());
             let cpu = self.cpu.map_or(self.settings.cpu.as_str().into(), String::from_utf8_lossy);
             let features = String::from_utf8_lossy(self.features.unwrap_or_default());
-            self.target = x86(&cpu, &format!("{features},{}", self.settings.features))?;
+            self.target = self.architecture.target(&cpu, &format!("{features},{}", self.settings.features))?;
         }
-        Ok(&self.target)
+        Ok(&*self.target)
     }
-}
-
-fn x86(cpu: &str, features: &str) -> Result<X86> {
-    #[cfg(target_arch = "x86_64")]
-    if cpu == "native" {
-        return x86("x86-64", &format!("{},{features}", host_features()));
-    }
-    X86::new(cpu, features).with_context(|| format!("processor `{cpu:.100}` with features `{features:.200}`"))
-}
-
-/// The features of this processor that the target knows, as `-mattr` spells them.
-#[cfg(target_arch = "x86_64")]
-fn host_features() -> String {
-    macro_rules! present {
-        ($($name:tt $spelling:literal)*) => { [$(is_x86_feature_detected!($name).then_some($spelling)),*] };
-    }
-    let features = present!(
-        "ssse3" "+ssse3" "sse4.1" "+sse4.1" "sse4.2" "+sse4.2" "avx" "+avx" "avx2" "+avx2" "fma" "+fma" "f16c" "+f16c"
-        "popcnt" "+popcnt" "lzcnt" "+lzcnt" "bmi1" "+bmi" "bmi2" "+bmi2" "cmpxchg16b" "+cx16" "avx512f" "+avx512f"
-    );
-    features.into_iter().flatten().collect::<Vec<_>>().join(",")
 }
 
 /// What each runtime routine is: the module's own global of that name, if it has one.

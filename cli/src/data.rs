@@ -65,17 +65,13 @@ fn relocate(
         Place::Global(id) => image.placements[id.index()],
         Place::Label(label) => labels[label.index()],
     };
+    let (dialect, is_long) = (image.architecture.elf(), usize::from(size == 8));
     let kind = match (base.map(placement), size) {
-        (None, 8) => elf::R_X86_64_64,
-        (None, 4) => elf::R_X86_64_32,
+        (None, 8 | 4) => dialect.absolute[is_long],
         (Some(Some(base)), 8 | 4) if base.section == variable.section => {
             addend = addend.wrapping_add(offset.wrapping_sub(base.offset) as i64);
             let is_function = matches!(target, Place::Global(id) if image.module.globals[id.index()].is_function());
-            match size {
-                4 if is_function => elf::R_X86_64_PLT32,
-                4 => elf::R_X86_64_PC32,
-                _ => elf::R_X86_64_PC64,
-            }
+            if size == 4 && is_function { dialect.to_function } else { dialect.relative[is_long] }
         }
         (Some(Some(base)), _)
             if let Some(target) = placement(target).filter(|target| target.section == base.section) =>
@@ -108,8 +104,10 @@ fn place_structors(image: &mut Image<'_>, array: &str, structors: &[Structor]) -
         }
         let name = if priority == DEFAULT_PRIORITY { array.to_owned() } else { format!("{array}.{priority:05}") };
         let section = image.section(name.as_bytes(), associated.and_then(|global| global.comdat), elf::SHF_WRITE);
-        let offset = image.append(section, &[], 8, 8)?.offset;
-        let entry = Relocation { offset, kind: elf::R_X86_64_64, referent: Referent::Global(function), addend: 0 };
+        let size = image.architecture.pointer_bits() / 8;
+        let offset = image.append(section, &[], size.into(), size)?.offset;
+        let kind = image.architecture.elf().absolute[usize::from(size == 8)];
+        let entry = Relocation { offset, kind, referent: Referent::Global(function), addend: 0 };
         image.sections[section.0].relocations.push(entry);
     }
     Ok(())

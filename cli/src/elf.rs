@@ -7,10 +7,11 @@ use dagling_targets::Runtime;
 use dagling_targets::text::{Contents, Global, GlobalId, Linkage, Visibility};
 use object::write::{self, Object, Symbol, SymbolId, SymbolSection};
 use object::{
-    Architecture, BinaryFormat, ComdatKind, Endianness, RelocationFlags, SectionFlags, SectionKind, SymbolFlags,
-    SymbolKind, SymbolScope, elf,
+    BinaryFormat, ComdatKind, Endianness, RelocationFlags, SectionFlags, SectionKind, SymbolFlags, SymbolKind,
+    SymbolScope, elf,
 };
 
+use crate::architecture::Architecture;
 use crate::image::{Image, Placement, Referent, Relocation, SectionId};
 
 struct Writer<'i, 's> {
@@ -25,7 +26,7 @@ struct Writer<'i, 's> {
 /// The object for `image`, ready to be written.
 pub fn object<'i>(image: &'i mut Image<'_>) -> Result<Object<'i>> {
     (0..image.sections.len()).for_each(|index| settle_local_references(image, SectionId(index)));
-    let object = Object::new(BinaryFormat::Elf, Architecture::X86_64, Endianness::Little);
+    let object = Object::new(BinaryFormat::Elf, image.architecture.elf().machine, Endianness::Little);
     let symbols = vec![None; image.module.globals.len()];
     let mut writer = Writer { image, object, sections: vec![], symbols, routines: HashMap::new() };
     if let Some(name) = writer.image.source_filename.filter(|name| !name.contains(&0)) {
@@ -46,18 +47,26 @@ pub fn object<'i>(image: &'i mut Image<'_>) -> Result<Object<'i>> {
 fn settle_local_references(image: &mut Image<'_>, id: SectionId) {
     let mut relocations = std::mem::take(&mut image.sections[id.0].relocations);
     relocations.retain(|&Relocation { offset, kind, referent, addend }| {
-        let (elf::R_X86_64_PC32 | elf::R_X86_64_PLT32, Referent::Global(global)) = (kind, referent) else {
-            return true;
-        };
-        let target = image.fixed_placement(global).filter(|target| target.section == id);
-        let distance = target
-            .and_then(|target| i32::try_from(i128::from(target.offset) - i128::from(offset) + i128::from(addend)).ok());
-        if let Some(distance) = distance {
-            image.sections[id.0].bytes[offset as usize..][..4].copy_from_slice(&distance.to_le_bytes());
-        }
-        distance.is_none()
+        let Referent::Global(global) = referent else { return true };
+        let Some(target) = image.fixed_placement(global).filter(|target| target.section == id) else { return true };
+        let distance = i128::from(target.offset) - i128::from(offset) + i128::from(addend);
+        let Some(bits) = distance_field(image.architecture, kind, distance) else { return true };
+        let field = &mut image.sections[id.0].bytes[offset as usize..];
+        field.iter_mut().zip(bits.to_le_bytes()).for_each(|(byte, bits)| *byte |= bits);
+        false
     });
     image.sections[id.0].relocations = relocations;
+}
+
+/// The bits that a relocation of `kind` adds for `distance`, if it is a plain distance that fits.
+fn distance_field(architecture: Architecture, kind: u32, distance: i128) -> Option<u32> {
+    match (architecture, kind) {
+        (Architecture::X86, elf::R_X86_64_PC32 | elf::R_X86_64_PLT32) => Some(i32::try_from(distance).ok()? as u32),
+        (Architecture::AArch64, elf::R_AARCH64_CALL26 | elf::R_AARCH64_JUMP26) => {
+            (-1 << 27..1 << 27).contains(&distance).then_some((distance >> 2) as u32 & ((1 << 26) - 1))
+        }
+        _ => None,
+    }
 }
 
 impl Writer<'_, '_> {
@@ -73,6 +82,14 @@ impl Writer<'_, '_> {
                 added.append_bss(section.size, section.alignment);
             } else {
                 added.set_data(&section.bytes[..], section.alignment);
+            }
+            if self.image.architecture == Architecture::AArch64 && section.flags & elf::SHF_EXECINSTR != 0 {
+                // Linkers work around processor errata only in what this symbol marks as code.
+                self.object.add_symbol(plain_symbol(
+                    b"$x".into(),
+                    SymbolScope::Compilation,
+                    SymbolSection::Section(id),
+                ));
             }
             self.sections.push(id);
         }
@@ -144,8 +161,13 @@ impl Writer<'_, '_> {
 
     /// A symbol for what `relocation` refers to, and the offset from it.
     fn referent(&mut self, relocation: &Relocation) -> (SymbolId, u64) {
+        let dialect = self.image.architecture.elf();
         let is_plain_address =
-            matches!(relocation.kind, elf::R_X86_64_64 | elf::R_X86_64_PC32 | elf::R_X86_64_32 | elf::R_X86_64_32S);
+            matches!(
+                (self.image.architecture, relocation.kind),
+                (Architecture::X86, elf::R_X86_64_32S)
+                    | (Architecture::AArch64, elf::R_AARCH64_ADR_PREL_PG_HI21 | elf::R_AARCH64_ADD_ABS_LO12_NC)
+            ) || dialect.absolute.iter().chain(&dialect.relative).any(|&kind| kind == relocation.kind);
         match relocation.referent {
             Referent::Section(section) => (self.object.section_symbol(self.sections[section.0]), 0),
             Referent::Global(id) => match self.image.fixed_placement(id).filter(|_| is_plain_address) {

@@ -36,8 +36,8 @@ pub struct Compile {
     /// The target [default: the file's own, or else x86_64-unknown-linux-gnu]
     #[arg(long, value_name = "TRIPLE")]
     mtriple: Option<String>,
-    /// The architecture
-    #[arg(long, value_name = "ARCH", value_parser = ["x86-64"])]
+    /// The architecture, where there is no `-mtriple`
+    #[arg(long, value_name = "ARCH", value_parser = ["x86-64", "aarch64"])]
     march: Option<String>,
     /// What code may assume about its address
     #[arg(long, value_name = "MODEL", default_value = "pic")]
@@ -160,8 +160,8 @@ impl Common {
 impl Compile {
     pub fn settings(&self) -> Settings {
         let Self { function_sections, data_sections, .. } = *self;
-        let mut settings =
-            Settings { triple: self.mtriple.clone(), function_sections, data_sections, ..self.common.settings() };
+        let triple = self.mtriple.clone().or(self.march.as_ref().map(|name| name.replace('-', "_")));
+        let mut settings = Settings { triple, function_sections, data_sections, ..self.common.settings() };
         settings.options.relocation_model = match self.relocation_model {
             Relocations::Pic => RelocationModel::Pic,
             Relocations::Static => RelocationModel::Static,

@@ -7,6 +7,8 @@ use dagling_targets::Runtime;
 use dagling_targets::text::{GlobalId, Module};
 use object::elf;
 
+use crate::architecture::Architecture;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct SectionId(pub usize);
 
@@ -63,6 +65,7 @@ pub struct FunctionFigures {
 
 pub struct Image<'s> {
     pub module: Module<'s>,
+    pub architecture: Architecture,
     pub source_filename: Option<&'s [u8]>,
     pub sections: Vec<Section<'s>>,
     /// For each global.
@@ -72,9 +75,17 @@ pub struct Image<'s> {
 }
 
 impl<'s> Image<'s> {
-    pub fn new(module: Module<'s>, source_filename: Option<&'s [u8]>) -> Self {
+    pub fn new(module: Module<'s>, architecture: Architecture, source_filename: Option<&'s [u8]>) -> Self {
         let placements = vec![None; module.globals.len()];
-        Self { module, source_filename, sections: vec![], placements, figures: vec![], section_ids: HashMap::new() }
+        Self {
+            module,
+            architecture,
+            source_filename,
+            sections: vec![],
+            placements,
+            figures: vec![],
+            section_ids: HashMap::new(),
+        }
     }
 
     /// The section of this name and group, which gains `flags`.
@@ -103,8 +114,7 @@ impl<'s> Image<'s> {
 
     /// Adds `bytes` to `section`, and zeros after them up to `size`.
     pub fn append(&mut self, id: SectionId, bytes: &[u8], size: u64, alignment: u32) -> Result<Placement> {
-        const BREAKPOINT: u8 = 0xCC;
-        let section = &mut self.sections[id.0];
+        let (section, filler) = (&mut self.sections[id.0], self.architecture.elf().filler);
         let offset = section.size.next_multiple_of(alignment.into());
         (section.size, section.alignment) = (offset + size, section.alignment.max(alignment.into()));
         if !bytes.is_empty() && section.kind == elf::SHT_NOBITS {
@@ -115,7 +125,7 @@ impl<'s> Image<'s> {
                 .bytes
                 .try_reserve(section.size as usize - section.bytes.len())
                 .context("out of memory for a section")?;
-            section.bytes.resize(offset as usize, if section.flags & elf::SHF_EXECINSTR != 0 { BREAKPOINT } else { 0 });
+            section.bytes.resize(offset as usize, if section.flags & elf::SHF_EXECINSTR != 0 { filler } else { 0 });
             section.bytes.extend_from_slice(bytes);
             section.bytes.resize(section.size as usize, 0);
         }

@@ -3,6 +3,7 @@
 //! [`compile`] turns a text into an [`Image`](image::Image), which [`elf`] writes as an object and [`load`] places in
 //! this process.
 
+pub mod architecture;
 pub mod compile;
 mod data;
 pub mod elf;

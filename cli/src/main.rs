@@ -52,7 +52,8 @@ fn check(input: &Path) -> Result<()> {
 fn run(flags: &Run) -> Result<()> {
     let input = Path::new(&flags.program[0]);
     let (source, bump) = (files::read(input)?, Bump::new());
-    let settings = Settings { is_detached: true, ..flags.common.settings() };
+    let triple = Some(dagling::architecture::Architecture::X86.usual_triple().into());
+    let settings = Settings { triple, is_detached: true, ..flags.common.settings() };
     let image = compile::compile(&source, &files::display_name(input), &settings, &bump)?;
     write_statistics(&image, flags.common.stats.as_deref())?;
     let arguments = flags.program.iter().map(|argument| std::ffi::CString::new(argument.as_encoded_bytes()));

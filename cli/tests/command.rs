@@ -98,7 +98,7 @@ fn the_reported_peak_is_the_least_arena() {
 
 #[test]
 fn a_failure_leaves_earlier_output_alone() {
-    let foreign = "target triple = \"aarch64-unknown-linux-gnu\"";
+    let foreign = "target triple = \"riscv64-unknown-linux-gnu\"";
     let folder =
         folder_with(&[("primes.ll", PRIMES), ("bad.ll", "\n@x = global i7000 0"), ("arm.ll", foreign), ("a.o", "old")]);
     fail(&folder, "dagling compile bad.ll -o a.o", "bad.ll:2:13");

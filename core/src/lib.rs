@@ -25,6 +25,8 @@ pub mod error;
 #[doc(hidden)]
 pub mod eval;
 #[doc(hidden)]
+pub mod features;
+#[doc(hidden)]
 pub mod interpret;
 #[doc(hidden)]
 pub mod ir;
@@ -37,7 +39,8 @@ mod options;
 mod prepare;
 #[doc(hidden)]
 pub mod regalloc;
-mod runtime;
+#[doc(hidden)]
+pub mod runtime;
 #[doc(hidden)]
 pub mod select;
 #[doc(hidden)]

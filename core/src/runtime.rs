@@ -2,7 +2,7 @@
 
 use core::fmt;
 
-use crate::ir::{Opcode, Type};
+use crate::ir::{Opcode, Ordering, Type};
 
 /// A routine that generated code calls for what the target has no instruction for. It displays as its name in
 /// compiler-rt, libatomic or the C library.
@@ -39,6 +39,17 @@ pub(crate) enum Comparison {
     Unordered,
 }
 
+/// The atomic updates that the runtime has a routine for at each size and ordering.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OutlinedAtomic {
+    CompareExchange,
+    Exchange,
+    Add,
+    Clear,
+    Set,
+    Xor,
+}
+
 impl Runtime {
     /// A number that stands for the routine, within one version of dagling.
     pub const fn raw(self) -> u16 {
@@ -64,6 +75,18 @@ impl Runtime {
     #[doc(hidden)]
     pub const fn untyped(opcode: Opcode) -> Self {
         Self((opcode as u16) << 8)
+    }
+
+    /// The routine that picks the processor's best way to do an atomic update of `bytes` bytes, at most eight.
+    #[doc(hidden)]
+    pub const fn outlined(update: OutlinedAtomic, bytes: u32, ordering: Ordering) -> Self {
+        let order = if ordering as u16 > 3 { 3 } else { ordering as u16 };
+        Self(
+            Self::untyped(Opcode::AtomicRmw).0
+                | (update as u16) << 4
+                | (bytes.trailing_zeros() as u16 & 3) << 2
+                | order,
+        )
     }
 
     pub(crate) fn comparison(comparison: Comparison, operand: Type) -> Self {
@@ -112,6 +135,16 @@ impl fmt::Display for Runtime {
             FTrunc => libm("trunc"),
             AtomicLoad | AtomicStore => ["__", opcode.name(), "", ""],
             CmpXchg => libm("__atomic_compare_exchange"),
+            AtomicRmw => {
+                let update = ["cas", "swp", "ldadd", "ldclr", "ldset", "ldeor"].get(usize::from(self.0 >> 4 & 15));
+                let bytes = ["1_", "2_", "4_", "8_"][usize::from(self.0 >> 2 & 3)];
+                [
+                    "__aarch64_",
+                    update.unwrap_or(&""),
+                    bytes,
+                    ["relax", "acq", "rel", "acq_rel"][usize::from(self.0 & 3)],
+                ]
+            }
             Trap => libm("abort"),
             ThreadLocal => libm("__tls_get_addr"),
             _ => libm(opcode.name()),

@@ -8,6 +8,7 @@ use crate::mir::{Address, FrameNeeds, Header, MachineInst, Reg, RegClass, RegSet
 use crate::options::RelocationModel;
 use crate::regalloc::Place;
 use crate::select::RuleTable;
+use crate::{ensure, limits};
 
 /// A processor and its ABI. Only dagling's own targets implement it.
 pub trait Target: Selection + Encoding + Sync {}
@@ -23,6 +24,27 @@ pub struct ArgumentCursor {
     pub in_memory: bool,
     /// Whether the signature takes variable arguments, which can move its fixed parameters too.
     pub is_variadic: bool,
+    /// The parts that are still to come of a value or an array that stays together.
+    pub parts_left: u32,
+}
+
+impl ArgumentCursor {
+    /// Takes the next of `limit` registers of `bank`, and returns its position.
+    #[inline]
+    pub fn take(&mut self, bank: usize, limit: u8) -> Option<u8> {
+        let next = Some(self.registers[bank]).filter(|&next| next < limit)?;
+        self.registers[bank] += 1;
+        Some(next)
+    }
+
+    /// Takes the next `bytes` bytes of the stack, in whole slots of `slot` bytes.
+    pub fn on_stack(&mut self, bytes: u32, alignment: u32, slot: u32) -> Result<Location> {
+        ensure!(self.stack.max(alignment) <= limits::FRAME_BYTES, Limit, "the stack frame passes the limit of 1 GiB");
+        let offset = self.stack.next_multiple_of(alignment.max(slot));
+        self.stack = offset + bytes.next_multiple_of(slot);
+        self.stack_alignment = self.stack_alignment.max(alignment);
+        Ok(Location::Stack(offset))
+    }
 }
 
 /// Where one part of a parameter or result travels.
@@ -53,6 +75,8 @@ pub struct Abi {
     pub variadic_count: Option<(Reg, usize)>,
     /// Gives a function's struct result pointer back to its caller.
     pub struct_result: Option<Reg>,
+    /// A type of one part, and the type in whose registers it travels instead of its own.
+    pub carried_as: Option<(Type, Type)>,
 }
 
 /// What instruction selection needs.
@@ -72,6 +96,11 @@ pub trait Selection {
     /// Fails if the target cannot follow its ABI for one of `function`'s signatures.
     fn check_signatures(&self, _function: &Function<'_>) -> Result {
         Ok(())
+    }
+
+    /// Whether instructions shift or extend an operand for free, so that the fast selector should offer them one.
+    fn folds_operands(&self) -> bool {
+        false
     }
 
     /// Places the next part of a parameter.
@@ -96,12 +125,22 @@ pub trait Encoding {
 
     fn copy(&self, out: &mut Assembler<'_, '_>, class: RegClass, from: Place, to: Place);
 
+    /// Whether a jump table lies right behind its jump, and not after the function.
+    fn has_inline_tables(&self) -> bool {
+        false
+    }
+
     /// Writes the entry for `target` in the jump table at `table`.
     fn table_entry(&self, out: &mut Assembler<'_, '_>, table: Label, target: Label);
 
     /// The bytes of the shortest branch that reaches `distance` bytes from its own start. Without `condition`, which is
     /// a block's last instruction, the branch is always taken.
     fn branch_size(&self, condition: Option<&MachineInst<'_>>, distance: i64) -> u8;
+
+    /// The bytes that the longest branch spans, which no function may pass.
+    fn branch_reach(&self) -> u32 {
+        1 << 31
+    }
 
     /// Fills `bytes`, whose length came from [`branch_size`](Self::branch_size) for this distance or a longer one.
     fn branch(&self, bytes: &mut [u8], condition: Option<&MachineInst<'_>>, inverted: bool, distance: i64);

@@ -10,7 +10,8 @@ pub mod toolchain;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use dagling::compile::{X86_DATA_LAYOUT, defined_functions};
+use dagling::architecture::Architecture;
+use dagling::compile::defined_functions;
 use dagling::report::describe;
 use dagling_targets::text::{Bump, FunctionReader, Module, Outline};
 use dagling_targets::{Arena, Function};
@@ -38,7 +39,7 @@ pub fn written_programs() -> Vec<(PathBuf, String, String)> {
 }
 
 pub fn read_module<'s>(source: &'s [u8], bump: &'s Bump) -> Result<Module<'s>> {
-    let module = Outline::scan(source, bump).and_then(|outline| Module::new(outline, X86_DATA_LAYOUT));
+    let module = Outline::scan(source, bump).and_then(|outline| Module::new(outline, Architecture::X86.data_layout()));
     module.map_err(|error| describe(&error, "test.ll", None))
 }
 

@@ -7,8 +7,8 @@ use dagling_core::ir::Shape;
 use dagling_core::legalize::{Action, Legality, Query};
 use dagling_host_tests::ARENA_BYTES;
 use dagling_targets::{
-    Access, Arena, AtomicOp, Builder, Error, ErrorKind, FloatCondition, Function, IntCondition, Level, Opcode, Options,
-    Ordering, Param, Signature, Symbol, Target, Type, Value, X86, compile,
+    AArch64, Access, Arena, AtomicOp, Builder, Error, ErrorKind, FloatCondition, Function, IntCondition, Level, Opcode,
+    Options, Ordering, Param, Signature, Symbol, Target, Type, Value, X86, compile,
 };
 use expect_test::expect_file;
 
@@ -32,6 +32,8 @@ fn configurations() -> Vec<Configuration> {
         row("x86-64 with SSE4.1", Some("x86-64"), X86::new("x86-64", "+sse4.1")),
         row("x86-64 with AVX", Some("x86-64 with SSE4.1"), X86::new("x86-64", "+avx")),
         row("x86-64-v3", Some("x86-64 with AVX"), X86::new("x86-64-v3", "")),
+        row("AArch64", None, AArch64::new("", "")),
+        row("AArch64 with strict alignment and LSE", Some("AArch64"), AArch64::new("", "+strict-align,+lse")),
     ]
 }
 

@@ -6,8 +6,12 @@
 
 pub use dagling_core::*;
 
+#[cfg(feature = "aarch64")]
+mod aarch64;
 #[cfg(feature = "x86")]
 mod x86;
 
+#[cfg(feature = "aarch64")]
+pub use aarch64::AArch64;
 #[cfg(feature = "x86")]
 pub use x86::X86;

@@ -132,7 +132,10 @@ impl Dag<'_> {
 
     fn argument(&mut self, param: Param, value: Val) -> Val {
         let count = if value == Val::NONE { 0 } else { self.legality.layout(self.ty(value)).count };
-        let mut part = |dag: &mut Self, index| dag.extended_part(value, index, param.extension());
+        // Some ABIs pass a boolean as a clean byte without saying so in the signature.
+        let is_boolean = param.ty() == Type::I1 && param.extension() == Extension::Any;
+        let extension = if is_boolean { Extension::Zero } else { param.extension() };
+        let mut part = |dag: &mut Self, index| dag.extended_part(value, index, extension);
         self.gather(Opcode::Argument, Type::VOID, count, param.raw(), &mut part)
     }
 

@@ -41,6 +41,8 @@ pub struct Assembler<'o, 's> {
     pub table: Label,
     pub(super) output: &'o mut [u8],
     pub(super) length: usize,
+    /// Where the bytes start that may still be rewritten.
+    sealed: usize,
     pub(super) labels: &'s mut [Spot],
     pub(super) gaps: List<'s, GapRecord>,
     pub(super) fixups: List<'s, Fixup>,
@@ -66,6 +68,7 @@ impl<'o, 's> Assembler<'o, 's> {
             table: Label::NONE,
             output,
             length: 0,
+            sealed: 0,
             labels,
             gaps,
             fixups,
@@ -95,6 +98,18 @@ impl<'o, 's> Assembler<'o, 's> {
         self.length
     }
 
+    /// The code since the last label, branch or [`seal`](Self::seal), which a target may still improve in place.
+    #[inline]
+    pub fn recent(&mut self) -> &mut [u8] {
+        self.output.get_mut(self.sealed..self.length).unwrap_or_default()
+    }
+
+    /// Keeps all that is written so far as it is.
+    #[inline]
+    pub fn seal(&mut self) {
+        self.sealed = self.length;
+    }
+
     /// Changes a byte that was written.
     pub fn patch(&mut self, position: usize, byte: u8) {
         self.output.get_mut(position).into_iter().for_each(|place| *place = byte);
@@ -120,6 +135,7 @@ impl<'o, 's> Assembler<'o, 's> {
         let noted = self.fixups.push(Fixup { spot: self.spot(), destination, origin });
         self.keep(noted);
         self.bytes(&addend.to_le_bytes());
+        self.seal();
     }
 
     fn keep(&mut self, outcome: Result<u32>) {
@@ -131,10 +147,12 @@ impl<'o, 's> Assembler<'o, 's> {
     }
 
     pub(super) fn bind(&mut self, label: Label) {
+        self.seal();
         self.labels[label.index()] = self.spot();
     }
 
     pub(super) fn gap(&mut self, gap: Gap) -> Result {
+        self.seal();
         self.gaps.push(GapRecord::new(self.length as u32, gap)).map(drop)
     }
 

@@ -68,18 +68,24 @@ impl<'o> Emitter<'_, 'o, '_> {
                 }
             }
         }
-        for block in
-            self.function.graph.block_ids().filter(|&block| self.function.graph.block(block).exit == Exit::Table)
-        {
-            let (Some((_, jump)), table) = (self.function.body(block).last(), self.layout.table_label(block)) else {
-                continue;
-            };
-            self.out.bind(table);
-            self.function
-                .table(&jump)
-                .for_each(|edge| self.target.table_entry(&mut self.out, table, self.layout.taking(edge).label()));
+        if !self.target.has_inline_tables() {
+            let graph = &self.function.graph;
+            graph
+                .block_ids()
+                .filter(|&block| graph.block(block).exit == Exit::Table)
+                .for_each(|block| self.table(block));
         }
         Ok(())
+    }
+
+    fn table(&mut self, block: BlockId) {
+        let (Some((_, jump)), table) = (self.function.body(block).last(), self.layout.table_label(block)) else {
+            return;
+        };
+        self.out.bind(table);
+        for edge in self.function.table(&jump) {
+            self.target.table_entry(&mut self.out, table, self.layout.taking(edge).label());
+        }
     }
 
     fn block(&mut self, block: BlockId, next: Option<PieceId>) -> Result {
@@ -99,6 +105,10 @@ impl<'o> Emitter<'_, 'o, '_> {
                 let (near, far) = if inverted { (taken, other) } else { (other, taken) };
                 self.out.gap(Gap::Branch { target: far.label(), condition: branch, inverted })?;
                 self.jump(near, next)
+            }
+            Exit::Table if self.target.has_inline_tables() => {
+                self.table(block);
+                Ok(())
             }
             Exit::None | Exit::Table | Exit::Indirect => Ok(()),
         }

@@ -102,6 +102,7 @@ pub(super) fn fill_gaps(
 ) -> Result<usize> {
     let mut end = out.length;
     out.length = out.resolve(Spot { offset: end as u32, gaps: out.gaps.len() as u32 }) as usize;
+    ensure!(out.length <= target.branch_reach() as usize, Limit, "the code passes the limit of the target's branches");
     out.status()?;
     let mut relocations = (0..out.relocations.len()).rev().peekable();
     for index in (0..out.gaps.len()).rev() {

@@ -136,6 +136,8 @@ pub struct CallSite {
 pub struct Attributes {
     /// Keep a frame pointer.
     pub frame_pointer: bool,
+    /// Keep one if the function makes calls.
+    pub frame_pointer_unless_leaf: bool,
     /// Keep nothing below the stack pointer.
     pub no_red_zone: bool,
     /// The function calls one that returns twice, such as `setjmp`, so no stack space is shared.

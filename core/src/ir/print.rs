@@ -177,16 +177,11 @@ fn params(params: &[Param]) -> impl Display {
             if let Some((size, alignment)) = param.copied_bytes() {
                 write!(f, " byval {size} align {alignment}")?;
             }
+            if param.array_members() > 0 {
+                write!(f, " leads {}", param.array_members())?;
+            }
             let (sign, zero) = (param.extension() == Extension::Sign, param.extension() == Extension::Zero);
-            words(
-                f,
-                &[
-                    (sign, "signext"),
-                    (zero, "zeroext"),
-                    (param.is_struct_result(), "sret"),
-                    (param.is_grouped_with_next(), "grouped"),
-                ],
-            )
+            words(f, &[(sign, "signext"), (zero, "zeroext"), (param.is_struct_result(), "sret")])
         })
     })
 }

@@ -8,8 +8,8 @@ use crate::limits;
 pub struct Param {
     /// The type, with the flags above it.
     head: u32,
-    /// For a copy in memory: its size, above five bits for the logarithm of its alignment.
-    by_value: u32,
+    /// The size of a copy in memory, or the length of an array, above five bits for the logarithm of an alignment.
+    extent: u32,
 }
 
 /// What fills the rest of a register that holds a narrow integer.
@@ -25,7 +25,6 @@ impl Param {
     const ZERO: u32 = 1 << 25;
     const STRUCT_RETURN: u32 = 1 << 26;
     const BY_VALUE: u32 = 1 << 27;
-    const GROUPED: u32 = 1 << 28;
 
     /// A 32-bit integer.
     pub const I32: Self = Self::new(Type::I32);
@@ -42,7 +41,7 @@ impl Param {
 
     /// A plain value of `ty`.
     pub const fn new(ty: Type) -> Self {
-        Self { head: ty.raw(), by_value: 0 }
+        Self { head: ty.raw(), extent: 0 }
     }
 
     /// A pointer to `size` bytes of which the callee gets its own copy, if the size is within
@@ -51,7 +50,7 @@ impl Param {
         if size > limits::BY_VALUE_BYTES || !alignment.is_power_of_two() {
             return None;
         }
-        Some(Self { by_value: size << 5 | alignment.trailing_zeros(), ..Self::PTR.with(Self::BY_VALUE) })
+        Some(Self { extent: size << 5 | alignment.trailing_zeros(), ..Self::PTR.with(Self::BY_VALUE) })
     }
 
     /// A narrow integer that C would call signed.
@@ -64,9 +63,14 @@ impl Param {
         self.with(Self::ZERO)
     }
 
-    /// Part of one array with the next parameter: some ABIs put a whole array in consecutive registers, or none of it.
-    pub const fn grouped_with_next(self) -> Self {
-        self.with(Self::GROUPED)
+    /// The first of `members` parameters in a row that are one array, as C passes a struct of floats: some ABIs put a
+    /// whole array in consecutive registers, or none of it.
+    pub const fn leading_array(self, members: u16) -> Self {
+        if self.head & Self::BY_VALUE != 0 {
+            self
+        } else {
+            Self { extent: (members as u32) << 5 | self.extent & 31, ..self }
+        }
     }
 
     /// The type of the value.
@@ -93,13 +97,23 @@ impl Param {
         self.head & Self::STRUCT_RETURN != 0
     }
 
-    pub const fn is_grouped_with_next(self) -> bool {
-        self.head & Self::GROUPED != 0
+    /// How many parameters are in the array that this one leads; zero if it leads none.
+    pub const fn array_members(self) -> u32 {
+        if self.head & Self::BY_VALUE != 0 { 0 } else { self.extent >> 5 }
+    }
+
+    /// Asks for an alignment, a power of two, wherever it goes on the stack.
+    pub const fn aligned_on_stack(self, alignment: u32) -> Self {
+        Self { extent: self.extent & !31 | alignment.trailing_zeros() & 31, ..self }
+    }
+
+    pub const fn stack_alignment(self) -> u32 {
+        1 << (self.extent & 31)
     }
 
     /// The size and alignment of the copy, if there is one.
     pub const fn copied_bytes(self) -> Option<(u32, u32)> {
-        if self.head & Self::BY_VALUE != 0 { Some((self.by_value >> 5, 1 << (self.by_value & 31))) } else { None }
+        if self.head & Self::BY_VALUE != 0 { Some((self.extent >> 5, self.stack_alignment())) } else { None }
     }
 
     pub const fn with_type(self, ty: Type) -> Self {
@@ -107,11 +121,11 @@ impl Param {
     }
 
     pub const fn raw(self) -> u64 {
-        (self.by_value as u64) << 32 | self.head as u64
+        (self.extent as u64) << 32 | self.head as u64
     }
 
     pub const fn from_raw(raw: u64) -> Self {
-        Self { head: raw as u32, by_value: (raw >> 32) as u32 }
+        Self { head: raw as u32, extent: (raw >> 32) as u32 }
     }
 }
 

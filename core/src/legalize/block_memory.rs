@@ -32,13 +32,15 @@ pub fn expand(dag: &mut Dag, node: &Node) -> Option<Val> {
         return (!access.is_inline()).then(|| dag.call_runtime(Runtime::untyped(node.opcode), Type::VOID, &node.args));
     };
     let mark = dag.mark();
-    if node.opcode == Opcode::MemMove {
-        pieces.clone().for_each(|(offset, ty)| nest!(dag.push(dag.load(ty, source, offset, access))));
-    }
+    // A move reads all before it writes. A copy reads two pieces at a time, which some targets do in one instruction.
+    let (mut unread, batch) = (pieces.clone(), if node.opcode == Opcode::MemMove { usize::MAX } else { 2 });
     for (position, (offset, ty)) in pieces.enumerate() {
+        if node.opcode != Opcode::MemSet && position % batch == 0 {
+            dag.pop_to(mark);
+            unread.by_ref().take(batch).for_each(|(offset, ty)| nest!(dag.push(dag.load(ty, source, offset, access))));
+        }
         let value = match node.opcode {
-            Opcode::MemMove => dag.stacked(mark + position),
-            Opcode::MemCopy => dag.load(ty, source, offset, access),
+            Opcode::MemMove | Opcode::MemCopy => dag.stacked(mark + position % batch),
             _ if ty.is_vector() => dag.splat(ty, source),
             _ => {
                 let byte = dag.resize(source, legality.layout(ty).part, Extension::Zero);

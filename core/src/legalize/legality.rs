@@ -260,7 +260,8 @@ impl Dag<'_> {
             ExtractLane => self.is_constant(node.args[1]),
             InsertLane => self.is_constant(node.args[2]),
             Shuffle => self.ty(node.args[0]) == node.ty,
-            Reduce | SCmp | UCmp => legality.is_legal_type(node.ty),
+            Reduce => legality.is_legal_type(node.ty) || legality.action(self.query(node)) == Action::Custom,
+            SCmp | UCmp => legality.is_legal_type(node.ty),
             _ => true,
         };
         if fits { legality.action(self.query(node)) } else { Action::Expand }

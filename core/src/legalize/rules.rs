@@ -172,6 +172,15 @@ impl Rule {
         Self::new(Action::Custom, opcodes, types)
     }
 
+    /// One list after another.
+    pub const fn joined<const COUNT: usize>(first: &[Self], second: &[Self]) -> [Self; COUNT] {
+        let mut rules = [Self::legal(&[], Types::NONE); COUNT];
+        let (front, back) = rules.split_at_mut(first.len());
+        front.copy_from_slice(first);
+        back.copy_from_slice(second);
+        rules
+    }
+
     /// Only for these second types: the operand of a cast, `Subvector` or three-way comparison, the type in memory of
     /// an extending load, truncating store or atomic operation, or the narrow integer of `SExtInReg`.
     pub const fn with(self, second: Types) -> Self {

@@ -76,8 +76,8 @@ pub fn reduce(dag: &mut Dag, node: &Node) -> Val {
         }
         // The halves are exact, so no padding takes part.
         while let lanes @ 2.. = dag.ty(vector).lanes() {
-            let (here, variant) = (dag.ty(vector), dag.query(node).variant);
-            if here != ty && legality.is_legal_type(node.ty) && legality.has_variant(Reduce, here, here, variant) {
+            let action = dag.action(&Node::new(Reduce, node.ty, &[vector], node.aux));
+            if dag.ty(vector) != ty && matches!(action, Action::Legal | Action::Custom) {
                 let scalar = dag.make(Reduce, node.ty, &[vector], node.aux);
                 return take(dag, total, scalar);
             }

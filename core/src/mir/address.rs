@@ -2,7 +2,7 @@
 
 use super::{Operand, Reg};
 use crate::Runtime;
-use crate::ir::{Block, Slot, Symbol};
+use crate::ir::{Block, Extension, Slot, Symbol};
 
 /// The part of an address that is known only when the frame is laid out or the code is placed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -68,33 +68,41 @@ pub struct Address<R> {
     pub anchor: Anchor,
     pub base: Option<R>,
     pub index: Option<R>,
-    /// At most three.
+    /// How an index of 32 bits becomes one of 64, before it is shifted. `Any` for an index as wide as an address.
+    pub index_extension: Extension,
+    /// At most seven.
     pub shift: u8,
     pub offset: i32,
 }
 
 /// In the mode word: whether there is a base, and whether there is an index.
 const FORM_SHIFT: u32 = 30;
-/// In the mode word: the index's shift, above any slot's number.
-const SHIFT_SHIFT: u32 = 24;
+/// In the mode word, above any slot's number: the index's shift in three bits, then its extension in two.
+const SCALING_SHIFT: u32 = 21;
 
 impl<R> Address<R> {
     pub const fn at(anchor: Anchor, offset: i32) -> Self {
-        Self { anchor, base: None, index: None, shift: 0, offset }
+        Self { anchor, base: None, index: None, index_extension: Extension::Any, shift: 0, offset }
     }
 
     /// The same shape, without naming its registers.
     #[inline]
     pub fn shape(&self) -> Address<()> {
-        let Self { anchor, shift, offset, .. } = *self;
-        Address { anchor, base: self.base.as_ref().map(drop), index: self.index.as_ref().map(drop), shift, offset }
+        self.with_registers(self.base.as_ref().map(drop), self.index.as_ref().map(drop))
+    }
+
+    #[inline]
+    pub fn with_registers<S>(&self, base: Option<S>, index: Option<S>) -> Address<S> {
+        let Self { anchor, index_extension, shift, offset, .. } = *self;
+        Address { anchor, base, index, index_extension, shift, offset }
     }
 
     /// The two immediates that hold all but the registers. A symbol's number leaves no room for an index.
     #[inline]
     pub(super) fn pack(&self) -> [u32; 2] {
         let form = u32::from(self.base.is_some()) | u32::from(self.index.is_some()) << 1;
-        [form << FORM_SHIFT | u32::from(self.shift) << SHIFT_SHIFT | self.anchor.raw(), self.offset as u32]
+        let scaling = (self.index_extension as u32) << 3 | u32::from(self.shift);
+        [form << FORM_SHIFT | scaling << SCALING_SHIFT | self.anchor.raw(), self.offset as u32]
     }
 }
 
@@ -105,8 +113,9 @@ impl Address<Reg> {
         let mut registers = operands.iter().rev().map(|&word| Operand(word).reg());
         let index = if mode >> FORM_SHIFT & 2 != 0 { registers.next() } else { None };
         let base = if mode >> FORM_SHIFT & 1 != 0 { registers.next() } else { None };
-        let shift = if index.is_some() { mode >> SHIFT_SHIFT & 3 } else { 0 };
-        let anchor = Anchor::from_raw(mode & ((1 << FORM_SHIFT) - 1) & !(shift << SHIFT_SHIFT));
-        Self { anchor, base, index, shift: shift as u8, offset: offset as i32 }
+        let scaling = if index.is_some() { mode >> SCALING_SHIFT & 31 } else { 0 };
+        let anchor = Anchor::from_raw(mode & ((1 << FORM_SHIFT) - 1) & !(scaling << SCALING_SHIFT));
+        let index_extension = [Extension::Any, Extension::Zero, Extension::Sign, Extension::Any][scaling as usize >> 3];
+        Self { anchor, base, index, index_extension, shift: scaling as u8 & 7, offset: offset as i32 }
     }
 }

@@ -170,6 +170,7 @@ impl<'m, 's> MachineBuilder<'m, 's> {
     }
 
     pub fn add_slot(&mut self, slot: SlotUse) -> Result<Slot> {
+        ensure!(self.slots.len() < limits::VALUES as usize, Limit, "the function passes the limit of 2,097,150 slots");
         self.needs.alignment = self.needs.alignment.max(slot.alignment);
         self.slots.push(slot).map(Slot)
     }
@@ -241,6 +242,8 @@ impl<'m, 's> MachineBuilder<'m, 's> {
             Ok(operand.renamed(VReg(name.link)))
         })?;
 
+        self.needs.attributes.frame_pointer |=
+            self.needs.attributes.frame_pointer_unless_leaf && self.needs.makes_calls;
         Ok(MachineFunction {
             graph: core::mem::take(&mut self.graph),
             words,

@@ -37,6 +37,11 @@ pub struct FrameNeeds {
 }
 
 impl FrameNeeds {
+    /// The bytes for outgoing arguments, which keep what lies above them aligned.
+    pub fn outgoing_bytes(&self, stack_alignment: u32) -> u32 {
+        self.outgoing.next_multiple_of(self.alignment.max(stack_alignment))
+    }
+
     /// Adds what an operation asks of the frame.
     #[inline]
     pub fn note(&mut self, opcode: Opcode) {

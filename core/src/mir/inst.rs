@@ -1,6 +1,8 @@
 //! An instruction: a header word, register operands (results first), and immediate words.
 
-use super::{Address, Reg, VReg};
+use super::{Address, Anchor, Reg, VReg};
+use crate::error::Result;
+use crate::{Referent, fault};
 
 /// An instruction's first word.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -186,6 +188,21 @@ impl<'w> MachineInst<'w> {
     #[inline]
     pub fn address(&self) -> Address<Reg> {
         Address::unpack(self.operands, self.immediates)
+    }
+
+    /// What a call with an address goes to.
+    pub fn direct_callee(&self) -> Result<Referent> {
+        match self.address().anchor {
+            Anchor::Symbol(symbol) => Ok(Referent::Symbol(symbol)),
+            Anchor::Runtime(routine) => Ok(Referent::Runtime(routine)),
+            _ => Err(fault!(Internal, "a call has no callee")),
+        }
+    }
+
+    /// The register that a call without an address goes through.
+    pub fn indirect_callee(&self) -> Result<Reg> {
+        let callee = self.operands().find(|operand| operand.is_use());
+        callee.map(Operand::reg).ok_or(fault!(Internal, "a call has no callee"))
     }
 }
 

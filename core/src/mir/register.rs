@@ -179,6 +179,8 @@ pub struct RegisterFile {
     pub allocatable: RegSet,
     /// What a call leaves as it was.
     pub callee_saved: RegSet,
+    /// Those of them that a call keeps only the low bytes of, and how many.
+    pub partly_saved: (RegSet, u16),
     /// For each bank, its registers' names with spaces between.
     pub names: &'static [&'static str],
 }
@@ -187,6 +189,12 @@ impl RegisterFile {
     #[inline]
     pub fn class(&self, class: RegClass) -> &'static ClassData {
         &self.classes[class.0 as usize]
+    }
+
+    /// The registers in which a value of `class` outlasts a call.
+    #[inline]
+    pub fn preserving(&self, class: &ClassData) -> RegSet {
+        if class.bytes > self.partly_saved.1 { self.callee_saved - self.partly_saved.0 } else { self.callee_saved }
     }
 
     pub fn name(&self, reg: Reg) -> &'static str {

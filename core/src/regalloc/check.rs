@@ -170,6 +170,9 @@ impl Checker<'_, '_> {
         }
         if inst.header.has(Header::CALLS) {
             self.destroy(RegSet::ALL - self.settings.registers.callee_saved);
+            let (partly_saved, bytes) = self.settings.registers.partly_saved;
+            let is_cut = |fact: &&mut Fact| matches!(fact.place, Place::Reg(reg) if partly_saved.contains(reg));
+            self.facts.iter_mut().filter(is_cut).for_each(|fact| fact.bytes = fact.bytes.min(bytes));
         }
         let (first_use, mut written) = (inst.operands().find(|operand| operand.is_use()), RegSet::EMPTY);
         for operand in inst.operands().filter(|operand| !operand.is_use()) {

@@ -24,6 +24,11 @@ impl Walk<'_, '_, '_, '_> {
     }
 
     #[inline]
+    pub fn preserving(&self, value: VReg) -> RegSet {
+        self.settings.registers.preserving(self.class(value))
+    }
+
+    #[inline]
     pub fn wish(&self, value: VReg) -> Wish {
         let mut wish = Wish { hint: None, survive_calls: false };
         let mut link = value;
@@ -58,7 +63,7 @@ impl Walk<'_, '_, '_, '_> {
         let (class, callee_saved) = (self.class(value), self.settings.registers.callee_saved);
         let available = self.available() - excluded;
         let (any, empty) = (class.fitting(available), class.fitting(available - self.occupied));
-        let (safe, unopened) = (class.fitting(callee_saved), class.fitting(callee_saved - self.used));
+        let (safe, unopened) = (class.fitting(self.preserving(value)), class.fitting(callee_saved - self.used));
         let bit =
             |reg: Option<Reg>| reg.filter(|reg| reg.bank() == class.bank.into()).map_or(0, |reg| 1 << reg.number());
         let (hint, near) = (bit(wish.hint), bit(near));
@@ -68,7 +73,7 @@ impl Walk<'_, '_, '_, '_> {
         let tiers = [
             if is_hot { empty & hint } else { hint },
             near,
-            empty & !safe,
+            empty & !class.fitting(callee_saved),
             empty & !unopened,
             if is_hot { empty } else { !unopened },
             u32::MAX,
@@ -104,7 +109,7 @@ impl Walk<'_, '_, '_, '_> {
             let data = &self.liveness[value];
             (u64::from(data.use_weight) << 16) / (u64::from(data.call_weight) + 1)
         };
-        let held = (self.settings.registers.callee_saved & self.settings.allocatable & self.occupied) - excluded;
+        let held = (self.preserving(value) & self.settings.allocatable & self.occupied) - excluded;
         let candidates = RegSet::in_bank(class.bank.into(), class.fitting(held));
         let weakest = candidates.min_by_key(|reg| gain(self.holders[reg.index()]))?;
         let rival = self.holders[weakest.index()];

@@ -80,6 +80,9 @@ impl Walk<'_, '_, '_, '_> {
         let callee_saved = self.settings.registers.callee_saved;
         if header.has(Header::CALLS) {
             claims.destroyed |= RegSet::ALL - callee_saved;
+            for reg in self.settings.registers.partly_saved.0 & self.occupied {
+                claims.destroyed |= RegSet::single(reg) - self.preserving(self.holders[reg.index()]);
+            }
         }
         let (mut already_right, mut read) = (RegSet::EMPTY, RegSet::EMPTY);
         for operand in operands.clone().map(|index| self.operand(index)) {
@@ -106,8 +109,9 @@ impl Walk<'_, '_, '_, '_> {
             }
             let from = self.places[value.index()].unwrap_or(reg);
             let mut excluded = claims.destroyed | claims.fixed | read;
-            if header.has(Header::CALLS) && !self.crosses_calls(value) {
-                excluded |= callee_saved - self.used;
+            if header.has(Header::CALLS) {
+                excluded |= callee_saved - self.preserving(value);
+                excluded |= if self.crosses_calls(value) { RegSet::EMPTY } else { callee_saved - self.used };
             }
             // A value that is already saved costs one load later, and a move now would cost as much.
             let is_worth_a_move = self.dirty.contains(from) || !header.has(Header::CALLS);
@@ -280,7 +284,7 @@ impl Walk<'_, '_, '_, '_> {
     /// Moves fixed results that must survive calls at once, instead of on every path to a call.
     #[inline(never)]
     fn shelter_results(&mut self, header: Header, defs: Range<usize>) -> Result {
-        let (position, callee_saved) = (self.position, self.settings.registers.callee_saved);
+        let position = self.position;
         let block = self.function.graph.block(self.block);
         if position + header.length() as u32 == block.end && block.exit != Exit::Jump {
             return Ok(());
@@ -292,8 +296,9 @@ impl Walk<'_, '_, '_, '_> {
             .map(|index| self.operand(index).vreg())
             .filter(|&value| self.crosses_calls(value))
             .filter_map(|value| {
-                let from = self.places[value.index()].filter(|&reg| !callee_saved.contains(reg))?;
-                Some((value, from, self.choose_free(value, self.wish(value), None, RegSet::ALL - callee_saved)?))
+                let safe = self.preserving(value);
+                let from = self.places[value.index()].filter(|&reg| !safe.contains(reg))?;
+                Some((value, from, self.choose_free(value, self.wish(value), None, RegSet::ALL - safe)?))
             })
             .max_by_key(|&(value, ..)| self.liveness[value].use_weight)
         {

@@ -259,8 +259,9 @@ impl<'s> Liveness<'s> {
     ) -> Result {
         let (graph, first_range) = (&function.graph, self.ranges.len());
         let mut open = LiveRange { start: self[value].hull.start, end: graph.limit(home) };
-        for index in home.index() / 64..=last.index() / 64 {
-            let Marks { mut live_in, live_out } = core::mem::take(&mut marks[index]);
+        let first = home.index() / 64;
+        for (index, marks) in (first..).zip(&mut marks[first..=last.index() / 64]) {
+            let Marks { mut live_in, live_out } = core::mem::take(marks);
             while live_in != 0 {
                 let bit = live_in.trailing_zeros();
                 live_in &= live_in - 1;

@@ -36,10 +36,9 @@ impl Walk<'_, '_, '_, '_> {
         for index in 0.. {
             let Some(resident) = self.resident(exit, index) else { break };
             let value = resident.value();
-            if self.liveness[value].hull.start != self.position || self.function.is_constant(value) {
-                if self.liveness.is_live_at(value, self.position) {
-                    self.consider(resident, &voters, all_voted, is_header && !from_latch, from_latch);
-                }
+            let is_older = self.liveness[value].hull.start != self.position || self.function.is_constant(value);
+            if is_older && self.liveness.is_live_at(value, self.position) {
+                self.consider(resident, &voters, all_voted, is_header && !from_latch, from_latch);
             }
         }
         // Parameters that can stay where the leader has their arguments go first.

@@ -4,13 +4,15 @@ use super::Selector;
 use super::sketch::is_sketch;
 use crate::dag::{Node, Val};
 use crate::error::Result;
-use crate::ir::{Block, Flags, Opcode, Slot, Symbol};
+use crate::ir::{Block, Extension, Flags, Opcode, Slot, Symbol};
 use crate::mir::{Address, Anchor, SlotUse, VReg};
 use crate::support::sign_extend;
 use crate::{Runtime, ensure};
 
 /// The most nodes that one address absorbs.
 const DEPTH: usize = 8;
+/// The greatest shift of an index on any target.
+const LONGEST_SHIFT: u8 = 4;
 
 impl Selector<'_, '_, '_> {
     /// The address of an access to `bytes` bytes at `sum`. If `is_root`, the instruction is to compute `sum` itself.
@@ -22,7 +24,7 @@ impl Selector<'_, '_, '_> {
             };
             let mut richer =
                 self.absorb_base(best, is_root && best.base == Some(sum))?.filter(|address| fits(self, address));
-            if richer.is_none() && best.index.is_some() {
+            if richer.is_none() && best.index.is_some() && best.index_extension == Extension::Any {
                 richer = self.absorb_index(best).filter(|address| fits(self, address));
                 if richer.is_none() && best.shift == 0 {
                     richer = self
@@ -34,10 +36,9 @@ impl Selector<'_, '_, '_> {
             best = richer;
         }
         ensure!(!is_root || best.base != Some(sum), Internal, "a rule takes a node for an address that it is not");
-        let Address { anchor, shift, offset, .. } = best;
         let base = best.base.map(|base| self.register(base)).transpose()?;
         let index = best.index.map(|index| self.register(index)).transpose()?;
-        Ok(Address { anchor, base, index, shift, offset })
+        Ok(best.with_registers(base, index))
     }
 
     #[inline]
@@ -46,7 +47,9 @@ impl Selector<'_, '_, '_> {
         let node = self.node(base);
         let (detail, high) = (node.detail(), (node.aux >> 32) as u32);
         let (anchor, offset) = match node.opcode {
-            Opcode::Add | Opcode::Or | Opcode::Shl => return Ok(self.absorb_operation(address, base, forced)),
+            Opcode::Add | Opcode::Or | Opcode::Shl | Opcode::ZExt | Opcode::SExt => {
+                return Ok(self.absorb_operation(address, base, forced));
+            }
             _ if address.anchor != Anchor::None => return Ok(None),
             Opcode::SlotAddress if high == 0 => (Anchor::Slot(Slot(detail)), 0),
             Opcode::SlotAddress => (Anchor::from_raw(high), 0),
@@ -58,7 +61,7 @@ impl Selector<'_, '_, '_> {
         };
         // The frame's own register is the base; otherwise a lone index can take that place.
         let (base, index) =
-            if anchor.is_in_frame() || address.shift != 0 { (None, address.index) } else { (address.index, None) };
+            if anchor.is_in_frame() || !is_plain(&address) { (None, address.index) } else { (address.index, None) };
         Ok(address.offset.checked_add(offset).map(|offset| Address { anchor, base, index, offset, ..address }))
     }
 
@@ -67,9 +70,14 @@ impl Selector<'_, '_, '_> {
         let node = self.node(base);
         let [left, right, _] = node.args;
         let is_wanted = !forced && self.is_computed_anyway(base);
-        match (node.opcode, self.small_number(right)) {
-            (Opcode::Shl, Some(shift @ 1..=3)) if address.shift == 0 && (forced || !is_wanted) => {
+        match (node.opcode, (right != Val::NONE).then(|| self.small_number(right)).flatten()) {
+            (Opcode::Shl, Some(shift))
+                if (1..=LONGEST_SHIFT.into()).contains(&shift) && is_plain(&address) && !is_wanted =>
+            {
                 Some(Address { base: address.index, index: Some(left), shift: shift as u8, ..address })
+            }
+            (Opcode::ZExt | Opcode::SExt, _) if is_plain(&address) && address.index.is_some() => {
+                self.absorb_index(Address { base: address.index, index: Some(base), ..address })
             }
             _ if !is_sum(node) => None,
             (_, Some(offset))
@@ -88,11 +96,16 @@ impl Selector<'_, '_, '_> {
     fn absorb_index(&self, address: Address<Val>) -> Option<Address<Val>> {
         let index = address.index.filter(|index| index.result() == 0)?;
         let node = self.node(index);
+        if matches!(node.opcode, Opcode::ZExt | Opcode::SExt) {
+            let index_extension = if node.opcode == Opcode::ZExt { Extension::Zero } else { Extension::Sign };
+            return Some(Address { index: Some(node.args[0]), index_extension, ..address });
+        }
         let is_shift = node.opcode == Opcode::Shl;
         let number = (is_shift || is_sum(node)).then(|| self.small_number(node.args[1]))??;
         let index = Some(node.args[0]).filter(|_| is_shift || !self.is_computed_anyway(index))?;
         if is_shift {
-            let shift = u8::try_from(number).ok()?.checked_add(address.shift).filter(|&shift| shift <= 3)?;
+            let shift =
+                u8::try_from(number).ok()?.checked_add(address.shift).filter(|&shift| shift <= LONGEST_SHIFT)?;
             return Some(Address { index: Some(index), shift, ..address });
         }
         let offset = address.offset.checked_add(number.checked_mul(1 << address.shift)?)?;
@@ -120,6 +133,11 @@ impl Selector<'_, '_, '_> {
         }
         Ok(Slot(self.node_names[place].0))
     }
+}
+
+/// Whether the index, if there is one, could as well be the base.
+fn is_plain(address: &Address<Val>) -> bool {
+    address.shift == 0 && address.index_extension == Extension::Any
 }
 
 fn is_sum(node: &Node) -> bool {

@@ -199,7 +199,8 @@ impl Selector<'_, '_, '_> {
         while let Some(part) = parts.next(&self.params, self.legality) {
             match self.target.locate_result(&mut cursor, self.params[part.param], part.layout, part.within) {
                 Some(Location::Reg(reg)) => {
-                    draft.operand(Operand::new(Role::Def, VReg(call.results.0 + part.overall)).fixed(reg))
+                    let arrival = self.arrival(VReg(call.results.0 + part.overall), self.params[part.param])?;
+                    draft.operand(Operand::new(Role::Def, arrival).fixed(reg))
                 }
                 _ => has_transfers = true,
             }
@@ -217,7 +218,7 @@ impl Selector<'_, '_, '_> {
             if let Location::Reg(reg) =
                 self.target.locate_param(&mut cursor, self.params[part.param], part.layout, part.within)?
             {
-                self.pass(&mut draft, self.arguments[part.overall as usize], reg)?;
+                self.pass_part(&mut draft, part, reg)?;
             }
         }
         if let Some((reg, bank)) = abi.variadic_count.filter(|_| call.is_variadic) {
@@ -231,6 +232,27 @@ impl Selector<'_, '_, '_> {
         }
         self.machine.close_group();
         Ok(cursor)
+    }
+
+    /// The register in which `param` arrives, to end up in `vreg`. The group that defines it must not be begun yet.
+    #[inline]
+    pub fn arrival(&mut self, vreg: VReg, param: Param) -> Result<VReg> {
+        let Some((_, carrier)) = self.target.abi().carried_as.filter(|&(ty, _)| ty == param.ty()) else {
+            return Ok(vreg);
+        };
+        let arrival = self.new_registers(carrier)?;
+        let carried = self.input(carrier, Source::Register(arrival))?;
+        let converted = self.sketch(Opcode::Bitcast, self.legality.layout(param.ty()).part, &[carried], 0)?;
+        self.require(converted, vreg).map(|()| arrival)
+    }
+
+    #[inline]
+    fn pass_part(&mut self, draft: &mut Draft, part: Part, reg: Reg) -> Result {
+        let mut value = self.arguments[part.overall as usize];
+        if let Some((_, carrier)) = self.target.abi().carried_as.filter(|&(ty, _)| ty == self.params[part.param].ty()) {
+            value = self.sketch(Opcode::Bitcast, carrier, &[value], 0)?;
+        }
+        self.pass(draft, value, reg)
     }
 
     #[inline]
@@ -334,7 +356,7 @@ impl Selector<'_, '_, '_> {
         let (mut parts, mut cursor, mut has_transfers) = (Parts::of(in_registers), ArgumentCursor::default(), false);
         while let Some(part) = parts.next(&self.params, self.legality) {
             match self.target.locate_result(&mut cursor, self.params[part.param], part.layout, part.within) {
-                Some(Location::Reg(reg)) => self.pass(&mut draft, self.arguments[part.overall as usize], reg)?,
+                Some(Location::Reg(reg)) => self.pass_part(&mut draft, part, reg)?,
                 _ => has_transfers = true,
             }
         }

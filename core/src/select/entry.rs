@@ -41,7 +41,7 @@ impl Selector<'_, '_, '_> {
             let raw = match location {
                 Location::Reg(reg) => {
                     let vreg = if bits < ty.bits() { self.new_registers(ty)? } else { name };
-                    entry.operand(Operand::new(Role::Def, vreg).fixed(reg));
+                    entry.operand(Operand::new(Role::Def, self.arrival(vreg, param)?).fixed(reg));
                     if vreg == name {
                         continue;
                     }

@@ -151,6 +151,27 @@ impl Selector<'_, '_, '_> {
         }
     }
 
+    /// [`operand`](Self::operand), or the shift or extension that makes it, for an instruction that may absorb that.
+    #[inline]
+    fn rich_operand(&mut self, inst: &Inst, position: usize, extension: Extension) -> Result<Val> {
+        if self.folds_operands && self.is_unnamed_in_block(inst.words[position]) {
+            let inner = self.function.inst(inst.words[position]);
+            let is_whole = || self.function.type_of(inner.words[0]).bits() >= 32 && self.has_simple_types(&inner);
+            let tree = match inner.opcode() {
+                Opcode::Shl | Opcode::LShr | Opcode::AShr if inner.words[1].is_inline() && is_whole() => {
+                    let operands = [self.leaf(inner.words[0])?, self.leaf(inner.words[1])?];
+                    Some(self.sketch(inner.opcode(), inner.ty(), &operands, 0)?)
+                }
+                Opcode::ZExt | Opcode::SExt if is_whole() => self.sketch_cast(&inner)?,
+                _ => None,
+            };
+            if let Some(tree) = tree {
+                return Ok(tree);
+            }
+        }
+        self.operand(inst, position, extension)
+    }
+
     #[inline]
     fn sketch_access(&mut self, inst: &Inst) -> Result<Option<Val>> {
         let (access, is_load) = (Access(inst.detail()), inst.opcode() == Opcode::Load);
@@ -201,7 +222,7 @@ impl Selector<'_, '_, '_> {
     }
 
     fn scaled_index(&mut self, sum: &Inst) -> Result<Val> {
-        let index = self.operand(sum, 1, Extension::Sign)?;
+        let index = self.rich_operand(sum, 1, Extension::Sign)?;
         let index = self.resized(index, self.legality.word(), Opcode::SExt)?;
         match sum.detail() {
             1 => Ok(index),
@@ -280,7 +301,10 @@ impl Selector<'_, '_, '_> {
             _ => return Ok(None),
         };
         let second = if opcode == AShr { Extension::Zero } else { extension };
-        let operands = [self.operand(inst, 0, extension)?, self.operand(inst, 1, second)?];
+        let operands = match opcode {
+            Add | Sub | And | Or | Xor => [self.rich_operand(inst, 0, extension)?, self.rich_operand(inst, 1, second)?],
+            _ => [self.operand(inst, 0, extension)?, self.operand(inst, 1, second)?],
+        };
         let ty = self.type_of(operands[0]);
         let choosing = [
             (UMin, IntCondition::Ult),

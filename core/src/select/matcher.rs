@@ -175,6 +175,7 @@ impl Selector<'_, '_, '_> {
                     ensure!(first != VReg::NONE, Internal, "a rule renames a result that is not wanted");
                     self.machine.alias(first, same);
                 }
+                Step::ForSecond if second != VReg::NONE => {}
                 _ => break,
             }
         }

@@ -9,6 +9,7 @@ mod call;
 mod dag;
 mod entry;
 mod fast;
+pub mod leaves;
 mod lifetimes;
 mod matcher;
 mod rules;
@@ -36,6 +37,7 @@ struct Selector<'f, 'm, 's> {
     legality: &'f Legality,
     rules: &'static RuleTable,
     options: &'f Options<'f>,
+    folds_operands: bool,
     machine: MachineBuilder<'m, 's>,
     /// For each value, the first of its consecutive registers.
     names: &'s mut [VReg],
@@ -108,6 +110,7 @@ impl<'f: 's, 'm: 's, 's> Selector<'f, 'm, 's> {
             legality: target.legality(),
             rules: target.rules(),
             options,
+            folds_operands: target.folds_operands(),
             machine,
             names: scratch.filled(function.value_count(), VReg::NONE)?,
             block: BlockId(0),

@@ -83,6 +83,8 @@ pub enum Step {
     },
     Literal([u8; 2]),
     End,
+    /// The remaining steps only compute the second result.
+    ForSecond,
     /// The first result is the value in a slot.
     Alias(u8),
     Done,

@@ -19,6 +19,7 @@ pub struct FunctionAttributes<'s> {
     pub cold: bool,
     pub returns_twice: bool,
     pub frame_pointer: bool,
+    pub frame_pointer_unless_leaf: bool,
     pub no_red_zone: bool,
     pub strict_floats: bool,
     pub no_jump_tables: bool,
@@ -83,12 +84,14 @@ impl<'s> FunctionAttributes<'s> {
         match (key, value) {
             (b"target-cpu", _) => self.cpu = Some(value),
             (b"target-features", _) => self.features = Some(value),
+            (b"frame-pointer", b"non-leaf" | b"non-leaf-no-reserve") => self.frame_pointer_unless_leaf = true,
             (b"frame-pointer", _) => self.frame_pointer = value != b"none",
             (b"no-jump-tables", b"true") => self.no_jump_tables = true,
             (b"disable-tail-calls", b"true") => self.no_tail_calls = true,
             (b"probe-stack", _) => self.probe_stack = true,
             (b"no_callee_saved_registers", _) => (self.saves_no_registers, self.unsupported) = (true, Some(at)),
-            (b"zero-call-used-regs", b"skip") => {}
+            (b"zero-call-used-regs", b"skip") | (b"sign-return-address", b"none") => {}
+            (b"branch-target-enforcement", b"" | b"true") | (b"sign-return-address", _) => self.unsupported = Some(at),
             (b"zero-call-used-regs" | b"xray-instruction-threshold" | b"implicit-section-name", _)
             | (b"bss-section" | b"data-section" | b"rodata-section" | b"relro-section", _)
             | (b"function-instrument", b"xray-always")
@@ -111,6 +114,7 @@ impl<'s> FunctionAttributes<'s> {
             cold: self.cold | other.cold,
             returns_twice: self.returns_twice | other.returns_twice,
             frame_pointer: self.frame_pointer | other.frame_pointer,
+            frame_pointer_unless_leaf: self.frame_pointer_unless_leaf | other.frame_pointer_unless_leaf,
             no_red_zone: self.no_red_zone | other.no_red_zone,
             strict_floats: self.strict_floats | other.strict_floats,
             no_jump_tables: self.no_jump_tables | other.no_jump_tables,
@@ -134,6 +138,7 @@ pub struct ParamAttributes {
     zero_extend: bool,
     struct_result: bool,
     pub alignment: Option<u32>,
+    stack_alignment: Option<u32>,
     /// The size and the alignment of the type after `byval`. The size saturates.
     by_value: Option<(u32, u32)>,
 }
@@ -156,10 +161,11 @@ impl ParamAttributes {
             b"signext" => self.sign_extend = true,
             b"zeroext" => self.zero_extend = true,
             b"sret" => self.struct_result = true,
-            b"align" => {
+            b"align" | b"alignstack" => {
                 text.advance(word.len());
                 let is_bracketed = text.eat(b'(');
-                self.alignment = Some(text.alignment()?);
+                *(if word == b"align" { &mut self.alignment } else { &mut self.stack_alignment }) =
+                    Some(text.alignment()?);
                 return if is_bracketed { text.expect(b')').map(|()| true) } else { Ok(true) };
             }
             b"byval" => {
@@ -193,8 +199,9 @@ impl ParamAttributes {
             | b"elementtype"
             | b"byref"
             | b"noext" => {}
-            b"inreg" | b"nest" | b"inalloca" | b"preallocated" | b"swiftself" | b"swiftasync" | b"swifterror"
-            | b"alignstack" => return Err(UNSUPPORTED),
+            b"inreg" | b"nest" | b"inalloca" | b"preallocated" | b"swiftself" | b"swiftasync" | b"swifterror" => {
+                return Err(UNSUPPORTED);
+            }
             _ => return Ok(false),
         }
         text.advance(word.len());
@@ -212,6 +219,7 @@ impl ParamAttributes {
             zero_extend: self.zero_extend | declared.zero_extend,
             struct_result: self.struct_result | declared.struct_result,
             alignment: self.alignment.or(declared.alignment),
+            stack_alignment: self.stack_alignment.or(declared.stack_alignment),
             by_value: self.by_value.or(declared.by_value),
         }
     }
@@ -226,7 +234,7 @@ impl ParamAttributes {
             None if self.zero_extend => Param::I32.zero_extended(),
             None => Param::I32,
         };
-        Ok(param.with_type(ty))
+        Ok(self.stack_alignment.map_or(param, |alignment| param.aligned_on_stack(alignment)).with_type(ty))
     }
 }
 

@@ -197,8 +197,8 @@ impl<'s> FunctionReader<'s> {
         ensure!(self.params.len() <= 2 * crate::limits::PARAMS as usize, Limit, "a signature passes the size limit");
         for position in 0..count {
             let param = attributes.describe(types.leaf_at(ty, position)?.0)?;
-            let is_grouped = position + 1 < count && matches!(types.composite(ty), Some(Composite::Array { .. }));
-            self.params.push(if is_grouped { param.grouped_with_next() } else { param });
+            let leads = position == 0 && count > 1 && matches!(types.composite(ty), Some(Composite::Array { .. }));
+            self.params.push(if leads { param.leading_array(count.try_into().unwrap_or(u16::MAX)) } else { param });
         }
         Ok(())
     }
@@ -329,6 +329,7 @@ impl<'s> Body<'_, 's, '_> {
     fn read(&mut self) -> Result {
         let (declared, attributes) = (&self.header.attributes, self.builder.attributes());
         attributes.frame_pointer = declared.frame_pointer;
+        attributes.frame_pointer_unless_leaf = declared.frame_pointer_unless_leaf;
         attributes.probe_stack = declared.probe_stack;
         attributes.no_red_zone = declared.no_red_zone;
         attributes.strict_floats = declared.strict_floats;

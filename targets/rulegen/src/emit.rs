@@ -37,7 +37,13 @@ pub fn steps<'p>(rule: &'p Rule<'_>, spec: &'p Spec<'p>, pools: &'p mut Pools) -
         Program { spec, pools, slots: rule.pattern.slots(), registers: vec!["r".into(), "r1".into()], steps: vec![] };
     program.checks()?;
     program.steps.push("Matched".into());
-    rule.statements.iter().try_for_each(|statement| program.statement(statement))?;
+    let last_defining = |name| rule.statements.iter().rposition(|statement| statement.defines(name));
+    for (position, statement) in rule.statements.iter().enumerate() {
+        program.statement(statement)?;
+        if Some(position) == last_defining("r") && Some(position) < last_defining("r1") {
+            program.steps.push("ForSecond".into());
+        }
+    }
     if rule.sets_flags != matches!(rule.statements.last(), Some(Statement::Holds(_))) {
         return Err("a flags rule, and no other, ends with `holds`".into());
     }

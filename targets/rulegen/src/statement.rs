@@ -47,6 +47,12 @@ pub enum Statement {
 }
 
 impl Statement {
+    /// Whether it computes the register `name`. With no outputs, it computes the first result.
+    pub fn defines(&self, name: &str) -> bool {
+        let Self::Instruction { outputs, .. } = self else { return false };
+        outputs.iter().any(|output| output.name == name) || outputs.is_empty() && name == "r"
+    }
+
     pub fn parse(text: &str) -> Result<Self, String> {
         let (outputs, text) = text.split_once('=').unwrap_or(("", text));
         let mut words = text.split_whitespace().peekable();

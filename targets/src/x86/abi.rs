@@ -4,7 +4,7 @@ use dagling_core::error::Result;
 use dagling_core::legalize::Layout;
 use dagling_core::mir::Reg;
 use dagling_core::target::{Abi, ArgumentCursor, Location};
-use dagling_core::{Param, Signature, Type, ensure, limits};
+use dagling_core::{Param, Signature, Type, ensure};
 
 use super::registers::*;
 use super::rules;
@@ -26,6 +26,7 @@ pub static ABI: Abi = Abi {
     tail_callee: R11,
     variadic_count: Some((RAX, VECTOR as usize)),
     struct_result: Some(RAX),
+    carried_as: None,
 };
 
 /// AVX-512 passes long vectors in registers that no instruction here uses.
@@ -40,17 +41,10 @@ fn is_general(part: Type) -> bool {
     matches!(part, Type::I32 | Type::I64)
 }
 
-/// Takes the next of `limit` registers of `bank`, and returns its position.
-fn take(cursor: &mut ArgumentCursor, bank: usize, limit: u8) -> Option<u8> {
-    let next = Some(cursor.registers[bank]).filter(|&next| next < limit)?;
-    cursor.registers[bank] += 1;
-    Some(next)
-}
-
 #[inline]
 pub fn locate_param(cursor: &mut ArgumentCursor, param: Param, layout: Layout, part: u32) -> Result<Location> {
     if let Some((bytes, alignment)) = param.copied_bytes() {
-        return on_stack(cursor, bytes, alignment);
+        return cursor.on_stack(bytes, alignment, 8);
     }
     let is_pair = matches!(param.ty(), Type::I128 | Type::F80);
     if part == 0 {
@@ -67,34 +61,28 @@ pub fn locate_param(cursor: &mut ArgumentCursor, param: Param, layout: Layout, p
     let reg = match layout.part {
         _ if cursor.in_memory => None,
         part if is_general(part) => {
-            take(cursor, GENERAL.into(), GENERAL_PARAMS.len() as u8).map(|next| GENERAL_PARAMS[usize::from(next)])
+            cursor.take(GENERAL.into(), GENERAL_PARAMS.len() as u8).map(|next| GENERAL_PARAMS[usize::from(next)])
         }
-        _ => take(cursor, VECTOR.into(), VECTOR_PARAMS).map(xmm),
+        _ => cursor.take(VECTOR.into(), VECTOR_PARAMS).map(xmm),
     };
+    let asked = if part == 0 { param.stack_alignment().max(if is_pair { 16 } else { 1 }) } else { 1 };
+    let alignment = layout.part.bytes().max(asked);
     match reg {
         Some(reg) => Ok(Location::Reg(reg)),
-        None => on_stack(cursor, layout.part.bytes(), if is_pair && part == 0 { 16 } else { layout.part.bytes() }),
+        None => cursor.on_stack(layout.part.bytes(), alignment, 8),
     }
-}
-
-fn on_stack(cursor: &mut ArgumentCursor, bytes: u32, alignment: u32) -> Result<Location> {
-    ensure!(cursor.stack.max(alignment) <= limits::FRAME_BYTES, Limit, "the stack frame passes the limit of 1 GiB");
-    let offset = cursor.stack.next_multiple_of(alignment.max(8));
-    cursor.stack = offset + bytes.next_multiple_of(8);
-    cursor.stack_alignment = cursor.stack_alignment.max(alignment);
-    Ok(Location::Stack(offset))
 }
 
 #[inline]
 pub fn locate_result(cursor: &mut ArgumentCursor, result: Param, layout: Layout, part: u32) -> Option<Location> {
     if result.ty() == Type::F80 {
-        let has_room = part > 0 || take(cursor, X87, 2).is_some();
+        let has_room = part > 0 || cursor.take(X87, 2).is_some();
         return has_room.then_some(Location::Transfer { take: rules::X87_POP, give: rules::X87_PUSH });
     }
     Some(Location::Reg(match layout.part {
         part if is_general(part) => {
-            GENERAL_RESULTS[usize::from(take(cursor, GENERAL.into(), GENERAL_RESULTS.len() as u8)?)]
+            GENERAL_RESULTS[usize::from(cursor.take(GENERAL.into(), GENERAL_RESULTS.len() as u8)?)]
         }
-        _ => xmm(take(cursor, VECTOR.into(), VECTOR_RESULTS)?),
+        _ => xmm(cursor.take(VECTOR.into(), VECTOR_RESULTS)?),
     }))
 }

@@ -1,7 +1,7 @@
 //! Processors and their features.
 
-use dagling_core::error::Result;
-use dagling_core::{Error, Phase, ensure, fault};
+use dagling_core::fault;
+use dagling_core::features::Catalog;
 
 pub const SSSE3: u32 = 1;
 pub const SSE41: u32 = 1 << 1;
@@ -17,17 +17,18 @@ pub const BMI2: u32 = 1 << 10;
 pub const CX16: u32 = 1 << 11;
 /// No instruction needs it, but it changes how long vectors are passed.
 pub const AVX512: u32 = 1 << 12;
+const SSE3: u32 = 1 << 13;
 
-const UP_TO_SSE42: u32 = SSSE3 | SSE41 | SSE42;
+const UP_TO_SSE42: u32 = SSE3 | SSSE3 | SSE41 | SSE42;
 const UP_TO_AVX: u32 = UP_TO_SSE42 | AVX;
 const LEVEL_2: u32 = UP_TO_SSE42 | POPCNT | CX16;
 const LEVEL_3: u32 = LEVEL_2 | AVX | AVX2 | FMA | F16C | LZCNT | BMI | BMI2;
 
-/// Each feature's name, its bit, and the others that it needs.
 const FEATURES: &[(&str, u32, u32)] = &[
-    ("ssse3", SSSE3, 0),
-    ("sse4.1", SSE41, SSSE3),
-    ("sse4.2", SSE42, SSSE3 | SSE41),
+    ("sse3", SSE3, 0),
+    ("ssse3", SSSE3, SSE3),
+    ("sse4.1", SSE41, SSE3 | SSSE3),
+    ("sse4.2", SSE42, SSE3 | SSSE3 | SSE41),
     ("avx", AVX, UP_TO_SSE42),
     ("avx2", AVX2, UP_TO_AVX),
     ("fma", FMA, UP_TO_AVX),
@@ -38,11 +39,11 @@ const FEATURES: &[(&str, u32, u32)] = &[
     ("bmi2", BMI2, 0),
     ("cx16", CX16, 0),
     ("avx512f", AVX512, UP_TO_AVX | AVX2 | FMA | F16C),
+    ("avx512* avx10*", 0, AVX512 | UP_TO_AVX | AVX2 | FMA | F16C),
 ];
 
-/// Changes that ask for another ABI, or for hardening that we would silently leave out.
 const REFUSED: &str = "-sse -sse2 -x87 +soft-float +retpoline +retpoline-indirect-calls +retpoline-indirect-branches \
-    +retpoline-external-thunk +lvi-cfi +lvi-load-hardening +seses +harden-sls-ret +harden-sls-ijmp";
+    +retpoline-external-thunk +lvi-cfi +lvi-load-hardening +seses +harden-sls-* +reserve-*";
 
 const PROCESSORS: &[(&str, u32)] = &[
     ("generic x86-64 k8 opteron athlon64 athlon-fx k8-sse3 opteron-sse3 athlon64-sse3", 0),
@@ -70,32 +71,15 @@ const PROCESSORS: &[(&str, u32)] = &[
     ),
 ];
 
-pub fn parse(cpu: &str, changes: &str) -> Result<u32, Error> {
-    let base = PROCESSORS.iter().find(|(names, _)| cpu.is_empty() || names.split(' ').any(|name| name == cpu));
-    base.ok_or(fault!(Unsupported, "the processor is not a known x86-64 one"))
-        .and_then(|&(_, base)| changes.split(',').filter(|change| !change.is_empty()).try_fold(base, apply))
-        .map_err(|fault| fault.during(Phase::Build))
-}
-
-fn apply(mut features: u32, change: &str) -> Result<u32> {
-    ensure!(
-        REFUSED.split(' ').all(|refused| refused != change) && !change.starts_with("+reserve-"),
-        Unsupported,
-        "x86-64 without SSE2 or x87, or with soft floats, reserved registers or speculation hardening, is not supported"
-    );
-    let find = |wanted: &str| FEATURES.iter().find(|(name, ..)| *name == wanted);
-    match change.split_at_checked(1) {
-        Some(("+", name)) => {
-            let implies_avx512 = name.starts_with("avx512") || name.starts_with("avx10");
-            features |= find(if implies_avx512 { "avx512f" } else { name }).map_or(0, |(_, bit, needs)| bit | needs);
-        }
-        Some(("-", name)) => {
-            let removed = find(if name == "sse3" { "ssse3" } else { name }).map_or(0, |(_, bit, _)| *bit);
-            for (_, bit, _) in FEATURES.iter().filter(|(_, bit, needs)| (bit | needs) & removed != 0) {
-                features &= !bit;
-            }
-        }
-        _ => return Err(fault!(Invalid, "a feature does not start with + or -")),
-    }
-    Ok(features)
-}
+pub const CATALOG: Catalog = Catalog {
+    processors: PROCESSORS,
+    unknown_processor: fault!(Unsupported, "the processor is not a known x86-64 one"),
+    features: FEATURES,
+    refused: (
+        REFUSED,
+        fault!(
+            Unsupported,
+            "x86-64 without SSE2 or x87, or with soft floats, reserved registers or speculation hardening, is not supported"
+        ),
+    ),
+};

@@ -32,23 +32,18 @@ pub fn reserved(needs: &FrameNeeds) -> RegSet {
     RegSet::of(&[RBP, RBX][..usize::from(has_frame_pointer(needs)) + usize::from(has_base_pointer(needs))])
 }
 
-/// The bytes for outgoing arguments, which keep what lies above them aligned.
-pub fn outgoing_bytes(needs: &FrameNeeds) -> u32 {
-    needs.outgoing.next_multiple_of(needs.alignment.max(STACK_ALIGNMENT))
-}
-
 pub fn lay_out(frame: &mut Frame<'_>) {
     let needs = &frame.needs;
     frame.saved |= reserved(needs) - RegSet::single(RBP);
     let pushed = 8 * (1 + u32::from(has_frame_pointer(needs)) + frame.saved.count());
-    let own = outgoing_bytes(needs)
+    let own = needs.outgoing_bytes(STACK_ALIGNMENT)
         + frame.locals.next_multiple_of(8)
         + if needs.variadic.is_some() { SAVED_ARGUMENT_BYTES } else { 0 };
     let is_aligned = needs.makes_calls || needs.dynamic || needs.alignment >= STACK_ALIGNMENT;
     let below = if is_aligned { (pushed + own).next_multiple_of(STACK_ALIGNMENT) - pushed } else { own };
     let is_leaf = !needs.makes_calls && !needs.dynamic && !is_realigned(needs) && needs.outgoing == 0;
     frame.adjustment = if is_leaf && below <= RED_ZONE && !needs.attributes.no_red_zone { 0 } else { below };
-    frame.locals_offset = (outgoing_bytes(needs) + frame.adjustment) as i32 - below as i32;
+    frame.locals_offset = (needs.outgoing_bytes(STACK_ALIGNMENT) + frame.adjustment) as i32 - below as i32;
     frame.size = pushed + below + needs.alignment.saturating_sub(STACK_ALIGNMENT);
 }
 

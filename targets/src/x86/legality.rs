@@ -35,13 +35,7 @@ const VECTOR_RULES: &[Rule] = super::vector::RULES;
 #[cfg(not(feature = "simd"))]
 const VECTOR_RULES: &[Rule] = &[];
 
-static RULES: [Rule; SCALAR_RULES.len() + VECTOR_RULES.len()] = {
-    let mut rules = [SCALAR_RULES[0]; _];
-    let (scalar, vector) = rules.split_at_mut(SCALAR_RULES.len());
-    scalar.copy_from_slice(SCALAR_RULES);
-    vector.copy_from_slice(VECTOR_RULES);
-    rules
-};
+static RULES: [Rule; SCALAR_RULES.len() + VECTOR_RULES.len()] = Rule::joined(SCALAR_RULES, VECTOR_RULES);
 
 const SCALAR_RULES: &[Rule] = &[
     // Integers.

@@ -36,6 +36,7 @@ mod rules {
 use core::fmt;
 
 use dagling_core::error::Result;
+use dagling_core::ir::Extension;
 use dagling_core::legalize::{Layout, Legality};
 use dagling_core::mir::{Address, Anchor, RegClass, RegisterFile};
 use dagling_core::select::RuleTable;
@@ -54,7 +55,8 @@ impl X86 {
 
     /// The processor named `cpu`, as `-mcpu` spells it, changed by `features`, such as `+avx2,-bmi`.
     pub fn new(cpu: &str, features: &str) -> Result<Self, Error> {
-        features::parse(cpu, features)
+        features::CATALOG
+            .parse(cpu, features)
             .map(|features| Self { legality: Legality::new(&legality::DESCRIPTION, features) })
     }
 
@@ -105,6 +107,7 @@ impl Selection for X86 {
     fn fits_address(&self, address: &Address<()>, _bytes: u32, model: RelocationModel) -> bool {
         let is_alone = address.base.is_none() && address.index.is_none();
         match address.anchor {
+            _ if address.index_extension != Extension::Any || address.shift > 3 => false,
             Anchor::None => true,
             anchor if anchor.is_in_frame() => address.base.is_none() && address.offset.unsigned_abs() < 1 << 29,
             Anchor::Symbol(symbol) => {

@@ -151,7 +151,7 @@ impl Writer<'_, '_, '_> {
     fn memory(&mut self, reg_field: u8, address: &Address<Reg>, trailing: i32) {
         const NO_INDEX: u8 = 4;
         const NO_BASE: u8 = 5;
-        let Address { anchor, base, index, shift, offset } = *address;
+        let Address { anchor, base, index, shift, offset, .. } = *address;
         if anchor != Anchor::None && base.is_none() {
             self.out.byte(reg_field | NO_BASE);
             return self.relative(anchor, offset - 4 - trailing);

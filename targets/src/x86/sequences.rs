@@ -148,8 +148,10 @@ pub fn write(writer: &mut Writer<'_, '_, '_>, sequence: Sequence, inst: &Machine
         }
         Sequence::DynamicAlloca => {
             let needs = writer.out.frame.needs;
-            let (outgoing, alignment) =
-                (frame::outgoing_bytes(&needs) as i32, immediate.max(needs.alignment).max(frame::STACK_ALIGNMENT));
+            let (outgoing, alignment) = (
+                needs.outgoing_bytes(frame::STACK_ALIGNMENT) as i32,
+                immediate.max(needs.alignment).max(frame::STACK_ALIGNMENT),
+            );
             writer.op(LEA, 8, reg(0), Rm::at(RSP, outgoing));
             writer.op(sized(0x2B), 8, reg(0), reg(1));
             writer.op_with(sized(0x81).digit(4).short_imm(), 8, reg(0), (alignment as i32).wrapping_neg());
@@ -215,18 +217,11 @@ fn call(writer: &mut Writer<'_, '_, '_>, inst: &MachineInst<'_>, is_tail: bool) 
     }
     writer.leave_wide_vectors(inst);
     if !inst.header.has(Header::HAS_ADDRESS) {
-        let callee =
-            inst.operands().find(|operand| operand.is_use()).ok_or(fault!(Internal, "a call has no callee"))?;
-        writer.op_with(plain(0xFF).digit(if is_tail { 4 } else { 2 }), 8, callee.reg(), 0);
+        writer.op_with(plain(0xFF).digit(if is_tail { 4 } else { 2 }), 8, inst.indirect_callee()?, 0);
         return Ok(());
     }
-    let callee = match inst.address().anchor {
-        Anchor::Symbol(symbol) => Referent::Symbol(symbol),
-        Anchor::Runtime(routine) => Referent::Runtime(routine),
-        _ => return Err(fault!(Internal, "a call has no callee")),
-    };
     writer.out.byte(if is_tail { 0xE9 } else { 0xE8 });
-    writer.relocated(relocation::PLT32, callee, -4);
+    writer.relocated(relocation::PLT32, inst.direct_callee()?, -4);
     Ok(())
 }
 

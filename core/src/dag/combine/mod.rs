@@ -9,6 +9,7 @@ mod conditions;
 mod divide;
 mod lanes;
 mod memory;
+mod narrow;
 
 use super::{Dag, Node, Val, state};
 use crate::ir::{Opcode, Type};
@@ -17,6 +18,13 @@ impl Dag<'_> {
     #[inline]
     pub(super) fn combine(&mut self, node: &mut Node) -> Option<Val> {
         use Opcode::*;
+        if cfg!(feature = "simd")
+            && node.ty.is_vector()
+            && !self.rewriting
+            && let Some(narrower) = self.narrow_lanes(node)
+        {
+            return Some(narrower);
+        }
         match node.opcode {
             Add | Sub | Mul => self.combine_arithmetic(node),
             And | Or | Xor => self.combine_bitwise(node),

@@ -1,13 +1,9 @@
 //! The tests that vector rules apply to nodes.
 
-use dagling_core::ir::{Access, FloatCondition};
+use dagling_core::ir::FloatCondition;
 use dagling_core::select::Subject;
 
 use crate::x86::features::AVX;
-
-pub fn ones(node: &Subject<'_>) -> Option<i64> {
-    node.words.iter().all(|&word| word == u64::MAX).then_some(0)
-}
 
 /// A vector constant that repeats one `f32`'s or one `f64`'s worth of bits.
 pub fn repeated(node: &Subject<'_>) -> Option<i64> {
@@ -21,7 +17,7 @@ pub fn count(node: &Subject<'_>) -> Option<i64> {
 
 /// A load that an instruction can do itself: before AVX, it must be aligned.
 pub fn foldable(node: &Subject<'_>) -> Option<i64> {
-    (node.features & AVX != 0 || Access(node.aux as u32).alignment() >= 16).then_some(0)
+    (node.features & AVX != 0 || node.access().alignment() >= 16).then_some(0)
 }
 
 /// The predicate of `cmpps`.

@@ -1,0 +1,108 @@
+//! What the command needs to know about each target.
+
+use anyhow::{Context, Result};
+use dagling_targets::{AArch64, Target, X86};
+use object::elf;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Architecture {
+    #[default]
+    X86,
+    AArch64,
+}
+
+/// How an architecture's ELF objects are marked, and the relocation types of their data.
+pub struct ElfDialect {
+    pub machine: object::Architecture,
+    /// For four bytes, and for eight.
+    pub absolute: [u32; 2],
+    pub relative: [u32; 2],
+    /// Four bytes of distance to a function, or to a stub that leads to it.
+    pub to_function: u32,
+    /// Fills the space between functions with something that traps.
+    pub filler: u8,
+}
+
+/// Words in a triple that mean another object format or ABI than the ones here.
+const OTHER_ABIS: [&str; 11] =
+    ["apple", "darwin", "macos", "windows", "win32", "mingw", "cygwin", "uefi", "x32", "ilp32", "pauthtest"];
+
+impl Architecture {
+    pub const ALL: [Self; 2] = [Self::X86, Self::AArch64];
+
+    pub fn of_triple(triple: &str) -> Option<Self> {
+        let architecture = match triple.split('-').next()? {
+            "x86_64" | "amd64" => Self::X86,
+            "aarch64" | "arm64" => Self::AArch64,
+            _ => return None,
+        };
+        (!OTHER_ABIS.iter().any(|abi| triple.contains(abi))).then_some(architecture)
+    }
+
+    pub fn usual_triple(self) -> &'static str {
+        match self {
+            Self::X86 => "x86_64-unknown-linux-gnu",
+            Self::AArch64 => "aarch64-unknown-linux-gnu",
+        }
+    }
+
+    /// For a text that has none.
+    pub fn data_layout(self) -> &'static str {
+        match self {
+            Self::X86 => "e-m:e-p270:32:32-p271:32:32-p272:64:64-i64:64-i128:128-f80:128-n8:16:32:64-S128",
+            Self::AArch64 => "e-m:e-i8:8:32-i16:16:32-i64:64-i128:128-n32:64-S128",
+        }
+    }
+
+    pub fn pointer_bits(self) -> u32 {
+        match self {
+            Self::X86 | Self::AArch64 => 64,
+        }
+    }
+
+    pub fn target(self, cpu: &str, features: &str) -> Result<Box<dyn Target>> {
+        fn boxed(target: impl Target + 'static) -> Box<dyn Target> {
+            Box::new(target)
+        }
+        let target = match self {
+            #[cfg(target_arch = "x86_64")]
+            Self::X86 if cpu == "native" => X86::new("", &format!("{},{features}", host_features())).map(boxed),
+            Self::X86 => X86::new(cpu, features).map(boxed),
+            Self::AArch64 => AArch64::new(cpu, features).map(boxed),
+        };
+        target.with_context(|| format!("processor `{cpu:.100}` with features `{features:.200}`"))
+    }
+
+    pub fn elf(self) -> &'static ElfDialect {
+        const R_AARCH64_PLT32: u32 = 314;
+        match self {
+            Self::X86 => &ElfDialect {
+                machine: object::Architecture::X86_64,
+                absolute: [elf::R_X86_64_32, elf::R_X86_64_64],
+                relative: [elf::R_X86_64_PC32, elf::R_X86_64_PC64],
+                to_function: elf::R_X86_64_PLT32,
+                filler: 0xCC,
+            },
+            Self::AArch64 => &ElfDialect {
+                machine: object::Architecture::Aarch64,
+                absolute: [elf::R_AARCH64_ABS32, elf::R_AARCH64_ABS64],
+                relative: [elf::R_AARCH64_PREL32, elf::R_AARCH64_PREL64],
+                to_function: R_AARCH64_PLT32,
+                filler: 0,
+            },
+        }
+    }
+}
+
+/// The features of this processor that the target knows, as `-mattr` spells them.
+#[cfg(target_arch = "x86_64")]
+fn host_features() -> String {
+    macro_rules! present {
+        ($($name:tt $spelling:literal)*) => { [$(is_x86_feature_detected!($name).then_some($spelling)),*] };
+    }
+    let features = present!(
+        "ssse3" "+ssse3" "sse4.1" "+sse4.1" "sse4.2" "+sse4.2" "avx" "+avx" "avx2" "+avx2" "fma" "+fma" "f16c" "+f16c"
+        "popcnt" "+popcnt" "lzcnt" "+lzcnt" "bmi1" "+bmi" "bmi2" "+bmi2" "cmpxchg16b" "+cx16" "avx512f" "+avx512f"
+    );
+    features.into_iter().flatten().collect::<Vec<_>>().join(",")
+}

@@ -1,0 +1,106 @@
+//! Long vectors in narrower lanes. C computes in `int`, so loops on bytes arrive in lanes that their values never fill.
+
+use crate::dag::{Dag, Node, Val};
+use crate::ir::{IntCondition, Opcode, Type};
+use crate::nest;
+use crate::support::low_mask;
+use Opcode::*;
+
+impl Dag<'_> {
+    /// Improves an operation on a vector of several registers, while the DAG is first built.
+    #[inline(never)]
+    pub(super) fn narrow_lanes(&mut self, node: &Node) -> Option<Val> {
+        let layout = self.legality.layout(node.ty);
+        if !layout.part.is_vector() || layout.count < 2 || !matches!(node.ty.lane(), Type::I16 | Type::I32 | Type::I64)
+        {
+            return None;
+        }
+        match node.opcode {
+            Select => self.absolute_difference(node),
+            UMin => self.saturating_sum(node),
+            Abs => self.absolute_value(node),
+            _ => None,
+        }
+        .or_else(|| self.in_half_lanes(node))
+    }
+
+    /// The operand of `value`, if it is this extension.
+    fn extended(&self, value: Val, extension: Opcode) -> Option<Val> {
+        self.matches(value, extension).map(|[narrow, ..]| narrow)
+    }
+
+    /// Does `node` in lanes half as wide, if its operands come from such lanes and its result fits them.
+    fn in_half_lanes(&mut self, node: &Node) -> Option<Val> {
+        let bits = node.ty.lane_bits() / 2;
+        let (half, [first, second, third]) = (node.ty.with_lane(Type::from_raw(bits)), node.args);
+        let operands = if node.opcode == Select { [second, third] } else { [first, second] };
+        let is_free = |value| {
+            let narrow = self.extended(value, ZExt).or(self.extended(value, SExt));
+            self.is_constant(value) || narrow.is_some_and(|narrow| self.ty(narrow).lane_bits() <= bits)
+        };
+        let is_exact = match node.opcode {
+            Add | Sub | Mul | And | Or | Xor | Select => true,
+            UMin | UMax => operands.iter().all(|&value| self.width(value) <= bits),
+            SMin | SMax => operands.iter().all(|&value| self.signed_width(value) <= bits),
+            _ => false,
+        };
+        let extension = match self.infer_widths(node).map(u32::from) {
+            _ if !is_exact || !operands.into_iter().all(is_free) => return None,
+            [unsigned, _] if unsigned <= bits => ZExt,
+            [_, signed] if signed <= bits => SExt,
+            _ => return None,
+        };
+        // Numbers without a sign compare alike either way, and a target may have just one of the two.
+        let (part, is_small) =
+            (self.legality.layout(half).part, operands.iter().all(|&value| self.width(value) < bits));
+        let opcode = match node.opcode {
+            opcode if self.selects(opcode, part) => opcode,
+            UMin if is_small && self.selects(SMin, part) => SMin,
+            UMax if is_small && self.selects(SMax, part) => SMax,
+            _ => return None,
+        };
+        let [a, b] = operands.map(|value| self.cast(Trunc, half, value));
+        let result = if opcode == Select { self.select(first, a, b) } else { self.binary(opcode, a, b) };
+        Some(self.cast(extension, node.ty, result))
+    }
+
+    /// `min(a + b, greatest)`, for unsigned `a` and `b` of a narrower type.
+    fn saturating_sum(&mut self, node: &Node) -> Option<Val> {
+        let sum = self.extended(node.args[0], ZExt).unwrap_or(node.args[0]);
+        let [a, b, _] = self.matches(sum, Add)?;
+        let (a, b) = (self.extended(a, ZExt)?, self.extended(b, ZExt)?);
+        let (narrow, greatest) = (self.ty(a), self.number(node.args[1])?);
+        let part = self.legality.layout(narrow).part;
+        let fits = self.ty(b) == narrow && part.lane() == narrow.lane() && greatest == low_mask(narrow.lane_bits());
+        (fits && self.selects(UAddSat, part)).then(|| nest!(self.cast(ZExt, node.ty, self.binary(UAddSat, a, b))))
+    }
+
+    /// The operands of a subtraction that cannot wrap, before they were extended with zeros.
+    fn unsigned_difference(&self, value: Val) -> Option<[Val; 2]> {
+        let [a, b, _] = self.matches(self.extended(value, SExt).unwrap_or(value), Sub)?;
+        let [a, b] = [self.extended(a, ZExt)?, self.extended(b, ZExt)?];
+        (self.ty(a) == self.ty(b)).then_some([a, b])
+    }
+
+    /// `a > b ? a - b : b - a`.
+    fn absolute_difference(&mut self, node: &Node) -> Option<Val> {
+        let [mask, if_true, if_false] = node.args;
+        let comparison = self.node(self.extended(mask, SExt)?);
+        let [x, y, _] = comparison.args;
+        let greater_first = match (comparison.opcode == ICmp).then(|| comparison.int_condition())? {
+            IntCondition::Ugt | IntCondition::Uge => [x, y],
+            IntCondition::Ult | IntCondition::Ule => [y, x],
+            _ => return None,
+        };
+        let ([a, b], [c, d]) = (self.unsigned_difference(if_true)?, self.unsigned_difference(if_false)?);
+        ([a, b] == greater_first && [d, c] == greater_first).then(|| self.distance(node.ty, a, b))
+    }
+
+    fn absolute_value(&mut self, node: &Node) -> Option<Val> {
+        self.unsigned_difference(node.args[0]).map(|[a, b]| self.distance(node.ty, a, b))
+    }
+
+    fn distance(&mut self, ty: Type, a: Val, b: Val) -> Val {
+        nest!(self.cast(ZExt, ty, self.sub(self.binary(UMax, a, b), self.binary(UMin, a, b))))
+    }
+}

@@ -1,0 +1,78 @@
+//! Where AAPCS64 puts parameters and results. The front end has already turned small structs into arrays.
+
+use dagling_core::error::Result;
+use dagling_core::legalize::Layout;
+use dagling_core::mir::Reg;
+use dagling_core::target::{Abi, ArgumentCursor, Location};
+use dagling_core::{Param, Type, ensure};
+
+use super::registers::{GENERAL, VECTOR, x};
+use super::rules;
+
+/// In each bank.
+pub const PARAMS: u8 = 8;
+/// In both banks together: a call's results and arguments must fit one machine instruction.
+const RESULTS: u8 = 12;
+const STRUCT_RESULT: Reg = x(8);
+/// It is computed with as an integer, but travels as a vector.
+const ONE_LANE: Type = Type::I64.with_lanes(1);
+
+pub static ABI: Abi = Abi {
+    call: rules::BL,
+    indirect_call: rules::BLR,
+    tail_call: rules::B_TAIL,
+    indirect_tail_call: rules::BR_TAIL,
+    ret: rules::RET,
+    tail_callee: x(15),
+    variadic_count: None,
+    struct_result: None,
+    carried_as: Some((ONE_LANE, Type::F64)),
+};
+
+fn bank_of(param: Param, layout: Layout) -> usize {
+    let is_general = matches!(layout.part, Type::I32 | Type::I64) && param.ty() != ONE_LANE;
+    if is_general { GENERAL } else { VECTOR }
+}
+
+#[inline]
+pub fn locate_param(cursor: &mut ArgumentCursor, param: Param, layout: Layout, part: u32) -> Result<Location> {
+    if param.is_struct_result() {
+        return Ok(Location::Reg(STRUCT_RESULT));
+    }
+    if let Some((bytes, alignment)) = param.copied_bytes() {
+        return cursor.on_stack(bytes, alignment, 8);
+    }
+    ensure!(
+        cfg!(feature = "simd") || !param.ty().is_vector(),
+        Unsupported,
+        "vector parameters need the `simd` feature"
+    );
+    let (bank, bytes, is_first) = (bank_of(param, layout), layout.part.bytes(), cursor.parts_left == 0);
+    let is_pair = param.ty() == Type::I128 && part == 0;
+    if is_first {
+        // An array or an `i128` is all in registers or all on the stack, and then so is what follows it.
+        let members = param.array_members();
+        cursor.parts_left = if members > 0 { members * layout.count } else { 1 + u32::from(is_pair) };
+        let next = cursor.registers[bank].next_multiple_of(1 + u8::from(is_pair));
+        cursor.in_memory = u32::from(next) + cursor.parts_left > PARAMS.into();
+        cursor.registers[bank] = if cursor.in_memory { PARAMS } else { next };
+    }
+    cursor.parts_left -= 1;
+    if let Some(number) = cursor.take(bank, PARAMS) {
+        return Ok(Location::Reg(Reg::new(bank as u8, number)));
+    }
+    // The members of an array lie side by side, in as many slots as they need together.
+    let alignment =
+        if is_first { bytes.max(param.stack_alignment()).clamp(if is_pair { 16 } else { 8 }, 16) } else { bytes };
+    let location = cursor.on_stack(bytes, alignment, 1);
+    if cursor.parts_left == 0 {
+        cursor.stack = cursor.stack.next_multiple_of(8);
+    }
+    location
+}
+
+#[inline]
+pub fn locate_result(cursor: &mut ArgumentCursor, result: Param, layout: Layout, _part: u32) -> Option<Location> {
+    let (bank, has_room) = (bank_of(result, layout), cursor.registers[GENERAL] + cursor.registers[VECTOR] < RESULTS);
+    cursor.take(bank, PARAMS).filter(|_| has_room).map(|number| Location::Reg(Reg::new(bank as u8, number)))
+}

@@ -1,0 +1,120 @@
+//! From machine IR to bytes: instructions, copies, branches and padding.
+
+use dagling_core::emit::{Assembler, Frame, Label};
+use dagling_core::error::Result;
+use dagling_core::mir::{FrameNeeds, MachineInst, Operand, RegClass, RegSet};
+use dagling_core::regalloc::Place;
+use dagling_core::support::low_mask;
+use dagling_core::target::Encoding as Encoder;
+
+use super::encoding::{Form, MOVE_VECTOR, ORR};
+use super::memory::Transfer;
+use super::registers::{FILE, GENERAL, ZR};
+use super::writer::Writer;
+use super::{AArch64, frame, rules, sequences};
+
+const JUMP: u32 = 0x1400_0000;
+const JUMP_BITS: u8 = 26;
+const NOP: u32 = 0xD503_201F;
+
+/// The instruction without its condition.
+#[inline]
+fn plain_word(inst: &MachineInst<'_>) -> u32 {
+    let word = rules::ENCODINGS[inst.header.opcode()].word(inst.header.bytes(), inst.operands().map(Operand::reg));
+    inst.immediates.iter().fold(word, |word, &bits| word | bits)
+}
+
+fn distance_bits(branch: &MachineInst<'_>) -> u8 {
+    if let Form::Branch(bits) = rules::ENCODINGS[branch.header.opcode()].form { bits } else { 0 }
+}
+
+fn distance_field(distance: i64, bits: u8) -> u32 {
+    ((distance >> 2) as u64 & low_mask(bits.into())) as u32
+}
+
+impl Encoder for AArch64 {
+    fn reserved(&self, needs: &FrameNeeds) -> RegSet {
+        frame::reserved(needs)
+    }
+
+    fn lay_out(&self, frame: &mut Frame<'_>) {
+        frame::lay_out(frame);
+    }
+
+    fn prologue(&self, out: &mut Assembler<'_, '_>) {
+        frame::prologue(&mut Writer { out });
+    }
+
+    fn instruction(&self, out: &mut Assembler<'_, '_>, inst: &MachineInst<'_>) -> Result {
+        let (mut writer, condition) = (Writer { out }, u32::from(inst.header.condition()));
+        match rules::ENCODINGS[inst.header.opcode()].form {
+            Form::Plain | Form::Branch(_) => writer.step(plain_word(inst)),
+            Form::Conditional => writer.word(plain_word(inst) | condition << 12),
+            Form::InverseConditional => writer.word(plain_word(inst) | (condition ^ 1) << 12),
+            Form::Access(transfer) => {
+                let address = inst.address();
+                let in_address = usize::from(address.base.is_some()) + usize::from(address.index.is_some());
+                let reg = if inst.header.operand_count() > in_address { inst.reg(0) } else { ZR };
+                writer.access(transfer, inst.header.bytes(), reg, address, condition != 0);
+            }
+            Form::Sequence(sequence) => return sequences::write(&mut writer, sequence, inst),
+        }
+        Ok(())
+    }
+
+    fn copy(&self, out: &mut Assembler<'_, '_>, class: RegClass, from: Place, to: Place) {
+        let (bytes, mut writer) = (u32::from(FILE.class(class).bytes), Writer { out });
+        let (transfer, reg, offset) = match (from, to) {
+            (Place::Reg(from), Place::Reg(to)) if to.bank() == GENERAL => {
+                return writer.op(ORR, bytes, &[to, ZR, from], 0);
+            }
+            (Place::Reg(from), Place::Reg(to)) => return writer.op(MOVE_VECTOR, bytes, &[to, from], 0),
+            (Place::Spill(offset), Place::Reg(to)) => (Transfer::Load, to, offset),
+            (Place::Reg(from), Place::Spill(offset)) => (Transfer::Store, from, offset),
+            (Place::Spill(_), Place::Spill(_)) => return,
+        };
+        let (base, offset) = frame::local(&writer.out.frame, offset as i32);
+        writer.access_at(transfer, bytes, reg, base, offset);
+    }
+
+    /// `adr` reaches a table there in a function of any size.
+    fn has_inline_tables(&self) -> bool {
+        true
+    }
+
+    fn table_entry(&self, out: &mut Assembler<'_, '_>, table: Label, target: Label) {
+        out.distance_to(target, Some(table), 0);
+    }
+
+    fn branch_size(&self, condition: Option<&MachineInst<'_>>, distance: i64) -> u8 {
+        let reach = condition.map_or(i64::MAX, |branch| 2 << distance_bits(branch));
+        if (-reach..reach).contains(&distance) { 4 } else { 8 }
+    }
+
+    fn branch_reach(&self) -> u32 {
+        2 << JUMP_BITS
+    }
+
+    /// The long form of a conditional branch skips over a jump.
+    fn branch(&self, bytes: &mut [u8], condition: Option<&MachineInst<'_>>, inverted: bool, distance: i64) {
+        let is_long = bytes.len() == 8;
+        let test = condition.map(|branch| {
+            let code = u32::from(branch.header.condition() ^ u8::from(inverted != is_long));
+            // A branch on a register has one bit of condition: whether it is taken if that is not zero.
+            let code = if branch.header.operand_count() == 0 { code } else { code << 24 };
+            plain_word(branch) | code | distance_field(if is_long { 8 } else { distance }, distance_bits(branch)) << 5
+        });
+        let jump = JUMP | distance_field(distance - 4 * i64::from(is_long), JUMP_BITS);
+        for (place, word) in bytes.as_chunks_mut().0.iter_mut().zip(test.into_iter().chain([jump])) {
+            *place = word.to_le_bytes();
+        }
+    }
+
+    fn pad(&self, bytes: &mut [u8]) {
+        bytes.as_chunks_mut().0.fill(NOP.to_le_bytes());
+    }
+
+    fn code_alignment(&self) -> u32 {
+        4
+    }
+}

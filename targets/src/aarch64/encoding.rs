@@ -1,0 +1,174 @@
+//! The words in which rules describe an instruction.
+//!
+//! Most instructions are a template, plus their registers in fields, plus bits for their size, plus their immediates,
+//! which leaves have already moved to their places.
+
+use dagling_core::mir::Reg;
+
+use super::memory::Transfer;
+use super::sequences::Sequence;
+
+/// The conditions of the flags.
+pub mod condition {
+    pub const EQ: u8 = 0;
+    pub const NE: u8 = 1;
+    pub const HS: u8 = 2;
+    pub const LO: u8 = 3;
+    pub const MI: u8 = 4;
+    pub const PL: u8 = 5;
+    pub const VS: u8 = 6;
+    pub const VC: u8 = 7;
+    pub const HI: u8 = 8;
+    pub const LS: u8 = 9;
+    pub const GE: u8 = 10;
+    pub const LT: u8 = 11;
+    pub const GT: u8 = 12;
+    pub const LE: u8 = 13;
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Form {
+    Plain,
+    /// With the instruction's condition in bit 12 and up, or its inverse.
+    Conditional,
+    InverseConditional,
+    Access(Transfer),
+    /// Ends a block. Its distance takes this many bits, from bit five up.
+    Branch(u8),
+    Sequence(Sequence),
+}
+
+/// How the size of the data changes the word.
+#[derive(Clone, Copy)]
+enum Size {
+    Fixed,
+    Integer,
+    BitField,
+    Float,
+    Access,
+    #[cfg(feature = "simd")]
+    Vector,
+}
+
+#[derive(Clone, Copy)]
+pub struct Encoding {
+    template: u32,
+    /// For each operand, four bits: whether it goes in each of [`FIELDS`].
+    fields: u16,
+    size: Size,
+    pub form: Form,
+}
+
+/// Where `d`, `n`, `a` and `m` start.
+const FIELDS: [u32; 4] = [0, 5, 10, 16];
+
+/// `fields` has a letter for each operand: `d`, `n`, `a` or `m` as Arm's manual names the fields, `b` for both `n` and
+/// `m`, or `_` for none.
+pub const fn op(template: u32, fields: &str) -> Encoding {
+    let (mut packed, mut letters) = (0, fields.as_bytes());
+    while let [rest @ .., letter] = letters {
+        let places = match letter {
+            b'd' => 1,
+            b'n' => 2,
+            b'a' => 4,
+            b'm' => 8,
+            b'b' => 2 | 8,
+            _ => 0,
+        };
+        (packed, letters) = (packed << 4 | places, rest);
+    }
+    Encoding { template, fields: packed, size: Size::Fixed, form: Form::Plain }
+}
+
+/// An instruction on `w` or `x` registers.
+pub const fn int(template: u32, fields: &str) -> Encoding {
+    Encoding { size: Size::Integer, ..op(template, fields) }
+}
+
+/// One that repeats its size in the `N` bit.
+pub const fn bit_field(template: u32, fields: &str) -> Encoding {
+    Encoding { size: Size::BitField, ..op(template, fields) }
+}
+
+/// One on `s` or `d` registers.
+pub const fn float(template: u32, fields: &str) -> Encoding {
+    Encoding { size: Size::Float, ..op(template, fields) }
+}
+
+/// One on vectors of 64 or 128 bits.
+#[cfg(feature = "simd")]
+pub const fn neon(template: u32, fields: &str) -> Encoding {
+    Encoding { size: Size::Vector, ..op(template, fields) }
+}
+
+/// A load or store of its first operand, or of zero if it has only an address. Any condition marks it as volatile.
+pub const fn access(transfer: Transfer) -> Encoding {
+    Encoding { form: Form::Access(transfer), ..Encoding::NOTHING }
+}
+
+pub const fn sequence(sequence: Sequence) -> Encoding {
+    Encoding { form: Form::Sequence(sequence), ..Encoding::NOTHING }
+}
+
+impl Encoding {
+    pub const NOTHING: Self = Self { form: Form::Sequence(Sequence::Nothing), ..op(0, "") };
+
+    /// The logarithm of the size goes in the top two bits.
+    pub const fn access_size(self) -> Self {
+        Self { size: Size::Access, ..self }
+    }
+
+    pub const fn conditional(self) -> Self {
+        Self { form: Form::Conditional, ..self }
+    }
+
+    pub const fn inverse_conditional(self) -> Self {
+        Self { form: Form::InverseConditional, ..self }
+    }
+
+    pub const fn branch(self, distance_bits: u8) -> Self {
+        Self { form: Form::Branch(distance_bits), ..self }
+    }
+
+    #[inline]
+    pub fn word(self, bytes: u32, registers: impl Iterator<Item = Reg>) -> u32 {
+        let is_long = u32::from(bytes == 8);
+        let mut word = self.template
+            | match self.size {
+                Size::Fixed => 0,
+                Size::Integer => is_long << 31,
+                Size::BitField => is_long << 31 | is_long << 22,
+                Size::Float => is_long << 22,
+                Size::Access => bytes.trailing_zeros() << 30,
+                #[cfg(feature = "simd")]
+                Size::Vector => u32::from(bytes == 16) << 30,
+            };
+        let mut fields = u32::from(self.fields);
+        for reg in registers {
+            let places =
+                FIELDS.iter().enumerate().fold(0, |places, (bit, start)| places | (fields >> bit & 1) << start);
+            (word, fields) = (word | (u32::from(reg.number()) * places), fields >> 4);
+        }
+        word
+    }
+}
+
+// Instructions that sequences use too.
+pub const ADD: Encoding = int(0x0B00_0000, "dnm");
+pub const SUB: Encoding = int(0x4B00_0000, "dnm");
+pub const AND: Encoding = int(0x0A00_0000, "dnm");
+pub const ORR: Encoding = int(0x2A00_0000, "dnm");
+pub const ORN: Encoding = int(0x2A20_0000, "dnm");
+pub const EOR: Encoding = int(0x4A00_0000, "dnm");
+pub const ADD_IMMEDIATE: Encoding = int(0x1100_0000, "dn");
+pub const SUB_IMMEDIATE: Encoding = int(0x5100_0000, "dn");
+pub const AND_IMMEDIATE: Encoding = int(0x1200_0000, "dn");
+pub const ORR_IMMEDIATE: Encoding = int(0x3200_0000, "dn");
+pub const COMPARE: Encoding = int(0x6B00_001F, "nm");
+pub const COMPARE_IMMEDIATE: Encoding = int(0x7100_001F, "n");
+pub const COMPARE_EXTENDED: Encoding = int(0x6B20_001F, "nm");
+pub const SELECT: Encoding = int(0x1A80_0000, "dnm");
+pub const SET: Encoding = op(0x1A9F_07E0, "d");
+pub const SIGNED_FIELD: Encoding = bit_field(0x1300_0000, "dn");
+pub const UNSIGNED_FIELD: Encoding = bit_field(0x5300_0000, "dn");
+pub const MOVE_VECTOR: Encoding = op(0x4EA0_1C00, "db");

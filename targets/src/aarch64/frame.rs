@@ -1,0 +1,154 @@
+//! The frame. From high addresses to low: stack arguments, saved variadic arguments, saved registers, the frame record,
+//! locals, dynamic allocations, and the arguments of calls.
+
+use dagling_core::emit::Frame;
+use dagling_core::mir::{Address, Anchor, FrameNeeds, Reg, RegSet};
+
+use super::abi::PARAMS;
+use super::encoding::{AND_IMMEDIATE, COMPARE_EXTENDED, condition::LS};
+use super::immediates;
+use super::memory::{Move, Transfer, WriteBack};
+use super::registers::{BASE, FP, GENERAL, LR, SCRATCH, SP, VECTOR, ZR, v, x};
+use super::writer::Writer;
+
+pub const STACK_ALIGNMENT: u32 = 16;
+const PAGE_BYTES: i32 = 4096;
+/// How far the ABI lets a function with probes move the stack pointer past what it has touched.
+const UNPROBED_BYTES: i32 = 1024;
+pub const SAVED_GENERAL_BYTES: i32 = 8 * PARAMS as i32;
+const SAVED_ARGUMENT_BYTES: u32 = 3 * SAVED_GENERAL_BYTES as u32;
+
+fn is_realigned(needs: &FrameNeeds) -> bool {
+    needs.alignment > STACK_ALIGNMENT
+}
+
+/// Whether the distance from the stack pointer to the frame record is unknown.
+fn floats(needs: &FrameNeeds) -> bool {
+    needs.dynamic || is_realigned(needs)
+}
+
+fn has_record(needs: &FrameNeeds) -> bool {
+    needs.attributes.frame_pointer || needs.makes_calls || floats(needs) || needs.variadic.is_some()
+}
+
+/// With a stack pointer that is both realigned and moving, `x19` keeps its value from the prologue.
+pub fn reserved(needs: &FrameNeeds) -> RegSet {
+    if needs.dynamic && is_realigned(needs) { RegSet::single(BASE) } else { RegSet::EMPTY }
+}
+
+/// The saved registers from the lowest address up, two to every 16 bytes.
+fn saved_pairs(frame: &Frame<'_>) -> impl Iterator<Item = (Reg, Option<Reg>)> + use<> {
+    let pairs = |mut set: RegSet| core::iter::from_fn(move || Some((set.next()?, set.next())));
+    let banks = [GENERAL, VECTOR].map(|bank| RegSet::in_bank(bank, frame.saved.numbers(bank)));
+    has_record(&frame.needs).then_some((FP, Some(LR))).into_iter().chain(banks.into_iter().flat_map(pairs))
+}
+
+pub fn lay_out(frame: &mut Frame<'_>) {
+    let needs = frame.needs;
+    frame.saved |= reserved(&needs);
+    let pushed = 16 * saved_pairs(frame).count() as u32 + needs.variadic.map_or(0, |_| SAVED_ARGUMENT_BYTES);
+    frame.locals_offset = needs.outgoing_bytes(STACK_ALIGNMENT) as i32;
+    frame.adjustment = frame.locals_offset as u32 + frame.locals.next_multiple_of(STACK_ALIGNMENT);
+    frame.size = pushed + frame.adjustment + needs.alignment.saturating_sub(STACK_ALIGNMENT);
+}
+
+/// The bytes from the frame record up to the stack arguments.
+fn pushed(frame: &Frame<'_>) -> i32 {
+    (frame.size - frame.adjustment - frame.needs.alignment.saturating_sub(STACK_ALIGNMENT)) as i32
+}
+
+/// The base and offset of what lies `offset` bytes into the locals.
+#[inline]
+pub fn local(frame: &Frame<'_>, offset: i32) -> (Reg, i32) {
+    let offset = offset + frame.locals_offset;
+    match frame.needs.dynamic {
+        false => (SP, offset),
+        true if is_realigned(&frame.needs) => (BASE, offset),
+        true => (FP, offset - frame.adjustment as i32),
+    }
+}
+
+/// Turns an address in the frame into a base register and an offset.
+#[inline]
+pub fn resolve(frame: &Frame<'_>, address: Address<Reg>) -> Address<Reg> {
+    let (base, offset) = match address.anchor {
+        Anchor::Slot(slot) => local(frame, frame.offset_of(slot) as i32),
+        Anchor::Incoming if floats(&frame.needs) => (FP, pushed(frame)),
+        Anchor::Incoming => (SP, frame.adjustment as i32 + pushed(frame)),
+        Anchor::Outgoing => (SP, 0),
+        _ => return address,
+    };
+    Address { anchor: Anchor::None, base: Some(base), offset: address.offset + offset, ..address }
+}
+
+/// Saves or restores the pair at `index`. The lowest moves the stack pointer over them all.
+fn move_pair(writer: &mut Writer<'_, '_, '_>, transfer: Transfer, index: usize, (reg, second): (Reg, Option<Reg>)) {
+    let (offset, write_back) = match (index, transfer) {
+        (0, Transfer::Store) => (-pushed(&writer.out.frame), WriteBack::Before),
+        (0, _) => (pushed(&writer.out.frame), WriteBack::After),
+        _ => (16 * index as i32, WriteBack::Never),
+    };
+    writer.word(Move { transfer, bytes: 8, reg, second, base: SP, offset }.word(write_back).unwrap_or_default());
+}
+
+pub fn prologue(writer: &mut Writer<'_, '_, '_>) {
+    let (Frame { needs, adjustment, .. }, top) = (&writer.out.frame, pushed(&writer.out.frame));
+    let (needs, adjustment) = (*needs, *adjustment as i32);
+    for (index, pair) in saved_pairs(&writer.out.frame).enumerate() {
+        move_pair(writer, Transfer::Store, index, pair);
+    }
+    if has_record(&needs) {
+        writer.add_constant(FP, SP, 0);
+    }
+    if let Some(fixed) = needs.variadic {
+        for number in fixed.registers[GENERAL]..PARAMS {
+            writer.access_at(Transfer::Store, 8, x(number), SP, top - 8 * i32::from(PARAMS - number));
+        }
+        for number in fixed.registers[VECTOR]..PARAMS {
+            let offset = top - SAVED_GENERAL_BYTES - 16 * i32::from(PARAMS - number);
+            writer.access_at(Transfer::Store, 16, v(number), SP, offset);
+        }
+    }
+    if is_realigned(&needs) || needs.attributes.probe_stack && adjustment > UNPROBED_BYTES {
+        writer.add_constant(SCRATCH, SP, -adjustment);
+        writer.align_down(SCRATCH, SCRATCH, needs.alignment.max(STACK_ALIGNMENT));
+        writer.lower_stack_to_scratch();
+    } else {
+        writer.add_constant(SP, SP, -adjustment);
+    }
+    reserved(&needs).for_each(|base| writer.add_constant(base, SP, 0));
+}
+
+pub fn epilogue(writer: &mut Writer<'_, '_, '_>) {
+    match &writer.out.frame {
+        frame if floats(&frame.needs) => writer.add_constant(SP, FP, 0),
+        frame => writer.add_constant(SP, SP, frame.adjustment as i32),
+    }
+    let mut pairs = saved_pairs(&writer.out.frame).enumerate();
+    let lowest = pairs.next();
+    pairs.chain(lowest).for_each(|(index, pair)| move_pair(writer, Transfer::Load, index, pair));
+}
+
+impl Writer<'_, '_, '_> {
+    /// With probes, touches each page on the way down.
+    pub fn lower_stack_to_scratch(&mut self) {
+        let probes = self.out.frame.needs.attributes.probe_stack;
+        if probes {
+            self.add_constant(SP, SP, -PAGE_BYTES);
+            self.op(COMPARE_EXTENDED, 8, &[SP, SCRATCH], 3 << 13);
+            self.skip_if(LS, 2);
+            self.access_at(Transfer::Load, 8, ZR, SP, 0);
+            self.word(0x17FF_FFFC); // Back four words.
+        }
+        self.add_constant(SP, SCRATCH, 0);
+        if probes {
+            self.access(Transfer::Load, 8, ZR, Address { base: Some(SP), ..Address::at(Anchor::None, 0) }, true);
+        }
+    }
+
+    /// `alignment` is a power of two above one.
+    pub fn align_down(&mut self, to: Reg, from: Reg, alignment: u32) {
+        let mask = immediates::logical(u64::from(alignment).wrapping_neg(), 64);
+        self.op(AND_IMMEDIATE, 8, &[to, from], mask.unwrap_or_default());
+    }
+}

@@ -1,0 +1,82 @@
+//! What AArch64 selects directly. Everything else is expanded by the core.
+
+use dagling_core::ir::{AtomicOp, FloatCondition};
+use dagling_core::legalize::{Description, Rule, Types};
+use dagling_core::{Opcode::*, Type};
+
+use super::features::*;
+
+const INTS: Types = Types::INTS;
+const FLOATS: Types = Types::FLOATS;
+const NARROW: Types = Types::I8.or(Types::I16);
+const HALVES: Types = Types::F16.or(Types::BF16);
+const SCALARS: Types = INTS.or(FLOATS).or(HALVES).or(Types::F128);
+const VECTORS: Types = Types::V64.or(Types::V128);
+
+/// All but the two that no single condition of the flags shows.
+const FLAGGED: &[FloatCondition] = {
+    use FloatCondition::*;
+    &[Oeq, Ogt, Oge, Olt, Ole, Ord, Uno, Ugt, Uge, Ult, Ule, Une]
+};
+
+const UPDATES: &[AtomicOp] = {
+    use AtomicOp::*;
+    &[Exchange, Add, Sub, And, Or, Xor, SMax, SMin, UMax, UMin, Nand]
+};
+const OUTLINED_UPDATES: &[AtomicOp] = UPDATES.split_at(6).0;
+
+pub static DESCRIPTION: Description = Description { unaligned: Types::ANY, ..ALIGNED };
+/// With the MMU off, all memory is device memory, which faults on an unaligned access.
+pub static STRICT: Description = ALIGNED;
+
+const ALIGNED: Description = Description {
+    word: Type::I64,
+    types: &[(SCALARS.or(VECTORS), 0)],
+    rules: &RULES,
+    custom: super::lowering::custom,
+    widest_atomic: 128,
+    runtime_int_bits: 128,
+    long_double: Type::F128,
+    has_sincos: true,
+    va_list_bytes: 32,
+    ..Description::BASE
+};
+
+#[cfg(feature = "simd")]
+const VECTOR_RULES: &[Rule] = super::vector::RULES;
+#[cfg(not(feature = "simd"))]
+const VECTOR_RULES: &[Rule] = &[];
+
+static RULES: [Rule; SCALAR_RULES.len() + VECTOR_RULES.len()] = Rule::joined(SCALAR_RULES, VECTOR_RULES);
+
+const SCALAR_RULES: &[Rule] = &[
+    // Integers.
+    Rule::legal(&[Add, Sub, Mul, UDiv, SDiv, And, Or, Xor, Shl, LShr, AShr, RotL, RotR, ICmp], INTS),
+    Rule::legal(&[Abs, BSwap, BitReverse, Ctlz, Cttz, UMulHigh, SMulHigh, AddCarry, SubBorrow], INTS),
+    Rule::legal(&[SAddOverflow, UAddOverflow, SSubOverflow, USubOverflow], INTS),
+    Rule::custom(&[FShl, FShr], INTS),
+    Rule::legal(&[Trunc, ZExt, SExt, AnyExt], INTS).with(INTS),
+    Rule::legal(&[SExtInReg, LoadZExt, LoadSExt, StoreTrunc], INTS).with(NARROW.or(Types::I32)),
+    Rule::legal(&[Load, Store, Select], SCALARS),
+    // Floats.
+    Rule::legal(&[FAdd, FSub, FMul, FDiv, Fma, Sqrt, FNeg, FAbs, MinNum, MaxNum, Minimum, Maximum], FLOATS),
+    Rule::legal(&[Floor, Ceil, FTrunc, Rint, NearbyInt, Round, RoundEven], FLOATS),
+    Rule::legal(&[FCmp], FLOATS).float_conditions(FLAGGED),
+    Rule::legal(&[FpExt, FpTrunc], FLOATS.or(Types::F16)).with(FLOATS.or(Types::F16)),
+    Rule::legal(&[SiToFp, UiToFp], FLOATS).with(INTS),
+    Rule::legal(&[FpToSi, FpToUi, FpToSiSat, FpToUiSat, LRound], INTS).with(FLOATS),
+    Rule::legal(&[Bitcast], INTS.or(FLOATS)).with(INTS.or(FLOATS)),
+    Rule::legal(&[Bitcast], HALVES).with(Types::I32),
+    Rule::legal(&[Bitcast], Types::I32).with(HALVES),
+    // Atomics and the system.
+    Rule::legal(&[CmpXchg], INTS).with(INTS.or(NARROW)).needs(LSE),
+    Rule::legal(&[AtomicRmw], INTS).with(INTS.or(NARROW)).atomic_operations(UPDATES).needs(LSE),
+    Rule::custom(&[CmpXchg], INTS).with(INTS.or(NARROW)).needs(OUTLINE_ATOMICS),
+    Rule::custom(&[AtomicRmw], INTS).with(INTS.or(NARROW)).atomic_operations(OUTLINED_UPDATES).needs(OUTLINE_ATOMICS),
+    Rule::legal(&[AtomicLoad, AtomicStore, CmpXchg], INTS).with(INTS.or(NARROW)),
+    Rule::legal(&[AtomicRmw], INTS).with(INTS.or(NARROW)).atomic_operations(UPDATES),
+    Rule::custom(&[AtomicLoad, AtomicStore, CmpXchg], Types::I128),
+    Rule::legal(&[Fence, Trap, DebugTrap, Prefetch, VaStart, StackRestore], Types::VOID),
+    Rule::legal(&[DynamicAlloca, StackSave, FrameAddress, ReturnAddress, ThreadLocal, CycleCounter], Types::I64),
+    Rule::custom(&[VaArg], SCALARS.or(NARROW).or(Types::I128).or(VECTORS)),
+];

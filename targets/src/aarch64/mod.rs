@@ -1,0 +1,133 @@
+//! AArch64 with AAPCS64.
+
+mod abi;
+mod atomics;
+mod encode;
+mod encoding;
+mod features;
+mod frame;
+mod immediates;
+mod leaves;
+mod legality;
+mod lowering;
+mod memory;
+mod registers;
+mod sequences;
+#[cfg(feature = "simd")]
+mod vector;
+mod writer;
+
+/// What `rulegen` makes of the files in `rules/`.
+#[allow(clippy::all)]
+mod rules {
+    use dagling_core::ir::*;
+    use dagling_core::legalize::Types;
+    use dagling_core::mir::{Header, Role};
+    use dagling_core::select::{Rule, RuleSet, RuleTable, Step};
+
+    use super::encoding::*;
+    use super::features::*;
+    use super::leaves;
+    use super::lowering::Special;
+    use super::memory::Transfer;
+    use super::registers::*;
+    #[cfg(feature = "simd")]
+    use super::sequences::LaneUse;
+    use super::sequences::Sequence::*;
+
+    include!(concat!(env!("OUT_DIR"), "/aarch64.rs"));
+}
+
+use core::fmt;
+
+use dagling_core::error::Result;
+use dagling_core::legalize::{Layout, Legality};
+use dagling_core::mir::{Address, Anchor, RegClass, RegisterFile};
+use dagling_core::select::RuleTable;
+use dagling_core::target::{Abi, ArgumentCursor, Location, Selection};
+use dagling_core::{Error, Param, RelocationModel, Target, Type};
+
+/// The AArch64 target, little-endian. The default is the baseline processor: Armv8.0-A with NEON.
+#[derive(Clone)]
+pub struct AArch64 {
+    legality: Legality,
+}
+
+impl AArch64 {
+    /// The baseline processor: Armv8.0-A with NEON.
+    pub const BASELINE: Self = Self { legality: Legality::new(&legality::DESCRIPTION, 0) };
+
+    /// The processor named `cpu`, as `-mcpu` spells it, changed by `features`, such as `+lse,+strict-align`.
+    pub fn new(cpu: &str, features: &str) -> Result<Self, Error> {
+        let features = features::CATALOG.parse(cpu, features)?;
+        let is_strict = features & features::STRICT_ALIGN != 0;
+        Ok(Self {
+            legality: Legality::new(if is_strict { &legality::STRICT } else { &legality::DESCRIPTION }, features),
+        })
+    }
+}
+
+impl Default for AArch64 {
+    fn default() -> Self {
+        Self::BASELINE
+    }
+}
+
+impl fmt::Debug for AArch64 {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("AArch64").field("features", &self.legality.features).finish()
+    }
+}
+
+impl Target for AArch64 {}
+
+impl Selection for AArch64 {
+    fn legality(&self) -> &Legality {
+        &self.legality
+    }
+
+    fn rules(&self) -> &'static RuleTable {
+        &rules::TABLE
+    }
+
+    fn registers(&self) -> &'static RegisterFile {
+        &registers::FILE
+    }
+
+    fn abi(&self) -> &'static Abi {
+        &abi::ABI
+    }
+
+    fn instruction_name(&self, opcode: usize) -> &'static str {
+        rules::NAMES.split(' ').nth(opcode).unwrap_or("?")
+    }
+
+    fn class_of(&self, ty: Type) -> RegClass {
+        registers::class_of(ty)
+    }
+
+    /// An offset that no access holds is added to a scratch register first, which costs what a separate addition would.
+    fn fits_address(&self, address: &Address<()>, bytes: u32, _model: RelocationModel) -> bool {
+        match (address.anchor, address.base, address.index) {
+            (Anchor::None, Some(()), Some(())) => address.offset == 0 && [1, bytes].contains(&(1 << address.shift)),
+            (Anchor::None, Some(()), None) => {
+                (-256..4096).contains(&address.offset) || memory::scaled(address.offset, bytes).is_some()
+            }
+            (Anchor::Block(_), None, None) => address.offset == 0,
+            (anchor, None, None) => anchor.is_in_frame() && address.offset.unsigned_abs() < 1 << 29,
+            _ => false,
+        }
+    }
+
+    fn folds_operands(&self) -> bool {
+        true
+    }
+
+    fn locate_param(&self, cursor: &mut ArgumentCursor, param: Param, layout: Layout, part: u32) -> Result<Location> {
+        abi::locate_param(cursor, param, layout, part)
+    }
+
+    fn locate_result(&self, cursor: &mut ArgumentCursor, result: Param, layout: Layout, part: u32) -> Option<Location> {
+        abi::locate_result(cursor, result, layout, part)
+    }
+}

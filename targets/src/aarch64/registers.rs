@@ -1,0 +1,58 @@
+//! Registers and their classes. `x18` belongs to the platform, and is never touched.
+
+use dagling_core::Type;
+use dagling_core::mir::{ClassData, Reg, RegClass, RegSet, RegisterFile};
+
+pub const GENERAL: usize = 0;
+pub const VECTOR: usize = 1;
+
+pub const fn x(number: u8) -> Reg {
+    Reg::new(GENERAL as u8, number)
+}
+
+pub const fn v(number: u8) -> Reg {
+    Reg::new(VECTOR as u8, number)
+}
+
+pub const X9: Reg = x(9);
+pub const X10: Reg = x(10);
+pub const X11: Reg = x(11);
+pub const X12: Reg = x(12);
+pub const X13: Reg = x(13);
+/// Never allocated. The first serves addresses, and both serve sequences.
+pub const SCRATCH: Reg = x(16);
+pub const SECOND_SCRATCH: Reg = x(17);
+pub const BASE: Reg = x(19);
+pub const FP: Reg = x(29);
+pub const LR: Reg = x(30);
+/// One number for both. Each field of an instruction means one of them.
+pub const SP: Reg = x(31);
+pub const ZR: Reg = x(31);
+
+const SAVED_GENERAL: u32 = 0x1FF8_0000;
+const SAVED_VECTORS: RegSet = RegSet::in_bank(VECTOR, 0xFF00);
+
+const fn class(bank: usize, bytes: u16) -> ClassData {
+    ClassData { bank: bank as u8, pair: false, bytes }
+}
+
+pub static FILE: RegisterFile = RegisterFile {
+    classes: &[class(GENERAL, 4), class(GENERAL, 8), class(VECTOR, 4), class(VECTOR, 8), class(VECTOR, 16)],
+    allocatable: RegSet::in_bank(GENERAL, 0xFFFF | SAVED_GENERAL).union(RegSet::in_bank(VECTOR, u32::MAX)),
+    callee_saved: RegSet::in_bank(GENERAL, SAVED_GENERAL).union(SAVED_VECTORS),
+    partly_saved: (SAVED_VECTORS, 8),
+    names: &[
+        "x0 x1 x2 x3 x4 x5 x6 x7 x8 x9 x10 x11 x12 x13 x14 x15 x16 x17 x18 x19 x20 x21 x22 x23 x24 x25 x26 x27 x28",
+        "v0 v1 v2 v3 v4 v5 v6 v7 v8 v9 v10 v11 v12 v13 v14 v15 v16 v17 v18 v19 v20 v21 v22 v23 v24 v25 v26 v27 v28 \
+         v29 v30 v31",
+    ],
+};
+
+#[inline]
+pub fn class_of(ty: Type) -> RegClass {
+    RegClass(match ty {
+        Type::I32 => 0,
+        Type::I64 => 1,
+        _ => ty.bytes().max(4).ilog2() as u8,
+    })
+}
