@@ -75,8 +75,9 @@ pub struct Abi {
     pub variadic_count: Option<(Reg, usize)>,
     /// Gives a function's struct result pointer back to its caller.
     pub struct_result: Option<Reg>,
-    /// A type of one part, and the type in whose registers it travels instead of its own.
-    pub carried_as: Option<(Type, Type)>,
+    /// What a short vector becomes to travel in a register: a float with its bits, or a vector with lanes twice as wide,
+    /// which is asked about in turn.
+    pub vector_carrier: fn(Type) -> Option<Type>,
 }
 
 /// What instruction selection needs.

@@ -40,7 +40,7 @@ declare void @llvm.lifetime.start.p0i8(i64 immarg, i8* nocapture) #1
 declare void @llvm.lifetime.end.p0i8(i64 immarg, i8* nocapture) #1
 declare void @llvm.dbg.declare(metadata, metadata, metadata) #1
 
-attributes #0 = { nounwind uwtable "frame-pointer"="all" "target-cpu"="x86-64" "target-features"="+cx8,+sse,+sse2" }
+attributes #0 = { nounwind uwtable "frame-pointer"="all" }
 attributes #1 = { nounwind }
 
 !0 = !{!"auto-init"}

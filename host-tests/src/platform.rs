@@ -17,7 +17,24 @@ pub static PLATFORMS: &[Platform] = &[
         linker: "clang-22 -fuse-ld=lld -rtlib=compiler-rt -no-pie",
         ..X86_64
     },
+    AARCH64,
+    Platform {
+        name: "aarch64-lse",
+        features: "+lse,+strict-align",
+        relocation_model: RelocationModel::Static,
+        clang_flags: "-march=armv8.1-a -mstrict-align -fno-pic",
+        ..AARCH64
+    },
 ];
+
+const AARCH64: Platform = Platform {
+    name: "aarch64",
+    triple: "aarch64-unknown-linux-gnu",
+    linker: "clang-22 --target=aarch64-unknown-linux-gnu -fuse-ld=lld -static",
+    runner: "qemu-aarch64",
+    lacks: &[Capability::StoreLoadOrder, Capability::X87, Capability::X86Library],
+    ..X86_64
+};
 
 const X86_64: Platform = Platform {
     name: "x86-64",

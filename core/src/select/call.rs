@@ -236,21 +236,30 @@ impl Selector<'_, '_, '_> {
 
     /// The register in which `param` arrives, to end up in `vreg`. The group that defines it must not be begun yet.
     #[inline]
-    pub fn arrival(&mut self, vreg: VReg, param: Param) -> Result<VReg> {
-        let Some((_, carrier)) = self.target.abi().carried_as.filter(|&(ty, _)| ty == param.ty()) else {
-            return Ok(vreg);
-        };
-        let arrival = self.new_registers(carrier)?;
-        let carried = self.input(carrier, Source::Register(arrival))?;
-        let converted = self.sketch(Opcode::Bitcast, self.legality.layout(param.ty()).part, &[carried], 0)?;
-        self.require(converted, vreg).map(|()| arrival)
+    pub fn arrival(&mut self, mut vreg: VReg, param: Param) -> Result<VReg> {
+        let mut ty = param.ty();
+        while let Some(carrier) = self.carrier(ty) {
+            let arrival = self.new_registers(carrier)?;
+            let carried = self.input(self.legality.layout(carrier).part, Source::Register(arrival))?;
+            let opcode = if carrier.is_vector() { Opcode::Trunc } else { Opcode::Bitcast };
+            let converted = self.sketch(opcode, self.legality.layout(ty).part, &[carried], 0)?;
+            self.require(converted, vreg)?;
+            (vreg, ty) = (arrival, carrier);
+        }
+        Ok(vreg)
+    }
+
+    #[inline]
+    fn carrier(&self, ty: Type) -> Option<Type> {
+        ty.is_vector().then(|| (self.target.abi().vector_carrier)(ty))?
     }
 
     #[inline]
     fn pass_part(&mut self, draft: &mut Draft, part: Part, reg: Reg) -> Result {
-        let mut value = self.arguments[part.overall as usize];
-        if let Some((_, carrier)) = self.target.abi().carried_as.filter(|&(ty, _)| ty == self.params[part.param].ty()) {
-            value = self.sketch(Opcode::Bitcast, carrier, &[value], 0)?;
+        let (mut value, mut ty) = (self.arguments[part.overall as usize], self.params[part.param].ty());
+        while let Some(carrier) = self.carrier(ty) {
+            let opcode = if carrier.is_vector() { Opcode::ZExt } else { Opcode::Bitcast };
+            (value, ty) = (self.sketch(opcode, self.legality.layout(carrier).part, &[value], 0)?, carrier);
         }
         self.pass(draft, value, reg)
     }

@@ -14,8 +14,6 @@ pub const PARAMS: u8 = 8;
 /// In both banks together: a call's results and arguments must fit one machine instruction.
 const RESULTS: u8 = 12;
 const STRUCT_RESULT: Reg = x(8);
-/// It is computed with as an integer, but travels as a vector.
-const ONE_LANE: Type = Type::I64.with_lanes(1);
 
 pub static ABI: Abi = Abi {
     call: rules::BL,
@@ -26,11 +24,23 @@ pub static ABI: Abi = Abi {
     tail_callee: x(15),
     variadic_count: None,
     struct_result: None,
-    carried_as: Some((ONE_LANE, Type::F64)),
+    vector_carrier,
 };
 
+/// A lone integer lane goes in a vector register, and other short integer vectors widen to fill 64 bits, as in LLVM.
+fn vector_carrier(ty: Type) -> Option<Type> {
+    match (ty.lane(), ty.lanes()) {
+        _ if !cfg!(feature = "simd") || !ty.is_vector() => None,
+        (Type::I64, 1) => Some(Type::F64),
+        (Type::I8 | Type::I16 | Type::I32, 1) => Some(Type::F32),
+        (Type::I8, 2..=4) => Some(ty.with_lane(Type::I16)),
+        (Type::I16, 2) => Some(ty.with_lane(Type::I32)),
+        _ => None,
+    }
+}
+
 fn bank_of(param: Param, layout: Layout) -> usize {
-    let is_general = matches!(layout.part, Type::I32 | Type::I64) && param.ty() != ONE_LANE;
+    let is_general = matches!(layout.part, Type::I32 | Type::I64) && vector_carrier(param.ty()).is_none();
     if is_general { GENERAL } else { VECTOR }
 }
 
@@ -48,9 +58,9 @@ pub fn locate_param(cursor: &mut ArgumentCursor, param: Param, layout: Layout, p
         "vector parameters need the `simd` feature"
     );
     let (bank, bytes, is_first) = (bank_of(param, layout), layout.part.bytes(), cursor.parts_left == 0);
-    let is_pair = param.ty() == Type::I128 && part == 0;
+    let is_pair = part == 0 && layout.count == 2 && !param.ty().is_vector();
     if is_first {
-        // An array or an `i128` is all in registers or all on the stack, and then so is what follows it.
+        // An array, or an integer of two parts, is all in registers or all on the stack, and then so is what follows it.
         let members = param.array_members();
         cursor.parts_left = if members > 0 { members * layout.count } else { 1 + u32::from(is_pair) };
         let next = cursor.registers[bank].next_multiple_of(1 + u8::from(is_pair));

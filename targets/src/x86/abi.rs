@@ -26,7 +26,7 @@ pub static ABI: Abi = Abi {
     tail_callee: R11,
     variadic_count: Some((RAX, VECTOR as usize)),
     struct_result: Some(RAX),
-    carried_as: None,
+    vector_carrier: |_| None,
 };
 
 /// AVX-512 passes long vectors in registers that no instruction here uses.
