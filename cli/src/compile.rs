@@ -42,6 +42,7 @@ pub fn compile<'s>(source: &'s [u8], path: &str, settings: &Settings, bump: &'s 
     let mut output = vec![0; OUTPUT_BYTES];
     let mut reader = FunctionReader::new(bump);
     let (mut targets, mut routines) = (Targets::new(image.architecture, settings)?, Routines::default());
+    image.module.use_intrinsics_of(&*targets.target);
     let mut labels = vec![None; image.module.label_count()];
 
     for id in defined_functions(&image.module) {
@@ -88,7 +89,8 @@ pub fn compile<'s>(source: &'s [u8], path: &str, settings: &Settings, bump: &'s 
 /// Reads and verifies `source`, and compiles nothing.
 pub fn check(source: &[u8], path: &str, settings: &Settings) -> Result<()> {
     let bump = Bump::new();
-    let mut module = read_module(source, path, settings, &bump)?.module;
+    let Image { mut module, architecture, .. } = read_module(source, path, settings, &bump)?;
+    module.use_intrinsics_of(&*architecture.target("", "")?);
     let mut memory = reserve_arena(settings)?;
     let mut arena = Arena::new(memory.spare_capacity_mut());
     let mut reader = FunctionReader::new(&bump);

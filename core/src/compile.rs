@@ -4,6 +4,7 @@ use crate::arena::{self, Region};
 use crate::error::{Error, Phase};
 use crate::mir::{Listing, MachineFunction, RegSet};
 use crate::regalloc::Settings;
+use crate::target::{Encoding, LatePasses};
 use crate::{Code, Function, Level, Options, Target, emit, prepare, regalloc, select};
 
 /// Compiles `function` into `output`, working in the arena that it was built in.
@@ -23,21 +24,41 @@ pub fn compile<'o>(
         arena::free(function);
         options.show("selected", &Listing { function: &machine, allocation: None, target });
 
-        let settings = settings(&machine, target, options);
-        let allocation =
-            regalloc::allocate(&mut machine, settings, region).map_err(|fault| fault.during(Phase::Allocate))?;
-        options.show("allocated", &Listing { function: &machine, allocation: Some(&allocation), target });
-        if options.check_allocation {
-            regalloc::check(&machine, &allocation, settings, region).map_err(|fault| fault.during(Phase::Allocate))?;
-        }
-
-        let code = emit::run(&machine, &allocation, target, options, region, output)
-            .map_err(|fault| fault.during(Phase::Emit))?;
+        let code = target.finish(&mut machine, options, region, output)?;
         Ok(Code { statistics, ..code })
     })
 }
 
-fn settings(function: &MachineFunction<'_>, target: &dyn Target, options: &Options<'_>) -> Settings {
+impl<T: Encoding> LatePasses for T {
+    fn finish<'o>(
+        &self,
+        function: &mut MachineFunction<'_>,
+        options: &Options<'_>,
+        region: Region<'_>,
+        output: &'o mut [u8],
+    ) -> Result<Code<'o>, Error> {
+        allocate_and_emit(function, self, options, region, output)
+    }
+}
+
+fn allocate_and_emit<'o>(
+    machine: &mut MachineFunction<'_>,
+    target: &dyn Encoding,
+    options: &Options<'_>,
+    region: Region<'_>,
+    output: &'o mut [u8],
+) -> Result<Code<'o>, Error> {
+    let settings = settings(machine, target, options);
+    let allocation = regalloc::allocate(machine, settings, region).map_err(|fault| fault.during(Phase::Allocate))?;
+    options.show("allocated", &Listing { function: machine, allocation: Some(&allocation), target });
+    if options.check_allocation {
+        regalloc::check(machine, &allocation, settings, region).map_err(|fault| fault.during(Phase::Allocate))?;
+    }
+
+    emit::run(machine, &allocation, target, options, region, output).map_err(|fault| fault.during(Phase::Emit))
+}
+
+fn settings(function: &MachineFunction<'_>, target: &dyn Encoding, options: &Options<'_>) -> Settings {
     let registers = target.registers();
     let usable = registers.allocatable - target.reserved(&function.needs);
     let mut allocatable = usable;

@@ -57,8 +57,8 @@ pub use compile::compile;
 pub use error::{Error, ErrorKind, Phase};
 pub use interpret::{Host, Stop, interpret};
 pub use ir::{
-    Access, AtomicOp, Attributes, Block, Builder, Convention, Flags, FloatCondition, Function, IntCondition, Opcode,
-    Ordering, Param, Signature, Symbol, TailCall, Type, Value, Variable,
+    Access, AtomicOp, Attributes, Block, Builder, Convention, Flags, FloatCondition, Function, IntCondition, Intrinsic,
+    Opcode, Ordering, Param, Signature, Symbol, TailCall, Type, Value, Variable,
 };
 pub use options::{Level, Options, RelocationModel};
 pub use runtime::Runtime;

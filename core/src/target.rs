@@ -1,17 +1,35 @@
 //! What the core asks of a target. Unstable, apart from the name of [`Target`].
 
+use crate::arena::Region;
 use crate::emit::{Assembler, Frame, Label};
 use crate::error::Result;
-use crate::ir::{Function, Param, Type};
+use crate::ir::{Function, Intrinsic, Param, Type};
 use crate::legalize::{Layout, Legality};
-use crate::mir::{Address, FrameNeeds, Header, MachineInst, Reg, RegClass, RegSet, RegisterFile};
+use crate::mir::{Address, FrameNeeds, Header, MachineFunction, MachineInst, Reg, RegClass, RegSet, RegisterFile};
 use crate::options::RelocationModel;
 use crate::regalloc::Place;
 use crate::select::RuleTable;
-use crate::{ensure, limits};
+use crate::{Code, Error, Options, ensure, limits};
 
 /// A processor and its ABI. Only dagling's own targets implement it.
-pub trait Target: Selection + Encoding + Sync {}
+pub trait Target: Selection + LatePasses + Sync {
+    /// The operation that LLVM IR calls `name`, such as `llvm.wasm.swizzle`, if it is one of this target's own.
+    fn intrinsic(&self, name: &str) -> Option<&'static Intrinsic> {
+        Intrinsic::named(self.rules().intrinsics, name.as_bytes())
+    }
+}
+
+/// What follows selection. A target with an [`Encoding`] gets the core's register allocator and emitter.
+pub trait LatePasses {
+    /// Turns `function`, which lies in `region`, into code.
+    fn finish<'o>(
+        &self,
+        function: &mut MachineFunction<'_>,
+        options: &Options<'_>,
+        region: Region<'_>,
+        output: &'o mut [u8],
+    ) -> Result<Code<'o>, Error>;
+}
 
 /// How far the assignment of a signature's parameters, or of its results, has come.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -112,7 +130,7 @@ pub trait Selection {
 }
 
 /// What turns allocated machine IR into bytes.
-pub trait Encoding {
+pub trait Encoding: Selection {
     /// The registers that a frame with these needs keeps for itself.
     fn reserved(&self, needs: &FrameNeeds) -> RegSet;
 

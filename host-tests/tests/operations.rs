@@ -372,7 +372,7 @@ fn follows_rules(opcode: Opcode) -> bool {
         && opcode.effect() != dagling_core::ir::Effect::Terminator
         && !matches!(opcode, Result | Freeze | PtrAdd | PtrToInt | IntToPtr | LifetimeStart | LifetimeEnd | Call)
         && !matches!(opcode, Input | Join | Part | Pair | Argument | CallResult | RuntimeAddress | Temporary | Export)
-        && !matches!(opcode, Target | TargetOrdered)
+        && !matches!(opcode, Target | TargetOrdered | Intrinsic | OrderedIntrinsic)
 }
 
 fn section(text: &mut String, row: &Configuration, base: Option<&Configuration>) {

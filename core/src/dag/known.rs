@@ -32,6 +32,7 @@ impl Dag<'_> {
         match node.opcode {
             _ if value.result() == 0 => node.widths.map(|width| if width == u8::MAX { bits } else { width.into() }),
             UMulWide | SMulWide | UDivRem | SDivRem | Frexp | SinCos | Modf | Target | TargetOrdered => [bits; 2],
+            Intrinsic | OrderedIntrinsic => [bits; 2],
             _ if ty.is_vector() => [bits, 1],
             _ => [1, 2],
         }

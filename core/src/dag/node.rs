@@ -138,6 +138,7 @@ impl Node {
             SAddOverflow | UAddOverflow | SSubOverflow | USubOverflow | SMulOverflow | UMulOverflow | AddCarry
             | SubBorrow | CmpXchg => condition_type(self.ty),
             SinCos | Modf | UMulWide | SMulWide | UDivRem | SDivRem | Target | TargetOrdered => self.ty,
+            Intrinsic | OrderedIntrinsic => self.ty,
             Frexp => self.ty.with_lane(Type::I32),
             _ => Type::VOID,
         }

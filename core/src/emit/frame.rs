@@ -6,7 +6,8 @@ use crate::ir::Slot;
 use crate::mir::{FrameNeeds, MachineFunction, RegSet, SlotUse};
 use crate::regalloc::Allocation;
 use crate::support::sort_by_key;
-use crate::{Target, ensure, limits};
+use crate::target::Encoding;
+use crate::{ensure, limits};
 
 /// How many cells are tried for each slot, which keeps packing linear.
 const OPEN_CELLS: usize = 24;
@@ -32,7 +33,7 @@ impl<'s> Frame<'s> {
     pub(super) fn new(
         function: &MachineFunction<'_>,
         allocation: &Allocation<'_>,
-        target: &dyn Target,
+        target: &dyn Encoding,
         region: Region<'s>,
     ) -> Result<Self> {
         let needs = function.needs;

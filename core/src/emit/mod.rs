@@ -18,7 +18,8 @@ use crate::arena::Region;
 use crate::error::Result;
 use crate::mir::{BlockId, EdgeId, Exit, MachineFunction, MachineInst, Operand};
 use crate::regalloc::{Allocation, Step};
-use crate::{Code, Level, Options, Statistics, Target};
+use crate::target::Encoding;
+use crate::{Code, Level, Options, Statistics};
 
 /// The most words of a block that ends in a computed jump, for each jump to it to get a copy instead.
 const DUPLICATED_WORDS: u32 = 32;
@@ -26,7 +27,7 @@ const DUPLICATED_WORDS: u32 = 32;
 struct Emitter<'f, 'o, 's> {
     function: &'f MachineFunction<'f>,
     allocation: &'f Allocation<'f>,
-    target: &'f dyn Target,
+    target: &'f dyn Encoding,
     layout: Layout<'s>,
     out: Assembler<'o, 's>,
     optimize: bool,
@@ -36,7 +37,7 @@ struct Emitter<'f, 'o, 's> {
 pub(crate) fn run<'o>(
     function: &MachineFunction<'_>,
     allocation: &Allocation<'_>,
-    target: &dyn Target,
+    target: &dyn Encoding,
     options: &Options<'_>,
     region: Region<'_>,
     output: &'o mut [u8],
@@ -184,7 +185,12 @@ impl<'o> Emitter<'_, 'o, '_> {
 }
 
 #[inline]
-fn encode(target: &dyn Target, function: &MachineFunction<'_>, out: &mut Assembler<'_, '_>, step: Step<'_>) -> Result {
+fn encode(
+    target: &dyn Encoding,
+    function: &MachineFunction<'_>,
+    out: &mut Assembler<'_, '_>,
+    step: Step<'_>,
+) -> Result {
     match step {
         Step::Inst(inst) => target.instruction(out, &inst),
         Step::Move { class, from, to } => {

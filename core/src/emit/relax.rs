@@ -1,10 +1,11 @@
 //! Branch relaxation: sizes the gaps that were left for branches and padding, then opens and fills them.
 
 use super::assembler::{Assembler, Destination, Label, Spot};
+use crate::ensure;
 use crate::error::Result;
 use crate::ir::Block;
 use crate::mir::MachineFunction;
-use crate::{Target, ensure};
+use crate::target::Encoding;
 
 /// After this many rounds, branches that are nearly out of reach grow at once, which keeps the time linear.
 const PATIENT_ROUNDS: u32 = 8;
@@ -51,7 +52,7 @@ impl GapRecord {
 }
 
 /// Branches start short and only grow. Padding counts as its longest until they have settled.
-pub(super) fn size_gaps(out: &mut Assembler<'_, '_>, function: &MachineFunction<'_>, target: &dyn Target) -> Result {
+pub(super) fn size_gaps(out: &mut Assembler<'_, '_>, function: &MachineFunction<'_>, target: &dyn Encoding) -> Result {
     ensure!(out.length + 32 * out.gaps.len() < 1 << 31, Limit, "the code passes the limit of 2 GiB");
     out.status()?;
     let alignment = target.code_alignment();
@@ -97,7 +98,7 @@ pub(super) fn size_gaps(out: &mut Assembler<'_, '_>, function: &MachineFunction<
 pub(super) fn fill_gaps(
     out: &mut Assembler<'_, '_>,
     function: &MachineFunction<'_>,
-    target: &dyn Target,
+    target: &dyn Encoding,
     label_of: &dyn Fn(Block) -> Label,
 ) -> Result<usize> {
     let mut end = out.length;

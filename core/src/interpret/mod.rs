@@ -268,7 +268,7 @@ impl<'f, 'a, 's> Frame<'f, 'a, 's> {
             StackRestore => *self.host.stack_pointer() = self.word(0),
             Fence | Prefetch | LifetimeStart | LifetimeEnd => {}
             Trap | DebugTrap => return Err(fault!(Invalid, "the program trapped")),
-            VaStart | VaArg | VaCopy | CycleCounter | FrameAddress | ReturnAddress => {
+            VaStart | VaArg | VaCopy | CycleCounter | FrameAddress | ReturnAddress | Intrinsic | OrderedIntrinsic => {
                 return Err(fault!(Unsupported, "only a target gives this operation a meaning"));
             }
             opcode if opcode.effect() == Effect::Pure => return self.evaluate(value, inst),

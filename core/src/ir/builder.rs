@@ -206,8 +206,9 @@ impl<'a> Builder<'a> {
     #[inline]
     pub fn instruction(&mut self, opcode: Opcode, ty: Type, operands: &[Value], detail: u32) -> Value {
         self.attempt(Value::NONE, |builder| {
-            use Opcode::{Branch, Call, IndirectJump, Jump, Shuffle, Switch};
-            let names_a_table = matches!(opcode, Shuffle | Call | Jump | Branch | Switch | IndirectJump);
+            use Opcode::{Branch, Call, IndirectJump, Intrinsic, Jump, OrderedIntrinsic, Shuffle, Switch};
+            let names_a_table = matches!(opcode, Shuffle | Call | Jump | Branch | Switch | IndirectJump)
+                || matches!(opcode, Intrinsic | OrderedIntrinsic);
             ensure!(!names_a_table, Invalid, "the operation has a method of its own");
             let inst = builder.function.make_inst(opcode, ty, operands, detail)?;
             builder.append(inst)

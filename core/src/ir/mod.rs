@@ -3,6 +3,7 @@
 mod builder;
 mod detail;
 mod function;
+mod intrinsic;
 mod opcode;
 mod operations;
 mod print;
@@ -15,6 +16,7 @@ mod verify;
 pub use builder::Builder;
 pub use detail::{Access, AtomicOp, Flags, FloatCondition, IntCondition, Ordering};
 pub use function::{Attributes, BlockData, CallSite, Edge, Function, Inst, SlotData, UNDEFINED_LANE};
+pub use intrinsic::Intrinsic;
 pub use opcode::{Effect, Opcode, Shape};
 pub use signature::{Convention, Extension, Param, Signature, TailCall};
 pub use types::{FloatFormat, Type};

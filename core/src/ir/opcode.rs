@@ -392,6 +392,8 @@ opcodes! {
     Listed, Pure {
         /// A scalar for each lane.
         #[doc(hidden)] BuildVector "build_vector",
+        /// The target's; detail: the id of its `Intrinsic`. In the DAG, it takes parts and gives up to two.
+        #[doc(hidden)] Intrinsic "intrinsic",
     }
     Inline(0), Pure {
         /// The address of this thread's copy of a symbol; detail: the `Symbol`.
@@ -466,6 +468,8 @@ opcodes! {
         #[doc(hidden)] Scatter "scatter",
         /// `callee, arguments...`; detail: the index of its `CallSite`.
         #[doc(hidden)] Call "call",
+        /// An `Intrinsic` that keeps its place, and may read and write memory.
+        #[doc(hidden)] OrderedIntrinsic "ordered_intrinsic",
     }
     Inline(0), Terminator {
         /// Second word: the block.

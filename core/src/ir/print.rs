@@ -87,6 +87,7 @@ impl Function<'_> {
             LifetimeStart | LifetimeEnd => write!(f, " slot{detail}"),
             ThreadLocal => write!(f, " @{}", inst.symbol().index()),
             DynamicAlloca => write!(f, " align {detail}"),
+            Intrinsic | OrderedIntrinsic => write!(f, " #{}", detail as u16),
             Result | IsFpClass | Prefetch | FrameAddress | ReturnAddress => write!(f, " #{detail}"),
             Shuffle => self.mask(inst).iter().try_for_each(|&lane| match lane {
                 UNDEFINED_LANE => f.write_str(" _"),

@@ -250,7 +250,7 @@ impl Dag<'_> {
         let fits = match node.opcode {
             Input | Export | Argument | Call | CallResult | Return | Branch | JumpTable | IndirectJump | Jump
             | Unreachable | Global | SlotAddress | BlockAddress | RuntimeAddress | Temporary | Target
-            | TargetOrdered => return Action::Legal,
+            | TargetOrdered | Intrinsic | OrderedIntrinsic => return Action::Legal,
             Const | Undef | Freeze if legality.is_legal_type(node.ty) => return Action::Legal,
             Join | Part | Const | Undef | Freeze => false,
             Load | LoadZExt | LoadSExt | Store | StoreTrunc => {

@@ -4,13 +4,13 @@ use core::fmt;
 
 use super::{BlockId, MachineFunction, MachineInst, Role};
 use crate::regalloc::{Allocation, Place, Step};
-use crate::target::Target;
+use crate::target::Selection;
 
 /// Displays a function before allocation, or after it with the moves that it added.
 pub struct Listing<'f> {
     pub function: &'f MachineFunction<'f>,
     pub allocation: Option<&'f Allocation<'f>>,
-    pub target: &'f dyn Target,
+    pub target: &'f dyn Selection,
 }
 
 impl fmt::Display for Listing<'_> {

@@ -60,6 +60,7 @@ impl Selector<'_, '_, '_> {
             match node.opcode {
                 Opcode::Export => self.export(node.args[0], VReg(node.detail()))?,
                 Opcode::Call => self.call_node(value, results[0])?,
+                Opcode::Intrinsic | Opcode::OrderedIntrinsic => self.select_intrinsic(value, results)?,
                 Opcode::Return => {
                     self.gather_arguments(value, 0)?;
                     self.ret()?;

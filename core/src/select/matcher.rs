@@ -5,7 +5,7 @@ use super::rules::{REGISTERS, RuleSet, SLOTS, Step, Subject};
 use super::sketch::is_sketch;
 use crate::dag::Val;
 use crate::error::Result;
-use crate::ir::{Effect, Opcode, Symbol};
+use crate::ir::{Effect, Intrinsic, Opcode, Symbol};
 use crate::legalize::Types;
 use crate::mir::{Address, Anchor, Draft, Header, Operand, Role, VReg};
 use crate::support::sign_extend;
@@ -24,6 +24,18 @@ impl Selector<'_, '_, '_> {
         self.apply(steps, &slots, results)?;
         self.machine.close_group();
         Ok(true)
+    }
+
+    /// [`select_node`](Self::select_node), for a node whose declaration has its only rule.
+    #[inline(never)]
+    pub fn select_intrinsic(&mut self, root: Val, results: [VReg; 2]) -> Result {
+        let (mut slots, intrinsic) =
+            ([root; SLOTS], Intrinsic::with_id(self.rules.intrinsics, self.node(root).detail())?);
+        let steps = self.check(&self.rules.steps[intrinsic.first_step.into()..], &mut slots);
+        let steps = steps.ok_or(fault!(Invalid, "an argument of an intrinsic is not a constant that it takes"))?;
+        self.apply(steps, &slots, results)?;
+        self.machine.close_group();
+        Ok(())
     }
 
     /// Writes what sets the flags from `condition`, and returns the flag condition that then holds. An ordered
@@ -58,6 +70,12 @@ impl Selector<'_, '_, '_> {
             let holds = match step {
                 Step::Operand { of, index } => {
                     newest = self.node(slots[usize::from(of)]).args[usize::from(index)];
+                    (bound, node) = (bound + 1, self.node(newest));
+                    slots[bound] = newest;
+                    true
+                }
+                Step::Part(index) => {
+                    newest = self.dag.operand(self.node(slots[0]), index.into());
                     (bound, node) = (bound + 1, self.node(newest));
                     slots[bound] = newest;
                     true

@@ -9,6 +9,7 @@ mod call;
 mod dag;
 mod entry;
 mod fast;
+mod intrinsic;
 pub mod leaves;
 mod lifetimes;
 mod matcher;

@@ -3,7 +3,7 @@
 //! A rule is a short program. Its checks bind the nodes of a tree to numbered slots, the root to slot zero; the steps
 //! after `Matched` write instructions. Registers are numbered too: the root's two results, then temporaries.
 
-use crate::ir::{Opcode, Type};
+use crate::ir::{Intrinsic, Opcode, Type};
 use crate::legalize::Types;
 use crate::mir::{Header, Reg, Role};
 use crate::options::RelocationModel;
@@ -18,6 +18,8 @@ pub enum Step {
         of: u8,
         index: u8,
     },
+    /// Binds the next slot to an operand of an intrinsic, which may have any number.
+    Part(u8),
     /// The newest slot is this operation, and nothing else needs it computed.
     Inner(Opcode),
     /// The newest slot is this operation, whoever else uses it.
@@ -146,6 +148,8 @@ pub struct RuleTable {
     pub values: RuleSet,
     /// Rules that set the flags from a condition, and say which flag condition then holds.
     pub flags: RuleSet,
+    /// Sorted by name.
+    pub intrinsics: &'static [Intrinsic],
     pub steps: &'static [Step],
     pub sets: &'static [Types],
     pub types: &'static [Type],

@@ -6,7 +6,7 @@ use super::Selector;
 use super::sketch::Source;
 use crate::dag::{Dag, Val};
 use crate::error::Result;
-use crate::ir::{Function, Inst, Opcode, TailCall, Type, Value};
+use crate::ir::{Function, Inst, Intrinsic, Opcode, TailCall, Type, Value};
 use crate::support::sign_extend;
 
 /// How many constant offsets from other blocks are added up again for one address.
@@ -72,6 +72,12 @@ impl Selector<'_, '_, '_> {
                     self.translated.push(result)?;
                 }
                 return if signature.results.is_empty() { self.translated.push(Val::NONE) } else { Ok(()) };
+            }
+            Opcode::Intrinsic | Opcode::OrderedIntrinsic => {
+                let intrinsic = Intrinsic::with_id(self.rules.intrinsics, inst.detail())?;
+                let mut argument =
+                    |dag: &mut Dag<'_>, index: usize| importer.value(dag, function.operands(inst)[index]);
+                [super::intrinsic::apply(dag, intrinsic, &mut argument)?, Val::NONE]
             }
             opcode => {
                 self.machine.needs.note(opcode);

@@ -62,7 +62,9 @@ impl<'s> Body<'_, 's, '_> {
             return Ok(None);
         }
         match self.text.name()? {
-            Name::Text(name) if let Some(intrinsic) = Intrinsic::named(name) => Ok(Some(intrinsic)),
+            Name::Text(name) if let Some(intrinsic) = Intrinsic::named(name, self.module.intrinsics) => {
+                Ok(Some(intrinsic))
+            }
             _ => self.text.blame(at, fault!(Unsupported, "unknown intrinsic")),
         }
     }

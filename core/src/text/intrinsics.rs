@@ -20,6 +20,11 @@ const MOST_OPERANDS: usize = 6;
 impl Body<'_, '_, '_> {
     /// Appends the intrinsic whose arguments have been read, and adds its results to `tables.values`.
     pub fn intrinsic(&mut self, intrinsic: Intrinsic, result: Ty, flags: Flags) -> Result {
+        if let Lowering::Target(intrinsic) = intrinsic.lowering {
+            let value = self.builder.intrinsic(intrinsic, &self.tables.values);
+            self.tables.values.extend((intrinsic.result != Type::VOID).then_some(value));
+            return Ok(());
+        }
         let operands = heapless::Vec::<Value, MOST_OPERANDS>::from_slice(&self.tables.values);
         let operands = operands.map_err(|_| WRONG_ARGUMENTS)?;
         let count = self.module.types.leaf_count(result)?;

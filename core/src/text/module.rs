@@ -14,8 +14,8 @@ use super::{
     Visibility, new_map,
 };
 use crate::error::Result;
-use crate::ir::Type;
-use crate::{ensure, fault, limits};
+use crate::ir::{Intrinsic, Type};
+use crate::{Target, ensure, fault, limits};
 
 /// A block whose address is taken by name.
 #[derive(Clone, Copy)]
@@ -33,6 +33,8 @@ pub struct Module<'s> {
     pub constructors: Vec<'s, Structor>,
     /// From `llvm.global_dtors`.
     pub destructors: Vec<'s, Structor>,
+    /// The target's own, by [`use_intrinsics_of`](Self::use_intrinsics_of).
+    pub(super) intrinsics: &'static [Intrinsic],
     pub(super) source: &'s [u8],
     pub(super) bump: &'s Bump,
     pub(super) types: Types<'s>,
@@ -64,6 +66,7 @@ impl<'s> Module<'s> {
             globals: Vec::with_capacity_in(entities.len(), bump),
             constructors: Vec::new_in(bump),
             destructors: Vec::new_in(bump),
+            intrinsics: &[],
             source,
             bump,
             types: Types::new(data_layout, bump),
@@ -79,6 +82,11 @@ impl<'s> Module<'s> {
         let mut text = Cursor::new(source, 0, bump);
         module.read_entities(&mut text, &entities).map_err(|fault| TextError::at_token(source, text.at, fault))?;
         Ok(module)
+    }
+
+    /// Lets the functions that are read from now on call the intrinsics of `target`.
+    pub fn use_intrinsics_of(&mut self, target: &dyn Target) {
+        self.intrinsics = target.rules().intrinsics;
     }
 
     /// The width of a pointer, by the data layout.

@@ -58,7 +58,10 @@ impl Program<'_> {
     fn checks(&mut self) -> Result<(), String> {
         for (index, &Slot { pattern, parent }) in self.slots.iter().enumerate() {
             if let Some((of, operand)) = parent {
-                self.steps.push(format!("Operand {{ of: {of}, index: {operand} }}"));
+                self.steps.push(match self.slots[of].pattern.opcode.as_deref() {
+                    Some("Intrinsic") => format!("Part({operand})"),
+                    _ => format!("Operand {{ of: {of}, index: {operand} }}"),
+                });
                 let step = if pattern.is_operation && !pattern.is_shared && !pattern.operands.is_empty() {
                     "Inner"
                 } else {

@@ -5,6 +5,7 @@
 
 mod emit;
 mod infer;
+mod intrinsic;
 mod nodes;
 mod pattern;
 mod rank;

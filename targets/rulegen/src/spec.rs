@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use crate::intrinsic::Intrinsic;
 use crate::pattern::Pattern;
 use crate::source::{Error, Line};
 use crate::statement::Statement;
@@ -44,6 +45,7 @@ pub struct Spec<'l> {
     pub leaves: Vec<Leaf>,
     pub insts: Vec<Inst>,
     pub rules: Vec<Rule<'l>>,
+    pub intrinsics: Vec<Intrinsic<'l>>,
 }
 
 const PROPERTIES: [(&str, &str); 4] =
@@ -62,6 +64,7 @@ impl<'l> Spec<'l> {
                 }
                 "leaves" => spec.leaves(rest),
                 "inst" => spec.inst(rest),
+                "intrinsic" => Intrinsic::parse(line, rest, &spec).map(|intrinsic| spec.intrinsics.push(intrinsic)),
                 "rule" | "flags" => spec.rule(line, keyword == "flags", rest),
                 _ => Err(format!("unknown keyword `{keyword}`")),
             }
@@ -127,6 +130,15 @@ impl<'l> Spec<'l> {
     }
 
     fn rule(&mut self, line: &'l Line, sets_flags: bool, text: &str) -> Result<(), String> {
+        let (pattern, rule) = Rule::parse(line, text)?;
+        self.rules.push(Rule { sets_flags, pattern: Pattern::parse(pattern, self)?, ..rule });
+        Ok(())
+    }
+}
+
+impl<'l> Rule<'l> {
+    /// The text of the pattern, and a rule with all but that.
+    pub fn parse<'t>(line: &'l Line, text: &'t str) -> Result<(&'t str, Self), String> {
         let (left, right) = text.split_once("=>").ok_or("expected `PATTERN => INSTRUCTIONS`")?;
         let (pattern, features) = left.split_once(" if ").unwrap_or((left, ""));
         let (lacks, needs): (Vec<_>, Vec<_>) =
@@ -135,15 +147,7 @@ impl<'l> Spec<'l> {
             |features: Vec<&str>| features.iter().map(|name| name.trim_start_matches('!').to_uppercase()).collect();
         let statements =
             right.split(';').filter(|text| !text.trim().is_empty()).map(Statement::parse).collect::<Result<_, _>>()?;
-        let pattern = Pattern::parse(pattern, self)?;
-        self.rules.push(Rule {
-            line,
-            sets_flags,
-            pattern,
-            needs: constants(needs),
-            lacks: constants(lacks),
-            statements,
-        });
-        Ok(())
+        let (needs, lacks) = (constants(needs), constants(lacks));
+        Ok((pattern, Self { line, sets_flags: false, pattern: Pattern::default(), needs, lacks, statements }))
     }
 }

@@ -22,6 +22,7 @@ pub fn write(spec: &Spec<'_>, rules: &[Rule<'_>]) -> Result<String, Error> {
         ));
         all_steps.extend(own.into_iter().map(|step| format!("Step::{step}")));
     }
+    let intrinsics = list(crate::intrinsic::entries(spec, &mut pools, &mut all_steps)?);
     let header = |position: usize| {
         let properties = spec.insts[position].properties.iter().map(|property| format!(" | Header::{property}"));
         format!("Header({}{})", position + 1, properties.collect::<String>())
@@ -38,7 +39,8 @@ pub static ENCODINGS: &[Encoding] = &[Encoding::NOTHING, {encodings}];
 pub static TABLE: RuleTable = RuleTable {{
 values: RuleSet::new(&[{values}]),
 flags: RuleSet::new(&[{flags}]),
-steps: &[{steps}],
+intrinsics: &[{intrinsics}],
+    steps: &[{steps}],
 sets: &[{sets}],
 types: &[{types}],
 leaves: &[{leaves}],
@@ -62,7 +64,7 @@ fn list(items: impl IntoIterator<Item = String>) -> String {
     items.into_iter().map(|item| format!("\n    {item},")).collect()
 }
 
-fn union(features: &[String]) -> String {
+pub fn union(features: &[String]) -> String {
     if features.is_empty() { "0u32".into() } else { features.join(" | ") }
 }
 

@@ -49,3 +49,11 @@ fn unknown_names_are_errors() {
     assert_eq!(compile("rule (Add a b) => nop a").unwrap_err(), "test:1: unknown instruction `nop`");
     assert_eq!(compile("rule (Add a) => op a").unwrap_err(), "test:1: `Add` takes 2 operands, not 1");
 }
+
+#[test]
+fn an_intrinsic_takes_a_step_for_each_part() {
+    let table = compile("intrinsic t.pair:v8i32 ordered low,high:v8i32 k:i32?small => op low high k").unwrap();
+    assert!(table.contains("OrderedIntrinsic") && table.contains("parts: 3") && table.contains("Step::Part(2)"));
+    let twice = compile("intrinsic t.a:i32 => op\nintrinsic t.a:i64 => op").unwrap_err();
+    assert_eq!(twice, "test:2: the intrinsic `t.a` is declared twice");
+}

@@ -41,6 +41,8 @@ pub fn instruction(function: &Function<'_>, inst: &Inst) -> Result {
         Opcode::VaStart if function.signature().fixed_params.is_none() => {
             Err(fault!(Invalid, "a function that is not variadic starts a list of arguments"))
         }
+        // The builder has compared the operands with the declaration.
+        Opcode::Intrinsic | Opcode::OrderedIntrinsic => Ok(()),
         Opcode::BuildVector => {
             let is_full = inst.ty().is_vector() && operands.len() == inst.ty().lanes() as usize;
             let is_right = is_full && operands.iter().all(|&lane| function.type_of(lane) == inst.ty().lane());

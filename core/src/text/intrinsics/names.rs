@@ -32,6 +32,7 @@ pub(super) enum Lowering {
     ToHalfBits,
     SignallingCompare,
     Vector(VectorLowering),
+    Target(&'static crate::Intrinsic),
 }
 
 #[derive(Clone, Copy)]
@@ -57,7 +58,12 @@ pub(super) enum VectorLowering {
 }
 
 impl Intrinsic {
-    pub fn named(name: &[u8]) -> Option<Self> {
+    pub fn named(name: &[u8], of_target: &'static [crate::Intrinsic]) -> Option<Self> {
+        let own = || crate::Intrinsic::named(of_target, name).map(Lowering::Target);
+        Self::common(name).or_else(|| Some(Self { lowering: own()?, is_constrained: false }))
+    }
+
+    fn common(name: &[u8]) -> Option<Self> {
         let name = without_types(name.strip_prefix(b"llvm.")?);
         let name = name.strip_prefix(b"experimental.").unwrap_or(name);
         let Some(name) = name.strip_prefix(b"constrained.") else {
