@@ -74,7 +74,7 @@ const STORE_EXCLUSIVE: Encoding = op(0x0800_7C00, "mdn").access_size();
 impl Writer<'_, '_, '_> {
     /// Returns the start of the loop.
     fn load_exclusive(&mut self, bytes: u32, old: Reg, address: Reg, access: Access) -> usize {
-        let start = self.out.position();
+        let start = self.start_loop();
         self.op(LOAD_EXCLUSIVE, bytes, &[old, address], if acquires(access) { ORDERED } else { 0 });
         start
     }
@@ -84,9 +84,15 @@ impl Writer<'_, '_, '_> {
         self.repeat_unless_zero(SECOND_SCRATCH, start);
     }
 
+    /// What follows cannot join an instruction before the loop.
+    pub fn start_loop(&mut self) -> usize {
+        self.out.seal();
+        self.out.position()
+    }
+
     pub fn repeat_unless_zero(&mut self, reg: Reg, start: usize) {
         let words = (start.wrapping_sub(self.out.position()) >> 2) as u32;
-        self.op(op(0x3500_0000, "d"), 4, &[reg], (words & 0x7_FFFF) << 5);
+        self.op(op(0xB500_0000, "d"), 8, &[reg], (words & 0x7_FFFF) << 5);
     }
 }
 
@@ -136,7 +142,7 @@ pub fn compare_exchange(writer: &mut Writer<'_, '_, '_>, inst: &MachineInst<'_>)
 /// what was there in the first. Only a successful store shows that both halves were read at once.
 pub fn exchange_pair(writer: &mut Writer<'_, '_, '_>, inst: &MachineInst<'_>) {
     let [low, high, new_low, new_high, status, address, block] = core::array::from_fn(|index| inst.reg(index));
-    let start = writer.out.position();
+    let start = writer.start_loop();
     writer.pair(Transfer::Load, 8, [new_low, new_high], block, 16);
     writer.pair(Transfer::Load, 8, [low, high], block, 0);
     writer.op(op(0xC87F_8000, "dan"), 8, &[SCRATCH, SECOND_SCRATCH, address], 0);

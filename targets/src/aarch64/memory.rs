@@ -6,7 +6,7 @@ use dagling_core::mir::{Address, Anchor, Reg};
 use dagling_core::support::sign_extend;
 
 use super::frame;
-use super::registers::{SCRATCH, VECTOR, x};
+use super::registers::{SCRATCH, SECOND_SCRATCH, VECTOR, x};
 use super::writer::{Writer, relocation};
 
 /// How many words back an addition looks for an access to join.
@@ -104,6 +104,8 @@ impl Move {
         }
         let (size, code) = if is_vector { (top | word >> 21 & 4, word >> 22 & 1) } else { (top, word >> 22) };
         let offset = match word & 0x3B00_0000 {
+            // A prefetch has the place of a signed load of eight bytes, and no forms with write-back.
+            _ if size == 3 && code & 2 != 0 => return None,
             class if class == SINGLE | SCALED => ((word >> 10 & 0xFFF) << size) as i32,
             SINGLE if word & 0x0020_0C00 == 0 => signed(12, 9),
             _ => return None,
@@ -141,6 +143,10 @@ impl Writer<'_, '_, '_> {
         if anchor == Anchor::Constants {
             let kinds = [relocation::PAGE, relocation::ACCESS_LOW[bytes.trailing_zeros() as usize]];
             return self.paged(SCRATCH, access.single() | SCALED, kinds, Referent::Constants, offset);
+        }
+        if let Anchor::Block(block) = anchor {
+            self.block_address(SECOND_SCRATCH, block);
+            access.base = SECOND_SCRATCH;
         }
         if let Some(index) = index {
             let option = match index_extension {

@@ -1,6 +1,7 @@
 //! Instructions of machine IR whose words depend on their immediates or the frame, or that are several in a row.
 
 use dagling_core::error::Result;
+use dagling_core::ir::Block;
 use dagling_core::mir::{Address, Anchor, Header, MachineInst, Reg};
 use dagling_core::support::low_mask;
 use dagling_core::{Referent, Symbol, ensure, fault};
@@ -126,7 +127,7 @@ pub fn write(writer: &mut Writer<'_, '_, '_>, sequence: Sequence, inst: &Machine
         Sequence::CopyBytes => {
             let at = |base| Address { base: Some(base), index: Some(SCRATCH), ..Address::at(Anchor::None, 0) };
             writer.add_constant(SCRATCH, reg(2), 0);
-            let start = writer.out.position();
+            let start = writer.start_loop();
             writer.op(SUB_IMMEDIATE, 8, &[SCRATCH, SCRATCH], 1 << 10);
             writer.access(Transfer::Load, 1, SECOND_SCRATCH, at(reg(1)), true);
             writer.access(Transfer::Store, 1, SECOND_SCRATCH, at(reg(0)), true);
@@ -172,6 +173,15 @@ pub fn write(writer: &mut Writer<'_, '_, '_>, sequence: Sequence, inst: &Machine
 impl Writer<'_, '_, '_> {
     fn address_ahead(&mut self, reg: Reg, words: u32) {
         self.op(op(0x1000_0000, "d"), 8, &[reg], words << 5);
+    }
+
+    /// `adr` alone would not span a large function, so the distance lies in the code, behind a jump.
+    pub fn block_address(&mut self, reg: Reg, block: Block) {
+        self.address_ahead(reg, 2);
+        self.word(0x1400_0002);
+        self.out.distance_to_block(block, 0);
+        self.access_at(Transfer::LoadSignedTo64, 4, SCRATCH, reg, 0);
+        self.op(ADD, 8, &[reg, reg, SCRATCH], 0);
     }
 }
 
@@ -219,12 +229,7 @@ fn load_address(writer: &mut Writer<'_, '_, '_>, reg: Reg, address: Address<Reg>
         let Address { base, offset, .. } = frame::resolve(&writer.out.frame, address);
         return writer.add_constant(reg, base.unwrap_or(SP), offset);
     };
-    // `adr` alone would not span a large function, so the distance lies in the code, behind a jump.
-    writer.address_ahead(reg, 2);
-    writer.word(0x1400_0002);
-    writer.out.distance_to_block(block, 0);
-    writer.access_at(Transfer::LoadSignedTo64, 4, SCRATCH, reg, 0);
-    writer.op(ADD, 8, &[reg, reg, SCRATCH], 0);
+    writer.block_address(reg, block);
 }
 
 fn call(writer: &mut Writer<'_, '_, '_>, inst: &MachineInst<'_>, is_tail: bool) -> Result {
