@@ -77,3 +77,10 @@ fn masked_memory() {
 fn the_c_library() {
     check("c-library.c", &[]);
 }
+
+#[test]
+#[ignore = "needs clang-22, and each platform's linker and runner"]
+fn large_frames() {
+    let ways = [Way::FAST, Way { register_limit: 5, ..Way::OPTIMIZED }];
+    check_with("large-frames.c", &[], &["-O2", "-O2 -fstack-clash-protection"], &ways);
+}

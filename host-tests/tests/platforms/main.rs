@@ -3,8 +3,10 @@
 mod abi;
 mod atomics;
 mod c_programs;
+mod far_branches;
 mod generated;
 mod signatures;
+mod strict_alignment;
 mod written;
 
 use anyhow::{Context, Result};
