@@ -8,12 +8,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     for target in ["x86", "aarch64"].into_iter().filter(|target| is_enabled(target)) {
         let folder = format!("src/{target}/rules");
         println!("cargo::rerun-if-changed={folder}");
-        let mut paths = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<_>>>()?;
-        paths.retain(|path| is_enabled("simd") || !path.to_string_lossy().contains("vector"));
-        paths.sort();
-        let texts = paths.iter().map(fs::read_to_string).collect::<Result<Vec<_>, _>>()?;
-        let files: Vec<_> =
-            paths.iter().zip(&texts).filter_map(|(path, text)| Some((path.to_str()?, text.as_str()))).collect();
+        let mut files = dagling_rulegen::read_folder(Path::new(&folder))?;
+        files.retain(|(name, _)| is_enabled("simd") || !name.contains("vector"));
         let table = dagling_rulegen::generate(&files).map_err(|error| error.to_string())?;
         fs::write(Path::new(&env::var("OUT_DIR")?).join(format!("{target}.rs")), table)?;
     }

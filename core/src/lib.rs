@@ -60,6 +60,6 @@ pub use ir::{
     Access, AtomicOp, Attributes, Block, Builder, Convention, Flags, FloatCondition, Function, IntCondition, Intrinsic,
     Opcode, Ordering, Param, Signature, Symbol, TailCall, Type, Value, Variable,
 };
-pub use options::{Level, Options, RelocationModel};
+pub use options::{Event, Level, Options, RelocationModel};
 pub use runtime::Runtime;
 pub use target::Target;

@@ -28,6 +28,15 @@ pub enum RelocationModel {
 #[doc(hidden)]
 pub type Trace<'t> = &'t dyn Fn(&str, &dyn fmt::Display);
 
+/// Something that the compiler did. Unstable.
+#[doc(hidden)]
+#[derive(Clone, Copy)]
+pub enum Event<'e> {
+    /// A rule matched, whose writing starts at this position among the table's steps.
+    Rule(usize),
+    Encoded(&'e crate::mir::MachineInst<'e>, &'e [u8]),
+}
+
 /// How to compile.
 #[derive(Clone, Copy, Default)]
 #[non_exhaustive]
@@ -47,12 +56,21 @@ pub struct Options<'t> {
     pub register_limit: u8,
     #[doc(hidden)]
     pub trace: Option<Trace<'t>>,
+    #[doc(hidden)]
+    pub observer: Option<&'t dyn Fn(Event<'_>)>,
 }
 
 impl Options<'_> {
     /// The defaults at `level`.
     pub fn new(level: Level) -> Self {
         Self { level, ..Self::default() }
+    }
+
+    #[inline]
+    pub(crate) fn tell(&self, event: Event<'_>) {
+        if let Some(observer) = self.observer {
+            observer(event);
+        }
     }
 
     pub(crate) fn show(&self, phase: &str, output: &dyn fmt::Display) {

@@ -2,10 +2,12 @@
 
 pub mod batch;
 pub mod compare;
+pub mod decode;
 pub mod generate;
 pub mod machine;
 pub mod platform;
 pub mod toolchain;
+pub mod witness;
 
 use std::path::{Path, PathBuf};
 

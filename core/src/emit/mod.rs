@@ -19,7 +19,7 @@ use crate::error::Result;
 use crate::mir::{BlockId, EdgeId, Exit, MachineFunction, MachineInst, Operand};
 use crate::regalloc::{Allocation, Step};
 use crate::target::Encoding;
-use crate::{Code, Level, Options, Statistics};
+use crate::{Code, Event, Level, Options, Statistics};
 
 /// The most words of a block that ends in a computed jump, for each jump to it to get a copy instead.
 const DUPLICATED_WORDS: u32 = 32;
@@ -30,6 +30,7 @@ struct Emitter<'f, 'o, 's> {
     target: &'f dyn Encoding,
     layout: Layout<'s>,
     out: Assembler<'o, 's>,
+    options: &'f Options<'f>,
     optimize: bool,
 }
 
@@ -46,7 +47,7 @@ pub(crate) fn run<'o>(
     let frame = Frame::new(function, allocation, target, region)?;
     let layout = Layout::new(function, allocation, optimize, region)?;
     let out = Assembler::new(output, frame, layout.label_count(), options.relocation_model, region)?;
-    let mut emitter = Emitter { function, allocation, target, layout, out, optimize };
+    let mut emitter = Emitter { function, allocation, target, layout, out, options, optimize };
     emitter.pieces()?;
     emitter.finish()
 }
@@ -130,15 +131,13 @@ impl<'o> Emitter<'_, 'o, '_> {
                     return Ok(());
                 }
             }
-            encode(self.target, function, &mut self.out, step)
+            self.encode(step)
         })?;
         Ok(branch)
     }
 
     fn edge_moves(&mut self, edge: EdgeId) -> Result {
-        self.allocation
-            .edge_steps(self.function, edge)
-            .try_for_each(|step| encode(self.target, self.function, &mut self.out, step))
+        self.allocation.edge_steps(self.function, edge).try_for_each(|step| self.encode(step))
     }
 
     fn jump(&mut self, to: PieceId, next: Option<PieceId>) -> Result {
@@ -159,7 +158,7 @@ impl<'o> Emitter<'_, 'o, '_> {
         let (function, graph) = (self.function, &self.function.graph);
         let label_of = |block| self.layout.address_of(graph, graph.id_of(block));
         relax::size_gaps(&mut self.out, function, self.target)?;
-        let text_length = relax::fill_gaps(&mut self.out, function, self.target, &label_of)?;
+        let text_length = relax::fill_gaps(&mut self.out, function, self.target, self.options, &label_of)?;
         let constants_length = 8 * function.constants.len();
         function.constants.iter().for_each(|word| self.out.bytes(&word.to_le_bytes()));
         let relocation_count = self.out.write_relocations();
@@ -182,27 +181,26 @@ impl<'o> Emitter<'_, 'o, '_> {
             statistics: Statistics::default(),
         })
     }
-}
 
-#[inline]
-fn encode(
-    target: &dyn Encoding,
-    function: &MachineFunction<'_>,
-    out: &mut Assembler<'_, '_>,
-    step: Step<'_>,
-) -> Result {
-    match step {
-        Step::Inst(inst) => target.instruction(out, &inst),
-        Step::Move { class, from, to } => {
-            target.copy(out, class, from, to);
-            Ok(())
-        }
-        Step::Constant { vreg, to, keep_flags } => {
-            let mut words = [0; 8];
-            words.iter_mut().zip(function.recipe(vreg)).for_each(|(word, &original)| *word = original);
-            words[0] |= if keep_flags { crate::mir::Header::READS_FLAGS } else { 0 };
-            words[1] = Operand(words[1]).in_register(to).0;
-            target.instruction(out, &MachineInst::read(&words))
-        }
+    #[inline]
+    fn encode(&mut self, step: Step<'_>) -> Result {
+        let mut words = [0; 8];
+        let inst = match step {
+            Step::Inst(inst) => inst,
+            Step::Move { class, from, to } => {
+                self.target.copy(&mut self.out, class, from, to);
+                return Ok(());
+            }
+            Step::Constant { vreg, to, keep_flags } => {
+                words.iter_mut().zip(self.function.recipe(vreg)).for_each(|(word, &original)| *word = original);
+                words[0] |= if keep_flags { crate::mir::Header::READS_FLAGS } else { 0 };
+                words[1] = Operand(words[1]).in_register(to).0;
+                MachineInst::read(&words)
+            }
+        };
+        let start = self.out.position();
+        self.target.instruction(&mut self.out, &inst)?;
+        self.options.tell(Event::Encoded(&inst, self.out.output.get(start..self.out.position()).unwrap_or_default()));
+        Ok(())
     }
 }

@@ -6,6 +6,7 @@ use crate::error::Result;
 use crate::ir::Block;
 use crate::mir::MachineFunction;
 use crate::target::Encoding;
+use crate::{Event, Options};
 
 /// After this many rounds, branches that are nearly out of reach grow at once, which keeps the time linear.
 const PATIENT_ROUNDS: u32 = 8;
@@ -99,6 +100,7 @@ pub(super) fn fill_gaps(
     out: &mut Assembler<'_, '_>,
     function: &MachineFunction<'_>,
     target: &dyn Encoding,
+    options: &Options<'_>,
     label_of: &dyn Fn(Block) -> Label,
 ) -> Result<usize> {
     let mut end = out.length;
@@ -120,6 +122,7 @@ pub(super) fn fill_gaps(
             let distance = i64::from(out.offset_of(gap.target)) - start as i64;
             let condition = (gap.condition != u32::MAX).then(|| function.inst(gap.condition));
             target.branch(&mut out.output[start..after], condition.as_ref(), gap.inverted, distance);
+            condition.iter().for_each(|inst| options.tell(Event::Encoded(inst, &out.output[start..after])));
         }
     }
     for index in 0..out.fixups.len() {

@@ -9,7 +9,7 @@ use crate::ir::{Effect, Intrinsic, Opcode, Symbol};
 use crate::legalize::Types;
 use crate::mir::{Address, Anchor, Draft, Header, Operand, Role, VReg};
 use crate::support::sign_extend;
-use crate::{ensure, fault};
+use crate::{Event, ensure, fault};
 
 type Slots = [Val; SLOTS];
 
@@ -94,7 +94,10 @@ impl Selector<'_, '_, '_> {
                 }
                 Step::Memory(set) => self.rules.sets[usize::from(set)].meets(Types::one(node.memory_type())),
                 Step::Test(leaf) => self.ask(leaf, newest).is_some(),
-                _ => return steps.get(index + 1..),
+                _ => {
+                    self.options.tell(Event::Rule(self.rules.steps.len() - steps.len() + index + 1));
+                    return steps.get(index + 1..);
+                }
             };
             if !holds {
                 return None;

@@ -60,7 +60,7 @@ fn update(operation: &str, bytes: u32, ordering: &str) -> String {
     )
 }
 
-fn module() -> String {
+pub fn module() -> String {
     let (mut text, mut cases) = (String::new(), vec![]);
     let families = [(&INTEGERS[..], &INTEGER_UPDATES[..], INTEGER_OPERAND), (&FLOATS, &FLOAT_UPDATES, FLOAT_OPERAND)];
     for (types, updates, operand) in families {

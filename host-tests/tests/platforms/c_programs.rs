@@ -5,6 +5,7 @@ use std::path::Path;
 use anyhow::Context;
 use dagling_host_tests::compare::Way;
 use dagling_host_tests::platform::Capability;
+use dagling_host_tests::toolchain::Toolchain;
 
 use crate::on_each_platform;
 
@@ -24,8 +25,36 @@ fn check_with(name: &str, needs: &[Capability], flag_sets: &[&str], ways: &[Way]
     });
 }
 
-fn check(name: &str, needs: &[Capability]) {
-    check_with(name, needs, &["-O0 -fno-math-errno", "-O2 -fno-math-errno"], &Way::portable(1));
+const LEVELS: [&str; 2] = ["-O0 -fno-math-errno", "-O2 -fno-math-errno"];
+
+/// The programs that need no flags of their own, each with what it needs of a platform.
+const PLAIN: [(&str, &[Capability]); 6] = [
+    ("c-library.c", &[]),
+    ("masked-memory.c", &[]),
+    ("strict-floats.c", &[Capability::FloatEnvironment]),
+    ("system.c", &[Capability::SetJump]),
+    ("thread-locals.c", &[]),
+    ("x87.c", &[Capability::X87]),
+];
+
+fn check(name: &str) {
+    let (_, needs) = PLAIN.iter().find(|(plain, _)| *plain == name).unwrap();
+    check_with(name, needs, &LEVELS, &Way::portable(1));
+}
+
+/// IR that the tests here run on the platform of `tools`.
+pub fn sources(tools: &Toolchain) -> anyhow::Result<Vec<String>> {
+    let able = PLAIN.iter().filter(|(_, needs)| needs.iter().all(|&need| tools.platform.has(need)));
+    let plain = able.flat_map(|&(name, _)| LEVELS.map(|level| (name, level)));
+    let tail_calls = tools.platform.has(Capability::TailCalls).then_some(("tail-calls.c", "-O2 -DTAIL="));
+    let programs = plain.chain(tail_calls).chain([("atomic-order.c", "-O2")]);
+    programs.map(|(name, flags)| tools.ir_of_c(&c_source(name), flags)).collect()
+}
+
+#[test]
+#[ignore = "needs clang-22, and each platform's linker and runner"]
+fn traps_and_hints() {
+    check("system.c");
 }
 
 #[test]
@@ -37,13 +66,13 @@ fn atomics_keep_their_order() {
 #[test]
 #[ignore = "needs clang-22, and each platform's linker and runner"]
 fn thread_local_variables() {
-    check("thread-locals.c", &[]);
+    check("thread-locals.c");
 }
 
 #[test]
 #[ignore = "needs clang-22, and each platform's linker and runner"]
 fn strict_floats() {
-    check("strict-floats.c", &[Capability::FloatEnvironment]);
+    check("strict-floats.c");
 }
 
 #[test]
@@ -63,19 +92,19 @@ fn optional_tail_calls() {
 #[test]
 #[ignore = "needs clang-22, and each platform's linker and runner"]
 fn x87_long_double() {
-    check("x87.c", &[Capability::X87]);
+    check("x87.c");
 }
 
 #[test]
 #[ignore = "needs clang-22, and each platform's linker and runner"]
 fn masked_memory() {
-    check("masked-memory.c", &[]);
+    check("masked-memory.c");
 }
 
 #[test]
 #[ignore = "needs clang-22, and each platform's linker and runner"]
 fn the_c_library() {
-    check("c-library.c", &[]);
+    check("c-library.c");
 }
 
 #[test]

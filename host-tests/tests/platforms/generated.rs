@@ -4,8 +4,15 @@ use std::ops::Range;
 
 use dagling_host_tests::batch::check_batch;
 use dagling_host_tests::generate::{Feature, Recipe};
+use dagling_host_tests::platform::Platform;
 
 use crate::{gather, on_each_platform};
+
+const COMMON_SEEDS: Range<u64> = 1000..1080;
+
+pub fn sources(platform: &Platform) -> Vec<String> {
+    COMMON_SEEDS.map(|seed| Recipe::new(seed, platform.lacking_features()).program()).collect()
+}
 
 fn check_seeds(seeds: Range<u64>, with: &[Feature]) {
     on_each_platform(&[], |tools| {
@@ -18,7 +25,7 @@ fn check_seeds(seeds: Range<u64>, with: &[Feature]) {
 #[test]
 #[ignore = "needs clang-22, and each platform's linker and runner"]
 fn common_types() {
-    check_seeds(1000..1080, &[]);
+    check_seeds(COMMON_SEEDS, &[]);
 }
 
 #[test]

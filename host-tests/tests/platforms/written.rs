@@ -3,7 +3,7 @@
 use anyhow::Result;
 use clap::ValueEnum;
 use dagling_host_tests::compare::{Way, ensure_same};
-use dagling_host_tests::platform::Capability;
+use dagling_host_tests::platform::{Capability, Platform};
 use dagling_host_tests::toolchain::Toolchain;
 use dagling_host_tests::written_programs;
 
@@ -15,10 +15,19 @@ fn needs(source: &str) -> impl Iterator<Item = Capability> {
     words.map(|word| Capability::from_str(word, false).unwrap())
 }
 
+fn programs_for(platform: &Platform) -> Vec<(std::path::PathBuf, String, String)> {
+    let mut programs = written_programs();
+    programs.retain(|(_, source, _)| needs(source).all(|need| platform.has(need)));
+    programs
+}
+
+pub fn sources(platform: &Platform) -> Vec<String> {
+    programs_for(platform).into_iter().map(|(_, source, _)| source).collect()
+}
+
 fn for_each_program(check: impl Fn(&Toolchain, &str, &str) -> Result<()>) {
     on_each_platform(&[], |tools| {
-        let mut programs = written_programs();
-        programs.retain(|(_, source, _)| needs(source).all(|need| tools.platform.has(need)));
+        let programs = programs_for(tools.platform);
         gather(programs.iter().map(|(path, source, expected)| (path.display(), check(tools, source, expected))))
     });
 }

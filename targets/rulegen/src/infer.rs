@@ -43,6 +43,15 @@ impl Constraints {
         Ok(this)
     }
 
+    /// The same, with the pattern's annotations.
+    pub fn annotated(slots: &[Slot<'_>], spec: &Spec<'_>) -> Result<Self, String> {
+        let mut this = Self::new(slots, spec)?;
+        for (index, slot) in slots.iter().enumerate() {
+            slot.pattern.types.iter().for_each(|set| this.narrow(index, set));
+        }
+        Ok(this)
+    }
+
     fn add_signature(
         &mut self,
         terms: &[(&str, usize)],
@@ -105,10 +114,7 @@ impl Constraints {
 
 /// The types of each slot, given the pattern's annotations.
 pub fn infer(slots: &[Slot<'_>], spec: &Spec<'_>) -> Result<Vec<Set>, String> {
-    let mut constraints = Constraints::new(slots, spec)?;
-    for (index, slot) in slots.iter().enumerate() {
-        slot.pattern.types.iter().for_each(|set| constraints.narrow(index, set));
-    }
+    let constraints = Constraints::annotated(slots, spec)?;
     if constraints.sets.iter().any(Set::is_empty) {
         return Err("no types fit this pattern".into());
     }

@@ -3,6 +3,7 @@
 //! The language is described in `docs/rules.md`. Each rule has its types inferred and its commuted forms derived; the
 //! rules are then ranked by how much they match, and two that tie on some tree are an error.
 
+mod describe;
 mod emit;
 mod infer;
 mod intrinsic;
@@ -15,10 +16,13 @@ mod statement;
 mod table;
 mod types;
 
-pub use source::Error;
+pub use describe::{Description, describe};
+pub use pattern::Pattern;
+pub use source::{Error, read_folder};
+pub use types::{Kind, Type};
 
 /// Returns Rust source for the files, which are given as names with their text.
-pub fn generate(files: &[(&str, &str)]) -> Result<String, Error> {
+pub fn generate(files: &[(impl AsRef<str>, impl AsRef<str>)]) -> Result<String, Error> {
     let lines = source::lines(files)?;
     let spec = spec::Spec::parse(&lines)?;
     table::write(&spec, &rank::rank(&spec)?)

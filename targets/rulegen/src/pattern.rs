@@ -102,6 +102,17 @@ impl Pattern {
         slots
     }
 
+    /// This pattern with a set of types for each of its slots.
+    pub fn with_types(&self, types: Vec<Set>) -> Self {
+        let (slots, mut typed) = (self.slots(), self.clone());
+        for (index, set) in types.into_iter().enumerate() {
+            let path: Vec<_> =
+                std::iter::successors(slots[index].parent, |&(parent, _)| slots[parent].parent).collect();
+            path.iter().rev().fold(&mut typed, |node, &(_, operand)| &mut node.operands[operand]).types = Some(set);
+        }
+        typed
+    }
+
     /// This pattern, then each form of it with commutative operands exchanged. Constants stay on the right.
     pub fn commuted_forms(&self) -> Vec<Self> {
         let mut forms = vec![Self { operands: vec![], ..self.clone() }];

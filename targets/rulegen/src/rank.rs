@@ -15,13 +15,7 @@ pub fn rank<'l>(spec: &Spec<'l>) -> Result<Vec<Rule<'l>>, Error> {
     for rule in &spec.rules {
         let slots = rule.pattern.slots();
         let types = infer(&slots, spec).map_err(|message| rule.line.error(message))?;
-        let mut typed = rule.clone();
-        for (index, set) in types.into_iter().enumerate() {
-            let path =
-                std::iter::successors(slots[index].parent, |&(parent, _)| slots[parent].parent).collect::<Vec<_>>();
-            path.iter().rev().fold(&mut typed.pattern, |node, &(_, operand)| &mut node.operands[operand]).types =
-                Some(set);
-        }
+        let typed = Rule { pattern: rule.pattern.with_types(types), ..rule.clone() };
         let mut leaves: Vec<_> = slots.iter().flat_map(|slot| slot.pattern.leaves.clone()).collect();
         leaves.sort_unstable();
         let score = size(&rule.pattern) + rule.needs.len() as u32;

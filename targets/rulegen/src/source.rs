@@ -1,6 +1,7 @@
 //! Turns files into logical lines: comments dropped, continuations joined, and `for` blocks repeated.
 
-use std::fmt;
+use std::path::Path;
+use std::{fmt, fs, io};
 
 /// A fault in the rules, with its file and line.
 #[derive(Debug, PartialEq, Eq)]
@@ -26,9 +27,16 @@ impl Line {
     }
 }
 
-pub fn lines(files: &[(&str, &str)]) -> Result<Vec<Line>, Error> {
+/// The name and the text of each file in `folder`, in the order of their names.
+pub fn read_folder(folder: &Path) -> io::Result<Vec<(String, String)>> {
+    let mut paths = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
+    paths.sort();
+    paths.iter().map(|path| Ok((path.display().to_string(), fs::read_to_string(path)?))).collect()
+}
+
+pub fn lines(files: &[(impl AsRef<str>, impl AsRef<str>)]) -> Result<Vec<Line>, Error> {
     let mut joined: Vec<Line> = Vec::new();
-    for (name, text) in files {
+    for (name, text) in files.iter().map(|(name, text)| (name.as_ref(), text.as_ref())) {
         for (index, raw) in text.lines().enumerate() {
             let text = raw.split('#').next().unwrap_or_default().trim();
             match joined.last_mut() {

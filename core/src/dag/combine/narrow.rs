@@ -11,6 +11,9 @@ impl Dag<'_> {
     #[inline(never)]
     pub(super) fn narrow_lanes(&mut self, node: &Node) -> Option<Val> {
         let layout = self.legality.layout(node.ty);
+        if node.opcode == Trunc {
+            return self.high_product(node, layout.part);
+        }
         if !layout.part.is_vector() || layout.count < 2 || !matches!(node.ty.lane(), Type::I16 | Type::I32 | Type::I64)
         {
             return None;
@@ -62,6 +65,18 @@ impl Dag<'_> {
         let [a, b] = operands.map(|value| self.cast(Trunc, half, value));
         let result = if opcode == Select { self.select(first, a, b) } else { self.binary(opcode, a, b) };
         Some(self.cast(extension, node.ty, result))
+    }
+
+    /// The upper half of a product of extended lanes.
+    fn high_product(&mut self, node: &Node, part: Type) -> Option<Val> {
+        let shifted = node.args[0];
+        let (product, amount) = self.matches_with_number(shifted, LShr).or(self.matches_with_number(shifted, AShr))?;
+        let [a, b, _] = self.matches(product, Mul).filter(|_| amount == node.ty.lane_bits().into())?;
+        let (opcode, extension) = if self.opcode(a) == SExt { (SMulHigh, SExt) } else { (UMulHigh, ZExt) };
+        let (a, b) = (self.extended(a, extension)?, self.extended(b, extension)?);
+        let is_half =
+            [a, b].map(|value| self.ty(value)) == [node.ty; 2] && self.ty(product).lane_bits() >= 2 * amount as u32;
+        (is_half && part.lane() == node.ty.lane() && self.selects(opcode, part)).then(|| self.binary(opcode, a, b))
     }
 
     /// `min(a + b, greatest)`, for unsigned `a` and `b` of a narrower type.

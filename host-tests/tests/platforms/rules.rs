@@ -1,0 +1,145 @@
+//! Every selection rule fires in a program that runs, and llvm-mc reads each instruction as what its name says.
+//!
+//! The other tests' programs count first. For each rule that they miss, chance makes witnesses until one fires it; the
+//! witnesses then run, against the interpreter.
+
+use std::cell::RefCell;
+use std::collections::{BTreeSet, HashSet};
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use dagling::architecture::Architecture;
+use dagling_host_tests::compare::Way;
+use dagling_host_tests::decode::{self, Sample};
+use dagling_host_tests::platform::{PLATFORMS, Platform};
+use dagling_host_tests::toolchain::Toolchain;
+use dagling_host_tests::{machine, witness};
+use dagling_rulegen::{Description, describe, read_folder};
+use dagling_targets::text::Bump;
+use dagling_targets::{Event, Target};
+use fastrand::Rng;
+
+use crate::{atomics, c_programs, gather, generated, written};
+
+const ATTEMPTS: usize = 3000;
+const TIERS: [Way; 2] = [Way::FAST, Way::OPTIMIZED];
+
+#[derive(Default)]
+struct Seen {
+    /// Where the steps of each rule that fired start to write.
+    rules: BTreeSet<usize>,
+    samples: HashSet<Sample>,
+}
+
+thread_local!(static SEEN: RefCell<Seen> = RefCell::default());
+
+fn observe(event: Event<'_>) {
+    SEEN.with_borrow_mut(|seen| match event {
+        Event::Rule(step) => _ = seen.rules.insert(step),
+        Event::Encoded(inst, bytes) => _ = seen.samples.insert(Sample::new(inst, bytes)),
+    });
+}
+
+/// What happens while `ir` is compiled in both tiers.
+fn watch(platform: &Platform, ir: &str) -> Result<Seen> {
+    SEEN.take();
+    for way in TIERS {
+        let mut settings = platform.settings(way);
+        settings.options.observer = Some(&observe);
+        dagling::compile::compile(ir.as_bytes(), "test.ll", &settings, &Bump::new())?;
+    }
+    Ok(SEEN.take())
+}
+
+impl Seen {
+    fn add(&mut self, other: Self) {
+        self.rules.extend(other.rules);
+        self.samples.extend(other.samples);
+    }
+
+    fn has(&self, rule: &Description<'_>) -> bool {
+        rule.forms.iter().any(|steps| self.rules.range(steps.clone()).next().is_some())
+    }
+}
+
+/// A platform, with the witnesses that are to run on it, each with its name.
+struct Search {
+    platform: &'static Platform,
+    target: Box<dyn Target>,
+    witnesses: Vec<(String, String)>,
+}
+
+impl Search {
+    /// Keeps a witness if it fires any rule for the first time.
+    fn attempt(&mut self, rule: &Description<'_>, seen: &mut Seen, rng: &mut Rng) -> Result<()> {
+        let (name, pattern) = (format!("w{}", self.witnesses.len()), rule.sample(&mut |count| rng.usize(..count)));
+        let Some(text) = witness::write(&pattern, rule.sets_flags, &name, &*self.target, rng) else { return Ok(()) };
+        let ir = format!("{text}@out = external global i8");
+        match watch(self.platform, &ir) {
+            Ok(found) if !found.rules.is_subset(&seen.rules) => {
+                seen.add(found);
+                self.witnesses.push((name, text));
+            }
+            Err(error) if dagling::compile::check(ir.as_bytes(), "", &self.platform.settings(Way::FAST)).is_ok() => {
+                return Err(error.context(ir));
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn run(&self) -> Result<()> {
+        let (tools, program) = (Toolchain::new(self.platform)?, witness::program(&self.witnesses));
+        let outcome = tools.check(&program, &[], &TIERS, &machine::run(&program).context("interpreter")?);
+        outcome
+            .with_context(|| format!("witnesses on {}, with files in {}", self.platform.name, tools.keep().display()))
+    }
+}
+
+fn check(architecture: Architecture) -> Result<()> {
+    let platforms = PLATFORMS.iter().filter(|platform| Architecture::of_triple(platform.triple) == Some(architecture));
+    let (mut seen, mut searches, mut rng) = (Seen::default(), vec![], Rng::with_seed(1));
+    for platform in platforms {
+        searches.push(Search {
+            platform,
+            target: architecture.target(platform.cpu, platform.features)?,
+            witnesses: vec![],
+        });
+        let others = [written::sources(platform), generated::sources(platform), vec![atomics::module()]].concat();
+        for ir in others.into_iter().chain(c_programs::sources(&Toolchain::new(platform)?)?) {
+            seen.add(watch(platform, &ir)?);
+        }
+    }
+    let folder = format!("../targets/src/{}/rules", format!("{architecture:?}").to_lowercase());
+    let files = read_folder(&Path::new(env!("CARGO_MANIFEST_DIR")).join(folder))?;
+    describe(&files, |rules| {
+        for rule in rules {
+            for turn in (0..searches.len()).cycle().take(ATTEMPTS) {
+                if !seen.has(rule) {
+                    searches[turn].attempt(rule, &mut seen, &mut rng)?;
+                }
+            }
+        }
+        searches.iter().try_for_each(Search::run)?;
+        let silent: Vec<_> = rules.iter().filter(|rule| !seen.has(rule)).map(|rule| rule.text.as_str()).collect();
+        let decoded = decode::check(architecture, &seen.samples);
+        ensure!(
+            silent.is_empty(),
+            "{} of {} rules never fire:\n{}\n{decoded:?}",
+            silent.len(),
+            rules.len(),
+            silent.join("\n")
+        );
+        decoded
+    })?
+}
+
+#[test]
+#[ignore = "needs clang-22, llvm-mc-22, and each platform's linker and runner"]
+fn every_rule_fires_and_every_instruction_decodes() {
+    let wanted =
+        std::env::var("DAGLING_PLATFORM").map(|name| Architecture::of_triple(Platform::named(&name).unwrap().triple));
+    let architectures =
+        Architecture::ALL.into_iter().filter(|&each| wanted.as_ref().map_or(true, |wanted| *wanted == Some(each)));
+    gather(architectures.map(|architecture| (format!("{architecture:?}"), check(architecture)))).unwrap();
+}
