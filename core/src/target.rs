@@ -122,6 +122,11 @@ pub trait Selection {
         false
     }
 
+    /// False if the ABI returns vectors in registers that this build does not have.
+    fn returns_vectors(&self) -> bool {
+        true
+    }
+
     /// Places the next part of a parameter.
     fn locate_param(&self, cursor: &mut ArgumentCursor, param: Param, layout: Layout, part: u32) -> Result<Location>;
 

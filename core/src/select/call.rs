@@ -66,10 +66,12 @@ impl Parts {
 }
 
 /// Whether some of `results` have no place, so that all go through memory.
-pub(super) fn returns_in_memory(target: &dyn Target, results: &[Param]) -> bool {
+pub(super) fn returns_in_memory(target: &dyn Target, results: &[Param]) -> Result<bool> {
+    let is_possible = results.iter().all(|result| !result.ty().is_vector() || target.returns_vectors());
+    ensure!(is_possible, Unsupported, "vector results need the `simd` feature");
     let (mut parts, mut cursor) = (Parts::of(0..results.len()), ArgumentCursor::default());
-    core::iter::from_fn(|| parts.next(results, target.legality()))
-        .any(|part| target.locate_result(&mut cursor, results[part.param], part.layout, part.within).is_none())
+    Ok(core::iter::from_fn(|| parts.next(results, target.legality()))
+        .any(|part| target.locate_result(&mut cursor, results[part.param], part.layout, part.within).is_none()))
 }
 
 /// The offset of `part` among results in memory, each aligned to its part's size. Moves `end` past it.
@@ -99,7 +101,7 @@ impl Selector<'_, '_, '_> {
         let discards = own.results.is_empty()
             && callee.results.iter().all(|result| self.is_simple(result.ty()))
             && callee.results.len() <= 1;
-        let in_memory = returns_in_memory(self.target, callee.results);
+        let in_memory = returns_in_memory(self.target, callee.results)?;
         let stack = self.stack_bytes(&callee, in_memory)?;
         if tail == TailCall::Required {
             ensure!(own.fixed_params.is_none(), Unsupported, "a required tail call cannot forward variadic arguments");
@@ -145,7 +147,7 @@ impl Selector<'_, '_, '_> {
     #[inline(never)]
     pub fn call(&mut self, mut call: Call) -> Result {
         let results = call.param_count..self.params.len();
-        let in_memory = returns_in_memory(self.target, &self.params[results.clone()]);
+        let in_memory = returns_in_memory(self.target, &self.params[results.clone()])?;
         if call.results == VReg::NONE {
             for position in results.clone() {
                 call.results = call.results.min(self.new_registers(self.params[position].ty())?);

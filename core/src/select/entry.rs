@@ -11,7 +11,7 @@ use crate::target::Location;
 impl Selector<'_, '_, '_> {
     /// Names the hidden pointer, if the results do not fit in registers.
     pub fn prepare_results(&mut self) -> Result {
-        if returns_in_memory(self.target, self.function.signature().results) {
+        if returns_in_memory(self.target, self.function.signature().results)? {
             self.result_address = Some(self.new_registers(Type::PTR)?);
         }
         Ok(())

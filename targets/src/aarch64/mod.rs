@@ -123,6 +123,10 @@ impl Selection for AArch64 {
         true
     }
 
+    fn returns_vectors(&self) -> bool {
+        cfg!(feature = "simd")
+    }
+
     fn locate_param(&self, cursor: &mut ArgumentCursor, param: Param, layout: Layout, part: u32) -> Result<Location> {
         abi::locate_param(cursor, param, layout, part)
     }

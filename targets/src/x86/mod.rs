@@ -122,6 +122,10 @@ impl Selection for X86 {
         if self.has(features::AVX512) { function.signatures().try_for_each(abi::check_with_avx512) } else { Ok(()) }
     }
 
+    fn returns_vectors(&self) -> bool {
+        cfg!(feature = "simd")
+    }
+
     fn locate_param(&self, cursor: &mut ArgumentCursor, param: Param, layout: Layout, part: u32) -> Result<Location> {
         abi::locate_param(cursor, param, layout, part)
     }
