@@ -99,10 +99,15 @@ fn the_reported_peak_is_the_least_arena() {
 #[test]
 fn a_failure_leaves_earlier_output_alone() {
     let foreign = "target triple = \"riscv64-unknown-linux-gnu\"";
-    let folder =
-        folder_with(&[("primes.ll", PRIMES), ("bad.ll", "\n@x = global i7000 0"), ("arm.ll", foreign), ("a.o", "old")]);
+    let folder = folder_with(&[
+        ("primes.ll", PRIMES),
+        ("bad.ll", "\n@x = global i7000 0"),
+        ("foreign.ll", foreign),
+        ("a.o", "old"),
+    ]);
     fail(&folder, "dagling compile bad.ll -o a.o", "bad.ll:2:13");
-    fail(&folder, "dagling compile arm.ll -o a.o", "make it again for x86_64");
+    fail(&folder, "dagling compile foreign.ll -o a.o", "`riscv64-unknown-linux-gnu` is not supported");
+    fail(&folder, "dagling compile foreign.ll -march=x86-64 -o a.o", "make it again for x86_64");
     fail(&folder, "dagling compile absent.ll -o a.o", "cannot read absent.ll");
     fail(&folder, "dagling compile primes.ll -mcpu=z80 -o a.o", "`z80`");
     fail(&folder, "dagling compile primes.ll -mtriple=x86_64-apple-darwin -o a.o", "not supported");

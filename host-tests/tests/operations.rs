@@ -229,8 +229,10 @@ fn cases_of(opcode: Opcode, types: &[Type], arena: &mut Arena<'_>) -> Vec<Case> 
             }
         }
     }
-    // `Result` comes with each operation that has two, and `JumpTable` from a `Switch`.
-    let is_implied = matches!(opcode, Opcode::Result | Opcode::JumpTable);
+    // `Result` comes with each operation that has two, and `JumpTable` from a `Switch`. An intrinsic's types are
+    // those of its one rule.
+    let is_implied =
+        matches!(opcode, Opcode::Result | Opcode::JumpTable | Opcode::Intrinsic | Opcode::OrderedIntrinsic);
     let is_instruction = !is_implied && !matches!(opcode.shape(), Shape::Floating | Shape::Node);
     assert_eq!(!cases.is_empty(), is_instruction, "the cases of {opcode:?}");
     cases
