@@ -47,7 +47,7 @@ const X86: Dialect = Dialect {
         cmps=cmp cmpps=cmp cmppd=cmp fmadds=fmadd231s fmaddps=fmadd213ps fmaddpd=fmadd213pd convert_precision=cvtss2sd|cvtsd2ss \
         int_to_float=cvtsi2s x87=fld|fstp constant=mov|xor sum=add|lea|inc|dec lea=lea|mov movzx8=movzx movzx16=movzx \
         mov32=mov movsx8=movsx movsx16=movsx movsx32=movsxd thread_local=add all_ones=pcmpeq broadcast_constant=pbroadcastq \
-        masked=maskmovp",
+        masked=maskmovp thread_pointer=mov",
     names_register: |word, reg| {
         const LOW: [&str; 8] = ["ax al", "cx cl", "dx dl", "bx bl", "sp spl", "bp bpl", "si sil", "di dil"];
         let number = reg.number().to_string();
@@ -68,7 +68,7 @@ const AARCH64: Dialect = Dialect {
         ubfiz=ubf|lsl|lsr|uxt sbfiz=sbf|asr|sxt bfi=bfi|bfxil|orr ins=ins|mov umov=umov|mov constant=mov|orr \
         jump_table=br dynamic_alloca=and frame_address=add va_start=str select_vector=orr load_address=add|sub \
         symbol=adrp thread_local=mrs copy_bytes=ldrb update_loop=stxr|stlxr exchange=stxr|stlx \
-        ld_update=swp|ldadd|ldclr|ldeor|ldset|ldsm|ldum",
+        ld_update=swp|ldadd|ldclr|ldeor|ldset|ldsm|ldum clear_cache=sys|dc",
     names_register: |word, reg| {
         let prefixes: &[char] = if reg.bank() == 0 { &['w', 'x'] } else { &['b', 'h', 's', 'd', 'q', 'v'] };
         word.strip_prefix(prefixes) == Some(&reg.number().to_string())

@@ -172,3 +172,4 @@ pub const SET: Encoding = op(0x1A9F_07E0, "d");
 pub const SIGNED_FIELD: Encoding = bit_field(0x1300_0000, "dn");
 pub const UNSIGNED_FIELD: Encoding = bit_field(0x5300_0000, "dn");
 pub const MOVE_VECTOR: Encoding = op(0x4EA0_1C00, "db");
+pub const THREAD_POINTER: Encoding = op(0xD53B_D040, "d");

@@ -9,7 +9,7 @@ use dagling_core::{Referent, Symbol, ensure, fault};
 use super::abi::PARAMS;
 use super::encoding::{condition::*, *};
 use super::memory::Transfer;
-use super::registers::{FP, GENERAL, SCRATCH, SECOND_SCRATCH, SP, VECTOR};
+use super::registers::{FP, GENERAL, SCRATCH, SECOND_SCRATCH, SP, VECTOR, ZR};
 use super::writer::{Writer, relocation};
 use super::{atomics, frame, immediates};
 
@@ -49,6 +49,7 @@ pub enum Sequence {
     #[cfg_attr(not(feature = "simd"), allow(dead_code))]
     Lane(LaneUse),
     CopyBytes,
+    ClearCache,
     AtomicUpdate,
     CompareExchange,
     ExchangePair,
@@ -93,7 +94,7 @@ pub fn write(writer: &mut Writer<'_, '_, '_>, sequence: Sequence, inst: &Machine
         Sequence::ThreadLocal => {
             // The initial-exec model, in the form that a linker can relax.
             writer.paged(reg(0), LOAD_CELL | u32::from(reg(0).number()), relocation::THREAD_OFFSET_GOT, symbol, 0);
-            writer.op(op(0xD53B_D040, "d"), 8, &[SCRATCH], 0);
+            writer.op(THREAD_POINTER, 8, &[SCRATCH], 0);
             writer.op(ADD, 8, &[reg(0), reg(0), SCRATCH], 0);
         }
         Sequence::ShiftPair { signed } => {
@@ -133,6 +134,7 @@ pub fn write(writer: &mut Writer<'_, '_, '_>, sequence: Sequence, inst: &Machine
             writer.access(Transfer::Store, 1, SECOND_SCRATCH, at(reg(0)), true);
             writer.repeat_unless_zero(SCRATCH, start);
         }
+        Sequence::ClearCache => clear_cache(writer, reg(0), reg(1)),
         Sequence::AtomicUpdate => atomics::update(writer, inst),
         Sequence::CompareExchange => atomics::compare_exchange(writer, inst),
         Sequence::ExchangePair => atomics::exchange_pair(writer, inst),
@@ -192,6 +194,34 @@ fn rotation(right: u32, top: u32, bits: u32) -> u32 {
 
 fn deposit(position: u32, width: u32, bits: u32) -> u32 {
     rotation(position.wrapping_neg(), width.min(bits - position) - 1, bits)
+}
+
+/// Makes instruction fetch see the stores between two addresses. It needs no runtime, which firmware may lack.
+fn clear_cache(writer: &mut Writer<'_, '_, '_>, start: Reg, end: Reg) {
+    const READ_CACHE_TYPE: Encoding = op(0xD53B_0020, "d");
+    const CLEAN_DATA_LINE: Encoding = op(0xD50B_7B20, "d");
+    const DROP_INSTRUCTION_LINE: Encoding = op(0xD50B_7520, "d");
+    const SHIFT_LEFT: Encoding = int(0x1AC0_2000, "dnm");
+    const WAIT_FOR_LINES: u32 = 0xD503_3B9F;
+    const FETCH_AGAIN: u32 = 0xD503_3FDF;
+    const BACK_FOUR_WORDS: u32 = 0x17FF_FFFC;
+    let (line, step) = (SCRATCH, SECOND_SCRATCH);
+    // The cache type has, for each cache, the logarithm of the words in its shortest line.
+    for (position, maintain) in [(16, CLEAN_DATA_LINE), (0, DROP_INSTRUCTION_LINE)] {
+        writer.op(READ_CACHE_TYPE, 8, &[line], 0);
+        writer.op(UNSIGNED_FIELD, 8, &[line, line], rotation(position, position + 3, 64));
+        writer.constant(step, 4);
+        writer.op(SHIFT_LEFT, 8, &[step, step, line], 0);
+        writer.op(SUB, 8, &[line, ZR, step], 0);
+        writer.op(AND, 8, &[line, line, start], 0);
+        writer.op(COMPARE, 8, &[line, end], 0);
+        writer.skip_if(HS, 3);
+        writer.op(maintain, 8, &[line], 0);
+        writer.op(ADD, 8, &[line, line, step], 0);
+        writer.word(BACK_FOUR_WORDS);
+        writer.word(WAIT_FOR_LINES);
+    }
+    writer.word(FETCH_AGAIN);
 }
 
 fn insert(writer: &mut Writer<'_, '_, '_>, inst: &MachineInst<'_>) {

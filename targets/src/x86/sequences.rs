@@ -49,6 +49,9 @@ pub enum Sequence {
     FrameAddress,
     VaStart,
     ThreadLocal,
+    ThreadPointer,
+    /// `stmxcsr`, into a register.
+    FloatControl,
     /// `rdtsc`, with its halves joined.
     CycleCounter,
     X87Push,
@@ -67,6 +70,12 @@ impl Writer<'_, '_, '_> {
 
     pub fn land(&mut self, Skip(from): Skip) {
         self.out.patch(from - 1, (self.out.position() - from) as u8);
+    }
+
+    /// `mov reg, fs:0`.
+    fn thread_pointer(&mut self, reg: Reg) {
+        self.out.byte(0x64);
+        self.op(MOVE, 8, reg, Rm::Memory(Address::at(Anchor::None, 0)));
     }
 
     /// Dirty upper halves of vector registers would slow down SSE code, unless they carry values.
@@ -176,10 +185,18 @@ pub fn write(writer: &mut Writer<'_, '_, '_>, sequence: Sequence, inst: &Machine
         Sequence::VaStart => return va_start(writer, reg(0), reg(1)),
         Sequence::ThreadLocal => {
             // The initial-exec model, in the form that a linker can relax: `mov r, fs:0`, then `add r, [rip + offset]`.
-            writer.out.byte(0x64);
-            writer.op(MOVE, 8, reg(0), Rm::Memory(Address::at(Anchor::None, 0)));
+            writer.thread_pointer(reg(0));
             writer.out.bytes(&[0x48 | reg(0).number() >> 3 << 2, 0x03, (reg(0).number() & 7) << 3 | 5]);
             writer.relocated(relocation::GOT_TP_OFFSET, Referent::Symbol(Symbol::from_raw(immediate)), -4);
+        }
+        Sequence::ThreadPointer => writer.thread_pointer(reg(0)),
+        Sequence::FloatControl => {
+            // It goes through memory, below whatever the red zone holds.
+            let depth = frame::RED_ZONE as i32 + 8;
+            writer.op(LEA, 8, RSP, Rm::at(RSP, -depth));
+            writer.op_with(plain(0x0FAE).digit(3), 4, Rm::at(RSP, 0), 0);
+            writer.op(MOVE, 4, reg(0), Rm::at(RSP, 0));
+            writer.op(LEA, 8, RSP, Rm::at(RSP, depth));
         }
         Sequence::CycleCounter => {
             writer.out.bytes(&[0x0F, 0x31]);
