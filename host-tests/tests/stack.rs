@@ -3,10 +3,10 @@
 use std::ffi::c_void;
 use std::mem::MaybeUninit;
 
-use dagling_host_tests::generate::Recipe;
-use dagling_host_tests::{ARENA_BYTES, for_each_function, sources_in};
+use dagling_host_tests::generate::{Feature, Recipe};
+use dagling_host_tests::{ARENA_BYTES, for_each_function, written_programs};
 use dagling_targets::{
-    Access, Arena, Builder, IntCondition, Level, Options, Param, Signature, Symbol, Type, X86, compile,
+    AArch64, Access, Arena, Builder, IntCondition, Level, Options, Param, Signature, Symbol, Target, Type, X86, compile,
 };
 
 const BUDGET: usize = 8 << 10;
@@ -46,7 +46,7 @@ fn stack_used(work: &mut dyn FnMut()) -> usize {
 }
 
 /// Thousands of nested loops, with a variable, memory and calls: deep, were anything recursive.
-fn build_and_compile(arena: &mut Arena<'_>, level: Level, output: &mut [u8]) {
+fn build_and_compile(arena: &mut Arena<'_>, target: &dyn Target, level: Level, output: &mut [u8]) {
     let signature = Signature::new(&[Param::PTR], &[Param::I64]);
     let mut b = Builder::new(arena, &signature);
     let (total, address, callee) = (b.variable(Type::I64), b.param(0), b.symbol(Symbol::new(0).unwrap(), 0));
@@ -66,31 +66,41 @@ fn build_and_compile(arena: &mut Arena<'_>, level: Level, output: &mut [u8]) {
     }
     let result = b.get(total);
     b.ret(&[result]);
-    compile(b.finish().unwrap(), &X86::default(), &Options::new(level), output).unwrap();
+    compile(b.finish().unwrap(), target, &Options::new(level), output).unwrap();
 }
 
-#[test]
-#[ignore = "the budget is for a release build"]
-fn stack_stays_within_the_budget() {
+/// The most stack that either tier takes, on programs without the features in `lacks`.
+fn deepest_on(name: &str, target: &dyn Target, lacks: &[Feature]) -> usize {
     let (mut memory, mut output) = (Box::new_uninit_slice(ARENA_BYTES), vec![0; 1 << 22]);
-    let written =
-        sources_in("programs").into_iter().map(|(_, source)| source + include_str!("../programs/support.inc"));
-    let sources: Vec<_> = written.chain((0..300).map(|seed| Recipe::new(seed, &[]).program())).collect();
-    let depths = [Level::Fast, Level::Optimized].map(|level| {
-        let mut deepest = stack_used(&mut || build_and_compile(&mut Arena::new(&mut memory), level, &mut output));
+    let written = written_programs().into_iter().map(|(_, source, _)| source);
+    let written = written.filter(|source| lacks.is_empty() || !source.contains("; Needs:"));
+    let sources: Vec<_> = written.chain((0..300).map(|seed| Recipe::new(seed, lacks).program())).collect();
+    let [fast, optimized] = [Level::Fast, Level::Optimized].map(|level| {
+        let mut deepest =
+            stack_used(&mut || build_and_compile(&mut Arena::new(&mut memory), target, level, &mut output));
         for source in &sources {
             for_each_function(source.as_bytes(), |_, function| {
                 let (mut function, mut outcome) = (Some(function), Ok(()));
                 deepest = deepest.max(stack_used(&mut || {
-                    outcome =
-                        compile(function.take().unwrap(), &X86::default(), &Options::new(level), &mut output).map(drop);
+                    outcome = compile(function.take().unwrap(), target, &Options::new(level), &mut output).map(drop);
                 }));
                 Ok(outcome?)
             })
             .unwrap();
         }
-        println!("{level:?}: {deepest} bytes of stack");
         deepest
     });
+    println!("{name}: {fast} bytes of stack at -O0, {optimized} at -O2");
+    fast.max(optimized)
+}
+
+#[test]
+#[ignore = "the budget is for a release build"]
+fn stack_stays_within_the_budget() {
+    let depths = [
+        deepest_on("x86-64", &X86::default(), &[]),
+        deepest_on("x86-64-v3", &X86::new("x86-64-v3", "").unwrap(), &[]),
+        deepest_on("AArch64", &AArch64::default(), &[Feature::X87]),
+    ];
     assert!(depths.iter().all(|&depth| depth <= BUDGET), "{depths:?} bytes pass the budget of {BUDGET}");
 }
