@@ -5,11 +5,13 @@ use dagling_core::eval::bits::{copy, field, set_field, word_count};
 use dagling_core::eval::float::{Float, bias, fraction_bits};
 use dagling_core::eval::{self, JUNK, Operand, Operation, Outcome, Output};
 use dagling_core::legalize::Legality;
+use smallvec::{SmallVec, smallvec};
 
 #[derive(Clone, PartialEq)]
 pub struct Bits {
     pub ty: Type,
-    pub words: Vec<u64>,
+    /// Inline, or allocation would take half of these tests' time.
+    pub words: SmallVec<[u64; 4]>,
 }
 
 impl std::fmt::Debug for Bits {
@@ -20,7 +22,7 @@ impl std::fmt::Debug for Bits {
 
 impl Bits {
     pub fn new(ty: Type, low: u64) -> Self {
-        let mut bits = Self { ty, words: vec![0; word_count(ty.bits())] };
+        let mut bits = Self { ty, words: smallvec![0; word_count(ty.bits())] };
         set_field(&mut bits.words, 0, ty.bits().min(64), low);
         bits
     }
@@ -86,7 +88,8 @@ pub fn evaluate(operation: &Operation, types: [Type; 2], operands: &[&Bits]) -> 
     let widest = operands.iter().map(|operand| operand.ty).chain(types).map(Type::lane_bits).max().unwrap();
     let mut outputs = results.each_mut().map(|result| Output { ty: result.ty, words: &mut result.words });
     let operand = |at: usize| Operand { ty: operands[at].ty, words: &operands[at].words };
-    let outcome = eval::evaluate(operation, &operand, &mut outputs, &mut vec![0; eval::scratch_words(widest)]);
+    let mut scratch: SmallVec<[u64; 64]> = smallvec![0; eval::scratch_words(widest)];
+    let outcome = eval::evaluate(operation, &operand, &mut outputs, &mut scratch);
     (results, outcome)
 }
 
