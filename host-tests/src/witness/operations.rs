@@ -190,11 +190,11 @@ impl Writer<'_> {
     fn access(&mut self, opcode: &str, pattern: &Pattern, ty: Type, role: Role) -> Option<Value> {
         let listed = pattern.memory.as_ref().and_then(|set| set.first().copied());
         let narrow = listed.unwrap_or(integers(Type::I32, 8 << self.rng.u32(..3)));
-        if opcode.starts_with("Load") {
+        if let Some(extension) = opcode.strip_prefix("Load") {
             let stored = if opcode == "Load" { ty } else { narrow };
             let address = self.cell(pattern.operands.first()?, stored, role);
             let loaded = self.emit(stored, format!("load {}, ptr {address}, align {}", spell(stored), stored.bytes()));
-            return Some(if stored == ty { loaded } else { self.cast(&opcode[4..].to_lowercase(), &loaded, ty) });
+            return Some(if stored == ty { loaded } else { self.cast(&extension.to_lowercase(), &loaded, ty) });
         }
         let value = self.value(&pattern.operands[1], Role::Any)?;
         let value = if opcode == "Store" { value } else { self.cast("trunc", &value, narrow) };
