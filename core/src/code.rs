@@ -61,6 +61,41 @@ impl<'o> Code<'o> {
     }
 }
 
+#[doc(hidden)]
+impl<'o> Code<'o> {
+    /// Code with no alignment, whose pieces lie end to end in `bytes`. Block offsets fill the rest.
+    pub fn packed(bytes: &'o [u8], text: usize, constants: usize, relocation_count: usize, frame_size: u32) -> Self {
+        let (text, rest) = bytes.split_at(text);
+        let (constants, rest) = rest.split_at(constants);
+        let (relocations, block_offsets) = rest.split_at(Relocation::BYTES * relocation_count);
+        let (relocations, block_offsets) = (relocations.as_chunks().0, block_offsets.as_chunks().0);
+        Self {
+            text,
+            constants,
+            relocations,
+            block_offsets,
+            text_alignment: 1,
+            constants_alignment: 1,
+            frame_size,
+            statistics: Statistics::default(),
+        }
+    }
+
+    /// The same, in the bytes that `copy` makes of each piece.
+    pub fn copied<'n, E>(&self, mut copy: impl FnMut(&[u8]) -> Result<&'n [u8], E>) -> Result<Code<'n>, E> {
+        Ok(Code {
+            text: copy(self.text)?,
+            constants: copy(self.constants)?,
+            relocations: copy(self.relocations.as_flattened())?.as_chunks().0,
+            block_offsets: copy(self.block_offsets.as_flattened())?.as_chunks().0,
+            text_alignment: self.text_alignment,
+            constants_alignment: self.constants_alignment,
+            frame_size: self.frame_size,
+            statistics: self.statistics,
+        })
+    }
+}
+
 /// Counts from one compilation.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -98,9 +133,16 @@ pub struct Relocation {
 }
 
 impl Relocation {
-    pub(crate) const BYTES: usize = 16;
+    #[doc(hidden)]
+    pub const BYTES: usize = 16;
 
-    pub(crate) fn to_bytes(self) -> [u8; Self::BYTES] {
+    #[doc(hidden)]
+    pub const fn new(offset: u32, kind: u16, referent: Referent, addend: i32) -> Self {
+        Self { offset, kind, referent, addend }
+    }
+
+    #[doc(hidden)]
+    pub fn to_bytes(self) -> [u8; Self::BYTES] {
         let (tag, id) = match self.referent {
             Referent::Symbol(symbol) => (0, symbol.raw()),
             Referent::Runtime(routine) => (1, routine.raw().into()),

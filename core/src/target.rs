@@ -98,6 +98,17 @@ pub struct Abi {
     pub vector_carrier: fn(Type) -> Option<Type>,
 }
 
+/// How calls work on a target that passes values on an operand stack. There a place in a register only says that a
+/// part is an operand, and the stack arguments are the buffer of a variadic call.
+#[derive(Clone, Copy)]
+pub struct OperandStack {
+    /// Uses arguments for the call that comes next. A call itself uses only an indirect callee.
+    pub push: Header,
+    /// Follows the entry, and defines a register for each result, only to show its class.
+    pub result_classes: Header,
+    pub has_tail_calls: bool,
+}
+
 /// What instruction selection needs.
 pub trait Selection {
     fn legality(&self) -> &Legality;
@@ -117,6 +128,10 @@ pub trait Selection {
         Ok(())
     }
 
+    /// How calls work, if they do not pass values in registers.
+    fn operand_stack(&self) -> Option<OperandStack> {
+        None
+    }
     /// Whether instructions shift or extend an operand for free, so that the fast selector should offer them one.
     fn folds_operands(&self) -> bool {
         false

@@ -243,15 +243,21 @@ impl Dag<'_> {
         self.insert_lane(vector, scalar, index)
     }
 
+    /// `address + offset`, which does not wrap unless the target's own offsets do.
+    pub fn field(&mut self, address: Val, offset: u64) -> Val {
+        let offset = self.constant(self.ty(address), offset);
+        self.make(Opcode::Add, self.ty(address), &[address, offset], self.legality.field_flags())
+    }
+
     /// Loads a `ty` from `offset` bytes past an address that has the alignment of `access`.
     pub fn load(&mut self, ty: Type, address: Val, offset: u32, access: Access) -> Val {
-        let address = self.binary_with(Opcode::Add, address, offset.into());
+        let address = self.field(address, offset.into());
         self.make(Opcode::Load, ty, &[address], memory_aux(ty, access.at_offset(offset)))
     }
 
     /// Stores `value` at `offset` bytes past an address that has the alignment of `access`.
     pub fn store(&mut self, value: Val, address: Val, offset: u32, access: Access) -> Val {
-        let address = self.binary_with(Opcode::Add, address, offset.into());
+        let address = self.field(address, offset.into());
         self.make(Opcode::Store, Type::VOID, &[address, value], memory_aux(self.ty(value), access.at_offset(offset)))
     }
 }

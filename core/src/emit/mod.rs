@@ -19,7 +19,7 @@ use crate::error::Result;
 use crate::mir::{BlockId, EdgeId, Exit, MachineFunction, MachineInst, Operand};
 use crate::regalloc::{Allocation, Step};
 use crate::target::Encoding;
-use crate::{Code, Event, Level, Options, Statistics};
+use crate::{Code, Event, Level, Options};
 
 /// The most words of a block that ends in a computed jump, for each jump to it to get a copy instead.
 const DUPLICATED_WORDS: u32 = 32;
@@ -167,18 +167,11 @@ impl<'o> Emitter<'_, 'o, '_> {
         }
 
         let frame_size = self.out.frame.size;
-        let (text, rest) = self.out.into_bytes()?.split_at(text_length);
-        let (constants, rest) = rest.split_at(constants_length);
-        let (relocations, block_offsets) = rest.split_at(crate::Relocation::BYTES * relocation_count);
+        let code = Code::packed(self.out.into_bytes()?, text_length, constants_length, relocation_count, frame_size);
         Ok(Code {
-            text,
-            constants,
-            relocations: relocations.as_chunks().0,
-            block_offsets: block_offsets.as_chunks().0,
             text_alignment: self.target.code_alignment(),
             constants_alignment: function.constants_alignment,
-            frame_size,
-            statistics: Statistics::default(),
+            ..code
         })
     }
 

@@ -291,7 +291,7 @@ impl<'f, 'a, 's> Frame<'f, 'a, 's> {
         for (lane, cell) in (0..).zip(&mut self.cells[cells]) {
             let index =
                 sign_extend(eval::bits::field(&self.operands[indices.clone()], lane * bits, bits.min(64)), bits);
-            *cell = self.operands[lane as usize].wrapping_add((index as u64).wrapping_mul(inst.detail().into()));
+            *cell = self.operands[lane as usize].wrapping_add((index as u64).wrapping_mul(inst.stride().into()));
         }
     }
 

@@ -23,6 +23,8 @@ pub struct Inst {
 
 impl Inst {
     pub const NOP: Self = Self::new(Opcode::Nop, Type::VOID, [0; 3]);
+    /// Beside the stride of a `PtrAdd`: the sum does not wrap as unsigned.
+    pub const NO_WRAP: u32 = 1 << 31;
 
     #[inline]
     pub const fn new(opcode: Opcode, ty: Type, [a, b, c]: [u32; 3]) -> Self {
@@ -50,6 +52,12 @@ impl Inst {
     #[inline]
     pub const fn detail(&self) -> u32 {
         self.words[2].0
+    }
+
+    /// The bytes to an element, for a `PtrAdd`.
+    #[inline]
+    pub const fn stride(&self) -> u32 {
+        self.detail() & !Self::NO_WRAP
     }
 
     /// The low 64 bits of a `Const`, or the offset of a `Global`.

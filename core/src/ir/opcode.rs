@@ -374,7 +374,7 @@ opcodes! {
         PowI "powi",
         /// A float times two to the power of an integer, lanewise.
         Ldexp "ldexp",
-        /// `pointer + sign_extend(index) * detail`, lanewise. Not in the DAG.
+        /// `pointer + sign_extend(index) * stride`, lanewise; detail: see `Inst::stride`. Not in the DAG.
         #[doc(hidden)] PtrAdd "ptradd",
         /// `vector, index -> lane`. The index is an unsigned integer; past the end gives poison.
         #[doc(hidden)] ExtractLane "extract_lane",

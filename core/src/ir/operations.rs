@@ -128,8 +128,19 @@ impl Builder<'_> {
         self.element(pointer, bytes, 1)
     }
 
+    /// The address of a field, `bytes` into the object at `pointer`. Unlike [`offset`](Self::offset) it cannot wrap,
+    /// which lets WebAssembly fold it into a load or a store.
+    pub fn field(&mut self, pointer: Value, bytes: u32) -> Value {
+        let bytes = self.int(Type::I64, bytes.into());
+        self.instruction(Opcode::PtrAdd, self.type_of(pointer), &[pointer, bytes], Inst::NO_WRAP | 1)
+    }
+
     /// The address of the element at the signed `index`, in an array at `pointer` with `stride` bytes to an element.
     pub fn element(&mut self, pointer: Value, index: Value, stride: u32) -> Value {
+        self.attempt((), |_| {
+            ensure!(stride < Inst::NO_WRAP, Limit, "a stride passes the limit of 2 GiB");
+            Ok(())
+        });
         self.instruction(Opcode::PtrAdd, self.type_of(pointer), &[pointer, index], stride)
     }
 }

@@ -82,7 +82,7 @@ impl Function<'_> {
             Branch => write!(f, ", b{second}, b{detail}"),
             ICmp => write!(f, " {:?}", IntCondition::from_raw(detail)),
             FCmp => write!(f, " {:?}", FloatCondition::from_raw(detail)),
-            PtrAdd if detail != 1 => write!(f, " * {detail}"),
+            PtrAdd if inst.stride() != 1 => write!(f, " * {}", inst.stride()),
             Reduce | ReduceOrdered => write!(f, " by {}", Opcode::from_raw(detail).name()),
             LifetimeStart | LifetimeEnd => write!(f, " slot{detail}"),
             ThreadLocal => write!(f, " @{}", inst.symbol().index()),

@@ -7,10 +7,11 @@ use crate::limits;
 const ELEMENT_BITS: u32 = 13;
 const ELEMENT: u32 = (1 << ELEMENT_BITS) - 1;
 const FIRST_FLOAT: u32 = limits::INTEGER_BITS + 1;
+const FIRST_REFERENCE: u32 = FIRST_FLOAT + 32;
 const FIRST_POINTER: u32 = FIRST_FLOAT + 64;
 const ADDRESS_SPACES: u32 = 1024;
 
-/// The type of a value: an integer, a float, a pointer, or a fixed vector of one of those.
+/// The type of a value: an integer, a float, a pointer, a fixed vector of one of those, or a reference.
 // The low bits name the element, and are the width itself for an integer. The rest count lanes; zero is a scalar.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Type(u32);
@@ -76,6 +77,11 @@ impl Type {
     /// A pointer in the default address space. The target sets its width.
     pub const PTR: Self = Self(FIRST_POINTER);
 
+    /// WebAssembly's reference to something of the host. Zero is its only constant, and memory cannot hold it.
+    pub const EXTERNREF: Self = Self(FIRST_REFERENCE);
+    /// WebAssembly's reference to a function, which can also be called.
+    pub const FUNCREF: Self = Self(FIRST_REFERENCE + 1);
+
     /// An integer of `bits` bits, if that is from 1 to [`limits::INTEGER_BITS`].
     pub const fn int(bits: u32) -> Option<Self> {
         if bits >= 1 && bits <= limits::INTEGER_BITS { Some(Self(bits)) } else { None }
@@ -89,7 +95,11 @@ impl Type {
     /// A vector of `lanes` of this scalar, if it is within [`limits::LANES`] and [`limits::VECTOR_BITS`].
     pub const fn vector(self, lanes: u32) -> Option<Self> {
         let fits = lanes >= 1 && lanes <= limits::LANES && lanes * self.lane_bits() <= limits::VECTOR_BITS;
-        if fits && self.0 != 0 && !self.is_vector() { Some(self.with_lanes(lanes)) } else { None }
+        if fits && self.0 != 0 && !self.is_vector() && !self.is_reference() {
+            Some(self.with_lanes(lanes))
+        } else {
+            None
+        }
     }
 
     /// The type of one lane; a scalar is its own lane.
@@ -146,16 +156,20 @@ impl Type {
         if self.is_float() { Some(FloatFormat::ALL[(self.lane().0 - FIRST_FLOAT) as usize]) } else { None }
     }
 
+    pub const fn is_reference(self) -> bool {
+        matches!(self, Self::EXTERNREF | Self::FUNCREF)
+    }
+
     pub const fn address_space(self) -> u32 {
         self.lane().0.saturating_sub(FIRST_POINTER)
     }
 
-    /// Bits in one lane. A pointer counts as 64, the room that its constants take in the IR.
+    /// Bits in one lane. A pointer or a reference counts as 64, the room that its constants take in the IR.
     #[inline]
     pub const fn lane_bits(self) -> u32 {
         match self.float_format() {
             Some(format) => format.bits(),
-            None if self.is_pointer() => 64,
+            None if self.lane().0 >= FIRST_REFERENCE => 64,
             None => self.lane().0,
         }
     }
@@ -205,6 +219,8 @@ impl fmt::Display for Type {
             Self::VOID => f.write_str("void"),
             Self::PTR => f.write_str("ptr"),
             Self::BF16 => f.write_str("bf16"),
+            Self::EXTERNREF => f.write_str("externref"),
+            Self::FUNCREF => f.write_str("funcref"),
             lane if lane.is_pointer() => write!(f, "ptr{}", lane.address_space()),
             lane => write!(f, "{}{}", if lane.is_int() { 'i' } else { 'f' }, lane.lane_bits()),
         }

@@ -81,6 +81,12 @@ impl Legality {
         self.description.word
     }
 
+    /// The flags of an `Add` that stays within an object. Only a target whose offsets do not wrap needs any.
+    #[inline]
+    pub const fn field_flags(&self) -> u64 {
+        if self.description.offsets_wrap { 0 } else { crate::Flags::NO_UNSIGNED_WRAP.0 as u64 }
+    }
+
     /// The widest legal integer.
     pub const fn limb(&self) -> Type {
         if self.types.meets(Types::I64) { Type::I64 } else { Type::I32 }

@@ -69,8 +69,7 @@ impl Place {
     }
 
     fn operands(self, dag: &mut Dag, memory_type: Type) -> (Val, u64) {
-        let address =
-            if self.offset == 0 { self.address } else { dag.binary_with(Add, self.address, self.offset.into()) };
+        let address = if self.offset == 0 { self.address } else { dag.field(self.address, self.offset.into()) };
         (address, memory_aux(memory_type, self.access.at_offset(self.offset)))
     }
 }

@@ -31,6 +31,8 @@ impl Types {
     pub const F80: Self = Self::one(Type::F80);
     pub const F128: Self = Self::one(Type::F128);
     pub const VOID: Self = Self::one(Type::VOID);
+    /// Both kinds of reference.
+    pub const REFERENCES: Self = Self(1 << 31);
     /// `i32` and `i64`.
     pub const INTS: Self = Self::I32.or(Self::I64);
     /// `f32` and `f64`.
@@ -62,6 +64,7 @@ impl Types {
             Type::F80 => 10,
             Type::F128 => 11,
             Type::VOID => 12,
+            Type::EXTERNREF | Type::FUNCREF => 31,
             _ => return Self::NONE,
         };
         if !ty.is_vector() {
@@ -233,10 +236,16 @@ pub struct Description {
     pub rules: &'static [Rule],
     /// Sees a node whose action is `Custom`, before it is in the DAG.
     pub custom: fn(&mut Dag<'_>, &Node) -> Lowering,
+    /// Sees a `BuildVector` before anything is legalized, when optimizing, and may give a better value for it.
+    pub improve_vector: fn(&mut Dag<'_>, &Node) -> Option<Val>,
     /// For tests: sets the words of both results of a `Target` node from those of its operands, or returns false.
     pub evaluate: Option<TargetEvaluator>,
     /// The types in memory that may lie at any address.
     pub unaligned: Types,
+    /// Whether an access adds its offset modulo the size of memory. If not, it takes only sums that cannot wrap.
+    pub offsets_wrap: bool,
+    /// Whether to keep the division of a scalar by a constant, because what runs the code improves it anyway.
+    pub keeps_divisions: bool,
     /// Bits in the narrowest `CmpXchg`; narrower atomic updates loop on the word around them.
     pub narrowest_atomic: u32,
     /// Bits in the widest atomic access; wider ones call the runtime.
@@ -263,8 +272,11 @@ impl Description {
         wide_vector_bits: 256,
         rules: &[],
         custom: |_, _| Lowering::Expand,
+        improve_vector: |_, _| None,
         evaluate: None,
         unaligned: Types::NONE,
+        offsets_wrap: true,
+        keeps_divisions: false,
         narrowest_atomic: 8,
         widest_atomic: 32,
         inline_stores: 8,

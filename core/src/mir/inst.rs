@@ -227,6 +227,10 @@ impl Draft {
         self.immediates.clear();
     }
 
+    pub fn is_full(&self) -> bool {
+        self.operands.is_full()
+    }
+
     /// Raises the size of the data to `bytes`.
     #[inline]
     pub fn widen(&mut self, bytes: u32) {

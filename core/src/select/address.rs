@@ -79,7 +79,7 @@ impl Selector<'_, '_, '_> {
             (Opcode::ZExt | Opcode::SExt, _) if is_plain(&address) && address.index.is_some() => {
                 self.absorb_index(Address { base: address.index, index: Some(base), ..address })
             }
-            _ if !is_sum(node) => None,
+            _ if !is_sum(node) || !self.legality.description.offsets_wrap && self.may_wrap(node) => None,
             (_, Some(offset))
                 if !is_wanted
                     || self.node(left).inline_operands().is_empty() && self.node(left).opcode != Opcode::Input =>
@@ -116,6 +116,12 @@ impl Selector<'_, '_, '_> {
     fn small_number(&self, value: Val) -> Option<i32> {
         let node = self.node(value);
         (node.opcode == Opcode::Const).then(|| i32::try_from(sign_extend(node.aux, node.ty.lane_bits())).ok())?
+    }
+
+    fn may_wrap(&self, sum: &Node) -> bool {
+        let is_in_object =
+            matches!(self.node(sum.args[0]).opcode, Opcode::SlotAddress | Opcode::Temporary | Opcode::Global);
+        sum.opcode == Opcode::Add && !is_in_object && !sum.flags().contains(Flags::NO_UNSIGNED_WRAP)
     }
 
     /// Whether later code wants `value` in a register, so that folding it would only keep its operands alive.

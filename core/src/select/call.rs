@@ -20,7 +20,7 @@ const INLINE_COPY: u32 = 128;
 pub(super) struct Call {
     pub callee: Val,
     pub param_count: usize,
-    pub is_variadic: bool,
+    pub fixed_params: Option<usize>,
     pub is_tail: bool,
     /// The first of consecutive registers for the parts of all results; none if they are not wanted.
     pub results: VReg,
@@ -102,6 +102,10 @@ impl Selector<'_, '_, '_> {
             && callee.results.iter().all(|result| self.is_simple(result.ty()))
             && callee.results.len() <= 1;
         let in_memory = returns_in_memory(self.target, callee.results)?;
+        if let Some(stack) = self.target.operand_stack() {
+            return super::operand_stack::allows_tail_call(stack, &callee, forwards, tail)
+                .map(|is_allowed| if is_allowed { call } else { Value::NONE });
+        }
         let stack = self.stack_bytes(&callee, in_memory)?;
         if tail == TailCall::Required {
             ensure!(own.fixed_params.is_none(), Unsupported, "a required tail call cannot forward variadic arguments");
@@ -152,6 +156,9 @@ impl Selector<'_, '_, '_> {
             for position in results.clone() {
                 call.results = call.results.min(self.new_registers(self.params[position].ty())?);
             }
+        }
+        if let Some(stack) = self.target.operand_stack() {
+            return self.call_with_operands(stack, call, in_memory);
         }
         let result_address = match self.result_address {
             Some(own) if in_memory && call.is_tail => Some(self.input(self.legality.word(), Source::Register(own))?),
@@ -212,7 +219,7 @@ impl Selector<'_, '_, '_> {
             draft.operand(if call.is_tail { callee.fixed(abi.tail_callee) } else { callee });
         }
         let (mut parts, (mut cursor, hidden)) =
-            (Parts::of(0..call.param_count), self.first_cursor(call.is_variadic, result_address.is_some())?);
+            (Parts::of(0..call.param_count), self.first_cursor(call.fixed_params.is_some(), result_address.is_some())?);
         if let Some((Location::Reg(reg), address)) = hidden.zip(result_address) {
             self.pass(&mut draft, address, reg)?;
         }
@@ -223,7 +230,7 @@ impl Selector<'_, '_, '_> {
                 self.pass_part(&mut draft, part, reg)?;
             }
         }
-        if let Some((reg, bank)) = abi.variadic_count.filter(|_| call.is_variadic) {
+        if let Some((reg, bank)) = abi.variadic_count.filter(|_| call.fixed_params.is_some()) {
             let count = self.number(Type::I32, cursor.registers[bank].into())?;
             self.pass(&mut draft, count, reg)?;
         }
@@ -319,7 +326,7 @@ impl Selector<'_, '_, '_> {
             area
         };
         let (mut parts, (mut cursor, _)) =
-            (Parts::of(0..call.param_count), self.first_cursor(call.is_variadic, results_in_memory)?);
+            (Parts::of(0..call.param_count), self.first_cursor(call.fixed_params.is_some(), results_in_memory)?);
         while let Some(part) = parts.next(&self.params, self.legality) {
             let (param, mark) = (self.params[part.param], self.sketches.len());
             let Location::Stack(offset) = self.target.locate_param(&mut cursor, param, part.layout, part.within)?
@@ -340,7 +347,7 @@ impl Selector<'_, '_, '_> {
     }
 
     /// A long copy is a `MemCopy` node, which every target selects without a call.
-    fn copy_bytes(&mut self, to: Val, from: Val, bytes: u32, alignment: u32) -> Result {
+    pub fn copy_bytes(&mut self, to: Val, from: Val, bytes: u32, alignment: u32) -> Result {
         if bytes <= INLINE_COPY {
             return self.copy_in_line(to, from, bytes, Access::aligned(alignment.min(8)));
         }
@@ -352,6 +359,9 @@ impl Selector<'_, '_, '_> {
     /// Returns the selector's `arguments` as its `params`.
     #[inline(never)]
     pub fn ret(&mut self) -> Result {
+        if self.target.operand_stack().is_some() {
+            return self.return_operands();
+        }
         let (abi, word) = (self.target.abi(), self.legality.word());
         let (mut draft, results) = (Draft::new(abi.ret), 0..self.params.len());
         let explicit = self.function.signature().params.iter().position(|param| param.is_struct_result());

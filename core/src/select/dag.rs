@@ -137,7 +137,7 @@ impl Selector<'_, '_, '_> {
         let node = self.dag.node(value);
         let (callee, info) = (self.dag.operand(node, 0), CallInfo::from_raw(node.aux));
         self.gather_arguments(value, 1)?;
-        let (is_variadic, is_tail) = (info.fixed_params.is_some(), info.tail == TailCall::Required);
-        self.call(Call { callee, param_count: info.params.into(), is_variadic, is_tail, results })
+        let (fixed_params, is_tail) = (info.fixed_params.map(usize::from), info.tail == TailCall::Required);
+        self.call(Call { callee, param_count: info.params.into(), fixed_params, is_tail, results })
     }
 }

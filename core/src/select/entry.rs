@@ -20,6 +20,9 @@ impl Selector<'_, '_, '_> {
     /// Defines the parameters that are named, at the very start of the function.
     #[inline(never)]
     pub fn receive_params(&mut self) -> Result {
+        if let Some(stack) = self.target.operand_stack() {
+            return self.receive_operands(stack);
+        }
         let signature = self.function.signature();
         let (mut entry, mut parts) = (Draft::new(Header::ENTRY), Parts::of(0..signature.params.len()));
         let (mut cursor, hidden) =

@@ -196,11 +196,12 @@ impl Selector<'_, '_, '_> {
         let (mut offset, mut scaled) = (0u64, None);
         for _ in 0..ADDRESS_DEPTH {
             let inst = self.function.inst(value);
-            if let Some((base, more)) = constant_offset(self.function, value) {
+            if let Some((base, more)) = constant_offset(self.function, self.legality, value) {
                 (value, offset) = (base, offset.wrapping_add(more));
             } else if inst.opcode() == Opcode::PtrAdd
                 && scaled.is_none()
-                && matches!(inst.detail(), 1 | 2 | 4 | 8)
+                && self.legality.description.offsets_wrap
+                && matches!(inst.stride(), 1 | 2 | 4 | 8)
                 && self.function.type_of(inst.words[1]) == self.legality.word()
                 && self.is_unnamed_in_block(value)
             {
@@ -213,7 +214,7 @@ impl Selector<'_, '_, '_> {
         if let Some(index) = scaled {
             address = self.sketch(Opcode::Add, self.legality.word(), &[address, index], 0)?;
         }
-        if offset == 0 { Ok(address) } else { self.with_number(Opcode::Add, address, offset) }
+        self.field(address, offset)
     }
 
     fn is_unnamed_in_block(&self, value: Value) -> bool {
@@ -224,7 +225,7 @@ impl Selector<'_, '_, '_> {
     fn scaled_index(&mut self, sum: &Inst) -> Result<Val> {
         let index = self.rich_operand(sum, 1, Extension::Sign)?;
         let index = self.resized(index, self.legality.word(), Opcode::SExt)?;
-        match sum.detail() {
+        match sum.stride() {
             1 => Ok(index),
             stride if stride.is_power_of_two() => self.with_number(Opcode::Shl, index, stride.ilog2().into()),
             stride => self.with_number(Opcode::Mul, index, stride.into()),
@@ -358,11 +359,11 @@ impl Selector<'_, '_, '_> {
         }
         self.list_arguments(signature.params, &operands[1..])?;
         self.params.extend_from_slice(signature.results)?;
-        let (callee, is_variadic) = (self.leaf(operands[0])?, signature.fixed_params.is_some());
+        let (callee, fixed_params) = (self.leaf(operands[0])?, signature.fixed_params);
         self.call(Call {
             callee,
             param_count: signature.params.len(),
-            is_variadic,
+            fixed_params,
             is_tail: value == self.tail_call,
             results: first,
         })?;
@@ -386,7 +387,7 @@ impl Selector<'_, '_, '_> {
         self.list_arguments(&params, &[to, from, bytes])?;
         self.arguments[2] = self.resized(self.arguments[2], word, Opcode::ZExt)?;
         let callee = self.sketch(Opcode::RuntimeAddress, word, &[], Runtime::untyped(opcode).raw().into())?;
-        self.call(Call { callee, param_count: params.len(), is_variadic: false, is_tail: false, results: VReg::NONE })?;
+        self.call(Call { callee, param_count: params.len(), fixed_params: None, is_tail: false, results: VReg::NONE })?;
         Ok(true)
     }
 }

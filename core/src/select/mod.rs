@@ -13,6 +13,7 @@ mod intrinsic;
 pub mod leaves;
 mod lifetimes;
 mod matcher;
+mod operand_stack;
 mod rules;
 mod sketch;
 mod translate;

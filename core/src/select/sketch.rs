@@ -82,7 +82,17 @@ impl Selector<'_, '_, '_> {
     }
 
     pub fn offset_by(&mut self, address: Val, offset: u32) -> Result<Val> {
-        if offset == 0 { Ok(address) } else { self.with_number(Opcode::Add, address, offset.into()) }
+        self.field(address, offset.into())
+    }
+
+    /// As [`Dag::field`](crate::dag::Dag::field).
+    #[inline]
+    pub fn field(&mut self, address: Val, offset: u64) -> Result<Val> {
+        if offset == 0 {
+            return Ok(address);
+        }
+        let number = self.number(self.legality.word(), offset)?;
+        self.sketch(Opcode::Add, self.legality.word(), &[address, number], self.legality.field_flags())
     }
 
     /// A load of `memory`, zero-extended if that is narrower than `ty`.

@@ -7,6 +7,7 @@ use super::sketch::Source;
 use crate::dag::{Dag, Val};
 use crate::error::Result;
 use crate::ir::{Function, Inst, Intrinsic, Opcode, TailCall, Type, Value};
+use crate::legalize::Legality;
 use crate::support::sign_extend;
 
 /// How many constant offsets from other blocks are added up again for one address.
@@ -125,14 +126,15 @@ impl Importer<'_> {
     fn address(&self, dag: &mut Dag<'_>, mut value: Value) -> Val {
         let mut offset = 0u64;
         for _ in 0..SUNK_OFFSETS {
-            let Some((base, more)) = constant_offset(self.function, value).filter(|_| self.local(value).is_none())
+            let Some((base, more)) =
+                constant_offset(self.function, dag.legality, value).filter(|_| self.local(value).is_none())
             else {
                 break;
             };
             (value, offset) = (base, offset.wrapping_add(more));
         }
         let base = self.value(dag, value);
-        if offset == 0 { base } else { dag.binary_with(Opcode::Add, base, offset) }
+        if offset == 0 { base } else { dag.field(base, offset) }
     }
 
     /// A condition. A comparison from another block is made again here, next to what reads its flags.
@@ -175,8 +177,9 @@ impl Importer<'_> {
             Opcode::PtrAdd => {
                 let index = dag.operation(resize(dag.ty(operands[1]), ty), ty, &operands[1..2], 0)[0];
                 let offset =
-                    if inst.detail() == 1 { index } else { dag.binary_with(Opcode::Mul, index, inst.detail().into()) };
-                [dag.add(operands[0], offset), Val::NONE]
+                    if inst.stride() == 1 { index } else { dag.binary_with(Opcode::Mul, index, inst.stride().into()) };
+                let flags = if inst.detail() & Inst::NO_WRAP != 0 { dag.legality.field_flags() } else { 0 };
+                [dag.make(Opcode::Add, ty, &[operands[0], offset], flags), Val::NONE]
             }
             Opcode::Shuffle => [dag.shuffle(operands[0], operands[1], self.function.mask(inst)), Val::NONE],
             _ => {
@@ -223,11 +226,12 @@ fn resize(from: Type, to: Type) -> Opcode {
     if from.lane_bits() > to.lane_bits() { Opcode::Trunc } else { Opcode::SExt }
 }
 
-/// The pointer and the bytes, if `value` is a scalar pointer plus a constant.
+/// The pointer and the bytes, if `value` is a scalar pointer plus a constant that an access can add instead.
 #[inline]
-pub(super) fn constant_offset(function: &Function<'_>, value: Value) -> Option<(Value, u64)> {
-    let inst = function.inst(value);
+pub(super) fn constant_offset(function: &Function<'_>, legality: &Legality, value: Value) -> Option<(Value, u64)> {
+    let inst = Some(function.inst(value))
+        .filter(|inst| legality.description.offsets_wrap || inst.detail() & Inst::NO_WRAP != 0)?;
     let index = (inst.opcode() == Opcode::PtrAdd && !inst.ty().is_vector()).then(|| function.inst(inst.words[1]))?;
     let bits = (index.opcode() == Opcode::Const).then(|| sign_extend(index.bits(), index.ty().bits()))?;
-    Some((inst.words[0], (bits as u64).wrapping_mul(inst.detail().into())))
+    Some((inst.words[0], (bits as u64).wrapping_mul(inst.stride().into())))
 }

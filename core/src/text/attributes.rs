@@ -15,6 +15,8 @@ const UNSUPPORTED: Fault = fault!(Unsupported, "unsupported attribute");
 pub struct FunctionAttributes<'s> {
     pub cpu: Option<&'s [u8]>,
     pub features: Option<&'s [u8]>,
+    /// The module and the name to import from, and the name to export as.
+    pub outside_names: [Option<&'s [u8]>; 3],
     pub optimize_none: bool,
     pub cold: bool,
     pub returns_twice: bool,
@@ -84,6 +86,9 @@ impl<'s> FunctionAttributes<'s> {
         match (key, value) {
             (b"target-cpu", _) => self.cpu = Some(value),
             (b"target-features", _) => self.features = Some(value),
+            (b"wasm-import-module", _) => self.outside_names[0] = Some(value),
+            (b"wasm-import-name", _) => self.outside_names[1] = Some(value),
+            (b"wasm-export-name", _) => self.outside_names[2] = Some(value),
             (b"frame-pointer", b"non-leaf" | b"non-leaf-no-reserve") => self.frame_pointer_unless_leaf = true,
             (b"frame-pointer", _) => self.frame_pointer = value != b"none",
             (b"no-jump-tables", b"true") => self.no_jump_tables = true,
@@ -110,6 +115,7 @@ impl<'s> FunctionAttributes<'s> {
         *self = Self {
             cpu: other.cpu.or(self.cpu),
             features: other.features.or(self.features),
+            outside_names: core::array::from_fn(|index| other.outside_names[index].or(self.outside_names[index])),
             optimize_none: self.optimize_none | other.optimize_none,
             cold: self.cold | other.cold,
             returns_twice: self.returns_twice | other.returns_twice,

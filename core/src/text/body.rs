@@ -141,6 +141,16 @@ impl<'s> FunctionReader<'s> {
         }
     }
 
+    /// The signature of the function `id`, which need not be defined.
+    pub fn signature_of(&mut self, module: &mut Module<'s>, id: GlobalId) -> Result<Signature<'_>, TextError<'s>> {
+        let Some(header) = module.globals.get(id.index()).and_then(|global| global.header) else {
+            return Err(TextError::at_token(&[], 0, fault!(Invalid, "the module has no such function")));
+        };
+        let (source, mut text) = (module.source, module.cursor(&(header.start..header.body.end)));
+        self.signature(&mut text, &mut module.types, header)
+            .map_err(|fault| TextError::at_token(source, text.at, fault))
+    }
+
     /// Places an error about the latest function at the instruction that it names, or else at the function.
     pub fn locate(&self, error: Error) -> TextError<'s> {
         let made = |value: Value| self.statements.iter().take_while(|&&(first, _)| first <= value).last();

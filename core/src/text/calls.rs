@@ -22,6 +22,7 @@ pub struct Argument<'s> {
 /// What the text says of a call before its callee.
 struct Site {
     tail: TailCall,
+    callee: Type,
     convention: Convention,
     result: Ty,
     result_attributes: ParamAttributes,
@@ -34,7 +35,13 @@ impl<'s> Body<'_, 's, '_> {
         let flags = attributes::flags(&mut self.text)?;
         let convention = attributes::supported(attributes::convention(&mut self.text)?, &mut self.text)?;
         let result_attributes = ParamAttributes::parse(&mut self.text, &mut self.module.types)?;
-        attributes::default_address_space(&mut self.text)?;
+        let space = super::types::address_space(&mut self.text)?;
+        let callee = space.map_or(Type::PTR, |pointer| self.module.types.data_layout.meaning_of(pointer));
+        ensure!(
+            matches!(callee, Type::PTR | Type::FUNCREF),
+            Unsupported,
+            "only pointers may name another address space"
+        );
         let ty = self.ty()?;
         let (result, fixed_arguments) = match self.module.types.composite(ty) {
             Some(Composite::Function { result, params, variadic }) => (result, variadic.then_some(params.len())),
@@ -51,7 +58,7 @@ impl<'s> Body<'_, 's, '_> {
         } else if self.text.eat_word(b"asm") {
             self.empty_assembly(result, at)?
         } else {
-            self.function_call(&Site { tail, convention, result, result_attributes, fixed_arguments })?
+            self.function_call(&Site { tail, callee, convention, result, result_attributes, fixed_arguments })?
         };
         Ok((result != Ty::VOID).then(|| self.gather(result, first_result)))
     }
@@ -107,7 +114,7 @@ impl<'s> Body<'_, 's, '_> {
 
     /// Returns where the results start in `tables.values`.
     fn function_call(&mut self, site: &Site) -> Result<usize> {
-        let (at, callee) = (self.text.at, self.operand(Type::PTR)?);
+        let (at, callee) = (self.text.at, self.operand(site.callee)?);
         self.arguments(site.tail)?;
         let attributes = self.call_attributes(false)?;
         let header = self.header_of(callee);

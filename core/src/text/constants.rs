@@ -189,7 +189,7 @@ impl<'s> Module<'s> {
             [] if text.peek() == b'@' => return self.address(text, ty).map(Some),
             b"dso_local_equivalent" | b"no_cfi" | b"blockaddress" => return self.address(text, ty).map(Some),
             b"zeroinitializer" => ZERO,
-            b"null" if ty.is_pointer() => ZERO,
+            b"null" if ty.is_pointer() || ty.is_reference() => ZERO,
             b"false" if ty == Type::I1 => ZERO,
             b"true" if ty == Type::I1 => self.expression.word(ty, 1),
             b"undef" | b"poison" => Term::Undefined,

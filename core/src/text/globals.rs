@@ -6,7 +6,7 @@ use super::attributes::{FunctionAttributes, ParamAttributes};
 use super::cursor::Name;
 use super::types::Ty;
 use crate::index_type;
-use crate::ir::{Convention, Symbol};
+use crate::ir::{Convention, Symbol, Type};
 
 index_type! {
     /// A place in [`Module::globals`](super::Module::globals), and the number of that global's [`Symbol`].
@@ -64,9 +64,22 @@ pub struct Global<'s> {
     pub comdat: Option<&'s [u8]>,
     /// In bytes. One for a function that asks for none.
     pub alignment: u32,
+    /// Where a variable is kept.
+    pub storage: Storage,
     /// What defines it.
     pub contents: Contents<'s>,
     pub(super) header: Option<&'s Header<'s>>,
+}
+
+/// Where a variable is kept.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Storage {
+    /// At an address.
+    Memory,
+    /// In one of WebAssembly's globals.
+    Global(Type),
+    /// In one of its tables, with this many entries at first.
+    Table(Type, u32),
 }
 
 /// What defines a global.
@@ -173,6 +186,11 @@ impl<'s> Global<'s> {
     /// A function's `"target-features"`.
     pub fn target_features(&self) -> Option<&'s [u8]> {
         self.header?.attributes.features
+    }
+
+    /// A function's `"wasm-import-module"`, `"wasm-import-name"` and `"wasm-export-name"`.
+    pub fn outside_names(&self) -> [Option<&'s [u8]>; 3] {
+        self.header.map_or([None; 3], |header| header.attributes.outside_names)
     }
 
     /// Whether it is a function marked `optnone`.

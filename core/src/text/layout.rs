@@ -25,6 +25,8 @@ pub struct DataLayout<'s> {
     /// The default address space comes first.
     pointers: Vec<'s, PointerRule>,
     pub aggregate_alignment: u32,
+    /// The target is WebAssembly: address space 1 has variables outside memory, and 10 and 20 stand for references.
+    pub has_references: bool,
 }
 
 /// What holds until a layout says otherwise, by the language reference.
@@ -33,15 +35,19 @@ const DEFAULTS: &[u8] = b"p:64:64-i1:8-i8:8-i16:16-i32:32-i64:32-f16:16-f32:32-f
 const MOST_ENTRIES: usize = 64;
 
 impl<'s> DataLayout<'s> {
-    pub fn parse(description: &[u8], bump: &'s Bump) -> Result<Self> {
-        let mut layout = Self { rules: Vec::new_in(bump), pointers: Vec::new_in(bump), aggregate_alignment: 1 };
+    /// `usual` is the target's own description.
+    pub fn parse(description: &[u8], usual: &str, bump: &'s Bump) -> Result<Self> {
+        let has_references = usual.ends_with("-ni:1:10:20");
+        let mut layout =
+            Self { rules: Vec::new_in(bump), pointers: Vec::new_in(bump), aggregate_alignment: 1, has_references };
         let entries = [DEFAULTS, description].into_iter().flat_map(|text| text.split(|&byte| byte == b'-'));
         for (count, entry) in entries.enumerate() {
             ensure!(count < MOST_ENTRIES, Limit, "the data layout passes the limit on entries");
             layout.apply(entry)?;
         }
         // The IR has one width of pointer. The reader refuses the spaces from 256 up where they are used.
-        let mut plain = layout.pointers.iter().filter(|rule| rule.address_space < 256);
+        let is_plain = |space: u32| space < 256 && !(has_references && matches!(space, 10 | 20));
+        let mut plain = layout.pointers.iter().filter(|rule| is_plain(rule.address_space));
         let are_alike = plain.all(|rule| rule.bits == layout.pointers[0].bits);
         ensure!(are_alike, Unsupported, "address spaces whose pointers differ in width are not supported");
         Ok(layout)
@@ -76,6 +82,21 @@ impl<'s> DataLayout<'s> {
             _ => return Err(MALFORMED),
         }
         Ok(())
+    }
+
+    /// The reference that `pointer` stands for, or else `pointer`.
+    pub fn meaning_of(&self, pointer: Type) -> Type {
+        match pointer.address_space() {
+            10 if self.has_references => Type::EXTERNREF,
+            20 if self.has_references => Type::FUNCREF,
+            _ => pointer,
+        }
+    }
+
+    /// Whether a `pointer` names a variable outside memory.
+    #[inline]
+    pub fn is_outside_memory(&self, pointer: Type) -> bool {
+        self.has_references && Some(pointer) == Type::pointer(1)
     }
 
     fn pointer(&self, ty: Type) -> PointerRule {

@@ -7,7 +7,7 @@ use super::instructions::single;
 use super::types::{Layout, Step, Ty};
 use super::{GlobalId, numbers};
 use crate::error::Result;
-use crate::ir::{Access, AtomicOp, Function, Opcode, Ordering, Type, Value};
+use crate::ir::{Access, AtomicOp, Flags, Function, Inst, Opcode, Ordering, Type, Value};
 use crate::support::sign_extend;
 use crate::{ensure, fault};
 
@@ -43,6 +43,12 @@ impl<'s> Body<'_, 's, '_> {
 
     #[inline]
     pub fn add_bytes(&mut self, pointer: Value, bytes: i64) -> Value {
+        self.add_bytes_with(pointer, bytes, 0)
+    }
+
+    /// `promise` is zero or [`Inst::NO_WRAP`].
+    #[inline]
+    fn add_bytes_with(&mut self, pointer: Value, bytes: i64, promise: u32) -> Value {
         if bytes == 0 {
             return pointer;
         }
@@ -53,7 +59,7 @@ impl<'s> Body<'_, 's, '_> {
         let word = if base.ty().is_pointer() { self.word_type(base.ty()) } else { Type::I64 };
         let bytes = self.word_constant(word, bytes as u64);
         let bytes = self.spread(bytes, base.ty());
-        self.builder.instruction(Opcode::PtrAdd, base.ty(), &[pointer, bytes], 1)
+        self.builder.instruction(Opcode::PtrAdd, base.ty(), &[pointer, bytes], promise | 1)
     }
 
     pub fn add_scaled(&mut self, pointer: Value, mut index: Value, stride: u64) -> Value {
@@ -78,9 +84,9 @@ impl<'s> Body<'_, 's, '_> {
     }
 
     pub fn get_element_ptr(&mut self) -> Result<Local> {
-        if !self.text.eat_word(b"inbounds") || !self.text.eat_word(b"nuw") {
-            attributes::flags(&mut self.text)?;
-        }
+        let mut only_rises = self.text.eat_word(b"inbounds") || self.text.eat_word(b"nusw");
+        let is_unsigned =
+            self.text.eat_word(b"nuw") || attributes::flags(&mut self.text)?.contains(Flags::NO_UNSIGNED_WRAP);
         let mut indexed = self.ty()?;
         self.text.expect(b',')?;
         let (mut ty, mut pointer) = self.typed_operand()?;
@@ -102,11 +108,16 @@ impl<'s> Body<'_, 's, '_> {
             let constant = constant.map(|index| sign_extend(index as u64, index_type.lane_bits()));
             match self.module.types.step(&mut indexed, is_first, constant)? {
                 Step::Bytes(more) => bytes = bytes.wrapping_add(more),
-                Step::Scaled(stride) => pointer = self.add_scaled(pointer, index, stride),
+                Step::Scaled(stride) => {
+                    // Constants are added last, so a negative index after one may lead out of the object first.
+                    only_rises &= bytes == 0;
+                    pointer = self.add_scaled(pointer, index, stride);
+                }
             }
             is_first = false;
         }
-        let pointer = self.add_bytes(pointer, bytes);
+        let cannot_wrap = (is_unsigned || only_rises) && (0..=i32::MAX.into()).contains(&bytes);
+        let pointer = self.add_bytes_with(pointer, bytes, if cannot_wrap { Inst::NO_WRAP } else { 0 });
         Ok(single(ty, self.spread(pointer, ty)))
     }
 
@@ -120,7 +131,13 @@ impl<'s> Body<'_, 's, '_> {
                 alignment = self.text.alignment()?;
             } else if self.text.peek() == b'a' {
                 ensure!(self.text.peek_word() == b"addrspace", Invalid, "expected `align` or a count");
-                attributes::default_address_space(&mut self.text)?;
+                let pointer = super::types::address_space(&mut self.text)?.unwrap_or(Type::PTR);
+                if self.module.types.data_layout.is_outside_memory(pointer)
+                    && self.builder.function().small_constant(count) == Some(1)
+                {
+                    return self.new_local(pointer, ty);
+                }
+                ensure!(pointer == Type::PTR, Unsupported, "only pointers may name another address space");
             } else {
                 count = self.typed_operand()?.1;
             }
@@ -166,9 +183,11 @@ impl<'s> Body<'_, 's, '_> {
     pub fn load(&mut self) -> Result<Local> {
         let (is_atomic, is_volatile) = (self.text.eat_word(b"atomic"), self.text.eat_word(b"volatile"));
         let ty = self.ty()?;
-        let address = self.next_operand()?;
+        self.text.expect(b',')?;
+        let (pointer, address) = self.typed_operand()?;
         let access = self.access(ty, is_atomic, is_volatile)?;
         match ty.leaf() {
+            _ if self.module.types.data_layout.is_outside_memory(pointer) => self.access_variable(address, ty, None),
             Some(leaf) => {
                 self.emit(if is_atomic { Opcode::AtomicLoad } else { Opcode::Load }, leaf, &[address], access.0)
             }
@@ -220,8 +239,13 @@ impl<'s> Body<'_, 's, '_> {
             ensure!(!is_atomic, Invalid, "an atomic access is to an aggregate");
             return self.store_aggregate(ty, is_volatile);
         };
-        let (value, address) = (self.operand(leaf)?, self.next_operand()?);
+        let value = self.operand(leaf)?;
+        self.text.expect(b',')?;
+        let (pointer, address) = self.typed_operand()?;
         let access = self.access(ty, is_atomic, is_volatile)?;
+        if self.module.types.data_layout.is_outside_memory(pointer) {
+            return self.access_variable(address, ty, Some(value)).map(drop);
+        }
         let opcode = if is_atomic { Opcode::AtomicStore } else { Opcode::Store };
         self.builder.instruction(opcode, Type::VOID, &[address, value], access.0);
         Ok(())

@@ -25,11 +25,14 @@ mod numbers;
 mod operands;
 mod outline;
 mod types;
+mod variables;
 
 pub use body::FunctionReader;
 pub use bumpalo::Bump;
 pub use error::TextError;
-pub use globals::{Contents, Data, DataRelocation, Global, GlobalId, LabelId, Linkage, Place, Structor, Visibility};
+pub use globals::{
+    Contents, Data, DataRelocation, Global, GlobalId, LabelId, Linkage, Place, Storage, Structor, Visibility,
+};
 pub use module::Module;
 pub use outline::Outline;
 

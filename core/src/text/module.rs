@@ -10,7 +10,7 @@ use super::layout::DataLayout;
 use super::outline::EntityKind;
 use super::types::Types;
 use super::{
-    Bump, Contents, Data, Global, GlobalId, LabelId, Linkage, Map, Outline, Place, Structor, TextError, Vec,
+    Bump, Contents, Data, Global, GlobalId, LabelId, Linkage, Map, Outline, Place, Storage, Structor, TextError, Vec,
     Visibility, new_map,
 };
 use crate::error::Result;
@@ -60,8 +60,8 @@ impl<'s> Module<'s> {
     pub fn new(outline: Outline<'s>, data_layout: &str) -> Result<Self, TextError<'s>> {
         let Outline { source, bump, entities, groups, comdats, branch_weights, .. } = outline;
         let (at, description) = outline.data_layout.unwrap_or((0, data_layout.as_bytes()));
-        let data_layout =
-            DataLayout::parse(description, bump).map_err(|fault| TextError::at_token(source, at, fault))?;
+        let data_layout = DataLayout::parse(description, data_layout, bump)
+            .map_err(|fault| TextError::at_token(source, at, fault))?;
         let mut module = Self {
             globals: Vec::with_capacity_in(entities.len(), bump),
             constructors: Vec::new_in(bump),
@@ -150,7 +150,7 @@ impl<'s> Module<'s> {
     }
 
     /// Reads the words that say how a global links. The flag is for `available_externally`.
-    fn linking(text: &mut Cursor<'s>) -> Result<(Global<'s>, bool)> {
+    fn linking(&self, text: &mut Cursor<'s>) -> Result<(Global<'s>, bool)> {
         let mut global = Global {
             name: &[],
             linkage: Linkage::External,
@@ -161,12 +161,23 @@ impl<'s> Module<'s> {
             section: None,
             comdat: None,
             alignment: 1,
+            storage: Storage::Memory,
             contents: Contents::Declared,
             header: None,
         };
         let mut is_available_elsewhere = false;
         loop {
-            attributes::default_address_space(text)?;
+            match super::types::address_space(text)? {
+                // The type follows later.
+                Some(space) if self.types.data_layout.is_outside_memory(space) => {
+                    global.storage = Storage::Global(Type::VOID)
+                }
+                space => ensure!(
+                    space.is_none_or(|space| space == Type::PTR),
+                    Unsupported,
+                    "only pointers may name another address space"
+                ),
+            }
             let word = text.peek_word();
             match word {
                 b"private" => global.linkage = Linkage::Private,
@@ -250,7 +261,7 @@ impl<'s> Module<'s> {
         while text.peek() == b'!' {
             text.skip_metadata()?;
         }
-        let (mut global, is_available_elsewhere) = Self::linking(text)?;
+        let (mut global, is_available_elsewhere) = self.linking(text)?;
         let convention = attributes::convention(text)?;
         let result_attributes = ParamAttributes::parse(text, &mut self.types)?;
         let result = self.types.parse(text)?;
@@ -313,7 +324,7 @@ impl<'s> Module<'s> {
     fn name_data(&mut self, text: &mut Cursor<'s>, end: usize) -> Result<Initializer> {
         let name = self.claim_name(text)?;
         text.expect(b'=')?;
-        let (global, is_available_elsewhere) = Self::linking(text)?;
+        let (global, is_available_elsewhere) = self.linking(text)?;
         let id = GlobalId(self.globals.len() as u32);
         self.globals.push(Global { name, ..global });
         Ok(Initializer { global: id, text: text.at..end, is_available_elsewhere })
@@ -326,6 +337,9 @@ impl<'s> Module<'s> {
             b"alias" => global.contents = self.alias(text)?,
             kind @ (b"global" | b"constant") => {
                 let ty = self.types.parse(text)?;
+                if global.storage != Storage::Memory {
+                    global.storage = self.storage_outside_memory(ty)?;
+                }
                 if !text.is_at_end() && !matches!(text.peek(), b',' | b'#') {
                     let data = Data { is_constant: kind == b"constant", ..self.initializer(text, ty)? };
                     global.contents = Contents::Variable(data);

@@ -52,6 +52,7 @@ impl<'s> Body<'_, 's, '_> {
                 let id = self.module.global_named(&mut self.text)?;
                 Ok(self.global_address(id, 0))
             }
+            b'@' if self.module.types.data_layout.is_outside_memory(ty) => self.symbol_outside_memory(),
             _ if ty.is_int()
                 && ty.raw() <= 64
                 && let Some(number) = numbers::short_integer(&mut self.text) =>

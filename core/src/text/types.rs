@@ -183,7 +183,7 @@ impl<'s> Types<'s> {
                     ty = Type::PTR.into();
                 } else if let Some(pointer) = address_space(text)? {
                     text.expect(b'*')?;
-                    ty = pointer.into();
+                    ty = self.data_layout.meaning_of(pointer).into();
                 } else if text.eat(b'(') {
                     let first = self.parts.len();
                     let Some(function) = self.end_function(text, first, ty)? else {
@@ -230,7 +230,7 @@ impl<'s> Types<'s> {
             let found = self.named.get(&text.name()?).copied();
             return found.map_or_else(|| text.blame(at, fault!(Invalid, "a type is not defined")), |ty| Ok(Some(ty)));
         } else {
-            return primitive(text).map(Some);
+            return primitive(text, &self.data_layout).map(Some);
         };
         nest.enter(open).map(|()| None)
     }
@@ -243,7 +243,7 @@ impl<'s> Types<'s> {
                 Ok(Some(self.intern(Composite::Array { count, element: part })))
             }
             Open::Vector(lanes) => {
-                let lane = part.leaf().filter(|lane| !lane.is_vector() && lanes > 0);
+                let lane = part.leaf().filter(|lane| !lane.is_vector() && !lane.is_reference() && lanes > 0);
                 let lane = lane.ok_or(fault!(Invalid, "a vector is not of one or more scalars"))?;
                 let vector =
                     lane.vector(lanes as u32).ok_or(fault!(Limit, "a vector passes the limit of 65,536 bits"))?;
@@ -493,7 +493,7 @@ pub fn address_space(text: &mut Cursor<'_>) -> Result<Option<Type>> {
     Ok(pointer)
 }
 
-fn primitive(text: &mut Cursor<'_>) -> Result<Ty> {
+fn primitive(text: &mut Cursor<'_>, data_layout: &DataLayout<'_>) -> Result<Ty> {
     let word = text.peek_word();
     let (bits, digits) = text.peek_digits(1);
     let ty = match word {
@@ -503,7 +503,7 @@ fn primitive(text: &mut Cursor<'_>) -> Result<Ty> {
         }
         b"ptr" => {
             text.advance(word.len());
-            return Ok(address_space(text)?.unwrap_or(Type::PTR).into());
+            return Ok(data_layout.meaning_of(address_space(text)?.unwrap_or(Type::PTR)).into());
         }
         b"void" => Ty::VOID,
         b"half" => Type::F16.into(),

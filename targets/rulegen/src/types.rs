@@ -8,6 +8,8 @@ pub enum Kind {
     Int,
     Float,
     Brain,
+    Externref,
+    Funcref,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -26,8 +28,9 @@ impl Type {
 
     /// Reads `void`, `i32`, `f64`, `bf16`, `v4i32` and the like.
     pub fn parse(name: &str) -> Option<Self> {
-        if name == "void" {
-            return Some(Self::VOID);
+        let sizeless = [("void", Kind::Void), ("externref", Kind::Externref), ("funcref", Kind::Funcref)];
+        if let Some((_, kind)) = sizeless.into_iter().find(|&(each, _)| each == name) {
+            return Some(Self { kind, ..Self::VOID });
         }
         let (lanes, lane) = match name.strip_prefix('v') {
             Some(rest) => rest.split_at(rest.find(|c: char| !c.is_ascii_digit())?),
@@ -58,6 +61,8 @@ impl Type {
             Kind::Int => format!("Type::I{}", self.lane_bits),
             Kind::Float => format!("Type::F{}", self.lane_bits),
             Kind::Brain => "Type::BF16".into(),
+            Kind::Externref => "Type::EXTERNREF".into(),
+            Kind::Funcref => "Type::FUNCREF".into(),
         };
         if self.lanes == 0 { lane } else { format!("{lane}.with_lanes({})", self.lanes) }
     }

@@ -42,8 +42,12 @@ impl Dag<'_> {
     /// `(x op c) op d` is `x op (c op d)`.
     fn merge_constants(&mut self, node: &Node) -> Option<Val> {
         let [inner, constant, _] = self.matches(node.args[0], node.opcode)?;
-        self.is_constant(constant)
-            .then(|| nest!(self.binary(node.opcode, inner, self.binary(node.opcode, constant, node.args[1]))))
+        let flags =
+            node.aux & self.node(node.args[0]).aux & if node.opcode == Add { self.legality.field_flags() } else { 0 };
+        self.is_constant(constant).then(|| {
+            let merged = self.binary(node.opcode, constant, node.args[1]);
+            self.make(node.opcode, node.ty, &[inner, merged], flags)
+        })
     }
 
     pub(super) fn combine_bitwise(&mut self, node: &mut Node) -> Option<Val> {

@@ -25,6 +25,7 @@ impl Dag<'_> {
                 let bias = nest!(self.lshr(self.sign_fill(a), bits - divisor.ilog2()));
                 nest!(self.ashr(self.add(a, bias), divisor.ilog2()))
             }
+            _ if self.legality.description.keeps_divisions && !ty.is_vector() => return None,
             // Narrow integers come back once they are promoted.
             _ if bits > 64 || self.legality.container(ty) != ty => return None,
             _ if is_exact => {

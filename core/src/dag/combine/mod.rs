@@ -37,7 +37,10 @@ impl Dag<'_> {
             Select => self.combine_select(node),
             Load | LoadZExt | LoadSExt => self.forward_store(node),
             Store | StoreTrunc => self.combine_store(node),
-            Shuffle | BuildVector if !self.rewriting => self.find_splat(node),
+            Shuffle if !self.rewriting => self.find_splat(node),
+            BuildVector if !self.rewriting => {
+                self.find_splat(node).or_else(|| (self.legality.description.improve_vector)(self, node))
+            }
             ExtractLane => self.combine_extraction(node),
             Sin | Cos => self.pair_with_counterpart(node),
             _ => None,

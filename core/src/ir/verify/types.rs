@@ -29,7 +29,8 @@ pub fn instruction(function: &Function<'_>, inst: &Inst) -> Result {
     match inst.opcode() {
         Opcode::Call => {
             let callee = function.signature_of(function.call_site(inst));
-            ensure!(is_pointer(function.type_of(operands[0])), Invalid, "a callee is not a pointer");
+            let ty = function.type_of(operands[0]);
+            ensure!(is_pointer(ty) || ty == Type::FUNCREF, Invalid, "a callee is not a pointer");
             ensure!(agree(callee.params, 1), Invalid, "a call's arguments are not those of its signature");
             signature(&callee)
         }
@@ -55,6 +56,12 @@ pub fn instruction(function: &Function<'_>, inst: &Inst) -> Result {
                 *ty = function.type_of(operand);
                 ensure!(*ty != Type::VOID, Invalid, "an operand is void, or not of this function");
             }
+            let has_reference = inst.ty().is_reference() || types.iter().any(|ty| ty.is_reference());
+            ensure!(
+                !has_reference || matches!(opcode, Opcode::Select | Opcode::Freeze),
+                Invalid,
+                "a reference has no bits to store or to compute with"
+            );
             if !are_types_right(opcode, inst.ty(), types) {
                 return Err(WRONG_TYPES);
             }

@@ -1,0 +1,273 @@
+//! Calls, returns and parameters on a target that passes any number of values on an operand stack.
+//!
+//! The operands are a pointer for results in memory, the parts of the fixed parameters, and a pointer to any further
+//! arguments. The caller makes the copies of those passed by value.
+
+use core::ops::Range;
+
+use super::Selector;
+use super::call::{Call, Part, Parts};
+use super::sketch::Source;
+use crate::dag::Val;
+use crate::error::Result;
+use crate::ir::{Access, Extension, Opcode, Signature, Symbol, TailCall, Type, Value};
+use crate::mir::{Address, Anchor, Draft, Header, Operand, Role, SlotUse, VReg};
+use crate::target::{ArgumentCursor, Location, OperandStack};
+use crate::{Runtime, ensure};
+
+/// Whether a call that ends its function takes the place of the return. `forwards` says that their results agree.
+pub(super) fn allows_tail_call(
+    stack: OperandStack,
+    callee: &Signature<'_>,
+    forwards: bool,
+    tail: TailCall,
+) -> Result<bool> {
+    let uses_frame = callee.fixed_params.is_some() || callee.params.iter().any(|param| param.copied_bytes().is_some());
+    if tail == TailCall::Required {
+        ensure!(stack.has_tail_calls, Unsupported, "a required tail call needs the `tail-call` feature");
+        ensure!(forwards, Unsupported, "a required tail call's signature does not match its caller's");
+        ensure!(!uses_frame, Unsupported, "a required tail call cannot pass `byval` or variadic arguments");
+    }
+    Ok(stack.has_tail_calls && forwards && !uses_frame)
+}
+
+impl Selector<'_, '_, '_> {
+    #[inline(never)]
+    pub fn call_with_operands(&mut self, stack: OperandStack, call: Call, results_in_memory: bool) -> Result {
+        let results = call.param_count..self.params.len();
+        let result_address = match self.result_address {
+            Some(own) if results_in_memory && call.is_tail => {
+                self.input(self.legality.word(), Source::Register(own))?
+            }
+            _ if results_in_memory => {
+                let bytes = self.move_results(results.clone(), Val::NONE, VReg::NONE)?;
+                let address = self.new_temporary(bytes, 16)?;
+                self.move_results(results, address, call.results).map(|_| address)?
+            }
+            _ => Val::NONE,
+        };
+        // The originals of the copies follow the arguments.
+        let originals = self.arguments.len();
+        self.pass_copies(call.param_count)?;
+        let buffer = self.place_further_arguments(call, Val::NONE)?;
+        let buffer = match buffer.stack {
+            0 => self.number(self.legality.word(), 0)?,
+            bytes => self.new_temporary(bytes, buffer.stack_alignment)?,
+        };
+        self.push_arguments(stack, call, result_address, buffer)?;
+        self.call_on_pushed(call, results_in_memory)?;
+        let selected = self.select_pending()?;
+        self.check_selected(selected)?;
+        self.place_further_arguments(call, buffer)?;
+        self.fill_copies(call.param_count, originals)
+    }
+
+    fn new_temporary(&mut self, size: u32, alignment: u32) -> Result<Val> {
+        let slot = self.machine.add_slot(SlotUse { size, alignment, from: self.now.start, to: self.now.end })?;
+        self.frame_address(Anchor::Slot(slot))
+    }
+
+    /// Puts a new slot in the place of each argument that is passed by value, and appends the original.
+    fn pass_copies(&mut self, param_count: usize) -> Result {
+        let mut parts = Parts::of(0..param_count);
+        while let Some(part) = parts.next(&self.params, self.legality) {
+            if let Some((bytes, alignment)) = self.params[part.param].copied_bytes() {
+                let copy = self.new_temporary(bytes, alignment)?;
+                let original = core::mem::replace(&mut self.arguments[part.overall as usize], copy);
+                self.arguments.push(original)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn fill_copies(&mut self, param_count: usize, mut original: usize) -> Result {
+        let mut parts = Parts::of(0..param_count);
+        while let Some(part) = parts.next(&self.params, self.legality) {
+            if let Some((bytes, alignment)) = self.params[part.param].copied_bytes() {
+                self.copy_bytes(self.arguments[part.overall as usize], self.arguments[original], bytes, alignment)?;
+                original += 1;
+            }
+        }
+        Ok(())
+    }
+
+    /// Lays out the arguments after the fixed ones, and stores them in `buffer` if that is given.
+    fn place_further_arguments(&mut self, call: Call, buffer: Val) -> Result<ArgumentCursor> {
+        let (mut parts, mut cursor) = (Parts::of(0..call.param_count), ArgumentCursor::default());
+        let Some(fixed_params) = call.fixed_params else { return Ok(cursor) };
+        while let Some(part) = parts.next(&self.params, self.legality) {
+            cursor.in_memory = part.param >= fixed_params;
+            let location = self.target.locate_param(&mut cursor, self.params[part.param], part.layout, part.within)?;
+            if let (Location::Stack(offset), true) = (location, buffer != Val::NONE) {
+                self.store_part(part.layout.part, buffer, offset, self.arguments[part.overall as usize])?;
+            }
+        }
+        Ok(cursor)
+    }
+
+    fn store_part(&mut self, memory: Type, address: Val, offset: u32, value: Val) -> Result {
+        let (mark, place) = (self.sketches.len(), self.offset_by(address, offset)?);
+        let store = self.store(memory, place, value, Access::aligned(memory.bytes()))?;
+        self.require(store, VReg::NONE)?;
+        self.sketches.truncate(mark);
+        Ok(())
+    }
+
+    /// Adds `operand` to `draft`, or to another instruction with `header` once that is full.
+    fn list(&mut self, draft: &mut Draft, header: Header, operand: Operand) -> Result {
+        if draft.is_full() {
+            self.machine.push(draft)?;
+            draft.restart(header);
+        }
+        draft.operand(operand);
+        Ok(())
+    }
+
+    fn push_arguments(&mut self, stack: OperandStack, call: Call, result_address: Val, buffer: Val) -> Result {
+        let fixed = &self.params[..call.fixed_params.unwrap_or(call.param_count)];
+        let count: u32 = fixed.iter().map(|param| self.legality.layout(param.ty()).count).sum();
+        let mut draft = Draft::new(stack.push);
+        for position in 0..count as usize + 2 {
+            let value = match position.checked_sub(1) {
+                None => result_address,
+                Some(part) if part < count as usize => self.arguments[part],
+                Some(_) => call.fixed_params.map_or(Val::NONE, |_| buffer),
+            };
+            if value != Val::NONE {
+                let operand = Operand::new(Role::Use, self.register(value)?);
+                self.list(&mut draft, stack.push, operand)?;
+            }
+        }
+        self.machine.push(&draft)
+    }
+
+    fn call_on_pushed(&mut self, call: Call, results_in_memory: bool) -> Result {
+        let (abi, callee) = (self.target.abi(), *self.node(call.callee));
+        let direct = match callee.opcode {
+            Opcode::Global if callee.aux >> 32 == 0 => Some(Anchor::Symbol(Symbol::from_raw(callee.detail()))),
+            Opcode::RuntimeAddress => Some(Anchor::Runtime(Runtime::from_raw(callee.detail() as u16))),
+            _ => None,
+        };
+        let mut draft = Draft::new(match (call.is_tail, direct.is_some()) {
+            (false, false) => abi.indirect_call,
+            (false, true) => abi.call,
+            (true, false) => abi.indirect_tail_call,
+            (true, true) => abi.tail_call,
+        });
+        let mut parts =
+            Parts::of(if call.is_tail || results_in_memory { 0..0 } else { call.param_count..self.params.len() });
+        while let Some(part) = parts.next(&self.params, self.legality) {
+            draft.operand(Operand::new(Role::Def, VReg(call.results.0 + part.overall)));
+        }
+        match direct {
+            Some(anchor) => draft.address(&Address::at(anchor, 0)),
+            None => draft.operand(Operand::new(Role::Use, self.register(call.callee)?)),
+        }
+        self.machine.push(&draft)?;
+        self.machine.close_group();
+        Ok(())
+    }
+
+    /// The type in which a part of a result lies in memory: a narrow scalar or lane takes only its own bytes.
+    fn memory_type_of(&self, part: Part) -> Type {
+        match self.params[part.param].ty().lane_bits() {
+            1..=8 if part.layout.part == Type::I32 => Type::I8,
+            9..=16 if part.layout.part == Type::I32 => Type::I16,
+            _ => part.layout.part,
+        }
+    }
+
+    /// Loads `results` from `address` into the registers from `first` on, or without those stores the arguments there.
+    /// Without an address it only measures. Returns the bytes that they take, each aligned to its size.
+    fn move_results(&mut self, results: Range<usize>, address: Val, first: VReg) -> Result<u32> {
+        let (mut parts, mut end) = (Parts::of(results), 0u32);
+        while let Some(part) = parts.next(&self.params, self.legality) {
+            let memory = self.memory_type_of(part);
+            ensure!(!memory.is_reference(), Unsupported, "a reference cannot be one of several results in memory");
+            let aligned_bytes = memory.bytes() * if part.within == 0 { part.layout.count } else { 1 };
+            let offset = end.next_multiple_of(aligned_bytes.next_power_of_two().min(16));
+            end = offset + memory.bytes();
+            if address != Val::NONE && first == VReg::NONE {
+                self.store_part(memory, address, offset, self.arguments[part.overall as usize])?;
+            } else if address != Val::NONE {
+                let (mark, place) = (self.sketches.len(), self.offset_by(address, offset)?);
+                let loaded = self.load(part.layout.part, memory, place, Access::aligned(memory.bytes()))?;
+                self.require(loaded, VReg(first.0 + part.overall))?;
+                self.sketches.truncate(mark);
+            }
+        }
+        Ok(end.next_multiple_of(16))
+    }
+
+    /// Returns the selector's `arguments` as its `params`.
+    #[inline(never)]
+    pub fn return_operands(&mut self) -> Result {
+        let mut draft = Draft::new(self.target.abi().ret);
+        for part in 0..if self.result_address.is_some() { 0 } else { self.arguments.len() } {
+            draft.operand(Operand::new(Role::Use, self.register(self.arguments[part])?));
+        }
+        self.machine.push(&draft)?;
+        self.machine.close_group();
+        let selected = self.select_pending()?;
+        self.check_selected(selected)?;
+        let Some(address) = self.result_address else { return Ok(()) };
+        let address = self.input(self.legality.word(), Source::Register(address))?;
+        self.move_results(0..self.params.len(), address, VReg::NONE).map(drop)
+    }
+
+    /// Defines every operand of the function in order, in as many `ENTRY` instructions as that takes.
+    #[inline(never)]
+    pub fn receive_operands(&mut self, stack: OperandStack) -> Result {
+        let signature = self.function.signature();
+        self.arguments.clear();
+        self.sketches.clear();
+        if let Some(address) = self.result_address {
+            self.add_arrival(address)?;
+        }
+        let mut parts = Parts::of(0..signature.params.len());
+        while let Some(part) = parts.next(signature.params, self.legality) {
+            let arrival = self.receive_part(part)?;
+            self.add_arrival(arrival)?;
+        }
+        if signature.fixed_params.is_some() {
+            let buffer = self.new_registers(Type::PTR)?;
+            self.add_arrival(buffer)?;
+            self.machine.needs.variadic = Some(ArgumentCursor::default());
+        }
+        let mut draft = Draft::new(Header::ENTRY);
+        for position in 0..self.arguments.len() {
+            let arrival = Operand::new(Role::Def, self.register(self.arguments[position])?);
+            self.list(&mut draft, Header::ENTRY, arrival)?;
+        }
+        self.machine.push(&draft)?;
+        draft.restart(stack.result_classes);
+        let mut parts = Parts::of(0..if self.result_address.is_some() { 0 } else { signature.results.len() });
+        while let Some(part) = parts.next(signature.results, self.legality) {
+            draft.operand(Operand::new(Role::Def, self.new_registers(part.layout.part)?));
+        }
+        self.machine.push(&draft)?;
+        self.machine.close_group();
+        Ok(())
+    }
+
+    fn add_arrival(&mut self, vreg: VReg) -> Result {
+        let arrival = self.input(Type::VOID, Source::Register(vreg))?;
+        self.arguments.push(arrival)
+    }
+
+    /// The register in which a part of a parameter arrives. Its padding is cleared from there.
+    fn receive_part(&mut self, part: Part) -> Result<VReg> {
+        let (param, ty) = (self.function.signature().params[part.param], part.layout.part);
+        let Some(name) = self.named(Value(part.param as u32)).map(|first| VReg(first.0 + part.within)) else {
+            return self.new_registers(ty);
+        };
+        let bits = param.ty().bits().saturating_sub(part.within * ty.bits());
+        if !param.ty().is_int() || param.ty().is_vector() || param.extension() == Extension::Zero || bits >= ty.bits() {
+            return Ok(name);
+        }
+        let arrival = self.new_registers(ty)?;
+        let raw = self.input(ty, Source::Register(arrival))?;
+        let clean = self.extend(raw, bits, Extension::Zero)?;
+        self.require(clean, name).map(|()| arrival)
+    }
+}
