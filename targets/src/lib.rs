@@ -8,10 +8,15 @@ pub use dagling_core::*;
 
 #[cfg(feature = "aarch64")]
 mod aarch64;
+#[cfg(feature = "wasm")]
+#[doc(hidden)]
+pub mod wasm;
 #[cfg(feature = "x86")]
 mod x86;
 
 #[cfg(feature = "aarch64")]
 pub use aarch64::AArch64;
+#[cfg(feature = "wasm")]
+pub use wasm::{Wasm, WasmModule};
 #[cfg(feature = "x86")]
 pub use x86::X86;

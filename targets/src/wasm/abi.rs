@@ -1,0 +1,75 @@
+//! The C ABI of the WebAssembly tool conventions. The front end has already turned structs into pointers or scalars.
+
+use dagling_core::error::Result;
+use dagling_core::legalize::Layout;
+use dagling_core::mir::Reg;
+use dagling_core::target::{Abi, ArgumentCursor, Location};
+use dagling_core::{Function, Param, Signature, Type, ensure};
+
+use super::classes::{self, class_of};
+use super::references::write_function_type;
+use super::{Wasm, features, rules};
+
+pub const OPERAND: Location = Location::Reg(Reg(0));
+pub const STACK_ALIGNMENT: u32 = 16;
+/// A call's results and its callee must fit one machine instruction.
+const MOST_RESULTS: u8 = 30;
+
+pub static ABI: Abi = Abi {
+    call: rules::CALL,
+    indirect_call: rules::CALL_INDIRECT,
+    tail_call: rules::RETURN_CALL,
+    indirect_tail_call: rules::RETURN_CALL_INDIRECT,
+    ret: rules::RETURN,
+    tail_callee: Reg(0),
+    variadic_count: None,
+    struct_result: None,
+    vector_carrier: |_| None,
+};
+
+/// More parts than this come back through memory.
+pub fn most_results(target: &Wasm) -> u8 {
+    if target.has(features::MULTIVALUE_ABI) { MOST_RESULTS } else { 1 }
+}
+
+pub fn check(target: &Wasm, function: &Function<'_>) -> Result {
+    ensure!(
+        !function.attributes().calls_returns_twice,
+        Unsupported,
+        "WebAssembly cannot return twice, as `setjmp` does"
+    );
+    for signature in function.signatures() {
+        for ty in signature.params.iter().chain(signature.results).map(|param| param.ty()) {
+            let has_references = target.has(features::REFERENCE_TYPES);
+            ensure!(has_references || !ty.is_reference(), Unsupported, "references need the `reference-types` feature");
+            let is_split = ty.is_vector() && target.has(features::SIMD128) && !cfg!(feature = "simd");
+            ensure!(!is_split, Unsupported, "vector parameters need the `simd` feature");
+        }
+    }
+    Ok(())
+}
+
+/// A variadic argument lies in its buffer at a multiple of its size.
+pub fn locate_param(cursor: &mut ArgumentCursor, param: Param, layout: Layout, part: u32) -> Result<Location> {
+    if !cursor.in_memory {
+        return Ok(OPERAND);
+    }
+    ensure!(!param.ty().is_reference(), Unsupported, "a reference cannot be a variadic argument");
+    let whole = param.ty().without_pointers(Type::I32).bytes().next_power_of_two().min(STACK_ALIGNMENT);
+    let bytes = layout.part.bytes();
+    cursor.on_stack(bytes, if part == 0 { bytes.max(whole) } else { bytes }, 4)
+}
+
+/// Writes what selection makes of `signature`.
+pub fn write_type(target: &Wasm, signature: &Signature<'_>, write: &mut dyn FnMut(u8)) {
+    let parts = |param: &Param| {
+        let Layout { part, count } = target.legality.layout(param.ty());
+        core::iter::repeat_n(class_of(part), count as usize)
+    };
+    let in_memory = signature.results.iter().flat_map(parts).count() > most_results(target).into();
+    let pointer = |is_there: bool| is_there.then_some(classes::I32);
+    let fixed = signature.params.iter().take(signature.fixed_params.unwrap_or(usize::MAX)).flat_map(parts);
+    let params = pointer(in_memory).into_iter().chain(fixed).chain(pointer(signature.fixed_params.is_some()));
+    let results = signature.results.iter().filter(|_| !in_memory).flat_map(parts);
+    write_function_type(params, results, write);
+}

@@ -1,0 +1,216 @@
+//! The bytes of instructions.
+
+use dagling_core::error::Result;
+use dagling_core::ir::Block;
+use dagling_core::mir::{Anchor, MachineInst, RegClass, VReg};
+use dagling_core::{Opcode, Referent, RelocationModel, Runtime, Symbol, fault};
+
+use super::bytes::Bytes;
+use super::classes::{self, value_type};
+use super::emit::{Emitter, Latest, Scratch};
+use super::encoding::*;
+use super::features::{BULK_MEMORY, REFERENCE_TYPES};
+use super::references::Use;
+use super::stackify::Operation;
+
+const MEMORY_COPY: &[u8] = &[MISCELLANEOUS, 10, 0, 0];
+const MEMORY_FILL: &[u8] = &[MISCELLANEOUS, 11, 0];
+
+/// The constant of `class` whose bits start with `bytes`. That of a reference is null.
+pub fn write_constant(out: &mut Bytes<'_>, class: RegClass, bytes: [u8; 16]) {
+    let number = i128::from_le_bytes(bytes) as i64;
+    let (opcode, length): (&[u8], _) = match class {
+        classes::I32 => return out.constant(number as i32),
+        classes::I64 => {
+            out.byte(0x42);
+            return out.signed(number);
+        }
+        classes::F32 => (&[0x43], 4),
+        classes::F64 => (&[0x44], 8),
+        classes::V128 => (&[SIMD, 0x0C], 16),
+        _ => (&[REF_NULL, value_type(class)], 0),
+    };
+    out.bytes(opcode);
+    out.bytes(&bytes[..length]);
+}
+
+fn symbol(raw: u32) -> Referent {
+    Referent::Symbol(Symbol::from_raw(raw))
+}
+
+impl Emitter<'_, '_, '_> {
+    /// Its operands are on the stack. A recipe does not name its result, so that is given as `constant`.
+    pub fn operation(&mut self, operation: Operation<'_>, constant: Option<VReg>) -> Result {
+        let (inst, encoding) = (operation.inst, Encoding::of(operation.inst.header));
+        match encoding.form {
+            Form::Sequence(_) => {}
+            _ if encoding.prefix == 0 => self.out.byte(encoding.opcode as u8),
+            _ => self.out.indexed(encoding.prefix, encoding.opcode.into()),
+        }
+        match (encoding.form, inst.immediates) {
+            (Form::Plain, bytes) => bytes.iter().for_each(|&byte| self.out.byte(byte as u8)),
+            (Form::Test(opposite), _) => self.note(Latest::Test(opposite)),
+            (Form::Access(natural), _) => return self.access(&inst, encoding.alignment(inst.header, natural)),
+            (Form::Signed, &[number]) => {
+                self.out.signed((number as i32).into());
+                self.note(if number == 0 { Latest::Other } else { Latest::NonzeroConstant });
+            }
+            (Form::Signed, &[low, high]) => self.out.signed((u64::from(high) << 32 | u64::from(low)) as i64),
+            (Form::Words, words) => words.iter().for_each(|word| self.out.bytes(&word.to_le_bytes())),
+            (Form::TopBytes(bytes), &[top]) => {
+                self.out.bytes(&(u64::from(top) << 48).to_le_bytes()[8 - usize::from(bytes)..])
+            }
+            (Form::Global, &[global]) => return self.reference(Use::Global, symbol(global), 0),
+            (Form::Tables, tables) => {
+                return tables.iter().try_for_each(|&table| self.reference(Use::Table, symbol(table), 0));
+            }
+            (Form::Sequence(sequence), _) => {
+                let result = constant.or(operation.results().next());
+                let class = result.map_or(classes::I32, |result| self.function.classes[result.index()]);
+                return self.sequence(sequence, encoding.opcode as u8, operation, class);
+            }
+            _ => return Err(fault!(Internal, "an instruction has other immediates than it takes")),
+        }
+        Ok(())
+    }
+
+    /// The offset from the base of an address that has no symbol.
+    fn offset_of(&self, inst: &MachineInst<'_>) -> u32 {
+        let address = inst.address();
+        address.offset as u32
+            + if let Anchor::Slot(slot) = address.anchor { self.frame.slot_offsets[slot.index()] } else { 0 }
+    }
+
+    fn access(&mut self, inst: &MachineInst<'_>, alignment: u8) -> Result {
+        self.out.byte(alignment);
+        match inst.address().anchor {
+            Anchor::Symbol(symbol) => self.reference(Use::Offset, Referent::Symbol(symbol), inst.address().offset)?,
+            _ => self.out.unsigned(self.offset_of(inst)),
+        }
+        if let &[lane, _, _] = inst.immediates {
+            self.out.byte(lane as u8);
+        }
+        Ok(())
+    }
+
+    fn sequence(&mut self, sequence: Sequence, opcode: u8, operation: Operation<'_>, class: RegClass) -> Result {
+        let [first, second] = [0, 1].map(|index| operation.inst.immediates.get(index).copied().unwrap_or(0));
+        match sequence {
+            Sequence::Nothing => {}
+            Sequence::Call => self.call(opcode, operation, operation)?,
+            Sequence::TailCall => {
+                self.epilogue()?;
+                self.call(opcode, operation, self.results)?;
+            }
+            Sequence::Return => {
+                self.epilogue()?;
+                self.out.byte(opcode);
+                self.note(Latest::Return);
+            }
+            Sequence::CopyBytes => self.block_operation(Runtime::untyped(Opcode::MemCopy))?,
+            Sequence::Undefined | Sequence::Null => write_constant(&mut self.out, class, [0; 16]),
+            Sequence::TypedSelect => self.out.bytes(&[opcode, 1, value_type(class)]),
+            Sequence::SlotAddress => {
+                self.frame_base()?;
+                self.apply_constant(I32_ADD, self.offset_of(&operation.inst) as i32);
+            }
+            Sequence::SymbolAddress => self.symbol_address(Symbol::from_raw(first), second as i32)?,
+            Sequence::ThreadAddress => {
+                self.own_reference(GLOBAL_GET, Use::ThreadBase)?;
+                self.add_reference(Use::ThreadAddress, symbol(first), 0)?;
+            }
+            Sequence::BlockAddress => self.out.constant(self.address_of(Block(first)) as i32),
+            Sequence::FrameAddress => self.frame_base()?,
+            Sequence::StackPointer => self.own_reference(opcode, Use::StackPointer)?,
+            Sequence::FurtherArguments => self.out.indexed(LOCAL_GET, self.locals.param_count.saturating_sub(1)),
+        }
+        Ok(())
+    }
+
+    fn add_reference(&mut self, kind: Use, referent: Referent, addend: i32) -> Result {
+        self.out.byte(I32_CONST);
+        self.reference(kind, referent, addend)?;
+        self.out.byte(I32_ADD);
+        Ok(())
+    }
+
+    fn symbol_address(&mut self, symbol: Symbol, offset: i32) -> Result {
+        let referent = Referent::Symbol(symbol);
+        if self.model == RelocationModel::Static {
+            self.out.byte(I32_CONST);
+            return self.reference(Use::Address, referent, offset);
+        }
+        self.out.byte(GLOBAL_GET);
+        if symbol.is_near() && !symbol.is_weak() {
+            self.reference(Use::Base, referent, 0)?;
+            return self.add_reference(Use::RelativeAddress, referent, offset);
+        }
+        self.reference(Use::Cell, referent, 0)?;
+        self.apply_constant(I32_ADD, offset);
+        Ok(())
+    }
+
+    /// `declaration` has the results: the call itself, or for a tail call the function's own.
+    fn call(&mut self, opcode: u8, call: Operation<'_>, declaration: Operation<'_>) -> Result {
+        let class_of = |vreg: VReg| self.function.classes[vreg.index()];
+        let Some(callee) = call.uses().next() else {
+            let callee = call.inst.direct_callee()?;
+            if let Referent::Runtime(routine) = callee
+                && matches!(routine.operation().0, Opcode::MemCopy | Opcode::MemMove | Opcode::MemSet)
+            {
+                return self.block_operation(routine);
+            }
+            let ty = self.add_type(call.arguments().map(class_of), declaration)?;
+            self.out.byte(opcode);
+            return self.reference(Use::Call, callee, ty);
+        };
+        let is_reference = class_of(callee) == classes::FUNCREF;
+        if is_reference {
+            self.use_scratch(LOCAL_SET, Scratch::Funcref)?;
+            self.out.constant(0);
+            self.use_scratch(LOCAL_GET, Scratch::Funcref)?;
+            self.own_reference(TABLE_SET, Use::CallTable)?;
+            self.out.constant(0);
+        }
+        let ty = self.add_type(call.arguments().map(class_of), declaration)?;
+        self.out.byte(opcode);
+        self.reference(Use::Type, Referent::Constants, ty)?;
+        if is_reference {
+            // Clearing the entry lets the host collect the function.
+            self.reference(Use::CallTable, Referent::Constants, 0)?;
+            self.out.bytes(&[I32_CONST, 0, REF_NULL, value_type(classes::FUNCREF)]);
+            self.own_reference(TABLE_SET, Use::CallTable)
+        } else if self.target.has(REFERENCE_TYPES) {
+            self.reference(Use::FunctionTable, Referent::Constants, 0)
+        } else {
+            self.out.byte(0);
+            Ok(())
+        }
+    }
+
+    /// A copy or a fill, whose three operands are on the stack.
+    fn block_operation(&mut self, routine: Runtime) -> Result {
+        if !self.target.has(BULK_MEMORY) {
+            // The C library returns the destination, and a call must have its callee's type.
+            let ty = self.add_type_of([classes::I32; 3].into_iter(), [classes::I32].into_iter())?;
+            self.out.byte(DIRECT_CALL);
+            self.reference(Use::Call, Referent::Runtime(routine), ty)?;
+            self.out.byte(DROP);
+            return Ok(());
+        }
+        let instruction = if routine.operation().0 == Opcode::MemSet { MEMORY_FILL } else { MEMORY_COPY };
+        if self.latest() == Latest::NonzeroConstant {
+            self.out.bytes(instruction);
+            return Ok(());
+        }
+        // With no bytes to move the addresses may be anything, but the instruction checks them all the same.
+        let operands = [Scratch::First, Scratch::Second, Scratch::Third];
+        operands.into_iter().rev().try_for_each(|operand| self.use_scratch(LOCAL_SET, operand))?;
+        self.use_scratch(LOCAL_GET, Scratch::Third)?;
+        self.open_inner(IF);
+        operands.into_iter().try_for_each(|operand| self.use_scratch(LOCAL_GET, operand))?;
+        self.out.bytes(instruction);
+        self.close_inner();
+        Ok(())
+    }
+}

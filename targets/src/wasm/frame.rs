@@ -1,0 +1,73 @@
+//! The shadow stack: a function's slots lie in memory, below where `__stack_pointer` was when it began.
+
+use dagling_core::arena::Region;
+use dagling_core::emit::pack_slots;
+use dagling_core::error::Result;
+use dagling_core::mir::MachineFunction;
+
+use super::abi::STACK_ALIGNMENT;
+use super::classes;
+use super::emit::Emitter;
+use super::encoding::*;
+use super::locals::Locals;
+use super::references::Use;
+
+pub struct Frame<'s> {
+    pub slot_offsets: &'s [u32],
+    pub size: u32,
+    alignment: u32,
+    /// The local that holds the lowest address of the slots.
+    pub base: Option<u32>,
+    /// The local that holds the first stack pointer, if aligning the base forgets that.
+    original: Option<u32>,
+    /// Without calls, nothing else uses the memory below the stack pointer, which can then stay.
+    moves_stack_pointer: bool,
+}
+
+impl<'s> Frame<'s> {
+    pub fn new(function: &MachineFunction<'_>, locals: &mut Locals<'_>, region: Region<'s>) -> Result<Self> {
+        let (needs, (slot_offsets, bytes)) = (function.needs, pack_slots(function.slots, true, region)?);
+        let mut local_if = |is_needed: bool| is_needed.then(|| locals.reserve(classes::I32)).transpose();
+        let base = local_if(bytes > 0 || needs.dynamic)?;
+        Ok(Self {
+            slot_offsets,
+            size: bytes.next_multiple_of(STACK_ALIGNMENT),
+            alignment: needs.alignment,
+            base,
+            original: local_if(needs.alignment > STACK_ALIGNMENT)?,
+            moves_stack_pointer: needs.makes_calls || needs.dynamic || needs.attributes.no_red_zone,
+        })
+    }
+}
+
+impl Emitter<'_, '_, '_> {
+    pub fn prologue(&mut self) -> Result {
+        let Frame { size, alignment, base: Some(base), original, moves_stack_pointer, .. } = self.frame else {
+            return Ok(());
+        };
+        self.own_reference(GLOBAL_GET, Use::StackPointer)?;
+        original.into_iter().for_each(|original| self.out.indexed(LOCAL_TEE, original));
+        self.apply_constant(I32_SUB, size as i32);
+        if original.is_some() {
+            self.apply_constant(I32_AND, alignment.wrapping_neg() as i32);
+        }
+        self.out.indexed(if moves_stack_pointer { LOCAL_TEE } else { LOCAL_SET }, base);
+        if moves_stack_pointer { self.own_reference(GLOBAL_SET, Use::StackPointer) } else { Ok(()) }
+    }
+
+    /// Leaves the operand stack as it is.
+    pub fn epilogue(&mut self) -> Result {
+        let Frame { size, base: Some(base), original, moves_stack_pointer: true, .. } = self.frame else {
+            return Ok(());
+        };
+        self.out.indexed(LOCAL_GET, original.unwrap_or(base));
+        self.apply_constant(I32_ADD, if original.is_some() { 0 } else { size as i32 });
+        self.own_reference(GLOBAL_SET, Use::StackPointer)
+    }
+
+    pub fn frame_base(&mut self) -> Result {
+        let Some(base) = self.frame.base else { return self.own_reference(GLOBAL_GET, Use::StackPointer) };
+        self.out.indexed(LOCAL_GET, base);
+        Ok(())
+    }
+}

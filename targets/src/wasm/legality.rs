@@ -1,0 +1,76 @@
+//! What WebAssembly selects directly. Everything else is expanded by the core.
+
+use dagling_core::ir::{AtomicOp, FloatCondition};
+use dagling_core::legalize::{Description, Rule, Types};
+use dagling_core::{Opcode::*, Type};
+
+use super::features::*;
+
+const INTS: Types = Types::INTS;
+const FLOATS: Types = Types::FLOATS;
+const NARROW: Types = Types::I8.or(Types::I16);
+const NUMBERS: Types = INTS.or(FLOATS);
+
+pub const FLOAT_CONDITIONS: &[FloatCondition] = {
+    use FloatCondition::*;
+    &[Oeq, Une, Olt, Ogt, Ole, Oge]
+};
+
+const UPDATES: &[AtomicOp] = {
+    use AtomicOp::*;
+    &[Exchange, Add, Sub, And, Or, Xor]
+};
+
+pub static THREADED: Description = Description { widest_atomic: 64, ..ALONE };
+pub static DESCRIPTION: Description = ALONE;
+
+/// Without atomics there is one thread, so an access of any width is atomic.
+const ALONE: Description = Description {
+    word: Type::I32,
+    types: &[(NUMBERS, 0), (Types::V128, SIMD128), (Types::REFERENCES, REFERENCE_TYPES)],
+    rules: &RULES,
+    custom: super::lowering::custom,
+    #[cfg(feature = "simd")]
+    improve_vector: super::vector::by_swizzle,
+    unaligned: Types::ANY,
+    offsets_wrap: false,
+    keeps_divisions: true,
+    widest_atomic: 128,
+    runtime_int_bits: 128,
+    long_double: Type::F128,
+    ..Description::BASE
+};
+
+#[cfg(feature = "simd")]
+const VECTOR_RULES: &[Rule] = super::vector::RULES;
+#[cfg(not(feature = "simd"))]
+const VECTOR_RULES: &[Rule] = &[];
+
+static RULES: [Rule; SCALAR_RULES.len() + VECTOR_RULES.len()] = Rule::joined(SCALAR_RULES, VECTOR_RULES);
+
+const SCALAR_RULES: &[Rule] = &[
+    // Integers.
+    Rule::legal(&[Add, Sub, Mul, UDiv, SDiv, URem, SRem, And, Or, Xor, Shl, LShr, AShr, RotL, RotR, ICmp], INTS),
+    Rule::legal(&[Ctlz, Cttz, CtPop], INTS),
+    Rule::legal(&[Trunc, ZExt, SExt], INTS).with(INTS),
+    Rule::legal(&[SExtInReg, LoadZExt, LoadSExt, StoreTrunc], INTS).with(NARROW.or(Types::I32)),
+    Rule::legal(&[Load, Store], NUMBERS),
+    Rule::legal(&[Select], NUMBERS.or(Types::REFERENCES)),
+    // Floats.
+    Rule::legal(&[FAdd, FSub, FMul, FDiv, Sqrt, FNeg, FAbs, CopySign, Minimum, Maximum], FLOATS),
+    Rule::legal(&[Floor, Ceil, FTrunc, Rint, NearbyInt, RoundEven], FLOATS),
+    Rule::legal(&[FCmp], FLOATS).float_conditions(FLOAT_CONDITIONS),
+    Rule::legal(&[FpExt, FpTrunc], FLOATS).with(FLOATS),
+    Rule::legal(&[SiToFp, UiToFp], FLOATS).with(INTS),
+    Rule::legal(&[FpToSi, FpToUi], INTS).with(FLOATS),
+    Rule::legal(&[FpToSiSat, FpToUiSat], INTS).with(FLOATS).needs(NONTRAPPING_FPTOINT),
+    Rule::legal(&[Bitcast], NUMBERS).with(NUMBERS),
+    // Atomics and the system.
+    Rule::legal(&[AtomicLoad, AtomicStore, CmpXchg], INTS).with(INTS.or(NARROW)).needs(ATOMICS),
+    Rule::legal(&[AtomicRmw], INTS).with(INTS.or(NARROW)).atomic_operations(UPDATES).needs(ATOMICS),
+    Rule::custom(&[AtomicLoad, AtomicStore, CmpXchg], INTS).with(INTS.or(NARROW)),
+    Rule::custom(&[AtomicLoad, AtomicStore, CmpXchg], Types::I128),
+    Rule::legal(&[Fence, Trap, VaStart, StackRestore], Types::VOID),
+    Rule::legal(&[DynamicAlloca, StackSave, ThreadLocal], Types::I32),
+    Rule::custom(&[FrameAddress, ReturnAddress], Types::I32),
+];

@@ -1,0 +1,184 @@
+//! Colours locals: values whose lives do not overlap share one.
+//!
+//! Time counts steps. A value lives from its definition to its last use, or to the end of any loop that has a use but
+//! not the definition. An edge reads its arguments before it writes any parameter, and only on its own path.
+
+use dagling_core::arena::{List, Region, Vec};
+use dagling_core::error::Result;
+use dagling_core::mir::{BlockId, Header, MachineFunction, RegClass, VReg};
+
+use super::coalesce;
+use super::stackify::{Packed, Step, operations};
+
+/// How many of the first locals, whose indices take one byte, and how many of the last are tried for each value.
+const FIRST_TRIED: usize = 128;
+const LAST_TRIED: usize = 16;
+const NONE: u32 = u32::MAX;
+
+#[derive(Clone, Copy)]
+pub struct Life {
+    pub start: u32,
+    /// Zero for a value that is never read from a local. For the leader of a web, the end of all its members.
+    pub end: u32,
+    /// Leads to the value that stands for all that share this one's local.
+    pub leader: VReg,
+}
+
+#[derive(Clone, Copy)]
+struct Local {
+    class: RegClass,
+    busy_until: u32,
+}
+
+pub struct Locals<'s> {
+    /// For each register.
+    indices: &'s mut [u32],
+    all: List<'s, Local>,
+    pub param_count: u32,
+}
+
+/// The function's parameters, in order.
+pub fn params(function: &MachineFunction<'_>) -> impl Iterator<Item = VReg> + Clone {
+    let entries =
+        operations(function, BlockId(0)).take_while(|(_, each)| each.inst.header.opcode() == Header::ENTRY.opcode());
+    entries.flat_map(|(_, entry)| entry.results())
+}
+
+pub fn leader(lives: &mut [Life], mut vreg: VReg) -> VReg {
+    while lives[vreg.index()].leader != vreg {
+        let next = lives[vreg.index()].leader;
+        lives[vreg.index()].leader = lives[next.index()].leader;
+        vreg = next;
+    }
+    vreg
+}
+
+impl<'s> Locals<'s> {
+    /// Only the parameters, so far.
+    pub fn new(function: &MachineFunction<'_>, region: Region<'s>) -> Result<Self> {
+        let mut all = List::new(region);
+        for param in params(function) {
+            all.push(Local { class: function.classes[param.index()], busy_until: NONE })?;
+        }
+        Ok(Self { indices: region.filled(function.classes.len(), NONE)?, param_count: all.len() as u32, all })
+    }
+
+    /// A local that no value gets.
+    pub fn reserve(&mut self, class: RegClass) -> Result<u32> {
+        self.all.push(Local { class, busy_until: NONE })
+    }
+
+    /// The local of `vreg`, unless nothing reads it from one.
+    #[inline]
+    pub fn of(&self, vreg: VReg) -> Option<u32> {
+        Some(self.indices[vreg.index()]).filter(|&index| index != NONE)
+    }
+
+    /// The class of each local, the parameters first.
+    pub fn classes(&self) -> impl Iterator<Item = RegClass> + Clone {
+        (0..self.all.len()).map(|index| self.all[index].class)
+    }
+
+    #[inline(never)]
+    pub fn colour(&mut self, function: &MachineFunction<'_>, steps: &[Packed], optimize: bool) -> Result {
+        self.all.region().scratch(|scratch| {
+            let starts = block_starts(function, steps, scratch)?;
+            let life = |index| Life { start: 0, end: 0, leader: VReg(index as u32) };
+            let lives = scratch.generated(function.classes.len(), life)?;
+            scratch.nested(|scratch| measure(function, steps, starts, lives, scratch))?;
+            if optimize {
+                scratch.nested(|scratch| coalesce::run(function, steps, starts, lives, scratch))?;
+            }
+            // The pointer to further arguments is the last parameter, and is read without a register.
+            let ordinary = self.param_count - u32::from(function.needs.variadic.is_some());
+            for (index, param) in (0..ordinary).zip(params(function)) {
+                let leader = leader(lives, param).index();
+                (self.indices[leader], self.all[index as usize].busy_until) = (index, lives[leader].end);
+            }
+            // A web gets its local at its earliest definition.
+            for step in steps {
+                match step.step() {
+                    Step::Set(vreg) | Step::Tee(vreg) => self.assign(function, lives, vreg)?,
+                    Step::End(block) => block_params(function, BlockId(block.0 + 1))
+                        .try_for_each(|param| self.assign(function, lives, param))?,
+                    _ => {}
+                }
+            }
+            params(function).for_each(|param| self.indices[param.index()] = self.indices[leader(lives, param).index()]);
+            Ok(())
+        })
+    }
+
+    fn assign(&mut self, function: &MachineFunction<'_>, lives: &mut [Life], vreg: VReg) -> Result {
+        let (leader, class) = (leader(lives, vreg).index(), function.classes[vreg.index()]);
+        let (now, busy_until, count) = (lives[vreg.index()].start, lives[leader].end, self.all.len());
+        if self.indices[leader] == NONE && busy_until != 0 {
+            let mut tried = (0..count.min(FIRST_TRIED)).chain(count.saturating_sub(LAST_TRIED).max(FIRST_TRIED)..count);
+            let free = tried.find(|&index| self.all[index].busy_until <= now && self.all[index].class == class);
+            let index = free.map_or_else(|| self.reserve(class), |index| Ok(index as u32))?;
+            (self.indices[leader], self.all[index as usize].busy_until) = (index, busy_until);
+        }
+        self.indices[vreg.index()] = self.indices[leader];
+        Ok(())
+    }
+}
+
+/// The parameters of `block`; none past the last block.
+fn block_params(function: &MachineFunction<'_>, block: BlockId) -> impl Iterator<Item = VReg> {
+    let count = if block.index() < function.graph.block_count() { function.param_count(block) } else { 0 };
+    (0..count).map(move |index| function.param(block, index).vreg())
+}
+
+/// When each block starts, and when the last one has ended.
+fn block_starts<'s>(function: &MachineFunction<'_>, steps: &[Packed], scratch: Region<'s>) -> Result<&'s [u32]> {
+    let starts = scratch.filled(function.graph.block_count() + 1, 0)?;
+    for (after, step) in (1..).zip(steps) {
+        if let Step::End(block) = step.step() {
+            starts[block.index() + 1] = after;
+        }
+    }
+    Ok(starts)
+}
+
+/// Gives `visit` each value that `step` reads from a local.
+pub fn for_each_read(function: &MachineFunction<'_>, step: Step, visit: &mut impl FnMut(VReg)) {
+    match step {
+        Step::Get(vreg) => visit(vreg),
+        Step::End(block) => {
+            let arguments = function.graph.outgoing(block).flat_map(|edge| function.bindings(edge));
+            arguments.map(|(_, argument)| argument).filter(|&argument| !function.is_constant(argument)).for_each(visit);
+        }
+        _ => {}
+    }
+}
+
+fn measure(
+    function: &MachineFunction<'_>,
+    steps: &[Packed],
+    starts: &[u32],
+    lives: &mut [Life],
+    scratch: Region<'_>,
+) -> Result {
+    // When each loop around the current step starts and ends, the outermost first.
+    let mut loops: Vec<'_, (u32, u32)> = Vec::new(scratch);
+    for (now, step) in (0..).zip(steps) {
+        for_each_read(function, step.step(), &mut |vreg| {
+            let life = &mut lives[vreg.index()];
+            let outermost = loops.get(loops.partition_point(|&(start, _)| start <= life.start));
+            life.end = life.end.max(outermost.map_or(now + 1, |&(_, end)| end));
+        });
+        match step.step() {
+            Step::Set(vreg) | Step::Tee(vreg) => lives[vreg.index()].start = now,
+            Step::End(block) if block.index() + 1 < function.graph.block_count() => {
+                let (next, still_open) = (BlockId(block.0 + 1), loops.partition_point(|&(_, end)| end > now + 1));
+                loops.truncate(still_open);
+                if let Some(entered) = function.graph.loop_of(next).filter(|entered| entered.header == next) {
+                    loops.push((now + 1, starts[entered.end.index()]))?;
+                }
+                block_params(function, next).for_each(|param| lives[param.index()].start = now + 1);
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,182 @@
+//! WebAssembly, with 32-bit memory and the C ABI of its tool conventions.
+//!
+//! It shares selection with the other targets, and then has passes of its own: `stackify` orders the instructions as
+//! trees, `locals` gives a local to each value that is not on the operand stack, `scopes` nests the control flow, and
+//! `emit` writes the body.
+
+mod abi;
+mod bytes;
+mod classes;
+mod coalesce;
+mod control;
+mod emit;
+mod encode;
+mod encoding;
+mod features;
+mod frame;
+mod leaves;
+mod legality;
+mod locals;
+mod lowering;
+mod module;
+mod references;
+mod scopes;
+mod stackify;
+#[cfg(feature = "simd")]
+mod vector;
+
+/// What `rulegen` makes of the files in `rules/`.
+#[allow(clippy::all)]
+mod rules {
+    use dagling_core::ir::*;
+    use dagling_core::legalize::Types;
+    use dagling_core::mir::{Header, Role};
+    use dagling_core::select::{Rule, RuleSet, RuleTable, Step};
+
+    use super::encoding::Sequence::*;
+    use super::encoding::*;
+    use super::features::*;
+    use super::leaves;
+    #[cfg(feature = "simd")]
+    use super::vector::Special;
+
+    include!(concat!(env!("OUT_DIR"), "/wasm.rs"));
+}
+
+use core::fmt;
+
+use dagling_core::arena::Region;
+use dagling_core::error::Result;
+use dagling_core::legalize::{Layout, Legality};
+use dagling_core::mir::{Address, Anchor, MachineFunction, RegClass, RegisterFile};
+use dagling_core::select::RuleTable;
+use dagling_core::target::{Abi, ArgumentCursor, LatePasses, Location, OperandStack, Selection};
+use dagling_core::{Code, Error, Function, Options, Param, RelocationModel, Signature, Target, Type};
+pub use module::WasmModule;
+pub use references::{Use, function_type};
+
+/// The WebAssembly target. The default is what LLVM calls `generic`: WebAssembly 2.0 without SIMD.
+///
+/// The text of its [`Code`] is the body of a function, which a [`WasmModule`] turns into something that runs.
+#[derive(Clone)]
+pub struct Wasm {
+    legality: Legality,
+}
+
+impl Wasm {
+    /// The first version of WebAssembly, which every engine runs.
+    pub const MVP: Self = Self::with_features(0);
+
+    /// The level named `cpu`, as `-mcpu` spells it, changed by `features`, such as `+simd128,-sign-ext`.
+    pub fn new(cpu: &str, features: &str) -> Result<Self, Error> {
+        features::CATALOG.parse(cpu, features).map(Self::with_features)
+    }
+
+    const fn with_features(features: u32) -> Self {
+        let description = if features & features::ATOMICS != 0 { &legality::THREADED } else { &legality::DESCRIPTION };
+        Self { legality: Legality::new(description, features) }
+    }
+
+    fn has(&self, feature: u32) -> bool {
+        self.legality.features & feature != 0
+    }
+}
+
+#[doc(hidden)]
+impl Wasm {
+    /// The names of the features that are on.
+    pub fn feature_names(&self) -> impl Iterator<Item = &'static str> {
+        let on = features::CATALOG.features.iter().filter(|(_, bit, _)| self.has(*bit));
+        on.flat_map(|(names, ..)| names.split(' '))
+    }
+
+    /// Gives `write` the bytes of the function type for `signature`.
+    pub fn write_type(&self, signature: &Signature<'_>, write: &mut dyn FnMut(u8)) {
+        abi::write_type(self, signature, write);
+    }
+
+    /// The value type of a global or of a table's entries, if there is one for `ty`.
+    pub fn value_type(&self, ty: Type) -> Option<u8> {
+        let ty = ty.without_pointers(Type::I32);
+        self.legality.is_legal_type(ty).then(|| classes::value_type(classes::class_of(ty)))
+    }
+}
+
+impl Default for Wasm {
+    fn default() -> Self {
+        Self::with_features(features::GENERIC)
+    }
+}
+
+impl fmt::Debug for Wasm {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Wasm").field("features", &self.legality.features).finish()
+    }
+}
+
+impl Target for Wasm {}
+
+impl LatePasses for Wasm {
+    fn finish<'o>(
+        &self,
+        function: &mut MachineFunction<'_>,
+        options: &Options<'_>,
+        region: Region<'_>,
+        output: &'o mut [u8],
+    ) -> Result<Code<'o>, Error> {
+        emit::run(function, self, options, region, output)
+    }
+}
+
+impl Selection for Wasm {
+    fn legality(&self) -> &Legality {
+        &self.legality
+    }
+
+    fn rules(&self) -> &'static RuleTable {
+        &rules::TABLE
+    }
+
+    fn registers(&self) -> &'static RegisterFile {
+        &classes::FILE
+    }
+
+    fn abi(&self) -> &'static Abi {
+        &abi::ABI
+    }
+
+    fn instruction_name(&self, opcode: usize) -> &'static str {
+        rules::NAMES.split(' ').nth(opcode).unwrap_or("?")
+    }
+
+    fn class_of(&self, ty: Type) -> RegClass {
+        classes::class_of(ty)
+    }
+
+    /// An offset is unsigned.
+    fn fits_address(&self, address: &Address<()>, _bytes: u32, model: RelocationModel) -> bool {
+        let is_possible = match (address.anchor, address.base, address.index) {
+            (Anchor::None, Some(()), None) | (Anchor::Slot(_), None, None) => true,
+            (Anchor::Symbol(_), None, None) => model == RelocationModel::Static,
+            _ => false,
+        };
+        is_possible && address.offset >= 0
+    }
+
+    fn check_signatures(&self, function: &Function<'_>) -> Result {
+        abi::check(self, function)
+    }
+
+    fn operand_stack(&self) -> Option<OperandStack> {
+        let has_tail_calls = self.has(features::TAIL_CALL);
+        Some(OperandStack { push: rules::ARGUMENTS, result_classes: rules::RESULT_CLASSES, has_tail_calls })
+    }
+
+    fn locate_param(&self, cursor: &mut ArgumentCursor, param: Param, layout: Layout, part: u32) -> Result<Location> {
+        abi::locate_param(cursor, param, layout, part)
+    }
+
+    fn locate_result(&self, cursor: &mut ArgumentCursor, _: Param, _: Layout, _part: u32) -> Option<Location> {
+        cursor.take(0, abi::most_results(self)).map(|_| abi::OPERAND)
+    }
+}
