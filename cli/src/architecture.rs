@@ -1,7 +1,7 @@
 //! What the command needs to know about each target.
 
 use anyhow::{Context, Result};
-use dagling_targets::{AArch64, Target, X86};
+use dagling_targets::{AArch64, RelocationModel, Target, Wasm, X86};
 use object::elf;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -9,6 +9,7 @@ pub enum Architecture {
     #[default]
     X86,
     AArch64,
+    Wasm,
 }
 
 /// How an architecture's ELF objects are marked, and the relocation types of their data.
@@ -28,12 +29,13 @@ const OTHER_ABIS: [&str; 11] =
     ["apple", "darwin", "macos", "windows", "win32", "mingw", "cygwin", "uefi", "x32", "ilp32", "pauthtest"];
 
 impl Architecture {
-    pub const ALL: [Self; 2] = [Self::X86, Self::AArch64];
+    pub const ALL: [Self; 3] = [Self::X86, Self::AArch64, Self::Wasm];
 
     pub fn of_triple(triple: &str) -> Option<Self> {
         let architecture = match triple.split('-').next()? {
             "x86_64" | "amd64" => Self::X86,
             "aarch64" | "arm64" => Self::AArch64,
+            "wasm32" => Self::Wasm,
             _ => return None,
         };
         (!OTHER_ABIS.iter().any(|abi| triple.contains(abi))).then_some(architecture)
@@ -43,6 +45,7 @@ impl Architecture {
         match self {
             Self::X86 => "x86_64-unknown-linux-gnu",
             Self::AArch64 => "aarch64-unknown-linux-gnu",
+            Self::Wasm => "wasm32-unknown-unknown",
         }
     }
 
@@ -51,13 +54,20 @@ impl Architecture {
         match self {
             Self::X86 => "e-m:e-p270:32:32-p271:32:32-p272:64:64-i64:64-i128:128-f80:128-n8:16:32:64-S128",
             Self::AArch64 => "e-m:e-i8:8:32-i16:16:32-i64:64-i128:128-n32:64-S128",
+            Self::Wasm => "e-m:e-p:32:32-p10:8:8-p20:8:8-i64:64-i128:128-n32:64-S128-ni:1:10:20",
         }
     }
 
     pub fn pointer_bits(self) -> u32 {
         match self {
             Self::X86 | Self::AArch64 => 64,
+            Self::Wasm => 32,
         }
+    }
+
+    /// What its linkers expect unless they are told otherwise.
+    pub fn usual_relocation_model(self) -> RelocationModel {
+        if self == Self::Wasm { RelocationModel::Static } else { RelocationModel::Pic }
     }
 
     pub fn target(self, cpu: &str, features: &str) -> Result<Box<dyn Target>> {
@@ -69,6 +79,7 @@ impl Architecture {
             Self::X86 if cpu == "native" => X86::new("", &format!("{},{features}", host_features())).map(boxed),
             Self::X86 => X86::new(cpu, features).map(boxed),
             Self::AArch64 => AArch64::new(cpu, features).map(boxed),
+            Self::Wasm => Wasm::new(cpu, features).map(boxed),
         };
         target.with_context(|| format!("processor `{cpu:.100}` with features `{features:.200}`"))
     }
@@ -90,6 +101,7 @@ impl Architecture {
                 to_function: R_AARCH64_PLT32,
                 filler: 0,
             },
+            Self::Wasm => unreachable!("an image for WebAssembly has no ELF sections"),
         }
     }
 }

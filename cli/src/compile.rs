@@ -11,6 +11,7 @@ use object::elf;
 use crate::architecture::Architecture;
 use crate::image::{FunctionFigures, Image, Placement, Referent, Relocation};
 use crate::report::describe;
+use crate::wasm::Unit;
 
 /// Room for the largest function within the limits. Only the pages that are touched cost anything.
 const ROOMY_ARENA_BYTES: usize = 1 << 30;
@@ -19,6 +20,8 @@ const OUTPUT_BYTES: usize = 1 << 29;
 #[derive(Clone, Default)]
 pub struct Settings {
     pub options: Options<'static>,
+    /// The architecture chooses the relocation model, and not the options.
+    pub has_usual_relocations: bool,
     /// In place of the text's own.
     pub triple: Option<String>,
     /// For functions that name none.
@@ -34,9 +37,25 @@ pub struct Settings {
     pub trace: Option<String>,
 }
 
+impl Settings {
+    /// The processor and the features for a function whose attributes name these.
+    pub(crate) fn processor_for(&self, (cpu, features): (Option<&[u8]>, Option<&[u8]>)) -> (String, String) {
+        let cpu = cpu.map_or(self.cpu.as_str().into(), String::from_utf8_lossy);
+        (cpu.into(), format!("{},{}", String::from_utf8_lossy(features.unwrap_or_default()), self.features))
+    }
+}
+
 /// Compiles `source`, which is the file at `path`.
 pub fn compile<'s>(source: &'s [u8], path: &str, settings: &Settings, bump: &'s Bump) -> Result<Image<'s>> {
     let mut image = read_module(source, path, settings, bump)?;
+    let mut settings = settings.clone();
+    if settings.has_usual_relocations {
+        settings.options.relocation_model = image.architecture.usual_relocation_model();
+    }
+    let settings = &settings;
+    if image.architecture == Architecture::Wasm {
+        image.wasm = Some(Unit::new(&image.module, settings).with_context(|| path.to_owned())?);
+    }
     let mut memory = reserve_arena(settings)?;
     let mut arena = Arena::new(&mut memory.spare_capacity_mut()[..settings.arena_bytes.unwrap_or(ROOMY_ARENA_BYTES)]);
     let mut output = vec![0; OUTPUT_BYTES];
@@ -60,12 +79,17 @@ pub fn compile<'s>(source: &'s [u8], path: &str, settings: &Settings, bump: &'s 
         let code = reader
             .read(&mut image.module, id, &mut arena)
             .and_then(|function| {
+                image.wasm.iter_mut().for_each(|unit| unit.survey(&function));
+                let target = image.wasm.as_ref().map_or(target, |unit| &unit.target);
                 dagling_targets::compile(function, target, &options, &mut output).map_err(|error| reader.locate(error))
             })
             .map_err(|error| describe(&error, path, Some(name)))?;
 
-        let placement = place_function(&mut image, id, &code, &mut routines, settings)?;
-        if !reader.labels().is_empty() {
+        if let Some(unit) = &mut image.wasm {
+            unit.define(id, &code, reader.labels());
+        } else if let placement = place_function(&mut image, id, &code, &mut routines, settings)?
+            && !reader.labels().is_empty()
+        {
             let offsets: HashMap<_, _> = code.block_offsets().collect();
             for (label, block) in reader.labels() {
                 // An unreachable block has no code, and nothing may jump to it, so any address but null serves.
@@ -82,7 +106,10 @@ pub fn compile<'s>(source: &'s [u8], path: &str, settings: &Settings, bump: &'s 
             frame_bytes: code.frame_size(),
         });
     }
-    crate::data::place(&mut image, &labels, settings).with_context(|| path.to_owned())?;
+    match &mut image.wasm {
+        Some(unit) => unit.finish(&mut image.module, &mut reader, path)?,
+        None => crate::data::place(&mut image, &labels, settings).with_context(|| path.to_owned())?,
+    }
     Ok(image)
 }
 
@@ -162,9 +189,8 @@ impl<'s, 'c> Targets<'s, 'c> {
     fn for_function(&mut self, function: &Global<'s>) -> Result<&dyn Target> {
         if (function.target_cpu(), function.target_features()) != (self.cpu, self.features) {
             (self.cpu, self.features) = (function.target_cpu(), function.target_features());
-            let cpu = self.cpu.map_or(self.settings.cpu.as_str().into(), String::from_utf8_lossy);
-            let features = String::from_utf8_lossy(self.features.unwrap_or_default());
-            self.target = self.architecture.target(&cpu, &format!("{features},{}", self.settings.features))?;
+            let (cpu, features) = self.settings.processor_for((self.cpu, self.features));
+            self.target = self.architecture.target(&cpu, &features)?;
         }
         Ok(&*self.target)
     }

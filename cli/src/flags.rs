@@ -13,7 +13,7 @@ use dagling_targets::{Level, Options, RelocationModel};
 #[derive(Parser)]
 #[command(name = "dagling", version, args_override_self = true)]
 pub enum Command {
-    /// Compiles a file to an ELF object
+    /// Compiles a file to an object, or to a complete WebAssembly module
     Compile(Compile),
     /// Compiles a file into memory, binds it to the C library, and runs its `main`
     Run(Run),
@@ -30,24 +30,27 @@ pub struct Compile {
     /// The file of LLVM IR text, or `-` for standard input
     #[arg(default_value = "-")]
     pub input: PathBuf,
-    /// The object to write, or `-` for standard output [default: the input's name with `.o`]
+    /// The object to write, or `-` for standard output [default: the input's name with `.o` or `.wasm`]
     #[arg(short, value_name = "FILE")]
     pub output: Option<PathBuf>,
     /// The target [default: the file's own, or else x86_64-unknown-linux-gnu]
     #[arg(long, value_name = "TRIPLE")]
     mtriple: Option<String>,
     /// The architecture, where there is no `-mtriple`
-    #[arg(long, value_name = "ARCH", value_parser = ["x86-64", "aarch64"])]
+    #[arg(long, value_name = "ARCH", value_parser = ["x86-64", "aarch64", "wasm32"])]
     march: Option<String>,
-    /// What code may assume about its address
-    #[arg(long, value_name = "MODEL", default_value = "pic")]
-    relocation_model: Relocations,
+    /// What code may assume about its address [default: pic, or static for WebAssembly]
+    #[arg(long, value_name = "MODEL")]
+    relocation_model: Option<Relocations>,
     /// How far apart code and data may be
     #[arg(long, value_name = "MODEL", value_parser = ["small"])]
     code_model: Option<String>,
     /// What to write
     #[arg(long, value_name = "TYPE", default_value = "obj")]
     pub filetype: FileType,
+    /// The size of a complete module's stack in memory [default: 65536]
+    #[arg(long, value_name = "BYTES")]
+    pub stack_size: Option<u32>,
     /// Puts each function in a section of its own
     #[arg(long)]
     function_sections: bool,
@@ -110,6 +113,8 @@ enum Relocations {
 pub enum FileType {
     /// An object file
     Obj,
+    /// A WebAssembly module that needs no linker
+    Wasm,
     /// Nothing
     Null,
 }
@@ -162,10 +167,11 @@ impl Compile {
         let Self { function_sections, data_sections, .. } = *self;
         let triple = self.mtriple.clone().or(self.march.as_ref().map(|name| name.replace('-', "_")));
         let mut settings = Settings { triple, function_sections, data_sections, ..self.common.settings() };
-        settings.options.relocation_model = match self.relocation_model {
-            Relocations::Pic => RelocationModel::Pic,
-            Relocations::Static => RelocationModel::Static,
-        };
+        match self.relocation_model {
+            Some(Relocations::Pic) => settings.options.relocation_model = RelocationModel::Pic,
+            Some(Relocations::Static) => settings.options.relocation_model = RelocationModel::Static,
+            None => settings.has_usual_relocations = true,
+        }
         settings
     }
 }

@@ -1,7 +1,7 @@
 //! The parts of the `dagling` command. They are a library only so that tests can reach them, and are unstable.
 //!
 //! [`compile`] turns a text into an [`Image`](image::Image), which [`elf`] writes as an object and [`load`] places in
-//! this process.
+//! this process. For WebAssembly the image holds a [`wasm::Unit`], which writes itself.
 
 pub mod architecture;
 pub mod compile;
@@ -11,3 +11,4 @@ pub mod image;
 #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
 pub mod load;
 pub mod report;
+pub mod wasm;

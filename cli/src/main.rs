@@ -7,7 +7,7 @@ use std::io::Write;
 use std::path::Path;
 use std::process::ExitCode;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 use dagling::compile::{self, Settings};
 use dagling::image::{FunctionFigures, Image};
 use dagling_targets::text::Bump;
@@ -34,12 +34,19 @@ fn compile(flags: &Compile) -> Result<()> {
     if flags.filetype == FileType::Null {
         return Ok(());
     }
+    let is_complete = flags.filetype == FileType::Wasm;
+    let suffix = if is_complete { "wasm" } else { "o" };
     let output = match &flags.output {
         Some(output) => output.clone(),
         None if files::is_standard_stream(&flags.input) => flags.input.clone(),
-        None if flags.input.extension().is_some_and(|extension| extension == "ll") => flags.input.with_extension("o"),
-        None => flags.input.with_added_extension("o"),
+        None if flags.input.extension().is_some_and(|extension| extension == "ll") => flags.input.with_extension(suffix),
+        None => flags.input.with_added_extension(suffix),
     };
+    if let Some(unit) = image.wasm.take() {
+        let bytes = if is_complete { unit.complete_module(flags.stack_size) } else { unit.object() }?;
+        return files::write(&output, |sink| Ok(sink.write_all(&bytes)?));
+    }
+    ensure!(!is_complete, "`-filetype=wasm` needs a wasm32 target");
     let object = dagling::elf::object(&mut image)?;
     files::write(&output, |sink| object.write_stream(sink).map_err(|error| anyhow!("{error}")))
 }

@@ -42,7 +42,8 @@ impl<'o> Code<'o> {
         self.relocations.iter().map(Relocation::from_bytes)
     }
 
-    /// The offset in the text of each block given to [`Builder::block_address`](crate::Builder::block_address).
+    /// The offset in the text of each block given to [`Builder::block_address`](crate::Builder::block_address). On
+    /// WebAssembly it is the block's address itself.
     pub fn block_offsets(&self) -> impl ExactSizeIterator<Item = (Block, u32)> + use<'o> {
         self.block_offsets
             .iter()
@@ -79,6 +80,11 @@ impl<'o> Code<'o> {
             frame_size,
             statistics: Statistics::default(),
         }
+    }
+
+    /// One of the block offsets that [`packed`](Self::packed) takes.
+    pub fn block_entry(block: Block, offset: u32) -> [u8; 8] {
+        (u64::from(offset) << 32 | u64::from(block.0)).to_le_bytes()
     }
 
     /// The same, in the bytes that `copy` makes of each piece.

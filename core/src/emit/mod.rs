@@ -163,7 +163,7 @@ impl<'o> Emitter<'_, 'o, '_> {
         function.constants.iter().for_each(|word| self.out.bytes(&word.to_le_bytes()));
         let relocation_count = self.out.write_relocations();
         for &block in graph.labelled {
-            self.out.bytes(&(u64::from(self.out.offset_of(label_of(block))) << 32 | u64::from(block.0)).to_le_bytes());
+            self.out.bytes(&Code::block_entry(block, self.out.offset_of(label_of(block))));
         }
 
         let frame_size = self.out.frame.size;

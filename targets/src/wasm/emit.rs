@@ -151,6 +151,9 @@ impl<'o> Emitter<'_, 'o, '_> {
             relocation.offset = relocation.offset.wrapping_add((text - instructions) as u32);
             self.out.bytes(&relocation.to_bytes());
         }
+        for &block in self.function.graph.labelled {
+            self.out.bytes(&Code::block_entry(block, self.address_of(block)));
+        }
         Ok(Code::packed(self.out.finish()?, text, self.types.len(), self.relocations.len(), self.frame.size))
     }
 

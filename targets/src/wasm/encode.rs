@@ -9,7 +9,7 @@ use super::bytes::Bytes;
 use super::classes::{self, value_type};
 use super::emit::{Emitter, Latest, Scratch};
 use super::encoding::*;
-use super::features::{BULK_MEMORY, REFERENCE_TYPES};
+use super::features::{BULK_MEMORY_OPT, REFERENCE_TYPES};
 use super::references::Use;
 use super::stackify::Operation;
 
@@ -190,7 +190,7 @@ impl Emitter<'_, '_, '_> {
 
     /// A copy or a fill, whose three operands are on the stack.
     fn block_operation(&mut self, routine: Runtime) -> Result {
-        if !self.target.has(BULK_MEMORY) {
+        if !self.target.has(BULK_MEMORY_OPT) {
             // The C library returns the destination, and a call must have its callee's type.
             let ty = self.add_type_of([classes::I32; 3].into_iter(), [classes::I32].into_iter())?;
             self.out.byte(DIRECT_CALL);

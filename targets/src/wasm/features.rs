@@ -5,7 +5,9 @@ use dagling_core::features::Catalog;
 
 pub const SIGN_EXT: u32 = 1;
 pub const NONTRAPPING_FPTOINT: u32 = 1 << 1;
-pub const BULK_MEMORY: u32 = 1 << 2;
+/// The part of bulk memory that copies and fills memory.
+pub const BULK_MEMORY_OPT: u32 = 1 << 2;
+pub const BULK_MEMORY: u32 = BULK_MEMORY_OPT | 1 << 11;
 const MULTIVALUE: u32 = 1 << 3;
 /// Functions return several values, as in LLVM's `experimental-mv` ABI.
 pub const MULTIVALUE_ABI: u32 = 1 << 4;
@@ -16,8 +18,8 @@ pub const SIMD128: u32 = 1 << 8;
 pub const RELAXED_SIMD: u32 = 1 << 9;
 pub const MUTABLE_GLOBALS: u32 = 1 << 10;
 
-const LIME1: u32 = SIGN_EXT | NONTRAPPING_FPTOINT | BULK_MEMORY | MULTIVALUE | MUTABLE_GLOBALS;
-pub const GENERIC: u32 = LIME1 | REFERENCE_TYPES;
+const LIME1: u32 = SIGN_EXT | NONTRAPPING_FPTOINT | BULK_MEMORY_OPT | MULTIVALUE | MUTABLE_GLOBALS;
+pub const GENERIC: u32 = LIME1 | BULK_MEMORY | REFERENCE_TYPES;
 
 pub const CATALOG: Catalog = Catalog {
     processors: &[
@@ -29,7 +31,8 @@ pub const CATALOG: Catalog = Catalog {
     unknown_processor: fault!(Unsupported, "the processor is not generic, mvp, lime1 or bleeding-edge"),
     features: &[
         ("atomics", ATOMICS, 0),
-        ("bulk-memory bulk-memory-opt", BULK_MEMORY, 0),
+        ("bulk-memory", BULK_MEMORY, 0),
+        ("bulk-memory-opt", BULK_MEMORY_OPT, 0),
         ("multivalue", MULTIVALUE, 0),
         ("multivalue-abi", MULTIVALUE_ABI, MULTIVALUE),
         ("mutable-globals", MUTABLE_GLOBALS, 0),

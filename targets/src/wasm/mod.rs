@@ -52,6 +52,8 @@ use dagling_core::mir::{Address, Anchor, MachineFunction, RegClass, RegisterFile
 use dagling_core::select::RuleTable;
 use dagling_core::target::{Abi, ArgumentCursor, LatePasses, Location, OperandStack, Selection};
 use dagling_core::{Code, Error, Function, Options, Param, RelocationModel, Signature, Target, Type};
+pub use bytes::padded;
+pub use classes::type_named;
 pub use module::WasmModule;
 pub use references::{Use, function_type};
 
@@ -78,7 +80,7 @@ impl Wasm {
     }
 
     fn has(&self, feature: u32) -> bool {
-        self.legality.features & feature != 0
+        self.legality.features & feature == feature
     }
 }
 
@@ -87,7 +89,11 @@ impl Wasm {
     /// The names of the features that are on.
     pub fn feature_names(&self) -> impl Iterator<Item = &'static str> {
         let on = features::CATALOG.features.iter().filter(|(_, bit, _)| self.has(*bit));
-        on.flat_map(|(names, ..)| names.split(' '))
+        on.map(|&(name, ..)| name)
+    }
+
+    pub fn has_feature(&self, name: &str) -> bool {
+        self.feature_names().any(|each| each == name)
     }
 
     /// Gives `write` the bytes of the function type for `signature`.
@@ -95,10 +101,9 @@ impl Wasm {
         abi::write_type(self, signature, write);
     }
 
-    /// The value type of a global or of a table's entries, if there is one for `ty`.
-    pub fn value_type(&self, ty: Type) -> Option<u8> {
-        let ty = ty.without_pointers(Type::I32);
-        self.legality.is_legal_type(ty).then(|| classes::value_type(classes::class_of(ty)))
+    /// Whether a global, or an entry of a table, can have the type `ty`.
+    pub fn can_hold(&self, ty: Type) -> bool {
+        self.legality.is_legal_type(ty.without_pointers(Type::I32))
     }
 }
 

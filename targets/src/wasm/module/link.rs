@@ -101,7 +101,7 @@ impl<'a> WasmModule<'a> {
         layout.imports = layout.functions;
         for position in 0..self.entries.len() {
             self.entries[position].index = match self.entries[position].entity {
-                Entity::Absent | Entity::Alias { .. } => 0,
+                Entity::Absent | Entity::HeapBase | Entity::Alias { .. } => 0,
                 Entity::Import { .. } => next(&mut imports),
                 Entity::Function { .. } => next(&mut layout.functions),
                 Entity::Global { .. } => next(&mut layout.globals),
@@ -114,6 +114,11 @@ impl<'a> WasmModule<'a> {
             };
         }
         layout.heap_base = end.checked_next_multiple_of(STACK_ALIGNMENT).ok_or(TOO_LARGE)?;
+        for position in 0..self.entries.len() {
+            if let Entity::HeapBase = self.entries[position].entity {
+                self.entries[position].index = layout.heap_base;
+            }
+        }
         Ok(())
     }
 
@@ -121,7 +126,7 @@ impl<'a> WasmModule<'a> {
     pub(super) fn address(&self, symbol: Symbol, addend: i32) -> Result<u32> {
         let (_, entry, offset) = self.resolve(symbol);
         let start = match entry.entity {
-            Entity::Data { .. } => entry.index,
+            Entity::Data { .. } | Entity::HeapBase => entry.index,
             Entity::Import { .. } | Entity::Function { .. } => entry.slot,
             Entity::Absent if symbol.is_weak() => 0,
             Entity::Absent => return Err(UNDEFINED),

@@ -47,6 +47,7 @@ enum Entity<'a> {
         ty: Type,
         size: u32,
     },
+    HeapBase,
     Alias {
         target: Symbol,
         offset: i32,
@@ -163,7 +164,7 @@ impl<'a> WasmModule<'a> {
     /// Defines a mutable global of `ty`, whose bits start as `bytes` and then zeros. A reference starts as null.
     pub fn global(&mut self, symbol: Symbol, ty: Type, bytes: &[u8]) {
         self.define(symbol, |module| {
-            ensure!(module.target.value_type(ty).is_some(), Unsupported, "a global cannot have this type");
+            ensure!(module.target.can_hold(ty), Unsupported, "a global cannot have this type");
             let bytes = core::array::from_fn(|index| bytes.get(index).copied().unwrap_or(0));
             Ok(Entity::Global { ty: ty.without_pointers(Type::I32), bytes })
         });
@@ -172,10 +173,15 @@ impl<'a> WasmModule<'a> {
     /// Defines a table of `size` null references of `ty`, which can grow.
     pub fn table(&mut self, symbol: Symbol, ty: Type, size: u32) {
         self.define(symbol, |module| {
-            let is_possible = ty.is_reference() && module.target.value_type(ty).is_some();
+            let is_possible = ty.is_reference() && module.target.can_hold(ty);
             ensure!(is_possible, Unsupported, "a table holds references, which need the `reference-types` feature");
             Ok(Entity::Table { ty, size })
         });
+    }
+
+    /// Puts `symbol` at the first address that neither the stack nor any data takes.
+    pub fn heap_base(&mut self, symbol: Symbol) {
+        self.define(symbol, |_| Ok(Entity::HeapBase));
     }
 
     /// Has the function `symbol` stand for `routine`.

@@ -192,6 +192,7 @@ impl WasmModule<'_> {
                     return Err(fault!(Unsupported, "exporting a global needs the `mutable-globals` feature"));
                 }
                 Entity::Data { .. } => out.export(name, Kind::Global, addresses.next().unwrap_or(0)),
+                Entity::HeapBase => out.export(name, Kind::Global, HEAP_BASE),
                 Entity::Absent | Entity::Alias { .. } => {
                     return Err(fault!(Invalid, "an exported symbol is not defined"));
                 }

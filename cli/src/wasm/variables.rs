@@ -1,0 +1,67 @@
+//! Gives a unit the first values of its variables.
+
+use std::borrow::Cow;
+
+use anyhow::{Context, Result, bail, ensure};
+use dagling_targets::text::{Contents, Data, DataRelocation, Module, Place};
+
+use super::{Datum, ItemId, Kind, Pointer, Unit};
+
+const DEFAULT_PRIORITY: u32 = 65535;
+
+impl<'s> Unit<'s> {
+    pub(super) fn add_variables(&mut self, module: &Module<'s>) -> Result<()> {
+        for (id, global) in self.ids().zip(&module.globals) {
+            if let Contents::Variable(data) = global.contents {
+                self.add_variable(id, &data, global.alignment).with_context(|| format!("in `{}`", self.items[id.0].name))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn add_variable(&mut self, id: ItemId, data: &Data<'s>, alignment: u32) -> Result<()> {
+        match &mut self.items[id.0].kind {
+            Kind::Data(_) => {}
+            _ if !data.relocations.is_empty() => bail!("a variable in address space 1 cannot start as an address"),
+            Kind::Global { first, .. } => return Ok(*first = Some(data.bytes)),
+            _ => return Ok(()),
+        }
+        let size = data.size.try_into().ok().context("a variable passes the limit of 4 GiB")?;
+        let mut datum =
+            Datum { bytes: Cow::Borrowed(data.bytes), size, alignment, is_constant: data.is_constant, pointers: vec![] };
+        data.relocations.iter().try_for_each(|relocation| self.add_pointer(&mut datum, relocation))?;
+        // The linker gathers constructors from a list of its own, and not from such a section.
+        if let Some(suffix) = self.items[id.0].section.and_then(|name| name.strip_prefix(".init_array")) {
+            let priority = suffix.strip_prefix('.').map_or(Ok(DEFAULT_PRIORITY), str::parse);
+            let priority = priority.context("a section of constructors has no number for a priority")?;
+            self.constructors.extend(datum.pointers.iter().map(|pointer| (priority, pointer.target)));
+            self.items[id.0].section = None;
+        }
+        self.items[id.0].kind = Kind::Data(Some(datum));
+        Ok(())
+    }
+
+    /// The address of a block is a number, so it goes straight into the bytes.
+    fn add_pointer(&self, datum: &mut Datum<'_>, relocation: &DataRelocation) -> Result<()> {
+        let split = |place| match place {
+            Some(Place::Global(id)) => (Some(ItemId::from(id)), 0),
+            Some(Place::Label(label)) => (None, i64::from(self.labels[label.index()])),
+            None => (None, 0),
+        };
+        let ((target, added), (base, subtracted)) = (split(Some(relocation.target)), split(relocation.base));
+        let (offset, size) = (relocation.offset as usize, relocation.size as usize);
+        let addend = relocation.addend.wrapping_add(added - subtracted);
+        let Some(target) = target.filter(|&target| Some(target) != base) else {
+            ensure!(target == base, "an address is subtracted from that of a block");
+            let bytes = datum.bytes.to_mut();
+            bytes.resize(bytes.len().max(offset + size), 0);
+            bytes[offset..][..size].iter_mut().enumerate().for_each(|(index, byte)| *byte = (addend >> (8 * index.min(7))) as u8);
+            return Ok(());
+        };
+        // Addresses wrap at 32 bits, and wider numbers do not.
+        let addend = if size > 4 { addend.try_into().ok() } else { Some(addend as i32) };
+        let addend = addend.context("the offset from an address passes the limit of 2 GiB")?;
+        datum.pointers.push(Pointer { offset: offset as u32, size: relocation.size, target, base, addend });
+        Ok(())
+    }
+}
