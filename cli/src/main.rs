@@ -39,7 +39,9 @@ fn compile(flags: &Compile) -> Result<()> {
     let output = match &flags.output {
         Some(output) => output.clone(),
         None if files::is_standard_stream(&flags.input) => flags.input.clone(),
-        None if flags.input.extension().is_some_and(|extension| extension == "ll") => flags.input.with_extension(suffix),
+        None if flags.input.extension().is_some_and(|extension| extension == "ll") => {
+            flags.input.with_extension(suffix)
+        }
         None => flags.input.with_added_extension(suffix),
     };
     if let Some(unit) = image.wasm.take() {

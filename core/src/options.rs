@@ -67,7 +67,8 @@ impl Options<'_> {
     }
 
     #[inline]
-    pub(crate) fn tell(&self, event: Event<'_>) {
+    #[doc(hidden)]
+    pub fn tell(&self, event: Event<'_>) {
         if let Some(observer) = self.observer {
             observer(event);
         }

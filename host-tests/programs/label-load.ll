@@ -1,4 +1,5 @@
 ; Native only
+; Needs: readable-code
 ; A load straight from a label reads what one through a register does.
 define i8 @read(ptr %place) noinline {
   %byte = load volatile i8, ptr %place

@@ -9,7 +9,7 @@ use dagling::compile::Settings;
 use dagling_targets::{Level, Options};
 
 /// A way to compile. It displays as the flags of the `dagling` command that choose it.
-#[derive(Clone, Copy, Debug, clap::Args)]
+#[derive(Clone, Copy, Debug, PartialEq, clap::Args)]
 pub struct Way {
     #[arg(short = 'O')]
     pub level: u8,
@@ -42,6 +42,17 @@ impl Way {
     /// The same, for a platform that chooses its own processor.
     pub fn portable(seed: u64) -> [Self; 5] {
         Self::all(seed).map(|way| Self { is_v3: false, ..way })
+    }
+
+    /// Those of `ways` that still differ on a target with no registers.
+    pub fn without_registers(ways: &[Self]) -> Vec<Self> {
+        let mut kept = vec![];
+        for way in ways.iter().map(|&way| Self { register_limit: 0, ..way }) {
+            if !kept.contains(&way) {
+                kept.push(way);
+            }
+        }
+        kept
     }
 
     pub fn settings(self) -> Settings {

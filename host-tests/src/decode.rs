@@ -36,6 +36,8 @@ struct Dialect {
     /// An instruction's name starts with its mnemonic, up to a `_`. These are the others: `name=mnemonic|mnemonic`,
     /// with no mnemonic for one that has no code.
     mnemonics: &'static str,
+    /// A name is instead the whole mnemonic, with `_` for each `.`.
+    has_whole_names: bool,
     names_register: fn(&str, Reg) -> bool,
 }
 
@@ -48,6 +50,7 @@ const X86: Dialect = Dialect {
         int_to_float=cvtsi2s x87=fld|fstp constant=mov|xor sum=add|lea|inc|dec lea=lea|mov movzx8=movzx movzx16=movzx \
         mov32=mov movsx8=movsx movsx16=movsx movsx32=movsxd thread_local=add all_ones=pcmpeq broadcast_constant=pbroadcastq \
         masked=maskmovp thread_pointer=mov",
+    has_whole_names: false,
     names_register: |word, reg| {
         const LOW: [&str; 8] = ["ax al", "cx cl", "dx dl", "bx bl", "sp spl", "bp bpl", "si sil", "di dil"];
         let number = reg.number().to_string();
@@ -69,18 +72,36 @@ const AARCH64: Dialect = Dialect {
         jump_table=br dynamic_alloca=and frame_address=add va_start=str select_vector=orr load_address=add|sub \
         symbol=adrp thread_local=mrs copy_bytes=ldrb update_loop=stxr|stlxr exchange=stxr|stlx \
         ld_update=swp|ldadd|ldclr|ldeor|ldset|ldsm|ldum clear_cache=sys|dc",
+    has_whole_names: false,
     names_register: |word, reg| {
         let prefixes: &[char] = if reg.bank() == 0 { &['w', 'x'] } else { &['b', 'h', 's', 'd', 'q', 'v'] };
         word.strip_prefix(prefixes) == Some(&reg.number().to_string())
     },
 };
 
+const WASM: Dialect = Dialect {
+    flags: "-mcpu=bleeding-edge",
+    separator: (&[0x01], "nop"),
+    mnemonics: "nothing= arguments= result_classes= exit_if= exit_by_table= undefined=i32_const|i64_const|f32_const|f64_const|v128_const|ref_null_extern|ref_null_func f32_bound=f32_const \
+        f64_bound=f64_const slot_address=local_get frame_address=local_get|global_get further_arguments=local_get \
+        symbol_address=i32_const|global_get thread_address=global_get block_address=i32_const copy_bytes=memory_copy|call \
+        get_stack_pointer=global_get set_stack_pointer=global_set call=call|memory_copy|memory_fill",
+    has_whole_names: true,
+    names_register: |_, _| true,
+};
+
 impl Dialect {
     fn check(&self, name: &str, sample: &Sample, text: &str) -> Result<()> {
         let listed =
             |name| self.mnemonics.split_whitespace().find_map(|entry| entry.strip_prefix(name)?.strip_prefix('='));
-        let stem = name.split('_').next().unwrap_or(name);
+        let stem =
+            if self.has_whole_names { name.trim_end_matches('_') } else { name.split('_').next().unwrap_or(name) };
         let expected = listed(name).or(listed(stem)).unwrap_or(stem);
+        if self.has_whole_names {
+            let is_named = |word: &str| expected.split('|').any(|mnemonic| mnemonic == word.replace('.', "_"));
+            ensure!(text.split([' ', '\t', ';']).any(is_named), "`{text}` is no `{expected}`");
+            return Ok(());
+        }
         let words: Vec<_> = text.split(|letter: char| !letter.is_ascii_alphanumeric()).collect();
         let is_named = |word: &str| {
             expected.split('|').any(|mnemonic| {
@@ -100,6 +121,7 @@ pub fn check(architecture: Architecture, samples: &HashSet<Sample>) -> Result<()
     let dialect = match architecture {
         Architecture::X86 => X86,
         Architecture::AArch64 => AARCH64,
+        Architecture::Wasm => WASM,
     };
     let target = architecture.target("", "")?;
     let mut by_opcode: BTreeMap<_, Vec<_>> = (1..target.rules().headers.len()).map(|opcode| (opcode, vec![])).collect();

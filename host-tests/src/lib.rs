@@ -7,6 +7,7 @@ pub mod generate;
 pub mod machine;
 pub mod platform;
 pub mod toolchain;
+pub mod wasm;
 pub mod witness;
 
 use std::path::{Path, PathBuf};
@@ -54,5 +55,13 @@ pub fn for_each_function(source: &[u8], mut visit: impl FnMut(&str, Function<'_>
         let name = String::from_utf8_lossy(module.globals[id.index()].name);
         visit(&name, reader.read(&mut module, id, &mut arena).map_err(|error| describe(&error, "test.ll", None))?)?;
     }
+    Ok(())
+}
+
+/// Fails, with a line for each named failure, if there is any.
+pub fn gather(outcomes: impl Iterator<Item = (impl std::fmt::Display, Result<()>)>) -> Result<()> {
+    let failures: Vec<_> =
+        outcomes.filter_map(|(name, outcome)| Some(format!("{name}: {:#}", outcome.err()?))).collect();
+    anyhow::ensure!(failures.is_empty(), "{}", failures.join("\n"));
     Ok(())
 }

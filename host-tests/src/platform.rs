@@ -25,7 +25,33 @@ pub static PLATFORMS: &[Platform] = &[
         clang_flags: "-march=armv8.1-a -mstrict-align -fno-pic",
         ..AARCH64
     },
+    Platform {
+        name: "wasm32",
+        cpu: "",
+        features: "+simd128,+relaxed-simd,+tail-call,+atomics",
+        relocation_model: RelocationModel::Pic,
+        clang_flags: "-msimd128 -mtail-call -matomics -fPIC",
+        lacks: WASM_MVP.lacks.split_at(1).1,
+        ..WASM_MVP
+    },
+    WASM_MVP,
 ];
+
+const WASM_MVP: Platform = Platform {
+    name: "wasm32-mvp",
+    triple: "wasm32-wasi",
+    cpu: "mvp",
+    features: "",
+    relocation_model: RelocationModel::Static,
+    clang_flags: "-mcpu=mvp",
+    linker: "clang-22 --target=wasm32-wasi -w --no-wasm-opt -Wl,-z,stack-size=1048576,--fatal-warnings",
+    libraries: "wasm/runtime.c",
+    runner: "node --no-warnings --experimental-wasm-relaxed-simd wasm/wasi.mjs",
+    lacks: {
+        use Capability::*;
+        &[TailCalls, Threads, X87, X86Library, FloatEnvironment, GuardPages, SetJump, BfloatInC, ReadableCode]
+    },
+};
 
 const AARCH64: Platform = Platform {
     name: "aarch64",
@@ -89,6 +115,8 @@ pub enum Capability {
     SetJump,
     /// clang's `__bf16`. IR has `bfloat` on every platform.
     BfloatInC,
+    /// Code lies in memory.
+    ReadableCode,
 }
 
 impl Platform {
@@ -100,6 +128,15 @@ impl Platform {
 
     pub fn has(&self, capability: Capability) -> bool {
         !self.lacks.contains(&capability)
+    }
+
+    pub fn is_wasm(&self) -> bool {
+        self.triple.starts_with("wasm")
+    }
+
+    /// Those of `ways` that differ here.
+    pub fn distinct(&self, ways: &[Way]) -> Vec<Way> {
+        if self.is_wasm() { Way::without_registers(ways) } else { ways.into() }
     }
 
     /// What generated programs may not use.

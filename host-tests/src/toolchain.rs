@@ -66,7 +66,10 @@ impl Toolchain {
     pub fn dagling_object(&self, ir: &str, way: Way) -> Result<PathBuf> {
         let bump = Bump::new();
         let mut image = dagling::compile::compile(ir.as_bytes(), "test.ll", &self.platform.settings(way), &bump)?;
-        self.write("o", dagling::elf::object(&mut image)?.write()?)
+        match image.wasm.take() {
+            Some(unit) => self.write("o", crate::wasm::object(unit)?),
+            None => self.write("o", dagling::elf::object(&mut image)?.write()?),
+        }
     }
 
     pub fn link(&self, objects: &[PathBuf]) -> Result<PathBuf> {
@@ -87,7 +90,7 @@ impl Toolchain {
             let program = self.link(&[&[object], others].concat())?;
             ensure_same(expected, &self.run(&program, &[])?)
         };
-        ways.iter().try_for_each(|&way| {
+        self.platform.distinct(ways).into_iter().try_for_each(|way| {
             self.dagling_object(ir, way).and_then(check).with_context(|| {
                 // Tells a fault of dagling from one of the program or the platform.
                 let verdict = match self.clang_object(ir, "ll", "") {

@@ -8,7 +8,7 @@ use dagling_core::legalize::{Action, Legality, Query};
 use dagling_host_tests::ARENA_BYTES;
 use dagling_targets::{
     AArch64, Access, Arena, AtomicOp, Builder, Error, ErrorKind, FloatCondition, Function, IntCondition, Level, Opcode,
-    Options, Ordering, Param, Signature, Symbol, Target, Type, Value, X86, compile,
+    Options, Ordering, Param, Signature, Symbol, Target, Type, Value, Wasm, X86, compile,
 };
 use expect_test::expect_file;
 
@@ -34,6 +34,8 @@ fn configurations() -> Vec<Configuration> {
         row("x86-64-v3", Some("x86-64 with AVX"), X86::new("x86-64-v3", "")),
         row("AArch64", None, AArch64::new("", "")),
         row("AArch64 with strict alignment and LSE", Some("AArch64"), AArch64::new("", "+strict-align,+lse")),
+        row("WebAssembly MVP", None, Wasm::new("mvp", "")),
+        row("WebAssembly with every feature", Some("WebAssembly MVP"), Wasm::new("bleeding-edge", "+multivalue-abi")),
     ]
 }
 
@@ -202,6 +204,7 @@ fn is_documented_error(case: &Case, legality: &Legality) -> bool {
     match case.opcode {
         Opcode::MaskedLoad => !case.ty.lane_bits().is_multiple_of(8),
         Opcode::MaskedStore => !case.operands[1].lane_bits().is_multiple_of(8),
+        Opcode::ReturnAddress => !legality.selects(case.opcode, legality.word(), legality.word(), 0),
         Opcode::VaArg => !legality.has(Opcode::VaArg, case.ty.without_pointers(legality.word())),
         _ => legality.description.long_double != Type::F80 && types.any(|ty| ty.lane() == Type::F80),
     }

@@ -59,7 +59,8 @@ impl Unit<'_> {
             Kind::Function { ty, .. } => module.import_encoded(symbol, item.origin().0, item.origin().1, ty),
             _ => bail!("`{}` is not defined, and a complete module imports only functions", item.name),
         }
-        let can_leave = !matches!(self.original(id).kind, Kind::Global { .. }) || self.target.has_feature("mutable-globals");
+        let can_leave =
+            !matches!(self.original(id).kind, Kind::Global { .. }) || self.target.has_feature("mutable-globals");
         if item.is_defined() && (item.export_name.is_some() || !item.is_local() && can_leave) {
             module.export(symbol, item.export_name.unwrap_or(&item.name));
         }

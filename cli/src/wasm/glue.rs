@@ -58,7 +58,13 @@ impl<'s> Unit<'s> {
             let address = b.symbol(self.symbol(callee), 0);
             let call = b.call(address, &Signature::new(&taken, &returned), &arguments);
             let results: Vec<_> = (0..expected.len())
-                .map(|index| if index < returned.len() { b.result(call, index) } else { b.constant(expected[index].ty(), &[0, 0]) })
+                .map(|index| {
+                    if index < returned.len() {
+                        b.result(call, index)
+                    } else {
+                        b.constant(expected[index].ty(), &[0, 0])
+                    }
+                })
                 .collect();
             b.ret(&results);
         })
@@ -66,7 +72,12 @@ impl<'s> Unit<'s> {
 
     /// What to call as `ty` to reach `callee`. An engine refuses a whole module for one call of another type than its
     /// callee's, while C only forbids running it.
-    fn callable(&mut self, callee: ItemId, ty: &[u8], adapters: &mut HashMap<(ItemId, Vec<u8>), ItemId>) -> Result<ItemId> {
+    fn callable(
+        &mut self,
+        callee: ItemId,
+        ty: &[u8],
+        adapters: &mut HashMap<(ItemId, Vec<u8>), ItemId>,
+    ) -> Result<ItemId> {
         if let Kind::Function { ty: own, .. } = &mut self.items[callee.0].kind
             && own.is_empty()
         {
@@ -95,7 +106,11 @@ impl<'s> Unit<'s> {
                 let relocation = body.relocations[position];
                 let callee = match (use_of(&relocation)?, relocation.referent) {
                     (Use::Call, Referent::Runtime(routine)) => *routines.entry(routine).or_insert_with(|| {
-                        unit.named(Item::new(routine.to_string(), Linkage::External, Kind::Function { ty: vec![], body: None }))
+                        unit.named(Item::new(
+                            routine.to_string(),
+                            Linkage::External,
+                            Kind::Function { ty: vec![], body: None },
+                        ))
                     }),
                     (Use::Call, referent) if let Some(callee) = ItemId::of(referent) => callee,
                     _ => continue,
@@ -120,14 +135,20 @@ impl<'s> Unit<'s> {
 
     /// To a C library, `main` has two parameters, and one with none is `__original_main`.
     pub(super) fn adapt_main(&mut self) -> Result<()> {
-        let [short, full] = [&[][..], &[Param::I32; 2]].map(|params| self.encoded(&Signature::new(params, &[Param::I32])));
-        let Some(&id) = self.names.get("main").filter(|_| !self.names.contains_key("__original_main")) else { return Ok(()) };
+        let [short, full] =
+            [&[][..], &[Param::I32; 2]].map(|params| self.encoded(&Signature::new(params, &[Param::I32])));
+        let Some(&id) = self.names.get("main").filter(|_| !self.names.contains_key("__original_main")) else {
+            return Ok(());
+        };
         let main = &self.items[id.0];
         if main.is_local() || !matches!(&main.kind, Kind::Function { ty, .. } if *ty == short) {
             return Ok(());
         }
         if main.is_defined() {
-            self.add(Item { is_hidden: main.is_hidden, ..Item::new("main", main.linkage, self.adapter(&full, id, &short)?) });
+            self.add(Item {
+                is_hidden: main.is_hidden,
+                ..Item::new("main", main.linkage, self.adapter(&full, id, &short)?)
+            });
         }
         self.items[id.0].name = "__original_main".into();
         Ok(())
@@ -149,9 +170,11 @@ impl<'s> Unit<'s> {
     }
 
     fn registration(&mut self, destructor: ItemId) -> Result<ItemId> {
-        let callback = self.adapter(&self.encoded(&Signature::new(&[Param::PTR], &[])), destructor, &self.encoded(&NOTHING))?;
+        let callback =
+            self.adapter(&self.encoded(&Signature::new(&[Param::PTR], &[])), destructor, &self.encoded(&NOTHING))?;
         let callback = self.add_private("callback", destructor, callback);
-        let at_exit = self.named(Item::new("__cxa_atexit", Linkage::External, Kind::Function { ty: vec![], body: None }));
+        let at_exit =
+            self.named(Item::new("__cxa_atexit", Linkage::External, Kind::Function { ty: vec![], body: None }));
         let handle = self.named(Item { is_hidden: true, ..Item::new("__dso_handle", Linkage::Weak, Kind::Data(None)) });
         let registration = self.build(&NOTHING, 0, |b| {
             let [at_exit, callback, handle] = [at_exit, callback, handle].map(|id| b.symbol(self.symbol(id), 0));

@@ -105,7 +105,11 @@ pub(super) fn relocation_section(
     relocations.len().encode(&mut bytes);
     for &Relocation { ty, offset, item, addend } in relocations {
         let (number, has_addend) = ty.encoding();
-        let index = if let RelocationType::TypeIndex(index) = ty { Some(index) } else { item.and_then(|id| numbers.symbols[id.0]) };
+        let index = if let RelocationType::TypeIndex(index) = ty {
+            Some(index)
+        } else {
+            item.and_then(|id| numbers.symbols[id.0])
+        };
         bytes.push(number);
         (head + offset).encode(&mut bytes);
         index.context("internal error: a relocation has no symbol")?.encode(&mut bytes);
@@ -131,7 +135,11 @@ impl Unit<'_> {
             numbers.symbols[id.0].unwrap_or(0).encode(&mut constructors.bytes);
         }
         let comdats = self.comdats(numbers);
-        let lists = [(Subsection::Segments, segments), (Subsection::Constructors, constructors), (Subsection::Comdats, comdats)];
+        let lists = [
+            (Subsection::Segments, segments),
+            (Subsection::Constructors, constructors),
+            (Subsection::Comdats, comdats),
+        ];
         for (subsection, list) in lists {
             bytes.push(subsection as u8);
             list.encoded().encode(&mut bytes);
@@ -140,7 +148,8 @@ impl Unit<'_> {
     }
 
     fn symbol_table(&self, numbers: &Numbers) -> SymbolTable {
-        let (mut table, mut ids) = (SymbolTable::new(), self.ids().filter(|id| numbers.symbols[id.0].is_some()).collect::<Vec<_>>());
+        let (mut table, mut ids) =
+            (SymbolTable::new(), self.ids().filter(|id| numbers.symbols[id.0].is_some()).collect::<Vec<_>>());
         ids.sort_by_key(|id| numbers.symbols[id.0]);
         for id in ids {
             let (item, index) = (&self.items[id.0], numbers.indices[id.0]);
@@ -164,7 +173,8 @@ impl Unit<'_> {
                 Kind::Global { .. } => table.global(flags, index, name),
                 Kind::Table { .. } => table.table(flags, index, name),
                 Kind::Data(datum) => {
-                    let place = datum.as_ref().map(|datum| DataSymbolDefinition { index, offset, size: datum.size - offset });
+                    let place =
+                        datum.as_ref().map(|datum| DataSymbolDefinition { index, offset, size: datum.size - offset });
                     table.data(flags, &item.name, place)
                 }
             };
@@ -216,5 +226,6 @@ fn write_segment(item: &Item<'_>, datum: &Datum<'_>, bytes: &mut Vec<u8>) {
     };
     item.section.map_or_else(|| format!("{prefix}.{}", item.name), str::to_owned).encode(bytes);
     datum.alignment.ilog2().encode(bytes);
-    (u32::from(item.is_thread_local) * THREAD_LOCAL_SEGMENT + u32::from(item.is_retained) * RETAINED_SEGMENT).encode(bytes);
+    (u32::from(item.is_thread_local) * THREAD_LOCAL_SEGMENT + u32::from(item.is_retained) * RETAINED_SEGMENT)
+        .encode(bytes);
 }

@@ -10,7 +10,9 @@ use std::borrow::Cow;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use anyhow::{Context, Result};
-use dagling_targets::text::{Contents, FunctionReader, Global, GlobalId, LabelId, Linkage, Module, Storage, Visibility};
+use dagling_targets::text::{
+    Contents, FunctionReader, Global, GlobalId, LabelId, Linkage, Module, Storage, Visibility,
+};
 use dagling_targets::wasm::{Use, function_type};
 use dagling_targets::{Block, Code, Function, Opcode, Options, Referent, Relocation, Symbol, Type, Wasm};
 
@@ -74,11 +76,25 @@ struct Datum<'s> {
 /// What has no body, datum or first value is defined elsewhere.
 enum Kind<'s> {
     /// The type is empty until something uses the function.
-    Function { ty: Vec<u8>, body: Option<Body> },
+    Function {
+        ty: Vec<u8>,
+        body: Option<Body>,
+    },
     Data(Option<Datum<'s>>),
-    Global { ty: Type, is_mutable: bool, first: Option<&'s [u8]> },
-    Table { ty: Type, size: u32, is_defined: bool },
-    Alias { target: ItemId, offset: i32 },
+    Global {
+        ty: Type,
+        is_mutable: bool,
+        first: Option<&'s [u8]>,
+    },
+    Table {
+        ty: Type,
+        size: u32,
+        is_defined: bool,
+    },
+    Alias {
+        target: ItemId,
+        offset: i32,
+    },
 }
 
 struct Item<'s> {
@@ -224,7 +240,8 @@ impl<'s> Unit<'s> {
         self.add_structors(module)?;
         self.find_uses();
         for id in (0..module.globals.len() as u32).map(GlobalId) {
-            let Item { kind: Kind::Function { ty, body: None }, is_used: true, .. } = &mut self.items[id.index()] else {
+            let Item { kind: Kind::Function { ty, body: None }, is_used: true, .. } = &mut self.items[id.index()]
+            else {
                 continue;
             };
             let signature = reader.signature_of(module, id).map_err(|error| describe(&error, path, None))?;
@@ -298,7 +315,9 @@ impl<'s> Unit<'s> {
                     used.extend(body.relocations.iter().filter_map(|relocation| ItemId::of(relocation.referent)));
                 }
                 Kind::Data(Some(datum)) => {
-                    used.extend(datum.pointers.iter().flat_map(|pointer| pointer.base.into_iter().chain([pointer.target])));
+                    used.extend(
+                        datum.pointers.iter().flat_map(|pointer| pointer.base.into_iter().chain([pointer.target])),
+                    );
                 }
                 _ => {}
             }
@@ -326,8 +345,8 @@ fn common_target(module: &Module<'_>, settings: &Settings) -> Result<Wasm> {
     let (mut names, mut seen) = (BTreeSet::new(), HashSet::new());
     for request in requests.into_iter().filter(|&request| seen.insert(request)) {
         let (cpu, features) = settings.processor_for(request);
-        let target =
-            Wasm::new(&cpu, &features).with_context(|| format!("processor `{cpu:.100}` with features `{features:.200}`"))?;
+        let target = Wasm::new(&cpu, &features)
+            .with_context(|| format!("processor `{cpu:.100}` with features `{features:.200}`"))?;
         names.extend(target.feature_names());
     }
     Ok(Wasm::new("mvp", &names.into_iter().map(|name| format!("+{name},")).collect::<String>())?)

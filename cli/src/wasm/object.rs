@@ -50,7 +50,8 @@ impl<'s> Unit<'s> {
 
         let (mut numbers, mut imports) = (Numbers::default(), ImportSection::new());
         self.number(&mut numbers, &mut imports, table, &cells)?;
-        let (mut functions, mut tables, mut globals) = (FunctionSection::new(), TableSection::new(), GlobalSection::new());
+        let (mut functions, mut tables, mut globals) =
+            (FunctionSection::new(), TableSection::new(), GlobalSection::new());
         let (mut exports, mut code, mut data) = (ExportSection::new(), List::default(), List::default());
         let (mut in_code, mut in_data, mut memory_bytes) = (vec![], vec![], 0u64);
         for (id, item) in self.ids().zip(&self.items) {
@@ -131,7 +132,13 @@ impl<'s> Unit<'s> {
     }
 
     /// Imports come first among their kind.
-    fn number(&self, numbers: &mut Numbers, imports: &mut ImportSection, table: ItemId, cells: &[ItemId]) -> Result<()> {
+    fn number(
+        &self,
+        numbers: &mut Numbers,
+        imports: &mut ImportSection,
+        table: ItemId,
+        cells: &[ItemId],
+    ) -> Result<()> {
         let [mut functions, mut globals, mut tables, mut segments, mut symbols] = [0; 5].map(|first: u32| first..);
         let has_references = self.target.has_feature("reference-types");
         (numbers.indices, numbers.symbols) = (vec![0; self.items.len()], vec![None; self.items.len()]);
@@ -142,20 +149,27 @@ impl<'s> Unit<'s> {
                 imports.import(module, &self.items[id.0].name, self.global_type(Type::I32, true)?);
             }
         }
-        let imported = self.ids().filter(|id| !self.items[id.0].is_defined() && self.items[id.0].is_used && *id != table);
+        let imported =
+            self.ids().filter(|id| !self.items[id.0].is_defined() && self.items[id.0].is_used && *id != table);
         let defined = self.ids().filter(|id| self.items[id.0].is_defined() && *id != table);
         // Without reference types, code means the first table.
         for id in [table].into_iter().chain(imported).chain(defined) {
             let item = &self.items[id.0];
             let (counter, ty) = match item.kind {
-                Kind::Function { ref ty, .. } => (&mut functions, wasm_encoder::EntityType::Function(numbers.type_index(ty))),
-                Kind::Global { ty, is_mutable, .. } => {
-                    (&mut globals, self.global_type(ty, is_mutable).with_context(|| format!("in `{}`", item.name))?.into())
+                Kind::Function { ref ty, .. } => {
+                    (&mut functions, wasm_encoder::EntityType::Function(numbers.type_index(ty)))
                 }
-                Kind::Table { ty, size, .. } if has_references || id == table => (&mut tables, table_type(ty, size).into()),
+                Kind::Global { ty, is_mutable, .. } => (
+                    &mut globals,
+                    self.global_type(ty, is_mutable).with_context(|| format!("in `{}`", item.name))?.into(),
+                ),
+                Kind::Table { ty, size, .. } if has_references || id == table => {
+                    (&mut tables, table_type(ty, size).into())
+                }
                 Kind::Table { .. } => bail!("the table `{}` needs the `reference-types` feature", item.name),
                 Kind::Data(_) | Kind::Alias { .. } => {
-                    numbers.indices[id.0] = if let Kind::Data(Some(_)) = item.kind { segments.next().unwrap_or(0) } else { 0 };
+                    numbers.indices[id.0] =
+                        if let Kind::Data(Some(_)) = item.kind { segments.next().unwrap_or(0) } else { 0 };
                     numbers.symbols[id.0] = symbols.next();
                     continue;
                 }
@@ -191,7 +205,13 @@ impl<'s> Unit<'s> {
     }
 
     /// Indices are filled in as they are in the object, which keeps it valid.
-    fn write_body(&self, body: &Body, numbers: &mut Numbers, code: &mut List, found: &mut Vec<Relocation>) -> Result<()> {
+    fn write_body(
+        &self,
+        body: &Body,
+        numbers: &mut Numbers,
+        code: &mut List,
+        found: &mut Vec<Relocation>,
+    ) -> Result<()> {
         use RelocationType::*;
         body.text.encode(code.entry());
         let start = code.bytes.len() - body.text.len();
@@ -208,7 +228,9 @@ impl<'s> Unit<'s> {
                 (Use::Call, Kind::Function { .. }) => FunctionIndex,
                 (Use::Address, Kind::Function { .. }) => FunctionConstant,
                 (Use::RelativeAddress, Kind::Function { .. }) => RelativeFunctionConstant,
-                (Use::Offset, Kind::Function { .. }) => bail!("WebAssembly cannot read or write the function `{}`", item.name),
+                (Use::Offset, Kind::Function { .. }) => {
+                    bail!("WebAssembly cannot read or write the function `{}`", item.name)
+                }
                 (Use::Offset, Kind::Data(_)) if !item.is_thread_local => AccessOffset,
                 (Use::Address, Kind::Data(_)) if !item.is_thread_local => AddressConstant,
                 (Use::RelativeAddress, Kind::Data(_)) if !item.is_thread_local => RelativeAddressConstant,
@@ -227,7 +249,14 @@ impl<'s> Unit<'s> {
         Ok(())
     }
 
-    fn write_segment(&self, id: ItemId, datum: &Datum<'_>, address: i32, data: &mut List, found: &mut Vec<Relocation>) -> Result<()> {
+    fn write_segment(
+        &self,
+        id: ItemId,
+        datum: &Datum<'_>,
+        address: i32,
+        data: &mut List,
+        found: &mut Vec<Relocation>,
+    ) -> Result<()> {
         let bytes = data.entry();
         bytes.push(0);
         ConstExpr::i32_const(address).encode(bytes);

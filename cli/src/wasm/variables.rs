@@ -13,7 +13,8 @@ impl<'s> Unit<'s> {
     pub(super) fn add_variables(&mut self, module: &Module<'s>) -> Result<()> {
         for (id, global) in self.ids().zip(&module.globals) {
             if let Contents::Variable(data) = global.contents {
-                self.add_variable(id, &data, global.alignment).with_context(|| format!("in `{}`", self.items[id.0].name))?;
+                self.add_variable(id, &data, global.alignment)
+                    .with_context(|| format!("in `{}`", self.items[id.0].name))?;
             }
         }
         Ok(())
@@ -27,8 +28,13 @@ impl<'s> Unit<'s> {
             _ => return Ok(()),
         }
         let size = data.size.try_into().ok().context("a variable passes the limit of 4 GiB")?;
-        let mut datum =
-            Datum { bytes: Cow::Borrowed(data.bytes), size, alignment, is_constant: data.is_constant, pointers: vec![] };
+        let mut datum = Datum {
+            bytes: Cow::Borrowed(data.bytes),
+            size,
+            alignment,
+            is_constant: data.is_constant,
+            pointers: vec![],
+        };
         data.relocations.iter().try_for_each(|relocation| self.add_pointer(&mut datum, relocation))?;
         // The linker gathers constructors from a list of its own, and not from such a section.
         if let Some(suffix) = self.items[id.0].section.and_then(|name| name.strip_prefix(".init_array")) {
@@ -55,7 +61,10 @@ impl<'s> Unit<'s> {
             ensure!(target == base, "an address is subtracted from that of a block");
             let bytes = datum.bytes.to_mut();
             bytes.resize(bytes.len().max(offset + size), 0);
-            bytes[offset..][..size].iter_mut().enumerate().for_each(|(index, byte)| *byte = (addend >> (8 * index.min(7))) as u8);
+            bytes[offset..][..size]
+                .iter_mut()
+                .enumerate()
+                .for_each(|(index, byte)| *byte = (addend >> (8 * index.min(7))) as u8);
             return Ok(());
         };
         // Addresses wrap at 32 bits, and wider numbers do not.

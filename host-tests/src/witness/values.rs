@@ -67,6 +67,8 @@ pub fn spell(ty: Type) -> String {
         (Kind::Float, 64) => "double".into(),
         (Kind::Float, _) => "fp128".into(),
         (Kind::Brain, _) => "bfloat".into(),
+        (Kind::Externref, _) => "ptr addrspace(10)".into(),
+        (Kind::Funcref, _) => "ptr addrspace(20)".into(),
         (Kind::Void, _) => "void".into(),
     };
     if ty.lanes == 0 { lane } else { format!("<{} x {lane}>", ty.lanes) }

@@ -8,9 +8,11 @@ mod generated;
 mod rules;
 mod signatures;
 mod strict_alignment;
+mod wasm;
 mod written;
 
 use anyhow::{Context, Result};
+use dagling_host_tests::gather;
 use dagling_host_tests::platform::{Capability, PLATFORMS, Platform};
 use dagling_host_tests::toolchain::Toolchain;
 
@@ -29,12 +31,4 @@ fn on_each_platform(needs: &[Capability], check: impl Fn(&Toolchain) -> Result<(
     if let Err(failures) = gather(outcomes) {
         panic!("{failures}");
     }
-}
-
-/// Fails, with a line for each named failure, if there is any.
-fn gather(outcomes: impl Iterator<Item = (impl std::fmt::Display, Result<()>)>) -> Result<()> {
-    let failures: Vec<_> =
-        outcomes.filter_map(|(name, outcome)| Some(format!("{name}: {:#}", outcome.err()?))).collect();
-    anyhow::ensure!(failures.is_empty(), "{}", failures.join("\n"));
-    Ok(())
 }

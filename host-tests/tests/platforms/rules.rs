@@ -19,7 +19,7 @@ use dagling_targets::text::Bump;
 use dagling_targets::{Event, Target};
 use fastrand::Rng;
 
-use crate::{atomics, c_programs, gather, generated, written};
+use crate::{atomics, c_programs, gather, generated, wasm, written};
 
 const ATTEMPTS: usize = 3000;
 const TIERS: [Way; 2] = [Way::FAST, Way::OPTIMIZED];
@@ -105,7 +105,13 @@ fn check(architecture: Architecture) -> Result<()> {
             target: architecture.target(platform.cpu, platform.features)?,
             witnesses: vec![],
         });
-        let others = [written::sources(platform), generated::sources(platform), vec![atomics::module()]].concat();
+        let others = [
+            written::sources(platform),
+            generated::sources(platform),
+            wasm::sources(platform),
+            vec![atomics::module()],
+        ]
+        .concat();
         for ir in others.into_iter().chain(c_programs::sources(&Toolchain::new(platform)?)?) {
             seen.add(watch(platform, &ir)?);
         }

@@ -83,6 +83,10 @@ impl<'o> Bytes<'o> {
         self.signed(number.into());
     }
 
+    pub fn since(&self, start: usize) -> &[u8] {
+        self.buffer.get(start..self.length).unwrap_or_default()
+    }
+
     /// Moves what lies from `start` on to the front.
     pub fn move_to_front(&mut self, start: usize) {
         if let Some(written) = self.buffer.get_mut(..self.length) {

@@ -3,7 +3,7 @@
 use dagling_core::arena::{List, Region, Vec};
 use dagling_core::error::Result;
 use dagling_core::mir::{BlockId, MachineFunction, MachineInst, RegClass, VReg};
-use dagling_core::{Code, Error, Level, Options, Phase, Referent, Relocation, RelocationModel, fault};
+use dagling_core::{Code, Error, Level, Options, Phase, Referent, Relocation, fault};
 
 use super::bytes::{Bytes, padded};
 use super::classes::{self, value_type};
@@ -38,7 +38,7 @@ pub enum Latest {
 pub struct Emitter<'f, 'o, 's> {
     pub function: &'f MachineFunction<'f>,
     pub target: &'f Wasm,
-    pub model: RelocationModel,
+    pub options: &'f Options<'f>,
     pub out: Bytes<'o>,
     pub locals: Locals<'s>,
     pub frame: Frame<'s>,
@@ -82,7 +82,7 @@ pub fn run<'o>(
         let mut emitter = Emitter {
             function,
             target,
-            model: options.relocation_model,
+            options,
             out: Bytes::new(output),
             label: if scopes.has_side_entries { locals.reserve(classes::I32)? } else { 0 },
             locals,

@@ -3,7 +3,7 @@
 use dagling_core::error::Result;
 use dagling_core::ir::Block;
 use dagling_core::mir::{Anchor, MachineInst, RegClass, VReg};
-use dagling_core::{Opcode, Referent, RelocationModel, Runtime, Symbol, fault};
+use dagling_core::{Event, Opcode, Referent, RelocationModel, Runtime, Symbol, fault};
 
 use super::bytes::Bytes;
 use super::classes::{self, value_type};
@@ -41,6 +41,13 @@ fn symbol(raw: u32) -> Referent {
 impl Emitter<'_, '_, '_> {
     /// Its operands are on the stack. A recipe does not name its result, so that is given as `constant`.
     pub fn operation(&mut self, operation: Operation<'_>, constant: Option<VReg>) -> Result {
+        let start = self.out.length;
+        self.encode(operation, constant)?;
+        self.options.tell(Event::Encoded(&operation.inst, self.out.since(start)));
+        Ok(())
+    }
+
+    fn encode(&mut self, operation: Operation<'_>, constant: Option<VReg>) -> Result {
         let (inst, encoding) = (operation.inst, Encoding::of(operation.inst.header));
         match encoding.form {
             Form::Sequence(_) => {}
@@ -136,7 +143,7 @@ impl Emitter<'_, '_, '_> {
 
     fn symbol_address(&mut self, symbol: Symbol, offset: i32) -> Result {
         let referent = Referent::Symbol(symbol);
-        if self.model == RelocationModel::Static {
+        if self.options.relocation_model == RelocationModel::Static {
             self.out.byte(I32_CONST);
             return self.reference(Use::Address, referent, offset);
         }

@@ -45,6 +45,8 @@ mod rules {
 
 use core::fmt;
 
+pub use bytes::padded;
+pub use classes::type_named;
 use dagling_core::arena::Region;
 use dagling_core::error::Result;
 use dagling_core::legalize::{Layout, Legality};
@@ -52,8 +54,6 @@ use dagling_core::mir::{Address, Anchor, MachineFunction, RegClass, RegisterFile
 use dagling_core::select::RuleTable;
 use dagling_core::target::{Abi, ArgumentCursor, LatePasses, Location, OperandStack, Selection};
 use dagling_core::{Code, Error, Function, Options, Param, RelocationModel, Signature, Target, Type};
-pub use bytes::padded;
-pub use classes::type_named;
 pub use module::WasmModule;
 pub use references::{Use, function_type};
 

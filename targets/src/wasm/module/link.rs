@@ -19,7 +19,7 @@ const PLAIN_TYPE: &[u8] = &[0x60, 0, 0];
 /// The globals and the tables that come before the symbols' own.
 const STACK_POINTER: u32 = 0;
 pub const HEAP_BASE: u32 = 1;
-const FUNCTION_TABLE: u32 = 0;
+pub const FUNCTION_TABLE: u32 = 0;
 
 #[derive(Default)]
 pub struct Layout {

@@ -86,8 +86,9 @@ struct Pointer {
 
 /// Gathers functions and data under the caller's [`Symbol`]s, and writes a module that needs no linker.
 ///
-/// The module exports its memory as `memory`, and where the data ends as `__heap_base`. It imports each [`Runtime`]
-/// routine that its code calls from `env`, unless one is [provided](Self::provide).
+/// The module exports its memory as `memory`, where the data ends as `__heap_base`, and the table that function
+/// pointers index as `__indirect_function_table`. It imports each [`Runtime`] routine that its code calls from `env`,
+/// unless one is [provided](Self::provide).
 ///
 /// As with a [`Builder`](crate::Builder), the first failure is kept, and [`write`](Self::write) reports it.
 pub struct WasmModule<'a> {

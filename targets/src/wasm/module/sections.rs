@@ -7,7 +7,7 @@ use dagling_core::error::Result;
 use dagling_core::support::sort_by_key;
 use dagling_core::{Referent, fault};
 
-use super::link::{HEAP_BASE, Layout};
+use super::link::{FUNCTION_TABLE, HEAP_BASE, Layout};
 use super::{Entity, Entry, WasmModule};
 use crate::wasm::bytes::{Bytes, PADDED, padded};
 use crate::wasm::classes::{self, class_of, value_type};
@@ -101,6 +101,17 @@ impl Bytes<'_> {
     }
 }
 
+impl Layout {
+    fn own_exports(&self) -> impl Iterator<Item = (&'static [u8], Kind, u32)> {
+        let all: [(&[u8], _, _); _] = [
+            (b"memory", Kind::Memory, 0),
+            (b"__heap_base", Kind::Global, HEAP_BASE),
+            (b"__indirect_function_table", Kind::Table, FUNCTION_TABLE),
+        ];
+        all.into_iter().chain(self.initializer.map(|_| (&b"_initialize"[..], Kind::Function, self.functions)))
+    }
+}
+
 impl WasmModule<'_> {
     pub(super) fn sections<'o>(&self, layout: &Layout, output: &'o mut [u8]) -> Result<&'o [u8]> {
         let mut out = Bytes::new(output);
@@ -176,9 +187,7 @@ impl WasmModule<'_> {
 
     fn write_exports(&self, out: &mut Bytes<'_>, layout: &Layout) -> Result<u32> {
         self.region.scratch(|scratch| self.check_export_names(layout, scratch))?;
-        out.export(b"memory", Kind::Memory, 0);
-        out.export(b"__heap_base", Kind::Global, HEAP_BASE);
-        layout.initializer.into_iter().for_each(|_| out.export(b"_initialize", Kind::Function, layout.functions));
+        layout.own_exports().for_each(|(name, kind, index)| out.export(name, kind, index));
         let mut addresses = layout.globals..;
         for (symbol, name) in self.exports.iter() {
             let Entry { entity, index, .. } = self.resolve(symbol).1;
@@ -198,17 +207,17 @@ impl WasmModule<'_> {
                 }
             }
         }
-        Ok(2 + u32::from(layout.initializer.is_some()) + self.exports.len() as u32)
+        Ok((layout.own_exports().count() + self.exports.len()) as u32)
     }
 
     /// Equal names have equal hashes, so sorting brings them together.
     fn check_export_names(&self, layout: &Layout, scratch: Region<'_>) -> Result {
-        let own = &[&b"memory"[..], b"__heap_base", b"_initialize"][..2 + usize::from(layout.initializer.is_some())];
+        let own = layout.own_exports().count();
         let hashed = |name: &[u8]| {
             name.iter().fold(0u64, |hash, &byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01B3).rotate_left(5))
         };
-        let names = scratch.generated(own.len() + self.exports.len(), |index| {
-            let name = own.get(index).copied().unwrap_or_else(|| self.exports[index - own.len()].1);
+        let names = scratch.generated(own + self.exports.len(), |index| {
+            let name = layout.own_exports().nth(index).map_or_else(|| self.exports[index - own].1, |(name, ..)| name);
             (hashed(name), name)
         })?;
         sort_by_key(names, |&(hash, _)| hash);
