@@ -109,6 +109,14 @@ pub struct OperandStack {
     pub has_tail_calls: bool,
 }
 
+impl OperandStack {
+    /// The legal vector in whose first lane a vector of one lane travels.
+    pub fn carrier(legality: &Legality, ty: Type) -> Option<Type> {
+        let ty = ty.without_pointers(legality.word());
+        (ty.is_vector() && ty.lanes() == 1).then(|| legality.vector_holding(ty.lane(), 1))?
+    }
+}
+
 /// What instruction selection needs.
 pub trait Selection {
     fn legality(&self) -> &Legality;

@@ -6,7 +6,8 @@ use std::mem::MaybeUninit;
 use dagling_host_tests::generate::{Feature, Recipe};
 use dagling_host_tests::{ARENA_BYTES, for_each_function, written_programs};
 use dagling_targets::{
-    AArch64, Access, Arena, Builder, IntCondition, Level, Options, Param, Signature, Symbol, Target, Type, X86, compile,
+    AArch64, Access, Arena, Builder, IntCondition, Level, Options, Param, Signature, Symbol, Target, Type, Wasm, X86,
+    compile,
 };
 
 const BUDGET: usize = 8 << 10;
@@ -101,6 +102,7 @@ fn stack_stays_within_the_budget() {
         deepest_on("x86-64", &X86::default(), &[]),
         deepest_on("x86-64-v3", &X86::new("x86-64-v3", "").unwrap(), &[]),
         deepest_on("AArch64", &AArch64::default(), &[Feature::X87]),
+        deepest_on("WebAssembly", &Wasm::new("bleeding-edge", "").unwrap(), &[Feature::X87]),
     ];
     assert!(depths.iter().all(|&depth| depth <= BUDGET), "{depths:?} bytes pass the budget of {BUDGET}");
 }

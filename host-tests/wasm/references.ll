@@ -7,7 +7,6 @@
 @spare = internal addrspace(1) global [0 x %extern] undef
 @actions = addrspace(1) global [0 x %func] undef
 @thing = addrspace(1) global %extern undef
-@action = addrspace(1) global %func undef
 
 declare %extern @wrap(i32) "wasm-import-module"="host" "wasm-import-name"="wrap"
 ; Gives -1 for null.
@@ -112,11 +111,9 @@ define i32 @main() {
   %filled = call %func @llvm.wasm.table.get.funcref(ptr addrspace(1) @actions, i32 3)
   %is_null = call i32 @llvm.wasm.ref.is_null.func(%func %cleared)
   call void @show32(i32 %is_null)    ; Prints: 1
-  store %func %filled, ptr addrspace(1) @action
-  %action = load %func, ptr addrspace(1) @action
-  %difference = call addrspace(20) i32 %action(i32 50, i32 8)
+  %difference = call addrspace(20) i32 %filled(i32 50, i32 8)
   call void @show32(i32 %difference)    ; Prints: 42
-  %less = call i32 @apply(%func %action, i32 10)
+  %less = call i32 @apply(%func %filled, i32 10)
   call void @show32(i32 %less)    ; Prints: 9
   ret i32 0
 }

@@ -10,6 +10,7 @@ $shared = comdat any
 @middle = alias i32, getelementptr (i8, ptr @numbers, i32 4)
 @last = constant ptr getelementptr (i8, ptr @numbers, i32 8)
 @distance = constant [2 x i32] [ i32 0, i32 sub (i32 ptrtoint (ptr @middle to i32), i32 ptrtoint (ptr @distance to i32)) ]
+@wide = constant i64 ptrtoint (ptr getelementptr (i8, ptr @numbers, i32 8) to i64)
 @shared = linkonce_odr global i32 40, comdat
 @tentative = common global i32 0
 @own = thread_local global i32 50
@@ -70,6 +71,10 @@ define i32 @main() {    ; Prints: 1 2 3
   %distance = load i32, ptr getelementptr (i8, ptr @distance, i32 4)
   %reached = getelementptr i8, ptr @distance, i32 %distance
   call void @show_at(ptr %reached)    ; Prints: 20
+  %wide = load i64, ptr @wide
+  %same = ptrtoint ptr %last to i64
+  %apart = sub i64 %wide, %same
+  call void @show(i64 %apart)    ; Prints: 0
   call void @show_at(ptr @shared)    ; Prints: 40
   call void @show_at(ptr @tentative)    ; Prints: 0
   call void @show_at(ptr @own)    ; Prints: 50

@@ -70,6 +70,8 @@ impl<'s> Unit<'s> {
                 }
                 &Kind::Global { ty, is_mutable, first: Some(bytes) } => {
                     let ty = self.global_type(ty, is_mutable).with_context(within)?;
+                    let is_linkable = !matches!(ty.val_type, ValType::V128 | ValType::FUNCREF);
+                    ensure!(is_linkable, "wasm-ld cannot link `{}`, a global that is a vector or a funcref", item.name);
                     globals.global(ty, &constant(ty.val_type, bytes));
                 }
                 &Kind::Table { ty, size, is_defined: true } => _ = tables.table(table_type(ty, size)),
@@ -270,7 +272,7 @@ impl<'s> Unit<'s> {
                 _ if size < 4 => bail!("an address does not fit in {size} bytes"),
                 (None, Kind::Function { .. }) if addend == 0 => RelocationType::FunctionWord,
                 (None, Kind::Data(_)) => RelocationType::AddressWord,
-                (Some(base), Kind::Data(_)) if base == id && size == 4 => {
+                (Some(base), Kind::Data(_)) if base == id => {
                     addend = addend.wrapping_add_unsigned(offset);
                     RelocationType::DistanceWord
                 }
@@ -290,14 +292,12 @@ fn table_type(ty: Type, size: u32) -> TableType {
 
 /// The constant whose bits start with `bytes`.
 fn constant(ty: ValType, bytes: &[u8]) -> ConstExpr {
-    let bits = i128::from_le_bytes(std::array::from_fn(|index| bytes.get(index).copied().unwrap_or(0)));
+    let bits = u64::from_le_bytes(std::array::from_fn(|index| bytes.get(index).copied().unwrap_or(0)));
     match ty {
         ValType::I32 => ConstExpr::i32_const(bits as i32),
         ValType::I64 => ConstExpr::i64_const(bits as i64),
         ValType::F32 => ConstExpr::f32_const(wasm_encoder::Ieee32::new(bits as u32)),
-        ValType::F64 => ConstExpr::f64_const(wasm_encoder::Ieee64::new(bits as u64)),
-        ValType::V128 => ConstExpr::v128_const(bits),
-        ValType::FUNCREF => ConstExpr::ref_null(HeapType::FUNC),
-        ValType::Ref(_) => ConstExpr::ref_null(HeapType::EXTERN),
+        ValType::F64 => ConstExpr::f64_const(wasm_encoder::Ieee64::new(bits)),
+        _ => ConstExpr::ref_null(HeapType::EXTERN),
     }
 }

@@ -67,9 +67,7 @@ impl<'s> Unit<'s> {
                 .for_each(|(index, byte)| *byte = (addend >> (8 * index.min(7))) as u8);
             return Ok(());
         };
-        // Addresses wrap at 32 bits, and wider numbers do not.
-        let addend = if size > 4 { addend.try_into().ok() } else { Some(addend as i32) };
-        let addend = addend.context("the offset from an address passes the limit of 2 GiB")?;
+        let addend = addend as i32;
         datum.pointers.push(Pointer { offset: offset as u32, size: relocation.size, target, base, addend });
         Ok(())
     }

@@ -54,8 +54,10 @@ impl Selector<'_, '_, '_> {
             0 => self.number(self.legality.word(), 0)?,
             bytes => self.new_temporary(bytes, buffer.stack_alignment)?,
         };
+        let draft = self.call_on_pushed(call, results_in_memory)?;
         self.push_arguments(stack, call, result_address, buffer)?;
-        self.call_on_pushed(call, results_in_memory)?;
+        self.machine.push(&draft)?;
+        self.machine.close_group();
         let selected = self.select_pending()?;
         self.check_selected(selected)?;
         self.place_further_arguments(call, buffer)?;
@@ -124,24 +126,46 @@ impl Selector<'_, '_, '_> {
     }
 
     fn push_arguments(&mut self, stack: OperandStack, call: Call, result_address: Val, buffer: Val) -> Result {
-        let fixed = &self.params[..call.fixed_params.unwrap_or(call.param_count)];
-        let count: u32 = fixed.iter().map(|param| self.legality.layout(param.ty()).count).sum();
-        let mut draft = Draft::new(stack.push);
-        for position in 0..count as usize + 2 {
-            let value = match position.checked_sub(1) {
-                None => result_address,
-                Some(part) if part < count as usize => self.arguments[part],
-                Some(_) => call.fixed_params.map_or(Val::NONE, |_| buffer),
-            };
-            if value != Val::NONE {
-                let operand = Operand::new(Role::Use, self.register(value)?);
-                self.list(&mut draft, stack.push, operand)?;
-            }
+        let (mut draft, mut parts) =
+            (Draft::new(stack.push), Parts::of(0..call.fixed_params.unwrap_or(call.param_count)));
+        let mut push = |this: &mut Self, value| {
+            let operand = Operand::new(Role::Use, this.register(value)?);
+            this.list(&mut draft, stack.push, operand)
+        };
+        if result_address != Val::NONE {
+            push(self, result_address)?;
+        }
+        while let Some(part) = parts.next(&self.params, self.legality) {
+            let value = self.as_operand(part)?;
+            push(self, value)?;
+        }
+        if call.fixed_params.is_some() {
+            push(self, buffer)?;
         }
         self.machine.push(&draft)
     }
 
-    fn call_on_pushed(&mut self, call: Call, results_in_memory: bool) -> Result {
+    /// A part of the selector's `arguments`, in the type in which it travels.
+    fn as_operand(&mut self, part: Part) -> Result<Val> {
+        let (value, ty) = (self.arguments[part.overall as usize], self.params[part.param].ty());
+        OperandStack::carrier(self.legality, ty)
+            .map_or(Ok(value), |carrier| self.sketch(Opcode::Splat, carrier, &[value], 0))
+    }
+
+    /// The register in which a part of a `ty` arrives, to end up in `name`. Its group must not be begun yet.
+    fn operand_for(&mut self, name: VReg, ty: Type) -> Result<VReg> {
+        let Some(carrier) = OperandStack::carrier(self.legality, ty) else { return Ok(name) };
+        let arrival = self.new_registers(carrier)?;
+        let operands = [self.input(carrier, Source::Register(arrival))?, self.number(self.legality.word(), 0)?];
+        let lane = self.sketch(Opcode::ExtractLane, self.legality.layout(ty).part, &operands, 0)?;
+        self.require(lane, name).map(|()| arrival)
+    }
+
+    fn unnamed_operand(&mut self, part: Part, ty: Type) -> Result<VReg> {
+        self.new_registers(OperandStack::carrier(self.legality, ty).unwrap_or(part.layout.part))
+    }
+
+    fn call_on_pushed(&mut self, call: Call, results_in_memory: bool) -> Result<Draft> {
         let (abi, callee) = (self.target.abi(), *self.node(call.callee));
         let direct = match callee.opcode {
             Opcode::Global if callee.aux >> 32 == 0 => Some(Anchor::Symbol(Symbol::from_raw(callee.detail()))),
@@ -157,15 +181,14 @@ impl Selector<'_, '_, '_> {
         let mut parts =
             Parts::of(if call.is_tail || results_in_memory { 0..0 } else { call.param_count..self.params.len() });
         while let Some(part) = parts.next(&self.params, self.legality) {
-            draft.operand(Operand::new(Role::Def, VReg(call.results.0 + part.overall)));
+            let arrival = self.operand_for(VReg(call.results.0 + part.overall), self.params[part.param].ty())?;
+            draft.operand(Operand::new(Role::Def, arrival));
         }
         match direct {
             Some(anchor) => draft.address(&Address::at(anchor, 0)),
             None => draft.operand(Operand::new(Role::Use, self.register(call.callee)?)),
         }
-        self.machine.push(&draft)?;
-        self.machine.close_group();
-        Ok(())
+        Ok(draft)
     }
 
     /// The type in which a part of a result lies in memory: a narrow scalar or lane takes only its own bytes.
@@ -203,8 +226,10 @@ impl Selector<'_, '_, '_> {
     #[inline(never)]
     pub fn return_operands(&mut self) -> Result {
         let mut draft = Draft::new(self.target.abi().ret);
-        for part in 0..if self.result_address.is_some() { 0 } else { self.arguments.len() } {
-            draft.operand(Operand::new(Role::Use, self.register(self.arguments[part])?));
+        let mut parts = Parts::of(0..if self.result_address.is_some() { 0 } else { self.params.len() });
+        while let Some(part) = parts.next(&self.params, self.legality) {
+            let value = self.as_operand(part)?;
+            draft.operand(Operand::new(Role::Use, self.register(value)?));
         }
         self.machine.push(&draft)?;
         self.machine.close_group();
@@ -243,7 +268,7 @@ impl Selector<'_, '_, '_> {
         draft.restart(stack.result_classes);
         let mut parts = Parts::of(0..if self.result_address.is_some() { 0 } else { signature.results.len() });
         while let Some(part) = parts.next(signature.results, self.legality) {
-            draft.operand(Operand::new(Role::Def, self.new_registers(part.layout.part)?));
+            draft.operand(Operand::new(Role::Def, self.unnamed_operand(part, signature.results[part.param].ty())?));
         }
         self.machine.push(&draft)?;
         self.machine.close_group();
@@ -259,11 +284,11 @@ impl Selector<'_, '_, '_> {
     fn receive_part(&mut self, part: Part) -> Result<VReg> {
         let (param, ty) = (self.function.signature().params[part.param], part.layout.part);
         let Some(name) = self.named(Value(part.param as u32)).map(|first| VReg(first.0 + part.within)) else {
-            return self.new_registers(ty);
+            return self.unnamed_operand(part, param.ty());
         };
         let bits = param.ty().bits().saturating_sub(part.within * ty.bits());
         if !param.ty().is_int() || param.ty().is_vector() || param.extension() == Extension::Zero || bits >= ty.bits() {
-            return Ok(name);
+            return self.operand_for(name, param.ty());
         }
         let arrival = self.new_registers(ty)?;
         let raw = self.input(ty, Source::Register(arrival))?;

@@ -76,8 +76,9 @@ impl<'s> Module<'s> {
                 if !is_whole && (ty.is_vector() || image.sums.len() != 1) {
                     return Err(NOT_RELOCATABLE);
                 }
-                (0..image.sums.len())
-                    .try_for_each(|lane| image.write_sum(lane_offset(lane), lane_size, image.sums[lane]))
+                (0..image.sums.len()).try_for_each(|lane| {
+                    image.write_sum(lane_offset(lane), lane_size, image.sums[lane], self.pointer_bits())
+                })
             }
         }
     }
@@ -123,6 +124,10 @@ fn apply(opcode: Opcode, operands: &[Sum], stride: u64, bits: u32) -> Option<Sum
         (Opcode::Trunc | Opcode::Bitcast | Opcode::PtrToInt | Opcode::IntToPtr, &[sum]) if bits <= sum.bits => {
             return Some(sum);
         }
+        // An address within an object does not wrap, so neither does a wider sum.
+        (Opcode::PtrToInt, &[sum @ Sum { target: Some(_), base: None, .. }]) => {
+            return Some(Sum { number: sign_extend(sum.number, sum.bits) as u64, ..sum });
+        }
         (Opcode::ZExt | Opcode::PtrToInt | Opcode::IntToPtr, &[sum]) => plain(sum)?,
         (Opcode::SExt, &[sum]) => signed(sum)?,
         (Opcode::Add, &[left, right]) => return add(left, right),
@@ -164,9 +169,21 @@ impl Image<'_> {
         Ok(())
     }
 
-    fn write_sum(&mut self, offset: u64, size: u32, sum: Sum) -> Result {
+    fn write_sum(&mut self, offset: u64, size: u32, sum: Sum, pointer_bits: u32) -> Result {
         match (sum.target, sum.base) {
             (None, None) => self.write(offset, &sum.number.to_le_bytes()[..size.min(8) as usize]),
+            // A linker fills in no more than an address, and zeros must be right for the rest.
+            (Some(target), base) if sum.bits > pointer_bits => {
+                (base.is_none() && sum.number >> (pointer_bits - 1) == 0).then_some(()).ok_or(NOT_RELOCATABLE)?;
+                self.relocations.push(DataRelocation {
+                    offset,
+                    size: pointer_bits / 8,
+                    target,
+                    base,
+                    addend: sum.number as i64,
+                });
+                Ok(())
+            }
             (Some(target), base) if matches!(sum.bits, 8 | 16 | 32 | 64) => {
                 let addend = sign_extend(sum.number, sum.bits);
                 self.relocations.push(DataRelocation { offset, size, target, base, addend });

@@ -73,6 +73,11 @@ fn branches_span_large_functions() {
     let expected = machine::run(&program(0)).unwrap();
     for filler_bytes in [36 << 10, 1100 << 10] {
         let source = program(filler_bytes);
-        on_each_platform(&[], |tools| tools.check(&source, &[], &[Way::FAST, Way::OPTIMIZED], &expected));
+        on_each_platform(&[], |tools| {
+            // WebAssembly's branches count scopes, not bytes.
+            let ways: &[_] =
+                if tools.platform.is_wasm() && filler_bytes > 1 << 20 { &[] } else { &[Way::FAST, Way::OPTIMIZED] };
+            tools.check(&source, &[], ways, &expected)
+        });
     }
 }

@@ -38,7 +38,9 @@ pub fn sources(platform: &Platform) -> Vec<String> {
 #[ignore = "needs clang-22, wasm-ld and Node.js"]
 fn programs_of_each_feature_link_and_run() {
     on_each_platform(&[], |tools| {
-        let programs = programs_for(tools.platform).into_iter().filter(|_| tools.platform.is_wasm());
+        let programs = programs_for(tools.platform)
+            .into_iter()
+            .filter(|(_, source, _)| tools.platform.is_wasm() && !source.contains("; Complete modules only"));
         gather(programs.map(|(name, source, expected)| (name, tools.check(&source, &[], &TIERS, &expected))))
     });
 }
@@ -127,7 +129,11 @@ fn every_intrinsic_of_the_simd_header_is_declared() -> Result<()> {
         .lines()
         .filter(|line| line.starts_with("declare"))
         .filter_map(|line| line.split(['@', '(']).find(|word| word.starts_with("llvm.wasm.")));
-    let names: Vec<_> = names.filter(|name| !name.contains("f16")).collect();
+    // The `fp16` feature is refused. Its vectors are spelled as integers.
+    let is_fp16 = |name: &str| {
+        name.contains("f16") || ["pmin.v8i16", "pmax.v8i16", "madd.v8i16"].iter().any(|end| name.ends_with(end))
+    };
+    let names: Vec<_> = names.filter(|name| !is_fp16(name)).collect();
     let missing: Vec<_> = names.iter().filter(|name| Wasm::MVP.intrinsic(name).is_none()).collect();
     ensure!(names.len() > 40 && missing.is_empty(), "of {} intrinsics, these are missing: {missing:?}", names.len());
     Ok(())
@@ -160,7 +166,7 @@ fn threads_share_memory_and_not_their_own_variables() -> Result<()> {
     let flags = "--shared-memory --max-memory=1048576 --export=__wasm_init_tls";
     for way in TIERS {
         let printed = hosted(THREADS, way, "+atomics", RelocationModel::Static, flags, "threads.mjs")?;
-        ensure_same("own 200007 400007\ntotals 600000 600000\nwaits 1 2 1 2\n", &printed)?;
+        ensure_same("pages 9 10\nown 200007 400007\ntotals 600000 600000\nwaits 1 2 1 2\n", &printed)?;
     }
     let plain = "@n = global i32 0\ndefine void @f() { atomicrmw add ptr @n, i32 1 seq_cst ret void }";
     let refusal =

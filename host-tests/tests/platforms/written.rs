@@ -42,6 +42,10 @@ fn programs_link_and_run() {
 #[ignore = "needs clang-22, and each platform's linker and runner"]
 fn clang_agrees_on_what_programs_print() {
     for_each_program(|tools, source, expected| {
+        // clang 22 crashes on strict floats where there is no environment for them.
+        if source.contains(".constrained.") && !tools.platform.has(Capability::FloatEnvironment) {
+            return Ok(());
+        }
         ensure_same(expected, &tools.run(&tools.link(&[tools.clang_object(source, "ll", "")?])?, &[])?)
     });
 }

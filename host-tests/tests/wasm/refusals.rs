@@ -85,6 +85,10 @@ fn each_output_names_what_it_cannot_hold() {
     check("`elsewhere` is not defined", wasm::complete_module(source, &wasm::settings(Way::FAST, "", "")));
     let source = "@a = global i8 0\n@b = global i8 0\n\
                   @d = global i32 sub (i32 ptrtoint (ptr @a to i32), i32 ptrtoint (ptr @b to i32))";
+    check(
+        "wasm-ld cannot link `g`",
+        object("@g = addrspace(1) global ptr addrspace(20) undef", Way::FAST, "+reference-types"),
+    );
     check("difference of addresses", object(source, Way::FAST, ""));
     check(
         "read or write the function",

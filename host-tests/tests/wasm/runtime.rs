@@ -14,6 +14,7 @@ pub fn named(name: &str) -> Option<Runtime> {
         let all = (0..(Opcode::ALL.len() as u16) << 8).rev().map(Runtime::from_raw);
         let is_typed = |routine: &Runtime| match routine.operation() {
             (Opcode::MemCopy | Opcode::MemMove | Opcode::MemSet, ..) => true,
+            (Opcode::Mul | Opcode::SDiv, _, operand) => operand.is_int(),
             (_, _, operand) => {
                 ![Type::VOID, Type::F80, Type::BF16].contains(&operand)
                     && (operand.is_float() || routine.to_string().starts_with("__"))

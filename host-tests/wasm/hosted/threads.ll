@@ -8,10 +8,24 @@ declare i32 @llvm.wasm.memory.atomic.wait32(ptr, i32, i64)
 declare i32 @llvm.wasm.memory.atomic.wait64(ptr, i64, i64)
 declare i32 @llvm.wasm.memory.atomic.notify(ptr, i32)
 
+declare ptr @llvm.thread.pointer()
+declare ptr @llvm.thread.pointer.p0()
+declare ptr @llvm.wasm.tls.base()
+
+define ptr @base() {
+  %first = call ptr @llvm.thread.pointer()
+  %second = call ptr @llvm.thread.pointer.p0()
+  %third = call ptr @llvm.wasm.tls.base()
+  %agree = icmp eq ptr %first, %second
+  %base = select i1 %agree, ptr %third, ptr null
+  ret ptr %base
+}
+
 ; Sleeps until the gate opens, adds `step` to each total many times, and gives its own total.
 define i32 @work(i32 %step) {
 entry:
   call i32 @llvm.wasm.memory.atomic.wait32(ptr @gate, i32 0, i64 -1)
+  fence syncscope("singlethread") seq_cst
   %wide = zext i32 %step to i64
   br label %loop
 loop:

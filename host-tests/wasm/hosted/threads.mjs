@@ -10,7 +10,7 @@ if (isMainThread) {
   const memory = new WebAssembly.Memory({ initial: 16, maximum: 16, shared: true });
   const main = instantiate({ module, memory });
   const workers = [1, 2].map((step) => new Worker(new URL(import.meta.url), { workerData: { module, memory, step } }));
-  await Promise.all(workers.map((worker) => once(worker, "message")));
+  console.log("pages", (await Promise.all(workers.map((worker) => once(worker, "message")))).join(" "));
   const results = Promise.all(workers.map((worker) => once(worker, "message")));
   main.open();
   console.log("own", (await results).join(" "));
@@ -19,6 +19,6 @@ if (isMainThread) {
 } else {
   const own = instantiate(workerData);
   own.__wasm_init_tls((8 + workerData.step) << 16);
-  parentPort.postMessage("ready");
+  parentPort.postMessage(own.base() >> 16);
   parentPort.postMessage(own.work(workerData.step));
 }

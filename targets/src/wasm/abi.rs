@@ -3,7 +3,7 @@
 use dagling_core::error::Result;
 use dagling_core::legalize::Layout;
 use dagling_core::mir::Reg;
-use dagling_core::target::{Abi, ArgumentCursor, Location};
+use dagling_core::target::{Abi, ArgumentCursor, Location, OperandStack};
 use dagling_core::{Function, Param, Signature, Type, ensure};
 
 use super::classes::{self, class_of};
@@ -64,6 +64,7 @@ pub fn locate_param(cursor: &mut ArgumentCursor, param: Param, layout: Layout, p
 pub fn write_type(target: &Wasm, signature: &Signature<'_>, write: &mut dyn FnMut(u8)) {
     let parts = |param: &Param| {
         let Layout { part, count } = target.legality.layout(param.ty());
+        let part = OperandStack::carrier(&target.legality, param.ty()).unwrap_or(part);
         core::iter::repeat_n(class_of(part), count as usize)
     };
     let in_memory = signature.results.iter().flat_map(parts).count() > most_results(target).into();

@@ -126,6 +126,7 @@ impl Emitter<'_, '_, '_> {
                 self.own_reference(GLOBAL_GET, Use::ThreadBase)?;
                 self.add_reference(Use::ThreadAddress, symbol(first), 0)?;
             }
+            Sequence::ThreadBase => self.own_reference(opcode, Use::ThreadBase)?,
             Sequence::BlockAddress => self.out.constant(self.address_of(Block(first)) as i32),
             Sequence::FrameAddress => self.frame_base()?,
             Sequence::StackPointer => self.own_reference(opcode, Use::StackPointer)?,

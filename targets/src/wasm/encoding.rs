@@ -81,6 +81,7 @@ pub enum Sequence {
     SlotAddress,
     SymbolAddress,
     ThreadAddress,
+    ThreadBase,
     BlockAddress,
     FrameAddress,
     StackPointer,

@@ -105,7 +105,9 @@ impl<'s> Scopes<'s> {
                 around = graph.loops.get(ended.parent.index());
             }
             let Some(&Place { earliest, first_passed, .. }) = self.places.get(block.index()) else { break };
+            let has_twin_edges = graph.incoming(block).get(1).is_some_and(|&edge| graph.edge(edge).from == previous);
             let only_falls_through = earliest == previous
+                && !has_twin_edges
                 && matches!(graph.block(previous).exit, Exit::Jump | Exit::Branch)
                 && first_passed == BlockId::NONE
                 && self.places[previous.index()].first_passed != block;

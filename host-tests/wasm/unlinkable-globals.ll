@@ -1,11 +1,19 @@
-; Globals of each vector type.
-; Features: +simd128
+; Complete modules only: globals of each vector type, and one that is a funcref.
+; Features: +simd128,+reference-types
+@action = addrspace(1) global ptr addrspace(20) undef
 @i8 = addrspace(1) global <16 x i8> splat (i8 1)
 @i16 = addrspace(1) global <8 x i16> splat (i16 2)
 @i32 = addrspace(1) global <4 x i32> splat (i32 3)
 @i64 = addrspace(1) global <2 x i64> splat (i64 4)
 @float = addrspace(1) global <4 x float> splat (float 5.0)
 @double = addrspace(1) global <2 x double> splat (double 6.0)
+
+declare ptr addrspace(20) @find() "wasm-import-module"="host" "wasm-import-name"="chosen"
+
+define void @chosen() {
+  call void @show(i64 77)
+  ret void
+}
 
 define internal void @step() noinline {
   %old.i8 = load <16 x i8>, ptr addrspace(1) @i8
@@ -50,5 +58,9 @@ define internal void @step() noinline {
 define i32 @main() {
   call void @step()    ; Prints: 1 2 3 4 5 6
   call void @step()    ; Prints: 11 12 13 14 15 16
+  %found = call ptr addrspace(20) @find()
+  store ptr addrspace(20) %found, ptr addrspace(1) @action
+  %action = load ptr addrspace(20), ptr addrspace(1) @action
+  call addrspace(20) void %action()    ; Prints: 77
   ret i32 0
 }
