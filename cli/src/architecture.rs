@@ -1,7 +1,7 @@
 //! What the command needs to know about each target.
 
 use anyhow::{Context, Result};
-use dagling_targets::{AArch64, RelocationModel, Target, Wasm, X86};
+use dagling_targets::{AArch64, Hexagon, RelocationModel, Target, Wasm, X86};
 use object::elf;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -10,14 +10,19 @@ pub enum Architecture {
     X86,
     AArch64,
     Wasm,
+    Hexagon,
+    /// Its variadic calls differ.
+    HexagonMusl,
 }
 
 /// How an architecture's ELF objects are marked, and the relocation types of their data.
 pub struct ElfDialect {
     pub machine: object::Architecture,
-    /// For four bytes, and for eight.
-    pub absolute: [u32; 2],
-    pub relative: [u32; 2],
+    /// The header's `e_flags`.
+    pub flags: u32,
+    /// For four bytes, and where addresses are that long, for eight.
+    pub absolute: &'static [u32],
+    pub relative: &'static [u32],
     /// Four bytes of distance to a function, or to a stub that leads to it.
     pub to_function: u32,
     /// Fills the space between functions with something that traps.
@@ -29,13 +34,15 @@ const OTHER_ABIS: [&str; 11] =
     ["apple", "darwin", "macos", "windows", "win32", "mingw", "cygwin", "uefi", "x32", "ilp32", "pauthtest"];
 
 impl Architecture {
-    pub const ALL: [Self; 3] = [Self::X86, Self::AArch64, Self::Wasm];
+    pub const ALL: [Self; 5] = [Self::X86, Self::AArch64, Self::Wasm, Self::Hexagon, Self::HexagonMusl];
 
     pub fn of_triple(triple: &str) -> Option<Self> {
         let architecture = match triple.split('-').next()? {
             "x86_64" | "amd64" => Self::X86,
             "aarch64" | "arm64" => Self::AArch64,
             "wasm32" => Self::Wasm,
+            "hexagon" if triple.contains("musl") => Self::HexagonMusl,
+            "hexagon" => Self::Hexagon,
             _ => return None,
         };
         (!OTHER_ABIS.iter().any(|abi| triple.contains(abi))).then_some(architecture)
@@ -46,6 +53,8 @@ impl Architecture {
             Self::X86 => "x86_64-unknown-linux-gnu",
             Self::AArch64 => "aarch64-unknown-linux-gnu",
             Self::Wasm => "wasm32-unknown-unknown",
+            Self::Hexagon => "hexagon-unknown-elf",
+            Self::HexagonMusl => "hexagon-unknown-linux-musl",
         }
     }
 
@@ -55,19 +64,23 @@ impl Architecture {
             Self::X86 => "e-m:e-p270:32:32-p271:32:32-p272:64:64-i64:64-i128:128-f80:128-n8:16:32:64-S128",
             Self::AArch64 => "e-m:e-i8:8:32-i16:16:32-i64:64-i128:128-n32:64-S128",
             Self::Wasm => "e-m:e-p:32:32-p10:8:8-p20:8:8-i64:64-i128:128-n32:64-S128-ni:1:10:20",
+            Self::Hexagon | Self::HexagonMusl => {
+                "e-m:e-p:32:32:32-a:0-n16:32-i64:64:64-i32:32:32-i16:16:16-i1:8:8-f32:32:32-f64:64:64-v32:32:32-v64:64:64-\
+                 v512:512:512-v1024:1024:1024-v2048:2048:2048"
+            }
         }
     }
 
     pub fn pointer_bits(self) -> u32 {
         match self {
             Self::X86 | Self::AArch64 => 64,
-            Self::Wasm => 32,
+            Self::Wasm | Self::Hexagon | Self::HexagonMusl => 32,
         }
     }
 
     /// What its linkers expect unless they are told otherwise.
     pub fn usual_relocation_model(self) -> RelocationModel {
-        if self == Self::Wasm { RelocationModel::Static } else { RelocationModel::Pic }
+        if self.pointer_bits() == 32 { RelocationModel::Static } else { RelocationModel::Pic }
     }
 
     pub fn target(self, cpu: &str, features: &str) -> Result<Box<dyn Target>> {
@@ -80,25 +93,39 @@ impl Architecture {
             Self::X86 => X86::new(cpu, features).map(boxed),
             Self::AArch64 => AArch64::new(cpu, features).map(boxed),
             Self::Wasm => Wasm::new(cpu, features).map(boxed),
+            Self::Hexagon => Hexagon::new(cpu, features).map(boxed),
+            Self::HexagonMusl => Hexagon::new(cpu, features).map(Hexagon::for_musl).map(boxed),
         };
         target.with_context(|| format!("processor `{cpu:.100}` with features `{features:.200}`"))
     }
 
     pub fn elf(self) -> &'static ElfDialect {
         const R_AARCH64_PLT32: u32 = 314;
+        const R_HEX_32_PCREL: u32 = 31;
         match self {
             Self::X86 => &ElfDialect {
                 machine: object::Architecture::X86_64,
-                absolute: [elf::R_X86_64_32, elf::R_X86_64_64],
-                relative: [elf::R_X86_64_PC32, elf::R_X86_64_PC64],
+                flags: 0,
+                absolute: &[elf::R_X86_64_32, elf::R_X86_64_64],
+                relative: &[elf::R_X86_64_PC32, elf::R_X86_64_PC64],
                 to_function: elf::R_X86_64_PLT32,
                 filler: 0xCC,
             },
             Self::AArch64 => &ElfDialect {
                 machine: object::Architecture::Aarch64,
-                absolute: [elf::R_AARCH64_ABS32, elf::R_AARCH64_ABS64],
-                relative: [elf::R_AARCH64_PREL32, elf::R_AARCH64_PREL64],
+                flags: 0,
+                absolute: &[elf::R_AARCH64_ABS32, elf::R_AARCH64_ABS64],
+                relative: &[elf::R_AARCH64_PREL32, elf::R_AARCH64_PREL64],
                 to_function: R_AARCH64_PLT32,
+                filler: 0,
+            },
+            Self::Hexagon | Self::HexagonMusl => &ElfDialect {
+                machine: object::Architecture::Hexagon,
+                // The code runs on v66, and the linker marks a program with the newest of its parts.
+                flags: 0x66,
+                absolute: &[elf::R_HEX_32],
+                relative: &[R_HEX_32_PCREL],
+                to_function: R_HEX_32_PCREL,
                 filler: 0,
             },
             Self::Wasm => unreachable!("an image for WebAssembly has no ELF sections"),

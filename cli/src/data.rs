@@ -67,8 +67,8 @@ fn relocate(
     };
     let (dialect, is_long) = (image.architecture.elf(), usize::from(size == 8));
     let kind = match (base.map(placement), size) {
-        (None, 8 | 4) => dialect.absolute[is_long],
-        (Some(Some(base)), 8 | 4) if base.section == variable.section => {
+        (None, 8 | 4) if is_long < dialect.absolute.len() => dialect.absolute[is_long],
+        (Some(Some(base)), 8 | 4) if base.section == variable.section && is_long < dialect.relative.len() => {
             addend = addend.wrapping_add(offset.wrapping_sub(base.offset) as i64);
             let is_function = matches!(target, Place::Global(id) if image.module.globals[id.index()].is_function());
             if size == 4 && is_function { dialect.to_function } else { dialect.relative[is_long] }

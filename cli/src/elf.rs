@@ -95,9 +95,9 @@ impl Writer<'_, '_> {
         }
         // Without this section, a linker makes the stack executable.
         self.object.add_section(vec![], b".note.GNU-stack".to_vec(), SectionKind::Elf(elf::SHT_PROGBITS));
-        if self.image.sections.iter().any(|section| section.flags & elf::SHF_GNU_RETAIN != 0) {
-            self.object.flags = object::FileFlags::Elf { os_abi: elf::ELFOSABI_GNU, abi_version: 0, e_flags: 0 };
-        }
+        let retains = self.image.sections.iter().any(|section| section.flags & elf::SHF_GNU_RETAIN != 0);
+        let (os_abi, e_flags) = (if retains { elf::ELFOSABI_GNU } else { 0 }, self.image.architecture.elf().flags);
+        self.object.flags = object::FileFlags::Elf { os_abi, abi_version: 0, e_flags };
     }
 
     fn symbol(&mut self, id: GlobalId) -> SymbolId {
@@ -167,7 +167,7 @@ impl Writer<'_, '_> {
                 (self.image.architecture, relocation.kind),
                 (Architecture::X86, elf::R_X86_64_32S)
                     | (Architecture::AArch64, elf::R_AARCH64_ADR_PREL_PG_HI21 | elf::R_AARCH64_ADD_ABS_LO12_NC)
-            ) || dialect.absolute.iter().chain(&dialect.relative).any(|&kind| kind == relocation.kind);
+            ) || dialect.absolute.iter().chain(dialect.relative).any(|&kind| kind == relocation.kind);
         match relocation.referent {
             Referent::Section(section) => (self.object.section_symbol(self.sections[section.0]), 0),
             Referent::Global(id) => match self.image.fixed_placement(id).filter(|_| is_plain_address) {

@@ -66,7 +66,9 @@ fn settings(function: &MachineFunction<'_>, target: &dyn Encoding, options: &Opt
         // Alternating ends keeps some of both the caller-saved and the callee-saved registers.
         for bank in 0..4 {
             let mut surplus = usable.numbers(bank);
-            for taken in 0..options.register_limit {
+            // The limit counts pairs, where there are any.
+            let has_pairs = registers.classes.iter().any(|class| class.pair && usize::from(class.bank) == bank);
+            for taken in (0..options.register_limit).flat_map(|taken| [taken; 2].into_iter().skip(usize::from(!has_pairs))) {
                 surplus &= !(if taken % 3 == 2 {
                     1 << surplus.checked_ilog2().unwrap_or(0)
                 } else {

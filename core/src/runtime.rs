@@ -25,6 +25,8 @@ const KINDS: [(Type, &str, &str); 11] = [
     (Type::F128, "tf", "f128"),
 ];
 const QUAD_BESIDE_LONG_DOUBLE: u16 = 10;
+/// In place of a result's kind, for a routine that Hexagon's runtime has under a name of its own.
+const ON_HEXAGON: u16 = 15;
 const COMPARISONS: [&str; 7] = ["eq", "ne", "lt", "le", "gt", "ge", "unord"];
 
 /// Which of compiler-rt's float comparisons to call. Each result compares with zero as its name says.
@@ -89,6 +91,17 @@ impl Runtime {
         )
     }
 
+    /// The routine that does the same in Hexagon's runtime.
+    #[doc(hidden)]
+    pub fn on_hexagon(self) -> Self {
+        use Opcode::*;
+        let is_renamed = match self.operation() {
+            (SDiv | UDiv | SRem | URem, _, Type::I32 | Type::I64) => true,
+            (opcode, _, operand) => matches!((opcode, operand), (FDiv, Type::F32 | Type::F64) | (FMul, Type::F64)),
+        };
+        if is_renamed { Self(self.0 | ON_HEXAGON << 4) } else { self }
+    }
+
     pub(crate) fn comparison(comparison: Comparison, operand: Type) -> Self {
         Self(Self::new(Opcode::FCmp, Type::VOID, operand, operand).0 | (comparison as u16) << 4)
     }
@@ -109,7 +122,7 @@ impl fmt::Display for Runtime {
         use Opcode::*;
         let opcode = self.operation().0;
         let ((_, to, _), (_, from, suffix)) = (self.kind(4), self.kind(0));
-        let helper = |stem| ["__", stem, from, "3"];
+        let helper = |stem| [if self.0 >> 4 & 15 == ON_HEXAGON { "__hexagon_" } else { "__" }, stem, from, "3"];
         let libm = |stem| [stem, suffix, "", ""];
         let pieces = match opcode {
             FAdd => helper("add"),
@@ -146,6 +159,7 @@ impl fmt::Display for Runtime {
                 ]
             }
             Trap => libm("abort"),
+            Global => libm("_GLOBAL_OFFSET_TABLE_"),
             ThreadLocal => libm("__tls_get_addr"),
             _ => libm(opcode.name()),
         };

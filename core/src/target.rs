@@ -1,7 +1,9 @@
 //! What the core asks of a target. Unstable, apart from the name of [`Target`].
 
+use core::any::Any;
+
 use crate::arena::Region;
-use crate::emit::{Assembler, Frame, Label};
+use crate::emit::{Assembler, Frame, Gap, Label, LoopBody};
 use crate::error::Result;
 use crate::ir::{Function, Intrinsic, Param, Type};
 use crate::legalize::{Layout, Legality};
@@ -42,6 +44,8 @@ pub struct ArgumentCursor {
     pub in_memory: bool,
     /// Whether the signature takes variable arguments, which can move its fixed parameters too.
     pub is_variadic: bool,
+    /// Whether the current parameter is one of the variable arguments.
+    pub is_unnamed: bool,
     /// The parts that are still to come of a value or an array that stays together.
     pub parts_left: u32,
 }
@@ -190,11 +194,41 @@ pub trait Encoding: Selection {
     }
 
     /// Fills `bytes`, whose length came from [`branch_size`](Self::branch_size) for this distance or a longer one.
-    fn branch(&self, bytes: &mut [u8], condition: Option<&MachineInst<'_>>, inverted: bool, distance: i64);
+    /// `note` is what [`Packets::leave_gap`] left, or zero.
+    fn branch(&self, bytes: &mut [u8], condition: Option<&MachineInst<'_>>, inverted: bool, note: u8, distance: i64);
+
+    /// Completes what [`Assembler::distance_to`] or its like wrote at the start of `bytes`.
+    fn add_distance(&self, bytes: &mut [u8], distance: u32) {
+        if let Some(field) = bytes.first_chunk_mut() {
+            *field = u32::from_le_bytes(*field).wrapping_add(distance).to_le_bytes();
+        }
+    }
 
     /// Fills `bytes` with instructions that do nothing.
     fn pad(&self, bytes: &mut [u8]);
 
     /// The alignment of functions and of hot loops.
     fn code_alignment(&self) -> u32;
+
+    /// For a target whose instructions run side by side.
+    fn packets(&self) -> Option<&dyn Packets> {
+        None
+    }
+}
+
+/// Lets optimized code hold instructions back, to fill packets with them.
+pub trait Packets {
+    /// What becomes [`Assembler::scheduler`].
+    fn scheduler<'s>(&self, region: Region<'s>) -> Result<&'s mut dyn Any>;
+
+    /// Writes all that is held back.
+    fn flush(&self, out: &mut Assembler<'_, '_>);
+
+    /// Writes all that is held back, and calls [`Assembler::gap`] where the branch is to go.
+    fn leave_gap(&self, out: &mut Assembler<'_, '_>, gap: Gap) -> Result;
+
+    /// May start a hardware loop around the first steps of `body`, and then returns how many.
+    fn begin_loop(&self, out: &mut Assembler<'_, '_>, body: &LoopBody<'_>) -> Option<usize>;
+
+    fn end_loop(&self, out: &mut Assembler<'_, '_>);
 }

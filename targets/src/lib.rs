@@ -8,6 +8,8 @@ pub use dagling_core::*;
 
 #[cfg(feature = "aarch64")]
 mod aarch64;
+#[cfg(feature = "hexagon")]
+mod hexagon;
 #[cfg(feature = "wasm")]
 #[doc(hidden)]
 pub mod wasm;
@@ -16,6 +18,8 @@ mod x86;
 
 #[cfg(feature = "aarch64")]
 pub use aarch64::AArch64;
+#[cfg(feature = "hexagon")]
+pub use hexagon::Hexagon;
 #[cfg(feature = "wasm")]
 pub use wasm::{Wasm, WasmModule};
 #[cfg(feature = "x86")]

@@ -2,7 +2,13 @@
 
 use super::{CallInfo, Dag, Node, Val, condition_type, memory_aux};
 use crate::ir::{Access, Extension, Opcode, Param, Shape, Signature, Symbol, TailCall, Type};
+use crate::legalize::Layout;
 use crate::runtime::Runtime;
+
+/// The type with the bits of the vector `ty` that lies in `count` scalars of `part`.
+fn carrier(ty: Type, part: Type, count: u32) -> Type {
+    if count == 1 { Type::from_raw(ty.bits()) } else { part.with_lanes(count) }
+}
 
 impl Dag<'_> {
     /// The results of an IR operation whose pointers are already integers. It takes and gives the IR's types.
@@ -130,7 +136,31 @@ impl Dag<'_> {
         }
     }
 
+    /// Cuts a vector into the scalars of `layout`, as an `Argument`.
+    #[cold]
+    fn repacked_argument(&mut self, param: Param, value: Val, Layout { part, count }: Layout) -> Val {
+        let bits = self.bitcast(carrier(self.ty(value), part, count), value);
+        self.gather(Opcode::Argument, Type::VOID, count, param.raw(), &mut |dag, index| {
+            let scalar = dag.lane(bits, index);
+            dag.part(scalar, 0)
+        })
+    }
+
+    /// A parameter or result of `ty`, from the parts that `part` gives in turn as they were passed.
+    pub fn received(&mut self, ty: Type, part: &mut dyn FnMut(&mut Self, Type, u32) -> Val) -> Val {
+        let Some(Layout { part: scalar, count }) = self.legality.repacked(ty) else {
+            let held = self.legality.layout(ty).part;
+            return self.join(ty, &mut |dag, index| part(dag, held, index));
+        };
+        let (carrier, mut part) = (carrier(ty, scalar, count), |dag: &mut Self, index| part(dag, scalar, index));
+        let bits = if count == 1 { self.join(carrier, &mut part) } else { self.build_vector(carrier, &mut part) };
+        self.bitcast(ty, bits)
+    }
+
     fn argument(&mut self, param: Param, value: Val) -> Val {
+        if let Some(layout) = self.legality.repacked(param.ty()).filter(|_| value != Val::NONE) {
+            return self.repacked_argument(param, value, layout);
+        }
         let count = if value == Val::NONE { 0 } else { self.legality.layout(self.ty(value)).count };
         // Some ABIs pass a boolean as a clean byte without saying so in the signature.
         let is_boolean = param.ty() == Type::I1 && param.extension() == Extension::Any;
@@ -166,8 +196,7 @@ impl Dag<'_> {
 
     /// The next result of `call`. `next_part` starts at zero, and counts the parts taken.
     pub fn call_result(&mut self, call: Val, ty: Type, next_part: &mut u32) -> Val {
-        let part = self.legality.layout(ty).part;
-        self.join(ty, &mut |dag, _| {
+        self.received(ty, &mut |dag, part, _| {
             *next_part += 1;
             dag.make(Opcode::CallResult, part, &[call], u64::from(*next_part - 1))
         })

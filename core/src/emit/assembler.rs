@@ -1,5 +1,7 @@
 //! The output buffer, with the labels, fixups and relocations that point into it.
 
+use core::any::Any;
+
 use super::Frame;
 use super::relax::{Gap, GapRecord};
 use crate::arena::{List, Region};
@@ -39,6 +41,8 @@ pub struct Assembler<'o, 's> {
     pub model: RelocationModel,
     /// The jump table of the block being encoded.
     pub table: Label,
+    /// The target's own, if it fills packets.
+    pub scheduler: Option<&'s mut dyn Any>,
     pub(super) output: &'o mut [u8],
     pub(super) length: usize,
     /// Where the bytes start that may still be rewritten.
@@ -66,6 +70,7 @@ impl<'o, 's> Assembler<'o, 's> {
             frame,
             model,
             table: Label::NONE,
+            scheduler: None,
             output,
             length: 0,
             sealed: 0,
@@ -151,9 +156,16 @@ impl<'o, 's> Assembler<'o, 's> {
         self.labels[label.index()] = self.spot();
     }
 
-    pub(super) fn gap(&mut self, gap: Gap) -> Result {
+    /// Leaves room that is filled last. A branch gets `note` back then.
+    pub fn gap(&mut self, gap: Gap, note: u8) -> Result {
         self.seal();
-        self.gaps.push(GapRecord::new(self.length as u32, gap)).map(drop)
+        self.gaps.push(GapRecord::new(self.length as u32, gap, note)).map(drop)
+    }
+
+    /// Writes a branch that is always taken.
+    pub fn jump_to(&mut self, target: Label) {
+        let noted = self.gap(Gap::Branch { target, condition: None, inverted: false }, 0);
+        self.keep(noted.map(|()| 0));
     }
 
     /// Where a spot lies, given the gaps' current sizes.

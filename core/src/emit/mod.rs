@@ -10,24 +10,47 @@ mod relax;
 
 pub use assembler::{Assembler, Label};
 pub use frame::{Frame, pack_slots};
+pub use relax::Gap;
 
 use layout::{Layout, Piece, PieceId};
-use relax::Gap;
 
 use crate::arena::Region;
 use crate::error::Result;
-use crate::mir::{BlockId, EdgeId, Exit, MachineFunction, MachineInst, Operand};
+use crate::mir::{BlockId, EdgeId, Exit, MachineFunction, MachineInst, Operand, RegClass, VReg};
 use crate::regalloc::{Allocation, Step};
-use crate::target::Encoding;
+use crate::target::{Encoding, Packets};
 use crate::{Code, Event, Level, Options};
 
 /// The most words of a block that ends in a computed jump, for each jump to it to get a copy instead.
 const DUPLICATED_WORDS: u32 = 32;
 
+/// A block that branches back to its own start.
+pub struct LoopBody<'f> {
+    function: &'f MachineFunction<'f>,
+    allocation: &'f Allocation<'f>,
+    block: BlockId,
+    pub repeats_if_taken: bool,
+}
+
+impl<'f> LoopBody<'f> {
+    /// The last is the branch.
+    pub fn for_each_step(&self, mut visit: impl FnMut(Step<'f>)) {
+        let Ok(()) = self.allocation.block_steps(self.function, self.block, |step| {
+            visit(step);
+            Ok::<_, core::convert::Infallible>(())
+        });
+    }
+
+    pub fn class_of(&self, vreg: VReg) -> RegClass {
+        self.function.classes[vreg.index()]
+    }
+}
+
 struct Emitter<'f, 'o, 's> {
     function: &'f MachineFunction<'f>,
     allocation: &'f Allocation<'f>,
     target: &'f dyn Encoding,
+    packets: Option<&'f dyn Packets>,
     layout: Layout<'s>,
     out: Assembler<'o, 's>,
     options: &'f Options<'f>,
@@ -46,8 +69,10 @@ pub(crate) fn run<'o>(
     let optimize = options.level == Level::Optimized;
     let frame = Frame::new(function, allocation, target, region)?;
     let layout = Layout::new(function, allocation, optimize, region)?;
-    let out = Assembler::new(output, frame, layout.label_count(), options.relocation_model, region)?;
-    let mut emitter = Emitter { function, allocation, target, layout, out, options, optimize };
+    let mut out = Assembler::new(output, frame, layout.label_count(), options.relocation_model, region)?;
+    let packets = target.packets().filter(|_| optimize);
+    out.scheduler = packets.map(|packets| packets.scheduler(region)).transpose()?;
+    let mut emitter = Emitter { function, allocation, target, packets, layout, out, options, optimize };
     emitter.pieces()?;
     emitter.finish()
 }
@@ -58,8 +83,12 @@ impl<'o> Emitter<'_, 'o, '_> {
         let order = self.layout.order;
         for (index, &piece) in order.iter().enumerate() {
             let next = order.get(index + 1).copied();
+            // Nothing branches to the entry block.
+            if index > 0 {
+                self.flush();
+            }
             if self.optimize && index > 0 && self.layout.starts_hot_loop(self.function, piece, order[index - 1]) {
-                self.out.gap(Gap::Alignment)?;
+                self.out.gap(Gap::Alignment, 0)?;
             }
             self.out.bind(piece.label());
             match self.layout.meaning(piece) {
@@ -70,6 +99,7 @@ impl<'o> Emitter<'_, 'o, '_> {
                 }
             }
         }
+        self.flush();
         if !self.target.has_inline_tables() {
             let graph = &self.function.graph;
             graph
@@ -78,6 +108,25 @@ impl<'o> Emitter<'_, 'o, '_> {
                 .for_each(|block| self.table(block));
         }
         Ok(())
+    }
+
+    fn flush(&mut self) {
+        self.packets.iter().for_each(|packets| packets.flush(&mut self.out));
+    }
+
+    fn branch(&mut self, gap: Gap) -> Result {
+        match self.packets {
+            Some(packets) => packets.leave_gap(&mut self.out, gap),
+            None => self.out.gap(gap, 0),
+        }
+    }
+
+    /// How many steps of `block` lie in a hardware loop, if it starts one.
+    fn begin_loop(&mut self, block: BlockId) -> Option<usize> {
+        let (packets, graph) = (self.packets?, &self.function.graph);
+        let back = graph.outgoing(block).position(|edge| self.layout.taking(edge) == PieceId(block.0))?;
+        let body = LoopBody { function: self.function, allocation: self.allocation, block, repeats_if_taken: back == 0 };
+        (graph.block(block).exit == Exit::Branch).then(|| packets.begin_loop(&mut self.out, &body))?
     }
 
     fn table(&mut self, block: BlockId) {
@@ -105,7 +154,7 @@ impl<'o> Emitter<'_, 'o, '_> {
                 let [if_taken, if_other] = edges.map(|edge| self.function.graph.edge(edge).frequency);
                 let inverted = Some(taken) == next || Some(other) != next && if_other > if_taken;
                 let (near, far) = if inverted { (taken, other) } else { (other, taken) };
-                self.out.gap(Gap::Branch { target: far.label(), condition: branch, inverted })?;
+                self.branch(Gap::Branch { target: far.label(), condition: branch, inverted })?;
                 self.jump(near, next)
             }
             Exit::Table if self.target.has_inline_tables() => {
@@ -121,8 +170,12 @@ impl<'o> Emitter<'_, 'o, '_> {
         let (function, data) = (self.function, self.function.graph.block(block));
         self.out.table = self.layout.table_label(block);
         let mut position = data.body;
-        let mut branch = None;
+        let (mut branch, mut left_in_loop) = (None, self.begin_loop(block));
         self.allocation.block_steps(function, block, |step| {
+            if let Some((packets, 0)) = self.packets.zip(left_in_loop) {
+                packets.end_loop(&mut self.out);
+            }
+            left_in_loop = left_in_loop.and_then(|left| left.checked_sub(1));
             if let Step::Inst(inst) = step {
                 let start = position;
                 position += inst.header.length() as u32;
@@ -151,7 +204,7 @@ impl<'o> Emitter<'_, 'o, '_> {
                 return self.body(block).map(drop);
             }
         }
-        self.out.gap(Gap::Branch { target: to.label(), condition: None, inverted: false })
+        self.branch(Gap::Branch { target: to.label(), condition: None, inverted: false })
     }
 
     fn finish(mut self) -> Result<Code<'o>> {

@@ -12,7 +12,7 @@ use crate::{Event, Options};
 const PATIENT_ROUNDS: u32 = 8;
 
 #[derive(Clone, Copy)]
-pub(super) enum Gap {
+pub enum Gap {
     /// `condition` is the position of a conditional branch's instruction.
     Branch {
         target: Label,
@@ -20,6 +20,12 @@ pub(super) enum Gap {
         inverted: bool,
     },
     Alignment,
+}
+
+impl Gap {
+    pub fn is_conditional(self) -> bool {
+        matches!(self, Self::Branch { condition: Some(_), .. })
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -33,18 +39,19 @@ pub(super) struct GapRecord {
     /// `u32::MAX` for none.
     condition: u32,
     inverted: bool,
+    note: u8,
     size: u8,
     /// The size for the next round: a round measures one consistent layout.
     grown: u8,
 }
 
 impl GapRecord {
-    pub fn new(offset: u32, gap: Gap) -> Self {
+    pub fn new(offset: u32, gap: Gap, note: u8) -> Self {
         let (target, condition, inverted) = match gap {
             Gap::Branch { target, condition, inverted } => (target, condition.unwrap_or(u32::MAX), inverted),
             Gap::Alignment => (Label::NONE, u32::MAX, false),
         };
-        Self { offset, total: 0, target, condition, inverted, size: 0, grown: 0 }
+        Self { offset, total: 0, target, condition, inverted, note, size: 0, grown: 0 }
     }
 
     fn start(&self) -> u32 {
@@ -121,7 +128,7 @@ pub(super) fn fill_gaps(
         } else {
             let distance = i64::from(out.offset_of(gap.target)) - start as i64;
             let condition = (gap.condition != u32::MAX).then(|| function.inst(gap.condition));
-            target.branch(&mut out.output[start..after], condition.as_ref(), gap.inverted, distance);
+            target.branch(&mut out.output[start..after], condition.as_ref(), gap.inverted, gap.note, distance);
             condition.iter().for_each(|inst| options.tell(Event::Encoded(inst, &out.output[start..after])));
         }
     }
@@ -133,9 +140,7 @@ pub(super) fn fill_gaps(
             Destination::Label(label) => label,
             Destination::Block(block) => label_of(block),
         });
-        if let Some(field) = out.output[at as usize..].first_chunk_mut() {
-            *field = u32::from_le_bytes(*field).wrapping_add(destination.wrapping_sub(origin)).to_le_bytes();
-        }
+        target.add_distance(&mut out.output[at as usize..], destination.wrapping_sub(origin));
     }
     Ok(out.length)
 }

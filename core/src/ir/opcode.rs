@@ -534,7 +534,7 @@ opcodes! {
         #[doc(hidden)] Subvector "subvector",
         /// `U, U -> T`: two legal vectors, end to end.
         #[doc(hidden)] Concat "concat",
-        /// `vector -> i32`: the sign bit of each of at most 32 lanes, from bit zero up.
+        /// `vector -> i32`: the sign bit of each of the first 32 lanes, from bit zero up.
         #[doc(hidden)] SignMask "sign_mask",
         /// The target's own, with legal operands and up to two results of type `T`; `aux` is the target's.
         #[doc(hidden)] Target "target",

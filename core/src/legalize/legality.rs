@@ -127,6 +127,18 @@ impl Legality {
         }
     }
 
+    /// The scalars that carry the bits of a parameter or result of `ty`, if it does not travel in its layout.
+    #[inline]
+    pub fn repacked(&self, ty: Type) -> Option<Layout> {
+        ty.is_vector().then(|| (self.description.passed_layout)(self, ty.without_pointers(self.word())))?
+    }
+
+    /// The registers in which a parameter or result of `ty` travels.
+    #[inline]
+    pub fn passed_layout(&self, ty: Type) -> Layout {
+        self.repacked(ty).unwrap_or_else(|| self.layout(ty))
+    }
+
     fn illegal_layout(&self, ty: Type) -> Layout {
         if let Some(part) = self.vector_part(ty) {
             return Layout { part, count: ty.lanes().div_ceil(part.lanes()) };
@@ -140,7 +152,7 @@ impl Legality {
     }
 
     fn vector_part(&self, ty: Type) -> Option<Type> {
-        if !cfg!(feature = "simd") || ty.lanes() == 1 {
+        if !cfg!(feature = "simd") || ty.lanes() < self.description.least_lanes {
             return None;
         }
         let bits = ty.lane_bits();
@@ -148,7 +160,8 @@ impl Legality {
             return self.vector_holding(if bits == 16 { Type::I16 } else { ty.lane() }, ty.lanes());
         }
         // Booleans take the lanes that fill a register, as the comparison that made them most likely did.
-        let least = if bits == 1 { (128 / ty.lanes().next_power_of_two()).max(1) } else { bits };
+        let register = if self.types.meets(Types::V128) { 128 } else { self.description.wide_vector_bits };
+        let least = if bits == 1 { (register / ty.lanes().next_power_of_two()).max(1) } else { bits };
         let holding = |lane: Type| self.vector_holding(lane, ty.lanes());
         let lanes = [Type::I8, Type::I16, Type::I32, Type::I64];
         let preferred = lanes.into_iter().filter(|lane| lane.bits() >= least).find_map(holding);
@@ -263,8 +276,8 @@ impl Dag<'_> {
                 legality.allows_alignment(node.memory_type(), node.access().alignment())
             }
             AtomicLoad | AtomicStore | AtomicRmw | CmpXchg => legality.is_lock_free(node.memory_type(), node.access()),
-            ExtractLane => self.is_constant(node.args[1]),
-            InsertLane => self.is_constant(node.args[2]),
+            ExtractLane => legality.description.indexes_lanes || self.is_constant(node.args[1]),
+            InsertLane => legality.description.indexes_lanes || self.is_constant(node.args[2]),
             Shuffle => self.ty(node.args[0]) == node.ty,
             Reduce => legality.is_legal_type(node.ty) || legality.action(self.query(node)) == Action::Custom,
             SCmp | UCmp => legality.is_legal_type(node.ty),

@@ -2,10 +2,22 @@
 
 use super::lanes::lane_condition;
 use super::memory::{slot_for, spill};
-use crate::dag::{Dag, Node, Val};
-use crate::ir::{Access, Opcode};
+use crate::dag::{Dag, Node, Val, memory_aux};
+use crate::ir::{Access, Opcode, Type};
 use crate::nest;
 use Opcode::*;
+
+/// The mask for a `ty` that has its first `count` lanes on.
+pub fn first_lanes(dag: &mut Dag, ty: Type, count: u32) -> Val {
+    dag.constant_from(ty.as_int(), &|_, lane, _| u64::from(lane < count).wrapping_neg())
+}
+
+/// A `MaskedLoad` or a `MaskedStore` at the type of `value`.
+pub fn access_part(dag: &mut Dag, opcode: Opcode, [address, mask, value]: [Val; 3], access: Access) -> Val {
+    let (ty, loads) = (dag.ty(value), opcode == MaskedLoad);
+    let operands = if loads { [address, mask, value] } else { [address, value, mask] };
+    dag.make(opcode, if loads { ty } else { Type::VOID }, &operands, memory_aux(ty, access))
+}
 
 pub fn expand(dag: &mut Dag, node: &Node) -> Option<Val> {
     let ([address, b, c], opcode) = (node.args, node.opcode);
@@ -17,6 +29,22 @@ pub fn expand(dag: &mut Dag, node: &Node) -> Option<Val> {
         let mask = dag.condition_for(mask, ty);
         let operands = if loads { [address, mask, value] } else { [address, value, mask] };
         return Some(dag.make(opcode, node.ty, &operands, node.aux));
+    }
+    let part = dag.legality.layout(ty).part;
+    let is_split = cfg!(feature = "simd") && is_contiguous && part != ty && part.is_vector() && part.lane() == ty.lane();
+    if is_split && dag.legality.has_variant(opcode, part, part.as_int(), 0) {
+        let mask = dag.condition_for(mask, ty);
+        let mut one_part = |dag: &mut Dag, index: u32| {
+            let (offset, own) = (index * part.bytes(), first_lanes(dag, part, ty.lanes() - index * part.lanes()));
+            let (mask, value) = (nest!(dag.and(dag.part(mask, index), own)), dag.part(value, index));
+            let address = dag.binary_with(Add, address, offset.into());
+            access_part(dag, opcode, [address, mask, value], node.access().at_offset(offset))
+        };
+        if loads {
+            return Some(dag.join(ty, &mut one_part));
+        }
+        (0..dag.legality.layout(ty).count).for_each(|index| _ = one_part(dag, index));
+        return Some(Val::NONE);
     }
     let size = ty.lane().bytes();
     if is_contiguous && !ty.lane_bits().is_multiple_of(8) {

@@ -1,5 +1,6 @@
 //! Loads and stores of illegal types and at too little alignment. No byte outside the value is ever touched.
 
+use super::masked::{access_part, first_lanes};
 use super::promote::rejoin;
 use super::repack::repack;
 use super::{Layout, Legality};
@@ -66,6 +67,13 @@ impl Place {
             dag.make(if piece == dag.ty(value) { Store } else { StoreTrunc }, Type::VOID, &[address, shifted], aux);
             done += piece.bytes();
         }
+    }
+
+    /// Loads or stores the first `bytes` bytes of `vector`.
+    fn masked(self, dag: &mut Dag, opcode: Opcode, vector: Val, bytes: u32) -> Val {
+        let ty = dag.ty(vector);
+        let (mask, (address, _)) = (first_lanes(dag, ty, bytes / ty.lane().bytes()), self.operands(dag, ty));
+        access_part(dag, opcode, [address, mask, vector], self.access.at_offset(self.offset))
     }
 
     fn operands(self, dag: &mut Dag, memory_type: Type) -> (Val, u64) {
@@ -142,6 +150,9 @@ fn load_vector(dag: &mut Dag, place: Place, ty: Type) -> Option<Val> {
                 return place.load(dag, part);
             }
             let (mut vector, mut done) = (dag.undef(part), 0);
+            if legality.description.masks_short_vectors {
+                return place.masked(dag, MaskedLoad, vector, bytes);
+            }
             while done < bytes {
                 let view = piece_view(legality, part, done, bytes);
                 let piece = place.plus(done).load(dag, view.lane());
@@ -191,6 +202,10 @@ fn store_vector(dag: &mut Dag, place: Place, value: Val) {
             let (bytes, mut done) = ((ty.bytes() - place.offset).min(part.bytes()), 0);
             if bytes == part.bytes() && part != ty {
                 return place.store(dag, vector);
+            }
+            if legality.description.masks_short_vectors {
+                place.masked(dag, MaskedStore, vector, bytes);
+                return;
             }
             while done < bytes {
                 let view = piece_view(legality, part, done, bytes);

@@ -1,9 +1,10 @@
 //! The same bits in another layout.
 
 use super::memory::slot_for;
+use super::shuffle::window;
 use super::{Layout, Legality};
 use crate::dag::{Dag, Val};
-use crate::ir::{Extension, Opcode, Type};
+use crate::ir::{Extension, IntCondition, Opcode, Type};
 use crate::nest;
 
 /// Whether the bits of a `ty` lie in its parts end to end.
@@ -70,6 +71,9 @@ fn coarse_view(legality: &Legality, ty: Type, bits: u32) -> Option<Type> {
 /// The low bits of `value` as a `to`, with zeros past its end, gathered field by field.
 pub fn repack(dag: &mut Dag, value: Val, to: Type) -> Val {
     let (from, legality) = (dag.ty(value), dag.legality);
+    if cfg!(feature = "simd") && to.lane() == Type::I1 && legality.has(Opcode::Shuffle, legality.layout(to).part) {
+        return spread_bits(dag, value, to);
+    }
     let source = match coarse_view(legality, from, to.lane_bits()) {
         Some(view) if to.bits() <= from.bits() => cast_parts(dag, value, view),
         _ => value,
@@ -86,6 +90,25 @@ pub fn repack(dag: &mut Dag, value: Val, to: Type) -> Val {
     };
     let result = if target.is_vector() { dag.build_vector(target, &mut scalar) } else { scalar(dag, 0) };
     if target == to { result } else { cast_parts(dag, result, to) }
+}
+
+/// A vector of `i1`. Each lane gets a copy of the bits around its own, and tests that one.
+fn spread_bits(dag: &mut Dag, value: Val, to: Type) -> Val {
+    let part = dag.legality.layout(to).part;
+    let unit = if part.lane_bits() == 64 { Type::I64 } else { Type::I32 };
+    let weights = dag.constant_from(part, &|_, lane, _| 1 << (lane % part.lane_bits()));
+    dag.join(to, &mut |dag, index| {
+        let units = dag.build_vector(unit.with_lanes(part.bits() / unit.bits()), &mut |dag, position| {
+            let start = position * unit.bits();
+            match part.lanes().checked_sub(start + 1) {
+                Some(last) => field(dag, value, index * part.lanes() + start, (last + 1).min(unit.bits()), unit),
+                None => dag.undef(unit),
+            }
+        });
+        let units = dag.bitcast(part, units);
+        let copies = dag.shuffle_from(units, units, part.lanes(), &|_, lane| lane / part.lane_bits());
+        nest!(dag.compare(IntCondition::Eq, dag.and(copies, weights), weights))
+    })
 }
 
 /// The `width` bits of `value` from `offset` up, at the low end of the legal integer `ty`, with anything above.
@@ -106,11 +129,14 @@ fn field(dag: &mut Dag, value: Val, offset: u32, width: u32, ty: Type) -> Val {
 fn unit_at(dag: &mut Dag, value: Val, offset: u32) -> (Val, u32, u32) {
     let (ty, legality) = (dag.ty(value), dag.legality);
     let part = legality.layout(ty).part;
-    if ty.lane() == Type::I1 && part.is_vector() && part.lanes() <= 32 && legality.has(Opcode::SignMask, part) {
-        let (index, vector) = (offset / part.lanes(), dag.part(value, offset / part.lanes()));
-        let signs = if dag.signed_width(vector) == 1 { vector } else { dag.shl(vector, part.lane_bits() - 1) };
-        let start = index * part.lanes();
-        return (dag.cast(Opcode::SignMask, Type::I32, signs), start, (ty.lanes() - start).min(part.lanes()));
+    if ty.lane() == Type::I1 && part.is_vector() && legality.has(Opcode::SignMask, part) {
+        let (size, vector) = (part.lanes().min(32), dag.part(value, offset / part.lanes()));
+        let mut signs = if dag.signed_width(vector) == 1 { vector } else { dag.shl(vector, part.lane_bits() - 1) };
+        let start = offset / size * size;
+        if size < part.lanes() {
+            signs = window(dag, signs, start % part.lanes(), size, part.lanes());
+        }
+        return (dag.cast(Opcode::SignMask, Type::I32, signs), start, (ty.lanes() - start).min(size));
     }
     let (bits, limb) = (ty.lane_bits(), legality.layout(ty.lane().as_int()).part.bits());
     let (lane, index) = (offset / bits, offset % bits / limb);

@@ -1,5 +1,6 @@
 //! How a target says what it can do: plain `const` data.
 
+use super::{Layout, Legality};
 use crate::dag::{Dag, Node, Val};
 use crate::ir::{AtomicOp, FloatCondition, IntCondition, Opcode, Type};
 
@@ -232,6 +233,14 @@ pub struct Description {
     pub types: &'static [(Types, u32)],
     /// The size of the vectors in [`Types::WIDE`].
     pub wide_vector_bits: u32,
+    /// A vector with fewer lanes lies in scalars.
+    pub least_lanes: u32,
+    /// The scalars into which a vector's bits are cut for a call or a return, if it does not travel in its layout.
+    pub passed_layout: fn(&Legality, Type) -> Option<Layout>,
+    /// Whether a vector that fills only part of a register goes to and from memory as a masked access.
+    pub masks_short_vectors: bool,
+    /// Whether rules for `ExtractLane` and `InsertLane` also hold for an index that is not constant.
+    pub indexes_lanes: bool,
     /// At most 255.
     pub rules: &'static [Rule],
     /// Sees a node whose action is `Custom`, before it is in the DAG.
@@ -270,6 +279,10 @@ impl Description {
         word: Type::I32,
         types: &[(Types::I32, 0)],
         wide_vector_bits: 256,
+        least_lanes: 2,
+        passed_layout: |_, _| None,
+        masks_short_vectors: false,
+        indexes_lanes: false,
         rules: &[],
         custom: |_, _| Lowering::Expand,
         improve_vector: |_, _| None,

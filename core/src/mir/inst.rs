@@ -91,6 +91,8 @@ pub enum Role {
     Tied,
     /// Written while uses are still to be read, so it shares a register with none.
     Early,
+    /// A `Def` in an even register, whose odd neighbour is that of the next result.
+    Paired,
 }
 
 /// A virtual register with its role, and with its physical register once that is fixed or allocated.
@@ -151,7 +153,8 @@ impl Operand {
             1 => Role::Def,
             2 => Role::Hinted,
             3 => Role::Tied,
-            _ => Role::Early,
+            4 => Role::Early,
+            _ => Role::Paired,
         }
     }
 }

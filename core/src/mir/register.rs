@@ -181,6 +181,8 @@ pub struct RegisterFile {
     pub callee_saved: RegSet,
     /// Those of them that a call keeps only the low bytes of, and how many.
     pub partly_saved: (RegSet, u16),
+    /// Whether to hand out registers in turn, so that a scheduler finds fewer false dependences.
+    pub rotates: bool,
     /// For each bank, its registers' names with spaces between.
     pub names: &'static [&'static str],
 }

@@ -1,14 +1,16 @@
 //! Which register a value gets, and which value gives one up. Nothing here affects correctness but `excluded`.
 
 use super::walk::Walk;
-use crate::error::Result;
+use crate::error::{Fault, Result};
 use crate::fault;
-use crate::mir::{ENTRY_FREQUENCY, Reg, RegSet, VReg};
+use crate::mir::{ClassData, ENTRY_FREQUENCY, Reg, RegSet, VReg};
 
 /// How many tied results ahead a hint is looked for.
 const HINT_DEPTH: usize = 3;
 /// A value that only lives across calls this rare is saved around them instead of taking a callee-saved register.
 const RARE_CALLS: u32 = ENTRY_FREQUENCY / 64;
+
+const TOO_FEW: Fault = fault!(Unsupported, "an instruction needs more registers than there are");
 
 /// What would suit a value.
 #[derive(Clone, Copy)]
@@ -79,7 +81,23 @@ impl Walk<'_, '_, '_, '_> {
             u32::MAX,
         ];
         let best = tiers.into_iter().map(|tier| tier & fits).find(|&numbers| numbers != 0)?;
-        Some(Reg::new(class.bank, best.trailing_zeros() as u8))
+        let rotates = self.settings.registers.rotates && self.settings.optimize && best & !unopened != 0;
+        let start = if rotates { u32::from(self.last_numbers[usize::from(class.bank) % 4]) + 1 } else { 0 };
+        Some(Reg::new(class.bank, ((best.rotate_right(start).trailing_zeros() + start) % 32) as u8))
+    }
+
+    /// Empties an even register for `value` and the one after it, outside `excluded`.
+    #[inline(never)]
+    pub fn take_neighbours(&mut self, value: VReg, excluded: RegSet) -> Result<Reg> {
+        let both = ClassData { pair: true, ..*self.class(value) };
+        let start = self.last_numbers[usize::from(both.bank) % 4];
+        let candidates = RegSet::in_bank(both.bank.into(), both.fitting(self.settings.allocatable - excluded));
+        let merit = |&reg: &Reg| {
+            let respite = (both.units(reg) & self.occupied).map(|unit| self.respite(unit)).min();
+            (respite.unwrap_or(u64::MAX), start.wrapping_sub(reg.number()) % 32)
+        };
+        let reg = candidates.max_by_key(merit).ok_or(TOO_FEW)?;
+        self.evict(both.units(reg)).map(|()| reg)
     }
 
     /// Empties a register for `value`, outside `excluded`, and evicts nothing from `pinned`.
@@ -127,7 +145,7 @@ impl Walk<'_, '_, '_, '_> {
         let candidates = RegSet::in_bank(class.bank.into(), class.fitting(self.settings.allocatable - excluded));
         let respite =
             |&reg: &Reg| (class.units(reg) & self.occupied).map(|unit| self.respite(unit)).min().unwrap_or(u64::MAX);
-        candidates.max_by_key(respite).ok_or(fault!(Unsupported, "an instruction needs more registers than there are"))
+        candidates.max_by_key(respite).ok_or(TOO_FEW)
     }
 
     /// How long the value in `reg` can be done without: in this block, in this loop, or later.

@@ -260,6 +260,10 @@ impl Walk<'_, '_, '_, '_> {
             let reg = match (operand.role(), first_use) {
                 _ if operand.is_fixed() => operand.reg(),
                 (Role::Tied, Some(reg)) => reg,
+                (Role::Paired, _) => self.take_neighbours(value, taken)?,
+                _ if index > defs.start && self.operand(index - 1).role() == Role::Paired => {
+                    Reg(self.operand(index - 1).reg().0 + 1)
+                }
                 (Role::Early, _) => self.take_register(value, None, taken | read, RegSet::EMPTY)?,
                 (role, _) => {
                     self.take_register(value, first_use.filter(|_| role == Role::Hinted), taken, RegSet::EMPTY)?
@@ -268,6 +272,7 @@ impl Walk<'_, '_, '_, '_> {
             taken |= self.units(value, reg);
             self.assign(index, reg);
             self.occupy(value, reg, true);
+            self.last_numbers[reg.bank()] = reg.number();
             if !operand.is_fixed() && self.liveness[self.liveness[value].web].hint.is_none() {
                 self.remember(value, reg);
             }

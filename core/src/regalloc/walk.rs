@@ -60,6 +60,8 @@ pub(super) struct Walk<'f, 'c, 'm, 's> {
     /// Registers that hold constants, which cost little to lose.
     pub cached: RegSet,
     pub used: RegSet,
+    /// For each bank, the number of the register that a result got last.
+    pub last_numbers: [u8; 4],
     residents: List<'s, Resident>,
     pub boundaries: &'s mut [Boundaries],
     pub block: BlockId,
@@ -86,6 +88,7 @@ impl<'f, 'c, 'm, 's> Walk<'f, 'c, 'm, 's> {
             dirty: RegSet::EMPTY,
             cached: RegSet::EMPTY,
             used: RegSet::EMPTY,
+            last_numbers: [31; 4],
             block: BlockId(0),
             position: 0,
             parking_places: 0,

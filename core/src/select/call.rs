@@ -58,7 +58,7 @@ impl Parts {
                 param,
                 within: 0,
                 overall,
-                layout: legality.layout(params[param].ty()),
+                layout: legality.passed_layout(params[param].ty()),
             }),
         };
         self.current
@@ -143,9 +143,15 @@ impl Selector<'_, '_, '_> {
         let (params, mut parts) = (signature.params, Parts::of(0..signature.params.len()));
         let (mut cursor, _) = self.first_cursor(signature.fixed_params.is_some(), results_in_memory)?;
         while let Some(part) = parts.next(params, self.legality) {
-            self.target.locate_param(&mut cursor, params[part.param], part.layout, part.within)?;
+            self.locate(&mut cursor, params[part.param], part, signature.fixed_params)?;
         }
         Ok(cursor.stack)
+    }
+
+    #[inline]
+    fn locate(&self, cursor: &mut ArgumentCursor, param: Param, part: Part, fixed: Option<usize>) -> Result<Location> {
+        cursor.is_unnamed = fixed.is_some_and(|fixed| part.param >= fixed);
+        self.target.locate_param(cursor, param, part.layout, part.within)
     }
 
     #[inline(never)]
@@ -154,7 +160,7 @@ impl Selector<'_, '_, '_> {
         let in_memory = returns_in_memory(self.target, &self.params[results.clone()])?;
         if call.results == VReg::NONE {
             for position in results.clone() {
-                call.results = call.results.min(self.new_registers(self.params[position].ty())?);
+                call.results = call.results.min(self.passed_registers(self.params[position].ty())?);
             }
         }
         if let Some(stack) = self.target.operand_stack() {
@@ -225,7 +231,7 @@ impl Selector<'_, '_, '_> {
         }
         while let Some(part) = parts.next(&self.params, self.legality) {
             if let Location::Reg(reg) =
-                self.target.locate_param(&mut cursor, self.params[part.param], part.layout, part.within)?
+                self.locate(&mut cursor, self.params[part.param], part, call.fixed_params)?
             {
                 self.pass_part(&mut draft, part, reg)?;
             }
@@ -329,7 +335,7 @@ impl Selector<'_, '_, '_> {
             (Parts::of(0..call.param_count), self.first_cursor(call.fixed_params.is_some(), results_in_memory)?);
         while let Some(part) = parts.next(&self.params, self.legality) {
             let (param, mark) = (self.params[part.param], self.sketches.len());
-            let Location::Stack(offset) = self.target.locate_param(&mut cursor, param, part.layout, part.within)?
+            let Location::Stack(offset) = self.locate(&mut cursor, param, part, call.fixed_params)?
             else {
                 continue;
             };

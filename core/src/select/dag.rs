@@ -4,9 +4,10 @@ use core::ops::Range;
 
 use super::Selector;
 use super::call::Call;
+use super::sketch::Source;
 use crate::dag::{CallInfo, Node, Stage, Val};
 use crate::error::Result;
-use crate::ir::{Inst, Opcode, Param, TailCall, Value};
+use crate::ir::{Inst, Opcode, Param, TailCall, Type, Value};
 use crate::mir::VReg;
 
 impl Selector<'_, '_, '_> {
@@ -28,6 +29,20 @@ impl Selector<'_, '_, '_> {
         let constant = self.import(value);
         self.dag.export(constant, |part| u64::from(first.0 + part));
         self.select_dag()
+    }
+
+    /// The first register in which a parameter of `ty` arrives, to end up in those from `first` on.
+    pub fn arrival_registers(&mut self, ty: Type, first: VReg) -> Result<VReg> {
+        if self.legality.repacked(ty).is_none() {
+            return Ok(first);
+        }
+        let arrivals = self.passed_registers(ty)?;
+        self.dag.clear();
+        let value = self.dag.received(ty.without_pointers(self.legality.word()), &mut |dag, part, index| {
+            dag.input(part, |_| Source::Register(VReg(arrivals.0 + index)).raw())
+        });
+        self.dag.export(value, |part| u64::from(first.0 + part));
+        self.select_dag().map(|()| arrivals)
     }
 
     #[inline(never)]
@@ -116,7 +131,7 @@ impl Selector<'_, '_, '_> {
         let info = CallInfo::from_raw(call.aux);
         for index in 0..usize::from(info.results) {
             let result = self.dag.operand(&call, 1 + usize::from(info.params) + index);
-            first = first.min(self.new_registers(Param::from_raw(self.dag.node(result).aux).ty())?);
+            first = first.min(self.passed_registers(Param::from_raw(self.dag.node(result).aux).ty())?);
         }
         Ok(first)
     }

@@ -30,12 +30,15 @@ impl Selector<'_, '_, '_> {
         if let Some((Location::Reg(reg), vreg)) = hidden.zip(self.result_address) {
             entry.operand(Operand::new(Role::Def, vreg).fixed(reg));
         }
+        let mut arrivals = VReg::NONE;
         while let Some(part) = parts.next(signature.params, self.legality) {
             let (param, ty) = (signature.params[part.param], part.layout.part);
             let location = self.target.locate_param(&mut cursor, param, part.layout, part.within)?;
-            let Some(name) = self.named(Value(part.param as u32)).map(|first| VReg(first.0 + part.within)) else {
-                continue;
-            };
+            let Some(first) = self.named(Value(part.param as u32)) else { continue };
+            if part.within == 0 {
+                arrivals = self.arrival_registers(param.ty(), first)?;
+            }
+            let name = VReg(arrivals.0 + part.within);
             let is_trusted =
                 param.extension() == Extension::Zero && matches!(location, Location::Reg(_)) && ty == Type::I32;
             let has_padding = param.ty().is_int() && !param.ty().is_vector() && !is_trusted;

@@ -2,7 +2,7 @@
 
 use super::Subject;
 use crate::ir::{Access, AtomicOp, Flags, FloatCondition, IntCondition, Opcode, Symbol};
-use crate::support::sign_extend;
+use crate::support::{low_mask, sign_extend};
 
 pub type Answer = Option<i64>;
 
@@ -20,7 +20,7 @@ impl Subject<'_> {
     pub fn splat(&self) -> Option<u64> {
         let (&first, bits) = (self.words.first()?, self.ty.lane_bits());
         let repeats = self.words.iter().all(|&word| word == first) && first.rotate_left(bits) == first;
-        repeats.then_some(first & crate::support::low_mask(bits))
+        repeats.then_some(first & low_mask(bits))
     }
 
     /// The symbol of a `Global`, and the offset from it.
@@ -65,6 +65,19 @@ pub fn mask16(node: &Subject<'_>) -> Answer {
 
 pub fn mask32(node: &Subject<'_>) -> Answer {
     when(node.aux == u32::MAX.into() && node.ty.bits() == 64)
+}
+
+/// Ones from bit zero up; gives how many.
+pub fn low_ones(node: &Subject<'_>) -> Answer {
+    (node.aux != 0 && node.aux == low_mask(node.aux.trailing_ones())).then_some(node.aux.trailing_ones().into())
+}
+
+/// Ones with one run of zeros; gives its position and then its width.
+pub fn hole(node: &Subject<'_>) -> Answer {
+    let zeros = !node.aux & low_mask(node.ty.bits());
+    let (position, width) = (zeros.trailing_zeros() % 64, zeros.count_ones());
+    let is_run = node.aux != 0 && zeros != 0 && zeros == low_mask(width) << position;
+    is_run.then_some(i64::from(width) << 32 | i64::from(position))
 }
 
 /// A shift amount, modulo the width.

@@ -26,7 +26,7 @@ use crate::arena::{List, Region, Vec};
 use crate::dag::{Dag, Node, Val};
 use crate::error::{Error, Phase, Result};
 use crate::ir::{Block, Function, Inst, Opcode, Param, Type, Value};
-use crate::legalize::Legality;
+use crate::legalize::{Layout, Legality};
 use crate::mir::{BlockId, Exit, FrameNeeds, Graph, MachineBuilder, MachineFunction, Role, VReg};
 use crate::{Level, Options, Statistics, Target, fault};
 
@@ -252,7 +252,16 @@ impl Selector<'_, '_, '_> {
 
     /// Consecutive registers for the parts of a `ty`.
     fn new_registers(&mut self, ty: Type) -> Result<VReg> {
-        let layout = self.legality.layout(ty);
+        self.registers_in(self.legality.layout(ty))
+    }
+
+    /// Consecutive registers for the parts in which a `ty` is passed.
+    fn passed_registers(&mut self, ty: Type) -> Result<VReg> {
+        self.registers_in(self.legality.passed_layout(ty))
+    }
+
+    #[inline]
+    fn registers_in(&mut self, layout: Layout) -> Result<VReg> {
         let class = self.target.class_of(layout.part);
         let first = self.machine.new_vreg(class)?;
         (1..layout.count).try_for_each(|_| self.machine.new_vreg(class).map(drop))?;

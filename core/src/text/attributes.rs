@@ -143,6 +143,7 @@ pub struct ParamAttributes {
     sign_extend: bool,
     zero_extend: bool,
     struct_result: bool,
+    in_register: bool,
     pub alignment: Option<u32>,
     stack_alignment: Option<u32>,
     /// The size and the alignment of the type after `byval`. The size saturates.
@@ -166,6 +167,7 @@ impl ParamAttributes {
         match word {
             b"signext" => self.sign_extend = true,
             b"zeroext" => self.zero_extend = true,
+            b"inreg" => self.in_register = true,
             b"sret" => self.struct_result = true,
             b"align" | b"alignstack" => {
                 text.advance(word.len());
@@ -205,7 +207,7 @@ impl ParamAttributes {
             | b"elementtype"
             | b"byref"
             | b"noext" => {}
-            b"inreg" | b"nest" | b"inalloca" | b"preallocated" | b"swiftself" | b"swiftasync" | b"swifterror" => {
+            b"nest" | b"inalloca" | b"preallocated" | b"swiftself" | b"swiftasync" | b"swifterror" => {
                 return Err(UNSUPPORTED);
             }
             _ => return Ok(false),
@@ -221,6 +223,7 @@ impl ParamAttributes {
     #[inline]
     pub fn or(self, declared: Self) -> Self {
         Self {
+            in_register: self.in_register | declared.in_register,
             sign_extend: self.sign_extend | declared.sign_extend,
             zero_extend: self.zero_extend | declared.zero_extend,
             struct_result: self.struct_result | declared.struct_result,
@@ -232,6 +235,9 @@ impl ParamAttributes {
 
     #[inline]
     pub fn describe(self, ty: Type) -> Result<Param> {
+        // clang marks HVX vectors so, which go in registers anyway.
+        let is_hvx = ty.is_vector() && ty.bits() >= 512;
+        ensure!(!self.in_register || is_hvx, Unsupported, "`inreg` is not supported, except on a long vector");
         let param = match self.by_value {
             Some((size, natural)) => Param::by_value(size, self.alignment.unwrap_or(natural))
                 .ok_or(fault!(Limit, "a `byval` argument passes the limit of 128 MiB"))?,

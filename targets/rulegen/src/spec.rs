@@ -18,7 +18,7 @@ pub struct Leaf {
 
 pub struct Inst {
     pub name: String,
-    /// How each result relates to the uses: `def`, `hinted`, `tied`, `loose` or `early`.
+    /// How each result relates to the uses: `def`, `hinted`, `tied`, `loose`, `early` or `paired`.
     pub results: Vec<String>,
     /// Names of `Header` properties.
     pub properties: Vec<&'static str>,
@@ -121,7 +121,7 @@ impl<'l> Spec<'l> {
             match (word, PROPERTIES.iter().find(|(name, _)| *name == word)) {
                 (_, Some((_, property))) => inst.properties.push(property),
                 ("public", _) => inst.is_public = true,
-                ("def" | "hinted" | "tied" | "loose" | "early", _) => inst.results.push(word.into()),
+                ("def" | "hinted" | "tied" | "loose" | "early" | "paired", _) => inst.results.push(word.into()),
                 _ => return Err(format!("unknown role or property `{word}`")),
             }
         }

@@ -96,7 +96,7 @@ impl Encoder for AArch64 {
     }
 
     /// The long form of a conditional branch skips over a jump.
-    fn branch(&self, bytes: &mut [u8], condition: Option<&MachineInst<'_>>, inverted: bool, distance: i64) {
+    fn branch(&self, bytes: &mut [u8], condition: Option<&MachineInst<'_>>, inverted: bool, _note: u8, distance: i64) {
         let is_long = bytes.len() == 8;
         let test = condition.map(|branch| {
             let code = u32::from(branch.header.condition() ^ u8::from(inverted != is_long));

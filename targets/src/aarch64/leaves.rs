@@ -4,7 +4,6 @@ use dagling_core::Opcode;
 use dagling_core::ir::{AtomicOp, FloatCondition, IntCondition, Ordering};
 use dagling_core::select::Subject;
 pub use dagling_core::select::leaves::*;
-use dagling_core::support::low_mask;
 
 use super::atomics::{acquires, releases};
 use super::encoding::condition::*;
@@ -34,19 +33,6 @@ pub fn logical(node: &Subject<'_>) -> Answer {
 /// For `ccmp`.
 pub fn five_bits(node: &Subject<'_>) -> Answer {
     (node.aux < 32).then_some((node.aux as i64) << 16)
-}
-
-/// Ones from bit zero up; gives how many.
-pub fn low_ones(node: &Subject<'_>) -> Answer {
-    (node.aux != 0 && node.aux == low_mask(node.aux.trailing_ones())).then_some(node.aux.trailing_ones().into())
-}
-
-/// Ones with one run of zeros; gives its position and then its width.
-pub fn hole(node: &Subject<'_>) -> Answer {
-    let zeros = !node.aux & low_mask(node.ty.bits());
-    let (position, width) = (zeros.trailing_zeros() % 64, zeros.count_ones());
-    let is_run = node.aux != 0 && zeros != 0 && zeros == low_mask(width) << position;
-    is_run.then_some(i64::from(width) << 32 | i64::from(position))
 }
 
 /// For `tbz`.

@@ -41,6 +41,7 @@ pub static FILE: RegisterFile = RegisterFile {
     allocatable: RegSet::in_bank(GENERAL, 0xFFFF | SAVED_GENERAL).union(RegSet::in_bank(VECTOR, u32::MAX)),
     callee_saved: RegSet::in_bank(GENERAL, SAVED_GENERAL).union(SAVED_VECTORS),
     partly_saved: (SAVED_VECTORS, 8),
+    rotates: false,
     names: &[
         "x0 x1 x2 x3 x4 x5 x6 x7 x8 x9 x10 x11 x12 x13 x14 x15 x16 x17 x18 x19 x20 x21 x22 x23 x24 x25 x26 x27 x28",
         "v0 v1 v2 v3 v4 v5 v6 v7 v8 v9 v10 v11 v12 v13 v14 v15 v16 v17 v18 v19 v20 v21 v22 v23 v24 v25 v26 v27 v28 \

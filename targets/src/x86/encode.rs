@@ -109,7 +109,7 @@ impl Encoder for X86 {
         }
     }
 
-    fn branch(&self, bytes: &mut [u8], condition: Option<&MachineInst<'_>>, inverted: bool, distance: i64) {
+    fn branch(&self, bytes: &mut [u8], condition: Option<&MachineInst<'_>>, inverted: bool, _note: u8, distance: i64) {
         let code = condition.map(|inst| inst.header.condition() ^ u8::from(inverted));
         let [a, b, c, d] = ((distance - bytes.len() as i64) as i32).to_le_bytes();
         match (code, bytes.len() == SHORT_BRANCH.into()) {

@@ -43,6 +43,7 @@ pub static FILE: RegisterFile = RegisterFile {
         .union(RegSet::in_bank(VECTOR as usize, 0xFFFF)),
     callee_saved: RegSet::of(&[RBX, RBP, general(12), general(13), general(14), general(15)]),
     partly_saved: (RegSet::EMPTY, 0),
+    rotates: false,
     names: &[
         "rax rcx rdx rbx rsp rbp rsi rdi r8 r9 r10 r11 r12 r13 r14 r15",
         "xmm0 xmm1 xmm2 xmm3 xmm4 xmm5 xmm6 xmm7 xmm8 xmm9 xmm10 xmm11 xmm12 xmm13 xmm14 xmm15",

@@ -1,0 +1,88 @@
+//! Where the ABI puts parameters and results.
+
+use dagling_core::error::Result;
+use dagling_core::legalize::{Layout, Legality};
+use dagling_core::mir::Reg;
+use dagling_core::target::{Abi, ArgumentCursor, Location};
+use dagling_core::{Param, Type};
+
+use super::registers::{GENERAL, VECTOR, r};
+use super::rules;
+
+pub const PARAMS: u8 = 6;
+const RESULTS: u8 = 2;
+const VECTOR_PARAMS: u8 = 16;
+/// Where the cursor keeps one more than the vector register that a pair skipped, for a later single vector.
+const SKIPPED: usize = 2;
+
+pub static ABI: Abi = Abi {
+    call: rules::CALL,
+    indirect_call: rules::CALL_INDIRECT,
+    tail_call: rules::TAIL_CALL,
+    indirect_tail_call: rules::TAIL_CALL_INDIRECT,
+    ret: rules::RET,
+    tail_callee: r(14),
+    variadic_count: None,
+    struct_result: None,
+    vector_carrier: |_| None,
+};
+
+/// Integer vectors of under half an HVX register travel packed in general registers, and floats one by one.
+pub fn passed_layout(legality: &Legality, ty: Type) -> Option<Layout> {
+    let (held, bits) = (legality.layout(ty).part, ty.bits());
+    match ty.lane() {
+        Type::F32 if held.is_vector() => Some(Layout { part: Type::F32, count: ty.lanes() }),
+        _ if !bits.is_power_of_two() || held.is_vector() && 2 * bits >= held.bits() => None,
+        Type::I8 | Type::I16 | Type::I32 => {
+            Some(Layout { part: if bits <= 32 { Type::I32 } else { Type::I64 }, count: bits.div_ceil(64) })
+        }
+        _ => None,
+    }
+}
+
+/// The next general register or pair, of the first `limit`. What takes several starts at an even one.
+fn take_general(cursor: &mut ArgumentCursor, layout: Layout, part: u32, limit: u8) -> Option<Location> {
+    let (next, units) = (&mut cursor.registers[GENERAL], layout.part.bytes() as u8 / 4);
+    if units == 2 || layout.count > 1 && part == 0 {
+        *next = next.next_multiple_of(2);
+    }
+    let number = Some(*next).filter(|&number| number < limit)?;
+    *next += units;
+    Some(Location::Reg(r(number)))
+}
+
+/// The next vector register, of the first `limit`. The parts of a longer vector go in pairs.
+fn take_vector(cursor: &mut ArgumentCursor, layout: Layout, part: u32, limit: u8) -> Option<Location> {
+    let starts_pair = layout.count > 1 && part.is_multiple_of(2);
+    if starts_pair && cursor.registers[VECTOR] % 2 == 1 {
+        cursor.registers[VECTOR] += 1;
+        cursor.registers[SKIPPED] = cursor.registers[VECTOR];
+    }
+    let skipped = (layout.count == 1).then(|| core::mem::take(&mut cursor.registers[SKIPPED]).checked_sub(1)).flatten();
+    skipped.or_else(|| cursor.take(VECTOR, limit)).map(|number| Location::Reg(Reg::new(VECTOR as u8, number)))
+}
+
+/// Outside musl, unnamed arguments all go on the stack.
+#[inline]
+pub fn locate_param(cursor: &mut ArgumentCursor, param: Param, layout: Layout, part: u32, is_musl: bool) -> Result<Location> {
+    if let Some((bytes, alignment)) = param.copied_bytes() {
+        return cursor.on_stack(bytes.max(1), alignment, 8);
+    }
+    let (bytes, is_vector) = (layout.part.bytes(), layout.part.is_vector());
+    let in_register = match is_vector {
+        _ if cursor.is_unnamed && !is_musl => None,
+        true => take_vector(cursor, layout, part, VECTOR_PARAMS),
+        false => take_general(cursor, layout, part, PARAMS),
+    };
+    let starts_pair = is_vector && layout.count > 1 && part.is_multiple_of(2);
+    in_register.map_or_else(|| cursor.on_stack(bytes, bytes << u32::from(starts_pair), 4), Ok)
+}
+
+#[inline]
+pub fn locate_result(cursor: &mut ArgumentCursor, layout: Layout, part: u32) -> Option<Location> {
+    match layout.part.is_vector() {
+        true if cursor.registers[VECTOR] != part as u8 => None,
+        true => take_vector(cursor, layout, part, RESULTS),
+        false => take_general(cursor, layout, part, RESULTS),
+    }
+}

@@ -1,0 +1,142 @@
+//! From machine IR to packets: instructions, copies and branches.
+
+use core::any::Any;
+
+use dagling_core::arena::Region;
+use dagling_core::emit::{Assembler, Frame, Gap, Label, LoopBody};
+use dagling_core::error::Result;
+use dagling_core::mir::{FrameNeeds, MachineInst, Reg, RegClass, RegSet};
+use dagling_core::regalloc::Place;
+use dagling_core::target::{Encoding as Encoder, Packets};
+
+use super::encoding::Form;
+use super::memory::Transfer;
+use super::registers::{FILE, PAIR, WORD, high};
+use super::schedule::Window;
+use super::writer::Writer;
+use super::{Hexagon, branch, frame, rules, sequences};
+
+impl Writer<'_, '_, '_> {
+    #[inline]
+    fn instruction(&mut self, inst: &MachineInst<'_>, is_musl: bool) -> Result {
+        let mut opcode = inst.header.opcode();
+        match rules::ENCODINGS[opcode].form {
+            Form::Sequence(sequence) => return sequences::write(self, sequence, inst, is_musl),
+            Form::Elidable if inst.reg(0) == inst.reg(1) => return Ok(()),
+            Form::Twinned => opcode += usize::from(inst.header.condition()),
+            _ => {}
+        }
+        let (mut registers, mut numbers) = ([Reg(0); 5], [0; 2]);
+        registers.iter_mut().zip(inst.operands()).for_each(|(reg, operand)| *reg = operand.reg());
+        numbers.iter_mut().zip(inst.immediates).for_each(|(number, &word)| *number = word as i32);
+        if opcode == rules::ADD_IMM.opcode() {
+            self.add_constant(registers[0], registers[1], numbers[0]);
+        } else {
+            let instruction = self.encode(&rules::ENCODINGS[opcode], &registers, &numbers);
+            self.issue(instruction);
+        }
+        Ok(())
+    }
+
+    fn copy(&mut self, class: RegClass, from: Place, to: Place) {
+        let (transfer, reg, offset) = match (from, to) {
+            (Place::Reg(from), Place::Reg(to)) => {
+                return match class {
+                    PAIR => self.op(rules::COMBINE, &[to, high(from), from], &[]),
+                    #[cfg(feature = "simd")]
+                    _ if class != WORD => self.op(rules::VASSIGN, &[to, from], &[]),
+                    _ => self.op(rules::TRANSFER, &[to, from], &[]),
+                };
+            }
+            (Place::Spill(offset), Place::Reg(to)) => (Transfer::Load, to, offset),
+            (Place::Reg(from), Place::Spill(offset)) => (Transfer::Store, from, offset),
+            (Place::Spill(_), Place::Spill(_)) => return,
+        };
+        let (bytes, address) = (FILE.class(class).bytes.into(), frame::local(&self.out.frame, offset as i32));
+        match class {
+            #[cfg(feature = "simd")]
+            _ if class != WORD && class != PAIR => self.vector_access(transfer, bytes, reg, address, true),
+            _ => self.access(transfer, bytes, reg, address),
+        }
+    }
+}
+
+impl Encoder for Hexagon {
+    fn reserved(&self, needs: &FrameNeeds) -> RegSet {
+        frame::reserved(needs)
+    }
+
+    fn lay_out(&self, frame: &mut Frame<'_>) {
+        frame::lay_out(frame);
+    }
+
+    fn prologue(&self, out: &mut Assembler<'_, '_>) {
+        Writer::with(out, |writer| writer.prologue());
+    }
+
+    fn instruction(&self, out: &mut Assembler<'_, '_>, inst: &MachineInst<'_>) -> Result {
+        Writer::with(out, |writer| writer.instruction(inst, self.is_musl()))
+    }
+
+    fn copy(&self, out: &mut Assembler<'_, '_>, class: RegClass, from: Place, to: Place) {
+        Writer::with(out, |writer| writer.copy(class, from, to));
+    }
+
+    fn has_inline_tables(&self) -> bool {
+        true
+    }
+
+    fn table_entry(&self, out: &mut Assembler<'_, '_>, _table: Label, target: Label) {
+        out.jump_to(target);
+    }
+
+    fn add_distance(&self, bytes: &mut [u8], distance: u32) {
+        sequences::add_distance(bytes, distance);
+    }
+
+    fn branch_size(&self, condition: Option<&MachineInst<'_>>, distance: i64) -> u8 {
+        branch::size(condition.is_some(), distance)
+    }
+
+    fn branch_reach(&self) -> u32 {
+        (1 << 23) - 4
+    }
+
+    fn branch(&self, bytes: &mut [u8], condition: Option<&MachineInst<'_>>, inverted: bool, note: u8, distance: i64) {
+        let sense = condition.map(|branch| (branch.header.condition() == 0) != inverted);
+        branch::write(bytes, sense, note, distance as i32);
+    }
+
+    /// Every word is aligned already.
+    fn pad(&self, _bytes: &mut [u8]) {}
+
+    fn code_alignment(&self) -> u32 {
+        4
+    }
+
+    fn packets(&self) -> Option<&dyn Packets> {
+        Some(self)
+    }
+}
+
+impl Packets for Hexagon {
+    fn scheduler<'s>(&self, region: Region<'s>) -> Result<&'s mut dyn Any> {
+        Ok(region.boxed(Window::default())?)
+    }
+
+    fn flush(&self, out: &mut Assembler<'_, '_>) {
+        Writer::with(out, |writer| writer.flush());
+    }
+
+    fn leave_gap(&self, out: &mut Assembler<'_, '_>, gap: Gap) -> Result {
+        Writer::with(out, |writer| writer.leave_gap(gap))
+    }
+
+    fn begin_loop(&self, out: &mut Assembler<'_, '_>, body: &LoopBody<'_>) -> Option<usize> {
+        Writer::with(out, |writer| writer.begin_loop(body))
+    }
+
+    fn end_loop(&self, out: &mut Assembler<'_, '_>) {
+        Writer::with(out, |writer| writer.window.iter_mut().for_each(|window| window.end_loop(writer.out)));
+    }
+}

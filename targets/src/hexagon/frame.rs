@@ -1,0 +1,121 @@
+//! The frame. From high addresses to low: stack arguments, the frame record, saved registers, saved variadic
+//! arguments, locals, dynamic allocations, and the arguments of calls.
+
+use dagling_core::emit::Frame;
+use dagling_core::mir::{Address, Anchor, FrameNeeds, Header, Reg, RegSet};
+
+use super::abi::PARAMS;
+use super::memory::Transfer;
+use super::registers::{BASE, FP, GENERAL, LR, SP, r};
+use super::rules;
+use super::writer::{Writer, encoding};
+
+pub const STACK_ALIGNMENT: u32 = 8;
+const RECORD_BYTES: u32 = 8;
+pub const SAVED_ARGUMENT_BYTES: i32 = 4 * PARAMS as i32;
+
+fn is_realigned(needs: &FrameNeeds) -> bool {
+    needs.alignment > STACK_ALIGNMENT
+}
+
+/// With a stack pointer that moves, `r27` keeps its value from the prologue. Spilled vectors may realign any frame.
+pub fn reserved(needs: &FrameNeeds) -> RegSet {
+    if needs.dynamic { RegSet::single(BASE) } else { RegSet::EMPTY }
+}
+
+/// The pairs that are saved, each with its offset from the frame pointer.
+fn saved_pairs(frame: &Frame<'_>) -> impl Iterator<Item = (Reg, i32)> + use<> {
+    let numbers = frame.saved.numbers(GENERAL);
+    RegSet::in_bank(GENERAL, (numbers | numbers >> 1) & 0x5555_5555).zip((1..).map(|position| -8 * position))
+}
+
+/// The offset from the frame pointer at which the saved variadic arguments end.
+pub fn saved_arguments_end(frame: &Frame<'_>) -> i32 {
+    -8 * saved_pairs(frame).count() as i32
+}
+
+/// The bytes between the frame record and the locals.
+fn saved_bytes(frame: &Frame<'_>) -> i32 {
+    frame.needs.variadic.map_or(0, |_| SAVED_ARGUMENT_BYTES) - saved_arguments_end(frame)
+}
+
+pub fn lay_out(frame: &mut Frame<'_>) {
+    if frame.locals > 0 {
+        frame.needs.alignment = frame.needs.alignment.max(frame.widest_class);
+    }
+    let needs = frame.needs;
+    frame.saved |= reserved(&needs);
+    frame.locals_offset = needs.outgoing_bytes(STACK_ALIGNMENT) as i32;
+    frame.adjustment = frame.locals_offset as u32 + frame.locals.next_multiple_of(STACK_ALIGNMENT);
+    let below_record = saved_bytes(frame) as u32 + frame.adjustment;
+    if below_record > 0 || needs.makes_calls || needs.attributes.frame_pointer {
+        frame.size = RECORD_BYTES + below_record + needs.alignment.saturating_sub(STACK_ALIGNMENT);
+    }
+}
+
+/// What lies `offset` bytes into the locals.
+#[inline]
+pub fn local(frame: &Frame<'_>, offset: i32) -> Address<Reg> {
+    let base = if frame.needs.dynamic { BASE } else { SP };
+    Address { base: Some(base), ..Address::at(Anchor::None, offset.wrapping_add(frame.locals_offset)) }
+}
+
+/// Turns an address in the frame into a base register and an offset.
+#[inline]
+pub fn resolve(frame: &Frame<'_>, address: Address<Reg>) -> Address<Reg> {
+    let (base, offset) = match address.anchor {
+        Anchor::Slot(slot) => return local(frame, address.offset.wrapping_add_unsigned(frame.offset_of(slot))),
+        Anchor::Incoming if frame.size > 0 => (FP, RECORD_BYTES as i32),
+        Anchor::Incoming | Anchor::Outgoing => (SP, 0),
+        _ => return address,
+    };
+    Address { anchor: Anchor::None, base: Some(base), offset: address.offset.wrapping_add(offset), ..address }
+}
+
+impl Writer<'_, '_, '_> {
+    /// An instruction that makes or undoes the frame record.
+    fn frame_op(&mut self, header: Header, numbers: &[i32], reads: &[Reg], writes: &[Reg]) {
+        let mut instruction = self.encode(encoding(header), &[], numbers);
+        (instruction.reads, instruction.writes) = (RegSet::of(reads), RegSet::of(writes));
+        self.issue(instruction);
+    }
+
+    /// No access moves past a change of the stack pointer, since a signal may overwrite what lies below it.
+    pub fn set_stack_pointer(&mut self, header: Header, from: Reg, number: i32) {
+        self.in_order(|writer| writer.op(header, &[SP, from], &[number]));
+    }
+
+    pub fn prologue(&mut self) {
+        let Frame { needs, adjustment, size, .. } = self.out.frame;
+        if size == 0 {
+            return;
+        }
+        let (saved, adjustment) = (saved_bytes(&self.out.frame), adjustment as i32);
+        let is_small = encoding(rules::ALLOCFRAME).immediates[0].holds(saved + adjustment);
+        self.frame_op(rules::ALLOCFRAME, &[saved + if is_small { adjustment } else { 0 }], &[LR], &[SP, FP]);
+        for (pair, offset) in saved_pairs(&self.out.frame) {
+            self.access_at(Transfer::Store, 8, pair, FP, offset);
+        }
+        for number in (needs.variadic.map_or(PARAMS, |fixed| fixed.registers[GENERAL] & !1)..PARAMS).step_by(2) {
+            self.access_at(Transfer::Store, 8, r(number), FP, 4 * i32::from(number) - saved);
+        }
+        if !is_small {
+            self.set_stack_pointer(rules::ADD_IMM, SP, -adjustment);
+        }
+        if is_realigned(&needs) {
+            self.set_stack_pointer(rules::AND_IMM, SP, needs.alignment.wrapping_neg() as i32);
+        }
+        reserved(&needs).for_each(|base| self.add_constant(base, SP, 0));
+    }
+
+    pub fn epilogue(&mut self, returns: bool) {
+        for (pair, offset) in saved_pairs(&self.out.frame) {
+            self.access_at(Transfer::Load, 8, pair, FP, offset);
+        }
+        if self.out.frame.size > 0 {
+            self.frame_op(if returns { rules::DEALLOC_RETURN } else { rules::DEALLOCFRAME }, &[], &[], &[SP, FP, LR]);
+        } else if returns {
+            self.op(rules::JUMPR, &[LR], &[]);
+        }
+    }
+}

@@ -1,0 +1,156 @@
+//! Hexagon, v66 and later, with HVX.
+
+mod abi;
+mod branch;
+mod encode;
+mod encoding;
+mod features;
+mod frame;
+mod leaves;
+mod legality;
+mod loops;
+mod lowering;
+mod memory;
+mod packet;
+mod registers;
+mod schedule;
+mod sequences;
+mod units;
+#[cfg(feature = "simd")]
+mod vector;
+mod writer;
+
+/// What `rulegen` makes of the files in `rules/`.
+#[allow(clippy::all)]
+mod rules {
+    use dagling_core::ir::*;
+    use dagling_core::legalize::Types;
+    use dagling_core::mir::{Header, Role};
+    use dagling_core::select::{Rule, RuleSet, RuleTable, Step};
+
+    use super::encoding::*;
+    #[cfg(feature = "simd")]
+    use super::features::*;
+    use super::leaves;
+    use super::memory::Transfer;
+    #[cfg(feature = "simd")]
+    use super::registers::R7;
+    use super::sequences::Sequence;
+    use super::units::Unit::*;
+    #[cfg(feature = "simd")]
+    use super::vector::Special;
+
+    include!(concat!(env!("OUT_DIR"), "/hexagon.rs"));
+}
+
+use core::fmt;
+
+use dagling_core::error::Result;
+use dagling_core::legalize::{Layout, Legality};
+use dagling_core::mir::{Address, Anchor, RegClass, RegisterFile};
+use dagling_core::select::RuleTable;
+use dagling_core::target::{Abi, ArgumentCursor, Location, Selection};
+use dagling_core::{Error, Function, Param, RelocationModel, Target, Type, ensure};
+
+/// The Hexagon target. The default is the baseline processor: v66 without HVX.
+#[derive(Clone)]
+pub struct Hexagon {
+    legality: Legality,
+}
+
+impl Hexagon {
+    /// The baseline processor: v66 without HVX, with the ABI of `hexagon-unknown-elf`.
+    pub const BASELINE: Self = Self::with(0, false);
+
+    /// The processor named `cpu`, as `-mcpu` spells it, changed by `features`, such as `+hvxv66,+hvx-length128b`. It
+    /// has the ABI of `hexagon-unknown-elf`.
+    pub fn new(cpu: &str, features: &str) -> Result<Self, Error> {
+        Ok(Self::with(features::parse(cpu, features)?, false))
+    }
+
+    /// The same processor with the ABI of `hexagon-unknown-linux-musl`, which passes variadic arguments in registers.
+    pub const fn for_musl(self) -> Self {
+        Self::with(self.legality.features, true)
+    }
+
+    const fn with(features: u32, is_musl: bool) -> Self {
+        let is_short = features & features::SHORT_VECTORS != 0;
+        Self { legality: Legality::new(&legality::DESCRIPTIONS[is_musl as usize][is_short as usize], features) }
+    }
+
+    fn is_musl(&self) -> bool {
+        self.legality.description.va_list_bytes == legality::MUSL_VA_LIST_BYTES
+    }
+}
+
+impl Default for Hexagon {
+    fn default() -> Self {
+        Self::BASELINE
+    }
+}
+
+impl fmt::Debug for Hexagon {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Hexagon").field("features", &self.legality.features).field("is_musl", &self.is_musl()).finish()
+    }
+}
+
+impl Target for Hexagon {}
+
+impl Selection for Hexagon {
+    fn legality(&self) -> &Legality {
+        &self.legality
+    }
+
+    fn rules(&self) -> &'static RuleTable {
+        &rules::TABLE
+    }
+
+    fn registers(&self) -> &'static RegisterFile {
+        &registers::FILE
+    }
+
+    fn abi(&self) -> &'static Abi {
+        &abi::ABI
+    }
+
+    fn instruction_name(&self, opcode: usize) -> &'static str {
+        rules::NAMES.split(' ').nth(opcode).unwrap_or("?")
+    }
+
+    fn class_of(&self, ty: Type) -> RegClass {
+        registers::class_of(ty)
+    }
+
+    /// An extender gives a scalar access any offset. A vector's goes through a scratch register if it must.
+    fn fits_address(&self, address: &Address<()>, bytes: u32, model: RelocationModel) -> bool {
+        let is_scalar = bytes <= 8;
+        match (address.anchor, address.base, address.index) {
+            (Anchor::None, Some(()), None) => true,
+            (Anchor::None, Some(()), Some(())) => is_scalar && address.offset == 0 && address.shift <= 3,
+            (Anchor::Symbol(_), Some(()), Some(())) => false,
+            (Anchor::Symbol(_), ..) => is_scalar && model == RelocationModel::Static && address.shift <= 3,
+            (Anchor::Block(_), None, None) => address.offset == 0,
+            (anchor, None, None) => anchor.is_in_frame(),
+            _ => false,
+        }
+    }
+
+    fn check_signatures(&self, function: &Function<'_>) -> Result {
+        ensure!(!function.attributes().probe_stack, Unsupported, "Hexagon has no stack probes");
+        let has_vectors = || {
+            function.signatures().any(|each| each.params.iter().chain(each.results).any(|param| param.ty().lanes() >= 16))
+        };
+        let lacks_hvx = !cfg!(feature = "simd") && self.legality.features & features::HVX != 0;
+        ensure!(!lacks_hvx || !has_vectors(), Unsupported, "passing HVX vectors needs the `simd` feature");
+        Ok(())
+    }
+
+    fn locate_param(&self, cursor: &mut ArgumentCursor, param: Param, layout: Layout, part: u32) -> Result<Location> {
+        abi::locate_param(cursor, param, layout, part, self.is_musl())
+    }
+
+    fn locate_result(&self, cursor: &mut ArgumentCursor, _result: Param, layout: Layout, part: u32) -> Option<Location> {
+        abi::locate_result(cursor, layout, part)
+    }
+}

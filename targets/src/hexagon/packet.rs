@@ -1,0 +1,196 @@
+//! Up to four words that run at once. All of them read registers before any writes, unless one asks for a new value.
+
+use dagling_core::Referent;
+use dagling_core::emit::Assembler;
+use dagling_core::mir::{Reg, RegSet};
+
+use super::encoding::{Immediate, scatter};
+use super::registers::PREDICATE;
+use super::rules;
+use super::units::{Resources, Unit};
+use super::writer::encoding;
+
+/// The two bits of each word that say what follows it.
+pub const CONTINUES: u32 = 1 << 14;
+const ENDS_LOOP: u32 = 2 << 14;
+pub const ENDS_PACKET: u32 = 3 << 14;
+const READS_NEW_PREDICATE: u32 = 1 << 13;
+
+/// The word that gives the next one's immediate all but its low six bits.
+pub fn extender(number: u32) -> u32 {
+    scatter(number >> 6, 0x0FFF_3FFF)
+}
+
+/// An immediate that the linker fills in.
+#[derive(Clone, Copy)]
+pub struct Symbolic {
+    /// For the extender, and for the instruction.
+    pub kinds: [u8; 2],
+    pub is_relative: bool,
+    pub referent: Referent,
+    pub addend: i32,
+}
+
+/// The form of an access that also steps its base.
+#[derive(Clone, Copy)]
+pub struct Stepping {
+    pub word: u32,
+    pub step: Immediate,
+    pub base: Reg,
+}
+
+#[derive(Clone, Copy)]
+pub struct Slot {
+    pub word: u32,
+    pub unit: Unit,
+    pub extension: Option<u32>,
+    pub symbolic: Option<Symbolic>,
+    /// The register that it writes, if a store in its packet may take that.
+    pub result: Option<Reg>,
+    /// The register that it stores and where the field for that starts, if it could take a new value.
+    pub stored: Option<(Reg, u8)>,
+    pub stepping: Option<Stepping>,
+}
+
+impl Slot {
+    pub const EMPTY: Self =
+        Self { word: 0, unit: Unit::Alu, extension: None, symbolic: None, result: None, stored: None, stepping: None };
+
+    fn write(&self, out: &mut Assembler<'_, '_>, packet_start: usize, mut ending: impl FnMut() -> u32) {
+        for (half, word) in [self.extension.map(extender), Some(self.word)].into_iter().enumerate() {
+            let Some(word) = word else { continue };
+            if let Some(Symbolic { kinds, is_relative, referent, addend }) = self.symbolic {
+                // Distances count from the packet, and the linker counts from the word.
+                let behind = if is_relative { (out.position() - packet_start) as i32 } else { 0 };
+                out.relocate(kinds[half].into(), referent, addend.wrapping_add(behind));
+            }
+            out.bytes(&(word | ending()).to_le_bytes());
+        }
+    }
+
+    /// As a packet of its own.
+    pub fn write_alone(&self, out: &mut Assembler<'_, '_>) {
+        let mut is_last = self.extension.is_none();
+        self.write(out, out.position(), || if core::mem::replace(&mut is_last, true) { ENDS_PACKET } else { CONTINUES });
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Instruction {
+    pub slot: Slot,
+    pub reads: RegSet,
+    pub writes: RegSet,
+}
+
+#[derive(Clone, Copy)]
+pub struct Packet {
+    slots: [Slot; 4],
+    count: u8,
+    /// The longest latency among the instructions that write `late`.
+    pub latency: u8,
+    resources: Resources,
+    pub reads: RegSet,
+    pub writes: RegSet,
+    pub late: RegSet,
+}
+
+impl Default for Packet {
+    fn default() -> Self {
+        let (slots, none) = ([Slot::EMPTY; 4], RegSet::EMPTY);
+        Self { slots, count: 0, latency: 1, resources: Resources::default(), reads: none, writes: none, late: none }
+    }
+}
+
+impl Packet {
+    fn slots(&self) -> &[Slot] {
+        &self.slots[..self.count.into()]
+    }
+
+    pub fn has(&self, test: impl Fn(Unit) -> bool) -> bool {
+        self.slots().iter().any(|slot| test(slot.unit))
+    }
+
+    /// Whether a branch, which may grow an extender, can go before the other words.
+    pub fn takes_branch(&self, may_be_extended: bool) -> bool {
+        let is_placed = |slot: &Slot| slot.symbolic.is_some_and(|symbolic| symbolic.is_relative);
+        self.resources.with(Unit::LeadingJump, may_be_extended).is_some() && !self.slots().iter().any(is_placed)
+    }
+
+    /// False if there is no room.
+    #[inline]
+    pub fn add(&mut self, &Instruction { slot, reads, writes }: &Instruction) -> bool {
+        let Some(resources) = self.resources.with(slot.unit, slot.extension.is_some()) else { return false };
+        self.slots[usize::from(self.count)] = slot;
+        (self.count, self.resources) = (self.count + 1, resources);
+        (self.reads, self.writes) = (self.reads | reads, self.writes | writes);
+        if slot.unit.latency() > 1 {
+            (self.late, self.latency) = (self.late | writes, self.latency.max(slot.unit.latency()));
+        }
+        true
+    }
+
+    /// Adds an instruction that needs a result of this very packet, if it has a form for that.
+    pub fn add_dependent(&mut self, mut instruction: Instruction) -> bool {
+        let (mut needed, slot) = (self.writes & instruction.reads, &mut instruction.slot);
+        let (Some(reg), None) = (needed.next(), needed.next()) else { return false };
+        match slot.stored {
+            _ if self.writes.overlaps(instruction.writes) => return false,
+            _ if slot.unit == Unit::Predicated && reg.bank() == PREDICATE => slot.word |= READS_NEW_PREDICATE,
+            Some((stored, _)) if stored == reg && self.slots().iter().any(|other| other.result == Some(reg)) => {
+                slot.unit = Unit::LoneStore;
+            }
+            _ => return false,
+        }
+        self.add(&instruction)
+    }
+
+    /// Makes an access through `base` add `step` to it afterwards, if one can.
+    pub fn step_base(&mut self, base: Reg, step: i32) -> bool {
+        let fits = |stepping: &Stepping| stepping.base == base && stepping.step.holds(step);
+        let mut slots = self.slots[..self.count.into()].iter_mut();
+        let Some((stepping, slot)) = slots.find_map(|slot| Some((slot.stepping.filter(fits)?, slot))) else {
+            return false;
+        };
+        slot.word = stepping.word | stepping.step.field(step);
+        self.writes |= RegSet::single(base);
+        true
+    }
+
+    pub fn write(&mut self, out: &mut Assembler<'_, '_>, ends_loop: bool) {
+        let words = |this: &Self| this.slots().iter().map(|slot| 1 + i32::from(slot.extension.is_some())).sum::<i32>();
+        // The end of a loop is marked in a word that is not the last.
+        while ends_loop && words(self) < 2 {
+            self.add(&encoding(rules::NOP).encode(&[], &[], None));
+        }
+        let (total, slots) = (words(self), &mut self.slots[..self.count.into()]);
+        for sorted in 1..slots.len() {
+            let place = slots[..sorted].partition_point(|slot| slot.unit.rank() <= slots[sorted].unit.rank());
+            slots[place..=sorted].rotate_right(1);
+        }
+        let (start, mut written) = (out.position(), 0);
+        for (index, mut slot) in slots.iter().copied().enumerate() {
+            match (slot.unit, slot.stored) {
+                (Unit::LoopSetup, _) => slot.word |= encoding(rules::LOOP0).immediates[0].field(4 * total),
+                (Unit::LoneStore, Some((reg, shift))) => {
+                    let between = slots[..index].iter().rev().take_while(|other| other.result != Some(reg)).count();
+                    slot.word = with_new_value(slot.word, shift, between as u32 + 1);
+                }
+                _ => {}
+            }
+            slot.write(out, start, || {
+                written += 1;
+                match written {
+                    1 if ends_loop => ENDS_LOOP,
+                    _ if written == total => ENDS_PACKET,
+                    _ => CONTINUES,
+                }
+            });
+        }
+    }
+}
+
+/// A store of the result that is made `distance` instructions before it. Its size moves into its register's field.
+fn with_new_value(store: u32, shift: u8, distance: u32) -> u32 {
+    let size = store >> 22 & 3;
+    store & !(7 << 21 | 31 << shift) | 5 << 21 | (size << 3 | distance << 1) << shift
+}

@@ -1,0 +1,103 @@
+//! A list scheduler over the last few packets: each instruction goes into the earliest that its operands allow.
+//!
+//! It runs after allocation, within straight-line code. Accesses to memory keep their order.
+
+use dagling_core::emit::Assembler;
+use dagling_core::mir::{Reg, RegSet};
+
+use super::encoding::Predicates;
+use super::packet::{Instruction, Packet};
+use super::units::Unit;
+
+const PACKETS: usize = 8;
+
+/// The packets that are not written yet, in a ring.
+#[derive(Default)]
+pub struct Window {
+    packets: [Packet; PACKETS],
+    first: usize,
+    length: usize,
+    pub predicates: Predicates,
+}
+
+impl Window {
+    fn at(&mut self, index: usize) -> &mut Packet {
+        &mut self.packets[(self.first + index) % PACKETS]
+    }
+
+    pub fn last(&mut self) -> Option<&mut Packet> {
+        self.length.checked_sub(1).map(|last| self.at(last))
+    }
+
+    /// Writes all but the last `kept` packets.
+    pub fn write_until(&mut self, out: &mut Assembler<'_, '_>, kept: usize) {
+        while self.length > kept {
+            self.at(0).write(out, false);
+            (self.first, self.length) = ((self.first + 1) % PACKETS, self.length - 1);
+        }
+    }
+
+    /// Writes all packets, the last as the end of a hardware loop.
+    pub fn end_loop(&mut self, out: &mut Assembler<'_, '_>) {
+        self.write_until(out, 1);
+        self.last().copied().unwrap_or_default().write(out, true);
+        self.length = 0;
+    }
+
+    pub fn place(&mut self, out: &mut Assembler<'_, '_>, instruction: &Instruction) {
+        let unit = instruction.slot.unit;
+        if unit == Unit::Solo {
+            self.write_until(out, 0);
+            return instruction.slot.write_alone(out);
+        }
+        if !self.join(instruction) {
+            self.write_until(out, PACKETS - 1);
+            self.length += 1;
+            let fresh = self.at(self.length - 1);
+            *fresh = Packet::default();
+            fresh.add(instruction);
+        }
+        if unit.ends_run() {
+            self.write_until(out, 0);
+        }
+    }
+
+    /// Adds `instruction` to a packet that is already there, if one will do.
+    fn join(&mut self, instruction: &Instruction) -> bool {
+        let Instruction { slot, reads, writes } = *instruction;
+        let (last, is_access) = (self.length.saturating_sub(1), slot.unit.loads() || slot.unit.stores());
+        let mut earliest = 0;
+        for index in (0..self.length).rev() {
+            let packet = self.at(index);
+            if slot.unit.loads() && packet.has(Unit::stores) {
+                earliest = index + 1;
+            } else if packet.writes.overlaps(reads | writes) {
+                if packet.add_dependent(*instruction) {
+                    return true;
+                }
+                // Waiting for a slow result is worth no extra packet.
+                let ready = index + if packet.late.overlaps(reads) { packet.latency.into() } else { 1 };
+                earliest = ready.min(last).max(index + 1);
+            } else if slot.unit.ends_run()
+                || packet.reads.overlaps(writes)
+                || is_access && packet.has(|unit| unit.loads() || unit.stores())
+            {
+                earliest = index;
+            } else {
+                continue;
+            }
+            break;
+        }
+        (earliest..self.length).any(|index| self.at(index).add(instruction))
+    }
+
+    /// Folds `base += step` into the last access through `base`, if that is the last to touch it.
+    pub fn step_base(&mut self, base: Reg, step: i32) -> bool {
+        let wanted = RegSet::single(base);
+        let latest = (0..self.length).rev().find(|&index| {
+            let packet = self.at(index);
+            wanted.overlaps(packet.reads | packet.writes)
+        });
+        latest.is_some_and(|index| !self.at(index).writes.overlaps(wanted) && self.at(index).step_base(base, step))
+    }
+}

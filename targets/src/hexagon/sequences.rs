@@ -1,0 +1,184 @@
+//! Instructions of machine IR whose words depend on their immediates or the frame, or that are several in a row.
+
+use dagling_core::error::Result;
+use dagling_core::mir::{Address, Anchor, Header, MachineInst, Reg};
+use dagling_core::support::low_mask;
+use dagling_core::{Referent, RelocationModel, Symbol, ensure, fault};
+
+use super::memory::Transfer;
+use super::packet::{CONTINUES, ENDS_PACKET, extender};
+use super::registers::{FP, GENERAL, SCRATCH, SECOND_SCRATCH, SP};
+use super::writer::{Writer, encoding, relocation};
+use super::{frame, rules};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[cfg_attr(not(feature = "simd"), allow(dead_code))]
+pub enum Sequence {
+    Nothing,
+    PairConstant,
+    /// A vector with one word in every place.
+    RepeatedWord,
+    Access(Transfer),
+    /// Condition 1 says that the address is aligned.
+    VectorAccess(Transfer),
+    StoreConstant,
+    /// A place in the frame, or a block.
+    LoadAddress,
+    SymbolAddress,
+    SymbolCell,
+    ThreadLocal,
+    /// Its immediates are the positions and widths of a hole, and of the field that is put in, most often the same.
+    Insert,
+    CopyBytes,
+    CompareExchange,
+    Call,
+    TailCall,
+    Return,
+    JumpThroughTable,
+    Trap,
+    DynamicAlloca,
+    StackSave,
+    StackRestore,
+    FrameAddress,
+    VaStart,
+}
+
+pub fn write(writer: &mut Writer<'_, '_, '_>, sequence: Sequence, inst: &MachineInst<'_>, is_musl: bool) -> Result {
+    let (bytes, reg) = (inst.header.bytes(), |index| inst.reg(index));
+    let [first, second] = [0, 1].map(|index| inst.immediates.get(index).map_or(0, |&word| word as i32));
+    let symbol = Referent::Symbol(Symbol::from_raw(first as u32));
+    match sequence {
+        Sequence::PairConstant => writer.pair_constant(reg(0), first, second),
+        #[cfg(feature = "simd")]
+        Sequence::RepeatedWord if first == 0 => {
+            let mut clear = writer.encode(encoding(rules::VXOR), &[reg(0); 3], &[]);
+            clear.reads = dagling_core::mir::RegSet::EMPTY;
+            writer.issue(clear);
+        }
+        #[cfg(feature = "simd")]
+        Sequence::RepeatedWord => {
+            writer.op(rules::CONSTANT, &[SECOND_SCRATCH], &[first]);
+            writer.op(rules::VSPLAT_W, &[reg(0), SECOND_SCRATCH], &[]);
+        }
+        #[cfg(feature = "simd")]
+        Sequence::VectorAccess(transfer) => {
+            writer.vector_access(transfer, bytes, reg(0), inst.address(), inst.header.condition() == 1);
+        }
+        Sequence::Access(transfer) => writer.access(transfer, bytes, reg(0), inst.address()),
+        Sequence::StoreConstant => writer.store_constant(bytes, first, inst.address()),
+        Sequence::LoadAddress => load_address(writer, reg(0), inst.address()),
+        Sequence::SymbolAddress => writer.near_address(reg(0), symbol, second),
+        Sequence::SymbolCell => {
+            writer.table_entry(reg(0), relocation::GOT, symbol);
+            writer.add_constant(reg(0), reg(0), second);
+        }
+        Sequence::ThreadLocal => {
+            // The initial-exec model.
+            writer.table_entry(reg(0), relocation::THREAD_OFFSET_GOT, symbol);
+            writer.op(rules::THREAD_POINTER, &[SCRATCH], &[]);
+            writer.op(rules::ADD, &[reg(0), reg(0), SCRATCH], &[]);
+        }
+        Sequence::Insert => insert(writer, inst),
+        Sequence::CopyBytes => writer.copy_bytes(reg(0), reg(1), reg(2)),
+        Sequence::CompareExchange => writer.compare_exchange(bytes, core::array::from_fn(reg)),
+        Sequence::Call | Sequence::TailCall => return call(writer, inst, sequence == Sequence::TailCall),
+        Sequence::Return => writer.epilogue(true),
+        Sequence::JumpThroughTable => writer.in_order(|writer| {
+            // Each entry is a jump.
+            writer.op(rules::ADD_PC, &[SCRATCH], &[12]);
+            writer.op(rules::ADDASL, &[SCRATCH, SCRATCH, reg(0)], &[2]);
+            writer.op(rules::JUMPR, &[SCRATCH], &[]);
+        }),
+        Sequence::Trap => writer.in_order(|writer| {
+            // A misaligned load faults, whatever is mapped.
+            writer.op(rules::CONSTANT, &[SCRATCH], &[1]);
+            writer.access_at(Transfer::Load, 4, SCRATCH, SCRATCH, 0);
+        }),
+        Sequence::DynamicAlloca => {
+            let needs = writer.out.frame.needs;
+            let outgoing = needs.outgoing_bytes(frame::STACK_ALIGNMENT) as i32;
+            let alignment = (first as u32).max(needs.alignment).max(frame::STACK_ALIGNMENT);
+            writer.add_constant(reg(0), SP, outgoing);
+            writer.op(rules::SUB, &[reg(0), reg(0), reg(1)], &[]);
+            writer.op(rules::AND_IMM, &[reg(0), reg(0)], &[alignment.wrapping_neg() as i32]);
+            writer.set_stack_pointer(rules::ADD_IMM, reg(0), -outgoing);
+        }
+        Sequence::StackSave => writer.add_constant(reg(0), SP, 0),
+        Sequence::StackRestore => writer.set_stack_pointer(rules::ADD_IMM, reg(0), 0),
+        Sequence::FrameAddress => {
+            ensure!(first as u32 <= 1 << 10, Limit, "a frame's depth passes the limit of 1,024");
+            writer.add_constant(reg(0), FP, 0);
+            (0..first).for_each(|_| writer.access_at(Transfer::Load, 4, reg(0), reg(0), 0));
+            if second != 0 {
+                writer.access_at(Transfer::Load, 4, reg(0), reg(0), 4);
+            }
+        }
+        Sequence::VaStart => return va_start(writer, reg(0), is_musl),
+        _ => {}
+    }
+    Ok(())
+}
+
+fn insert(writer: &mut Writer<'_, '_, '_>, inst: &MachineInst<'_>) {
+    let [kept, field] = [inst.reg(0), inst.reg(2)];
+    let [hole, hole_width, position, width] = core::array::from_fn(|index| inst.immediates[index] as i32);
+    if (hole, hole_width) == (position, width) {
+        return writer.op(rules::INSERT, &[kept, kept, field], &[width, position]);
+    }
+    let ones = |width: i32| low_mask(width as u32) as i32;
+    writer.op(rules::AND_IMM, &[SCRATCH, field], &[ones(width)]);
+    writer.op(rules::ASL_IMM, &[SCRATCH, SCRATCH], &[position]);
+    writer.op(rules::AND_IMM, &[kept, kept], &[!(ones(hole_width) << hole)]);
+    writer.op(rules::OR, &[kept, kept, SCRATCH], &[]);
+}
+
+fn load_address(writer: &mut Writer<'_, '_, '_>, reg: Reg, address: Address<Reg>) {
+    let Anchor::Block(block) = address.anchor else {
+        let Address { base, offset, .. } = frame::resolve(&writer.out.frame, address);
+        return writer.add_constant(reg, base.unwrap_or(SP), offset);
+    };
+    writer.flush();
+    writer.out.distance_to_block(block, CONTINUES as i32);
+    writer.out.bytes(&(encoding(rules::ADD_PC).encode(&[reg], &[], None).slot.word | ENDS_PACKET).to_le_bytes());
+}
+
+/// Completes the two words of a block's address.
+pub fn add_distance(bytes: &mut [u8], distance: u32) {
+    let low = encoding(rules::ADD_PC).immediates[0].field((distance % 64) as i32);
+    for (place, bits) in bytes.as_chunks_mut().0.iter_mut().zip([extender(distance), low]) {
+        *place = (u32::from_le_bytes(*place) | bits).to_le_bytes();
+    }
+}
+
+fn call(writer: &mut Writer<'_, '_, '_>, inst: &MachineInst<'_>, is_tail: bool) -> Result {
+    if is_tail {
+        writer.epilogue(false);
+    }
+    if !inst.header.has(Header::HAS_ADDRESS) {
+        writer.op(if is_tail { rules::JUMPR } else { rules::CALLR }, &[inst.indirect_callee()?], &[]);
+        return Ok(());
+    }
+    let (callee, is_near) = match inst.direct_callee()? {
+        Referent::Runtime(routine) => (Referent::Runtime(routine.on_hexagon()), false),
+        callee => (callee, matches!(callee, Referent::Symbol(symbol) if symbol.is_near())),
+    };
+    let is_direct = is_near || writer.out.model == RelocationModel::Static;
+    let kinds = if is_direct { relocation::CALL } else { relocation::CALL_THROUGH_PLT };
+    writer.relocated(if is_tail { rules::JUMP } else { rules::CALL_NEAR }, &[], kinds, callee, 0);
+    Ok(())
+}
+
+/// musl's `va_list` has the next saved register, the end of those, and the next place on the stack. The other kind
+/// has only the last.
+fn va_start(writer: &mut Writer<'_, '_, '_>, list: Reg, is_musl: bool) -> Result {
+    let fixed = writer.out.frame.needs.variadic;
+    let fixed = fixed.ok_or(fault!(Invalid, "va_start is used in a function that is not variadic"))?;
+    let end = frame::saved_arguments_end(&writer.out.frame);
+    let next = end - frame::SAVED_ARGUMENT_BYTES + 4 * i32::from(fixed.registers[GENERAL]);
+    let on_stack = frame::resolve(&writer.out.frame, Address::at(Anchor::Incoming, fixed.stack as i32)).offset;
+    for (field, &offset) in (0..).step_by(4).zip(&[next, end, on_stack][if is_musl { 0 } else { 2 }..]) {
+        writer.add_constant(SECOND_SCRATCH, FP, offset);
+        writer.access_at(Transfer::Store, 4, SECOND_SCRATCH, list, field);
+    }
+    Ok(())
+}
