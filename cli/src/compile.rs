@@ -5,7 +5,7 @@ use std::fmt::Display;
 
 use anyhow::{Context, Result, bail, ensure};
 use dagling_targets::text::{Bump, Contents, FunctionReader, Global, GlobalId, Module, Outline};
-use dagling_targets::{Arena, Code, Level, Options, Runtime, Target};
+use dagling_targets::{Arena, Code, Level, Options, Runtime, Target, Type};
 use object::elf;
 
 use crate::architecture::Architecture;
@@ -68,6 +68,7 @@ pub fn compile<'s>(source: &'s [u8], path: &str, settings: &Settings, bump: &'s 
         let global = &image.module.globals[id.index()];
         let name = global.name;
         let target = targets.for_function(global).with_context(|| format!("{path}: in `{}`", image.name_of(id)))?;
+        image.has_vectors |= target.legality().vector_holding(Type::I8, 1).is_some();
         let trace = |phase: &str, output: &dyn Display| eprintln!("--- {} {phase}\n{output}", name.escape_ascii());
         let mut options: Options<'_> = settings.options;
         if settings.trace.as_ref().is_some_and(|wanted| wanted.is_empty() || wanted.as_bytes() == name) {

@@ -95,9 +95,22 @@ impl Writer<'_, '_> {
         }
         // Without this section, a linker makes the stack executable.
         self.object.add_section(vec![], b".note.GNU-stack".to_vec(), SectionKind::Elf(elf::SHT_PROGBITS));
+        if self.image.architecture.elf().machine == object::Architecture::Hexagon {
+            self.add_hexagon_attributes();
+        }
         let retains = self.image.sections.iter().any(|section| section.flags & elf::SHF_GNU_RETAIN != 0);
         let (os_abi, e_flags) = (if retains { elf::ELFOSABI_GNU } else { 0 }, self.image.architecture.elf().flags);
         self.object.flags = object::FileFlags::Elf { os_abi, abi_version: 0, e_flags };
+    }
+
+    /// Tells a disassembler which instructions to expect: those of v66, and perhaps of its HVX.
+    fn add_hexagon_attributes(&mut self) {
+        const SHT_HEXAGON_ATTRIBUTES: u32 = 0x7000_0003;
+        let tags: &[u8] = if self.image.has_vectors { &[4, 66, 5, 66] } else { &[4, 66] };
+        let [whole, of_file] = [17, 5].map(|header| (header + tags.len() as u32).to_le_bytes());
+        let id =
+            self.object.add_section(vec![], b".hexagon.attributes".into(), SectionKind::Elf(SHT_HEXAGON_ATTRIBUTES));
+        self.object.set_section_data(id, [b"A", &whole[..], b"hexagon\0\x01", &of_file, tags].concat(), 1);
     }
 
     fn symbol(&mut self, id: GlobalId) -> SymbolId {

@@ -71,6 +71,8 @@ pub struct Image<'s> {
     /// For each global.
     pub placements: Vec<Option<Placement>>,
     pub figures: Vec<FunctionFigures>,
+    /// Whether any function's processor has vector registers.
+    pub has_vectors: bool,
     /// Takes the place of the sections for WebAssembly.
     pub wasm: Option<crate::wasm::Unit<'s>>,
     section_ids: HashMap<(Vec<u8>, Option<&'s [u8]>), SectionId>,
@@ -86,6 +88,7 @@ impl<'s> Image<'s> {
             sections: vec![],
             placements,
             figures: vec![],
+            has_vectors: false,
             wasm: None,
             section_ids: HashMap::new(),
         }

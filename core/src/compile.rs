@@ -68,7 +68,9 @@ fn settings(function: &MachineFunction<'_>, target: &dyn Encoding, options: &Opt
             let mut surplus = usable.numbers(bank);
             // The limit counts pairs, where there are any.
             let has_pairs = registers.classes.iter().any(|class| class.pair && usize::from(class.bank) == bank);
-            for taken in (0..options.register_limit).flat_map(|taken| [taken; 2].into_iter().skip(usize::from(!has_pairs))) {
+            for taken in
+                (0..options.register_limit).flat_map(|taken| [taken; 2].into_iter().skip(usize::from(!has_pairs)))
+            {
                 surplus &= !(if taken % 3 == 2 {
                     1 << surplus.checked_ilog2().unwrap_or(0)
                 } else {

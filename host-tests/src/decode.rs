@@ -122,6 +122,7 @@ pub fn check(architecture: Architecture, samples: &HashSet<Sample>) -> Result<()
         Architecture::X86 => X86,
         Architecture::AArch64 => AARCH64,
         Architecture::Wasm => WASM,
+        Architecture::Hexagon | Architecture::HexagonMusl => bail!("Hexagon's forms are assembled from its tables"),
     };
     let target = architecture.target("", "")?;
     let mut by_opcode: BTreeMap<_, Vec<_>> = (1..target.rules().headers.len()).map(|opcode| (opcode, vec![])).collect();

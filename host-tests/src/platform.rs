@@ -35,7 +35,31 @@ pub static PLATFORMS: &[Platform] = &[
         ..WASM_MVP
     },
     WASM_MVP,
+    HEXAGON,
+    Platform {
+        name: "hexagon-scalar",
+        features: "",
+        relocation_model: RelocationModel::Pic,
+        clang_flags: "-mv66 -G0 -fPIC",
+        ..HEXAGON
+    },
 ];
+
+pub const HEXAGON: Platform = Platform {
+    name: "hexagon",
+    triple: "hexagon-unknown-linux-musl",
+    cpu: "hexagonv66",
+    features: "+hvxv66,+hvx-length128b",
+    relocation_model: RelocationModel::Static,
+    clang_flags: "-mv66 -mhvx -mhvx-length=128b -G0 -fvectorize -fno-pic",
+    linker: "hexagon/link",
+    libraries: "",
+    runner: "qemu-hexagon",
+    lacks: {
+        use Capability::*;
+        &[Threads, X87, X86Library, BfloatInC]
+    },
+};
 
 const WASM_MVP: Platform = Platform {
     name: "wasm32-mvp",

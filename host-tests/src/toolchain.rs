@@ -12,6 +12,8 @@ use crate::compare::{Way, ensure_same, output_of};
 use crate::platform::Platform;
 
 const PACKAGE: &str = env!("CARGO_MANIFEST_DIR");
+/// Where `host-tests/run` puts the C library for Hexagon.
+const ZIG_HEADERS: &str = "../target/zig/ziglang/lib/libc/include";
 /// Ends a program that loops.
 const MOST_SECONDS: &str = "120";
 
@@ -45,6 +47,10 @@ impl Toolchain {
     fn clang(&self, input: &Path, flags: &str) -> Command {
         let Platform { triple, clang_flags, lacks, .. } = self.platform;
         let mut clang = command(&format!("clang-22 --target={triple} -w -Iprograms {clang_flags} {flags}"));
+        if triple.starts_with("hexagon") {
+            let folders = ["hexagon-linux-musl", "generic-musl", "hexagon-linux-any", "any-linux-any"];
+            clang.arg("-nostdlibinc").args(folders.map(|folder| format!("-isystem{ZIG_HEADERS}/{folder}")));
+        }
         clang.args(lacks.iter().map(|lack| format!("-DLACKS_{lack:?}"))).arg(input);
         clang
     }

@@ -7,8 +7,8 @@ use dagling_core::ir::Shape;
 use dagling_core::legalize::{Action, Legality, Query};
 use dagling_host_tests::ARENA_BYTES;
 use dagling_targets::{
-    AArch64, Access, Arena, AtomicOp, Builder, Error, ErrorKind, FloatCondition, Function, IntCondition, Level, Opcode,
-    Options, Ordering, Param, Signature, Symbol, Target, Type, Value, Wasm, X86, compile,
+    AArch64, Access, Arena, AtomicOp, Builder, Error, ErrorKind, FloatCondition, Function, Hexagon, IntCondition,
+    Level, Opcode, Options, Ordering, Param, Signature, Symbol, Target, Type, Value, Wasm, X86, compile,
 };
 use expect_test::expect_file;
 
@@ -36,6 +36,9 @@ fn configurations() -> Vec<Configuration> {
         row("AArch64 with strict alignment and LSE", Some("AArch64"), AArch64::new("", "+strict-align,+lse")),
         row("WebAssembly MVP", None, Wasm::new("mvp", "")),
         row("WebAssembly with every feature", Some("WebAssembly MVP"), Wasm::new("bleeding-edge", "+multivalue-abi")),
+        row("Hexagon", None, Hexagon::new("", "").map(Hexagon::for_musl)),
+        row("Hexagon with HVX", Some("Hexagon"), Hexagon::new("", "+hvx").map(Hexagon::for_musl)),
+        row("Hexagon with 64-byte HVX, outside musl", Some("Hexagon with HVX"), Hexagon::new("", "+hvx-length64b")),
     ]
 }
 

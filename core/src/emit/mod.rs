@@ -125,7 +125,8 @@ impl<'o> Emitter<'_, 'o, '_> {
     fn begin_loop(&mut self, block: BlockId) -> Option<usize> {
         let (packets, graph) = (self.packets?, &self.function.graph);
         let back = graph.outgoing(block).position(|edge| self.layout.taking(edge) == PieceId(block.0))?;
-        let body = LoopBody { function: self.function, allocation: self.allocation, block, repeats_if_taken: back == 0 };
+        let body =
+            LoopBody { function: self.function, allocation: self.allocation, block, repeats_if_taken: back == 0 };
         (graph.block(block).exit == Exit::Branch).then(|| packets.begin_loop(&mut self.out, &body))?
     }
 

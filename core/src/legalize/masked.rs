@@ -31,7 +31,8 @@ pub fn expand(dag: &mut Dag, node: &Node) -> Option<Val> {
         return Some(dag.make(opcode, node.ty, &operands, node.aux));
     }
     let part = dag.legality.layout(ty).part;
-    let is_split = cfg!(feature = "simd") && is_contiguous && part != ty && part.is_vector() && part.lane() == ty.lane();
+    let is_split =
+        cfg!(feature = "simd") && is_contiguous && part != ty && part.is_vector() && part.lane() == ty.lane();
     if is_split && dag.legality.has_variant(opcode, part, part.as_int(), 0) {
         let mask = dag.condition_for(mask, ty);
         let mut one_part = |dag: &mut Dag, index: u32| {

@@ -230,9 +230,7 @@ impl Selector<'_, '_, '_> {
             self.pass(&mut draft, address, reg)?;
         }
         while let Some(part) = parts.next(&self.params, self.legality) {
-            if let Location::Reg(reg) =
-                self.locate(&mut cursor, self.params[part.param], part, call.fixed_params)?
-            {
+            if let Location::Reg(reg) = self.locate(&mut cursor, self.params[part.param], part, call.fixed_params)? {
                 self.pass_part(&mut draft, part, reg)?;
             }
         }
@@ -335,8 +333,7 @@ impl Selector<'_, '_, '_> {
             (Parts::of(0..call.param_count), self.first_cursor(call.fixed_params.is_some(), results_in_memory)?);
         while let Some(part) = parts.next(&self.params, self.legality) {
             let (param, mark) = (self.params[part.param], self.sketches.len());
-            let Location::Stack(offset) = self.locate(&mut cursor, param, part, call.fixed_params)?
-            else {
+            let Location::Stack(offset) = self.locate(&mut cursor, param, part, call.fixed_params)? else {
                 continue;
             };
             let (place, value) = (self.offset_by(staged, offset)?, self.arguments[part.overall as usize]);

@@ -12,7 +12,7 @@ const SIGNATURES: u32 = 120;
 const MOST_OMITTED: usize = 6;
 
 /// clang's `va_arg` sometimes disagrees with its own calls. Such a signature has no right answer, and is left out.
-fn check_seed(tools: &Toolchain, seed: u64, level: &str) -> Result<()> {
+pub fn check_seed(tools: &Toolchain, seed: u64, level: &str) -> Result<()> {
     let mut omitted = vec![];
     loop {
         let source = program(seed, SIGNATURES, &omitted);

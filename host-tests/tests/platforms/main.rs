@@ -5,6 +5,7 @@ mod atomics;
 mod c_programs;
 mod far_branches;
 mod generated;
+mod hexagon;
 mod rules;
 mod signatures;
 mod strict_alignment;

@@ -64,7 +64,13 @@ fn take_vector(cursor: &mut ArgumentCursor, layout: Layout, part: u32, limit: u8
 
 /// Outside musl, unnamed arguments all go on the stack.
 #[inline]
-pub fn locate_param(cursor: &mut ArgumentCursor, param: Param, layout: Layout, part: u32, is_musl: bool) -> Result<Location> {
+pub fn locate_param(
+    cursor: &mut ArgumentCursor,
+    param: Param,
+    layout: Layout,
+    part: u32,
+    is_musl: bool,
+) -> Result<Location> {
     if let Some((bytes, alignment)) = param.copied_bytes() {
         return cursor.on_stack(bytes.max(1), alignment, 8);
     }

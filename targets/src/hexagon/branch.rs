@@ -29,7 +29,8 @@ pub fn write(bytes: &mut [u8], sense: Option<bool>, note: u8, distance: i32) {
         Some(sense) => {
             // An extender leaves six bits to the field, which then counts bytes.
             let field = if bytes.len() == 8 { (distance & 63) << 2 } else { distance };
-            let flags = [(!sense, NEGATED), (distance <= 0, LIKELY), (note & PREDICATE_IS_NEW != 0, READS_NEW_PREDICATE)];
+            let flags =
+                [(!sense, NEGATED), (distance <= 0, LIKELY), (note & PREDICATE_IS_NEW != 0, READS_NEW_PREDICATE)];
             let word = encoding(rules::JUMP_IF).encode(&[], &[field], None).slot.word;
             flags.iter().filter(|(holds, _)| *holds).fold(word, |word, (_, bit)| word | bit)
                 | u32::from(note & 3) << PREDICATE_SHIFT

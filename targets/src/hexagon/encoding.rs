@@ -104,12 +104,7 @@ const fn mask_of(bits: &str, letter: u8) -> u32 {
 }
 
 pub const fn op(unit: Unit, assembly: &str, bits: &str) -> Encoding {
-    let mut encoding = Encoding {
-        form: Form::Plain,
-        unit,
-        word: mask_of(bits, b'1'),
-        ..Encoding::NOTHING
-    };
+    let mut encoding = Encoding { form: Form::Plain, unit, word: mask_of(bits, b'1'), ..Encoding::NOTHING };
     let (mut rest, mut count, mut depth, mut is_assigned) = (assembly.as_bytes(), 0, 0, false);
     while let [first, after @ ..] = rest {
         match (*first, after) {

@@ -9,7 +9,10 @@ pub const SHORT_VECTORS: u32 = 1 << 1;
 pub const LONG_VECTORS: u32 = 1 << 2;
 
 const CATALOG: Catalog = Catalog {
-    processors: &[("generic hexagonv66 hexagonv67 hexagonv68 hexagonv69 hexagonv71 hexagonv73 hexagonv75 hexagonv79 hexagonv81", 0)],
+    processors: &[(
+        "generic hexagonv66 hexagonv67 hexagonv68 hexagonv69 hexagonv71 hexagonv73 hexagonv75 hexagonv79 hexagonv81",
+        0,
+    )],
     unknown_processor: fault!(Unsupported, "the processor is not a known Hexagon of v66 or later with four slots"),
     features: &[
         ("hvx", HVX, 0),

@@ -1,8 +1,8 @@
 //! What Hexagon selects directly. Everything else is expanded by the core.
 
+use dagling_core::Opcode::*;
 use dagling_core::ir::FloatCondition;
 use dagling_core::legalize::{Description, Rule, Types};
-use dagling_core::Opcode::*;
 
 use super::features::HVX;
 

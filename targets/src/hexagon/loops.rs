@@ -40,7 +40,9 @@ fn change_of(body: &LoopBody<'_>, reg: Reg) -> Change {
             }
             // A callee may have a loop of its own.
             Step::Inst(inst) if inst.header.has(Header::CALLS) => true,
-            Step::Inst(inst) => inst.operands().any(|def| !def.is_use() && covers(body.class_of(def.vreg()), def.reg())),
+            Step::Inst(inst) => {
+                inst.operands().any(|def| !def.is_use() && covers(body.class_of(def.vreg()), def.reg()))
+            }
             Step::Move { class, to: Place::Reg(to), .. } => covers(class, to),
             Step::Move { .. } => false,
             Step::Constant { vreg, to, .. } => covers(body.class_of(vreg), to),

@@ -30,7 +30,11 @@ fn rotate(dag: &mut Dag<'_>, node: &Node) -> Lowering {
             let right = if node.opcode == RotL { dag.neg(amount) } else { amount };
             let right = nest!(dag.resize(dag.binary_with(And, right, 31), Type::I64, Extension::Zero));
             let wide = dag.cast(ZExt, Type::I64, value);
-            Lowering::Replace(nest!(dag.cast(Trunc, Type::I32, dag.binary(LShr, dag.or(dag.shl(wide, 32), wide), right))))
+            Lowering::Replace(nest!(dag.cast(
+                Trunc,
+                Type::I32,
+                dag.binary(LShr, dag.or(dag.shl(wide, 32), wide), right)
+            )))
         }
         _ => Lowering::Expand,
     }
@@ -40,8 +44,8 @@ fn rotate(dag: &mut Dag<'_>, node: &Node) -> Lowering {
 fn va_arg(dag: &mut Dag<'_>, ty: Type, list: Val) -> Val {
     let (access, size) = (Access::aligned(4), u64::from(ty.bytes()));
     let [saved, end, stack] = [0, 4, 8].map(|field| dag.load(Type::I32, list, field, access));
-    let [saved, on_stack] =
-        [saved, stack].map(|next| nest!(dag.binary_with(And, dag.binary_with(Add, next, size - 1), size.wrapping_neg())));
+    let [saved, on_stack] = [saved, stack]
+        .map(|next| nest!(dag.binary_with(And, dag.binary_with(Add, next, size - 1), size.wrapping_neg())));
     let is_saved = nest!(dag.compare(IntCondition::Ule, dag.binary_with(Add, saved, size), end));
     let place = dag.select(is_saved, saved, on_stack);
     let next = dag.binary_with(Add, place, size);

@@ -45,7 +45,9 @@ impl Writer<'_, '_, '_> {
                 (sized(rules::LOAD_OFFSET, rules::STORE_OFFSET).scaled(bytes), relocation::ABSOLUTE_11, base, number)
             }
             (_, Some(base), Some(_)) => (sized(rules::LOAD_INDEXED, rules::STORE_INDEXED), [0; 2], base, shift),
-            (_, None, Some(index)) => (sized(rules::LOAD_SCALED, rules::STORE_SCALED), relocation::ABSOLUTE_6, index, shift),
+            (_, None, Some(index)) => {
+                (sized(rules::LOAD_SCALED, rules::STORE_SCALED), relocation::ABSOLUTE_6, index, shift)
+            }
             (_, None, None) => (sized(rules::LOAD_ABSOLUTE, rules::STORE_ABSOLUTE), relocation::ABSOLUTE_16, value, 0),
         };
         let mut access = self.encode(&form, &[value, second, index.unwrap_or(value)], &[number]);
@@ -87,7 +89,14 @@ impl Writer<'_, '_, '_> {
     }
 
     #[cfg(feature = "simd")]
-    pub fn vector_access(&mut self, transfer: Transfer, bytes: u32, value: Reg, address: Address<Reg>, is_aligned: bool) {
+    pub fn vector_access(
+        &mut self,
+        transfer: Transfer,
+        bytes: u32,
+        value: Reg,
+        address: Address<Reg>,
+        is_aligned: bool,
+    ) {
         let form = match is_aligned {
             true => transfer.either(rules::VLOAD, rules::VSTORE),
             false => transfer.either(rules::VLOAD_UNALIGNED, rules::VSTORE_UNALIGNED),

@@ -139,7 +139,9 @@ impl Selection for Hexagon {
     fn check_signatures(&self, function: &Function<'_>) -> Result {
         ensure!(!function.attributes().probe_stack, Unsupported, "Hexagon has no stack probes");
         let has_vectors = || {
-            function.signatures().any(|each| each.params.iter().chain(each.results).any(|param| param.ty().lanes() >= 16))
+            function
+                .signatures()
+                .any(|each| each.params.iter().chain(each.results).any(|param| param.ty().lanes() >= 16))
         };
         let lacks_hvx = !cfg!(feature = "simd") && self.legality.features & features::HVX != 0;
         ensure!(!lacks_hvx || !has_vectors(), Unsupported, "passing HVX vectors needs the `simd` feature");
@@ -150,7 +152,13 @@ impl Selection for Hexagon {
         abi::locate_param(cursor, param, layout, part, self.is_musl())
     }
 
-    fn locate_result(&self, cursor: &mut ArgumentCursor, _result: Param, layout: Layout, part: u32) -> Option<Location> {
+    fn locate_result(
+        &self,
+        cursor: &mut ArgumentCursor,
+        _result: Param,
+        layout: Layout,
+        part: u32,
+    ) -> Option<Location> {
         abi::locate_result(cursor, layout, part)
     }
 }

@@ -71,7 +71,11 @@ impl Slot {
     /// As a packet of its own.
     pub fn write_alone(&self, out: &mut Assembler<'_, '_>) {
         let mut is_last = self.extension.is_none();
-        self.write(out, out.position(), || if core::mem::replace(&mut is_last, true) { ENDS_PACKET } else { CONTINUES });
+        self.write(
+            out,
+            out.position(),
+            || if core::mem::replace(&mut is_last, true) { ENDS_PACKET } else { CONTINUES },
+        );
     }
 }
 

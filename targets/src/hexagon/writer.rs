@@ -105,7 +105,9 @@ impl Writer<'_, '_, '_> {
     /// The address of something that lies in the same image.
     pub fn near_address(&mut self, to: Reg, referent: Referent, addend: i32) {
         match self.out.model {
-            RelocationModel::Static => self.relocated(rules::CONSTANT, &[to], relocation::ABSOLUTE_16, referent, addend),
+            RelocationModel::Static => {
+                self.relocated(rules::CONSTANT, &[to], relocation::ABSOLUTE_16, referent, addend)
+            }
             _ => self.relocated(rules::ADD_PC, &[to], relocation::RELATIVE, referent, addend),
         }
     }

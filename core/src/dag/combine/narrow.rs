@@ -12,7 +12,7 @@ impl Dag<'_> {
     pub(super) fn narrow_lanes(&mut self, node: &Node) -> Option<Val> {
         let layout = self.legality.layout(node.ty);
         if node.opcode == Trunc {
-            return self.high_product(node, layout.part);
+            return self.high_product(node, layout.part).or_else(|| self.mean(node, layout.part));
         }
         if !layout.part.is_vector() || layout.count < 2 || !matches!(node.ty.lane(), Type::I16 | Type::I32 | Type::I64)
         {
@@ -77,6 +77,35 @@ impl Dag<'_> {
         let is_half =
             [a, b].map(|value| self.ty(value)) == [node.ty; 2] && self.ty(product).lane_bits() >= 2 * amount as u32;
         (is_half && part.lane() == node.ty.lane() && self.selects(opcode, part)).then(|| self.binary(opcode, a, b))
+    }
+
+    /// `(a + b) / 2` or `(a + b + 1) / 2` of extended lanes, in a form that needs no wider ones.
+    fn mean(&mut self, node: &Node, part: Type) -> Option<Val> {
+        let halved = self.extended(node.args[0], ZExt).unwrap_or(node.args[0]);
+        let (sum, _) = self.matches_with_number(halved, LShr).filter(|&(_, amount)| amount == 1)?;
+        let (mut terms, mut count, mut rounds) = ([sum; 3], 1, false);
+        // At most two additions, in any order, of two narrow operands and a one.
+        for _ in 0..2 {
+            let bare = |value| self.extended(value, ZExt).filter(|&inner| self.opcode(inner) == Add).unwrap_or(value);
+            let Some((index, [a, b, _])) =
+                (0..count).find_map(|index| Some((index, self.matches(bare(terms[index]), Add)?)))
+            else {
+                break;
+            };
+            if self.ty(a).lane_bits() <= node.ty.lane_bits() {
+                return None;
+            }
+            match self.number(b) {
+                Some(1) if !rounds => (terms[index], rounds) = (a, true),
+                _ => (terms[index], terms[count], count) = (a, b, count + 1),
+            }
+        }
+        let [a, b] = [self.extended(terms[0], ZExt)?, self.extended(terms[1], ZExt)?];
+        if count != 2 || [a, b].map(|value| self.ty(value)) != [node.ty; 2] || part.lane() != node.ty.lane() {
+            return None;
+        }
+        let half = nest!(self.lshr(self.xor(a, b), 1));
+        Some(if rounds { nest!(self.sub(self.or(a, b), half)) } else { nest!(self.add(self.and(a, b), half)) })
     }
 
     /// `min(a + b, greatest)`, for unsigned `a` and `b` of a narrower type.

@@ -38,7 +38,8 @@ pub fn lower(dag: &mut Dag<'_>, node: &Node) -> Lowering {
         }
         // The rest are on bytes, and are done on halves.
         _ => {
-            let (wide, extension) = (ty.with_lane(Type::I16), if is_signed { Extension::Sign } else { Extension::Zero });
+            let (wide, extension) =
+                (ty.with_lane(Type::I16), if is_signed { Extension::Sign } else { Extension::Zero });
             let a = dag.resize(a, wide, extension);
             let result = match opcode {
                 CtPop => dag.unary(CtPop, a),
@@ -67,7 +68,9 @@ fn extend(dag: &mut Dag<'_>, ty: Type, narrow: Val, is_signed: bool) -> Val {
         (_, false) => Special::UnpackUH,
     };
     match Special::Rotate.operands(dag, narrow) {
-        Some([whole, amount, _]) if dag.number(amount) == Some((ty.bytes() / 2).into()) => unpack.both(dag, ty, &[whole])[1],
+        Some([whole, amount, _]) if dag.number(amount) == Some((ty.bytes() / 2).into()) => {
+            unpack.both(dag, ty, &[whole])[1]
+        }
         _ => unpack.make(dag, ty, &[narrow]),
     }
 }
@@ -79,7 +82,9 @@ fn widening_product(dag: &mut Dag<'_>, ty: Type, a: Val, b: Val) -> Option<Val> 
         kinds.into_iter().find_map(|(unpack, multiply)| Some((unpack, multiply, unpack.operands(dag, a)?)))?;
     let right = match (unpack.operands(dag, b), dag.number(b)) {
         (Some([right, ..]), _) if a.result() == b.result() => right,
-        (_, Some(number)) if if unpack == Special::UnpackH { i16::try_from(number as i32).is_ok() } else { number >> 16 == 0 } => {
+        (_, Some(number))
+            if if unpack == Special::UnpackH { i16::try_from(number as i32).is_ok() } else { number >> 16 == 0 } =>
+        {
             dag.constant(in_lanes(ty, Type::I16), number)
         }
         _ => return None,

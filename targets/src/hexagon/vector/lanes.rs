@@ -19,7 +19,8 @@ pub fn build(dag: &mut Dag<'_>, node: &Node) -> Val {
         for position in (0..32).step_by(bits as usize) {
             let scalar = dag.operand(node, ((32 * index + position) / bits) as usize);
             if !dag.is_undef(scalar) {
-                let placed = nest!(dag.shl(dag.extend_in_register(dag.to_bits(scalar), bits, Extension::Zero), position));
+                let placed =
+                    nest!(dag.shl(dag.extend_in_register(dag.to_bits(scalar), bits, Extension::Zero), position));
                 word = Some(word.map_or(placed, |word| dag.or(word, placed)));
             }
         }

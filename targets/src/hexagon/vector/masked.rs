@@ -37,8 +37,11 @@ fn span(dag: &Dag<'_>, mask: Val) -> u32 {
 
 pub fn load(dag: &mut Dag<'_>, node: &Node) -> Val {
     let ([address, mask, otherwise], ty) = (node.args, node.ty);
-    let access = if node.access().is_volatile() { Access::aligned(ty.bytes()).volatile() } else { Access::aligned(ty.bytes()) };
-    let line = |dag: &mut Dag<'_>, byte| nest!(dag.load(ty, dag.binary_with(And, byte, u64::from(ty.bytes()).wrapping_neg()), 0, access));
+    let access =
+        if node.access().is_volatile() { Access::aligned(ty.bytes()).volatile() } else { Access::aligned(ty.bytes()) };
+    let line = |dag: &mut Dag<'_>, byte| {
+        nest!(dag.load(ty, dag.binary_with(And, byte, u64::from(ty.bytes()).wrapping_neg()), 0, access))
+    };
     let [first, last] = ends(dag, address, mask);
     let low = line(dag, first);
     let loaded = match node.access().alignment() {
@@ -55,7 +58,8 @@ pub fn load(dag: &mut Dag<'_>, node: &Node) -> Val {
 pub fn store(dag: &mut Dag<'_>, node: &Node) -> Val {
     let [address, value, mask] = node.args;
     let ([first, last], ty) = (ends(dag, address, mask), dag.ty(mask));
-    let store = |dag: &mut Dag<'_>, operands: [Val; 3]| dag.make(TargetOrdered, Type::VOID, &operands, Special::StoreIf as u64);
+    let store =
+        |dag: &mut Dag<'_>, operands: [Val; 3]| dag.make(TargetOrdered, Type::VOID, &operands, Special::StoreIf as u64);
     if node.access().alignment() >= ty.bytes() {
         return store(dag, [first, value, mask]);
     }

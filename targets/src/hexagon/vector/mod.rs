@@ -97,7 +97,8 @@ fn in_lanes(ty: Type, lane: Type) -> Type {
 
 /// `vector` as a `ty`, turned so that the byte at `bytes` comes first. Turns in a row become one.
 fn rotate(dag: &mut Dag<'_>, ty: Type, vector: Val, bytes: u32) -> Val {
-    let earlier = Special::Rotate.operands(dag, vector).and_then(|[inner, amount, _]| Some((inner, dag.number(amount)?)));
+    let earlier =
+        Special::Rotate.operands(dag, vector).and_then(|[inner, amount, _]| Some((inner, dag.number(amount)?)));
     let (vector, bytes) = earlier.map_or((vector, bytes), |(inner, amount)| (inner, bytes + amount as u32));
     if bytes.is_multiple_of(ty.bytes()) || dag.is_undef(vector) {
         return dag.bitcast(ty, vector);

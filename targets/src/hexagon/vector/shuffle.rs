@@ -25,7 +25,13 @@ pub fn lower(dag: &mut Dag<'_>, node: &Node) -> Option<Val> {
         own.fold([0u128; 2], |[read, written], (from, to)| [read | 1 << from, written | 1 << to])
     });
     if a == b || read_a & read_b == 0 {
-        let merged = if a == b || read_b == 0 { a } else if read_a == 0 { b } else { mux(dag, ty, read_a, [a, b]) };
+        let merged = if a == b || read_b == 0 {
+            a
+        } else if read_a == 0 {
+            b
+        } else {
+            mux(dag, ty, read_a, [a, b])
+        };
         return permute(dag, ty, &|dag, byte| Some((merged, origin(dag, byte)?.1)));
     }
     let [a, b] = [a, b].map(|vector| permute(dag, ty, &|dag, byte| origin(dag, byte).filter(|from| from.0 == vector)));
@@ -76,10 +82,12 @@ fn in_one_step(dag: &mut Dag<'_>, ty: Type, origin: Origin<'_>) -> Option<Val> {
             special.both(dag, ty, &[first, second, size])[side as usize]
         };
         if let Some(operands) = fitting(dag, &|element| 2 * element + side) {
-            return Some(match narrow([Special::PackEvenB, Special::PackOddB, Special::PackEvenH, Special::PackOddH]) {
-                Some(pack) => pack.make(dag, ty, &operands),
-                None => in_pair(dag, Special::Deal, operands),
-            });
+            return Some(
+                match narrow([Special::PackEvenB, Special::PackOddB, Special::PackEvenH, Special::PackOddH]) {
+                    Some(pack) => pack.make(dag, ty, &operands),
+                    None => in_pair(dag, Special::Deal, operands),
+                },
+            );
         }
         if let Some(operands) = fitting(dag, &|element| element % 2 * count + (element + side * count) / 2) {
             return Some(in_pair(dag, Special::Interleave, operands));
