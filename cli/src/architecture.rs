@@ -1,7 +1,7 @@
 //! What the command needs to know about each target.
 
 use anyhow::{Context, Result};
-use dagling_targets::{AArch64, Hexagon, RelocationModel, Target, Wasm, X86};
+use dagling_targets::{AArch64, Hexagon, Profile, RelocationModel, Target, Wasm, X86};
 use object::elf;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -27,6 +27,8 @@ pub struct ElfDialect {
     pub to_function: u32,
     /// Fills the space between functions with something that traps.
     pub filler: u8,
+    /// The type of the property that says how the code is hardened, and what each of its bits stands for.
+    pub hardening: (u32, &'static [Profile]),
 }
 
 /// Words in a triple that mean another object format or ABI than the ones here.
@@ -84,19 +86,30 @@ impl Architecture {
     }
 
     pub fn target(self, cpu: &str, features: &str) -> Result<Box<dyn Target>> {
+        self.target_with(cpu, features, Profile::NONE)
+    }
+
+    pub fn target_with(self, cpu: &str, features: &str, profile: Profile) -> Result<Box<dyn Target>> {
         fn boxed(target: impl Target + 'static) -> Box<dyn Target> {
             Box::new(target)
         }
-        let target = match self {
+        let processor = || format!("processor `{cpu:.100}` with features `{features:.200}`");
+        let plain = match self {
             #[cfg(target_arch = "x86_64")]
-            Self::X86 if cpu == "native" => X86::new("", &format!("{},{features}", host_features())).map(boxed),
-            Self::X86 => X86::new(cpu, features).map(boxed),
-            Self::AArch64 => AArch64::new(cpu, features).map(boxed),
+            Self::X86 if cpu == "native" => {
+                return self.target_with("", &format!("{},{features}", host_features()), profile);
+            }
+            Self::X86 => return Ok(boxed(X86::new(cpu, features).with_context(processor)?.with_profile(profile)?)),
+            Self::AArch64 => {
+                return Ok(boxed(AArch64::new(cpu, features).with_context(processor)?.with_profile(profile)?));
+            }
             Self::Wasm => Wasm::new(cpu, features).map(boxed),
             Self::Hexagon => Hexagon::new(cpu, features).map(boxed),
             Self::HexagonMusl => Hexagon::new(cpu, features).map(Hexagon::for_musl).map(boxed),
         };
-        target.with_context(|| format!("processor `{cpu:.100}` with features `{features:.200}`"))
+        let plain = plain.with_context(processor)?;
+        profile.check(Profile::NONE, plain.registers())?;
+        Ok(plain)
     }
 
     pub fn elf(self) -> &'static ElfDialect {
@@ -110,6 +123,7 @@ impl Architecture {
                 relative: &[elf::R_X86_64_PC32, elf::R_X86_64_PC64],
                 to_function: elf::R_X86_64_PLT32,
                 filler: 0xCC,
+                hardening: (elf::GNU_PROPERTY_X86_FEATURE_1_AND, &[Profile::LANDING_PADS, Profile::SHADOW_STACK]),
             },
             Self::AArch64 => &ElfDialect {
                 machine: object::Architecture::Aarch64,
@@ -118,6 +132,10 @@ impl Architecture {
                 relative: &[elf::R_AARCH64_PREL32, elf::R_AARCH64_PREL64],
                 to_function: R_AARCH64_PLT32,
                 filler: 0,
+                hardening: (
+                    elf::GNU_PROPERTY_AARCH64_FEATURE_1_AND,
+                    &[Profile::LANDING_PADS, Profile::SIGNING, Profile::SHADOW_STACK],
+                ),
             },
             Self::Hexagon | Self::HexagonMusl => &ElfDialect {
                 machine: object::Architecture::Hexagon,
@@ -127,6 +145,7 @@ impl Architecture {
                 relative: &[R_HEX_32_PCREL],
                 to_function: R_HEX_32_PCREL,
                 filler: 0,
+                hardening: (0, &[]),
             },
             Self::Wasm => unreachable!("an image for WebAssembly has no ELF sections"),
         }

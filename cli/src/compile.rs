@@ -5,7 +5,7 @@ use std::fmt::Display;
 
 use anyhow::{Context, Result, bail, ensure};
 use dagling_targets::text::{Bump, Contents, FunctionReader, Global, GlobalId, Module, Outline};
-use dagling_targets::{Arena, Code, Level, Options, Runtime, Target, Type};
+use dagling_targets::{Arena, Code, Level, Options, Profile, RelocationModel, Runtime, Target, Type};
 use object::elf;
 
 use crate::architecture::Architecture;
@@ -28,6 +28,10 @@ pub struct Settings {
     pub cpu: String,
     /// Applied after those of each function.
     pub features: String,
+    /// Added to what the text asks for.
+    pub profile: Profile,
+    /// The profile's code model, even the small one, takes the place of the text's.
+    pub has_code_model: bool,
     pub arena_bytes: Option<usize>,
     pub function_sections: bool,
     pub data_sections: bool,
@@ -50,7 +54,10 @@ pub fn compile<'s>(source: &'s [u8], path: &str, settings: &Settings, bump: &'s 
     let mut image = read_module(source, path, settings, bump)?;
     let mut settings = settings.clone();
     if settings.has_usual_relocations {
-        settings.options.relocation_model = image.architecture.usual_relocation_model();
+        let flags = image.module.flags;
+        let is_placed = flags.profile.has(Profile::CODE_MODELS) && !flags.is_position_independent;
+        settings.options.relocation_model =
+            if is_placed { RelocationModel::Static } else { image.architecture.usual_relocation_model() };
     }
     let settings = &settings;
     if image.architecture == Architecture::Wasm {
@@ -67,7 +74,9 @@ pub fn compile<'s>(source: &'s [u8], path: &str, settings: &Settings, bump: &'s 
     for id in defined_functions(&image.module) {
         let global = &image.module.globals[id.index()];
         let name = global.name;
-        let target = targets.for_function(global).with_context(|| format!("{path}: in `{}`", image.name_of(id)))?;
+        let profile = image.module.profile_of(global) | settings.profile;
+        let target =
+            targets.for_function(global, profile).with_context(|| format!("{path}: in `{}`", image.name_of(id)))?;
         image.has_vectors |= target.legality().vector_holding(Type::I8, 1).is_some();
         let trace = |phase: &str, output: &dyn Display| eprintln!("--- {} {phase}\n{output}", name.escape_ascii());
         let mut options: Options<'_> = settings.options;
@@ -150,6 +159,10 @@ fn read_module<'s>(source: &'s [u8], path: &str, settings: &Settings, bump: &'s 
         "{path} has a data layout whose pointers are not those of {}",
         architecture.usual_triple()
     );
+    let flags = &mut module.flags;
+    let replaced = if settings.has_code_model { Profile::CODE_MODELS } else { Profile::NONE };
+    flags.profile = flags.profile.without(replaced) | settings.profile;
+    flags.claims = flags.claims | settings.profile;
     if settings.is_detached {
         let declared = module.globals.iter_mut().filter(|global| matches!(global.contents, Contents::Declared));
         declared.for_each(|global| global.is_near = false);
@@ -178,20 +191,22 @@ struct Targets<'s, 'c> {
     settings: &'c Settings,
     cpu: Option<&'s [u8]>,
     features: Option<&'s [u8]>,
+    profile: Profile,
     target: Box<dyn Target>,
 }
 
 impl<'s, 'c> Targets<'s, 'c> {
     fn new(architecture: Architecture, settings: &'c Settings) -> Result<Self> {
-        let target = architecture.target(&settings.cpu, &settings.features)?;
-        Ok(Self { architecture, settings, cpu: None, features: None, target })
+        let target = architecture.target_with(&settings.cpu, &settings.features, settings.profile)?;
+        Ok(Self { architecture, settings, cpu: None, features: None, profile: settings.profile, target })
     }
 
-    fn for_function(&mut self, function: &Global<'s>) -> Result<&dyn Target> {
-        if (function.target_cpu(), function.target_features()) != (self.cpu, self.features) {
-            (self.cpu, self.features) = (function.target_cpu(), function.target_features());
+    fn for_function(&mut self, function: &Global<'s>, profile: Profile) -> Result<&dyn Target> {
+        let wanted = (function.target_cpu(), function.target_features(), profile);
+        if wanted != (self.cpu, self.features, self.profile) {
+            (self.cpu, self.features, self.profile) = wanted;
             let (cpu, features) = self.settings.processor_for((self.cpu, self.features));
-            self.target = self.architecture.target(&cpu, &features)?;
+            self.target = self.architecture.target_with(&cpu, &features, profile)?;
         }
         Ok(&*self.target)
     }
@@ -224,7 +239,9 @@ fn place_function(
     image.placements[id.index()] = Some(placement);
     let mut constants = None;
     if !code.constants().is_empty() {
-        let section = image.section(b".rodata", None, 0);
+        // In the large model, any other section may be out of reach.
+        let is_large = image.module.flags.profile.has(Profile::LARGE_MODEL);
+        let section = if is_large { section } else { image.section(b".rodata", None, 0) };
         constants =
             Some(image.append(section, code.constants(), code.constants().len() as u64, code.constants_alignment())?);
     }

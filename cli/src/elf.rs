@@ -33,6 +33,7 @@ pub fn object<'i>(image: &'i mut Image<'_>) -> Result<Object<'i>> {
         writer.object.add_file_symbol(name.to_vec());
     }
     writer.add_sections();
+    writer.add_hardening_note();
     for (id, global) in (0..).map(GlobalId).zip(&writer.image.module.globals) {
         if !matches!(global.contents, Contents::Declared) && global.linkage != Linkage::Private {
             writer.symbol(id);
@@ -101,6 +102,20 @@ impl Writer<'_, '_> {
         let retains = self.image.sections.iter().any(|section| section.flags & elf::SHF_GNU_RETAIN != 0);
         let (os_abi, e_flags) = (if retains { elf::ELFOSABI_GNU } else { 0 }, self.image.architecture.elf().flags);
         self.object.flags = object::FileFlags::Elf { os_abi, abi_version: 0, e_flags };
+    }
+
+    /// A loader turns a protection on only if every object of the program has its bit here.
+    fn add_hardening_note(&mut self) {
+        let (module, (property, options)) = (&self.image.module, self.image.architecture.elf().hardening);
+        let functions = module.globals.iter().filter(|global| matches!(global.contents, Contents::Function));
+        let is_in_all = |option| {
+            functions.clone().next().is_some() && functions.clone().all(|each| module.profile_of(each).has(option))
+        };
+        let is_claimed = |&option| module.flags.claims.has(option) || is_in_all(option);
+        let bits = options.iter().rev().fold(0, |bits, option| bits << 1 | u32::from(is_claimed(option)));
+        if bits != 0 {
+            self.object.add_elf_gnu_property_u32(property, bits);
+        }
     }
 
     /// Tells a disassembler which instructions to expect: those of v66, and perhaps of its HVX.

@@ -7,6 +7,8 @@ use clap::{Arg, Args, CommandFactory, Parser, ValueEnum};
 use dagling::compile::Settings;
 use dagling_targets::{Level, Options, RelocationModel};
 
+use crate::kernel_flags::KernelFlags;
+
 /// Compiles LLVM IR text with a code generator that works in one small buffer.
 ///
 /// As with llc, a long flag may have one dash or two.
@@ -42,9 +44,6 @@ pub struct Compile {
     /// What code may assume about its address [default: pic, or static for WebAssembly]
     #[arg(long, value_name = "MODEL")]
     relocation_model: Option<Relocations>,
-    /// How far apart code and data may be
-    #[arg(long, value_name = "MODEL", value_parser = ["small"])]
-    code_model: Option<String>,
     /// What to write
     #[arg(long, value_name = "TYPE", default_value = "obj")]
     pub filetype: FileType,
@@ -59,6 +58,8 @@ pub struct Compile {
     data_sections: bool,
     #[command(flatten)]
     pub common: Common,
+    #[command(flatten)]
+    kernel: KernelFlags,
 }
 
 #[derive(Args)]
@@ -167,6 +168,7 @@ impl Compile {
         let Self { function_sections, data_sections, .. } = *self;
         let triple = self.mtriple.clone().or(self.march.as_ref().map(|name| name.replace('-', "_")));
         let mut settings = Settings { triple, function_sections, data_sections, ..self.common.settings() };
+        self.kernel.apply(&mut settings);
         match self.relocation_model {
             Some(Relocations::Pic) => settings.options.relocation_model = RelocationModel::Pic,
             Some(Relocations::Static) => settings.options.relocation_model = RelocationModel::Static,

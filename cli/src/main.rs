@@ -2,6 +2,7 @@
 
 mod files;
 mod flags;
+mod kernel_flags;
 
 use std::io::Write;
 use std::path::Path;
@@ -31,6 +32,7 @@ fn compile(flags: &Compile) -> Result<()> {
     let (source, bump) = (files::read(&flags.input)?, Bump::new());
     let mut image = compile::compile(&source, &files::display_name(&flags.input), &flags.settings(), &bump)?;
     write_statistics(&image, flags.common.stats.as_deref())?;
+    warn_of_stack_protectors(&image);
     if flags.filetype == FileType::Null {
         return Ok(());
     }
@@ -53,6 +55,14 @@ fn compile(flags: &Compile) -> Result<()> {
     files::write(&output, |sink| object.write_stream(sink).map_err(|error| anyhow!("{error}")))
 }
 
+/// Several distributions' compilers ask for them by default, so they are no error.
+fn warn_of_stack_protectors(image: &Image<'_>) {
+    if image.module.globals.iter().any(|global| global.wants_stack_protector()) {
+        let _ =
+            writeln!(std::io::stderr(), "warning: stack protectors (`ssp`) are not supported, and the code has none");
+    }
+}
+
 fn check(input: &Path) -> Result<()> {
     compile::check(&files::read(input)?, &files::display_name(input), &Settings::default())
 }
@@ -65,6 +75,7 @@ fn run(flags: &Run) -> Result<()> {
     let settings = Settings { triple, is_detached: true, ..flags.common.settings() };
     let image = compile::compile(&source, &files::display_name(input), &settings, &bump)?;
     write_statistics(&image, flags.common.stats.as_deref())?;
+    warn_of_stack_protectors(&image);
     let arguments = flags.program.iter().map(|argument| std::ffi::CString::new(argument.as_encoded_bytes()));
     let arguments = arguments.collect::<Result<Vec<_>, _>>()?;
     let loaded = dagling::load::Loaded::new(&image)?;

@@ -5,7 +5,7 @@ use crate::error::{Error, Phase};
 use crate::mir::{Listing, MachineFunction, RegSet};
 use crate::regalloc::Settings;
 use crate::target::{Encoding, LatePasses};
-use crate::{Code, Function, Level, Options, Target, emit, prepare, regalloc, select};
+use crate::{Code, Function, Level, Options, Profile, Target, emit, fault, prepare, regalloc, select};
 
 /// Compiles `function` into `output`, working in the arena that it was built in.
 pub fn compile<'o>(
@@ -15,6 +15,9 @@ pub fn compile<'o>(
     output: &'o mut [u8],
 ) -> Result<Code<'o>, Error> {
     options.show("ir", &function);
+    let profile = target.legality().profile;
+    function.attributes.profile.check(profile, target.registers())?;
+    profile.impose_on(&mut function.attributes);
     target.check_signatures(&function).map_err(|fault| fault.during(Phase::Prepare))?;
     prepare::run(&mut function, target.legality(), options).map_err(|fault| fault.during(Phase::Prepare))?;
     options.show("prepared", &function);
@@ -51,6 +54,10 @@ fn allocate_and_emit<'o>(
     let settings = settings(machine, target, options);
     let allocation = regalloc::allocate(machine, settings, region).map_err(|fault| fault.during(Phase::Allocate))?;
     options.show("allocated", &Listing { function: machine, allocation: Some(&allocation), target });
+    if let Some(reg) = ((allocation.used | target.reserved(&machine.needs)) & forbidden(machine)).next() {
+        let fault = fault!(Unsupported, "the function needs a register that is reserved");
+        return Err(fault.during(Phase::Allocate).about(settings.registers.name(reg)));
+    }
     if options.check_allocation {
         regalloc::check(machine, &allocation, settings, region).map_err(|fault| fault.during(Phase::Allocate))?;
     }
@@ -58,9 +65,16 @@ fn allocate_and_emit<'o>(
     emit::run(machine, &allocation, target, options, region, output).map_err(|fault| fault.during(Phase::Emit))
 }
 
+/// The registers that the profile keeps from the function.
+fn forbidden(function: &MachineFunction<'_>) -> RegSet {
+    let profile = function.needs.attributes.profile;
+    profile.reserved() | RegSet::in_bank(1, if profile.has(Profile::GENERAL_REGISTERS) { u32::MAX } else { 0 })
+}
+
 fn settings(function: &MachineFunction<'_>, target: &dyn Encoding, options: &Options<'_>) -> Settings {
     let registers = target.registers();
-    let usable = registers.allocatable - target.reserved(&function.needs);
+    let usable =
+        registers.allocatable - target.reserved(&function.needs) - function.needs.attributes.profile.reserved();
     let mut allocatable = usable;
     if options.register_limit != 0 {
         // Alternating ends keeps some of both the caller-saved and the callee-saved registers.

@@ -74,7 +74,7 @@ macro_rules! ensure {
 
 impl Fault {
     pub const fn during(self, phase: Phase) -> Error {
-        Error { fault: self, phase, value: None, operation: None }
+        Error { fault: self, phase, value: None, detail: Detail::None }
     }
 }
 
@@ -84,7 +84,15 @@ pub struct Error {
     fault: Fault,
     phase: Phase,
     value: Option<Value>,
-    operation: Option<(Opcode, Type)>,
+    detail: Detail,
+}
+
+/// What a message is about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Detail {
+    None,
+    Operation(Opcode, Type),
+    Name(&'static str),
 }
 
 impl Error {
@@ -113,7 +121,11 @@ impl Error {
     }
 
     pub(crate) const fn in_operation(self, opcode: Opcode, ty: Type) -> Self {
-        Self { operation: Some((opcode, ty)), ..self }
+        Self { detail: Detail::Operation(opcode, ty), ..self }
+    }
+
+    pub(crate) const fn about(self, name: &'static str) -> Self {
+        Self { detail: Detail::Name(name), ..self }
     }
 }
 
@@ -128,11 +140,12 @@ impl fmt::Display for Error {
             Phase::Emit => "encoding",
             Phase::Install => "installing",
         };
-        match (self.kind(), self.operation) {
+        match (self.kind(), self.detail) {
             (ErrorKind::OutOfMemory, _) => write!(f, "{} while {activity}", self.message()),
-            (ErrorKind::Internal, None) => write!(f, "internal error while {activity}: {}", self.message()),
-            (_, Some((opcode, ty))) => write!(f, "{} ({} {ty})", self.message(), opcode.name()),
-            (_, None) => f.write_str(self.message()),
+            (ErrorKind::Internal, Detail::None) => write!(f, "internal error while {activity}: {}", self.message()),
+            (_, Detail::Operation(opcode, ty)) => write!(f, "{} ({} {ty})", self.message(), opcode.name()),
+            (_, Detail::Name(name)) => write!(f, "{} ({name})", self.message()),
+            (_, Detail::None) => f.write_str(self.message()),
         }
     }
 }

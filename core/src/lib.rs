@@ -37,6 +37,7 @@ pub mod limits;
 pub mod mir;
 mod options;
 mod prepare;
+mod profile;
 #[doc(hidden)]
 pub mod regalloc;
 #[doc(hidden)]
@@ -61,5 +62,6 @@ pub use ir::{
     Opcode, Ordering, Param, Signature, Symbol, TailCall, Type, Value, Variable,
 };
 pub use options::{Event, Level, Options, RelocationModel};
+pub use profile::Profile;
 pub use runtime::Runtime;
 pub use target::Target;

@@ -160,6 +160,8 @@ impl fmt::Display for Runtime {
             }
             Trap => libm("abort"),
             Global => libm("_GLOBAL_OFFSET_TABLE_"),
+            IndirectJump => libm("__x86_indirect_thunk_r11"),
+            Return => libm("__x86_return_thunk"),
             ThreadLocal => libm("__tls_get_addr"),
             _ => libm(opcode.name()),
         };

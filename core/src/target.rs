@@ -171,6 +171,9 @@ pub trait Encoding: Selection {
 
     fn prologue(&self, out: &mut Assembler<'_, '_>);
 
+    /// Marks a place where an indirect jump may land. Only a target whose profile can ask for that has such a mark.
+    fn landing_pad(&self, _out: &mut Assembler<'_, '_>) {}
+
     /// Encodes anything but a conditional branch. A return or a tail call includes the epilogue.
     fn instruction(&self, out: &mut Assembler<'_, '_>, inst: &MachineInst<'_>) -> Result;
 

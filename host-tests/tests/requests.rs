@@ -151,7 +151,7 @@ fn an_abi_that_is_not_followed_is_refused() {
         }
         outcome(r#""target-cpu"="x86-64-v4" "target-features"="-avx512f""#, body).unwrap();
     }
-    for feature in ["-x87", "+reserve-r12"] {
-        assert!(outcome(&format!(r#""target-features"="{feature}""#), "").unwrap_err().contains("not supported"));
+    for feature in ["-sse2", "+seses"] {
+        assert!(outcome(&format!(r#""target-features"="{feature}""#), "").unwrap_err().contains(&feature[1..]));
     }
 }

@@ -124,6 +124,15 @@ impl<'s> Layout<'s> {
         computed.map_or(self.entry_of(block), |&edge| self.taking(edge)).label()
     }
 
+    /// For each piece, whether a jump table or a computed jump leads to it.
+    pub fn indirect_targets(&self, graph: &Graph<'_>, region: Region<'s>) -> Result<&'s [bool]> {
+        let is_target = region.filled(self.forwarded.len(), false)?;
+        for (id, edge) in (0..).map(EdgeId).zip(graph.edges.iter()) {
+            is_target[self.taking(id).index()] |= matches!(graph.block(edge.from).exit, Exit::Table | Exit::Indirect);
+        }
+        Ok(is_target)
+    }
+
     /// Whether `piece` is the first of an innermost loop that runs often.
     pub fn starts_hot_loop(&self, function: &MachineFunction<'_>, piece: PieceId, before: PieceId) -> bool {
         let graph = &function.graph;

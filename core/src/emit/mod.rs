@@ -19,7 +19,7 @@ use crate::error::Result;
 use crate::mir::{BlockId, EdgeId, Exit, MachineFunction, MachineInst, Operand, RegClass, VReg};
 use crate::regalloc::{Allocation, Step};
 use crate::target::{Encoding, Packets};
-use crate::{Code, Event, Level, Options};
+use crate::{Code, Event, Level, Options, Profile};
 
 /// The most words of a block that ends in a computed jump, for each jump to it to get a copy instead.
 const DUPLICATED_WORDS: u32 = 32;
@@ -72,13 +72,15 @@ pub(crate) fn run<'o>(
     let mut out = Assembler::new(output, frame, layout.label_count(), options.relocation_model, region)?;
     let packets = target.packets().filter(|_| optimize);
     out.scheduler = packets.map(|packets| packets.scheduler(region)).transpose()?;
+    let has_pads = function.needs.attributes.profile.has(Profile::LANDING_PADS);
+    let padded = if has_pads { layout.indirect_targets(&function.graph, region)? } else { &[] };
     let mut emitter = Emitter { function, allocation, target, packets, layout, out, options, optimize };
-    emitter.pieces()?;
+    emitter.pieces(padded)?;
     emitter.finish()
 }
 
 impl<'o> Emitter<'_, 'o, '_> {
-    fn pieces(&mut self) -> Result {
+    fn pieces(&mut self, padded: &[bool]) -> Result {
         self.target.prologue(&mut self.out);
         let order = self.layout.order;
         for (index, &piece) in order.iter().enumerate() {
@@ -91,6 +93,9 @@ impl<'o> Emitter<'_, 'o, '_> {
                 self.out.gap(Gap::Alignment, 0)?;
             }
             self.out.bind(piece.label());
+            if padded.get(piece.index()) == Some(&true) {
+                self.target.landing_pad(&mut self.out);
+            }
             match self.layout.meaning(piece) {
                 Piece::Block(block) => self.block(block, next)?,
                 Piece::Edge(edge) => {

@@ -159,6 +159,9 @@ pub struct Attributes {
     /// Some lifetime starts without a marker that names its slot, so the markers prove nothing.
     #[doc(hidden)]
     pub has_unmarked_lifetime: bool,
+    /// What the target's profile must have. While the function is compiled, it is that whole profile.
+    #[doc(hidden)]
+    pub profile: crate::Profile,
 }
 
 /// A verified function, in the arena of the [`Builder`](crate::Builder) that made it.
@@ -211,6 +214,11 @@ impl<'a> Function<'a> {
 
     pub fn value_count(&self) -> usize {
         self.insts.len()
+    }
+
+    /// Whether `test` holds for the type of any value.
+    pub fn has_type(&self, test: fn(Type) -> bool) -> bool {
+        self.insts.iter().any(|inst| test(inst.ty()))
     }
 
     pub fn block_count(&self) -> usize {

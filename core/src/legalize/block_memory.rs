@@ -8,7 +8,9 @@ use crate::{limits, nest};
 
 /// The offset and type of each access that covers `length` bytes. The last may overlap the one before.
 fn pieces(legality: &Legality, length: u32, access: Access) -> impl Iterator<Item = (u32, Type)> + Clone {
-    let vector = |lanes| legality.vector_holding(Type::I8, lanes).unwrap_or(legality.limb());
+    let vector = |lanes| {
+        legality.vector_holding(Type::I8, lanes).filter(|_| legality.copies_by_vectors()).unwrap_or(legality.limb())
+    };
     let types = [vector(limits::LANES), vector(16), legality.limb(), Type::I32, Type::I16, Type::I8];
     let mut done = 0;
     core::iter::from_fn(move || {

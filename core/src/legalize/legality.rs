@@ -1,6 +1,7 @@
 //! A target's description for one set of features, in the form that answers questions quickly.
 
 use super::{Action, Description, Rule, Types};
+use crate::Profile;
 use crate::dag::{Dag, Node};
 use crate::ir::{Opcode, Shape, Type};
 
@@ -29,6 +30,7 @@ pub struct Query {
 pub struct Legality {
     pub description: &'static Description,
     pub features: u32,
+    pub profile: Profile,
     /// The legal types, and void.
     types: Types,
     /// The types at which each opcode is legal whatever refines it.
@@ -49,7 +51,7 @@ impl Legality {
             types = types.without(Types::VECTORS);
         }
         let (legal, first_rule) = ([Types::NONE; Opcode::COUNT], [u8::MAX; Opcode::COUNT]);
-        let mut this = Self { description, features, types, legal, first_rule };
+        let mut this = Self { description, features, profile: Profile::NONE, types, legal, first_rule };
         // Backward, so that earlier rules overwrite later ones.
         index = description.rules.len();
         while index > 0 {
@@ -73,6 +75,12 @@ impl Legality {
             self.first_rule[*opcode as usize] = index;
             opcodes = rest;
         }
+    }
+
+    /// Whether plain bytes may move through vector registers.
+    #[inline]
+    pub const fn copies_by_vectors(&self) -> bool {
+        !self.profile.has(Profile::NO_IMPLICIT_FLOAT)
     }
 
     /// The integer that holds an address.

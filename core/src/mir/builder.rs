@@ -214,6 +214,7 @@ impl<'m, 's> MachineBuilder<'m, 's> {
         for id in self.graph.block_ids() {
             let block = self.graph.block_mut(id);
             (block.start, block.body, block.end) = (total - block.start, total - block.body, total - block.end);
+            self.needs.has_computed_jump |= block.exit == super::Exit::Indirect;
         }
         self.graph.block_mut(BlockId(self.graph.block_count() as u32)).start = total;
         self.graph.edges.iter_mut().for_each(|edge| edge.arguments = total - edge.arguments);

@@ -3,6 +3,7 @@
 use core::ops::Range;
 
 use super::{BlockId, EdgeId, Graph, MachineInst, Operand, RegClass, VReg};
+use crate::RelocationModel;
 use crate::ir::{Attributes, Opcode};
 use crate::target::ArgumentCursor;
 
@@ -32,6 +33,8 @@ pub struct FrameNeeds {
     pub makes_calls: bool,
     /// The stack pointer moves during the function.
     pub dynamic: bool,
+    pub has_computed_jump: bool,
+    pub model: RelocationModel,
     /// Where the fixed parameters end, in a function that reads further ones.
     pub variadic: Option<ArgumentCursor>,
 }

@@ -102,7 +102,8 @@ impl<'f: 's, 'm: 's, 's> Selector<'f, 'm, 's> {
         region: Region<'m>,
         scratch: Region<'s>,
     ) -> Result<&'s mut Self> {
-        let needs = FrameNeeds { attributes: function.attributes(), ..FrameNeeds::default() };
+        let needs =
+            FrameNeeds { attributes: function.attributes(), model: options.relocation_model, ..FrameNeeds::default() };
         let machine = MachineBuilder::new(Graph::new(function, region)?, needs, region, scratch)?;
         let mut dag = Dag::new(scratch, target.legality());
         (dag.optimize, dag.strict_floats) = (options.level == Level::Optimized, function.attributes().strict_floats);

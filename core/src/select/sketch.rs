@@ -205,7 +205,8 @@ impl Selector<'_, '_, '_> {
             let is_held = ty.bits() < 32 || self.legality.is_legal_type(ty);
             ty.bytes() <= bytes && is_held && self.legality.allows_alignment(ty, access.alignment())
         };
-        [Type::I8.with_lanes(16), Type::I64, Type::I32, Type::I16].into_iter().find(fits).unwrap_or(Type::I8)
+        let widest = if self.legality.copies_by_vectors() { Type::I8.with_lanes(16) } else { Type::I64 };
+        [widest, Type::I64, Type::I32, Type::I16].into_iter().find(fits).unwrap_or(Type::I8)
     }
 
     /// Copies between places that are the same or do not overlap. Their addresses must be cheap to repeat.

@@ -6,7 +6,7 @@ use super::types::{Layout, Types};
 use super::{Map, types};
 use crate::error::{Fault, Result};
 use crate::ir::{Convention, Flags, Param, Type};
-use crate::{ensure, fault};
+use crate::{Profile, ensure, fault};
 
 const UNSUPPORTED: Fault = fault!(Unsupported, "unsupported attribute");
 
@@ -27,6 +27,12 @@ pub struct FunctionAttributes<'s> {
     pub no_jump_tables: bool,
     pub no_tail_calls: bool,
     pub probe_stack: bool,
+    pub protects_stack: bool,
+    pub profile: Profile,
+    /// What it decides for itself, whatever the module's flags say.
+    pub decided: Profile,
+    /// It has no landing pad, so an indirect call to it would need a prefix that turns the check off.
+    pub is_untracked: bool,
     /// It preserves no register, so not even a call to it can be compiled.
     pub saves_no_registers: bool,
     /// The place of an attribute that a definition cannot have.
@@ -62,13 +68,16 @@ impl<'s> FunctionAttributes<'s> {
             b"returns_twice" => self.returns_twice = true,
             b"noredzone" => self.no_red_zone = true,
             b"strictfp" => self.strict_floats = true,
+            b"ssp" | b"sspstrong" | b"sspreq" => self.protects_stack = true,
+            b"noimplicitfloat" => self.ask(Profile::NO_IMPLICIT_FLOAT),
+            b"fn_ret_thunk_extern" => self.ask(Profile::RETURN_THUNK),
+            b"nocf_check" => (self.is_untracked, self.unsupported) = (true, Some(at)),
             b"naked"
             | b"alignstack"
-            | b"noimplicitfloat"
             | b"presplitcoroutine"
             | b"safestack"
             | b"shadowcallstack"
-            | b"fn_ret_thunk_extern"
+            | b"sanitize_memtag"
             | b"speculative_load_hardening" => {
                 self.unsupported = Some(at);
             }
@@ -95,12 +104,29 @@ impl<'s> FunctionAttributes<'s> {
             (b"disable-tail-calls", b"true") => self.no_tail_calls = true,
             (b"probe-stack", _) => self.probe_stack = true,
             (b"no_callee_saved_registers", _) => (self.saves_no_registers, self.unsupported) = (true, Some(at)),
-            (b"zero-call-used-regs", b"skip") | (b"sign-return-address", b"none") => {}
-            (b"branch-target-enforcement", b"" | b"true") | (b"sign-return-address", _) => self.unsupported = Some(at),
-            (b"zero-call-used-regs" | b"xray-instruction-threshold" | b"implicit-section-name", _)
+            (b"stack-probe-size", _) => match str::from_utf8(value).ok().and_then(|bytes| bytes.parse().ok()) {
+                Some(bytes) => self.ask(Profile::probing_every(bytes)),
+                None => self.unsupported = Some(at),
+            },
+            (b"use-soft-float", b"true") => self.ask(Profile::GENERAL_REGISTERS),
+            (b"branch-target-enforcement", b"false") => self.decide(Profile::LANDING_PADS, Profile::NONE),
+            (b"branch-target-enforcement", _) => self.ask(Profile::LANDING_PADS),
+            (b"guarded-control-stack", b"" | b"true") => self.ask(Profile::SHADOW_STACK),
+            (b"sign-return-address", b"none") => self.decide(Profile::SIGNING, Profile::NONE),
+            (b"sign-return-address", b"non-leaf") => self.decide(Profile::SIGNING, Profile::SIGN_NON_LEAF),
+            (b"sign-return-address", b"all") => self.decide(Profile::SIGNING, Profile::SIGN_ALL),
+            (b"sign-return-address-key", b"a_key") => self.decide(Profile::B_KEY, Profile::NONE),
+            (b"sign-return-address-key", b"b_key") => self.ask(Profile::B_KEY),
+            (b"zero-call-used-regs", b"skip") | (b"branch-protection-pauth-lr", b"false") => {}
+            (b"sign-return-address" | b"sign-return-address-key" | b"branch-protection-pauth-lr", _)
+            | (
+                b"ptrauth-returns" | b"ptrauth-calls" | b"ptrauth-indirect-gotos" | b"aarch64-jump-table-hardening",
+                _,
+            )
+            | (b"zero-call-used-regs" | b"xray-instruction-threshold" | b"implicit-section-name", _)
             | (b"bss-section" | b"data-section" | b"rodata-section" | b"relro-section", _)
             | (b"function-instrument", b"xray-always")
-            | (b"use-soft-float" | b"fentry-call", b"true")
+            | (b"fentry-call", b"true")
             | (b"interrupt" | b"stackrealign" | b"split-stack" | b"no_caller_saved_registers", _)
             | (b"patchable-function" | b"patchable-function-entry" | b"patchable-function-prefix", _)
             | (b"instrument-function-entry-inlined" | b"instrument-function-exit-inlined", _) => {
@@ -109,6 +135,15 @@ impl<'s> FunctionAttributes<'s> {
             _ => {}
         }
         Ok(())
+    }
+
+    fn ask(&mut self, option: Profile) {
+        self.profile = self.profile | option;
+    }
+
+    fn decide(&mut self, choices: Profile, choice: Profile) {
+        self.decided = self.decided | choices;
+        self.ask(choice);
     }
 
     fn merge(&mut self, other: &Self) {
@@ -126,6 +161,10 @@ impl<'s> FunctionAttributes<'s> {
             no_jump_tables: self.no_jump_tables | other.no_jump_tables,
             no_tail_calls: self.no_tail_calls | other.no_tail_calls,
             probe_stack: self.probe_stack | other.probe_stack,
+            protects_stack: self.protects_stack | other.protects_stack,
+            profile: self.profile | other.profile,
+            decided: self.decided | other.decided,
+            is_untracked: self.is_untracked | other.is_untracked,
             saves_no_registers: self.saves_no_registers | other.saves_no_registers,
             unsupported: self.unsupported.or(other.unsupported),
         };

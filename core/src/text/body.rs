@@ -341,6 +341,7 @@ impl<'s> Body<'_, 's, '_> {
         attributes.frame_pointer = declared.frame_pointer;
         attributes.frame_pointer_unless_leaf = declared.frame_pointer_unless_leaf;
         attributes.probe_stack = declared.probe_stack;
+        attributes.profile = self.module.flags.profile_for(declared);
         attributes.no_red_zone = declared.no_red_zone;
         attributes.strict_floats = declared.strict_floats;
         attributes.no_jump_tables = declared.no_jump_tables;

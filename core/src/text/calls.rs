@@ -125,6 +125,9 @@ impl<'s> Body<'_, 's, '_> {
                 .text
                 .blame(at, fault!(Unsupported, "a callee with `no_callee_saved_registers` is not supported"));
         }
+        if attributes.is_untracked && header.is_none() {
+            return self.text.blame(at, fault!(Unsupported, "an indirect call with `nocf_check` is not supported"));
+        }
         self.builder.attributes().calls_returns_twice |= either(|attributes| attributes.returns_twice);
         if let Some(block) = self.block.filter(|_| either(|attributes| attributes.cold)) {
             self.builder.mark_cold(block);

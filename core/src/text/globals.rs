@@ -198,6 +198,11 @@ impl<'s> Global<'s> {
         self.header.is_some_and(|header| header.attributes.optimize_none)
     }
 
+    /// Whether it is a function that asks for a stack protector, which no target has.
+    pub fn wants_stack_protector(&self) -> bool {
+        matches!(self.contents, Contents::Function) && self.header.is_some_and(|h| h.attributes.protects_stack)
+    }
+
     /// How code refers to this global, which is numbered `id`.
     #[inline]
     pub(super) fn symbol(&self, id: GlobalId) -> Symbol {

@@ -15,6 +15,7 @@ mod constants;
 mod cursor;
 mod data;
 mod error;
+mod flags;
 mod globals;
 mod instructions;
 mod intrinsics;
@@ -30,6 +31,7 @@ mod variables;
 pub use body::FunctionReader;
 pub use bumpalo::Bump;
 pub use error::TextError;
+pub use flags::ModuleFlags;
 pub use globals::{
     Contents, Data, DataRelocation, Global, GlobalId, LabelId, Linkage, Place, Storage, Structor, Visibility,
 };

@@ -10,12 +10,12 @@ use super::layout::DataLayout;
 use super::outline::EntityKind;
 use super::types::Types;
 use super::{
-    Bump, Contents, Data, Global, GlobalId, LabelId, Linkage, Map, Outline, Place, Storage, Structor, TextError, Vec,
-    Visibility, new_map,
+    Bump, Contents, Data, Global, GlobalId, LabelId, Linkage, Map, ModuleFlags, Outline, Place, Storage, Structor,
+    TextError, Vec, Visibility, new_map,
 };
 use crate::error::Result;
 use crate::ir::{Intrinsic, Type};
-use crate::{Target, ensure, fault, limits};
+use crate::{Profile, Target, ensure, fault, limits};
 
 /// A block whose address is taken by name.
 #[derive(Clone, Copy)]
@@ -33,6 +33,8 @@ pub struct Module<'s> {
     pub constructors: Vec<'s, Structor>,
     /// From `llvm.global_dtors`.
     pub destructors: Vec<'s, Structor>,
+    /// What it asks of all its code.
+    pub flags: ModuleFlags,
     /// The target's own, by [`use_intrinsics_of`](Self::use_intrinsics_of).
     pub(super) intrinsics: &'static [Intrinsic],
     pub(super) source: &'s [u8],
@@ -58,7 +60,7 @@ struct Initializer {
 impl<'s> Module<'s> {
     /// Reads the entities of `outline`. The target's `data_layout` serves if the text has none.
     pub fn new(outline: Outline<'s>, data_layout: &str) -> Result<Self, TextError<'s>> {
-        let Outline { source, bump, entities, groups, comdats, branch_weights, .. } = outline;
+        let Outline { source, bump, entities, groups, comdats, branch_weights, flags, .. } = outline;
         let (at, description) = outline.data_layout.unwrap_or((0, data_layout.as_bytes()));
         let data_layout = DataLayout::parse(description, data_layout, bump)
             .map_err(|fault| TextError::at_token(source, at, fault))?;
@@ -66,6 +68,7 @@ impl<'s> Module<'s> {
             globals: Vec::with_capacity_in(entities.len(), bump),
             constructors: Vec::new_in(bump),
             destructors: Vec::new_in(bump),
+            flags,
             intrinsics: &[],
             source,
             bump,
@@ -87,6 +90,11 @@ impl<'s> Module<'s> {
     /// Lets the functions that are read from now on call the intrinsics of `target`.
     pub fn use_intrinsics_of(&mut self, target: &dyn Target) {
         self.intrinsics = target.rules().intrinsics;
+    }
+
+    /// What the profile of the target that compiles `function` must have.
+    pub fn profile_of(&self, function: &Global<'_>) -> Profile {
+        function.header.map_or(Profile::NONE, |header| self.flags.profile_for(&header.attributes))
     }
 
     /// The width of a pointer, by the data layout.

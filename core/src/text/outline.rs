@@ -6,7 +6,7 @@ use core::ops::Range;
 
 use super::attributes::{FunctionAttributes, Groups};
 use super::cursor::{Cursor, Name};
-use super::{Bump, Map, TextError, Vec, new_map};
+use super::{Bump, Map, ModuleFlags, TextError, Vec, new_map};
 use crate::error::{Fault, Result};
 use crate::{ensure, fault};
 
@@ -31,6 +31,7 @@ pub struct Outline<'s> {
     pub(super) comdats: Map<'s, Name<'s>, bool>,
     /// The metadata nodes that weigh a two-way branch.
     pub(super) branch_weights: Map<'s, u64, (u32, u32)>,
+    pub(super) flags: ModuleFlags,
     /// With its place.
     pub(super) data_layout: Option<(usize, &'s [u8])>,
     triple: Option<&'s [u8]>,
@@ -48,6 +49,7 @@ impl<'s> Outline<'s> {
             groups: new_map(bump),
             comdats: new_map(bump),
             branch_weights: new_map(bump),
+            flags: ModuleFlags::default(),
             data_layout: None,
             triple: None,
             source_filename: None,
@@ -140,7 +142,7 @@ impl<'s> Outline<'s> {
         if let Some(weights) = branch_weights(*text) {
             self.branch_weights.insert(node.into(), weights);
         }
-        check_module_flag(text)?;
+        self.flags.read(text)?;
         text.eat_word(b"distinct");
         text.skip_metadata()
     }
@@ -157,27 +159,6 @@ fn module_assembly(text: &mut Cursor<'_>, start: usize) -> Result {
         return Ok(());
     }
     text.blame(start, fault!(Unsupported, "module-level inline assembly is not supported"))
-}
-
-/// Refuses the node at the cursor if it is a module flag that asks for other code.
-fn check_module_flag(text: &mut Cursor<'_>) -> Result {
-    const SMALL_CODE_MODEL: i64 = 1;
-    let mut flag = *text;
-    let number = |flag: &mut Cursor<'_>| flag.eat_word(b"i32").then(|| super::numbers::short_integer(flag)).flatten();
-    if !(flag.eat(b'!') && flag.eat(b'{') && number(&mut flag).is_some() && flag.eat(b',') && flag.eat(b'!')) {
-        return Ok(());
-    }
-    let (at, name) = (flag.at, flag.string().unwrap_or_default());
-    flag.eat(b',');
-    match (name, number(&mut flag)) {
-        (b"Code Model", Some(model)) if model > SMALL_CODE_MODEL => {
-            text.blame(at, fault!(Unsupported, "only the small code model is supported"))
-        }
-        (b"override-stack-alignment", Some(bytes)) if bytes != 16 => {
-            text.blame(at, fault!(Unsupported, "only a stack alignment of 16 is supported"))
-        }
-        _ => Ok(()),
-    }
 }
 
 fn branch_weights(mut text: Cursor<'_>) -> Option<(u32, u32)> {

@@ -4,9 +4,9 @@ use dagling_core::error::Result;
 use dagling_core::legalize::Layout;
 use dagling_core::mir::Reg;
 use dagling_core::target::{Abi, ArgumentCursor, Location};
-use dagling_core::{Param, Type, ensure};
+use dagling_core::{Param, Type};
 
-use super::registers::{GENERAL, VECTOR, x};
+use super::registers::{GENERAL, SECOND_SCRATCH, VECTOR, x};
 use super::rules;
 
 /// In each bank.
@@ -15,16 +15,19 @@ pub const PARAMS: u8 = 8;
 const RESULTS: u8 = 12;
 const STRUCT_RESULT: Reg = x(8);
 
-pub static ABI: Abi = Abi {
+pub static ABI: Abi = Abi { vector_carrier, ..SOFT_FLOAT };
+
+pub static SOFT_FLOAT: Abi = Abi {
     call: rules::BL,
     indirect_call: rules::BLR,
     tail_call: rules::B_TAIL,
     indirect_tail_call: rules::BR_TAIL,
     ret: rules::RET,
-    tail_callee: x(15),
+    // Only through this or the other scratch register may a jump land on a function's pad.
+    tail_callee: SECOND_SCRATCH,
     variadic_count: None,
     struct_result: None,
-    vector_carrier,
+    vector_carrier: |_| None,
 };
 
 /// A lone integer lane goes in a vector register, and other short integer vectors widen to fill 64 bits, as in LLVM.
@@ -39,25 +42,26 @@ fn vector_carrier(ty: Type) -> Option<Type> {
     }
 }
 
-fn bank_of(param: Param, layout: Layout) -> usize {
+fn bank_of(param: Param, layout: Layout, has_vectors: bool) -> usize {
     let is_general = matches!(layout.part, Type::I32 | Type::I64) && vector_carrier(param.ty()).is_none();
-    if is_general { GENERAL } else { VECTOR }
+    if is_general || !has_vectors { GENERAL } else { VECTOR }
 }
 
 #[inline]
-pub fn locate_param(cursor: &mut ArgumentCursor, param: Param, layout: Layout, part: u32) -> Result<Location> {
+pub fn locate_param(
+    cursor: &mut ArgumentCursor,
+    param: Param,
+    layout: Layout,
+    part: u32,
+    has_vectors: bool,
+) -> Result<Location> {
     if param.is_struct_result() {
         return Ok(Location::Reg(STRUCT_RESULT));
     }
     if let Some((bytes, alignment)) = param.copied_bytes() {
         return cursor.on_stack(bytes, alignment, 8);
     }
-    ensure!(
-        cfg!(feature = "simd") || !param.ty().is_vector(),
-        Unsupported,
-        "vector parameters need the `simd` feature"
-    );
-    let (bank, bytes, is_first) = (bank_of(param, layout), layout.part.bytes(), cursor.parts_left == 0);
+    let (bank, bytes, is_first) = (bank_of(param, layout, has_vectors), layout.part.bytes(), cursor.parts_left == 0);
     let is_pair = part == 0 && layout.count == 2 && !param.ty().is_vector();
     if is_first {
         // An array, or an integer of two parts, is all in registers or all on the stack, and then so is what follows it.
@@ -82,7 +86,13 @@ pub fn locate_param(cursor: &mut ArgumentCursor, param: Param, layout: Layout, p
 }
 
 #[inline]
-pub fn locate_result(cursor: &mut ArgumentCursor, result: Param, layout: Layout, _part: u32) -> Option<Location> {
-    let (bank, has_room) = (bank_of(result, layout), cursor.registers[GENERAL] + cursor.registers[VECTOR] < RESULTS);
+pub fn locate_result(
+    cursor: &mut ArgumentCursor,
+    result: Param,
+    layout: Layout,
+    has_vectors: bool,
+) -> Option<Location> {
+    let (bank, has_room) =
+        (bank_of(result, layout, has_vectors), cursor.registers[GENERAL] + cursor.registers[VECTOR] < RESULTS);
     cursor.take(bank, PARAMS).filter(|_| has_room).map(|number| Location::Reg(Reg::new(bank as u8, number)))
 }

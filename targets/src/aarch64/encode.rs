@@ -10,7 +10,7 @@ use dagling_core::target::Encoding as Encoder;
 use super::encoding::{Form, MOVE_VECTOR, ORR};
 use super::memory::Transfer;
 use super::registers::{FILE, GENERAL, ZR};
-use super::writer::Writer;
+use super::writer::{Arrival, Writer};
 use super::{AArch64, frame, rules, sequences};
 
 const JUMP: u32 = 0x1400_0000;
@@ -43,6 +43,10 @@ impl Encoder for AArch64 {
 
     fn prologue(&self, out: &mut Assembler<'_, '_>) {
         frame::prologue(&mut Writer { out });
+    }
+
+    fn landing_pad(&self, out: &mut Assembler<'_, '_>) {
+        Writer { out }.landing_pad(Arrival::Jump);
     }
 
     fn instruction(&self, out: &mut Assembler<'_, '_>, inst: &MachineInst<'_>) -> Result {

@@ -1,13 +1,18 @@
 //! Processors and their features.
 
-use dagling_core::fault;
-use dagling_core::features::Catalog;
+use dagling_core::features::{Catalog, UNSUPPORTED, reservations};
+use dagling_core::{Error, Phase, Profile, fault};
 
 pub const LSE: u32 = 1;
 pub const OUTLINE_ATOMICS: u32 = 1 << 1;
 pub const STRICT_ALIGN: u32 = 1 << 2;
+pub const FLOAT_UNIT: u32 = 1 << 3;
+const NEON: u32 = 1 << 4;
+/// The profile lets operations on integers borrow vector registers.
+pub const IMPLICIT_NEON: u32 = 1 << 5;
+pub const BASELINE: u32 = FLOAT_UNIT | NEON | IMPLICIT_NEON;
 
-pub const CATALOG: Catalog = Catalog {
+const CATALOG: Catalog = Catalog {
     processors: &[
         ("generic cortex-a34 cortex-a35 cortex-a53 cortex-a57 cortex-a72 cortex-a73", 0),
         (
@@ -20,17 +25,23 @@ pub const CATALOG: Catalog = Catalog {
     ],
     unknown_processor: fault!(Unsupported, "the processor is not a known AArch64 one"),
     features: &[
+        ("fp-armv8", FLOAT_UNIT, 0),
+        ("neon", NEON, FLOAT_UNIT),
         ("lse", LSE, 0),
         ("outline-atomics", OUTLINE_ATOMICS, 0),
         ("strict-align", STRICT_ALIGN, 0),
         ("v8.* v9*", 0, LSE),
+        ("reserve-*", 0, 0),
     ],
-    refused: (
-        "-neon -fp-armv8 +execute-only +harden-sls-* +reserve-x1 +reserve-x2* +reserve-x3 +reserve-x4 +reserve-x5 \
-         +reserve-x6 +reserve-x7 +reserve-x9 +reserve-x10 +reserve-x11 +reserve-x12 +reserve-x13 +reserve-x14 +reserve-x15",
-        fault!(
-            Unsupported,
-            "AArch64 without NEON, with execute-only code, with a reserved register but x18, or with speculation hardening is not supported"
-        ),
-    ),
+    refused: ("+execute-only +call-saved-* +tpidr*", UNSUPPORTED),
 };
+
+/// The processor's features, and what `changes` ask of the profile.
+pub fn parse(cpu: &str, changes: &str) -> Result<(u32, Profile), Error> {
+    let features = CATALOG.change(CATALOG.parse(cpu, "")? | BASELINE, changes)?;
+    if features & (FLOAT_UNIT | NEON) == FLOAT_UNIT {
+        return Err(fault!(Unsupported, "`-neon` is supported only with `-fp-armv8`").during(Phase::Build));
+    }
+    let floats = if features & FLOAT_UNIT == 0 { Profile::GENERAL_REGISTERS } else { Profile::NONE };
+    Ok((features, floats | reservations(changes, &super::registers::FILE)?))
+}

@@ -1,6 +1,7 @@
 //! The frame. From high addresses to low: stack arguments, saved variadic arguments, saved registers, the frame record,
 //! locals, dynamic allocations, and the arguments of calls.
 
+use dagling_core::Profile;
 use dagling_core::emit::Frame;
 use dagling_core::mir::{Address, Anchor, FrameNeeds, Reg, RegSet};
 
@@ -8,15 +9,17 @@ use super::abi::PARAMS;
 use super::encoding::{AND_IMMEDIATE, COMPARE_EXTENDED, condition::LS};
 use super::immediates;
 use super::memory::{Move, Transfer, WriteBack};
-use super::registers::{BASE, FP, GENERAL, LR, SCRATCH, SP, VECTOR, ZR, v, x};
-use super::writer::Writer;
+use super::registers::{FP, GENERAL, LR, SAVED_GENERAL, SCRATCH, SP, VECTOR, ZR, v, x};
+use super::writer::{Arrival, Writer};
 
 pub const STACK_ALIGNMENT: u32 = 16;
-const PAGE_BYTES: i32 = 4096;
 /// How far the ABI lets a function with probes move the stack pointer past what it has touched.
-const UNPROBED_BYTES: i32 = 1024;
+const UNPROBED_BYTES: u32 = 1024;
 pub const SAVED_GENERAL_BYTES: i32 = 8 * PARAMS as i32;
-const SAVED_ARGUMENT_BYTES: u32 = 3 * SAVED_GENERAL_BYTES as u32;
+/// `paciasp` and `autiasp`, and what turns either into its form for the B key.
+const SIGN: u32 = 0xD503_233F;
+const AUTHENTICATE: u32 = 0xD503_23BF;
+const WITH_B_KEY: u32 = 1 << 6;
 
 fn is_realigned(needs: &FrameNeeds) -> bool {
     needs.alignment > STACK_ALIGNMENT
@@ -31,9 +34,29 @@ fn has_record(needs: &FrameNeeds) -> bool {
     needs.attributes.frame_pointer || needs.makes_calls || floats(needs) || needs.variadic.is_some()
 }
 
-/// With a stack pointer that is both realigned and moving, `x19` keeps its value from the prologue.
+/// With a stack pointer that is both realigned and moving, this register keeps its value from the prologue.
+fn base_pointer(needs: &FrameNeeds) -> Reg {
+    needs.attributes.profile.first_free(SAVED_GENERAL)
+}
+
 pub fn reserved(needs: &FrameNeeds) -> RegSet {
-    if needs.dynamic && is_realigned(needs) { RegSet::single(BASE) } else { RegSet::EMPTY }
+    if needs.dynamic && is_realigned(needs) { RegSet::single(base_pointer(needs)) } else { RegSet::EMPTY }
+}
+
+/// Whether the prologue probes. A dynamic allocation counts on starting from a place that was touched.
+fn probes(frame: &Frame<'_>) -> bool {
+    let FrameNeeds { attributes, dynamic, .. } = &frame.needs;
+    let unprobed = if *dynamic { 0 } else { UNPROBED_BYTES.min(attributes.profile.probe_interval() / 4) };
+    attributes.probe_stack && frame.adjustment > unprobed
+}
+
+/// Writes `SIGN` or `AUTHENTICATE` if the function signs its return address, and returns whether it does.
+fn guard_return(writer: &mut Writer<'_, '_, '_>, word: u32) -> bool {
+    let signs = writer.has(if has_record(&writer.out.frame.needs) { Profile::SIGNING } else { Profile::SIGN_ALL });
+    if signs {
+        writer.word(if writer.has(Profile::B_KEY) { word | WITH_B_KEY } else { word });
+    }
+    signs
 }
 
 /// The saved registers from the lowest address up, two to every 16 bytes.
@@ -46,9 +69,18 @@ fn saved_pairs(frame: &Frame<'_>) -> impl Iterator<Item = (Reg, Option<Reg>)> + 
 pub fn lay_out(frame: &mut Frame<'_>) {
     let needs = frame.needs;
     frame.saved |= reserved(&needs);
-    let pushed = 16 * saved_pairs(frame).count() as u32 + needs.variadic.map_or(0, |_| SAVED_ARGUMENT_BYTES);
     frame.locals_offset = needs.outgoing_bytes(STACK_ALIGNMENT) as i32;
     frame.adjustment = frame.locals_offset as u32 + frame.locals.next_multiple_of(STACK_ALIGNMENT);
+    // Storing the record is the first probe, since the caller may have left some of its own frame untouched.
+    frame.needs.attributes.frame_pointer |= probes(frame);
+    let mut pushed = 16 * saved_pairs(frame).count() as u32;
+    if let Some(fixed) = &mut frame.needs.variadic {
+        if needs.attributes.profile.has(Profile::GENERAL_REGISTERS) {
+            // Registers that do not exist count as taken.
+            fixed.registers[VECTOR] = PARAMS;
+        }
+        pushed += SAVED_GENERAL_BYTES as u32 + 16 * u32::from(PARAMS - fixed.registers[VECTOR]);
+    }
     frame.size = pushed + frame.adjustment + needs.alignment.saturating_sub(STACK_ALIGNMENT);
 }
 
@@ -63,7 +95,7 @@ pub fn local(frame: &Frame<'_>, offset: i32) -> (Reg, i32) {
     let offset = offset + frame.locals_offset;
     match frame.needs.dynamic {
         false => (SP, offset),
-        true if is_realigned(&frame.needs) => (BASE, offset),
+        true if is_realigned(&frame.needs) => (base_pointer(&frame.needs), offset),
         true => (FP, offset - frame.adjustment as i32),
     }
 }
@@ -94,6 +126,10 @@ fn move_pair(writer: &mut Writer<'_, '_, '_>, transfer: Transfer, index: usize, 
 pub fn prologue(writer: &mut Writer<'_, '_, '_>) {
     let (Frame { needs, adjustment, .. }, top) = (&writer.out.frame, pushed(&writer.out.frame));
     let (needs, adjustment) = (*needs, *adjustment as i32);
+    // Signing is a landing pad for calls too.
+    if !guard_return(writer, SIGN) {
+        writer.landing_pad(Arrival::Call);
+    }
     for (index, pair) in saved_pairs(&writer.out.frame).enumerate() {
         move_pair(writer, Transfer::Store, index, pair);
     }
@@ -109,7 +145,7 @@ pub fn prologue(writer: &mut Writer<'_, '_, '_>) {
             writer.access_at(Transfer::Store, 16, v(number), SP, offset);
         }
     }
-    if is_realigned(&needs) || needs.attributes.probe_stack && adjustment > UNPROBED_BYTES {
+    if is_realigned(&needs) || probes(&writer.out.frame) {
         writer.add_constant(SCRATCH, SP, -adjustment);
         writer.align_down(SCRATCH, SCRATCH, needs.alignment.max(STACK_ALIGNMENT));
         writer.lower_stack_to_scratch();
@@ -127,6 +163,7 @@ pub fn epilogue(writer: &mut Writer<'_, '_, '_>) {
     let mut pairs = saved_pairs(&writer.out.frame).enumerate();
     let lowest = pairs.next();
     pairs.chain(lowest).for_each(|(index, pair)| move_pair(writer, Transfer::Load, index, pair));
+    guard_return(writer, AUTHENTICATE);
 }
 
 impl Writer<'_, '_, '_> {
@@ -134,7 +171,7 @@ impl Writer<'_, '_, '_> {
     pub fn lower_stack_to_scratch(&mut self) {
         let probes = self.out.frame.needs.attributes.probe_stack;
         if probes {
-            self.add_constant(SP, SP, -PAGE_BYTES);
+            self.add_constant(SP, SP, -(self.out.frame.needs.attributes.profile.probe_interval() as i32));
             self.op(COMPARE_EXTENDED, 8, &[SP, SCRATCH], 3 << 13);
             self.skip_if(LS, 2);
             self.access_at(Transfer::Load, 8, ZR, SP, 0);

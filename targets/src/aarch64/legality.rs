@@ -31,7 +31,7 @@ pub static STRICT: Description = ALIGNED;
 
 const ALIGNED: Description = Description {
     word: Type::I64,
-    types: &[(SCALARS.or(VECTORS), 0)],
+    types: &[(INTS, 0), (SCALARS.or(VECTORS), FLOAT_UNIT)],
     rules: &RULES,
     custom: super::lowering::custom,
     widest_atomic: 128,

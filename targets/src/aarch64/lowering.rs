@@ -69,7 +69,8 @@ fn funnel_shift(dag: &mut Dag<'_>, node: &Node) -> Lowering {
 /// offset from that end, or zero once they are used up.
 fn va_arg(dag: &mut Dag<'_>, ty: Type, list: Val) -> Val {
     let (access, size) = (Access::aligned(8), u64::from(ty.bytes().next_multiple_of(8)));
-    let (end_field, offset_field, step) = if ty.is_int() && !ty.is_vector() { (8, 24, size) } else { (16, 28, 16) };
+    let is_general = matches!(dag.legality.layout(ty).part, Type::I32 | Type::I64) && !ty.is_vector();
+    let (end_field, offset_field, step) = if is_general { (8, 24, size) } else { (16, 28, 16) };
     let align = |dag: &mut Dag<'_>, value| {
         nest!(dag.binary_with(And, dag.binary_with(Add, value, size - 1), size.wrapping_neg()))
     };

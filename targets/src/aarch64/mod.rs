@@ -45,7 +45,7 @@ use dagling_core::legalize::{Layout, Legality};
 use dagling_core::mir::{Address, Anchor, RegClass, RegisterFile};
 use dagling_core::select::RuleTable;
 use dagling_core::target::{Abi, ArgumentCursor, Location, Selection};
-use dagling_core::{Error, Param, RelocationModel, Target, Type};
+use dagling_core::{Error, Param, Profile, RelocationModel, Target, Type, ensure};
 
 /// The AArch64 target, little-endian. The default is the baseline processor: Armv8.0-A with NEON.
 #[derive(Clone)]
@@ -55,15 +55,40 @@ pub struct AArch64 {
 
 impl AArch64 {
     /// The baseline processor: Armv8.0-A with NEON.
-    pub const BASELINE: Self = Self { legality: Legality::new(&legality::DESCRIPTION, 0) };
+    pub const BASELINE: Self = Self::of(features::BASELINE, Profile::NONE);
+
+    /// The baseline processor with [`Profile::KERNEL`] and [`Profile::SIGN_NON_LEAF`], and with `+strict-align`, so that
+    /// its code also runs with the MMU off. A processor without pads or signing takes those for no-ops.
+    pub const KERNEL: Self = Self::of(features::STRICT_ALIGN, Profile::KERNEL.with(Profile::SIGN_NON_LEAF));
 
     /// The processor named `cpu`, as `-mcpu` spells it, changed by `features`, such as `+lse,+strict-align`.
     pub fn new(cpu: &str, features: &str) -> Result<Self, Error> {
-        let features = features::CATALOG.parse(cpu, features)?;
+        let (features, profile) = features::parse(cpu, features)?;
+        Self::checked(features, profile)
+    }
+
+    /// The same processor, with `profile` added to its own.
+    pub fn with_profile(self, profile: Profile) -> Result<Self, Error> {
+        Self::checked(self.legality.features, self.legality.profile | profile)
+    }
+
+    fn checked(features: u32, profile: Profile) -> Result<Self, Error> {
+        const OFFERED: Profile =
+            Profile::COMMON.with(Profile::reserving_all(registers::SPARE)).with(Profile::SIGNING).with(Profile::B_KEY);
+        profile.check(OFFERED, &registers::FILE).map(|()| Self::of(features, profile))
+    }
+
+    const fn of(mut features: u32, profile: Profile) -> Self {
+        features &= !if profile.has(Profile::GENERAL_REGISTERS) { features::BASELINE } else { 0 };
+        features &= !if profile.has(Profile::NO_IMPLICIT_FLOAT) { features::IMPLICIT_NEON } else { 0 };
         let is_strict = features & features::STRICT_ALIGN != 0;
-        Ok(Self {
-            legality: Legality::new(if is_strict { &legality::STRICT } else { &legality::DESCRIPTION }, features),
-        })
+        let mut legality = Legality::new(if is_strict { &legality::STRICT } else { &legality::DESCRIPTION }, features);
+        legality.profile = profile;
+        Self { legality }
+    }
+
+    fn has_vectors(&self) -> bool {
+        self.legality.features & features::FLOAT_UNIT != 0
     }
 }
 
@@ -75,7 +100,10 @@ impl Default for AArch64 {
 
 impl fmt::Debug for AArch64 {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("AArch64").field("features", &self.legality.features).finish()
+        f.debug_struct("AArch64")
+            .field("features", &self.legality.features)
+            .field("profile", &self.legality.profile)
+            .finish()
     }
 }
 
@@ -95,7 +123,7 @@ impl Selection for AArch64 {
     }
 
     fn abi(&self) -> &'static Abi {
-        &abi::ABI
+        if self.has_vectors() { &abi::ABI } else { &abi::SOFT_FLOAT }
     }
 
     fn instruction_name(&self, opcode: usize) -> &'static str {
@@ -124,14 +152,19 @@ impl Selection for AArch64 {
     }
 
     fn returns_vectors(&self) -> bool {
-        cfg!(feature = "simd")
+        cfg!(feature = "simd") || !self.has_vectors()
     }
 
     fn locate_param(&self, cursor: &mut ArgumentCursor, param: Param, layout: Layout, part: u32) -> Result<Location> {
-        abi::locate_param(cursor, param, layout, part)
+        ensure!(
+            !param.ty().is_vector() || self.returns_vectors(),
+            Unsupported,
+            "vector parameters need the `simd` feature"
+        );
+        abi::locate_param(cursor, param, layout, part, self.has_vectors())
     }
 
-    fn locate_result(&self, cursor: &mut ArgumentCursor, result: Param, layout: Layout, part: u32) -> Option<Location> {
-        abi::locate_result(cursor, result, layout, part)
+    fn locate_result(&self, cursor: &mut ArgumentCursor, result: Param, layout: Layout, _: u32) -> Option<Location> {
+        abi::locate_result(cursor, result, layout, self.has_vectors())
     }
 }

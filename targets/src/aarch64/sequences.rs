@@ -4,17 +4,19 @@ use dagling_core::error::Result;
 use dagling_core::ir::Block;
 use dagling_core::mir::{Address, Anchor, Header, MachineInst, Reg};
 use dagling_core::support::low_mask;
-use dagling_core::{Referent, Symbol, ensure, fault};
+use dagling_core::{Profile, Referent, RelocationModel, Symbol, ensure, fault};
 
 use super::abi::PARAMS;
 use super::encoding::{condition::*, *};
 use super::memory::Transfer;
-use super::registers::{FP, GENERAL, SCRATCH, SECOND_SCRATCH, SP, VECTOR, ZR};
-use super::writer::{Writer, relocation};
+use super::registers::{FP, GENERAL, LR, SCRATCH, SECOND_SCRATCH, SP, VECTOR, ZR};
+use super::writer::{Arrival, Writer, relocation};
 use super::{atomics, frame, immediates};
 
 /// `ldr`, with its base and offset still to come.
 const LOAD_CELL: u32 = 0xF940_0000;
+/// `xpaclri`, which a processor without signing ignores.
+const STRIP_SIGNATURE: u32 = 0xD503_20FF;
 const BRANCH_TO_REGISTER: Encoding = op(0xD61F_0000, "n");
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -83,6 +85,11 @@ pub fn write(writer: &mut Writer<'_, '_, '_>, sequence: Sequence, inst: &Machine
         Sequence::Nothing => {}
         Sequence::Constant => writer.constant(reg(0), u64::from(second) << 32 | u64::from(first)),
         Sequence::LoadAddress => load_address(writer, reg(0), inst.address()),
+        Sequence::SymbolAddress | Sequence::SymbolCell if writer.has(Profile::LARGE_MODEL) => {
+            let is_static = writer.out.model == RelocationModel::Static;
+            ensure!(is_static, Unsupported, "AArch64's large code model needs the static relocation model");
+            writer.far_address(reg(0), symbol, second as i32);
+        }
         Sequence::SymbolAddress => {
             let add = ADD_IMMEDIATE.word(8, [reg(0)].into_iter());
             writer.paged(reg(0), add, [relocation::PAGE, relocation::ADD_LOW], symbol, second as i32);
@@ -164,7 +171,10 @@ pub fn write(writer: &mut Writer<'_, '_, '_>, sequence: Sequence, inst: &Machine
             writer.add_constant(reg(0), FP, 0);
             (0..first).for_each(|_| writer.access_at(Transfer::Load, 8, reg(0), reg(0), 0));
             if second != 0 {
-                writer.access_at(Transfer::Load, 8, reg(0), reg(0), 8);
+                // Any function on the way may have signed its address. The frame record restores the link register.
+                writer.access_at(Transfer::Load, 8, LR, reg(0), 8);
+                writer.word(STRIP_SIGNATURE);
+                writer.op(ORR, 8, &[reg(0), ZR, LR], 0);
             }
         }
         Sequence::VaStart => return va_start(writer, reg(0)),
@@ -266,12 +276,16 @@ fn call(writer: &mut Writer<'_, '_, '_>, inst: &MachineInst<'_>, is_tail: bool) 
     if is_tail {
         frame::epilogue(writer);
     }
-    if !inst.header.has(Header::HAS_ADDRESS) {
+    if inst.header.has(Header::HAS_ADDRESS) {
+        let (word, kind) = if is_tail { (0x1400_0000, relocation::JUMP) } else { (0x9400_0000, relocation::CALL) };
+        writer.relocated(word, kind, inst.direct_callee()?, 0);
+    } else {
         writer.op(BRANCH_TO_REGISTER, 8, &[inst.indirect_callee()?], u32::from(!is_tail) << 21);
-        return Ok(());
     }
-    let (word, kind) = if is_tail { (0x1400_0000, relocation::JUMP) } else { (0x9400_0000, relocation::CALL) };
-    writer.relocated(word, kind, inst.direct_callee()?, 0);
+    // A second return comes by a jump, and machine IR does not say which call has one.
+    if writer.out.frame.needs.attributes.calls_returns_twice && !is_tail {
+        writer.landing_pad(Arrival::Jump);
+    }
     Ok(())
 }
 

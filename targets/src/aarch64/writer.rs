@@ -1,8 +1,8 @@
 //! Writes words, and the short sequences that make any constant or address.
 
-use dagling_core::Referent;
 use dagling_core::emit::Assembler;
 use dagling_core::mir::Reg;
+use dagling_core::{Profile, Referent};
 
 use super::encoding::*;
 use super::immediates;
@@ -10,6 +10,8 @@ use super::registers::{SCRATCH, ZR};
 
 /// ELF's relocation types.
 pub mod relocation {
+    /// For each quarter of an address, from the lowest.
+    pub const QUARTERS: [u16; 4] = [264, 266, 268, 269];
     pub const PAGE: u16 = 275;
     pub const ADD_LOW: u16 = 277;
     pub const JUMP: u16 = 282;
@@ -23,6 +25,12 @@ pub mod relocation {
 const MOVE_INVERSE: Encoding = int(0x1280_0000, "d");
 const MOVE_ZEROED: Encoding = int(0x5280_0000, "d");
 const MOVE_KEEPING: Encoding = int(0x7280_0000, "d");
+
+/// The indirect branches that a landing pad admits.
+pub enum Arrival {
+    Call = 1,
+    Jump = 2,
+}
 
 pub struct Writer<'w, 'o, 's> {
     pub out: &'w mut Assembler<'o, 's>,
@@ -49,6 +57,25 @@ impl Writer<'_, '_, '_> {
     pub fn paged(&mut self, page: Reg, word: u32, [high, low]: [u16; 2], referent: Referent, addend: i32) {
         self.relocated(0x9000_0000 | u32::from(page.number()), high, referent, addend);
         self.relocated(word | u32::from(page.number()) << 5, low, referent, addend);
+    }
+
+    /// An address anywhere in memory, a quarter at a time.
+    pub fn far_address(&mut self, reg: Reg, referent: Referent, addend: i32) {
+        for (index, kind) in (0..).zip(relocation::QUARTERS) {
+            let encoding = if index == 0 { MOVE_ZEROED } else { MOVE_KEEPING };
+            self.relocated(encoding.word(8, [reg].into_iter()) | index << 21, kind, referent, addend);
+        }
+    }
+
+    pub fn has(&self, option: Profile) -> bool {
+        self.out.frame.needs.attributes.profile.has(option)
+    }
+
+    /// `bti c` or `bti j`, if the profile has pads.
+    pub fn landing_pad(&mut self, arrival: Arrival) {
+        if self.has(Profile::LANDING_PADS) {
+            self.word(0xD503_241F | (arrival as u32) << 6);
+        }
     }
 
     pub fn skip_if(&mut self, condition: u8, words: u32) {

@@ -38,6 +38,7 @@ pub fn check(target: &Wasm, function: &Function<'_>) -> Result {
         Unsupported,
         "WebAssembly cannot return twice, as `setjmp` does"
     );
+    ensure!(!function.attributes().probe_stack, Unsupported, "WebAssembly has no stack probes");
     for signature in function.signatures() {
         for ty in signature.params.iter().chain(signature.results).map(|param| param.ty()) {
             let has_references = target.has(features::REFERENCE_TYPES);

@@ -48,11 +48,6 @@ pub fn locate_param(cursor: &mut ArgumentCursor, param: Param, layout: Layout, p
     }
     let is_pair = matches!(param.ty(), Type::I128 | Type::F80);
     if part == 0 {
-        ensure!(
-            cfg!(feature = "simd") || !param.ty().is_vector(),
-            Unsupported,
-            "vector parameters need the `simd` feature"
-        );
         // An `i128` is never split between a register and the stack. LLVM gives a variadic function no YMM register.
         cursor.in_memory = param.ty() == Type::F80
             || cursor.is_variadic && layout.part.bytes() > 16

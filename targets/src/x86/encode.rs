@@ -7,7 +7,7 @@ use dagling_core::regalloc::Place;
 use dagling_core::target::Encoding as Encoder;
 
 use super::encoding::{Fields, property::*, scalar, sized, sse};
-use super::features::AVX;
+use super::features::{AVX, SSE2};
 use super::modrm::{Fixed, Rm, Writer};
 use super::registers::{FILE, GENERAL};
 use super::{X86, frame, rules, sequences};
@@ -38,11 +38,15 @@ impl Encoder for X86 {
     }
 
     fn lay_out(&self, frame: &mut Frame<'_>) {
-        frame::lay_out(frame);
+        frame::lay_out(frame, self.has(SSE2));
     }
 
     fn prologue(&self, out: &mut Assembler<'_, '_>) {
         frame::prologue(&mut self.writer(out));
+    }
+
+    fn landing_pad(&self, out: &mut Assembler<'_, '_>) {
+        self.writer(out).landing_pad();
     }
 
     fn instruction(&self, out: &mut Assembler<'_, '_>, inst: &MachineInst<'_>) -> Result {

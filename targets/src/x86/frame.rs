@@ -3,15 +3,16 @@
 
 use dagling_core::emit::Frame;
 use dagling_core::mir::{Address, Anchor, FrameNeeds, Reg, RegSet};
+use dagling_core::{Profile, RelocationModel};
 
 use super::abi::{GENERAL_PARAMS, VECTOR_PARAMS};
 use super::encoding::{any_size, sized, sse};
 use super::modrm::{Rm, Writer};
-use super::registers::{R11, RAX, RBP, RBX, RSP, xmm};
+use super::registers::{BASES, GENERAL, R11, RAX, RBP, RSP, xmm};
+use super::symbols::DISTANCE;
 
 pub const STACK_ALIGNMENT: u32 = 16;
 pub const RED_ZONE: u32 = 128;
-const PAGE: u32 = 4096;
 pub const SAVED_GENERAL_BYTES: u32 = 8 * GENERAL_PARAMS.len() as u32;
 const SAVED_ARGUMENT_BYTES: u32 = SAVED_GENERAL_BYTES + 16 * VECTOR_PARAMS as u32;
 
@@ -23,26 +24,41 @@ fn has_frame_pointer(needs: &FrameNeeds) -> bool {
     needs.attributes.frame_pointer || needs.dynamic || is_realigned(needs)
 }
 
-/// With a stack pointer that is both realigned and moving, `rbx` keeps its value from the prologue.
-fn has_base_pointer(needs: &FrameNeeds) -> bool {
-    needs.dynamic && is_realigned(needs)
+/// With a stack pointer that is both realigned and moving, a register keeps its value from the prologue.
+fn base_pointer(needs: &FrameNeeds) -> Option<Reg> {
+    (needs.dynamic && is_realigned(needs)).then(|| needs.attributes.profile.first_free(BASES))
+}
+
+fn jumps_by_retpoline(needs: &FrameNeeds) -> bool {
+    needs.has_computed_jump && needs.attributes.profile.has(Profile::RETPOLINES)
 }
 
 pub fn reserved(needs: &FrameNeeds) -> RegSet {
-    RegSet::of(&[RBP, RBX][..usize::from(has_frame_pointer(needs)) + usize::from(has_base_pointer(needs))])
+    let attributes = &needs.attributes;
+    // A leaf without a frame pointer must leave its caller's in place, for whatever interrupts it to follow.
+    let keeps_frame = has_frame_pointer(needs) || attributes.frame_pointer_unless_leaf;
+    let adds_distances = attributes.profile.has(Profile::LARGE_MODEL) && needs.model != RelocationModel::Static;
+    let bit = |is_kept: bool, reg: Reg| u32::from(is_kept) << reg.number();
+    let numbers = bit(keeps_frame, RBP) | bit(adds_distances, DISTANCE) | bit(jumps_by_retpoline(needs), R11);
+    RegSet::in_bank(GENERAL.into(), numbers | base_pointer(needs).map_or(0, |base| bit(true, base)))
 }
 
-pub fn lay_out(frame: &mut Frame<'_>) {
+pub fn lay_out(frame: &mut Frame<'_>, has_vectors: bool) {
+    let mut saved_argument_bytes = 0;
+    if let Some(fixed) = &mut frame.needs.variadic {
+        saved_argument_bytes = if has_vectors { SAVED_ARGUMENT_BYTES } else { SAVED_GENERAL_BYTES };
+        // Registers that do not exist count as taken.
+        fixed.registers[1] = if has_vectors { fixed.registers[1] } else { VECTOR_PARAMS };
+    }
     let needs = &frame.needs;
-    frame.saved |= reserved(needs) - RegSet::single(RBP);
+    frame.saved |= base_pointer(needs).map_or(RegSet::EMPTY, RegSet::single);
     let pushed = 8 * (1 + u32::from(has_frame_pointer(needs)) + frame.saved.count());
-    let own = needs.outgoing_bytes(STACK_ALIGNMENT)
-        + frame.locals.next_multiple_of(8)
-        + if needs.variadic.is_some() { SAVED_ARGUMENT_BYTES } else { 0 };
+    let own = needs.outgoing_bytes(STACK_ALIGNMENT) + frame.locals.next_multiple_of(8) + saved_argument_bytes;
     let is_aligned = needs.makes_calls || needs.dynamic || needs.alignment >= STACK_ALIGNMENT;
     let below = if is_aligned { (pushed + own).next_multiple_of(STACK_ALIGNMENT) - pushed } else { own };
     let is_leaf = !needs.makes_calls && !needs.dynamic && !is_realigned(needs) && needs.outgoing == 0;
-    frame.adjustment = if is_leaf && below <= RED_ZONE && !needs.attributes.no_red_zone { 0 } else { below };
+    let has_red_zone = !needs.attributes.no_red_zone && !jumps_by_retpoline(needs);
+    frame.adjustment = if is_leaf && below <= RED_ZONE && has_red_zone { 0 } else { below };
     frame.locals_offset = (needs.outgoing_bytes(STACK_ALIGNMENT) + frame.adjustment) as i32 - below as i32;
     frame.size = pushed + below + needs.alignment.saturating_sub(STACK_ALIGNMENT);
 }
@@ -53,7 +69,7 @@ pub fn local(frame: &Frame<'_>, address: Address<Reg>) -> Address<Reg> {
     let offset = address.offset + frame.locals_offset;
     let (base, offset) = match frame.needs.dynamic {
         false => (RSP, offset),
-        true if has_base_pointer(&frame.needs) => (RBX, offset),
+        true if let Some(base) = base_pointer(&frame.needs) => (base, offset),
         true => (RBP, offset - (frame.adjustment + 8 * frame.saved.count()) as i32),
     };
     Address { anchor: Anchor::None, base: Some(base), offset, ..address }
@@ -82,9 +98,10 @@ pub fn saved_arguments(frame: &Frame<'_>, offset: u32) -> Rm {
 pub fn probe_down_to(writer: &mut Writer<'_, '_, '_>, bottom: Reg) {
     const BRANCH_IF_ABOVE: u8 = 0x77;
     let touch = |writer: &mut Writer<'_, '_, '_>| writer.op(sized(0x85), 8, RSP, Rm::at(RSP, 0));
+    let interval = writer.out.frame.needs.attributes.profile.probe_interval();
     let again = writer.out.position();
     touch(writer);
-    writer.op_with(sized(0x81).digit(5).short_imm(), 8, RSP, PAGE as i32);
+    writer.op_with(sized(0x81).digit(5).short_imm(), 8, RSP, interval as i32);
     writer.op(sized(0x3B), 8, RSP, bottom);
     let distance = again.wrapping_sub(writer.out.position() + 2);
     writer.out.bytes(&[BRANCH_IF_ABOVE, distance as u8]);
@@ -94,13 +111,16 @@ pub fn probe_down_to(writer: &mut Writer<'_, '_, '_>, bottom: Reg) {
 
 pub fn prologue(writer: &mut Writer<'_, '_, '_>) {
     let Frame { needs, saved, adjustment, .. } = writer.out.frame;
+    writer.landing_pad();
     if has_frame_pointer(&needs) {
         writer.op_in_opcode(&[0x50], false, RBP);
         writer.op(sized(0x8B), 8, RBP, RSP);
     }
     saved.for_each(|reg| writer.op_in_opcode(&[0x50], false, reg));
     match adjustment {
-        _ if needs.attributes.probe_stack && adjustment + needs.alignment > PAGE - RED_ZONE => {
+        _ if needs.attributes.probe_stack
+            && adjustment + needs.alignment > needs.attributes.profile.probe_interval() - RED_ZONE =>
+        {
             writer.op(sized(0x8D), 8, R11, Rm::at(RSP, -(adjustment as i32)));
             if is_realigned(&needs) {
                 writer.op_with(sized(0x81).digit(4).short_imm(), 8, R11, -(needs.alignment as i32));
@@ -114,12 +134,15 @@ pub fn prologue(writer: &mut Writer<'_, '_, '_>) {
     if is_realigned(&needs) {
         writer.op_with(sized(0x81).digit(4).short_imm(), 8, RSP, -(needs.alignment as i32));
     }
-    if has_base_pointer(&needs) {
-        writer.op(sized(0x8B), 8, RBX, RSP);
+    if let Some(base) = base_pointer(&needs) {
+        writer.op(sized(0x8B), 8, base, RSP);
     }
     let Some(fixed) = needs.variadic else { return };
     for (position, reg) in (0..).zip(GENERAL_PARAMS).skip(fixed.registers[0].into()) {
         writer.op(sized(0x89), 8, reg, saved_arguments(&writer.out.frame, 8 * position));
+    }
+    if fixed.registers[1] == VECTOR_PARAMS {
+        return;
     }
     // A caller that passes nothing in vector registers may be one that must not touch them.
     writer.op(any_size(0x85), 1, RAX, RAX);

@@ -5,6 +5,7 @@ use dagling_core::select::Subject;
 pub use dagling_core::select::leaves::*;
 use dagling_core::{RelocationModel, Symbol};
 
+use super::features::FAR_SYMBOLS;
 #[cfg(feature = "simd")]
 pub use super::vector::leaves::*;
 
@@ -67,13 +68,16 @@ pub fn magnitude_bits(node: &Subject<'_>) -> Answer {
 }
 
 /// Whether code can reach `offset` bytes past `symbol` without its cell.
-pub fn is_direct(symbol: Symbol, offset: i32, model: RelocationModel) -> bool {
-    symbol.is_near() && (!symbol.is_weak() || model == RelocationModel::Static) && offset.unsigned_abs() < 1 << 24
+pub fn is_direct(symbol: Symbol, offset: i32, model: RelocationModel, features: u32) -> bool {
+    features & FAR_SYMBOLS == 0
+        && symbol.is_near()
+        && (!symbol.is_weak() || model == RelocationModel::Static)
+        && offset.unsigned_abs() < 1 << 24
 }
 
 pub fn direct(node: &Subject<'_>) -> Answer {
     let (symbol, offset) = node.symbol();
-    when(is_direct(symbol, offset, node.model))
+    when(is_direct(symbol, offset, node.model, node.features))
 }
 
 // Conditions.

@@ -18,7 +18,7 @@ const ORDERINGS: &[FloatCondition] = FloatCondition::ALL.split_at(15).0.split_at
 
 pub static DESCRIPTION: Description = Description {
     word: Type::I64,
-    types: &[(SCALARS.or(Types::V128), 0), (Types::WIDE, AVX)],
+    types: &[(INTS, 0), (SCALARS.or(Types::V128), SSE2), (Types::WIDE, AVX)],
     rules: &RULES,
     custom: super::lowering::custom,
     unaligned: Types::ANY,

@@ -72,10 +72,11 @@ fn va_arg(dag: &mut Dag<'_>, ty: Type, list: Val) -> Val {
         return dag.fail(fault!(Unsupported, "va_arg takes at most 128 bits"), ty);
     }
     let (access, size) = (Access::aligned(8), u64::from(ty.bytes().next_multiple_of(8)));
-    let (field, step, end) = match ty.is_int() && !ty.is_vector() {
-        true => (0, size, SAVED_GENERAL_BYTES),
-        false => (4, 16, SAVED_GENERAL_BYTES + 16 * u32::from(VECTOR_PARAMS)),
-    };
+    let (field, step, end) =
+        match matches!(dag.legality.layout(ty).part, Type::I32 | Type::I64) && ty != Type::F80 && !ty.is_vector() {
+            true => (0, size, SAVED_GENERAL_BYTES),
+            false => (4, 16, SAVED_GENERAL_BYTES + 16 * u32::from(VECTOR_PARAMS)),
+        };
     let used = dag.load(Type::I32, list, field, access);
     let [stack, saved] = [8, 16].map(|field| dag.load(Type::I64, list, field, access));
     let next_used = dag.binary_with(Opcode::Add, used, step);

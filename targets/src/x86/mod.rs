@@ -1,6 +1,7 @@
 //! x86-64 with the System V ABI.
 
 mod abi;
+mod branches;
 mod encode;
 mod encoding;
 mod features;
@@ -11,6 +12,7 @@ mod lowering;
 mod modrm;
 mod registers;
 mod sequences;
+mod symbols;
 #[cfg(feature = "simd")]
 mod vector;
 mod x87;
@@ -41,7 +43,7 @@ use dagling_core::legalize::{Layout, Legality};
 use dagling_core::mir::{Address, Anchor, RegClass, RegisterFile};
 use dagling_core::select::RuleTable;
 use dagling_core::target::{Abi, ArgumentCursor, Location, Selection};
-use dagling_core::{Error, Function, Param, RelocationModel, Target, Type};
+use dagling_core::{Error, Function, Param, Phase, Profile, RelocationModel, Target, Type, ensure, fault};
 
 /// The x86-64 target. The default is the baseline processor, with SSE2.
 #[derive(Clone)]
@@ -51,13 +53,48 @@ pub struct X86 {
 
 impl X86 {
     /// The baseline processor, with SSE2.
-    pub const BASELINE: Self = Self { legality: Legality::new(&legality::DESCRIPTION, 0) };
+    pub const BASELINE: Self = Self::of(features::BASELINE, Profile::NONE);
+
+    /// The baseline processor with [`Profile::KERNEL`].
+    pub const KERNEL: Self = Self::of(features::BASELINE, Profile::KERNEL);
 
     /// The processor named `cpu`, as `-mcpu` spells it, changed by `features`, such as `+avx2,-bmi`.
     pub fn new(cpu: &str, features: &str) -> Result<Self, Error> {
-        features::CATALOG
-            .parse(cpu, features)
-            .map(|features| Self { legality: Legality::new(&legality::DESCRIPTION, features) })
+        let (features, profile) = features::parse(cpu, features)?;
+        Self::checked(features, profile)
+    }
+
+    /// The same processor, with `profile` added to its own.
+    pub fn with_profile(self, profile: Profile) -> Result<Self, Error> {
+        Self::checked(self.legality.features, self.legality.profile | profile)
+    }
+
+    fn checked(features: u32, profile: Profile) -> Result<Self, Error> {
+        const OFFERED: Profile = Profile::COMMON
+            .with(Profile::reserving_all(registers::SPARE))
+            .with(Profile::KERNEL_MODEL)
+            .with(Profile::RETPOLINES)
+            .with(Profile::RETURN_THUNK)
+            .with(Profile::THUNK_PREFIX);
+        profile.check(OFFERED, &registers::FILE)?;
+        let has_own_retpoline = profile.has(Profile::RETPOLINE) && !profile.has(Profile::EXTERNAL_RETPOLINE);
+        let conflict = if profile.has(Profile::KERNEL_MODEL) && profile.has(Profile::LARGE_MODEL) {
+            fault!(Invalid, "the code model is both kernel and large")
+        } else if has_own_retpoline && profile.has(Profile::SHADOW_STACK) {
+            fault!(Invalid, "a retpoline in line would fault on a shadow stack")
+        } else {
+            return Ok(Self::of(features, profile));
+        };
+        Err(conflict.during(Phase::Build))
+    }
+
+    const fn of(mut features: u32, profile: Profile) -> Self {
+        features &= if profile.has(Profile::GENERAL_REGISTERS) { features::GENERAL_FEATURES } else { u32::MAX };
+        features |= if profile.has(Profile::RETPOLINES) { features::THUNKS } else { 0 };
+        features |= if profile.has(Profile::LARGE_MODEL) { features::FAR_SYMBOLS } else { 0 };
+        let mut legality = Legality::new(&legality::DESCRIPTION, features);
+        legality.profile = profile;
+        Self { legality }
     }
 
     fn has(&self, feature: u32) -> bool {
@@ -73,7 +110,10 @@ impl Default for X86 {
 
 impl fmt::Debug for X86 {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("X86").field("features", &self.legality.features).finish()
+        f.debug_struct("X86")
+            .field("features", &self.legality.features)
+            .field("profile", &self.legality.profile)
+            .finish()
     }
 }
 
@@ -111,22 +151,33 @@ impl Selection for X86 {
             Anchor::None => true,
             anchor if anchor.is_in_frame() => address.base.is_none() && address.offset.unsigned_abs() < 1 << 29,
             Anchor::Symbol(symbol) => {
-                leaves::is_direct(symbol, address.offset, model)
-                    && (is_alone || model == RelocationModel::Static && address.index.is_none())
+                // In the kernel model, what lies before a symbol may be out of an absolute address's reach.
+                let is_absolute = model == RelocationModel::Static
+                    && (address.offset >= 0 || !self.legality.profile.has(Profile::KERNEL_MODEL));
+                leaves::is_direct(symbol, address.offset, model, self.legality.features)
+                    && (is_alone || is_absolute && address.index.is_none())
             }
             _ => is_alone && address.offset == 0,
         }
     }
 
     fn check_signatures(&self, function: &Function<'_>) -> Result {
+        let has_long_double = || function.has_type(|ty| ty.lane() == Type::F80);
+        ensure!(self.has(features::X87) || !has_long_double(), Unsupported, "`x86_fp80` needs the x87 registers");
+        // LLVM would compute on the x87 stack, so there is no soft-float runtime to call.
+        let lacks_floats = !self.has(features::SSE2) && self.has(features::X87);
+        let has_floats = || function.has_type(|ty| ty.is_float());
+        ensure!(!lacks_floats || !has_floats(), Unsupported, "with `-sse`, floats need `-x87` or `+soft-float`");
         if self.has(features::AVX512) { function.signatures().try_for_each(abi::check_with_avx512) } else { Ok(()) }
     }
 
     fn returns_vectors(&self) -> bool {
-        cfg!(feature = "simd")
+        cfg!(feature = "simd") || !self.has(features::SSE2)
     }
 
     fn locate_param(&self, cursor: &mut ArgumentCursor, param: Param, layout: Layout, part: u32) -> Result<Location> {
+        let has_place = cfg!(feature = "simd") || !param.ty().is_vector() || !self.has(features::SSE2);
+        ensure!(has_place, Unsupported, "vector parameters need the `simd` feature");
         abi::locate_param(cursor, param, layout, part)
     }
 

@@ -2,18 +2,22 @@
 
 use dagling_core::emit::Assembler;
 use dagling_core::mir::{Address, Anchor, Reg};
-use dagling_core::{Referent, RelocationModel};
+use dagling_core::{Profile, Referent, RelocationModel};
 
 use super::encoding::{Encoding, Fields, property::*};
 use super::frame;
 
 /// ELF's relocation types.
 pub mod relocation {
+    pub const ABSOLUTE_64: u16 = 1;
     pub const PC32: u16 = 2;
     pub const PLT32: u16 = 4;
     pub const ABSOLUTE_32: u16 = 10;
     pub const ABSOLUTE_32_SIGNED: u16 = 11;
     pub const GOT_TP_OFFSET: u16 = 22;
+    pub const PC64: u16 = 24;
+    pub const GOT64: u16 = 27;
+    pub const GOT_PC64: u16 = 29;
     pub const REX_GOT_PC_RELAXABLE: u16 = 42;
 }
 
@@ -26,6 +30,10 @@ pub enum Rm {
 impl Rm {
     pub const fn at(base: Reg, offset: i32) -> Self {
         Self::Memory(Address { base: Some(base), ..Address::at(Anchor::None, offset) })
+    }
+
+    pub const fn sum(base: Reg, index: Reg) -> Self {
+        Self::Memory(Address { base: Some(base), index: Some(index), ..Address::at(Anchor::None, 0) })
     }
 }
 
@@ -193,6 +201,10 @@ impl Writer<'_, '_, '_> {
     pub fn relocated(&mut self, kind: u16, referent: Referent, addend: i32) {
         self.out.relocate(kind, referent, addend);
         self.out.bytes(&[0; 4]);
+    }
+
+    pub fn has(&self, option: Profile) -> bool {
+        self.out.frame.needs.attributes.profile.has(option)
     }
 
     pub fn is_static(&self) -> bool {

@@ -20,7 +20,12 @@ pub const RSI: Reg = general(6);
 pub const RDI: Reg = general(7);
 pub const R8: Reg = general(8);
 pub const R9: Reg = general(9);
+pub const R10: Reg = general(10);
 pub const R11: Reg = general(11);
+/// The numbers of those that can be a base pointer: `rbx`, and `r12` to `r15`.
+pub const BASES: u32 = 0xF008;
+/// The numbers of those that neither the ABI nor an instruction needs.
+pub const SPARE: u32 = BASES | 1 << R10.number();
 
 pub const fn xmm(number: u8) -> Reg {
     Reg::new(VECTOR, number)

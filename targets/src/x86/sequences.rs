@@ -4,6 +4,7 @@ use dagling_core::error::Result;
 use dagling_core::mir::{Address, Anchor, Header, MachineInst, Reg};
 use dagling_core::{Referent, Symbol, fault};
 
+use super::branches::{self, Branch};
 use super::encoding::{Encoding, plain, scalar, sized, sse};
 use super::frame;
 use super::modrm::{Fixed, Rm, Writer, relocation};
@@ -11,11 +12,11 @@ use super::registers::{RBP, RDX, RSP};
 
 pub const EQUAL: u8 = 4;
 
-const MOVE: Encoding = sized(0x8B);
+pub const MOVE: Encoding = sized(0x8B);
 const STORE: Encoding = sized(0x89);
 const ADD: Encoding = sized(0x03);
 const XOR: Encoding = sized(0x33);
-const LEA: Encoding = sized(0x8D);
+pub const LEA: Encoding = sized(0x8D);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Sequence {
@@ -26,6 +27,8 @@ pub enum Sequence {
     Sum,
     SumWithConstant,
     LoadAddress,
+    /// The address of a symbol that no instruction reaches directly.
+    LoadCell,
     /// `setcc`, zero-extended.
     SetCondition,
     /// A branch around a move, for registers that have no `cmov`.
@@ -42,6 +45,7 @@ pub enum Sequence {
     Call,
     TailCall,
     Return,
+    ComputedJump,
     JumpThroughTable,
     DynamicAlloca,
     StackSave,
@@ -77,13 +81,6 @@ impl Writer<'_, '_, '_> {
         self.out.byte(0x64);
         self.op(MOVE, 8, reg, Rm::Memory(Address::at(Anchor::None, 0)));
     }
-
-    /// Dirty upper halves of vector registers would slow down SSE code, unless they carry values.
-    fn leave_wide_vectors(&mut self, inst: &MachineInst<'_>) {
-        if self.out.frame.widest_class == 32 && inst.header.bytes() < 32 {
-            self.out.bytes(&[0xC5, 0xF8, 0x77]);
-        }
-    }
 }
 
 pub fn write(writer: &mut Writer<'_, '_, '_>, sequence: Sequence, inst: &MachineInst<'_>) -> Result {
@@ -97,12 +94,7 @@ pub fn write(writer: &mut Writer<'_, '_, '_>, sequence: Sequence, inst: &Machine
         Sequence::Sum => {
             // As a base, `rbp` and `r13` need a displacement.
             let (base, index) = if reg(1).number() & 7 == RBP.number() { (reg(2), reg(1)) } else { (reg(1), reg(2)) };
-            writer.op(
-                LEA,
-                bytes,
-                reg(0),
-                Rm::Memory(Address { base: Some(base), index: Some(index), ..Address::at(Anchor::None, 0) }),
-            );
+            writer.op(LEA, bytes, reg(0), Rm::sum(base, index));
         }
         Sequence::SumWithConstant => match immediate as i32 {
             addend if reg(0) != reg(1) => writer.op(LEA, bytes, reg(0), Rm::at(reg(1), addend)),
@@ -111,11 +103,11 @@ pub fn write(writer: &mut Writer<'_, '_, '_>, sequence: Sequence, inst: &Machine
         },
         Sequence::LoadAddress => match inst.address() {
             Address { anchor: Anchor::Symbol(symbol), base: None, offset: offset @ 0.., .. } if writer.is_static() => {
-                writer.op_in_opcode(&[0xB8], false, reg(0));
-                writer.relocated(relocation::ABSOLUTE_32, Referent::Symbol(symbol), offset);
+                writer.absolute_address(reg(0), Referent::Symbol(symbol), offset);
             }
             address => writer.op(LEA, bytes, reg(0), Rm::Memory(address)),
         },
+        Sequence::LoadCell => writer.load_cell(reg(0), inst.address()),
         Sequence::SetCondition => {
             writer.op_with(plain(0x0F90 + u32::from(inst.header.condition())).digit(0).byte_source(), 4, reg(0), 0);
             writer.op(plain(0x0FB6).byte_source(), 4, reg(0), reg(0));
@@ -140,15 +132,15 @@ pub fn write(writer: &mut Writer<'_, '_, '_>, sequence: Sequence, inst: &Machine
         }
         Sequence::Zero => writer.op(sse(0x0F57), 16, reg(0), reg(0)),
         Sequence::AllOnes => writer.op(sse(0x66_0F76), bytes, reg(0), reg(0)),
-        Sequence::Call | Sequence::TailCall => return call(writer, inst, sequence == Sequence::TailCall),
-        Sequence::Return => {
-            frame::epilogue(writer);
-            writer.leave_wide_vectors(inst);
-            writer.out.byte(0xC3);
+        Sequence::Call | Sequence::TailCall => return branches::call(writer, inst, sequence == Sequence::TailCall),
+        Sequence::Return => branches::ret(writer, inst),
+        Sequence::ComputedJump => {
+            let has_address = inst.header.has(Header::HAS_ADDRESS);
+            writer.branch_to(if has_address { Rm::Memory(inst.address()) } else { reg(0).into() }, Branch::Jump);
         }
         Sequence::JumpThroughTable => {
             let (table, target, index) = (reg(0), reg(1), reg(2));
-            writer.out.bytes(&[0x48 | table.number() >> 3 << 2, 0x8D, (table.number() & 7) << 3 | 5]);
+            writer.relative_to_next(0x8D, table);
             writer.out.distance_to(writer.out.table, None, -4);
             let entry = Address { base: Some(table), index: Some(index), shift: 2, ..Address::at(Anchor::None, 0) };
             writer.op(sized(0x63), 8, target, Rm::Memory(entry));
@@ -186,7 +178,7 @@ pub fn write(writer: &mut Writer<'_, '_, '_>, sequence: Sequence, inst: &Machine
         Sequence::ThreadLocal => {
             // The initial-exec model, in the form that a linker can relax: `mov r, fs:0`, then `add r, [rip + offset]`.
             writer.thread_pointer(reg(0));
-            writer.out.bytes(&[0x48 | reg(0).number() >> 3 << 2, 0x03, (reg(0).number() & 7) << 3 | 5]);
+            writer.relative_to_next(0x03, reg(0));
             writer.relocated(relocation::GOT_TP_OFFSET, Referent::Symbol(Symbol::from_raw(immediate)), -4);
         }
         Sequence::ThreadPointer => writer.thread_pointer(reg(0)),
@@ -226,20 +218,6 @@ fn constant(writer: &mut Writer<'_, '_, '_>, inst: &MachineInst<'_>) {
         writer.op_in_opcode(&[0xB8], is_wide, reg);
         writer.out.bytes(&number.to_le_bytes()[..if is_wide { 8 } else { 4 }]);
     }
-}
-
-fn call(writer: &mut Writer<'_, '_, '_>, inst: &MachineInst<'_>, is_tail: bool) -> Result {
-    if is_tail {
-        frame::epilogue(writer);
-    }
-    writer.leave_wide_vectors(inst);
-    if !inst.header.has(Header::HAS_ADDRESS) {
-        writer.op_with(plain(0xFF).digit(if is_tail { 4 } else { 2 }), 8, inst.indirect_callee()?, 0);
-        return Ok(());
-    }
-    writer.out.byte(if is_tail { 0xE9 } else { 0xE8 });
-    writer.relocated(relocation::PLT32, inst.direct_callee()?, -4);
-    Ok(())
 }
 
 fn va_start(writer: &mut Writer<'_, '_, '_>, scratch: Reg, list: Reg) -> Result {

@@ -52,7 +52,7 @@ pub const RULES: &[Rule] = &[
     Rule::legal(&[Add, Sub, Abs, Shl, LShr, AShr, ICmp, SAddSat, UAddSat, SSubSat, USubSat], INTS),
     Rule::legal(&[Mul, SMin, SMax, UMin, UMax, Ctlz], B.or(H).or(S)),
     Rule::legal(&[CtPop, BitReverse], B),
-    Rule::legal(&[CtPop], Types::INTS),
+    Rule::legal(&[CtPop], Types::INTS).needs(super::features::IMPLICIT_NEON),
     Rule::legal(&[ZExt, SExt], H).with(short(B)),
     Rule::legal(&[ZExt, SExt], S).with(short(H)),
     Rule::legal(&[ZExt, SExt], D).with(short(S)),

@@ -1,0 +1,65 @@
+//! The module flags that change code.
+
+use super::attributes::FunctionAttributes;
+use super::cursor::Cursor;
+use super::numbers::short_integer;
+use crate::error::Result;
+use crate::{Profile, fault};
+
+/// What a module's flags ask for.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ModuleFlags {
+    /// For each function that does not decide otherwise.
+    pub profile: Profile,
+    /// What the object may claim, because each function's own attributes provide it.
+    pub claims: Profile,
+    /// The front end made it for position-independent code.
+    pub is_position_independent: bool,
+}
+
+impl ModuleFlags {
+    pub(super) fn profile_for(&self, function: &FunctionAttributes<'_>) -> Profile {
+        self.profile.without(function.decided) | function.profile
+    }
+
+    /// Notes the node at the cursor if it is a module flag. The cursor moves only to a flag that is refused.
+    pub(super) fn read(&mut self, text: &mut Cursor<'_>) -> Result {
+        let mut flag = *text;
+        let number = |flag: &mut Cursor<'_>| flag.eat_word(b"i32").then(|| short_integer(flag)).flatten();
+        if !(flag.eat(b'!') && flag.eat(b'{') && number(&mut flag).is_some() && flag.eat(b',') && flag.eat(b'!')) {
+            return Ok(());
+        }
+        let (at, name) = (flag.at, flag.string().unwrap_or_default());
+        flag.eat(b',');
+        let Some(value) = number(&mut flag).filter(|&value| value != 0) else { return Ok(()) };
+        let option = match (name, value) {
+            // Zero and one are the tiny and the small model, and small code serves for both.
+            (b"Code Model", 2) => Profile::KERNEL_MODEL,
+            (b"Code Model", 4) => Profile::LARGE_MODEL,
+            (b"Code Model", 3..) => {
+                return text
+                    .blame(at, fault!(Unsupported, "only the small, kernel and large code models are supported"));
+            }
+            (b"override-stack-alignment", _) if value != 16 => {
+                return text.blame(at, fault!(Unsupported, "only a stack alignment of 16 is supported"));
+            }
+            (b"kcfi" | b"branch-protection-pauth-lr", _) => {
+                return text.blame(at, fault!(Unsupported, "unsupported module flag"));
+            }
+            (b"cf-protection-branch" | b"branch-target-enforcement", _) => Profile::LANDING_PADS,
+            (b"cf-protection-return" | b"guarded-control-stack", _) => Profile::SHADOW_STACK,
+            (b"sign-return-address", _) => Profile::SIGN_NON_LEAF,
+            (b"sign-return-address-all", _) => Profile::SIGN_ALL,
+            (b"sign-return-address-with-bkey", _) => Profile::B_KEY,
+            (b"indirect_branch_cs_prefix", _) => Profile::THUNK_PREFIX,
+            _ => Profile::NONE,
+        };
+        self.is_position_independent |= name == b"PIC Level";
+        self.claims = self.claims | option;
+        // A two says that the functions carry the option themselves, so one without it has opted out.
+        if value != 2 || option.has(Profile::CODE_MODELS) {
+            self.profile = self.profile | option;
+        }
+        Ok(())
+    }
+}

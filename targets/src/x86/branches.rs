@@ -1,0 +1,105 @@
+//! Calls, returns and computed jumps, with the landing pads and thunks that a profile asks for.
+
+use dagling_core::error::Result;
+use dagling_core::mir::{Header, MachineInst};
+use dagling_core::{Opcode, Profile, Referent, Runtime};
+
+use super::encoding::plain;
+use super::frame;
+use super::modrm::{Rm, Writer, relocation};
+use super::registers::R11;
+use super::sequences::MOVE;
+
+/// Each is the opcode of its direct form.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Branch {
+    Call = 0xE8,
+    Jump = 0xE9,
+}
+
+const RETURN: u8 = 0xC3;
+const CODE_SEGMENT: u8 = 0x2E;
+const END_BRANCH: [u8; 4] = [0xF3, 0x0F, 0x1E, 0xFA];
+
+/// Jumps to `r11` by a return, whose prediction leads into a loop.
+#[rustfmt::skip]
+const RETPOLINE: [u8; 17] = [
+    0xE8, 7, 0, 0, 0,                         //    call 2f
+    0xF3, 0x90, 0x0F, 0xAE, 0xE8, 0xEB, 0xF9, // 1: pause; lfence; jmp 1b
+    0x4C, 0x89, 0x1C, 0x24, RETURN,           // 2: mov [rsp], r11; ret
+];
+
+impl Writer<'_, '_, '_> {
+    pub fn landing_pad(&mut self) {
+        if self.has(Profile::LANDING_PADS) {
+            self.out.bytes(&END_BRANCH);
+        }
+    }
+
+    /// With a retpoline, this overwrites `r11` and what lies below the stack pointer.
+    pub fn branch_to(&mut self, target: Rm, branch: Branch) {
+        if !self.has(Profile::RETPOLINES) {
+            return self.op_with(plain(0xFF).digit(if branch == Branch::Jump { 4 } else { 2 }), 8, target, 0);
+        }
+        if !matches!(target, Rm::Reg(R11)) {
+            self.op(MOVE, 8, R11, target);
+        }
+        if self.has(Profile::EXTERNAL_RETPOLINE) {
+            if self.has(Profile::THUNK_PREFIX) {
+                self.out.byte(CODE_SEGMENT);
+            }
+            self.branch_directly(Referent::Runtime(Runtime::untyped(Opcode::IndirectJump)), branch);
+        } else if branch == Branch::Jump {
+            self.out.bytes(&RETPOLINE);
+        } else {
+            // Jumps over the retpoline, and calls back to it.
+            self.out.bytes(&[0xEB, RETPOLINE.len() as u8]);
+            self.out.bytes(&RETPOLINE);
+            self.out.byte(Branch::Call as u8);
+            self.out.bytes(&(-5 - RETPOLINE.len() as i32).to_le_bytes());
+        }
+    }
+
+    fn branch_directly(&mut self, target: Referent, branch: Branch) {
+        self.out.byte(branch as u8);
+        self.relocated(relocation::PLT32, target, -4);
+    }
+
+    /// Dirty upper halves of vector registers would slow down SSE code, unless they carry values.
+    fn leave_wide_vectors(&mut self, inst: &MachineInst<'_>) {
+        if self.out.frame.widest_class == 32 && inst.header.bytes() < 32 {
+            self.out.bytes(&[0xC5, 0xF8, 0x77]);
+        }
+    }
+}
+
+pub fn call(writer: &mut Writer<'_, '_, '_>, inst: &MachineInst<'_>, is_tail: bool) -> Result {
+    let branch = if is_tail { Branch::Jump } else { Branch::Call };
+    if is_tail {
+        frame::epilogue(writer);
+    }
+    writer.leave_wide_vectors(inst);
+    if !inst.header.has(Header::HAS_ADDRESS) {
+        writer.branch_to(inst.indirect_callee()?.into(), branch);
+    } else if writer.has(Profile::LARGE_MODEL) {
+        writer.far_address(R11, inst.direct_callee()?);
+        writer.branch_to(R11.into(), branch);
+    } else {
+        writer.branch_directly(inst.direct_callee()?, branch);
+    }
+    // A second return comes by a jump, and machine IR does not say which call has one.
+    if writer.out.frame.needs.attributes.calls_returns_twice && !is_tail {
+        writer.landing_pad();
+    }
+    Ok(())
+}
+
+pub fn ret(writer: &mut Writer<'_, '_, '_>, inst: &MachineInst<'_>) {
+    frame::epilogue(writer);
+    writer.leave_wide_vectors(inst);
+    if writer.has(Profile::RETURN_THUNK) {
+        writer.branch_directly(Referent::Runtime(Runtime::untyped(Opcode::Return)), Branch::Jump);
+    } else {
+        writer.out.byte(RETURN);
+    }
+}
