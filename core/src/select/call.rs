@@ -74,11 +74,18 @@ pub(super) fn returns_in_memory(target: &dyn Target, results: &[Param]) -> Resul
         .any(|part| target.locate_result(&mut cursor, results[part.param], part.layout, part.within).is_none()))
 }
 
-/// The offset of `part` among results in memory, each aligned to its part's size. Moves `end` past it.
-fn place_in_memory(end: &mut u32, part: Part) -> u32 {
-    let offset = end.next_multiple_of(part.layout.part.bytes());
-    *end = offset + part.layout.part.bytes();
-    offset
+/// The offset and the type of `part` among `results` in memory, each aligned to its size. Moves `end` past it.
+fn place_in_memory(end: &mut u32, results: &[Param], part: Part) -> (u32, Type) {
+    let ty = results[part.param].ty();
+    // Narrow lanes lie side by side, though each has a register of its own.
+    let is_narrow = ty.is_vector() && part.layout == Layout { part: Type::I32, count: ty.lanes() };
+    let memory = match ty.lane_bits() {
+        bits @ (8 | 16) if is_narrow => Type::from_raw(bits),
+        _ => part.layout.part,
+    };
+    let offset = end.next_multiple_of(memory.bytes());
+    *end = offset + memory.bytes();
+    (offset, memory)
 }
 
 impl Selector<'_, '_, '_> {
@@ -183,15 +190,15 @@ impl Selector<'_, '_, '_> {
         let (mut parts, mut slot) =
             (Parts::of(results.clone()), SlotUse { size: 0, alignment: 16, from: self.now.start, to: self.now.end });
         while let Some(part) = parts.next(&self.params, self.legality) {
-            place_in_memory(&mut slot.size, part);
+            place_in_memory(&mut slot.size, &self.params, part);
         }
         let slot = self.machine.add_slot(slot)?;
         let address = self.frame_address(Anchor::Slot(slot))?;
         let (mut parts, mut end) = (Parts::of(results), 0);
         while let Some(part) = parts.next(&self.params, self.legality) {
-            let (mark, offset) = (self.sketches.len(), place_in_memory(&mut end, part));
+            let (mark, (offset, memory)) = (self.sketches.len(), place_in_memory(&mut end, &self.params, part));
             let place = self.offset_by(address, offset)?;
-            let loaded = self.load(part.layout.part, part.layout.part, place, Access::aligned(16).at_offset(offset))?;
+            let loaded = self.load(part.layout.part, memory, place, Access::aligned(16).at_offset(offset))?;
             self.require(loaded, VReg(first.0 + part.overall))?;
             self.sketches.truncate(mark);
         }
@@ -395,14 +402,10 @@ impl Selector<'_, '_, '_> {
         let Some(address) = pointer.filter(|_| self.result_address.is_some()) else { return Ok(()) };
         let (mut parts, mut end) = (Parts::of(results), 0);
         while let Some(part) = parts.next(&self.params, self.legality) {
-            let (mark, offset) = (self.sketches.len(), place_in_memory(&mut end, part));
+            let (mark, (offset, memory)) = (self.sketches.len(), place_in_memory(&mut end, &self.params, part));
             let place = self.offset_by(address, offset)?;
-            let store = self.store(
-                part.layout.part,
-                place,
-                self.arguments[part.overall as usize],
-                Access::aligned(8).at_offset(offset),
-            )?;
+            let store =
+                self.store(memory, place, self.arguments[part.overall as usize], Access::aligned(8).at_offset(offset))?;
             self.require(store, VReg::NONE)?;
             self.sketches.truncate(mark);
         }

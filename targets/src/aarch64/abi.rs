@@ -62,10 +62,13 @@ pub fn locate_param(
         return cursor.on_stack(bytes, alignment, 8);
     }
     let (bank, bytes, is_first) = (bank_of(param, layout, has_vectors), layout.part.bytes(), cursor.parts_left == 0);
-    let is_pair = part == 0 && layout.count == 2 && !param.ty().is_vector();
+    let starts_even =
+        if param.ty().is_vector() { !has_vectors && layout.count > 1 && bytes == 8 } else { layout.count == 2 };
+    let is_pair = part == 0 && starts_even;
     if is_first {
         // An array, or an integer of two parts, is all in registers or all on the stack, and then so is what follows it.
-        let members = param.array_members();
+        // LLVM does not keep an array of 32-bit integers together, which soft floats become.
+        let members = if bank == GENERAL && bytes == 4 { 0 } else { param.array_members() };
         cursor.parts_left = if members > 0 { members * layout.count } else { 1 + u32::from(is_pair) };
         let next = cursor.registers[bank].next_multiple_of(1 + u8::from(is_pair));
         cursor.in_memory = u32::from(next) + cursor.parts_left > PARAMS.into();
