@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 use dagling::compile::Settings;
-use dagling_targets::RelocationModel;
+use dagling_targets::{Profile, RelocationModel};
 
 use crate::compare::Way;
 use crate::generate::Feature;
@@ -51,6 +51,7 @@ pub const HEXAGON: Platform = Platform {
     cpu: "hexagonv66",
     features: "+hvxv66,+hvx-length128b",
     relocation_model: RelocationModel::Static,
+    profile: Profile::NONE,
     clang_flags: "-mv66 -mhvx -mhvx-length=128b -G0 -fvectorize -fno-pic",
     linker: "hexagon/link",
     libraries: "",
@@ -67,6 +68,7 @@ const WASM_MVP: Platform = Platform {
     cpu: "mvp",
     features: "",
     relocation_model: RelocationModel::Static,
+    profile: Profile::NONE,
     clang_flags: "-mcpu=mvp",
     linker: "clang-22 --target=wasm32-wasi -w --no-wasm-opt -Wl,-z,stack-size=1048576,--fatal-warnings",
     libraries: "wasm/runtime.c",
@@ -77,7 +79,7 @@ const WASM_MVP: Platform = Platform {
     },
 };
 
-const AARCH64: Platform = Platform {
+pub const AARCH64: Platform = Platform {
     name: "aarch64",
     triple: "aarch64-unknown-linux-gnu",
     linker: "clang-22 --target=aarch64-unknown-linux-gnu -fuse-ld=lld -static",
@@ -86,12 +88,13 @@ const AARCH64: Platform = Platform {
     ..X86_64
 };
 
-const X86_64: Platform = Platform {
+pub const X86_64: Platform = Platform {
     name: "x86-64",
     triple: "x86_64-unknown-linux-gnu",
     cpu: "",
     features: "",
     relocation_model: RelocationModel::Pic,
+    profile: Profile::NONE,
     clang_flags: "-fPIC",
     linker: "clang-22 -fuse-ld=lld -rtlib=compiler-rt -pie",
     libraries: "-lm -latomic -pthread",
@@ -100,7 +103,7 @@ const X86_64: Platform = Platform {
 };
 
 /// Commands and flags are words with spaces between them. Commands run in the folder of this package.
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
 pub struct Platform {
     pub name: &'static str,
     pub triple: &'static str,
@@ -109,6 +112,7 @@ pub struct Platform {
     /// As `-mattr`.
     pub features: &'static str,
     pub relocation_model: RelocationModel,
+    pub profile: Profile,
     /// What clang needs, besides the triple, to compile C.
     pub clang_flags: &'static str,
     /// The command that links, up to its objects.
@@ -170,7 +174,7 @@ impl Platform {
 
     pub fn settings(&self, way: Way) -> Settings {
         let (triple, cpu, features) = (Some(self.triple.to_owned()), self.cpu.to_owned(), self.features.to_owned());
-        let mut settings = Settings { triple, cpu, features, ..way.settings() };
+        let mut settings = Settings { triple, cpu, features, profile: self.profile, ..way.settings() };
         settings.options.relocation_model = self.relocation_model;
         settings
     }
