@@ -39,9 +39,9 @@ pub struct Compile {
     #[arg(long, value_name = "TRIPLE")]
     mtriple: Option<String>,
     /// The architecture, where there is no `-mtriple`
-    #[arg(long, value_name = "ARCH", value_parser = ["x86-64", "aarch64", "wasm32"])]
+    #[arg(long, value_name = "ARCH", value_parser = ["x86-64", "aarch64", "wasm32", "hexagon"])]
     march: Option<String>,
-    /// What code may assume about its address [default: pic, or static for WebAssembly]
+    /// What code may assume about its address [default: pic, or static for WebAssembly and Hexagon]
     #[arg(long, value_name = "MODEL")]
     relocation_model: Option<Relocations>,
     /// What to write

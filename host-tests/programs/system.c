@@ -59,9 +59,6 @@ static void check_state(void) {
     for (int i = 0; i < 4; i++) CHECK(!fesetround(modes[i]) && rounding() == i && __builtin_flt_rounds() == i);
     fesetround(FE_TONEAREST);
 
-    static _Thread_local int own;
-    CHECK((uintptr_t)&own - (uintptr_t)__builtin_thread_pointer() + 4096 < 8192);
-
     // The code straddles two lines, or ends where the mapping does.
     uint32_t *page = mmap(0, 1 << 16, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     CHECK(run_written(page + 63, 1) == 1 && run_written(page + 63, 2) == 2 && run_written(page + 16382, 3) == 3);
@@ -80,6 +77,8 @@ int main(void) {
     CHECK(first > (uintptr_t)main && second > first && second - first < 256);
     CHECK(fenced(&cell) == 2);
     CHECK(__builtin_readcyclecounter() >= earlier);
+    static _Thread_local int own;
+    CHECK((uintptr_t)&own - (uintptr_t)__builtin_thread_pointer() + 4096 < 8192);
     check_state();
     return passed();
 }

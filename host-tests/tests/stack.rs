@@ -6,7 +6,7 @@ use std::mem::MaybeUninit;
 use dagling_host_tests::generate::{Feature, Recipe};
 use dagling_host_tests::{ARENA_BYTES, for_each_function, written_programs};
 use dagling_targets::{
-    AArch64, Access, Arena, Builder, IntCondition, Level, Options, Param, Signature, Symbol, Target, Type, Wasm, X86,
+    AArch64, Access, Arena, Builder, Hexagon, IntCondition, Level, Options, Param, Signature, Symbol, Target, Type, Wasm, X86,
     compile,
 };
 
@@ -103,6 +103,7 @@ fn stack_stays_within_the_budget() {
         deepest_on("x86-64-v3", &X86::new("x86-64-v3", "").unwrap(), &[]),
         deepest_on("AArch64", &AArch64::default(), &[Feature::X87]),
         deepest_on("WebAssembly", &Wasm::new("bleeding-edge", "").unwrap(), &[Feature::X87]),
+        deepest_on("Hexagon", &Hexagon::new("", "+hvx").unwrap(), &[Feature::X87]),
     ];
     assert!(depths.iter().all(|&depth| depth <= BUDGET), "{depths:?} bytes pass the budget of {BUDGET}");
 }

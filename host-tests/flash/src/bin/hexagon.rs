@@ -1,0 +1,4 @@
+#![no_std]
+#![no_main]
+
+dagling_flash::firmware!(dagling_targets::Hexagon);
