@@ -2,10 +2,10 @@
 
 use crate::arena::{self, Region};
 use crate::error::{Error, Phase};
-use crate::mir::{Listing, MachineFunction, RegSet};
+use crate::mir::{Listing, MachineFunction, Reg, RegSet};
 use crate::regalloc::Settings;
 use crate::target::{Encoding, LatePasses};
-use crate::{Code, Function, Level, Options, Profile, Target, emit, fault, prepare, regalloc, select};
+use crate::{Code, Function, INSPECTS, Level, Options, Profile, Target, emit, fault, prepare, regalloc, select};
 
 /// Compiles `function` into `output`, working in the arena that it was built in.
 pub fn compile<'o>(
@@ -58,7 +58,7 @@ fn allocate_and_emit<'o>(
         let fault = fault!(Unsupported, "the function needs a register that is reserved");
         return Err(fault.during(Phase::Allocate).about(settings.registers.name(reg)));
     }
-    if options.check_allocation {
+    if INSPECTS && options.check_allocation {
         regalloc::check(machine, &allocation, settings, region).map_err(|fault| fault.during(Phase::Allocate))?;
     }
 
@@ -76,9 +76,9 @@ fn settings(function: &MachineFunction<'_>, target: &dyn Encoding, options: &Opt
     let usable =
         registers.allocatable - target.reserved(&function.needs) - function.needs.attributes.profile.reserved();
     let mut allocatable = usable;
-    if options.register_limit != 0 {
+    if INSPECTS && options.register_limit != 0 {
         // Alternating ends keeps some of both the caller-saved and the callee-saved registers.
-        for bank in 0..4 {
+        for bank in 0..Reg::ALLOCATED_BANKS {
             let mut surplus = usable.numbers(bank);
             // The limit counts pairs, where there are any.
             let has_pairs = registers.classes.iter().any(|class| class.pair && usize::from(class.bank) == bank);

@@ -61,7 +61,7 @@ pub use ir::{
     Access, AtomicOp, Attributes, Block, Builder, Convention, Flags, FloatCondition, Function, IntCondition, Intrinsic,
     Opcode, Ordering, Param, Signature, Symbol, TailCall, Type, Value, Variable,
 };
-pub use options::{Event, Level, Options, RelocationModel};
+pub use options::{Event, INSPECTS, Level, Options, RelocationModel};
 pub use profile::Profile;
 pub use runtime::Runtime;
 pub use target::Target;

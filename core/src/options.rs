@@ -24,6 +24,10 @@ pub enum RelocationModel {
     Static,
 }
 
+/// Whether the hidden fields of [`Options`], which serve tools and tests, have any effect. Unstable.
+#[doc(hidden)]
+pub const INSPECTS: bool = cfg!(feature = "inspect");
+
 /// Receives the name of each phase and its output. Unstable.
 #[doc(hidden)]
 pub type Trace<'t> = &'t dyn Fn(&str, &dyn fmt::Display);
@@ -32,8 +36,11 @@ pub type Trace<'t> = &'t dyn Fn(&str, &dyn fmt::Display);
 #[doc(hidden)]
 #[derive(Clone, Copy)]
 pub enum Event<'e> {
-    /// A rule matched, whose writing starts at this position among the table's steps.
-    Rule(usize),
+    /// A rule matched, which has this position among the flags rules or among the others.
+    Rule {
+        sets_flags: bool,
+        position: usize,
+    },
     Encoded(&'e crate::mir::MachineInst<'e>, &'e [u8]),
 }
 
@@ -69,13 +76,15 @@ impl Options<'_> {
     #[inline]
     #[doc(hidden)]
     pub fn tell(&self, event: Event<'_>) {
-        if let Some(observer) = self.observer {
+        if INSPECTS && let Some(observer) = self.observer {
             observer(event);
         }
     }
 
-    pub(crate) fn show(&self, phase: &str, output: &dyn fmt::Display) {
-        if let Some(trace) = self.trace {
+    /// Generic, so that a build that does not inspect links no printer.
+    #[inline]
+    pub(crate) fn show(&self, phase: &str, output: &impl fmt::Display) {
+        if INSPECTS && let Some(trace) = self.trace {
             trace(phase, output);
         }
     }

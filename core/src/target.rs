@@ -10,6 +10,7 @@ use crate::legalize::{Layout, Legality};
 use crate::mir::{Address, FrameNeeds, Header, MachineFunction, MachineInst, Reg, RegClass, RegSet, RegisterFile};
 use crate::options::RelocationModel;
 use crate::regalloc::Place;
+pub use crate::select::OperandStack;
 use crate::select::RuleTable;
 use crate::{Code, Error, Options, ensure, limits};
 
@@ -102,32 +103,12 @@ pub struct Abi {
     pub vector_carrier: fn(Type) -> Option<Type>,
 }
 
-/// How calls work on a target that passes values on an operand stack. There a place in a register only says that a
-/// part is an operand, and the stack arguments are the buffer of a variadic call.
-#[derive(Clone, Copy)]
-pub struct OperandStack {
-    /// Uses arguments for the call that comes next. A call itself uses only an indirect callee.
-    pub push: Header,
-    /// Follows the entry, and defines a register for each result, only to show its class.
-    pub result_classes: Header,
-    pub has_tail_calls: bool,
-}
-
-impl OperandStack {
-    /// The legal vector in whose first lane a vector of one lane travels.
-    pub fn carrier(legality: &Legality, ty: Type) -> Option<Type> {
-        let ty = ty.without_pointers(legality.word());
-        (ty.is_vector() && ty.lanes() == 1).then(|| legality.vector_holding(ty.lane(), 1))?
-    }
-}
-
 /// What instruction selection needs.
 pub trait Selection {
     fn legality(&self) -> &Legality;
     fn rules(&self) -> &'static RuleTable;
     fn registers(&self) -> &'static RegisterFile;
     fn abi(&self) -> &'static Abi;
-    fn instruction_name(&self, opcode: usize) -> &'static str;
 
     /// The class of a legal type.
     fn class_of(&self, ty: Type) -> RegClass;
@@ -141,7 +122,7 @@ pub trait Selection {
     }
 
     /// How calls work, if they do not pass values in registers.
-    fn operand_stack(&self) -> Option<OperandStack> {
+    fn operand_stack(&self) -> Option<&'static OperandStack> {
         None
     }
     /// Whether instructions shift or extend an operand for free, so that the fast selector should offer them one.

@@ -133,7 +133,7 @@ pub fn check(architecture: Architecture, samples: &HashSet<Sample>) -> Result<()
     let mut failures = vec![];
     let mut chosen = vec![];
     for (opcode, mut samples) in by_opcode {
-        let name = target.instruction_name(opcode);
+        let name = target.rules().instruction_name(opcode);
         if samples.is_empty() && !dialect.mnemonics.split_whitespace().any(|entry| entry == format!("{name}=")) {
             failures.push(format!("{name} is never encoded"));
         }

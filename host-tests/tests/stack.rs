@@ -6,8 +6,8 @@ use std::mem::MaybeUninit;
 use dagling_host_tests::generate::{Feature, Recipe};
 use dagling_host_tests::{ARENA_BYTES, for_each_function, written_programs};
 use dagling_targets::{
-    AArch64, Access, Arena, Builder, Hexagon, IntCondition, Level, Options, Param, Signature, Symbol, Target, Type, Wasm, X86,
-    compile,
+    AArch64, Access, Arena, Builder, Hexagon, IntCondition, Level, Options, Param, Signature, Symbol, Target, Type,
+    Wasm, X86, compile,
 };
 
 const BUDGET: usize = 8 << 10;

@@ -10,7 +10,7 @@ use crate::error::Result;
 /// An array that grows a chunk at a time, so that several can grow side by side and waste almost nothing.
 /// Chunks past a truncation are used again.
 pub struct List<'a, T> {
-    chunks: Vec<'a, NonNull<T>>,
+    chunks: Vec<'a, NonNull<u8>>,
     len: usize,
     items: PhantomData<T>,
 }
@@ -24,6 +24,7 @@ impl<'a, T: Copy> List<'a, T> {
     };
 
     pub fn new(region: Region<'a>) -> Self {
+        const { assert!(align_of::<T>() <= super::GRAIN) };
         Self { chunks: Vec::new(region), len: 0, items: PhantomData }
     }
 
@@ -44,18 +45,12 @@ impl<'a, T: Copy> List<'a, T> {
     #[inline]
     pub fn push(&mut self, item: T) -> Result<u32> {
         if self.len == self.chunks.len() * Self::CHUNK {
-            self.add_chunk()?;
+            add_chunk(&mut self.chunks, Self::CHUNK * size_of::<T>())?;
         }
         // SAFETY: the chunks have room for more than `len` items.
         unsafe { self.place(self.len).write(item) };
         self.len += 1;
         Ok(self.len as u32 - 1)
-    }
-
-    #[cold]
-    fn add_chunk(&mut self) -> Result {
-        let chunk = self.chunks.region().allocate(Self::CHUNK)?;
-        self.chunks.push(chunk)
     }
 
     pub fn pop(&mut self) -> Option<T> {
@@ -94,13 +89,21 @@ impl<'a, T: Copy> List<'a, T> {
     #[inline]
     unsafe fn place(&self, index: usize) -> NonNull<T> {
         // SAFETY: the caller vouches for the chunk, and every chunk has room for `CHUNK` items.
-        unsafe { self.chunks.get_unchecked(index / Self::CHUNK).add(index % Self::CHUNK) }
+        unsafe { self.chunks.get_unchecked(index / Self::CHUNK).cast::<T>().add(index % Self::CHUNK) }
     }
 
     #[inline]
     fn check(&self, index: usize) {
         assert!(index < self.len);
     }
+}
+
+/// Not generic, so that every item type shares one copy.
+#[cold]
+#[inline(never)]
+fn add_chunk(chunks: &mut Vec<'_, NonNull<u8>>, bytes: usize) -> Result {
+    let chunk = chunks.region().take(bytes)?;
+    chunks.push(chunk)
 }
 
 impl<T: Copy> Index<usize> for List<'_, T> {

@@ -13,43 +13,48 @@ const STEP: usize = 128;
 /// A contiguous array. As the last allocation of the low end it grows in place; anywhere else it doubles and abandons
 /// its old storage, so give it a capacity, or use a [`List`](super::List) for what is as long as the function.
 pub struct Vec<'a, T> {
-    region: Region<'a>,
-    start: NonNull<T>,
+    storage: Storage<'a>,
     len: usize,
-    capacity: usize,
     items: PhantomData<T>,
+}
+
+/// Not generic, so that every item type shares the code that grows it.
+struct Storage<'a> {
+    region: Region<'a>,
+    start: NonNull<u8>,
+    /// In items.
+    capacity: usize,
 }
 
 impl<'a, T> Vec<'a, T> {
     pub fn new(region: Region<'a>) -> Self {
-        Self { region, start: NonNull::dangling(), len: 0, capacity: 0, items: PhantomData }
+        Self::lying_at(region, NonNull::dangling(), 0)
     }
 
     pub fn with_capacity(region: Region<'a>, capacity: usize) -> Result<Self> {
-        Ok(Self { start: region.allocate(capacity)?, capacity, ..Self::new(region) })
+        Ok(Self::lying_at(region, region.allocate(capacity)?, capacity))
+    }
+
+    fn lying_at(region: Region<'a>, start: NonNull<T>, capacity: usize) -> Self {
+        const { assert!(align_of::<T>() <= super::GRAIN && size_of::<T>() > 0 && !core::mem::needs_drop::<T>()) };
+        Self { storage: Storage { region, start: start.cast(), capacity }, len: 0, items: PhantomData }
     }
 
     pub fn region(&self) -> Region<'a> {
-        self.region
+        self.storage.region
+    }
+
+    #[inline]
+    fn start(&self) -> NonNull<T> {
+        self.storage.start.cast()
     }
 
     /// Makes room for `extra` more items.
     #[inline]
     pub fn reserve(&mut self, extra: usize) -> Result {
-        if extra > self.capacity - self.len {
-            self.grow(extra)?;
+        if extra > self.storage.capacity - self.len {
+            self.storage.grow(size_of::<T>(), self.len, extra)?;
         }
-        Ok(())
-    }
-
-    #[cold]
-    fn grow(&mut self, extra: usize) -> Result {
-        let needed = self.len.saturating_add(extra);
-        (self.start, self.capacity) = {
-            let (start, capacity) = grow(self.region, self.start.cast(), size_of::<T>(), self.capacity, needed)?;
-            (start.cast(), capacity)
-        };
-        const { assert!(align_of::<T>() <= super::GRAIN && size_of::<T>() > 0 && !core::mem::needs_drop::<T>()) };
         Ok(())
     }
 
@@ -57,7 +62,7 @@ impl<'a, T> Vec<'a, T> {
     pub fn push(&mut self, item: T) -> Result {
         self.reserve(1)?;
         // SAFETY: `len` is below the capacity.
-        unsafe { self.start.add(self.len).write(item) };
+        unsafe { self.start().add(self.len).write(item) };
         self.len += 1;
         Ok(())
     }
@@ -66,7 +71,7 @@ impl<'a, T> Vec<'a, T> {
     pub fn pop(&mut self) -> Option<T> {
         self.len = self.len.checked_sub(1)?;
         // SAFETY: the item was initialized, and is now past the end, so it is read only once.
-        Some(unsafe { self.start.add(self.len).read() })
+        Some(unsafe { self.start().add(self.len).read() })
     }
 
     #[inline]
@@ -81,7 +86,7 @@ impl<'a, T> Vec<'a, T> {
 
     pub fn into_slice(self) -> &'a mut [T] {
         // SAFETY: the first `len` items are initialized, and the vector that owned them is gone.
-        unsafe { NonNull::slice_from_raw_parts(self.start, self.len).as_mut() }
+        unsafe { NonNull::slice_from_raw_parts(self.start(), self.len).as_mut() }
     }
 }
 
@@ -91,7 +96,7 @@ impl<T: Copy> Vec<'_, T> {
         self.reserve(items.len())?;
         for (index, &item) in items.iter().enumerate() {
             // SAFETY: there is room for all of `items` past `len`.
-            unsafe { self.start.add(self.len + index).write(item) };
+            unsafe { self.start().add(self.len + index).write(item) };
         }
         self.len += items.len();
         Ok(())
@@ -102,34 +107,33 @@ impl<T: Copy> Vec<'_, T> {
         self.reserve(len.saturating_sub(self.len))?;
         for index in self.len..len {
             // SAFETY: `len` is within the capacity.
-            unsafe { self.start.add(index).write(value) };
+            unsafe { self.start().add(index).write(value) };
         }
         self.len = len;
         Ok(())
     }
 }
 
-/// Not generic, so that every item type shares one copy.
-fn grow(
-    region: Region<'_>,
-    start: NonNull<u8>,
-    item_size: usize,
-    capacity: usize,
-    needed: usize,
-) -> Result<(NonNull<u8>, usize)> {
-    let bytes = capacity * item_size;
-    let needed_bytes = needed.saturating_mul(item_size);
-    if capacity > 0 && region.can_extend(start, bytes) {
-        let held = bytes.next_multiple_of(super::GRAIN);
-        let added = needed_bytes.saturating_sub(held).max(STEP);
-        region.take(added)?;
-        return Ok((start, (held + added) / item_size));
+impl Storage<'_> {
+    #[cold]
+    #[inline(never)]
+    fn grow(&mut self, item_size: usize, len: usize, extra: usize) -> Result {
+        let bytes = self.capacity * item_size;
+        let needed_bytes = len.saturating_add(extra).saturating_mul(item_size);
+        if self.capacity > 0 && self.region.can_extend(self.start, bytes) {
+            let held = bytes.next_multiple_of(super::GRAIN);
+            let added = needed_bytes.saturating_sub(held).max(STEP);
+            self.region.take(added)?;
+            self.capacity = (held + added) / item_size;
+            return Ok(());
+        }
+        let new_bytes = needed_bytes.max(2 * bytes).max(4 * item_size);
+        let new_start = self.region.take(new_bytes)?;
+        // SAFETY: the old storage has `bytes` bytes, and the new one is larger and distinct.
+        unsafe { new_start.copy_from_nonoverlapping(self.start, bytes) };
+        (self.start, self.capacity) = (new_start, new_bytes / item_size);
+        Ok(())
     }
-    let new_bytes = needed_bytes.max(2 * bytes).max(4 * item_size);
-    let new_start = region.take(new_bytes)?;
-    // SAFETY: the old storage has `bytes` bytes, and the new one is larger and distinct.
-    unsafe { new_start.copy_from_nonoverlapping(start, bytes) };
-    Ok((new_start, new_bytes / item_size))
 }
 
 impl<T> Deref for Vec<'_, T> {
@@ -138,7 +142,7 @@ impl<T> Deref for Vec<'_, T> {
     #[inline]
     fn deref(&self) -> &[T] {
         // SAFETY: the first `len` items are initialized, and borrowed through `self`.
-        unsafe { NonNull::slice_from_raw_parts(self.start, self.len).as_ref() }
+        unsafe { NonNull::slice_from_raw_parts(self.start(), self.len).as_ref() }
     }
 }
 
@@ -146,6 +150,6 @@ impl<T> DerefMut for Vec<'_, T> {
     #[inline]
     fn deref_mut(&mut self) -> &mut [T] {
         // SAFETY: the first `len` items are initialized, and borrowed exclusively through `self`.
-        unsafe { NonNull::slice_from_raw_parts(self.start, self.len).as_mut() }
+        unsafe { NonNull::slice_from_raw_parts(self.start(), self.len).as_mut() }
     }
 }

@@ -33,7 +33,8 @@ macro_rules! shorthands {
         $(pub fn $name(&mut self, left: Val, right: Val) -> Val {
             self.binary(Opcode::$opcode, left, right)
         })*
-        $(pub fn $shift(&mut self, value: Val, amount: u32) -> Val {
+        $(#[inline(never)]
+        pub fn $shift(&mut self, value: Val, amount: u32) -> Val {
             self.binary_with(Opcode::$shift_opcode, value, amount.into())
         })*
     };

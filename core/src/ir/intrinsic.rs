@@ -30,7 +30,7 @@ pub struct Intrinsic {
     #[doc(hidden)]
     pub needs: u32,
     #[doc(hidden)]
-    pub first_step: u16,
+    pub program: crate::select::Program,
 }
 
 impl Intrinsic {

@@ -19,4 +19,4 @@ pub use function::{FrameNeeds, MachineFunction, SlotUse};
 pub use graph::{BlockId, ENTRY_FREQUENCY, EdgeId, Exit, Graph, Loop, LoopId, MachineBlock, MachineEdge};
 pub use inst::{Draft, Header, MachineInst, Operand, Role};
 pub use print::Listing;
-pub use register::{ClassData, Reg, RegClass, RegSet, RegisterFile, VReg};
+pub use register::{ClassData, Reg, RegClass, RegSet, RegisterFile, Registers, VReg};

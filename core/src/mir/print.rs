@@ -75,7 +75,7 @@ impl Listing<'_> {
     }
 
     fn name(&self, inst: &MachineInst<'_>) -> &'static str {
-        self.target.instruction_name(inst.header.opcode())
+        self.target.rules().instruction_name(inst.header.opcode())
     }
 
     fn immediates(f: &mut fmt::Formatter<'_>, inst: &MachineInst<'_>) -> fmt::Result {

@@ -9,12 +9,13 @@ index_type! {
     VReg
 }
 
-/// A physical register: one of 32 in one of four banks. A pair goes by its even half.
+/// A physical register: one of 32 in one of four banks, of which the first two are allocated. A pair goes by its even half.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Reg(pub u8);
 
 impl Reg {
-    pub const COUNT: usize = 128;
+    pub const ALLOCATED_BANKS: usize = 2;
+    pub const COUNT: usize = 32 * Self::ALLOCATED_BANKS;
 
     pub const fn new(bank: u8, number: u8) -> Self {
         Self(bank << 5 | number)
@@ -36,18 +37,24 @@ impl Reg {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct RegSet([u64; 2]);
+/// A set of registers from the first `2 * WORDS` banks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Registers<const WORDS: usize>([u64; WORDS]);
 
-impl RegSet {
-    pub const EMPTY: Self = Self([0; 2]);
-    pub const ALL: Self = Self([u64::MAX; 2]);
+/// A set of registers from the banks that are allocated.
+pub type RegSet = Registers<1>;
+
+impl<const WORDS: usize> Registers<WORDS> {
+    pub const EMPTY: Self = Self([0; WORDS]);
+    pub const ALL: Self = Self([u64::MAX; WORDS]);
 
     /// The registers of `bank` whose numbers are the one bits of `numbers`.
     #[inline]
     pub const fn in_bank(bank: usize, numbers: u32) -> Self {
-        let bits = (numbers as u64) << (32 * (bank & 1));
-        Self(if bank & 2 == 0 { [bits, 0] } else { [0, bits] })
+        debug_assert!(bank < 2 * WORDS);
+        let mut set = Self::EMPTY;
+        set.0[bank / 2 % WORDS] = if bank & 1 == 0 { numbers as u64 } else { (numbers as u64) << 32 };
+        set
     }
 
     pub const fn of(registers: &[Reg]) -> Self {
@@ -65,14 +72,21 @@ impl RegSet {
     }
 
     #[inline]
-    pub const fn union(self, other: Self) -> Self {
-        Self([self.0[0] | other.0[0], self.0[1] | other.0[1]])
+    pub const fn union(mut self, other: Self) -> Self {
+        let mut index = 0;
+        while index < WORDS {
+            self.0[index] |= other.0[index];
+            index += 1;
+        }
+        self
     }
 
     /// The numbers of the members in `bank`, as bits.
     #[inline]
     pub const fn numbers(self, bank: usize) -> u32 {
-        ((if bank & 2 == 0 { self.0[0] } else { self.0[1] }) >> (32 * (bank & 1))) as u32
+        debug_assert!(bank < 2 * WORDS);
+        let word = self.0[bank / 2 % WORDS];
+        (if bank & 1 == 0 { word } else { word >> 32 }) as u32
     }
 
     #[inline]
@@ -84,26 +98,33 @@ impl RegSet {
     pub fn overlaps(self, other: Self) -> bool {
         self & other != Self::EMPTY
     }
+}
 
+impl RegSet {
     pub const fn count(self) -> u32 {
-        self.0[0].count_ones() + self.0[1].count_ones()
+        self.0[0].count_ones()
     }
 }
 
-impl Iterator for RegSet {
+impl Default for RegSet {
+    fn default() -> Self {
+        Self::EMPTY
+    }
+}
+
+impl<const WORDS: usize> Iterator for Registers<WORDS> {
     type Item = Reg;
 
     #[inline]
     fn next(&mut self) -> Option<Reg> {
-        let [low, high] = &mut self.0;
-        let (bits, base) = if *low != 0 { (low, 0) } else { (Some(high).filter(|bits| **bits != 0)?, 64) };
-        let reg = Reg(base + bits.trailing_zeros() as u8);
-        *bits &= *bits - 1;
-        Some(reg)
+        let index = (0..WORDS).find(|&index| self.0[index] != 0)?;
+        let bits = self.0[index];
+        self.0[index] &= bits - 1;
+        Some(Reg(64 * index as u8 + bits.trailing_zeros() as u8))
     }
 }
 
-impl BitOr for RegSet {
+impl<const WORDS: usize> BitOr for Registers<WORDS> {
     type Output = Self;
 
     #[inline]
@@ -112,12 +133,24 @@ impl BitOr for RegSet {
     }
 }
 
-impl BitAnd for RegSet {
+impl<const WORDS: usize> BitAnd for Registers<WORDS> {
     type Output = Self;
 
     #[inline]
-    fn bitand(self, other: Self) -> Self {
-        Self([self.0[0] & other.0[0], self.0[1] & other.0[1]])
+    fn bitand(mut self, other: Self) -> Self {
+        let mut index = 0;
+        while index < WORDS {
+            self.0[index] &= other.0[index];
+            index += 1;
+        }
+        self
+    }
+}
+
+impl<const WORDS: usize> BitOrAssign for Registers<WORDS> {
+    #[inline]
+    fn bitor_assign(&mut self, other: Self) {
+        *self = *self | other;
     }
 }
 
@@ -126,14 +159,7 @@ impl Sub for RegSet {
 
     #[inline]
     fn sub(self, other: Self) -> Self {
-        Self([self.0[0] & !other.0[0], self.0[1] & !other.0[1]])
-    }
-}
-
-impl BitOrAssign for RegSet {
-    #[inline]
-    fn bitor_assign(&mut self, other: Self) {
-        *self = *self | other;
+        Self([self.0[0] & !other.0[0]])
     }
 }
 

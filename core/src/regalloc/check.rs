@@ -3,6 +3,8 @@
 //! It runs the allocated code on symbols: a state lists which places hold which values. The states at block entries
 //! shrink to what holds on every edge, and each use must then find its value in its register.
 
+use core::ops::Range;
+
 use super::{Allocation, Place, Settings, Step};
 use crate::arena::{Region, Vec};
 use crate::ensure;
@@ -23,6 +25,7 @@ struct Checker<'f, 's> {
     function: &'f MachineFunction<'f>,
     allocation: &'f Allocation<'f>,
     settings: Settings,
+    /// Those about spills come first: they can be many, and most steps touch only registers.
     facts: Vec<'s, Fact>,
 }
 
@@ -64,9 +67,29 @@ fn copy(to: &mut Vec<'_, Fact>, from: &[Fact]) -> Result {
     to.extend_from_slice(from)
 }
 
-fn retain(facts: &mut Vec<'_, Fact>, keep: impl Fn(&Fact) -> bool) {
-    let mut kept = 0;
-    for index in 0..facts.len() {
+fn spill_count(facts: &[Fact]) -> usize {
+    facts.partition_point(|fact| matches!(fact.place, Place::Spill(_)))
+}
+
+/// The positions of the facts that may be about `place`.
+fn span_of(facts: &[Fact], place: Place) -> Range<usize> {
+    if matches!(place, Place::Spill(_)) { 0..spill_count(facts) } else { spill_count(facts)..facts.len() }
+}
+
+/// Restores the order, after facts were added from `start` on.
+fn settle(facts: &mut [Fact], start: usize) {
+    let mut spills = spill_count(&facts[..start]);
+    for index in start..facts.len() {
+        if matches!(facts[index].place, Place::Spill(_)) {
+            facts.swap(index, spills);
+            spills += 1;
+        }
+    }
+}
+
+fn retain(facts: &mut Vec<'_, Fact>, start: usize, keep: impl Fn(&Fact) -> bool) {
+    let mut kept = start;
+    for index in start..facts.len() {
         facts[kept] = facts[index];
         kept += usize::from(keep(&facts[kept]));
     }
@@ -85,7 +108,7 @@ fn meet<'s>(entry: &mut Option<Vec<'s, Fact>>, arriving: &[Fact], region: Region
         let bytes = same.map(|other| other.bytes).max().unwrap_or(0).min(fact.bytes);
         changed |= core::mem::replace(&mut fact.bytes, bytes) != bytes;
     }
-    retain(known, |fact| fact.bytes > 0);
+    retain(known, 0, |fact| fact.bytes > 0);
     Ok(changed)
 }
 
@@ -104,14 +127,16 @@ impl Checker<'_, '_> {
             Step::Move { class, from, to } => {
                 let class = self.settings.registers.class(class);
                 self.overwrite(to, class)?;
-                for index in 0..self.facts.len() {
+                let before = self.facts.len();
+                for index in span_of(&self.facts, from) {
                     let Fact { place, value, bytes } = self.facts[index];
-                    let bytes = bytes.min(class.bytes);
-                    let is_whole = matches!(to, Place::Reg(_)) && bytes >= self.class(value).bytes;
                     if place == from {
+                        let bytes = bytes.min(class.bytes);
+                        let is_whole = matches!(to, Place::Reg(_)) && bytes >= self.class(value).bytes;
                         self.facts.push(Fact { place: to, value, bytes: if is_whole { WHOLE } else { bytes } })?;
                     }
                 }
+                settle(&mut self.facts, before);
                 Ok(())
             }
         }
@@ -133,6 +158,7 @@ impl Checker<'_, '_> {
                 ensure!(end <= self.allocation.spill_bytes, Internal, "a spill is outside its area");
                 retain(
                     &mut self.facts,
+                    0,
                     |fact| !matches!(fact.place, Place::Spill(at) if at < end && start < at + u32::from(fact.bytes)),
                 );
             }
@@ -142,8 +168,10 @@ impl Checker<'_, '_> {
 
     fn destroy(&mut self, registers: RegSet) {
         let (file, classes) = (self.settings.registers, self.function.classes);
+        let start = spill_count(&self.facts);
         retain(
             &mut self.facts,
+            start,
             |fact| !matches!(fact.place, Place::Reg(reg) if file.class(classes[fact.value.index()]).units(reg).overlaps(registers)),
         );
     }
@@ -166,7 +194,8 @@ impl Checker<'_, '_> {
             let (place, value) = (Place::Reg(operand.reg()), operand.vreg());
             let holds =
                 |fact: &Fact| (fact.place, fact.value) == (place, value) && fact.bytes >= self.class(value).bytes;
-            ensure!(self.facts.iter().any(holds), Internal, "a register does not hold the value that is read from it");
+            let is_held = self.facts[span_of(&self.facts, place)].iter().any(holds);
+            ensure!(is_held, Internal, "a register does not hold the value that is read from it");
         }
         if inst.header.has(Header::CALLS) {
             self.destroy(RegSet::ALL - self.settings.registers.callee_saved);
@@ -191,7 +220,7 @@ impl Checker<'_, '_> {
             );
             written |= units;
             self.overwrite(Place::Reg(reg), self.class(value))?;
-            retain(&mut self.facts, |fact| fact.value != value);
+            // No fact is of an earlier turn of a loop: this block is first reached with none about its own values.
             self.facts.push(Fact { place: Place::Reg(reg), value, bytes: WHOLE })?;
         }
         Ok(())
@@ -218,7 +247,8 @@ impl Checker<'_, '_> {
         }
         let is_param = |value: VReg| function.bindings(edge).any(|(param, _)| param == value);
         self.facts[..before].iter_mut().filter(|fact| is_param(fact.value)).for_each(|fact| fact.bytes = 0);
-        retain(&mut self.facts, |fact| fact.bytes > 0);
+        settle(&mut self.facts, before);
+        retain(&mut self.facts, 0, |fact| fact.bytes > 0);
         Ok(())
     }
 }

@@ -61,7 +61,7 @@ pub(super) struct Walk<'f, 'c, 'm, 's> {
     pub cached: RegSet,
     pub used: RegSet,
     /// For each bank, the number of the register that a result got last.
-    pub last_numbers: [u8; 4],
+    pub last_numbers: [u8; Reg::ALLOCATED_BANKS],
     residents: List<'s, Resident>,
     pub boundaries: &'s mut [Boundaries],
     pub block: BlockId,
@@ -88,7 +88,7 @@ impl<'f, 'c, 'm, 's> Walk<'f, 'c, 'm, 's> {
             dirty: RegSet::EMPTY,
             cached: RegSet::EMPTY,
             used: RegSet::EMPTY,
-            last_numbers: [31; 4],
+            last_numbers: [31; Reg::ALLOCATED_BANKS],
             block: BlockId(0),
             position: 0,
             parking_places: 0,

@@ -110,7 +110,7 @@ impl Selector<'_, '_, '_> {
             && callee.results.len() <= 1;
         let in_memory = returns_in_memory(self.target, callee.results)?;
         if let Some(stack) = self.target.operand_stack() {
-            return super::operand_stack::allows_tail_call(stack, &callee, forwards, tail)
+            return (stack.allows_tail_call)(stack, &callee, forwards, tail)
                 .map(|is_allowed| if is_allowed { call } else { Value::NONE });
         }
         let stack = self.stack_bytes(&callee, in_memory)?;
@@ -171,7 +171,7 @@ impl Selector<'_, '_, '_> {
             }
         }
         if let Some(stack) = self.target.operand_stack() {
-            return self.call_with_operands(stack, call, in_memory);
+            return (stack.call)(self, stack, call, in_memory);
         }
         let result_address = match self.result_address {
             Some(own) if in_memory && call.is_tail => Some(self.input(self.legality.word(), Source::Register(own))?),
@@ -369,8 +369,8 @@ impl Selector<'_, '_, '_> {
     /// Returns the selector's `arguments` as its `params`.
     #[inline(never)]
     pub fn ret(&mut self) -> Result {
-        if self.target.operand_stack().is_some() {
-            return self.return_operands();
+        if let Some(stack) = self.target.operand_stack() {
+            return (stack.ret)(self);
         }
         let (abi, word) = (self.target.abi(), self.legality.word());
         let (mut draft, results) = (Draft::new(abi.ret), 0..self.params.len());

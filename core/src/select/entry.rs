@@ -21,7 +21,7 @@ impl Selector<'_, '_, '_> {
     #[inline(never)]
     pub fn receive_params(&mut self) -> Result {
         if let Some(stack) = self.target.operand_stack() {
-            return self.receive_operands(stack);
+            return (stack.receive)(self, stack);
         }
         let signature = self.function.signature();
         let (mut entry, mut parts) = (Draft::new(Header::ENTRY), Parts::of(0..signature.params.len()));

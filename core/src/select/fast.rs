@@ -74,7 +74,9 @@ impl Selector<'_, '_, '_> {
 
     #[inline]
     fn is_forced_miss(&self, value: Value) -> bool {
-        self.options.fallback_seed != 0 && mix(mix(0, self.options.fallback_seed), value.0) >> 30 == 0
+        crate::INSPECTS
+            && self.options.fallback_seed != 0
+            && mix(mix(0, self.options.fallback_seed), value.0) >> 30 == 0
     }
 
     /// Whether a value of `ty` is a scalar of at most 64 bits in one register, of a width that targets extend from.

@@ -1,7 +1,7 @@
 //! Runs a target's rules on a node.
 
 use super::Selector;
-use super::rules::{REGISTERS, RuleSet, SLOTS, Step, Subject};
+use super::rules::{Program, REGISTERS, RuleSet, SLOTS, Step, Subject};
 use super::sketch::is_sketch;
 use crate::dag::Val;
 use crate::error::Result;
@@ -17,11 +17,11 @@ impl Selector<'_, '_, '_> {
     /// Writes one group of instructions that computes `root` into `results`. False if no rule matches.
     pub fn select_node(&mut self, root: Val, results: [VReg; 2]) -> Result<bool> {
         let mut slots = [root; SLOTS];
-        let Some(steps) = self.find_rule(&self.rules.values, self.node(root).opcode, &mut slots) else {
+        let Some(program) = self.find_rule(&self.rules.values, self.node(root).opcode, &mut slots) else {
             self.culprit = Some((self.node(root).opcode, self.node(root).ty));
             return Ok(false);
         };
-        self.apply(steps, &slots, results)?;
+        self.apply(program, &slots, results)?;
         self.machine.close_group();
         Ok(true)
     }
@@ -31,9 +31,9 @@ impl Selector<'_, '_, '_> {
     pub fn select_intrinsic(&mut self, root: Val, results: [VReg; 2]) -> Result {
         let (mut slots, intrinsic) =
             ([root; SLOTS], Intrinsic::with_id(self.rules.intrinsics, self.node(root).detail())?);
-        let steps = self.check(&self.rules.steps[intrinsic.first_step.into()..], &mut slots);
-        let steps = steps.ok_or(fault!(Invalid, "an argument of an intrinsic is not a constant that it takes"))?;
-        self.apply(steps, &slots, results)?;
+        let matches = self.check(&intrinsic.program, &mut slots);
+        ensure!(matches, Invalid, "an argument of an intrinsic is not a constant that it takes");
+        self.apply(&intrinsic.program, &slots, results)?;
         self.machine.close_group();
         Ok(())
     }
@@ -47,26 +47,29 @@ impl Selector<'_, '_, '_> {
         let is_condition = node.second_type() == crate::Type::VOID || condition.result() == 1;
         let own = (is_root || is_condition && !node.is_ordered())
             .then(|| self.find_rule(&self.rules.flags, node.opcode, &mut slots));
-        let steps = own.flatten().or_else(|| self.find_rule(&self.rules.flags, Opcode::Nop, &mut slots));
-        self.apply(steps.ok_or(fault!(Internal, "no rule tests a condition"))?, &slots, [VReg::NONE; 2])
+        let program = own.flatten().or_else(|| self.find_rule(&self.rules.flags, Opcode::Nop, &mut slots));
+        self.apply(program.ok_or(fault!(Internal, "no rule tests a condition"))?, &slots, [VReg::NONE; 2])
     }
 
-    /// The emitting steps of the first rule that matches the tree in slot zero.
+    /// The program of the first rule that matches the tree in slot zero.
     #[inline]
-    fn find_rule(&self, rules: &RuleSet, opcode: Opcode, slots: &mut Slots) -> Option<&'static [Step]> {
+    fn find_rule(&self, rules: &RuleSet, opcode: Opcode, slots: &mut Slots) -> Option<&'static Program> {
         let (features, is_flat) = (self.legality.features as u16, is_sketch(slots[0]));
         let ty = Types::one(if opcode == Opcode::Nop { self.type_of(slots[0]) } else { self.node(slots[0]).ty });
-        rules
+        let rule = rules
             .rooted_at(opcode)
             .filter(|rule| rule.types.meets(ty) && !(rule.is_deep && is_flat))
             .filter(|rule| rule.needs & !features == 0 && rule.lacks & features == 0)
-            .find_map(|rule| self.check(&self.rules.steps[rule.first_step.into()..], slots))
+            .find(|rule| self.check(&rule.program, slots))?;
+        let sets_flags = core::ptr::eq(rules, &self.rules.flags);
+        self.options.tell(Event::Rule { sets_flags, position: rules.rules.element_offset(rule).unwrap_or(0) });
+        Some(&rule.program)
     }
 
     #[inline]
-    fn check(&self, steps: &'static [Step], slots: &mut Slots) -> Option<&'static [Step]> {
+    fn check(&self, program: &Program, slots: &mut Slots) -> bool {
         let (mut bound, mut newest, mut node) = (0, slots[0], self.node(slots[0]));
-        for (index, &step) in steps.iter().enumerate() {
+        for &step in &self.rules.steps[program.checks.into()..] {
             let holds = match step {
                 Step::Operand { of, index } => {
                     newest = self.node(slots[usize::from(of)]).args[usize::from(index)];
@@ -94,16 +97,13 @@ impl Selector<'_, '_, '_> {
                 }
                 Step::Memory(set) => self.rules.sets[usize::from(set)].meets(Types::one(node.memory_type())),
                 Step::Test(leaf) => self.ask(leaf, newest).is_some(),
-                _ => {
-                    self.options.tell(Event::Rule(self.rules.steps.len() - steps.len() + index + 1));
-                    return steps.get(index + 1..);
-                }
+                _ => break,
             };
             if !holds {
-                return None;
+                return false;
             }
         }
-        None
+        true
     }
 
     /// Whether the node being selected can compute `value` itself, at no cost to anyone else.
@@ -130,13 +130,13 @@ impl Selector<'_, '_, '_> {
         self.rules.leaves[usize::from(leaf)](&subject)
     }
 
-    /// Runs the emitting steps of a rule, and returns the condition that they end with.
-    fn apply(&mut self, steps: &[Step], slots: &Slots, [first, second]: [VReg; 2]) -> Result<u8> {
+    /// Runs the actions of a rule, and returns the condition that they end with.
+    fn apply(&mut self, program: &Program, slots: &Slots, [first, second]: [VReg; 2]) -> Result<u8> {
         let mut registers = [VReg::NONE; REGISTERS];
         (registers[0], registers[1]) = (first, second);
         let (mut draft, mut condition, mut fixed, mut bytes) = (Draft::new(Header::ENTRY), 0, None, 0);
         let at = |slot: u8| slots[usize::from(slot)];
-        for &step in steps {
+        for &step in &self.rules.steps[program.actions.into()..] {
             let answer = |slot, leaf| self.ask(leaf, at(slot)).ok_or(fault!(Internal, "a rule's operand has no value"));
             match step {
                 Step::Flags(slot) => condition = self.set_flags(at(slot), slot == 0)?,
@@ -148,8 +148,10 @@ impl Selector<'_, '_, '_> {
                 Step::Temporary { register, ty } => {
                     registers[usize::from(register)] = self.new_registers(self.rules.types[usize::from(ty)])?
                 }
-                Step::Begin(inst) => {
-                    draft.restart(self.rules.headers[usize::from(u16::from_le_bytes(inst))].with_condition(condition));
+                Step::Begin(_) | Step::BeginFirst => {
+                    let inst =
+                        if let Step::Begin(inst) = step { u16::from_le_bytes(inst) } else { program.instruction };
+                    draft.restart(self.rules.headers[usize::from(inst)].with_condition(condition));
                     bytes = self.node(slots[0]).ty.bytes();
                 }
                 Step::SizeOf(slot) => bytes = self.node(at(slot)).ty.bytes(),

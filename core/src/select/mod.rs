@@ -18,7 +18,8 @@ mod rules;
 mod sketch;
 mod translate;
 
-pub use rules::{Leaf, Rule, RuleSet, RuleTable, Step, Subject};
+pub use operand_stack::OperandStack;
+pub use rules::{Leaf, Program, Rule, RuleSet, RuleTable, Step, Subject};
 
 use core::ops::Range;
 

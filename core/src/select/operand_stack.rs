@@ -11,17 +11,48 @@ use super::sketch::Source;
 use crate::dag::Val;
 use crate::error::Result;
 use crate::ir::{Access, Extension, Opcode, Signature, Symbol, TailCall, Type, Value};
+use crate::legalize::Legality;
 use crate::mir::{Address, Anchor, Draft, Header, Operand, Role, SlotUse, VReg};
-use crate::target::{ArgumentCursor, Location, OperandStack};
+use crate::target::{ArgumentCursor, Location};
 use crate::{Runtime, ensure};
 
+/// How calls work on such a target. There a place in a register only says that a part is an operand, and the stack
+/// arguments are the buffer of a variadic call.
+pub struct OperandStack {
+    push: Header,
+    result_classes: Header,
+    has_tail_calls: bool,
+    // Pointers, so that firmware for another target links none of this file.
+    pub(super) allows_tail_call: fn(&Self, &Signature<'_>, bool, TailCall) -> Result<bool>,
+    pub(super) call: fn(&mut Selector<'_, '_, '_>, &Self, Call, bool) -> Result,
+    pub(super) ret: fn(&mut Selector<'_, '_, '_>) -> Result,
+    pub(super) receive: fn(&mut Selector<'_, '_, '_>, &Self) -> Result,
+}
+
+impl OperandStack {
+    /// `push` uses arguments for the call that comes next; a call itself uses only an indirect callee.
+    /// `result_classes` follows the entry, and defines a register for each result, only to show its class.
+    pub const fn new(push: Header, result_classes: Header, has_tail_calls: bool) -> Self {
+        Self {
+            push,
+            result_classes,
+            has_tail_calls,
+            allows_tail_call,
+            call: |selector, stack, call, in_memory| selector.call_with_operands(stack, call, in_memory),
+            ret: |selector| selector.return_operands(),
+            receive: |selector, stack| selector.receive_operands(stack),
+        }
+    }
+
+    /// The legal vector in whose first lane a vector of one lane travels.
+    pub fn carrier(legality: &Legality, ty: Type) -> Option<Type> {
+        let ty = ty.without_pointers(legality.word());
+        (ty.is_vector() && ty.lanes() == 1).then(|| legality.vector_holding(ty.lane(), 1))?
+    }
+}
+
 /// Whether a call that ends its function takes the place of the return. `forwards` says that their results agree.
-pub(super) fn allows_tail_call(
-    stack: OperandStack,
-    callee: &Signature<'_>,
-    forwards: bool,
-    tail: TailCall,
-) -> Result<bool> {
+fn allows_tail_call(stack: &OperandStack, callee: &Signature<'_>, forwards: bool, tail: TailCall) -> Result<bool> {
     let uses_frame = callee.fixed_params.is_some() || callee.params.iter().any(|param| param.copied_bytes().is_some());
     if tail == TailCall::Required {
         ensure!(stack.has_tail_calls, Unsupported, "a required tail call needs the `tail-call` feature");
@@ -33,7 +64,7 @@ pub(super) fn allows_tail_call(
 
 impl Selector<'_, '_, '_> {
     #[inline(never)]
-    pub fn call_with_operands(&mut self, stack: OperandStack, call: Call, results_in_memory: bool) -> Result {
+    fn call_with_operands(&mut self, stack: &OperandStack, call: Call, results_in_memory: bool) -> Result {
         let results = call.param_count..self.params.len();
         let result_address = match self.result_address {
             Some(own) if results_in_memory && call.is_tail => {
@@ -125,7 +156,7 @@ impl Selector<'_, '_, '_> {
         Ok(())
     }
 
-    fn push_arguments(&mut self, stack: OperandStack, call: Call, result_address: Val, buffer: Val) -> Result {
+    fn push_arguments(&mut self, stack: &OperandStack, call: Call, result_address: Val, buffer: Val) -> Result {
         let (mut draft, mut parts) =
             (Draft::new(stack.push), Parts::of(0..call.fixed_params.unwrap_or(call.param_count)));
         let mut push = |this: &mut Self, value| {
@@ -224,7 +255,7 @@ impl Selector<'_, '_, '_> {
 
     /// Returns the selector's `arguments` as its `params`.
     #[inline(never)]
-    pub fn return_operands(&mut self) -> Result {
+    fn return_operands(&mut self) -> Result {
         let mut draft = Draft::new(self.target.abi().ret);
         let mut parts = Parts::of(0..if self.result_address.is_some() { 0 } else { self.params.len() });
         while let Some(part) = parts.next(&self.params, self.legality) {
@@ -242,7 +273,7 @@ impl Selector<'_, '_, '_> {
 
     /// Defines every operand of the function in order, in as many `ENTRY` instructions as that takes.
     #[inline(never)]
-    pub fn receive_operands(&mut self, stack: OperandStack) -> Result {
+    fn receive_operands(&mut self, stack: &OperandStack) -> Result {
         let signature = self.function.signature();
         self.arguments.clear();
         self.sketches.clear();

@@ -1,7 +1,7 @@
 //! The tables that `rulegen` makes from a target's rules.
 //!
-//! A rule is a short program. Its checks bind the nodes of a tree to numbered slots, the root to slot zero; the steps
-//! after `Matched` write instructions. Registers are numbered too: the root's two results, then temporaries.
+//! A rule is a short program. Its checks bind the nodes of a tree to numbered slots, the root to slot zero, and its
+//! actions write instructions. Registers are numbered too: the root's two results, then temporaries.
 
 use crate::ir::{Intrinsic, Opcode, Type};
 use crate::legalize::Types;
@@ -58,6 +58,8 @@ pub enum Step {
     },
     /// Starts an instruction, with the size of the root's type and the current condition.
     Begin([u8; 2]),
+    /// Likewise starts the program's [first instruction](Program::instruction).
+    BeginFirst,
     SizeOf(u8),
     SizeOfMemory(u8),
     Size(u8),
@@ -92,13 +94,23 @@ pub enum Step {
     Done,
 }
 
+/// Most rules differ only in their instruction, so they share their steps.
+#[derive(Clone, Copy, Debug)]
+pub struct Program {
+    /// Where the steps up to `Matched` start.
+    pub checks: u16,
+    /// Where the steps up to `Done` start.
+    pub actions: u16,
+    pub instruction: u16,
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct Rule {
     /// `Nop` for a flags rule that takes any condition.
     pub opcode: Opcode,
     /// Whether it folds operations into its root, which the fast selector does not try.
     pub is_deep: bool,
-    pub first_step: u16,
+    pub program: Program,
     pub types: Types,
     /// The features that must be on, and those that must be off.
     pub needs: u16,
@@ -107,7 +119,7 @@ pub struct Rule {
 
 /// Rules grouped by their root's opcode, best first.
 pub struct RuleSet {
-    rules: &'static [Rule],
+    pub(super) rules: &'static [Rule],
     starts: [u16; Opcode::COUNT],
 }
 
@@ -157,4 +169,12 @@ pub struct RuleTable {
     pub headers: &'static [Header],
     /// Features that give two-operand instructions a third.
     pub untying: u32,
+    /// The instructions' names by opcode, with spaces between. Empty without the `inspect` feature.
+    pub names: &'static str,
+}
+
+impl RuleTable {
+    pub fn instruction_name(&self, opcode: usize) -> &'static str {
+        self.names.split(' ').nth(opcode).unwrap_or("?")
+    }
 }

@@ -20,6 +20,12 @@ pub fn compile_example(target: &dyn Target) -> Result<usize, Error> {
 #[macro_export]
 macro_rules! firmware {
     ($target:ty) => {
+        #[cfg(not(target_os = "none"))]
+        fn main() -> Result<(), dagling_targets::Error> {
+            $crate::compile_example(&<$target>::default()).map(|bytes| println!("{bytes} bytes of code"))
+        }
+
+        #[cfg(target_os = "none")]
         // SAFETY: nothing else in the firmware has this name.
         #[unsafe(no_mangle)]
         extern "C" fn _start() -> ! {
@@ -30,6 +36,7 @@ macro_rules! firmware {
     };
 }
 
+#[cfg(target_os = "none")]
 #[panic_handler]
 fn halt(_: &core::panic::PanicInfo<'_>) -> ! {
     loop {}

@@ -26,8 +26,8 @@ const TIERS: [Way; 2] = [Way::FAST, Way::OPTIMIZED];
 
 #[derive(Default)]
 struct Seen {
-    /// Where the steps of each rule that fired start to write.
-    rules: BTreeSet<usize>,
+    /// Whether each rule that fired sets the flags, and its position.
+    rules: BTreeSet<(bool, usize)>,
     samples: HashSet<Sample>,
 }
 
@@ -35,7 +35,7 @@ thread_local!(static SEEN: RefCell<Seen> = RefCell::default());
 
 fn observe(event: Event<'_>) {
     SEEN.with_borrow_mut(|seen| match event {
-        Event::Rule(step) => _ = seen.rules.insert(step),
+        Event::Rule { sets_flags, position } => _ = seen.rules.insert((sets_flags, position)),
         Event::Encoded(inst, bytes) => _ = seen.samples.insert(Sample::new(inst, bytes)),
     });
 }
@@ -58,7 +58,7 @@ impl Seen {
     }
 
     fn has(&self, rule: &Description<'_>) -> bool {
-        rule.forms.iter().any(|steps| self.rules.range(steps.clone()).next().is_some())
+        rule.forms.clone().any(|position| self.rules.contains(&(rule.sets_flags, position)))
     }
 }
 

@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 
-use crate::emit::{Pools, steps};
 use crate::infer::Constraints;
 use crate::pattern::Pattern;
 use crate::source::{self, Error};
@@ -12,8 +11,8 @@ pub struct Description<'s> {
     /// The rule's place and text.
     pub text: String,
     pub sets_flags: bool,
-    /// Where the steps of each of its commuted forms lie in the table.
-    pub forms: Vec<Range<usize>>,
+    /// The positions of its commuted forms, among the flags rules or among the others.
+    pub forms: Range<usize>,
     pattern: Pattern,
     spec: &'s Spec<'s>,
 }
@@ -36,20 +35,18 @@ impl Description<'_> {
 pub fn describe<T>(files: &[(String, String)], visit: impl FnOnce(&[Description<'_>]) -> T) -> Result<T, Error> {
     let lines = source::lines(files)?;
     let spec = Spec::parse(&lines)?;
-    let (mut described, mut pools, mut end) = (Vec::<Description<'_>>::new(), Pools::default(), 0);
+    let (mut described, mut counts) = (Vec::<Description<'_>>::new(), [0; 2]);
     for rule in crate::rank::rank(&spec)? {
-        let (start, text) = (end, format!("{}: {}", rule.line.place, rule.line.text));
-        end += steps(&rule, &spec, &mut pools).map_err(|message| rule.line.error(message))?.len();
-        if described.last().is_none_or(|last| last.text != text) {
-            described.push(Description {
-                text,
-                sets_flags: rule.sets_flags,
-                forms: vec![],
-                pattern: rule.pattern,
-                spec: &spec,
-            });
+        let (text, sets_flags) = (format!("{}: {}", rule.line.place, rule.line.text), rule.sets_flags);
+        let count = &mut counts[usize::from(sets_flags)];
+        *count += 1;
+        match described.last_mut().filter(|last| last.text == text) {
+            Some(last) => last.forms.end = *count,
+            None => {
+                let forms = *count - 1..*count;
+                described.push(Description { text, sets_flags, forms, pattern: rule.pattern, spec: &spec });
+            }
         }
-        described.last_mut().into_iter().for_each(|last| last.forms.push(start..end));
     }
     Ok(visit(&described))
 }

@@ -10,9 +10,10 @@ use crate::types::{Set, Type};
 const SLOTS: usize = 12;
 const REGISTERS: usize = 10;
 
-/// The sets and types that steps refer to by position.
+/// The steps, sets and types that rules refer to by position.
 #[derive(Default)]
 pub struct Pools {
+    pub steps: Vec<String>,
     pub sets: Vec<Set>,
     pub types: Vec<Type>,
 }
@@ -24,19 +25,30 @@ fn intern<T: PartialEq + Clone>(pool: &mut Vec<T>, item: &T) -> usize {
     })
 }
 
+/// Where `run` lies in `pool`, at whose end it is added if need be.
+fn intern_run(pool: &mut Vec<String>, run: &[String]) -> usize {
+    pool.windows(run.len()).position(|other| other == run).unwrap_or_else(|| {
+        pool.extend_from_slice(run);
+        pool.len() - run.len()
+    })
+}
+
 struct Program<'p> {
     spec: &'p Spec<'p>,
     pools: &'p mut Pools,
     slots: Vec<Slot<'p>>,
     registers: Vec<String>,
     steps: Vec<String>,
+    first_instruction: Option<usize>,
 }
 
-pub fn steps<'p>(rule: &'p Rule<'_>, spec: &'p Spec<'p>, pools: &'p mut Pools) -> Result<Vec<String>, String> {
-    let mut program =
-        Program { spec, pools, slots: rule.pattern.slots(), registers: vec!["r".into(), "r1".into()], steps: vec![] };
+/// The `Program` of `rule`, whose steps go to `pools`.
+pub fn program<'p>(rule: &'p Rule<'_>, spec: &'p Spec<'p>, pools: &'p mut Pools) -> Result<String, String> {
+    let (slots, registers) = (rule.pattern.slots(), vec!["r".into(), "r1".into()]);
+    let mut program = Program { spec, pools, slots, registers, steps: vec![], first_instruction: None };
     program.checks()?;
     program.steps.push("Matched".into());
+    let checks = intern_run(&mut program.pools.steps, &std::mem::take(&mut program.steps));
     let last_defining = |name| rule.statements.iter().rposition(|statement| statement.defines(name));
     for (position, statement) in rule.statements.iter().enumerate() {
         program.statement(statement)?;
@@ -51,7 +63,9 @@ pub fn steps<'p>(rule: &'p Rule<'_>, spec: &'p Spec<'p>, pools: &'p mut Pools) -
         return Err(format!("a rule has at most {SLOTS} nodes and {REGISTERS} registers"));
     }
     program.steps.push("Done".into());
-    Ok(program.steps)
+    let actions = intern_run(&mut program.pools.steps, &program.steps);
+    let instruction = program.first_instruction.unwrap_or(0);
+    Ok(format!("Program {{ checks: {checks}, actions: {actions}, instruction: {instruction} }}"))
 }
 
 impl Program<'_> {
@@ -133,7 +147,10 @@ impl Program<'_> {
             None => {}
         }
         let registers = outputs.iter().map(|output| self.register(output)).collect::<Result<Vec<_>, _>>()?;
-        self.steps.push(format!("Begin({:?})", (position as u16 + 1).to_le_bytes()));
+        self.steps.push(match *self.first_instruction.get_or_insert(position + 1) == position + 1 {
+            true => "BeginFirst".into(),
+            false => format!("Begin({:?})", (position as u16 + 1).to_le_bytes()),
+        });
         if let Some(size) = size {
             self.size(size)?;
         }

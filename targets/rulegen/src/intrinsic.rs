@@ -1,6 +1,6 @@
 //! The `intrinsic` lines: a name, a signature, and the one rule that selects it.
 
-use crate::emit::{Pools, steps};
+use crate::emit::{Pools, program};
 use crate::pattern::Pattern;
 use crate::source::{Error, Line};
 use crate::spec::{Rule, Spec};
@@ -53,18 +53,16 @@ impl<'l> Intrinsic<'l> {
     }
 }
 
-/// The entries of the table, in the order of their names. Their steps are added to `all_steps`.
-pub fn entries(spec: &Spec<'_>, pools: &mut Pools, all_steps: &mut Vec<String>) -> Result<Vec<String>, Error> {
+/// The entries of the table, in the order of their names.
+pub fn entries(spec: &Spec<'_>, pools: &mut Pools) -> Result<Vec<String>, Error> {
     let mut sorted: Vec<_> = spec.intrinsics.iter().collect();
     sorted.sort_by_key(|intrinsic| &intrinsic.name);
     let entry = |(position, Intrinsic { name, opcode, result, params, rule }): (u32, &Intrinsic<'_>)| {
         let hash = name.bytes().fold(0u32, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x9E37_79B9));
-        let (first_step, own) =
-            (all_steps.len(), steps(rule, spec, pools).map_err(|message| rule.line.error(message))?);
-        all_steps.extend(own.into_iter().map(|step| format!("Step::{step}")));
+        let program = program(rule, spec, pools).map_err(|message| rule.line.error(message))?;
         Ok(format!(
             "Intrinsic {{ name: {name:?}, id: {}, opcode: Opcode::{opcode}, result: {result}, params: &[{}], \
-             parts: {}, needs: {}, first_step: {first_step} }}",
+             parts: {}, needs: {}, program: {program} }}",
             hash >> 16 << 16 | position,
             params.join(", "),
             rule.pattern.operands.len(),

@@ -1,28 +1,26 @@
 //! Writes the tables as Rust source, to be included where the target's encodings, registers and features are in scope.
 
-use crate::emit::{Pools, steps};
+use crate::emit::{Pools, program};
 use crate::source::Error;
 use crate::spec::{Rule, Spec};
 use crate::types::Set;
 
 pub fn write(spec: &Spec<'_>, rules: &[Rule<'_>]) -> Result<String, Error> {
-    let (mut pools, mut all_steps, mut entries) = (Pools::default(), Vec::new(), [Vec::new(), Vec::new()]);
+    let (mut pools, mut entries) = (Pools::default(), [Vec::new(), Vec::new()]);
     for rule in rules {
         let pattern = &rule.pattern;
-        let own = steps(rule, spec, &mut pools).map_err(|message| rule.line.error(message))?;
+        let program = program(rule, spec, &mut pools).map_err(|message| rule.line.error(message))?;
         let is_deep = pattern.operands.iter().any(|operand| operand.is_operation && !operand.is_shared);
         entries[usize::from(rule.sets_flags)].push(format!(
-            "Rule {{ opcode: Opcode::{}, is_deep: {is_deep}, first_step: {}, types: {}, needs: ({}) as u16, lacks: ({}) as u16 }} /* {} */",
+            "Rule {{ opcode: Opcode::{}, is_deep: {is_deep}, program: {program}, types: {}, needs: ({}) as u16, lacks: ({}) as u16 }} /* {} */",
             pattern.opcode.as_deref().unwrap_or("Nop"),
-            all_steps.len(),
             pattern.types.as_ref().map_or("Types::ANY".into(), set),
             union(&rule.needs),
             union(&rule.lacks),
             rule.line.place,
         ));
-        all_steps.extend(own.into_iter().map(|step| format!("Step::{step}")));
     }
-    let intrinsics = list(crate::intrinsic::entries(spec, &mut pools, &mut all_steps)?);
+    let intrinsics = list(crate::intrinsic::entries(spec, &mut pools)?);
     let header = |position: usize| {
         let properties = spec.insts[position].properties.iter().map(|property| format!(" | Header::{property}"));
         format!("Header({}{})", position + 1, properties.collect::<String>())
@@ -33,25 +31,24 @@ pub fn write(spec: &Spec<'_>, rules: &[Rule<'_>]) -> Result<String, Error> {
     let [values, flags] = entries.map(list);
     Ok(format!(
         "{constants}
-/// The instructions' names by opcode, with spaces between.
-pub const NAMES: &str = \"entry {names}\";
 pub static ENCODINGS: &[Encoding] = &[Encoding::NOTHING, {encodings}];
 pub static TABLE: RuleTable = RuleTable {{
 values: RuleSet::new(&[{values}]),
 flags: RuleSet::new(&[{flags}]),
 intrinsics: &[{intrinsics}],
-    steps: &[{steps}],
+steps: &[{steps}],
 sets: &[{sets}],
 types: &[{types}],
 leaves: &[{leaves}],
 headers: &[Header::ENTRY, {headers}],
 untying: {untying},
+names: if dagling_core::INSPECTS {{ \"entry {names}\" }} else {{ \"\" }},
 }};
 ",
         constants = constants.collect::<String>(),
         names = spec.insts.iter().map(|inst| inst.name.as_str()).collect::<Vec<_>>().join(" "),
         encodings = list(spec.insts.iter().map(|inst| inst.encoding.clone())),
-        steps = list(all_steps),
+        steps = list(pools.steps.iter().map(|step| format!("Step::{step}"))),
         sets = list(pools.sets.iter().map(set)),
         types = list(pools.types.iter().map(|ty| ty.to_rust())),
         leaves = list(spec.leaves.iter().map(|leaf| format!("leaves::{}", leaf.name))),

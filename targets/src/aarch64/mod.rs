@@ -23,7 +23,7 @@ mod rules {
     use dagling_core::ir::*;
     use dagling_core::legalize::Types;
     use dagling_core::mir::{Header, Role};
-    use dagling_core::select::{Rule, RuleSet, RuleTable, Step};
+    use dagling_core::select::{Program, Rule, RuleSet, RuleTable, Step};
 
     use super::encoding::*;
     use super::features::*;
@@ -124,10 +124,6 @@ impl Selection for AArch64 {
 
     fn abi(&self) -> &'static Abi {
         if self.has_vectors() { &abi::ABI } else { &abi::SOFT_FLOAT }
-    }
-
-    fn instruction_name(&self, opcode: usize) -> &'static str {
-        rules::NAMES.split(' ').nth(opcode).unwrap_or("?")
     }
 
     fn class_of(&self, ty: Type) -> RegClass {

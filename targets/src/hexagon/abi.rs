@@ -74,14 +74,13 @@ pub fn locate_param(
     if let Some((bytes, alignment)) = param.copied_bytes() {
         return cursor.on_stack(bytes.max(1), alignment, 8);
     }
-    let (bytes, is_vector) = (layout.part.bytes(), layout.part.is_vector());
-    let in_register = match is_vector {
+    let bytes = layout.part.bytes();
+    let in_register = match layout.part.is_vector() {
         _ if cursor.is_unnamed && !is_musl => None,
         true => take_vector(cursor, layout, part, VECTOR_PARAMS),
         false => take_general(cursor, layout, part, PARAMS),
     };
-    let starts_pair = is_vector && layout.count > 1 && part.is_multiple_of(2);
-    in_register.map_or_else(|| cursor.on_stack(bytes, bytes << u32::from(starts_pair), 4), Ok)
+    in_register.map_or_else(|| cursor.on_stack(bytes, bytes, 4), Ok)
 }
 
 #[inline]

@@ -11,7 +11,9 @@ use dagling_core::target::{Encoding as Encoder, Packets};
 
 use super::encoding::Form;
 use super::memory::Transfer;
-use super::registers::{FILE, PAIR, WORD, high};
+#[cfg(feature = "simd")]
+use super::registers::WORD;
+use super::registers::{FILE, PAIR, high};
 use super::schedule::Window;
 use super::writer::Writer;
 use super::{Hexagon, branch, frame, rules, sequences};

@@ -6,10 +6,10 @@
 //! fresh predicate, and `Pp` and `Qp` the latest. `I` and `J` are the immediates, as in `Is11:2x`: signed, of 11 bits,
 //! in units of four, and extendable. `%` stands for `#`, and `--` for the bits that end a packet.
 
-use dagling_core::mir::{Reg, RegSet};
+use dagling_core::mir::Reg;
 
 use super::packet::{Instruction, Slot};
-use super::registers::{PREDICATE, VECTOR_PREDICATE, high};
+use super::registers::{PREDICATE, Touched, VECTOR_PREDICATE, high};
 use super::sequences::Sequence;
 use super::units::Unit;
 
@@ -200,7 +200,7 @@ impl Encoding {
     #[inline]
     pub fn encode(&self, registers: &[Reg], numbers: &[i32], mut predicates: Option<&mut Predicates>) -> Instruction {
         let mut slot = Slot { word: self.word, unit: self.unit, ..Slot::EMPTY };
-        let (mut reads, mut writes) = (RegSet::EMPTY, RegSet::EMPTY);
+        let (mut reads, mut writes) = (Touched::EMPTY, Touched::EMPTY);
         for field in &self.fields {
             let reg = match field.source {
                 Source::None => break,
@@ -212,7 +212,7 @@ impl Encoding {
             };
             slot.word |= u32::from(reg.number()) << field.shift;
             let is_pair = matches!(field.source, Source::Pair(_));
-            let touched = RegSet::in_bank(reg.bank(), if is_pair { 3 } else { 1 } << reg.number());
+            let touched = Touched::in_bank(reg.bank(), if is_pair { 3 } else { 1 } << reg.number());
             *if field.is_written { &mut writes } else { &mut reads } |= touched;
             if field.is_written && !is_pair && !matches!(self.unit, Unit::Predicated | Unit::Control) {
                 slot.result = Some(reg);

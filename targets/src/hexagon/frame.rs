@@ -6,7 +6,7 @@ use dagling_core::mir::{Address, Anchor, FrameNeeds, Header, Reg, RegSet};
 
 use super::abi::PARAMS;
 use super::memory::Transfer;
-use super::registers::{BASE, FP, GENERAL, LR, SP, r};
+use super::registers::{BASE, FP, GENERAL, LR, SP, Touched, r};
 use super::rules;
 use super::writer::{Writer, encoding};
 
@@ -76,7 +76,7 @@ impl Writer<'_, '_, '_> {
     /// An instruction that makes or undoes the frame record.
     fn frame_op(&mut self, header: Header, numbers: &[i32], reads: &[Reg], writes: &[Reg]) {
         let mut instruction = self.encode(encoding(header), &[], numbers);
-        (instruction.reads, instruction.writes) = (RegSet::of(reads), RegSet::of(writes));
+        (instruction.reads, instruction.writes) = (Touched::of(reads), Touched::of(writes));
         self.issue(instruction);
     }
 

@@ -26,7 +26,7 @@ mod rules {
     use dagling_core::ir::*;
     use dagling_core::legalize::Types;
     use dagling_core::mir::{Header, Role};
-    use dagling_core::select::{Rule, RuleSet, RuleTable, Step};
+    use dagling_core::select::{Program, Rule, RuleSet, RuleTable, Step};
 
     use super::encoding::*;
     #[cfg(feature = "simd")]
@@ -112,10 +112,6 @@ impl Selection for Hexagon {
 
     fn abi(&self) -> &'static Abi {
         &abi::ABI
-    }
-
-    fn instruction_name(&self, opcode: usize) -> &'static str {
-        rules::NAMES.split(' ').nth(opcode).unwrap_or("?")
     }
 
     fn class_of(&self, ty: Type) -> RegClass {

@@ -2,10 +2,10 @@
 
 use dagling_core::Referent;
 use dagling_core::emit::Assembler;
-use dagling_core::mir::{Reg, RegSet};
+use dagling_core::mir::Reg;
 
 use super::encoding::{Immediate, scatter};
-use super::registers::PREDICATE;
+use super::registers::{PREDICATE, Touched};
 use super::rules;
 use super::units::{Resources, Unit};
 use super::writer::encoding;
@@ -82,8 +82,8 @@ impl Slot {
 #[derive(Clone, Copy)]
 pub struct Instruction {
     pub slot: Slot,
-    pub reads: RegSet,
-    pub writes: RegSet,
+    pub reads: Touched,
+    pub writes: Touched,
 }
 
 #[derive(Clone, Copy)]
@@ -93,14 +93,14 @@ pub struct Packet {
     /// The longest latency among the instructions that write `late`.
     pub latency: u8,
     resources: Resources,
-    pub reads: RegSet,
-    pub writes: RegSet,
-    pub late: RegSet,
+    pub reads: Touched,
+    pub writes: Touched,
+    pub late: Touched,
 }
 
 impl Default for Packet {
     fn default() -> Self {
-        let (slots, none) = ([Slot::EMPTY; 4], RegSet::EMPTY);
+        let (slots, none) = ([Slot::EMPTY; 4], Touched::EMPTY);
         Self { slots, count: 0, latency: 1, resources: Resources::default(), reads: none, writes: none, late: none }
     }
 }
@@ -156,7 +156,7 @@ impl Packet {
             return false;
         };
         slot.word = stepping.word | stepping.step.field(step);
-        self.writes |= RegSet::single(base);
+        self.writes |= Touched::single(base);
         true
     }
 

@@ -1,12 +1,15 @@
 //! Registers and their classes. Predicates are not allocated: like flags, each lasts from a comparison to its reader.
 
 use dagling_core::Type;
-use dagling_core::mir::{ClassData, Reg, RegClass, RegSet, RegisterFile};
+use dagling_core::mir::{ClassData, Reg, RegClass, RegSet, RegisterFile, Registers};
 
 pub const GENERAL: usize = 0;
 pub const VECTOR: usize = 1;
 pub const PREDICATE: usize = 2;
 pub const VECTOR_PREDICATE: usize = 3;
+
+/// What instructions read or write, predicates included.
+pub type Touched = Registers<2>;
 
 pub const fn r(number: u8) -> Reg {
     Reg::new(GENERAL as u8, number)

@@ -3,10 +3,11 @@
 //! It runs after allocation, within straight-line code. Accesses to memory keep their order.
 
 use dagling_core::emit::Assembler;
-use dagling_core::mir::{Reg, RegSet};
+use dagling_core::mir::Reg;
 
 use super::encoding::Predicates;
 use super::packet::{Instruction, Packet};
+use super::registers::Touched;
 use super::units::Unit;
 
 const PACKETS: usize = 8;
@@ -93,7 +94,7 @@ impl Window {
 
     /// Folds `base += step` into the last access through `base`, if that is the last to touch it.
     pub fn step_base(&mut self, base: Reg, step: i32) -> bool {
-        let wanted = RegSet::single(base);
+        let wanted = Touched::single(base);
         let latest = (0..self.length).rev().find(|&index| {
             let packet = self.at(index);
             wanted.overlaps(packet.reads | packet.writes)

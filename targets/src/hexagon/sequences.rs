@@ -52,7 +52,7 @@ pub fn write(writer: &mut Writer<'_, '_, '_>, sequence: Sequence, inst: &Machine
         #[cfg(feature = "simd")]
         Sequence::RepeatedWord if first == 0 => {
             let mut clear = writer.encode(encoding(rules::VXOR), &[reg(0); 3], &[]);
-            clear.reads = dagling_core::mir::RegSet::EMPTY;
+            clear.reads = super::registers::Touched::EMPTY;
             writer.issue(clear);
         }
         #[cfg(feature = "simd")]

@@ -27,6 +27,12 @@ pub static ABI: Abi = Abi {
     vector_carrier: |_| None,
 };
 
+/// Without tail calls, and with them.
+pub static OPERAND_STACKS: [OperandStack; 2] = [
+    OperandStack::new(rules::ARGUMENTS, rules::RESULT_CLASSES, false),
+    OperandStack::new(rules::ARGUMENTS, rules::RESULT_CLASSES, true),
+];
+
 /// More parts than this come back through memory.
 pub fn most_results(target: &Wasm) -> u8 {
     if target.has(features::MULTIVALUE_ABI) { MOST_RESULTS } else { 1 }

@@ -31,7 +31,7 @@ mod rules {
     use dagling_core::ir::*;
     use dagling_core::legalize::Types;
     use dagling_core::mir::{Header, Role};
-    use dagling_core::select::{Rule, RuleSet, RuleTable, Step};
+    use dagling_core::select::{Program, Rule, RuleSet, RuleTable, Step};
 
     use super::encoding::Sequence::*;
     use super::encoding::*;
@@ -150,10 +150,6 @@ impl Selection for Wasm {
         &abi::ABI
     }
 
-    fn instruction_name(&self, opcode: usize) -> &'static str {
-        rules::NAMES.split(' ').nth(opcode).unwrap_or("?")
-    }
-
     fn class_of(&self, ty: Type) -> RegClass {
         classes::class_of(ty)
     }
@@ -172,9 +168,8 @@ impl Selection for Wasm {
         abi::check(self, function)
     }
 
-    fn operand_stack(&self) -> Option<OperandStack> {
-        let has_tail_calls = self.has(features::TAIL_CALL);
-        Some(OperandStack { push: rules::ARGUMENTS, result_classes: rules::RESULT_CLASSES, has_tail_calls })
+    fn operand_stack(&self) -> Option<&'static OperandStack> {
+        Some(&abi::OPERAND_STACKS[usize::from(self.has(features::TAIL_CALL))])
     }
 
     fn locate_param(&self, cursor: &mut ArgumentCursor, param: Param, layout: Layout, part: u32) -> Result<Location> {

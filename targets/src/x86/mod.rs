@@ -23,7 +23,7 @@ mod rules {
     use dagling_core::ir::*;
     use dagling_core::legalize::Types;
     use dagling_core::mir::{Header, Role};
-    use dagling_core::select::{Rule, RuleSet, RuleTable, Step};
+    use dagling_core::select::{Program, Rule, RuleSet, RuleTable, Step};
 
     use super::encoding::*;
     use super::features::*;
@@ -134,10 +134,6 @@ impl Selection for X86 {
 
     fn abi(&self) -> &'static Abi {
         &abi::ABI
-    }
-
-    fn instruction_name(&self, opcode: usize) -> &'static str {
-        rules::NAMES.split(' ').nth(opcode).unwrap_or("?")
     }
 
     fn class_of(&self, ty: Type) -> RegClass {

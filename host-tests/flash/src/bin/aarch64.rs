@@ -1,4 +1,3 @@
-#![no_std]
-#![no_main]
+#![cfg_attr(target_os = "none", no_std, no_main)]
 
 dagling_flash::firmware!(dagling_targets::AArch64);

@@ -27,7 +27,8 @@ static SHORT_VECTORS: Platform = Platform {
 static BARE: Platform = Platform { name: "hexagon-elf", triple: "hexagon-unknown-elf", ..HEXAGON };
 
 fn disassembly(object: &Path) -> Result<String> {
-    output_of(Command::new("llvm-objdump-22").args(["-d", "--no-show-raw-insn", "--no-leading-addr"]).arg(object))
+    let flags = ["-d", "--no-show-raw-insn", "--no-leading-addr", "--mcpu=hexagonv66", "--mattr=+hvxv66"];
+    output_of(Command::new("llvm-objdump-22").args(flags).arg(object))
 }
 
 #[test]
