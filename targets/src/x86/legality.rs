@@ -62,9 +62,9 @@ const SCALAR_RULES: &[Rule] = &[
     Rule::legal(&[Bitcast], INTS.or(FLOATS)).with(INTS.or(FLOATS)),
     Rule::legal(&[Bitcast], HALVES).with(Types::I32),
     Rule::legal(&[Bitcast], Types::I32).with(HALVES),
-    Rule::custom(&[FAdd, FSub, FMul, FDiv, Sqrt, FCmp], Types::F80),
-    Rule::custom(&[FpExt, SiToFp, UiToFp], Types::F80).with(FLOATS.or(INTS).or(NARROW)),
-    Rule::custom(&[FpTrunc, FpToSi, FpToUi], FLOATS.or(INTS).or(NARROW)).with(Types::F80),
+    Rule::custom(&[FAdd, FSub, FMul, FDiv, Sqrt, FCmp], Types::F80).needs(X87),
+    Rule::custom(&[FpExt, SiToFp, UiToFp], Types::F80).with(FLOATS.or(INTS).or(NARROW)).needs(X87),
+    Rule::custom(&[FpTrunc, FpToSi, FpToUi], FLOATS.or(INTS).or(NARROW)).with(Types::F80).needs(X87),
     // Atomics and the system.
     Rule::legal(&[AtomicLoad, AtomicStore, CmpXchg], INTS).with(INTS.or(NARROW)),
     Rule::legal(&[AtomicRmw], INTS).with(INTS.or(NARROW)).atomic_operations(&[
