@@ -226,3 +226,73 @@ fn a_rust_program_links_and_runs() {
         }
     }
 }
+
+/// A function that every kernel option changes. It ends before its attributes.
+const HARDENED: &str = "@g = global [4 x i64] zeroinitializer
+    define double @leaf(ptr %p, double %x) #0 {
+      %a = alloca i64\n store volatile i64 1, ptr %a
+      call void @llvm.memcpy(ptr %p, ptr @g, i64 32, i1 false)\n ret double %x\n}
+    define void @caller(ptr %p) #0 {\n %a = alloca [9000 x i8]\n call void %p(ptr %a)\n ret void\n}
+    attributes #0 = ";
+
+#[test]
+fn kernel_flags_mean_what_the_text_would() {
+    let flag = |name: &str, value| format!("{{}}\n!0 = !{{i32 1, !\"{name}\", i32 {value}}}");
+    let attribute = |text: &str| format!("{{ {text} }}");
+    let (soft, pads) = (attribute(r#""use-soft-float"="true""#), flag("cf-protection-branch", 1));
+    let rows = [
+        ("x86-64", "-mgeneral-regs-only", soft.clone()),
+        ("x86-64", "-float-abi=soft", soft.clone()),
+        ("x86-64", "-mattr=-sse,-x87", soft.clone()),
+        ("x86-64", "-mno-implicit-float", attribute("noimplicitfloat")),
+        ("x86-64", "-mno-red-zone", attribute("noredzone")),
+        ("x86-64", "-frame-pointer=all", attribute(r#""frame-pointer"="all""#)),
+        ("x86-64", "-frame-pointer=non-leaf", attribute(r#""frame-pointer"="non-leaf""#)),
+        ("x86-64", "-fstack-clash-protection", attribute(r#""probe-stack"="inline-asm""#)),
+        (
+            "x86-64",
+            "-fstack-clash-protection -mstack-probe-size=8192",
+            attribute(r#""probe-stack"="inline-asm" "stack-probe-size"="8192""#),
+        ),
+        ("x86-64", "-code-model=kernel", flag("Code Model", 2)),
+        ("x86-64", "-fcf-protection=branch", pads.clone()),
+        ("x86-64", "-x86-indirect-branch-tracking", pads),
+        ("x86-64", "-fcf-protection=return", flag("cf-protection-return", 1)),
+        ("x86-64", "-mfunction-return=thunk-extern", attribute("fn_ret_thunk_extern")),
+        ("aarch64", "-target-abi=aapcs-soft", soft),
+        ("aarch64", "-code-model=large", flag("Code Model", 4)),
+        ("aarch64", "-mbranch-protection=bti", flag("branch-target-enforcement", 1)),
+        ("aarch64", "-mbranch-protection=pac-ret", flag("sign-return-address", 1)),
+        (
+            "aarch64",
+            "-mbranch-protection=pac-ret+leaf+b-key",
+            attribute(r#""sign-return-address"="all" "sign-return-address-key"="b_key""#),
+        ),
+    ];
+    let object = |march: &str, flags: &str, ending: &str| {
+        let folder = folder_with(&[("f.ll", &format!("{HARDENED}{ending}"))]);
+        succeed(&folder, format!("dagling compile f.ll -march={march} {flags}").trim_end());
+        bytes(&folder, "f.o")
+    };
+    for (march, flags, ending) in rows {
+        let flagged = object(march, flags, "{}");
+        assert!(flagged == object(march, "", &ending), "{flags} differs from {ending}");
+        assert!(flagged != object(march, "", "{}"), "{flags} changes nothing");
+    }
+    assert!(object("x86-64", "-code-model=small", &flag("Code Model", 4)) == object("x86-64", "", "{}"));
+
+    // A function that sets the keys must be able to go unsigned in a module that signs.
+    let signs =
+        |ending: &str| object("aarch64", "", ending).windows(4).any(|word| word == 0xD503_233F_u32.to_le_bytes());
+    let declined = flag("sign-return-address", 1).replace("{}", r#"{ "sign-return-address"="none" }"#);
+    assert!(signs(&flag("sign-return-address", 1)) && !signs(&declined) && !signs(&flag("sign-return-address", 2)));
+}
+
+#[test]
+fn hardening_that_is_left_out_is_reported() {
+    let folder = folder_with(&[("f.ll", &format!("{HARDENED}{{ sspstrong }}"))]);
+    fail(&folder, "dagling compile f.ll -march=wasm32 -fcf-protection", "landing-pads");
+    fail(&folder, "dagling compile f.ll -march=aarch64 -mbranch-protection=pac-ret+pc", "`pc`");
+    let output = run(&folder, "dagling compile f.ll");
+    assert!(output.status.success() && String::from_utf8_lossy(&output.stderr).contains("stack protectors"));
+}

@@ -47,7 +47,9 @@ fn all_for(platform: &'static Platform) -> Vec<Program> {
         use Feature::*;
         let features: &[_] =
             if seed % 2 == 0 { &[Switches, ComputedGoto, Calls] } else { &[Floats, Vectors, Intrinsics] };
-        let ir = Recipe::new(7000 + seed, &[X87]).with(features).program();
+        // Debian's division of `fp128` for AArch64 has a jump table with no pads.
+        let ir =
+            Recipe::new(7000 + seed, if is_x86(platform) { &[X87] } else { &[X87, Quad] }).with(features).program();
         Program { name: format!("seed {seed}"), expected: machine::run(&ir).unwrap(), ir }
     });
     in_c.into_iter().chain(written).chain(generated).collect()
