@@ -1,8 +1,8 @@
 // Long chains of tail calls take no stack. `TAIL` is `musttail`, or nothing for calls that are only marked `tail`.
 #include "check.h"
 
-// Too deep for a WebAssembly engine, whose stack has no addresses.
-enum { DEPTH = 50000 };
+// Too deep for a WebAssembly engine, whose stack has no addresses. `rotate` needs a multiple of twelve.
+enum { DEPTH = 48000 };
 
 // No later call is much deeper than the first, which `main` makes.
 OPAQUE void at_bottom(void) {

@@ -64,7 +64,7 @@ const X86: Dialect = Dialect {
 
 const AARCH64: Dialect = Dialect {
     flags: "-M=no-aliases -mattr=+lse",
-    separator: (&[0x5F, 0x20, 0x03, 0xD5], "hint"),
+    separator: (&[0x5F, 0x20, 0x03, 0xD5], "hint\t#2"),
     mnemonics: "nothing= cmp=subs cmn=adds tst=ands cset=csinc csetm=csinv cbz=cbz|cbnz tbz=tbz|tbnz neg=sub|neg mvn=orn|not \
         mul=madd|mul smull=smaddl|smull umull=umaddl|umull mov=add|orr movi=movi|mvni|fmov dup=dup|mov ldr=ldr|ldur \
         str=str|stur ldrs=ldrs|ldurs ubfm=lsl|lsr|ubf|uxt sbfm=asr|sbf|sxt ubfx=ubfx|lsr|uxt sbfx=sbfx|asr|sxt \
