@@ -85,6 +85,9 @@ pub struct Common {
     /// Compiles each function, its IR included, in one buffer of this size
     #[arg(long, value_name = "BYTES")]
     arena: Option<usize>,
+    /// Fails if a function takes more than this much work
+    #[arg(long, value_name = "UNITS")]
+    fuel: Option<u64>,
     /// Writes figures for each function, as JSON
     #[arg(long, value_name = "FILE")]
     pub stats: Option<PathBuf>,
@@ -157,6 +160,7 @@ impl Common {
         let mut options = Options::new(if self.level == 0 { Level::Fast } else { Level::Optimized });
         options.check_allocation = self.check_allocation;
         options.fallback_seed = self.fallback_seed;
+        options.fuel = self.fuel;
         options.register_limit = self.register_limit;
         let (cpu, features) = (self.mcpu.clone().unwrap_or_default(), self.mattr.join(","));
         Settings { options, cpu, features, arena_bytes: self.arena, trace: self.trace.clone(), ..Settings::default() }

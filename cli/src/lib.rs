@@ -8,6 +8,7 @@ pub mod compile;
 mod data;
 pub mod elf;
 pub mod image;
+pub mod install;
 #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
 pub mod load;
 pub mod report;

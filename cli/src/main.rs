@@ -97,6 +97,7 @@ fn write_statistics(image: &Image<'_>, path: Option<&Path>) -> Result<()> {
             "text_instructions": figures.text_instructions,
             "instructions": figures.statistics.instructions,
             "fallbacks": figures.statistics.fallbacks,
+            "fuel": figures.statistics.fuel,
             "code_bytes": figures.code_bytes,
             "frame_bytes": figures.frame_bytes,
         })
@@ -104,6 +105,7 @@ fn write_statistics(image: &Image<'_>, path: Option<&Path>) -> Result<()> {
     let total = |count: fn(&FunctionFigures) -> usize| image.figures.iter().map(count).sum::<usize>();
     let report = json!({
         "arena_peak": image.figures.iter().map(|figures| figures.arena_peak).max().unwrap_or(0),
+        "fuel": image.figures.iter().map(|figures| figures.statistics.fuel).max().unwrap_or(0),
         "text_instructions": total(|figures| figures.text_instructions),
         "instructions": total(|figures| figures.statistics.instructions as usize),
         "fallbacks": total(|figures| figures.statistics.fallbacks as usize),

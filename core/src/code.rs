@@ -104,12 +104,15 @@ impl<'o> Code<'o> {
 
 /// Counts from one compilation.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 pub struct Statistics {
     /// IR instructions in reachable blocks.
     pub instructions: u32,
     /// Instructions and constants that the fast selector left to the DAG.
     pub fallbacks: u32,
+    /// The least [fuel](crate::Options::fuel) that would have served.
+    pub fuel: u64,
 }
 
 /// What a relocation refers to.

@@ -5,7 +5,9 @@ use crate::error::{Error, Phase};
 use crate::mir::{Listing, MachineFunction, Reg, RegSet};
 use crate::regalloc::Settings;
 use crate::target::{Encoding, LatePasses};
-use crate::{Code, Function, INSPECTS, Level, Options, Profile, Target, emit, fault, prepare, regalloc, select};
+use crate::{
+    Code, Function, INSPECTS, Level, Options, Profile, Statistics, Target, emit, fault, prepare, regalloc, select,
+};
 
 /// Compiles `function` into `output`, working in the arena that it was built in.
 pub fn compile<'o>(
@@ -15,6 +17,8 @@ pub fn compile<'o>(
     output: &'o mut [u8],
 ) -> Result<Code<'o>, Error> {
     options.show("ir", &function);
+    let fuel = options.fuel.unwrap_or(u64::MAX);
+    function.region.fuel().set(fuel);
     let profile = target.legality().profile;
     function.attributes.profile.check(profile, target.registers())?;
     profile.impose_on(&mut function.attributes);
@@ -27,8 +31,9 @@ pub fn compile<'o>(
         arena::free(function);
         options.show("selected", &Listing { function: &machine, allocation: None, target });
 
+        region.burn(machine.words.len()).map_err(|fault| fault.during(Phase::Allocate))?;
         let code = target.finish(&mut machine, options, region, output)?;
-        Ok(Code { statistics, ..code })
+        Ok(Code { statistics: Statistics { fuel: fuel - region.fuel().get(), ..statistics }, ..code })
     })
 }
 

@@ -6,11 +6,14 @@ use crate::ir::{Opcode, Type, Value};
 
 /// What kind of thing went wrong.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 pub enum ErrorKind {
     /// The arena is too small for this function.
     OutOfMemory,
-    /// The output buffer is too small for this function.
+    /// The function takes more work than its [fuel](crate::Options::fuel) allows.
+    OutOfFuel,
+    /// The output buffer, or the memory to install in, is too small.
     OutputFull,
     /// The input passes one of the [limits](crate::limits).
     Limit,
@@ -18,12 +21,17 @@ pub enum ErrorKind {
     Invalid,
     /// The input is well formed, but the target cannot express it.
     Unsupported,
+    /// The caller has no address for something that the code uses.
+    Unresolved,
+    /// An address is too far from its use, or beyond those that the target has.
+    OutOfRange,
     /// A fault in dagling, caught before it became wrong code.
     Internal,
 }
 
 /// The step that an error comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 pub enum Phase {
     /// Building and verifying the IR.
@@ -141,11 +149,25 @@ impl fmt::Display for Error {
             Phase::Install => "installing",
         };
         match (self.kind(), self.detail) {
-            (ErrorKind::OutOfMemory, _) => write!(f, "{} while {activity}", self.message()),
+            (ErrorKind::OutOfMemory | ErrorKind::OutOfFuel, _) => write!(f, "{} while {activity}", self.message()),
             (ErrorKind::Internal, Detail::None) => write!(f, "internal error while {activity}: {}", self.message()),
             (_, Detail::Operation(opcode, ty)) => write!(f, "{} ({} {ty})", self.message(), opcode.name()),
             (_, Detail::Name(name)) => write!(f, "{} ({name})", self.message()),
             (_, Detail::None) => f.write_str(self.message()),
+        }
+    }
+}
+
+#[cfg(feature = "defmt")]
+impl defmt::Format for Error {
+    fn format(&self, f: defmt::Formatter<'_>) {
+        defmt::write!(f, "{} in {}: {=str}", self.kind(), self.phase, self.message());
+        match self.detail {
+            Detail::None => {}
+            Detail::Operation(opcode, ty) => {
+                defmt::write!(f, " ({=str} {})", opcode.name(), defmt::Display2Format(&ty))
+            }
+            Detail::Name(name) => defmt::write!(f, " ({=str})", name),
         }
     }
 }

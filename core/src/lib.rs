@@ -27,6 +27,8 @@ pub mod eval;
 #[doc(hidden)]
 pub mod features;
 #[doc(hidden)]
+pub mod install;
+#[doc(hidden)]
 pub mod interpret;
 #[doc(hidden)]
 pub mod ir;
@@ -56,6 +58,7 @@ pub use arena::Arena;
 pub use code::{Code, Referent, Relocation, Statistics};
 pub use compile::compile;
 pub use error::{Error, ErrorKind, Phase};
+pub use install::{Import, Installed, Installer, NativeTarget};
 pub use interpret::{Host, Stop, interpret};
 pub use ir::{
     Access, AtomicOp, Attributes, Block, Builder, Convention, Flags, FloatCondition, Function, IntCondition, Intrinsic,

@@ -4,6 +4,7 @@ use core::fmt;
 
 /// The two tiers.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 pub enum Level {
     /// `-O0`: the fast selector.
@@ -52,6 +53,10 @@ pub struct Options<'t> {
     pub level: Level,
     /// What code may assume about its own address.
     pub relocation_model: RelocationModel,
+    /// The most work to do, past which the error's kind is [`OutOfFuel`](crate::ErrorKind::OutOfFuel). A unit is one
+    /// visit to an instruction, a node or an operand. [`Statistics::fuel`](crate::Statistics::fuel) tells what a function
+    /// takes, which is the same on every host and in every arena, within one version of dagling.
+    pub fuel: Option<u64>,
     /// Proves the register allocation right, at a cost in time and arena that can be quadratic. Unstable.
     #[doc(hidden)]
     pub check_allocation: bool,

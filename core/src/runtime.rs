@@ -53,6 +53,21 @@ pub enum OutlinedAtomic {
 }
 
 impl Runtime {
+    /// Whether the routine displays as `name`, such as `memcpy`.
+    pub fn is_named(self, name: &str) -> bool {
+        /// What is still to be matched.
+        struct Rest<'n>(&'n str);
+
+        impl fmt::Write for Rest<'_> {
+            fn write_str(&mut self, piece: &str) -> fmt::Result {
+                self.0.strip_prefix(piece).map(|rest| self.0 = rest).ok_or(fmt::Error)
+            }
+        }
+
+        let mut rest = Rest(name);
+        fmt::write(&mut rest, format_args!("{self}")).is_ok() && rest.0.is_empty()
+    }
+
     /// A number that stands for the routine, within one version of dagling.
     pub const fn raw(self) -> u16 {
         self.0

@@ -36,6 +36,18 @@ pub const fn sign_extend(word: u64, bits: u32) -> i64 {
     ((word << unused) as i64) >> unused
 }
 
+/// The low bits of `bits`, at the ones of `mask`.
+#[inline]
+pub fn scatter(mut bits: u32, mut mask: u32) -> u32 {
+    let mut word = 0;
+    while mask != 0 {
+        let (start, length) = (mask.trailing_zeros(), (mask >> mask.trailing_zeros()).trailing_ones());
+        let run = u32::MAX >> (32 - length) << start;
+        (word, bits, mask) = (word | bits << start & run, bits.unbounded_shr(length), mask & !run);
+    }
+    word
+}
+
 /// Stirs one more word into a hash. The high bits are the good ones.
 pub const fn mix(hash: u32, word: u32) -> u32 {
     (hash.rotate_left(5) ^ word).wrapping_mul(0x9E37_79B9)
@@ -48,6 +60,7 @@ macro_rules! index_type {
     ($(#[$meta:meta])* $name:ident) => {
         $(#[$meta])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[repr(transparent)]
         pub struct $name(#[doc(hidden)] pub u32);
 
         impl $name {

@@ -1,8 +1,8 @@
-//! The function that the examples compile.
+//! The functions that the examples compile.
 
 #![no_std]
 
-use dagling_targets::{Access, Arena, Builder, Error, Function, IntCondition, Param, Signature, Type};
+use dagling_targets::{Access, Arena, Builder, Error, Function, IntCondition, Opcode, Param, Signature, Type};
 
 /// Builds `int64_t sum_of_squares(const int64_t *numbers, uint64_t count)`.
 pub fn sum_of_squares<'a>(arena: &'a mut Arena<'_>) -> Result<Function<'a>, Error> {
@@ -31,6 +31,49 @@ pub fn sum_of_squares<'a>(arena: &'a mut Arena<'_>) -> Result<Function<'a>, Erro
 
     b.switch_to(done);
     b.ret(&[so_far]);
+    b.finish()
+}
+
+/// Builds `uint32_t crc32(const uint8_t *bytes, int32_t count)`, which takes half a byte at a time.
+pub fn crc32<'a>(arena: &'a mut Arena<'_>) -> Result<Function<'a>, Error> {
+    let mut b = Builder::new(arena, &Signature::new(&[Param::PTR, Param::I32], &[Param::I32]));
+    let (start, count) = (b.param(0), b.param(1));
+    let end = b.element(start, count, 1);
+    let [zero, one, two, ones, polynomial] = [0, 1, 2, -1, 0xEDB8_8320].map(|number| b.int(Type::I32, number));
+    let [cursor, crc, halves] = [Type::PTR, Type::I32, Type::I32].map(|ty| b.variable(ty));
+    let [test, next_byte, next_half, done] = [(); 4].map(|()| b.block());
+    b.set(cursor, start);
+    b.set(crc, ones);
+    b.jump(test);
+
+    b.switch_to(test);
+    let (address, so_far) = (b.get(cursor), b.get(crc));
+    let more = b.icmp(IntCondition::Ne, address, end);
+    b.branch(more, next_byte, done);
+
+    b.switch_to(next_byte);
+    let byte = b.load(Type::I8, address, Access::UNALIGNED);
+    let byte = b.cast(Opcode::ZExt, byte, Type::I32);
+    let (mixed, next) = (b.xor(so_far, byte), b.offset(address, 1));
+    [(crc, mixed), (cursor, next), (halves, two)].into_iter().for_each(|(variable, value)| b.set(variable, value));
+    b.jump(next_half);
+
+    b.switch_to(next_half);
+    let (mut remainder, left) = (b.get(crc), b.get(halves));
+    for _ in 0..4 {
+        let (lowest, rest) = (b.and(remainder, one), b.lshr(remainder, one));
+        let term = b.mul(lowest, polynomial);
+        remainder = b.xor(rest, term);
+    }
+    let left = b.sub(left, one);
+    b.set(crc, remainder);
+    b.set(halves, left);
+    let again = b.icmp(IntCondition::Ne, left, zero);
+    b.branch(again, next_half, test);
+
+    b.switch_to(done);
+    let result = b.xor(so_far, ones);
+    b.ret(&[result]);
     b.finish()
 }
 

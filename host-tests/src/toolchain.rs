@@ -87,7 +87,12 @@ impl Toolchain {
 
     /// What `program` prints, if it succeeds.
     pub fn run(&self, program: &Path, arguments: &[&str]) -> Result<String> {
-        output_of(command(&format!("timeout {MOST_SECONDS} {}", self.platform.runner)).arg(program).args(arguments))
+        output_of(self.runner().arg(program).args(arguments))
+    }
+
+    /// The command that runs a program, up to its path.
+    pub fn runner(&self) -> Command {
+        command(&format!("timeout {MOST_SECONDS} {}", self.platform.runner))
     }
 
     /// Checks that `ir`, compiled in each of `ways` and linked with `others`, prints `expected`.

@@ -5,6 +5,7 @@
 //! the buffer's size. All `unsafe` code of the core is in this module.
 
 mod list;
+mod map;
 mod pool;
 mod vec;
 
@@ -14,6 +15,7 @@ use core::mem::MaybeUninit;
 use core::ptr::NonNull;
 
 pub use list::List;
+pub use map::Map;
 pub use pool::{Pool, Span};
 pub use vec::Vec;
 
@@ -43,6 +45,15 @@ struct Bounds {
     used: [Cell<usize>; 2],
     depth: [Cell<u32>; 2],
     peak: Cell<usize>,
+    /// The work that may still be done. It is here because every phase has a region.
+    fuel: Cell<u64>,
+}
+
+impl Bounds {
+    fn empty(base: NonNull<u8>, size: usize) -> Self {
+        let (used, depth) = Default::default();
+        Self { base, size, used, depth, peak: Cell::new(0), fuel: Cell::new(u64::MAX) }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -58,8 +69,7 @@ impl<'m> Arena<'m> {
         let memory = &mut memory[skipped..];
         let size = memory.len() / GRAIN * GRAIN;
         let base = if size == 0 { NonNull::<Grain>::dangling().cast() } else { NonNull::from(memory).cast() };
-        let bounds = Bounds { base, size, used: Default::default(), depth: Default::default(), peak: Cell::new(0) };
-        Self { bounds, memory: PhantomData }
+        Self { bounds: Bounds::empty(base, size), memory: PhantomData }
     }
 
     /// The most bytes in use at once for the latest function: the least aligned buffer that would have served.
@@ -70,7 +80,7 @@ impl<'m> Arena<'m> {
     /// Frees everything, and returns the outermost scope of the low end.
     #[doc(hidden)]
     pub fn reset(&mut self) -> Region<'_> {
-        self.bounds = Bounds { used: Default::default(), depth: Default::default(), peak: Cell::new(0), ..self.bounds };
+        self.bounds = Bounds::empty(self.bounds.base, self.bounds.size);
         Region { bounds: &self.bounds, end: End::Low, depth: 0 }
     }
 }
@@ -123,6 +133,17 @@ impl<'a> Region<'a> {
         result
     }
 
+    pub(crate) fn fuel(self) -> &'a Cell<u64> {
+        &self.bounds.fuel
+    }
+
+    /// Pays for work on `items` instructions, nodes or words. The count must not depend on the host.
+    #[inline]
+    pub fn burn(self, items: usize) -> Result {
+        let left = self.fuel().get().checked_sub(items as u64);
+        left.map(|left| self.fuel().set(left)).ok_or(fault!(OutOfFuel, "out of fuel"))
+    }
+
     /// Moves `value` into the arena.
     pub fn boxed<T>(self, value: T) -> Result<&'a mut T> {
         let mut place = self.allocate::<T>(1)?;
@@ -164,7 +185,7 @@ impl<'a> Region<'a> {
 
     #[inline(never)]
     fn take(self, bytes: usize) -> Result<NonNull<u8>> {
-        let Bounds { base, size, used, depth, peak } = self.bounds;
+        let Bounds { base, size, used, depth, peak, .. } = self.bounds;
         ensure!(depth[self.end as usize].get() == self.depth, Internal, "allocation in a covered scope");
         let total = used[0].get() + used[1].get();
         if bytes > size - total {

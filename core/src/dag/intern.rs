@@ -40,6 +40,9 @@ impl Dag<'_> {
         if self.failure.is_some() {
             return Val::failed(node.ty);
         }
+        if let Err(fault) = self.notes.region().burn(1) {
+            return self.fail(fault, node.ty);
+        }
         let ordered = node.has_effect() || self.strict_floats && node.is_float_arithmetic();
         let mut node = Node { chain: self.chain, ..*node };
         node.state &= state::COUNT | state::LISTED;

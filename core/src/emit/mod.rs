@@ -67,6 +67,7 @@ pub(crate) fn run<'o>(
     output: &'o mut [u8],
 ) -> Result<Code<'o>> {
     let optimize = options.level == Level::Optimized;
+    region.burn(function.words.len())?;
     let frame = Frame::new(function, allocation, target, region)?;
     let layout = Layout::new(function, allocation, optimize, region)?;
     let mut out = Assembler::new(output, frame, layout.label_count(), options.relocation_model, region)?;

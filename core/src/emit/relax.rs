@@ -65,6 +65,7 @@ pub(super) fn size_gaps(out: &mut Assembler<'_, '_>, function: &MachineFunction<
     out.status()?;
     let alignment = target.code_alignment();
     for round in 0u32.. {
+        out.gaps.region().burn(out.gaps.len())?;
         let (mut total, mut changed) = (0, false);
         for index in 0..out.gaps.len() {
             let gap = out.gaps[index];

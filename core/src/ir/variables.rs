@@ -5,22 +5,9 @@
 //! make further placeholders. Phis that merge only one value are then removed.
 
 use super::{Block, Builder, Edge, Function, Inst, Opcode, Type, Value, Variable};
-use crate::arena::{List, Region, Span};
+use crate::arena::{List, Map, Region, Span};
 use crate::error::Result;
-use crate::support::mix;
 use crate::{ensure, fault};
-
-const NO_ENTRY: u32 = u32::MAX;
-
-/// The latest value of a variable in a block.
-#[derive(Clone, Copy)]
-struct Assignment {
-    variable: Variable,
-    block: Block,
-    value: Value,
-    /// The next entries in a search tree that branches on the bits of a hash, and so needs no balance and no regrowth.
-    children: [u32; 2],
-}
 
 /// A placeholder for what a variable holds when a block starts.
 #[derive(Clone, Copy)]
@@ -32,13 +19,14 @@ struct Unknown {
 
 pub(super) struct Variables<'a> {
     types: List<'a, Type>,
-    assignments: List<'a, Assignment>,
+    /// The latest value of each variable in each block.
+    assignments: Map<'a, Value>,
     unknowns: List<'a, Unknown>,
 }
 
 impl<'a> Variables<'a> {
     pub(super) fn new(region: Region<'a>) -> Self {
-        Self { types: List::new(region), assignments: List::new(region), unknowns: List::new(region) }
+        Self { types: List::new(region), assignments: Map::new(region), unknowns: List::new(region) }
     }
 
     fn type_of(&self, variable: Variable) -> Result<Type> {
@@ -47,20 +35,8 @@ impl<'a> Variables<'a> {
 
     /// The place of the value of `variable` in `block`. A new one holds `Value::NONE`.
     fn value_in(&mut self, variable: Variable, block: Block) -> Result<&mut Value> {
-        let (mut path, mut index) = (mix(mix(0, variable.0), block.0), 0);
-        while let Some(&entry) = self.assignments.get(index) {
-            if (entry.variable, entry.block) == (variable, block) {
-                return Ok(&mut self.assignments[index].value);
-            }
-            let side = (path >> 31) as usize;
-            path = path.rotate_left(1);
-            if entry.children[side] == NO_ENTRY {
-                self.assignments[index].children[side] = self.assignments.len() as u32;
-            }
-            index = self.assignments[index].children[side] as usize;
-        }
-        self.assignments.push(Assignment { variable, block, value: Value::NONE, children: [NO_ENTRY; 2] })?;
-        Ok(&mut self.assignments[index].value)
+        let position = self.assignments.intern([variable.0, block.0], Value::NONE)?;
+        Ok(&mut self.assignments[position])
     }
 }
 

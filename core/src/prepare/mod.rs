@@ -22,10 +22,12 @@ use crate::{Level, Options};
 
 #[inline(never)]
 pub(crate) fn run(function: &mut Function<'_>, legality: &Legality, options: &Options<'_>) -> Result {
+    function.region.burn(function.value_count())?;
     let mut editor = Editor::new(function, legality);
     loops::expand_all(&mut editor)?;
     let (optimize, mut computed_jumps) = (options.level == Level::Optimized, 0);
     for block in (0..editor.function.block_count() as u32).map(Block) {
+        editor.function.region.burn(1 + editor.function.cases(&editor.function.terminator(block)).len())?;
         if optimize {
             repeats::merge(editor.function, block)?;
         }

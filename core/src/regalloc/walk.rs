@@ -108,6 +108,7 @@ impl<'f, 'c, 'm, 's> Walk<'f, 'c, 'm, 's> {
         let mut from_latch = false;
         while self.block.index() < self.function.graph.block_count() {
             let block = self.block;
+            self.scratch.burn((self.function.graph.limit(block) - self.function.graph.block(block).start) as usize)?;
             self.enter(core::mem::take(&mut from_latch), starts)?;
             self.body()?;
             self.boundaries[block.index()].exit = self.snapshot()?;

@@ -164,6 +164,7 @@ impl Selector<'_, '_, '_> {
         for edge in self.machine.graph.outgoing(self.block).rev() {
             let graph = &self.machine.graph;
             for (_, phi) in self.function.phis(graph.block(graph.edge(edge).to).source) {
+                self.function.region.burn(1)?;
                 let value = self
                     .function
                     .incoming_from(&phi, source)
@@ -199,6 +200,7 @@ impl Selector<'_, '_, '_> {
                 _ if terminator.is_some() => end,
                 _ => self.previous_instruction(start..end),
             };
+            self.function.region.burn(1 + (end - first) as usize)?;
             self.now = time + first - start..time + end - start;
             match (self.options.level, terminator.take()) {
                 (_, None) if first == end => {}

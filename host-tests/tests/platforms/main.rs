@@ -6,6 +6,7 @@ mod c_programs;
 mod far_branches;
 mod generated;
 mod hexagon;
+mod installed;
 mod rules;
 mod signatures;
 mod strict_alignment;

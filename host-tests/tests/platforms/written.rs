@@ -15,7 +15,7 @@ fn needs(source: &str) -> impl Iterator<Item = Capability> {
     words.map(|word| Capability::from_str(word, false).unwrap())
 }
 
-fn programs_for(platform: &Platform) -> Vec<(std::path::PathBuf, String, String)> {
+pub fn programs_for(platform: &Platform) -> Vec<(std::path::PathBuf, String, String)> {
     let mut programs = written_programs();
     programs.retain(|(_, source, _)| needs(source).all(|need| platform.has(need)));
     programs

@@ -12,6 +12,7 @@ mod legality;
 mod lowering;
 mod memory;
 mod registers;
+mod relocate;
 mod sequences;
 #[cfg(feature = "simd")]
 mod vector;

@@ -7,6 +7,7 @@
 //! in units of four, and extendable. `%` stands for `#`, and `--` for the bits that end a packet.
 
 use dagling_core::mir::Reg;
+use dagling_core::support::scatter;
 
 use super::packet::{Instruction, Slot};
 use super::registers::{PREDICATE, Touched, VECTOR_PREDICATE, high};
@@ -60,17 +61,6 @@ impl Immediate {
     pub fn field(self, number: i32) -> u32 {
         scatter((number >> self.scale) as u32, self.mask)
     }
-}
-
-/// The low bits of `bits`, at the ones of `mask`.
-pub fn scatter(mut bits: u32, mut mask: u32) -> u32 {
-    let mut word = 0;
-    while mask != 0 {
-        let (start, length) = (mask.trailing_zeros(), (mask >> mask.trailing_zeros()).trailing_ones());
-        let run = ((1 << length) - 1) << start;
-        (word, bits, mask) = (word | bits << start & run, bits >> length, mask & !run);
-    }
-    word
 }
 
 /// The number of the latest predicate, and of the latest vector predicate. Taking turns lets comparisons overlap.

@@ -13,6 +13,7 @@ mod lowering;
 mod memory;
 mod packet;
 mod registers;
+mod relocate;
 mod schedule;
 mod sequences;
 mod units;

@@ -3,8 +3,9 @@
 use dagling_core::Referent;
 use dagling_core::emit::Assembler;
 use dagling_core::mir::Reg;
+use dagling_core::support::scatter;
 
-use super::encoding::{Immediate, scatter};
+use super::encoding::Immediate;
 use super::registers::{PREDICATE, Touched};
 use super::rules;
 use super::units::{Resources, Unit};

@@ -76,6 +76,7 @@ pub fn run<'o>(
     };
     let (steps, mut locals, frame) = allocate().map_err(|fault| fault.during(Phase::Allocate))?;
     let emit = || -> Result<Code<'o>> {
+        region.burn(steps.len())?;
         let scopes = Scopes::new(&function.graph, region)?;
         let is_declaration = |inst: &MachineInst<'_>| inst.header.opcode() == rules::RESULT_CLASSES.opcode();
         let results = function.body(BlockId(0)).map(|(_, inst)| inst).find(is_declaration);

@@ -11,6 +11,7 @@ mod legality;
 mod lowering;
 mod modrm;
 mod registers;
+mod relocate;
 mod sequences;
 mod symbols;
 #[cfg(feature = "simd")]

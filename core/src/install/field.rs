@@ -1,0 +1,179 @@
+//! How a target describes its relocations, and the one place that computes and checks them.
+
+use crate::error::{Fault, Result};
+use crate::support::{low_mask, scatter, sign_extend};
+use crate::{Target, ensure, fault};
+
+const PAGE_BITS: u32 = 12;
+pub(super) const OUT_OF_RANGE: Fault = fault!(OutOfRange, "an address is out of the range of its use");
+
+/// A [`Target`] whose code runs from memory, so that an [`Installer`](crate::Installer) can place it.
+pub trait NativeTarget: Target + Relocating {}
+
+/// What installing needs. It is apart from [`Target`] so that firmware that only compiles does not link it.
+pub trait Relocating {
+    /// What a relocation of `kind` fills in, where the bytes start with `word`.
+    fn field(&self, kind: u16, word: u32) -> Option<Field>;
+
+    /// The kind of relocation for a whole address in data.
+    fn pointer_kind(&self) -> u16;
+
+    /// None if a stub would defeat the target's hardening.
+    fn stub(&self) -> Option<Stub>;
+
+    /// Fills the space between functions with something that traps.
+    fn filler(&self) -> u8 {
+        0
+    }
+}
+
+/// A jump that reaches any address, and changes nothing that a callee may rely on.
+#[derive(Clone, Copy)]
+pub struct Stub {
+    pub bytes: &'static [u8],
+    /// The offset, kind and addend of each. All refer to the destination.
+    pub relocations: &'static [(u32, u16, i64)],
+}
+
+/// Which address a relocation takes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Route {
+    Direct,
+    /// The referent's if that is in range, or else its stub's.
+    Call,
+    /// That of the table's slot that holds the referent's.
+    Slot,
+    /// That of the table's slot that holds the referent's offset from the thread pointer.
+    ThreadSlot,
+}
+
+/// What a relocation's value counts from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Origin {
+    Zero,
+    Place,
+    /// From the 4 KiB page of the place to that of the address.
+    Page,
+    Table,
+}
+
+#[derive(Clone, Copy)]
+enum Reach {
+    /// The field holds every value, or other relocations take the bits that it leaves.
+    Any,
+    Signed(u32),
+    Unsigned(u32),
+}
+
+/// The bits that a relocation fills in, and their meaning.
+#[derive(Clone, Copy)]
+pub struct Field {
+    pub(super) route: Route,
+    origin: Origin,
+    reach: Reach,
+    /// The low bits of the value that must be zero.
+    zeros: u32,
+    /// The lowest bit of the value that is kept.
+    shift: u32,
+    /// Those bits go to the ones of the first mask, and on to those of the second.
+    masks: [u64; 2],
+}
+
+/// Bits to put in place of those of a mask, in four or eight bytes.
+#[derive(Clone, Copy)]
+pub(super) struct Bits {
+    mask: u64,
+    bits: u64,
+}
+
+impl Field {
+    pub const FOUR_BYTES: Self = Self::new(u32::MAX as u64);
+    pub const EIGHT_BYTES: Self = Self::new(u64::MAX);
+    /// Four bytes of distance from themselves.
+    pub const DISTANCE: Self = Self::FOUR_BYTES.counted_from(Origin::Place).signed();
+
+    /// The low bits of an address, at the ones of `mask`.
+    pub const fn new(mask: u64) -> Self {
+        Self { route: Route::Direct, origin: Origin::Zero, reach: Reach::Any, zeros: 0, shift: 0, masks: [mask, 0] }
+    }
+
+    pub const fn continued(self, mask: u64) -> Self {
+        Self { masks: [self.masks[0], mask], ..self }
+    }
+
+    pub const fn through(self, route: Route) -> Self {
+        Self { route, ..self }
+    }
+
+    pub const fn counted_from(self, origin: Origin) -> Self {
+        Self { origin, ..self }
+    }
+
+    /// Leaves the low `bits` bits to another relocation.
+    pub const fn above(self, bits: u32) -> Self {
+        Self { shift: bits, ..self }
+    }
+
+    /// Counts in units of `1 << bits`, so the low bits must be zero.
+    pub const fn scaled(self, bits: u32) -> Self {
+        Self { zeros: bits, ..self.above(bits) }
+    }
+
+    /// The value must fit, as a signed number, in the bits described so far.
+    pub const fn signed(self) -> Self {
+        Self { reach: Reach::Signed(self.top()), ..self }
+    }
+
+    pub const fn unsigned(self) -> Self {
+        Self { reach: Reach::Unsigned(self.top()), ..self }
+    }
+
+    const fn top(self) -> u32 {
+        self.shift + (self.masks[0] | self.masks[1]).count_ones()
+    }
+
+    pub(super) fn bytes(self) -> u32 {
+        bytes_of(self.masks[0] | self.masks[1])
+    }
+
+    /// The bits for `address` in the field at `place`, on a machine whose addresses wrap at `address_bits`.
+    pub(super) fn fill(self, address: u64, place: u64, table: u64, address_bits: u32) -> Result<Bits> {
+        let page = |address: u64| address & !low_mask(PAGE_BITS);
+        let value = match self.origin {
+            Origin::Zero => address,
+            Origin::Place => address.wrapping_sub(place),
+            Origin::Page => page(address).wrapping_sub(page(place)),
+            Origin::Table => address.wrapping_sub(table),
+        };
+        let fits = match self.reach {
+            Reach::Any => true,
+            Reach::Signed(bits) => sign_extend(value, bits) == sign_extend(value, address_bits),
+            Reach::Unsigned(bits) => value & low_mask(address_bits) <= low_mask(bits),
+        };
+        if !fits {
+            return Err(OUT_OF_RANGE);
+        }
+        ensure!(value & low_mask(self.zeros) == 0, Invalid, "an address is less aligned than its use needs");
+        let ([first, second], kept) = (self.masks, value >> self.shift);
+        let bits = scatter_wide(kept, first) | scatter_wide(kept.unbounded_shr(first.count_ones()), second);
+        Ok(Bits { mask: first | second, bits })
+    }
+}
+
+impl Bits {
+    pub fn write(self, bytes: &mut [u8]) {
+        let parts = self.mask.to_le_bytes().into_iter().zip(self.bits.to_le_bytes());
+        for (byte, (mask, bits)) in bytes.iter_mut().zip(parts).take(bytes_of(self.mask) as usize) {
+            *byte = *byte & !mask | bits;
+        }
+    }
+}
+
+fn bytes_of(mask: u64) -> u32 {
+    if mask >> 32 == 0 { 4 } else { 8 }
+}
+
+fn scatter_wide(bits: u64, mask: u64) -> u64 {
+    let upper = scatter((bits >> (mask as u32).count_ones()) as u32, (mask >> 32) as u32);
+    u64::from(upper) << 32 | u64::from(scatter(bits as u32, mask as u32))
+}

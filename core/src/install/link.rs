@@ -1,0 +1,277 @@
+//! Lays out what an installer has gathered, gives it addresses, and writes it.
+
+use core::alloc::Layout;
+use core::fmt;
+use core::ops::Range;
+
+use super::field::{Bits, OUT_OF_RANGE};
+use super::{Definition, Entry, Field, Import, Installer, Name, Route, Segment, Stub};
+use crate::arena::Map;
+use crate::error::{Error, Phase, Result};
+use crate::support::{low_mask, sign_extend};
+use crate::{Symbol, ensure, fault};
+
+/// Enough for the instructions of any target.
+const STUB_ALIGNMENT: u32 = 4;
+
+/// Where everything lies: first as offsets, and then, moved by the start, as addresses.
+struct Plan {
+    segments: [Range<u64>; 3],
+    stubs: u64,
+    table: u64,
+    alignment: u32,
+    stub: Option<Stub>,
+    address_bits: u32,
+}
+
+impl Plan {
+    fn end(&self) -> u64 {
+        self.segments[Segment::Variables as usize].end
+    }
+
+    fn moved(self, by: u64) -> Self {
+        let segments = self.segments.map(|segment| segment.start + by..segment.end + by);
+        Self { segments, stubs: self.stubs + by, table: self.table + by, ..self }
+    }
+
+    fn address_of(&self, definition: &Definition<'_>) -> u64 {
+        self.segments[definition.segment as usize].start.wrapping_add(definition.offset)
+    }
+
+    /// The stub of `entry`, if it has one.
+    fn stub_for(&self, entry: &Entry<'_>) -> Option<(u64, Stub)> {
+        let stub = self.stub.filter(|_| entry.is_called_import())?;
+        Some((self.stubs + u64::from(entry.stub) * stub.bytes.len() as u64, stub))
+    }
+
+    fn slot_of(&self, entry: &Entry<'_>) -> u64 {
+        self.table + u64::from(entry.slot) * u64::from(self.address_bits / 8)
+    }
+
+    /// The bits of `field`, which lies at `place` and refers to `entry`.
+    fn fill(&self, field: Field, place: u64, entry: &Entry<'_>, addend: i64) -> Result<Bits> {
+        let toward =
+            |address: u64| field.fill(address.wrapping_add_signed(addend), place, self.table, self.address_bits);
+        match (field.route, self.stub_for(entry)) {
+            (Route::Slot | Route::ThreadSlot, _) => toward(self.slot_of(entry)),
+            (Route::Call, Some((stub, _))) => match toward(entry.address) {
+                Err(fault) if fault == OUT_OF_RANGE => toward(stub),
+                direct => direct,
+            },
+            _ => toward(entry.address),
+        }
+    }
+}
+
+impl Entry<'_> {
+    /// The size must not depend on addresses, so each of these has a stub and a slot, whether it needs them or not.
+    fn is_called_import(&self) -> bool {
+        self.is_called && self.definition.is_none()
+    }
+
+    fn has_slot(&self) -> bool {
+        self.is_in_table || self.is_called_import()
+    }
+}
+
+impl<'a> Installer<'a> {
+    /// The memory that [`install`](Self::install) needs for what has been added.
+    pub fn layout(&self) -> Result<Layout, Error> {
+        let layout = self.plan().and_then(|plan| {
+            let size = usize::try_from(plan.end()).ok();
+            let layout = size.and_then(|size| Layout::from_size_align(size, plan.alignment as usize).ok());
+            layout.ok_or(fault!(Limit, "the code and the data pass the limit of the host's memory"))
+        });
+        layout.map_err(|fault| fault.during(Phase::Install))
+    }
+
+    /// Writes everything to `memory`, which the processor that runs it sees at `address`. It starts at the first
+    /// address there that has the alignment of the [`layout`](Self::layout).
+    ///
+    /// `resolve` is asked once about each [`Import`]. Only a [weak](Symbol::weak) symbol may have no answer.
+    ///
+    /// After an error, no byte of `memory` has changed.
+    pub fn install(
+        mut self,
+        memory: &mut [u8],
+        address: u64,
+        mut resolve: impl FnMut(Import) -> Option<u64>,
+    ) -> Result<Installed<'a>, Error> {
+        let plan = self.link(memory, address, &mut resolve).map_err(|fault| fault.during(Phase::Install))?;
+        Ok(Installed { entries: self.entries, size: (plan.end() - address) as usize, segments: plan.segments })
+    }
+
+    fn each_entry(&self) -> impl Iterator<Item = &Entry<'a>> {
+        self.entries.positions().map(|position| &self.entries[position])
+    }
+
+    fn plan(&self) -> Result<Plan> {
+        self.failure.map_or(Ok(()), Err)?;
+        let (stub, address_bits) = (self.target.stub(), self.target.legality().word().bits());
+        let (stub_bytes, slot_bytes) = (stub.map_or(0, |stub| stub.bytes.len() as u64), address_bits / 8);
+        // What follows each segment's definitions, and its alignment.
+        let tails = [
+            (self.each_entry().filter(|entry| entry.is_called_import()).count() as u64 * stub_bytes, STUB_ALIGNMENT),
+            (self.each_entry().filter(|entry| entry.has_slot()).count() as u64 * u64::from(slot_bytes), slot_bytes),
+            (0, 1),
+        ];
+        let (mut end, mut alignment, mut tail_starts) = (0u64, 1, [0; 3]);
+        let segments = core::array::from_fn(|index| {
+            let (tail, tail_alignment) = if tails[index].0 == 0 { (0, 1) } else { tails[index] };
+            let own_alignment = self.alignments[index].max(tail_alignment);
+            let start = end.next_multiple_of(own_alignment.into());
+            tail_starts[index] = start + self.sizes[index].next_multiple_of(tail_alignment.into());
+            (end, alignment) = (tail_starts[index] + tail, alignment.max(own_alignment));
+            start..end
+        });
+        Ok(Plan { segments, stubs: tail_starts[0], table: tail_starts[1], alignment, stub, address_bits })
+    }
+
+    fn link(
+        &mut self,
+        memory: &mut [u8],
+        address: u64,
+        resolve: &mut dyn FnMut(Import) -> Option<u64>,
+    ) -> Result<Plan> {
+        let plan = self.plan()?;
+        let skipped = address.wrapping_neg() % u64::from(plan.alignment);
+        ensure!(skipped + plan.end() <= memory.len() as u64, OutputFull, "the memory to install in is full");
+        let is_addressable =
+            address.checked_add(skipped + plan.end()).is_some_and(|end| end <= low_mask(plan.address_bits));
+        ensure!(is_addressable, OutOfRange, "the memory to install in is beyond the target's addresses");
+        let plan = plan.moved(address + skipped);
+        self.give_addresses(&plan, resolve)?;
+        self.for_each_patch(&plan, &mut |_, _| {})?;
+
+        let memory = &mut memory[skipped as usize..(plan.end() - address) as usize];
+        let offset = |place: u64| (place - address - skipped) as usize;
+        let (code, data) = memory.split_at_mut(offset(plan.segments[Segment::Code as usize].end));
+        code.fill(self.target.filler());
+        if !self.is_zeroed {
+            data.fill(0);
+        }
+        self.for_each_piece(&plan, &mut |place, bytes| memory[offset(place)..][..bytes.len()].copy_from_slice(bytes));
+        self.for_each_patch(&plan, &mut |place, bits| bits.write(&mut memory[offset(place)..]))?;
+        Ok(plan)
+    }
+
+    fn give_addresses(&mut self, plan: &Plan, resolve: &mut dyn FnMut(Import) -> Option<u64>) -> Result {
+        let (mut stubs, mut slots) = (0, 0);
+        for position in self.entries.positions() {
+            let entry = &mut self.entries[position];
+            (entry.stub, entry.slot) = (stubs, slots);
+            stubs += u32::from(entry.is_called_import());
+            slots += u32::from(entry.has_slot());
+            entry.address = match (entry.definition, entry.name) {
+                (Some(definition), _) => plan.address_of(&definition),
+                (None, Name::Import(Import::Runtime(Name::TABLE))) => plan.table,
+                (None, Name::Import(import)) => {
+                    let found = resolve(import).or(entry.is_optional.then_some(0));
+                    checked_answer(import, found, plan.address_bits)?
+                }
+                (None, Name::Constants(_)) => return Err(fault!(Invalid, "code refers to constants that it lacks")),
+            };
+        }
+        Ok(())
+    }
+
+    /// Gives `visit` the address and the bytes of each definition, stub and slot.
+    fn for_each_piece(&self, plan: &Plan, visit: &mut dyn FnMut(u64, &[u8])) {
+        for entry in self.each_entry() {
+            if let Some(definition) = entry.definition.filter(|definition| !definition.bytes.is_empty()) {
+                visit(entry.address, definition.bytes);
+            }
+            if let Some((place, stub)) = plan.stub_for(entry) {
+                visit(place, stub.bytes);
+            }
+            if entry.has_slot() {
+                visit(plan.slot_of(entry), &entry.address.to_le_bytes()[..plan.address_bits as usize / 8]);
+            }
+        }
+    }
+
+    /// Gives `visit` the address and the bits of each relocation, with those of the stubs.
+    fn for_each_patch(&self, plan: &Plan, visit: &mut dyn FnMut(u64, Bits)) -> Result {
+        let mut apply = |start: u64, bytes: &[u8], (offset, kind, addend): (u32, u16, i64), entry: &Entry<'_>| {
+            let place = start + u64::from(offset);
+            plan.fill(self.field_in(bytes, offset, kind)?, place, entry, addend).map(|bits| visit(place, bits))
+        };
+        for patch in self.patches.iter() {
+            let holder = &self.entries[patch.holder];
+            let bytes = holder.definition.map_or(&[][..], |definition| definition.bytes);
+            apply(holder.address, bytes, (patch.offset, patch.kind, patch.addend), &self.entries[patch.referent])?;
+        }
+        for entry in self.each_entry() {
+            if let Some((start, stub)) = plan.stub_for(entry) {
+                stub.relocations.iter().try_for_each(|&relocation| apply(start, stub.bytes, relocation, entry))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// What the caller `found` for `import`, if the target can hold it.
+fn checked_answer(import: Import, found: Option<u64>, address_bits: u32) -> Result<u64> {
+    let (missing, is_offset) = match import {
+        Import::Symbol(_) => (fault!(Unresolved, "a symbol has no address"), false),
+        Import::Runtime(_) => (fault!(Unresolved, "a runtime routine has no address"), false),
+        Import::ThreadLocal(_) => (fault!(Unresolved, "a thread-local variable has no offset"), true),
+    };
+    let answer = found.ok_or(missing)?;
+    let held = if is_offset { sign_extend(answer, address_bits) as u64 } else { answer & low_mask(address_bits) };
+    ensure!(held == answer, OutOfRange, "an import is beyond the target's addresses");
+    Ok(answer)
+}
+
+/// Where an [`Installer`] put everything. Addresses are those at which the code runs.
+///
+/// The code does not depend on this, or on the arena.
+pub struct Installed<'a> {
+    entries: Map<'a, Entry<'a>>,
+    segments: [Range<u64>; 3],
+    size: usize,
+}
+
+impl Installed<'_> {
+    /// The address of a function or of data that was defined.
+    pub fn address_of(&self, symbol: Symbol) -> Option<u64> {
+        let entry = self.entries.get(Name::of(symbol).key())?;
+        entry.definition.map(|_| entry.address)
+    }
+
+    /// The [`frame_size`](crate::Code::frame_size) of a function that was defined.
+    pub fn frame_size(&self, symbol: Symbol) -> Option<u32> {
+        self.entries.get(Name::of(symbol).key())?.definition?.frame_size
+    }
+
+    /// The instructions. Flush this range from the instruction cache, and make it readable and executable.
+    pub fn code(&self) -> Range<u64> {
+        self.segments[Segment::Code as usize].clone()
+    }
+
+    /// What the code only reads, with its table of addresses.
+    pub fn constants(&self) -> Range<u64> {
+        self.segments[Segment::Constants as usize].clone()
+    }
+
+    /// The [data](Installer::data) that the code may write.
+    pub fn variables(&self) -> Range<u64> {
+        self.segments[Segment::Variables as usize].clone()
+    }
+
+    /// The bytes that were taken from the front of the memory.
+    pub fn size(&self) -> usize {
+        self.size
+    }
+}
+
+impl fmt::Debug for Installed<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let [code, constants, variables] = &self.segments;
+        f.debug_struct("Installed")
+            .field("code", code)
+            .field("constants", constants)
+            .field("variables", variables)
+            .finish()
+    }
+}

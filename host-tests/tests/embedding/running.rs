@@ -1,0 +1,230 @@
+//! Installed x86-64 code runs in this process, from another mapping than the one that it was written through.
+
+use std::cell::Cell;
+use std::fs::File;
+use std::os::fd::FromRawFd;
+use std::sync::Barrier;
+
+use dagling_targets::{
+    Access, Arena, Builder, ErrorKind, Import, Installed, Installer, IntCondition, Level, Opcode, Options, Profile,
+    RelocationModel, Symbol, Type, X86, compile,
+};
+use memmap2::{Mmap, MmapMut, MmapOptions};
+
+use crate::{Compiler, UNARY, calling, symbols, with_installer};
+
+const PAGE: u32 = 4096;
+const SLOT_BYTES: u32 = 200;
+
+static FAR_NUMBER: i64 = 7_000_000;
+
+extern "C" fn far_triple(x: i64) -> i64 {
+    3 * x
+}
+
+extern "C" fn far_remainder(x: f64, y: f64) -> f64 {
+    x % y
+}
+
+/// Two views of the same pages.
+struct Memory {
+    writable: MmapMut,
+    executable: Mmap,
+}
+
+impl Memory {
+    fn new() -> Self {
+        // SAFETY: the name is a C string, and nothing else owns the new file or maps it.
+        unsafe {
+            let descriptor = libc::memfd_create(c"code".as_ptr(), 0);
+            assert!(descriptor >= 0);
+            let file = File::from_raw_fd(descriptor);
+            file.set_len(64 << 10).unwrap();
+            Self { writable: MmapMut::map_mut(&file).unwrap(), executable: MmapOptions::new().map_exec(&file).unwrap() }
+        }
+    }
+
+    fn address(&self) -> u64 {
+        self.executable.as_ptr().expose_provenance() as u64
+    }
+
+    /// Installs at `offset`, and lets the code write its variables.
+    fn install<'a>(&mut self, installer: Installer<'a>, offset: usize) -> Installed<'a> {
+        let address = self.address() + offset as u64;
+        let mut asked = vec![];
+        let installed = installer.install(&mut self.writable[offset..], address, |import| {
+            assert!(!asked.contains(&import), "{import:?} is asked about twice");
+            asked.push(import);
+            resolve(import).inspect(|found| assert!(found.abs_diff(address) > 1 << 32, "{import:?} is not far"))
+        });
+        let (installed, protection) = (installed.unwrap(), libc::PROT_READ | libc::PROT_WRITE);
+        if let variables = installed.variables()
+            && !variables.is_empty()
+        {
+            // SAFETY: these pages of our own mapping hold nothing but the variables.
+            assert_eq!(unsafe { libc::mprotect(variables.start as _, variables.count(), protection) }, 0);
+        }
+        installed
+    }
+}
+
+thread_local!(static PER_THREAD: Cell<i64> = const { Cell::new(0) });
+
+fn resolve(import: Import) -> Option<u64> {
+    let [.., triple, number, _absent] = symbols::<9>().map(Symbol::index);
+    Some(match import {
+        Import::Symbol(symbol) if symbol.index() == triple => far_triple as *const () as u64,
+        Import::Symbol(symbol) if symbol.index() == number => &raw const FAR_NUMBER as u64,
+        Import::Runtime(routine) if routine.is_named("fmod") => far_remainder as *const () as u64,
+        // SAFETY: this call has no conditions. On x86-64, glibc's thread is the thread pointer.
+        Import::ThreadLocal(_) => (PER_THREAD.with(Cell::as_ptr) as u64).wrapping_sub(unsafe { libc::pthread_self() }),
+        _ => return None,
+    })
+}
+
+fn call(address: Option<u64>, argument: i64) -> i64 {
+    // SAFETY: every function that these tests install has this signature, and its memory is still mapped.
+    unsafe { std::mem::transmute::<u64, extern "C" fn(i64) -> i64>(address.unwrap())(argument) }
+}
+
+/// `answer` at zero, or else what `other` says of one less. Each call adds one to `calls`.
+fn parity(b: &mut Builder<'_>, answer: i64, other: Symbol, calls: Symbol) {
+    let (x, calls, [zero, one, answer]) = (b.param(0), b.symbol(calls, 8), [0, 1, answer].map(|n| b.int(Type::I64, n)));
+    let count = b.load(Type::I64, calls, Access::aligned(8));
+    let (count, is_zero) = (b.add(count, one), b.icmp(IntCondition::Eq, x, zero));
+    b.store(calls, count, Access::aligned(8));
+    let (done, onward) = (b.block(), b.block());
+    b.branch(is_zero, done, onward);
+    b.switch_to(done);
+    b.ret(&[answer]);
+    b.switch_to(onward);
+    let (other, less) = (b.symbol(other, 0), b.sub(x, one));
+    let result = b.call(other, &UNARY, &[less]);
+    b.ret(&[result]);
+}
+
+/// Installs a program with every kind of reference, and checks what it computes from `x`.
+fn check_program(compiler: &Compiler<'_>, x: i64) {
+    let [entry, is_even, is_odd, calls, pointers, digits, triple, number, absent] = symbols();
+    let mut memory = Memory::new();
+    with_installer(compiler.target, |mut installer| {
+        installer.set_page_size(PAGE);
+        let frame_size = compiler.define(&mut installer, entry, |b| {
+            let (x, slot) = (b.param(0), b.stack_slot(SLOT_BYTES, 8));
+            b.store(slot, x, Access::aligned(8).volatile());
+            let mut load = |ty, symbol, offset| {
+                let address = b.symbol(symbol, offset);
+                b.load(ty, address, Access::aligned(8))
+            };
+            let [callee, digit] = [0, 8].map(|offset| load(Type::PTR, pointers.near(), offset));
+            let (number, digit) = (load(Type::I64, number, 0), b.load(Type::I64, digit, Access::aligned(8)));
+            let (triple, absent, modulus) = (b.symbol(triple, 0), b.symbol(absent.weak(), 0), b.f64(7.5));
+            let real = b.cast(Opcode::SiToFp, x, Type::F64);
+            let remainder = b.apply(Opcode::FRem, &[real, modulus]);
+            let terms = [
+                b.call(callee, &UNARY, &[x]),
+                b.call(triple, &UNARY, &[x]),
+                b.cast(Opcode::FpToSi, remainder, Type::I64),
+                b.cast(Opcode::PtrToInt, absent, Type::I64),
+                digit,
+            ];
+            let sum = terms.into_iter().fold(number, |sum, term| b.add(sum, term));
+            b.ret(&[sum]);
+        });
+        compiler.define(&mut installer, is_even, |b| parity(b, 1000, is_odd, calls));
+        compiler.define(&mut installer, is_odd, |b| parity(b, 0, is_even.near(), calls.near()));
+        installer.data(calls, &[1], 16, 8);
+        installer.constant(pointers, &[0xFF; 16], 8);
+        installer.pointer(pointers, 0, is_even, 0);
+        installer.pointer(pointers, 8, digits, 8);
+        installer.constant(digits, [10_000_i64, 20_000].map(i64::to_le_bytes).as_flattened(), 64);
+
+        memory.writable.fill(0xAA);
+        let layout = installer.layout().unwrap();
+        let installed = memory.install(installer, 0);
+        let expected = FAR_NUMBER + 20_000 + 3 * x + (x as f64 % 7.5) as i64 + if x % 2 == 0 { 1000 } else { 0 };
+        assert_eq!(call(installed.address_of(entry), x), expected);
+        let counts = &memory.writable[(installed.address_of(calls).unwrap() - memory.address()) as usize..][..16];
+        assert_eq!(counts, [1, x + 1].map(i64::to_le_bytes).as_flattened());
+
+        assert_eq!((installed.size(), PAGE as usize), (layout.size(), layout.align()));
+        assert!(memory.writable[installed.size()..].iter().all(|&byte| byte == 0xAA));
+        let homes = [(is_odd, installed.code()), (digits, installed.constants()), (calls, installed.variables())];
+        for (symbol, range) in homes {
+            assert!(range.contains(&installed.address_of(symbol).unwrap()) && range.start % u64::from(PAGE) == 0);
+        }
+        assert!(frame_size >= SLOT_BYTES);
+        assert_eq!([entry, calls, triple].map(|symbol| installed.frame_size(symbol)), [Some(frame_size), None, None]);
+        assert_eq!(installed.address_of(triple), None);
+    });
+}
+
+#[test]
+fn functions_and_data_reach_each_other_and_far_imports() {
+    let large = X86::BASELINE.with_profile(Profile::LARGE_MODEL).unwrap();
+    let hardened = large.clone().with_profile(Profile::RETPOLINE | Profile::LANDING_PADS).unwrap();
+    let (pic, fixed) = (RelocationModel::Pic, RelocationModel::Static);
+    for (target, model) in [(&X86::BASELINE, pic), (&large, pic), (&large, fixed), (&hardened, pic)] {
+        for level in [Level::Fast, Level::Optimized] {
+            let mut options = Options::new(level);
+            options.relocation_model = model;
+            [12, 19].into_iter().for_each(|x| check_program(&Compiler { target, options }, x));
+        }
+    }
+}
+
+#[test]
+fn two_compilers_run_on_two_threads() {
+    let start = &Barrier::new(2);
+    std::thread::scope(|scope| {
+        for level in [Level::Fast, Level::Optimized] {
+            scope.spawn(move || {
+                start.wait();
+                (0..200)
+                    .for_each(|x| check_program(&Compiler { target: &X86::BASELINE, options: Options::new(level) }, x));
+            });
+        }
+    });
+}
+
+#[test]
+fn each_thread_sees_its_own_variable() {
+    let ([reader, variable], mut memory) = (symbols(), Memory::new());
+    let address = with_installer(&X86::BASELINE, |mut installer| {
+        Compiler { target: &X86::BASELINE, options: Options::default() }.define(&mut installer, reader, |b| {
+            let address = b.thread_local(variable);
+            let value = b.load(Type::I64, address, Access::aligned(8));
+            b.ret(&[value]);
+        });
+        memory.install(installer, 0).address_of(reader)
+    });
+    PER_THREAD.set(41);
+    assert_eq!((call(address, 0), std::thread::spawn(move || call(address, 0)).join().unwrap()), (41, 0));
+}
+
+#[test]
+fn a_failure_changes_nothing_and_the_arena_serves_again() {
+    let [function, .., triple, _, absent] = symbols::<9>();
+    let (mut memory, mut working, mut output) = (Memory::new(), Box::new_uninit_slice(8 << 10), [0; 256]);
+    let mut arena = Arena::new(&mut working);
+    let mut attempt = |memory: &mut Memory, offset: usize, callee| {
+        let mut b = Builder::new(&mut arena, &UNARY);
+        calling(callee)(&mut b);
+        let code = compile(b.finish()?, &X86::BASELINE, &Options::default(), &mut output)?;
+        let mut installer = Installer::new(&mut arena, &X86::BASELINE);
+        installer.function(function, &code);
+        let address = memory.address() + offset as u64;
+        let installed = installer.install(&mut memory.writable[offset..], address, resolve)?;
+        Ok::<_, dagling_targets::Error>((installed.address_of(function), installed.size()))
+    };
+    let (first, size) = attempt(&mut memory, 0, triple).unwrap();
+    let (before, near_end) = (memory.writable.to_vec(), memory.writable.len() - 16);
+    // The first would go right over the code that is there.
+    for (offset, callee, kind) in [(0, absent, ErrorKind::Unresolved), (near_end, triple, ErrorKind::OutputFull)] {
+        assert_eq!(attempt(&mut memory, offset, callee).map_err(|error| error.kind()), Err(kind));
+        assert!(memory.writable[..] == before[..]);
+    }
+    let (second, _) = attempt(&mut memory, size + 1, triple).unwrap();
+    assert!(second > first && second.unwrap() % 16 == 0);
+    assert_eq!((call(first, 5), call(second, 6)), (15, 18));
+}

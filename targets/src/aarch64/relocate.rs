@@ -1,0 +1,65 @@
+//! What each relocation fills in, and the stub for far calls.
+
+use dagling_core::NativeTarget;
+use dagling_core::install::{Field, Origin, Relocating, Route, Stub};
+
+use super::AArch64;
+use super::writer::relocation::*;
+
+const ABSOLUTE_64: u16 = 257;
+const ABSOLUTE_32: u16 = 258;
+const RELATIVE_64: u16 = 260;
+const RELATIVE_32: u16 = 261;
+const TO_FUNCTION_32: u16 = 314;
+/// For `movz` of the lowest three quarters, when no higher one follows.
+const LAST_QUARTERS: [u16; 3] = [263, 265, 267];
+
+/// `adrp` has the lowest two bits of its immediate above the rest.
+const PAGES: Field = Field::new(3 << 29).continued(0x7_FFFF << 5).scaled(12).counted_from(Origin::Page).signed();
+
+/// `adrp x16, slot; ldr x16, [x16, :lo12:slot]; br x16`. A landing pad for calls admits a jump through `x16`.
+const STUB: Stub = Stub {
+    bytes: [0x9000_0010_u32.to_le_bytes(), 0xF940_0210_u32.to_le_bytes(), 0xD61F_0200_u32.to_le_bytes()].as_flattened(),
+    relocations: &[(0, GOT[0], 0), (4, GOT[1], 0)],
+};
+
+/// The offset within a page, for an access to `1 << scale` bytes.
+const fn in_page(scale: u32) -> Field {
+    Field::new(0xFFF >> scale << 10).scaled(scale)
+}
+
+const fn quarter(index: u32) -> Field {
+    Field::new(0xFFFF << 5).above(16 * index)
+}
+
+impl NativeTarget for AArch64 {}
+
+impl Relocating for AArch64 {
+    fn field(&self, kind: u16, _word: u32) -> Option<Field> {
+        let among = |kinds: &[u16]| kinds.iter().position(|&each| each == kind).map(|index| index as u32);
+        let of_slot = |index: u32, route| [PAGES, in_page(3)][index as usize].through(route);
+        Some(match kind {
+            ABSOLUTE_64 => Field::EIGHT_BYTES,
+            ABSOLUTE_32 => Field::FOUR_BYTES.unsigned(),
+            RELATIVE_64 => Field::EIGHT_BYTES.counted_from(Origin::Place),
+            RELATIVE_32 => Field::DISTANCE,
+            TO_FUNCTION_32 => Field::DISTANCE.through(Route::Call),
+            PAGE => PAGES,
+            ADD_LOW => in_page(0),
+            CALL | JUMP => Field::new(0x3FF_FFFF).scaled(2).counted_from(Origin::Place).signed().through(Route::Call),
+            _ if let Some(scale) = among(&ACCESS_LOW) => in_page(scale),
+            _ if let Some(index) = among(&GOT) => of_slot(index, Route::Slot),
+            _ if let Some(index) = among(&THREAD_OFFSET_GOT) => of_slot(index, Route::ThreadSlot),
+            _ if let Some(index) = among(&QUARTERS) => quarter(index),
+            _ => quarter(among(&LAST_QUARTERS)?).unsigned(),
+        })
+    }
+
+    fn pointer_kind(&self) -> u16 {
+        ABSOLUTE_64
+    }
+
+    fn stub(&self) -> Option<Stub> {
+        Some(STUB)
+    }
+}
