@@ -16,11 +16,11 @@ pub struct List<'a, T> {
 }
 
 impl<'a, T: Copy> List<'a, T> {
-    /// Items in a chunk: a power of two that makes it a few hundred bytes.
+    /// Items in a chunk: a power of two that makes it one or two hundred bytes, or a little more.
     const CHUNK: usize = match size_of::<T>() {
-        0..=4 => 64,
-        5..=16 => 32,
-        _ => 16,
+        0..=4 => 32,
+        5..=16 => 16,
+        _ => 8,
     };
 
     pub fn new(region: Region<'a>) -> Self {

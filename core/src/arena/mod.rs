@@ -86,18 +86,25 @@ impl<'m> Arena<'m> {
 }
 
 impl Arena<'_> {
-    /// Frees everything, and returns the region of a function's IR: the high end, which leaves the low end to the
-    /// machine IR.
-    pub(crate) fn reset_for_function(&mut self) -> Region<'_> {
-        Region { end: End::High, ..self.reset() }
+    /// Frees everything, and returns the regions of a function's IR and of its builder's variables. The IR takes the high
+    /// end, which leaves the low end to the machine IR.
+    pub(crate) fn reset_for_function(&mut self) -> (Region<'_>, Region<'_>) {
+        let low = self.reset();
+        (Region { end: End::High, ..low }, low)
     }
 }
 
-/// Frees the IR once instructions are selected, so that register allocation works in the same bytes.
+/// The only owner of what a region holds.
+pub(crate) trait Owner {
+    fn region(&self) -> Region<'_>;
+}
+
+/// Frees the variables once they are values, or the IR once instructions are selected, so that the next phase works in
+/// the same bytes.
 ///
-/// This is sound because the function is the only owner of what its region holds, and is gone with this call.
-pub(crate) fn free(function: crate::Function<'_>) {
-    let Region { bounds, end, depth } = function.region;
+/// This is sound because nothing else points into the region, and its owner is gone with this call.
+pub(crate) fn free(owner: impl Owner) {
+    let Region { bounds, end, depth } = owner.region();
     if bounds.depth[end as usize].get() == depth {
         bounds.used[end as usize].set(0);
     }

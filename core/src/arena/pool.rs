@@ -48,9 +48,11 @@ impl<'a, T: Copy> Pool<'a, T> {
             return Ok(Span(self.add_page(len, value)? << (2 * FIELD_BITS) | WHOLE_PAGE));
         }
         if len > self.room as usize {
-            (self.open_page, self.room) = (self.add_page(Self::PAGE, value)?, Self::PAGE as u32);
+            // Most pools of a small function hold very little.
+            let size = if self.pages.is_empty() { len.max(Self::PAGE / 4) } else { Self::PAGE };
+            (self.open_page, self.room) = (self.add_page(size, value)?, size as u32);
         }
-        let offset = Self::PAGE as u32 - self.room;
+        let offset = self.pages[self.open_page as usize].len() as u32 - self.room;
         self.room -= len as u32;
         let span = Span((self.open_page << FIELD_BITS | offset) << FIELD_BITS | len as u32);
         self[span].fill(value);

@@ -2,7 +2,7 @@
 
 use super::variables::Variables;
 use super::{Attributes, Block, Function, Inst, Opcode, Signature, TailCall, Type, Value, verify};
-use crate::arena::Arena;
+use crate::arena::{self, Arena};
 use crate::error::{Error, Phase, Result};
 use crate::ir::Effect;
 use crate::{ensure, fault};
@@ -24,8 +24,8 @@ pub struct Builder<'a> {
 impl<'a> Builder<'a> {
     /// Empties `arena` and starts a function there, in its entry block.
     pub fn new(arena: &'a mut Arena<'_>, signature: &Signature<'_>) -> Self {
-        let region = arena.reset_for_function();
-        let (function, variables) = (Function::new(region), Variables::new(region));
+        let (region, passing) = arena.reset_for_function();
+        let (function, variables) = (Function::new(region), Variables::new(passing));
         let mut builder =
             Self { function, variables, current: Block::NONE, has_aliases: false, is_empty: true, error: None };
         builder.attempt((), |builder| {
@@ -50,6 +50,7 @@ impl<'a> Builder<'a> {
         if let Some(error) = self.error {
             return Err(error);
         }
+        arena::free(self.variables);
         verify::function(&self.function)?;
         Ok(self.function)
     }

@@ -4,7 +4,7 @@
 //! nothing. Floating instructions (constants, addresses, phis) lie wherever they were made, and a walk skips them.
 
 use super::{Block, Convention, Effect, Opcode, Param, Shape, Signature, Slot, Symbol, TailCall, Type, Value};
-use crate::arena::{List, Pool, Region, Span};
+use crate::arena::{List, Owner, Pool, Region, Span};
 use crate::error::Result;
 use crate::ir::Access;
 use crate::support::sort_by_key;
@@ -179,6 +179,12 @@ pub struct Function<'a> {
     pub(crate) masks: Pool<'a, u16>,
     pub(crate) own_signature: CallSite,
     pub(crate) attributes: Attributes,
+}
+
+impl Owner for Function<'_> {
+    fn region(&self) -> Region<'_> {
+        self.region
+    }
 }
 
 #[doc(hidden)]

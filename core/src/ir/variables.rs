@@ -5,7 +5,7 @@
 //! make further placeholders. Phis that merge only one value are then removed.
 
 use super::{Block, Builder, Edge, Function, Inst, Opcode, Type, Value, Variable};
-use crate::arena::{List, Map, Region, Span};
+use crate::arena::{List, Map, Owner, Region, Span};
 use crate::error::Result;
 use crate::{ensure, fault};
 
@@ -22,6 +22,12 @@ pub(super) struct Variables<'a> {
     /// The latest value of each variable in each block.
     assignments: Map<'a, Value>,
     unknowns: List<'a, Unknown>,
+}
+
+impl Owner for Variables<'_> {
+    fn region(&self) -> Region<'_> {
+        self.types.region()
+    }
 }
 
 impl<'a> Variables<'a> {
@@ -80,15 +86,15 @@ impl Builder<'_> {
 
     pub(super) fn resolve_names(&mut self) -> Result {
         if !self.variables.unknowns.is_empty() {
-            self.function.region.scratch(|scratch| self.make_phis(scratch))?;
+            self.make_phis()?;
             self.remove_trivial_phis()?;
         }
         if self.has_aliases { remove_aliases(&mut self.function) } else { Ok(()) }
     }
 
     /// Settles each placeholder. The phis are not yet on their blocks' lists.
-    fn make_phis(&mut self, scratch: Region<'_>) -> Result {
-        let predecessors = Predecessors::new(&self.function, scratch)?;
+    fn make_phis(&mut self) -> Result {
+        let predecessors = Predecessors::new(&self.function, self.variables.types.region())?;
         let mut next = 0;
         while let Some(&Unknown { variable, block, placeholder }) = self.variables.unknowns.get(next) {
             let ty = self.type_of(placeholder);

@@ -121,7 +121,7 @@ impl<'f: 's, 'm: 's, 's> Selector<'f, 'm, 's> {
             now: 0..0,
             tail_call: Value::NONE,
             result_address: None,
-            sketches: Vec::with_capacity(scratch, 12)?,
+            sketches: Vec::with_capacity(scratch, if options.level == Level::Optimized { 4 } else { 12 })?,
             pending: Vec::with_capacity(scratch, 8)?,
             edge_constants: List::new(scratch),
             params: Vec::new(scratch),

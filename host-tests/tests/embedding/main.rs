@@ -1,5 +1,6 @@
 //! What firmware relies on: installing code, and bounds on memory and time.
 
+mod bounds;
 mod ranges;
 mod running;
 
