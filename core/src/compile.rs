@@ -2,7 +2,7 @@
 
 use crate::arena::{self, Region};
 use crate::error::{Error, Phase};
-use crate::mir::{Listing, MachineFunction, Reg, RegSet};
+use crate::mir::{ClassData, Listing, MachineFunction, Reg, RegSet};
 use crate::regalloc::Settings;
 use crate::target::{Encoding, LatePasses};
 use crate::{
@@ -84,17 +84,14 @@ fn settings(function: &MachineFunction<'_>, target: &dyn Encoding, options: &Opt
     if INSPECTS && options.register_limit != 0 {
         // Alternating ends keeps some of both the caller-saved and the callee-saved registers.
         for bank in 0..Reg::ALLOCATED_BANKS {
-            let mut surplus = usable.numbers(bank);
             // The limit counts pairs, where there are any.
-            let has_pairs = registers.classes.iter().any(|class| class.pair && usize::from(class.bank) == bank);
-            for taken in
-                (0..options.register_limit).flat_map(|taken| [taken; 2].into_iter().skip(usize::from(!has_pairs)))
-            {
-                surplus &= !(if taken % 3 == 2 {
-                    1 << surplus.checked_ilog2().unwrap_or(0)
-                } else {
-                    surplus & surplus.wrapping_neg()
-                });
+            let pair = registers.classes.iter().any(|class| class.pair && usize::from(class.bank) == bank);
+            let (class, mut surplus) = (ClassData { bank: bank as u8, pair, bytes: 0 }, usable.numbers(bank));
+            for taken in 0..options.register_limit {
+                let left = class.fitting(RegSet::in_bank(bank, surplus));
+                let number =
+                    if taken % 3 == 2 { left.checked_ilog2().unwrap_or(0) } else { left.trailing_zeros() % 32 };
+                surplus &= !class.units(Reg::new(class.bank, number as u8)).numbers(bank);
             }
             allocatable -= RegSet::in_bank(bank, surplus);
         }

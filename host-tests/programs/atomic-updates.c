@@ -11,7 +11,13 @@ typedef void Update(void *cell, const Value *random, Value *found, Value *left);
 extern const struct Case { const char *name; Update *update, *exchange; int bytes; } cases[];
 
 // Neighbours share a word, so that a narrow update must keep what another thread does to the rest of it.
-enum { CELLS = 2, ROUNDS = 4000, GUARD = 0xA5 };
+enum { CELLS = 2, GUARD = 0xA5 };
+// It takes many rounds for threads to collide, and few to check the arithmetic.
+#ifdef LACKS_Threads
+enum { ROUNDS = 200 };
+#else
+enum { ROUNDS = 4000 };
+#endif
 static _Alignas(64) unsigned char memory[64];
 static const struct Case *current;
 static uint64_t changes[THREADS][CELLS];

@@ -9,11 +9,11 @@
   i32 trunc (i64 sub (i64 ptrtoint (ptr @a to i64), i64 ptrtoint (ptr @relative to i64)) to i32),
   i32 trunc (i64 sub (i64 ptrtoint (ptr @b to i64), i64 ptrtoint (ptr @relative to i64)) to i32)
 ]
-@size = constant i64 ptrtoint (ptr getelementptr ({ i8, i128 }, ptr null, i32 1) to i64)
+@size = constant i64 ptrtoint (ptr getelementptr ({ i8, <4 x i32> }, ptr null, i32 1) to i64)
 @functions = constant <2 x ptr> <ptr @show32, ptr null>
 @absent = extern_weak global i32
-@bits = constant { half, float, i80, fp128, i200, <4 x i3> } {
-  half -1.5, float 0x36A0000000000000, i80 302245289961712575840256,
+@bits = constant { half, float, i64, i80, fp128, i200, <4 x i3> } {
+  half -1.5, float 0x36A0000000000000, i64 0, i80 302245289961712575840256,
   fp128 0xL00000000000000014000800000000000, i200 -2, <4 x i3> <i3 1, i3 2, i3 3, i3 -1>
 }
 

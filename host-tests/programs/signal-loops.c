@@ -26,6 +26,11 @@ TWICE(amplify, (int16_t *restrict out), out[i] = clamp(samples[i] * gains[i] >> 
 TWICE(distance, (void), sum += abs(x[i] - y[i]))
 TWICE(correlation, (void), sum += (int8_t)x[i] * (int8_t)y[i])
 
+// Its pointers step, in place of an index.
+OPAQUE void copy_string(char *to, const char *from) {
+    while ((*to++ = *from++)) {}
+}
+
 #define AGREE(name, out) (vector_##name(out[0]), scalar_##name(out[1]), !memcmp(out[0], out[1], sizeof out[0]))
 
 int main(void) {
@@ -36,5 +41,7 @@ int main(void) {
     }
     CHECK(AGREE(mean, bytes) && AGREE(brighten, bytes) && AGREE(luma, bytes) && AGREE(amplify, halves));
     CHECK(vector_distance() == scalar_distance() && vector_correlation() == scalar_correlation());
+    copy_string((char *)y, "signal");
+    CHECK(!strcmp((char *)y, "signal"));
     return passed();
 }

@@ -8,7 +8,6 @@ static sigjmp_buf recovery;
 static void recover(int signal) { siglongjmp(recovery, signal); }
 
 OPAQUE void trap(void) { __builtin_trap(); }
-OPAQUE void debug_trap(void) { __builtin_debugtrap(); }
 
 static int raises_signal(void (*action)(void)) {
     static const int signals[] = {SIGILL, SIGTRAP, SIGABRT, SIGBUS, SIGSEGV};
@@ -20,6 +19,9 @@ static int raises_signal(void (*action)(void)) {
 
 OPAQUE void *frame(void) { return __builtin_frame_address(0); }
 OPAQUE void *return_address(void) { return __builtin_return_address(0); }
+
+// Not right after `trap`, past whose end an emulator may decode.
+OPAQUE void debug_trap(void) { __builtin_debugtrap(); }
 
 OPAQUE int fenced(int *cell) {
     __builtin_prefetch(cell + 100000);
@@ -71,7 +73,10 @@ static void check_state(void) {}
 int main(void) {
     int cell;
     uint64_t earlier = __builtin_readcyclecounter();
-    CHECK(raises_signal(trap) && raises_signal(debug_trap));
+    CHECK(raises_signal(trap));
+#ifndef LACKS_Breakpoints
+    CHECK(raises_signal(debug_trap));
+#endif
     CHECK((uintptr_t)&cell - (uintptr_t)frame() < 4096);
     uintptr_t first = (uintptr_t)return_address(), second = (uintptr_t)return_address();
     CHECK(first > (uintptr_t)main && second > first && second - first < 256);

@@ -40,7 +40,7 @@ pub static PLATFORMS: &[Platform] = &[
         name: "hexagon-scalar",
         features: "",
         relocation_model: RelocationModel::Pic,
-        clang_flags: "-mv66 -G0 -fPIC",
+        clang_flags: "-mv66 -G0 -fPIC -Xclang -fexperimental-strict-floating-point",
         ..HEXAGON
     },
 ];
@@ -52,13 +52,13 @@ pub const HEXAGON: Platform = Platform {
     features: "+hvxv66,+hvx-length128b",
     relocation_model: RelocationModel::Static,
     profile: Profile::NONE,
-    clang_flags: "-mv66 -mhvx -mhvx-length=128b -G0 -fvectorize -fno-pic",
+    clang_flags: "-mv66 -mhvx -mhvx-length=128b -G0 -fvectorize -fno-pic -Xclang -fexperimental-strict-floating-point",
     linker: "hexagon/link",
     libraries: "",
     runner: "qemu-hexagon",
     lacks: {
         use Capability::*;
-        &[Threads, X87, X86Library, BfloatInC]
+        &[Threads, X87, X86Library, BfloatInC, QuadLibrary, Breakpoints]
     },
 };
 
@@ -145,6 +145,10 @@ pub enum Capability {
     BfloatInC,
     /// Code lies in memory.
     ReadableCode,
+    /// A C library with the `fp128` forms of its mathematical functions.
+    QuadLibrary,
+    /// A runner that takes a breakpoint for a signal. QEMU 7.2 cannot decode Hexagon's.
+    Breakpoints,
 }
 
 impl Platform {
@@ -169,7 +173,11 @@ impl Platform {
 
     /// What generated programs may not use.
     pub fn lacking_features(&self) -> &'static [Feature] {
-        if self.has(Capability::X87) { &[] } else { &[Feature::X87] }
+        match (self.has(Capability::X87), self.has(Capability::QuadLibrary)) {
+            (true, _) => &[],
+            (false, true) => &[Feature::X87],
+            (false, false) => &[Feature::X87, Feature::Quad],
+        }
     }
 
     pub fn settings(&self, way: Way) -> Settings {

@@ -57,8 +57,9 @@ pub fn write(pattern: &Pattern, is_condition: bool, name: &str, target: &dyn Tar
         Writer { rng, target, name, globals, before, body, after, named, cells, count: 0, recorded_bytes: 0 };
     let mut result = if is_condition { writer.condition(pattern)? } else { writer.value(pattern, Role::Any)? };
     if is_condition {
-        let [a, b] = [(); 2].map(|()| writer.input(Type::I32, Role::Any));
-        result = writer.emit(Type::I32, format!("select i1 {}, {a}, {b}", result.truth?));
+        let ty = if result.ty.lanes == 0 { Type::I32 } else { result.ty };
+        let ([a, b], booleans) = ([(); 2].map(|()| writer.input(ty, Role::Any)), spell(values::booleans(ty)));
+        result = writer.emit(ty, format!("select {booleans} {}, {a}, {b}", result.truth?));
     }
     writer.record(&result);
     let Writer { globals, before, body, after, .. } = writer;

@@ -30,7 +30,7 @@ impl Writer<'_> {
         match opcode {
             "Load" | "LoadZExt" | "LoadSExt" | "Store" | "StoreTrunc" => return self.access(opcode, pattern, ty, role),
             "ICmp" | "FCmp" => return self.comparison(name, pattern, ty),
-            "Splat" | "InsertLane" | "ExtractLane" | "Target" => return self.lanes(opcode, pattern, ty),
+            "Splat" | "InsertLane" | "ExtractLane" | "Target" => return self.lanes(opcode, pattern, ty, role),
             // What a load of a short vector becomes.
             "ZExt" | "SExt" if operands[0].opcode.as_deref() == Some("Bitcast") => {
                 let short = Type { lanes: ty.lanes, ..*operands[0].types.as_ref()?.first()? };
@@ -222,7 +222,7 @@ impl Writer<'_> {
         self.shuffle(&first, &first, (0..ty.lanes).map(|_| 0))
     }
 
-    fn lanes(&mut self, opcode: &str, pattern: &Pattern, ty: Type) -> Option<Value> {
+    fn lanes(&mut self, opcode: &str, pattern: &Pattern, ty: Type, role: Role) -> Option<Value> {
         let operands = &pattern.operands;
         let is_scalar = |operand: &&Pattern| operand.types.iter().flatten().all(|ty| ty.lanes == 0);
         let scalar = operands
@@ -237,7 +237,7 @@ impl Writer<'_> {
                 self.resized(scalar, ty)
             }
             (_, Some(scalar)) if opcode == "Splat" || operands.len() == 1 => {
-                let scalar = self.value(scalar, Role::Any)?;
+                let scalar = self.value(scalar, role)?;
                 let scalar = self.resized(scalar, lane_of(ty));
                 self.splat(&scalar, ty)
             }
@@ -267,7 +267,7 @@ impl Writer<'_> {
     fn idiom(&mut self, ty: Type) -> Value {
         let [a, b] = [(); 2].map(|()| self.input(ty, Role::Any));
         let narrow = integers(ty, ty.lane_bits / 2);
-        match self.rng.u8(..if ty.kind == Kind::Int { 14 } else { 7 }) {
+        match self.rng.u8(..if ty.kind == Kind::Int { 15 } else { 7 }) {
             0 => {
                 let (zero, mask) = (Value { text: "zeroinitializer".into(), ..b }, shuffles::mask(self.rng, ty.lanes));
                 let (a, b) = if self.rng.bool() { (&a, &zero) } else { (&zero, &a) };
@@ -292,6 +292,7 @@ impl Writer<'_> {
                 };
                 self.cast("trunc", &both, Type { lanes: both.ty.lanes, ..narrow })
             }
+            14 => self.emit(ty, format!("sdiv {a}, {}", constant(ty, 7))),
             choice => {
                 let (from, to) = if choice == 12 { (narrow, ty) } else { (ty, integers(ty, 2 * ty.lane_bits)) };
                 let extension = if self.rng.bool() { "sext" } else { "zext" };

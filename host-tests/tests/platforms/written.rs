@@ -42,8 +42,11 @@ fn programs_link_and_run() {
 #[ignore = "needs clang-22, and each platform's linker and runner"]
 fn clang_agrees_on_what_programs_print() {
     for_each_program(|tools, source, expected| {
-        // clang 22 crashes on strict floats where there is no environment for them.
-        if source.contains(".constrained.") && !tools.platform.has(Capability::FloatEnvironment) {
+        // clang 22 cannot compile strict floats for these two, nor all uses of a label's address on Hexagon.
+        let is_hexagon = tools.platform.triple.starts_with("hexagon");
+        if source.contains(".constrained.") && (is_hexagon || tools.platform.is_wasm())
+            || source.contains("blockaddress") && is_hexagon
+        {
             return Ok(());
         }
         ensure_same(expected, &tools.run(&tools.link(&[tools.clang_object(source, "ll", "")?])?, &[])?)

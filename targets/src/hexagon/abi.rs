@@ -10,6 +10,8 @@ use super::registers::{GENERAL, VECTOR, r};
 use super::rules;
 
 pub const PARAMS: u8 = 6;
+/// The bytes of stack that a struct passed by value takes at least.
+const LEAST_COPY: u32 = 8;
 const RESULTS: u8 = 2;
 const VECTOR_PARAMS: u8 = 16;
 /// Where the cursor keeps one more than the vector register that a pair skipped, for a later single vector.
@@ -72,7 +74,7 @@ pub fn locate_param(
     is_musl: bool,
 ) -> Result<Location> {
     if let Some((bytes, alignment)) = param.copied_bytes() {
-        return cursor.on_stack(bytes.max(1), alignment, 8);
+        return cursor.on_stack(bytes.max(LEAST_COPY), alignment, 1);
     }
     let bytes = layout.part.bytes();
     let in_register = match layout.part.is_vector() {

@@ -35,9 +35,17 @@ impl Writer<'_, '_, '_> {
         self.access(transfer, bytes, value, Address { base: Some(base), ..Address::at(Anchor::None, offset) });
     }
 
+    /// Turns an address in the frame or in the code into a base register and an offset.
+    #[inline]
+    fn resolve(&mut self, address: Address<Reg>) -> Address<Reg> {
+        let Anchor::Block(block) = address.anchor else { return frame::resolve(&self.out.frame, address) };
+        self.block_address(SCRATCH, block);
+        Address { anchor: Anchor::None, base: Some(SCRATCH), ..address }
+    }
+
     /// Of at most eight bytes.
     pub fn access(&mut self, transfer: Transfer, bytes: u32, value: Reg, address: Address<Reg>) {
-        let Address { anchor, base, index, shift, offset, .. } = frame::resolve(&self.out.frame, address);
+        let Address { anchor, base, index, shift, offset, .. } = self.resolve(address);
         let (sized, shift) = (|load, store| transfer.sized(load, store, bytes), i32::from(shift));
         let (form, kinds, second, number) = match (anchor, base, index) {
             (_, Some(base), None) => {
@@ -101,7 +109,7 @@ impl Writer<'_, '_, '_> {
             true => transfer.either(rules::VLOAD, rules::VSTORE),
             false => transfer.either(rules::VLOAD_UNALIGNED, rules::VSTORE_UNALIGNED),
         };
-        let (form, Address { base, offset, .. }) = (form.scaled(bytes), frame::resolve(&self.out.frame, address));
+        let (form, Address { base, offset, .. }) = (form.scaled(bytes), self.resolve(address));
         let (base, offset) = match base {
             Some(base) if form.immediates[0].holds(offset) => (base, offset),
             Some(base) => {

@@ -3,7 +3,7 @@
 use dagling_core::error::Result;
 use dagling_core::mir::{Address, Anchor, Header, MachineInst, Reg};
 use dagling_core::support::low_mask;
-use dagling_core::{Referent, RelocationModel, Symbol, ensure, fault};
+use dagling_core::{Block, Referent, RelocationModel, Symbol, ensure, fault};
 
 use super::memory::Transfer;
 use super::packet::{CONTINUES, ENDS_PACKET, extender};
@@ -137,9 +137,15 @@ fn load_address(writer: &mut Writer<'_, '_, '_>, reg: Reg, address: Address<Reg>
         let Address { base, offset, .. } = frame::resolve(&writer.out.frame, address);
         return writer.add_constant(reg, base.unwrap_or(SP), offset);
     };
-    writer.flush();
-    writer.out.distance_to_block(block, CONTINUES as i32);
-    writer.out.bytes(&(encoding(rules::ADD_PC).encode(&[reg], &[], None).slot.word | ENDS_PACKET).to_le_bytes());
+    writer.block_address(reg, block);
+}
+
+impl Writer<'_, '_, '_> {
+    pub fn block_address(&mut self, reg: Reg, block: Block) {
+        self.flush();
+        self.out.distance_to_block(block, CONTINUES as i32);
+        self.out.bytes(&(encoding(rules::ADD_PC).encode(&[reg], &[], None).slot.word | ENDS_PACKET).to_le_bytes());
+    }
 }
 
 /// Completes the two words of a block's address.

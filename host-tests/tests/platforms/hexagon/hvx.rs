@@ -100,7 +100,7 @@ fn signal_loops_stay_in_vector_registers() {
         assert_eq!(kernels.len(), 6);
         for kernel in kernels {
             // A sum leaves at the end.
-            let (inside, after) = kernel.split_once(":endloop0").expect(kernel);
+            let (inside, after) = kernel.split_once(":endloop0").or(kernel.rsplit_once("jump:t")).expect(kernel);
             let is_scalar = ["vextract", "vinsert", "memb", "memub", "memh", "memuh", "memw"];
             assert!(inside.contains("vmem") && !is_scalar.iter().any(|word| inside.contains(word)), "{kernel}");
             assert!(after.matches("vextract").count() <= 1, "{kernel}");

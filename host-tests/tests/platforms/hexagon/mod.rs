@@ -5,7 +5,7 @@ mod hvx;
 mod intrinsics;
 mod packets;
 
-use std::path::Path;
+use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::Result;
@@ -26,9 +26,9 @@ static SHORT_VECTORS: Platform = Platform {
 /// Its programs must not pass variable arguments to musl.
 static BARE: Platform = Platform { name: "hexagon-elf", triple: "hexagon-unknown-elf", ..HEXAGON };
 
-fn disassembly(object: &Path) -> Result<String> {
+fn disassembly(objects: &[PathBuf]) -> Result<String> {
     let flags = ["-d", "--no-show-raw-insn", "--no-leading-addr", "--mcpu=hexagonv66", "--mattr=+hvxv66"];
-    output_of(Command::new("llvm-objdump-22").args(flags).arg(object))
+    output_of(Command::new("llvm-objdump-22").args(flags).args(objects))
 }
 
 #[test]

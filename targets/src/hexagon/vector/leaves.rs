@@ -8,11 +8,6 @@ pub fn repeated_word(node: &Subject<'_>) -> Answer {
     Subject { ty: dagling_core::Type::I32, ..*node }.splat().map(|word| word as i64)
 }
 
-/// What a constant has in every lane.
-pub fn splat(node: &Subject<'_>) -> Answer {
-    node.splat().filter(|_| node.ty.is_vector()).map(|lane| lane as i64)
-}
-
 pub fn three_bits(node: &Subject<'_>) -> Answer {
     (node.aux < 8).then_some(node.aux as i64)
 }
