@@ -105,13 +105,27 @@ impl Selector<'_, '_, '_> {
 
     fn export(&mut self, value: Val, name: VReg) -> Result {
         let is_defined_here = !matches!(self.node(value).opcode, Opcode::Input | Opcode::CallResult | Opcode::Freeze);
-        if is_defined_here && self.node_names[value.0 as usize] == VReg::NONE {
+        let is_named = self.node_names[value.0 as usize] != VReg::NONE;
+        let is_late = self.is_step(value) && self.dag.uses(value) == 1 + u32::from(is_named);
+        if is_defined_here && !is_named {
             self.node_names[value.0 as usize] = name;
         } else {
             let same = self.register(value)?;
             self.machine.alias(name, same);
         }
+        if is_late {
+            // After the last use of what it steps, it can take that one's register. An earlier user makes its own copy.
+            let own = core::mem::replace(&mut self.node_names[value.0 as usize], VReg::NONE);
+            let selected = self.select_node(value, [own, VReg::NONE])?;
+            self.check_selected(selected)?;
+        }
         Ok(())
+    }
+
+    /// Whether `value` adds a constant to something from outside the DAG, as `p++` does.
+    fn is_step(&self, value: Val) -> bool {
+        let Node { opcode, args: [left, right, _], .. } = *self.node(value);
+        opcode == Opcode::Add && self.node(left).opcode == Opcode::Input && self.node(right).opcode == Opcode::Const
     }
 
     /// The register of a value of the DAG. A call's results are named together, under the call.
