@@ -59,7 +59,7 @@ pub struct Compile {
     #[command(flatten)]
     pub common: Common,
     #[command(flatten)]
-    kernel: KernelFlags,
+    kernel: Box<KernelFlags>,
 }
 
 #[derive(Args)]

@@ -115,3 +115,23 @@ fn the_soft_float_abi_is_clangs() {
         assert!(hard.contains("memcmp") || hard.contains("signal"), "{hard}");
     }
 }
+
+#[test]
+#[ignore = "needs LLVM 22 and qemu-aarch64"]
+fn variable_arguments_that_are_floats_come_from_general_registers() {
+    let passed: String = (1..=10).map(|number| format!(", double {number}.0")).collect();
+    let taken: String = (1..=10)
+        .map(|n| format!("%v{n} = va_arg ptr %list, double\n%s{n} = fadd double %s{}, %v{n}\n", n - 1))
+        .collect();
+    let ir = format!(
+        "define double @sum(double %s0, ...) {{\n %list = alloca [4 x i64]\n call void @llvm.va_start.p0(ptr %list)
+           {taken} ret double %s10\n}}
+         define i32 @main() {{\n %sum = call double (double, ...) @sum(double 100.0{passed})
+           %whole = fptosi double %sum to i64\n call void @show(i64 %whole)\n ret i32 0\n}}\n{}",
+        source("programs/support.inc")
+    );
+    for platform in [X86_KERNEL, AARCH64_KERNEL] {
+        let runner = Runner::new(&platform, platform.profile);
+        TIERS.into_iter().for_each(|way| assert_eq!(runner.output(&ir, way).unwrap(), "155\n"));
+    }
+}
