@@ -77,7 +77,11 @@ pub fn crc32<'a>(arena: &'a mut Arena<'_>) -> Result<Function<'a>, Error> {
     b.finish()
 }
 
-/// Runs the README's example as a test.
+/// Runs the README's example as a test, and the next compiles that of the guide.
 #[cfg(doctest)]
 #[doc = include_str!("../../README.md")]
 struct Readme;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/embedding.md")]
+struct Embedding;

@@ -1,0 +1,158 @@
+//! A compiler: its making, the start and the end of each function, and its errors.
+
+use core::ffi::{c_char, c_void};
+use core::mem::MaybeUninit;
+use core::ptr::NonNull;
+
+use dagling_targets::{Arena, Builder, Code, NativeTarget, Options, compile};
+
+use crate::handle::{Kind, Marked, Memory, slice_mut};
+use crate::options::DaglingOptions;
+use crate::status::{DaglingStatus, Failure, NULL, Result, invalid, report};
+use crate::types::{DaglingSignature, with_signature};
+
+/// Builds and compiles functions, one at a time.
+// Only C makes one that is not from `dagling_compiler_init`, and then keeps the header's contract.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct DaglingCompiler(pub(crate) *mut DaglingCompilerState);
+
+pub struct DaglingCompilerState {
+    _opaque: [u8; 0],
+}
+
+pub struct Compiler {
+    /// A `DaglingTarget`.
+    pub architecture: u32,
+    target: &'static dyn NativeTarget,
+    options: Options<'static>,
+    /// A pointer, since the builder borrows it.
+    arena: NonNull<Arena<'static>>,
+    builder: Option<Builder<'static>>,
+    pub code: Option<Code<'static>>,
+}
+
+impl Kind for Compiler {
+    /// cbindgen:ignore
+    const MARK: usize = 0xDA61_C09D;
+}
+
+/// cbindgen:ignore
+const NOT_BUILDING: Failure = invalid("no function is begun");
+
+impl DaglingCompiler {
+    pub(crate) fn open<'h>(self) -> Result<&'h mut Marked<Compiler>> {
+        // SAFETY: this is the header's contract, and no function opens a handle twice.
+        unsafe { Marked::open(self.0.cast()) }
+    }
+
+    /// Adds to the function being built.
+    pub(crate) fn build<R>(self, step: impl FnOnce(&mut Builder<'_>) -> Result<R>) -> Result<R> {
+        self.open()?.attempt(|compiler| {
+            let builder = compiler.builder.as_mut().ok_or(NOT_BUILDING)?;
+            let made = step(builder)?;
+            builder.error().map_or(Ok(made), |error| Err(error.into()))
+        })
+    }
+}
+
+/// A compiled function.
+#[repr(C)]
+pub struct DaglingCode {
+    /// The instructions, at the front of the output buffer.
+    pub text: *const u8,
+    pub text_size: usize,
+    /// The places in the text that depend on addresses. Without any, the text runs wherever it is copied.
+    pub relocation_count: usize,
+    /// The bytes of stack that the function itself takes.
+    pub frame_size: u32,
+    /// The most bytes of the compiler's memory that the function took at once, apart from the compiler's own state.
+    pub memory_peak: usize,
+    /// The least fuel that would have served.
+    pub fuel: u64,
+}
+
+/// Makes a compiler in the `size` bytes at `memory`. Its own state takes less than 2 KiB, and it works in the rest.
+// SAFETY: C has one namespace, and these names all start with the library's.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn dagling_compiler_init(
+    memory: *mut c_void,
+    size: usize,
+    options: Option<&DaglingOptions>,
+    compiler: Option<&mut MaybeUninit<DaglingCompiler>>,
+) -> DaglingStatus {
+    let init = || {
+        let (compiler, options) =
+            (compiler.ok_or(NULL)?.write(DaglingCompiler(core::ptr::null_mut())), options.ok_or(NULL)?);
+        // SAFETY: the caller gives up the memory.
+        let memory = unsafe { Memory::new(memory, size) }?;
+        let made = Marked::create(memory, |mut memory| {
+            // SAFETY: the caller vouches for the strings.
+            let (architecture, target) = (options.target, unsafe { options.make_target(&mut memory) }?);
+            let (options, arena) = (options.for_compiling()?, memory.into_arena()?.into());
+            Ok(Compiler { architecture, target, options, arena, builder: None, code: None })
+        });
+        made.map(|made| compiler.0 = made.cast())
+    };
+    init().into()
+}
+
+/// Starts a function, in its entry block. This forgets any function before, and its failure.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn dagling_begin(
+    compiler: DaglingCompiler,
+    signature: Option<&DaglingSignature>,
+) -> DaglingStatus {
+    let begun = compiler.open().and_then(|handle| {
+        (handle.failure, handle.state.builder, handle.state.code) = (None, None, None);
+        handle.attempt(|state| {
+            // SAFETY: the builder that borrowed the arena is gone, and the caller vouches for the signature.
+            let builder =
+                unsafe { with_signature(signature, |signature| Builder::new(state.arena.as_mut(), signature)) };
+            state.builder.insert(builder?).error().map_or(Ok(()), |error| Err(error.into()))
+        })
+    });
+    begun.into()
+}
+
+/// Verifies the function and compiles it into the `size` bytes at `output`, which must then stay as they are until
+/// `dagling_add_function`. `code` may be null.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn dagling_compile(
+    compiler: DaglingCompiler,
+    output: *mut c_void,
+    size: usize,
+    code: Option<&mut MaybeUninit<DaglingCode>>,
+) -> DaglingStatus {
+    let finish = |state: &mut Compiler| {
+        // SAFETY: the caller vouches for the buffer, for as long as it uses the code.
+        let output = unsafe { slice_mut(output.cast(), size) }?;
+        let function = state.builder.take().ok_or(NOT_BUILDING)?.finish()?;
+        let made = state.code.insert(compile(function, state.target, &state.options, output)?);
+        if let Some(code) = code {
+            code.write(DaglingCode {
+                text: made.text().as_ptr(),
+                text_size: made.text().len(),
+                relocation_count: made.relocations().len(),
+                frame_size: made.frame_size(),
+                // SAFETY: the function that borrowed the arena is gone.
+                memory_peak: unsafe { state.arena.as_ref() }.peak(),
+                fuel: made.statistics().fuel,
+            });
+        }
+        Ok(())
+    };
+    compiler.open().and_then(|handle| handle.attempt(finish)).into()
+}
+
+/// The first failure since `dagling_begin`. Unless `message` is null, it gets as much of the cause as fits in `size`
+/// bytes, as a string.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn dagling_compiler_error(
+    compiler: DaglingCompiler,
+    message: *mut c_char,
+    size: usize,
+) -> DaglingStatus {
+    // SAFETY: the caller vouches for the buffer.
+    unsafe { report(compiler.open().and_then(|handle| handle.attempt(|_| Ok(()))), message, size) }
+}

@@ -1,0 +1,32 @@
+//! The C interface of dagling. The comments on its items go into `include/dagling.h`, which starts with the contract
+//! that every caller keeps.
+
+#![no_std]
+#![deny(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::todo, clippy::unreachable)]
+
+#[cfg(any(feature = "std", test))]
+extern crate std;
+
+#[cfg(not(any(feature = "x86", feature = "aarch64", feature = "hexagon")))]
+compile_error!("turn on the feature of at least one target");
+
+mod builder;
+mod compiler;
+mod handle;
+mod installer;
+mod operations;
+mod options;
+mod status;
+#[cfg(test)]
+mod tests;
+#[allow(dead_code, reason = "only C names the commonest types")]
+mod types;
+
+/// No input makes dagling panic, and firmware has nowhere to report to.
+#[cfg(not(any(feature = "std", test)))]
+#[panic_handler]
+fn halt(_: &core::panic::PanicInfo<'_>) -> ! {
+    loop {
+        core::hint::spin_loop();
+    }
+}

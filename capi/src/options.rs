@@ -1,0 +1,153 @@
+//! The target, and how to compile for it.
+
+use core::ffi::{CStr, c_char};
+
+use dagling_targets::{Level, NativeTarget, Options, Profile, RelocationModel};
+
+use crate::handle::Memory;
+use crate::operations::decodes;
+use crate::status::{DaglingStatus, Failure, Result, invalid};
+
+/// What to compile for.
+#[repr(u32)]
+pub enum DaglingTarget {
+    X86_64 = 1,
+    Aarch64,
+    /// With the ABI of `hexagon-unknown-elf`.
+    Hexagon,
+}
+
+/// The two tiers.
+#[repr(u32)]
+pub enum DaglingLevel {
+    /// `-O2`: the selection DAG, with its combiner.
+    Optimized,
+    /// `-O0`: the fast selector.
+    Fast,
+}
+
+decodes!(DaglingLevel as Level: Optimized Fast);
+
+/// What code may assume about its own address.
+#[repr(u32)]
+pub enum DaglingRelocationModel {
+    /// Nothing.
+    Pic,
+    /// It runs at a low address, or where its code model says.
+    Static,
+}
+
+decodes!(DaglingRelocationModel as RelocationModel: Pic Static);
+
+/// No float or vector register is touched: the soft-float ABI.
+pub const DAGLING_PROFILE_GENERAL_REGISTERS: u32 = 0x1;
+/// Nothing lies below the stack pointer.
+pub const DAGLING_PROFILE_NO_RED_ZONE: u32 = 0x2;
+/// Every function keeps a frame pointer.
+pub const DAGLING_PROFILE_FRAME_POINTERS: u32 = 0x4;
+/// A growing stack touches each page.
+pub const DAGLING_PROFILE_STACK_PROBES: u32 = 0x8;
+/// Every target of an indirect branch starts with `endbr64` or `bti`.
+pub const DAGLING_PROFILE_LANDING_PADS: u32 = 0x10;
+/// Those five, which suit any kernel on x86-64 or AArch64.
+#[allow(dead_code, reason = "only C names it")]
+pub const DAGLING_PROFILE_KERNEL: u32 = 0x1F;
+/// x86-64: static code and data lie in the highest 2 GiB of memory.
+pub const DAGLING_PROFILE_KERNEL_MODEL: u32 = 0x20;
+/// Symbols lie anywhere.
+pub const DAGLING_PROFILE_LARGE_MODEL: u32 = 0x40;
+/// AArch64: a function that saves its return address signs it.
+pub const DAGLING_PROFILE_SIGN_NON_LEAF: u32 = 0x80;
+/// x86-64: indirect calls and jumps are retpolines, in line.
+pub const DAGLING_PROFILE_RETPOLINE: u32 = 0x100;
+/// x86-64: the same, through the routine `__x86_indirect_thunk_r11`.
+pub const DAGLING_PROFILE_EXTERNAL_RETPOLINE: u32 = 0x200;
+/// x86-64: a return jumps to the routine `__x86_return_thunk`.
+pub const DAGLING_PROFILE_RETURN_THUNK: u32 = 0x400;
+
+/// cbindgen:ignore
+const PROFILES: [(u32, Profile); 11] = [
+    (DAGLING_PROFILE_GENERAL_REGISTERS, Profile::GENERAL_REGISTERS),
+    (DAGLING_PROFILE_NO_RED_ZONE, Profile::NO_RED_ZONE),
+    (DAGLING_PROFILE_FRAME_POINTERS, Profile::FRAME_POINTERS),
+    (DAGLING_PROFILE_STACK_PROBES, Profile::STACK_PROBES),
+    (DAGLING_PROFILE_LANDING_PADS, Profile::LANDING_PADS),
+    (DAGLING_PROFILE_KERNEL_MODEL, Profile::KERNEL_MODEL),
+    (DAGLING_PROFILE_LARGE_MODEL, Profile::LARGE_MODEL),
+    (DAGLING_PROFILE_SIGN_NON_LEAF, Profile::SIGN_NON_LEAF),
+    (DAGLING_PROFILE_RETPOLINE, Profile::RETPOLINE),
+    (DAGLING_PROFILE_EXTERNAL_RETPOLINE, Profile::EXTERNAL_RETPOLINE),
+    (DAGLING_PROFILE_RETURN_THUNK, Profile::RETURN_THUNK),
+];
+
+/// How to compile. Apart from the target, zero is the default of each field, and of any that later versions add.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct DaglingOptions {
+    /// A `DaglingTarget`.
+    pub target: u32,
+    /// A `DaglingLevel`.
+    pub level: u32,
+    /// The processor, as `-mcpu` spells it.
+    pub cpu: *const c_char,
+    /// Changes to its features, such as `+lse,+strict-align`.
+    pub features: *const c_char,
+    /// A `DaglingRelocationModel`.
+    pub relocation_model: u32,
+    /// Any of the `DAGLING_PROFILE_` bits.
+    pub profile: u32,
+    /// A bit for each general register that code must not write, by its number in instructions.
+    pub reserved_registers: u32,
+    /// The most work to do for one function; zero for no limit.
+    pub fuel: u64,
+}
+
+impl DaglingOptions {
+    pub fn for_compiling(&self) -> Result<Options<'static>> {
+        let mut options = Options::new(DaglingLevel::decode(self.level)?);
+        options.relocation_model = DaglingRelocationModel::decode(self.relocation_model)?;
+        options.fuel = Some(self.fuel).filter(|&fuel| fuel != 0);
+        Ok(options)
+    }
+
+    pub fn decode_profile(&self) -> Result<Profile> {
+        let (mut profile, mut unknown) = (Profile::reserving_all(self.reserved_registers), self.profile);
+        for (bit, meaning) in PROFILES.into_iter().filter(|(bit, _)| self.profile & bit != 0) {
+            (profile, unknown) = (profile | meaning, unknown & !bit);
+        }
+        if unknown == 0 { Ok(profile) } else { Err(invalid("a profile has an unknown bit")) }
+    }
+
+    /// Makes the target in `memory`.
+    ///
+    /// # Safety
+    /// The processor and the features are null or strings.
+    pub unsafe fn make_target(&self, memory: &mut Memory) -> Result<&'static dyn NativeTarget> {
+        let text = |start: *const c_char| {
+            // SAFETY: our caller vouches for the string.
+            let string = if start.is_null() { c"" } else { unsafe { CStr::from_ptr(start) } };
+            string.to_str().map_err(|_| invalid("a name is not UTF-8"))
+        };
+        let (cpu, features, profile) = (text(self.cpu)?, text(self.features)?, self.decode_profile()?);
+        let is = |target: DaglingTarget| self.target == target as u32;
+        #[cfg(feature = "x86")]
+        if is(DaglingTarget::X86_64) {
+            return Ok(memory.take()?.write(dagling_targets::X86::new(cpu, features)?.with_profile(profile)?));
+        }
+        #[cfg(feature = "aarch64")]
+        if is(DaglingTarget::Aarch64) {
+            return Ok(memory.take()?.write(dagling_targets::AArch64::new(cpu, features)?.with_profile(profile)?));
+        }
+        #[cfg(feature = "hexagon")]
+        if is(DaglingTarget::Hexagon) && profile == Profile::NONE {
+            return Ok(memory.take()?.write(dagling_targets::Hexagon::new(cpu, features)?));
+        }
+        if [DaglingTarget::X86_64, DaglingTarget::Aarch64, DaglingTarget::Hexagon].into_iter().any(is) {
+            return Err(Failure::Own(
+                DaglingStatus::Unsupported,
+                "the library lacks the target, or the target a profile",
+            ));
+        }
+        Err(invalid("there is no such target"))
+    }
+}

@@ -1,0 +1,110 @@
+//! Error codes and messages.
+
+use core::ffi::c_char;
+use core::fmt::{self, Write};
+
+use dagling_targets::{Error, ErrorKind};
+
+use crate::handle::slice_mut;
+
+/// What went wrong. Later versions may add codes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u32)]
+pub enum DaglingStatus {
+    /// Nothing.
+    Ok,
+    /// A pointer is null.
+    NullPointer,
+    /// The memory of a compiler or an installer does not hold one.
+    BadHandle,
+    /// The input is malformed, or a call comes out of turn. A value, block or variable that does not exist is such.
+    Invalid,
+    /// The target cannot express the input, or the library was built without the target.
+    Unsupported,
+    /// The input passes a limit.
+    Limit,
+    /// The memory of the compiler or the installer is too small.
+    OutOfMemory,
+    /// The function takes more work than its fuel allows.
+    OutOfFuel,
+    /// The output buffer, or the memory to install in, is too small.
+    OutputFull,
+    /// The callback has no address for something that the code uses.
+    Unresolved,
+    /// An address is too far from its use, or beyond those that the target has.
+    OutOfRange,
+    /// A fault in dagling, caught before it became wrong code.
+    Internal,
+}
+
+#[derive(Clone, Copy)]
+pub enum Failure {
+    Own(DaglingStatus, &'static str),
+    Library(Error),
+}
+
+pub type Result<T = ()> = core::result::Result<T, Failure>;
+
+pub(crate) const NULL: Failure = Failure::Own(DaglingStatus::NullPointer, "a pointer is null");
+
+pub const fn invalid(message: &'static str) -> Failure {
+    Failure::Own(DaglingStatus::Invalid, message)
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self::Library(error)
+    }
+}
+
+impl From<Result> for DaglingStatus {
+    fn from(outcome: Result) -> Self {
+        match outcome {
+            Ok(()) => Self::Ok,
+            Err(Failure::Own(status, _)) => status,
+            Err(Failure::Library(error)) => match error.kind() {
+                ErrorKind::Invalid => Self::Invalid,
+                ErrorKind::Unsupported => Self::Unsupported,
+                ErrorKind::Limit => Self::Limit,
+                ErrorKind::OutOfMemory => Self::OutOfMemory,
+                ErrorKind::OutOfFuel => Self::OutOfFuel,
+                ErrorKind::OutputFull => Self::OutputFull,
+                ErrorKind::Unresolved => Self::Unresolved,
+                ErrorKind::OutOfRange => Self::OutOfRange,
+                _ => Self::Internal,
+            },
+        }
+    }
+}
+
+/// Writes as much of `text` as fits in `buffer` with a zero after it.
+pub fn write_string(buffer: &mut [u8], text: &dyn fmt::Display) {
+    struct Rest<'b>(&'b mut [u8]);
+
+    impl Write for Rest<'_> {
+        fn write_str(&mut self, piece: &str) -> fmt::Result {
+            piece.bytes().try_for_each(|byte| self.0.split_off_first_mut().map(|place| *place = byte).ok_or(fmt::Error))
+        }
+    }
+
+    buffer.fill(0);
+    if let Some((_, room)) = buffer.split_last_mut() {
+        // A text that is cut short is still a string.
+        _ = write!(Rest(room), "{text}");
+    }
+}
+
+/// Writes the message of `outcome` to `buffer`, unless that is null.
+///
+/// # Safety
+/// `buffer` is null or has `size` bytes.
+pub unsafe fn report(outcome: Result, buffer: *mut c_char, size: usize) -> DaglingStatus {
+    // SAFETY: our caller vouches for the buffer.
+    let buffer = unsafe { slice_mut(buffer.cast::<u8>(), size) }.unwrap_or_default();
+    match outcome {
+        Ok(()) => write_string(buffer, &""),
+        Err(Failure::Own(_, message)) => write_string(buffer, &message),
+        Err(Failure::Library(error)) => write_string(buffer, &error),
+    }
+    outcome.into()
+}
