@@ -6,6 +6,7 @@ pub mod decode;
 pub mod generate;
 pub mod machine;
 pub mod platform;
+pub mod shapes;
 pub mod toolchain;
 pub mod wasm;
 pub mod witness;

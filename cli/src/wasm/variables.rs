@@ -24,7 +24,10 @@ impl<'s> Unit<'s> {
         match &mut self.items[id.0].kind {
             Kind::Data(_) => {}
             _ if !data.relocations.is_empty() => bail!("a variable in address space 1 cannot start as an address"),
-            Kind::Global { first, .. } => return Ok(*first = Some(data.bytes)),
+            Kind::Global { first, .. } => {
+                *first = Some(data.bytes);
+                return Ok(());
+            }
             _ => return Ok(()),
         }
         let size = data.size.try_into().ok().context("a variable passes the limit of 4 GiB")?;

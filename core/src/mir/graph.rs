@@ -114,7 +114,7 @@ impl<'m> Graph<'m> {
             };
             let blocks = region.filled(cfg.order.len() + 1, unset)?;
             let ids = region.filled(function.block_count(), BlockId::NONE)?;
-            let loops = super::loops::arrange(&cfg, blocks, ids, region, scratch)?;
+            let loops = super::loops::arrange(function, &cfg, blocks, ids, region, scratch)?;
             let mut labelled = Vec::new(region);
             for block in (0..ids.len() as u32).map(Block).filter(|&block| function.block(block).address_taken) {
                 labelled.push(block)?;

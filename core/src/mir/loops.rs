@@ -1,10 +1,11 @@
-//! Finds loops, and orders blocks so that each loop is contiguous and each block follows its dominators.
+//! Finds loops, and orders blocks so that each loop is contiguous and each block follows its dominators. Every
+//! backward edge then goes to the header of a loop around it, even in irreducible flow.
 
 use super::{BlockId, Loop, LoopId, MachineBlock};
 use crate::arena::{Region, Vec};
 use crate::cfg::Cfg;
 use crate::error::Result;
-use crate::ir::Block;
+use crate::ir::{Block, Function};
 
 #[derive(Clone, Copy)]
 struct Nesting {
@@ -15,22 +16,38 @@ struct Nesting {
     /// The blocks in the loop that this one heads; one if it heads none.
     size: u32,
     height: u32,
+    /// The latest of the side entries into the loop that this block heads.
+    side_entry: u32,
+}
+
+/// An edge into the middle of a loop. It counts as one to the header when an outer loop is gathered.
+#[derive(Clone, Copy)]
+struct SideEntry {
+    from: Block,
+    earlier: u32,
 }
 
 /// Sets each block's `source` and `in_loop`, and each source's place in `ids`.
 pub(super) fn arrange<'m>(
+    function: &Function<'_>,
     cfg: &Cfg<'_>,
     blocks: &mut [MachineBlock],
     ids: &mut [BlockId],
     region: Region<'m>,
     scratch: Region<'_>,
 ) -> Result<&'m [Loop]> {
-    let nesting =
-        scratch.filled(ids.len(), Nesting { header: Block::NONE, shortcut: Block::NONE, size: 1, height: 0 })?;
-    let mut work = Vec::new(scratch);
+    let alone = Nesting { header: Block::NONE, shortcut: Block::NONE, size: 1, height: 0, side_entry: u32::MAX };
+    let (nesting, mut work, mut sides) = (scratch.filled(ids.len(), alone)?, Vec::new(scratch), Vec::new(scratch));
     let mut count = 0;
     for &header in cfg.order.iter().rev() {
-        count += usize::from(gather(cfg, header, nesting, &mut work)?);
+        for successor in function.successors(header) {
+            let entered = outermost(nesting, successor);
+            if entered != successor {
+                let earlier = core::mem::replace(&mut nesting[entered.index()].side_entry, sides.len() as u32);
+                sides.push(SideEntry { from: header, earlier })?;
+            }
+        }
+        count += usize::from(gather(cfg, header, nesting, &sides, &mut work)?);
     }
 
     let mut loops: Vec<'m, Loop> = Vec::with_capacity(region, count)?;
@@ -53,10 +70,18 @@ pub(super) fn arrange<'m>(
 }
 
 /// Collects the loop of `header`, if it heads one, by walking back from its latches. Inner loops are already collapsed.
-fn gather(cfg: &Cfg<'_>, header: Block, nesting: &mut [Nesting], work: &mut Vec<'_, Block>) -> Result<bool> {
+fn gather(
+    cfg: &Cfg<'_>,
+    header: Block,
+    nesting: &mut [Nesting],
+    sides: &[SideEntry],
+    work: &mut Vec<'_, Block>,
+) -> Result<bool> {
     let mut next = Some(header);
     while let Some(member) = next {
-        for &predecessor in cfg.predecessors(member).iter().filter(|&&block| cfg.is_ancestor(header, block)) {
+        let (mut direct, mut side) = (cfg.predecessors(member).iter(), nesting[member.index()].side_entry);
+        let mut by_side = || sides.get(side as usize).inspect(|entry| side = entry.earlier).map(|entry| &entry.from);
+        while let Some(&predecessor) = direct.find(|&&block| cfg.is_ancestor(header, block)).or_else(&mut by_side) {
             let outermost = outermost(nesting, predecessor);
             let mut inner = Nesting { size: 0, height: 0, ..nesting[header.index()] };
             if outermost != header {

@@ -3,6 +3,7 @@
 //! It runs the allocated code on symbols: a state lists which places hold which values. The states at block entries
 //! shrink to what holds on every edge, and each use must then find its value in its register.
 
+use core::cmp::Reverse;
 use core::ops::Range;
 
 use super::{Allocation, Place, Settings, Step};
@@ -19,6 +20,17 @@ struct Fact {
     place: Place,
     value: VReg,
     bytes: u16,
+}
+
+impl Fact {
+    /// The place and the value, as a number that puts spills first.
+    fn subject(&self) -> u64 {
+        let place = match self.place {
+            Place::Spill(offset) => offset,
+            Place::Reg(reg) => u32::MAX - u32::from(reg.0),
+        };
+        u64::from(place) << 32 | u64::from(self.value.0)
+    }
 }
 
 struct Checker<'f, 's> {
@@ -54,7 +66,7 @@ pub fn check(
                     copy(&mut checker.facts, &exit)?;
                     checker.edge(block, edge)?;
                     let to = graph.edge(edge).to.index();
-                    stale[to] |= meet(&mut entries[to], &checker.facts, scratch)?;
+                    stale[to] |= meet(&mut entries[to], &mut checker.facts, scratch)?;
                 }
             }
         }
@@ -97,15 +109,16 @@ fn retain(facts: &mut Vec<'_, Fact>, start: usize, keep: impl Fn(&Fact) -> bool)
 }
 
 /// Keeps what `arriving` confirms. Returns whether that is news.
-fn meet<'s>(entry: &mut Option<Vec<'s, Fact>>, arriving: &[Fact], region: Region<'s>) -> Result<bool> {
+fn meet<'s>(entry: &mut Option<Vec<'s, Fact>>, arriving: &mut [Fact], region: Region<'s>) -> Result<bool> {
+    arriving.sort_unstable_by_key(|fact| (fact.subject(), Reverse(fact.bytes)));
     let Some(known) = entry else {
         entry.insert(Vec::with_capacity(region, arriving.len())?).extend_from_slice(arriving)?;
         return Ok(true);
     };
     let mut changed = false;
     for fact in known.iter_mut() {
-        let same = arriving.iter().filter(|other| (other.place, other.value) == (fact.place, fact.value));
-        let bytes = same.map(|other| other.bytes).max().unwrap_or(0).min(fact.bytes);
+        let best = arriving.get(arriving.partition_point(|other| other.subject() < fact.subject()));
+        let bytes = best.filter(|best| best.subject() == fact.subject()).map_or(0, |best| best.bytes.min(fact.bytes));
         changed |= core::mem::replace(&mut fact.bytes, bytes) != bytes;
     }
     retain(known, 0, |fact| fact.bytes > 0);

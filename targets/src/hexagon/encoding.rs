@@ -38,12 +38,15 @@ enum Source {
 #[derive(Clone, Copy)]
 struct Field {
     source: Source,
-    shift: u8,
-    is_written: bool,
+    /// The shift, with [`WRITTEN`] for a result.
+    place: u8,
 }
 
-/// Where the bits of a number go.
+const WRITTEN: u8 = 32;
+
+/// Where the bits of a number go. Packed, as the table takes flash.
 #[derive(Clone, Copy)]
+#[repr(C, packed)]
 pub struct Immediate {
     mask: u32,
     scale: u8,
@@ -110,7 +113,7 @@ pub const fn op(unit: Unit, assembly: &str, bits: &str) -> Encoding {
                 let is_written = matches!(source, Source::Fresh(_)) || depth == 0 && !is_assigned && letter == b'a';
                 let is_jump = matches!(unit, Unit::JumpRegister);
                 let shift = mask_of(bits, mask).trailing_zeros() as u8;
-                encoding.fields[count] = Field { source, shift, is_written: is_written && !is_jump };
+                encoding.fields[count] = Field { source, place: shift % 32 + WRITTEN * (is_written && !is_jump) as u8 };
                 count += 1;
             }
             _ => {}
@@ -154,7 +157,7 @@ impl Encoding {
         form: Form::Sequence(Sequence::Nothing),
         unit: Unit::Alu,
         word: 0,
-        fields: [Field { source: Source::None, shift: 0, is_written: false }; 4],
+        fields: [Field { source: Source::None, place: 0 }; 4],
         immediates: [Immediate { mask: 0, scale: 0, is_signed: false, is_extendable: false }; 2],
     };
 
@@ -183,7 +186,7 @@ impl Encoding {
 
     /// Where the field of operand `a` starts.
     pub fn first_shift(&self) -> u8 {
-        self.fields.iter().find(|field| field.source == Source::Single(0)).map_or(0, |field| field.shift)
+        self.fields.iter().find(|field| field.source == Source::Single(0)).map_or(0, |field| field.place % 32)
     }
 
     /// A number that its field does not hold gets an extender. Without `predicates`, each predicate is the first.
@@ -192,19 +195,20 @@ impl Encoding {
         let mut slot = Slot { word: self.word, unit: self.unit, ..Slot::EMPTY };
         let (mut reads, mut writes) = (Touched::EMPTY, Touched::EMPTY);
         for field in &self.fields {
+            let (shift, is_written) = (field.place % 32, field.place & WRITTEN != 0);
             let reg = match field.source {
                 Source::None => break,
                 Source::Single(index) | Source::Pair(index) => registers[usize::from(index)],
                 Source::High(index) => high(registers[usize::from(index)]),
                 Source::Latest(bank) | Source::Fresh(bank) => {
-                    Reg::new(bank, predicates.as_mut().map_or(0, |all| all.take(bank, field.is_written)))
+                    Reg::new(bank, predicates.as_mut().map_or(0, |all| all.take(bank, is_written)))
                 }
             };
-            slot.word |= u32::from(reg.number()) << field.shift;
+            slot.word |= u32::from(reg.number()) << shift;
             let is_pair = matches!(field.source, Source::Pair(_));
             let touched = Touched::in_bank(reg.bank(), if is_pair { 3 } else { 1 } << reg.number());
-            *if field.is_written { &mut writes } else { &mut reads } |= touched;
-            if field.is_written && !is_pair && !matches!(self.unit, Unit::Predicated | Unit::Control) {
+            *if is_written { &mut writes } else { &mut reads } |= touched;
+            if is_written && !is_pair && !matches!(self.unit, Unit::Predicated | Unit::Control) {
                 slot.result = Some(reg);
             }
         }

@@ -16,7 +16,7 @@ fn ends(dag: &mut Dag<'_>, address: Val, mask: Val) -> [Val; 2] {
     if dag.is_constant(mask) {
         let mut on = (0..ty.lanes()).filter(|&lane| dag.constant_chunk(mask, lane, 0) != 0);
         let Some(first) = on.next() else { return [dag.temporary(ty.bytes(), ty.bytes()); 2] };
-        let (last, size) = (on.last().unwrap_or(first), ty.lane().bytes());
+        let (last, size) = (on.next_back().unwrap_or(first), ty.lane().bytes());
         return [first * size, last * size + size - 1].map(|offset| dag.binary_with(Add, address, offset.into()));
     }
     let (bytes, nowhere) = (in_lanes(ty, Type::I8), dag.temporary(ty.bytes(), ty.bytes()));

@@ -69,8 +69,8 @@ pub fn without_repeats(sources: &Sources, length: usize) -> Option<[Sources; 3]>
     }
     let ([mut gathered, mut copied], mut next) = ([[None; MOST_BYTES]; 2], 0);
     let (mut rank, starts) = (0, &mut counts);
-    for source in 0..length {
-        let count = core::mem::replace(&mut starts[source], next);
+    for (source, start) in starts.iter_mut().enumerate().take(length) {
+        let count = core::mem::replace(start, next);
         if count > 0 {
             gathered[usize::from(rank)] = Some(source as u8);
             copied[next.into()..(next + count).into()].fill(Some(rank));
