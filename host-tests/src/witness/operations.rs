@@ -37,6 +37,13 @@ impl Writer<'_> {
                 let loaded = self.access("Load", &operands[0], short, role)?;
                 return Some(self.cast(name, &loaded, ty));
             }
+            "Shuffle" => {
+                let (a, upper) = (self.input(ty, Role::Any), ty.lanes / 2..ty.lanes);
+                return Some(match pattern.leaves.is_empty() || self.rng.bool() {
+                    true => self.idiom(ty),
+                    false => self.shuffle(&a, &a, upper.clone().chain(upper)),
+                });
+            }
             "Branch" => {
                 let (truth, label) = (self.condition(&operands[0])?.truth?, self.fresh().split_off(1));
                 self.body +=
@@ -101,7 +108,8 @@ impl Writer<'_> {
             }
             "SignMask" => {
                 let bits = self.cast("bitcast", &a, a.ty.condition());
-                let signs = self.emit(booleans(a.ty), format!("icmp slt {bits}, zeroinitializer"));
+                let text = a.truth.unwrap_or_else(|| self.raw(format!("icmp slt {bits}, zeroinitializer")));
+                let signs = Value { ty: booleans(a.ty), text, truth: None };
                 let packed = self.cast("bitcast", &signs, integers(ty, a.ty.lanes));
                 self.resized(packed, ty)
             }
@@ -114,7 +122,8 @@ impl Writer<'_> {
             "FNeg" => self.emit(a.ty, format!("fneg {a}")),
             "FTrunc" => self.intrinsic("trunc", a.ty, &values),
             _ if opcode.ends_with("Overflow") => self.checked(&name.replace('_', ".with."), &a, &b),
-            _ => self.intrinsic(&name.replace('_', "."), if ty.kind == a.ty.kind { a.ty } else { ty }, &values),
+            _ if ty.kind == a.ty.kind => self.intrinsic(&name.replace('_', "."), a.ty, &values),
+            _ => self.intrinsic(&name.replace('_', "."), Type { lanes: ty.lanes.min(a.ty.lanes), ..ty }, &values),
         })
     }
 
@@ -243,6 +252,13 @@ impl Writer<'_> {
             }
             (_, Some(scalar)) if operands[0].opcode.as_deref() == Some("Undef") => {
                 let scalar = self.value(scalar, Role::Any)?;
+                if self.rng.bool() {
+                    // Only this lane is known, and it is taken out in another block.
+                    let lane = self.index(operands.last()?, ty);
+                    let (vector, text) = (self.insert(&poison(ty), scalar, &lane), self.fresh());
+                    self.after += &format!("{text} = extractelement {vector}, i32 {lane}\n");
+                    return Some(Value { ty: lane_of(ty), text, truth: None });
+                }
                 let first = self.insert(&poison(ty), scalar, "0");
                 (1..ty.lanes).fold(first, |vector, lane| {
                     let scalar = self.input(lane_of(ty), Role::Any);
@@ -250,7 +266,12 @@ impl Writer<'_> {
                 })
             }
             (_, Some(scalar)) => {
-                let (vector, scalar) = (self.input(ty, Role::Any), self.value(scalar, Role::Any)?);
+                let is_constant = operands[0].opcode.as_deref() == Some("Const") || !operands[0].leaves.is_empty();
+                let vector = match is_constant {
+                    true => Value { ty, text: "zeroinitializer".into(), truth: None },
+                    false => self.input(ty, Role::Any),
+                };
+                let scalar = self.value(scalar, Role::Any)?;
                 let lane = self.index(operands.last()?, ty);
                 self.insert(&vector, scalar, &lane)
             }
@@ -267,7 +288,7 @@ impl Writer<'_> {
     fn idiom(&mut self, ty: Type) -> Value {
         let [a, b] = [(); 2].map(|()| self.input(ty, Role::Any));
         let narrow = integers(ty, ty.lane_bits / 2);
-        match self.rng.u8(..if ty.kind == Kind::Int { 15 } else { 7 }) {
+        match self.rng.u8(..if ty.kind == Kind::Int { 16 } else { 7 }) {
             0 => {
                 let (zero, mask) = (Value { text: "zeroinitializer".into(), ..b }, shuffles::mask(self.rng, ty.lanes));
                 let (a, b) = if self.rng.bool() { (&a, &zero) } else { (&zero, &a) };
@@ -293,6 +314,14 @@ impl Writer<'_> {
                 self.cast("trunc", &both, Type { lanes: both.ty.lanes, ..narrow })
             }
             14 => self.emit(ty, format!("sdiv {a}, {}", constant(ty, 7))),
+            15 if ty.lanes <= 16 => {
+                let picks = self.input(ty, Role::Below(ty.lanes));
+                (0..ty.lanes).fold(poison(ty), |vector, lane| {
+                    let pick = self.emit(lane_of(ty), format!("extractelement {picks}, i32 {lane}"));
+                    let picked = self.emit(lane_of(ty), format!("extractelement {a}, {pick}"));
+                    self.insert(&vector, picked, &lane.to_string())
+                })
+            }
             choice => {
                 let (from, to) = if choice == 12 { (narrow, ty) } else { (ty, integers(ty, 2 * ty.lane_bits)) };
                 let extension = if self.rng.bool() { "sext" } else { "zext" };

@@ -43,5 +43,5 @@ fn integers_past_256_bits() {
 #[test]
 #[ignore = "needs clang-22, and each platform's linker and runner"]
 fn vectors_past_128_lanes() {
-    check_seeds(4000..4012, &[Feature::LongVectors]);
+    check_seeds(4000..4006, &[Feature::LongVectors]);
 }

@@ -62,13 +62,12 @@ struct Generator {
     type_count: u32,
 }
 
-/// The program of `count` signatures, which calls all but those in `omitted`.
-pub fn program(seed: u64, count: u32, omitted: &[u32]) -> String {
+/// The program of `count` signatures, which calls all but those that another object marks in `is_omitted`.
+pub fn program(seed: u64, count: u32) -> String {
     let mut generator = Generator { rng: Rng::with_seed(seed), text: PRELUDE.to_owned(), type_count: 0 };
     (0..count).for_each(|number| generator.signature(number));
-    let called = (0..count).filter(|number| !omitted.contains(number));
-    let calls: String = called.map(|number| format!("call{number}(); ")).collect();
-    generator.text + &format!("void NAME(OWN, call_all)(void) {{ {calls}}}\n")
+    let calls: String = (0..count).map(|number| format!("if (!is_omitted[{number}]) call{number}(); ")).collect();
+    generator.text + &format!("extern const char is_omitted[];\nvoid NAME(OWN, call_all)(void) {{ {calls}}}\n")
 }
 
 /// The number of the signature that a program's complaint names.
