@@ -1,7 +1,7 @@
 //! Runs a target's rules on a node.
 
 use super::Selector;
-use super::rules::{Program, REGISTERS, RuleSet, SLOTS, Step, Subject};
+use super::rules::{Condition, Program, REGISTERS, RuleSet, SLOTS, Step, Subject};
 use super::sketch::is_sketch;
 use crate::dag::Val;
 use crate::error::Result;
@@ -56,10 +56,12 @@ impl Selector<'_, '_, '_> {
     fn find_rule(&self, rules: &RuleSet, opcode: Opcode, slots: &mut Slots) -> Option<&'static Program> {
         let (features, is_flat) = (self.legality.features as u16, is_sketch(slots[0]));
         let ty = Types::one(if opcode == Opcode::Nop { self.type_of(slots[0]) } else { self.node(slots[0]).ty });
+        let holds = |Condition { is_deep, needs, lacks }| {
+            !(is_deep && is_flat) && needs & !features == 0 && lacks & features == 0
+        };
         let rule = rules
             .rooted_at(opcode)
-            .filter(|rule| rule.types.meets(ty) && !(rule.is_deep && is_flat))
-            .filter(|rule| rule.needs & !features == 0 && rule.lacks & features == 0)
+            .filter(|rule| rule.types.meets(ty) && holds(self.rules.conditions[usize::from(rule.condition)]))
             .find(|rule| self.check(&rule.program, slots))?;
         let sets_flags = core::ptr::eq(rules, &self.rules.flags);
         self.options.tell(Event::Rule { sets_flags, position: rules.rules.element_offset(rule).unwrap_or(0) });

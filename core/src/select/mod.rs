@@ -19,7 +19,7 @@ mod sketch;
 mod translate;
 
 pub use operand_stack::OperandStack;
-pub use rules::{Leaf, Program, Rule, RuleSet, RuleTable, Step, Subject};
+pub use rules::{Condition, Leaf, Program, Rule, RuleSet, RuleTable, Step, Subject};
 
 use core::ops::Range;
 

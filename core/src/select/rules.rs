@@ -108,10 +108,17 @@ pub struct Program {
 pub struct Rule {
     /// `Nop` for a flags rule that takes any condition.
     pub opcode: Opcode,
-    /// Whether it folds operations into its root, which the fast selector does not try.
-    pub is_deep: bool,
+    /// A position among the table's conditions.
+    pub condition: u8,
     pub program: Program,
     pub types: Types,
+}
+
+/// When a rule is tried.
+#[derive(Clone, Copy, Debug)]
+pub struct Condition {
+    /// Whether it folds operations into its root, which the fast selector does not try.
+    pub is_deep: bool,
     /// The features that must be on, and those that must be off.
     pub needs: u16,
     pub lacks: u16,
@@ -163,6 +170,7 @@ pub struct RuleTable {
     /// Sorted by name.
     pub intrinsics: &'static [Intrinsic],
     pub steps: &'static [Step],
+    pub conditions: &'static [Condition],
     pub sets: &'static [Types],
     pub types: &'static [Type],
     pub leaves: &'static [Leaf],

@@ -18,7 +18,7 @@ pub struct Pools {
     pub types: Vec<Type>,
 }
 
-fn intern<T: PartialEq + Clone>(pool: &mut Vec<T>, item: &T) -> usize {
+pub fn intern<T: PartialEq + Clone>(pool: &mut Vec<T>, item: &T) -> usize {
     pool.iter().position(|other| other == item).unwrap_or_else(|| {
         pool.push(item.clone());
         pool.len() - 1

@@ -1,22 +1,26 @@
 //! Writes the tables as Rust source, to be included where the target's encodings, registers and features are in scope.
 
-use crate::emit::{Pools, program};
+use crate::emit::{Pools, intern, program};
 use crate::source::Error;
 use crate::spec::{Rule, Spec};
 use crate::types::Set;
 
 pub fn write(spec: &Spec<'_>, rules: &[Rule<'_>]) -> Result<String, Error> {
     let (mut pools, mut entries) = (Pools::default(), [Vec::new(), Vec::new()]);
+    let mut conditions = vec![];
     for rule in rules {
         let pattern = &rule.pattern;
         let program = program(rule, spec, &mut pools).map_err(|message| rule.line.error(message))?;
         let is_deep = pattern.operands.iter().any(|operand| operand.is_operation && !operand.is_shared);
+        let (needs, lacks) = (union(&rule.needs), union(&rule.lacks));
+        let condition = format!(
+            "dagling_core::select::Condition {{ is_deep: {is_deep}, needs: ({needs}) as u16, lacks: ({lacks}) as u16 }}"
+        );
+        let condition = intern(&mut conditions, &condition);
         entries[usize::from(rule.sets_flags)].push(format!(
-            "Rule {{ opcode: Opcode::{}, is_deep: {is_deep}, program: {program}, types: {}, needs: ({}) as u16, lacks: ({}) as u16 }} /* {} */",
+            "Rule {{ opcode: Opcode::{}, condition: {condition}, program: {program}, types: {} }} /* {} */",
             pattern.opcode.as_deref().unwrap_or("Nop"),
             pattern.types.as_ref().map_or("Types::ANY".into(), set),
-            union(&rule.needs),
-            union(&rule.lacks),
             rule.line.place,
         ));
     }
@@ -37,6 +41,7 @@ values: RuleSet::new(&[{values}]),
 flags: RuleSet::new(&[{flags}]),
 intrinsics: &[{intrinsics}],
 steps: &[{steps}],
+conditions: &[{conditions}],
 sets: &[{sets}],
 types: &[{types}],
 leaves: &[{leaves}],
@@ -49,6 +54,7 @@ names: if dagling_core::INSPECTS {{ \"entry {names}\" }} else {{ \"\" }},
         names = spec.insts.iter().map(|inst| inst.name.as_str()).collect::<Vec<_>>().join(" "),
         encodings = list(spec.insts.iter().map(|inst| inst.encoding.clone())),
         steps = list(pools.steps.iter().map(|step| format!("Step::{step}"))),
+        conditions = list(conditions),
         sets = list(pools.sets.iter().map(set)),
         types = list(pools.types.iter().map(|ty| ty.to_rust())),
         leaves = list(spec.leaves.iter().map(|leaf| format!("leaves::{}", leaf.name))),

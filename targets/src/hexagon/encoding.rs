@@ -24,25 +24,48 @@ pub enum Form {
     Sequence(Sequence),
 }
 
+/// Which register a field names. The two kinds of predicate are the latest, or a fresh one if they are written.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Source {
     None,
-    Single(u8),
-    High(u8),
-    Pair(u8),
-    /// In a bank.
-    Latest(u8),
-    Fresh(u8),
+    Single,
+    High,
+    Pair,
+    Predicate,
+    VectorPredicate,
 }
 
+/// A register's place in the word. From the lowest bit: five for the shift, one if it is written, three for the
+/// source, and the operand's position.
 #[derive(Clone, Copy)]
-struct Field {
-    source: Source,
-    /// The shift, with [`WRITTEN`] for a result.
-    place: u8,
-}
+struct Field(u16);
 
-const WRITTEN: u8 = 32;
+impl Field {
+    const fn new(source: Source, shift: u8, is_written: bool, operand: u8) -> Self {
+        Self((operand as u16) << 9 | (source as u16) << 6 | (is_written as u16) << 5 | (shift as u16 % 32))
+    }
+
+    fn shift(self) -> u8 {
+        self.0 as u8 % 32
+    }
+
+    fn is_written(self) -> bool {
+        self.0 & 32 != 0
+    }
+
+    fn source(self) -> Source {
+        use Source::*;
+        [None, Single, High, Pair, Predicate, VectorPredicate, None, None][usize::from(self.0 >> 6 & 7)]
+    }
+
+    fn operand(self) -> usize {
+        usize::from(self.0 >> 9)
+    }
+
+    fn is_first_single(self) -> bool {
+        self.source() == Source::Single && self.operand() == 0
+    }
+}
 
 /// Where the bits of a number go. Packed, as the table takes flash.
 #[derive(Clone, Copy)]
@@ -50,14 +73,17 @@ const WRITTEN: u8 = 32;
 pub struct Immediate {
     mask: u32,
     scale: u8,
-    is_signed: bool,
-    is_extendable: bool,
+    /// [`SIGNED`] and [`EXTENDABLE`].
+    properties: u8,
 }
+
+const SIGNED: u8 = 1;
+const EXTENDABLE: u8 = 2;
 
 impl Immediate {
     pub fn holds(self, number: i32) -> bool {
         let (units, bits) = (number >> self.scale, self.mask.count_ones());
-        let least = if self.is_signed { -1 << (bits - 1) } else { 0 };
+        let least = if self.properties & SIGNED != 0 { -1 << (bits - 1) } else { 0 };
         units << self.scale == number && (least..least + (1 << bits)).contains(&units)
     }
 
@@ -77,6 +103,8 @@ impl Predicates {
         *number
     }
 }
+
+const _: () = assert!(size_of::<Encoding>() <= 28);
 
 #[derive(Clone, Copy)]
 pub struct Encoding {
@@ -109,11 +137,10 @@ pub const fn op(unit: Unit, assembly: &str, bits: &str) -> Encoding {
                     immediate(mask_of(bits, first.to_ascii_lowercase()), *sign == b's', details);
             }
             (b'A'..=b'Z', &[letter, ..]) => {
-                let (source, mask) = (source(*first, letter), if *first == b'H' { letter - 32 } else { letter });
-                let is_written = matches!(source, Source::Fresh(_)) || depth == 0 && !is_assigned && letter == b'a';
-                let is_jump = matches!(unit, Unit::JumpRegister);
-                let shift = mask_of(bits, mask).trailing_zeros() as u8;
-                encoding.fields[count] = Field { source, place: shift % 32 + WRITTEN * (is_written && !is_jump) as u8 };
+                let mask = mask_of(bits, if *first == b'H' { letter - 32 } else { letter });
+                let is_assigned = depth == 0 && !is_assigned && letter == b'a' && !matches!(unit, Unit::JumpRegister);
+                let (shift, operand) = (mask.trailing_zeros() as u8, if letter < b'p' { letter - b'a' } else { 0 });
+                encoding.fields[count] = Field::new(source(*first), shift, is_assigned || letter == b'q', operand);
                 count += 1;
             }
             _ => {}
@@ -123,14 +150,13 @@ pub const fn op(unit: Unit, assembly: &str, bits: &str) -> Encoding {
     encoding
 }
 
-const fn source(kind: u8, letter: u8) -> Source {
-    let bank = if kind == b'P' { PREDICATE } else { VECTOR_PREDICATE } as u8;
-    match (kind, letter) {
-        (_, b'p') => Source::Latest(bank),
-        (_, b'q') => Source::Fresh(bank),
-        (b'H', _) => Source::High(letter - b'a'),
-        (b'D' | b'W', _) => Source::Pair(letter - b'a'),
-        _ => Source::Single(letter - b'a'),
+const fn source(kind: u8) -> Source {
+    match kind {
+        b'P' => Source::Predicate,
+        b'Q' => Source::VectorPredicate,
+        b'H' => Source::High,
+        b'D' | b'W' => Source::Pair,
+        _ => Source::Single,
     }
 }
 
@@ -143,7 +169,10 @@ const fn immediate(mask: u32, is_signed: bool, mut details: &[u8]) -> Immediate 
                 scale = *digit - b'0';
                 rest
             }
-            _ => return Immediate { mask, scale, is_signed, is_extendable: matches!(details, [b'x', ..]) },
+            _ => {
+                let properties = SIGNED * is_signed as u8 + EXTENDABLE * matches!(details, [b'x', ..]) as u8;
+                return Immediate { mask, scale, properties };
+            }
         };
     }
 }
@@ -157,8 +186,8 @@ impl Encoding {
         form: Form::Sequence(Sequence::Nothing),
         unit: Unit::Alu,
         word: 0,
-        fields: [Field { source: Source::None, place: 0 }; 4],
-        immediates: [Immediate { mask: 0, scale: 0, is_signed: false, is_extendable: false }; 2],
+        fields: [Field::new(Source::None, 0, false, 0); 4],
+        immediates: [Immediate { mask: 0, scale: 0, properties: 0 }; 2],
     };
 
     pub const fn twinned(self) -> Self {
@@ -172,8 +201,8 @@ impl Encoding {
     /// An access to a byte, as one with these bits of type, whose operand `a` may be a pair.
     pub fn of_type(mut self, type_bits: u32, is_pair: bool) -> Self {
         self.word |= type_bits << 21;
-        for field in self.fields.iter_mut().filter(|field| is_pair && field.source == Source::Single(0)) {
-            field.source = Source::Pair(0);
+        for field in self.fields.iter_mut().filter(|field| is_pair && field.is_first_single()) {
+            *field = Field::new(Source::Pair, field.shift(), field.is_written(), 0);
         }
         self
     }
@@ -186,7 +215,7 @@ impl Encoding {
 
     /// Where the field of operand `a` starts.
     pub fn first_shift(&self) -> u8 {
-        self.fields.iter().find(|field| field.source == Source::Single(0)).map_or(0, |field| field.place % 32)
+        self.fields.iter().find(|field| field.is_first_single()).map_or(0, |field| field.shift())
     }
 
     /// A number that its field does not hold gets an extender. Without `predicates`, each predicate is the first.
@@ -194,18 +223,19 @@ impl Encoding {
     pub fn encode(&self, registers: &[Reg], numbers: &[i32], mut predicates: Option<&mut Predicates>) -> Instruction {
         let mut slot = Slot { word: self.word, unit: self.unit, ..Slot::EMPTY };
         let (mut reads, mut writes) = (Touched::EMPTY, Touched::EMPTY);
-        for field in &self.fields {
-            let (shift, is_written) = (field.place % 32, field.place & WRITTEN != 0);
-            let reg = match field.source {
+        for field in self.fields {
+            let is_written = field.is_written();
+            let reg = match field.source() {
                 Source::None => break,
-                Source::Single(index) | Source::Pair(index) => registers[usize::from(index)],
-                Source::High(index) => high(registers[usize::from(index)]),
-                Source::Latest(bank) | Source::Fresh(bank) => {
+                Source::Single | Source::Pair => registers[field.operand()],
+                Source::High => high(registers[field.operand()]),
+                Source::Predicate | Source::VectorPredicate => {
+                    let bank = if field.source() == Source::Predicate { PREDICATE } else { VECTOR_PREDICATE } as u8;
                     Reg::new(bank, predicates.as_mut().map_or(0, |all| all.take(bank, is_written)))
                 }
             };
-            slot.word |= u32::from(reg.number()) << shift;
-            let is_pair = matches!(field.source, Source::Pair(_));
+            slot.word |= u32::from(reg.number()) << field.shift();
+            let is_pair = field.source() == Source::Pair;
             let touched = Touched::in_bank(reg.bank(), if is_pair { 3 } else { 1 } << reg.number());
             *if is_written { &mut writes } else { &mut reads } |= touched;
             if is_written && !is_pair && !matches!(self.unit, Unit::Predicated | Unit::Control) {
@@ -213,7 +243,7 @@ impl Encoding {
             }
         }
         for (immediate, &number) in self.immediates.iter().zip(numbers) {
-            if immediate.is_extendable && !immediate.holds(number) {
+            if immediate.properties & EXTENDABLE != 0 && !immediate.holds(number) {
                 slot.extension = Some(number as u32);
                 slot.word |= scatter(number as u32 % 64, immediate.mask);
             } else {
