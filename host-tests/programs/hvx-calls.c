@@ -5,8 +5,18 @@ typedef int32_t Single __attribute__((vector_size(128)));
 typedef int16_t Pair __attribute__((vector_size(256)));
 typedef uint8_t Half __attribute__((vector_size(64)));
 typedef float Floats __attribute__((vector_size(128)));
+typedef uint8_t Three __attribute__((ext_vector_type(3)));
+typedef int16_t Wider __attribute__((ext_vector_type(3)));
+typedef uint8_t Twenty __attribute__((ext_vector_type(20)));
+#if __HVX_ARCH__ >= 68
+typedef _Float16 Shorts __attribute__((vector_size(128)));
+typedef _Float16 FewShorts __attribute__((vector_size(32)));
+#else
+typedef int16_t Shorts __attribute__((vector_size(128)));
+typedef int16_t FewShorts __attribute__((vector_size(32)));
+#endif
 
-#define LANES(vector) (int)(sizeof vector / sizeof vector[0])
+#define LANES(vector) (int)__builtin_vectorelements(vector)
 #define MAKE(T, name, seed) T name; for (int i = 0; i < LANES(name); i++) name[i] = (seed + 3 * i) % 251
 #define IS(name, seed) for (int i = 0; i < LANES(name); i++) CHECK(name[i] == (seed + 3 * i) % 251)
 
@@ -28,6 +38,20 @@ float NAME(OWN, floats)(int n, Floats a, int m) {
     return a[n] + m;
 }
 
+// These only move their vectors, so that clang's code runs in QEMU even for a later processor.
+Floats NAME(OWN, second)(Floats a, Floats b, Shorts c, FewShorts d, Shorts *kept, FewShorts *few) {
+    *kept = c, *few = d;
+    return b;
+}
+
+Wider NAME(OWN, uneven)(Three a, Wider b, Twenty c, int n) {
+    IS(a, 1); IS(c, 3);
+    CHECK(n == 4);
+    return b;
+}
+
+Floats NAME(OTHER, second)(Floats, Floats, Shorts, FewShorts, Shorts *, FewShorts *);
+Wider NAME(OTHER, uneven)(Three, Wider, Twenty, int);
 Pair NAME(OTHER, mixed)(Single, int, Pair, Single, Half, int64_t);
 Single NAME(OTHER, many)(Pair, Pair, Pair, Pair, Pair, Pair, Pair, Pair, Single, Pair, Single);
 float NAME(OTHER, floats)(int, Floats, int);
@@ -38,4 +62,14 @@ void NAME(OWN, call_all)(void) {
     Single single = NAME(OTHER, many)(b, b, b, b, b, b, b, h, a, b, c);
     IS(pair, 2); IS(single, 3);
     CHECK(NAME(OTHER, floats)(2, f, 100) == 114);
+
+    MAKE(Three, three, 1); MAKE(Wider, wider, 2); MAKE(Twenty, twenty, 3);
+    wider = NAME(OTHER, uneven)(three, wider, twenty, 4);
+    IS(wider, 2);
+
+    Shorts kept;
+    FewShorts few, given;
+    memcpy(&given, &h, sizeof given);
+    Floats second = NAME(OTHER, second)((Floats)a, f, (Shorts)c, given, &kept, &few);
+    CHECK(!memcmp(&second, &f, sizeof f) && !memcmp(&kept, &c, sizeof c) && !memcmp(&few, &h, sizeof few));
 }

@@ -5,9 +5,10 @@ use crate::ir::{Access, Extension, Opcode, Param, Shape, Signature, Symbol, Tail
 use crate::legalize::Layout;
 use crate::runtime::Runtime;
 
-/// The type with the bits of the vector `ty` that lies in `count` scalars of `part`.
+/// The type with the bits of the vector `ty` that lies in `count` scalars of `part`, with a lane for each.
 fn carrier(ty: Type, part: Type, count: u32) -> Type {
-    if count == 1 { Type::from_raw(ty.bits()) } else { part.with_lanes(count) }
+    let lane = if part.is_float() { part } else { Type::from_raw(ty.bits() / count) };
+    if count == 1 { lane } else { lane.with_lanes(count) }
 }
 
 impl Dag<'_> {
@@ -152,8 +153,9 @@ impl Dag<'_> {
             let held = self.legality.layout(ty).part;
             return self.join(ty, &mut |dag, index| part(dag, held, index));
         };
-        let (carrier, mut part) = (carrier(ty, scalar, count), |dag: &mut Self, index| part(dag, scalar, index));
-        let bits = if count == 1 { self.join(carrier, &mut part) } else { self.build_vector(carrier, &mut part) };
+        let carrier = carrier(ty, scalar, count);
+        let mut lane = |dag: &mut Self, index| dag.join(carrier.lane(), &mut |dag, _| part(dag, scalar, index));
+        let bits = if count == 1 { lane(self, 0) } else { self.build_vector(carrier, &mut lane) };
         self.bitcast(ty, bits)
     }
 

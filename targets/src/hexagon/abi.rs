@@ -6,6 +6,7 @@ use dagling_core::mir::Reg;
 use dagling_core::target::{Abi, ArgumentCursor, Location};
 use dagling_core::{Param, Type};
 
+use super::features::FLOAT_VECTORS;
 use super::registers::{GENERAL, VECTOR, r};
 use super::rules;
 
@@ -29,15 +30,24 @@ pub static ABI: Abi = Abi {
     vector_carrier: |_| None,
 };
 
-/// Integer vectors of under half an HVX register travel packed in general registers, and floats one by one.
+fn is_hvx(part: Type) -> bool {
+    cfg!(feature = "simd") && part.is_vector()
+}
+
+/// A vector travels in HVX registers if it fills half of one, and HVX has its lanes. Otherwise integers are packed in
+/// general registers if they fill them or fit one, and the rest go lane by lane.
 pub fn passed_layout(legality: &Legality, ty: Type) -> Option<Layout> {
     let (held, bits) = (legality.layout(ty).part, ty.bits());
+    let is_long = is_hvx(held) && 2 * bits >= held.bits();
+    let by_lanes = |part| is_hvx(held).then_some(Layout { part, count: ty.lanes() });
     match ty.lane() {
-        Type::F32 if held.is_vector() => Some(Layout { part: Type::F32, count: ty.lanes() }),
-        _ if !bits.is_power_of_two() || held.is_vector() && 2 * bits >= held.bits() => None,
-        Type::I8 | Type::I16 | Type::I32 => {
+        Type::I8 | Type::I16 | Type::I32 if is_long => None,
+        Type::F16 | Type::F32 if is_long && legality.features & FLOAT_VECTORS != 0 => None,
+        Type::I8 | Type::I16 | Type::I32 if bits.is_power_of_two() || bits < 64 => {
             Some(Layout { part: if bits <= 32 { Type::I32 } else { Type::I64 }, count: bits.div_ceil(64) })
         }
+        Type::I8 | Type::I16 | Type::F16 | Type::BF16 => by_lanes(Type::I32),
+        Type::F32 => by_lanes(Type::F32),
         _ => None,
     }
 }
@@ -74,10 +84,11 @@ pub fn locate_param(
     is_musl: bool,
 ) -> Result<Location> {
     if let Some((bytes, alignment)) = param.copied_bytes() {
-        return cursor.on_stack(bytes.max(LEAST_COPY), alignment, 1);
+        // `va_arg` steps by whole words.
+        return cursor.on_stack(bytes.max(LEAST_COPY), alignment, if cursor.is_unnamed { 4 } else { 1 });
     }
     let bytes = layout.part.bytes();
-    let in_register = match layout.part.is_vector() {
+    let in_register = match is_hvx(layout.part) {
         _ if cursor.is_unnamed && !is_musl => None,
         true => take_vector(cursor, layout, part, VECTOR_PARAMS),
         false => take_general(cursor, layout, part, PARAMS),
@@ -87,7 +98,7 @@ pub fn locate_param(
 
 #[inline]
 pub fn locate_result(cursor: &mut ArgumentCursor, layout: Layout, part: u32) -> Option<Location> {
-    match layout.part.is_vector() {
+    match is_hvx(layout.part) {
         true if cursor.registers[VECTOR] != part as u8 => None,
         true => take_vector(cursor, layout, part, RESULTS),
         false => take_general(cursor, layout, part, RESULTS),

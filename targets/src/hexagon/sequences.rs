@@ -181,7 +181,9 @@ fn va_start(writer: &mut Writer<'_, '_, '_>, list: Reg, is_musl: bool) -> Result
     let fixed = fixed.ok_or(fault!(Invalid, "va_start is used in a function that is not variadic"))?;
     let end = frame::saved_arguments_end(&writer.out.frame);
     let next = end - frame::SAVED_ARGUMENT_BYTES + 4 * i32::from(fixed.registers[GENERAL]);
-    let on_stack = frame::resolve(&writer.out.frame, Address::at(Anchor::Incoming, fixed.stack as i32)).offset;
+    // A struct may end the named arguments within a word.
+    let unnamed = Address::at(Anchor::Incoming, fixed.stack.next_multiple_of(4) as i32);
+    let on_stack = frame::resolve(&writer.out.frame, unnamed).offset;
     for (field, &offset) in (0..).step_by(4).zip(&[next, end, on_stack][if is_musl { 0 } else { 2 }..]) {
         writer.add_constant(SECOND_SCRATCH, FP, offset);
         writer.access_at(Transfer::Store, 4, SECOND_SCRATCH, list, field);

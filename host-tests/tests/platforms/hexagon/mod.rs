@@ -23,6 +23,15 @@ static SHORT_VECTORS: Platform = Platform {
     ..HEXAGON
 };
 
+/// Vectors of floats travel in HVX registers. QEMU runs it as long as clang uses no instruction that is new.
+static FLOAT_VECTORS: Platform = Platform {
+    name: "hexagon-v68",
+    cpu: "hexagonv68",
+    features: "+hvxv68,+hvx-length128b",
+    clang_flags: "-mv68 -mhvx -G0 -fno-pic -fno-vectorize",
+    ..HEXAGON
+};
+
 /// Its programs must not pass variable arguments to musl.
 static BARE: Platform = Platform { name: "hexagon-elf", triple: "hexagon-unknown-elf", ..HEXAGON };
 
@@ -40,10 +49,23 @@ fn calls_outside_musl_agree_with_clang() {
 #[test]
 #[ignore = "needs clang-22, Zig and QEMU"]
 fn hvx_calls_agree_with_clang() {
-    let (tools, source) = (Toolchain::new(&HEXAGON).unwrap(), c_source("hvx-calls.c"));
-    let theirs = tools.clang_object(&source, "c", "-O1 -DOWN=clang_ -DOTHER=dagling_").unwrap();
-    let ir = tools.ir_of_c(&source, "-O1 -DOWN=dagling_ -DOTHER=clang_ -DHAS_MAIN").unwrap();
-    tools.check(&ir, &[theirs], &Way::portable(1), PASSED).unwrap();
+    for (platform, ways) in [(&HEXAGON, &Way::portable(1)[..]), (&FLOAT_VECTORS, &[Way::FAST, Way::OPTIMIZED])] {
+        let (tools, source) = (Toolchain::new(platform).unwrap(), c_source("hvx-calls.c"));
+        let theirs = tools.clang_object(&source, "c", "-O1 -DOWN=clang_ -DOTHER=dagling_").unwrap();
+        let ir = tools.ir_of_c(&source, "-O1 -DOWN=dagling_ -DOTHER=clang_ -DHAS_MAIN").unwrap();
+        tools.check(&ir, &[theirs], ways, PASSED).unwrap();
+    }
+}
+
+/// clang's own code fails this.
+#[test]
+#[ignore = "needs clang-22, Zig and QEMU"]
+fn variable_arguments_follow_a_struct_of_any_size() {
+    for platform in [&HEXAGON, &BARE] {
+        let tools = Toolchain::new(platform).unwrap();
+        let ir = tools.ir_of_c(&c_source("uneven-varargs.c"), "-O1").unwrap();
+        tools.check(&ir, &[], &[Way::OPTIMIZED], PASSED).unwrap();
+    }
 }
 
 #[test]
