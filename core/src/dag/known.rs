@@ -97,6 +97,10 @@ impl Dag<'_> {
             ZExt | ExtractLane if bits > self.ty(a).lane_bits() => [ua, UNKNOWN],
             SExt => [if self.is_not_negative(a) { ua } else { UNKNOWN }, sa],
             Trunc | Splat | Subvector | ExtractLane => [ua, sa],
+            // The pieces of a lane that is all ones or zero are so too.
+            Bitcast if cfg!(feature = "simd") && sa == 1 && self.ty(a).bits() == node.ty.bits() => {
+                [UNKNOWN, if self.ty(a).lane_bits().is_multiple_of(bits) { 1 } else { UNKNOWN }]
+            }
             SExtInReg => [UNKNOWN, node.detail()],
             _ => [UNKNOWN; 2],
         }

@@ -32,6 +32,8 @@ const fn describe(va_list_bytes: u32, vector_bytes: u32) -> Description {
         passed_layout: super::abi::passed_layout,
         rules: &RULES,
         custom: super::lowering::custom,
+        #[cfg(feature = "simd")]
+        improve_vector: super::vector::predicates::improve,
         unaligned: VECTORS,
         masks_short_vectors: true,
         indexes_lanes: true,

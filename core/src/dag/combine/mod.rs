@@ -41,6 +41,7 @@ impl Dag<'_> {
             BuildVector if !self.rewriting => {
                 self.find_splat(node).or_else(|| (self.legality.description.improve_vector)(self, node))
             }
+            Intrinsic if cfg!(feature = "simd") => (self.legality.description.improve_vector)(self, node),
             ExtractLane => self.combine_extraction(node),
             Sin | Cos => self.pair_with_counterpart(node),
             _ => None,

@@ -77,3 +77,22 @@ fn the_hvx_headers_compile() {
         tools.check(&ir, &[], &Way::portable(1), PASSED).unwrap();
     }
 }
+
+#[test]
+#[ignore = "needs clang-22 and llvm-objdump-22"]
+fn predicates_stay_in_their_registers_between_intrinsics() {
+    for platform in [&HEXAGON, &SHORT_VECTORS] {
+        let tools = Toolchain::new(platform).unwrap();
+        // Without LLVM's passes, which cancel some trips themselves.
+        let ir = "define V @f(V %a, V %b) {
+            %q = call Q @llvm.hexagon.V6.vgth#(V %a, V %b)
+            %v = call V @llvm.hexagon.V6.vandqrt#(Q %q, i32 -1)
+            %p = call Q @llvm.hexagon.V6.vandvrt#(V %v, i32 -1)
+            %r = call V @llvm.hexagon.V6.vmux#(Q %p, V %a, V %b)
+            ret V %r\n}";
+        let (bytes, suffix) = if platform.name == HEXAGON.name { (128, ".128B") } else { (64, "") };
+        let ir = ir.replace("V ", &format!("<{} x i32> ", bytes / 4)).replace("Q ", &format!("<{bytes} x i1> "));
+        let listing = packets::checked_listing(&tools, &ir.replace('#', suffix), Way::OPTIMIZED).unwrap();
+        assert!(listing.contains("vcmp.gt") && listing.matches(" = v").count() == 2, "{listing}");
+    }
+}

@@ -6,6 +6,7 @@ mod lanes;
 pub mod leaves;
 mod masked;
 mod network;
+pub mod predicates;
 mod shuffle;
 
 use dagling_core::dag::{Dag, Node, Val};

@@ -82,7 +82,7 @@ pub fn cheapest(dag: &mut Dag<'_>, node: &Node) -> Val {
 /// Bytes that are each picked from one vector by the same lane of another. This must be found before the legalizer
 /// sends each pick through memory.
 pub fn by_swizzle(dag: &mut Dag<'_>, node: &Node) -> Option<Val> {
-    (node.ty == BYTES && dag.legality.is_legal_type(BYTES)).then_some(())?;
+    (node.opcode == BuildVector && node.ty == BYTES && dag.legality.is_legal_type(BYTES)).then_some(())?;
     let (operands, filled) = commonest(node, |lane| {
         let (table, index) = extraction(dag, dag.operand(node, lane as usize), BYTES)?;
         let (indices, position) = extraction(dag, index, BYTES)?;
