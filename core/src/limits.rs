@@ -18,6 +18,8 @@ pub const SYMBOLS: u32 = 1 << 24;
 pub const FRAME_BYTES: u32 = 1 << 30;
 /// Bytes of an argument passed by value in memory.
 pub const BY_VALUE_BYTES: u32 = (1 << 27) - 1;
+/// Bytes in a block copy or fill that must be inline.
+pub const INLINE_BYTES: u32 = 1 << 20;
 /// Levels of types within types, or of constants within constants, in LLVM IR text.
 pub const NESTING: usize = 256;
 /// Scalars and vectors in an aggregate that LLVM IR text uses as a value, other than to copy it or take it apart.

@@ -175,7 +175,7 @@ fn dominance_agrees_with_a_search_for_a_way_around() {
 #[test]
 fn misuse_is_an_error_that_names_its_cause() {
     type Misuse = fn(&mut Builder<'_>, Value);
-    let cases: [(Misuse, &str); 10] = [
+    let cases: [(Misuse, &str); 11] = [
         (|_, _| {}, "terminator"),
         (|b, x| (0..2).for_each(|_| b.ret(&[x])), "follows a terminator"),
         (|b, _| b.jump(b.entry()), "entry block"),
@@ -185,6 +185,7 @@ fn misuse_is_an_error_that_names_its_cause() {
         (|b, x| _ = b.fixed_point(Opcode::SMulFix, x, x, 64), "scale"),
         (|b, x| _ = b.fixed_point(Opcode::Shuffle, x, x, u32::MAX), "method of its own"),
         (|b, x| _ = b.result(x, 1), "no such result"),
+        (|b, _| _ = b.constant(Type::EXTERNREF, &[1]), "reference but null"),
         (|b, _| _ = b.stack_slot(8, 3), "power of two"),
     ];
     for (misuse, cause) in cases {

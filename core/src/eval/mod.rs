@@ -105,8 +105,8 @@ pub fn evaluate<'a>(
             output.copy_lane(lane, b, 0);
         }
         SignMask => {
-            let sign = |lane| a.chunk(lane, a.ty.lane_bits() - 1) << (lane % 64);
-            output.set_lane(0, &[(0..a.ty.lanes()).map(sign).fold(0, |mask, bit| mask | bit)]);
+            let sign = |lane| a.chunk(lane, a.ty.lane_bits() - 1) << lane;
+            output.set_lane(0, &[(0..a.ty.lanes().min(64)).map(sign).fold(0, |mask, bit| mask | bit)]);
         }
         Reduce | ReduceOrdered => {
             let (vector, first) = if opcode == Reduce { (a, 1) } else { (b, 0) };

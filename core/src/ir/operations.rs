@@ -45,7 +45,8 @@ impl Builder<'_> {
     /// bit, 64 for a pointer.
     pub fn constant(&mut self, ty: Type, words: &[u64]) -> Value {
         self.attempt(Value::NONE, |builder| {
-            ensure!(ty != Type::VOID, Invalid, "a constant is void");
+            let lacks_bits = ty == Type::VOID || ty.is_reference() && words.first().is_some_and(|&low| low != 0);
+            ensure!(!lacks_bits, Invalid, "a constant is void, or a reference but null");
             builder.function.add_constant(ty, words, 0)
         })
     }

@@ -4,7 +4,7 @@ use super::Legality;
 use crate::dag::{Dag, Node, Val};
 use crate::ir::{Access, Extension, Opcode, Type};
 use crate::runtime::Runtime;
-use crate::{limits, nest};
+use crate::{fault, limits, nest};
 
 /// The offset and type of each access that covers `length` bytes. The last may overlap the one before.
 fn pieces(legality: &Legality, length: u32, access: Access) -> impl Iterator<Item = (u32, Type)> + Clone {
@@ -27,7 +27,12 @@ fn pieces(legality: &Legality, length: u32, access: Access) -> impl Iterator<Ite
 
 pub fn expand(dag: &mut Dag, node: &Node) -> Option<Val> {
     let ([to, source, length], access, legality) = (node.args, node.access(), dag.legality);
-    let length = dag.number(length).filter(|&length| length <= limits::FRAME_BYTES.into());
+    let is_long = |&length: &u64| length > limits::INLINE_BYTES.into();
+    let length = dag.number(length);
+    if access.is_inline() && length.is_some_and(|length| is_long(&length)) {
+        return Some(dag.fail(fault!(Limit, "an inline block passes the limit of 1 MiB"), Type::VOID));
+    }
+    let length = length.filter(|length| !is_long(length));
     let most = legality.description.inline_stores as usize;
     let pieces = length.map(|length| pieces(legality, length as u32, access));
     let Some(pieces) = pieces.filter(|pieces| access.is_inline() || pieces.clone().nth(most).is_none()) else {

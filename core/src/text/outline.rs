@@ -124,6 +124,7 @@ impl<'s> Outline<'s> {
         ensure!(text.eat_word(b"comdat"), Invalid, "expected `comdat`");
         let keeps_one = text.eat_word(b"any");
         ensure!(keeps_one || text.eat_word(b"nodeduplicate"), Unsupported, "unsupported kind of comdat");
+        ensure!(!matches!(name, Name::Text(name) if name.contains(&0)), Invalid, "a name has a zero byte");
         self.comdats.insert(name, keeps_one);
         Ok(())
     }

@@ -103,3 +103,10 @@ fn wide_integers_agree_with_the_host() {
         }
     }
 }
+
+#[test]
+fn a_sign_mask_leaves_out_the_lanes_past_its_bits() {
+    let signs = Bits::from_lanes(Type::I8.with_lanes(128), |lane| Bits::new(Type::I8, u64::from(lane % 65 == 0) << 7));
+    let operation = Operation { opcode: SignMask, detail: 0, mask: &[] };
+    assert_eq!(evaluate(&operation, [Type::I32, Type::VOID], &[&signs]).0[0].low(), 1);
+}

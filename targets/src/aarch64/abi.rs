@@ -14,6 +14,8 @@ pub const PARAMS: u8 = 8;
 /// In both banks together: a call's results and arguments must fit one machine instruction.
 const RESULTS: u8 = 12;
 const STRUCT_RESULT: Reg = x(8);
+/// Where the cursor counts that register.
+const STRUCT_RESULT_BANK: usize = 2;
 
 pub static ABI: Abi = Abi { vector_carrier, ..SOFT_FLOAT };
 
@@ -55,7 +57,8 @@ pub fn locate_param(
     part: u32,
     has_vectors: bool,
 ) -> Result<Location> {
-    if param.is_struct_result() {
+    // One register serves one pointer. Any other, or one beside results in memory, travels as usual.
+    if param.is_struct_result() && cursor.take(STRUCT_RESULT_BANK, 1).is_some() {
         return Ok(Location::Reg(STRUCT_RESULT));
     }
     if let Some((bytes, alignment)) = param.copied_bytes() {
