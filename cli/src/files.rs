@@ -38,6 +38,8 @@ pub fn read(path: &Path) -> Result<Box<dyn Deref<Target = [u8]>>> {
 
 /// Replaces the file at `path` by what `contents` writes, or leaves it as it was.
 pub fn write(path: &Path, contents: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
+    // SAFETY: this installs no handler. A write past the limit on file sizes then fails, as one to a full disk does.
+    unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
     let buffered = |sink: &mut dyn Write| {
         let mut writer = BufWriter::with_capacity(BUFFER_BYTES, sink);
         contents(&mut writer)?;

@@ -116,6 +116,60 @@ fn a_failure_leaves_earlier_output_alone() {
     assert_eq!((bytes(&folder, "a.o"), fs::read_dir(&folder).unwrap().count()), (b"old".to_vec(), 4));
 }
 
+#[test]
+fn output_with_nowhere_to_go_is_an_error() {
+    let folder = folder_with(&[("primes.ll", PRIMES), ("a.o", "old")]);
+    fail(&folder, "dagling compile primes.ll -o /dev/full", "No space left");
+    fail(&folder, "dagling compile primes.ll -o primes.ll/a.o", "cannot write primes.ll/a.o");
+    // To a writer, this limit is a disk that fills up partway.
+    fail(
+        &folder,
+        &format!("prlimit --fsize=100 {} compile primes.ll -o a.o", env!("CARGO_BIN_EXE_dagling")),
+        "write a.o",
+    );
+    assert_eq!((bytes(&folder, "a.o"), fs::read_dir(&folder).unwrap().count()), (b"old".to_vec(), 2));
+
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let mut command = Command::new(env!("CARGO_BIN_EXE_dagling"));
+    let output =
+        command.args(["compile", "primes.ll", "-o", "-"]).current_dir(&folder).stdout(writer).output().unwrap();
+    assert!(output.status.code() == Some(1) && String::from_utf8_lossy(&output.stderr).contains("pipe"), "{output:?}");
+}
+
+const ARCHITECTURES: [&str; 4] = ["x86-64", "aarch64", "wasm32", "hexagon"];
+
+#[test]
+fn messy_files_give_the_same_object() {
+    let clean = "define i32 @f(i32 %x) {\nentry:\n  %y = mul i32 %x, 7\n  br label %end\nend:\n  ret i32 %y\n}\n";
+    let messy = "\u{FEFF}; RUN: llc < %s | FileCheck %s\r\ndefine i32 @\"f\"(i32) !dbg !1 { ; CHECK: {{.*}}\r\n\
+        \t%\"größe\" =\tmul i32 %0, 7, !dbg !2\r\n\tbr label %2\r\n2:\r\n\tret i32 %\"größe\"\r\n}\r\n\
+        !1 = distinct !DISubprogram(name: \"f\")\r\n!2 = !DILocation(line: 1, scope: !1)";
+    let folder = folder_with(&[("clean.ll", clean), ("messy.ll", messy), ("empty.ll", "")]);
+    for (architecture, level) in ARCHITECTURES.into_iter().flat_map(|each| [(each, 0), (each, 2)]) {
+        for name in ["clean", "messy", "empty"] {
+            succeed(&folder, &format!("dagling compile {name}.ll -march={architecture} -O{level}"));
+        }
+        assert_eq!(bytes(&folder, "messy.o"), bytes(&folder, "clean.o"), "{architecture} -O{level}");
+    }
+}
+
+#[test]
+fn a_name_stays_a_name_in_every_output() {
+    let name = "a \"b\"\n\\é;{}%s";
+    let folder = folder_with(&[("odd.ll", "define void @\"a \\22b\\22\\0A\\5Cé;{}%s\"() {\n  ret void\n}")]);
+    let holds = |file: &str, wanted: &[u8]| bytes(&folder, file).windows(wanted.len()).any(|found| found == wanted);
+    let (ended, counted) = ([name.as_bytes(), &[0]].concat(), [&[name.len() as u8], name.as_bytes()].concat());
+    for architecture in ARCHITECTURES {
+        succeed(&folder, &format!("dagling compile odd.ll -march={architecture} --stats odd.json"));
+        assert!(holds("odd.o", if architecture == "wasm32" { &counted } else { &ended }), "{architecture}");
+        let statistics: serde_json::Value = serde_json::from_slice(&bytes(&folder, "odd.json")).unwrap();
+        assert_eq!(statistics["functions"][0]["name"], name);
+    }
+    succeed(&folder, "dagling compile odd.ll -march=wasm32 -filetype=wasm");
+    assert!(holds("odd.wasm", &counted));
+}
+
 const LIBRARY: &str = r#"
     #include <stdarg.h>
     #include <stdio.h>
