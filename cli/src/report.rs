@@ -1,10 +1,26 @@
 //! Errors about a text, shown with their line.
 
+use std::fmt;
+
 use annotate_snippets::{AnnotationKind, Level, Origin, Renderer, Snippet};
+use dagling_targets::ErrorKind;
 use dagling_targets::text::TextError;
 
 /// A longer line is left out, so that the message stays short.
 const LONGEST_LINE: usize = 1000;
+
+/// What [`describe`] makes.
+#[derive(Debug)]
+pub struct Report {
+    pub kind: ErrorKind,
+    text: String,
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}
 
 /// `error`, which came up in the file at `path`, and perhaps in a function.
 pub fn describe(error: &TextError<'_>, path: &str, function: Option<&[u8]>) -> anyhow::Error {
@@ -23,5 +39,5 @@ pub fn describe(error: &TextError<'_>, path: &str, function: Option<&[u8]>) -> a
         let snippet = Snippet::source(String::from_utf8_lossy(line)).line_start(error.line()).path(path);
         title.element(snippet.annotation(token))
     };
-    anyhow::Error::msg(Renderer::plain().render(&[group]))
+    anyhow::Error::msg(Report { kind: error.kind(), text: Renderer::plain().render(&[group]) })
 }

@@ -64,7 +64,7 @@ impl Way {
     }
 }
 
-fn host_is_v3() -> bool {
+pub fn host_is_v3() -> bool {
     is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") && is_x86_feature_detected!("bmi2")
 }
 

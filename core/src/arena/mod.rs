@@ -20,7 +20,7 @@ pub use pool::{Pool, Span};
 pub use vec::Vec;
 
 use crate::error::{Fault, Result};
-use crate::{ensure, fault};
+use crate::{INSPECTS, ensure, fault};
 
 #[repr(align(8))]
 struct Grain;
@@ -47,12 +47,14 @@ struct Bounds {
     peak: Cell<usize>,
     /// The work that may still be done. It is here because every phase has a region.
     fuel: Cell<u64>,
+    /// The allocations up to the one that a test wants to fail. It takes no room in a build that does not inspect.
+    countdown: [Cell<u64>; INSPECTS as usize],
 }
 
 impl Bounds {
     fn empty(base: NonNull<u8>, size: usize) -> Self {
-        let (used, depth) = Default::default();
-        Self { base, size, used, depth, peak: Cell::new(0), fuel: Cell::new(u64::MAX) }
+        let (used, depth, countdown) = Default::default();
+        Self { base, size, used, depth, peak: Cell::new(0), fuel: Cell::new(u64::MAX), countdown }
     }
 }
 
@@ -77,10 +79,23 @@ impl<'m> Arena<'m> {
         self.bounds.peak.get()
     }
 
+    /// Fails one allocation, the `nth` from now, as if the arena were full. Unstable.
+    #[doc(hidden)]
+    pub fn fail_allocation(&mut self, nth: u64) {
+        self.bounds.countdown.iter().for_each(|countdown| countdown.set(nth));
+    }
+
+    /// Whether the allocation that is to fail is yet to come. Unstable.
+    #[doc(hidden)]
+    pub fn awaits_failure(&self) -> bool {
+        self.bounds.countdown.iter().any(|countdown| countdown.get() > 0)
+    }
+
     /// Frees everything, and returns the outermost scope of the low end.
     #[doc(hidden)]
     pub fn reset(&mut self) -> Region<'_> {
-        self.bounds = Bounds::empty(self.bounds.base, self.bounds.size);
+        let countdown = self.bounds.countdown.clone();
+        self.bounds = Bounds { countdown, ..Bounds::empty(self.bounds.base, self.bounds.size) };
         Region { bounds: &self.bounds, end: End::Low, depth: 0 }
     }
 }
@@ -192,10 +207,10 @@ impl<'a> Region<'a> {
 
     #[inline(never)]
     fn take(self, bytes: usize) -> Result<NonNull<u8>> {
-        let Bounds { base, size, used, depth, peak, .. } = self.bounds;
+        let Bounds { base, size, used, depth, peak, countdown, .. } = self.bounds;
         ensure!(depth[self.end as usize].get() == self.depth, Internal, "allocation in a covered scope");
         let total = used[0].get() + used[1].get();
-        if bytes > size - total {
+        if countdown.iter().any(|left| left.replace(left.get().saturating_sub(1)) == 1) || bytes > size - total {
             return Err(OUT_OF_MEMORY);
         }
         let bytes = bytes.next_multiple_of(GRAIN);

@@ -1,4 +1,4 @@
-//! Runs a legal DAG, with a memory and a runtime, and checks that every node is well formed.
+//! Runs a DAG at any stage, with a memory and a runtime, and checks that every node is well formed.
 
 use std::collections::HashMap;
 
@@ -47,13 +47,19 @@ impl Machine {
         let nothing = Bits::new(Type::VOID, 0);
         self.values = vec![[nothing.clone(), nothing.clone()]; dag.len()];
         for (value, node) in dag.live_nodes() {
-            let is_selected = matches!(dag.action(node), Action::Legal | Action::Custom);
-            assert!(dag.legality.is_legal_type(node.ty) && is_selected, "{value} is illegal");
+            let operands = || dag.operands(node).iter().map(|&operand| self.value(operand).clone()).collect::<Vec<_>>();
             let only = |bits: Bits| [bits, nothing.clone()];
             self.values[value.index()] = match node.opcode {
                 Input => only(input(node.aux)),
                 Const => only(Bits::from_words(node.ty, dag.words(node), 0)),
                 Undef => only(Bits::junk(node.ty)),
+                Join => only(Bits::from_parts(dag.legality, node.ty, &operands())),
+                Part => only(operands()[0].to_parts(dag.legality).swap_remove(node.aux as usize)),
+                Pair => [0, 1].map(|at| self.value(node.args[at]).clone()),
+                MemCopy | MemMove | MemSet | MaskedLoad | MaskedStore | Gather | Scatter => {
+                    let operands = operands();
+                    self.access_memory(node.opcode, node.ty, &operands.iter().collect::<Vec<_>>())
+                }
                 Temporary => only(self.allocate(node)),
                 Argument | RuntimeAddress | Fence => continue,
                 CallResult => only(self.call_results[&node.args[0]][node.detail() as usize].clone()),
@@ -78,6 +84,41 @@ impl Machine {
                 check_widths(dag, value, result);
             }
         }
+    }
+
+    /// A memory operation as the IR means it.
+    pub fn access_memory(&mut self, opcode: Opcode, ty: Type, operands: &[&Bits]) -> [Bits; 2] {
+        let (address, mut holds) = (operands[0].low(), false);
+        let lane_address = |lane: u32, ty: Type| match opcode {
+            Gather | Scatter => operands[0].lane(lane).low(),
+            _ => address + u64::from(lane * ty.lane().bytes()),
+        };
+        let bytes = || Type::I8.with_lanes(operands[2].low() as u32);
+        let result = match opcode {
+            MaskedLoad | Gather => Bits::from_lanes(ty, |lane| match operands[1].lane(lane).low() {
+                0 => operands[2].lane(lane),
+                _ => self.read(lane_address(lane, ty), ty.lane()),
+            }),
+            _ if ty == Type::VOID => Bits::new(ty, 0),
+            _ => self.read(address, ty),
+        };
+        match opcode {
+            Store | AtomicStore => self.write(address, operands[1]),
+            CmpXchg if result == *operands[1] => {
+                self.write(address, operands[2]);
+                holds = true;
+            }
+            MemCopy | MemMove | MemSet if operands[2].low() == 0 => {}
+            MemCopy | MemMove => self.write(address, &self.read(operands[1].low(), bytes())),
+            MemSet => self.write(address, &Bits::from_lanes(bytes(), |_| operands[1].clone())),
+            MaskedStore | Scatter => {
+                for lane in (0..operands[1].ty.lanes()).filter(|&lane| operands[2].lane(lane).low() != 0) {
+                    self.write(lane_address(lane, operands[1].ty), &operands[1].lane(lane));
+                }
+            }
+            _ => {}
+        }
+        [result, Bits::new(Type::I1, holds.into())]
     }
 
     fn allocate(&mut self, node: &Node) -> Bits {
@@ -117,7 +158,9 @@ impl Machine {
     fn compute(&mut self, dag: &Dag, node: &Node) -> [Bits; 2] {
         let operands: Vec<&Bits> =
             dag.operands(node).iter().map(|operand| &self.values[operand.index()][operand.result()]).collect();
-        check_operands(node, &operands);
+        if is_legal(dag, node) {
+            check_operands(node, &operands);
+        }
         if node.opcode == Target {
             let mut results = [(); 2].map(|()| Bits::new(node.ty, 0));
             let words: Vec<&[u64]> = operands.iter().map(|operand| &operand.words[..]).collect();
@@ -128,7 +171,7 @@ impl Machine {
             ));
             return results;
         }
-        if node.opcode == Select && node.ty.is_vector() {
+        if node.opcode == Select && node.ty.is_vector() && is_legal(dag, node) {
             self.saw_poison |= *operands[0] != simple(SExtInReg, 1, operands[0].ty, &operands[..1]);
             // Bit by bit, so that a lane that is no whole mask shows.
             let blend = |at: usize| {
@@ -194,6 +237,14 @@ impl Machine {
         }
         None
     }
+}
+
+fn is_legal(dag: &Dag, node: &Node) -> bool {
+    dag.legality.is_legal_type(node.ty) && matches!(dag.action(node), Action::Legal | Action::Custom)
+}
+
+pub fn check_legal(dag: &Dag) {
+    dag.live_nodes().for_each(|(value, node)| assert!(is_legal(dag, node), "{value} is illegal"));
 }
 
 fn simple(opcode: Opcode, detail: u32, ty: Type, operands: &[&Bits]) -> Bits {

@@ -4,14 +4,14 @@ use std::collections::HashMap;
 use std::mem::MaybeUninit;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use dagling_core::dag::{Dag, Val};
+use dagling_core::dag::{Dag, Stage, Val};
 use dagling_core::error;
 use dagling_core::eval::float::{Class, Float};
 use dagling_core::eval::{Operation, Outcome};
 use dagling_core::ir::Shape;
 use dagling_core::{Access, Arena, Opcode, Opcode::*, Type};
 
-use crate::machine::Machine;
+use crate::machine::{Machine, check_legal};
 use crate::targets::{TARGETS, Target};
 use crate::values::{Bits, Random, evaluate};
 
@@ -103,7 +103,7 @@ impl Program {
     }
 
     /// The outputs and the memory, unless something is poison or undefined.
-    fn interpret(&self, inputs: &[Bits]) -> Option<(Vec<Bits>, HashMap<u64, u8>)> {
+    pub fn interpret(&self, inputs: &[Bits]) -> Option<(Vec<Bits>, HashMap<u64, u8>)> {
         let (mut values, mut second, mut machine) = (Vec::<Bits>::new(), None, self.machine());
         for (index, (ty, step)) in self.steps.iter().enumerate() {
             values.push(match step {
@@ -118,7 +118,7 @@ impl Program {
                         dagling_core::ir::Effect::Pure => {
                             evaluate(&Operation { opcode: *opcode, detail: *detail, mask }, types, &operands)
                         }
-                        _ => (access_memory(&mut machine, *opcode, *ty, &operands), Outcome::Done),
+                        _ => (machine.access_memory(*opcode, *ty, &operands), Outcome::Done),
                     };
                     assert_ne!(outcome, Outcome::Unsupported, "{self:?}");
                     second = Some(other);
@@ -131,6 +131,11 @@ impl Program {
 
     /// Builds the program as a selector would. Inputs have junk in their padding, as the results of calls do.
     pub fn build(&self, dag: &mut Dag) -> error::Result {
+        self.build_watched(dag, &mut |_, _| {})
+    }
+
+    /// Shows the DAG to `observe` at each stage.
+    pub fn build_watched(&self, dag: &mut Dag, observe: &mut dyn FnMut(Stage, &Dag)) -> error::Result {
         let (mut values, mut second, word) = (Vec::<Val>::new(), Val::NONE, dag.legality.word());
         dag.strict_floats = self.strict_floats;
         for (ty, step) in &self.steps {
@@ -157,7 +162,7 @@ impl Program {
             assert!(dag.status().is_err() || dag.ty(values[output.0]) == self.ty(*output));
             dag.export(values[output.0], |index| position as u64 * PARTS + u64::from(index));
         }
-        dag.legalize(&mut |_, _| {})
+        dag.legalize(observe)
     }
 
     /// Compares on every target, with and without the combiner.
@@ -182,6 +187,7 @@ impl Program {
                 let outcome = catch_unwind(AssertUnwindSafe(|| {
                     let built = self.build(dag);
                     assert_eq!(built, Ok(()), "at {:?}", dag.failed_operation());
+                    check_legal(dag);
                     for (row, (outputs, memory)) in &rows {
                         inputs = Some(row);
                         self.compare(dag, row, outputs, memory);
@@ -198,7 +204,7 @@ impl Program {
         }
     }
 
-    fn compare(&self, dag: &Dag, row: &[Bits], outputs: &[Bits], memory: &HashMap<u64, u8>) {
+    pub fn compare(&self, dag: &Dag, row: &[Bits], outputs: &[Bits], memory: &HashMap<u64, u8>) {
         let parts: Vec<Vec<Bits>> = row.iter().map(|input| input.to_parts(dag.legality)).collect();
         let mut machine = self.machine();
         machine.run(dag, &|aux| parts[(aux / PARTS) as usize][(aux % PARTS) as usize].clone());
@@ -245,40 +251,6 @@ impl Program {
 pub fn with_dag<R>(target: &Target, work: impl FnOnce(&mut Dag) -> R) -> R {
     thread_local!(static BUFFER: std::cell::RefCell<Box<[MaybeUninit<u8>]>> = Box::new_uninit_slice(1 << 28).into());
     BUFFER.with_borrow_mut(|buffer| work(&mut Dag::new(Arena::new(buffer).reset(), &target.legality)))
-}
-
-fn access_memory(machine: &mut Machine, opcode: Opcode, ty: Type, operands: &[&Bits]) -> [Bits; 2] {
-    let (address, mut holds) = (operands[0].low(), false);
-    let lane_address = |lane: u32, ty: Type| match opcode {
-        Gather | Scatter => operands[0].lane(lane).low(),
-        _ => address + u64::from(lane * ty.lane().bytes()),
-    };
-    let bytes = || Type::I8.with_lanes(operands[2].low() as u32);
-    let result = match opcode {
-        MaskedLoad | Gather => Bits::from_lanes(ty, |lane| match operands[1].lane(lane).low() {
-            0 => operands[2].lane(lane),
-            _ => machine.read(lane_address(lane, ty), ty.lane()),
-        }),
-        _ if ty == Type::VOID => Bits::new(ty, 0),
-        _ => machine.read(address, ty),
-    };
-    match opcode {
-        Store | AtomicStore => machine.write(address, operands[1]),
-        CmpXchg if result == *operands[1] => {
-            machine.write(address, operands[2]);
-            holds = true;
-        }
-        MemCopy | MemMove | MemSet if operands[2].low() == 0 => {}
-        MemCopy | MemMove => machine.write(address, &machine.read(operands[1].low(), bytes())),
-        MemSet => machine.write(address, &Bits::from_lanes(bytes(), |_| operands[1].clone())),
-        MaskedStore | Scatter => {
-            for lane in (0..operands[1].ty.lanes()).filter(|&lane| operands[2].lane(lane).low() != 0) {
-                machine.write(lane_address(lane, operands[1].ty), &operands[1].lane(lane));
-            }
-        }
-        _ => {}
-    }
-    [result, Bits::new(Type::I1, holds.into())]
 }
 
 /// The detail of an access `offset` bytes into memory, with all the alignment that it has.

@@ -5,6 +5,7 @@
 //! the program settles it before anything depends on it. So every right compiler prints the same.
 
 mod arithmetic;
+mod choices;
 mod control;
 mod memory;
 mod values;
@@ -15,6 +16,8 @@ use std::fmt::Write;
 use clap::ValueEnum;
 use dagling_targets::Type;
 use fastrand::Rng;
+
+pub use choices::Choices;
 
 const INPUT_BYTES: u32 = 1024;
 /// Of `@scratch`, and of each function's `%local`.
@@ -74,6 +77,14 @@ impl Recipe {
         Self { seed, features: features.collect(), size: 4 << rng.u32(..6) }
     }
 
+    /// A recipe for a small program, with any of the features that are not in `without`.
+    pub fn chosen(choices: &mut Choices<'_>, without: &[Feature]) -> Self {
+        let mut is_chosen = |feature: &Feature| choices.one_in(if Feature::RARE.contains(feature) { 32 } else { 2 });
+        let features = Feature::value_variants().iter().copied();
+        let features = features.filter(|feature| is_chosen(feature) && !without.contains(feature)).collect();
+        Self { seed: 0, features, size: 1 << choices.u32(..6) }
+    }
+
     /// The same with `features` too.
     pub fn with(mut self, features: &[Feature]) -> Self {
         self.features.retain(|feature| !features.contains(feature));
@@ -102,8 +113,13 @@ impl Recipe {
     }
 
     pub fn program(&self) -> String {
+        self.program_from(Choices::seeded(!self.seed))
+    }
+
+    /// The program that `choices` lead to, whatever the seed.
+    pub fn program_from(&self, choices: Choices<'_>) -> String {
         let mut generator = Generator {
-            rng: Rng::with_seed(!self.seed),
+            rng: choices,
             recipe: self,
             palette: vec![],
             declarations: BTreeSet::new(),
@@ -147,7 +163,7 @@ struct Callee {
 }
 
 struct Generator<'r> {
-    rng: Rng,
+    rng: Choices<'r>,
     recipe: &'r Recipe,
     /// A few types that most values have, so that operations find operands.
     palette: Vec<Type>,
@@ -219,11 +235,11 @@ impl Generator<'_> {
     }
 
     fn one_in(&mut self, odds: u32) -> bool {
-        self.rng.u32(..odds) == 0
+        self.rng.one_in(odds)
     }
 
     fn pick<T: Clone>(&mut self, items: &[T]) -> T {
-        items[self.rng.u32(..items.len() as u32) as usize].clone()
+        self.rng.pick(items)
     }
 
     /// One of the words of `words`.
@@ -253,6 +269,8 @@ impl Generator<'_> {
 
     /// Words that are often near the edges of their range, or are modest floats.
     fn input(&mut self) -> String {
+        // So many choices would outnumber those of the code, and draw most of a fuzzer's mutations.
+        self.rng.leave_to_chance();
         let words = (0..INPUT_BYTES / 8).map(|_| match self.rng.u8(..6) {
             0 => self.edge_bits(64) as u64,
             1 => (self.edge_bits(32) << 32 | self.edge_bits(32)) as u64,

@@ -1,0 +1,70 @@
+//! Any calls of the builder give code or an error, and calls that keep its rules give no `Invalid`.
+
+mod caller;
+mod effects;
+mod misuse;
+
+use anyhow::{Context, Result, ensure};
+use dagling::architecture::Architecture;
+use dagling_host_tests::generate::Choices;
+use dagling_host_tests::{ARENA_BYTES, wasm};
+use dagling_targets::{Arena, Builder, Code, Error, ErrorKind, Wasm, WasmModule, compile};
+
+use crate::Reach;
+use crate::setup::Setup;
+
+use caller::{Caller, OwnedSignature, symbol};
+
+/// Symbols below this are data. This one is the function, and those above are its callees in turn.
+const OWN_SYMBOL: u32 = 4;
+const OUTPUT_BYTES: usize = 1 << 22;
+
+pub fn builder(bytes: &[u8]) -> Result<Reach> {
+    let mut choices = Choices::new(bytes);
+    let setup = Setup::chosen(&mut choices, &Architecture::ALL, false);
+    let (target, signature) = (setup.target()?, OwnedSignature::chosen(&mut choices));
+    let (mut memory, mut output) = (Box::new_uninit_slice(ARENA_BYTES), vec![0; OUTPUT_BYTES]);
+    let mut arena = Arena::new(&mut memory);
+    let mut caller = Caller::new(Builder::new(&mut arena, &signature.borrowed()), choices, signature, &*target);
+    caller.fill();
+    let Caller { b, signatures, has_misused, .. } = caller;
+
+    // Printing is part of the API, and the text is what explains a failure.
+    let mut listing = String::new();
+    let code = b.finish().and_then(|function| {
+        listing = function.to_string();
+        compile(function, &*target, &setup.options(), &mut output)
+    });
+    let judge = |error: Error| {
+        let is_due = match error.kind() {
+            ErrorKind::Invalid => has_misused,
+            kind => kind != ErrorKind::Internal,
+        };
+        ensure!(is_due, "{:?}: {error}", error.kind());
+        Ok(Reach::Early)
+    };
+    let reach = match code {
+        Ok(code) if setup.architecture == Architecture::Wasm => validate(&setup, &code, &signatures),
+        Ok(_) => Ok(Reach::Whole),
+        Err(error) => judge(error),
+    };
+    reach.with_context(|| format!("; {setup}\n{listing}"))
+}
+
+/// WebAssembly's validator is a second opinion on any code, even code that must not run.
+fn validate(setup: &Setup, code: &Code<'_>, signatures: &[OwnedSignature]) -> Result<Reach> {
+    let target = Wasm::new(setup.cpu, &setup.features)?;
+    let (mut memory, mut output) = (Box::new_uninit_slice(ARENA_BYTES), vec![0; 2 * OUTPUT_BYTES]);
+    let mut arena = Arena::new(&mut memory);
+    let mut module = WasmModule::new(&mut arena, &target);
+    (0..OWN_SYMBOL).for_each(|index| module.data(symbol(index), &[], 64, 16));
+    module.function(symbol(OWN_SYMBOL), code);
+    for (index, signature) in (OWN_SYMBOL..).zip(signatures).skip(1) {
+        module.import(symbol(index), "env", &format!("f{index}"), &signature.borrowed());
+    }
+    match module.write(&mut output) {
+        Ok(bytes) => wasm::validate(bytes, wasm::features_of(&target)?).map(|()| Reach::Whole),
+        Err(error) if error.kind() == ErrorKind::Internal => Err(error.into()),
+        Err(_) => Ok(Reach::Early),
+    }
+}

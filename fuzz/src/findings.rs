@@ -1,0 +1,72 @@
+//! What the fuzzers found, made small.
+
+use dagling::architecture::Architecture;
+use dagling_host_tests::compare::Way;
+use dagling_host_tests::gather;
+use dagling_targets::{Profile, RelocationModel};
+
+use crate::setup::Setup;
+
+/// Both tiers of each target, with `features`.
+fn setups(architectures: &[Architecture], features: &str) -> Vec<Setup> {
+    let (profile, relocation_model) = (Profile::NONE, RelocationModel::Pic);
+    let setup =
+        |architecture, way| Setup { architecture, cpu: "", features: features.into(), profile, way, relocation_model };
+    architectures.iter().flat_map(|&each| [Way::FAST, Way::OPTIMIZED].map(|way| setup(each, way))).collect()
+}
+
+/// The allocation checker or WebAssembly's validator accepts the code.
+#[track_caller]
+fn assert_compiles(architectures: &[Architecture], features: &str, source: &str) {
+    let setups = setups(architectures, features);
+    gather(setups.iter().map(|setup| (setup, crate::text::compile(source.as_bytes(), setup)))).unwrap();
+}
+
+#[track_caller]
+fn assert_refused(architectures: &[Architecture], features: &str, source: &str, cause: &str) {
+    for setup in setups(architectures, features) {
+        let message = format!("{:#}", crate::text::compile(source.as_bytes(), &setup).expect_err(source));
+        assert!(message.contains(cause), "{setup}: wanted `{cause}`, got {message}");
+    }
+}
+
+#[test]
+fn a_block_that_enters_an_inner_loop_from_the_side_is_in_the_outer_loop() {
+    let source = "define void @f(ptr %p, i1 %c, i1 %d, i1 %e) {
+        entry: br label %outer
+        outer: br i1 %c, label %side, label %inner
+        side: store volatile i8 1, ptr %p
+          br label %middle
+        inner: store volatile i8 2, ptr %p
+          br label %middle
+        middle: br i1 %d, label %inner, label %latch
+        latch: br i1 %e, label %outer, label %done
+        done: ret void
+    }";
+    assert_compiles(&Architecture::ALL, "", source);
+}
+
+#[test]
+fn two_pointers_for_results_do_not_share_a_register() {
+    let source = "define [20 x i64] @f(ptr sret(i8) %p) {
+        %all = call [20 x i64] @f(ptr sret(i8) %p)
+        store i8 0, ptr %p
+        ret [20 x i64] %all
+    }";
+    assert_compiles(&Architecture::ALL, "", source);
+}
+
+#[test]
+fn a_comdat_has_no_zero_byte_in_its_name() {
+    let source = "$\"c\\00\" = comdat any\n@a = global i8 1, comdat($\"c\\00\")";
+    assert_refused(&Architecture::ALL, "", source, "zero byte");
+}
+
+#[test]
+fn a_huge_inline_fill_is_refused_before_it_is_expanded() {
+    let source = "define void @f(ptr %p) {
+        call void @llvm.memset.inline.p0.i32(ptr %p, i8 0, i32 1000000000, i1 false)
+        ret void
+    }";
+    assert_refused(&Architecture::ALL, "", source, "limit of 1 MiB");
+}

@@ -1,0 +1,53 @@
+//! The fuzz targets. Each makes a case from any bytes, and fails or panics if dagling gets it wrong.
+//!
+//! `host-tests` builds this file as a test, which gives each target seeded bytes.
+
+mod builder;
+mod differential;
+#[cfg(test)]
+mod findings;
+mod forms;
+mod legalize;
+mod regalloc;
+#[cfg(test)]
+mod seeded;
+mod setup;
+mod starve;
+mod text;
+
+// The legalizer's tests lend their evaluator of DAGs, and WebAssembly's their engine.
+#[path = "../../host-tests/tests/wasm/engine.rs"]
+mod engine;
+#[path = "../../core/tests/legalize/machine.rs"]
+mod machine;
+#[path = "../../core/tests/legalize/program.rs"]
+#[allow(dead_code)]
+mod program;
+#[path = "../../host-tests/tests/wasm/runtime.rs"]
+mod runtime;
+#[path = "../../core/tests/legalize/targets.rs"]
+mod targets;
+#[path = "../../core/tests/legalize/values.rs"]
+#[allow(dead_code)]
+mod values;
+
+pub use builder::builder;
+pub use differential::differential;
+pub use legalize::legalize;
+pub use regalloc::regalloc;
+pub use starve::starve;
+pub use text::text;
+
+// The shells in `fuzz_targets/` find both crates here, so that rustfmt and clippy cover them without libFuzzer.
+#[cfg(test)]
+extern crate self as dagling_fuzz;
+#[cfg(test)]
+extern crate self as libfuzzer_sys;
+
+/// How far a case got. The seeded runs count these, to show that a target is not idle.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reach {
+    /// It ended in an error that was its due, or had nothing to compare.
+    Early,
+    Whole,
+}
