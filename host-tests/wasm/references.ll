@@ -47,7 +47,13 @@ define internal void @show_entry(i32 %index) noinline {
 }
 
 define internal %extern @choose(i1 %first, %extern %one) noinline {
-  %chosen = select i1 %first, %extern %one, %extern null
+  ; As clang writes a parameter at -O0.
+  %slot = alloca %extern
+  call void @llvm.lifetime.start(ptr %slot)
+  store %extern %one, ptr %slot
+  %held = load %extern, ptr %slot
+  call void @llvm.lifetime.end(ptr %slot)
+  %chosen = select i1 %first, %extern %held, %extern null
   ret %extern %chosen
 }
 

@@ -143,6 +143,8 @@ impl<'s> Body<'_, 's, '_> {
             }
         }
         let address = match self.builder.function().small_constant(count) {
+            // Memory cannot hold a reference, but unoptimized C has a slot for each of its variables.
+            Some(1) if ty.leaf().is_some_and(Type::is_reference) => return self.new_local(Type::PTR, ty),
             Some(count) if self.block == Some(Function::ENTRY) => {
                 self.frame_slot(size.saturating_mul(count), alignment)
             }
@@ -187,7 +189,7 @@ impl<'s> Body<'_, 's, '_> {
         let (pointer, address) = self.typed_operand()?;
         let access = self.access(ty, is_atomic, is_volatile)?;
         match ty.leaf() {
-            _ if self.module.types.data_layout.is_outside_memory(pointer) => self.access_variable(address, ty, None),
+            _ if self.is_variable(pointer, address, ty) => self.access_variable(address, ty, None),
             Some(leaf) => {
                 self.emit(if is_atomic { Opcode::AtomicLoad } else { Opcode::Load }, leaf, &[address], access.0)
             }
@@ -243,7 +245,7 @@ impl<'s> Body<'_, 's, '_> {
         self.text.expect(b',')?;
         let (pointer, address) = self.typed_operand()?;
         let access = self.access(ty, is_atomic, is_volatile)?;
-        if self.module.types.data_layout.is_outside_memory(pointer) {
+        if self.is_variable(pointer, address, ty) {
             return self.access_variable(address, ty, Some(value)).map(drop);
         }
         let opcode = if is_atomic { Opcode::AtomicStore } else { Opcode::Store };

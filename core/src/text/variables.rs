@@ -38,6 +38,13 @@ impl Body<'_, '_, '_> {
         Ok(single(pointer, Value(FIRST_LOCAL | variable.0)))
     }
 
+    /// Whether an access to a `ty` at `address`, which is a `pointer`, is to a variable and not to memory.
+    #[inline]
+    pub fn is_variable(&self, pointer: Type, address: Value, ty: Ty) -> bool {
+        self.module.types.data_layout.is_outside_memory(pointer)
+            || address.0 >= FIRST_LOCAL && ty.leaf().is_some_and(Type::is_reference)
+    }
+
     /// Loads a `ty` from the variable that `name` stands for, or stores `value` there.
     #[cold]
     pub fn access_variable(&mut self, name: Value, ty: Ty, value: Option<Value>) -> Result<Local> {
