@@ -1,8 +1,10 @@
-//! What the fuzzers found, made small.
+//! What the fuzzers found, made small, and what they are unlikely to find.
 
 use dagling::architecture::Architecture;
+use dagling::load::Loaded;
 use dagling_host_tests::compare::Way;
 use dagling_host_tests::gather;
+use dagling_targets::text::Bump;
 use dagling_targets::{Profile, RelocationModel};
 
 use crate::setup::Setup;
@@ -69,4 +71,32 @@ fn a_huge_inline_fill_is_refused_before_it_is_expanded() {
         ret void
     }";
     assert_refused(&Architecture::ALL, "", source, "limit of 1 MiB");
+}
+
+/// Random code seldom has a branch of exactly the longest short distance. Here each trap is one byte.
+#[test]
+fn x86_branches_land_at_every_distance_around_the_short_range() {
+    for (setup, traps) in setups(&[Architecture::X86], "").iter().flat_map(|setup| (90..140).map(move |n| (setup, n))) {
+        let source = format!(
+            "define i32 @f(i1 %traps) {{
+            entry: br label %loop
+            loop: %count = phi i32 [ 0, %entry ], [ %next, %latch ]
+              br i1 %traps, label %skipped, label %latch
+            skipped: {} br label %latch
+            latch: %next = add i32 %count, 1
+              %more = icmp ult i32 %next, 3
+              br i1 %more, label %loop, label %done
+            done: ret i32 %next
+            }}",
+            "call void @llvm.debugtrap()\n".repeat(traps)
+        );
+        let bump = Bump::new();
+        let image = dagling::compile::compile(source.as_bytes(), "case.ll", &setup.settings(), &bump).unwrap();
+        let loaded = Loaded::new(&image).unwrap();
+        // SAFETY: `f` has this type, and touches no memory.
+        let f = unsafe {
+            std::mem::transmute::<*const std::ffi::c_void, extern "C" fn(bool) -> i32>(loaded.find("f").unwrap())
+        };
+        assert_eq!(f(false), 3, "{setup}, {traps} traps");
+    }
 }

@@ -6,8 +6,10 @@ use dagling_targets::{FloatCondition, IntCondition, Opcode, Opcode::*, Type};
 
 const FLOATS: [Type; 6] = [Type::F32, Type::F64, Type::F16, Type::BF16, Type::F128, Type::F80];
 /// The combiner has most rules for these.
-const COMMON: [Opcode; 16] =
-    [Add, Sub, Mul, And, Or, Xor, Shl, LShr, AShr, ICmp, Select, Trunc, ZExt, SExt, Shuffle, FCmp];
+const COMMON: [Opcode; 20] = [
+    Add, Sub, Mul, UDiv, SDiv, URem, SRem, And, Or, Xor, Shl, LShr, AShr, ICmp, Select, Trunc, ZExt, SExt, Shuffle,
+    FCmp,
+];
 
 /// An operation with its types.
 pub struct Form {

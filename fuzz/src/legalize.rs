@@ -17,6 +17,8 @@ use crate::targets::TARGETS;
 use crate::values::{Bits, Random};
 
 const ROWS: usize = 3;
+/// Results with more take seconds to evaluate, and reach nothing new.
+const MOST_BITS: u32 = 2048;
 /// Accesses start below this offset, so that they overlap.
 const OFFSETS: u32 = 16;
 
@@ -47,7 +49,9 @@ pub fn legalize(bytes: &[u8]) -> Result<Reach> {
             let is_own =
                 |opcode| opcode == TargetOrdered || opcode == Target && legality.description.evaluate.is_none();
             let can_run = !dag.live_nodes().any(|(_, node)| is_own(node.opcode));
-            for (row, (outputs, memory)) in rows.iter().filter(|_| can_run) {
+            for (row, (outputs, memory)) in
+                rows.iter().filter(|_| can_run).take(if stage == Stage::Legal { ROWS } else { 1 })
+            {
                 program.compare(dag, row, outputs, memory);
             }
             stage == Stage::Legal && can_run && !rows.is_empty()
@@ -113,8 +117,9 @@ impl Writer<'_> {
         let value = match self.choices.u8(..6) {
             0 | 1 if !known.is_empty() => return self.choices.pick(&known),
             2 if ty.is_int() => {
-                let number = self.choices.u8(..);
-                return self.uniform(ty, number.into());
+                let (small, power) = (self.choices.u64(..5), 1 << self.choices.u32(..64));
+                let number = self.choices.pick(&[small, small, small.wrapping_neg(), power, power - 1]);
+                return self.uniform(ty, number);
             }
             3 => {
                 let lane = Random(self.choices.u8(..).into()).sample(ty.lane());
@@ -156,7 +161,7 @@ impl Writer<'_> {
     fn operation(&mut self, subject: Id) -> Id {
         let ty = self.program.ty(subject);
         let form = Form::taking(&mut self.choices, ty);
-        if !is_determined(&form) {
+        if !is_determined(&form) || form.ty.bits() > MOST_BITS {
             return subject;
         }
         let mut operands: Vec<_> = form.operands.iter().map(|&ty| self.operand(ty)).collect();
@@ -165,6 +170,10 @@ impl Writer<'_> {
         match form.opcode {
             Shuffle => return self.program.shuffle([operands[0], operands[1]], form.mask),
             Shl | LShr | AShr | SShlSat | UShlSat => operands[1] = self.below(operands[1], ty.lane_bits()),
+            UDiv | SDiv | URem | SRem if self.choices.bool() => {
+                let divisor = self.choices.pick(&[2, 2, 1, 3, 4, 7, 10, 64, 1000]);
+                (operands[0], operands[1]) = (subject, self.uniform(ty, divisor));
+            }
             ExtractLane => operands[1] = self.below(operands[1], ty.lanes()),
             InsertLane => operands[2] = self.below(operands[2], ty.lanes()),
             // These show the bits of a NaN.

@@ -64,6 +64,8 @@ pub struct Caller<'a, 'c> {
     /// The function's own, and then one for each call.
     pub signatures: Vec<OwnedSignature>,
     pub has_misused: bool,
+    /// Some call was certainly wrong.
+    pub must_fail: bool,
     pub blocks: Vec<Block>,
     /// The values that dominate this point.
     pub values: Vec<Value>,
@@ -78,7 +80,19 @@ impl<'a, 'c> Caller<'a, 'c> {
     pub fn new(b: Builder<'a>, choices: Choices<'c>, signature: OwnedSignature, target: &'c dyn Target) -> Self {
         let (blocks, values, history, variables, edges) = Default::default();
         let signatures = vec![signature];
-        Self { b, choices, target, signatures, has_misused: false, blocks, values, history, variables, edges }
+        Self {
+            b,
+            choices,
+            target,
+            signatures,
+            has_misused: false,
+            must_fail: false,
+            blocks,
+            values,
+            history,
+            variables,
+            edges,
+        }
     }
 
     pub fn fill(&mut self) {
@@ -102,6 +116,7 @@ impl<'a, 'c> Caller<'a, 'c> {
                 match self.choices.u8(..16) {
                     0..=7 => self.arithmetic(),
                     8 | 9 => self.variable(),
+                    14 if may_misuse => self.mismatch(),
                     15 if may_misuse => self.misuse(),
                     _ => self.effect(),
                 }

@@ -3,6 +3,7 @@
 use dagling_targets::{Access, AtomicOp, Block, Opcode, Ordering, Param, Signature, TailCall, Type, Value};
 
 use super::caller::Caller;
+use crate::forms::{Form, any_type};
 
 impl Caller<'_, '_> {
     fn wild_number(&mut self) -> u32 {
@@ -88,6 +89,19 @@ impl Caller<'_, '_> {
             _ => result = self.wild_call(some.len(), number),
         }
         self.keep(result);
+    }
+
+    /// A right operation, but for one of two operands that must be alike.
+    pub fn mismatch(&mut self) {
+        let (ty, other) = (self.some_type(), any_type(&mut self.choices));
+        let Form { opcode, ty, mut operands, detail, .. } = Form::taking(&mut self.choices, ty);
+        let [.., before, last] = &mut operands[..] else { return };
+        if before == last && *last != other && opcode != Opcode::InsertLane {
+            *last = other;
+            let operands: Vec<_> = operands.into_iter().map(|ty| self.value(ty)).collect();
+            self.b.instruction(opcode, ty, &operands, detail);
+            (self.has_misused, self.must_fail) = (true, true);
+        }
     }
 
     fn wild_call(&mut self, count: usize, fixed_params: u32) -> Value {

@@ -27,7 +27,8 @@ pub fn builder(bytes: &[u8]) -> Result<Reach> {
     let mut arena = Arena::new(&mut memory);
     let mut caller = Caller::new(Builder::new(&mut arena, &signature.borrowed()), choices, signature, &*target);
     caller.fill();
-    let Caller { b, signatures, has_misused, .. } = caller;
+    let Caller { b, signatures, has_misused, must_fail, .. } = caller;
+    ensure!(!must_fail || b.error().is_some(), "operands of two types were accepted");
 
     // Printing is part of the API, and the text is what explains a failure.
     let mut listing = String::new();

@@ -45,6 +45,8 @@ pub enum Feature {
     GiantIntegers,
     /// Of more than 128 lanes.
     LongVectors,
+    /// Many constants lie at the ends of the ranges that instructions hold. Only on request.
+    Boundaries,
 }
 
 impl Feature {
@@ -66,6 +68,7 @@ impl Recipe {
         let mut rng = Rng::with_seed(seed);
         let mut is_chosen = |feature: &Feature| match feature {
             Feature::Half | Feature::Quad | Feature::X87 | Feature::Atomics | Feature::ComputedGoto => rng.u8(..5) == 0,
+            Feature::Boundaries => false,
             _ if Feature::RARE.contains(feature) => false,
             Feature::Branches | Feature::Memory => rng.u8(..5) != 0,
             _ => rng.bool(),

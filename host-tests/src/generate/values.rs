@@ -90,6 +90,10 @@ impl Generator<'_> {
 
     pub(super) fn edge_bits(&mut self, bits: u32) -> u128 {
         let (ones, power) = (u128::MAX >> (128 - bits), 1u128 << self.rng.u32(..bits));
+        if self.has(Feature::Boundaries) && self.rng.bool() {
+            let boundary = 1u128 << self.pick(&[31, 31, 31, 31, 32, 32, 7, 8, 12, 15, 16]);
+            return self.pick(&[boundary, boundary, boundary - 1, !boundary, boundary.wrapping_neg()]) & ones;
+        }
         let random = self.rng.u128(..);
         let choices = [
             0,
