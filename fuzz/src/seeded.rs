@@ -55,7 +55,7 @@ fn run(target: fn(&[u8]) -> Result<Reach>, input: impl Fn(u64) -> Vec<u8>, count
 
 #[test]
 fn legalize() {
-    run(crate::legalize, noise, 1000, 50);
+    run(crate::legalize, noise, 4000, 50);
 }
 
 #[test]
