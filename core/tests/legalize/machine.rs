@@ -32,6 +32,17 @@ impl Machine {
         Bits::from_words(ty, &Bits::from_lanes(Type::I8.with_lanes(ty.bytes()), byte).words, 0)
     }
 
+    fn read_line(&self, address: u64, ty: Type) -> Bits {
+        let byte = |at: u32| self.memory.get(&(address + u64::from(at))).copied();
+        if !address.is_multiple_of(ty.bytes().into()) || (0..ty.bytes()).all(|at| byte(at).is_none()) {
+            return self.read(address, ty);
+        }
+        let bytes = Bits::from_lanes(Type::I8.with_lanes(ty.bytes()), |at| {
+            Bits::new(Type::I8, byte(at).unwrap_or(0xA5).into())
+        });
+        Bits::from_words(ty, &bytes.words, 0)
+    }
+
     pub fn write(&mut self, address: u64, value: &Bits) {
         for at in 0..value.ty.bytes() {
             let byte = Bits::from_words(Type::I8, &value.words, 8 * at).low() as u8;
@@ -135,7 +146,10 @@ impl Machine {
         assert_eq!(dag.ty(node.args[0]), dag.legality.word());
         assert_eq!(address % u64::from(node.access().alignment()), 0, "an access claims too much alignment");
         let operand = |at: usize| Bits::from_words(memory_type, &self.value(node.args[at]).words, 0);
-        let (old, mut holds) = (self.read(address, memory_type), false);
+        // A target that cannot mask a load reads the whole of each aligned line that has a byte of it.
+        let is_line = node.opcode == Load && node.ty.is_vector() && dag.legality.description.masks_short_vectors;
+        let old = if is_line { self.read_line(address, memory_type) } else { self.read(address, memory_type) };
+        let mut holds = false;
         match node.opcode {
             Store | StoreTrunc | AtomicStore => self.write(address, &operand(1)),
             CmpXchg if operand(1) == old => {
