@@ -118,7 +118,7 @@ impl Writer<'_, '_> {
         }
     }
 
-    /// Tells a disassembler which instructions to expect: those of v66, and perhaps of its HVX.
+    /// Tells other tools which instructions to expect: those of v66, and perhaps of its HVX.
     fn add_hexagon_attributes(&mut self) {
         const SHT_HEXAGON_ATTRIBUTES: u32 = 0x7000_0003;
         let tags: &[u8] = if self.image.has_vectors { &[4, 66, 5, 66] } else { &[4, 66] };

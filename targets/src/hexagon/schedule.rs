@@ -13,12 +13,18 @@ use super::units::Unit;
 const PACKETS: usize = 8;
 
 /// The packets that are not written yet, in a ring.
-#[derive(Default)]
 pub struct Window {
     packets: [Packet; PACKETS],
     first: usize,
     length: usize,
     pub predicates: Predicates,
+}
+
+impl Default for Window {
+    /// Repeats one packet, where the derived one would build the whole array on the stack twice.
+    fn default() -> Self {
+        Self { packets: [Packet::default(); PACKETS], first: 0, length: 0, predicates: Predicates::default() }
+    }
 }
 
 impl Window {

@@ -15,6 +15,7 @@ pub enum Network {
 }
 
 /// The control with which one network does it all. Each byte has just one way, and this follows that backward.
+#[inline(never)]
 pub fn route(sources: &Sources, length: usize, network: Network) -> Option<Control> {
     let (mut wanted, mut control) = (*sources, [0; MOST_BYTES]);
     for stage in 0..length.ilog2() {
@@ -33,6 +34,7 @@ pub fn route(sources: &Sources, length: usize, network: Network) -> Option<Contr
 }
 
 /// Controls for `vrdelta` and then `vdelta`, which together are a Beneš network. No source may come twice.
+#[inline(never)]
 pub fn permutation(sources: &Sources, length: usize) -> [Control; 2] {
     let used = sources.iter().flatten().fold(0u128, |set, &source| set | 1 << source);
     let mut unused = (0..length as u8).filter(|source| used >> source & 1 == 0);
@@ -61,6 +63,7 @@ pub fn permutation(sources: &Sources, length: usize) -> [Control; 2] {
 
 /// Splits a mapping that repeats sources in three: `vrdelta` can bring the used bytes to the front, `vdelta` can copy
 /// each as often as it is wanted, and what remains is a [`permutation`].
+#[inline(never)]
 pub fn without_repeats(sources: &Sources, length: usize) -> Option<[Sources; 3]> {
     let mut counts = [0u8; MOST_BYTES];
     sources.iter().flatten().for_each(|&source| counts[usize::from(source)] += 1);
