@@ -12,7 +12,7 @@ use crate::compare::{Way, ensure_same, output_of};
 use crate::platform::Platform;
 
 const PACKAGE: &str = env!("CARGO_MANIFEST_DIR");
-/// Where `host-tests/run` puts the C library for Hexagon.
+/// Where `host-tests/install` puts the C library for Hexagon.
 const ZIG_HEADERS: &str = "../target/zig/ziglang/lib/libc/include";
 /// Ends a program that loops.
 const MOST_SECONDS: &str = "120";
