@@ -23,7 +23,7 @@ pub fn differential(bytes: &[u8]) -> Result<Reach> {
     Ok(Reach::Whole)
 }
 
-fn compare(setup: &Setup, source: &str) -> Result<()> {
+pub fn compare(setup: &Setup, source: &str) -> Result<()> {
     let expected = machine::run(source).context("interpreter")?;
     let actual = match setup.architecture {
         Architecture::Wasm => engine::run(&wasm::complete_module(source, &setup.settings())?)?,

@@ -100,3 +100,24 @@ fn x86_branches_land_at_every_distance_around_the_short_range() {
         assert_eq!(f(false), 3, "{setup}, {traps} traps");
     }
 }
+
+#[test]
+fn a_carry_out_of_64_bits_goes_into_a_lane_of_32() {
+    let source = r#"@out = global i64 0
+        @in = global <3 x i128> <i128 0, i128 9, i128 0>
+        @format = constant [12 x i8] c"%lld: %llx\0A\00"
+        declare i32 @printf(ptr, ...)
+        define i32 @main() {
+          %a = load <3 x i128>, ptr @in
+          %both = call { <3 x i128>, <3 x i1> } @llvm.usub.with.overflow.v3i128(<3 x i128> %a, <3 x i128> splat (i128 5))
+          %borrows = extractvalue { <3 x i128>, <3 x i1> } %both, 1
+          %bytes = zext <3 x i1> %borrows to <3 x i8>
+          store <3 x i8> %bytes, ptr @out
+          %word = load volatile i64, ptr @out
+          call i32 (ptr, ...) @printf(ptr @format, i64 0, i64 %word)
+          ret i32 0
+        }"#;
+    for setup in setups(&[Architecture::X86], "+sse4.1") {
+        crate::differential::compare(&setup, source).unwrap();
+    }
+}

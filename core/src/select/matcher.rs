@@ -132,6 +132,11 @@ impl Selector<'_, '_, '_> {
         self.rules.leaves[usize::from(leaf)](&subject)
     }
 
+    /// An operand may be a second result, of another type than its node. The root stands for its node.
+    fn type_in(&self, slots: &Slots, slot: u8) -> crate::Type {
+        if slot == 0 { self.node(slots[0]).ty } else { self.type_of(slots[usize::from(slot)]) }
+    }
+
     /// Runs the actions of a rule, and returns the condition that they end with.
     fn apply(&mut self, program: &Program, slots: &Slots, [first, second]: [VReg; 2]) -> Result<u8> {
         let mut registers = [VReg::NONE; REGISTERS];
@@ -145,7 +150,7 @@ impl Selector<'_, '_, '_> {
                 Step::Condition(literal) => condition = literal,
                 Step::ConditionOf { slot, leaf } => condition = answer(slot, leaf)? as u8,
                 Step::TemporaryLike { register, slot } => {
-                    registers[usize::from(register)] = self.new_registers(self.node(at(slot)).ty)?
+                    registers[usize::from(register)] = self.new_registers(self.type_in(slots, slot))?
                 }
                 Step::Temporary { register, ty } => {
                     registers[usize::from(register)] = self.new_registers(self.rules.types[usize::from(ty)])?
@@ -156,7 +161,7 @@ impl Selector<'_, '_, '_> {
                     draft.restart(self.rules.headers[usize::from(inst)].with_condition(condition));
                     bytes = self.node(slots[0]).ty.bytes();
                 }
-                Step::SizeOf(slot) => bytes = self.node(at(slot)).ty.bytes(),
+                Step::SizeOf(slot) => bytes = self.type_in(slots, slot).bytes(),
                 Step::SizeOfMemory(slot) => bytes = self.node(at(slot)).memory_type().bytes(),
                 Step::Size(literal) => bytes = literal.into(),
                 Step::Fixed(reg) => fixed = Some(reg),

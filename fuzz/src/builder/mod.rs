@@ -18,6 +18,8 @@ use caller::{Caller, OwnedSignature, symbol};
 /// Symbols below this are data. This one is the function, and those above are its callees in turn.
 const OWN_SYMBOL: u32 = 4;
 const OUTPUT_BYTES: usize = 1 << 22;
+/// The allocation checker takes minutes over the few functions that need more.
+const FUEL: u64 = 100_000;
 
 pub fn builder(bytes: &[u8]) -> Result<Reach> {
     let mut choices = Choices::new(bytes);
@@ -34,7 +36,9 @@ pub fn builder(bytes: &[u8]) -> Result<Reach> {
     let mut listing = String::new();
     let code = b.finish().and_then(|function| {
         listing = function.to_string();
-        compile(function, &*target, &setup.options(), &mut output)
+        let mut options = setup.options();
+        options.fuel = Some(FUEL);
+        compile(function, &*target, &options, &mut output)
     });
     let judge = |error: Error| {
         let is_due = match error.kind() {
