@@ -98,7 +98,7 @@ impl Selector<'_, '_, '_> {
                     self.rules.sets[usize::from(set)].meets(Types::one(self.type_of(slots[usize::from(slot)])))
                 }
                 Step::Memory(set) => self.rules.sets[usize::from(set)].meets(Types::one(node.memory_type())),
-                Step::Test(leaf) => self.ask(leaf, newest).is_some(),
+                Step::Test(leaf) => self.ask(leaf, slots, bound as u8).is_some(),
                 _ => break,
             };
             if !holds {
@@ -116,13 +116,13 @@ impl Selector<'_, '_, '_> {
     }
 
     #[inline]
-    fn ask(&self, leaf: u8, value: Val) -> Option<i64> {
-        let node = self.node(value);
+    fn ask(&self, leaf: u8, slots: &Slots, slot: u8) -> Option<i64> {
+        let node = self.node(slots[usize::from(slot)]);
         let words = if node.opcode == Opcode::Const { self.dag.words(node) } else { &[] };
         let mask = if node.opcode == Opcode::Shuffle { self.dag.mask(node) } else { &[] };
         let subject = Subject {
             opcode: node.opcode,
-            ty: node.ty,
+            ty: self.type_in(slots, slot),
             aux: node.aux,
             words,
             mask,
@@ -144,7 +144,8 @@ impl Selector<'_, '_, '_> {
         let (mut draft, mut condition, mut fixed, mut bytes) = (Draft::new(Header::ENTRY), 0, None, 0);
         let at = |slot: u8| slots[usize::from(slot)];
         for &step in &self.rules.steps[program.actions.into()..] {
-            let answer = |slot, leaf| self.ask(leaf, at(slot)).ok_or(fault!(Internal, "a rule's operand has no value"));
+            let answer =
+                |slot, leaf| self.ask(leaf, slots, slot).ok_or(fault!(Internal, "a rule's operand has no value"));
             match step {
                 Step::Flags(slot) => condition = self.set_flags(at(slot), slot == 0)?,
                 Step::Condition(literal) => condition = literal,
