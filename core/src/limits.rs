@@ -26,5 +26,5 @@ pub const NESTING: usize = 256;
 pub const AGGREGATE_LEAVES: u32 = 1024;
 /// Bytes in a type of LLVM IR text.
 pub const TYPE_BYTES: u64 = 1 << 61;
-/// Bytes in a global variable.
+/// Bytes in the variables of a module, together, with the padding that alignments ask for.
 pub const DATA_BYTES: u64 = 1 << 31;

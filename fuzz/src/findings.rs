@@ -65,6 +65,31 @@ fn a_comdat_has_no_zero_byte_in_its_name() {
 }
 
 #[test]
+fn two_globals_do_not_define_one_symbol() {
+    for (one, other) in [("@0", "@__unnamed_0"), (r#"@"\01a""#, "@a"), ("@0", r#"@"\01__unnamed_0""#)] {
+        for rest in ["global i8 2", "external global i8"] {
+            assert_refused(&Architecture::ALL, "", &format!("{one} = global i8 1\n{other} = {rest}"), "same symbol");
+        }
+    }
+    let declared = r#"@a = external global i8
+        @"\01a" = external global i8
+        @both = global [2 x ptr] [ptr @a, ptr @"\01a"]"#;
+    assert_compiles(&Architecture::ALL, "", declared);
+}
+
+#[test]
+fn the_limit_on_data_counts_every_variable_and_its_padding() {
+    let three = |line: fn(u8) -> String| (0..3).map(line).collect::<Vec<_>>().join("\n");
+    for source in [
+        three(|n| format!("@a{n} = constant [1000000000 x i8] zeroinitializer")),
+        three(|n| format!("@a{n} = global i8 1, align 1073741824")),
+        three(|n| format!("define void @f{n}() align 1073741824 {{\n ret void\n}}")),
+    ] {
+        assert_refused(&Architecture::ALL, "", &source, "limit of 2 GiB");
+    }
+}
+
+#[test]
 fn a_huge_inline_fill_is_refused_before_it_is_expanded() {
     let source = "define void @f(ptr %p) {
         call void @llvm.memset.inline.p0.i32(ptr %p, i8 0, i32 1000000000, i1 false)

@@ -6,9 +6,9 @@ use super::cursor::Cursor;
 use super::types::Ty;
 use super::{Data, DataRelocation, Module, Place, Vec, numbers};
 use crate::error::{Fault, Result};
+use crate::fault;
 use crate::ir::{Opcode, Type};
 use crate::support::{low_mask, sign_extend};
-use crate::{ensure, fault, limits};
 
 const NOT_RELOCATABLE: Fault = fault!(Unsupported, "a linker cannot work out this constant expression");
 
@@ -31,7 +31,6 @@ struct Image<'s> {
 impl<'s> Module<'s> {
     pub(super) fn initializer(&mut self, text: &mut Cursor<'s>, ty: Ty) -> Result<Data<'s>> {
         let size = self.types.layout(ty)?.size;
-        ensure!(size <= limits::DATA_BYTES, Limit, "a variable passes the limit of 2 GiB");
         let bump = self.bump;
         let mut image = Image { bytes: Vec::new_in(bump), relocations: Vec::new_in(bump), sums: Vec::new_in(bump) };
         let mut walk = Walk::new(ty);

@@ -25,6 +25,7 @@ mod module;
 mod numbers;
 mod operands;
 mod outline;
+mod symbols;
 mod types;
 mod variables;
 

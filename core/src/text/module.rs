@@ -47,7 +47,11 @@ pub struct Module<'s> {
     pub(super) data_labels: Vec<'s, (GlobalId, LabelId)>,
     pub(super) expression: Expression<'s>,
     comdats: Map<'s, Name<'s>, bool>,
-    names: Map<'s, Name<'s>, GlobalId>,
+    pub(super) names: Map<'s, Name<'s>, GlobalId>,
+    /// The globals whose symbols are not spelled as their names are, each with the place of its name.
+    pub(super) renamed: Vec<'s, (GlobalId, usize)>,
+    /// The room that the variables so far take, and the padding before them and before functions.
+    data_bytes: u64,
 }
 
 /// What waits until every global has its name.
@@ -80,6 +84,8 @@ impl<'s> Module<'s> {
             expression: Expression::new(bump),
             comdats,
             names: new_map(bump),
+            renamed: Vec::new_in(bump),
+            data_bytes: 0,
         };
         module.names.reserve(entities.len());
         let mut text = Cursor::new(source, 0, bump);
@@ -116,15 +122,6 @@ impl<'s> Module<'s> {
         Cursor::new(&self.source[..range.end], range.start, self.bump)
     }
 
-    /// The global that the name at the cursor refers to.
-    #[inline]
-    pub(super) fn global_named(&self, text: &mut Cursor<'s>) -> Result<GlobalId> {
-        ensure!(text.peek() == b'@', Invalid, "expected the name of a global");
-        let at = text.at;
-        let found = self.names.get(&text.name()?).copied();
-        found.map_or_else(|| text.blame(at, fault!(Invalid, "a global is not defined")), Ok)
-    }
-
     fn read_entities(&mut self, text: &mut Cursor<'s>, entities: &[(EntityKind, Range<usize>)]) -> Result {
         let types = entities.iter().filter(|(kind, _)| *kind == EntityKind::Type);
         for (_, range) in types.clone() {
@@ -152,6 +149,7 @@ impl<'s> Module<'s> {
         for initializer in &initializers {
             self.resolve_alias(initializer.global).or_else(|fault| text.blame(initializer.text.start, fault))?;
         }
+        self.check_symbols(text)?;
         self.data_labels.extend((0..).zip(&self.labels).map(|(id, label)| (label.function, LabelId(id))));
         self.data_labels.sort_unstable();
         Ok(())
@@ -219,22 +217,11 @@ impl<'s> Module<'s> {
         Ok((global, is_available_elsewhere))
     }
 
-    /// Reads the name at the cursor, and gives it to the next global. Returns the name of its symbol.
-    fn claim_name(&mut self, text: &mut Cursor<'s>) -> Result<&'s [u8]> {
-        ensure!(text.peek() == b'@', Invalid, "expected the name of a global");
-        ensure!(self.globals.len() < limits::SYMBOLS as usize / 2, Limit, "the module passes the limit on globals");
-        let (at, name) = (text.at, text.name()?);
-        if self.names.insert(name, GlobalId(self.globals.len() as u32)).is_some() {
-            return text.blame(at, fault!(Invalid, "a global is defined twice"));
-        }
-        match name {
-            Name::Number(number) => {
-                Ok(bumpalo::format!(in self.bump, "__unnamed_{}", number).into_bump_str().as_bytes())
-            }
-            Name::Text(name) if name.contains(&0) => text.blame(at, fault!(Invalid, "a name has a zero byte")),
-            // The byte 1 asks that a name get no prefix, and ELF adds none.
-            Name::Text(name) => Ok(name.strip_prefix(b"\x01").filter(|rest| !rest.is_empty()).unwrap_or(name)),
-        }
+    /// Counts room in the object, since a few bytes of text can ask for gigabytes of it.
+    fn reserve(&mut self, alignment: u32, size: u64) -> Result {
+        self.data_bytes = self.data_bytes.next_multiple_of(alignment.into()) + size;
+        ensure!(self.data_bytes <= limits::DATA_BYTES, Limit, "the module's data passes the limit of 2 GiB");
+        Ok(())
     }
 
     /// Reads one of the words that place a function or a variable, if one comes next.
@@ -303,6 +290,7 @@ impl<'s> Module<'s> {
         } else if !is_available_elsewhere {
             ensure!(text.peek() == b'{', Invalid, "expected `{`");
             global.contents = Contents::Function;
+            self.reserve(global.alignment, 1).or_else(|fault| text.blame(start, fault))?;
         }
         let header = Header { result, result_attributes, params, is_variadic, convention, attributes, start, body };
         global.header = Some(self.bump.alloc(header));
@@ -349,6 +337,8 @@ impl<'s> Module<'s> {
                     global.storage = self.storage_outside_memory(ty)?;
                 }
                 if !text.is_at_end() && !matches!(text.peek(), b',' | b'#') {
+                    let size = self.types.layout(ty)?.size;
+                    self.reserve(1, size)?;
                     let data = Data { is_constant: kind == b"constant", ..self.initializer(text, ty)? };
                     global.contents = Contents::Variable(data);
                     // LLVM's code assumes its preferred alignment: 16 for anything larger than that.
@@ -374,6 +364,9 @@ impl<'s> Module<'s> {
         }
         if is_special || initializer.is_available_elsewhere {
             global.contents = Contents::Declared;
+        }
+        if matches!(global.contents, Contents::Variable(_)) {
+            self.reserve(global.alignment, 0).or_else(|fault| text.blame(initializer.text.start, fault))?;
         }
         self.globals[id.index()] = global;
         Ok(())

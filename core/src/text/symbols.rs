@@ -1,0 +1,51 @@
+//! The names of globals, and the symbols that they stand for.
+
+use super::cursor::{Cursor, Name};
+use super::{Contents, GlobalId, Module, new_map};
+use crate::error::Result;
+use crate::{ensure, fault, limits};
+
+impl<'s> Module<'s> {
+    /// The global that the name at the cursor refers to.
+    #[inline]
+    pub(super) fn global_named(&self, text: &mut Cursor<'s>) -> Result<GlobalId> {
+        ensure!(text.peek() == b'@', Invalid, "expected the name of a global");
+        let at = text.at;
+        let found = self.names.get(&text.name()?).copied();
+        found.map_or_else(|| text.blame(at, fault!(Invalid, "a global is not defined")), Ok)
+    }
+
+    /// Reads the name at the cursor, and gives it to the next global. Returns the name of its symbol.
+    pub(super) fn claim_name(&mut self, text: &mut Cursor<'s>) -> Result<&'s [u8]> {
+        ensure!(text.peek() == b'@', Invalid, "expected the name of a global");
+        ensure!(self.globals.len() < limits::SYMBOLS as usize / 2, Limit, "the module passes the limit on globals");
+        let (at, name) = (text.at, text.name()?);
+        let id = GlobalId(self.globals.len() as u32);
+        if self.names.insert(name, id).is_some() {
+            return text.blame(at, fault!(Invalid, "a global is defined twice"));
+        }
+        let symbol = match name {
+            Name::Number(number) => bumpalo::format!(in self.bump, "__unnamed_{}", number).into_bump_str().as_bytes(),
+            Name::Text(name) if name.contains(&0) => return text.blame(at, fault!(Invalid, "a name has a zero byte")),
+            // The byte 1 asks that a name get no prefix, and ELF adds none.
+            Name::Text([1, rest @ ..]) if !rest.is_empty() => rest,
+            Name::Text(name) => return Ok(name),
+        };
+        self.renamed.push((id, at));
+        Ok(symbol)
+    }
+
+    /// Two names may stand for one symbol only if neither defines it.
+    pub(super) fn check_symbols(&self, text: &mut Cursor<'s>) -> Result {
+        let mut seen = new_map(self.bump);
+        for &(id, at) in &self.renamed {
+            let symbol = self.globals[id.index()].name;
+            let plain = self.names.get(&Name::Text(symbol)).filter(|other| self.globals[other.index()].name == symbol);
+            let is_defined = |id: GlobalId| !matches!(self.globals[id.index()].contents, Contents::Declared);
+            if seen.insert(symbol, id).or(plain.copied()).is_some_and(|other| is_defined(id) || is_defined(other)) {
+                return text.blame(at, fault!(Invalid, "another global has the same symbol"));
+            }
+        }
+        Ok(())
+    }
+}
