@@ -1,21 +1,17 @@
-//! Compiles each function of a text in turn, into an image.
+//! Compiles a text into an image.
 
 use std::collections::HashMap;
-use std::fmt::Display;
 
 use anyhow::{Context, Result, bail, ensure};
-use dagling_targets::text::{Bump, Contents, FunctionReader, Global, GlobalId, Module, Outline};
-use dagling_targets::{Arena, Code, Level, Options, Profile, RelocationModel, Runtime, Target, Type};
+use dagling_targets::text::{Bump, Contents, FunctionReader, GlobalId, Module, Outline};
+use dagling_targets::{Arena, Code, Options, Profile, RelocationModel, Runtime};
 use object::elf;
 
 use crate::architecture::Architecture;
-use crate::image::{FunctionFigures, Image, Placement, Referent, Relocation};
+use crate::functions::{Task, reserve_arena};
+use crate::image::{Image, Placement, Referent, Relocation};
 use crate::report::describe;
 use crate::wasm::Unit;
-
-/// Room for the largest function within the limits. Only the pages that are touched cost anything.
-const ROOMY_ARENA_BYTES: usize = 1 << 30;
-const OUTPUT_BYTES: usize = 1 << 29;
 
 #[derive(Clone, Default)]
 pub struct Settings {
@@ -33,6 +29,8 @@ pub struct Settings {
     /// The profile's code model, even the small one, takes the place of the text's.
     pub has_code_model: bool,
     pub arena_bytes: Option<usize>,
+    /// How many functions compile at once. Zero is as one.
+    pub threads: usize,
     pub function_sections: bool,
     pub data_sections: bool,
     /// The code will be loaded far from whatever it does not define.
@@ -63,61 +61,26 @@ pub fn compile<'s>(source: &'s [u8], path: &str, settings: &Settings, bump: &'s 
     if image.architecture == Architecture::Wasm {
         image.wasm = Some(Unit::new(&image.module, settings).with_context(|| path.to_owned())?);
     }
-    let mut memory = reserve_arena(settings)?;
-    let mut arena = Arena::new(&mut memory.spare_capacity_mut()[..settings.arena_bytes.unwrap_or(ROOMY_ARENA_BYTES)]);
-    let mut output = vec![0; OUTPUT_BYTES];
-    let mut reader = FunctionReader::new(bump);
-    let (mut targets, mut routines) = (Targets::new(image.architecture, settings)?, Routines::default());
-    image.module.use_intrinsics_of(&*targets.target);
-    let mut labels = vec![None; image.module.label_count()];
-
-    for id in defined_functions(&image.module) {
-        let global = &image.module.globals[id.index()];
-        let name = global.name;
-        let profile = image.module.profile_of(global) | settings.profile;
-        let target =
-            targets.for_function(global, profile).with_context(|| format!("{path}: in `{}`", image.name_of(id)))?;
-        image.has_vectors |= target.legality().vector_holding(Type::I8, 1).is_some();
-        let trace = |phase: &str, output: &dyn Display| eprintln!("--- {} {phase}\n{output}", name.escape_ascii());
-        let mut options: Options<'_> = settings.options;
-        if settings.trace.as_ref().is_some_and(|wanted| wanted.is_empty() || wanted.as_bytes() == name) {
-            options.trace = Some(&trace);
-        }
-        if global.is_optimize_none() {
-            options.level = Level::Fast;
-        }
-        let code = reader
-            .read(&mut image.module, id, &mut arena)
-            .and_then(|function| {
-                image.wasm.iter_mut().for_each(|unit| unit.survey(&function));
-                let target = image.wasm.as_ref().map_or(target, |unit| &unit.target);
-                dagling_targets::compile(function, target, &options, &mut output).map_err(|error| reader.locate(error))
-            })
-            .map_err(|error| describe(&error, path, Some(name)))?;
-
+    let wasm = image.wasm.as_ref().map(|unit| unit.target.clone());
+    let task = Task { source, path, settings, architecture: image.architecture, wasm: wasm.as_ref() };
+    let (mut routines, mut labels) = (Routines::default(), vec![None; image.module.label_count()]);
+    task.run(&mut image, bump, |image, compiled| {
+        image.has_vectors |= compiled.has_vectors;
+        image.figures.push(compiled.figures);
         if let Some(unit) = &mut image.wasm {
-            unit.define(id, &code, reader.labels());
-        } else if let placement = place_function(&mut image, id, &code, &mut routines, settings)?
-            && !reader.labels().is_empty()
-        {
-            let offsets: HashMap<_, _> = code.block_offsets().collect();
-            for (label, block) in reader.labels() {
-                // An unreachable block has no code, and nothing may jump to it, so any address but null serves.
-                let offset = placement.offset + u64::from(offsets.get(block).copied().unwrap_or(0));
-                labels[label.index()] = Some(Placement { offset, ..placement });
-            }
+            unit.define(&compiled);
+            return Ok(());
         }
-        image.figures.push(FunctionFigures {
-            id,
-            arena_peak: arena.peak(),
-            text_instructions: reader.instruction_count(),
-            statistics: code.statistics(),
-            code_bytes: code.text().len(),
-            frame_bytes: code.frame_size(),
-        });
-    }
+        let placement = place_function(image, compiled.figures.id, &compiled.code, &mut routines, settings)?;
+        for (label, offset) in compiled.labels {
+            // An unreachable block has no code, and nothing may jump to it, so any address but null serves.
+            let offset = placement.offset + u64::from(offset.unwrap_or(0));
+            labels[label.index()] = Some(Placement { offset, ..placement });
+        }
+        Ok(())
+    })?;
     match &mut image.wasm {
-        Some(unit) => unit.finish(&mut image.module, &mut reader, path)?,
+        Some(unit) => unit.finish(&mut image.module, &mut FunctionReader::new(bump), path)?,
         None => crate::data::place(&mut image, &labels, settings).with_context(|| path.to_owned())?,
     }
     Ok(image)
@@ -143,13 +106,8 @@ pub fn defined_functions(module: &Module<'_>) -> Vec<GlobalId> {
     globals.filter(|(_, global)| matches!(global.contents, Contents::Function)).map(|(id, _)| id).collect()
 }
 
-fn reserve_arena(settings: &Settings) -> Result<Vec<u8>> {
-    let (mut memory, bytes) = (Vec::new(), settings.arena_bytes.unwrap_or(ROOMY_ARENA_BYTES));
-    memory.try_reserve_exact(bytes).with_context(|| format!("out of memory for an arena of {bytes} bytes"))?;
-    Ok(memory)
-}
-
-fn read_module<'s>(source: &'s [u8], path: &str, settings: &Settings, bump: &'s Bump) -> Result<Image<'s>> {
+/// An image with no code or data yet.
+pub fn read_module<'s>(source: &'s [u8], path: &str, settings: &Settings, bump: &'s Bump) -> Result<Image<'s>> {
     let outline = Outline::scan(source, bump).map_err(|error| describe(&error, path, None))?;
     let architecture = choose_architecture(&outline, path, settings)?;
     let source_filename = outline.source_filename();
@@ -183,33 +141,6 @@ fn choose_architecture(outline: &Outline<'_>, path: &str, settings: &Settings) -
         bail!("{path} is IR for `{triple:.100}`; make it again for {}", asked.usual_triple());
     }
     of_triple(&triple).with_context(|| path.to_owned())
-}
-
-/// The target for each function. Neighbours nearly always share one.
-struct Targets<'s, 'c> {
-    architecture: Architecture,
-    settings: &'c Settings,
-    cpu: Option<&'s [u8]>,
-    features: Option<&'s [u8]>,
-    profile: Profile,
-    target: Box<dyn Target>,
-}
-
-impl<'s, 'c> Targets<'s, 'c> {
-    fn new(architecture: Architecture, settings: &'c Settings) -> Result<Self> {
-        let target = architecture.target_with(&settings.cpu, &settings.features, settings.profile)?;
-        Ok(Self { architecture, settings, cpu: None, features: None, profile: settings.profile, target })
-    }
-
-    fn for_function(&mut self, function: &Global<'s>, profile: Profile) -> Result<&dyn Target> {
-        let wanted = (function.target_cpu(), function.target_features(), profile);
-        if wanted != (self.cpu, self.features, self.profile) {
-            (self.cpu, self.features, self.profile) = wanted;
-            let (cpu, features) = self.settings.processor_for((self.cpu, self.features));
-            self.target = self.architecture.target_with(&cpu, &features, profile)?;
-        }
-        Ok(&*self.target)
-    }
 }
 
 /// What each runtime routine is: the module's own global of that name, if it has one.

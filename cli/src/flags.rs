@@ -85,6 +85,9 @@ pub struct Common {
     /// Compiles each function, its IR included, in one buffer of this size
     #[arg(long, value_name = "BYTES")]
     arena: Option<usize>,
+    /// Compiles this many functions at once, each in an arena of its own, to the same bytes
+    #[arg(short = 'j', value_name = "THREADS", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..=256))]
+    threads: u16,
     /// Fails if a function takes more than this much work
     #[arg(long, value_name = "UNITS")]
     fuel: Option<u64>,
@@ -143,12 +146,13 @@ impl Command {
                 let long = subcommand.get_arguments().find(|flag| word.is_some() && flag.get_long() == word);
                 // An unknown word is long too, so that the error names all of it and not its first letter.
                 let is_long =
-                    long.is_some() || word.is_some_and(|word| word.len() > 1 && !word.starts_with(['o', 'O']));
+                    long.is_some() || word.is_some_and(|word| word.len() > 1 && !word.starts_with(['o', 'O', 'j']));
                 if is_long && !text.starts_with("--") {
                     *argument = [OsString::from("-"), argument.clone()].into_iter().collect();
                 }
                 let takes_value = |flag: &Arg| flag.get_action().takes_values() && !flag.is_require_equals_set();
-                is_value = matches!(&*text, "-o" | "-O") || (long.is_some_and(takes_value) && !text.contains('='));
+                is_value =
+                    matches!(&*text, "-o" | "-O" | "-j") || (long.is_some_and(takes_value) && !text.contains('='));
             }
         }
         Self::try_parse_from(arguments)
@@ -163,7 +167,8 @@ impl Common {
         options.fuel = self.fuel;
         options.register_limit = self.register_limit;
         let (cpu, features) = (self.mcpu.clone().unwrap_or_default(), self.mattr.join(","));
-        Settings { options, cpu, features, arena_bytes: self.arena, trace: self.trace.clone(), ..Settings::default() }
+        let (arena_bytes, threads, trace) = (self.arena, self.threads.into(), self.trace.clone());
+        Settings { options, cpu, features, arena_bytes, threads, trace, ..Settings::default() }
     }
 }
 

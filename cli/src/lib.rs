@@ -7,6 +7,7 @@ pub mod architecture;
 pub mod compile;
 mod data;
 pub mod elf;
+mod functions;
 pub mod image;
 pub mod install;
 #[cfg(all(target_arch = "x86_64", target_os = "linux"))]

@@ -81,6 +81,34 @@ fn flags_and_streams_give_the_same_object() {
 }
 
 #[test]
+fn threads_change_neither_the_object_nor_the_error() {
+    let function = |n: usize| {
+        let steps: String = (0..n % 50).map(|step| format!("store volatile double {step}.5, ptr %p\n")).collect();
+        format!(
+            "@label{n} = global ptr blockaddress(@f{n}, %next)
+            define void @f{n}(ptr %p) {{
+              {steps} %old = atomicrmw add ptr %p, i32 {n} seq_cst
+              indirectbr ptr %p, [label %next]
+            next: call void @f{}(ptr %p)
+              ret void
+            }}\n",
+            n / 2
+        )
+    };
+    let many: String = (0..400).map(function).collect();
+    let broken = many.replace("i32 300 seq_cst", "i32 %first seq_cst").replace("i32 301 seq_cst", "i32 %later seq_cst");
+    let folder = folder_with(&[("many.ll", &many), ("broken.ll", &broken)]);
+    for architecture in ["x86-64", "aarch64", "wasm32", "hexagon"] {
+        succeed(&folder, &format!("dagling compile -march={architecture} many.ll -o one.o --stats one.json"));
+        succeed(&folder, &format!("dagling compile -march={architecture} -j 5 many.ll -o five.o --stats five.json"));
+        assert!(bytes(&folder, "one.o") == bytes(&folder, "five.o"), "{architecture}");
+        assert!(bytes(&folder, "one.json") == bytes(&folder, "five.json"), "{architecture}");
+    }
+    fail(&folder, "dagling compile -j8 broken.ll", "in `f300`");
+    fail(&folder, "dagling compile -j0 many.ll", "1..=256");
+}
+
+#[test]
 fn the_reported_peak_is_the_least_arena() {
     let folder = folder_with(&[("primes.ll", PRIMES)]);
     succeed(&folder, "dagling compile primes.ll --stats stats.json");

@@ -31,7 +31,7 @@ pub const INSPECTS: bool = cfg!(feature = "inspect");
 
 /// Receives the name of each phase and its output. Unstable.
 #[doc(hidden)]
-pub type Trace<'t> = &'t dyn Fn(&str, &dyn fmt::Display);
+pub type Trace<'t> = &'t (dyn Fn(&str, &dyn fmt::Display) + Sync);
 
 /// Something that the compiler did. Unstable.
 #[doc(hidden)]
@@ -69,7 +69,7 @@ pub struct Options<'t> {
     #[doc(hidden)]
     pub trace: Option<Trace<'t>>,
     #[doc(hidden)]
-    pub observer: Option<&'t dyn Fn(Event<'_>)>,
+    pub observer: Option<&'t (dyn Fn(Event<'_>) + Sync)>,
 }
 
 impl Options<'_> {

@@ -1,16 +1,16 @@
 //! File tests: the output of every phase, for each file in `phases/`. `UPDATE_EXPECT=1` writes them anew.
 
-use std::cell::RefCell;
 use std::fmt::{Display, Write};
+use std::sync::Mutex;
 
 use dagling_host_tests::{for_each_function, sources_in};
 use dagling_targets::{Level, Options, X86, compile};
 use expect_test::expect_file;
 
 fn trace_of(source: &str, level: Level) -> String {
-    let text = RefCell::new(String::new());
+    let text = Mutex::new(String::new());
     let show = |phase: &str, output: &dyn Display| {
-        writeln!(text.borrow_mut(), "--- {phase}\n{}", output.to_string().trim_end()).unwrap();
+        writeln!(text.lock().unwrap(), "--- {phase}\n{}", output.to_string().trim_end()).unwrap();
     };
     let mut options = Options::new(level);
     options.trace = Some(&show);
@@ -23,7 +23,7 @@ fn trace_of(source: &str, level: Level) -> String {
         Ok(())
     })
     .unwrap();
-    text.into_inner()
+    text.into_inner().unwrap()
 }
 
 #[test]

@@ -10,13 +10,12 @@ use std::borrow::Cow;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use anyhow::{Context, Result};
-use dagling_targets::text::{
-    Contents, FunctionReader, Global, GlobalId, LabelId, Linkage, Module, Storage, Visibility,
-};
+use dagling_targets::text::{Contents, FunctionReader, Global, GlobalId, Linkage, Module, Storage, Visibility};
 use dagling_targets::wasm::{Use, function_type};
 use dagling_targets::{Block, Code, Function, Opcode, Options, Referent, Relocation, Symbol, Type, Wasm};
 
 use crate::compile::Settings;
+use crate::functions::Compiled;
 use crate::report::describe;
 
 /// A place in [`Unit::items`], and the number of that item's [`Symbol`]. The text's globals keep their own numbers.
@@ -215,23 +214,11 @@ impl<'s> Unit<'s> {
         Ok(unit)
     }
 
-    /// Takes note of a function before it is compiled.
-    pub fn survey(&mut self, function: &Function<'_>) {
-        use Opcode::*;
-        if !self.is_single_threaded && !self.has_atomics() {
-            let mut body = (0..function.block_count() as u32).flat_map(|block| function.body(Block(block)));
-            self.is_single_threaded =
-                body.any(|(_, inst)| matches!(inst.opcode(), AtomicLoad | AtomicStore | AtomicRmw | CmpXchg | Fence));
-        }
-    }
-
-    pub fn define(&mut self, id: GlobalId, code: &Code<'_>, labels: &[(LabelId, Block)]) {
-        if !labels.is_empty() {
-            let numbers: HashMap<_, _> = code.block_offsets().collect();
-            // Nothing may jump to a block that is gone, so any address but null serves.
-            labels.iter().for_each(|(label, block)| self.labels[label.index()] = *numbers.get(block).unwrap_or(&1));
-        }
-        self.items[id.index()].kind = function(Body::of(code));
+    pub(crate) fn define(&mut self, compiled: &Compiled<'_>) {
+        // Nothing may jump to a block that is gone, so any address but null serves.
+        compiled.labels.iter().for_each(|(label, number)| self.labels[label.index()] = number.unwrap_or(1));
+        self.is_single_threaded |= compiled.is_single_threaded;
+        self.items[compiled.figures.id.index()].kind = function(Body::of(&compiled.code));
     }
 
     /// Adds all that is not the body of a function, once each of those is defined.
@@ -324,6 +311,14 @@ impl<'s> Unit<'s> {
         }
         used.into_iter().for_each(|id| self.items[id.0].is_used = true);
     }
+}
+
+/// Whether `function` has atomic operations that `target` makes plain ones.
+pub(crate) fn loses_atomics(target: &Wasm, function: &Function<'_>) -> bool {
+    use Opcode::*;
+    let mut body = (0..function.block_count() as u32).flat_map(|block| function.body(Block(block)));
+    !target.has_feature("atomics")
+        && body.any(|(_, inst)| matches!(inst.opcode(), AtomicLoad | AtomicStore | AtomicRmw | CmpXchg | Fence))
 }
 
 fn function<'s>(body: Body) -> Kind<'s> {

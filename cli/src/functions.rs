@@ -1,0 +1,195 @@
+//! Compiles the functions of a module, on one thread or on several.
+
+use std::collections::HashMap;
+use std::convert::Infallible;
+use std::fmt::Display;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::thread;
+
+use anyhow::{Context, Result, anyhow};
+use dagling_targets::text::{Bump, FunctionReader, Global, GlobalId, LabelId, Module};
+use dagling_targets::{Arena, Code, Level, Options, Profile, Target, Type, Wasm};
+
+use crate::architecture::Architecture;
+use crate::compile::{Settings, defined_functions, read_module};
+use crate::image::{FunctionFigures, Image};
+use crate::report::describe;
+
+/// Room for the largest function within the limits. Only the pages that are touched cost anything.
+const ROOMY_ARENA_BYTES: usize = 1 << 30;
+const OUTPUT_BYTES: usize = 1 << 29;
+
+/// A function that has no place in an image yet.
+pub struct Compiled<'c> {
+    pub code: Code<'c>,
+    pub figures: FunctionFigures,
+    /// Each block whose address an initializer holds, with its offset unless it is unreachable.
+    pub labels: Vec<(LabelId, Option<u32>)>,
+    /// Its processor has vector registers.
+    pub has_vectors: bool,
+    /// It is WebAssembly in which an atomic operation became a plain one.
+    pub is_single_threaded: bool,
+}
+
+/// What all threads work from.
+#[derive(Clone, Copy)]
+pub struct Task<'t> {
+    pub source: &'t [u8],
+    pub path: &'t str,
+    pub settings: &'t Settings,
+    pub architecture: Architecture,
+    /// The one target of a WebAssembly module.
+    pub wasm: Option<&'t Wasm>,
+}
+
+impl Task<'_> {
+    /// Hands each function to `place`, in the order of the text, up to the first that fails.
+    pub fn run<'s>(
+        self,
+        image: &mut Image<'s>,
+        bump: &'s Bump,
+        mut place: impl FnMut(&mut Image<'s>, Compiled<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let functions = defined_functions(&image.module);
+        // Traces from several threads would be mixed.
+        let threads = if self.settings.trace.is_some() { 1 } else { self.settings.threads.min(functions.len()) };
+        if threads <= 1 {
+            let mut worker = Worker::new(self, &mut image.module, bump)?;
+            return functions.into_iter().try_for_each(|id| {
+                let compiled = worker.compile(&mut image.module, id)?;
+                place(image, compiled)
+            });
+        }
+
+        let queue = Queue { functions, next: AtomicUsize::new(0) };
+        let mut stores: Vec<_> = (1..threads).map(|_| Bump::new()).collect();
+        let mut outcomes = thread::scope(|scope| {
+            let queue = &queue;
+            let helpers: Result<Vec<_>, _> = (stores.iter_mut())
+                .map(|store| thread::Builder::new().spawn_scoped(scope, move || self.help(queue, store)))
+                .collect();
+            let helpers = helpers.context("cannot start a thread")?;
+            let mut outcomes = queue.drain(Worker::new(self, &mut image.module, bump)?, &mut image.module, bump);
+            for helper in helpers {
+                outcomes.extend(helper.join().map_err(|_| anyhow!("internal error in a thread"))??);
+            }
+            anyhow::Ok(outcomes)
+        })?;
+        outcomes.sort_by_key(|&(id, _)| id);
+        outcomes.into_iter().try_for_each(|(_, compiled)| place(image, compiled?))
+    }
+
+    /// Reading a body adds to its module, so each further thread reads a module of its own.
+    fn help<'c>(self, queue: &Queue, store: &'c mut Bump) -> Result<Outcomes<'c>> {
+        let bump = Bump::new();
+        let mut module = read_module(self.source, self.path, self.settings, &bump)?.module;
+        Ok(queue.drain(Worker::new(self, &mut module, &bump)?, &mut module, store))
+    }
+}
+
+type Outcomes<'c> = Vec<(GlobalId, Result<Compiled<'c>>)>;
+
+struct Queue {
+    functions: Vec<GlobalId>,
+    next: AtomicUsize,
+}
+
+impl Queue {
+    /// Compiles functions until none is left, and keeps their code in `store`.
+    fn drain<'s, 'c>(&self, mut worker: Worker<'_, 's>, module: &mut Module<'s>, store: &'c Bump) -> Outcomes<'c> {
+        let mut outcomes = vec![];
+        while let Some(&id) = self.functions.get(self.next.fetch_add(1, Ordering::Relaxed)) {
+            let kept = worker.compile(module, id).map(
+                |Compiled { code, figures, labels, has_vectors, is_single_threaded }| {
+                    let Ok(code) = code.copied(|bytes| Ok::<_, Infallible>(&*store.alloc_slice_copy(bytes)));
+                    Compiled { code, figures, labels, has_vectors, is_single_threaded }
+                },
+            );
+            // Every earlier function is taken already, so the first failure in the text is among the outcomes.
+            if kept.is_err() {
+                self.next.store(self.functions.len(), Ordering::Relaxed);
+            }
+            outcomes.push((id, kept));
+        }
+        outcomes
+    }
+}
+
+/// The memory and the tables of one thread.
+struct Worker<'t, 's> {
+    task: Task<'t>,
+    memory: Vec<u8>,
+    output: Vec<u8>,
+    reader: FunctionReader<'s>,
+    /// What `target` was made for. Neighbouring functions nearly always share it.
+    request: (Option<&'s [u8]>, Option<&'s [u8]>, Profile),
+    target: Box<dyn Target>,
+}
+
+impl<'t, 's> Worker<'t, 's> {
+    fn new(task: Task<'t>, module: &mut Module<'s>, bump: &'s Bump) -> Result<Self> {
+        let Settings { cpu, features, profile, .. } = task.settings;
+        let (memory, target) = (reserve_arena(task.settings)?, task.architecture.target_with(cpu, features, *profile)?);
+        module.use_intrinsics_of(&*target);
+        let (output, reader) = (vec![0; OUTPUT_BYTES], FunctionReader::new(bump));
+        Ok(Self { task, memory, output, reader, request: (None, None, *profile), target })
+    }
+
+    fn choose_target(&mut self, function: &Global<'s>, profile: Profile) -> Result<()> {
+        let request = (function.target_cpu(), function.target_features(), profile);
+        if request != self.request {
+            let (cpu, features) = self.task.settings.processor_for((request.0, request.1));
+            (self.target, self.request) = (self.task.architecture.target_with(&cpu, &features, profile)?, request);
+        }
+        Ok(())
+    }
+
+    fn compile(&mut self, module: &mut Module<'s>, id: GlobalId) -> Result<Compiled<'_>> {
+        let (Task { path, settings, wasm, .. }, global) = (self.task, &module.globals[id.index()]);
+        let name = global.name;
+        self.choose_target(global, module.profile_of(global) | settings.profile)
+            .with_context(|| format!("{path}: in `{}`", String::from_utf8_lossy(name)))?;
+        let trace = |phase: &str, output: &dyn Display| eprintln!("--- {} {phase}\n{output}", name.escape_ascii());
+        let mut options: Options<'_> = settings.options;
+        if settings.trace.as_ref().is_some_and(|wanted| wanted.is_empty() || wanted.as_bytes() == name) {
+            options.trace = Some(&trace);
+        }
+        if global.is_optimize_none() {
+            options.level = Level::Fast;
+        }
+
+        let Self { memory, output, reader, target, .. } = self;
+        let mut arena = Arena::new(&mut memory.spare_capacity_mut()[..arena_bytes(settings)]);
+        let function = reader.read(module, id, &mut arena).map_err(|error| describe(&error, path, Some(name)))?;
+        let is_single_threaded = wasm.is_some_and(|wasm| crate::wasm::loses_atomics(wasm, &function));
+        let code = dagling_targets::compile(function, wasm.map_or(&**target, |wasm| wasm), &options, output)
+            .map_err(|error| describe(&reader.locate(error), path, Some(name)))?;
+
+        let offsets: HashMap<_, _> = code.block_offsets().collect();
+        Ok(Compiled {
+            code,
+            figures: FunctionFigures {
+                id,
+                arena_peak: arena.peak(),
+                text_instructions: reader.instruction_count(),
+                statistics: code.statistics(),
+                code_bytes: code.text().len(),
+                frame_bytes: code.frame_size(),
+            },
+            labels: reader.labels().iter().map(|(label, block)| (*label, offsets.get(block).copied())).collect(),
+            has_vectors: target.legality().vector_holding(Type::I8, 1).is_some(),
+            is_single_threaded,
+        })
+    }
+}
+
+fn arena_bytes(settings: &Settings) -> usize {
+    settings.arena_bytes.unwrap_or(ROOMY_ARENA_BYTES)
+}
+
+/// An empty vector with the capacity of an arena.
+pub fn reserve_arena(settings: &Settings) -> Result<Vec<u8>> {
+    let (mut memory, bytes) = (Vec::new(), arena_bytes(settings));
+    memory.try_reserve_exact(bytes).with_context(|| format!("out of memory for an arena of {bytes} bytes"))?;
+    Ok(memory)
+}
