@@ -26,5 +26,7 @@ pub const NESTING: usize = 256;
 pub const AGGREGATE_LEAVES: u32 = 1024;
 /// Bytes in a type of LLVM IR text.
 pub const TYPE_BYTES: u64 = 1 << 61;
-/// Bytes in the variables of a module, together, with the padding that alignments ask for.
+/// The alignment of a function or a variable in LLVM IR text.
+pub const ALIGNMENT: u32 = 1 << 30;
+/// Bytes in the variables of a module together, each rounded up to its alignment, and in the alignments of its functions.
 pub const DATA_BYTES: u64 = 1 << 31;

@@ -83,6 +83,9 @@ fn the_limit_on_data_counts_every_variable_and_its_padding() {
     for source in [
         three(|n| format!("@a{n} = constant [1000000000 x i8] zeroinitializer")),
         three(|n| format!("@a{n} = global i8 1, align 1073741824")),
+        "@a = global i8 0\n@b = global [1073741823 x i8] zeroinitializer, align 1073741824\n\
+         @c = global [1073741824 x i8] zeroinitializer"
+            .to_owned(),
         three(|n| format!("define void @f{n}() align 1073741824 {{\n ret void\n}}")),
     ] {
         assert_refused(&Architecture::ALL, "", &source, "limit of 2 GiB");

@@ -259,3 +259,18 @@ fn any_smaller_arena_or_output_is_a_clean_error() {
         }
     }
 }
+
+#[test]
+fn a_function_may_reach_the_limits_on_blocks_and_values_and_not_pass_them() {
+    use dagling_targets::limits::{BLOCKS, VALUES};
+    let mut memory = Box::new_uninit_slice(64 << 20);
+    let mut arena = Arena::new(&mut memory);
+    let block: fn(&mut Builder<'_>) = |b| _ = b.block();
+    for (room, add) in [(BLOCKS - 1, block), (VALUES, |b| b.trap())] {
+        let mut b = Builder::new(&mut arena, &Signature::new(&[], &[]));
+        (0..room).for_each(|_| add(&mut b));
+        assert!(b.error().is_none());
+        add(&mut b);
+        assert_eq!(b.error().map(|error| error.kind()), Some(ErrorKind::Limit));
+    }
+}

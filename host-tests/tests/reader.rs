@@ -160,6 +160,34 @@ fn limits_are_named() {
 }
 
 #[test]
+fn each_limit_is_accepted_and_one_more_is_not() {
+    type Shape = fn(u64) -> String;
+    let shapes: [(u64, Shape); 10] = [
+        (4096, |bits| in_function(&format!("%y = load i{bits}, ptr %p"))),
+        (1024, |lanes| in_function(&format!("%y = load <{lanes} x i8>, ptr %p"))),
+        (1 << 30, |bytes| in_function(&format!("%y = alloca [{bytes} x i8]"))),
+        ((1 << 27) - 1, |bytes| format!("define void @f(ptr byval([{bytes} x i8]) %p) {{\nret void\n}}")),
+        (4096, |count| format!("define void @f({}) {{\nret void\n}}", vec!["i8"; count as usize].join(","))),
+        (1024, |count| format!("define [{count} x i8] @f() {{\nret [{count} x i8] zeroinitializer\n}}")),
+        (256, |count| {
+            let ty = format!("[{count} x i8]");
+            format!(
+                "define void @f(ptr %p) {{\na: %x = load {ty}, ptr %p\nbr label %b\nb: phi {ty} [%x, %a]\nret void\n}}"
+            )
+        }),
+        (256, |depth| {
+            format!("@a = global {}i8{} zeroinitializer", "[1 x ".repeat(depth as usize), "]".repeat(depth as usize))
+        }),
+        (1 << 31, |bytes| format!("@a = global [{bytes} x i8] zeroinitializer")),
+        (30, |power| format!("@a = global i8 0, align {}", 1u64 << power)),
+    ];
+    for (limit, shape) in shapes {
+        for_each_function(shape(limit).as_bytes(), |_, _| Ok(())).unwrap();
+        assert_refused(&shape(limit + 1), "limit");
+    }
+}
+
+#[test]
 fn messy_files_give_the_same_ir() {
     let messes: [fn(&str) -> String; 8] = [
         |text| text.replace('\n', " ; a comment\r"),

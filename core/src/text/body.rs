@@ -204,7 +204,11 @@ impl<'s> FunctionReader<'s> {
     #[inline]
     pub(super) fn flatten_param(&mut self, types: &mut Types<'s>, ty: Ty, attributes: ParamAttributes) -> Result {
         let count = types.leaf_count(ty)?;
-        ensure!(self.params.len() <= 2 * crate::limits::PARAMS as usize, Limit, "a signature passes the size limit");
+        ensure!(
+            self.params.len() <= 2 * crate::limits::PARAMS as usize,
+            Limit,
+            "a signature passes the limit of 4,096 parameters"
+        );
         for position in 0..count {
             let param = attributes.describe(types.leaf_at(ty, position)?.0)?;
             let leads = position == 0 && count > 1 && matches!(types.composite(ty), Some(Composite::Array { .. }));
@@ -285,7 +289,7 @@ impl<'s> Body<'_, 's, '_> {
                 ensure!(
                     local.state != State::InMemory,
                     Limit,
-                    "an aggregate used before its load passes the size limit"
+                    "an aggregate used before its load passes the limit of 256 scalars"
                 );
                 Ok(Some(handle))
             }

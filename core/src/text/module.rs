@@ -50,7 +50,7 @@ pub struct Module<'s> {
     pub(super) names: Map<'s, Name<'s>, GlobalId>,
     /// The globals whose symbols are not spelled as their names are, each with the place of its name.
     pub(super) renamed: Vec<'s, (GlobalId, usize)>,
-    /// The room that the variables so far take, and the padding before them and before functions.
+    /// The room that the variables so far take, and the padding that they and the functions may need.
     data_bytes: u64,
 }
 
@@ -65,6 +65,9 @@ impl<'s> Module<'s> {
     /// Reads the entities of `outline`. The target's `data_layout` serves if the text has none.
     pub fn new(outline: Outline<'s>, data_layout: &str) -> Result<Self, TextError<'s>> {
         let Outline { source, bump, entities, groups, comdats, branch_weights, flags, .. } = outline;
+        if let Some((at, fault)) = outline.refused_flag {
+            return Err(TextError::at_token(source, at, fault));
+        }
         let (at, description) = outline.data_layout.unwrap_or((0, data_layout.as_bytes()));
         let data_layout = DataLayout::parse(description, data_layout, bump)
             .map_err(|fault| TextError::at_token(source, at, fault))?;
@@ -218,8 +221,8 @@ impl<'s> Module<'s> {
     }
 
     /// Counts room in the object, since a few bytes of text can ask for gigabytes of it.
-    fn reserve(&mut self, alignment: u32, size: u64) -> Result {
-        self.data_bytes = self.data_bytes.next_multiple_of(alignment.into()) + size;
+    fn reserve(&mut self, bytes: u64) -> Result {
+        self.data_bytes += bytes;
         ensure!(self.data_bytes <= limits::DATA_BYTES, Limit, "the module's data passes the limit of 2 GiB");
         Ok(())
     }
@@ -232,6 +235,9 @@ impl<'s> Module<'s> {
             text.skip_metadata()?;
         } else if text.eat_word(b"align") {
             global.alignment = text.alignment()?;
+            if global.alignment > limits::ALIGNMENT {
+                return text.blame(at, fault!(Limit, "an alignment passes the limit of 1 GiB"));
+            }
         } else if text.eat_word(b"section") {
             global.section = Some(text.string()?).filter(|name| !name.is_empty());
             ensure!(!global.section.is_some_and(|name| name.contains(&0)), Invalid, "a name has a zero byte");
@@ -290,7 +296,7 @@ impl<'s> Module<'s> {
         } else if !is_available_elsewhere {
             ensure!(text.peek() == b'{', Invalid, "expected `{`");
             global.contents = Contents::Function;
-            self.reserve(global.alignment, 1).or_else(|fault| text.blame(start, fault))?;
+            self.reserve(global.alignment.into()).or_else(|fault| text.blame(start, fault))?;
         }
         let header = Header { result, result_attributes, params, is_variadic, convention, attributes, start, body };
         global.header = Some(self.bump.alloc(header));
@@ -323,7 +329,18 @@ impl<'s> Module<'s> {
         let (global, is_available_elsewhere) = self.linking(text)?;
         let id = GlobalId(self.globals.len() as u32);
         self.globals.push(Global { name, ..global });
-        Ok(Initializer { global: id, text: text.at..end, is_available_elsewhere })
+        let initializer = Initializer { global: id, text: text.at..end, is_available_elsewhere };
+        // Every size counts before any initializer takes memory.
+        if matches!(text.word(), b"global" | b"constant") {
+            let (at, ty) = (text.at, self.types.parse(text)?);
+            if has_initializer(text) {
+                self.types
+                    .layout(ty)
+                    .and_then(|layout| self.reserve(layout.size))
+                    .or_else(|fault| text.blame(at, fault))?;
+            }
+        }
+        Ok(initializer)
     }
 
     fn data(&mut self, text: &mut Cursor<'s>, initializer: &Initializer) -> Result {
@@ -336,9 +353,7 @@ impl<'s> Module<'s> {
                 if global.storage != Storage::Memory {
                     global.storage = self.storage_outside_memory(ty)?;
                 }
-                if !text.is_at_end() && !matches!(text.peek(), b',' | b'#') {
-                    let size = self.types.layout(ty)?.size;
-                    self.reserve(1, size)?;
+                if has_initializer(text) {
                     let data = Data { is_constant: kind == b"constant", ..self.initializer(text, ty)? };
                     global.contents = Contents::Variable(data);
                     // LLVM's code assumes its preferred alignment: 16 for anything larger than that.
@@ -365,8 +380,9 @@ impl<'s> Module<'s> {
         if is_special || initializer.is_available_elsewhere {
             global.contents = Contents::Declared;
         }
-        if matches!(global.contents, Contents::Variable(_)) {
-            self.reserve(global.alignment, 0).or_else(|fault| text.blame(initializer.text.start, fault))?;
+        if let Contents::Variable(Data { size, .. }) = global.contents {
+            let padding = size.max(1).next_multiple_of(global.alignment.into()) - size;
+            self.reserve(padding).or_else(|fault| text.blame(initializer.text.start, fault))?;
         }
         self.globals[id.index()] = global;
         Ok(())
@@ -423,6 +439,10 @@ impl<'s> Module<'s> {
             }
         }
     }
+}
+
+fn has_initializer(text: &Cursor<'_>) -> bool {
+    !text.is_at_end() && !matches!(text.peek(), b',' | b'#')
 }
 
 pub(super) fn expect_end(text: &Cursor<'_>) -> Result {

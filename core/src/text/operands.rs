@@ -81,7 +81,7 @@ impl<'s> Body<'_, 's, '_> {
         }
         match self.use_local(ty)? {
             Local { state: State::InMemory, handle, .. } => {
-                ensure!(self.block.is_some(), Limit, "a loaded aggregate passes the size limit for a phi");
+                ensure!(self.block.is_some(), Limit, "a loaded aggregate passes the limit of 256 scalars for a phi");
                 self.push_loaded(ty, Value(handle), Access::UNALIGNED)
             }
             Local { handle, .. } => {

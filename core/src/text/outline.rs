@@ -32,6 +32,8 @@ pub struct Outline<'s> {
     /// The metadata nodes that weigh a two-way branch.
     pub(super) branch_weights: Map<'s, u64, (u32, u32)>,
     pub(super) flags: ModuleFlags,
+    /// With its place. It waits, because a text for another target is better told that.
+    pub(super) refused_flag: Option<(usize, Fault)>,
     /// With its place.
     pub(super) data_layout: Option<(usize, &'s [u8])>,
     triple: Option<&'s [u8]>,
@@ -50,6 +52,7 @@ impl<'s> Outline<'s> {
             comdats: new_map(bump),
             branch_weights: new_map(bump),
             flags: ModuleFlags::default(),
+            refused_flag: None,
             data_layout: None,
             triple: None,
             source_filename: None,
@@ -82,6 +85,7 @@ impl<'s> Outline<'s> {
             (b'@', Some(_)) => Some(EntityKind::Data),
             (b'$', Some(name)) => return self.comdat(text, name),
             (b'!', Some(Name::Number(node))) => return self.metadata(text, node),
+            (b'!', Some(_)) => return text.skip_metadata(),
             (_, Some(_)) => return text.skip_line(),
             (_, None) => {
                 text.at = start;
@@ -143,7 +147,10 @@ impl<'s> Outline<'s> {
         if let Some(weights) = branch_weights(*text) {
             self.branch_weights.insert(node.into(), weights);
         }
-        self.flags.read(text)?;
+        let mut flag = *text;
+        if let Err(fault) = self.flags.read(&mut flag) {
+            self.refused_flag.get_or_insert((flag.at, fault));
+        }
         text.eat_word(b"distinct");
         text.skip_metadata()
     }

@@ -18,7 +18,11 @@ impl<'s> Module<'s> {
     /// Reads the name at the cursor, and gives it to the next global. Returns the name of its symbol.
     pub(super) fn claim_name(&mut self, text: &mut Cursor<'s>) -> Result<&'s [u8]> {
         ensure!(text.peek() == b'@', Invalid, "expected the name of a global");
-        ensure!(self.globals.len() < limits::SYMBOLS as usize / 2, Limit, "the module passes the limit on globals");
+        ensure!(
+            self.globals.len() < limits::SYMBOLS as usize / 2,
+            Limit,
+            "the module passes the limit of 8,388,608 globals"
+        );
         let (at, name) = (text.at, text.name()?);
         let id = GlobalId(self.globals.len() as u32);
         if self.names.insert(name, id).is_some() {

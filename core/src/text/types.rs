@@ -91,7 +91,7 @@ enum Open {
 }
 
 const UNSIZED: Fault = fault!(Invalid, "a type has no size");
-const TOO_LARGE: Fault = fault!(Limit, "a type passes the size limit");
+const TOO_LARGE: Fault = fault!(Limit, "a type passes the limit of 2 EiB");
 const NO_MEMBER: Fault = fault!(Invalid, "an index names no member of its type");
 
 pub struct Types<'s> {
