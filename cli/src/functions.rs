@@ -3,12 +3,14 @@
 use std::collections::HashMap;
 use std::convert::Infallible;
 use std::fmt::Display;
+use std::io::Write;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
 use anyhow::{Context, Result, anyhow};
 use dagling_targets::text::{Bump, FunctionReader, Global, GlobalId, LabelId, Module};
 use dagling_targets::{Arena, Code, Level, Options, Profile, Target, Type, Wasm};
+use memmap2::MmapMut;
 
 use crate::architecture::Architecture;
 use crate::compile::{Settings, defined_functions, read_module};
@@ -53,25 +55,24 @@ impl Task<'_> {
         let functions = defined_functions(&image.module);
         // Traces from several threads would be mixed.
         let threads = if self.settings.trace.is_some() { 1 } else { self.settings.threads.min(functions.len()) };
+        let mut worker = Worker::new(self, &mut image.module, bump)?;
         if threads <= 1 {
-            let mut worker = Worker::new(self, &mut image.module, bump)?;
             return functions.into_iter().try_for_each(|id| {
                 let compiled = worker.compile(&mut image.module, id)?;
                 place(image, compiled)
             });
         }
 
-        let queue = Queue { functions, next: AtomicUsize::new(0) };
+        let queue = &Queue { functions, next: AtomicUsize::new(0) };
         let mut stores: Vec<_> = (1..threads).map(|_| Bump::new()).collect();
         let mut outcomes = thread::scope(|scope| {
-            let queue = &queue;
-            let helpers: Result<Vec<_>, _> = (stores.iter_mut())
-                .map(|store| thread::Builder::new().spawn_scoped(scope, move || self.help(queue, store)))
+            // A thread that cannot start, or cannot get its memory, leaves its work to the others.
+            let helpers: Vec<_> = (stores.iter_mut())
+                .filter_map(|store| thread::Builder::new().spawn_scoped(scope, move || self.help(queue, store)).ok())
                 .collect();
-            let helpers = helpers.context("cannot start a thread")?;
-            let mut outcomes = queue.drain(Worker::new(self, &mut image.module, bump)?, &mut image.module, bump);
+            let mut outcomes = queue.drain(worker, &mut image.module, bump);
             for helper in helpers {
-                outcomes.extend(helper.join().map_err(|_| anyhow!("internal error in a thread"))??);
+                outcomes.extend(helper.join().map_err(|_| anyhow!("internal error in a thread"))?.unwrap_or_default());
             }
             anyhow::Ok(outcomes)
         })?;
@@ -119,7 +120,7 @@ impl Queue {
 struct Worker<'t, 's> {
     task: Task<'t>,
     memory: Vec<u8>,
-    output: Vec<u8>,
+    output: MmapMut,
     reader: FunctionReader<'s>,
     /// What `target` was made for. Neighbouring functions nearly always share it.
     request: (Option<&'s [u8]>, Option<&'s [u8]>, Profile),
@@ -131,7 +132,8 @@ impl<'t, 's> Worker<'t, 's> {
         let Settings { cpu, features, profile, .. } = task.settings;
         let (memory, target) = (reserve_arena(task.settings)?, task.architecture.target_with(cpu, features, *profile)?);
         module.use_intrinsics_of(&*target);
-        let (output, reader) = (vec![0; OUTPUT_BYTES], FunctionReader::new(bump));
+        let (output, reader) =
+            (MmapMut::map_anon(OUTPUT_BYTES).context("out of memory for the code")?, FunctionReader::new(bump));
         Ok(Self { task, memory, output, reader, request: (None, None, *profile), target })
     }
 
@@ -149,7 +151,9 @@ impl<'t, 's> Worker<'t, 's> {
         let name = global.name;
         self.choose_target(global, module.profile_of(global) | settings.profile)
             .with_context(|| format!("{path}: in `{}`", String::from_utf8_lossy(name)))?;
-        let trace = |phase: &str, output: &dyn Display| eprintln!("--- {} {phase}\n{output}", name.escape_ascii());
+        let trace = |phase: &str, output: &dyn Display| {
+            _ = writeln!(std::io::stderr(), "--- {} {phase}\n{output}", name.escape_ascii());
+        };
         let mut options: Options<'_> = settings.options;
         if settings.trace.as_ref().is_some_and(|wanted| wanted.is_empty() || wanted.as_bytes() == name) {
             options.trace = Some(&trace);

@@ -31,8 +31,12 @@ fn main() -> ExitCode {
 fn compile(flags: &Compile) -> Result<()> {
     let (source, bump) = (files::read(&flags.input)?, Bump::new());
     let mut image = compile::compile(&source, &files::display_name(&flags.input), &flags.settings(), &bump)?;
-    write_statistics(&image, flags.common.stats.as_deref())?;
     warn_of_stack_protectors(&image);
+    write_object(&mut image, flags)?;
+    write_statistics(&image, flags.common.stats.as_deref())
+}
+
+fn write_object(image: &mut Image<'_>, flags: &Compile) -> Result<()> {
     if flags.filetype == FileType::Null {
         return Ok(());
     }
@@ -51,7 +55,7 @@ fn compile(flags: &Compile) -> Result<()> {
         return files::write(&output, |sink| Ok(sink.write_all(&bytes)?));
     }
     ensure!(!is_complete, "`-filetype=wasm` needs a wasm32 target");
-    let object = dagling::elf::object(&mut image)?;
+    let object = dagling::elf::object(image)?;
     files::write(&output, |sink| object.write_stream(sink).map_err(|error| anyhow!("{error}")))
 }
 

@@ -109,6 +109,23 @@ fn threads_change_neither_the_object_nor_the_error() {
 }
 
 #[test]
+fn too_little_address_space_is_an_error_only_if_one_thread_does_not_fit() {
+    let folder = folder_with(&[("primes.ll", PRIMES)]);
+    let line = |bytes: u64| format!("prlimit --as={bytes} {} compile -j2 primes.ll", env!("CARGO_BIN_EXE_dagling"));
+    fail(&folder, &line(1_300_000_000), "out of memory");
+    succeed(&folder, &line(2_200_000_000));
+}
+
+#[test]
+fn another_target_is_named_before_its_flags_are_refused() {
+    let source = "target triple = \"riscv64-linux-gnu\"\n!llvm.module.flags = ! ; a comment\n{!0}\n\
+                  !0 = !{i32 1, !\"Code Model\", i32 3}";
+    let folder = folder_with(&[("other.ll", source), ("own.ll", &source.replace("riscv64", "x86_64"))]);
+    fail(&folder, "dagling compile other.ll", "`riscv64-linux-gnu` is not supported");
+    fail(&folder, "dagling compile own.ll", "code models");
+}
+
+#[test]
 fn the_reported_peak_is_the_least_arena() {
     let folder = folder_with(&[("primes.ll", PRIMES)]);
     succeed(&folder, "dagling compile primes.ll --stats stats.json");
