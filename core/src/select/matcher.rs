@@ -1,7 +1,7 @@
 //! Runs a target's rules on a node.
 
 use super::Selector;
-use super::rules::{Condition, Program, REGISTERS, RuleSet, SLOTS, Step, Subject};
+use super::rules::{Condition, Program, REGISTERS, Rule, RuleSet, SLOTS, Step, Subject};
 use super::sketch::is_sketch;
 use crate::dag::Val;
 use crate::error::Result;
@@ -54,14 +54,22 @@ impl Selector<'_, '_, '_> {
     /// The program of the first rule that matches the tree in slot zero.
     #[inline]
     fn find_rule(&self, rules: &RuleSet, opcode: Opcode, slots: &mut Slots) -> Option<&'static Program> {
-        let (features, is_flat) = (self.legality.features as u16, is_sketch(slots[0]));
-        let ty = Types::one(if opcode == Opcode::Nop { self.type_of(slots[0]) } else { self.node(slots[0]).ty });
+        let (features, is_flat, root) = (self.legality.features as u16, is_sketch(slots[0]), self.node(slots[0]));
+        let ty = Types::one(if opcode == Opcode::Nop { self.type_of(slots[0]) } else { root.ty });
         let holds = |Condition { is_deep, needs, lacks }| {
             !(is_deep && is_flat) && needs & !features == 0 && lacks & features == 0
+        };
+        // Most rules fail on the first operation that they ask of an operand, which is far cheaper to see here.
+        let may_match = |rule: &Rule| match self.rules.steps[rule.program.checks.into()..] {
+            [Step::Operand { index, .. }, Step::Inner(wanted) | Step::Shared(wanted), ..] => {
+                self.node(root.args[usize::from(index)]).opcode == wanted
+            }
+            _ => true,
         };
         let rule = rules
             .rooted_at(opcode)
             .filter(|rule| rule.types.meets(ty) && holds(self.rules.conditions[usize::from(rule.condition)]))
+            .filter(|rule| may_match(rule))
             .find(|rule| self.check(&rule.program, slots))?;
         let sets_flags = core::ptr::eq(rules, &self.rules.flags);
         self.options.tell(Event::Rule { sets_flags, position: rules.rules.element_offset(rule).unwrap_or(0) });

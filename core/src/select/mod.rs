@@ -195,18 +195,20 @@ impl Selector<'_, '_, '_> {
         let mut terminator = (!is_implied).then(|| self.function.terminator(source));
         self.statistics.instructions += 1;
         loop {
-            let first = match self.options.level {
-                Level::Optimized => self.segment_start(start..end),
-                _ if terminator.is_some() => end,
-                _ => self.previous_instruction(start..end),
+            self.dag.optimize =
+                self.options.level == Level::Optimized || terminator.is_none() && self.ends_in_vector_loop(start..end);
+            let first = match terminator {
+                _ if self.dag.optimize => self.segment_start(start..end),
+                Some(_) => end,
+                None => self.previous_instruction(start..end),
             };
             self.function.region.burn(1 + (end - first) as usize)?;
             self.now = time + first - start..time + end - start;
-            match (self.options.level, terminator.take()) {
-                (_, None) if first == end => {}
-                (Level::Optimized, terminator) => self.through_dag(first..end, terminator)?,
-                (_, Some(terminator)) => self.fast_terminator(&terminator, end)?,
-                (_, None) => self.fast_instruction(first..end)?,
+            match terminator.take() {
+                None if first == end => {}
+                terminator if self.dag.optimize => self.through_dag(first..end, terminator)?,
+                Some(terminator) => self.fast_terminator(&terminator, end)?,
+                None => self.fast_instruction(first..end)?,
             }
             while let Some((value, first)) = self.edge_constants.pop() {
                 self.make_constant(value, first)?;
@@ -225,9 +227,24 @@ impl Selector<'_, '_, '_> {
         range.clone().rev().find(is_own).unwrap_or(range.start)
     }
 
+    /// Whether the last instruction of `range` makes or stores a vector in an innermost loop. The fast tier would send each such
+    /// one through a DAG of its own, and one DAG for many costs less and gives far better code.
+    #[inline]
+    fn ends_in_vector_loop(&self, range: Range<u32>) -> bool {
+        let is_on_vectors = |inst: Inst| match inst.opcode() {
+            Opcode::Store => self.function.type_of(inst.words[1]).is_vector(),
+            _ => inst.ty().is_vector() && !inst.is_floating(),
+        };
+        cfg!(feature = "simd")
+            && self.machine.graph.loop_of(self.block).is_some_and(|around| around.height == 1)
+            && !range.is_empty()
+            && is_on_vectors(self.function.inst(Value(range.end - 1)))
+    }
+
     /// Where the DAG that ends with `range` starts.
     fn segment_start(&mut self, range: Range<u32>) -> u32 {
         let (mut first, mut weight) = (range.end, 0);
+        let is_fallback = self.options.level == Level::Fast;
         while first > range.start && weight < SEGMENT_WEIGHT {
             first = self.previous_instruction(range.start..first);
             let inst = self.function.inst(Value(first));
@@ -236,6 +253,7 @@ impl Selector<'_, '_, '_> {
             weight += operands.len() as u32 / 2
                 + self.legality.layout(inst.ty()).count.max(self.legality.layout(widest).count).max(1);
             self.statistics.instructions += u32::from(!inst.is_floating());
+            self.statistics.fallbacks += u32::from(is_fallback && !inst.is_floating());
         }
         first
     }
