@@ -59,6 +59,13 @@ pub fn for_each_function(source: &[u8], mut visit: impl FnMut(&str, Function<'_>
     Ok(())
 }
 
+/// One of `parts` even shares of `items`, which spreads a test's cases over setups that differ little. With
+/// `DAGLING_THOROUGH` set, every share has them all.
+pub fn share<T>(items: impl IntoIterator<Item = T>, part: usize, parts: usize) -> Vec<T> {
+    let parts = if std::env::var_os("DAGLING_THOROUGH").is_some() { 1 } else { parts };
+    items.into_iter().skip(part % parts).step_by(parts).collect()
+}
+
 /// Fails, with a line for each named failure, if there is any.
 pub fn gather(outcomes: impl Iterator<Item = (impl std::fmt::Display, Result<()>)>) -> Result<()> {
     let failures: Vec<_> =

@@ -166,6 +166,16 @@ impl Platform {
         self.triple.starts_with("wasm")
     }
 
+    /// This platform's [share](crate::share) of `items`. Its target's other platform has the rest.
+    pub fn share<T>(&self, items: impl IntoIterator<Item = T>) -> Vec<T> {
+        crate::share(items, usize::from(self.relocation_model == RelocationModel::Static), 2)
+    }
+
+    /// Its share of the five ways, which has both tiers.
+    pub fn ways(&self, seed: u64) -> Vec<Way> {
+        self.share(Way::portable(seed))
+    }
+
     /// Those of `ways` that differ here.
     pub fn distinct(&self, ways: &[Way]) -> Vec<Way> {
         if self.is_wasm() { Way::without_registers(ways) } else { ways.into() }

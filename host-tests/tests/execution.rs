@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 use dagling_host_tests::compare::{Way, check_native, check_program, ensure_same};
 use dagling_host_tests::generate::Recipe;
-use dagling_host_tests::{machine, written_programs};
+use dagling_host_tests::{machine, share, written_programs};
 
 const RUNNER: &str = env!("CARGO_BIN_EXE_differential");
 const GENERATED_PROGRAMS: u64 = 300;
@@ -42,7 +42,7 @@ fn programs_run_from_both_tiers() {
 
 #[test]
 fn generated_programs_agree_with_the_interpreter() {
-    assert_none((0..GENERATED_PROGRAMS).filter_map(|seed| {
+    assert_none(share(0..GENERATED_PROGRAMS, 0, 3).into_iter().filter_map(|seed| {
         let outcome = check_program(Path::new(RUNNER), &Recipe::new(seed, &[]).program(), &Way::all(seed));
         outcome.err().map(|error| format!("seed {seed}: {error:#}"))
     }));

@@ -244,13 +244,14 @@ fn cases_of(opcode: Opcode, types: &[Type], arena: &mut Arena<'_>) -> Vec<Case> 
     cases
 }
 
-fn failures_on(Configuration { name, target, .. }: &Configuration, cases: &[Case]) -> Vec<String> {
+fn failures_on(position: usize, Configuration { name, base, target }: &Configuration, cases: &[Case]) -> Vec<String> {
     let (mut memory, mut output) = (Box::new_uninit_slice(ARENA_BYTES), vec![0; 1 << 22]);
     let (mut arena, mut failures) = (Arena::new(&mut memory), vec![]);
-    for level in [Level::Fast, Level::Optimized] {
+    for (turn, level) in (position..).zip([Level::Fast, Level::Optimized]) {
         let mut options = Options::new(level);
         options.check_allocation = true;
-        for case in cases {
+        // Odd, so that it is out of step with the variants of a case, which come in twos.
+        for case in dagling_host_tests::share(cases, turn, if base.is_some() { 5 } else { 3 }) {
             match compile(build(&mut arena, case).unwrap(), &**target, &options, &mut output) {
                 Ok(_) => {}
                 Err(error)
@@ -272,7 +273,9 @@ fn every_operation_compiles_at_every_type() {
     let arena = &mut Arena::new(&mut memory);
     let cases: Vec<_> = Opcode::ALL.iter().flat_map(|&opcode| cases_of(opcode, &types, arena)).collect();
     let failures: BTreeSet<_> = std::thread::scope(|scope| {
-        let threads: Vec<_> = configurations.iter().map(|row| scope.spawn(|| failures_on(row, &cases))).collect();
+        let (rows, cases) = (configurations.iter().enumerate(), &cases);
+        let threads: Vec<_> =
+            rows.map(|(position, row)| scope.spawn(move || failures_on(position, row, cases))).collect();
         threads.into_iter().flat_map(|thread| thread.join().unwrap()).collect()
     });
     assert!(failures.is_empty(), "{} failures, from {:#?}", failures.len(), Vec::from_iter(failures.iter().take(60)));

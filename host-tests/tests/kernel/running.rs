@@ -5,9 +5,9 @@ use std::process::Command;
 
 use anyhow::Result;
 use dagling_host_tests::compare::{Way, ensure_same, output_of};
-use dagling_host_tests::gather;
 use dagling_host_tests::platform::Platform;
 use dagling_host_tests::toolchain::Toolchain;
+use dagling_host_tests::{gather, share};
 use dagling_targets::Profile;
 
 use crate::programs::{TIERS, programs, source};
@@ -49,11 +49,9 @@ impl Runner {
 fn programs_run_under_each_profile() {
     let outcomes = [X86_KERNEL, X86_LARGE, X86_LARGE_PIC, AARCH64_KERNEL, AARCH64_LARGE].map(|platform| {
         let runner = Runner::new(&platform, platform.profile);
-        // The large model changes little of what the tiers do apart, so there they take turns.
-        let is_large = platform.profile.has(Profile::LARGE_MODEL);
+        // A profile changes little of what the tiers do apart, so after the first program they take turns.
         let runs = programs(&platform).enumerate().flat_map(|(index, program)| {
-            let ways = if is_large && index > 0 { &TIERS[index % 2..][..1] } else { &TIERS };
-            ways.iter().map(move |&way| (program, way))
+            share(TIERS, index, if index > 0 { 2 } else { 1 }).into_iter().map(move |way| (program, way))
         });
         let outcomes = runs.map(|(program, way)| {
             let output = runner.output(&program.ir, way);

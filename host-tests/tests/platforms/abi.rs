@@ -1,7 +1,6 @@
 //! Our code calls clang's, and clang's calls ours, with generated signatures.
 
 use anyhow::{Context, Result};
-use dagling_host_tests::compare::Way;
 use dagling_host_tests::toolchain::Toolchain;
 use dagling_targets::RelocationModel;
 
@@ -22,7 +21,7 @@ pub fn check_seed(tools: &Toolchain, seed: u64, level: &str) -> Result<()> {
         let marks: String = omitted.iter().map(|number| format!("[{number}] = 1, ")).collect();
         let marks = tools.clang_object(&format!("const char is_omitted[{SIGNATURES}] = {{{marks}}};"), "c", "")?;
         let Err(complaint) = tools.run(&tools.link(&[reference.clone(), theirs.clone(), marks.clone()])?, &[]) else {
-            return tools.check(&ir, &[theirs, marks], &Way::portable(seed), PASSED);
+            return tools.check(&ir, &[theirs, marks], &tools.platform.ways(seed), PASSED);
         };
         println!("{}: clang disagrees with itself: {complaint}", tools.platform.name);
         let number = blamed(&complaint.to_string()).filter(|_| omitted.len() < MOST_OMITTED);

@@ -2,8 +2,6 @@
 
 use std::fmt::Write;
 
-use dagling_host_tests::compare::Way;
-
 use crate::c_programs::{PASSED, c_source};
 use crate::on_each_platform;
 
@@ -87,6 +85,6 @@ pub fn module() -> String {
 fn no_update_is_lost() {
     on_each_platform(&[], |tools| {
         let driver = tools.clang_object(&c_source("atomic-updates.c"), "c", "-O2")?;
-        tools.check(&module(), &[driver], &Way::portable(1), PASSED)
+        tools.check(&module(), &[driver], &tools.platform.ways(1), PASSED)
     });
 }

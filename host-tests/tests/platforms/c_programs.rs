@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::Context;
 use dagling_host_tests::compare::Way;
-use dagling_host_tests::platform::Capability;
+use dagling_host_tests::platform::{Capability, Platform};
 use dagling_host_tests::toolchain::Toolchain;
 
 use crate::on_each_platform;
@@ -15,12 +15,14 @@ pub fn c_source(name: &str) -> String {
     std::fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("programs").join(name)).unwrap()
 }
 
-/// Checks the IR that clang makes with each of `flag_sets`, in each of `ways`.
-fn check_with(name: &str, needs: &[Capability], flag_sets: &[&str], ways: &[Way]) {
+/// Checks the IR that clang makes with each of `flag_sets`, in the ways that `ways` chooses.
+fn check_with(name: &str, needs: &[Capability], flag_sets: &[&str], ways: impl Fn(&Platform) -> Vec<Way>) {
     let source = c_source(name);
     on_each_platform(needs, |tools| {
         flag_sets.iter().try_for_each(|flags| {
-            tools.check(&tools.ir_of_c(&source, flags)?, &[], ways, PASSED).with_context(|| format!("clang {flags}"))
+            tools
+                .check(&tools.ir_of_c(&source, flags)?, &[], &ways(tools.platform), PASSED)
+                .with_context(|| format!("clang {flags}"))
         })
     });
 }
@@ -39,7 +41,7 @@ const PLAIN: [(&str, &[Capability]); 6] = [
 
 fn check(name: &str) {
     let (_, needs) = PLAIN.iter().find(|(plain, _)| *plain == name).unwrap();
-    check_with(name, needs, &LEVELS, &Way::portable(1));
+    check_with(name, needs, &LEVELS, |platform| platform.ways(1));
 }
 
 /// IR that the tests here run on the platform of `tools`.
@@ -60,7 +62,7 @@ fn traps_and_hints() {
 #[test]
 #[ignore = "needs clang-22, and each platform's linker and runner"]
 fn atomics_keep_their_order() {
-    check_with("atomic-order.c", &[], &["-O2"], &Way::portable(1));
+    check_with("atomic-order.c", &[], &["-O2"], |platform| platform.ways(1));
 }
 
 #[test]
@@ -79,14 +81,14 @@ fn strict_floats() {
 #[ignore = "needs clang-22, and each platform's linker and runner"]
 fn required_tail_calls() {
     let flags = ["-O0", "-O2"].map(|level| format!("{level} -DIS_REQUIRED -DTAIL=__attribute__((musttail))"));
-    check_with("tail-calls.c", &[Capability::TailCalls], &[&flags[0], &flags[1]], &Way::portable(1));
+    check_with("tail-calls.c", &[Capability::TailCalls], &[&flags[0], &flags[1]], |platform| platform.ways(1));
 }
 
 #[test]
 #[ignore = "needs clang-22, and each platform's linker and runner"]
 fn optional_tail_calls() {
     let ways = [Way::OPTIMIZED, Way { register_limit: 5, ..Way::OPTIMIZED }];
-    check_with("tail-calls.c", &[Capability::TailCalls], &["-O2 -DTAIL="], &ways);
+    check_with("tail-calls.c", &[Capability::TailCalls], &["-O2 -DTAIL="], |_| ways.into());
 }
 
 #[test]
@@ -111,5 +113,5 @@ fn the_c_library() {
 #[ignore = "needs clang-22, and each platform's linker and runner"]
 fn large_frames() {
     let ways = [Way::FAST, Way { register_limit: 5, ..Way::OPTIMIZED }];
-    check_with("large-frames.c", &[], &["-O2", "-O2 -fstack-clash-protection"], &ways);
+    check_with("large-frames.c", &[], &["-O2", "-O2 -fstack-clash-protection"], |_| ways.into());
 }

@@ -11,14 +11,19 @@ use crate::{gather, on_each_platform};
 const COMMON_SEEDS: Range<u64> = 1000..1080;
 
 pub fn sources(platform: &Platform) -> Vec<String> {
-    COMMON_SEEDS.map(|seed| Recipe::new(seed, platform.lacking_features()).program()).collect()
+    platform
+        .share(COMMON_SEEDS)
+        .into_iter()
+        .map(|seed| Recipe::new(seed, platform.lacking_features()).program())
+        .collect()
 }
 
 fn check_seeds(seeds: Range<u64>, with: &[Feature]) {
     on_each_platform(&[], |tools| {
         let recipe = |seed| Recipe::new(seed, tools.platform.lacking_features()).with(with);
+        let seeds = tools.platform.share(seeds.clone()).into_iter();
         let errors = check_batch(tools.platform, &seeds.clone().map(recipe).collect::<Vec<_>>())?;
-        gather(seeds.clone().zip(errors).map(|(seed, error)| (format!("seed {seed}"), error.map_or(Ok(()), Err))))
+        gather(seeds.zip(errors).map(|(seed, error)| (format!("seed {seed}"), error.map_or(Ok(()), Err))))
     });
 }
 

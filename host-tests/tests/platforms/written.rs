@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use clap::ValueEnum;
-use dagling_host_tests::compare::{Way, ensure_same};
+use dagling_host_tests::compare::ensure_same;
 use dagling_host_tests::platform::{Capability, Platform};
 use dagling_host_tests::toolchain::Toolchain;
 use dagling_host_tests::written_programs;
@@ -35,7 +35,7 @@ fn for_each_program(check: impl Fn(&Toolchain, &str, &str) -> Result<()>) {
 #[test]
 #[ignore = "needs each platform's linker and runner"]
 fn programs_link_and_run() {
-    for_each_program(|tools, source, expected| tools.check(source, &[], &Way::portable(1), expected));
+    for_each_program(|tools, source, expected| tools.check(source, &[], &tools.platform.ways(1), expected));
 }
 
 #[test]
