@@ -107,7 +107,7 @@ impl<'f: 's, 'm: 's, 's> Selector<'f, 'm, 's> {
             FrameNeeds { attributes: function.attributes(), model: options.relocation_model, ..FrameNeeds::default() };
         let machine = MachineBuilder::new(Graph::new(function, region)?, needs, region, scratch)?;
         let mut dag = Dag::new(scratch, target.legality());
-        (dag.optimize, dag.strict_floats) = (options.level == Level::Optimized, function.attributes().strict_floats);
+        dag.strict_floats = function.attributes().strict_floats;
         scratch.boxed(Self {
             function,
             target,
@@ -227,8 +227,8 @@ impl Selector<'_, '_, '_> {
         range.clone().rev().find(is_own).unwrap_or(range.start)
     }
 
-    /// Whether the last instruction of `range` makes or stores a vector in an innermost loop. The fast tier would send each such
-    /// one through a DAG of its own, and one DAG for many costs less and gives far better code.
+    /// Whether the last instruction of `range` makes or stores a vector in an innermost loop. The fast tier would send
+    /// each such one through a DAG of its own, and one DAG for many costs less and gives far better code.
     #[inline]
     fn ends_in_vector_loop(&self, range: Range<u32>) -> bool {
         let is_on_vectors = |inst: Inst| match inst.opcode() {

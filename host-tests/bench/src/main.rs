@@ -1,4 +1,4 @@
-//! Measures dagling beside llc and Cranelift, and prints the tables of `docs/performance.md`.
+//! Measures dagling beside llc and Cranelift, and prints tables in Markdown.
 
 mod alone;
 mod command;
