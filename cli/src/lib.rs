@@ -4,8 +4,10 @@
 //! this process. For WebAssembly the image holds a [`wasm::Unit`], which writes itself.
 
 pub mod architecture;
+pub mod assembly;
 pub mod compile;
 mod data;
+mod debug;
 pub mod elf;
 mod functions;
 pub mod image;

@@ -12,6 +12,9 @@ extern crate alloc;
 #[doc(hidden)]
 #[allow(unsafe_code)]
 pub mod arena;
+#[cfg(feature = "assembly")]
+#[doc(hidden)]
+pub mod assembly;
 #[doc(hidden)]
 pub mod cfg;
 mod code;

@@ -1,6 +1,8 @@
 //! AArch64 with AAPCS64.
 
 mod abi;
+#[cfg(feature = "assembly")]
+mod assembly;
 mod atomics;
 mod encode;
 mod encoding;

@@ -1,6 +1,8 @@
 //! Hexagon, v66 and later, with HVX.
 
 mod abi;
+#[cfg(feature = "assembly")]
+mod assembly;
 mod branch;
 mod encode;
 mod encoding;

@@ -5,6 +5,8 @@
 //! `emit` writes the body.
 
 mod abi;
+#[cfg(feature = "assembly")]
+mod assembly;
 mod bytes;
 mod classes;
 mod coalesce;

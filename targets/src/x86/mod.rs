@@ -1,6 +1,8 @@
 //! x86-64 with the System V ABI.
 
 mod abi;
+#[cfg(feature = "assembly")]
+mod assembly;
 mod branches;
 mod encode;
 mod encoding;

@@ -1,0 +1,1 @@
+//! Adds debug information, unwind tables and stack maps to an image.

@@ -1,0 +1,1 @@
+//! Prints code as assembly text.
