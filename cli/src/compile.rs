@@ -49,20 +49,10 @@ impl Settings {
 
 /// Compiles `source`, which is the file at `path`.
 pub fn compile<'s>(source: &'s [u8], path: &str, settings: &Settings, bump: &'s Bump) -> Result<Image<'s>> {
-    let mut image = read_module(source, path, settings, bump)?;
-    let mut settings = settings.clone();
-    if settings.has_usual_relocations {
-        let flags = image.module.flags;
-        let is_placed = flags.profile.has(Profile::CODE_MODELS) && !flags.is_position_independent;
-        settings.options.relocation_model =
-            if is_placed { RelocationModel::Static } else { image.architecture.usual_relocation_model() };
-    }
+    let (mut image, settings) = start(source, path, settings, bump)?;
     let settings = &settings;
-    if image.architecture == Architecture::Wasm {
-        image.wasm = Some(Unit::new(&image.module, settings).with_context(|| path.to_owned())?);
-    }
     let wasm = image.wasm.as_ref().map(|unit| unit.target.clone());
-    let task = Task { source, path, settings, architecture: image.architecture, wasm: wasm.as_ref() };
+    let task = Task { source, path, settings, architecture: image.architecture, wasm: wasm.as_ref(), observer: None };
     let (mut routines, mut labels) = (Routines::default(), vec![None; image.module.label_count()]);
     task.run(&mut image, bump, |image, compiled| {
         image.has_vectors |= compiled.has_vectors;
@@ -84,6 +74,27 @@ pub fn compile<'s>(source: &'s [u8], path: &str, settings: &Settings, bump: &'s 
         None => crate::data::place(&mut image, &labels, settings).with_context(|| path.to_owned())?,
     }
     Ok(image)
+}
+
+/// An image that is ready for its functions, and the settings for them.
+pub(crate) fn start<'s>(
+    source: &'s [u8],
+    path: &str,
+    settings: &Settings,
+    bump: &'s Bump,
+) -> Result<(Image<'s>, Settings)> {
+    let mut image = read_module(source, path, settings, bump)?;
+    let mut settings = settings.clone();
+    if settings.has_usual_relocations {
+        let flags = image.module.flags;
+        let is_placed = flags.profile.has(Profile::CODE_MODELS) && !flags.is_position_independent;
+        settings.options.relocation_model =
+            if is_placed { RelocationModel::Static } else { image.architecture.usual_relocation_model() };
+    }
+    if image.architecture == Architecture::Wasm {
+        image.wasm = Some(Unit::new(&image.module, &settings).with_context(|| path.to_owned())?);
+    }
+    Ok((image, settings))
 }
 
 /// Reads and verifies `source`, and compiles nothing.

@@ -19,6 +19,8 @@ pub enum Command {
     Compile(Compile),
     /// Compiles a file into memory, binds it to the C library, and runs its `main`
     Run(Run),
+    /// Shows one function in every phase, as text, as a graph or as a web page
+    Explain(Explain),
     /// Reads and verifies a file, and compiles nothing
     Check {
         /// The file of LLVM IR text, or `-` for standard input
@@ -35,15 +37,8 @@ pub struct Compile {
     /// The object to write, or `-` for standard output [default: the input's name with `.o` or `.wasm`]
     #[arg(short, value_name = "FILE")]
     pub output: Option<PathBuf>,
-    /// The target [default: the file's own, or else x86_64-unknown-linux-gnu]
-    #[arg(long, value_name = "TRIPLE")]
-    mtriple: Option<String>,
-    /// The architecture, where there is no `-mtriple`
-    #[arg(long, value_name = "ARCH", value_parser = ["x86-64", "aarch64", "wasm32", "hexagon"])]
-    march: Option<String>,
-    /// What code may assume about its address [default: pic, or static for WebAssembly and Hexagon]
-    #[arg(long, value_name = "MODEL")]
-    relocation_model: Option<Relocations>,
+    #[command(flatten)]
+    target: TargetFlags,
     /// What to write
     #[arg(long, value_name = "TYPE", default_value = "obj")]
     pub filetype: FileType,
@@ -58,8 +53,44 @@ pub struct Compile {
     data_sections: bool,
     #[command(flatten)]
     pub common: Common,
+}
+
+#[derive(Args)]
+pub struct TargetFlags {
+    /// The target [default: the file's own, or else x86_64-unknown-linux-gnu]
+    #[arg(long, value_name = "TRIPLE")]
+    mtriple: Option<String>,
+    /// The architecture, where there is no `-mtriple`
+    #[arg(long, value_name = "ARCH", value_parser = ["x86-64", "aarch64", "wasm32", "hexagon"])]
+    march: Option<String>,
+    /// What code may assume about its address [default: pic, or static for WebAssembly and Hexagon]
+    #[arg(long, value_name = "MODEL")]
+    relocation_model: Option<Relocations>,
     #[command(flatten)]
     kernel: Box<KernelFlags>,
+}
+
+#[derive(Args)]
+pub struct Explain {
+    /// The file of LLVM IR text, or `-` for standard input
+    #[arg(default_value = "-")]
+    pub input: PathBuf,
+    /// The function, if the file has several
+    #[arg(long, value_name = "NAME")]
+    pub function: Option<String>,
+    /// Writes a graph for Graphviz
+    #[arg(long)]
+    pub dot: bool,
+    /// Writes one web page that needs nothing else
+    #[arg(long, conflicts_with = "dot")]
+    pub html: bool,
+    /// The file to write, or `-` for standard output
+    #[arg(short, value_name = "FILE", default_value = "-")]
+    pub output: PathBuf,
+    #[command(flatten)]
+    pub target: TargetFlags,
+    #[command(flatten)]
+    pub common: Common,
 }
 
 #[derive(Args)]
@@ -175,8 +206,14 @@ impl Common {
 impl Compile {
     pub fn settings(&self) -> Settings {
         let Self { function_sections, data_sections, .. } = *self;
+        Settings { function_sections, data_sections, ..self.target.settings(&self.common) }
+    }
+}
+
+impl TargetFlags {
+    pub fn settings(&self, common: &Common) -> Settings {
         let triple = self.mtriple.clone().or(self.march.as_ref().map(|name| name.replace('-', "_")));
-        let mut settings = Settings { triple, function_sections, data_sections, ..self.common.settings() };
+        let mut settings = Settings { triple, ..common.settings() };
         self.kernel.apply(&mut settings);
         match self.relocation_model {
             Some(Relocations::Pic) => settings.options.relocation_model = RelocationModel::Pic,

@@ -2,14 +2,13 @@
 
 use std::collections::HashMap;
 use std::convert::Infallible;
-use std::fmt::Display;
 use std::io::Write;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
 use anyhow::{Context, Result, anyhow};
 use dagling_targets::text::{Bump, FunctionReader, Global, GlobalId, LabelId, Module};
-use dagling_targets::{Arena, Code, Level, Options, Profile, Target, Type, Wasm};
+use dagling_targets::{Arena, Code, Event, Level, Options, Profile, Target, Type, Wasm};
 use memmap2::MmapMut;
 
 use crate::architecture::Architecture;
@@ -42,6 +41,7 @@ pub struct Task<'t> {
     pub architecture: Architecture,
     /// The one target of a WebAssembly module.
     pub wasm: Option<&'t Wasm>,
+    pub observer: Option<&'t (dyn Fn(Event<'_>) + Sync)>,
 }
 
 impl Task<'_> {
@@ -78,6 +78,11 @@ impl Task<'_> {
         })?;
         outcomes.sort_by_key(|&(id, _)| id);
         outcomes.into_iter().try_for_each(|(_, compiled)| place(image, compiled?))
+    }
+
+    /// Compiles one function, and drops its code.
+    pub fn run_one<'s>(self, module: &mut Module<'s>, bump: &'s Bump, id: GlobalId) -> Result<FunctionFigures> {
+        Ok(Worker::new(self, module, bump)?.compile(module, id)?.figures)
     }
 
     /// Reading a body adds to its module, so each further thread reads a module of its own.
@@ -151,12 +156,15 @@ impl<'t, 's> Worker<'t, 's> {
         let name = global.name;
         self.choose_target(global, module.profile_of(global) | settings.profile)
             .with_context(|| format!("{path}: in `{}`", String::from_utf8_lossy(name)))?;
-        let trace = |phase: &str, output: &dyn Display| {
-            _ = writeln!(std::io::stderr(), "--- {} {phase}\n{output}", name.escape_ascii());
+        let trace = |event: Event<'_>| {
+            if let Event::Made(view) = event {
+                _ = writeln!(std::io::stderr(), "--- {} {}\n{view}", name.escape_ascii(), view.name());
+            }
         };
         let mut options: Options<'_> = settings.options;
+        options.observer = self.task.observer;
         if settings.trace.as_ref().is_some_and(|wanted| wanted.is_empty() || wanted.as_bytes() == name) {
-            options.trace = Some(&trace);
+            options.observer = Some(&trace);
         }
         if global.is_optimize_none() {
             options.level = Level::Fast;

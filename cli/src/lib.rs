@@ -9,6 +9,7 @@ pub mod compile;
 mod data;
 mod debug;
 pub mod elf;
+pub mod explain;
 mod functions;
 pub mod image;
 pub mod install;

@@ -10,15 +10,17 @@ use std::process::ExitCode;
 
 use anyhow::{Result, anyhow, ensure};
 use dagling::compile::{self, Settings};
+use dagling::explain::Explanation;
 use dagling::image::{FunctionFigures, Image};
 use dagling_targets::text::Bump;
-use flags::{Command, Compile, FileType, Run};
+use flags::{Command, Compile, Explain, FileType, Run};
 use serde_json::json;
 
 fn main() -> ExitCode {
     let outcome = match Command::from_arguments(std::env::args_os().collect()) {
         Ok(Command::Compile(flags)) => compile(&flags),
         Ok(Command::Run(flags)) => run(&flags),
+        Ok(Command::Explain(flags)) => explain(&flags),
         Ok(Command::Check { input }) => check(&input),
         Err(usage) => return ExitCode::from(u8::from(usage.print().is_err() || usage.use_stderr())),
     };
@@ -65,6 +67,20 @@ fn warn_of_stack_protectors(image: &Image<'_>) {
         let _ =
             writeln!(std::io::stderr(), "warning: stack protectors (`ssp`) are not supported, and the code has none");
     }
+}
+
+fn explain(flags: &Explain) -> Result<()> {
+    ensure!(flags.common.stats.is_none(), "`explain` writes no statistics; `compile` does");
+    let (source, settings) = (files::read(&flags.input)?, flags.target.settings(&flags.common));
+    let explanation =
+        Explanation::new(&source, &files::display_name(&flags.input), &settings, flags.function.as_deref())?;
+    files::write(&flags.output, |sink| {
+        Ok(match (flags.dot, flags.html) {
+            (true, _) => write!(sink, "{}", explanation.dot()),
+            (_, true) => write!(sink, "{}", explanation.html()),
+            _ => write!(sink, "{explanation}"),
+        }?)
+    })
 }
 
 fn check(input: &Path) -> Result<()> {

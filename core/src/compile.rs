@@ -2,11 +2,13 @@
 
 use crate::arena::{self, Region};
 use crate::error::{Error, Phase};
+use crate::inspect::View;
 use crate::mir::{ClassData, Listing, MachineFunction, Reg, RegSet};
 use crate::regalloc::Settings;
 use crate::target::{Encoding, LatePasses};
 use crate::{
-    Code, Function, INSPECTS, Level, Options, Profile, Statistics, Target, emit, fault, prepare, regalloc, select,
+    Code, Event, Function, INSPECTS, Level, Options, Profile, Statistics, Target, emit, fault, prepare, regalloc,
+    select,
 };
 
 /// Compiles `function` into `output`, working in the arena that it was built in.
@@ -16,7 +18,8 @@ pub fn compile<'o>(
     options: &Options<'_>,
     output: &'o mut [u8],
 ) -> Result<Code<'o>, Error> {
-    options.show("ir", &function);
+    options.tell(Event::Made(View::Given(&function)));
+    options.end(Phase::Build, function.region);
     let fuel = options.fuel.unwrap_or(u64::MAX);
     function.region.fuel().set(fuel);
     let profile = target.legality().profile;
@@ -24,15 +27,18 @@ pub fn compile<'o>(
     profile.impose_on(&mut function.attributes);
     target.check_signatures(&function).map_err(|fault| fault.during(Phase::Prepare))?;
     prepare::run(&mut function, target.legality(), options).map_err(|fault| fault.during(Phase::Prepare))?;
-    options.show("prepared", &function);
+    options.tell(Event::Made(View::Prepared(&function)));
+    options.end(Phase::Prepare, function.region);
 
     function.region.scratch(move |region: Region<'_>| {
         let (mut machine, statistics) = select::run(&function, target, options, region)?;
         arena::free(function);
-        options.show("selected", &Listing { function: &machine, allocation: None, target });
+        options.tell(Event::Made(View::Machine(&Listing { function: &machine, allocation: None, target })));
+        options.end(Phase::Select, region);
 
         region.burn(machine.words.len()).map_err(|fault| fault.during(Phase::Allocate))?;
         let code = target.finish(&mut machine, options, region, output)?;
+        options.end(Phase::Emit, region);
         Ok(Code { statistics: Statistics { fuel: fuel - region.fuel().get(), ..statistics }, ..code })
     })
 }
@@ -58,7 +64,8 @@ fn allocate_and_emit<'o>(
 ) -> Result<Code<'o>, Error> {
     let settings = settings(machine, target, options);
     let allocation = regalloc::allocate(machine, settings, region).map_err(|fault| fault.during(Phase::Allocate))?;
-    options.show("allocated", &Listing { function: machine, allocation: Some(&allocation), target });
+    options.tell(Event::Made(View::Machine(&Listing { function: machine, allocation: Some(&allocation), target })));
+    options.end(Phase::Allocate, region);
     if let Some(reg) = ((allocation.used | target.reserved(&machine.needs)) & forbidden(machine)).next() {
         let fault = fault!(Unsupported, "the function needs a register that is reserved");
         return Err(fault.during(Phase::Allocate).about(settings.registers.name(reg)));

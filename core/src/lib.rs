@@ -30,6 +30,8 @@ pub mod eval;
 #[doc(hidden)]
 pub mod features;
 #[doc(hidden)]
+pub mod inspect;
+#[doc(hidden)]
 pub mod install;
 #[doc(hidden)]
 pub mod interpret;
@@ -61,13 +63,15 @@ pub use arena::Arena;
 pub use code::{Code, Referent, Relocation, Statistics};
 pub use compile::compile;
 pub use error::{Error, ErrorKind, Phase};
+#[doc(hidden)]
+pub use inspect::{Event, INSPECTS};
 pub use install::{Import, Installed, Installer, NativeTarget};
 pub use interpret::{Host, Stop, interpret};
 pub use ir::{
     Access, AtomicOp, Attributes, Block, Builder, Convention, Flags, FloatCondition, Function, IntCondition, Intrinsic,
     Opcode, Ordering, Param, Signature, Symbol, TailCall, Type, Value, Variable,
 };
-pub use options::{Event, INSPECTS, Level, Options, RelocationModel};
+pub use options::{Level, Options, RelocationModel};
 pub use profile::Profile;
 pub use runtime::Runtime;
 pub use target::Target;

@@ -1,6 +1,6 @@
 //! How to compile.
 
-use core::fmt;
+use crate::Event;
 
 /// The two tiers.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -25,26 +25,6 @@ pub enum RelocationModel {
     Static,
 }
 
-/// Whether the hidden fields of [`Options`], which serve tools and tests, have any effect. Unstable.
-#[doc(hidden)]
-pub const INSPECTS: bool = cfg!(feature = "inspect");
-
-/// Receives the name of each phase and its output. Unstable.
-#[doc(hidden)]
-pub type Trace<'t> = &'t (dyn Fn(&str, &dyn fmt::Display) + Sync);
-
-/// Something that the compiler did. Unstable.
-#[doc(hidden)]
-#[derive(Clone, Copy)]
-pub enum Event<'e> {
-    /// A rule matched, which has this position among the flags rules or among the others.
-    Rule {
-        sets_flags: bool,
-        position: usize,
-    },
-    Encoded(&'e crate::mir::MachineInst<'e>, &'e [u8]),
-}
-
 /// How to compile.
 #[derive(Clone, Copy, Default)]
 #[non_exhaustive]
@@ -66,8 +46,7 @@ pub struct Options<'t> {
     /// Unless zero, the most registers to allocate from each bank, apart from fixed ones. Unstable.
     #[doc(hidden)]
     pub register_limit: u8,
-    #[doc(hidden)]
-    pub trace: Option<Trace<'t>>,
+    /// Hears of each step. Unstable.
     #[doc(hidden)]
     pub observer: Option<&'t (dyn Fn(Event<'_>) + Sync)>,
 }
@@ -76,21 +55,5 @@ impl Options<'_> {
     /// The defaults at `level`.
     pub fn new(level: Level) -> Self {
         Self { level, ..Self::default() }
-    }
-
-    #[inline]
-    #[doc(hidden)]
-    pub fn tell(&self, event: Event<'_>) {
-        if INSPECTS && let Some(observer) = self.observer {
-            observer(event);
-        }
-    }
-
-    /// Generic, so that a build that does not inspect links no printer.
-    #[inline]
-    pub(crate) fn show(&self, phase: &str, output: &impl fmt::Display) {
-        if INSPECTS && let Some(trace) = self.trace {
-            trace(phase, output);
-        }
     }
 }

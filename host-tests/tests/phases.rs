@@ -4,7 +4,7 @@ use std::fmt::{Display, Write};
 use std::sync::Mutex;
 
 use dagling_host_tests::{for_each_function, sources_in};
-use dagling_targets::{Level, Options, X86, compile};
+use dagling_targets::{Event, Level, Options, X86, compile};
 use expect_test::expect_file;
 
 fn trace_of(source: &str, level: Level) -> String {
@@ -13,7 +13,12 @@ fn trace_of(source: &str, level: Level) -> String {
         writeln!(text.lock().unwrap(), "--- {phase}\n{}", output.to_string().trim_end()).unwrap();
     };
     let mut options = Options::new(level);
-    options.trace = Some(&show);
+    let observer = |event: Event<'_>| {
+        if let Event::Made(view) = event {
+            show(view.name(), &view);
+        }
+    };
+    options.observer = Some(&observer);
     for_each_function(source.as_bytes(), |_, function| {
         let mut output = [0; 4096];
         let code = compile(function, &X86::default(), &options, &mut output)?;

@@ -45,6 +45,8 @@ struct Bounds {
     used: [Cell<usize>; 2],
     depth: [Cell<u32>; 2],
     peak: Cell<usize>,
+    /// The peak of the phases that an observer has heard of.
+    earlier_peak: [Cell<usize>; INSPECTS as usize],
     /// The work that may still be done. It is here because every phase has a region.
     fuel: Cell<u64>,
     /// The allocations up to the one that a test wants to fail. It takes no room in a build that does not inspect.
@@ -53,8 +55,8 @@ struct Bounds {
 
 impl Bounds {
     fn empty(base: NonNull<u8>, size: usize) -> Self {
-        let (used, depth, countdown) = Default::default();
-        Self { base, size, used, depth, peak: Cell::new(0), fuel: Cell::new(u64::MAX), countdown }
+        let (used, depth, earlier_peak, countdown) = Default::default();
+        Self { base, size, used, depth, peak: Cell::new(0), earlier_peak, fuel: Cell::new(u64::MAX), countdown }
     }
 }
 
@@ -76,7 +78,7 @@ impl<'m> Arena<'m> {
 
     /// The most bytes in use at once for the latest function: the least aligned buffer that would have served.
     pub fn peak(&self) -> usize {
-        self.bounds.peak.get()
+        self.bounds.earlier_peak.iter().map(Cell::get).fold(self.bounds.peak.get(), usize::max)
     }
 
     /// Fails one allocation, the `nth` from now, as if the arena were full. Unstable.
@@ -153,6 +155,14 @@ impl<'a> Region<'a> {
         used.set(outer_used);
         depth.set(outer_depth);
         result
+    }
+
+    /// The most bytes in use since the last call, and those in use now.
+    pub(crate) fn end_phase(self) -> (usize, usize) {
+        let used = self.bounds.used[0].get() + self.bounds.used[1].get();
+        let peak = self.bounds.peak.replace(used);
+        self.bounds.earlier_peak.iter().for_each(|earlier| earlier.set(earlier.get().max(peak)));
+        (peak, used)
     }
 
     pub(crate) fn fuel(self) -> &'a Cell<u64> {

@@ -14,22 +14,29 @@ impl fmt::Display for Val {
 
 impl fmt::Display for Dag<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for (value, node) in self.live_nodes() {
-            write!(f, "  {value} = {}", node.opcode.name())?;
-            if node.ty != Type::VOID {
-                write!(f, " {}", node.ty)?;
-            }
-            for (position, operand) in self.operands(node).iter().enumerate() {
-                write!(f, "{} {operand}", if position == 0 { "" } else { "," })?;
-            }
-            self.write_aux(node, f)?;
-            writeln!(f)?;
-        }
-        Ok(())
+        self.live_nodes().try_for_each(|(value, _)| writeln!(f, "  {}", self.line(value, true)))
     }
 }
 
 impl Dag<'_> {
+    /// One node. A drawing shows the operands as edges, and needs no `names`.
+    pub fn line(&self, value: Val, names: bool) -> impl fmt::Display {
+        let node = self.node(value);
+        fmt::from_fn(move |f| {
+            if names {
+                write!(f, "{value} = ")?;
+            }
+            f.write_str(node.opcode.name())?;
+            if node.ty != Type::VOID {
+                write!(f, " {}", node.ty)?;
+            }
+            for (position, operand) in self.operands(node).iter().enumerate().filter(|_| names) {
+                write!(f, "{} {operand}", if position == 0 { "" } else { "," })?;
+            }
+            self.write_aux(node, f)
+        })
+    }
+
     fn write_aux(&self, node: &Node, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         use Opcode::*;
         match node.opcode {
@@ -45,7 +52,11 @@ impl Dag<'_> {
             opcode if opcode.effect() == Effect::Reads || matches!(opcode, Store | StoreTrunc) => {
                 write!(f, " [{}, align {}]", node.memory_type(), node.access().alignment())
             }
-            Input | Export | Part | CallResult | SlotAddress => write!(f, " #{}", node.aux),
+            // A part of an IR value, unless it arrives in a register that has none.
+            Input if let part @ 1..=0xFFFF_FFFE = node.aux >> 32 => write!(f, " v{}.{part}", node.detail()),
+            Input if node.aux >> 32 == 0 => write!(f, " v{}", node.aux),
+            Input | Export => Ok(()),
+            Part | CallResult | SlotAddress => write!(f, " #{}", node.aux),
             _ if node.aux != 0 => write!(f, " #{}", node.aux),
             _ => Ok(()),
         }

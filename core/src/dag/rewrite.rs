@@ -1,10 +1,9 @@
 //! Rounds: each copies the live nodes, in order, to the other buffer, and combines and legalizes them on the way.
 
 use super::{Dag, Node, Val, state};
-use crate::ensure;
 use crate::error::Result;
 use crate::ir::{Opcode, Type};
-use crate::legalize;
+use crate::{INSPECTS, ensure, legalize};
 
 /// Every expansion ends in simpler operations, and the longest chain of them is far shorter than this.
 const ROUND_LIMIT: u32 = 64;
@@ -108,6 +107,18 @@ impl Dag<'_> {
                 }
             }
             self.notes[index] = results.map(|value| value.0);
+            if INSPECTS {
+                self.previous.nodes[index].args[..2].copy_from_slice(&results);
+            }
+        }
+    }
+
+    /// For an observer, what the last round made of the results of a node that was live before it, if there
+    /// was a round.
+    pub fn replacements(&self, old: Val) -> [Val; 2] {
+        match self.previous.nodes.get(old.index()) {
+            Some(node) if self.rewriting => [node.args[0], node.args[1]],
+            _ => [old; 2],
         }
     }
 

@@ -6,6 +6,7 @@ use super::{
     Access, Block, Convention, Extension, Flags, FloatCondition, Function, Inst, IntCondition, Opcode, Param, Shape,
     Signature, TailCall, Type, UNDEFINED_LANE, Value,
 };
+use crate::inspect::Lines;
 use crate::support::sign_extend;
 
 const FLAG_NAMES: [(Flags, &str); 11] = [
@@ -24,22 +25,7 @@ const FLAG_NAMES: [(Flags, &str); 11] = [
 
 impl Display for Function<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        writeln!(f, "function{}", signature(self.signature()))?;
-        for (index, slot) in self.slots.iter().enumerate() {
-            writeln!(f, "  slot{index}: {} bytes, align {}", slot.size, slot.alignment)?;
-        }
-        for block in (0..self.block_count() as u32).map(Block) {
-            let data = self.block(block);
-            if data.terminator == Value::NONE {
-                continue;
-            }
-            writeln!(f, "b{}:{}", block.0, if data.cold { " cold" } else { "" })?;
-            let terminator = (data.terminator, self.terminator(block));
-            for (value, inst) in self.phis(block).chain(self.body(block)).chain([terminator]) {
-                self.write_instruction(f, block, value, &inst)?;
-            }
-        }
-        Ok(())
+        self.lines(&mut |_, line| writeln!(f, "{line}"))
     }
 }
 
@@ -50,6 +36,27 @@ impl fmt::Debug for Function<'_> {
 }
 
 impl Function<'_> {
+    /// The function as text. Unstable.
+    #[doc(hidden)]
+    pub fn lines(&self, line: Lines<'_>) -> fmt::Result {
+        line(None, &format_args!("function{}", signature(self.signature())))?;
+        for (index, slot) in self.slots.iter().enumerate() {
+            line(None, &format_args!("  slot{index}: {} bytes, align {}", slot.size, slot.alignment))?;
+        }
+        for block in (0..self.block_count() as u32).map(Block) {
+            let data = self.block(block);
+            if data.terminator == Value::NONE {
+                continue;
+            }
+            line(None, &format_args!("b{}:{}", block.0, if data.cold { " cold" } else { "" }))?;
+            let terminator = (data.terminator, self.terminator(block));
+            for (value, inst) in self.phis(block).chain(self.body(block)).chain([terminator]) {
+                line(Some(value.0), &fmt::from_fn(|f| self.write_instruction(f, block, value, &inst)))?;
+            }
+        }
+        Ok(())
+    }
+
     fn write_instruction(&self, f: &mut Formatter<'_>, block: Block, value: Value, inst: &Inst) -> fmt::Result {
         match inst.ty() {
             Type::VOID => write!(f, "  {}", inst.opcode().name())?,
@@ -62,7 +69,7 @@ impl Function<'_> {
         if inst.opcode() == Opcode::Branch && self.block(block).taken != 0 {
             write!(f, " taken {}/256", self.block(block).taken)?;
         }
-        writeln!(f)
+        Ok(())
     }
 
     fn write_detail(&self, f: &mut Formatter<'_>, inst: &Inst) -> fmt::Result {

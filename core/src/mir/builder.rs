@@ -144,6 +144,11 @@ impl<'m, 's> MachineBuilder<'m, 's> {
         self.group as u32
     }
 
+    #[inline]
+    pub fn word_count(&self) -> u32 {
+        self.words.len() as u32
+    }
+
     /// Drops the groups that were closed since `close_group` returned `mark`.
     pub fn roll_back(&mut self, mark: u32) {
         self.words.truncate(mark as usize);

@@ -5,8 +5,9 @@ use core::ops::Range;
 use super::Selector;
 use super::call::Call;
 use super::sketch::Source;
-use crate::dag::{CallInfo, Node, Stage, Val};
+use crate::dag::{CallInfo, Node, Val};
 use crate::error::Result;
+use crate::inspect::{Event, View};
 use crate::ir::{Inst, Opcode, Param, TailCall, Type, Value};
 use crate::mir::VReg;
 
@@ -48,18 +49,7 @@ impl Selector<'_, '_, '_> {
     #[inline(never)]
     fn select_dag(&mut self) -> Result {
         let options = self.options;
-        let legalized = self.dag.legalize(&mut |stage: Stage, dag| {
-            options.show(
-                if stage == Stage::Built {
-                    "dag"
-                } else if stage == Stage::Legal {
-                    "legal dag"
-                } else {
-                    "rewritten dag"
-                },
-                dag,
-            )
-        });
+        let legalized = self.dag.legalize(&mut |stage, dag| options.tell(Event::Made(View::Dag(stage, dag))));
         legalized.inspect_err(|_| self.culprit = self.dag.failed_operation())?;
         self.node_names.clear();
         self.node_names.resize(2 * self.dag.len(), VReg::NONE)?;
@@ -70,6 +60,7 @@ impl Selector<'_, '_, '_> {
             if !node.is_ordered() && !is_named {
                 continue;
             }
+            options.tell(Event::SelectingNode { node: value, written: self.machine.word_count() });
             self.chain = node.chain;
             self.sketches.clear();
             match node.opcode {
@@ -116,6 +107,7 @@ impl Selector<'_, '_, '_> {
         if is_late {
             // After the last use of what it steps, it can take that one's register. An earlier user makes its own copy.
             let own = core::mem::replace(&mut self.node_names[value.0 as usize], VReg::NONE);
+            self.options.tell(Event::SelectingNode { node: value, written: self.machine.word_count() });
             let selected = self.select_node(value, [own, VReg::NONE])?;
             self.check_selected(selected)?;
         }

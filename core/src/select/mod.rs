@@ -29,7 +29,7 @@ use crate::error::{Error, Phase, Result};
 use crate::ir::{Block, Function, Inst, Opcode, Param, Type, Value};
 use crate::legalize::{Layout, Legality};
 use crate::mir::{BlockId, Exit, FrameNeeds, Graph, MachineBuilder, MachineFunction, Role, VReg};
-use crate::{Level, Options, Statistics, Target, fault};
+use crate::{Event, Level, Options, Statistics, Target, fault};
 
 /// A DAG covers instructions up to about this many registers' worth, which bounds its memory and keeps time linear.
 const SEGMENT_WEIGHT: u32 = 56;
@@ -149,6 +149,7 @@ impl Selector<'_, '_, '_> {
             self.machine.open_body(id);
             self.body(source, time)?;
             if id == BlockId(0) {
+                self.announce(source, 0..0, false);
                 self.receive_params()?;
             }
             for (phi, inst) in self.function.phis(source) {
@@ -204,6 +205,7 @@ impl Selector<'_, '_, '_> {
             };
             self.function.region.burn(1 + (end - first) as usize)?;
             self.now = time + first - start..time + end - start;
+            self.announce(source, first..end, terminator.is_some());
             match terminator.take() {
                 None if first == end => {}
                 terminator if self.dag.optimize => self.through_dag(first..end, terminator)?,
@@ -211,6 +213,7 @@ impl Selector<'_, '_, '_> {
                 None => self.fast_instruction(first..end)?,
             }
             while let Some((value, first)) = self.edge_constants.pop() {
+                self.announce(source, 0..0, false);
                 self.make_constant(value, first)?;
             }
             end = first;
@@ -218,6 +221,11 @@ impl Selector<'_, '_, '_> {
                 return Ok(());
             }
         }
+    }
+
+    #[inline]
+    fn announce(&self, block: Block, values: Range<u32>, ends: bool) {
+        self.options.tell(Event::Selecting { block, values, ends, written: self.machine.word_count() });
     }
 
     /// Where the last instruction of `range` starts, counting its later results as part of it.

@@ -179,9 +179,15 @@ pub struct RuleTable {
     pub untying: u32,
     /// The instructions' names by opcode, with spaces between. Empty without the `inspect` feature.
     pub names: &'static str,
+    /// Likewise each rule's place and text, on a line, with the flags rules last.
+    pub sources: &'static str,
 }
 
 impl RuleTable {
+    pub fn rule_source(&self, sets_flags: bool, position: usize) -> &'static str {
+        self.sources.lines().nth(position + if sets_flags { self.values.rules.len() } else { 0 }).unwrap_or("?")
+    }
+
     pub fn instruction_name(&self, opcode: usize) -> &'static str {
         self.names.split(' ').nth(opcode).unwrap_or("?")
     }

@@ -4,6 +4,7 @@ use core::ops::Range;
 
 use super::Selector;
 use super::sketch::Source;
+use crate::Event;
 use crate::dag::{Dag, Val};
 use crate::error::Result;
 use crate::ir::{Function, Inst, Intrinsic, Opcode, TailCall, Type, Value};
@@ -33,10 +34,13 @@ impl Selector<'_, '_, '_> {
         while self.translated.len() < range.len() {
             let value = Value(range.start + self.translated.len() as u32);
             self.translate_instruction(value, &self.function.inst(value))?;
+            let node = self.translated.get((value.0 - range.start) as usize).copied().unwrap_or(Val::NONE);
+            self.options.tell(Event::Translated { value, node, nodes: self.dag.len() });
         }
         for (value, &node) in range.map(Value).zip(self.translated.iter()) {
             if let Some(name) = self.named(value).filter(|_| node != Val::NONE) {
                 self.dag.export(node, |part| u64::from(name.0 + part));
+                self.options.tell(Event::Translated { value, node: Val::NONE, nodes: self.dag.len() });
             }
         }
         if let Some(terminator) = terminator {

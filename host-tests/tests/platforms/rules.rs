@@ -37,6 +37,7 @@ fn observe(event: Event<'_>) {
     SEEN.with_borrow_mut(|seen| match event {
         Event::Rule { sets_flags, position } => _ = seen.rules.insert((sets_flags, position)),
         Event::Encoded(inst, bytes) => _ = seen.samples.insert(Sample::new(inst, bytes)),
+        _ => {}
     });
 }
 

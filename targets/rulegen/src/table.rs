@@ -33,6 +33,11 @@ pub fn write(spec: &Spec<'_>, rules: &[Rule<'_>]) -> Result<String, Error> {
     let constants = public
         .map(|(position, inst)| format!("pub const {}: Header = {};\n", inst.name.to_uppercase(), header(position)));
     let [values, flags] = entries.map(list);
+    let in_order =
+        [false, true].into_iter().flat_map(|flags| rules.iter().filter(move |rule| rule.sets_flags == flags));
+    let sources: String = in_order
+        .map(|rule| format!("{}: {}\n", rule.line.place.rsplit('/').next().unwrap_or_default(), rule.line.text))
+        .collect();
     Ok(format!(
         "{constants}
 pub static ENCODINGS: &[Encoding] = &[Encoding::NOTHING, {encodings}];
@@ -48,6 +53,7 @@ leaves: &[{leaves}],
 headers: &[Header::ENTRY, {headers}],
 untying: {untying},
 names: if dagling_core::INSPECTS {{ \"entry {names}\" }} else {{ \"\" }},
+sources: if dagling_core::INSPECTS {{ {sources:?} }} else {{ \"\" }},
 }};
 ",
         constants = constants.collect::<String>(),

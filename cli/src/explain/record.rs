@@ -1,0 +1,194 @@
+//! Follows the compiler's events, and links each thing that it makes to what that came from.
+
+use std::collections::HashMap;
+use std::fmt::{self, Display};
+
+use dagling_targets::Event;
+use dagling_targets::dag::{Dag, Stage, Val};
+use dagling_targets::inspect::{Lines, View};
+use dagling_targets::ir::{Block, Function};
+use dagling_targets::select::RuleTable;
+
+use super::{ArenaUse, Column, Explanation, Group, Item, ItemId};
+
+pub struct Recorder {
+    explanation: Explanation,
+    rules: &'static RuleTable,
+    /// Of the symbols.
+    names: Vec<String>,
+    /// The lines of the latest listing, by their values or positions.
+    lines: HashMap<u32, ItemId>,
+    terminators: Vec<u32>,
+    /// The block being selected, the values in it, and its terminator if that is among them.
+    run: (u32, String, Option<ItemId>),
+    /// For each node that is being built, its instructions.
+    origins: Vec<Vec<ItemId>>,
+    /// The live nodes of the latest DAG.
+    nodes: Vec<(Val, ItemId)>,
+    round: u32,
+    /// What was selected in turn, each with the machine words that came before. It is none between instructions.
+    subjects: Vec<(u32, Option<ItemId>)>,
+}
+
+impl Recorder {
+    pub fn new(rules: &'static RuleTable, names: Vec<String>) -> Self {
+        let (explanation, lines, terminators, run, origins, nodes, round, subjects) = Default::default();
+        Self { explanation, rules, names, lines, terminators, run, origins, nodes, round, subjects }
+    }
+
+    pub fn finish(mut self) -> Explanation {
+        // Selection runs backward.
+        self.explanation.columns.values_mut().for_each(|groups| groups.reverse());
+        self.explanation
+    }
+
+    pub fn hear(&mut self, event: Event<'_>) {
+        match event {
+            Event::Made(View::Given(function)) => self.listing(Column::Given, |line| function.lines(line)),
+            Event::Made(View::Prepared(function)) => self.prepared(function),
+            Event::Made(View::Dag(stage, dag)) => self.dag(stage, dag),
+            Event::Made(View::Machine(listing)) if listing.allocation.is_some() => {
+                self.listing(Column::Allocated, |line| listing.lines(line))
+            }
+            Event::Made(View::Machine(listing)) => {
+                self.lines.clear();
+                self.listing(Column::Selected, |line| listing.lines(line));
+                self.link_selected(listing.function.words.len() as u32);
+            }
+            Event::Selecting { block, values, ends, written } => {
+                let line = |value| self.lines.get(value).copied();
+                let terminator = line(&self.terminators[block.index()]).filter(|_| ends);
+                let span = if values.is_empty() { String::new() } else { format!(", from v{}", values.start) };
+                self.subjects.push((written, terminator.or(line(&values.start).filter(|_| !values.is_empty()))));
+                self.run = (block.0, span, terminator);
+                self.origins.clear();
+            }
+            Event::Translated { value, node, nodes } => {
+                let line = Vec::from_iter(self.lines.get(&value.0).copied());
+                self.origins.resize(nodes, line.clone());
+                self.origins.get_mut(node.index()).into_iter().for_each(|origins| origins.extend(&line));
+            }
+            Event::SelectingNode { node, written } => self.subjects.push((written, self.node(node))),
+            Event::Rule { sets_flags, position } => {
+                let rule = self.rules.rule_source(sets_flags, position);
+                self.subject().into_iter().for_each(|subject| subject.rules.push(rule));
+            }
+            Event::Ended { phase, peak, kept } => self.explanation.arena.push(ArenaUse { phase, peak, kept }),
+            Event::Encoded(..) => {}
+        }
+    }
+
+    fn subject(&mut self) -> Option<&mut Item> {
+        Some(&mut self.explanation.items[self.subjects.last()?.1?.0])
+    }
+
+    fn node(&self, value: Val) -> Option<ItemId> {
+        let found = self.nodes.binary_search_by_key(&value.index(), |(node, _)| node.index());
+        found.ok().map(|position| self.nodes[position].1)
+    }
+
+    fn add(&mut self, mut item: Item) -> ItemId {
+        item.sources.sort();
+        item.sources.dedup();
+        self.explanation.items.push(item);
+        ItemId(self.explanation.items.len() - 1)
+    }
+
+    /// `text`, with the name of each symbol in place of its number.
+    fn named(&self, text: &dyn Display) -> String {
+        let with_name = |piece: &str| {
+            let rest = piece.trim_start_matches(|letter: char| letter.is_ascii_digit());
+            let name = piece[..piece.len() - rest.len()].parse().ok().and_then(|index: usize| self.names.get(index));
+            name.map_or(piece.into(), |name| format!("{name}{rest}"))
+        };
+        let text = text.to_string();
+        let (before, symbols) = (text.split('@').take(1), text.split('@').skip(1));
+        before.map(String::from).chain(symbols.map(with_name)).collect::<Vec<_>>().join("@")
+    }
+
+    /// Each line comes from the one with its number in the listing before.
+    fn listing(&mut self, column: Column, lines: impl FnOnce(Lines<'_>) -> fmt::Result) {
+        let (earlier, mut items) = (std::mem::take(&mut self.lines), vec![]);
+        _ = lines(&mut |number, text| {
+            let sources = number.and_then(|number| earlier.get(&number).copied()).into_iter().collect();
+            let id = self.add(Item { text: self.named(text), sources, ..Item::default() });
+            self.lines.extend(number.map(|number| (number, id)));
+            items.push(id);
+            Ok(())
+        });
+        self.explanation.columns.insert(column, vec![Group { title: String::new(), items }]);
+    }
+
+    fn prepared(&mut self, function: &Function<'_>) {
+        let blocks = (0..function.block_count() as u32).map(Block);
+        self.terminators = blocks.map(|block| function.block(block).terminator.0).collect();
+        self.listing(Column::Prepared, |line| function.lines(line));
+    }
+
+    fn dag(&mut self, stage: Stage, dag: &Dag<'_>) {
+        let sources = match stage {
+            Stage::Built => {
+                // Whatever the fast selector tried has been taken back.
+                self.subject().into_iter().for_each(|subject| subject.rules.clear());
+                self.origins.resize(dag.len(), self.run.2.into_iter().collect());
+                std::mem::take(&mut self.origins)
+            }
+            _ => self.after_round(dag),
+        };
+        self.round = if stage == Stage::Built { 0 } else { self.round + 1 };
+        self.nodes.clear();
+        for (value, node) in dag.live_nodes() {
+            let id = self.add(Item {
+                text: self.named(&dag.line(value, true)),
+                label: self.named(&dag.line(value, false)),
+                operands: dag.operands(node).iter().filter_map(|&operand| self.node(operand)).collect(),
+                rules: vec![],
+                sources: sources[value.index()].clone(),
+            });
+            self.nodes.push((value, id));
+        }
+        let column = match stage {
+            Stage::Built => Column::Built,
+            Stage::Rewritten => Column::Round(self.round),
+            Stage::Legal => Column::Legal,
+        };
+        let (title, items) = (format!("b{}{}", self.run.0, self.run.1), self.nodes.iter().map(|node| node.1).collect());
+        if !self.nodes.is_empty() {
+            self.explanation.columns.entry(column).or_default().push(Group { title, items });
+        }
+    }
+
+    /// For each node, those of the DAG before that it came from. A round takes them in order, and only ever appends.
+    fn after_round(&self, dag: &Dag<'_>) -> Vec<Vec<ItemId>> {
+        let mut sources = vec![];
+        for &(old, item) in &self.nodes {
+            for new in dag.replacements(old).into_iter().filter(|new| new.index() < dag.len()) {
+                sources.resize(sources.len().max(new.index() + 1), vec![item]);
+                sources[new.index()].push(item);
+            }
+        }
+        sources.resize(dag.len(), vec![]);
+        sources
+    }
+
+    /// Links each machine instruction to what it was selected for, and to the operands that were folded into that.
+    fn link_selected(&mut self, words: u32) {
+        let items = &mut self.explanation.items;
+        let mut is_selected = vec![false; items.len()];
+        self.subjects.iter().filter_map(|subject| subject.1).for_each(|subject| is_selected[subject.0] = true);
+        for (&position, &line) in &self.lines {
+            let later = self.subjects.partition_point(|&(written, _)| written < words - position);
+            let mut sources = Vec::from_iter(later.checked_sub(1).and_then(|last| self.subjects[last].1));
+            let mut next = 0;
+            while let Some(&source) = sources.get(next) {
+                for &operand in items[source.0].operands.iter().filter(|operand| !is_selected[operand.0]) {
+                    if !sources.contains(&operand) {
+                        sources.push(operand);
+                    }
+                }
+                next += 1;
+            }
+            items[line.0].sources = sources;
+        }
+    }
+}
