@@ -23,6 +23,10 @@ TWICE(mean, (uint8_t *restrict out), out[i] = (x[i] + y[i] + 1) >> 1)
 TWICE(brighten, (uint8_t *restrict out), out[i] = clamp(x[i] + y[i], 0, 255))
 TWICE(luma, (uint8_t *restrict out), out[i] = (54 * x[3 * i] + 183 * x[3 * i + 1] + 19 * x[3 * i + 2]) >> 8)
 TWICE(amplify, (int16_t *restrict out), out[i] = clamp(samples[i] * gains[i] >> 12, -32768, 32767))
+TWICE(expose, (uint8_t *restrict out), out[i] = clamp(samples[i] * gains[i] >> 20, 0, 255))
+TWICE(quantize, (uint8_t *restrict out), out[i] = clamp(samples[i] * gains[i] >> 20, -128, 127))
+TWICE(sharpen, (uint8_t *restrict out), out[i] = clamp(3 * x[i] - 2 * y[i], 0, 255))
+TWICE(rectify, (int16_t *restrict out), out[i] = clamp(samples[i] * gains[i] >> 12, 0, 65535))
 TWICE(distance, (void), sum += abs(x[i] - y[i]))
 TWICE(correlation, (void), sum += (int8_t)x[i] * (int8_t)y[i])
 
@@ -40,6 +44,7 @@ int main(void) {
         x[i] = state >> 24, y[i % N] = state >> 13, samples[i % N] = state >> 15, gains[i % N] = state >> 7;
     }
     CHECK(AGREE(mean, bytes) && AGREE(brighten, bytes) && AGREE(luma, bytes) && AGREE(amplify, halves));
+    CHECK(AGREE(expose, bytes) && AGREE(quantize, bytes) && AGREE(sharpen, bytes) && AGREE(rectify, halves));
     CHECK(vector_distance() == scalar_distance() && vector_correlation() == scalar_correlation());
     copy_string((char *)y, "signal");
     CHECK(!strcmp((char *)y, "signal"));

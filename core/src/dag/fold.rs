@@ -127,7 +127,9 @@ impl Dag<'_> {
                     true => (index * ty.lanes(), 0),
                     false => (index / per_lane, index % per_lane * ty.bits()),
                 };
-                self.constant_from(ty, &|dag, lane, at| dag.constant_chunk(a, first + lane, offset + at))
+                // Padding repeats the last lane, so that a part of a uniform constant is uniform too.
+                let last = source.lanes() - 1;
+                self.constant_from(ty, &|dag, lane, at| dag.constant_chunk(a, last.min(first + lane), offset + at))
             }
             FpExt | FpTrunc | SiToFp | UiToFp if !self.strict_floats && source.lane_bits() <= 64 => {
                 let format = ty.float_format()?;

@@ -28,6 +28,7 @@ mod wide_shift;
 
 pub use legality::{Layout, Legality, Query};
 pub use rules::{Action, Description, Lowering, Rule, TargetEvaluator, Types};
+pub use shuffle::window;
 
 use crate::dag::{Dag, Node, Val};
 use crate::fault;

@@ -245,7 +245,8 @@ pub struct Description {
     pub rules: &'static [Rule],
     /// Sees a node whose action is `Custom`, before it is in the DAG.
     pub custom: fn(&mut Dag<'_>, &Node) -> Lowering,
-    /// When optimizing, sees an `Intrinsic`, or a `BuildVector` before anything is legalized, and may give a better value.
+    /// When optimizing, sees an `Intrinsic`, or a `BuildVector` or a vector's `Trunc` before anything is legalized, and
+    /// may give a better value.
     pub improve_vector: fn(&mut Dag<'_>, &Node) -> Option<Val>,
     /// For tests: sets the words of both results of a `Target` node from those of its operands, or returns false.
     pub evaluate: Option<TargetEvaluator>,

@@ -80,11 +80,16 @@ pub fn resize(dag: &mut Dag, node: &Node) -> Option<Val> {
         let undefined = dag.undef(dag.ty(halves));
         return Some(dag.shuffle_from(halves, undefined, to.lanes(), &|_, lane| 2 * lane));
     }
+    let is_signed = opcode == SExt && dag.signed_width(value) > 1;
+    let part = dag.legality.layout(to).part;
+    // A lane beside its own copy needs only a shift, where its sign would need a zero and a comparison.
+    let shifts = is_signed && dag.legality.selects(AShrBy, part, part, 0);
     let upper = match opcode {
         ZExt => dag.constant(from, 0),
-        SExt if dag.signed_width(value) > 1 => dag.compare_with(IntCondition::Slt, value, 0),
+        SExt if is_signed && !shifts => dag.compare_with(IntCondition::Slt, value, 0),
         _ => value,
     };
     let pairs = dag.shuffle_from(value, upper, 2 * to.lanes(), &|_, lane| lane / 2 + lane % 2 * from.lanes());
-    Some(dag.bitcast(to, pairs))
+    let wide = dag.bitcast(to, pairs);
+    Some(if shifts { dag.ashr(wide, from.lane_bits()) } else { wide })
 }

@@ -28,9 +28,7 @@ pub(crate) fn run(function: &mut Function<'_>, legality: &Legality, options: &Op
     let (optimize, mut computed_jumps) = (options.level == Level::Optimized, 0);
     for block in (0..editor.function.block_count() as u32).map(Block) {
         editor.function.region.burn(1 + editor.function.cases(&editor.function.terminator(block)).len())?;
-        if optimize {
-            repeats::merge(editor.function, block)?;
-        }
+        repeats::merge(editor.function, block, optimize)?;
         match editor.function.terminator(block).opcode() {
             Opcode::Switch => switch::lower(&mut editor, block)?,
             Opcode::IndirectJump => computed_jumps += 1,

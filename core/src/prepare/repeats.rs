@@ -1,15 +1,17 @@
 //! Merges repeated pure instructions in blocks that are too long for one DAG, which would otherwise do it.
 
 use crate::error::Result;
-use crate::ir::{Block, BlockData, Effect, Function, Opcode, Value};
+use crate::ir::{Block, BlockData, Effect, Function, Inst, Opcode, Shape, Value};
 use crate::support::mix;
 
 const LONG_BLOCK: u32 = 32;
 const REMEMBERED: usize = 64;
 
-pub(super) fn merge(function: &mut Function<'_>, block: Block) -> Result {
+pub(super) fn merge(function: &mut Function<'_>, block: Block, optimize: bool) -> Result {
     let BlockData { start, end, .. } = *function.block(block);
-    if end - start < LONG_BLOCK || function.attributes().strict_floats {
+    // Vectorizers repeat addresses lane by lane, and the fast tier gives their loops to the DAG too.
+    let has_vectors = || cfg!(feature = "simd") && function.body(block).any(|(_, inst)| inst.ty().is_vector());
+    if end - start < LONG_BLOCK || function.attributes().strict_floats || !optimize && !has_vectors() {
         return Ok(());
     }
     function.region.scratch(|scratch| {
@@ -23,14 +25,23 @@ pub(super) fn merge(function: &mut Function<'_>, block: Block) -> Result {
             function.map_operands(value, |_, operand| {
                 firsts.get(operand.0.wrapping_sub(start) as usize).copied().unwrap_or(operand)
             });
-            let inst = function.inst(value);
+            let inst = without_flags(function.inst(value));
             if opcode.effect() == Effect::Pure && opcode != Opcode::Freeze && function.result_type(&inst, 1).is_none() {
                 let hash = inst.words.iter().fold(opcode as u32, |hash, word| mix(hash, word.0));
                 let earlier = &mut recent[(hash >> 16) as usize % REMEMBERED];
-                *earlier = if function.inst(*earlier) == inst { *earlier } else { value };
+                *earlier = if without_flags(function.inst(*earlier)) == inst { *earlier } else { value };
+                // What stands for both promises only what both did.
+                function.insts[earlier.index()].words[2].0 &= function.inst(value).detail();
                 firsts[(value.0 - start) as usize] = *earlier;
             }
         }
         Ok(())
     })
+}
+
+fn without_flags(mut inst: Inst) -> Inst {
+    if inst.opcode().shape() == Shape::IntBinary {
+        inst.words[2] = Value(0);
+    }
+    inst
 }

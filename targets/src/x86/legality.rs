@@ -21,6 +21,8 @@ pub static DESCRIPTION: Description = Description {
     types: &[(INTS, 0), (SCALARS.or(Types::V128), SSE2), (Types::WIDE, AVX)],
     rules: &RULES,
     custom: super::lowering::custom,
+    #[cfg(feature = "simd")]
+    improve_vector: super::vector::saturate::truncation,
     unaligned: Types::ANY,
     widest_atomic: 64,
     runtime_int_bits: 128,

@@ -1,4 +1,4 @@
-//! Long vectors in narrower lanes. C computes in `int`, so loops on bytes arrive in lanes that their values never fill.
+//! Vectors in narrower lanes. C computes in `int`, so loops on bytes arrive in lanes that their values never fill.
 
 use crate::dag::{Dag, Node, Val};
 use crate::ir::{IntCondition, Opcode, Type};
@@ -7,15 +7,17 @@ use crate::support::low_mask;
 use Opcode::*;
 
 impl Dag<'_> {
-    /// Improves an operation on a vector of several registers, while the DAG is first built.
+    /// Improves an operation on a vector, while the DAG is first built.
     #[inline(never)]
     pub(super) fn narrow_lanes(&mut self, node: &Node) -> Option<Val> {
         let layout = self.legality.layout(node.ty);
         if node.opcode == Trunc {
-            return self.high_product(node, layout.part).or_else(|| self.mean(node, layout.part));
+            return self
+                .high_product(node, layout.part)
+                .or_else(|| self.mean(node, layout.part))
+                .or_else(|| (self.legality.description.improve_vector)(self, node));
         }
-        if !layout.part.is_vector() || layout.count < 2 || !matches!(node.ty.lane(), Type::I16 | Type::I32 | Type::I64)
-        {
+        if !layout.part.is_vector() || !matches!(node.ty.lane(), Type::I16 | Type::I32 | Type::I64) {
             return None;
         }
         match node.opcode {
@@ -24,7 +26,29 @@ impl Dag<'_> {
             Abs => self.absolute_value(node),
             _ => None,
         }
-        .or_else(|| self.in_half_lanes(node))
+        .or_else(|| (layout.count > 1 || self.extends_by_shuffles(node.ty)).then(|| self.in_half_lanes(node))?)
+    }
+
+    /// Whether it takes several instructions to make the one register of `ty` from lanes half as wide.
+    fn extends_by_shuffles(&self, ty: Type) -> bool {
+        let half = ty.with_lane(Type::from_raw(ty.lane_bits() / 2));
+        let [part, half_part] = [ty, half].map(|ty| self.legality.layout(ty).part);
+        half_part.is_vector() && half_part.lane() == half.lane() && !self.legality.has_variant(SExt, part, half_part, 0)
+    }
+
+    /// The signed lanes that give `value` when they are saturated to `bits` bits.
+    pub fn before_saturation(&self, value: Val, bits: u32, is_signed: bool) -> Option<Val> {
+        let greatest = low_mask(bits - u32::from(is_signed));
+        let least = if is_signed { low_mask(self.ty(value).lane_bits()) ^ greatest } else { 0 };
+        let without = |value, opcode, bound| {
+            self.matches_with_number(value, opcode).filter(|&(_, number)| number == bound).map(|(inner, _)| inner)
+        };
+        let capped = without(value, SMin, greatest).or(without(value, UMin, greatest).filter(|_| !is_signed));
+        let fits = if is_signed { self.signed_width(value) } else { self.width(value) } <= bits;
+        capped
+            .and_then(|capped| without(capped, SMax, least).or(self.is_not_negative(capped).then_some(capped)))
+            .or_else(|| without(without(value, SMax, least)?, SMin, greatest))
+            .or(fits.then_some(value))
     }
 
     /// The operand of `value`, if it is this extension.

@@ -3,7 +3,6 @@
 
 use dagling_core::Opcode::*;
 use dagling_core::dag::{Dag, Node, Val};
-use dagling_core::support::low_mask;
 
 use super::Special;
 
@@ -16,25 +15,9 @@ pub fn truncation(dag: &mut Dag<'_>, node: &Node) -> Option<Val> {
     };
     let (low, high) = (wide(a)?, wide(if dag.is_undef(b) { a } else { b })?);
     let (kind, operands) = [Special::NarrowUnsigned, Special::NarrowSigned].into_iter().find_map(|kind| {
-        let [low, high] = [low, high].map(|half| saturated(dag, half, ty.lane_bits(), kind == Special::NarrowSigned));
+        let [low, high] =
+            [low, high].map(|half| dag.before_saturation(half, ty.lane_bits(), kind == Special::NarrowSigned));
         Some((kind, [low?, high?]))
     })?;
     Some(dag.make(Target, ty, &operands, kind as u64))
-}
-
-/// What gives `value` when it is saturated to `bits` bits.
-fn saturated(dag: &Dag<'_>, value: Val, bits: u32, is_signed: bool) -> Option<Val> {
-    let greatest = low_mask(bits - u32::from(is_signed));
-    let least = if is_signed { low_mask(2 * bits) ^ greatest } else { 0 };
-    let without = |value, opcode, bound| {
-        dag.matches(value, opcode)
-            .filter(|&[_, constant, _]| dag.number(constant) == Some(bound))
-            .map(|[inner, ..]| inner)
-    };
-    let capped = without(value, SMin, greatest).or(without(value, UMin, greatest).filter(|_| !is_signed));
-    let fits = if is_signed { dag.signed_width(value) } else { dag.width(value) } <= bits;
-    capped
-        .and_then(|capped| without(capped, SMax, least).or(dag.is_not_negative(capped).then_some(capped)))
-        .or_else(|| without(without(value, SMax, least)?, SMin, greatest))
-        .or(fits.then_some(value))
 }

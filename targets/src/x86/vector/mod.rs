@@ -3,6 +3,7 @@
 mod arithmetic;
 mod lanes;
 pub mod leaves;
+pub mod saturate;
 mod shuffle;
 
 use dagling_core::dag::{Dag, Node, Val};
