@@ -58,17 +58,33 @@ pub struct Row {
     pub run_seconds: Option<[f64; 2]>,
 }
 
+struct Input<'i> {
+    name: &'i str,
+    ir: &'i Path,
+    source: Vec<u8>,
+    /// Each function for Cranelift, if it can be had.
+    translated: Vec<Option<cranelift_codegen::ir::Function>>,
+}
+
+impl<'i> Input<'i> {
+    fn read(name: &'i str, ir: &'i Path) -> Result<Self> {
+        let source = std::fs::read(ir)?;
+        Ok(Self { name, ir, translated: cranelift::translate_module(&source)?, source })
+    }
+}
+
 pub fn measure_program(flags: &Flags, platform: &'static Platform, program: &Program) -> Result<Vec<Row>> {
     let ir = program.ir(platform, SCALAR)?;
-    let mut rows = measure(flags, platform, program.name, &ir)?;
+    let input = Input::read(program.name, &ir)?;
+    let mut rows = measure(flags, platform, &input)?;
     for row in rows.iter_mut().filter(|_| platform.runner.is_empty()) {
         let folder = tempfile::tempdir()?;
         let objects = ["dagling.o", "cranelift.o"].map(|name| folder.path().join(name));
-        let (source, bump) = (std::fs::read(&ir)?, Bump::new());
-        let mut image = dagling::compile::compile(&source, program.name, &settings(platform, row.level), &bump)?;
-        std::fs::write(&objects[0], dagling::elf::object(&mut image)?.write()?)?;
-        let mut image = dagling::compile::compile(&source, program.name, &settings(platform, row.level), &bump)?;
-        Cranelift::new(platform, row.level)?.replace_functions(&mut image, &cranelift::translate_module(&source)?)?;
+        let bump = Bump::new();
+        let image = || dagling::compile::compile(&input.source, program.name, &settings(platform, row.level), &bump);
+        std::fs::write(&objects[0], dagling::elf::object(&mut image()?)?.write()?)?;
+        let mut image = image()?;
+        Cranelift::new(platform, row.level)?.replace_functions(&mut image, &input.translated)?;
         std::fs::write(&objects[1], dagling::elf::object(&mut image)?.write()?)?;
         row.run_seconds = Some(command::run_seconds(flags, platform, &objects)?);
     }
@@ -78,33 +94,41 @@ pub fn measure_program(flags: &Flags, platform: &'static Platform, program: &Pro
 pub fn measure_generated(flags: &Flags, platform: &'static Platform, instructions: usize) -> Result<Vec<Row>> {
     let file = tempfile::NamedTempFile::new()?;
     std::fs::write(&file, generated::module(instructions)?)?;
-    measure(flags, platform, &format!("{instructions} each"), file.path())
+    measure(flags, platform, &Input::read(&format!("{instructions} each"), file.path())?)
 }
 
 fn settings(platform: &Platform, level: Level) -> Settings {
-    Settings { options: Options::new(level), triple: Some(platform.triple.into()), ..Settings::default() }
+    let (triple, cpu, features) = (Some(platform.triple.into()), platform.cpu.into(), platform.features.into());
+    Settings { options: Options::new(level), triple, cpu, features, ..Settings::default() }
 }
 
-fn measure(flags: &Flags, platform: &'static Platform, input: &str, ir: &Path) -> Result<Vec<Row>> {
-    eprintln!("code generation, {}, {input}", platform.name);
-    let (source, object) = (std::fs::read(ir)?, tempfile::NamedTempFile::new()?);
-    let translated = cranelift::translate_module(&source)?;
+fn measure(flags: &Flags, platform: &'static Platform, input: &Input<'_>) -> Result<Vec<Row>> {
+    let (Input { name, ir, source, translated }, object) = (input, tempfile::NamedTempFile::new()?);
+    eprintln!("code generation, {}, {name}", platform.name);
     let opt = |verifies: bool| {
         let mut opt = Command::new("opt-22");
         opt.arg("-disable-output").args((!verifies).then_some("-disable-verify")).arg(ir);
         opt
     };
+    let read = |_| {
+        let start = Instant::now();
+        for_each_function(source, |_, _| Ok(())).map(|()| start.elapsed().as_secs_f64())
+    };
+    let read_seconds =
+        (0..2 * flags.rounds).map(read).try_fold(f64::INFINITY, |least, one| one.map(|one| one.min(least)))?;
+    let [verifying] = quickest(flags.rounds, [opt(true)])?;
+    let bytes_read_a_second = [read_seconds, verifying.seconds].map(|seconds| source.len() as f64 / seconds);
     let row = |level| {
         let mut llc = compiling(llc(), platform, level, ir, object.path());
         llc.arg("-disable-verify");
-        let [whole, reading, verifying] = quickest(flags.rounds, [llc, opt(false), opt(true)])?;
-        let (mut dagling, mut common, mut read_seconds) = (Cost::default(), [Cost::default(); 2], f64::INFINITY);
+        let [whole, reading] = quickest(flags.rounds, [llc, opt(false)])?;
+        let (mut dagling, mut common) = (Cost::default(), [Cost::default(); 2]);
         for _ in 0..2 * flags.rounds {
             let (mut all, mut ours, mut theirs) = Default::default();
             let mut cranelift = Cranelift::new(platform, level)?;
-            let costs = costs_of_functions(&source, &settings(platform, level))?;
+            let costs = costs_of_functions(source, &settings(platform, level))?;
             ensure!(costs.len() == translated.len(), "the compilers have different functions");
-            for (cost, translated) in costs.into_iter().zip(&translated) {
+            for (cost, translated) in costs.into_iter().zip(translated) {
                 Cost::add(&mut all, cost);
                 if let Some(function) = translated {
                     Cost::add(&mut ours, cost);
@@ -112,17 +136,22 @@ fn measure(flags: &Flags, platform: &'static Platform, input: &str, ir: &Path) -
                 }
             }
             (dagling, common) = (dagling.quicker(all), [common[0].quicker(ours), common[1].quicker(theirs)]);
-            let start = Instant::now();
-            for_each_function(&source, |_, _| Ok(()))?;
-            read_seconds = read_seconds.min(start.elapsed().as_secs_f64());
         }
         let largest = translated.iter().flatten().max_by_key(|function| function.dfg.num_insts());
         common[1].memory_bytes =
             largest.map_or(Ok(0), |function| Cranelift::new(platform, level)?.heap_for(function))?;
         let llc =
             Cost { instructions: dagling.instructions, seconds: whole.seconds - reading.seconds, ..Cost::default() };
-        let bytes_read_a_second = [read_seconds, verifying.seconds].map(|seconds| source.len() as f64 / seconds);
-        Ok(Row { platform, input: input.into(), level, dagling, llc, common, bytes_read_a_second, run_seconds: None })
+        Ok(Row {
+            platform,
+            input: name.to_string(),
+            level,
+            dagling,
+            llc,
+            common,
+            bytes_read_a_second,
+            run_seconds: None,
+        })
     };
     LEVELS.into_iter().map(row).collect()
 }
@@ -131,7 +160,8 @@ fn measure(flags: &Flags, platform: &'static Platform, input: &str, ir: &Path) -
 fn costs_of_functions(source: &[u8], settings: &Settings) -> Result<Vec<Cost>> {
     let (bump, mut memory, mut output) = (Bump::new(), Box::new_uninit_slice(ARENA_BYTES), vec![0; ARENA_BYTES]);
     let mut image = read_module(source, "input", settings, &bump)?;
-    let (target, mut reader) = (image.architecture.target("", "")?, FunctionReader::new(&bump));
+    let (target, mut reader) =
+        (image.architecture.target(&settings.cpu, &settings.features)?, FunctionReader::new(&bump));
     let functions = defined_functions(&image.module);
     let cost = |id| {
         let mut arena = Arena::new(&mut memory);

@@ -10,7 +10,7 @@ use dagling_host_tests::toolchain::Toolchain;
 use dagling_targets::Level;
 
 use crate::inputs::Program;
-use crate::process::{Finished, compiling, dagling, llc, quickest};
+use crate::process::{compiling, dagling, llc, quickest, resident_bytes};
 use crate::{Flags, LEVELS};
 
 /// Each pair is dagling's and then llc's.
@@ -18,7 +18,8 @@ pub struct Row {
     pub platform: &'static Platform,
     pub input: &'static str,
     pub level: Level,
-    pub compiling: [Finished; 2],
+    pub seconds: [f64; 2],
+    pub resident_bytes: [u64; 2],
     pub run_seconds: [f64; 2],
     pub code_bytes: [u64; 2],
 }
@@ -29,10 +30,12 @@ pub fn measure(flags: &Flags, platform: &'static Platform, program: &Program) ->
     let objects = ["dagling.o", "llc.o"].map(|name| folder.path().join(name));
     let row = |level| {
         let ours = compiling(dagling(&flags.dagling), platform, level, &ir, &objects[0]);
-        let compiling = quickest(flags.rounds, [ours, compiling(llc(), platform, level, &ir, &objects[1])])?;
+        let theirs = compiling(llc(), platform, level, &ir, &objects[1]);
+        let resident_bytes = [resident_bytes(&ours)?, resident_bytes(&theirs)?];
+        let seconds = quickest(flags.rounds, [ours, theirs])?.map(|finished| finished.seconds);
         let code_bytes = [code_bytes(&objects[0])?, code_bytes(&objects[1])?];
         let run_seconds = run_seconds(flags, platform, &objects)?;
-        Ok(Row { platform, input: program.name, level, compiling, run_seconds, code_bytes })
+        Ok(Row { platform, input: program.name, level, seconds, resident_bytes, run_seconds, code_bytes })
     };
     LEVELS.into_iter().map(row).collect()
 }

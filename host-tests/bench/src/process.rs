@@ -13,7 +13,6 @@ use wait4::Wait4;
 pub struct Finished {
     /// Of the processor, in the program and in the system.
     pub seconds: f64,
-    pub resident_bytes: u64,
     pub output: String,
 }
 
@@ -36,11 +35,21 @@ fn run(command: &mut Command) -> Result<Finished> {
     child.stdout.take().context("no pipe")?.read_to_string(&mut output)?;
     let wait4::ResUse { status, rusage } = child.wait4()?;
     ensure!(status.success(), "{status}");
-    Ok(Finished { seconds: (rusage.utime + rusage.stime).as_secs_f64(), resident_bytes: rusage.maxrss, output })
+    Ok(Finished { seconds: (rusage.utime + rusage.stime).as_secs_f64(), output })
+}
+
+/// The most memory that `command` has at once. A child of this large process would start with its figure.
+pub fn resident_bytes(command: &Command) -> Result<u64> {
+    let mut time = Command::new("time");
+    time.args(["--format=%M", "--output=/dev/stdout"]).arg(command.get_program()).args(command.get_args());
+    Ok(1024 * run(&mut time)?.output.trim().parse::<u64>()?)
 }
 
 pub fn llc() -> Command {
-    Command::new("llc-22")
+    let mut command = Command::new("llc-22");
+    // Hexagon's C library sets no pointer to small data.
+    command.arg("-hexagon-small-data-threshold=0");
+    command
 }
 
 pub fn dagling(path: &Path) -> Command {
@@ -53,6 +62,9 @@ pub fn dagling(path: &Path) -> Command {
 pub fn compiling(mut compiler: Command, platform: &Platform, level: Level, ir: &Path, object: &Path) -> Command {
     let model = if platform.relocation_model == RelocationModel::Pic { "pic" } else { "static" };
     compiler.args([flag_of(level), "-filetype=obj", &format!("-relocation-model={model}")]);
+    let processor = [("-mcpu", platform.cpu), ("-mattr", platform.features)];
+    compiler
+        .args(processor.iter().filter(|(_, value)| !value.is_empty()).map(|(flag, value)| format!("{flag}={value}")));
     compiler.arg(format!("-mtriple={}", platform.triple)).arg(ir).arg("-o").arg(object);
     compiler
 }

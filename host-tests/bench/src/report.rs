@@ -15,16 +15,16 @@ pub fn print(commands: &[command::Row], generation: &[alone::Row]) {
     table(
         "Target | Input | Level | Seconds | llc's | Times as fast | Memory, MB | llc's | Run time / llc's | Size / llc's",
         commands.iter().map(
-            |command::Row { platform, input, level, compiling: [ours, llc], run_seconds, code_bytes }| {
+            |command::Row { platform, input, level, seconds: [ours, llc], resident_bytes, run_seconds, code_bytes }| {
                 format!(
                     "{} | {input} | `{}` | {:.3} | {:.2} | {:.1} | {:.0} | {:.0} | {:.2} | {:.2}",
                     platform.name,
                     flag_of(*level),
-                    ours.seconds,
-                    llc.seconds,
-                    llc.seconds / ours.seconds,
-                    ours.resident_bytes as f64 / MEGABYTE,
-                    llc.resident_bytes as f64 / MEGABYTE,
+                    ours,
+                    llc,
+                    llc / ours,
+                    resident_bytes[0] as f64 / MEGABYTE,
+                    resident_bytes[1] as f64 / MEGABYTE,
                     run_seconds[0] / run_seconds[1],
                     code_bytes[0] as f64 / code_bytes[1] as f64
                 )
