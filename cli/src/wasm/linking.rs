@@ -204,10 +204,14 @@ impl Unit<'_> {
     }
 
     /// Tells the linker what the code uses, and whether it would go wrong in a shared memory.
-    pub(super) fn features_section(&self) -> CustomSection<'static> {
+    pub(super) fn features(&self) -> impl Iterator<Item = (u8, &'static str)> {
         let used = self.target.feature_names().filter(|&name| name != "multivalue-abi").map(|name| (b'+', name));
+        used.chain(self.is_single_threaded.then_some((b'-', "shared-mem")))
+    }
+
+    pub(super) fn features_section(&self) -> CustomSection<'static> {
         let mut features = List::default();
-        for (prefix, name) in used.chain(self.is_single_threaded.then_some((b'-', "shared-mem"))) {
+        for (prefix, name) in self.features() {
             features.entry().push(prefix);
             name.encode(&mut features.bytes);
         }
@@ -216,7 +220,7 @@ impl Unit<'_> {
 }
 
 /// The linker merges segments by the first part of their names.
-fn write_segment(item: &Item<'_>, datum: &Datum<'_>, bytes: &mut Vec<u8>) {
+pub(super) fn segment_name(item: &Item<'_>, name: &str, datum: &Datum<'_>) -> String {
     let is_zeros = datum.bytes.is_empty() && datum.pointers.is_empty();
     let prefix = match (item.is_thread_local, datum.is_constant, is_zeros) {
         (true, _, _) => ".tdata",
@@ -224,7 +228,11 @@ fn write_segment(item: &Item<'_>, datum: &Datum<'_>, bytes: &mut Vec<u8>) {
         (_, _, true) => ".bss",
         _ => ".data",
     };
-    item.section.map_or_else(|| format!("{prefix}.{}", item.name), str::to_owned).encode(bytes);
+    item.section.map_or_else(|| format!("{prefix}.{name}"), str::to_owned)
+}
+
+fn write_segment(item: &Item<'_>, datum: &Datum<'_>, bytes: &mut Vec<u8>) {
+    segment_name(item, &item.name, datum).encode(bytes);
     datum.alignment.ilog2().encode(bytes);
     (u32::from(item.is_thread_local) * THREAD_LOCAL_SEGMENT + u32::from(item.is_retained) * RETAINED_SEGMENT)
         .encode(bytes);

@@ -1,8 +1,10 @@
-//! A text compiled for WebAssembly, and the two files that can be made of it.
+//! A text compiled for WebAssembly, and the files that can be made of it.
 
+mod assembly;
 mod complete;
 mod glue;
 mod linking;
+mod listing;
 mod object;
 mod variables;
 

@@ -42,7 +42,8 @@ impl Numbers {
 }
 
 impl<'s> Unit<'s> {
-    pub fn object(mut self) -> Result<Vec<u8>> {
+    /// Adds the items that only an object names. Returns the table of functions, the numbers and the imports.
+    pub(super) fn prepare(&mut self) -> Result<(ItemId, Numbers, ImportSection)> {
         let table = Kind::Table { ty: Type::FUNCREF, size: 0, is_defined: false };
         let table = self.named(Item { is_retained: true, ..Item::new(FUNCTION_TABLE, Linkage::External, table) });
         let mut cells = vec![];
@@ -50,6 +51,11 @@ impl<'s> Unit<'s> {
 
         let (mut numbers, mut imports) = (Numbers::default(), ImportSection::new());
         self.number(&mut numbers, &mut imports, table, &cells)?;
+        Ok((table, numbers, imports))
+    }
+
+    pub fn object(mut self) -> Result<Vec<u8>> {
+        let (_, mut numbers, mut imports) = self.prepare()?;
         let (mut functions, mut tables, mut globals) =
             (FunctionSection::new(), TableSection::new(), GlobalSection::new());
         let (mut exports, mut code, mut data) = (ExportSection::new(), List::default(), List::default());
@@ -225,23 +231,8 @@ impl<'s> Unit<'s> {
                 found.push(Relocation { ty: TypeIndex(index), offset, item: None, addend: 0 });
                 continue;
             };
-            let (kind, item) = (use_of(relocation)?, self.original(id));
-            let ty = match (kind, &item.kind) {
-                (Use::Call, Kind::Function { .. }) => FunctionIndex,
-                (Use::Address, Kind::Function { .. }) => FunctionConstant,
-                (Use::RelativeAddress, Kind::Function { .. }) => RelativeFunctionConstant,
-                (Use::Offset, Kind::Function { .. }) => {
-                    bail!("WebAssembly cannot read or write the function `{}`", item.name)
-                }
-                (Use::Offset, Kind::Data(_)) if !item.is_thread_local => AccessOffset,
-                (Use::Address, Kind::Data(_)) if !item.is_thread_local => AddressConstant,
-                (Use::RelativeAddress, Kind::Data(_)) if !item.is_thread_local => RelativeAddressConstant,
-                (Use::ThreadAddress, Kind::Data(_)) if item.is_thread_local => ThreadAddressConstant,
-                (Use::Cell, Kind::Data(_) | Kind::Function { .. }) => GlobalIndex,
-                (Use::Global | Use::Base | Use::ThreadBase | Use::StackPointer, Kind::Global { .. }) => GlobalIndex,
-                (Use::Table | Use::FunctionTable | Use::CallTable, Kind::Table { .. }) => TableIndex,
-                _ => bail!("`{}` is used as another kind of thing than it is", item.name),
-            };
+            let kind = use_of(relocation)?;
+            let ty = self.relocation_type(kind, id)?;
             if let FunctionIndex | GlobalIndex | TableIndex = ty {
                 let index = if kind == Use::Cell { numbers.cells[&id] } else { numbers.indices[id.0] };
                 code.bytes[offset..][..padded(0).len()].copy_from_slice(&padded(index.into()));
@@ -249,6 +240,27 @@ impl<'s> Unit<'s> {
             found.push(Relocation { ty, offset, item: Some(id), addend });
         }
         Ok(())
+    }
+
+    pub(super) fn relocation_type(&self, kind: Use, id: ItemId) -> Result<RelocationType> {
+        use RelocationType::*;
+        let item = self.original(id);
+        Ok(match (kind, &item.kind) {
+            (Use::Call, Kind::Function { .. }) => FunctionIndex,
+            (Use::Address, Kind::Function { .. }) => FunctionConstant,
+            (Use::RelativeAddress, Kind::Function { .. }) => RelativeFunctionConstant,
+            (Use::Offset, Kind::Function { .. }) => {
+                bail!("WebAssembly cannot read or write the function `{}`", item.name)
+            }
+            (Use::Offset, Kind::Data(_)) if !item.is_thread_local => AccessOffset,
+            (Use::Address, Kind::Data(_)) if !item.is_thread_local => AddressConstant,
+            (Use::RelativeAddress, Kind::Data(_)) if !item.is_thread_local => RelativeAddressConstant,
+            (Use::ThreadAddress, Kind::Data(_)) if item.is_thread_local => ThreadAddressConstant,
+            (Use::Cell, Kind::Data(_) | Kind::Function { .. }) => GlobalIndex,
+            (Use::Global | Use::Base | Use::ThreadBase | Use::StackPointer, Kind::Global { .. }) => GlobalIndex,
+            (Use::Table | Use::FunctionTable | Use::CallTable, Kind::Table { .. }) => TableIndex,
+            _ => bail!("`{}` is used as another kind of thing than it is", item.name),
+        })
     }
 
     fn write_segment(
@@ -267,21 +279,26 @@ impl<'s> Unit<'s> {
         bytes.try_reserve(datum.size as usize).context("out of memory for a section")?;
         bytes.extend(datum.bytes.iter());
         bytes.resize(start + datum.size as usize, 0);
-        for &Pointer { offset, size, target, base, mut addend } in &datum.pointers {
-            let ty = match (base, &self.original(target).kind) {
-                _ if size < 4 => bail!("an address does not fit in {size} bytes"),
-                (None, Kind::Function { .. }) if addend == 0 => RelocationType::FunctionWord,
-                (None, Kind::Data(_)) => RelocationType::AddressWord,
-                (Some(base), Kind::Data(_)) if base == id => {
-                    addend = addend.wrapping_add_unsigned(offset);
-                    RelocationType::DistanceWord
-                }
-                (None, _) => bail!("an object cannot hold this address of `{}`", self.items[target.0].name),
-                (Some(_), _) => bail!("an object cannot hold this difference of addresses"),
-            };
-            found.push(Relocation { ty, offset: start + offset as usize, item: Some(target), addend });
+        for pointer in &datum.pointers {
+            let (ty, addend) = self.pointer_type(id, pointer)?;
+            found.push(Relocation { ty, offset: start + pointer.offset as usize, item: Some(pointer.target), addend });
         }
         Ok(())
+    }
+
+    /// The relocation for `pointer`, which lies in `holder`, and its addend.
+    pub(super) fn pointer_type(&self, holder: ItemId, pointer: &Pointer) -> Result<(RelocationType, i32)> {
+        let Pointer { offset, size, target, base, addend } = *pointer;
+        Ok(match (base, &self.original(target).kind) {
+            _ if size < 4 => bail!("an address does not fit in {size} bytes"),
+            (None, Kind::Function { .. }) if addend == 0 => (RelocationType::FunctionWord, 0),
+            (None, Kind::Data(_)) => (RelocationType::AddressWord, addend),
+            (Some(base), Kind::Data(_)) if base == holder => {
+                (RelocationType::DistanceWord, addend.wrapping_add_unsigned(offset))
+            }
+            (None, _) => bail!("an object cannot hold this address of `{}`", self.items[target.0].name),
+            (Some(_), _) => bail!("an object cannot hold this difference of addresses"),
+        })
     }
 }
 

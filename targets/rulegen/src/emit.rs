@@ -1,5 +1,7 @@
 //! Turns one rule into the matcher's steps, as Rust expressions.
 
+use std::collections::HashMap;
+
 use crate::infer::Constraints;
 use crate::pattern::Slot;
 use crate::spec::{Rule, Spec};
@@ -16,6 +18,8 @@ pub struct Pools {
     pub steps: Vec<String>,
     pub sets: Vec<Set>,
     pub types: Vec<Type>,
+    /// How many registers and addresses the instruction at each position takes.
+    pub uses: HashMap<usize, usize>,
 }
 
 pub fn intern<T: PartialEq + Clone>(pool: &mut Vec<T>, item: &T) -> usize {
@@ -164,7 +168,10 @@ impl Program<'_> {
         // An address takes the last operands and immediates.
         let is_address = |argument: &&Argument| !matches!(argument, Argument::Name(..) | Argument::Number(_));
         let (addresses, others): (Vec<_>, Vec<_>) = arguments.iter().partition(is_address);
+        let first = self.steps.len();
         others.into_iter().chain(addresses).try_for_each(|argument| self.argument(argument))?;
+        let is_use = |step: &&String| ["Register(", "Use(", "Address("].iter().any(|start| step.starts_with(start));
+        self.pools.uses.insert(position, self.steps[first..].iter().filter(is_use).count());
         self.steps.push("End".into());
         Ok(())
     }

@@ -24,8 +24,22 @@ pub struct Inst {
     pub properties: Vec<&'static str>,
     /// Named in Rust, for the ABI.
     pub is_public: bool,
+    pub form: Form,
+}
+
+/// An encoding, and how assembly spells it.
+pub struct Form {
     /// A Rust expression.
     pub encoding: String,
+    pub syntax: String,
+}
+
+impl Form {
+    fn parse(text: &str) -> Result<Self, String> {
+        let (encoding, syntax) = text.split_once(" as \"").unwrap_or((text, "\""));
+        let syntax = syntax.strip_suffix('"').ok_or("expected `ENCODING as \"SYNTAX\"`")?;
+        Ok(Self { encoding: encoding.trim().into(), syntax: syntax.into() })
+    }
 }
 
 #[derive(Clone)]
@@ -44,6 +58,8 @@ pub struct Spec<'l> {
     pub untying: Vec<String>,
     pub leaves: Vec<Leaf>,
     pub insts: Vec<Inst>,
+    /// Those that only Rust code emits.
+    pub forms: Vec<Form>,
     pub rules: Vec<Rule<'l>>,
     pub intrinsics: Vec<Intrinsic<'l>>,
 }
@@ -64,6 +80,7 @@ impl<'l> Spec<'l> {
                 }
                 "leaves" => spec.leaves(rest),
                 "inst" => spec.inst(rest),
+                "form" => Form::parse(rest).map(|form| spec.forms.push(form)),
                 "intrinsic" => Intrinsic::parse(line, rest, &spec).map(|intrinsic| spec.intrinsics.push(intrinsic)),
                 "rule" | "flags" => spec.rule(line, keyword == "flags", rest),
                 _ => Err(format!("unknown keyword `{keyword}`")),
@@ -115,7 +132,7 @@ impl<'l> Spec<'l> {
             results: vec![],
             properties: vec![],
             is_public: false,
-            encoding: encoding.trim().into(),
+            form: Form::parse(encoding)?,
         };
         for word in words {
             match (word, PROPERTIES.iter().find(|(name, _)| *name == word)) {

@@ -2,7 +2,7 @@
 
 use crate::emit::{Pools, intern, program};
 use crate::source::Error;
-use crate::spec::{Rule, Spec};
+use crate::spec::{Form, Rule, Spec};
 use crate::types::Set;
 
 pub fn write(spec: &Spec<'_>, rules: &[Rule<'_>]) -> Result<String, Error> {
@@ -55,10 +55,13 @@ untying: {untying},
 names: if dagling_core::INSPECTS {{ \"entry {names}\" }} else {{ \"\" }},
 sources: if dagling_core::INSPECTS {{ {sources:?} }} else {{ \"\" }},
 }};
+#[cfg(feature = \"assembly\")]
+pub const SPELLINGS: &[dagling_core::assembly::Spelling<Encoding>] = &[{spellings}];
 ",
         constants = constants.collect::<String>(),
         names = spec.insts.iter().map(|inst| inst.name.as_str()).collect::<Vec<_>>().join(" "),
-        encodings = list(spec.insts.iter().map(|inst| inst.encoding.clone())),
+        encodings = list(spec.insts.iter().map(|inst| inst.form.encoding.clone())),
+        spellings = list(spellings(spec, &pools)),
         steps = list(pools.steps.iter().map(|step| format!("Step::{step}"))),
         conditions = list(conditions),
         sets = list(pools.sets.iter().map(set)),
@@ -67,6 +70,20 @@ sources: if dagling_core::INSPECTS {{ {sources:?} }} else {{ \"\" }},
         headers = list((0..spec.insts.len()).map(header)),
         untying = union(&spec.untying.iter().map(|feature| feature.to_uppercase()).collect::<Vec<_>>()),
     ))
+}
+
+fn spellings(spec: &Spec<'_>, pools: &Pools) -> Vec<String> {
+    let spelling = |name: &str, Form { encoding, syntax }: &Form, uses: usize, results: usize| {
+        let strings: Vec<_> = encoding.split('"').skip(1).step_by(2).collect();
+        format!(
+            "dagling_core::assembly::Spelling {{ name: {name:?}, syntax: {syntax:?}, encoding: {encoding}, \
+             strings: &{strings:?}, uses: {uses}, results: {results} }}"
+        )
+    };
+    let insts = spec.insts.iter().enumerate().map(|(position, inst)| {
+        spelling(&inst.name, &inst.form, pools.uses.get(&position).copied().unwrap_or(0), inst.results.len())
+    });
+    insts.chain(spec.forms.iter().map(|form| spelling("", form, 0, 0))).collect()
 }
 
 fn list(items: impl IntoIterator<Item = String>) -> String {

@@ -130,6 +130,16 @@ impl Encoding {
         Self { form: Form::Branch(distance_bits), ..self }
     }
 
+    /// The template, and whether bit 30 may ask for a long vector.
+    #[cfg(feature = "assembly")]
+    pub const fn template(self) -> (u32, bool) {
+        match self.size {
+            #[cfg(feature = "simd")]
+            Size::Vector => (self.template, true),
+            _ => (self.template, false),
+        }
+    }
+
     #[inline]
     pub fn word(self, bytes: u32, registers: impl Iterator<Item = Reg>) -> u32 {
         let is_long = u32::from(bytes == 8);

@@ -1,1 +1,246 @@
-//! Prints code as assembly text.
+//! Prints code a packet at a time, from the assembly and the bits that each encoding gives.
+
+use core::fmt::{self, Write};
+
+use dagling_core::assembly::{Cursor, Text, word_at, word_of};
+use dagling_core::support::sign_extend;
+
+use super::Hexagon;
+use super::encoding::mask_of;
+use super::packet::{CONTINUES, ENDS_PACKET, extender};
+use super::rules::{self, SPELLINGS};
+use super::writer::relocation::*;
+
+/// The field in which an access to a byte becomes one of another type, and the type of a store of a new value.
+const TYPE: u32 = 7 << 21;
+const NEW_VALUE: u32 = 5;
+/// What a conditional jump may add to its form: that it is negated, likely, and reads a new predicate.
+const JUMP_OPTIONS: [u32; 3] = [1 << 21, 1 << 12, 1 << 11];
+const NEW_PREDICATE: u32 = 1 << 13;
+
+#[derive(Clone, Copy)]
+struct Pattern {
+    assembly: &'static str,
+    bits: &'static str,
+    /// The bits that no operand or option changes, and their values.
+    fixed: u32,
+    template: u32,
+    is_access: bool,
+}
+
+const fn holds(text: &str, part: &str) -> bool {
+    let (text, part, mut start, mut length) = (text.as_bytes(), part.as_bytes(), 0, 0);
+    while length < part.len() && start + length < text.len() {
+        (start, length) = if text[start + length] == part[length] { (start, length + 1) } else { (start + 1, 0) };
+    }
+    length == part.len()
+}
+
+static PATTERNS: [Pattern; SPELLINGS.len()] = {
+    let (mut patterns, mut index) =
+        ([Pattern { assembly: "", bits: "", fixed: 0, template: 1, is_access: false }; _], 0);
+    while index < SPELLINGS.len() {
+        if let &[assembly, bits] = SPELLINGS[index].strings {
+            let (template, is_access) = (mask_of(bits, b'1'), holds(assembly, "memb("));
+            let options = match () {
+                () if is_access => TYPE,
+                () if index + 1 == rules::JUMP_IF.opcode() => JUMP_OPTIONS[0] | JUMP_OPTIONS[1] | JUMP_OPTIONS[2],
+                () if holds(assembly, "Pp) R") => NEW_PREDICATE,
+                () => 0,
+            };
+            let fixed = (template | mask_of(bits, b'0')) & !options;
+            patterns[index] = Pattern { assembly, bits, fixed, template, is_access };
+        }
+        index += 1;
+    }
+    patterns
+};
+
+/// The bits of `word` under `mask`, side by side.
+fn gather(word: u32, mask: u32) -> u32 {
+    (0..32).rev().filter(|bit| mask >> bit & 1 != 0).fold(0, |bits, bit| bits << 1 | word >> bit & 1)
+}
+
+#[derive(Clone, Copy)]
+struct Instruction {
+    pattern: &'static Pattern,
+    word: u32,
+    /// Where it starts, with its extender.
+    offset: usize,
+    extension: Option<u32>,
+}
+
+impl Instruction {
+    fn field(&self, letter: u8) -> u32 {
+        gather(self.word, mask_of(self.pattern.bits, letter))
+    }
+
+    fn is_jump_with(&self, option: usize) -> bool {
+        self.pattern.assembly.contains("jump:") && self.word & JUMP_OPTIONS[option] != 0
+    }
+
+    fn stores_new_value(&self) -> bool {
+        self.pattern.is_access && self.pattern.assembly.ends_with("=Ra") && gather(self.word, TYPE) == NEW_VALUE
+    }
+
+    /// The name of an access, and the logarithm of its bytes.
+    fn access(&self) -> Result<(&'static str, u32), fmt::Error> {
+        let kind = match gather(self.word, TYPE) {
+            _ if self.stores_new_value() => 2 * (self.field(b'a') >> 3),
+            size if self.pattern.assembly.ends_with('x') => 2 * size,
+            kind => kind,
+        };
+        Ok((word_of("memb memub memh memuh memw - memd", kind)?, kind / 2))
+    }
+}
+
+struct Packet<'t> {
+    text: &'t dyn Text,
+    start: usize,
+    instructions: [Option<Instruction>; 4],
+}
+
+#[doc(hidden)]
+impl Hexagon {
+    /// A [`Printer`](dagling_core::assembly::Printer). Unstable.
+    pub fn print(text: &dyn Text, cursor: &mut Cursor, out: &mut dyn Write) -> fmt::Result {
+        let packet = Packet::read(text, cursor)?;
+        let (count, length) = (packet.instructions.iter().flatten().count(), cursor.offset - packet.start);
+        // An assembler may join two instructions into one word, and nothing in the text can forbid that.
+        let is_padded = count > 1 && text.has_fixed_offsets();
+        out.write_str(if is_padded { "1: {" } else { "{" })?;
+        for (position, inst) in packet.instructions.iter().flatten().enumerate() {
+            out.write_str(if position == 0 { " " } else { "\n\t  " })?;
+            packet.write(position, inst, out)?;
+        }
+        let ends_loop = !matches!(word_at(text, packet.start)? & ENDS_PACKET, CONTINUES | ENDS_PACKET);
+        out.write_str(if ends_loop { " }:endloop0" } else { " }" })?;
+        if is_padded { write!(out, "\n\tpad_packet {length}") } else { Ok(()) }
+    }
+
+    /// What must come before code [with fixed offsets](Text::has_fixed_offsets). Unstable.
+    pub const PADDING_MACRO: &str = "// Adds a `nop` for each word that the assembler saved since the label 1.\n\
+        \t.macro\tpad_packet bytes\n\t.fill\t(\\bytes-(.-1b))/4, 4, 0x7f00c000\n\t.endm\n";
+}
+
+impl<'t> Packet<'t> {
+    fn read(text: &'t dyn Text, cursor: &mut Cursor) -> Result<Self, fmt::Error> {
+        let mut packet = Self { text, start: cursor.offset, instructions: [None; 4] };
+        for place in &mut packet.instructions {
+            let (offset, first) = (cursor.offset, word_at(text, cursor.offset)?);
+            let extension = (first >> 28 == 0).then(|| gather(first, extender(u32::MAX)) << 6);
+            let word = if extension.is_some() { word_at(text, offset + 4)? } else { first };
+            cursor.offset += if extension.is_some() { 8 } else { 4 };
+            let pattern = PATTERNS.iter().find(|pattern| word & pattern.fixed == pattern.template).ok_or(fmt::Error)?;
+            *place = Some(Instruction { pattern, word, offset, extension });
+            if word & ENDS_PACKET == ENDS_PACKET {
+                return Ok(packet);
+            }
+        }
+        Err(fmt::Error)
+    }
+
+    fn write(&self, position: usize, inst: &Instruction, out: &mut dyn Write) -> fmt::Result {
+        let (mut rest, mut previous) = (inst.pattern.assembly, b' ');
+        while let [first, after @ ..] = rest.as_bytes() {
+            let taken = match (*first, after) {
+                (b'I' | b'J', _) => self.immediate(inst, rest, previous == b'+', out)?,
+                (b'A'..=b'Z', &[letter, ..]) => self.register(position, inst, *first, letter, out).map(|()| 2)?,
+                _ if rest.starts_with("memb(") => out.write_str(inst.access()?.0).map(|()| 4)?,
+                _ if rest.starts_with(":nt") && inst.is_jump_with(1) => out.write_str(":t").map(|()| 3)?,
+                (b'+' | b'-' | b'&' | b'|' | b'^', [b'=', ..]) => write!(out, " {} ", &rest[..2]).map(|()| 2)?,
+                (b'=', _) => out.write_str(" = ").map(|()| 1)?,
+                (b'%', _) => out.write_char('#').map(|()| 1)?,
+                _ => out.write_str(&rest[..1]).map(|()| 1)?,
+            };
+            (rest, previous) = (&rest[taken..], *first);
+        }
+        Ok(())
+    }
+
+    fn register(&self, position: usize, inst: &Instruction, kind: u8, letter: u8, out: &mut dyn Write) -> fmt::Result {
+        let number = inst.field(if kind == b'H' { letter.to_ascii_uppercase() } else { letter });
+        let is_data = inst.pattern.is_access && letter == b'a';
+        match kind {
+            _ if is_data && inst.stores_new_value() => {
+                let earlier = position.checked_sub((number >> 1 & 3) as usize).ok_or(fmt::Error)?;
+                let producer = self.instructions[earlier].ok_or(fmt::Error)?;
+                write!(out, "r{}.new", producer.field(b'a') | producer.field(b'A'))
+            }
+            _ if kind == b'D' || is_data && inst.access()?.1 == 3 => write!(out, "r{}:{number}", number + 1),
+            b'R' | b'H' => write!(out, "r{number}"),
+            b'V' => write!(out, "v{number}"),
+            b'W' => write!(out, "v{}:{number}", number + 1),
+            b'Q' => write!(out, "q{number}"),
+            _ => {
+                let is_new =
+                    inst.is_jump_with(2) || inst.word & NEW_PREDICATE != 0 && inst.pattern.assembly.contains("Pp) R");
+                write!(
+                    out,
+                    "{}p{number}{}",
+                    if inst.is_jump_with(0) { "!" } else { "" },
+                    if is_new { ".new" } else { "" }
+                )
+            }
+        }
+    }
+
+    /// Writes the immediate that `syntax` starts with, and returns its length there.
+    fn immediate(
+        &self,
+        inst: &Instruction,
+        syntax: &str,
+        follows_plus: bool,
+        out: &mut dyn Write,
+    ) -> Result<usize, fmt::Error> {
+        let details = syntax[2..].split(|letter| !matches!(letter, '0'..='9' | ':' | 'x')).next().unwrap_or_default();
+        let (letter, is_signed) = (syntax.as_bytes()[0].to_ascii_lowercase(), syntax[1..].starts_with('s'));
+        let (field, bits) = (inst.field(letter), mask_of(inst.pattern.bits, letter).count_ones());
+        let scale = match details.split_once(':') {
+            Some((_, scale)) => scale.trim_end_matches('x').parse().map_err(|_| fmt::Error)?,
+            None if inst.pattern.is_access && follows_plus && letter == b'i' => inst.access()?.1,
+            None => 0,
+        };
+        let extension = inst.extension.filter(|_| details.ends_with('x'));
+        let number = match (extension, is_signed) {
+            (Some(upper), true) => ((upper | field & 63) as i32).into(),
+            (Some(upper), false) => (upper | field & 63).into(),
+            (None, true) => sign_extend(field.into(), bits) << scale,
+            (None, false) => i64::from(field) << scale,
+        };
+        let is_target = details.contains(":2");
+        out.write_str(if extension.is_some() {
+            "##"
+        } else if is_target {
+            ""
+        } else {
+            "#"
+        })?;
+        if self.text.reference(inst.offset).is_some() && (extension.is_some() || is_target) {
+            self.referent(inst, out)?;
+        } else if is_target || extension.is_some() && inst.pattern.assembly.contains("(pc,") {
+            self.text.write_label(self.start as i64 + i64::from(number as i32), out)?;
+            out.write_str(if is_target { "" } else { "@PCREL" })?;
+        } else {
+            write!(out, "{number}")?;
+        }
+        Ok(2 + details.len())
+    }
+
+    fn referent(&self, inst: &Instruction, out: &mut dyn Write) -> fmt::Result {
+        let reference = self.text.reference(inst.offset).ok_or(fmt::Error)?;
+        // A distance counts from the packet, and a relocation from its own word.
+        let from_packet = reference.addend - (inst.offset - self.start) as i64;
+        let (modifier, addend) = match u8::try_from(reference.kind).map_err(|_| fmt::Error)? {
+            kind if kind == CALL[1] => ("", from_packet),
+            kind if kind == CALL_THROUGH_PLT[1] => ("@PLT", from_packet),
+            kind if kind == RELATIVE[0] => ("@PCREL", from_packet),
+            kind if kind == ABSOLUTE_16[0] => ("", reference.addend),
+            kind if kind == GOT[0] => ("@GOT", reference.addend),
+            kind if kind == THREAD_OFFSET_GOT[0] => ("@IEGOT", reference.addend),
+            _ => return Err(fmt::Error),
+        };
+        let end = inst.offset + if inst.extension.is_some() { 8 } else { 4 };
+        self.text.write_referent(inst.offset..end, modifier, addend, out)
+    }
+}

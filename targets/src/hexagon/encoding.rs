@@ -115,7 +115,7 @@ pub struct Encoding {
     pub immediates: [Immediate; 2],
 }
 
-const fn mask_of(bits: &str, letter: u8) -> u32 {
+pub const fn mask_of(bits: &str, letter: u8) -> u32 {
     let (mut mask, mut index) = (0, 0);
     while index < 32 {
         mask = mask << 1 | (bits.as_bytes()[index] == letter) as u32;

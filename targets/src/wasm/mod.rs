@@ -6,7 +6,7 @@
 
 mod abi;
 #[cfg(feature = "assembly")]
-mod assembly;
+pub mod assembly;
 mod bytes;
 mod classes;
 mod coalesce;

@@ -1,0 +1,75 @@
+//! Prints code in Arm's syntax.
+
+mod aliases;
+mod fields;
+mod memory;
+
+use core::fmt::{self, Write};
+
+use dagling_core::assembly::{Cursor, Text, expand, table_entry, word_at};
+use fields::Statement;
+
+use super::AArch64;
+use super::rules::SPELLINGS;
+
+/// The words that have a spelling.
+#[derive(Clone, Copy)]
+struct Pattern {
+    /// The bits that its syntax does not show, and their values.
+    fixed: u32,
+    template: u32,
+    /// One of these must be set, unless there are none.
+    any_of: u32,
+}
+
+static PATTERNS: [Pattern; SPELLINGS.len()] = {
+    let (mut patterns, mut index) = ([Pattern { fixed: 0, template: 1, any_of: 0 }; _], 0);
+    while index < SPELLINGS.len() {
+        let (mut syntax, (template, has_length)) =
+            (SPELLINGS[index].syntax.as_bytes(), SPELLINGS[index].encoding.template());
+        let (mut shown, mut any_of) = ((has_length as u32) << 30, 0);
+        while let [first, rest @ ..] = syntax {
+            if let (b'A'..=b'Z', &[second, ..]) = (*first, rest) {
+                shown |= fields::bits_of([*first, second]);
+                // Without a size of lanes, the word of a shift is that of a constant.
+                any_of |= if matches!([*first, second], [b'T', b'h']) { 15 << 19 } else { 0 };
+            }
+            patterns[index] = Pattern { fixed: !shown, template: template & !shown, any_of };
+            syntax = rest;
+        }
+        index += 1;
+    }
+    patterns
+};
+
+/// Of several spellings, the one that fixes the most bits is an alias of the others.
+fn syntax_of(word: u32) -> Option<&'static str> {
+    let fits = |pattern: &Pattern| {
+        word & pattern.fixed == pattern.template && (pattern.any_of == 0 || word & pattern.any_of != 0)
+    };
+    let fitting = PATTERNS.iter().zip(SPELLINGS).filter(|(pattern, _)| fits(pattern));
+    fitting.max_by_key(|(pattern, _)| pattern.fixed.count_ones()).map(|(_, spelling)| spelling.syntax)
+}
+
+#[doc(hidden)]
+impl AArch64 {
+    /// A [`Printer`](dagling_core::assembly::Printer). Unstable.
+    pub fn print(text: &dyn Text, cursor: &mut Cursor, out: &mut dyn Write) -> fmt::Result {
+        let (offset, word) = (cursor.offset, word_at(text, cursor.offset)?);
+        // Distances lie where the latest `adr` points. In a function under 32 MiB, no instruction looks like one.
+        if let Some(table) = cursor.table.filter(|&table| table <= offset) {
+            let target = table.checked_add_signed(word as i32 as isize);
+            if word.is_multiple_of(4) && target.is_some_and(|target| target <= text.bytes().len()) {
+                return table_entry(text, cursor, table, out);
+            }
+            cursor.table = None;
+        }
+        cursor.offset += 4;
+        let statement = Statement { text, offset, word };
+        let Some(syntax) = syntax_of(word) else { return statement.access(out) };
+        if syntax.starts_with("adr ") {
+            cursor.table = offset.checked_add_signed(statement.distance(5, 19) as isize);
+        }
+        expand(syntax, out, &mut |code, out| statement.operand(code, out))
+    }
+}

@@ -1,1 +1,0 @@
-//! Prints code as assembly text.
