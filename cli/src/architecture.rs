@@ -1,6 +1,7 @@
 //! What the command needs to know about each target.
 
 use anyhow::{Context, Result};
+use dagling_targets::text::{Contents, Module};
 use dagling_targets::{AArch64, Hexagon, Profile, RelocationModel, Target, Wasm, X86};
 use object::elf;
 
@@ -29,6 +30,18 @@ pub struct ElfDialect {
     pub filler: u8,
     /// The type of the property that says how the code is hardened, and what each of its bits stands for.
     pub hardening: (u32, &'static [Profile]),
+}
+
+impl ElfDialect {
+    /// A loader turns a protection on only if every object of the program has its bit.
+    pub fn hardening_bits(&self, module: &Module<'_>) -> u32 {
+        let functions = module.globals.iter().filter(|global| matches!(global.contents, Contents::Function));
+        let is_in_all = |option| {
+            functions.clone().next().is_some() && functions.clone().all(|each| module.profile_of(each).has(option))
+        };
+        let is_claimed = |&option| module.flags.claims.has(option) || is_in_all(option);
+        self.hardening.1.iter().rev().fold(0, |bits, option| bits << 1 | u32::from(is_claimed(option)))
+    }
 }
 
 /// Words in a triple that mean another object format or ABI than the ones here.
@@ -94,6 +107,7 @@ impl Architecture {
             Box::new(target)
         }
         let processor = || format!("processor `{cpu:.100}` with features `{features:.200}`");
+        crate::features::check_abi(self, features)?;
         let plain = match self {
             #[cfg(target_arch = "x86_64")]
             Self::X86 if cpu == "native" => {

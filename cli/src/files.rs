@@ -4,10 +4,11 @@ use std::fs::{File, Permissions};
 use std::io::{self, BufWriter, Read, Write};
 use std::ops::Deref;
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use memmap2::MmapOptions;
+use tempfile::NamedTempFile;
 
 const BUFFER_BYTES: usize = 1 << 16;
 
@@ -36,30 +37,55 @@ pub fn read(path: &Path) -> Result<Box<dyn Deref<Target = [u8]>>> {
     read().with_context(|| format!("cannot read {}", display_name(path)))
 }
 
+/// Files that replace earlier ones together, once all of them are written.
+#[derive(Default)]
+pub struct Outputs(Vec<(NamedTempFile, PathBuf)>);
+
+impl Outputs {
+    /// Has `contents` write what is to be at `path`. A stream or a device gets it at once.
+    pub fn add(&mut self, path: &Path, contents: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
+        // SAFETY: this installs no handler. A write past the limit on file sizes then fails, as one to a full disk does.
+        unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
+        let buffered = |sink: &mut dyn Write| {
+            let mut writer = BufWriter::with_capacity(BUFFER_BYTES, sink);
+            contents(&mut writer)?;
+            anyhow::Ok(writer.flush()?)
+        };
+        let write = || {
+            if is_standard_stream(path) {
+                return buffered(&mut io::stdout().lock());
+            }
+            // A device or a pipe must not be replaced by a file.
+            if path.exists() && !path.is_file() {
+                return buffered(&mut File::create(path)?);
+            }
+            // What could not be renamed must fail now.
+            ensure!(!path.as_os_str().as_encoded_bytes().ends_with(b"/"), "it names a folder");
+            path.try_exists()?;
+            // Of a link, the file that it leads to is the one to replace.
+            let path = if path.exists() { path.canonicalize()? } else { path.to_owned() };
+            let folder = path.parent().unwrap_or(&path);
+            let mut file = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
+            buffered(file.as_file_mut())?;
+            self.0.push((file, path));
+            Ok(())
+        };
+        write().with_context(|| format!("cannot write {}", path.display()))
+    }
+
+    pub fn commit(self) -> Result<()> {
+        self.0.into_iter().try_for_each(|(file, path)| {
+            file.persist(&path)
+                .map(drop)
+                .map_err(io::Error::from)
+                .with_context(|| format!("cannot write {}", path.display()))
+        })
+    }
+}
+
 /// Replaces the file at `path` by what `contents` writes, or leaves it as it was.
 pub fn write(path: &Path, contents: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
-    // SAFETY: this installs no handler. A write past the limit on file sizes then fails, as one to a full disk does.
-    unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
-    let buffered = |sink: &mut dyn Write| {
-        let mut writer = BufWriter::with_capacity(BUFFER_BYTES, sink);
-        contents(&mut writer)?;
-        anyhow::Ok(writer.flush()?)
-    };
-    let write = || {
-        if is_standard_stream(path) {
-            return buffered(&mut io::stdout().lock());
-        }
-        // A device or a pipe must not be replaced by a file.
-        if path.exists() && !path.is_file() {
-            return buffered(&mut File::create(path)?);
-        }
-        // Nor a link: the file that it leads to is the one to replace.
-        let path = if path.exists() { path.canonicalize()? } else { path.to_owned() };
-        let folder = path.parent().unwrap_or(&path);
-        let mut file = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
-        buffered(file.as_file_mut())?;
-        file.persist(&path).map_err(io::Error::from)?;
-        Ok(())
-    };
-    write().with_context(|| format!("cannot write {}", path.display()))
+    let mut outputs = Outputs::default();
+    outputs.add(path, contents)?;
+    outputs.commit()
 }

@@ -9,17 +9,41 @@ use dagling_targets::{Level, Options, RelocationModel};
 
 use crate::kernel_flags::KernelFlags;
 
+const EXAMPLES: &str = "Examples:
+  clang -O2 -S -emit-llvm hello.c                 makes hello.ll
+  dagling run hello.ll                            compiles it into memory and runs it
+  dagling compile hello.ll && cc hello.o          makes an object, and links that
+  dagling compile -filetype=asm -o - hello.ll     shows its assembly
+  dagling explain hello.ll --function main        shows what each phase makes of `main`";
+
+const COMPILE_EXAMPLES: &str = "Examples:
+  dagling compile -O0 hello.ll -o hello.o
+  dagling compile -mcpu=x86-64-v3 -filetype=asm hello.ll
+  dagling compile -mtriple=wasm32 -mattr=+simd128 -filetype=wasm filter.ll
+  dagling compile --arena 16384 --stats figures.json -filetype=null filter.ll";
+
+const RUN_EXAMPLES: &str = "Examples:
+  dagling run -O0 primes.ll 100
+  dagling run --interpret primes.ll 100";
+
+const EXPLAIN_EXAMPLES: &str = "Examples:
+  dagling explain primes.ll --function is_prime
+  dagling explain primes.ll --function is_prime --html -o is_prime.html";
+
 /// Compiles LLVM IR text with a code generator that works in one small buffer.
 ///
 /// As with llc, a long flag may have one dash or two.
 #[derive(Parser)]
-#[command(name = "dagling", version, args_override_self = true)]
+#[command(name = "dagling", version, args_override_self = true, after_help = EXAMPLES)]
 pub enum Command {
-    /// Compiles a file to an object, or to a complete WebAssembly module
+    /// Compiles a file to an object, to assembly, or to a complete WebAssembly module
+    #[command(after_help = COMPILE_EXAMPLES)]
     Compile(Compile),
     /// Compiles a file into memory, binds it to the C library, and runs its `main`
+    #[command(after_help = RUN_EXAMPLES)]
     Run(Run),
     /// Shows one function in every phase, as text, as a graph or as a web page
+    #[command(after_help = EXPLAIN_EXAMPLES)]
     Explain(Explain),
     /// Reads and verifies a file, and compiles nothing
     Check {
@@ -27,6 +51,8 @@ pub enum Command {
         #[arg(default_value = "-")]
         input: PathBuf,
     },
+    /// Lists the triples, with their processors and features
+    Targets,
 }
 
 #[derive(Args)]
@@ -34,7 +60,7 @@ pub struct Compile {
     /// The file of LLVM IR text, or `-` for standard input
     #[arg(default_value = "-")]
     pub input: PathBuf,
-    /// The object to write, or `-` for standard output [default: the input's name with `.o` or `.wasm`]
+    /// The file to write, or `-` for standard output [default: the input's name with `.o`, `.s` or `.wasm`]
     #[arg(short, value_name = "FILE")]
     pub output: Option<PathBuf>,
     #[command(flatten)]
@@ -95,6 +121,9 @@ pub struct Explain {
 
 #[derive(Args)]
 pub struct Run {
+    /// Runs the IR in the interpreter, with the same C library
+    #[arg(long, conflicts_with_all = ["stats", "fuel"])]
+    pub interpret: bool,
     #[command(flatten)]
     pub common: Common,
     /// The file of LLVM IR text, or `-` for standard input, and then the arguments for the program
@@ -151,6 +180,8 @@ enum Relocations {
 pub enum FileType {
     /// An object file
     Obj,
+    /// Assembly text, for llvm-mc
+    Asm,
     /// A WebAssembly module that needs no linker
     Wasm,
     /// Nothing

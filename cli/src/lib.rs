@@ -1,7 +1,7 @@
 //! The parts of the `dagling` command. They are a library only so that tests can reach them, and are unstable.
 //!
-//! [`compile`] turns a text into an [`Image`](image::Image), which [`elf`] writes as an object and [`load`] places in
-//! this process. For WebAssembly the image holds a [`wasm::Unit`], which writes itself.
+//! [`compile`] turns a text into an [`Image`](image::Image), which [`elf`] writes as an object, [`assembly`] prints
+//! and [`load`] places in this process. For WebAssembly the image holds a [`wasm::Unit`], which writes itself.
 
 pub mod architecture;
 pub mod assembly;
@@ -10,9 +10,12 @@ mod data;
 mod debug;
 pub mod elf;
 pub mod explain;
+pub mod features;
 mod functions;
 pub mod image;
 pub mod install;
+#[cfg(all(target_arch = "x86_64", target_os = "linux"))]
+pub mod interpret;
 #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
 pub mod load;
 pub mod report;

@@ -4,6 +4,7 @@ use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::ops::Range;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use dagling_targets::text::GlobalId;
 use dagling_targets::{Arena, ErrorKind};
 use memmap2::MmapMut;
 use object::elf;
@@ -69,7 +70,12 @@ impl<'i, 's> Loaded<'i, 's> {
     /// The address of the function or variable that the module defines as `name`.
     pub fn find(&self, name: &str) -> Option<*const c_void> {
         let index = self.image.module.globals.iter().position(|global| global.name == name.as_bytes())?;
-        let place = self.image.placements[index]?;
+        self.address_of(GlobalId(index as u32))
+    }
+
+    /// Nothing for a global that the module only declares.
+    pub fn address_of(&self, id: GlobalId) -> Option<*const c_void> {
+        let place = self.image.placements[id.index()]?;
         Some(self.memory.as_ptr().wrapping_add(self.starts[place.section.0]).wrapping_add(place.offset as usize).cast())
     }
 

@@ -11,8 +11,10 @@ use std::process::ExitCode;
 use anyhow::{Result, anyhow, ensure};
 use dagling::compile::{self, Settings};
 use dagling::explain::Explanation;
+use dagling::features;
 use dagling::image::{FunctionFigures, Image};
 use dagling_targets::text::Bump;
+use files::Outputs;
 use flags::{Command, Compile, Explain, FileType, Run};
 use serde_json::json;
 
@@ -22,6 +24,7 @@ fn main() -> ExitCode {
         Ok(Command::Run(flags)) => run(&flags),
         Ok(Command::Explain(flags)) => explain(&flags),
         Ok(Command::Check { input }) => check(&input),
+        Ok(Command::Targets) => files::write(Path::new("-"), |sink| Ok(write!(sink, "{}", features::listing())?)),
         Err(usage) => return ExitCode::from(u8::from(usage.print().is_err() || usage.use_stderr())),
     };
     let Err(error) = outcome else { return ExitCode::SUCCESS };
@@ -34,16 +37,22 @@ fn compile(flags: &Compile) -> Result<()> {
     let (source, bump) = (files::read(&flags.input)?, Bump::new());
     let mut image = compile::compile(&source, &files::display_name(&flags.input), &flags.settings(), &bump)?;
     warn_of_stack_protectors(&image);
-    write_object(&mut image, flags)?;
-    write_statistics(&image, flags.common.stats.as_deref())
+    let mut outputs = Outputs::default();
+    add_object(&mut outputs, &mut image, flags)?;
+    add_statistics(&mut outputs, &image, flags.common.stats.as_deref())?;
+    outputs.commit()
 }
 
-fn write_object(image: &mut Image<'_>, flags: &Compile) -> Result<()> {
+fn add_object(outputs: &mut Outputs, image: &mut Image<'_>, flags: &Compile) -> Result<()> {
     if flags.filetype == FileType::Null {
         return Ok(());
     }
     let is_complete = flags.filetype == FileType::Wasm;
-    let suffix = if is_complete { "wasm" } else { "o" };
+    let suffix = match flags.filetype {
+        FileType::Asm => "s",
+        FileType::Wasm => "wasm",
+        _ => "o",
+    };
     let output = match &flags.output {
         Some(output) => output.clone(),
         None if files::is_standard_stream(&flags.input) => flags.input.clone(),
@@ -52,13 +61,17 @@ fn write_object(image: &mut Image<'_>, flags: &Compile) -> Result<()> {
         }
         None => flags.input.with_added_extension(suffix),
     };
+    if flags.filetype == FileType::Asm {
+        let text = dagling::assembly::text(image)?;
+        return outputs.add(&output, |sink| Ok(sink.write_all(&text)?));
+    }
     if let Some(unit) = image.wasm.take() {
         let bytes = if is_complete { unit.complete_module(flags.stack_size) } else { unit.object() }?;
-        return files::write(&output, |sink| Ok(sink.write_all(&bytes)?));
+        return outputs.add(&output, |sink| Ok(sink.write_all(&bytes)?));
     }
     ensure!(!is_complete, "`-filetype=wasm` needs a wasm32 target");
     let object = dagling::elf::object(image)?;
-    files::write(&output, |sink| object.write_stream(sink).map_err(|error| anyhow!("{error}")))
+    outputs.add(&output, |sink| object.write_stream(sink).map_err(|error| anyhow!("{error}")))
 }
 
 /// Several distributions' compilers ask for them by default, so they are no error.
@@ -93,11 +106,17 @@ fn run(flags: &Run) -> Result<()> {
     let (source, bump) = (files::read(input)?, Bump::new());
     let triple = Some(dagling::architecture::Architecture::X86.usual_triple().into());
     let settings = Settings { triple, is_detached: true, ..flags.common.settings() };
-    let image = compile::compile(&source, &files::display_name(input), &settings, &bump)?;
-    write_statistics(&image, flags.common.stats.as_deref())?;
-    warn_of_stack_protectors(&image);
     let arguments = flags.program.iter().map(|argument| std::ffi::CString::new(argument.as_encoded_bytes()));
     let arguments = arguments.collect::<Result<Vec<_>, _>>()?;
+    if flags.interpret {
+        // SAFETY: running this program, whatever it does, is what the user asked for.
+        match unsafe { dagling::interpret::run(&source, &files::display_name(input), &settings, &arguments) }? {}
+    }
+    let image = compile::compile(&source, &files::display_name(input), &settings, &bump)?;
+    let mut outputs = Outputs::default();
+    add_statistics(&mut outputs, &image, flags.common.stats.as_deref())?;
+    outputs.commit()?;
+    warn_of_stack_protectors(&image);
     let loaded = dagling::load::Loaded::new(&image)?;
     // SAFETY: running this program, whatever it does, is what the user asked for.
     match unsafe { loaded.run(&arguments) }? {}
@@ -108,7 +127,7 @@ fn run(_: &Run) -> Result<()> {
     anyhow::bail!("`dagling run` needs Linux on x86-64")
 }
 
-fn write_statistics(image: &Image<'_>, path: Option<&Path>) -> Result<()> {
+fn add_statistics(outputs: &mut Outputs, image: &Image<'_>, path: Option<&Path>) -> Result<()> {
     let Some(path) = path else { return Ok(()) };
     let function = |figures: &FunctionFigures| {
         json!({
@@ -132,5 +151,5 @@ fn write_statistics(image: &Image<'_>, path: Option<&Path>) -> Result<()> {
         "code_bytes": total(|figures| figures.code_bytes),
         "functions": image.figures.iter().map(function).collect::<Vec<_>>(),
     });
-    files::write(path, |sink| Ok(writeln!(sink, "{report:#}")?))
+    outputs.add(path, |sink| Ok(writeln!(sink, "{report:#}")?))
 }

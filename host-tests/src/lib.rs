@@ -1,5 +1,6 @@
 //! What the tests share: a generator of well-defined programs, and the ways to run a program and compare results.
 
+pub mod assembly;
 pub mod batch;
 pub mod compare;
 pub mod decode;

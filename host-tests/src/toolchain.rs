@@ -21,11 +21,18 @@ pub struct Toolchain {
     pub platform: &'static Platform,
     folder: TempDir,
     files_made: Cell<u32>,
+    /// dagling's objects are what llvm-mc makes of its assembly.
+    assembles: Cell<bool>,
 }
 
 impl Toolchain {
     pub fn new(platform: &'static Platform) -> Result<Self> {
-        Ok(Self { platform, folder: tempfile::tempdir()?, files_made: Cell::new(0) })
+        let assembles = Cell::new(std::env::var_os("DAGLING_ASSEMBLY").is_some());
+        Ok(Self { platform, folder: tempfile::tempdir()?, files_made: Cell::new(0), assembles })
+    }
+
+    pub fn go_through_assembly(&self) {
+        self.assembles.set(true);
     }
 
     /// Leaves the files in place, and returns their folder. They are numbered in the order that they were made.
@@ -70,6 +77,24 @@ impl Toolchain {
     }
 
     pub fn dagling_object(&self, ir: &str, way: Way) -> Result<PathBuf> {
+        if self.assembles.get() { self.assembled_object(ir, way, "") } else { self.direct_object(ir, way) }
+    }
+
+    /// Runs the command in the first line of the assembly, with `flags` added.
+    pub fn assembled_object(&self, ir: &str, way: Way, flags: &str) -> Result<PathBuf> {
+        let bump = Bump::new();
+        let mut image = dagling::compile::compile(ir.as_bytes(), "test.ll", &self.platform.settings(way), &bump)?;
+        let text = dagling::assembly::text(&mut image)?;
+        let first_line = String::from_utf8_lossy(text.split(|&byte| byte == b'\n').next().unwrap_or_default());
+        let (_, own_flags) =
+            first_line.split_once("llvm-mc ").context("the assembly does not say how to assemble it")?;
+        let (source, object) = (self.write("s", &text)?, self.fresh_path("o"));
+        output_of(command(&format!("llvm-mc-22 --fatal-warnings {own_flags} {flags} -o")).args([&object, &source]))
+            .context("llvm-mc")?;
+        Ok(object)
+    }
+
+    pub fn direct_object(&self, ir: &str, way: Way) -> Result<PathBuf> {
         let bump = Bump::new();
         let mut image = dagling::compile::compile(ir.as_bytes(), "test.ll", &self.platform.settings(way), &bump)?;
         match image.wasm.take() {

@@ -8,7 +8,7 @@ use crate::arena::{Region, Vec};
 use crate::error::{Error, Fault, Phase, Result};
 use crate::eval::bits::word_count;
 use crate::eval::{self, JUNK, Operand, Operation, Outcome, Output};
-use crate::ir::{Block, Effect, Function, Inst, Opcode, Param, Signature, Symbol, Type, Value};
+use crate::ir::{Block, Effect, Function, Inst, Opcode, Param, Signature, Symbol, TailCall, Type, Value};
 use crate::support::{low_mask, sign_extend};
 use crate::{ensure, fault, limits};
 
@@ -51,6 +51,18 @@ pub trait Host {
     /// Is told of each block entered, and so can bound the time taken.
     fn tick(&mut self) -> Result<(), Stop> {
         Ok(())
+    }
+
+    /// Whether the host will make a required tail call itself, once the function has returned. Unstable.
+    #[doc(hidden)]
+    fn defer_call(&mut self, _callee: u64, _signature: &Signature<'_>, _arguments: &[u64]) -> Result<bool, Stop> {
+        Ok(false)
+    }
+
+    /// Whether the host has done an operation whose meaning only a target gives. Unstable.
+    #[doc(hidden)]
+    fn perform(&mut self, _opcode: Opcode, _ty: Type, _operands: &[u64], _results: &mut [u64]) -> Result<bool, Stop> {
+        Ok(false)
     }
 }
 
@@ -269,7 +281,10 @@ impl<'f, 'a, 's> Frame<'f, 'a, 's> {
             Fence | Prefetch | LifetimeStart | LifetimeEnd => {}
             Trap | DebugTrap => return Err(fault!(Invalid, "the program trapped")),
             VaStart | VaArg | VaCopy | CycleCounter | FrameAddress | ReturnAddress | Intrinsic | OrderedIntrinsic => {
-                return Err(fault!(Unsupported, "only a target gives this operation a meaning"));
+                let results = self.range(value, 1);
+                let is_done = self.host.perform(inst.opcode(), inst.ty(), &self.operands, &mut self.cells[results])?;
+                ensure!(is_done, Unsupported, "only a target gives this operation a meaning");
+                self.trim(value);
             }
             opcode if opcode.effect() == Effect::Pure => return self.evaluate(value, inst),
             _ => return self.access_memory(value, inst),
@@ -278,7 +293,11 @@ impl<'f, 'a, 's> Frame<'f, 'a, 's> {
     }
 
     fn call(&mut self, value: Value, inst: &Inst) -> Result {
-        let signature = self.function.signature_of(self.function.call_site(inst));
+        let site = self.function.call_site(inst);
+        let signature = self.function.signature_of(site);
+        if site.tail == TailCall::Required && self.host.defer_call(self.operands[0], &signature, &self.operands[1..])? {
+            return Ok(());
+        }
         let results = self.range(value, signature.results.len());
         self.host.call(self.operands[0], &signature, &self.operands[1..], &mut self.cells[results])?;
         (0..signature.results.len() as u32).for_each(|position| self.trim(Value(value.0 + position)));

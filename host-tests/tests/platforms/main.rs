@@ -1,6 +1,7 @@
 //! Tests that link and run on each row of the platform table, or on the one that `DAGLING_PLATFORM` names.
 
 mod abi;
+mod assembly;
 mod atomics;
 mod c_programs;
 mod far_branches;

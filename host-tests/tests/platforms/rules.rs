@@ -1,7 +1,7 @@
 //! Every selection rule fires in a program that runs, and llvm-mc reads each instruction as what its name says.
 //!
 //! The other tests' programs count first. For each rule that they miss, chance makes witnesses until one fires it; the
-//! witnesses then run, against the interpreter.
+//! witnesses then run, against the interpreter. Whatever fires a rule first must also assemble to its own object.
 
 use std::cell::RefCell;
 use std::collections::{BTreeSet, HashSet};
@@ -13,7 +13,7 @@ use dagling_host_tests::compare::Way;
 use dagling_host_tests::decode::{self, Sample};
 use dagling_host_tests::platform::{PLATFORMS, Platform};
 use dagling_host_tests::toolchain::Toolchain;
-use dagling_host_tests::{machine, witness};
+use dagling_host_tests::{assembly, machine, witness};
 use dagling_rulegen::{Description, describe, read_folder};
 use dagling_targets::text::Bump;
 use dagling_targets::{Event, Target};
@@ -50,6 +50,12 @@ fn watch(platform: &Platform, ir: &str) -> Result<Seen> {
         dagling::compile::compile(ir.as_bytes(), "test.ll", &settings, &Bump::new())?;
     }
     Ok(SEEN.take())
+}
+
+fn check_assembly(tools: &Toolchain, ir: &str) -> Result<()> {
+    // In assembly this is a branch, and `wasm.rs` runs it.
+    let selects_references = ir.contains("select i1") && ir.contains("addrspace(10)");
+    if selects_references { Ok(()) } else { TIERS.into_iter().try_for_each(|way| assembly::check(tools, ir, way)) }
 }
 
 impl Seen {
@@ -93,6 +99,7 @@ impl Search {
         let (tools, program) = (Toolchain::new(self.platform)?, witness::program(&self.witnesses));
         let outcome = tools.check(&program, &[], &TIERS, &machine::run(&program).context("interpreter")?);
         outcome
+            .and_then(|()| check_assembly(&tools, &program))
             .with_context(|| format!("witnesses on {}, with files in {}", self.platform.name, tools.keep().display()))
     }
 }
@@ -113,8 +120,15 @@ fn check(architecture: Architecture) -> Result<()> {
             vec![atomics::module()],
         ]
         .concat();
-        for ir in others.into_iter().chain(c_programs::sources(&Toolchain::new(platform)?)?) {
-            seen.add(watch(platform, &ir)?);
+        let tools = Toolchain::new(platform)?;
+        for ir in others.into_iter().chain(c_programs::sources(&tools)?) {
+            let found = watch(platform, &ir)?;
+            if !found.rules.is_subset(&seen.rules)
+                && let Err(error) = check_assembly(&tools, &ir)
+            {
+                return Err(error.context(format!("assembly, with files in {}", tools.keep().display())));
+            }
+            seen.add(found);
         }
     }
     let folder = format!("../targets/src/{}/rules", format!("{architecture:?}").to_lowercase().replace("musl", ""));

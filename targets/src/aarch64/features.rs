@@ -45,3 +45,9 @@ pub fn parse(cpu: &str, changes: &str) -> Result<(u32, Profile), Error> {
     let floats = if features & FLOAT_UNIT == 0 { Profile::GENERAL_REGISTERS } else { Profile::NONE };
     Ok((features, floats | reservations(changes, &super::registers::FILE)?))
 }
+
+#[doc(hidden)]
+impl super::AArch64 {
+    /// Unstable.
+    pub const CATALOG: &Catalog = &CATALOG;
+}

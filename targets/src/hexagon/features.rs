@@ -46,3 +46,9 @@ pub fn parse(cpu: &str, changes: &str) -> Result<u32, Error> {
         _ => Err(fault!(Invalid, "HVX vectors have one length").during(Phase::Build)),
     }
 }
+
+#[doc(hidden)]
+impl super::Hexagon {
+    /// Unstable.
+    pub const CATALOG: &Catalog = &CATALOG;
+}

@@ -48,3 +48,9 @@ pub const CATALOG: Catalog = Catalog {
         fault!(Unsupported, "the `fp16` feature, which passes 16-bit floats differently, is not supported"),
     ),
 };
+
+#[doc(hidden)]
+impl super::Wasm {
+    /// Unstable.
+    pub const CATALOG: &Catalog = &CATALOG;
+}

@@ -115,3 +115,9 @@ pub fn parse(cpu: &str, changes: &str) -> Result<(u32, Profile), Error> {
     };
     Ok((features, floats | thunks | reservations(changes, &super::registers::FILE)?))
 }
+
+#[doc(hidden)]
+impl super::X86 {
+    /// Unstable.
+    pub const CATALOG: &Catalog = &CATALOG;
+}

@@ -1,5 +1,9 @@
 //! The command, as a user meets it.
 
+mod assembly;
+mod flags;
+mod interpreter;
+
 use std::fs;
 use std::io::Write;
 use std::path::Path;
@@ -7,7 +11,7 @@ use std::process::{Command, Output, Stdio};
 
 use tempfile::TempDir;
 
-const PRIMES: &str = include_str!("../../examples/primes.ll");
+const PRIMES: &str = include_str!("../../../examples/primes.ll");
 
 fn folder_with(files: &[(&str, &str)]) -> TempDir {
     let folder = tempfile::tempdir().unwrap();
@@ -156,9 +160,22 @@ fn a_failure_leaves_earlier_output_alone() {
     fail(&folder, "dagling compile absent.ll -o a.o", "cannot read absent.ll");
     fail(&folder, "dagling compile primes.ll -mcpu=z80 -o a.o", "`z80`");
     fail(&folder, "dagling compile primes.ll -mtriple=x86_64-apple-darwin -o a.o", "not supported");
-    fail(&folder, "dagling compile primes.ll -filetype=asm -o a.o", "possible values");
+    fail(&folder, "dagling compile primes.ll -filetype=bitcode -o a.o", "possible values");
     fail(&folder, "dagling compile primes.ll -o absent/a.o", "cannot write absent/a.o");
     assert_eq!((bytes(&folder, "a.o"), fs::read_dir(&folder).unwrap().count()), (b"old".to_vec(), 4));
+}
+
+#[test]
+fn the_object_and_the_statistics_are_replaced_together() {
+    let folder = folder_with(&[("primes.ll", PRIMES), ("a.o", "old"), ("a.json", "old")]);
+    for nowhere in ["absent/a", "/dev/full", ".", "absent/", &"long".repeat(100)] {
+        fail(&folder, &format!("dagling compile primes.ll -o a.o --stats {nowhere}"), "cannot write");
+        fail(&folder, &format!("dagling compile primes.ll -o {nowhere} --stats a.json"), "cannot write");
+        assert_eq!([bytes(&folder, "a.o"), bytes(&folder, "a.json")], [b"old"; 2], "{nowhere}");
+        assert_eq!(fs::read_dir(&folder).unwrap().count(), 3, "{nowhere}");
+    }
+    succeed(&folder, "dagling compile primes.ll -o a.o --stats a.json");
+    assert!(bytes(&folder, "a.o").starts_with(b"\x7FELF") && bytes(&folder, "a.json").starts_with(b"{"));
 }
 
 #[test]

@@ -1,0 +1,90 @@
+//! `dagling run --interpret`: runs a module in the interpreter, in this process's own memory.
+//!
+//! The module is loaded as a compiled one is, but the code of each function only enters the interpreter. So the C
+//! library can call it back, and a `va_list` is a real one.
+
+mod bridges;
+mod machine;
+
+use std::convert::Infallible;
+use std::ffi::CString;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use dagling_targets::interpret::interpreted_address;
+use dagling_targets::text::{Bump, FunctionReader};
+use dagling_targets::{Arena, Function};
+use machine::Machine;
+use object::elf;
+
+use crate::compile::{Settings, defined_functions, read_module};
+use crate::functions::reserve_arena;
+use crate::image::{Image, Placement, Referent, SectionId};
+use crate::load::Loaded;
+use crate::report::describe;
+
+/// For a function's IR, and the values of all its calls that are under way. Only touched pages cost anything.
+const ARENA_BYTES: usize = 256 << 20;
+
+/// Runs the constructors and `main` of `source`, and ends the process as C's `exit` does.
+///
+/// # Safety
+/// The program can do anything that a C program can.
+pub unsafe fn run(source: &[u8], path: &str, settings: &Settings, arguments: &[CString]) -> Result<Infallible> {
+    let settings = &Settings { arena_bytes: settings.arena_bytes.or(Some(ARENA_BYTES)), ..settings.clone() };
+    let work = || {
+        let bump = Bump::new();
+        let mut image = read_module(source, path, settings, &bump)?;
+        let functions = place(&mut image, path, settings, &bump)?;
+        let loaded = Loaded::new(&image)?;
+        let machine = Machine::new(&image, &loaded, functions)?;
+        // SAFETY: the caller vouches for the program.
+        machine.serve(|| unsafe { loaded.run(arguments) })
+    };
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().stack_size(machine::OWN_STACK_BYTES).spawn_scoped(scope, work);
+        thread
+            .context("out of memory for the interpreter's stack")?
+            .join()
+            .map_err(|_| anyhow!("internal error in a thread"))?
+    })
+}
+
+/// Fills `image`, and returns the IR of each global that has any. That stays for as long as the process runs.
+fn place<'s>(
+    image: &mut Image<'s>,
+    path: &str,
+    settings: &Settings,
+    bump: &'s Bump,
+) -> Result<Vec<Option<Function<'static>>>> {
+    image.module.use_intrinsics_of(&*image.architecture.target(&settings.cpu, &settings.features)?);
+    let (code, blocks) = (image.section(b".text", None, elf::SHF_EXECINSTR), image.section(b"", None, 0));
+    let (mut reader, mut labels) = (FunctionReader::new(bump), vec![None; image.module.label_count()]);
+    let mut functions: Vec<_> = image.module.globals.iter().map(|_| None).collect();
+    for id in defined_functions(&image.module) {
+        let (name, memory) = (image.module.globals[id.index()].name, Box::leak(Box::new(reserve_arena(settings)?)));
+        let arena = Box::leak(Box::new(Arena::new(memory.spare_capacity_mut())));
+        let function = reader.read(&mut image.module, id, arena).map_err(|error| describe(&error, path, Some(name)))?;
+        let entry = bridges::inward(&function.signature(), id.0, machine::enter);
+        let entry = entry.with_context(|| format!("{path}: in `{:.100}`", image.name_of(id)))?;
+        let alignment = image.module.globals[id.index()].alignment.max(16);
+        image.placements[id.index()] = Some(image.append(code, &entry, entry.len() as u64, alignment)?);
+        for &(label, block) in reader.labels() {
+            labels[label.index()] = Some(Placement { section: blocks, offset: interpreted_address(block), size: 0 });
+        }
+        functions[id.index()] = Some(function);
+    }
+    crate::data::place(image, &labels, settings).with_context(|| path.to_owned())?;
+    settle_block_addresses(image, blocks).with_context(|| path.to_owned())?;
+    Ok(functions)
+}
+
+/// The address of a block is only a number here: its offset in the empty section `blocks`.
+fn settle_block_addresses(image: &mut Image<'_>, blocks: SectionId) -> Result<()> {
+    for section in &mut image.sections {
+        for relocation in section.relocations.extract_if(.., |each| each.referent == Referent::Section(blocks)) {
+            ensure!(relocation.kind == elf::R_X86_64_64, "the interpreter has no distance from a variable to a block");
+            section.bytes[relocation.offset as usize..][..8].copy_from_slice(&relocation.addend.to_le_bytes());
+        }
+    }
+    Ok(())
+}

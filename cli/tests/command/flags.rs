@@ -1,0 +1,100 @@
+//! The flags themselves, and the names of processors and features.
+
+use std::path::Path;
+
+use dagling::architecture::Architecture;
+use dagling::features::check_spelling;
+
+use crate::{PRIMES, bytes, fail, folder_with, run, succeed};
+
+/// The flags are a promise. After an intended change, run this with `UPDATE_EXPECT=1`.
+#[test]
+fn the_flags_are_those_of_the_snapshot() {
+    let folder = folder_with(&[]);
+    let overview = succeed(&folder, "dagling --help");
+    let commands = overview.lines().skip_while(|&line| line != "Commands:").skip(1);
+    let names = commands.map_while(|line| line.split_whitespace().next()).filter(|&name| name != "help");
+    let pages: String =
+        names.map(|name| format!("\n=== {name}\n{}", succeed(&folder, &format!("dagling {name} -h")))).collect();
+    let (path, actual) = (Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/flags.txt"), format!("{overview}{pages}"));
+    if std::env::var_os("UPDATE_EXPECT").is_some() {
+        std::fs::write(&path, &actual).unwrap();
+    }
+    assert!(std::fs::read_to_string(path).unwrap() == actual, "tests/flags.txt differs from:\n{actual}");
+}
+
+#[test]
+fn the_examples_in_the_help_work() {
+    let library = "define i32 @filter(i32 %x) {\n  ret i32 %x\n}";
+    let folder = folder_with(&[("hello.ll", PRIMES), ("primes.ll", PRIMES), ("filter.ll", library)]);
+    for command in ["", " compile", " run", " explain"] {
+        let help = succeed(&folder, &format!("dagling{command} --help"));
+        let examples: Vec<_> = help.lines().filter_map(|line| line.strip_prefix("  dagling ")).collect();
+        assert!(examples.len() >= 2, "{help}");
+        for example in examples {
+            succeed(&folder, &format!("dagling {}", example.split("  ").next().unwrap().split(" && ").next().unwrap()));
+        }
+    }
+    assert_eq!(succeed(&folder, "dagling --version"), concat!("dagling ", env!("CARGO_PKG_VERSION"), "\n"));
+}
+
+#[test]
+fn all_that_targets_lists_is_accepted_or_refused_as_it_says() {
+    let (listing, mut triples, mut title, mut count) = (succeed(&folder_with(&[]), "dagling targets"), vec![], "", 0);
+    for line in listing.lines().take_while(|line| !line.starts_with("The first CPU")) {
+        if !line.starts_with(' ') {
+            triples = line.split(", ").filter(|triple| !triple.is_empty()).collect();
+            continue;
+        }
+        for word in line.split_whitespace().filter(|word| !word.ends_with('*')) {
+            for architecture in triples.iter().map(|triple| Architecture::of_triple(triple).unwrap()) {
+                match title {
+                    _ if word.ends_with(':') => title = word,
+                    "CPUs:" => _ = architecture.target(word, "").unwrap(),
+                    "Features:" => check_spelling(architecture, &format!("+{word}")).unwrap(),
+                    _ => assert!(architecture.target("", word).is_err(), "{word}"),
+                }
+                count += 1;
+            }
+        }
+    }
+    assert!(count > 150 && Architecture::ALL.iter().all(|each| listing.contains(each.usual_triple())), "{listing}");
+}
+
+#[test]
+fn a_feature_must_exist_and_keep_the_abi() {
+    let later = "define void @f() \"target-features\"=\"+from-the-future\" {\n ret void\n}";
+    let folder = folder_with(&[
+        ("primes.ll", PRIMES),
+        ("later.ll", later),
+        ("x32.ll", &later.replace("from-the-future", "x32")),
+    ]);
+    succeed(&folder, "dagling compile primes.ll");
+    succeed(&folder, "dagling compile primes.ll -mattr=+aes,-slow-lea -o unused.o");
+    assert_eq!(bytes(&folder, "unused.o"), bytes(&folder, "primes.o"));
+    succeed(&folder, "dagling compile later.ll");
+    fail(&folder, "dagling compile x32.ll", "`+x32` changes the ABI");
+    for command in ["compile", "run", "run --interpret", "explain --function main"] {
+        fail(&folder, &format!("dagling {command} -mattr=+avx,+avx22 primes.ll"), "`avx22` is not a feature");
+        fail(&folder, &format!("dagling {command} -mattr=+x32 primes.ll"), "changes the ABI");
+        fail(&folder, &format!("dagling {command} -mcpu=skylark primes.ll"), "`skylark`");
+    }
+    fail(&folder, "dagling compile primes.ll -mattr=+avx512ff", "`avx512ff` is not a feature");
+    fail(&folder, "dagling compile primes.ll -march=aarch64 -mattr=-avx2", "`avx2` is not a feature of aarch64");
+    fail(&folder, "dagling compile primes.ll -march=wasm32 -mattr=+simd", "`simd` is not a feature");
+    fail(&folder, "dagling compile primes.ll -march=wasm32 -mattr=+fp16", "fp16");
+    fail(&folder, "dagling compile primes.ll -march=hexagon -mattr=+hvx128", "`hvx128` is not a feature");
+}
+
+#[test]
+#[ignore = "needs llvm-mc-22"]
+fn every_feature_of_llvm_is_known() {
+    for architecture in Architecture::ALL {
+        let line = format!("llvm-mc-22 -triple={} -mattr=help /dev/null", architecture.usual_triple());
+        let help = String::from_utf8(run(&folder_with(&[]), &line).stderr).unwrap();
+        let lines = help.split_once("Available features").unwrap().1.lines().skip(2);
+        let names: Vec<_> = lines.map_while(|line| line.strip_prefix("  ")?.split(' ').next()).collect();
+        assert!(names.len() > 10, "{help}");
+        names.iter().for_each(|name| check_spelling(architecture, &format!("+{name}")).unwrap());
+    }
+}

@@ -1,0 +1,119 @@
+//! Compares the object that llvm-mc makes of dagling's assembly with dagling's own.
+
+use std::collections::{BTreeMap, HashSet};
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use wasmparser::{KnownCustom, Operator, Parser, Payload};
+
+use crate::compare::{Way, ensure_same, output_of};
+use crate::toolchain::Toolchain;
+
+/// Sections whose bytes depend on who wrote the object.
+const BOOKKEEPING: [&str; 4] = [".symtab", ".strtab", ".shstrtab", ".hexagon.attributes"];
+
+/// Checks that both objects have the same instructions. For ELF, they must also link to the same addresses, symbols
+/// and data.
+pub fn check(tools: &Toolchain, ir: &str, way: Way) -> Result<()> {
+    let triple = tools.platform.triple;
+    let flags = if triple.starts_with("hexagon") { "-mno-pairing -mno-compound" } else { "" };
+    let objects = [tools.direct_object(ir, way)?, tools.assembled_object(ir, way, flags)?];
+    let describe = |object| if tools.platform.is_wasm() { operators(object) } else { linked(object, triple) };
+    let (ours, mut theirs) = (describe(&objects[0])?, describe(&objects[1])?);
+    // A `nop` makes up for a shorter form of x86-64, at an address where the object has no instruction.
+    let addresses: HashSet<_> = ours.lines().filter_map(|line| Some(line.split_once(':')?.0)).collect();
+    let is_added = |line: &str| line.strip_suffix(": nop").is_some_and(|address| !addresses.contains(address));
+    theirs = theirs.lines().filter(|line| !is_added(line)).map(|line| format!("{line}\n")).collect();
+    ensure_same(&ours, &theirs).with_context(|| format!("{way}, {objects:?}"))
+}
+
+fn linked(object: &Path, triple: &str) -> Result<String> {
+    let program = object.with_extension("linked");
+    let linking = ["--unresolved-symbols=ignore-all", "--noinhibit-exec", "--threads=1", "-e0", "-o"];
+    output_of(Command::new("ld.lld-22").args(linking).arg(&program).arg(object))?;
+    // AArch64 has one encoding for each line of assembly, so its bytes are compared.
+    let is_exact = triple.starts_with("aarch64");
+    let mut objdump = Command::new("llvm-objdump-22");
+    objdump.args(["--syms", "--full-contents"]).args((!is_exact).then_some("-d"));
+    objdump.args(triple.starts_with("hexagon").then_some("--mattr=+hvxv66,+hvx-length128b"));
+    let dump = output_of(objdump.arg("--no-show-raw-insn").arg(program))?;
+
+    let (contents, code) = dump.split_once("Disassembly of section").unwrap_or((&dump, ""));
+    let mut sections = contents.split("Contents of section ");
+    let is_named =
+        |line: &&str| line.contains('\t') && !["$x", "$d", " .L", "d  ."].iter().any(|mark| line.contains(mark));
+    let mut symbols: Vec<_> = sections.next().unwrap_or_default().lines().skip(2).filter(is_named).collect();
+    symbols.sort_unstable();
+    let is_compared = |section: &&str| {
+        let name = section.split(':').next().unwrap_or_default();
+        !BOOKKEEPING.contains(&name) && !code.contains(&format!(" {name}:\n"))
+    };
+    let data: String = sections.filter(is_compared).collect();
+    ensure!(!symbols.is_empty() && (is_exact || !code.is_empty()), "llvm-objdump shows nothing");
+    Ok(format!("{}\n{}\n{}\n", instructions(code, triple), symbols.join("\n"), data.trim_end()))
+}
+
+/// A line for each instruction or packet, without what differs between encodings of one meaning.
+fn instructions(code: &str, triple: &str) -> String {
+    let (mut lines, mut start) = (BTreeMap::<u64, Vec<String>>::new(), 0);
+    for (address, text) in code.lines().filter_map(|line| line.split_once(':')) {
+        let Ok(address) = u64::from_str_radix(address.trim(), 16) else { continue };
+        start = if text.contains('{') || !triple.starts_with("hexagon") { address } else { start };
+        let words = text.split_whitespace().take_while(|&word| word != "#");
+        let mut words: Vec<_> = words.filter(|word| !word.starts_with(['<', '{', '}'])).map(str::to_owned).collect();
+        if let [mnemonic, immediate, ..] = &mut words[..] {
+            if ["sh", "sa", "ro"].iter().any(|start| mnemonic.starts_with(start)) && immediate == "$0x1," {
+                words.remove(1);
+            } else if let Some(digits) = immediate.strip_prefix("$-0x").filter(|_| mnemonic.ends_with('w')) {
+                let magnitude = u16::from_str_radix(digits.trim_end_matches(','), 16).unwrap_or(0);
+                *immediate = format!("${:#x},", magnitude.wrapping_neg());
+            }
+        }
+        let packet = lines.entry(start).or_default();
+        packet.extend(words.join(" ").split(":endloop").map(|part| part.trim().to_owned()));
+        packet.sort();
+    }
+    lines.iter().map(|(address, packet)| format!("{address:x}: {}\n", packet.join("; "))).collect()
+}
+
+/// A line for each operator. Each object numbers its functions and the like in its own way, so those are left out.
+fn operators(object: &Path) -> Result<String> {
+    let (bytes, mut code_start) = (std::fs::read(object)?, 0);
+    let (mut bodies, mut relocated, mut lines) = (vec![], HashSet::new(), String::new());
+    for payload in Parser::new(0).parse_all(&bytes) {
+        match payload? {
+            Payload::CodeSectionStart { unchecked_range, .. } => code_start = unchecked_range.start,
+            Payload::CodeSectionEntry(body) => bodies.push(body),
+            Payload::CustomSection(section) if section.name() == "reloc.CODE" => {
+                let KnownCustom::Reloc(relocations) = section.as_known() else { continue };
+                for entry in relocations.entries() {
+                    relocated.insert(code_start + u64::from(entry?.offset));
+                }
+            }
+            _ => {}
+        }
+    }
+    for body in bodies {
+        let mut reader = body.get_operators_reader()?;
+        while !reader.eof() {
+            let (operator, start) = reader.read_with_offset()?;
+            let text = format!("{operator:?}");
+            lines += &match operator {
+                _ if (start..reader.original_position()).any(|offset| relocated.contains(&offset)) => {
+                    text.split(' ').next().unwrap_or_default().to_owned()
+                }
+                Operator::F32Const { value } if f32::from(value).is_nan() => {
+                    format!("{:?}\nF32ReinterpretI32", Operator::I32Const { value: value.bits() as i32 })
+                }
+                Operator::F64Const { value } if f64::from(value).is_nan() => {
+                    format!("{:?}\nF64ReinterpretI64", Operator::I64Const { value: value.bits() as i64 })
+                }
+                _ => text,
+            };
+            lines.push('\n');
+        }
+    }
+    ensure!(!lines.is_empty(), "the object has no code");
+    Ok(lines)
+}
