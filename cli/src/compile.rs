@@ -121,6 +121,7 @@ pub fn defined_functions(module: &Module<'_>) -> Vec<GlobalId> {
 pub fn read_module<'s>(source: &'s [u8], path: &str, settings: &Settings, bump: &'s Bump) -> Result<Image<'s>> {
     let outline = Outline::scan(source, bump).map_err(|error| describe(&error, path, None))?;
     let architecture = choose_architecture(&outline, path, settings)?;
+    crate::features::check_spelling(architecture, &settings.features)?;
     let source_filename = outline.source_filename();
     let mut module = Module::new(outline, architecture.data_layout()).map_err(|error| describe(&error, path, None))?;
     ensure!(

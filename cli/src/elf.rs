@@ -104,17 +104,10 @@ impl Writer<'_, '_> {
         self.object.flags = object::FileFlags::Elf { os_abi, abi_version: 0, e_flags };
     }
 
-    /// A loader turns a protection on only if every object of the program has its bit here.
     fn add_hardening_note(&mut self) {
-        let (module, (property, options)) = (&self.image.module, self.image.architecture.elf().hardening);
-        let functions = module.globals.iter().filter(|global| matches!(global.contents, Contents::Function));
-        let is_in_all = |option| {
-            functions.clone().next().is_some() && functions.clone().all(|each| module.profile_of(each).has(option))
-        };
-        let is_claimed = |&option| module.flags.claims.has(option) || is_in_all(option);
-        let bits = options.iter().rev().fold(0, |bits, option| bits << 1 | u32::from(is_claimed(option)));
-        if bits != 0 {
-            self.object.add_elf_gnu_property_u32(property, bits);
+        let dialect = self.image.architecture.elf();
+        if let bits @ 1.. = dialect.hardening_bits(&self.image.module) {
+            self.object.add_elf_gnu_property_u32(dialect.hardening.0, bits);
         }
     }
 

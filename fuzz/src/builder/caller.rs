@@ -206,7 +206,7 @@ impl<'a, 'c> Caller<'a, 'c> {
         let operands: Vec<_> = operands.into_iter().map(|ty| self.value(ty)).collect();
         let result = match opcode {
             Opcode::Shuffle => {
-                let spared = self.choices.u8(..).into();
+                let spared = u16::from(self.choices.u8(..));
                 let mask: Vec<_> = mask.into_iter().map(|lane| if lane == spared { u16::MAX } else { lane }).collect();
                 self.b.shuffle(operands[0], operands[1], &mask)
             }
