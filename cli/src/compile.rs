@@ -8,6 +8,7 @@ use dagling_targets::{Arena, Code, Options, Profile, RelocationModel, Runtime};
 use object::elf;
 
 use crate::architecture::Architecture;
+use crate::debug::Tables;
 use crate::functions::{Task, reserve_arena};
 use crate::image::{Image, Placement, Referent, Relocation};
 use crate::report::describe;
@@ -54,6 +55,7 @@ pub fn compile<'s>(source: &'s [u8], path: &str, settings: &Settings, bump: &'s 
     let wasm = image.wasm.as_ref().map(|unit| unit.target.clone());
     let task = Task { source, path, settings, architecture: image.architecture, wasm: wasm.as_ref(), observer: None };
     let (mut routines, mut labels) = (Routines::default(), vec![None; image.module.label_count()]);
+    let mut tables = Tables::default();
     task.run(&mut image, bump, |image, compiled| {
         image.has_vectors |= compiled.has_vectors;
         image.figures.push(compiled.figures);
@@ -62,6 +64,7 @@ pub fn compile<'s>(source: &'s [u8], path: &str, settings: &Settings, bump: &'s 
             return Ok(());
         }
         let placement = place_function(image, compiled.figures.id, &compiled.code, &mut routines, settings)?;
+        tables.add(image, &compiled, placement, settings)?;
         for (label, offset) in compiled.labels {
             // An unreachable block has no code, and nothing may jump to it, so any address but null serves.
             let offset = placement.offset + u64::from(offset.unwrap_or(0));
@@ -73,6 +76,7 @@ pub fn compile<'s>(source: &'s [u8], path: &str, settings: &Settings, bump: &'s 
         Some(unit) => unit.finish(&mut image.module, &mut FunctionReader::new(bump), path)?,
         None => crate::data::place(&mut image, &labels, settings).with_context(|| path.to_owned())?,
     }
+    tables.finish(&mut image, settings).with_context(|| path.to_owned())?;
     Ok(image)
 }
 
@@ -133,6 +137,9 @@ pub fn read_module<'s>(source: &'s [u8], path: &str, settings: &Settings, bump: 
     let replaced = if settings.has_code_model { Profile::CODE_MODELS } else { Profile::NONE };
     flags.profile = flags.profile.without(replaced) | settings.profile;
     flags.claims = flags.claims | settings.profile;
+    // Nothing would find the tables of code that is only loaded.
+    module.wants_unwind_rules = !settings.is_detached && architecture != Architecture::Wasm;
+    module.metadata = module.metadata.filter(|_| module.wants_unwind_rules);
     if settings.is_detached {
         let declared = module.globals.iter_mut().filter(|global| matches!(global.contents, Contents::Declared));
         declared.for_each(|global| global.is_near = false);

@@ -92,6 +92,10 @@ impl Writer<'_, '_> {
                     SymbolSection::Section(id),
                 ));
             }
+            if section.name == crate::debug::STACK_MAPS {
+                let name = b"__LLVM_StackMaps".into();
+                self.object.add_symbol(plain_symbol(name, SymbolScope::Compilation, SymbolSection::Section(id)));
+            }
             self.sections.push(id);
         }
         // Without this section, a linker makes the stack executable.

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
 use anyhow::{Context, Result, anyhow};
-use dagling_targets::text::{Bump, FunctionReader, Global, GlobalId, LabelId, Module};
+use dagling_targets::text::{Bump, Description, FunctionReader, Global, GlobalId, LabelId, Module};
 use dagling_targets::{Arena, Code, Event, Level, Options, Profile, Target, Type, Wasm};
 use memmap2::MmapMut;
 
@@ -26,6 +26,8 @@ pub struct Compiled<'c> {
     pub figures: FunctionFigures,
     /// Each block whose address an initializer holds, with its offset unless it is unreachable.
     pub labels: Vec<(LabelId, Option<u32>)>,
+    /// What the tags of its variables' ranges stand for.
+    pub descriptions: Vec<Description>,
     /// Its processor has vector registers.
     pub has_vectors: bool,
     /// It is WebAssembly in which an atomic operation became a plain one.
@@ -106,9 +108,9 @@ impl Queue {
         let mut outcomes = vec![];
         while let Some(&id) = self.functions.get(self.next.fetch_add(1, Ordering::Relaxed)) {
             let kept = worker.compile(module, id).map(
-                |Compiled { code, figures, labels, has_vectors, is_single_threaded }| {
+                |Compiled { code, figures, labels, descriptions, has_vectors, is_single_threaded }| {
                     let Ok(code) = code.copied(|bytes| Ok::<_, Infallible>(&*store.alloc_slice_copy(bytes)));
-                    Compiled { code, figures, labels, has_vectors, is_single_threaded }
+                    Compiled { code, figures, labels, descriptions, has_vectors, is_single_threaded }
                 },
             );
             // Every earlier function is taken already, so the first failure in the text is among the outcomes.
@@ -189,6 +191,7 @@ impl<'t, 's> Worker<'t, 's> {
                 frame_bytes: code.frame_size(),
             },
             labels: reader.labels().iter().map(|(label, block)| (*label, offsets.get(block).copied())).collect(),
+            descriptions: reader.descriptions().into(),
             has_vectors: target.legality().vector_holding(Type::I8, 1).is_some(),
             is_single_threaded,
         })

@@ -105,6 +105,13 @@ impl<'s> Image<'s> {
         id
     }
 
+    /// The section of this name, which takes no memory in a program.
+    pub fn unloaded_section(&mut self, name: &str) -> SectionId {
+        let id = self.section(name.as_bytes(), None, 0);
+        self.sections[id.0].flags &= !elf::SHF_ALLOC;
+        id
+    }
+
     /// The section that `id` asks for, or else the one named `usual`, or one of its own after that name.
     pub fn section_for(&mut self, id: GlobalId, usual: &str, mut flags: u32, wants_own: bool) -> SectionId {
         let global = &self.module.globals[id.index()];

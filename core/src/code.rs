@@ -1,5 +1,6 @@
 //! A compiled function, in the caller's output buffer.
 
+use crate::debug::Side;
 use crate::ir::{Block, Symbol};
 use crate::runtime::Runtime;
 
@@ -10,6 +11,7 @@ pub struct Code<'o> {
     pub(crate) constants: &'o [u8],
     pub(crate) relocations: &'o [[u8; Relocation::BYTES]],
     pub(crate) block_offsets: &'o [[u8; 8]],
+    pub(crate) tables: Side<&'o [u8]>,
     pub(crate) text_alignment: u32,
     pub(crate) constants_alignment: u32,
     pub(crate) frame_size: u32,
@@ -75,6 +77,7 @@ impl<'o> Code<'o> {
             constants,
             relocations,
             block_offsets,
+            tables: Side::NONE,
             text_alignment: 1,
             constants_alignment: 1,
             frame_size,
@@ -94,6 +97,7 @@ impl<'o> Code<'o> {
             constants: copy(self.constants)?,
             relocations: copy(self.relocations.as_flattened())?.as_chunks().0,
             block_offsets: copy(self.block_offsets.as_flattened())?.as_chunks().0,
+            tables: Side::new(self.tables.get().map(|tables| copy(tables)).transpose()?),
             text_alignment: self.text_alignment,
             constants_alignment: self.constants_alignment,
             frame_size: self.frame_size,

@@ -22,6 +22,8 @@ mod compile;
 #[doc(hidden)]
 pub mod dag;
 #[doc(hidden)]
+pub mod debug;
+#[doc(hidden)]
 pub mod emit;
 #[doc(hidden)]
 pub mod error;
@@ -62,6 +64,8 @@ pub mod text;
 pub use arena::Arena;
 pub use code::{Code, Referent, Relocation, Statistics};
 pub use compile::compile;
+#[cfg(feature = "debug")]
+pub use debug::{LiveValue, SourceRange, StackMap, UnwindRow, UnwindRule, ValueLocation, VariableRange};
 pub use error::{Error, ErrorKind, Phase};
 #[doc(hidden)]
 pub use inspect::{Event, INSPECTS};

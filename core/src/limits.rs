@@ -20,6 +20,10 @@ pub const FRAME_BYTES: u32 = 1 << 30;
 pub const BY_VALUE_BYTES: u32 = (1 << 27) - 1;
 /// Bytes in a block copy or fill that must be inline.
 pub const INLINE_BYTES: u32 = 1 << 20;
+/// Bytes that a stack map or a patchpoint reserves.
+pub const SITE_BYTES: u32 = 1 << 20;
+/// Live values of a stack map or a patchpoint.
+pub const LIVE_VALUES: u32 = (1 << 16) - 1;
 /// Levels of types within types, or of constants within constants, in LLVM IR text.
 pub const NESTING: usize = 256;
 /// Scalars and vectors in an aggregate that LLVM IR text uses as a value, other than to copy it or take it apart.

@@ -130,6 +130,12 @@ pub trait Selection {
         false
     }
 
+    /// What the tables of the `debug` feature need, if the target has them.
+    #[cfg(feature = "debug")]
+    fn describing(&self) -> Option<&dyn crate::debug::Describing> {
+        None
+    }
+
     /// False if the ABI returns vectors in registers that this build does not have.
     fn returns_vectors(&self) -> bool {
         true

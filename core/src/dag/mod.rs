@@ -17,11 +17,14 @@ mod known;
 mod node;
 mod print;
 mod rewrite;
+mod trail;
 
 pub use node::{CallInfo, Node, Val, condition_type, memory_aux};
 pub use rewrite::Stage;
+pub(crate) use trail::{Track, Trail};
 
 use crate::arena::{List, Region, Vec};
+use crate::debug::Side;
 use crate::error::{Fault, Result};
 use crate::ir::{Opcode, Type};
 use crate::legalize::Legality;
@@ -49,6 +52,7 @@ pub struct Dag<'s> {
     pub optimize: bool,
     /// Whether float operations are ordered and never folded.
     pub strict_floats: bool,
+    pub(crate) trail: Side<Trail<'s>>,
     current: Buffer<'s>,
     /// What a round reads while it fills `current`.
     previous: Buffer<'s>,
@@ -82,6 +86,7 @@ impl<'s> Dag<'s> {
             legality,
             optimize: true,
             strict_floats: false,
+            trail: Side::NONE,
             current: buffer(),
             previous: buffer(),
             notes: List::new(region),

@@ -37,7 +37,9 @@ impl Dag<'_> {
                 self.failed_operation = pending;
             }
             ensure!(round < ROUND_LIMIT, Internal, "legalization does not settle");
+            self.before_round();
             self.rewrite();
+            self.after_round();
             round += 1;
         }
     }
@@ -91,6 +93,7 @@ impl Dag<'_> {
             if uses == [0; 2] && !node.is_ordered() {
                 continue;
             }
+            self.pass_node(index);
             self.forward_operands(&mut node);
             if uses[1] == 0 {
                 node.opcode = without_second_result(node.opcode);

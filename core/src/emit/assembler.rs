@@ -3,8 +3,10 @@
 use core::any::Any;
 
 use super::Frame;
+use super::record::Recorder;
 use super::relax::{Gap, GapRecord};
 use crate::arena::{List, Region};
+use crate::debug::Side;
 use crate::error::{Fault, Result};
 use crate::ir::Block;
 use crate::{Referent, Relocation, RelocationModel, fault, index_type};
@@ -51,6 +53,7 @@ pub struct Assembler<'o, 's> {
     pub(super) gaps: List<'s, GapRecord>,
     pub(super) fixups: List<'s, Fixup>,
     pub(super) relocations: List<'s, Relocation>,
+    pub(super) recorder: Side<&'s mut Recorder<'s>>,
     failure: Option<Fault>,
 }
 
@@ -78,6 +81,7 @@ impl<'o, 's> Assembler<'o, 's> {
             gaps,
             fixups,
             relocations,
+            recorder: Side::NONE,
             failure: None,
         })
     }
@@ -143,11 +147,12 @@ impl<'o, 's> Assembler<'o, 's> {
         self.seal();
     }
 
-    fn keep(&mut self, outcome: Result<u32>) {
+    pub(super) fn keep(&mut self, outcome: Result<u32>) {
         self.failure = self.failure.or(outcome.err());
     }
 
-    fn spot(&self) -> Spot {
+    #[inline]
+    pub(super) fn spot(&self) -> Spot {
         Spot { offset: self.length as u32, gaps: self.gaps.len() as u32 }
     }
 

@@ -6,7 +6,9 @@
 mod assembler;
 mod frame;
 mod layout;
+mod record;
 mod relax;
+mod tables;
 
 pub use assembler::{Assembler, Label};
 pub use frame::{Frame, pack_slots};
@@ -15,6 +17,7 @@ pub use relax::Gap;
 use layout::{Layout, Piece, PieceId};
 
 use crate::arena::Region;
+use crate::debug::{self, DEBUGS, Side};
 use crate::error::Result;
 use crate::mir::{BlockId, EdgeId, Exit, MachineFunction, MachineInst, Operand, RegClass, VReg};
 use crate::regalloc::{Allocation, Step};
@@ -76,6 +79,7 @@ pub(crate) fn run<'o>(
     let has_pads = function.needs.attributes.profile.has(Profile::LANDING_PADS);
     let padded = if has_pads { layout.indirect_targets(&function.graph, region)? } else { &[] };
     let mut emitter = Emitter { function, allocation, target, packets, layout, out, options, optimize };
+    emitter.start_recording(region)?;
     emitter.pieces(padded)?;
     emitter.finish()
 }
@@ -106,6 +110,7 @@ impl<'o> Emitter<'_, 'o, '_> {
             }
         }
         self.flush();
+        self.mark(debug::Piece::End, 0)?;
         if !self.target.has_inline_tables() {
             let graph = &self.function.graph;
             graph
@@ -177,12 +182,14 @@ impl<'o> Emitter<'_, 'o, '_> {
         let (function, data) = (self.function, self.function.graph.block(block));
         self.out.table = self.layout.table_label(block);
         let mut position = data.body;
+        self.mark(debug::Piece::Block(block), position)?;
         let (mut branch, mut left_in_loop) = (None, self.begin_loop(block));
         self.allocation.block_steps(function, block, |step| {
             if let Some((packets, 0)) = self.packets.zip(left_in_loop) {
                 packets.end_loop(&mut self.out);
             }
             left_in_loop = left_in_loop.and_then(|left| left.checked_sub(1));
+            self.mark(debug::Piece::Step, position)?;
             if let Step::Inst(inst) = step {
                 let start = position;
                 position += inst.header.length() as u32;
@@ -197,7 +204,13 @@ impl<'o> Emitter<'_, 'o, '_> {
     }
 
     fn edge_moves(&mut self, edge: EdgeId) -> Result {
-        self.allocation.edge_steps(self.function, edge).try_for_each(|step| self.encode(step))
+        let graph = &self.function.graph;
+        let position = if self.function.described.is_some() { graph.block(graph.edge(edge).from).end } else { 0 };
+        self.mark(debug::Piece::Edge(edge), position)?;
+        self.allocation.edge_steps(self.function, edge).try_for_each(|step| {
+            self.mark(debug::Piece::Step, position)?;
+            self.encode(step)
+        })
     }
 
     fn jump(&mut self, to: PieceId, next: Option<PieceId>) -> Result {
@@ -226,9 +239,13 @@ impl<'o> Emitter<'_, 'o, '_> {
             self.out.bytes(&Code::block_entry(block, self.out.offset_of(label_of(block))));
         }
 
-        let frame_size = self.out.frame.size;
-        let code = Code::packed(self.out.into_bytes()?, text_length, constants_length, relocation_count, frame_size);
+        let (frame_size, before_tables) = (self.out.frame.size, self.out.position());
+        self.write_tables()?;
+        let bytes = self.out.into_bytes()?;
+        let (bytes, tables) = if DEBUGS { bytes.split_at(before_tables) } else { (bytes, bytes) };
+        let code = Code::packed(bytes, text_length, constants_length, relocation_count, frame_size);
         Ok(Code {
+            tables: Side::new(Some(tables)),
             text_alignment: self.target.code_alignment(),
             constants_alignment: function.constants_alignment,
             ..code
@@ -252,7 +269,7 @@ impl<'o> Emitter<'_, 'o, '_> {
             }
         };
         let start = self.out.position();
-        self.target.instruction(&mut self.out, &inst)?;
+        if inst.header.is_site() { self.site(&inst) } else { self.target.instruction(&mut self.out, &inst) }?;
         self.options.tell(Event::Encoded(&inst, self.out.output.get(start..self.out.position()).unwrap_or_default()));
         Ok(())
     }

@@ -12,7 +12,7 @@ use crate::{ensure, fault};
 /// No method but [`finish`](Self::finish) returns an error. The first failure, be it a type error or a full arena, is
 /// kept; later calls do nothing, and `finish` reports it.
 pub struct Builder<'a> {
-    pub(super) function: Function<'a>,
+    pub(crate) function: Function<'a>,
     pub(super) variables: Variables<'a>,
     /// `Block::NONE` after a terminator.
     pub(super) current: Block,
@@ -269,7 +269,7 @@ impl<'a> Builder<'a> {
 
     /// Runs `step` unless something failed before, and keeps its failure.
     #[inline]
-    pub(super) fn attempt<T>(&mut self, otherwise: T, step: impl FnOnce(&mut Self) -> Result<T>) -> T {
+    pub(crate) fn attempt<T>(&mut self, otherwise: T, step: impl FnOnce(&mut Self) -> Result<T>) -> T {
         if self.error.is_some() {
             return otherwise;
         }
@@ -279,7 +279,7 @@ impl<'a> Builder<'a> {
         })
     }
 
-    pub(super) fn open_block(&self) -> Result<Block> {
+    pub(crate) fn open_block(&self) -> Result<Block> {
         (self.current != Block::NONE)
             .then_some(self.current)
             .ok_or(fault!(Invalid, "an instruction follows a terminator"))
@@ -291,7 +291,7 @@ impl<'a> Builder<'a> {
     }
 
     /// Checks `inst` and adds it to the current block.
-    pub(super) fn append(&mut self, inst: Inst) -> Result<Value> {
+    pub(crate) fn append(&mut self, inst: Inst) -> Result<Value> {
         let block = self.open_block()?;
         verify::instruction(&self.function, &inst).inspect_err(|fault| {
             self.error = Some(fault.during(Phase::Build).in_operation(inst.opcode(), inst.ty()));

@@ -5,6 +5,7 @@
 
 use super::{Block, Convention, Effect, Opcode, Param, Shape, Signature, Slot, Symbol, TailCall, Type, Value};
 use crate::arena::{List, Owner, Pool, Region, Span};
+use crate::debug::Annotations;
 use crate::error::Result;
 use crate::ir::Access;
 use crate::support::sort_by_key;
@@ -156,12 +157,25 @@ pub struct Attributes {
     pub no_jump_tables: bool,
     /// Touch each page as the stack grows, so that a large frame cannot step over a guard page.
     pub probe_stack: bool,
+    /// Give the code its [unwind rows](crate::Code::unwind_rows).
+    #[cfg(feature = "debug")]
+    pub unwind_rules: bool,
     /// Some lifetime starts without a marker that names its slot, so the markers prove nothing.
     #[doc(hidden)]
     pub has_unmarked_lifetime: bool,
     /// What the target's profile must have. While the function is compiled, it is that whole profile.
     #[doc(hidden)]
     pub profile: crate::Profile,
+}
+
+impl Attributes {
+    #[inline(always)]
+    pub(crate) fn asks_for_unwind_rules(&self) -> bool {
+        #[cfg(feature = "debug")]
+        return self.unwind_rules;
+        #[cfg(not(feature = "debug"))]
+        false
+    }
 }
 
 /// A verified function, in the arena of the [`Builder`](crate::Builder) that made it.
@@ -179,6 +193,7 @@ pub struct Function<'a> {
     pub(crate) masks: Pool<'a, u16>,
     pub(crate) own_signature: CallSite,
     pub(crate) attributes: Attributes,
+    pub(crate) annotations: Annotations<'a>,
 }
 
 impl Owner for Function<'_> {
@@ -211,6 +226,7 @@ impl<'a> Function<'a> {
                 tail: TailCall::Never,
             },
             attributes: Attributes::default(),
+            annotations: Annotations::NONE,
         }
     }
 

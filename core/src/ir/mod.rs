@@ -11,7 +11,7 @@ mod signature;
 mod types;
 mod value;
 mod variables;
-mod verify;
+pub(crate) mod verify;
 
 pub use builder::Builder;
 pub use detail::{Access, AtomicOp, Flags, FloatCondition, IntCondition, Ordering};

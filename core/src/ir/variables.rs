@@ -197,6 +197,7 @@ fn remove_aliases(function: &mut Function<'_>) -> Result {
             _ => operand,
         });
     }
+    function.resolve_notes();
     for value in values {
         if function.insts[value.index()].opcode() == Opcode::Alias {
             function.insts[value.index()] = Inst::NOP;

@@ -98,6 +98,24 @@ impl<'m, 's> MachineBuilder<'m, 's> {
         (name.meaning, name.link) = (meaning, link);
     }
 
+    /// Whether `vreg` is defined as a constant, or as another name for one.
+    pub fn is_constant(&mut self, vreg: VReg) -> bool {
+        let root = resolve(&mut self.names, vreg);
+        self.names[root].meaning == Meaning::Constant
+    }
+
+    /// What [`finish`](Self::finish) made of `vreg`, unless no instruction has it.
+    pub fn final_name(&mut self, vreg: VReg) -> Option<VReg> {
+        let root = resolve(&mut self.names, vreg);
+        Some(self.names[root]).filter(|name| name.meaning == Meaning::Numbered).map(|name| VReg(name.link))
+    }
+
+    /// Makes an instruction that does nothing of the one that starts where `close_group` returned `mark`.
+    pub fn blank(&mut self, mark: u32) {
+        let header = &mut self.words[mark as usize - 1];
+        *header = Header(*header).blanked().0;
+    }
+
     /// Appends to the open group, or, for a repeatable instruction without inputs, defines its result as a constant.
     #[inline]
     pub fn push(&mut self, draft: &Draft) -> Result {
@@ -262,6 +280,7 @@ impl<'m, 's> MachineBuilder<'m, 's> {
             constants_alignment: self.constants_alignment,
             slots: self.slots.to_slice(region)?,
             needs: self.needs,
+            described: crate::debug::Side::NONE,
         })
     }
 

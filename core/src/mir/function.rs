@@ -4,6 +4,7 @@ use core::ops::Range;
 
 use super::{BlockId, EdgeId, Graph, MachineInst, Operand, RegClass, VReg};
 use crate::RelocationModel;
+use crate::debug::{Described, Side};
 use crate::ir::{Attributes, Opcode};
 use crate::target::ArgumentCursor;
 
@@ -68,6 +69,7 @@ pub struct MachineFunction<'m> {
     pub constants_alignment: u32,
     pub slots: &'m [SlotUse],
     pub needs: FrameNeeds,
+    pub described: Side<&'m Described<'m>>,
 }
 
 impl MachineFunction<'_> {

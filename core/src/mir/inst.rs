@@ -73,6 +73,11 @@ impl Header {
         (self.0 >> Self::OPERANDS_SHIFT & 31) as usize
     }
 
+    /// The header of an instruction as long, of at most eight words, with no code and no operands.
+    pub(super) const fn blanked(self) -> Self {
+        Self(Self::ENTRY.0 | (self.length() as u32 - 1) << Self::IMMEDIATES_SHIFT)
+    }
+
     /// The words of the whole instruction.
     #[inline]
     pub const fn length(self) -> usize {

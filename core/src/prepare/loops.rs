@@ -40,7 +40,7 @@ fn expansion(function: &Function, legality: &Legality, inst: &Inst) -> Option<Ex
 }
 
 fn expand(editor: &mut Editor, block: Block, value: Value, expansion: Expansion) -> Result {
-    let inst = editor.function.inst(value);
+    let (inst, count) = (editor.function.inst(value), editor.function.value_count());
     let (rest, first) = (editor.split(block, value.0)?, editor.block()?);
     editor.jump(block, first)?;
     editor.open(first);
@@ -50,7 +50,7 @@ fn expand(editor: &mut Editor, block: Block, value: Value, expansion: Expansion)
     if editor.function.result_type(&inst, 1).is_some() {
         editor.replace(Value(value.0 + 1), second);
     }
-    Ok(())
+    editor.function.inherit_source(count, value)
 }
 
 /// Loops over the lanes, so that the scalar expansion is made once.

@@ -16,7 +16,7 @@ mod switch;
 use edit::Editor;
 
 use crate::error::Result;
-use crate::ir::{Block, Function, Opcode};
+use crate::ir::{Block, Function, Opcode, Value};
 use crate::legalize::Legality;
 use crate::{Level, Options};
 
@@ -29,16 +29,20 @@ pub(crate) fn run(function: &mut Function<'_>, legality: &Legality, options: &Op
     for block in (0..editor.function.block_count() as u32).map(Block) {
         editor.function.region.burn(1 + editor.function.cases(&editor.function.terminator(block)).len())?;
         repeats::merge(editor.function, block, optimize)?;
-        match editor.function.terminator(block).opcode() {
+        let (count, terminator) = (editor.function.value_count(), editor.function.block(block).terminator);
+        match editor.function.inst(terminator).opcode() {
             Opcode::Switch => switch::lower(&mut editor, block)?,
             Opcode::IndirectJump => computed_jumps += 1,
             Opcode::Branch if optimize => conditions::split(&mut editor, block)?,
             Opcode::Jump if optimize => returns::follow_tail_call(&mut editor, block)?,
             _ => {}
         }
+        editor.function.inherit_source(count, terminator)?;
     }
     if computed_jumps > 1 {
+        let count = editor.function.value_count();
         indirect::add_landings(&mut editor)?;
+        editor.function.inherit_source(count, Value::NONE)?;
     }
     Ok(())
 }

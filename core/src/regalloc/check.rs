@@ -189,7 +189,17 @@ impl Checker<'_, '_> {
         );
     }
 
+    fn read(&self, place: Place, value: VReg) -> Result {
+        let holds = |fact: &Fact| (fact.place, fact.value) == (place, value) && fact.bytes >= self.class(value).bytes;
+        let is_held = self.facts[span_of(&self.facts, place)].iter().any(holds);
+        ensure!(is_held, Internal, "a register does not hold the value that is read from it");
+        Ok(())
+    }
+
     fn instruction(&mut self, inst: MachineInst<'_>) -> Result {
+        if inst.header.is_keep() {
+            return inst.operands().try_for_each(|kept| self.read(self.allocation.place_of_kept(kept), kept.vreg()));
+        }
         let units = |keep: fn(crate::mir::Operand) -> bool| {
             let kept = inst.operands().filter(|&operand| keep(operand));
             kept.fold(RegSet::EMPTY, |set, operand| set | self.class(operand.vreg()).units(operand.reg()))
@@ -204,11 +214,7 @@ impl Checker<'_, '_> {
             "a reserved register is allocated"
         );
         for operand in inst.operands().filter(|operand| operand.is_use()) {
-            let (place, value) = (Place::Reg(operand.reg()), operand.vreg());
-            let holds =
-                |fact: &Fact| (fact.place, fact.value) == (place, value) && fact.bytes >= self.class(value).bytes;
-            let is_held = self.facts[span_of(&self.facts, place)].iter().any(holds);
-            ensure!(is_held, Internal, "a register does not hold the value that is read from it");
+            self.read(Place::Reg(operand.reg()), operand.vreg())?;
         }
         if inst.header.has(Header::CALLS) {
             self.destroy(RegSet::ALL - self.settings.registers.callee_saved);

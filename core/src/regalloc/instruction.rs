@@ -22,6 +22,10 @@ impl Walk<'_, '_, '_, '_> {
     pub fn instruction(&mut self, header: Header) -> Result {
         let first = self.position as usize + 1;
         let end = first + header.operand_count();
+        if header.is_keep() {
+            self.keep(first..end);
+            return Ok(());
+        }
         let first_use = (first..end).find(|&index| self.operand(index).is_use()).unwrap_or(end);
         let (defs, uses) = (first..first_use, first_use..end);
 
@@ -46,6 +50,22 @@ impl Walk<'_, '_, '_, '_> {
             self.shelter_results(header, defs)?;
         }
         Ok(())
+    }
+
+    /// Leaves each value where it is, and fixes the operands of those in registers.
+    #[cold]
+    fn keep(&mut self, operands: Range<usize>) {
+        for index in operands.clone() {
+            let in_slot = Operand::new(Role::Use, self.operand(index).vreg());
+            self.function.words[index] =
+                self.places[in_slot.vreg().index()].map_or(in_slot, |reg| in_slot.fixed(reg)).0;
+        }
+        for index in operands {
+            let value = self.operand(index).vreg();
+            if !self.survives(value) {
+                self.release(value);
+            }
+        }
     }
 
     #[inline]

@@ -164,6 +164,11 @@ impl Allocation<'_> {
         }
     }
 
+    /// Where an operand of a `KEEP` is.
+    pub(crate) fn place_of_kept(&self, operand: crate::mir::Operand) -> Place {
+        if operand.is_fixed() { Place::Reg(operand.reg()) } else { self.homes[operand.vreg().index()].place() }
+    }
+
     /// The moves on `edge`, in order.
     pub fn edge_steps(&self, function: &MachineFunction<'_>, edge: EdgeId) -> impl Iterator<Item = Step<'static>> {
         let starts = &self.starts[function.graph.block_count() + edge.index()..];

@@ -5,10 +5,11 @@ use core::ops::Range;
 use super::Selector;
 use super::sketch::Source;
 use crate::dag::Val;
+use crate::debug::DEBUGS;
 use crate::error::Result;
 use crate::ir::{Access, Block, Opcode, Param, Signature, Symbol, TailCall, Type, Value};
 use crate::legalize::{Layout, Legality};
-use crate::mir::{Address, Anchor, Draft, Operand, Reg, Role, SlotUse, VReg};
+use crate::mir::{Address, Anchor, Draft, Header, Operand, Reg, Role, SlotUse, VReg};
 use crate::target::{ArgumentCursor, Location};
 use crate::{Level, Runtime, Target, ensure, limits};
 
@@ -216,6 +217,11 @@ impl Selector<'_, '_, '_> {
         };
         let headers = [[abi.indirect_call, abi.call], [abi.indirect_tail_call, abi.tail_call]];
         let mut draft = Draft::new(headers[usize::from(call.is_tail)][usize::from(direct.is_some())]);
+        let is_patchpoint = DEBUGS && callee.opcode == Opcode::OrderedIntrinsic;
+        if is_patchpoint {
+            draft.restart(Header::PATCHPOINT);
+            draft.immediate(callee.detail());
+        }
         let results = if call.is_tail || result_address.is_some() { 0..0 } else { call.param_count..self.params.len() };
         let (mut parts, mut cursor, mut has_transfers) = (Parts::of(results.clone()), ArgumentCursor::default(), false);
         while let Some(part) = parts.next(&self.params, self.legality) {
@@ -227,7 +233,7 @@ impl Selector<'_, '_, '_> {
                 _ => has_transfers = true,
             }
         }
-        if direct.is_none() {
+        if direct.is_none() && !is_patchpoint {
             let callee = Operand::new(Role::Use, self.register(call.callee)?);
             draft.operand(if call.is_tail { callee.fixed(abi.tail_callee) } else { callee });
         }

@@ -54,6 +54,7 @@ impl Selector<'_, '_, '_> {
         self.node_names.clear();
         self.node_names.resize(2 * self.dag.len(), VReg::NONE)?;
         for index in (0..self.dag.len()).rev() {
+            self.track_to_node(index + 1)?;
             let value = Val::new(index, 0);
             let (node, results) = (self.dag.node(value), [0, 1].map(|result| self.node_names[2 * index + result]));
             let is_named = results[0] != VReg::NONE || results[1] != VReg::NONE && node.opcode != Opcode::Temporary;
@@ -78,7 +79,7 @@ impl Selector<'_, '_, '_> {
                 }
             }
         }
-        Ok(())
+        self.finish_trail()
     }
 
     /// The plain operation, if nothing wants the overflow of a checked one in a register.

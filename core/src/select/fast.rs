@@ -325,7 +325,7 @@ impl Selector<'_, '_, '_> {
         if is_dirty { self.extend(result, bits, Extension::Zero) } else { Ok(result) }.map(Some)
     }
 
-    fn list_arguments(&mut self, params: &[Param], values: &[Value]) -> Result {
+    pub fn list_arguments(&mut self, params: &[Param], values: &[Value]) -> Result {
         self.params.clear();
         self.arguments.clear();
         self.params.extend_from_slice(params)?;

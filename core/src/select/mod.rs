@@ -15,7 +15,9 @@ mod lifetimes;
 mod matcher;
 mod operand_stack;
 mod rules;
+mod sites;
 mod sketch;
+mod tracker;
 mod translate;
 
 pub use operand_stack::OperandStack;
@@ -25,6 +27,7 @@ use core::ops::Range;
 
 use crate::arena::{List, Region, Vec};
 use crate::dag::{Dag, Node, Val};
+use crate::debug::Side;
 use crate::error::{Error, Phase, Result};
 use crate::ir::{Block, Function, Inst, Opcode, Param, Type, Value};
 use crate::legalize::{Layout, Legality};
@@ -70,6 +73,7 @@ struct Selector<'f, 'm, 's> {
     /// The version of memory at the node being selected.
     chain: u32,
 
+    tracker: Side<&'s mut tracker::Tracker<'s>>,
     statistics: Statistics,
     /// What was being selected at a failure.
     culprit: Option<(Opcode, Type)>,
@@ -85,7 +89,12 @@ pub(crate) fn run<'m>(
     region.scratch(|scratch| {
         let selector =
             Selector::new(function, target, options, region, scratch).map_err(|fault| fault.during(Phase::Select))?;
-        let selected = selector.blocks().and_then(|()| selector.machine.finish());
+        let mut selected = selector.blocks().and_then(|()| selector.machine.finish());
+        if let Ok(machine) = &mut selected
+            && let Err(fault) = selector.finish_tracking(machine, region)
+        {
+            selected = Err(fault);
+        }
         selected.map(|machine| (machine, selector.statistics)).map_err(|fault| match selector.culprit {
             Some((opcode, ty)) => fault.during(Phase::Select).in_operation(opcode, ty),
             None => fault.during(Phase::Select),
@@ -131,6 +140,7 @@ impl<'f: 's, 'm: 's, 's> Selector<'f, 'm, 's> {
             translated: Vec::new(scratch),
             node_names: Vec::new(scratch),
             chain: 0,
+            tracker: Side::NONE,
             statistics: Statistics::default(),
             culprit: None,
         })
@@ -141,6 +151,7 @@ impl Selector<'_, '_, '_> {
     fn blocks(&mut self) -> Result {
         let mut time = lifetimes::add_slots(self.function, &mut self.machine, self.sketches.region())?;
         self.prepare_results()?;
+        self.start_tracking()?;
         for id in self.machine.graph.block_ids().rev() {
             let source = self.machine.graph.block(id).source;
             self.block = id;
@@ -158,6 +169,7 @@ impl Selector<'_, '_, '_> {
             }
             self.machine.close_block(id)?;
         }
+        self.drop_needless_copies();
         Ok(())
     }
 
@@ -195,11 +207,14 @@ impl Selector<'_, '_, '_> {
         let is_implied = self.tail_call != Value::NONE || self.machine.graph.block(self.block).exit == Exit::Jump;
         let mut terminator = (!is_implied).then(|| self.function.terminator(source));
         self.statistics.instructions += 1;
+        self.track_block(source, is_implied)?;
         loop {
+            let site = self.last_site(start..end);
             self.dag.optimize =
                 self.options.level == Level::Optimized || terminator.is_none() && self.ends_in_vector_loop(start..end);
             let first = match terminator {
-                _ if self.dag.optimize => self.segment_start(start..end),
+                None if site.is_some_and(|(value, _)| value.0 + 1 == end) => end - 1,
+                _ if self.dag.optimize => self.segment_start(site.map_or(start, |(value, _)| value.0 + 1)..end),
                 Some(_) => end,
                 None => self.previous_instruction(start..end),
             };
@@ -208,6 +223,7 @@ impl Selector<'_, '_, '_> {
             self.announce(source, first..end, terminator.is_some());
             match terminator.take() {
                 None if first == end => {}
+                None if let Some((_, number)) = site.filter(|(value, _)| value.0 == first) => self.site(number)?,
                 terminator if self.dag.optimize => self.through_dag(first..end, terminator)?,
                 Some(terminator) => self.fast_terminator(&terminator, end)?,
                 None => self.fast_instruction(first..end)?,
@@ -216,6 +232,7 @@ impl Selector<'_, '_, '_> {
                 self.announce(source, 0..0, false);
                 self.make_constant(value, first)?;
             }
+            self.track_to(first)?;
             end = first;
             if end == start {
                 return Ok(());

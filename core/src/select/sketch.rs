@@ -31,7 +31,7 @@ impl Source {
         u64::from(high) << 32 | u64::from(low)
     }
 
-    fn from_raw(raw: u64) -> Self {
+    pub fn from_raw(raw: u64) -> Self {
         match (raw >> 32) as u32 {
             Self::REGISTER => Self::Register(VReg(raw as u32)),
             part => Self::Part(Value(raw as u32), part),

@@ -33,10 +33,12 @@ impl Selector<'_, '_, '_> {
         self.translated.reserve(range.len())?;
         while self.translated.len() < range.len() {
             let value = Value(range.start + self.translated.len() as u32);
+            self.dag.start_instruction(value.0)?;
             self.translate_instruction(value, &self.function.inst(value))?;
             let node = self.translated.get((value.0 - range.start) as usize).copied().unwrap_or(Val::NONE);
             self.options.tell(Event::Translated { value, node, nodes: self.dag.len() });
         }
+        self.follow_noted_values()?;
         for (value, &node) in range.map(Value).zip(self.translated.iter()) {
             if let Some(name) = self.named(value).filter(|_| node != Val::NONE) {
                 self.dag.export(node, |part| u64::from(name.0 + part));
@@ -44,6 +46,7 @@ impl Selector<'_, '_, '_> {
             }
         }
         if let Some(terminator) = terminator {
+            self.dag.start_instruction(self.segment.end)?;
             let table = if terminator.opcode() == Opcode::JumpTable { self.add_jump_table(&terminator)? } else { 0 };
             let importer =
                 Importer { function: self.function, first: self.segment.start, translated: &self.translated };

@@ -7,8 +7,11 @@ use super::globals::Header;
 use super::instructions::Mnemonic;
 use super::module::expect_end;
 use super::operands::ConstantKey;
+use super::records::{RecordKind, Records};
 use super::types::{Composite, Ty, Types};
-use super::{Bump, Contents, GlobalId, LabelId, Map, Module, TextError, Vec, new_map};
+use super::{
+    Bump, Contents, Description, GlobalId, LabelId, Map, Metadata, Module, TextError, Vec, clear_map, new_map,
+};
 use crate::arena::Arena;
 use crate::error::{Error, Result};
 use crate::ir::{Block, Builder, Function, Param, Signature, Value};
@@ -64,6 +67,7 @@ pub struct FunctionReader<'s> {
     pub(super) edges: Vec<'s, (Block, Value)>,
     pub(super) targets: Vec<'s, Block>,
     pub(super) mask: Vec<'s, u16>,
+    pub(super) records: Records<'s>,
     source: &'s [u8],
     function_start: usize,
 }
@@ -76,6 +80,8 @@ pub(super) struct Body<'r, 's, 'a> {
     pub builder: Builder<'a>,
     pub id: GlobalId,
     pub header: &'s Header<'s>,
+    /// The module's, if the function has debug information.
+    pub metadata: Option<Metadata<'s>>,
     /// `None` after a terminator.
     pub block: Option<Block>,
     /// Where the text's first block went, if constant expressions in phis needed a block before it.
@@ -102,6 +108,7 @@ impl<'s> FunctionReader<'s> {
             edges: Vec::new_in(bump),
             targets: Vec::new_in(bump),
             mask: Vec::new_in(bump),
+            records: Records::new(bump),
             source: &[],
             function_start: 0,
         }
@@ -119,6 +126,7 @@ impl<'s> FunctionReader<'s> {
         let Some(header) = global.and_then(|global| global.header) else {
             return Err(TextError::at_token(&[], 0, fault!(Invalid, "the module defines no such function")));
         };
+        let metadata = module.metadata.filter(|_| global.is_some_and(|global| global.debug.is_some()));
         self.clear();
         (self.source, self.function_start) = (source, header.start);
         let mut text = module.cursor(&(header.start..header.body.end));
@@ -127,7 +135,8 @@ impl<'s> FunctionReader<'s> {
             Err(fault) => return Err(TextError::at_token(source, text.at, fault)),
         };
         let (block, displaced_entry) = (None, None);
-        let mut body = Body { text, module, tables: self, builder, id, header, block, displaced_entry, next_number: 0 };
+        let mut body =
+            Body { text, module, tables: self, builder, id, header, metadata, block, displaced_entry, next_number: 0 };
         let outcome = body.read();
         let Body { text, builder, .. } = body;
         match (builder.error(), outcome) {
@@ -163,16 +172,23 @@ impl<'s> FunctionReader<'s> {
         &self.labels
     }
 
+    /// What the tags of the latest function's variable ranges stand for.
+    pub fn descriptions(&self) -> &[Description] {
+        &self.records.descriptions
+    }
+
+    /// The first value that the instruction being read may make, and its place.
+    pub(super) fn latest_statement(&self) -> Option<(Value, usize)> {
+        self.statements.last().copied()
+    }
+
     /// How many instructions the text of the latest function has.
     pub fn instruction_count(&self) -> usize {
         self.statements.len()
     }
 
     fn clear(&mut self) {
-        // Emptying a table takes as long as it is large, which the functions after a huge one must not each pay.
-        fn clear_map<K, V>(map: &mut Map<'_, K, V>) {
-            if map.capacity() > 1024 + 16 * map.len() { *map = new_map(map.allocator()) } else { map.clear() }
-        }
+        self.records.clear();
         clear_map(&mut self.named);
         clear_map(&mut self.constants);
         self.numbered.clear();
@@ -349,6 +365,11 @@ impl<'s> Body<'_, 's, '_> {
         attributes.no_red_zone = declared.no_red_zone;
         attributes.strict_floats = declared.strict_floats;
         attributes.no_jump_tables = declared.no_jump_tables;
+        #[cfg(feature = "debug")]
+        if self.module.wants_unwind_rules {
+            attributes.unwind_rules =
+                self.metadata.is_some() || self.module.globals[self.id.index()].needs_unwind_table();
+        }
         self.name_params()?;
         self.text.at = self.header.body.start;
         self.text.expect(b'{')?;
@@ -369,6 +390,7 @@ impl<'s> Body<'_, 's, '_> {
                 return self.text.blame(at, fault!(Invalid, "a name is not defined"));
             }
         }
+        self.metadata.into_iter().for_each(|metadata| self.read_records(&metadata));
         Ok(())
     }
 
@@ -426,11 +448,12 @@ impl<'s> Body<'_, 's, '_> {
 
     fn debug_record(&mut self) -> Result {
         ensure!(self.text.rest().starts_with(b"#dbg_"), Invalid, "expected an instruction");
-        self.text.name()?;
-        self.text.skip_group()
+        self.text.at += b"#dbg_".len();
+        let kind = RecordKind::named(self.text.word());
+        self.defer_record(kind)
     }
 
-    /// Skips the metadata after an instruction, and returns the node after `!prof`.
+    /// Reads the metadata after an instruction, and returns the node after `!prof`.
     #[inline]
     pub fn attachments(&mut self) -> Result<Option<u64>> {
         let mut profile = None;
@@ -439,7 +462,11 @@ impl<'s> Body<'_, 's, '_> {
             if self.text.eat_word(b"prof") {
                 profile = Some(self.text.peek_digits(1).0);
             } else if !self.text.eat_word(b"tbaa") {
-                self.text.word();
+                let name = self.text.word();
+                if let Some(metadata) = self.metadata {
+                    self.debug_attachment(&metadata, name)?;
+                    continue;
+                }
             }
             self.text.skip_metadata()?;
         }
@@ -463,6 +490,9 @@ impl<'s> Body<'_, 's, '_> {
         self.claim(name, Local { ty: Ty::LABEL, handle: block.0, state: State::Defined })?;
         self.builder.switch_to(block);
         self.block = Some(block);
+        if self.metadata.is_some() {
+            self.builder.source_from(self.builder.next_value(), None);
+        }
         Ok(())
     }
 

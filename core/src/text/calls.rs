@@ -49,7 +49,11 @@ impl<'s> Body<'_, 's, '_> {
         };
         let at = self.text.at;
         let first_result = if let Some(intrinsic) = self.eat_intrinsic()? {
-            if intrinsic.reads_arguments() { self.arguments(TailCall::Never) } else { self.text.skip_group() }?;
+            if intrinsic.reads_arguments() {
+                self.arguments(TailCall::Never)
+            } else {
+                self.defer_record(intrinsic.record())
+            }?;
             self.call_attributes(true)?;
             let first_result = self.tables.values.len();
             self.intrinsic(intrinsic, result, flags).or_else(|fault| self.text.blame(at, fault))?;

@@ -68,6 +68,8 @@ pub struct Global<'s> {
     pub storage: Storage,
     /// What defines it.
     pub contents: Contents<'s>,
+    /// Its `!dbg`, if the module has debug information.
+    pub debug: Option<super::NodeId>,
     pub(super) header: Option<&'s Header<'s>>,
 }
 
@@ -196,6 +198,11 @@ impl<'s> Global<'s> {
     /// Whether it is a function marked `optnone`.
     pub fn is_optimize_none(&self) -> bool {
         self.header.is_some_and(|header| header.attributes.optimize_none)
+    }
+
+    /// Whether it is a function that the running program may have to unwind.
+    pub fn needs_unwind_table(&self) -> bool {
+        self.header.is_some_and(|header| header.attributes.unwind_table || !header.attributes.never_unwinds)
     }
 
     /// Whether it is a function that asks for a stack protector, which no target has.

@@ -25,6 +25,9 @@ impl Body<'_, '_, '_> {
             self.tables.values.extend((intrinsic.result != Type::VOID).then_some(value));
             return Ok(());
         }
+        if let Lowering::Site { is_patchpoint } = intrinsic.lowering {
+            return self.site(is_patchpoint, result);
+        }
         let operands = heapless::Vec::<Value, MOST_OPERANDS>::from_slice(&self.tables.values);
         let operands = operands.map_err(|_| WRONG_ARGUMENTS)?;
         let count = self.module.types.leaf_count(result)?;
@@ -84,7 +87,7 @@ impl Body<'_, '_, '_> {
 
     fn special(&mut self, lowering: Lowering, ty: Type, operands: &[Value]) -> Result<Value> {
         Ok(match (lowering, operands) {
-            (Lowering::Nothing, _) => Value::NONE,
+            (Lowering::Nothing | Lowering::Record(_), _) => Value::NONE,
             (Lowering::Identity, &[first, ..]) => first,
             (Lowering::Constant(bits), _) => self.word_constant(ty, bits),
             (Lowering::IsConstant, &[value]) => {

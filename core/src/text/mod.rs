@@ -21,10 +21,13 @@ mod instructions;
 mod intrinsics;
 mod layout;
 mod memory;
+mod metadata;
 mod module;
 mod numbers;
 mod operands;
 mod outline;
+mod records;
+mod sites;
 mod symbols;
 mod types;
 mod variables;
@@ -36,8 +39,10 @@ pub use flags::ModuleFlags;
 pub use globals::{
     Contents, Data, DataRelocation, Global, GlobalId, LabelId, Linkage, Place, Storage, Structor, Visibility,
 };
+pub use metadata::{Field, Metadata, NodeId};
 pub use module::Module;
 pub use outline::Outline;
+pub use records::{Description, Operand};
 
 use bumpalo::collections::Vec;
 
@@ -45,6 +50,11 @@ type Map<'s, K, V> = hashbrown::HashMap<K, V, rustc_hash::FxBuildHasher, &'s Bum
 
 fn new_map<K, V>(bump: &Bump) -> Map<'_, K, V> {
     Map::with_hasher_in(rustc_hash::FxBuildHasher, bump)
+}
+
+/// Emptying a table takes as long as it is large, which the functions after a huge one must not each pay.
+fn clear_map<K, V>(map: &mut Map<'_, K, V>) {
+    if map.capacity() > 1024 + 16 * map.len() { *map = new_map(map.allocator()) } else { map.clear() }
 }
 
 /// What is open around the cursor, in place of recursion.

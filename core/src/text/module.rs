@@ -10,8 +10,8 @@ use super::layout::DataLayout;
 use super::outline::EntityKind;
 use super::types::Types;
 use super::{
-    Bump, Contents, Data, Global, GlobalId, LabelId, Linkage, Map, ModuleFlags, Outline, Place, Storage, Structor,
-    TextError, Vec, Visibility, new_map,
+    Bump, Contents, Data, Global, GlobalId, LabelId, Linkage, Map, Metadata, ModuleFlags, Outline, Place, Storage,
+    Structor, TextError, Vec, Visibility, new_map,
 };
 use crate::error::Result;
 use crate::ir::{Intrinsic, Type};
@@ -35,6 +35,10 @@ pub struct Module<'s> {
     pub destructors: Vec<'s, Structor>,
     /// What it asks of all its code.
     pub flags: ModuleFlags,
+    /// Its debug information, if it has a compile unit.
+    pub metadata: Option<Metadata<'s>>,
+    /// Functions get their unwind rules if they may unwind, ask for them, or have debug information.
+    pub wants_unwind_rules: bool,
     /// The target's own, by [`use_intrinsics_of`](Self::use_intrinsics_of).
     pub(super) intrinsics: &'static [Intrinsic],
     pub(super) source: &'s [u8],
@@ -71,11 +75,14 @@ impl<'s> Module<'s> {
         let (at, description) = outline.data_layout.unwrap_or((0, data_layout.as_bytes()));
         let data_layout = DataLayout::parse(description, data_layout, bump)
             .map_err(|fault| TextError::at_token(source, at, fault))?;
+        let metadata = outline.units.map(|units| Metadata::new(source, bump, outline.nodes, units)).transpose();
         let mut module = Self {
             globals: Vec::with_capacity_in(entities.len(), bump),
             constructors: Vec::new_in(bump),
             destructors: Vec::new_in(bump),
             flags,
+            metadata: metadata.map_err(|fault| TextError::at_token(source, 0, fault))?,
+            wants_unwind_rules: false,
             intrinsics: &[],
             source,
             bump,
@@ -172,6 +179,7 @@ impl<'s> Module<'s> {
             alignment: 1,
             storage: Storage::Memory,
             contents: Contents::Declared,
+            debug: None,
             header: None,
         };
         let mut is_available_elsewhere = false;
@@ -231,8 +239,12 @@ impl<'s> Module<'s> {
     fn placement(&self, text: &mut Cursor<'s>, global: &mut Global<'s>) -> Result<bool> {
         let at = text.at;
         if text.peek() == b'!' {
+            let metadata = self.metadata.as_ref().filter(|_| text.rest().starts_with(b"!dbg "));
             text.skip_metadata()?;
-            text.skip_metadata()?;
+            match metadata {
+                Some(metadata) => global.debug = metadata.reference(text)?,
+                None => text.skip_metadata()?,
+            }
         } else if text.eat_word(b"align") {
             global.alignment = text.alignment()?;
             if global.alignment > limits::ALIGNMENT {

@@ -6,7 +6,8 @@ use core::ops::Range;
 
 use super::attributes::{FunctionAttributes, Groups};
 use super::cursor::{Cursor, Name};
-use super::{Bump, Map, ModuleFlags, TextError, Vec, new_map};
+use super::{Bump, Map, ModuleFlags, NodeId, TextError, Vec, new_map};
+use crate::debug::DEBUGS;
 use crate::error::{Fault, Result};
 use crate::{ensure, fault};
 
@@ -31,6 +32,9 @@ pub struct Outline<'s> {
     pub(super) comdats: Map<'s, Name<'s>, bool>,
     /// The metadata nodes that weigh a two-way branch.
     pub(super) branch_weights: Map<'s, u64, (u32, u32)>,
+    /// Each node of metadata with its number, and the list of compile units.
+    pub(super) nodes: Vec<'s, (u32, NodeId)>,
+    pub(super) units: Option<NodeId>,
     pub(super) flags: ModuleFlags,
     /// With its place. It waits, because a text for another target is better told that.
     pub(super) refused_flag: Option<(usize, Fault)>,
@@ -51,6 +55,8 @@ impl<'s> Outline<'s> {
             groups: new_map(bump),
             comdats: new_map(bump),
             branch_weights: new_map(bump),
+            nodes: Vec::new_in(bump),
+            units: None,
             flags: ModuleFlags::default(),
             refused_flag: None,
             data_layout: None,
@@ -85,7 +91,12 @@ impl<'s> Outline<'s> {
             (b'@', Some(_)) => Some(EntityKind::Data),
             (b'$', Some(name)) => return self.comdat(text, name),
             (b'!', Some(Name::Number(node))) => return self.metadata(text, node),
-            (b'!', Some(_)) => return text.skip_metadata(),
+            (b'!', Some(name)) => {
+                if DEBUGS && name == Name::Text(b"llvm.dbg.cu") {
+                    self.units = Some(NodeId(text.at as u32));
+                }
+                return text.skip_metadata();
+            }
             (_, Some(_)) => return text.skip_line(),
             (_, None) => {
                 text.at = start;
@@ -152,6 +163,7 @@ impl<'s> Outline<'s> {
             self.refused_flag.get_or_insert((flag.at, fault));
         }
         text.eat_word(b"distinct");
+        self.nodes.extend(DEBUGS.then_some((node, NodeId(text.at as u32))));
         text.skip_metadata()
     }
 }

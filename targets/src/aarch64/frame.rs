@@ -55,6 +55,7 @@ fn guard_return(writer: &mut Writer<'_, '_, '_>, word: u32) -> bool {
     let signs = writer.has(if has_record(&writer.out.frame.needs) { Profile::SIGNING } else { Profile::SIGN_ALL });
     if signs {
         writer.word(if writer.has(Profile::B_KEY) { word | WITH_B_KEY } else { word });
+        writer.out.signing_changed();
     }
     signs
 }
@@ -121,6 +122,28 @@ fn move_pair(writer: &mut Writer<'_, '_, '_>, transfer: Transfer, index: usize, 
         _ => (16 * index as i32, WriteBack::Never),
     };
     writer.word(Move { transfer, bytes: 8, reg, second, base: SP, offset }.word(write_back).unwrap_or_default());
+    match (index, transfer) {
+        _ if !writer.out.unwinds() => {}
+        (_, Transfer::Store) => {
+            let (top, at) = (pushed(&writer.out.frame), 16 * index as i32);
+            writer.out.stack_lowered(if index == 0 { top } else { 0 }, 0);
+            [reg].into_iter().chain(second).zip([at, at + 8]).for_each(|(reg, at)| writer.out.saved(reg, at - top));
+        }
+        (0, _) => writer.out.released(),
+        _ => {}
+    }
+}
+
+/// Adds `bytes` to the stack pointer.
+#[inline]
+fn raise_stack(writer: &mut Writer<'_, '_, '_>, bytes: i32) {
+    writer.add_constant(SP, SP, bytes);
+    if writer.out.unwinds() {
+        // Up to 24 bits, the upper and the lower twelve take an instruction each.
+        let last = if bytes.unsigned_abs() >> 24 != 0 || bytes % 4096 == 0 { bytes } else { bytes % 4096 };
+        writer.out.stack_lowered(last - bytes, 4);
+        writer.out.stack_lowered(-last, 0);
+    }
 }
 
 pub fn prologue(writer: &mut Writer<'_, '_, '_>) {
@@ -135,6 +158,7 @@ pub fn prologue(writer: &mut Writer<'_, '_, '_>) {
     }
     if has_record(&needs) {
         writer.add_constant(FP, SP, 0);
+        writer.out.frame_is_at(FP, top);
     }
     if let Some(fixed) = needs.variadic {
         for number in fixed.registers[GENERAL]..PARAMS {
@@ -150,15 +174,16 @@ pub fn prologue(writer: &mut Writer<'_, '_, '_>) {
         writer.align_down(SCRATCH, SCRATCH, needs.alignment.max(STACK_ALIGNMENT));
         writer.lower_stack_to_scratch();
     } else {
-        writer.add_constant(SP, SP, -adjustment);
+        raise_stack(writer, -adjustment);
     }
     reserved(&needs).for_each(|base| writer.add_constant(base, SP, 0));
 }
 
 pub fn epilogue(writer: &mut Writer<'_, '_, '_>) {
+    writer.out.begin_epilogue();
     match &writer.out.frame {
         frame if floats(&frame.needs) => writer.add_constant(SP, FP, 0),
-        frame => writer.add_constant(SP, SP, frame.adjustment as i32),
+        &Frame { adjustment, .. } => raise_stack(writer, adjustment as i32),
     }
     let mut pairs = saved_pairs(&writer.out.frame).enumerate();
     let lowest = pairs.next();

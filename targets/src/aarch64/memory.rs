@@ -191,8 +191,8 @@ impl Writer<'_, '_, '_> {
         let is_in_the_way = |word: u32| {
             word >> 26 & 7 == 5 || [0, 5, 10, 16].into_iter().any(|start| word >> start & 31 == reg.number().into())
         };
-        let mut recent = self.out.recent().as_chunks_mut().0.iter_mut().rev().take(WINDOW);
-        if let Some(earlier) = recent.find(|earlier| is_in_the_way(u32::from_le_bytes(**earlier)))
+        let mut recent = self.out.recent().as_chunks_mut().0.iter_mut().rev().take(WINDOW).enumerate();
+        if let Some((between, earlier)) = recent.find(|(_, earlier)| is_in_the_way(u32::from_le_bytes(**earlier)))
             && let Some(access) = Move::read(u32::from_le_bytes(*earlier)).filter(|access| access.base == reg)
             && let Some(joined) = match access.offset {
                 0 => Move { offset: step, ..access }.word(WriteBack::After),
@@ -200,7 +200,7 @@ impl Writer<'_, '_, '_> {
             }
         {
             *earlier = joined.to_le_bytes();
-            return;
+            return self.out.joined_earlier(4 * between);
         }
         self.word(word);
     }

@@ -4,6 +4,8 @@ mod abi;
 #[cfg(feature = "assembly")]
 mod assembly;
 mod atomics;
+#[cfg(feature = "debug")]
+mod describe;
 mod encode;
 mod encoding;
 mod features;
@@ -127,6 +129,11 @@ impl Selection for AArch64 {
 
     fn abi(&self) -> &'static Abi {
         if self.has_vectors() { &abi::ABI } else { &abi::SOFT_FLOAT }
+    }
+
+    #[cfg(feature = "debug")]
+    fn describing(&self) -> Option<&dyn dagling_core::debug::Describing> {
+        Some(self)
     }
 
     fn class_of(&self, ty: Type) -> RegClass {

@@ -149,6 +149,7 @@ pub fn write(writer: &mut Writer<'_, '_, '_>, sequence: Sequence, inst: &Machine
         Sequence::Return => {
             frame::epilogue(writer);
             writer.word(0xD65F_03C0);
+            writer.out.end_epilogue();
         }
         Sequence::JumpThroughTable => {
             let entry = Address { base: Some(SCRATCH), index: Some(reg(0)), shift: 2, ..Address::at(Anchor::None, 0) };
@@ -183,6 +184,16 @@ pub fn write(writer: &mut Writer<'_, '_, '_>, sequence: Sequence, inst: &Machine
 }
 
 impl Writer<'_, '_, '_> {
+    /// A call, or a jump if it `is_tail`.
+    pub fn branch_to(&mut self, target: Reg, is_tail: bool) {
+        self.op(BRANCH_TO_REGISTER, 8, &[target], u32::from(!is_tail) << 21);
+    }
+
+    pub fn branch_to_referent(&mut self, target: Referent, is_tail: bool) {
+        let (word, kind) = if is_tail { (0x1400_0000, relocation::JUMP) } else { (0x9400_0000, relocation::CALL) };
+        self.relocated(word, kind, target, 0);
+    }
+
     fn address_ahead(&mut self, reg: Reg, words: u32) {
         self.op(op(0x1000_0000, "d"), 8, &[reg], words << 5);
     }
@@ -277,11 +288,11 @@ fn call(writer: &mut Writer<'_, '_, '_>, inst: &MachineInst<'_>, is_tail: bool) 
         frame::epilogue(writer);
     }
     if inst.header.has(Header::HAS_ADDRESS) {
-        let (word, kind) = if is_tail { (0x1400_0000, relocation::JUMP) } else { (0x9400_0000, relocation::CALL) };
-        writer.relocated(word, kind, inst.direct_callee()?, 0);
+        writer.branch_to_referent(inst.direct_callee()?, is_tail);
     } else {
-        writer.op(BRANCH_TO_REGISTER, 8, &[inst.indirect_callee()?], u32::from(!is_tail) << 21);
+        writer.branch_to(inst.indirect_callee()?, is_tail);
     }
+    writer.out.end_epilogue();
     // A second return comes by a jump, and machine IR does not say which call has one.
     if writer.out.frame.needs.attributes.calls_returns_twice && !is_tail {
         writer.landing_pad(Arrival::Jump);

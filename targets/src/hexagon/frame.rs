@@ -1,12 +1,12 @@
 //! The frame. From high addresses to low: stack arguments, the frame record, saved registers, saved variadic
 //! arguments, locals, dynamic allocations, and the arguments of calls.
 
-use dagling_core::emit::Frame;
+use dagling_core::emit::{Assembler, Frame};
 use dagling_core::mir::{Address, Anchor, FrameNeeds, Header, Reg, RegSet};
 
 use super::abi::PARAMS;
 use super::memory::Transfer;
-use super::registers::{BASE, FP, GENERAL, LR, SP, Touched, r};
+use super::registers::{BASE, FP, GENERAL, LR, SP, Touched, high, r};
 use super::rules;
 use super::writer::{Writer, encoding};
 
@@ -72,6 +72,30 @@ pub fn resolve(frame: &Frame<'_>, address: Address<Reg>) -> Address<Reg> {
     Address { anchor: Anchor::None, base: Some(base), offset: address.offset.wrapping_add(offset), ..address }
 }
 
+/// Gives the unwind rules that hold after a packet, since only now is it known where each instruction lies.
+///
+/// Only making or undoing the frame record writes the frame pointer, and the first to read a saved pair is its store.
+#[inline]
+pub fn after_packet(out: &mut Assembler<'_, '_>, reads: Touched, writes: Touched) {
+    if !out.unwinds() {
+        return;
+    }
+    let record = RECORD_BYTES as i32;
+    if writes.contains(FP) && out.has_saved(FP) {
+        out.begin_epilogue();
+        out.released();
+    } else if writes.contains(FP) {
+        out.frame_is_at(FP, record);
+        out.saved(FP, -record);
+        out.saved(LR, 4 - record);
+    } else if reads.contains(FP) {
+        for (pair, offset) in saved_pairs(&out.frame).filter(|&(pair, _)| reads.contains(pair)) {
+            out.saved(pair, offset - record);
+            out.saved(high(pair), offset + 4 - record);
+        }
+    }
+}
+
 impl Writer<'_, '_, '_> {
     /// An instruction that makes or undoes the frame record.
     fn frame_op(&mut self, header: Header, numbers: &[i32], reads: &[Reg], writes: &[Reg]) {
@@ -116,6 +140,9 @@ impl Writer<'_, '_, '_> {
             self.frame_op(if returns { rules::DEALLOC_RETURN } else { rules::DEALLOCFRAME }, &[], &[], &[SP, FP, LR]);
         } else if returns {
             self.op(rules::JUMPR, &[LR], &[]);
+        }
+        if returns {
+            self.out.end_epilogue();
         }
     }
 }

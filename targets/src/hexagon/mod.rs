@@ -4,6 +4,8 @@ mod abi;
 #[cfg(feature = "assembly")]
 mod assembly;
 mod branch;
+#[cfg(feature = "debug")]
+mod describe;
 mod encode;
 mod encoding;
 mod features;
@@ -115,6 +117,11 @@ impl Selection for Hexagon {
 
     fn abi(&self) -> &'static Abi {
         &abi::ABI
+    }
+
+    #[cfg(feature = "debug")]
+    fn describing(&self) -> Option<&dyn dagling_core::debug::Describing> {
+        Some(self)
     }
 
     fn class_of(&self, ty: Type) -> RegClass {

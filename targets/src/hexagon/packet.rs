@@ -6,6 +6,7 @@ use dagling_core::mir::Reg;
 use dagling_core::support::scatter;
 
 use super::encoding::Immediate;
+use super::frame::after_packet;
 use super::registers::{PREDICATE, Touched};
 use super::rules;
 use super::units::{Resources, Unit};
@@ -68,16 +69,6 @@ impl Slot {
             out.bytes(&(word | ending()).to_le_bytes());
         }
     }
-
-    /// As a packet of its own.
-    pub fn write_alone(&self, out: &mut Assembler<'_, '_>) {
-        let mut is_last = self.extension.is_none();
-        self.write(
-            out,
-            out.position(),
-            || if core::mem::replace(&mut is_last, true) { ENDS_PACKET } else { CONTINUES },
-        );
-    }
 }
 
 #[derive(Clone, Copy)]
@@ -85,6 +76,16 @@ pub struct Instruction {
     pub slot: Slot,
     pub reads: Touched,
     pub writes: Touched,
+}
+
+impl Instruction {
+    /// As a packet of its own.
+    pub fn write_alone(&self, out: &mut Assembler<'_, '_>) {
+        let mut is_last = self.slot.extension.is_none();
+        let ending = || if core::mem::replace(&mut is_last, true) { ENDS_PACKET } else { CONTINUES };
+        self.slot.write(out, out.position(), ending);
+        after_packet(out, self.reads, self.writes);
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -191,6 +192,7 @@ impl Packet {
                 }
             });
         }
+        after_packet(out, self.reads, self.writes);
     }
 }
 

@@ -55,7 +55,7 @@ impl Window {
         let unit = instruction.slot.unit;
         if unit == Unit::Solo {
             self.write_until(out, 0);
-            return instruction.slot.write_alone(out);
+            return instruction.write_alone(out);
         }
         if !self.join(instruction) {
             self.write_until(out, PACKETS - 1);

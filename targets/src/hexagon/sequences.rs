@@ -162,6 +162,7 @@ fn call(writer: &mut Writer<'_, '_, '_>, inst: &MachineInst<'_>, is_tail: bool) 
     }
     if !inst.header.has(Header::HAS_ADDRESS) {
         writer.op(if is_tail { rules::JUMPR } else { rules::CALLR }, &[inst.indirect_callee()?], &[]);
+        writer.out.end_epilogue();
         return Ok(());
     }
     let (callee, is_near) = match inst.direct_callee()? {
@@ -171,6 +172,7 @@ fn call(writer: &mut Writer<'_, '_, '_>, inst: &MachineInst<'_>, is_tail: bool) 
     let is_direct = is_near || writer.out.model == RelocationModel::Static;
     let kinds = if is_direct { relocation::CALL } else { relocation::CALL_THROUGH_PLT };
     writer.relocated(if is_tail { rules::JUMP } else { rules::CALL_NEAR }, &[], kinds, callee, 0);
+    writer.out.end_epilogue();
     Ok(())
 }
 

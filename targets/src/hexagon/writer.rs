@@ -60,7 +60,7 @@ impl Writer<'_, '_, '_> {
     pub fn issue(&mut self, instruction: Instruction) {
         match &mut self.window {
             Some(window) => window.place(self.out, &instruction),
-            None => instruction.slot.write_alone(self.out),
+            None => instruction.write_alone(self.out),
         }
     }
 

@@ -29,6 +29,9 @@ const RETPOLINE: [u8; 17] = [
     0x4C, 0x89, 0x1C, 0x24, RETURN,           // 2: mov [rsp], r11; ret
 ];
 
+/// Its bytes from the target of its call on.
+const AFTER_CALL: u32 = 5;
+
 impl Writer<'_, '_, '_> {
     pub fn landing_pad(&mut self) {
         if self.has(Profile::LANDING_PADS) {
@@ -50,14 +53,31 @@ impl Writer<'_, '_, '_> {
             }
             self.branch_directly(Referent::Runtime(Runtime::untyped(Opcode::IndirectJump)), branch);
         } else if branch == Branch::Jump {
-            self.out.bytes(&RETPOLINE);
+            self.retpoline();
         } else {
             // Jumps over the retpoline, and calls back to it.
             self.out.bytes(&[0xEB, RETPOLINE.len() as u8]);
-            self.out.bytes(&RETPOLINE);
+            self.out.stack_lowered(8, 0);
+            self.retpoline();
+            self.out.stack_lowered(-8, 0);
             self.out.byte(Branch::Call as u8);
             self.out.bytes(&(-5 - RETPOLINE.len() as i32).to_le_bytes());
         }
+    }
+
+    fn retpoline(&mut self) {
+        self.out.bytes(&RETPOLINE);
+        self.out.stack_lowered(8, AFTER_CALL);
+        self.out.stack_lowered(-8, 0);
+    }
+
+    /// In the large model, this overwrites `r11`.
+    pub fn branch_to_referent(&mut self, target: Referent, branch: Branch) {
+        if !self.has(Profile::LARGE_MODEL) {
+            return self.branch_directly(target, branch);
+        }
+        self.far_address(R11, target);
+        self.branch_to(R11.into(), branch);
     }
 
     fn branch_directly(&mut self, target: Referent, branch: Branch) {
@@ -81,12 +101,10 @@ pub fn call(writer: &mut Writer<'_, '_, '_>, inst: &MachineInst<'_>, is_tail: bo
     writer.leave_wide_vectors(inst);
     if !inst.header.has(Header::HAS_ADDRESS) {
         writer.branch_to(inst.indirect_callee()?.into(), branch);
-    } else if writer.has(Profile::LARGE_MODEL) {
-        writer.far_address(R11, inst.direct_callee()?);
-        writer.branch_to(R11.into(), branch);
     } else {
-        writer.branch_directly(inst.direct_callee()?, branch);
+        writer.branch_to_referent(inst.direct_callee()?, branch);
     }
+    writer.out.end_epilogue();
     // A second return comes by a jump, and machine IR does not say which call has one.
     if writer.out.frame.needs.attributes.calls_returns_twice && !is_tail {
         writer.landing_pad();
@@ -102,4 +120,5 @@ pub fn ret(writer: &mut Writer<'_, '_, '_>, inst: &MachineInst<'_>) {
     } else {
         writer.out.byte(RETURN);
     }
+    writer.out.end_epilogue();
 }

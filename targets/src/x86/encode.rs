@@ -27,7 +27,7 @@ const NOPS: [&[u8]; 8] = [
 ];
 
 impl X86 {
-    fn writer<'w, 'o, 's>(&self, out: &'w mut Assembler<'o, 's>) -> Writer<'w, 'o, 's> {
+    pub(super) fn writer<'w, 'o, 's>(&self, out: &'w mut Assembler<'o, 's>) -> Writer<'w, 'o, 's> {
         Writer { out, avx: self.has(AVX) }
     }
 }

@@ -111,12 +111,20 @@ pub fn probe_down_to(writer: &mut Writer<'_, '_, '_>, bottom: Reg) {
 
 pub fn prologue(writer: &mut Writer<'_, '_, '_>) {
     let Frame { needs, saved, adjustment, .. } = writer.out.frame;
+    let mut depth = 8;
+    let mut push = |writer: &mut Writer<'_, '_, '_>, reg| {
+        writer.op_in_opcode(&[0x50], false, reg);
+        depth += 8;
+        writer.out.stack_lowered(8, 0);
+        writer.out.saved(reg, -depth);
+    };
     writer.landing_pad();
     if has_frame_pointer(&needs) {
-        writer.op_in_opcode(&[0x50], false, RBP);
+        push(writer, RBP);
         writer.op(sized(0x8B), 8, RBP, RSP);
+        writer.out.frame_is_at(RBP, 16);
     }
-    saved.for_each(|reg| writer.op_in_opcode(&[0x50], false, reg));
+    saved.for_each(|reg| push(writer, reg));
     match adjustment {
         _ if needs.attributes.probe_stack
             && adjustment + needs.alignment > needs.attributes.profile.probe_interval() - RED_ZONE =>
@@ -125,12 +133,21 @@ pub fn prologue(writer: &mut Writer<'_, '_, '_>) {
             if is_realigned(&needs) {
                 writer.op_with(sized(0x81).digit(4).short_imm(), 8, R11, -(needs.alignment as i32));
             }
+            // The stack pointer is at no fixed distance from the frame while it goes down.
+            let rest_on = |writer: &mut Writer<'_, '_, '_>, base, offset| {
+                if !has_frame_pointer(&needs) {
+                    writer.out.frame_is_at(base, offset);
+                }
+            };
+            rest_on(writer, R11, depth + adjustment as i32);
             probe_down_to(writer, R11);
+            rest_on(writer, RSP, depth);
         }
         0 => {}
         8 => writer.op_in_opcode(&[0x50], false, RAX),
         _ => writer.op_with(sized(0x81).digit(5).short_imm(), 8, RSP, adjustment as i32),
     }
+    writer.out.stack_lowered(adjustment as i32, 0);
     if is_realigned(&needs) {
         writer.op_with(sized(0x81).digit(4).short_imm(), 8, RSP, -(needs.alignment as i32));
     }
@@ -160,15 +177,19 @@ pub fn prologue(writer: &mut Writer<'_, '_, '_>) {
 
 pub fn epilogue(writer: &mut Writer<'_, '_, '_>) {
     let Frame { needs, saved, adjustment, .. } = writer.out.frame;
+    writer.out.begin_epilogue();
     if needs.dynamic || is_realigned(&needs) {
         writer.op(sized(0x8D), 8, RSP, Rm::at(RBP, -8 * saved.count() as i32));
     } else if adjustment != 0 {
         writer.op_with(sized(0x81).digit(0).short_imm(), 8, RSP, adjustment as i32);
+        writer.out.stack_lowered(-(adjustment as i32), 0);
     }
     for reg in (0..16).rev().map(Reg).filter(|&reg| saved.contains(reg)) {
         writer.op_in_opcode(&[0x58], false, reg);
+        writer.out.stack_lowered(-8, 0);
     }
     if has_frame_pointer(&needs) {
         writer.op_in_opcode(&[0x58], false, RBP);
+        writer.out.frame_is_at(RSP, 8);
     }
 }

@@ -76,6 +76,12 @@ impl Writer<'_, '_, '_> {
         self.out.patch(from - 1, (self.out.position() - from) as u8);
     }
 
+    /// Leaves the flags alone.
+    pub fn lower_stack(&mut self, bytes: i32) {
+        self.op(LEA, 8, RSP, Rm::at(RSP, -bytes));
+        self.out.stack_lowered(bytes, 0);
+    }
+
     /// `mov reg, fs:0`.
     fn thread_pointer(&mut self, reg: Reg) {
         self.out.byte(0x64);
@@ -185,10 +191,10 @@ pub fn write(writer: &mut Writer<'_, '_, '_>, sequence: Sequence, inst: &Machine
         Sequence::FloatControl => {
             // It goes through memory, below whatever the red zone holds.
             let depth = frame::RED_ZONE as i32 + 8;
-            writer.op(LEA, 8, RSP, Rm::at(RSP, -depth));
+            writer.lower_stack(depth);
             writer.op_with(plain(0x0FAE).digit(3), 4, Rm::at(RSP, 0), 0);
             writer.op(MOVE, 4, reg(0), Rm::at(RSP, 0));
-            writer.op(LEA, 8, RSP, Rm::at(RSP, depth));
+            writer.lower_stack(-depth);
         }
         Sequence::CycleCounter => {
             writer.out.bytes(&[0x0F, 0x31]);

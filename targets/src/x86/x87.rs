@@ -87,7 +87,7 @@ pub fn write(writer: &mut Writer<'_, '_, '_>, sequence: Sequence, inst: &Machine
     }
     // The two parts pass through the stack, below anything in the red zone.
     let depth = (RED_ZONE + BLOCK_BYTES) as i32;
-    writer.op(sized(0x8D), 8, RSP, Rm::at(RSP, -depth));
+    writer.lower_stack(depth);
     if sequence == Sequence::X87Pop {
         run(writer, STORE, RSP);
     }
@@ -102,7 +102,7 @@ pub fn write(writer: &mut Writer<'_, '_, '_>, sequence: Sequence, inst: &Machine
     if sequence == Sequence::X87Push {
         run(writer, LOAD_FIRST, RSP);
     }
-    writer.op(sized(0x8D), 8, RSP, Rm::at(RSP, depth));
+    writer.lower_stack(-depth);
 }
 
 fn perform(dag: &mut Dag<'_>, operation: Operation, operands: &[Val], result: Type) -> Val {

@@ -7,7 +7,7 @@ mod dominators;
 mod types;
 
 use dominators::Dominators;
-pub(super) use types::{instruction, signature};
+pub(crate) use types::{instruction, signature};
 
 use super::{Block, Function, Inst, Opcode, TailCall, Value};
 use crate::arena::Region;

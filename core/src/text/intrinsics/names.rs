@@ -2,6 +2,7 @@
 
 use crate::ir::Opcode;
 use crate::text::instructions::Mnemonic;
+use crate::text::records::RecordKind;
 
 #[derive(Clone, Copy)]
 pub struct Intrinsic {
@@ -15,6 +16,11 @@ pub(super) enum Lowering {
     Operation(Opcode),
     /// A hint or a note, whose arguments are not even read.
     Nothing,
+    /// What older LLVM has for `#dbg_value` and its like.
+    Record(RecordKind),
+    Site {
+        is_patchpoint: bool,
+    },
     /// The first argument.
     Identity,
     Constant(u64),
@@ -81,7 +87,11 @@ impl Intrinsic {
     }
 
     pub fn reads_arguments(self) -> bool {
-        !matches!(self.lowering, Lowering::Nothing)
+        !matches!(self.lowering, Lowering::Nothing | Lowering::Record(_))
+    }
+
+    pub(in crate::text) fn record(self) -> Option<RecordKind> {
+        if let Lowering::Record(kind) = self.lowering { Some(kind) } else { None }
     }
 }
 
@@ -109,7 +119,10 @@ fn lowering(name: &[u8]) -> Option<Lowering> {
         b"memmove" => Block { opcode: Opcode::MemMove, is_inline: false },
         b"memset" => Block { opcode: Opcode::MemSet, is_inline: false },
         b"memset.inline" => Block { opcode: Opcode::MemSet, is_inline: true },
-        b"dbg.declare" | b"dbg.value" | b"dbg.assign" | b"dbg.label" | b"dbg.addr" => Nothing,
+        b"dbg.declare" | b"dbg.value" | b"dbg.assign" | b"dbg.addr" => Record(RecordKind::named(&name[4..])?),
+        b"dbg.label" => Nothing,
+        b"stackmap" => Site { is_patchpoint: false },
+        b"patchpoint" | b"patchpoint.void" => Site { is_patchpoint: true },
         b"assume" | b"noalias.scope.decl" | b"invariant.end" | b"var.annotation" | b"pseudoprobe" => Nothing,
         b"va_end" | b"donothing" | b"sideeffect" | b"fake.use" | b"x86.sse2.pause" => Nothing,
         b"expect" | b"expect.with.probability" | b"annotation" | b"ptr.annotation" | b"ssa.copy" => Identity,

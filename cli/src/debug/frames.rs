@@ -1,0 +1,214 @@
+//! Call frame information, written straight into its section: `.eh_frame` if the program may unwind the function, and
+//! `.debug_frame` if only a debugger will.
+
+use anyhow::{Context, Result, bail};
+use dagling_targets::debug::Conventions;
+use dagling_targets::text::GlobalId;
+use dagling_targets::{Code, Profile, RelocationModel, UnwindRule};
+use gimli::constants::*;
+use gimli::leb128::write::unsigned;
+
+use crate::architecture::Architecture;
+use crate::image::{Image, Placement, Referent, Relocation, Section, SectionId};
+
+/// What tells the common entries apart.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Kind {
+    Unwinding { has_b_key: bool },
+    Debugging,
+}
+
+pub struct Frames {
+    conventions: &'static Conventions,
+    pointer_bytes: usize,
+    /// Whether `.eh_frame` has addresses in place of distances. Not all tools know Hexagon's relocation for those.
+    is_absolute: bool,
+    /// The section and the offset of each common entry so far.
+    common: Vec<(Kind, SectionId, usize)>,
+}
+
+/// What the instructions so far have said.
+#[derive(Clone, Copy)]
+struct Row {
+    base: u16,
+    offset: i32,
+    /// A bit for each register.
+    saved: u128,
+}
+
+impl Frames {
+    pub fn new(architecture: Architecture, model: RelocationModel) -> Result<Self> {
+        let target = architecture.target("", "")?;
+        let conventions = target.describing().context("the target has no unwind rules")?.conventions();
+        let pointer_bytes = architecture.pointer_bits() as usize / 8;
+        let is_absolute = pointer_bytes == 4 && model == RelocationModel::Static;
+        Ok(Self { conventions, pointer_bytes, is_absolute, common: vec![] })
+    }
+
+    pub fn add(
+        &mut self,
+        image: &mut Image<'_>,
+        id: GlobalId,
+        code: &Code<'_>,
+        placement: Placement,
+        added: Profile,
+    ) -> Result<()> {
+        let (global, dialect) = (&image.module.globals[id.index()], image.architecture.elf());
+        let has_b_key = (image.module.profile_of(global) | added).has(Profile::B_KEY);
+        let kind = if global.needs_unwind_table() { Kind::Unwinding { has_b_key } } else { Kind::Debugging };
+        // In the large model, the code may be out of the reach of four bytes.
+        let is_far = kind == Kind::Debugging || image.module.flags.profile.has(Profile::LARGE_MODEL);
+        let address_bytes = if is_far { self.pointer_bytes } else { 4 };
+        let (own, common) = match self.common.iter().find(|&&(known, ..)| known == kind) {
+            Some(&(_, section, offset)) => (section, offset),
+            None => self.add_common_entry(image, kind, address_bytes)?,
+        };
+
+        let Section { bytes, relocations, size, .. } = &mut image.sections[own.0];
+        let (start, is_long) = (bytes.len(), usize::from(address_bytes == 8));
+        let mut relocate = |at: usize, kind, section, addend: u64| {
+            let (offset, referent) = ((start + at) as u64, Referent::Section(section));
+            relocations.push(Relocation { offset, kind, referent, addend: addend as i64 });
+        };
+        bytes.resize(start + 8 + address_bytes, 0);
+        bytes.extend_from_slice(&placement.size.to_le_bytes()[..address_bytes]);
+        if kind == Kind::Debugging {
+            relocate(4, dialect.absolute[0], own, common as u64);
+            relocate(8, dialect.absolute[is_long], placement.section, placement.offset);
+        } else {
+            bytes[start + 4..][..4].copy_from_slice(&((start + 4 - common) as u32).to_le_bytes());
+            let kinds = if self.is_absolute { dialect.absolute } else { dialect.relative };
+            relocate(8, kinds[is_long], placement.section, placement.offset);
+            // The length of the augmentation.
+            bytes.push(0);
+        }
+        self.instructions(bytes, code)?;
+        *size = self.end_entry(bytes, start, kind);
+        Ok(())
+    }
+
+    fn add_common_entry(
+        &mut self,
+        image: &mut Image<'_>,
+        kind: Kind,
+        address_bytes: usize,
+    ) -> Result<(SectionId, usize)> {
+        let Conventions { granule, return_address, pushed_by_call, .. } = *self.conventions;
+        let (own, identity, augmentation): (_, u32, &[u8]) = match kind {
+            Kind::Unwinding { has_b_key } => {
+                (image.section(b".eh_frame", None, 0), 0, if has_b_key { b"zRB" } else { b"zR" })
+            }
+            Kind::Debugging => (image.unloaded_section(".debug_frame"), u32::MAX, b""),
+        };
+        let start = image.append(own, &[], 0, self.alignment(kind) as u32)?.offset as usize;
+        let Section { bytes, size, .. } = &mut image.sections[own.0];
+        // The version is one, and the second factor is a negative number of one byte.
+        let factors = [0, granule as u8, 0x80 - self.pointer_bytes as u8, return_address as u8];
+        bytes.extend([&[0; 4], &identity.to_le_bytes(), &[1][..], augmentation, &factors].concat());
+        if kind != Kind::Debugging {
+            let format = if address_bytes == 8 { DW_EH_PE_sdata8 } else { DW_EH_PE_sdata4 };
+            bytes.extend([1, if self.is_absolute { format.0 } else { DW_EH_PE_pcrel.0 | format.0 }]);
+        }
+        let entry = self.entry_row();
+        instruction(bytes, DW_CFA_def_cfa, &[entry.base.into(), entry.offset as u32])?;
+        if pushed_by_call != 0 {
+            self.saved(bytes, return_address, -pushed_by_call)?;
+        }
+        *size = self.end_entry(bytes, start, kind);
+        self.common.push((kind, own, start));
+        Ok((own, start))
+    }
+
+    fn alignment(&self, kind: Kind) -> usize {
+        if kind == Kind::Debugging { self.pointer_bytes } else { 4 }
+    }
+
+    /// Pads the entry at `start` and fills in its length. Returns its end.
+    fn end_entry(&self, bytes: &mut Vec<u8>, start: usize, kind: Kind) -> u64 {
+        let end = bytes.len().next_multiple_of(self.alignment(kind));
+        bytes.resize(end, DW_CFA_nop.0);
+        bytes[start..][..4].copy_from_slice(&((end - start - 4) as u32).to_le_bytes());
+        end as u64
+    }
+
+    fn entry_row(&self) -> Row {
+        let Conventions { number, stack_pointer, pushed_by_call, .. } = *self.conventions;
+        Row { base: number(stack_pointer), offset: pushed_by_call, saved: 0 }
+    }
+
+    fn instructions(&self, bytes: &mut Vec<u8>, code: &Code<'_>) -> Result<()> {
+        let (entry, mut reached) = (self.entry_row(), 0);
+        let (mut row, mut remembered) = (entry, entry);
+        for next in code.unwind_rows().take_while(|next| (next.offset as usize) < code.text().len()) {
+            advance(bytes, (next.offset - reached) / self.conventions.granule);
+            reached = next.offset;
+            match next.rule {
+                UnwindRule::Frame { base, offset } => row.move_frame(bytes, base, offset)?,
+                UnwindRule::Saved { register, offset } => {
+                    row.saved |= 1 << register;
+                    self.saved(bytes, register, offset)?;
+                }
+                UnwindRule::Released => {
+                    row.move_frame(bytes, entry.base, entry.offset)?;
+                    while row.saved != 0 {
+                        let register = row.saved.trailing_zeros();
+                        on_register(bytes, [DW_CFA_restore, DW_CFA_restore_extended], register)?;
+                        row.saved &= row.saved - 1;
+                    }
+                }
+                UnwindRule::Signing => bytes.push(DW_CFA_AARCH64_negate_ra_state.0),
+                UnwindRule::Remember => {
+                    remembered = row;
+                    bytes.push(DW_CFA_remember_state.0);
+                }
+                UnwindRule::Recall => {
+                    row = remembered;
+                    bytes.push(DW_CFA_restore_state.0);
+                }
+                rule => bail!("internal error: {rule:?} has no instruction"),
+            }
+        }
+        Ok(())
+    }
+
+    fn saved(&self, bytes: &mut Vec<u8>, register: u16, offset: i32) -> Result<()> {
+        on_register(bytes, [DW_CFA_offset, DW_CFA_offset_extended], register.into())?;
+        unsigned(bytes, u64::from(offset.unsigned_abs()) / self.pointer_bytes as u64)?;
+        Ok(())
+    }
+}
+
+impl Row {
+    fn move_frame(&mut self, bytes: &mut Vec<u8>, base: u16, offset: i32) -> Result<()> {
+        match (std::mem::replace(&mut self.base, base) == base, std::mem::replace(&mut self.offset, offset) == offset) {
+            (true, _) => instruction(bytes, DW_CFA_def_cfa_offset, &[offset as u32]),
+            (_, true) => instruction(bytes, DW_CFA_def_cfa_register, &[base.into()]),
+            _ => instruction(bytes, DW_CFA_def_cfa, &[base.into(), offset as u32]),
+        }
+    }
+}
+
+fn instruction(bytes: &mut Vec<u8>, opcode: DwCfa, operands: &[u32]) -> Result<()> {
+    bytes.push(opcode.0);
+    operands.iter().try_for_each(|&operand| Ok(unsigned(bytes, operand.into()).map(drop)?))
+}
+
+/// The short form has the register in its own byte.
+fn on_register(bytes: &mut Vec<u8>, [short, long]: [DwCfa; 2], register: u32) -> Result<()> {
+    if register < 64 {
+        instruction(bytes, DwCfa(short.0 | register as u8), &[])
+    } else {
+        instruction(bytes, long, &[register])
+    }
+}
+
+fn advance(bytes: &mut Vec<u8>, distance: u32) {
+    let [a, b, c, d] = distance.to_le_bytes();
+    match distance {
+        0 => {}
+        1..0x40 => bytes.push(DW_CFA_advance_loc.0 | a),
+        0x40..0x100 => bytes.extend([DW_CFA_advance_loc1.0, a]),
+        0x100..0x1_0000 => bytes.extend([DW_CFA_advance_loc2.0, a, b]),
+        _ => bytes.extend([DW_CFA_advance_loc4.0, a, b, c, d]),
+    }
+}

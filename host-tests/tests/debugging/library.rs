@@ -1,0 +1,128 @@
+//! The builder's calls, and the tables that they become.
+
+use dagling_targets::{
+    AArch64, Access, Arena, Builder, Code, Error, ErrorKind, Hexagon, Level, Opcode, Options, Param, Signature, Symbol,
+    Target, Type, UnwindRule, ValueLocation, Wasm, X86, compile,
+};
+
+const LEVELS: [Level; 2] = [Level::Fast, Level::Optimized];
+const UNARY: Signature<'_> = Signature::new(&[Param::I64], &[Param::I64]);
+
+fn compiled<'o>(
+    target: &dyn Target,
+    level: Level,
+    output: &'o mut [u8],
+    build: impl Fn(&mut Builder<'_>),
+) -> Result<Code<'o>, Error> {
+    let mut memory = Box::new_uninit_slice(1 << 20);
+    let mut arena = Arena::new(&mut memory);
+    let mut builder = Builder::new(&mut arena, &UNARY);
+    build(&mut builder);
+    compile(builder.finish()?, target, &Options::new(level), output)
+}
+
+/// Variable 1 is the parameter, 2 its square of 128 bits, and 3 lies in a slot.
+fn square(b: &mut Builder<'_>) {
+    b.attributes().unwind_rules = true;
+    let (x, slot, callee) = (b.param(0), b.stack_slot(16, 8), b.symbol(Symbol::new(0).unwrap(), 0));
+    b.describe_value(1, Some(x));
+    b.describe_slot(3, slot);
+    b.set_source(Some(10));
+    let wide = b.cast(Opcode::ZExt, x, Type::I128);
+    let product = b.mul(wide, wide);
+    b.describe_value(2, Some(product));
+    b.set_source(Some(20));
+    let result = b.call(callee, &UNARY, &[x]);
+    b.describe_value(1, None);
+    b.set_source(Some(30));
+    b.store(slot, product, Access::aligned(8));
+    b.ret(&[result]);
+}
+
+#[test]
+fn a_split_value_is_in_fragments_across_a_call() {
+    let targets: [(&dyn Target, u32); 3] = [(&X86::BASELINE, 64), (&AArch64::BASELINE, 64), (&Hexagon::BASELINE, 32)];
+    for ((target, word), level) in targets.into_iter().flat_map(|target| LEVELS.map(|level| (target, level))) {
+        let mut output = [0; 4096];
+        let code = compiled(target, level, &mut output, square).unwrap();
+        let call = code.relocations().next().unwrap().offset;
+        let source = code.source_ranges().find(|range| (range.start..range.end).contains(&call)).unwrap();
+        assert_eq!(source.source, 20);
+        assert!(code.source_ranges().map(|range| range.source).is_sorted());
+
+        let at = |variable, offset| {
+            let ranges = code.variable_ranges().filter(|range| range.variable == variable);
+            let mut ranges: Vec<_> = ranges.filter(|range| (range.start..range.end).contains(&offset)).collect();
+            ranges.sort_by_key(|range| range.first_bit);
+            ranges
+        };
+        let fragments: Vec<_> = at(2, source.end).iter().map(|range| (range.first_bit, range.bits)).collect();
+        assert_eq!(fragments, (0..128 / word).map(|part| (part * word, word)).collect::<Vec<_>>(), "{level:?}");
+        assert!(at(1, source.end).is_empty() && code.variable_ranges().any(|range| range.variable == 1));
+        assert!(
+            matches!(at(3, call)[..], [slot] if slot.bits == 128 && matches!(slot.location, ValueLocation::Memory { .. }))
+        );
+        assert!(code.unwind_rows().any(|row| row.offset < call && matches!(row.rule, UnwindRule::Saved { .. })));
+    }
+}
+
+#[test]
+fn an_output_without_room_for_the_tables_is_full() {
+    let mut output = [0; 4096];
+    let outcome = |output: &mut [u8]| {
+        let code = compiled(&X86::BASELINE, Level::Fast, output, square).map_err(|error| error.kind())?;
+        Ok(code.variable_ranges().collect::<Vec<_>>())
+    };
+    let whole = outcome(&mut output);
+    for length in (0..1024).step_by(7) {
+        assert!([&whole, &Err(ErrorKind::OutputFull)].contains(&&outcome(&mut output[..length])), "{length}");
+    }
+}
+
+#[test]
+fn a_stack_map_costs_no_code_and_a_patchpoint_its_bytes() {
+    for level in LEVELS {
+        let mut output = [0; 1024];
+        let code = compiled(&X86::BASELINE, level, &mut output, |b| {
+            let (x, seven, null) = (b.param(0), b.int(Type::I32, 7), b.int(Type::PTR, 0));
+            b.stack_map(1, 0, &[x, seven]);
+            let result = b.patchpoint(2, 11, null, &UNARY, &[x], &[]);
+            b.ret(&[result]);
+        });
+        let [map, patch] = code.unwrap().stack_maps().collect::<Vec<_>>()[..] else { panic!("there are two sites") };
+        assert_eq!([(map.id, map.offset, map.bytes), (patch.id, patch.offset, patch.bytes)], [(1, 4, 0), (2, 4, 11)]);
+        let live: Vec<_> = map.live_values().map(|value| (value.bytes, value.location)).collect();
+        assert_eq!(live, [(8, ValueLocation::Register(5)), (4, ValueLocation::Constant(7))]);
+    }
+}
+
+#[test]
+fn what_a_site_cannot_do_is_an_error_that_says_why() {
+    let refusal = |target: &dyn Target, site: fn(&mut Builder<'_>)| {
+        let mut output = [0; 1024];
+        let outcome = compiled(target, Level::Optimized, &mut output, |b| {
+            site(b);
+            b.unreachable();
+        });
+        outcome.unwrap_err().message()
+    };
+    for target in [&Hexagon::BASELINE as &dyn Target, &Wasm::default()] {
+        assert!(refusal(target, |b| b.stack_map(0, 0, &[])).contains("only x86-64 and AArch64"));
+    }
+    let wide = refusal(&X86::BASELINE, |b| {
+        let wide = b.int(Type::I128, 1);
+        b.stack_map(0, 0, &[wide]);
+    });
+    assert!(wide.contains("one register"));
+    let short = refusal(&AArch64::BASELINE, |b| {
+        let callee = b.int(Type::PTR, 0x1234_5678);
+        b.patchpoint(0, 8, callee, &Signature::new(&[], &[]), &[], &[]);
+    });
+    assert!(short.contains("too few bytes"));
+    let computed = refusal(&X86::BASELINE, |b| {
+        let x = b.param(0);
+        let callee = b.cast(Opcode::IntToPtr, x, Type::PTR);
+        b.patchpoint(0, 16, callee, &Signature::new(&[], &[]), &[], &[]);
+    });
+    assert!(computed.contains("neither a symbol nor a constant"));
+}

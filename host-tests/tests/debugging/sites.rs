@@ -1,0 +1,91 @@
+//! Stack maps and patchpoints, read and patched by a runtime through LLVM's section.
+
+use dagling_host_tests::compare::Way;
+use dagling_host_tests::platform::{AARCH64, Platform, X86_64};
+
+use crate::{tool, tools_for};
+
+/// More than there are registers, or operands in an instruction.
+const COMPUTED: usize = 40;
+
+fn program() -> String {
+    let made: String =
+        (0..COMPUTED).map(|index| format!("  %v{index} = call i64 @opaque(i64 {})\n", 100 + index)).collect();
+    let live: String = (0..COMPUTED).map(|index| format!(", i64 %v{index}")).collect();
+    format!(
+        r#"
+@table = external global [4 x i64]
+declare i64 @opaque(i64)
+declare i64 @inspect(i64, i64)
+
+define i64 @live(i64 %x) {{
+entry:
+  %slot = alloca i64
+  store i64 77, ptr %slot
+  %byte = trunc i64 %x to i8
+  %real = sitofp i64 %x to double
+  %folded = add i64 20, 22
+{made}  br label %again
+again:
+  %turn = phi i64 [0, %entry], [%next, %again]
+  call i64 @inspect(i64 1, i64 0)
+  call void (i64, i32, ...) @llvm.experimental.stackmap(i64 1, i32 8, i64 %turn, i8 %byte, double %real, ptr %slot,
+      i32 -5, i64 8589934592, ptr inttoptr (i64 9 to ptr){live})
+  %next = add i64 %turn, 1
+  %repeats = icmp ult i64 %next, 2
+  br i1 %repeats, label %again, label %last
+last:
+  %result = call i64 (i64, i32, ptr, i32, ...) @llvm.experimental.patchpoint.i64(i64 2, i32 16, ptr @inspect, i32 2,
+      i64 2, i64 16, i64 %x, i64 %folded, ptr @table, ptr getelementptr (i8, ptr @table, i64 8),
+      i64 add (i64 ptrtoint (ptr @table to i64), i64 16){live})
+  %sum = add i64 %result, %v7
+  ret i64 %sum
+}}
+
+define i64 @patched(i64 %x) {{
+  %result = call i64 (i64, i32, ptr, i32, ...) @llvm.experimental.patchpoint.i64(i64 3, i32 24, ptr @opaque, i32 2,
+      i64 %x, i64 7)
+  %sum = add i64 %result, %x
+  ret i64 %sum
+}}
+
+define i64 @far_call(i64 %x) {{
+  call void (i64, i32, ptr, i32, ...) @llvm.experimental.patchpoint.void(i64 6, i32 12, ptr null, i32 0)
+  %first = call i64 (i64, i32, ptr, i32, ...) @llvm.experimental.patchpoint.i64(i64 4, i32 24,
+      ptr inttoptr (i64 -281474976710654 to ptr), i32 2, i64 %x, i64 %x)
+  %second = call i64 (i64, i32, ptr, i32, ...) @llvm.experimental.patchpoint.i64(i64 5, i32 24, ptr null, i32 2,
+      i64 %first, i64 %x)
+  ret i64 %second
+}}
+"#
+    )
+}
+
+fn check(platform: Platform) {
+    let tools = tools_for(platform);
+    let runtime = tools.clang_object(include_str!("runtime.c"), "c", "-fPIE -fvisibility=hidden").unwrap();
+    let computed: String = (0..COMPUTED).map(|index| format!(" {}", 100 + index)).collect();
+    let at_call = |turn| format!("1: {turn} 3 {} 77 -5 8589934592 9{computed}\n", 3f64.to_bits());
+    let expected =
+        format!("{}{}2: 3 42 table+0 table+8 table+16{computed}\n1107\n12\n48\n125\n", at_call(0), at_call(1));
+    for way in Way::portable(2) {
+        let object = tools.dagling_object(&program(), way).unwrap();
+        let listing = tool("llvm-readobj-22 --stackmap", &object).unwrap();
+        assert!(listing.contains("Num Records: 6") && listing.contains("Record ID: 5,"), "{listing}");
+        tool("llvm-objcopy-22 --globalize-symbol=__LLVM_StackMaps", &object).unwrap();
+        let linked = tools.link(&[object, runtime.clone()]).unwrap();
+        assert_eq!(tools.run(&linked, &[]).unwrap(), expected, "{way}");
+    }
+}
+
+#[test]
+#[ignore = "needs LLVM, gdb and QEMU"]
+fn x86() {
+    check(X86_64);
+}
+
+#[test]
+#[ignore = "needs LLVM, gdb and QEMU"]
+fn aarch64() {
+    check(AARCH64);
+}

@@ -1,0 +1,43 @@
+//! What the tables of the `debug` feature need.
+
+use dagling_core::Referent;
+use dagling_core::debug::{Callee, Conventions, Describing};
+use dagling_core::emit::{Assembler, Frame};
+use dagling_core::mir::{Address, Anchor, Reg};
+
+use super::registers::{SCRATCH, SP};
+use super::writer::Writer;
+use super::{AArch64, frame};
+
+impl Describing for AArch64 {
+    fn conventions(&self) -> &'static Conventions {
+        &Conventions {
+            number: |reg| 64 * reg.bank() as u16 + u16::from(reg.number()),
+            stack_pointer: SP,
+            pushed_by_call: 0,
+            return_address: 30,
+            granule: 4,
+            has_stack_maps: true,
+        }
+    }
+
+    fn resolve(&self, frame: &Frame<'_>, place: Address<Reg>) -> (Option<Reg>, i32) {
+        if place.anchor == Anchor::None {
+            let (base, offset) = frame::local(frame, place.offset);
+            return (Some(base), offset);
+        }
+        let place = frame::resolve(frame, place);
+        (place.base, place.offset)
+    }
+
+    fn call(&self, out: &mut Assembler<'_, '_>, callee: Callee) {
+        let mut writer = Writer { out };
+        match callee {
+            Callee::Symbol(symbol) => writer.branch_to_referent(Referent::Symbol(symbol), false),
+            Callee::Address(address) => {
+                writer.constant(SCRATCH, address);
+                writer.branch_to(SCRATCH, false);
+            }
+        }
+    }
+}

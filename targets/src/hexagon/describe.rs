@@ -1,0 +1,35 @@
+//! What the tables of the `debug` feature need.
+
+use dagling_core::debug::{Conventions, Describing};
+use dagling_core::emit::{Assembler, Frame};
+use dagling_core::mir::{Address, Anchor, Reg};
+
+use super::registers::SP;
+use super::writer::Writer;
+use super::{Hexagon, frame};
+
+/// The number of `v0` in DWARF.
+const FIRST_VECTOR: u16 = 99;
+
+impl Describing for Hexagon {
+    fn conventions(&self) -> &'static Conventions {
+        &Conventions {
+            number: |reg| FIRST_VECTOR * reg.bank() as u16 + u16::from(reg.number()),
+            stack_pointer: SP,
+            pushed_by_call: 0,
+            return_address: 31,
+            granule: 4,
+            has_stack_maps: false,
+        }
+    }
+
+    fn resolve(&self, frame: &Frame<'_>, place: Address<Reg>) -> (Option<Reg>, i32) {
+        let is_spill = place.anchor == Anchor::None;
+        let place = if is_spill { frame::local(frame, place.offset) } else { frame::resolve(frame, place) };
+        (place.base, place.offset)
+    }
+
+    fn holds_back(&self, out: &mut Assembler<'_, '_>) -> bool {
+        Writer::with(out, |writer| writer.window.as_mut().is_some_and(|window| window.last().is_some()))
+    }
+}
