@@ -13,6 +13,9 @@ use crate::toolchain::Toolchain;
 /// Sections whose bytes depend on who wrote the object.
 const BOOKKEEPING: [&str; 4] = [".symtab", ".strtab", ".shstrtab", ".hexagon.attributes"];
 
+/// What marks a line of the symbol table as one for a mapping symbol, a label, a section or a local variable.
+const UNSHARED_SYMBOLS: [&str; 5] = ["$x", "$d", " .L", "d  .", "l     O"];
+
 /// Checks that both objects have the same instructions. For ELF, they must also link to the same addresses, symbols
 /// and data.
 pub fn check(tools: &Toolchain, ir: &str, way: Way) -> Result<()> {
@@ -31,7 +34,10 @@ pub fn check(tools: &Toolchain, ir: &str, way: Way) -> Result<()> {
 fn linked(object: &Path, triple: &str) -> Result<String> {
     let program = object.with_extension("linked");
     let linking = ["--unresolved-symbols=ignore-all", "--noinhibit-exec", "--threads=1", "-e0", "-o"];
-    output_of(Command::new("ld.lld-22").args(linking).arg(&program).arg(object))?;
+    // The table of addresses is in the order in which the linker meets symbols.
+    let names = output_of(Command::new("llvm-nm-22").args(["--extern-only", "-j"]).arg(object))?;
+    let order = names.lines().filter(|&name| name != "_GLOBAL_OFFSET_TABLE_").flat_map(|name| ["-u", name]);
+    output_of(Command::new("ld.lld-22").args(order).args(linking).arg(&program).arg(object))?;
     // AArch64 has one encoding for each line of assembly, so its bytes are compared.
     let is_exact = triple.starts_with("aarch64");
     let mut objdump = Command::new("llvm-objdump-22");
@@ -41,8 +47,7 @@ fn linked(object: &Path, triple: &str) -> Result<String> {
 
     let (contents, code) = dump.split_once("Disassembly of section").unwrap_or((&dump, ""));
     let mut sections = contents.split("Contents of section ");
-    let is_named =
-        |line: &&str| line.contains('\t') && !["$x", "$d", " .L", "d  ."].iter().any(|mark| line.contains(mark));
+    let is_named = |line: &&str| line.contains('\t') && !UNSHARED_SYMBOLS.iter().any(|mark| line.contains(mark));
     let mut symbols: Vec<_> = sections.next().unwrap_or_default().lines().skip(2).filter(is_named).collect();
     symbols.sort_unstable();
     let is_compared = |section: &&str| {
@@ -77,10 +82,11 @@ fn instructions(code: &str, triple: &str) -> String {
     lines.iter().map(|(address, packet)| format!("{address:x}: {}\n", packet.join("; "))).collect()
 }
 
-/// A line for each operator. Each object numbers its functions and the like in its own way, so those are left out.
+/// A line for each operator. Each object numbers its functions and the like in its own way, so the numbers
+/// and the order are left out.
 fn operators(object: &Path) -> Result<String> {
     let (bytes, mut code_start) = (std::fs::read(object)?, 0);
-    let (mut bodies, mut relocated, mut lines) = (vec![], HashSet::new(), String::new());
+    let (mut bodies, mut relocated, mut listings) = (vec![], HashSet::new(), vec![]);
     for payload in Parser::new(0).parse_all(&bytes) {
         match payload? {
             Payload::CodeSectionStart { unchecked_range, .. } => code_start = unchecked_range.start,
@@ -95,11 +101,11 @@ fn operators(object: &Path) -> Result<String> {
         }
     }
     for body in bodies {
-        let mut reader = body.get_operators_reader()?;
+        let (mut reader, lines) = (body.get_operators_reader()?, listings.push_mut(String::new()));
         while !reader.eof() {
             let (operator, start) = reader.read_with_offset()?;
             let text = format!("{operator:?}");
-            lines += &match operator {
+            *lines += &match operator {
                 _ if (start..reader.original_position()).any(|offset| relocated.contains(&offset)) => {
                     text.split(' ').next().unwrap_or_default().to_owned()
                 }
@@ -114,6 +120,7 @@ fn operators(object: &Path) -> Result<String> {
             lines.push('\n');
         }
     }
-    ensure!(!lines.is_empty(), "the object has no code");
-    Ok(lines)
+    ensure!(!listings.is_empty(), "the object has no code");
+    listings.sort();
+    Ok(listings.concat())
 }

@@ -118,7 +118,9 @@ impl Writer<'_> {
                 )?;
             }
         }
-        Ok(self.align(alignment, 0)?)
+        self.align(alignment, 0)?;
+        self.out.push_str(if name == crate::debug::STACK_MAPS { "__LLVM_StackMaps:\n" } else { "" });
+        Ok(())
     }
 
     fn align(&mut self, alignment: u64, filler: u8) -> std::fmt::Result {

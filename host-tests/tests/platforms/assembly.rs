@@ -1,12 +1,12 @@
 //! Programs run as well from their assembly. `rules.rs` compares the assembly of every instruction with its bytes.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use dagling_host_tests::assembly;
 use dagling_host_tests::compare::Way;
 use dagling_host_tests::platform::Capability;
 
 use crate::c_programs::{PASSED, c_source};
-use crate::{gather, on_each_platform, written};
+use crate::{gather, on_each_platform, wasm, written};
 
 const TIERS: [Way; 2] = [Way::OPTIMIZED, Way::FAST];
 
@@ -22,6 +22,9 @@ fn programs_assemble_and_run() {
                 .zip(TIERS.iter().cycle())
                 .map(|((path, source, expected), &way)| (path.display(), tools.check(source, &[], &[way], expected))),
         )?;
+        for (name, source, expected) in wasm::linkable_programs(tools.platform) {
+            tools.check(&source, &[], &[Way::OPTIMIZED], &expected).context(name)?;
+        }
         let names = tools.platform.share(["thread-locals.c", "c-library.c"]);
         names.into_iter().try_for_each(|name| {
             tools.check(&tools.ir_of_c(&c_source(name), "-O2 -fno-math-errno")?, &[], &[Way::OPTIMIZED], PASSED)

@@ -41,21 +41,15 @@ fn observe(event: Event<'_>) {
     });
 }
 
-/// What happens while `ir` is compiled in both tiers.
-fn watch(platform: &Platform, ir: &str) -> Result<Seen> {
+/// What happens while `ir` is compiled in each of `ways`.
+fn watch(platform: &Platform, ir: &str, ways: &[Way]) -> Result<Seen> {
     SEEN.take();
-    for way in TIERS {
+    for &way in ways {
         let mut settings = platform.settings(way);
         settings.options.observer = Some(&observe);
         dagling::compile::compile(ir.as_bytes(), "test.ll", &settings, &Bump::new())?;
     }
     Ok(SEEN.take())
-}
-
-fn check_assembly(tools: &Toolchain, ir: &str) -> Result<()> {
-    // In assembly this is a branch, and `wasm.rs` runs it.
-    let selects_references = ir.contains("select i1") && ir.contains("addrspace(10)");
-    if selects_references { Ok(()) } else { TIERS.into_iter().try_for_each(|way| assembly::check(tools, ir, way)) }
 }
 
 impl Seen {
@@ -82,7 +76,7 @@ impl Search {
         let (name, pattern) = (format!("w{}", self.witnesses.len()), rule.sample(&mut |count| rng.usize(..count)));
         let Some(text) = witness::write(&pattern, rule.sets_flags, &name, &*self.target, rng) else { return Ok(()) };
         let ir = format!("{text}@out = external global i8");
-        match watch(self.platform, &ir) {
+        match watch(self.platform, &ir, &TIERS) {
             Ok(found) if !found.rules.is_subset(&seen.rules) => {
                 seen.add(found);
                 self.witnesses.push((name, text));
@@ -99,7 +93,7 @@ impl Search {
         let (tools, program) = (Toolchain::new(self.platform)?, witness::program(&self.witnesses));
         let outcome = tools.check(&program, &[], &TIERS, &machine::run(&program).context("interpreter")?);
         outcome
-            .and_then(|()| check_assembly(&tools, &program))
+            .and_then(|()| TIERS.into_iter().try_for_each(|way| assembly::check(&tools, &program, way)))
             .with_context(|| format!("witnesses on {}, with files in {}", self.platform.name, tools.keep().display()))
     }
 }
@@ -121,10 +115,14 @@ fn check(architecture: Architecture) -> Result<()> {
         ]
         .concat();
         let tools = Toolchain::new(platform)?;
-        for ir in others.into_iter().chain(c_programs::sources(&tools)?) {
-            let found = watch(platform, &ir)?;
+        let sources = [c_programs::sources(&tools)?, others].concat();
+        for (ir, way) in TIERS.into_iter().rev().flat_map(|way| sources.iter().rev().map(move |ir| (ir, way))) {
+            let found = watch(platform, ir, &[way])?;
+            // In assembly this is a branch, which `assembly.rs` runs.
+            let selects_references = ir.contains("select i1") && ir.contains("addrspace(10)");
             if !found.rules.is_subset(&seen.rules)
-                && let Err(error) = check_assembly(&tools, &ir)
+                && !selects_references
+                && let Err(error) = assembly::check(&tools, ir, way)
             {
                 return Err(error.context(format!("assembly, with files in {}", tools.keep().display())));
             }

@@ -27,6 +27,12 @@ fn programs_for(platform: &Platform) -> Vec<(String, String, String)> {
     able.map(|(name, source, _, expected)| (name, source, expected)).collect()
 }
 
+pub fn linkable_programs(platform: &Platform) -> Vec<(String, String, String)> {
+    let mut programs = programs_for(platform);
+    programs.retain(|(_, source, _)| platform.is_wasm() && !source.contains("; Complete modules only"));
+    programs
+}
+
 /// IR that the tests here run on `platform`.
 pub fn sources(platform: &Platform) -> Vec<String> {
     let programs = programs_for(platform).into_iter().map(|(_, source, _)| source);
@@ -38,9 +44,7 @@ pub fn sources(platform: &Platform) -> Vec<String> {
 #[ignore = "needs clang-22, wasm-ld and Node.js"]
 fn programs_of_each_feature_link_and_run() {
     on_each_platform(&[], |tools| {
-        let programs = programs_for(tools.platform)
-            .into_iter()
-            .filter(|(_, source, _)| tools.platform.is_wasm() && !source.contains("; Complete modules only"));
+        let programs = linkable_programs(tools.platform).into_iter();
         gather(programs.map(|(name, source, expected)| (name, tools.check(&source, &[], &TIERS, &expected))))
     });
 }

@@ -34,6 +34,10 @@ fn could_be_short(text: &dyn Text, start: usize, jump: &Instruction) -> bool {
 /// What goes before the instruction at `start` to keep its encoding.
 pub fn pseudo_prefix(text: &dyn Text, start: usize, inst: &Instruction) -> &'static str {
     if let Some(memory) = inst.memory {
+        // Between memory and a vector register, `movq` has another form, which needs no W.
+        if inst.spelling.syntax.starts_with("movSd") && inst.head.is_wide() {
+            return if inst.head.vex.is_some() { "{vex3} " } else { "{rex} " };
+        }
         let Some(base) = memory.base else { return "" };
         return match (memory.displacement.bytes, memory.displacement.value) {
             (1, 0) if base & 7 != 5 => "{disp8} ",
