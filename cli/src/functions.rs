@@ -164,7 +164,9 @@ impl<'t, 's> Worker<'t, 's> {
             }
         };
         let mut options: Options<'_> = settings.options;
-        options.observer = self.task.observer;
+        if let Some(observer) = self.task.observer {
+            options.observer = Some(observer);
+        }
         if settings.trace.as_ref().is_some_and(|wanted| wanted.is_empty() || wanted.as_bytes() == name) {
             options.observer = Some(&trace);
         }

@@ -69,7 +69,8 @@ fn disassemble(object: &[u8]) -> Result<BTreeMap<u64, (Instruction, Option<u64>)
 /// The blocks whose addresses are in variables.
 fn labels_in_data(image: &Image<'_>, function: Placement) -> Vec<u64> {
     let data = image.sections.iter().enumerate().filter(|&(index, _)| index != function.section.0);
-    let relocations = data.flat_map(|(_, section)| &section.relocations);
+    let relocations =
+        data.filter(|(_, section)| section.name != b".eh_frame").flat_map(|(_, section)| &section.relocations);
     let labels = relocations.filter(|each| each.referent == Referent::Section(function.section));
     labels
         .map(|each| each.addend as u64)
