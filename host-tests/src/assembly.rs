@@ -64,7 +64,9 @@ fn instructions(code: &str, triple: &str) -> String {
     let (mut lines, mut start) = (BTreeMap::<u64, Vec<String>>::new(), 0);
     for (address, text) in code.lines().filter_map(|line| line.split_once(':')) {
         let Ok(address) = u64::from_str_radix(address.trim(), 16) else { continue };
-        start = if text.contains('{') || !triple.starts_with("hexagon") { address } else { start };
+        // Before another prefix, `lock` gets a line of its own.
+        let is_locked = lines.get(&start).is_some_and(|words| words == &["lock"]);
+        start = if text.contains('{') || !triple.starts_with("hexagon") && !is_locked { address } else { start };
         let words = text.split_whitespace().take_while(|&word| word != "#");
         let mut words: Vec<_> = words.filter(|word| !word.starts_with(['<', '{', '}'])).map(str::to_owned).collect();
         if let [mnemonic, immediate, ..] = &mut words[..] {
@@ -76,6 +78,7 @@ fn instructions(code: &str, triple: &str) -> String {
             }
         }
         let packet = lines.entry(start).or_default();
+        words.splice(..0, packet.pop_if(|_| is_locked));
         packet.extend(words.join(" ").split(":endloop").map(|part| part.trim().to_owned()));
         packet.sort();
     }

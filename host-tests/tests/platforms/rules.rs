@@ -121,7 +121,7 @@ fn check(architecture: Architecture) -> Result<()> {
             // In assembly this is a branch, which `assembly.rs` runs.
             let selects_references = ir.contains("select i1") && ir.contains("addrspace(10)");
             if !found.rules.is_subset(&seen.rules)
-                && !selects_references
+                && !(selects_references || crate::assembly::has_first_values(ir))
                 && let Err(error) = assembly::check(&tools, ir, way)
             {
                 return Err(error.context(format!("assembly, with files in {}", tools.keep().display())));
