@@ -59,6 +59,8 @@ pub fn add_functions(entries: &mut Entries<'_>, image: &Image<'_>, functions: &[
         scopes.positions = HashMap::from([((function.subprogram, None), Some(0))]);
         scopes.add_lines(function);
         scopes.add_instances(function);
+        // An inlined function gets all its parameters in order, before any copy asks for one.
+        scopes.entries.fill_all();
         scopes.add_variables(function, image);
     }
 }

@@ -147,6 +147,22 @@ impl Builder<'_> {
 /// Debug information and stack maps, with the `debug` feature. They come back as tables on [`Code`](crate::Code).
 ///
 /// You choose the numbers of sources and of variables. Neither changes a byte of the code.
+///
+/// ```
+/// use dagling_core::{Arena, Builder, Param, Signature};
+///
+/// let mut memory = [core::mem::MaybeUninit::uninit(); 8 << 10];
+/// let mut arena = Arena::new(&mut memory);
+/// let mut b = Builder::new(&mut arena, &Signature::new(&[Param::I64], &[Param::I64]));
+/// b.attributes().unwind_rules = true;
+/// let x = b.param(0);
+/// b.describe_value(0, Some(x));
+/// b.set_source(Some(12));
+/// let square = b.mul(x, x);
+/// b.stack_map(1, 0, &[x, square]);
+/// b.ret(&[square]);
+/// assert!(b.finish().is_ok());
+/// ```
 #[cfg(feature = "debug")]
 impl Builder<'_> {
     /// Says where in your program the instructions from here on come from. `u32::MAX` is the same as `None`.

@@ -98,10 +98,10 @@ impl<'m, 's> MachineBuilder<'m, 's> {
         (name.meaning, name.link) = (meaning, link);
     }
 
-    /// Whether `vreg` is defined as a constant, or as another name for one.
-    pub fn is_constant(&mut self, vreg: VReg) -> bool {
+    /// The class of the register that `vreg` is a name for, unless that is a constant.
+    pub fn allocated_class(&mut self, vreg: VReg) -> Option<&mut RegClass> {
         let root = resolve(&mut self.names, vreg);
-        self.names[root].meaning == Meaning::Constant
+        self.names.get_mut(root).filter(|name| name.meaning != Meaning::Constant).map(|name| &mut name.class)
     }
 
     /// What [`finish`](Self::finish) made of `vreg`, unless no instruction has it.

@@ -135,11 +135,16 @@ impl Selector<'_, '_, '_> {
     /// Takes back the copies of what has turned out to be no constant.
     #[inline]
     pub fn drop_needless_copies(&mut self) {
+        let bytes_of = |class| self.target.registers().class(class).bytes;
         for (place, copy, source) in self.tracker.get().into_iter().flat_map(|tracker| tracker.copies.iter()) {
-            if !self.machine.is_constant(source) {
-                self.machine.alias(copy, source);
-                self.machine.blank(place);
+            let wanted = self.machine.allocated_class(copy).copied();
+            let Some((held, wanted)) = self.machine.allocated_class(source).zip(wanted) else { continue };
+            // A value may name a narrower register that is extended already, whose slot would lack the upper bytes.
+            if bytes_of(wanted) > bytes_of(*held) {
+                *held = wanted;
             }
+            self.machine.alias(copy, source);
+            self.machine.blank(place);
         }
     }
 }

@@ -382,6 +382,7 @@ impl<'s> Body<'_, 's, '_> {
         ensure!(self.block.is_none() && !self.tables.statements.is_empty(), Invalid, "expected a terminator");
         self.text.advance(1);
         expect_end(&self.text)?;
+        self.forget_source();
         self.read_phi_inputs()?;
         self.take_label_addresses()?;
         for index in 0..self.tables.awaited.len() {
@@ -490,9 +491,7 @@ impl<'s> Body<'_, 's, '_> {
         self.claim(name, Local { ty: Ty::LABEL, handle: block.0, state: State::Defined })?;
         self.builder.switch_to(block);
         self.block = Some(block);
-        if self.metadata.is_some() {
-            self.builder.source_from(self.builder.next_value(), None);
-        }
+        self.forget_source();
         Ok(())
     }
 

@@ -111,6 +111,14 @@ impl<'s> Body<'_, 's, '_> {
         self.text.skip_group()
     }
 
+    /// An instruction without `!dbg` has the source of the one before it, but only within a block.
+    #[inline]
+    pub fn forget_source(&mut self) {
+        if self.metadata.is_some() {
+            self.builder.source_from(self.builder.next_value(), None);
+        }
+    }
+
     /// Reads the node after the attachment `name` of an instruction.
     #[inline(never)]
     pub fn debug_attachment(&mut self, metadata: &Metadata<'s>, name: &[u8]) -> Result {

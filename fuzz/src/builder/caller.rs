@@ -7,6 +7,7 @@ use dagling_targets::{
 };
 
 use super::OWN_SYMBOL;
+use super::notes::Notes;
 use crate::forms::{Form, any_type};
 
 pub fn symbol(index: u32) -> Symbol {
@@ -66,6 +67,7 @@ pub struct Caller<'a, 'c> {
     pub has_misused: bool,
     /// Some call was certainly wrong.
     pub must_fail: bool,
+    pub notes: Notes,
     pub blocks: Vec<Block>,
     /// The values that dominate this point.
     pub values: Vec<Value>,
@@ -87,6 +89,7 @@ impl<'a, 'c> Caller<'a, 'c> {
             signatures,
             has_misused: false,
             must_fail: false,
+            notes: Notes::None,
             blocks,
             values,
             history,
@@ -120,6 +123,7 @@ impl<'a, 'c> Caller<'a, 'c> {
                     15 if may_misuse => self.misuse(),
                     _ => self.effect(),
                 }
+                self.annotate();
             }
             self.terminator(block);
             everywhere = if block == self.b.entry() { self.values.len() } else { everywhere };

@@ -1,8 +1,10 @@
-//! Any calls of the builder give code or an error, and calls that keep its rules give no `Invalid`.
+//! Any calls of the builder give code or an error, and calls that keep its rules give no `Invalid`. Debug information
+//! changes no code.
 
 mod caller;
 mod effects;
 mod misuse;
+mod notes;
 
 use anyhow::{Context, Result, ensure};
 use dagling::architecture::Architecture;
@@ -14,6 +16,7 @@ use crate::Reach;
 use crate::setup::Setup;
 
 use caller::{Caller, OwnedSignature, symbol};
+use notes::Notes;
 
 /// Symbols below this are data. This one is the function, and those above are its callees in turn.
 const OWN_SYMBOL: u32 = 4;
@@ -22,12 +25,25 @@ const OUTPUT_BYTES: usize = 1 << 22;
 const FUEL: u64 = 100_000;
 
 pub fn builder(bytes: &[u8]) -> Result<Reach> {
+    let (mut plain, mut annotated) = (None, None);
+    let reach = build(bytes, Notes::None, &mut plain)?;
+    let notes = if bytes.last().is_some_and(|last| last % 2 == 0) { Notes::Debug } else { Notes::DebugAndSites };
+    if plain.is_some() {
+        build(bytes, notes, &mut annotated)?;
+    }
+    ensure!(notes != Notes::Debug || annotated.is_none() || annotated == plain, "debug information changed the code");
+    Ok(reach)
+}
+
+/// Leaves the instructions in `text`, if there are any.
+fn build(bytes: &[u8], notes: Notes, text: &mut Option<Vec<u8>>) -> Result<Reach> {
     let mut choices = Choices::new(bytes);
     let setup = Setup::chosen(&mut choices, &Architecture::ALL, false);
     let (target, signature) = (setup.target()?, OwnedSignature::chosen(&mut choices));
     let (mut memory, mut output) = (Box::new_uninit_slice(ARENA_BYTES), vec![0; OUTPUT_BYTES]);
     let mut arena = Arena::new(&mut memory);
     let mut caller = Caller::new(Builder::new(&mut arena, &signature.borrowed()), choices, signature, &*target);
+    caller.notes = notes;
     caller.fill();
     let Caller { b, signatures, has_misused, must_fail, .. } = caller;
     ensure!(!must_fail || b.error().is_some(), "operands of two types were accepted");
@@ -40,6 +56,7 @@ pub fn builder(bytes: &[u8]) -> Result<Reach> {
         options.fuel = Some(FUEL);
         compile(function, &*target, &options, &mut output)
     });
+    *text = code.as_ref().ok().map(|code| code.text().into());
     let judge = |error: Error| {
         let is_due = match error.kind() {
             ErrorKind::Invalid => has_misused,

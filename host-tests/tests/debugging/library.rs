@@ -80,6 +80,28 @@ fn an_output_without_room_for_the_tables_is_full() {
 }
 
 #[test]
+fn any_allocation_may_fail() {
+    for level in LEVELS {
+        let (mut memory, mut output) = (Box::new_uninit_slice(1 << 20), [0; 4096]);
+        let mut arena = Arena::new(&mut memory);
+        for nth in 1.. {
+            arena.fail_allocation(nth);
+            let mut b = Builder::new(&mut arena, &UNARY);
+            let x = b.param(0);
+            b.stack_map(1, 0, &[x]);
+            square(&mut b);
+            let code =
+                b.finish().and_then(|function| compile(function, &X86::BASELINE, &Options::new(level), &mut output));
+            if arena.awaits_failure() {
+                assert!(code.is_ok() && nth > 50);
+                break;
+            }
+            assert_eq!(code.unwrap_err().kind(), ErrorKind::OutOfMemory, "allocation {nth}");
+        }
+    }
+}
+
+#[test]
 fn a_stack_map_costs_no_code_and_a_patchpoint_its_bytes() {
     for level in LEVELS {
         let mut output = [0; 1024];

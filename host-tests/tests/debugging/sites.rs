@@ -9,8 +9,24 @@ use crate::{tool, tools_for};
 const COMPUTED: usize = 40;
 
 fn program() -> String {
-    let made: String =
-        (0..COMPUTED).map(|index| format!("  %v{index} = call i64 @opaque(i64 {})\n", 100 + index)).collect();
+    // A processor extends the result of an operation on 32 bits by itself, so `%v` may name a narrower register.
+    let make = |index| {
+        let call = format!(
+            "%c{index} = call i64 @opaque(i64 {})
+",
+            99 + index
+        );
+        let sum = format!(
+            "%t{index} = trunc i64 %c{index} to i32
+%s{index} = add i32 %t{index}, 1
+"
+        );
+        format!(
+            "{call}{sum}%v{index} = zext i32 %s{index} to i64
+"
+        )
+    };
+    let made: String = (0..COMPUTED).map(make).collect();
     let live: String = (0..COMPUTED).map(|index| format!(", i64 %v{index}")).collect();
     format!(
         r#"
