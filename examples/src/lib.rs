@@ -77,7 +77,7 @@ pub fn crc32<'a>(arena: &'a mut Arena<'_>) -> Result<Function<'a>, Error> {
     b.finish()
 }
 
-/// Runs the README's example as a test, and the next compiles that of the guide.
+/// Runs the README's example as a test, and the next two those of the guides.
 #[cfg(doctest)]
 #[doc = include_str!("../../README.md")]
 struct Readme;
@@ -85,3 +85,7 @@ struct Readme;
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/embedding.md")]
 struct Embedding;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/debugging.md")]
+struct Debugging;
