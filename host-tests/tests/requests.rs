@@ -42,7 +42,8 @@ fn the_first_and_last_active_lanes_are_found() {
         );
         for body in [direct, widened] {
             with_function(&of_mask(lanes, &body), |f| {
-                (0..1 << lanes).for_each(|bits| assert_eq!(f(bits), bits.trailing_zeros().min(lanes).into(), "{body}"));
+                (0..1 << lanes)
+                    .for_each(|bits| assert_eq!(f(bits), u64::from(bits.trailing_zeros().min(lanes)), "{body}"));
             });
         }
         let body = format!(
@@ -50,7 +51,8 @@ fn the_first_and_last_active_lanes_are_found() {
              %r = call i64 @llvm.experimental.vector.extract.last.active({numbers} %v, {mask}, i64 99)"
         );
         with_function(&of_mask(lanes, &body), |f| {
-            (0..1 << lanes).for_each(|bits| assert_eq!(f(bits), bits.checked_ilog2().unwrap_or(99).into(), "{body}"));
+            (0..1 << lanes)
+                .for_each(|bits| assert_eq!(f(bits), u64::from(bits.checked_ilog2().unwrap_or(99)), "{body}"));
         });
     }
 }
