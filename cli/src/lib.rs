@@ -3,6 +3,8 @@
 //! [`compile`] turns a text into an [`Image`](image::Image), which [`elf`] writes as an object, [`assembly`] prints
 //! and [`load`] places in this process. For WebAssembly the image holds a [`wasm::Unit`], which writes itself.
 
+#![doc(hidden)]
+
 pub mod architecture;
 pub mod assembly;
 pub mod compile;
