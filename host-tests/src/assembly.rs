@@ -22,8 +22,12 @@ pub fn check(tools: &Toolchain, ir: &str, way: Way) -> Result<()> {
     let triple = tools.platform.triple;
     let flags = if triple.starts_with("hexagon") { "-mno-pairing -mno-compound" } else { "" };
     let objects = [tools.direct_object(ir, way)?, tools.assembled_object(ir, way, flags)?];
-    let describe = |object| if tools.platform.is_wasm() { operators(object) } else { linked(object, triple) };
-    let (ours, mut theirs) = (describe(&objects[0])?, describe(&objects[1])?);
+    if tools.platform.is_wasm() {
+        return ensure_same(&operators(&objects[0])?, &operators(&objects[1])?)
+            .with_context(|| format!("{way}, {objects:?}"));
+    }
+    let names = output_of(Command::new("llvm-nm-22").args(["--extern-only", "-j"]).arg(&objects[0]))?;
+    let (ours, mut theirs) = (linked(&objects[0], &names, triple)?, linked(&objects[1], &names, triple)?);
     // A `nop` makes up for a shorter form of x86-64, at an address where the object has no instruction.
     let addresses: HashSet<_> = ours.lines().filter_map(|line| Some(line.split_once(':')?.0)).collect();
     let is_added = |line: &str| line.strip_suffix(": nop").is_some_and(|address| !addresses.contains(address));
@@ -31,11 +35,10 @@ pub fn check(tools: &Toolchain, ir: &str, way: Way) -> Result<()> {
     ensure_same(&ours, &theirs).with_context(|| format!("{way}, {objects:?}"))
 }
 
-fn linked(object: &Path, triple: &str) -> Result<String> {
+fn linked(object: &Path, names: &str, triple: &str) -> Result<String> {
     let program = object.with_extension("linked");
     let linking = ["--unresolved-symbols=ignore-all", "--noinhibit-exec", "--threads=1", "-e0", "-o"];
     // The table of addresses is in the order in which the linker meets symbols.
-    let names = output_of(Command::new("llvm-nm-22").args(["--extern-only", "-j"]).arg(object))?;
     let order = names.lines().filter(|&name| name != "_GLOBAL_OFFSET_TABLE_").flat_map(|name| ["-u", name]);
     output_of(Command::new("ld.lld-22").args(order).args(linking).arg(&program).arg(object))?;
     // AArch64 has one encoding for each line of assembly, so its bytes are compared.

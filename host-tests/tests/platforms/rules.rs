@@ -1,7 +1,7 @@
 //! Every selection rule fires in a program that runs, and llvm-mc reads each instruction as what its name says.
 //!
 //! The other tests' programs count first. For each rule that they miss, chance makes witnesses until one fires it; the
-//! witnesses then run, against the interpreter. Whatever fires a rule first must also assemble to its own object.
+//! witnesses then run, against the interpreter. Whatever has an instruction first must also assemble to its own object.
 
 use std::cell::RefCell;
 use std::collections::{BTreeSet, HashSet};
@@ -28,6 +28,7 @@ const TIERS: [Way; 2] = [Way::FAST, Way::OPTIMIZED];
 struct Seen {
     /// Whether each rule that fired sets the flags, and its position.
     rules: BTreeSet<(bool, usize)>,
+    opcodes: BTreeSet<usize>,
     samples: HashSet<Sample>,
 }
 
@@ -36,7 +37,10 @@ thread_local!(static SEEN: RefCell<Seen> = RefCell::default());
 fn observe(event: Event<'_>) {
     SEEN.with_borrow_mut(|seen| match event {
         Event::Rule { sets_flags, position } => _ = seen.rules.insert((sets_flags, position)),
-        Event::Encoded(inst, bytes) => _ = seen.samples.insert(Sample::new(inst, bytes)),
+        Event::Encoded(inst, bytes) => {
+            seen.opcodes.insert(inst.header.opcode());
+            seen.samples.insert(Sample::new(inst, bytes));
+        }
         _ => {}
     });
 }
@@ -55,7 +59,14 @@ fn watch(platform: &Platform, ir: &str, ways: &[Way]) -> Result<Seen> {
 impl Seen {
     fn add(&mut self, other: Self) {
         self.rules.extend(other.rules);
+        self.opcodes.extend(other.opcodes);
         self.samples.extend(other.samples);
+    }
+
+    /// Whether `found` has a new instruction, or in a thorough run a new rule.
+    fn lacks_assembly_of(&self, found: &Self) -> bool {
+        let is_thorough = std::env::var_os("DAGLING_THOROUGH").is_some();
+        !found.opcodes.is_subset(&self.opcodes) || is_thorough && !found.rules.is_subset(&self.rules)
     }
 
     fn has(&self, rule: &Description<'_>) -> bool {
@@ -120,7 +131,7 @@ fn check(architecture: Architecture) -> Result<()> {
             let found = watch(platform, ir, &[way])?;
             // In assembly this is a branch, which `assembly.rs` runs.
             let selects_references = ir.contains("select i1") && ir.contains("addrspace(10)");
-            if !found.rules.is_subset(&seen.rules)
+            if seen.lacks_assembly_of(&found)
                 && !(selects_references || crate::assembly::has_first_values(ir))
                 && let Err(error) = assembly::check(&tools, ir, way)
             {
