@@ -8,7 +8,7 @@ use super::cursor::{Cursor, Name};
 use super::globals::{Formal, Header};
 use super::layout::DataLayout;
 use super::outline::EntityKind;
-use super::types::Types;
+use super::types::{Ty, Types};
 use super::{
     Bump, Contents, Data, Global, GlobalId, LabelId, Linkage, Map, Metadata, ModuleFlags, Outline, Place, Storage,
     Structor, TextError, Vec, Visibility, new_map,
@@ -63,6 +63,16 @@ struct Initializer {
     global: GlobalId,
     text: Range<usize>,
     is_available_elsewhere: bool,
+    /// `None` unless it is a variable.
+    declaration: Option<Declaration>,
+}
+
+/// `global` or `constant`, and the type after it.
+#[derive(Clone, Copy)]
+struct Declaration {
+    is_constant: bool,
+    ty: Ty,
+    end: usize,
 }
 
 impl<'s> Module<'s> {
@@ -341,38 +351,42 @@ impl<'s> Module<'s> {
         let (global, is_available_elsewhere) = self.linking(text)?;
         let id = GlobalId(self.globals.len() as u32);
         self.globals.push(Global { name, ..global });
-        let initializer = Initializer { global: id, text: text.at..end, is_available_elsewhere };
+        let range = text.at..end;
+        let declaration = self.declaration(text)?;
+        Ok(Initializer { global: id, text: range, is_available_elsewhere, declaration })
+    }
+
+    fn declaration(&mut self, text: &mut Cursor<'s>) -> Result<Option<Declaration>> {
+        let kind @ (b"global" | b"constant") = text.word() else { return Ok(None) };
+        let (at, ty) = (text.at, self.types.parse(text)?);
         // Every size counts before any initializer takes memory.
-        if matches!(text.word(), b"global" | b"constant") {
-            let (at, ty) = (text.at, self.types.parse(text)?);
-            if has_initializer(text) {
-                self.types
-                    .layout(ty)
-                    .and_then(|layout| self.reserve(layout.size))
-                    .or_else(|fault| text.blame(at, fault))?;
-            }
+        if has_initializer(text) {
+            self.types
+                .layout(ty)
+                .and_then(|layout| self.reserve(layout.size))
+                .or_else(|fault| text.blame(at, fault))?;
         }
-        Ok(initializer)
+        Ok(Some(Declaration { is_constant: kind == b"constant", ty, end: text.at }))
     }
 
     fn data(&mut self, text: &mut Cursor<'s>, initializer: &Initializer) -> Result {
         let (at, id) = (text.at, initializer.global);
         let mut global = Global { ..self.globals[id.index()] };
-        match text.word() {
-            b"alias" => global.contents = self.alias(text)?,
-            kind @ (b"global" | b"constant") => {
-                let ty = self.types.parse(text)?;
+        match (initializer.declaration, text.word()) {
+            (None, b"alias") => global.contents = self.alias(text)?,
+            (Some(Declaration { is_constant, ty, end }), _) => {
+                text.at = end;
                 if global.storage != Storage::Memory {
                     global.storage = self.storage_outside_memory(ty)?;
                 }
                 if has_initializer(text) {
-                    let data = Data { is_constant: kind == b"constant", ..self.initializer(text, ty)? };
+                    let data = Data { is_constant, ..self.initializer(text, ty)? };
                     global.contents = Contents::Variable(data);
                     // LLVM's code assumes its preferred alignment: 16 for anything larger than that.
                     global.alignment = self.types.layout(ty)?.alignment.max(if data.size > 16 { 16 } else { 1 });
                 }
             }
-            b"ifunc" => return text.blame(at, fault!(Unsupported, "indirect functions are not supported")),
+            (None, b"ifunc") => return text.blame(at, fault!(Unsupported, "indirect functions are not supported")),
             _ => return text.blame(at, fault!(Invalid, "expected `global`, `constant` or `alias`")),
         }
         while text.eat(b',') {
