@@ -1,7 +1,7 @@
 //! Attributes of functions, calls and parameters, and the flags of instructions.
 
 use super::cursor::Cursor;
-use super::instructions::Mnemonic;
+use super::mnemonics::Mnemonic;
 use super::types::{Layout, Types};
 use super::{Map, types};
 use crate::error::{Fault, Result};

@@ -1,10 +1,11 @@
 //! Calls of functions, and of empty inline assembly.
 
 use super::attributes::{self, FunctionAttributes, ParamAttributes};
-use super::body::{Body, Local};
+use super::body::Body;
 use super::cursor::Name;
 use super::globals::Header;
 use super::intrinsics::Intrinsic;
+use super::locals::Local;
 use super::types::{Composite, Ty};
 use crate::error::Result;
 use crate::ir::{Access, Convention, Opcode, Ordering, Signature, TailCall, Type, Value};

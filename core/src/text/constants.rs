@@ -3,12 +3,11 @@
 //! A constant is read into postfix order, and folded on the way if it is only bits or only an address. `data` then
 //! evaluates what is left for the linker, and `operands` turns it into instructions.
 
-use super::attributes;
 use super::cursor::Cursor;
-use super::instructions::{Mnemonic, float_condition, int_condition};
+use super::mnemonics::{Mnemonic, float_condition, int_condition};
 use super::module::Label;
 use super::types::{Step, Ty};
-use super::{Bump, LabelId, Module, Nest, Place, Vec, numbers};
+use super::{Bump, LabelId, Module, Nest, Place, Vec, attributes, numbers};
 use crate::error::Result;
 use crate::ir::{Opcode, Shape, Type};
 use crate::support::{low_mask, sign_extend};

@@ -7,7 +7,7 @@ pub use names::Intrinsic;
 use names::Lowering;
 
 use super::body::Body;
-use super::instructions::float_condition_named;
+use super::mnemonics::float_condition_named;
 use super::types::Ty;
 use crate::error::{Fault, Result};
 use crate::fault;

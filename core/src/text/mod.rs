@@ -7,7 +7,9 @@
 //!
 //! Inside, an error is a bare `Fault`, and its place is wherever the cursor was left.
 
+mod addresses;
 mod aggregates;
+mod atomics;
 mod attributes;
 mod body;
 mod calls;
@@ -20,19 +22,23 @@ mod globals;
 mod instructions;
 mod intrinsics;
 mod layout;
+mod locals;
 mod memory;
 mod metadata;
+mod mnemonics;
 mod module;
 mod numbers;
 mod operands;
 mod outline;
+mod outside_memory;
+mod phis;
+mod reader;
 mod records;
 mod sites;
 mod symbols;
+mod terminators;
 mod types;
-mod variables;
 
-pub use body::FunctionReader;
 pub use bumpalo::Bump;
 pub use error::TextError;
 pub use flags::ModuleFlags;
@@ -42,6 +48,7 @@ pub use globals::{
 pub use metadata::{Field, Metadata, NodeId};
 pub use module::Module;
 pub use outline::Outline;
+pub use reader::FunctionReader;
 pub use records::{Description, Operand};
 
 use bumpalo::collections::Vec;

@@ -1,17 +1,19 @@
 //! The second pass: types, the headers of functions, variables and aliases.
 
+mod headers;
+mod variables;
+
 use core::ops::Range;
 
-use super::attributes::{self, FunctionAttributes, Groups, ParamAttributes};
-use super::constants::{Expression, Node, Term};
+use super::attributes::Groups;
+use super::constants::Expression;
 use super::cursor::{Cursor, Name};
-use super::globals::{Formal, Header};
 use super::layout::DataLayout;
 use super::outline::EntityKind;
-use super::types::{Ty, Types};
+use super::types::Types;
 use super::{
-    Bump, Contents, Data, Global, GlobalId, LabelId, Linkage, Map, Metadata, ModuleFlags, Outline, Place, Storage,
-    Structor, TextError, Vec, Visibility, new_map,
+    Bump, Contents, Global, GlobalId, LabelId, Linkage, Map, Metadata, ModuleFlags, Outline, Storage, Structor,
+    TextError, Vec, Visibility, new_map,
 };
 use crate::error::Result;
 use crate::ir::{Intrinsic, Type};
@@ -56,23 +58,6 @@ pub struct Module<'s> {
     pub(super) renamed: Vec<'s, (GlobalId, usize)>,
     /// The room that the variables so far take, and the padding that they and the functions may need.
     data_bytes: u64,
-}
-
-/// What waits until every global has its name.
-struct Initializer {
-    global: GlobalId,
-    text: Range<usize>,
-    is_available_elsewhere: bool,
-    /// `None` unless it is a variable.
-    declaration: Option<Declaration>,
-}
-
-/// `global` or `constant`, and the type after it.
-#[derive(Clone, Copy)]
-struct Declaration {
-    is_constant: bool,
-    ty: Ty,
-    end: usize,
 }
 
 impl<'s> Module<'s> {
@@ -278,197 +263,6 @@ impl<'s> Module<'s> {
         }
         Ok(true)
     }
-
-    fn function(&mut self, text: &mut Cursor<'s>, end: usize) -> Result {
-        let (start, is_definition) = (text.at, text.word() == b"define");
-        while text.peek() == b'!' {
-            text.skip_metadata()?;
-        }
-        let (mut global, is_available_elsewhere) = self.linking(text)?;
-        let convention = attributes::convention(text)?;
-        let result_attributes = ParamAttributes::parse(text, &mut self.types)?;
-        let result = self.types.parse(text)?;
-        global.name = self.claim_name(text)?;
-        let (params, is_variadic) = self.formals(text)?;
-        let mut attributes = FunctionAttributes::default();
-        loop {
-            attributes::default_address_space(text)?;
-            let word = text.peek_word();
-            ensure!(
-                !matches!(word, b"gc" | b"prefix" | b"prologue" | b"partition"),
-                Unsupported,
-                "unsupported property"
-            );
-            if text.eat_word(b"personality") {
-                // It matters only to landing pads, which are refused.
-                self.types.parse(text)?;
-                if text.peek() == b'@' {
-                    text.name().map(drop)
-                } else {
-                    text.word();
-                    text.skip_group()
-                }?;
-            } else if !self.placement(text, &mut global)? && !attributes.eat(text, &self.groups)? {
-                break;
-            }
-        }
-        let body = text.at..end;
-        if !is_definition {
-            expect_end(text)?;
-        } else if !is_available_elsewhere {
-            ensure!(text.peek() == b'{', Invalid, "expected `{`");
-            global.contents = Contents::Function;
-            self.reserve(global.alignment.into()).or_else(|fault| text.blame(start, fault))?;
-        }
-        let header = Header { result, result_attributes, params, is_variadic, convention, attributes, start, body };
-        global.header = Some(self.bump.alloc(header));
-        self.globals.push(global);
-        Ok(())
-    }
-
-    fn formals(&mut self, text: &mut Cursor<'s>) -> Result<(&'s [Formal<'s>], bool)> {
-        let (mut formals, mut is_variadic) = (Vec::new_in(self.bump), false);
-        text.expect(b'(')?;
-        while text.peek() != b')' && !is_variadic {
-            if !formals.is_empty() {
-                text.expect(b',')?;
-            }
-            is_variadic = text.eat_word(b"...");
-            if !is_variadic {
-                let ty = self.types.parse(text)?;
-                let attributes = ParamAttributes::parse(text, &mut self.types)?;
-                let name = (text.peek() == b'%').then(|| text.name()).transpose()?;
-                formals.push(Formal { ty, attributes, name });
-            }
-        }
-        text.expect(b')')?;
-        Ok((formals.into_bump_slice(), is_variadic))
-    }
-
-    fn name_data(&mut self, text: &mut Cursor<'s>, end: usize) -> Result<Initializer> {
-        let name = self.claim_name(text)?;
-        text.expect(b'=')?;
-        let (global, is_available_elsewhere) = self.linking(text)?;
-        let id = GlobalId(self.globals.len() as u32);
-        self.globals.push(Global { name, ..global });
-        let range = text.at..end;
-        let declaration = self.declaration(text)?;
-        Ok(Initializer { global: id, text: range, is_available_elsewhere, declaration })
-    }
-
-    fn declaration(&mut self, text: &mut Cursor<'s>) -> Result<Option<Declaration>> {
-        let kind @ (b"global" | b"constant") = text.word() else { return Ok(None) };
-        let (at, ty) = (text.at, self.types.parse(text)?);
-        // Every size counts before any initializer takes memory.
-        if has_initializer(text) {
-            self.types
-                .layout(ty)
-                .and_then(|layout| self.reserve(layout.size))
-                .or_else(|fault| text.blame(at, fault))?;
-        }
-        Ok(Some(Declaration { is_constant: kind == b"constant", ty, end: text.at }))
-    }
-
-    fn data(&mut self, text: &mut Cursor<'s>, initializer: &Initializer) -> Result {
-        let (at, id) = (text.at, initializer.global);
-        let mut global = Global { ..self.globals[id.index()] };
-        match (initializer.declaration, text.word()) {
-            (None, b"alias") => global.contents = self.alias(text)?,
-            (Some(Declaration { is_constant, ty, end }), _) => {
-                text.at = end;
-                if global.storage != Storage::Memory {
-                    global.storage = self.storage_outside_memory(ty)?;
-                }
-                if has_initializer(text) {
-                    let data = Data { is_constant, ..self.initializer(text, ty)? };
-                    global.contents = Contents::Variable(data);
-                    // LLVM's code assumes its preferred alignment: 16 for anything larger than that.
-                    global.alignment = self.types.layout(ty)?.alignment.max(if data.size > 16 { 16 } else { 1 });
-                }
-            }
-            (None, b"ifunc") => return text.blame(at, fault!(Unsupported, "indirect functions are not supported")),
-            _ => return text.blame(at, fault!(Invalid, "expected `global`, `constant` or `alias`")),
-        }
-        while text.eat(b',') {
-            let is_hint =
-                |word: &[u8]| (word.starts_with(b"no_sanitize") || word.starts_with(b"sanitize")).then_some(());
-            let is_known = self.placement(text, &mut global)? || text.keyword(is_hint).is_some();
-            ensure!(is_known, Unsupported, "unsupported property");
-        }
-        let mut attributes = FunctionAttributes::default();
-        while attributes.eat(text, &self.groups)? {}
-        attributes.check_definable(text)?;
-        expect_end(text)?;
-        let is_special = global.name.starts_with(b"llvm.") || global.section == Some(b"llvm.metadata");
-        if let (true, Contents::Variable(data)) = (is_special, global.contents) {
-            self.special_variable(global.name, data);
-        }
-        if is_special || initializer.is_available_elsewhere {
-            global.contents = Contents::Declared;
-        }
-        if let Contents::Variable(Data { size, .. }) = global.contents {
-            let padding = size.max(1).next_multiple_of(global.alignment.into()) - size;
-            self.reserve(padding).or_else(|fault| text.blame(initializer.text.start, fault))?;
-        }
-        self.globals[id.index()] = global;
-        Ok(())
-    }
-
-    fn alias(&mut self, text: &mut Cursor<'s>) -> Result<Contents<'s>> {
-        self.types.parse(text)?;
-        text.expect(b',')?;
-        let at = text.at;
-        // An expression comes without its type.
-        let is_bare = matches!(text.peek_word(), b"bitcast" | b"getelementptr" | b"addrspacecast" | b"inttoptr");
-        let ty = if is_bare { Type::PTR } else { self.types.parse_leaf(text)? };
-        self.constant(text, ty)?;
-        match self.expression.nodes[..] {
-            [Node { term: Term::Address(Place::Global(target), offset), .. }] => Ok(Contents::Alias { target, offset }),
-            _ => text.blame(at, fault!(Unsupported, "an alias is not a global plus a constant")),
-        }
-    }
-
-    fn resolve_alias(&mut self, id: GlobalId) -> Result {
-        for _ in 0..limits::NESTING {
-            let Contents::Alias { target, offset } = self.globals[id.index()].contents else { return Ok(()) };
-            self.globals[id.index()].contents = match self.globals[target.index()].contents {
-                Contents::Alias { target, offset: more } => {
-                    Contents::Alias { target, offset: offset.wrapping_add(more) }
-                }
-                Contents::Declared => return Err(fault!(Invalid, "an alias is of something that is not defined")),
-                Contents::Function | Contents::Variable(_) => return Ok(()),
-            };
-        }
-        Err(fault!(Limit, "aliases form a cycle, or a chain past the limit of 256"))
-    }
-
-    /// Obeys a variable that instructs the compiler.
-    fn special_variable(&mut self, name: &[u8], data: Data<'s>) {
-        let mut named = data.relocations.iter().filter_map(|relocation| match relocation.target {
-            Place::Global(id) => Some((relocation.offset as usize, id)),
-            Place::Label(_) => None,
-        });
-        let pointer = self.pointer_bits().max(32) as usize / 8;
-        let structors = match name {
-            b"llvm.global_ctors" => &mut self.constructors,
-            b"llvm.global_dtors" => &mut self.destructors,
-            b"llvm.used" => return named.for_each(|(_, id)| self.globals[id.index()].is_retained = true),
-            _ => return,
-        };
-        // Each entry is a priority, a function and a datum, a pointer apart.
-        for (offset, id) in &mut named {
-            let priority = data.bytes.get(offset.wrapping_sub(pointer)..).and_then(<[u8]>::first_chunk);
-            let priority = priority.map_or(0, |bytes| u32::from_le_bytes(*bytes));
-            match (offset / pointer % 3, structors.last_mut()) {
-                (2, Some(last)) => last.associated = Some(id),
-                _ => structors.push(Structor { priority, function: id, associated: None }),
-            }
-        }
-    }
-}
-
-fn has_initializer(text: &Cursor<'_>) -> bool {
-    !text.is_at_end() && !matches!(text.peek(), b',' | b'#')
 }
 
 pub(super) fn expect_end(text: &Cursor<'_>) -> Result {

@@ -1,8 +1,9 @@
 //! Operands: names and constants, as values of the function being built.
 
 use super::aggregates::{Piece, Walk};
-use super::body::{Body, Local, State};
+use super::body::Body;
 use super::constants::{Node, Term};
+use super::locals::{Local, State};
 use super::types::Ty;
 use super::{GlobalId, Place, numbers};
 use crate::error::Result;

@@ -2,8 +2,9 @@
 //!
 //! They are read after the body, and add nothing to the function, which so stays as it would be without them.
 
-use super::body::{Body, Local, State};
+use super::body::Body;
 use super::constants::{Node, Term};
+use super::locals::{Local, State};
 use super::metadata::{Field, Metadata, NodeId, skip_operand};
 use super::{Bump, GlobalId, Map, Place, Vec, new_map};
 use crate::debug::{Extent, Note};

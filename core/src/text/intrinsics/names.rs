@@ -1,7 +1,7 @@
 //! Which intrinsic a name means.
 
 use crate::ir::Opcode;
-use crate::text::instructions::Mnemonic;
+use crate::text::mnemonics::Mnemonic;
 use crate::text::records::RecordKind;
 
 #[derive(Clone, Copy)]

@@ -1,7 +1,7 @@
 //! WebAssembly's globals, tables and locals: variables in address space 1, which have no addresses.
 
-use super::body::{Body, Local};
-use super::instructions::single;
+use super::body::Body;
+use super::locals::{Local, single};
 use super::types::{Composite, Ty};
 use super::{GlobalId, Module, Storage};
 use crate::error::{Fault, Result};

@@ -1,0 +1,157 @@
+//! Variables and aliases, apart from the values of initializers.
+
+use core::ops::Range;
+
+use super::{Module, expect_end};
+use crate::error::Result;
+use crate::ir::Type;
+use crate::text::attributes::FunctionAttributes;
+use crate::text::constants::{Node, Term};
+use crate::text::cursor::Cursor;
+use crate::text::types::Ty;
+use crate::text::{Contents, Data, Global, GlobalId, Place, Storage, Structor};
+use crate::{ensure, fault, limits};
+
+/// What waits until every global has its name.
+pub(super) struct Initializer {
+    pub global: GlobalId,
+    pub text: Range<usize>,
+    is_available_elsewhere: bool,
+    /// `None` unless it is a variable.
+    declaration: Option<Declaration>,
+}
+
+/// `global` or `constant`, and the type after it.
+#[derive(Clone, Copy)]
+struct Declaration {
+    is_constant: bool,
+    ty: Ty,
+    end: usize,
+}
+
+impl<'s> Module<'s> {
+    pub(super) fn name_data(&mut self, text: &mut Cursor<'s>, end: usize) -> Result<Initializer> {
+        let name = self.claim_name(text)?;
+        text.expect(b'=')?;
+        let (global, is_available_elsewhere) = self.linking(text)?;
+        let id = GlobalId(self.globals.len() as u32);
+        self.globals.push(Global { name, ..global });
+        let range = text.at..end;
+        let declaration = self.declaration(text)?;
+        Ok(Initializer { global: id, text: range, is_available_elsewhere, declaration })
+    }
+
+    fn declaration(&mut self, text: &mut Cursor<'s>) -> Result<Option<Declaration>> {
+        let kind @ (b"global" | b"constant") = text.word() else { return Ok(None) };
+        let (at, ty) = (text.at, self.types.parse(text)?);
+        // Every size counts before any initializer takes memory.
+        if has_initializer(text) {
+            self.types
+                .layout(ty)
+                .and_then(|layout| self.reserve(layout.size))
+                .or_else(|fault| text.blame(at, fault))?;
+        }
+        Ok(Some(Declaration { is_constant: kind == b"constant", ty, end: text.at }))
+    }
+
+    pub(super) fn data(&mut self, text: &mut Cursor<'s>, initializer: &Initializer) -> Result {
+        let (at, id) = (text.at, initializer.global);
+        let mut global = Global { ..self.globals[id.index()] };
+        match (initializer.declaration, text.word()) {
+            (None, b"alias") => global.contents = self.alias(text)?,
+            (Some(Declaration { is_constant, ty, end }), _) => {
+                text.at = end;
+                if global.storage != Storage::Memory {
+                    global.storage = self.storage_outside_memory(ty)?;
+                }
+                if has_initializer(text) {
+                    let data = Data { is_constant, ..self.initializer(text, ty)? };
+                    global.contents = Contents::Variable(data);
+                    // LLVM's code assumes its preferred alignment: 16 for anything larger than that.
+                    global.alignment = self.types.layout(ty)?.alignment.max(if data.size > 16 { 16 } else { 1 });
+                }
+            }
+            (None, b"ifunc") => return text.blame(at, fault!(Unsupported, "indirect functions are not supported")),
+            _ => return text.blame(at, fault!(Invalid, "expected `global`, `constant` or `alias`")),
+        }
+        while text.eat(b',') {
+            let is_hint =
+                |word: &[u8]| (word.starts_with(b"no_sanitize") || word.starts_with(b"sanitize")).then_some(());
+            let is_known = self.placement(text, &mut global)? || text.keyword(is_hint).is_some();
+            ensure!(is_known, Unsupported, "unsupported property");
+        }
+        let mut attributes = FunctionAttributes::default();
+        while attributes.eat(text, &self.groups)? {}
+        attributes.check_definable(text)?;
+        expect_end(text)?;
+        let is_special = global.name.starts_with(b"llvm.") || global.section == Some(b"llvm.metadata");
+        if let (true, Contents::Variable(data)) = (is_special, global.contents) {
+            self.special_variable(global.name, data);
+        }
+        if is_special || initializer.is_available_elsewhere {
+            global.contents = Contents::Declared;
+        }
+        if let Contents::Variable(Data { size, .. }) = global.contents {
+            let padding = size.max(1).next_multiple_of(global.alignment.into()) - size;
+            self.reserve(padding).or_else(|fault| text.blame(initializer.text.start, fault))?;
+        }
+        self.globals[id.index()] = global;
+        Ok(())
+    }
+
+    fn alias(&mut self, text: &mut Cursor<'s>) -> Result<Contents<'s>> {
+        self.types.parse(text)?;
+        text.expect(b',')?;
+        let at = text.at;
+        // An expression comes without its type.
+        let is_bare = matches!(text.peek_word(), b"bitcast" | b"getelementptr" | b"addrspacecast" | b"inttoptr");
+        let ty = if is_bare { Type::PTR } else { self.types.parse_leaf(text)? };
+        self.constant(text, ty)?;
+        match self.expression.nodes[..] {
+            [Node { term: Term::Address(Place::Global(target), offset), .. }] => Ok(Contents::Alias { target, offset }),
+            _ => text.blame(at, fault!(Unsupported, "an alias is not a global plus a constant")),
+        }
+    }
+
+    pub(super) fn resolve_alias(&mut self, id: GlobalId) -> Result {
+        for _ in 0..limits::NESTING {
+            let Contents::Alias { target, offset } = self.globals[id.index()].contents else { return Ok(()) };
+            self.globals[id.index()].contents = match self.globals[target.index()].contents {
+                Contents::Alias { target, offset: more } => {
+                    Contents::Alias { target, offset: offset.wrapping_add(more) }
+                }
+                Contents::Declared => return Err(fault!(Invalid, "an alias is of something that is not defined")),
+                Contents::Function | Contents::Variable(_) => return Ok(()),
+            };
+        }
+        Err(fault!(Limit, "aliases form a cycle, or a chain past the limit of 256"))
+    }
+
+    /// Obeys a variable that instructs the compiler.
+    fn special_variable(&mut self, name: &[u8], data: Data<'s>) {
+        let mut named = data.relocations.iter().filter_map(|relocation| match relocation.target {
+            Place::Global(id) => Some((relocation.offset as usize, id)),
+            Place::Label(_) => None,
+        });
+        let pointer = self.pointer_bits().max(32) as usize / 8;
+        let structors = match name {
+            b"llvm.global_ctors" => &mut self.constructors,
+            b"llvm.global_dtors" => &mut self.destructors,
+            b"llvm.used" => return named.for_each(|(_, id)| self.globals[id.index()].is_retained = true),
+            _ => return,
+        };
+        // Each entry is a priority, a function and a datum, a pointer apart.
+        for (offset, id) in &mut named {
+            let priority = data.bytes.get(offset.wrapping_sub(pointer)..).and_then(<[u8]>::first_chunk);
+            let priority = priority.map_or(0, |bytes| u32::from_le_bytes(*bytes));
+            match (offset / pointer % 3, structors.last_mut()) {
+                (2, Some(last)) => last.associated = Some(id),
+                _ => structors.push(Structor { priority, function: id, associated: None }),
+            }
+        }
+    }
+}
+
+fn has_initializer(text: &Cursor<'_>) -> bool {
+    !text.is_at_end() && !matches!(text.peek(), b',' | b'#')
+}

@@ -1,0 +1,188 @@
+//! Reads the functions of a module in turn, with tables that they share.
+
+use super::attributes::{self, ParamAttributes};
+use super::body::Body;
+use super::calls::Argument;
+use super::cursor::{Cursor, Name};
+use super::globals::Header;
+use super::locals::Local;
+use super::operands::ConstantKey;
+use super::phis::PendingPhi;
+use super::records::Records;
+use super::types::{Composite, Ty, Types};
+use super::{Bump, Contents, Description, GlobalId, LabelId, Map, Module, TextError, Vec, clear_map, new_map};
+use crate::arena::Arena;
+use crate::error::{Error, Result};
+use crate::ir::{Block, Builder, Function, Param, Signature, Value};
+use crate::{ensure, fault};
+
+/// Reads the functions of a module, one at a time. It holds the tables that they all reuse.
+pub struct FunctionReader<'s> {
+    pub(super) numbered: Vec<'s, Local>,
+    pub(super) named: Map<'s, Name<'s>, Local>,
+    /// Each name that was used before its definition, with the place of that use.
+    pub(super) awaited: Vec<'s, (Name<'s>, usize)>,
+    pub(super) phis: Vec<'s, PendingPhi>,
+    /// The phi, the block and the value of each input.
+    pub(super) phi_inputs: Vec<'s, (Value, Block, Value)>,
+    /// The first value that each instruction may have made, and its place.
+    pub(super) statements: Vec<'s, (Value, usize)>,
+    pub(super) labels: Vec<'s, (LabelId, Block)>,
+    pub(super) leaves: Vec<'s, Value>,
+    pub(super) constants: Map<'s, ConstantKey, Value>,
+    /// The flattened operands, then results, of the current instruction.
+    pub(super) values: Vec<'s, Value>,
+    pub(super) arguments: Vec<'s, Argument<'s>>,
+    pub(super) params: Vec<'s, Param>,
+    pub(super) edges: Vec<'s, (Block, Value)>,
+    pub(super) targets: Vec<'s, Block>,
+    pub(super) mask: Vec<'s, u16>,
+    pub(super) records: Records<'s>,
+    source: &'s [u8],
+    function_start: usize,
+}
+
+impl<'s> FunctionReader<'s> {
+    /// A reader whose tables are in `bump`.
+    pub fn new(bump: &'s Bump) -> Self {
+        Self {
+            numbered: Vec::new_in(bump),
+            named: new_map(bump),
+            awaited: Vec::new_in(bump),
+            phis: Vec::new_in(bump),
+            phi_inputs: Vec::new_in(bump),
+            statements: Vec::new_in(bump),
+            labels: Vec::new_in(bump),
+            leaves: Vec::new_in(bump),
+            constants: new_map(bump),
+            values: Vec::new_in(bump),
+            arguments: Vec::new_in(bump),
+            params: Vec::new_in(bump),
+            edges: Vec::new_in(bump),
+            targets: Vec::new_in(bump),
+            mask: Vec::new_in(bump),
+            records: Records::new(bump),
+            source: &[],
+            function_start: 0,
+        }
+    }
+
+    /// Empties `arena`, and builds and verifies there the function `id`.
+    pub fn read<'a>(
+        &mut self,
+        module: &mut Module<'s>,
+        id: GlobalId,
+        arena: &'a mut Arena<'_>,
+    ) -> Result<Function<'a>, TextError<'s>> {
+        let source = module.source;
+        let global = module.globals.get(id.index()).filter(|global| matches!(global.contents, Contents::Function));
+        let Some(header) = global.and_then(|global| global.header) else {
+            return Err(TextError::at_token(&[], 0, fault!(Invalid, "the module defines no such function")));
+        };
+        let metadata = module.metadata.filter(|_| global.is_some_and(|global| global.debug.is_some()));
+        self.clear();
+        (self.source, self.function_start) = (source, header.start);
+        let mut text = module.cursor(&(header.start..header.body.end));
+        let builder = match self.signature(&mut text, &mut module.types, header) {
+            Ok(signature) => Builder::new(arena, &signature),
+            Err(fault) => return Err(TextError::at_token(source, text.at, fault)),
+        };
+        let (block, displaced_entry) = (None, None);
+        let mut body =
+            Body { text, module, tables: self, builder, id, header, metadata, block, displaced_entry, next_number: 0 };
+        let outcome = body.read();
+        let Body { text, builder, .. } = body;
+        match (builder.error(), outcome) {
+            // The builder's error comes first, since the reader may trip over the void values that follow one.
+            (Some(error), _) => {
+                let at = self.statements.last().map_or(header.start, |&(_, at)| at);
+                Err(TextError::at_statement(source, at, error))
+            }
+            (None, Err(fault)) => Err(TextError::at_token(source, text.at, fault)),
+            (None, Ok(())) => builder.finish().map_err(|error| self.locate(error)),
+        }
+    }
+
+    /// The signature of the function `id`, which need not be defined.
+    pub fn signature_of(&mut self, module: &mut Module<'s>, id: GlobalId) -> Result<Signature<'_>, TextError<'s>> {
+        let Some(header) = module.globals.get(id.index()).and_then(|global| global.header) else {
+            return Err(TextError::at_token(&[], 0, fault!(Invalid, "the module has no such function")));
+        };
+        let (source, mut text) = (module.source, module.cursor(&(header.start..header.body.end)));
+        self.signature(&mut text, &mut module.types, header)
+            .map_err(|fault| TextError::at_token(source, text.at, fault))
+    }
+
+    /// Places an error about the latest function at the instruction that it names, or else at the function.
+    pub fn locate(&self, error: Error) -> TextError<'s> {
+        let made = |value: Value| self.statements.iter().take_while(|&&(first, _)| first <= value).last();
+        let at = error.value().and_then(made).map_or(self.function_start, |&(_, at)| at);
+        TextError::at_statement(self.source, at, error)
+    }
+
+    /// The blocks of the latest function whose addresses initializers hold.
+    pub fn labels(&self) -> &[(LabelId, Block)] {
+        &self.labels
+    }
+
+    /// What the tags of the latest function's variable ranges stand for.
+    pub fn descriptions(&self) -> &[Description] {
+        &self.records.descriptions
+    }
+
+    /// The first value that the instruction being read may make, and its place.
+    pub(super) fn latest_statement(&self) -> Option<(Value, usize)> {
+        self.statements.last().copied()
+    }
+
+    /// How many instructions the text of the latest function has.
+    pub fn instruction_count(&self) -> usize {
+        self.statements.len()
+    }
+
+    fn clear(&mut self) {
+        self.records.clear();
+        clear_map(&mut self.named);
+        clear_map(&mut self.constants);
+        self.numbered.clear();
+        self.awaited.clear();
+        self.phis.clear();
+        self.phi_inputs.clear();
+        self.statements.clear();
+        self.labels.clear();
+        self.leaves.clear();
+    }
+
+    fn signature(
+        &mut self,
+        text: &mut Cursor<'s>,
+        types: &mut Types<'s>,
+        header: &Header<'s>,
+    ) -> Result<Signature<'_>> {
+        header.attributes.check_definable(text)?;
+        let convention = attributes::supported(header.convention, text)?;
+        self.params.clear();
+        self.flatten_param(types, header.result, header.result_attributes)?;
+        let result_count = self.params.len();
+        header.params.iter().try_for_each(|formal| self.flatten_param(types, formal.ty, formal.attributes))?;
+        let (results, params) = self.params.split_at(result_count);
+        Ok(Signature { params, results, fixed_params: header.is_variadic.then_some(params.len()), convention })
+    }
+
+    /// Adds the leaves of a parameter or a result to `params`.
+    #[inline]
+    pub(super) fn flatten_param(&mut self, types: &mut Types<'s>, ty: Ty, attributes: ParamAttributes) -> Result {
+        let count = types.leaf_count(ty)?;
+        ensure!(
+            self.params.len() <= 2 * crate::limits::PARAMS as usize,
+            Limit,
+            "a signature passes the limit of 4,096 parameters"
+        );
+        for position in 0..count {
+            let param = attributes.describe(types.leaf_at(ty, position)?.0)?;
+            let leads = position == 0 && count > 1 && matches!(types.composite(ty), Some(Composite::Array { .. }));
+            self.params.push(if leads { param.leading_array(count.try_into().unwrap_or(u16::MAX)) } else { param });
+        }
+        Ok(())
+    }
+}
