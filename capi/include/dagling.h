@@ -11,6 +11,10 @@
 // A handle keeps its first failure, after which calls do nothing and report it again. So it is enough to check
 // `dagling_compile` and `dagling_install`. A function that gives a value, a block or a variable then gives
 // `DAGLING_NONE`.
+//
+// A program that builds with this header builds and works with every later one. Use the header of the library that you
+// link: structs may gain fields at their ends and enums may gain members, so zero each struct that you fill in, and name
+// constants in place of their numbers.
 
 #ifndef DAGLING_H
 #define DAGLING_H

@@ -1,4 +1,5 @@
 //! Errors: a pointer-sized [`Fault`] inside the compiler, and an [`Error`] with its context at the API.
+//! Unstable, apart from what the crate's root re-exports.
 
 use core::fmt;
 

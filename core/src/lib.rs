@@ -1,8 +1,12 @@
 //! The target-independent half of dagling, a code generator that works in one buffer that the caller owns.
 //!
-//! The items at the root are the stable API. The hidden modules serve targets and tests, and change freely.
+//! Programs depend on `dagling-targets`, which re-exports all of this, and whose front page teaches it.
+//!
+//! What these pages show is stable. The hidden items serve the targets, the command and the tests, and change freely, as
+//! does all that the features `alloc`, `assembly`, `inspect` and `text` add.
 
 #![no_std]
+#![deny(missing_docs)]
 #![deny(unsafe_code)]
 #![deny(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::todo, clippy::unreachable)]
 

@@ -1,4 +1,6 @@
 //! The largest inputs that dagling takes. Past one, the error's kind is [`Limit`](crate::ErrorKind::Limit).
+//!
+//! A later release may raise them. The hidden ones are those of the reader of LLVM IR text, and unstable.
 
 /// Bits in an integer.
 pub const INTEGER_BITS: u32 = 4096;
@@ -25,12 +27,17 @@ pub const SITE_BYTES: u32 = 1 << 20;
 /// Live values of a stack map or a patchpoint.
 pub const LIVE_VALUES: u32 = (1 << 16) - 1;
 /// Levels of types within types, or of constants within constants, in LLVM IR text.
+#[doc(hidden)]
 pub const NESTING: usize = 256;
 /// Scalars and vectors in an aggregate that LLVM IR text uses as a value, other than to copy it or take it apart.
+#[doc(hidden)]
 pub const AGGREGATE_LEAVES: u32 = 1024;
 /// Bytes in a type of LLVM IR text.
+#[doc(hidden)]
 pub const TYPE_BYTES: u64 = 1 << 61;
 /// The alignment of a function or a variable in LLVM IR text.
+#[doc(hidden)]
 pub const ALIGNMENT: u32 = 1 << 30;
 /// Bytes in the variables of a module together, each rounded up to its alignment, and in the alignments of its functions.
+#[doc(hidden)]
 pub const DATA_BYTES: u64 = 1 << 31;

@@ -1,5 +1,7 @@
 //! How to compile.
 
+use core::fmt;
+
 use crate::Event;
 
 /// The two tiers.
@@ -25,7 +27,15 @@ pub enum RelocationModel {
     Static,
 }
 
-/// How to compile.
+/// How to compile. Start from [`Options::new`] or the default, and set fields.
+///
+/// ```
+/// use dagling_core::{Level, Options};
+///
+/// let mut options = Options::new(Level::Fast);
+/// options.fuel = Some(10_000);
+/// assert_eq!(format!("{options:?}"), "Options { level: Fast, relocation_model: Pic, fuel: Some(10000), .. }");
+/// ```
 #[derive(Clone, Copy, Default)]
 #[non_exhaustive]
 pub struct Options<'t> {
@@ -55,5 +65,15 @@ impl Options<'_> {
     /// The defaults at `level`.
     pub fn new(level: Level) -> Self {
         Self { level, ..Self::default() }
+    }
+}
+
+impl fmt::Debug for Options<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Options")
+            .field("level", &self.level)
+            .field("relocation_model", &self.relocation_model)
+            .field("fuel", &self.fuel)
+            .finish_non_exhaustive()
     }
 }

@@ -1,4 +1,4 @@
-//! The routines of compiler-rt and the C library that generated code may call.
+//! The routines of compiler-rt and the C library that generated code may call. Unstable, apart from [`Runtime`].
 
 use core::fmt;
 
@@ -68,12 +68,14 @@ impl Runtime {
         fmt::write(&mut rest, format_args!("{self}")).is_ok() && rest.0.is_empty()
     }
 
-    /// A number that stands for the routine, within one version of dagling.
+    /// A number that stands for the routine, within one version of dagling. Unstable.
+    #[doc(hidden)]
     pub const fn raw(self) -> u16 {
         self.0
     }
 
-    /// The routine that [`raw`](Self::raw) stands for.
+    /// The routine that [`raw`](Self::raw) stands for. Unstable.
+    #[doc(hidden)]
     pub const fn from_raw(raw: u16) -> Self {
         Self(raw)
     }

@@ -77,7 +77,7 @@ pub fn crc32<'a>(arena: &'a mut Arena<'_>) -> Result<Function<'a>, Error> {
     b.finish()
 }
 
-/// Runs the README's example as a test, and the next two those of the guides.
+/// Runs the README's example as a test, and the next three those of the guides.
 #[cfg(doctest)]
 #[doc = include_str!("../../README.md")]
 struct Readme;
@@ -89,3 +89,7 @@ struct Embedding;
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/debugging.md")]
 struct Debugging;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/kernel.md")]
+struct Kernel;

@@ -1,9 +1,65 @@
-//! The targets of dagling, one feature each, and everything in `dagling-core`.
+//! A code generator for x86-64, AArch64, WebAssembly and Hexagon that needs no heap and no operating system.
+//!
+//! A [`Builder`] makes one [`Function`] in an [`Arena`], over any bytes of yours. [`compile`] turns that into [`Code`]
+//! for a [`Target`]. An [`Installer`] places any number of those in memory, or a `WasmModule` makes a module of them.
+//!
+//! ```
+//! use core::mem::MaybeUninit;
+//! use dagling_targets::{Arena, Builder, Installer, Options, Param, Signature, Symbol, X86, compile};
+//!
+//! let (mut working, mut output) = ([MaybeUninit::uninit(); 16 << 10], [0; 256]);
+//! let (mut arena, target) = (Arena::new(&mut working), X86::default());
+//!
+//! // The builder keeps its first failure, and `finish` reports it.
+//! let mut b = Builder::new(&mut arena, &Signature::new(&[Param::I64], &[Param::I64]));
+//! let x = b.param(0);
+//! let square = b.mul(x, x);
+//! b.ret(&[square]);
+//! let code = compile(b.finish()?, &target, &Options::default(), &mut output)?;
+//!
+//! // You choose the numbers of symbols, and the address at which `memory` is to run.
+//! let (symbol, mut memory) = (Symbol::new(0).unwrap(), [0; 256]);
+//! let mut installer = Installer::new(&mut arena, &target);
+//! installer.function(symbol, &code);
+//! let installed = installer.install(&mut memory, 0x8000, |_import| None)?;
+//!
+//! assert_eq!(installed.address_of(symbol), Some(0x8000));
+//! assert!(memory.starts_with(code.text()));
+//! # Ok::<(), dagling_targets::Error>(())
+//! ```
+//!
+//! Making the memory executable and flushing caches are yours. Running out of anything is an [`Error`], never a panic:
+//!
+//! ```
+//! use dagling_targets::{Arena, Builder, ErrorKind, Signature};
+//!
+//! let mut arena = Arena::new(&mut []);
+//! let mut b = Builder::new(&mut arena, &Signature::new(&[], &[]));
+//! b.ret(&[]);
+//! assert_eq!(b.finish().err().map(|error| error.kind()), Some(ErrorKind::OutOfMemory));
+//! ```
+//!
+//! # Features
+//!
+//! | Feature | Gives | Default |
+//! |---|---|---|
+//! | `x86`, `aarch64`, `wasm`, `hexagon` | The target `X86`, `AArch64`, `Wasm` or `Hexagon` | on |
+//! | `simd` | Vector instructions. Without it, vectors are computed lane by lane | on |
+//! | `speed` | Compiles faster to the same code, for more flash | on |
+//! | `debug` | Tables of sources, variables, unwind rules and stack maps | off |
+//! | `defmt` | `defmt::Format` for errors and statistics | off |
+//!
+//! # Stability
+//!
+//! What these pages show keeps working in later releases. Hidden items change freely, and so do the features `alloc`,
+//! `assembly`, `inspect` and `text`, which serve the `dagling` command.
 
 #![no_std]
+#![deny(missing_docs)]
 #![forbid(unsafe_code)]
 #![deny(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::todo, clippy::unreachable)]
 
+#[doc(inline)]
 pub use dagling_core::*;
 
 #[cfg(feature = "aarch64")]

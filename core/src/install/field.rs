@@ -7,7 +7,8 @@ use crate::{Target, ensure, fault};
 const PAGE_BITS: u32 = 12;
 pub(super) const OUT_OF_RANGE: Fault = fault!(OutOfRange, "an address is out of the range of its use");
 
-/// A [`Target`] whose code runs from memory, so that an [`Installer`](crate::Installer) can place it.
+/// A [`Target`] whose code runs from memory, so that an [`Installer`](crate::Installer) can place it. Only
+/// dagling's own targets implement it.
 pub trait NativeTarget: Target + Relocating {}
 
 /// What installing needs. It is apart from [`Target`] so that firmware that only compiles does not link it.

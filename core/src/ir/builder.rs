@@ -11,6 +11,37 @@ use crate::{ensure, fault};
 ///
 /// No method but [`finish`](Self::finish) returns an error. The first failure, be it a type error or a full arena, is
 /// kept; later calls do nothing, and `finish` reports it.
+///
+/// [Variables](Self::variable) carry values between blocks. This is Euclid's algorithm:
+///
+/// ```
+/// use dagling_core::{Arena, Builder, IntCondition, Param, Signature, Type};
+///
+/// let mut memory = [core::mem::MaybeUninit::uninit(); 8 << 10];
+/// let mut arena = Arena::new(&mut memory);
+/// let mut b = Builder::new(&mut arena, &Signature::new(&[Param::I32; 2], &[Param::I32]));
+/// let (first, second, zero) = (b.param(0), b.param(1), b.int(Type::I32, 0));
+/// let (x, y) = (b.variable(Type::I32), b.variable(Type::I32));
+/// let (test, step, done) = (b.block(), b.block(), b.block());
+/// b.set(x, first);
+/// b.set(y, second);
+/// b.jump(test);
+///
+/// b.switch_to(test);
+/// let (dividend, divisor) = (b.get(x), b.get(y));
+/// let is_done = b.icmp(IntCondition::Eq, divisor, zero);
+/// b.branch(is_done, done, step);
+///
+/// b.switch_to(step);
+/// let remainder = b.urem(dividend, divisor);
+/// b.set(x, divisor);
+/// b.set(y, remainder);
+/// b.jump(test);
+///
+/// b.switch_to(done);
+/// b.ret(&[dividend]);
+/// assert_eq!(b.finish().err(), None);
+/// ```
 pub struct Builder<'a> {
     pub(crate) function: Function<'a>,
     pub(super) variables: Variables<'a>,

@@ -156,7 +156,16 @@ pub enum TailCall {
 }
 
 /// The parameters and results of a function.
+///
+/// ```
+/// use dagling_core::{Param, Signature};
+///
+/// // A call of `int printf(const char *, ...)` with a `double`.
+/// let printf = Signature::new(&[Param::PTR, Param::F64], &[Param::I32]).variadic(1);
+/// assert_eq!((printf.params().len(), printf.results()), (2, &[Param::I32][..]));
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Signature<'s> {
     #[doc(hidden)]
     pub params: &'s [Param],
@@ -183,5 +192,15 @@ impl<'s> Signature<'s> {
     /// The same in another convention.
     pub const fn with_convention(self, convention: Convention) -> Self {
         Self { convention, ..self }
+    }
+
+    /// The parameters, with any variable arguments.
+    pub const fn params(&self) -> &'s [Param] {
+        self.params
+    }
+
+    /// The results.
+    pub const fn results(&self) -> &'s [Param] {
+        self.results
     }
 }

@@ -12,6 +12,14 @@ const FIRST_POINTER: u32 = FIRST_FLOAT + 64;
 const ADDRESS_SPACES: u32 = 1024;
 
 /// The type of a value: an integer, a float, a pointer, a fixed vector of one of those, or a reference.
+///
+/// ```
+/// use dagling_core::Type;
+///
+/// let odd = Type::int(24).and_then(|lane| lane.vector(3)).unwrap();
+/// assert_eq!((odd.lanes(), odd.to_string()), (3, "v3i24".into()));
+/// assert_eq!(Type::int(0), None);
+/// ```
 // The low bits name the element, and are the width itself for an integer. The rest count lanes; zero is a scalar.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Type(u32);
