@@ -79,6 +79,7 @@ pub enum Callee {
 }
 
 /// What a target adds for the tables.
+#[doc(hidden)]
 pub trait Describing {
     fn conventions(&self) -> &'static Conventions;
 

@@ -12,6 +12,7 @@ pub(super) const OUT_OF_RANGE: Fault = fault!(OutOfRange, "an address is out of 
 pub trait NativeTarget: Target + Relocating {}
 
 /// What installing needs. It is apart from [`Target`] so that firmware that only compiles does not link it.
+#[doc(hidden)]
 pub trait Relocating {
     /// What a relocation of `kind` fills in, where the bytes start with `word`.
     fn field(&self, kind: u16, word: u32) -> Option<Field>;

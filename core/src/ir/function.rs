@@ -411,7 +411,7 @@ impl<'a> Function<'a> {
     }
 }
 
-/// Unchecked growth, under the builder and the passes that expand operations.
+// Unchecked growth, under the builder and the passes that expand operations.
 impl Function<'_> {
     #[inline]
     pub(crate) fn push(&mut self, inst: Inst) -> Result<Value> {
