@@ -48,6 +48,17 @@ pub fn scatter(mut bits: u32, mut mask: u32) -> u32 {
     word
 }
 
+/// The bits of `word` at the ones of `mask`, side by side.
+#[inline]
+pub fn gather(word: u32, mut mask: u32) -> u32 {
+    let (mut bits, mut count) = (0, 0);
+    while mask != 0 {
+        bits |= (word >> mask.trailing_zeros() & 1) << count;
+        (mask, count) = (mask & (mask - 1), count + 1);
+    }
+    bits
+}
+
 /// Stirs one more word into a hash. The high bits are the good ones.
 pub const fn mix(hash: u32, word: u32) -> u32 {
     (hash.rotate_left(5) ^ word).wrapping_mul(0x9E37_79B9)

@@ -117,7 +117,7 @@ pub struct Encoding {
 
 pub const fn mask_of(bits: &str, letter: u8) -> u32 {
     let (mut mask, mut index) = (0, 0);
-    while index < 32 {
+    while index < bits.len() {
         mask = mask << 1 | (bits.as_bytes()[index] == letter) as u32;
         index += 1;
     }

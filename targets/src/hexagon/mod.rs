@@ -6,6 +6,7 @@ mod assembly;
 mod branch;
 #[cfg(feature = "debug")]
 mod describe;
+mod duplex;
 mod encode;
 mod encoding;
 mod features;

@@ -5,6 +5,7 @@ use dagling_core::emit::Assembler;
 use dagling_core::mir::Reg;
 use dagling_core::support::scatter;
 
+use super::duplex::Half;
 use super::encoding::Immediate;
 use super::frame::after_packet;
 use super::registers::{PREDICATE, Touched};
@@ -168,11 +169,13 @@ impl Packet {
         while ends_loop && words(self) < 2 {
             self.add(&encoding(rules::NOP).encode(&[], &[], None));
         }
-        let (total, slots) = (words(self), &mut self.slots[..self.count.into()]);
+        let slots = &mut self.slots[..self.count.into()];
         for sorted in 1..slots.len() {
             let place = slots[..sorted].partition_point(|slot| slot.unit.rank() <= slots[sorted].unit.rank());
             slots[place..=sorted].rotate_right(1);
         }
+        let duplex = if ends_loop || self.count < 2 { None } else { self.take_duplex() };
+        let (total, slots) = (words(self) + i32::from(duplex.is_some()), self.slots());
         let (start, mut written) = (out.position(), 0);
         for (index, mut slot) in slots.iter().copied().enumerate() {
             match (slot.unit, slot.stored) {
@@ -192,7 +195,29 @@ impl Packet {
                 }
             });
         }
+        duplex.into_iter().for_each(|word| out.bytes(&word.to_le_bytes()));
         after_packet(out, self.reads, self.writes);
+    }
+
+    /// Takes out two instructions that fit one word, if the rest can do without slots 0 and 1. Accesses are the last.
+    fn take_duplex(&mut self) -> Option<u32> {
+        let mut lower: Option<(usize, Half)> = None;
+        for (position, slot) in self.slots().iter().enumerate().rev() {
+            let half = Half::of(slot.word).filter(|_| slot.extension.is_none() && slot.unit != Unit::LoneStore);
+            let (Some(upper), Some((later, lower))) = (half, lower) else {
+                (half.is_some() || !slot.unit.loads() && !slot.unit.stores()).then_some(())?;
+                lower = lower.or(half.map(|half| (position, half)));
+                continue;
+            };
+            // It must have slot 2, and what follows it would find none.
+            let word = upper.with(lower).filter(|_| self.count < 4 || !self.has(|unit| unit == Unit::JumpRegister))?;
+            for taken in [later, position] {
+                self.slots.copy_within(taken + 1.., taken);
+                self.count -= 1;
+            }
+            return Some(word);
+        }
+        None
     }
 }
 
