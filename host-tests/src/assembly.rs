@@ -16,11 +16,16 @@ const BOOKKEEPING: [&str; 4] = [".symtab", ".strtab", ".shstrtab", ".hexagon.att
 /// What marks a line of the symbol table as one for a mapping symbol, a label, a section or a local variable.
 const UNSHARED_SYMBOLS: [&str; 5] = ["$x", "$d", " .L", "d  .", "l     O"];
 
+/// llvm-mc makes more duplexes than dagling. A difference of addresses has the assembly pad each packet to its length.
+const DISTANCE: &str = "\n@origin.of.test = internal global i32 0\n@distance.of.test = internal global i32 \
+    sub (i32 ptrtoint (ptr @origin.of.test to i32), i32 ptrtoint (ptr @distance.of.test to i32))\n";
+
 /// Checks that both objects have the same instructions. For ELF, they must also link to the same addresses, symbols
 /// and data.
 pub fn check(tools: &Toolchain, ir: &str, way: Way) -> Result<()> {
     let triple = tools.platform.triple;
-    let flags = if triple.starts_with("hexagon") { "-mno-pairing -mno-compound" } else { "" };
+    let (flags, more) = if triple.starts_with("hexagon") { ("-mno-compound", DISTANCE) } else { ("", "") };
+    let ir = &format!("{ir}{more}");
     let objects = [tools.direct_object(ir, way)?, tools.assembled_object(ir, way, flags)?];
     if tools.platform.is_wasm() {
         return ensure_same(&operators(&objects[0])?, &operators(&objects[1])?)
@@ -28,7 +33,7 @@ pub fn check(tools: &Toolchain, ir: &str, way: Way) -> Result<()> {
     }
     let names = output_of(Command::new("llvm-nm-22").args(["--extern-only", "-j"]).arg(&objects[0]))?;
     let (ours, mut theirs) = (linked(&objects[0], &names, triple)?, linked(&objects[1], &names, triple)?);
-    // A `nop` makes up for a shorter form of x86-64, at an address where the object has no instruction.
+    // A `nop` makes up for a shorter form, at an address where the object has no instruction.
     let addresses: HashSet<_> = ours.lines().filter_map(|line| Some(line.split_once(':')?.0)).collect();
     let is_added = |line: &str| line.strip_suffix(": nop").is_some_and(|address| !addresses.contains(address));
     theirs = theirs.lines().filter(|line| !is_added(line)).map(|line| format!("{line}\n")).collect();
@@ -82,7 +87,10 @@ fn instructions(code: &str, triple: &str) -> String {
         }
         let packet = lines.entry(start).or_default();
         words.splice(..0, packet.pop_if(|_| is_locked));
-        packet.extend(words.join(" ").split(":endloop").map(|part| part.trim().to_owned()));
+        // The halves of a duplex share a line, and spell some numbers in decimal.
+        let line =
+            words.join(" ").replace(":endloop", ";").replace("#255", "#ff").replace("#0x", "#").replace("#-0x", "#-");
+        packet.extend(line.split(';').map(|part| part.trim().to_owned()));
         packet.sort();
     }
     lines.iter().map(|(address, packet)| format!("{address:x}: {}\n", packet.join("; "))).collect()

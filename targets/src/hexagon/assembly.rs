@@ -3,11 +3,12 @@
 use core::fmt::{self, Write};
 
 use dagling_core::assembly::{Cursor, Text, word_at, word_of};
-use dagling_core::support::sign_extend;
+use dagling_core::support::{gather, sign_extend};
 
 use super::Hexagon;
+use super::duplex;
 use super::encoding::mask_of;
-use super::packet::{CONTINUES, ENDS_PACKET, extender};
+use super::packet::{ENDS_LOOP, ENDS_PACKET, extender};
 use super::rules::{self, SPELLINGS};
 use super::writer::relocation::*;
 
@@ -55,11 +56,6 @@ static PATTERNS: [Pattern; SPELLINGS.len()] = {
     }
     patterns
 };
-
-/// The bits of `word` under `mask`, side by side.
-fn gather(word: u32, mask: u32) -> u32 {
-    (0..32).rev().filter(|bit| mask >> bit & 1 != 0).fold(0, |bits, bit| bits << 1 | word >> bit & 1)
-}
 
 #[derive(Clone, Copy)]
 struct Instruction {
@@ -113,7 +109,7 @@ impl Hexagon {
             out.write_str(if position == 0 { " " } else { "\n\t  " })?;
             packet.write(position, inst, out)?;
         }
-        let ends_loop = !matches!(word_at(text, packet.start)? & ENDS_PACKET, CONTINUES | ENDS_PACKET);
+        let ends_loop = word_at(text, packet.start)? & ENDS_PACKET == ENDS_LOOP;
         out.write_str(if ends_loop { " }:endloop0" } else { " }" })?;
         if is_padded { write!(out, "\n\tpad_packet {length}") } else { Ok(()) }
     }
@@ -126,18 +122,26 @@ impl Hexagon {
 impl<'t> Packet<'t> {
     fn read(text: &'t dyn Text, cursor: &mut Cursor) -> Result<Self, fmt::Error> {
         let mut packet = Self { text, start: cursor.offset, instructions: [None; 4] };
-        for place in &mut packet.instructions {
+        let mut places = packet.instructions.iter_mut();
+        let mut add = |word: u32, offset, extension| {
+            let pattern = PATTERNS.iter().find(|pattern| word & pattern.fixed == pattern.template).ok_or(fmt::Error)?;
+            places.next().map(|place| *place = Some(Instruction { pattern, word, offset, extension })).ok_or(fmt::Error)
+        };
+        loop {
             let (offset, first) = (cursor.offset, word_at(text, cursor.offset)?);
+            if first & ENDS_PACKET == 0 {
+                cursor.offset += 4;
+                duplex::split(first).ok_or(fmt::Error)?.into_iter().try_for_each(|word| add(word, offset, None))?;
+                return Ok(packet);
+            }
             let extension = (first >> 28 == 0).then(|| gather(first, extender(u32::MAX)) << 6);
             let word = if extension.is_some() { word_at(text, offset + 4)? } else { first };
             cursor.offset += if extension.is_some() { 8 } else { 4 };
-            let pattern = PATTERNS.iter().find(|pattern| word & pattern.fixed == pattern.template).ok_or(fmt::Error)?;
-            *place = Some(Instruction { pattern, word, offset, extension });
+            add(word, offset, extension)?;
             if word & ENDS_PACKET == ENDS_PACKET {
                 return Ok(packet);
             }
         }
-        Err(fmt::Error)
     }
 
     fn write(&self, position: usize, inst: &Instruction, out: &mut dyn Write) -> fmt::Result {

@@ -15,7 +15,7 @@ use super::writer::encoding;
 
 /// The two bits of each word that say what follows it.
 pub const CONTINUES: u32 = 1 << 14;
-const ENDS_LOOP: u32 = 2 << 14;
+pub const ENDS_LOOP: u32 = 2 << 14;
 pub const ENDS_PACKET: u32 = 3 << 14;
 const READS_NEW_PREDICATE: u32 = 1 << 13;
 
