@@ -9,6 +9,7 @@ use crate::mir::{Listing, MachineInst};
 use crate::{Block, Function, Options, Phase, Value};
 
 /// Whether the hidden fields of [`Options`] have any effect.
+#[doc(hidden)]
 pub const INSPECTS: bool = cfg!(feature = "inspect");
 
 /// Receives a line of a listing, with the value or the position of its instruction if it has one.
@@ -49,6 +50,7 @@ impl Display for View<'_> {
 
 /// Something that the compiler did. Selection runs backward, so `written` counts machine words from the function's end.
 #[derive(Clone)]
+#[doc(hidden)]
 pub enum Event<'e> {
     Made(View<'e>),
     /// Selection turns to these instructions of `block`, and to its terminator if `ends`. Without either, to its

@@ -11,7 +11,7 @@ use crate::mir::{Address, FrameNeeds, Header, MachineFunction, MachineInst, Reg,
 use crate::options::RelocationModel;
 use crate::regalloc::Place;
 pub use crate::select::OperandStack;
-use crate::select::RuleTable;
+use crate::select::{Forms, RuleTable};
 use crate::{Code, Error, Options, ensure, limits};
 
 /// A processor and its ABI. Only dagling's own targets implement it.
@@ -23,6 +23,7 @@ pub trait Target: Selection + LatePasses + Sync {
 }
 
 /// What follows selection. A target with an [`Encoding`] gets the core's register allocator and emitter.
+#[doc(hidden)]
 pub trait LatePasses {
     /// Turns `function`, which lies in `region`, into code.
     fn finish<'o>(
@@ -104,11 +105,17 @@ pub struct Abi {
 }
 
 /// What instruction selection needs.
+#[doc(hidden)]
 pub trait Selection {
     fn legality(&self) -> &Legality;
     fn rules(&self) -> &'static RuleTable;
     fn registers(&self) -> &'static RegisterFile;
     fn abi(&self) -> &'static Abi;
+
+    /// Shortcuts through the rules, for a target whose words have 64 bits and whose constants are all repeatable.
+    fn forms(&self) -> Option<&'static Forms> {
+        None
+    }
 
     /// The class of a legal type.
     fn class_of(&self, ty: Type) -> RegClass;
@@ -149,6 +156,7 @@ pub trait Selection {
 }
 
 /// What turns allocated machine IR into bytes.
+#[doc(hidden)]
 pub trait Encoding: Selection {
     /// The registers that a frame with these needs keeps for itself.
     fn reserved(&self, needs: &FrameNeeds) -> RegSet;
@@ -207,6 +215,7 @@ pub trait Encoding: Selection {
 }
 
 /// Lets optimized code hold instructions back, to fill packets with them.
+#[doc(hidden)]
 pub trait Packets {
     /// What becomes [`Assembler::scheduler`].
     fn scheduler<'s>(&self, region: Region<'s>) -> Result<&'s mut dyn Any>;

@@ -35,20 +35,34 @@ impl Crate {
         list(ids).iter().map(|id| self.item(id)).filter(|item| !item.is_null() && !is_hidden(item))
     }
 
-    fn root(&self) -> impl Iterator<Item = &Value> {
-        self.visible(&self.item(&self.0["root"])["inner"]["module"]["items"])
+    fn root(&self) -> &Value {
+        &self.item(&self.0["root"])["inner"]["module"]["items"]
     }
 
-    /// Where each item that the root exports is defined.
+    /// Where `item`, or what it re-exports, is defined.
+    fn definition(&self, item: &Value) -> &Value {
+        &self.0["paths"][item["inner"].get("use").unwrap_or(item)["id"].to_string()]["path"]
+    }
+
     pub fn exported_paths(&self) -> impl Iterator<Item = &Value> {
-        let definition = |item: &Value| item["inner"].get("use").unwrap_or(item)["id"].to_string();
-        self.root().map(move |item| &self.0["paths"][definition(item)]["path"])
+        self.visible(self.root()).map(|item| self.definition(item))
     }
 
-    /// `visible` has the exported paths of every library.
-    pub fn lines(&self, visible: &[&Value]) -> Vec<String> {
-        let mut listing = Listing { library: self, syntax: Syntax { paths: &self.0["paths"], visible }, lines: vec![] };
-        for item in self.root() {
+    /// The items that are `#[doc(hidden)]` themselves, and not only through their modules.
+    pub fn marked_paths(&self) -> impl Iterator<Item = &Value> {
+        let items = self.0["index"].as_object().unwrap().values();
+        let marked = items.filter(|item| is_hidden(item) && item["inner"].get("use").is_none());
+        marked.map(|item| self.definition(item)).filter(|path| !path.is_null())
+    }
+
+    /// `visible` and `marked` have the paths of every library.
+    pub fn lines(&self, visible: &[&Value], marked: &[&Value]) -> Vec<String> {
+        let syntax = Syntax { paths: &self.0["paths"], visible };
+        let mut listing = Listing { library: self, syntax, marked, lines: vec![] };
+        for item in list(self.root()).iter().map(|id| self.item(id)).filter(|item| is_hidden(item)) {
+            listing.expect_marked(self.definition(item));
+        }
+        for item in self.visible(self.root()) {
             match item["inner"].get("use") {
                 Some(export) if export["is_glob"] == true => {
                     listing.lines.push(format!("use {}::*", text(&export["source"])));
@@ -64,10 +78,16 @@ impl Crate {
 struct Listing<'c> {
     library: &'c Crate,
     syntax: Syntax<'c>,
+    marked: &'c [&'c Value],
     lines: Vec<String>,
 }
 
 impl Listing<'_> {
+    /// Across crates, rustdoc heeds only the attribute on a definition.
+    fn expect_marked(&self, definition: &Value) {
+        assert!(self.marked.contains(&definition), "{definition} shows in the documentation without `#[doc(hidden)]`");
+    }
+
     /// Lists `item` and all within it. `inherited` has the marks of its re-export or its `impl`.
     fn add(&mut self, path: &str, item: &Value, inherited: &str) {
         assert!(item["docs"].is_string(), "`{path}` has no documentation");
@@ -132,8 +152,12 @@ impl Listing<'_> {
         }
         // The compiler also counts `From<T> for Other` among the `impl`s of `T`.
         let is_for_hidden = inner["for"].get("resolved_path").is_some_and(|path| self.syntax.is_hidden(path));
-        let is_promise = inner["blanket_impl"].is_null() && inner["is_negative"] == false && !is_for_hidden;
-        if is_promise && !self.syntax.is_hidden(implemented) && !INTERNAL_TRAITS.contains(&text(&implemented["path"])) {
+        if !inner["blanket_impl"].is_null() || inner["is_negative"] == true || is_for_hidden {
+            return;
+        }
+        if self.syntax.is_hidden(implemented) {
+            self.expect_marked(self.syntax.definition(implemented));
+        } else if !INTERNAL_TRAITS.contains(&text(&implemented["path"])) {
             self.lines.push(format!("{parent}: {}{}", self.syntax.path(implemented), marks(block)));
         }
     }

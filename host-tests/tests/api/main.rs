@@ -74,7 +74,8 @@ fn the_visible_items_are_as_listed() {
         Crate(serde_json::from_slice(&json).unwrap())
     });
     let visible: Vec<_> = crates.iter().flat_map(Crate::exported_paths).collect();
+    let marked: Vec<_> = crates.iter().flat_map(Crate::marked_paths).collect();
     for (name, library) in LIBRARIES.iter().zip(&crates) {
-        compare(name, library.lines(&visible));
+        compare(name, library.lines(&visible, &marked));
     }
 }

@@ -32,7 +32,7 @@ pub struct Syntax<'c> {
 }
 
 impl Syntax<'_> {
-    fn definition(&self, path: &Value) -> &Value {
+    pub fn definition(&self, path: &Value) -> &Value {
         &self.paths[path["id"].to_string()]["path"]
     }
 
