@@ -85,12 +85,21 @@ fn instructions(code: &str, triple: &str) -> String {
                 *immediate = format!("${:#x},", magnitude.wrapping_neg());
             }
         }
+        // In a duplex, an extended number has no sign.
+        for word in &mut words {
+            if let Some(Ok(magnitude)) = word.strip_prefix("##-0x").map(|digits| u32::from_str_radix(digits, 16)) {
+                *word = format!("##{:#x}", magnitude.wrapping_neg());
+            }
+        }
         let packet = lines.entry(start).or_default();
         words.splice(..0, packet.pop_if(|_| is_locked));
         // The halves of a duplex share a line, and spell some numbers in decimal.
         let line =
             words.join(" ").replace(":endloop", ";").replace("#255", "#ff").replace("#0x", "#").replace("#-0x", "#-");
         packet.extend(line.split(';').map(|part| part.trim().to_owned()));
+        // A `nop` fills the end of a loop that a duplex left short.
+        let is_alone = packet.len() == 1;
+        packet.retain(|part| is_alone || part != "nop");
         packet.sort();
     }
     lines.iter().map(|(address, packet)| format!("{address:x}: {}\n", packet.join("; "))).collect()

@@ -67,28 +67,27 @@ impl Field {
     }
 }
 
-/// Where the bits of a number go. Packed, as the table takes flash.
+/// Where the bits of a number go.
 #[derive(Clone, Copy)]
-#[repr(C, packed)]
 pub struct Immediate {
     mask: u32,
-    scale: u8,
-    /// [`SIGNED`] and [`EXTENDABLE`].
-    properties: u8,
+    /// The logarithm of its unit, with [`SIGNED`] and [`EXTENDABLE`].
+    details: u8,
 }
 
-const SIGNED: u8 = 1;
-const EXTENDABLE: u8 = 2;
+const SCALE: u8 = 15;
+const SIGNED: u8 = 1 << 4;
+const EXTENDABLE: u8 = 1 << 5;
 
 impl Immediate {
     pub fn holds(self, number: i32) -> bool {
-        let (units, bits) = (number >> self.scale, self.mask.count_ones());
-        let least = if self.properties & SIGNED != 0 { -1 << (bits - 1) } else { 0 };
-        units << self.scale == number && (least..least + (1 << bits)).contains(&units)
+        let (units, bits) = (number >> (self.details & SCALE), self.mask.count_ones());
+        let least = if self.details & SIGNED != 0 { -1 << (bits - 1) } else { 0 };
+        units << (self.details & SCALE) == number && (least..least + (1 << bits)).contains(&units)
     }
 
     pub fn field(self, number: i32) -> u32 {
-        scatter((number >> self.scale) as u32, self.mask)
+        scatter((number >> (self.details & SCALE)) as u32, self.mask)
     }
 }
 
@@ -104,15 +103,19 @@ impl Predicates {
     }
 }
 
-const _: () = assert!(size_of::<Encoding>() <= 28);
+const _: () = assert!(size_of::<Encoding>() <= 20);
 
+/// Packed, as the table takes flash.
 #[derive(Clone, Copy)]
 pub struct Encoding {
     pub form: Form,
     unit: Unit,
+    /// The fixed bits, and ones in the field of the second immediate.
     word: u32,
+    /// The fields of both immediates.
+    numeric: u32,
     fields: [Field; 4],
-    pub immediates: [Immediate; 2],
+    details: [u8; 2],
 }
 
 pub const fn mask_of(bits: &str, letter: u8) -> u32 {
@@ -125,7 +128,8 @@ pub const fn mask_of(bits: &str, letter: u8) -> u32 {
 }
 
 pub const fn op(unit: Unit, assembly: &str, bits: &str) -> Encoding {
-    let mut encoding = Encoding { form: Form::Plain, unit, word: mask_of(bits, b'1'), ..Encoding::NOTHING };
+    let (word, numeric) = (mask_of(bits, b'1') | mask_of(bits, b'j'), mask_of(bits, b'i') | mask_of(bits, b'j'));
+    let mut encoding = Encoding { form: Form::Plain, unit, word, numeric, ..Encoding::NOTHING };
     let (mut rest, mut count, mut depth, mut is_assigned) = (assembly.as_bytes(), 0, 0, false);
     while let [first, after @ ..] = rest {
         match (*first, after) {
@@ -133,8 +137,7 @@ pub const fn op(unit: Unit, assembly: &str, bits: &str) -> Encoding {
             (b')', _) => depth -= 1,
             (b'=', _) => is_assigned = true,
             (b'I' | b'J', [sign, details @ ..]) => {
-                encoding.immediates[(*first - b'I') as usize] =
-                    immediate(mask_of(bits, first.to_ascii_lowercase()), *sign == b's', details);
+                encoding.details[(*first - b'I') as usize] = parse_details(details) | (SIGNED * (*sign == b's') as u8);
             }
             (b'A'..=b'Z', &[letter, ..]) => {
                 let mask = mask_of(bits, if *first == b'H' { letter - 32 } else { letter });
@@ -160,7 +163,7 @@ const fn source(kind: u8) -> Source {
     }
 }
 
-const fn immediate(mask: u32, is_signed: bool, mut details: &[u8]) -> Immediate {
+const fn parse_details(mut details: &[u8]) -> u8 {
     let mut scale = 0;
     loop {
         details = match details {
@@ -169,10 +172,7 @@ const fn immediate(mask: u32, is_signed: bool, mut details: &[u8]) -> Immediate 
                 scale = *digit - b'0';
                 rest
             }
-            _ => {
-                let properties = SIGNED * is_signed as u8 + EXTENDABLE * matches!(details, [b'x', ..]) as u8;
-                return Immediate { mask, scale, properties };
-            }
+            _ => return scale | (EXTENDABLE * matches!(details, [b'x', ..]) as u8),
         };
     }
 }
@@ -187,7 +187,8 @@ impl Encoding {
         unit: Unit::Alu,
         word: 0,
         fields: [Field::new(Source::None, 0, false, 0); 4],
-        immediates: [Immediate { mask: 0, scale: 0, properties: 0 }; 2],
+        numeric: 0,
+        details: [0; 2],
     };
 
     pub const fn twinned(self) -> Self {
@@ -209,8 +210,16 @@ impl Encoding {
 
     /// With a first immediate that counts in units of `bytes`.
     pub fn scaled(mut self, bytes: u32) -> Self {
-        self.immediates[0].scale = bytes.ilog2() as u8;
+        self.details[0] = self.details[0] & !SCALE | bytes.ilog2() as u8;
         self
+    }
+
+    #[inline]
+    pub fn immediate(&self, position: usize) -> Immediate {
+        Immediate {
+            mask: self.numeric & if position == 0 { !self.word } else { self.word },
+            details: self.details[position],
+        }
     }
 
     /// Where the field of operand `a` starts.
@@ -221,7 +230,7 @@ impl Encoding {
     /// A number that its field does not hold gets an extender. Without `predicates`, each predicate is the first.
     #[inline]
     pub fn encode(&self, registers: &[Reg], numbers: &[i32], mut predicates: Option<&mut Predicates>) -> Instruction {
-        let mut slot = Slot { word: self.word, unit: self.unit, ..Slot::EMPTY };
+        let mut slot = Slot { word: self.word & !self.numeric, unit: self.unit, ..Slot::EMPTY };
         let (mut reads, mut writes) = (Touched::EMPTY, Touched::EMPTY);
         for field in self.fields {
             let is_written = field.is_written();
@@ -242,8 +251,8 @@ impl Encoding {
                 slot.result = Some(reg);
             }
         }
-        for (immediate, &number) in self.immediates.iter().zip(numbers) {
-            if immediate.properties & EXTENDABLE != 0 && !immediate.holds(number) {
+        for (immediate, &number) in (0..2).map(|position| self.immediate(position)).zip(numbers) {
+            if immediate.details & EXTENDABLE != 0 && !immediate.holds(number) {
                 slot.extension = Some(number as u32);
                 slot.word |= scatter(number as u32 % 64, immediate.mask);
             } else {

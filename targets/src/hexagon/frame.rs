@@ -115,7 +115,7 @@ impl Writer<'_, '_, '_> {
             return;
         }
         let (saved, adjustment) = (saved_bytes(&self.out.frame), adjustment as i32);
-        let is_small = encoding(rules::ALLOCFRAME).immediates[0].holds(saved + adjustment);
+        let is_small = encoding(rules::ALLOCFRAME).immediate(0).holds(saved + adjustment);
         self.frame_op(rules::ALLOCFRAME, &[saved + if is_small { adjustment } else { 0 }], &[LR], &[SP, FP]);
         for (pair, offset) in saved_pairs(&self.out.frame) {
             self.access_at(Transfer::Store, 8, pair, FP, offset);
@@ -133,10 +133,14 @@ impl Writer<'_, '_, '_> {
     }
 
     pub fn epilogue(&mut self, returns: bool) {
+        let Frame { needs, size, .. } = self.out.frame;
+        // Near the stack pointer, two loads fit one word.
+        let is_near = !needs.dynamic && !is_realigned(&needs) && size <= 256;
+        let (base, start) = if is_near { (SP, size as i32 - RECORD_BYTES as i32) } else { (FP, 0) };
         for (pair, offset) in saved_pairs(&self.out.frame) {
-            self.access_at(Transfer::Load, 8, pair, FP, offset);
+            self.access_at(Transfer::Load, 8, pair, base, start + offset);
         }
-        if self.out.frame.size > 0 {
+        if size > 0 {
             self.frame_op(if returns { rules::DEALLOC_RETURN } else { rules::DEALLOCFRAME }, &[], &[], &[SP, FP, LR]);
         } else if returns {
             self.op(rules::JUMPR, &[LR], &[]);

@@ -2,6 +2,7 @@
 
 use dagling_core::Referent;
 use dagling_core::mir::{Address, Anchor, Header, Reg, RegSet};
+use dagling_core::support::sign_extend;
 
 use super::encoding::Encoding;
 use super::packet::Stepping;
@@ -76,15 +77,17 @@ impl Writer<'_, '_, '_> {
 
     fn stepping(&self, form: &Encoding, value: Reg, base: Reg) -> Option<Stepping> {
         self.window.as_ref()?;
-        Some(Stepping { word: form.encode(&[value, base], &[], None).slot.word, step: form.immediates[0], base })
+        Some(Stepping { word: form.encode(&[value, base], &[], None).slot.word, step: form.immediate(0), base })
     }
 
     /// Of at most four bytes.
     pub fn store_constant(&mut self, bytes: u32, number: i32, address: Address<Reg>) {
+        // As a negative number, it more often needs no extender.
+        let number = sign_extend(number as u64, 8 * bytes) as i32;
         let form = encoding(rules::STORE_CONSTANT).of_type(bytes.ilog2(), false).scaled(bytes);
         match frame::resolve(&self.out.frame, address) {
             Address { anchor: Anchor::None, base: Some(base), index: None, offset, .. }
-                if form.immediates[0].holds(offset) =>
+                if form.immediate(0).holds(offset) =>
             {
                 let store = self.encode(&form, &[base, base], &[offset, number]);
                 self.issue(store);
@@ -111,7 +114,7 @@ impl Writer<'_, '_, '_> {
         };
         let (form, Address { base, offset, .. }) = (form.scaled(bytes), self.resolve(address));
         let (base, offset) = match base {
-            Some(base) if form.immediates[0].holds(offset) => (base, offset),
+            Some(base) if form.immediate(0).holds(offset) => (base, offset),
             Some(base) => {
                 self.add_constant(SCRATCH, base, offset);
                 (SCRATCH, 0)

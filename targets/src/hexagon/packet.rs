@@ -179,7 +179,7 @@ impl Packet {
         let (start, mut written) = (out.position(), 0);
         for (index, mut slot) in slots.iter().copied().enumerate() {
             match (slot.unit, slot.stored) {
-                (Unit::LoopSetup, _) => slot.word |= encoding(rules::LOOP0).immediates[0].field(4 * total),
+                (Unit::LoopSetup, _) => slot.word |= encoding(rules::LOOP0).immediate(0).field(4 * total),
                 (Unit::LoneStore, Some((reg, shift))) => {
                     let between = slots[..index].iter().rev().take_while(|other| other.result != Some(reg)).count();
                     slot.word = with_new_value(slot.word, shift, between as u32 + 1);

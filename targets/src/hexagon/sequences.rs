@@ -19,8 +19,9 @@ pub enum Sequence {
     /// A vector with one word in every place.
     RepeatedWord,
     Access(Transfer),
-    /// Condition 1 says that the address is aligned.
-    VectorAccess(Transfer),
+    /// For both, condition 1 says that the address is aligned.
+    VectorLoad,
+    VectorStore,
     StoreConstant,
     /// A place in the frame, or a block.
     LoadAddress,
@@ -61,7 +62,8 @@ pub fn write(writer: &mut Writer<'_, '_, '_>, sequence: Sequence, inst: &Machine
             writer.op(rules::VSPLAT_W, &[reg(0), SECOND_SCRATCH], &[]);
         }
         #[cfg(feature = "simd")]
-        Sequence::VectorAccess(transfer) => {
+        Sequence::VectorLoad | Sequence::VectorStore => {
+            let transfer = if sequence == Sequence::VectorLoad { Transfer::Load } else { Transfer::Store };
             writer.vector_access(transfer, bytes, reg(0), inst.address(), inst.header.condition() == 1);
         }
         Sequence::Access(transfer) => writer.access(transfer, bytes, reg(0), inst.address()),
@@ -150,7 +152,7 @@ impl Writer<'_, '_, '_> {
 
 /// Completes the two words of a block's address.
 pub fn add_distance(bytes: &mut [u8], distance: u32) {
-    let low = encoding(rules::ADD_PC).immediates[0].field((distance % 64) as i32);
+    let low = encoding(rules::ADD_PC).immediate(0).field((distance % 64) as i32);
     for (place, bits) in bytes.as_chunks_mut().0.iter_mut().zip([extender(distance), low]) {
         *place = (u32::from_le_bytes(*place) | bits).to_le_bytes();
     }

@@ -97,7 +97,7 @@ fn signal_loops_stay_in_vector_registers() {
         let ir = tools.ir_of_c(&c_source("signal-loops.c"), "-O2").unwrap();
         let listing = checked_listing(&tools, &ir, Way::OPTIMIZED).unwrap();
         let kernels: Vec<_> = listing.split("\n\n").filter(|function| function.starts_with("<vector_")).collect();
-        assert_eq!(kernels.len(), 6);
+        assert_eq!(kernels.len(), 10);
         for kernel in kernels {
             // A sum leaves at the end.
             let (inside, after) = kernel.split_once(":endloop0").or(kernel.rsplit_once("jump:t")).expect(kernel);
