@@ -89,12 +89,14 @@ fn vectors() {
 }
 
 #[test]
-fn every_pair_of_bytes() {
+fn pairs_of_bytes() {
+    let step = if std::env::var_os("DAGLING_THOROUGH").is_some() { 1 } else { 7 };
     let byte = |value: u64| Bits::new(Type::I8, value);
     for (opcode, result, count, detail) in operations(Type::I8) {
         let program = Program::single(opcode, result, &vec![Type::I8; count], detail);
         let row = |index: u64| [index, index >> 8, index * 37 / 11][..count].iter().copied().map(byte).collect();
-        let rows: Vec<Vec<Bits>> = (0..1 << (8 * count.min(2))).map(row).collect();
+        let rows: Vec<Vec<Bits>> =
+            (0..1 << (8 * count.min(2))).step_by(if count == 1 { 1 } else { step }).map(row).collect();
         targets_for(opcode, Type::I8).first().inspect(|target| program.check_optimized(target, &rows));
     }
 }
