@@ -1,27 +1,41 @@
 //! Small tools that every phase uses. Unstable.
 
+use core::cell::Cell;
+
+/// Whether flash is spent on compiling faster. The code that comes out is the same either way.
+pub const SPEED: bool = cfg!(feature = "speed");
+
 /// Sorts in place with constant stack and little code, where the standard sort takes kilobytes of both.
 pub fn sort_by_key<T: Copy>(items: &mut [T], key: impl Fn(&T) -> u64) {
-    if items.is_sorted_by_key(&key) {
+    let items = Cell::from_mut(items).as_slice_of_cells();
+    heap_sort(items.len(), &|index| key(&items[index].get()), &|one, other| items[one].swap(&items[other]));
+}
+
+/// Not generic, so that every item type can share one copy.
+#[cfg_attr(feature = "speed", inline(always))]
+fn heap_sort(len: usize, key: &dyn Fn(usize) -> u64, swap: &dyn Fn(usize, usize)) {
+    if (1..len).all(|index| key(index - 1) <= key(index)) {
         return;
     }
-    let sift_down = |heap: &mut [T], mut parent: usize| loop {
-        let mut child = 2 * parent + 1;
-        if child + 1 < heap.len() && key(&heap[child]) < key(&heap[child + 1]) {
-            child += 1;
+    // First each parent is sifted down, and then whatever takes the place of the greatest.
+    let (mut next_parent, mut end) = (len / 2, len);
+    while end > 1 {
+        if next_parent > 0 {
+            next_parent -= 1;
+        } else {
+            end -= 1;
+            swap(0, end);
         }
-        if child >= heap.len() || key(&heap[parent]) >= key(&heap[child]) {
-            return;
+        let mut parent = next_parent;
+        while 2 * parent + 1 < end {
+            let child = 2 * parent + 1;
+            let child = child + usize::from(child + 1 < end && key(child) < key(child + 1));
+            if key(parent) >= key(child) {
+                break;
+            }
+            swap(parent, child);
+            parent = child;
         }
-        heap.swap(parent, child);
-        parent = child;
-    };
-    for parent in (0..items.len() / 2).rev() {
-        sift_down(items, parent);
-    }
-    for end in (1..items.len()).rev() {
-        items.swap(0, end);
-        sift_down(&mut items[..end], 0);
     }
 }
 

@@ -13,7 +13,14 @@ use dagling_targets::{Arena, Code, ErrorKind, Relocation, Target, compile};
 use crate::Reach;
 use crate::setup::Setup;
 
-const ROOMY: Means = Means { arena: ARENA_BYTES, output: 1 << 22, fuel: u64::MAX, failing_allocation: 0, junk: None };
+const ROOMY: Means = Means {
+    arena: ARENA_BYTES,
+    output: 1 << 22,
+    fuel: u64::MAX,
+    failing_allocation: 0,
+    junk: None,
+    is_observed: false,
+};
 const TRIALS: usize = 4;
 
 /// What a compilation is given.
@@ -26,6 +33,8 @@ struct Means {
     failing_allocation: u64,
     /// What both buffers hold at first, which must not show in the code.
     junk: Option<u8>,
+    /// An observer turns off the fast selector's shortcut, which must not show either.
+    is_observed: bool,
 }
 
 /// All that a compilation gives.
@@ -75,6 +84,7 @@ impl<'s> Case<'s> {
         let (mut arena, mut options) = (Arena::new(&mut memory), self.setup.options());
         arena.fail_allocation(means.failing_allocation);
         (options.fuel, options.check_allocation) = (Some(means.fuel), false);
+        options.observer = means.is_observed.then_some(&|_| ());
         let code = self.reader.read(&mut self.module, self.function, &mut arena).and_then(|function| {
             compile(function, &*self.target, &options, &mut output).map_err(|error| self.reader.locate(error))
         });
@@ -136,7 +146,8 @@ fn starve_function(setup: &Setup, source: &str, choices: &mut Choices) -> Result
         let fuel = up_to(roomy.fuel);
         let most = 2 << choices.u32(..9);
         let failing_allocation = if choices.one_in(3) { choices.u64(..most) } else { 0 };
-        case.check(&roomy, Means { arena, output, fuel, failing_allocation, junk: Some(choices.u8(..)) })?;
+        let (junk, is_observed) = (Some(choices.u8(..)), choices.one_in(2));
+        case.check(&roomy, Means { arena, output, fuel, failing_allocation, junk, is_observed })?;
     }
     Ok(())
 }

@@ -11,7 +11,7 @@ const DEPTH_LIMIT: u8 = 3;
 
 impl Dag<'_> {
     /// Puts `node` in canonical form, and returns a value that does as well, if there is a simpler one.
-    #[inline]
+    #[cfg_attr(feature = "speed", inline(always))]
     pub(super) fn simplified(&mut self, node: &mut Node) -> Option<Val> {
         self.deferred = false;
         if node.args[0] == Val::NONE {

@@ -82,6 +82,7 @@ impl Dag<'_> {
     }
 
     /// The node equal to `node`, or else the free slot of the table where it belongs.
+    #[cfg_attr(feature = "speed", inline(always))]
     pub(super) fn probe(&self, node: &Node) -> Result<Val, usize> {
         let (key, is_pooled) = (key(node), is_pooled(node));
         let digest = if is_pooled { self.pooled_digest(node) } else { digest(key, node.args) };

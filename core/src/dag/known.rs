@@ -48,6 +48,7 @@ impl Dag<'_> {
         }
     }
 
+    #[cfg_attr(feature = "speed", inline(always))]
     pub(super) fn infer_widths(&self, node: &Node) -> [u8; 2] {
         if !node.ty.is_int() {
             return [u8::MAX; 2];

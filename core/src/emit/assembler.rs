@@ -102,6 +102,17 @@ impl<'o, 's> Assembler<'o, 's> {
         self.length += bytes.len();
     }
 
+    /// The low `count` bytes of `word`, the lowest first.
+    #[inline]
+    pub fn low_bytes(&mut self, word: u64, count: usize) {
+        let bytes = word.to_le_bytes();
+        // Writing them all takes no loop, and what comes next overwrites the rest.
+        match self.output.get_mut(self.length..).and_then(|rest| rest.first_chunk_mut()) {
+            Some(place) => (*place, self.length) = (bytes, self.length + count),
+            None => self.bytes(&bytes[..count]),
+        }
+    }
+
     /// The bytes written so far. Differences are final within one instruction's sequence.
     pub fn position(&self) -> usize {
         self.length

@@ -299,7 +299,7 @@ impl<'a> Builder<'a> {
     }
 
     /// Runs `step` unless something failed before, and keeps its failure.
-    #[inline]
+    #[cfg_attr(feature = "speed", inline(always))]
     pub(crate) fn attempt<T>(&mut self, otherwise: T, step: impl FnOnce(&mut Self) -> Result<T>) -> T {
         if self.error.is_some() {
             return otherwise;

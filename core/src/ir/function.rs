@@ -257,9 +257,9 @@ impl<'a> Function<'a> {
         }
     }
 
-    #[inline]
+    #[cfg_attr(feature = "speed", inline(always))]
     pub fn type_of(&self, value: Value) -> Type {
-        self.inst(value).ty()
+        self.insts.get(value.index()).map_or_else(|| value.inline_type(), Inst::ty)
     }
 
     /// The values that `inst` reads. A phi has [`incoming`](Self::incoming) edges instead.
@@ -356,7 +356,7 @@ impl<'a> Function<'a> {
     }
 
     /// The block at `position` among those that `terminator` names, repeats included. A default comes first.
-    #[inline]
+    #[cfg_attr(feature = "speed", inline(always))]
     pub fn successor(&self, terminator: &Inst, position: usize) -> Option<Block> {
         match position.checked_sub(terminator.direct_successors()) {
             None => Some(Block(terminator.words[1 + position].0)),
@@ -369,6 +369,7 @@ impl<'a> Function<'a> {
         terminator.direct_successors() + self.cases(terminator).len()
     }
 
+    #[cfg_attr(feature = "speed", inline(always))]
     pub fn successors(&self, block: Block) -> impl Iterator<Item = Block> {
         let terminator = self.terminator(block);
         (0..).map_while(move |position| self.successor(&terminator, position))
@@ -396,7 +397,7 @@ impl<'a> Function<'a> {
     }
 
     /// The type of result `position` of `inst`, if it has that many. Later results are the values that follow it.
-    #[inline]
+    #[cfg_attr(feature = "speed", inline(always))]
     pub fn result_type(&self, inst: &Inst, position: usize) -> Option<Type> {
         let ty = inst.ty();
         match (inst.opcode, position) {
@@ -420,7 +421,7 @@ impl Function<'_> {
     }
 
     /// An instruction with `operands`, pooled if its opcode asks for that.
-    #[inline]
+    #[cfg_attr(feature = "speed", inline(always))]
     pub(crate) fn make_inst(&mut self, opcode: Opcode, ty: Type, operands: &[Value], detail: u32) -> Result<Inst> {
         let mut inst = Inst::new(opcode, ty, [0, 0, detail]);
         match opcode.inline_operands() {
@@ -434,7 +435,7 @@ impl Function<'_> {
     }
 
     /// Appends `inst` and a `Result` for each result after its first.
-    #[inline]
+    #[cfg_attr(feature = "speed", inline(always))]
     pub(crate) fn push_with_results(&mut self, inst: Inst) -> Result<Value> {
         let value = self.push(inst)?;
         let mut position = 1;

@@ -51,6 +51,16 @@ impl Value {
         Self(INLINE | SYMBOL_TAG << PAYLOAD_BITS | symbol.0)
     }
 
+    /// The type of an inline value, and void for any other.
+    #[inline]
+    pub fn inline_type(self) -> Type {
+        const BY_TAG: [Type; 8] = {
+            let [a, b, c, d, e, f] = INLINE_TYPES;
+            [a, b, c, d, e, f, Type::PTR, Type::VOID]
+        };
+        if self.is_inline() { BY_TAG[(self.0 >> PAYLOAD_BITS & 7) as usize] } else { Type::VOID }
+    }
+
     /// The instruction that an inline value stands for. [`Value::NONE`] reads as a void `Nop`.
     #[inline]
     pub fn inline_inst(self) -> Inst {

@@ -4,6 +4,7 @@ use super::{Action, Description, Rule, Types};
 use crate::Profile;
 use crate::dag::{Dag, Node};
 use crate::ir::{Opcode, Shape, Type};
+use crate::support::SPEED;
 
 /// The registers in which a value lives between blocks and at calls, least significant first.
 ///
@@ -37,6 +38,8 @@ pub struct Legality {
     legal: [Types; Opcode::COUNT],
     /// Where the search for each opcode's rule starts.
     first_rule: [u8; Opcode::COUNT],
+    /// And where it ends.
+    last_rule: [u8; if SPEED { Opcode::COUNT } else { 0 }],
 }
 
 impl Legality {
@@ -51,7 +54,8 @@ impl Legality {
             types = types.without(Types::VECTORS);
         }
         let (legal, first_rule) = ([Types::NONE; Opcode::COUNT], [u8::MAX; Opcode::COUNT]);
-        let mut this = Self { description, features, profile: Profile::NONE, types, legal, first_rule };
+        let mut this =
+            Self { description, features, profile: Profile::NONE, types, legal, first_rule, last_rule: [0; _] };
         // Backward, so that earlier rules overwrite later ones.
         index = description.rules.len();
         while index > 0 {
@@ -71,6 +75,9 @@ impl Legality {
                 *legal = legal.without(rule.types);
             } else if rule.second.0 == Types::ANY.0 && rule.variants == u32::MAX {
                 *legal = legal.or(rule.types.and(self.types));
+            }
+            if SPEED && self.first_rule[*opcode as usize] == u8::MAX {
+                self.last_rule[*opcode as usize] = index;
             }
             self.first_rule[*opcode as usize] = index;
             opcodes = rest;
@@ -105,6 +112,7 @@ impl Legality {
         match ty {
             Type::I64 => Types::I64,
             Type::I32 => Types::I32,
+            Type::VOID if SPEED => Types::VOID,
             _ => self.set_of_other(ty),
         }
     }
@@ -203,8 +211,9 @@ impl Legality {
         if self.legal[query.opcode as usize].meets(ty) && second_is_legal {
             return Action::Legal;
         }
-        let rules = self.description.rules.get(self.first_rule[query.opcode as usize].into()..).unwrap_or(&[]);
-        for rule in rules {
+        let (all, first) = (self.description.rules, self.first_rule[query.opcode as usize].into());
+        let end = self.last_rule.get(query.opcode as usize).map_or(all.len(), |&last| usize::from(last) + 1);
+        for rule in all.get(first..end).unwrap_or(&[]) {
             let takes = |listed: Types, set: Types, is_legal: bool| {
                 let names_scalar = rule.action != Action::Legal && listed != Types::ANY && !set.meets(Types::VECTORS);
                 listed.meets(set) && (is_legal || names_scalar)

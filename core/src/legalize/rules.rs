@@ -49,8 +49,17 @@ impl Types {
     pub const FLOAT_VECTORS: Self = Self::vectors_of(Self::FLOATS);
 
     /// The set of `ty` alone; empty if rules cannot name it. Any vector of over 128 bits counts as wide.
-    #[inline]
+    #[cfg_attr(feature = "speed", inline(always))]
     pub const fn one(ty: Type) -> Self {
+        // As bits, so that the commonest need no branch.
+        match ((ty.raw() == 32) as u32) << 2 | ((ty.raw() == 64) as u32) << 3 | ((ty.raw() == 0) as u32) << 12 {
+            common @ 1.. if crate::support::SPEED => Self(common),
+            _ => Self::any_one(ty),
+        }
+    }
+
+    #[inline(never)]
+    const fn any_one(ty: Type) -> Self {
         let position = match ty.lane() {
             Type::I8 => 0,
             Type::I16 => 1,

@@ -117,7 +117,7 @@ impl<'m, 's> MachineBuilder<'m, 's> {
     }
 
     /// Appends to the open group, or, for a repeatable instruction without inputs, defines its result as a constant.
-    #[inline]
+    #[cfg_attr(feature = "speed", inline(always))]
     pub fn push(&mut self, draft: &Draft) -> Result {
         let (header, operands, immediates) =
             draft.parts().ok_or(fault!(Internal, "an instruction has too many operands"))?;
@@ -126,8 +126,13 @@ impl<'m, 's> MachineBuilder<'m, 's> {
         }
         self.needs.makes_calls |= header.has(Header::CALLS);
         self.words.push(header.0)?;
-        self.words.extend_from_slice(operands)?;
-        self.words.extend_from_slice(immediates)
+        // They are too few for a call that copies.
+        for words in [operands, immediates] {
+            for &word in words {
+                self.words.push(word)?;
+            }
+        }
+        Ok(())
     }
 
     fn define_constant(&mut self, vreg: VReg, header: Header, immediates: &[u32]) -> Result {
@@ -243,27 +248,33 @@ impl<'m, 's> MachineBuilder<'m, 's> {
         self.graph.edges.iter_mut().for_each(|edge| edge.arguments = total - edge.arguments);
 
         let mut classes = Vec::new(region);
-        self.for_each_operand(words, |names, operand| {
-            if !operand.is_use() {
-                let name = &mut names[operand.vreg().index()];
+        self.for_each_operand_list(words, |names, operands| {
+            for result in operands.iter().map(|&word| Operand(word)).take_while(|operand| !operand.is_use()) {
+                let name = &mut names[result.vreg().index()];
                 ensure!(name.meaning == Meaning::Plain, Internal, "a register is defined twice");
                 (name.meaning, name.link) = (Meaning::Numbered, classes.len() as u32);
                 classes.push(name.class)?;
             }
-            Ok(operand)
+            Ok(())
         })?;
         let first_constant = classes.len() as u32;
         let mut recipe_starts = List::new(self.names.region());
-        self.for_each_operand(words, |names, operand| {
-            let root = resolve(names, operand.vreg());
-            let name = &mut names[root];
-            if name.meaning == Meaning::Constant {
-                recipe_starts.push(name.link)?;
-                (name.meaning, name.link) = (Meaning::Numbered, classes.len() as u32);
-                classes.push(name.class)?;
+        self.for_each_operand_list(words, |names, operands| {
+            for word in operands {
+                let mut name = &mut names[Operand(*word).vreg().index()];
+                if name.meaning != Meaning::Numbered {
+                    let root = resolve(names, Operand(*word).vreg());
+                    name = &mut names[root];
+                    if name.meaning == Meaning::Constant {
+                        recipe_starts.push(name.link)?;
+                        (name.meaning, name.link) = (Meaning::Numbered, classes.len() as u32);
+                        classes.push(name.class)?;
+                    }
+                    ensure!(name.meaning == Meaning::Numbered, Internal, "a register is never defined");
+                }
+                *word = Operand(*word).renamed(VReg(name.link)).0;
             }
-            ensure!(name.meaning == Meaning::Numbered, Internal, "a register is never defined");
-            Ok(operand.renamed(VReg(name.link)))
+            Ok(())
         })?;
 
         self.needs.attributes.frame_pointer |=
@@ -284,18 +295,17 @@ impl<'m, 's> MachineBuilder<'m, 's> {
         })
     }
 
-    fn for_each_operand(
+    /// Visits the parameters, the operands of each instruction and the arguments of each block. Results come first.
+    fn for_each_operand_list(
         &mut self,
         words: &mut [u32],
-        mut map: impl FnMut(&mut List<'s, Name>, Operand) -> Result<Operand>,
+        mut visit: impl FnMut(&mut List<'s, Name>, &mut [u32]) -> Result,
     ) -> Result {
         for id in self.graph.block_ids() {
             let (block, limit) = (self.graph.block(id), self.graph.limit(id) as usize);
             let (mut operands, mut next) = (block.start as usize + 1..block.body as usize, block.body as usize);
             loop {
-                for word in &mut words[operands] {
-                    *word = map(&mut self.names, Operand(*word))?.0;
-                }
+                visit(&mut self.names, &mut words[operands])?;
                 (operands, next) = match next {
                     _ if next == limit => break,
                     _ if next == block.end as usize => (next..limit, limit),

@@ -68,7 +68,9 @@ impl<const WORDS: usize> Registers<WORDS> {
 
     #[inline]
     pub const fn single(reg: Reg) -> Self {
-        Self::in_bank(reg.bank(), 1 << reg.number())
+        let mut set = Self::EMPTY;
+        set.0[reg.0 as usize / 64 % WORDS] = 1 << (reg.0 % 64);
+        set
     }
 
     #[inline]
@@ -91,7 +93,7 @@ impl<const WORDS: usize> Registers<WORDS> {
 
     #[inline]
     pub const fn contains(self, reg: Reg) -> bool {
-        self.numbers(reg.bank()) >> reg.number() & 1 != 0
+        self.0[reg.0 as usize / 64 % WORDS] >> (reg.0 % 64) & 1 != 0
     }
 
     #[inline]
@@ -226,6 +228,9 @@ impl RegisterFile {
     }
 
     pub fn name(&self, reg: Reg) -> &'static str {
-        self.names.get(reg.bank()).and_then(|names| names.split(' ').nth(reg.number().into())).unwrap_or("?")
+        self.names
+            .get(reg.bank())
+            .and_then(|names| names.split_ascii_whitespace().nth(reg.number().into()))
+            .unwrap_or("?")
     }
 }

@@ -60,7 +60,7 @@ impl Walk<'_, '_, '_, '_> {
     }
 
     /// The best register for `value` outside `excluded` that is empty or holds a constant.
-    #[inline]
+    #[cfg_attr(feature = "speed", inline(always))]
     pub fn choose_free(&self, value: VReg, wish: Wish, near: Option<Reg>, excluded: RegSet) -> Option<Reg> {
         let (class, callee_saved) = (self.class(value), self.settings.registers.callee_saved);
         let available = self.available() - excluded;
@@ -69,12 +69,16 @@ impl Walk<'_, '_, '_, '_> {
         let bit =
             |reg: Option<Reg>| reg.filter(|reg| reg.bank() == class.bank.into()).map_or(0, |reg| 1 << reg.number());
         let (hint, near) = (bit(wish.hint), bit(near));
+        // A value that lasts until a call would be in the way of its arguments.
+        let awaited =
+            if self.liveness[value].hull.end >= self.awaited.0 { self.awaited.1.numbers(class.bank.into()) } else { 0 };
         // In a loop, a constant is worth the push and pop of another register.
         let is_hot = self.function.graph.block(self.block).frequency > 2 * ENTRY_FREQUENCY;
         let fits = if wish.survive_calls && any & safe != 0 { any & safe } else { any };
         let tiers = [
             if is_hot { empty & hint } else { hint },
             near,
+            empty & !class.fitting(callee_saved) & !awaited,
             empty & !class.fitting(callee_saved),
             empty & !unopened,
             if is_hot { empty } else { !unopened },

@@ -5,10 +5,11 @@
 
 use super::Action;
 use super::moves::Shuffle;
+use super::routes::Route;
 use super::walk::{Resident, Snapshot, Walk};
 use crate::error::Result;
 use crate::fault;
-use crate::mir::{EdgeId, Reg, RegSet, VReg};
+use crate::mir::{BlockId, EdgeId, Reg, RegSet, VReg};
 
 /// The temporary slot that frees a register for a copy from memory to memory. Overwritten arguments come after it.
 const BORROWED: u32 = 0;
@@ -23,10 +24,10 @@ struct SlotTraffic {
 
 impl Walk<'_, '_, '_, '_> {
     /// Notes in `starts`, after the entries of the blocks, where each edge's edits start.
-    pub fn repair_edges(&mut self, starts: &mut [u32]) -> Result {
+    pub fn repair_edges(&mut self, starts: &mut [u32], routes: &mut [Route]) -> Result {
         let starts = &mut starts[self.function.graph.block_count()..];
         let mut traffic: &mut [SlotTraffic] = &mut [];
-        let mut loaded = None;
+        let (mut loaded, mut hoisted_in) = (None, BlockId::NONE);
         for edge in (0..self.function.graph.edges.len() as u32).map(EdgeId) {
             starts[edge.index()] = self.edits.len() as u32;
             let (from, to) = (self.function.graph.edge(edge).from, self.function.graph.edge(edge).to);
@@ -41,6 +42,11 @@ impl Walk<'_, '_, '_, '_> {
             self.save_live_values(entry)?;
             let parked = self.fill_param_slots(edge, entry, &mut traffic)?;
             self.fill_registers(edge, entry, traffic, parked)?;
+            // Moves for both edges of a branch could disturb each other.
+            if self.settings.optimize && hoisted_in != from && self.hoist(edge, starts[edge.index()] as usize).is_some()
+            {
+                (routes[edge.index()], hoisted_in) = (Route::BeforeBranch, from);
+            }
         }
         starts[self.function.graph.edges.len()] = self.edits.len() as u32;
         Ok(())

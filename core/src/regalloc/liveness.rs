@@ -11,7 +11,7 @@ use crate::mir::{BlockId, Header, MachineFunction, Operand, Reg, RegClass, Role,
 
 /// Block visits allowed for each word of the function.
 const BUDGET: usize = 24;
-/// Positions to an entry of the table that finds a position's block.
+/// Positions to an entry of the tables that find a position's block and its next call.
 const STRIDE: usize = 16;
 
 /// Live from `start`, and dead again at `end`: an instruction at `end` may read the value and reuse its register.
@@ -48,6 +48,7 @@ pub(super) struct Liveness<'s> {
     first_block_at: &'s [BlockId],
     /// The position of each call, with the summed frequencies of those before it; then the same for the function's end.
     calls: List<'s, (u32, u64)>,
+    calls_before_stride: &'s [u32],
 }
 
 impl<'s> Liveness<'s> {
@@ -72,8 +73,15 @@ impl<'s> Liveness<'s> {
             block
         })?;
         let (ranges, calls) = (List::new(region), List::new(region));
-        let mut liveness = Self { values, uses: &mut [], ranges, first_block_at, calls };
+        let mut liveness = Self { values, uses: &mut [], ranges, first_block_at, calls, calls_before_stride: &[] };
         liveness.count(function)?;
+        let mut count = 0;
+        liveness.calls_before_stride = region.generated(function.words.len() / STRIDE + 1, |index| {
+            while (liveness.calls[count].0 as usize) < index * STRIDE {
+                count += 1;
+            }
+            count as u32
+        })?;
         liveness.list_uses(function, region)?;
         region.scratch(|scratch| liveness.find_ranges(function, scratch))?;
         Ok(liveness)
@@ -122,13 +130,13 @@ impl<'s> Liveness<'s> {
         self.calls[self.calls_before(position)].0
     }
 
+    #[inline]
     fn calls_before(&self, position: u32) -> usize {
-        let (mut low, mut high) = (0, self.calls.len() - 1);
-        while low < high {
-            let middle = low.midpoint(high);
-            if self.calls[middle].0 < position { low = middle + 1 } else { high = middle }
+        let mut count = self.calls_before_stride[position as usize / STRIDE] as usize;
+        while self.calls[count].0 < position {
+            count += 1;
         }
-        low
+        count
     }
 
     #[inline]

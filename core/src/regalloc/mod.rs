@@ -12,11 +12,16 @@ mod instruction;
 mod liveness;
 mod merge;
 mod moves;
+mod routes;
 mod spills;
 mod walk;
 mod webs;
 
 pub use check::check;
+
+use core::ops::Range;
+
+use routes::Route;
 
 use crate::arena::{List, Region};
 use crate::error::Result;
@@ -35,7 +40,7 @@ pub struct Settings {
 /// Something that allocation adds between instructions or on an edge.
 #[derive(Clone, Copy)]
 struct Edit {
-    /// The position of the instruction that it goes before. Unused on an edge.
+    /// The position of the instruction that it goes before. Unused while it is on an edge.
     position: u32,
     value: VReg,
     action: Action,
@@ -83,6 +88,20 @@ pub enum Step<'f> {
     },
 }
 
+impl Step<'_> {
+    fn is_same_copy(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Move { class, from, to }, Self::Move { class: same, from: source, to: target }) => {
+                (class, from, to) == (same, source, target)
+            }
+            (Self::Constant { vreg, to, .. }, Self::Constant { vreg: same, to: target, .. }) => {
+                (vreg, to) == (same, target)
+            }
+            _ => false,
+        }
+    }
+}
+
 /// A value's spill slot.
 #[derive(Clone, Copy)]
 struct Home(u32);
@@ -105,11 +124,21 @@ pub struct Allocation<'m> {
     /// Where the edits of each block start, then those of each edge, then where the last end.
     starts: &'m [u32],
     homes: &'m [Home],
+    /// For each edge, when optimizing.
+    routes: &'m mut [Route],
     /// Temporary slots lie at the end of the spill area, from this offset, at this stride.
     parking: (u32, u32),
     pub spill_bytes: u32,
     /// Every register that is written.
     pub used: RegSet,
+}
+
+/// The edits of a block that are still to come: its own, and then those of an edge that go before its branch.
+struct Pending {
+    current: Range<u32>,
+    later: Range<u32>,
+    /// The position of the first; the greatest number if there is none.
+    due: u32,
 }
 
 /// Gives every operand of `function` a register.
@@ -119,14 +148,19 @@ pub fn allocate<'m>(
     region: Region<'m>,
 ) -> Result<Allocation<'m>> {
     let starts = region.filled(function.graph.block_count() + function.graph.edges.len() + 1, 0)?;
-    region.scratch(|scratch| {
+    let routes = region.filled(if settings.optimize { function.graph.edges.len() } else { 0 }, Route::Own)?;
+    let mut allocation = region.scratch(|scratch| {
         let mut liveness = liveness::Liveness::new(function, scratch)?;
         webs::join(function, &mut liveness, scratch)?;
         let mut walk = walk::Walk::new(function, liveness, settings, List::new(region), scratch)?;
         walk.blocks(starts)?;
-        walk.repair_edges(starts)?;
-        spills::assign(walk, starts, region, scratch)
-    })
+        walk.repair_edges(starts, routes)?;
+        spills::assign(walk, starts, routes, region, scratch)
+    })?;
+    if settings.optimize {
+        allocation.share_moves(function);
+    }
+    Ok(allocation)
 }
 
 impl Allocation<'_> {
@@ -138,7 +172,7 @@ impl Allocation<'_> {
         block: BlockId,
         mut visit: impl FnMut(Step<'f>) -> Result<(), E>,
     ) -> Result<(), E> {
-        let (mut next, end) = (self.starts[block.index()] as usize, self.starts[block.index() + 1] as usize);
+        let mut edits = self.edits_in(function, block);
         let save = |operand: crate::mir::Operand| {
             let (home, class) = (self.homes[operand.vreg().index()], function.classes[operand.vreg().index()]);
             home.is_filled_at_definition().then(|| Step::Move {
@@ -153,15 +187,37 @@ impl Allocation<'_> {
         let mut body = function.body(block);
         loop {
             let inst = body.next();
-            while next < end && inst.is_none_or(|(position, _)| self.edits[next].position <= position) {
+            while edits.due < inst.map_or(u32::MAX, |(position, _)| position + 1) {
                 let keep_flags = inst.is_some_and(|(_, inst)| inst.header.has(Header::READS_FLAGS));
-                self.step(function, &self.edits[next], keep_flags).map_or(Ok(()), &mut visit)?;
-                next += 1;
+                let edit = &self.edits[edits.current.start as usize];
+                edits = self.pending(edits.current.start + 1..edits.current.end, edits.later);
+                self.step(function, edit, keep_flags).map_or(Ok(()), &mut visit)?;
             }
             let Some((_, inst)) = inst else { return Ok(()) };
             visit(Step::Inst(inst))?;
             inst.operands().take_while(|operand| !operand.is_use()).filter_map(save).try_for_each(&mut visit)?;
         }
+    }
+
+    #[inline]
+    fn edits_in(&self, function: &MachineFunction<'_>, block: BlockId) -> Pending {
+        let mut edges = function.graph.outgoing(block).take(self.routes.len().min(2));
+        let hoisted =
+            edges.find(|&edge| self.is_before_branch(edge)).map_or(0..0, |edge| self.edits_of(function, edge));
+        self.pending(self.starts[block.index()]..self.starts[block.index() + 1], hoisted)
+    }
+
+    #[inline]
+    fn pending(&self, current: Range<u32>, later: Range<u32>) -> Pending {
+        let (current, later) = if current.is_empty() { (later, 0..0) } else { (current, later) };
+        let due = if current.is_empty() { u32::MAX } else { self.edits[current.start as usize].position };
+        Pending { current, later, due }
+    }
+
+    #[inline]
+    fn edits_of(&self, function: &MachineFunction<'_>, edge: EdgeId) -> Range<u32> {
+        let index = function.graph.block_count() + edge.index();
+        self.starts[index]..self.starts[index + 1]
     }
 
     /// Where an operand of a `KEEP` is.
@@ -171,8 +227,13 @@ impl Allocation<'_> {
 
     /// The moves on `edge`, in order.
     pub fn edge_steps(&self, function: &MachineFunction<'_>, edge: EdgeId) -> impl Iterator<Item = Step<'static>> {
-        let starts = &self.starts[function.graph.block_count() + edge.index()..];
-        (starts[0]..starts[1]).filter_map(move |index| self.step(function, &self.edits[index as usize], false))
+        let mut edits = if self.is_before_branch(edge) { 0..0 } else { self.edits_of(function, edge) };
+        core::iter::from_fn(move || self.next_step(function, &mut edits))
+    }
+
+    #[inline]
+    fn next_step(&self, function: &MachineFunction<'_>, edits: &mut Range<u32>) -> Option<Step<'static>> {
+        edits.find_map(|index| self.step(function, &self.edits[index as usize], false))
     }
 
     #[inline]

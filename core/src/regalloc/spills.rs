@@ -1,5 +1,6 @@
 //! After the walk: decides where each evicted value is saved, and packs the slots.
 
+use super::routes::Route;
 use super::walk::Walk;
 use super::{Action, Allocation, Home};
 use crate::arena::{Region, Vec};
@@ -14,6 +15,7 @@ const NO_SLOT: u32 = u32::MAX;
 pub(super) fn assign<'m>(
     walk: Walk<'_, '_, 'm, '_>,
     starts: &'m [u32],
+    routes: &'m mut [Route],
     region: Region<'m>,
     scratch: Region<'_>,
 ) -> Result<Allocation<'m>> {
@@ -72,5 +74,5 @@ pub(super) fn assign<'m>(
         Home(offset | if data.use_weight >= at_definition { Home::AT_DEFINITION } else { 0 })
     })?;
     let parking = (size.next_multiple_of(widest.max(1)), widest);
-    Ok(Allocation { edits, starts, homes, parking, spill_bytes: parking.0 + widest * parking_places, used })
+    Ok(Allocation { edits, starts, homes, routes, parking, spill_bytes: parking.0 + widest * parking_places, used })
 }

@@ -49,6 +49,8 @@ pub(super) struct Walk<'f, 'c, 'm, 's> {
     pub function: &'f mut MachineFunction<'c>,
     pub liveness: Liveness<'s>,
     pub settings: Settings,
+    /// Spares a target without pairs the search for a value's class.
+    has_pairs: bool,
     pub edits: List<'m, Edit>,
     /// The value in each register, where `occupied` says that there is one.
     pub holders: &'s mut [VReg; Reg::COUNT],
@@ -60,6 +62,8 @@ pub(super) struct Walk<'f, 'c, 'm, 's> {
     /// Registers that hold constants, which cost little to lose.
     pub cached: RegSet,
     pub used: RegSet,
+    /// When optimizing, the position of the block's next instruction with fixed registers, and those that it reads.
+    pub awaited: (u32, RegSet),
     /// For each bank, the number of the register that a result got last.
     pub last_numbers: [u8; Reg::ALLOCATED_BANKS],
     residents: List<'s, Resident>,
@@ -88,10 +92,12 @@ impl<'f, 'c, 'm, 's> Walk<'f, 'c, 'm, 's> {
             dirty: RegSet::EMPTY,
             cached: RegSet::EMPTY,
             used: RegSet::EMPTY,
+            awaited: (0, RegSet::EMPTY),
             last_numbers: [31; Reg::ALLOCATED_BANKS],
             block: BlockId(0),
             position: 0,
             parking_places: 0,
+            has_pairs: settings.registers.classes.iter().any(|class| class.pair),
             function,
             liveness,
             settings,
@@ -169,13 +175,32 @@ impl<'f, 'c, 'm, 's> Walk<'f, 'c, 'm, 's> {
 
     fn body(&mut self) -> Result {
         let block = *self.function.graph.block(self.block);
-        self.position = block.body;
+        (self.position, self.awaited.0) = (block.body, 0);
         while self.position < block.end {
+            if self.settings.optimize && self.position >= self.awaited.0 {
+                self.look_ahead(block.end);
+            }
             let header = Header(self.function.words[self.position as usize]);
             self.instruction(header)?;
             self.position += header.length() as u32;
         }
         Ok(())
+    }
+
+    /// Finds the next instruction with fixed registers after this one, and before `end`.
+    fn look_ahead(&mut self, end: u32) {
+        let mut position = self.position;
+        self.awaited = (end, RegSet::EMPTY);
+        while position < end {
+            let inst = self.function.inst(position);
+            if position > self.position && inst.header.is_constrained() {
+                let fixed = inst.operands().filter(|operand| operand.is_fixed() && operand.is_use());
+                self.awaited =
+                    (position, fixed.fold(RegSet::EMPTY, |all, used| all | self.units(used.vreg(), used.reg())));
+                return;
+            }
+            position += inst.header.length() as u32;
+        }
     }
 
     fn snapshot(&mut self) -> Result<Snapshot> {
@@ -221,18 +246,19 @@ impl<'f, 'c, 'm, 's> Walk<'f, 'c, 'm, 's> {
     }
 
     /// The registers that `value` fills when it is in `reg`.
-    #[inline]
+    #[cfg_attr(feature = "speed", inline(always))]
     pub fn units(&self, value: VReg, reg: Reg) -> RegSet {
-        self.class(value).units(reg)
+        if self.has_pairs { self.class(value).units(reg) } else { RegSet::single(reg) }
     }
 
     /// Notes that `value` is in `reg`, which was free.
-    #[inline]
+    #[cfg_attr(feature = "speed", inline(always))]
     pub fn occupy(&mut self, value: VReg, reg: Reg, is_dirty: bool) {
-        let class = self.class(value);
-        let units = class.units(reg);
+        let units = self.units(value, reg);
         self.holders[reg.index()] = value;
-        self.holders[reg.index() | usize::from(class.pair)] = value;
+        if units != RegSet::single(reg) {
+            self.holders[reg.index() | 1] = value;
+        }
         self.places[value.index()] = Some(reg);
         self.occupied |= units;
         self.used |= units;
@@ -244,7 +270,7 @@ impl<'f, 'c, 'm, 's> Walk<'f, 'c, 'm, 's> {
     }
 
     /// Forgets the register of `value`, if it has one.
-    #[inline]
+    #[cfg_attr(feature = "speed", inline(always))]
     pub fn release(&mut self, value: VReg) {
         if let Some(reg) = self.places[value.index()].take() {
             let units = self.units(value, reg);

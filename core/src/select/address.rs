@@ -41,7 +41,7 @@ impl Selector<'_, '_, '_> {
         Ok(best.with_registers(base, index))
     }
 
-    #[inline]
+    #[cfg_attr(feature = "speed", inline(always))]
     fn absorb_base(&mut self, address: Address<Val>, forced: bool) -> Result<Option<Address<Val>>> {
         let Some(base) = address.base.filter(|base| base.result() == 0) else { return Ok(None) };
         let node = self.node(base);

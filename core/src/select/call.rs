@@ -48,7 +48,7 @@ impl Parts {
         Self { remaining: positions, current: None }
     }
 
-    #[inline]
+    #[cfg_attr(feature = "speed", inline(always))]
     pub fn next(&mut self, params: &[Param], legality: &Legality) -> Option<Part> {
         let overall = self.current.map_or(0, |part| part.overall + 1);
         self.current = match self.current {

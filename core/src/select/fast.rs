@@ -17,7 +17,7 @@ use crate::support::mix;
 /// The most bytes that are copied or filled without a call.
 const INLINE_BYTES: u64 = 32;
 /// How many additions one address looks through.
-const ADDRESS_DEPTH: usize = 3;
+pub(super) const ADDRESS_DEPTH: usize = 3;
 
 impl Selector<'_, '_, '_> {
     /// Selects the instruction that `range` starts with. The rest of the range is its later results.
@@ -50,6 +50,9 @@ impl Selector<'_, '_, '_> {
 
     pub fn fast_terminator(&mut self, inst: &Inst, end: u32) -> Result {
         let mark = self.start_attempt();
+        if self.forms().is_some() && self.direct_branch(inst)? {
+            return Ok(());
+        }
         if self.has_simple_types(inst) && self.try_terminator(inst)? && !self.is_forced_miss(Value(end)) {
             return Ok(());
         }
@@ -86,7 +89,7 @@ impl Selector<'_, '_, '_> {
             || matches!(ty, Type::I64 | Type::F32 | Type::F64) && self.legality.is_legal_type(ty)
     }
 
-    #[inline]
+    #[cfg_attr(feature = "speed", inline(always))]
     fn has_simple_types(&self, inst: &Inst) -> bool {
         self.is_simple(inst.ty())
             && self.function.operands(inst).iter().all(|&operand| self.is_simple(self.function.type_of(operand)))
@@ -219,7 +222,8 @@ impl Selector<'_, '_, '_> {
         self.field(address, offset)
     }
 
-    fn is_unnamed_in_block(&self, value: Value) -> bool {
+    #[cfg_attr(feature = "speed", inline(always))]
+    pub fn is_unnamed_in_block(&self, value: Value) -> bool {
         let block = self.function.block(self.machine.graph.block(self.block).source);
         (block.start..block.end).contains(&value.0) && self.named(value).is_none()
     }

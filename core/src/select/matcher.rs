@@ -1,14 +1,14 @@
 //! Runs a target's rules on a node.
 
 use super::Selector;
-use super::rules::{Condition, Program, REGISTERS, Rule, RuleSet, SLOTS, Step, Subject};
+use super::rules::{Program, REGISTERS, Rule, SLOTS, Step, Subject};
 use super::sketch::is_sketch;
-use crate::dag::Val;
+use crate::dag::{Node, Val};
 use crate::error::Result;
 use crate::ir::{Effect, Intrinsic, Opcode, Symbol};
 use crate::legalize::Types;
 use crate::mir::{Address, Anchor, Draft, Header, Operand, Role, VReg};
-use crate::support::sign_extend;
+use crate::support::{SPEED, sign_extend};
 use crate::{Event, ensure, fault};
 
 type Slots = [Val; SLOTS];
@@ -16,9 +16,13 @@ type Slots = [Val; SLOTS];
 impl Selector<'_, '_, '_> {
     /// Writes one group of instructions that computes `root` into `results`. False if no rule matches.
     pub fn select_node(&mut self, root: Val, results: [VReg; 2]) -> Result<bool> {
+        let &Node { opcode, ty, aux, .. } = self.node(root);
+        if opcode == Opcode::Const && self.forms().is_some() && self.direct_constant(ty, aux, results[0])? {
+            return Ok(true);
+        }
         let mut slots = [root; SLOTS];
-        let Some(program) = self.find_rule(&self.rules.values, self.node(root).opcode, &mut slots) else {
-            self.culprit = Some((self.node(root).opcode, self.node(root).ty));
+        let Some(program) = self.find_rule(false, opcode, &mut slots) else {
+            self.culprit = Some((opcode, ty));
             return Ok(false);
         };
         self.apply(program, &slots, results)?;
@@ -45,38 +49,41 @@ impl Selector<'_, '_, '_> {
         let (mut slots, node) = ([condition; SLOTS], self.node(condition));
         // Of an operation with two results, only the second is a condition.
         let is_condition = node.second_type() == crate::Type::VOID || condition.result() == 1;
-        let own = (is_root || is_condition && !node.is_ordered())
-            .then(|| self.find_rule(&self.rules.flags, node.opcode, &mut slots));
-        let program = own.flatten().or_else(|| self.find_rule(&self.rules.flags, Opcode::Nop, &mut slots));
+        let own =
+            (is_root || is_condition && !node.is_ordered()).then(|| self.find_rule(true, node.opcode, &mut slots));
+        let program = own.flatten().or_else(|| self.find_rule(true, Opcode::Nop, &mut slots));
         self.apply(program.ok_or(fault!(Internal, "no rule tests a condition"))?, &slots, [VReg::NONE; 2])
     }
 
     /// The program of the first rule that matches the tree in slot zero.
     #[inline]
-    fn find_rule(&self, rules: &RuleSet, opcode: Opcode, slots: &mut Slots) -> Option<&'static Program> {
-        let (features, is_flat, root) = (self.legality.features as u16, is_sketch(slots[0]), self.node(slots[0]));
+    fn find_rule(&self, sets_flags: bool, opcode: Opcode, slots: &mut Slots) -> Option<&'static Program> {
+        let (features, is_flat, root) = (self.legality.features, is_sketch(slots[0]), self.node(slots[0]));
         let ty = Types::one(if opcode == Opcode::Nop { self.type_of(slots[0]) } else { root.ty });
-        let holds = |Condition { is_deep, needs, lacks }| {
-            !(is_deep && is_flat) && needs & !features == 0 && lacks & features == 0
-        };
         // Most rules fail on the first operation that they ask of an operand, which is far cheaper to see here.
         let may_match = |rule: &Rule| match self.rules.steps[rule.program.checks.into()..] {
-            [Step::Operand { index, .. }, Step::Inner(wanted) | Step::Shared(wanted), ..] => {
+            [Step::Operand { index, .. }, Step::Inner(wanted) | Step::Shared(wanted), ..] if SPEED => {
                 self.node(root.args[usize::from(index)]).opcode == wanted
             }
             _ => true,
         };
-        let rule = rules
-            .rooted_at(opcode)
-            .filter(|rule| rule.types.meets(ty) && holds(self.rules.conditions[usize::from(rule.condition)]))
-            .filter(|rule| may_match(rule))
-            .find(|rule| self.check(&rule.program, slots))?;
-        let sets_flags = core::ptr::eq(rules, &self.rules.flags);
-        self.options.tell(Event::Rule { sets_flags, position: rules.rules.element_offset(rule).unwrap_or(0) });
-        Some(&rule.program)
+        let all = if sets_flags { self.rules.flags } else { self.rules.values.rules };
+        let rules = if sets_flags { all } else { self.rules.values.from(opcode) };
+        for rule in &rules[rules.iter().position(|rule| rule.opcode == opcode)?..] {
+            if rule.opcode != opcode {
+                break;
+            }
+            let condition = self.rules.conditions[usize::from(rule.condition)];
+            let applies = rule.types.meets(ty) && !(condition.is_deep && is_flat) && condition.allows(features);
+            if applies && may_match(rule) && self.check(&rule.program, slots) {
+                self.options.tell(Event::Rule { sets_flags, position: all.element_offset(rule).unwrap_or(0) });
+                return Some(&rule.program);
+            }
+        }
+        None
     }
 
-    #[inline]
+    #[cfg_attr(feature = "speed", inline(always))]
     fn check(&self, program: &Program, slots: &mut Slots) -> bool {
         let (mut bound, mut newest, mut node) = (0, slots[0], self.node(slots[0]));
         for &step in &self.rules.steps[program.checks.into()..] {
@@ -123,7 +130,7 @@ impl Selector<'_, '_, '_> {
         is_sketch(value) || self.dag.uses(value) == 1 && !node.is_ordered() && sees_same_memory
     }
 
-    #[inline]
+    #[cfg_attr(feature = "speed", inline(always))]
     fn ask(&self, leaf: u8, slots: &Slots, slot: u8) -> Option<i64> {
         let node = self.node(slots[usize::from(slot)]);
         let words = if node.opcode == Opcode::Const { self.dag.words(node) } else { &[] };
@@ -141,6 +148,7 @@ impl Selector<'_, '_, '_> {
     }
 
     /// An operand may be a second result, of another type than its node. The root stands for its node.
+    #[cfg_attr(feature = "speed", inline(always))]
     fn type_in(&self, slots: &Slots, slot: u8) -> crate::Type {
         if slot == 0 { self.node(slots[0]).ty } else { self.type_of(slots[usize::from(slot)]) }
     }

@@ -7,8 +7,10 @@
 mod address;
 mod call;
 mod dag;
+mod direct;
 mod entry;
 mod fast;
+mod forms;
 mod intrinsic;
 pub mod leaves;
 mod lifetimes;
@@ -20,6 +22,7 @@ mod sketch;
 mod tracker;
 mod translate;
 
+pub use forms::Forms;
 pub use operand_stack::OperandStack;
 pub use rules::{Condition, Leaf, Program, Rule, RuleSet, RuleTable, Step, Subject};
 
@@ -42,6 +45,7 @@ struct Selector<'f, 'm, 's> {
     target: &'f dyn Target,
     legality: &'f Legality,
     rules: &'static RuleTable,
+    forms: Option<&'static Forms>,
     options: &'f Options<'f>,
     folds_operands: bool,
     machine: MachineBuilder<'m, 's>,
@@ -122,6 +126,7 @@ impl<'f: 's, 'm: 's, 's> Selector<'f, 'm, 's> {
             target,
             legality: target.legality(),
             rules: target.rules(),
+            forms: direct::usable_forms(function, target, options),
             options,
             folds_operands: target.folds_operands(),
             machine,
@@ -208,7 +213,18 @@ impl Selector<'_, '_, '_> {
         let mut terminator = (!is_implied).then(|| self.function.terminator(source));
         self.statistics.instructions += 1;
         self.track_block(source, is_implied)?;
+        let goes_directly = self.forms().is_some() && self.options.level == Level::Fast && !self.tracker.is_some();
+        if is_implied {
+            self.dag.optimize = self.options.level == Level::Optimized;
+            self.make_edge_constants(source)?;
+        }
         loop {
+            if goes_directly && terminator.is_none() && end > start {
+                end = self.direct_instructions(start..end)?;
+                if end == start {
+                    return Ok(());
+                }
+            }
             let site = self.last_site(start..end);
             self.dag.optimize =
                 self.options.level == Level::Optimized || terminator.is_none() && self.ends_in_vector_loop(start..end);
@@ -228,10 +244,7 @@ impl Selector<'_, '_, '_> {
                 Some(terminator) => self.fast_terminator(&terminator, end)?,
                 None => self.fast_instruction(first..end)?,
             }
-            while let Some((value, first)) = self.edge_constants.pop() {
-                self.announce(source, 0..0, false);
-                self.make_constant(value, first)?;
-            }
+            self.make_edge_constants(source)?;
             self.track_to(first)?;
             end = first;
             if end == start {
@@ -241,12 +254,21 @@ impl Selector<'_, '_, '_> {
     }
 
     #[inline]
+    fn make_edge_constants(&mut self, source: Block) -> Result {
+        while let Some((value, first)) = self.edge_constants.pop() {
+            self.announce(source, 0..0, false);
+            self.make_constant(value, first)?;
+        }
+        Ok(())
+    }
+
+    #[inline]
     fn announce(&self, block: Block, values: Range<u32>, ends: bool) {
         self.options.tell(Event::Selecting { block, values, ends, written: self.machine.word_count() });
     }
 
     /// Where the last instruction of `range` starts, counting its later results as part of it.
-    #[inline]
+    #[cfg_attr(feature = "speed", inline(always))]
     fn previous_instruction(&self, range: Range<u32>) -> u32 {
         let is_own = |&index: &u32| self.function.inst(Value(index)).opcode() != Opcode::Result;
         range.clone().rev().find(is_own).unwrap_or(range.start)
@@ -284,7 +306,7 @@ impl Selector<'_, '_, '_> {
     }
 
     /// The first register of `value`, which its definition must now provide.
-    #[inline]
+    #[cfg_attr(feature = "speed", inline(always))]
     fn name(&mut self, value: Value) -> Result<VReg> {
         if self.names[value.index()] == VReg::NONE {
             self.names[value.index()] = self.new_registers(self.function.type_of(value))?;
@@ -298,6 +320,7 @@ impl Selector<'_, '_, '_> {
     }
 
     /// Consecutive registers for the parts of a `ty`.
+    #[cfg_attr(feature = "speed", inline(always))]
     fn new_registers(&mut self, ty: Type) -> Result<VReg> {
         self.registers_in(self.legality.layout(ty))
     }

@@ -124,6 +124,13 @@ pub struct Condition {
     pub lacks: u16,
 }
 
+impl Condition {
+    #[inline]
+    pub(super) fn allows(self, features: u32) -> bool {
+        self.needs & !features as u16 | self.lacks & features as u16 == 0
+    }
+}
+
 /// Rules grouped by their root's opcode, best first.
 pub struct RuleSet {
     pub(super) rules: &'static [Rule],
@@ -140,9 +147,10 @@ impl RuleSet {
         Self { rules, starts }
     }
 
+    /// The rules from the first for `opcode` on.
     #[inline]
-    pub(super) fn rooted_at(&self, opcode: Opcode) -> impl Iterator<Item = &'static Rule> + use<> {
-        self.rules[self.starts[opcode as usize].into()..].iter().take_while(move |rule| rule.opcode == opcode)
+    pub(super) fn from(&self, opcode: Opcode) -> &'static [Rule] {
+        &self.rules[self.starts[opcode as usize].into()..]
     }
 }
 
@@ -165,8 +173,8 @@ pub type Leaf = fn(&Subject<'_>) -> Option<i64>;
 pub struct RuleTable {
     /// Rules that compute a node's results.
     pub values: RuleSet,
-    /// Rules that set the flags from a condition, and say which flag condition then holds.
-    pub flags: RuleSet,
+    /// Rules that set the flags from a condition, and say which flag condition then holds. They are grouped too.
+    pub flags: &'static [Rule],
     /// Sorted by name.
     pub intrinsics: &'static [Intrinsic],
     pub steps: &'static [Step],

@@ -46,7 +46,7 @@ pub(super) fn is_sketch(value: Val) -> bool {
 
 impl Selector<'_, '_, '_> {
     /// A node of the DAG or a sketch.
-    #[inline]
+    #[cfg_attr(feature = "speed", inline(always))]
     pub fn node(&self, value: Val) -> &Node {
         if is_sketch(value) { &self.sketches[(value.0 & !SKETCH) as usize >> 1] } else { self.dag.node(value) }
     }
@@ -56,7 +56,7 @@ impl Selector<'_, '_, '_> {
         if value.result() == 0 { self.node(value).ty } else { self.node(value).second_type() }
     }
 
-    #[inline]
+    #[cfg_attr(feature = "speed", inline(always))]
     pub fn sketch(&mut self, opcode: Opcode, ty: Type, operands: &[Val], aux: u64) -> Result<Val> {
         self.sketches.push(Node::new(opcode, ty, operands, aux))?;
         Ok(Val(SKETCH | Val::new(self.sketches.len() - 1, 0).0))
@@ -129,7 +129,7 @@ impl Selector<'_, '_, '_> {
     }
 
     /// An IR value that fits one register, as a leaf: a constant, an address, or the value's own register.
-    #[inline]
+    #[cfg_attr(feature = "speed", inline(always))]
     pub fn leaf(&mut self, value: Value) -> Result<Val> {
         let inst = self.function.inst(value);
         let ty = self.legality.layout(inst.ty()).part;
@@ -150,7 +150,7 @@ impl Selector<'_, '_, '_> {
     }
 
     /// The register that holds `value`, whose definition will now be selected.
-    #[inline]
+    #[cfg_attr(feature = "speed", inline(always))]
     pub fn register(&mut self, mut value: Val) -> Result<VReg> {
         while self.node(value).opcode == Opcode::Freeze {
             value = self.node(value).args[0];

@@ -234,7 +234,7 @@ fn resize(from: Type, to: Type) -> Opcode {
 }
 
 /// The pointer and the bytes, if `value` is a scalar pointer plus a constant that an access can add instead.
-#[inline]
+#[cfg_attr(feature = "speed", inline(always))]
 pub(super) fn constant_offset(function: &Function<'_>, legality: &Legality, value: Value) -> Option<(Value, u64)> {
     let inst = Some(function.inst(value))
         .filter(|inst| legality.description.offsets_wrap || inst.detail() & Inst::NO_WRAP != 0)?;

@@ -43,7 +43,7 @@ pub fn write(spec: &Spec<'_>, rules: &[Rule<'_>]) -> Result<String, Error> {
 pub static ENCODINGS: &[Encoding] = &[Encoding::NOTHING, {encodings}];
 pub static TABLE: RuleTable = RuleTable {{
 values: RuleSet::new(&[{values}]),
-flags: RuleSet::new(&[{flags}]),
+flags: &[{flags}],
 intrinsics: &[{intrinsics}],
 steps: &[{steps}],
 conditions: &[{conditions}],

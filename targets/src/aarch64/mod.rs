@@ -123,6 +123,12 @@ impl Selection for AArch64 {
         &rules::TABLE
     }
 
+    #[cfg(feature = "speed")]
+    fn forms(&self) -> Option<&'static dagling_core::select::Forms> {
+        static FORMS: dagling_core::select::Forms = dagling_core::select::Forms::of(&rules::TABLE);
+        Some(&FORMS)
+    }
+
     fn registers(&self) -> &'static RegisterFile {
         &registers::FILE
     }

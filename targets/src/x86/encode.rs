@@ -66,7 +66,7 @@ impl Encoder for X86 {
             _ => (0, last, 1 + usize::from(encoding.has(ACCUMULATES))),
         };
         let has_address = inst.header.has(Header::HAS_ADDRESS);
-        writer.write(&Fixed {
+        writer.write_in_line(&Fixed {
             encoding,
             bytes: inst.header.bytes(),
             reg: operand(if has_address { 2 * usize::from(encoding.has(REG_THIRD)) } else { reg }),

@@ -133,6 +133,12 @@ impl Selection for X86 {
         &rules::TABLE
     }
 
+    #[cfg(feature = "speed")]
+    fn forms(&self) -> Option<&'static dagling_core::select::Forms> {
+        static FORMS: dagling_core::select::Forms = dagling_core::select::Forms::of(&rules::TABLE);
+        Some(&FORMS)
+    }
+
     fn registers(&self) -> &'static RegisterFile {
         &registers::FILE
     }

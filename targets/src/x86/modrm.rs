@@ -54,6 +54,38 @@ pub struct Fixed {
     pub immediate: i32,
 }
 
+/// The bytes before an instruction's displacement, the first lowest. No form has more than eight.
+#[derive(Clone, Copy, Default)]
+struct Head {
+    bytes: u64,
+    count: usize,
+}
+
+impl Head {
+    #[inline]
+    fn add(&mut self, byte: u8) {
+        self.bytes |= u64::from(byte) << (8 * self.count % 64);
+        self.count += 1;
+    }
+
+    #[inline]
+    fn add_if(&mut self, is_needed: bool, byte: u8) {
+        if is_needed {
+            self.add(byte);
+        }
+    }
+}
+
+fn vex(map: u8, prefix: u8, rex: u8, vvvv: u8, is_long: bool) -> Head {
+    let implied = [0, 0x66, 0xF3, 0xF2].iter().position(|&known| known == prefix).unwrap_or(0) as u8;
+    let last = (!vvvv & 15) << 3 | u8::from(is_long) << 2 | implied;
+    let (bytes, count) = match map == 1 && rex & 0b1011 == 0 {
+        true => ([0xC5, (!rex & 4) << 5 | last, 0, 0], 2),
+        false => ([0xC4, (!rex & 7) << 5 | map, (rex & 8) << 4 | last, 0], 3),
+    };
+    Head { bytes: u32::from_le_bytes(bytes).into(), count }
+}
+
 /// The assembler, and whether SSE instructions take their VEX forms.
 pub struct Writer<'w, 'o, 's> {
     pub out: &'w mut Assembler<'o, 's>,
@@ -83,7 +115,13 @@ impl Writer<'_, '_, '_> {
         }
     }
 
+    #[inline(never)]
     pub fn write(&mut self, fixed: &Fixed) {
+        self.write_in_line(fixed);
+    }
+
+    #[cfg_attr(feature = "speed", inline(always))]
+    pub fn write_in_line(&mut self, fixed: &Fixed) {
         let Fixed { encoding, bytes, immediate, .. } = *fixed;
         let rm = match fixed.rm {
             Rm::Memory(address) if address.anchor.is_in_frame() => Rm::Memory(frame::resolve(&self.out.frame, address)),
@@ -112,77 +150,56 @@ impl Writer<'_, '_, '_> {
             true => 0xF3,
             false => encoding.prefix,
         };
+        let mut head = Head::default();
         if encoding.has(VEX_ONLY) || encoding.has(VECTOR) && self.avx {
             let vvvv = if encoding.has(TWO_OPERANDS) { 0 } else { fixed.vvvv.number() };
-            self.vex(encoding.map, prefix, rex, vvvv, bytes == 32);
+            head = vex(encoding.map, prefix, rex, vvvv, bytes == 32);
         } else {
-            if encoding.has(LOCKED) {
-                self.out.byte(0xF0);
-            }
-            if bytes == 2 && encoding.properties & (SIZED | VECTOR) == SIZED {
-                self.out.byte(0x66);
-            }
-            if prefix != 0 {
-                self.out.byte(prefix);
-            }
-            if rex != 0 || is_byte_reg || is_byte_rm {
-                self.out.byte(0x40 | rex);
-            }
-            if encoding.map > 0 {
-                self.out.byte(0x0F);
-            }
+            head.add_if(encoding.has(LOCKED), 0xF0);
+            head.add_if(bytes == 2 && encoding.properties & (SIZED | VECTOR) == SIZED, 0x66);
+            head.add_if(prefix != 0, prefix);
+            head.add_if((rex != 0) | is_byte_reg | is_byte_rm, 0x40 | rex);
+            head.add_if(encoding.map > 0, 0x0F);
             if encoding.map > 1 {
-                self.out.byte(if encoding.map == 2 { 0x38 } else { 0x3A });
+                head.add(if encoding.map == 2 { 0x38 } else { 0x3A });
             }
         }
-        self.out.byte(opcode);
+        head.add(opcode);
         match rm {
-            _ if encoding.fields == Fields::Bare => {}
-            Rm::Reg(rm) => self.out.byte(0xC0 | (reg & 7) << 3 | rm.number() & 7),
-            Rm::Memory(address) => self.memory((reg & 7) << 3, &address, immediate_bytes as i32),
+            Rm::Memory(address) if encoding.fields != Fields::Bare => {
+                self.memory(head, (reg & 7) << 3, &address, immediate_bytes as i32)
+            }
+            _ => {
+                head.add_if(encoding.fields != Fields::Bare, 0xC0 | (reg & 7) << 3 | base & 7);
+                self.out.low_bytes(head.bytes, head.count);
+            }
         }
-        immediate.to_le_bytes()[..immediate_bytes].iter().for_each(|&byte| self.out.byte(byte));
-    }
-
-    fn vex(&mut self, map: u8, prefix: u8, rex: u8, vvvv: u8, is_long: bool) {
-        let implied = [0, 0x66, 0xF3, 0xF2].iter().position(|&known| known == prefix).unwrap_or(0) as u8;
-        let last = (!vvvv & 15) << 3 | u8::from(is_long) << 2 | implied;
-        if map == 1 && rex & 0b1011 == 0 {
-            self.out.bytes(&[0xC5, (!rex & 4) << 5 | last]);
-        } else {
-            self.out.bytes(&[0xC4, (!rex & 7) << 5 | map, (rex & 8) << 4 | last]);
-        }
+        self.out.low_bytes(immediate as u64, immediate_bytes);
     }
 
     /// `trailing` bytes of immediate follow, which a displacement from the next instruction must allow for.
-    #[inline]
-    fn memory(&mut self, reg_field: u8, address: &Address<Reg>, trailing: i32) {
+    #[cfg_attr(feature = "speed", inline(always))]
+    fn memory(&mut self, mut head: Head, reg_field: u8, address: &Address<Reg>, trailing: i32) {
         const NO_INDEX: u8 = 4;
         const NO_BASE: u8 = 5;
         let Address { anchor, base, index, shift, offset, .. } = *address;
-        if anchor != Anchor::None && base.is_none() {
-            self.out.byte(reg_field | NO_BASE);
-            return self.relative(anchor, offset - 4 - trailing);
-        }
-        let low_base = base.map_or(NO_BASE, |base| base.number() & 7);
-        let mode = match offset {
-            _ if base.is_none() => 0x00,
-            _ if anchor != Anchor::None => 0x80,
-            0 if low_base != NO_BASE => 0x00,
-            -128..=127 => 0x40,
-            _ => 0x80,
+        let (low_base, is_relative) =
+            (base.map_or(NO_BASE, |base| base.number() & 7), anchor != Anchor::None && base.is_none());
+        let (mode, displacement_bytes) = match offset {
+            _ if base.is_none() => (0x00, 4),
+            _ if anchor != Anchor::None => (0x80, 4),
+            0 if low_base != NO_BASE => (0x00, 0),
+            -128..=127 => (0x40, 1),
+            _ => (0x80, 4),
         };
-        if index.is_some() || base.is_none() || low_base == NO_INDEX {
-            self.out.byte(mode | reg_field | 4);
-            self.out.byte(shift << 6 | index.map_or(NO_INDEX, |index| index.number() & 7) << 3 | low_base);
-        } else {
-            self.out.byte(mode | reg_field | low_base);
-        }
+        let has_sib = !is_relative && (index.is_some() || base.is_none() || low_base == NO_INDEX);
+        head.add(mode | reg_field | if has_sib { NO_INDEX } else { low_base });
+        head.add_if(has_sib, shift << 6 | index.map_or(NO_INDEX, |index| index.number() & 7) << 3 | low_base);
+        self.out.low_bytes(head.bytes, head.count);
         match anchor {
+            _ if is_relative => self.relative(anchor, offset - 4 - trailing),
             Anchor::Symbol(symbol) => self.relocated(relocation::ABSOLUTE_32_SIGNED, Referent::Symbol(symbol), offset),
-            _ if mode == 0x40 => self.out.byte(offset as u8),
-            _ if mode == 0x80 || base.is_none() => self.out.bytes(&offset.to_le_bytes()),
-            _ => {}
+            _ => self.out.low_bytes(offset as u64, displacement_bytes),
         }
     }
 

@@ -79,14 +79,18 @@ impl Checker<'_, '_, '_> {
         self.check_uses(&terminator, block)
     }
 
-    #[inline]
+    #[cfg_attr(feature = "speed", inline(always))]
     fn check_uses(&self, inst: &Inst, block: Block) -> Result {
-        let all_available = self.function.operands(inst).iter().all(|&operand| self.is_available(operand, block));
-        if all_available { Ok(()) } else { Err(NOT_DOMINATED) }
+        for &operand in self.function.operands(inst) {
+            if !self.is_available(operand, block) {
+                return Err(NOT_DOMINATED);
+            }
+        }
+        Ok(())
     }
 
     /// Whether `value` has been made on every path to where the walk is, or has been, in `block`.
-    #[inline]
+    #[cfg_attr(feature = "speed", inline(always))]
     fn is_available(&self, value: Value, block: Block) -> bool {
         match self.homes.get(value.index()) {
             None => true,

@@ -181,7 +181,7 @@ fn can_convert(opcode: Opcode, from: Type, to: Type) -> bool {
     lanes_fit && is_alike(from, to)
 }
 
-#[inline]
+#[cfg_attr(feature = "speed", inline(always))]
 fn is_detail_right(function: &Function<'_>, inst: &Inst) -> bool {
     use Opcode::*;
     let (detail, ty, access) = (inst.detail(), inst.ty(), Access(inst.detail()));

@@ -1,0 +1,93 @@
+//! Saves the jumps that the moves on a branch's edges would cost.
+//!
+//! Such moves lie apart, and end in a jump. But edges into one block can share equal moves, and moves that disturb
+//! nothing can go before the branch.
+
+use super::walk::Walk;
+use super::{Action, Allocation, Edit};
+use crate::mir::{EdgeId, Exit, LoopId, MachineFunction};
+
+/// How many of the first edges into a block the others are compared with.
+const COMPARED: usize = 32;
+const MOST_EARLY_MOVES: usize = 2;
+
+/// Where the moves of an edge are.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Route {
+    Own,
+    BeforeBranch,
+    /// They are those of another edge.
+    Shared(EdgeId),
+}
+
+impl Walk<'_, '_, '_, '_> {
+    /// Puts the edits from `first` on, which repair `edge`, before its branch, if they are few and write only what is
+    /// free there.
+    pub fn hoist(&mut self, edge: EdgeId, first: usize) -> Option<()> {
+        let (graph, edge) = (&self.function.graph, self.function.graph.edge(edge));
+        let (block, count) = (graph.block(edge.from), self.edits.len() - first);
+        // They would run on the other way too, which is worth it on a rare edge only to save bytes.
+        let is_rare = edge.frequency < block.frequency / 8;
+        let most = if is_rare { usize::from(block.in_loop == LoopId::NONE) } else { MOST_EARLY_MOVES };
+        (block.exit == Exit::Branch && count.wrapping_sub(1) < most).then_some(())?;
+        let (position, branch) = self.function.body(edge.from).last()?;
+        let busy = branch.operands().fold(self.occupied, |busy, read| busy | self.units(read.vreg(), read.reg()));
+        for index in first..first + count {
+            let Edit { value, action, .. } = self.edits[index];
+            let to = match action {
+                Action::Move { to, .. } => to,
+                Action::Load(to) if self.function.is_constant(value) => to,
+                _ => return None,
+            };
+            (!self.units(value, to).overlaps(busy)).then_some(())?;
+            self.edits[index].position = position;
+        }
+        Some(())
+    }
+}
+
+impl Allocation<'_> {
+    /// Sharing saves more than going before a branch, so it takes such moves back.
+    pub(super) fn share_moves(&mut self, function: &MachineFunction<'_>) {
+        let graph = &function.graph;
+        let lies_apart = |edge| matches!(graph.block(graph.edge(edge).from).exit, Exit::Branch | Exit::Table);
+        for (edge, data) in (0..).map(EdgeId).zip(graph.edges.iter()).filter(|&(edge, _)| lies_apart(edge)) {
+            // A frequent edge must not end up among the cold code.
+            let is_near = |other| graph.edge(other).frequency >= data.frequency / 4;
+            for &other in graph.incoming(data.to).iter().take(COMPARED).take_while(|&&other| other < edge) {
+                if lies_apart(other)
+                    && is_near(other)
+                    && self.twin_of(other).is_none()
+                    && self.move_alike(function, edge, other)
+                {
+                    (self.routes[edge.index()], self.routes[other.index()]) = (Route::Shared(other), Route::Own);
+                    break;
+                }
+            }
+        }
+    }
+
+    /// Whether two edges have moves, and the same ones.
+    fn move_alike(&self, function: &MachineFunction<'_>, one: EdgeId, other: EdgeId) -> bool {
+        let (mut ones, mut others, mut has_moves) =
+            (self.edits_of(function, one), self.edits_of(function, other), false);
+        loop {
+            match (self.next_step(function, &mut ones), self.next_step(function, &mut others)) {
+                (None, None) => return has_moves,
+                (Some(one), Some(other)) if one.is_same_copy(&other) => has_moves = true,
+                _ => return false,
+            }
+        }
+    }
+
+    /// The edge whose moves serve for `edge` too.
+    #[inline]
+    pub fn twin_of(&self, edge: EdgeId) -> Option<EdgeId> {
+        if let Some(&Route::Shared(twin)) = self.routes.get(edge.index()) { Some(twin) } else { None }
+    }
+
+    #[inline]
+    pub(super) fn is_before_branch(&self, edge: EdgeId) -> bool {
+        self.routes.get(edge.index()) == Some(&Route::BeforeBranch)
+    }
+}
