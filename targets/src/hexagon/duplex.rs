@@ -49,7 +49,8 @@ impl Form {
     }
 
     fn holds(&self, word: u32) -> bool {
-        word & !self.long_fields.iter().sum::<u32>() == self.long && !(self.is_tied() && (word ^ word >> 16) % 32 != 0)
+        let has_one_register = word & 31 == word >> 16 & 31;
+        word & !self.long_fields.iter().sum::<u32>() == self.long && (has_one_register || !self.is_tied())
     }
 }
 
