@@ -212,12 +212,19 @@ impl Selector<'_, '_, '_> {
             inst = self.function.insts.get(value.index())?;
         }
         address.offset = i32::try_from(offset as i64).ok()?;
+        let fits = |address: &Address<Value>| {
+            self.target.fits_address(&address.shape(), bytes, self.options.relocation_model).then_some(*address)
+        };
+        let based = Address { base: Some(value), ..address };
         match inst.opcode() {
-            SlotAddress if address.index.is_none() => address.anchor = Anchor::Slot(Slot(inst.detail())),
-            _ if is_constant(inst) || inst.ty() != Type::PTR => return None,
-            _ => address.base = Some(value),
+            SlotAddress if address.index.is_none() => {
+                // The matcher folds the offset before it sees the slot.
+                (offset == 0 || fits(&based).is_some()).then_some(())?;
+                fits(&Address { anchor: Anchor::Slot(Slot(inst.detail())), ..address })
+            }
+            _ if is_constant(inst) || inst.ty() != Type::PTR => None,
+            _ => fits(&based),
         }
-        self.target.fits_address(&address.shape(), bytes, self.options.relocation_model).then_some(address)
     }
 
     /// Writes `tree` under `root`, after the instruction that sets the flags for it if there is one.

@@ -8,6 +8,7 @@ use dagling_targets::text::Bump;
 use crate::{CLASSES, SOURCE, STEPS, gdb, tool, tools_for};
 
 const CPP: &str = "-xc++ -fno-exceptions -fno-rtti";
+const FAR_IN_A_SLOT: &str = "int far(void) { char bytes[8192]; bytes[5000] = 1; return bytes[5000] + bytes[9]; }";
 
 fn object(ir: &str, settings: &Settings) -> Vec<u8> {
     let bump = Bump::new();
@@ -25,8 +26,14 @@ fn loaded(ir: &str, settings: &Settings) -> Vec<(Vec<u8>, usize)> {
 fn verifies_and_changes_no_code(platform: Platform) {
     let (tools, folder) = (tools_for(platform), tempfile::tempdir().unwrap());
     let path = folder.path().join("file");
-    let programs =
-        [(SOURCE, "-O0", ""), (SOURCE, "-O2", ""), (STEPS, "-O2", ""), (CLASSES, "-O0", CPP), (CLASSES, "-O2", CPP)];
+    let programs = [
+        (SOURCE, "-O0", ""),
+        (SOURCE, "-O2", ""),
+        (STEPS, "-O2", ""),
+        (CLASSES, "-O0", CPP),
+        (CLASSES, "-O2", CPP),
+        (FAR_IN_A_SLOT, "-O0", ""),
+    ];
     for (source, level, flags) in programs {
         let ir = tools.ir_of_c(source, &format!("-g {level} {flags}")).unwrap();
         std::fs::write(&path, &ir).unwrap();
