@@ -4,6 +4,7 @@ mod abi;
 mod assembly;
 mod atomics;
 mod c_programs;
+mod errata;
 mod far_branches;
 mod generated;
 mod hexagon;

@@ -8,6 +8,7 @@ use dagling_core::support::low_mask;
 use dagling_core::target::Encoding as Encoder;
 
 use super::encoding::{Form, MOVE_VECTOR, ORR};
+use super::features::ERRATUM_835769;
 use super::memory::Transfer;
 use super::registers::{FILE, GENERAL, ZR};
 use super::writer::{Arrival, Writer};
@@ -22,6 +23,11 @@ const NOP: u32 = 0xD503_201F;
 fn plain_word(inst: &MachineInst<'_>) -> u32 {
     let word = rules::ENCODINGS[inst.header.opcode()].word(inst.header.bytes(), inst.operands().map(Operand::reg));
     inst.immediates.iter().fold(word, |word, &bits| word | bits)
+}
+
+/// A plain multiplication is the same instruction, and adds the zero register.
+fn accumulates_a_long_product(word: u32) -> bool {
+    word >> 24 == 0x9B && word >> 10 & 31 != 31
 }
 
 fn distance_bits(branch: &MachineInst<'_>) -> u8 {
@@ -52,7 +58,13 @@ impl Encoder for AArch64 {
     fn instruction(&self, out: &mut Assembler<'_, '_>, inst: &MachineInst<'_>) -> Result {
         let (mut writer, condition) = (Writer { out }, u32::from(inst.header.condition()));
         match rules::ENCODINGS[inst.header.opcode()].form {
-            Form::Plain | Form::Branch(_) => writer.step(plain_word(inst)),
+            Form::Plain | Form::Branch(_) => {
+                let word = plain_word(inst);
+                if self.legality.features & ERRATUM_835769 != 0 && accumulates_a_long_product(word) {
+                    writer.word(NOP);
+                }
+                writer.step(word);
+            }
             Form::Conditional => writer.word(plain_word(inst) | condition << 12),
             Form::InverseConditional => writer.word(plain_word(inst) | (condition ^ 1) << 12),
             Form::Access(transfer) => {
