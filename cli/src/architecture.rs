@@ -106,7 +106,7 @@ impl Architecture {
         fn boxed(target: impl Target + 'static) -> Box<dyn Target> {
             Box::new(target)
         }
-        let processor = || format!("processor `{cpu:.100}` with features `{features:.200}`");
+        let processor = || crate::features::request(cpu, features);
         crate::features::check_abi(self, features)?;
         let plain = match self {
             #[cfg(target_arch = "x86_64")]

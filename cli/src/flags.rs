@@ -1,6 +1,6 @@
 //! The command line.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 
 use clap::{Arg, Args, CommandFactory, Parser, ValueEnum};
@@ -18,7 +18,7 @@ const EXAMPLES: &str = "Examples:
 
 const COMPILE_EXAMPLES: &str = "Examples:
   dagling compile -O0 hello.ll -o hello.o
-  dagling compile -mcpu=x86-64-v3 -filetype=asm hello.ll
+  dagling compile -mattr=+avx2 -filetype=asm hello.ll
   dagling compile -mtriple=wasm32 -mattr=+simd128 -filetype=wasm filter.ll
   dagling compile --arena 16384 --stats figures.json -filetype=null filter.ll";
 
@@ -63,8 +63,6 @@ pub struct Compile {
     /// The file to write, or `-` for standard output [default: the input's name with `.o`, `.s` or `.wasm`]
     #[arg(short, value_name = "FILE")]
     pub output: Option<PathBuf>,
-    #[command(flatten)]
-    target: TargetFlags,
     /// What to write
     #[arg(long, value_name = "TYPE", default_value = "obj")]
     pub filetype: FileType,
@@ -79,6 +77,9 @@ pub struct Compile {
     data_sections: bool,
     #[command(flatten)]
     pub common: Common,
+    // Last, as its heading in the help covers all that follows.
+    #[command(flatten)]
+    target: TargetFlags,
 }
 
 #[derive(Args)]
@@ -114,9 +115,9 @@ pub struct Explain {
     #[arg(short, value_name = "FILE", default_value = "-")]
     pub output: PathBuf,
     #[command(flatten)]
-    pub target: TargetFlags,
-    #[command(flatten)]
     pub common: Common,
+    #[command(flatten)]
+    pub target: TargetFlags,
 }
 
 #[derive(Args)]
@@ -191,6 +192,11 @@ pub enum FileType {
 impl Command {
     pub fn from_arguments(mut arguments: Vec<OsString>) -> Result<Self, clap::Error> {
         let definition = Self::command();
+        if let [_, first, ..] = &mut arguments[..]
+            && (first == "-help" || first == "-version")
+        {
+            *first = with_second_dash(first);
+        }
         if let [_, name, rest @ ..] = &mut arguments[..]
             && let Some(subcommand) = definition.find_subcommand(&*name)
         {
@@ -210,7 +216,7 @@ impl Command {
                 let is_long =
                     long.is_some() || word.is_some_and(|word| word.len() > 1 && !word.starts_with(['o', 'O', 'j']));
                 if is_long && !text.starts_with("--") {
-                    *argument = [OsString::from("-"), argument.clone()].into_iter().collect();
+                    *argument = with_second_dash(argument);
                 }
                 let takes_value = |flag: &Arg| flag.get_action().takes_values() && !flag.is_require_equals_set();
                 is_value =
@@ -219,6 +225,10 @@ impl Command {
         }
         Self::try_parse_from(arguments)
     }
+}
+
+fn with_second_dash(flag: &OsStr) -> OsString {
+    [OsStr::new("-"), flag].into_iter().collect()
 }
 
 impl Common {

@@ -18,7 +18,7 @@ pub struct Catalog {
 pub const UNSUPPORTED: Fault = fault!(Unsupported, "a feature is not supported");
 
 /// What no target may ignore: one that does not list it among its features refuses it.
-const BINDING: &str = "soft-float retpoline* reserve-* harden-sls-* lvi-* seses tagged-globals";
+pub const BINDING: &str = "soft-float retpoline* reserve-* harden-sls-* lvi-* seses tagged-globals";
 
 fn entry(names: &'static str, wanted: &str) -> Option<&'static str> {
     names.split(' ').find(|name| name.strip_suffix('*').map_or(*name == wanted, |start| wanted.starts_with(start)))

@@ -57,6 +57,14 @@ fn the_text_has_each_phase_and_rule_on_every_target() {
 }
 
 #[test]
+fn a_stack_map_is_called_one() {
+    let source =
+        "define void @f() {\n call void (i64, i32, ...) @llvm.experimental.stackmap(i64 1, i32 0)\n ret void\n}";
+    let text = explain(source, Level::Fast).to_string();
+    assert!(text.contains("(a stack map or a patchpoint)"), "{text}");
+}
+
+#[test]
 fn the_greatest_peak_is_the_least_arena() {
     let text = explain(SOURCE, Level::Optimized).to_string();
     let rows = text.split("=== Arena").nth(1).unwrap().lines();

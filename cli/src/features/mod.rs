@@ -3,7 +3,7 @@
 use std::fmt::{self, Display};
 
 use anyhow::{Result, bail, ensure};
-use dagling_targets::features::Catalog;
+use dagling_targets::features::{BINDING, Catalog};
 use dagling_targets::{AArch64, Hexagon, Wasm, X86};
 
 use crate::architecture::Architecture;
@@ -56,6 +56,15 @@ pub fn check_spelling(architecture: Architecture, changes: &str) -> Result<()> {
     Ok(())
 }
 
+/// Says in an error what was asked for.
+pub fn request(cpu: &str, changes: &str) -> String {
+    let changes = changes.trim_matches(',');
+    let processor = (!cpu.is_empty()).then(|| format!("processor `{cpu:.100}`"));
+    let features = (!changes.is_empty()).then(|| format!("features `{changes:.200}`"));
+    let parts: Vec<_> = processor.into_iter().chain(features).collect();
+    format!("{} (see `dagling targets`)", parts.join(" with "))
+}
+
 /// What `dagling targets` prints.
 pub fn listing() -> impl Display {
     fmt::from_fn(|f| {
@@ -73,7 +82,7 @@ pub fn listing() -> impl Display {
             f,
             "The first CPU is the default, and `*` stands for any ending. LLVM's other features are accepted and"
         )?;
-        writeln!(f, "change nothing, apart from hardening that would be left out, which is refused.")
+        writeln!(f, "change nothing, but a target that does not list one of these refuses it:\n  {BINDING}")
     })
 }
 

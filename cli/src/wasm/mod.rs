@@ -342,8 +342,7 @@ fn common_target(module: &Module<'_>, settings: &Settings) -> Result<Wasm> {
     let (mut names, mut seen) = (BTreeSet::new(), HashSet::new());
     for request in requests.into_iter().filter(|&request| seen.insert(request)) {
         let (cpu, features) = settings.processor_for(request);
-        let target = Wasm::new(&cpu, &features)
-            .with_context(|| format!("processor `{cpu:.100}` with features `{features:.200}`"))?;
+        let target = Wasm::new(&cpu, &features).with_context(|| crate::features::request(&cpu, &features))?;
         names.extend(target.feature_names());
     }
     Ok(Wasm::new("mvp", &names.into_iter().map(|name| format!("+{name},")).collect::<String>())?)

@@ -35,7 +35,10 @@ fn the_examples_in_the_help_work() {
             succeed(&folder, &format!("dagling {}", example.split("  ").next().unwrap().split(" && ").next().unwrap()));
         }
     }
-    assert_eq!(succeed(&folder, "dagling --version"), concat!("dagling ", env!("CARGO_PKG_VERSION"), "\n"));
+    for line in ["dagling --version", "dagling -version"] {
+        assert_eq!(succeed(&folder, line), concat!("dagling ", env!("CARGO_PKG_VERSION"), "\n"));
+    }
+    assert_eq!(succeed(&folder, "dagling -help"), succeed(&folder, "dagling --help"));
 }
 
 #[test]
@@ -96,5 +99,21 @@ fn every_feature_of_llvm_is_known() {
         let names: Vec<_> = lines.map_while(|line| line.strip_prefix("  ")?.split(' ').next()).collect();
         assert!(names.len() > 10, "{help}");
         names.iter().for_each(|name| check_spelling(architecture, &format!("+{name}")).unwrap());
+    }
+}
+
+#[test]
+#[ignore = "needs llvm-mc-22"]
+fn every_aarch64_processor_of_llvm_is_known_with_its_atomics() {
+    let update = "define void @f(ptr %p) {\n atomicrmw add ptr %p, i64 1 monotonic\n ret void\n}";
+    let folder = folder_with(&[("update.ll", update), ("update.s", "ldadd x0, x1, [x2]\n")]);
+    let help = String::from_utf8(run(&folder, "llvm-mc-22 -triple=aarch64 -mcpu=help /dev/null").stderr).unwrap();
+    let names: Vec<_> = help.lines().skip(2).map_while(|line| line.strip_prefix("  ")?.split(' ').next()).collect();
+    assert!(names.len() > 80, "{help}");
+    for name in names {
+        let has_lse = run(&folder, &format!("llvm-mc-22 -triple=aarch64 -mcpu={name} update.s")).status.success();
+        let code =
+            succeed(&folder, &format!("dagling compile -march=aarch64 -mcpu={name} -filetype=asm -o - update.ll"));
+        assert_eq!(!code.contains("ldxr"), has_lse, "{name}: {code}");
     }
 }

@@ -60,7 +60,7 @@ pub(crate) enum Annotation {
 pub(crate) type Annotations<'a> = Side<List<'a, Annotation>>;
 
 /// The detail of a site's instruction, which is no intrinsic's id.
-const SITE: u32 = u32::MAX;
+pub(crate) const SITE: u32 = u32::MAX;
 
 impl Function<'_> {
     fn annotate(&mut self, annotation: Annotation) -> Result {

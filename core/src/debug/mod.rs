@@ -8,7 +8,7 @@ mod flow;
 mod tables;
 mod variables;
 
-pub(crate) use annotations::{Annotation, Annotations};
+pub(crate) use annotations::{Annotation, Annotations, SITE};
 pub use annotations::{Extent, Note};
 pub use tables::{LiveValue, SourceRange, StackMap, UnwindRow, UnwindRule, ValueLocation, VariableRange};
 pub(crate) use tables::{Record, SiteRecord, Table};

@@ -6,6 +6,7 @@ use super::{
     Access, Block, Convention, Extension, Flags, FloatCondition, Function, Inst, IntCondition, Opcode, Param, Shape,
     Signature, TailCall, Type, UNDEFINED_LANE, Value,
 };
+use crate::debug::SITE;
 use crate::inspect::Lines;
 use crate::support::sign_extend;
 
@@ -94,6 +95,7 @@ impl Function<'_> {
             LifetimeStart | LifetimeEnd => write!(f, " slot{detail}"),
             ThreadLocal => write!(f, " @{}", inst.symbol().index()),
             DynamicAlloca => write!(f, " align {detail}"),
+            OrderedIntrinsic if detail == SITE => f.write_str(" (a stack map or a patchpoint)"),
             Intrinsic | OrderedIntrinsic => write!(f, " #{}", detail as u16),
             Result | IsFpClass | Prefetch | FrameAddress | ReturnAddress => write!(f, " #{detail}"),
             Shuffle => self.mask(inst).iter().try_for_each(|&lane| match lane {
