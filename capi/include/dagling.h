@@ -541,7 +541,7 @@ DaglingStatus dagling_return(DaglingCompiler compiler, const DaglingValue *value
 // Ends the block by stopping the program.
 DaglingStatus dagling_trap(DaglingCompiler compiler);
 
-// Makes a compiler in the `size` bytes at `memory`. Its own state takes less than 2 KiB, and it works in the rest.
+// Makes a compiler in the `size` bytes at `memory`. Its own state takes less than 3 KiB, and it works in the rest.
 DaglingStatus dagling_compiler_init(void *memory,
                                     size_t size,
                                     const struct DaglingOptions *options,

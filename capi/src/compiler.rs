@@ -72,7 +72,7 @@ pub struct DaglingCode {
     pub fuel: u64,
 }
 
-/// Makes a compiler in the `size` bytes at `memory`. Its own state takes less than 2 KiB, and it works in the rest.
+/// Makes a compiler in the `size` bytes at `memory`. Its own state takes less than 3 KiB, and it works in the rest.
 // SAFETY: C has one namespace, and these names all start with the library's.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn dagling_compiler_init(

@@ -205,7 +205,7 @@ fn each_failure_has_its_code_and_its_message() {
     assert_eq!(dagling_add_function(new_installer(&foreign), 0, c), Invalid);
 
     assert_eq!(compile(new_compiler(16 << 10, &DaglingOptions { fuel: 3, ..options() }).1, 64, |x| x), OutOfFuel);
-    let (status, small) = new_compiler(2 << 10, &options());
+    let (status, small) = new_compiler(3 << 10, &options());
     assert_eq!((status, compile(small, 64, |x| x)), (OK, OutOfMemory));
     assert!(message(small, 64).starts_with("out of memory while "));
     assert_eq!(new_compiler(64, &options()).0, OutOfMemory);
