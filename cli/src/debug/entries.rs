@@ -26,6 +26,8 @@ pub struct Entries<'s> {
     /// `gimli` recurses into the entries that others hold.
     depths: HashMap<UnitEntryId, usize>,
     files: HashMap<Option<NodeId>, FileId>,
+    /// Clang splits one path in different places.
+    paths: HashMap<Vec<u8>, FileId>,
     sizes: HashMap<NodeId, Option<u64>>,
 }
 
@@ -55,8 +57,9 @@ impl<'s> Entries<'s> {
         if let Some(language) = node.constant("language") {
             root.set(DW_AT_language, AttributeValue::Language(DwLang(language)));
         }
+        let paths = unit.line_program.files().map(|(id, ..)| (joined(directory, name), id)).collect();
         let (inlined, made, unfilled, depths, files, sizes) = Default::default();
-        Self { metadata, unit, inlined, made, unfilled, depths, files, sizes }
+        Self { metadata, unit, inlined, made, unfilled, depths, files, paths, sizes }
     }
 
     pub fn finish(mut self) -> Unit {
@@ -126,8 +129,10 @@ impl<'s> Entries<'s> {
     pub fn file(&mut self, file: Option<NodeId>) -> FileId {
         *self.files.entry(file).or_insert_with(|| {
             let ((directory, name), lines) = (path_of(&self.metadata, file), &mut self.unit.line_program);
-            let directory = directory.map(|directory| lines.add_directory(LineString::String(directory.into())));
-            lines.add_file(LineString::String(name.into()), directory.unwrap_or(lines.default_directory()), None)
+            *self.paths.entry(joined(directory, name)).or_insert_with(|| {
+                let directory = directory.map(|directory| lines.add_directory(LineString::String(directory.into())));
+                lines.add_file(LineString::String(name.into()), directory.unwrap_or(lines.default_directory()), None)
+            })
         })
     }
 
@@ -222,4 +227,11 @@ fn path_of<'s>(metadata: &Metadata<'s>, file: Option<NodeId>) -> (Option<&'s [u8
     let file = file.map(|file| Node::read(metadata, file));
     let text = |name| file.as_ref()?.text(name);
     (text("directory"), text("filename").unwrap_or(UNNAMED))
+}
+
+fn joined(directory: Option<&[u8]>, name: &[u8]) -> Vec<u8> {
+    match directory {
+        Some(directory) if !name.starts_with(b"/") => [directory, name].join(&b'/'),
+        _ => name.into(),
+    }
 }

@@ -129,6 +129,16 @@ fn a_file_without_a_name_does_not_crash_gdb() {
     assert!(output.contains("observe (value=112) at ./<unknown>:13"), "{output}");
 }
 
+#[test]
+#[ignore = "needs LLVM, gdb and QEMU"]
+fn a_path_that_is_split_in_two_ways_is_one_file() {
+    let (tools, beside) = (tools_for(X86_64), std::env::temp_dir().join("build"));
+    let ir = tools.ir_of_c(FAR_IN_A_SLOT, &format!("-g -fdebug-compilation-dir={}", beside.display())).unwrap();
+    assert_eq!(ir.matches("!DIFile(").count(), 2);
+    let lines = tool("llvm-dwarfdump-22 --debug-line", &tools.dagling_object(&ir, Way::FAST).unwrap()).unwrap();
+    assert_eq!(lines.matches("file_names[").count(), 1, "{lines}");
+}
+
 /// Links at random make cycles, and nodes of the wrong kinds.
 #[test]
 #[ignore = "needs LLVM, gdb and QEMU"]
