@@ -19,8 +19,7 @@ pub fn differential(bytes: &[u8]) -> Result<Reach> {
     let setup = Setup::chosen(&mut choices, &[Architecture::X86, Architecture::X86, Architecture::Wasm], true);
     // Neither runtime has the routines for `bfloat`.
     let source = setup.program(choices, &[Feature::Bfloat]);
-    compare(&setup, &source).with_context(|| format!("; {setup}\n{source}"))?;
-    Ok(Reach::Whole)
+    Reach::of_program(compare(&setup, &source)).with_context(|| format!("; {setup}\n{source}"))
 }
 
 pub fn compare(setup: &Setup, source: &str) -> Result<()> {

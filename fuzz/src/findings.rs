@@ -149,3 +149,21 @@ fn a_carry_out_of_64_bits_goes_into_a_lane_of_32() {
         crate::differential::compare(&setup, source).unwrap();
     }
 }
+
+#[test]
+fn lanes_count_towards_the_parameters_that_engines_take() {
+    let uses = [
+        "define void @f(PARAMS) { ret void }",
+        "define void @f(ptr %g) { call void %g(ARGUMENTS) ret void }",
+        "declare void @f(PARAMS)\n@p = global ptr @f",
+    ];
+    for source in uses {
+        let with = |scalars: usize| {
+            let types = [vec!["<128 x i8>"; 7], vec!["i32"; scalars]].concat();
+            let arguments = types.join(" zeroinitializer, ") + " 0";
+            source.replace("PARAMS", &types.join(", ")).replace("ARGUMENTS", &arguments)
+        };
+        assert_compiles(&[Architecture::Wasm], "-simd128", &with(104));
+        assert_refused(&[Architecture::Wasm], "-simd128", &with(105), "limit of 1,000 parameters");
+    }
+}

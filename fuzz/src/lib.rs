@@ -51,3 +51,13 @@ pub enum Reach {
     Early,
     Whole,
 }
+
+impl Reach {
+    /// A generated program may pass more lanes to a function than WebAssembly's engines take.
+    fn of_program(outcome: anyhow::Result<()>) -> anyhow::Result<Self> {
+        match outcome {
+            Err(error) if format!("{error:#}").contains("limit of 1,000 parameters") => Ok(Self::Early),
+            _ => outcome.map(|()| Self::Whole),
+        }
+    }
+}

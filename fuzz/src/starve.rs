@@ -126,8 +126,8 @@ pub fn starve(bytes: &[u8]) -> Result<Reach> {
     let setup = Setup::chosen(&mut choices, &Architecture::ALL, false);
     let seed = choices.u64(..);
     let source = setup.program(choices, &[]);
-    starve_function(&setup, &source, &mut Choices::seeded(seed)).with_context(|| format!("; {setup}\n{source}"))?;
-    Ok(Reach::Whole)
+    Reach::of_program(starve_function(&setup, &source, &mut Choices::seeded(seed)))
+        .with_context(|| format!("; {setup}\n{source}"))
 }
 
 fn starve_function(setup: &Setup, source: &str, choices: &mut Choices) -> Result<()> {

@@ -22,10 +22,10 @@ fn lists(ty: &[u8]) -> Result<[Vec<Param>; 2]> {
 }
 
 impl<'s> Unit<'s> {
-    fn encoded(&self, signature: &Signature<'_>) -> Vec<u8> {
+    fn encoded(&self, signature: &Signature<'_>) -> Result<Vec<u8>> {
         let mut ty = vec![];
-        self.target.write_type(signature, &mut |byte| ty.push(byte));
-        ty
+        self.target.write_type(signature, &mut |byte| ty.push(byte))?;
+        Ok(ty)
     }
 
     fn build(&self, signature: &Signature<'_>, values: usize, fill: impl FnOnce(&mut Builder<'_>)) -> Result<Kind<'s>> {
@@ -100,7 +100,7 @@ impl<'s> Unit<'s> {
 
     /// Has each direct call name an item of the call's own type, and gives each function that is used a type.
     pub(super) fn adapt_calls(&mut self) -> Result<()> {
-        let (mut adapters, mut routines, plain) = (HashMap::new(), HashMap::new(), self.encoded(&NOTHING));
+        let (mut adapters, mut routines, plain) = (HashMap::new(), HashMap::new(), self.encoded(&NOTHING)?);
         self.edit_bodies(|unit, body| {
             for position in 0..body.relocations.len() {
                 let relocation = body.relocations[position];
@@ -135,8 +135,8 @@ impl<'s> Unit<'s> {
 
     /// To a C library, `main` has two parameters, and one with none is `__original_main`.
     pub(super) fn adapt_main(&mut self) -> Result<()> {
-        let [short, full] =
-            [&[][..], &[Param::I32; 2]].map(|params| self.encoded(&Signature::new(params, &[Param::I32])));
+        let taking = |params| self.encoded(&Signature::new(params, &[Param::I32]));
+        let (short, full) = (taking(&[])?, taking(&[Param::I32; 2])?);
         let Some(&id) = self.names.get("main").filter(|_| !self.names.contains_key("__original_main")) else {
             return Ok(());
         };
@@ -171,7 +171,7 @@ impl<'s> Unit<'s> {
 
     fn registration(&mut self, destructor: ItemId) -> Result<ItemId> {
         let callback =
-            self.adapter(&self.encoded(&Signature::new(&[Param::PTR], &[])), destructor, &self.encoded(&NOTHING))?;
+            self.adapter(&self.encoded(&Signature::new(&[Param::PTR], &[]))?, destructor, &self.encoded(&NOTHING)?)?;
         let callback = self.add_private("callback", destructor, callback);
         let at_exit =
             self.named(Item::new("__cxa_atexit", Linkage::External, Kind::Function { ty: vec![], body: None }));

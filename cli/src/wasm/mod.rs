@@ -236,7 +236,7 @@ impl<'s> Unit<'s> {
             let signature = reader.signature_of(module, id).map_err(|error| describe(&error, path, None))?;
             // C's `f()` says nothing about the parameters, so the first call decides.
             if signature.fixed_params != Some(0) {
-                self.target.write_type(&signature, &mut |byte| ty.push(byte));
+                self.target.write_type(&signature, &mut |byte| ty.push(byte)).with_context(|| path.to_owned())?;
             }
         }
         self.adapt_calls()?;

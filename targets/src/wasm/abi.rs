@@ -14,6 +14,8 @@ pub const OPERAND: Location = Location::Reg(Reg(0));
 pub const STACK_ALIGNMENT: u32 = 16;
 /// A call's results and its callee must fit one machine instruction.
 const MOST_RESULTS: u8 = 30;
+/// The format allows more, but engines refuse them.
+const MOST_PARAMS: usize = 1000;
 
 pub static ABI: Abi = Abi {
     call: rules::CALL,
@@ -52,6 +54,7 @@ pub fn check(target: &Wasm, function: &Function<'_>) -> Result {
             let is_split = ty.is_vector() && target.has(features::SIMD128) && !cfg!(feature = "simd");
             ensure!(!is_split, Unsupported, "vector parameters need the `simd` feature");
         }
+        write_type(target, &signature, &mut |_| ())?;
     }
     Ok(())
 }
@@ -68,7 +71,7 @@ pub fn locate_param(cursor: &mut ArgumentCursor, param: Param, layout: Layout, p
 }
 
 /// Writes what selection makes of `signature`.
-pub fn write_type(target: &Wasm, signature: &Signature<'_>, write: &mut dyn FnMut(u8)) {
+pub fn write_type(target: &Wasm, signature: &Signature<'_>, write: &mut dyn FnMut(u8)) -> Result {
     let parts = |param: &Param| {
         let Layout { part, count } = target.legality.layout(param.ty());
         let part = OperandStack::carrier(&target.legality, param.ty()).unwrap_or(part);
@@ -79,5 +82,7 @@ pub fn write_type(target: &Wasm, signature: &Signature<'_>, write: &mut dyn FnMu
     let fixed = signature.params.iter().take(signature.fixed_params.unwrap_or(usize::MAX)).flat_map(parts);
     let params = pointer(in_memory).into_iter().chain(fixed).chain(pointer(signature.fixed_params.is_some()));
     let results = signature.results.iter().filter(|_| !in_memory).flat_map(parts);
+    ensure!(params.clone().count() <= MOST_PARAMS, Limit, "a signature's parts pass the limit of 1,000 parameters");
     write_function_type(params, results, write);
+    Ok(())
 }

@@ -55,7 +55,7 @@ use dagling_core::legalize::{Layout, Legality};
 use dagling_core::mir::{Address, Anchor, MachineFunction, RegClass, RegisterFile};
 use dagling_core::select::RuleTable;
 use dagling_core::target::{Abi, ArgumentCursor, LatePasses, Location, OperandStack, Selection};
-use dagling_core::{Code, Error, Function, Options, Param, RelocationModel, Signature, Target, Type};
+use dagling_core::{Code, Error, Function, Options, Param, Phase, RelocationModel, Signature, Target, Type};
 pub use module::WasmModule;
 pub use references::{Use, function_type};
 
@@ -99,8 +99,8 @@ impl Wasm {
     }
 
     /// Gives `write` the bytes of the function type for `signature`.
-    pub fn write_type(&self, signature: &Signature<'_>, write: &mut dyn FnMut(u8)) {
-        abi::write_type(self, signature, write);
+    pub fn write_type(&self, signature: &Signature<'_>, write: &mut dyn FnMut(u8)) -> Result<(), Error> {
+        abi::write_type(self, signature, write).map_err(|fault| fault.during(Phase::Emit))
     }
 
     /// Whether a global, or an entry of a table, can have the type `ty`.

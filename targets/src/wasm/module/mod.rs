@@ -12,7 +12,7 @@ use dagling_core::{Arena, Code, Error, Phase, Runtime, Signature, Symbol, Type, 
 use types::{TypeId, TypeTable};
 
 use super::Wasm;
-use super::abi::STACK_ALIGNMENT;
+use super::abi::{STACK_ALIGNMENT, write_type};
 use super::references::function_type;
 
 const DEFAULT_STACK_BYTES: u32 = 64 << 10;
@@ -142,7 +142,7 @@ impl<'a> WasmModule<'a> {
     pub fn import(&mut self, symbol: Symbol, module: &str, name: &str, signature: &Signature<'_>) {
         self.attempt(|this| {
             let (mut ty, mut outcome) = (dagling_core::arena::Vec::new(this.region), Ok(()));
-            this.target.write_type(signature, &mut |byte| outcome = outcome.and(ty.push(byte)));
+            write_type(this.target, signature, &mut |byte| outcome = outcome.and(ty.push(byte)))?;
             this.import_encoded(symbol, module, name, &ty);
             outcome
         });
