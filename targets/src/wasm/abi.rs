@@ -2,7 +2,7 @@
 
 use dagling_core::error::Result;
 use dagling_core::legalize::Layout;
-use dagling_core::mir::Reg;
+use dagling_core::mir::{Reg, RegClass};
 use dagling_core::target::{Abi, ArgumentCursor, Location, OperandStack};
 use dagling_core::{Function, Param, Signature, Type, ensure};
 
@@ -54,7 +54,7 @@ pub fn check(target: &Wasm, function: &Function<'_>) -> Result {
             let is_split = ty.is_vector() && target.has(features::SIMD128) && !cfg!(feature = "simd");
             ensure!(!is_split, Unsupported, "vector parameters need the `simd` feature");
         }
-        write_type(target, &signature, &mut |_| ())?;
+        classes_of(target, &signature).map(drop)?;
     }
     Ok(())
 }
@@ -70,8 +70,11 @@ pub fn locate_param(cursor: &mut ArgumentCursor, param: Param, layout: Layout, p
     cursor.on_stack(bytes, if part == 0 { bytes.max(whole) } else { bytes }, 4)
 }
 
-/// Writes what selection makes of `signature`.
-pub fn write_type(target: &Wasm, signature: &Signature<'_>, write: &mut dyn FnMut(u8)) -> Result {
+/// The parameters and the results that selection makes of `signature`, if engines take that many.
+fn classes_of(
+    target: &Wasm,
+    signature: &Signature<'_>,
+) -> Result<(impl Iterator<Item = RegClass> + Clone, impl Iterator<Item = RegClass> + Clone)> {
     let parts = |param: &Param| {
         let Layout { part, count } = target.legality.layout(param.ty());
         let part = OperandStack::carrier(&target.legality, param.ty()).unwrap_or(part);
@@ -81,8 +84,13 @@ pub fn write_type(target: &Wasm, signature: &Signature<'_>, write: &mut dyn FnMu
     let pointer = |is_there: bool| is_there.then_some(classes::I32);
     let fixed = signature.params.iter().take(signature.fixed_params.unwrap_or(usize::MAX)).flat_map(parts);
     let params = pointer(in_memory).into_iter().chain(fixed).chain(pointer(signature.fixed_params.is_some()));
-    let results = signature.results.iter().filter(|_| !in_memory).flat_map(parts);
+    let results = signature.results.iter().filter(move |_| !in_memory).flat_map(parts);
     ensure!(params.clone().count() <= MOST_PARAMS, Limit, "a signature's parts pass the limit of 1,000 parameters");
+    Ok((params, results))
+}
+
+pub fn write_type(target: &Wasm, signature: &Signature<'_>, write: &mut dyn FnMut(u8)) -> Result {
+    let (params, results) = classes_of(target, signature)?;
     write_function_type(params, results, write);
     Ok(())
 }
