@@ -219,7 +219,9 @@ impl Selector<'_, '_, '_> {
         match inst.opcode() {
             SlotAddress if address.index.is_none() => {
                 // The matcher folds the offset before it sees the slot.
-                (offset == 0 || fits(&based).is_some()).then_some(())?;
+                if offset != 0 {
+                    fits(&based)?;
+                }
                 fits(&Address { anchor: Anchor::Slot(Slot(inst.detail())), ..address })
             }
             _ if is_constant(inst) || inst.ty() != Type::PTR => None,
