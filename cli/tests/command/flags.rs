@@ -89,15 +89,20 @@ fn a_feature_must_exist_and_keep_the_abi() {
     fail(&folder, "dagling compile primes.ll -march=hexagon -mattr=+hvx128", "`hvx128` is not a feature");
 }
 
+/// The names under `heading` in LLVM's help for `architecture`.
+fn listed_by_llvm(architecture: Architecture, heading: &str) -> Vec<String> {
+    let line = format!("llvm-mc-22 -triple={} -mattr=help /dev/null", architecture.usual_triple());
+    let help = String::from_utf8(run(&folder_with(&[]), &line).stderr).unwrap();
+    let lines = help.split_once(heading).expect(&help).1.lines().skip(2);
+    lines.map_while(|line| line.strip_prefix("  ")?.split(' ').next()).map(String::from).collect()
+}
+
 #[test]
 #[ignore = "needs llvm-mc-22"]
 fn every_feature_of_llvm_is_known() {
     for architecture in Architecture::ALL {
-        let line = format!("llvm-mc-22 -triple={} -mattr=help /dev/null", architecture.usual_triple());
-        let help = String::from_utf8(run(&folder_with(&[]), &line).stderr).unwrap();
-        let lines = help.split_once("Available features").unwrap().1.lines().skip(2);
-        let names: Vec<_> = lines.map_while(|line| line.strip_prefix("  ")?.split(' ').next()).collect();
-        assert!(names.len() > 10, "{help}");
+        let names = listed_by_llvm(architecture, "Available features");
+        assert!(names.len() > 10, "{names:?}");
         names.iter().for_each(|name| check_spelling(architecture, &format!("+{name}")).unwrap());
     }
 }
@@ -107,9 +112,8 @@ fn every_feature_of_llvm_is_known() {
 fn every_aarch64_processor_of_llvm_is_known_with_its_atomics() {
     let update = "define void @f(ptr %p) {\n atomicrmw add ptr %p, i64 1 monotonic\n ret void\n}";
     let folder = folder_with(&[("update.ll", update), ("update.s", "ldadd x0, x1, [x2]\n")]);
-    let help = String::from_utf8(run(&folder, "llvm-mc-22 -triple=aarch64 -mcpu=help /dev/null").stderr).unwrap();
-    let names: Vec<_> = help.lines().skip(2).map_while(|line| line.strip_prefix("  ")?.split(' ').next()).collect();
-    assert!(names.len() > 80, "{help}");
+    let names = listed_by_llvm(Architecture::AArch64, "Available CPUs");
+    assert!(names.len() > 80, "{names:?}");
     for name in names {
         let has_lse = run(&folder, &format!("llvm-mc-22 -triple=aarch64 -mcpu={name} update.s")).status.success();
         let code =
