@@ -29,7 +29,7 @@
 // No float or vector register is touched: the soft-float ABI.
 #define DAGLING_PROFILE_GENERAL_REGISTERS 1
 
-// Nothing lies below the stack pointer.
+// Nothing lies below the stack pointer. This is the default, so it only overrules `DAGLING_PROFILE_RED_ZONE`.
 #define DAGLING_PROFILE_NO_RED_ZONE 2
 
 // Every function keeps a frame pointer.
@@ -41,8 +41,8 @@
 // Every target of an indirect branch starts with `endbr64` or `bti`.
 #define DAGLING_PROFILE_LANDING_PADS 16
 
-// Those five, which suit any kernel on x86-64 or AArch64.
-#define DAGLING_PROFILE_KERNEL 31
+// Those five and `DAGLING_PROFILE_KERNEL_EXTRAS`, which suit any kernel on x86-64 or AArch64.
+#define DAGLING_PROFILE_KERNEL 8223
 
 // x86-64: static code and data lie in the highest 2 GiB of memory.
 #define DAGLING_PROFILE_KERNEL_MODEL 32
@@ -61,6 +61,15 @@
 
 // x86-64: a return jumps to the routine `__x86_return_thunk`.
 #define DAGLING_PROFILE_RETURN_THUNK 1024
+
+// x86-64: a function that makes no calls may keep 128 bytes below the stack pointer, as user programs do.
+#define DAGLING_PROFILE_RED_ZONE 2048
+
+// Copies, fills and bit counts may borrow vector registers, as in user programs.
+#define DAGLING_PROFILE_IMPLICIT_FLOAT 4096
+
+// What a kernel needs on the one target only. AArch64: strict alignment, and `DAGLING_PROFILE_SIGN_NON_LEAF`.
+#define DAGLING_PROFILE_KERNEL_EXTRAS 8192
 
 // The most parameters and results, together, in a signature.
 #define DAGLING_MAX_SIGNATURE 32
@@ -357,7 +366,7 @@ typedef struct DaglingOptions {
   const char *features;
   // A `DaglingRelocationModel`.
   uint32_t relocation_model;
-  // Any of the `DAGLING_PROFILE_` bits.
+  // Any of the `DAGLING_PROFILE_` bits. With none, code uses no red zone, and no vector register for integer work.
   uint32_t profile;
   // A bit for each general register that code must not write, by its number in instructions.
   uint32_t reserved_registers;
@@ -612,6 +621,11 @@ uint64_t dagling_address_of(DaglingInstaller installer, DaglingSymbol symbol);
 // The installer's first failure. Unless `message` is null, it gets as much of the cause as fits in `size` bytes, as
 // a string.
 DaglingStatus dagling_installer_error(DaglingInstaller installer, char *message, size_t size);
+
+// You may define this function, in an object file that you link. A library that is built without `std` calls it if
+// dagling finds a fault in itself that it cannot report as an error. If it returns, or you do not define it, the
+// library runs an instruction that traps.
+extern void dagling_panic(const char *message);
 
 #ifdef __cplusplus
 }  // extern "C"

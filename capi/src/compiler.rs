@@ -22,8 +22,6 @@ pub struct DaglingCompilerState {
 }
 
 pub struct Compiler {
-    /// A `DaglingTarget`.
-    pub architecture: u32,
     target: &'static dyn NativeTarget,
     options: Options<'static>,
     /// A pointer, since the builder borrows it.
@@ -88,9 +86,9 @@ pub unsafe extern "C" fn dagling_compiler_init(
         let memory = unsafe { Memory::new(memory, size) }?;
         let made = Marked::create(memory, |mut memory| {
             // SAFETY: the caller vouches for the strings.
-            let (architecture, target) = (options.target, unsafe { options.make_target(&mut memory) }?);
+            let target = unsafe { options.make_target(&mut memory) }?;
             let (options, arena) = (options.for_compiling()?, memory.into_arena()?.into());
-            Ok(Compiler { architecture, target, options, arena, builder: None, code: None })
+            Ok(Compiler { target, options, arena, builder: None, code: None })
         });
         made.map(|made| compiler.0 = made.cast())
     };

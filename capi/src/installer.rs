@@ -8,7 +8,8 @@ use dagling_targets::{Import, Installed, Installer};
 use crate::compiler::DaglingCompiler;
 use crate::handle::{Kind, Marked, Memory, slice, slice_mut};
 use crate::options::DaglingOptions;
-use crate::status::{DaglingStatus, Failure, NULL, Result, invalid, report, write_string};
+use crate::status::{DaglingStatus, Failure, NULL, Result, invalid, report};
+use crate::string::write_string;
 use crate::types::{DaglingSymbol, decode_symbol};
 
 /// Gathers functions and data, which may refer to each other in any order, and installs them once.
@@ -22,8 +23,6 @@ pub struct DaglingInstallerState {
 }
 
 struct Installation {
-    /// A `DaglingTarget`.
-    architecture: u32,
     gathering: Option<Installer<'static>>,
     installed: Option<Installed<'static>>,
 }
@@ -110,7 +109,7 @@ pub unsafe extern "C" fn dagling_installer_init(
             let mut gathering = Installer::new(memory.into_arena()?, target);
             gathering.set_page_size(page_size.max(1));
             gathering.error().map_or(Ok(()), Err)?;
-            Ok(Installation { architecture: options.target, gathering: Some(gathering), installed: None })
+            Ok(Installation { gathering: Some(gathering), installed: None })
         });
         made.map(|made| installer.0 = made.cast())
     };
@@ -124,12 +123,10 @@ pub extern "C" fn dagling_add_function(
     symbol: DaglingSymbol,
     compiler: DaglingCompiler,
 ) -> DaglingStatus {
-    let latest = compiler.open().and_then(|handle| handle.attempt(|state| Ok((state.architecture, state.code))));
-    let own = installer.attempt(|state| Ok(state.architecture));
-    installer.gather(|gathering| match latest? {
-        (architecture, _) if architecture != own? => Err(invalid("the compiler is for another target")),
-        (_, None) => Err(invalid("the compiler has no compiled function")),
-        (_, Some(code)) => decode_symbol(symbol).map(|symbol| gathering.function(symbol, &code)),
+    let latest = compiler.open().and_then(|handle| handle.attempt(|state| Ok(state.code)));
+    installer.gather(|gathering| {
+        let code = latest?.ok_or(invalid("the compiler has no compiled function"))?;
+        decode_symbol(symbol).map(|symbol| gathering.function(symbol, &code))
     })
 }
 

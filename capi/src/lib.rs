@@ -16,17 +16,11 @@ mod handle;
 mod installer;
 mod operations;
 mod options;
+#[cfg(not(any(feature = "std", test)))]
+mod panic;
 mod status;
+mod string;
 #[cfg(test)]
 mod tests;
 #[allow(dead_code, reason = "only C names the commonest types")]
 mod types;
-
-/// No input makes dagling panic, and firmware has nowhere to report to.
-#[cfg(not(any(feature = "std", test)))]
-#[panic_handler]
-fn halt(_: &core::panic::PanicInfo<'_>) -> ! {
-    loop {
-        core::hint::spin_loop();
-    }
-}

@@ -41,7 +41,7 @@ decodes!(DaglingRelocationModel as RelocationModel: Pic Static);
 
 /// No float or vector register is touched: the soft-float ABI.
 pub const DAGLING_PROFILE_GENERAL_REGISTERS: u32 = 0x1;
-/// Nothing lies below the stack pointer.
+/// Nothing lies below the stack pointer. This is the default, so it only overrules `DAGLING_PROFILE_RED_ZONE`.
 pub const DAGLING_PROFILE_NO_RED_ZONE: u32 = 0x2;
 /// Every function keeps a frame pointer.
 pub const DAGLING_PROFILE_FRAME_POINTERS: u32 = 0x4;
@@ -49,9 +49,9 @@ pub const DAGLING_PROFILE_FRAME_POINTERS: u32 = 0x4;
 pub const DAGLING_PROFILE_STACK_PROBES: u32 = 0x8;
 /// Every target of an indirect branch starts with `endbr64` or `bti`.
 pub const DAGLING_PROFILE_LANDING_PADS: u32 = 0x10;
-/// Those five, which suit any kernel on x86-64 or AArch64.
+/// Those five and `DAGLING_PROFILE_KERNEL_EXTRAS`, which suit any kernel on x86-64 or AArch64.
 #[allow(dead_code, reason = "only C names it")]
-pub const DAGLING_PROFILE_KERNEL: u32 = 0x1F;
+pub const DAGLING_PROFILE_KERNEL: u32 = 0x201F;
 /// x86-64: static code and data lie in the highest 2 GiB of memory.
 pub const DAGLING_PROFILE_KERNEL_MODEL: u32 = 0x20;
 /// Symbols lie anywhere.
@@ -64,9 +64,15 @@ pub const DAGLING_PROFILE_RETPOLINE: u32 = 0x100;
 pub const DAGLING_PROFILE_EXTERNAL_RETPOLINE: u32 = 0x200;
 /// x86-64: a return jumps to the routine `__x86_return_thunk`.
 pub const DAGLING_PROFILE_RETURN_THUNK: u32 = 0x400;
+/// x86-64: a function that makes no calls may keep 128 bytes below the stack pointer, as user programs do.
+pub const DAGLING_PROFILE_RED_ZONE: u32 = 0x800;
+/// Copies, fills and bit counts may borrow vector registers, as in user programs.
+pub const DAGLING_PROFILE_IMPLICIT_FLOAT: u32 = 0x1000;
+/// What a kernel needs on the one target only. AArch64: strict alignment, and `DAGLING_PROFILE_SIGN_NON_LEAF`.
+pub const DAGLING_PROFILE_KERNEL_EXTRAS: u32 = 0x2000;
 
 /// cbindgen:ignore
-const PROFILES: [(u32, Profile); 11] = [
+const PROFILES: &[(u32, Profile)] = &[
     (DAGLING_PROFILE_GENERAL_REGISTERS, Profile::GENERAL_REGISTERS),
     (DAGLING_PROFILE_NO_RED_ZONE, Profile::NO_RED_ZONE),
     (DAGLING_PROFILE_FRAME_POINTERS, Profile::FRAME_POINTERS),
@@ -78,6 +84,9 @@ const PROFILES: [(u32, Profile); 11] = [
     (DAGLING_PROFILE_RETPOLINE, Profile::RETPOLINE),
     (DAGLING_PROFILE_EXTERNAL_RETPOLINE, Profile::EXTERNAL_RETPOLINE),
     (DAGLING_PROFILE_RETURN_THUNK, Profile::RETURN_THUNK),
+    (DAGLING_PROFILE_RED_ZONE, Profile::RED_ZONE),
+    (DAGLING_PROFILE_IMPLICIT_FLOAT, Profile::IMPLICIT_FLOAT),
+    (DAGLING_PROFILE_KERNEL_EXTRAS, Profile::KERNEL_EXTRAS),
 ];
 
 /// How to compile. Apart from the target, zero is the default of each field, and of any that later versions add.
@@ -94,7 +103,7 @@ pub struct DaglingOptions {
     pub features: *const c_char,
     /// A `DaglingRelocationModel`.
     pub relocation_model: u32,
-    /// Any of the `DAGLING_PROFILE_` bits.
+    /// Any of the `DAGLING_PROFILE_` bits. With none, code uses no red zone, and no vector register for integer work.
     pub profile: u32,
     /// A bit for each general register that code must not write, by its number in instructions.
     pub reserved_registers: u32,
@@ -112,7 +121,7 @@ impl DaglingOptions {
 
     pub fn decode_profile(&self) -> Result<Profile> {
         let (mut profile, mut unknown) = (Profile::reserving_all(self.reserved_registers), self.profile);
-        for (bit, meaning) in PROFILES.into_iter().filter(|(bit, _)| self.profile & bit != 0) {
+        for &(bit, meaning) in PROFILES.iter().filter(|(bit, _)| self.profile & bit != 0) {
             (profile, unknown) = (profile | meaning, unknown & !bit);
         }
         if unknown == 0 { Ok(profile) } else { Err(invalid("a profile has an unknown bit")) }

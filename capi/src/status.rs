@@ -1,11 +1,11 @@
 //! Error codes and messages.
 
 use core::ffi::c_char;
-use core::fmt::{self, Write};
 
 use dagling_targets::{Error, ErrorKind};
 
 use crate::handle::slice_mut;
+use crate::string::write_string;
 
 /// What went wrong. Later versions may add codes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -74,23 +74,6 @@ impl From<Result> for DaglingStatus {
                 _ => Self::Internal,
             },
         }
-    }
-}
-
-/// Writes as much of `text` as fits in `buffer` with a zero after it.
-pub fn write_string(buffer: &mut [u8], text: &dyn fmt::Display) {
-    struct Rest<'b>(&'b mut [u8]);
-
-    impl Write for Rest<'_> {
-        fn write_str(&mut self, piece: &str) -> fmt::Result {
-            piece.bytes().try_for_each(|byte| self.0.split_off_first_mut().map(|place| *place = byte).ok_or(fmt::Error))
-        }
-    }
-
-    buffer.fill(0);
-    if let Some((_, room)) = buffer.split_last_mut() {
-        // A text that is cut short is still a string.
-        _ = write!(Rest(room), "{text}");
     }
 }
 

@@ -230,6 +230,20 @@ fn the_kernel_profile_is_the_librarys() {
 }
 
 #[test]
+fn the_red_zone_and_implicit_floats_need_their_bits() {
+    let forbidden = |profile: u32| {
+        // SAFETY: the memory is leaked, and the options have no strings.
+        let target = unsafe {
+            let mut memory = crate::handle::Memory::new(memory(4096), 4096).ok().unwrap();
+            DaglingOptions { profile, ..options() }.make_target(&mut memory).ok().unwrap()
+        };
+        [Profile::NO_RED_ZONE, Profile::NO_IMPLICIT_FLOAT].map(|option| target.legality().profile.has(option))
+    };
+    let profiles = [0, DAGLING_PROFILE_LANDING_PADS, DAGLING_PROFILE_RED_ZONE, DAGLING_PROFILE_IMPLICIT_FLOAT];
+    assert_eq!(profiles.map(forbidden), [[true, true], [true, true], [false, true], [true, false]]);
+}
+
+#[test]
 fn any_numbers_are_refused_or_compiled() {
     let (c, rng, output, mut compiled) =
         (new_compiler(1 << 20, &options()).1, &mut fastrand::Rng::with_seed(0), memory(1 << 16), 0);

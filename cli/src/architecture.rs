@@ -108,14 +108,16 @@ impl Architecture {
         }
         let processor = || crate::features::request(cpu, features);
         crate::features::check_abi(self, features)?;
+        // The IR says what is forbidden, so everything else is permitted.
+        let native = profile | Profile::USER_SPACE;
         let plain = match self {
             #[cfg(target_arch = "x86_64")]
             Self::X86 if cpu == "native" => {
                 return self.target_with("", &format!("{},{features}", host_features()), profile);
             }
-            Self::X86 => return Ok(boxed(X86::new(cpu, features).with_context(processor)?.with_profile(profile)?)),
+            Self::X86 => return Ok(boxed(X86::new(cpu, features).with_context(processor)?.with_profile(native)?)),
             Self::AArch64 => {
-                return Ok(boxed(AArch64::new(cpu, features).with_context(processor)?.with_profile(profile)?));
+                return Ok(boxed(AArch64::new(cpu, features).with_context(processor)?.with_profile(native)?));
             }
             Self::Wasm => Wasm::new(cpu, features).map(boxed),
             Self::Hexagon => Hexagon::new(cpu, features).map(boxed),

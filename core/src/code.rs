@@ -16,6 +16,10 @@ pub struct Code<'o> {
     pub(crate) constants_alignment: u32,
     pub(crate) frame_size: u32,
     pub(crate) statistics: Statistics,
+    /// That of the target that it was compiled for.
+    pub(crate) elf_machine: u16,
+    /// Whether its indirect branches or its returns go through thunks.
+    pub(crate) has_thunks: bool,
 }
 
 impl<'o> Code<'o> {
@@ -82,6 +86,8 @@ impl<'o> Code<'o> {
             constants_alignment: 1,
             frame_size,
             statistics: Statistics::default(),
+            elf_machine: 0,
+            has_thunks: false,
         }
     }
 
@@ -102,6 +108,8 @@ impl<'o> Code<'o> {
             constants_alignment: self.constants_alignment,
             frame_size: self.frame_size,
             statistics: self.statistics,
+            elf_machine: self.elf_machine,
+            has_thunks: self.has_thunks,
         })
     }
 }

@@ -39,7 +39,12 @@ pub fn compile<'o>(
         region.burn(machine.words.len()).map_err(|fault| fault.during(Phase::Allocate))?;
         let code = target.finish(&mut machine, options, region, output)?;
         options.end(Phase::Emit, region);
-        Ok(Code { statistics: Statistics { fuel: fuel - region.fuel().get(), ..statistics }, ..code })
+        Ok(Code {
+            statistics: Statistics { fuel: fuel - region.fuel().get(), ..statistics },
+            elf_machine: target.elf_machine(),
+            has_thunks: profile.has(Profile::THUNKS),
+            ..code
+        })
     })
 }
 

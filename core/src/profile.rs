@@ -8,96 +8,125 @@ use crate::{Error, Phase, fault};
 
 /// Restrictions and hardening for every function that a target compiles. Combine them with `|`, and give them to the
 /// target's `with_profile`, which names any that it does not have.
-// From the bottom: the options in the order of `NAMES`, a bit for each interval between probes, and one for each register.
+///
+/// Without any option, code uses neither a red zone nor vector registers for integer work, since either would corrupt a
+/// kernel. [`RED_ZONE`](Self::RED_ZONE) and [`IMPLICIT_FLOAT`](Self::IMPLICIT_FLOAT) permit them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Profile(u64);
+pub struct Profile {
+    /// A bit for each option, in the order of `NAMES`.
+    options: u32,
+    /// Each interval between stack probes that was asked for. They are powers of two, so each has a bit of its own.
+    intervals: u32,
+    /// A bit for each general register that code must not write.
+    reserved: u32,
+}
 
 const NAMES: &str = "soft-float noimplicitfloat noredzone frame-pointer frame-pointer probe-stack code-model=kernel \
     code-model=large landing-pads shadow-stack sign-return-address sign-return-address sign-return-address-key retpoline \
-    retpoline-external-thunk fn_ret_thunk_extern indirect_branch_cs_prefix";
-/// The bit of an interval is this far above its logarithm.
-const INTERVAL_SHIFT: u32 = 8;
-/// Logarithms. A function may push a few hundred bytes between probes, and any more than 8 MiB is no guard.
-const SHORTEST_INTERVAL: u32 = 10;
-const LONGEST_INTERVAL: u32 = 23;
-const INTERVALS: u32 = u32::MAX << (SHORTEST_INTERVAL + INTERVAL_SHIFT);
+    retpoline-external-thunk fn_ret_thunk_extern indirect_branch_cs_prefix red-zone implicit-float kernel-extras";
+/// A function may push a few hundred bytes between probes, and any more than 8 MiB is no guard.
+const SHORTEST_INTERVAL: u32 = 1 << 10;
+const LONGEST_INTERVAL: u32 = 1 << 23;
 
 impl Profile {
-    /// Ordinary code.
-    pub const NONE: Self = Self(0);
+    /// No option.
+    pub const NONE: Self = Self { options: 0, intervals: 0, reserved: 0 };
     /// No float or vector register is touched. Floats travel as integers and compute by calls: the soft-float ABI.
-    pub const GENERAL_REGISTERS: Self = Self(1);
-    /// Float and vector registers serve only floats and vectors, and not copies or bit counts.
-    pub const NO_IMPLICIT_FLOAT: Self = Self(1 << 1);
-    /// Nothing lies below the stack pointer, where an interrupt would overwrite it.
-    pub const NO_RED_ZONE: Self = Self(1 << 2);
+    pub const GENERAL_REGISTERS: Self = Self::option(0);
+    /// Float and vector registers serve only floats and vectors, and not copies or bit counts. This is the default, so
+    /// it only overrules [`IMPLICIT_FLOAT`](Self::IMPLICIT_FLOAT).
+    pub const NO_IMPLICIT_FLOAT: Self = Self::option(1);
+    /// Nothing lies below the stack pointer, where an interrupt would overwrite it. This is the default, so it only
+    /// overrules [`RED_ZONE`](Self::RED_ZONE).
+    pub const NO_RED_ZONE: Self = Self::option(2);
     /// Every function keeps a frame pointer.
-    pub const FRAME_POINTERS: Self = Self(1 << 3);
+    pub const FRAME_POINTERS: Self = Self::option(3);
     /// Every function that calls keeps one.
-    pub const NON_LEAF_FRAME_POINTERS: Self = Self(1 << 4);
+    pub const NON_LEAF_FRAME_POINTERS: Self = Self::option(4);
     /// A growing stack touches each page, so that it cannot step over a guard.
-    pub const STACK_PROBES: Self = Self(1 << 5);
+    pub const STACK_PROBES: Self = Self::option(5);
     /// x86-64: static code and data lie in the highest 2 GiB of memory.
-    pub const KERNEL_MODEL: Self = Self(1 << 6);
+    pub const KERNEL_MODEL: Self = Self::option(6);
     /// Symbols lie anywhere. A function's constants must still be near its text.
-    pub const LARGE_MODEL: Self = Self(1 << 7);
+    pub const LARGE_MODEL: Self = Self::option(7);
     /// Every target of an indirect branch starts with `endbr64` or `bti`.
-    pub const LANDING_PADS: Self = Self(1 << 8);
+    pub const LANDING_PADS: Self = Self::option(8);
     /// Every return matches its call, as the processor's shadow stack demands.
-    pub const SHADOW_STACK: Self = Self(1 << 9);
+    pub const SHADOW_STACK: Self = Self::option(9);
     /// AArch64: a function that saves its return address signs it.
-    pub const SIGN_NON_LEAF: Self = Self(1 << 10);
+    pub const SIGN_NON_LEAF: Self = Self::option(10);
     /// AArch64: every function signs its return address.
-    pub const SIGN_ALL: Self = Self(1 << 11);
+    pub const SIGN_ALL: Self = Self::option(11);
     /// AArch64: signs with the B key, and not the A key.
-    pub const B_KEY: Self = Self(1 << 12);
+    pub const B_KEY: Self = Self::option(12);
     /// x86-64: indirect calls and jumps are retpolines, in line, and switches have no tables.
-    pub const RETPOLINE: Self = Self(1 << 13);
+    pub const RETPOLINE: Self = Self::option(13);
     /// x86-64: the same, through the caller's `__x86_indirect_thunk_r11`.
-    pub const EXTERNAL_RETPOLINE: Self = Self(1 << 14);
+    pub const EXTERNAL_RETPOLINE: Self = Self::option(14);
     /// x86-64: a return jumps to the caller's `__x86_return_thunk`.
-    pub const RETURN_THUNK: Self = Self(1 << 15);
+    pub const RETURN_THUNK: Self = Self::option(15);
     /// x86-64: a branch to the external retpoline has a `cs` prefix, which leaves room to patch it.
-    pub const THUNK_PREFIX: Self = Self(1 << 16);
+    pub const THUNK_PREFIX: Self = Self::option(16);
+    /// A function that makes no calls may keep 128 bytes below the stack pointer on x86-64, as user programs do. AArch64
+    /// has no red zone, so there it changes nothing.
+    pub const RED_ZONE: Self = Self::option(17);
+    /// Copies, fills and bit counts may borrow vector registers, as in user programs.
+    pub const IMPLICIT_FLOAT: Self = Self::option(18);
+    /// What a kernel needs on the one target only. On AArch64 that is strict alignment and
+    /// [`SIGN_NON_LEAF`](Self::SIGN_NON_LEAF), and on x86-64 it is nothing.
+    pub const KERNEL_EXTRAS: Self = Self::option(19);
 
     /// What suits any kernel on x86-64 or AArch64, and needs nothing of it: general registers, no red zone, frame
-    /// pointers, stack probes and landing pads.
+    /// pointers, stack probes, landing pads and the target's [extras](Self::KERNEL_EXTRAS). On each target it gives what
+    /// that target's `KERNEL` constant does.
     pub const KERNEL: Self = Self::GENERAL_REGISTERS
         .with(Self::NO_RED_ZONE)
         .with(Self::FRAME_POINTERS)
         .with(Self::STACK_PROBES)
-        .with(Self::LANDING_PADS);
+        .with(Self::LANDING_PADS)
+        .with(Self::KERNEL_EXTRAS);
+
+    const fn option(position: u32) -> Self {
+        Self { options: 1 << position, ..Self::NONE }
+    }
 
     /// Code never writes the general register that instructions encode as `number`, such as 28 for `x28`.
     pub const fn reserving(number: u8) -> Self {
         // No target can spare the last.
-        Self(1 << (32 + if number < 31 { number } else { 31 }))
+        Self::reserving_all(1 << if number < 31 { number } else { 31 })
     }
 
     /// Stack probes, if there are any, are at most `bytes` apart in place of 4,096. The least is 1,024.
     pub const fn probing_every(bytes: u32) -> Self {
-        let logarithm = match (bytes | 1).ilog2() {
-            ..SHORTEST_INTERVAL => SHORTEST_INTERVAL - 1,
-            LONGEST_INTERVAL.. => LONGEST_INTERVAL,
-            logarithm => logarithm,
-        };
-        Self(1 << (logarithm + INTERVAL_SHIFT))
+        // An interval that is too short stays so, and no target offers it.
+        let interval = if bytes < LONGEST_INTERVAL { 1 << (bytes | 1).ilog2() } else { LONGEST_INTERVAL };
+        Self { intervals: interval, ..Self::NONE }
     }
 
     /// `|`, for constants.
     pub const fn with(self, other: Self) -> Self {
-        Self(self.0 | other.0)
+        Self {
+            options: self.options | other.options,
+            intervals: self.intervals | other.intervals,
+            reserved: self.reserved | other.reserved,
+        }
     }
 
     /// All that is not in `other`.
     pub const fn without(self, other: Self) -> Self {
-        Self(self.0 & !other.0)
+        Self {
+            options: self.options & !other.options,
+            intervals: self.intervals & !other.intervals,
+            reserved: self.reserved & !other.reserved,
+        }
     }
 
     /// Whether anything of `other` is in it.
     pub const fn has(self, other: Self) -> bool {
-        self.0 & other.0 != 0
+        self.options & other.options != 0
+            || self.intervals & other.intervals != 0
+            || self.reserved & other.reserved != 0
     }
 }
 
@@ -106,8 +135,11 @@ impl Profile {
     pub const CODE_MODELS: Self = Self::KERNEL_MODEL.with(Self::LARGE_MODEL);
     pub const SIGNING: Self = Self::SIGN_NON_LEAF.with(Self::SIGN_ALL);
     pub const RETPOLINES: Self = Self::RETPOLINE.with(Self::EXTERNAL_RETPOLINE);
+    pub const THUNKS: Self = Self::RETPOLINES.with(Self::RETURN_THUNK);
+    /// What LLVM IR permits, unless a function's attributes say otherwise.
+    pub const USER_SPACE: Self = Self::RED_ZONE.with(Self::IMPLICIT_FLOAT);
     /// What every target that takes a profile has.
-    pub const COMMON: Self = Self(INTERVALS as u64)
+    pub const COMMON: Self = Self { intervals: !(SHORTEST_INTERVAL - 1), ..Self::USER_SPACE }
         .with(Self::KERNEL)
         .with(Self::NO_IMPLICIT_FLOAT)
         .with(Self::NON_LEAF_FRAME_POINTERS)
@@ -116,37 +148,40 @@ impl Profile {
 
     /// Reserves the registers whose numbers are the one bits of `numbers`.
     pub const fn reserving_all(numbers: u32) -> Self {
-        Self((numbers as u64) << 32)
+        Self { reserved: numbers, ..Self::NONE }
+    }
+
+    /// What a target follows when it is asked for this profile: all that is not permitted is forbidden.
+    pub const fn with_defaults(self) -> Self {
+        let red_zone = if self.has(Self::RED_ZONE) { Self::NONE } else { Self::NO_RED_ZONE };
+        let implicit_float = if self.has(Self::IMPLICIT_FLOAT) { Self::NONE } else { Self::NO_IMPLICIT_FLOAT };
+        self.with(red_zone).with(implicit_float)
     }
 
     pub const fn reserved(self) -> RegSet {
-        RegSet::in_bank(0, (self.0 >> 32) as u32)
+        RegSet::in_bank(0, self.reserved)
     }
 
     /// The lowest general register among `numbers` that is not reserved, or else the lowest.
     pub fn first_free(self, numbers: u32) -> Reg {
-        let free = numbers & !(self.0 >> 32) as u32;
+        let free = numbers & !self.reserved;
         Reg(if free == 0 { numbers } else { free }.trailing_zeros() as u8)
     }
 
     pub fn probe_interval(self) -> u32 {
-        match self.0 as u32 & INTERVALS {
-            0 => 4096,
-            asked => 1 << (asked.trailing_zeros() - INTERVAL_SHIFT),
-        }
+        if self.intervals == 0 { 4096 } else { 1 << self.intervals.trailing_zeros() }
     }
 
     /// Fails with the name of the first thing that is not in `offered`.
     pub fn check(self, offered: Self, registers: &RegisterFile) -> Result<(), Error> {
-        let (fault, name) = match self.without(offered).0.trailing_zeros() {
-            64 => return Ok(()),
-            bit @ 32.. => {
-                (fault!(Unsupported, "the target cannot reserve a register"), registers.name(Reg(bit as u8 - 32)))
-            }
-            bit => (
-                fault!(Unsupported, "the target lacks an option"),
-                NAMES.split(' ').nth(bit as usize).unwrap_or("this stack-probe-size"),
-            ),
+        let lacking = self.without(offered);
+        let (fault, name) = if lacking.options != 0 || lacking.intervals != 0 {
+            let name = NAMES.split(' ').nth(lacking.options.trailing_zeros() as usize);
+            (fault!(Unsupported, "the target lacks an option"), name.unwrap_or("this stack-probe-size"))
+        } else if let Some(reg) = lacking.reserved().next() {
+            (fault!(Unsupported, "the target cannot reserve a register"), registers.name(reg))
+        } else {
+            return Ok(());
         };
         Err(fault.during(Phase::Build).about(name))
     }

@@ -112,6 +112,11 @@ pub trait Selection {
     fn registers(&self) -> &'static RegisterFile;
     fn abi(&self) -> &'static Abi;
 
+    /// The number that ELF gives the architecture, which tells its code from another's; zero if it has none.
+    fn elf_machine(&self) -> u16 {
+        0
+    }
+
     /// Shortcuts through the rules, for a target whose words have 64 bits and whose constants are all repeatable.
     fn forms(&self) -> Option<&'static Forms> {
         None

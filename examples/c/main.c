@@ -23,6 +23,9 @@ static void report(uint64_t remainder) {
   print("\n");
 }
 
+// The library calls this if it finds a fault in itself, and then traps.
+void dagling_panic(const char *message) { print(message); }
+
 static bool resolve(void *context, const DaglingImport *import, uint64_t *address) {
   (void)context;
   *address = (uintptr_t)report;
@@ -61,9 +64,8 @@ static void print_error(DaglingCompiler compiler) {
 }
 
 int main(void) {
-  // With the MMU off, an unaligned access faults.
-  DaglingOptions options = {
-      .target = DAGLING_TARGET_AARCH64, .features = "+strict-align", .profile = DAGLING_PROFILE_KERNEL};
+  // With the MMU off, an unaligned access faults. The kernel's profile makes none.
+  DaglingOptions options = {.target = DAGLING_TARGET_AARCH64, .profile = DAGLING_PROFILE_KERNEL};
   DaglingCompiler compiler;
   DaglingInstaller installer;
   DaglingInstalled installed;

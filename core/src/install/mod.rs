@@ -130,9 +130,13 @@ impl<'a> Installer<'a> {
         });
     }
 
-    /// Defines a function.
+    /// Defines a function. Code for another architecture is an error. So is code with retpolines or a return thunk if
+    /// the installer's target has none, since its stubs would undo them.
     pub fn function(&mut self, symbol: Symbol, code: &Code<'_>) {
         self.attempt(|this| {
+            ensure!(code.elf_machine == this.target.elf_machine(), Invalid, "the code is for another target");
+            let undoes_thunks = code.has_thunks && this.target.stub().is_some();
+            ensure!(!undoes_thunks, Invalid, "the code is for another target, which has thunks");
             let holder = this.define_copy(Name::of(symbol), Segment::Code, code.text(), None, code.text_alignment())?;
             this.entries[holder].definition.iter_mut().for_each(|own| own.frame_size = Some(code.frame_size()));
             let constants = Name::Constants(symbol);

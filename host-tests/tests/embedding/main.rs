@@ -1,6 +1,8 @@
 //! What firmware relies on: installing code, and bounds on memory and time.
 
 mod bounds;
+mod defaults;
+mod panic;
 mod ranges;
 mod running;
 

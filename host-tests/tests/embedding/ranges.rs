@@ -123,7 +123,7 @@ fn misuse_is_an_error_that_names_its_cause() {
             |installer, defined, other| {
                 _ = compiler(&AArch64::BASELINE, RelocationModel::Pic).define(installer, other, calling(defined));
             },
-            "not one that the target installs",
+            "for another target",
         ),
     ];
     for (misuse, cause) in cases {
@@ -135,6 +135,28 @@ fn misuse_is_an_error_that_names_its_cause() {
         });
         assert!(error.phase() == Phase::Install && error.message().contains(cause), "wanted `{cause}`, got {error}");
     }
+}
+
+#[test]
+fn code_installs_only_for_its_own_target() {
+    let newer = X86::new("x86-64-v3", "").unwrap();
+    let hardened = X86::BASELINE.with_profile(Profile::RETPOLINE).unwrap();
+    let accepts = |own: &dyn NativeTarget, other: &dyn NativeTarget| {
+        with_installer(own, |mut installer| {
+            // It has no relocation that could give its target away.
+            compiler(other, RelocationModel::Pic).define(&mut installer, symbols::<1>()[0], |b| {
+                let x = b.param(0);
+                b.ret(&[x]);
+            });
+            installer.error().inspect(|error| assert!(error.message().contains("another target"))).is_none()
+        })
+    };
+    let targets: [&dyn NativeTarget; 3] = [&X86::BASELINE, &AArch64::BASELINE, &Hexagon::BASELINE];
+    for (position, own) in targets.into_iter().enumerate() {
+        assert_eq!(targets.map(|other| accepts(own, other)), [0, 1, 2].map(|other| other == position));
+    }
+    assert!(accepts(&X86::BASELINE, &newer) && accepts(&hardened, &newer) && accepts(&hardened, &hardened));
+    assert!(!accepts(&X86::BASELINE, &hardened));
 }
 
 #[test]

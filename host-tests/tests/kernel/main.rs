@@ -60,7 +60,8 @@ const X86_LARGE_PIC: Platform = Platform {
 const AARCH64_KERNEL: Platform = Platform {
     name: "AArch64 kernel",
     features: "+strict-align",
-    profile: Profile::KERNEL.with(AARCH64_RESERVED).with(Profile::SIGN_NON_LEAF),
+    // The extras are spelled out, so that a test can leave one out.
+    profile: Profile::KERNEL.without(Profile::KERNEL_EXTRAS).with(AARCH64_RESERVED).with(Profile::SIGN_NON_LEAF),
     ..AARCH64
 };
 

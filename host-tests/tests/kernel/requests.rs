@@ -140,7 +140,12 @@ fn what_cannot_be_done_is_an_error_that_names_it() {
 fn the_presets_are_what_they_say() {
     let traits = |target: &dyn Target| (target.legality().features, target.legality().profile);
     let x86 = dagling_targets::X86::BASELINE.with_profile(Profile::KERNEL).unwrap();
-    let aarch64 = AArch64::new("", "+strict-align").unwrap().with_profile(Profile::KERNEL | Profile::SIGN_NON_LEAF);
+    let aarch64 = AArch64::BASELINE.with_profile(Profile::KERNEL).unwrap();
     assert_eq!(traits(&x86), traits(&dagling_targets::X86::KERNEL));
-    assert_eq!(traits(&aarch64.unwrap()), traits(&AArch64::KERNEL));
+    assert_eq!(traits(&aarch64), traits(&AArch64::KERNEL));
+
+    let spelled_out = Profile::KERNEL.without(Profile::KERNEL_EXTRAS) | Profile::SIGN_NON_LEAF;
+    let (features, profile) = traits(&AArch64::new("", "+strict-align").unwrap().with_profile(spelled_out).unwrap());
+    assert_eq!((features, profile | Profile::KERNEL_EXTRAS), traits(&AArch64::KERNEL));
+    assert!(x86.with_profile(Profile::SIGN_NON_LEAF).is_err());
 }

@@ -52,19 +52,26 @@ use dagling_core::select::RuleTable;
 use dagling_core::target::{Abi, ArgumentCursor, Location, Selection};
 use dagling_core::{Error, Param, Profile, RelocationModel, Target, Type, ensure};
 
+/// `EM_AARCH64`.
+const ELF_MACHINE: u16 = 183;
+
 /// The AArch64 target, little-endian. The default is the baseline processor: Armv8.0-A with NEON.
+///
+/// Its code uses vector registers for integer work only with [`Profile::IMPLICIT_FLOAT`].
 #[derive(Clone)]
 pub struct AArch64 {
     legality: Legality,
+    /// The options that were asked for. The legality has these and the defaults.
+    asked: Profile,
 }
 
 impl AArch64 {
     /// The baseline processor: Armv8.0-A with NEON.
     pub const BASELINE: Self = Self::of(features::BASELINE, Profile::NONE);
 
-    /// The baseline processor with [`Profile::KERNEL`] and [`Profile::SIGN_NON_LEAF`], and with `+strict-align`, so that
+    /// The baseline processor with [`Profile::KERNEL`]. That includes signing, and strict alignment, so that
     /// its code also runs with the MMU off. A processor without pads or signing takes those for no-ops.
-    pub const KERNEL: Self = Self::of(features::STRICT_ALIGN, Profile::KERNEL.with(Profile::SIGN_NON_LEAF));
+    pub const KERNEL: Self = Self::of(features::BASELINE, Profile::KERNEL);
 
     /// The processor named `cpu`, as `-mcpu` spells it, changed by `features`, such as `+lse,+strict-align`.
     pub fn new(cpu: &str, features: &str) -> Result<Self, Error> {
@@ -74,7 +81,7 @@ impl AArch64 {
 
     /// The same processor, with `profile` added to its own.
     pub fn with_profile(self, profile: Profile) -> Result<Self, Error> {
-        Self::checked(self.legality.features, self.legality.profile | profile)
+        Self::checked(self.legality.features, self.asked | profile)
     }
 
     fn checked(features: u32, profile: Profile) -> Result<Self, Error> {
@@ -83,13 +90,19 @@ impl AArch64 {
         profile.check(OFFERED, &registers::FILE).map(|()| Self::of(features, profile))
     }
 
-    const fn of(mut features: u32, profile: Profile) -> Self {
+    const fn of(mut features: u32, asked: Profile) -> Self {
+        let mut profile = asked.with_defaults();
+        if profile.has(Profile::KERNEL_EXTRAS) {
+            profile = profile.with(Profile::SIGN_NON_LEAF);
+            features |= features::STRICT_ALIGN;
+        }
+        features |= features::IMPLICIT_NEON;
         features &= !if profile.has(Profile::GENERAL_REGISTERS) { features::BASELINE } else { 0 };
         features &= !if profile.has(Profile::NO_IMPLICIT_FLOAT) { features::IMPLICIT_NEON } else { 0 };
         let is_strict = features & features::STRICT_ALIGN != 0;
         let mut legality = Legality::new(if is_strict { &legality::STRICT } else { &legality::DESCRIPTION }, features);
         legality.profile = profile;
-        Self { legality }
+        Self { legality, asked }
     }
 
     fn has_vectors(&self) -> bool {
@@ -127,6 +140,10 @@ impl Selection for AArch64 {
     fn forms(&self) -> Option<&'static dagling_core::select::Forms> {
         static FORMS: dagling_core::select::Forms = dagling_core::select::Forms::of(&rules::TABLE);
         Some(&FORMS)
+    }
+
+    fn elf_machine(&self) -> u16 {
+        ELF_MACHINE
     }
 
     fn registers(&self) -> &'static RegisterFile {

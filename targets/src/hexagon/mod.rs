@@ -112,6 +112,11 @@ impl Selection for Hexagon {
         &rules::TABLE
     }
 
+    fn elf_machine(&self) -> u16 {
+        const EM_HEXAGON: u16 = 164;
+        EM_HEXAGON
+    }
+
     fn registers(&self) -> &'static RegisterFile {
         &registers::FILE
     }

@@ -50,10 +50,18 @@ use dagling_core::select::RuleTable;
 use dagling_core::target::{Abi, ArgumentCursor, Location, Selection};
 use dagling_core::{Error, Function, Param, Phase, Profile, RelocationModel, Target, Type, ensure, fault};
 
+/// `EM_X86_64`.
+const ELF_MACHINE: u16 = 62;
+
 /// The x86-64 target. The default is the baseline processor, with SSE2.
+///
+/// Its code uses the red zone only with [`Profile::RED_ZONE`], and vector registers for integer work only with
+/// [`Profile::IMPLICIT_FLOAT`].
 #[derive(Clone)]
 pub struct X86 {
     legality: Legality,
+    /// The options that were asked for. The legality has these and the defaults.
+    asked: Profile,
 }
 
 impl X86 {
@@ -71,7 +79,7 @@ impl X86 {
 
     /// The same processor, with `profile` added to its own.
     pub fn with_profile(self, profile: Profile) -> Result<Self, Error> {
-        Self::checked(self.legality.features, self.legality.profile | profile)
+        Self::checked(self.legality.features, self.asked | profile)
     }
 
     fn checked(features: u32, profile: Profile) -> Result<Self, Error> {
@@ -93,13 +101,14 @@ impl X86 {
         Err(conflict.during(Phase::Build))
     }
 
-    const fn of(mut features: u32, profile: Profile) -> Self {
+    const fn of(mut features: u32, asked: Profile) -> Self {
+        let profile = asked.with_defaults();
         features &= if profile.has(Profile::GENERAL_REGISTERS) { features::GENERAL_FEATURES } else { u32::MAX };
         features |= if profile.has(Profile::RETPOLINES) { features::THUNKS } else { 0 };
         features |= if profile.has(Profile::LARGE_MODEL) { features::FAR_SYMBOLS } else { 0 };
         let mut legality = Legality::new(&legality::DESCRIPTION, features);
         legality.profile = profile;
-        Self { legality }
+        Self { legality, asked }
     }
 
     fn has(&self, feature: u32) -> bool {
@@ -137,6 +146,10 @@ impl Selection for X86 {
     fn forms(&self) -> Option<&'static dagling_core::select::Forms> {
         static FORMS: dagling_core::select::Forms = dagling_core::select::Forms::of(&rules::TABLE);
         Some(&FORMS)
+    }
+
+    fn elf_machine(&self) -> u16 {
+        ELF_MACHINE
     }
 
     fn registers(&self) -> &'static RegisterFile {

@@ -37,7 +37,7 @@ impl Relocating for X86 {
 
     /// A stub is the very kind of jump that thunks are there to avoid.
     fn stub(&self) -> Option<Stub> {
-        (!self.legality.profile.has(Profile::RETPOLINES | Profile::RETURN_THUNK)).then_some(STUB)
+        (!self.legality.profile.has(Profile::THUNKS)).then_some(STUB)
     }
 
     fn filler(&self) -> u8 {
