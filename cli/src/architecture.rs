@@ -18,7 +18,8 @@ pub enum Architecture {
 
 /// How an architecture's ELF objects are marked, and the relocation types of their data.
 pub struct ElfDialect {
-    pub machine: object::Architecture,
+    /// The header's `e_machine`.
+    pub machine: u16,
     /// The header's `e_flags`.
     pub flags: u32,
     /// For four bytes, and where addresses are that long, for eight.
@@ -133,7 +134,7 @@ impl Architecture {
         const R_HEX_32_PCREL: u32 = 31;
         match self {
             Self::X86 => &ElfDialect {
-                machine: object::Architecture::X86_64,
+                machine: elf::EM_X86_64,
                 flags: 0,
                 absolute: &[elf::R_X86_64_32, elf::R_X86_64_64],
                 relative: &[elf::R_X86_64_PC32, elf::R_X86_64_PC64],
@@ -142,7 +143,7 @@ impl Architecture {
                 hardening: (elf::GNU_PROPERTY_X86_FEATURE_1_AND, &[Profile::LANDING_PADS, Profile::SHADOW_STACK]),
             },
             Self::AArch64 => &ElfDialect {
-                machine: object::Architecture::Aarch64,
+                machine: elf::EM_AARCH64,
                 flags: 0,
                 absolute: &[elf::R_AARCH64_ABS32, elf::R_AARCH64_ABS64],
                 relative: &[elf::R_AARCH64_PREL32, elf::R_AARCH64_PREL64],
@@ -154,7 +155,7 @@ impl Architecture {
                 ),
             },
             Self::Hexagon | Self::HexagonMusl => &ElfDialect {
-                machine: object::Architecture::Hexagon,
+                machine: elf::EM_HEXAGON,
                 // The code runs on v66, and the linker marks a program with the newest of its parts.
                 flags: 0x66,
                 absolute: &[elf::R_HEX_32],

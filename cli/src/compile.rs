@@ -59,6 +59,7 @@ pub fn compile<'s>(source: &'s [u8], path: &str, settings: &Settings, bump: &'s 
     task.run(&mut image, bump, |image, compiled| {
         image.has_vectors |= compiled.has_vectors;
         image.figures.push(compiled.figures);
+        image.warnings.extend_from_slice(&compiled.warnings);
         if let Some(unit) = &mut image.wasm {
             unit.define(&compiled);
             return Ok(());
@@ -74,7 +75,10 @@ pub fn compile<'s>(source: &'s [u8], path: &str, settings: &Settings, bump: &'s 
     })?;
     match &mut image.wasm {
         Some(unit) => unit.finish(&mut image.module, &mut FunctionReader::new(bump), path)?,
-        None => crate::data::place(&mut image, &labels, settings).with_context(|| path.to_owned())?,
+        None => {
+            crate::data::place(&mut image, &labels, settings).with_context(|| path.to_owned())?;
+            crate::linker_notes::place(&mut image).with_context(|| path.to_owned())?;
+        }
     }
     tables.finish(&mut image, settings).with_context(|| path.to_owned())?;
     Ok(image)
@@ -185,6 +189,14 @@ fn place_function(
 ) -> Result<Placement> {
     let section = image.section_for(id, ".text", elf::SHF_EXECINSTR, settings.function_sections);
     let alignment = image.module.globals[id.index()].alignment.max(code.text_alignment());
+    if let Some(words) = image.module.globals[id.index()].type_prefix {
+        // The padding goes before the words, so that they end where the function starts.
+        let words = words.map(u32::to_le_bytes);
+        let mut prefix =
+            vec![image.architecture.elf().filler; (alignment as usize).saturating_sub(size_of_val(&words))];
+        prefix.extend(words.as_flattened());
+        image.append(section, &prefix, prefix.len() as u64, alignment)?;
+    }
     let placement = image.append(section, code.text(), code.text().len() as u64, alignment)?;
     image.placements[id.index()] = Some(placement);
     let mut constants = None;

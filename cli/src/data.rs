@@ -1,19 +1,23 @@
 //! Places variables, aliases and the lists of constructors in an image whose functions are placed.
 
 use anyhow::{Context, Result, bail};
+use dagling_targets::RelocationModel;
 use dagling_targets::text::{Contents, Data, DataRelocation, GlobalId, Linkage, Place, Structor};
 use object::elf;
 
 use crate::compile::Settings;
-use crate::image::{Image, Placement, Referent, Relocation};
+use crate::image::{Image, Placement, Referent, Relocation, SectionKey};
+use crate::merging::{Mergeable, mergeable_globals};
 
 const DEFAULT_PRIORITY: u32 = 65535;
 
 pub fn place(image: &mut Image<'_>, labels: &[Option<Placement>], settings: &Settings) -> Result<()> {
     let contents: Vec<_> = (0..).map(GlobalId).zip(image.module.globals.iter().map(|global| global.contents)).collect();
-    for &(id, contents) in &contents {
-        if let Contents::Variable(data) = contents {
-            place_variable(image, id, &data, settings)?;
+    for (&(id, contents), mergeable) in contents.iter().zip(mergeable_globals(&image.module)) {
+        match (contents, mergeable) {
+            (Contents::Variable(data), Some(kind)) => place_mergeable(image, id, &data, kind)?,
+            (Contents::Variable(data), None) => place_variable(image, id, &data, settings)?,
+            _ => {}
         }
     }
     for &(id, contents) in &contents {
@@ -34,15 +38,33 @@ pub fn place(image: &mut Image<'_>, labels: &[Option<Placement>], settings: &Set
     place_structors(image, ".fini_array", &image.module.destructors.clone())
 }
 
+fn place_mergeable(image: &mut Image<'_>, id: GlobalId, data: &Data<'_>, kind: Mergeable) -> Result<()> {
+    let asked = image.module.globals[id.index()].alignment;
+    // A linker aligns every piece as the whole section is aligned, so the name tells alignments apart.
+    let (name, entry_bytes, alignment, flags) = match kind {
+        Mergeable::String { character_bytes } => {
+            (format!(".rodata.str{character_bytes}.{asked}"), character_bytes, asked, elf::SHF_STRINGS)
+        }
+        Mergeable::Constant { bytes } => (format!(".rodata.cst{bytes}"), bytes, bytes, 0),
+    };
+    let key = SectionKey { name: name.into(), entry_bytes, ..SectionKey::default() };
+    let section = image.section_with(key, elf::SHF_MERGE | flags);
+    image.placements[id.index()] = Some(image.append(section, data.bytes, data.size, alignment)?);
+    Ok(())
+}
+
 fn place_variable(image: &mut Image<'_>, id: GlobalId, data: &Data<'_>, settings: &Settings) -> Result<()> {
     let global = &image.module.globals[id.index()];
     if global.linkage == Linkage::Common && !settings.is_detached {
         return Ok(());
     }
     let is_zeros = data.bytes.is_empty() && data.relocations.is_empty();
+    // Only an address in position-independent code is left for the loader to write.
+    let is_final_once_linked = settings.options.relocation_model == RelocationModel::Static
+        || data.relocations.iter().all(|relocation| relocation.base.is_some());
     let (name, flags) = match (global.is_thread_local, data.is_constant) {
         (true, _) => (if is_zeros { ".tbss" } else { ".tdata" }, elf::SHF_WRITE | elf::SHF_TLS),
-        (_, true) if data.relocations.iter().all(|relocation| relocation.base.is_some()) => (".rodata", 0),
+        (_, true) if is_final_once_linked => (".rodata", 0),
         (_, true) => (".data.rel.ro", elf::SHF_WRITE),
         (_, false) => (if is_zeros { ".bss" } else { ".data" }, elf::SHF_WRITE),
     };

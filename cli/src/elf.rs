@@ -1,36 +1,44 @@
 //! Writes an image as a relocatable ELF object.
 
+mod file;
+
+use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
 
 use anyhow::Result;
 use dagling_targets::Runtime;
-use dagling_targets::text::{Contents, Global, GlobalId, Linkage, Visibility};
-use object::write::{self, Object, Symbol, SymbolId, SymbolSection};
-use object::{
-    BinaryFormat, ComdatKind, Endianness, RelocationFlags, SectionFlags, SectionKind, SymbolFlags, SymbolKind,
-    SymbolScope, elf,
-};
+use dagling_targets::text::{Comdat, Contents, Global, GlobalId, Linkage, Visibility};
+pub use file::Object;
+use file::{Group, Home, Symbol, SymbolId};
+use object::elf;
+use object::write::elf::FileHeader;
 
 use crate::architecture::Architecture;
 use crate::image::{Image, Placement, Referent, Relocation, SectionId};
 
 struct Writer<'i, 's> {
     image: &'i Image<'s>,
+    /// Its first sections are those of the image, in the same order.
     object: Object<'i>,
-    sections: Vec<write::SectionId>,
     /// For each global. Declared and private ones get a symbol only if something needs it.
     symbols: Vec<Option<SymbolId>>,
+    /// For each section of the image, if something needs it.
+    section_symbols: Vec<Option<SymbolId>>,
     routines: HashMap<Runtime, SymbolId>,
 }
 
 /// The object for `image`, ready to be written.
 pub fn object<'i>(image: &'i mut Image<'_>) -> Result<Object<'i>> {
     (0..image.sections.len()).for_each(|index| settle_local_references(image, SectionId(index)));
-    let object = Object::new(BinaryFormat::Elf, image.architecture.elf().machine, Endianness::Little);
-    let symbols = vec![None; image.module.globals.len()];
-    let mut writer = Writer { image, object, sections: vec![], symbols, routines: HashMap::new() };
+    let mut writer = Writer {
+        image,
+        object: empty_object(image),
+        symbols: vec![None; image.module.globals.len()],
+        section_symbols: vec![None; image.sections.len()],
+        routines: HashMap::new(),
+    };
     if let Some(name) = writer.image.source_filename.filter(|name| !name.contains(&0)) {
-        writer.object.add_file_symbol(name.to_vec());
+        writer.object.add_symbol(Symbol { kind: elf::STT_FILE, ..Symbol::label(name, Home::Absolute) });
     }
     writer.add_sections();
     writer.add_hardening_note();
@@ -39,9 +47,24 @@ pub fn object<'i>(image: &'i mut Image<'_>) -> Result<Object<'i>> {
             writer.symbol(id);
         }
     }
-    writer.add_relocations()?;
-    writer.add_comdats();
+    writer.add_relocations();
+    writer.add_groups();
     Ok(writer.object)
+}
+
+fn empty_object<'i>(image: &Image<'_>) -> Object<'i> {
+    let dialect = image.architecture.elf();
+    let retains = image.sections.iter().any(|section| section.flags & elf::SHF_GNU_RETAIN != 0);
+    let header = FileHeader {
+        os_abi: if retains { elf::ELFOSABI_GNU } else { elf::ELFOSABI_NONE },
+        abi_version: 0,
+        e_type: elf::ET_REL,
+        e_machine: dialect.machine,
+        e_entry: 0,
+        e_flags: dialect.flags,
+    };
+    let is_64_bit = image.architecture.pointer_bits() == 64;
+    Object { is_64_bit, header, sections: vec![], symbols: vec![], groups: vec![] }
 }
 
 /// Fills in the distances within one section, as an assembler would, so that they need no relocation.
@@ -70,48 +93,57 @@ fn distance_field(architecture: Architecture, kind: u32, distance: i128) -> Opti
     }
 }
 
-impl Writer<'_, '_> {
+impl<'i> Writer<'i, '_> {
     fn add_sections(&mut self) {
-        for section in &self.image.sections {
-            let is_zeros = section.kind == elf::SHT_NOBITS;
-            let kind = if is_zeros { SectionKind::UninitializedData } else { SectionKind::Elf(section.kind) };
-            let id = self.object.add_section(vec![], section.name.clone(), kind);
-            let added = self.object.section_mut(id);
-            let grouped = if section.comdat.is_some() { elf::SHF_GROUP } else { 0 };
-            added.flags = SectionFlags::Elf { sh_flags: (section.flags | grouped).into() };
-            if is_zeros {
-                added.append_bss(section.size, section.alignment);
-            } else {
-                added.set_data(&section.bytes[..], section.alignment);
-            }
+        for (id, section) in (0..).map(SectionId).zip(&self.image.sections) {
+            self.object.sections.push(file::Section {
+                name: &section.name,
+                kind: section.kind,
+                flags: section.flags | if section.comdat.is_some() { elf::SHF_GROUP } else { 0 },
+                alignment: section.alignment,
+                entry_bytes: section.entry_bytes,
+                link: self.image.linked_section(section),
+                bytes: Cow::Borrowed(&section.bytes),
+                size: section.size,
+                relocations: vec![],
+            });
             if self.image.architecture == Architecture::AArch64 && section.flags & elf::SHF_EXECINSTR != 0 {
                 // Linkers work around processor errata only in what this symbol marks as code.
-                self.object.add_symbol(plain_symbol(
-                    b"$x".into(),
-                    SymbolScope::Compilation,
-                    SymbolSection::Section(id),
-                ));
+                self.object.add_symbol(Symbol::label(b"$x", Home::Section(id)));
             }
             if section.name == crate::debug::STACK_MAPS {
-                let name = b"__LLVM_StackMaps".into();
-                self.object.add_symbol(plain_symbol(name, SymbolScope::Compilation, SymbolSection::Section(id)));
+                self.object.add_symbol(Symbol::label(b"__LLVM_StackMaps", Home::Section(id)));
             }
-            self.sections.push(id);
         }
         // Without this section, a linker makes the stack executable.
-        self.object.add_section(vec![], b".note.GNU-stack".to_vec(), SectionKind::Elf(elf::SHT_PROGBITS));
-        if self.image.architecture.elf().machine == object::Architecture::Hexagon {
+        self.add_own_section(".note.GNU-stack", elf::SHT_PROGBITS, vec![]);
+        if self.image.architecture.elf().machine == elf::EM_HEXAGON {
             self.add_hexagon_attributes();
         }
-        let retains = self.image.sections.iter().any(|section| section.flags & elf::SHF_GNU_RETAIN != 0);
-        let (os_abi, e_flags) = (if retains { elf::ELFOSABI_GNU } else { 0 }, self.image.architecture.elf().flags);
-        self.object.flags = object::FileFlags::Elf { os_abi, abi_version: 0, e_flags };
+    }
+
+    /// Adds a section that the image does not have.
+    fn add_own_section(&mut self, name: &'static str, kind: u32, bytes: Vec<u8>) -> &mut file::Section<'i> {
+        self.object.sections.push_mut(file::Section {
+            name: name.as_bytes(),
+            kind,
+            alignment: 1,
+            size: bytes.len() as u64,
+            bytes: bytes.into(),
+            ..file::Section::default()
+        })
     }
 
     fn add_hardening_note(&mut self) {
         let dialect = self.image.architecture.elf();
         if let bits @ 1.. = dialect.hardening_bits(&self.image.module) {
-            self.object.add_elf_gnu_property_u32(dialect.hardening.0, bits);
+            // The sizes of the owner's name and of the property, the note's type, that name, and the padded property.
+            let words =
+                [4, 16, elf::NT_GNU_PROPERTY_TYPE_0, u32::from_le_bytes(*b"GNU\0"), dialect.hardening.0, 4, bits, 0];
+            let bytes = words.map(u32::to_le_bytes).concat();
+            let note = self.add_own_section(".note.gnu.property", elf::SHT_NOTE, bytes);
+            note.flags = elf::SHF_ALLOC;
+            note.alignment = 8;
         }
     }
 
@@ -120,9 +152,8 @@ impl Writer<'_, '_> {
         const SHT_HEXAGON_ATTRIBUTES: u32 = 0x7000_0003;
         let tags: &[u8] = if self.image.has_vectors { &[4, 66, 5, 66] } else { &[4, 66] };
         let [whole, of_file] = [17, 5].map(|header| (header + tags.len() as u32).to_le_bytes());
-        let id =
-            self.object.add_section(vec![], b".hexagon.attributes".into(), SectionKind::Elf(SHT_HEXAGON_ATTRIBUTES));
-        self.object.set_section_data(id, [b"A", &whole[..], b"hexagon\0\x01", &of_file, tags].concat(), 1);
+        let bytes = [b"A", &whole[..], b"hexagon\0\x01", &of_file, tags].concat();
+        self.add_own_section(".hexagon.attributes", SHT_HEXAGON_ATTRIBUTES, bytes);
     }
 
     fn symbol(&mut self, id: GlobalId) -> SymbolId {
@@ -130,27 +161,32 @@ impl Writer<'_, '_> {
             return symbol;
         }
         let global = &self.image.module.globals[id.index()];
-        let (section, value, size) = match (self.image.placements[id.index()], global.contents) {
-            (Some(Placement { section, offset, size }), _) => {
-                (SymbolSection::Section(self.sections[section.0]), offset, size)
-            }
-            (None, Contents::Variable(data)) => (SymbolSection::Common, global.alignment.into(), data.size),
-            (None, _) => (SymbolSection::Undefined, 0, 0),
+        let placement = self.image.placements[id.index()];
+        let (home, value, size) = match (placement, global.contents) {
+            (Some(Placement { section, offset, size }), _) => (Home::Section(section), offset, size),
+            (None, Contents::Variable(data)) => (Home::Common, global.alignment.into(), data.size),
+            (None, _) => (Home::Undefined, 0, 0),
         };
-        let symbol = self.object.add_symbol(Symbol {
-            name: global.name.to_vec(),
-            value,
-            size,
-            kind: SymbolKind::Data,
-            scope: if global.is_local() { SymbolScope::Compilation } else { SymbolScope::Dynamic },
-            weak: global.linkage == Linkage::Weak,
-            section,
-            flags: self.symbol_flags(global),
-        });
+        // Linkers leave the symbols of mergeable sections out of a program if their names start so.
+        let name = match placement.filter(|&place| global.linkage == Linkage::Private && self.is_mergeable(place)) {
+            Some(_) => Cow::Owned([b".L", global.name].concat()),
+            None => Cow::Borrowed(global.name),
+        };
+        let symbol = self.object.add_symbol(Symbol { name, home, value, size, ..self.describe(global) });
         *self.symbols[id.index()].insert(symbol)
     }
 
-    fn symbol_flags(&self, global: &Global<'_>) -> SymbolFlags<write::SectionId, SymbolId> {
+    fn is_mergeable(&self, place: Placement) -> bool {
+        self.image.sections[place.section.0].flags & elf::SHF_MERGE != 0
+    }
+
+    fn section_symbol(&mut self, id: SectionId) -> SymbolId {
+        let symbol = Symbol { kind: elf::STT_SECTION, ..Symbol::label(b"", Home::Section(id)) };
+        *self.section_symbols[id.0].get_or_insert_with(|| self.object.add_symbol(symbol))
+    }
+
+    /// A symbol with the binding, the type and the visibility of `global`.
+    fn describe(&self, global: &Global<'_>) -> Symbol<'i> {
         let binding = match global.linkage {
             Linkage::Private | Linkage::Internal => elf::STB_LOCAL,
             Linkage::External | Linkage::Common => elf::STB_GLOBAL,
@@ -163,25 +199,23 @@ impl Writer<'_, '_> {
             Contents::Alias { target, .. } if self.image.module.globals[target.index()].is_function() => elf::STT_FUNC,
             Contents::Alias { .. } | Contents::Variable(_) => elf::STT_OBJECT,
         };
-        let st_other = match global.visibility {
+        let visibility = match global.visibility {
             Visibility::Default => elf::STV_DEFAULT,
             Visibility::Hidden => elf::STV_HIDDEN,
             Visibility::Protected => elf::STV_PROTECTED,
         };
-        SymbolFlags::Elf { st_info: binding << 4 | kind, st_other }
+        Symbol { binding, kind, visibility, ..Symbol::label(b"", Home::Undefined) }
     }
 
-    fn add_relocations(&mut self) -> Result<()> {
+    fn add_relocations(&mut self) {
         for (index, section) in self.image.sections.iter().enumerate() {
-            for relocation in &section.relocations {
+            let convert = |relocation: &Relocation| {
                 let (symbol, bias) = self.referent(relocation);
-                let (offset, addend) = (relocation.offset, relocation.addend.wrapping_add_unsigned(bias));
-                let flags = RelocationFlags::Elf { r_type: relocation.kind };
-                self.object
-                    .add_relocation(self.sections[index], write::Relocation { offset, symbol, addend, flags })?;
-            }
+                let addend = relocation.addend.wrapping_add_unsigned(bias);
+                file::Relocation { offset: relocation.offset, kind: relocation.kind, symbol, addend }
+            };
+            self.object.sections[index].relocations = section.relocations.iter().map(convert).collect();
         }
-        Ok(())
     }
 
     /// A symbol for what `relocation` refers to, and the offset from it.
@@ -194,36 +228,41 @@ impl Writer<'_, '_> {
                     | (Architecture::AArch64, elf::R_AARCH64_ADR_PREL_PG_HI21 | elf::R_AARCH64_ADD_ABS_LO12_NC)
             ) || dialect.absolute.iter().chain(dialect.relative).any(|&kind| kind == relocation.kind);
         match relocation.referent {
-            Referent::Section(section) => (self.object.section_symbol(self.sections[section.0]), 0),
+            Referent::Section(section) => (self.section_symbol(section), 0),
             Referent::Global(id) => match self.image.fixed_placement(id).filter(|_| is_plain_address) {
-                Some(place) => (self.object.section_symbol(self.sections[place.section.0]), place.offset),
-                None => (self.symbol(id), 0),
+                // In a mergeable section, an offset from the section's symbol chooses the piece, so it cannot also
+                // hold an addend.
+                Some(place) if relocation.addend == 0 || !self.is_mergeable(place) => {
+                    (self.section_symbol(place.section), place.offset)
+                }
+                _ => (self.symbol(id), 0),
             },
             Referent::Runtime(routine) => {
-                let undefined =
-                    || plain_symbol(routine.to_string().into(), SymbolScope::Dynamic, SymbolSection::Undefined);
+                let undefined = || Symbol {
+                    binding: elf::STB_GLOBAL,
+                    ..Symbol::label(routine.to_string().into_bytes(), Home::Undefined)
+                };
                 (*self.routines.entry(routine).or_insert_with(|| self.object.add_symbol(undefined())), 0)
             }
         }
     }
 
-    fn add_comdats(&mut self) {
-        let mut groups = BTreeMap::<&[u8], Vec<write::SectionId>>::new();
-        for (section, &id) in self.image.sections.iter().zip(&self.sections) {
-            if let Some(signature) = section.comdat {
-                groups.entry(signature).or_default().push(id);
+    fn add_groups(&mut self) {
+        let mut groups = BTreeMap::<Comdat<'i>, Vec<SectionId>>::new();
+        for (id, section) in (0..).map(SectionId).zip(&self.image.sections) {
+            if let Some(comdat) = section.comdat {
+                groups.entry(comdat).or_default().push(id);
             }
         }
-        for (signature, sections) in groups {
-            let symbol = self.object.symbol_id(signature).unwrap_or_else(|| {
-                let home = SymbolSection::Section(sections[0]);
-                self.object.add_symbol(plain_symbol(signature.to_vec(), SymbolScope::Compilation, home))
-            });
-            self.object.add_comdat(write::Comdat { kind: ComdatKind::Any, symbol, sections });
+        if groups.is_empty() {
+            return;
+        }
+        let globals = self.image.module.globals.iter().zip(&self.symbols);
+        let named: HashMap<_, _> = globals.filter_map(|(global, &symbol)| Some((global.name, symbol?))).collect();
+        for (Comdat { name, is_deduplicated }, members) in groups {
+            let label = Symbol::label(name, Home::Section(members[0]));
+            let signature = named.get(name).copied().unwrap_or_else(|| self.object.add_symbol(label));
+            self.object.groups.push(Group { signature, is_deduplicated, members });
         }
     }
-}
-
-fn plain_symbol(name: Vec<u8>, scope: SymbolScope, section: SymbolSection) -> Symbol {
-    Symbol { name, value: 0, size: 0, kind: SymbolKind::Label, scope, weak: false, section, flags: SymbolFlags::None }
 }

@@ -28,6 +28,7 @@ pub struct Compiled<'c> {
     pub labels: Vec<(LabelId, Option<u32>)>,
     /// What the tags of its variables' ranges stand for.
     pub descriptions: Vec<Description>,
+    pub warnings: Vec<String>,
     /// Its processor has vector registers.
     pub has_vectors: bool,
     /// It is WebAssembly in which an atomic operation became a plain one.
@@ -108,9 +109,9 @@ impl Queue {
         let mut outcomes = vec![];
         while let Some(&id) = self.functions.get(self.next.fetch_add(1, Ordering::Relaxed)) {
             let kept = worker.compile(module, id).map(
-                |Compiled { code, figures, labels, descriptions, has_vectors, is_single_threaded }| {
+                |Compiled { code, figures, labels, descriptions, warnings, has_vectors, is_single_threaded }| {
                     let Ok(code) = code.copied(|bytes| Ok::<_, Infallible>(&*store.alloc_slice_copy(bytes)));
-                    Compiled { code, figures, labels, descriptions, has_vectors, is_single_threaded }
+                    Compiled { code, figures, labels, descriptions, warnings, has_vectors, is_single_threaded }
                 },
             );
             // Every earlier function is taken already, so the first failure in the text is among the outcomes.
@@ -194,6 +195,7 @@ impl<'t, 's> Worker<'t, 's> {
             },
             labels: reader.labels().iter().map(|(label, block)| (*label, offsets.get(block).copied())).collect(),
             descriptions: reader.descriptions().into(),
+            warnings: crate::diagnostics::check(&code, id, module, reader, path)?,
             has_vectors: target.legality().vector_holding(Type::I8, 1).is_some(),
             is_single_threaded,
         })

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use anyhow::{Context, Result};
 use dagling_targets::Runtime;
-use dagling_targets::text::{GlobalId, Module};
+use dagling_targets::text::{Comdat, Global, GlobalId, Module};
 use object::elf;
 
 use crate::architecture::Architecture;
@@ -36,12 +36,25 @@ pub struct Section<'s> {
     pub kind: u32,
     /// ELF's `sh_flags`.
     pub flags: u32,
-    pub comdat: Option<&'s [u8]>,
+    pub comdat: Option<Comdat<'s>>,
+    /// The linker keeps this section only with that of this global.
+    pub associated: Option<GlobalId>,
+    /// The size of a character or a constant if the section is mergeable, and otherwise zero.
+    pub entry_bytes: u32,
     pub alignment: u64,
     pub size: u64,
     /// Empty if the kind is `SHT_NOBITS`.
     pub bytes: Vec<u8>,
     pub relocations: Vec<Relocation>,
+}
+
+/// What tells one section from another. Several may have the same name.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+pub struct SectionKey<'s> {
+    pub name: Vec<u8>,
+    pub comdat: Option<Comdat<'s>>,
+    pub associated: Option<GlobalId>,
+    pub entry_bytes: u32,
 }
 
 /// Where a global is defined.
@@ -71,11 +84,13 @@ pub struct Image<'s> {
     /// For each global.
     pub placements: Vec<Option<Placement>>,
     pub figures: Vec<FunctionFigures>,
+    /// What the text asked to be warned of.
+    pub warnings: Vec<String>,
     /// Whether any function's processor has vector registers.
     pub has_vectors: bool,
     /// Takes the place of the sections for WebAssembly.
     pub wasm: Option<crate::wasm::Unit<'s>>,
-    section_ids: HashMap<(Vec<u8>, Option<&'s [u8]>), SectionId>,
+    section_ids: HashMap<SectionKey<'s>, SectionId>,
 }
 
 impl<'s> Image<'s> {
@@ -88,6 +103,7 @@ impl<'s> Image<'s> {
             sections: vec![],
             placements,
             figures: vec![],
+            warnings: vec![],
             has_vectors: false,
             wasm: None,
             section_ids: HashMap::new(),
@@ -95,12 +111,27 @@ impl<'s> Image<'s> {
     }
 
     /// The section of this name and group, which gains `flags`.
-    pub fn section(&mut self, name: &[u8], comdat: Option<&'s [u8]>, flags: u32) -> SectionId {
-        let id = *self.section_ids.entry((name.to_vec(), comdat)).or_insert(SectionId(self.sections.len()));
-        if id.0 == self.sections.len() {
-            let (name, kind, bytes, relocations) = (name.to_vec(), kind_for(name), vec![], vec![]);
-            self.sections.push(Section { name, kind, flags: 0, comdat, alignment: 1, size: 0, bytes, relocations });
-        }
+    pub fn section(&mut self, name: &[u8], comdat: Option<Comdat<'s>>, flags: u32) -> SectionId {
+        self.section_with(SectionKey { name: name.into(), comdat, ..SectionKey::default() }, flags)
+    }
+
+    /// The section with this key, which gains `flags`.
+    pub fn section_with(&mut self, key: SectionKey<'s>, flags: u32) -> SectionId {
+        let id = *self.section_ids.entry(key).or_insert_with_key(|key| {
+            self.sections.push(Section {
+                name: key.name.clone(),
+                kind: kind_for(&key.name),
+                flags: if key.associated.is_some() { elf::SHF_LINK_ORDER } else { 0 },
+                comdat: key.comdat,
+                associated: key.associated,
+                entry_bytes: key.entry_bytes,
+                alignment: 1,
+                size: 0,
+                bytes: vec![],
+                relocations: vec![],
+            });
+            SectionId(self.sections.len() - 1)
+        });
         self.sections[id.0].flags |= elf::SHF_ALLOC | flags;
         id
     }
@@ -118,11 +149,19 @@ impl<'s> Image<'s> {
         if global.is_retained {
             flags |= elf::SHF_GNU_RETAIN;
         }
-        match (global.section, global.comdat) {
-            (Some(name), comdat) => self.section(name, comdat, flags),
-            (None, None) if !wants_own && !global.is_retained => self.section(usual.as_bytes(), None, flags),
-            (None, comdat) => self.section(&[usual.as_bytes(), b".", global.name].concat(), comdat, flags),
-        }
+        let Global { comdat, associated, .. } = *global;
+        let needs_own = global.is_retained || comdat.is_some() || associated.is_some();
+        let name = match global.section {
+            Some(name) => name.into(),
+            None if wants_own || needs_own => [usual.as_bytes(), b".", global.name].concat(),
+            None => usual.into(),
+        };
+        self.section_with(SectionKey { name, comdat, associated, entry_bytes: 0 }, flags)
+    }
+
+    /// The section that `section` is kept with. There is none if its associated global is not defined here.
+    pub fn linked_section(&self, section: &Section<'_>) -> Option<SectionId> {
+        Some(self.placements[section.associated?.index()]?.section)
     }
 
     /// Adds `bytes` to `section`, and zeros after them up to `size`.

@@ -10,6 +10,7 @@ pub mod assembly;
 pub mod compile;
 mod data;
 mod debug;
+mod diagnostics;
 pub mod elf;
 pub mod explain;
 pub mod features;
@@ -18,7 +19,9 @@ pub mod image;
 pub mod install;
 #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
 pub mod interpret;
+mod linker_notes;
 #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
 pub mod load;
+mod merging;
 pub mod report;
 pub mod wasm;

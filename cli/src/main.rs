@@ -8,7 +8,7 @@ use std::io::Write;
 use std::path::Path;
 use std::process::ExitCode;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, ensure};
 use dagling::compile::{self, Settings};
 use dagling::explain::Explanation;
 use dagling::features;
@@ -37,6 +37,7 @@ fn compile(flags: &Compile) -> Result<()> {
     let (source, bump) = (files::read(&flags.input)?, Bump::new());
     let mut image = compile::compile(&source, &files::display_name(&flags.input), &flags.settings(), &bump)?;
     warn_of_stack_protectors(&image);
+    print_warnings(&image);
     let mut outputs = Outputs::default();
     add_object(&mut outputs, &mut image, flags)?;
     add_statistics(&mut outputs, &image, flags.common.stats.as_deref())?;
@@ -71,7 +72,7 @@ fn add_object(outputs: &mut Outputs, image: &mut Image<'_>, flags: &Compile) -> 
     }
     ensure!(!is_complete, "`-filetype=wasm` needs a wasm32 target");
     let object = dagling::elf::object(image)?;
-    outputs.add(&output, |sink| object.write_stream(sink).map_err(|error| anyhow!("{error}")))
+    outputs.add(&output, |sink| object.write_stream(sink))
 }
 
 /// Several distributions' compilers ask for them by default, so they are no error.
@@ -79,6 +80,12 @@ fn warn_of_stack_protectors(image: &Image<'_>) {
     if image.module.globals.iter().any(|global| global.wants_stack_protector()) {
         let _ =
             writeln!(std::io::stderr(), "warning: stack protectors (`ssp`) are not supported, and the code has none");
+    }
+}
+
+fn print_warnings(image: &Image<'_>) {
+    for warning in &image.warnings {
+        let _ = writeln!(std::io::stderr(), "warning: {warning}");
     }
 }
 
@@ -117,6 +124,7 @@ fn run(flags: &Run) -> Result<()> {
     add_statistics(&mut outputs, &image, flags.common.stats.as_deref())?;
     outputs.commit()?;
     warn_of_stack_protectors(&image);
+    print_warnings(&image);
     let loaded = dagling::load::Loaded::new(&image)?;
     // SAFETY: running this program, whatever it does, is what the user asked for.
     match unsafe { loaded.run(&arguments) }? {}

@@ -24,10 +24,18 @@ impl fmt::Display for Report {
 
 /// `error`, which came up in the file at `path`, and perhaps in a function.
 pub fn describe(error: &TextError<'_>, path: &str, function: Option<&[u8]>) -> anyhow::Error {
-    let message = match function.map(String::from_utf8_lossy) {
+    describe_with_note(error, path, function, &[])
+}
+
+/// The same, with words from the text itself after the message.
+pub fn describe_with_note(error: &TextError<'_>, path: &str, function: Option<&[u8]>, note: &[u8]) -> anyhow::Error {
+    let mut message = match function.map(String::from_utf8_lossy) {
         Some(name) => format!("in `{name:.100}`: {error}"),
         None => error.to_string(),
     };
+    if !note.is_empty() {
+        message = format!("{message}: {:.500}", String::from_utf8_lossy(note));
+    }
     let title = Level::ERROR.no_name().primary_title(message);
     let (line, token) = (error.source_line(), error.token_in_line());
     let group = if line.is_empty() || line.len() > LONGEST_LINE {

@@ -67,7 +67,7 @@ fn what_is_out_of_scope_is_named() {
         ("call void @g() [ \"deopt\"() ]", "operand bundles"),
         ("%y = load i64, ptr addrspace(257) null", "address spaces from 256"),
         ("%y = load i32 addrspace(270)*, ptr %p", "address spaces from 256"),
-        ("call void @g() \"no_callee_saved_registers\"", "`no_callee_saved_registers`"),
+        ("call void @g() \"no_callee_saved_registers\"", "no_callee_saved_registers"),
         ("%y = load ppc_fp128, ptr %p", "`ppc_fp128`"),
         (
             "call void @llvm.memcpy.element.unordered.atomic.p0.p0.i32(ptr %p, ptr %p, i32 4, i32 4)",
@@ -245,7 +245,10 @@ fn globals_keep_their_properties() {
     let bump = Bump::new();
     let module = read_module(source.as_bytes(), &bump).unwrap();
     let [odd, unnamed, elsewhere, used] = &module.globals[..] else { panic!("four globals") };
-    assert_eq!((odd.name, odd.section, odd.comdat), (&b"odd name"[..], Some(&b".own"[..]), Some(&b"group"[..])));
+    assert_eq!(
+        (odd.name, odd.section, odd.comdat.map(|comdat| comdat.name)),
+        (&b"odd name"[..], Some(&b".own"[..]), Some(&b"group"[..]))
+    );
     assert_eq!((odd.linkage, odd.visibility, odd.alignment), (Linkage::Weak, Visibility::Hidden, 32));
     assert!(odd.is_thread_local && odd.is_near);
     assert!(matches!(odd.contents, Contents::Variable(data) if data.bytes == [2, 1] && !data.is_constant));

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use std::iter::Peekable;
 use std::ops::Range;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use dagling_targets::Hexagon;
 use dagling_targets::text::{Contents, GlobalId, Linkage, Visibility};
 use object::elf;
@@ -13,25 +13,30 @@ use object::elf;
 use super::code::{self, Statement};
 use super::names::{Names, label};
 use super::{Dialect, data, plus, verbatim};
-use crate::image::{Image, Section, SectionId};
+use crate::image::{Image, Referent, Section, SectionId};
+use crate::linker_notes::{SHT_LLVM_DEPENDENT_LIBRARIES, SHT_LLVM_LINKER_OPTIONS};
 
-const FLAGS: [(u32, char); 7] = [
+const FLAGS: [(u32, char); 9] = [
     (elf::SHF_ALLOC, 'a'),
     (elf::SHF_WRITE, 'w'),
     (elf::SHF_EXECINSTR, 'x'),
     (elf::SHF_MERGE, 'M'),
     (elf::SHF_STRINGS, 'S'),
     (elf::SHF_TLS, 'T'),
+    (elf::SHF_EXCLUDE, 'e'),
+    (elf::SHF_LINK_ORDER, 'o'),
     (elf::SHF_GNU_RETAIN, 'R'),
 ];
 
-const KINDS: [(u32, &str); 6] = [
+const KINDS: [(u32, &str); 8] = [
     (elf::SHT_PROGBITS, "progbits"),
     (elf::SHT_NOBITS, "nobits"),
     (elf::SHT_NOTE, "note"),
     (elf::SHT_INIT_ARRAY, "init_array"),
     (elf::SHT_FINI_ARRAY, "fini_array"),
     (elf::SHT_PREINIT_ARRAY, "preinit_array"),
+    (SHT_LLVM_DEPENDENT_LIBRARIES, "llvm_dependent_libraries"),
+    (SHT_LLVM_LINKER_OPTIONS, "llvm_linker_options"),
 ];
 
 /// What stands between statements. Those at one offset come in this order.
@@ -51,7 +56,7 @@ struct Writer<'w> {
 
 pub fn text(image: &Image<'_>, dialect: &Dialect) -> Result<String> {
     let names = &Names::new(image, dialect)?;
-    let statements = code::statements(image, dialect, names)?;
+    let mut statements = code::statements(image, dialect, names)?;
     let mut marks = vec![vec![]; image.sections.len()];
     for ((id, global), placement) in (0..).map(GlobalId).zip(&image.module.globals).zip(&image.placements) {
         let Some(placement) = placement else { continue };
@@ -62,7 +67,13 @@ pub fn text(image: &Image<'_>, dialect: &Dialect) -> Result<String> {
     }
     let mut writer = Writer { image, dialect, names, out: String::new() };
     writer.preamble()?;
-    for (id, (statements, mut marks)) in (0..).map(SectionId).zip(statements.into_iter().zip(marks)) {
+    // A section names the one that it is linked to by a label at the start of that.
+    for linked in image.sections.iter().filter_map(|section| image.linked_section(section)) {
+        names.write(Referent::Section(linked), "", 0, &mut String::new())?;
+    }
+    for id in section_order(image)? {
+        let statements = std::mem::take(&mut statements[id.0]);
+        let mut marks = std::mem::take(&mut marks[id.0]);
         marks.extend(names.take_labels(id).into_iter().map(|offset| (offset, Mark::Label)));
         marks.sort_unstable();
         writer.switch_to(id)?;
@@ -72,11 +83,29 @@ pub fn text(image: &Image<'_>, dialect: &Dialect) -> Result<String> {
     Ok(writer.out)
 }
 
+/// The sections in their own order, except that an assembler must have seen the one that another is linked to.
+fn section_order(image: &Image<'_>) -> Result<Vec<SectionId>> {
+    let mut is_listed = vec![false; image.sections.len()];
+    let mut order = vec![];
+    for first in (0..image.sections.len()).map(SectionId) {
+        let start = order.len();
+        let mut next = Some(first);
+        while let Some(id) = next.filter(|id| !is_listed[id.0]) {
+            is_listed[id.0] = true;
+            order.push(id);
+            next = image.linked_section(&image.sections[id.0]);
+        }
+        ensure!(next.is_none_or(|id| !order[start..].contains(&id)), "assembly cannot spell a cycle of `!associated`");
+        order[start..].reverse();
+    }
+    Ok(order)
+}
+
 impl Writer<'_> {
     fn preamble(&mut self) -> Result<()> {
         let (image, out) = (self.image, &mut self.out);
         write!(out, "{} llvm-mc -filetype=obj -triple={}", self.dialect.comment, image.architecture.usual_triple())?;
-        if image.architecture.elf().machine == object::Architecture::Hexagon {
+        if image.architecture.elf().machine == elf::EM_HEXAGON {
             let (features, attribute) = [("", ""), (" -mattr=+hvxv66,+hvx-length128b", "\t.attribute\t5, 66\n")]
                 [usize::from(image.has_vectors)];
             write!(out, " -mcpu=hexagonv66{features}\n\t.attribute\t4, 66\n{attribute}")?;
@@ -91,7 +120,8 @@ impl Writer<'_> {
     }
 
     fn switch_to(&mut self, id: SectionId) -> Result<()> {
-        let Section { ref name, kind, flags, comdat, alignment, .. } = self.image.sections[id.0];
+        let section = &self.image.sections[id.0];
+        let Section { ref name, kind, flags, comdat, alignment, entry_bytes, .. } = *section;
         let quoted = |name: &[u8]| {
             verbatim(name)
                 .with_context(|| format!("assembly cannot name the section or group `{:.100}`", name.escape_ascii()))
@@ -105,17 +135,25 @@ impl Writer<'_> {
             | (b".bss", "aw", "nobits", None)
             | (b".rodata", "a", "progbits", None) => writeln!(self.out, "\n\t.section\t{}", name.escape_ascii())?,
             _ => {
-                let entries = if flags & elf::SHF_MERGE != 0 { ",1" } else { "" };
-                let (grouped, group) = match comdat {
-                    Some(signature) => ("G", format!(",{},comdat", quoted(signature)?)),
-                    None => ("", String::new()),
-                };
+                let grouped = if comdat.is_some() { "G" } else { "" };
+                write!(self.out, "\n\t.section\t{},\"{letters}{grouped}\",@{kind}", quoted(name)?)?;
+                if flags & elf::SHF_MERGE != 0 {
+                    write!(self.out, ",{entry_bytes}")?;
+                }
+                match self.image.linked_section(section) {
+                    Some(linked) => write!(self.out, ",{}", label(linked, 0))?,
+                    None if flags & elf::SHF_LINK_ORDER != 0 => self.out.push_str(",0"),
+                    None => {}
+                }
                 // An assembler has flags of its own for many names, and takes others only for a unique section.
-                let (name, number) = (quoted(name)?, id.0);
-                writeln!(
-                    self.out,
-                    "\n\t.section\t{name},\"{letters}{grouped}\",@{kind}{entries}{group},unique,{number}"
-                )?;
+                match comdat {
+                    None => writeln!(self.out, ",unique,{}", id.0)?,
+                    Some(group) if group.is_deduplicated => {
+                        writeln!(self.out, ",{},comdat,unique,{}", quoted(group.name)?, id.0)?
+                    }
+                    // The syntax has no number for a section in a plain group.
+                    Some(group) => writeln!(self.out, ",{}", quoted(group.name)?)?,
+                }
             }
         }
         self.align(alignment, 0)?;

@@ -126,7 +126,8 @@ impl Writer<'_, '_> {
     fn switch_to(&mut self, section: &str, item: &Item<'_>) -> Result<()> {
         let quoted =
             |name: &str| verbatim(name.as_bytes()).with_context(|| format!("assembly cannot name `{name:.100}`"));
-        let flags: String = [(item.is_thread_local, 'T'), (item.comdat.is_some(), 'G')]
+        let is_string = matches!(&item.kind, Kind::Data(Some(datum)) if datum.is_string);
+        let flags: String = [(is_string, 'S'), (item.is_thread_local, 'T'), (item.comdat.is_some(), 'G')]
             .iter()
             .filter(|flag| flag.0)
             .map(|flag| flag.1)
@@ -195,6 +196,12 @@ impl Writer<'_, '_> {
                 let name = self.name(id)?;
                 writeln!(self.out, "\t.int32\t{name}")?;
             }
+        }
+        for (name, contents) in &self.unit.custom_sections {
+            let section = verbatim(format!("{}{name}", super::custom::PREFIX).as_bytes());
+            let section = section.with_context(|| format!("assembly cannot name the custom section `{name:.100}`"))?;
+            writeln!(self.out, "\n\t.section\t{section},\"\",@")?;
+            data::write(contents, contents.len() as u64, &mut self.out)?;
         }
         let count = self.unit.features().count();
         writeln!(self.out, "\n\t.section\t.custom_section.target_features,\"\",@\n\t.byte\t{count}")?;

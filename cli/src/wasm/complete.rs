@@ -3,6 +3,7 @@
 use anyhow::{Result, bail};
 use dagling_targets::text::Linkage;
 use dagling_targets::{Arena, Code, Relocation, WasmModule};
+use wasm_encoder::Section;
 
 use super::{Body, ItemId, Kind, Unit};
 
@@ -22,6 +23,7 @@ impl Unit<'_> {
         self.constructors.iter().for_each(|&(_, id)| module.constructor(self.symbol(id)));
         let length = module.write(&mut output)?.len();
         output.truncate(length);
+        self.encoded_custom_sections().for_each(|section| section.append_to(&mut output));
         Ok(output)
     }
 
@@ -34,7 +36,7 @@ impl Unit<'_> {
             Kind::Function { ty, .. } => ty.len(),
             Kind::Data(Some(datum)) if datum.pointers.is_empty() => datum.bytes.len(),
             Kind::Data(Some(datum)) => datum.size as usize + BYTES_EACH * datum.pointers.len(),
-            _ => 0,
+            Kind::Data(None) | Kind::Global { .. } | Kind::Table { .. } | Kind::Alias { .. } => 0,
         };
         let names = [Some(&*item.name), item.import_module, item.import_name, item.export_name];
         BYTES_EACH + contents + names.into_iter().flatten().map(str::len).sum::<usize>()

@@ -11,6 +11,7 @@ use super::{Datum, Item, ItemId, Kind, Unit};
 
 const VERSION: u8 = 2;
 const THREAD_LOCAL_SYMBOL: u32 = 0x100;
+const STRINGS_SEGMENT: u32 = 1;
 const THREAD_LOCAL_SEGMENT: u32 = 2;
 const RETAINED_SEGMENT: u32 = 4;
 
@@ -234,6 +235,10 @@ pub(super) fn segment_name(item: &Item<'_>, name: &str, datum: &Datum<'_>) -> St
 fn write_segment(item: &Item<'_>, datum: &Datum<'_>, bytes: &mut Vec<u8>) {
     segment_name(item, &item.name, datum).encode(bytes);
     datum.alignment.ilog2().encode(bytes);
-    (u32::from(item.is_thread_local) * THREAD_LOCAL_SEGMENT + u32::from(item.is_retained) * RETAINED_SEGMENT)
-        .encode(bytes);
+    let flags = [
+        (datum.is_string, STRINGS_SEGMENT),
+        (item.is_thread_local, THREAD_LOCAL_SEGMENT),
+        (item.is_retained, RETAINED_SEGMENT),
+    ];
+    flags.into_iter().filter_map(|(holds, flag)| holds.then_some(flag)).sum::<u32>().encode(bytes);
 }

@@ -2,6 +2,7 @@
 
 mod assembly;
 mod complete;
+mod custom;
 mod glue;
 mod linking;
 mod listing;
@@ -9,9 +10,9 @@ mod object;
 mod variables;
 
 use std::borrow::Cow;
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use dagling_targets::text::{Contents, FunctionReader, Global, GlobalId, Linkage, Module, Storage, Visibility};
 use dagling_targets::wasm::{Use, function_type};
 use dagling_targets::{Block, Code, Function, Opcode, Options, Referent, Relocation, Symbol, Type, Wasm};
@@ -71,6 +72,8 @@ struct Datum<'s> {
     size: u32,
     alignment: u32,
     is_constant: bool,
+    /// The linker may merge it with equal strings.
+    is_string: bool,
     pointers: Vec<Pointer>,
 }
 
@@ -139,6 +142,7 @@ impl<'s> Item<'s> {
         let text = |bytes: &'s [u8]| {
             str::from_utf8(bytes).with_context(|| format!("the name `{:.100}` is not UTF-8", bytes.escape_ascii()))
         };
+        ensure!(global.type_prefix.is_none(), "WebAssembly has no place before a function for `!func_sanitize`");
         let is_defined = !matches!(global.contents, Contents::Declared);
         let kind = match (global.contents, global.storage) {
             _ if global.is_function() => Kind::Function { ty: vec![], body: None },
@@ -155,7 +159,12 @@ impl<'s> Item<'s> {
             is_retained: global.is_retained,
             is_thread_local: global.is_thread_local,
             section: global.section.map(text).transpose()?,
-            comdat: global.comdat.map(text).transpose()?,
+            // The format has no groups of another kind, and its linker drops each symbol by itself.
+            comdat: global
+                .comdat
+                .filter(|comdat| comdat.is_deduplicated)
+                .map(|comdat| text(comdat.name))
+                .transpose()?,
             import_module: import_module?,
             import_name: import_name?,
             export_name: export_name?,
@@ -191,6 +200,8 @@ pub struct Unit<'s> {
     constructors: Vec<(u32, ItemId)>,
     /// The number that stands for each block whose address an initializer holds.
     labels: Vec<u32>,
+    /// The contents for each name.
+    custom_sections: BTreeMap<&'s str, Vec<u8>>,
     /// Some atomic operation or thread-local variable became a plain one.
     is_single_threaded: bool,
 }
@@ -204,6 +215,7 @@ impl<'s> Unit<'s> {
             names: HashMap::new(),
             constructors: vec![],
             labels: vec![0; module.label_count()],
+            custom_sections: BTreeMap::new(),
             is_single_threaded: false,
         };
         unit.options.relocation_model = settings.options.relocation_model;
@@ -228,6 +240,7 @@ impl<'s> Unit<'s> {
         self.add_variables(module).with_context(|| path.to_owned())?;
         self.add_structors(module)?;
         self.find_uses();
+        self.add_custom_sections(module).with_context(|| path.to_owned())?;
         for id in (0..module.globals.len() as u32).map(GlobalId) {
             let Item { kind: Kind::Function { ty, body: None }, is_used: true, .. } = &mut self.items[id.index()]
             else {
@@ -308,7 +321,9 @@ impl<'s> Unit<'s> {
                         datum.pointers.iter().flat_map(|pointer| pointer.base.into_iter().chain([pointer.target])),
                     );
                 }
-                _ => {}
+                // An alias needs the address of a variable, and keeps no function alive by itself.
+                &Kind::Alias { target, .. } => used.extend((!self.is_function(target)).then_some(target)),
+                Kind::Function { body: None, .. } | Kind::Data(None) | Kind::Global { .. } | Kind::Table { .. } => {}
             }
         }
         used.into_iter().for_each(|id| self.items[id.0].is_used = true);

@@ -78,10 +78,15 @@ impl<'s> Unit<'s> {
                     let ty = self.global_type(ty, is_mutable).with_context(within)?;
                     let is_linkable = !matches!(ty.val_type, ValType::V128 | ValType::FUNCREF);
                     ensure!(is_linkable, "wasm-ld cannot link `{}`, a global that is a vector or a funcref", item.name);
-                    globals.global(ty, &constant(ty.val_type, bytes));
+                    globals.global(ty, &constant(ty.val_type, bytes)?);
                 }
                 &Kind::Table { ty, size, is_defined: true } => _ = tables.table(table_type(ty, size)),
-                _ => {}
+                // What is imported, or is another name, has no contents.
+                Kind::Function { body: None, .. }
+                | Kind::Data(None)
+                | Kind::Global { first: None, .. }
+                | Kind::Table { is_defined: false, .. }
+                | Kind::Alias { .. } => {}
             }
         }
         let minimum = memory_bytes.div_ceil(PAGE_BYTES);
@@ -95,6 +100,7 @@ impl<'s> Unit<'s> {
         module.section(&imports).section(&functions).section(&tables).section(&globals).section(&exports);
         module.section(&RawSection { id: SectionId::Code.into(), data: &code.encoded() });
         module.section(&RawSection { id: SectionId::Data.into(), data: &data.encoded() });
+        self.encoded_custom_sections().for_each(|section| _ = module.section(&section));
         module.section(&self.linking_section(&numbers));
         module.section(&linking::relocation_section("reloc.CODE", CODE_POSITION, &code, &in_code, &numbers)?);
         module.section(&linking::relocation_section("reloc.DATA", CODE_POSITION + 1, &data, &in_data, &numbers)?);
@@ -207,7 +213,8 @@ impl<'s> Unit<'s> {
             Type::F64 => ValType::F64,
             Type::FUNCREF => ValType::FUNCREF,
             Type::EXTERNREF => ValType::EXTERNREF,
-            _ => ValType::V128,
+            ty if ty.is_vector() => ValType::V128,
+            _ => bail!("internal error: WebAssembly has no type for {ty}"),
         };
         Ok(GlobalType { val_type, mutable, shared: false })
     }
@@ -308,13 +315,14 @@ fn table_type(ty: Type, size: u32) -> TableType {
 }
 
 /// The constant whose bits start with `bytes`.
-fn constant(ty: ValType, bytes: &[u8]) -> ConstExpr {
+fn constant(ty: ValType, bytes: &[u8]) -> Result<ConstExpr> {
     let bits = u64::from_le_bytes(std::array::from_fn(|index| bytes.get(index).copied().unwrap_or(0)));
-    match ty {
+    Ok(match ty {
         ValType::I32 => ConstExpr::i32_const(bits as i32),
         ValType::I64 => ConstExpr::i64_const(bits as i64),
         ValType::F32 => ConstExpr::f32_const(wasm_encoder::Ieee32::new(bits as u32)),
         ValType::F64 => ConstExpr::f64_const(wasm_encoder::Ieee64::new(bits)),
-        _ => ConstExpr::ref_null(HeapType::EXTERN),
-    }
+        ValType::EXTERNREF => ConstExpr::ref_null(HeapType::EXTERN),
+        _ => bail!("internal error: a global has a type with no constant"),
+    })
 }

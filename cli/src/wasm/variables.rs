@@ -6,21 +6,24 @@ use anyhow::{Context, Result, bail, ensure};
 use dagling_targets::text::{Contents, Data, DataRelocation, Module, Place};
 
 use super::{Datum, ItemId, Kind, Pointer, Unit};
+use crate::merging::{Mergeable, mergeable_globals};
 
 const DEFAULT_PRIORITY: u32 = 65535;
 
 impl<'s> Unit<'s> {
     pub(super) fn add_variables(&mut self, module: &Module<'s>) -> Result<()> {
-        for (id, global) in self.ids().zip(&module.globals) {
+        for ((id, global), mergeable) in self.ids().zip(&module.globals).zip(mergeable_globals(module)) {
             if let Contents::Variable(data) = global.contents {
-                self.add_variable(id, &data, global.alignment)
+                // The linker merges only strings of bytes that need no alignment.
+                let is_string = mergeable == Some(Mergeable::String { character_bytes: 1 }) && global.alignment == 1;
+                self.add_variable(id, &data, global.alignment, is_string)
                     .with_context(|| format!("in `{}`", self.items[id.0].name))?;
             }
         }
         Ok(())
     }
 
-    fn add_variable(&mut self, id: ItemId, data: &Data<'s>, alignment: u32) -> Result<()> {
+    fn add_variable(&mut self, id: ItemId, data: &Data<'s>, alignment: u32, is_string: bool) -> Result<()> {
         match &mut self.items[id.0].kind {
             Kind::Data(_) => {}
             _ if !data.relocations.is_empty() => bail!("a variable in address space 1 cannot start as an address"),
@@ -36,6 +39,7 @@ impl<'s> Unit<'s> {
             size,
             alignment,
             is_constant: data.is_constant,
+            is_string,
             pointers: vec![],
         };
         data.relocations.iter().try_for_each(|relocation| self.add_pointer(&mut datum, relocation))?;

@@ -3,6 +3,8 @@
 mod assembly;
 mod flags;
 mod interpreter;
+mod requests;
+mod sections;
 
 use std::fs;
 use std::io::Write;

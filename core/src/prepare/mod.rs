@@ -2,6 +2,7 @@
 
 mod atomics;
 mod conditions;
+mod constant_branches;
 mod divide;
 mod edit;
 mod indirect;
@@ -33,6 +34,7 @@ pub(crate) fn run(function: &mut Function<'_>, legality: &Legality, options: &Op
         match editor.function.inst(terminator).opcode() {
             Opcode::Switch => switch::lower(&mut editor, block)?,
             Opcode::IndirectJump => computed_jumps += 1,
+            Opcode::Branch if constant_branches::fold(&mut editor, block)? => {}
             Opcode::Branch if optimize => conditions::split(&mut editor, block)?,
             Opcode::Jump if optimize => returns::follow_tail_call(&mut editor, block)?,
             _ => {}

@@ -3,7 +3,7 @@
 use super::cursor::Cursor;
 use super::mnemonics::Mnemonic;
 use super::types::{Layout, Types};
-use super::{Map, types};
+use super::{Map, inert, types};
 use crate::error::{Fault, Result};
 use crate::ir::{Convention, Flags, Param, Type};
 use crate::{Profile, ensure, fault};
@@ -35,8 +35,14 @@ pub struct FunctionAttributes<'s> {
     pub decided: Profile,
     /// It has no landing pad, so an indirect call to it would need a prefix that turns the check off.
     pub is_untracked: bool,
-    /// It preserves no register, so not even a call to it can be compiled.
-    pub saves_no_registers: bool,
+    /// The note of `"dontcall-error"`: a call that is left in the code is an error.
+    pub error_if_called: Option<&'s [u8]>,
+    /// The note of `"dontcall-warn"`.
+    pub warning_if_called: Option<&'s [u8]>,
+    /// A frame of more bytes than this earns a warning.
+    pub frame_warning_bytes: Option<u32>,
+    /// The place of an attribute that asks something of callers too, so that not even a call can be compiled.
+    pub uncallable: Option<usize>,
     /// The place of an attribute that a definition cannot have.
     pub unsupported: Option<usize>,
 }
@@ -76,8 +82,10 @@ impl<'s> FunctionAttributes<'s> {
             b"noimplicitfloat" => self.ask(Profile::NO_IMPLICIT_FLOAT),
             b"fn_ret_thunk_extern" => self.ask(Profile::RETURN_THUNK),
             b"nocf_check" => (self.is_untracked, self.unsupported) = (true, Some(at)),
+            b"nonlazybind" => {}
             b"naked"
             | b"alignstack"
+            | b"hybrid_patchable"
             | b"presplitcoroutine"
             | b"safestack"
             | b"shadowcallstack"
@@ -85,7 +93,10 @@ impl<'s> FunctionAttributes<'s> {
             | b"speculative_load_hardening" => {
                 self.unsupported = Some(at);
             }
-            _ => {}
+            // A group gives a function's alignment in this way, which LLVM itself never writes.
+            b"align" => self.unsupported = Some(at),
+            word if inert::is_function_keyword(word) => {}
+            _ => self.refuse_calls_too(at),
         }
         if text.eat(b'=') {
             text.number()?;
@@ -107,8 +118,11 @@ impl<'s> FunctionAttributes<'s> {
             (b"no-jump-tables", b"true") => self.no_jump_tables = true,
             (b"disable-tail-calls", b"true") => self.no_tail_calls = true,
             (b"probe-stack", _) => self.probe_stack = true,
-            (b"no_callee_saved_registers", _) => (self.saves_no_registers, self.unsupported) = (true, Some(at)),
-            (b"stack-probe-size", _) => match str::from_utf8(value).ok().and_then(|bytes| bytes.parse().ok()) {
+            (b"dontcall-error", _) => self.error_if_called = Some(value),
+            (b"dontcall-warn", _) => self.warning_if_called = Some(value),
+            (b"warn-stack-size", _) => self.frame_warning_bytes = decimal(value),
+            (b"stack-protector-buffer-size" | b"trap-func-name", _) => {}
+            (b"stack-probe-size", _) => match decimal(value) {
                 Some(bytes) => self.ask(Profile::probing_every(bytes)),
                 None => self.unsupported = Some(at),
             },
@@ -121,24 +135,29 @@ impl<'s> FunctionAttributes<'s> {
             (b"sign-return-address", b"all") => self.decide(Profile::SIGNING, Profile::SIGN_ALL),
             (b"sign-return-address-key", b"a_key") => self.decide(Profile::B_KEY, Profile::NONE),
             (b"sign-return-address-key", b"b_key") => self.ask(Profile::B_KEY),
-            (b"zero-call-used-regs", b"skip") | (b"branch-protection-pauth-lr", b"false") => {}
-            (b"sign-return-address" | b"sign-return-address-key" | b"branch-protection-pauth-lr", _)
-            | (
-                b"ptrauth-returns" | b"ptrauth-calls" | b"ptrauth-indirect-gotos" | b"aarch64-jump-table-hardening",
-                _,
-            )
-            | (b"zero-call-used-regs" | b"xray-instruction-threshold" | b"implicit-section-name", _)
-            | (b"bss-section" | b"data-section" | b"rodata-section" | b"relro-section", _)
-            | (b"function-instrument", b"xray-always")
+            (b"zero-call-used-regs", b"skip") => {}
+            (b"function-instrument", b"xray-always")
             | (b"fentry-call", b"true")
-            | (b"interrupt" | b"stackrealign" | b"split-stack" | b"no_caller_saved_registers", _)
-            | (b"patchable-function" | b"patchable-function-entry" | b"patchable-function-prefix", _)
-            | (b"instrument-function-entry-inlined" | b"instrument-function-exit-inlined", _) => {
-                self.unsupported = Some(at);
+            | (b"bss-section" | b"data-section" | b"rodata-section" | b"relro-section" | b"implicit-section-name", _)
+            | (b"coroutine.presplit" | b"hw-shadow-stack" | b"indirect-tls-seg-refs" | b"interrupt", _)
+            | (b"mnop-mcount" | b"mrecord-mcount" | b"no_caller_saved_registers" | b"split-stack", _)
+            | (b"stackrealign" | b"zero-call-used-regs", _)
+            // To their callers, functions with these are ordinary ones.
+            | (b"aarch64_pstate_sm_body" | b"aarch64_pstate_sm_compatible" | b"aarch64_za_state_agnostic", _)
+            | (b"aarch64_new_za" | b"aarch64_new_zt0", _) => self.unsupported = Some(at),
+            _ if inert::is_string_attribute(key, value) && key != b"no_callee_saved_registers" => {}
+            // These change the state of the processor across a call.
+            _ if key.starts_with(b"aarch64_") || matches!(key, b"no_callee_saved_registers" | b"cmse_nonsecure_call") => {
+                self.refuse_calls_too(at)
             }
-            _ => {}
+            _ => self.unsupported = Some(at),
         }
         Ok(())
+    }
+
+    fn refuse_calls_too(&mut self, at: usize) {
+        self.unsupported = Some(at);
+        self.uncallable = Some(at);
     }
 
     fn ask(&mut self, option: Profile) {
@@ -171,7 +190,10 @@ impl<'s> FunctionAttributes<'s> {
             profile: self.profile | other.profile,
             decided: self.decided | other.decided,
             is_untracked: self.is_untracked | other.is_untracked,
-            saves_no_registers: self.saves_no_registers | other.saves_no_registers,
+            error_if_called: other.error_if_called.or(self.error_if_called),
+            warning_if_called: other.warning_if_called.or(self.warning_if_called),
+            frame_warning_bytes: other.frame_warning_bytes.or(self.frame_warning_bytes),
+            uncallable: self.uncallable.or(other.uncallable),
             unsupported: self.unsupported.or(other.unsupported),
         };
     }
@@ -180,6 +202,16 @@ impl<'s> FunctionAttributes<'s> {
     pub fn check_definable(&self, text: &mut Cursor<'s>) -> Result {
         self.unsupported.map_or(Ok(()), |at| text.blame(at, UNSUPPORTED))
     }
+
+    /// Fails if a call with these attributes, or of a function that has them, cannot be compiled.
+    #[inline]
+    pub fn check_callable(&self, text: &mut Cursor<'s>) -> Result {
+        self.uncallable.map_or(Ok(()), |at| text.blame(at, UNSUPPORTED))
+    }
+}
+
+fn decimal(digits: &[u8]) -> Option<u32> {
+    str::from_utf8(digits).ok()?.parse().ok()
 }
 
 /// What matters to an ABI among the attributes of a parameter or a result.
@@ -229,29 +261,7 @@ impl ParamAttributes {
                 self.by_value = Some((size.try_into().unwrap_or(u32::MAX), alignment));
                 return text.expect(b')').map(|()| true);
             }
-            b"nonnull"
-            | b"noalias"
-            | b"nocapture"
-            | b"captures"
-            | b"readonly"
-            | b"readnone"
-            | b"writeonly"
-            | b"dereferenceable"
-            | b"dereferenceable_or_null"
-            | b"range"
-            | b"nofpclass"
-            | b"returned"
-            | b"immarg"
-            | b"nofree"
-            | b"writable"
-            | b"initializes"
-            | b"dead_on_unwind"
-            | b"dead_on_return"
-            | b"allocalign"
-            | b"allocptr"
-            | b"elementtype"
-            | b"byref"
-            | b"noext" => {}
+            _ if inert::is_parameter_keyword(word) => {}
             b"nest" | b"inalloca" | b"preallocated" | b"swiftself" | b"swiftasync" | b"swifterror" => {
                 return Err(UNSUPPORTED);
             }

@@ -3,11 +3,12 @@
 use super::cursor::{Cursor, Name};
 use super::globals::Header;
 use super::locals::{Local, State};
+use super::metadata::UNSUPPORTED_KIND;
 use super::mnemonics::Mnemonic;
 use super::module::expect_end;
 use super::records::RecordKind;
 use super::types::Ty;
-use super::{FunctionReader, GlobalId, LabelId, Metadata, Module};
+use super::{FunctionReader, GlobalId, LabelId, Metadata, Module, inert};
 use crate::error::Result;
 use crate::ir::{Block, Builder, Value};
 use crate::{ensure, fault};
@@ -137,7 +138,11 @@ impl<'s> Body<'_, 's, '_> {
             if self.text.eat_word(b"prof") {
                 profile = Some(self.text.peek_digits(1).0);
             } else if !self.text.eat_word(b"tbaa") {
+                let at = self.text.at - 1;
                 let name = self.text.word();
+                if !inert::is_attachment(name) {
+                    return self.text.blame(at, UNSUPPORTED_KIND);
+                }
                 if let Some(metadata) = self.metadata {
                     self.debug_attachment(&metadata, name)?;
                     continue;

@@ -7,6 +7,7 @@ use super::globals::Header;
 use super::intrinsics::Intrinsic;
 use super::locals::Local;
 use super::types::{Composite, Ty};
+use super::{FlaggedCall, GlobalId};
 use crate::error::Result;
 use crate::ir::{Access, Convention, Opcode, Ordering, Signature, TailCall, Type, Value};
 use crate::{ensure, fault};
@@ -110,6 +111,7 @@ impl<'s> Body<'_, 's, '_> {
     fn call_attributes(&mut self, is_intrinsic: bool) -> Result<FunctionAttributes<'s>> {
         let mut attributes = FunctionAttributes::default();
         while attributes.eat(&mut self.text, &self.module.groups)? {}
+        attributes.check_callable(&mut self.text)?;
         if self.text.peek() == b'[' {
             ensure!(is_intrinsic, Unsupported, "operand bundles are not supported");
             self.text.skip_group()?;
@@ -125,10 +127,11 @@ impl<'s> Body<'_, 's, '_> {
         let header = self.header_of(callee);
         let either =
             |has: fn(&FunctionAttributes<'_>) -> bool| has(&attributes) || header.is_some_and(|h| has(&h.attributes));
-        if either(|attributes| attributes.saves_no_registers) {
-            return self
-                .text
-                .blame(at, fault!(Unsupported, "a callee with `no_callee_saved_registers` is not supported"));
+        if let Some(Header { attributes: declared, .. }) = header {
+            declared.check_callable(&mut self.text)?;
+            if declared.error_if_called.is_some() || declared.warning_if_called.is_some() {
+                self.flag_call(callee, at);
+            }
         }
         if attributes.is_untracked && header.is_none() {
             return self.text.blame(at, fault!(Unsupported, "an indirect call with `nocf_check` is not supported"));
@@ -162,6 +165,14 @@ impl<'s> Body<'_, 's, '_> {
         tables.values.clear();
         tables.values.extend((0..result_count as u32).map(|position| Value(first.0.wrapping_add(position))));
         Ok(0)
+    }
+
+    #[cold]
+    fn flag_call(&mut self, callee: Value, at: usize) {
+        let callee = GlobalId(self.builder.function().inst(callee).symbol().index());
+        if let Some(block) = self.block {
+            self.tables.flagged_calls.push(FlaggedCall { callee, block, at });
+        }
     }
 
     fn header_of(&self, callee: Value) -> Option<&'s Header<'s>> {

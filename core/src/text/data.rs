@@ -26,13 +26,16 @@ struct Image<'s> {
     bytes: Vec<'s, u8>,
     relocations: Vec<'s, DataRelocation>,
     sums: Vec<'s, Sum>,
+    /// It only names globals to the compiler, so even one with no fixed address may be in it.
+    is_list: bool,
 }
 
 impl<'s> Module<'s> {
-    pub(super) fn initializer(&mut self, text: &mut Cursor<'s>, ty: Ty) -> Result<Data<'s>> {
+    pub(super) fn initializer(&mut self, text: &mut Cursor<'s>, ty: Ty, is_list: bool) -> Result<Data<'s>> {
         let size = self.types.layout(ty)?.size;
         let bump = self.bump;
-        let mut image = Image { bytes: Vec::new_in(bump), relocations: Vec::new_in(bump), sums: Vec::new_in(bump) };
+        let mut image =
+            Image { bytes: Vec::new_in(bump), relocations: Vec::new_in(bump), sums: Vec::new_in(bump), is_list };
         let mut walk = Walk::new(ty);
         while let Some((offset, piece)) = walk.next(text, &mut self.types)? {
             let at = text.at;
@@ -69,7 +72,7 @@ impl<'s> Module<'s> {
                 })
             }
             _ => {
-                self.evaluate(&mut image.sums)?;
+                self.evaluate(&mut image.sums, image.is_list)?;
                 let is_whole =
                     image.sums.len() == ty.lanes() as usize && layout.as_integers(ty).lane_bits().is_multiple_of(8);
                 if !is_whole && (ty.is_vector() || image.sums.len() != 1) {
@@ -83,7 +86,7 @@ impl<'s> Module<'s> {
     }
 
     /// Leaves in `sums` the value of each lane of the latest constant.
-    fn evaluate(&self, sums: &mut Vec<'s, Sum>) -> Result {
+    fn evaluate(&self, sums: &mut Vec<'s, Sum>, is_list: bool) -> Result {
         sums.clear();
         for (position, &Node { ty, term }) in self.expression.nodes.iter().enumerate() {
             let bits = self.types.data_layout.as_integers(ty).bits();
@@ -96,7 +99,7 @@ impl<'s> Module<'s> {
                     break;
                 }
                 _ if ty.is_vector() || bits > 64 => None,
-                Term::Address(Place::Global(id), _) if self.globals[id.index()].is_thread_local => None,
+                Term::Address(Place::Global(id), _) if self.globals[id.index()].is_thread_local && !is_list => None,
                 Term::Address(place, offset) => {
                     Some(Sum { target: Some(place), number: offset as u64, ..Sum::default() })
                 }

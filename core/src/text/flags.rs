@@ -2,9 +2,12 @@
 
 use super::attributes::FunctionAttributes;
 use super::cursor::Cursor;
+use super::inert;
 use super::numbers::short_integer;
-use crate::error::Result;
+use crate::error::{Fault, Result};
 use crate::{Profile, fault};
+
+const UNSUPPORTED: Fault = fault!(Unsupported, "unsupported module flag");
 
 /// What a module's flags ask for.
 #[derive(Clone, Copy, Debug, Default)]
@@ -31,7 +34,17 @@ impl ModuleFlags {
         }
         let (at, name) = (flag.at, flag.string().unwrap_or_default());
         flag.eat(b',');
-        let Some(value) = number(&mut flag).filter(|&value| value != 0) else { return Ok(()) };
+        let is_integer = flag.peek_word().starts_with(b"i");
+        let value = if is_integer {
+            flag.word();
+            short_integer(&mut flag).unwrap_or(i64::from(flag.peek_word() != b"false"))
+        } else {
+            // A string or a node turns its flag on, unless it is empty.
+            i64::from(!flag.rest().starts_with(b"!\"\""))
+        };
+        if value == 0 {
+            return Ok(());
+        }
         let option = match (name, value) {
             // Zero and one are the tiny and the small model, and small code serves for both.
             (b"Code Model", 2) => Profile::KERNEL_MODEL,
@@ -43,8 +56,8 @@ impl ModuleFlags {
             (b"override-stack-alignment", _) if value != 16 => {
                 return text.blame(at, fault!(Unsupported, "only a stack alignment of 16 is supported"));
             }
-            (b"kcfi" | b"branch-protection-pauth-lr", _) => {
-                return text.blame(at, fault!(Unsupported, "unsupported module flag"));
+            (b"float-abi" | b"target-abi" | b"Linker Options" | b"Objective-C Image Info Section", _) => {
+                return text.blame(at, UNSUPPORTED);
             }
             (b"cf-protection-branch" | b"branch-target-enforcement", _) => Profile::LANDING_PADS,
             (b"cf-protection-return" | b"guarded-control-stack", _) => Profile::SHADOW_STACK,
@@ -52,7 +65,12 @@ impl ModuleFlags {
             (b"sign-return-address-all", _) => Profile::SIGN_ALL,
             (b"sign-return-address-with-bkey", _) => Profile::B_KEY,
             (b"indirect_branch_cs_prefix", _) => Profile::THUNK_PREFIX,
-            _ => Profile::NONE,
+            (b"probe-stack", _) => Profile::STACK_PROBES,
+            (b"stack-probe-size", _) => Profile::probing_every(value.try_into().unwrap_or(u32::MAX)),
+            (b"RtLibUseGOT", _) => Profile::NONE,
+            _ if name.starts_with(b"stack-protector-guard") => Profile::NONE,
+            _ if inert::is_module_flag(name) => Profile::NONE,
+            _ => return text.blame(at, UNSUPPORTED),
         };
         self.is_position_independent |= name == b"PIC Level";
         self.claims = self.claims | option;

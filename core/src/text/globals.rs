@@ -44,6 +44,15 @@ pub enum Visibility {
     Protected,
 }
 
+/// A group of sections that a linker keeps or drops as a whole.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Comdat<'s> {
+    /// Its signature.
+    pub name: &'s [u8],
+    /// The linker keeps only one of the groups with this name. Otherwise it is `nodeduplicate`.
+    pub is_deduplicated: bool,
+}
+
 /// A function, variable or alias.
 pub struct Global<'s> {
     /// The symbol's name.
@@ -60,8 +69,14 @@ pub struct Global<'s> {
     pub is_retained: bool,
     /// The section that it asks for.
     pub section: Option<&'s [u8]>,
-    /// The group, of which the linker keeps one copy, that it is part of.
-    pub comdat: Option<&'s [u8]>,
+    /// The group that it is part of.
+    pub comdat: Option<Comdat<'s>>,
+    /// By `!associated`, the linker keeps it only as long as it keeps this other global.
+    pub associated: Option<GlobalId>,
+    /// It is a variable marked `unnamed_addr`, so it may share its address with an equal constant.
+    pub has_unnamed_address: bool,
+    /// The two words of `!func_sanitize`, which go just before a function for its callers to check.
+    pub type_prefix: Option<[u32; 2]>,
     /// In bytes. One for a function that asks for none.
     pub alignment: u32,
     /// Where a variable is kept.
@@ -193,6 +208,21 @@ impl<'s> Global<'s> {
     /// A function's `"wasm-import-module"`, `"wasm-import-name"` and `"wasm-export-name"`.
     pub fn outside_names(&self) -> [Option<&'s [u8]>; 3] {
         self.header.map_or([None; 3], |header| header.attributes.outside_names)
+    }
+
+    /// The note of a function's `"dontcall-error"`.
+    pub fn error_if_called(&self) -> Option<&'s [u8]> {
+        self.header?.attributes.error_if_called
+    }
+
+    /// The note of a function's `"dontcall-warn"`.
+    pub fn warning_if_called(&self) -> Option<&'s [u8]> {
+        self.header?.attributes.warning_if_called
+    }
+
+    /// A function's `"warn-stack-size"`: the most bytes that its frame may take without a warning.
+    pub fn frame_warning_bytes(&self) -> Option<u32> {
+        self.header?.attributes.frame_warning_bytes
     }
 
     /// Whether it is a function marked `optnone`.

@@ -1,11 +1,14 @@
-//! The nodes of debug information. Each is read only when it is asked for, straight from the text.
+//! The nodes of metadata. Each is read only when it is asked for, straight from the text.
 //!
-//! They change no code, so a malformed node is no error: it ends at the first field that makes no sense.
+//! Nearly all are debug information, which changes no code. So a malformed node is no error here: it ends at the first
+//! field that makes no sense.
 
 use super::cursor::Cursor;
 use super::{Bump, Vec};
-use crate::error::Result;
-use crate::{ensure, index_type};
+use crate::error::{Fault, Result};
+use crate::{ensure, fault, index_type};
+
+pub(super) const UNSUPPORTED_KIND: Fault = fault!(Unsupported, "unsupported metadata");
 
 index_type! {
     /// A node of metadata, by where its text starts.
@@ -25,7 +28,7 @@ pub enum Field<'s> {
     Nothing,
 }
 
-/// The debug information of a module.
+/// The metadata of a module.
 #[derive(Clone, Copy)]
 pub struct Metadata<'s> {
     source: &'s [u8],
@@ -41,9 +44,12 @@ impl<'s> Metadata<'s> {
         source: &'s [u8],
         bump: &'s Bump,
         mut numbered: Vec<'s, (u32, NodeId)>,
-        units: NodeId,
+        units: Option<NodeId>,
     ) -> Result<Self> {
-        ensure!(source.len() < u32::MAX as usize, Limit, "a text with debug information passes the limit of 4 GiB");
+        let is_empty = numbered.is_empty() && units.is_none();
+        ensure!(is_empty || source.len() < u32::MAX as usize, Limit, "a text with metadata passes the limit of 4 GiB");
+        // Nothing is read at the end of the text.
+        let units = units.unwrap_or(NodeId(source.len() as u32));
         numbered.sort_unstable();
         Ok(Self { source, bump, numbered: numbered.into_bump_slice(), units })
     }

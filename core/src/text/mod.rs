@@ -19,9 +19,11 @@ mod data;
 mod error;
 mod flags;
 mod globals;
+mod inert;
 mod instructions;
 mod intrinsics;
 mod layout;
+mod linker_notes;
 mod locals;
 mod memory;
 mod metadata;
@@ -43,12 +45,13 @@ pub use bumpalo::Bump;
 pub use error::TextError;
 pub use flags::ModuleFlags;
 pub use globals::{
-    Contents, Data, DataRelocation, Global, GlobalId, LabelId, Linkage, Place, Storage, Structor, Visibility,
+    Comdat, Contents, Data, DataRelocation, Global, GlobalId, LabelId, Linkage, Place, Storage, Structor, Visibility,
 };
+pub use linker_notes::{LinkerNote, LinkerNoteKind};
 pub use metadata::{Field, Metadata, NodeId};
 pub use module::Module;
 pub use outline::Outline;
-pub use reader::FunctionReader;
+pub use reader::{FlaggedCall, FunctionReader};
 pub use records::{Description, Operand};
 
 use bumpalo::collections::Vec;

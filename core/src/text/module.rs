@@ -1,5 +1,6 @@
 //! The second pass: types, the headers of functions, variables and aliases.
 
+mod attachments;
 mod headers;
 mod variables;
 
@@ -12,8 +13,8 @@ use super::layout::DataLayout;
 use super::outline::EntityKind;
 use super::types::Types;
 use super::{
-    Bump, Contents, Global, GlobalId, LabelId, Linkage, Map, Metadata, ModuleFlags, Outline, Storage, Structor,
-    TextError, Vec, Visibility, new_map,
+    Bump, Comdat, Contents, Global, GlobalId, LabelId, Linkage, LinkerNote, Map, Metadata, ModuleFlags, Outline,
+    Storage, Structor, TextError, Vec, Visibility, new_map,
 };
 use crate::error::Result;
 use crate::ir::{Intrinsic, Type};
@@ -35,6 +36,8 @@ pub struct Module<'s> {
     pub constructors: Vec<'s, Structor>,
     /// From `llvm.global_dtors`.
     pub destructors: Vec<'s, Structor>,
+    /// What its named metadata has to say to the linker.
+    pub linker_notes: Vec<'s, LinkerNote<'s>>,
     /// What it asks of all its code.
     pub flags: ModuleFlags,
     /// Its debug information, if it has a compile unit.
@@ -45,6 +48,10 @@ pub struct Module<'s> {
     pub(super) intrinsics: &'static [Intrinsic],
     pub(super) source: &'s [u8],
     pub(super) bump: &'s Bump,
+    /// All of its metadata, whether it has debug information or not.
+    pub(super) nodes: Metadata<'s>,
+    /// Each global that has `!associated`, with the place of the name in that node.
+    associations: Vec<'s, (GlobalId, usize)>,
     pub(super) types: Types<'s>,
     pub(super) groups: Groups<'s>,
     pub(super) branch_weights: Map<'s, u64, (u32, u32)>,
@@ -70,13 +77,17 @@ impl<'s> Module<'s> {
         let (at, description) = outline.data_layout.unwrap_or((0, data_layout.as_bytes()));
         let data_layout = DataLayout::parse(description, data_layout, bump)
             .map_err(|fault| TextError::at_token(source, at, fault))?;
-        let metadata = outline.units.map(|units| Metadata::new(source, bump, outline.nodes, units)).transpose();
+        let nodes = Metadata::new(source, bump, outline.nodes, outline.units)
+            .map_err(|fault| TextError::at_token(source, 0, fault))?;
         let mut module = Self {
             globals: Vec::with_capacity_in(entities.len(), bump),
             constructors: Vec::new_in(bump),
             destructors: Vec::new_in(bump),
             flags,
-            metadata: metadata.map_err(|fault| TextError::at_token(source, 0, fault))?,
+            metadata: outline.units.map(|_| nodes),
+            nodes,
+            linker_notes: Vec::new_in(bump),
+            associations: Vec::new_in(bump),
             wants_unwind_rules: false,
             intrinsics: &[],
             source,
@@ -95,6 +106,9 @@ impl<'s> Module<'s> {
         module.names.reserve(entities.len());
         let mut text = Cursor::new(source, 0, bump);
         module.read_entities(&mut text, &entities).map_err(|fault| TextError::at_token(source, text.at, fault))?;
+        for (kind, at, list) in outline.linker_notes {
+            module.read_linker_notes(kind, list).map_err(|fault| TextError::at_token(source, at, fault))?;
+        }
         Ok(module)
     }
 
@@ -155,13 +169,14 @@ impl<'s> Module<'s> {
             self.resolve_alias(initializer.global).or_else(|fault| text.blame(initializer.text.start, fault))?;
         }
         self.check_symbols(text)?;
+        self.resolve_associations(text)?;
         self.data_labels.extend((0..).zip(&self.labels).map(|(id, label)| (label.function, LabelId(id))));
         self.data_labels.sort_unstable();
         Ok(())
     }
 
     /// Reads the words that say how a global links. The flag is for `available_externally`.
-    fn linking(&self, text: &mut Cursor<'s>) -> Result<(Global<'s>, bool)> {
+    fn linking(&self, text: &mut Cursor<'s>, is_known_list: bool) -> Result<(Global<'s>, bool)> {
         let mut global = Global {
             name: &[],
             linkage: Linkage::External,
@@ -171,6 +186,9 @@ impl<'s> Module<'s> {
             is_retained: false,
             section: None,
             comdat: None,
+            associated: None,
+            has_unnamed_address: false,
+            type_prefix: None,
             alignment: 1,
             storage: Storage::Memory,
             contents: Contents::Declared,
@@ -203,11 +221,14 @@ impl<'s> Module<'s> {
                 b"protected" => global.visibility = Visibility::Protected,
                 b"dso_local" => global.is_near = true,
                 b"thread_local" => global.is_thread_local = true,
+                b"unnamed_addr" => global.has_unnamed_address = true,
+                b"appending" if !is_known_list => {
+                    return Err(fault!(Unsupported, "only LLVM's own lists may have this linkage"));
+                }
                 b"external"
                 | b"appending"
                 | b"default"
                 | b"dso_preemptable"
-                | b"unnamed_addr"
                 | b"local_unnamed_addr"
                 | b"externally_initialized"
                 | b"dllimport"
@@ -224,22 +245,17 @@ impl<'s> Module<'s> {
     }
 
     /// Counts room in the object, since a few bytes of text can ask for gigabytes of it.
-    fn reserve(&mut self, bytes: u64) -> Result {
+    pub(super) fn reserve(&mut self, bytes: u64) -> Result {
         self.data_bytes += bytes;
         ensure!(self.data_bytes <= limits::DATA_BYTES, Limit, "the module's data passes the limit of 2 GiB");
         Ok(())
     }
 
-    /// Reads one of the words that place a function or a variable, if one comes next.
-    fn placement(&self, text: &mut Cursor<'s>, global: &mut Global<'s>) -> Result<bool> {
+    /// Reads one of the words that place the function or variable `id`, if one comes next.
+    fn placement(&mut self, text: &mut Cursor<'s>, id: GlobalId, global: &mut Global<'s>) -> Result<bool> {
         let at = text.at;
         if text.peek() == b'!' {
-            let metadata = self.metadata.as_ref().filter(|_| text.rest().starts_with(b"!dbg "));
-            text.skip_metadata()?;
-            match metadata {
-                Some(metadata) => global.debug = metadata.reference(text)?,
-                None => text.skip_metadata()?,
-            }
+            self.attachment(text, id, global)?;
         } else if text.eat_word(b"align") {
             global.alignment = text.alignment()?;
             if global.alignment > limits::ALIGNMENT {
@@ -254,10 +270,10 @@ impl<'s> Module<'s> {
                 name = text.name()?;
                 text.expect(b')')?;
             }
-            let (Name::Text(signature), Some(&keeps_one)) = (name, self.comdats.get(&name)) else {
+            let (Name::Text(signature), Some(&is_deduplicated)) = (name, self.comdats.get(&name)) else {
                 return text.blame(at, fault!(Invalid, "a comdat is not defined"));
             };
-            global.comdat = keeps_one.then_some(signature);
+            global.comdat = Some(Comdat { name: signature, is_deduplicated });
         } else {
             return Ok(false);
         }

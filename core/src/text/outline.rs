@@ -6,7 +6,8 @@ use core::ops::Range;
 
 use super::attributes::{FunctionAttributes, Groups};
 use super::cursor::{Cursor, Name};
-use super::{Bump, Map, ModuleFlags, NodeId, TextError, Vec, new_map};
+use super::metadata::UNSUPPORTED_KIND;
+use super::{Bump, LinkerNoteKind, Map, ModuleFlags, NodeId, TextError, Vec, inert, new_map};
 use crate::debug::DEBUGS;
 use crate::error::{Fault, Result};
 use crate::{ensure, fault};
@@ -35,8 +36,11 @@ pub struct Outline<'s> {
     /// Each node of metadata with its number, and the list of compile units.
     pub(super) nodes: Vec<'s, (u32, NodeId)>,
     pub(super) units: Option<NodeId>,
+    /// The named metadata that goes into the object, each with the place of its name and its list.
+    pub(super) linker_notes: Vec<'s, (LinkerNoteKind, usize, NodeId)>,
     pub(super) flags: ModuleFlags,
-    /// With its place. It waits, because a text for another target is better told that.
+    /// The first module flag or named metadata that is refused, with its place. It waits, because a text for another
+    /// target is better told that.
     pub(super) refused_flag: Option<(usize, Fault)>,
     /// With its place.
     pub(super) data_layout: Option<(usize, &'s [u8])>,
@@ -57,6 +61,7 @@ impl<'s> Outline<'s> {
             branch_weights: new_map(bump),
             nodes: Vec::new_in(bump),
             units: None,
+            linker_notes: Vec::new_in(bump),
             flags: ModuleFlags::default(),
             refused_flag: None,
             data_layout: None,
@@ -91,12 +96,7 @@ impl<'s> Outline<'s> {
             (b'@', Some(_)) => Some(EntityKind::Data),
             (b'$', Some(name)) => return self.comdat(text, name),
             (b'!', Some(Name::Number(node))) => return self.metadata(text, node),
-            (b'!', Some(name)) => {
-                if DEBUGS && name == Name::Text(b"llvm.dbg.cu") {
-                    self.units = Some(NodeId(text.at as u32));
-                }
-                return text.skip_metadata();
-            }
+            (b'!', Some(Name::Text(name))) => return self.named_metadata(text, name, start),
             (_, Some(_)) => return text.skip_line(),
             (_, None) => {
                 text.at = start;
@@ -154,7 +154,20 @@ impl<'s> Outline<'s> {
         text.expect(b'}')
     }
 
+    fn named_metadata(&mut self, text: &mut Cursor<'s>, name: &[u8], start: usize) -> Result {
+        let list = NodeId(text.at as u32);
+        if DEBUGS && name == b"llvm.dbg.cu" {
+            self.units = Some(list);
+        } else if let Some(kind) = LinkerNoteKind::named(name) {
+            self.linker_notes.push((kind, start, list));
+        } else if !inert::is_named_metadata(name) {
+            self.refused_flag.get_or_insert((start, UNSUPPORTED_KIND));
+        }
+        text.skip_metadata()
+    }
+
     fn metadata(&mut self, text: &mut Cursor<'s>, node: u32) -> Result {
+        text.eat_word(b"distinct");
         if let Some(weights) = branch_weights(*text) {
             self.branch_weights.insert(node.into(), weights);
         }
@@ -162,8 +175,7 @@ impl<'s> Outline<'s> {
         if let Err(fault) = self.flags.read(&mut flag) {
             self.refused_flag.get_or_insert((flag.at, fault));
         }
-        text.eat_word(b"distinct");
-        self.nodes.extend(DEBUGS.then_some((node, NodeId(text.at as u32))));
+        self.nodes.push((node, NodeId(text.at as u32)));
         text.skip_metadata()
     }
 }

@@ -16,6 +16,16 @@ use crate::error::{Error, Result};
 use crate::ir::{Block, Builder, Function, Param, Signature, Value};
 use crate::{ensure, fault};
 
+/// A call of a function that has `"dontcall-error"` or `"dontcall-warn"`.
+#[derive(Clone, Copy, Debug)]
+pub struct FlaggedCall {
+    /// What it calls.
+    pub callee: GlobalId,
+    /// The block that it is in.
+    pub block: Block,
+    pub(super) at: usize,
+}
+
 /// Reads the functions of a module, one at a time. It holds the tables that they all reuse.
 pub struct FunctionReader<'s> {
     pub(super) numbered: Vec<'s, Local>,
@@ -28,6 +38,7 @@ pub struct FunctionReader<'s> {
     /// The first value that each instruction may have made, and its place.
     pub(super) statements: Vec<'s, (Value, usize)>,
     pub(super) labels: Vec<'s, (LabelId, Block)>,
+    pub(super) flagged_calls: Vec<'s, FlaggedCall>,
     pub(super) leaves: Vec<'s, Value>,
     pub(super) constants: Map<'s, ConstantKey, Value>,
     /// The flattened operands, then results, of the current instruction.
@@ -53,6 +64,7 @@ impl<'s> FunctionReader<'s> {
             phi_inputs: Vec::new_in(bump),
             statements: Vec::new_in(bump),
             labels: Vec::new_in(bump),
+            flagged_calls: Vec::new_in(bump),
             leaves: Vec::new_in(bump),
             constants: new_map(bump),
             values: Vec::new_in(bump),
@@ -83,7 +95,8 @@ impl<'s> FunctionReader<'s> {
         self.clear();
         (self.source, self.function_start) = (source, header.start);
         let mut text = module.cursor(&(header.start..header.body.end));
-        let builder = match self.signature(&mut text, &mut module.types, header) {
+        let definable = header.attributes.check_definable(&mut text);
+        let builder = match definable.and_then(|()| self.signature(&mut text, &mut module.types, header)) {
             Ok(signature) => Builder::new(arena, &signature),
             Err(fault) => return Err(TextError::at_token(source, text.at, fault)),
         };
@@ -125,6 +138,16 @@ impl<'s> FunctionReader<'s> {
         &self.labels
     }
 
+    /// The calls in the latest function that must be reported if they are left in its code.
+    pub fn flagged_calls(&self) -> &[FlaggedCall] {
+        &self.flagged_calls
+    }
+
+    /// The error that points at `call`.
+    pub fn blame_call(&self, call: FlaggedCall) -> TextError<'s> {
+        TextError::at_token(self.source, call.at, fault!(Invalid, "a call is left of a function that forbids it"))
+    }
+
     /// What the tags of the latest function's variable ranges stand for.
     pub fn descriptions(&self) -> &[Description] {
         &self.records.descriptions
@@ -150,6 +173,7 @@ impl<'s> FunctionReader<'s> {
         self.phi_inputs.clear();
         self.statements.clear();
         self.labels.clear();
+        self.flagged_calls.clear();
         self.leaves.clear();
     }
 
@@ -159,7 +183,6 @@ impl<'s> FunctionReader<'s> {
         types: &mut Types<'s>,
         header: &Header<'s>,
     ) -> Result<Signature<'_>> {
-        header.attributes.check_definable(text)?;
         let convention = attributes::supported(header.convention, text)?;
         self.params.clear();
         self.flatten_param(types, header.result, header.result_attributes)?;

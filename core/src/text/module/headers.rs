@@ -6,15 +6,21 @@ use crate::error::Result;
 use crate::text::attributes::{self, FunctionAttributes, ParamAttributes};
 use crate::text::cursor::Cursor;
 use crate::text::globals::{Formal, Header};
-use crate::text::{Contents, Vec};
+use crate::text::metadata::UNSUPPORTED_KIND;
+use crate::text::{Contents, GlobalId, Vec};
 
 impl<'s> Module<'s> {
     pub(super) fn function(&mut self, text: &mut Cursor<'s>, end: usize) -> Result {
         let (start, is_definition) = (text.at, text.word() == b"define");
+        let id = GlobalId(self.globals.len() as u32);
+        // A declaration has its metadata here. Only one kind says anything about how to refer to it.
         while text.peek() == b'!' {
+            if text.rest().starts_with(b"!absolute_symbol") {
+                return Err(UNSUPPORTED_KIND);
+            }
             text.skip_metadata()?;
         }
-        let (mut global, is_available_elsewhere) = self.linking(text)?;
+        let (mut global, is_available_elsewhere) = self.linking(text, false)?;
         let convention = attributes::convention(text)?;
         let result_attributes = ParamAttributes::parse(text, &mut self.types)?;
         let result = self.types.parse(text)?;
@@ -38,7 +44,7 @@ impl<'s> Module<'s> {
                     text.word();
                     text.skip_group()
                 }?;
-            } else if !self.placement(text, &mut global)? && !attributes.eat(text, &self.groups)? {
+            } else if !self.placement(text, id, &mut global)? && !attributes.eat(text, &self.groups)? {
                 break;
             }
         }

@@ -9,7 +9,7 @@ use crate::text::attributes::FunctionAttributes;
 use crate::text::constants::{Node, Term};
 use crate::text::cursor::Cursor;
 use crate::text::types::Ty;
-use crate::text::{Contents, Data, Global, GlobalId, Place, Storage, Structor};
+use crate::text::{Contents, Data, Global, GlobalId, Place, Storage, Structor, inert};
 use crate::{ensure, fault, limits};
 
 /// What waits until every global has its name.
@@ -33,7 +33,7 @@ impl<'s> Module<'s> {
     pub(super) fn name_data(&mut self, text: &mut Cursor<'s>, end: usize) -> Result<Initializer> {
         let name = self.claim_name(text)?;
         text.expect(b'=')?;
-        let (global, is_available_elsewhere) = self.linking(text)?;
+        let (global, is_available_elsewhere) = self.linking(text, is_special_name(name))?;
         let id = GlobalId(self.globals.len() as u32);
         self.globals.push(Global { name, ..global });
         let range = text.at..end;
@@ -65,7 +65,7 @@ impl<'s> Module<'s> {
                     global.storage = self.storage_outside_memory(ty)?;
                 }
                 if has_initializer(text) {
-                    let data = Data { is_constant, ..self.initializer(text, ty)? };
+                    let data = Data { is_constant, ..self.initializer(text, ty, is_special_name(global.name))? };
                     global.contents = Contents::Variable(data);
                     // LLVM's code assumes its preferred alignment: 16 for anything larger than that.
                     global.alignment = self.types.layout(ty)?.alignment.max(if data.size > 16 { 16 } else { 1 });
@@ -75,16 +75,15 @@ impl<'s> Module<'s> {
             _ => return text.blame(at, fault!(Invalid, "expected `global`, `constant` or `alias`")),
         }
         while text.eat(b',') {
-            let is_hint =
-                |word: &[u8]| (word.starts_with(b"no_sanitize") || word.starts_with(b"sanitize")).then_some(());
-            let is_known = self.placement(text, &mut global)? || text.keyword(is_hint).is_some();
+            let is_inert = |word: &[u8]| inert::is_variable_keyword(word).then_some(());
+            let is_known = self.placement(text, id, &mut global)? || text.keyword(is_inert).is_some();
             ensure!(is_known, Unsupported, "unsupported property");
         }
         let mut attributes = FunctionAttributes::default();
         while attributes.eat(text, &self.groups)? {}
         attributes.check_definable(text)?;
         expect_end(text)?;
-        let is_special = global.name.starts_with(b"llvm.") || global.section == Some(b"llvm.metadata");
+        let is_special = is_special_name(global.name) || global.section == Some(b"llvm.metadata");
         if let (true, Contents::Variable(data)) = (is_special, global.contents) {
             self.special_variable(global.name, data);
         }
@@ -150,6 +149,14 @@ impl<'s> Module<'s> {
             }
         }
     }
+}
+
+/// Whether a variable of this name instructs the compiler, and so is not itself part of the object.
+fn is_special_name(name: &[u8]) -> bool {
+    matches!(
+        name,
+        b"llvm.global_ctors" | b"llvm.global_dtors" | b"llvm.used" | b"llvm.compiler.used" | b"llvm.global.annotations"
+    )
 }
 
 fn has_initializer(text: &Cursor<'_>) -> bool {
