@@ -110,9 +110,23 @@ fn fixed_point_division() {
 
 #[test]
 fn wide_multiplication() {
-    for ty in [int(257), int(512), int(300).with_lanes(2)] {
+    for ty in [int(257), int(512), int(300).with_lanes(2), int(256).with_lanes(9)] {
         for opcode in [Opcode::Mul, Opcode::UMulHigh, Opcode::SMulHigh, Opcode::UMulOverflow, Opcode::SMulOverflow] {
             check(ty, |builder, a, b| builder.apply(opcode, &[a, b]));
+        }
+    }
+}
+
+#[test]
+fn wide_fixed_point_multiplication() {
+    for ty in [int(257), int(300).with_lanes(2)] {
+        for scale in [0, 7, 200, ty.lane_bits() - 1] {
+            for opcode in [Opcode::SMulFix, Opcode::SMulFixSat] {
+                check(ty, |builder, a, b| builder.fixed_point(opcode, a, b, scale));
+            }
+            for opcode in [Opcode::UMulFix, Opcode::UMulFixSat] {
+                check(ty, |builder, a, b| builder.fixed_point(opcode, a, b, scale + 1));
+            }
         }
     }
 }

@@ -32,6 +32,7 @@ fn expansion(function: &Function, legality: &Legality, inst: &Inst) -> Option<Ex
         Mul | UMulHigh | SMulHigh | UMulOverflow | SMulOverflow if multiply::needs_loop(legality, inst) => {
             multiply::by_limbs
         }
+        UMulFix | SMulFix | UMulFixSat | SMulFixSat if multiply::needs_loop(legality, inst) => multiply::fixed_point,
         AtomicRmw if atomics::lacks_update(legality, inst) => return Some(atomics::update),
         CmpXchg if atomics::is_too_narrow(legality, inst) => return Some(atomics::exchange_within_word),
         _ => return None,

@@ -4,14 +4,55 @@ use super::edit::Editor;
 use crate::error::Result;
 use crate::ir::{Access, Inst, IntCondition, Opcode, Type, Value};
 use crate::legalize::Legality;
-use Opcode::{Add, FShr, LShr, Load, Mul, SExt, SMulHigh, SMulOverflow, Store, Sub, Trunc, UMulHigh, ZExt};
+use Opcode::{
+    AShr, Add, FShr, LShr, Load, Mul, SExt, SMulFix, SMulFixSat, SMulHigh, SMulOverflow, Store, Sub, Trunc, UMulFix,
+    UMulHigh, Xor, ZExt,
+};
 
 /// The most limbs that are multiplied in straight code.
 const STRAIGHT_LIMBS: u32 = 8;
+/// The most products of two limbs in the straight code for a vector whose lanes have over two limbs each.
+const STRAIGHT_PRODUCTS: u32 = 512;
 
+/// Whether `inst` needs a loop over its limbs, or over its lanes if it is a vector.
 #[inline]
 pub(super) fn needs_loop(legality: &Legality, inst: &Inst) -> bool {
-    inst.ty().lane_bits() > STRAIGHT_LIMBS * legality.limb().bits()
+    let limb_bits = legality.limb().bits();
+    if inst.ty().lane_bits() <= 2 * limb_bits {
+        return false;
+    }
+    let limbs = inst.ty().lane_bits().div_ceil(limb_bits);
+    limbs > STRAIGHT_LIMBS || inst.ty().lanes() * limbs * limbs > STRAIGHT_PRODUCTS
+}
+
+/// A fixed-point product, from the two halves of the whole one. Each of those becomes a loop in its turn.
+pub(super) fn fixed_point(editor: &mut Editor, inst: &Inst) -> Result<[Value; 2]> {
+    let [a, b, _] = inst.words;
+    let ty = inst.ty();
+    let scale = inst.detail();
+    let is_signed = matches!(inst.opcode(), SMulFix | SMulFixSat);
+    let high = editor.binary(if is_signed { SMulHigh } else { UMulHigh }, a, b)?;
+    if scale >= ty.bits() {
+        return Ok([high, Value::NONE]);
+    }
+    let low = editor.binary(Mul, a, b)?;
+    let amount = editor.int(ty, scale.into())?;
+    let product = editor.push(FShr, ty, &[high, low, amount], 0)?;
+    if matches!(inst.opcode(), SMulFix | UMulFix) {
+        return Ok([product, Value::NONE]);
+    }
+
+    // The product fits if the bits above it only extend it.
+    let excess = editor.binary(if is_signed { AShr } else { LShr }, high, amount)?;
+    let extension = if is_signed { editor.sign_fill(product)? } else { editor.int(ty, 0)? };
+    let fits = editor.compare(IntCondition::Eq, excess, extension)?;
+    let mut limit = editor.function.add_constant(ty, &[], u64::MAX)?;
+    if is_signed {
+        let greatest = editor.binary_with(LShr, limit, 1)?;
+        let sign = editor.sign_fill(high)?;
+        limit = editor.binary(Xor, greatest, sign)?;
+    }
+    Ok([editor.select(fits, product, limit)?, Value::NONE])
 }
 
 pub(super) fn by_limbs(editor: &mut Editor, inst: &Inst) -> Result<[Value; 2]> {
