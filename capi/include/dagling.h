@@ -370,7 +370,7 @@ typedef struct DaglingOptions {
   uint32_t profile;
   // A bit for each general register that code must not write, by its number in instructions.
   uint32_t reserved_registers;
-  // The most work to do for one function; zero for no limit.
+  // The most work to do in building one function, and again in compiling it; zero for no limit.
   uint64_t fuel;
 } DaglingOptions;
 

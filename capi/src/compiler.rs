@@ -107,7 +107,9 @@ pub unsafe extern "C" fn dagling_begin(
             // SAFETY: the builder that borrowed the arena is gone, and the caller vouches for the signature.
             let builder =
                 unsafe { with_signature(signature, |signature| Builder::new(state.arena.as_mut(), signature)) };
-            state.builder.insert(builder?).error().map_or(Ok(()), |error| Err(error.into()))
+            let builder = state.builder.insert(builder?);
+            builder.set_fuel(state.options.fuel.unwrap_or(u64::MAX));
+            builder.error().map_or(Ok(()), |error| Err(error.into()))
         })
     });
     begun.into()
@@ -135,7 +137,7 @@ pub unsafe extern "C" fn dagling_compile(
                 frame_size: made.frame_size(),
                 // SAFETY: the function that borrowed the arena is gone.
                 memory_peak: unsafe { state.arena.as_ref() }.peak(),
-                fuel: made.statistics().fuel,
+                fuel: made.statistics().fuel.max(made.statistics().building_fuel),
             });
         }
         Ok(())

@@ -107,7 +107,7 @@ pub struct DaglingOptions {
     pub profile: u32,
     /// A bit for each general register that code must not write, by its number in instructions.
     pub reserved_registers: u32,
-    /// The most work to do for one function; zero for no limit.
+    /// The most work to do in building one function, and again in compiling it; zero for no limit.
     pub fuel: u64,
 }
 

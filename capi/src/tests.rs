@@ -205,6 +205,11 @@ fn each_failure_has_its_code_and_its_message() {
     assert_eq!(dagling_add_function(new_installer(&foreign), 0, c), Invalid);
 
     assert_eq!(compile(new_compiler(16 << 10, &DaglingOptions { fuel: 3, ..options() }).1, 64, |x| x), OutOfFuel);
+    let starved = new_compiler(16 << 10, &DaglingOptions { fuel: 1, ..options() }).1;
+    assert_eq!(
+        (compile(starved, 64, |x| x), message(starved, 64)),
+        (OutOfFuel, "out of fuel while building the IR".into())
+    );
     let (status, small) = new_compiler(3 << 10, &options());
     assert_eq!((status, compile(small, 64, |x| x)), (OK, OutOfMemory));
     assert!(message(small, 64).starts_with("out of memory while "));

@@ -125,6 +125,8 @@ pub struct Statistics {
     pub fallbacks: u32,
     /// The least [fuel](crate::Options::fuel) that would have served.
     pub fuel: u64,
+    /// The least [fuel](crate::Builder::set_fuel) that would have served the builder.
+    pub building_fuel: u64,
 }
 
 /// What a relocation refers to.

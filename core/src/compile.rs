@@ -1,6 +1,6 @@
 //! The pipeline.
 
-use crate::arena::{self, Region};
+use crate::arena::Region;
 use crate::error::{Error, Phase};
 use crate::inspect::View;
 use crate::mir::{ClassData, Listing, MachineFunction, Reg, RegSet};
@@ -32,7 +32,13 @@ pub fn compile<'o>(
 
     function.region.scratch(move |region: Region<'_>| {
         let (mut machine, statistics) = select::run(&function, target, options, region)?;
-        arena::free(function);
+        let Function { region: ir_region, building_fuel, .. } = { function };
+        // SAFETY: the function is gone. Only it pointed into its region, which nothing outside this crate can name, and
+        // the machine function borrows nothing from it.
+        #[allow(unsafe_code)]
+        unsafe {
+            ir_region.free_all()
+        };
         options.tell(Event::Made(View::Machine(&Listing { function: &machine, allocation: None, target })));
         options.end(Phase::Select, region);
 
@@ -40,7 +46,7 @@ pub fn compile<'o>(
         let code = target.finish(&mut machine, options, region, output)?;
         options.end(Phase::Emit, region);
         Ok(Code {
-            statistics: Statistics { fuel: fuel - region.fuel().get(), ..statistics },
+            statistics: Statistics { fuel: fuel - region.fuel().get(), building_fuel, ..statistics },
             elf_machine: target.elf_machine(),
             has_thunks: profile.has(Profile::THUNKS),
             ..code

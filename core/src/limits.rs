@@ -2,16 +2,29 @@
 //!
 //! A later release may raise them. The hidden ones are those of the reader of LLVM IR text, and unstable.
 
-/// Bits in an integer.
+/// Bits in an integer, and in the width and the scale of a fixed-point division together.
 pub const INTEGER_BITS: u32 = 4096;
 /// Lanes in a vector.
 pub const LANES: u32 = 1024;
 /// Bits in a whole vector.
 pub const VECTOR_BITS: u32 = 65536;
-/// Values in a function, and virtual registers after selection.
+/// Values in a function, and virtual registers and stack slots after selection.
 pub const VALUES: u32 = (1 << 21) - 2;
 /// Blocks in a function.
 pub const BLOCKS: u32 = 1 << 20;
+/// Simple operations that one instruction, or a run of about 50, expands into on the target.
+pub const NODES: u32 = 1 << 21;
+/// Pages in a function for each kind of list: operands, edges, parameters, wide constants and shuffle masks. A long list
+/// takes a page to itself, and short ones share.
+pub const LIST_PAGES: u32 = 1 << 20;
+/// Spilled values that trade places on one edge between blocks.
+pub const EXCHANGED_VALUES: u32 = 1 << 16;
+/// Bytes in the code of a function, and in its constants. The reach of the target's longest branch may be less.
+pub const CODE_BYTES: u32 = (1 << 31) - 1;
+/// Bytes from one element of an array to the next.
+pub const STRIDE_BYTES: u32 = (1 << 31) - 1;
+/// Frames that the address of a frame, or a return address, is looked up through.
+pub const FRAME_DEPTH: u32 = 1 << 10;
 /// Parameters, or results, in a signature.
 pub const PARAMS: u32 = 1 << 12;
 /// Distinct symbols.

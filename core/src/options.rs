@@ -45,7 +45,8 @@ pub struct Options<'t> {
     pub relocation_model: RelocationModel,
     /// The most work to do, past which the error's kind is [`OutOfFuel`](crate::ErrorKind::OutOfFuel). A unit is one
     /// visit to an instruction, a node or an operand. [`Statistics::fuel`](crate::Statistics::fuel) tells what a function
-    /// takes, which is the same on every host and in every arena, within one version of dagling.
+    /// takes, which is the same on every host and in every arena, within one version of dagling. The builder has
+    /// [fuel of its own](crate::Builder::set_fuel).
     pub fuel: Option<u64>,
     /// Proves the register allocation right, at a cost in time and arena that can be quadratic. Unstable.
     #[doc(hidden)]

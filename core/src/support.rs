@@ -5,16 +5,22 @@ use core::cell::Cell;
 /// Whether flash is spent on compiling faster. The code that comes out is the same either way.
 pub const SPEED: bool = cfg!(feature = "speed");
 
-/// Sorts in place with constant stack and little code, where the standard sort takes kilobytes of both.
+/// [`sort_by`] the numbers that `key` gives.
 pub fn sort_by_key<T: Copy>(items: &mut [T], key: impl Fn(&T) -> u64) {
+    sort_by(items, |one, other| key(one) < key(other));
+}
+
+/// Sorts in place with constant stack and little code, where the standard sort takes kilobytes of both.
+pub fn sort_by<T: Copy>(items: &mut [T], is_less: impl Fn(&T, &T) -> bool) {
     let items = Cell::from_mut(items).as_slice_of_cells();
-    heap_sort(items.len(), &|index| key(&items[index].get()), &|one, other| items[one].swap(&items[other]));
+    let is_less = |one: usize, other: usize| is_less(&items[one].get(), &items[other].get());
+    heap_sort(items.len(), &is_less, &|one, other| items[one].swap(&items[other]));
 }
 
 /// Not generic, so that every item type can share one copy.
 #[cfg_attr(feature = "speed", inline(always))]
-fn heap_sort(len: usize, key: &dyn Fn(usize) -> u64, swap: &dyn Fn(usize, usize)) {
-    if (1..len).all(|index| key(index - 1) <= key(index)) {
+fn heap_sort(len: usize, is_less: &dyn Fn(usize, usize) -> bool, swap: &dyn Fn(usize, usize)) {
+    if (1..len).all(|index| !is_less(index, index - 1)) {
         return;
     }
     // First each parent is sifted down, and then whatever takes the place of the greatest.
@@ -29,8 +35,8 @@ fn heap_sort(len: usize, key: &dyn Fn(usize) -> u64, swap: &dyn Fn(usize, usize)
         let mut parent = next_parent;
         while 2 * parent + 1 < end {
             let child = 2 * parent + 1;
-            let child = child + usize::from(child + 1 < end && key(child) < key(child + 1));
-            if key(parent) >= key(child) {
+            let child = child + usize::from(child + 1 < end && is_less(child, child + 1));
+            if !is_less(parent, child) {
                 break;
             }
             swap(parent, child);

@@ -235,6 +235,23 @@ fn every_opcode_is_checked_or_compiled() {
 }
 
 #[test]
+fn a_switch_finds_its_repeated_case_among_wide_ones() {
+    for (repeated, is_valid) in [(None, true), (Some(0), false), (Some(57), false)] {
+        let outcome = with_builder(ARENA_BYTES, |mut b| {
+            let done = b.block();
+            // Many cases agree in one word and differ in the other.
+            let numbers = (0..100).chain(repeated);
+            let cases: Vec<_> = numbers.map(|n| (done, b.constant(Type::I128, &[n * 7 % 10, n / 10]))).collect();
+            b.switch(cases[0].1, &cases, done);
+            b.switch_to(done);
+            b.unreachable();
+            b.finish().map(drop).map_err(|error| error.message())
+        });
+        assert_eq!(outcome, if is_valid { Ok(()) } else { Err("a switch has two cases for one value") });
+    }
+}
+
+#[test]
 fn any_smaller_arena_or_output_is_a_clean_error() {
     for level in [Level::Fast, Level::Optimized] {
         let attempt = |arena_bytes: usize, output_bytes: usize| -> Result<(Vec<u8>, usize), Error> {

@@ -4,7 +4,6 @@ use core::ops::{Index, IndexMut};
 
 use super::{List, Region};
 use crate::error::Result;
-use crate::support::mix;
 
 const NO_CHILD: u32 = u32::MAX;
 
@@ -17,6 +16,8 @@ struct Node<T> {
 
 /// A search tree that branches on the bits of a hash, and so needs no balance and no regrowth. Values keep their
 /// positions, in the order of insertion.
+///
+/// No two keys share a hash, so whatever the keys are, a search visits at most 65 nodes.
 pub struct Map<'a, T>(List<'a, Node<T>>);
 
 impl<'a, T: Copy> Map<'a, T> {
@@ -31,13 +32,17 @@ impl<'a, T: Copy> Map<'a, T> {
     /// The position of `key`, or else the node and the side where it belongs.
     #[inline]
     fn search(&self, key: [u32; 2]) -> Result<u32, (usize, usize)> {
-        let (mut path, mut position, mut parent) = (mix(mix(0, key[0]), key[1]), 0, (0, 0));
+        // Multiplying by an odd number loses no bit.
+        let mut path = (u64::from(key[0]) << 32 | u64::from(key[1])).wrapping_mul(0x9E37_79B9_7F4A_7C15);
+        let mut position = 0;
+        let mut parent = (0, 0);
         while let Some(node) = self.0.get(position as usize) {
             if node.key == key {
                 return Ok(position);
             }
-            parent = (position as usize, (path >> 31) as usize);
-            (path, position) = (path.rotate_left(1), node.children[parent.1]);
+            parent = (position as usize, (path >> 63) as usize);
+            path <<= 1;
+            position = node.children[parent.1];
         }
         Err(parent)
     }

@@ -2,11 +2,12 @@
 //!
 //! Each end of the buffer is a stack of scopes, and only the innermost scope of an end may allocate there, so closing
 //! a scope frees exactly what it handed out. Sizes round up to eight bytes, which makes the bytes in use independent of
-//! the buffer's size. All `unsafe` code of the core is in this module.
+//! the buffer's size. All `unsafe` code of the core is in this module, apart from the two calls of `Region::free_all`.
 
 mod list;
 mod map;
 mod pool;
+mod sanitizer;
 mod vec;
 
 use core::cell::Cell;
@@ -58,6 +59,19 @@ impl Bounds {
         let (used, depth, earlier_peak, countdown) = Default::default();
         Self { base, size, used, depth, peak: Cell::new(0), earlier_peak, fuel: Cell::new(u64::MAX), countdown }
     }
+
+    /// The address of the `bytes` bytes that lie `distance` bytes in from `end`.
+    #[inline]
+    fn address(&self, end: End, distance: usize, bytes: usize) -> *mut u8 {
+        self.base.as_ptr().wrapping_add(if end == End::Low { distance } else { self.size - distance - bytes })
+    }
+
+    /// Frees all but the first `kept` bytes at `end`.
+    #[inline]
+    fn shrink(&self, end: End, kept: usize) {
+        let freed = self.used[end as usize].replace(kept).saturating_sub(kept);
+        sanitizer::forbid(self.address(end, kept, freed), freed);
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -96,6 +110,8 @@ impl<'m> Arena<'m> {
     /// Frees everything, and returns the outermost scope of the low end.
     #[doc(hidden)]
     pub fn reset(&mut self) -> Region<'_> {
+        self.bounds.shrink(End::Low, 0);
+        self.bounds.shrink(End::High, 0);
         let countdown = self.bounds.countdown.clone();
         self.bounds = Bounds { countdown, ..Bounds::empty(self.bounds.base, self.bounds.size) };
         Region { bounds: &self.bounds, end: End::Low, depth: 0 }
@@ -108,22 +124,6 @@ impl Arena<'_> {
     pub(crate) fn reset_for_function(&mut self) -> (Region<'_>, Region<'_>) {
         let low = self.reset();
         (Region { end: End::High, ..low }, low)
-    }
-}
-
-/// The only owner of what a region holds.
-pub(crate) trait Owner {
-    fn region(&self) -> Region<'_>;
-}
-
-/// Frees the variables once they are values, or the IR once instructions are selected, so that the next phase works in
-/// the same bytes.
-///
-/// This is sound because nothing else points into the region, and its owner is gone with this call.
-pub(crate) fn free(owner: impl Owner) {
-    let Region { bounds, end, depth } = owner.region();
-    if bounds.depth[end as usize].get() == depth {
-        bounds.used[end as usize].set(0);
     }
 }
 
@@ -152,9 +152,20 @@ impl<'a> Region<'a> {
         let (outer_used, outer_depth) = (used.get(), depth.get());
         depth.set(outer_depth + 1);
         let result = work(Region { bounds: self.bounds, end, depth: outer_depth + 1 });
-        used.set(outer_used);
+        self.bounds.shrink(end, outer_used);
         depth.set(outer_depth);
         result
+    }
+
+    /// Frees all that this outermost scope has handed out, so that the next phase works in the same bytes. While another
+    /// scope covers it, this does nothing.
+    ///
+    /// # Safety
+    /// Nothing that was allocated in this region, or in a copy of it, may be used afterwards.
+    pub(crate) unsafe fn free_all(self) {
+        if self.bounds.depth[self.end as usize].get() == 0 {
+            self.bounds.shrink(self.end, 0);
+        }
     }
 
     /// The most bytes in use since the last call, and those in use now.
@@ -217,7 +228,7 @@ impl<'a> Region<'a> {
 
     #[inline(never)]
     fn take(self, bytes: usize) -> Result<NonNull<u8>> {
-        let Bounds { base, size, used, depth, peak, countdown, .. } = self.bounds;
+        let Bounds { size, used, depth, peak, countdown, .. } = self.bounds;
         ensure!(depth[self.end as usize].get() == self.depth, Internal, "allocation in a covered scope");
         let total = used[0].get() + used[1].get();
         if countdown.iter().any(|left| left.replace(left.get().saturating_sub(1)) == 1) || bytes > size - total {
@@ -226,9 +237,11 @@ impl<'a> Region<'a> {
         let bytes = bytes.next_multiple_of(GRAIN);
         let before = used[self.end as usize].replace(used[self.end as usize].get() + bytes);
         peak.set(peak.get().max(total + bytes));
-        let offset = if self.end == End::Low { before } else { size - before - bytes };
-        // SAFETY: the free space is a multiple of the grain, so the rounded size still fits between the two ends.
-        Ok(unsafe { base.add(offset) })
+        let start = self.bounds.address(self.end, before, bytes);
+        sanitizer::allow(start, bytes);
+        // SAFETY: the free space is a multiple of the grain, so the rounded size still fits between the two ends. An
+        // address within the buffer is not null.
+        Ok(unsafe { NonNull::new_unchecked(start) })
     }
 
     /// Whether the next allocation would start right after the `bytes` bytes at `start`.

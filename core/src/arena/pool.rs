@@ -3,8 +3,8 @@
 use core::ops::{Index, IndexMut};
 
 use super::{Region, Vec};
-use crate::ensure;
 use crate::error::Result;
+use crate::{ensure, limits};
 
 const FIELD_BITS: u32 = 6;
 const FIELD: u32 = (1 << FIELD_BITS) - 1;
@@ -68,7 +68,12 @@ impl<'a, T: Copy> Pool<'a, T> {
     }
 
     fn add_page(&mut self, len: usize, value: T) -> Result<u32> {
-        ensure!(self.pages.len() < 1 << (32 - 2 * FIELD_BITS), Limit, "the function passes the size limit");
+        const { assert!(limits::LIST_PAGES <= 1 << (32 - 2 * FIELD_BITS)) };
+        ensure!(
+            self.pages.len() < limits::LIST_PAGES as usize,
+            Limit,
+            "the function passes the limit of 1,048,576 long lists"
+        );
         let page = self.pages.region().filled(len, value)?;
         self.pages.push(page)?;
         Ok(self.pages.len() as u32 - 1)

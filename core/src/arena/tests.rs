@@ -18,7 +18,7 @@ fn the_peak_is_the_least_size_that_serves() {
     let mut memory = buffer();
     let mut arena = Arena::new(&mut memory.0);
     work(arena.reset()).unwrap();
-    assert_eq!(arena.peak(), 408);
+    assert_eq!({ arena }.peak(), 408);
     assert!(work(Arena::new(&mut memory.0[..408]).reset()).is_ok());
     assert_eq!(work(Arena::new(&mut memory.0[..407]).reset()), Err(OUT_OF_MEMORY));
     assert_eq!(work(Arena::new(&mut memory.0[1..3]).reset()), Err(OUT_OF_MEMORY));
@@ -57,4 +57,43 @@ fn containers_grow_side_by_side() {
     for (len, &span) in list.iter().zip(vec.iter()) {
         assert_eq!(pool[span], [len as u8; 70][..len as usize]);
     }
+}
+
+#[test]
+fn a_freed_end_serves_again_and_leaves_the_other_alone() {
+    let mut memory = buffer();
+    let mut arena = Arena::new(&mut memory.0);
+    let (high, low) = arena.reset_for_function();
+    let kept = low.filled(1000, 7u8).unwrap();
+    high.filled(7000, 1u8).unwrap();
+    assert_eq!(low.filled(7000, 2u8), Err(OUT_OF_MEMORY));
+    // SAFETY: the slice from this region is not kept.
+    unsafe { high.free_all() };
+    assert_eq!(*low.filled(7000, 2u8).unwrap(), [2; 7000]);
+    assert_eq!(*kept, [7; 1000]);
+}
+
+#[test]
+#[cfg(dagling_address_sanitizer)]
+fn the_sanitizer_knows_what_is_freed() {
+    let is_forbidden = |address| sanitizer::__asan_address_is_poisoned(address) != 0;
+    let mut memory = buffer();
+    let mut arena = Arena::new(&mut memory.0);
+    let region = arena.reset();
+    let passing = region.nested(|inner| inner.filled(8, 0u8).unwrap().as_ptr());
+    assert!(is_forbidden(passing));
+    assert_eq!(region.filled(8, 0u8).unwrap().as_ptr(), passing);
+    assert!(!is_forbidden(passing));
+}
+
+#[test]
+fn a_map_finds_each_key_at_its_position() {
+    let mut memory = buffer();
+    let mut arena = Arena::new(&mut memory.0);
+    let mut map = Map::new(arena.reset());
+    let key = |number: u32| [number % 4, number / 4 * 1_000_003];
+    for number in (0..300).chain(0..300) {
+        assert_eq!(map.intern(key(number), !number), Ok(number));
+    }
+    assert!((0..400).all(|number| map.get(key(number)).copied() == (number < 300).then_some(!number)));
 }

@@ -1,13 +1,26 @@
-//! Appending nodes, each at most once.
+//! Appending nodes, and sharing equal ones.
+//!
+//! The hash is fixed, so that the output depends on no seed, and so an input can choose nodes that collide. A search
+//! therefore gives up after a few probes, each of which burns fuel. The node is then appended without being shared, which
+//! costs only some code.
 
 use super::{Dag, Node, Val, state};
-use crate::fault;
 use crate::ir::{Effect, Opcode, Type};
 use crate::support::mix;
+use crate::{fault, limits};
 
 const SMALLEST_TABLE: usize = 32;
 const EMPTY: u32 = u32::MAX;
-const NODE_LIMIT: usize = 1 << 24;
+/// In a table that is three quarters full, chance alone hardly ever takes a search this far.
+const MOST_PROBES: usize = 64;
+
+/// How a search of the table ends.
+enum Search {
+    Found(Val),
+    /// There is no equal node, and this slot is where one belongs.
+    Vacant(usize),
+    Abandoned,
+}
 
 /// What tells apart nodes with the same opcode, type and operands. Flags do not, and the version of memory does.
 #[inline]
@@ -57,13 +70,14 @@ impl Dag<'_> {
             if 4 * index >= 3 * self.table.len() && !self.grow_table() {
                 return Val::failed(node.ty);
             }
-            match self.probe(&node) {
-                Ok(found) => return self.merge(found, &node),
-                Err(slot) => self.table[slot] = index as u32,
+            match self.search(&node) {
+                Search::Found(found) => return self.merge(found, &node),
+                Search::Vacant(slot) => self.table[slot] = index as u32,
+                Search::Abandoned => {}
             }
         }
-        if index >= NODE_LIMIT {
-            return self.fail(fault!(Limit, "an expansion passes the limit of 16,777,216 nodes"), node.ty);
+        if index >= limits::NODES as usize {
+            return self.fail(fault!(Limit, "an expansion passes the limit of 2,097,152 nodes"), node.ty);
         }
         node.widths = self.infer_widths(&node);
         match self.current.nodes.push(node) {
@@ -81,14 +95,24 @@ impl Dag<'_> {
         found
     }
 
-    /// The node equal to `node`, or else the free slot of the table where it belongs.
+    /// A node equal to `node`, if the table has one.
+    pub(super) fn find(&mut self, node: &Node) -> Option<Val> {
+        match self.search(node) {
+            Search::Found(found) => Some(found),
+            Search::Vacant(_) | Search::Abandoned => None,
+        }
+    }
+
     #[cfg_attr(feature = "speed", inline(always))]
-    pub(super) fn probe(&self, node: &Node) -> Result<Val, usize> {
+    fn search(&mut self, node: &Node) -> Search {
         let (key, is_pooled) = (key(node), is_pooled(node));
         let digest = if is_pooled { self.pooled_digest(node) } else { digest(key, node.args) };
         let hash = mix(node.opcode as u32 | node.ty.raw() << 8, digest);
         let mut slot = ((u64::from(hash) * self.table.len() as u64) >> 32) as usize;
-        while let Some(other) = self.table.get(slot).and_then(|&index| self.current.nodes.get(index as usize)) {
+        for probes in 1..=MOST_PROBES {
+            let Some(other) = self.table.get(slot).and_then(|&index| self.current.nodes.get(index as usize)) else {
+                return Search::Vacant(slot);
+            };
             if (other.opcode, other.ty) == (node.opcode, node.ty)
                 && if is_pooled {
                     self.pools_agree(node, other)
@@ -96,11 +120,16 @@ impl Dag<'_> {
                     (node.args, key) == (other.args, self::key(other))
                 }
             {
-                return Ok(Val::new(self.table[slot] as usize, 0));
+                return Search::Found(Val::new(self.table[slot] as usize, 0));
             }
-            slot = (slot + 1) & (self.table.len() - 1);
+            if let Err(fault) = self.notes.region().burn(1) {
+                self.fail(fault, node.ty);
+                break;
+            }
+            // Steps that grow by one reach every slot, and keep neighbouring hashes from forming long runs.
+            slot = (slot + probes) & (self.table.len() - 1);
         }
-        Err(slot)
+        Search::Abandoned
     }
 
     #[inline(never)]
@@ -133,10 +162,10 @@ impl Dag<'_> {
             return false;
         }
         for index in 0..self.len() {
-            let node = &self.current.nodes[index];
+            let node = self.current.nodes[index];
             if !node.is_ordered()
-                && !is_unique(node)
-                && let Err(slot) = self.probe(node)
+                && !is_unique(&node)
+                && let Search::Vacant(slot) = self.search(&node)
             {
                 self.table[slot] = index as u32;
             }

@@ -58,7 +58,7 @@ pub struct Dag<'s> {
     previous: Buffer<'s>,
     /// For each result, its use count; during a round, its replacement once it has one.
     notes: List<'s, [u32; 2]>,
-    /// Node positions by hash, with linear probing.
+    /// Node positions by hash, with quadratic probing.
     table: Vec<'s, u32>,
     /// Operand lists under construction.
     stack: Vec<'s, Val>,

@@ -158,7 +158,7 @@ impl Dag<'_> {
             return self.intern(node, self.deferred);
         }
         if node.opcode == Opcode::SinCos
-            && let Ok(earlier) = self.probe(node)
+            && let Some(earlier) = self.find(node)
         {
             return earlier;
         }

@@ -79,15 +79,13 @@ impl Function<'_> {
         self.annotate(Annotation::Expansion { first: Value(count as u32), original })
     }
 
-    /// Replaces each alias that a note names by what it stands for.
+    /// Replaces each value that a note names by `map` of it.
     #[inline]
-    pub(crate) fn resolve_notes(&mut self) {
+    pub(crate) fn map_noted_values(&mut self, map: impl Fn(Value) -> Value) {
         let Some(list) = self.annotations.get_mut() else { return };
         for index in 0..list.len() {
-            if let Annotation::Note(Note { value, .. }) = &mut list[index]
-                && let Some(alias) = self.insts.get(value.index()).filter(|inst| inst.opcode() == Opcode::Alias)
-            {
-                *value = alias.words[0];
+            if let Annotation::Note(Note { value, .. }) = &mut list[index] {
+                *value = map(*value);
             }
         }
     }

@@ -61,7 +61,11 @@ impl GapRecord {
 
 /// Branches start short and only grow. Padding counts as its longest until they have settled.
 pub(super) fn size_gaps(out: &mut Assembler<'_, '_>, function: &MachineFunction<'_>, target: &dyn Encoding) -> Result {
-    ensure!(out.length + 32 * out.gaps.len() < 1 << 31, Limit, "the code passes the limit of 2 GiB");
+    ensure!(
+        out.length + 32 * out.gaps.len() <= crate::limits::CODE_BYTES as usize,
+        Limit,
+        "the code passes the limit of 2 GiB"
+    );
     out.status()?;
     let alignment = target.code_alignment();
     for round in 0u32.. {

@@ -170,7 +170,7 @@ impl<'f, 'a, 's> Frame<'f, 'a, 's> {
         for value in (0..function.value_count() as u32).map(Value) {
             let inst = function.inst(value);
             if inst.opcode() == Opcode::SlotAddress {
-                let slot = function.slots()[inst.detail() as usize];
+                let slot = function.slots[inst.detail() as usize];
                 self.cells_of(value)[0] = self.allocate(slot.size.into(), slot.alignment)?;
             }
         }

@@ -1,8 +1,11 @@
 //! The builder's state, blocks and control flow. Its other operations are in `operations`.
 
-use super::variables::Variables;
+use super::aliases::{self, alias};
+use super::dominators::Dominators;
+use super::variables::{self, Variables};
 use super::{Attributes, Block, Function, Inst, Opcode, Signature, TailCall, Type, Value, verify};
-use crate::arena::{self, Arena};
+use crate::arena::{Arena, Region};
+use crate::cfg::Cfg;
 use crate::error::{Error, Phase, Result};
 use crate::ir::Effect;
 use crate::{ensure, fault};
@@ -45,6 +48,9 @@ use crate::{ensure, fault};
 pub struct Builder<'a> {
     pub(crate) function: Function<'a>,
     pub(super) variables: Variables<'a>,
+    /// Only `variables` has a copy of this region, or points into it. Finishing frees it.
+    variables_region: Region<'a>,
+    fuel: u64,
     /// `Block::NONE` after a terminator.
     pub(super) current: Block,
     pub(super) has_aliases: bool,
@@ -55,10 +61,17 @@ pub struct Builder<'a> {
 impl<'a> Builder<'a> {
     /// Empties `arena` and starts a function there, in its entry block.
     pub fn new(arena: &'a mut Arena<'_>, signature: &Signature<'_>) -> Self {
-        let (region, passing) = arena.reset_for_function();
-        let (function, variables) = (Function::new(region), Variables::new(passing));
-        let mut builder =
-            Self { function, variables, current: Block::NONE, has_aliases: false, is_empty: true, error: None };
+        let (function_region, variables_region) = arena.reset_for_function();
+        let mut builder = Self {
+            function: Function::new(function_region),
+            variables: Variables::new(variables_region),
+            variables_region,
+            fuel: u64::MAX,
+            current: Block::NONE,
+            has_aliases: false,
+            is_empty: true,
+            error: None,
+        };
         builder.attempt((), |builder| {
             let function = &mut builder.function;
             verify::signature(signature)?;
@@ -72,18 +85,50 @@ impl<'a> Builder<'a> {
         builder
     }
 
+    /// Bounds the work of [`finish`](Self::finish), past which the error's kind is
+    /// [`OutOfFuel`](crate::ErrorKind::OutOfFuel). Every other method does work only in proportion to its arguments.
+    ///
+    /// The units are those of [`Options::fuel`](crate::Options::fuel), which bounds compiling apart from this.
+    /// [`Statistics::building_fuel`](crate::Statistics::building_fuel) tells what a function takes.
+    pub fn set_fuel(&mut self, fuel: u64) {
+        self.fuel = fuel;
+    }
+
     /// Verifies the function and hands it over, or reports the first thing that went wrong.
     pub fn finish(mut self) -> Result<Function<'a>, Error> {
         self.attempt((), |builder| {
             ensure!(builder.is_empty, Invalid, "a block does not end in a terminator");
-            builder.resolve_names()
+            Ok(())
         });
         if let Some(error) = self.error {
             return Err(error);
         }
-        arena::free(self.variables);
-        verify::function(&self.function)?;
+        let region = self.function.region;
+        region.fuel().set(self.fuel);
+        region.scratch(|scratch| {
+            let (cfg, dominators) = self.resolve_names(scratch).map_err(|fault| fault.during(Phase::Build))?;
+            verify::function(&self.function, &cfg, &dominators, scratch)
+        })?;
+        self.function.building_fuel = self.fuel - region.fuel().replace(u64::MAX);
+        // SAFETY: only `self.variables` points into the region, and it lends nothing out. It is gone when this returns.
+        #[allow(unsafe_code)]
+        unsafe {
+            self.variables_region.free_all()
+        };
         Ok(self.function)
+    }
+
+    /// Replaces variables and placeholders by values. Returns the analyses that this takes, which the verifier needs too.
+    fn resolve_names<'s>(&mut self, scratch: Region<'s>) -> Result<(Cfg<'s>, Dominators<'s>)> {
+        let function = &mut self.function;
+        scratch.burn(function.value_count() + function.block_count())?;
+        let cfg = Cfg::new(function, scratch)?;
+        let dominators = Dominators::new(function, &cfg, scratch)?;
+        variables::resolve(function, &self.variables, &cfg, &dominators, scratch)?;
+        if self.has_aliases {
+            scratch.nested(|scratch| aliases::remove_all(function, scratch))?;
+        }
+        Ok((cfg, dominators))
     }
 
     /// The first failure so far.
@@ -251,7 +296,7 @@ impl<'a> Builder<'a> {
     #[doc(hidden)]
     pub fn placeholder(&mut self, ty: Type) -> Value {
         self.has_aliases = true;
-        self.attempt(Value::NONE, |builder| builder.function.push(Inst::new(Opcode::Alias, ty, [Value::NONE.0, 0, 0])))
+        self.attempt(Value::NONE, |builder| builder.function.push(alias(ty, Value::NONE)))
     }
 
     /// Makes `placeholder` stand for `value`. Unstable.

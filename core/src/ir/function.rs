@@ -4,7 +4,7 @@
 //! nothing. Floating instructions (constants, addresses, phis) lie wherever they were made, and a walk skips them.
 
 use super::{Block, Convention, Effect, Opcode, Param, Shape, Signature, Slot, Symbol, TailCall, Type, Value};
-use crate::arena::{List, Owner, Pool, Region, Span};
+use crate::arena::{List, Pool, Region, Span};
 use crate::debug::Annotations;
 use crate::error::Result;
 use crate::ir::Access;
@@ -180,7 +180,8 @@ impl Attributes {
 
 /// A verified function, in the arena of the [`Builder`](crate::Builder) that made it.
 pub struct Function<'a> {
-    /// Compiling frees this region, so nothing allocated in it may outlive the function.
+    /// Compiling frees this region. So no copy of it, and nothing that is allocated in it, may outlive the function, and
+    /// no public method may give it out.
     pub(crate) region: Region<'a>,
     pub(crate) insts: List<'a, Inst>,
     pub(crate) blocks: List<'a, BlockData>,
@@ -194,12 +195,7 @@ pub struct Function<'a> {
     pub(crate) own_signature: CallSite,
     pub(crate) attributes: Attributes,
     pub(crate) annotations: Annotations<'a>,
-}
-
-impl Owner for Function<'_> {
-    fn region(&self) -> Region<'_> {
-        self.region
-    }
+    pub(crate) building_fuel: u64,
 }
 
 #[doc(hidden)]
@@ -227,6 +223,7 @@ impl<'a> Function<'a> {
             },
             attributes: Attributes::default(),
             annotations: Annotations::NONE,
+            building_fuel: 0,
         }
     }
 
@@ -272,15 +269,18 @@ impl<'a> Function<'a> {
     }
 
     /// Replaces each operand or phi input of the instruction at `value` by `map` of it.
-    pub fn map_operands(&mut self, value: Value, map: impl Fn(&List<'a, Inst>, Value) -> Value) {
-        let mut inst = self.insts[value.index()];
-        let (insts, span) = (&self.insts, Span(inst.words[0].0));
-        match inst.opcode.inline_operands() {
-            _ if inst.opcode == Opcode::Phi => self.edges[span].iter_mut().for_each(|e| e.value = map(insts, e.value)),
-            Some(count) => inst.words[..count].iter_mut().for_each(|operand| *operand = map(insts, *operand)),
-            None => self.values[span].iter_mut().for_each(|operand| *operand = map(insts, *operand)),
-        }
-        self.insts[value.index()] = inst;
+    #[inline]
+    pub(crate) fn map_operands(&mut self, value: Value, map: impl Fn(Value) -> Value) {
+        let inst = &mut self.insts[value.index()];
+        let span = Span(inst.words[0].0);
+        let operands = match inst.opcode.inline_operands() {
+            _ if inst.opcode == Opcode::Phi => {
+                return self.edges[span].iter_mut().for_each(|edge| edge.value = map(edge.value));
+            }
+            Some(count) => &mut inst.words[..count],
+            None => &mut self.values[span],
+        };
+        operands.iter_mut().for_each(|operand| *operand = map(*operand));
     }
 
     /// The bits of `value`, if it is a constant of at most 64.
@@ -304,8 +304,16 @@ impl<'a> Function<'a> {
         &self.masks[Span(shuffle.detail())]
     }
 
-    pub fn slots(&self) -> &List<'a, SlotData> {
-        &self.slots
+    /// This is no list, because a list gives out its region. Safe code could allocate there, and keep the result after
+    /// compiling has freed it:
+    ///
+    /// ```compile_fail,E0599
+    /// fn escape<'a>(function: &dagling_core::Function<'a>) -> dagling_core::arena::Region<'a> {
+    ///     function.slots().region()
+    /// }
+    /// ```
+    pub fn slots(&self) -> impl ExactSizeIterator<Item = SlotData> {
+        self.slots.iter()
     }
 
     #[inline]

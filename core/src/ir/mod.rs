@@ -1,7 +1,9 @@
 //! The IR: SSA instructions of 16 bytes in one dense array. Unstable, apart from what the crate's root re-exports.
 
+mod aliases;
 mod builder;
 mod detail;
+mod dominators;
 mod function;
 mod intrinsic;
 mod opcode;

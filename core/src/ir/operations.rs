@@ -139,7 +139,7 @@ impl Builder<'_> {
     /// The address of the element at the signed `index`, in an array at `pointer` with `stride` bytes to an element.
     pub fn element(&mut self, pointer: Value, index: Value, stride: u32) -> Value {
         self.attempt((), |_| {
-            ensure!(stride < Inst::NO_WRAP, Limit, "a stride passes the limit of 2 GiB");
+            ensure!(stride <= crate::limits::STRIDE_BYTES, Limit, "a stride passes the limit of 2 GiB");
             Ok(())
         });
         self.instruction(Opcode::PtrAdd, self.type_of(pointer), &[pointer, index], stride)

@@ -22,7 +22,7 @@ pub(super) fn merge(function: &mut Function<'_>, block: Block, optimize: bool) -
             if function.inst(value).is_floating() || opcode == Opcode::Result {
                 continue;
             }
-            function.map_operands(value, |_, operand| {
+            function.map_operands(value, |operand| {
                 firsts.get(operand.0.wrapping_sub(start) as usize).copied().unwrap_or(operand)
             });
             let inst = without_flags(function.inst(value));

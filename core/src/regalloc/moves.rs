@@ -97,7 +97,7 @@ impl Walk<'_, '_, '_, '_> {
     /// Makes sure that the frame has the temporary slot `number`.
     pub fn parking_place(&mut self, number: u32) -> Result<u16> {
         ensure!(
-            number <= u16::MAX.into(),
+            number < crate::limits::EXCHANGED_VALUES,
             Limit,
             "an edge passes the limit of 65,536 spilled values that trade places"
         );

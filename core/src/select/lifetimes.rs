@@ -38,7 +38,7 @@ pub(super) fn add_slots(
     machine: &mut MachineBuilder<'_, '_>,
     region: Region<'_>,
 ) -> Result<u32> {
-    for slot in function.slots().iter() {
+    for slot in function.slots() {
         machine.add_slot(SlotUse::permanent(slot.size, slot.alignment))?;
     }
     let (graph, slots) = machine.graph_and_slots();

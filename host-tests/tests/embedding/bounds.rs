@@ -12,7 +12,7 @@ use crate::{UNARY, symbols};
 
 const SMALL_ARENA: usize = 8 << 10;
 
-fn for_each_way(mut check: impl FnMut(&str, &dyn Target, Options<'_>)) {
+pub fn for_each_way(mut check: impl FnMut(&str, &dyn Target, Options<'_>)) {
     let targets: [(_, &dyn Target); 4] = [
         ("x86-64", &X86::BASELINE),
         ("AArch64", &AArch64::BASELINE),

@@ -2,6 +2,7 @@
 
 mod bounds;
 mod defaults;
+mod expansion;
 mod panic;
 mod ranges;
 mod running;

@@ -168,7 +168,7 @@ pub fn write(writer: &mut Writer<'_, '_, '_>, sequence: Sequence, inst: &Machine
             writer.lower_stack_to_scratch();
         }
         Sequence::FrameAddress => {
-            ensure!(first <= 1 << 10, Limit, "a frame's depth passes the limit of 1,024");
+            ensure!(first <= dagling_core::limits::FRAME_DEPTH, Limit, "a frame's depth passes the limit of 1,024");
             writer.add_constant(reg(0), FP, 0);
             (0..first).for_each(|_| writer.access_at(Transfer::Load, 8, reg(0), reg(0), 0));
             if second != 0 {

@@ -108,7 +108,11 @@ pub fn write(writer: &mut Writer<'_, '_, '_>, sequence: Sequence, inst: &Machine
         Sequence::StackSave => writer.add_constant(reg(0), SP, 0),
         Sequence::StackRestore => writer.set_stack_pointer(rules::ADD_IMM, reg(0), 0),
         Sequence::FrameAddress => {
-            ensure!(first as u32 <= 1 << 10, Limit, "a frame's depth passes the limit of 1,024");
+            ensure!(
+                first as u32 <= dagling_core::limits::FRAME_DEPTH,
+                Limit,
+                "a frame's depth passes the limit of 1,024"
+            );
             writer.add_constant(reg(0), FP, 0);
             (0..first).for_each(|_| writer.access_at(Transfer::Load, 4, reg(0), reg(0), 0));
             if second != 0 {

@@ -173,7 +173,11 @@ pub fn write(writer: &mut Writer<'_, '_, '_>, sequence: Sequence, inst: &Machine
         Sequence::StackSave => writer.op(MOVE, 8, reg(0), RSP),
         Sequence::StackRestore => writer.op(MOVE, 8, RSP, reg(0)),
         Sequence::FrameAddress => {
-            dagling_core::ensure!(immediate <= 1 << 10, Limit, "a frame's depth passes the limit of 1,024");
+            dagling_core::ensure!(
+                immediate <= dagling_core::limits::FRAME_DEPTH,
+                Limit,
+                "a frame's depth passes the limit of 1,024"
+            );
             writer.op(MOVE, 8, reg(0), RBP);
             (0..immediate).for_each(|_| writer.op(MOVE, 8, reg(0), Rm::at(reg(0), 0)));
             if inst.immediates[1] != 0 {

@@ -72,7 +72,7 @@ impl Dag<'_> {
         }
         if node.state & state::PAIRED == 0 {
             let counterpart = Node { opcode: if is_sine { Opcode::Cos } else { Opcode::Sin }, ..*node };
-            let found = self.probe(&counterpart).ok()?;
+            let found = self.find(&counterpart)?;
             self.current.nodes[found.index()].state |= state::PAIRED;
         }
         let both = self.unary(Opcode::SinCos, node.args[0]);

@@ -3,24 +3,28 @@
 //! [`instruction`] checks one instruction as it is appended. [`function`] checks what only the whole shows, in the
 //! blocks that the entry reaches; the others are ignored here and by every later phase.
 
-mod dominators;
 mod types;
 
-use dominators::Dominators;
 pub(crate) use types::{instruction, signature};
 
+use super::dominators::Dominators;
 use super::{Block, Function, Inst, Opcode, TailCall, Value};
 use crate::arena::Region;
 use crate::cfg::Cfg;
 use crate::error::{Error, Fault, Phase, Result};
-use crate::support::sort_by_key;
+use crate::support::sort_by;
 use crate::{ensure, fault};
 
 const NOT_DOMINATED: Fault = fault!(Invalid, "a value is used where its definition may not have run");
 
-pub(super) fn function(function: &Function<'_>) -> Result<(), Error> {
+pub(super) fn function(
+    function: &Function<'_>,
+    cfg: &Cfg<'_>,
+    dominators: &Dominators<'_>,
+    scratch: Region<'_>,
+) -> Result<(), Error> {
     let mut culprit = Value::NONE;
-    let outcome = function.region.scratch(|scratch| check(function, scratch, &mut culprit));
+    let outcome = check(function, cfg, dominators, scratch, &mut culprit);
     outcome.map_err(|fault| match fault.during(Phase::Build) {
         error if culprit == Value::NONE => error,
         error => error.at(culprit),
@@ -29,16 +33,20 @@ pub(super) fn function(function: &Function<'_>) -> Result<(), Error> {
 
 struct Checker<'f, 'a, 's> {
     function: &'f Function<'a>,
-    cfg: Cfg<'s>,
-    dominators: Dominators<'s>,
+    cfg: &'f Cfg<'f>,
+    dominators: &'f Dominators<'f>,
     /// The block of each value that the walk has passed.
     homes: &'s mut [Block],
 }
 
 /// Keeps `culprit` at the instruction being checked.
-fn check(function: &Function<'_>, scratch: Region<'_>, culprit: &mut Value) -> Result {
-    let cfg = Cfg::new(function, scratch)?;
-    let dominators = Dominators::new(function, &cfg, scratch)?;
+fn check(
+    function: &Function<'_>,
+    cfg: &Cfg<'_>,
+    dominators: &Dominators<'_>,
+    scratch: Region<'_>,
+    culprit: &mut Value,
+) -> Result {
     let homes = scratch.filled(function.value_count(), Block::NONE)?;
     let mut checker = Checker { function, cfg, dominators, homes };
     for &block in checker.cfg.order {
@@ -50,6 +58,7 @@ fn check(function: &Function<'_>, scratch: Region<'_>, culprit: &mut Value) -> R
     for &block in checker.cfg.order.iter().filter(|&&block| function.block(block).first_phi != Value::NONE) {
         checker.cfg.predecessors(block).iter().for_each(|predecessor| precedes[predecessor.index()] = block);
         for (phi, inst) in function.phis(block) {
+            scratch.burn(function.incoming(&inst).len())?;
             *culprit = phi;
             checker.phi(block, &inst, precedes)?;
         }
@@ -152,17 +161,14 @@ fn required_tail_call(function: &Function<'_>, call: Value, inst: &Inst, last: V
 
 fn distinct_cases(function: &Function<'_>, switch: &Inst, scratch: Region<'_>) -> Result {
     let cases = function.cases(switch);
+    scratch.burn(cases.len())?;
     let values = scratch.generated(cases.len(), |index| cases[index].value)?;
-    // Exact for a constant of one word, and a hash of a wider one.
-    let key = |value: &Value| {
-        let inst = function.inst(*value);
-        let stir = |key: u64, &word: &u64| key.wrapping_mul(0x9E37_79B9_7F4A_7C15).rotate_left(29) ^ word;
-        function.wide_words(&inst).iter().skip(1).fold(inst.bits(), stir)
-    };
-    sort_by_key(values, key);
-    for run in values.chunk_by(|one, other| key(one) == key(other)) {
-        let repeats = |index: usize| run[..index].iter().any(|&earlier| is_same(function, earlier, run[index]));
-        ensure!(!(1..run.len()).any(repeats), Invalid, "a switch has two cases for one value");
-    }
+    // The constants have one type, so this is a total order. A hash in its place would let the input choose collisions.
+    sort_by(values, |&one, &other| {
+        let [one, other] = [one, other].map(|value| function.inst(value));
+        (one.bits(), function.wide_words(&one)) < (other.bits(), function.wide_words(&other))
+    });
+    let repeats = values.windows(2).any(|pair| is_same(function, pair[0], pair[1]));
+    ensure!(!repeats, Invalid, "a switch has two cases for one value");
     Ok(())
 }

@@ -18,7 +18,7 @@ pub(super) struct Translator<'f> {
 pub(super) fn function(function: &Function<'_>) -> Option<clif::Function> {
     function.signature().fixed_params.is_none().then_some(())?;
     let mut translated = clif::Function::with_name_signature(Default::default(), signature(&function.signature())?);
-    for slot in function.slots().iter() {
+    for slot in function.slots() {
         (slot.alignment <= 16).then_some(())?;
         let data = StackSlotData::new(StackSlotKind::ExplicitSlot, slot.size, slot.alignment.ilog2() as u8);
         translated.create_sized_stack_slot(data);

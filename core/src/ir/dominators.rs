@@ -8,10 +8,19 @@ use crate::ir::{Block, Function};
 /// For each block, the numbers that a walk of the dominator tree gives to the blocks that it dominates.
 pub struct Dominators<'s>(&'s [Subtree]);
 
+/// A block and those that it dominates, as a range of numbers in the preorder of the dominator tree.
 #[derive(Clone, Copy)]
-struct Subtree {
-    first: u32,
-    size: u32,
+pub struct Subtree {
+    /// The number of the block itself.
+    pub first: u32,
+    pub size: u32,
+    immediate_dominator: Block,
+}
+
+impl Subtree {
+    pub fn end(self) -> u32 {
+        self.first + self.size
+    }
 }
 
 /// A reachable block. Vertices are numbered, and name each other, in the preorder of the depth-first search.
@@ -31,7 +40,8 @@ struct Vertex {
 
 impl<'s> Dominators<'s> {
     pub fn new(function: &Function<'_>, cfg: &Cfg<'_>, region: Region<'s>) -> Result<Self> {
-        let subtrees = region.filled(function.block_count(), Subtree { first: 0, size: 1 })?;
+        let alone = Subtree { first: 0, size: 1, immediate_dominator: Function::ENTRY };
+        let subtrees = region.filled(function.block_count(), alone)?;
         region.nested(|scratch| -> Result {
             let entry = Vertex {
                 block: Function::ENTRY,
@@ -54,16 +64,26 @@ impl<'s> Dominators<'s> {
             }
             for (parent, child) in vertices[1..].iter().map(edge) {
                 subtrees[child].first += subtrees[parent].first;
+                subtrees[child].immediate_dominator = Block(parent as u32);
             }
             Ok(())
         })?;
         Ok(Self(subtrees))
     }
 
+    pub fn subtree(&self, block: Block) -> Subtree {
+        self.0[block.index()]
+    }
+
+    /// The nearest block that strictly dominates the reachable `block`. For the entry, it is the entry.
+    pub fn immediate(&self, block: Block) -> Block {
+        self.0[block.index()].immediate_dominator
+    }
+
     /// Whether every path from the entry to `block` passes `dominator`. Both must be reachable.
     #[inline]
     pub fn dominates(&self, dominator: Block, block: Block) -> bool {
-        let Subtree { first, size } = self.0[dominator.index()];
+        let Subtree { first, size, .. } = self.0[dominator.index()];
         self.0[block.index()].first.wrapping_sub(first) < size
     }
 }

@@ -1,0 +1,50 @@
+//! Removes the phis that merge only one value, as happens when a variable is set to what it already holds.
+
+use crate::arena::Span;
+use crate::error::Result;
+use crate::ir::aliases::{alias, follow};
+use crate::ir::{Block, Function, Opcode, Value};
+
+/// Each round undoes about one level of loops. What is left after the last is correct, only not minimal.
+const ROUNDS: usize = 8;
+
+/// Makes an alias of each of `phis` whose inputs are itself and one other value, and gives the rest to their blocks.
+pub(super) fn remove(function: &mut Function<'_>, phis: &[Value]) -> Result {
+    for round in 0..ROUNDS {
+        let mut has_changed = false;
+        for index in 0..phis.len() {
+            // Phis are made against the flow of control for a far read, and along it for near ones.
+            let index = if round % 2 == 0 { phis.len() - 1 - index } else { index };
+            has_changed |= simplify(function, phis[index])?;
+        }
+        if !has_changed {
+            break;
+        }
+    }
+    for &phi in phis {
+        let inst = function.inst(phi);
+        if inst.opcode() == Opcode::Phi {
+            let block = Block(inst.detail());
+            let next = core::mem::replace(&mut function.blocks[block.index()].first_phi, phi);
+            function.insts[phi.index()].words[1] = next;
+        }
+    }
+    Ok(())
+}
+
+fn simplify(function: &mut Function<'_>, phi: Value) -> Result<bool> {
+    let inst = function.inst(phi);
+    if inst.opcode() != Opcode::Phi {
+        return Ok(false);
+    }
+    let mut only = phi;
+    for position in 0..function.incoming(&inst).len() {
+        match follow(function, function.edges[Span(inst.words[0].0)][position].value)? {
+            input if input == phi || input == only => {}
+            input if only == phi => only = input,
+            _ => return Ok(false),
+        }
+    }
+    function.insts[phi.index()] = alias(inst.ty(), only);
+    Ok(true)
+}
