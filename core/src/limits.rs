@@ -45,6 +45,9 @@ pub const NESTING: usize = 256;
 /// Scalars and vectors in an aggregate that LLVM IR text uses as a value, other than to copy it or take it apart.
 #[doc(hidden)]
 pub const AGGREGATE_LEAVES: u32 = 1024;
+/// Scalars in all the uses of long aggregates in one function of LLVM IR text.
+#[doc(hidden)]
+pub const USED_LEAVES: u32 = 1 << 22;
 /// Bytes in a type of LLVM IR text.
 #[doc(hidden)]
 pub const TYPE_BYTES: u64 = 1 << 61;

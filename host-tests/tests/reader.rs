@@ -90,6 +90,7 @@ fn what_is_out_of_scope_is_named() {
         ("@f = ifunc void (), ptr @f", "indirect functions"),
         ("$c = comdat largest", "`largest`"),
         ("@a = global i64 mul (i64 ptrtoint (ptr @a to i64), i64 2)", "a linker cannot"),
+        ("\x1B[32mdeclare\x1B[0m void @f()", "colour codes"),
         ("#include <stdio.h>\nint main() {}", "clang -S -emit-llvm"),
     ] {
         assert_refused(source, cause);

@@ -170,9 +170,7 @@ impl<'s> Body<'_, 's, '_> {
     #[cold]
     fn flag_call(&mut self, callee: Value, at: usize) {
         let callee = GlobalId(self.builder.function().inst(callee).symbol().index());
-        if let Some(block) = self.block {
-            self.tables.flagged_calls.push(FlaggedCall { callee, block, at });
-        }
+        self.tables.flagged_calls.push(FlaggedCall { callee, at });
     }
 
     fn header_of(&self, callee: Value) -> Option<&'s Header<'s>> {

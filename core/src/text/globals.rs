@@ -225,6 +225,11 @@ impl<'s> Global<'s> {
         self.header?.attributes.frame_warning_bytes
     }
 
+    /// The length of the text of a function's body.
+    pub fn text_bytes(&self) -> usize {
+        self.header.map_or(0, |header| header.body.len())
+    }
+
     /// Whether it is a function marked `optnone`.
     pub fn is_optimize_none(&self) -> bool {
         self.header.is_some_and(|header| header.attributes.optimize_none)

@@ -165,7 +165,7 @@ impl<'s> Body<'_, 's, '_> {
     }
 
     /// Reads the indices of an `extractvalue` or `insertvalue`.
-    fn member_path(&mut self, ty: Ty) -> Result<Member> {
+    pub fn member_path(&mut self, ty: Ty) -> Result<Member> {
         let mut reached = Member { ty, offset: 0, first_leaf: 0 };
         ensure!(self.text.peek() == b',', Invalid, "expected an index");
         while self.text.eat_operand_comma() {
@@ -187,14 +187,22 @@ impl<'s> Body<'_, 's, '_> {
             let address = self.add_bytes(copy, member.offset as i64);
             return self.load_value(member.ty, address, Access::UNALIGNED);
         }
+        // Only the member is kept, so only it counts as used.
+        let used_before = self.tables.used_leaves;
         self.push_operand(ty)?;
         let member = self.member_path(ty)?;
-        self.tables.values.truncate((member.first_leaf + self.module.types.leaf_count(member.ty)?) as usize);
+        let count = self.module.types.leaf_count(member.ty)?;
+        self.tables.used_leaves = used_before;
+        self.count_leaves(count)?;
+        self.tables.values.truncate((member.first_leaf + count) as usize);
         Ok(self.gather(member.ty, member.first_leaf as usize))
     }
 
     fn insert_value(&mut self) -> Result<Local> {
         let ty = self.ty()?;
+        if let Some(updated) = self.eat_update(ty)? {
+            return Ok(updated);
+        }
         self.push_operand(ty)?;
         let count = self.tables.values.len();
         self.text.expect(b',')?;

@@ -25,6 +25,8 @@ pub(super) enum State {
     Defined,
     /// A large aggregate; the handle is the address of its bytes.
     InMemory,
+    /// A long aggregate; the handle is its place in `FunctionReader::updates`.
+    Updated,
 }
 
 const UNSEEN: Local = Local { ty: Ty::VOID, handle: 0, state: State::Unseen };
@@ -54,7 +56,7 @@ impl<'s> Body<'_, 's, '_> {
                 self.tables.numbered.resize(self.header.body.len().min(number as usize + 64), UNSEEN);
                 &mut self.tables.numbered[number as usize]
             }
-            _ => self.tables.named.entry(name).or_insert(UNSEEN),
+            _ => self.tables.named.get_or_insert_with(name, || UNSEEN),
         }
     }
 
@@ -120,9 +122,11 @@ impl<'s> Body<'_, 's, '_> {
             self.builder.bind(Value(earlier), Value(local.handle));
             return Ok(());
         }
-        for position in 0..self.module.types.leaf_count(local.ty)? {
-            let leaf = |start: u32| self.tables.leaves[(start + position) as usize];
-            self.builder.bind(leaf(earlier), leaf(local.handle));
+        let count = self.module.types.leaf_count(local.ty)?;
+        self.tables.values.clear();
+        self.push_leaves(local, count);
+        for (&placeholder, &value) in self.tables.leaves[earlier as usize..].iter().zip(&self.tables.values) {
+            self.builder.bind(placeholder, value);
         }
         Ok(())
     }

@@ -25,6 +25,7 @@ mod intrinsics;
 mod layout;
 mod linker_notes;
 mod locals;
+mod map;
 mod memory;
 mod metadata;
 mod mnemonics;
@@ -40,6 +41,7 @@ mod sites;
 mod symbols;
 mod terminators;
 mod types;
+mod updates;
 
 pub use bumpalo::Bump;
 pub use error::TextError;
@@ -55,17 +57,7 @@ pub use reader::{FlaggedCall, FunctionReader};
 pub use records::{Description, Operand};
 
 use bumpalo::collections::Vec;
-
-type Map<'s, K, V> = hashbrown::HashMap<K, V, rustc_hash::FxBuildHasher, &'s Bump>;
-
-fn new_map<K, V>(bump: &Bump) -> Map<'_, K, V> {
-    Map::with_hasher_in(rustc_hash::FxBuildHasher, bump)
-}
-
-/// Emptying a table takes as long as it is large, which the functions after a huge one must not each pay.
-fn clear_map<K, V>(map: &mut Map<'_, K, V>) {
-    if map.capacity() > 1024 + 16 * map.len() { *map = new_map(map.allocator()) } else { map.clear() }
-}
+use map::Map;
 
 /// What is open around the cursor, in place of recursion.
 struct Nest<T>(heapless::Vec<T, { crate::limits::NESTING }>);

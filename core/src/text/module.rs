@@ -14,7 +14,7 @@ use super::outline::EntityKind;
 use super::types::Types;
 use super::{
     Bump, Comdat, Contents, Global, GlobalId, LabelId, Linkage, LinkerNote, Map, Metadata, ModuleFlags, Outline,
-    Storage, Structor, TextError, Vec, Visibility, new_map,
+    Storage, Structor, TextError, Vec, Visibility,
 };
 use crate::error::Result;
 use crate::ir::{Intrinsic, Type};
@@ -99,7 +99,7 @@ impl<'s> Module<'s> {
             data_labels: Vec::new_in(bump),
             expression: Expression::new(bump),
             comdats,
-            names: new_map(bump),
+            names: Map::new(bump),
             renamed: Vec::new_in(bump),
             data_bytes: 0,
         };

@@ -77,6 +77,7 @@ impl<'s> Body<'_, 's, '_> {
     fn push_aggregate(&mut self, ty: Ty) -> Result {
         ensure!(ty != Ty::VOID, Invalid, "a value is void");
         let count = self.module.types.leaf_count(ty)?;
+        self.count_leaves(count)?;
         if self.text.peek() != b'%' {
             return self.push_aggregate_constant(ty);
         }
@@ -85,9 +86,8 @@ impl<'s> Body<'_, 's, '_> {
                 ensure!(self.block.is_some(), Limit, "a loaded aggregate passes the limit of 256 scalars for a phi");
                 self.push_loaded(ty, Value(handle), Access::UNALIGNED)
             }
-            Local { handle, .. } => {
-                let leaves = &self.tables.leaves[handle as usize..][..count as usize];
-                self.tables.values.extend_from_slice_copy(leaves);
+            aggregate => {
+                self.push_leaves(aggregate, count);
                 Ok(())
             }
         }
@@ -123,12 +123,12 @@ impl<'s> Body<'_, 's, '_> {
     pub fn word_constant(&mut self, ty: Type, bits: u64) -> Value {
         Value::inline_constant(ty, bits).unwrap_or_else(|| {
             let key = ConstantKey::Word(ty, bits & crate::support::low_mask(ty.bits()));
-            *self.tables.constants.entry(key).or_insert_with(|| self.builder.constant(ty, &[bits]))
+            *self.tables.constants.get_or_insert_with(key, || self.builder.constant(ty, &[bits]))
         })
     }
 
     pub fn undefined(&mut self, ty: Type) -> Value {
-        *self.tables.constants.entry(ConstantKey::Undefined(ty)).or_insert_with(|| self.builder.undefined(ty))
+        *self.tables.constants.get_or_insert_with(ConstantKey::Undefined(ty), || self.builder.undefined(ty))
     }
 
     #[inline]
@@ -144,7 +144,7 @@ impl<'s> Body<'_, 's, '_> {
             return self.builder.symbol(symbol, 0);
         }
         let key = ConstantKey::Address(id, offset);
-        *self.tables.constants.entry(key).or_insert_with(|| self.builder.symbol(symbol, offset))
+        *self.tables.constants.get_or_insert_with(key, || self.builder.symbol(symbol, offset))
     }
 
     /// Makes a place for instructions when the inputs of phis need some.
@@ -201,7 +201,11 @@ impl<'s> Body<'_, 's, '_> {
         let function = self.builder.function();
         match self.tables.constants.get(&key) {
             Some(&known) if function.wide_words(&function.inst(known)) == words => known,
-            _ => *self.tables.constants.entry(key).insert(self.builder.constant(ty, words)).get(),
+            _ => {
+                let made = self.builder.constant(ty, words);
+                self.tables.constants.insert(key, made);
+                made
+            }
         }
     }
 }

@@ -7,12 +7,14 @@ use core::ops::Range;
 use super::attributes::{FunctionAttributes, Groups};
 use super::cursor::{Cursor, Name};
 use super::metadata::UNSUPPORTED_KIND;
-use super::{Bump, LinkerNoteKind, Map, ModuleFlags, NodeId, TextError, Vec, inert, new_map};
+use super::{Bump, LinkerNoteKind, Map, ModuleFlags, NodeId, TextError, Vec, inert};
 use crate::debug::DEBUGS;
 use crate::error::{Fault, Result};
 use crate::{ensure, fault};
 
 const NOT_IR: Fault = fault!(Invalid, "expected LLVM IR text (from C, `clang -S -emit-llvm` makes it)");
+const COLOURED: Fault = fault!(Invalid, "the text has a terminal's colour codes; save it without them");
+const ESCAPE: u8 = 0x1B;
 const BITCODE: Fault = fault!(Unsupported, "LLVM bitcode is not supported; `llvm-dis` turns it into text");
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -51,14 +53,14 @@ pub struct Outline<'s> {
 impl<'s> Outline<'s> {
     /// Finds the entities of `source`.
     pub fn scan(source: &'s [u8], bump: &'s Bump) -> Result<Self, TextError<'s>> {
-        let source = source.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(source);
+        let source = without_byte_order_mark(source);
         let mut outline = Self {
             source,
             bump,
             entities: Vec::new_in(bump),
-            groups: new_map(bump),
-            comdats: new_map(bump),
-            branch_weights: new_map(bump),
+            groups: Map::new(bump),
+            comdats: Map::new(bump),
+            branch_weights: Map::new(bump),
             nodes: Vec::new_in(bump),
             units: None,
             linker_notes: Vec::new_in(bump),
@@ -68,7 +70,7 @@ impl<'s> Outline<'s> {
             triple: None,
             source_filename: None,
         };
-        if let [b'B', b'C', 0xC0, 0xDE, ..] | [0xDE, 0xC0, 0x17, 0x0B, ..] = source {
+        if Self::is_bitcode(source) {
             return Err(TextError::at_token(&[], 0, BITCODE));
         }
         let mut text = Cursor::new(source, 0, bump);
@@ -76,6 +78,25 @@ impl<'s> Outline<'s> {
             outline.line(&mut text).map_err(|fault| TextError::at_token(source, text.at, fault))?;
         }
         Ok(outline)
+    }
+
+    /// Whether `bytes` are LLVM IR in its binary form.
+    pub fn is_bitcode(bytes: &[u8]) -> bool {
+        matches!(bytes, [b'B', b'C', 0xC0, 0xDE, ..] | [0xDE, 0xC0, 0x17, 0x0B, ..])
+    }
+
+    /// Whether `bytes` start as LLVM IR text does, whatever mistakes may follow.
+    pub fn starts_as_text(bytes: &[u8], bump: &Bump) -> bool {
+        let source = without_byte_order_mark(bytes);
+        let mut text = Cursor::new(source, 0, bump);
+        match text.peek() {
+            _ if source.starts_with(b"; ModuleID") => true,
+            b'%' | b'@' | b'$' | b'!' | b'^' => text.name().is_ok() && text.eat(b'='),
+            _ => matches!(
+                text.word(),
+                b"define" | b"declare" | b"attributes" | b"target" | b"source_filename" | b"module"
+            ),
+        }
     }
 
     /// The target that the text names.
@@ -114,7 +135,7 @@ impl<'s> Outline<'s> {
         text.at = start;
         let continues = self.entities.last().is_some_and(|(_, range)| range.end == start);
         if kind.is_none() && !continues {
-            return Err(NOT_IR);
+            return Err(if sigil == ESCAPE { COLOURED } else { NOT_IR });
         }
         text.skip_line()?;
         match (kind, self.entities.last_mut()) {
@@ -178,6 +199,10 @@ impl<'s> Outline<'s> {
         self.nodes.push((node, NodeId(text.at as u32)));
         text.skip_metadata()
     }
+}
+
+fn without_byte_order_mark(source: &[u8]) -> &[u8] {
+    source.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(source)
 }
 
 fn assigned_string<'s>(text: &mut Cursor<'s>) -> Result<&'s [u8]> {

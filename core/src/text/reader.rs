@@ -10,7 +10,8 @@ use super::operands::ConstantKey;
 use super::phis::PendingPhi;
 use super::records::Records;
 use super::types::{Composite, Ty, Types};
-use super::{Bump, Contents, Description, GlobalId, LabelId, Map, Module, TextError, Vec, clear_map, new_map};
+use super::updates::Update;
+use super::{Bump, Contents, Description, GlobalId, LabelId, Map, Module, TextError, Vec};
 use crate::arena::Arena;
 use crate::error::{Error, Result};
 use crate::ir::{Block, Builder, Function, Param, Signature, Value};
@@ -21,8 +22,6 @@ use crate::{ensure, fault};
 pub struct FlaggedCall {
     /// What it calls.
     pub callee: GlobalId,
-    /// The block that it is in.
-    pub block: Block,
     pub(super) at: usize,
 }
 
@@ -40,6 +39,9 @@ pub struct FunctionReader<'s> {
     pub(super) labels: Vec<'s, (LabelId, Block)>,
     pub(super) flagged_calls: Vec<'s, FlaggedCall>,
     pub(super) leaves: Vec<'s, Value>,
+    pub(super) updates: Vec<'s, Update>,
+    /// How many scalars the uses of long aggregates have had so far.
+    pub(super) used_leaves: u32,
     pub(super) constants: Map<'s, ConstantKey, Value>,
     /// The flattened operands, then results, of the current instruction.
     pub(super) values: Vec<'s, Value>,
@@ -58,7 +60,7 @@ impl<'s> FunctionReader<'s> {
     pub fn new(bump: &'s Bump) -> Self {
         Self {
             numbered: Vec::new_in(bump),
-            named: new_map(bump),
+            named: Map::new(bump),
             awaited: Vec::new_in(bump),
             phis: Vec::new_in(bump),
             phi_inputs: Vec::new_in(bump),
@@ -66,7 +68,9 @@ impl<'s> FunctionReader<'s> {
             labels: Vec::new_in(bump),
             flagged_calls: Vec::new_in(bump),
             leaves: Vec::new_in(bump),
-            constants: new_map(bump),
+            updates: Vec::new_in(bump),
+            used_leaves: 0,
+            constants: Map::new(bump),
             values: Vec::new_in(bump),
             arguments: Vec::new_in(bump),
             params: Vec::new_in(bump),
@@ -165,8 +169,8 @@ impl<'s> FunctionReader<'s> {
 
     fn clear(&mut self) {
         self.records.clear();
-        clear_map(&mut self.named);
-        clear_map(&mut self.constants);
+        self.named.clear();
+        self.constants.clear();
         self.numbered.clear();
         self.awaited.clear();
         self.phis.clear();
@@ -175,6 +179,8 @@ impl<'s> FunctionReader<'s> {
         self.labels.clear();
         self.flagged_calls.clear();
         self.leaves.clear();
+        self.updates.clear();
+        self.used_leaves = 0;
     }
 
     fn signature(

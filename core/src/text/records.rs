@@ -6,7 +6,7 @@ use super::body::Body;
 use super::constants::{Node, Term};
 use super::locals::{Local, State};
 use super::metadata::{Field, Metadata, NodeId, skip_operand};
-use super::{Bump, GlobalId, Map, Place, Vec, new_map};
+use super::{Bump, GlobalId, Map, Place, Vec};
 use crate::debug::{Extent, Note};
 use crate::error::Result;
 use crate::ir::{Block, Opcode, Type, Value};
@@ -82,19 +82,19 @@ impl<'s> Records<'s> {
     pub fn new(bump: &'s Bump) -> Self {
         Self {
             pending: Vec::new_in(bump),
-            stores: new_map(bump),
-            variables: new_map(bump),
+            stores: Map::new(bump),
+            variables: Map::new(bump),
             stays_in_memory: Vec::new_in(bump),
             notes: Vec::new_in(bump),
-            tags: new_map(bump),
+            tags: Map::new(bump),
             descriptions: Vec::new_in(bump),
         }
     }
 
     pub fn clear(&mut self) {
-        super::clear_map(&mut self.stores);
-        super::clear_map(&mut self.variables);
-        super::clear_map(&mut self.tags);
+        self.stores.clear();
+        self.variables.clear();
+        self.tags.clear();
         self.pending.clear();
         self.stays_in_memory.clear();
         self.notes.clear();
@@ -132,7 +132,7 @@ impl<'s> Body<'_, 's, '_> {
             (b"dbg", _) => self.builder.source_from(first, Some(node.0)),
             (b"DIAssignID", _) => {
                 let is_slot = self.builder.function().inst(first).opcode() == Opcode::SlotAddress;
-                records.stores.entry((node, self.block.filter(|_| !is_slot))).or_insert(first);
+                records.stores.get_or_insert_with((node, self.block.filter(|_| !is_slot)), || first);
             }
             _ => {}
         }
@@ -160,7 +160,7 @@ impl<'s> Body<'_, 's, '_> {
             }
             description.is_declared |= has_home[note.variable as usize];
             note.before = if description.is_declared { Value::NONE } else { note.before };
-            note.tag = *tags.entry(description).or_insert(descriptions.len() as u32);
+            note.tag = *tags.get_or_insert_with(description, || descriptions.len() as u32);
             descriptions.extend((note.tag as usize == descriptions.len()).then_some(description));
             self.builder.note(note);
         }
@@ -195,7 +195,8 @@ impl<'s> Body<'_, 's, '_> {
 
         let is_slot = self.builder.function().inst(value).opcode() == Opcode::SlotAddress;
         let (records, extent) = (&mut self.tables.records, extent.unwrap_or(Extent::WHOLE));
-        let number = *records.variables.entry((variable, inlined_at)).or_insert(records.stays_in_memory.len() as u32);
+        let number =
+            *records.variables.get_or_insert_with((variable, inlined_at), || records.stays_in_memory.len() as u32);
         records.stays_in_memory.resize(records.variables.len(), true);
         records.stays_in_memory[number as usize] &= is_address;
         let is_declared = kind == RecordKind::Declare && is_slot;

@@ -1,7 +1,7 @@
 //! The names of globals, and the symbols that they stand for.
 
 use super::cursor::{Cursor, Name};
-use super::{Contents, GlobalId, Module, new_map};
+use super::{Contents, GlobalId, Map, Module};
 use crate::error::Result;
 use crate::{ensure, fault, limits};
 
@@ -41,7 +41,7 @@ impl<'s> Module<'s> {
 
     /// Two names may stand for one symbol only if neither defines it.
     pub(super) fn check_symbols(&self, text: &mut Cursor<'s>) -> Result {
-        let mut seen = new_map(self.bump);
+        let mut seen = Map::new(self.bump);
         for &(id, at) in &self.renamed {
             let symbol = self.globals[id.index()].name;
             let plain = self.names.get(&Name::Text(symbol)).filter(|other| self.globals[other.index()].name == symbol);

@@ -8,7 +8,7 @@ pub use parse::address_space;
 
 use super::cursor::Name;
 use super::layout::DataLayout;
-use super::{Bump, Map, Vec, new_map};
+use super::{Bump, Map, Vec};
 use crate::ir::Type;
 
 /// Any type of the text: a [`Type`] (a leaf), or an entry in the table of composites.
@@ -81,7 +81,15 @@ pub struct Types<'s> {
 impl<'s> Types<'s> {
     pub fn new(data_layout: DataLayout<'s>, bump: &'s Bump) -> Self {
         let (entries, parts) = (Vec::new_in(bump), Vec::new_in(bump));
-        Self { data_layout, bump, entries, literals: new_map(bump), lists: new_map(bump), named: new_map(bump), parts }
+        Self {
+            data_layout,
+            bump,
+            entries,
+            literals: Map::new(bump),
+            lists: Map::new(bump),
+            named: Map::new(bump),
+            parts,
+        }
     }
 
     #[inline]
@@ -103,7 +111,7 @@ impl<'s> Types<'s> {
 
     fn take_parts(&mut self, first: usize) -> &'s [Ty] {
         let parts = &self.parts[first..];
-        let known = self.lists.get_key_value(parts).map(|(&list, ())| list);
+        let known = self.lists.get_key(&parts);
         let list = known.unwrap_or_else(|| self.bump.alloc_slice_copy(parts));
         self.lists.insert(list, ());
         self.parts.truncate(first);
