@@ -157,7 +157,11 @@ impl Writer<'_, '_> {
             Kind::Global { first: Some(_), .. } | Kind::Table { is_defined: true, .. } => {
                 Ok(writeln!(self.out, "\n\t.text\n{name}:")?)
             }
-            _ => Ok(()),
+            Kind::Function { body: None, .. }
+            | Kind::Data(None)
+            | Kind::Global { first: None, .. }
+            | Kind::Table { is_defined: false, .. }
+            | Kind::Alias { .. } => Ok(()),
         }
     }
 

@@ -166,7 +166,16 @@ impl Listing<'_> {
             RelocationType::RelativeAddressConstant => ("@MBREL", relocation.addend),
             RelocationType::RelativeFunctionConstant => ("@TBREL", 0),
             RelocationType::ThreadAddressConstant => ("@TLSREL", relocation.addend),
-            _ => ("", 0),
+            RelocationType::FunctionIndex
+            | RelocationType::FunctionConstant
+            | RelocationType::GlobalIndex
+            | RelocationType::TableIndex => ("", 0),
+            RelocationType::FunctionWord
+            | RelocationType::AddressWord
+            | RelocationType::DistanceWord
+            | RelocationType::TypeIndex(_) => {
+                anyhow::bail!("internal error: code has a relocation that names no operand")
+            }
         };
         Ok(Some(format!("{}{modifier}{}", self.writer.name(id)?, plus(addend.into()))))
     }

@@ -298,6 +298,12 @@ impl<'s> Unit<'s> {
         let Pointer { offset, size, target, base, addend } = *pointer;
         Ok(match (base, &self.original(target).kind) {
             _ if size < 4 => bail!("an address does not fit in {size} bytes"),
+            _ if (addend != 0 || base.is_some()) && self.symbol(target).is_weak() => {
+                bail!(
+                    "a linker would drop the offset from `{}` if that weak symbol were absent",
+                    self.items[target.0].name
+                )
+            }
             (None, Kind::Function { .. }) if addend == 0 => (RelocationType::FunctionWord, 0),
             (None, Kind::Data(_)) => (RelocationType::AddressWord, addend),
             (Some(base), Kind::Data(_)) if base == holder => {

@@ -122,6 +122,14 @@ fn a_dependent_library_is_linked() {
 }
 
 #[test]
+fn an_offset_that_the_linker_might_drop_is_refused() {
+    let source = "@absent = extern_weak global i64\n@p = global ptr getelementptr (i8, ptr @absent, i32 4)";
+    let folder = folder_with(&[("in.ll", source)]);
+    fail(&folder, "dagling compile -march=wasm32 in.ll", "offset from `absent`");
+    succeed(&folder, "dagling compile -march=wasm32 -filetype=wasm in.ll");
+}
+
+#[test]
 #[ignore = "needs LLVM 22"]
 fn custom_sections_reach_the_module() {
     let source = "@tail = constant [2 x i8] c\"!!\", section \".custom_section.meta\"\n\

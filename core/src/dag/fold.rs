@@ -51,11 +51,17 @@ impl Dag<'_> {
             }
             BuildVector | Join => self.fold_list(node),
             Shuffle => self.fold_shuffle(node),
-            InsertLane if self.is_undef(b) => Some(a),
+            // A lane past the end gives poison. No target has an encoding for it, so it must not get that far.
+            ExtractLane if self.is_past_last_lane(a, b) => Some(self.constant(ty, 0)),
+            InsertLane if self.is_undef(b) || self.is_past_last_lane(a, c) => Some(a),
             Shl | LShr | AShr if ty.is_vector() => self.fold_identity(node).or_else(|| self.shift_by_scalar(node)),
             opcode if opcode.shape() == Shape::IntBinary => self.fold_identity(node),
             _ => None,
         }
+    }
+
+    fn is_past_last_lane(&self, vector: Val, index: Val) -> bool {
+        self.number(index).is_some_and(|lane| lane >= self.ty(vector).lanes().into())
     }
 
     fn move_constant_right(&self, node: &mut Node) {

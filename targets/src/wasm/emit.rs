@@ -125,8 +125,12 @@ impl<'o> Emitter<'_, 'o, '_> {
         }
         match self.latest() {
             Latest::Return => self.out.length -= 1,
-            _ if self.results.results().next().is_some() => self.out.byte(UNREACHABLE),
-            _ => {}
+            // Control never gets here, but a validator would miss the results.
+            Latest::Other | Latest::Test(_) | Latest::NonzeroConstant => {
+                if self.results.results().next().is_some() {
+                    self.out.byte(UNREACHABLE);
+                }
+            }
         }
         self.out.byte(END);
         Ok(())

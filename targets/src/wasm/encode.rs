@@ -1,6 +1,6 @@
 //! The bytes of instructions.
 
-use dagling_core::error::Result;
+use dagling_core::error::{Fault, Result};
 use dagling_core::ir::Block;
 use dagling_core::mir::{Anchor, MachineInst, RegClass, VReg};
 use dagling_core::{Event, Opcode, Referent, RelocationModel, Runtime, Symbol, fault};
@@ -13,25 +13,32 @@ use super::features::{BULK_MEMORY_OPT, REFERENCE_TYPES};
 use super::references::Use;
 use super::stackify::Operation;
 
+const WRONG_IMMEDIATES: Fault = fault!(Internal, "an instruction has other immediates than it takes");
 const MEMORY_COPY: &[u8] = &[MISCELLANEOUS, 10, 0, 0];
 const MEMORY_FILL: &[u8] = &[MISCELLANEOUS, 11, 0];
 
 /// The constant of `class` whose bits start with `bytes`. That of a reference is null.
-pub fn write_constant(out: &mut Bytes<'_>, class: RegClass, bytes: [u8; 16]) {
+pub fn write_constant(out: &mut Bytes<'_>, class: RegClass, bytes: [u8; 16]) -> Result {
     let number = i128::from_le_bytes(bytes) as i64;
     let (opcode, length): (&[u8], _) = match class {
-        classes::I32 => return out.constant(number as i32),
+        classes::I32 => {
+            out.constant(number as i32);
+            return Ok(());
+        }
         classes::I64 => {
             out.byte(0x42);
-            return out.signed(number);
+            out.signed(number);
+            return Ok(());
         }
         classes::F32 => (&[0x43], 4),
         classes::F64 => (&[0x44], 8),
         classes::V128 => (&[SIMD, 0x0C], 16),
-        _ => (&[REF_NULL, value_type(class)], 0),
+        classes::FUNCREF | classes::EXTERNREF => (&[REF_NULL, value_type(class)], 0),
+        _ => return Err(fault!(Internal, "a constant is of a class that WebAssembly lacks")),
     };
     out.bytes(opcode);
     out.bytes(&bytes[..length]);
+    Ok(())
 }
 
 fn symbol(raw: u32) -> Referent {
@@ -76,7 +83,7 @@ impl Emitter<'_, '_, '_> {
                 let class = result.map_or(classes::I32, |result| self.function.classes[result.index()]);
                 return self.sequence(sequence, encoding.opcode as u8, operation, class);
             }
-            _ => return Err(fault!(Internal, "an instruction has other immediates than it takes")),
+            _ => return Err(WRONG_IMMEDIATES),
         }
         Ok(())
     }
@@ -101,7 +108,7 @@ impl Emitter<'_, '_, '_> {
     }
 
     fn sequence(&mut self, sequence: Sequence, opcode: u8, operation: Operation<'_>, class: RegClass) -> Result {
-        let [first, second] = [0, 1].map(|index| operation.inst.immediates.get(index).copied().unwrap_or(0));
+        let [first, second] = [0, 1].map(|index| operation.inst.immediates.get(index).copied().ok_or(WRONG_IMMEDIATES));
         match sequence {
             Sequence::Nothing => {}
             Sequence::Call => self.call(opcode, operation, operation)?,
@@ -115,19 +122,19 @@ impl Emitter<'_, '_, '_> {
                 self.note(Latest::Return);
             }
             Sequence::CopyBytes => self.block_operation(Runtime::untyped(Opcode::MemCopy))?,
-            Sequence::Undefined | Sequence::Null => write_constant(&mut self.out, class, [0; 16]),
+            Sequence::Undefined | Sequence::Null => write_constant(&mut self.out, class, [0; 16])?,
             Sequence::TypedSelect => self.out.bytes(&[opcode, 1, value_type(class)]),
             Sequence::SlotAddress => {
                 self.frame_base()?;
                 self.apply_constant(I32_ADD, self.offset_of(&operation.inst) as i32);
             }
-            Sequence::SymbolAddress => self.symbol_address(Symbol::from_raw(first), second as i32)?,
+            Sequence::SymbolAddress => self.symbol_address(Symbol::from_raw(first?), second? as i32)?,
             Sequence::ThreadAddress => {
                 self.own_reference(GLOBAL_GET, Use::ThreadBase)?;
-                self.add_reference(Use::ThreadAddress, symbol(first), 0)?;
+                self.add_reference(Use::ThreadAddress, symbol(first?), 0)?;
             }
             Sequence::ThreadBase => self.own_reference(opcode, Use::ThreadBase)?,
-            Sequence::BlockAddress => self.out.constant(self.address_of(Block(first)) as i32),
+            Sequence::BlockAddress => self.out.constant(self.address_of(Block(first?)) as i32),
             Sequence::FrameAddress => self.frame_base()?,
             Sequence::StackPointer => self.own_reference(opcode, Use::StackPointer)?,
             Sequence::FurtherArguments => self.out.indexed(LOCAL_GET, self.locals.param_count.saturating_sub(1)),
@@ -146,7 +153,11 @@ impl Emitter<'_, '_, '_> {
         let referent = Referent::Symbol(symbol);
         if self.options.relocation_model == RelocationModel::Static {
             self.out.byte(I32_CONST);
-            return self.reference(Use::Address, referent, offset);
+            // A linker drops the addend of a weak symbol that is absent, so an instruction adds that offset.
+            let (addend, rest) = if symbol.is_weak() { (0, offset) } else { (offset, 0) };
+            self.reference(Use::Address, referent, addend)?;
+            self.apply_constant(I32_ADD, rest);
+            return Ok(());
         }
         self.out.byte(GLOBAL_GET);
         if symbol.is_near() && !symbol.is_weak() {

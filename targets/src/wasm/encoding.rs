@@ -43,7 +43,9 @@ pub const VOLATILE: u8 = 8;
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Effect {
     Pure,
+    /// It reads memory or other state, or it may trap.
     Reads,
+    /// It changes state, or it may not return.
     Writes,
 }
 
@@ -136,6 +138,11 @@ impl Encoding {
 
     pub const fn reads(self) -> Self {
         Self { effect: Effect::Reads, ..self }
+    }
+
+    /// It traps on some operands. Like a load, it must stay behind a call that may never return, and behind a store.
+    pub const fn traps(self) -> Self {
+        self.reads()
     }
 
     pub const fn writes(self) -> Self {

@@ -12,6 +12,9 @@ use super::encoding::*;
 use super::locals::Locals;
 use super::references::Use;
 
+/// The bytes below the stack pointer that the tool conventions let a function use without moving it.
+const RED_ZONE_BYTES: u32 = 128;
+
 pub struct Frame<'s> {
     pub slot_offsets: &'s [u32],
     pub size: u32,
@@ -20,7 +23,7 @@ pub struct Frame<'s> {
     pub base: Option<u32>,
     /// The local that holds the first stack pointer, if aligning the base forgets that.
     original: Option<u32>,
-    /// Without calls, nothing else uses the memory below the stack pointer, which can then stay.
+    /// It can stay only in a function that makes no calls, and whose frame fits in the red zone.
     moves_stack_pointer: bool,
 }
 
@@ -29,13 +32,16 @@ impl<'s> Frame<'s> {
         let (needs, (slot_offsets, bytes)) = (function.needs, pack_slots(function.slots, true, region)?);
         let mut local_if = |is_needed: bool| is_needed.then(|| locals.reserve(classes::I32)).transpose();
         let base = local_if(bytes > 0 || needs.dynamic)?;
+        let size = bytes.next_multiple_of(STACK_ALIGNMENT);
+        let depth = size.saturating_add(needs.alignment.saturating_sub(STACK_ALIGNMENT));
+        let may_use_red_zone = depth <= RED_ZONE_BYTES && !needs.attributes.no_red_zone;
         Ok(Self {
             slot_offsets,
-            size: bytes.next_multiple_of(STACK_ALIGNMENT),
+            size,
             alignment: needs.alignment,
             base,
             original: local_if(needs.alignment > STACK_ALIGNMENT)?,
-            moves_stack_pointer: needs.makes_calls || needs.dynamic || needs.attributes.no_red_zone,
+            moves_stack_pointer: needs.makes_calls || needs.dynamic || !may_use_red_zone,
         })
     }
 }

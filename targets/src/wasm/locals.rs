@@ -4,6 +4,7 @@
 //! not the definition. An edge reads its arguments before it writes any parameter, and only on its own path.
 
 use dagling_core::arena::{List, Region, Vec};
+use dagling_core::ensure;
 use dagling_core::error::Result;
 use dagling_core::mir::{BlockId, Header, MachineFunction, RegClass, VReg};
 
@@ -13,6 +14,11 @@ use super::stackify::{Packed, Step, operations};
 /// How many of the first locals, whose indices take one byte, and how many of the last are tried for each value.
 const FIRST_TRIED: usize = 128;
 const LAST_TRIED: usize = 16;
+/// In a function with more locals than this, a few in between are tried too, each time further on. Otherwise those
+/// would never be used again.
+const SWEPT_FROM: usize = 1024;
+/// Engines refuse a function with more, its parameters included.
+const MOST_LOCALS: usize = 50_000;
 const NONE: u32 = u32::MAX;
 
 #[derive(Clone, Copy)]
@@ -34,6 +40,8 @@ pub struct Locals<'s> {
     /// For each register.
     indices: &'s mut [u32],
     all: List<'s, Local>,
+    /// The next local to try between the first and the last ones.
+    sweep: usize,
     pub param_count: u32,
 }
 
@@ -60,11 +68,12 @@ impl<'s> Locals<'s> {
         for param in params(function) {
             all.push(Local { class: function.classes[param.index()], busy_until: NONE })?;
         }
-        Ok(Self { indices: region.filled(function.classes.len(), NONE)?, param_count: all.len() as u32, all })
+        Ok(Self { indices: region.filled(function.classes.len(), NONE)?, param_count: all.len() as u32, all, sweep: 0 })
     }
 
     /// A local that no value gets.
     pub fn reserve(&mut self, class: RegClass) -> Result<u32> {
+        ensure!(self.all.len() < MOST_LOCALS, Limit, "the function passes the limit of 50,000 locals");
         self.all.push(Local { class, busy_until: NONE })
     }
 
@@ -101,7 +110,7 @@ impl<'s> Locals<'s> {
                     Step::Set(vreg) | Step::Tee(vreg) => self.assign(function, lives, vreg)?,
                     Step::End(block) => block_params(function, BlockId(block.0 + 1))
                         .try_for_each(|param| self.assign(function, lives, param))?,
-                    _ => {}
+                    Step::Run(_) | Step::Get(_) | Step::Constant(_) | Step::Drop | Step::Base { .. } => {}
                 }
             }
             params(function).for_each(|param| self.indices[param.index()] = self.indices[leader(lives, param).index()]);
@@ -114,7 +123,12 @@ impl<'s> Locals<'s> {
         let (now, busy_until, count) = (lives[vreg.index()].start, lives[leader].end, self.all.len());
         if self.indices[leader] == NONE && busy_until != 0 {
             let mut tried = (0..count.min(FIRST_TRIED)).chain(count.saturating_sub(LAST_TRIED).max(FIRST_TRIED)..count);
-            let free = tried.find(|&index| self.all[index].busy_until <= now && self.all[index].class == class);
+            let is_free = |&index: &usize| self.all[index].busy_until <= now && self.all[index].class == class;
+            let mut swept = (0..if count > SWEPT_FROM { LAST_TRIED } else { 0 }).map(|_| {
+                self.sweep = (self.sweep + 1) % count;
+                self.sweep
+            });
+            let free = tried.find(is_free).or_else(|| swept.find(is_free));
             let index = free.map_or_else(|| self.reserve(class), |index| Ok(index as u32))?;
             (self.indices[leader], self.all[index as usize].busy_until) = (index, busy_until);
         }
@@ -148,7 +162,7 @@ pub fn for_each_read(function: &MachineFunction<'_>, step: Step, visit: &mut imp
             let arguments = function.graph.outgoing(block).flat_map(|edge| function.bindings(edge));
             arguments.map(|(_, argument)| argument).filter(|&argument| !function.is_constant(argument)).for_each(visit);
         }
-        _ => {}
+        Step::Run(_) | Step::Set(_) | Step::Tee(_) | Step::Constant(_) | Step::Drop | Step::Base { .. } => {}
     }
 }
 
@@ -177,7 +191,7 @@ fn measure(
                 }
                 block_params(function, next).for_each(|param| lives[param.index()].start = now + 1);
             }
-            _ => {}
+            Step::End(_) | Step::Run(_) | Step::Get(_) | Step::Constant(_) | Step::Drop | Step::Base { .. } => {}
         }
     }
     Ok(())

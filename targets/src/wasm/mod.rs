@@ -160,7 +160,10 @@ impl Selection for Wasm {
     fn fits_address(&self, address: &Address<()>, _bytes: u32, model: RelocationModel) -> bool {
         let is_possible = match (address.anchor, address.base, address.index) {
             (Anchor::None, Some(()), None) | (Anchor::Slot(_), None, None) => true,
-            (Anchor::Symbol(_), None, None) => model == RelocationModel::Static,
+            // A linker drops the offset from a weak symbol that is absent.
+            (Anchor::Symbol(symbol), None, None) => {
+                model == RelocationModel::Static && (!symbol.is_weak() || address.offset == 0)
+            }
             _ => false,
         };
         is_possible && address.offset >= 0

@@ -84,7 +84,9 @@ impl<'a> WasmModule<'a> {
                 self.take_address(symbol, layout)
             }
             (Use::CallTable, _) => layout.has_call_table = true,
-            _ => {}
+            // These need nothing more in the module. Their referents are checked when they are filled in.
+            (Use::Call | Use::Address | Use::RelativeAddress | Use::Cell | Use::Offset | Use::ThreadAddress, _) => {}
+            (Use::Global | Use::Table | Use::Base | Use::ThreadBase | Use::StackPointer | Use::FunctionTable, _) => {}
         }
         Ok(())
     }

@@ -173,7 +173,7 @@ impl WasmModule<'_> {
         for entry in self.entries.iter() {
             if let Entity::Global { ty, bytes } = entry.entity {
                 out.bytes(&[value_type(class_of(ty)), 1]);
-                write_constant(out, class_of(ty), bytes);
+                write_constant(out, class_of(ty), bytes)?;
                 out.byte(END);
             }
         }
