@@ -9,8 +9,9 @@ use object::elf;
 
 use crate::architecture::Architecture;
 use crate::debug::Tables;
-use crate::functions::{Task, reserve_arena};
+use crate::functions::Task;
 use crate::image::{Image, Placement, Referent, Relocation};
+use crate::memory::Workspace;
 use crate::report::describe;
 use crate::wasm::Unit;
 
@@ -110,12 +111,16 @@ pub fn check(source: &[u8], path: &str, settings: &Settings) -> Result<()> {
     let bump = Bump::new();
     let Image { mut module, architecture, .. } = read_module(source, path, settings, &bump)?;
     module.use_intrinsics_of(&*architecture.target("", "")?);
-    let mut memory = reserve_arena(settings)?;
-    let mut arena = Arena::new(memory.spare_capacity_mut());
+    let mut workspace = Workspace::new(settings.arena_bytes)?;
     let mut reader = FunctionReader::new(&bump);
     for id in defined_functions(&module) {
         let name = module.globals[id.index()].name;
-        reader.read(&mut module, id, &mut arena).map_err(|error| describe(&error, path, Some(name)))?;
+        workspace.prepare_for(module.globals[id.index()].text_bytes());
+        loop {
+            let outcome = reader.read(&mut module, id, &mut Arena::new(workspace.arena.bytes())).map(drop);
+            let Err(error) = outcome else { break };
+            workspace.grow_after(describe(&error, path, Some(name)))?;
+        }
     }
     Ok(())
 }

@@ -6,9 +6,11 @@ use std::ops::Deref;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use memmap2::MmapOptions;
 use tempfile::NamedTempFile;
+
+use crate::destination::{Destination, duplicate};
 
 const BUFFER_BYTES: usize = 1 << 16;
 
@@ -52,20 +54,14 @@ impl Outputs {
             anyhow::Ok(writer.flush()?)
         };
         let write = || {
-            if is_standard_stream(path) {
-                return buffered(&mut io::stdout().lock());
-            }
-            // A device or a pipe must not be replaced by a file.
-            if path.exists() && !path.is_file() {
-                return buffered(&mut File::create(path)?);
-            }
-            // What could not be renamed must fail now.
-            ensure!(!path.as_os_str().as_encoded_bytes().ends_with(b"/"), "it names a folder");
-            path.try_exists()?;
-            // Of a link, the file that it leads to is the one to replace.
-            let path = if path.exists() { path.canonicalize()? } else { path.to_owned() };
+            let path = match Destination::of(path)? {
+                Destination::Descriptor(descriptor) => return buffered(&mut duplicate(descriptor)?),
+                Destination::Special(path) => return buffered(&mut File::create(path)?),
+                Destination::File(path) => path,
+            };
             let folder = path.parent().unwrap_or(&path);
             let mut file = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
+            crate::allocator::remove_on_exhaustion(file.path());
             buffered(file.as_file_mut())?;
             self.0.push((file, path));
             Ok(())

@@ -9,16 +9,12 @@ use std::thread;
 use anyhow::{Context, Result, anyhow};
 use dagling_targets::text::{Bump, Description, FunctionReader, Global, GlobalId, LabelId, Module};
 use dagling_targets::{Arena, Code, Event, Level, Options, Profile, Target, Type, Wasm};
-use memmap2::MmapMut;
 
 use crate::architecture::Architecture;
 use crate::compile::{Settings, defined_functions, read_module};
 use crate::image::{FunctionFigures, Image};
+use crate::memory::{Workspace, most_threads};
 use crate::report::describe;
-
-/// Room for the largest function within the limits. Only the pages that are touched cost anything.
-const ROOMY_ARENA_BYTES: usize = 1 << 30;
-const OUTPUT_BYTES: usize = 1 << 29;
 
 /// A function that has no place in an image yet.
 pub struct Compiled<'c> {
@@ -57,13 +53,16 @@ impl Task<'_> {
     ) -> Result<()> {
         let functions = defined_functions(&image.module);
         // Traces from several threads would be mixed.
-        let threads = if self.settings.trace.is_some() { 1 } else { self.settings.threads.min(functions.len()) };
+        let threads = if self.settings.trace.is_some() {
+            1
+        } else {
+            self.settings.threads.min(functions.len()).min(most_threads())
+        };
         let mut worker = Worker::new(self, &mut image.module, bump)?;
         if threads <= 1 {
-            return functions.into_iter().try_for_each(|id| {
-                let compiled = worker.compile(&mut image.module, id)?;
-                place(image, compiled)
-            });
+            return functions
+                .into_iter()
+                .try_for_each(|id| worker.compile(image, |image| &mut image.module, id, &mut place)?);
         }
 
         let queue = &Queue { functions, next: AtomicUsize::new(0) };
@@ -85,7 +84,7 @@ impl Task<'_> {
 
     /// Compiles one function, and drops its code.
     pub fn run_one<'s>(self, module: &mut Module<'s>, bump: &'s Bump, id: GlobalId) -> Result<FunctionFigures> {
-        Ok(Worker::new(self, module, bump)?.compile(module, id)?.figures)
+        Worker::new(self, module, bump)?.compile(module, |module| module, id, |_, compiled| compiled.figures)
     }
 
     /// Reading a body adds to its module, so each further thread reads a module of its own.
@@ -108,8 +107,13 @@ impl Queue {
     fn drain<'s, 'c>(&self, mut worker: Worker<'_, 's>, module: &mut Module<'s>, store: &'c Bump) -> Outcomes<'c> {
         let mut outcomes = vec![];
         while let Some(&id) = self.functions.get(self.next.fetch_add(1, Ordering::Relaxed)) {
-            let kept = worker.compile(module, id).map(
-                |Compiled { code, figures, labels, descriptions, warnings, has_vectors, is_single_threaded }| {
+            let kept = worker.compile(
+                module,
+                |module| module,
+                id,
+                |_, compiled| {
+                    let Compiled { code, figures, labels, descriptions, warnings, has_vectors, is_single_threaded } =
+                        compiled;
                     let Ok(code) = code.copied(|bytes| Ok::<_, Infallible>(&*store.alloc_slice_copy(bytes)));
                     Compiled { code, figures, labels, descriptions, warnings, has_vectors, is_single_threaded }
                 },
@@ -127,8 +131,7 @@ impl Queue {
 /// The memory and the tables of one thread.
 struct Worker<'t, 's> {
     task: Task<'t>,
-    memory: Vec<u8>,
-    output: MmapMut,
+    workspace: Workspace,
     reader: FunctionReader<'s>,
     /// What `target` was made for. Neighbouring functions nearly always share it.
     request: (Option<&'s [u8]>, Option<&'s [u8]>, Profile),
@@ -138,11 +141,10 @@ struct Worker<'t, 's> {
 impl<'t, 's> Worker<'t, 's> {
     fn new(task: Task<'t>, module: &mut Module<'s>, bump: &'s Bump) -> Result<Self> {
         let Settings { cpu, features, profile, .. } = task.settings;
-        let (memory, target) = (reserve_arena(task.settings)?, task.architecture.target_with(cpu, features, *profile)?);
+        let target = task.architecture.target_with(cpu, features, *profile)?;
         module.use_intrinsics_of(&*target);
-        let (output, reader) =
-            (MmapMut::map_anon(OUTPUT_BYTES).context("out of memory for the code")?, FunctionReader::new(bump));
-        Ok(Self { task, memory, output, reader, request: (None, None, *profile), target })
+        let workspace = Workspace::new(task.settings.arena_bytes)?;
+        Ok(Self { task, workspace, reader: FunctionReader::new(bump), request: (None, None, *profile), target })
     }
 
     fn choose_target(&mut self, function: &Global<'s>, profile: Profile) -> Result<()> {
@@ -154,7 +156,37 @@ impl<'t, 's> Worker<'t, 's> {
         Ok(())
     }
 
-    fn compile(&mut self, module: &mut Module<'s>, id: GlobalId) -> Result<Compiled<'_>> {
+    fn is_traced(&self, name: &[u8]) -> bool {
+        self.task.settings.trace.as_ref().is_some_and(|wanted| wanted.is_empty() || wanted.as_bytes() == name)
+    }
+
+    /// Compiles the function `id` of the module in `owner`, with as much memory as it takes, and hands it to `finish`.
+    fn compile<O, R>(
+        &mut self,
+        owner: &mut O,
+        module_of: fn(&mut O) -> &mut Module<'s>,
+        id: GlobalId,
+        finish: impl FnOnce(&mut O, Compiled<'_>) -> R,
+    ) -> Result<R> {
+        let module = module_of(owner);
+        let function = &module.globals[id.index()];
+        self.workspace.prepare_for(function.text_bytes());
+        // An observer is to see only one attempt, so silent ones find the size first.
+        if self.task.observer.is_some() || self.is_traced(function.name) {
+            while let Some(error) = self.attempt(module, id, false).err()
+                && self.workspace.grow_after(error).is_ok()
+            {}
+        }
+        loop {
+            let error = match self.attempt(module_of(owner), id, true) {
+                Ok(compiled) => return Ok(finish(owner, compiled)),
+                Err(error) => error,
+            };
+            self.workspace.grow_after(error)?;
+        }
+    }
+
+    fn attempt(&mut self, module: &mut Module<'s>, id: GlobalId, may_be_observed: bool) -> Result<Compiled<'_>> {
         let (Task { path, settings, wasm, .. }, global) = (self.task, &module.globals[id.index()]);
         let name = global.name;
         self.choose_target(global, module.profile_of(global) | settings.profile)
@@ -165,18 +197,18 @@ impl<'t, 's> Worker<'t, 's> {
             }
         };
         let mut options: Options<'_> = settings.options;
-        if let Some(observer) = self.task.observer {
+        if let Some(observer) = self.task.observer.filter(|_| may_be_observed) {
             options.observer = Some(observer);
         }
-        if settings.trace.as_ref().is_some_and(|wanted| wanted.is_empty() || wanted.as_bytes() == name) {
+        if may_be_observed && self.is_traced(name) {
             options.observer = Some(&trace);
         }
         if global.is_optimize_none() {
             options.level = Level::Fast;
         }
 
-        let Self { memory, output, reader, target, .. } = self;
-        let mut arena = Arena::new(&mut memory.spare_capacity_mut()[..arena_bytes(settings)]);
+        let Self { workspace: Workspace { arena, output, .. }, reader, target, .. } = self;
+        let mut arena = Arena::new(arena.bytes());
         let function = reader.read(module, id, &mut arena).map_err(|error| describe(&error, path, Some(name)))?;
         let is_single_threaded = wasm.is_some_and(|wasm| crate::wasm::loses_atomics(wasm, &function));
         let code = dagling_targets::compile(function, wasm.map_or(&**target, |wasm| wasm), &options, output)
@@ -200,15 +232,4 @@ impl<'t, 's> Worker<'t, 's> {
             is_single_threaded,
         })
     }
-}
-
-fn arena_bytes(settings: &Settings) -> usize {
-    settings.arena_bytes.unwrap_or(ROOMY_ARENA_BYTES)
-}
-
-/// An empty vector with the capacity of an arena.
-pub fn reserve_arena(settings: &Settings) -> Result<Vec<u8>> {
-    let (mut memory, bytes) = (Vec::new(), arena_bytes(settings));
-    memory.try_reserve_exact(bytes).with_context(|| format!("out of memory for an arena of {bytes} bytes"))?;
-    Ok(memory)
 }

@@ -22,6 +22,7 @@ pub mod interpret;
 mod linker_notes;
 #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
 pub mod load;
+mod memory;
 mod merging;
 pub mod report;
 pub mod wasm;

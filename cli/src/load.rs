@@ -4,7 +4,7 @@ use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::ops::Range;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use dagling_targets::text::GlobalId;
+use dagling_targets::text::{Contents, Global, GlobalId};
 use dagling_targets::{Arena, ErrorKind};
 use memmap2::MmapMut;
 use object::elf;
@@ -85,6 +85,12 @@ impl<'i, 's> Loaded<'i, 's> {
     /// The program can do anything that a C program can.
     pub unsafe fn run(self, arguments: &[CString]) -> Result<std::convert::Infallible> {
         let main = self.find("main").context("the module does not define `main`")?;
+        let globals = &self.image.module.globals;
+        let is_code = |global: &Global<'_>| match global.contents {
+            Contents::Alias { target, .. } => globals[target.index()].is_function(),
+            _ => global.is_function(),
+        };
+        ensure!(globals.iter().any(|global| global.name == b"main" && is_code(global)), "`main` is not a function");
         let pointers: Vec<_> = arguments.iter().map(|argument| argument.as_ptr()).chain([std::ptr::null()]).collect();
         // SAFETY: each address is that of a compiled function, which ignores any arguments that it does not take. The
         // memory stays mapped, since `exit` does not return. The caller vouches for what the functions do.

@@ -1,11 +1,13 @@
 //! The `dagling` command.
 
+mod allocator;
+mod destination;
 mod files;
 mod flags;
 mod kernel_flags;
 
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
@@ -14,6 +16,7 @@ use dagling::explain::Explanation;
 use dagling::features;
 use dagling::image::{FunctionFigures, Image};
 use dagling_targets::text::Bump;
+use destination::check_outputs;
 use files::Outputs;
 use flags::{Command, Compile, Explain, FileType, Run};
 use serde_json::json;
@@ -34,45 +37,51 @@ fn main() -> ExitCode {
 }
 
 fn compile(flags: &Compile) -> Result<()> {
+    let output = output_path(flags);
+    check_outputs(&flags.input, [output.as_deref(), flags.common.stats.as_deref()].into_iter().flatten())?;
     let (source, bump) = (files::read(&flags.input)?, Bump::new());
     let mut image = compile::compile(&source, &files::display_name(&flags.input), &flags.settings(), &bump)?;
     warn_of_stack_protectors(&image);
     print_warnings(&image);
     let mut outputs = Outputs::default();
-    add_object(&mut outputs, &mut image, flags)?;
+    if let Some(output) = &output {
+        add_object(&mut outputs, output, &mut image, flags)?;
+    }
     add_statistics(&mut outputs, &image, flags.common.stats.as_deref())?;
     outputs.commit()
 }
 
-fn add_object(outputs: &mut Outputs, image: &mut Image<'_>, flags: &Compile) -> Result<()> {
-    if flags.filetype == FileType::Null {
-        return Ok(());
-    }
-    let is_complete = flags.filetype == FileType::Wasm;
+/// Where the code goes, if it is written at all.
+fn output_path(flags: &Compile) -> Option<PathBuf> {
     let suffix = match flags.filetype {
+        FileType::Null => return None,
         FileType::Asm => "s",
         FileType::Wasm => "wasm",
-        _ => "o",
+        FileType::Obj => "o",
     };
-    let output = match &flags.output {
+    Some(match &flags.output {
         Some(output) => output.clone(),
         None if files::is_standard_stream(&flags.input) => flags.input.clone(),
         None if flags.input.extension().is_some_and(|extension| extension == "ll") => {
             flags.input.with_extension(suffix)
         }
         None => flags.input.with_added_extension(suffix),
-    };
+    })
+}
+
+fn add_object(outputs: &mut Outputs, output: &Path, image: &mut Image<'_>, flags: &Compile) -> Result<()> {
+    let is_complete = flags.filetype == FileType::Wasm;
     if flags.filetype == FileType::Asm {
         let text = dagling::assembly::text(image)?;
-        return outputs.add(&output, |sink| Ok(sink.write_all(&text)?));
+        return outputs.add(output, |sink| Ok(sink.write_all(&text)?));
     }
     if let Some(unit) = image.wasm.take() {
         let bytes = if is_complete { unit.complete_module(flags.stack_size) } else { unit.object() }?;
-        return outputs.add(&output, |sink| Ok(sink.write_all(&bytes)?));
+        return outputs.add(output, |sink| Ok(sink.write_all(&bytes)?));
     }
     ensure!(!is_complete, "`-filetype=wasm` needs a wasm32 target");
     let object = dagling::elf::object(image)?;
-    outputs.add(&output, |sink| object.write_stream(sink))
+    outputs.add(output, |sink| object.write_stream(sink))
 }
 
 /// Several distributions' compilers ask for them by default, so they are no error.
@@ -91,6 +100,7 @@ fn print_warnings(image: &Image<'_>) {
 
 fn explain(flags: &Explain) -> Result<()> {
     ensure!(flags.common.stats.is_none(), "`explain` writes no statistics; `compile` does");
+    check_outputs(&flags.input, [&*flags.output])?;
     let (source, settings) = (files::read(&flags.input)?, flags.target.settings(&flags.common));
     let explanation =
         Explanation::new(&source, &files::display_name(&flags.input), &settings, flags.function.as_deref())?;
@@ -110,6 +120,7 @@ fn check(input: &Path) -> Result<()> {
 #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
 fn run(flags: &Run) -> Result<()> {
     let input = Path::new(&flags.program[0]);
+    check_outputs(input, flags.common.stats.as_deref())?;
     let (source, bump) = (files::read(input)?, Bump::new());
     let triple = Some(dagling::architecture::Architecture::X86.usual_triple().into());
     let settings = Settings { triple, is_detached: true, ..flags.common.settings() };

@@ -17,9 +17,9 @@ use machine::Machine;
 use object::elf;
 
 use crate::compile::{Settings, defined_functions, read_module};
-use crate::functions::reserve_arena;
 use crate::image::{Image, Placement, Referent, SectionId};
 use crate::load::Loaded;
+use crate::memory::ArenaMemory;
 use crate::report::describe;
 
 /// For a function's IR, and the values of all its calls that are under way. Only touched pages cost anything.
@@ -30,7 +30,6 @@ const ARENA_BYTES: usize = 256 << 20;
 /// # Safety
 /// The program can do anything that a C program can.
 pub unsafe fn run(source: &[u8], path: &str, settings: &Settings, arguments: &[CString]) -> Result<Infallible> {
-    let settings = &Settings { arena_bytes: settings.arena_bytes.or(Some(ARENA_BYTES)), ..settings.clone() };
     let work = || {
         let bump = Bump::new();
         let mut image = read_module(source, path, settings, &bump)?;
@@ -61,8 +60,9 @@ fn place<'s>(
     let (mut reader, mut labels) = (FunctionReader::new(bump), vec![None; image.module.label_count()]);
     let mut functions: Vec<_> = image.module.globals.iter().map(|_| None).collect();
     for id in defined_functions(&image.module) {
-        let (name, memory) = (image.module.globals[id.index()].name, Box::leak(Box::new(reserve_arena(settings)?)));
-        let arena = Box::leak(Box::new(Arena::new(memory.spare_capacity_mut())));
+        let name = image.module.globals[id.index()].name;
+        let memory = Box::leak(Box::new(ArenaMemory::new(settings.arena_bytes.unwrap_or(ARENA_BYTES))?));
+        let arena = Box::leak(Box::new(Arena::new(memory.bytes())));
         let function = reader.read(&mut image.module, id, arena).map_err(|error| describe(&error, path, Some(name)))?;
         let entry = bridges::inward(&function.signature(), id.0, machine::enter);
         let entry = entry.with_context(|| format!("{path}: in `{:.100}`", image.name_of(id)))?;

@@ -3,6 +3,8 @@
 mod assembly;
 mod flags;
 mod interpreter;
+mod memory;
+mod outputs;
 mod requests;
 mod sections;
 
@@ -72,6 +74,21 @@ fn run_names_what_it_cannot_bind() {
 }
 
 #[test]
+fn run_calls_main_only_if_it_is_a_function() {
+    let alias = "@main = alias i32, ptr @real\n";
+    let folder = folder_with(&[
+        ("variable.ll", "@main = global i32 0"),
+        ("disguised.ll", &format!("{alias}@real = global i32 0")),
+        ("function.ll", &format!("{alias}define i32 @real() {{\n  ret i32 0\n}}")),
+    ]);
+    for command in ["dagling run", "dagling run --interpret"] {
+        fail(&folder, &format!("{command} variable.ll"), "`main` is not a function");
+        fail(&folder, &format!("{command} disguised.ll"), "`main` is not a function");
+        succeed(&folder, &format!("{command} function.ll"));
+    }
+}
+
+#[test]
 fn flags_and_streams_give_the_same_object() {
     let folder = folder_with(&[("primes.ll", PRIMES)]);
     succeed(&folder, "dagling compile primes.ll");
@@ -112,14 +129,6 @@ fn threads_change_neither_the_object_nor_the_error() {
     }
     fail(&folder, "dagling compile -j8 broken.ll", "in `f300`");
     fail(&folder, "dagling compile -j0 many.ll", "1..=256");
-}
-
-#[test]
-fn too_little_address_space_is_an_error_only_if_one_thread_does_not_fit() {
-    let folder = folder_with(&[("primes.ll", PRIMES)]);
-    let line = |bytes: u64| format!("prlimit --as={bytes} {} compile -j2 primes.ll", env!("CARGO_BIN_EXE_dagling"));
-    fail(&folder, &line(1_300_000_000), "out of memory");
-    succeed(&folder, &line(2_200_000_000));
 }
 
 #[test]
