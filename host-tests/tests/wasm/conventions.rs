@@ -11,6 +11,17 @@ fn modules(source: &str, features: &str) -> [anyhow::Result<Vec<u8>>; 2] {
     [Way::FAST, Way::OPTIMIZED].map(|way| wasm::complete_module(source, &wasm::settings(way, "mvp", features)))
 }
 
+fn stack_pointer_writes(module: &[u8]) -> usize {
+    let mut writes = 0;
+    for payload in Parser::new(0).parse_all(module) {
+        if let Payload::CodeSectionEntry(body) = payload.unwrap() {
+            let operators = body.get_operators_reader().unwrap().into_iter();
+            writes += operators.filter(|each| matches!(each, Ok(Operator::GlobalSet { .. }))).count();
+        }
+    }
+    writes
+}
+
 #[test]
 fn nothing_traps_before_an_earlier_call_has_returned() {
     let divisions = ["udiv", "sdiv", "urem", "srem"].into_iter().flat_map(|name| {
@@ -42,35 +53,75 @@ fn a_leaf_uses_only_the_red_zone_without_moving_the_stack_pointer() {
              %p = getelementptr i8, ptr %a, i32 %i\n store volatile i8 1, ptr %p\n ret void\n}}"
         );
         for module in modules(&source, "") {
-            let mut writes = 0;
-            for payload in Parser::new(0).parse_all(&module.unwrap()) {
-                if let Payload::CodeSectionEntry(body) = payload.unwrap() {
-                    let operators = body.get_operators_reader().unwrap().into_iter();
-                    writes += operators.filter(|each| matches!(each, Ok(Operator::GlobalSet { .. }))).count();
-                }
-            }
-            assert_eq!(writes, if moves { 2 } else { 0 }, "{source}");
+            assert_eq!(stack_pointer_writes(&module.unwrap()), if moves { 2 } else { 0 }, "{source}");
         }
     }
 }
 
-/// A function in which `live` values are live at once, `waves` times over.
-fn in_waves(waves: u32, live: u32) -> String {
-    let mut source = "define void @f(ptr %p) {\n".to_owned();
-    for values in (0..waves).map(|wave| wave * live..(wave + 1) * live) {
-        source.extend(values.clone().map(|number| format!(" %v{number} = load volatile i32, ptr %p\n")));
-        source.extend(values.map(|number| format!(" store volatile i32 %v{number}, ptr %p\n")));
-    }
-    source + " ret void\n}"
+/// Loads `count` values of `ty`, and then stores each. So all of them are live at once.
+fn wave(name: &str, ty: &str, place: &str, count: u32) -> String {
+    let loads = (0..count).map(|number| format!(" %{name}{number} = load volatile {ty}, {place}\n"));
+    loads.chain((0..count).map(|number| format!(" store volatile {ty} %{name}{number}, {place}\n"))).collect()
 }
 
 #[test]
-fn a_function_has_no_more_locals_than_engines_take() {
-    // Making a module validates it, and the validator has the engines' limit.
-    for module in modules(&in_waves(60, 1000), "") {
-        module.unwrap();
+fn locals_are_used_again_before_any_value_is_spilled() {
+    let waves: String = (0..60).map(|number| wave(&format!("wave{number}."), "i32", "ptr %p", 1000)).collect();
+    for module in modules(&format!("define void @f(ptr %p) {{\n{waves} ret void\n}}"), "") {
+        assert_eq!(stack_pointer_writes(&module.unwrap()), 0);
     }
-    for module in modules(&in_waves(1, 50_100), "") {
+}
+
+#[test]
+fn values_past_the_engines_limit_on_locals_live_in_the_frame() {
+    let types = ["i32", "i64", "float", "double", "<2 x i64>"];
+    let mut source = "@cell = global <2 x i64> splat (i64 4638707617191610352)\n\
+        define i64 @next() noinline {\n %frame = alloca [64 x i64]\n \
+        call void @llvm.memset(ptr %frame, i8 -1, i32 512, i1 true)\n %old = load i64, ptr @cell\n \
+        %new = add i64 %old, 3\n store i64 %new, ptr @cell\n ret i64 %new\n}\n\
+        define i32 @main() {\nentry:\n %slot = alloca i64\n store volatile i64 5, ptr %slot\n"
+        .to_owned();
+    let crowd = wave("crowd", "i32", "ptr null", 52_000);
+    let (loads, stores) = crowd.split_at(crowd.find(" store").unwrap());
+    source += loads;
+    // Each of these is defined in the midst of that crowd, used twice, and swapped with its twin around a loop.
+    for (number, ty) in types.iter().enumerate() {
+        source += &format!(
+            " call i64 @next()\n %a{number} = load {ty}, ptr @cell\n store volatile {ty} %a{number}, ptr null\n \
+             call i64 @next()\n %b{number} = load {ty}, ptr @cell\n"
+        );
+    }
+    source += " br label %loop\nloop:\n %again = phi i1 [true, %entry], [false, %loop]\n";
+    for (n, ty) in types.iter().enumerate() {
+        source += &format!(
+            " %x{n} = phi {ty} [%a{n}, %entry], [%y{n}, %loop]\n %y{n} = phi {ty} [%b{n}, %entry], [%x{n}, %loop]\n"
+        );
+    }
+    source += " call i64 @next()\n br i1 %again, label %loop, label %end\nend:\n";
+    let mut expected = String::new();
+    for (number, ty) in (0..).zip(types) {
+        for (name, calls) in [("x", 2 * number + 2), ("y", 2 * number + 1)] {
+            source += &format!(
+                " store volatile {ty} %{name}{number}, ptr null\n %low.{name}{number} = load volatile i32, ptr null\n \
+                 call void @show32(i32 %low.{name}{number})\n"
+            );
+            expected += &format!("{}\n", (4_638_707_617_191_610_352u64 + 3 * calls) as i32);
+        }
+    }
+    source += &format!("{stores} %kept = load volatile i64, ptr %slot\n call void @show(i64 %kept)\n ret i32 0\n}}\n");
+    source += include_str!("../../programs/support.inc");
+    // Making a module validates it, and the validator has the engines' limit.
+    for module in modules(&source, "+simd128,+bulk-memory") {
+        assert_eq!(engine::run(&module.unwrap()).unwrap(), expected.clone() + "5\n");
+    }
+}
+
+#[test]
+fn too_many_references_are_refused() {
+    let references = wave("r", "ptr addrspace(10)", "ptr addrspace(1) @g", 50_100);
+    let source =
+        format!("@g = addrspace(1) global ptr addrspace(10) undef\ndefine void @f() {{\n{references} ret void\n}}");
+    for module in modules(&source, "+reference-types") {
         assert!(format!("{:#}", module.unwrap_err()).contains("limit of 50,000 locals"));
     }
 }

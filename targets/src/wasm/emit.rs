@@ -10,9 +10,10 @@ use super::classes::{self, value_type};
 use super::control::OpenScope;
 use super::encoding::*;
 use super::frame::Frame;
-use super::locals::Locals;
+use super::locals::{Home, Locals};
 use super::references::Use;
 use super::scopes::Scopes;
+use super::spills::CELLS;
 use super::stackify::{self, Operation, Packed, Step};
 use super::{Wasm, rules};
 
@@ -54,6 +55,8 @@ pub struct Emitter<'f, 'o, 's> {
     /// Declares the function's results.
     pub results: Operation<'f>,
     scratch: [Option<u32>; 4],
+    /// For each class, the local through which values go on their way to the frame.
+    pub spill_scratch: [Option<u32>; CELLS.len()],
     /// Holds while the output has this length.
     latest: (Latest, usize),
     relocations: List<'s, Relocation>,
@@ -70,8 +73,9 @@ pub fn run<'o>(
     let allocate = || -> Result<_> {
         let steps = stackify::run(function, region)?;
         let mut locals = Locals::new(function, region)?;
-        let frame = Frame::new(function, &mut locals, region)?;
+        let mut frame = Frame::new(function, &mut locals, region)?;
         locals.colour(function, steps, options.level == Level::Optimized)?;
+        frame.add_spills(&mut locals)?;
         Ok((steps, locals, frame))
     };
     let (steps, mut locals, frame) = allocate().map_err(|fault| fault.during(Phase::Allocate))?;
@@ -94,6 +98,7 @@ pub fn run<'o>(
             landings: Vec::new(region),
             results: Operation::alone(results.ok_or(fault!(Internal, "a function does not declare its results"))?),
             scratch: [None; 4],
+            spill_scratch: [None; CELLS.len()],
             latest: (Latest::Other, 0),
             relocations: List::new(region),
             types: List::new(region),
@@ -173,7 +178,10 @@ impl<'o> Emitter<'_, 'o, '_> {
 
     #[inline]
     pub fn local(&mut self, opcode: u8, vreg: VReg) -> Result {
-        self.out.indexed(opcode, self.locals.of(vreg).ok_or(fault!(Internal, "a value has no local"))?);
+        match self.locals.of(vreg).ok_or(fault!(Internal, "a value has no local"))? {
+            Home::Local(index) => self.out.indexed(opcode, index),
+            Home::Spilled(offset) => self.spilled(opcode, self.function.classes[vreg.index()], offset)?,
+        }
         Ok(())
     }
 

@@ -4,6 +4,7 @@ use dagling_core::arena::Region;
 use dagling_core::emit::pack_slots;
 use dagling_core::error::Result;
 use dagling_core::mir::MachineFunction;
+use dagling_core::{ensure, limits};
 
 use super::abi::STACK_ALIGNMENT;
 use super::classes;
@@ -18,6 +19,8 @@ const RED_ZONE_BYTES: u32 = 128;
 pub struct Frame<'s> {
     pub slot_offsets: &'s [u32],
     pub size: u32,
+    /// The offset of the spilled values, which follow the slots.
+    pub spills: u32,
     alignment: u32,
     /// The local that holds the lowest address of the slots.
     pub base: Option<u32>,
@@ -38,11 +41,23 @@ impl<'s> Frame<'s> {
         Ok(Self {
             slot_offsets,
             size,
+            spills: size,
             alignment: needs.alignment,
             base,
             original: local_if(needs.alignment > STACK_ALIGNMENT)?,
             moves_stack_pointer: needs.makes_calls || needs.dynamic || !may_use_red_zone,
         })
+    }
+
+    /// Makes room for the values that colouring has left without a local.
+    pub fn add_spills(&mut self, locals: &mut Locals<'_>) -> Result {
+        if locals.spilled_bytes > 0 {
+            self.size += locals.spilled_bytes.next_multiple_of(STACK_ALIGNMENT);
+            ensure!(self.size <= limits::FRAME_BYTES, Limit, "the stack frame passes the limit of 1 GiB");
+            self.base = Some(self.base.map_or_else(|| locals.reserve(classes::I32), Ok)?);
+            self.moves_stack_pointer = true;
+        }
+        Ok(())
     }
 }
 

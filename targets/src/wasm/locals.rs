@@ -9,6 +9,7 @@ use dagling_core::error::Result;
 use dagling_core::mir::{BlockId, Header, MachineFunction, RegClass, VReg};
 
 use super::coalesce;
+use super::spills::CELLS;
 use super::stackify::{Packed, Step, operations};
 
 /// How many of the first locals, whose indices take one byte, and how many of the last are tried for each value.
@@ -19,7 +20,19 @@ const LAST_TRIED: usize = 16;
 const SWEPT_FROM: usize = 1024;
 /// Engines refuse a function with more, its parameters included.
 const MOST_LOCALS: usize = 50_000;
+/// From here on values are spilled. That leaves room for the emitter's own locals even in wasmi, which takes 30,000.
+const SPILLED_FROM: usize = 29_000;
+/// In `Locals::indices`, this bit marks an offset among the spilled values.
+const SPILLED: u32 = 1 << 31;
 const NONE: u32 = u32::MAX;
+
+/// Where a value is kept between its definition and its uses.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Home {
+    Local(u32),
+    /// In the frame, at this offset among the spilled values.
+    Spilled(u32),
+}
 
 #[derive(Clone, Copy)]
 pub struct Life {
@@ -43,6 +56,7 @@ pub struct Locals<'s> {
     /// The next local to try between the first and the last ones.
     sweep: usize,
     pub param_count: u32,
+    pub spilled_bytes: u32,
 }
 
 /// The function's parameters, in order.
@@ -68,7 +82,13 @@ impl<'s> Locals<'s> {
         for param in params(function) {
             all.push(Local { class: function.classes[param.index()], busy_until: NONE })?;
         }
-        Ok(Self { indices: region.filled(function.classes.len(), NONE)?, param_count: all.len() as u32, all, sweep: 0 })
+        Ok(Self {
+            indices: region.filled(function.classes.len(), NONE)?,
+            param_count: all.len() as u32,
+            all,
+            sweep: 0,
+            spilled_bytes: 0,
+        })
     }
 
     /// A local that no value gets.
@@ -77,10 +97,14 @@ impl<'s> Locals<'s> {
         self.all.push(Local { class, busy_until: NONE })
     }
 
-    /// The local of `vreg`, unless nothing reads it from one.
+    /// The home of `vreg`, unless it only passes over the operand stack.
     #[inline]
-    pub fn of(&self, vreg: VReg) -> Option<u32> {
-        Some(self.indices[vreg.index()]).filter(|&index| index != NONE)
+    pub fn of(&self, vreg: VReg) -> Option<Home> {
+        match self.indices[vreg.index()] {
+            index @ ..SPILLED => Some(Home::Local(index)),
+            NONE => None,
+            marked => Some(Home::Spilled(marked - SPILLED)),
+        }
     }
 
     /// The class of each local, the parameters first.
@@ -129,8 +153,15 @@ impl<'s> Locals<'s> {
                 self.sweep
             });
             let free = tried.find(is_free).or_else(|| swept.find(is_free));
-            let index = free.map_or_else(|| self.reserve(class), |index| Ok(index as u32))?;
-            (self.indices[leader], self.all[index as usize].busy_until) = (index, busy_until);
+            if let (None, SPILLED_FROM.., Some(cell)) = (free, count, CELLS.get(usize::from(class.0))) {
+                let offset = self.spilled_bytes.next_multiple_of(cell.bytes);
+                self.spilled_bytes = offset + cell.bytes;
+                self.indices[leader] = SPILLED | offset;
+            } else {
+                let index = free.map_or_else(|| self.reserve(class), |index| Ok(index as u32))?;
+                self.indices[leader] = index;
+                self.all[index as usize].busy_until = busy_until;
+            }
         }
         self.indices[vreg.index()] = self.indices[leader];
         Ok(())

@@ -23,6 +23,7 @@ mod lowering;
 mod module;
 mod references;
 mod scopes;
+mod spills;
 mod stackify;
 #[cfg(feature = "simd")]
 mod vector;
