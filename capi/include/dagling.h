@@ -71,6 +71,13 @@
 // What a kernel needs on the one target only. AArch64: strict alignment, and `DAGLING_PROFILE_SIGN_NON_LEAF`.
 #define DAGLING_PROFILE_KERNEL_EXTRAS 8192
 
+// On any target, a function that could overflow a stack slot copies the variable `__stack_chk_guard` above its slots, and
+// calls `__stack_chk_fail` before it returns if the copy has changed. Both are imports of the runtime.
+#define DAGLING_PROFILE_STACK_PROTECTOR 16384
+
+// Every function does so.
+#define DAGLING_PROFILE_STACK_PROTECTOR_ALL 32768
+
 // The most parameters and results, together, in a signature.
 #define DAGLING_MAX_SIGNATURE 32
 

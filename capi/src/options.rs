@@ -70,6 +70,11 @@ pub const DAGLING_PROFILE_RED_ZONE: u32 = 0x800;
 pub const DAGLING_PROFILE_IMPLICIT_FLOAT: u32 = 0x1000;
 /// What a kernel needs on the one target only. AArch64: strict alignment, and `DAGLING_PROFILE_SIGN_NON_LEAF`.
 pub const DAGLING_PROFILE_KERNEL_EXTRAS: u32 = 0x2000;
+/// On any target, a function that could overflow a stack slot copies the variable `__stack_chk_guard` above its slots, and
+/// calls `__stack_chk_fail` before it returns if the copy has changed. Both are imports of the runtime.
+pub const DAGLING_PROFILE_STACK_PROTECTOR: u32 = 0x4000;
+/// Every function does so.
+pub const DAGLING_PROFILE_STACK_PROTECTOR_ALL: u32 = 0x8000;
 
 /// cbindgen:ignore
 const PROFILES: &[(u32, Profile)] = &[
@@ -87,6 +92,8 @@ const PROFILES: &[(u32, Profile)] = &[
     (DAGLING_PROFILE_RED_ZONE, Profile::RED_ZONE),
     (DAGLING_PROFILE_IMPLICIT_FLOAT, Profile::IMPLICIT_FLOAT),
     (DAGLING_PROFILE_KERNEL_EXTRAS, Profile::KERNEL_EXTRAS),
+    (DAGLING_PROFILE_STACK_PROTECTOR, Profile::STACK_PROTECTOR),
+    (DAGLING_PROFILE_STACK_PROTECTOR_ALL, Profile::STACK_PROTECTOR_ALL),
 ];
 
 /// How to compile. Apart from the target, zero is the default of each field, and of any that later versions add.
@@ -148,14 +155,11 @@ impl DaglingOptions {
             return Ok(memory.take()?.write(dagling_targets::AArch64::new(cpu, features)?.with_profile(profile)?));
         }
         #[cfg(feature = "hexagon")]
-        if is(DaglingTarget::Hexagon) && profile == Profile::NONE {
-            return Ok(memory.take()?.write(dagling_targets::Hexagon::new(cpu, features)?));
+        if is(DaglingTarget::Hexagon) {
+            return Ok(memory.take()?.write(dagling_targets::Hexagon::new(cpu, features)?.with_profile(profile)?));
         }
         if [DaglingTarget::X86_64, DaglingTarget::Aarch64, DaglingTarget::Hexagon].into_iter().any(is) {
-            return Err(Failure::Own(
-                DaglingStatus::Unsupported,
-                "the library lacks the target, or the target a profile",
-            ));
+            return Err(Failure::Own(DaglingStatus::Unsupported, "the library lacks the target"));
         }
         Err(invalid("there is no such target"))
     }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use anyhow::{Context, Result, bail, ensure};
-use dagling_targets::text::{Bump, Contents, FunctionReader, GlobalId, Module, Outline};
+use dagling_targets::text::{Bump, Contents, FunctionReader, Global, GlobalId, Module, Outline};
 use dagling_targets::{Arena, Code, Options, Profile, RelocationModel, Runtime};
 use object::elf;
 
@@ -13,6 +13,7 @@ use crate::functions::Task;
 use crate::image::{Image, Placement, Referent, Relocation};
 use crate::memory::Workspace;
 use crate::report::describe;
+use crate::stack_guard;
 use crate::wasm::Unit;
 
 #[derive(Clone, Default)]
@@ -37,6 +38,8 @@ pub struct Settings {
     pub data_sections: bool,
     /// The code will be loaded far from whatever it does not define.
     pub is_detached: bool,
+    /// No loader will know of its thread-local variables, so `__emutls_get_address` makes the copies.
+    pub emulates_thread_locals: bool,
     /// Prints each phase of the function with this name, or of all if it is empty.
     pub trace: Option<String>,
 }
@@ -94,12 +97,7 @@ pub(crate) fn start<'s>(
 ) -> Result<(Image<'s>, Settings)> {
     let mut image = read_module(source, path, settings, bump)?;
     let mut settings = settings.clone();
-    if settings.has_usual_relocations {
-        let flags = image.module.flags;
-        let is_placed = flags.profile.has(Profile::CODE_MODELS) && !flags.is_position_independent;
-        settings.options.relocation_model =
-            if is_placed { RelocationModel::Static } else { image.architecture.usual_relocation_model() };
-    }
+    settings.options.relocation_model = image.module.relocation_model;
     if image.architecture == Architecture::Wasm {
         image.wasm = Some(Unit::new(&image.module, &settings).with_context(|| path.to_owned())?);
     }
@@ -136,6 +134,7 @@ pub fn read_module<'s>(source: &'s [u8], path: &str, settings: &Settings, bump: 
     let architecture = choose_architecture(&outline, path, settings)?;
     crate::features::check_spelling(architecture, &settings.features)?;
     let source_filename = outline.source_filename();
+    let own_triple = outline.triple().map(String::from_utf8_lossy);
     let mut module = Module::new(outline, architecture.data_layout()).map_err(|error| describe(&error, path, None))?;
     ensure!(
         module.pointer_bits() == architecture.pointer_bits(),
@@ -146,12 +145,25 @@ pub fn read_module<'s>(source: &'s [u8], path: &str, settings: &Settings, bump: 
     let replaced = if settings.has_code_model { Profile::CODE_MODELS } else { Profile::NONE };
     flags.profile = flags.profile.without(replaced) | settings.profile;
     flags.claims = flags.claims | settings.profile;
+    let is_placed = flags.profile.has(Profile::CODE_MODELS) && !flags.is_position_independent;
+    module.relocation_model = match (settings.has_usual_relocations, is_placed) {
+        (false, _) => settings.options.relocation_model,
+        (true, true) => RelocationModel::Static,
+        (true, false) => architecture.usual_relocation_model(),
+    };
+    module.emulates_thread_locals = settings.emulates_thread_locals;
+    if module.globals.iter().any(Global::wants_stack_protector) {
+        let triple = settings.triple.as_deref().or(own_triple.as_deref()).unwrap_or(architecture.usual_triple());
+        module.stack_guard = stack_guard::locate(&mut module, architecture, triple).with_context(|| path.to_owned())?;
+    }
     // Nothing would find the tables of code that is only loaded.
     module.wants_unwind_rules = !settings.is_detached && architecture != Architecture::Wasm;
     module.metadata = module.metadata.filter(|_| module.wants_unwind_rules);
     if settings.is_detached {
         let declared = module.globals.iter_mut().filter(|global| matches!(global.contents, Contents::Declared));
         declared.for_each(|global| global.is_near = false);
+        // No dynamic loader knows this code, so its thread-local variables lie at fixed offsets.
+        module.flags.is_executable = true;
     }
     Ok(Image::new(module, architecture, source_filename))
 }
@@ -200,17 +212,24 @@ fn place_function(
         let mut prefix =
             vec![image.architecture.elf().filler; (alignment as usize).saturating_sub(size_of_val(&words))];
         prefix.extend(words.as_flattened());
-        image.append(section, &prefix, prefix.len() as u64, alignment)?;
+        let placed = image.append(section, &prefix, prefix.len() as u64, alignment)?;
+        image.mark_as_data(placed);
     }
     let placement = image.append(section, code.text(), code.text().len() as u64, alignment)?;
     image.placements[id.index()] = Some(placement);
+    let in_section = |range: std::ops::Range<u32>| {
+        placement.offset + u64::from(range.start)..placement.offset + u64::from(range.end)
+    };
+    image.sections[section.0].data_ranges.extend(code.data_ranges().map(in_section));
     let mut constants = None;
     if !code.constants().is_empty() {
         // In the large model, any other section may be out of reach.
         let is_large = image.module.flags.profile.has(Profile::LARGE_MODEL);
         let section = if is_large { section } else { image.section(b".rodata", None, 0) };
-        constants =
-            Some(image.append(section, code.constants(), code.constants().len() as u64, code.constants_alignment())?);
+        let placed =
+            image.append(section, code.constants(), code.constants().len() as u64, code.constants_alignment())?;
+        image.mark_as_data(placed);
+        constants = Some(placed);
     }
     for relocation in code.relocations() {
         let (referent, bias) = match (relocation.referent, constants) {

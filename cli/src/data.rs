@@ -34,6 +34,13 @@ pub fn place(image: &mut Image<'_>, labels: &[Option<Placement>], settings: &Set
             relocate(image, variable, relocation, labels).with_context(|| format!("in `{}`", image.name_of(id)))?;
         }
     }
+    for &(id, contents) in &contents {
+        if let (Contents::Variable(_), true) =
+            (contents, settings.emulates_thread_locals && image.module.globals[id.index()].is_thread_local)
+        {
+            place_descriptor(image, id)?;
+        }
+    }
     place_structors(image, ".init_array", &image.module.constructors.clone())?;
     place_structors(image, ".fini_array", &image.module.destructors.clone())
 }
@@ -62,7 +69,7 @@ fn place_variable(image: &mut Image<'_>, id: GlobalId, data: &Data<'_>, settings
     // Only an address in position-independent code is left for the loader to write.
     let is_final_once_linked = settings.options.relocation_model == RelocationModel::Static
         || data.relocations.iter().all(|relocation| relocation.base.is_some());
-    let (name, flags) = match (global.is_thread_local, data.is_constant) {
+    let (name, flags) = match (global.is_thread_local && !settings.emulates_thread_locals, data.is_constant) {
         (true, _) => (if is_zeros { ".tbss" } else { ".tdata" }, elf::SHF_WRITE | elf::SHF_TLS),
         (_, true) if is_final_once_linked => (".rodata", 0),
         (_, true) => (".data.rel.ro", elf::SHF_WRITE),
@@ -71,7 +78,9 @@ fn place_variable(image: &mut Image<'_>, id: GlobalId, data: &Data<'_>, settings
     // A relocation needs bytes to apply to, even in a section named as if it had none.
     let (bytes, alignment) = (if data.bytes.is_empty() && !is_zeros { &[0] } else { data.bytes }, global.alignment);
     let section = image.section_for(id, name, flags, settings.data_sections);
-    image.placements[id.index()] = Some(image.append(section, bytes, data.size, alignment)?);
+    let placed = image.append(section, bytes, data.size, alignment)?;
+    image.mark_as_data(placed);
+    image.placements[id.index()] = Some(placed);
     Ok(())
 }
 
@@ -115,6 +124,25 @@ fn relocate(
         }
     };
     image.sections[variable.section.0].relocations.push(Relocation { offset, kind, referent, addend });
+    Ok(())
+}
+
+/// Has the symbol of an emulated thread-local variable stand for what `__emutls_get_address` takes: the size, the
+/// alignment, a word for that routine's own use, and the address of the first value, which is placed already.
+fn place_descriptor(image: &mut Image<'_>, id: GlobalId) -> Result<()> {
+    let value = image.placements[id.index()].context("a thread-local variable is common")?;
+    let word_bytes = image.architecture.pointer_bits() as usize / 8;
+    let words = [value.size, image.module.globals[id.index()].alignment.into(), 0, 0];
+    let bytes: Vec<_> = words.iter().flat_map(|word| word.to_le_bytes().into_iter().take(word_bytes)).collect();
+    let section = image.section(b".data", None, elf::SHF_WRITE);
+    let descriptor = image.append(section, &bytes, bytes.len() as u64, word_bytes as u32)?;
+    image.sections[section.0].relocations.push(Relocation {
+        offset: descriptor.offset + 3 * word_bytes as u64,
+        kind: image.architecture.elf().absolute[usize::from(word_bytes == 8)],
+        referent: Referent::Section(value.section),
+        addend: value.offset as i64,
+    });
+    image.placements[id.index()] = Some(descriptor);
     Ok(())
 }
 

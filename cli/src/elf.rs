@@ -14,7 +14,7 @@ use object::elf;
 use object::write::elf::FileHeader;
 
 use crate::architecture::Architecture;
-use crate::image::{Image, Placement, Referent, Relocation, SectionId};
+use crate::image::{Image, Placement, Referent, Relocation, Section, SectionId};
 
 struct Writer<'i, 's> {
     image: &'i Image<'s>,
@@ -108,8 +108,7 @@ impl<'i> Writer<'i, '_> {
                 relocations: vec![],
             });
             if self.image.architecture == Architecture::AArch64 && section.flags & elf::SHF_EXECINSTR != 0 {
-                // Linkers work around processor errata only in what this symbol marks as code.
-                self.object.add_symbol(Symbol::label(b"$x", Home::Section(id)));
+                self.add_mapping_symbols(id, section);
             }
             if section.name == crate::debug::STACK_MAPS {
                 self.object.add_symbol(Symbol::label(b"__LLVM_StackMaps", Home::Section(id)));
@@ -119,6 +118,24 @@ impl<'i> Writer<'i, '_> {
         self.add_own_section(".note.GNU-stack", elf::SHT_PROGBITS, vec![]);
         if self.image.architecture.elf().machine == elf::EM_HEXAGON {
             self.add_hexagon_attributes();
+        }
+    }
+
+    /// Marks where instructions start, and where data does. Linkers work around processor errata only in instructions.
+    fn add_mapping_symbols(&mut self, id: SectionId, section: &Section<'_>) {
+        let mut mark = |name: &'static [u8], value| {
+            self.object.add_symbol(Symbol { value, ..Symbol::label(name, Home::Section(id)) })
+        };
+        let mut code_start = 0;
+        for data in &section.data_ranges {
+            if data.start > code_start {
+                mark(b"$x", code_start);
+            }
+            mark(b"$d", data.start);
+            code_start = data.end;
+        }
+        if code_start < section.size {
+            mark(b"$x", code_start);
         }
     }
 

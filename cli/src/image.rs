@@ -1,6 +1,7 @@
 //! A compiled module: sections, the places of symbols in them, and relocations.
 
 use std::collections::HashMap;
+use std::ops::Range;
 
 use anyhow::{Context, Result};
 use dagling_targets::Runtime;
@@ -46,6 +47,8 @@ pub struct Section<'s> {
     /// Empty if the kind is `SHT_NOBITS`.
     pub bytes: Vec<u8>,
     pub relocations: Vec<Relocation>,
+    /// The parts of an executable section that are no instructions, in order.
+    pub data_ranges: Vec<Range<u64>>,
 }
 
 /// What tells one section from another. Several may have the same name.
@@ -129,6 +132,7 @@ impl<'s> Image<'s> {
                 size: 0,
                 bytes: vec![],
                 relocations: vec![],
+                data_ranges: vec![],
             });
             SectionId(self.sections.len() - 1)
         });
@@ -182,6 +186,14 @@ impl<'s> Image<'s> {
             section.bytes.resize(section.size as usize, 0);
         }
         Ok(Placement { section: id, offset, size })
+    }
+
+    /// Notes that what was just appended is data, in case its section is executable.
+    pub fn mark_as_data(&mut self, Placement { section, offset, size }: Placement) {
+        let section = &mut self.sections[section.0];
+        if section.flags & elf::SHF_EXECINSTR != 0 && size > 0 {
+            section.data_ranges.push(offset..offset + size);
+        }
     }
 
     /// Where `id` is, if no linker can put another definition in its place.

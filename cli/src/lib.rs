@@ -25,4 +25,5 @@ pub mod load;
 mod memory;
 mod merging;
 pub mod report;
+mod stack_guard;
 pub mod wasm;

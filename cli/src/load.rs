@@ -33,8 +33,9 @@ impl<'i, 's> Loaded<'i, 's> {
     pub fn new(image: &'i Image<'s>) -> Result<Self> {
         for relocation in image.sections.iter().flat_map(|section| &section.relocations) {
             if let Referent::Global(id) = relocation.referent {
-                let (is_thread_local, name) = (image.module.globals[id.index()].is_thread_local, image.name_of(id));
-                ensure!(!is_thread_local, "`{name}` is thread-local, which only `dagling compile` supports");
+                let is_foreign =
+                    image.module.globals[id.index()].is_thread_local && image.placements[id.index()].is_none();
+                ensure!(!is_foreign, "the thread-local variable `{}` is not defined in the module", image.name_of(id));
             }
         }
         for library in LIBRARIES {

@@ -41,7 +41,7 @@ fn compile(flags: &Compile) -> Result<()> {
     check_outputs(&flags.input, [output.as_deref(), flags.common.stats.as_deref()].into_iter().flatten())?;
     let (source, bump) = (files::read(&flags.input)?, Bump::new());
     let mut image = compile::compile(&source, &files::display_name(&flags.input), &flags.settings(), &bump)?;
-    warn_of_stack_protectors(&image);
+
     print_warnings(&image);
     let mut outputs = Outputs::default();
     if let Some(output) = &output {
@@ -84,14 +84,6 @@ fn add_object(outputs: &mut Outputs, output: &Path, image: &mut Image<'_>, flags
     outputs.add(output, |sink| object.write_stream(sink))
 }
 
-/// Several distributions' compilers ask for them by default, so they are no error.
-fn warn_of_stack_protectors(image: &Image<'_>) {
-    if image.module.globals.iter().any(|global| global.wants_stack_protector()) {
-        let _ =
-            writeln!(std::io::stderr(), "warning: stack protectors (`ssp`) are not supported, and the code has none");
-    }
-}
-
 fn print_warnings(image: &Image<'_>) {
     for warning in &image.warnings {
         let _ = writeln!(std::io::stderr(), "warning: {warning}");
@@ -123,7 +115,8 @@ fn run(flags: &Run) -> Result<()> {
     check_outputs(input, flags.common.stats.as_deref())?;
     let (source, bump) = (files::read(input)?, Bump::new());
     let triple = Some(dagling::architecture::Architecture::X86.usual_triple().into());
-    let settings = Settings { triple, is_detached: true, ..flags.common.settings() };
+    let settings =
+        Settings { triple, is_detached: true, emulates_thread_locals: !flags.interpret, ..flags.common.settings() };
     let arguments = flags.program.iter().map(|argument| std::ffi::CString::new(argument.as_encoded_bytes()));
     let arguments = arguments.collect::<Result<Vec<_>, _>>()?;
     if flags.interpret {
@@ -134,7 +127,7 @@ fn run(flags: &Run) -> Result<()> {
     let mut outputs = Outputs::default();
     add_statistics(&mut outputs, &image, flags.common.stats.as_deref())?;
     outputs.commit()?;
-    warn_of_stack_protectors(&image);
+
     print_warnings(&image);
     let loaded = dagling::load::Loaded::new(&image)?;
     // SAFETY: running this program, whatever it does, is what the user asked for.

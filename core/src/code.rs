@@ -11,6 +11,7 @@ pub struct Code<'o> {
     pub(crate) constants: &'o [u8],
     pub(crate) relocations: &'o [[u8; Relocation::BYTES]],
     pub(crate) block_offsets: &'o [[u8; 8]],
+    pub(crate) data_ranges: &'o [[u8; 8]],
     pub(crate) tables: Side<&'o [u8]>,
     pub(crate) text_alignment: u32,
     pub(crate) constants_alignment: u32,
@@ -81,6 +82,7 @@ impl<'o> Code<'o> {
             constants,
             relocations,
             block_offsets,
+            data_ranges: &[],
             tables: Side::NONE,
             text_alignment: 1,
             constants_alignment: 1,
@@ -89,6 +91,11 @@ impl<'o> Code<'o> {
             elf_machine: 0,
             has_thunks: false,
         }
+    }
+
+    /// The parts of the text that are data, on a target whose objects must mark those.
+    pub fn data_ranges(&self) -> impl Iterator<Item = core::ops::Range<u32>> + use<'o> {
+        self.data_ranges.iter().map(|&bytes| u64::from_le_bytes(bytes)).map(|pair| pair as u32..(pair >> 32) as u32)
     }
 
     /// One of the block offsets that [`packed`](Self::packed) takes.
@@ -103,6 +110,7 @@ impl<'o> Code<'o> {
             constants: copy(self.constants)?,
             relocations: copy(self.relocations.as_flattened())?.as_chunks().0,
             block_offsets: copy(self.block_offsets.as_flattened())?.as_chunks().0,
+            data_ranges: copy(self.data_ranges.as_flattened())?.as_chunks().0,
             tables: Side::new(self.tables.get().map(|tables| copy(tables)).transpose()?),
             text_alignment: self.text_alignment,
             constants_alignment: self.constants_alignment,
@@ -139,6 +147,17 @@ pub enum Referent {
     Runtime(Runtime),
     /// The start of this function's [constants](Code::constants).
     Constants,
+}
+
+#[doc(hidden)]
+impl Referent {
+    #[inline]
+    pub const fn of(symbol: Symbol) -> Self {
+        match symbol.runtime() {
+            Some(routine) => Self::Runtime(routine),
+            None => Self::Symbol(symbol),
+        }
+    }
 }
 
 /// A place in the text that depends on an address.

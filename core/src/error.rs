@@ -81,6 +81,9 @@ macro_rules! ensure {
     };
 }
 
+/// For an encoder that is asked to move between two spill slots, which allocation never does.
+pub const MOVE_WITHIN_MEMORY: Fault = fault!(Internal, "a move goes from one spill slot to another");
+
 impl Fault {
     pub const fn during(self, phase: Phase) -> Error {
         Error { fault: self, phase, value: None, detail: Detail::None }

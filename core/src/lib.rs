@@ -77,7 +77,7 @@ pub use install::{Import, Installed, Installer, NativeTarget};
 pub use interpret::{Host, Stop, interpret};
 pub use ir::{
     Access, AtomicOp, Attributes, Block, Builder, Convention, Flags, FloatCondition, Function, IntCondition, Intrinsic,
-    Opcode, Ordering, Param, Signature, Symbol, TailCall, Type, Value, Variable,
+    Opcode, Ordering, Param, Signature, StackProtector, Symbol, TailCall, ThreadLocalModel, Type, Value, Variable,
 };
 pub use options::{Level, Options, RelocationModel};
 pub use profile::Profile;

@@ -2,7 +2,7 @@
 
 use core::ops::BitOr;
 
-use crate::ir::Attributes;
+use crate::ir::{Attributes, StackProtector};
 use crate::mir::{Reg, RegSet, RegisterFile};
 use crate::{Error, Phase, fault};
 
@@ -24,7 +24,8 @@ pub struct Profile {
 
 const NAMES: &str = "soft-float noimplicitfloat noredzone frame-pointer frame-pointer probe-stack code-model=kernel \
     code-model=large landing-pads shadow-stack sign-return-address sign-return-address sign-return-address-key retpoline \
-    retpoline-external-thunk fn_ret_thunk_extern indirect_branch_cs_prefix red-zone implicit-float kernel-extras";
+    retpoline-external-thunk fn_ret_thunk_extern indirect_branch_cs_prefix red-zone implicit-float kernel-extras \
+    sspstrong sspreq";
 /// A function may push a few hundred bytes between probes, and any more than 8 MiB is no guard.
 const SHORTEST_INTERVAL: u32 = 1 << 10;
 const LONGEST_INTERVAL: u32 = 1 << 23;
@@ -76,6 +77,11 @@ impl Profile {
     /// What a kernel needs on the one target only. On AArch64 that is strict alignment and
     /// [`SIGN_NON_LEAF`](Self::SIGN_NON_LEAF), and on x86-64 it is nothing.
     pub const KERNEL_EXTRAS: Self = Self::option(19);
+    /// Every function that could overflow a stack slot has a [stack protector](crate::StackProtector::Strong). All four
+    /// targets have this option and the next.
+    pub const STACK_PROTECTOR: Self = Self::option(20);
+    /// Every function has one.
+    pub const STACK_PROTECTOR_ALL: Self = Self::option(21);
 
     /// What suits any kernel on x86-64 or AArch64, and needs nothing of it: general registers, no red zone, frame
     /// pointers, stack probes, landing pads and the target's [extras](Self::KERNEL_EXTRAS). On each target it gives what
@@ -138,9 +144,12 @@ impl Profile {
     pub const THUNKS: Self = Self::RETPOLINES.with(Self::RETURN_THUNK);
     /// What LLVM IR permits, unless a function's attributes say otherwise.
     pub const USER_SPACE: Self = Self::RED_ZONE.with(Self::IMPLICIT_FLOAT);
-    /// What every target that takes a profile has.
+    /// What every target has.
+    pub const STACK_PROTECTORS: Self = Self::STACK_PROTECTOR.with(Self::STACK_PROTECTOR_ALL);
+    /// What x86-64 and AArch64 both have.
     pub const COMMON: Self = Self { intervals: !(SHORTEST_INTERVAL - 1), ..Self::USER_SPACE }
         .with(Self::KERNEL)
+        .with(Self::STACK_PROTECTORS)
         .with(Self::NO_IMPLICIT_FLOAT)
         .with(Self::NON_LEAF_FRAME_POINTERS)
         .with(Self::LARGE_MODEL)
@@ -193,6 +202,11 @@ impl Profile {
         attributes.no_red_zone |= self.has(Self::NO_RED_ZONE);
         attributes.probe_stack |= self.has(Self::STACK_PROBES);
         attributes.no_jump_tables |= self.has(Self::RETPOLINES);
+        if self.has(Self::STACK_PROTECTOR_ALL) {
+            attributes.stack_protector = StackProtector::Always;
+        } else if self.has(Self::STACK_PROTECTOR) {
+            attributes.stack_protector = attributes.stack_protector.max(StackProtector::Strong);
+        }
         attributes.profile = self;
     }
 }

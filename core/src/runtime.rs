@@ -53,6 +53,19 @@ pub enum OutlinedAtomic {
 }
 
 impl Runtime {
+    /// The variable that holds the guard of stack protectors. Unstable.
+    #[doc(hidden)]
+    pub const STACK_GUARD: Self = Self::untyped(Opcode::LoadGuard);
+    /// What a function calls if its guard was overwritten. Unstable.
+    #[doc(hidden)]
+    pub const STACK_CHECK_FAILED: Self = Self::untyped(Opcode::Unreachable);
+    /// Finds a thread's copy of a variable in the dynamic models. Unstable.
+    #[doc(hidden)]
+    pub const THREAD_LOCAL_ADDRESS: Self = Self::untyped(Opcode::ThreadLocal);
+    /// Finds a thread's copy of a variable where no loader knows of it. Unstable.
+    #[doc(hidden)]
+    pub const EMULATED_THREAD_LOCAL_ADDRESS: Self = Self::untyped(Opcode::Load);
+
     /// Whether the routine displays as `name`, such as `memcpy`.
     pub fn is_named(self, name: &str) -> bool {
         /// What is still to be matched.
@@ -180,6 +193,9 @@ impl fmt::Display for Runtime {
             IndirectJump => libm("__x86_indirect_thunk_r11"),
             Return => libm("__x86_return_thunk"),
             ThreadLocal => libm("__tls_get_addr"),
+            Load => libm("__emutls_get_address"),
+            LoadGuard => libm("__stack_chk_guard"),
+            Unreachable => libm("__stack_chk_fail"),
             _ => libm(opcode.name()),
         };
         pieces.iter().try_for_each(|piece| f.write_str(piece))

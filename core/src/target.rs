@@ -160,6 +160,20 @@ pub trait Selection {
     fn locate_result(&self, cursor: &mut ArgumentCursor, result: Param, layout: Layout, part: u32) -> Option<Location>;
 }
 
+/// Whether some of `results` have no place, so that all go through memory.
+pub(crate) fn returns_in_memory(target: &dyn Selection, results: &[Param]) -> Result<bool> {
+    let is_possible = results.iter().all(|result| !result.ty().is_vector() || target.returns_vectors());
+    ensure!(is_possible, Unsupported, "vector results need the `simd` feature");
+    let mut cursor = ArgumentCursor::default();
+    let is_in_memory = results.iter().any(|&result| {
+        let layout = target.legality().passed_layout(result.ty());
+        (0..layout.count).any(|part| target.locate_result(&mut cursor, result, layout, part).is_none())
+    });
+    let has_reference = || results.iter().any(|result| result.ty().is_reference());
+    ensure!(!is_in_memory || !has_reference(), Unsupported, "a reference cannot be one of several results in memory");
+    Ok(is_in_memory)
+}
+
 /// What turns allocated machine IR into bytes.
 #[doc(hidden)]
 pub trait Encoding: Selection {
@@ -169,7 +183,10 @@ pub trait Encoding: Selection {
     /// Completes a frame whose locals are packed and whose saved registers are known.
     fn lay_out(&self, frame: &mut Frame<'_>);
 
-    fn prologue(&self, out: &mut Assembler<'_, '_>);
+    fn prologue(&self, out: &mut Assembler<'_, '_>) -> Result;
+
+    /// Writes what stops the program.
+    fn trap(&self, out: &mut Assembler<'_, '_>);
 
     /// Marks a place where an indirect jump may land. Only a target whose profile can ask for that has such a mark.
     fn landing_pad(&self, _out: &mut Assembler<'_, '_>) {}
@@ -177,10 +194,15 @@ pub trait Encoding: Selection {
     /// Encodes anything but a conditional branch. A return or a tail call includes the epilogue.
     fn instruction(&self, out: &mut Assembler<'_, '_>, inst: &MachineInst<'_>) -> Result;
 
-    fn copy(&self, out: &mut Assembler<'_, '_>, class: RegClass, from: Place, to: Place);
+    fn copy(&self, out: &mut Assembler<'_, '_>, class: RegClass, from: Place, to: Place) -> Result;
 
     /// Whether a jump table lies right behind its jump, and not after the function.
     fn has_inline_tables(&self) -> bool {
+        false
+    }
+
+    /// Whether each distance that the [`Assembler`] fills in is a word of data, which an object must mark as such.
+    fn marks_distances_as_data(&self) -> bool {
         false
     }
 

@@ -74,7 +74,13 @@ fn instructions(code: &str, triple: &str) -> String {
         let Ok(address) = u64::from_str_radix(address.trim(), 16) else { continue };
         // Before another prefix, `lock` gets a line of its own.
         let is_locked = lines.get(&start).is_some_and(|words| words == &["lock"]);
-        start = if text.contains('{') || !triple.starts_with("hexagon") && !is_locked { address } else { start };
+        // The assembly may have a packet's jump in a packet of its own.
+        let is_lone_jump = text.contains('{') && text.contains('}') && text.contains("\tjump ") && !lines.is_empty();
+        if is_lone_jump {
+            start = lines.iter().rfind(|(_, packet)| *packet != &["nop"]).map_or(address, |(&start, _)| start);
+        } else if text.contains('{') || !triple.starts_with("hexagon") && !is_locked {
+            start = address;
+        }
         let words = text.split_whitespace().take_while(|&word| word != "#");
         let mut words: Vec<_> = words.filter(|word| !word.starts_with(['<', '{', '}'])).map(str::to_owned).collect();
         if let [mnemonic, immediate, ..] = &mut words[..] {

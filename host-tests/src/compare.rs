@@ -23,6 +23,7 @@ pub struct Way {
 }
 
 impl Way {
+    pub const TIERS: [Self; 2] = [Self::FAST, Self::OPTIMIZED];
     pub const FAST: Self = Self { level: 0, fallback_seed: 0, register_limit: 0, is_v3: false };
     pub const OPTIMIZED: Self = Self { level: 2, ..Self::FAST };
 

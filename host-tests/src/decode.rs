@@ -48,8 +48,9 @@ const X86: Dialect = Dialect {
         cycle_counter=rdtsc zero=xorps load=mov store=mov select_vector=movaps to_vector=movd|movq from_vector=movd|movq \
         cmps=cmp cmpps=cmp cmppd=cmp fmadds=fmadd231s fmaddps=fmadd213ps fmaddpd=fmadd213pd convert_precision=cvtss2sd|cvtsd2ss \
         int_to_float=cvtsi2s x87=fld|fstp constant=mov|xor sum=add|lea|inc|dec lea=lea|mov movzx8=movzx movzx16=movzx \
-        mov32=mov movsx8=movsx movsx16=movsx movsx32=movsxd thread_local=add all_ones=pcmpeq broadcast_constant=pbroadcastq \
-        masked=maskmovp thread_pointer=mov",
+        mov32=mov movsx8=movsx movsx16=movsx movsx32=movsxd all_ones=pcmpeq broadcast_constant=pbroadcastq \
+        masked=maskmovp thread_pointer=mov general_dynamic=call local_dynamic=call initial_exec=add local_exec=lea \
+        exchange_pair=cmpxchg16b atomic_copy=movaps",
     has_whole_names: false,
     names_register: |word, reg| {
         const LOW: [&str; 8] = ["ax al", "cx cl", "dx dl", "bx bl", "sp spl", "bp bpl", "si sil", "di dil"];
@@ -70,8 +71,9 @@ const AARCH64: Dialect = Dialect {
         str=str|stur ldrs=ldrs|ldurs ubfm=lsl|lsr|ubf|uxt sbfm=asr|sbf|sxt ubfx=ubfx|lsr|uxt sbfx=sbfx|asr|sxt \
         ubfiz=ubf|lsl|lsr|uxt sbfiz=sbf|asr|sxt bfi=bfi|bfxil|orr ins=ins|mov umov=umov|mov constant=mov|orr \
         jump_table=br dynamic_alloca=and frame_address=add va_start=str select_vector=orr load_address=add|sub \
-        symbol=adrp thread_local=mrs copy_bytes=ldrb update_loop=stxr|stlxr exchange=stxr|stlx \
-        ld_update=swp|ldadd|ldclr|ldeor|ldset|ldsm|ldum clear_cache=sys|dc",
+        symbol=adrp copy_bytes=ldrb update_loop=stxr|stlxr exchange=stxr|stlx \
+        ld_update=swp|ldadd|ldclr|ldeor|ldset|ldsm|ldum clear_cache=sys|dc call_descriptor=blr initial_exec=mrs \
+        local_exec=mrs load_guard=mrs",
     has_whole_names: false,
     names_register: |word, reg| {
         let prefixes: &[char] = if reg.bank() == 0 { &['w', 'x'] } else { &['b', 'h', 's', 'd', 'q', 'v'] };

@@ -166,6 +166,10 @@ impl Platform {
         self.triple.starts_with("wasm")
     }
 
+    pub fn is_hexagon(&self) -> bool {
+        self.triple.starts_with("hexagon")
+    }
+
     /// This platform's [share](crate::share) of `items`. Its target's other platform has the rest.
     pub fn share<T>(&self, items: impl IntoIterator<Item = T>) -> Vec<T> {
         crate::share(items, usize::from(self.relocation_model == RelocationModel::Static), 2)

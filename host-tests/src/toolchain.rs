@@ -80,15 +80,21 @@ impl Toolchain {
         if self.assembles.get() { self.assembled_object(ir, way, "") } else { self.direct_object(ir, way) }
     }
 
-    /// Runs the command in the first line of the assembly, with `flags` added.
-    pub fn assembled_object(&self, ir: &str, way: Way, flags: &str) -> Result<PathBuf> {
+    /// The file with dagling's assembly for `ir`.
+    pub fn assembly(&self, ir: &str, way: Way) -> Result<PathBuf> {
         let bump = Bump::new();
         let mut image = dagling::compile::compile(ir.as_bytes(), "test.ll", &self.platform.settings(way), &bump)?;
-        let text = dagling::assembly::text(&mut image)?;
+        self.write("s", dagling::assembly::text(&mut image)?)
+    }
+
+    /// Runs the command in the first line of the assembly, with `flags` added.
+    pub fn assembled_object(&self, ir: &str, way: Way, flags: &str) -> Result<PathBuf> {
+        let source = self.assembly(ir, way)?;
+        let text = std::fs::read(&source)?;
         let first_line = String::from_utf8_lossy(text.split(|&byte| byte == b'\n').next().unwrap_or_default());
         let (_, own_flags) =
             first_line.split_once("llvm-mc ").context("the assembly does not say how to assemble it")?;
-        let (source, object) = (self.write("s", &text)?, self.fresh_path("o"));
+        let object = self.fresh_path("o");
         output_of(command(&format!("llvm-mc-22 --fatal-warnings {own_flags} {flags} -o")).args([&object, &source]))
             .context("llvm-mc")?;
         Ok(object)

@@ -122,7 +122,9 @@ fn forms(opcode: Opcode, ty: Type, all: &[Type]) -> Vec<(Type, Vec<Type>)> {
         MemCopy | MemMove => vec![(void, vec![ptr, ptr, ty])],
         MemSet => vec![(void, vec![ptr, Type::I8, ty])],
         DynamicAlloca => vec![(ptr, vec![ty])],
-        StackRestore | VaStart | Prefetch | Switch | IndirectJump | Branch | Return => vec![(void, vec![ty])],
+        StackRestore | KeepAlive | VaStart | Prefetch | Switch | IndirectJump | Branch | Return => {
+            vec![(void, vec![ty])]
+        }
         Call => vec![(ty, vec![ty])],
         Fence | Trap | DebugTrap | LifetimeStart | LifetimeEnd | Jump | Unreachable if ty == ptr => {
             vec![(void, vec![])]
@@ -207,6 +209,8 @@ fn is_documented_error(case: &Case, legality: &Legality) -> bool {
     match case.opcode {
         Opcode::MaskedLoad => !case.ty.lane_bits().is_multiple_of(8),
         Opcode::MaskedStore => !case.operands[1].lane_bits().is_multiple_of(8),
+        // Each base register belongs to one target.
+        Opcode::LoadGuard => true,
         Opcode::ReturnAddress => !legality.selects(case.opcode, legality.word(), legality.word(), 0),
         Opcode::VaArg => !legality.has(Opcode::VaArg, case.ty.without_pointers(legality.word())),
         _ => legality.description.long_double != Type::F80 && types.any(|ty| ty.lane() == Type::F80),
@@ -381,8 +385,11 @@ fn follows_rules(opcode: Opcode) -> bool {
     use Opcode::*;
     opcode.shape() != Shape::Floating
         && opcode.effect() != dagling_core::ir::Effect::Terminator
-        && !matches!(opcode, Result | Freeze | PtrAdd | PtrToInt | IntToPtr | LifetimeStart | LifetimeEnd | Call)
-        && !matches!(opcode, Input | Join | Part | Pair | Argument | CallResult | RuntimeAddress | Temporary | Export)
+        && !matches!(
+            opcode,
+            Result | Freeze | KeepAlive | PtrAdd | PtrToInt | IntToPtr | LifetimeStart | LifetimeEnd | Call
+        )
+        && !matches!(opcode, Input | Join | Part | Pair | Argument | CallResult | Temporary | Export)
         && !matches!(opcode, Target | TargetOrdered | Intrinsic | OrderedIntrinsic)
 }
 

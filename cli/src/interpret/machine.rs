@@ -220,7 +220,7 @@ impl Host for Call<'_> {
         let (id, image) = (GlobalId(symbol.index()), self.machine.image);
         let (global, address) = (&image.module.globals[id.index()], self.machine.addresses[id.index()]);
         if global.is_thread_local {
-            self.fail(format_args!("`{}` is thread-local, which only `dagling compile` supports", image.name_of(id)));
+            self.fail(format_args!("`{}` is thread-local, which the interpreter does not support", image.name_of(id)));
         } else if address == 0 && global.linkage != Linkage::Weak {
             self.fail(format_args!("`{}` is defined neither in the module nor in the C library", image.name_of(id)));
         }

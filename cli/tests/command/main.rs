@@ -66,7 +66,8 @@ fn run_passes_arguments_and_the_exit_status() {
 #[test]
 fn run_names_what_it_cannot_bind() {
     let main = "define i32 @main() {\n  %x = load i32, ptr @x\n  ret i32 %x\n}\n";
-    let (missing, local) = (format!("{main}@x = external global i32"), format!("{main}@x = thread_local global i32 0"));
+    let (missing, local) =
+        (format!("{main}@x = external global i32"), format!("{main}@x = external thread_local global i32"));
     let folder = folder_with(&[("missing.ll", &missing), ("local.ll", &local), ("empty.ll", "")]);
     fail(&folder, "dagling run missing.ll", "`x` is defined neither");
     fail(&folder, "dagling run local.ll", "thread-local");
@@ -420,6 +421,35 @@ fn hardening_that_is_left_out_is_reported() {
     let folder = folder_with(&[("f.ll", &format!("{HARDENED}{{ sspstrong }}"))]);
     fail(&folder, "dagling compile f.ll -march=wasm32 -fcf-protection", "landing-pads");
     fail(&folder, "dagling compile f.ll -march=aarch64 -mbranch-protection=pac-ret+pc", "`pc`");
-    let output = run(&folder, "dagling compile f.ll");
-    assert!(output.status.success() && String::from_utf8_lossy(&output.stderr).contains("stack protectors"));
+}
+
+#[test]
+fn run_gives_each_thread_its_own_variables() {
+    let program = "
+        @pair = thread_local global [2 x i32] [i32 5, i32 30], align 64
+        @second = thread_local alias i32, getelementptr (i32, ptr @pair, i32 1)
+        @zero = internal thread_local global i32 0
+        declare i32 @pthread_create(ptr, ptr, ptr, ptr)
+        declare i32 @pthread_join(i64, ptr)
+        define ptr @add(ptr %step) {
+          %number = ptrtoint ptr %step to i32
+          %old = atomicrmw add ptr @second, i32 %number monotonic
+          %count = atomicrmw add ptr @zero, i32 1 monotonic
+          %sum = add i32 %old, %count
+          %result = inttoptr i32 %sum to ptr
+          ret ptr %result
+        }
+        define i32 @main() {
+          %slot = alloca i64
+          call ptr @add(ptr inttoptr (i64 100 to ptr))
+          call i32 @pthread_create(ptr %slot, ptr null, ptr @add, ptr inttoptr (i64 7 to ptr))
+          %thread = load i64, ptr %slot
+          call i32 @pthread_join(i64 %thread, ptr %slot)
+          %other = load i32, ptr %slot
+          %own = load i32, ptr getelementptr (i32, ptr @pair, i32 1)
+          %status = add i32 %own, %other
+          ret i32 %status
+        }";
+    let folder = folder_with(&[("threads.ll", program)]);
+    assert_eq!(run(&folder, "dagling run threads.ll").status.code(), Some(130 + 30));
 }

@@ -1,15 +1,7 @@
-//! Where the DAG meets the rest of the function: IR operations, values in registers, calls and returns.
+//! Where the DAG meets the rest of the function: IR operations, and values in registers.
 
-use super::{CallInfo, Dag, Node, Val, condition_type, memory_aux};
-use crate::ir::{Access, Extension, Opcode, Param, Shape, Signature, Symbol, TailCall, Type};
-use crate::legalize::Layout;
-use crate::runtime::Runtime;
-
-/// The type with the bits of the vector `ty` that lies in `count` scalars of `part`, with a lane for each.
-fn carrier(ty: Type, part: Type, count: u32) -> Type {
-    let lane = if part.is_float() { part } else { Type::from_raw(ty.bits() / count) };
-    if count == 1 { lane } else { lane.with_lanes(count) }
-}
+use super::{Dag, Node, Val, condition_type, memory_aux};
+use crate::ir::{Access, Extension, Opcode, Shape, Symbol, Type};
 
 impl Dag<'_> {
     /// The results of an IR operation whose pointers are already integers. It takes and gives the IR's types.
@@ -135,98 +127,5 @@ impl Dag<'_> {
             let part = self.extended_part(value, index, extension);
             self.intern(&Node::new(Opcode::Export, Type::VOID, &[part], aux(index)), false);
         }
-    }
-
-    /// Cuts a vector into the scalars of `layout`, as an `Argument`.
-    #[cold]
-    fn repacked_argument(&mut self, param: Param, value: Val, Layout { part, count }: Layout) -> Val {
-        let bits = self.bitcast(carrier(self.ty(value), part, count), value);
-        self.gather(Opcode::Argument, Type::VOID, count, param.raw(), &mut |dag, index| {
-            let scalar = dag.lane(bits, index);
-            dag.part(scalar, 0)
-        })
-    }
-
-    /// A parameter or result of `ty`, from the parts that `part` gives in turn as they were passed.
-    pub fn received(&mut self, ty: Type, part: &mut dyn FnMut(&mut Self, Type, u32) -> Val) -> Val {
-        let Some(Layout { part: scalar, count }) = self.legality.repacked(ty) else {
-            let held = self.legality.layout(ty).part;
-            return self.join(ty, &mut |dag, index| part(dag, held, index));
-        };
-        let carrier = carrier(ty, scalar, count);
-        let mut lane = |dag: &mut Self, index| dag.join(carrier.lane(), &mut |dag, _| part(dag, scalar, index));
-        let bits = if count == 1 { lane(self, 0) } else { self.build_vector(carrier, &mut lane) };
-        self.bitcast(ty, bits)
-    }
-
-    fn argument(&mut self, param: Param, value: Val) -> Val {
-        if let Some(layout) = self.legality.repacked(param.ty()).filter(|_| value != Val::NONE) {
-            return self.repacked_argument(param, value, layout);
-        }
-        let count = if value == Val::NONE { 0 } else { self.legality.layout(self.ty(value)).count };
-        // Some ABIs pass a boolean as a clean byte without saying so in the signature.
-        let is_boolean = param.ty() == Type::I1 && param.extension() == Extension::Any;
-        let extension = if is_boolean { Extension::Zero } else { param.extension() };
-        let mut part = |dag: &mut Self, index| dag.extended_part(value, index, extension);
-        self.gather(Opcode::Argument, Type::VOID, count, param.raw(), &mut part)
-    }
-
-    /// A `Call` with the arguments that `argument` gives in turn. See [`CallInfo`] and [`call_result`](Self::call_result).
-    pub fn call(
-        &mut self,
-        callee: Val,
-        signature: &Signature<'_>,
-        tail: TailCall,
-        argument: &mut dyn FnMut(&mut Self, usize) -> Val,
-    ) -> Val {
-        let mark = self.mark();
-        self.push(callee);
-        for (index, &param) in signature.params.iter().chain(signature.results).enumerate() {
-            let value = if index < signature.params.len() { argument(self, index) } else { Val::NONE };
-            let argument = self.argument(param, value);
-            self.push(argument);
-        }
-        let info = CallInfo {
-            params: signature.params.len() as u16,
-            results: signature.results.len() as u16,
-            fixed_params: signature.fixed_params.map(|count| count as u16),
-            convention: signature.convention,
-            tail,
-        };
-        self.make_from_stack(Opcode::Call, Type::VOID, mark, info.raw())
-    }
-
-    /// The next result of `call`. `next_part` starts at zero, and counts the parts taken.
-    pub fn call_result(&mut self, call: Val, ty: Type, next_part: &mut u32) -> Val {
-        self.received(ty, &mut |dag, part, _| {
-            *next_part += 1;
-            dag.make(Opcode::CallResult, part, &[call], u64::from(*next_part - 1))
-        })
-    }
-
-    /// Calls a routine with at most six arguments, and returns its result of type `result`, which may be void.
-    pub fn call_runtime(&mut self, routine: Runtime, result: Type, arguments: &[Val]) -> Val {
-        let callee = self.make(Opcode::RuntimeAddress, self.legality.word(), &[], routine.raw().into());
-        let mut params = [Param::I32; 6];
-        for (param, &argument) in params.iter_mut().zip(arguments) {
-            *param = Param::new(self.ty(argument));
-            if param.ty() == Type::F16 {
-                // Without a register for it, the runtime takes a half as an unsigned short.
-                *param = param.zero_extended();
-            }
-        }
-        let results = [Param::new(result)];
-        let signature =
-            Signature::new(&params[..arguments.len().min(6)], &results[..usize::from(result != Type::VOID)]);
-        let call = self.call(callee, &signature, TailCall::Never, &mut |_, index| arguments[index]);
-        if result == Type::VOID { call } else { self.call_result(call, result, &mut 0) }
-    }
-
-    /// A `Return` of the values that `result` gives in turn.
-    pub fn ret(&mut self, results: &[Param], result: &mut dyn FnMut(&mut Self, usize) -> Val) -> Val {
-        self.gather(Opcode::Return, Type::VOID, results.len() as u32, 0, &mut |dag, index| {
-            let value = result(dag, index as usize);
-            dag.argument(results[index as usize], value)
-        })
     }
 }

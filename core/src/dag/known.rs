@@ -72,7 +72,7 @@ impl Dag<'_> {
             SCmp | UCmp => return [UNKNOWN, 2],
             SignMask => return [self.ty(a).lanes(), UNKNOWN],
             Join if node.inline_operands().len() == 1 => return self.widths(a),
-            Load | CallResult | Undef | Global | SlotAddress | RuntimeAddress | Freeze => return [UNKNOWN; 2],
+            Load | CallResult | Undef | Global | SlotAddress | Freeze => return [UNKNOWN; 2],
             // The lanes that a cast does not fill may hold anything.
             ZExt | SExt | Trunc if self.ty(a).lanes() < node.ty.lanes() => return [UNKNOWN; 2],
             _ => {}
@@ -90,11 +90,14 @@ impl Dag<'_> {
             UDiv | UDivRem | USubSat => [ua, UNKNOWN],
             URem => [ua.min(ub), UNKNOWN],
             Shl | ShlBy => amount().map_or([UNKNOWN; 2], |amount| [ua + amount, sa + amount]),
+            LShr | LShrBy | AShr | AShrBy if amount().is_none() && self.may_shift_left(node) => [UNKNOWN; 2],
             LShr | LShrBy => [ua.saturating_sub(amount().unwrap_or(0)), UNKNOWN],
             AShr | AShrBy => {
                 [if ua < bits { ua } else { UNKNOWN }, sa].map(|w| w.saturating_sub(amount().unwrap_or(0)))
             }
             Select => [ub.max(self.width(c)), sb.max(self.signed_width(c))],
+            // An index out of range may pick the padding after the last lane.
+            ExtractLane if !self.is_constant(b) => [self.ty(a).lane_bits(), UNKNOWN],
             ZExt | ExtractLane if bits > self.ty(a).lane_bits() => [ua, UNKNOWN],
             SExt => [if self.is_not_negative(a) { ua } else { UNKNOWN }, sa],
             Trunc | Splat | Subvector | ExtractLane => [ua, sa],
@@ -105,6 +108,13 @@ impl Dag<'_> {
             SExtInReg => [UNKNOWN, node.detail()],
             _ => [UNKNOWN; 2],
         }
+    }
+
+    /// Whether a right shift could move bits the other way. Some instructions read their amount as signed, so that one
+    /// out of range reverses them. The result is then poison, but no fact about it may be false.
+    fn may_shift_left(&self, shift: &Node) -> bool {
+        let is_in_range = self.width(shift.args[1]) <= shift.ty.lane_bits().ilog2();
+        !is_in_range && (shift.ty.is_vector() || self.legality.description.has_signed_shift_amounts)
     }
 
     fn constant_widths(&self, node: &Node, bits: u32) -> [u32; 2] {

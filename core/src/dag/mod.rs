@@ -9,6 +9,7 @@
 
 mod boundary;
 mod build;
+mod calls;
 mod combine;
 mod constant;
 mod fold;
@@ -48,6 +49,8 @@ impl Buffer<'_> {
 
 pub struct Dag<'s> {
     pub legality: &'s Legality,
+    /// Says which results come back through memory. Without it, none do.
+    pub target: Option<&'s dyn crate::target::Selection>,
     /// Whether to look for improvements that correct code does not need.
     pub optimize: bool,
     /// Whether float operations are ordered and never folded.
@@ -84,6 +87,7 @@ impl<'s> Dag<'s> {
         let buffer = || Buffer { nodes: List::new(region), lists: Vec::new(region) };
         Self {
             legality,
+            target: None,
             optimize: true,
             strict_floats: false,
             trail: Side::NONE,

@@ -4,7 +4,6 @@ use core::fmt;
 
 use super::{CallInfo, Dag, Node, Val};
 use crate::ir::{Effect, Opcode, Param, Symbol, Type};
-use crate::runtime::Runtime;
 
 impl fmt::Display for Val {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -44,8 +43,8 @@ impl Dag<'_> {
             Shuffle => write!(f, " {:?}", self.mask(node)),
             ICmp => write!(f, " {:?}", node.int_condition()),
             FCmp => write!(f, " {:?}", node.float_condition()),
-            Global => write!(f, " @{}{:+}", Symbol::from_raw(node.detail()).index(), (node.aux >> 32) as i32),
-            RuntimeAddress => write!(f, " {}", Runtime::from_raw(node.aux as u16)),
+            Global => write!(f, " {}{:+}", Symbol::from_raw(node.detail()), (node.aux >> 32) as i32),
+
             Argument => write!(f, " as {}", self::Param::from_raw(node.aux).ty()),
             Call => write!(f, " tail {:?}", CallInfo::from_raw(node.aux).tail),
             Reduce | ReduceOrdered => write!(f, " {}", Opcode::from_raw(node.detail()).name()),

@@ -130,6 +130,11 @@ impl<'o, 's> Assembler<'o, 's> {
         self.sealed = self.length;
     }
 
+    /// Removes the last `count` bytes of the instruction that was just written, so that others can take their place.
+    pub fn take_back(&mut self, count: usize) {
+        self.length -= count;
+    }
+
     /// Changes a byte that was written.
     pub fn patch(&mut self, position: usize, byte: u8) {
         self.output.get_mut(position).into_iter().for_each(|place| *place = byte);
@@ -156,6 +161,15 @@ impl<'o, 's> Assembler<'o, 's> {
         self.keep(noted);
         self.bytes(&addend.to_le_bytes());
         self.seal();
+    }
+
+    /// The bits in `encoding`. If an instruction has no encoding for its operands, the whole function fails.
+    #[inline]
+    pub fn require(&mut self, encoding: Option<u32>) -> u32 {
+        if encoding.is_none() {
+            self.keep(Err(fault!(Internal, "an instruction has no form for its operands")));
+        }
+        encoding.unwrap_or_default()
     }
 
     pub(super) fn keep(&mut self, outcome: Result<u32>) {
@@ -201,8 +215,28 @@ impl<'o, 's> Assembler<'o, 's> {
         self.relocations.len()
     }
 
+    /// Appends the start and the end of each run of distances.
+    pub(super) fn write_distance_ranges(&mut self) {
+        let place = |this: &Self, index: usize| this.fixups.get(index).map(|fixup| this.resolve(fixup.spot));
+        let mut index = 0;
+        while let Some(start) = place(self, index) {
+            let mut end = start;
+            while place(self, index) == Some(end) {
+                end += 4;
+                index += 1;
+            }
+            self.bytes([start, end].map(u32::to_le_bytes).as_flattened());
+        }
+    }
+
+    /// The first failure so far, if there is one.
+    pub fn failure(&self) -> Result {
+        self.failure.map_or(Ok(()), Err)
+    }
+
     pub(super) fn status(&self) -> Result {
-        self.failure.map_or(if self.length <= self.output.len() { Ok(()) } else { Err(OUTPUT_FULL) }, Err)
+        self.failure()?;
+        if self.length <= self.output.len() { Ok(()) } else { Err(OUTPUT_FULL) }
     }
 
     pub(super) fn into_bytes(self) -> Result<&'o [u8]> {

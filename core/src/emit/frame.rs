@@ -2,7 +2,7 @@
 
 use crate::arena::{Region, Vec};
 use crate::error::Result;
-use crate::ir::Slot;
+use crate::ir::{Slot, SlotRisk};
 use crate::mir::{FrameNeeds, MachineFunction, RegSet, SlotUse};
 use crate::regalloc::Allocation;
 use crate::support::sort_by_key;
@@ -74,9 +74,11 @@ struct Cell {
     size: u32,
     alignment: u32,
     busy_until: u32,
+    risk: SlotRisk,
 }
 
-/// The offset of each slot, and the bytes that all take. Small slots come first, where offsets encode shortest.
+/// The offset of each slot, and the bytes that all take. Small slots come first, where offsets encode shortest,
+/// except that each lies below all those with a greater risk of overflow.
 pub fn pack_slots<'s>(slots: &[SlotUse], may_share: bool, region: Region<'s>) -> Result<(&'s [u32], u32)> {
     // Each slot's cell, until the cells are placed.
     let offsets = region.filled(slots.len(), 0)?;
@@ -87,11 +89,12 @@ pub fn pack_slots<'s>(slots: &[SlotUse], may_share: bool, region: Region<'s>) ->
         let mut open = heapless::Vec::<u32, OPEN_CELLS>::new();
         for index in order.iter().map(|&index| index as usize) {
             let slot = slots[index];
-            let free = open.iter().copied().filter(|&cell| may_share && cells[cell as usize].busy_until < slot.from);
+            let suits = |cell: &Cell| may_share && cell.busy_until < slot.from && cell.risk == slot.risk;
+            let free = open.iter().copied().filter(|&cell| suits(&cells[cell as usize]));
             let cell =
                 free.min_by_key(|&cell| cells[cell as usize].size.abs_diff(slot.size)).unwrap_or(cells.len() as u32);
             if cell as usize == cells.len() {
-                cells.push(Cell { size: 0, alignment: 1, busy_until: 0 })?;
+                cells.push(Cell { size: 0, alignment: 1, busy_until: 0, risk: slot.risk })?;
                 if let Err(cell) = open.push(cell) {
                     open.iter_mut()
                         .max_by_key(|cell| cells[**cell as usize].busy_until)
@@ -104,13 +107,18 @@ pub fn pack_slots<'s>(slots: &[SlotUse], may_share: bool, region: Region<'s>) ->
                 size: size.max(slot.size).max(1),
                 alignment: alignment.max(slot.alignment),
                 busy_until: slot.to,
+                risk: slot.risk,
             };
             offsets[index] = cell;
         }
 
         let order = &mut order[..cells.len()];
         order.iter_mut().enumerate().for_each(|(index, cell)| *cell = index as u32);
-        sort_by_key(order, |&cell| u64::from(cells[cell as usize].size) << 32 | u64::from(cell));
+        sort_by_key(order, |&index| {
+            // A size has at most 31 bits, and an index 21.
+            let Cell { risk, size, .. } = cells[index as usize];
+            (risk as u64) << 56 | u64::from(size) << 24 | u64::from(index)
+        });
         let mut total = 0u32;
         for &cell in order.iter() {
             let cell = &mut cells[cell as usize];

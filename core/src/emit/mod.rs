@@ -86,7 +86,7 @@ pub(crate) fn run<'o>(
 
 impl<'o> Emitter<'_, 'o, '_> {
     fn pieces(&mut self, padded: &[bool]) -> Result {
-        self.target.prologue(&mut self.out);
+        self.target.prologue(&mut self.out)?;
         let order = self.layout.order;
         for (index, &piece) in order.iter().enumerate() {
             let next = order.get(index + 1).copied();
@@ -110,6 +110,10 @@ impl<'o> Emitter<'_, 'o, '_> {
             }
         }
         self.flush();
+        // A function without instructions would have the address of the next one.
+        if self.out.position() == 0 {
+            self.target.trap(&mut self.out);
+        }
         self.mark(debug::Piece::End, 0)?;
         if !self.target.has_inline_tables() {
             let graph = &self.function.graph;
@@ -239,12 +243,18 @@ impl<'o> Emitter<'_, 'o, '_> {
             self.out.bytes(&Code::block_entry(block, self.out.offset_of(label_of(block))));
         }
 
+        let before_data_ranges = self.out.position();
+        if self.target.marks_distances_as_data() {
+            self.out.write_distance_ranges();
+        }
         let (frame_size, before_tables) = (self.out.frame.size, self.out.position());
         self.write_tables()?;
         let bytes = self.out.into_bytes()?;
         let (bytes, tables) = if DEBUGS { bytes.split_at(before_tables) } else { (bytes, bytes) };
+        let (bytes, data_ranges) = bytes.split_at(before_data_ranges);
         let code = Code::packed(bytes, text_length, constants_length, relocation_count, frame_size);
         Ok(Code {
+            data_ranges: data_ranges.as_chunks().0,
             tables: Side::new(Some(tables)),
             text_alignment: self.target.code_alignment(),
             constants_alignment: function.constants_alignment,
@@ -257,10 +267,7 @@ impl<'o> Emitter<'_, 'o, '_> {
         let mut words = [0; 8];
         let inst = match step {
             Step::Inst(inst) => inst,
-            Step::Move { class, from, to } => {
-                self.target.copy(&mut self.out, class, from, to);
-                return Ok(());
-            }
+            Step::Move { class, from, to } => return self.target.copy(&mut self.out, class, from, to),
             Step::Constant { vreg, to, keep_flags } => {
                 words.iter_mut().zip(self.function.recipe(vreg)).for_each(|(word, &original)| *word = original);
                 words[0] |= if keep_flags { crate::mir::Header::READS_FLAGS } else { 0 };

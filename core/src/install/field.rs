@@ -47,6 +47,8 @@ pub enum Route {
     Slot,
     /// That of the table's slot that holds the referent's offset from the thread pointer.
     ThreadSlot,
+    /// The referent's offset from the thread pointer itself.
+    ThreadOffset,
 }
 
 /// What a relocation's value counts from.

@@ -223,7 +223,8 @@ impl<'a> Installer<'a> {
 
     fn field_in(&self, bytes: &[u8], offset: u32, kind: u16) -> Result<Field> {
         let word = bytes.get(offset as usize..).and_then(<[u8]>::first_chunk).copied().map_or(0, u32::from_le_bytes);
-        self.target.field(kind, word).ok_or(fault!(Unsupported, "a relocation is not one that the target installs"))
+        let unknown = fault!(Unsupported, "a relocation needs a linker or a loader, as dynamic thread-local models do");
+        self.target.field(kind, word).ok_or(unknown)
     }
 
     fn refer(&mut self, holder: Name, offset: u32, kind: u16, referent: Name, addend: i64) -> Result {
@@ -232,7 +233,9 @@ impl<'a> Installer<'a> {
         let is_inside = definition.size.checked_sub(offset).is_some_and(|room| room >= field.bytes());
         ensure!(is_inside, Invalid, "a pointer lies outside its holder");
         let name = match (referent, field.route) {
-            (Name::Import(Import::Symbol(symbol)), Route::ThreadSlot) => Name::Import(Import::ThreadLocal(symbol)),
+            (Name::Import(Import::Symbol(symbol)), Route::ThreadSlot | Route::ThreadOffset) => {
+                Name::Import(Import::ThreadLocal(symbol))
+            }
             _ => referent,
         };
         let referent = self.entry(name)?;

@@ -278,9 +278,10 @@ impl<'f, 'a, 's> Frame<'f, 'a, 's> {
             DynamicAlloca => self.cells_of(value)[0] = self.allocate(self.word(0), inst.detail())?,
             StackSave => self.cells_of(value)[0] = *self.host.stack_pointer(),
             StackRestore => *self.host.stack_pointer() = self.word(0),
-            Fence | Prefetch | LifetimeStart | LifetimeEnd => {}
+            Fence | Prefetch | KeepAlive | LifetimeStart | LifetimeEnd => {}
             Trap | DebugTrap => return Err(fault!(Invalid, "the program trapped")),
-            VaStart | VaArg | VaCopy | CycleCounter | FrameAddress | ReturnAddress | Intrinsic | OrderedIntrinsic => {
+            VaStart | VaArg | VaCopy | CycleCounter | FrameAddress | ReturnAddress | LoadGuard | Intrinsic
+            | OrderedIntrinsic => {
                 let results = self.range(value, 1);
                 let is_done = self.host.perform(inst.opcode(), inst.ty(), &self.operands, &mut self.cells[results])?;
                 ensure!(is_done, Unsupported, "only a target gives this operation a meaning");

@@ -2,6 +2,8 @@
 
 use core::ops::{BitAnd, BitOr};
 
+use super::Symbol;
+
 /// Promises about an operation. Where one is broken, the result is poison.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Flags(#[doc(hidden)] pub u32);
@@ -240,6 +242,57 @@ detail_enum! {
         SubIfFits,
         /// The difference, or zero if that would be negative.
         SubSaturating,
+    }
+}
+
+detail_enum! {
+    /// How code finds a thread's copy of a variable: the models of ELF, from the most general to the fastest.
+    #[derive(PartialOrd, Ord)]
+    ThreadLocalModel {
+        /// By a call, wherever the variable is defined.
+        GeneralDynamic,
+        /// By a call, if the variable is defined in the same image as the code.
+        LocalDynamic,
+        /// At an offset from the thread pointer, which a table holds. The variable's image is loaded at the start.
+        InitialExec,
+        /// At an offset from the thread pointer, which the instructions hold. The variable is in the executable.
+        LocalExec,
+    }
+}
+
+/// The detail of a `ThreadLocal`.
+#[derive(Clone, Copy)]
+pub struct ThreadLocalAccess {
+    pub symbol: Symbol,
+    pub model: ThreadLocalModel,
+}
+
+impl ThreadLocalAccess {
+    pub const fn from_detail(detail: u32) -> Self {
+        let symbol = Symbol::from_raw(detail % (1 << Symbol::BITS));
+        Self { symbol, model: ThreadLocalModel::from_raw(detail >> Symbol::BITS) }
+    }
+
+    pub const fn detail(self) -> u32 {
+        (self.model as u32) << Symbol::BITS | self.symbol.raw()
+    }
+}
+
+detail_enum! {
+    /// A system register that holds the address of a block with the guard of stack protectors.
+    GuardBase {
+        /// x86-64.
+        Fs,
+        /// x86-64.
+        Gs,
+        /// AArch64.
+        SpEl0,
+        /// AArch64.
+        TpidrEl0,
+        /// AArch64.
+        TpidrEl1,
+        /// AArch64.
+        TpidrEl2,
     }
 }
 

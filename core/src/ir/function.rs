@@ -3,7 +3,10 @@
 //! A block's body is a range of the instruction array, and its terminator is named apart, so splitting a block moves
 //! nothing. Floating instructions (constants, addresses, phis) lie wherever they were made, and a walk skips them.
 
-use super::{Block, Convention, Effect, Opcode, Param, Shape, Signature, Slot, Symbol, TailCall, Type, Value};
+use super::{
+    Block, Convention, Effect, Opcode, Param, Shape, Signature, Slot, SlotRisk, StackGuard, StackProtector, Symbol,
+    TailCall, Type, Value,
+};
 use crate::arena::{List, Pool, Region, Span};
 use crate::debug::Annotations;
 use crate::error::Result;
@@ -26,6 +29,8 @@ impl Inst {
     pub const NOP: Self = Self::new(Opcode::Nop, Type::VOID, [0; 3]);
     /// Beside the stride of a `PtrAdd`: the sum does not wrap as unsigned.
     pub const NO_WRAP: u32 = 1 << 31;
+    /// Beside the number of a check, in the detail of a `Trap`.
+    pub const NUMBERED_TRAP: u32 = 1 << 8;
 
     #[inline]
     pub const fn new(opcode: Opcode, ty: Type, [a, b, c]: [u32; 3]) -> Self {
@@ -67,8 +72,9 @@ impl Inst {
         (self.words[1].0 as u64) << 32 | self.words[0].0 as u64
     }
 
+    /// What a `Global` or a `ThreadLocal` names.
     pub const fn symbol(&self) -> Symbol {
-        Symbol::from_raw(self.detail())
+        Symbol::from_raw(self.detail() % (1 << Symbol::BITS))
     }
 
     /// Whether the instruction must run even if nothing uses its results.
@@ -125,6 +131,7 @@ pub struct BlockData {
 pub struct SlotData {
     pub size: u32,
     pub alignment: u32,
+    pub risk: SlotRisk,
 }
 
 /// A stored signature, with what is particular to one call.
@@ -157,6 +164,14 @@ pub struct Attributes {
     pub no_jump_tables: bool,
     /// Touch each page as the stack grows, so that a large frame cannot step over a guard page.
     pub probe_stack: bool,
+    /// When to check, before each return, that nothing has written past the function's stack slots.
+    pub stack_protector: StackProtector,
+    /// Where the value is kept that a stack protector compares.
+    #[doc(hidden)]
+    pub stack_guard: StackGuard,
+    /// Calls of the runtime are as those of a symbol [without a stub](Symbol::without_stub).
+    #[doc(hidden)]
+    pub calls_runtime_without_stubs: bool,
     /// Give the code its [unwind rows](crate::Code::unwind_rows).
     #[cfg(feature = "debug")]
     pub unwind_rules: bool,
@@ -398,6 +413,13 @@ impl<'a> Function<'a> {
         Signature { params, results, fixed_params, convention: site.convention }
     }
 
+    /// The call that ends the body of `block`, if nothing with any code follows it.
+    pub fn final_call(&self, block: Block) -> Option<(Value, Inst)> {
+        let is_silent = |opcode| matches!(opcode, Opcode::Result | Opcode::LifetimeEnd);
+        let last = self.body(block).rev().find(|(_, inst)| !is_silent(inst.opcode()));
+        last.filter(|(_, inst)| inst.opcode() == Opcode::Call)
+    }
+
     /// The function's own signature, and that of each call.
     pub fn signatures(&self) -> impl Iterator<Item = Signature<'_>> {
         let calls = (0..self.calls.len()).map(|index| self.signature_of(&self.calls[index]));
@@ -471,6 +493,14 @@ impl Function<'_> {
         self.push(inst)
     }
 
+    #[inline]
+    pub(crate) fn add_symbol(&mut self, symbol: Symbol, offset: i64) -> Result<Value> {
+        if offset == 0 {
+            return Ok(Value::inline_symbol(symbol));
+        }
+        self.push(Inst::new(Opcode::Global, Type::PTR, [offset as u32, (offset >> 32) as u32, symbol.raw()]))
+    }
+
     pub(crate) fn add_block(&mut self) -> Result<Block> {
         ensure!(
             self.blocks.len() < limits::BLOCKS as usize,
@@ -487,7 +517,7 @@ impl Function<'_> {
     pub(crate) fn add_slot(&mut self, size: u32, alignment: u32) -> Result<Value> {
         ensure!(alignment.is_power_of_two(), Invalid, "an alignment is not a power of two");
         ensure!(size.max(alignment) <= limits::FRAME_BYTES, Limit, "the stack frame passes the limit of 1 GiB");
-        let slot = Slot(self.slots.push(SlotData { size, alignment })?);
+        let slot = Slot(self.slots.push(SlotData { size, alignment, risk: SlotRisk::None })?);
         self.push(Inst::new(Opcode::SlotAddress, Type::PTR, [0, 0, slot.0]))
     }
 

@@ -9,6 +9,7 @@ mod intrinsic;
 mod opcode;
 mod operations;
 mod print;
+mod protector;
 mod signature;
 mod types;
 mod value;
@@ -16,10 +17,13 @@ mod variables;
 pub(crate) mod verify;
 
 pub use builder::Builder;
-pub use detail::{Access, AtomicOp, Flags, FloatCondition, IntCondition, Ordering};
+pub use detail::{
+    Access, AtomicOp, Flags, FloatCondition, GuardBase, IntCondition, Ordering, ThreadLocalAccess, ThreadLocalModel,
+};
 pub use function::{Attributes, BlockData, CallSite, Edge, Function, Inst, SlotData, UNDEFINED_LANE};
 pub use intrinsic::Intrinsic;
 pub use opcode::{Effect, Opcode, Shape};
+pub use protector::{SlotRisk, StackGuard, StackProtector};
 pub use signature::{Convention, Extension, Param, Signature, TailCall};
 pub use types::{FloatFormat, Type};
 pub use value::{Block, Slot, Symbol, Value, Variable};

@@ -396,7 +396,7 @@ opcodes! {
         #[doc(hidden)] Intrinsic "intrinsic",
     }
     Inline(0), Pure {
-        /// The address of this thread's copy of a symbol; detail: the `Symbol`.
+        /// The address of this thread's copy of a symbol; detail: a `ThreadLocalAccess`.
         #[doc(hidden)] ThreadLocal "thread_local",
         /// The frame pointer; detail: how many frames up.
         #[doc(hidden)] FrameAddress "frame_address",
@@ -418,7 +418,7 @@ opcodes! {
         #[doc(hidden)] Fence "fence",
         /// The stack pointer, for `StackRestore`.
         #[doc(hidden)] StackSave "stack_save",
-        /// Stops the program.
+        /// Stops the program; detail: zero, or `Inst::NUMBERED_TRAP` and the number of a failed check.
         #[doc(hidden)] Trap "trap",
         /// Stops in a debugger.
         #[doc(hidden)] DebugTrap "debug_trap",
@@ -442,6 +442,10 @@ opcodes! {
         #[doc(hidden)] VaArg "va_arg",
         /// `address`; detail: locality from 0 to 3, plus 4 for a write.
         #[doc(hidden)] Prefetch "prefetch",
+        /// Has a value of any type computed, though nothing reads it. Not in the DAG.
+        #[doc(hidden)] KeepAlive "keep_alive",
+        /// `pointer -> pointer`: the word that lies so far past the address in a system register; detail: the `GuardBase`.
+        #[doc(hidden)] LoadGuard "load_guard",
     }
     Inline(2), Ordered {
         /// `address, value`; detail: `Access`.
@@ -504,8 +508,7 @@ opcodes! {
         #[doc(hidden)] Argument "argument",
         /// `call -> T`, with unknown padding; detail: the position among the parts of all results.
         #[doc(hidden)] CallResult "call_result",
-        /// The address of a routine; detail: the `Runtime`.
-        #[doc(hidden)] RuntimeAddress "runtime_address",
+
         /// The address of a stack slot that lives as long as its DAG; `aux`: the alignment above 32 bits of size.
         #[doc(hidden)] Temporary "temporary",
         /// To a wider integer, filling with anything.

@@ -2,7 +2,7 @@
 
 use super::{
     Access, AtomicOp, Builder, Flags, FloatCondition, Inst, IntCondition, Opcode, Ordering, Shape, Signature, Symbol,
-    TailCall, Type, UNDEFINED_LANE, Value,
+    TailCall, ThreadLocalAccess, ThreadLocalModel, Type, UNDEFINED_LANE, Value,
 };
 use crate::ensure;
 
@@ -59,11 +59,7 @@ impl Builder<'_> {
     /// The address `offset` bytes past `symbol`.
     #[inline]
     pub fn symbol(&mut self, symbol: Symbol, offset: i64) -> Value {
-        if offset == 0 {
-            return Value::inline_symbol(symbol);
-        }
-        let inst = Inst::new(Opcode::Global, Type::PTR, [offset as u32, (offset >> 32) as u32, symbol.raw()]);
-        self.attempt(Value::NONE, |builder| builder.function.push(inst))
+        self.attempt(Value::NONE, |builder| builder.function.add_symbol(symbol, offset))
     }
 
     /// The address of `size` bytes in the function's frame.
@@ -265,9 +261,15 @@ impl Builder<'_> {
         self.instruction(Opcode::DynamicAlloca, Type::PTR, &[bytes], alignment)
     }
 
-    /// The address of this thread's copy of `symbol`.
+    /// The address of this thread's copy of `symbol`, in the [initial-exec](ThreadLocalModel::InitialExec) model.
     pub fn thread_local(&mut self, symbol: Symbol) -> Value {
-        self.instruction(Opcode::ThreadLocal, Type::PTR, &[], symbol.raw())
+        self.thread_local_in(symbol, ThreadLocalModel::InitialExec)
+    }
+
+    /// [`thread_local`](Self::thread_local), in any model. The two dynamic ones need a linker and a dynamic loader, so an
+    /// [`Installer`](crate::Installer) refuses them. WebAssembly has one way, which serves for all four.
+    pub fn thread_local_in(&mut self, symbol: Symbol, model: ThreadLocalModel) -> Value {
+        self.instruction(Opcode::ThreadLocal, Type::PTR, &[], ThreadLocalAccess { symbol, model }.detail())
     }
 
     /// Stops the program. The block still needs a terminator.

@@ -3,8 +3,8 @@
 use core::fmt::{self, Display, Formatter};
 
 use super::{
-    Access, Block, Convention, Extension, Flags, FloatCondition, Function, Inst, IntCondition, Opcode, Param, Shape,
-    Signature, TailCall, Type, UNDEFINED_LANE, Value,
+    Access, Block, Convention, Extension, Flags, FloatCondition, Function, GuardBase, Inst, IntCondition, Opcode,
+    Param, Shape, Signature, TailCall, ThreadLocalAccess, Type, UNDEFINED_LANE, Value,
 };
 use crate::debug::SITE;
 use crate::inspect::Lines;
@@ -93,7 +93,12 @@ impl Function<'_> {
             PtrAdd if inst.stride() != 1 => write!(f, " * {}", inst.stride()),
             Reduce | ReduceOrdered => write!(f, " by {}", Opcode::from_raw(detail).name()),
             LifetimeStart | LifetimeEnd => write!(f, " slot{detail}"),
-            ThreadLocal => write!(f, " @{}", inst.symbol().index()),
+            ThreadLocal => {
+                let ThreadLocalAccess { symbol, model } = ThreadLocalAccess::from_detail(detail);
+                write!(f, " {symbol} {model:?}")
+            }
+            LoadGuard => write!(f, " from {:?}", GuardBase::from_raw(detail)),
+            Trap if detail != 0 => write!(f, " check {}", detail as u8),
             DynamicAlloca => write!(f, " align {detail}"),
             OrderedIntrinsic if detail == SITE => f.write_str(" (a stack map or a patchpoint)"),
             Intrinsic | OrderedIntrinsic => write!(f, " #{}", detail as u16),
@@ -142,8 +147,8 @@ impl Function<'_> {
                 words.try_for_each(|word| write!(f, "_{word:016x}"))
             }
             Opcode::Undef => write!(f, "{ty} undef"),
-            Opcode::Global if inst.bits() == 0 => write!(f, "@{}", inst.symbol().index()),
-            Opcode::Global => write!(f, "@{}{:+}", inst.symbol().index(), inst.bits() as i64),
+            Opcode::Global if inst.bits() == 0 => write!(f, "{}", inst.symbol()),
+            Opcode::Global => write!(f, "{}{:+}", inst.symbol(), inst.bits() as i64),
             Opcode::SlotAddress => write!(f, "slot{}", inst.detail()),
             Opcode::BlockAddress => write!(f, "&b{}", inst.detail()),
             _ => write!(f, "v{}", value.0),

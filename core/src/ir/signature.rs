@@ -8,7 +8,8 @@ use crate::limits;
 pub struct Param {
     /// The type, with the flags above it.
     head: u32,
-    /// The size of a copy in memory, or the length of an array, above five bits for the logarithm of an alignment.
+    /// The size of a copy in memory, the length of an array or the offset of a member, above five bits for the logarithm
+    /// of an alignment.
     extent: u32,
 }
 
@@ -25,6 +26,7 @@ impl Param {
     const ZERO: u32 = 1 << 25;
     const STRUCT_RETURN: u32 = 1 << 26;
     const BY_VALUE: u32 = 1 << 27;
+    const MEMBER: u32 = 1 << 28;
 
     /// A 32-bit integer.
     pub const I32: Self = Self::new(Type::I32);
@@ -99,7 +101,20 @@ impl Param {
 
     /// How many parameters are in the array that this one leads; zero if it leads none.
     pub const fn array_members(self) -> u32 {
-        if self.head & Self::BY_VALUE != 0 { 0 } else { self.extent >> 5 }
+        if self.head & (Self::BY_VALUE | Self::MEMBER) != 0 { 0 } else { self.extent >> 5 }
+    }
+
+    /// A result that lies `offset` bytes into an aggregate with `alignment`, should that come back through memory.
+    pub const fn member_at(self, offset: u32, alignment: u32) -> Option<Self> {
+        if offset > limits::BY_VALUE_BYTES {
+            return None;
+        }
+        Some(Self { extent: offset << 5 | (offset | alignment).trailing_zeros() & 31, ..self.with(Self::MEMBER) })
+    }
+
+    /// The offset that [`member_at`](Self::member_at) gave, and the alignment that the member has there.
+    pub const fn member_place(self) -> Option<(u32, u32)> {
+        if self.head & Self::MEMBER != 0 { Some((self.extent >> 5, self.stack_alignment())) } else { None }
     }
 
     /// Asks for an alignment, a power of two, wherever it goes on the stack.
@@ -156,6 +171,8 @@ pub enum TailCall {
 }
 
 /// The parameters and results of a function.
+///
+/// Results that do not all fit in registers come back through memory, laid out as a C struct with those members.
 ///
 /// ```
 /// use dagling_core::{Param, Signature};

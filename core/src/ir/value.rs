@@ -1,8 +1,10 @@
 //! The handles that name things in a function.
 
+use core::fmt;
+
 use super::{Inst, Opcode, Type};
 use crate::support::{low_mask, sign_extend};
-use crate::{index_type, limits};
+use crate::{Runtime, index_type, limits};
 
 index_type! {
     /// A value in the function being built: a constant, a parameter or an instruction's result.
@@ -82,6 +84,9 @@ pub struct Symbol(u32);
 impl Symbol {
     const NEAR: u32 = limits::SYMBOLS;
     const WEAK: u32 = limits::SYMBOLS << 1;
+    /// The index is that of a routine of the runtime, and not one of the caller's numbers.
+    const RUNTIME: u32 = limits::SYMBOLS << 2;
+    const WITHOUT_STUB: u32 = limits::SYMBOLS << 3;
 
     /// The symbol numbered `index`, if that is below [`limits::SYMBOLS`]. It may lie anywhere in memory.
     pub const fn new(index: u32) -> Option<Self> {
@@ -106,6 +111,29 @@ impl Symbol {
 
 #[doc(hidden)]
 impl Symbol {
+    /// The bits that [`raw`](Self::raw) takes.
+    pub const BITS: u32 = 28;
+
+    /// A function or variable of the runtime.
+    pub const fn of_runtime(routine: Runtime) -> Self {
+        Self(Self::RUNTIME | routine.raw() as u32)
+    }
+
+    /// What of the runtime the symbol stands for, unless it is one of the caller's.
+    #[inline]
+    pub const fn runtime(self) -> Option<Runtime> {
+        if self.0 & Self::RUNTIME != 0 { Some(Runtime::from_raw(self.index() as u16)) } else { None }
+    }
+
+    /// Has calls take the address from the table of addresses, so that they need no stub that is bound lazily.
+    pub const fn without_stub(self) -> Self {
+        Self(self.0 | Self::WITHOUT_STUB)
+    }
+
+    pub const fn is_without_stub(self) -> bool {
+        self.0 & Self::WITHOUT_STUB != 0
+    }
+
     pub const fn is_near(self) -> bool {
         self.0 & Self::NEAR != 0
     }
@@ -120,5 +148,15 @@ impl Symbol {
 
     pub const fn from_raw(raw: u32) -> Self {
         Self(raw)
+    }
+}
+
+impl fmt::Display for Symbol {
+    /// `@` and its number, or the name of a routine.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.runtime() {
+            Some(routine) => routine.fmt(f),
+            None => write!(f, "@{}", self.index()),
+        }
     }
 }

@@ -92,3 +92,29 @@ fn call(dag: &mut Dag, node: &Node) -> Option<Val> {
         _ => return None,
     })
 }
+
+/// An access to 128 bits, by the target's own node with `aux`, which takes the address and that of a block of 32 bytes.
+///
+/// The node stores the second half of the block at the address, and leaves what was there in the first. Unless it
+/// replaces a store, it does so only if the address holds what the first half does. A load exchanges zero for zero.
+pub fn through_block(dag: &mut Dag<'_>, node: &Node, aux: u64) -> Val {
+    let block = dag.temporary(32, 16);
+    let access = Access::aligned(16);
+    let zero = dag.constant(Type::I128, 0);
+    let (expected, new) = match node.opcode {
+        CmpXchg => (node.args[1], node.args[2]),
+        AtomicStore => (zero, node.args[1]),
+        _ => (zero, zero),
+    };
+    dag.store(expected, block, 0, access);
+    dag.store(new, block, 16, access);
+    let exchange = dag.make(TargetOrdered, Type::VOID, &[node.args[0], block], aux);
+    match node.opcode {
+        AtomicStore => exchange,
+        AtomicLoad => dag.load(Type::I128, block, 0, access),
+        _ => {
+            let old = dag.load(Type::I128, block, 0, access);
+            nest!(dag.pair(old, dag.compare(IntCondition::Eq, old, expected)))
+        }
+    }
+}

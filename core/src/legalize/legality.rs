@@ -285,8 +285,8 @@ impl Dag<'_> {
         let legality = self.legality;
         let fits = match node.opcode {
             Input | Export | Argument | Call | CallResult | Return | Branch | JumpTable | IndirectJump | Jump
-            | Unreachable | Global | SlotAddress | BlockAddress | RuntimeAddress | Temporary | Target
-            | TargetOrdered | Intrinsic | OrderedIntrinsic => return Action::Legal,
+            | Unreachable | Global | SlotAddress | BlockAddress | Temporary | Target | TargetOrdered | Intrinsic
+            | OrderedIntrinsic => return Action::Legal,
             Const | Undef | Freeze if legality.is_legal_type(node.ty) => return Action::Legal,
             Join | Part | Const | Undef | Freeze => false,
             Load | LoadZExt | LoadSExt | Store | StoreTrunc => {

@@ -84,22 +84,32 @@ impl Place {
 
 /// How a vector goes to and from memory.
 enum Route {
-    /// Its lanes are no whole bytes, so it moves as this type.
+    /// Its bits move together as this type.
     Packed(Type),
     Lanes,
     Parts(Layout),
 }
 
-fn route(legality: &Legality, ty: Type) -> Route {
+fn route(legality: &Legality, ty: Type, access: Access) -> Route {
     let layout = legality.layout(ty);
+    let has_own_lanes = cfg!(feature = "simd") && layout.part.is_vector() && layout.part.lane_bits() == ty.lane_bits();
+    let fills_its_parts = has_own_lanes && ty.bytes().is_multiple_of(layout.part.bytes());
     match ty.lane_bits() % 8 {
-        0 if cfg!(feature = "simd") && layout.part.is_vector() && layout.part.lane_bits() == ty.lane_bits() => {
-            Route::Parts(layout)
+        // Lanes would split the access, and a masked access reads whole lines. An integer moves in as few pieces as can be.
+        _ if access.is_volatile() && !fills_its_parts && ty.bits() <= limits::INTEGER_BITS => {
+            Route::Packed(Type::from_raw(ty.bits()))
         }
+        0 if has_own_lanes => Route::Parts(layout),
         0 => Route::Lanes,
         _ if ty.bits() <= limits::INTEGER_BITS => Route::Packed(Type::from_raw(ty.bits())),
         _ => Route::Packed(Type::I8.with_lanes(ty.bytes())),
     }
+}
+
+/// A packed vector as its carrier, or the reverse.
+fn convert(dag: &mut Dag, value: Val, to: Type) -> Val {
+    let has_whole_bytes = [dag.ty(value), to].iter().all(|ty| ty.lane_bits().is_multiple_of(8));
+    if has_whole_bytes && dag.ty(value).bits() == to.bits() { dag.bitcast(to, value) } else { repack(dag, value, to) }
 }
 
 /// The vector as wide as `part` whose lane is the next piece to move, when `done` of `bytes` bytes have been.
@@ -135,10 +145,10 @@ pub fn load(dag: &mut Dag, node: &Node) -> Option<Val> {
 
 fn load_vector(dag: &mut Dag, place: Place, ty: Type) -> Option<Val> {
     let legality = dag.legality;
-    Some(match route(legality, ty) {
+    Some(match route(legality, ty, place.access) {
         Route::Packed(carrier) => {
             let packed = place.load(dag, carrier);
-            repack(dag, packed, ty)
+            convert(dag, packed, ty)
         }
         Route::Lanes => {
             dag.build_vector(ty, &mut |dag, lane| place.plus(lane * ty.lane().bytes()).load(dag, ty.lane()))
@@ -188,9 +198,9 @@ pub fn store(dag: &mut Dag, node: &Node) -> Option<Val> {
 
 fn store_vector(dag: &mut Dag, place: Place, value: Val) {
     let (ty, legality) = (dag.ty(value), dag.legality);
-    match route(legality, ty) {
+    match route(legality, ty, place.access) {
         Route::Packed(carrier) => {
-            let packed = repack(dag, value, carrier);
+            let packed = convert(dag, value, carrier);
             place.store(dag, packed);
         }
         Route::Lanes => (0..ty.lanes()).for_each(|lane| {

@@ -26,6 +26,7 @@ mod vector_cast;
 mod wide;
 mod wide_shift;
 
+pub use atomic::through_block;
 pub use legality::{Layout, Legality, Query};
 pub use rules::{Action, Description, Lowering, Rule, TargetEvaluator, Types};
 pub use shuffle::window;

@@ -263,6 +263,8 @@ pub struct Description {
     pub unaligned: Types,
     /// Whether an access adds its offset modulo the size of memory. If not, it takes only sums that cannot wrap.
     pub offsets_wrap: bool,
+    /// Whether a scalar shift reads an amount in a register as signed, and goes the other way if that is negative.
+    pub has_signed_shift_amounts: bool,
     /// Whether to keep the division of a scalar by a constant, because what runs the code improves it anyway.
     pub keeps_divisions: bool,
     /// Bits in the narrowest `CmpXchg`; narrower atomic updates loop on the word around them.
@@ -273,6 +275,8 @@ pub struct Description {
     pub inline_stores: u32,
     /// Bits in the widest integer that the runtime divides and converts: 64 or 128.
     pub runtime_int_bits: u32,
+    /// The alignment that the ABI gives to the widest integers, in bytes.
+    pub widest_int_alignment: u32,
     /// C's `long double`.
     pub long_double: Type,
     /// Whether the C library has `sincos`.
@@ -299,11 +303,13 @@ impl Description {
         evaluate: None,
         unaligned: Types::NONE,
         offsets_wrap: true,
+        has_signed_shift_amounts: false,
         keeps_divisions: false,
         narrowest_atomic: 8,
         widest_atomic: 32,
         inline_stores: 8,
         runtime_int_bits: 64,
+        widest_int_alignment: 16,
         long_double: Type::F64,
         has_sincos: false,
         va_list_bytes: 4,

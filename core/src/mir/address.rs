@@ -1,7 +1,7 @@
 //! Memory operands.
 
 use super::{Operand, Reg};
-use crate::Runtime;
+
 use crate::ir::{Block, Extension, Slot, Symbol};
 
 /// The part of an address that is known only when the frame is laid out or the code is placed.
@@ -17,12 +17,16 @@ pub enum Anchor {
     Symbol(Symbol),
     /// The cell that holds a symbol's address.
     SymbolCell(Symbol),
-    Runtime(Runtime),
     Block(Block),
 }
 
 impl Anchor {
+    /// A symbol takes all but two bits, which say that it is one. The other anchors have a second tag below those.
+    const SYMBOL: u32 = 1 << Symbol::BITS;
+    const SYMBOL_CELL: u32 = 2 << Symbol::BITS;
     const TAG_SHIFT: u32 = 26;
+    const SLOT: u32 = 1 << Self::TAG_SHIFT;
+    const BLOCK: u32 = 2 << Self::TAG_SHIFT;
 
     /// Whether it is reached from the stack or frame pointer.
     pub const fn is_in_frame(self) -> bool {
@@ -31,33 +35,29 @@ impl Anchor {
 
     /// The anchor in 30 bits.
     pub const fn raw(self) -> u32 {
-        let (tag, id) = match self {
-            Self::None => (0, 0),
-            Self::Slot(slot) => (1, slot.0),
-            Self::Outgoing => (2, 0),
-            Self::Incoming => (3, 0),
-            Self::Constants => (4, 0),
-            Self::Symbol(symbol) => (5, symbol.raw()),
-            Self::SymbolCell(symbol) => (6, symbol.raw()),
-            Self::Runtime(routine) => (7, routine.raw() as u32),
-            Self::Block(block) => (8, block.0),
-        };
-        tag << Self::TAG_SHIFT | id
+        match self {
+            Self::None => 0,
+            Self::Outgoing => 1,
+            Self::Incoming => 2,
+            Self::Constants => 3,
+            Self::Slot(slot) => Self::SLOT | slot.0,
+            Self::Block(block) => Self::BLOCK | block.0,
+            Self::Symbol(symbol) => Self::SYMBOL | symbol.raw(),
+            Self::SymbolCell(symbol) => Self::SYMBOL_CELL | symbol.raw(),
+        }
     }
 
     #[inline]
     pub const fn from_raw(raw: u32) -> Self {
-        let id = raw & ((1 << Self::TAG_SHIFT) - 1);
-        match raw >> Self::TAG_SHIFT {
-            1 => Self::Slot(Slot(id)),
-            2 => Self::Outgoing,
-            3 => Self::Incoming,
-            4 => Self::Constants,
-            5 => Self::Symbol(Symbol::from_raw(id)),
-            6 => Self::SymbolCell(Symbol::from_raw(id)),
-            7 => Self::Runtime(Runtime::from_raw(id as u16)),
-            8 => Self::Block(Block(id)),
-            _ => Self::None,
+        match raw {
+            0 => Self::None,
+            1 => Self::Outgoing,
+            2 => Self::Incoming,
+            3..Self::SLOT => Self::Constants,
+            Self::SLOT..Self::BLOCK => Self::Slot(Slot(raw - Self::SLOT)),
+            Self::BLOCK..Self::SYMBOL => Self::Block(Block(raw - Self::BLOCK)),
+            Self::SYMBOL..Self::SYMBOL_CELL => Self::Symbol(Symbol::from_raw(raw - Self::SYMBOL)),
+            Self::SYMBOL_CELL.. => Self::SymbolCell(Symbol::from_raw(raw - Self::SYMBOL_CELL)),
         }
     }
 }

@@ -3,10 +3,10 @@
 use core::ops::Range;
 
 use super::{BlockId, EdgeId, Graph, MachineInst, Operand, RegClass, VReg};
-use crate::RelocationModel;
 use crate::debug::{Described, Side};
-use crate::ir::{Attributes, Opcode};
+use crate::ir::{Attributes, Opcode, SlotData, SlotRisk};
 use crate::target::ArgumentCursor;
+use crate::{Referent, RelocationModel};
 
 /// A piece of the frame. Pieces whose spans do not overlap may share their bytes.
 #[derive(Clone, Copy, Debug)]
@@ -15,11 +15,17 @@ pub struct SlotUse {
     pub alignment: u32,
     pub from: u32,
     pub to: u32,
+    pub risk: SlotRisk,
 }
 
 impl SlotUse {
-    pub const fn permanent(size: u32, alignment: u32) -> Self {
-        Self { size, alignment, from: 0, to: u32::MAX }
+    pub const fn permanent(SlotData { size, alignment, risk }: SlotData) -> Self {
+        Self { size, alignment, from: 0, to: u32::MAX, risk }
+    }
+
+    /// One that selection needs for the instructions that run `during` that time.
+    pub const fn temporary(size: u32, alignment: u32, during: &Range<u32>) -> Self {
+        Self { size, alignment, from: during.start, to: during.end, risk: SlotRisk::None }
     }
 }
 
@@ -44,6 +50,16 @@ impl FrameNeeds {
     /// The bytes for outgoing arguments, which keep what lies above them aligned.
     pub fn outgoing_bytes(&self, stack_alignment: u32) -> u32 {
         self.outgoing.next_multiple_of(self.alignment.max(stack_alignment))
+    }
+
+    /// Whether a call of `callee` must take its address from the table of addresses, and not go through a stub.
+    #[inline]
+    pub fn avoids_stub(&self, callee: Referent) -> bool {
+        match callee {
+            Referent::Symbol(symbol) => symbol.is_without_stub() && !symbol.is_near(),
+            Referent::Runtime(_) => self.attributes.calls_runtime_without_stubs,
+            Referent::Constants => false,
+        }
     }
 
     /// Adds what an operation asks of the frame.

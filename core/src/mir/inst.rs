@@ -201,8 +201,7 @@ impl<'w> MachineInst<'w> {
     /// What a call with an address goes to.
     pub fn direct_callee(&self) -> Result<Referent> {
         match self.address().anchor {
-            Anchor::Symbol(symbol) => Ok(Referent::Symbol(symbol)),
-            Anchor::Runtime(routine) => Ok(Referent::Runtime(routine)),
+            Anchor::Symbol(symbol) => Ok(Referent::of(symbol)),
             _ => Err(fault!(Internal, "a call has no callee")),
         }
     }
@@ -237,6 +236,11 @@ impl Draft {
 
     pub fn is_full(&self) -> bool {
         self.operands.is_full()
+    }
+
+    /// Whether it was given more operands or immediates than an instruction holds.
+    pub fn has_overflowed(&self) -> bool {
+        self.overflowed
     }
 
     /// Raises the size of the data to `bytes`.

@@ -105,9 +105,9 @@ impl Listing<'_> {
             Anchor::Outgoing => f.write_str("outgoing"),
             Anchor::Incoming => f.write_str("incoming"),
             Anchor::Constants => f.write_str("constants"),
-            Anchor::Symbol(symbol) => write!(f, "@{}", symbol.index()),
-            Anchor::SymbolCell(symbol) => write!(f, "cell of @{}", symbol.index()),
-            Anchor::Runtime(routine) => write!(f, "{routine}"),
+            Anchor::Symbol(symbol) => write!(f, "{symbol}"),
+            Anchor::SymbolCell(symbol) => write!(f, "cell of {symbol}"),
+
             Anchor::Block(block) => write!(f, "&b{}", block.0),
         }?;
         let mut plus = if address.anchor == Anchor::None { "" } else { "+" };

@@ -93,6 +93,16 @@ impl<'e, 'a> Editor<'e, 'a> {
         Ok(rest)
     }
 
+    /// Cuts `block` before the instruction at index `at`, and opens a new block that runs there. Returns a block with the
+    /// rest, to which the caller must lead on.
+    pub fn insert_block(&mut self, block: Block, at: u32) -> Result<Block> {
+        let rest = self.split(block, at)?;
+        let inserted = self.block()?;
+        self.jump(block, inserted)?;
+        self.open(inserted);
+        Ok(rest)
+    }
+
     /// A phi of `block`, for [`set_incoming`](Self::set_incoming).
     pub fn phi(&mut self, block: Block, ty: Type) -> Result<Value> {
         self.function.add_phi(block, ty)
@@ -107,9 +117,10 @@ impl<'e, 'a> Editor<'e, 'a> {
         Ok(())
     }
 
-    /// Turns the instruction that defines `value` into a copy of `same`, which must dominate it.
+    /// Turns the instruction that defines `value` into a copy of `same`, which must dominate it. One without a
+    /// result is removed.
     pub fn replace(&mut self, value: Value, same: Value) {
         let inst = &mut self.function.insts[value.index()];
-        *inst = Inst::new(Opcode::Freeze, inst.ty(), [same.0, 0, 0]);
+        *inst = if inst.ty() == Type::VOID { Inst::NOP } else { Inst::new(Opcode::Freeze, inst.ty(), [same.0, 0, 0]) };
     }
 }

@@ -1,7 +1,7 @@
 //! Finds the operations that become loops, and puts each one's expansion in its place.
 
 use super::edit::Editor;
-use super::{atomics, divide, multiply};
+use super::{atomics, block_memory, divide, multiply};
 use crate::error::Result;
 use crate::ir::{Block, Function, Inst, IntCondition, Opcode, Type, Value};
 use crate::legalize::Legality;
@@ -33,6 +33,7 @@ fn expansion(function: &Function, legality: &Legality, inst: &Inst) -> Option<Ex
             multiply::by_limbs
         }
         UMulFix | SMulFix | UMulFixSat | SMulFixSat if multiply::needs_loop(legality, inst) => multiply::fixed_point,
+        MemCopy | MemSet if block_memory::needs_loop(function, inst) => return Some(block_memory::by_loops),
         AtomicRmw if atomics::lacks_update(legality, inst) => return Some(atomics::update),
         CmpXchg if atomics::is_too_narrow(legality, inst) => return Some(atomics::exchange_within_word),
         _ => return None,
@@ -42,9 +43,7 @@ fn expansion(function: &Function, legality: &Legality, inst: &Inst) -> Option<Ex
 
 fn expand(editor: &mut Editor, block: Block, value: Value, expansion: Expansion) -> Result {
     let (inst, count) = (editor.function.inst(value), editor.function.value_count());
-    let (rest, first) = (editor.split(block, value.0)?, editor.block()?);
-    editor.jump(block, first)?;
-    editor.open(first);
+    let rest = editor.insert_block(block, value.0)?;
     let [result, second] = expansion(editor, &inst)?;
     editor.jump(editor.current, rest)?;
     editor.replace(value, result);

@@ -1,6 +1,7 @@
 //! Does on the IR what one DAG cannot: it adds no blocks, and covers only part of a long one.
 
 mod atomics;
+mod block_memory;
 mod conditions;
 mod constant_branches;
 mod divide;
@@ -10,6 +11,7 @@ mod indirect;
 mod loop_tests;
 mod loops;
 mod multiply;
+mod protector;
 mod repeats;
 mod returns;
 mod switch;
@@ -17,7 +19,7 @@ mod switch;
 use edit::Editor;
 
 use crate::error::Result;
-use crate::ir::{Block, Function, Opcode, Value};
+use crate::ir::{Block, Function, Opcode, StackProtector, Value};
 use crate::legalize::Legality;
 use crate::{Level, Options};
 
@@ -40,6 +42,9 @@ pub(crate) fn run(function: &mut Function<'_>, legality: &Legality, options: &Op
             _ => {}
         }
         editor.function.inherit_source(count, terminator)?;
+    }
+    if editor.function.attributes.stack_protector != StackProtector::Never {
+        protector::add(&mut editor)?;
     }
     if computed_jumps > 1 {
         let count = editor.function.value_count();

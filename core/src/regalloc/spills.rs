@@ -6,6 +6,7 @@ use super::{Action, Allocation, Home};
 use crate::arena::{Region, Vec};
 use crate::emit::pack_slots;
 use crate::error::Result;
+use crate::ir::SlotRisk;
 use crate::mir::{ENTRY_FREQUENCY, EdgeId, SlotUse, VReg};
 
 /// A store in the coldest block still takes bytes.
@@ -47,7 +48,7 @@ pub(super) fn assign<'m>(
             let web = liveness[edit.value].web;
             if liveness[web].call_weight == NO_SLOT {
                 liveness[web].call_weight = slots.len() as u32;
-                slots.push(SlotUse { size: bytes, alignment: bytes, from: u32::MAX, to: 0 })?;
+                slots.push(SlotUse { size: bytes, alignment: bytes, from: u32::MAX, to: 0, risk: SlotRisk::None })?;
             }
         }
     }

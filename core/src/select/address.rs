@@ -3,11 +3,11 @@
 use super::Selector;
 use super::sketch::is_sketch;
 use crate::dag::{Node, Val};
+use crate::ensure;
 use crate::error::Result;
 use crate::ir::{Block, Extension, Flags, Opcode, Slot, Symbol};
 use crate::mir::{Address, Anchor, SlotUse, VReg};
 use crate::support::sign_extend;
-use crate::{Runtime, ensure};
 
 /// The most nodes that one address absorbs.
 const DEPTH: usize = 8;
@@ -55,7 +55,7 @@ impl Selector<'_, '_, '_> {
             Opcode::SlotAddress => (Anchor::from_raw(high), 0),
             Opcode::Temporary => (Anchor::Slot(self.temporary_slot(base)?), 0),
             Opcode::Global => (Anchor::Symbol(Symbol::from_raw(detail)), high as i32),
-            Opcode::RuntimeAddress => (Anchor::Runtime(Runtime::from_raw(detail as u16)), 0),
+
             Opcode::BlockAddress => (Anchor::Block(Block(detail)), 0),
             _ => return Ok(None),
         };
@@ -133,8 +133,7 @@ impl Selector<'_, '_, '_> {
     fn temporary_slot(&mut self, temporary: Val) -> Result<Slot> {
         let (aux, place) = (self.node(temporary).aux, temporary.0 as usize + 1);
         if self.node_names[place] == VReg::NONE {
-            let slot =
-                SlotUse { size: aux as u32, alignment: (aux >> 32) as u32, from: self.now.start, to: self.now.end };
+            let slot = SlotUse::temporary(aux as u32, (aux >> 32) as u32, &self.now);
             self.node_names[place] = VReg(self.machine.add_slot(slot)?.0);
         }
         Ok(Slot(self.node_names[place].0))

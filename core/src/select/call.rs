@@ -10,8 +10,8 @@ use crate::error::Result;
 use crate::ir::{Access, Block, Opcode, Param, Signature, Symbol, TailCall, Type, Value};
 use crate::legalize::{Layout, Legality};
 use crate::mir::{Address, Anchor, Draft, Header, Operand, Reg, Role, SlotUse, VReg};
-use crate::target::{ArgumentCursor, Location};
-use crate::{Level, Runtime, Target, ensure, limits};
+use crate::target::{ArgumentCursor, Location, returns_in_memory};
+use crate::{Level, ensure, limits};
 
 /// The most bytes of an argument that are copied by plain loads and stores.
 const INLINE_COPY: u32 = 128;
@@ -66,37 +66,12 @@ impl Parts {
     }
 }
 
-/// Whether some of `results` have no place, so that all go through memory.
-pub(super) fn returns_in_memory(target: &dyn Target, results: &[Param]) -> Result<bool> {
-    let is_possible = results.iter().all(|result| !result.ty().is_vector() || target.returns_vectors());
-    ensure!(is_possible, Unsupported, "vector results need the `simd` feature");
-    let (mut parts, mut cursor) = (Parts::of(0..results.len()), ArgumentCursor::default());
-    Ok(core::iter::from_fn(|| parts.next(results, target.legality()))
-        .any(|part| target.locate_result(&mut cursor, results[part.param], part.layout, part.within).is_none()))
-}
-
-/// The offset and the type of `part` among `results` in memory, each aligned to its size. Moves `end` past it.
-fn place_in_memory(end: &mut u32, results: &[Param], part: Part) -> (u32, Type) {
-    let ty = results[part.param].ty();
-    // Narrow lanes lie side by side, though each has a register of its own.
-    let is_narrow = ty.is_vector() && part.layout == Layout { part: Type::I32, count: ty.lanes() };
-    let memory = match ty.lane_bits() {
-        bits @ (8 | 16) if is_narrow => Type::from_raw(bits),
-        _ => part.layout.part,
-    };
-    let offset = end.next_multiple_of(memory.bytes());
-    *end = offset + memory.bytes();
-    (offset, memory)
-}
-
 impl Selector<'_, '_, '_> {
     /// The call before the return that ends `block`, if it can and should take the return's place.
     pub fn find_tail_call(&self, block: Block) -> Result<Value> {
         let (function, terminator) = (self.function, self.function.terminator(block));
-        let is_silent = |opcode| matches!(opcode, Opcode::Result | Opcode::LifetimeEnd);
-        let last = (terminator.opcode() == Opcode::Return)
-            .then(|| function.body(block).rev().find(|(_, inst)| !is_silent(inst.opcode())));
-        let Some((call, inst)) = last.flatten().filter(|(_, inst)| inst.opcode() == Opcode::Call) else {
+        let Some((call, inst)) = (terminator.opcode() == Opcode::Return).then(|| function.final_call(block)).flatten()
+        else {
             return Ok(Value::NONE);
         };
         let (tail, callee, own) =
@@ -164,57 +139,33 @@ impl Selector<'_, '_, '_> {
 
     #[inline(never)]
     pub fn call(&mut self, mut call: Call) -> Result {
-        let results = call.param_count..self.params.len();
-        let in_memory = returns_in_memory(self.target, &self.params[results.clone()])?;
         if call.results == VReg::NONE {
-            for position in results.clone() {
+            for position in call.param_count..self.params.len() {
                 call.results = call.results.min(self.passed_registers(self.params[position].ty())?);
             }
         }
         if let Some(stack) = self.target.operand_stack() {
-            return (stack.call)(self, stack, call, in_memory);
+            return (stack.call)(self, stack, call);
         }
-        let result_address = match self.result_address {
-            Some(own) if in_memory && call.is_tail => Some(self.input(self.legality.word(), Source::Register(own))?),
-            _ if in_memory => Some(self.load_results(results, call.results)?),
-            _ => None,
-        };
-        let cursor = self.call_instruction(call, result_address)?;
+        let cursor = self.call_instruction(call)?;
         let selected = self.select_pending()?;
         self.check_selected(selected)?;
-        if cursor.stack > 0 { self.store_arguments(call, in_memory, cursor) } else { Ok(()) }
+        if cursor.stack > 0 { self.store_arguments(call, cursor) } else { Ok(()) }
     }
 
-    /// Loads results from a new slot after the call, and returns the slot's address.
-    #[cold]
-    fn load_results(&mut self, results: Range<usize>, first: VReg) -> Result<Val> {
-        let (mut parts, mut slot) =
-            (Parts::of(results.clone()), SlotUse { size: 0, alignment: 16, from: self.now.start, to: self.now.end });
-        while let Some(part) = parts.next(&self.params, self.legality) {
-            place_in_memory(&mut slot.size, &self.params, part);
-        }
-        let slot = self.machine.add_slot(slot)?;
-        let address = self.frame_address(Anchor::Slot(slot))?;
-        let (mut parts, mut end) = (Parts::of(results), 0);
-        while let Some(part) = parts.next(&self.params, self.legality) {
-            let (mark, (offset, memory)) = (self.sketches.len(), place_in_memory(&mut end, &self.params, part));
-            let place = self.offset_by(address, offset)?;
-            let loaded = self.load(part.layout.part, memory, place, Access::aligned(16).at_offset(offset))?;
-            self.require(loaded, VReg(first.0 + part.overall))?;
-            self.sketches.truncate(mark);
-        }
-        Ok(address)
+    /// The symbol that `callee` is, if a call can name it.
+    #[inline]
+    pub fn direct_callee(&self, callee: Val) -> Option<Anchor> {
+        let node = self.node(callee);
+        let has_offset = node.aux >> 32 != 0;
+        (node.opcode == Opcode::Global && !has_offset).then(|| Anchor::Symbol(Symbol::from_raw(node.detail())))
     }
 
     /// Writes the call with its register operands. Returns the cursor past its parameters.
     #[inline(never)]
-    fn call_instruction(&mut self, call: Call, result_address: Option<Val>) -> Result<ArgumentCursor> {
+    fn call_instruction(&mut self, call: Call) -> Result<ArgumentCursor> {
         let (abi, callee) = (self.target.abi(), *self.node(call.callee));
-        let direct = match callee.opcode {
-            Opcode::Global if callee.aux >> 32 == 0 => Some(Anchor::Symbol(Symbol::from_raw(callee.detail()))),
-            Opcode::RuntimeAddress => Some(Anchor::Runtime(Runtime::from_raw(callee.detail() as u16))),
-            _ => None,
-        };
+        let direct = self.direct_callee(call.callee);
         let headers = [[abi.indirect_call, abi.call], [abi.indirect_tail_call, abi.tail_call]];
         let mut draft = Draft::new(headers[usize::from(call.is_tail)][usize::from(direct.is_some())]);
         let is_patchpoint = DEBUGS && callee.opcode == Opcode::OrderedIntrinsic;
@@ -222,7 +173,7 @@ impl Selector<'_, '_, '_> {
             draft.restart(Header::PATCHPOINT);
             draft.immediate(callee.detail());
         }
-        let results = if call.is_tail || result_address.is_some() { 0..0 } else { call.param_count..self.params.len() };
+        let results = if call.is_tail { 0..0 } else { call.param_count..self.params.len() };
         let (mut parts, mut cursor, mut has_transfers) = (Parts::of(results.clone()), ArgumentCursor::default(), false);
         while let Some(part) = parts.next(&self.params, self.legality) {
             match self.target.locate_result(&mut cursor, self.params[part.param], part.layout, part.within) {
@@ -237,11 +188,8 @@ impl Selector<'_, '_, '_> {
             let callee = Operand::new(Role::Use, self.register(call.callee)?);
             draft.operand(if call.is_tail { callee.fixed(abi.tail_callee) } else { callee });
         }
-        let (mut parts, (mut cursor, hidden)) =
-            (Parts::of(0..call.param_count), self.first_cursor(call.fixed_params.is_some(), result_address.is_some())?);
-        if let Some((Location::Reg(reg), address)) = hidden.zip(result_address) {
-            self.pass(&mut draft, address, reg)?;
-        }
+        let mut parts = Parts::of(0..call.param_count);
+        let mut cursor = ArgumentCursor { is_variadic: call.fixed_params.is_some(), ..ArgumentCursor::default() };
         while let Some(part) = parts.next(&self.params, self.legality) {
             if let Location::Reg(reg) = self.locate(&mut cursor, self.params[part.param], part, call.fixed_params)? {
                 self.pass_part(&mut draft, part, reg)?;
@@ -251,6 +199,7 @@ impl Selector<'_, '_, '_> {
             let count = self.number(Type::I32, cursor.registers[bank].into())?;
             self.pass(&mut draft, count, reg)?;
         }
+        ensure!(!draft.has_overflowed(), Limit, "a call passes the limit of 31 registers for arguments and results");
         direct.into_iter().for_each(|anchor| draft.address(&Address::at(anchor, 0)));
         self.machine.push(&draft)?;
         if has_transfers {
@@ -320,7 +269,7 @@ impl Selector<'_, '_, '_> {
     }
 
     #[inline(never)]
-    fn store_arguments(&mut self, call: Call, results_in_memory: bool, end: ArgumentCursor) -> Result {
+    fn store_arguments(&mut self, call: Call, end: ArgumentCursor) -> Result {
         ensure!(end.stack <= limits::FRAME_BYTES, Limit, "the stack frame passes the limit of 1 GiB");
         let needs = &mut self.machine.needs;
         needs.outgoing = needs.outgoing.max(if call.is_tail { 0 } else { end.stack });
@@ -329,12 +278,7 @@ impl Selector<'_, '_, '_> {
         // A tail call's copies may come from the very area that they go to, so they are made in a slot first.
         let has_copies = self.params[..call.param_count].iter().any(|param| param.copied_bytes().is_some());
         let staged = if call.is_tail && has_copies {
-            let slot = SlotUse {
-                size: end.stack,
-                alignment: end.stack_alignment.max(1),
-                from: self.now.start,
-                to: self.now.end,
-            };
+            let slot = SlotUse::temporary(end.stack, end.stack_alignment.max(1), &self.now);
             let slot = self.machine.add_slot(slot)?;
             let staged = self.frame_address(Anchor::Slot(slot))?;
             self.copy_bytes(area, staged, end.stack, 1)?;
@@ -343,7 +287,7 @@ impl Selector<'_, '_, '_> {
             area
         };
         let (mut parts, (mut cursor, _)) =
-            (Parts::of(0..call.param_count), self.first_cursor(call.fixed_params.is_some(), results_in_memory)?);
+            (Parts::of(0..call.param_count), self.first_cursor(call.fixed_params.is_some(), false)?);
         while let Some(part) = parts.next(&self.params, self.legality) {
             let (param, mark) = (self.params[part.param], self.sketches.len());
             let Location::Stack(offset) = self.locate(&mut cursor, param, part, call.fixed_params)? else {
@@ -389,8 +333,8 @@ impl Selector<'_, '_, '_> {
         if let Some((pointer, reg)) = pointer.zip(abi.struct_result) {
             self.pass(&mut draft, pointer, reg)?;
         }
-        let in_registers = if self.result_address.is_some() { 0..0 } else { results.clone() };
-        let (mut parts, mut cursor, mut has_transfers) = (Parts::of(in_registers), ArgumentCursor::default(), false);
+
+        let (mut parts, mut cursor, mut has_transfers) = (Parts::of(results.clone()), ArgumentCursor::default(), false);
         while let Some(part) = parts.next(&self.params, self.legality) {
             match self.target.locate_result(&mut cursor, self.params[part.param], part.layout, part.within) {
                 Some(Location::Reg(reg)) => self.pass_part(&mut draft, part, reg)?,
@@ -400,21 +344,9 @@ impl Selector<'_, '_, '_> {
         self.machine.push(&draft)?;
         self.machine.close_group();
         if has_transfers {
-            self.transfer(results.clone(), &mut draft, None)?;
+            self.transfer(results, &mut draft, None)?;
         }
         let selected = self.select_pending()?;
-        self.check_selected(selected)?;
-
-        let Some(address) = pointer.filter(|_| self.result_address.is_some()) else { return Ok(()) };
-        let (mut parts, mut end) = (Parts::of(results), 0);
-        while let Some(part) = parts.next(&self.params, self.legality) {
-            let (mark, (offset, memory)) = (self.sketches.len(), place_in_memory(&mut end, &self.params, part));
-            let place = self.offset_by(address, offset)?;
-            let store =
-                self.store(memory, place, self.arguments[part.overall as usize], Access::aligned(8).at_offset(offset))?;
-            self.require(store, VReg::NONE)?;
-            self.sketches.truncate(mark);
-        }
-        Ok(())
+        self.check_selected(selected)
     }
 }

@@ -1,12 +1,12 @@
 //! Receives a function's parameters.
 
 use super::Selector;
-use super::call::{Parts, returns_in_memory};
+use super::call::Parts;
 use super::sketch::Source;
 use crate::error::Result;
 use crate::ir::{Access, Extension, Type, Value};
 use crate::mir::{Anchor, Draft, Header, Operand, Role, VReg};
-use crate::target::Location;
+use crate::target::{Location, returns_in_memory};
 
 impl Selector<'_, '_, '_> {
     /// Names the hidden pointer, if the results do not fit in registers.

@@ -10,9 +10,10 @@ use super::translate::constant_offset;
 use crate::Runtime;
 use crate::dag::Val;
 use crate::error::Result;
-use crate::ir::{Access, Extension, Inst, IntCondition, Opcode, Param, Shape, Type, Value};
+use crate::ir::{Access, Extension, Inst, IntCondition, Opcode, Param, Shape, Symbol, Type, Value};
 use crate::mir::VReg;
 use crate::support::mix;
+use crate::target::returns_in_memory;
 
 /// The most bytes that are copied or filled without a call.
 const INLINE_BYTES: u64 = 32;
@@ -98,6 +99,7 @@ impl Selector<'_, '_, '_> {
     fn try_terminator(&mut self, inst: &Inst) -> Result<bool> {
         let function = self.function;
         let root = match inst.opcode() {
+            Opcode::Return if self.result_address.is_some() => return Ok(false),
             Opcode::Return => {
                 self.list_arguments(function.signature().results, function.operands(inst))?;
                 return self.ret().map(|()| true);
@@ -301,7 +303,8 @@ impl Selector<'_, '_, '_> {
         use Opcode::*;
         let (opcode, bits) = (inst.opcode(), inst.ty().bits());
         let (extension, is_dirty) = match opcode {
-            And | Or | Xor | LShr | UDiv | URem | UMin | UMax => (Extension::Zero, false),
+            LShr => (Extension::Zero, self.legality.description.has_signed_shift_amounts && !inst.words[1].is_inline()),
+            And | Or | Xor | UDiv | URem | UMin | UMax => (Extension::Zero, false),
             Add | Sub | Mul | Shl => (Extension::Zero, true),
             AShr | SDiv | SRem | SMin | SMax => (Extension::Sign, true),
             _ if bits >= 32 => (Extension::Any, false),
@@ -347,7 +350,8 @@ impl Selector<'_, '_, '_> {
     fn try_call(&mut self, value: Value, inst: &Inst) -> Result<bool> {
         let function = self.function;
         let (operands, signature) = (function.operands(inst), function.signature_of(function.call_site(inst)));
-        if !signature.results.iter().all(|result| self.is_simple(result.ty())) {
+        let are_simple = signature.results.iter().all(|result| self.is_simple(result.ty()));
+        if !are_simple || signature.results.len() > 1 && returns_in_memory(self.target, signature.results)? {
             return Ok(false);
         }
         // The results arrive in fresh consecutive registers, with anything in their padding.
@@ -392,7 +396,8 @@ impl Selector<'_, '_, '_> {
         let params = [Param::PTR, if opcode == Opcode::MemSet { Param::I32 } else { Param::PTR }, Param::new(word)];
         self.list_arguments(&params, &[to, from, bytes])?;
         self.arguments[2] = self.resized(self.arguments[2], word, Opcode::ZExt)?;
-        let callee = self.sketch(Opcode::RuntimeAddress, word, &[], Runtime::untyped(opcode).raw().into())?;
+        let callee =
+            self.sketch(Opcode::Global, word, &[], Symbol::of_runtime(Runtime::untyped(opcode)).raw().into())?;
         self.call(Call { callee, param_count: params.len(), fixed_params: None, is_tail: false, results: VReg::NONE })?;
         Ok(true)
     }

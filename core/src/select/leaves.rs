@@ -1,7 +1,9 @@
 //! The leaves that several targets use. Each gives the immediate that stands for a node that it accepts.
 
 use super::Subject;
-use crate::ir::{Access, AtomicOp, Flags, FloatCondition, IntCondition, Opcode, Symbol};
+use crate::ir::{
+    Access, AtomicOp, Flags, FloatCondition, IntCondition, Opcode, Symbol, ThreadLocalAccess, ThreadLocalModel,
+};
 use crate::support::{low_mask, sign_extend};
 
 pub type Answer = Option<i64>;
@@ -145,4 +147,36 @@ pub fn adds(node: &Subject<'_>) -> Answer {
 
 pub fn subtracts(node: &Subject<'_>) -> Answer {
     when(node.access().operation() == AtomicOp::Sub)
+}
+
+/// The symbol of a `ThreadLocal`, if it is in `model`.
+fn thread_local_in(node: &Subject<'_>, model: ThreadLocalModel) -> Answer {
+    let access = ThreadLocalAccess::from_detail(node.aux as u32);
+    (access.model == model).then_some(access.symbol.raw().into())
+}
+
+pub fn general_dynamic(node: &Subject<'_>) -> Answer {
+    thread_local_in(node, ThreadLocalModel::GeneralDynamic)
+}
+
+pub fn local_dynamic(node: &Subject<'_>) -> Answer {
+    thread_local_in(node, ThreadLocalModel::LocalDynamic)
+}
+
+pub fn initial_exec(node: &Subject<'_>) -> Answer {
+    thread_local_in(node, ThreadLocalModel::InitialExec)
+}
+
+pub fn local_exec(node: &Subject<'_>) -> Answer {
+    thread_local_in(node, ThreadLocalModel::LocalExec)
+}
+
+/// The symbol of a `ThreadLocal` in any model.
+pub fn thread_symbol(node: &Subject<'_>) -> Answer {
+    Some(ThreadLocalAccess::from_detail(node.aux as u32).symbol.raw().into())
+}
+
+/// The number of the check that a `Trap` reports, if it has one.
+pub fn check_number(node: &Subject<'_>) -> Answer {
+    (node.aux != 0).then_some((node.aux as u8).into())
 }

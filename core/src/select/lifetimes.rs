@@ -39,7 +39,7 @@ pub(super) fn add_slots(
     region: Region<'_>,
 ) -> Result<u32> {
     for slot in function.slots() {
-        machine.add_slot(SlotUse::permanent(slot.size, slot.alignment))?;
+        machine.add_slot(SlotUse::permanent(slot))?;
     }
     let (graph, slots) = machine.graph_and_slots();
     if slots.len() > 1 && !function.attributes().has_unmarked_lifetime {

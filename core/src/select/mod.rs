@@ -120,6 +120,7 @@ impl<'f: 's, 'm: 's, 's> Selector<'f, 'm, 's> {
             FrameNeeds { attributes: function.attributes(), model: options.relocation_model, ..FrameNeeds::default() };
         let machine = MachineBuilder::new(Graph::new(function, region)?, needs, region, scratch)?;
         let mut dag = Dag::new(scratch, target.legality());
+        dag.target = Some(target);
         dag.strict_floats = function.attributes().strict_floats;
         scratch.boxed(Self {
             function,

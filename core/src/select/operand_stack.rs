@@ -3,18 +3,16 @@
 //! The operands are a pointer for results in memory, the parts of the fixed parameters, and a pointer to any further
 //! arguments. The caller makes the copies of those passed by value.
 
-use core::ops::Range;
-
 use super::Selector;
 use super::call::{Call, Part, Parts};
 use super::sketch::Source;
 use crate::dag::Val;
+use crate::ensure;
 use crate::error::Result;
-use crate::ir::{Access, Extension, Opcode, Signature, Symbol, TailCall, Type, Value};
+use crate::ir::{Access, Extension, Opcode, Signature, TailCall, Type, Value};
 use crate::legalize::Legality;
 use crate::mir::{Address, Anchor, Draft, Header, Operand, Role, SlotUse, VReg};
 use crate::target::{ArgumentCursor, Location};
-use crate::{Runtime, ensure};
 
 /// How calls work on such a target. There a place in a register only says that a part is an operand, and the stack
 /// arguments are the buffer of a variadic call.
@@ -24,7 +22,7 @@ pub struct OperandStack {
     has_tail_calls: bool,
     // Pointers, so that firmware for another target links none of this file.
     pub(super) allows_tail_call: fn(&Self, &Signature<'_>, bool, TailCall) -> Result<bool>,
-    pub(super) call: fn(&mut Selector<'_, '_, '_>, &Self, Call, bool) -> Result,
+    pub(super) call: fn(&mut Selector<'_, '_, '_>, &Self, Call) -> Result,
     pub(super) ret: fn(&mut Selector<'_, '_, '_>) -> Result,
     pub(super) receive: fn(&mut Selector<'_, '_, '_>, &Self) -> Result,
 }
@@ -38,7 +36,7 @@ impl OperandStack {
             result_classes,
             has_tail_calls,
             allows_tail_call,
-            call: |selector, stack, call, in_memory| selector.call_with_operands(stack, call, in_memory),
+            call: |selector, stack, call| selector.call_with_operands(stack, call),
             ret: |selector| selector.return_operands(),
             receive: |selector, stack| selector.receive_operands(stack),
         }
@@ -64,19 +62,7 @@ fn allows_tail_call(stack: &OperandStack, callee: &Signature<'_>, forwards: bool
 
 impl Selector<'_, '_, '_> {
     #[inline(never)]
-    fn call_with_operands(&mut self, stack: &OperandStack, call: Call, results_in_memory: bool) -> Result {
-        let results = call.param_count..self.params.len();
-        let result_address = match self.result_address {
-            Some(own) if results_in_memory && call.is_tail => {
-                self.input(self.legality.word(), Source::Register(own))?
-            }
-            _ if results_in_memory => {
-                let bytes = self.move_results(results.clone(), Val::NONE, VReg::NONE)?;
-                let address = self.new_temporary(bytes, 16)?;
-                self.move_results(results, address, call.results).map(|_| address)?
-            }
-            _ => Val::NONE,
-        };
+    fn call_with_operands(&mut self, stack: &OperandStack, call: Call) -> Result {
         // The originals of the copies follow the arguments.
         let originals = self.arguments.len();
         self.pass_copies(call.param_count)?;
@@ -85,8 +71,8 @@ impl Selector<'_, '_, '_> {
             0 => self.number(self.legality.word(), 0)?,
             bytes => self.new_temporary(bytes, buffer.stack_alignment)?,
         };
-        let draft = self.call_on_pushed(call, results_in_memory)?;
-        self.push_arguments(stack, call, result_address, buffer)?;
+        let draft = self.call_on_pushed(call)?;
+        self.push_arguments(stack, call, buffer)?;
         self.machine.push(&draft)?;
         self.machine.close_group();
         let selected = self.select_pending()?;
@@ -96,7 +82,7 @@ impl Selector<'_, '_, '_> {
     }
 
     fn new_temporary(&mut self, size: u32, alignment: u32) -> Result<Val> {
-        let slot = self.machine.add_slot(SlotUse { size, alignment, from: self.now.start, to: self.now.end })?;
+        let slot = self.machine.add_slot(SlotUse::temporary(size, alignment, &self.now))?;
         self.frame_address(Anchor::Slot(slot))
     }
 
@@ -156,16 +142,14 @@ impl Selector<'_, '_, '_> {
         Ok(())
     }
 
-    fn push_arguments(&mut self, stack: &OperandStack, call: Call, result_address: Val, buffer: Val) -> Result {
+    fn push_arguments(&mut self, stack: &OperandStack, call: Call, buffer: Val) -> Result {
         let (mut draft, mut parts) =
             (Draft::new(stack.push), Parts::of(0..call.fixed_params.unwrap_or(call.param_count)));
         let mut push = |this: &mut Self, value| {
             let operand = Operand::new(Role::Use, this.register(value)?);
             this.list(&mut draft, stack.push, operand)
         };
-        if result_address != Val::NONE {
-            push(self, result_address)?;
-        }
+
         while let Some(part) = parts.next(&self.params, self.legality) {
             let value = self.as_operand(part)?;
             push(self, value)?;
@@ -196,21 +180,16 @@ impl Selector<'_, '_, '_> {
         self.new_registers(OperandStack::carrier(self.legality, ty).unwrap_or(part.layout.part))
     }
 
-    fn call_on_pushed(&mut self, call: Call, results_in_memory: bool) -> Result<Draft> {
-        let (abi, callee) = (self.target.abi(), *self.node(call.callee));
-        let direct = match callee.opcode {
-            Opcode::Global if callee.aux >> 32 == 0 => Some(Anchor::Symbol(Symbol::from_raw(callee.detail()))),
-            Opcode::RuntimeAddress => Some(Anchor::Runtime(Runtime::from_raw(callee.detail() as u16))),
-            _ => None,
-        };
+    fn call_on_pushed(&mut self, call: Call) -> Result<Draft> {
+        let abi = self.target.abi();
+        let direct = self.direct_callee(call.callee);
         let mut draft = Draft::new(match (call.is_tail, direct.is_some()) {
             (false, false) => abi.indirect_call,
             (false, true) => abi.call,
             (true, false) => abi.indirect_tail_call,
             (true, true) => abi.tail_call,
         });
-        let mut parts =
-            Parts::of(if call.is_tail || results_in_memory { 0..0 } else { call.param_count..self.params.len() });
+        let mut parts = Parts::of(if call.is_tail { 0..0 } else { call.param_count..self.params.len() });
         while let Some(part) = parts.next(&self.params, self.legality) {
             let arrival = self.operand_for(VReg(call.results.0 + part.overall), self.params[part.param].ty())?;
             draft.operand(Operand::new(Role::Def, arrival));
@@ -222,42 +201,11 @@ impl Selector<'_, '_, '_> {
         Ok(draft)
     }
 
-    /// The type in which a part of a result lies in memory: a narrow scalar or lane takes only its own bytes.
-    fn memory_type_of(&self, part: Part) -> Type {
-        match self.params[part.param].ty().lane_bits() {
-            1..=8 if part.layout.part == Type::I32 => Type::I8,
-            9..=16 if part.layout.part == Type::I32 => Type::I16,
-            _ => part.layout.part,
-        }
-    }
-
-    /// Loads `results` from `address` into the registers from `first` on, or without those stores the arguments there.
-    /// Without an address it only measures. Returns the bytes that they take, each aligned to its size.
-    fn move_results(&mut self, results: Range<usize>, address: Val, first: VReg) -> Result<u32> {
-        let (mut parts, mut end) = (Parts::of(results), 0u32);
-        while let Some(part) = parts.next(&self.params, self.legality) {
-            let memory = self.memory_type_of(part);
-            ensure!(!memory.is_reference(), Unsupported, "a reference cannot be one of several results in memory");
-            let aligned_bytes = memory.bytes() * if part.within == 0 { part.layout.count } else { 1 };
-            let offset = end.next_multiple_of(aligned_bytes.next_power_of_two().min(16));
-            end = offset + memory.bytes();
-            if address != Val::NONE && first == VReg::NONE {
-                self.store_part(memory, address, offset, self.arguments[part.overall as usize])?;
-            } else if address != Val::NONE {
-                let (mark, place) = (self.sketches.len(), self.offset_by(address, offset)?);
-                let loaded = self.load(part.layout.part, memory, place, Access::aligned(memory.bytes()))?;
-                self.require(loaded, VReg(first.0 + part.overall))?;
-                self.sketches.truncate(mark);
-            }
-        }
-        Ok(end.next_multiple_of(16))
-    }
-
     /// Returns the selector's `arguments` as its `params`.
     #[inline(never)]
     fn return_operands(&mut self) -> Result {
         let mut draft = Draft::new(self.target.abi().ret);
-        let mut parts = Parts::of(0..if self.result_address.is_some() { 0 } else { self.params.len() });
+        let mut parts = Parts::of(0..self.params.len());
         while let Some(part) = parts.next(&self.params, self.legality) {
             let value = self.as_operand(part)?;
             draft.operand(Operand::new(Role::Use, self.register(value)?));
@@ -265,10 +213,7 @@ impl Selector<'_, '_, '_> {
         self.machine.push(&draft)?;
         self.machine.close_group();
         let selected = self.select_pending()?;
-        self.check_selected(selected)?;
-        let Some(address) = self.result_address else { return Ok(()) };
-        let address = self.input(self.legality.word(), Source::Register(address))?;
-        self.move_results(0..self.params.len(), address, VReg::NONE).map(drop)
+        self.check_selected(selected)
     }
 
     /// Defines every operand of the function in order, in as many `ENTRY` instructions as that takes.

@@ -9,6 +9,7 @@ use crate::dag::{Dag, Val};
 use crate::error::Result;
 use crate::ir::{Function, Inst, Intrinsic, Opcode, TailCall, Type, Value};
 use crate::legalize::Legality;
+use crate::mir::VReg;
 use crate::support::sign_extend;
 
 /// How many constant offsets from other blocks are added up again for one address.
@@ -50,7 +51,7 @@ impl Selector<'_, '_, '_> {
             let table = if terminator.opcode() == Opcode::JumpTable { self.add_jump_table(&terminator)? } else { 0 };
             let importer =
                 Importer { function: self.function, first: self.segment.start, translated: &self.translated };
-            importer.terminator(&mut self.dag, &terminator, table);
+            importer.terminator(&mut self.dag, &terminator, table, self.result_address);
         }
         self.dag.status().inspect_err(|_| self.culprit = self.dag.failed_operation())
     }
@@ -71,15 +72,21 @@ impl Selector<'_, '_, '_> {
                 let (operands, signature) = (function.operands(inst), function.signature_of(function.call_site(inst)));
                 let callee = importer.value(dag, operands[0]);
                 let tail = if value == self.tail_call { TailCall::Required } else { TailCall::Never };
-                let call =
-                    dag.call(callee, &signature, tail, &mut |dag, index| importer.value(dag, operands[1 + index]));
-                let mut next_part = 0;
-                for result in signature.results {
-                    let result =
-                        dag.call_result(call, result.ty().without_pointers(dag.legality.word()), &mut next_part);
-                    self.translated.push(result)?;
+                let own_address =
+                    self.result_address.filter(|_| value == self.tail_call).map(|own| address_in(dag, own));
+                let mut argument = |dag: &mut Dag<'_>, index: usize| importer.value(dag, operands[1 + index]);
+                let mut results = dag.call(callee, &signature, (tail, own_address), &mut argument);
+                for &result in signature.results {
+                    self.translated.push(dag.call_result(&mut results, result))?;
                 }
                 return if signature.results.is_empty() { self.translated.push(Val::NONE) } else { Ok(()) };
+            }
+            Opcode::KeepAlive => {
+                // It goes to registers that nothing reads.
+                let kept = importer.value(dag, inst.words[0]);
+                let first = self.new_registers(function.type_of(inst.words[0]))?;
+                self.dag.export(kept, |part| u64::from(first.0 + part));
+                [Val::NONE; 2]
             }
             Opcode::Intrinsic | Opcode::OrderedIntrinsic => {
                 let intrinsic = Intrinsic::with_id(self.rules.intrinsics, inst.detail())?;
@@ -196,11 +203,12 @@ impl Importer<'_> {
         }
     }
 
-    fn terminator(&self, dag: &mut Dag<'_>, inst: &Inst, table: u32) {
+    fn terminator(&self, dag: &mut Dag<'_>, inst: &Inst, table: u32, result_address: Option<VReg>) {
         let operands = self.function.operands(inst);
         match inst.opcode() {
             Opcode::Return => {
-                dag.ret(self.function.signature().results, &mut |dag, index| self.value(dag, operands[index]));
+                let address = result_address.map(|own| address_in(dag, own));
+                dag.ret(self.function.signature().results, address, &mut |dag, index| self.value(dag, operands[index]));
             }
             Opcode::Unreachable => {
                 dag.operation(Opcode::Unreachable, Type::VOID, &[], 0);
@@ -211,6 +219,10 @@ impl Importer<'_> {
             }
         }
     }
+}
+
+fn address_in(dag: &mut Dag<'_>, register: VReg) -> Val {
+    dag.input(dag.legality.word(), |_| Source::Register(register).raw())
 }
 
 /// The scalar in `lane`, if `last` ends a chain that inserts every lane from there on, in order.

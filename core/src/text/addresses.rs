@@ -118,7 +118,8 @@ impl<'s> Body<'_, 's, '_> {
     pub fn alloca(&mut self) -> Result<Local> {
         ensure!(!matches!(self.text.peek_word(), b"inalloca" | b"swifterror"), Unsupported, "unsupported attribute");
         let ty = self.ty()?;
-        let Layout { size, mut alignment, .. } = self.module.types.layout(ty)?;
+        let layout = self.module.types.layout(ty)?;
+        let Layout { size, mut alignment, .. } = layout;
         let mut count = self.word_constant(Type::I32, 1);
         while self.text.eat_operand_comma() {
             if self.text.eat_word(b"align") {
@@ -140,7 +141,9 @@ impl<'s> Body<'_, 's, '_> {
             // Memory cannot hold a reference, but unoptimized C has a slot for each of its variables.
             Some(1) if ty.leaf().is_some_and(Type::is_reference) => return self.new_local(Type::PTR, ty),
             Some(count) if self.block == Some(Function::ENTRY) => {
-                self.frame_slot(size.saturating_mul(count), alignment)
+                let slot = self.frame_slot(size.saturating_mul(count), alignment);
+                self.note_arrays(slot, &layout, count);
+                slot
             }
             _ => {
                 let word = self.word_type(Type::PTR);

@@ -5,7 +5,7 @@ use super::mnemonics::Mnemonic;
 use super::types::{Layout, Types};
 use super::{Map, inert, types};
 use crate::error::{Fault, Result};
-use crate::ir::{Convention, Flags, Param, Type};
+use crate::ir::{Convention, Flags, Param, StackProtector, Type};
 use crate::{Profile, ensure, fault};
 
 const UNSUPPORTED: Fault = fault!(Unsupported, "unsupported attribute");
@@ -29,7 +29,13 @@ pub struct FunctionAttributes<'s> {
     pub no_jump_tables: bool,
     pub no_tail_calls: bool,
     pub probe_stack: bool,
-    pub protects_stack: bool,
+    pub stack_protector: StackProtector,
+    /// The bytes from which an array counts as large to a stack protector.
+    pub large_array_bytes: Option<u32>,
+    /// Calls of it take its address from the table of addresses.
+    pub has_no_stub: bool,
+    /// The function that a trap calls, in place of an instruction.
+    pub trap_handler: Option<&'s [u8]>,
     pub profile: Profile,
     /// What it decides for itself, whatever the module's flags say.
     pub decided: Profile,
@@ -78,11 +84,13 @@ impl<'s> FunctionAttributes<'s> {
             b"uwtable" => self.unwind_table = true,
             b"noredzone" => self.no_red_zone = true,
             b"strictfp" => self.strict_floats = true,
-            b"ssp" | b"sspstrong" | b"sspreq" => self.protects_stack = true,
+            b"ssp" => self.protect(StackProtector::LargeArrays),
+            b"sspstrong" => self.protect(StackProtector::Strong),
+            b"sspreq" => self.protect(StackProtector::Always),
             b"noimplicitfloat" => self.ask(Profile::NO_IMPLICIT_FLOAT),
             b"fn_ret_thunk_extern" => self.ask(Profile::RETURN_THUNK),
             b"nocf_check" => (self.is_untracked, self.unsupported) = (true, Some(at)),
-            b"nonlazybind" => {}
+            b"nonlazybind" => self.has_no_stub = true,
             b"naked"
             | b"alignstack"
             | b"hybrid_patchable"
@@ -121,7 +129,9 @@ impl<'s> FunctionAttributes<'s> {
             (b"dontcall-error", _) => self.error_if_called = Some(value),
             (b"dontcall-warn", _) => self.warning_if_called = Some(value),
             (b"warn-stack-size", _) => self.frame_warning_bytes = decimal(value),
-            (b"stack-protector-buffer-size" | b"trap-func-name", _) => {}
+            (b"stack-protector-buffer-size", _) if let Some(bytes) = decimal(value) => self.large_array_bytes = Some(bytes),
+ (b"stack-protector-buffer-size", _) => self.unsupported = Some(at),
+ (b"trap-func-name", _) => self.trap_handler = Some(value).filter(|name| !name.is_empty()),
             (b"stack-probe-size", _) => match decimal(value) {
                 Some(bytes) => self.ask(Profile::probing_every(bytes)),
                 None => self.unsupported = Some(at),
@@ -160,6 +170,10 @@ impl<'s> FunctionAttributes<'s> {
         self.uncallable = Some(at);
     }
 
+    fn protect(&mut self, level: StackProtector) {
+        self.stack_protector = self.stack_protector.max(level);
+    }
+
     fn ask(&mut self, option: Profile) {
         self.profile = self.profile | option;
     }
@@ -186,7 +200,10 @@ impl<'s> FunctionAttributes<'s> {
             no_jump_tables: self.no_jump_tables | other.no_jump_tables,
             no_tail_calls: self.no_tail_calls | other.no_tail_calls,
             probe_stack: self.probe_stack | other.probe_stack,
-            protects_stack: self.protects_stack | other.protects_stack,
+            stack_protector: self.stack_protector.max(other.stack_protector),
+            large_array_bytes: other.large_array_bytes.or(self.large_array_bytes),
+            has_no_stub: self.has_no_stub | other.has_no_stub,
+            trap_handler: other.trap_handler.or(self.trap_handler),
             profile: self.profile | other.profile,
             decided: self.decided | other.decided,
             is_untracked: self.is_untracked | other.is_untracked,

@@ -36,6 +36,9 @@ impl<'s> Body<'_, 's, '_> {
         attributes.frame_pointer = declared.frame_pointer;
         attributes.frame_pointer_unless_leaf = declared.frame_pointer_unless_leaf;
         attributes.probe_stack = declared.probe_stack;
+        attributes.stack_protector = declared.stack_protector;
+        attributes.stack_guard = self.module.stack_guard;
+        attributes.calls_runtime_without_stubs = self.module.flags.calls_runtime_without_stubs;
         attributes.profile = self.module.flags.profile_for(declared);
         attributes.no_red_zone = declared.no_red_zone;
         attributes.strict_floats = declared.strict_floats;

@@ -1,4 +1,4 @@
-//! Calls of functions, and of empty inline assembly.
+//! Calls of functions.
 
 use super::attributes::{self, FunctionAttributes, ParamAttributes};
 use super::body::Body;
@@ -9,7 +9,7 @@ use super::locals::Local;
 use super::types::{Composite, Ty};
 use super::{FlaggedCall, GlobalId};
 use crate::error::Result;
-use crate::ir::{Access, Convention, Opcode, Ordering, Signature, TailCall, Type, Value};
+use crate::ir::{Convention, Opcode, Signature, TailCall, Type, Value};
 use crate::{ensure, fault};
 
 /// An argument, whose leaves are in `FunctionReader::values`.
@@ -56,9 +56,13 @@ impl<'s> Body<'_, 's, '_> {
             } else {
                 self.defer_record(intrinsic.record())
             }?;
-            self.call_attributes(true)?;
+            let attributes = self.call_attributes(true)?;
             let first_result = self.tables.values.len();
-            self.intrinsic(intrinsic, result, flags).or_else(|fault| self.text.blame(at, fault))?;
+            let outcome = match attributes.trap_handler.filter(|_| intrinsic.is_trap()) {
+                Some(handler) => self.call_trap_handler(handler),
+                None => self.intrinsic(intrinsic, result, flags),
+            };
+            outcome.or_else(|fault| self.text.blame(at, fault))?;
             self.check_results(result, first_result).or_else(|fault| self.text.blame(at, fault))?;
             first_result
         } else if self.text.eat_word(b"asm") {
@@ -82,7 +86,7 @@ impl<'s> Body<'_, 's, '_> {
         }
     }
 
-    fn arguments(&mut self, tail: TailCall) -> Result {
+    pub fn arguments(&mut self, tail: TailCall) -> Result {
         self.tables.arguments.clear();
         self.text.expect(b'(')?;
         while !self.text.eat(b')') {
@@ -108,7 +112,7 @@ impl<'s> Body<'_, 's, '_> {
     }
 
     /// Reads what follows the arguments. Operand bundles on an intrinsic only state facts.
-    fn call_attributes(&mut self, is_intrinsic: bool) -> Result<FunctionAttributes<'s>> {
+    pub fn call_attributes(&mut self, is_intrinsic: bool) -> Result<FunctionAttributes<'s>> {
         let mut attributes = FunctionAttributes::default();
         while attributes.eat(&mut self.text, &self.module.groups)? {}
         attributes.check_callable(&mut self.text)?;
@@ -145,7 +149,7 @@ impl<'s> Body<'_, 's, '_> {
         let (tables, types) = (&mut *self.tables, &mut self.module.types);
         let declared = header.filter(|header| header.result == site.result).map(|header| header.result_attributes);
         tables.params.clear();
-        tables.flatten_param(types, site.result, site.result_attributes.or(declared.unwrap_or_default()))?;
+        tables.flatten_result(types, site.result, site.result_attributes.or(declared.unwrap_or_default()))?;
         let result_count = tables.params.len();
         let mut fixed_params = site.fixed_arguments.map(|_| 0);
         for position in 0..tables.arguments.len() {
@@ -178,7 +182,7 @@ impl<'s> Body<'_, 's, '_> {
         self.module.globals.get(inst.symbol().index() as usize)?.header
     }
 
-    fn check_results(&mut self, ty: Ty, first: usize) -> Result {
+    pub fn check_results(&mut self, ty: Ty, first: usize) -> Result {
         let results = &self.tables.values[first..];
         let mut matches = results.len() == self.module.types.leaf_count(ty)? as usize;
         for (position, &result) in (0..).zip(results) {
@@ -186,47 +190,5 @@ impl<'s> Body<'_, 's, '_> {
         }
         ensure!(matches, Invalid, "a call has another result type than its callee");
         Ok(())
-    }
-
-    /// Assembly with no instructions is a barrier to the compiler, and passes on the inputs that are tied to outputs.
-    fn empty_assembly(&mut self, result: Ty, at: usize) -> Result<usize> {
-        while matches!(self.text.word(), b"sideeffect" | b"alignstack" | b"inteldialect" | b"unwind") {}
-        if !self.text.string()?.trim_ascii().is_empty() {
-            return self.text.blame(at, fault!(Unsupported, "inline assembly is not supported, unless it is empty"));
-        }
-        self.text.expect(b',')?;
-        let constraints = self.text.string()?;
-        self.arguments(TailCall::Never)?;
-        self.call_attributes(false)?;
-        let barrier = Access::UNALIGNED.single_thread().with_ordering(Ordering::SeqCst);
-        self.builder.instruction(Opcode::Fence, Type::VOID, &[], barrier.0);
-
-        let first_result = self.tables.values.len();
-        let constraints = constraints.split(|&byte| byte == b',');
-        let is_result = |constraint: &&[u8]| constraint.starts_with(b"=") && !constraint.contains(&b'*');
-        let inputs = constraints.clone().filter(|constraint| !is_result(constraint) && !constraint.starts_with(b"~"));
-        let outputs = constraints.clone().enumerate().filter(|(_, constraint)| is_result(constraint));
-        ensure!(constraints.count() <= 256, Limit, "inline assembly passes the limit of 256 constraints");
-        for (number, constraint) in outputs {
-            let is_tied = |input: &[u8]| str::from_utf8(input).is_ok_and(|digits| digits.parse() == Ok(number));
-            // An output in a named register reads whatever that holds, which only the assembly's author knows.
-            let tied = inputs.clone().position(is_tied).filter(|&position| position < first_result);
-            let value = match tied {
-                Some(position) => self.tables.values[position],
-                None if constraint.contains(&b'{') => {
-                    return self
-                        .text
-                        .blame(at, fault!(Unsupported, "inline assembly that reads a register is not supported"));
-                }
-                None => {
-                    let (ty, _) =
-                        self.module.types.leaf_at(result, (self.tables.values.len() - first_result) as u32)?;
-                    self.word_constant(ty, 0)
-                }
-            };
-            self.tables.values.push(value);
-        }
-        self.check_results(result, first_result).or_else(|fault| self.text.blame(at, fault))?;
-        Ok(first_result)
     }
 }

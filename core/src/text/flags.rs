@@ -11,22 +11,41 @@ const UNSUPPORTED: Fault = fault!(Unsupported, "unsupported module flag");
 
 /// What a module's flags ask for.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct ModuleFlags {
+pub struct ModuleFlags<'s> {
     /// For each function that does not decide otherwise.
     pub profile: Profile,
     /// What the object may claim, because each function's own attributes provide it.
     pub claims: Profile,
     /// The front end made it for position-independent code.
     pub is_position_independent: bool,
+    /// It made it for an executable, and not for a shared library.
+    pub is_executable: bool,
+    /// Calls of the runtime take their addresses from the table of addresses.
+    pub calls_runtime_without_stubs: bool,
+    /// Where stack protectors are to find their guard.
+    pub guard: GuardFlags<'s>,
 }
 
-impl ModuleFlags {
+/// The flag `"stack-protector-guard"` and those that refine it. What they leave open, the platform decides.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct GuardFlags<'s> {
+    /// `tls`, `global` or `sysreg`.
+    pub kind: Option<&'s [u8]>,
+    /// The register with the address of the block that holds the guard.
+    pub register: Option<&'s [u8]>,
+    /// Where in that block.
+    pub offset: Option<i32>,
+    /// The variable that holds the guard.
+    pub symbol: Option<&'s [u8]>,
+}
+
+impl<'s> ModuleFlags<'s> {
     pub(super) fn profile_for(&self, function: &FunctionAttributes<'_>) -> Profile {
         self.profile.without(function.decided) | function.profile
     }
 
     /// Notes the node at the cursor if it is a module flag. The cursor moves only to a flag that is refused.
-    pub(super) fn read(&mut self, text: &mut Cursor<'_>) -> Result {
+    pub(super) fn read(&mut self, text: &mut Cursor<'s>) -> Result {
         let mut flag = *text;
         let number = |flag: &mut Cursor<'_>| flag.eat_word(b"i32").then(|| short_integer(flag)).flatten();
         if !(flag.eat(b'!') && flag.eat(b'{') && number(&mut flag).is_some() && flag.eat(b',') && flag.eat(b'!')) {
@@ -42,6 +61,17 @@ impl ModuleFlags {
             // A string or a node turns its flag on, unless it is empty.
             i64::from(!flag.rest().starts_with(b"!\"\""))
         };
+        if let Some(refinement) = name.strip_prefix(b"stack-protector-guard") {
+            let string = flag.eat(b'!').then(|| flag.string().ok()).flatten().filter(|string| !string.is_empty());
+            match refinement {
+                b"" => self.guard.kind = string,
+                b"-reg" => self.guard.register = string,
+                b"-symbol" => self.guard.symbol = string,
+                b"-offset" if is_integer => self.guard.offset = Some(value as i32),
+                _ => return text.blame(at, UNSUPPORTED),
+            }
+            return Ok(());
+        }
         if value == 0 {
             return Ok(());
         }
@@ -68,11 +98,13 @@ impl ModuleFlags {
             (b"probe-stack", _) => Profile::STACK_PROBES,
             (b"stack-probe-size", _) => Profile::probing_every(value.try_into().unwrap_or(u32::MAX)),
             (b"RtLibUseGOT", _) => Profile::NONE,
-            _ if name.starts_with(b"stack-protector-guard") => Profile::NONE,
+
             _ if inert::is_module_flag(name) => Profile::NONE,
             _ => return text.blame(at, UNSUPPORTED),
         };
         self.is_position_independent |= name == b"PIC Level";
+        self.is_executable |= name == b"PIE Level";
+        self.calls_runtime_without_stubs |= name == b"RtLibUseGOT";
         self.claims = self.claims | option;
         // A two says that the functions carry the option themselves, so one without it has opted out.
         if value != 2 || option.has(Profile::CODE_MODELS) {

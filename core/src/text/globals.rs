@@ -6,7 +6,7 @@ use super::attributes::{FunctionAttributes, ParamAttributes};
 use super::cursor::Name;
 use super::types::Ty;
 use crate::index_type;
-use crate::ir::{Convention, Symbol, Type};
+use crate::ir::{Convention, StackProtector, Symbol, ThreadLocalModel, Type};
 
 index_type! {
     /// A place in [`Module::globals`](super::Module::globals), and the number of that global's [`Symbol`].
@@ -65,6 +65,8 @@ pub struct Global<'s> {
     pub is_near: bool,
     /// Each thread has a copy.
     pub is_thread_local: bool,
+    /// The most general model that accesses to a thread-local variable need.
+    pub thread_local_model: ThreadLocalModel,
     /// `llvm.used` names it, so the linker must keep it.
     pub is_retained: bool,
     /// The section that it asks for.
@@ -185,6 +187,29 @@ pub(super) struct Formal<'s> {
 }
 
 impl<'s> Global<'s> {
+    /// A variable that some other module defines.
+    pub(super) fn declared(name: &'s [u8]) -> Self {
+        Self {
+            name,
+            linkage: Linkage::External,
+            visibility: Visibility::Default,
+            is_near: false,
+            is_thread_local: false,
+            thread_local_model: ThreadLocalModel::GeneralDynamic,
+            is_retained: false,
+            section: None,
+            comdat: None,
+            associated: None,
+            has_unnamed_address: false,
+            type_prefix: None,
+            alignment: 1,
+            storage: Storage::Memory,
+            contents: Contents::Declared,
+            debug: None,
+            header: None,
+        }
+    }
+
     /// Whether it is a function, defined here or not.
     pub fn is_function(&self) -> bool {
         self.header.is_some()
@@ -240,15 +265,18 @@ impl<'s> Global<'s> {
         self.header.is_some_and(|header| header.attributes.unwind_table || !header.attributes.never_unwinds)
     }
 
-    /// Whether it is a function that asks for a stack protector, which no target has.
+    /// Whether it is a function that asks for a stack protector.
     pub fn wants_stack_protector(&self) -> bool {
-        matches!(self.contents, Contents::Function) && self.header.is_some_and(|h| h.attributes.protects_stack)
+        matches!(self.contents, Contents::Function)
+            && self.header.is_some_and(|header| header.attributes.stack_protector != StackProtector::Never)
     }
 
     /// How code refers to this global, which is numbered `id`.
     #[inline]
     pub(super) fn symbol(&self, id: GlobalId) -> Symbol {
-        match Symbol::from_raw(id.0) {
+        let plain = Symbol::from_raw(id.0);
+        let has_no_stub = self.header.is_some_and(|header| header.attributes.has_no_stub);
+        match if has_no_stub { plain.without_stub() } else { plain } {
             symbol if self.linkage == Linkage::Weak && matches!(self.contents, Contents::Declared) => symbol.weak(),
             symbol if self.is_near => symbol.near(),
             symbol => symbol,

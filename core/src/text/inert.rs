@@ -113,7 +113,7 @@ pub fn is_module_flag(name: &[u8]) -> bool {
         b"kcfi-arity" | b"kcfi-hash" | b"kcfi-offset" => true,
         // It signs a pointer that only exception handling needs.
         b"ptrauth-sign-personality" => true,
-        // The rest of LLVM's own repeat what each function or symbol says for itself (`uwtable`, `PIE Level`), serve
+        // The rest of LLVM's own repeat what each function or symbol says for itself (`uwtable`), serve
         // an optimizer (`ProfileSummary`, `wchar_size`), or are for other targets and formats (`cfguard`).
         _ => !RESERVED.iter().any(|prefix| name.starts_with(prefix)),
     }
@@ -123,7 +123,7 @@ pub fn is_module_flag(name: &[u8]) -> bool {
 pub fn is_named_metadata(name: &[u8]) -> bool {
     match name {
         // Flags and compile units are read from their own nodes.
-        b"llvm.module.flags" | b"llvm.dbg.cu" => true,
+        b"llvm.dbg.cu" => true,
         // Notes about the tools that made the text.
         b"llvm.ident" | b"llvm.debugify" | b"llvm.mir.debugify" => true,
         // Input to passes that have run.

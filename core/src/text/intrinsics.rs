@@ -11,7 +11,7 @@ use super::mnemonics::float_condition_named;
 use super::types::Ty;
 use crate::error::{Fault, Result};
 use crate::fault;
-use crate::ir::{Access, Flags, FloatCondition, Opcode, Shape, Type, Value};
+use crate::ir::{Access, Flags, FloatCondition, Inst, Opcode, Shape, Type, Value};
 
 const WRONG_ARGUMENTS: Fault = fault!(Invalid, "an intrinsic has other arguments than it takes");
 /// No intrinsic has more.
@@ -67,7 +67,7 @@ impl Body<'_, '_, '_> {
             (IsFpClass, &[value, classes]) => (opcode, &[value], self.immediate(classes)?),
             (PowI, &[base, power]) => (opcode, &[base, self.resize(power, Type::I32, SExt)], 0),
             (FrameAddress | ReturnAddress, &[depth]) => (opcode, &[], self.immediate(depth)?),
-            (Trap, _) => (opcode, &[], 0),
+            (Trap, &[check]) => (opcode, &[], Inst::NUMBERED_TRAP | self.immediate(check)?),
             (FCmp, _) => (opcode, operands, self.constrained_condition()? as u32),
             (Prefetch, &[address, is_write, locality, _]) => {
                 (opcode, &[address], self.immediate(locality)?.min(3) | self.immediate(is_write)?.min(1) << 2)

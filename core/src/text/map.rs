@@ -49,6 +49,11 @@ impl<'s, K: Copy + Eq + Hash, V> Map<'s, K, V> {
         self.entries.len()
     }
 
+    /// In the order that their keys were first inserted.
+    pub fn values(&self) -> impl Iterator<Item = &V> {
+        self.entries.iter().map(|(_, value)| value)
+    }
+
     /// Takes time in proportion to the entries, so the functions after a huge one do not each pay for its slots.
     pub fn clear(&mut self) {
         if self.slots.len() > 1024 + 16 * self.len() {

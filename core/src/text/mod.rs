@@ -9,6 +9,7 @@
 
 mod addresses;
 mod aggregates;
+mod assembly;
 mod atomics;
 mod attributes;
 mod body;
@@ -35,17 +36,20 @@ mod operands;
 mod outline;
 mod outside_memory;
 mod phis;
+mod protector;
 mod reader;
 mod records;
 mod sites;
 mod symbols;
 mod terminators;
+mod thread_locals;
+mod traps;
 mod types;
 mod updates;
 
 pub use bumpalo::Bump;
 pub use error::TextError;
-pub use flags::ModuleFlags;
+pub use flags::{GuardFlags, ModuleFlags};
 pub use globals::{
     Comdat, Contents, Data, DataRelocation, Global, GlobalId, LabelId, Linkage, Place, Storage, Structor, Visibility,
 };

@@ -13,12 +13,12 @@ use super::layout::DataLayout;
 use super::outline::EntityKind;
 use super::types::Types;
 use super::{
-    Bump, Comdat, Contents, Global, GlobalId, LabelId, Linkage, LinkerNote, Map, Metadata, ModuleFlags, Outline,
-    Storage, Structor, TextError, Vec, Visibility,
+    Bump, Comdat, Global, GlobalId, LabelId, Linkage, LinkerNote, Map, Metadata, ModuleFlags, Outline, Storage,
+    Structor, TextError, Vec, Visibility,
 };
 use crate::error::Result;
-use crate::ir::{Intrinsic, Type};
-use crate::{Profile, Target, ensure, fault, limits};
+use crate::ir::{Intrinsic, StackGuard, ThreadLocalModel, Type};
+use crate::{Profile, RelocationModel, Target, ensure, fault, limits};
 
 /// A block whose address is taken by name.
 #[derive(Clone, Copy)]
@@ -39,7 +39,14 @@ pub struct Module<'s> {
     /// What its named metadata has to say to the linker.
     pub linker_notes: Vec<'s, LinkerNote<'s>>,
     /// What it asks of all its code.
-    pub flags: ModuleFlags,
+    pub flags: ModuleFlags<'s>,
+    /// Where stack protectors find their guard.
+    pub stack_guard: StackGuard,
+    /// How its code will be linked, which decides the models of thread-local variables.
+    pub relocation_model: RelocationModel,
+    /// No loader will know of its thread-local variables. The symbol of each stands for a descriptor instead, which code
+    /// gives to `__emutls_get_address`.
+    pub emulates_thread_locals: bool,
     /// Its debug information, if it has a compile unit.
     pub metadata: Option<Metadata<'s>>,
     /// Functions get their unwind rules if they may unwind, ask for them, or have debug information.
@@ -61,6 +68,8 @@ pub struct Module<'s> {
     pub(super) expression: Expression<'s>,
     comdats: Map<'s, Name<'s>, bool>,
     pub(super) names: Map<'s, Name<'s>, GlobalId>,
+    /// The globals that only flags or attributes name.
+    pub(super) implied: Map<'s, &'s [u8], GlobalId>,
     /// The globals whose symbols are not spelled as their names are, each with the place of its name.
     pub(super) renamed: Vec<'s, (GlobalId, usize)>,
     /// The room that the variables so far take, and the padding that they and the functions may need.
@@ -89,6 +98,9 @@ impl<'s> Module<'s> {
             linker_notes: Vec::new_in(bump),
             associations: Vec::new_in(bump),
             wants_unwind_rules: false,
+            stack_guard: StackGuard::default(),
+            relocation_model: RelocationModel::default(),
+            emulates_thread_locals: false,
             intrinsics: &[],
             source,
             bump,
@@ -100,6 +112,7 @@ impl<'s> Module<'s> {
             expression: Expression::new(bump),
             comdats,
             names: Map::new(bump),
+            implied: Map::new(bump),
             renamed: Vec::new_in(bump),
             data_bytes: 0,
         };
@@ -170,6 +183,7 @@ impl<'s> Module<'s> {
         }
         self.check_symbols(text)?;
         self.resolve_associations(text)?;
+        self.declare_trap_handlers();
         self.data_labels.extend((0..).zip(&self.labels).map(|(id, label)| (label.function, LabelId(id))));
         self.data_labels.sort_unstable();
         Ok(())
@@ -177,24 +191,7 @@ impl<'s> Module<'s> {
 
     /// Reads the words that say how a global links. The flag is for `available_externally`.
     fn linking(&self, text: &mut Cursor<'s>, is_known_list: bool) -> Result<(Global<'s>, bool)> {
-        let mut global = Global {
-            name: &[],
-            linkage: Linkage::External,
-            visibility: Visibility::Default,
-            is_near: false,
-            is_thread_local: false,
-            is_retained: false,
-            section: None,
-            comdat: None,
-            associated: None,
-            has_unnamed_address: false,
-            type_prefix: None,
-            alignment: 1,
-            storage: Storage::Memory,
-            contents: Contents::Declared,
-            debug: None,
-            header: None,
-        };
+        let mut global = Global::declared(&[]);
         let mut is_available_elsewhere = false;
         loop {
             match super::types::address_space(text)? {
@@ -236,8 +233,15 @@ impl<'s> Module<'s> {
                 _ => break,
             }
             text.advance(word.len());
-            if word == b"thread_local" && text.peek() == b'(' {
-                text.skip_group()?;
+            if word == b"thread_local" && text.eat(b'(') {
+                global.thread_local_model = match text.peek_word() {
+                    b"localdynamic" => ThreadLocalModel::LocalDynamic,
+                    b"initialexec" => ThreadLocalModel::InitialExec,
+                    b"localexec" => ThreadLocalModel::LocalExec,
+                    _ => return Err(fault!(Invalid, "expected a model of thread-local storage")),
+                };
+                text.word();
+                text.expect(b')')?;
             }
         }
         global.is_near |= global.is_local() || global.visibility != Visibility::Default;

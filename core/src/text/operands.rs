@@ -137,7 +137,7 @@ impl<'s> Body<'_, 's, '_> {
         let symbol = global.symbol(id);
         if global.is_thread_local {
             self.ensure_open_block();
-            let address = self.builder.thread_local(symbol);
+            let address = self.thread_local_address(id);
             return self.add_bytes(address, offset);
         }
         if offset == 0 {

@@ -40,7 +40,9 @@ pub struct Outline<'s> {
     pub(super) units: Option<NodeId>,
     /// The named metadata that goes into the object, each with the place of its name and its list.
     pub(super) linker_notes: Vec<'s, (LinkerNoteKind, usize, NodeId)>,
-    pub(super) flags: ModuleFlags,
+    /// The numbers of the nodes that are module flags.
+    flag_nodes: Map<'s, u64, ()>,
+    pub(super) flags: ModuleFlags<'s>,
     /// The first module flag or named metadata that is refused, with its place. It waits, because a text for another
     /// target is better told that.
     pub(super) refused_flag: Option<(usize, Fault)>,
@@ -64,6 +66,7 @@ impl<'s> Outline<'s> {
             nodes: Vec::new_in(bump),
             units: None,
             linker_notes: Vec::new_in(bump),
+            flag_nodes: Map::new(bump),
             flags: ModuleFlags::default(),
             refused_flag: None,
             data_layout: None,
@@ -77,6 +80,7 @@ impl<'s> Outline<'s> {
         while !text.is_at_end() {
             outline.line(&mut text).map_err(|fault| TextError::at_token(source, text.at, fault))?;
         }
+        outline.read_flags();
         Ok(outline)
     }
 
@@ -179,6 +183,8 @@ impl<'s> Outline<'s> {
         let list = NodeId(text.at as u32);
         if DEBUGS && name == b"llvm.dbg.cu" {
             self.units = Some(list);
+        } else if name == b"llvm.module.flags" {
+            return self.list_flags(text);
         } else if let Some(kind) = LinkerNoteKind::named(name) {
             self.linker_notes.push((kind, start, list));
         } else if !inert::is_named_metadata(name) {
@@ -192,12 +198,28 @@ impl<'s> Outline<'s> {
         if let Some(weights) = branch_weights(*text) {
             self.branch_weights.insert(node.into(), weights);
         }
-        let mut flag = *text;
-        if let Err(fault) = self.flags.read(&mut flag) {
-            self.refused_flag.get_or_insert((flag.at, fault));
-        }
         self.nodes.push((node, NodeId(text.at as u32)));
         text.skip_metadata()
+    }
+
+    fn list_flags(&mut self, text: &mut Cursor<'s>) -> Result {
+        text.expect(b'!')?;
+        text.expect(b'{')?;
+        while text.eat(b'!') {
+            self.flag_nodes.insert(text.number()?, ());
+            text.eat(b',');
+        }
+        text.expect(b'}')
+    }
+
+    /// Only the nodes that `!llvm.module.flags` lists are flags, whatever others look like.
+    fn read_flags(&mut self) {
+        for (_, place) in self.nodes.iter().filter(|&&(number, _)| self.flag_nodes.get(&number.into()).is_some()) {
+            let mut flag = Cursor::new(self.source, place.0 as usize, self.bump);
+            if let Err(fault) = self.flags.read(&mut flag) {
+                self.refused_flag.get_or_insert((flag.at, fault));
+            }
+        }
     }
 }
 

@@ -191,14 +191,29 @@ impl<'s> FunctionReader<'s> {
     ) -> Result<Signature<'_>> {
         let convention = attributes::supported(header.convention, text)?;
         self.params.clear();
-        self.flatten_param(types, header.result, header.result_attributes)?;
+        self.flatten_result(types, header.result, header.result_attributes)?;
         let result_count = self.params.len();
         header.params.iter().try_for_each(|formal| self.flatten_param(types, formal.ty, formal.attributes))?;
         let (results, params) = self.params.split_at(result_count);
         Ok(Signature { params, results, fixed_params: header.is_variadic.then_some(params.len()), convention })
     }
 
-    /// Adds the leaves of a parameter or a result to `params`.
+    /// Adds the leaves of a result to `params`, each with its place in the aggregate.
+    #[inline]
+    pub(super) fn flatten_result(&mut self, types: &mut Types<'s>, ty: Ty, attributes: ParamAttributes) -> Result {
+        if ty == Ty::VOID || ty.leaf().is_some() {
+            return self.flatten_param(types, ty, attributes);
+        }
+        for position in 0..types.leaf_count(ty)? {
+            let (leaf, offset) = types.leaf_at(ty, position)?;
+            let offset = offset.try_into().unwrap_or(u32::MAX);
+            let member = attributes.describe(leaf)?.member_at(offset, types.layout(ty)?.alignment);
+            self.params.push(member.ok_or(fault!(Limit, "a result passes the limit of 128 MiB"))?);
+        }
+        Ok(())
+    }
+
+    /// Adds the leaves of a parameter to `params`.
     #[inline]
     pub(super) fn flatten_param(&mut self, types: &mut Types<'s>, ty: Ty, attributes: ParamAttributes) -> Result {
         let count = types.leaf_count(ty)?;

@@ -1,9 +1,10 @@
 //! The names of globals, and the symbols that they stand for.
 
 use super::cursor::{Cursor, Name};
-use super::{Contents, GlobalId, Map, Module};
+use super::globals::Header;
+use super::{Contents, Global, GlobalId, Map, Module};
 use crate::error::Result;
-use crate::{ensure, fault, limits};
+use crate::{Symbol, ensure, fault, limits};
 
 impl<'s> Module<'s> {
     /// The global that the name at the cursor refers to.
@@ -37,6 +38,26 @@ impl<'s> Module<'s> {
         };
         self.renamed.push((id, at));
         Ok(symbol)
+    }
+
+    /// The global whose symbol is `name`, which a flag or an attribute gives. If there is none, it is declared now.
+    pub(super) fn named_or_declared(&mut self, name: &'s [u8], header: Option<&'s Header<'s>>) -> GlobalId {
+        self.with_symbol(name).unwrap_or_else(|| {
+            let id = GlobalId(self.globals.len() as u32);
+            self.globals.push(Global { header, ..Global::declared(name) });
+            self.implied.insert(name, id);
+            id
+        })
+    }
+
+    pub(super) fn with_symbol(&self, name: &'s [u8]) -> Option<GlobalId> {
+        self.names.get(&Name::Text(name)).or_else(|| self.implied.get(&name)).copied()
+    }
+
+    /// The symbol of the variable `name`, which is declared if the text does not name it.
+    pub fn variable(&mut self, name: &'s [u8]) -> Symbol {
+        let id = self.named_or_declared(name, None);
+        self.globals[id.index()].symbol(id)
     }
 
     /// Two names may stand for one symbol only if neither defines it.

@@ -72,7 +72,7 @@ impl Machine {
                     self.access_memory(node.opcode, node.ty, &operands.iter().collect::<Vec<_>>())
                 }
                 Temporary => only(self.allocate(node)),
-                Argument | RuntimeAddress | Fence => continue,
+                Argument | Global | Fence => continue,
                 CallResult => only(self.call_results[&node.args[0]][node.detail() as usize].clone()),
                 Export => {
                     self.exports.insert(node.aux, self.value(node.args[0]).clone());

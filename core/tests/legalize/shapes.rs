@@ -19,7 +19,7 @@ fn operations(target: &Target, program: &Program) -> String {
     with_dag(target, |dag| {
         program.build(dag).unwrap();
         let name = |node: &Node| match node.opcode {
-            Input | Export | Const | Undef | Argument | RuntimeAddress | CallResult | Temporary => None,
+            Input | Export | Const | Undef | Argument | Global | CallResult | Temporary => None,
             Call => Some(Runtime::from_raw(dag.node(node.args[0]).aux as u16).to_string()),
             opcode => Some(opcode.name().into()),
         };

@@ -7,7 +7,7 @@ use std::sync::Barrier;
 
 use dagling_targets::{
     Access, Arena, Builder, ErrorKind, Import, Installed, Installer, IntCondition, Level, Opcode, Options, Profile,
-    RelocationModel, Symbol, Type, X86, compile,
+    RelocationModel, Symbol, ThreadLocalModel, Type, X86, compile,
 };
 use memmap2::{Mmap, MmapMut, MmapOptions};
 
@@ -76,6 +76,8 @@ fn resolve(import: Import) -> Option<u64> {
         Import::Symbol(symbol) if symbol.index() == triple => far_triple as *const () as u64,
         Import::Symbol(symbol) if symbol.index() == number => &raw const FAR_NUMBER as u64,
         Import::Runtime(routine) if routine.is_named("fmod") => far_remainder as *const () as u64,
+        Import::Runtime(variable) if variable.is_named("__stack_chk_guard") => &raw const GUARD as u64,
+        Import::Runtime(routine) if routine.is_named("__stack_chk_fail") => guard_was_overwritten as *const () as u64,
         // SAFETY: this call has no conditions. On x86-64, glibc's thread is the thread pointer.
         Import::ThreadLocal(_) => (PER_THREAD.with(Cell::as_ptr) as u64).wrapping_sub(unsafe { libc::pthread_self() }),
         _ => return None,
@@ -227,4 +229,68 @@ fn a_failure_changes_nothing_and_the_arena_serves_again() {
     let (second, _) = attempt(&mut memory, size + 1, triple).unwrap();
     assert!(second > first && second.unwrap() % 16 == 0);
     assert_eq!((call(first, 5), call(second, 6)), (15, 18));
+}
+
+static GUARD: u64 = 0x5EC2_E700_5EC2_E700;
+
+extern "C" fn guard_was_overwritten() -> ! {
+    // SAFETY: the test calls this only in a child process, which it may end at once.
+    unsafe { libc::_exit(77) }
+}
+
+/// The exit status of a process that only runs `work`.
+fn status_of(work: impl FnOnce()) -> i32 {
+    let mut status = 0;
+    // SAFETY: the child only runs generated code, which takes no lock of another thread.
+    unsafe {
+        match libc::fork() {
+            0 => {
+                work();
+                libc::_exit(0)
+            }
+            child => assert_eq!(libc::waitpid(child, &mut status, 0), child),
+        }
+    }
+    if libc::WIFEXITED(status) { libc::WEXITSTATUS(status) } else { -1 }
+}
+
+#[test]
+fn a_profile_protects_slots_that_are_indexed() {
+    let target = X86::BASELINE.with_profile(Profile::STACK_PROTECTOR).unwrap();
+    for level in [Level::Fast, Level::Optimized] {
+        with_installer(&target, |mut installer| {
+            let [store] = symbols();
+            Compiler { target: &target, options: Options::new(level) }.define(&mut installer, store, |b| {
+                let (index, slot) = (b.param(0), b.stack_slot(32, 8));
+                let place = b.element(slot, index, 8);
+                b.store(place, index, Access::aligned(8));
+                b.ret(&[index]);
+            });
+            let mut memory = Memory::new();
+            let address = memory.install(installer, 0).address_of(store);
+            assert_eq!([3, 4].map(|index| status_of(|| _ = call(address, index))), [0, 77]);
+        });
+    }
+}
+
+#[test]
+fn only_the_models_without_a_loader_install() {
+    use ThreadLocalModel::*;
+    for model in [GeneralDynamic, LocalDynamic, InitialExec, LocalExec] {
+        with_installer(&X86::BASELINE, |mut installer| {
+            let [address_of, variable] = symbols();
+            Compiler { target: &X86::BASELINE, options: Options::default() }.define(&mut installer, address_of, |b| {
+                let pointer = b.thread_local_in(variable, model);
+                let number = b.cast(Opcode::PtrToInt, pointer, Type::I64);
+                b.ret(&[number]);
+            });
+            if model < InitialExec {
+                return assert_eq!(installer.error().map(|error| error.kind()), Some(ErrorKind::Unsupported));
+            }
+            let mut memory = Memory::new();
+            let address = memory.address();
+            let installed = installer.install(&mut memory.writable, address, resolve).unwrap();
+            assert_eq!(call(installed.address_of(address_of), 0), PER_THREAD.with(Cell::as_ptr) as i64);
+        });
+    }
 }

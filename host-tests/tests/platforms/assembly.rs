@@ -3,7 +3,8 @@
 use anyhow::{Context, Result};
 use dagling_host_tests::assembly;
 use dagling_host_tests::compare::Way;
-use dagling_host_tests::platform::Capability;
+use dagling_host_tests::platform::{Capability, HEXAGON};
+use dagling_host_tests::toolchain::Toolchain;
 
 use crate::c_programs::{PASSED, c_source};
 use crate::{gather, on_each_platform, wasm, written};
@@ -12,8 +13,6 @@ use crate::{gather, on_each_platform, wasm, written};
 pub fn has_first_values(ir: &str) -> bool {
     ir.lines().filter_map(|line| line.split_once("addrspace(1) global ")).any(|(_, rest)| !rest.ends_with("undef"))
 }
-
-const TIERS: [Way; 2] = [Way::OPTIMIZED, Way::FAST];
 
 #[test]
 #[ignore = "needs clang-22, llvm-mc-22, and each platform's linker and runner"]
@@ -24,7 +23,7 @@ fn programs_assemble_and_run() {
         gather(
             programs
                 .iter()
-                .zip(TIERS.iter().cycle())
+                .zip(Way::TIERS.iter().rev().cycle())
                 .map(|((path, source, expected), &way)| (path.display(), tools.check(source, &[], &[way], expected))),
         )?;
         for (name, source, expected) in wasm::linkable_programs(tools.platform) {
@@ -58,4 +57,40 @@ fn debug_tables_and_hardened_code_keep_their_offsets() {
             assembly::check(tools, &ir, Way::OPTIMIZED)
         })
     });
+}
+
+/// llvm-mc joins a move and a jump into one word, and gives that an extender if the jump is far. The packet must not grow.
+#[test]
+#[ignore = "needs llvm-mc-22, and Hexagon's linker and runner"]
+fn far_jumps_beside_duplexes_assemble() {
+    let (count, distant) = (40, "store volatile i32 1000000, ptr @cell\n".repeat(60));
+    let cases: String = (0..count).map(|case| format!("i32 {case}, label %case{case} ")).collect();
+    let mut body = format!("switch i32 %x, label %case0 [{cases}]\n");
+    for case in 0..count {
+        body += &format!("case{case}:\n{distant}%a{case} = load volatile i32, ptr %p\nbr label %end\n");
+    }
+    let inputs = |value: &dyn Fn(u32) -> String| {
+        (0..count).map(|case| format!("[{}, %case{case}]", value(case))).collect::<Vec<_>>().join(", ")
+    };
+    let ir = format!(
+        "@cell = global i32 0
+        define i32 @far(i32 %x, ptr %p) noinline {{\n{body}end:
+          %loaded = phi i32 {}
+          %number = phi i32 {}
+          %sum = add i32 %loaded, %number
+          ret i32 %sum
+        }}
+        define i32 @main() {{
+          %sum = call i32 @far(i32 7, ptr @cell)
+          %status = sub i32 %sum, 1000008
+          ret i32 %status
+        }}",
+        inputs(&|case| format!("%a{case}")),
+        inputs(&|case| (case + 1).to_string()),
+    );
+    let tools = Toolchain::new(&HEXAGON).unwrap();
+    let text = std::fs::read_to_string(tools.assembly(&ir, Way::OPTIMIZED).unwrap()).unwrap();
+    assert!(text.contains(" }\n\t{ jump "), "the program has no such packet");
+    tools.go_through_assembly();
+    tools.check(&ir, &[], &[Way::OPTIMIZED], "").unwrap();
 }

@@ -88,3 +88,39 @@ fn no_update_is_lost() {
         tools.check(&module(), &[driver], &tools.platform.ways(1), PASSED)
     });
 }
+
+/// Other code uses the instruction on the same memory, so a call that might take a lock would not be atomic with it.
+#[test]
+#[ignore = "needs llvm-objdump-22, clang-22 and lld"]
+fn wide_atomics_need_no_library_with_cx16() {
+    use dagling_host_tests::platform::{Platform, X86_64};
+    static WITHOUT_AVX: Platform = Platform { features: "+cx16", ..X86_64 };
+    for platform in [&WITHOUT_AVX, Platform::named("x86-64-v3").unwrap()] {
+        let tools = dagling_host_tests::toolchain::Toolchain::new(platform).unwrap();
+        let source = r#"#include "check.h"
+            static const unsigned __int128 fixed = 5;
+            OPAQUE void update(unsigned __int128 *cell, int bytes) {
+                // A frame that is both realigned and dynamic keeps a base pointer.
+                _Alignas(64) volatile char aligned = 1;
+                volatile char dynamic[bytes];
+                dynamic[0] = 1;
+                __atomic_store_n(cell, -1ul, __ATOMIC_SEQ_CST);
+                __atomic_fetch_add(cell, aligned, __ATOMIC_SEQ_CST);
+                CHECK(__atomic_load_n(cell, __ATOMIC_SEQ_CST) == (unsigned __int128)dynamic[0] << 64);
+            }
+            OPAQUE int load(const unsigned __int128 *cell) { return __atomic_load_n(cell, __ATOMIC_ACQUIRE); }
+            int main(void) {
+                unsigned __int128 cell = 77;
+                update(&cell, 9);
+            #ifdef __AVX__
+                CHECK(load(&fixed) == 5);
+            #endif
+                return passed();
+            }"#;
+        let ir = tools.ir_of_c(source, "-O2 -mcx16").unwrap();
+        let ways = dagling_host_tests::compare::Way::portable(1);
+        tools.check(&ir, &[], &ways, crate::c_programs::PASSED).unwrap();
+        let listing = crate::dump(&tools.dagling_object(&ir, ways[0]).unwrap(), "-dr").unwrap();
+        assert!(listing.contains("cmpxchg16b") && !listing.contains("__atomic"), "{listing}");
+    }
+}

@@ -30,7 +30,8 @@ fn check_with(name: &str, needs: &[Capability], flag_sets: &[&str], ways: impl F
 const LEVELS: [&str; 2] = ["-O0 -fno-math-errno", "-O2 -fno-math-errno"];
 
 /// The programs that need no flags of their own, each with what it needs of a platform.
-const PLAIN: [(&str, &[Capability]); 6] = [
+const PLAIN: [(&str, &[Capability]); 7] = [
+    ("empty-assembly.c", &[]),
     ("c-library.c", &[]),
     ("masked-memory.c", &[]),
     ("strict-floats.c", &[Capability::FloatEnvironment]),
@@ -114,4 +115,10 @@ fn the_c_library() {
 fn large_frames() {
     let ways = [Way::FAST, Way { register_limit: 5, ..Way::OPTIMIZED }];
     check_with("large-frames.c", &[], &["-O2", "-O2 -fstack-clash-protection"], |_| ways.into());
+}
+
+#[test]
+#[ignore = "needs clang-22, and each platform's linker and runner"]
+fn assembly_without_instructions() {
+    check("empty-assembly.c");
 }

@@ -4,21 +4,46 @@ mod abi;
 mod assembly;
 mod atomics;
 mod c_programs;
+mod emission;
 mod errata;
 mod far_branches;
 mod generated;
 mod hexagon;
 mod installed;
+mod protectors;
+mod results_in_memory;
 mod rules;
 mod signatures;
 mod strict_alignment;
+mod stubs;
+mod thread_locals;
+mod volatile;
 mod wasm;
 mod written;
 
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::process::Command;
+
 use anyhow::{Context, Result};
+use dagling_host_tests::compare::output_of;
 use dagling_host_tests::gather;
 use dagling_host_tests::platform::{Capability, PLATFORMS, Platform};
 use dagling_host_tests::toolchain::Toolchain;
+
+/// What `llvm-objdump` prints of `object` with these `flags`.
+fn dump(object: &Path, flags: &str) -> Result<String> {
+    let mut objdump = Command::new("llvm-objdump-22");
+    output_of(objdump.args(flags.split_whitespace()).arg("--no-show-raw-insn").arg(object))
+}
+
+/// The instructions and relocations of each function in `object`, by name.
+fn functions_in(tools: &Toolchain, object: &Path) -> Result<BTreeMap<String, String>> {
+    let vectors = if tools.platform.is_hexagon() { "--mattr=+hvxv66,+hvx-length128b" } else { "" };
+    let listing = dump(object, &format!("-dr --no-leading-addr {vectors}"))?;
+    let functions = listing.split("\n<").filter_map(|function| function.split_once(">:\n"));
+    Ok(functions.map(|(name, code)| (name.to_owned(), code.to_owned())).collect())
+}
 
 /// Runs `check` on each platform that has all of `needs`, and reports every failure.
 #[track_caller]

@@ -19,10 +19,9 @@ use dagling_targets::text::Bump;
 use dagling_targets::{Event, Target};
 use fastrand::Rng;
 
-use crate::{atomics, c_programs, gather, generated, wasm, written};
+use crate::{atomics, c_programs, emission, gather, generated, protectors, wasm, written};
 
 const ATTEMPTS: usize = 3000;
-const TIERS: [Way; 2] = [Way::FAST, Way::OPTIMIZED];
 
 #[derive(Default)]
 struct Seen {
@@ -87,7 +86,7 @@ impl Search {
         let (name, pattern) = (format!("w{}", self.witnesses.len()), rule.sample(&mut |count| rng.usize(..count)));
         let Some(text) = witness::write(&pattern, rule.sets_flags, &name, &*self.target, rng) else { return Ok(()) };
         let ir = format!("{text}@out = external global i8");
-        match watch(self.platform, &ir, &TIERS) {
+        match watch(self.platform, &ir, &Way::TIERS) {
             Ok(found) if !found.rules.is_subset(&seen.rules) => {
                 seen.add(found);
                 self.witnesses.push((name, text));
@@ -102,9 +101,9 @@ impl Search {
 
     fn run(&self) -> Result<()> {
         let (tools, program) = (Toolchain::new(self.platform)?, witness::program(&self.witnesses));
-        let outcome = tools.check(&program, &[], &TIERS, &machine::run(&program).context("interpreter")?);
+        let outcome = tools.check(&program, &[], &Way::TIERS, &machine::run(&program).context("interpreter")?);
         outcome
-            .and_then(|()| TIERS.into_iter().try_for_each(|way| assembly::check(&tools, &program, way)))
+            .and_then(|()| Way::TIERS.into_iter().try_for_each(|way| assembly::check(&tools, &program, way)))
             .with_context(|| format!("witnesses on {}, with files in {}", self.platform.name, tools.keep().display()))
     }
 }
@@ -123,11 +122,13 @@ fn check(architecture: Architecture) -> Result<()> {
             generated::sources(platform),
             wasm::sources(platform),
             vec![atomics::module()],
+            protectors::sources(platform),
+            vec![emission::TRAPS.to_owned()],
         ]
         .concat();
         let tools = Toolchain::new(platform)?;
         let sources = [c_programs::sources(&tools)?, others].concat();
-        for (ir, way) in TIERS.into_iter().rev().flat_map(|way| sources.iter().rev().map(move |ir| (ir, way))) {
+        for (ir, way) in Way::TIERS.into_iter().rev().flat_map(|way| sources.iter().rev().map(move |ir| (ir, way))) {
             let found = watch(platform, ir, &[way])?;
             // In assembly this is a branch, which `assembly.rs` runs.
             let selects_references = ir.contains("select i1") && ir.contains("addrspace(10)");

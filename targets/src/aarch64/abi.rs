@@ -11,8 +11,7 @@ use super::rules;
 
 /// In each bank.
 pub const PARAMS: u8 = 8;
-/// In both banks together: a call's results and arguments must fit one machine instruction.
-const RESULTS: u8 = 12;
+
 const STRUCT_RESULT: Reg = x(8);
 /// Where the cursor counts that register.
 const STRUCT_RESULT_BANK: usize = 2;
@@ -98,7 +97,6 @@ pub fn locate_result(
     layout: Layout,
     has_vectors: bool,
 ) -> Option<Location> {
-    let (bank, has_room) =
-        (bank_of(result, layout, has_vectors), cursor.registers[GENERAL] + cursor.registers[VECTOR] < RESULTS);
-    cursor.take(bank, PARAMS).filter(|_| has_room).map(|number| Location::Reg(Reg::new(bank as u8, number)))
+    let bank = bank_of(result, layout, has_vectors);
+    cursor.take(bank, PARAMS).map(|number| Location::Reg(Reg::new(bank as u8, number)))
 }

@@ -2,10 +2,12 @@
 //! is encoded, so that no spill can land inside it and clear the reservation.
 
 use dagling_core::dag::{Dag, Node, Val};
+use dagling_core::error::{Fault, Result};
 use dagling_core::ir::{Access, AtomicOp, Extension, IntCondition, Ordering};
+use dagling_core::legalize::through_block;
 use dagling_core::mir::{MachineInst, Reg};
 use dagling_core::runtime::OutlinedAtomic;
-use dagling_core::{Opcode::*, Runtime, Type, nest};
+use dagling_core::{Opcode::*, Runtime, Type, fault, nest};
 
 use super::encoding::{condition::*, op, *};
 use super::lowering::Special;
@@ -13,8 +15,13 @@ use super::memory::Transfer;
 use super::registers::{SCRATCH, SECOND_SCRATCH, ZR};
 use super::writer::Writer;
 
+const UNKNOWN_UPDATE: Fault = fault!(Internal, "an atomic update has no instruction");
+
 pub fn lower(dag: &mut Dag<'_>, node: &Node) -> Val {
-    if node.memory_type() == Type::I128 { through_block(dag, node) } else { outlined(dag, node) }
+    if node.memory_type() != Type::I128 {
+        return outlined(dag, node);
+    }
+    through_block(dag, node, Special::AtomicPair.aux((node.opcode != AtomicStore).into()))
 }
 
 fn outlined(dag: &mut Dag<'_>, node: &Node) -> Val {
@@ -31,32 +38,10 @@ fn outlined(dag: &mut Dag<'_>, node: &Node) -> Val {
         AtomicOp::And => (OutlinedAtomic::Clear, dag.not(operand)),
         AtomicOp::Or => (OutlinedAtomic::Set, operand),
         AtomicOp::Xor => (OutlinedAtomic::Xor, operand),
-        _ => (OutlinedAtomic::Exchange, operand),
+        AtomicOp::Exchange => (OutlinedAtomic::Exchange, operand),
+        _ => return dag.fail(UNKNOWN_UPDATE, node.ty),
     };
     dag.call_runtime(routine(update), node.ty, &[operand, address])
-}
-
-/// An access to 128 bits, by [`exchange_pair`]. A load exchanges zero for zero.
-fn through_block(dag: &mut Dag<'_>, node: &Node) -> Val {
-    let (block, access, zero) = (dag.temporary(32, 16), Access::aligned(16), dag.constant(Type::I128, 0));
-    let (expected, new) = match node.opcode {
-        CmpXchg => (node.args[1], node.args[2]),
-        AtomicStore => (zero, node.args[1]),
-        _ => (zero, zero),
-    };
-    dag.store(expected, block, 0, access);
-    dag.store(new, block, 16, access);
-    let compares = node.opcode != AtomicStore;
-    let exchange =
-        dag.make(TargetOrdered, Type::VOID, &[node.args[0], block], Special::AtomicPair.aux(compares.into()));
-    match node.opcode {
-        AtomicStore => exchange,
-        AtomicLoad => dag.load(Type::I128, block, 0, access),
-        _ => {
-            let old = dag.load(Type::I128, block, 0, access);
-            nest!(dag.pair(old, dag.compare(IntCondition::Eq, old, expected)))
-        }
-    }
 }
 
 pub fn acquires(access: Access) -> bool {
@@ -96,7 +81,7 @@ impl Writer<'_, '_, '_> {
     }
 }
 
-pub fn update(writer: &mut Writer<'_, '_, '_>, inst: &MachineInst<'_>) {
+pub fn update(writer: &mut Writer<'_, '_, '_>, inst: &MachineInst<'_>) -> Result {
     let (bytes, access, [old, address, operand]) =
         (inst.header.bytes(), Access(inst.immediates[0]), [0, 1, 2].map(|index| inst.reg(index)));
     let (start, operation) = (writer.load_exclusive(bytes, old, address, access), access.operation());
@@ -115,6 +100,8 @@ pub fn update(writer: &mut Writer<'_, '_, '_>, inst: &MachineInst<'_>) {
         let extension = u32::from(matches!(condition, GT | LT)) << 2 | bytes.ilog2();
         writer.op(COMPARE_EXTENDED, bytes, &[operand, old], extension << 13);
         writer.op(SELECT, bytes, &[SCRATCH, operand, old], u32::from(condition) << 12);
+    } else if operation != AtomicOp::Exchange {
+        return Err(UNKNOWN_UPDATE);
     }
     if operation == AtomicOp::Nand {
         writer.op(ORN, bytes, &[SCRATCH, ZR, SCRATCH], 0);
@@ -126,6 +113,7 @@ pub fn update(writer: &mut Writer<'_, '_, '_>, inst: &MachineInst<'_>) {
         access,
         start,
     );
+    Ok(())
 }
 
 /// Leaves the flags equal if it stored.

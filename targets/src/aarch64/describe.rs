@@ -33,7 +33,7 @@ impl Describing for AArch64 {
     fn call(&self, out: &mut Assembler<'_, '_>, callee: Callee) {
         let mut writer = Writer { out };
         match callee {
-            Callee::Symbol(symbol) => writer.branch_to_referent(Referent::Symbol(symbol), false),
+            Callee::Symbol(symbol) => writer.branch_to_referent(Referent::of(symbol), false),
             Callee::Address(address) => {
                 writer.constant(SCRATCH, address);
                 writer.branch_to(SCRATCH, false);

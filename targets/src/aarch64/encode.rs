@@ -1,7 +1,7 @@
 //! From machine IR to bytes: instructions, copies, branches and padding.
 
 use dagling_core::emit::{Assembler, Frame, Label};
-use dagling_core::error::Result;
+use dagling_core::error::{MOVE_WITHIN_MEMORY, Result};
 use dagling_core::mir::{FrameNeeds, MachineInst, Operand, RegClass, RegSet};
 use dagling_core::regalloc::Place;
 use dagling_core::support::low_mask;
@@ -47,8 +47,13 @@ impl Encoder for AArch64 {
         frame::lay_out(frame);
     }
 
-    fn prologue(&self, out: &mut Assembler<'_, '_>) {
+    fn prologue(&self, out: &mut Assembler<'_, '_>) -> Result {
         frame::prologue(&mut Writer { out });
+        out.failure()
+    }
+
+    fn trap(&self, out: &mut Assembler<'_, '_>) {
+        Writer { out }.op(rules::ENCODINGS[rules::BRK.opcode()], 4, &[], 0);
     }
 
     fn landing_pad(&self, out: &mut Assembler<'_, '_>) {
@@ -78,23 +83,32 @@ impl Encoder for AArch64 {
         Ok(())
     }
 
-    fn copy(&self, out: &mut Assembler<'_, '_>, class: RegClass, from: Place, to: Place) {
+    fn copy(&self, out: &mut Assembler<'_, '_>, class: RegClass, from: Place, to: Place) -> Result {
         let (bytes, mut writer) = (u32::from(FILE.class(class).bytes), Writer { out });
         let (transfer, reg, offset) = match (from, to) {
             (Place::Reg(from), Place::Reg(to)) if to.bank() == GENERAL => {
-                return writer.op(ORR, bytes, &[to, ZR, from], 0);
+                writer.op(ORR, bytes, &[to, ZR, from], 0);
+                return Ok(());
             }
-            (Place::Reg(from), Place::Reg(to)) => return writer.op(MOVE_VECTOR, bytes, &[to, from], 0),
+            (Place::Reg(from), Place::Reg(to)) => {
+                writer.op(MOVE_VECTOR, bytes, &[to, from], 0);
+                return Ok(());
+            }
             (Place::Spill(offset), Place::Reg(to)) => (Transfer::Load, to, offset),
             (Place::Reg(from), Place::Spill(offset)) => (Transfer::Store, from, offset),
-            (Place::Spill(_), Place::Spill(_)) => return,
+            (Place::Spill(_), Place::Spill(_)) => return Err(MOVE_WITHIN_MEMORY),
         };
         let (base, offset) = frame::local(&writer.out.frame, offset as i32);
         writer.access_at(transfer, bytes, reg, base, offset);
+        Ok(())
     }
 
     /// `adr` reaches a table there in a function of any size.
     fn has_inline_tables(&self) -> bool {
+        true
+    }
+
+    fn marks_distances_as_data(&self) -> bool {
         true
     }
 

@@ -64,6 +64,7 @@ const FIELDS: [u32; 4] = [0, 5, 10, 16];
 
 /// `fields` has a letter for each operand: `d`, `n`, `a` or `m` as Arm's manual names the fields, `b` for both `n` and
 /// `m`, or `_` for none.
+#[expect(clippy::panic, reason = "rules are encoded at build time, so a wrong letter stops the build")]
 pub const fn op(template: u32, fields: &str) -> Encoding {
     let (mut packed, mut letters) = (0, fields.as_bytes());
     while let [rest @ .., letter] = letters {
@@ -73,7 +74,9 @@ pub const fn op(template: u32, fields: &str) -> Encoding {
             b'a' => 4,
             b'm' => 8,
             b'b' => 2 | 8,
-            _ => 0,
+            b'_' => 0,
+
+            _ => panic!("a field has an unknown letter"),
         };
         (packed, letters) = (packed << 4 | places, rest);
     }

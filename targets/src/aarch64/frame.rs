@@ -121,7 +121,8 @@ fn move_pair(writer: &mut Writer<'_, '_, '_>, transfer: Transfer, index: usize, 
         (0, _) => (pushed(&writer.out.frame), WriteBack::After),
         _ => (16 * index as i32, WriteBack::Never),
     };
-    writer.word(Move { transfer, bytes: 8, reg, second, base: SP, offset }.word(write_back).unwrap_or_default());
+    let word = writer.out.require(Move { transfer, bytes: 8, reg, second, base: SP, offset }.word(write_back));
+    writer.word(word);
     match (index, transfer) {
         _ if !writer.out.unwinds() => {}
         (_, Transfer::Store) => {
@@ -130,7 +131,8 @@ fn move_pair(writer: &mut Writer<'_, '_, '_>, transfer: Transfer, index: usize, 
             [reg].into_iter().chain(second).zip([at, at + 8]).for_each(|(reg, at)| writer.out.saved(reg, at - top));
         }
         (0, _) => writer.out.released(),
-        _ => {}
+        // The registers keep their rules until the stack pointer moves.
+        (1.., _) => {}
     }
 }
 
@@ -210,7 +212,7 @@ impl Writer<'_, '_, '_> {
 
     /// `alignment` is a power of two above one.
     pub fn align_down(&mut self, to: Reg, from: Reg, alignment: u32) {
-        let mask = immediates::logical(u64::from(alignment).wrapping_neg(), 64);
-        self.op(AND_IMMEDIATE, 8, &[to, from], mask.unwrap_or_default());
+        let mask = self.out.require(immediates::logical(u64::from(alignment).wrapping_neg(), 64));
+        self.op(AND_IMMEDIATE, 8, &[to, from], mask);
     }
 }

@@ -192,3 +192,8 @@ pub fn ands(node: &Subject<'_>) -> Answer {
 pub fn exchange_order(node: &Subject<'_>) -> Answer {
     Some(i64::from(acquires(node.access())) << 22 | i64::from(releases(node.access())) << 15)
 }
+
+/// The number of a failed check, in the field of `brk`.
+pub fn reported_check(node: &Subject<'_>) -> Answer {
+    check_number(node).map(|number| number << 5)
+}

@@ -78,5 +78,6 @@ const SCALAR_RULES: &[Rule] = &[
     Rule::custom(&[AtomicLoad, AtomicStore, CmpXchg], Types::I128),
     Rule::legal(&[Fence, Trap, DebugTrap, Prefetch, VaStart, StackRestore], Types::VOID),
     Rule::legal(&[DynamicAlloca, StackSave, FrameAddress, ReturnAddress, ThreadLocal, CycleCounter], Types::I64),
+    Rule::legal(&[LoadGuard], Types::I64),
     Rule::custom(&[VaArg], SCALARS.or(NARROW).or(Types::I128).or(VECTORS)),
 ];

@@ -168,7 +168,8 @@ impl Writer<'_, '_, '_> {
             self.add_constant(SCRATCH, access.base, offset - near);
             (access.base, access.offset) = (SCRATCH, near);
         }
-        self.word(access.word(WriteBack::Never).unwrap_or_default());
+        let word = self.out.require(access.word(WriteBack::Never));
+        self.word(word);
         if is_volatile {
             self.out.seal();
         }

@@ -18,6 +18,7 @@ mod memory;
 mod registers;
 mod relocate;
 mod sequences;
+mod thread_locals;
 #[cfg(feature = "simd")]
 mod vector;
 mod writer;

@@ -14,6 +14,7 @@ pub const fn v(number: u8) -> Reg {
     Reg::new(VECTOR as u8, number)
 }
 
+pub const X0: Reg = x(0);
 pub const X4: Reg = x(4);
 pub const X5: Reg = x(5);
 pub const X6: Reg = x(6);

@@ -47,6 +47,8 @@ impl Relocating for AArch64 {
             PAGE => PAGES,
             ADD_LOW => in_page(0),
             CALL | JUMP => Field::new(0x3FF_FFFF).scaled(2).counted_from(Origin::Place).signed().through(Route::Call),
+            _ if kind == THREAD_OFFSET[0] => in_page(0).above(12).unsigned().through(Route::ThreadOffset),
+            _ if kind == THREAD_OFFSET[1] => in_page(0).through(Route::ThreadOffset),
             _ if let Some(scale) = among(&ACCESS_LOW) => in_page(scale),
             _ if let Some(index) = among(&GOT) => of_slot(index, Route::Slot),
             _ if let Some(index) = among(&THREAD_OFFSET_GOT) => of_slot(index, Route::ThreadSlot),

@@ -1,7 +1,7 @@
 //! Instructions of machine IR whose words depend on their immediates or the frame, or that are several in a row.
 
 use dagling_core::error::Result;
-use dagling_core::ir::Block;
+use dagling_core::ir::{Block, GuardBase, ThreadLocalModel};
 use dagling_core::mir::{Address, Anchor, Header, MachineInst, Reg};
 use dagling_core::support::low_mask;
 use dagling_core::{Profile, Referent, RelocationModel, Symbol, ensure, fault};
@@ -13,8 +13,6 @@ use super::registers::{FP, GENERAL, LR, SCRATCH, SECOND_SCRATCH, SP, VECTOR, ZR}
 use super::writer::{Arrival, Writer, relocation};
 use super::{atomics, frame, immediates};
 
-/// `ldr`, with its base and offset still to come.
-const LOAD_CELL: u32 = 0xF940_0000;
 /// `xpaclri`, which a processor without signing ignores.
 const STRIP_SIGNATURE: u32 = 0xD503_20FF;
 const BRANCH_TO_REGISTER: Encoding = op(0xD61F_0000, "n");
@@ -27,7 +25,8 @@ pub enum Sequence {
     LoadAddress,
     SymbolAddress,
     SymbolCell,
-    ThreadLocal,
+    ThreadLocal(ThreadLocalModel),
+    LoadGuard,
     /// Its immediates are a shift left, and then one right.
     ShiftPair {
         signed: bool,
@@ -79,7 +78,7 @@ pub enum LaneUse {
 pub fn write(writer: &mut Writer<'_, '_, '_>, sequence: Sequence, inst: &MachineInst<'_>) -> Result {
     let (bytes, reg, condition) = (inst.header.bytes(), |index| inst.reg(index), inst.header.condition());
     let [first, second] = [0, 1].map(|index| inst.immediates.get(index).copied().unwrap_or(0));
-    let (symbol, bits) = (Referent::Symbol(Symbol::from_raw(first)), 8 * bytes);
+    let (symbol, bits) = (Referent::of(Symbol::from_raw(first)), 8 * bytes);
     let field = |signed| if signed { SIGNED_FIELD } else { UNSIGNED_FIELD };
     match sequence {
         Sequence::Nothing => {}
@@ -95,15 +94,11 @@ pub fn write(writer: &mut Writer<'_, '_, '_>, sequence: Sequence, inst: &Machine
             writer.paged(reg(0), add, [relocation::PAGE, relocation::ADD_LOW], symbol, second as i32);
         }
         Sequence::SymbolCell => {
-            writer.paged(reg(0), LOAD_CELL | u32::from(reg(0).number()), relocation::GOT, symbol, 0);
+            writer.load_cell(reg(0), relocation::GOT, symbol);
             writer.add_constant(reg(0), reg(0), second as i32);
         }
-        Sequence::ThreadLocal => {
-            // The initial-exec model, in the form that a linker can relax.
-            writer.paged(reg(0), LOAD_CELL | u32::from(reg(0).number()), relocation::THREAD_OFFSET_GOT, symbol, 0);
-            writer.op(THREAD_POINTER, 8, &[SCRATCH], 0);
-            writer.op(ADD, 8, &[reg(0), reg(0), SCRATCH], 0);
-        }
+        Sequence::ThreadLocal(model) => writer.thread_local(reg(0), model, symbol),
+        Sequence::LoadGuard => return writer.load_guard(reg(0), GuardBase::from_raw(first), reg(1)),
         Sequence::ShiftPair { signed } => {
             writer.op(
                 field(signed),
@@ -142,7 +137,7 @@ pub fn write(writer: &mut Writer<'_, '_, '_>, sequence: Sequence, inst: &Machine
             writer.repeat_unless_zero(SCRATCH, start);
         }
         Sequence::ClearCache => clear_cache(writer, reg(0), reg(1)),
-        Sequence::AtomicUpdate => atomics::update(writer, inst),
+        Sequence::AtomicUpdate => return atomics::update(writer, inst),
         Sequence::CompareExchange => atomics::compare_exchange(writer, inst),
         Sequence::ExchangePair => atomics::exchange_pair(writer, inst),
         Sequence::Call | Sequence::TailCall => return call(writer, inst, sequence == Sequence::TailCall),
@@ -190,6 +185,11 @@ impl Writer<'_, '_, '_> {
     }
 
     pub fn branch_to_referent(&mut self, target: Referent, is_tail: bool) {
+        // Static code in the large model has neither stubs nor a table.
+        if self.out.frame.needs.avoids_stub(target) && !self.has(Profile::LARGE_MODEL) {
+            self.load_cell(SCRATCH, relocation::GOT, target);
+            return self.branch_to(SCRATCH, is_tail);
+        }
         let (word, kind) = if is_tail { (0x1400_0000, relocation::JUMP) } else { (0x9400_0000, relocation::CALL) };
         self.relocated(word, kind, target, 0);
     }
@@ -252,9 +252,9 @@ fn insert(writer: &mut Writer<'_, '_, '_>, inst: &MachineInst<'_>) {
     if (hole, hole_width) == (position, width) {
         return writer.op(bit_field(0x3300_0000, "dn"), bytes, &[kept, field], placed);
     }
-    let around = immediates::logical(!(low_mask(hole_width) << hole), 8 * bytes);
+    let around = writer.out.require(immediates::logical(!(low_mask(hole_width) << hole), 8 * bytes));
     writer.op(UNSIGNED_FIELD, bytes, &[SCRATCH, field], placed);
-    writer.op(AND_IMMEDIATE, bytes, &[kept, kept], around.unwrap_or_default());
+    writer.op(AND_IMMEDIATE, bytes, &[kept, kept], around);
     writer.op(ORR, bytes, &[kept, kept, SCRATCH], 0);
 }
 

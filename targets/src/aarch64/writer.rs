@@ -20,8 +20,16 @@ pub mod relocation {
     pub const ACCESS_LOW: [u16; 5] = [278, 284, 285, 286, 299];
     pub const GOT: [u16; 2] = [311, 312];
     pub const THREAD_OFFSET_GOT: [u16; 2] = [541, 542];
+    /// For two additions: of the upper twelve bits, and of the lower.
+    pub const THREAD_OFFSET: [u16; 2] = [549, 551];
+    pub const DESCRIPTOR_PAGE: u16 = 562;
+    pub const DESCRIPTOR_LOAD: u16 = 563;
+    pub const DESCRIPTOR_ADD: u16 = 564;
+    pub const DESCRIPTOR_CALL: u16 = 569;
 }
 
+/// `ldr`, with an offset that is still to come.
+pub const LOAD_CELL: Encoding = op(0xF940_0000, "dn");
 const MOVE_INVERSE: Encoding = int(0x1280_0000, "d");
 const MOVE_ZEROED: Encoding = int(0x5280_0000, "d");
 const MOVE_KEEPING: Encoding = int(0x7280_0000, "d");
@@ -57,6 +65,11 @@ impl Writer<'_, '_, '_> {
     pub fn paged(&mut self, page: Reg, word: u32, [high, low]: [u16; 2], referent: Referent, addend: i32) {
         self.relocated(0x9000_0000 | u32::from(page.number()), high, referent, addend);
         self.relocated(word | u32::from(page.number()) << 5, low, referent, addend);
+    }
+
+    /// Loads the entry of the table of addresses that relocations of these `kinds` make for `referent`.
+    pub fn load_cell(&mut self, reg: Reg, kinds: [u16; 2], referent: Referent) {
+        self.paged(reg, LOAD_CELL.word(8, [reg].into_iter()), kinds, referent, 0);
     }
 
     /// An address anywhere in memory, a quarter at a time.

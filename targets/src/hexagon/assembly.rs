@@ -17,6 +17,8 @@ const TYPE: u32 = 7 << 21;
 const NEW_VALUE: u32 = 5;
 /// What a conditional jump may add to its form: that it is negated, likely, and reads a new predicate.
 const JUMP_OPTIONS: [u32; 3] = [1 << 21, 1 << 12, 1 << 11];
+/// The bytes that a jump reaches once it shares its word with a move.
+const JOINED_JUMP_REACH: i64 = 1 << 10;
 const NEW_PREDICATE: u32 = 1 << 13;
 
 #[derive(Clone, Copy)]
@@ -105,9 +107,16 @@ impl Hexagon {
         // An assembler may join two instructions into one word, and nothing in the text can forbid that.
         let is_padded = count > 1 && text.has_fixed_offsets();
         out.write_str(if is_padded { "1: {" } else { "{" })?;
-        for (position, inst) in packet.instructions.iter().flatten().enumerate() {
-            out.write_str(if position == 0 { " " } else { "\n\t  " })?;
-            packet.write(position, inst, out)?;
+        let jump_apart = packet.jump_to_keep_apart(cursor.offset)?;
+        let together = (0..count).filter(|&position| Some(position) != jump_apart);
+        for (written, position) in together.chain(jump_apart).enumerate() {
+            let separator = match written {
+                0 => " ",
+                _ if Some(position) == jump_apart => " }\n\t{ ",
+                _ => "\n\t  ",
+            };
+            out.write_str(separator)?;
+            packet.write(position, packet.instructions[position].as_ref().ok_or(fmt::Error)?, out)?;
         }
         let ends_loop = word_at(text, packet.start)? & ENDS_PACKET == ENDS_LOOP;
         out.write_str(if ends_loop { " }:endloop0" } else { " }" })?;
@@ -142,6 +151,20 @@ impl<'t> Packet<'t> {
                 return Ok(packet);
             }
         }
+    }
+
+    /// The position of a far jump in a packet that ends, at `end`, with a duplex.
+    ///
+    /// An assembler joins a jump with a move of the same packet, and only then finds that the jump needs an extender. If
+    /// the move was half of a duplex, the packet has grown. In a packet of its own the jump does the same, in as many bytes.
+    fn jump_to_keep_apart(&self, end: usize) -> Result<Option<usize>, fmt::Error> {
+        let has_duplex = word_at(self.text, end - 4)? & ENDS_PACKET == 0;
+        let is_far_jump = |inst: &Instruction| {
+            let distance = 4 * sign_extend(inst.field(b'i').into(), 22);
+            let is_far = distance.abs() >= JOINED_JUMP_REACH || self.text.reference(inst.offset).is_some();
+            inst.pattern.assembly.starts_with("jump ") && is_far
+        };
+        Ok(self.instructions.iter().flatten().position(is_far_jump).filter(|_| has_duplex))
     }
 
     fn write(&self, position: usize, inst: &Instruction, out: &mut dyn Write) -> fmt::Result {
@@ -242,6 +265,9 @@ impl<'t> Packet<'t> {
             kind if kind == ABSOLUTE_16[0] => ("", reference.addend),
             kind if kind == GOT[0] => ("@GOT", reference.addend),
             kind if kind == THREAD_OFFSET_GOT[0] => ("@IEGOT", reference.addend),
+            kind if kind == THREAD_OFFSET[0] => ("@TPREL", reference.addend),
+            kind if kind == THREAD_ENTRY[0] => ("@GDGOT", reference.addend),
+
             _ => return Err(fmt::Error),
         };
         let end = inst.offset + if inst.extension.is_some() { 8 } else { 4 };

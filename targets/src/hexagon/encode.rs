@@ -4,7 +4,7 @@ use core::any::Any;
 
 use dagling_core::arena::Region;
 use dagling_core::emit::{Assembler, Frame, Gap, Label, LoopBody};
-use dagling_core::error::Result;
+use dagling_core::error::{MOVE_WITHIN_MEMORY, Result};
 use dagling_core::mir::{FrameNeeds, MachineInst, Reg, RegClass, RegSet};
 use dagling_core::regalloc::Place;
 use dagling_core::target::{Encoding as Encoder, Packets};
@@ -26,7 +26,7 @@ impl Writer<'_, '_, '_> {
             Form::Sequence(sequence) => return sequences::write(self, sequence, inst, is_musl),
             Form::Elidable if inst.reg(0) == inst.reg(1) => return Ok(()),
             Form::Twinned => opcode += usize::from(inst.header.condition()),
-            _ => {}
+            Form::Plain | Form::Elidable => {}
         }
         let (mut registers, mut numbers) = ([Reg(0); 5], [0; 2]);
         registers.iter_mut().zip(inst.operands()).for_each(|(reg, operand)| *reg = operand.reg());
@@ -40,19 +40,20 @@ impl Writer<'_, '_, '_> {
         Ok(())
     }
 
-    fn copy(&mut self, class: RegClass, from: Place, to: Place) {
+    fn copy(&mut self, class: RegClass, from: Place, to: Place) -> Result {
         let (transfer, reg, offset) = match (from, to) {
             (Place::Reg(from), Place::Reg(to)) => {
-                return match class {
+                match class {
                     PAIR => self.op(rules::COMBINE, &[to, high(from), from], &[]),
                     #[cfg(feature = "simd")]
                     _ if class != WORD => self.op(rules::VASSIGN, &[to, from], &[]),
                     _ => self.op(rules::TRANSFER, &[to, from], &[]),
-                };
+                }
+                return Ok(());
             }
             (Place::Spill(offset), Place::Reg(to)) => (Transfer::Load, to, offset),
             (Place::Reg(from), Place::Spill(offset)) => (Transfer::Store, from, offset),
-            (Place::Spill(_), Place::Spill(_)) => return,
+            (Place::Spill(_), Place::Spill(_)) => return Err(MOVE_WITHIN_MEMORY),
         };
         let (bytes, address) = (FILE.class(class).bytes.into(), frame::local(&self.out.frame, offset as i32));
         match class {
@@ -60,6 +61,7 @@ impl Writer<'_, '_, '_> {
             _ if class != WORD && class != PAIR => self.vector_access(transfer, bytes, reg, address, true),
             _ => self.access(transfer, bytes, reg, address),
         }
+        Ok(())
     }
 }
 
@@ -72,16 +74,21 @@ impl Encoder for Hexagon {
         frame::lay_out(frame);
     }
 
-    fn prologue(&self, out: &mut Assembler<'_, '_>) {
+    fn prologue(&self, out: &mut Assembler<'_, '_>) -> Result {
         Writer::with(out, |writer| writer.prologue());
+        out.failure()
+    }
+
+    fn trap(&self, out: &mut Assembler<'_, '_>) {
+        Writer::with(out, |writer| writer.trap());
     }
 
     fn instruction(&self, out: &mut Assembler<'_, '_>, inst: &MachineInst<'_>) -> Result {
         Writer::with(out, |writer| writer.instruction(inst, self.is_musl()))
     }
 
-    fn copy(&self, out: &mut Assembler<'_, '_>, class: RegClass, from: Place, to: Place) {
-        Writer::with(out, |writer| writer.copy(class, from, to));
+    fn copy(&self, out: &mut Assembler<'_, '_>, class: RegClass, from: Place, to: Place) -> Result {
+        Writer::with(out, |writer| writer.copy(class, from, to))
     }
 
     fn has_inline_tables(&self) -> bool {

@@ -37,6 +37,8 @@ const fn describe(va_list_bytes: u32, vector_bytes: u32) -> Description {
         unaligned: VECTORS,
         masks_short_vectors: true,
         indexes_lanes: true,
+        has_signed_shift_amounts: true,
+        widest_int_alignment: 8,
         narrowest_atomic: 32,
         widest_atomic: 64,
         has_sincos: va_list_bytes == MUSL_VA_LIST_BYTES,

@@ -65,11 +65,12 @@ impl Writer<'_, '_, '_> {
             access.slot.stored = Some((value, form.first_shift()));
         }
         match (anchor, base, index, offset) {
-            (Anchor::Symbol(symbol), ..) => access = access.relocated(kinds, Referent::Symbol(symbol), offset),
+            (Anchor::Symbol(symbol), ..) => access = access.relocated(kinds, Referent::of(symbol), offset),
             (_, Some(base), None, 0) => {
                 let form = sized(rules::LOAD_STEPPING, rules::STORE_STEPPING).scaled(bytes);
                 access.slot.stepping = self.stepping(&form, value, base);
             }
+            // The word is complete, and has no form that steps its base.
             _ => {}
         }
         self.issue(access);

@@ -39,6 +39,7 @@ mod rules {
     use super::features::*;
     use super::leaves;
     use super::memory::Transfer;
+    use super::registers::R0;
     #[cfg(feature = "simd")]
     use super::registers::R7;
     use super::sequences::Sequence;
@@ -56,7 +57,7 @@ use dagling_core::legalize::{Layout, Legality};
 use dagling_core::mir::{Address, Anchor, RegClass, RegisterFile};
 use dagling_core::select::RuleTable;
 use dagling_core::target::{Abi, ArgumentCursor, Location, Selection};
-use dagling_core::{Error, Function, Param, RelocationModel, Target, Type, ensure};
+use dagling_core::{Error, Function, Param, Profile, RelocationModel, Target, Type, ensure};
 
 /// The Hexagon target. The default is the baseline processor: v66 without HVX.
 #[derive(Clone)]
@@ -76,7 +77,16 @@ impl Hexagon {
 
     /// The same processor with the ABI of `hexagon-unknown-linux-musl`, which passes variadic arguments in registers.
     pub const fn for_musl(self) -> Self {
-        Self::with(self.legality.features, true)
+        let mut musl = Self::with(self.legality.features, true);
+        musl.legality.profile = self.legality.profile;
+        musl
+    }
+
+    /// The same processor, with `profile` added to its own. Only the options for stack protectors are offered.
+    pub fn with_profile(mut self, profile: Profile) -> Result<Self, Error> {
+        profile.check(Profile::STACK_PROTECTORS, &registers::FILE)?;
+        self.legality.profile = self.legality.profile | profile;
+        Ok(self)
     }
 
     const fn with(features: u32, is_musl: bool) -> Self {

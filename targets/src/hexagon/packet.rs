@@ -184,6 +184,7 @@ impl Packet {
                     let between = slots[..index].iter().rev().take_while(|other| other.result != Some(reg)).count();
                     slot.word = with_new_value(slot.word, shift, between as u32 + 1);
                 }
+                // No other word depends on its place in the packet.
                 _ => {}
             }
             slot.write(out, start, || {

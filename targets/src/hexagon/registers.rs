@@ -20,6 +20,7 @@ pub const fn high(low: Reg) -> Reg {
     Reg(low.0 | 1)
 }
 
+pub const R0: Reg = r(0);
 /// For the vector instructions that reach only `r0` to `r7`.
 #[cfg(feature = "simd")]
 pub const R7: Reg = r(7);

@@ -57,6 +57,7 @@ impl Relocating for Hexagon {
             }
             _ if let Some(half) = half_of(GOT) => slot(half, Route::Slot),
             _ if let Some(half) = half_of(THREAD_OFFSET_GOT) => slot(half, Route::ThreadSlot),
+            _ if let Some(half) = half_of(THREAD_OFFSET) => Some(number(half)?.through(Route::ThreadOffset)),
             _ => number([ABSOLUTE_16, ABSOLUTE_11, ABSOLUTE_6].into_iter().find_map(half_of)?),
         }
     }

@@ -3,11 +3,11 @@
 use dagling_core::error::Result;
 use dagling_core::mir::{Address, Anchor, Header, MachineInst, Reg};
 use dagling_core::support::low_mask;
-use dagling_core::{Block, Referent, RelocationModel, Symbol, ensure, fault};
+use dagling_core::{Block, Referent, RelocationModel, Runtime, Symbol, ensure, fault};
 
 use super::memory::Transfer;
 use super::packet::{CONTINUES, ENDS_PACKET, extender};
-use super::registers::{FP, GENERAL, SCRATCH, SECOND_SCRATCH, SP};
+use super::registers::{FP, GENERAL, LR, SCRATCH, SECOND_SCRATCH, SP};
 use super::writer::{Writer, encoding, relocation};
 use super::{frame, rules};
 
@@ -27,7 +27,10 @@ pub enum Sequence {
     LoadAddress,
     SymbolAddress,
     SymbolCell,
-    ThreadLocal,
+    /// A thread-local variable in either dynamic model. This is a call, and its result is in `r0`.
+    FindThreadLocal,
+    InitialExec,
+    LocalExec,
     /// Its immediates are the positions and widths of a hole, and of the field that is put in, most often the same.
     Insert,
     CopyBytes,
@@ -47,7 +50,7 @@ pub enum Sequence {
 pub fn write(writer: &mut Writer<'_, '_, '_>, sequence: Sequence, inst: &MachineInst<'_>, is_musl: bool) -> Result {
     let (bytes, reg) = (inst.header.bytes(), |index| inst.reg(index));
     let [first, second] = [0, 1].map(|index| inst.immediates.get(index).map_or(0, |&word| word as i32));
-    let symbol = Referent::Symbol(Symbol::from_raw(first as u32));
+    let symbol = Referent::of(Symbol::from_raw(first as u32));
     match sequence {
         Sequence::PairConstant => writer.pair_constant(reg(0), first, second),
         #[cfg(feature = "simd")]
@@ -74,11 +77,19 @@ pub fn write(writer: &mut Writer<'_, '_, '_>, sequence: Sequence, inst: &Machine
             writer.table_entry(reg(0), relocation::GOT, symbol);
             writer.add_constant(reg(0), reg(0), second);
         }
-        Sequence::ThreadLocal => {
-            // The initial-exec model.
+        Sequence::FindThreadLocal => {
+            writer.table_address(reg(0));
+            writer.relocated(rules::ADD_IMM, &[reg(0), reg(0)], relocation::THREAD_ENTRY, symbol, 0);
+            // The ABI's `call variable@GDPLT` means the same, but in a static link lld leaves its stub unbound.
+            call_by_name(writer, Referent::Runtime(Runtime::THREAD_LOCAL_ADDRESS), false);
+        }
+        Sequence::InitialExec => {
             writer.table_entry(reg(0), relocation::THREAD_OFFSET_GOT, symbol);
-            writer.op(rules::THREAD_POINTER, &[SCRATCH], &[]);
-            writer.op(rules::ADD, &[reg(0), reg(0), SCRATCH], &[]);
+            add_thread_pointer(writer, reg(0));
+        }
+        Sequence::LocalExec => {
+            writer.relocated(rules::CONSTANT, &[reg(0)], relocation::THREAD_OFFSET, symbol, 0);
+            add_thread_pointer(writer, reg(0));
         }
         Sequence::Insert => insert(writer, inst),
         Sequence::CopyBytes => writer.copy_bytes(reg(0), reg(1), reg(2)),
@@ -91,11 +102,7 @@ pub fn write(writer: &mut Writer<'_, '_, '_>, sequence: Sequence, inst: &Machine
             writer.op(rules::ADDASL, &[SCRATCH, SCRATCH, reg(0)], &[2]);
             writer.op(rules::JUMPR, &[SCRATCH], &[]);
         }),
-        Sequence::Trap => writer.in_order(|writer| {
-            // A misaligned load faults, whatever is mapped.
-            writer.op(rules::CONSTANT, &[SCRATCH], &[1]);
-            writer.access_at(Transfer::Load, 4, SCRATCH, SCRATCH, 0);
-        }),
+        Sequence::Trap => writer.trap(),
         Sequence::DynamicAlloca => {
             let needs = writer.out.frame.needs;
             let outgoing = needs.outgoing_bytes(frame::STACK_ALIGNMENT) as i32;
@@ -107,6 +114,9 @@ pub fn write(writer: &mut Writer<'_, '_, '_>, sequence: Sequence, inst: &Machine
         }
         Sequence::StackSave => writer.add_constant(reg(0), SP, 0),
         Sequence::StackRestore => writer.set_stack_pointer(rules::ADD_IMM, reg(0), 0),
+        Sequence::FrameAddress if (first, second) == (0, 1) && !writer.out.frame.needs.makes_calls => {
+            writer.op(rules::TRANSFER, &[reg(0), LR], &[]);
+        }
         Sequence::FrameAddress => {
             ensure!(
                 first as u32 <= dagling_core::limits::FRAME_DEPTH,
@@ -116,13 +126,25 @@ pub fn write(writer: &mut Writer<'_, '_, '_>, sequence: Sequence, inst: &Machine
             writer.add_constant(reg(0), FP, 0);
             (0..first).for_each(|_| writer.access_at(Transfer::Load, 4, reg(0), reg(0), 0));
             if second != 0 {
+                // `allocframe` scrambles the address that it saves.
                 writer.access_at(Transfer::Load, 4, reg(0), reg(0), 4);
+                writer.op(rules::FRAME_KEY, &[SCRATCH], &[]);
+                writer.op(rules::XOR, &[reg(0), reg(0), SCRATCH], &[]);
             }
         }
         Sequence::VaStart => return va_start(writer, reg(0), is_musl),
-        _ => {}
+        Sequence::Nothing => {}
+        #[cfg(not(feature = "simd"))]
+        Sequence::RepeatedWord | Sequence::VectorLoad | Sequence::VectorStore => {
+            return Err(fault!(Internal, "a vector instruction is selected without the `simd` feature"));
+        }
     }
     Ok(())
+}
+
+fn add_thread_pointer(writer: &mut Writer<'_, '_, '_>, reg: Reg) {
+    writer.op(rules::THREAD_POINTER, &[SCRATCH], &[]);
+    writer.op(rules::ADD, &[reg, reg, SCRATCH], &[]);
 }
 
 fn insert(writer: &mut Writer<'_, '_, '_>, inst: &MachineInst<'_>) {
@@ -147,6 +169,14 @@ fn load_address(writer: &mut Writer<'_, '_, '_>, reg: Reg, address: Address<Reg>
 }
 
 impl Writer<'_, '_, '_> {
+    pub fn trap(&mut self) {
+        self.in_order(|writer| {
+            // A misaligned load faults, whatever is mapped.
+            writer.op(rules::CONSTANT, &[SCRATCH], &[1]);
+            writer.access_at(Transfer::Load, 4, SCRATCH, SCRATCH, 0);
+        });
+    }
+
     pub fn block_address(&mut self, reg: Reg, block: Block) {
         self.flush();
         self.out.distance_to_block(block, CONTINUES as i32);
@@ -166,20 +196,32 @@ fn call(writer: &mut Writer<'_, '_, '_>, inst: &MachineInst<'_>, is_tail: bool) 
     if is_tail {
         writer.epilogue(false);
     }
-    if !inst.header.has(Header::HAS_ADDRESS) {
-        writer.op(if is_tail { rules::JUMPR } else { rules::CALLR }, &[inst.indirect_callee()?], &[]);
-        writer.out.end_epilogue();
-        return Ok(());
+    if inst.header.has(Header::HAS_ADDRESS) {
+        call_by_name(writer, inst.direct_callee()?, is_tail);
+    } else {
+        call_through(writer, inst.indirect_callee()?, is_tail);
     }
-    let (callee, is_near) = match inst.direct_callee()? {
+    writer.out.end_epilogue();
+    Ok(())
+}
+
+fn call_through(writer: &mut Writer<'_, '_, '_>, callee: Reg, is_tail: bool) {
+    writer.op(if is_tail { rules::JUMPR } else { rules::CALLR }, &[callee], &[]);
+}
+
+fn call_by_name(writer: &mut Writer<'_, '_, '_>, callee: Referent, is_tail: bool) {
+    let (callee, is_near) = match callee {
         Referent::Runtime(routine) => (Referent::Runtime(routine.on_hexagon()), false),
         callee => (callee, matches!(callee, Referent::Symbol(symbol) if symbol.is_near())),
     };
     let is_direct = is_near || writer.out.model == RelocationModel::Static;
-    let kinds = if is_direct { relocation::CALL } else { relocation::CALL_THROUGH_PLT };
-    writer.relocated(if is_tail { rules::JUMP } else { rules::CALL_NEAR }, &[], kinds, callee, 0);
-    writer.out.end_epilogue();
-    Ok(())
+    if !is_direct && writer.out.frame.needs.avoids_stub(callee) {
+        writer.table_entry(SCRATCH, relocation::GOT, callee);
+        call_through(writer, SCRATCH, is_tail);
+    } else {
+        let kinds = if is_direct { relocation::CALL } else { relocation::CALL_THROUGH_PLT };
+        writer.relocated(if is_tail { rules::JUMP } else { rules::CALL_NEAR }, &[], kinds, callee, 0);
+    }
 }
 
 /// musl's `va_list` has the next saved register, the end of those, and the next place on the stack. The other kind

@@ -21,6 +21,9 @@ pub mod relocation {
     pub const RELATIVE: [u8; 2] = [16, 65];
     pub const GOT: [u8; 2] = [69, 71];
     pub const THREAD_OFFSET_GOT: [u8; 2] = [80, 82];
+    pub const THREAD_OFFSET: [u8; 2] = [83, 84];
+    /// The entry that `__tls_get_addr` takes.
+    pub const THREAD_ENTRY: [u8; 2] = [75, 76];
 }
 
 #[inline]
@@ -112,9 +115,14 @@ impl Writer<'_, '_, '_> {
         }
     }
 
+    /// The address of the global offset table.
+    pub fn table_address(&mut self, to: Reg) {
+        self.near_address(to, Referent::Runtime(Runtime::untyped(Opcode::Global)), 0);
+    }
+
     /// Loads the entry of the global offset table that `kinds` make for `referent`.
     pub fn table_entry(&mut self, to: Reg, kinds: [u8; 2], referent: Referent) {
-        self.near_address(to, Referent::Runtime(Runtime::untyped(Opcode::Global)), 0);
+        self.table_address(to);
         let load = self.encode(&encoding(rules::LOAD_OFFSET).of_type(super::memory::WORD, false), &[to, to], &[]);
         self.issue(load.relocated(kinds, referent, 0));
     }

@@ -42,7 +42,7 @@ pub fn write_constant(out: &mut Bytes<'_>, class: RegClass, bytes: [u8; 16]) -> 
 }
 
 fn symbol(raw: u32) -> Referent {
-    Referent::Symbol(Symbol::from_raw(raw))
+    Referent::of(Symbol::from_raw(raw))
 }
 
 impl Emitter<'_, '_, '_> {
@@ -98,7 +98,7 @@ impl Emitter<'_, '_, '_> {
     fn access(&mut self, inst: &MachineInst<'_>, alignment: u8) -> Result {
         self.out.byte(alignment);
         match inst.address().anchor {
-            Anchor::Symbol(symbol) => self.reference(Use::Offset, Referent::Symbol(symbol), inst.address().offset)?,
+            Anchor::Symbol(symbol) => self.reference(Use::Offset, Referent::of(symbol), inst.address().offset)?,
             _ => self.out.unsigned(self.offset_of(inst)),
         }
         if let &[lane, _, _] = inst.immediates {
@@ -150,7 +150,7 @@ impl Emitter<'_, '_, '_> {
     }
 
     fn symbol_address(&mut self, symbol: Symbol, offset: i32) -> Result {
-        let referent = Referent::Symbol(symbol);
+        let referent = Referent::of(symbol);
         if self.options.relocation_model == RelocationModel::Static {
             self.out.byte(I32_CONST);
             // A linker drops the addend of a weak symbol that is absent, so an instruction adds that offset.

@@ -56,7 +56,7 @@ use dagling_core::legalize::{Layout, Legality};
 use dagling_core::mir::{Address, Anchor, MachineFunction, RegClass, RegisterFile};
 use dagling_core::select::RuleTable;
 use dagling_core::target::{Abi, ArgumentCursor, LatePasses, Location, OperandStack, Selection};
-use dagling_core::{Code, Error, Function, Options, Param, Phase, RelocationModel, Signature, Target, Type};
+use dagling_core::{Code, Error, Function, Options, Param, Phase, Profile, RelocationModel, Signature, Target, Type};
 pub use module::WasmModule;
 pub use references::{Use, function_type};
 
@@ -75,6 +75,14 @@ impl Wasm {
     /// The level named `cpu`, as `-mcpu` spells it, changed by `features`, such as `+simd128,-sign-ext`.
     pub fn new(cpu: &str, features: &str) -> Result<Self, Error> {
         features::CATALOG.parse(cpu, features).map(Self::with_features)
+    }
+
+    /// The same level, with `profile` added to its own. Only the options for stack protectors are offered, and the guard
+    /// must be [provided](WasmModule::provide).
+    pub fn with_profile(mut self, profile: Profile) -> Result<Self, Error> {
+        profile.check(Profile::STACK_PROTECTORS, &classes::FILE)?;
+        self.legality.profile = self.legality.profile | profile;
+        Ok(self)
     }
 
     const fn with_features(features: u32) -> Self {

@@ -71,16 +71,31 @@ impl Writer<'_, '_, '_> {
         self.out.stack_lowered(-8, 0);
     }
 
-    /// In the large model, this overwrites `r11`.
+    /// In the large model or with a retpoline, this overwrites `r11`.
     pub fn branch_to_referent(&mut self, target: Referent, branch: Branch) {
-        if !self.has(Profile::LARGE_MODEL) {
-            return self.branch_directly(target, branch);
+        // A static kernel has neither stubs nor a table.
+        let is_static_kernel = self.has(Profile::KERNEL_MODEL) && self.is_static();
+        if self.has(Profile::LARGE_MODEL) {
+            self.far_address(R11, target);
+            self.branch_to(R11.into(), branch);
+        } else if !self.out.frame.needs.avoids_stub(target) || is_static_kernel {
+            self.branch_directly(target, branch);
+        } else if self.has(Profile::RETPOLINES) {
+            self.relative_to_next(MOVE.opcode, R11);
+            self.relocated(relocation::REX_GOT_PC_RELAXABLE, target, -4);
+            self.branch_to(R11.into(), branch);
+        } else {
+            self.branch_through_table(target, branch);
         }
-        self.far_address(R11, target);
-        self.branch_to(R11.into(), branch);
     }
 
-    fn branch_directly(&mut self, target: Referent, branch: Branch) {
+    /// `call [rip + cell]`, or such a jump.
+    pub fn branch_through_table(&mut self, target: Referent, branch: Branch) {
+        self.out.bytes(&[0xFF, if branch == Branch::Jump { 0x25 } else { 0x15 }]);
+        self.relocated(relocation::GOT_PC_RELAXABLE, target, -4);
+    }
+
+    pub fn branch_directly(&mut self, target: Referent, branch: Branch) {
         self.out.byte(branch as u8);
         self.relocated(relocation::PLT32, target, -4);
     }

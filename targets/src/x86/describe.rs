@@ -40,7 +40,7 @@ impl Describing for X86 {
     fn call(&self, out: &mut Assembler<'_, '_>, callee: Callee) {
         let mut writer = self.writer(out);
         match callee {
-            Callee::Symbol(symbol) => writer.branch_to_referent(Referent::Symbol(symbol), Branch::Call),
+            Callee::Symbol(symbol) => writer.branch_to_referent(Referent::of(symbol), Branch::Call),
             Callee::Address(address) => {
                 writer.op_in_opcode(&[0xB8], true, R11);
                 writer.out.bytes(&address.to_le_bytes());

@@ -1,7 +1,7 @@
 //! From machine IR to bytes: instructions, copies, branches and padding.
 
 use dagling_core::emit::{Assembler, Frame, Label};
-use dagling_core::error::Result;
+use dagling_core::error::{MOVE_WITHIN_MEMORY, Result};
 use dagling_core::mir::{Address, Anchor, FrameNeeds, Header, MachineInst, Reg, RegClass, RegSet};
 use dagling_core::regalloc::Place;
 use dagling_core::target::Encoding as Encoder;
@@ -41,8 +41,13 @@ impl Encoder for X86 {
         frame::lay_out(frame, self.has(SSE2));
     }
 
-    fn prologue(&self, out: &mut Assembler<'_, '_>) {
+    fn prologue(&self, out: &mut Assembler<'_, '_>) -> Result {
         frame::prologue(&mut self.writer(out));
+        out.failure()
+    }
+
+    fn trap(&self, out: &mut Assembler<'_, '_>) {
+        self.writer(out).op_with(rules::ENCODINGS[rules::UD2.opcode()], 4, Reg(0), 0);
     }
 
     fn landing_pad(&self, out: &mut Assembler<'_, '_>) {
@@ -81,7 +86,7 @@ impl Encoder for X86 {
         Ok(())
     }
 
-    fn copy(&self, out: &mut Assembler<'_, '_>, class: RegClass, from: Place, to: Place) {
+    fn copy(&self, out: &mut Assembler<'_, '_>, class: RegClass, from: Place, to: Place) -> Result {
         let (bytes, mut writer) = (u32::from(FILE.class(class).bytes), self.writer(out));
         let spilled = |writer: &Writer<'_, '_, '_>, offset| {
             Rm::Memory(frame::local(&writer.out.frame, Address::at(Anchor::None, offset as i32)))
@@ -90,7 +95,7 @@ impl Encoder for X86 {
             (Place::Reg(from), Place::Reg(to)) => (to, Rm::Reg(from), false),
             (Place::Spill(offset), Place::Reg(to)) => (to, spilled(&writer, offset), false),
             (Place::Reg(from), Place::Spill(offset)) => (from, spilled(&writer, offset), true),
-            (Place::Spill(_), Place::Spill(_)) => return,
+            (Place::Spill(_), Place::Spill(_)) => return Err(MOVE_WITHIN_MEMORY),
         };
         let encoding = match rm {
             _ if reg.bank() == GENERAL.into() => sized(if is_store { 0x89 } else { 0x8B }),
@@ -99,6 +104,7 @@ impl Encoder for X86 {
             Rm::Memory(_) => sse(0x0F10 + u32::from(is_store)).unary(),
         };
         writer.op(encoding, bytes, reg, rm);
+        Ok(())
     }
 
     fn table_entry(&self, out: &mut Assembler<'_, '_>, table: Label, target: Label) {

@@ -8,7 +8,7 @@ use dagling_core::{Profile, RelocationModel};
 use super::abi::{GENERAL_PARAMS, VECTOR_PARAMS};
 use super::encoding::{any_size, sized, sse};
 use super::modrm::{Rm, Writer};
-use super::registers::{BASES, GENERAL, R11, RAX, RBP, RSP, xmm};
+use super::registers::{BASES, GENERAL, R11, RAX, RBP, RBX, RSP, xmm};
 use super::symbols::DISTANCE;
 
 pub const STACK_ALIGNMENT: u32 = 16;
@@ -26,7 +26,12 @@ fn has_frame_pointer(needs: &FrameNeeds) -> bool {
 
 /// With a stack pointer that is both realigned and moving, a register keeps its value from the prologue.
 fn base_pointer(needs: &FrameNeeds) -> Option<Reg> {
-    (needs.dynamic && is_realigned(needs)).then(|| needs.attributes.profile.first_free(BASES))
+    let profile = needs.attributes.profile;
+    (needs.dynamic && is_realigned(needs)).then(|| {
+        // `cmpxchg16b` needs `rbx`, so that is the last choice.
+        let other = profile.first_free(BASES & !(1 << RBX.number()));
+        if profile.reserved().contains(other) { RBX } else { other }
+    })
 }
 
 fn jumps_by_retpoline(needs: &FrameNeeds) -> bool {
@@ -96,15 +101,14 @@ pub fn saved_arguments(frame: &Frame<'_>, offset: u32) -> Rm {
 
 /// Lowers the stack pointer to `bottom`, and reads from each page on the way.
 pub fn probe_down_to(writer: &mut Writer<'_, '_, '_>, bottom: Reg) {
-    const BRANCH_IF_ABOVE: u8 = 0x77;
+    const ABOVE: u8 = 7;
     let touch = |writer: &mut Writer<'_, '_, '_>| writer.op(sized(0x85), 8, RSP, Rm::at(RSP, 0));
     let interval = writer.out.frame.needs.attributes.profile.probe_interval();
     let again = writer.out.position();
     touch(writer);
     writer.op_with(sized(0x81).digit(5).short_imm(), 8, RSP, interval as i32);
     writer.op(sized(0x3B), 8, RSP, bottom);
-    let distance = again.wrapping_sub(writer.out.position() + 2);
-    writer.out.bytes(&[BRANCH_IF_ABOVE, distance as u8]);
+    writer.repeat_if(ABOVE, again);
     writer.op(sized(0x8B), 8, RSP, bottom);
     touch(writer);
 }

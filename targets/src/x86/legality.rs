@@ -16,7 +16,10 @@ const SCALARS: Types = INTS.or(FLOATS).or(STORED_FLOATS);
 
 const ORDERINGS: &[FloatCondition] = FloatCondition::ALL.split_at(15).0.split_at(1).1;
 
-pub static DESCRIPTION: Description = Description {
+pub static DESCRIPTION: Description = BASELINE;
+pub static WITH_CX16: Description = Description { widest_atomic: 128, ..BASELINE };
+
+const BASELINE: Description = Description {
     word: Type::I64,
     types: &[(INTS, 0), (SCALARS.or(Types::V128), SSE2), (Types::WIDE, AVX)],
     rules: &RULES,
@@ -74,7 +77,9 @@ const SCALAR_RULES: &[Rule] = &[
         AtomicOp::Add,
         AtomicOp::Sub,
     ]),
+    Rule::custom(&[AtomicLoad, AtomicStore, CmpXchg], Types::I128).needs(CX16),
     Rule::legal(&[Fence, Trap, DebugTrap, Prefetch, VaStart, StackRestore], Types::VOID),
     Rule::legal(&[DynamicAlloca, StackSave, FrameAddress, ReturnAddress, ThreadLocal, CycleCounter], Types::I64),
+    Rule::legal(&[LoadGuard], Types::I64),
     Rule::custom(&[VaArg], SCALARS.or(NARROW).or(Types::I128).or(Types::F80).or(Types::V128)),
 ];

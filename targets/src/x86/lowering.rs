@@ -7,7 +7,7 @@ use dagling_core::{Opcode, Type, fault};
 
 use super::abi::VECTOR_PARAMS;
 use super::frame::SAVED_GENERAL_BYTES;
-use super::x87;
+use super::{atomics, x87};
 
 /// The target's own nodes. The kind is a node's detail, and an immediate lies above it.
 #[derive(Clone, Copy)]
@@ -15,6 +15,10 @@ use super::x87;
 pub enum Special {
     /// `block`: an x87 operation on it.
     X87,
+    /// `address, block`: see [`through_block`](dagling_core::legalize::through_block).
+    AtomicPair,
+    /// `to, from`: copies 16 aligned bytes with one load and one store.
+    AtomicCopy,
     /// `scalar`: a vector with it in the lowest bits, and anything above.
     FromScalar,
     /// `vector, integer`: `InsertLane` at the immediate.
@@ -59,6 +63,7 @@ impl Special {
 pub fn custom(dag: &mut Dag<'_>, node: &Node) -> Lowering {
     match node.opcode {
         Opcode::VaArg => Lowering::Replace(va_arg(dag, node.ty, node.args[0])),
+        Opcode::AtomicLoad | Opcode::AtomicStore | Opcode::CmpXchg => Lowering::Replace(atomics::lower(dag, node)),
         _ if node.ty == Type::F80 || dag.ty(node.args[0]) == Type::F80 => x87::lower(dag, node),
         #[cfg(feature = "simd")]
         _ if node.ty.is_vector() || dag.ty(node.args[0]).is_vector() => super::vector::custom(dag, node),

@@ -3,6 +3,7 @@
 mod abi;
 #[cfg(feature = "assembly")]
 mod assembly;
+mod atomics;
 mod branches;
 #[cfg(feature = "debug")]
 mod describe;
@@ -18,6 +19,7 @@ mod registers;
 mod relocate;
 mod sequences;
 mod symbols;
+mod thread_locals;
 #[cfg(feature = "simd")]
 mod vector;
 mod x87;
@@ -106,7 +108,10 @@ impl X86 {
         features &= if profile.has(Profile::GENERAL_REGISTERS) { features::GENERAL_FEATURES } else { u32::MAX };
         features |= if profile.has(Profile::RETPOLINES) { features::THUNKS } else { 0 };
         features |= if profile.has(Profile::LARGE_MODEL) { features::FAR_SYMBOLS } else { 0 };
-        let mut legality = Legality::new(&legality::DESCRIPTION, features);
+        let mut legality = Legality::new(
+            if features & features::CX16 != 0 { &legality::WITH_CX16 } else { &legality::DESCRIPTION },
+            features,
+        );
         legality.profile = profile;
         Self { legality, asked }
     }

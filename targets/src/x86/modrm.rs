@@ -14,10 +14,15 @@ pub mod relocation {
     pub const PLT32: u16 = 4;
     pub const ABSOLUTE_32: u16 = 10;
     pub const ABSOLUTE_32_SIGNED: u16 = 11;
+    pub const TLS_GENERAL_DYNAMIC: u16 = 19;
+    pub const TLS_LOCAL_DYNAMIC: u16 = 20;
+    pub const DTP_OFFSET_32: u16 = 21;
     pub const GOT_TP_OFFSET: u16 = 22;
+    pub const TP_OFFSET_32: u16 = 23;
     pub const PC64: u16 = 24;
     pub const GOT64: u16 = 27;
     pub const GOT_PC64: u16 = 29;
+    pub const GOT_PC_RELAXABLE: u16 = 41;
     pub const REX_GOT_PC_RELAXABLE: u16 = 42;
 }
 
@@ -77,7 +82,7 @@ impl Head {
 }
 
 fn vex(map: u8, prefix: u8, rex: u8, vvvv: u8, is_long: bool) -> Head {
-    let implied = [0, 0x66, 0xF3, 0xF2].iter().position(|&known| known == prefix).unwrap_or(0) as u8;
+    let implied = u8::from(matches!(prefix, 0x66 | 0xF2)) | u8::from(matches!(prefix, 0xF3 | 0xF2)) << 1;
     let last = (!vvvv & 15) << 3 | u8::from(is_long) << 2 | implied;
     let (bytes, count) = match map == 1 && rex & 0b1011 == 0 {
         true => ([0xC5, (!rex & 4) << 5 | last, 0, 0], 2),
@@ -198,7 +203,7 @@ impl Writer<'_, '_, '_> {
         self.out.low_bytes(head.bytes, head.count);
         match anchor {
             _ if is_relative => self.relative(anchor, offset - 4 - trailing),
-            Anchor::Symbol(symbol) => self.relocated(relocation::ABSOLUTE_32_SIGNED, Referent::Symbol(symbol), offset),
+            Anchor::Symbol(symbol) => self.relocated(relocation::ABSOLUTE_32_SIGNED, Referent::of(symbol), offset),
             _ => self.out.low_bytes(offset as u64, displacement_bytes),
         }
     }
@@ -207,11 +212,12 @@ impl Writer<'_, '_, '_> {
     fn relative(&mut self, anchor: Anchor, addend: i32) {
         match anchor {
             Anchor::Block(block) => self.out.distance_to_block(block, addend),
-            Anchor::Symbol(symbol) => self.relocated(relocation::PC32, Referent::Symbol(symbol), addend),
+            Anchor::Symbol(symbol) => self.relocated(relocation::PC32, Referent::of(symbol), addend),
             Anchor::SymbolCell(symbol) => {
-                self.relocated(relocation::REX_GOT_PC_RELAXABLE, Referent::Symbol(symbol), addend)
+                self.relocated(relocation::REX_GOT_PC_RELAXABLE, Referent::of(symbol), addend)
             }
-            _ => self.relocated(relocation::PC32, Referent::Constants, addend),
+            Anchor::Constants => self.relocated(relocation::PC32, Referent::Constants, addend),
+            Anchor::None | Anchor::Slot(_) | Anchor::Outgoing | Anchor::Incoming => _ = self.out.require(None),
         }
     }
 

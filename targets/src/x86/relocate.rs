@@ -22,8 +22,9 @@ impl Relocating for X86 {
             ABSOLUTE_32_SIGNED => Field::FOUR_BYTES.signed(),
             PC32 => Field::DISTANCE,
             PLT32 => Field::DISTANCE.through(Route::Call),
-            REX_GOT_PC_RELAXABLE => Field::DISTANCE.through(Route::Slot),
+            GOT_PC_RELAXABLE | REX_GOT_PC_RELAXABLE => Field::DISTANCE.through(Route::Slot),
             GOT_TP_OFFSET => Field::DISTANCE.through(Route::ThreadSlot),
+            TP_OFFSET_32 => Field::FOUR_BYTES.signed().through(Route::ThreadOffset),
             // The referent of the second is the table itself.
             PC64 | GOT_PC64 => Field::EIGHT_BYTES.counted_from(Origin::Place),
             GOT64 => Field::EIGHT_BYTES.through(Route::Slot).counted_from(Origin::Table),

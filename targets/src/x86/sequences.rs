@@ -1,20 +1,23 @@
 //! Instructions of machine IR whose bytes depend on their registers or the frame, or that are several in a row.
 
 use dagling_core::error::Result;
+use dagling_core::ir::{GuardBase, ThreadLocalModel};
 use dagling_core::mir::{Address, Anchor, Header, MachineInst, Reg};
 use dagling_core::{Referent, Symbol, fault};
 
 use super::branches::{self, Branch};
 use super::encoding::{Encoding, plain, scalar, sized, sse};
-use super::frame;
-use super::modrm::{Fixed, Rm, Writer, relocation};
-use super::registers::{RBP, RDX, RSP};
+use super::modrm::{Fixed, Rm, Writer};
+use super::registers::{RAX, RBP, RDX, RSP};
+use super::{atomics, frame};
 
 pub const EQUAL: u8 = 4;
+/// The prefix for an address of 32 bits.
+pub const SHORT_ADDRESS: u8 = 0x67;
 
 pub const MOVE: Encoding = sized(0x8B);
-const STORE: Encoding = sized(0x89);
-const ADD: Encoding = sized(0x03);
+pub const STORE: Encoding = sized(0x89);
+pub const ADD: Encoding = sized(0x03);
 const XOR: Encoding = sized(0x33);
 pub const LEA: Encoding = sized(0x8D);
 
@@ -52,8 +55,13 @@ pub enum Sequence {
     StackRestore,
     FrameAddress,
     VaStart,
-    ThreadLocal,
+    ThreadLocal(ThreadLocalModel),
     ThreadPointer,
+    LoadGuard,
+    /// `ud1`, with a number for the handler in its address.
+    NumberedTrap,
+    ExchangePair,
+    AtomicCopy,
     /// `stmxcsr`, into a register.
     FloatControl,
     /// `rdtsc`, with its halves joined.
@@ -82,10 +90,10 @@ impl Writer<'_, '_, '_> {
         self.out.stack_lowered(bytes, 0);
     }
 
-    /// `mov reg, fs:0`.
-    fn thread_pointer(&mut self, reg: Reg) {
-        self.out.byte(0x64);
-        self.op(MOVE, 8, reg, Rm::Memory(Address::at(Anchor::None, 0)));
+    /// A short branch back to the position `start`.
+    pub fn repeat_if(&mut self, condition: u8, start: usize) {
+        let distance = start.wrapping_sub(self.out.position() + 2);
+        self.out.bytes(&[0x70 + condition, distance as u8]);
     }
 }
 
@@ -109,7 +117,7 @@ pub fn write(writer: &mut Writer<'_, '_, '_>, sequence: Sequence, inst: &Machine
         },
         Sequence::LoadAddress => match inst.address() {
             Address { anchor: Anchor::Symbol(symbol), base: None, offset: offset @ 0.., .. } if writer.is_static() => {
-                writer.absolute_address(reg(0), Referent::Symbol(symbol), offset);
+                writer.absolute_address(reg(0), Referent::of(symbol), offset);
             }
             address => writer.op(LEA, bytes, reg(0), Rm::Memory(address)),
         },
@@ -185,12 +193,19 @@ pub fn write(writer: &mut Writer<'_, '_, '_>, sequence: Sequence, inst: &Machine
             }
         }
         Sequence::VaStart => return va_start(writer, reg(0), reg(1)),
-        Sequence::ThreadLocal => {
-            // The initial-exec model, in the form that a linker can relax: `mov r, fs:0`, then `add r, [rip + offset]`.
-            writer.thread_pointer(reg(0));
-            writer.relative_to_next(0x03, reg(0));
-            writer.relocated(relocation::GOT_TP_OFFSET, Referent::Symbol(Symbol::from_raw(immediate)), -4);
+        Sequence::ThreadLocal(model) => writer.thread_local(reg(0), model, Referent::of(Symbol::from_raw(immediate))),
+        Sequence::LoadGuard => {
+            let has_address = inst.header.has(Header::HAS_ADDRESS);
+            let offset =
+                if has_address { inst.address() } else { Address::at(Anchor::None, inst.immediates[1] as i32) };
+            return writer.load_guard(reg(0), GuardBase::from_raw(immediate), offset);
         }
+        Sequence::NumberedTrap => {
+            writer.out.byte(SHORT_ADDRESS);
+            writer.op(plain(0x0FB9), 4, RAX, Rm::at(RAX, immediate as i32));
+        }
+        Sequence::ExchangePair => return atomics::exchange_pair(writer, inst),
+        Sequence::AtomicCopy => atomics::copy(writer, inst),
         Sequence::ThreadPointer => writer.thread_pointer(reg(0)),
         Sequence::FloatControl => {
             // It goes through memory, below whatever the red zone holds.
@@ -205,7 +220,9 @@ pub fn write(writer: &mut Writer<'_, '_, '_>, sequence: Sequence, inst: &Machine
             writer.op_with(sized(0xC1).digit(4).imm8(), 8, reg(1), 32);
             writer.op(sized(0x0B), 8, reg(0), reg(1));
         }
-        Sequence::X87Push | Sequence::X87Pop | Sequence::X87Operation => super::x87::write(writer, sequence, inst),
+        Sequence::X87Push | Sequence::X87Pop | Sequence::X87Operation => {
+            return super::x87::write(writer, sequence, inst);
+        }
     }
     Ok(())
 }

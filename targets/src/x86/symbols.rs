@@ -27,10 +27,10 @@ impl Writer<'_, '_, '_> {
     pub fn load_cell(&mut self, reg: Reg, cell: Address<Reg>) {
         match cell.anchor {
             Anchor::SymbolCell(symbol) if self.has(Profile::LARGE_MODEL) => {
-                self.far_address(reg, Referent::Symbol(symbol));
+                self.far_address(reg, Referent::of(symbol));
             }
             Anchor::SymbolCell(symbol) if self.has(Profile::KERNEL_MODEL) && self.is_static() => {
-                self.absolute_address(reg, Referent::Symbol(symbol), 0);
+                self.absolute_address(reg, Referent::of(symbol), 0);
             }
             _ => self.op(MOVE, 8, reg, Rm::Memory(cell)),
         }

@@ -1,10 +1,11 @@
 //! C's `long double`. Its values live as two integers, and visit the x87 stack only for one operation or a return.
 
 use dagling_core::dag::{Dag, Node, Val};
+use dagling_core::error::Result;
 use dagling_core::ir::{Access, Extension, FloatCondition, IntCondition};
 use dagling_core::legalize::Lowering;
 use dagling_core::mir::{MachineInst, Reg};
-use dagling_core::{Opcode, Type};
+use dagling_core::{Opcode, Type, fault};
 
 use super::encoding::{plain, sized};
 use super::frame::RED_ZONE;
@@ -74,7 +75,7 @@ const PROGRAMS: [&[Piece]; 12] = {
 /// Extended precision, every exception masked, and rounding toward zero.
 const TRUNCATING: u64 = 0x0F7F;
 
-pub fn write(writer: &mut Writer<'_, '_, '_>, sequence: Sequence, inst: &MachineInst<'_>) {
+pub fn write(writer: &mut Writer<'_, '_, '_>, sequence: Sequence, inst: &MachineInst<'_>) -> Result {
     let run = |writer: &mut Writer<'_, '_, '_>, piece: Piece, block: Reg| match piece {
         Piece::Memory(opcode, digit, offset) => {
             writer.op_with(plain(opcode).digit(digit), 8, Rm::at(block, offset as i32), 0)
@@ -82,8 +83,10 @@ pub fn write(writer: &mut Writer<'_, '_, '_>, sequence: Sequence, inst: &Machine
         Piece::Stack(first, second) => writer.out.bytes(&[first, second]),
     };
     if sequence == Sequence::X87Operation {
-        let program = PROGRAMS.get(inst.immediates[0] as usize).copied().unwrap_or_default();
-        return program.iter().for_each(|&piece| run(writer, piece, inst.reg(0)));
+        let program =
+            PROGRAMS.get(inst.immediates[0] as usize).ok_or(fault!(Internal, "an x87 operation is unknown"))?;
+        program.iter().for_each(|&piece| run(writer, piece, inst.reg(0)));
+        return Ok(());
     }
     // The two parts pass through the stack, below anything in the red zone.
     let depth = (RED_ZONE + BLOCK_BYTES) as i32;
@@ -103,6 +106,7 @@ pub fn write(writer: &mut Writer<'_, '_, '_>, sequence: Sequence, inst: &Machine
         run(writer, LOAD_FIRST, RSP);
     }
     writer.lower_stack(-depth);
+    Ok(())
 }
 
 fn perform(dag: &mut Dag<'_>, operation: Operation, operands: &[Val], result: Type) -> Val {

@@ -4,7 +4,7 @@ use crate::error::{Fault, Result};
 use crate::ir::{
     Access, AtomicOp, Block, Flags, FloatCondition, Function, Inst, IntCondition, Opcode, Ordering, Param,
 };
-use crate::ir::{Shape, Signature, Type};
+use crate::ir::{GuardBase, Shape, Signature, ThreadLocalAccess, Type};
 use crate::{ensure, fault, limits};
 
 const WRONG_TYPES: Fault = fault!(Invalid, "an operation does not take or give these types");
@@ -112,6 +112,8 @@ fn are_types_right(opcode: Opcode, ty: Type, operands: &[Type]) -> bool {
         (VaCopy, &[to, from]) => is_pointer(to) && is_pointer(from) && is_void,
         (ThreadLocal | FrameAddress | ReturnAddress | StackSave, []) => ty == Type::PTR,
         (CycleCounter, []) => ty == Type::I64,
+        (KeepAlive, [_]) => is_void,
+        (LoadGuard, &[offset]) => offset == Type::PTR && ty == Type::PTR,
         (DynamicAlloca, &[bytes]) => is_int(bytes) && ty == Type::PTR,
         (Freeze, _) => all_same(),
         (Frexp, _) => ty.is_float() && all_same(),
@@ -207,7 +209,12 @@ fn is_detail_right(function: &Function<'_>, inst: &Inst) -> bool {
         CmpXchg => is_ordered_as(Ordering::ALL),
         AtomicRmw => is_atomic(access.operation()) && can_update(access.operation(), ty),
         DynamicAlloca => detail.is_power_of_two() && detail <= limits::FRAME_BYTES,
-        ThreadLocal => detail < 4 * limits::SYMBOLS,
+        ThreadLocal => {
+            let access = ThreadLocalAccess::from_detail(detail);
+            access.detail() == detail && access.symbol.runtime().is_none()
+        }
+        Trap => detail == 0 || detail & !0xFF == Inst::NUMBERED_TRAP,
+        LoadGuard => (detail as usize) < GuardBase::ALL.len(),
         IsFpClass => detail < 1 << 10,
         Prefetch => detail < 8,
         ReduceOrdered => matches!(Opcode::from_raw(detail), FAdd | FMul),

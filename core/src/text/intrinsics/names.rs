@@ -69,6 +69,10 @@ impl Intrinsic {
         Self::common(name).or_else(|| Some(Self { lowering: own()?, is_constrained: false }))
     }
 
+    pub fn is_trap(self) -> bool {
+        matches!(self.lowering, Lowering::Operation(Opcode::Trap | Opcode::DebugTrap))
+    }
+
     fn common(name: &[u8]) -> Option<Self> {
         let name = without_types(name.strip_prefix(b"llvm.")?);
         let name = name.strip_prefix(b"experimental.").unwrap_or(name);

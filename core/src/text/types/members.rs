@@ -13,7 +13,15 @@ pub struct Layout {
     pub alignment: u32,
     /// The scalars and vectors within. Saturates.
     pub leaves: u32,
+    pub arrays: Arrays,
     depth: u32,
+}
+
+/// The arrays that a type is, or has as fields at any depth. Sizes are in bytes, and saturate.
+#[derive(Clone, Copy, Default)]
+pub struct Arrays {
+    pub largest: Option<u32>,
+    pub largest_of_bytes: Option<u32>,
 }
 
 /// An element or a field.
@@ -39,7 +47,7 @@ impl<'s> Types<'s> {
         let Some(leaf) = ty.leaf() else { return self.entries.get(ty.composite_index())?.layout };
         let alignment = if leaf == Type::I8 { 1 } else { self.data_layout.alignment(leaf) };
         let size = self.data_layout.store_size(leaf).next_multiple_of(alignment).into();
-        Some(Layout { size, alignment, leaves: 1, depth: 0 })
+        Some(Layout { size, alignment, leaves: 1, arrays: Arrays::default(), depth: 0 })
     }
 
     /// Lays out the parts of `ty` from the inside out. A type that contains itself ends as one nested too deeply.
@@ -69,11 +77,13 @@ impl<'s> Types<'s> {
 
     /// Lays out a composite whose parts are laid out.
     fn combine(&self, composite: Composite<'s>) -> Result<Entry<'s>> {
-        let mut whole = Layout { size: 0, alignment: 1, leaves: 0, depth: 0 };
+        let mut whole = Layout { size: 0, alignment: 1, leaves: 0, arrays: Arrays::default(), depth: 0 };
         let mut members = Vec::new_in(self.bump);
         if let Composite::Array { count, element } = composite {
             whole = self.known_layout(element).ok_or(UNSIZED)?;
             whole.size = whole.size.saturating_mul(count);
+            let largest = Some(whole.size.try_into().unwrap_or(u32::MAX));
+            whole.arrays = Arrays { largest, largest_of_bytes: largest.filter(|_| element.leaf() == Some(Type::I8)) };
             whole.leaves = whole.leaves.saturating_mul(count.try_into().unwrap_or(u32::MAX));
         } else if let Composite::Struct { fields, packed } = composite {
             members.reserve_exact(fields.len());
@@ -86,6 +96,10 @@ impl<'s> Types<'s> {
                     size: Some(offset + field.size).filter(|&size| size <= limits::TYPE_BYTES).ok_or(TOO_LARGE)?,
                     alignment: whole.alignment.max(alignment),
                     leaves: whole.leaves.saturating_add(field.leaves),
+                    arrays: Arrays {
+                        largest: whole.arrays.largest.max(field.arrays.largest),
+                        largest_of_bytes: whole.arrays.largest_of_bytes.max(field.arrays.largest_of_bytes),
+                    },
                     depth: whole.depth.max(field.depth),
                 };
             }

@@ -147,6 +147,10 @@ impl Statement<'_> {
         out.write_str(match reference.kind {
             PAGE | JUMP | CALL => "",
             kind if kind == ADD_LOW || ACCESS_LOW.contains(&kind) => ":lo12:",
+            DESCRIPTOR_PAGE => ":tlsdesc:",
+            DESCRIPTOR_LOAD | DESCRIPTOR_ADD => ":tlsdesc_lo12:",
+            DESCRIPTOR_CALL => ".tlsdesccall ",
+            _ if let Some(half) = position(&THREAD_OFFSET) => word_of(":tprel_hi12: :tprel_lo12_nc:", half)?,
             _ if let Some(half) = position(&GOT) => word_of(":got: :got_lo12:", half)?,
             _ if let Some(half) = position(&THREAD_OFFSET_GOT) => word_of(":gottprel: :gottprel_lo12:", half)?,
             _ => word_of("#:abs_g0_nc: #:abs_g1_nc: #:abs_g2_nc: #:abs_g3:", position(&QUARTERS).ok_or(fmt::Error)?)?,

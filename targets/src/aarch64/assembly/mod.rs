@@ -67,6 +67,10 @@ impl AArch64 {
         cursor.offset += 4;
         let statement = Statement { text, offset, word };
         let Some(syntax) = syntax_of(word) else { return statement.access(out) };
+        if syntax.starts_with("blr ") && statement.is_relocated() {
+            statement.referent(out)?;
+            out.write_str("; ")?;
+        }
         if syntax.starts_with("adr ") {
             cursor.table = offset.checked_add_signed(statement.distance(5, 19) as isize);
         }

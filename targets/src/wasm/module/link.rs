@@ -170,7 +170,15 @@ impl<'a> WasmModule<'a> {
     ) -> Result {
         let (kind, opcode) = (Use::of(relocation.kind).ok_or(NOT_WASM)?, site.wrapping_sub(1));
         let ty = || function_type(code.constants(), relocation.addend).and_then(|(bytes, _)| self.types.find(bytes));
-        let symbol = if let Referent::Symbol(symbol) = relocation.referent { Ok(symbol) } else { Err(NOT_WASM) };
+        let symbol = match relocation.referent {
+            Referent::Symbol(symbol) => Ok(symbol),
+            // A module imports no data, so a variable of the runtime must be provided.
+            Referent::Runtime(variable) => {
+                let known = self.routines.iter().find(|routine| routine.runtime == variable);
+                known.and_then(|routine| routine.provider).ok_or(UNDEFINED)
+            }
+            _ => Err(NOT_WASM),
+        };
         let number = match kind {
             Use::Call => {
                 let Some(index) = self.callee(relocation.referent, ty())? else {

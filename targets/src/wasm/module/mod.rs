@@ -185,7 +185,7 @@ impl<'a> WasmModule<'a> {
         self.define(symbol, |_| Ok(Entity::HeapBase));
     }
 
-    /// Has the function `symbol` stand for `routine`.
+    /// Has the function `symbol` stand for `routine`. For the guard of stack protectors, `symbol` is data.
     pub fn provide(&mut self, routine: Runtime, symbol: Symbol) {
         self.attempt(|module| module.routine(routine).map(|routine| routine.provider = Some(symbol)));
     }

@@ -5,6 +5,7 @@ use dagling_core::support::sign_extend;
 
 use crate::x86::encoding::{Encoding, Fields, property::*};
 use crate::x86::rules::SPELLINGS;
+use crate::x86::sequences::SHORT_ADDRESS;
 
 const OPERAND_SIZE: u8 = 0x66;
 
@@ -36,6 +37,7 @@ pub struct Vex {
 #[derive(Clone, Copy, Default)]
 pub struct Head {
     pub is_locked: bool,
+    pub has_short_address: bool,
     pub segment: Option<&'static str>,
     /// `0x66`, `0xF2`, `0xF3` or none.
     pub prefix: u8,
@@ -88,6 +90,8 @@ impl Reader<'_> {
                 (0xF0, _) if !head.is_locked => head.is_locked = true,
                 (0x2E, _) if head.segment.is_none() => head.segment = Some("cs"),
                 (0x64, _) if head.segment.is_none() => head.segment = Some("fs"),
+                (0x65, _) if head.segment.is_none() => head.segment = Some("gs"),
+                (SHORT_ADDRESS, _) if !head.has_short_address => head.has_short_address = true,
                 (prefix @ (OPERAND_SIZE | 0xF2 | 0xF3), 0) => head.prefix = prefix,
                 (prefix @ (0xF2 | 0xF3), OPERAND_SIZE) => (head.prefix, head.is_also_short) = (prefix, true),
                 (rex @ 0x40..=0x4F, _) => head.rex = rex & 15,

@@ -17,6 +17,7 @@ use super::X86;
 use super::encoding::property::VECTOR;
 use super::modrm::relocation::*;
 use super::registers::FILE;
+use super::thread_locals::{DATA16, REX64};
 
 #[doc(hidden)]
 impl X86 {
@@ -28,10 +29,24 @@ impl X86 {
             let table = *cursor.table.insert(if text.has_label(start) { start } else { table });
             return table_entry(text, cursor, table, out);
         }
+        if let Some((padding, length)) = padding_at(text, start) {
+            cursor.offset += length;
+            return out.write_str(padding);
+        }
         let inst = decode(text.bytes(), start).ok_or(fmt::Error)?;
         cursor.offset = inst.end;
         cursor.table = cursor.table.into_iter().chain(table_of(text, &inst)).min();
         Statement { text, inst }.write(start, out)
+    }
+}
+
+/// The idle prefixes within a general-dynamic access to a thread-local variable, and how many they are.
+fn padding_at(text: &dyn Text, start: usize) -> Option<(&'static str, usize)> {
+    match text.bytes().get(start..)? {
+        [DATA16, REX64, 0x8D, 0x3D, ..] => Some(("data16", 1)),
+        [DATA16, DATA16, REX64, 0xE8, ..] => Some(("data16; data16; rex64", 3)),
+        [DATA16, REX64, 0xFF, 0x15, ..] => Some(("data16; rex64", 2)),
+        _ => None,
     }
 }
 
@@ -134,10 +149,11 @@ impl Statement<'_> {
             return out.write_str(if is_relative { "(%rip)" } else { "" });
         }
         out.write_char('(')?;
-        base.into_iter().try_for_each(|base| register(base, 8, out))?;
+        let address_bytes = if self.inst.head.has_short_address { 4 } else { 8 };
+        base.into_iter().try_for_each(|base| register(base, address_bytes, out))?;
         if let Some((index, scale)) = index {
             out.write_char(',')?;
-            register(index, 8, out)?;
+            register(index, address_bytes, out)?;
             (scale > 1).then(|| write!(out, ",{scale}")).transpose()?;
         }
         out.write_char(')')
@@ -152,7 +168,11 @@ impl Statement<'_> {
         let (modifier, addend) = match reference.kind {
             ABSOLUTE_32 | ABSOLUTE_32_SIGNED | ABSOLUTE_64 => ("", reference.addend),
             PC32 | PLT32 => ("", from_next),
-            REX_GOT_PC_RELAXABLE => ("@GOTPCREL", from_next),
+            GOT_PC_RELAXABLE | REX_GOT_PC_RELAXABLE => ("@GOTPCREL", from_next),
+            TLS_GENERAL_DYNAMIC => ("@TLSGD", from_next),
+            TLS_LOCAL_DYNAMIC => ("@TLSLD", from_next),
+            DTP_OFFSET_32 => ("@DTPOFF", reference.addend),
+            TP_OFFSET_32 => ("@TPOFF", reference.addend),
             GOT_TP_OFFSET => ("@GOTTPOFF", from_next),
             GOT64 => ("@GOT", reference.addend),
             PC64 | GOT_PC64 => {

@@ -1,0 +1,70 @@
+//! Atomic accesses to 128 bits, on a processor with `cmpxchg16b`.
+//!
+//! Other code uses that instruction on the same memory, so a call to a library that might take a lock would not be atomic
+//! with it. The operands pass through a block in the frame, since the instruction fixes four registers.
+
+use dagling_core::dag::{Dag, Node, Val};
+use dagling_core::error::Result;
+use dagling_core::ir::{Access, Ordering};
+use dagling_core::legalize::through_block;
+use dagling_core::mir::MachineInst;
+use dagling_core::{Opcode, Type, ensure};
+
+use super::encoding::{Encoding, plain, sse};
+use super::features::AVX;
+use super::frame;
+use super::lowering::Special;
+use super::modrm::{Rm, Writer};
+use super::registers::{RAX, RBX, RCX, RDX};
+use super::sequences::{EQUAL, MOVE, STORE};
+
+pub const COMPARE_EXCHANGE_16: Encoding = plain(0x0FC7).digit(1).wide().locked();
+
+pub fn lower(dag: &mut Dag<'_>, node: &Node) -> Val {
+    // Processors with AVX move an aligned vector atomically. That also serves memory that cannot be written.
+    let has_atomic_vectors = dag.legality.features & AVX != 0 && dag.legality.copies_by_vectors();
+    if node.opcode == Opcode::CmpXchg || !has_atomic_vectors {
+        return through_block(dag, node, Special::AtomicPair.aux((node.opcode != Opcode::AtomicStore).into()));
+    }
+    let [address, value, _] = node.args;
+    let block = dag.temporary(16, 16);
+    let copy = |dag: &mut Dag<'_>, to, from| {
+        dag.make(Opcode::TargetOrdered, Type::VOID, &[to, from], Special::AtomicCopy.aux(0))
+    };
+    if node.opcode == Opcode::AtomicLoad {
+        copy(dag, block, address);
+        return dag.load(Type::I128, block, 0, Access::aligned(16));
+    }
+    dag.store(value, block, 0, Access::aligned(16));
+    let store = copy(dag, address, block);
+    if node.access().ordering() == Ordering::SeqCst {
+        dag.make(Opcode::Fence, Type::VOID, &[], node.access().0.into());
+    }
+    store
+}
+
+/// The node of [`through_block`]. Its immediate is zero if it stores whatever the address holds.
+pub fn exchange_pair(writer: &mut Writer<'_, '_, '_>, inst: &MachineInst<'_>) -> Result {
+    let is_free = !frame::reserved(&writer.out.frame.needs).contains(RBX);
+    ensure!(is_free, Unsupported, "`cmpxchg16b` needs `rbx`, which is the only register left for a base pointer");
+    let (address, block) = (inst.reg(4), inst.reg(5));
+    for (reg, offset) in [(RAX, 0), (RDX, 8), (RBX, 16), (RCX, 24)] {
+        writer.op(MOVE, 8, reg, Rm::at(block, offset));
+    }
+    let attempt = writer.out.position();
+    writer.op_with(COMPARE_EXCHANGE_16, 8, Rm::at(address, 0), 0);
+    if inst.immediates[0] == 0 {
+        writer.repeat_if(EQUAL ^ 1, attempt);
+    }
+    for (reg, offset) in [(RAX, 0), (RDX, 8)] {
+        writer.op(STORE, 8, reg, Rm::at(block, offset));
+    }
+    Ok(())
+}
+
+/// Only the aligned forms of a move are sure to be atomic.
+pub fn copy(writer: &mut Writer<'_, '_, '_>, inst: &MachineInst<'_>) {
+    let (vector, to, from) = (inst.reg(0), inst.reg(1), inst.reg(2));
+    writer.op(sse(0x0F28).unary(), 16, vector, Rm::at(from, 0));
+    writer.op(sse(0x0F29).unary(), 16, vector, Rm::at(to, 0));
+}
