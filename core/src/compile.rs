@@ -1,15 +1,18 @@
 //! The pipeline.
 
 use crate::arena::Region;
-use crate::error::{Error, Phase};
-use crate::inspect::View;
-use crate::mir::{ClassData, Listing, MachineFunction, Reg, RegSet};
-use crate::regalloc::Settings;
-use crate::target::{Encoding, LatePasses};
-use crate::{
-    Code, Event, Function, INSPECTS, Level, Options, Profile, Statistics, Target, emit, fault, prepare, regalloc,
-    select,
-};
+use crate::backend::Target;
+use crate::code::{Code, Statistics};
+use crate::dag::select;
+use crate::inspect::{Event, View};
+use crate::ir::{Error, Function, Phase, Profile};
+use crate::lower::prepare;
+use crate::mir::{ClassData, MachineFunction, Reg, RegSet};
+use crate::options::{Level, Options};
+use crate::regalloc::{Listing, Settings};
+use crate::support::INSPECTS;
+use crate::target::{Encoder, LatePasses};
+use crate::{emit, fault, regalloc};
 
 /// Compiles `function` into `output`, working in the arena that it was built in.
 pub fn compile<'o>(
@@ -54,7 +57,7 @@ pub fn compile<'o>(
     })
 }
 
-impl<T: Encoding> LatePasses for T {
+impl<T: Encoder> LatePasses for T {
     fn finish<'o>(
         &self,
         function: &mut MachineFunction<'_>,
@@ -68,7 +71,7 @@ impl<T: Encoding> LatePasses for T {
 
 fn allocate_and_emit<'o>(
     machine: &mut MachineFunction<'_>,
-    target: &dyn Encoding,
+    target: &dyn Encoder,
     options: &Options<'_>,
     region: Region<'_>,
     output: &'o mut [u8],
@@ -94,7 +97,7 @@ fn forbidden(function: &MachineFunction<'_>) -> RegSet {
     profile.reserved() | RegSet::in_bank(1, if profile.has(Profile::GENERAL_REGISTERS) { u32::MAX } else { 0 })
 }
 
-fn settings(function: &MachineFunction<'_>, target: &dyn Encoding, options: &Options<'_>) -> Settings {
+fn settings(function: &MachineFunction<'_>, target: &dyn Encoder, options: &Options<'_>) -> Settings {
     let registers = target.registers();
     let usable =
         registers.allocatable - target.reserved(&function.needs) - function.needs.attributes.profile.reserved();

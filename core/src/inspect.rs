@@ -1,27 +1,59 @@
 //! What the compiler tells tools and tests about its work. Unstable.
+//!
+//! Every phase reports [`Event`]s to the observer in the options. This module lies below all the
+//! phases, so it knows their data structures only through the traits [`DagView`] and [`MachineView`].
 
 use core::fmt::{self, Display};
 use core::ops::Range;
 
-use crate::arena::Region;
-use crate::dag::{Dag, Stage, Val};
-use crate::mir::{Listing, MachineInst};
-use crate::{Block, Function, Options, Phase, Value};
+use crate::ir::{Block, Function, Lines, Phase, Value};
+use crate::mir::MachineInst;
 
-/// Whether the hidden fields of [`Options`] have any effect.
-#[doc(hidden)]
-pub const INSPECTS: bool = cfg!(feature = "inspect");
+/// When an observer sees the DAG.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    /// As it was built.
+    Built,
+    /// After a round that left more to do.
+    Rewritten,
+    /// Ready for selection.
+    Legal,
+}
 
-/// Receives a line of a listing, with the value or the position of its instruction if it has one.
-pub type Lines<'l> = &'l mut dyn FnMut(Option<u32>, &dyn Display) -> fmt::Result;
+/// A selection DAG. Nodes go by their positions.
+pub trait DagView: Display {
+    /// The number of nodes, dead ones included.
+    fn node_count(&self) -> usize;
+
+    fn is_live(&self, node: usize) -> bool;
+
+    /// The node that gives the operand at `position`, if there are that many.
+    fn operand_node(&self, node: usize, position: usize) -> Option<usize>;
+
+    /// Writes one node. A drawing shows the operands as edges, and leaves out their `names`.
+    fn write_node(&self, node: usize, names: bool, f: &mut fmt::Formatter<'_>) -> fmt::Result;
+
+    /// The nodes that the latest round made for the results of `old`, a live node of the DAG
+    /// before it. A position past the last node stands for none.
+    fn replacements(&self, old: usize) -> [usize; 2];
+}
+
+/// A function in machine IR, before or after register allocation.
+pub trait MachineView {
+    fn is_allocated(&self) -> bool;
+
+    fn word_count(&self) -> u32;
+
+    fn lines(&self, line: Lines<'_>) -> fmt::Result;
+}
 
 /// What a phase made.
 #[derive(Clone, Copy)]
 pub enum View<'v> {
     Given(&'v Function<'v>),
     Prepared(&'v Function<'v>),
-    Dag(Stage, &'v Dag<'v>),
-    Machine(&'v Listing<'v>),
+    Dag(Stage, &'v dyn DagView),
+    Machine(&'v dyn MachineView),
 }
 
 impl View<'_> {
@@ -32,8 +64,8 @@ impl View<'_> {
             Self::Dag(Stage::Built, _) => "dag",
             Self::Dag(Stage::Rewritten, _) => "rewritten dag",
             Self::Dag(Stage::Legal, _) => "legal dag",
-            Self::Machine(Listing { allocation: None, .. }) => "selected",
-            Self::Machine(_) => "allocated",
+            Self::Machine(machine) if machine.is_allocated() => "allocated",
+            Self::Machine(_) => "selected",
         }
     }
 }
@@ -64,11 +96,11 @@ pub enum Event<'e> {
     /// `node` stands for `value`, and so do the nodes that are new in a DAG that now has `nodes`.
     Translated {
         value: Value,
-        node: Val,
+        node: usize,
         nodes: usize,
     },
     SelectingNode {
-        node: Val,
+        node: usize,
         written: u32,
     },
     /// A rule matched, which has this position among the flags rules or among the others.
@@ -83,22 +115,4 @@ pub enum Event<'e> {
         peak: usize,
         kept: usize,
     },
-}
-
-impl Options<'_> {
-    #[doc(hidden)]
-    #[inline]
-    pub fn tell(&self, event: Event<'_>) {
-        if INSPECTS && let Some(observer) = self.observer {
-            observer(event);
-        }
-    }
-
-    #[inline]
-    pub(crate) fn end(&self, phase: Phase, region: Region<'_>) {
-        if INSPECTS && let Some(observer) = self.observer {
-            let (peak, kept) = region.end_phase();
-            observer(Event::Ended { phase, peak, kept });
-        }
-    }
 }

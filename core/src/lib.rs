@@ -16,47 +16,31 @@ extern crate alloc;
 #[doc(hidden)]
 #[allow(unsafe_code)]
 pub mod arena;
-#[cfg(feature = "assembly")]
 #[doc(hidden)]
-pub mod assembly;
+pub mod assembler;
+mod backend;
 #[doc(hidden)]
-pub mod cfg;
-mod code;
+pub mod code;
 mod compile;
 #[doc(hidden)]
 pub mod dag;
-#[doc(hidden)]
-pub mod debug;
-#[doc(hidden)]
-pub mod emit;
+mod emit;
 #[doc(hidden)]
 pub mod error;
-#[doc(hidden)]
-pub mod eval;
-#[doc(hidden)]
-pub mod features;
 #[doc(hidden)]
 pub mod inspect;
 #[doc(hidden)]
 pub mod install;
 #[doc(hidden)]
-pub mod interpret;
-#[doc(hidden)]
 pub mod ir;
-#[doc(hidden)]
-pub mod legalize;
 pub mod limits;
+#[doc(hidden)]
+pub mod lower;
 #[doc(hidden)]
 pub mod mir;
 mod options;
-mod prepare;
-mod profile;
 #[doc(hidden)]
 pub mod regalloc;
-#[doc(hidden)]
-pub mod runtime;
-#[doc(hidden)]
-pub mod select;
 #[doc(hidden)]
 pub mod support;
 #[doc(hidden)]
@@ -66,20 +50,22 @@ pub mod target;
 pub mod text;
 
 pub use arena::Arena;
-pub use code::{Code, Referent, Relocation, Statistics};
-pub use compile::compile;
+pub use backend::Target;
 #[cfg(feature = "debug")]
-pub use debug::{LiveValue, SourceRange, StackMap, UnwindRow, UnwindRule, ValueLocation, VariableRange};
-pub use error::{Error, ErrorKind, Phase};
+pub use code::tables::{LiveValue, SourceRange, StackMap, UnwindRow, UnwindRule, ValueLocation, VariableRange};
+pub use code::{Code, Referent, Relocation, RelocationModel, Statistics};
+pub use compile::compile;
+pub use error::ErrorKind;
 #[doc(hidden)]
-pub use inspect::{Event, INSPECTS};
+pub use inspect::Event;
 pub use install::{Import, Installed, Installer, NativeTarget};
-pub use interpret::{Host, Stop, interpret};
+pub use ir::interpret::{Host, Stop, interpret};
+pub use ir::runtime::Runtime;
 pub use ir::{
-    Access, AtomicOp, Attributes, Block, Builder, Convention, Flags, FloatCondition, Function, IntCondition, Intrinsic,
-    Opcode, Ordering, Param, Signature, StackProtector, Symbol, TailCall, ThreadLocalModel, Type, Value, Variable,
+    Access, AtomicOp, Attributes, Block, Builder, Convention, Error, Flags, FloatCondition, Function, IntCondition,
+    Intrinsic, Opcode, Ordering, Param, Phase, Profile, Signature, StackProtector, Symbol, TailCall, ThreadLocalModel,
+    Type, Value, Variable,
 };
-pub use options::{Level, Options, RelocationModel};
-pub use profile::Profile;
-pub use runtime::Runtime;
-pub use target::Target;
+pub use options::{Level, Options};
+#[doc(hidden)]
+pub use support::INSPECTS;

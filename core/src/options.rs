@@ -2,7 +2,11 @@
 
 use core::fmt;
 
-use crate::Event;
+use crate::arena::Region;
+use crate::code::RelocationModel;
+use crate::inspect::Event;
+use crate::ir::Phase;
+use crate::support::INSPECTS;
 
 /// The two tiers.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -14,17 +18,6 @@ pub enum Level {
     /// `-O2`: the selection DAG, with its combiner.
     #[default]
     Optimized,
-}
-
-/// What code may assume about its own address.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum RelocationModel {
-    /// Nothing. Symbols that are not [near](crate::Symbol::near) are reached through a table of addresses.
-    #[default]
-    Pic,
-    /// It is linked into an executable at a fixed, low address.
-    Static,
 }
 
 /// How to compile. Start from [`Options::new`] or the default, and set fields.
@@ -76,5 +69,23 @@ impl fmt::Debug for Options<'_> {
             .field("relocation_model", &self.relocation_model)
             .field("fuel", &self.fuel)
             .finish_non_exhaustive()
+    }
+}
+
+impl Options<'_> {
+    #[doc(hidden)]
+    #[inline]
+    pub fn tell(&self, event: Event<'_>) {
+        if INSPECTS && let Some(observer) = self.observer {
+            observer(event);
+        }
+    }
+
+    #[inline]
+    pub(crate) fn end(&self, phase: Phase, region: Region<'_>) {
+        if INSPECTS && let Some(observer) = self.observer {
+            let (peak, kept) = region.end_phase();
+            observer(Event::Ended { phase, peak, kept });
+        }
     }
 }

@@ -5,6 +5,46 @@ use core::cell::Cell;
 /// Whether flash is spent on compiling faster. The code that comes out is the same either way.
 pub const SPEED: bool = cfg!(feature = "speed");
 
+/// Whether this build has debug information, unwind rules and stack maps.
+pub const DEBUGS: bool = cfg!(feature = "debug");
+
+/// Whether the hidden fields of [`Options`](crate::Options) have any effect.
+#[doc(hidden)]
+pub const INSPECTS: bool = cfg!(feature = "inspect");
+
+/// An `Option` that reads as `None` in a build without the `debug` feature, so that the optimizer
+/// removes all code that depends on it.
+#[derive(Clone, Copy, Debug)]
+pub struct DebugOnly<T>(Option<T>);
+
+impl<T> DebugOnly<T> {
+    pub const NONE: Self = Self(None);
+
+    pub fn new(value: Option<T>) -> Self {
+        Self(value)
+    }
+
+    #[inline(always)]
+    pub fn get(&self) -> Option<&T> {
+        if DEBUGS { self.0.as_ref() } else { None }
+    }
+
+    #[inline(always)]
+    pub fn get_mut(&mut self) -> Option<&mut T> {
+        if DEBUGS { self.0.as_mut() } else { None }
+    }
+
+    #[inline(always)]
+    pub fn take(&mut self) -> Option<T> {
+        if DEBUGS { self.0.take() } else { None }
+    }
+
+    #[inline(always)]
+    pub fn is_some(&self) -> bool {
+        self.get().is_some()
+    }
+}
+
 /// [`sort_by`] the numbers that `key` gives.
 pub fn sort_by_key<T: Copy>(items: &mut [T], key: impl Fn(&T) -> u64) {
     sort_by(items, |one, other| key(one) < key(other));

@@ -1,13 +1,5 @@
 //! A DAG of several operations gives what the IR means after each round, and in the end has only legal nodes.
 
-use anyhow::{Context, Result, bail};
-use dagling::architecture::Architecture;
-use dagling_core::dag::{Dag, Stage};
-use dagling_core::ir::Shape;
-use dagling_core::{Arena, ErrorKind, FloatCondition, Opcode, Opcode::*, Type};
-use dagling_host_tests::ARENA_BYTES;
-use dagling_host_tests::generate::Choices;
-
 use crate::Reach;
 use crate::forms::{Form, any_type};
 use crate::machine::check_legal;
@@ -15,6 +7,15 @@ use crate::program::{Id, Program, access_at};
 use crate::setup::Setup;
 use crate::targets::TARGETS;
 use crate::values::{Bits, Random};
+use anyhow::{Context, Result, bail};
+use dagling::architecture::Architecture;
+use dagling_core::Opcode::*;
+use dagling_core::dag::Dag;
+use dagling_core::inspect::Stage;
+use dagling_core::ir::Shape;
+use dagling_core::{Arena, ErrorKind, FloatCondition, Opcode, Type};
+use dagling_host_tests::ARENA_BYTES;
+use dagling_host_tests::generate::Choices;
 
 const ROWS: usize = 3;
 /// Results with more take seconds to evaluate, and reach nothing new.
@@ -37,7 +38,8 @@ pub fn legalize(bytes: &[u8]) -> Result<Reach> {
 
     let mut memory = Box::new_uninit_slice(4 * ARENA_BYTES);
     let mut arena = Arena::new(&mut memory);
-    let mut dag = Dag::new(arena.reset(), legality);
+    let hooks = if is_real { real.hooks() } else { &made_up.hooks };
+    let mut dag = Dag::new(arena.reset(), legality, hooks);
     dag.optimize = setup.way.level != 0;
     let mut reach = Reach::Early;
     let mut watch = |stage, dag: &Dag| {
@@ -46,8 +48,7 @@ pub fn legalize(bytes: &[u8]) -> Result<Reach> {
                 check_legal(dag);
             }
             // What a real target's own nodes mean, only running its code can show.
-            let is_own =
-                |opcode| opcode == TargetOrdered || opcode == Target && legality.description.evaluate.is_none();
+            let is_own = |opcode| opcode == TargetOrdered || opcode == Target && hooks.evaluate.is_none();
             let can_run = !dag.live_nodes().any(|(_, node)| is_own(node.opcode));
             for (row, (outputs, memory)) in
                 rows.iter().filter(|_| can_run).take(if stage == Stage::Legal { ROWS } else { 1 })

@@ -2,14 +2,13 @@
 //!
 //! The one outside function is `printf`, with `%llx` and `%lld` for `i64` arguments.
 
+use crate::{ARENA_BYTES, read_module};
 use anyhow::{Context, Result, anyhow, bail};
 use dagling::compile::defined_functions;
 use dagling::report::describe;
-use dagling_targets::interpret::interpreted_address;
+use dagling_targets::ir::interpret::interpreted_address;
 use dagling_targets::text::{Bump, Contents, FunctionReader, GlobalId, Module, Place};
 use dagling_targets::{Arena, Function, Host, Signature, Stop, Symbol, interpret};
-
-use crate::{ARENA_BYTES, read_module};
 
 /// The stack lies from here up, and the globals above it.
 const BASE: u64 = 1 << 40;

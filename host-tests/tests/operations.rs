@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt::Write;
 
 use dagling_core::ir::Shape;
-use dagling_core::legalize::{Action, Legality, Query};
+use dagling_core::target::legality::{Action, Legality, Query};
 use dagling_host_tests::ARENA_BYTES;
 use dagling_targets::{
     AArch64, Access, Arena, AtomicOp, Builder, Error, ErrorKind, FloatCondition, Function, Hexagon, IntCondition,

@@ -4,14 +4,13 @@ use std::cell::Cell;
 use std::fmt::{self, Write};
 use std::ops::Range;
 
-use anyhow::{Context, Result, bail, ensure};
-use dagling_targets::assembly::{Cursor, Reference, Text};
-use dagling_targets::text::{Contents, GlobalId};
-use object::elf;
-
 use super::Dialect;
 use super::names::Names;
 use crate::image::{Image, Placement, Referent, Relocation, SectionId};
+use anyhow::{Context, Result, bail, ensure};
+use dagling_targets::target::assembly::{Cursor, Reference, Text};
+use dagling_targets::text::{Contents, GlobalId};
+use object::elf;
 
 /// Stands for some bytes of a section.
 pub struct Statement {

@@ -7,12 +7,11 @@ pub(crate) mod data;
 mod names;
 mod sections;
 
-use anyhow::Result;
-use dagling_targets::assembly::Printer;
-use dagling_targets::{AArch64, Hexagon, X86};
-
 use crate::architecture::Architecture;
 use crate::image::Image;
+use anyhow::Result;
+use dagling_targets::target::assembly::Printer;
+use dagling_targets::{AArch64, Hexagon, X86};
 
 /// How an architecture's ELF assembly differs.
 struct Dialect {

@@ -1,15 +1,14 @@
 //! Call frame information, written straight into its section: `.eh_frame` if the program may unwind the function, and
 //! `.debug_frame` if only a debugger will.
 
+use crate::architecture::Architecture;
+use crate::image::{Image, Placement, Referent, Relocation, Section, SectionId};
 use anyhow::{Context, Result, bail};
-use dagling_targets::debug::Conventions;
+use dagling_targets::assembler::DebugConventions;
 use dagling_targets::text::GlobalId;
 use dagling_targets::{Code, Profile, RelocationModel, UnwindRule};
 use gimli::constants::*;
 use gimli::leb128::write::unsigned;
-
-use crate::architecture::Architecture;
-use crate::image::{Image, Placement, Referent, Relocation, Section, SectionId};
 
 /// What tells the common entries apart.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -19,7 +18,7 @@ enum Kind {
 }
 
 pub struct Frames {
-    conventions: &'static Conventions,
+    conventions: &'static DebugConventions,
     pointer_bytes: usize,
     /// Whether `.eh_frame` has addresses in place of distances. Not all tools know Hexagon's relocation for those.
     is_absolute: bool,
@@ -39,7 +38,7 @@ struct Row {
 impl Frames {
     pub fn new(architecture: Architecture, model: RelocationModel) -> Result<Self> {
         let target = architecture.target("", "")?;
-        let conventions = target.describing().context("the target has no unwind rules")?.conventions();
+        let conventions = target.debug_info().context("the target has no unwind rules")?.conventions();
         let pointer_bytes = architecture.pointer_bits() as usize / 8;
         let is_absolute = pointer_bytes == 4 && model == RelocationModel::Static;
         Ok(Self { conventions, pointer_bytes, is_absolute, common: vec![] })
@@ -93,7 +92,7 @@ impl Frames {
         kind: Kind,
         address_bytes: usize,
     ) -> Result<(SectionId, usize)> {
-        let Conventions { granule, return_address, pushed_by_call, .. } = *self.conventions;
+        let DebugConventions { granule, return_address, pushed_by_call, .. } = *self.conventions;
         let (own, identity, augmentation): (_, u32, &[u8]) = match kind {
             Kind::Unwinding { has_b_key } => {
                 (image.section(b".eh_frame", None, 0), 0, if has_b_key { b"zRB" } else { b"zR" })
@@ -132,7 +131,7 @@ impl Frames {
     }
 
     fn entry_row(&self) -> Row {
-        let Conventions { number, stack_pointer, pushed_by_call, .. } = *self.conventions;
+        let DebugConventions { number, stack_pointer, pushed_by_call, .. } = *self.conventions;
         Row { base: number(stack_pointer), offset: pushed_by_call, saved: 0 }
     }
 

@@ -74,7 +74,7 @@ impl StackMaps {
             return Ok(());
         }
         let target = image.architecture.target("", "")?;
-        let pushed = target.describing().context("the target has no stack maps")?.conventions().pushed_by_call as u64;
+        let pushed = target.debug_info().context("the target has no stack maps")?.conventions().pushed_by_call as u64;
         let record_count = self.functions.iter().map(|&(.., count)| count).sum();
         let counts = [self.functions.len(), self.constants.len(), record_count].map(|count| count as u32);
         let mut bytes: Vec<_> = [VERSION].into_iter().chain(counts).flat_map(u32::to_le_bytes).collect();

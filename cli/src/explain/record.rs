@@ -3,13 +3,11 @@
 use std::collections::HashMap;
 use std::fmt::{self, Display};
 
-use dagling_targets::Event;
-use dagling_targets::dag::{Dag, Stage, Val};
-use dagling_targets::inspect::{Lines, View};
-use dagling_targets::ir::{Block, Function};
-use dagling_targets::select::RuleTable;
-
 use super::{ArenaUse, Column, Explanation, Group, Item, ItemId};
+use dagling_targets::Event;
+use dagling_targets::inspect::{DagView, Stage, View};
+use dagling_targets::ir::{Block, Function, Lines};
+use dagling_targets::target::patterns::RuleTable;
 
 pub struct Recorder {
     explanation: Explanation,
@@ -24,7 +22,7 @@ pub struct Recorder {
     /// For each node that is being built, its instructions.
     origins: Vec<Vec<ItemId>>,
     /// The live nodes of the latest DAG.
-    nodes: Vec<(Val, ItemId)>,
+    nodes: Vec<(usize, ItemId)>,
     round: u32,
     /// What was selected in turn, each with the machine words that came before. It is none between instructions.
     subjects: Vec<(u32, Option<ItemId>)>,
@@ -47,13 +45,13 @@ impl Recorder {
             Event::Made(View::Given(function)) => self.listing(Column::Given, |line| function.lines(line)),
             Event::Made(View::Prepared(function)) => self.prepared(function),
             Event::Made(View::Dag(stage, dag)) => self.dag(stage, dag),
-            Event::Made(View::Machine(listing)) if listing.allocation.is_some() => {
+            Event::Made(View::Machine(listing)) if listing.is_allocated() => {
                 self.listing(Column::Allocated, |line| listing.lines(line))
             }
             Event::Made(View::Machine(listing)) => {
                 self.lines.clear();
                 self.listing(Column::Selected, |line| listing.lines(line));
-                self.link_selected(listing.function.words.len() as u32);
+                self.link_selected(listing.word_count());
             }
             Event::Selecting { block, values, ends, written } => {
                 let line = |value| self.lines.get(value).copied();
@@ -66,7 +64,7 @@ impl Recorder {
             Event::Translated { value, node, nodes } => {
                 let line = Vec::from_iter(self.lines.get(&value.0).copied());
                 self.origins.resize(nodes, line.clone());
-                self.origins.get_mut(node.index()).into_iter().for_each(|origins| origins.extend(&line));
+                self.origins.get_mut(node).into_iter().for_each(|origins| origins.extend(&line));
             }
             Event::SelectingNode { node, written } => self.subjects.push((written, self.node(node))),
             Event::Rule { sets_flags, position } => {
@@ -82,8 +80,8 @@ impl Recorder {
         Some(&mut self.explanation.items[self.subjects.last()?.1?.0])
     }
 
-    fn node(&self, value: Val) -> Option<ItemId> {
-        let found = self.nodes.binary_search_by_key(&value.index(), |(node, _)| node.index());
+    fn node(&self, value: usize) -> Option<ItemId> {
+        let found = self.nodes.binary_search_by_key(&value, |&(node, _)| node);
         found.ok().map(|position| self.nodes[position].1)
     }
 
@@ -125,25 +123,26 @@ impl Recorder {
         self.listing(Column::Prepared, |line| function.lines(line));
     }
 
-    fn dag(&mut self, stage: Stage, dag: &Dag<'_>) {
+    fn dag(&mut self, stage: Stage, dag: &dyn DagView) {
         let sources = match stage {
             Stage::Built => {
                 // Whatever the fast selector tried has been taken back.
                 self.subject().into_iter().for_each(|subject| subject.rules.clear());
-                self.origins.resize(dag.len(), self.run.2.into_iter().collect());
+                self.origins.resize(dag.node_count(), self.run.2.into_iter().collect());
                 std::mem::take(&mut self.origins)
             }
             _ => self.after_round(dag),
         };
         self.round = if stage == Stage::Built { 0 } else { self.round + 1 };
         self.nodes.clear();
-        for (value, node) in dag.live_nodes() {
+        for value in (0..dag.node_count()).filter(|&node| dag.is_live(node)) {
+            let operands = (0..).map_while(|position| dag.operand_node(value, position));
             let id = self.add(Item {
-                text: self.named(&dag.line(value, true)),
-                label: self.named(&dag.line(value, false)),
-                operands: dag.operands(node).iter().filter_map(|&operand| self.node(operand)).collect(),
+                text: self.named(&fmt::from_fn(|f| dag.write_node(value, true, f))),
+                label: self.named(&fmt::from_fn(|f| dag.write_node(value, false, f))),
+                operands: operands.filter_map(|operand| self.node(operand)).collect(),
                 rules: vec![],
-                sources: sources[value.index()].clone(),
+                sources: sources[value].clone(),
             });
             self.nodes.push((value, id));
         }
@@ -159,15 +158,15 @@ impl Recorder {
     }
 
     /// For each node, those of the DAG before that it came from. A round takes them in order, and only ever appends.
-    fn after_round(&self, dag: &Dag<'_>) -> Vec<Vec<ItemId>> {
+    fn after_round(&self, dag: &dyn DagView) -> Vec<Vec<ItemId>> {
         let mut sources = vec![];
         for &(old, item) in &self.nodes {
-            for new in dag.replacements(old).into_iter().filter(|new| new.index() < dag.len()) {
-                sources.resize(sources.len().max(new.index() + 1), vec![item]);
-                sources[new.index()].push(item);
+            for new in dag.replacements(old).into_iter().filter(|&new| new < dag.node_count()) {
+                sources.resize(sources.len().max(new + 1), vec![item]);
+                sources[new].push(item);
             }
         }
-        sources.resize(dag.len(), vec![]);
+        sources.resize(dag.node_count(), vec![]);
         sources
     }
 

@@ -2,11 +2,10 @@
 
 use std::fmt::{self, Display};
 
-use anyhow::{Result, bail, ensure};
-use dagling_targets::features::{BINDING, Catalog};
-use dagling_targets::{AArch64, Hexagon, Wasm, X86};
-
 use crate::architecture::Architecture;
+use anyhow::{Result, bail, ensure};
+use dagling_targets::target::features::{BINDING, Catalog};
+use dagling_targets::{AArch64, Hexagon, Wasm, X86};
 
 const LINE_WIDTH: usize = 100;
 

@@ -9,18 +9,17 @@ mod machine;
 use std::convert::Infallible;
 use std::ffi::CString;
 
-use anyhow::{Context, Result, anyhow, ensure};
-use dagling_targets::interpret::interpreted_address;
-use dagling_targets::text::{Bump, FunctionReader};
-use dagling_targets::{Arena, Function};
-use machine::Machine;
-use object::elf;
-
 use crate::compile::{Settings, defined_functions, read_module};
 use crate::image::{Image, Placement, Referent, SectionId};
 use crate::load::Loaded;
 use crate::memory::ArenaMemory;
 use crate::report::describe;
+use anyhow::{Context, Result, anyhow, ensure};
+use dagling_targets::ir::interpret::interpreted_address;
+use dagling_targets::text::{Bump, FunctionReader};
+use dagling_targets::{Arena, Function};
+use machine::Machine;
+use object::elf;
 
 /// For a function's IR, and the values of all its calls that are under way. Only touched pages cost anything.
 const ARENA_BYTES: usize = 256 << 20;

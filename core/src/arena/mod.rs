@@ -21,7 +21,8 @@ pub use pool::{Pool, Span};
 pub use vec::Vec;
 
 use crate::error::{Fault, Result};
-use crate::{INSPECTS, ensure, fault};
+use crate::support::INSPECTS;
+use crate::{ensure, fault};
 
 #[repr(align(8))]
 struct Grain;
@@ -47,11 +48,11 @@ struct Bounds {
     depth: [Cell<u32>; 2],
     peak: Cell<usize>,
     /// The peak of the phases that an observer has heard of.
-    earlier_peak: [Cell<usize>; INSPECTS as usize],
+    earlier_peak: Cell<usize>,
     /// The work that may still be done. It is here because every phase has a region.
     fuel: Cell<u64>,
-    /// The allocations up to the one that a test wants to fail. It takes no room in a build that does not inspect.
-    countdown: [Cell<u64>; INSPECTS as usize],
+    /// Counts allocations down to the one that a test wants to fail. Zero if none is to fail.
+    countdown: Cell<u64>,
 }
 
 impl Bounds {
@@ -92,19 +93,19 @@ impl<'m> Arena<'m> {
 
     /// The most bytes in use at once for the latest function: the least aligned buffer that would have served.
     pub fn peak(&self) -> usize {
-        self.bounds.earlier_peak.iter().map(Cell::get).fold(self.bounds.peak.get(), usize::max)
+        self.bounds.peak.get().max(self.bounds.earlier_peak.get())
     }
 
     /// Fails one allocation, the `nth` from now, as if the arena were full. Unstable.
     #[doc(hidden)]
     pub fn fail_allocation(&mut self, nth: u64) {
-        self.bounds.countdown.iter().for_each(|countdown| countdown.set(nth));
+        self.bounds.countdown.set(if INSPECTS { nth } else { 0 });
     }
 
     /// Whether the allocation that is to fail is yet to come. Unstable.
     #[doc(hidden)]
     pub fn awaits_failure(&self) -> bool {
-        self.bounds.countdown.iter().any(|countdown| countdown.get() > 0)
+        self.bounds.countdown.get() > 0
     }
 
     /// Frees everything, and returns the outermost scope of the low end.
@@ -172,7 +173,7 @@ impl<'a> Region<'a> {
     pub(crate) fn end_phase(self) -> (usize, usize) {
         let used = self.bounds.used[0].get() + self.bounds.used[1].get();
         let peak = self.bounds.peak.replace(used);
-        self.bounds.earlier_peak.iter().for_each(|earlier| earlier.set(earlier.get().max(peak)));
+        self.bounds.earlier_peak.update(|earlier| earlier.max(peak));
         (peak, used)
     }
 
@@ -231,7 +232,8 @@ impl<'a> Region<'a> {
         let Bounds { size, used, depth, peak, countdown, .. } = self.bounds;
         ensure!(depth[self.end as usize].get() == self.depth, Internal, "allocation in a covered scope");
         let total = used[0].get() + used[1].get();
-        if countdown.iter().any(|left| left.replace(left.get().saturating_sub(1)) == 1) || bytes > size - total {
+        let is_made_to_fail = INSPECTS && countdown.replace(countdown.get().saturating_sub(1)) == 1;
+        if is_made_to_fail || bytes > size - total {
             return Err(OUT_OF_MEMORY);
         }
         let bytes = bytes.next_multiple_of(GRAIN);

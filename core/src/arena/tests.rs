@@ -1,5 +1,5 @@
 use super::*;
-use crate::ErrorKind;
+use crate::error::ErrorKind;
 
 #[repr(align(8))]
 struct Buffer([MaybeUninit<u8>; 8192]);

@@ -5,10 +5,10 @@
 //! them there, and the caller loads them. These are ordinary accesses, so the bytes are those of a struct in memory.
 
 use super::{CallInfo, Dag, Val};
+use crate::ir::runtime::Runtime;
 use crate::ir::{Access, Extension, Opcode, Param, Signature, Symbol, TailCall, Type};
-use crate::legalize::{Layout, Legality};
-use crate::runtime::Runtime;
-use crate::target::returns_in_memory;
+use crate::lower::calls::returns_in_memory;
+use crate::target::legality::{Layout, Legality};
 
 /// LLVM's code takes a slot for results to have this alignment, even if they are packed.
 const LEAST_SLOT_ALIGNMENT: u32 = 8;

@@ -3,7 +3,7 @@
 use core::ops::Range;
 
 use super::{Dag, Node, Val};
-use crate::eval::bits::{field, set_field};
+use crate::ir::eval::bits::{field, set_field};
 use crate::ir::{Opcode, Type};
 use crate::support::low_mask;
 

@@ -1,8 +1,8 @@
 //! Folding: what every node goes through as it is made, at every level. It makes no nodes but constants.
 
 use super::{Dag, Node, Val};
-use crate::eval::float::Float;
-use crate::eval::word;
+use crate::ir::eval::float::Float;
+use crate::ir::eval::word;
 use crate::ir::{FloatCondition, Opcode, Shape, Type};
 use crate::support::{low_mask, sign_extend};
 
@@ -125,7 +125,7 @@ impl Dag<'_> {
             Splat => self.constant_from(ty, &|dag, _, at| dag.constant_chunk(a, 0, at)),
             Subvector => self.constant_from(ty, &|dag, lane, at| dag.constant_chunk(a, node.detail() + lane, at)),
             Bitcast => self.constant_from(ty, &|dag, lane, at| {
-                crate::eval::bits::field(dag.words(dag.node(a)), lane * ty.lane_bits() + at, 64)
+                crate::ir::eval::bits::field(dag.words(dag.node(a)), lane * ty.lane_bits() + at, 64)
             }),
             Part => {
                 let (index, per_lane) = (node.detail(), (self.legality.layout(source).count / source.lanes()).max(1));

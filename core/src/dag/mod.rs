@@ -12,23 +12,26 @@ mod build;
 mod calls;
 mod combine;
 mod constant;
+mod cse;
 mod fold;
-mod intern;
-mod known;
+mod hooks;
+mod known_bits;
+pub mod legalize;
 mod node;
 mod print;
-mod rewrite;
+mod rounds;
+pub mod select;
 mod trail;
 
+pub use hooks::{Hooks, Lowering, TargetEvaluator};
 pub use node::{CallInfo, Node, Val, condition_type, memory_aux};
-pub use rewrite::Stage;
 pub(crate) use trail::{Track, Trail};
 
 use crate::arena::{List, Region, Vec};
-use crate::debug::Side;
 use crate::error::{Fault, Result};
 use crate::ir::{Opcode, Type};
-use crate::legalize::Legality;
+use crate::support::DebugOnly;
+use crate::target::legality::Legality;
 use node::state;
 
 struct Buffer<'s> {
@@ -49,13 +52,14 @@ impl Buffer<'_> {
 
 pub struct Dag<'s> {
     pub legality: &'s Legality,
+    pub hooks: &'s Hooks,
     /// Says which results come back through memory. Without it, none do.
-    pub target: Option<&'s dyn crate::target::Selection>,
+    pub target: Option<&'s dyn crate::target::Isa>,
     /// Whether to look for improvements that correct code does not need.
     pub optimize: bool,
     /// Whether float operations are ordered and never folded.
     pub strict_floats: bool,
-    pub(crate) trail: Side<Trail<'s>>,
+    pub(crate) trail: DebugOnly<Trail<'s>>,
     current: Buffer<'s>,
     /// What a round reads while it fills `current`.
     previous: Buffer<'s>,
@@ -83,14 +87,15 @@ pub struct Dag<'s> {
 
 impl<'s> Dag<'s> {
     /// An empty DAG that optimizes. It grows in `region` as needed, and keeps its storage when cleared.
-    pub fn new(region: Region<'s>, legality: &'s Legality) -> Self {
+    pub fn new(region: Region<'s>, legality: &'s Legality, hooks: &'s Hooks) -> Self {
         let buffer = || Buffer { nodes: List::new(region), lists: Vec::new(region) };
         Self {
             legality,
+            hooks,
             target: None,
             optimize: true,
             strict_floats: false,
-            trail: Side::NONE,
+            trail: DebugOnly::NONE,
             current: buffer(),
             previous: buffer(),
             notes: List::new(region),

@@ -3,6 +3,7 @@
 use core::fmt;
 
 use super::{CallInfo, Dag, Node, Val};
+use crate::inspect::DagView;
 use crate::ir::{Effect, Opcode, Param, Symbol, Type};
 
 impl fmt::Display for Val {
@@ -13,29 +14,48 @@ impl fmt::Display for Val {
 
 impl fmt::Display for Dag<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.live_nodes().try_for_each(|(value, _)| writeln!(f, "  {}", self.line(value, true)))
+        for (value, _) in self.live_nodes() {
+            writeln!(f, "  {}", fmt::from_fn(|f| self.write_node(value.index(), true, f)))?;
+        }
+        Ok(())
+    }
+}
+
+impl DagView for Dag<'_> {
+    fn node_count(&self) -> usize {
+        self.len()
+    }
+
+    fn is_live(&self, node: usize) -> bool {
+        Dag::is_live(self, node)
+    }
+
+    fn operand_node(&self, node: usize, position: usize) -> Option<usize> {
+        self.operands(self.node(Val::new(node, 0))).get(position).map(|operand| operand.index())
+    }
+
+    fn write_node(&self, position: usize, names: bool, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let value = Val::new(position, 0);
+        let node = self.node(value);
+        if names {
+            write!(f, "{value} = ")?;
+        }
+        f.write_str(node.opcode.name())?;
+        if node.ty != Type::VOID {
+            write!(f, " {}", node.ty)?;
+        }
+        for (position, operand) in self.operands(node).iter().enumerate().filter(|_| names) {
+            write!(f, "{} {operand}", if position == 0 { "" } else { "," })?;
+        }
+        self.write_aux(node, f)
+    }
+
+    fn replacements(&self, old: usize) -> [usize; 2] {
+        Dag::replacements(self, Val::new(old, 0)).map(Val::index)
     }
 }
 
 impl Dag<'_> {
-    /// One node. A drawing shows the operands as edges, and needs no `names`.
-    pub fn line(&self, value: Val, names: bool) -> impl fmt::Display {
-        let node = self.node(value);
-        fmt::from_fn(move |f| {
-            if names {
-                write!(f, "{value} = ")?;
-            }
-            f.write_str(node.opcode.name())?;
-            if node.ty != Type::VOID {
-                write!(f, " {}", node.ty)?;
-            }
-            for (position, operand) in self.operands(node).iter().enumerate().filter(|_| names) {
-                write!(f, "{} {operand}", if position == 0 { "" } else { "," })?;
-            }
-            self.write_aux(node, f)
-        })
-    }
-
     fn write_aux(&self, node: &Node, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         use Opcode::*;
         match node.opcode {

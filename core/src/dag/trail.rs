@@ -80,7 +80,7 @@ impl Dag<'_> {
                 other => other,
             });
         }
-        self.trail = crate::debug::Side::new(Some(trail));
+        self.trail = crate::support::DebugOnly::new(Some(trail));
     }
 
     /// Looks through joins and inputs now, since they are gone once their last user is.

@@ -3,8 +3,8 @@
 //! A block that does nothing is left out, and what leads to it goes straight on. The fast tier keeps the order of
 //! allocation. The other joins pieces into chains along their most frequent edges, and puts cold chains last.
 
-use super::Label;
 use crate::arena::{Region, Vec};
+use crate::assembler::Label;
 use crate::error::Result;
 use crate::index_type;
 use crate::mir::{BlockId, ENTRY_FREQUENCY, EdgeId, Exit, Graph, MachineFunction};

@@ -3,57 +3,58 @@
 //! Everything but branches is encoded once, straight into the output. Branches are then given the sizes that their
 //! distances need, and the code is spread out from its end to make room for them.
 
-mod assembler;
-mod frame;
+mod debug;
 mod layout;
-mod record;
 mod relax;
-mod tables;
-
-pub use assembler::{Assembler, Label};
-pub use frame::{Frame, pack_slots};
-pub use relax::Gap;
 
 use layout::{Layout, Piece, PieceId};
 
 use crate::arena::Region;
-use crate::debug::{self, DEBUGS, Side};
+use crate::assembler::{Assembler, Gap, MarkKind};
+use crate::code::Code;
 use crate::error::Result;
-use crate::mir::{BlockId, EdgeId, Exit, MachineFunction, MachineInst, Operand, RegClass, VReg};
-use crate::regalloc::{Allocation, Step};
-use crate::target::{Encoding, Packets};
-use crate::{Code, Event, Level, Options, Profile};
+use crate::inspect::Event;
+use crate::ir::Profile;
+use crate::lower::frame::{RegisterUse, lay_out};
+use crate::mir::{BlockId, EdgeId, Exit, MachineFunction, MachineInst, Operand, RegClass, Step, VReg};
+use crate::options::{Level, Options};
+use crate::regalloc::Allocation;
+use crate::support::{DEBUGS, DebugOnly};
+use crate::target::{Encoder, LoopBody, Packetizer};
 
 /// The most words of a block that ends in a computed jump, for each jump to it to get a copy instead.
 const DUPLICATED_WORDS: u32 = 32;
 
 /// A block that branches back to its own start.
-pub struct LoopBody<'f> {
+struct SelfLoop<'f> {
     function: &'f MachineFunction<'f>,
     allocation: &'f Allocation<'f>,
     block: BlockId,
-    pub repeats_if_taken: bool,
+    repeats_if_taken: bool,
 }
 
-impl<'f> LoopBody<'f> {
-    /// The last is the branch.
-    pub fn for_each_step(&self, mut visit: impl FnMut(Step<'f>)) {
+impl<'f> LoopBody<'f> for SelfLoop<'f> {
+    fn for_each_step(&self, visit: &mut dyn FnMut(Step<'f>)) {
         let Ok(()) = self.allocation.block_steps(self.function, self.block, |step| {
             visit(step);
             Ok::<_, core::convert::Infallible>(())
         });
     }
 
-    pub fn class_of(&self, vreg: VReg) -> RegClass {
+    fn class_of(&self, vreg: VReg) -> RegClass {
         self.function.classes[vreg.index()]
+    }
+
+    fn repeats_if_taken(&self) -> bool {
+        self.repeats_if_taken
     }
 }
 
 struct Emitter<'f, 'o, 's> {
     function: &'f MachineFunction<'f>,
     allocation: &'f Allocation<'f>,
-    target: &'f dyn Encoding,
-    packets: Option<&'f dyn Packets>,
+    target: &'f dyn Encoder,
+    packets: Option<&'f dyn Packetizer>,
     layout: Layout<'s>,
     out: Assembler<'o, 's>,
     options: &'f Options<'f>,
@@ -64,14 +65,19 @@ struct Emitter<'f, 'o, 's> {
 pub(crate) fn run<'o>(
     function: &MachineFunction<'_>,
     allocation: &Allocation<'_>,
-    target: &dyn Encoding,
+    target: &dyn Encoder,
     options: &Options<'_>,
     region: Region<'_>,
     output: &'o mut [u8],
 ) -> Result<Code<'o>> {
     let optimize = options.level == Level::Optimized;
     region.burn(function.words.len())?;
-    let frame = Frame::new(function, allocation, target, region)?;
+    let registers = RegisterUse {
+        written: allocation.used,
+        spill_bytes: allocation.spill_bytes,
+        classes: function.classes.iter().fold(0, |set, class| set | 1 << class.0),
+    };
+    let frame = lay_out(function.needs, function.slots, registers, target, region)?;
     let layout = Layout::new(function, allocation, optimize, region)?;
     let mut out = Assembler::new(output, frame, layout.label_count(), options.relocation_model, region)?;
     let packets = target.packets().filter(|_| optimize);
@@ -114,7 +120,7 @@ impl<'o> Emitter<'_, 'o, '_> {
         if self.out.position() == 0 {
             self.target.trap(&mut self.out);
         }
-        self.mark(debug::Piece::End, 0)?;
+        self.mark(MarkKind::End, 0)?;
         if !self.target.has_inline_tables() {
             let graph = &self.function.graph;
             graph
@@ -141,7 +147,7 @@ impl<'o> Emitter<'_, 'o, '_> {
         let (packets, graph) = (self.packets?, &self.function.graph);
         let back = graph.outgoing(block).position(|edge| self.layout.taking(edge) == PieceId(block.0))?;
         let body =
-            LoopBody { function: self.function, allocation: self.allocation, block, repeats_if_taken: back == 0 };
+            SelfLoop { function: self.function, allocation: self.allocation, block, repeats_if_taken: back == 0 };
         (graph.block(block).exit == Exit::Branch).then(|| packets.begin_loop(&mut self.out, &body))?
     }
 
@@ -186,14 +192,14 @@ impl<'o> Emitter<'_, 'o, '_> {
         let (function, data) = (self.function, self.function.graph.block(block));
         self.out.table = self.layout.table_label(block);
         let mut position = data.body;
-        self.mark(debug::Piece::Block(block), position)?;
+        self.mark(MarkKind::Block(block), position)?;
         let (mut branch, mut left_in_loop) = (None, self.begin_loop(block));
         self.allocation.block_steps(function, block, |step| {
             if let Some((packets, 0)) = self.packets.zip(left_in_loop) {
                 packets.end_loop(&mut self.out);
             }
             left_in_loop = left_in_loop.and_then(|left| left.checked_sub(1));
-            self.mark(debug::Piece::Step, position)?;
+            self.mark(MarkKind::Step, position)?;
             if let Step::Inst(inst) = step {
                 let start = position;
                 position += inst.header.length() as u32;
@@ -210,9 +216,9 @@ impl<'o> Emitter<'_, 'o, '_> {
     fn edge_moves(&mut self, edge: EdgeId) -> Result {
         let graph = &self.function.graph;
         let position = if self.function.described.is_some() { graph.block(graph.edge(edge).from).end } else { 0 };
-        self.mark(debug::Piece::Edge(edge), position)?;
+        self.mark(MarkKind::Edge(edge), position)?;
         self.allocation.edge_steps(self.function, edge).try_for_each(|step| {
-            self.mark(debug::Piece::Step, position)?;
+            self.mark(MarkKind::Step, position)?;
             self.encode(step)
         })
     }
@@ -255,7 +261,7 @@ impl<'o> Emitter<'_, 'o, '_> {
         let code = Code::packed(bytes, text_length, constants_length, relocation_count, frame_size);
         Ok(Code {
             data_ranges: data_ranges.as_chunks().0,
-            tables: Side::new(Some(tables)),
+            tables: DebugOnly::new(Some(tables)),
             text_alignment: self.target.code_alignment(),
             constants_alignment: function.constants_alignment,
             ..code

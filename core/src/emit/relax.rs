@@ -1,66 +1,19 @@
 //! Branch relaxation: sizes the gaps that were left for branches and padding, then opens and fills them.
 
-use super::assembler::{Assembler, Destination, Label, Spot};
+use crate::assembler::{Assembler, Destination, Label, Spot};
 use crate::ensure;
 use crate::error::Result;
+use crate::inspect::Event;
 use crate::ir::Block;
 use crate::mir::MachineFunction;
-use crate::target::Encoding;
-use crate::{Event, Options};
+use crate::options::Options;
+use crate::target::Encoder;
 
 /// After this many rounds, branches that are nearly out of reach grow at once, which keeps the time linear.
 const PATIENT_ROUNDS: u32 = 8;
 
-#[derive(Clone, Copy)]
-pub enum Gap {
-    /// `condition` is the position of a conditional branch's instruction.
-    Branch {
-        target: Label,
-        condition: Option<u32>,
-        inverted: bool,
-    },
-    Alignment,
-}
-
-impl Gap {
-    pub fn is_conditional(self) -> bool {
-        matches!(self, Self::Branch { condition: Some(_), .. })
-    }
-}
-
-#[derive(Clone, Copy)]
-pub(super) struct GapRecord {
-    /// The bytes before it, without gaps.
-    offset: u32,
-    /// The sizes of all gaps up to and including this one.
-    pub total: u32,
-    /// None for alignment.
-    target: Label,
-    /// `u32::MAX` for none.
-    condition: u32,
-    inverted: bool,
-    note: u8,
-    size: u8,
-    /// The size for the next round: a round measures one consistent layout.
-    grown: u8,
-}
-
-impl GapRecord {
-    pub fn new(offset: u32, gap: Gap, note: u8) -> Self {
-        let (target, condition, inverted) = match gap {
-            Gap::Branch { target, condition, inverted } => (target, condition.unwrap_or(u32::MAX), inverted),
-            Gap::Alignment => (Label::NONE, u32::MAX, false),
-        };
-        Self { offset, total: 0, target, condition, inverted, note, size: 0, grown: 0 }
-    }
-
-    fn start(&self) -> u32 {
-        self.offset + self.total - u32::from(self.size)
-    }
-}
-
 /// Branches start short and only grow. Padding counts as its longest until they have settled.
-pub(super) fn size_gaps(out: &mut Assembler<'_, '_>, function: &MachineFunction<'_>, target: &dyn Encoding) -> Result {
+pub(super) fn size_gaps(out: &mut Assembler<'_, '_>, function: &MachineFunction<'_>, target: &dyn Encoder) -> Result {
     ensure!(
         out.length + 32 * out.gaps.len() <= crate::limits::CODE_BYTES as usize,
         Limit,
@@ -111,7 +64,7 @@ pub(super) fn size_gaps(out: &mut Assembler<'_, '_>, function: &MachineFunction<
 pub(super) fn fill_gaps(
     out: &mut Assembler<'_, '_>,
     function: &MachineFunction<'_>,
-    target: &dyn Encoding,
+    target: &dyn Encoder,
     options: &Options<'_>,
     label_of: &dyn Fn(Block) -> Label,
 ) -> Result<usize> {

@@ -1,8 +1,9 @@
 //! How a target describes its relocations, and the one place that computes and checks them.
 
+use crate::backend::Target;
 use crate::error::{Fault, Result};
 use crate::support::{low_mask, scatter, sign_extend};
-use crate::{Target, ensure, fault};
+use crate::{ensure, fault};
 
 const PAGE_BITS: u32 = 12;
 pub(super) const OUT_OF_RANGE: Fault = fault!(OutOfRange, "an address is out of the range of its use");

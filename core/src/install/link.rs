@@ -7,9 +7,10 @@ use core::ops::Range;
 use super::field::{Bits, OUT_OF_RANGE};
 use super::{Definition, Entry, Field, Import, Installer, Name, Route, Segment, Stub};
 use crate::arena::Map;
-use crate::error::{Error, Phase, Result};
+use crate::error::Result;
+use crate::ir::{Error, Phase, Symbol};
 use crate::support::{low_mask, sign_extend};
-use crate::{Symbol, ensure, fault};
+use crate::{ensure, fault};
 
 /// Enough for the instructions of any target.
 const STUB_ALIGNMENT: u32 = 4;

@@ -9,9 +9,12 @@ mod link;
 pub use field::{Field, NativeTarget, Origin, Relocating, Route, Stub};
 pub use link::Installed;
 
-use crate::arena::{List, Map, Region};
-use crate::error::{Error, Fault, Phase, Result};
-use crate::{Arena, Code, Opcode, Referent, Runtime, Symbol, ensure, fault};
+use crate::arena::{Arena, List, Map, Region};
+use crate::code::{Code, Referent};
+use crate::error::{Fault, Result};
+use crate::ir::runtime::Runtime;
+use crate::ir::{Error, Opcode, Phase, Symbol};
+use crate::{ensure, fault};
 
 /// What installed code uses and does not define, and the caller must find.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

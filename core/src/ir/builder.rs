@@ -1,13 +1,14 @@
 //! The builder's state, blocks and control flow. Its other operations are in `operations`.
 
-use super::aliases::{self, alias};
-use super::dominators::Dominators;
-use super::variables::{self, Variables};
-use super::{Attributes, Block, Function, Inst, Opcode, Signature, TailCall, Type, Value, verify};
+use super::aliases::alias;
+use super::analysis::{Cfg, Dominators};
+use super::variables::Variables;
+use super::{
+    Attributes, Block, Effect, Error, Function, Inst, Opcode, Phase, Signature, TailCall, Type, Value, aliases,
+    variables, verify,
+};
 use crate::arena::{Arena, Region};
-use crate::cfg::Cfg;
-use crate::error::{Error, Phase, Result};
-use crate::ir::Effect;
+use crate::error::Result;
 use crate::{ensure, fault};
 
 /// Builds one function, a block at a time.

@@ -3,14 +3,13 @@
 //! A block's body is a range of the instruction array, and its terminator is named apart, so splitting a block moves
 //! nothing. Floating instructions (constants, addresses, phis) lie wherever they were made, and a walk skips them.
 
+use super::annotations::Annotations;
 use super::{
-    Block, Convention, Effect, Opcode, Param, Shape, Signature, Slot, SlotRisk, StackGuard, StackProtector, Symbol,
-    TailCall, Type, Value,
+    Access, Block, Convention, Effect, Opcode, Param, Shape, Signature, Slot, SlotRisk, StackGuard, StackProtector,
+    Symbol, TailCall, Type, Value,
 };
 use crate::arena::{List, Pool, Region, Span};
-use crate::debug::Annotations;
 use crate::error::Result;
-use crate::ir::Access;
 use crate::support::sort_by_key;
 use crate::{ensure, limits};
 
@@ -180,7 +179,7 @@ pub struct Attributes {
     pub has_unmarked_lifetime: bool,
     /// What the target's profile must have. While the function is compiled, it is that whole profile.
     #[doc(hidden)]
-    pub profile: crate::Profile,
+    pub profile: crate::ir::Profile,
 }
 
 impl Attributes {

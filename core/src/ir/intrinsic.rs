@@ -30,7 +30,19 @@ pub struct Intrinsic {
     #[doc(hidden)]
     pub needs: u32,
     #[doc(hidden)]
-    pub program: crate::select::Program,
+    pub program: Program,
+}
+
+/// Where the steps of one selection rule lie in its target's rule table. Most rules differ only in
+/// their instruction, so they share their steps.
+#[derive(Clone, Copy, Debug)]
+pub struct Program {
+    /// The first of the steps that match the pattern.
+    pub checks: u16,
+    /// The first of the steps that write instructions.
+    pub actions: u16,
+    /// The opcode of the first instruction that the rule writes.
+    pub instruction: u16,
 }
 
 impl Intrinsic {

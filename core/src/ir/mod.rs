@@ -1,15 +1,21 @@
 //! The IR: SSA instructions of 16 bytes in one dense array. Unstable, apart from what the crate's root re-exports.
 
 mod aliases;
+pub mod analysis;
+pub mod annotations;
 mod builder;
 mod detail;
-mod dominators;
+mod error;
+pub mod eval;
 mod function;
+pub mod interpret;
 mod intrinsic;
 mod opcode;
 mod operations;
 mod print;
+mod profile;
 mod protector;
+pub mod runtime;
 mod signature;
 mod types;
 mod value;
@@ -20,9 +26,12 @@ pub use builder::Builder;
 pub use detail::{
     Access, AtomicOp, Flags, FloatCondition, GuardBase, IntCondition, Ordering, ThreadLocalAccess, ThreadLocalModel,
 };
+pub use error::{Error, Phase};
 pub use function::{Attributes, BlockData, CallSite, Edge, Function, Inst, SlotData, UNDEFINED_LANE};
-pub use intrinsic::Intrinsic;
+pub use intrinsic::{Intrinsic, Program};
 pub use opcode::{Effect, Opcode, Shape};
+pub use print::Lines;
+pub use profile::Profile;
 pub use protector::{SlotRisk, StackGuard, StackProtector};
 pub use signature::{Convention, Extension, Param, Signature, TailCall};
 pub use types::{FloatFormat, Type};

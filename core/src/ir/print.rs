@@ -2,13 +2,15 @@
 
 use core::fmt::{self, Display, Formatter};
 
+use super::annotations::SITE;
 use super::{
     Access, Block, Convention, Extension, Flags, FloatCondition, Function, GuardBase, Inst, IntCondition, Opcode,
     Param, Shape, Signature, TailCall, ThreadLocalAccess, Type, UNDEFINED_LANE, Value,
 };
-use crate::debug::SITE;
-use crate::inspect::Lines;
 use crate::support::sign_extend;
+
+/// Receives a line of a listing, with the value or the position of its instruction if it has one.
+pub type Lines<'l> = &'l mut dyn FnMut(Option<u32>, &dyn Display) -> fmt::Result;
 
 const FLAG_NAMES: [(Flags, &str); 11] = [
     (Flags::NO_UNSIGNED_WRAP, "nuw"),

@@ -3,8 +3,8 @@
 //! A protected function copies a secret, the *guard*, to the top of its frame, and compares it before it returns. The
 //! slots that are likeliest to overflow lie right below that copy, so they reach it before anything else.
 
+use super::runtime::Runtime;
 use super::{Builder, GuardBase, Opcode, Symbol, Value};
-use crate::Runtime;
 
 /// Which functions get a stack protector.
 ///

@@ -2,9 +2,10 @@
 
 use core::fmt;
 
+use super::runtime::Runtime;
 use super::{Inst, Opcode, Type};
 use crate::support::{low_mask, sign_extend};
-use crate::{Runtime, index_type, limits};
+use crate::{index_type, limits};
 
 index_type! {
     /// A value in the function being built: a constant, a parameter or an instruction's result.

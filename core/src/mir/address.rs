@@ -1,7 +1,6 @@
 //! Memory operands.
 
 use super::{Operand, Reg};
-
 use crate::ir::{Block, Extension, Slot, Symbol};
 
 /// The part of an address that is known only when the frame is laid out or the code is placed.

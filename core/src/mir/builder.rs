@@ -121,7 +121,7 @@ impl<'m, 's> MachineBuilder<'m, 's> {
     pub fn push(&mut self, draft: &Draft) -> Result {
         let (header, operands, immediates) =
             draft.parts().ok_or(fault!(Internal, "an instruction has too many operands"))?;
-        if let (true, &[result]) = (header.has(Header::REPEATABLE), operands) {
+        if let (true, &[result]) = (header.has(Header::REMATERIALIZABLE), operands) {
             return self.define_constant(Operand(result).vreg(), header, immediates);
         }
         self.needs.makes_calls |= header.has(Header::CALLS);
@@ -291,7 +291,7 @@ impl<'m, 's> MachineBuilder<'m, 's> {
             constants_alignment: self.constants_alignment,
             slots: self.slots.to_slice(region)?,
             needs: self.needs,
-            described: crate::debug::Side::NONE,
+            described: crate::support::DebugOnly::NONE,
         })
     }
 

@@ -2,80 +2,16 @@
 
 use core::ops::Range;
 
-use super::{BlockId, EdgeId, Graph, MachineInst, Operand, RegClass, VReg};
-use crate::debug::{Described, Side};
-use crate::ir::{Attributes, Opcode, SlotData, SlotRisk};
-use crate::target::ArgumentCursor;
-use crate::{Referent, RelocationModel};
-
-/// A piece of the frame. Pieces whose spans do not overlap may share their bytes.
-#[derive(Clone, Copy, Debug)]
-pub struct SlotUse {
-    pub size: u32,
-    pub alignment: u32,
-    pub from: u32,
-    pub to: u32,
-    pub risk: SlotRisk,
-}
-
-impl SlotUse {
-    pub const fn permanent(SlotData { size, alignment, risk }: SlotData) -> Self {
-        Self { size, alignment, from: 0, to: u32::MAX, risk }
-    }
-
-    /// One that selection needs for the instructions that run `during` that time.
-    pub const fn temporary(size: u32, alignment: u32, during: &Range<u32>) -> Self {
-        Self { size, alignment, from: during.start, to: during.end, risk: SlotRisk::None }
-    }
-}
-
-/// What selection learned about the frame.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct FrameNeeds {
-    pub attributes: Attributes,
-    /// Bytes for the arguments of calls.
-    pub outgoing: u32,
-    /// The strictest alignment of a slot or an outgoing argument.
-    pub alignment: u32,
-    pub makes_calls: bool,
-    /// The stack pointer moves during the function.
-    pub dynamic: bool,
-    pub has_computed_jump: bool,
-    pub model: RelocationModel,
-    /// Where the fixed parameters end, in a function that reads further ones.
-    pub variadic: Option<ArgumentCursor>,
-}
-
-impl FrameNeeds {
-    /// The bytes for outgoing arguments, which keep what lies above them aligned.
-    pub fn outgoing_bytes(&self, stack_alignment: u32) -> u32 {
-        self.outgoing.next_multiple_of(self.alignment.max(stack_alignment))
-    }
-
-    /// Whether a call of `callee` must take its address from the table of addresses, and not go through a stub.
-    #[inline]
-    pub fn avoids_stub(&self, callee: Referent) -> bool {
-        match callee {
-            Referent::Symbol(symbol) => symbol.is_without_stub() && !symbol.is_near(),
-            Referent::Runtime(_) => self.attributes.calls_runtime_without_stubs,
-            Referent::Constants => false,
-        }
-    }
-
-    /// Adds what an operation asks of the frame.
-    #[inline]
-    pub fn note(&mut self, opcode: Opcode) {
-        self.dynamic |= matches!(opcode, Opcode::DynamicAlloca | Opcode::StackRestore);
-        self.attributes.frame_pointer |= matches!(opcode, Opcode::FrameAddress | Opcode::ReturnAddress);
-    }
-}
+use super::annotations::Described;
+use super::{BlockId, EdgeId, FrameNeeds, Graph, MachineInst, Operand, RegClass, SlotUse, VReg};
+use crate::support::DebugOnly;
 
 pub struct MachineFunction<'m> {
     pub graph: Graph<'m>,
     pub words: &'m mut [u32],
     /// For each virtual register. Those below `first_constant` are numbered in the order of their definitions.
     pub classes: &'m [RegClass],
-    pub(super) first_constant: u32,
+    pub first_constant: u32,
     /// For each constant register, the position in `recipes` of the instruction that makes it.
     pub(super) recipe_starts: &'m [u32],
     pub(super) recipes: &'m [u32],
@@ -85,7 +21,7 @@ pub struct MachineFunction<'m> {
     pub constants_alignment: u32,
     pub slots: &'m [SlotUse],
     pub needs: FrameNeeds,
-    pub described: Side<&'m Described<'m>>,
+    pub described: DebugOnly<&'m Described<'m>>,
 }
 
 impl MachineFunction<'_> {

@@ -2,25 +2,16 @@
 
 use core::ops::Range;
 
+use super::{BlockId, Loop, LoopId};
 use crate::arena::{Region, Vec};
-use crate::cfg::Cfg;
 use crate::error::Result;
 use crate::index_type;
+use crate::ir::analysis::{Cfg, find_loops};
 use crate::ir::{Block, Function, IntCondition, Opcode};
-
-index_type! {
-    /// A block, by its place in the order.
-    BlockId
-}
 
 index_type! {
     /// An edge. Two blocks have at most one from the first to the second.
     EdgeId
-}
-
-index_type! {
-    /// A loop.
-    LoopId
 }
 
 pub const ENTRY_FREQUENCY: u32 = 1 << 14;
@@ -67,22 +58,6 @@ pub struct MachineEdge {
     pub frequency: u32,
 }
 
-/// The blocks from `header` up to `end`. In irreducible flow a loop can have side entries.
-#[derive(Clone, Copy, Debug)]
-pub struct Loop {
-    pub header: BlockId,
-    pub end: BlockId,
-    pub parent: LoopId,
-    /// One for an innermost loop.
-    pub height: u32,
-}
-
-impl Loop {
-    pub fn contains(&self, block: BlockId) -> bool {
-        (self.header..self.end).contains(&block)
-    }
-}
-
 #[derive(Default)]
 pub struct Graph<'m> {
     /// With one more at the end, which marks where the last one stops.
@@ -114,7 +89,8 @@ impl<'m> Graph<'m> {
             };
             let blocks = region.filled(cfg.order.len() + 1, unset)?;
             let ids = region.filled(function.block_count(), BlockId::NONE)?;
-            let loops = super::loops::arrange(function, &cfg, blocks, ids, region, scratch)?;
+            let place = |source, id: BlockId, in_loop| blocks[id.index()] = MachineBlock { source, in_loop, ..unset };
+            let loops = find_loops(function, &cfg, ids, place, region, scratch)?;
             let mut labelled = Vec::new(region);
             for block in (0..ids.len() as u32).map(Block).filter(|&block| function.block(block).address_taken) {
                 labelled.push(block)?;

@@ -1,8 +1,9 @@
 //! An instruction: a header word, register operands (results first), and immediate words.
 
 use super::{Address, Anchor, Reg, VReg};
+use crate::code::Referent;
 use crate::error::Result;
-use crate::{Referent, fault};
+use crate::fault;
 
 /// An instruction's first word.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,7 +25,7 @@ impl Header {
     pub const CALLS: u32 = 1 << 29;
     /// Without register inputs, always gives the same result, so it can be repeated instead of spilled. A repetition
     /// that must leave the flags alone is marked `READS_FLAGS`.
-    pub const REPEATABLE: u32 = 1 << 30;
+    pub const REMATERIALIZABLE: u32 = 1 << 30;
     const HAS_FIXED: u32 = 1 << 31;
 
     /// The first instruction of a function: it defines the parameters that arrive in registers, and has no code.

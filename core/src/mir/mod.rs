@@ -5,18 +5,24 @@
 //! then the arguments for each of its edges. Operands describe themselves, so allocation needs no instruction table.
 
 mod address;
+pub mod annotations;
+mod arguments;
 mod builder;
+mod frame;
 mod function;
 mod graph;
 mod inst;
-mod loops;
-mod print;
 mod register;
+mod step;
 
 pub use address::{Address, Anchor};
+pub use arguments::{ArgumentCursor, Location};
 pub use builder::MachineBuilder;
-pub use function::{FrameNeeds, MachineFunction, SlotUse};
-pub use graph::{BlockId, ENTRY_FREQUENCY, EdgeId, Exit, Graph, Loop, LoopId, MachineBlock, MachineEdge};
+pub use frame::{Frame, FrameNeeds, SlotUse};
+pub use function::MachineFunction;
+pub use graph::{ENTRY_FREQUENCY, EdgeId, Exit, Graph, MachineBlock, MachineEdge};
 pub use inst::{Draft, Header, MachineInst, Operand, Role};
-pub use print::Listing;
 pub use register::{ClassData, Reg, RegClass, RegSet, RegisterFile, Registers, VReg};
+pub use step::{Place, Step};
+
+pub use crate::ir::analysis::{BlockId, Loop, LoopId};

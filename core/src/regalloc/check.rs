@@ -6,11 +6,13 @@
 use core::cmp::Reverse;
 use core::ops::Range;
 
-use super::{Allocation, Place, Settings, Step};
+use super::{Allocation, Settings};
 use crate::arena::{Region, Vec};
 use crate::ensure;
 use crate::error::Result;
-use crate::mir::{BlockId, ClassData, EdgeId, Exit, Header, MachineFunction, MachineInst, RegSet, Role, VReg};
+use crate::mir::{
+    BlockId, ClassData, EdgeId, Exit, Header, MachineFunction, MachineInst, Place, RegSet, Role, Step, VReg,
+};
 
 const WHOLE: u16 = u16::MAX;
 

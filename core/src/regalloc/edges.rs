@@ -4,8 +4,8 @@
 //! then the rest are loaded.
 
 use super::Action;
-use super::moves::Shuffle;
-use super::routes::Route;
+use super::critical_edges::Route;
+use super::parallel_move::Shuffle;
 use super::walk::{Resident, Snapshot, Walk};
 use crate::error::Result;
 use crate::fault;

@@ -3,7 +3,7 @@
 use core::ops::Range;
 
 use super::Action;
-use super::moves::Shuffle;
+use super::parallel_move::Shuffle;
 use super::walk::Walk;
 use crate::error::Result;
 use crate::mir::{Exit, Header, Operand, Reg, RegSet, Role, VReg};

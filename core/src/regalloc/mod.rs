@@ -7,25 +7,27 @@
 
 mod check;
 mod choice;
+mod coalesce;
+mod critical_edges;
 mod edges;
 mod instruction;
+mod listing;
 mod liveness;
 mod merge;
-mod moves;
-mod routes;
+mod parallel_move;
 mod spills;
 mod walk;
-mod webs;
 
 pub use check::check;
+pub use listing::Listing;
 
 use core::ops::Range;
 
-use routes::Route;
+use critical_edges::Route;
 
 use crate::arena::{List, Region};
 use crate::error::Result;
-use crate::mir::{BlockId, EdgeId, Header, MachineFunction, MachineInst, Reg, RegClass, RegSet, RegisterFile, VReg};
+use crate::mir::{BlockId, EdgeId, Header, MachineFunction, Place, Reg, RegSet, RegisterFile, Step, VReg};
 
 /// What the allocator may use, and how hard it tries.
 #[derive(Clone, Copy)]
@@ -61,31 +63,6 @@ enum Action {
     /// Saves a register in a numbered temporary slot, and takes it back.
     Park(Reg, u16),
     Unpark(Reg, u16),
-}
-
-/// Where a value is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Place {
-    Reg(Reg),
-    /// At an offset in the frame's spill area.
-    Spill(u32),
-}
-
-/// One thing that allocated code does.
-#[derive(Clone, Copy)]
-pub enum Step<'f> {
-    Inst(MachineInst<'f>),
-    /// Never from memory to memory.
-    Move {
-        class: RegClass,
-        from: Place,
-        to: Place,
-    },
-    Constant {
-        vreg: VReg,
-        to: Reg,
-        keep_flags: bool,
-    },
 }
 
 impl Step<'_> {
@@ -151,7 +128,7 @@ pub fn allocate<'m>(
     let routes = region.filled(if settings.optimize { function.graph.edges.len() } else { 0 }, Route::Own)?;
     let mut allocation = region.scratch(|scratch| {
         let mut liveness = liveness::Liveness::new(function, scratch)?;
-        webs::join(function, &mut liveness, scratch)?;
+        coalesce::join(function, &mut liveness, scratch)?;
         let mut walk = walk::Walk::new(function, liveness, settings, List::new(region), scratch)?;
         walk.blocks(starts)?;
         walk.repair_edges(starts, routes)?;

@@ -1,12 +1,12 @@
 //! After the walk: decides where each evicted value is saved, and packs the slots.
 
-use super::routes::Route;
+use super::critical_edges::Route;
 use super::walk::Walk;
 use super::{Action, Allocation, Home};
 use crate::arena::{Region, Vec};
-use crate::emit::pack_slots;
 use crate::error::Result;
 use crate::ir::SlotRisk;
+use crate::lower::frame::pack_slots;
 use crate::mir::{ENTRY_FREQUENCY, EdgeId, SlotUse, VReg};
 
 /// A store in the coldest block still takes bytes.

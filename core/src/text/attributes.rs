@@ -5,8 +5,8 @@ use super::mnemonics::Mnemonic;
 use super::types::{Layout, Types};
 use super::{Map, inert, types};
 use crate::error::{Fault, Result};
-use crate::ir::{Convention, Flags, Param, StackProtector, Type};
-use crate::{Profile, ensure, fault};
+use crate::ir::{Convention, Flags, Param, Profile, StackProtector, Type};
+use crate::{ensure, fault};
 
 const UNSUPPORTED: Fault = fault!(Unsupported, "unsupported attribute");
 

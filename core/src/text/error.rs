@@ -4,7 +4,8 @@ use core::fmt;
 use core::ops::Range;
 
 use super::cursor::{is_line_end, is_word_byte};
-use crate::error::{Error, ErrorKind, Fault, Phase};
+use crate::error::{ErrorKind, Fault};
+use crate::ir::{Error, Phase};
 
 /// Bytes of the text that a message quotes, at most.
 const QUOTE_BYTES: usize = 80;

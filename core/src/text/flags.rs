@@ -5,7 +5,8 @@ use super::cursor::Cursor;
 use super::inert;
 use super::numbers::short_integer;
 use crate::error::{Fault, Result};
-use crate::{Profile, fault};
+use crate::fault;
+use crate::ir::Profile;
 
 const UNSUPPORTED: Fault = fault!(Unsupported, "unsupported module flag");
 

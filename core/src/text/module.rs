@@ -16,9 +16,11 @@ use super::{
     Bump, Comdat, Global, GlobalId, LabelId, Linkage, LinkerNote, Map, Metadata, ModuleFlags, Outline, Storage,
     Structor, TextError, Vec, Visibility,
 };
+use crate::backend::Target;
+use crate::code::RelocationModel;
 use crate::error::Result;
-use crate::ir::{Intrinsic, StackGuard, ThreadLocalModel, Type};
-use crate::{Profile, RelocationModel, Target, ensure, fault, limits};
+use crate::ir::{Intrinsic, Profile, StackGuard, ThreadLocalModel, Type};
+use crate::{ensure, fault, limits};
 
 /// A block whose address is taken by name.
 #[derive(Clone, Copy)]

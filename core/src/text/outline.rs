@@ -8,8 +8,8 @@ use super::attributes::{FunctionAttributes, Groups};
 use super::cursor::{Cursor, Name};
 use super::metadata::UNSUPPORTED_KIND;
 use super::{Bump, LinkerNoteKind, Map, ModuleFlags, NodeId, TextError, Vec, inert};
-use crate::debug::DEBUGS;
 use crate::error::{Fault, Result};
+use crate::support::DEBUGS;
 use crate::{ensure, fault};
 
 const NOT_IR: Fault = fault!(Invalid, "expected LLVM IR text (from C, `clang -S -emit-llvm` makes it)");

@@ -1,6 +1,6 @@
 //! Reads the functions of a module in turn, with tables that they share.
 
-use super::attributes::{self, ParamAttributes};
+use super::attributes::ParamAttributes;
 use super::body::Body;
 use super::calls::Argument;
 use super::cursor::{Cursor, Name};
@@ -11,10 +11,10 @@ use super::phis::PendingPhi;
 use super::records::Records;
 use super::types::{Composite, Ty, Types};
 use super::updates::Update;
-use super::{Bump, Contents, Description, GlobalId, LabelId, Map, Module, TextError, Vec};
+use super::{Bump, Contents, Description, GlobalId, LabelId, Map, Module, TextError, Vec, attributes};
 use crate::arena::Arena;
-use crate::error::{Error, Result};
-use crate::ir::{Block, Builder, Function, Param, Signature, Value};
+use crate::error::Result;
+use crate::ir::{Block, Builder, Error, Function, Param, Signature, Value};
 use crate::{ensure, fault};
 
 /// A call of a function that has `"dontcall-error"` or `"dontcall-warn"`.

@@ -7,8 +7,8 @@ use super::constants::{Node, Term};
 use super::locals::{Local, State};
 use super::metadata::{Field, Metadata, NodeId, skip_operand};
 use super::{Bump, GlobalId, Map, Place, Vec};
-use crate::debug::{Extent, Note};
 use crate::error::Result;
+use crate::ir::annotations::{Extent, Note};
 use crate::ir::{Block, Opcode, Type, Value};
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -4,7 +4,8 @@ use super::cursor::{Cursor, Name};
 use super::globals::Header;
 use super::{Contents, Global, GlobalId, Map, Module};
 use crate::error::Result;
-use crate::{Symbol, ensure, fault, limits};
+use crate::ir::Symbol;
+use crate::{ensure, fault, limits};
 
 impl<'s> Module<'s> {
     /// The global that the name at the cursor refers to.

@@ -2,8 +2,9 @@
 
 use super::body::Body;
 use super::{Contents, GlobalId};
+use crate::code::RelocationModel;
+use crate::ir::runtime::Runtime;
 use crate::ir::{Param, Signature, Symbol, ThreadLocalModel, Value};
-use crate::{RelocationModel, Runtime};
 
 impl Body<'_, '_, '_> {
     pub fn thread_local_address(&mut self, id: GlobalId) -> Value {

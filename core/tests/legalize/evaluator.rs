@@ -1,11 +1,11 @@
 //! The evaluator, which every other test trusts, against `rustc_apfloat` and Rust's own arithmetic.
 
-use dagling_core::eval::{Operation, Outcome};
-use dagling_core::{FloatCondition, Opcode, Opcode::*, Type};
+use crate::values::{Bits, Random, evaluate};
+use dagling_core::Opcode::*;
+use dagling_core::ir::eval::{Operation, Outcome};
+use dagling_core::{FloatCondition, Opcode, Type};
 use rustc_apfloat::ieee::{BFloat, Double, Half, Quad, Single, X87DoubleExtended};
 use rustc_apfloat::{Float, FloatConvert, Round as Mode};
-
-use crate::values::{Bits, Random, evaluate};
 
 fn apply(opcode: Opcode, detail: u32, ty: Type, operands: &[&Bits]) -> u128 {
     evaluate(&Operation { opcode, detail, mask: &[] }, [ty, Type::VOID], operands).0[0].wide()

@@ -2,13 +2,13 @@
 
 use std::collections::HashMap;
 
-use dagling_core::dag::{CallInfo, Dag, Node, Val, condition_type};
-use dagling_core::eval::{Operation, Outcome};
-use dagling_core::ir::Shape;
-use dagling_core::legalize::Action;
-use dagling_core::{FloatCondition, Opcode, Opcode::*, Param, Runtime, Type};
-
 use crate::values::{Bits, evaluate};
+use dagling_core::Opcode::*;
+use dagling_core::dag::{CallInfo, Dag, Node, Val, condition_type};
+use dagling_core::ir::Shape;
+use dagling_core::ir::eval::{Operation, Outcome};
+use dagling_core::target::legality::Action;
+use dagling_core::{FloatCondition, Opcode, Param, Runtime, Type};
 
 /// Where temporaries go. Anything else that the code may touch lies below.
 const STACK: u64 = 1 << 20;
@@ -178,11 +178,7 @@ impl Machine {
         if node.opcode == Target {
             let mut results = [(); 2].map(|()| Bits::new(node.ty, 0));
             let words: Vec<&[u64]> = operands.iter().map(|operand| &operand.words[..]).collect();
-            assert!(dag.legality.description.evaluate.unwrap()(
-                node,
-                &words,
-                results.each_mut().map(|result| &mut result.words[..])
-            ));
+            assert!(dag.hooks.evaluate.unwrap()(node, &words, results.each_mut().map(|result| &mut result.words[..])));
             return results;
         }
         if node.opcode == Select && node.ty.is_vector() && is_legal(dag, node) {

@@ -4,16 +4,16 @@ use std::collections::HashMap;
 use std::mem::MaybeUninit;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use dagling_core::dag::{Dag, Stage, Val};
-use dagling_core::error;
-use dagling_core::eval::float::{Class, Float};
-use dagling_core::eval::{Operation, Outcome};
-use dagling_core::ir::Shape;
-use dagling_core::{Access, Arena, Opcode, Opcode::*, Type};
-
 use crate::machine::{Machine, check_legal};
 use crate::targets::{TARGETS, Target};
 use crate::values::{Bits, Random, evaluate};
+use dagling_core::Opcode::*;
+use dagling_core::dag::{Dag, Val};
+use dagling_core::inspect::Stage;
+use dagling_core::ir::Shape;
+use dagling_core::ir::eval::float::{Class, Float};
+use dagling_core::ir::eval::{Operation, Outcome};
+use dagling_core::{Access, Arena, Opcode, Type, error};
 
 /// Where a program's memory starts.
 pub const MEMORY: u64 = 4096;
@@ -250,7 +250,7 @@ impl Program {
 
 pub fn with_dag<R>(target: &Target, work: impl FnOnce(&mut Dag) -> R) -> R {
     thread_local!(static BUFFER: std::cell::RefCell<Box<[MaybeUninit<u8>]>> = Box::new_uninit_slice(1 << 28).into());
-    BUFFER.with_borrow_mut(|buffer| work(&mut Dag::new(Arena::new(buffer).reset(), &target.legality)))
+    BUFFER.with_borrow_mut(|buffer| work(&mut Dag::new(Arena::new(buffer).reset(), &target.legality, &target.hooks)))
 }
 
 /// The detail of an access `offset` bytes into memory, with all the alignment that it has.

@@ -61,7 +61,10 @@ fn running_out_of_memory_anywhere_is_an_error() {
             for target in [0, 3].map(|at| &TARGETS[at]).into_iter().filter(|_| !targets_for(opcode, ty).is_empty()) {
                 for size in (8 * index..buffer.len()).step_by(328) {
                     let mut arena = Arena::new(&mut buffer[..size]);
-                    match program.build(&mut Dag::new(arena.reset(), &target.legality)).map_err(|fault| fault.0.0) {
+                    match program
+                        .build(&mut Dag::new(arena.reset(), &target.legality, &target.hooks))
+                        .map_err(|fault| fault.0.0)
+                    {
                         Err(ErrorKind::OutOfMemory) => {}
                         Err(ErrorKind::Unsupported) if matches!(opcode, UDiv | SDiv | URem | SRem) => break,
                         Err(kind) => panic!("{kind:?}: {opcode:?} {ty} in {size} bytes"),

@@ -1,8 +1,9 @@
 //! Machines that exist only here, chosen so that every generic path runs on one of them.
 
-use dagling_core::dag::{Dag, Node};
-use dagling_core::legalize::{Action, Description, Legality, Lowering, Rule, Types};
-use dagling_core::{FloatCondition as F, IntCondition as I, Opcode, Opcode::*, Type};
+use dagling_core::Opcode::*;
+use dagling_core::dag::{Dag, Hooks, Lowering, Node};
+use dagling_core::target::legality::{Action, Description, Legality, Rule, Types};
+use dagling_core::{FloatCondition as F, IntCondition as I, Opcode, Type};
 
 const BASICS: &[Opcode] = &[Add, Sub, And, Or, Xor, Shl, LShr, AShr];
 const FLOAT_BASICS: &[Opcode] = &[FAdd, FSub, FMul, FDiv, Sqrt];
@@ -39,12 +40,12 @@ const CARRYING: Description = Description {
         Rule::legal(&[FCmp], Types::FLOATS).float_conditions(&[F::Oeq, F::Ogt, F::Oge]),
         Rule::legal(&[SiToFp, FpToSi, FpExt, FpTrunc], Types::ANY),
     ],
-    custom: lower_on_carrying,
-    evaluate: Some(swap_bytes_of_pair),
     runtime_int_bits: 128,
     long_double: Type::F128,
     ..Description::BASE
 };
+
+const CARRYING_HOOKS: Hooks = Hooks { lower: lower_on_carrying, evaluate: Some(swap_bytes_of_pair), ..Hooks::NONE };
 
 /// Gives each of the three answers, and uses a node of its own on a type that is yet to be split.
 fn lower_on_carrying(dag: &mut Dag, node: &Node) -> Lowering {
@@ -146,13 +147,14 @@ const STORING: Description = Description {
 pub struct Target {
     pub name: &'static str,
     pub legality: Legality,
+    pub hooks: Hooks,
 }
 
 pub static TARGETS: [Target; 6] = [
-    Target { name: "bare", legality: Legality::new(&BARE, 0) },
-    Target { name: "carrying", legality: Legality::new(&CARRYING, 0) },
-    Target { name: "promoting", legality: Legality::new(&PROMOTING, 0) },
-    Target { name: "vector", legality: Legality::new(&VECTOR, 0) },
-    Target { name: "rich", legality: Legality::new(&VECTOR, RICH) },
-    Target { name: "storing", legality: Legality::new(&STORING, 0) },
+    Target { name: "bare", legality: Legality::new(&BARE, 0), hooks: Hooks::NONE },
+    Target { name: "carrying", legality: Legality::new(&CARRYING, 0), hooks: CARRYING_HOOKS },
+    Target { name: "promoting", legality: Legality::new(&PROMOTING, 0), hooks: Hooks::NONE },
+    Target { name: "vector", legality: Legality::new(&VECTOR, 0), hooks: Hooks::NONE },
+    Target { name: "rich", legality: Legality::new(&VECTOR, RICH), hooks: Hooks::NONE },
+    Target { name: "storing", legality: Legality::new(&STORING, 0), hooks: Hooks::NONE },
 ];

@@ -1,10 +1,11 @@
 //! Values, seeded samples of them, and their place in registers.
 
 use dagling_core::Type;
-use dagling_core::eval::bits::{copy, field, set_field, word_count};
-use dagling_core::eval::float::{Float, bias, fraction_bits};
-use dagling_core::eval::{self, JUNK, Operand, Operation, Outcome, Output};
-use dagling_core::legalize::Legality;
+use dagling_core::ir::eval;
+use dagling_core::ir::eval::bits::{copy, field, set_field, word_count};
+use dagling_core::ir::eval::float::{Float, bias, fraction_bits};
+use dagling_core::ir::eval::{JUNK, Operand, Operation, Outcome, Output};
+use dagling_core::target::legality::Legality;
 use smallvec::{SmallVec, smallvec};
 
 #[derive(Clone, PartialEq)]

@@ -1,8 +1,8 @@
 //! Types and constants in IR text.
 
 use dagling_rulegen::{Kind, Pattern, Type};
-use dagling_targets::select::Subject;
 use dagling_targets::support::low_mask;
+use dagling_targets::target::patterns::Subject;
 use dagling_targets::{Opcode, RelocationModel, Target};
 use fastrand::Rng;
 

@@ -8,7 +8,7 @@ use dagling_host_tests::compare::{Way, ensure_same, output_of};
 use dagling_host_tests::platform::Platform;
 use dagling_host_tests::toolchain::Toolchain;
 use dagling_host_tests::wasm;
-use dagling_targets::target::Selection;
+use dagling_targets::target::Isa;
 use dagling_targets::text::Bump;
 use dagling_targets::{Intrinsic, Opcode, RelocationModel, Target, Type, Wasm};
 use fastrand::Rng;

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use anyhow::{Context, Result, ensure};
-use dagling_targets::eval::{Operand, Operation, Outcome, Output, evaluate, scratch_words};
+use dagling_targets::ir::eval::{Operand, Operation, Outcome, Output, evaluate, scratch_words};
 use dagling_targets::{FloatCondition, Opcode, Runtime, Type};
 use wasmi::{F32, F64, Val};
 

@@ -65,7 +65,7 @@ pub struct Spec<'l> {
 }
 
 const PROPERTIES: [(&str, &str); 4] =
-    [("commutes", "COMMUTES"), ("reads_flags", "READS_FLAGS"), ("calls", "CALLS"), ("repeatable", "REPEATABLE")];
+    [("commutes", "COMMUTES"), ("reads_flags", "READS_FLAGS"), ("calls", "CALLS"), ("repeatable", "REMATERIALIZABLE")];
 
 impl<'l> Spec<'l> {
     pub fn parse(lines: &'l [Line]) -> Result<Self, Error> {

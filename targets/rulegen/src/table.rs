@@ -14,7 +14,7 @@ pub fn write(spec: &Spec<'_>, rules: &[Rule<'_>]) -> Result<String, Error> {
         let is_deep = pattern.operands.iter().any(|operand| operand.is_operation && !operand.is_shared);
         let (needs, lacks) = (union(&rule.needs), union(&rule.lacks));
         let condition = format!(
-            "dagling_core::select::Condition {{ is_deep: {is_deep}, needs: ({needs}) as u16, lacks: ({lacks}) as u16 }}"
+            "dagling_core::target::patterns::Condition {{ is_deep: {is_deep}, needs: ({needs}) as u16, lacks: ({lacks}) as u16 }}"
         );
         let condition = intern(&mut conditions, &condition);
         entries[usize::from(rule.sets_flags)].push(format!(
@@ -56,7 +56,7 @@ names: if dagling_core::INSPECTS {{ \"entry {names}\" }} else {{ \"\" }},
 sources: if dagling_core::INSPECTS {{ {sources:?} }} else {{ \"\" }},
 }};
 #[cfg(feature = \"assembly\")]
-pub const SPELLINGS: &[dagling_core::assembly::Spelling<Encoding>] = &[{spellings}];
+pub const SPELLINGS: &[dagling_core::target::assembly::Spelling<Encoding>] = &[{spellings}];
 ",
         constants = constants.collect::<String>(),
         names = spec.insts.iter().map(|inst| inst.name.as_str()).collect::<Vec<_>>().join(" "),
@@ -76,7 +76,7 @@ fn spellings(spec: &Spec<'_>, pools: &Pools) -> Vec<String> {
     let spelling = |name: &str, Form { encoding, syntax }: &Form, uses: usize, results: usize| {
         let strings: Vec<_> = encoding.split('"').skip(1).step_by(2).collect();
         format!(
-            "dagling_core::assembly::Spelling {{ name: {name:?}, syntax: {syntax:?}, encoding: {encoding}, \
+            "dagling_core::target::assembly::Spelling {{ name: {name:?}, syntax: {syntax:?}, encoding: {encoding}, \
              strings: &{strings:?}, uses: {uses}, results: {results} }}"
         )
     };

@@ -1,13 +1,12 @@
 //! Where AAPCS64 puts parameters and results. The front end has already turned small structs into arrays.
 
-use dagling_core::error::Result;
-use dagling_core::legalize::Layout;
-use dagling_core::mir::Reg;
-use dagling_core::target::{Abi, ArgumentCursor, Location};
-use dagling_core::{Param, Type};
-
 use super::registers::{GENERAL, SECOND_SCRATCH, VECTOR, x};
 use super::rules;
+use dagling_core::error::Result;
+use dagling_core::mir::{ArgumentCursor, Location, Reg};
+use dagling_core::target::Abi;
+use dagling_core::target::legality::Layout;
+use dagling_core::{Param, Type};
 
 /// In each bank.
 pub const PARAMS: u8 = 8;

@@ -1,19 +1,20 @@
 //! Atomic updates: calls to the runtime, and loops of exclusive accesses. Each loop is one machine instruction until it
 //! is encoded, so that no spill can land inside it and clear the reservation.
 
-use dagling_core::dag::{Dag, Node, Val};
-use dagling_core::error::{Fault, Result};
-use dagling_core::ir::{Access, AtomicOp, Extension, IntCondition, Ordering};
-use dagling_core::legalize::through_block;
-use dagling_core::mir::{MachineInst, Reg};
-use dagling_core::runtime::OutlinedAtomic;
-use dagling_core::{Opcode::*, Runtime, Type, fault, nest};
-
-use super::encoding::{condition::*, op, *};
+use super::encoding::condition::*;
+use super::encoding::{op, *};
 use super::lowering::Special;
 use super::memory::Transfer;
 use super::registers::{SCRATCH, SECOND_SCRATCH, ZR};
 use super::writer::Writer;
+use dagling_core::Opcode::*;
+use dagling_core::dag::legalize::through_block;
+use dagling_core::dag::{Dag, Node, Val};
+use dagling_core::error::{Fault, Result};
+use dagling_core::ir::runtime::OutlinedAtomic;
+use dagling_core::ir::{Access, AtomicOp, Extension, IntCondition, Ordering};
+use dagling_core::mir::{MachineInst, Reg};
+use dagling_core::{Runtime, Type, fault, nest};
 
 const UNKNOWN_UPDATE: Fault = fault!(Internal, "an atomic update has no instruction");
 

@@ -1,17 +1,17 @@
 //! What the tables of the `debug` feature need.
 
-use dagling_core::Referent;
-use dagling_core::debug::{Callee, Conventions, Describing};
-use dagling_core::emit::{Assembler, Frame};
-use dagling_core::mir::{Address, Anchor, Reg};
-
 use super::registers::{SCRATCH, SP};
 use super::writer::Writer;
 use super::{AArch64, frame};
+use dagling_core::Referent;
+use dagling_core::assembler::{Assembler, DebugConventions};
+use dagling_core::mir::annotations::Callee;
+use dagling_core::mir::{Address, Anchor, Frame, Reg};
+use dagling_core::target::DebugInfo;
 
-impl Describing for AArch64 {
-    fn conventions(&self) -> &'static Conventions {
-        &Conventions {
+impl DebugInfo for AArch64 {
+    fn conventions(&self) -> &'static DebugConventions {
+        &DebugConventions {
             number: |reg| 64 * reg.bank() as u16 + u16::from(reg.number()),
             stack_pointer: SP,
             pushed_by_call: 0,

@@ -1,18 +1,16 @@
 //! From machine IR to bytes: instructions, copies, branches and padding.
 
-use dagling_core::emit::{Assembler, Frame, Label};
-use dagling_core::error::{MOVE_WITHIN_MEMORY, Result};
-use dagling_core::mir::{FrameNeeds, MachineInst, Operand, RegClass, RegSet};
-use dagling_core::regalloc::Place;
-use dagling_core::support::low_mask;
-use dagling_core::target::Encoding as Encoder;
-
 use super::encoding::{Form, MOVE_VECTOR, ORR};
 use super::features::ERRATUM_835769;
 use super::memory::Transfer;
 use super::registers::{FILE, GENERAL, ZR};
 use super::writer::{Arrival, Writer};
 use super::{AArch64, frame, rules, sequences};
+use dagling_core::assembler::{Assembler, Label};
+use dagling_core::error::{MOVE_WITHIN_MEMORY, Result};
+use dagling_core::mir::{Frame, FrameNeeds, MachineInst, Operand, Place, RegClass, RegSet};
+use dagling_core::support::low_mask;
+use dagling_core::target::Encoder;
 
 const JUMP: u32 = 0x1400_0000;
 const JUMP_BITS: u8 = 26;

@@ -1,16 +1,15 @@
 //! The frame. From high addresses to low: stack arguments, saved variadic arguments, saved registers, the frame record,
 //! locals, dynamic allocations, and the arguments of calls.
 
-use dagling_core::Profile;
-use dagling_core::emit::Frame;
-use dagling_core::mir::{Address, Anchor, FrameNeeds, Reg, RegSet};
-
 use super::abi::PARAMS;
-use super::encoding::{AND_IMMEDIATE, COMPARE_EXTENDED, condition::LS};
+use super::encoding::condition::LS;
+use super::encoding::{AND_IMMEDIATE, COMPARE_EXTENDED};
 use super::immediates;
 use super::memory::{Move, Transfer, WriteBack};
 use super::registers::{FP, GENERAL, LR, SAVED_GENERAL, SCRATCH, SP, VECTOR, ZR, v, x};
 use super::writer::{Arrival, Writer};
+use dagling_core::Profile;
+use dagling_core::mir::{Address, Anchor, Frame, FrameNeeds, Reg, RegSet};
 
 pub const STACK_ALIGNMENT: u32 = 16;
 /// How far the ABI lets a function with probes move the stack pointer past what it has touched.

@@ -1,13 +1,13 @@
 //! The tests that rules apply to nodes. Most give bits of the instruction, already in their places.
 
-use dagling_core::Opcode;
-use dagling_core::ir::{AtomicOp, FloatCondition, IntCondition, Ordering};
-use dagling_core::select::Subject;
-pub use dagling_core::select::leaves::*;
-
 use super::atomics::{acquires, releases};
 use super::encoding::condition::*;
 use super::immediates;
+use dagling_core::Opcode;
+use dagling_core::ir::{AtomicOp, FloatCondition, IntCondition, Ordering};
+use dagling_core::target::patterns::Subject;
+pub use dagling_core::target::predicates::*;
+
 #[cfg(feature = "simd")]
 pub use super::vector::leaves::*;
 

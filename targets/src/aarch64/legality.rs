@@ -1,10 +1,10 @@
 //! What AArch64 selects directly. Everything else is expanded by the core.
 
-use dagling_core::ir::{AtomicOp, FloatCondition};
-use dagling_core::legalize::{Description, Rule, Types};
-use dagling_core::{Opcode::*, Type};
-
 use super::features::*;
+use dagling_core::Opcode::*;
+use dagling_core::Type;
+use dagling_core::ir::{AtomicOp, FloatCondition};
+use dagling_core::target::legality::{Description, Rule, Types};
 
 const INTS: Types = Types::INTS;
 const FLOATS: Types = Types::FLOATS;
@@ -33,7 +33,6 @@ const ALIGNED: Description = Description {
     word: Type::I64,
     types: &[(INTS, 0), (SCALARS.or(VECTORS), FLOAT_UNIT)],
     rules: &RULES,
-    custom: super::lowering::custom,
     widest_atomic: 128,
     runtime_int_bits: 128,
     long_double: Type::F128,

@@ -1,11 +1,10 @@
 //! Operations that AArch64 does its own way.
 
-use dagling_core::dag::{Dag, Node, Val};
-use dagling_core::ir::{Access, Extension, IntCondition};
-use dagling_core::legalize::Lowering;
-use dagling_core::{Opcode::*, Type, nest};
-
 use super::atomics;
+use dagling_core::Opcode::*;
+use dagling_core::dag::{Dag, Hooks, Lowering, Node, Val};
+use dagling_core::ir::{Access, Extension, IntCondition};
+use dagling_core::{Type, nest};
 
 /// The target's own nodes. The kind is a node's detail, and bits of the instruction lie above it.
 #[derive(Clone, Copy)]
@@ -42,7 +41,9 @@ impl Special {
     }
 }
 
-pub fn custom(dag: &mut Dag<'_>, node: &Node) -> Lowering {
+pub static HOOKS: Hooks = Hooks { lower: custom, ..Hooks::NONE };
+
+fn custom(dag: &mut Dag<'_>, node: &Node) -> Lowering {
     match node.opcode {
         VaArg => Lowering::Replace(va_arg(dag, node.ty, node.args[0])),
         AtomicLoad | AtomicStore | AtomicRmw | CmpXchg => Lowering::Replace(atomics::lower(dag, node)),

@@ -27,9 +27,9 @@ mod writer;
 #[allow(clippy::all)]
 mod rules {
     use dagling_core::ir::*;
-    use dagling_core::legalize::Types;
     use dagling_core::mir::{Header, Role};
-    use dagling_core::select::{Program, Rule, RuleSet, RuleTable, Step};
+    use dagling_core::target::legality::Types;
+    use dagling_core::target::patterns::{Rule, RuleSet, RuleTable, Step};
 
     use super::encoding::*;
     use super::features::*;
@@ -46,11 +46,13 @@ mod rules {
 
 use core::fmt;
 
+use dagling_core::dag::Hooks;
+use dagling_core::dag::select::DagTarget;
 use dagling_core::error::Result;
-use dagling_core::legalize::{Layout, Legality};
-use dagling_core::mir::{Address, Anchor, RegClass, RegisterFile};
-use dagling_core::select::RuleTable;
-use dagling_core::target::{Abi, ArgumentCursor, Location, Selection};
+use dagling_core::mir::{Address, Anchor, ArgumentCursor, Location, RegClass, RegisterFile};
+use dagling_core::target::legality::{Layout, Legality};
+use dagling_core::target::patterns::RuleTable;
+use dagling_core::target::{Abi, Isa};
 use dagling_core::{Error, Param, Profile, RelocationModel, Target, Type, ensure};
 
 /// `EM_AARCH64`.
@@ -128,19 +130,13 @@ impl fmt::Debug for AArch64 {
 
 impl Target for AArch64 {}
 
-impl Selection for AArch64 {
+impl Isa for AArch64 {
     fn legality(&self) -> &Legality {
         &self.legality
     }
 
     fn rules(&self) -> &'static RuleTable {
         &rules::TABLE
-    }
-
-    #[cfg(feature = "speed")]
-    fn forms(&self) -> Option<&'static dagling_core::select::Forms> {
-        static FORMS: dagling_core::select::Forms = dagling_core::select::Forms::of(&rules::TABLE);
-        Some(&FORMS)
     }
 
     fn elf_machine(&self) -> u16 {
@@ -156,7 +152,7 @@ impl Selection for AArch64 {
     }
 
     #[cfg(feature = "debug")]
-    fn describing(&self) -> Option<&dyn dagling_core::debug::Describing> {
+    fn debug_info(&self) -> Option<&dyn dagling_core::target::DebugInfo> {
         Some(self)
     }
 
@@ -177,10 +173,6 @@ impl Selection for AArch64 {
         }
     }
 
-    fn folds_operands(&self) -> bool {
-        true
-    }
-
     fn returns_vectors(&self) -> bool {
         cfg!(feature = "simd") || !self.has_vectors()
     }
@@ -196,5 +188,21 @@ impl Selection for AArch64 {
 
     fn locate_result(&self, cursor: &mut ArgumentCursor, result: Param, layout: Layout, _: u32) -> Option<Location> {
         abi::locate_result(cursor, result, layout, self.has_vectors())
+    }
+}
+
+impl DagTarget for AArch64 {
+    fn hooks(&self) -> &'static Hooks {
+        &lowering::HOOKS
+    }
+
+    #[cfg(feature = "speed")]
+    fn forms(&self) -> Option<&'static dagling_core::dag::select::Forms> {
+        static FORMS: dagling_core::dag::select::Forms = dagling_core::dag::select::Forms::of(&rules::TABLE);
+        Some(&FORMS)
+    }
+
+    fn folds_operands(&self) -> bool {
+        true
     }
 }

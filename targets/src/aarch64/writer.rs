@@ -1,12 +1,11 @@
 //! Writes words, and the short sequences that make any constant or address.
 
-use dagling_core::emit::Assembler;
-use dagling_core::mir::Reg;
-use dagling_core::{Profile, Referent};
-
 use super::encoding::*;
 use super::immediates;
 use super::registers::{SCRATCH, ZR};
+use dagling_core::assembler::Assembler;
+use dagling_core::mir::Reg;
+use dagling_core::{Profile, Referent};
 
 /// ELF's relocation types.
 pub mod relocation {

@@ -1,14 +1,13 @@
 //! Where the ABI puts parameters and results.
 
-use dagling_core::error::Result;
-use dagling_core::legalize::{Layout, Legality};
-use dagling_core::mir::Reg;
-use dagling_core::target::{Abi, ArgumentCursor, Location};
-use dagling_core::{Param, Type};
-
 use super::features::FLOAT_VECTORS;
 use super::registers::{GENERAL, VECTOR, r};
 use super::rules;
+use dagling_core::error::Result;
+use dagling_core::mir::{ArgumentCursor, Location, Reg};
+use dagling_core::target::Abi;
+use dagling_core::target::legality::{Layout, Legality};
+use dagling_core::{Param, Type};
 
 pub const PARAMS: u8 = 6;
 /// The bytes of stack that a struct passed by value takes at least.

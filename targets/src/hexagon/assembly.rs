@@ -2,15 +2,13 @@
 
 use core::fmt::{self, Write};
 
-use dagling_core::assembly::{Cursor, Text, word_at, word_of};
-use dagling_core::support::{gather, sign_extend};
-
-use super::Hexagon;
-use super::duplex;
 use super::encoding::mask_of;
 use super::packet::{ENDS_LOOP, ENDS_PACKET, extender};
-use super::rules::{self, SPELLINGS};
+use super::rules::SPELLINGS;
 use super::writer::relocation::*;
+use super::{Hexagon, duplex, rules};
+use dagling_core::support::{gather, sign_extend};
+use dagling_core::target::assembly::{Cursor, Text, word_at, word_of};
 
 /// The field in which an access to a byte becomes one of another type, and the type of a store of a new value.
 const TYPE: u32 = 7 << 21;
@@ -100,7 +98,7 @@ struct Packet<'t> {
 
 #[doc(hidden)]
 impl Hexagon {
-    /// A [`Printer`](dagling_core::assembly::Printer). Unstable.
+    /// A [`Printer`](dagling_core::target::assembly::Printer). Unstable.
     pub fn print(text: &dyn Text, cursor: &mut Cursor, out: &mut dyn Write) -> fmt::Result {
         let packet = Packet::read(text, cursor)?;
         let (count, length) = (packet.instructions.iter().flatten().count(), cursor.offset - packet.start);

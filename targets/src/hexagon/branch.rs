@@ -1,13 +1,12 @@
 //! Branches. One that ends a block comes first in its packet, so that it can be written, or grow, last of all.
 
-use dagling_core::emit::Gap;
-use dagling_core::error::Result;
-use dagling_core::mir::Reg;
-
 use super::packet::{CONTINUES, ENDS_PACKET, extender};
 use super::registers::PREDICATE;
 use super::rules;
 use super::writer::{Writer, encoding};
+use dagling_core::assembler::Gap;
+use dagling_core::error::Result;
+use dagling_core::mir::Reg;
 
 const NEGATED: u32 = 1 << 21;
 const LIKELY: u32 = 1 << 12;

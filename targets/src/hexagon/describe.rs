@@ -1,19 +1,18 @@
 //! What the tables of the `debug` feature need.
 
-use dagling_core::debug::{Conventions, Describing};
-use dagling_core::emit::{Assembler, Frame};
-use dagling_core::mir::{Address, Anchor, Reg};
-
 use super::registers::SP;
 use super::writer::Writer;
 use super::{Hexagon, frame};
+use dagling_core::assembler::{Assembler, DebugConventions};
+use dagling_core::mir::{Address, Anchor, Frame, Reg};
+use dagling_core::target::DebugInfo;
 
 /// The number of `v0` in DWARF.
 const FIRST_VECTOR: u16 = 99;
 
-impl Describing for Hexagon {
-    fn conventions(&self) -> &'static Conventions {
-        &Conventions {
+impl DebugInfo for Hexagon {
+    fn conventions(&self) -> &'static DebugConventions {
+        &DebugConventions {
             number: |reg| FIRST_VECTOR * reg.bank() as u16 + u16::from(reg.number()),
             stack_pointer: SP,
             pushed_by_call: 0,

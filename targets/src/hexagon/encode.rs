@@ -2,21 +2,20 @@
 
 use core::any::Any;
 
-use dagling_core::arena::Region;
-use dagling_core::emit::{Assembler, Frame, Gap, Label, LoopBody};
-use dagling_core::error::{MOVE_WITHIN_MEMORY, Result};
-use dagling_core::mir::{FrameNeeds, MachineInst, Reg, RegClass, RegSet};
-use dagling_core::regalloc::Place;
-use dagling_core::target::{Encoding as Encoder, Packets};
-
 use super::encoding::Form;
 use super::memory::Transfer;
-#[cfg(feature = "simd")]
-use super::registers::WORD;
 use super::registers::{FILE, PAIR, high};
 use super::schedule::Window;
 use super::writer::Writer;
 use super::{Hexagon, branch, frame, rules, sequences};
+use dagling_core::arena::Region;
+use dagling_core::assembler::{Assembler, Gap, Label};
+use dagling_core::error::{MOVE_WITHIN_MEMORY, Result};
+use dagling_core::mir::{Frame, FrameNeeds, MachineInst, Place, Reg, RegClass, RegSet};
+use dagling_core::target::{Encoder, LoopBody, Packetizer};
+
+#[cfg(feature = "simd")]
+use super::registers::WORD;
 
 impl Writer<'_, '_, '_> {
     #[inline]
@@ -123,12 +122,12 @@ impl Encoder for Hexagon {
         4
     }
 
-    fn packets(&self) -> Option<&dyn Packets> {
+    fn packets(&self) -> Option<&dyn Packetizer> {
         Some(self)
     }
 }
 
-impl Packets for Hexagon {
+impl Packetizer for Hexagon {
     fn scheduler<'s>(&self, region: Region<'s>) -> Result<&'s mut dyn Any> {
         Ok(region.boxed(Window::default())?)
     }
@@ -141,7 +140,7 @@ impl Packets for Hexagon {
         Writer::with(out, |writer| writer.leave_gap(gap))
     }
 
-    fn begin_loop(&self, out: &mut Assembler<'_, '_>, body: &LoopBody<'_>) -> Option<usize> {
+    fn begin_loop(&self, out: &mut Assembler<'_, '_>, body: &dyn LoopBody<'_>) -> Option<usize> {
         Writer::with(out, |writer| writer.begin_loop(body))
     }
 

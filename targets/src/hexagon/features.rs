@@ -1,6 +1,6 @@
 //! Processors and their features.
 
-use dagling_core::features::Catalog;
+use dagling_core::target::features::Catalog;
 use dagling_core::{Error, Phase, fault};
 
 pub const HVX: u32 = 1;

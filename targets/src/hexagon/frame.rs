@@ -1,14 +1,13 @@
 //! The frame. From high addresses to low: stack arguments, the frame record, saved registers, saved variadic
 //! arguments, locals, dynamic allocations, and the arguments of calls.
 
-use dagling_core::emit::{Assembler, Frame};
-use dagling_core::mir::{Address, Anchor, FrameNeeds, Header, Reg, RegSet};
-
 use super::abi::PARAMS;
 use super::memory::Transfer;
 use super::registers::{BASE, FP, GENERAL, LR, SP, Touched, high, r};
 use super::rules;
 use super::writer::{Writer, encoding};
+use dagling_core::assembler::Assembler;
+use dagling_core::mir::{Address, Anchor, Frame, FrameNeeds, Header, Reg, RegSet};
 
 pub const STACK_ALIGNMENT: u32 = 8;
 const RECORD_BYTES: u32 = 8;

@@ -4,8 +4,8 @@ use core::ops::Range;
 
 use dagling_core::RelocationModel;
 use dagling_core::ir::{FloatCondition, IntCondition};
-use dagling_core::select::Subject;
-pub use dagling_core::select::leaves::*;
+use dagling_core::target::patterns::Subject;
+pub use dagling_core::target::predicates::*;
 
 #[cfg(feature = "simd")]
 pub use super::vector::leaves::*;

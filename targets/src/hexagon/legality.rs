@@ -1,10 +1,9 @@
 //! What Hexagon selects directly. Everything else is expanded by the core.
 
+use super::features::HVX;
 use dagling_core::Opcode::*;
 use dagling_core::ir::FloatCondition;
-use dagling_core::legalize::{Description, Rule, Types};
-
-use super::features::HVX;
+use dagling_core::target::legality::{Description, Rule, Types};
 
 const INTS: Types = Types::INTS;
 const FLOATS: Types = Types::FLOATS;
@@ -31,9 +30,6 @@ const fn describe(va_list_bytes: u32, vector_bytes: u32) -> Description {
         least_lanes: 16,
         passed_layout: super::abi::passed_layout,
         rules: &RULES,
-        custom: super::lowering::custom,
-        #[cfg(feature = "simd")]
-        improve_vector: super::vector::predicates::improve,
         unaligned: VECTORS,
         masks_short_vectors: true,
         indexes_lanes: true,

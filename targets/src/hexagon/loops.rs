@@ -3,13 +3,11 @@
 //! The hardware runs the block without its test, at most as often as the test would allow. The test still follows, so
 //! a count that is too low only costs another start.
 
-use dagling_core::emit::LoopBody;
-use dagling_core::mir::{Header, MachineInst, Reg};
-use dagling_core::regalloc::{Place, Step};
-
 use super::registers::{FILE, SCRATCH};
 use super::rules;
 use super::writer::Writer;
+use dagling_core::mir::{Header, MachineInst, Place, Reg, Step};
+use dagling_core::target::LoopBody;
 
 #[derive(Clone, Copy)]
 enum Limit {
@@ -29,10 +27,10 @@ fn is(inst: &MachineInst<'_>, header: Header) -> bool {
     inst.header.opcode() == header.opcode()
 }
 
-fn change_of(body: &LoopBody<'_>, reg: Reg) -> Change {
+fn change_of(body: &dyn LoopBody<'_>, reg: Reg) -> Change {
     let covers = |class, to| FILE.class(class).units(to).contains(reg);
     let mut change = Change::None;
-    body.for_each_step(|step| {
+    body.for_each_step(&mut |step| {
         let is_written = match step {
             Step::Inst(inst) if is(&inst, rules::ADD_IMM) && [inst.reg(0), inst.reg(1)] == [reg; 2] => {
                 change = if change == Change::None { Change::Adds(inst.immediates[0] as i32) } else { Change::Other };
@@ -54,14 +52,14 @@ fn change_of(body: &LoopBody<'_>, reg: Reg) -> Change {
 
 impl Writer<'_, '_, '_> {
     /// Starts a hardware loop if `body` is counted, and returns how many of its steps are inside.
-    pub fn begin_loop(&mut self, body: &LoopBody<'_>) -> Option<usize> {
+    pub fn begin_loop(&mut self, body: &dyn LoopBody<'_>) -> Option<usize> {
         let (mut count, mut last_two) = (0, [None; 2]);
-        body.for_each_step(|step| {
+        body.for_each_step(&mut |step| {
             (count, last_two) = (count + 1, [last_two[1], if let Step::Inst(inst) = step { Some(inst) } else { None }]);
         });
         let [Some(test), Some(branch)] = last_two else { return None };
         let candidates = match test {
-            _ if body.repeats_if_taken != (branch.header.condition() == 1) => return None,
+            _ if body.repeats_if_taken() != (branch.header.condition() == 1) => return None,
             _ if is(&test, rules::CMP_EQ_32) => [0, 1].map(|side| (test.reg(side), Limit::Reg(test.reg(1 - side)))),
             _ if is(&test, rules::CMP_EQ_IMM) => [(test.reg(0), Limit::Number(test.immediates[0] as i32)); 2],
             _ => return None,

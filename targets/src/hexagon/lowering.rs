@@ -1,13 +1,19 @@
 //! Operations that Hexagon does its own way.
 
-use dagling_core::dag::{Dag, Node, Val};
-use dagling_core::ir::{Access, Extension, IntCondition};
-use dagling_core::legalize::Lowering;
-use dagling_core::{Opcode::*, Type, nest};
-
 use super::legality::MUSL_VA_LIST_BYTES;
+use dagling_core::Opcode::*;
+use dagling_core::dag::{Dag, Hooks, Lowering, Node, Val};
+use dagling_core::ir::{Access, Extension, IntCondition};
+use dagling_core::{Type, nest};
 
-pub fn custom(dag: &mut Dag<'_>, node: &Node) -> Lowering {
+pub static HOOKS: Hooks = Hooks {
+    lower: custom,
+    #[cfg(feature = "simd")]
+    combine_vector: super::vector::predicates::improve,
+    ..Hooks::NONE
+};
+
+fn custom(dag: &mut Dag<'_>, node: &Node) -> Lowering {
     match node.opcode {
         VaArg if dag.legality.description.va_list_bytes == MUSL_VA_LIST_BYTES => {
             Lowering::Replace(va_arg(dag, node.ty, node.args[0]))

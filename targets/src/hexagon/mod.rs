@@ -30,9 +30,9 @@ mod writer;
 #[allow(clippy::all)]
 mod rules {
     use dagling_core::ir::*;
-    use dagling_core::legalize::Types;
     use dagling_core::mir::{Header, Role};
-    use dagling_core::select::{Program, Rule, RuleSet, RuleTable, Step};
+    use dagling_core::target::legality::Types;
+    use dagling_core::target::patterns::{Rule, RuleSet, RuleTable, Step};
 
     use super::encoding::*;
     #[cfg(feature = "simd")]
@@ -52,11 +52,13 @@ mod rules {
 
 use core::fmt;
 
+use dagling_core::dag::Hooks;
+use dagling_core::dag::select::DagTarget;
 use dagling_core::error::Result;
-use dagling_core::legalize::{Layout, Legality};
-use dagling_core::mir::{Address, Anchor, RegClass, RegisterFile};
-use dagling_core::select::RuleTable;
-use dagling_core::target::{Abi, ArgumentCursor, Location, Selection};
+use dagling_core::mir::{Address, Anchor, ArgumentCursor, Location, RegClass, RegisterFile};
+use dagling_core::target::legality::{Layout, Legality};
+use dagling_core::target::patterns::RuleTable;
+use dagling_core::target::{Abi, Isa};
 use dagling_core::{Error, Function, Param, Profile, RelocationModel, Target, Type, ensure};
 
 /// The Hexagon target. The default is the baseline processor: v66 without HVX.
@@ -113,7 +115,7 @@ impl fmt::Debug for Hexagon {
 
 impl Target for Hexagon {}
 
-impl Selection for Hexagon {
+impl Isa for Hexagon {
     fn legality(&self) -> &Legality {
         &self.legality
     }
@@ -136,7 +138,7 @@ impl Selection for Hexagon {
     }
 
     #[cfg(feature = "debug")]
-    fn describing(&self) -> Option<&dyn dagling_core::debug::Describing> {
+    fn debug_info(&self) -> Option<&dyn dagling_core::target::DebugInfo> {
         Some(self)
     }
 
@@ -182,5 +184,11 @@ impl Selection for Hexagon {
         part: u32,
     ) -> Option<Location> {
         abi::locate_result(cursor, layout, part)
+    }
+}
+
+impl DagTarget for Hexagon {
+    fn hooks(&self) -> &'static Hooks {
+        &lowering::HOOKS
     }
 }

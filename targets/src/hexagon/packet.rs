@@ -1,10 +1,5 @@
 //! Up to four words that run at once. All of them read registers before any writes, unless one asks for a new value.
 
-use dagling_core::Referent;
-use dagling_core::emit::Assembler;
-use dagling_core::mir::Reg;
-use dagling_core::support::scatter;
-
 use super::duplex::Half;
 use super::encoding::Immediate;
 use super::frame::after_packet;
@@ -12,6 +7,10 @@ use super::registers::{PREDICATE, Touched};
 use super::rules;
 use super::units::{Resources, Unit};
 use super::writer::encoding;
+use dagling_core::Referent;
+use dagling_core::assembler::Assembler;
+use dagling_core::mir::Reg;
+use dagling_core::support::scatter;
 
 /// The two bits of each word that say what follows it.
 pub const CONTINUES: u32 = 1 << 14;

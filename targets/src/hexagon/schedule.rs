@@ -2,13 +2,12 @@
 //!
 //! It runs after allocation, within straight-line code. Accesses to memory keep their order.
 
-use dagling_core::emit::Assembler;
-use dagling_core::mir::Reg;
-
 use super::encoding::Predicates;
 use super::packet::{Instruction, Packet};
 use super::registers::Touched;
 use super::units::Unit;
+use dagling_core::assembler::Assembler;
+use dagling_core::mir::Reg;
 
 const PACKETS: usize = 8;
 

@@ -1,14 +1,13 @@
 //! Hands instructions to the scheduler, or without one writes each as a packet.
 
-use dagling_core::emit::Assembler;
-use dagling_core::mir::{Header, Reg};
-use dagling_core::{Opcode, Referent, RelocationModel, Runtime};
-
 use super::encoding::Encoding;
 use super::packet::{Instruction, Symbolic};
 use super::registers::high;
 use super::rules;
 use super::schedule::Window;
+use dagling_core::assembler::Assembler;
+use dagling_core::mir::{Header, Reg};
+use dagling_core::{Opcode, Referent, RelocationModel, Runtime};
 
 /// ELF relocation types. A pair is for an extender and for the instruction after it.
 pub mod relocation {

@@ -1,14 +1,14 @@
 //! The C ABI of the WebAssembly tool conventions. The front end has already turned structs into pointers or scalars.
 
-use dagling_core::error::Result;
-use dagling_core::legalize::Layout;
-use dagling_core::mir::{Reg, RegClass};
-use dagling_core::target::{Abi, ArgumentCursor, Location, OperandStack};
-use dagling_core::{Function, Param, Signature, Type, ensure};
-
-use super::classes::{self, class_of};
+use super::classes::class_of;
 use super::references::write_function_type;
-use super::{Wasm, features, rules};
+use super::{Wasm, classes, features, rules};
+use dagling_core::dag::select::OperandStack;
+use dagling_core::error::Result;
+use dagling_core::mir::{ArgumentCursor, Location, Reg, RegClass};
+use dagling_core::target::Abi;
+use dagling_core::target::legality::Layout;
+use dagling_core::{Function, Param, Signature, Type, ensure};
 
 pub const OPERAND: Location = Location::Reg(Reg(0));
 pub const STACK_ALIGNMENT: u32 = 16;

@@ -6,11 +6,10 @@
 
 use core::fmt::{self, Write};
 
-use dagling_core::assembly::Spelling;
-use dagling_core::support::sign_extend;
-
 use super::encoding::{EMPTY, Encoding, Form, MISCELLANEOUS};
 use super::rules::SPELLINGS;
+use dagling_core::support::sign_extend;
+use dagling_core::target::assembly::Spelling;
 
 /// What follows an opcode.
 #[derive(Clone, Copy)]

@@ -1,7 +1,7 @@
 //! Levels of WebAssembly and their features.
 
 use dagling_core::fault;
-use dagling_core::features::Catalog;
+use dagling_core::target::features::Catalog;
 
 pub const SIGN_EXT: u32 = 1;
 pub const NONTRAPPING_FPTOINT: u32 = 1 << 1;

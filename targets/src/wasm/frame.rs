@@ -1,17 +1,16 @@
 //! The shadow stack: a function's slots lie in memory, below where `__stack_pointer` was when it began.
 
-use dagling_core::arena::Region;
-use dagling_core::emit::pack_slots;
-use dagling_core::error::Result;
-use dagling_core::mir::MachineFunction;
-use dagling_core::{ensure, limits};
-
 use super::abi::STACK_ALIGNMENT;
 use super::classes;
 use super::emit::Emitter;
 use super::encoding::*;
 use super::locals::Locals;
 use super::references::Use;
+use dagling_core::arena::Region;
+use dagling_core::error::Result;
+use dagling_core::lower::frame::pack_slots;
+use dagling_core::mir::MachineFunction;
+use dagling_core::{ensure, limits};
 
 /// The bytes below the stack pointer that the tool conventions let a function use without moving it.
 const RED_ZONE_BYTES: u32 = 128;

@@ -1,11 +1,11 @@
 //! The tests that rules apply to nodes.
 
-use dagling_core::AtomicOp;
-use dagling_core::select::Subject;
-pub use dagling_core::select::leaves::*;
-
 use super::abi::STACK_ALIGNMENT;
 use super::encoding::VOLATILE;
+use dagling_core::AtomicOp;
+use dagling_core::target::patterns::Subject;
+pub use dagling_core::target::predicates::*;
+
 #[cfg(feature = "simd")]
 pub use super::vector::leaves::*;
 

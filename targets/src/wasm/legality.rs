@@ -1,10 +1,10 @@
 //! What WebAssembly selects directly. Everything else is expanded by the core.
 
-use dagling_core::ir::{AtomicOp, FloatCondition};
-use dagling_core::legalize::{Description, Rule, Types};
-use dagling_core::{Opcode::*, Type};
-
 use super::features::*;
+use dagling_core::Opcode::*;
+use dagling_core::Type;
+use dagling_core::ir::{AtomicOp, FloatCondition};
+use dagling_core::target::legality::{Description, Rule, Types};
 
 const INTS: Types = Types::INTS;
 const FLOATS: Types = Types::FLOATS;
@@ -29,9 +29,6 @@ const ALONE: Description = Description {
     word: Type::I32,
     types: &[(NUMBERS, 0), (Types::V128, SIMD128), (Types::REFERENCES, REFERENCE_TYPES)],
     rules: &RULES,
-    custom: super::lowering::custom,
-    #[cfg(feature = "simd")]
-    improve_vector: super::vector::by_swizzle,
     unaligned: Types::ANY,
     offsets_wrap: false,
     keeps_divisions: true,

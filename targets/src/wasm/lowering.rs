@@ -1,11 +1,18 @@
 //! Operations that WebAssembly does its own way.
 
-use dagling_core::dag::{Dag, Node, Val, memory_aux};
+use dagling_core::Opcode::*;
+use dagling_core::dag::{Dag, Hooks, Lowering, Node, Val, memory_aux};
 use dagling_core::ir::{Access, IntCondition};
-use dagling_core::legalize::Lowering;
-use dagling_core::{Opcode::*, Type, fault};
+use dagling_core::{Type, fault};
 
-pub fn custom(dag: &mut Dag<'_>, node: &Node) -> Lowering {
+pub static HOOKS: Hooks = Hooks {
+    lower: custom,
+    #[cfg(feature = "simd")]
+    combine_vector: super::vector::by_swizzle,
+    ..Hooks::NONE
+};
+
+fn custom(dag: &mut Dag<'_>, node: &Node) -> Lowering {
     match node.opcode {
         AtomicLoad | AtomicStore | CmpXchg => Lowering::Replace(without_threads(dag, node)),
         FrameAddress if node.detail() == 0 => Lowering::Keep,

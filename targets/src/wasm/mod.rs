@@ -32,9 +32,9 @@ mod vector;
 #[allow(clippy::all)]
 mod rules {
     use dagling_core::ir::*;
-    use dagling_core::legalize::Types;
     use dagling_core::mir::{Header, Role};
-    use dagling_core::select::{Program, Rule, RuleSet, RuleTable, Step};
+    use dagling_core::target::legality::Types;
+    use dagling_core::target::patterns::{Rule, RuleSet, RuleTable, Step};
 
     use super::encoding::Sequence::*;
     use super::encoding::*;
@@ -51,11 +51,13 @@ use core::fmt;
 pub use bytes::padded;
 pub use classes::type_named;
 use dagling_core::arena::Region;
+use dagling_core::dag::Hooks;
+use dagling_core::dag::select::{DagTarget, OperandStack};
 use dagling_core::error::Result;
-use dagling_core::legalize::{Layout, Legality};
-use dagling_core::mir::{Address, Anchor, MachineFunction, RegClass, RegisterFile};
-use dagling_core::select::RuleTable;
-use dagling_core::target::{Abi, ArgumentCursor, LatePasses, Location, OperandStack, Selection};
+use dagling_core::mir::{Address, Anchor, ArgumentCursor, Location, MachineFunction, RegClass, RegisterFile};
+use dagling_core::target::legality::{Layout, Legality};
+use dagling_core::target::patterns::RuleTable;
+use dagling_core::target::{Abi, Isa, LatePasses};
 use dagling_core::{Code, Error, Function, Options, Param, Phase, Profile, RelocationModel, Signature, Target, Type};
 pub use module::WasmModule;
 pub use references::{Use, function_type};
@@ -144,7 +146,7 @@ impl LatePasses for Wasm {
     }
 }
 
-impl Selection for Wasm {
+impl Isa for Wasm {
     fn legality(&self) -> &Legality {
         &self.legality
     }
@@ -182,15 +184,21 @@ impl Selection for Wasm {
         abi::check(self, function)
     }
 
-    fn operand_stack(&self) -> Option<&'static OperandStack> {
-        Some(&abi::OPERAND_STACKS[usize::from(self.has(features::TAIL_CALL))])
-    }
-
     fn locate_param(&self, cursor: &mut ArgumentCursor, param: Param, layout: Layout, part: u32) -> Result<Location> {
         abi::locate_param(cursor, param, layout, part)
     }
 
     fn locate_result(&self, cursor: &mut ArgumentCursor, _: Param, _: Layout, _part: u32) -> Option<Location> {
         cursor.take(0, abi::most_results(self)).map(|_| abi::OPERAND)
+    }
+}
+
+impl DagTarget for Wasm {
+    fn hooks(&self) -> &'static Hooks {
+        &lowering::HOOKS
+    }
+
+    fn operand_stack(&self) -> Option<&'static OperandStack> {
+        Some(&abi::OPERAND_STACKS[usize::from(self.has(features::TAIL_CALL))])
     }
 }

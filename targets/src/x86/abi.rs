@@ -1,13 +1,12 @@
 //! Where the System V ABI puts parameters and results. The front end has already split small structs into scalars.
 
-use dagling_core::error::Result;
-use dagling_core::legalize::Layout;
-use dagling_core::mir::Reg;
-use dagling_core::target::{Abi, ArgumentCursor, Location};
-use dagling_core::{Param, Signature, Type, ensure};
-
 use super::registers::*;
 use super::rules;
+use dagling_core::error::Result;
+use dagling_core::mir::{ArgumentCursor, Location, Reg};
+use dagling_core::target::Abi;
+use dagling_core::target::legality::Layout;
+use dagling_core::{Param, Signature, Type, ensure};
 
 pub const GENERAL_PARAMS: [Reg; 6] = [RDI, RSI, RDX, RCX, R8, R9];
 pub const VECTOR_PARAMS: u8 = 8;

@@ -3,13 +3,6 @@
 //! Other code uses that instruction on the same memory, so a call to a library that might take a lock would not be atomic
 //! with it. The operands pass through a block in the frame, since the instruction fixes four registers.
 
-use dagling_core::dag::{Dag, Node, Val};
-use dagling_core::error::Result;
-use dagling_core::ir::{Access, Ordering};
-use dagling_core::legalize::through_block;
-use dagling_core::mir::MachineInst;
-use dagling_core::{Opcode, Type, ensure};
-
 use super::encoding::{Encoding, plain, sse};
 use super::features::AVX;
 use super::frame;
@@ -17,6 +10,12 @@ use super::lowering::Special;
 use super::modrm::{Rm, Writer};
 use super::registers::{RAX, RBX, RCX, RDX};
 use super::sequences::{EQUAL, MOVE, STORE};
+use dagling_core::dag::legalize::through_block;
+use dagling_core::dag::{Dag, Node, Val};
+use dagling_core::error::Result;
+use dagling_core::ir::{Access, Ordering};
+use dagling_core::mir::MachineInst;
+use dagling_core::{Opcode, Type, ensure};
 
 pub const COMPARE_EXCHANGE_16: Encoding = plain(0x0FC7).digit(1).wide().locked();
 

@@ -1,13 +1,13 @@
 //! What the tables of the `debug` feature need.
 
-use dagling_core::Referent;
-use dagling_core::debug::{Callee, Conventions, Describing};
-use dagling_core::emit::{Assembler, Frame};
-use dagling_core::mir::{Address, Anchor, Reg};
-
 use super::branches::Branch;
 use super::registers::{GENERAL, R11, RSP};
 use super::{X86, frame};
+use dagling_core::Referent;
+use dagling_core::assembler::{Assembler, DebugConventions};
+use dagling_core::mir::annotations::Callee;
+use dagling_core::mir::{Address, Anchor, Frame, Reg};
+use dagling_core::target::DebugInfo;
 
 /// DWARF has `rdx` before `rcx`, and `rsi` and `rdi` before `rbp` and `rsp`. The vector registers start at 17.
 fn number(reg: Reg) -> u16 {
@@ -19,9 +19,9 @@ fn number(reg: Reg) -> u16 {
     number.into()
 }
 
-impl Describing for X86 {
-    fn conventions(&self) -> &'static Conventions {
-        &Conventions {
+impl DebugInfo for X86 {
+    fn conventions(&self) -> &'static DebugConventions {
+        &DebugConventions {
             number,
             stack_pointer: RSP,
             pushed_by_call: 8,

@@ -1,16 +1,15 @@
 //! From machine IR to bytes: instructions, copies, branches and padding.
 
-use dagling_core::emit::{Assembler, Frame, Label};
-use dagling_core::error::{MOVE_WITHIN_MEMORY, Result};
-use dagling_core::mir::{Address, Anchor, FrameNeeds, Header, MachineInst, Reg, RegClass, RegSet};
-use dagling_core::regalloc::Place;
-use dagling_core::target::Encoding as Encoder;
-
-use super::encoding::{Fields, property::*, scalar, sized, sse};
+use super::encoding::property::*;
+use super::encoding::{Fields, scalar, sized, sse};
 use super::features::{AVX, SSE2};
 use super::modrm::{Fixed, Rm, Writer};
 use super::registers::{FILE, GENERAL};
 use super::{X86, frame, rules, sequences};
+use dagling_core::assembler::{Assembler, Label};
+use dagling_core::error::{MOVE_WITHIN_MEMORY, Result};
+use dagling_core::mir::{Address, Anchor, Frame, FrameNeeds, Header, MachineInst, Place, Reg, RegClass, RegSet};
+use dagling_core::target::Encoder;
 
 const SHORT_BRANCH: u8 = 2;
 

@@ -1,6 +1,6 @@
 //! Processors and their features.
 
-use dagling_core::features::{Catalog, UNSUPPORTED, reservations};
+use dagling_core::target::features::{Catalog, UNSUPPORTED, reservations};
 use dagling_core::{Error, Phase, Profile, fault};
 
 pub const SSSE3: u32 = 1;

@@ -1,15 +1,13 @@
 //! The frame. From high addresses to low: stack arguments, the return address, the frame pointer, saved registers,
 //! saved variadic arguments, locals, dynamic allocations, and the arguments of calls.
 
-use dagling_core::emit::Frame;
-use dagling_core::mir::{Address, Anchor, FrameNeeds, Reg, RegSet};
-use dagling_core::{Profile, RelocationModel};
-
 use super::abi::{GENERAL_PARAMS, VECTOR_PARAMS};
 use super::encoding::{any_size, sized, sse};
 use super::modrm::{Rm, Writer};
 use super::registers::{BASES, GENERAL, R11, RAX, RBP, RBX, RSP, xmm};
 use super::symbols::DISTANCE;
+use dagling_core::mir::{Address, Anchor, Frame, FrameNeeds, Reg, RegSet};
+use dagling_core::{Profile, RelocationModel};
 
 pub const STACK_ALIGNMENT: u32 = 16;
 pub const RED_ZONE: u32 = 128;

@@ -1,11 +1,11 @@
 //! The tests that rules apply to nodes. Each gives the immediate that stands for a node that it accepts.
 
+use super::features::FAR_SYMBOLS;
 use dagling_core::ir::{FloatCondition, IntCondition, Ordering};
-use dagling_core::select::Subject;
-pub use dagling_core::select::leaves::*;
+use dagling_core::target::patterns::Subject;
+pub use dagling_core::target::predicates::*;
 use dagling_core::{RelocationModel, Symbol};
 
-use super::features::FAR_SYMBOLS;
 #[cfg(feature = "simd")]
 pub use super::vector::leaves::*;
 

@@ -1,10 +1,10 @@
 //! What x86-64 selects directly. Everything else is expanded by the core.
 
-use dagling_core::ir::{AtomicOp, FloatCondition};
-use dagling_core::legalize::{Description, Rule, Types};
-use dagling_core::{Opcode::*, Type};
-
 use super::features::*;
+use dagling_core::Opcode::*;
+use dagling_core::Type;
+use dagling_core::ir::{AtomicOp, FloatCondition};
+use dagling_core::target::legality::{Description, Rule, Types};
 
 const INTS: Types = Types::INTS;
 const FLOATS: Types = Types::FLOATS;
@@ -23,9 +23,6 @@ const BASELINE: Description = Description {
     word: Type::I64,
     types: &[(INTS, 0), (SCALARS.or(Types::V128), SSE2), (Types::WIDE, AVX)],
     rules: &RULES,
-    custom: super::lowering::custom,
-    #[cfg(feature = "simd")]
-    improve_vector: super::vector::saturate::truncation,
     unaligned: Types::ANY,
     widest_atomic: 64,
     runtime_int_bits: 128,

@@ -1,13 +1,11 @@
 //! Operations that x86-64 does its own way.
 
-use dagling_core::dag::{Dag, Node, Val};
-use dagling_core::ir::{Access, Extension, IntCondition};
-use dagling_core::legalize::Lowering;
-use dagling_core::{Opcode, Type, fault};
-
 use super::abi::VECTOR_PARAMS;
 use super::frame::SAVED_GENERAL_BYTES;
 use super::{atomics, x87};
+use dagling_core::dag::{Dag, Hooks, Lowering, Node, Val};
+use dagling_core::ir::{Access, Extension, IntCondition};
+use dagling_core::{Opcode, Type, fault};
 
 /// The target's own nodes. The kind is a node's detail, and an immediate lies above it.
 #[derive(Clone, Copy)]
@@ -15,7 +13,7 @@ use super::{atomics, x87};
 pub enum Special {
     /// `block`: an x87 operation on it.
     X87,
-    /// `address, block`: see [`through_block`](dagling_core::legalize::through_block).
+    /// `address, block`: see [`through_block`](dagling_core::dag::legalize::through_block).
     AtomicPair,
     /// `to, from`: copies 16 aligned bytes with one load and one store.
     AtomicCopy,
@@ -60,7 +58,14 @@ impl Special {
     }
 }
 
-pub fn custom(dag: &mut Dag<'_>, node: &Node) -> Lowering {
+pub static HOOKS: Hooks = Hooks {
+    lower: custom,
+    #[cfg(feature = "simd")]
+    combine_vector: super::vector::saturate::truncation,
+    ..Hooks::NONE
+};
+
+fn custom(dag: &mut Dag<'_>, node: &Node) -> Lowering {
     match node.opcode {
         Opcode::VaArg => Lowering::Replace(va_arg(dag, node.ty, node.args[0])),
         Opcode::AtomicLoad | Opcode::AtomicStore | Opcode::CmpXchg => Lowering::Replace(atomics::lower(dag, node)),

@@ -28,9 +28,9 @@ mod x87;
 #[allow(clippy::all)]
 mod rules {
     use dagling_core::ir::*;
-    use dagling_core::legalize::Types;
     use dagling_core::mir::{Header, Role};
-    use dagling_core::select::{Program, Rule, RuleSet, RuleTable, Step};
+    use dagling_core::target::legality::Types;
+    use dagling_core::target::patterns::{Rule, RuleSet, RuleTable, Step};
 
     use super::encoding::*;
     use super::features::*;
@@ -44,12 +44,14 @@ mod rules {
 
 use core::fmt;
 
+use dagling_core::dag::Hooks;
+use dagling_core::dag::select::DagTarget;
 use dagling_core::error::Result;
 use dagling_core::ir::Extension;
-use dagling_core::legalize::{Layout, Legality};
-use dagling_core::mir::{Address, Anchor, RegClass, RegisterFile};
-use dagling_core::select::RuleTable;
-use dagling_core::target::{Abi, ArgumentCursor, Location, Selection};
+use dagling_core::mir::{Address, Anchor, ArgumentCursor, Location, RegClass, RegisterFile};
+use dagling_core::target::legality::{Layout, Legality};
+use dagling_core::target::patterns::RuleTable;
+use dagling_core::target::{Abi, Isa};
 use dagling_core::{Error, Function, Param, Phase, Profile, RelocationModel, Target, Type, ensure, fault};
 
 /// `EM_X86_64`.
@@ -138,19 +140,13 @@ impl fmt::Debug for X86 {
 
 impl Target for X86 {}
 
-impl Selection for X86 {
+impl Isa for X86 {
     fn legality(&self) -> &Legality {
         &self.legality
     }
 
     fn rules(&self) -> &'static RuleTable {
         &rules::TABLE
-    }
-
-    #[cfg(feature = "speed")]
-    fn forms(&self) -> Option<&'static dagling_core::select::Forms> {
-        static FORMS: dagling_core::select::Forms = dagling_core::select::Forms::of(&rules::TABLE);
-        Some(&FORMS)
     }
 
     fn elf_machine(&self) -> u16 {
@@ -166,7 +162,7 @@ impl Selection for X86 {
     }
 
     #[cfg(feature = "debug")]
-    fn describing(&self) -> Option<&dyn dagling_core::debug::Describing> {
+    fn debug_info(&self) -> Option<&dyn dagling_core::target::DebugInfo> {
         Some(self)
     }
 
@@ -213,5 +209,17 @@ impl Selection for X86 {
 
     fn locate_result(&self, cursor: &mut ArgumentCursor, result: Param, layout: Layout, part: u32) -> Option<Location> {
         abi::locate_result(cursor, result, layout, part)
+    }
+}
+
+impl DagTarget for X86 {
+    fn hooks(&self) -> &'static Hooks {
+        &lowering::HOOKS
+    }
+
+    #[cfg(feature = "speed")]
+    fn forms(&self) -> Option<&'static dagling_core::dag::select::Forms> {
+        static FORMS: dagling_core::dag::select::Forms = dagling_core::dag::select::Forms::of(&rules::TABLE);
+        Some(&FORMS)
     }
 }

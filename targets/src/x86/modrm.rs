@@ -1,11 +1,11 @@
 //! Prefixes, ModRM, SIB and displacements: the bytes of one instruction.
 
-use dagling_core::emit::Assembler;
+use super::encoding::property::*;
+use super::encoding::{Encoding, Fields};
+use super::frame;
+use dagling_core::assembler::Assembler;
 use dagling_core::mir::{Address, Anchor, Reg};
 use dagling_core::{Profile, Referent, RelocationModel};
-
-use super::encoding::{Encoding, Fields, property::*};
-use super::frame;
 
 /// ELF's relocation types.
 pub mod relocation {

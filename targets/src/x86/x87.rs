@@ -1,18 +1,16 @@
 //! C's `long double`. Its values live as two integers, and visit the x87 stack only for one operation or a return.
 
-use dagling_core::dag::{Dag, Node, Val};
-use dagling_core::error::Result;
-use dagling_core::ir::{Access, Extension, FloatCondition, IntCondition};
-use dagling_core::legalize::Lowering;
-use dagling_core::mir::{MachineInst, Reg};
-use dagling_core::{Opcode, Type, fault};
-
 use super::encoding::{plain, sized};
 use super::frame::RED_ZONE;
 use super::lowering::Special;
 use super::modrm::{Rm, Writer};
 use super::registers::RSP;
 use super::sequences::Sequence;
+use dagling_core::dag::{Dag, Lowering, Node, Val};
+use dagling_core::error::Result;
+use dagling_core::ir::{Access, Extension, FloatCondition, IntCondition};
+use dagling_core::mir::{MachineInst, Reg};
+use dagling_core::{Opcode, Type, fault};
 
 /// An operation on a block of memory: the first operand and the result at its start, the second operand after them.
 #[derive(Clone, Copy)]

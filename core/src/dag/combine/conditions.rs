@@ -1,7 +1,7 @@
 //! Comparisons and selects.
 
 use crate::dag::{Dag, Node, Val};
-use crate::eval::word::holds;
+use crate::ir::eval::word::holds;
 use crate::ir::{IntCondition, Opcode, Type};
 use crate::support::low_mask;
 use Opcode::*;

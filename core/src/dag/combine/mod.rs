@@ -38,10 +38,8 @@ impl Dag<'_> {
             Load | LoadZExt | LoadSExt => self.forward_store(node),
             Store | StoreTrunc => self.combine_store(node),
             Shuffle if !self.rewriting => self.find_splat(node),
-            BuildVector if !self.rewriting => {
-                self.find_splat(node).or_else(|| (self.legality.description.improve_vector)(self, node))
-            }
-            Intrinsic if cfg!(feature = "simd") => (self.legality.description.improve_vector)(self, node),
+            BuildVector if !self.rewriting => self.find_splat(node).or_else(|| (self.hooks.combine_vector)(self, node)),
+            Intrinsic if cfg!(feature = "simd") => (self.hooks.combine_vector)(self, node),
             ExtractLane => self.combine_extraction(node),
             Sin | Cos => self.pair_with_counterpart(node),
             _ => None,

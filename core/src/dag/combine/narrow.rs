@@ -15,7 +15,7 @@ impl Dag<'_> {
             return self
                 .high_product(node, layout.part)
                 .or_else(|| self.mean(node, layout.part))
-                .or_else(|| (self.legality.description.improve_vector)(self, node));
+                .or_else(|| (self.hooks.combine_vector)(self, node));
         }
         if !layout.part.is_vector() || !matches!(node.ty.lane(), Type::I16 | Type::I32 | Type::I64) {
             return None;

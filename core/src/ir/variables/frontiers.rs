@@ -15,9 +15,8 @@
 use core::ops::Range;
 
 use crate::arena::{Region, Vec};
-use crate::cfg::Cfg;
 use crate::error::Result;
-use crate::ir::dominators::{Dominators, Subtree};
+use crate::ir::analysis::{Cfg, Dominators, Subtree};
 use crate::ir::{Block, Function};
 
 /// What a search asks of an edge, or the least of each figure among several edges.

@@ -8,10 +8,9 @@ use core::ops::Range;
 
 use super::{Kind, OccurrenceId, Variables};
 use crate::arena::{Region, Vec};
-use crate::cfg::Cfg;
 use crate::error::Result;
 use crate::index_type;
-use crate::ir::dominators::Dominators;
+use crate::ir::analysis::{Cfg, Dominators};
 use crate::ir::{Block, Function, Inst, Opcode, Type, Value};
 use crate::support::{SPEED, sort_by_key};
 

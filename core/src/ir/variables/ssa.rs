@@ -9,13 +9,12 @@
 //! logarithms and from merges that are found and never taken, and fuel counts those.
 
 use super::frontiers::{FrontierEdge, Frontiers};
-use super::scopes::{self, Event, EventId, Scope};
-use super::{Kind, Variables, trivial_phis};
+use super::scopes::{Event, EventId, Scope};
+use super::{Kind, Variables, scopes, trivial_phis};
 use crate::arena::{Region, Span, Vec};
-use crate::cfg::Cfg;
 use crate::error::Result;
 use crate::ir::aliases::alias;
-use crate::ir::dominators::Dominators;
+use crate::ir::analysis::{Cfg, Dominators};
 use crate::ir::{Block, Edge, Function, Inst, Opcode, Type, Value};
 
 /// Room for this many events spares most functions the cost of growing their tables.

@@ -7,11 +7,10 @@ mod types;
 
 pub(crate) use types::{instruction, signature};
 
-use super::dominators::Dominators;
-use super::{Block, Function, Inst, Opcode, TailCall, Value};
+use super::analysis::{Cfg, Dominators};
+use super::{Block, Error, Function, Inst, Opcode, Phase, TailCall, Value};
 use crate::arena::Region;
-use crate::cfg::Cfg;
-use crate::error::{Error, Fault, Phase, Result};
+use crate::error::{Fault, Result};
 use crate::support::sort_by;
 use crate::{ensure, fault};
 

@@ -38,7 +38,7 @@ pub(super) enum Lowering {
     ToHalfBits,
     SignallingCompare,
     Vector(VectorLowering),
-    Target(&'static crate::Intrinsic),
+    Target(&'static crate::ir::Intrinsic),
 }
 
 #[derive(Clone, Copy)]
@@ -64,8 +64,8 @@ pub(super) enum VectorLowering {
 }
 
 impl Intrinsic {
-    pub fn named(name: &[u8], of_target: &'static [crate::Intrinsic]) -> Option<Self> {
-        let own = || crate::Intrinsic::named(of_target, name).map(Lowering::Target);
+    pub fn named(name: &[u8], of_target: &'static [crate::ir::Intrinsic]) -> Option<Self> {
+        let own = || crate::ir::Intrinsic::named(of_target, name).map(Lowering::Target);
         Self::common(name).or_else(|| Some(Self { lowering: own()?, is_constrained: false }))
     }
 

@@ -2,9 +2,8 @@
 
 use core::fmt::{self, Write};
 
-use dagling_core::assembly::{expand, word_of};
-
 use super::fields::{Statement, float_immediate};
+use dagling_core::target::assembly::{expand, word_of};
 
 impl Statement<'_> {
     fn expand(&self, syntax: &str, out: &mut dyn Write) -> fmt::Result {

@@ -2,10 +2,9 @@
 
 use core::fmt::{self, Write};
 
-use dagling_core::assembly::{Text, word_of};
-use dagling_core::support::{low_mask, sign_extend};
-
 use crate::aarch64::writer::relocation::*;
+use dagling_core::support::{low_mask, sign_extend};
+use dagling_core::target::assembly::{Text, word_of};
 
 const CONDITIONS: &str = "eq ne hs lo mi pl vs vc hi ls ge lt gt le";
 const ARRANGEMENTS: &str = "8b 16b 4h 8h 2s 4s 1d 2d";

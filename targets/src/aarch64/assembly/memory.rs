@@ -2,9 +2,8 @@
 
 use core::fmt::{self, Write};
 
-use dagling_core::assembly::word_of;
-
 use super::fields::{EXTENSIONS, SCALARS, Statement};
+use dagling_core::target::assembly::word_of;
 
 /// In the two bits that choose among the forms with a signed offset.
 const AFTER: u32 = 1;

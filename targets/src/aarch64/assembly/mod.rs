@@ -6,11 +6,10 @@ mod memory;
 
 use core::fmt::{self, Write};
 
-use dagling_core::assembly::{Cursor, Text, expand, table_entry, word_at};
-use fields::Statement;
-
 use super::AArch64;
 use super::rules::SPELLINGS;
+use dagling_core::target::assembly::{Cursor, Text, expand, table_entry, word_at};
+use fields::Statement;
 
 /// The words that have a spelling.
 #[derive(Clone, Copy)]
@@ -53,7 +52,7 @@ fn syntax_of(word: u32) -> Option<&'static str> {
 
 #[doc(hidden)]
 impl AArch64 {
-    /// A [`Printer`](dagling_core::assembly::Printer). Unstable.
+    /// A [`Printer`](dagling_core::target::assembly::Printer). Unstable.
     pub fn print(text: &dyn Text, cursor: &mut Cursor, out: &mut dyn Write) -> fmt::Result {
         let (offset, word) = (cursor.offset, word_at(text, cursor.offset)?);
         // Distances lie where the latest `adr` points. In a function under 32 MiB, no instruction looks like one.

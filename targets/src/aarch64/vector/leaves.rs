@@ -1,10 +1,9 @@
 //! The tests that vector rules apply to nodes.
 
-use dagling_core::select::Subject;
-use dagling_core::select::leaves::{Answer, when};
-use dagling_core::support::low_mask;
-
 use crate::aarch64::immediates;
+use dagling_core::support::low_mask;
+use dagling_core::target::patterns::Subject;
+use dagling_core::target::predicates::{Answer, when};
 
 pub fn vector_immediate(node: &Subject<'_>) -> Answer {
     let pattern = node.words.first().filter(|&first| node.words.iter().all(|word| word == first))?;

@@ -3,12 +3,12 @@
 pub mod leaves;
 mod shuffle;
 
-use dagling_core::dag::{Dag, Node, Val};
-use dagling_core::ir::{Extension, FloatCondition, Opcode};
-use dagling_core::legalize::{Lowering, Rule, Types};
-use dagling_core::{Opcode::*, Type, nest};
-
 use super::lowering::Special;
+use dagling_core::Opcode::*;
+use dagling_core::dag::{Dag, Lowering, Node, Val};
+use dagling_core::ir::{Extension, FloatCondition, Opcode};
+use dagling_core::target::legality::{Rule, Types};
+use dagling_core::{Type, nest};
 
 const ALL: Types = Types::V64.or(Types::V128);
 const FLOATS: Types = Types::FLOAT_VECTORS;

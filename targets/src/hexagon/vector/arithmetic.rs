@@ -1,11 +1,10 @@
 //! Integer operations that HVX has only at other widths.
 
-use dagling_core::dag::{Dag, Node, Val};
-use dagling_core::ir::Extension;
-use dagling_core::legalize::Lowering;
-use dagling_core::{Opcode::*, Type, nest};
-
 use super::{Special, in_lanes};
+use dagling_core::Opcode::*;
+use dagling_core::dag::{Dag, Lowering, Node, Val};
+use dagling_core::ir::Extension;
+use dagling_core::{Type, nest};
 
 pub fn lower(dag: &mut Dag<'_>, node: &Node) -> Lowering {
     let ([a, b, _], ty, opcode) = (node.args, node.ty, node.opcode);

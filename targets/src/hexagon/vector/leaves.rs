@@ -1,7 +1,7 @@
 //! The tests that the vector rules apply to nodes.
 
-use dagling_core::select::Subject;
-use dagling_core::select::leaves::Answer;
+use dagling_core::target::patterns::Subject;
+use dagling_core::target::predicates::Answer;
 
 /// The word that a constant has in every place.
 pub fn repeated_word(node: &Subject<'_>) -> Answer {

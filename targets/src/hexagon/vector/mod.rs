@@ -9,11 +9,11 @@ mod network;
 pub mod predicates;
 mod shuffle;
 
-use dagling_core::dag::{Dag, Node, Val};
-use dagling_core::legalize::{Lowering, Rule, Types};
-use dagling_core::{Opcode::*, Type};
-
 use super::legality::VECTORS as ALL;
+use dagling_core::Opcode::*;
+use dagling_core::Type;
+use dagling_core::dag::{Dag, Lowering, Node, Val};
+use dagling_core::target::legality::{Rule, Types};
 
 const B: Types = Types::vectors_of(Types::I8);
 const H: Types = Types::vectors_of(Types::I16);

@@ -1,8 +1,8 @@
 //! The tests that vector rules apply to nodes.
 
 use dagling_core::ir::UNDEFINED_LANE;
-use dagling_core::select::Subject;
-use dagling_core::select::leaves::{Answer, when};
+use dagling_core::target::patterns::Subject;
+use dagling_core::target::predicates::{Answer, when};
 
 pub fn low_half(node: &Subject<'_>) -> Answer {
     node.words.first().map(|&word| word as i64)

@@ -4,13 +4,12 @@ mod build;
 pub mod leaves;
 mod narrow;
 
+use super::legality::FLOAT_CONDITIONS;
 pub use build::by_swizzle;
 use dagling_core::Opcode::*;
-use dagling_core::dag::{Dag, Node};
+use dagling_core::dag::{Dag, Lowering, Node};
 use dagling_core::ir::IntCondition;
-use dagling_core::legalize::{Lowering, Rule, Types};
-
-use super::legality::FLOAT_CONDITIONS;
+use dagling_core::target::legality::{Rule, Types};
 
 const ALL: Types = Types::V128;
 const INTS: Types = Types::INT_VECTORS;

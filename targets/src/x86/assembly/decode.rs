@@ -1,11 +1,11 @@
 //! Takes the bytes of one instruction apart, and finds its spelling.
 
-use dagling_core::assembly::Spelling;
-use dagling_core::support::sign_extend;
-
-use crate::x86::encoding::{Encoding, Fields, property::*};
+use crate::x86::encoding::property::*;
+use crate::x86::encoding::{Encoding, Fields};
 use crate::x86::rules::SPELLINGS;
 use crate::x86::sequences::SHORT_ADDRESS;
+use dagling_core::support::sign_extend;
+use dagling_core::target::assembly::Spelling;
 
 const OPERAND_SIZE: u8 = 0x66;
 

@@ -1,8 +1,7 @@
 //! Where an assembler would choose a shorter encoding, and so move all that follows.
 
-use dagling_core::assembly::Text;
-
 use super::decode::{Instruction, decode};
+use dagling_core::target::assembly::Text;
 
 const SHORT_JUMP_BYTES: usize = 2;
 /// No jump this far can be short, even if all that it passes are long jumps that become short.

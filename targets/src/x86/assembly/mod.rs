@@ -10,18 +10,17 @@ mod lengths;
 
 use core::fmt::{self, Write};
 
-use dagling_core::assembly::{Cursor, Text, expand, table_entry, word_of};
-use decode::{Instruction, Memory, Number, decode};
-
 use super::X86;
 use super::encoding::property::VECTOR;
 use super::modrm::relocation::*;
 use super::registers::FILE;
 use super::thread_locals::{DATA16, REX64};
+use dagling_core::target::assembly::{Cursor, Text, expand, table_entry, word_of};
+use decode::{Instruction, Memory, Number, decode};
 
 #[doc(hidden)]
 impl X86 {
-    /// A [`Printer`](dagling_core::assembly::Printer). Unstable.
+    /// A [`Printer`](dagling_core::target::assembly::Printer). Unstable.
     pub fn print(text: &dyn Text, cursor: &mut Cursor, out: &mut dyn Write) -> fmt::Result {
         let start = cursor.offset;
         // The tables follow all instructions, and nothing else there has a label.

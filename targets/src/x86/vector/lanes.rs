@@ -1,13 +1,12 @@
 //! Moving scalars into and out of vectors.
 
-use dagling_core::dag::{Dag, Node, Val};
-use dagling_core::ir::Extension;
-use dagling_core::legalize::Lowering;
-use dagling_core::{Opcode::*, Type, nest};
-
 use super::{as_lanes, half, has, special};
 use crate::x86::features::{AVX2, SSE41};
 use crate::x86::lowering::Special;
+use dagling_core::Opcode::*;
+use dagling_core::dag::{Dag, Lowering, Node, Val};
+use dagling_core::ir::Extension;
+use dagling_core::{Type, nest};
 
 pub fn lower(dag: &mut Dag<'_>, node: &Node) -> Lowering {
     let [a, b, c] = node.args;

@@ -1,9 +1,8 @@
 //! The tests that vector rules apply to nodes.
 
-use dagling_core::ir::FloatCondition;
-use dagling_core::select::Subject;
-
 use crate::x86::features::AVX;
+use dagling_core::ir::FloatCondition;
+use dagling_core::target::patterns::Subject;
 
 /// A vector constant that repeats one `f32`'s or one `f64`'s worth of bits.
 pub fn repeated(node: &Subject<'_>) -> Option<i64> {

@@ -6,13 +6,13 @@ pub mod leaves;
 pub mod saturate;
 mod shuffle;
 
-use dagling_core::dag::{Dag, Node, Val};
-use dagling_core::ir::{FloatCondition, IntCondition};
-use dagling_core::legalize::{Lowering, Rule, Types};
-use dagling_core::{Opcode::*, Type};
-
 use super::features::*;
 use super::lowering::Special;
+use dagling_core::Opcode::*;
+use dagling_core::Type;
+use dagling_core::dag::{Dag, Lowering, Node, Val};
+use dagling_core::ir::{FloatCondition, IntCondition};
+use dagling_core::target::legality::{Rule, Types};
 
 const ALL: Types = Types::V128.or(Types::WIDE);
 const FLOATS: Types = Types::FLOAT_VECTORS;

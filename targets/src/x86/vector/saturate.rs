@@ -1,12 +1,12 @@
 //! Clamping to a narrower type and truncating, which one pack does.
 
-use dagling_core::dag::{Dag, Node, Val};
-use dagling_core::legalize::window;
-use dagling_core::{Opcode::*, Type};
-
 use super::{as_lanes, has, special};
 use crate::x86::features::SSE41;
 use crate::x86::lowering::Special;
+use dagling_core::Opcode::*;
+use dagling_core::Type;
+use dagling_core::dag::legalize::window;
+use dagling_core::dag::{Dag, Node, Val};
 
 pub fn truncation(dag: &mut Dag<'_>, node: &Node) -> Option<Val> {
     let (to, clamped, part) = (node.ty, node.args[0], dag.legality.layout(node.ty).part);

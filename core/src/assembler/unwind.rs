@@ -1,0 +1,188 @@
+//! What is noted while a function is encoded, for its tables: unwind rules, and where each step starts.
+
+use super::{Assembler, Spot};
+use crate::arena::{List, Region};
+use crate::code::tables::{LiveValue, SiteRecord, UnwindRule};
+use crate::mir::{BlockId, EdgeId, Reg, RegSet};
+
+/// What a target's ABI says about debugging.
+pub struct DebugConventions {
+    /// A register's number in DWARF.
+    pub number: fn(Reg) -> u16,
+    pub stack_pointer: Reg,
+    /// The bytes that a call pushes.
+    pub pushed_by_call: i32,
+    /// The column of the return address.
+    pub return_address: u16,
+    /// Every instruction's length is a multiple of this.
+    pub granule: u32,
+    pub has_stack_maps: bool,
+}
+
+/// What starts at a stop.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum MarkKind {
+    Block(BlockId),
+    Edge(EdgeId),
+    Step,
+    End,
+}
+
+/// Where a piece or a step starts.
+#[derive(Clone, Copy)]
+pub(crate) struct Mark {
+    pub spot: Spot,
+    pub piece: MarkKind,
+    /// That of the next instruction of machine IR.
+    pub position: u32,
+    /// All earlier steps are done at the spot, and no later one is begun.
+    pub is_settled: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Epilogue {
+    Outside,
+    /// It has changed no rule yet.
+    Begun,
+    /// With the position of its `Remember`, and the frame address that holds again after it.
+    Changing(usize, (Reg, i32)),
+}
+
+pub(crate) struct Recorder<'s> {
+    conventions: &'static DebugConventions,
+    unwinds: bool,
+    /// The frame address now.
+    frame: (Reg, i32),
+    saved: RegSet,
+    epilogue: Epilogue,
+    pub rules: List<'s, (Spot, UnwindRule)>,
+    pub marks: List<'s, Mark>,
+    pub sites: List<'s, (Spot, SiteRecord)>,
+    pub live: List<'s, LiveValue>,
+}
+
+impl<'s> Recorder<'s> {
+    pub fn new(conventions: &'static DebugConventions, unwinds: bool, region: Region<'s>) -> Self {
+        Self {
+            conventions,
+            unwinds,
+            frame: (conventions.stack_pointer, conventions.pushed_by_call),
+            saved: RegSet::EMPTY,
+            epilogue: Epilogue::Outside,
+            rules: List::new(region),
+            marks: List::new(region),
+            sites: List::new(region),
+            live: List::new(region),
+        }
+    }
+}
+
+/// Each rule holds from the next byte on. None of these does anything unless the function asks for unwind rules.
+impl<'s> Assembler<'_, 's> {
+    #[inline(always)]
+    pub fn unwinds(&self) -> bool {
+        self.recorder.get().is_some_and(|recorder| recorder.unwinds)
+    }
+
+    /// Adds the rule that `change` gives, if any, `back` bytes ago.
+    #[inline(always)]
+    fn unwind(&mut self, back: u32, change: impl FnOnce(&mut Recorder<'s>) -> Option<UnwindRule>) {
+        let spot = self.spot();
+        let Some(recorder) = self.recorder.get_mut().filter(|recorder| recorder.unwinds) else { return };
+        let frame = recorder.frame;
+        let Some(rule) = change(recorder) else { return };
+        let spot = Spot { offset: spot.offset.wrapping_sub(back), ..spot };
+        let mut noted = Ok(0);
+        if recorder.epilogue == Epilogue::Begun {
+            recorder.epilogue = Epilogue::Changing(recorder.rules.len(), frame);
+            noted = recorder.rules.push((spot, UnwindRule::Remember));
+        }
+        noted = noted.and(recorder.rules.push((spot, rule)));
+        self.keep(noted);
+    }
+
+    /// The frame address is `base` plus `offset`.
+    #[inline]
+    pub fn frame_is_at(&mut self, base: Reg, offset: i32) {
+        self.unwind(0, |recorder| {
+            recorder.frame = (base, offset);
+            Some(UnwindRule::Frame { base: (recorder.conventions.number)(base), offset })
+        });
+    }
+
+    /// The stack pointer went down by `bytes`, with the instruction that ended `back` bytes ago.
+    #[inline]
+    pub fn stack_lowered(&mut self, bytes: i32, back: u32) {
+        self.unwind(back, |Recorder { frame: (base, offset), conventions, .. }| {
+            (*base == conventions.stack_pointer && bytes != 0).then(|| {
+                *offset += bytes;
+                UnwindRule::Frame { base: (conventions.number)(*base), offset: *offset }
+            })
+        });
+    }
+
+    /// The caller's `reg` lies at `offset` from the frame address, unless that is said already.
+    #[inline]
+    pub fn saved(&mut self, reg: Reg, offset: i32) {
+        self.unwind(0, |recorder| {
+            let is_new = !recorder.saved.contains(reg);
+            recorder.saved |= RegSet::single(reg);
+            is_new.then(|| UnwindRule::Saved { register: (recorder.conventions.number)(reg), offset })
+        });
+    }
+
+    /// Whether a rule has said where `reg` is saved.
+    #[inline]
+    pub fn has_saved(&self, reg: Reg) -> bool {
+        self.recorder.get().is_some_and(|recorder| recorder.saved.contains(reg))
+    }
+
+    #[inline]
+    pub fn released(&mut self) {
+        self.unwind(0, |recorder| {
+            recorder.frame = (recorder.conventions.stack_pointer, recorder.conventions.pushed_by_call);
+            Some(UnwindRule::Released)
+        });
+    }
+
+    #[inline]
+    pub fn signing_changed(&mut self) {
+        self.unwind(0, |_| Some(UnwindRule::Signing));
+    }
+
+    /// The rules from here on last until [`end_epilogue`](Self::end_epilogue).
+    #[inline]
+    pub fn begin_epilogue(&mut self) {
+        self.recorder.get_mut().into_iter().for_each(|recorder| recorder.epilogue = Epilogue::Begun);
+    }
+
+    /// Goes after the instruction that leaves the function.
+    #[inline]
+    pub fn end_epilogue(&mut self) {
+        let end = self.length as u32;
+        self.unwind(0, |recorder| {
+            let Epilogue::Changing(first, frame) = core::mem::replace(&mut recorder.epilogue, Epilogue::Outside) else {
+                return None;
+            };
+            recorder.frame = frame;
+            // One packet can both undo the frame and leave.
+            if recorder.rules.get(first)?.0.offset == end {
+                recorder.rules.truncate(first);
+                return None;
+            }
+            Some(UnwindRule::Recall)
+        });
+    }
+
+    /// The step being encoded became part of the instruction that ended `back` bytes ago.
+    #[inline]
+    pub fn joined_earlier(&mut self, back: usize) {
+        let Some(Recorder { marks, .. }) = self.recorder.get_mut().map(|recorder| &mut **recorder) else { return };
+        for index in (0..marks.len()).rev() {
+            if (marks[index].spot.offset as usize) < self.length - back {
+                break;
+            }
+            marks[index].is_settled = false;
+        }
+    }
+}

@@ -1,0 +1,219 @@
+//! A compiled function, in the caller's output buffer.
+
+pub mod tables;
+
+use crate::ir::runtime::Runtime;
+use crate::ir::{Block, Symbol};
+use crate::support::DebugOnly;
+
+/// The machine code of one function, with what it takes to place it.
+#[derive(Clone, Copy, Debug)]
+pub struct Code<'o> {
+    pub(crate) text: &'o [u8],
+    pub(crate) constants: &'o [u8],
+    pub(crate) relocations: &'o [[u8; Relocation::BYTES]],
+    pub(crate) block_offsets: &'o [[u8; 8]],
+    pub(crate) data_ranges: &'o [[u8; 8]],
+    pub(crate) tables: DebugOnly<&'o [u8]>,
+    pub(crate) text_alignment: u32,
+    pub(crate) constants_alignment: u32,
+    pub(crate) frame_size: u32,
+    pub(crate) statistics: Statistics,
+    /// That of the target that it was compiled for.
+    pub(crate) elf_machine: u16,
+    /// Whether its indirect branches or its returns go through thunks.
+    pub(crate) has_thunks: bool,
+}
+
+impl<'o> Code<'o> {
+    /// The instructions, which start at the front of the output buffer with the function's entry point.
+    pub fn text(&self) -> &'o [u8] {
+        self.text
+    }
+
+    /// The alignment at which the text runs best.
+    pub fn text_alignment(&self) -> u32 {
+        self.text_alignment
+    }
+
+    /// Read-only data that the text refers to as [`Referent::Constants`].
+    pub fn constants(&self) -> &'o [u8] {
+        self.constants
+    }
+
+    /// The alignment that the constants need.
+    pub fn constants_alignment(&self) -> u32 {
+        self.constants_alignment
+    }
+
+    /// The places in the text that depend on addresses, in order. Without any, the text runs wherever it is copied.
+    pub fn relocations(&self) -> impl ExactSizeIterator<Item = Relocation> + use<'o> {
+        self.relocations.iter().map(Relocation::from_bytes)
+    }
+
+    /// The offset in the text of each block given to [`Builder::block_address`](crate::Builder::block_address). On
+    /// WebAssembly it is the block's address itself.
+    pub fn block_offsets(&self) -> impl ExactSizeIterator<Item = (Block, u32)> + use<'o> {
+        self.block_offsets
+            .iter()
+            .map(|&bytes| u64::from_le_bytes(bytes))
+            .map(|pair| (Block(pair as u32), (pair >> 32) as u32))
+    }
+
+    /// The bytes of stack that the function itself takes, apart from dynamic allocations.
+    pub fn frame_size(&self) -> u32 {
+        self.frame_size
+    }
+
+    /// Counts from the compilation.
+    pub fn statistics(&self) -> Statistics {
+        self.statistics
+    }
+}
+
+#[doc(hidden)]
+impl<'o> Code<'o> {
+    /// Code with no alignment, whose pieces lie end to end in `bytes`. Block offsets fill the rest.
+    pub fn packed(bytes: &'o [u8], text: usize, constants: usize, relocation_count: usize, frame_size: u32) -> Self {
+        let (text, rest) = bytes.split_at(text);
+        let (constants, rest) = rest.split_at(constants);
+        let (relocations, block_offsets) = rest.split_at(Relocation::BYTES * relocation_count);
+        let (relocations, block_offsets) = (relocations.as_chunks().0, block_offsets.as_chunks().0);
+        Self {
+            text,
+            constants,
+            relocations,
+            block_offsets,
+            data_ranges: &[],
+            tables: DebugOnly::NONE,
+            text_alignment: 1,
+            constants_alignment: 1,
+            frame_size,
+            statistics: Statistics::default(),
+            elf_machine: 0,
+            has_thunks: false,
+        }
+    }
+
+    /// The parts of the text that are data, on a target whose objects must mark those.
+    pub fn data_ranges(&self) -> impl Iterator<Item = core::ops::Range<u32>> + use<'o> {
+        self.data_ranges.iter().map(|&bytes| u64::from_le_bytes(bytes)).map(|pair| pair as u32..(pair >> 32) as u32)
+    }
+
+    /// One of the block offsets that [`packed`](Self::packed) takes.
+    pub fn block_entry(block: Block, offset: u32) -> [u8; 8] {
+        (u64::from(offset) << 32 | u64::from(block.0)).to_le_bytes()
+    }
+
+    /// The same, in the bytes that `copy` makes of each piece.
+    pub fn copied<'n, E>(&self, mut copy: impl FnMut(&[u8]) -> Result<&'n [u8], E>) -> Result<Code<'n>, E> {
+        Ok(Code {
+            text: copy(self.text)?,
+            constants: copy(self.constants)?,
+            relocations: copy(self.relocations.as_flattened())?.as_chunks().0,
+            block_offsets: copy(self.block_offsets.as_flattened())?.as_chunks().0,
+            data_ranges: copy(self.data_ranges.as_flattened())?.as_chunks().0,
+            tables: DebugOnly::new(self.tables.get().map(|tables| copy(tables)).transpose()?),
+            text_alignment: self.text_alignment,
+            constants_alignment: self.constants_alignment,
+            frame_size: self.frame_size,
+            statistics: self.statistics,
+            elf_machine: self.elf_machine,
+            has_thunks: self.has_thunks,
+        })
+    }
+}
+
+/// What code may assume about its own address.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum RelocationModel {
+    /// Nothing. Symbols that are not [near](crate::Symbol::near) are reached through a table of addresses.
+    #[default]
+    Pic,
+    /// It is linked into an executable at a fixed, low address.
+    Static,
+}
+
+/// Counts from one compilation.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
+pub struct Statistics {
+    /// IR instructions in reachable blocks.
+    pub instructions: u32,
+    /// Instructions and constants that the fast selector left to the DAG.
+    pub fallbacks: u32,
+    /// The least [fuel](crate::Options::fuel) that would have served.
+    pub fuel: u64,
+    /// The least [fuel](crate::Builder::set_fuel) that would have served the builder.
+    pub building_fuel: u64,
+}
+
+/// What a relocation refers to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Referent {
+    /// One of the caller's symbols.
+    Symbol(Symbol),
+    /// A routine of the compiler's runtime or of the C library.
+    Runtime(Runtime),
+    /// The start of this function's [constants](Code::constants).
+    Constants,
+}
+
+#[doc(hidden)]
+impl Referent {
+    #[inline]
+    pub const fn of(symbol: Symbol) -> Self {
+        match symbol.runtime() {
+            Some(routine) => Self::Runtime(routine),
+            None => Self::Symbol(symbol),
+        }
+    }
+}
+
+/// A place in the text that depends on an address.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Relocation {
+    /// Where, from the start of the text.
+    pub offset: u32,
+    /// How: a relocation type of the target's object format, such as 2 for ELF's `R_X86_64_PC32`.
+    pub kind: u16,
+    /// To what.
+    pub referent: Referent,
+    /// Added to the referent's address.
+    pub addend: i32,
+}
+
+impl Relocation {
+    #[doc(hidden)]
+    pub const BYTES: usize = 16;
+
+    #[doc(hidden)]
+    pub const fn new(offset: u32, kind: u16, referent: Referent, addend: i32) -> Self {
+        Self { offset, kind, referent, addend }
+    }
+
+    #[doc(hidden)]
+    pub fn to_bytes(self) -> [u8; Self::BYTES] {
+        let (tag, id) = match self.referent {
+            Referent::Symbol(symbol) => (0, symbol.raw()),
+            Referent::Runtime(routine) => (1, routine.raw().into()),
+            Referent::Constants => (2, 0),
+        };
+        let words = [self.offset, u32::from(self.kind) | tag << 16, id, self.addend as u32];
+        core::array::from_fn(|index| words[index / 4].to_le_bytes()[index % 4])
+    }
+
+    fn from_bytes(bytes: &[u8; Self::BYTES]) -> Self {
+        let [offset, kind, id, addend] = core::array::from_fn(|index| u32::from_le_bytes(bytes.as_chunks().0[index]));
+        let referent = match kind >> 16 {
+            0 => Referent::Symbol(Symbol::from_raw(id)),
+            1 => Referent::Runtime(Runtime::from_raw(id as _)),
+            _ => Referent::Constants,
+        };
+        Self { offset, kind: kind as u16, referent, addend: addend as i32 }
+    }
+}

@@ -1,0 +1,203 @@
+//! The routines of compiler-rt and the C library that generated code may call. Unstable, apart from [`Runtime`].
+
+use core::fmt;
+
+use super::{Opcode, Ordering, Type};
+
+/// A routine that generated code calls for what the target has no instruction for. It displays as its name in
+/// compiler-rt, libatomic or the C library.
+// From the top: the opcode in eight bits, then the kinds of its result and of its operand in four bits each.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Runtime(u16);
+
+/// The types that routines take, each with its mode in compiler-rt's names and its suffix in libm's.
+const KINDS: [(Type, &str, &str); 11] = [
+    (Type::VOID, "", ""),
+    (Type::I32, "si", ""),
+    (Type::I64, "di", ""),
+    (Type::I128, "ti", ""),
+    (Type::F16, "hf", "f16"),
+    (Type::BF16, "bf", ""),
+    (Type::F32, "sf", "f"),
+    (Type::F64, "df", ""),
+    (Type::F80, "xf", "l"),
+    (Type::F128, "tf", "l"),
+    (Type::F128, "tf", "f128"),
+];
+const QUAD_BESIDE_LONG_DOUBLE: u16 = 10;
+/// In place of a result's kind, for a routine that Hexagon's runtime has under a name of its own.
+const ON_HEXAGON: u16 = 15;
+const COMPARISONS: [&str; 7] = ["eq", "ne", "lt", "le", "gt", "ge", "unord"];
+
+/// Which of compiler-rt's float comparisons to call. Each result compares with zero as its name says.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Comparison {
+    Eq,
+    Ne,
+    Lt,
+    Le,
+    Gt,
+    Ge,
+    Unordered,
+}
+
+/// The atomic updates that the runtime has a routine for at each size and ordering.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OutlinedAtomic {
+    CompareExchange,
+    Exchange,
+    Add,
+    Clear,
+    Set,
+    Xor,
+}
+
+impl Runtime {
+    /// The variable that holds the guard of stack protectors. Unstable.
+    #[doc(hidden)]
+    pub const STACK_GUARD: Self = Self::untyped(Opcode::LoadGuard);
+    /// What a function calls if its guard was overwritten. Unstable.
+    #[doc(hidden)]
+    pub const STACK_CHECK_FAILED: Self = Self::untyped(Opcode::Unreachable);
+    /// Finds a thread's copy of a variable in the dynamic models. Unstable.
+    #[doc(hidden)]
+    pub const THREAD_LOCAL_ADDRESS: Self = Self::untyped(Opcode::ThreadLocal);
+    /// Finds a thread's copy of a variable where no loader knows of it. Unstable.
+    #[doc(hidden)]
+    pub const EMULATED_THREAD_LOCAL_ADDRESS: Self = Self::untyped(Opcode::Load);
+
+    /// Whether the routine displays as `name`, such as `memcpy`.
+    pub fn is_named(self, name: &str) -> bool {
+        /// What is still to be matched.
+        struct Rest<'n>(&'n str);
+
+        impl fmt::Write for Rest<'_> {
+            fn write_str(&mut self, piece: &str) -> fmt::Result {
+                self.0.strip_prefix(piece).map(|rest| self.0 = rest).ok_or(fmt::Error)
+            }
+        }
+
+        let mut rest = Rest(name);
+        fmt::write(&mut rest, format_args!("{self}")).is_ok() && rest.0.is_empty()
+    }
+
+    /// A number that stands for the routine, within one version of dagling. Unstable.
+    #[doc(hidden)]
+    pub const fn raw(self) -> u16 {
+        self.0
+    }
+
+    /// The routine that [`raw`](Self::raw) stands for. Unstable.
+    #[doc(hidden)]
+    pub const fn from_raw(raw: u16) -> Self {
+        Self(raw)
+    }
+
+    /// The routine that does `opcode` from `operand` to `result`. `long_double` is C's type of that name.
+    #[doc(hidden)]
+    pub fn new(opcode: Opcode, result: Type, operand: Type, long_double: Type) -> Self {
+        let kind = |ty| match KINDS.iter().position(|kind| kind.0 == ty) {
+            Some(_) if ty == Type::F128 && ty != long_double => QUAD_BESIDE_LONG_DOUBLE,
+            position => position.unwrap_or(0) as u16,
+        };
+        Self((opcode as u16) << 8 | kind(result) << 4 | kind(operand))
+    }
+
+    /// The routine for an operation that has one for all types, such as `MemCopy`.
+    #[doc(hidden)]
+    pub const fn untyped(opcode: Opcode) -> Self {
+        Self((opcode as u16) << 8)
+    }
+
+    /// The routine that picks the processor's best way to do an atomic update of `bytes` bytes, at most eight.
+    #[doc(hidden)]
+    pub const fn outlined(update: OutlinedAtomic, bytes: u32, ordering: Ordering) -> Self {
+        let order = if ordering as u16 > 3 { 3 } else { ordering as u16 };
+        Self(
+            Self::untyped(Opcode::AtomicRmw).0
+                | (update as u16) << 4
+                | (bytes.trailing_zeros() as u16 & 3) << 2
+                | order,
+        )
+    }
+
+    /// The routine that does the same in Hexagon's runtime.
+    #[doc(hidden)]
+    pub fn on_hexagon(self) -> Self {
+        use Opcode::*;
+        let is_renamed = match self.operation() {
+            (SDiv | UDiv | SRem | URem, _, Type::I32 | Type::I64) => true,
+            (opcode, _, operand) => matches!((opcode, operand), (FDiv, Type::F32 | Type::F64) | (FMul, Type::F64)),
+        };
+        if is_renamed { Self(self.0 | ON_HEXAGON << 4) } else { self }
+    }
+
+    pub(crate) fn comparison(comparison: Comparison, operand: Type) -> Self {
+        Self(Self::new(Opcode::FCmp, Type::VOID, operand, operand).0 | (comparison as u16) << 4)
+    }
+
+    /// The operation that the routine does, with the types of its result and first operand where its name has them.
+    #[doc(hidden)]
+    pub fn operation(self) -> (Opcode, Type, Type) {
+        (Opcode::from_raw(u32::from(self.0 >> 8)), self.kind(4).0, self.kind(0).0)
+    }
+
+    fn kind(self, shift: u32) -> (Type, &'static str, &'static str) {
+        *KINDS.get(usize::from(self.0 >> shift & 15)).unwrap_or(&KINDS[0])
+    }
+}
+
+impl fmt::Display for Runtime {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        use Opcode::*;
+        let opcode = self.operation().0;
+        let ((_, to, _), (_, from, suffix)) = (self.kind(4), self.kind(0));
+        let helper = |stem| [if self.0 >> 4 & 15 == ON_HEXAGON { "__hexagon_" } else { "__" }, stem, from, "3"];
+        let libm = |stem| [stem, suffix, "", ""];
+        let pieces = match opcode {
+            FAdd => helper("add"),
+            FSub => helper("sub"),
+            Mul | FMul => helper("mul"),
+            SDiv | FDiv => helper("div"),
+            UDiv => helper("udiv"),
+            SRem => helper("mod"),
+            URem => helper("umod"),
+            Shl => helper("ashl"),
+            LShr | AShr => helper(opcode.name()),
+            PowI => ["__powi", from, "2", ""],
+            FCmp => ["__", COMPARISONS.get(usize::from(self.0 >> 4 & 15)).unwrap_or(&""), from, "2"],
+            FpExt => ["__extend", from, to, "2"],
+            FpTrunc => ["__trunc", from, to, "2"],
+            FpToSi => ["__fix", from, to, ""],
+            FpToUi => ["__fixuns", from, to, ""],
+            SiToFp => ["__float", from, to, ""],
+            UiToFp => ["__floatun", from, to, ""],
+            FRem => libm("fmod"),
+            MinNum => libm("fmin"),
+            MaxNum => libm("fmax"),
+            FTrunc => libm("trunc"),
+            AtomicLoad | AtomicStore => ["__", opcode.name(), "", ""],
+            CmpXchg => libm("__atomic_compare_exchange"),
+            AtomicRmw => {
+                let update = ["cas", "swp", "ldadd", "ldclr", "ldset", "ldeor"].get(usize::from(self.0 >> 4 & 15));
+                let bytes = ["1_", "2_", "4_", "8_"][usize::from(self.0 >> 2 & 3)];
+                [
+                    "__aarch64_",
+                    update.unwrap_or(&""),
+                    bytes,
+                    ["relax", "acq", "rel", "acq_rel"][usize::from(self.0 & 3)],
+                ]
+            }
+            Trap => libm("abort"),
+            Global => libm("_GLOBAL_OFFSET_TABLE_"),
+            IndirectJump => libm("__x86_indirect_thunk_r11"),
+            Return => libm("__x86_return_thunk"),
+            ThreadLocal => libm("__tls_get_addr"),
+            Load => libm("__emutls_get_address"),
+            LoadGuard => libm("__stack_chk_guard"),
+            Unreachable => libm("__stack_chk_fail"),
+            _ => libm(opcode.name()),
+        };
+        pieces.iter().try_for_each(|piece| f.write_str(piece))
+    }
+}

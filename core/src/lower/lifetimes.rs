@@ -1,0 +1,103 @@
+//! When each stack slot holds something, so that slots which are never in use together can share their bytes.
+//!
+//! Time counts instructions through the blocks in their order. A slot's span covers its markers, and every block that
+//! a start reaches without passing an end.
+
+use crate::arena::{List, Region, Vec};
+use crate::error::Result;
+use crate::ir::{Block, Function, Opcode};
+use crate::mir::{BlockId, Graph, MachineBuilder, SlotUse};
+use crate::support::sort_by_key;
+
+/// Edges followed for each instruction of the function; past that, slots last for the whole of it.
+const BUDGET: usize = 16;
+
+#[derive(Clone, Copy)]
+struct Marker {
+    slot: u32,
+    time: u32,
+    block: BlockId,
+    is_start: bool,
+}
+
+#[derive(Clone, Copy)]
+struct BlockTime {
+    start: u32,
+    /// The latest slot whose search has reached this block, or must stop at it.
+    seen_for: u32,
+}
+
+pub(crate) fn duration(function: &Function<'_>, block: Block) -> u32 {
+    function.block(block).end - function.block(block).start + 1
+}
+
+/// Adds the function's slots to `machine`, under their own numbers. Returns the time at the function's end.
+#[inline(never)]
+pub(crate) fn add_slots(
+    function: &Function<'_>,
+    machine: &mut MachineBuilder<'_, '_>,
+    region: Region<'_>,
+) -> Result<u32> {
+    for slot in function.slots() {
+        machine.add_slot(SlotUse::permanent(slot))?;
+    }
+    let (graph, slots) = machine.graph_and_slots();
+    if slots.len() > 1 && !function.attributes().has_unmarked_lifetime {
+        region.nested(|scratch| narrow_spans(function, graph, slots, scratch))?;
+    }
+    Ok(graph.block_ids().map(|id| duration(function, graph.block(id).source)).sum())
+}
+
+fn narrow_spans(
+    function: &Function<'_>,
+    graph: &Graph<'_>,
+    slots: &mut List<'_, SlotUse>,
+    scratch: Region<'_>,
+) -> Result {
+    let blocks = scratch.filled(graph.block_count() + 1, BlockTime { start: 0, seen_for: u32::MAX })?;
+    let mut markers = Vec::new(scratch);
+    for block in graph.block_ids() {
+        let (source, start) = (graph.block(block).source, blocks[block.index()].start);
+        for (value, inst) in function
+            .body(source)
+            .filter(|(_, inst)| matches!(inst.opcode(), Opcode::LifetimeStart | Opcode::LifetimeEnd))
+        {
+            let time = start + value.0 - function.block(source).start;
+            markers.push(Marker {
+                slot: inst.detail(),
+                time,
+                block,
+                is_start: inst.opcode() == Opcode::LifetimeStart,
+            })?;
+        }
+        blocks[block.index() + 1].start = start + duration(function, source);
+    }
+    sort_by_key(&mut markers, |marker| u64::from(marker.slot) << 32 | u64::from(marker.time));
+
+    let (mut work, mut budget) = (Vec::new(scratch), BUDGET * function.value_count());
+    for own in
+        markers.chunk_by(|one, other| one.slot == other.slot).filter(|own| own.iter().any(|marker| marker.is_start))
+    {
+        let (slot, mut from, mut to) = (own[0].slot, own[0].time, own[own.len() - 1].time);
+        for in_block in own.chunk_by(|one, other| one.block == other.block) {
+            let last = in_block[in_block.len() - 1];
+            blocks[last.block.index()].seen_for = slot;
+            if last.is_start {
+                work.push(last.block)?;
+            }
+        }
+        while let Some(block) = work.pop() {
+            to = to.max(blocks[block.index() + 1].start);
+            for successor in graph.outgoing(block).map(|edge| graph.edge(edge).to) {
+                let Some(left) = budget.checked_sub(1) else { return Ok(()) };
+                let entered = &mut blocks[successor.index()];
+                (budget, from) = (left, from.min(entered.start));
+                if core::mem::replace(&mut entered.seen_for, slot) != slot {
+                    work.push(successor)?;
+                }
+            }
+        }
+        (slots[slot as usize].from, slots[slot as usize].to) = (from, to);
+    }
+    Ok(())
+}

@@ -1,0 +1,9 @@
+//! The lowering that any code generator needs, whichever way it selects instructions. Unstable.
+//!
+//! These modules know the IR, machine IR and the target's description. They know nothing of the
+//! DAG, of selection or of register allocation, so each tier can call them.
+
+pub mod calls;
+pub mod frame;
+pub mod lifetimes;
+pub(crate) mod prepare;

@@ -1,0 +1,111 @@
+//! Atomic updates that the target lacks, as loops around a compare-exchange.
+
+use super::edit::Editor;
+use crate::error::Result;
+use crate::ir::{Access, AtomicOp, Inst, IntCondition, Opcode, Ordering, Type, Value};
+use crate::target::legality::Legality;
+use Opcode::{And, AtomicLoad, Bitcast, CmpXchg, LShr, Or, Shl, Xor};
+
+pub(super) fn is_too_narrow(legality: &Legality, inst: &Inst) -> bool {
+    let ty = inst.ty().without_pointers(legality.word());
+    ty.bits() < legality.description.narrowest_atomic && legality.is_lock_free(ty, Access(inst.detail()))
+}
+
+pub(super) fn lacks_update(legality: &Legality, inst: &Inst) -> bool {
+    let (mut ty, access) = (inst.ty().without_pointers(legality.word()), Access(inst.detail()));
+    if access.operation() == AtomicOp::Exchange {
+        ty = Type::from_raw(ty.bits());
+    }
+    let is_native = legality.has_variant(Opcode::AtomicRmw, legality.container(ty), ty, access.operation() as u32);
+    !is_native || !legality.is_lock_free(ty, access) || is_too_narrow(legality, inst)
+}
+
+pub(super) fn update(editor: &mut Editor, inst: &Inst) -> Result<[Value; 2]> {
+    let ([address, operand, _], ty) = (inst.words, inst.ty());
+    let (operation, access) =
+        (Access(inst.detail()).operation(), Access(inst.detail()).with_operation(AtomicOp::Exchange));
+    // Bits are compared, since a NaN equals nothing.
+    let bits_type = if ty.is_pointer() { ty } else { Type::from_raw(ty.bits()) };
+    let first = editor.push(AtomicLoad, bits_type, &[address], access.with_ordering(Ordering::Relaxed).0)?;
+    let (attempts, [expected]) = editor.begin_loop([first])?;
+    let old = editor.cast(Bitcast, expected, ty)?;
+    let new = updated(editor, operation, old, operand)?;
+    let new = editor.cast(Bitcast, new, bits_type)?;
+    let seen = editor.push(CmpXchg, bits_type, &[address, expected, new], access.0)?;
+    let failed = editor.binary_with(Xor, Value(seen.0 + 1), 1)?;
+    editor.end_loop(&attempts, [seen], failed)?;
+    Ok([old, Value::NONE])
+}
+
+fn updated(editor: &mut Editor, operation: AtomicOp, old: Value, operand: Value) -> Result<Value> {
+    let ty = editor.function.type_of(old);
+    let opcode = match operation {
+        AtomicOp::Exchange => return Ok(operand),
+        AtomicOp::Add => Opcode::Add,
+        AtomicOp::Sub => Opcode::Sub,
+        AtomicOp::And => And,
+        AtomicOp::Or => Or,
+        AtomicOp::Xor => Xor,
+        AtomicOp::SMax => Opcode::SMax,
+        AtomicOp::SMin => Opcode::SMin,
+        AtomicOp::UMax => Opcode::UMax,
+        AtomicOp::UMin => Opcode::UMin,
+        AtomicOp::FAdd => Opcode::FAdd,
+        AtomicOp::FSub => Opcode::FSub,
+        AtomicOp::FMax => Opcode::MaxNum,
+        AtomicOp::FMin => Opcode::MinNum,
+        AtomicOp::FMaximum => Opcode::Maximum,
+        AtomicOp::FMinimum => Opcode::Minimum,
+        AtomicOp::SubSaturating => Opcode::USubSat,
+        AtomicOp::Nand => {
+            let (both, ones) = (editor.binary(And, old, operand)?, editor.function.add_constant(ty, &[], u64::MAX)?);
+            return editor.binary(Xor, both, ones);
+        }
+        AtomicOp::IncrementWrap => {
+            let (next, zero) = (editor.binary_with(Opcode::Add, old, 1)?, editor.int(ty, 0)?);
+            let wraps = editor.compare(IntCondition::Uge, old, operand)?;
+            return editor.select(wraps, zero, next);
+        }
+        AtomicOp::DecrementWrap => {
+            let previous = editor.binary_with(Opcode::Sub, old, 1)?;
+            return editor.binary(Opcode::UMin, previous, operand);
+        }
+        AtomicOp::SubIfFits => {
+            let difference = editor.binary(Opcode::Sub, old, operand)?;
+            return editor.binary(Opcode::UMin, difference, old);
+        }
+    };
+    editor.binary(opcode, old, operand)
+}
+
+/// Exchanges the whole word around a narrow integer, and tries again whenever only its neighbours were in the way.
+pub(super) fn exchange_within_word(editor: &mut Editor, inst: &Inst) -> Result<[Value; 2]> {
+    let operands = editor.function.operands(inst);
+    let (address, expected, new, access) = (operands[0], operands[1], operands[2], Access(inst.detail()));
+    let word = Type::from_raw(editor.legality.description.narrowest_atomic);
+    let access = Access(access.at_offset(1).0 | Access::aligned(word.bytes()).0);
+    let number = editor.push(Opcode::PtrToInt, editor.legality.word(), &[address], 0)?;
+    let offset = editor.binary_with(And, number, u64::from(word.bytes()) - 1)?;
+    let aligned = editor.binary(Xor, number, offset)?;
+    let aligned = editor.push(Opcode::IntToPtr, editor.function.type_of(address), &[aligned], 0)?;
+    let offset = editor.resize(offset, word)?;
+    let shift = editor.binary_with(Shl, offset, 3)?;
+    let mut placed = [expected, new, editor.int(inst.ty(), u64::MAX)?];
+    for value in &mut placed {
+        let wide = editor.resize(*value, word)?;
+        *value = editor.binary(Shl, wide, shift)?;
+    }
+    let others = editor.binary_with(Xor, placed[2], u64::MAX)?;
+    let first = editor.push(AtomicLoad, word, &[aligned], access.with_ordering(Ordering::Relaxed).0)?;
+    let first = editor.binary(And, first, others)?;
+
+    let (attempts, [neighbours]) = editor.begin_loop([first])?;
+    let (expected, new) = (editor.binary(Or, neighbours, placed[0])?, editor.binary(Or, neighbours, placed[1])?);
+    let seen = editor.push(CmpXchg, word, &[aligned, expected, new], access.0)?;
+    let current = editor.binary(And, seen, others)?;
+    let have_changed = editor.compare(IntCondition::Ne, current, neighbours)?;
+    editor.end_loop(&attempts, [current], have_changed)?;
+
+    let old = editor.binary(LShr, seen, shift)?;
+    Ok([editor.resize(old, inst.ty())?, Value(seen.0 + 1)])
+}

@@ -1,0 +1,72 @@
+//! Division that neither the target nor its runtime can do.
+
+use super::edit::Editor;
+use crate::error::Result;
+use crate::fault;
+use crate::ir::{Function, Inst, IntCondition, Opcode, Type, Value};
+use crate::target::legality::Legality;
+use Opcode::{AShr, Abs, Ctlz, FShl, LShr, Or, SDiv, SExt, SMax, SMin, SRem, Shl, Sub, Trunc, UDiv, UMin, Xor, ZExt};
+
+#[inline]
+pub(super) fn needs_loop(function: &Function, legality: &Legality, inst: &Inst) -> bool {
+    if inst.ty().lane_bits() <= legality.description.runtime_int_bits {
+        return false;
+    }
+    let divisor = function.inst(inst.words[1]);
+    let is_word = divisor.opcode() == Opcode::Const && function.wide_words(&divisor)[1..].iter().all(|&word| word == 0);
+    inst.ty().is_vector() || !is_word || !legality.divides_in_line(divisor.bits())
+}
+
+/// Long division, a bit of the quotient to a turn. The quotient enters where the dividend leaves.
+pub(super) fn by_subtraction(editor: &mut Editor, inst: &Inst) -> Result<[Value; 2]> {
+    let ([a, b, _], ty, opcode) = (inst.words, inst.ty(), inst.opcode());
+    let is_signed = matches!(opcode, SDiv | SRem);
+    let (dividend, divisor) =
+        if is_signed { (editor.push(Abs, ty, &[a], 0)?, editor.push(Abs, ty, &[b], 0)?) } else { (a, b) };
+    let nonzero = editor.binary_with(Or, dividend, 1)?;
+    let skipped = editor.push(Ctlz, ty, &[nonzero], 0)?;
+    let start = [editor.binary(Shl, dividend, skipped)?, editor.int(ty, 0)?, editor.resize(skipped, Type::I32)?];
+
+    let (bits, [digits, rest, done]) = editor.begin_loop(start)?;
+    let one = editor.int(ty, 1)?;
+    let rest = editor.push(FShl, ty, &[rest, digits, one], 0)?;
+    let (fits, reduced) = (editor.compare(IntCondition::Uge, rest, divisor)?, editor.binary(Sub, rest, divisor)?);
+    let rest = editor.select(fits, reduced, rest)?;
+    let (shifted, digit) = (editor.binary(Shl, digits, one)?, editor.resize(fits, ty)?);
+    let digits = editor.binary(Or, shifted, digit)?;
+    let (done, all) = (editor.binary_with(Opcode::Add, done, 1)?, editor.int(Type::I32, ty.bits().into())?);
+    let repeats = editor.compare(IntCondition::Ult, done, all)?;
+    editor.end_loop(&bits, [digits, rest, done], repeats)?;
+
+    let mut result = if matches!(opcode, UDiv | SDiv) { digits } else { rest };
+    if is_signed {
+        let signs = if opcode == SDiv { editor.binary(Xor, a, b)? } else { a };
+        let sign = editor.sign_fill(signs)?;
+        result = editor.binary(Xor, result, sign)?;
+        result = editor.binary(Sub, result, sign)?;
+    }
+    Ok([result, Value::NONE])
+}
+
+/// A plain division, wide enough that it cannot overflow. It may need a loop in its turn.
+pub(super) fn fixed_point(editor: &mut Editor, inst: &Inst) -> Result<[Value; 2]> {
+    let (ty, scale, opcode) = (inst.ty(), inst.detail(), inst.opcode());
+    let is_signed = matches!(opcode, Opcode::SDivFix | Opcode::SDivFixSat);
+    let too_wide = fault!(Limit, "the width and scale of a fixed-point division pass the limit of 4,096 bits");
+    let wide = Type::int(ty.bits() + scale + u32::from(is_signed)).ok_or(too_wide)?;
+    let extension = if is_signed { SExt } else { ZExt };
+    let (a, b) = (editor.cast(extension, inst.words[0], wide)?, editor.cast(extension, inst.words[1], wide)?);
+    let scaled = editor.binary_with(Shl, a, scale.into())?;
+    let mut quotient = editor.binary(if is_signed { SDiv } else { UDiv }, scaled, b)?;
+    if matches!(opcode, Opcode::SDivFixSat | Opcode::UDivFixSat) {
+        let ones = editor.function.add_constant(wide, &[], u64::MAX)?;
+        let mut greatest = editor.binary_with(LShr, ones, (wide.bits() - ty.bits()).into())?;
+        if is_signed {
+            greatest = editor.binary_with(AShr, greatest, 1)?;
+            let least = editor.binary(Xor, greatest, ones)?;
+            quotient = editor.binary(SMax, quotient, least)?;
+        }
+        quotient = editor.binary(if is_signed { SMin } else { UMin }, quotient, greatest)?;
+    }
+    Ok([editor.cast(Trunc, quotient, ty)?, Value::NONE])
+}

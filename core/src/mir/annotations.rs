@@ -1,0 +1,81 @@
+//! Source ranges, variables, unwind rules and stack maps. Unstable, apart from what the crate's root re-exports.
+//!
+//! Annotations lie beside the IR and the machine IR, and no phase reads them to decide anything, so they change no code.
+//! Selection turns their values into virtual registers, and a run of the allocated code on symbols finds those again.
+
+use super::{Anchor, Header, VReg};
+use crate::ir::Symbol;
+use crate::ir::annotations::Extent;
+use crate::support::DEBUGS;
+
+/// What a patchpoint calls until it is patched.
+#[derive(Clone, Copy)]
+pub enum Callee {
+    Address(u64),
+    Symbol(Symbol),
+}
+
+impl Header {
+    /// Has no code, and reads its operands wherever they are: allocation fixes those that are in registers. Its
+    /// immediates are a site, and the range of that site's live values that it covers.
+    pub(crate) const KEEP: Self = Self::ENTRY.with_condition(1);
+    /// A call. Its immediate is its site.
+    pub(crate) const PATCHPOINT: Self = Self(Self::ENTRY.with_condition(2).0 | Self::CALLS);
+
+    #[inline(always)]
+    pub(crate) const fn is_site(self) -> bool {
+        DEBUGS && self.opcode() == Self::ENTRY.opcode() && self.condition() != 0
+    }
+
+    #[inline(always)]
+    pub(crate) const fn is_keep(self) -> bool {
+        self.is_site() && !self.has(Self::CALLS)
+    }
+}
+
+/// What holds a value, or a part of one, in machine IR.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Held {
+    Nothing,
+    Register(VReg),
+    Constant(u64),
+    /// It is an address in the frame.
+    Frame(Anchor, i32),
+}
+
+/// From `position` on, `held` gives the `extent` of a variable, and nothing else gives any of that.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Binding {
+    pub position: u32,
+    pub variable: u32,
+    pub extent: Extent,
+    pub held: Held,
+    /// The low bits of `held` that count.
+    pub bits: u32,
+    pub tag: u32,
+}
+
+/// A stack map or a patchpoint.
+#[derive(Clone, Copy)]
+pub(crate) struct Site {
+    pub id: u64,
+    pub bytes: u32,
+    pub is_patchpoint: bool,
+    pub callee: Option<Callee>,
+    /// Its range of [`Described::live`].
+    pub first_live: u32,
+    pub end_live: u32,
+}
+
+/// The annotations of machine IR.
+pub struct Described<'m> {
+    /// Each position where the source changes, with the new source.
+    pub(crate) sources: &'m [(u32, u32)],
+    /// In the order of their positions.
+    pub(crate) bindings: &'m [Binding],
+    /// The variables that stay in one slot, whose address each holds.
+    pub(crate) declared: &'m [Binding],
+    pub(crate) sites: &'m [Site],
+    /// The bytes of each live value, and what holds it. Registers are the operands of a `KEEP`, in order.
+    pub(crate) live: &'m [(u32, Held)],
+}

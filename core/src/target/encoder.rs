@@ -1,0 +1,121 @@
+//! Encoders.
+
+use core::any::Any;
+
+use super::Isa;
+use crate::arena::Region;
+use crate::assembler::{Assembler, Gap, Label};
+use crate::code::Code;
+use crate::error::Result;
+use crate::ir::Error;
+use crate::mir::{Frame, FrameNeeds, MachineFunction, MachineInst, Place, RegClass, RegSet, Step, VReg};
+use crate::options::Options;
+
+/// What follows selection. A target with an [`Encoder`] gets the core's register allocator and emitter.
+#[doc(hidden)]
+pub trait LatePasses {
+    /// Turns `function`, which lies in `region`, into code.
+    fn finish<'o>(
+        &self,
+        function: &mut MachineFunction<'_>,
+        options: &Options<'_>,
+        region: Region<'_>,
+        output: &'o mut [u8],
+    ) -> Result<Code<'o>, Error>;
+}
+
+/// What turns allocated machine IR into bytes.
+#[doc(hidden)]
+pub trait Encoder: Isa {
+    /// The registers that a frame with these needs keeps for itself.
+    fn reserved(&self, needs: &FrameNeeds) -> RegSet;
+
+    /// Completes a frame whose locals are packed and whose saved registers are known.
+    fn lay_out(&self, frame: &mut Frame<'_>);
+
+    fn prologue(&self, out: &mut Assembler<'_, '_>) -> Result;
+
+    /// Writes what stops the program.
+    fn trap(&self, out: &mut Assembler<'_, '_>);
+
+    /// Marks a place where an indirect jump may land. Only a target whose profile can ask for that has such a mark.
+    fn landing_pad(&self, _out: &mut Assembler<'_, '_>) {}
+
+    /// Encodes anything but a conditional branch. A return or a tail call includes the epilogue.
+    fn instruction(&self, out: &mut Assembler<'_, '_>, inst: &MachineInst<'_>) -> Result;
+
+    fn copy(&self, out: &mut Assembler<'_, '_>, class: RegClass, from: Place, to: Place) -> Result;
+
+    /// Whether a jump table lies right behind its jump, and not after the function.
+    fn has_inline_tables(&self) -> bool {
+        false
+    }
+
+    /// Whether each distance that the [`Assembler`] fills in is a word of data, which an object must mark as such.
+    fn marks_distances_as_data(&self) -> bool {
+        false
+    }
+
+    /// Writes the entry for `target` in the jump table at `table`.
+    fn table_entry(&self, out: &mut Assembler<'_, '_>, table: Label, target: Label);
+
+    /// The bytes of the shortest branch that reaches `distance` bytes from its own start. Without `condition`, which is
+    /// a block's last instruction, the branch is always taken.
+    fn branch_size(&self, condition: Option<&MachineInst<'_>>, distance: i64) -> u8;
+
+    /// The bytes that the longest branch spans, which no function may pass.
+    fn branch_reach(&self) -> u32 {
+        1 << 31
+    }
+
+    /// Fills `bytes`, whose length came from [`branch_size`](Self::branch_size) for this distance or a longer one.
+    /// `note` is what [`Packetizer::leave_gap`] left, or zero.
+    fn branch(&self, bytes: &mut [u8], condition: Option<&MachineInst<'_>>, inverted: bool, note: u8, distance: i64);
+
+    /// Completes what [`Assembler::distance_to`] or its like wrote at the start of `bytes`.
+    fn add_distance(&self, bytes: &mut [u8], distance: u32) {
+        if let Some(field) = bytes.first_chunk_mut() {
+            *field = u32::from_le_bytes(*field).wrapping_add(distance).to_le_bytes();
+        }
+    }
+
+    /// Fills `bytes` with instructions that do nothing.
+    fn pad(&self, bytes: &mut [u8]);
+
+    /// The alignment of functions and of hot loops.
+    fn code_alignment(&self) -> u32;
+
+    /// For a target whose instructions run side by side.
+    fn packets(&self) -> Option<&dyn Packetizer> {
+        None
+    }
+}
+
+/// Lets optimized code hold instructions back, to fill packets with them.
+#[doc(hidden)]
+pub trait Packetizer {
+    /// What becomes [`Assembler::scheduler`].
+    fn scheduler<'s>(&self, region: Region<'s>) -> Result<&'s mut dyn Any>;
+
+    /// Writes all that is held back.
+    fn flush(&self, out: &mut Assembler<'_, '_>);
+
+    /// Writes all that is held back, and calls [`Assembler::gap`] where the branch is to go.
+    fn leave_gap(&self, out: &mut Assembler<'_, '_>, gap: Gap) -> Result;
+
+    /// May start a hardware loop around the first steps of `body`, and then returns how many.
+    fn begin_loop(&self, out: &mut Assembler<'_, '_>, body: &dyn LoopBody<'_>) -> Option<usize>;
+
+    fn end_loop(&self, out: &mut Assembler<'_, '_>);
+}
+
+/// An allocated block that branches back to its own start.
+pub trait LoopBody<'f> {
+    /// Visits what the block does, in order. The last step is the branch.
+    fn for_each_step(&self, visit: &mut dyn FnMut(Step<'f>));
+
+    fn class_of(&self, vreg: VReg) -> RegClass;
+
+    /// Whether the loop goes on when the branch's condition holds, and not when it fails.
+    fn repeats_if_taken(&self) -> bool;
+}

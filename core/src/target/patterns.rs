@@ -1,0 +1,192 @@
+//! The tables that `rulegen` makes from a target's rules.
+//!
+//! A rule is a short program. Its checks bind the nodes of a tree to numbered slots, the root to slot zero, and its
+//! actions write instructions. Registers are numbered too: the root's two results, then temporaries.
+
+use super::legality::Types;
+use crate::code::RelocationModel;
+use crate::ir::{Intrinsic, Opcode, Program, Type};
+use crate::mir::{Header, Reg, Role};
+
+pub(crate) const SLOTS: usize = 12;
+pub(crate) const REGISTERS: usize = 10;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Step {
+    /// Binds the next slot to an operand of a slot.
+    Operand {
+        of: u8,
+        index: u8,
+    },
+    /// Binds the next slot to an operand of an intrinsic, which may have any number.
+    Part(u8),
+    /// The newest slot is this operation, and nothing else needs it computed.
+    Inner(Opcode),
+    /// The newest slot is this operation, whoever else uses it.
+    Shared(Opcode),
+    /// The newest slot is the same value as this one.
+    Same(u8),
+    /// The newest slot is this constant, in every lane.
+    Number(i8),
+    Detail(u8),
+    Type {
+        slot: u8,
+        set: u8,
+    },
+    /// The type that the newest slot loads or stores is in this set.
+    Memory(u8),
+    /// This leaf accepts the newest slot.
+    Test(u8),
+    Matched,
+
+    /// Sets the flags from the condition in a slot.
+    Flags(u8),
+    /// Sets the condition to a literal, or to what a leaf makes of a slot.
+    Condition(u8),
+    ConditionOf {
+        slot: u8,
+        leaf: u8,
+    },
+    /// Makes a temporary with the type of a slot, or with a listed type.
+    TemporaryLike {
+        register: u8,
+        slot: u8,
+    },
+    Temporary {
+        register: u8,
+        ty: u8,
+    },
+    /// Starts an instruction, with the size of the root's type and the current condition.
+    Begin([u8; 2]),
+    /// Likewise starts the program's [first instruction](Program::instruction).
+    BeginFirst,
+    SizeOf(u8),
+    SizeOfMemory(u8),
+    Size(u8),
+    /// Fixes the register of the next operand.
+    Fixed(Reg),
+    Register(Role, u8),
+    /// A `Register` that is only hinted when one of the [untying](RuleTable::untying) features is on.
+    Loosened(Role, u8),
+    Use(u8),
+    /// An address operand: the sum in a slot, the constant in a slot, or the cell of a slot's symbol.
+    Address(u8),
+    Pooled(u8),
+    PooledNumber {
+        slot: u8,
+        leaf: u8,
+    },
+    Cell(u8),
+    Immediate {
+        slot: u8,
+        leaf: u8,
+    },
+    WideImmediate {
+        slot: u8,
+        leaf: u8,
+    },
+    Literal([u8; 2]),
+    End,
+    /// The remaining steps only compute the second result.
+    ForSecond,
+    /// The first result is the value in a slot.
+    Alias(u8),
+    Done,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Rule {
+    /// `Nop` for a flags rule that takes any condition.
+    pub opcode: Opcode,
+    /// A position among the table's conditions.
+    pub condition: u8,
+    pub program: Program,
+    pub types: Types,
+}
+
+/// When a rule is tried.
+#[derive(Clone, Copy, Debug)]
+pub struct Condition {
+    /// Whether it folds operations into its root, which the fast selector does not try.
+    pub is_deep: bool,
+    /// The features that must be on, and those that must be off.
+    pub needs: u16,
+    pub lacks: u16,
+}
+
+impl Condition {
+    #[inline]
+    pub(crate) fn allows(self, features: u32) -> bool {
+        self.needs & !features as u16 | self.lacks & features as u16 == 0
+    }
+}
+
+/// Rules grouped by their root's opcode, best first.
+pub struct RuleSet {
+    pub(crate) rules: &'static [Rule],
+    starts: [u16; Opcode::COUNT],
+}
+
+impl RuleSet {
+    pub const fn new(rules: &'static [Rule]) -> Self {
+        let (mut starts, mut index) = ([rules.len() as u16; Opcode::COUNT], rules.len());
+        while index > 0 {
+            index -= 1;
+            starts[rules[index].opcode as usize] = index as u16;
+        }
+        Self { rules, starts }
+    }
+
+    /// The rules from the first for `opcode` on.
+    #[inline]
+    pub(crate) fn from(&self, opcode: Opcode) -> &'static [Rule] {
+        &self.rules[self.starts[opcode as usize].into()..]
+    }
+}
+
+/// A node, as a leaf sees it.
+pub struct Subject<'n> {
+    pub opcode: Opcode,
+    pub ty: Type,
+    pub aux: u64,
+    /// The bits of a constant.
+    pub words: &'n [u64],
+    /// The mask of a shuffle.
+    pub mask: &'n [u16],
+    pub model: RelocationModel,
+    pub features: u32,
+}
+
+/// A target's test of a node, which also gives the immediate that stands for it.
+pub type Leaf = fn(&Subject<'_>) -> Option<i64>;
+
+pub struct RuleTable {
+    /// Rules that compute a node's results.
+    pub values: RuleSet,
+    /// Rules that set the flags from a condition, and say which flag condition then holds. They are grouped too.
+    pub flags: &'static [Rule],
+    /// Sorted by name.
+    pub intrinsics: &'static [Intrinsic],
+    pub steps: &'static [Step],
+    pub conditions: &'static [Condition],
+    pub sets: &'static [Types],
+    pub types: &'static [Type],
+    pub leaves: &'static [Leaf],
+    pub headers: &'static [Header],
+    /// Features that give two-operand instructions a third.
+    pub untying: u32,
+    /// The instructions' names by opcode, with spaces between. Empty without the `inspect` feature.
+    pub names: &'static str,
+    /// Likewise each rule's place and text, on a line, with the flags rules last.
+    pub sources: &'static str,
+}
+
+impl RuleTable {
+    pub fn rule_source(&self, sets_flags: bool, position: usize) -> &'static str {
+        self.sources.lines().nth(position + if sets_flags { self.values.rules.len() } else { 0 }).unwrap_or("?")
+    }
+
+    pub fn instruction_name(&self, opcode: usize) -> &'static str {
+        self.names.split(' ').nth(opcode).unwrap_or("?")
+    }
+}
