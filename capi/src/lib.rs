@@ -12,6 +12,9 @@ compile_error!("turn on the feature of at least one target");
 
 mod builder;
 mod compiler;
+/// cbindgen:ignore
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod handle;
 mod installer;
 mod operations;

@@ -5,14 +5,13 @@ use core::mem::MaybeUninit;
 use core::ptr::{null, null_mut};
 use std::string::String;
 use std::vec;
-use std::vec::Vec;
 
 use dagling_targets::Profile;
 
 use crate::builder::*;
 use crate::compiler::*;
 use crate::installer::*;
-use crate::operations::{DaglingFloatCondition, DaglingIntCondition, DaglingOperation};
+use crate::operations::{DaglingFloatCondition, DaglingOperation};
 use crate::options::*;
 use crate::status::DaglingStatus::{self, BadHandle, Invalid, NullPointer, OutOfFuel, OutOfMemory, OutputFull};
 use crate::types::*;
@@ -249,40 +248,13 @@ fn the_red_zone_and_implicit_floats_need_their_bits() {
 }
 
 #[test]
-fn any_numbers_are_refused_or_compiled() {
-    let (c, rng, output, mut compiled) =
-        (new_compiler(1 << 20, &options()).1, &mut fastrand::Rng::with_seed(0), memory(1 << 16), 0);
-    for _ in 0..20_000 {
-        // SAFETY: the signature is whole.
-        unsafe { dagling_begin(c, Some(&UNARY)) };
-        let mut known: Vec<u32> = vec![dagling_param(c, 0), dagling_stack_slot(c, 8, 8)];
-        for _ in 0..rng.usize(1..4) {
-            let mut any = |likely: u32| [rng.u32(..), rng.u32(..8), likely, likely, likely, likely][rng.usize(..6)];
-            let (latest, small) = (known[known.len() - 1], fastrand::Rng::with_seed(any(0).into()).u32(..70));
-            let (x, y, ty, operation) = (any(latest), any(known[0]), any(I64), any(small));
-            known.push(match rng.u32(..10) {
-                0 => dagling_unary(c, operation, x),
-                1 => dagling_binary(c, operation, x, y),
-                2 => dagling_cast(c, operation, x, ty),
-                3 => dagling_select(c, dagling_icmp(c, DaglingIntCondition::Slt as u32, x, y), x, y),
-                4 => dagling_load(c, ty, x, 1 << (operation % 32)),
-                5 => dagling_result(c, x, operation as usize % 3),
-                6 => dagling_element(c, x, y, ty),
-                7 => dagling_get(c, dagling_variable(c, ty) ^ y),
-                8 => dagling_stack_slot(c, x, ty),
-                _ => dagling_symbol(c, x, y.into()),
-            });
-        }
-        dagling_store(c, known[1], known[known.len() - 1], 1 | DAGLING_ACCESS_VOLATILE);
-        dagling_trap(c);
-        // SAFETY: the output has this size.
-        let status = unsafe { dagling_compile(c, output, 1 << 16, None) };
-        assert!(
-            [OK, Invalid, DaglingStatus::Limit, DaglingStatus::Unsupported].contains(&status),
-            "{}",
-            message(c, 200)
-        );
-        compiled += u32::from(status == OK);
-    }
-    assert!(compiled > 1000, "only {compiled} compiled");
+fn any_calls_give_code_or_an_error() {
+    let mut rng = fastrand::Rng::with_seed(0);
+    let mut bytes = [0; 512];
+    let mut is_installed = |_: &u32| {
+        rng.fill(&mut bytes);
+        crate::fuzz::call_at_random(&bytes)
+    };
+    let installed = (0..10_000).filter(&mut is_installed).count();
+    assert!(installed > 300, "only {installed} were installed");
 }

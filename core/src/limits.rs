@@ -1,6 +1,16 @@
 //! The largest inputs that dagling takes. Past one, the error's kind is [`Limit`](crate::ErrorKind::Limit).
 //!
 //! A later release may raise them. The hidden ones are those of the reader of LLVM IR text, and unstable.
+//!
+//! These few have no constant here, because a format or a target sets them:
+//!
+//! | What | At most |
+//! |---|---|
+//! | Parameters of a WebAssembly function, once they are split into its types; its locals | 1,000; 50,000 |
+//! | The stack and the data of a WebAssembly module; one function or datum that is installed | 4 GiB |
+//! | Words of machine IR in a WebAssembly function | 536,870,911 |
+//! | In LLVM IR text: constraints of inline assembly; entries of one kind in the data layout | 256; 64 |
+//! | In LLVM IR text: the number of an unnamed value; the bytes of a text with metadata | Under 2³² |
 
 /// Bits in an integer, and in the width and the scale of a fixed-point division together.
 pub const INTEGER_BITS: u32 = 4096;

@@ -59,6 +59,16 @@ fn two_pointers_for_results_do_not_share_a_register() {
 }
 
 #[test]
+fn an_access_may_promise_more_alignment_than_a_word_counts_in_bits() {
+    let source = "define void @f(ptr %p) {
+        %value = load i64, ptr %p, align 1073741824
+        store i64 %value, ptr %p, align 536870912
+        ret void
+    }";
+    assert_compiles(&Architecture::ALL, "", source);
+}
+
+#[test]
 fn a_comdat_has_no_zero_byte_in_its_name() {
     let source = "$\"c\\00\" = comdat any\n@a = global i8 1, comdat($\"c\\00\")";
     assert_refused(&Architecture::ALL, "", source, "zero byte");
@@ -147,6 +157,31 @@ fn a_carry_out_of_64_bits_goes_into_a_lane_of_32() {
         }"#;
     for setup in setups(&[Architecture::X86], "+sse4.1") {
         crate::differential::compare(&setup, source).unwrap();
+    }
+}
+
+/// The fault shows when the DAG takes the shift and the fast selector takes the rest, so this tries many such mixes.
+#[test]
+fn a_frozen_shift_by_too_large_a_constant_fits_its_type() {
+    let source = r#"@out = global i64 0
+        @in = global i8 -1
+        @format = constant [12 x i8] c"%lld: %llx\0A\00"
+        declare i32 @printf(ptr, ...)
+        define i32 @main() {
+          %byte = load i8, ptr @in
+          %shifted = shl i8 %byte, 63
+          %frozen = freeze i8 %shifted
+          %wide = zext i8 %frozen to i64
+          %above = lshr i64 %wide, 8
+          store i64 %above, ptr @out
+          call i32 (ptr, ...) @printf(ptr @format, i64 0, i64 %above)
+          ret i32 0
+        }"#;
+    for mut setup in setups(&[Architecture::X86], "") {
+        for seed in (1000..3000).step_by(37) {
+            setup.way.fallback_seed = seed;
+            crate::differential::compare(&setup, source).unwrap();
+        }
     }
 }
 

@@ -17,9 +17,11 @@ use dagling_core::{Arena, ErrorKind, FloatCondition, Opcode, Type};
 use dagling_host_tests::ARENA_BYTES;
 use dagling_host_tests::generate::Choices;
 
-const ROWS: usize = 3;
-/// Results with more take seconds to evaluate, and reach nothing new.
-const MOST_BITS: u32 = 2048;
+const ROWS: usize = 2;
+/// Results with more are slow to evaluate, and reach nothing new.
+const MOST_BITS: u32 = 1024;
+/// So are results with more lanes than this, unless those fit in bytes.
+const MOST_LANES: u32 = 17;
 /// Accesses start below this offset, so that they overlap.
 const OFFSETS: u32 = 16;
 
@@ -36,7 +38,7 @@ pub fn legalize(bytes: &[u8]) -> Result<Reach> {
     let rows = program.sample(&mut random, ROWS);
     let rows: Vec<_> = rows.iter().filter_map(|row| Some((row, program.interpret(row)?))).collect();
 
-    let mut memory = Box::new_uninit_slice(4 * ARENA_BYTES);
+    let mut memory = Box::new_uninit_slice(ARENA_BYTES);
     let mut arena = Arena::new(&mut memory);
     let hooks = if is_real { real.hooks() } else { &made_up.hooks };
     let mut dag = Dag::new(arena.reset(), legality, hooks);
@@ -95,9 +97,9 @@ struct Writer<'b> {
 impl Writer<'_> {
     fn write(mut self) -> Program {
         self.program.strict_floats = self.choices.u8(..8) == 7;
-        let ty = any_type(&mut self.choices);
+        let ty = self.any_type();
         let mut latest = self.operand(ty);
-        for _ in 0..self.choices.u8(1..=8) {
+        for _ in 0..self.choices.u8(1..=6) {
             let subject = if self.choices.u8(..4) == 3 && !self.values.is_empty() {
                 self.choices.pick(&self.values)
             } else {
@@ -111,6 +113,11 @@ impl Writer<'_> {
             self.values.push(latest);
         }
         self.program.returning(latest)
+    }
+
+    fn any_type(&mut self) -> Type {
+        let ty = any_type(&mut self.choices);
+        if is_quick(ty) { ty } else { ty.with_lanes(3) }
     }
 
     fn operand(&mut self, ty: Type) -> Id {
@@ -162,7 +169,7 @@ impl Writer<'_> {
     fn operation(&mut self, subject: Id) -> Id {
         let ty = self.program.ty(subject);
         let form = Form::taking(&mut self.choices, ty);
-        if !is_determined(&form) || form.ty.bits() > MOST_BITS {
+        if !is_determined(&form) || !is_quick(form.ty) {
             return subject;
         }
         let mut operands: Vec<_> = form.operands.iter().map(|&ty| self.operand(ty)).collect();
@@ -194,7 +201,7 @@ impl Writer<'_> {
     /// Stores `subject`, and loads some of the bytes around it.
     fn through_memory(&mut self, subject: Id) -> Id {
         let stored = self.program.ty(subject);
-        let loaded = if self.choices.bool() { stored } else { any_type(&mut self.choices) };
+        let loaded = if self.choices.bool() { stored } else { self.any_type() };
         // The padding of other types holds anything.
         if [stored, loaded].iter().any(|ty| !ty.bits().is_multiple_of(8) || ty.lane() == Type::F80) {
             return subject;
@@ -208,6 +215,10 @@ impl Writer<'_> {
         self.program.apply(Store, Type::VOID, &[to_address, value], access_at(to));
         early.unwrap_or_else(|| self.program.apply(Load, loaded, &[from_address], access_at(from)))
     }
+}
+
+fn is_quick(ty: Type) -> bool {
+    ty.bits() <= MOST_BITS && (ty.lanes() <= MOST_LANES || ty.lane_bits() <= 8 && ty.lane_bits().is_power_of_two())
 }
 
 /// Whether every right legalization gives what the evaluator does, with no help from `prepare`.

@@ -7,6 +7,7 @@ mod differential;
 #[cfg(test)]
 mod findings;
 mod forms;
+mod install;
 mod legalize;
 mod regalloc;
 #[cfg(test)]
@@ -14,6 +15,8 @@ mod seeded;
 mod setup;
 mod starve;
 mod text;
+mod variables;
+mod volatile;
 
 // The legalizer's tests lend their evaluator of DAGs, and WebAssembly's their engine.
 #[path = "../../host-tests/tests/wasm/engine.rs"]
@@ -33,16 +36,22 @@ mod values;
 
 pub use builder::builder;
 pub use differential::differential;
+pub use install::install;
 pub use legalize::legalize;
 pub use regalloc::regalloc;
 pub use starve::starve;
 pub use text::text;
+pub use variables::variables;
+pub use volatile::volatile;
 
 // The shells in `fuzz_targets/` find both crates here, so that rustfmt and clippy cover them without libFuzzer.
 #[cfg(test)]
 extern crate self as dagling_fuzz;
 #[cfg(test)]
 extern crate self as libfuzzer_sys;
+
+/// Room for a small function. The allocator gives this much without asking the kernel.
+const SMALL_ARENA_BYTES: usize = 1 << 20;
 
 /// How far a case got. The seeded runs count these, to show that a target is not idle.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -23,10 +23,13 @@ macro_rules! fuzz_target {
 mod shells {
     mod builder;
     mod differential;
+    mod install;
     mod legalize;
     mod regalloc;
     mod starve;
     mod text;
+    mod variables;
+    mod volatile;
 }
 
 fn seeds(count: u64) -> std::ops::Range<u64> {
@@ -60,12 +63,12 @@ fn legalize() {
 
 #[test]
 fn differential() {
-    run(crate::differential, noise, 150, 100);
+    run(crate::differential, noise, 600, 100);
 }
 
 #[test]
 fn regalloc() {
-    run(crate::regalloc, noise, 200, 95);
+    run(crate::regalloc, noise, 600, 95);
 }
 
 #[test]
@@ -75,7 +78,22 @@ fn builder() {
 
 #[test]
 fn starve() {
-    run(crate::starve, noise, 200, 100);
+    run(crate::starve, noise, 400, 100);
+}
+
+#[test]
+fn variables() {
+    run(crate::variables, noise, 2000, 50);
+}
+
+#[test]
+fn volatile() {
+    run(crate::volatile, noise, 2000, 90);
+}
+
+#[test]
+fn install() {
+    run(crate::install, noise, 3000, 30);
 }
 
 #[test]

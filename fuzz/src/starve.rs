@@ -15,13 +15,13 @@ use crate::setup::Setup;
 
 const ROOMY: Means = Means {
     arena: ARENA_BYTES,
-    output: 1 << 22,
+    output: 1 << 20,
     fuel: u64::MAX,
     failing_allocation: 0,
     junk: None,
     is_observed: false,
 };
-const TRIALS: usize = 4;
+const TRIALS: usize = 2;
 
 /// What a compilation is given.
 #[derive(Clone, Copy, Debug)]

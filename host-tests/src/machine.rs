@@ -33,6 +33,11 @@ struct Machine<'m, 's, 'a> {
 
 /// What the `main` of `source` prints. It must return zero.
 pub fn run(source: &str) -> Result<String> {
+    run_with_stack(source, STACK_BYTES)
+}
+
+/// [`run`], which takes less time to start with a smaller stack.
+pub fn run_with_stack(source: &str, stack_bytes: usize) -> Result<String> {
     let bump = Bump::new();
     let (mut module, mut reader) = (read_module(source.as_bytes(), &bump)?, FunctionReader::new(&bump));
     let defined = defined_functions(&module);
@@ -49,8 +54,8 @@ pub fn run(source: &str) -> Result<String> {
         module: &module,
         functions: &functions,
         addresses: vec![],
-        memory: vec![STALE_BYTE; STACK_BYTES],
-        stack_pointer: BASE + STACK_BYTES as u64,
+        memory: vec![STALE_BYTE; stack_bytes],
+        stack_pointer: BASE + stack_bytes as u64,
         blocks_run: 0,
         nested_calls: 0,
         output: String::new(),

@@ -50,9 +50,13 @@ pub fn unit<'s>(ir: &'s str, settings: &Settings, bump: &'s Bump) -> Result<Unit
 }
 
 pub fn complete_module(ir: &str, settings: &Settings) -> Result<Vec<u8>> {
+    complete_module_with_stack(ir, settings, 1 << 20)
+}
+
+pub fn complete_module_with_stack(ir: &str, settings: &Settings, stack_bytes: u32) -> Result<Vec<u8>> {
     let bump = Bump::new();
     let unit = unit(ir, settings, &bump)?;
-    let module = unit.complete_module(Some(1 << 20))?;
+    let module = unit.complete_module(Some(stack_bytes))?;
     validate(&module, features_of(&unit.target)?).map(|()| module)
 }
 

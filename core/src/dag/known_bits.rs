@@ -142,7 +142,8 @@ impl Dag<'_> {
         let pattern = match (node.opcode, self.number(node.args[1])) {
             (Opcode::Const, _) => self.number(value).unwrap_or(u64::MAX),
             (Opcode::And, Some(mask)) => mask,
-            (Opcode::Shl, Some(amount @ ..64)) => u64::MAX << amount,
+            // A larger amount gives poison, whose bits are whatever the instruction leaves.
+            (Opcode::Shl, Some(amount)) if amount < node.ty.lane_bits().min(64).into() => u64::MAX << amount,
             (Opcode::Mul, Some(factor @ 1..)) => u64::MAX << factor.trailing_zeros(),
             _ => u64::MAX,
         };

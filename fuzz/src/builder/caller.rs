@@ -115,7 +115,7 @@ impl<'a, 'c> Caller<'a, 'c> {
                 phis.push((block, phi, ty));
                 self.keep(phi);
             }
-            for _ in 0..self.choices.u8(..8) {
+            for _ in 0..self.choices.u8(..6) {
                 match self.choices.u8(..16) {
                     0..=7 => self.arithmetic(),
                     8 | 9 => self.variable(),

@@ -7,9 +7,10 @@ use super::caller::{Caller, OwnedSignature, symbol};
 impl Caller<'_, '_> {
     pub fn effect(&mut self) {
         let (ty, address) = (self.some_type(), self.address());
-        let access = Access::aligned(1 << self.choices.u32(..8));
+        let access = Access::aligned(1 << self.choices.pick(&[0, 1, 2, 3, 4, 5, 6, 7, 12, 29]));
         let access = if self.choices.u8(..4) == 3 { access.volatile() } else { access };
-        let result = match self.choices.u8(..16) {
+        let result = match self.choices.u8(..18) {
+            16 | 17 => self.poison(ty),
             0 | 1 => self.b.load(ty, address, access),
             2 | 3 => {
                 let value = self.value(ty);
@@ -27,6 +28,27 @@ impl Caller<'_, '_> {
             _ => self.intrinsic(),
         };
         self.keep(result);
+    }
+
+    /// Shifts too far, or takes a lane that is not there, and keeps the result alive.
+    fn poison(&mut self, ty: Type) -> Value {
+        let value = self.value(ty);
+        let beyond = self.choices.pick(&[0, 0, 1, 200, 1 << 31]);
+        let poison = if ty.is_vector() && self.choices.bool() {
+            let index = self.b.int(self.choices.pick(&[Type::I32, Type::I64]), i64::from(ty.lanes()) + beyond);
+            let lane = self.b.extract_lane(value, index);
+            if self.choices.bool() { lane } else { self.b.insert_lane(value, lane, index) }
+        } else if ty.is_int() {
+            let amount = self.b.int(ty.lane(), i64::from(ty.lane_bits()) + beyond);
+            let amount = if ty.is_vector() { self.b.splat(ty, amount) } else { amount };
+            self.b.apply(self.choices.pick(&[Opcode::Shl, Opcode::LShr, Opcode::AShr]), &[value, amount])
+        } else {
+            self.b.undefined(ty)
+        };
+        let result = if self.choices.bool() { self.b.apply(Opcode::Freeze, &[poison]) } else { poison };
+        let address = self.b.symbol(symbol(1), 0);
+        self.b.store(address, result, Access::UNALIGNED.volatile());
+        result
     }
 
     fn index(&mut self) -> Value {

@@ -20,15 +20,16 @@ use notes::Notes;
 
 /// Symbols below this are data. This one is the function, and those above are its callees in turn.
 const OWN_SYMBOL: u32 = 4;
-const OUTPUT_BYTES: usize = 1 << 22;
-/// The allocation checker takes minutes over the few functions that need more.
-const FUEL: u64 = 100_000;
+const OUTPUT_BYTES: usize = 1 << 17;
+/// The allocation checker is quadratic, and the few functions that need more would take most of the time.
+const FUEL: u64 = 15_000;
 
 pub fn builder(bytes: &[u8]) -> Result<Reach> {
     let (mut plain, mut annotated) = (None, None);
     let reach = build(bytes, Notes::None, &mut plain)?;
     let notes = if bytes.last().is_some_and(|last| last % 2 == 0) { Notes::Debug } else { Notes::DebugAndSites };
-    if plain.is_some() {
+    // Building again doubles the cost, so only some cases do.
+    if plain.is_some() && bytes.last().is_some_and(|last| last & 2 == 0) {
         build(bytes, notes, &mut annotated)?;
     }
     ensure!(notes != Notes::Debug || annotated.is_none() || annotated == plain, "debug information changed the code");

@@ -22,7 +22,7 @@ macro_rules! numbers {
                 Bound::Excluded(&end) => end - 1,
                 Bound::Unbounded => $ty::MAX,
             };
-            match u8::try_from(u128::from(last.abs_diff(first))) {
+            match u8::try_from(last.abs_diff(first) as u128) {
                 Ok(span) if let Some(&byte) = self.bytes.split_off_first() => {
                     first.wrapping_add((u16::from(byte) % (u16::from(span) + 1)) as $ty)
                 }
@@ -56,7 +56,7 @@ impl<'b> Choices<'b> {
         &mut self.rng
     }
 
-    numbers!(u8 u32 u64 u128 i8 i16);
+    numbers!(u8 u32 usize u64 u128 i8 i16);
 
     pub fn bool(&mut self) -> bool {
         self.bytes.split_off_first().map_or_else(|| self.rng.bool(), |byte| byte % 2 == 1)

@@ -67,7 +67,11 @@ impl Generator<'_> {
             (ty, if ty.is_int() && ty.raw() < 32 { self.pick(&["", "signext ", "zeroext "]) } else { "" })
         });
         let params = params.collect();
-        let result_count = if self.has(Feature::Calls) { self.pick(&[0, 1, 1, 1, 2, 4]) } else { 0 };
+        let result_count = match self.has(Feature::Calls) {
+            true if self.has(Feature::ManyResults) => self.pick(&[1, 3, 5, 9]),
+            true => self.pick(&[0, 1, 1, 1, 2, 4]),
+            false => 0,
+        };
         let results = (0..result_count).map(|_| self.any_type()).collect();
         Callee { name: format!("@f{number}"), convention: self.pick(&["", "", "fastcc "]), params, results }
     }

@@ -7,8 +7,11 @@
 mod arithmetic;
 mod choices;
 mod control;
+mod finale;
+mod hazards;
 mod memory;
 mod values;
+mod volatile;
 
 use std::collections::BTreeSet;
 use std::fmt::Write;
@@ -18,6 +21,8 @@ use dagling_targets::Type;
 use fastrand::Rng;
 
 pub use choices::Choices;
+pub use finale::EXIT_DECLARATION;
+pub use volatile::volatile_accesses;
 
 const INPUT_BYTES: u32 = 1024;
 /// Of `@scratch`, and of each function's `%local`.
@@ -47,11 +52,21 @@ pub enum Feature {
     LongVectors,
     /// Many constants lie at the ends of the ranges that instructions hold. Only on request.
     Boundaries,
+    /// Poison that is frozen, or that nothing uses.
+    Poison,
+    /// Addresses within weak symbols, both absent and defined.
+    WeakSymbols,
+    /// Functions with more results than fit in registers.
+    ManyResults,
+    /// The function `finale`, which `main` does not call. Only on request.
+    Finale,
 }
 
 impl Feature {
     /// A program has these only on request, as they make large code.
     pub const RARE: [Self; 3] = [Self::Bfloat, Self::GiantIntegers, Self::LongVectors];
+    /// These are chosen last, so that they do not change what else a seed chooses.
+    pub const HAZARDS: [Self; 3] = [Self::Poison, Self::WeakSymbols, Self::ManyResults];
 }
 
 /// Everything that decides a program.
@@ -61,6 +76,8 @@ pub struct Recipe {
     features: Vec<Feature>,
     /// About how many operations a function has.
     size: u32,
+    /// Beside `main`, if the program has calls.
+    most_functions: u32,
 }
 
 impl Recipe {
@@ -68,8 +85,8 @@ impl Recipe {
         let mut rng = Rng::with_seed(seed);
         let mut is_chosen = |feature: &Feature| match feature {
             Feature::Half | Feature::Quad | Feature::X87 | Feature::Atomics | Feature::ComputedGoto => rng.u8(..5) == 0,
-            Feature::Boundaries => false,
-            _ if Feature::RARE.contains(feature) => false,
+            Feature::Boundaries | Feature::Finale => false,
+            _ if Feature::RARE.contains(feature) || Feature::HAZARDS.contains(feature) => false,
             Feature::Branches | Feature::Memory => rng.u8(..5) != 0,
             _ => rng.bool(),
         };
@@ -77,15 +94,28 @@ impl Recipe {
             .iter()
             .copied()
             .filter(|feature| is_chosen(feature) && !without.contains(feature));
-        Self { seed, features: features.collect(), size: 4 << rng.u32(..6) }
+        let mut features: Vec<_> = features.collect();
+        let size = 4 << rng.u32(..6);
+        features.extend(Feature::HAZARDS.into_iter().filter(|feature| rng.u8(..3) == 0 && !without.contains(feature)));
+        Self { seed, features, size, most_functions: 4 }
     }
 
     /// A recipe for a small program, with any of the features that are not in `without`.
     pub fn chosen(choices: &mut Choices<'_>, without: &[Feature]) -> Self {
-        let mut is_chosen = |feature: &Feature| choices.one_in(if Feature::RARE.contains(feature) { 32 } else { 2 });
+        let mut is_chosen = |feature: &Feature| {
+            let odds = match feature {
+                Feature::Finale | Feature::ManyResults => 4,
+                _ if Feature::RARE.contains(feature) => 64,
+                _ => 2,
+            };
+            // The last number chooses it, as a fuzzer's bytes are zero far more often than they are anything else.
+            choices.u32(..odds) == odds - 1
+        };
         let features = Feature::value_variants().iter().copied();
-        let features = features.filter(|feature| is_chosen(feature) && !without.contains(feature)).collect();
-        Self { seed: 0, features, size: 1 << choices.u32(..6) }
+        let features: Vec<_> = features.filter(|feature| is_chosen(feature) && !without.contains(feature)).collect();
+        let size = choices.pick(&[1, 1, 1, 2, 2, 3, 3, 5]);
+        let has_large_code = features.iter().any(|feature| Feature::RARE.contains(feature));
+        Self { seed: 0, features, size: if has_large_code { 1 } else { size }, most_functions: 2 }
     }
 
     /// The same with `features` too.
@@ -252,8 +282,11 @@ impl Generator<'_> {
 
     fn program(&mut self) -> String {
         self.palette = (0..self.rng.u32(1..5)).map(|_| self.fresh_type()).collect();
-        let count = if self.has(Feature::Calls) { self.rng.u32(2..5) } else { 1 };
+        let count = if self.has(Feature::Calls) { self.rng.u32(2..=self.recipe.most_functions) } else { 1 };
         (0..count).for_each(|number| self.function(number));
+        if self.has(Feature::Finale) {
+            self.finale();
+        }
 
         self.available.clear();
         for callee in self.callees.clone() {
@@ -284,7 +317,8 @@ impl Generator<'_> {
             }
             _ => self.rng.u64(..),
         });
-        words.flat_map(u64::to_le_bytes).map(|byte| format!("\\{byte:02X}")).collect()
+        let digit = |half: u8| char::from(b"0123456789ABCDEF"[usize::from(half)]);
+        words.flat_map(u64::to_le_bytes).flat_map(|byte| ['\\', digit(byte >> 4), digit(byte & 15)]).collect()
     }
 
     fn line(&mut self, text: impl std::fmt::Display) {
@@ -363,6 +397,8 @@ impl Generator<'_> {
                 self.call(&callee)
             }
             5..=7 if ty.is_vector() => vec![self.vector_operation(ty)],
+            15 | 16 if self.has(Feature::Poison) && ty.is_int() => self.poison(ty),
+            17 if self.has(Feature::WeakSymbols) => vec![self.weak_address()],
             8 | 9 => vec![self.conversion(ty)],
             10 | 11 => vec![self.choice(ty)],
             12..=14 if self.has(Feature::Intrinsics) && ty.is_int() => self.integer_intrinsic(ty),

@@ -178,12 +178,14 @@ impl Selector<'_, '_, '_> {
         let (aux, operands) = (memory_aux(memory, access), [inst.words[0], inst.words[1]]);
         let tree =
             Tree { opcode, ty: if is_load { ty } else { Type::VOID }, aux, operands, operand_type: ty, constant };
-        let is_allowed = (8 * access.alignment() >= bits || self.legality.allows_alignment(memory, access.alignment()))
+        let is_allowed = (access.alignment() >= bits / 8 || self.legality.allows_alignment(memory, access.alignment()))
             && (!is_load || result != VReg::NONE);
         let form = self.form_for(opcode, bits == 64 || bits == 16, &tree);
         let Some(form) = form.filter(|_| is_allowed) else { return Ok(false) };
         let Some(address) = self.direct_address(inst.words[0], form.bytes.into()) else { return Ok(false) };
-        self.write_form(form, &tree, result, 0, Some(&address))?;
+        // A target may mark a volatile access by its condition.
+        let condition = self.number_for(form.condition, &tree)?;
+        self.write_form(form, &tree, result, condition as u8, Some(&address))?;
         self.end_tree()
     }
 

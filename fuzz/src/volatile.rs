@@ -1,0 +1,45 @@
+//! The assembly for a function of volatile accesses has one instruction for each.
+
+use anyhow::{Result, ensure};
+use dagling::architecture::Architecture;
+use dagling_host_tests::generate::{Choices, volatile_accesses};
+use dagling_targets::text::Bump;
+
+use crate::Reach;
+use crate::setup::Setup;
+
+pub fn volatile(bytes: &[u8]) -> Result<Reach> {
+    let mut choices = Choices::new(bytes);
+    let setup = Setup::chosen(&mut choices, &Architecture::ALL[..4], false);
+    let (source, expected) = volatile_accesses(&mut choices);
+    let bump = Bump::new();
+    let mut image = dagling::compile::compile(source.as_bytes(), "case.ll", &setup.settings(), &bump)?;
+    let assembly = String::from_utf8(dagling::assembly::text(&mut image)?)?;
+    // WebAssembly reaches its frame as it does any memory, so the two cannot be told apart.
+    if assembly.contains("global.get\t__stack_pointer") {
+        return Ok(Reach::Early);
+    }
+    let found: usize = assembly.lines().map(|line| accesses(setup.architecture, line.trim())).sum();
+    ensure!(found == expected, "{found} accesses in place of {expected}\n; {setup}\n{source}\n{assembly}");
+    Ok(Reach::Whole)
+}
+
+/// How many accesses a line of assembly makes outside the frame and the constants.
+fn accesses(architecture: Architecture, line: &str) -> usize {
+    let has_any = |pieces: &[&str]| pieces.iter().any(|piece| line.contains(piece));
+    match architecture {
+        Architecture::X86 if !line.contains("(%r") || has_any(&["lea", "nop", "(%rsp", "(%rip"]) => 0,
+        // A frame pointer points above the frame, and every offset from the device is positive.
+        Architecture::X86 if line.contains("(%rbp") && line.contains('-') => 0,
+        // This reads memory, and writes it back.
+        Architecture::X86 if line.starts_with("xor") && line.ends_with(')') => 2,
+        Architecture::X86 => 1,
+        Architecture::AArch64 => usize::from(line.contains("[x") && !has_any(&["[x29", ":lo12:"])),
+        Architecture::Wasm => usize::from(has_any(&[".load", ".store"])),
+        _ => line
+            .split("mem")
+            .skip(1)
+            .filter(|rest| !["(r29", "(r30", "(#"].iter().any(|own| rest.contains(own)))
+            .count(),
+    }
+}
