@@ -3,33 +3,34 @@
 use std::collections::HashSet;
 
 use anyhow::Result;
-use dagling_targets::text::{FunctionReader, GlobalId, Module};
+use dagling_targets::text::{FunctionReader, Global, Module};
 use dagling_targets::{Code, Referent};
 
 use crate::report::describe_with_note;
 
-/// The warnings about `code`, which is that of the function `id` that `reader` has just read.
-pub fn check(
+/// The warning of `"warn-stack-size"`, if the frame of `code` earns it.
+pub fn check_frame(code: &Code<'_>, function: &Global<'_>, path: &str) -> Option<String> {
+    let size = code.frame_size();
+    let bound = function.frame_warning_bytes().filter(|&bound| size > bound)?;
+    let name = String::from_utf8_lossy(function.name);
+    Some(format!("{path}: the frame of `{name:.100}` takes {size} bytes, which is more than {bound}"))
+}
+
+/// Reports the calls of `"dontcall-error"` and `"dontcall-warn"` functions that are left in `code`, which was compiled
+/// from [`FunctionReader::read_with_markers`]. Returns one warning for each callee.
+pub fn check_calls(
     code: &Code<'_>,
-    id: GlobalId,
+    function: &Global<'_>,
     module: &Module<'_>,
     reader: &FunctionReader<'_>,
     path: &str,
 ) -> Result<Vec<String>> {
-    let function = &module.globals[id.index()];
-    let mut warnings = vec![];
-    if let Some(bound) = function.frame_warning_bytes().filter(|&bound| code.frame_size() > bound) {
-        let name = String::from_utf8_lossy(function.name);
-        let size = code.frame_size();
-        warnings.push(format!("{path}: the frame of `{name:.100}` takes {size} bytes, which is more than {bound}"));
-    }
-    if reader.flagged_calls().is_empty() {
-        return Ok(warnings);
-    }
-    // A call that was removed as dead leaves no reference to its callee.
     let symbol = |referent| if let Referent::Symbol(symbol) = referent { Some(symbol.index()) } else { None };
-    let mut referenced: HashSet<_> = code.relocations().filter_map(|each| symbol(each.referent)).collect();
-    for &call in reader.flagged_calls().iter().filter(|call| referenced.remove(&call.callee.0)) {
+    let referenced: HashSet<_> = code.relocations().filter_map(|each| symbol(each.referent)).collect();
+    let left = reader.flagged_calls().iter().filter(|call| referenced.contains(&call.marker.index()));
+    let mut reported = HashSet::new();
+    let mut warnings = vec![];
+    for &call in left.filter(|call| reported.insert(call.callee)) {
         let callee = &module.globals[call.callee.index()];
         if let Some(note) = callee.error_if_called() {
             return Err(describe_with_note(&reader.blame_call(call), path, Some(function.name), note));

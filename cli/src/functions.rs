@@ -12,6 +12,7 @@ use dagling_targets::{Arena, Code, Event, Level, Options, Profile, Target, Type,
 
 use crate::architecture::Architecture;
 use crate::compile::{Settings, defined_functions, read_module};
+use crate::diagnostics;
 use crate::image::{FunctionFigures, Image};
 use crate::memory::{Workspace, most_threads};
 use crate::report::describe;
@@ -209,10 +210,24 @@ impl<'t, 's> Worker<'t, 's> {
 
         let Self { workspace: Workspace { arena, output, .. }, reader, target, .. } = self;
         let mut arena = Arena::new(arena.bytes());
-        let function = reader.read(module, id, &mut arena).map_err(|error| describe(&error, path, Some(name)))?;
+        let target: &dyn Target = wasm.map_or(&**target, |wasm| wasm);
+        let failed = |error| describe(&error, path, Some(name));
+        let mut function = reader.read(module, id, &mut arena).map_err(failed)?;
+        let mut warnings = vec![];
+        if !reader.flagged_calls().is_empty() {
+            // Only code tells which calls are dead, so a copy of the function is compiled in which each can be recognized.
+            let marked = reader.read_with_markers(module, id, &mut arena).map_err(failed)?;
+            let mut unobserved = options;
+            unobserved.observer = None;
+            let code = dagling_targets::compile(marked, target, &unobserved, output)
+                .map_err(|error| failed(reader.locate(error)))?;
+            warnings = diagnostics::check_calls(&code, &module.globals[id.index()], module, reader, path)?;
+            function = reader.read(module, id, &mut arena).map_err(failed)?;
+        }
         let is_single_threaded = wasm.is_some_and(|wasm| crate::wasm::loses_atomics(wasm, &function));
-        let code = dagling_targets::compile(function, wasm.map_or(&**target, |wasm| wasm), &options, output)
-            .map_err(|error| describe(&reader.locate(error), path, Some(name)))?;
+        let code = dagling_targets::compile(function, target, &options, output)
+            .map_err(|error| failed(reader.locate(error)))?;
+        warnings.extend(diagnostics::check_frame(&code, &module.globals[id.index()], path));
 
         let offsets: HashMap<_, _> = code.block_offsets().collect();
         Ok(Compiled {
@@ -227,7 +242,7 @@ impl<'t, 's> Worker<'t, 's> {
             },
             labels: reader.labels().iter().map(|(label, block)| (*label, offsets.get(block).copied())).collect(),
             descriptions: reader.descriptions().into(),
-            warnings: crate::diagnostics::check(&code, id, module, reader, path)?,
+            warnings,
             has_vectors: target.legality().vector_holding(Type::I8, 1).is_some(),
             is_single_threaded,
         })

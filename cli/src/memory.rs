@@ -98,7 +98,7 @@ pub fn most_threads() -> usize {
 }
 
 /// The bytes that `ulimit -v` allows.
-fn address_space() -> usize {
+pub fn address_space() -> usize {
     let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
     // SAFETY: the pointer is to a live `rlimit`, which a failure leaves as it is.
     unsafe { libc::getrlimit(libc::RLIMIT_AS, &raw mut limit) };

@@ -1,8 +1,6 @@
 // Each function overflows a buffer by one word. The handler must run before the function returns, and starts the next.
 #include "check.h"
 
-
-
 static int overflows;
 static void next(void);
 
@@ -51,10 +49,24 @@ OPAQUE int second_return(size_t beyond) {
     return buffer[2];
 }
 
-static int (*const functions[])(size_t) = {array, among_others, tail_call, second_return};
+// It stands for `__cxa_throw`, whose unwinder would trust the return address.
+OPAQUE __attribute__((noreturn)) void raise_error(void) {
+    CHECK(!"the overflow is noticed before a throw");
+    exit(1);
+}
+void (*volatile thrower)(void) __attribute__((noreturn)) = raise_error;
+
+OPAQUE int throwing(size_t beyond) {
+    char buffer[32];
+    fill(buffer, sizeof buffer + beyond);
+    if (beyond) thrower();
+    return buffer[0];
+}
+
+static int (*const functions[])(size_t) = {array, among_others, tail_call, second_return, throwing};
 
 static void next(void) {
-    if (overflows == 4) exit(passed());
+    if (overflows == 5) exit(passed());
     CHECK(functions[overflows](0) == 'A');
     functions[overflows](sizeof(void *));
     CHECK(!"the overflow is noticed");

@@ -13,13 +13,10 @@ use dagling_targets::{Function, Host, Opcode, Signature, Stop, Symbol, Type, int
 use memmap2::MmapMut;
 
 use super::bridges::{self, Outward, VA_LIST_BYTES, places, words};
+use super::budget;
 use crate::image::Image;
 use crate::load::{Loaded, host_symbol};
 
-/// For the program's variables, and for the interpreter's own calls.
-const STACK_BYTES: usize = 64 << 20;
-pub const OWN_STACK_BYTES: usize = 1 << 30;
-const MOST_NESTED_CALLS: u32 = 100_000;
 /// No program has memory below this address.
 const LOWEST_ADDRESS: u64 = 4096;
 
@@ -50,6 +47,7 @@ pub struct Machine<'m> {
     /// The top of the stack while native code runs, and nothing while the interpreter does.
     waiting_at: Cell<Option<u64>>,
     nested_calls: Cell<u32>,
+    most_nested_calls: u32,
 }
 
 thread_local!(static MACHINE: Cell<*const ()> = const { Cell::new(ptr::null()) });
@@ -92,7 +90,8 @@ impl<'m> Machine<'m> {
         functions: Vec<Option<Function<'static>>>,
     ) -> Result<Self> {
         let outside = |name: &[u8]| CString::new(name).map_or(0, |name| host_symbol(&name) as u64);
-        let stack = MmapMut::map_anon(STACK_BYTES).context("out of memory for the program's stack")?;
+        let stack =
+            MmapMut::map_anon(budget::program_stack_bytes()).context("out of memory for the program's stack")?;
         let address = |(id, name): (GlobalId, &[u8])| match loaded.address_of(id) {
             Some(address) => address.expose_provenance() as u64,
             // It only has to differ from that of any library.
@@ -115,6 +114,7 @@ impl<'m> Machine<'m> {
             stack,
             waiting_at,
             nested_calls: Cell::new(0),
+            most_nested_calls: budget::nested_calls(),
         })
     }
 
@@ -133,8 +133,12 @@ impl<'m> Machine<'m> {
     /// Runs a function, and then each that takes its place by a tail call.
     fn run(&self, id: GlobalId, top: u64, further: u64, arguments: &[u64], results: &mut [u64]) {
         let mut call = Call { machine: self, id, stack_pointer: top, further, successor: None };
-        if self.nested_calls.replace(self.nested_calls.get() + 1) == MOST_NESTED_CALLS {
-            call.fail("calls pass the interpreter's limit of 100,000 at once");
+        if self.nested_calls.replace(self.nested_calls.get() + 1) == self.most_nested_calls {
+            let limit = match self.most_nested_calls {
+                calls @ ..1000 => calls.to_string(),
+                calls => format!("{},{:03}", calls / 1000, calls % 1000),
+            };
+            call.fail(format_args!("calls pass the interpreter's limit of {limit} at once"));
         }
         let mut current = None::<Successor>;
         loop {
@@ -173,7 +177,10 @@ impl Call<'_> {
     /// `address` as a pointer, unless it is null or the stack has overflowed.
     fn pointer(&self, address: u64) -> *mut u8 {
         if self.stack_pointer < self.machine.stack.as_ptr().addr() as u64 {
-            self.fail("the stack passes the interpreter's limit of 64 MiB");
+            self.fail(format_args!(
+                "the stack passes the interpreter's limit of {} MiB",
+                self.machine.stack.len() >> 20
+            ));
         } else if address < LOWEST_ADDRESS {
             self.fail("undefined behaviour: a null pointer is used");
         }

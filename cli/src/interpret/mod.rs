@@ -4,6 +4,7 @@
 //! library can call it back, and a `va_list` is a real one.
 
 mod bridges;
+mod budget;
 mod machine;
 
 use std::convert::Infallible;
@@ -21,14 +22,17 @@ use dagling_targets::{Arena, Function};
 use machine::Machine;
 use object::elf;
 
-/// For a function's IR, and the values of all its calls that are under way. Only touched pages cost anything.
-const ARENA_BYTES: usize = 256 << 20;
-
 /// Runs the constructors and `main` of `source`, and ends the process as C's `exit` does.
 ///
 /// # Safety
 /// The program can do anything that a C program can.
 pub unsafe fn run(source: &[u8], path: &str, settings: &Settings, arguments: &[CString]) -> Result<Infallible> {
+    // Otherwise glibc sets aside 64 MiB of address space for the heap of the interpreter's thread.
+    #[cfg(target_env = "gnu")]
+    // SAFETY: this only sets an option of the allocator, before there is a second thread.
+    unsafe {
+        libc::mallopt(libc::M_ARENA_MAX, 1)
+    };
     let work = || {
         let bump = Bump::new();
         let mut image = read_module(source, path, settings, &bump)?;
@@ -39,7 +43,7 @@ pub unsafe fn run(source: &[u8], path: &str, settings: &Settings, arguments: &[C
         machine.serve(|| unsafe { loaded.run(arguments) })
     };
     std::thread::scope(|scope| {
-        let thread = std::thread::Builder::new().stack_size(machine::OWN_STACK_BYTES).spawn_scoped(scope, work);
+        let thread = std::thread::Builder::new().stack_size(budget::own_stack_bytes()).spawn_scoped(scope, work);
         thread
             .context("out of memory for the interpreter's stack")?
             .join()
@@ -58,9 +62,11 @@ fn place<'s>(
     let (code, blocks) = (image.section(b".text", None, elf::SHF_EXECINSTR), image.section(b"", None, 0));
     let (mut reader, mut labels) = (FunctionReader::new(bump), vec![None; image.module.label_count()]);
     let mut functions: Vec<_> = image.module.globals.iter().map(|_| None).collect();
-    for id in defined_functions(&image.module) {
+    let defined = defined_functions(&image.module);
+    for &id in &defined {
         let name = image.module.globals[id.index()].name;
-        let memory = Box::leak(Box::new(ArenaMemory::new(settings.arena_bytes.unwrap_or(ARENA_BYTES))?));
+        let usual_bytes = budget::arena_bytes(defined.len(), image.module.globals[id.index()].text_bytes());
+        let memory = Box::leak(Box::new(ArenaMemory::new(settings.arena_bytes.unwrap_or(usual_bytes))?));
         let arena = Box::leak(Box::new(Arena::new(memory.bytes())));
         let function = reader.read(&mut image.module, id, arena).map_err(|error| describe(&error, path, Some(name)))?;
         let entry = bridges::inward(&function.signature(), id.0, machine::enter);

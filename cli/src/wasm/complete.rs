@@ -2,14 +2,25 @@
 
 use anyhow::{Result, bail};
 use dagling_targets::text::Linkage;
-use dagling_targets::{Arena, Code, Relocation, WasmModule};
+use dagling_targets::{Arena, Code, Relocation, Runtime, WasmModule};
 use wasm_encoder::Section;
 
-use super::{Body, ItemId, Kind, Unit};
+use super::{Body, Item, ItemId, Kind, Unit};
 
 /// Room in the arena and in the output for what each item, relocation and pointer adds to its own bytes.
 const BYTES_EACH: usize = 512;
 const LEAST_BYTES: usize = 1 << 16;
+
+/// The stack protectors' guard until the host seeds it. Its bytes end the copies that string functions make.
+const FIRST_GUARD: [u8; 4] = [0, b'\r', b'\n', 0xFF];
+
+impl Item<'_> {
+    /// Whether this is `__stack_chk_fail`, and the text neither defines it nor says where to import it from.
+    fn is_missing_protector_handler(&self) -> bool {
+        let has_origin = self.import_module.is_some() || self.import_name.is_some();
+        self.name == Runtime::STACK_CHECK_FAILED.to_string() && !has_origin
+    }
+}
 
 impl Unit<'_> {
     /// A module that needs no linker. It exports what is not local, and imports the functions that it lacks.
@@ -57,6 +68,13 @@ impl Unit<'_> {
             &Kind::Table { ty, size, is_defined: true } => module.table(symbol, ty, size),
             &Kind::Alias { target, offset } => module.alias(symbol, self.symbol(target), offset),
             Kind::Data(None) if item.name == "__heap_base" => module.heap_base(symbol),
+            Kind::Data(None) if item.is_used && item.name == Runtime::STACK_GUARD.to_string() => {
+                module.data(symbol, &FIRST_GUARD, FIRST_GUARD.len() as u32, FIRST_GUARD.len() as u32);
+                module.export(symbol, &item.name);
+            }
+            Kind::Function { ty, .. } if item.is_used && item.is_missing_protector_handler() => {
+                with_code(&self.trapping_body(ty)?, |code| module.function(symbol, code));
+            }
             _ if !item.is_used || item.linkage == Linkage::Weak && item.import_name.is_none() => {}
             Kind::Function { ty, .. } => module.import_encoded(symbol, item.origin().0, item.origin().1, ty),
             _ => bail!("`{}` is not defined, and a complete module imports only functions", item.name),

@@ -28,13 +28,22 @@ impl<'s> Unit<'s> {
         Ok(ty)
     }
 
-    fn build(&self, signature: &Signature<'_>, values: usize, fill: impl FnOnce(&mut Builder<'_>)) -> Result<Kind<'s>> {
+    fn build(&self, signature: &Signature<'_>, values: usize, fill: impl FnOnce(&mut Builder<'_>)) -> Result<Body> {
         let bytes = LEAST_BYTES + BYTES_EACH * values;
         let (mut memory, mut output) = (Box::new_uninit_slice(bytes), vec![0; bytes]);
         let mut arena = Arena::new(&mut memory);
         let mut builder = Builder::new(&mut arena, signature);
         fill(&mut builder);
-        Ok(function(Body::of(&dagling_targets::compile(builder.finish()?, &self.target, &self.options, &mut output)?)))
+        Ok(Body::of(&dagling_targets::compile(builder.finish()?, &self.target, &self.options, &mut output)?))
+    }
+
+    /// A function of type `ty` that only traps.
+    pub(super) fn trapping_body(&self, ty: &[u8]) -> Result<Body> {
+        let [params, results] = lists(ty)?;
+        self.build(&Signature::new(&params, &results), params.len() + results.len(), |b| {
+            b.trap();
+            b.unreachable();
+        })
     }
 
     fn add_private(&mut self, purpose: &str, of: ItemId, kind: Kind<'s>) -> ItemId {
@@ -68,6 +77,7 @@ impl<'s> Unit<'s> {
                 .collect();
             b.ret(&results);
         })
+        .map(function)
     }
 
     /// What to call as `ty` to reach `callee`. An engine refuses a whole module for one call of another type than its
@@ -182,6 +192,6 @@ impl<'s> Unit<'s> {
             b.call(at_exit, &Signature::new(&[Param::PTR; 3], &[Param::I32]), &[callback, null, handle]);
             b.ret(&[]);
         })?;
-        Ok(self.add_private("registration", destructor, registration))
+        Ok(self.add_private("registration", destructor, function(registration)))
     }
 }

@@ -11,11 +11,27 @@ fn capped(mebibytes: u64, arguments: &str) -> String {
 #[test]
 fn a_small_file_needs_little_address_space() {
     let folder = folder_with(&[("primes.ll", PRIMES)]);
-    for command in
-        ["compile", "compile -j8", "compile -march=wasm32 -filetype=wasm", "check", "explain --function main", "run"]
-    {
+    for command in [
+        "compile",
+        "compile -j8",
+        "compile -march=wasm32 -filetype=wasm",
+        "check",
+        "explain --function main",
+        "run",
+        "run --interpret",
+    ] {
         succeed(&folder, &capped(128, &format!("{command} primes.ll")));
     }
+}
+
+#[test]
+fn under_a_cap_the_interpreter_shares_the_room_and_still_stops_endless_recursion() {
+    let functions: String = (0..500).map(|number| format!("define void @f{number}() {{\n  ret void\n}}\n")).collect();
+    let many = format!("{functions}define i32 @main() {{\n  call void @f499()\n  ret i32 0\n}}");
+    let endless = "define i32 @main() {\n  %status = call i32 @main()\n  ret i32 %status\n}";
+    let folder = folder_with(&[("many.ll", &many), ("endless.ll", endless)]);
+    succeed(&folder, &capped(256, "run --interpret many.ll"));
+    fail(&folder, &capped(256, "run --interpret endless.ll"), "limit of 6,250 at once");
 }
 
 #[test]

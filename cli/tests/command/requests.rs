@@ -34,7 +34,7 @@ fn a_request_that_is_not_honoured_is_refused_by_name() {
         assert_refused(&format!("!llvm.module.flags = !{{!0}}\n!0 = distinct !{{i32 1, !\"{flag}\", i64 1}}"), flag);
     }
     for (source, name) in [
-        ("!0 = !{i32 1, !\"target-abi\", !\"lp64d\"}", "target-abi"),
+        ("!llvm.module.flags = !{!0}\n!0 = !{i32 1, !\"target-abi\", !\"lp64d\"}", "target-abi"),
         ("@a = global i128 0, sanitize_memtag", "sanitize_memtag"),
         ("@a = external global i128, sanitize_memtag", "sanitize_memtag"),
         ("@a = external global i8, !absolute_symbol !0\n!0 = !{i64 0, i64 256}", "absolute_symbol"),
@@ -75,7 +75,8 @@ fn a_thread_local_variable_can_be_marked_as_used() {
 fn a_forbidden_call_is_reported_only_if_it_is_left() {
     let dead = "declare void @g() \"dontcall-error\"=\"too small\"\n\
         define ptr @address() {\n  ret ptr @g\n}\n\
-        define void @f(i32 %x) {\n  %known = call i1 @llvm.is.constant.i32(i32 %x)\n  br i1 %known, label %bad, label %end\n\
+        define void @f(i32 %x, ptr %p) {\n  store ptr @g, ptr %p\n  \
+        %known = call i1 @llvm.is.constant.i32(i32 %x)\n  br i1 %known, label %bad, label %end\n\
         bad:\n  call void @g()\n  br label %end\nend:\n  ret void\n}";
     let error = call_of("\"dontcall-error\"=\"too small\"");
     let warning = call_of("\"dontcall-warn\"=\"too slow\"");
@@ -114,4 +115,21 @@ fn the_type_of_a_function_lies_just_before_it() {
         %wrong = icmp ne i64 %words, 34359738367\n  %status = zext i1 %wrong to i32\n  ret i32 %status\n}\n\
         !0 = !{i32 -1, i32 7}";
     succeed(&folder_with(&[("in.ll", source)]), "dagling run in.ll");
+}
+
+#[test]
+fn ties_that_empty_assembly_cannot_honour_are_refused() {
+    for (call, cause) in [
+        (r#"{ i32, i32 } asm "", "=r|r,=r|r,0|1,1|0"(i32 1, i32 2)"#, "tied to several outputs"),
+        (r#"i32 asm "", "=r|r,0|r,r|0"(i32 1, i32 2)"#, "tied to several inputs"),
+        (r#"i32 asm "", "=r,*0"(ptr elementtype(i32) null)"#, "indirect or an aggregate"),
+        (r#"double asm "", "=r,0"(float 1.0)"#, "cannot be converted"),
+        (r#"void asm "", "=*{ax}"(ptr elementtype(i32) null)"#, "reads a register"),
+        (r#"void asm "", "=*rm,0"(ptr null, i32 1)"#, "no `elementtype`"),
+        (r#"i32 asm "", "=r,1"(i32 1)"#, "other than an input to an output"),
+        (r#"i32 asm "", "=r,0"()"#, "differ in number"),
+    ] {
+        let source = format!("define void @f() {{\n  call {call}\n  ret void\n}}");
+        fail(&folder_with(&[("in.ll", &source)]), "dagling check in.ll", cause);
+    }
 }

@@ -143,6 +143,8 @@ pub struct CallSite {
     fixed_params: u16,
     convention: Convention,
     pub tail: TailCall,
+    /// The callee never returns, but may unwind through the caller.
+    pub throws: bool,
 }
 
 /// Properties of a whole function.
@@ -234,6 +236,7 @@ impl<'a> Function<'a> {
                 fixed_params: u16::MAX,
                 convention: Convention::C,
                 tail: TailCall::Never,
+                throws: false,
             },
             attributes: Attributes::default(),
             annotations: Annotations::NONE,
@@ -551,7 +554,12 @@ impl Function<'_> {
         ensure!(params.iter().chain(results).all(|param| param.ty() != Type::VOID), Invalid, "a parameter is void");
         let types = self.params.filled(results.len() + params.len(), Param::I32)?;
         self.params[types].iter_mut().zip(results.iter().chain(params)).for_each(|(place, &param)| *place = param);
+        // Fewer results travel as in the C convention, and stay equal to its results so that a tail call may mix the two.
+        if convention == Convention::Fast && results.iter().map(|result| result.ty().lanes()).sum::<u32>() > 2 {
+            let floats = self.params[types][..results.len()].iter_mut().filter(|result| result.ty().is_float());
+            floats.for_each(|result| *result = result.of_fast_convention());
+        }
         let fixed_params = fixed_params.map_or(u16::MAX, |count| count as u16);
-        Ok(CallSite { types, results: results.len() as u16, fixed_params, convention, tail })
+        Ok(CallSite { types, results: results.len() as u16, fixed_params, convention, tail, throws: false })
     }
 }

@@ -52,6 +52,15 @@ impl Default for StackGuard {
 }
 
 impl Builder<'_> {
+    /// Says that `call` never returns but may unwind, so that the guard is checked before it. Unstable.
+    #[doc(hidden)]
+    pub fn mark_as_throwing(&mut self, call: Value) {
+        let call = self.function.inst(call);
+        if call.opcode() == Opcode::Call {
+            self.function.calls[call.detail() as usize].throws = true;
+        }
+    }
+
     /// Says what the front end knows of `slot`, which is from [`stack_slot`](Self::stack_slot). Unstable.
     #[doc(hidden)]
     pub fn set_risk(&mut self, slot: Value, risk: SlotRisk) {

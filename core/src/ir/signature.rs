@@ -27,6 +27,7 @@ impl Param {
     const STRUCT_RETURN: u32 = 1 << 26;
     const BY_VALUE: u32 = 1 << 27;
     const MEMBER: u32 = 1 << 28;
+    const FAST_CONVENTION: u32 = 1 << 29;
 
     /// A 32-bit integer.
     pub const I32: Self = Self::new(Type::I32);
@@ -97,6 +98,15 @@ impl Param {
 
     pub const fn is_struct_result(self) -> bool {
         self.head & Self::STRUCT_RETURN != 0
+    }
+
+    /// A float among several results of [`Convention::Fast`], which x86-64 gives one more register.
+    pub const fn of_fast_convention(self) -> Self {
+        self.with(Self::FAST_CONVENTION)
+    }
+
+    pub const fn is_of_fast_convention(self) -> bool {
+        self.head & Self::FAST_CONVENTION != 0
     }
 
     /// How many parameters are in the array that this one leads; zero if it leads none.

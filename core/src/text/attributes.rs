@@ -2,7 +2,7 @@
 
 use super::cursor::Cursor;
 use super::mnemonics::Mnemonic;
-use super::types::{Layout, Types};
+use super::types::{Layout, Ty, Types};
 use super::{Map, inert, types};
 use crate::error::{Fault, Result};
 use crate::ir::{Convention, Flags, Param, Profile, StackProtector, Type};
@@ -20,6 +20,7 @@ pub struct FunctionAttributes<'s> {
     pub optimize_none: bool,
     pub cold: bool,
     pub returns_twice: bool,
+    pub never_returns: bool,
     pub never_unwinds: bool,
     pub unwind_table: bool,
     pub frame_pointer: bool,
@@ -80,6 +81,7 @@ impl<'s> FunctionAttributes<'s> {
             b"optnone" => self.optimize_none = true,
             b"cold" => self.cold = true,
             b"returns_twice" => self.returns_twice = true,
+            b"noreturn" => self.never_returns = true,
             b"nounwind" => self.never_unwinds = true,
             b"uwtable" => self.unwind_table = true,
             b"noredzone" => self.no_red_zone = true,
@@ -191,6 +193,7 @@ impl<'s> FunctionAttributes<'s> {
             optimize_none: self.optimize_none | other.optimize_none,
             cold: self.cold | other.cold,
             returns_twice: self.returns_twice | other.returns_twice,
+            never_returns: self.never_returns | other.never_returns,
             never_unwinds: self.never_unwinds | other.never_unwinds,
             unwind_table: self.unwind_table | other.unwind_table,
             frame_pointer: self.frame_pointer | other.frame_pointer,
@@ -242,6 +245,8 @@ pub struct ParamAttributes {
     stack_alignment: Option<u32>,
     /// The size and the alignment of the type after `byval`. The size saturates.
     by_value: Option<(u32, u32)>,
+    /// What the pointer addresses, for an indirect operand of inline assembly.
+    pub element_type: Option<Ty>,
 }
 
 impl ParamAttributes {
@@ -278,6 +283,12 @@ impl ParamAttributes {
                 self.by_value = Some((size.try_into().unwrap_or(u32::MAX), alignment));
                 return text.expect(b')').map(|()| true);
             }
+            b"elementtype" => {
+                text.advance(word.len());
+                text.expect(b'(')?;
+                self.element_type = Some(types.parse(text)?);
+                return text.expect(b')').map(|()| true);
+            }
             _ if inert::is_parameter_keyword(word) => {}
             b"nest" | b"inalloca" | b"preallocated" | b"swiftself" | b"swiftasync" | b"swifterror" => {
                 return Err(UNSUPPORTED);
@@ -302,6 +313,7 @@ impl ParamAttributes {
             alignment: self.alignment.or(declared.alignment),
             stack_alignment: self.stack_alignment.or(declared.stack_alignment),
             by_value: self.by_value.or(declared.by_value),
+            element_type: self.element_type,
         }
     }
 

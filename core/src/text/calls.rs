@@ -9,7 +9,7 @@ use super::locals::Local;
 use super::types::{Composite, Ty};
 use super::{FlaggedCall, GlobalId};
 use crate::error::Result;
-use crate::ir::{Convention, Opcode, Signature, TailCall, Type, Value};
+use crate::ir::{Convention, Opcode, Signature, Symbol, TailCall, Type, Value};
 use crate::{ensure, fault};
 
 /// An argument, whose leaves are in `FunctionReader::values`.
@@ -125,7 +125,8 @@ impl<'s> Body<'_, 's, '_> {
 
     /// Returns where the results start in `tables.values`.
     fn function_call(&mut self, site: &Site) -> Result<usize> {
-        let (at, callee) = (self.text.at, self.operand(site.callee)?);
+        let at = self.text.at;
+        let mut callee = self.operand(site.callee)?;
         self.arguments(site.tail)?;
         let attributes = self.call_attributes(false)?;
         let header = self.header_of(callee);
@@ -134,7 +135,7 @@ impl<'s> Body<'_, 's, '_> {
         if let Some(Header { attributes: declared, .. }) = header {
             declared.check_callable(&mut self.text)?;
             if declared.error_if_called.is_some() || declared.warning_if_called.is_some() {
-                self.flag_call(callee, at);
+                callee = self.flag_call(callee, at)?;
             }
         }
         if attributes.is_untracked && header.is_none() {
@@ -166,15 +167,23 @@ impl<'s> Body<'_, 's, '_> {
         let is_forbidden = site.tail == TailCall::Allowed && self.header.attributes.no_tail_calls;
         let tail = if is_forbidden { TailCall::Never } else { site.tail };
         let first = self.builder.tail_call(callee, &signature, &tables.values, tail);
+        if either(|attributes| attributes.never_returns) && !either(|attributes| attributes.never_unwinds) {
+            self.builder.mark_as_throwing(first);
+        }
         tables.values.clear();
         tables.values.extend((0..result_count as u32).map(|position| Value(first.0.wrapping_add(position))));
         Ok(0)
     }
 
+    /// Notes a call that must be reported if it survives, and returns the callee to build it with.
     #[cold]
-    fn flag_call(&mut self, callee: Value, at: usize) {
-        let callee = GlobalId(self.builder.function().inst(callee).symbol().index());
-        self.tables.flagged_calls.push(FlaggedCall { callee, at });
+    fn flag_call(&mut self, callee: Value, at: usize) -> Result<Value> {
+        let id = GlobalId(self.builder.function().inst(callee).symbol().index());
+        let marker = self.module.globals.len() + self.tables.flagged_calls.len();
+        let marker = marker.try_into().ok().and_then(Symbol::new);
+        let marker = marker.ok_or(fault!(Limit, "calls of `dontcall` functions pass the limit on symbols"))?;
+        self.tables.flagged_calls.push(FlaggedCall { callee: id, marker, at });
+        Ok(if self.tables.marks_flagged_calls { self.builder.symbol(marker, 0) } else { callee })
     }
 
     fn header_of(&self, callee: Value) -> Option<&'s Header<'s>> {

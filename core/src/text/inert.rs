@@ -13,7 +13,7 @@ pub fn is_function_keyword(word: &[u8]) -> bool {
         // Facts that only allow an optimizer to do more.
         b"allockind" | b"allocsize" | b"argmemonly" | b"builtin" | b"inaccessiblemem_or_argmemonly" => true,
         b"inaccessiblememonly" | b"memory" | b"mustprogress" | b"nocallback" | b"nocreateundeforpoison" => true,
-        b"nodivergencesource" | b"nofree" | b"norecurse" | b"noreturn" | b"nosync" | b"readnone" | b"readonly" => true,
+        b"nodivergencesource" | b"nofree" | b"norecurse" | b"nosync" | b"readnone" | b"readonly" => true,
         b"speculatable" | b"vscale_range" | b"willreturn" | b"writeonly" => true,
         // Advice about inlining, size and speed.
         b"alwaysinline" | b"hot" | b"inlinehint" | b"jumptable" | b"minsize" | b"noinline" | b"optdebug" => true,
@@ -58,7 +58,6 @@ pub fn is_parameter_keyword(word: &[u8]) -> bool {
             | b"dead_on_return"
             | b"allocalign"
             | b"allocptr"
-            | b"elementtype"
             | b"byref"
             | b"noext"
     )

@@ -15,6 +15,7 @@ mod attributes;
 mod body;
 mod calls;
 mod constants;
+mod constraints;
 mod cursor;
 mod data;
 mod error;

@@ -14,7 +14,7 @@ use super::updates::Update;
 use super::{Bump, Contents, Description, GlobalId, LabelId, Map, Module, TextError, Vec, attributes};
 use crate::arena::Arena;
 use crate::error::Result;
-use crate::ir::{Block, Builder, Error, Function, Param, Signature, Value};
+use crate::ir::{Block, Builder, Error, Function, Param, Signature, Symbol, Value};
 use crate::{ensure, fault};
 
 /// A call of a function that has `"dontcall-error"` or `"dontcall-warn"`.
@@ -22,6 +22,8 @@ use crate::{ensure, fault};
 pub struct FlaggedCall {
     /// What it calls.
     pub callee: GlobalId,
+    /// What it calls instead in [`FunctionReader::read_with_markers`]: a symbol that nothing else refers to.
+    pub marker: Symbol,
     pub(super) at: usize,
 }
 
@@ -38,6 +40,7 @@ pub struct FunctionReader<'s> {
     pub(super) statements: Vec<'s, (Value, usize)>,
     pub(super) labels: Vec<'s, (LabelId, Block)>,
     pub(super) flagged_calls: Vec<'s, FlaggedCall>,
+    pub(super) marks_flagged_calls: bool,
     pub(super) leaves: Vec<'s, Value>,
     pub(super) updates: Vec<'s, Update>,
     /// How many scalars the uses of long aggregates have had so far.
@@ -67,6 +70,7 @@ impl<'s> FunctionReader<'s> {
             statements: Vec::new_in(bump),
             labels: Vec::new_in(bump),
             flagged_calls: Vec::new_in(bump),
+            marks_flagged_calls: false,
             leaves: Vec::new_in(bump),
             updates: Vec::new_in(bump),
             used_leaves: 0,
@@ -118,6 +122,20 @@ impl<'s> FunctionReader<'s> {
             (None, Err(fault)) => Err(TextError::at_token(source, text.at, fault)),
             (None, Ok(())) => builder.finish().map_err(|error| self.locate(error)),
         }
+    }
+
+    /// Reads the latest function `id` again, with each flagged call going to its marker. The code of that function
+    /// refers to a marker exactly if the call survives compilation.
+    pub fn read_with_markers<'a>(
+        &mut self,
+        module: &mut Module<'s>,
+        id: GlobalId,
+        arena: &'a mut Arena<'_>,
+    ) -> Result<Function<'a>, TextError<'s>> {
+        self.marks_flagged_calls = true;
+        let function = self.read(module, id, arena);
+        self.marks_flagged_calls = false;
+        function
     }
 
     /// The signature of the function `id`, which need not be defined.

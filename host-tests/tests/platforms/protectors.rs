@@ -12,10 +12,12 @@ use crate::{functions_in, on_each_platform};
 #[ignore = "needs clang-22, and each platform's linker and runner"]
 fn overflows_are_caught() {
     on_each_platform(&[], |tools| {
-        ["-O0 -fstack-protector", "-O2 -fstack-protector-strong"].into_iter().try_for_each(|flags| {
-            let ir = tools.ir_of_c(&c_source("stack-protector.c"), flags)?;
-            tools.check(&ir, &[], &Way::TIERS, PASSED).context(flags)
-        })
+        ["-O0 -fexceptions -fstack-protector", "-O2 -fexceptions -fstack-protector-strong"].into_iter().try_for_each(
+            |flags| {
+                let ir = tools.ir_of_c(&c_source("stack-protector.c"), flags)?;
+                tools.check(&ir, &[], &Way::TIERS, PASSED).context(flags)
+            },
+        )
     });
 }
 

@@ -1,4 +1,4 @@
-//! Results that do not fit in registers lie in memory just as clang's code expects, in both directions.
+//! Results beyond those of C lie in registers or in memory just as clang's code expects, in both directions.
 
 use anyhow::Context;
 use dagling_host_tests::compare::Way;
@@ -19,21 +19,32 @@ const RESULTS: &[&str] = &[
     "{ [7 x i64], [7 x double] }; { [7 x i64] [i64 1, i64 2, i64 3, i64 4, i64 5, i64 6, i64 7], [7 x double] \
         [double 1.0, double 2.0, double 3.0, double 4.0, double 5.0, double 6.0, double 7.0] }",
     "i600; -81985529216486895123456789012345678901234567890",
+    // On x86-64 each kind of float runs out of vector registers at another point, and some go on to the x87 stack.
+    "[3 x double]; [double 1.0, double 2.0, double 3.0]",
+    "{ float, double, float, double }; { float 1.0, double 2.0, float 3.0, double 4.0 }",
+    "[5 x float]; [float 1.0, float 2.0, float 3.0, float 4.0, float 5.0]",
+    "{ [3 x <4 x i32>], double, <4 x i32> }; { [3 x <4 x i32>] [<4 x i32> splat (i32 1), <4 x i32> splat (i32 2), \
+        <4 x i32> splat (i32 3)], double 4.0, <4 x i32> splat (i32 5) }",
+    "[3 x half]; [half 1.0, half 2.0, half 3.0]",
+    "[4 x half]; [half 1.0, half 2.0, half 3.0, half 4.0]",
+    "[3 x fp128]; [fp128 0xL00000000000000014000000000000000, fp128 0xL00000000000000024000000000000000, \
+        fp128 0xL00000000000000034000000000000000]",
 ];
 
 /// A module whose functions return the results, and one whose `run` exits with the number of a wrong one.
 fn modules() -> [String; 2] {
     let (mut callees, mut declarations, mut main) = (String::new(), String::new(), String::new());
-    for (number, result) in (1..).zip(RESULTS) {
+    let cases = RESULTS.iter().flat_map(|result| ["ccc", "fastcc"].map(|convention| (result, convention)));
+    for (number, (result, convention)) in (1..).zip(cases) {
         let (ty, value) = result.split_once(';').unwrap();
-        callees += &format!("define {ty} @make{number}() {{\n ret {ty} {value}\n}}\n");
+        callees += &format!("define {convention} {ty} @make{number}() {{\n ret {ty} {value}\n}}\n");
         declarations += &format!(
-            "declare {ty} @make{number}()
+            "declare {convention} {ty} @make{number}()
             @got{number} = global [256 x i8] zeroinitializer, align 32
             @wanted{number} = global [256 x i8] zeroinitializer, align 32\n"
         );
         main += &format!(
-            "%result{number} = call {ty} @make{number}()
+            "%result{number} = call {convention} {ty} @make{number}()
             store {ty} %result{number}, ptr @got{number}, align 1
             store {ty} {value}, ptr @wanted{number}, align 1
             call void @compare(ptr @got{number}, ptr @wanted{number}, i32 {number})\n"

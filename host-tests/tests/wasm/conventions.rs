@@ -125,3 +125,60 @@ fn too_many_references_are_refused() {
         assert!(format!("{:#}", module.unwrap_err()).contains("limit of 50,000 locals"));
     }
 }
+
+/// Overflows its array by `%beyond` bytes, with a word that the caller chooses in the place of the guard.
+const PROTECTED: &str = "define i32 @f(i32 %beyond, i32 %word) sspstrong {
+      %array = alloca [16 x i8], align 4
+      %last = getelementptr i8, ptr %array, i32 12
+      %place = getelementptr i8, ptr %last, i32 %beyond
+      store volatile i32 %word, ptr %place
+      ret i32 4
+    }";
+
+#[test]
+fn a_complete_module_brings_its_own_guard_and_handler() {
+    for module in modules(PROTECTED, "") {
+        let (mut store, instance) = engine::instantiate(&module.unwrap()).unwrap();
+        let protected = instance.get_typed_func::<(i32, i32), i32>(&store, "f").unwrap();
+        assert_eq!(protected.call(&mut store, (0, 0)).unwrap(), 4);
+        assert!(protected.call(&mut store, (4, 0)).is_err());
+
+        let guard = instance.get_global(&store, "__stack_chk_guard").unwrap().get(&store).i32().unwrap();
+        let memory = instance.get_memory(&store, "memory").unwrap();
+        memory.write(&mut store, guard as usize, &77i32.to_le_bytes()).unwrap();
+        assert_eq!(protected.call(&mut store, (4, 77)).unwrap(), 4);
+    }
+}
+
+#[test]
+fn a_complete_module_keeps_the_guard_and_handler_of_its_text() {
+    let source = format!(
+        "{PROTECTED}\n@__stack_chk_guard = global i32 55\n@failures = global i32 0
+        define void @__stack_chk_fail() {{\n store volatile i32 1, ptr @failures\n ret void\n}}
+        define i32 @count() {{\n %count = load i32, ptr @failures\n ret i32 %count\n}}"
+    );
+    for module in modules(&source, "") {
+        let (mut store, instance) = engine::instantiate(&module.unwrap()).unwrap();
+        let protected = instance.get_typed_func::<(i32, i32), i32>(&store, "f").unwrap();
+        assert_eq!(protected.call(&mut store, (4, 55)).unwrap(), 4);
+        assert!(protected.call(&mut store, (4, 0)).is_err());
+        assert_eq!(instance.get_typed_func::<(), i32>(&store, "count").unwrap().call(&mut store, ()).unwrap(), 1);
+    }
+}
+
+#[test]
+fn a_reference_passes_through_empty_assembly() {
+    let source = r#"declare ptr addrspace(10) @wrap(i32) "wasm-import-module"="host"
+        declare i32 @unwrap(ptr addrspace(10)) "wasm-import-module"="host"
+        define i32 @f(i32 %number) {
+          %wrapped = call ptr addrspace(10) @wrap(i32 %number)
+          call void asm sideeffect "", "r"(ptr addrspace(10) %wrapped)
+          %hidden = call ptr addrspace(10) asm "", "=r,0"(ptr addrspace(10) %wrapped)
+          %unwrapped = call i32 @unwrap(ptr addrspace(10) %hidden)
+          ret i32 %unwrapped
+        }"#;
+    for module in modules(source, "+reference-types") {
+        let (mut store, instance) = engine::instantiate(&module.unwrap()).unwrap();
+        assert_eq!(instance.get_typed_func::<i32, i32>(&store, "f").unwrap().call(&mut store, 42).unwrap(), 42);
+    }
+}

@@ -10,9 +10,9 @@ use dagling_core::{Param, Signature, Type, ensure};
 
 pub const GENERAL_PARAMS: [Reg; 6] = [RDI, RSI, RDX, RCX, R8, R9];
 pub const VECTOR_PARAMS: u8 = 8;
-/// The ABI names two of each. LLVM adds the others for its own aggregates, and code from it expects them.
+/// The ABI names two. LLVM adds the third for its own aggregates, and code from it expects that.
 const GENERAL_RESULTS: [Reg; 3] = [RAX, RDX, RCX];
-const VECTOR_RESULTS: u8 = 4;
+const X87_RESULTS: u8 = 2;
 /// The cursor's count of results on the x87 stack.
 const X87: usize = 2;
 
@@ -67,16 +67,36 @@ pub fn locate_param(cursor: &mut ArgumentCursor, param: Param, layout: Layout, p
     }
 }
 
+/// Beyond the ABI's own registers, this follows LLVM, which falls back on the conventions of i386.
 #[inline]
-pub fn locate_result(cursor: &mut ArgumentCursor, result: Param, layout: Layout, part: u32) -> Option<Location> {
+pub fn locate_result(
+    cursor: &mut ArgumentCursor,
+    result: Param,
+    layout: Layout,
+    part: u32,
+    has_x87: bool,
+) -> Option<Location> {
+    let on_x87_stack =
+        |bytes| Location::Transfer { take: rules::X87_POP.with_bytes(bytes), give: rules::X87_PUSH.with_bytes(bytes) };
     if result.ty() == Type::F80 {
-        let has_room = part > 0 || cursor.take(X87, 2).is_some();
-        return has_room.then_some(Location::Transfer { take: rules::X87_POP, give: rules::X87_PUSH });
+        let has_room = part > 0 || cursor.take(X87, X87_RESULTS).is_some();
+        return has_room.then(|| on_x87_stack(8));
     }
-    Some(Location::Reg(match layout.part {
-        part if is_general(part) => {
-            GENERAL_RESULTS[usize::from(cursor.take(GENERAL.into(), GENERAL_RESULTS.len() as u8)?)]
+    if is_general(layout.part) {
+        let next = cursor.take(GENERAL.into(), GENERAL_RESULTS.len() as u8)?;
+        return Some(Location::Reg(GENERAL_RESULTS[usize::from(next)]));
+    }
+    let is_single_or_double = matches!(layout.part, Type::F32 | Type::F64);
+    let vector_registers = match layout.part {
+        part if part.is_vector() => 4,
+        part if part.bits() == 16 || is_single_or_double && result.is_of_fast_convention() => 3,
+        _ => 2,
+    };
+    match cursor.take(VECTOR.into(), vector_registers) {
+        Some(next) => Some(Location::Reg(xmm(next))),
+        None if is_single_or_double && has_x87 => {
+            cursor.take(X87, X87_RESULTS).map(|_| on_x87_stack(layout.part.bytes()))
         }
-        _ => xmm(cursor.take(VECTOR.into(), VECTOR_RESULTS)?),
-    }))
+        None => None,
+    }
 }

@@ -208,7 +208,7 @@ impl Isa for X86 {
     }
 
     fn locate_result(&self, cursor: &mut ArgumentCursor, result: Param, layout: Layout, part: u32) -> Option<Location> {
-        abi::locate_result(cursor, result, layout, part)
+        abi::locate_result(cursor, result, layout, part, self.has(features::X87))
     }
 }
 

@@ -1,11 +1,11 @@
 //! C's `long double`. Its values live as two integers, and visit the x87 stack only for one operation or a return.
 
-use super::encoding::{plain, sized};
+use super::encoding::{Encoding, plain, scalar};
 use super::frame::RED_ZONE;
 use super::lowering::Special;
 use super::modrm::{Rm, Writer};
 use super::registers::RSP;
-use super::sequences::Sequence;
+use super::sequences::{self, Sequence};
 use dagling_core::dag::{Dag, Lowering, Node, Val};
 use dagling_core::error::Result;
 use dagling_core::ir::{Access, Extension, FloatCondition, IntCondition};
@@ -43,6 +43,12 @@ enum Piece {
 const LOAD_FIRST: Piece = Piece::Memory(0xDB, 5, 0);
 const LOAD_SECOND: Piece = Piece::Memory(0xDB, 5, SECOND);
 const STORE: Piece = Piece::Memory(0xDB, 7, 0);
+const LOAD_SINGLE: Piece = Piece::Memory(0xD9, 0, 0);
+const LOAD_DOUBLE: Piece = Piece::Memory(0xDD, 0, 0);
+const STORE_SINGLE: Piece = Piece::Memory(0xD9, 3, 0);
+const STORE_DOUBLE: Piece = Piece::Memory(0xDD, 3, 0);
+/// `movss` or `movsd`, from memory and to it.
+const FLOAT_MOVES: [Encoding; 2] = [scalar(0x0F10).unary(), scalar(0x0F11).unary()];
 
 /// By [`Operation`].
 const PROGRAMS: [&[Piece]; 12] = {
@@ -54,11 +60,11 @@ const PROGRAMS: [&[Piece]; 12] = {
         &[LOAD_FIRST, LOAD_SECOND, Stack(0xDE, 0xF9), STORE],
         &[LOAD_FIRST, Stack(0xD9, 0xFA), STORE],
         &[LOAD_SECOND, LOAD_FIRST, Stack(0xDA, 0xE9), Memory(0xDD, 7, 0)],
-        &[Memory(0xD9, 0, 0), STORE],
-        &[Memory(0xDD, 0, 0), STORE],
+        &[LOAD_SINGLE, STORE],
+        &[LOAD_DOUBLE, STORE],
         &[Memory(0xDF, 5, 0), STORE],
-        &[LOAD_FIRST, Memory(0xD9, 3, 0)],
-        &[LOAD_FIRST, Memory(0xDD, 3, 0)],
+        &[LOAD_FIRST, STORE_SINGLE],
+        &[LOAD_FIRST, STORE_DOUBLE],
         // The second operand is a control word that truncates; the caller's waits beside it.
         &[
             LOAD_FIRST,
@@ -86,22 +92,25 @@ pub fn write(writer: &mut Writer<'_, '_, '_>, sequence: Sequence, inst: &Machine
         program.iter().for_each(|&piece| run(writer, piece, inst.reg(0)));
         return Ok(());
     }
-    // The two parts pass through the stack, below anything in the red zone.
+    // The value passes through the stack, below anything in the red zone.
     let depth = (RED_ZONE + BLOCK_BYTES) as i32;
+    let is_pop = sequence == Sequence::X87Pop;
+    let bytes = inst.header.bytes();
+    // A `long double` is two integers, and a `float` or a `double` is one vector register.
+    let (load, store, [read, write]) = match (inst.header.operand_count(), bytes) {
+        (1, 4) => (LOAD_SINGLE, STORE_SINGLE, FLOAT_MOVES),
+        (1, _) => (LOAD_DOUBLE, STORE_DOUBLE, FLOAT_MOVES),
+        _ => (LOAD_FIRST, STORE, [sequences::MOVE, sequences::STORE]),
+    };
     writer.lower_stack(depth);
-    if sequence == Sequence::X87Pop {
-        run(writer, STORE, RSP);
+    if is_pop {
+        run(writer, store, RSP);
     }
-    for part in 0..2 {
-        writer.op(
-            sized(if sequence == Sequence::X87Pop { 0x8B } else { 0x89 }),
-            8,
-            inst.reg(part),
-            Rm::at(RSP, 8 * part as i32),
-        );
+    for part in 0..inst.header.operand_count() {
+        writer.op(if is_pop { read } else { write }, bytes, inst.reg(part), Rm::at(RSP, 8 * part as i32));
     }
-    if sequence == Sequence::X87Push {
-        run(writer, LOAD_FIRST, RSP);
+    if !is_pop {
+        run(writer, load, RSP);
     }
     writer.lower_stack(-depth);
     Ok(())

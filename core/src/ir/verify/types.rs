@@ -58,7 +58,7 @@ pub fn instruction(function: &Function<'_>, inst: &Inst) -> Result {
             }
             let has_reference = inst.ty().is_reference() || types.iter().any(|ty| ty.is_reference());
             ensure!(
-                !has_reference || matches!(opcode, Opcode::Select | Opcode::Freeze),
+                !has_reference || matches!(opcode, Opcode::Select | Opcode::Freeze | Opcode::KeepAlive),
                 Invalid,
                 "a reference has no bits to store or to compute with"
             );

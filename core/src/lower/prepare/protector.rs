@@ -114,8 +114,13 @@ fn constant_step(function: &Function<'_>, inst: &Inst) -> Option<i64> {
     Some(steps.saturating_mul(inst.stride().into()))
 }
 
-/// Where the check goes if `block` returns: before a tail call, which gives up the frame, or else before the return.
+/// Where the check goes if `block` leaves the function: before a call that throws, since the unwinder reads the return
+/// address; before a tail call, which gives up the frame; or else before the return.
 fn start_of_exit(function: &Function<'_>, block: Block) -> Option<u32> {
+    let throws = |inst: &Inst| inst.opcode() == Opcode::Call && function.call_site(inst).throws;
+    if let Some((call, _)) = function.body(block).find(|(_, inst)| throws(inst)) {
+        return Some(call.0);
+    }
     (function.terminator(block).opcode() == Opcode::Return).then_some(())?;
     let tail_call = function.final_call(block).filter(|(_, call)| function.call_site(call).tail != TailCall::Never);
     Some(tail_call.map_or(function.block(block).end, |(value, _)| value.0))
