@@ -124,29 +124,6 @@ pub const fn mix(hash: u32, word: u32) -> u32 {
     (hash.rotate_left(5) ^ word).wrapping_mul(0x9E37_79B9)
 }
 
-/// Declares a typed 32-bit index. Unstable.
-#[doc(hidden)]
-#[macro_export]
-macro_rules! index_type {
-    ($(#[$meta:meta])* $name:ident) => {
-        $(#[$meta])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        #[repr(transparent)]
-        pub struct $name(#[doc(hidden)] pub u32);
-
-        impl $name {
-            #[doc(hidden)]
-            pub const NONE: Self = Self(u32::MAX);
-
-            #[doc(hidden)]
-            #[inline]
-            pub const fn index(self) -> usize {
-                self.0 as usize
-            }
-        }
-    };
-}
-
 #[cfg(test)]
 mod tests {
     #[test]

@@ -101,7 +101,7 @@ fn check_path(function: &Function<'_>, steps: &[Vec<Step>], choices: &mut Choice
                 Step::Set(variable, value) => _ = held.insert(variable, Some(value)),
                 Step::Copy { to, from } => _ = held.insert(to, held.get(&from).copied().flatten()),
                 Step::Read(variable, reader) => {
-                    let read = function.inst(reader).words[0];
+                    let read = function.inst(reader).operand(0);
                     assert_eq!(
                         evaluate(&phis, read),
                         held.get(&variable).copied().flatten(),

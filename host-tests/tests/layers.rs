@@ -32,7 +32,7 @@ const CRATES: &[(&str, &[&str])] = &[
 ];
 
 /// Macros are exported from a crate's root, wherever they are defined.
-const MACROS: &[(&str, &str)] = &[("fault", "error"), ("ensure", "error"), ("index_type", "support"), ("nest", "dag")];
+const MACROS: &[(&str, &str)] = &[("fault", "error"), ("ensure", "error"), ("index_type", "arena"), ("nest", "dag")];
 
 /// Adds each item of the crate's root that `tokens` name, in a module `depth` levels below that root.
 fn collect_imports(tokens: TokenStream, depth: usize, imports: &mut Vec<String>) {

@@ -4,6 +4,7 @@
 //! a scope frees exactly what it handed out. Sizes round up to eight bytes, which makes the bytes in use independent of
 //! the buffer's size. All `unsafe` code of the core is in this module, apart from the two calls of `Region::free_all`.
 
+mod index;
 mod list;
 mod map;
 mod pool;

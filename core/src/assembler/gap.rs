@@ -25,11 +25,10 @@ pub(crate) struct GapRecord {
     pub offset: u32,
     /// The sizes of all gaps up to and including this one.
     pub total: u32,
-    /// None for alignment.
-    pub target: Label,
-    /// `u32::MAX` for none.
-    pub condition: u32,
-    pub inverted: bool,
+    /// These three are a [`Gap`], packed: `Label::NONE` for alignment, and `u32::MAX` for no condition.
+    target: Label,
+    condition: u32,
+    inverted: bool,
     pub note: u8,
     pub size: u8,
     /// The size for the next round: a round measures one consistent layout.
@@ -45,6 +44,17 @@ impl GapRecord {
         Self { offset, total: 0, target, condition, inverted, note, size: 0, grown: 0 }
     }
 
+    /// What is to fill it.
+    #[inline]
+    pub fn gap(&self) -> Gap {
+        if self.target == Label::NONE {
+            return Gap::Alignment;
+        }
+        let condition = (self.condition != u32::MAX).then_some(self.condition);
+        Gap::Branch { target: self.target, condition, inverted: self.inverted }
+    }
+
+    /// Its offset in the finished text.
     pub fn start(&self) -> u32 {
         self.offset + self.total - u32::from(self.size)
     }

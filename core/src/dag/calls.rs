@@ -7,13 +7,8 @@
 use super::{CallInfo, Dag, Val};
 use crate::ir::runtime::Runtime;
 use crate::ir::{Access, Extension, Opcode, Param, Signature, Symbol, TailCall, Type};
-use crate::lower::calls::returns_in_memory;
-use crate::target::legality::{Layout, Legality};
-
-/// LLVM's code takes a slot for results to have this alignment, even if they are packed.
-const LEAST_SLOT_ALIGNMENT: u32 = 8;
-/// It assumes no more than this, or than the size of a register.
-const MOST_ASSUMED_ALIGNMENT: u32 = 16;
+use crate::lower::calls::{ResultsInMemory, returns_in_memory};
+use crate::target::legality::Layout;
 
 /// The results of a call that are still to be taken, in order, by [`Dag::call_result`].
 pub struct CallResults {
@@ -25,25 +20,12 @@ pub struct CallResults {
 /// Steps through results that lie in memory.
 struct ResultMemory {
     address: Val,
-    /// Where the results so far end.
-    end: u32,
+    layout: ResultsInMemory,
 }
 
 impl ResultMemory {
     fn at(address: Val) -> Self {
-        Self { address, end: 0 }
-    }
-
-    /// The offset and the alignment of the next result.
-    fn next(&mut self, legality: &Legality, result: Param) -> (u32, u32) {
-        let ty = result.ty().without_pointers(legality.word());
-        let mut natural = ty.bytes().next_power_of_two();
-        if ty.is_int() && !ty.is_vector() {
-            natural = natural.min(legality.description.widest_int_alignment);
-        }
-        let (offset, alignment) = result.member_place().unwrap_or((self.end.next_multiple_of(natural), natural));
-        self.end = offset + ty.bytes().next_multiple_of(natural);
-        (offset, alignment.min(legality.layout(ty).part.bytes().max(MOST_ASSUMED_ALIGNMENT)))
+        Self { address, layout: ResultsInMemory::default() }
     }
 }
 
@@ -94,13 +76,6 @@ impl Dag<'_> {
         self.check(answer).unwrap_or(false)
     }
 
-    fn slot_for_results(&mut self, results: &[Param]) -> Val {
-        let mut memory = ResultMemory::at(Val::NONE);
-        let alignments = results.iter().map(|&result| memory.next(self.legality, result).1);
-        let alignment = alignments.fold(LEAST_SLOT_ALIGNMENT, u32::max);
-        self.temporary(memory.end.next_multiple_of(alignment), alignment)
-    }
-
     /// A `Call` with the arguments that `argument` gives in turn. See [`CallInfo`].
     ///
     /// A tail call whose results come back through memory is given the function's own address for those.
@@ -115,7 +90,10 @@ impl Dag<'_> {
         self.push(callee);
         let mut memory = None;
         if self.are_in_memory(results) {
-            let address = own_result_address.unwrap_or_else(|| self.slot_for_results(results));
+            let address = own_result_address.unwrap_or_else(|| {
+                let (size, alignment) = ResultsInMemory::slot(self.legality, results);
+                self.temporary(size, alignment)
+            });
             let hidden = self.argument(Param::STRUCT_RESULT, address);
             self.push(hidden);
             memory = Some(ResultMemory::at(address));
@@ -141,7 +119,7 @@ impl Dag<'_> {
     pub fn call_result(&mut self, results: &mut CallResults, result: Param) -> Val {
         let ty = result.ty().without_pointers(self.legality.word());
         if let Some(memory) = &mut results.memory {
-            let (offset, alignment) = memory.next(self.legality, result);
+            let (offset, alignment) = memory.layout.next(self.legality, result);
             let address = self.field(memory.address, offset.into());
             return self.load(ty, address, 0, Access::aligned(alignment));
         }
@@ -178,7 +156,7 @@ impl Dag<'_> {
     ) -> Val {
         if let Some(mut memory) = result_address.map(ResultMemory::at) {
             for (index, &declared) in core::mem::take(&mut results).iter().enumerate() {
-                let (offset, alignment) = memory.next(self.legality, declared);
+                let (offset, alignment) = memory.layout.next(self.legality, declared);
                 let address = self.field(memory.address, offset.into());
                 let value = result(self, index);
                 self.store(value, address, 0, Access::aligned(alignment));

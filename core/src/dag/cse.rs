@@ -53,7 +53,7 @@ impl Dag<'_> {
         if self.failure.is_some() {
             return Val::failed(node.ty);
         }
-        if let Err(fault) = self.notes.region().burn(1) {
+        if let Err(fault) = self.use_counts.region().burn(1) {
             return self.fail(fault, node.ty);
         }
         let ordered = node.has_effect() || self.strict_floats && node.is_float_arithmetic();
@@ -122,7 +122,7 @@ impl Dag<'_> {
             {
                 return Search::Found(Val::new(self.table[slot] as usize, 0));
             }
-            if let Err(fault) = self.notes.region().burn(1) {
+            if let Err(fault) = self.use_counts.region().burn(1) {
                 self.fail(fault, node.ty);
                 break;
             }

@@ -61,10 +61,11 @@ pub struct Dag<'s> {
     pub strict_floats: bool,
     pub(crate) trail: DebugOnly<Trail<'s>>,
     current: Buffer<'s>,
-    /// What a round reads while it fills `current`.
+    /// What a round reads while it fills `current`. Each node that the round has passed is overwritten
+    /// by a `Pair` of its replacements, which is how its users find those.
     previous: Buffer<'s>,
-    /// For each result, its use count; during a round, its replacement once it has one.
-    notes: List<'s, [u32; 2]>,
+    /// For each result of each node, its live users. During a round, these are of `previous`.
+    use_counts: List<'s, [u32; 2]>,
     /// Node positions by hash, with quadratic probing.
     table: Vec<'s, u32>,
     /// Operand lists under construction.
@@ -98,7 +99,7 @@ impl<'s> Dag<'s> {
             trail: DebugOnly::NONE,
             current: buffer(),
             previous: buffer(),
-            notes: List::new(region),
+            use_counts: List::new(region),
             table: Vec::new(region),
             stack: Vec::new(region),
             words: Vec::new(region),

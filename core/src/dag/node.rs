@@ -1,6 +1,8 @@
 //! Nodes, and the values that they make.
 
-use crate::ir::{Access, Convention, Effect, Flags, FloatCondition, IntCondition, Opcode, Shape, TailCall, Type};
+use crate::ir::{
+    Access, Convention, Effect, Flags, FloatCondition, IntCondition, Opcode, Shape, Symbol, TailCall, Type,
+};
 
 /// A result of a node. The first result also names the node.
 // The node's position above one bit for the result. With the top bit set, what stands in for a value that could not be
@@ -123,6 +125,21 @@ impl Node {
     /// What a load, a store or an atomic operation moves.
     pub const fn memory_type(&self) -> Type {
         Type::from_raw((self.aux >> 32) as u32)
+    }
+
+    /// What a `Global` is the address of.
+    pub const fn symbol(&self) -> Symbol {
+        Symbol::from_raw(self.detail())
+    }
+
+    /// What a `Global` adds to the address of its symbol.
+    pub const fn symbol_offset(&self) -> i32 {
+        (self.aux >> 32) as i32
+    }
+
+    /// The slot that a `Temporary` asks for.
+    pub const fn size_and_alignment(&self) -> (u32, u32) {
+        (self.detail(), (self.aux >> 32) as u32)
     }
 
     /// Whether the node keeps its place, used or not.

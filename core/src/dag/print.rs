@@ -4,7 +4,7 @@ use core::fmt;
 
 use super::{CallInfo, Dag, Node, Val};
 use crate::inspect::DagView;
-use crate::ir::{Effect, Opcode, Param, Symbol, Type};
+use crate::ir::{Effect, Opcode, Param, Type};
 
 impl fmt::Display for Val {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -63,7 +63,7 @@ impl Dag<'_> {
             Shuffle => write!(f, " {:?}", self.mask(node)),
             ICmp => write!(f, " {:?}", node.int_condition()),
             FCmp => write!(f, " {:?}", node.float_condition()),
-            Global => write!(f, " {}{:+}", Symbol::from_raw(node.detail()), (node.aux >> 32) as i32),
+            Global => write!(f, " {}{:+}", node.symbol(), node.symbol_offset()),
 
             Argument => write!(f, " as {}", self::Param::from_raw(node.aux).ty()),
             Call => write!(f, " tail {:?}", CallInfo::from_raw(node.aux).tail),

@@ -5,7 +5,6 @@ use crate::ensure;
 use crate::error::Result;
 use crate::inspect::Stage;
 use crate::ir::{Opcode, Type};
-use crate::support::INSPECTS;
 
 /// Every expansion ends in simpler operations, and the longest chain of them is far shorter than this.
 const ROUND_LIMIT: u32 = 64;
@@ -38,13 +37,13 @@ impl Dag<'_> {
     /// How many live nodes use `value`, once the DAG is legal.
     #[inline]
     pub fn uses(&self, value: Val) -> u32 {
-        self.notes.get(value.index()).map_or(0, |uses| uses[value.result()])
+        self.use_counts.get(value.index()).map_or(0, |uses| uses[value.result()])
     }
 
     /// Whether the node at `index` is ordered or has a used result, once the DAG is legal.
     #[inline]
     pub fn is_live(&self, index: usize) -> bool {
-        self.notes.get(index).is_some_and(|&uses| uses != [0; 2]) || self.node(Val::new(index, 0)).is_ordered()
+        self.use_counts.get(index).is_some_and(|&uses| uses != [0; 2]) || self.node(Val::new(index, 0)).is_ordered()
     }
 
     /// The live nodes in the order of the schedule, once the DAG is legal.
@@ -55,20 +54,20 @@ impl Dag<'_> {
 
     /// Returns the first live operation that needs another round.
     fn count_uses(&mut self) -> Result<Option<(Opcode, Type)>> {
-        self.notes.truncate(0);
+        self.use_counts.truncate(0);
         for _ in 0..self.len() {
-            self.notes.push([0; 2])?;
+            self.use_counts.push([0; 2])?;
         }
         let mut pending = None;
         for index in (0..self.len()).rev() {
             let node = &self.current.nodes[index];
-            if node.is_ordered() || self.notes[index] != [0; 2] {
+            if node.is_ordered() || self.use_counts[index] != [0; 2] {
                 if node.state & state::PENDING != 0 {
                     pending = Some((node.opcode, node.ty));
                 }
                 for operand in self.current.operands(node) {
                     ensure!(operand.index() < index, Internal, "a node lacks an operand");
-                    self.notes[operand.index()][operand.result()] += 1;
+                    self.use_counts[operand.index()][operand.result()] += 1;
                 }
             }
         }
@@ -80,7 +79,7 @@ impl Dag<'_> {
         self.clear_nodes();
         self.rewriting = true;
         for index in 0..self.previous.nodes.len() {
-            let (mut node, uses) = (self.previous.nodes[index], self.notes[index]);
+            let (mut node, uses) = (self.previous.nodes[index], self.use_counts[index]);
             if uses == [0; 2] && !node.is_ordered() {
                 continue;
             }
@@ -100,10 +99,7 @@ impl Dag<'_> {
                     self.share(value);
                 }
             }
-            self.notes[index] = results.map(|value| value.0);
-            if INSPECTS {
-                self.previous.nodes[index].args[..2].copy_from_slice(&results);
-            }
+            self.previous.nodes[index] = Node::new(Opcode::Pair, Type::VOID, &results, 0);
         }
     }
 
@@ -117,7 +113,7 @@ impl Dag<'_> {
     }
 
     fn forward_operands(&mut self, node: &mut Node) {
-        let forward = |dag: &Self, old: Val| Val(dag.notes[old.index()][old.result()]);
+        let forward = |dag: &Self, old: Val| dag.previous.nodes[old.index()].args[old.result()];
         if node.state & state::LISTED == 0 {
             for position in 0..node.inline_operands().len() {
                 node.args[position] = forward(self, node.args[position]);

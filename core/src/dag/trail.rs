@@ -64,7 +64,7 @@ impl Dag<'_> {
     pub(super) fn after_round(&mut self) {
         self.pass_node(usize::MAX);
         self.trail.get_mut().into_iter().for_each(|trail| trail.passed = 0);
-        self.map_tracks(|dag, node| dag.notes.get(node.index()).map(|made| Val(made[node.result()])));
+        self.map_tracks(|dag, node| dag.previous.nodes.get(node.index()).map(|pair| pair.args[node.result()]));
     }
 
     #[inline]

@@ -74,7 +74,7 @@ impl<'s> Layout<'s> {
             for toward_next in [false, true] {
                 for edge in graph.outgoing(block).filter(|&edge| (graph.edge(edge).to.0 == block.0 + 1) == toward_next)
                 {
-                    if let Some(twin) = allocation.twin_of(edge) {
+                    if let Some(twin) = allocation.shared_with(edge) {
                         forwarded[(block_count + edge.0) as usize] = PieceId(block_count + twin.0);
                     } else if graph.block(block).exit != Exit::Jump && has_moves(edge) {
                         order.push(PieceId(block_count + edge.0))?;

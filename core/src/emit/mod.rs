@@ -274,8 +274,11 @@ impl<'o> Emitter<'_, 'o, '_> {
         let inst = match step {
             Step::Inst(inst) => inst,
             Step::Move { class, from, to } => return self.target.copy(&mut self.out, class, from, to),
-            Step::Constant { vreg, to, keep_flags } => {
-                words.iter_mut().zip(self.function.recipe(vreg)).for_each(|(word, &original)| *word = original);
+            Step::Rematerialize { vreg, to, keep_flags } => {
+                words
+                    .iter_mut()
+                    .zip(self.function.rematerialization(vreg))
+                    .for_each(|(word, &original)| *word = original);
                 words[0] |= if keep_flags { crate::mir::Header::READS_FLAGS } else { 0 };
                 words[1] = Operand(words[1]).in_register(to).0;
                 MachineInst::read(&words)

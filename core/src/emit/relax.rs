@@ -1,6 +1,6 @@
 //! Branch relaxation: sizes the gaps that were left for branches and padding, then opens and fills them.
 
-use crate::assembler::{Assembler, Destination, Label, Spot};
+use crate::assembler::{Assembler, Destination, Gap, Label, Spot};
 use crate::ensure;
 use crate::error::Result;
 use crate::inspect::Event;
@@ -26,15 +26,15 @@ pub(super) fn size_gaps(out: &mut Assembler<'_, '_>, function: &MachineFunction<
         let (mut total, mut changed) = (0, false);
         for index in 0..out.gaps.len() {
             let gap = out.gaps[index];
-            let size = if gap.target == Label::NONE {
-                alignment as u8 - 1
-            } else {
-                let distance =
-                    if round == 0 { 0 } else { i64::from(out.offset_of(gap.target)) - i64::from(gap.start()) };
-                let condition = (gap.condition != u32::MAX).then(|| function.inst(gap.condition));
-                target
-                    .branch_size(condition.as_ref(), distance << round.saturating_sub(PATIENT_ROUNDS).min(31))
-                    .max(gap.size)
+            let size = match gap.gap() {
+                Gap::Alignment => alignment as u8 - 1,
+                Gap::Branch { target: label, condition, .. } => {
+                    let distance =
+                        if round == 0 { 0 } else { i64::from(out.offset_of(label)) - i64::from(gap.start()) };
+                    let exaggerated = distance << round.saturating_sub(PATIENT_ROUNDS).min(31);
+                    let condition = condition.map(|position| function.inst(position));
+                    target.branch_size(condition.as_ref(), exaggerated).max(gap.size)
+                }
             };
             changed |= size != gap.size;
             out.gaps[index].grown = size;
@@ -51,7 +51,7 @@ pub(super) fn size_gaps(out: &mut Assembler<'_, '_>, function: &MachineFunction<
     let mut total = 0;
     for index in 0..out.gaps.len() {
         let gap = &mut out.gaps[index];
-        if gap.target == Label::NONE {
+        if let Gap::Alignment = gap.gap() {
             gap.size = ((gap.offset + total).wrapping_neg() % alignment) as u8;
         }
         total += u32::from(gap.size);
@@ -81,13 +81,15 @@ pub(super) fn fill_gaps(
         while let Some(moved) = relocations.next_if(|&next| out.relocations[next].offset >= gap.offset) {
             out.relocations[moved].offset += gap.total;
         }
-        if gap.target == Label::NONE {
+        let Gap::Branch { target: label, condition, inverted } = gap.gap() else {
             target.pad(&mut out.output[start..after]);
-        } else {
-            let distance = i64::from(out.offset_of(gap.target)) - start as i64;
-            let condition = (gap.condition != u32::MAX).then(|| function.inst(gap.condition));
-            target.branch(&mut out.output[start..after], condition.as_ref(), gap.inverted, gap.note, distance);
-            condition.iter().for_each(|inst| options.tell(Event::Encoded(inst, &out.output[start..after])));
+            continue;
+        };
+        let distance = i64::from(out.offset_of(label)) - start as i64;
+        let condition = condition.map(|position| function.inst(position));
+        target.branch(&mut out.output[start..after], condition.as_ref(), inverted, gap.note, distance);
+        if let Some(inst) = &condition {
+            options.tell(Event::Encoded(inst, &out.output[start..after]));
         }
     }
     for index in 0..out.fixups.len() {

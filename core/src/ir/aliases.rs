@@ -7,21 +7,21 @@ use crate::error::Result;
 
 /// An instruction that stands for `target`. With `Value::NONE` it is a placeholder, whose target is not yet known.
 pub(super) fn alias(ty: Type, target: Value) -> Inst {
-    Inst::new(Opcode::Alias, ty, [target.0, 0, 0])
+    Inst::with_operands(Opcode::Alias, ty, &[target], 0)
 }
 
 /// What `start` stands for. Each alias on the way is pointed straight at that. A cycle, which only unreachable code can
 /// hold, is undefined.
 pub(super) fn follow(function: &mut Function<'_>, start: Value) -> Result<Value> {
     let target = |function: &Function<'_>, value: Value| {
-        function.insts.get(value.index()).filter(|inst| inst.opcode() == Opcode::Alias).map(|inst| inst.words[0])
+        function.insts.get(value.index()).filter(|inst| inst.opcode() == Opcode::Alias).map(|inst| inst.operand(0))
     };
     // Brent's method: a mark that moves after each power of two steps is met again if there is a cycle.
     let (mut end, mut mark, mut steps) = (start, start, 0usize);
     while let Some(next) = target(function, end) {
         ensure!(next != Value::NONE, Invalid, "a placeholder is never bound");
         if next == mark {
-            function.insts[end.index()] = Inst::new(Opcode::Undef, function.type_of(end), [0; 3]);
+            function.insts[end.index()] = Inst::undefined(function.type_of(end));
             break;
         }
         (end, steps) = (next, steps + 1);
@@ -31,7 +31,7 @@ pub(super) fn follow(function: &mut Function<'_>, start: Value) -> Result<Value>
     }
     let mut value = start;
     while let Some(next) = target(function, value) {
-        function.insts[value.index()].words[0] = end;
+        function.insts[value.index()] = alias(function.type_of(value), end);
         value = next;
     }
     Ok(end)

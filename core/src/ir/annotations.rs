@@ -136,7 +136,7 @@ impl Builder<'_> {
             let operands = || call.iter().map(|(callee, _)| callee).chain(arguments).chain(live);
             let span = function.values.filled(operands().count(), Value::NONE)?;
             function.values[span].iter_mut().zip(operands()).for_each(|(place, &operand)| *place = operand);
-            let value = builder.append(Inst::new(Opcode::OrderedIntrinsic, ty, [span.0, 0, SITE]))?;
+            let value = builder.append(Inst::listed(Opcode::OrderedIntrinsic, ty, span, SITE))?;
             builder.function.annotate(Annotation::Site { value, id, bytes, call: site }).map(|()| value)
         })
     }

@@ -78,7 +78,7 @@ impl<'a> Builder<'a> {
             verify::signature(signature)?;
             function.own_signature = function.add_signature(signature, TailCall::Never)?;
             for (position, param) in (0..).zip(signature.params) {
-                function.push(Inst::new(Opcode::Param, param.ty(), [0, 0, position]))?;
+                function.push(Inst::nullary(Opcode::Param, param.ty(), position))?;
             }
             function.add_block().map(drop)
         });
@@ -223,12 +223,12 @@ impl<'a> Builder<'a> {
 
     /// Ends the block by going to `target`.
     pub fn jump(&mut self, target: Block) {
-        self.attempt(Value::NONE, |builder| builder.append(Inst::new(Opcode::Jump, Type::VOID, [0, target.0, 0])));
+        self.attempt(Value::NONE, |builder| builder.append(Inst::jump(target)));
     }
 
     /// Ends the block by going to one of two.
     pub fn branch(&mut self, condition: Value, if_true: Block, if_false: Block) {
-        let inst = Inst::new(Opcode::Branch, Type::VOID, [condition.0, if_true.0, if_false.0]);
+        let inst = Inst::branch(condition, if_true, if_false);
         self.attempt(Value::NONE, |builder| builder.append(inst));
     }
 
@@ -245,7 +245,7 @@ impl<'a> Builder<'a> {
     pub fn switch(&mut self, value: Value, cases: &[(Block, Value)], default: Block) {
         self.attempt(Value::NONE, |builder| {
             let cases = builder.function.add_edges(cases)?;
-            builder.append(Inst::new(Opcode::Switch, Type::VOID, [value.0, default.0, cases.0]))
+            builder.append(Inst::switch(value, default, cases))
         });
     }
 
@@ -255,7 +255,7 @@ impl<'a> Builder<'a> {
             builder.check_block(block)?;
             ensure!(block != Function::ENTRY, Invalid, "the entry block has no address of its own");
             builder.function.blocks[block.index()].address_taken = true;
-            builder.function.push(Inst::new(Opcode::BlockAddress, Type::PTR, [0, 0, block.0]))
+            builder.function.push(Inst::nullary(Opcode::BlockAddress, Type::PTR, block.0))
         })
     }
 
@@ -265,7 +265,7 @@ impl<'a> Builder<'a> {
             let edges = &mut builder.function.edges;
             let span = edges.filled(targets.len(), super::Edge { block: Block::NONE, value: Value::NONE })?;
             edges[span].iter_mut().zip(targets).for_each(|(edge, &block)| edge.block = block);
-            builder.append(Inst::new(Opcode::IndirectJump, Type::VOID, [address.0, 0, span.0]))
+            builder.append(Inst::computed_jump(Opcode::IndirectJump, address, span))
         });
     }
 
@@ -311,7 +311,7 @@ impl<'a> Builder<'a> {
                 Invalid,
                 "a value is defined with another type than it is used with"
             );
-            builder.function.insts[placeholder.index()].words[0] = value;
+            builder.function.insts[placeholder.index()] = alias(inst.ty(), value);
             Ok(())
         });
     }

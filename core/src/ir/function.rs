@@ -5,7 +5,7 @@
 
 use super::annotations::Annotations;
 use super::{
-    Access, Block, Convention, Effect, Opcode, Param, Shape, Signature, Slot, SlotRisk, StackGuard, StackProtector,
+    Block, Convention, Inst, Merge, Opcode, Param, Shape, Signature, Slot, SlotRisk, StackGuard, StackProtector,
     Symbol, TailCall, Type, Value,
 };
 use crate::arena::{List, Pool, Region, Span};
@@ -15,92 +15,6 @@ use crate::{ensure, limits};
 
 /// In a shuffle mask, a lane that may hold anything.
 pub const UNDEFINED_LANE: u16 = u16::MAX;
-
-/// An instruction. Its first words are operands, or the span of them, and its last is a detail: see [`Shape`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Inst {
-    opcode: Opcode,
-    ty: [u8; 3],
-    pub words: [Value; 3],
-}
-
-impl Inst {
-    pub const NOP: Self = Self::new(Opcode::Nop, Type::VOID, [0; 3]);
-    /// Beside the stride of a `PtrAdd`: the sum does not wrap as unsigned.
-    pub const NO_WRAP: u32 = 1 << 31;
-    /// Beside the number of a check, in the detail of a `Trap`.
-    pub const NUMBERED_TRAP: u32 = 1 << 8;
-
-    #[inline]
-    pub const fn new(opcode: Opcode, ty: Type, [a, b, c]: [u32; 3]) -> Self {
-        let [low, middle, high, _] = ty.raw().to_le_bytes();
-        Self { opcode, ty: [low, middle, high], words: [Value(a), Value(b), Value(c)] }
-    }
-
-    /// A constant of at most 64 bits. A wider one has the span of its words as its detail.
-    #[inline]
-    pub const fn constant(ty: Type, bits: u64) -> Self {
-        Self::new(Opcode::Const, ty, [bits as u32, (bits >> 32) as u32, 0])
-    }
-
-    #[inline]
-    pub const fn opcode(&self) -> Opcode {
-        self.opcode
-    }
-
-    /// The type of the first result.
-    #[inline]
-    pub const fn ty(&self) -> Type {
-        Type::from_raw(u32::from_le_bytes([self.opcode as u8, self.ty[0], self.ty[1], self.ty[2]]) >> 8)
-    }
-
-    #[inline]
-    pub const fn detail(&self) -> u32 {
-        self.words[2].0
-    }
-
-    /// The bytes to an element, for a `PtrAdd`.
-    #[inline]
-    pub const fn stride(&self) -> u32 {
-        self.detail() & !Self::NO_WRAP
-    }
-
-    /// The low 64 bits of a `Const`, or the offset of a `Global`.
-    #[inline]
-    pub const fn bits(&self) -> u64 {
-        (self.words[1].0 as u64) << 32 | self.words[0].0 as u64
-    }
-
-    /// What a `Global` or a `ThreadLocal` names.
-    pub const fn symbol(&self) -> Symbol {
-        Symbol::from_raw(self.detail() % (1 << Symbol::BITS))
-    }
-
-    /// Whether the instruction must run even if nothing uses its results.
-    #[inline]
-    pub const fn has_effect(&self) -> bool {
-        match self.opcode.effect() {
-            Effect::Pure => false,
-            Effect::Reads => Access(self.detail()).is_volatile(),
-            Effect::Ordered | Effect::Terminator => true,
-        }
-    }
-
-    #[inline]
-    pub const fn is_floating(&self) -> bool {
-        matches!(self.opcode.shape(), Shape::Floating)
-    }
-
-    /// How many blocks a terminator names in its own words, from the second on.
-    #[inline]
-    pub const fn direct_successors(&self) -> usize {
-        match self.opcode {
-            Opcode::Jump | Opcode::Switch => 1,
-            Opcode::Branch => 2,
-            _ => 0,
-        }
-    }
-}
 
 /// A phi's input from a block, or a switch's case with its target.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -279,32 +193,29 @@ impl<'a> Function<'a> {
     /// The values that `inst` reads. A phi has [`incoming`](Self::incoming) edges instead.
     #[inline]
     pub fn operands<'i>(&'i self, inst: &'i Inst) -> &'i [Value] {
-        match inst.opcode.inline_operands() {
-            Some(count) => &inst.words[..count],
-            None => &self.values[Span(inst.words[0].0)],
-        }
+        inst.own_operands().unwrap_or_else(|span| &self.values[span])
     }
 
     /// Replaces each operand or phi input of the instruction at `value` by `map` of it.
     #[inline]
     pub(crate) fn map_operands(&mut self, value: Value, map: impl Fn(Value) -> Value) {
         let inst = &mut self.insts[value.index()];
-        let span = Span(inst.words[0].0);
-        let operands = match inst.opcode.inline_operands() {
-            _ if inst.opcode == Opcode::Phi => {
-                return self.edges[span].iter_mut().for_each(|edge| edge.value = map(edge.value));
+        if inst.opcode() == Opcode::Phi {
+            for edge in &mut self.edges[inst.as_phi().incoming] {
+                edge.value = map(edge.value);
             }
-            Some(count) => &mut inst.words[..count],
-            None => &mut self.values[span],
-        };
-        operands.iter_mut().for_each(|operand| *operand = map(*operand));
+            return;
+        }
+        for operand in inst.own_operands_mut().unwrap_or_else(|span| &mut self.values[span]) {
+            *operand = map(*operand);
+        }
     }
 
     /// The bits of `value`, if it is a constant of at most 64.
     #[inline]
     pub fn small_constant(&self, value: Value) -> Option<u64> {
         let inst = self.inst(value);
-        (inst.opcode == Opcode::Const && inst.ty().bits() <= 64).then(|| inst.bits())
+        (inst.opcode() == Opcode::Const && inst.ty().bits() <= 64).then(|| inst.bits())
     }
 
     /// The 64 bits of a `Const` that start at bit `64 * index`; zeros past its end.
@@ -353,7 +264,7 @@ impl<'a> Function<'a> {
         let mut next = self.block(block).first_phi;
         core::iter::from_fn(move || {
             let (phi, inst) = (next, *self.insts.get(next.index())?);
-            next = inst.words[1];
+            next = inst.as_phi().next;
             Some((phi, inst))
         })
     }
@@ -361,7 +272,7 @@ impl<'a> Function<'a> {
     /// A phi's inputs, in the order of their blocks.
     #[inline]
     pub fn incoming(&self, phi: &Inst) -> &[Edge] {
-        &self.edges[Span(phi.words[0].0)]
+        &self.edges[phi.as_phi().incoming]
     }
 
     /// What `phi` becomes when control arrives from `predecessor`.
@@ -374,7 +285,7 @@ impl<'a> Function<'a> {
     /// The cases of a `Switch`, the entries of a `JumpTable`, or the targets of an `IndirectJump`.
     #[inline]
     pub fn cases(&self, terminator: &Inst) -> &[Edge] {
-        match terminator.opcode {
+        match terminator.opcode() {
             Opcode::Switch | Opcode::JumpTable | Opcode::IndirectJump => &self.edges[Span(terminator.detail())],
             _ => &[],
         }
@@ -384,7 +295,7 @@ impl<'a> Function<'a> {
     #[cfg_attr(feature = "speed", inline(always))]
     pub fn successor(&self, terminator: &Inst, position: usize) -> Option<Block> {
         match position.checked_sub(terminator.direct_successors()) {
-            None => Some(Block(terminator.words[1 + position].0)),
+            None => Some(terminator.direct_successor(position)),
             Some(case) => self.cases(terminator).get(case).map(|edge| edge.block),
         }
     }
@@ -432,7 +343,7 @@ impl<'a> Function<'a> {
     #[cfg_attr(feature = "speed", inline(always))]
     pub fn result_type(&self, inst: &Inst, position: usize) -> Option<Type> {
         let ty = inst.ty();
-        match (inst.opcode, position) {
+        match (inst.opcode(), position) {
             (_, 0) => (ty != Type::VOID).then_some(ty),
             (Opcode::Call, _) => self.signature_of(self.call_site(inst)).results.get(position).map(|param| param.ty()),
             (Opcode::CmpXchg, 1) => Some(Type::I1),
@@ -455,15 +366,11 @@ impl Function<'_> {
     /// An instruction with `operands`, pooled if its opcode asks for that.
     #[cfg_attr(feature = "speed", inline(always))]
     pub(crate) fn make_inst(&mut self, opcode: Opcode, ty: Type, operands: &[Value], detail: u32) -> Result<Inst> {
-        let mut inst = Inst::new(opcode, ty, [0, 0, detail]);
-        match opcode.inline_operands() {
-            Some(count) => {
-                ensure!(operands.len() == count, Invalid, "the operation takes another number of operands");
-                inst.words.iter_mut().zip(operands).for_each(|(word, &operand)| *word = operand);
-            }
-            None => inst.words[0].0 = self.values.push(operands)?.0,
-        }
-        Ok(inst)
+        let Some(count) = opcode.inline_operands() else {
+            return Ok(Inst::listed(opcode, ty, self.values.push(operands)?, detail));
+        };
+        ensure!(operands.len() == count, Invalid, "the operation takes another number of operands");
+        Ok(Inst::with_operands(opcode, ty, operands, detail))
     }
 
     /// Appends `inst` and a `Result` for each result after its first.
@@ -472,7 +379,7 @@ impl Function<'_> {
         let value = self.push(inst)?;
         let mut position = 1;
         while let Some(ty) = self.result_type(&inst, position) {
-            self.push(Inst::new(Opcode::Result, ty, [value.0, 0, position as u32]))?;
+            self.push(Inst::with_operands(Opcode::Result, ty, &[value], position as u32))?;
             position += 1;
         }
         Ok(value)
@@ -488,7 +395,7 @@ impl Function<'_> {
         if bits > 64 {
             let span = self.constants.filled(bits.div_ceil(64) as usize, 0)?;
             self.constants[span].iter_mut().enumerate().for_each(|(index, place)| *place = word(index));
-            inst.words[2].0 = span.0;
+            inst = Inst::wide_constant(ty, word(0), span);
         } else if let Some(value) = Value::inline_constant(ty, word(0)) {
             return Ok(value);
         }
@@ -500,7 +407,7 @@ impl Function<'_> {
         if offset == 0 {
             return Ok(Value::inline_symbol(symbol));
         }
-        self.push(Inst::new(Opcode::Global, Type::PTR, [offset as u32, (offset >> 32) as u32, symbol.raw()]))
+        self.push(Inst::global(symbol, offset))
     }
 
     pub(crate) fn add_block(&mut self) -> Result<Block> {
@@ -520,13 +427,13 @@ impl Function<'_> {
         ensure!(alignment.is_power_of_two(), Invalid, "an alignment is not a power of two");
         ensure!(size.max(alignment) <= limits::FRAME_BYTES, Limit, "the stack frame passes the limit of 1 GiB");
         let slot = Slot(self.slots.push(SlotData { size, alignment, risk: SlotRisk::None })?);
-        self.push(Inst::new(Opcode::SlotAddress, Type::PTR, [0, 0, slot.0]))
+        self.push(Inst::nullary(Opcode::SlotAddress, Type::PTR, slot.0))
     }
 
     /// A phi of `block` with no inputs yet.
     pub(crate) fn add_phi(&mut self, block: Block, ty: Type) -> Result<Value> {
         let next = self.block(block).first_phi;
-        let phi = self.push(Inst::new(Opcode::Phi, ty, [Span::EMPTY.0, next.0, block.0]))?;
+        let phi = self.push(Inst::phi(ty, Merge { incoming: Span::EMPTY, next, block }))?;
         self.blocks[block.index()].first_phi = phi;
         Ok(phi)
     }
@@ -539,7 +446,15 @@ impl Function<'_> {
 
     pub(crate) fn set_incoming(&mut self, phi: Value, edges: Span) {
         sort_by_key(&mut self.edges[edges], |edge| edge.block.0.into());
-        self.insts[phi.index()].words[0].0 = edges.0;
+        self.update_phi(phi, |phi| phi.incoming = edges);
+    }
+
+    #[inline]
+    pub(crate) fn update_phi(&mut self, phi: Value, update: impl FnOnce(&mut Merge)) {
+        let inst = &mut self.insts[phi.index()];
+        let mut view = inst.as_phi();
+        update(&mut view);
+        *inst = Inst::phi(inst.ty(), view);
     }
 
     pub(crate) fn add_signature(&mut self, signature: &Signature<'_>, tail: TailCall) -> Result<CallSite> {

@@ -8,6 +8,7 @@ mod detail;
 mod error;
 pub mod eval;
 mod function;
+mod inst;
 pub mod interpret;
 mod intrinsic;
 mod opcode;
@@ -27,7 +28,8 @@ pub use detail::{
     Access, AtomicOp, Flags, FloatCondition, GuardBase, IntCondition, Ordering, ThreadLocalAccess, ThreadLocalModel,
 };
 pub use error::{Error, Phase};
-pub use function::{Attributes, BlockData, CallSite, Edge, Function, Inst, SlotData, UNDEFINED_LANE};
+pub use function::{Attributes, BlockData, CallSite, Edge, Function, SlotData, UNDEFINED_LANE};
+pub use inst::{Binary, Choice, Insertion, Inst, Merge, MultiWay, PointerSum, TwoWay, Write};
 pub use intrinsic::{Intrinsic, Program};
 pub use opcode::{Effect, Opcode, Shape};
 pub use print::Lines;

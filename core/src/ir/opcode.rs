@@ -98,9 +98,9 @@ opcodes! {
         #[doc(hidden)] BlockAddress "block_address",
         /// Detail: the parameter's position. It is also the value's index.
         #[doc(hidden)] Param "param",
-        /// Words: the span of incoming edges, the block's next phi, the block.
+        /// The value that its incoming edges give, by where control came from.
         #[doc(hidden)] Phi "phi",
-        /// Stands for the value in its first word. None is left in a finished function.
+        /// Stands for its operand. None is left in a finished function.
         #[doc(hidden)] Alias "alias",
     }
     IntBinary, Pure {

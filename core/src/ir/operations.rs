@@ -53,7 +53,7 @@ impl Builder<'_> {
 
     /// A value that does not matter.
     pub fn undefined(&mut self, ty: Type) -> Value {
-        self.attempt(Value::NONE, |builder| builder.function.push(Inst::new(Opcode::Undef, ty, [0; 3])))
+        self.attempt(Value::NONE, |builder| builder.function.push(Inst::undefined(ty)))
     }
 
     /// The address `offset` bytes past `symbol`.
@@ -174,7 +174,7 @@ impl Builder<'_> {
             let in_range = |&lane: &u16| lane == UNDEFINED_LANE || u32::from(lane) < 2 * source.lanes();
             ensure!(mask.iter().all(in_range), Invalid, "a shuffle picks a lane that its operands lack");
             let mask = builder.function.masks.push(mask)?;
-            builder.append(Inst::new(Opcode::Shuffle, ty, [first.0, second.0, mask.0]))
+            builder.append(Inst::with_operands(Opcode::Shuffle, ty, &[first, second], mask.0))
         })
     }
 
@@ -297,7 +297,7 @@ impl Builder<'_> {
             let operands = function.values.filled(1 + arguments.len(), callee)?;
             function.values[operands][1..].copy_from_slice(arguments);
             let ty = signature.results.first().map_or(Type::VOID, |result| result.ty());
-            builder.append(Inst::new(Opcode::Call, ty, [operands.0, 0, site]))
+            builder.append(Inst::listed(Opcode::Call, ty, operands, site))
         })
     }
 }

@@ -77,7 +77,7 @@ impl Function<'_> {
 
     fn write_detail(&self, f: &mut Formatter<'_>, inst: &Inst) -> fmt::Result {
         use Opcode::*;
-        let (detail, [_, Value(second), _]) = (inst.detail(), inst.words);
+        let detail = inst.detail();
         let mut edges = |edges: &[super::Edge]| {
             edges.iter().try_for_each(|edge| match edge.value {
                 Value::NONE => write!(f, " [b{}]", edge.block.0),
@@ -86,10 +86,10 @@ impl Function<'_> {
         };
         match inst.opcode() {
             Phi => edges(self.incoming(inst)),
-            Switch => edges(self.cases(inst)).and_then(|()| write!(f, " else b{second}")),
+            Switch => edges(self.cases(inst)).and_then(|()| write!(f, " else b{}", inst.as_switch().default.0)),
             JumpTable | IndirectJump => edges(self.cases(inst)),
-            Jump => write!(f, " b{second}"),
-            Branch => write!(f, ", b{second}, b{detail}"),
+            Jump => write!(f, " b{}", inst.jump_target().0),
+            Branch => write!(f, ", b{}, b{}", inst.as_branch().if_true.0, inst.as_branch().if_false.0),
             ICmp => write!(f, " {:?}", IntCondition::from_raw(detail)),
             FCmp => write!(f, " {:?}", FloatCondition::from_raw(detail)),
             PtrAdd if inst.stride() != 1 => write!(f, " * {}", inst.stride()),

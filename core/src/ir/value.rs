@@ -3,14 +3,14 @@
 use core::fmt;
 
 use super::runtime::Runtime;
-use super::{Inst, Opcode, Type};
+use super::{Inst, Type};
 use crate::support::{low_mask, sign_extend};
 use crate::{index_type, limits};
 
 index_type! {
     /// A value in the function being built: a constant, a parameter or an instruction's result.
     // Either an index of an instruction, or, with the top bit set, a small constant or a symbol that takes no storage.
-    Value
+    Value in words
 }
 
 index_type! {
@@ -71,7 +71,7 @@ impl Value {
         let tag = (self.0 & !INLINE) >> PAYLOAD_BITS;
         match INLINE_TYPES.get(tag as usize) {
             Some(&ty) => Inst::constant(ty, sign_extend(payload, PAYLOAD_BITS) as u64 & low_mask(ty.lane_bits())),
-            None if tag == SYMBOL_TAG => Inst::new(Opcode::Global, Type::PTR, [0, 0, payload as u32]),
+            None if tag == SYMBOL_TAG => Inst::global(Symbol::from_raw(payload as u32), 0),
             None => Inst::NOP,
         }
     }

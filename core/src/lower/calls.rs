@@ -1,21 +1,239 @@
-//! Call plans.
+//! Call plans: where each part of each parameter and result travels, and which calls are tail calls.
+//!
+//! A value may need several registers, so a convention is applied to *parts*. The target places one
+//! part at a time, given a cursor over what is taken already. A plan is the walk that asks it. It is
+//! never stored: a caller that needs it twice walks it twice, and gets the same answers.
+//!
+//! A plan does not borrow the list of parameters, so that its user can change other state between
+//! two steps. Each step must be given the same list.
+
+use core::ops::Range;
 
 use crate::ensure;
 use crate::error::Result;
-use crate::ir::Param;
-use crate::mir::ArgumentCursor;
+use crate::ir::{Block, Function, Opcode, Param, Signature, TailCall, Type, Value};
+use crate::mir::{ArgumentCursor, Location};
 use crate::target::Isa;
+use crate::target::legality::{Layout, Legality};
+
+/// One part of a parameter or result.
+#[derive(Clone, Copy)]
+pub struct Part {
+    /// The position of the parameter in its list.
+    pub param: usize,
+    /// The position of the part in its parameter.
+    pub within: u32,
+    /// The position of the part among those of all parameters.
+    pub overall: u32,
+    pub layout: Layout,
+}
+
+/// Steps through the parts of some parameters or results.
+pub struct Parts {
+    remaining: Range<usize>,
+    current: Option<Part>,
+}
+
+impl Parts {
+    pub fn of(positions: Range<usize>) -> Self {
+        Self { remaining: positions, current: None }
+    }
+
+    #[cfg_attr(feature = "speed", inline(always))]
+    pub fn next(&mut self, params: &[Param], legality: &Legality) -> Option<Part> {
+        let overall = self.current.map_or(0, |part| part.overall + 1);
+        self.current = match self.current {
+            Some(part) if part.within + 1 < part.layout.count => {
+                Some(Part { within: part.within + 1, overall, ..part })
+            }
+            _ => self.remaining.next().map(|param| Part {
+                param,
+                within: 0,
+                overall,
+                layout: legality.passed_layout(params[param].ty()),
+            }),
+        };
+        self.current
+    }
+}
+
+/// Places the parts of the first `count` parameters of a list.
+pub struct ParamPlan<'t> {
+    target: &'t dyn Isa,
+    legality: &'t Legality,
+    parts: Parts,
+    /// The position of the first variable argument.
+    first_unnamed: usize,
+    /// Past all that has been placed so far.
+    pub cursor: ArgumentCursor,
+}
+
+impl<'t> ParamPlan<'t> {
+    /// The plan of a caller. If the callee is variadic, `fixed_params` says where its list ends.
+    #[inline]
+    pub fn for_call(target: &'t dyn Isa, count: usize, fixed_params: Option<usize>) -> Self {
+        Self {
+            target,
+            legality: target.legality(),
+            parts: Parts::of(0..count),
+            first_unnamed: fixed_params.unwrap_or(usize::MAX),
+            cursor: ArgumentCursor { is_variadic: fixed_params.is_some(), ..ArgumentCursor::default() },
+        }
+    }
+
+    /// The plan by which a function receives its own parameters, all of which are named.
+    pub fn for_entry(target: &'t dyn Isa, signature: &Signature<'_>) -> Self {
+        let count = signature.params.len();
+        Self::for_call(target, count, signature.fixed_params.map(|_| count))
+    }
+
+    /// Places the hidden pointer to results in memory. That must come before any parameter.
+    pub fn place_result_pointer(&mut self) -> Result<Location> {
+        self.target.locate_param(&mut self.cursor, Param::STRUCT_RESULT, self.legality.layout(Type::PTR), 0)
+    }
+
+    #[cfg_attr(feature = "speed", inline(always))]
+    pub fn next(&mut self, params: &[Param]) -> Result<Option<(Part, Location)>> {
+        let Some(part) = self.parts.next(params, self.legality) else { return Ok(None) };
+        self.cursor.is_unnamed = part.param >= self.first_unnamed;
+        let location = self.target.locate_param(&mut self.cursor, params[part.param], part.layout, part.within)?;
+        Ok(Some((part, location)))
+    }
+}
+
+/// Places the parts of the results at some positions of a list.
+pub struct ResultPlan<'t> {
+    target: &'t dyn Isa,
+    legality: &'t Legality,
+    parts: Parts,
+    cursor: ArgumentCursor,
+}
+
+impl<'t> ResultPlan<'t> {
+    #[inline]
+    pub fn new(target: &'t dyn Isa, positions: Range<usize>) -> Self {
+        Self { target, legality: target.legality(), parts: Parts::of(positions), cursor: ArgumentCursor::default() }
+    }
+
+    /// The next part, with its place if the convention has one left.
+    #[cfg_attr(feature = "speed", inline(always))]
+    pub fn next(&mut self, results: &[Param]) -> Option<(Part, Option<Location>)> {
+        let part = self.parts.next(results, self.legality)?;
+        Some((part, self.target.locate_result(&mut self.cursor, results[part.param], part.layout, part.within)))
+    }
+}
 
 /// Whether some of `results` have no place, so that all go through memory.
-pub(crate) fn returns_in_memory(target: &dyn Isa, results: &[Param]) -> Result<bool> {
+pub fn returns_in_memory(target: &dyn Isa, results: &[Param]) -> Result<bool> {
     let is_possible = results.iter().all(|result| !result.ty().is_vector() || target.returns_vectors());
     ensure!(is_possible, Unsupported, "vector results need the `simd` feature");
-    let mut cursor = ArgumentCursor::default();
-    let is_in_memory = results.iter().any(|&result| {
-        let layout = target.legality().passed_layout(result.ty());
-        (0..layout.count).any(|part| target.locate_result(&mut cursor, result, layout, part).is_none())
-    });
+    let mut plan = ResultPlan::new(target, 0..results.len());
+    let is_in_memory = core::iter::from_fn(|| plan.next(results)).any(|(_, location)| location.is_none());
     let has_reference = || results.iter().any(|result| result.ty().is_reference());
     ensure!(!is_in_memory || !has_reference(), Unsupported, "a reference cannot be one of several results in memory");
     Ok(is_in_memory)
+}
+
+/// Lays out results that come back through memory, as the members of a struct.
+#[derive(Default)]
+pub struct ResultsInMemory {
+    /// Where the results so far end.
+    end: u32,
+}
+
+impl ResultsInMemory {
+    /// LLVM's code takes a slot for results to have this alignment, even if they are packed.
+    const LEAST_SLOT_ALIGNMENT: u32 = 8;
+    /// It assumes no more than this, or than the size of a register.
+    const MOST_ASSUMED_ALIGNMENT: u32 = 16;
+
+    /// The size and the alignment of the slot that a caller provides for `results`.
+    pub fn slot(legality: &Legality, results: &[Param]) -> (u32, u32) {
+        let mut layout = Self::default();
+        let alignments = results.iter().map(|&result| layout.next(legality, result).1);
+        let alignment = alignments.fold(Self::LEAST_SLOT_ALIGNMENT, u32::max);
+        (layout.end.next_multiple_of(alignment), alignment)
+    }
+
+    /// The offset and the alignment of the next result.
+    pub fn next(&mut self, legality: &Legality, result: Param) -> (u32, u32) {
+        let ty = result.ty().without_pointers(legality.word());
+        let mut natural = ty.bytes().next_power_of_two();
+        if ty.is_int() && !ty.is_vector() {
+            natural = natural.min(legality.description.widest_int_alignment);
+        }
+        let (offset, alignment) = result.member_place().unwrap_or((self.end.next_multiple_of(natural), natural));
+        self.end = offset + ty.bytes().next_multiple_of(natural);
+        (offset, alignment.min(legality.layout(ty).part.bytes().max(Self::MOST_ASSUMED_ALIGNMENT)))
+    }
+}
+
+/// A call that comes right before a return, and that asks to take the return's place.
+pub struct TailCallSite<'f> {
+    pub call: Value,
+    pub callee: Signature<'f>,
+    pub is_required: bool,
+    /// The function returns exactly the call's results.
+    pub forwards_results: bool,
+    pub has_results_in_memory: bool,
+}
+
+impl<'f> TailCallSite<'f> {
+    /// The site at the end of `block`, if there is one. A call that merely allows it counts only
+    /// with `optimize`.
+    #[inline]
+    pub fn find(function: &'f Function<'_>, block: Block, target: &dyn Isa, optimize: bool) -> Result<Option<Self>> {
+        let terminator = function.terminator(block);
+        if terminator.opcode() != Opcode::Return {
+            return Ok(None);
+        }
+        let Some((call, inst)) = function.final_call(block) else { return Ok(None) };
+        let site = function.call_site(&inst);
+        if site.tail == TailCall::Never || site.tail == TailCall::Allowed && !optimize {
+            return Ok(None);
+        }
+        let callee = function.signature_of(site);
+        let mut returned = (call.0..).map(Value).zip(function.operands(&terminator));
+        Ok(Some(Self {
+            call,
+            callee,
+            is_required: site.tail == TailCall::Required,
+            forwards_results: callee.results == function.signature().results
+                && returned.all(|(result, &returned)| result == returned),
+            has_results_in_memory: returns_in_memory(target, callee.results)?,
+        }))
+    }
+
+    /// Whether the callee can take over the frame of `function`, on a target with registers. It is
+    /// an error if it must and cannot.
+    pub fn can_reuse_frame(&self, function: &Function<'_>, target: &dyn Isa) -> Result<bool> {
+        let own = function.signature();
+        // A result that is dropped must need no cleaning up, as one on the x87 stack would.
+        let drops_results = own.results.is_empty()
+            && self.callee.results.len() <= 1
+            && self.callee.results.iter().all(|result| target.legality().is_simple(result.ty()));
+        let results_agree = self.forwards_results || drops_results;
+        let stack = self.stack_bytes(&self.callee, target)?;
+        if self.is_required {
+            ensure!(own.fixed_params.is_none(), Unsupported, "a required tail call cannot forward variadic arguments");
+            let fits = results_agree && stack <= self.stack_bytes(&own, target)?;
+            ensure!(fits, Unsupported, "a required tail call's signature does not match its caller's");
+            return Ok(true);
+        }
+        let has_struct_result = own.params.iter().any(|param| param.is_struct_result());
+        Ok(results_agree
+            && stack == 0
+            && !self.has_results_in_memory
+            && !has_struct_result
+            && !function.attributes().calls_returns_twice)
+    }
+
+    fn stack_bytes(&self, signature: &Signature<'_>, target: &dyn Isa) -> Result<u32> {
+        let mut plan = ParamPlan::for_call(target, signature.params.len(), signature.fixed_params);
+        if self.has_results_in_memory {
+            plan.place_result_pointer()?;
+        }
+        while plan.next(signature.params)?.is_some() {}
+        Ok(plan.cursor.stack)
+    }
 }

@@ -50,67 +50,84 @@ pub fn lay_out<'s>(
     Ok(frame)
 }
 
-/// Bytes that slots take turns in.
+/// Bytes of the frame that several slots take turns in.
 #[derive(Clone, Copy)]
 struct Cell {
     size: u32,
     alignment: u32,
+    /// When the lifetime of its latest slot ends.
     busy_until: u32,
     risk: SlotRisk,
+    offset: u32,
 }
 
-/// The offset of each slot, and the bytes that all take. Small slots come first, where offsets encode shortest,
-/// except that each lies below all those with a greater risk of overflow.
+/// The offset of each slot, and the bytes that all take. With `may_share`, slots whose lifetimes do
+/// not overlap may get the same bytes.
 pub fn pack_slots<'s>(slots: &[SlotUse], may_share: bool, region: Region<'s>) -> Result<(&'s [u32], u32)> {
-    // Each slot's cell, until the cells are placed.
     let offsets = region.filled(slots.len(), 0)?;
-    let total = region.nested(|scratch| {
-        let order = scratch.generated(slots.len(), |index| index as u32)?;
-        sort_by_key(order, |&index| u64::from(slots[index as usize].from) << 32 | u64::from(index));
-        let mut cells: Vec<'_, Cell> = Vec::with_capacity(scratch, slots.len())?;
-        let mut open = heapless::Vec::<u32, OPEN_CELLS>::new();
-        for index in order.iter().map(|&index| index as usize) {
-            let slot = slots[index];
-            let suits = |cell: &Cell| may_share && cell.busy_until < slot.from && cell.risk == slot.risk;
-            let free = open.iter().copied().filter(|&cell| suits(&cells[cell as usize]));
-            let cell =
-                free.min_by_key(|&cell| cells[cell as usize].size.abs_diff(slot.size)).unwrap_or(cells.len() as u32);
-            if cell as usize == cells.len() {
-                cells.push(Cell { size: 0, alignment: 1, busy_until: 0, risk: slot.risk })?;
-                if let Err(cell) = open.push(cell) {
-                    open.iter_mut()
-                        .max_by_key(|cell| cells[**cell as usize].busy_until)
-                        .into_iter()
-                        .for_each(|last| *last = cell);
-                }
-            }
-            let Cell { size, alignment, .. } = cells[cell as usize];
-            cells[cell as usize] = Cell {
-                size: size.max(slot.size).max(1),
-                alignment: alignment.max(slot.alignment),
-                busy_until: slot.to,
-                risk: slot.risk,
-            };
-            offsets[index] = cell;
+    let total = region.nested(|scratch| -> Result<u32> {
+        let cell_of = scratch.filled(slots.len(), 0)?;
+        let cells = assign_cells(slots, may_share, cell_of, scratch)?;
+        let total = place_cells(cells, scratch)?;
+        for (offset, &cell) in offsets.iter_mut().zip(&*cell_of) {
+            *offset = cells[cell as usize].offset;
         }
-
-        let order = &mut order[..cells.len()];
-        order.iter_mut().enumerate().for_each(|(index, cell)| *cell = index as u32);
-        sort_by_key(order, |&index| {
-            // A size has at most 31 bits, and an index 21.
-            let Cell { risk, size, .. } = cells[index as usize];
-            (risk as u64) << 56 | u64::from(size) << 24 | u64::from(index)
-        });
-        let mut total = 0u32;
-        for &cell in order.iter() {
-            let cell = &mut cells[cell as usize];
-            // From here on, `busy_until` is the cell's offset.
-            cell.busy_until = total.next_multiple_of(cell.alignment);
-            total = cell.busy_until.saturating_add(cell.size);
-            ensure!(total <= limits::FRAME_BYTES, Limit, "the stack frame passes the limit of 1 GiB");
-        }
-        offsets.iter_mut().for_each(|offset| *offset = cells[*offset as usize].busy_until);
         Ok(total)
     })?;
     Ok((offsets, total))
+}
+
+/// Takes the slots in the order in which they start, and gives each the free cell that is nearest
+/// to it in size, or else a new one.
+fn assign_cells<'s>(
+    slots: &[SlotUse],
+    may_share: bool,
+    cell_of: &mut [u32],
+    scratch: Region<'s>,
+) -> Result<&'s mut [Cell]> {
+    let order = scratch.generated(slots.len(), |index| index as u32)?;
+    sort_by_key(order, |&index| u64::from(slots[index as usize].from) << 32 | u64::from(index));
+    let mut cells: Vec<'_, Cell> = Vec::with_capacity(scratch, slots.len())?;
+    let mut open = heapless::Vec::<u32, OPEN_CELLS>::new();
+    for &index in &*order {
+        let slot = slots[index as usize];
+        let suits = |cell: &Cell| may_share && cell.busy_until < slot.from && cell.risk == slot.risk;
+        let free = open.iter().copied().filter(|&cell| suits(&cells[cell as usize]));
+        let nearest = free.min_by_key(|&cell| cells[cell as usize].size.abs_diff(slot.size));
+        let chosen = nearest.unwrap_or(cells.len() as u32);
+        if nearest.is_none() {
+            cells.push(Cell { size: 1, alignment: 1, busy_until: 0, risk: slot.risk, offset: 0 })?;
+            // When too many are open, the one that stays busy longest is no longer tried.
+            if open.push(chosen).is_err()
+                && let Some(busiest) = open.iter_mut().max_by_key(|cell| cells[**cell as usize].busy_until)
+            {
+                *busiest = chosen;
+            }
+        }
+        let cell = &mut cells[chosen as usize];
+        cell.size = cell.size.max(slot.size);
+        cell.alignment = cell.alignment.max(slot.alignment);
+        cell.busy_until = slot.to;
+        cell_of[index as usize] = chosen;
+    }
+    Ok(cells.into_slice())
+}
+
+/// Sets each cell's offset, and returns the bytes that all take. Small cells come first, where
+/// offsets encode shortest, except that each lies below all those with a greater risk of overflow.
+fn place_cells(cells: &mut [Cell], scratch: Region<'_>) -> Result<u32> {
+    let order = scratch.generated(cells.len(), |index| index as u32)?;
+    sort_by_key(order, |&index| {
+        // A size has at most 31 bits, and an index 21.
+        let Cell { risk, size, .. } = cells[index as usize];
+        (risk as u64) << 56 | u64::from(size) << 24 | u64::from(index)
+    });
+    let mut total = 0u32;
+    for &index in &*order {
+        let cell = &mut cells[index as usize];
+        cell.offset = total.next_multiple_of(cell.alignment);
+        total = cell.offset.saturating_add(cell.size);
+        ensure!(total <= limits::FRAME_BYTES, Limit, "the stack frame passes the limit of 1 GiB");
+    }
+    Ok(total)
 }

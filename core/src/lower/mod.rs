@@ -3,6 +3,7 @@
 //! These modules know the IR, machine IR and the target's description. They know nothing of the
 //! DAG, of selection or of register allocation, so each tier can call them.
 
+pub mod address;
 pub mod calls;
 pub mod frame;
 pub mod lifetimes;

@@ -15,24 +15,25 @@ use crate::{ensure, fault, limits};
 
 const REMEMBERED: usize = 32;
 
-/// What a virtual register is, so far.
-#[derive(Clone, Copy)]
-struct Name {
-    class: RegClass,
-    meaning: Meaning,
-    link: u32,
+/// What is known so far of a virtual register. Each state keeps the register's class.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Name {
+    /// An instruction or a block parameter defines it, or will.
+    Plain(RegClass),
+    /// It is another name for this register.
+    Alias(RegClass, VReg),
+    /// It is a constant, and the instruction that rematerializes it starts at this word.
+    Constant(RegClass, u32),
+    /// It has this number in the finished function.
+    Numbered(RegClass, VReg),
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Meaning {
-    /// Defined by an instruction, in time.
-    Plain,
-    /// Another name for the register in `link`.
-    Alias,
-    /// Made by the recipe at `link`.
-    Constant,
-    /// Has the final number in `link`.
-    Numbered,
+impl Name {
+    #[inline]
+    fn class(self) -> RegClass {
+        let (Self::Plain(class) | Self::Alias(class, _) | Self::Constant(class, _) | Self::Numbered(class, _)) = self;
+        class
+    }
 }
 
 pub struct MachineBuilder<'m, 's> {
@@ -41,9 +42,9 @@ pub struct MachineBuilder<'m, 's> {
     words: Vec<'m, u32>,
     group: usize,
     names: List<'s, Name>,
-    recipes: List<'s, u32>,
-    /// Constant registers by the hash of their recipes.
-    recent_recipes: &'s mut [VReg],
+    remat_words: List<'s, u32>,
+    /// Constant registers by the hash of their remat_words.
+    recent_remats: &'s mut [VReg],
     tables: List<'s, u32>,
     constants: List<'s, u64>,
     constants_alignment: u32,
@@ -61,8 +62,8 @@ impl<'m, 's> MachineBuilder<'m, 's> {
             words: Vec::with_capacity(region, 32)?,
             group: 0,
             names: List::new(scratch),
-            recipes: List::new(scratch),
-            recent_recipes: scratch.filled(REMEMBERED, VReg::NONE)?,
+            remat_words: List::new(scratch),
+            recent_remats: scratch.filled(REMEMBERED, VReg::NONE)?,
             tables: List::new(scratch),
             constants: List::new(scratch),
             constants_alignment: 1,
@@ -78,36 +79,35 @@ impl<'m, 's> MachineBuilder<'m, 's> {
             Limit,
             "the function passes the limit of 2,097,150 registers"
         );
-        self.names.push(Name { class, meaning: Meaning::Plain, link: 0 }).map(VReg)
+        self.names.push(Name::Plain(class)).map(VReg)
     }
 
     /// Defines `vreg` as another name for `same`, which is in the same bank.
     #[inline]
     pub fn alias(&mut self, vreg: VReg, same: VReg) {
-        self.define(vreg, Meaning::Alias, same.0);
+        let name = &mut self.names[vreg.index()];
+        *name = Name::Alias(name.class(), same);
     }
 
     /// Takes back a definition by [`alias`](Self::alias) or by a repeatable instruction.
     pub fn undefine(&mut self, vreg: VReg) {
-        self.define(vreg, Meaning::Plain, 0);
-    }
-
-    #[inline]
-    fn define(&mut self, vreg: VReg, meaning: Meaning, link: u32) {
         let name = &mut self.names[vreg.index()];
-        (name.meaning, name.link) = (meaning, link);
+        *name = Name::Plain(name.class());
     }
 
     /// The class of the register that `vreg` is a name for, unless that is a constant.
     pub fn allocated_class(&mut self, vreg: VReg) -> Option<&mut RegClass> {
         let root = resolve(&mut self.names, vreg);
-        self.names.get_mut(root).filter(|name| name.meaning != Meaning::Constant).map(|name| &mut name.class)
+        match &mut self.names[root] {
+            Name::Plain(class) | Name::Alias(class, _) | Name::Numbered(class, _) => Some(class),
+            Name::Constant(..) => None,
+        }
     }
 
     /// What [`finish`](Self::finish) made of `vreg`, unless no instruction has it.
     pub fn final_name(&mut self, vreg: VReg) -> Option<VReg> {
         let root = resolve(&mut self.names, vreg);
-        Some(self.names[root]).filter(|name| name.meaning == Meaning::Numbered).map(|name| VReg(name.link))
+        if let Name::Numbered(_, number) = self.names[root] { Some(number) } else { None }
     }
 
     /// Makes an instruction that does nothing of the one that starts where `close_group` returned `mark`.
@@ -136,12 +136,14 @@ impl<'m, 's> MachineBuilder<'m, 's> {
     }
 
     fn define_constant(&mut self, vreg: VReg, header: Header, immediates: &[u32]) -> Result {
-        let class = self.names[vreg.index()].class;
-        let recipe = || [header.0, Operand::new(Role::Def, VReg(0)).0].into_iter().chain(immediates.iter().copied());
-        let recent = &mut self.recent_recipes[(recipe().fold(0, mix) >> 16) as usize % REMEMBERED];
-        let is_same = |name: &Name| {
-            (name.meaning, name.class) == (Meaning::Constant, class)
-                && (name.link as usize..).zip(recipe()).all(|(index, word)| self.recipes.get(index) == Some(&word))
+        let class = self.names[vreg.index()].class();
+        let remat = || [header.0, Operand::new(Role::Def, VReg(0)).0].into_iter().chain(immediates.iter().copied());
+        let recent = &mut self.recent_remats[(remat().fold(0, mix) >> 16) as usize % REMEMBERED];
+        let is_same = |name: &Name| match *name {
+            Name::Constant(other_class, start) if other_class == class => {
+                (start as usize..).zip(remat()).all(|(index, word)| self.remat_words.get(index) == Some(&word))
+            }
+            _ => false,
         };
         let earlier = *recent;
         if self.names.get(earlier.index()).is_some_and(is_same) {
@@ -149,8 +151,8 @@ impl<'m, 's> MachineBuilder<'m, 's> {
             return Ok(());
         }
         *recent = vreg;
-        self.define(vreg, Meaning::Constant, self.recipes.len() as u32);
-        recipe().try_for_each(|word| self.recipes.push(word).map(drop))
+        self.names[vreg.index()] = Name::Constant(class, self.remat_words.len() as u32);
+        remat().try_for_each(|word| self.remat_words.push(word).map(drop))
     }
 
     /// Appends a block parameter or an edge's argument to the open group.
@@ -251,28 +253,29 @@ impl<'m, 's> MachineBuilder<'m, 's> {
         self.for_each_operand_list(words, |names, operands| {
             for result in operands.iter().map(|&word| Operand(word)).take_while(|operand| !operand.is_use()) {
                 let name = &mut names[result.vreg().index()];
-                ensure!(name.meaning == Meaning::Plain, Internal, "a register is defined twice");
-                (name.meaning, name.link) = (Meaning::Numbered, classes.len() as u32);
-                classes.push(name.class)?;
+                let Name::Plain(class) = *name else { return Err(fault!(Internal, "a register is defined twice")) };
+                *name = Name::Numbered(class, VReg(classes.len() as u32));
+                classes.push(class)?;
             }
             Ok(())
         })?;
         let first_constant = classes.len() as u32;
-        let mut recipe_starts = List::new(self.names.region());
+        let mut remat_starts = List::new(self.names.region());
         self.for_each_operand_list(words, |names, operands| {
             for word in operands {
-                let mut name = &mut names[Operand(*word).vreg().index()];
-                if name.meaning != Meaning::Numbered {
-                    let root = resolve(names, Operand(*word).vreg());
-                    name = &mut names[root];
-                    if name.meaning == Meaning::Constant {
-                        recipe_starts.push(name.link)?;
-                        (name.meaning, name.link) = (Meaning::Numbered, classes.len() as u32);
-                        classes.push(name.class)?;
+                let root = resolve(names, Operand(*word).vreg());
+                let number = match names[root] {
+                    Name::Numbered(_, number) => number,
+                    Name::Constant(class, start) => {
+                        let number = VReg(classes.len() as u32);
+                        names[root] = Name::Numbered(class, number);
+                        remat_starts.push(start)?;
+                        classes.push(class)?;
+                        number
                     }
-                    ensure!(name.meaning == Meaning::Numbered, Internal, "a register is never defined");
-                }
-                *word = Operand(*word).renamed(VReg(name.link)).0;
+                    Name::Plain(_) | Name::Alias(..) => return Err(fault!(Internal, "a register is never defined")),
+                };
+                *word = Operand(*word).renamed(number).0;
             }
             Ok(())
         })?;
@@ -284,8 +287,8 @@ impl<'m, 's> MachineBuilder<'m, 's> {
             words,
             classes: classes.into_slice(),
             first_constant,
-            recipe_starts: recipe_starts.to_slice(region)?,
-            recipes: self.recipes.to_slice(region)?,
+            remat_starts: remat_starts.to_slice(region)?,
+            remat_words: self.remat_words.to_slice(region)?,
             tables: self.tables.to_slice(region)?,
             constants: self.constants.to_slice(region)?,
             constants_alignment: self.constants_alignment,
@@ -303,32 +306,32 @@ impl<'m, 's> MachineBuilder<'m, 's> {
     ) -> Result {
         for id in self.graph.block_ids() {
             let (block, limit) = (self.graph.block(id), self.graph.limit(id) as usize);
-            let (mut operands, mut next) = (block.start as usize + 1..block.body as usize, block.body as usize);
-            loop {
-                visit(&mut self.names, &mut words[operands])?;
-                (operands, next) = match next {
-                    _ if next == limit => break,
-                    _ if next == block.end as usize => (next..limit, limit),
-                    _ => {
-                        (next + 1..next + 1 + Header(words[next]).operand_count(), next + Header(words[next]).length())
-                    }
-                };
+            visit(&mut self.names, &mut words[block.start as usize + 1..block.body as usize])?;
+            let mut position = block.body as usize;
+            while position < block.end as usize {
+                let header = Header(words[position]);
+                visit(&mut self.names, &mut words[position + 1..][..header.operand_count()])?;
+                position += header.length();
             }
+            visit(&mut self.names, &mut words[position..limit])?;
         }
         Ok(())
     }
 }
 
-/// The index of the name that `vreg` finally stands for. Shortens the way for next time.
+/// The index of the register that `vreg` finally stands for. Each alias on the way is pointed
+/// straight at that, so that long chains are walked only once.
 #[inline]
 fn resolve(names: &mut List<'_, Name>, vreg: VReg) -> usize {
-    let mut root = vreg.index();
-    while names[root].meaning == Meaning::Alias {
-        root = names[root].link as usize;
+    let mut root = vreg;
+    while let Name::Alias(_, next) = names[root.index()] {
+        root = next;
     }
-    let mut step = vreg.index();
-    while step != root {
-        step = core::mem::replace(&mut names[step].link, root as u32) as usize;
+    let mut step = vreg;
+    while step != root
+        && let Name::Alias(_, next) = &mut names[step.index()]
+    {
+        step = core::mem::replace(next, root);
     }
-    root
+    root.index()
 }

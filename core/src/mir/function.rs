@@ -12,9 +12,9 @@ pub struct MachineFunction<'m> {
     /// For each virtual register. Those below `first_constant` are numbered in the order of their definitions.
     pub classes: &'m [RegClass],
     pub first_constant: u32,
-    /// For each constant register, the position in `recipes` of the instruction that makes it.
-    pub(super) recipe_starts: &'m [u32],
-    pub(super) recipes: &'m [u32],
+    /// For each constant register, the position in `remat_words` of the instruction that makes it.
+    pub(super) remat_starts: &'m [u32],
+    pub(super) remat_words: &'m [u32],
     /// Each jump table's length, then each entry's edge.
     pub(super) tables: &'m [u32],
     pub constants: &'m [u64],
@@ -72,8 +72,8 @@ impl MachineFunction<'_> {
     }
 
     /// The instruction that makes a constant register. Its only operand is its result.
-    pub fn recipe(&self, constant: VReg) -> &[u32] {
-        let words = &self.recipes[self.recipe_starts[(constant.0 - self.first_constant) as usize] as usize..];
+    pub fn rematerialization(&self, constant: VReg) -> &[u32] {
+        let words = &self.remat_words[self.remat_starts[(constant.0 - self.first_constant) as usize] as usize..];
         &words[..MachineInst::read(words).header.length()]
     }
 

@@ -96,8 +96,8 @@ impl<'m> Graph<'m> {
                 labelled.push(block)?;
             }
             let mut graph = Self { blocks, edges: &mut [], incoming: &[], loops, ids, labelled: labelled.into_slice() };
-            graph.connect(function, &cfg, region, scratch)?;
-            graph.estimate_frequencies();
+            let weights = graph.connect(function, &cfg, region, scratch)?;
+            graph.estimate_frequencies(weights);
             Ok(graph)
         })
     }
@@ -156,8 +156,14 @@ impl<'m> Graph<'m> {
         self.loops.get(self.block(id).in_loop.index())
     }
 
-    /// Makes the edges, with their relative weights in place of frequencies.
-    fn connect(&mut self, function: &Function<'_>, cfg: &Cfg<'_>, region: Region<'m>, scratch: Region<'_>) -> Result {
+    /// Makes the edges. Returns how likely each is, relative to the others from its block.
+    fn connect<'s>(
+        &mut self,
+        function: &Function<'_>,
+        cfg: &Cfg<'_>,
+        region: Region<'m>,
+        scratch: Region<'s>,
+    ) -> Result<&'s [u32]> {
         let mut total = 0;
         for block in self.blocks.iter_mut() {
             block.first_incoming = total;
@@ -165,6 +171,7 @@ impl<'m> Graph<'m> {
         }
         let incoming = region.filled(total as usize, EdgeId::NONE)?;
         let mut edges: Vec<'m, MachineEdge> = Vec::with_capacity(region, total as usize)?;
+        let weights = scratch.filled(total as usize, 0u32)?;
         let arrived = scratch.filled(self.block_count(), 0u32)?;
         for from in self.block_ids() {
             let source = self.block(from).source;
@@ -175,13 +182,14 @@ impl<'m> Graph<'m> {
                 let (count, first) = (&mut arrived[to.index()], self.block(to).first_incoming);
                 match count.checked_sub(1).map(|last| incoming[(first + last) as usize]) {
                     Some(repeated) if repeated.0 >= first_edge => {
-                        let frequency = &mut edges[repeated.index()].frequency;
-                        *frequency = frequency.saturating_add(weight / 8);
+                        // Several cases of a switch share this edge.
+                        weights[repeated.index()] = weights[repeated.index()].saturating_add(weight / 8);
                     }
                     _ => {
                         incoming[(first + *count) as usize] = EdgeId(edges.len() as u32);
                         *count += 1;
-                        edges.push(MachineEdge { from, to, arguments: 0, frequency: weight })?;
+                        weights[edges.len()] = weight;
+                        edges.push(MachineEdge { from, to, arguments: 0, frequency: 0 })?;
                     }
                 }
             }
@@ -197,7 +205,7 @@ impl<'m> Graph<'m> {
         }
         self.block_mut(BlockId(self.block_count() as u32)).first_edge = total;
         (self.edges, self.incoming) = (edges.into_slice(), incoming);
-        Ok(())
+        Ok(weights)
     }
 
     /// How likely a terminator is to pick its successor at `position`, relative to its others.
@@ -215,12 +223,12 @@ impl<'m> Graph<'m> {
             return EVEN / (2 * ITERATIONS);
         }
         // Values are more often unequal, and more often not negative.
-        let test = function.inst(terminator.words[0]);
+        let test = function.inst(terminator.as_branch().condition);
         if terminator.opcode() != Opcode::Branch || test.opcode() != Opcode::ICmp {
             return EVEN;
         }
-        let constant = function.small_constant(test.words[1]);
-        let is_sentinel = constant == Some(0) || function.type_of(test.words[0]).is_pointer();
+        let constant = function.small_constant(test.as_binary().right);
+        let is_sentinel = constant == Some(0) || function.type_of(test.as_binary().left).is_pointer();
         match (IntCondition::from_raw(test.detail()), position) {
             (IntCondition::Eq, 0) | (IntCondition::Ne, 1) if is_sentinel => EVEN * 5 / 8,
             (IntCondition::Slt, 0) | (IntCondition::Sgt, 1) if matches!(constant, Some(0 | 1)) => EVEN * 5 / 8,
@@ -229,7 +237,7 @@ impl<'m> Graph<'m> {
     }
 
     /// One forward pass: a loop multiplies what enters it, and no block outruns the header of its loop.
-    fn estimate_frequencies(&mut self) {
+    fn estimate_frequencies(&mut self, weights: &[u32]) {
         self.blocks[0].frequency = ENTRY_FREQUENCY;
         for id in self.block_ids() {
             let own = self.loop_of(id);
@@ -241,10 +249,11 @@ impl<'m> Graph<'m> {
             self.block_mut(id).frequency = frequency;
 
             let range = self.edge_range(id);
-            let edges = &mut self.edges[range.start as usize..range.end as usize];
-            let total: u64 = edges.iter().map(|edge| u64::from(edge.frequency)).sum();
-            for edge in edges {
-                edge.frequency = (u64::from(frequency) * u64::from(edge.frequency) / total).max(1) as u32;
+            let range = range.start as usize..range.end as usize;
+            let weights = &weights[range.clone()];
+            let total: u64 = weights.iter().copied().map(u64::from).sum();
+            for (edge, &weight) in self.edges[range].iter_mut().zip(weights) {
+                edge.frequency = (u64::from(frequency) * u64::from(weight) / total).max(1) as u32;
                 if edge.to > id {
                     let target = &mut self.blocks[edge.to.index()].frequency;
                     *target = target.saturating_add(edge.frequency);

@@ -21,7 +21,7 @@ pub enum Step<'f> {
         from: Place,
         to: Place,
     },
-    Constant {
+    Rematerialize {
         vreg: VReg,
         to: Reg,
         keep_flags: bool,

@@ -135,7 +135,7 @@ impl Checker<'_, '_> {
     fn step(&mut self, step: Step<'_>) -> Result {
         match step {
             Step::Inst(inst) => self.instruction(inst),
-            Step::Constant { vreg, to, .. } => {
+            Step::Rematerialize { vreg, to, .. } => {
                 self.overwrite(Place::Reg(to), self.class(vreg))?;
                 self.facts.push(Fact { place: Place::Reg(to), value: vreg, bytes: WHOLE })
             }
@@ -166,7 +166,7 @@ impl Checker<'_, '_> {
                     Internal,
                     "a written register is not reported"
                 );
-                self.destroy(class.units(reg));
+                self.clobber(class.units(reg));
             }
             Place::Spill(start) => {
                 let end = start + u32::from(class.bytes);
@@ -181,7 +181,7 @@ impl Checker<'_, '_> {
         Ok(())
     }
 
-    fn destroy(&mut self, registers: RegSet) {
+    fn clobber(&mut self, registers: RegSet) {
         let (file, classes) = (self.settings.registers, self.function.classes);
         let start = spill_count(&self.facts);
         retain(
@@ -219,7 +219,7 @@ impl Checker<'_, '_> {
             self.read(Place::Reg(operand.reg()), operand.vreg())?;
         }
         if inst.header.has(Header::CALLS) {
-            self.destroy(RegSet::ALL - self.settings.registers.callee_saved);
+            self.clobber(RegSet::ALL - self.settings.registers.callee_saved);
             let (partly_saved, bytes) = self.settings.registers.partly_saved;
             let is_cut = |fact: &&mut Fact| matches!(fact.place, Place::Reg(reg) if partly_saved.contains(reg));
             self.facts.iter_mut().filter(is_cut).for_each(|fact| fact.bytes = fact.bytes.min(bytes));

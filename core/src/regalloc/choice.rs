@@ -14,7 +14,7 @@ const TOO_FEW: Fault = fault!(Unsupported, "an instruction needs more registers 
 
 /// What would suit a value.
 #[derive(Clone, Copy)]
-pub(super) struct Wish {
+pub(super) struct Preference {
     pub hint: Option<Reg>,
     pub survive_calls: bool,
 }
@@ -31,26 +31,26 @@ impl Walk<'_, '_, '_, '_> {
     }
 
     #[inline]
-    pub fn wish(&self, value: VReg) -> Wish {
-        let mut wish = Wish { hint: None, survive_calls: false };
+    pub fn preference(&self, value: VReg) -> Preference {
+        let mut preference = Preference { hint: None, survive_calls: false };
         let mut link = value;
         for _ in 0..HINT_DEPTH {
             let data = &self.liveness[link];
-            wish.survive_calls |= self.crosses_calls(link);
-            wish.hint = wish.hint.or(self.liveness[data.web].hint).or(data.hint);
+            preference.survive_calls |= self.crosses_calls(link);
+            preference.hint = preference.hint.or(self.liveness[data.leader].hint).or(data.hint);
             link = data.feeds;
             if link == VReg::NONE {
                 break;
             }
         }
-        wish
+        preference
     }
 
     /// Makes `reg` the preference of the other values in the web of `value`.
     #[inline]
     pub fn remember(&mut self, value: VReg, reg: Reg) {
-        let web = self.liveness[value].web;
-        self.liveness[web].hint = Some(reg);
+        let leader = self.liveness[value].leader;
+        self.liveness[leader].hint = Some(reg);
     }
 
     /// The registers that can be taken without saving anything.
@@ -61,31 +61,34 @@ impl Walk<'_, '_, '_, '_> {
 
     /// The best register for `value` outside `excluded` that is empty or holds a constant.
     #[cfg_attr(feature = "speed", inline(always))]
-    pub fn choose_free(&self, value: VReg, wish: Wish, near: Option<Reg>, excluded: RegSet) -> Option<Reg> {
+    pub fn choose_free(&self, value: VReg, preference: Preference, near: Option<Reg>, excluded: RegSet) -> Option<Reg> {
         let (class, callee_saved) = (self.class(value), self.settings.registers.callee_saved);
         let available = self.available() - excluded;
         let (any, empty) = (class.fitting(available), class.fitting(available - self.occupied));
-        let (safe, unopened) = (class.fitting(self.preserving(value)), class.fitting(callee_saved - self.used));
+        let (safe, not_yet_saved) = (class.fitting(self.preserving(value)), class.fitting(callee_saved - self.used));
         let bit =
             |reg: Option<Reg>| reg.filter(|reg| reg.bank() == class.bank.into()).map_or(0, |reg| 1 << reg.number());
-        let (hint, near) = (bit(wish.hint), bit(near));
+        let (hint, near) = (bit(preference.hint), bit(near));
         // A value that lasts until a call would be in the way of its arguments.
-        let awaited =
-            if self.liveness[value].hull.end >= self.awaited.0 { self.awaited.1.numbers(class.bank.into()) } else { 0 };
+        let awaited = if self.liveness[value].interval.end >= self.next_fixed.position {
+            self.next_fixed.registers.numbers(class.bank.into())
+        } else {
+            0
+        };
         // In a loop, a constant is worth the push and pop of another register.
         let is_hot = self.function.graph.block(self.block).frequency > 2 * ENTRY_FREQUENCY;
-        let fits = if wish.survive_calls && any & safe != 0 { any & safe } else { any };
+        let fits = if preference.survive_calls && any & safe != 0 { any & safe } else { any };
         let tiers = [
             if is_hot { empty & hint } else { hint },
             near,
             empty & !class.fitting(callee_saved) & !awaited,
             empty & !class.fitting(callee_saved),
-            empty & !unopened,
-            if is_hot { empty } else { !unopened },
+            empty & !not_yet_saved,
+            if is_hot { empty } else { !not_yet_saved },
             u32::MAX,
         ];
         let best = tiers.into_iter().map(|tier| tier & fits).find(|&numbers| numbers != 0)?;
-        let rotates = self.settings.registers.rotates && self.settings.optimize && best & !unopened != 0;
+        let rotates = self.settings.registers.rotates && self.settings.optimize && best & !not_yet_saved != 0;
         let start = if rotates { u32::from(self.last_numbers[usize::from(class.bank) % 4]) + 1 } else { 0 };
         Some(Reg::new(class.bank, ((best.rotate_right(start).trailing_zeros() + start) % 32) as u8))
     }
@@ -97,8 +100,8 @@ impl Walk<'_, '_, '_, '_> {
         let start = self.last_numbers[usize::from(both.bank) % 4];
         let candidates = RegSet::in_bank(both.bank.into(), both.fitting(self.settings.allocatable - excluded));
         let merit = |&reg: &Reg| {
-            let respite = (both.units(reg) & self.occupied).map(|unit| self.respite(unit)).min();
-            (respite.unwrap_or(u64::MAX), start.wrapping_sub(reg.number()) % 32)
+            let next_use_distance = (both.units(reg) & self.occupied).map(|unit| self.next_use_distance(unit)).min();
+            (next_use_distance.unwrap_or(u64::MAX), start.wrapping_sub(reg.number()) % 32)
         };
         let reg = candidates.max_by_key(merit).ok_or(TOO_FEW)?;
         self.evict(both.units(reg)).map(|()| reg)
@@ -107,11 +110,11 @@ impl Walk<'_, '_, '_, '_> {
     /// Empties a register for `value`, outside `excluded`, and evicts nothing from `pinned`.
     #[inline]
     pub fn take_register(&mut self, value: VReg, near: Option<Reg>, excluded: RegSet, pinned: RegSet) -> Result<Reg> {
-        let wish = self.wish(value);
-        let mut choice = self.choose_free(value, wish, near, excluded | pinned & self.occupied);
+        let preference = self.preference(value);
+        let mut choice = self.choose_free(value, preference, near, excluded | pinned & self.occupied);
         let callee_saved = self.settings.registers.callee_saved;
         if self.crosses_calls(value) && choice.is_none_or(|reg| !callee_saved.contains(reg)) {
-            choice = self.weaker_survivor(value, excluded | pinned).or(choice);
+            choice = self.callee_saved_to_steal(value, excluded | pinned).or(choice);
         }
         let reg = match choice {
             Some(reg) => reg,
@@ -122,7 +125,7 @@ impl Walk<'_, '_, '_, '_> {
     }
 
     /// The callee-saved register whose value gains least from it, if `value` would gain much more.
-    pub fn weaker_survivor(&self, value: VReg, excluded: RegSet) -> Option<Reg> {
+    pub fn callee_saved_to_steal(&self, value: VReg, excluded: RegSet) -> Option<Reg> {
         let class = self.class(value);
         if class.pair || !self.settings.optimize {
             return None;
@@ -147,13 +150,14 @@ impl Walk<'_, '_, '_, '_> {
     pub fn victim(&self, value: VReg, excluded: RegSet) -> Result<Reg> {
         let class = self.class(value);
         let candidates = RegSet::in_bank(class.bank.into(), class.fitting(self.settings.allocatable - excluded));
-        let respite =
-            |&reg: &Reg| (class.units(reg) & self.occupied).map(|unit| self.respite(unit)).min().unwrap_or(u64::MAX);
-        candidates.max_by_key(respite).ok_or(TOO_FEW)
+        let next_use_distance = |&reg: &Reg| {
+            (class.units(reg) & self.occupied).map(|unit| self.next_use_distance(unit)).min().unwrap_or(u64::MAX)
+        };
+        candidates.max_by_key(next_use_distance).ok_or(TOO_FEW)
     }
 
     /// How long the value in `reg` can be done without: in this block, in this loop, or later.
-    pub fn respite(&self, reg: Reg) -> u64 {
+    pub fn next_use_distance(&self, reg: Reg) -> u64 {
         let (value, graph) = (self.holders[reg.index()], &self.function.graph);
         let next = self.liveness.next_use(value, self.position).unwrap_or(u32::MAX);
         let (start, end) = graph
@@ -162,7 +166,7 @@ impl Walk<'_, '_, '_, '_> {
         let (tier, distance) = match self.liveness.next_use(value, start) {
             _ if next < graph.limit(self.block) => (0, next - self.position),
             _ if next < end => (1, next - self.position),
-            Some(again) if again < end && self.liveness[value].hull.start < start => {
+            Some(again) if again < end && self.liveness[value].interval.start < start => {
                 (1, end - self.position + again - start)
             }
             _ => (2, next - self.position),

@@ -10,22 +10,23 @@ use crate::mir::{EdgeId, MachineFunction, VReg};
 const BUDGET: usize = 32;
 
 #[derive(Clone, Copy)]
-struct Web {
+struct CoalescedSet {
     /// The members form a ring.
     next: VReg,
     size: u32,
-    hull: LiveRange,
+    interval: LiveRange,
 }
 
-pub(super) fn join(function: &MachineFunction<'_>, liveness: &mut Liveness<'_>, region: Region<'_>) -> Result {
+pub(super) fn run(function: &MachineFunction<'_>, liveness: &mut Liveness<'_>, region: Region<'_>) -> Result {
     // After a second return from `setjmp`, a shared slot could hold a later member than the one that is read.
     let has_params = function.graph.block_ids().any(|block| function.param_count(block) > 0);
     if function.needs.attributes.calls_returns_twice || !has_params {
         return Ok(());
     }
     region.nested(|scratch| {
-        let alone = |index| Web { next: VReg(index as u32), size: 1, hull: liveness[VReg(index as u32)].hull };
-        let webs = scratch.generated(liveness.value_count(), alone)?;
+        let alone =
+            |index| CoalescedSet { next: VReg(index as u32), size: 1, interval: liveness[VReg(index as u32)].interval };
+        let sets = scratch.generated(liveness.value_count(), alone)?;
         let mut budget = BUDGET * function.words.len();
         // Back edges first: they run most often.
         for retreating in [true, false] {
@@ -34,7 +35,7 @@ pub(super) fn join(function: &MachineFunction<'_>, liveness: &mut Liveness<'_>, 
                     for (param, argument) in
                         function.bindings(edge).filter(|&(_, argument)| !function.is_constant(argument))
                     {
-                        try_to_join(liveness, webs, param, argument, &mut budget);
+                        try_to_coalesce(liveness, sets, param, argument, &mut budget);
                     }
                 }
             }
@@ -43,34 +44,40 @@ pub(super) fn join(function: &MachineFunction<'_>, liveness: &mut Liveness<'_>, 
     })
 }
 
-fn try_to_join(liveness: &mut Liveness<'_>, webs: &mut [Web], param: VReg, argument: VReg, budget: &mut usize) {
+fn try_to_coalesce(
+    liveness: &mut Liveness<'_>,
+    sets: &mut [CoalescedSet],
+    param: VReg,
+    argument: VReg,
+    budget: &mut usize,
+) {
     // Even if they cannot share a slot, they can try for the same register.
     liveness[argument].feeds = param;
-    let (mut small, mut large) = (liveness[param].web, liveness[argument].web);
-    if webs[small.index()].size > webs[large.index()].size {
+    let (mut small, mut large) = (liveness[param].leader, liveness[argument].leader);
+    if sets[small.index()].size > sets[large.index()].size {
         (small, large) = (large, small);
     }
     if small == large || liveness[param].class != liveness[argument].class || liveness.uses(param).is_empty() {
         return;
     }
-    let (small_web, large_web) = (webs[small.index()], webs[large.index()]);
+    let (small_set, large_set) = (sets[small.index()], sets[large.index()]);
     let clashes = |one: VReg| {
-        overlap(liveness[one].hull, large_web.hull)
-            && members(webs, large).any(|other| interfere(liveness, one, other, budget))
+        overlap(liveness[one].interval, large_set.interval)
+            && members(sets, large).any(|other| interfere(liveness, one, other, budget))
     };
-    if members(webs, small).any(clashes) {
+    if members(sets, small).any(clashes) {
         return;
     }
-    members(webs, small).for_each(|member| liveness[member].web = large);
+    members(sets, small).for_each(|member| liveness[member].leader = large);
     liveness[large].hint = liveness[large].hint.or(liveness[small].hint);
-    let (one, other) = (small_web.hull, large_web.hull);
-    let hull = LiveRange { start: one.start.min(other.start), end: one.end.max(other.end) };
-    webs[large.index()] = Web { next: small_web.next, size: small_web.size + large_web.size, hull };
-    webs[small.index()].next = large_web.next;
+    let (one, other) = (small_set.interval, large_set.interval);
+    let interval = LiveRange { start: one.start.min(other.start), end: one.end.max(other.end) };
+    sets[large.index()] = CoalescedSet { next: small_set.next, size: small_set.size + large_set.size, interval };
+    sets[small.index()].next = large_set.next;
 }
 
-fn members(webs: &[Web], first: VReg) -> impl Iterator<Item = VReg> {
-    core::iter::successors(Some(first), move |member| Some(webs[member.index()].next).filter(|&next| next != first))
+fn members(sets: &[CoalescedSet], first: VReg) -> impl Iterator<Item = VReg> {
+    core::iter::successors(Some(first), move |member| Some(sets[member.index()].next).filter(|&next| next != first))
 }
 
 fn overlap(one: LiveRange, other: LiveRange) -> bool {
@@ -81,6 +88,6 @@ fn overlap(one: LiveRange, other: LiveRange) -> bool {
 fn interfere(liveness: &Liveness<'_>, one: VReg, other: VReg, budget: &mut usize) -> bool {
     *budget = budget.saturating_sub(1);
     *budget == 0
-        || liveness.is_live_at(one, liveness[other].hull.start)
-        || liveness.is_live_at(other, liveness[one].hull.start)
+        || liveness.is_live_at(one, liveness[other].interval.start)
+        || liveness.is_live_at(other, liveness[one].interval.start)
 }

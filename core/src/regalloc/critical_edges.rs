@@ -13,7 +13,7 @@ const MOST_EARLY_MOVES: usize = 2;
 
 /// Where the moves of an edge are.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Route {
+pub(super) enum Placement {
     Own,
     BeforeBranch,
     /// They are those of another edge.
@@ -57,10 +57,11 @@ impl Allocation<'_> {
             for &other in graph.incoming(data.to).iter().take(COMPARED).take_while(|&&other| other < edge) {
                 if lies_apart(other)
                     && is_near(other)
-                    && self.twin_of(other).is_none()
+                    && self.shared_with(other).is_none()
                     && self.move_alike(function, edge, other)
                 {
-                    (self.routes[edge.index()], self.routes[other.index()]) = (Route::Shared(other), Route::Own);
+                    (self.placements[edge.index()], self.placements[other.index()]) =
+                        (Placement::Shared(other), Placement::Own);
                     break;
                 }
             }
@@ -82,12 +83,12 @@ impl Allocation<'_> {
 
     /// The edge whose moves serve for `edge` too.
     #[inline]
-    pub fn twin_of(&self, edge: EdgeId) -> Option<EdgeId> {
-        if let Some(&Route::Shared(twin)) = self.routes.get(edge.index()) { Some(twin) } else { None }
+    pub fn shared_with(&self, edge: EdgeId) -> Option<EdgeId> {
+        if let Some(&Placement::Shared(twin)) = self.placements.get(edge.index()) { Some(twin) } else { None }
     }
 
     #[inline]
     pub(super) fn is_before_branch(&self, edge: EdgeId) -> bool {
-        self.routes.get(edge.index()) == Some(&Route::BeforeBranch)
+        self.placements.get(edge.index()) == Some(&Placement::BeforeBranch)
     }
 }

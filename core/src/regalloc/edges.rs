@@ -4,8 +4,8 @@
 //! then the rest are loaded.
 
 use super::Action;
-use super::critical_edges::Route;
-use super::parallel_move::Shuffle;
+use super::critical_edges::Placement;
+use super::parallel_move::ParallelMove;
 use super::walk::{Resident, Snapshot, Walk};
 use crate::error::Result;
 use crate::fault;
@@ -19,12 +19,12 @@ const BORROWED: u32 = 0;
 struct SlotTraffic {
     written_on: EdgeId,
     /// Where the old contents are set aside, because they are also read; zero if they are not.
-    parked_at: u16,
+    scratch_slot: u16,
 }
 
 impl Walk<'_, '_, '_, '_> {
     /// Notes in `starts`, after the entries of the blocks, where each edge's edits start.
-    pub fn repair_edges(&mut self, starts: &mut [u32], routes: &mut [Route]) -> Result {
+    pub fn repair_edges(&mut self, starts: &mut [u32], placements: &mut [Placement]) -> Result {
         let starts = &mut starts[self.function.graph.block_count()..];
         let mut traffic: &mut [SlotTraffic] = &mut [];
         let (mut loaded, mut hoisted_in) = (None, BlockId::NONE);
@@ -40,12 +40,12 @@ impl Walk<'_, '_, '_, '_> {
             (self.block, self.position) = (to, self.function.graph.block(to).start);
             let entry = self.boundaries[to.index()].entry;
             self.save_live_values(entry)?;
-            let parked = self.fill_param_slots(edge, entry, &mut traffic)?;
-            self.fill_registers(edge, entry, traffic, parked)?;
+            let next_scratch = self.fill_param_slots(edge, entry, &mut traffic)?;
+            self.fill_registers(edge, entry, traffic, next_scratch)?;
             // Moves for both edges of a branch could disturb each other.
             if self.settings.optimize && hoisted_in != from && self.hoist(edge, starts[edge.index()] as usize).is_some()
             {
-                (routes[edge.index()], hoisted_in) = (Route::BeforeBranch, from);
+                (placements[edge.index()], hoisted_in) = (Placement::BeforeBranch, from);
             }
         }
         starts[self.function.graph.edges.len()] = self.edits.len() as u32;
@@ -53,7 +53,7 @@ impl Walk<'_, '_, '_, '_> {
     }
 
     fn is_param(&self, value: VReg) -> bool {
-        self.liveness[value].hull.start == self.position && !self.function.is_constant(value)
+        self.liveness[value].interval.start == self.position && !self.function.is_constant(value)
     }
 
     /// Saves the values that the target expects in their slots.
@@ -78,7 +78,7 @@ impl Walk<'_, '_, '_, '_> {
     fn slot_binding(&self, edge: EdgeId, entry: Snapshot, index: u32) -> Option<(VReg, VReg)> {
         let (param, argument) = (self.function.param(self.block, index).vreg(), self.function.argument(edge, index));
         let is_saved = self.places[argument.index()].is_none_or(|reg| !self.dirty.contains(reg));
-        let is_in_place = is_saved && self.liveness[param].web == self.liveness[argument].web;
+        let is_in_place = is_saved && self.liveness[param].leader == self.liveness[argument].leader;
         (!is_in_place && !self.liveness.uses(param).is_empty() && self.find(entry, param).is_none())
             .then_some((param, argument))
     }
@@ -94,31 +94,31 @@ impl Walk<'_, '_, '_, '_> {
         Self: 't,
     {
         let params = 0..self.function.param_count(self.block);
-        let mut parked = BORROWED + 1;
+        let mut next_scratch = BORROWED + 1;
         let Some(first) = params.clone().find(|&index| self.slot_binding(edge, entry, index).is_some()) else {
-            return Ok(parked);
+            return Ok(next_scratch);
         };
         if traffic.is_empty() {
             *traffic = self
                 .scratch
-                .filled(self.liveness.value_count(), SlotTraffic { written_on: EdgeId::NONE, parked_at: 0 })?;
+                .filled(self.liveness.value_count(), SlotTraffic { written_on: EdgeId::NONE, scratch_slot: 0 })?;
         }
         for (param, _) in (first..params.end).filter_map(|index| self.slot_binding(edge, entry, index)) {
-            traffic[self.liveness[param].web.index()] = SlotTraffic { written_on: edge, parked_at: 0 };
+            traffic[self.liveness[param].leader.index()] = SlotTraffic { written_on: edge, scratch_slot: 0 };
         }
         for index in params.clone() {
             let argument = self.function.argument(edge, index);
-            let slot = &mut traffic[self.liveness[argument].web.index()];
-            if slot.written_on == edge && slot.parked_at == 0 && self.places[argument.index()].is_none() {
-                let place = self.parking_place(parked)?;
-                (slot.parked_at, parked) = (place, parked + 1);
-                self.through_register(argument, Action::Load, argument, |reg| Action::Park(reg, place))?;
+            let slot = &mut traffic[self.liveness[argument].leader.index()];
+            if slot.written_on == edge && slot.scratch_slot == 0 && self.places[argument.index()].is_none() {
+                let place = self.scratch_slot(next_scratch)?;
+                (slot.scratch_slot, next_scratch) = (place, next_scratch + 1);
+                self.through_register(argument, Action::Load, argument, |reg| Action::SaveScratch(reg, place))?;
             }
         }
         for index in first..params.end {
             let Some((param, argument)) = self.slot_binding(edge, entry, index) else { continue };
             match self.places[argument.index()] {
-                Some(reg) if self.liveness[param].web == self.liveness[argument].web => {
+                Some(reg) if self.liveness[param].leader == self.liveness[argument].leader => {
                     self.edit(argument, Action::Spill(reg))?
                 }
                 Some(reg) => self.edit(param, Action::Store(reg))?,
@@ -128,14 +128,14 @@ impl Walk<'_, '_, '_, '_> {
                 }
             }
         }
-        Ok(parked)
+        Ok(next_scratch)
     }
 
     /// How to get `value`, which is in no register, into one.
     fn fetcher(&self, edge: EdgeId, value: VReg, traffic: &[SlotTraffic]) -> impl Fn(Reg) -> Action + use<> {
-        let slot = traffic.get(self.liveness[value].web.index());
-        let parked_at = slot.filter(|slot| slot.written_on == edge).map_or(0, |slot| slot.parked_at);
-        move |reg| if parked_at == 0 { Action::Load(reg) } else { Action::Unpark(reg, parked_at) }
+        let slot = traffic.get(self.liveness[value].leader.index());
+        let scratch_slot = slot.filter(|slot| slot.written_on == edge).map_or(0, |slot| slot.scratch_slot);
+        move |reg| if scratch_slot == 0 { Action::Load(reg) } else { Action::LoadScratch(reg, scratch_slot) }
     }
 
     /// Copies from memory to memory by way of a spare register, or of a borrowed one.
@@ -154,8 +154,8 @@ impl Walk<'_, '_, '_, '_> {
         self.used |= class.units(reg);
         // A pair may displace two values; the second takes the slot past all the others.
         let places = [
-            self.parking_place(BORROWED)?,
-            if borrowed.count() > 1 { self.parking_place(self.parking_places)? } else { 0 },
+            self.scratch_slot(BORROWED)?,
+            if borrowed.count() > 1 { self.scratch_slot(self.scratch_slot_count)? } else { 0 },
         ];
         let displace = |walk: &mut Self, action: fn(Reg, u16) -> Action| {
             borrowed.zip(places).try_for_each(|(unit, place)| {
@@ -163,10 +163,10 @@ impl Walk<'_, '_, '_, '_> {
                 walk.edit(value, action(walk.places[value.index()].unwrap_or(unit), place))
             })
         };
-        displace(self, Action::Park)?;
+        displace(self, Action::SaveScratch)?;
         self.edit(source, load(reg))?;
         self.edit(target, store(reg))?;
-        displace(self, Action::Unpark)
+        displace(self, Action::LoadScratch)
     }
 
     fn fill_registers(
@@ -174,7 +174,7 @@ impl Walk<'_, '_, '_, '_> {
         edge: EdgeId,
         entry: Snapshot,
         traffic: &[SlotTraffic],
-        first_parking_place: u32,
+        first_scratch_slot: u32,
     ) -> Result {
         let source = |walk: &Self, resident: Resident| match resident.value() {
             // Parameters are numbered in a row.
@@ -183,18 +183,18 @@ impl Walk<'_, '_, '_, '_> {
             }
             value => value,
         };
-        let (mut shuffle, mut busy, mut is_complete) = (Shuffle::default(), RegSet::EMPTY, true);
+        let (mut moves, mut busy, mut is_complete) = (ParallelMove::default(), RegSet::EMPTY, true);
         for resident in (0..).map_while(|index| self.resident(entry, index)) {
             let value = source(self, resident);
             match self.places[value.index()] {
                 Some(from) => {
                     busy |= self.units(value, from) | self.units(value, resident.reg());
-                    shuffle.add(from, resident.reg())?;
+                    moves.add(from, resident.reg())?;
                 }
                 None => is_complete = false,
             }
         }
-        self.shuffle(&mut shuffle, busy, first_parking_place)?;
+        self.sequence_moves(&mut moves, busy, first_scratch_slot)?;
         for index in (0..).take_while(|_| !is_complete) {
             let Some(resident) = self.resident(entry, index) else { break };
             let value = source(self, resident);

@@ -3,7 +3,7 @@
 use core::ops::Range;
 
 use super::Action;
-use super::parallel_move::Shuffle;
+use super::parallel_move::ParallelMove;
 use super::walk::Walk;
 use crate::error::Result;
 use crate::mir::{Exit, Header, Operand, Reg, RegSet, Role, VReg};
@@ -14,7 +14,7 @@ struct Claims {
     /// Of fixed operands: no other operand may have them.
     fixed: RegSet,
     /// Lost by the time the instruction ends.
-    destroyed: RegSet,
+    clobbered: RegSet,
 }
 
 impl Walk<'_, '_, '_, '_> {
@@ -33,10 +33,10 @@ impl Walk<'_, '_, '_, '_> {
         let block = self.function.graph.block(self.block);
         if block.exit == Exit::Indirect && self.position + header.length() as u32 == block.end && self.shares_targets()
         {
-            claims.destroyed = RegSet::ALL;
+            claims.clobbered = RegSet::ALL;
         }
-        if header.is_constrained() || claims.destroyed != RegSet::EMPTY {
-            self.make_way(header, first..end, &mut claims)?;
+        if header.is_constrained() || claims.clobbered != RegSet::EMPTY {
+            self.evacuate_clobbered(header, first..end, &mut claims)?;
         }
         let mut read = self.load_uses(uses.clone(), claims.fixed)?;
         if header.is_constrained() {
@@ -47,7 +47,7 @@ impl Walk<'_, '_, '_, '_> {
         }
         self.define(defs.clone(), uses, claims, read)?;
         if header.is_constrained() {
-            self.shelter_results(header, defs)?;
+            self.move_results_to_callee_saved(header, defs)?;
         }
         Ok(())
     }
@@ -96,12 +96,12 @@ impl Walk<'_, '_, '_, '_> {
 
     /// Moves or saves the values that must outlast what the instruction does to their registers.
     #[inline(never)]
-    fn make_way(&mut self, header: Header, operands: Range<usize>, claims: &mut Claims) -> Result {
+    fn evacuate_clobbered(&mut self, header: Header, operands: Range<usize>, claims: &mut Claims) -> Result {
         let callee_saved = self.settings.registers.callee_saved;
         if header.has(Header::CALLS) {
-            claims.destroyed |= RegSet::ALL - callee_saved;
+            claims.clobbered |= RegSet::ALL - callee_saved;
             for reg in self.settings.registers.partly_saved.0 & self.occupied {
-                claims.destroyed |= RegSet::single(reg) - self.preserving(self.holders[reg.index()]);
+                claims.clobbered |= RegSet::single(reg) - self.preserving(self.holders[reg.index()]);
             }
         }
         let (mut already_right, mut read) = (RegSet::EMPTY, RegSet::EMPTY);
@@ -112,15 +112,15 @@ impl Walk<'_, '_, '_, '_> {
                 let units = self.units(value, operand.reg());
                 claims.fixed |= units;
                 if !operand.is_use() {
-                    claims.destroyed |= units;
+                    claims.clobbered |= units;
                 } else if place == Some(operand.reg()) {
                     already_right |= units;
                 }
             }
         }
         self.used |= claims.fixed;
-        let doomed = claims.destroyed | (claims.fixed - already_right);
-        for reg in (doomed & self.occupied) - self.cached {
+        let overwritten = claims.clobbered | (claims.fixed - already_right);
+        for reg in (overwritten & self.occupied) - self.cached {
             let value = self.holders[reg.index()];
             if self.places[value.index()] != Some(reg) && self.places[value.index()] != Some(Reg(reg.0 & !1))
                 || !self.survives(value)
@@ -128,19 +128,19 @@ impl Walk<'_, '_, '_, '_> {
                 continue;
             }
             let from = self.places[value.index()].unwrap_or(reg);
-            let mut excluded = claims.destroyed | claims.fixed | read;
+            let mut excluded = claims.clobbered | claims.fixed | read;
             if header.has(Header::CALLS) {
                 excluded |= callee_saved - self.preserving(value);
                 excluded |= if self.crosses_calls(value) { RegSet::EMPTY } else { callee_saved - self.used };
             }
             // A value that is already saved costs one load later, and a move now would cost as much.
             let is_worth_a_move = self.dirty.contains(from) || !header.has(Header::CALLS);
-            match self.choose_free(value, self.wish(value), None, excluded).filter(|_| is_worth_a_move) {
+            match self.choose_free(value, self.preference(value), None, excluded).filter(|_| is_worth_a_move) {
                 Some(to) => {
                     self.relocate(value, from, to)?;
                     read |= if read.contains(from) { self.units(value, to) } else { RegSet::EMPTY };
                 }
-                None => self.clean(value)?,
+                None => self.spill_if_dirty(value)?,
             }
         }
         Ok(())
@@ -192,17 +192,17 @@ impl Walk<'_, '_, '_, '_> {
     /// Copies values into the fixed registers of `uses`, and forgets what those held.
     #[inline(never)]
     fn fill_fixed(&mut self, uses: Range<usize>) -> Result {
-        let (mut shuffle, mut written) = (Shuffle::default(), RegSet::EMPTY);
+        let (mut moves, mut written) = (ParallelMove::default(), RegSet::EMPTY);
         let is_misplaced = |walk: &Self, operand: Operand| {
             operand.is_fixed() && walk.places[operand.vreg().index()] != Some(operand.reg())
         };
         for operand in uses.clone().map(|index| self.operand(index)).filter(|&operand| is_misplaced(self, operand)) {
             written |= self.units(operand.vreg(), operand.reg());
             if let Some(from) = self.places[operand.vreg().index()] {
-                shuffle.add(from, operand.reg())?;
+                moves.add(from, operand.reg())?;
             }
         }
-        self.shuffle(&mut shuffle, self.occupied | written, 0)?;
+        self.sequence_moves(&mut moves, self.occupied | written, 0)?;
         for index in uses {
             let operand = self.operand(index);
             if operand.is_fixed() && self.places[operand.vreg().index()].is_none() {
@@ -211,14 +211,6 @@ impl Walk<'_, '_, '_, '_> {
         }
         self.forget(written);
         Ok(())
-    }
-
-    /// Drops the values in `registers`, which are dead, saved or constant.
-    #[inline]
-    fn forget(&mut self, registers: RegSet) {
-        for reg in registers & self.occupied {
-            self.release(self.holders[reg.index()]);
-        }
     }
 
     /// Makes the first use a register that the tied result can overwrite.
@@ -235,7 +227,7 @@ impl Walk<'_, '_, '_, '_> {
             defs.map(|index| self.operand(index)).find(|def| def.role() == Role::Tied).map_or(VReg(0), Operand::vreg);
         let is_spare = |operand: Operand| !self.survives(operand.vreg());
         if header.has(Header::COMMUTES) && is_spare(self.operand(first + 1)) {
-            let hint = self.wish(result).hint;
+            let hint = self.preference(result).hint;
             if !is_spare(self.operand(first)) || hint == Some(self.operand(first + 1).reg()) {
                 self.function.words.swap(first, first + 1);
             }
@@ -268,7 +260,7 @@ impl Walk<'_, '_, '_, '_> {
                 self.release(value);
             }
         }
-        self.forget(claims.destroyed);
+        self.forget(claims.clobbered);
         let first_use = (!uses.is_empty()).then(|| self.operand(uses.start).reg());
         let mut taken = claims.fixed;
         if defs.len() > 1 {
@@ -293,13 +285,13 @@ impl Walk<'_, '_, '_, '_> {
             self.assign(index, reg);
             self.occupy(value, reg, true);
             self.last_numbers[reg.bank()] = reg.number();
-            if !operand.is_fixed() && self.liveness[self.liveness[value].web].hint.is_none() {
+            if !operand.is_fixed() && self.liveness[self.liveness[value].leader].hint.is_none() {
                 self.remember(value, reg);
             }
         }
         for index in defs {
             let value = self.operand(index).vreg();
-            if self.liveness[value].hull.end == self.position {
+            if self.liveness[value].interval.end == self.position {
                 self.release(value);
             }
         }
@@ -308,7 +300,7 @@ impl Walk<'_, '_, '_, '_> {
 
     /// Moves fixed results that must survive calls at once, instead of on every path to a call.
     #[inline(never)]
-    fn shelter_results(&mut self, header: Header, defs: Range<usize>) -> Result {
+    fn move_results_to_callee_saved(&mut self, header: Header, defs: Range<usize>) -> Result {
         let position = self.position;
         let block = self.function.graph.block(self.block);
         if position + header.length() as u32 == block.end && block.exit != Exit::Jump {
@@ -323,7 +315,7 @@ impl Walk<'_, '_, '_, '_> {
             .filter_map(|value| {
                 let safe = self.preserving(value);
                 let from = self.places[value.index()].filter(|&reg| !safe.contains(reg))?;
-                Some((value, from, self.choose_free(value, self.wish(value), None, RegSet::ALL - safe)?))
+                Some((value, from, self.choose_free(value, self.preference(value), None, RegSet::ALL - safe)?))
             })
             .max_by_key(|&(value, ..)| self.liveness[value].use_weight)
         {

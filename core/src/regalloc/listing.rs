@@ -27,9 +27,9 @@ impl MachineView for Listing<'_> {
     fn lines(&self, line: Lines<'_>) -> fmt::Result {
         let function = self.function;
         for constant in (function.first_constant..function.classes.len() as u32).map(VReg) {
-            let recipe = MachineInst::read(function.recipe(constant));
-            let operands = fmt::from_fn(|f| self.operands(f, &recipe, 1));
-            line(None, &format_args!("v{} = {}{operands}", constant.0, self.name(&recipe)))?;
+            let remat = MachineInst::read(function.rematerialization(constant));
+            let operands = fmt::from_fn(|f| self.operands(f, &remat, 1));
+            line(None, &format_args!("v{} = {}{operands}", constant.0, self.name(&remat)))?;
         }
         function.graph.block_ids().try_for_each(|block| self.block(line, block))
     }
@@ -70,7 +70,7 @@ impl Listing<'_> {
         };
         fmt::from_fn(move |f| match step {
             Step::Move { from, to, .. } => write!(f, "move {} {}", place(to), place(from)),
-            Step::Constant { vreg, to, .. } => write!(f, "make {} v{}", registers.name(to), vreg.0),
+            Step::Rematerialize { vreg, to, .. } => write!(f, "make {} v{}", registers.name(to), vreg.0),
             Step::Inst(inst) => {
                 write!(f, "{}.{}", self.name(&inst), 8 * inst.header.bytes())?;
                 if inst.header.has(Header::READS_FLAGS) {

@@ -24,15 +24,15 @@ pub(super) struct LiveRange {
 #[derive(Clone, Copy)]
 pub(super) struct ValueData {
     /// The first and last position at which it is live.
-    pub hull: LiveRange,
+    pub interval: LiveRange,
     first_use: u32,
-    /// If it is dead somewhere inside its hull, its ranges run from here to the next value's.
+    /// If it is dead somewhere inside its interval, its ranges run from here to the next value's.
     first_range: u32,
     /// The summed frequencies of its uses, and of the calls that it lives across.
     pub use_weight: u32,
     pub call_weight: u32,
     /// The representative of the values that share its spill slot and its preferred register.
-    pub web: VReg,
+    pub leader: VReg,
     /// A result that is best in the same register.
     pub feeds: VReg,
     pub hint: Option<Reg>,
@@ -54,12 +54,12 @@ pub(super) struct Liveness<'s> {
 impl<'s> Liveness<'s> {
     pub fn new(function: &MachineFunction<'_>, region: Region<'s>) -> Result<Self> {
         let values = region.generated(function.classes.len() + 1, |index| ValueData {
-            hull: LiveRange { start: 0, end: 0 },
+            interval: LiveRange { start: 0, end: 0 },
             first_use: 0,
             first_range: 0,
             use_weight: 0,
             call_weight: 0,
-            web: VReg(index as u32),
+            leader: VReg(index as u32),
             feeds: VReg::NONE,
             hint: None,
             class: function.classes.get(index).copied().unwrap_or(RegClass(0)),
@@ -95,7 +95,8 @@ impl<'s> Liveness<'s> {
     #[inline]
     pub fn is_live_at(&self, value: VReg, position: u32) -> bool {
         let data = &self[value];
-        (data.hull.start..data.hull.end).contains(&position) && (!data.has_holes || self.is_in_range(value, position))
+        (data.interval.start..data.interval.end).contains(&position)
+            && (!data.has_holes || self.is_in_range(value, position))
     }
 
     fn is_in_range(&self, value: VReg, position: u32) -> bool {
@@ -110,7 +111,7 @@ impl<'s> Liveness<'s> {
 
     pub fn ranges(&self, value: VReg) -> impl Iterator<Item = LiveRange> {
         let listed = self[value].first_range as usize..self.values[value.index() + 1].first_range as usize;
-        listed.map(|index| self.ranges[index]).chain((!self[value].has_holes).then_some(self[value].hull))
+        listed.map(|index| self.ranges[index]).chain((!self[value].has_holes).then_some(self[value].interval))
     }
 
     /// The positions that read `value`, in order. An edge's arguments are read at the end of its block's body.
@@ -148,32 +149,30 @@ impl<'s> Liveness<'s> {
         block
     }
 
-    /// Finds each value's hull in the order of positions, its weight and its hints, and counts its uses.
+    /// Finds each value's interval in the order of positions, its weight and its hints, and counts its uses.
     fn count(&mut self, function: &MachineFunction<'_>) -> Result {
-        let (mut call_weight, mut last_call) = (0, 0);
+        let mut call_weight = 0;
         for id in function.graph.block_ids() {
             let block = function.graph.block(id);
-            let note = |values: &mut [ValueData], operand: Operand, position: u32, last_call: u32| {
+            let note = |values: &mut [ValueData], operand: Operand, position: u32| {
                 let data = &mut values[operand.vreg().index()];
-                data.hull.end = position;
+                data.interval.end = position;
                 if !operand.is_use() {
-                    data.hull.start = position;
+                    data.interval.start = position;
                     return;
                 }
                 data.first_use += 1;
                 data.use_weight = data.use_weight.saturating_add(block.frequency);
-                // Only a mark for now, which spares most values the search for their calls.
-                data.call_weight = u32::from(last_call > data.hull.start);
+
                 if operand.is_fixed() && data.hint.is_none() {
                     data.hint = Some(operand.reg());
                 }
             };
-            (0..function.param_count(id))
-                .for_each(|index| note(self.values, function.param(id, index), block.start, 0));
+            (0..function.param_count(id)).for_each(|index| note(self.values, function.param(id, index), block.start));
             for (position, inst) in function.body(id) {
                 let mut follower = VReg::NONE;
                 for operand in inst.operands() {
-                    note(self.values, operand, position, last_call);
+                    note(self.values, operand, position);
                     match operand.role() {
                         Role::Tied | Role::Hinted => follower = operand.vreg(),
                         Role::Use if follower != VReg::NONE => {
@@ -184,11 +183,11 @@ impl<'s> Liveness<'s> {
                 }
                 if inst.header.has(Header::CALLS) {
                     self.calls.push((position, call_weight))?;
-                    (call_weight, last_call) = (call_weight + u64::from(block.frequency), position);
+                    call_weight += u64::from(block.frequency);
                 }
             }
             let arguments = &function.words[block.end as usize..function.graph.limit(id) as usize];
-            arguments.iter().for_each(|&word| note(self.values, Operand(word), block.end, last_call));
+            arguments.iter().for_each(|&word| note(self.values, Operand(word), block.end));
         }
         self.calls.push((function.words.len() as u32, call_weight)).map(drop)
     }
@@ -229,25 +228,24 @@ impl<'s> Liveness<'s> {
         let end_of_cycles = retreating.map(|edge| graph.limit(edge.from)).max().unwrap_or(0);
         let mut home = BlockId(0);
         for value in (0..self.value_count() as u32).map(VReg) {
-            let (first_range, hull) = (self.ranges.len(), self[value].hull);
+            let (first_range, interval) = (self.ranges.len(), self[value].interval);
             self.values[value.index() + 1].first_range = first_range as u32;
             if function.is_constant(value) {
                 // A constant can be dropped at any time, so its range only says how long it is worth keeping.
-                let around = graph.loop_of(self.block_at(function, hull.end));
-                self[value].hull.end = around.map_or(hull.end, |around| graph.block(around.end).start);
-                self[value].call_weight = 0;
+                let around = graph.loop_of(self.block_at(function, interval.end));
+                self[value].interval.end = around.map_or(interval.end, |around| graph.block(around.end).start);
                 continue;
             }
-            while graph.limit(home) <= hull.start {
+            while graph.limit(home) <= interval.start {
                 home.0 += 1;
             }
-            if hull.end >= graph.limit(home) && search.budget == 0 {
-                self[value].hull.end = hull.end.max(end_of_cycles);
-            } else if hull.end >= graph.limit(home) {
+            if interval.end >= graph.limit(home) && search.budget == 0 {
+                self[value].interval.end = interval.end.max(end_of_cycles);
+            } else if interval.end >= graph.limit(home) {
                 let last = search.mark(self, function, value, home)?;
                 self.collect(function, value, (home, last), search.marks)?;
                 self.values[value.index() + 1].first_range = self.ranges.len() as u32;
-            } else if self[value].call_weight == 0 {
+            } else if self.next_call(interval.start + 1) >= interval.end {
                 continue;
             }
             let weight_before = |position| self.calls[self.calls_before(position)].1;
@@ -266,7 +264,7 @@ impl<'s> Liveness<'s> {
         marks: &mut [Marks],
     ) -> Result {
         let (graph, first_range) = (&function.graph, self.ranges.len());
-        let mut open = LiveRange { start: self[value].hull.start, end: graph.limit(home) };
+        let mut open = LiveRange { start: self[value].interval.start, end: graph.limit(home) };
         let first = home.index() / 64;
         for (index, marks) in (first..).zip(&mut marks[first..=last.index() / 64]) {
             let Marks { mut live_in, live_out } = core::mem::take(marks);
@@ -286,7 +284,7 @@ impl<'s> Liveness<'s> {
                 open.end = end;
             }
         }
-        self[value].hull.end = open.end;
+        self[value].interval.end = open.end;
         if self.ranges.len() > first_range {
             self[value].has_holes = true;
             self.ranges.push(open)?;

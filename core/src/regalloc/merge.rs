@@ -8,7 +8,15 @@ use crate::mir::{EdgeId, Exit, Operand, Reg, RegSet, Role, VReg};
 /// Only so many predecessors are asked, which keeps the time linear.
 const VOTERS: usize = 6;
 
-type Voters = heapless::Vec<(EdgeId, Snapshot, u64), VOTERS>;
+/// A predecessor that has been walked, and so has a say.
+#[derive(Clone, Copy)]
+struct Voter {
+    edge: EdgeId,
+    exit: Snapshot,
+    frequency: u32,
+}
+
+type Voters = heapless::Vec<Voter, VOTERS>;
 
 /// What the predecessors say about a value, by their frequencies.
 #[derive(Default)]
@@ -24,7 +32,7 @@ impl Walk<'_, '_, '_, '_> {
     pub fn merge(&mut self, from_latch: bool) {
         self.clear();
         let voters = self.voters(from_latch);
-        let Some(&(leader, exit, _)) = voters.first() else { return };
+        let Some(&Voter { edge: likeliest, exit, .. }) = voters.first() else { return };
         let graph = &self.function.graph;
         let is_computed = |&&edge: &&EdgeId| graph.block(graph.edge(edge).from).exit == Exit::Indirect;
         if graph.incoming(self.block).iter().filter(is_computed).nth(1).is_some() {
@@ -36,26 +44,26 @@ impl Walk<'_, '_, '_, '_> {
         for index in 0.. {
             let Some(resident) = self.resident(exit, index) else { break };
             let value = resident.value();
-            let is_older = self.liveness[value].hull.start != self.position || self.function.is_constant(value);
+            let is_older = self.liveness[value].interval.start != self.position || self.function.is_constant(value);
             if is_older && self.liveness.is_live_at(value, self.position) {
                 self.consider(resident, &voters, all_voted, is_header && !from_latch, from_latch);
             }
         }
-        // Parameters that can stay where the leader has their arguments go first.
+        // Parameters that can stay where the likeliest predecessor has their arguments go first.
         for may_move in [false, true] {
             for index in 0..self.function.param_count(self.block) {
                 let param = self.function.param(self.block, index).vreg();
                 if self.places[param.index()].is_some() || self.liveness.uses(param).is_empty() {
                     continue;
                 }
-                let there = self.find(exit, self.function.argument(leader, index)).map(Resident::reg);
+                let there = self.find(exit, self.function.argument(likeliest, index)).map(Resident::reg);
                 let reg = if may_move {
                     self.place_param(param, index, &voters, is_header && !from_latch)
                 } else {
                     there.filter(|&reg| self.suits(param, reg))
                 };
                 if let Some(reg) = reg {
-                    self.drop_all(self.units(param, reg));
+                    self.forget(self.units(param, reg));
                     self.occupy(param, reg, true);
                     self.remember(param, reg);
                 }
@@ -68,18 +76,28 @@ impl Walk<'_, '_, '_, '_> {
         }
     }
 
-    /// The likeliest of the predecessors that were walked, or of the latches; the leader first.
+    /// The likeliest of the predecessors that were walked, or of the latches; the likeliest first.
     fn voters(&self, from_latch: bool) -> Voters {
         let graph = &self.function.graph;
         let end = graph.loop_of(self.block).map_or(self.block, |around| around.end);
         let mut voters = Voters::new();
         for &id in graph.incoming(self.block) {
             let edge = graph.edge(id);
-            if if from_latch { (self.block..end).contains(&edge.from) } else { edge.from < self.block } {
-                let rank = voters.iter().take_while(|&&(.., frequency)| frequency >= edge.frequency.into()).count();
+            let may_vote = if from_latch { (self.block..end).contains(&edge.from) } else { edge.from < self.block };
+            if may_vote {
+                let rank = voters.iter().take_while(|voter| voter.frequency >= edge.frequency).count();
                 if rank < VOTERS {
                     voters.truncate(VOTERS - 1);
-                    voters.insert(rank, (id, self.boundaries[edge.from.index()].exit, edge.frequency.into())).ok();
+                    voters
+                        .insert(
+                            rank,
+                            Voter {
+                                edge: id,
+                                exit: self.boundaries[edge.from.index()].exit,
+                                frequency: edge.frequency,
+                            },
+                        )
+                        .ok();
                 }
             }
         }
@@ -88,20 +106,20 @@ impl Walk<'_, '_, '_, '_> {
 
     fn poll(&self, voters: &Voters, value_on: impl Fn(EdgeId) -> VReg) -> Poll {
         let mut poll = Poll::default();
-        for &(edge, exit, frequency) in voters {
+        for &Voter { edge, exit, frequency } in voters {
             let found = self.find(exit, value_on(edge));
             let is_handy = found.is_some() || self.function.is_constant(value_on(edge));
-            *(if is_handy { &mut poll.in_register } else { &mut poll.in_memory }) += frequency;
+            *(if is_handy { &mut poll.in_register } else { &mut poll.in_memory }) += u64::from(frequency);
             poll.is_dirty |= found.is_some_and(Resident::is_dirty);
         }
         poll
     }
 
-    /// Keeps a value that the leader has in a register, unless loading it on the other edges would cost more.
+    /// Keeps a value that the likeliest predecessor has in a register, unless loading it on the other edges would cost more.
     fn consider(&mut self, resident: Resident, voters: &Voters, all_voted: bool, enters_loop: bool, from_latch: bool) {
         let (value, reg) = (resident.value(), resident.reg());
         if self.function.is_constant(value) {
-            let is_there = |&(_, exit, _): &_| self.find(exit, value).is_some_and(|other| other.reg() == reg);
+            let is_there = |&Voter { exit, .. }: &_| self.find(exit, value).is_some_and(|other| other.reg() == reg);
             let is_wanted = if from_latch { self.is_used_in_loop(value) } else { !enters_loop && all_voted };
             if is_wanted && voters.iter().all(is_there) {
                 self.occupy(value, reg, false);
@@ -136,8 +154,8 @@ impl Walk<'_, '_, '_, '_> {
     fn place_param(&self, param: VReg, index: u32, voters: &Voters, enters_loop: bool) -> Option<Reg> {
         let poll = self.poll(voters, |edge| self.function.argument(edge, index));
         let is_urgent = enters_loop && self.is_used_in_loop(param);
-        let shares_slot = |&(edge, ..): &(EdgeId, Snapshot, u64)| {
-            self.liveness[self.function.argument(edge, index)].web == self.liveness[param].web
+        let shares_slot = |&Voter { edge, .. }: &_| {
+            self.liveness[self.function.argument(edge, index)].leader == self.liveness[param].leader
         };
         if !is_urgent
             && poll.in_memory > poll.in_register
@@ -147,25 +165,18 @@ impl Walk<'_, '_, '_, '_> {
             return None;
         }
         let mut arguments =
-            voters.iter().filter_map(|&(edge, exit, _)| self.find(exit, self.function.argument(edge, index)));
+            voters.iter().filter_map(|&Voter { edge, exit, .. }| self.find(exit, self.function.argument(edge, index)));
         let near = arguments.find(|resident| self.suits(param, resident.reg())).map(Resident::reg);
-        let free = near.or_else(|| self.choose_free(param, self.wish(param), None, RegSet::EMPTY));
+        let free = near.or_else(|| self.choose_free(param, self.preference(param), None, RegSet::EMPTY));
         free.or_else(|| {
             let victim = self.victim(param, RegSet::EMPTY).ok()?;
             let is_idle = |unit: Reg| {
                 !self.is_used_soon(self.holders[unit.index()])
-                    && self.liveness[self.holders[unit.index()]].hull.start != self.position
+                    && self.liveness[self.holders[unit.index()]].interval.start != self.position
             };
             ((is_urgent || self.is_used_soon(param)) && (self.units(param, victim) & self.occupied).all(is_idle))
                 .then_some(victim)
         })
-    }
-
-    /// Takes values out of the entry state; the edges will save them.
-    fn drop_all(&mut self, registers: RegSet) {
-        for reg in registers & self.occupied {
-            self.release(self.holders[reg.index()]);
-        }
     }
 
     /// Whether `value` is read close to the start of this block, before any call.

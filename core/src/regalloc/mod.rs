@@ -23,7 +23,7 @@ pub use listing::Listing;
 
 use core::ops::Range;
 
-use critical_edges::Route;
+use critical_edges::Placement;
 
 use crate::arena::{List, Region};
 use crate::error::Result;
@@ -61,8 +61,8 @@ enum Action {
     /// Sets a block parameter's slot.
     Store(Reg),
     /// Saves a register in a numbered temporary slot, and takes it back.
-    Park(Reg, u16),
-    Unpark(Reg, u16),
+    SaveScratch(Reg, u16),
+    LoadScratch(Reg, u16),
 }
 
 impl Step<'_> {
@@ -71,7 +71,7 @@ impl Step<'_> {
             (Self::Move { class, from, to }, Self::Move { class: same, from: source, to: target }) => {
                 (class, from, to) == (same, source, target)
             }
-            (Self::Constant { vreg, to, .. }, Self::Constant { vreg: same, to: target, .. }) => {
+            (Self::Rematerialize { vreg, to, .. }, Self::Rematerialize { vreg: same, to: target, .. }) => {
                 (vreg, to) == (same, target)
             }
             _ => false,
@@ -79,12 +79,20 @@ impl Step<'_> {
     }
 }
 
-/// A value's spill slot.
-#[derive(Clone, Copy)]
-struct Home(u32);
+/// A value's spill slot, packed: its offset, and whether the value is stored there right after its
+/// definition and not where it is evicted.
 
-impl Home {
+#[derive(Clone, Copy)]
+struct SpillSlot(u32);
+
+impl SpillSlot {
     const AT_DEFINITION: u32 = 1 << 31;
+    /// For a value that is never spilled.
+    const UNUSED: Self = Self(0);
+
+    fn new(offset: u32, is_filled_at_definition: bool) -> Self {
+        Self(if is_filled_at_definition { offset | Self::AT_DEFINITION } else { offset })
+    }
 
     fn place(self) -> Place {
         Place::Spill(self.0 & !Self::AT_DEFINITION)
@@ -95,16 +103,22 @@ impl Home {
     }
 }
 
+/// The slots at the end of the spill area that hold a value for a moment during a parallel move.
+#[derive(Clone, Copy)]
+struct ScratchSlots {
+    offset: u32,
+    stride: u32,
+}
+
 /// The result, beside the registers that are written into the function's operands.
 pub struct Allocation<'m> {
     edits: List<'m, Edit>,
     /// Where the edits of each block start, then those of each edge, then where the last end.
     starts: &'m [u32],
-    homes: &'m [Home],
+    spill_slots: &'m [SpillSlot],
     /// For each edge, when optimizing.
-    routes: &'m mut [Route],
-    /// Temporary slots lie at the end of the spill area, from this offset, at this stride.
-    parking: (u32, u32),
+    placements: &'m mut [Placement],
+    scratch_slots: ScratchSlots,
     pub spill_bytes: u32,
     /// Every register that is written.
     pub used: RegSet,
@@ -125,14 +139,14 @@ pub fn allocate<'m>(
     region: Region<'m>,
 ) -> Result<Allocation<'m>> {
     let starts = region.filled(function.graph.block_count() + function.graph.edges.len() + 1, 0)?;
-    let routes = region.filled(if settings.optimize { function.graph.edges.len() } else { 0 }, Route::Own)?;
+    let placements = region.filled(if settings.optimize { function.graph.edges.len() } else { 0 }, Placement::Own)?;
     let mut allocation = region.scratch(|scratch| {
         let mut liveness = liveness::Liveness::new(function, scratch)?;
-        coalesce::join(function, &mut liveness, scratch)?;
+        coalesce::run(function, &mut liveness, scratch)?;
         let mut walk = walk::Walk::new(function, liveness, settings, List::new(region), scratch)?;
         walk.blocks(starts)?;
-        walk.repair_edges(starts, routes)?;
-        spills::assign(walk, starts, routes, region, scratch)
+        walk.repair_edges(starts, placements)?;
+        spills::assign(walk, starts, placements, region, scratch)
     })?;
     if settings.optimize {
         allocation.share_moves(function);
@@ -151,11 +165,11 @@ impl Allocation<'_> {
     ) -> Result<(), E> {
         let mut edits = self.edits_in(function, block);
         let save = |operand: crate::mir::Operand| {
-            let (home, class) = (self.homes[operand.vreg().index()], function.classes[operand.vreg().index()]);
-            home.is_filled_at_definition().then(|| Step::Move {
+            let (slot, class) = (self.spill_slots[operand.vreg().index()], function.classes[operand.vreg().index()]);
+            slot.is_filled_at_definition().then(|| Step::Move {
                 class,
                 from: Place::Reg(operand.reg()),
-                to: home.place(),
+                to: slot.place(),
             })
         };
         // A parameter that starts in a register is marked as fixed there.
@@ -178,7 +192,7 @@ impl Allocation<'_> {
 
     #[inline]
     fn edits_in(&self, function: &MachineFunction<'_>, block: BlockId) -> Pending {
-        let mut edges = function.graph.outgoing(block).take(self.routes.len().min(2));
+        let mut edges = function.graph.outgoing(block).take(self.placements.len().min(2));
         let hoisted =
             edges.find(|&edge| self.is_before_branch(edge)).map_or(0..0, |edge| self.edits_of(function, edge));
         self.pending(self.starts[block.index()]..self.starts[block.index() + 1], hoisted)
@@ -199,7 +213,7 @@ impl Allocation<'_> {
 
     /// Where an operand of a `KEEP` is.
     pub(crate) fn place_of_kept(&self, operand: crate::mir::Operand) -> Place {
-        if operand.is_fixed() { Place::Reg(operand.reg()) } else { self.homes[operand.vreg().index()].place() }
+        if operand.is_fixed() { Place::Reg(operand.reg()) } else { self.spill_slots[operand.vreg().index()].place() }
     }
 
     /// The moves on `edge`, in order.
@@ -215,16 +229,19 @@ impl Allocation<'_> {
 
     #[inline]
     fn step(&self, function: &MachineFunction<'_>, edit: &Edit, keep_flags: bool) -> Option<Step<'static>> {
-        let (vreg, home) = (edit.value, self.homes[edit.value.index()]);
-        let parked = |number: u16| Place::Spill(self.parking.0 + self.parking.1 * u32::from(number));
+        let (vreg, slot) = (edit.value, self.spill_slots[edit.value.index()]);
+        let scratch =
+            |number: u16| Place::Spill(self.scratch_slots.offset + self.scratch_slots.stride * u32::from(number));
         let (from, to) = match edit.action {
             Action::Move { from, to } => (Place::Reg(from), Place::Reg(to)),
-            Action::Load(to) if function.is_constant(vreg) => return Some(Step::Constant { vreg, to, keep_flags }),
-            Action::Load(to) => (home.place(), Place::Reg(to)),
-            Action::Spill(_) if home.is_filled_at_definition() => return None,
-            Action::Spill(from) | Action::Store(from) => (Place::Reg(from), home.place()),
-            Action::Park(from, number) => (Place::Reg(from), parked(number)),
-            Action::Unpark(to, number) => (parked(number), Place::Reg(to)),
+            Action::Load(to) if function.is_constant(vreg) => {
+                return Some(Step::Rematerialize { vreg, to, keep_flags });
+            }
+            Action::Load(to) => (slot.place(), Place::Reg(to)),
+            Action::Spill(_) if slot.is_filled_at_definition() => return None,
+            Action::Spill(from) | Action::Store(from) => (Place::Reg(from), slot.place()),
+            Action::SaveScratch(from, number) => (Place::Reg(from), scratch(number)),
+            Action::LoadScratch(to, number) => (scratch(number), Place::Reg(to)),
         };
         Some(Step::Move { class: function.classes[vreg.index()], from, to })
     }

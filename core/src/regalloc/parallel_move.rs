@@ -9,8 +9,8 @@ use crate::{ensure, fault};
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Source {
     Reg(Reg),
-    /// Set aside to break a cycle, in a temporary slot counted from the shuffle's first.
-    Parked(u8),
+    /// Set aside to break a cycle, in a temporary slot counted from the moves's first.
+    Scratch(u8),
 }
 
 #[derive(Clone, Copy)]
@@ -23,9 +23,9 @@ struct Move {
 
 /// Moves to distinct registers.
 #[derive(Default)]
-pub(super) struct Shuffle(heapless::Vec<Move, { Reg::COUNT }>);
+pub(super) struct ParallelMove(heapless::Vec<Move, { Reg::COUNT }>);
 
-impl Shuffle {
+impl ParallelMove {
     pub fn add(&mut self, from: Reg, to: Reg) -> Result {
         let added = from == to || self.0.push(Move { origin: from, from: Source::Reg(from), to }).is_ok();
         added.then_some(()).ok_or(fault!(Internal, "more moves than registers"))
@@ -34,20 +34,25 @@ impl Shuffle {
 
 impl Walk<'_, '_, '_, '_> {
     /// Emits the moves, whose sources must be as the walk's state says. Registers outside `busy` may be overwritten.
-    pub fn shuffle(&mut self, Shuffle(pending): &mut Shuffle, mut busy: RegSet, first_parking_place: u32) -> Result {
-        let mut parked = 0;
+    pub fn sequence_moves(
+        &mut self,
+        ParallelMove(pending): &mut ParallelMove,
+        mut busy: RegSet,
+        first_scratch_slot: u32,
+    ) -> Result {
+        let mut next_scratch = 0;
         while let Some(&blocked) = pending.first() {
             let read = pending.iter().fold(RegSet::EMPTY, |read, step| match step.from {
                 Source::Reg(from) => read | self.units(self.value_of(step), from),
-                Source::Parked(_) => read,
+                Source::Scratch(_) => read,
             });
             let is_ready = |step: &Move| !self.units(self.value_of(step), step.to).overlaps(read);
             if let Some(ready) = pending.iter().position(is_ready) {
                 let step = pending.swap_remove(ready);
                 let action = match step.from {
                     Source::Reg(from) => Action::Move { from, to: step.to },
-                    Source::Parked(number) => {
-                        Action::Unpark(step.to, self.parking_place(first_parking_place + u32::from(number))?)
+                    Source::Scratch(number) => {
+                        Action::LoadScratch(step.to, self.scratch_slot(first_scratch_slot + u32::from(number))?)
                     }
                 };
                 self.edit(self.value_of(&step), action)?;
@@ -70,10 +75,10 @@ impl Walk<'_, '_, '_, '_> {
                     Source::Reg(to)
                 }
                 None => {
-                    let place = self.parking_place(first_parking_place + u32::from(parked))?;
-                    self.edit(value, Action::Park(from, place))?;
-                    parked += 1;
-                    Source::Parked(parked - 1)
+                    let place = self.scratch_slot(first_scratch_slot + u32::from(next_scratch))?;
+                    self.edit(value, Action::SaveScratch(from, place))?;
+                    next_scratch += 1;
+                    Source::Scratch(next_scratch - 1)
                 }
             };
             pending.iter_mut().filter(|step| step.from == Source::Reg(from)).for_each(|step| step.from = aside);
@@ -87,21 +92,21 @@ impl Walk<'_, '_, '_, '_> {
 
     /// A register outside `busy` that can hold `value` for a moment without being saved first.
     pub fn spare_register(&mut self, value: VReg, busy: RegSet) -> Option<Reg> {
-        let (class, unopened) = (self.class(value), self.settings.registers.callee_saved - self.used);
-        let spare =
-            RegSet::in_bank(class.bank.into(), class.fitting(self.settings.allocatable - unopened - busy)).next()?;
+        let (class, not_yet_saved) = (self.class(value), self.settings.registers.callee_saved - self.used);
+        let spare = RegSet::in_bank(class.bank.into(), class.fitting(self.settings.allocatable - not_yet_saved - busy))
+            .next()?;
         self.used |= class.units(spare);
         Some(spare)
     }
 
     /// Makes sure that the frame has the temporary slot `number`.
-    pub fn parking_place(&mut self, number: u32) -> Result<u16> {
+    pub fn scratch_slot(&mut self, number: u32) -> Result<u16> {
         ensure!(
             number < crate::limits::EXCHANGED_VALUES,
             Limit,
             "an edge passes the limit of 65,536 spilled values that trade places"
         );
-        self.parking_places = self.parking_places.max(number + 1);
+        self.scratch_slot_count = self.scratch_slot_count.max(number + 1);
         Ok(number as u16)
     }
 }

@@ -4,31 +4,40 @@ use super::liveness::Liveness;
 use super::{Action, Edit, Settings};
 use crate::arena::{List, Region};
 use crate::error::Result;
-use crate::mir::{BlockId, ClassData, Header, MachineFunction, Operand, Reg, RegSet, Role, VReg};
+use crate::mir::{BlockId, ClassData, Graph, Header, MachineFunction, Reg, RegSet, VReg};
 
 /// Loops up to this height are always walked twice; taller ones while the budget lasts.
 const ALWAYS_REVISITED: u32 = 2;
 
-/// A value in a register at a block's boundary.
+/// A value in a register at a block's boundary. There are many, so it is packed into one word: the
+/// value above the register, above whether its spill slot may lack it.
 #[derive(Clone, Copy)]
-pub(super) struct Resident(Operand);
+pub(super) struct Resident(u32);
 
 impl Resident {
     pub fn new(value: VReg, reg: Reg, is_dirty: bool) -> Self {
-        Self(Operand::new(if is_dirty { Role::Def } else { Role::Use }, value).in_register(reg))
+        Self(value.0 << 9 | u32::from(reg.0) << 1 | u32::from(is_dirty))
     }
 
     pub fn value(self) -> VReg {
-        self.0.vreg()
+        VReg(self.0 >> 9)
     }
 
     pub fn reg(self) -> Reg {
-        self.0.reg()
+        Reg((self.0 >> 1) as u8)
     }
 
     pub fn is_dirty(self) -> bool {
-        !self.0.is_use()
+        self.0 & 1 != 0
     }
+}
+
+/// The next instruction of the block that has fixed registers.
+#[derive(Clone, Copy, Default)]
+pub(super) struct FixedUse {
+    pub position: u32,
+    /// The fixed registers that it reads.
+    pub registers: RegSet,
 }
 
 /// A run of [`Walk::residents`].
@@ -45,6 +54,36 @@ pub(super) struct Boundaries {
     pub exit: Snapshot,
 }
 
+/// Decides which loops are walked a second time.
+struct Revisits<'s> {
+    /// For each loop. Empty unless optimizing.
+    in_second_walk: &'s mut [bool],
+    /// The words of tall loops that may still be walked again, which keeps the time linear.
+    budget: u32,
+}
+
+impl Revisits<'_> {
+    /// The header to go back to, if `block` ends the first walk of a loop that gets a second.
+    #[inline]
+    fn after(&mut self, graph: &Graph<'_>, block: BlockId) -> Option<BlockId> {
+        let mut id = graph.block(block).in_loop;
+        loop {
+            let ended = graph.loops.get(id.index()).filter(|around| around.end.0 == block.0 + 1)?;
+            let in_second_walk = self.in_second_walk.get_mut(id.index())?;
+            let length = graph.limit(block) - graph.block(ended.header).start;
+            let cost = if ended.height <= ALWAYS_REVISITED { 0 } else { length };
+            // The mark is cleared after a second walk, so that of an outer loop revisits this one too.
+            *in_second_walk = !*in_second_walk && cost <= self.budget;
+            if *in_second_walk {
+                self.budget -= cost;
+                return Some(ended.header);
+            }
+            id = ended.parent;
+        }
+    }
+}
+
+/// The state of the walk: which value is in which register, and the edits made so far.
 pub(super) struct Walk<'f, 'c, 'm, 's> {
     pub function: &'f mut MachineFunction<'c>,
     pub liveness: Liveness<'s>,
@@ -62,8 +101,8 @@ pub(super) struct Walk<'f, 'c, 'm, 's> {
     /// Registers that hold constants, which cost little to lose.
     pub cached: RegSet,
     pub used: RegSet,
-    /// When optimizing, the position of the block's next instruction with fixed registers, and those that it reads.
-    pub awaited: (u32, RegSet),
+    /// Known only when optimizing.
+    pub next_fixed: FixedUse,
     /// For each bank, the number of the register that a result got last.
     pub last_numbers: [u8; Reg::ALLOCATED_BANKS],
     residents: List<'s, Resident>,
@@ -71,7 +110,7 @@ pub(super) struct Walk<'f, 'c, 'm, 's> {
     pub block: BlockId,
     pub position: u32,
     /// The temporary slots that any one parallel move needs.
-    pub parking_places: u32,
+    pub scratch_slot_count: u32,
     pub scratch: Region<'s>,
 }
 
@@ -92,11 +131,11 @@ impl<'f, 'c, 'm, 's> Walk<'f, 'c, 'm, 's> {
             dirty: RegSet::EMPTY,
             cached: RegSet::EMPTY,
             used: RegSet::EMPTY,
-            awaited: (0, RegSet::EMPTY),
+            next_fixed: FixedUse::default(),
             last_numbers: [31; Reg::ALLOCATED_BANKS],
             block: BlockId(0),
             position: 0,
-            parking_places: 0,
+            scratch_slot_count: 0,
             has_pairs: settings.registers.classes.iter().any(|class| class.pair),
             function,
             liveness,
@@ -108,32 +147,22 @@ impl<'f, 'c, 'm, 's> Walk<'f, 'c, 'm, 's> {
 
     /// Allocates every block, and notes in `starts` where its edits start.
     pub fn blocks(&mut self, starts: &mut [u32]) -> Result {
-        let loops = self.function.graph.loops;
-        let revisited = self.scratch.filled(if self.settings.optimize { loops.len() } else { 0 }, false)?;
-        let mut budget = 2 * self.function.words.len() as u32;
+        let loop_count = if self.settings.optimize { self.function.graph.loops.len() } else { 0 };
+        let mut revisits = Revisits {
+            in_second_walk: self.scratch.filled(loop_count, false)?,
+            budget: 2 * self.function.words.len() as u32,
+        };
         let mut from_latch = false;
         while self.block.index() < self.function.graph.block_count() {
             let block = self.block;
             self.scratch.burn((self.function.graph.limit(block) - self.function.graph.block(block).start) as usize)?;
-            self.enter(core::mem::take(&mut from_latch), starts)?;
+            self.enter(from_latch, starts)?;
             self.body()?;
             self.boundaries[block.index()].exit = self.snapshot()?;
 
-            self.block.0 += 1;
-            let mut around = self.function.graph.block(block).in_loop;
-            while let Some((done, ended)) = revisited.get_mut(around.index()).zip(loops.get(around.index())) {
-                if ended.end != self.block {
-                    break;
-                }
-                let length = self.function.graph.limit(block) - self.function.graph.block(ended.header).start;
-                // Clearing the mark lets the second walk of an outer loop revisit this one too.
-                if !core::mem::take(done) && (ended.height <= ALWAYS_REVISITED || length <= budget) {
-                    budget -= if ended.height <= ALWAYS_REVISITED { 0 } else { length };
-                    (*done, from_latch, self.block) = (true, true, ended.header);
-                    break;
-                }
-                around = ended.parent;
-            }
+            let header = revisits.after(&self.function.graph, block);
+            from_latch = header.is_some();
+            self.block = header.unwrap_or(BlockId(block.0 + 1));
         }
         Ok(())
     }
@@ -175,9 +204,9 @@ impl<'f, 'c, 'm, 's> Walk<'f, 'c, 'm, 's> {
 
     fn body(&mut self) -> Result {
         let block = *self.function.graph.block(self.block);
-        (self.position, self.awaited.0) = (block.body, 0);
+        (self.position, self.next_fixed.position) = (block.body, 0);
         while self.position < block.end {
-            if self.settings.optimize && self.position >= self.awaited.0 {
+            if self.settings.optimize && self.position >= self.next_fixed.position {
                 self.look_ahead(block.end);
             }
             let header = Header(self.function.words[self.position as usize]);
@@ -190,13 +219,13 @@ impl<'f, 'c, 'm, 's> Walk<'f, 'c, 'm, 's> {
     /// Finds the next instruction with fixed registers after this one, and before `end`.
     fn look_ahead(&mut self, end: u32) {
         let mut position = self.position;
-        self.awaited = (end, RegSet::EMPTY);
+        self.next_fixed = FixedUse { position: end, registers: RegSet::EMPTY };
         while position < end {
             let inst = self.function.inst(position);
             if position > self.position && inst.header.is_constrained() {
                 let fixed = inst.operands().filter(|operand| operand.is_fixed() && operand.is_use());
-                self.awaited =
-                    (position, fixed.fold(RegSet::EMPTY, |all, used| all | self.units(used.vreg(), used.reg())));
+                let registers = fixed.fold(RegSet::EMPTY, |all, used| all | self.units(used.vreg(), used.reg()));
+                self.next_fixed = FixedUse { position, registers };
                 return;
             }
             position += inst.header.length() as u32;
@@ -280,8 +309,16 @@ impl<'f, 'c, 'm, 's> Walk<'f, 'c, 'm, 's> {
         }
     }
 
+    /// Takes the values out of `registers` without saving them.
+    #[inline]
+    pub fn forget(&mut self, registers: RegSet) {
+        for reg in registers & self.occupied {
+            self.release(self.holders[reg.index()]);
+        }
+    }
+
     /// Saves `value` if its slot may lack it. It stays in its register.
-    pub fn clean(&mut self, value: VReg) -> Result {
+    pub fn spill_if_dirty(&mut self, value: VReg) -> Result {
         match self.places[value.index()] {
             Some(reg) if self.dirty.contains(reg) => {
                 self.dirty -= self.units(value, reg);
@@ -296,7 +333,7 @@ impl<'f, 'c, 'm, 's> Walk<'f, 'c, 'm, 's> {
     pub fn evict(&mut self, registers: RegSet) -> Result {
         for reg in registers & self.occupied {
             let value = self.holders[reg.index()];
-            self.clean(value)?;
+            self.spill_if_dirty(value)?;
             self.release(value);
         }
         Ok(())

@@ -67,3 +67,15 @@ pub struct Abi {
     /// which is asked about in turn.
     pub vector_carrier: fn(Type) -> Option<Type>,
 }
+
+impl Abi {
+    #[inline]
+    pub fn call_header(&self, is_direct: bool, is_tail: bool) -> Header {
+        match (is_direct, is_tail) {
+            (true, false) => self.call,
+            (false, false) => self.indirect_call,
+            (true, true) => self.tail_call,
+            (false, true) => self.indirect_tail_call,
+        }
+    }
+}

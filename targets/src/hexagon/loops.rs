@@ -43,7 +43,7 @@ fn change_of(body: &dyn LoopBody<'_>, reg: Reg) -> Change {
             }
             Step::Move { class, to: Place::Reg(to), .. } => covers(class, to),
             Step::Move { .. } => false,
-            Step::Constant { vreg, to, .. } => covers(body.class_of(vreg), to),
+            Step::Rematerialize { vreg, to, .. } => covers(body.class_of(vreg), to),
         };
         change = if is_written { Change::Other } else { change };
     });

@@ -148,7 +148,7 @@ impl Emitter<'_, '_, '_> {
         let (param, argument) =
             (function.param(function.graph.edge(edge).to, index).vreg(), function.argument(edge, index));
         let is_undefined = function.is_constant(argument)
-            && Encoding::of(MachineInst::read(function.recipe(argument)).header).form
+            && Encoding::of(MachineInst::read(function.rematerialization(argument)).header).form
                 == Form::Sequence(Sequence::Undefined);
         (!is_undefined && Some(self.locals.of(param)?) != self.locals.of(argument)).then_some((param, argument))
     }

@@ -119,7 +119,7 @@ impl<'o> Emitter<'_, 'o, '_> {
         for step in steps {
             match step.step() {
                 Step::Run(position) => self.operation(Operation::at(function, position), None)?,
-                Step::Get(vreg) | Step::Constant(vreg) => self.get(vreg)?,
+                Step::Get(vreg) | Step::Rematerialize(vreg) => self.get(vreg)?,
                 Step::Set(vreg) => self.local(LOCAL_SET, vreg)?,
                 Step::Tee(vreg) => self.local(LOCAL_TEE, vreg)?,
                 Step::Drop => self.out.byte(DROP),
@@ -173,7 +173,7 @@ impl<'o> Emitter<'_, 'o, '_> {
         if !self.function.is_constant(vreg) {
             return self.local(LOCAL_GET, vreg);
         }
-        self.operation(Operation::alone(MachineInst::read(self.function.recipe(vreg))), Some(vreg))
+        self.operation(Operation::alone(MachineInst::read(self.function.rematerialization(vreg))), Some(vreg))
     }
 
     #[inline]

@@ -134,7 +134,7 @@ impl<'s> Locals<'s> {
                     Step::Set(vreg) | Step::Tee(vreg) => self.assign(function, lives, vreg)?,
                     Step::End(block) => block_params(function, BlockId(block.0 + 1))
                         .try_for_each(|param| self.assign(function, lives, param))?,
-                    Step::Run(_) | Step::Get(_) | Step::Constant(_) | Step::Drop | Step::Base { .. } => {}
+                    Step::Run(_) | Step::Get(_) | Step::Rematerialize(_) | Step::Drop | Step::Base { .. } => {}
                 }
             }
             params(function).for_each(|param| self.indices[param.index()] = self.indices[leader(lives, param).index()]);
@@ -193,7 +193,7 @@ pub fn for_each_read(function: &MachineFunction<'_>, step: Step, visit: &mut imp
             let arguments = function.graph.outgoing(block).flat_map(|edge| function.bindings(edge));
             arguments.map(|(_, argument)| argument).filter(|&argument| !function.is_constant(argument)).for_each(visit);
         }
-        Step::Run(_) | Step::Set(_) | Step::Tee(_) | Step::Constant(_) | Step::Drop | Step::Base { .. } => {}
+        Step::Run(_) | Step::Set(_) | Step::Tee(_) | Step::Rematerialize(_) | Step::Drop | Step::Base { .. } => {}
     }
 }
 
@@ -222,7 +222,7 @@ fn measure(
                 }
                 block_params(function, next).for_each(|param| lives[param.index()].start = now + 1);
             }
-            Step::End(_) | Step::Run(_) | Step::Get(_) | Step::Constant(_) | Step::Drop | Step::Base { .. } => {}
+            Step::End(_) | Step::Run(_) | Step::Get(_) | Step::Rematerialize(_) | Step::Drop | Step::Base { .. } => {}
         }
     }
     Ok(())

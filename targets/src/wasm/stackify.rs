@@ -18,7 +18,7 @@ pub enum Step {
     Get(VReg),
     Set(VReg),
     Tee(VReg),
-    Constant(VReg),
+    Rematerialize(VReg),
     Drop,
     /// The base of an address that has none of its own: that of the frame, or else zero.
     Base {
@@ -42,7 +42,7 @@ impl Step {
             Self::Get(vreg) => (1, vreg.0),
             Self::Set(vreg) => (2, vreg.0),
             Self::Tee(vreg) => (3, vreg.0),
-            Self::Constant(vreg) => (4, vreg.0),
+            Self::Rematerialize(vreg) => (4, vreg.0),
             Self::Drop => (5, 0),
             Self::Base { is_in_frame } => (6, is_in_frame.into()),
             Self::End(block) => (7, block.0),
@@ -60,7 +60,7 @@ impl Packed {
             1 => Step::Get(VReg(payload)),
             2 => Step::Set(VReg(payload)),
             3 => Step::Tee(VReg(payload)),
-            4 => Step::Constant(VReg(payload)),
+            4 => Step::Rematerialize(VReg(payload)),
             5 => Step::Drop,
             6 => Step::Base { is_in_frame: payload != 0 },
             _ => Step::End(BlockId(payload)),
@@ -269,7 +269,7 @@ impl Stackifier<'_, '_, '_> {
 
     fn operand(&mut self, vreg: VReg) -> Result {
         if self.function.is_constant(vreg) {
-            return self.push(Step::Constant(vreg));
+            return self.push(Step::Rematerialize(vreg));
         }
         let first_use = self.definition(vreg).and_then(|definition| {
             definition.waiting -= 1;

@@ -4,7 +4,7 @@ use super::{by_parts, multiply, wide_shift};
 use crate::dag::{Dag, Node, Val};
 use crate::ir::{Extension, IntCondition, Opcode};
 use crate::nest;
-use crate::target::legality::{Layout, Legality};
+use crate::target::legality::Layout;
 use Opcode::*;
 
 /// Splits an operation on whole limbs, unless it is better expanded as it is.
@@ -98,13 +98,6 @@ fn multiply(dag: &mut Dag, node: &Node) -> Val {
             let high = multiply::signed_high_half(dag, high, a, b);
             dag.pair(low, high)
         }
-    }
-}
-
-impl Legality {
-    /// Whether an integer of any width is divided by `divisor` with neither a call nor a loop.
-    pub fn divides_in_line(&self, divisor: u64) -> bool {
-        divisor != 0 && divisor >> (self.limb().bits() / 2) == 0
     }
 }
 

@@ -4,12 +4,12 @@
 use core::ops::Range;
 
 use super::forms::{Action, Form, Forms, Number, Place, Test};
-use super::translate::constant_offset;
-use super::{DagTarget, Selector, is_constant};
+use super::{DagTarget, Matcher, Selector, is_constant};
 use crate::dag::memory_aux;
 use crate::error::Result;
 use crate::fault;
-use crate::ir::{Access, Function, Inst, IntCondition, Opcode, Slot, Type, Value};
+use crate::ir::{Access, Binary, Function, Inst, IntCondition, Opcode, Slot, Type, Value};
+use crate::lower::address::constant_offset;
 use crate::mir::{Address, Anchor, Draft, Operand, Role, VReg};
 use crate::options::Options;
 use crate::support::{SPEED, low_mask};
@@ -38,46 +38,20 @@ pub(super) fn usable_forms(
     if SPEED && !needs_matcher { target.forms() } else { None }
 }
 
-impl Selector<'_, '_, '_> {
+impl Matcher<'_, '_, '_> {
     /// None if there are no shortcuts.
     #[inline(always)]
     pub fn forms(&self) -> Option<&'static Forms> {
-        if SPEED { self.forms } else { None }
-    }
-
-    /// Selects instructions from the end of `range` for as long as it can, and returns where the rest end.
-    #[inline(never)]
-    pub fn direct_instructions(&mut self, range: Range<u32>) -> Result<u32> {
-        let mut end = range.end;
-        while end > range.start {
-            let (value, inst) = (Value(end - 1), &self.function.insts[end as usize - 1]);
-            if !inst.is_floating() {
-                let name = self.names[value.index()];
-                let is_dead = name == VReg::NONE && !inst.has_effect();
-                let is_done = match inst.opcode() {
-                    Opcode::Result => false,
-                    _ if is_dead => !inst.ty().is_vector(),
-                    Load | Store => self.direct_access(inst, name)?,
-                    _ => self.direct_operation(inst, name)?,
-                };
-                if !is_done {
-                    break;
-                }
-                self.statistics.instructions += 1;
-            }
-            end -= 1;
-        }
-        self.function.region.burn(2 * (range.end - end) as usize)?;
-        Ok(end)
+        if SPEED { self.cx.forms } else { None }
     }
 
     /// False unless `branch` tests an integer comparison that nothing else wants.
     #[inline(never)]
     pub fn direct_branch(&mut self, branch: &Inst) -> Result<bool> {
-        if branch.opcode() != Branch || !self.is_unnamed_in_block(branch.words[0]) {
+        if branch.opcode() != Branch || !self.out.is_unassigned_in_block(branch.operand(0)) {
             return Ok(false);
         }
-        let test = &self.function.insts[branch.words[0].index()];
+        let test = &self.cx.function.insts[branch.operand(0).index()];
         match self.direct_comparison(test) {
             Some(tree) => self.direct_tree(Branch, &tree, VReg::NONE),
             None => Ok(false),
@@ -106,8 +80,8 @@ impl Selector<'_, '_, '_> {
     /// The tree of `inst`, with the bits that its operands fill, if the first is in a register.
     #[inline(always)]
     fn direct_binary(&self, opcode: Opcode, inst: &Inst) -> Option<(Tree, u32)> {
-        let [first, second, _] = inst.words;
-        let (left, right) = (self.function.insts.get(first.index())?, self.function.inst(second));
+        let Binary { left: first, right: second } = inst.as_binary();
+        let (left, right) = (self.cx.function.insts.get(first.index())?, self.cx.function.inst(second));
         let ((ty, bits), constant) = (self.held_as(left.ty())?, (right.opcode() == Const).then(|| right.bits()));
         let is_plain = !is_constant(left) && (constant.is_some() || !is_constant(&right));
         is_plain.then_some((Tree { opcode, ty, aux: 0, operands: [first, second], operand_type: ty, constant }, bits))
@@ -123,13 +97,14 @@ impl Selector<'_, '_, '_> {
     /// Whether the fast selector would offer the operation that makes `value` to its user.
     #[inline(always)]
     fn may_fold(&self, value: Value) -> bool {
-        let is_foldable = || matches!(self.function.inst(value).opcode(), Shl | LShr | AShr | ZExt | SExt);
-        self.folds_operands && is_foldable() && self.is_unnamed_in_block(value)
+        let is_foldable = || matches!(self.cx.function.inst(value).opcode(), Shl | LShr | AShr | ZExt | SExt);
+        self.cx.folds_operands && is_foldable() && self.out.is_unassigned_in_block(value)
     }
 
     #[inline(always)]
     fn direct_operation(&mut self, inst: &Inst, result: VReg) -> Result<bool> {
-        let (opcode, [first, second, _]) = (inst.opcode(), inst.words);
+        let opcode = inst.opcode();
+        let Binary { left: first, right: second } = inst.as_binary();
         let tree = match opcode {
             ICmp => self.direct_comparison(inst),
             Add | Sub | And | Or | Xor if self.may_fold(first) || self.may_fold(second) => None,
@@ -137,7 +112,7 @@ impl Selector<'_, '_, '_> {
             Add | Sub | Mul | Shl | AShr => {
                 self.direct_binary(opcode, inst).filter(|&(_, bits)| bits >= 32).map(|(tree, _)| tree)
             }
-            PtrAdd if inst.stride() == 1 && self.function.type_of(second) == Type::I64 && !self.may_fold(second) => {
+            PtrAdd if inst.stride() == 1 && self.cx.function.type_of(second) == Type::I64 && !self.may_fold(second) => {
                 self.direct_binary(Add, inst).map(|(tree, _)| tree)
             }
             ZExt | SExt | Trunc | PtrToInt | IntToPtr => return self.direct_cast(inst, result),
@@ -148,7 +123,7 @@ impl Selector<'_, '_, '_> {
     }
 
     fn direct_cast(&mut self, inst: &Inst, result: VReg) -> Result<bool> {
-        let source = self.function.inst(inst.words[0]);
+        let source = self.cx.function.inst(inst.operand(0));
         let (Some((from, from_bits)), Some((to, to_bits))) = (self.held_as(source.ty()), self.held_as(inst.ty()))
         else {
             return Ok(false);
@@ -160,29 +135,36 @@ impl Selector<'_, '_, '_> {
             (_, ..=32, 64) => ZExt,
             (_, 64, 32) => Trunc,
             _ if from_bits > to_bits => return Ok(false),
-            _ => return self.name(inst.words[0]).map(|same| self.machine.alias(result, same)).map(|()| true),
+            _ => {
+                return self
+                    .out
+                    .register_of(inst.operand(0))
+                    .map(|same| self.out.machine.alias(result, same))
+                    .map(|()| true);
+            }
         };
-        let tree = Tree { opcode, ty: to, aux: 0, operands: [inst.words[0]; 2], operand_type: from, constant: None };
+        let tree = Tree { opcode, ty: to, aux: 0, operands: [inst.operand(0); 2], operand_type: from, constant: None };
         self.direct_tree(opcode, &tree, result)
     }
 
     #[inline(always)]
     fn direct_access(&mut self, inst: &Inst, result: VReg) -> Result<bool> {
         let (is_load, access) = (inst.opcode() == Load, Access(inst.detail()));
-        let data = if is_load { *inst } else { self.function.inst(inst.words[1]) };
+        let data = if is_load { *inst } else { self.cx.function.inst(inst.operand(1)) };
         let Some((ty, bits)) = self.held_as(data.ty()).filter(|_| data.opcode() == Const || !is_constant(&data)) else {
             return Ok(false);
         };
         let (memory, constant) = (Type::from_raw(bits), (data.opcode() == Const).then(|| data.bits()));
         let opcode = [[Store, StoreTrunc], [Load, LoadZExt]][usize::from(is_load)][usize::from(bits < 32)];
-        let (aux, operands) = (memory_aux(memory, access), [inst.words[0], inst.words[1]]);
+        let (aux, operands) = (memory_aux(memory, access), [inst.operand(0), inst.operand(1)]);
         let tree =
             Tree { opcode, ty: if is_load { ty } else { Type::VOID }, aux, operands, operand_type: ty, constant };
-        let is_allowed = (access.alignment() >= bits / 8 || self.legality.allows_alignment(memory, access.alignment()))
+        let is_allowed = (access.alignment() >= bits / 8
+            || self.cx.legality.allows_alignment(memory, access.alignment()))
             && (!is_load || result != VReg::NONE);
         let form = self.form_for(opcode, bits == 64 || bits == 16, &tree);
         let Some(form) = form.filter(|_| is_allowed) else { return Ok(false) };
-        let Some(address) = self.direct_address(inst.words[0], form.bytes.into()) else { return Ok(false) };
+        let Some(address) = self.direct_address(inst.operand(0), form.bytes.into()) else { return Ok(false) };
         // A target may mark a volatile access by its condition.
         let condition = self.number_for(form.condition, &tree)?;
         self.write_form(form, &tree, result, condition as u8, Some(&address))?;
@@ -193,30 +175,30 @@ impl Selector<'_, '_, '_> {
     #[inline(always)]
     fn direct_address(&self, mut value: Value, bytes: u32) -> Option<Address<Value>> {
         let (mut address, mut offset) = (Address::at(Anchor::None, 0), 0u64);
-        let mut inst = self.function.insts.get(value.index())?;
+        let mut inst = self.cx.function.insts.get(value.index())?;
         for _ in 0..super::fast::ADDRESS_DEPTH {
             if inst.opcode() != PtrAdd {
                 break;
             }
-            let index = inst.words[1];
-            if let Some((_, more)) = constant_offset(self.function, self.legality, value) {
+            let index = inst.operand(1);
+            if let Some((_, more)) = constant_offset(self.cx.function, self.cx.legality, value) {
                 offset = offset.wrapping_add(more);
             } else if address.index.is_none()
                 && matches!(inst.stride(), 1 | 2 | 4 | 8)
-                && self.function.type_of(index) == Type::I64
-                && self.is_unnamed_in_block(value)
+                && self.cx.function.type_of(index) == Type::I64
+                && self.out.is_unassigned_in_block(value)
             {
-                (!self.may_fold(index) && !is_constant(&self.function.inst(index))).then_some(())?;
+                (!self.may_fold(index) && !is_constant(&self.cx.function.inst(index))).then_some(())?;
                 (address.index, address.shift) = (Some(index), inst.stride().ilog2() as u8);
             } else {
                 break;
             }
-            value = inst.words[0];
-            inst = self.function.insts.get(value.index())?;
+            value = inst.operand(0);
+            inst = self.cx.function.insts.get(value.index())?;
         }
         address.offset = i32::try_from(offset as i64).ok()?;
         let fits = |address: &Address<Value>| {
-            self.target.fits_address(&address.shape(), bytes, self.options.relocation_model).then_some(*address)
+            self.cx.target.fits_address(&address.shape(), bytes, self.cx.options.relocation_model).then_some(*address)
         };
         let based = Address { base: Some(value), ..address };
         match inst.opcode() {
@@ -251,7 +233,7 @@ impl Selector<'_, '_, '_> {
 
     #[inline(always)]
     fn end_tree(&mut self) -> Result<bool> {
-        self.machine.close_group();
+        self.out.machine.close_group();
         Ok(true)
     }
 
@@ -271,7 +253,7 @@ impl Selector<'_, '_, '_> {
                     continue 'forms;
                 }
             }
-            if form.when.allows(self.legality.features) {
+            if form.when.allows(self.cx.legality.features) {
                 return (!matches!(form.action, Action::Matcher)).then_some(form);
             }
         }
@@ -285,8 +267,8 @@ impl Selector<'_, '_, '_> {
             (Place::Second, Some(bits)) => (Const, tree.operand_type, bits),
             _ => (Input, tree.operand_type, 0),
         };
-        let (model, features) = (self.options.relocation_model, self.legality.features);
-        self.rules.leaves[usize::from(leaf)](&Subject { opcode, ty, aux, words: &[aux], mask: &[], model, features })
+        let (model, features) = (self.cx.options.relocation_model, self.cx.legality.features);
+        self.cx.rules.leaves[usize::from(leaf)](&Subject { opcode, ty, aux, words: &[aux], mask: &[], model, features })
     }
 
     #[inline(always)]
@@ -309,14 +291,14 @@ impl Selector<'_, '_, '_> {
         address: Option<&Address<Value>>,
     ) -> Result {
         let Action::Instruction(header) = form.action else {
-            return self.name(tree.operands[0]).map(|same| self.machine.alias(result, same));
+            return self.out.register_of(tree.operands[0]).map(|same| self.out.machine.alias(result, same));
         };
         let mut draft = Draft::new(header.with_condition(condition));
         form.result.into_iter().for_each(|role| draft.operand(Operand::new(role, result)));
         for &place in form.uses.iter().flatten() {
             let vreg = match (place, tree.constant) {
                 (Place::Second, Some(bits)) => self.number_in_register(tree.operand_type, bits)?,
-                _ => self.name(tree.operands[place as usize - Place::First as usize])?,
+                _ => self.out.register_of(tree.operands[place as usize - Place::First as usize])?,
             };
             draft.operand(Operand::new(Role::Use, vreg));
         }
@@ -328,18 +310,46 @@ impl Selector<'_, '_, '_> {
             }
         }
         if let Some(address) = address {
-            let base = address.base.map(|base| self.name(base)).transpose()?;
-            let index = address.index.map(|index| self.name(index)).transpose()?;
+            let base = address.base.map(|base| self.out.register_of(base)).transpose()?;
+            let index = address.index.map(|index| self.out.register_of(index)).transpose()?;
             draft.address(&address.with_registers(base, index));
         }
         draft.widen(form.bytes.into());
-        self.machine.push(&draft)
+        self.out.machine.push(&draft)
     }
 
     #[inline(never)]
     fn number_in_register(&mut self, ty: Type, bits: u64) -> Result<VReg> {
-        let vreg = self.new_registers(ty)?;
+        let vreg = self.out.new_registers(ty)?;
         let is_made = self.direct_constant(ty, bits, vreg)?;
         self.check_selected(is_made).map(|()| vreg)
+    }
+}
+
+impl Selector<'_, '_, '_> {
+    /// Selects instructions from the end of `range` for as long as it can, and returns where the rest end.
+    #[inline(never)]
+    pub fn direct_instructions(&mut self, range: Range<u32>) -> Result<u32> {
+        let mut end = range.end;
+        while end > range.start {
+            let (value, inst) = (Value(end - 1), &self.cx.function.insts[end as usize - 1]);
+            if !inst.is_floating() {
+                let name = self.matcher.out.registers[value.index()];
+                let is_dead = name == VReg::NONE && !inst.has_effect();
+                let is_done = match inst.opcode() {
+                    Opcode::Result => false,
+                    _ if is_dead => !inst.ty().is_vector(),
+                    Load | Store => self.matcher.direct_access(inst, name)?,
+                    _ => self.matcher.direct_operation(inst, name)?,
+                };
+                if !is_done {
+                    break;
+                }
+                self.statistics.instructions += 1;
+            }
+            end -= 1;
+        }
+        self.cx.function.region.burn(2 * (range.end - end) as usize)?;
+        Ok(end)
     }
 }

@@ -1,18 +1,18 @@
 //! Receives a function's parameters.
 
 use super::Selector;
-use super::call::Parts;
+use super::call::arrival;
 use super::sketch::Source;
 use crate::error::Result;
 use crate::ir::{Access, Extension, Type, Value};
-use crate::lower::calls::returns_in_memory;
+use crate::lower::calls::{ParamPlan, returns_in_memory};
 use crate::mir::{Anchor, Draft, Header, Location, Operand, Role, VReg};
 
 impl Selector<'_, '_, '_> {
     /// Names the hidden pointer, if the results do not fit in registers.
     pub fn prepare_results(&mut self) -> Result {
-        if returns_in_memory(self.target, self.function.signature().results)? {
-            self.result_address = Some(self.new_registers(Type::PTR)?);
+        if returns_in_memory(self.cx.target, self.cx.function.signature().results)? {
+            self.calls.result_address = Some(self.matcher.out.new_registers(Type::PTR)?);
         }
         Ok(())
     }
@@ -20,21 +20,22 @@ impl Selector<'_, '_, '_> {
     /// Defines the parameters that are named, at the very start of the function.
     #[inline(never)]
     pub fn receive_params(&mut self) -> Result {
-        if let Some(stack) = self.target.operand_stack() {
-            return (stack.receive)(self, stack);
+        if let Some(stack) = self.cx.target.operand_stack() {
+            return (stack.receive)(&mut self.calls, &mut self.matcher, stack);
         }
-        let signature = self.function.signature();
-        let (mut entry, mut parts) = (Draft::new(Header::ENTRY), Parts::of(0..signature.params.len()));
-        let (mut cursor, hidden) =
-            self.first_cursor(signature.fixed_params.is_some(), self.result_address.is_some())?;
-        if let Some((Location::Reg(reg), vreg)) = hidden.zip(self.result_address) {
+        let signature = self.cx.function.signature();
+        let mut entry = Draft::new(Header::ENTRY);
+        let mut plan = ParamPlan::for_entry(self.cx.target, &signature);
+        if let Some(vreg) = self.calls.result_address
+            && let Location::Reg(reg) = plan.place_result_pointer()?
+        {
             entry.operand(Operand::new(Role::Def, vreg).fixed(reg));
         }
         let mut arrivals = VReg::NONE;
-        while let Some(part) = parts.next(signature.params, self.legality) {
+        while let Some((part, location)) = plan.next(signature.params)? {
             let (param, ty) = (signature.params[part.param], part.layout.part);
-            let location = self.target.locate_param(&mut cursor, param, part.layout, part.within)?;
-            let Some(first) = self.named(Value(part.param as u32)) else { continue };
+
+            let Some(first) = self.matcher.out.assigned(Value(part.param as u32)) else { continue };
             if part.within == 0 {
                 arrivals = self.arrival_registers(param.ty(), first)?;
             }
@@ -43,35 +44,35 @@ impl Selector<'_, '_, '_> {
                 param.extension() == Extension::Zero && matches!(location, Location::Reg(_)) && ty == Type::I32;
             let has_padding = param.ty().is_int() && !param.ty().is_vector() && !is_trusted;
             let bits = if has_padding { param.ty().bits() - part.within * ty.bits() } else { ty.bits() };
-            self.sketches.clear();
+            self.matcher.nodes.sketches.clear();
             let raw = match location {
                 Location::Reg(reg) => {
-                    let vreg = if bits < ty.bits() { self.new_registers(ty)? } else { name };
-                    entry.operand(Operand::new(Role::Def, self.arrival(vreg, param)?).fixed(reg));
+                    let vreg = if bits < ty.bits() { self.matcher.out.new_registers(ty)? } else { name };
+                    entry.operand(Operand::new(Role::Def, arrival(&mut self.matcher, vreg, param)?).fixed(reg));
                     if vreg == name {
                         continue;
                     }
-                    self.input(ty, Source::Register(vreg))?
+                    self.matcher.nodes.input(ty, Source::Register(vreg))?
                 }
                 Location::Stack(offset) => {
-                    let area = self.frame_address(Anchor::Incoming)?;
-                    let address = self.offset_by(area, offset)?;
+                    let area = self.matcher.nodes.frame_address(Anchor::Incoming)?;
+                    let address = self.matcher.nodes.offset_by(area, offset)?;
                     if param.copied_bytes().is_some() {
                         address
                     } else {
-                        self.load(ty, ty, address, Access::aligned(8).at_offset(offset))?
+                        self.matcher.nodes.load(ty, ty, address, Access::aligned(8).at_offset(offset))?
                     }
                 }
                 Location::Transfer { .. } => {
                     return Err(crate::fault!(Internal, "a parameter lies outside registers and memory"));
                 }
             };
-            let clean = self.extend(raw, bits, Extension::Zero)?;
-            self.require(clean, name)?;
+            let clean = self.matcher.nodes.extend(raw, bits, Extension::Zero)?;
+            self.matcher.require(clean, name)?;
         }
-        self.machine.needs.variadic = signature.fixed_params.map(|_| cursor);
-        self.machine.push(&entry)?;
-        self.machine.close_group();
+        self.matcher.out.machine.needs.variadic = signature.fixed_params.map(|_| plan.cursor);
+        self.matcher.out.machine.push(&entry)?;
+        self.matcher.out.machine.close_group();
         Ok(())
     }
 }

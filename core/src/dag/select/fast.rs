@@ -6,11 +6,11 @@ use core::ops::Range;
 use super::Selector;
 use super::call::Call;
 use super::sketch::Source;
-use super::translate::constant_offset;
 use crate::dag::Val;
 use crate::error::Result;
 use crate::ir::runtime::Runtime;
 use crate::ir::{Access, Extension, Inst, IntCondition, Opcode, Param, Shape, Symbol, Type, Value};
+use crate::lower::address::constant_offset;
 use crate::lower::calls::returns_in_memory;
 use crate::mir::VReg;
 use crate::support::mix;
@@ -24,18 +24,22 @@ impl Selector<'_, '_, '_> {
     /// Selects the instruction that `range` starts with. The rest of the range is its later results.
     #[inline]
     pub fn fast_instruction(&mut self, range: Range<u32>) -> Result {
-        let (value, inst) = (Value(range.start), self.function.inst(Value(range.start)));
+        let (value, inst) = (Value(range.start), self.cx.function.inst(Value(range.start)));
         if inst.is_floating() {
             return Ok(());
         }
         self.statistics.instructions += 1;
-        let is_strict = self.dag.strict_floats
+        let is_strict = self.matcher.nodes.dag.strict_floats
             && self
+                .cx
                 .function
                 .operands(&inst)
                 .iter()
-                .any(|&operand| self.function.type_of(operand).is_float() || inst.ty().is_float());
-        if !inst.has_effect() && !is_strict && range.clone().all(|result| self.named(Value(result)).is_none()) {
+                .any(|&operand| self.cx.function.type_of(operand).is_float() || inst.ty().is_float());
+        if !inst.has_effect()
+            && !is_strict
+            && range.clone().all(|result| self.matcher.out.assigned(Value(result)).is_none())
+        {
             return Ok(());
         }
         let mark = self.start_attempt();
@@ -44,14 +48,14 @@ impl Selector<'_, '_, '_> {
             return Ok(());
         }
         for result in range.clone().map(Value) {
-            self.named(result).into_iter().for_each(|name| self.machine.undefine(name));
+            self.matcher.out.assigned(result).into_iter().for_each(|name| self.matcher.out.machine.undefine(name));
         }
         self.fall_back(mark, range, None)
     }
 
     pub fn fast_terminator(&mut self, inst: &Inst, end: u32) -> Result {
         let mark = self.start_attempt();
-        if self.forms().is_some() && self.direct_branch(inst)? {
+        if self.matcher.forms().is_some() && self.matcher.direct_branch(inst)? {
             return Ok(());
         }
         if self.has_simple_types(inst) && self.try_terminator(inst)? && !self.is_forced_miss(Value(end)) {
@@ -62,16 +66,16 @@ impl Selector<'_, '_, '_> {
 
     #[inline]
     fn start_attempt(&mut self) -> u32 {
-        self.sketches.clear();
-        self.machine.close_group()
+        self.matcher.nodes.sketches.clear();
+        self.matcher.out.machine.close_group()
     }
 
     /// Operands that the attempt named stay named: at worst, they are computed for nothing.
     #[cold]
     fn fall_back(&mut self, mark: u32, range: Range<u32>, terminator: Option<Inst>) -> Result {
-        self.machine.roll_back(mark);
-        self.pending.clear();
-        self.culprit = None;
+        self.matcher.out.machine.roll_back(mark);
+        self.matcher.pending.clear();
+        self.matcher.culprit = None;
         self.statistics.fallbacks += 1;
         self.through_dag(range, terminator)
     }
@@ -79,39 +83,41 @@ impl Selector<'_, '_, '_> {
     #[inline]
     fn is_forced_miss(&self, value: Value) -> bool {
         crate::support::INSPECTS
-            && self.options.fallback_seed != 0
-            && mix(mix(0, self.options.fallback_seed), value.0) >> 30 == 0
-    }
-
-    /// Whether a value of `ty` is a scalar of at most 64 bits in one register, of a width that targets extend from.
-    #[inline]
-    pub fn is_simple(&self, ty: Type) -> bool {
-        matches!(ty, Type::VOID | Type::I1 | Type::I8 | Type::I16 | Type::I32 | Type::PTR)
-            || matches!(ty, Type::I64 | Type::F32 | Type::F64) && self.legality.is_legal_type(ty)
+            && self.cx.options.fallback_seed != 0
+            && mix(mix(0, self.cx.options.fallback_seed), value.0) >> 30 == 0
     }
 
     #[cfg_attr(feature = "speed", inline(always))]
     fn has_simple_types(&self, inst: &Inst) -> bool {
-        self.is_simple(inst.ty())
-            && self.function.operands(inst).iter().all(|&operand| self.is_simple(self.function.type_of(operand)))
+        self.cx.legality.is_simple(inst.ty())
+            && self
+                .cx
+                .function
+                .operands(inst)
+                .iter()
+                .all(|&operand| self.cx.legality.is_simple(self.cx.function.type_of(operand)))
     }
 
     fn try_terminator(&mut self, inst: &Inst) -> Result<bool> {
-        let function = self.function;
+        let function = self.cx.function;
         let root = match inst.opcode() {
-            Opcode::Return if self.result_address.is_some() => return Ok(false),
+            Opcode::Return if self.calls.result_address.is_some() => return Ok(false),
             Opcode::Return => {
-                self.list_arguments(function.signature().results, function.operands(inst))?;
-                return self.ret().map(|()| true);
+                self.calls.list_values(
+                    &mut self.matcher.nodes,
+                    function.signature().results,
+                    function.operands(inst),
+                )?;
+                return self.calls.ret(&mut self.matcher).map(|()| true);
             }
-            Opcode::Unreachable => self.sketch(Opcode::Unreachable, Type::VOID, &[], 0)?,
+            Opcode::Unreachable => self.matcher.nodes.sketch(Opcode::Unreachable, Type::VOID, &[], 0)?,
             opcode => {
-                let table = if opcode == Opcode::JumpTable { self.add_jump_table(inst)? } else { 0 };
-                let operand = self.condition(inst.words[0])?;
-                self.sketch(opcode, Type::VOID, &[operand], table.into())?
+                let table = if opcode == Opcode::JumpTable { self.matcher.out.add_jump_table(inst)? } else { 0 };
+                let operand = self.condition(inst.operand(0))?;
+                self.matcher.nodes.sketch(opcode, Type::VOID, &[operand], table.into())?
             }
         };
-        self.select_sketch(root, [VReg::NONE; 2])
+        self.matcher.select_sketch(root, [VReg::NONE; 2])
     }
 
     #[inline]
@@ -124,36 +130,56 @@ impl Selector<'_, '_, '_> {
             Opcode::PtrAdd => self.sketch_sum(inst)?,
             Opcode::ICmp | Opcode::FCmp => Some(self.comparison(inst)?),
             Opcode::Select => {
-                let operands = [self.condition(inst.words[0])?, self.leaf(inst.words[1])?, self.leaf(inst.words[2])?];
-                Some(self.sketch(Opcode::Select, self.type_of(operands[1]), &operands, 0)?)
+                let operands = [
+                    self.condition(inst.operand(0))?,
+                    self.matcher.nodes.leaf(inst.operand(1))?,
+                    self.matcher.nodes.leaf(inst.operand(2))?,
+                ];
+                Some(self.matcher.nodes.sketch(
+                    Opcode::Select,
+                    self.matcher.nodes.type_of(operands[1]),
+                    &operands,
+                    0,
+                )?)
             }
-            Opcode::Freeze => Some(self.leaf(inst.words[0])?),
+            Opcode::Freeze => Some(self.matcher.nodes.leaf(inst.operand(0))?),
             opcode => match opcode.shape() {
                 Shape::Cast => self.sketch_cast(inst)?,
                 Shape::IntBinary => self.sketch_integer(inst)?,
                 Shape::Overflow | Shape::IntUnary if inst.ty().bits() < 32 => None,
                 Shape::Overflow | Shape::IntUnary | Shape::FloatUnary | Shape::FloatBinary => {
                     let mut operands = [Val::NONE; 2];
-                    let values = self.function.operands(inst);
+                    let values = self.cx.function.operands(inst);
                     for (operand, &value) in operands.iter_mut().zip(values) {
-                        *operand = self.leaf(value)?;
+                        *operand = self.matcher.nodes.leaf(value)?;
                     }
-                    Some(self.sketch(opcode, inst.ty(), &operands[..values.len()], inst.detail().into())?)
+                    Some(self.matcher.nodes.sketch(
+                        opcode,
+                        inst.ty(),
+                        &operands[..values.len()],
+                        inst.detail().into(),
+                    )?)
                 }
                 _ => None,
             },
         };
         let Some(root) = root else { return Ok(false) };
-        let second = if inst.opcode().shape() == Shape::Overflow { self.names[value.index() + 1] } else { VReg::NONE };
-        self.select_sketch(root, [self.names[value.index()], second])
+        let second = if inst.opcode().shape() == Shape::Overflow {
+            self.matcher.out.registers[value.index() + 1]
+        } else {
+            VReg::NONE
+        };
+        self.matcher.select_sketch(root, [self.matcher.out.registers[value.index()], second])
     }
 
     /// The operand of `inst` at `position`, with a narrow integer extended as `extension` says.
     #[inline]
     fn operand(&mut self, inst: &Inst, position: usize, extension: Extension) -> Result<Val> {
-        let leaf = self.leaf(inst.words[position])?;
+        let leaf = self.matcher.nodes.leaf(inst.operand(position))?;
         match extension {
-            Extension::Sign => self.extend(leaf, self.function.type_of(inst.words[position]).bits(), extension),
+            Extension::Sign => {
+                self.matcher.nodes.extend(leaf, self.cx.function.type_of(inst.operand(position)).bits(), extension)
+            }
             _ => Ok(leaf),
         }
     }
@@ -161,13 +187,14 @@ impl Selector<'_, '_, '_> {
     /// [`operand`](Self::operand), or the shift or extension that makes it, for an instruction that may absorb that.
     #[inline]
     fn rich_operand(&mut self, inst: &Inst, position: usize, extension: Extension) -> Result<Val> {
-        if self.folds_operands && self.is_unnamed_in_block(inst.words[position]) {
-            let inner = self.function.inst(inst.words[position]);
-            let is_whole = || self.function.type_of(inner.words[0]).bits() >= 32 && self.has_simple_types(&inner);
+        if self.cx.folds_operands && self.matcher.out.is_unassigned_in_block(inst.operand(position)) {
+            let inner = self.cx.function.inst(inst.operand(position));
+            let is_whole = || self.cx.function.type_of(inner.operand(0)).bits() >= 32 && self.has_simple_types(&inner);
             let tree = match inner.opcode() {
-                Opcode::Shl | Opcode::LShr | Opcode::AShr if inner.words[1].is_inline() && is_whole() => {
-                    let operands = [self.leaf(inner.words[0])?, self.leaf(inner.words[1])?];
-                    Some(self.sketch(inner.opcode(), inner.ty(), &operands, 0)?)
+                Opcode::Shl | Opcode::LShr | Opcode::AShr if inner.operand(1).is_inline() && is_whole() => {
+                    let operands =
+                        [self.matcher.nodes.leaf(inner.operand(0))?, self.matcher.nodes.leaf(inner.operand(1))?];
+                    Some(self.matcher.nodes.sketch(inner.opcode(), inner.ty(), &operands, 0)?)
                 }
                 Opcode::ZExt | Opcode::SExt if is_whole() => self.sketch_cast(&inner)?,
                 _ => None,
@@ -182,19 +209,19 @@ impl Selector<'_, '_, '_> {
     #[inline]
     fn sketch_access(&mut self, inst: &Inst) -> Result<Option<Val>> {
         let (access, is_load) = (Access(inst.detail()), inst.opcode() == Opcode::Load);
-        let ty = if is_load { inst.ty() } else { self.function.type_of(inst.words[1]) }
-            .without_pointers(self.legality.word());
+        let ty = if is_load { inst.ty() } else { self.cx.function.type_of(inst.operand(1)) }
+            .without_pointers(self.cx.legality.word());
         let memory = if ty == Type::I1 { Type::I8 } else { ty };
-        if !self.legality.allows_alignment(memory, access.alignment()) {
+        if !self.cx.legality.allows_alignment(memory, access.alignment()) {
             return Ok(None);
         }
-        let address = self.folded_address(inst.words[0])?;
+        let address = self.folded_address(inst.operand(0))?;
         if !is_load {
-            let value = self.leaf(inst.words[1])?;
-            return self.store(memory, address, value, access).map(Some);
+            let value = self.matcher.nodes.leaf(inst.operand(1))?;
+            return self.matcher.nodes.store(memory, address, value, access).map(Some);
         }
-        let loaded = self.load(self.legality.layout(ty).part, memory, address, access)?;
-        if ty == Type::I1 { self.extend(loaded, 1, Extension::Zero) } else { Ok(loaded) }.map(Some)
+        let loaded = self.matcher.nodes.load(self.cx.legality.layout(ty).part, memory, address, access)?;
+        if ty == Type::I1 { self.matcher.nodes.extend(loaded, 1, Extension::Zero) } else { Ok(loaded) }.map(Some)
     }
 
     /// An address as constant offsets and at most one scaled index, which the access can absorb.
@@ -202,69 +229,67 @@ impl Selector<'_, '_, '_> {
     fn folded_address(&mut self, mut value: Value) -> Result<Val> {
         let (mut offset, mut scaled) = (0u64, None);
         for _ in 0..ADDRESS_DEPTH {
-            let inst = self.function.inst(value);
-            if let Some((base, more)) = constant_offset(self.function, self.legality, value) {
+            let inst = self.cx.function.inst(value);
+            if let Some((base, more)) = constant_offset(self.cx.function, self.cx.legality, value) {
                 (value, offset) = (base, offset.wrapping_add(more));
             } else if inst.opcode() == Opcode::PtrAdd
                 && scaled.is_none()
-                && self.legality.description.offsets_wrap
+                && self.cx.legality.description.offsets_wrap
                 && matches!(inst.stride(), 1 | 2 | 4 | 8)
-                && self.function.type_of(inst.words[1]) == self.legality.word()
-                && self.is_unnamed_in_block(value)
+                && self.cx.function.type_of(inst.operand(1)) == self.cx.legality.word()
+                && self.matcher.out.is_unassigned_in_block(value)
             {
-                (value, scaled) = (inst.words[0], Some(self.scaled_index(&inst)?));
+                (value, scaled) = (inst.operand(0), Some(self.scaled_index(&inst)?));
             } else {
                 break;
             }
         }
-        let mut address = self.leaf(value)?;
+        let mut address = self.matcher.nodes.leaf(value)?;
         if let Some(index) = scaled {
-            address = self.sketch(Opcode::Add, self.legality.word(), &[address, index], 0)?;
+            address = self.matcher.nodes.sketch(Opcode::Add, self.cx.legality.word(), &[address, index], 0)?;
         }
-        self.field(address, offset)
-    }
-
-    #[cfg_attr(feature = "speed", inline(always))]
-    pub fn is_unnamed_in_block(&self, value: Value) -> bool {
-        let block = self.function.block(self.machine.graph.block(self.block).source);
-        (block.start..block.end).contains(&value.0) && self.named(value).is_none()
+        self.matcher.nodes.field(address, offset)
     }
 
     fn scaled_index(&mut self, sum: &Inst) -> Result<Val> {
         let index = self.rich_operand(sum, 1, Extension::Sign)?;
-        let index = self.resized(index, self.legality.word(), Opcode::SExt)?;
+        let index = self.resized(index, self.cx.legality.word(), Opcode::SExt)?;
         match sum.stride() {
             1 => Ok(index),
-            stride if stride.is_power_of_two() => self.with_number(Opcode::Shl, index, stride.ilog2().into()),
-            stride => self.with_number(Opcode::Mul, index, stride.into()),
+            stride if stride.is_power_of_two() => {
+                self.matcher.nodes.with_number(Opcode::Shl, index, stride.ilog2().into())
+            }
+            stride => self.matcher.nodes.with_number(Opcode::Mul, index, stride.into()),
         }
     }
 
     fn sketch_sum(&mut self, inst: &Inst) -> Result<Option<Val>> {
-        let operands = [self.leaf(inst.words[0])?, self.scaled_index(inst)?];
-        self.sketch(Opcode::Add, self.legality.word(), &operands, 0).map(Some)
+        let operands = [self.matcher.nodes.leaf(inst.operand(0))?, self.scaled_index(inst)?];
+        self.matcher.nodes.sketch(Opcode::Add, self.cx.legality.word(), &operands, 0).map(Some)
     }
 
     /// An integer in a register of another width.
     fn resized(&mut self, value: Val, ty: Type, extension: Opcode) -> Result<Val> {
-        match self.type_of(value).bits().cmp(&ty.bits()) {
+        match self.matcher.nodes.type_of(value).bits().cmp(&ty.bits()) {
             core::cmp::Ordering::Equal => Ok(value),
-            core::cmp::Ordering::Less => self.sketch(extension, ty, &[value], 0),
-            core::cmp::Ordering::Greater => self.sketch(Opcode::Trunc, ty, &[value], 0),
+            core::cmp::Ordering::Less => self.matcher.nodes.sketch(extension, ty, &[value], 0),
+            core::cmp::Ordering::Greater => self.matcher.nodes.sketch(Opcode::Trunc, ty, &[value], 0),
         }
     }
 
     /// A comparison of this block is made again where its flags are read.
     #[inline]
     fn condition(&mut self, value: Value) -> Result<Val> {
-        let inst = self.function.inst(value);
-        let is_repeatable = inst.opcode() == Opcode::ICmp || inst.opcode() == Opcode::FCmp && !self.dag.strict_floats;
-        let is_flagged = is_repeatable && self.is_unnamed_in_block(value) && self.has_simple_types(&inst);
-        let is_selected = |ty: Type| !ty.is_float() || self.legality.selects(Opcode::FCmp, ty, ty, inst.detail());
-        if is_flagged && is_selected(self.function.type_of(inst.words[0])) {
+        let inst = self.cx.function.inst(value);
+        let can_recompute =
+            inst.opcode() == Opcode::ICmp || inst.opcode() == Opcode::FCmp && !self.matcher.nodes.dag.strict_floats;
+        let is_flagged =
+            can_recompute && self.matcher.out.is_unassigned_in_block(value) && self.has_simple_types(&inst);
+        let is_selected = |ty: Type| !ty.is_float() || self.cx.legality.selects(Opcode::FCmp, ty, ty, inst.detail());
+        if is_flagged && is_selected(self.cx.function.type_of(inst.operand(0))) {
             self.comparison(&inst)
         } else {
-            self.leaf(value)
+            self.matcher.nodes.leaf(value)
         }
     }
 
@@ -273,29 +298,30 @@ impl Selector<'_, '_, '_> {
         let is_signed = inst.opcode() == Opcode::ICmp && IntCondition::from_raw(inst.detail()).is_signed();
         let extension = if is_signed { Extension::Sign } else { Extension::Zero };
         let operands = [self.operand(inst, 0, extension)?, self.operand(inst, 1, extension)?];
-        self.sketch(inst.opcode(), Type::I32, &operands, inst.detail().into())
+        self.matcher.nodes.sketch(inst.opcode(), Type::I32, &operands, inst.detail().into())
     }
 
     fn sketch_cast(&mut self, inst: &Inst) -> Result<Option<Val>> {
         use Opcode::*;
-        let (opcode, word) = (inst.opcode(), self.legality.word());
+        let (opcode, word) = (inst.opcode(), self.cx.legality.word());
         let (from, to) =
-            (self.function.type_of(inst.words[0]).without_pointers(word), inst.ty().without_pointers(word));
-        let ty = self.legality.layout(to).part;
+            (self.cx.function.type_of(inst.operand(0)).without_pointers(word), inst.ty().without_pointers(word));
+        let ty = self.cx.legality.layout(to).part;
         let value =
             self.operand(inst, 0, if matches!(opcode, SExt | SiToFp) { Extension::Sign } else { Extension::Zero })?;
         let (converted, is_dirty) = match opcode {
             _ if from == to => (value, false),
             Trunc | ZExt | PtrToInt | IntToPtr => (self.resized(value, ty, ZExt)?, to.bits() < from.bits()),
             SExt => (self.resized(value, ty, SExt)?, true),
-            UiToFp if from.bits() < 32 => (self.sketch(SiToFp, ty, &[value], 0)?, false),
-            FpToSi | FpToUi if to.bits() < 32 => (self.sketch(FpToSi, ty, &[value], 0)?, true),
+            UiToFp if from.bits() < 32 => (self.matcher.nodes.sketch(SiToFp, ty, &[value], 0)?, false),
+            FpToSi | FpToUi if to.bits() < 32 => (self.matcher.nodes.sketch(FpToSi, ty, &[value], 0)?, true),
             SiToFp | UiToFp | FpToSi | FpToUi | FpExt | FpTrunc | Bitcast => {
-                (self.sketch(opcode, ty, &[value], 0)?, false)
+                (self.matcher.nodes.sketch(opcode, ty, &[value], 0)?, false)
             }
             _ => return Ok(None),
         };
-        if is_dirty { self.extend(converted, to.bits(), Extension::Zero) } else { Ok(converted) }.map(Some)
+        if is_dirty { self.matcher.nodes.extend(converted, to.bits(), Extension::Zero) } else { Ok(converted) }
+            .map(Some)
     }
 
     #[inline]
@@ -303,7 +329,9 @@ impl Selector<'_, '_, '_> {
         use Opcode::*;
         let (opcode, bits) = (inst.opcode(), inst.ty().bits());
         let (extension, is_dirty) = match opcode {
-            LShr => (Extension::Zero, self.legality.description.has_signed_shift_amounts && !inst.words[1].is_inline()),
+            LShr => {
+                (Extension::Zero, self.cx.legality.description.has_signed_shift_amounts && !inst.operand(1).is_inline())
+            }
             And | Or | Xor | UDiv | URem | UMin | UMax => (Extension::Zero, false),
             Add | Sub | Mul | Shl => (Extension::Zero, true),
             AShr | SDiv | SRem | SMin | SMax => (Extension::Sign, true),
@@ -315,7 +343,7 @@ impl Selector<'_, '_, '_> {
             Add | Sub | And | Or | Xor => [self.rich_operand(inst, 0, extension)?, self.rich_operand(inst, 1, second)?],
             _ => [self.operand(inst, 0, extension)?, self.operand(inst, 1, second)?],
         };
-        let ty = self.type_of(operands[0]);
+        let ty = self.matcher.nodes.type_of(operands[0]);
         let choosing = [
             (UMin, IntCondition::Ult),
             (UMax, IntCondition::Ugt),
@@ -324,81 +352,79 @@ impl Selector<'_, '_, '_> {
         ];
         let result = match choosing.into_iter().find(|&(chooser, _)| chooser == opcode) {
             Some((_, condition)) => {
-                let condition = self.sketch(ICmp, Type::I32, &operands, condition as u64)?;
-                self.sketch(Select, ty, &[condition, operands[0], operands[1]], 0)?
+                let condition = self.matcher.nodes.sketch(ICmp, Type::I32, &operands, condition as u64)?;
+                self.matcher.nodes.sketch(Select, ty, &[condition, operands[0], operands[1]], 0)?
             }
-            None => self.sketch(opcode, ty, &operands, 0)?,
+            None => self.matcher.nodes.sketch(opcode, ty, &operands, 0)?,
         };
-        if is_dirty { self.extend(result, bits, Extension::Zero) } else { Ok(result) }.map(Some)
-    }
-
-    pub fn list_arguments(&mut self, params: &[Param], values: &[Value]) -> Result {
-        self.params.clear();
-        self.arguments.clear();
-        self.params.extend_from_slice(params)?;
-        for (param, &value) in params.iter().zip(values) {
-            let mut argument = self.leaf(value)?;
-            if param.extension() == Extension::Sign && param.ty().is_int() {
-                argument = self.extend(argument, param.ty().bits(), Extension::Sign)?;
-            }
-            self.arguments.push(argument)?;
-        }
-        Ok(())
+        if is_dirty { self.matcher.nodes.extend(result, bits, Extension::Zero) } else { Ok(result) }.map(Some)
     }
 
     #[inline(never)]
     fn try_call(&mut self, value: Value, inst: &Inst) -> Result<bool> {
-        let function = self.function;
+        let function = self.cx.function;
         let (operands, signature) = (function.operands(inst), function.signature_of(function.call_site(inst)));
-        let are_simple = signature.results.iter().all(|result| self.is_simple(result.ty()));
-        if !are_simple || signature.results.len() > 1 && returns_in_memory(self.target, signature.results)? {
+        let are_simple = signature.results.iter().all(|result| self.cx.legality.is_simple(result.ty()));
+        if !are_simple || signature.results.len() > 1 && returns_in_memory(self.cx.target, signature.results)? {
             return Ok(false);
         }
         // The results arrive in fresh consecutive registers, with anything in their padding.
         let mut first = VReg::NONE;
         for result in signature.results {
-            first = first.min(self.new_registers(result.ty())?);
+            first = first.min(self.matcher.out.new_registers(result.ty())?);
         }
         for (position, result) in (0..).zip(signature.results) {
-            if let Some(name) = self.named(Value(value.0 + position)) {
-                let raw =
-                    self.input(self.legality.layout(result.ty()).part, Source::Register(VReg(first.0 + position)))?;
-                let clean = self.extend(raw, result.ty().bits(), Extension::Zero)?;
-                self.require(clean, name)?;
+            if let Some(name) = self.matcher.out.assigned(Value(value.0 + position)) {
+                let raw = self
+                    .matcher
+                    .nodes
+                    .input(self.cx.legality.layout(result.ty()).part, Source::Register(VReg(first.0 + position)))?;
+                let clean = self.matcher.nodes.extend(raw, result.ty().bits(), Extension::Zero)?;
+                self.matcher.require(clean, name)?;
             }
         }
-        self.list_arguments(signature.params, &operands[1..])?;
-        self.params.extend_from_slice(signature.results)?;
-        let (callee, fixed_params) = (self.leaf(operands[0])?, signature.fixed_params);
-        self.call(Call {
-            callee,
-            param_count: signature.params.len(),
-            fixed_params,
-            is_tail: value == self.tail_call,
-            results: first,
-        })?;
+        self.calls.list_values(&mut self.matcher.nodes, signature.params, &operands[1..])?;
+        self.calls.params.extend_from_slice(signature.results)?;
+        let (callee, fixed_params) = (self.matcher.nodes.leaf(operands[0])?, signature.fixed_params);
+        self.calls.call(
+            &mut self.matcher,
+            Call {
+                callee,
+                param_count: signature.params.len(),
+                fixed_params,
+                is_tail: value == self.translator.tail_call,
+                results: first,
+            },
+        )?;
         Ok(true)
     }
 
     #[inline(never)]
     fn try_block_operation(&mut self, inst: &Inst) -> Result<bool> {
-        let (opcode, access, word) = (inst.opcode(), Access(inst.detail()), self.legality.word());
-        let &[to, from, bytes] = self.function.operands(inst) else { return Ok(false) };
+        let (opcode, access, word) = (inst.opcode(), Access(inst.detail()), self.cx.legality.word());
+        let &[to, from, bytes] = self.cx.function.operands(inst) else { return Ok(false) };
         let length =
-            self.function.small_constant(bytes).filter(|&length| length <= INLINE_BYTES).map(|length| length as u32);
+            self.cx.function.small_constant(bytes).filter(|&length| length <= INLINE_BYTES).map(|length| length as u32);
         if let (Opcode::MemCopy, Some(length)) = (opcode, length) {
-            let (to, from) = (self.leaf(to)?, self.leaf(from)?);
-            return self.copy_in_line(to, from, length, access).map(|()| true);
+            let (to, from) = (self.matcher.nodes.leaf(to)?, self.matcher.nodes.leaf(from)?);
+            return self.matcher.copy_in_line(to, from, length, access).map(|()| true);
         }
         if access.is_inline() || access.is_volatile() {
             return Ok(false);
         }
         let params = [Param::PTR, if opcode == Opcode::MemSet { Param::I32 } else { Param::PTR }, Param::new(word)];
-        self.list_arguments(&params, &[to, from, bytes])?;
-        self.arguments[2] = self.resized(self.arguments[2], word, Opcode::ZExt)?;
-        let callee =
-            self.sketch(Opcode::Global, word, &[], Symbol::of_runtime(Runtime::untyped(opcode)).raw().into())?;
-        self.call(Call { callee, param_count: params.len(), fixed_params: None, is_tail: false, results: VReg::NONE })?;
+        self.calls.list_values(&mut self.matcher.nodes, &params, &[to, from, bytes])?;
+        self.calls.arguments[2] = self.resized(self.calls.arguments[2], word, Opcode::ZExt)?;
+        let callee = self.matcher.nodes.sketch(
+            Opcode::Global,
+            word,
+            &[],
+            Symbol::of_runtime(Runtime::untyped(opcode)).raw().into(),
+        )?;
+        self.calls.call(
+            &mut self.matcher,
+            Call { callee, param_count: params.len(), fixed_params: None, is_tail: false, results: VReg::NONE },
+        )?;
         Ok(true)
     }
 }

@@ -1,11 +1,14 @@
 //! Runs a target's rules on a node.
 
-use super::Selector;
+use core::ops::Range;
+
 use super::sketch::is_sketch;
-use crate::dag::{Node, Val};
+use super::{Context, Nodes, Output};
+use crate::arena::{Region, Vec};
+use crate::dag::{Dag, Node, Val};
 use crate::error::Result;
 use crate::inspect::Event;
-use crate::ir::{Effect, Intrinsic, Opcode, Program, Symbol};
+use crate::ir::{Effect, Intrinsic, Opcode, Program, Slot, Symbol, Type};
 use crate::mir::{Address, Anchor, Draft, Header, Operand, Role, VReg};
 use crate::support::{SPEED, sign_extend};
 use crate::target::legality::Types;
@@ -14,10 +17,51 @@ use crate::{ensure, fault};
 
 type Slots = [Val; SLOTS];
 
-impl Selector<'_, '_, '_> {
+/// Turns nodes into machine instructions.
+pub(super) struct Matcher<'f, 'm, 's> {
+    pub cx: Context<'f>,
+    pub nodes: Nodes<'f, 's>,
+    pub out: Output<'f, 'm, 's>,
+    /// Sketches that some instruction uses and that are not selected yet, each with its result.
+    pub pending: Vec<'s, (Val, VReg)>,
+    /// For each result of each node in the DAG, its register once something uses it.
+    pub node_registers: Vec<'s, VReg>,
+    /// For each node in the DAG, its stack slot if it is a `Temporary` that is in use. It stays
+    /// empty in a DAG without one.
+    pub node_slots: Vec<'s, Slot>,
+    /// The version of memory at the node being selected.
+    pub chain: u32,
+    /// When the instructions being selected run, on the scale of the slots' lifetimes.
+    pub now: Range<u32>,
+    /// What was being selected at a failure.
+    pub culprit: Option<(Opcode, Type)>,
+}
+
+impl<'f: 's, 'm, 's> Matcher<'f, 'm, 's> {
+    pub fn new(cx: Context<'f>, region: Region<'m>, scratch: Region<'s>) -> Result<Self> {
+        let out = Output::new(cx, region, scratch)?;
+        let mut dag = Dag::new(scratch, cx.legality, cx.target.hooks());
+        dag.target = Some(cx.target);
+        dag.strict_floats = cx.function.attributes().strict_floats;
+        let sketches = Vec::with_capacity(scratch, if cx.optimizes() { 4 } else { 12 })?;
+        Ok(Self {
+            cx,
+            nodes: Nodes { function: cx.function, legality: cx.legality, dag, sketches },
+            out,
+            pending: Vec::with_capacity(scratch, 8)?,
+            node_registers: Vec::new(scratch),
+            node_slots: Vec::new(scratch),
+            chain: 0,
+            now: 0..0,
+            culprit: None,
+        })
+    }
+}
+
+impl Matcher<'_, '_, '_> {
     /// Writes one group of instructions that computes `root` into `results`. False if no rule matches.
     pub fn select_node(&mut self, root: Val, results: [VReg; 2]) -> Result<bool> {
-        let &Node { opcode, ty, aux, .. } = self.node(root);
+        let &Node { opcode, ty, aux, .. } = self.nodes.node(root);
         if opcode == Opcode::Const && self.forms().is_some() && self.direct_constant(ty, aux, results[0])? {
             return Ok(true);
         }
@@ -27,7 +71,7 @@ impl Selector<'_, '_, '_> {
             return Ok(false);
         };
         self.apply(program, &slots, results)?;
-        self.machine.close_group();
+        self.out.machine.close_group();
         Ok(true)
     }
 
@@ -35,11 +79,11 @@ impl Selector<'_, '_, '_> {
     #[inline(never)]
     pub fn select_intrinsic(&mut self, root: Val, results: [VReg; 2]) -> Result {
         let (mut slots, intrinsic) =
-            ([root; SLOTS], Intrinsic::with_id(self.rules.intrinsics, self.node(root).detail())?);
+            ([root; SLOTS], Intrinsic::with_id(self.cx.rules.intrinsics, self.nodes.node(root).detail())?);
         let matches = self.check(&intrinsic.program, &mut slots);
         ensure!(matches, Invalid, "an argument of an intrinsic is not a constant that it takes");
         self.apply(&intrinsic.program, &slots, results)?;
-        self.machine.close_group();
+        self.out.machine.close_group();
         Ok(())
     }
 
@@ -47,7 +91,7 @@ impl Selector<'_, '_, '_> {
     /// comparison runs only once, as the root of its own rule.
     #[inline(never)]
     fn set_flags(&mut self, condition: Val, is_root: bool) -> Result<u8> {
-        let (mut slots, node) = ([condition; SLOTS], self.node(condition));
+        let (mut slots, node) = ([condition; SLOTS], self.nodes.node(condition));
         // Of an operation with two results, only the second is a condition.
         let is_condition = node.second_type() == crate::ir::Type::VOID || condition.result() == 1;
         let own =
@@ -59,25 +103,25 @@ impl Selector<'_, '_, '_> {
     /// The program of the first rule that matches the tree in slot zero.
     #[inline]
     fn find_rule(&self, sets_flags: bool, opcode: Opcode, slots: &mut Slots) -> Option<&'static Program> {
-        let (features, is_flat, root) = (self.legality.features, is_sketch(slots[0]), self.node(slots[0]));
-        let ty = Types::one(if opcode == Opcode::Nop { self.type_of(slots[0]) } else { root.ty });
+        let (features, is_flat, root) = (self.cx.legality.features, is_sketch(slots[0]), self.nodes.node(slots[0]));
+        let ty = Types::one(if opcode == Opcode::Nop { self.nodes.type_of(slots[0]) } else { root.ty });
         // Most rules fail on the first operation that they ask of an operand, which is far cheaper to see here.
-        let may_match = |rule: &Rule| match self.rules.steps[rule.program.checks.into()..] {
+        let may_match = |rule: &Rule| match self.cx.rules.steps[rule.program.checks.into()..] {
             [Step::Operand { index, .. }, Step::Inner(wanted) | Step::Shared(wanted), ..] if SPEED => {
-                self.node(root.args[usize::from(index)]).opcode == wanted
+                self.nodes.node(root.args[usize::from(index)]).opcode == wanted
             }
             _ => true,
         };
-        let all = if sets_flags { self.rules.flags } else { self.rules.values.rules };
-        let rules = if sets_flags { all } else { self.rules.values.from(opcode) };
+        let all = if sets_flags { self.cx.rules.flags } else { self.cx.rules.values.rules };
+        let rules = if sets_flags { all } else { self.cx.rules.values.from(opcode) };
         for rule in &rules[rules.iter().position(|rule| rule.opcode == opcode)?..] {
             if rule.opcode != opcode {
                 break;
             }
-            let condition = self.rules.conditions[usize::from(rule.condition)];
+            let condition = self.cx.rules.conditions[usize::from(rule.condition)];
             let applies = rule.types.meets(ty) && !(condition.is_deep && is_flat) && condition.allows(features);
             if applies && may_match(rule) && self.check(&rule.program, slots) {
-                self.options.tell(Event::Rule { sets_flags, position: all.element_offset(rule).unwrap_or(0) });
+                self.cx.options.tell(Event::Rule { sets_flags, position: all.element_offset(rule).unwrap_or(0) });
                 return Some(&rule.program);
             }
         }
@@ -86,18 +130,18 @@ impl Selector<'_, '_, '_> {
 
     #[cfg_attr(feature = "speed", inline(always))]
     fn check(&self, program: &Program, slots: &mut Slots) -> bool {
-        let (mut bound, mut newest, mut node) = (0, slots[0], self.node(slots[0]));
-        for &step in &self.rules.steps[program.checks.into()..] {
+        let (mut bound, mut newest, mut node) = (0, slots[0], self.nodes.node(slots[0]));
+        for &step in &self.cx.rules.steps[program.checks.into()..] {
             let holds = match step {
                 Step::Operand { of, index } => {
-                    newest = self.node(slots[usize::from(of)]).args[usize::from(index)];
-                    (bound, node) = (bound + 1, self.node(newest));
+                    newest = self.nodes.node(slots[usize::from(of)]).args[usize::from(index)];
+                    (bound, node) = (bound + 1, self.nodes.node(newest));
                     slots[bound] = newest;
                     true
                 }
                 Step::Part(index) => {
-                    newest = self.dag.operand(self.node(slots[0]), index.into());
-                    (bound, node) = (bound + 1, self.node(newest));
+                    newest = self.nodes.dag.operand(self.nodes.node(slots[0]), index.into());
+                    (bound, node) = (bound + 1, self.nodes.node(newest));
                     slots[bound] = newest;
                     true
                 }
@@ -105,15 +149,15 @@ impl Selector<'_, '_, '_> {
                 Step::Shared(opcode) => node.opcode == opcode && newest.result() == 0,
                 Step::Same(other) => newest == slots[usize::from(other)],
                 Step::Number(number) => {
-                    let bits = if node.ty.is_vector() { self.dag.number(newest) } else { Some(node.aux) };
+                    let bits = if node.ty.is_vector() { self.nodes.dag.number(newest) } else { Some(node.aux) };
                     bits.is_some_and(|bits| sign_extend(bits, node.ty.lane_bits()) == number.into())
                         && node.ty.lane_bits() <= 64
                 }
                 Step::Detail(detail) => node.detail() == detail.into(),
                 Step::Type { slot, set } => {
-                    self.rules.sets[usize::from(set)].meets(Types::one(self.type_of(slots[usize::from(slot)])))
+                    self.cx.rules.sets[usize::from(set)].meets(Types::one(self.nodes.type_of(slots[usize::from(slot)])))
                 }
-                Step::Memory(set) => self.rules.sets[usize::from(set)].meets(Types::one(node.memory_type())),
+                Step::Memory(set) => self.cx.rules.sets[usize::from(set)].meets(Types::one(node.memory_type())),
                 Step::Test(leaf) => self.ask(leaf, slots, bound as u8).is_some(),
                 _ => break,
             };
@@ -126,32 +170,32 @@ impl Selector<'_, '_, '_> {
 
     /// Whether the node being selected can compute `value` itself, at no cost to anyone else.
     fn can_fold(&self, value: Val) -> bool {
-        let node = self.node(value);
+        let node = self.nodes.node(value);
         let sees_same_memory = node.opcode.effect() == Effect::Pure || node.chain == self.chain;
-        is_sketch(value) || self.dag.uses(value) == 1 && !node.is_ordered() && sees_same_memory
+        is_sketch(value) || self.nodes.dag.uses(value) == 1 && !node.is_ordered() && sees_same_memory
     }
 
     #[cfg_attr(feature = "speed", inline(always))]
     fn ask(&self, leaf: u8, slots: &Slots, slot: u8) -> Option<i64> {
-        let node = self.node(slots[usize::from(slot)]);
-        let words = if node.opcode == Opcode::Const { self.dag.words(node) } else { &[] };
-        let mask = if node.opcode == Opcode::Shuffle { self.dag.mask(node) } else { &[] };
+        let node = self.nodes.node(slots[usize::from(slot)]);
+        let words = if node.opcode == Opcode::Const { self.nodes.dag.words(node) } else { &[] };
+        let mask = if node.opcode == Opcode::Shuffle { self.nodes.dag.mask(node) } else { &[] };
         let subject = Subject {
             opcode: node.opcode,
             ty: self.type_in(slots, slot),
             aux: node.aux,
             words,
             mask,
-            model: self.options.relocation_model,
-            features: self.legality.features,
+            model: self.cx.options.relocation_model,
+            features: self.cx.legality.features,
         };
-        self.rules.leaves[usize::from(leaf)](&subject)
+        self.cx.rules.leaves[usize::from(leaf)](&subject)
     }
 
     /// An operand may be a second result, of another type than its node. The root stands for its node.
     #[cfg_attr(feature = "speed", inline(always))]
     fn type_in(&self, slots: &Slots, slot: u8) -> crate::ir::Type {
-        if slot == 0 { self.node(slots[0]).ty } else { self.type_of(slots[usize::from(slot)]) }
+        if slot == 0 { self.nodes.node(slots[0]).ty } else { self.nodes.type_of(slots[usize::from(slot)]) }
     }
 
     /// Runs the actions of a rule, and returns the condition that they end with.
@@ -160,7 +204,7 @@ impl Selector<'_, '_, '_> {
         (registers[0], registers[1]) = (first, second);
         let (mut draft, mut condition, mut fixed, mut bytes) = (Draft::new(Header::ENTRY), 0, None, 0);
         let at = |slot: u8| slots[usize::from(slot)];
-        for &step in &self.rules.steps[program.actions.into()..] {
+        for &step in &self.cx.rules.steps[program.actions.into()..] {
             let answer =
                 |slot, leaf| self.ask(leaf, slots, slot).ok_or(fault!(Internal, "a rule's operand has no value"));
             match step {
@@ -168,28 +212,29 @@ impl Selector<'_, '_, '_> {
                 Step::Condition(literal) => condition = literal,
                 Step::ConditionOf { slot, leaf } => condition = answer(slot, leaf)? as u8,
                 Step::TemporaryLike { register, slot } => {
-                    registers[usize::from(register)] = self.new_registers(self.type_in(slots, slot))?
+                    registers[usize::from(register)] = self.out.new_registers(self.type_in(slots, slot))?
                 }
                 Step::Temporary { register, ty } => {
-                    registers[usize::from(register)] = self.new_registers(self.rules.types[usize::from(ty)])?
+                    registers[usize::from(register)] = self.out.new_registers(self.cx.rules.types[usize::from(ty)])?
                 }
                 Step::Begin(_) | Step::BeginFirst => {
                     let inst =
                         if let Step::Begin(inst) = step { u16::from_le_bytes(inst) } else { program.instruction };
-                    draft.restart(self.rules.headers[usize::from(inst)].with_condition(condition));
-                    bytes = self.node(slots[0]).ty.bytes();
+                    draft.restart(self.cx.rules.headers[usize::from(inst)].with_condition(condition));
+                    bytes = self.nodes.node(slots[0]).ty.bytes();
                 }
                 Step::SizeOf(slot) => bytes = self.type_in(slots, slot).bytes(),
-                Step::SizeOfMemory(slot) => bytes = self.node(at(slot)).memory_type().bytes(),
+                Step::SizeOfMemory(slot) => bytes = self.nodes.node(at(slot)).memory_type().bytes(),
                 Step::Size(literal) => bytes = literal.into(),
                 Step::Fixed(reg) => fixed = Some(reg),
                 Step::Register(role, register) | Step::Loosened(role, register) => {
                     let is_loose =
-                        matches!(step, Step::Loosened(..)) && self.legality.features & self.rules.untying != 0;
+                        matches!(step, Step::Loosened(..)) && self.cx.legality.features & self.cx.rules.untying != 0;
                     let role = if is_loose { Role::Hinted } else { role };
                     let vreg = &mut registers[usize::from(register)];
                     if *vreg == VReg::NONE {
-                        *vreg = self.new_registers(self.type_of(Val(slots[0].0 & !1 | u32::from(register))))?;
+                        *vreg =
+                            self.out.new_registers(self.nodes.type_of(Val(slots[0].0 & !1 | u32::from(register))))?;
                     }
                     let operand = Operand::new(role, *vreg);
                     draft.operand(fixed.take().map_or(operand, |reg| operand.fixed(reg)));
@@ -202,11 +247,10 @@ impl Selector<'_, '_, '_> {
                 Step::Pooled(slot) => draft.address(&self.pooled(at(slot))?),
                 Step::PooledNumber { slot, leaf } => {
                     let number = answer(slot, leaf)? as u64;
-                    draft.address(&Address::at(Anchor::Constants, self.machine.add_constant(&[number])?));
+                    draft.address(&Address::at(Anchor::Constants, self.out.machine.add_constant(&[number])?));
                 }
-                Step::Cell(slot) => {
-                    draft.address(&Address::at(Anchor::SymbolCell(Symbol::from_raw(self.node(at(slot)).detail())), 0))
-                }
+                Step::Cell(slot) => draft
+                    .address(&Address::at(Anchor::SymbolCell(Symbol::from_raw(self.nodes.node(at(slot)).detail())), 0)),
                 Step::Immediate { slot, leaf } => draft.immediate(answer(slot, leaf)? as u32),
                 Step::WideImmediate { slot, leaf } => {
                     let number = answer(slot, leaf)?;
@@ -216,12 +260,12 @@ impl Selector<'_, '_, '_> {
                 Step::Literal(literal) => draft.immediate(i16::from_le_bytes(literal) as u32),
                 Step::End => {
                     draft.widen(bytes);
-                    self.machine.push(&draft)?;
+                    self.out.machine.push(&draft)?;
                 }
                 Step::Alias(slot) => {
                     let same = self.register(at(slot))?;
                     ensure!(first != VReg::NONE, Internal, "a rule renames a result that is not wanted");
-                    self.machine.alias(first, same);
+                    self.out.machine.alias(first, same);
                 }
                 Step::ForSecond if second != VReg::NONE => {}
                 _ => break,
@@ -231,7 +275,7 @@ impl Selector<'_, '_, '_> {
     }
 
     fn pooled(&mut self, constant: Val) -> Result<Address<VReg>> {
-        let node = *self.node(constant);
-        Ok(Address::at(Anchor::Constants, self.machine.add_constant(self.dag.words(&node))?))
+        let node = *self.nodes.node(constant);
+        Ok(Address::at(Anchor::Constants, self.out.machine.add_constant(self.nodes.dag.words(&node))?))
     }
 }

@@ -6,6 +6,7 @@
 
 mod address;
 mod call;
+mod copies;
 mod dag;
 mod direct;
 mod entry;
@@ -14,6 +15,8 @@ mod forms;
 mod intrinsic;
 mod matcher;
 mod operand_stack;
+mod operands;
+mod output;
 mod sites;
 mod sketch;
 mod tracker;
@@ -22,21 +25,30 @@ mod translate;
 pub use forms::Forms;
 pub use operand_stack::OperandStack;
 
+use call::CallLowering;
+use matcher::Matcher;
+use output::Output;
+use sketch::Nodes;
+use tracker::Tracker;
+use translate::Translator;
+
 use core::ops::Range;
 
-use super::{Dag, Hooks, Node, Val};
-use crate::arena::{List, Region, Vec};
+use super::Hooks;
+use crate::arena::{List, Region};
 use crate::code::Statistics;
+use crate::dag::Trail;
 use crate::error::Result;
 use crate::fault;
 use crate::inspect::Event;
-use crate::ir::{Block, Error, Function, Inst, Opcode, Param, Phase, Type, Value};
+use crate::ir::{Block, Error, Function, Inst, Opcode, Phase, Type, Value};
+use crate::lower::calls::TailCallSite;
 use crate::lower::lifetimes;
-use crate::mir::{BlockId, Exit, FrameNeeds, Graph, MachineBuilder, MachineFunction, Role, VReg};
+use crate::mir::{BlockId, Exit, MachineFunction, Role, VReg};
 use crate::options::{Level, Options};
 use crate::support::DebugOnly;
 use crate::target::Isa;
-use crate::target::legality::{Layout, Legality};
+use crate::target::legality::Legality;
 use crate::target::patterns::RuleTable;
 
 /// A DAG covers instructions up to about this many registers' worth, which bounds its memory and keeps time linear.
@@ -66,47 +78,35 @@ pub trait DagTarget: Isa {
     }
 }
 
-struct Selector<'f, 'm, 's> {
+/// What every part of selection reads, and none changes.
+#[derive(Clone, Copy)]
+struct Context<'f> {
     function: &'f Function<'f>,
     target: &'f dyn DagTarget,
     legality: &'f Legality,
     rules: &'static RuleTable,
-    forms: Option<&'static Forms>,
     options: &'f Options<'f>,
+    forms: Option<&'static Forms>,
     folds_operands: bool,
-    machine: MachineBuilder<'m, 's>,
-    /// For each value, the first of its consecutive registers.
-    names: &'s mut [VReg],
-    block: BlockId,
-    /// When the instructions being selected run, on the scale of slots' lifetimes.
-    now: Range<u32>,
-    /// The call that ends this block in place of its return.
-    tail_call: Value,
-    /// Where the results go, if they do not fit in registers.
-    result_address: Option<VReg>,
+}
 
-    /// Nodes that are made outside any DAG, and those of them that still have to be selected, with their results.
-    sketches: Vec<'s, Node>,
-    pending: Vec<'s, (Val, VReg)>,
-    /// Constants that edges pass, which must be made before the terminator.
+impl Context<'_> {
+    #[inline]
+    fn optimizes(&self) -> bool {
+        self.options.level == Level::Optimized
+    }
+}
+
+/// Walks the function, and hands each stretch of it to one of the tiers.
+struct Selector<'f, 'm, 's> {
+    cx: Context<'f>,
+    translator: Translator<'s>,
+    matcher: Matcher<'f, 'm, 's>,
+    calls: CallLowering<'s>,
+    tracker: DebugOnly<&'s mut Tracker<'f, 's>>,
+    /// Constants that the current block passes to phis, which must be made before its terminator.
     edge_constants: List<'s, (Value, VReg)>,
-    /// The signature and the arguments' parts of the call being selected.
-    params: Vec<'s, Param>,
-    arguments: Vec<'s, Val>,
-
-    dag: Dag<'s>,
-    /// The instructions in the DAG, and the node of each.
-    segment: Range<u32>,
-    translated: Vec<'s, Val>,
-    /// For each result of each node in the DAG, its register.
-    node_names: Vec<'s, VReg>,
-    /// The version of memory at the node being selected.
-    chain: u32,
-
-    tracker: DebugOnly<&'s mut tracker::Tracker<'s>>,
     statistics: Statistics,
-    /// What was being selected at a failure.
-    culprit: Option<(Opcode, Type)>,
 }
 
 /// Turns `function` into machine IR in `region`, which is at the other end of the arena.
@@ -119,21 +119,18 @@ pub(crate) fn run<'m>(
     region.scratch(|scratch| {
         let selector =
             Selector::new(function, target, options, region, scratch).map_err(|fault| fault.during(Phase::Select))?;
-        let mut selected = selector.blocks().and_then(|()| selector.machine.finish());
-        if let Ok(machine) = &mut selected
-            && let Err(fault) = selector.finish_tracking(machine, region)
-        {
-            selected = Err(fault);
+        match selector.select_function(region) {
+            Ok(machine) => Ok((machine, selector.statistics)),
+            Err(fault) => Err(match selector.matcher.culprit {
+                Some((opcode, ty)) => fault.during(Phase::Select).in_operation(opcode, ty),
+                None => fault.during(Phase::Select),
+            }),
         }
-        selected.map(|machine| (machine, selector.statistics)).map_err(|fault| match selector.culprit {
-            Some((opcode, ty)) => fault.during(Phase::Select).in_operation(opcode, ty),
-            None => fault.during(Phase::Select),
-        })
     })
 }
 
 impl<'f: 's, 'm: 's, 's> Selector<'f, 'm, 's> {
-    /// In the arena, to spare the stack.
+    /// The selector lies in the arena, since it is too large for the stack's budget.
     #[inline(never)]
     fn new(
         function: &'f Function<'f>,
@@ -142,107 +139,111 @@ impl<'f: 's, 'm: 's, 's> Selector<'f, 'm, 's> {
         region: Region<'m>,
         scratch: Region<'s>,
     ) -> Result<&'s mut Self> {
-        let needs =
-            FrameNeeds { attributes: function.attributes(), model: options.relocation_model, ..FrameNeeds::default() };
-        let machine = MachineBuilder::new(Graph::new(function, region)?, needs, region, scratch)?;
-        let mut dag = Dag::new(scratch, target.legality(), target.hooks());
-        dag.target = Some(target);
-        dag.strict_floats = function.attributes().strict_floats;
-        scratch.boxed(Self {
+        let cx = Context {
             function,
             target,
             legality: target.legality(),
             rules: target.rules(),
-            forms: direct::usable_forms(function, target, options),
             options,
+            forms: direct::usable_forms(function, target, options),
             folds_operands: target.folds_operands(),
-            machine,
-            names: scratch.filled(function.value_count(), VReg::NONE)?,
-            block: BlockId(0),
-            now: 0..0,
-            tail_call: Value::NONE,
-            result_address: None,
-            sketches: Vec::with_capacity(scratch, if options.level == Level::Optimized { 4 } else { 12 })?,
-            pending: Vec::with_capacity(scratch, 8)?,
-            edge_constants: List::new(scratch),
-            params: Vec::new(scratch),
-            arguments: Vec::new(scratch),
-            dag,
-            segment: 0..0,
-            translated: Vec::new(scratch),
-            node_names: Vec::new(scratch),
-            chain: 0,
+        };
+        scratch.boxed(Self {
+            cx,
+            translator: Translator::new(scratch),
+            matcher: Matcher::new(cx, region, scratch)?,
+            calls: CallLowering::new(scratch),
             tracker: DebugOnly::NONE,
+            edge_constants: List::new(scratch),
             statistics: Statistics::default(),
-            culprit: None,
         })
+    }
+
+    #[inline]
+    fn select_function(&mut self, region: Region<'m>) -> Result<MachineFunction<'m>> {
+        self.blocks()?;
+        let mut machine = self.matcher.out.machine.finish()?;
+        if let Some(tracker) = self.tracker.get() {
+            machine.described = DebugOnly::new(Some(tracker.describe(&mut self.matcher.out, &machine, region)?));
+        }
+        Ok(machine)
     }
 }
 
 impl Selector<'_, '_, '_> {
     fn blocks(&mut self) -> Result {
-        let mut time = lifetimes::add_slots(self.function, &mut self.machine, self.sketches.region())?;
+        let mut time = lifetimes::add_slots(
+            self.cx.function,
+            &mut self.matcher.out.machine,
+            self.matcher.nodes.sketches.region(),
+        )?;
         self.prepare_results()?;
-        self.start_tracking()?;
-        for id in self.machine.graph.block_ids().rev() {
-            let source = self.machine.graph.block(id).source;
-            self.block = id;
-            time -= lifetimes::duration(self.function, source);
+        let scratch = self.matcher.nodes.sketches.region();
+        if let Some(tracker) = Tracker::if_needed(self.cx, scratch)? {
+            self.tracker = DebugOnly::new(Some(tracker));
+            self.matcher.nodes.dag.trail = DebugOnly::new(Some(Trail::new(scratch)));
+        }
+        for id in self.matcher.out.machine.graph.block_ids().rev() {
+            let source = self.matcher.out.machine.graph.block(id).source;
+            self.matcher.out.block = id;
+            time -= lifetimes::duration(self.cx.function, source);
             self.pass_arguments(source)?;
-            self.machine.open_body(id);
+            self.matcher.out.machine.open_body(id);
             self.body(source, time)?;
             if id == BlockId(0) {
                 self.announce(source, 0..0, false);
                 self.receive_params()?;
             }
-            for (phi, inst) in self.function.phis(source) {
-                let first = self.name(phi)?;
-                self.push_parts(Role::Def, first, inst.ty())?;
+            for (phi, inst) in self.cx.function.phis(source) {
+                let first = self.matcher.out.register_of(phi)?;
+                self.matcher.out.push_parts(Role::Def, first, inst.ty())?;
             }
-            self.machine.close_block(id)?;
+            self.matcher.out.machine.close_block(id)?;
         }
-        self.drop_needless_copies();
+        if let Some(tracker) = self.tracker.get() {
+            tracker.drop_needless_copies(&mut self.matcher);
+        }
         Ok(())
     }
 
     fn pass_arguments(&mut self, source: Block) -> Result {
-        for edge in self.machine.graph.outgoing(self.block).rev() {
-            let graph = &self.machine.graph;
-            for (_, phi) in self.function.phis(graph.block(graph.edge(edge).to).source) {
-                self.function.region.burn(1)?;
+        for edge in self.matcher.out.machine.graph.outgoing(self.matcher.out.block).rev() {
+            let graph = &self.matcher.out.machine.graph;
+            for (_, phi) in self.cx.function.phis(graph.block(graph.edge(edge).to).source) {
+                self.cx.function.region.burn(1)?;
                 let value = self
+                    .cx
                     .function
                     .incoming_from(&phi, source)
                     .ok_or(fault!(Invalid, "a phi lacks a value for a predecessor"))?;
-                let first = if is_constant(&self.function.inst(value)) {
-                    let first = self.new_registers(phi.ty())?;
+                let first = if is_constant(&self.cx.function.inst(value)) {
+                    let first = self.matcher.out.new_registers(phi.ty())?;
                     self.edge_constants.push((value, first))?;
                     first
                 } else {
-                    self.name(value)?
+                    self.matcher.out.register_of(value)?
                 };
-                self.push_parts(Role::Use, first, phi.ty())?;
+                self.matcher.out.push_parts(Role::Use, first, phi.ty())?;
             }
-            self.machine.close_arguments(edge);
+            self.matcher.out.machine.close_arguments(edge);
         }
         Ok(())
     }
 
-    fn push_parts(&mut self, role: Role, first: VReg, ty: Type) -> Result {
-        (0..self.legality.layout(ty).count).try_for_each(|part| self.machine.push_operand(role, VReg(first.0 + part)))
-    }
-
     /// Selects the terminator, then the instructions before it. The block starts at `time`.
     fn body(&mut self, source: Block, time: u32) -> Result {
-        let Range { start, mut end } = self.function.block(source).start..self.function.block(source).end;
-        self.tail_call = self.find_tail_call(source)?;
-        let is_implied = self.tail_call != Value::NONE || self.machine.graph.block(self.block).exit == Exit::Jump;
-        let mut terminator = (!is_implied).then(|| self.function.terminator(source));
+        let Range { start, mut end } = self.cx.function.block(source).start..self.cx.function.block(source).end;
+        self.translator.tail_call = self.find_tail_call(source)?;
+        let is_implied = self.translator.tail_call != Value::NONE
+            || self.matcher.out.machine.graph.block(self.matcher.out.block).exit == Exit::Jump;
+        let mut terminator = (!is_implied).then(|| self.cx.function.terminator(source));
         self.statistics.instructions += 1;
-        self.track_block(source, is_implied)?;
-        let goes_directly = self.forms().is_some() && self.options.level == Level::Fast && !self.tracker.is_some();
+        if let Some(tracker) = self.tracker.get_mut() {
+            tracker.start_block(source, is_implied, self.matcher.out.machine.word_count())?;
+        }
+        let goes_directly = self.matcher.forms().is_some() && !self.cx.optimizes() && !self.tracker.is_some();
         if is_implied {
-            self.dag.optimize = self.options.level == Level::Optimized;
+            self.matcher.nodes.dag.optimize = self.cx.optimizes();
             self.make_edge_constants(source)?;
         }
         loop {
@@ -252,32 +253,71 @@ impl Selector<'_, '_, '_> {
                     return Ok(());
                 }
             }
-            let site = self.last_site(start..end);
-            self.dag.optimize =
-                self.options.level == Level::Optimized || terminator.is_none() && self.ends_in_vector_loop(start..end);
+            let site = self.tracker.get().and_then(|tracker| tracker.last_site(start..end));
+            self.matcher.nodes.dag.optimize =
+                self.cx.optimizes() || terminator.is_none() && self.ends_in_vector_loop(start..end);
             let first = match terminator {
                 None if site.is_some_and(|(value, _)| value.0 + 1 == end) => end - 1,
-                _ if self.dag.optimize => self.segment_start(site.map_or(start, |(value, _)| value.0 + 1)..end),
+                _ if self.matcher.nodes.dag.optimize => {
+                    self.segment_start(site.map_or(start, |(value, _)| value.0 + 1)..end)
+                }
                 Some(_) => end,
                 None => self.previous_instruction(start..end),
             };
-            self.function.region.burn(1 + (end - first) as usize)?;
-            self.now = time + first - start..time + end - start;
+            self.cx.function.region.burn(1 + (end - first) as usize)?;
+            self.matcher.now = time + first - start..time + end - start;
             self.announce(source, first..end, terminator.is_some());
             match terminator.take() {
                 None if first == end => {}
-                None if let Some((_, number)) = site.filter(|(value, _)| value.0 == first) => self.site(number)?,
-                terminator if self.dag.optimize => self.through_dag(first..end, terminator)?,
+                None if let Some((value, number)) = site.filter(|(value, _)| value.0 == first) => {
+                    self.site(value, number)?
+                }
+                terminator if self.matcher.nodes.dag.optimize => self.through_dag(first..end, terminator)?,
                 Some(terminator) => self.fast_terminator(&terminator, end)?,
                 None => self.fast_instruction(first..end)?,
             }
             self.make_edge_constants(source)?;
-            self.track_to(first)?;
+            if let Some(tracker) = self.tracker.get_mut() {
+                tracker.reach(first, self.matcher.out.machine.word_count())?;
+            }
             end = first;
             if end == start {
                 return Ok(());
             }
         }
+    }
+
+    /// The call before the return that ends `block`, if it can and should take the return's place.
+    fn find_tail_call(&self, block: Block) -> Result<Value> {
+        let Context { function, target, .. } = self.cx;
+        let Some(site) = TailCallSite::find(function, block, target, self.cx.optimizes())? else {
+            return Ok(Value::NONE);
+        };
+        let is_possible = match target.operand_stack() {
+            Some(stack) => (stack.allows_tail_call)(stack, &site)?,
+            None => site.can_reuse_frame(function, target)?,
+        };
+        Ok(if is_possible { site.call } else { Value::NONE })
+    }
+
+    /// Selects the stack map or patchpoint at `site`, and before it the copies of its live values.
+    #[inline(never)]
+    fn site(&mut self, site: Value, number: usize) -> Result {
+        let Some(tracker) = self.tracker.take() else { return Ok(()) };
+        self.statistics.instructions += 1;
+        let first = tracker.select_site(&mut self.matcher, &mut self.calls, number)?;
+        let count = tracker.live.len() - first;
+        let function = self.cx.function;
+        let inst = function.inst(site);
+        let operands = function.operands(&inst);
+        for (index, &value) in (first..).zip(&operands[operands.len() - count..]) {
+            let copied = tracker.copy_live_value(&mut self.matcher.out, index, value)?;
+            if let Some(copied) = copied.filter(|_| is_constant(&function.inst(value))) {
+                self.make_constant(value, copied)?;
+            }
+        }
+        self.tracker = DebugOnly::new(Some(tracker));
+        Ok(())
     }
 
     #[inline]
@@ -291,13 +331,13 @@ impl Selector<'_, '_, '_> {
 
     #[inline]
     fn announce(&self, block: Block, values: Range<u32>, ends: bool) {
-        self.options.tell(Event::Selecting { block, values, ends, written: self.machine.word_count() });
+        self.cx.options.tell(Event::Selecting { block, values, ends, written: self.matcher.out.machine.word_count() });
     }
 
     /// Where the last instruction of `range` starts, counting its later results as part of it.
     #[cfg_attr(feature = "speed", inline(always))]
     fn previous_instruction(&self, range: Range<u32>) -> u32 {
-        let is_own = |&index: &u32| self.function.inst(Value(index)).opcode() != Opcode::Result;
+        let is_own = |&index: &u32| self.cx.function.inst(Value(index)).opcode() != Opcode::Result;
         range.clone().rev().find(is_own).unwrap_or(range.start)
     }
 
@@ -306,67 +346,30 @@ impl Selector<'_, '_, '_> {
     #[inline]
     fn ends_in_vector_loop(&self, range: Range<u32>) -> bool {
         let is_on_vectors = |inst: Inst| match inst.opcode() {
-            Opcode::Store => self.function.type_of(inst.words[1]).is_vector(),
+            Opcode::Store => self.cx.function.type_of(inst.as_write().value).is_vector(),
             _ => inst.ty().is_vector() && !inst.is_floating(),
         };
         cfg!(feature = "simd")
-            && self.machine.graph.loop_of(self.block).is_some_and(|around| around.height == 1)
+            && self.matcher.out.machine.graph.loop_of(self.matcher.out.block).is_some_and(|around| around.height == 1)
             && !range.is_empty()
-            && is_on_vectors(self.function.inst(Value(range.end - 1)))
+            && is_on_vectors(self.cx.function.inst(Value(range.end - 1)))
     }
 
     /// Where the DAG that ends with `range` starts.
     fn segment_start(&mut self, range: Range<u32>) -> u32 {
         let (mut first, mut weight) = (range.end, 0);
-        let is_fallback = self.options.level == Level::Fast;
+        let is_fallback = !self.cx.optimizes();
         while first > range.start && weight < SEGMENT_WEIGHT {
             first = self.previous_instruction(range.start..first);
-            let inst = self.function.inst(Value(first));
-            let operands = self.function.operands(&inst);
-            let widest = operands.last().map_or(Type::VOID, |&last| self.function.type_of(last));
+            let inst = self.cx.function.inst(Value(first));
+            let operands = self.cx.function.operands(&inst);
+            let widest = operands.last().map_or(Type::VOID, |&last| self.cx.function.type_of(last));
             weight += operands.len() as u32 / 2
-                + self.legality.layout(inst.ty()).count.max(self.legality.layout(widest).count).max(1);
+                + self.cx.legality.layout(inst.ty()).count.max(self.cx.legality.layout(widest).count).max(1);
             self.statistics.instructions += u32::from(!inst.is_floating());
             self.statistics.fallbacks += u32::from(is_fallback && !inst.is_floating());
         }
         first
-    }
-
-    /// The first register of `value`, which its definition must now provide.
-    #[cfg_attr(feature = "speed", inline(always))]
-    fn name(&mut self, value: Value) -> Result<VReg> {
-        if self.names[value.index()] == VReg::NONE {
-            self.names[value.index()] = self.new_registers(self.function.type_of(value))?;
-        }
-        Ok(self.names[value.index()])
-    }
-
-    #[inline]
-    fn named(&self, value: Value) -> Option<VReg> {
-        self.names.get(value.index()).copied().filter(|&name| name != VReg::NONE)
-    }
-
-    /// Consecutive registers for the parts of a `ty`.
-    #[cfg_attr(feature = "speed", inline(always))]
-    fn new_registers(&mut self, ty: Type) -> Result<VReg> {
-        self.registers_in(self.legality.layout(ty))
-    }
-
-    /// Consecutive registers for the parts in which a `ty` is passed.
-    fn passed_registers(&mut self, ty: Type) -> Result<VReg> {
-        self.registers_in(self.legality.passed_layout(ty))
-    }
-
-    #[inline]
-    fn registers_in(&mut self, layout: Layout) -> Result<VReg> {
-        let class = self.target.class_of(layout.part);
-        let first = self.machine.new_vreg(class)?;
-        (1..layout.count).try_for_each(|_| self.machine.new_vreg(class).map(drop))?;
-        Ok(first)
-    }
-
-    fn add_jump_table(&mut self, terminator: &Inst) -> Result<u32> {
-        self.machine.add_table(self.block, self.function.cases(terminator).iter().map(|entry| entry.block))
     }
 }
 

@@ -2,13 +2,14 @@
 //!
 //! A sketch is neither simplified nor shared. Each use of one as a register selects it again, before that use.
 
-use super::{Selector, is_constant};
-use crate::dag::{Node, Val, memory_aux};
+use super::is_constant;
+use crate::arena::Vec;
+use crate::dag::{Dag, Node, Val, memory_aux};
 use crate::error::Result;
-use crate::fault;
-use crate::ir::{Access, Extension, Inst, Opcode, Type, Value};
+use crate::ir::{Access, Extension, Function, Inst, Opcode, Slot, Type, Value};
 use crate::mir::{Anchor, VReg};
 use crate::support::low_mask;
+use crate::target::legality::Legality;
 
 /// Tells a sketch from a node of the DAG.
 const SKETCH: u32 = 1 << 30;
@@ -44,7 +45,24 @@ pub(super) fn is_sketch(value: Val) -> bool {
     value.0 & SKETCH != 0
 }
 
-impl Selector<'_, '_, '_> {
+/// The place that a `SlotAddress` stands for: see [`Nodes::frame_address`].
+#[inline]
+pub(super) fn frame_anchor(node: &Node) -> Anchor {
+    match (node.aux >> 32) as u32 {
+        0 => Anchor::Slot(Slot(node.detail())),
+        raw => Anchor::from_raw(raw),
+    }
+}
+
+/// All the nodes that rules can be matched against: those of the DAG, and the sketches.
+pub(super) struct Nodes<'f, 's> {
+    pub function: &'f Function<'f>,
+    pub legality: &'f Legality,
+    pub dag: Dag<'s>,
+    pub sketches: Vec<'s, Node>,
+}
+
+impl Nodes<'_, '_> {
     /// A node of the DAG or a sketch.
     #[cfg_attr(feature = "speed", inline(always))]
     pub fn node(&self, value: Val) -> &Node {
@@ -147,81 +165,5 @@ impl Selector<'_, '_, '_> {
             }
             opcode => self.sketch(opcode, ty, &[], inst.detail().into()),
         }
-    }
-
-    /// The register that holds `value`, whose definition will now be selected.
-    #[cfg_attr(feature = "speed", inline(always))]
-    pub fn register(&mut self, mut value: Val) -> Result<VReg> {
-        while self.node(value).opcode == Opcode::Freeze {
-            value = self.node(value).args[0];
-        }
-        let node = self.node(value);
-        match (node.opcode, Source::from_raw(node.aux)) {
-            (Opcode::Input, Source::Register(vreg)) => Ok(vreg),
-            (Opcode::Input, Source::Part(value, part)) => Ok(VReg(self.name(value)?.0 + part)),
-            _ if is_sketch(value) => {
-                let vreg = self.machine.new_vreg(self.target.class_of(node.ty))?;
-                self.pending.push((value, vreg))?;
-                Ok(vreg)
-            }
-            _ => self.name_node(value),
-        }
-    }
-
-    /// Selects `root` with these results, and before it the sketches that it uses. False if one has no rule.
-    #[inline]
-    pub fn select_sketch(&mut self, root: Val, results: [VReg; 2]) -> Result<bool> {
-        if self.node(root).opcode == Opcode::Input {
-            let same = self.register(root)?;
-            self.machine.alias(results[0], same);
-            return Ok(true);
-        }
-        Ok(self.select_node(root, results)? && self.select_pending()?)
-    }
-
-    #[inline]
-    pub fn select_pending(&mut self) -> Result<bool> {
-        while let Some((value, result)) = self.pending.pop() {
-            if !self.select_node(value, [result, VReg::NONE])? {
-                return Ok(false);
-            }
-        }
-        Ok(true)
-    }
-
-    /// [`select_sketch`](Self::select_sketch), for one that every target must have rules for.
-    pub fn require(&mut self, root: Val, result: VReg) -> Result {
-        let selected = self.select_sketch(root, [result, VReg::NONE])?;
-        self.check_selected(selected)
-    }
-
-    pub fn check_selected(&self, selected: bool) -> Result {
-        selected.then_some(()).ok_or(fault!(Internal, "no rule selects a legal operation"))
-    }
-
-    /// The widest type of at most `bytes` bytes that one instruction loads and stores with `access`.
-    pub fn chunk_type(&self, bytes: u32, access: Access) -> Type {
-        let fits = |&ty: &Type| {
-            let is_held = ty.bits() < 32 || self.legality.is_legal_type(ty);
-            ty.bytes() <= bytes && is_held && self.legality.allows_alignment(ty, access.alignment())
-        };
-        let widest = if self.legality.copies_by_vectors() { Type::I8.with_lanes(16) } else { Type::I64 };
-        [widest, Type::I64, Type::I32, Type::I16].into_iter().find(fits).unwrap_or(Type::I8)
-    }
-
-    /// Copies between places that are the same or do not overlap. Their addresses must be cheap to repeat.
-    pub fn copy_in_line(&mut self, to: Val, from: Val, bytes: u32, access: Access) -> Result {
-        let (mark, mut offset) = (self.sketches.len(), 0);
-        while offset < bytes {
-            let access = access.at_offset(offset);
-            let memory = self.chunk_type(bytes - offset, access);
-            let (source, target) = (self.offset_by(from, offset)?, self.offset_by(to, offset)?);
-            let chunk = self.load(self.legality.layout(memory).part, memory, source, access)?;
-            let store = self.store(memory, target, chunk, access)?;
-            self.require(store, VReg::NONE)?;
-            self.sketches.truncate(mark);
-            offset += memory.bytes();
-        }
-        Ok(())
     }
 }

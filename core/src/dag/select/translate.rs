@@ -2,15 +2,15 @@
 
 use core::ops::Range;
 
-use super::Selector;
 use super::sketch::Source;
+use super::{Context, Matcher, Nodes};
+use crate::arena::{Region, Vec};
 use crate::dag::{Dag, Val};
 use crate::error::Result;
 use crate::inspect::Event;
-use crate::ir::{Function, Inst, Intrinsic, Opcode, TailCall, Type, Value};
+use crate::ir::{Function, Insertion, Inst, Intrinsic, Opcode, TailCall, Type, Value};
+use crate::lower::address::constant_offset;
 use crate::mir::VReg;
-use crate::support::sign_extend;
-use crate::target::legality::Legality;
 
 /// How many constant offsets from other blocks are added up again for one address.
 const SUNK_OFFSETS: usize = 3;
@@ -18,7 +18,7 @@ const SUNK_OFFSETS: usize = 3;
 /// The longest vector whose chain of insertions is read as one `BuildVector`.
 const GATHERED_LANES: u32 = 32;
 
-/// What finds the node of an IR value. Apart from the selector, so that the DAG's constructors can call back into it.
+/// Finds the node of an IR value. It borrows no DAG, so the DAG's constructors can call back into it.
 #[derive(Clone, Copy)]
 struct Importer<'i> {
     function: &'i Function<'i>,
@@ -26,82 +26,130 @@ struct Importer<'i> {
     translated: &'i [Val],
 }
 
-impl Selector<'_, '_, '_> {
+/// Remembers the nodes that the instructions of the current DAG became.
+pub(super) struct Translator<'s> {
+    /// The instructions in the DAG.
+    pub segment: Range<u32>,
+    /// The node of each, or `Val::NONE` if it has no value here.
+    pub translated: Vec<'s, Val>,
+    /// The call that ends the current block in place of its return.
+    pub tail_call: Value,
+}
+
+impl<'s> Translator<'s> {
+    pub fn new(scratch: Region<'s>) -> Self {
+        Self { segment: 0..0, translated: Vec::new(scratch), tail_call: Value::NONE }
+    }
+
+    fn importer<'i>(&'i self, function: &'i Function<'i>) -> Importer<'i> {
+        Importer { function, first: self.segment.start, translated: &self.translated }
+    }
+
+    /// Adds the instructions in `range` to the matcher's DAG. `result_address` is where the
+    /// function's own results go, if that is in memory.
     #[inline(never)]
-    pub fn translate(&mut self, range: Range<u32>, terminator: Option<Inst>) -> Result {
+    pub fn instructions(
+        &mut self,
+        matcher: &mut Matcher<'_, '_, '_>,
+        range: Range<u32>,
+        result_address: Option<VReg>,
+    ) -> Result {
         self.segment = range.clone();
         self.translated.clear();
         self.translated.reserve(range.len())?;
         while self.translated.len() < range.len() {
-            let value = Value(range.start + self.translated.len() as u32);
-            self.dag.start_instruction(value.0)?;
-            self.translate_instruction(value, &self.function.inst(value))?;
-            let node = self.translated.get((value.0 - range.start) as usize).copied().unwrap_or(Val::NONE);
-            self.options.tell(Event::Translated { value, node: node.index(), nodes: self.dag.len() });
+            let position = self.translated.len();
+            let value = Value(range.start + position as u32);
+            matcher.nodes.dag.start_instruction(value.0)?;
+            self.instruction(matcher, value, result_address)?;
+            let node = self.translated.get(position).copied().unwrap_or(Val::NONE).index();
+            matcher.cx.options.tell(Event::Translated { value, node, nodes: matcher.nodes.dag.len() });
         }
-        self.follow_noted_values()?;
-        for (value, &node) in range.map(Value).zip(self.translated.iter()) {
-            if let Some(name) = self.named(value).filter(|_| node != Val::NONE) {
-                self.dag.export(node, |part| u64::from(name.0 + part));
-                self.options.tell(Event::Translated { value, node: Val::NONE.index(), nodes: self.dag.len() });
+        Ok(())
+    }
+
+    /// Ends the DAG: exports the values that later code uses, and adds `terminator` if there is one.
+    #[inline(never)]
+    pub fn finish(
+        &self,
+        matcher: &mut Matcher<'_, '_, '_>,
+        terminator: Option<Inst>,
+        result_address: Option<VReg>,
+    ) -> Result {
+        let Matcher { cx, nodes: Nodes { dag, .. }, out, .. } = matcher;
+        for (value, &node) in self.segment.clone().map(Value).zip(self.translated.iter()) {
+            if let Some(first) = out.assigned(value).filter(|_| node != Val::NONE) {
+                dag.export(node, |part| u64::from(first.0 + part));
+                cx.options.tell(Event::Translated { value, node: Val::NONE.index(), nodes: dag.len() });
             }
         }
         if let Some(terminator) = terminator {
-            self.dag.start_instruction(self.segment.end)?;
-            let table = if terminator.opcode() == Opcode::JumpTable { self.add_jump_table(&terminator)? } else { 0 };
-            let importer =
-                Importer { function: self.function, first: self.segment.start, translated: &self.translated };
-            importer.terminator(&mut self.dag, &terminator, table, self.result_address);
+            dag.start_instruction(self.segment.end)?;
+            let table = if terminator.opcode() == Opcode::JumpTable { out.add_jump_table(&terminator)? } else { 0 };
+            self.importer(cx.function).terminator(dag, &terminator, table, result_address);
         }
-        self.dag.status().inspect_err(|_| self.culprit = self.dag.failed_operation())
+        dag.status().inspect_err(|_| matcher.culprit = dag.failed_operation())
     }
 
-    /// A value that no instruction of the DAG defines.
-    pub fn import(&mut self, value: Value) -> Val {
-        Importer { function: self.function, first: 0, translated: &[] }.value(&mut self.dag, value)
-    }
-
-    /// Appends a node for each result of `inst`, or `Val::NONE` if it has none here.
-    fn translate_instruction(&mut self, value: Value, inst: &Inst) -> Result {
-        let (function, dag) = (self.function, &mut self.dag);
-        let importer = Importer { function, first: self.segment.start, translated: &self.translated };
+    /// Appends a node for each result of the instruction at `value`, or `Val::NONE` if it has none here.
+    fn instruction(&mut self, matcher: &mut Matcher<'_, '_, '_>, value: Value, result_address: Option<VReg>) -> Result {
+        let Matcher { cx: Context { function, rules, .. }, nodes: Nodes { dag, .. }, out, .. } = matcher;
+        let inst = &function.inst(value);
+        let importer = self.importer(function);
         let results = match inst.opcode() {
             _ if inst.is_floating() => [Val::NONE; 2],
             Opcode::LifetimeStart | Opcode::LifetimeEnd => [Val::NONE; 2],
-            Opcode::Call => {
-                let (operands, signature) = (function.operands(inst), function.signature_of(function.call_site(inst)));
-                let callee = importer.value(dag, operands[0]);
-                let tail = if value == self.tail_call { TailCall::Required } else { TailCall::Never };
-                let own_address =
-                    self.result_address.filter(|_| value == self.tail_call).map(|own| address_in(dag, own));
-                let mut argument = |dag: &mut Dag<'_>, index: usize| importer.value(dag, operands[1 + index]);
-                let mut results = dag.call(callee, &signature, (tail, own_address), &mut argument);
-                for &result in signature.results {
-                    self.translated.push(dag.call_result(&mut results, result))?;
-                }
-                return if signature.results.is_empty() { self.translated.push(Val::NONE) } else { Ok(()) };
-            }
+            Opcode::Call => return self.call(dag, function, value, result_address),
             Opcode::KeepAlive => {
-                // It goes to registers that nothing reads.
-                let kept = importer.value(dag, inst.words[0]);
-                let first = self.new_registers(function.type_of(inst.words[0]))?;
-                self.dag.export(kept, |part| u64::from(first.0 + part));
+                // The value goes to registers that nothing reads.
+                let kept = importer.value(dag, inst.operand(0));
+                let first = out.new_registers(function.type_of(inst.operand(0)))?;
+                dag.export(kept, |part| u64::from(first.0 + part));
                 [Val::NONE; 2]
             }
             Opcode::Intrinsic | Opcode::OrderedIntrinsic => {
-                let intrinsic = Intrinsic::with_id(self.rules.intrinsics, inst.detail())?;
+                let intrinsic = Intrinsic::with_id(rules.intrinsics, inst.detail())?;
                 let mut argument =
                     |dag: &mut Dag<'_>, index: usize| importer.value(dag, function.operands(inst)[index]);
                 [super::intrinsic::apply(dag, intrinsic, &mut argument)?, Val::NONE]
             }
             opcode => {
-                self.machine.needs.note(opcode);
+                out.machine.needs.note(opcode);
                 importer.operation(dag, inst)
             }
         };
         self.translated.push(if inst.ty() == Type::VOID { Val::NONE } else { results[0] })?;
         if function.result_type(inst, 1).is_some() { self.translated.push(results[1]) } else { Ok(()) }
     }
+
+    #[inline]
+    fn call(
+        &mut self,
+        dag: &mut Dag<'_>,
+        function: &Function<'_>,
+        call: Value,
+        result_address: Option<VReg>,
+    ) -> Result {
+        let inst = function.inst(call);
+        let operands = function.operands(&inst);
+        let signature = function.signature_of(function.call_site(&inst));
+        let importer = self.importer(function);
+        let callee = importer.value(dag, operands[0]);
+        let is_tail = call == self.tail_call;
+        let tail = if is_tail { TailCall::Required } else { TailCall::Never };
+        let own_address = result_address.filter(|_| is_tail).map(|own| address_in(dag, own));
+        let mut argument = |dag: &mut Dag<'_>, index: usize| importer.value(dag, operands[1 + index]);
+        let mut results = dag.call(callee, &signature, (tail, own_address), &mut argument);
+        for &result in signature.results {
+            self.translated.push(dag.call_result(&mut results, result))?;
+        }
+        if signature.results.is_empty() { self.translated.push(Val::NONE) } else { Ok(()) }
+    }
+}
+
+/// The node for a value that no instruction of the DAG defines.
+pub(super) fn import(dag: &mut Dag<'_>, function: &Function<'_>, value: Value) -> Val {
+    Importer { function, first: 0, translated: &[] }.value(dag, value)
 }
 
 impl Importer<'_> {
@@ -156,13 +204,13 @@ impl Importer<'_> {
     /// A condition. A comparison from another block is made again here, next to what reads its flags.
     fn condition(&self, dag: &mut Dag<'_>, value: Value) -> Val {
         let inst = self.function.inst(value);
-        let is_repeatable = inst.opcode() == Opcode::ICmp || inst.opcode() == Opcode::FCmp && !dag.strict_floats;
+        let can_recompute = inst.opcode() == Opcode::ICmp || inst.opcode() == Opcode::FCmp && !dag.strict_floats;
         let is_cheap =
-            || dag.legality.layout(self.function.type_of(inst.words[0])).count == 1 && !inst.ty().is_vector();
-        if self.local(value).is_some() || !is_repeatable || !is_cheap() {
+            || dag.legality.layout(self.function.type_of(inst.operand(0))).count == 1 && !inst.ty().is_vector();
+        if self.local(value).is_some() || !can_recompute || !is_cheap() {
             return self.value(dag, value);
         }
-        let operands = [self.value(dag, inst.words[0]), self.value(dag, inst.words[1])];
+        let operands = [self.value(dag, inst.as_binary().left), self.value(dag, inst.as_binary().right)];
         dag.operation(inst.opcode(), inst.ty(), &operands, inst.detail())[0]
     }
 
@@ -231,7 +279,7 @@ fn address_in(dag: &mut Dag<'_>, register: VReg) -> Val {
 fn inserted_lane(function: &Function<'_>, last: &Inst, lane: u32) -> Option<Value> {
     let mut insertion = *last;
     for expected in (lane..last.ty().lanes()).rev() {
-        let [vector, scalar, index] = insertion.words;
+        let Insertion { vector, scalar, index } = insertion.as_insertion();
         if insertion.opcode() != Opcode::InsertLane || function.small_constant(index) != Some(expected.into()) {
             break;
         }
@@ -245,14 +293,4 @@ fn inserted_lane(function: &Function<'_>, last: &Inst, lane: u32) -> Option<Valu
 
 fn resize(from: Type, to: Type) -> Opcode {
     if from.lane_bits() > to.lane_bits() { Opcode::Trunc } else { Opcode::SExt }
-}
-
-/// The pointer and the bytes, if `value` is a scalar pointer plus a constant that an access can add instead.
-#[cfg_attr(feature = "speed", inline(always))]
-pub(super) fn constant_offset(function: &Function<'_>, legality: &Legality, value: Value) -> Option<(Value, u64)> {
-    let inst = Some(function.inst(value))
-        .filter(|inst| legality.description.offsets_wrap || inst.detail() & Inst::NO_WRAP != 0)?;
-    let index = (inst.opcode() == Opcode::PtrAdd && !inst.ty().is_vector()).then(|| function.inst(inst.words[1]))?;
-    let bits = (index.opcode() == Opcode::Const).then(|| sign_extend(index.bits(), index.ty().bits()))?;
-    Some((inst.words[0], (bits as u64).wrapping_mul(inst.stride().into())))
 }

@@ -156,7 +156,7 @@ impl<'f, 's> Flow<'f, 's> {
                     cut = self.registers.partly_saved.0;
                 }
             }
-            Step::Constant { vreg, to, .. } => written = self.class(vreg).units(to),
+            Step::Rematerialize { vreg, to, .. } => written = self.class(vreg).units(to),
             Step::Move { class, to: Place::Reg(to), .. } => written = self.registers.class(class).units(to),
             Step::Move { class, to: Place::Spill(start), .. } => {
                 stored = start..start + u32::from(self.registers.class(class).bytes);
@@ -184,7 +184,7 @@ impl<'f, 's> Flow<'f, 's> {
                 let mut results = inst.operands().take_while(|operand| !operand.is_use());
                 results.try_for_each(|result| made(result.vreg(), result.reg()))?;
             }
-            Step::Constant { vreg, to, .. } => made(vreg, to)?,
+            Step::Rematerialize { vreg, to, .. } => made(vreg, to)?,
             Step::Move { class, from, to } => {
                 for index in 0..before {
                     let Fact { place, value, bytes, .. } = self.state.facts[index];

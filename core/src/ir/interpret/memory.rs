@@ -63,7 +63,7 @@ impl Frame<'_, '_, '_> {
                 load(self.host, aligned(address, inst)?, &mut self.cells[result], Bits::all(inst.ty()))
             }
             Store | AtomicStore => {
-                let (stored, ty) = (self.operand_range(1), self.function.type_of(inst.words[1]));
+                let (stored, ty) = (self.operand_range(1), self.function.type_of(inst.as_write().value));
                 store(self.host, aligned(address, inst)?, &self.operands[stored], Bits::all(ty))
             }
             MemCopy | MemMove => self.move_bytes(address, self.word(1), self.word(2)),

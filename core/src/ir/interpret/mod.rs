@@ -309,7 +309,7 @@ impl<'f, 'a, 's> Frame<'f, 'a, 's> {
 
     fn add_to_pointers(&mut self, value: Value, inst: &Inst) {
         let (cells, indices) = (self.range(value, 1), self.operand_range(1));
-        let bits = self.function.type_of(inst.words[1]).lane_bits();
+        let bits = self.function.type_of(inst.as_pointer_sum().index).lane_bits();
         for (lane, cell) in (0..).zip(&mut self.cells[cells]) {
             let index =
                 sign_extend(eval::bits::field(&self.operands[indices.clone()], lane * bits, bits.min(64)), bits);

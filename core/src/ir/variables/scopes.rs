@@ -11,7 +11,7 @@ use crate::arena::{Region, Vec};
 use crate::error::Result;
 use crate::index_type;
 use crate::ir::analysis::{Cfg, Dominators};
-use crate::ir::{Block, Function, Inst, Opcode, Type, Value};
+use crate::ir::{Block, Function, Inst, Type, Value};
 use crate::support::{SPEED, sort_by_key};
 
 /// How many edges are followed back from a read, in search of a smaller scope than the dominator tree shows.
@@ -133,7 +133,7 @@ pub(super) fn find<'s>(
             if cfg.position(block).is_some() {
                 events.push(Event::new(kind, block, value, position + 1, dominators))?;
             } else if kind == Kind::Read {
-                function.insts[value.index()] = Inst::new(Opcode::Undef, variable.ty, [0; 3]);
+                function.insts[value.index()] = Inst::undefined(variable.ty);
             }
         }
         let own = &mut events[first..];

@@ -15,7 +15,7 @@ use crate::arena::{Region, Span, Vec};
 use crate::error::Result;
 use crate::ir::aliases::alias;
 use crate::ir::analysis::{Cfg, Dominators};
-use crate::ir::{Block, Edge, Function, Inst, Opcode, Type, Value};
+use crate::ir::{Block, Edge, Function, Inst, Merge, Opcode, Type, Value};
 
 /// Room for this many events spares most functions the cost of growing their tables.
 const USUAL_EVENTS: usize = 8;
@@ -135,9 +135,9 @@ impl Resolver<'_, '_, '_> {
     fn value_of(&mut self, definition: EventId, ty: Type, read: Option<&Event>) -> Result<Value> {
         let (known, block, inst) = match self.events.get_mut(definition.index()) {
             Some(Event { value, block, .. }) => {
-                (value, *block, Inst::new(Opcode::Phi, ty, [Span::EMPTY.0, Value::NONE.0, block.0]))
+                (value, *block, Inst::phi(ty, Merge { incoming: Span::EMPTY, next: Value::NONE, block: *block }))
             }
-            None => (&mut self.undefined, Function::ENTRY, Inst::new(Opcode::Undef, ty, [0; 3])),
+            None => (&mut self.undefined, Function::ENTRY, Inst::undefined(ty)),
         };
         if *known == Value::NONE {
             *known = match read {

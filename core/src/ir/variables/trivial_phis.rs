@@ -1,9 +1,8 @@
 //! Removes the phis that merge only one value, as happens when a variable is set to what it already holds.
 
-use crate::arena::Span;
 use crate::error::Result;
 use crate::ir::aliases::{alias, follow};
-use crate::ir::{Block, Function, Opcode, Value};
+use crate::ir::{Function, Opcode, Value};
 
 /// Each round undoes about one level of loops. What is left after the last is correct, only not minimal.
 const ROUNDS: usize = 8;
@@ -24,9 +23,9 @@ pub(super) fn remove(function: &mut Function<'_>, phis: &[Value]) -> Result {
     for &phi in phis {
         let inst = function.inst(phi);
         if inst.opcode() == Opcode::Phi {
-            let block = Block(inst.detail());
+            let block = inst.as_phi().block;
             let next = core::mem::replace(&mut function.blocks[block.index()].first_phi, phi);
-            function.insts[phi.index()].words[1] = next;
+            function.update_phi(phi, |phi| phi.next = next);
         }
     }
     Ok(())
@@ -39,7 +38,7 @@ fn simplify(function: &mut Function<'_>, phi: Value) -> Result<bool> {
     }
     let mut only = phi;
     for position in 0..function.incoming(&inst).len() {
-        match follow(function, function.edges[Span(inst.words[0].0)][position].value)? {
+        match follow(function, function.incoming(&inst)[position].value)? {
             input if input == phi || input == only => {}
             input if only == phi => only = input,
             _ => return Ok(false),

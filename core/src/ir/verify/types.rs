@@ -249,7 +249,7 @@ fn targets(function: &Function<'_>, terminator: &Inst) -> Result {
         ensure!(Block(target) != Function::ENTRY, Invalid, "a jump leads to the entry block");
     }
     if terminator.opcode() == Opcode::Switch {
-        let ty = function.type_of(terminator.words[0]);
+        let ty = function.type_of(terminator.as_switch().value);
         let mut cases = function.cases(terminator).iter().map(|case| function.inst(case.value));
         let are_constants = cases.all(|case| case.opcode() == Opcode::Const && case.ty() == ty);
         ensure!(are_constants, Invalid, "a case is not a constant of its switch's type");

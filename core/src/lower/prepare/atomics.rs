@@ -2,7 +2,7 @@
 
 use super::edit::Editor;
 use crate::error::Result;
-use crate::ir::{Access, AtomicOp, Inst, IntCondition, Opcode, Ordering, Type, Value};
+use crate::ir::{Access, AtomicOp, Inst, IntCondition, Opcode, Ordering, Type, Value, Write};
 use crate::target::legality::Legality;
 use Opcode::{And, AtomicLoad, Bitcast, CmpXchg, LShr, Or, Shl, Xor};
 
@@ -21,7 +21,8 @@ pub(super) fn lacks_update(legality: &Legality, inst: &Inst) -> bool {
 }
 
 pub(super) fn update(editor: &mut Editor, inst: &Inst) -> Result<[Value; 2]> {
-    let ([address, operand, _], ty) = (inst.words, inst.ty());
+    let Write { address, value: operand, .. } = inst.as_write();
+    let ty = inst.ty();
     let (operation, access) =
         (Access(inst.detail()).operation(), Access(inst.detail()).with_operation(AtomicOp::Exchange));
     // Bits are compared, since a NaN equals nothing.

@@ -2,7 +2,7 @@
 
 use super::Editor;
 use crate::error::Result;
-use crate::ir::{Block, Function, Opcode, Type, Value};
+use crate::ir::{Binary, Block, Choice, Function, Opcode, TwoWay, Type, Value};
 
 /// The most blocks that one branch becomes.
 const MOST_BLOCKS: usize = 6;
@@ -11,7 +11,7 @@ pub(super) fn split(editor: &mut Editor<'_, '_>, source: Block) -> Result {
     let (body, first_new) = (*editor.function.block(source), editor.function.block_count());
     let (mut block, mut next) = (source, first_new);
     while editor.function.block_count() < first_new + MOST_BLOCKS {
-        let [condition, if_true, if_false] = editor.function.terminator(block).words;
+        let TwoWay { condition, if_true, if_false } = editor.function.terminator(block).as_branch();
         let sides = (body.start..body.end).contains(&condition.0).then(|| sides(editor.function, condition)).flatten();
         let Some((is_and, first, second)) = sides else {
             if next == editor.function.block_count() {
@@ -20,7 +20,7 @@ pub(super) fn split(editor: &mut Editor<'_, '_>, source: Block) -> Result {
             (block, next) = (Block(next as u32), next + 1);
             continue;
         };
-        let (if_true, if_false, rest) = (Block(if_true.0), Block(if_false.0), editor.block_like(source)?);
+        let rest = editor.block_like(source)?;
         editor.branch(rest, second, if_true, if_false)?;
         editor.branch(block, first, if is_and { rest } else { if_true }, if is_and { if_false } else { rest })?;
         [block, rest].into_iter().for_each(|part| editor.function.blocks[part.index()].taken = body.taken);
@@ -31,12 +31,13 @@ pub(super) fn split(editor: &mut Editor<'_, '_>, source: Block) -> Result {
 /// Whether `condition` is a conjunction or a disjunction, with its sides, if each side would set flags.
 fn sides(function: &Function<'_>, condition: Value) -> Option<(bool, Value, Value)> {
     let inst = function.inst(condition);
-    let [a, b, c] = inst.words;
+    let Binary { left, right } = inst.as_binary();
+    let Choice { condition, if_true, if_false } = inst.as_select();
     let (is_and, first, second) = match inst.opcode() {
-        Opcode::And => (true, a, b),
-        Opcode::Or => (false, a, b),
-        Opcode::Select if function.small_constant(c) == Some(0) => (true, a, b),
-        Opcode::Select if function.small_constant(b) == Some(1) => (false, a, c),
+        Opcode::And => (true, left, right),
+        Opcode::Or => (false, left, right),
+        Opcode::Select if function.small_constant(if_false) == Some(0) => (true, condition, if_true),
+        Opcode::Select if function.small_constant(if_true) == Some(1) => (false, condition, if_false),
         _ => return None,
     };
     let is_test = |side: Value| {

@@ -6,7 +6,7 @@
 use super::Editor;
 use crate::error::Result;
 use crate::ir::eval::word;
-use crate::ir::{Block, Function, Opcode, Value};
+use crate::ir::{Block, Function, Opcode, TwoWay, Value};
 use crate::support::low_mask;
 
 /// The most operations between a constant and the branch.
@@ -14,9 +14,9 @@ const MOST_STEPS: usize = 4;
 
 /// Returns whether the branch that ends `block` became a jump.
 pub(super) fn fold(editor: &mut Editor<'_, '_>, block: Block) -> Result<bool> {
-    let [condition, if_true, if_false] = editor.function.terminator(block).words;
+    let TwoWay { condition, if_true, if_false } = editor.function.terminator(block).as_branch();
     let Some(truth) = evaluate(editor.function, condition) else { return Ok(false) };
-    editor.jump(block, Block(if truth != 0 { if_true.0 } else { if_false.0 }))?;
+    editor.jump(block, if truth != 0 { if_true } else { if_false })?;
     Ok(true)
 }
 
@@ -26,18 +26,17 @@ fn evaluate(function: &Function<'_>, mut value: Value) -> Option<u64> {
     let mut steps = heapless::Vec::<_, MOST_STEPS>::new();
     loop {
         let inst = function.inst(value);
-        let [first, second, _] = inst.words;
         let operand = match inst.opcode() {
             Opcode::Const => break,
             Opcode::ZExt => 0,
-            Opcode::ICmp | Opcode::Xor => function.small_constant(second)?,
+            Opcode::ICmp | Opcode::Xor => function.small_constant(inst.as_binary().right)?,
             _ => return None,
         };
         steps.push((inst, operand)).ok()?;
-        value = first;
+        value = inst.operand(0);
     }
     steps.iter().rev().try_fold(function.small_constant(value)?, |number, (inst, operand)| {
-        let ty = function.type_of(inst.words[0]);
+        let ty = function.type_of(inst.operand(0));
         (ty.is_int() && ty.bits() <= 64).then_some(())?;
         Some(word::evaluate(inst.opcode(), inst.detail(), ty.bits(), number, *operand)? & low_mask(inst.ty().bits()))
     })

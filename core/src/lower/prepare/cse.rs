@@ -2,7 +2,6 @@
 
 use crate::error::Result;
 use crate::ir::{Block, BlockData, Effect, Function, Inst, Opcode, Shape, Value};
-use crate::support::mix;
 
 const LONG_BLOCK: u32 = 32;
 const REMEMBERED: usize = 64;
@@ -27,11 +26,12 @@ pub(super) fn merge(function: &mut Function<'_>, block: Block, optimize: bool) -
             });
             let inst = without_flags(function.inst(value));
             if opcode.effect() == Effect::Pure && opcode != Opcode::Freeze && function.result_type(&inst, 1).is_none() {
-                let hash = inst.words.iter().fold(opcode as u32, |hash, word| mix(hash, word.0));
+                let hash = inst.digest();
                 let earlier = &mut recent[(hash >> 16) as usize % REMEMBERED];
                 *earlier = if without_flags(function.inst(*earlier)) == inst { *earlier } else { value };
                 // What stands for both promises only what both did.
-                function.insts[earlier.index()].words[2].0 &= function.inst(value).detail();
+                let shared_flags = function.inst(*earlier).detail() & function.inst(value).detail();
+                function.insts[earlier.index()].set_detail(shared_flags);
                 firsts[(value.0 - start) as usize] = *earlier;
             }
         }
@@ -41,7 +41,7 @@ pub(super) fn merge(function: &mut Function<'_>, block: Block, optimize: bool) -
 
 fn without_flags(mut inst: Inst) -> Inst {
     if inst.opcode().shape() == Shape::IntBinary {
-        inst.words[2] = Value(0);
+        inst.set_detail(0);
     }
     inst
 }

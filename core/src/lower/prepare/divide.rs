@@ -3,7 +3,7 @@
 use super::edit::Editor;
 use crate::error::Result;
 use crate::fault;
-use crate::ir::{Function, Inst, IntCondition, Opcode, Type, Value};
+use crate::ir::{Binary, Function, Inst, IntCondition, Opcode, Type, Value};
 use crate::target::legality::Legality;
 use Opcode::{AShr, Abs, Ctlz, FShl, LShr, Or, SDiv, SExt, SMax, SMin, SRem, Shl, Sub, Trunc, UDiv, UMin, Xor, ZExt};
 
@@ -12,14 +12,15 @@ pub(super) fn needs_loop(function: &Function, legality: &Legality, inst: &Inst) 
     if inst.ty().lane_bits() <= legality.description.runtime_int_bits {
         return false;
     }
-    let divisor = function.inst(inst.words[1]);
+    let divisor = function.inst(inst.as_binary().right);
     let is_word = divisor.opcode() == Opcode::Const && function.wide_words(&divisor)[1..].iter().all(|&word| word == 0);
     inst.ty().is_vector() || !is_word || !legality.divides_in_line(divisor.bits())
 }
 
 /// Long division, a bit of the quotient to a turn. The quotient enters where the dividend leaves.
 pub(super) fn by_subtraction(editor: &mut Editor, inst: &Inst) -> Result<[Value; 2]> {
-    let ([a, b, _], ty, opcode) = (inst.words, inst.ty(), inst.opcode());
+    let Binary { left: a, right: b } = inst.as_binary();
+    let (ty, opcode) = (inst.ty(), inst.opcode());
     let is_signed = matches!(opcode, SDiv | SRem);
     let (dividend, divisor) =
         if is_signed { (editor.push(Abs, ty, &[a], 0)?, editor.push(Abs, ty, &[b], 0)?) } else { (a, b) };
@@ -55,7 +56,8 @@ pub(super) fn fixed_point(editor: &mut Editor, inst: &Inst) -> Result<[Value; 2]
     let too_wide = fault!(Limit, "the width and scale of a fixed-point division pass the limit of 4,096 bits");
     let wide = Type::int(ty.bits() + scale + u32::from(is_signed)).ok_or(too_wide)?;
     let extension = if is_signed { SExt } else { ZExt };
-    let (a, b) = (editor.cast(extension, inst.words[0], wide)?, editor.cast(extension, inst.words[1], wide)?);
+    let (a, b) =
+        (editor.cast(extension, inst.as_binary().left, wide)?, editor.cast(extension, inst.as_binary().right, wide)?);
     let scaled = editor.binary_with(Shl, a, scale.into())?;
     let mut quotient = editor.binary(if is_signed { SDiv } else { UDiv }, scaled, b)?;
     if matches!(opcode, Opcode::SDivFixSat | Opcode::UDivFixSat) {

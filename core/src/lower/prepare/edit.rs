@@ -76,11 +76,11 @@ impl<'e, 'a> Editor<'e, 'a> {
     }
 
     pub fn jump(&mut self, block: Block, target: Block) -> Result {
-        self.terminate(block, Inst::new(Opcode::Jump, Type::VOID, [0, target.0, 0]))
+        self.terminate(block, Inst::jump(target))
     }
 
     pub fn branch(&mut self, block: Block, condition: Value, if_true: Block, if_false: Block) -> Result {
-        self.terminate(block, Inst::new(Opcode::Branch, Type::VOID, [condition.0, if_true.0, if_false.0]))
+        self.terminate(block, Inst::branch(condition, if_true, if_false))
     }
 
     /// Cuts `block` before the instruction at index `at`. Returns a new block with the rest and the terminator, and
@@ -121,6 +121,10 @@ impl<'e, 'a> Editor<'e, 'a> {
     /// result is removed.
     pub fn replace(&mut self, value: Value, same: Value) {
         let inst = &mut self.function.insts[value.index()];
-        *inst = if inst.ty() == Type::VOID { Inst::NOP } else { Inst::new(Opcode::Freeze, inst.ty(), [same.0, 0, 0]) };
+        *inst = if inst.ty() == Type::VOID {
+            Inst::NOP
+        } else {
+            Inst::with_operands(Opcode::Freeze, inst.ty(), &[same], 0)
+        };
     }
 }

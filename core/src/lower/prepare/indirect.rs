@@ -38,7 +38,7 @@ pub(super) fn add_landings(editor: &mut Editor<'_, '_>) -> Result {
 
 /// The phi after `phi` in its block, or the block's first.
 fn next_phi(editor: &Editor<'_, '_>, block: Block, phi: Option<Value>) -> Option<Value> {
-    let next = phi.map_or(editor.function.block(block).first_phi, |phi| editor.function.inst(phi).words[1]);
+    let next = phi.map_or(editor.function.block(block).first_phi, |phi| editor.function.inst(phi).as_phi().next);
     Some(next).filter(|&next| next != Value::NONE)
 }
 
@@ -76,8 +76,10 @@ fn redirect(editor: &mut Editor<'_, '_>, block: Block, moved_to: impl Fn(Block) 
     let Some(terminator) = function.insts.get_mut(function.blocks[block.index()].terminator.index()) else { return };
     let (direct, table) =
         (terminator.direct_successors(), (terminator.opcode() == Opcode::JumpTable).then(|| terminator.detail()));
-    for word in &mut terminator.words[1..][..direct] {
-        word.0 = moved_to(Block(word.0)).map_or(word.0, |to| to.0);
+    for position in 0..direct {
+        if let Some(moved) = moved_to(terminator.direct_successor(position)) {
+            terminator.set_direct_successor(position, moved);
+        }
     }
     for entry in &mut function.edges[crate::arena::Span(table.unwrap_or(0))] {
         entry.block = moved_to(entry.block).unwrap_or(entry.block);
@@ -100,7 +102,7 @@ fn land(editor: &mut Editor<'_, '_>, target: Block, (contents, mut slot): (Block
         let edges = function.edges.filled(count + 1, Edge { block: fresh.origin, value: loaded })?;
         (0..count).for_each(|index| function.edges[edges][index] = function.incoming(&inst)[index]);
         function.set_incoming(next, edges);
-        function.insts[next.index()].words[2].0 = contents.0;
+        function.update_phi(next, |phi| phi.block = contents);
         (slot, phi) = (Value(slot.0 + 1), Some(next));
     }
     editor.jump(target, contents)

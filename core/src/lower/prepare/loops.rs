@@ -57,10 +57,10 @@ fn expand(editor: &mut Editor, block: Block, value: Value, expansion: Expansion)
 fn by_lanes(editor: &mut Editor, inst: &Inst) -> Result<[Value; 2]> {
     let ty = inst.ty();
     let flags_type = editor.function.result_type(inst, 1);
-    let start = [editor.int(Type::I32, 0)?, inst.words[0], editor.int(flags_type.unwrap_or(Type::I1), 0)?];
+    let start = [editor.int(Type::I32, 0)?, inst.as_binary().left, editor.int(flags_type.unwrap_or(Type::I1), 0)?];
     let (lanes, [lane, results, flags]) = editor.begin_loop(start)?;
-    let a = editor.push(Opcode::ExtractLane, ty.lane(), &[inst.words[0], lane], 0)?;
-    let b = editor.push(Opcode::ExtractLane, ty.lane(), &[inst.words[1], lane], 0)?;
+    let a = editor.push(Opcode::ExtractLane, ty.lane(), &[inst.as_binary().left, lane], 0)?;
+    let b = editor.push(Opcode::ExtractLane, ty.lane(), &[inst.as_binary().right, lane], 0)?;
     let scalar = editor.push(inst.opcode(), ty.lane(), &[a, b], inst.detail())?;
     let results = editor.push(Opcode::InsertLane, ty, &[results, scalar, lane], 0)?;
     let flags = match flags_type {

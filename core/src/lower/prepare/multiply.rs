@@ -2,7 +2,7 @@
 
 use super::edit::Editor;
 use crate::error::Result;
-use crate::ir::{Access, Inst, IntCondition, Opcode, Type, Value};
+use crate::ir::{Access, Binary, Inst, IntCondition, Opcode, Type, Value};
 use crate::target::legality::Legality;
 use Opcode::{
     AShr, Add, FShr, LShr, Load, Mul, SExt, SMulFix, SMulFixSat, SMulHigh, SMulOverflow, Store, Sub, Trunc, UMulFix,
@@ -27,7 +27,7 @@ pub(super) fn needs_loop(legality: &Legality, inst: &Inst) -> bool {
 
 /// A fixed-point product, from the two halves of the whole one. Each of those becomes a loop in its turn.
 pub(super) fn fixed_point(editor: &mut Editor, inst: &Inst) -> Result<[Value; 2]> {
-    let [a, b, _] = inst.words;
+    let Binary { left: a, right: b } = inst.as_binary();
     let ty = inst.ty();
     let scale = inst.detail();
     let is_signed = matches!(inst.opcode(), SMulFix | SMulFixSat);
@@ -62,7 +62,7 @@ pub(super) fn by_limbs(editor: &mut Editor, inst: &Inst) -> Result<[Value; 2]> {
     // For the high half, the operands are extended to twice their width.
     let bytes = if opcode == Mul { whole.bytes() } else { 2 * whole.bytes() };
     let (zero, half) = (editor.int(whole, 0)?, editor.int(Type::I32, whole.bytes().into())?);
-    let mut slots = [inst.words[0], inst.words[1], zero];
+    let mut slots = [inst.as_binary().left, inst.as_binary().right, zero];
     for slot in &mut slots {
         let value = editor.cast(if is_signed { SExt } else { ZExt }, *slot, whole)?;
         *slot = editor.function.add_slot(bytes, limb.bytes())?;

@@ -74,7 +74,7 @@ fn note_taken_addresses(function: &mut Function<'_>, legality: &Legality, inst: 
         let bytes_of = |ty: Type| i64::from(ty.without_pointers(legality.word()).bytes());
         let accessed = match (inst.opcode(), position) {
             (Opcode::Load | Opcode::AtomicLoad | Opcode::AtomicRmw | Opcode::CmpXchg, 0) => Some(bytes_of(inst.ty())),
-            (Opcode::Store | Opcode::AtomicStore, 0) => Some(bytes_of(function.type_of(inst.words[1]))),
+            (Opcode::Store | Opcode::AtomicStore, 0) => Some(bytes_of(function.type_of(inst.as_write().value))),
             // The users of the sum decide.
             (Opcode::PtrAdd, 0) if steps < OFFSETS_FOLLOWED && constant_step(function, inst).is_some() => continue,
             _ => None,
@@ -102,14 +102,14 @@ fn pointer_into_slot(function: &Function<'_>, mut address: Value) -> Option<Poin
             return Some(Pointer { slot: inst.detail() as usize, offset, steps });
         }
         offset = offset.saturating_add(constant_step(function, &inst)?);
-        address = inst.words[0];
+        address = inst.as_pointer_sum().base;
     }
     None
 }
 
 /// The bytes that `inst` adds to a pointer, if they are a constant.
 fn constant_step(function: &Function<'_>, inst: &Inst) -> Option<i64> {
-    let index = (inst.opcode() == Opcode::PtrAdd && !inst.ty().is_vector()).then_some(inst.words[1])?;
+    let index = (inst.opcode() == Opcode::PtrAdd && !inst.ty().is_vector()).then_some(inst.as_pointer_sum().index)?;
     let steps = sign_extend(function.small_constant(index)?, function.type_of(index).bits());
     Some(steps.saturating_mul(inst.stride().into()))
 }
@@ -149,6 +149,6 @@ fn add_failure(editor: &mut Editor<'_, '_>) -> Result<Block> {
     editor.push(Opcode::Call, Type::VOID, &[callee], site)?;
     // A handler that returns all the same must not run on into other code.
     editor.push(Opcode::Trap, Type::VOID, &[], 0)?;
-    editor.terminate(block, Inst::new(Opcode::Unreachable, Type::VOID, [0; 3]))?;
+    editor.terminate(block, Inst::nullary(Opcode::Unreachable, Type::VOID, 0))?;
     Ok(block)
 }

@@ -6,7 +6,7 @@ use crate::ir::{Block, Opcode, TailCall, Type};
 
 pub(super) fn follow_tail_call(editor: &mut Editor<'_, '_>, block: Block) -> Result {
     let function = &*editor.function;
-    let target = Block(function.terminator(block).words[1].0);
+    let target = function.terminator(block).jump_target();
     let ret = function.terminator(target);
     if ret.opcode() != Opcode::Return || function.block(target).end - function.block(target).start > 8 {
         return Ok(());
@@ -18,7 +18,9 @@ pub(super) fn follow_tail_call(editor: &mut Editor<'_, '_>, block: Block) -> Res
         [] => true,
         [value] => {
             let phi = function.inst(value);
-            phi.opcode() == Opcode::Phi && phi.detail() == target.0 && function.incoming_from(&phi, block) == Some(call)
+            phi.opcode() == Opcode::Phi
+                && phi.as_phi().block == target
+                && function.incoming_from(&phi, block) == Some(call)
         }
         _ => false,
     };

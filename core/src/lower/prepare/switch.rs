@@ -3,7 +3,7 @@
 use super::Editor;
 use crate::arena::{Region, Span, Vec};
 use crate::error::Result;
-use crate::ir::{Block, Edge, Inst, IntCondition, Opcode, Type, Value};
+use crate::ir::{Block, Edge, Inst, IntCondition, MultiWay, Opcode, Type, Value};
 use crate::support::{low_mask, sign_extend, sort_by_key};
 
 /// A table needs this many ranges, and one in `SPARSENESS` of its entries used.
@@ -44,7 +44,7 @@ const SIGN: u64 = 1 << 63;
 
 pub(super) fn lower(editor: &mut Editor<'_, '_>, source: Block) -> Result {
     let inst = editor.function.terminator(source);
-    let (value, default) = (inst.words[0], Block(inst.words[1].0));
+    let MultiWay { value, default } = inst.as_switch();
     let (ty, first) = (editor.function.type_of(value), editor.block_like(source)?);
     editor.jump(source, first)?;
     if ty.bits() > 64 {
@@ -82,11 +82,11 @@ fn compare_in_turn(editor: &mut Editor<'_, '_>, inst: &Inst, source: Block, mut 
     for index in 0..editor.function.cases(inst).len() {
         let (case, next) = (editor.function.cases(inst)[index], editor.block_like(source)?);
         editor.open(block);
-        let is_equal = editor.compare(IntCondition::Eq, inst.words[0], case.value)?;
+        let is_equal = editor.compare(IntCondition::Eq, inst.as_switch().value, case.value)?;
         editor.branch(block, is_equal, case.block, next)?;
         block = next;
     }
-    editor.jump(block, Block(inst.words[1].0))
+    editor.jump(block, inst.as_switch().default)
 }
 
 fn sorted_runs<'r>(editor: &Editor<'_, '_>, inst: &Inst, scratch: Region<'r>) -> Result<&'r [Run]> {
@@ -101,7 +101,7 @@ fn sorted_runs<'r>(editor: &Editor<'_, '_>, inst: &Inst, scratch: Region<'r>) ->
     for index in 0..runs.len() {
         let run = runs[index];
         match count.checked_sub(1).map(|last| &mut runs[last]) {
-            _ if run.target.0 == inst.words[1].0 => {}
+            _ if run.target == inst.as_switch().default => {}
             Some(last) if last.target == run.target && last.high + 1 == run.low => last.high = run.low,
             _ => (runs[count], count) = (run, count + 1),
         }
@@ -209,7 +209,7 @@ impl Switch<'_> {
                     .iter_mut()
                     .for_each(|entry| entry.block = run.target);
             }
-            return editor.terminate(block, Inst::new(Opcode::JumpTable, Type::VOID, [offset.0, 0, table.0]));
+            return editor.terminate(block, Inst::computed_jump(Opcode::JumpTable, offset, table));
         }
         let members =
             runs.iter().fold(0, |mask, run| mask | low_mask((run.high - run.low) as u32 + 1) << (run.low - low));

@@ -131,6 +131,13 @@ impl Legality {
         self.types.meets(self.set_of(ty))
     }
 
+    /// Whether a value of `ty` is a scalar of at most 64 bits in one register, of a width that targets extend from.
+    #[inline]
+    pub fn is_simple(&self, ty: Type) -> bool {
+        matches!(ty, Type::VOID | Type::I1 | Type::I8 | Type::I16 | Type::I32 | Type::PTR)
+            || matches!(ty, Type::I64 | Type::F32 | Type::F64) && self.is_legal_type(ty)
+    }
+
     /// Whether a `memory_type` can be loaded and stored at a multiple of `alignment`.
     pub fn allows_alignment(&self, memory_type: Type, alignment: u32) -> bool {
         self.description.unaligned.meets(self.set_of(memory_type)) || alignment >= memory_type.bytes()
@@ -237,6 +244,11 @@ impl Legality {
     #[inline]
     pub fn is_always_legal(&self, opcode: Opcode, ty: Type) -> bool {
         self.legal[opcode as usize].meets(self.set_of(ty))
+    }
+
+    /// Whether an integer of any width is divided by `divisor` with neither a call nor a loop.
+    pub fn divides_in_line(&self, divisor: u64) -> bool {
+        divisor != 0 && divisor >> (self.limb().bits() / 2) == 0
     }
 
     /// Whether an atomic access can do without the runtime.

@@ -1,0 +1,81 @@
+//! The machine IR that is being written, and the virtual registers that the IR's values have in it.
+//!
+//! Selection runs backward, so it meets the uses of a value before its definition. The first use
+//! assigns the value its registers. A pure instruction whose value has none by the time it is
+//! reached is therefore dead, or was folded into all its users, and no use count is needed.
+
+use super::{Context, DagTarget};
+use crate::arena::Region;
+use crate::error::Result;
+use crate::ir::{Function, Inst, Type, Value};
+use crate::mir::{BlockId, FrameNeeds, Graph, MachineBuilder, Role, VReg};
+use crate::target::legality::{Layout, Legality};
+
+pub(super) struct Output<'f, 'm, 's> {
+    function: &'f Function<'f>,
+    target: &'f dyn DagTarget,
+    legality: &'f Legality,
+    pub machine: MachineBuilder<'m, 's>,
+    /// For each value, the first of its consecutive registers, or `VReg::NONE`.
+    pub registers: &'s mut [VReg],
+    /// The block that is being written.
+    pub block: BlockId,
+}
+
+impl<'f, 'm, 's> Output<'f, 'm, 's> {
+    pub fn new(cx: Context<'f>, region: Region<'m>, scratch: Region<'s>) -> Result<Self> {
+        let Context { function, target, legality, options, .. } = cx;
+        let needs =
+            FrameNeeds { attributes: function.attributes(), model: options.relocation_model, ..FrameNeeds::default() };
+        let machine = MachineBuilder::new(Graph::new(function, region)?, needs, region, scratch)?;
+        let registers = scratch.filled(function.value_count(), VReg::NONE)?;
+        Ok(Self { function, target, legality, machine, registers, block: BlockId(0) })
+    }
+
+    /// The first register of `value`, which its definition must now provide.
+    #[cfg_attr(feature = "speed", inline(always))]
+    pub fn register_of(&mut self, value: Value) -> Result<VReg> {
+        if self.registers[value.index()] == VReg::NONE {
+            self.registers[value.index()] = self.new_registers(self.function.type_of(value))?;
+        }
+        Ok(self.registers[value.index()])
+    }
+
+    #[inline]
+    pub fn assigned(&self, value: Value) -> Option<VReg> {
+        self.registers.get(value.index()).copied().filter(|&first| first != VReg::NONE)
+    }
+
+    /// Consecutive registers for the parts of a `ty`.
+    #[cfg_attr(feature = "speed", inline(always))]
+    pub fn new_registers(&mut self, ty: Type) -> Result<VReg> {
+        self.registers_in(self.legality.layout(ty))
+    }
+
+    /// Consecutive registers for the parts in which a `ty` is passed.
+    pub fn passed_registers(&mut self, ty: Type) -> Result<VReg> {
+        self.registers_in(self.legality.passed_layout(ty))
+    }
+
+    #[inline]
+    fn registers_in(&mut self, layout: Layout) -> Result<VReg> {
+        let class = self.target.class_of(layout.part);
+        let first = self.machine.new_vreg(class)?;
+        (1..layout.count).try_for_each(|_| self.machine.new_vreg(class).map(drop))?;
+        Ok(first)
+    }
+
+    pub fn push_parts(&mut self, role: Role, first: VReg, ty: Type) -> Result {
+        (0..self.legality.layout(ty).count).try_for_each(|part| self.machine.push_operand(role, VReg(first.0 + part)))
+    }
+
+    pub fn add_jump_table(&mut self, terminator: &Inst) -> Result<u32> {
+        self.machine.add_table(self.block, self.function.cases(terminator).iter().map(|entry| entry.block))
+    }
+
+    #[cfg_attr(feature = "speed", inline(always))]
+    pub fn is_unassigned_in_block(&self, value: Value) -> bool {
+        let block = self.function.block(self.machine.graph.block(self.block).source);
+        (block.start..block.end).contains(&value.0) && self.assigned(value).is_none()
+    }
+}
