@@ -69,6 +69,20 @@ fn an_access_may_promise_more_alignment_than_a_word_counts_in_bits() {
 }
 
 #[test]
+fn the_checker_accepts_a_last_lane_that_outlives_a_call_and_becomes_a_vector() {
+    let source = "define <3 x double> @f(ptr %p, i1 %c) {
+        entry: %x = load <3 x double>, ptr %p
+          %sines = call <3 x double> @llvm.sin(<3 x double> %x)
+          store <3 x double> %sines, ptr %p
+          br label %later
+        later: %same = phi <3 x double> [ %x, %entry ]
+          %least = call <3 x double> @llvm.minnum(<3 x double> %same, <3 x double> %sines)
+          ret <3 x double> %least
+    }";
+    assert_compiles(&[Architecture::AArch64], "", source);
+}
+
+#[test]
 fn a_comdat_has_no_zero_byte_in_its_name() {
     let source = "$\"c\\00\" = comdat any\n@a = global i8 1, comdat($\"c\\00\")";
     assert_refused(&Architecture::ALL, "", source, "zero byte");

@@ -222,7 +222,10 @@ impl Checker<'_, '_> {
             self.clobber(RegSet::ALL - self.settings.registers.callee_saved);
             let (partly_saved, bytes) = self.settings.registers.partly_saved;
             let is_cut = |fact: &&mut Fact| matches!(fact.place, Place::Reg(reg) if partly_saved.contains(reg));
-            self.facts.iter_mut().filter(is_cut).for_each(|fact| fact.bytes = fact.bytes.min(bytes));
+            // A value that fits in the saved part stays whole, even for a wider parameter whose other lanes are padding.
+            let classes = self.function.classes;
+            let is_wider = |fact: &&mut Fact| self.settings.registers.class(classes[fact.value.index()]).bytes > bytes;
+            self.facts.iter_mut().filter(is_cut).filter(is_wider).for_each(|fact| fact.bytes = fact.bytes.min(bytes));
         }
         let (first_use, mut written) = (inst.operands().find(|operand| operand.is_use()), RegSet::EMPTY);
         for operand in inst.operands().filter(|operand| !operand.is_use()) {
