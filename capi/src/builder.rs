@@ -1,4 +1,5 @@
-//! What goes into a function. Each of these is the method of the library's builder with much the same name.
+//! What goes into a function. Each of these is the method of the library's builder with much the
+//! same name.
 
 use core::mem::offset_of;
 

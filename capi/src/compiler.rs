@@ -1,4 +1,7 @@
-//! A compiler: its making, the start and the end of each function, and its errors.
+//! A compiler: making one, starting and finishing each function, and its errors.
+//!
+//! C has no `?`, so failures are sticky: the first one is kept, later calls do nothing, and the
+//! caller checks once, when it compiles the function.
 
 use core::ffi::{c_char, c_void};
 use core::mem::MaybeUninit;
@@ -80,14 +83,15 @@ pub unsafe extern "C" fn dagling_compiler_init(
     compiler: Option<&mut MaybeUninit<DaglingCompiler>>,
 ) -> DaglingStatus {
     let init = || {
-        let (compiler, options) =
-            (compiler.ok_or(NULL)?.write(DaglingCompiler(core::ptr::null_mut())), options.ok_or(NULL)?);
+        let compiler = compiler.ok_or(NULL)?.write(DaglingCompiler(core::ptr::null_mut()));
+        let options = options.ok_or(NULL)?;
         // SAFETY: the caller gives up the memory.
         let memory = unsafe { Memory::new(memory, size) }?;
         let made = Marked::create(memory, |mut memory| {
             // SAFETY: the caller vouches for the strings.
             let target = unsafe { options.make_target(&mut memory) }?;
-            let (options, arena) = (options.for_compiling()?, memory.into_arena()?.into());
+            let options = options.for_compiling()?;
+            let arena = memory.into_arena()?.into();
             Ok(Compiler { target, options, arena, builder: None, code: None })
         });
         made.map(|made| compiler.0 = made.cast())
@@ -102,7 +106,9 @@ pub unsafe extern "C" fn dagling_begin(
     signature: Option<&DaglingSignature>,
 ) -> DaglingStatus {
     let begun = compiler.open().and_then(|handle| {
-        (handle.failure, handle.state.builder, handle.state.code) = (None, None, None);
+        handle.failure = None;
+        handle.state.builder = None;
+        handle.state.code = None;
         handle.attempt(|state| {
             // SAFETY: the builder that borrowed the arena is gone, and the caller vouches for the signature.
             let builder =

@@ -1,7 +1,8 @@
-//! The fuzz target of the C interface: any calls with any numbers give code, or an error that does not blame dagling.
+//! The fuzz target of the C interface: any calls with any numbers give code, or an error that does
+//! not blame dagling.
 //!
-//! Each pointer is null or valid, as the header demands. Each buffer is an allocation of its own, with exactly the size that
-//! is claimed for it, so that AddressSanitizer sees any access past it.
+//! Each pointer is null or valid, as the header demands. Each buffer is an allocation of its own,
+//! with exactly the size that is claimed for it, so that AddressSanitizer sees any access past it.
 
 use core::ffi::{CStr, c_void};
 use core::mem::MaybeUninit;

@@ -1,4 +1,9 @@
 //! Objects in the caller's memory, and the checks on pointers from C.
+//!
+//! The library has no heap, so a compiler or an installer lies at the front of memory that C
+//! provides, and works in the rest. Each starts with a mark made from its kind and its own address.
+//! A pointer to another kind of handle, to a copy, or to other memory then gives an error, and is
+//! not followed.
 
 use core::mem::MaybeUninit;
 
@@ -33,7 +38,7 @@ impl Memory {
     }
 }
 
-/// The state behind a handle, which it can tell from other memory.
+/// The state behind one kind of handle.
 pub trait Kind: Sized + 'static {
     /// Differs between kinds.
     const MARK: usize;
@@ -50,7 +55,7 @@ pub struct Marked<T> {
 impl<T: Kind> Marked<T> {
     /// Takes the room for a handle from `memory`, and has `make` fill it with the rest.
     pub fn create(mut memory: Memory, make: impl FnOnce(Memory) -> Result<T>) -> Result<*mut Self> {
-        // An older handle in this place must not outlive what `make` overwrites.
+        // If `make` fails, it may have overwritten what an older handle here points to, so that loses its mark.
         let place = memory.take::<Self>()?;
         *place = MaybeUninit::zeroed();
         let mark = T::MARK ^ place.as_ptr().addr();

@@ -1,4 +1,7 @@
-//! An installer: gathers functions and data, and places them in memory.
+//! An installer: gathers functions and data, and links them in memory.
+//!
+//! It copies all that it is given, so one compiler and one output buffer can serve every function.
+//! As with a compiler, the first failure is kept.
 
 use core::ffi::{c_char, c_void};
 use core::mem::MaybeUninit;
@@ -99,8 +102,8 @@ pub unsafe extern "C" fn dagling_installer_init(
     installer: Option<&mut MaybeUninit<DaglingInstaller>>,
 ) -> DaglingStatus {
     let init = || {
-        let (installer, options) =
-            (installer.ok_or(NULL)?.write(DaglingInstaller(core::ptr::null_mut())), options.ok_or(NULL)?);
+        let installer = installer.ok_or(NULL)?.write(DaglingInstaller(core::ptr::null_mut()));
+        let options = options.ok_or(NULL)?;
         // SAFETY: the caller gives up the memory.
         let memory = unsafe { Memory::new(memory, size) }?;
         let made = Marked::create(memory, |mut memory| {
@@ -210,7 +213,8 @@ pub unsafe extern "C" fn dagling_install(
     installed: Option<&mut MaybeUninit<DaglingInstalled>>,
 ) -> DaglingStatus {
     let ask = |import| {
-        let (mut name, mut found) = ([0; NAME_BYTES], 0);
+        let mut name = [0; NAME_BYTES];
+        let mut found = 0;
         let import = match import {
             Import::Symbol(symbol) => DaglingImport { routine: core::ptr::null(), symbol: symbol.index() },
             Import::Runtime(routine) => {
@@ -224,7 +228,8 @@ pub unsafe extern "C" fn dagling_install(
     };
     let install = |state: &mut Installation| {
         // SAFETY: the caller vouches for the memory.
-        let (memory, installed) = (unsafe { slice_mut(memory.cast(), size) }?, installed.ok_or(NULL)?);
+        let memory = unsafe { slice_mut(memory.cast(), size) }?;
+        let installed = installed.ok_or(NULL)?;
         let done = state.installed.insert(state.gathering.take().ok_or(USED_UP)?.install(memory, address, ask)?);
         let [code, constants, variables] = [done.code(), done.constants(), done.variables()]
             .map(|range| DaglingRange { start: range.start, end: range.end });

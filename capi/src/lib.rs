@@ -1,5 +1,5 @@
-//! The C interface of dagling. The comments on its items go into `include/dagling.h`, which starts with the contract
-//! that every caller keeps.
+//! The C interface of dagling. The comments on its items go into `include/dagling.h`, which starts
+//! with the contract that every caller keeps.
 
 #![no_std]
 #![deny(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::todo, clippy::unreachable)]

@@ -127,9 +127,11 @@ impl DaglingOptions {
     }
 
     pub fn decode_profile(&self) -> Result<Profile> {
-        let (mut profile, mut unknown) = (Profile::reserving_all(self.reserved_registers), self.profile);
+        let mut profile = Profile::reserving_all(self.reserved_registers);
+        let mut unknown = self.profile;
         for &(bit, meaning) in PROFILES.iter().filter(|(bit, _)| self.profile & bit != 0) {
-            (profile, unknown) = (profile | meaning, unknown & !bit);
+            profile = profile | meaning;
+            unknown &= !bit;
         }
         if unknown == 0 { Ok(profile) } else { Err(invalid("a profile has an unknown bit")) }
     }
@@ -144,7 +146,9 @@ impl DaglingOptions {
             let string = if start.is_null() { c"" } else { unsafe { CStr::from_ptr(start) } };
             string.to_str().map_err(|_| invalid("a name is not UTF-8"))
         };
-        let (cpu, features, profile) = (text(self.cpu)?, text(self.features)?, self.decode_profile()?);
+        let cpu = text(self.cpu)?;
+        let features = text(self.features)?;
+        let profile = self.decode_profile()?;
         let is = |target: DaglingTarget| self.target == target as u32;
         #[cfg(feature = "x86")]
         if is(DaglingTarget::X86_64) {

@@ -1,7 +1,8 @@
-//! What a panic does in a library without `std`: it calls the embedder's hook, if there is one, and then traps.
+//! What a panic does in a library without `std`: it calls the embedder's hook, if there is one, and
+//! then traps.
 //!
-//! No input should make dagling panic, so this is for faults in dagling itself. The hook is a weak symbol, which the
-//! linker binds, so the library keeps no state for it.
+//! No input should make dagling panic, so this is for faults in dagling itself. The hook is a weak
+//! symbol, which the linker binds, so the library keeps no state for it.
 
 use core::ffi::c_char;
 

@@ -77,14 +77,16 @@ fn functions_and_data_install_and_run() {
     let [entry, helper, table, pointer, total] = [0, 1, 2, 3, 4];
     for level in [DaglingLevel::Fast, DaglingLevel::Optimized] {
         let options = DaglingOptions { level: level as u32, ..options() };
-        let (c, installer) = (new_compiler(24 << 10, &options).1, new_installer(&options));
+        let c = new_compiler(24 << 10, &options).1;
+        let installer = new_installer(&options);
         let binary = |operation: DaglingOperation, left, right| dagling_binary(c, operation as u32, left, right);
         // SAFETY: the arrays have the stated lengths, the code has the signature that it is called with, and its
         // memory may be written and run.
         unsafe {
             // `total += x == 7 ? table[1] : helper(x)`
             compile(c, 1 << 10, |x| {
-                let (term, [seven, other, done]) = (dagling_variable(c, I64), [(); 3].map(|()| dagling_block(c)));
+                let term = dagling_variable(c, I64);
+                let [seven, other, done] = [(); 3].map(|()| dagling_block(c));
                 dagling_switch(c, x, &DaglingCase { block: seven, constant: dagling_int(c, I64, 7) }, 1, other);
                 dagling_switch_to(c, seven);
                 let start = dagling_load(c, DAGLING_TYPE_PTR, dagling_symbol(c, pointer, 0), 8);
@@ -115,10 +117,12 @@ fn functions_and_data_install_and_run() {
             dagling_add_pointer(installer, pointer, 0, table, 0);
             dagling_add_data(installer, total, [1_u8].as_ptr().cast(), 1, 8, 8);
 
-            let (mut size, mut alignment, mut installed) =
-                (MaybeUninit::uninit(), MaybeUninit::uninit(), MaybeUninit::uninit());
+            let mut size = MaybeUninit::uninit();
+            let mut alignment = MaybeUninit::uninit();
+            let mut installed = MaybeUninit::uninit();
             assert_eq!(dagling_installer_layout(installer, Some(&mut size), Some(&mut alignment)), OK);
-            let (size, protection) = (size.assume_init(), libc::PROT_READ | libc::PROT_WRITE | libc::PROT_EXEC);
+            let size = size.assume_init();
+            let protection = libc::PROT_READ | libc::PROT_WRITE | libc::PROT_EXEC;
             let page = libc::mmap(null_mut(), size, protection, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS, -1, 0);
             assert_ne!(page, libc::MAP_FAILED);
             let context = remainder as *mut c_void;
@@ -136,8 +140,10 @@ fn functions_and_data_install_and_run() {
 
 #[test]
 fn bad_handles_give_error_codes() {
-    let (c, installer) = (new_compiler(16 << 10, &options()).1, new_installer(&options()));
-    let (mut garbage, mut copy) = ([0x55_usize; 256], [0_usize; 256]);
+    let c = new_compiler(16 << 10, &options()).1;
+    let installer = new_installer(&options());
+    let mut garbage = [0x55_usize; 256];
+    let mut copy = [0_usize; 256];
     // SAFETY: the compiler's memory is longer than this.
     unsafe { copy.as_mut_ptr().copy_from(c.0.cast(), copy.len()) };
     let handles = [
@@ -159,7 +165,8 @@ fn bad_handles_give_error_codes() {
 
 #[test]
 fn null_pointers_give_error_codes() {
-    let (options, c) = (options(), new_compiler(16 << 10, &options()).1);
+    let c = new_compiler(16 << 10, &options()).1;
+    let options = options();
     let fresh = || new_installer(&options);
     // SAFETY: each pointer is null or valid.
     let statuses = unsafe {

@@ -14,7 +14,8 @@ struct Allocator;
 #[global_allocator]
 static ALLOCATOR: Allocator = Allocator;
 
-// SAFETY: every request goes to the system's allocator unchanged, and its answer is returned unless the process ends.
+// SAFETY: every request goes to the system's allocator unchanged, and its answer is returned unless
+// the process ends.
 unsafe impl GlobalAlloc for Allocator {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         // SAFETY: the caller keeps the same contract.

@@ -7,18 +7,21 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use dagling_targets::text::{Bump, Outline};
+use dagling_llvm::{Bump, Outline};
 use memmap2::Mmap;
-
-use crate::files::is_standard_stream;
 
 /// As many as Linux follows.
 const MOST_LINKS: usize = 40;
 /// The entries of these folders stand for the open files of this process.
 const DESCRIPTOR_FOLDERS: [&str; 2] = ["/dev/fd", "/proc/self/fd"];
 
+pub fn is_standard_stream(path: &Path) -> bool {
+    path.as_os_str() == "-"
+}
+
 pub enum Destination {
-    /// A file that is open already, such as standard output. Whoever opened it chose where the bytes go.
+    /// A file that is open already, such as standard output. Whoever opened it chose where the
+    /// bytes go.
     Descriptor(RawFd),
     /// A device or a pipe, which must not be replaced by a file.
     Special(PathBuf),
@@ -27,7 +30,8 @@ pub enum Destination {
 }
 
 impl Destination {
-    /// Follows links one at a time, since the last may lead to a descriptor or to a file that is yet to be made.
+    /// Follows links one at a time, since the last may lead to a descriptor or to a file that is
+    /// yet to be made.
     pub fn of(path: &Path) -> Result<Self> {
         if is_standard_stream(path) {
             return Ok(Self::Descriptor(libc::STDOUT_FILENO));
@@ -35,9 +39,8 @@ impl Destination {
         let mut path = std::path::absolute(path)?;
         for _ in 0..MOST_LINKS {
             let is_folder = [&b"/"[..], b"/."].iter().any(|end| path.as_os_str().as_encoded_bytes().ends_with(end));
-            let (Some(folder), Some(name), false) = (path.parent(), path.file_name(), is_folder) else {
-                bail!("it names a folder");
-            };
+            let (folder, name) =
+                path.parent().zip(path.file_name()).filter(|_| !is_folder).context("it names a folder")?;
             let folder = folder.canonicalize()?;
             if let Some(descriptor) = name.to_str().and_then(|number| number.parse().ok())
                 && DESCRIPTOR_FOLDERS.iter().any(|known| fs::canonicalize(known).is_ok_and(|known| known == folder))
@@ -46,7 +49,8 @@ impl Destination {
             }
             let entry = folder.join(name);
             match entry.symlink_metadata() {
-                // The link to another process's pipe names no file, and only the system can follow it.
+                // The link to another process's pipe names no file, and only the system can follow
+                // it.
                 Ok(_) if folder.starts_with("/proc") => return Ok(Self::Special(entry)),
                 Ok(found) if found.is_symlink() => path = folder.join(entry.read_link()?),
                 Ok(found) if !found.is_file() => return Ok(Self::Special(entry)),
@@ -93,7 +97,8 @@ fn is_same_file(one: Option<Metadata>, other: Option<Metadata>) -> bool {
 
 /// Fails if one of `outputs` would replace `input`, another of them, or a file that holds IR.
 ///
-/// This comes before the input is read, so that a mistaken command does not first wait for standard input.
+/// This comes before the input is read, so that a mistaken command does not first wait for standard
+/// input.
 pub fn check_outputs<'p>(input: &Path, outputs: impl IntoIterator<Item = &'p Path>) -> Result<()> {
     let input = match is_standard_stream(input) {
         true => Destination::Descriptor(libc::STDIN_FILENO).existing_file(),
@@ -119,7 +124,8 @@ pub fn check_outputs<'p>(input: &Path, outputs: impl IntoIterator<Item = &'p Pat
 fn holds_ir(path: &Path) -> bool {
     // SAFETY: as with the input, this relies on nobody changing the file meanwhile.
     let Ok(bytes) = File::open(path).and_then(|file| unsafe { Mmap::map(&file) }) else { return false };
-    // A build with link-time optimization leaves bitcode in its objects, and those are there to be replaced.
+    // A build with link-time optimization leaves bitcode in its objects, and those are there to be
+    // replaced.
     let is_object = path.extension().is_some_and(|extension| extension == "o");
     Outline::starts_as_text(&bytes, &Bump::new()) || Outline::is_bitcode(&bytes) && !is_object
 }

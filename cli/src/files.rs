@@ -1,4 +1,7 @@
-//! Reading the input, and writing outputs whole or not at all.
+//! Reads the input, and writes the outputs whole or not at all.
+//!
+//! Each output goes to a temporary file beside its destination, and all are renamed once every one
+//! has been written. So a failure leaves the earlier files as they were.
 
 use std::fs::{File, Permissions};
 use std::io::{self, BufWriter, Read, Write};
@@ -10,13 +13,9 @@ use anyhow::{Context, Result};
 use memmap2::MmapOptions;
 use tempfile::NamedTempFile;
 
-use crate::destination::{Destination, duplicate};
+use crate::destination::{Destination, duplicate, is_standard_stream};
 
 const BUFFER_BYTES: usize = 1 << 16;
-
-pub fn is_standard_stream(path: &Path) -> bool {
-    path.as_os_str() == "-"
-}
 
 /// How messages name the input.
 pub fn display_name(path: &Path) -> String {
@@ -30,7 +29,8 @@ pub fn read(path: &Path) -> Result<Box<dyn Deref<Target = [u8]>>> {
             io::stdin().read_to_end(&mut bytes)?;
             Ok(Box::new(bytes))
         } else if path.is_file() {
-            // SAFETY: like any compiler that maps its input, this relies on nobody changing the file meanwhile.
+            // SAFETY: like any compiler that maps its input, this relies on nobody changing the
+            // file meanwhile.
             Ok(Box::new(unsafe { MmapOptions::new().populate().map(&File::open(path)?) }?))
         } else {
             Ok(Box::new(std::fs::read(path)?))
@@ -46,7 +46,8 @@ pub struct Outputs(Vec<(NamedTempFile, PathBuf)>);
 impl Outputs {
     /// Has `contents` write what is to be at `path`. A stream or a device gets it at once.
     pub fn add(&mut self, path: &Path, contents: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
-        // SAFETY: this installs no handler. A write past the limit on file sizes then fails, as one to a full disk does.
+        // SAFETY: this installs no handler. A write past the limit on file sizes then fails, as one
+        // to a full disk does.
         unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
         let buffered = |sink: &mut dyn Write| {
             let mut writer = BufWriter::with_capacity(BUFFER_BYTES, sink);

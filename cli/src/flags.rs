@@ -4,7 +4,8 @@ use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 
 use clap::{Arg, Args, CommandFactory, Parser, ValueEnum};
-use dagling::compile::Settings;
+use dagling::architecture::Architecture;
+use dagling::settings::Settings;
 use dagling_targets::{Level, Options, RelocationModel};
 
 use crate::kernel_flags::KernelFlags;
@@ -88,7 +89,7 @@ pub struct TargetFlags {
     #[arg(long, value_name = "TRIPLE")]
     mtriple: Option<String>,
     /// The architecture, where there is no `-mtriple`
-    #[arg(long, value_name = "ARCH", value_parser = ["x86-64", "aarch64", "wasm32", "hexagon"])]
+    #[arg(long, value_name = "ARCH", value_parser = Architecture::names())]
     march: Option<String>,
     /// What code may assume about its address [default: pic, or static for WebAssembly and Hexagon]
     #[arg(long, value_name = "MODEL")]
@@ -190,40 +191,43 @@ pub enum FileType {
 }
 
 impl Command {
+    /// Parses the command line, after giving a second dash to each long flag that has only one.
     pub fn from_arguments(mut arguments: Vec<OsString>) -> Result<Self, clap::Error> {
-        let definition = Self::command();
         if let [_, first, ..] = &mut arguments[..]
             && (first == "-help" || first == "-version")
         {
             *first = with_second_dash(first);
         }
         if let [_, name, rest @ ..] = &mut arguments[..]
-            && let Some(subcommand) = definition.find_subcommand(&*name)
+            && let Some(subcommand) = Self::command().find_subcommand(&*name)
         {
-            let mut is_value = false;
-            for argument in rest {
-                let text = argument.to_string_lossy().into_owned();
-                if std::mem::take(&mut is_value) {
-                    continue;
-                }
-                // What follows the file to run is the program's.
-                if text == "--" || (name == "run" && (text == "-" || !text.starts_with('-'))) {
-                    break;
-                }
-                let word = text.trim_start_matches('-').split('=').next().filter(|_| text.starts_with('-'));
-                let long = subcommand.get_arguments().find(|flag| word.is_some() && flag.get_long() == word);
-                // An unknown word is long too, so that the error names all of it and not its first letter.
-                let is_long =
-                    long.is_some() || word.is_some_and(|word| word.len() > 1 && !word.starts_with(['o', 'O', 'j']));
-                if is_long && !text.starts_with("--") {
-                    *argument = with_second_dash(argument);
-                }
-                let takes_value = |flag: &Arg| flag.get_action().takes_values() && !flag.is_require_equals_set();
-                is_value =
-                    matches!(&*text, "-o" | "-O" | "-j") || (long.is_some_and(takes_value) && !text.contains('='));
-            }
+            add_second_dashes(subcommand, rest);
         }
         Self::try_parse_from(arguments)
+    }
+}
+
+fn add_second_dashes(subcommand: &clap::Command, arguments: &mut [OsString]) {
+    let mut arguments = arguments.iter_mut();
+    while let Some(argument) = arguments.next() {
+        let text = argument.to_string_lossy().into_owned();
+        // What follows the file to run is the program's.
+        if text == "--" || (subcommand.get_name() == "run" && (text == "-" || !text.starts_with('-'))) {
+            break;
+        }
+        let word = text.trim_start_matches('-').split('=').next().filter(|_| text.starts_with('-'));
+        let long = subcommand.get_arguments().find(|flag| word.is_some() && flag.get_long() == word);
+        // An unknown word is long too, so that the error names all of it and not its first letter.
+        let is_long = long.is_some() || word.is_some_and(|word| word.len() > 1 && !word.starts_with(['o', 'O', 'j']));
+        if is_long && !text.starts_with("--") {
+            *argument = with_second_dash(argument);
+        }
+        let takes_value = |flag: &Arg| flag.get_action().takes_values() && !flag.is_require_equals_set();
+        let value_follows =
+            matches!(&*text, "-o" | "-O" | "-j") || (long.is_some_and(takes_value) && !text.contains('='));
+        if value_follows {
+            arguments.next();
+        }
     }
 }
 
@@ -238,8 +242,11 @@ impl Common {
         options.fallback_seed = self.fallback_seed;
         options.fuel = self.fuel;
         options.register_limit = self.register_limit;
-        let (cpu, features) = (self.mcpu.clone().unwrap_or_default(), self.mattr.join(","));
-        let (arena_bytes, threads, trace) = (self.arena, self.threads.into(), self.trace.clone());
+        let cpu = self.mcpu.clone().unwrap_or_default();
+        let features = self.mattr.join(",");
+        let arena_bytes = self.arena;
+        let threads = self.threads.into();
+        let trace = self.trace.clone();
         Settings { options, cpu, features, arena_bytes, threads, trace, ..Settings::default() }
     }
 }

@@ -1,14 +1,23 @@
-//! A compiled module: sections, the places of symbols in them, and relocations.
+//! A module compiled for an ELF target: sections, the places of globals in them, and relocations.
+//!
+//! An object, an assembly file and a program in this process's memory must all hold the same thing.
+//! So each is made from one [`Image`], which has made every decision about layout and none about
+//! format.
 
 use std::collections::HashMap;
 use std::ops::Range;
 
 use anyhow::{Context, Result};
+use dagling_llvm::{Comdat, Global, GlobalId, Module};
 use dagling_targets::Runtime;
-use dagling_targets::text::{Comdat, Global, GlobalId, Module};
 use object::elf;
 
-use crate::architecture::Architecture;
+use crate::architecture::{Architecture, ElfDialect};
+use crate::program::Program;
+
+pub const SHT_LLVM_LINKER_OPTIONS: u32 = 0x6FFF_4C01;
+pub const SHT_LLVM_DEPENDENT_LIBRARIES: u32 = 0x6FFF_4C04;
+pub const STACK_MAPS: &[u8] = b".llvm_stackmaps";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct SectionId(pub usize);
@@ -51,6 +60,13 @@ pub struct Section<'s> {
     pub data_ranges: Vec<Range<u64>>,
 }
 
+impl Section<'_> {
+    /// The local symbol by which a runtime finds the start of this section, if it has one.
+    pub fn start_symbol(&self) -> Option<&'static str> {
+        (self.name == STACK_MAPS).then_some("__LLVM_StackMaps")
+    }
+}
+
 /// What tells one section from another. Several may have the same name.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct SectionKey<'s> {
@@ -68,57 +84,50 @@ pub struct Placement {
     pub size: u64,
 }
 
-/// Figures from the compilation of one function.
-#[derive(Clone, Copy, Debug)]
-pub struct FunctionFigures {
-    pub id: GlobalId,
-    pub arena_peak: usize,
-    pub text_instructions: usize,
-    pub statistics: dagling_targets::Statistics,
-    pub code_bytes: usize,
-    pub frame_bytes: u32,
-}
-
 pub struct Image<'s> {
     pub module: Module<'s>,
     pub architecture: Architecture,
+    pub dialect: &'static ElfDialect,
     pub source_filename: Option<&'s [u8]>,
     pub sections: Vec<Section<'s>>,
-    /// For each global.
+    /// Where each global is. `None` for a declaration or a common variable.
     pub placements: Vec<Option<Placement>>,
-    pub figures: Vec<FunctionFigures>,
-    /// What the text asked to be warned of.
-    pub warnings: Vec<String>,
     /// Whether any function's processor has vector registers.
     pub has_vectors: bool,
-    /// Takes the place of the sections for WebAssembly.
-    pub wasm: Option<crate::wasm::Unit<'s>>,
+
     section_ids: HashMap<SectionKey<'s>, SectionId>,
 }
 
+impl<'s> AsMut<Module<'s>> for Image<'s> {
+    fn as_mut(&mut self) -> &mut Module<'s> {
+        &mut self.module
+    }
+}
+
 impl<'s> Image<'s> {
-    pub fn new(module: Module<'s>, architecture: Architecture, source_filename: Option<&'s [u8]>) -> Self {
-        let placements = vec![None; module.globals.len()];
-        Self {
+    /// An image with no code or data yet.
+    pub fn new(program: Program<'s>) -> Result<Self> {
+        let Program { module, architecture, source_filename } = program;
+        Ok(Self {
+            placements: vec![None; module.globals.len()],
             module,
             architecture,
-            source_filename,
+            dialect: architecture.description().elf.context("the target does not use ELF")?,
+            // No string of ELF can hold a zero byte.
+            source_filename: source_filename.filter(|name| !name.contains(&0)),
             sections: vec![],
-            placements,
-            figures: vec![],
-            warnings: vec![],
             has_vectors: false,
-            wasm: None,
             section_ids: HashMap::new(),
-        }
+        })
     }
 
-    /// The section of this name and group, which gains `flags`.
+    /// The section with this name and group, which is made if need be. `flags` are added to its
+    /// own.
     pub fn section(&mut self, name: &[u8], comdat: Option<Comdat<'s>>, flags: u32) -> SectionId {
         self.section_with(SectionKey { name: name.into(), comdat, ..SectionKey::default() }, flags)
     }
 
-    /// The section with this key, which gains `flags`.
+    /// The section with this key, which is made if need be. `flags` are added to its own.
     pub fn section_with(&mut self, key: SectionKey<'s>, flags: u32) -> SectionId {
         let id = *self.section_ids.entry(key).or_insert_with_key(|key| {
             self.sections.push(Section {
@@ -147,7 +156,8 @@ impl<'s> Image<'s> {
         id
     }
 
-    /// The section that `id` asks for, or else the one named `usual`, or one of its own after that name.
+    /// The section for the global `id`: the one that it names, or else `usual`. If `wants_own`, or
+    /// if the linker must treat the global apart from others, the name is `usual.global` instead.
     pub fn section_for(&mut self, id: GlobalId, usual: &str, mut flags: u32, wants_own: bool) -> SectionId {
         let global = &self.module.globals[id.index()];
         if global.is_retained {
@@ -163,16 +173,19 @@ impl<'s> Image<'s> {
         self.section_with(SectionKey { name, comdat, associated, entry_bytes: 0 }, flags)
     }
 
-    /// The section that `section` is kept with. There is none if its associated global is not defined here.
+    /// The `sh_link` of `section`: the section of its `!associated` global, if that is defined
+    /// here.
     pub fn linked_section(&self, section: &Section<'_>) -> Option<SectionId> {
         Some(self.placements[section.associated?.index()]?.section)
     }
 
     /// Adds `bytes` to `section`, and zeros after them up to `size`.
     pub fn append(&mut self, id: SectionId, bytes: &[u8], size: u64, alignment: u32) -> Result<Placement> {
-        let (section, filler) = (&mut self.sections[id.0], self.architecture.elf().filler);
+        let section = &mut self.sections[id.0];
+        let filler = self.dialect.filler;
         let offset = section.size.next_multiple_of(alignment.into());
-        (section.size, section.alignment) = (offset + size, section.alignment.max(alignment.into()));
+        section.size = offset + size;
+        section.alignment = section.alignment.max(alignment.into());
         if !bytes.is_empty() && section.kind == elf::SHT_NOBITS {
             section.kind = elf::SHT_PROGBITS;
         }

@@ -1,17 +1,18 @@
-//! Hands an image to the libraries' [`Installer`]. Each global is the symbol with its number, and the sections follow.
+//! Hands an image to the libraries' [`Installer`], which links it in memory.
+//!
+//! Each global is the symbol with its own number, and the sections have the numbers after those.
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
+use dagling_llvm::Linkage;
 use dagling_targets::install::Segment;
-use dagling_targets::text::Linkage;
-use dagling_targets::{AArch64, Arena, Hexagon, Import, Installed, Installer, NativeTarget, Symbol, X86};
+use dagling_targets::{Arena, Import, Installed, Installer, Symbol};
 use object::elf;
 
-use crate::architecture::Architecture;
 use crate::image::{Image, Referent, Section};
 
 const PAGE_BYTES: u32 = 4096;
 
-/// More than [`gather`] needs. Only the pages that are touched cost anything.
+/// An upper bound on the arena that [`gather`] needs.
 pub fn arena_bytes(image: &Image<'_>) -> usize {
     let relocations: usize = image.sections.iter().map(|section| section.relocations.len()).sum();
     (64 << 10) + 128 * (image.module.globals.len() + image.sections.len() + relocations)
@@ -19,20 +20,16 @@ pub fn arena_bytes(image: &Image<'_>) -> usize {
 
 /// An installer that holds all of `image`, and gives each kind of section pages of its own.
 pub fn gather<'a>(image: &'a Image<'_>, arena: &'a mut Arena<'_>) -> Result<Installer<'a>> {
-    let target: &dyn NativeTarget = match image.architecture {
-        Architecture::X86 => &X86::BASELINE,
-        Architecture::AArch64 => &AArch64::BASELINE,
-        Architecture::Hexagon | Architecture::HexagonMusl => &Hexagon::BASELINE,
-        Architecture::Wasm => bail!("WebAssembly does not run from memory"),
-    };
-    let mut installer = Installer::new(arena, target);
+    let mut installer = Installer::new(arena, image.dialect.installer_target);
     installer.set_page_size(PAGE_BYTES);
     for (index, section) in image.sections.iter().enumerate() {
-        let (own, alignment) = (section_symbol(image, index)?, section.alignment as u32);
+        let own = section_symbol(image, index)?;
+        let alignment = section.alignment as u32;
         let size = u32::try_from(section.size).context("a section passes the limit of 4 GiB")?;
         installer.section(own, segment_of(section), &section.bytes, size, alignment);
         for relocation in &section.relocations {
-            let (offset, kind) = (relocation.offset as u32, u16::try_from(relocation.kind)?);
+            let offset = relocation.offset as u32;
+            let kind = u16::try_from(relocation.kind)?;
             installer.relocation(own, offset, kind, import(image, relocation.referent)?, relocation.addend);
         }
     }

@@ -2,7 +2,7 @@
 
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use dagling::compile::Settings;
+use dagling::settings::Settings;
 use dagling_targets::Profile;
 
 const NONE: Profile = Profile::NONE;

@@ -1,16 +1,18 @@
-//! The parts of the `dagling` command. They are a library only so that tests can reach them, and are unstable.
+//! The parts of the `dagling` command. They are a library only so that tests can reach them, and
+//! are unstable.
 //!
-//! [`compile`] turns a text into an [`Image`](image::Image), which [`elf`] writes as an object, [`assembly`] prints
-//! and [`load`] places in this process. For WebAssembly the image holds a [`wasm::Unit`], which writes itself.
+//! [`compile`] reads a text as a [`program`], has `functions` compile each function, and gathers
+//! the results. For an ELF target that gives an [`image`], which [`elf`] writes as an object or as
+//! assembly and [`load`] places in this process. For WebAssembly it gives a [`wasm::Unit`], which
+//! writes itself. All that differs between targets is data in [`architecture`].
 
 #![doc(hidden)]
 
 pub mod architecture;
-pub mod assembly;
 pub mod compile;
-mod data;
+pub mod compiled;
 mod debug;
-mod diagnostics;
+mod directives;
 pub mod elf;
 pub mod explain;
 pub mod features;
@@ -19,11 +21,13 @@ pub mod image;
 pub mod install;
 #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
 pub mod interpret;
-mod linker_notes;
 #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
 pub mod load;
 mod memory;
 mod merging;
+mod placement;
+pub mod program;
 pub mod report;
-mod stack_guard;
+pub mod settings;
+mod synthesize;
 pub mod wasm;

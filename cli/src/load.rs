@@ -1,10 +1,11 @@
-//! Places an image in this process, bound to the host's C library. No page is ever writable and executable at once.
+//! Places an image in this process, bound to the host's C library. No page is ever writable and
+//! executable at once.
 
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::ops::Range;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use dagling_targets::text::{Contents, Global, GlobalId};
+use dagling_llvm::GlobalId;
 use dagling_targets::{Arena, ErrorKind};
 use memmap2::MmapMut;
 use object::elf;
@@ -12,7 +13,8 @@ use object::elf;
 use crate::image::{Image, Referent};
 use crate::install;
 
-/// Where the routines are that the C library lacks. One that is absent matters only if a symbol then is.
+/// The libraries with routines that the C library lacks. It is no error if one of them is missing,
+/// unless the program needs a symbol from it.
 const LIBRARIES: [&CStr; 3] = [c"libm.so.6", c"libgcc_s.so.1", c"libatomic.so.1"];
 
 type Main = unsafe extern "C" fn(c_int, *const *const c_char, *const *const c_char) -> c_int;
@@ -39,7 +41,8 @@ impl<'i, 's> Loaded<'i, 's> {
             }
         }
         for library in LIBRARIES {
-            // SAFETY: the name is a C string, and these system libraries are safe to load at any time.
+            // SAFETY: the name is a C string, and these system libraries are safe to load at any
+            // time.
             unsafe { libc::dlopen(library.as_ptr(), libc::RTLD_LAZY | libc::RTLD_GLOBAL) };
         }
         let mut bookkeeping = Box::new_uninit_slice(install::arena_bytes(image));
@@ -48,7 +51,8 @@ impl<'i, 's> Loaded<'i, 's> {
         installer.assume_zeroed();
         let layout = installer.layout()?;
         let mut memory = MmapMut::map_anon(layout.size() + layout.align()).context("out of memory for the program")?;
-        let (base, mut latest) = (memory.as_ptr().expose_provenance(), CString::default());
+        let base = memory.as_ptr().expose_provenance();
+        let mut latest = CString::default();
         let installed = installer.install(&mut memory, base as u64, |import| {
             latest = CString::new(install::name_of(image, import)).ok()?;
             Some(if latest == c"__dso_handle" { base } else { host_symbol(&latest) } as u64).filter(|&found| found != 0)
@@ -86,15 +90,15 @@ impl<'i, 's> Loaded<'i, 's> {
     /// The program can do anything that a C program can.
     pub unsafe fn run(self, arguments: &[CString]) -> Result<std::convert::Infallible> {
         let main = self.find("main").context("the module does not define `main`")?;
-        let globals = &self.image.module.globals;
-        let is_code = |global: &Global<'_>| match global.contents {
-            Contents::Alias { target, .. } => globals[target.index()].is_function(),
-            _ => global.is_function(),
-        };
-        ensure!(globals.iter().any(|global| global.name == b"main" && is_code(global)), "`main` is not a function");
+        let module = &self.image.module;
+        ensure!(
+            module.globals.iter().any(|global| global.name == b"main" && module.is_code(global)),
+            "`main` is not a function"
+        );
         let pointers: Vec<_> = arguments.iter().map(|argument| argument.as_ptr()).chain([std::ptr::null()]).collect();
-        // SAFETY: each address is that of a compiled function, which ignores any arguments that it does not take. The
-        // memory stays mapped, since `exit` does not return. The caller vouches for what the functions do.
+        // SAFETY: each address is that of a compiled function, which ignores any arguments that it
+        // does not take. The memory stays mapped, since `exit` does not return. The caller vouches
+        // for what the functions do.
         unsafe {
             let call = |function: *const c_void| {
                 std::mem::transmute::<*const c_void, Main>(function)(
@@ -130,8 +134,8 @@ impl<'i, 's> Loaded<'i, 's> {
 
     fn protect(&mut self, range: Range<usize>, protection: c_int) -> Result<()> {
         let pages = &mut self.memory[range];
-        // SAFETY: the range starts a page of our own mapping, no other segment shares its last page, and nothing
-        // writes to it again.
+        // SAFETY: the range starts a page of our own mapping, no other segment shares its last
+        // page, and nothing writes to it again.
         let status = unsafe { libc::mprotect(pages.as_mut_ptr().cast(), pages.len(), protection) };
         ensure!(status == 0, "cannot protect the program's memory: {}", std::io::Error::last_os_error());
         Ok(())

@@ -10,13 +10,14 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Result, ensure};
-use dagling::compile::{self, Settings};
+use anyhow::{Result, bail, ensure};
+use dagling::compile::{self, Compilation, Output, Remarks};
+use dagling::compiled::FunctionFigures;
 use dagling::explain::Explanation;
 use dagling::features;
-use dagling::image::{FunctionFigures, Image};
-use dagling_targets::text::Bump;
-use destination::check_outputs;
+use dagling::settings::Settings;
+use dagling_llvm::Bump;
+use destination::{check_outputs, is_standard_stream};
 use files::Outputs;
 use flags::{Command, Compile, Explain, FileType, Run};
 use serde_json::json;
@@ -37,17 +38,19 @@ fn main() -> ExitCode {
 }
 
 fn compile(flags: &Compile) -> Result<()> {
-    let output = output_path(flags);
-    check_outputs(&flags.input, [output.as_deref(), flags.common.stats.as_deref()].into_iter().flatten())?;
-    let (source, bump) = (files::read(&flags.input)?, Bump::new());
-    let mut image = compile::compile(&source, &files::display_name(&flags.input), &flags.settings(), &bump)?;
+    let path = output_path(flags);
+    check_outputs(&flags.input, [path.as_deref(), flags.common.stats.as_deref()].into_iter().flatten())?;
+    let source = files::read(&flags.input)?;
+    let bump = Bump::new();
+    let Compilation { output, remarks } =
+        compile::compile(&source, &files::display_name(&flags.input), &flags.settings(), &bump)?;
 
-    print_warnings(&image);
+    print_warnings(&remarks);
     let mut outputs = Outputs::default();
-    if let Some(output) = &output {
-        add_object(&mut outputs, output, &mut image, flags)?;
+    if let Some(path) = &path {
+        add_object(&mut outputs, path, output, flags)?;
     }
-    add_statistics(&mut outputs, &image, flags.common.stats.as_deref())?;
+    add_statistics(&mut outputs, &remarks, flags.common.stats.as_deref())?;
     outputs.commit()
 }
 
@@ -61,7 +64,7 @@ fn output_path(flags: &Compile) -> Option<PathBuf> {
     };
     Some(match &flags.output {
         Some(output) => output.clone(),
-        None if files::is_standard_stream(&flags.input) => flags.input.clone(),
+        None if is_standard_stream(&flags.input) => flags.input.clone(),
         None if flags.input.extension().is_some_and(|extension| extension == "ll") => {
             flags.input.with_extension(suffix)
         }
@@ -69,23 +72,22 @@ fn output_path(flags: &Compile) -> Option<PathBuf> {
     })
 }
 
-fn add_object(outputs: &mut Outputs, output: &Path, image: &mut Image<'_>, flags: &Compile) -> Result<()> {
-    let is_complete = flags.filetype == FileType::Wasm;
-    if flags.filetype == FileType::Asm {
-        let text = dagling::assembly::text(image)?;
-        return outputs.add(output, |sink| Ok(sink.write_all(&text)?));
-    }
-    if let Some(unit) = image.wasm.take() {
-        let bytes = if is_complete { unit.complete_module(flags.stack_size) } else { unit.object() }?;
-        return outputs.add(output, |sink| Ok(sink.write_all(&bytes)?));
-    }
-    ensure!(!is_complete, "`-filetype=wasm` needs a wasm32 target");
-    let object = dagling::elf::object(image)?;
-    outputs.add(output, |sink| object.write_stream(sink))
+fn add_object(outputs: &mut Outputs, path: &Path, output: Output<'_>, flags: &Compile) -> Result<()> {
+    let bytes = match (flags.filetype, output) {
+        (FileType::Asm, output) => output.assembly()?,
+        (FileType::Wasm, Output::Wasm(unit)) => unit.complete_module(flags.stack_size)?,
+        (FileType::Wasm, Output::Elf(_)) => bail!("`-filetype=wasm` needs a wasm32 target"),
+        (FileType::Obj | FileType::Null, Output::Wasm(unit)) => unit.object()?,
+        (FileType::Obj | FileType::Null, Output::Elf(mut image)) => {
+            let object = dagling::elf::object(&mut image)?;
+            return outputs.add(path, |sink| object.write_stream(sink));
+        }
+    };
+    outputs.add(path, |sink| Ok(sink.write_all(&bytes)?))
 }
 
-fn print_warnings(image: &Image<'_>) {
-    for warning in &image.warnings {
+fn print_warnings(remarks: &Remarks) {
+    for warning in &remarks.warnings {
         let _ = writeln!(std::io::stderr(), "warning: {warning}");
     }
 }
@@ -93,7 +95,8 @@ fn print_warnings(image: &Image<'_>) {
 fn explain(flags: &Explain) -> Result<()> {
     ensure!(flags.common.stats.is_none(), "`explain` writes no statistics; `compile` does");
     check_outputs(&flags.input, [&*flags.output])?;
-    let (source, settings) = (files::read(&flags.input)?, flags.target.settings(&flags.common));
+    let source = files::read(&flags.input)?;
+    let settings = flags.target.settings(&flags.common);
     let explanation =
         Explanation::new(&source, &files::display_name(&flags.input), &settings, flags.function.as_deref())?;
     files::write(&flags.output, |sink| {
@@ -113,7 +116,8 @@ fn check(input: &Path) -> Result<()> {
 fn run(flags: &Run) -> Result<()> {
     let input = Path::new(&flags.program[0]);
     check_outputs(input, flags.common.stats.as_deref())?;
-    let (source, bump) = (files::read(input)?, Bump::new());
+    let source = files::read(input)?;
+    let bump = Bump::new();
     let triple = Some(dagling::architecture::Architecture::X86.usual_triple().into());
     let settings =
         Settings { triple, is_detached: true, emulates_thread_locals: !flags.interpret, ..flags.common.settings() };
@@ -123,12 +127,13 @@ fn run(flags: &Run) -> Result<()> {
         // SAFETY: running this program, whatever it does, is what the user asked for.
         match unsafe { dagling::interpret::run(&source, &files::display_name(input), &settings, &arguments) }? {}
     }
-    let image = compile::compile(&source, &files::display_name(input), &settings, &bump)?;
+    let compilation = compile::compile(&source, &files::display_name(input), &settings, &bump)?;
     let mut outputs = Outputs::default();
-    add_statistics(&mut outputs, &image, flags.common.stats.as_deref())?;
+    add_statistics(&mut outputs, &compilation.remarks, flags.common.stats.as_deref())?;
     outputs.commit()?;
 
-    print_warnings(&image);
+    print_warnings(&compilation.remarks);
+    let image = compilation.into_image()?;
     let loaded = dagling::load::Loaded::new(&image)?;
     // SAFETY: running this program, whatever it does, is what the user asked for.
     match unsafe { loaded.run(&arguments) }? {}
@@ -136,14 +141,14 @@ fn run(flags: &Run) -> Result<()> {
 
 #[cfg(not(all(target_arch = "x86_64", target_os = "linux")))]
 fn run(_: &Run) -> Result<()> {
-    anyhow::bail!("`dagling run` needs Linux on x86-64")
+    bail!("`dagling run` needs Linux on x86-64")
 }
 
-fn add_statistics(outputs: &mut Outputs, image: &Image<'_>, path: Option<&Path>) -> Result<()> {
+fn add_statistics(outputs: &mut Outputs, remarks: &Remarks, path: Option<&Path>) -> Result<()> {
     let Some(path) = path else { return Ok(()) };
     let function = |figures: &FunctionFigures| {
         json!({
-            "name": image.name_of(figures.id),
+            "name": figures.name,
             "arena_peak": figures.arena_peak,
             "text_instructions": figures.text_instructions,
             "instructions": figures.statistics.instructions,
@@ -153,15 +158,15 @@ fn add_statistics(outputs: &mut Outputs, image: &Image<'_>, path: Option<&Path>)
             "frame_bytes": figures.frame_bytes,
         })
     };
-    let total = |count: fn(&FunctionFigures) -> usize| image.figures.iter().map(count).sum::<usize>();
+    let total = |count: fn(&FunctionFigures) -> usize| remarks.figures.iter().map(count).sum::<usize>();
     let report = json!({
-        "arena_peak": image.figures.iter().map(|figures| figures.arena_peak).max().unwrap_or(0),
-        "fuel": image.figures.iter().map(|figures| figures.statistics.fuel).max().unwrap_or(0),
+        "arena_peak": remarks.figures.iter().map(|figures| figures.arena_peak).max().unwrap_or(0),
+        "fuel": remarks.figures.iter().map(|figures| figures.statistics.fuel).max().unwrap_or(0),
         "text_instructions": total(|figures| figures.text_instructions),
         "instructions": total(|figures| figures.statistics.instructions as usize),
         "fallbacks": total(|figures| figures.statistics.fallbacks as usize),
         "code_bytes": total(|figures| figures.code_bytes),
-        "functions": image.figures.iter().map(function).collect::<Vec<_>>(),
+        "functions": remarks.figures.iter().map(function).collect::<Vec<_>>(),
     });
     outputs.add(path, |sink| Ok(writeln!(sink, "{report:#}")?))
 }

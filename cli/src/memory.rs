@@ -1,7 +1,8 @@
-//! The arena and the output buffer of one thread, which start small and grow with the functions that need more.
+//! The arena and the output buffer of one thread, which start small and grow with the functions
+//! that need more.
 //!
-//! A function compiles to the same bytes in any arena that is large enough, so one that runs out is simply compiled
-//! again with more.
+//! A function compiles to the same bytes in any arena that is large enough, so one that runs out is
+//! simply compiled again with more.
 
 use std::mem::MaybeUninit;
 
@@ -29,8 +30,8 @@ impl ArenaMemory {
     }
 
     pub fn bytes(&mut self) -> &mut [MaybeUninit<u8>] {
-        // SAFETY: the slice covers exactly the mapping, and borrows it. The field is private and is never read as
-        // bytes, so it does no harm if the caller leaves some of them uninitialized.
+        // SAFETY: the slice covers exactly the mapping, and borrows it. The field is private and is
+        // never read as bytes, so it does no harm if the caller leaves some of them uninitialized.
         unsafe { std::slice::from_raw_parts_mut(self.0.as_mut_ptr().cast(), self.0.len()) }
     }
 }
@@ -68,7 +69,8 @@ impl Workspace {
         }
     }
 
-    /// Grows whatever `error` says has run out, so that another attempt can be made. Any other error is passed on.
+    /// Grows whatever `error` says has run out, so that another attempt can be made. Any other
+    /// error is passed on.
     pub fn grow_after(&mut self, error: Error) -> Result<()> {
         let arena_bytes = self.arena.0.len();
         let output_bytes = self.output.len();

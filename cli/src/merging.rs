@@ -1,6 +1,9 @@
 //! Finds the constants that a linker may merge with equal ones.
+//!
+//! A linker splits a mergeable section into pieces and moves them freely. So a constant qualifies
+//! only if nothing depends on its address, on its section, or on its distance from anything else.
 
-use dagling_targets::text::{Contents, Data, Global, GlobalId, Linkage, Module, Place};
+use dagling_llvm::{Contents, Data, Global, GlobalId, Linkage, Module, Place};
 
 /// How a linker splits a mergeable section into the pieces that it compares.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,7 +27,8 @@ pub fn mergeable_globals(module: &Module<'_>) -> Vec<Option<Mergeable>> {
         match global.contents {
             // The address of an alias may matter, though that of its target does not.
             Contents::Alias { target, .. } => pin(Place::Global(target)),
-            // Only a distance from the variable itself is left to the linker. The ends of any other must not move.
+            // Only a distance from the variable itself is left to the linker. The ends of any other
+            // must not move.
             Contents::Variable(data) => {
                 for relocation in data.relocations {
                     if let Some(base) = relocation.base.filter(|&base| base != Place::Global(id)) {
@@ -51,7 +55,8 @@ fn kind_of(global: &Global<'_>) -> Option<Mergeable> {
     let constant = has_size_of_entry.then_some(Mergeable::Constant { bytes: data.size as u32 });
     let widths = [1, 2, 4].into_iter().filter(|&bytes| bytes <= global.alignment);
     let string = || widths.clone().find(|&bytes| is_string(&data, bytes as usize));
-    // Only the bytes matter to a linker, so the type is not asked. What is aligned to its size is seldom text.
+    // Only the bytes matter to a linker, so the type is not asked. What is aligned to its size is
+    // seldom text.
     constant
         .filter(|_| data.size == u64::from(global.alignment))
         .or_else(|| string().map(|character_bytes| Mergeable::String { character_bytes }))

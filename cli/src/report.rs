@@ -3,8 +3,8 @@
 use std::fmt;
 
 use annotate_snippets::{AnnotationKind, Level, Origin, Renderer, Snippet};
+use dagling_llvm::TextError;
 use dagling_targets::ErrorKind;
-use dagling_targets::text::TextError;
 
 /// A longer line is left out, so that the message stays short.
 const LONGEST_LINE: usize = 1000;
@@ -37,7 +37,8 @@ pub fn describe_with_note(error: &TextError<'_>, path: &str, function: Option<&[
         message = format!("{message}: {:.500}", String::from_utf8_lossy(note));
     }
     let title = Level::ERROR.no_name().primary_title(message);
-    let (line, token) = (error.source_line(), error.token_in_line());
+    let line = error.source_line();
+    let token = error.token_in_line();
     let group = if line.is_empty() || line.len() > LONGEST_LINE {
         title.element(Origin::path(path).line(error.line()).char_column(error.column()))
     } else {

@@ -3,15 +3,12 @@
 //! Programs depend on `dagling-targets`, which re-exports all of this, and whose front page teaches it.
 //!
 //! What these pages show is stable. The hidden items serve the targets, the command and the tests, and change freely, as
-//! does all that the features `alloc`, `assembly`, `inspect` and `text` add.
+//! does all that the features `assembly` and `inspect` add.
 
 #![no_std]
 #![deny(missing_docs)]
 #![deny(unsafe_code)]
 #![deny(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::todo, clippy::unreachable)]
-
-#[cfg(feature = "alloc")]
-extern crate alloc;
 
 #[doc(hidden)]
 #[allow(unsafe_code)]
@@ -45,9 +42,6 @@ pub mod regalloc;
 pub mod support;
 #[doc(hidden)]
 pub mod target;
-#[cfg(feature = "text")]
-#[doc(hidden)]
-pub mod text;
 
 pub use arena::Arena;
 pub use backend::Target;

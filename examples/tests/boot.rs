@@ -30,7 +30,9 @@ fn boot(example: &str, input: &str) -> String {
 /// The line that sends an IPv4 packet.
 fn packet(protocol: u8, source: [u8; 4], port: u16) -> String {
     let mut frame = [0; 54];
-    (frame[12], frame[14], frame[23]) = (0x08, 0x45, protocol);
+    frame[12] = 0x08;
+    frame[14] = 0x45;
+    frame[23] = protocol;
     frame[26..30].copy_from_slice(&source);
     frame[36..38].copy_from_slice(&port.to_be_bytes());
     frame.iter().fold("packet ".into(), |line, byte| format!("{line}{byte:02x}"))
@@ -41,7 +43,8 @@ fn packet(protocol: u8, source: [u8; 4], port: u16) -> String {
 fn the_packet_filter_compiles_what_it_is_sent() {
     const TCP: u8 = 6;
     const UDP: u8 = 17;
-    let (inside, outside) = ([10, 1, 2, 3], [192, 0, 2, 1]);
+    let inside = [10, 1, 2, 3];
+    let outside = [192, 0, 2, 1];
     let web = "filter ethertype == 0x800 and protocol == 6 and ( port == 80 or port == 443 ) and not source & 0xFF000000 == 0x0A000000";
     let dialogue = [
         (web, "installed: "),

@@ -8,7 +8,7 @@ use dagling::load::Loaded;
 use dagling_host_tests::compare::ensure_same;
 use dagling_host_tests::generate::{Choices, EXIT_DECLARATION, Feature};
 use dagling_host_tests::{machine, wasm};
-use dagling_targets::text::Bump;
+use dagling_llvm::Bump;
 
 use crate::setup::Setup;
 use crate::{Reach, engine};
@@ -78,7 +78,7 @@ fn run_natively(setup: &Setup, source: &str, words: usize) -> Result<String> {
     let silent = source.replace("declare i32 @printf(ptr, ...)", "define internal i32 @printf(ptr, ...) { ret i32 0 }");
     let silent = silent.replace(EXIT_DECLARATION, JUMPING_EXIT);
     let bump = Bump::new();
-    let image = dagling::compile::compile(silent.as_bytes(), "case.ll", &setup.settings(), &bump)?;
+    let image = dagling::compile::compile(silent.as_bytes(), "case.ll", &setup.settings(), &bump)?.into_image()?;
     let loaded = Loaded::new(&image)?;
     let (main, out) = loaded.find("main").zip(loaded.find("out")).context("the program lacks `main` or `out`")?;
     // SAFETY: `main` has this type, and the program is well defined. If its code is wrong, a crash is the finding.

@@ -4,14 +4,15 @@ use dagling::architecture::Architecture;
 use dagling::load::Loaded;
 use dagling_host_tests::compare::Way;
 use dagling_host_tests::gather;
-use dagling_targets::text::Bump;
+use dagling_llvm::Bump;
 use dagling_targets::{Profile, RelocationModel};
 
 use crate::setup::Setup;
 
 /// Both tiers of each target, with `features`.
 fn setups(architectures: &[Architecture], features: &str) -> Vec<Setup> {
-    let (profile, relocation_model) = (Profile::NONE, RelocationModel::Pic);
+    let profile = Profile::NONE;
+    let relocation_model = RelocationModel::Pic;
     let setup =
         |architecture, way| Setup { architecture, cpu: "", features: features.into(), profile, way, relocation_model };
     architectures.iter().flat_map(|&each| [Way::FAST, Way::OPTIMIZED].map(|way| setup(each, way))).collect()
@@ -143,7 +144,10 @@ fn x86_branches_land_at_every_distance_around_the_short_range() {
             "call void @llvm.debugtrap()\n".repeat(traps)
         );
         let bump = Bump::new();
-        let image = dagling::compile::compile(source.as_bytes(), "case.ll", &setup.settings(), &bump).unwrap();
+        let image = dagling::compile::compile(source.as_bytes(), "case.ll", &setup.settings(), &bump)
+            .unwrap()
+            .into_image()
+            .unwrap();
         let loaded = Loaded::new(&image).unwrap();
         // SAFETY: `f` has this type, and touches no memory.
         let f = unsafe {

@@ -66,7 +66,8 @@ impl Form {
         let candidates = if choices.bool() { Opcode::ALL } else { &COMMON };
         let opcode = choices.pick(&candidates.iter().copied().filter(|&opcode| takes(opcode, ty)).collect::<Vec<_>>());
         let operands = vec![ty; opcode.inline_operands().unwrap_or(0)];
-        let (mut form, truth) = (Self { opcode, ty, operands, detail: 0, mask: vec![] }, ty.with_lane(Type::I1));
+        let mut form = Self { opcode, ty, operands, detail: 0, mask: vec![] };
+        let truth = ty.with_lane(Type::I1);
         match opcode {
             ICmp => (form.ty, form.detail) = (truth, choices.pick(IntCondition::ALL) as u32),
             FCmp => (form.ty, form.detail) = (truth, choices.pick(FloatCondition::ALL) as u32),
@@ -91,10 +92,13 @@ impl Form {
                     true => &[Add, Mul, And, Or, Xor, SMin, SMax, UMin, UMax],
                     false => &[Minimum, Maximum, MinNum, MaxNum, FAdd, FMul],
                 };
-                (form.ty, form.detail) = (ty.lane(), choices.pick(all) as u32);
+                form.ty = ty.lane();
+                form.detail = choices.pick(all) as u32;
             }
             ReduceOrdered => {
-                (form.ty, form.operands[0], form.detail) = (ty.lane(), ty.lane(), choices.pick(&[FAdd, FMul]) as u32);
+                form.ty = ty.lane();
+                form.operands[0] = ty.lane();
+                form.detail = choices.pick(&[FAdd, FMul]) as u32;
             }
             _ if opcode.shape() == Shape::FixedPoint => {
                 form.detail = choices.u32(..ty.lane_bits() + u32::from(opcode.name().starts_with('u')));
@@ -134,7 +138,8 @@ fn conversion(choices: &mut Choices, opcode: Opcode, from: Type) -> (Opcode, Typ
 /// Regular masks reach the instructions that targets have for them, and irregular ones their last resorts.
 fn mask(choices: &mut Choices, lanes: u32) -> Vec<u16> {
     let length = choices.pick(&[lanes, lanes, lanes, lanes.div_ceil(2), (2 * lanes).min(128), 3]);
-    let (kind, start) = (choices.u8(..6), choices.u32(..lanes));
+    let kind = choices.u8(..6);
+    let start = choices.u32(..lanes);
     let source = |lane: u32| match kind {
         0 => start,
         1 => start + lane,

@@ -27,7 +27,8 @@ const OFFSETS: u32 = 16;
 
 pub fn legalize(bytes: &[u8]) -> Result<Reach> {
     let mut choices = Choices::new(bytes);
-    let (made_up, is_real) = (&TARGETS[choices.u32(..TARGETS.len() as u32) as usize], choices.bool());
+    let made_up = &TARGETS[choices.u32(..TARGETS.len() as u32) as usize];
+    let is_real = choices.bool();
     let setup = Setup::chosen(&mut choices, &Architecture::ALL[..4], false);
     let real = setup.target()?;
     let (name, legality) =
@@ -125,7 +126,8 @@ impl Writer<'_> {
         let value = match self.choices.u8(..6) {
             0 | 1 if !known.is_empty() => return self.choices.pick(&known),
             2 if ty.is_int() => {
-                let (small, power) = (self.choices.u64(..5), 1 << self.choices.u32(..64));
+                let small = self.choices.u64(..5);
+                let power = 1 << self.choices.u32(..64);
                 let number = self.choices.pick(&[small, small, small.wrapping_neg(), power, power - 1]);
                 return self.uniform(ty, number);
             }
@@ -180,7 +182,8 @@ impl Writer<'_> {
             Shl | LShr | AShr | SShlSat | UShlSat => operands[1] = self.below(operands[1], ty.lane_bits()),
             UDiv | SDiv | URem | SRem if self.choices.bool() => {
                 let divisor = self.choices.pick(&[2, 2, 1, 3, 4, 7, 10, 64, 1000]);
-                (operands[0], operands[1]) = (subject, self.uniform(ty, divisor));
+                operands[0] = subject;
+                operands[1] = self.uniform(ty, divisor);
             }
             ExtractLane => operands[1] = self.below(operands[1], ty.lanes()),
             InsertLane => operands[2] = self.below(operands[2], ty.lanes()),
@@ -209,8 +212,8 @@ impl Writer<'_> {
         let [to, from] = [(); 2].map(|()| u64::from(self.choices.u32(..2 * OFFSETS).saturating_sub(OFFSETS)));
         let end = u64::from(OFFSETS + stored.bytes().max(loaded.bytes()));
         self.program.memory.end = self.program.memory.end.max(end);
-        let (value, [to_address, from_address]) =
-            (self.settled(subject), [to, from].map(|at| self.program.address(at)));
+        let value = self.settled(subject);
+        let [to_address, from_address] = [to, from].map(|at| self.program.address(at));
         let early = self.choices.bool().then(|| self.program.apply(Load, loaded, &[from_address], access_at(from)));
         self.program.apply(Store, Type::VOID, &[to_address, value], access_at(to));
         early.unwrap_or_else(|| self.program.apply(Load, loaded, &[from_address], access_at(from)))

@@ -4,8 +4,8 @@ use anyhow::{Context, Result};
 use dagling::architecture::Architecture::{AArch64, Hexagon, X86};
 use dagling::report::Report;
 use dagling_host_tests::generate::Choices;
+use dagling_llvm::Bump;
 use dagling_targets::ErrorKind;
-use dagling_targets::text::Bump;
 
 use crate::Reach;
 use crate::setup::Setup;

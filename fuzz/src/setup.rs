@@ -113,7 +113,8 @@ impl Setup {
 impl fmt::Display for Setup {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { architecture, cpu, features, profile, way, relocation_model } = self;
-        let (triple, model) = (architecture.usual_triple(), format!("{relocation_model:?}").to_lowercase());
+        let triple = architecture.usual_triple();
+        let model = format!("{relocation_model:?}").to_lowercase();
         write!(f, "{way} -mtriple={triple} -mcpu={cpu} -mattr={features} -relocation-model={model} with {profile:x?}")
     }
 }

@@ -4,10 +4,9 @@ use std::mem::MaybeUninit;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use dagling::architecture::Architecture;
-use dagling::compile::defined_functions;
 use dagling_host_tests::ARENA_BYTES;
 use dagling_host_tests::generate::Choices;
-use dagling_targets::text::{Bump, FunctionReader, GlobalId, Module, Outline};
+use dagling_llvm::{Bump, FunctionReader, GlobalId, Module, Outline};
 use dagling_targets::{Arena, Code, ErrorKind, Relocation, Target, compile};
 
 use crate::Reach;
@@ -70,20 +69,22 @@ impl<'s> Case<'s> {
         let outline = Outline::scan(source.as_bytes(), bump);
         let module = outline.and_then(|outline| Module::new(outline, setup.architecture.data_layout()));
         let module = module.map_err(|error| anyhow!("{error}"))?;
-        let function = *defined_functions(&module).first().context("there is no function")?;
+        let function = *module.defined_functions().first().context("there is no function")?;
         Ok(Self { setup, target: setup.target()?, module, reader: FunctionReader::new(bump), function })
     }
 
     /// The outcome, and whether an allocation was made to fail.
     fn attempt(&mut self, means: Means) -> (Result<Product, (ErrorKind, String)>, bool) {
-        let (mut memory, mut output) =
-            (Box::new_uninit_slice(means.arena), vec![means.junk.unwrap_or(0); means.output]);
+        let mut memory = Box::new_uninit_slice(means.arena);
+        let mut output = vec![means.junk.unwrap_or(0); means.output];
         if let Some(junk) = means.junk {
             memory.fill(MaybeUninit::new(junk));
         }
-        let (mut arena, mut options) = (Arena::new(&mut memory), self.setup.options());
+        let mut arena = Arena::new(&mut memory);
+        let mut options = self.setup.options();
         arena.fail_allocation(means.failing_allocation);
-        (options.fuel, options.check_allocation) = (Some(means.fuel), false);
+        options.fuel = Some(means.fuel);
+        options.check_allocation = false;
         options.observer = means.is_observed.then_some(&|_| ());
         let code = self.reader.read(&mut self.module, self.function, &mut arena).and_then(|function| {
             compile(function, &*self.target, &options, &mut output).map_err(|error| self.reader.locate(error))
@@ -99,7 +100,8 @@ impl<'s> Case<'s> {
 
     fn check(&mut self, roomy: &Product, means: Means) -> Result<Reach> {
         let (outcome, has_failed) = self.attempt(means);
-        let (lacks_memory, lacks_fuel) = (has_failed || means.arena < roomy.peak, means.fuel < roomy.fuel);
+        let lacks_memory = has_failed || means.arena < roomy.peak;
+        let lacks_fuel = means.fuel < roomy.fuel;
         let Err((kind, message)) = outcome else {
             ensure!(!lacks_memory && !lacks_fuel, "{means:?} is too little, and gave no error");
             ensure!(outcome.is_ok_and(|product| product == *roomy), "{means:?} gave other code");
@@ -146,7 +148,8 @@ fn starve_function(setup: &Setup, source: &str, choices: &mut Choices) -> Result
         let fuel = up_to(roomy.fuel);
         let most = 2 << choices.u32(..9);
         let failing_allocation = if choices.one_in(3) { choices.u64(..most) } else { 0 };
-        let (junk, is_observed) = (Some(choices.u8(..)), choices.one_in(2));
+        let junk = Some(choices.u8(..));
+        let is_observed = choices.one_in(2);
         case.check(&roomy, Means { arena, output, fuel, failing_allocation, junk, is_observed })?;
     }
     Ok(())

@@ -2,10 +2,11 @@
 
 use anyhow::{Context, Result, ensure};
 use dagling::architecture::Architecture;
+use dagling::compile::Output;
 use dagling::report::Report;
 use dagling_host_tests::generate::Choices;
+use dagling_llvm::{Bump, Contents, Global, Module, Outline};
 use dagling_targets::ErrorKind;
-use dagling_targets::text::{Bump, Contents, Global, Module, Outline};
 
 use crate::Reach;
 use crate::setup::Setup;
@@ -40,9 +41,10 @@ fn has_much_data(source: &[u8], setup: &Setup) -> bool {
 
 pub fn compile(source: &[u8], setup: &Setup) -> Result<()> {
     let bump = Bump::new();
-    let mut image = dagling::compile::compile(source, "case.ll", &setup.settings(), &bump)?;
-    match image.wasm.take() {
-        Some(unit) => dagling_host_tests::wasm::object(unit).map(drop),
-        None => dagling::elf::object(&mut image)?.write_stream(std::io::sink()).ok().context("internal error in ELF"),
+    match dagling::compile::compile(source, "case.ll", &setup.settings(), &bump)?.output {
+        Output::Wasm(unit) => dagling_host_tests::wasm::object(*unit).map(drop),
+        Output::Elf(mut image) => {
+            dagling::elf::object(&mut image)?.write_stream(std::io::sink()).ok().context("internal error in ELF")
+        }
     }
 }

@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use dagling::architecture::Architecture;
 use dagling_host_tests::generate::{Choices, volatile_accesses};
-use dagling_targets::text::Bump;
+use dagling_llvm::Bump;
 
 use crate::Reach;
 use crate::setup::Setup;
@@ -13,8 +13,8 @@ pub fn volatile(bytes: &[u8]) -> Result<Reach> {
     let setup = Setup::chosen(&mut choices, &Architecture::ALL[..4], false);
     let (source, expected) = volatile_accesses(&mut choices);
     let bump = Bump::new();
-    let mut image = dagling::compile::compile(source.as_bytes(), "case.ll", &setup.settings(), &bump)?;
-    let assembly = String::from_utf8(dagling::assembly::text(&mut image)?)?;
+    let output = dagling::compile::compile(source.as_bytes(), "case.ll", &setup.settings(), &bump)?.output;
+    let assembly = String::from_utf8(output.assembly()?)?;
     // WebAssembly reaches its frame as it does any memory, so the two cannot be told apart.
     if assembly.contains("global.get\t__stack_pointer") {
         return Ok(Reach::Early);

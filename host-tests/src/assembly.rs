@@ -32,7 +32,8 @@ pub fn check(tools: &Toolchain, ir: &str, way: Way) -> Result<()> {
             .with_context(|| format!("{way}, {objects:?}"));
     }
     let names = output_of(Command::new("llvm-nm-22").args(["--extern-only", "-j"]).arg(&objects[0]))?;
-    let (ours, mut theirs) = (linked(&objects[0], &names, triple)?, linked(&objects[1], &names, triple)?);
+    let ours = linked(&objects[0], &names, triple)?;
+    let mut theirs = linked(&objects[1], &names, triple)?;
     // A `nop` makes up for a shorter form, at an address where the object has no instruction.
     let addresses: HashSet<_> = ours.lines().filter_map(|line| Some(line.split_once(':')?.0)).collect();
     let is_added = |line: &str| line.strip_suffix(": nop").is_some_and(|address| !addresses.contains(address));
@@ -69,7 +70,8 @@ fn linked(object: &Path, names: &str, triple: &str) -> Result<String> {
 
 /// A line for each instruction or packet, without what differs between encodings of one meaning.
 fn instructions(code: &str, triple: &str) -> String {
-    let (mut lines, mut start) = (BTreeMap::<u64, Vec<String>>::new(), 0);
+    let mut lines = BTreeMap::<u64, Vec<String>>::new();
+    let mut start = 0;
     for (address, text) in code.lines().filter_map(|line| line.split_once(':')) {
         let Ok(address) = u64::from_str_radix(address.trim(), 16) else { continue };
         // Before another prefix, `lock` gets a line of its own.
@@ -114,8 +116,11 @@ fn instructions(code: &str, triple: &str) -> String {
 /// A line for each operator. Each object numbers its functions and the like in its own way, so the numbers
 /// and the order are left out.
 fn operators(object: &Path) -> Result<String> {
-    let (bytes, mut code_start) = (std::fs::read(object)?, 0);
-    let (mut bodies, mut relocated, mut listings) = (vec![], HashSet::new(), vec![]);
+    let bytes = std::fs::read(object)?;
+    let mut code_start = 0;
+    let mut bodies = vec![];
+    let mut relocated = HashSet::new();
+    let mut listings = vec![];
     for payload in Parser::new(0).parse_all(&bytes) {
         match payload? {
             Payload::CodeSectionStart { unchecked_range, .. } => code_start = unchecked_range.start,
@@ -130,7 +135,8 @@ fn operators(object: &Path) -> Result<String> {
         }
     }
     for body in bodies {
-        let (mut reader, lines) = (body.get_operators_reader()?, listings.push_mut(String::new()));
+        let mut reader = body.get_operators_reader()?;
+        let lines = listings.push_mut(String::new());
         while !reader.eof() {
             let (operator, start) = reader.read_with_offset()?;
             let text = format!("{operator:?}");

@@ -15,7 +15,8 @@ pub fn check_batch(platform: &'static Platform, recipes: &[Recipe]) -> Result<Ve
     let toolchain = Toolchain::new(platform)?;
     let mut objects = vec![];
     let mut compile = |recipe: &Recipe| {
-        let (source, mut entries) = (recipe.program(), vec![]);
+        let source = recipe.program();
+        let mut entries = vec![];
         let expected = machine::run(&source).context("interpreter")?;
         for way in platform.distinct(&Way::portable(recipe.seed())) {
             let ir = with_prefix(&source, &format!("p{}_", objects.len()));

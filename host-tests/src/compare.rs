@@ -29,7 +29,8 @@ impl Way {
 
     /// Both tiers, plainly and under stress. `seed` varies the stress.
     pub fn all(seed: u64) -> [Self; 5] {
-        let (fallback_seed, register_limit) = (seed as u32 | 1, 4 + (seed % 3) as u8);
+        let fallback_seed = seed as u32 | 1;
+        let register_limit = 4 + (seed % 3) as u8;
         let is_v3 = seed.is_multiple_of(2) && host_is_v3();
         [
             Self::FAST,

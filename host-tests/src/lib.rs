@@ -16,17 +16,23 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use dagling::architecture::Architecture;
-use dagling::compile::defined_functions;
 use dagling::report::describe;
-use dagling_targets::text::{Bump, FunctionReader, Module, Outline};
+use dagling_llvm::{Bump, FunctionReader, Module, Outline};
 use dagling_targets::{Arena, Function};
 
 /// Room for any function of the tests. Only the pages that are touched cost anything.
 pub const ARENA_BYTES: usize = 16 << 20;
 
-/// The `.ll` files in a folder of this package, in order, each with its text.
+const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures");
+
+/// The text of the file at `path` in `fixtures/`.
+pub fn fixture(path: &str) -> String {
+    std::fs::read_to_string(Path::new(FIXTURES).join(path)).expect(path)
+}
+
+/// The `.ll` files in a folder of `fixtures/`, in order, each with its text.
 pub fn sources_in(folder: &str) -> Vec<(PathBuf, String)> {
-    let entries = std::fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(folder)).expect("the folder exists");
+    let entries = std::fs::read_dir(Path::new(FIXTURES).join(folder)).expect("the folder exists");
     let mut paths: Vec<_> = entries.map(|entry| entry.expect("the folder is readable").path()).collect();
     paths.retain(|path| path.extension().is_some_and(|extension| extension == "ll"));
     paths.sort();
@@ -34,11 +40,11 @@ pub fn sources_in(folder: &str) -> Vec<(PathBuf, String)> {
     paths.into_iter().map(|path| (path.clone(), std::fs::read_to_string(path).expect("the file is text"))).collect()
 }
 
-/// The programs in `programs/`, each with its whole text and with what it must print.
+/// The programs in `fixtures/programs/`, each with its whole text and with what it must print.
 pub fn written_programs() -> Vec<(PathBuf, String, String)> {
     let complete = |(path, source): (PathBuf, String)| {
         let expected = std::fs::read_to_string(path.with_extension("out")).expect("a program has its output beside it");
-        (path, source + include_str!("../programs/support.inc"), expected)
+        (path, source + include_str!("../fixtures/programs/support.inc"), expected)
     };
     sources_in("programs").into_iter().map(complete).collect()
 }
@@ -50,10 +56,12 @@ pub fn read_module<'s>(source: &'s [u8], bump: &'s Bump) -> Result<Module<'s>> {
 
 /// Gives the name and the IR of each function of `source` to `visit`.
 pub fn for_each_function(source: &[u8], mut visit: impl FnMut(&str, Function<'_>) -> Result<()>) -> Result<()> {
-    let (bump, mut memory) = (Bump::new(), Box::new_uninit_slice(ARENA_BYTES));
-    let (mut module, mut reader) = (read_module(source, &bump)?, FunctionReader::new(&bump));
+    let bump = Bump::new();
+    let mut memory = Box::new_uninit_slice(ARENA_BYTES);
+    let mut module = read_module(source, &bump)?;
+    let mut reader = FunctionReader::new(&bump);
     let mut arena = Arena::new(&mut memory);
-    for id in defined_functions(&module) {
+    for id in module.defined_functions() {
         let name = String::from_utf8_lossy(module.globals[id.index()].name);
         visit(&name, reader.read(&mut module, id, &mut arena).map_err(|error| describe(&error, "test.ll", None))?)?;
     }

@@ -4,10 +4,9 @@
 
 use crate::{ARENA_BYTES, read_module};
 use anyhow::{Context, Result, anyhow, bail};
-use dagling::compile::defined_functions;
 use dagling::report::describe;
+use dagling_llvm::{Bump, Contents, FunctionReader, GlobalId, Module, Place};
 use dagling_targets::ir::interpret::interpreted_address;
-use dagling_targets::text::{Bump, Contents, FunctionReader, GlobalId, Module, Place};
 use dagling_targets::{Arena, Function, Host, Signature, Stop, Symbol, interpret};
 
 /// The stack lies from here up, and the globals above it.
@@ -39,8 +38,9 @@ pub fn run(source: &str) -> Result<String> {
 /// [`run`], which takes less time to start with a smaller stack.
 pub fn run_with_stack(source: &str, stack_bytes: usize) -> Result<String> {
     let bump = Bump::new();
-    let (mut module, mut reader) = (read_module(source.as_bytes(), &bump)?, FunctionReader::new(&bump));
-    let defined = defined_functions(&module);
+    let mut module = read_module(source.as_bytes(), &bump)?;
+    let mut reader = FunctionReader::new(&bump);
+    let defined = module.defined_functions();
     let mut memories: Vec<_> = defined.iter().map(|_| Box::new_uninit_slice(ARENA_BYTES)).collect();
     let mut arenas: Vec<_> = memories.iter_mut().map(|memory| Arena::new(memory)).collect();
     let mut functions: Vec<_> = module.globals.iter().map(|_| None).collect();

@@ -53,7 +53,7 @@ pub const HEXAGON: Platform = Platform {
     relocation_model: RelocationModel::Static,
     profile: Profile::NONE,
     clang_flags: "-mv66 -mhvx -mhvx-length=128b -G0 -fvectorize -fno-pic -Xclang -fexperimental-strict-floating-point",
-    linker: "hexagon/link",
+    linker: "scripts/link-hexagon",
     libraries: "",
     runner: "qemu-hexagon",
     lacks: {
@@ -71,8 +71,8 @@ const WASM_MVP: Platform = Platform {
     profile: Profile::NONE,
     clang_flags: "-mcpu=mvp",
     linker: "clang-22 --target=wasm32-wasi -w --no-wasm-opt -Wl,-z,stack-size=1048576,--fatal-warnings",
-    libraries: "wasm/runtime.c",
-    runner: "node --no-warnings --experimental-wasm-relaxed-simd wasm/wasi.mjs",
+    libraries: "fixtures/wasm/runtime.c",
+    runner: "node --no-warnings --experimental-wasm-relaxed-simd fixtures/wasm/wasi.mjs",
     lacks: {
         use Capability::*;
         &[TailCalls, Threads, X87, X86Library, FloatEnvironment, GuardPages, SetJump, BfloatInC, ReadableCode]
@@ -195,7 +195,9 @@ impl Platform {
     }
 
     pub fn settings(&self, way: Way) -> Settings {
-        let (triple, cpu, features) = (Some(self.triple.to_owned()), self.cpu.to_owned(), self.features.to_owned());
+        let triple = Some(self.triple.to_owned());
+        let cpu = self.cpu.to_owned();
+        let features = self.features.to_owned();
         let mut settings = Settings { triple, cpu, features, profile: self.profile, ..way.settings() };
         settings.options.relocation_model = self.relocation_model;
         settings

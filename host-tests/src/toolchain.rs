@@ -5,14 +5,15 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
-use dagling_targets::text::Bump;
+use dagling::compile::{Output, compile};
+use dagling_llvm::Bump;
 use tempfile::TempDir;
 
 use crate::compare::{Way, ensure_same, output_of};
 use crate::platform::Platform;
 
 const PACKAGE: &str = env!("CARGO_MANIFEST_DIR");
-/// Where `host-tests/install` puts the C library for Hexagon.
+/// Where `host-tests/scripts/install` puts the C library for Hexagon.
 const ZIG_HEADERS: &str = "../target/zig/ziglang/lib/libc/include";
 /// Ends a program that loops.
 const MOST_SECONDS: &str = "120";
@@ -53,7 +54,7 @@ impl Toolchain {
 
     fn clang(&self, input: &Path, flags: &str) -> Command {
         let Platform { triple, clang_flags, lacks, .. } = self.platform;
-        let mut clang = command(&format!("clang-22 --target={triple} -w -Iprograms {clang_flags} {flags}"));
+        let mut clang = command(&format!("clang-22 --target={triple} -w -Ifixtures/programs {clang_flags} {flags}"));
         if triple.starts_with("hexagon") {
             let folders = ["hexagon-linux-musl", "generic-musl", "hexagon-linux-any", "any-linux-any"];
             clang.arg("-nostdlibinc").args(folders.map(|folder| format!("-isystem{ZIG_HEADERS}/{folder}")));
@@ -83,8 +84,8 @@ impl Toolchain {
     /// The file with dagling's assembly for `ir`.
     pub fn assembly(&self, ir: &str, way: Way) -> Result<PathBuf> {
         let bump = Bump::new();
-        let mut image = dagling::compile::compile(ir.as_bytes(), "test.ll", &self.platform.settings(way), &bump)?;
-        self.write("s", dagling::assembly::text(&mut image)?)
+        let output = compile(ir.as_bytes(), "test.ll", &self.platform.settings(way), &bump)?.output;
+        self.write("s", output.assembly()?)
     }
 
     /// Runs the command in the first line of the assembly, with `flags` added.
@@ -102,15 +103,15 @@ impl Toolchain {
 
     pub fn direct_object(&self, ir: &str, way: Way) -> Result<PathBuf> {
         let bump = Bump::new();
-        let mut image = dagling::compile::compile(ir.as_bytes(), "test.ll", &self.platform.settings(way), &bump)?;
-        match image.wasm.take() {
-            Some(unit) => self.write("o", crate::wasm::object(unit)?),
-            None => self.write("o", dagling::elf::object(&mut image)?.write()?),
+        match compile(ir.as_bytes(), "test.ll", &self.platform.settings(way), &bump)?.output {
+            Output::Wasm(unit) => self.write("o", crate::wasm::object(*unit)?),
+            Output::Elf(mut image) => self.write("o", dagling::elf::object(&mut image)?.write()?),
         }
     }
 
     pub fn link(&self, objects: &[PathBuf]) -> Result<PathBuf> {
-        let (program, libraries) = (self.fresh_path("program"), self.platform.libraries.split_whitespace());
+        let program = self.fresh_path("program");
+        let libraries = self.platform.libraries.split_whitespace();
         output_of(command(self.platform.linker).args(objects).args(libraries).arg("-o").arg(&program))
             .context("linker")?;
         Ok(program)

@@ -1,10 +1,10 @@
 //! Makes WebAssembly files, and has `wasmparser` validate each with no feature that was not asked for.
 
 use anyhow::{Context, Result, bail};
-use dagling::compile::Settings;
+use dagling::compile::{Output, Settings, compile};
 use dagling::wasm::Unit;
+use dagling_llvm::Bump;
 use dagling_targets::Wasm;
-use dagling_targets::text::Bump;
 use wasmparser::{Validator, WasmFeatures};
 
 use crate::compare::Way;
@@ -34,7 +34,9 @@ pub fn validate(module: &[u8], features: WasmFeatures) -> Result<()> {
 }
 
 pub fn settings(way: Way, cpu: &str, features: &str) -> Settings {
-    let (triple, cpu, features) = (Some("wasm32".to_owned()), cpu.to_owned(), features.to_owned());
+    let triple = Some("wasm32".to_owned());
+    let cpu = cpu.to_owned();
+    let features = features.to_owned();
     Settings { triple, cpu, features, has_usual_relocations: true, ..way.settings() }
 }
 
@@ -46,7 +48,10 @@ pub fn object(unit: Unit<'_>) -> Result<Vec<u8>> {
 }
 
 pub fn unit<'s>(ir: &'s str, settings: &Settings, bump: &'s Bump) -> Result<Unit<'s>> {
-    dagling::compile::compile(ir.as_bytes(), "test.ll", settings, bump)?.wasm.context("the target is not WebAssembly")
+    match compile(ir.as_bytes(), "test.ll", settings, bump)?.output {
+        Output::Wasm(unit) => Ok(*unit),
+        Output::Elf(_) => bail!("the target is not WebAssembly"),
+    }
 }
 
 pub fn complete_module(ir: &str, settings: &Settings) -> Result<Vec<u8>> {
@@ -60,14 +65,14 @@ pub fn complete_module_with_stack(ir: &str, settings: &Settings, stack_bytes: u3
     validate(&module, features_of(&unit.target)?).map(|()| module)
 }
 
-/// The programs in `wasm/`, each with its whole text, the features that it needs, and what it must print.
+/// The programs in `fixtures/wasm/`, each with its whole text, the features that it needs, and what it must print.
 pub fn programs() -> Vec<(String, String, String, String)> {
     let complete = |(path, source): (std::path::PathBuf, String)| {
         let after = |start| source.lines().filter_map(move |line| Some(line.split_once(start)?.1));
         let features = after("; Features: ").collect();
         let expected = after("; Prints: ").flat_map(str::split_whitespace).map(|word| format!("{word}\n")).collect();
         let name = path.file_stem().unwrap_or_default().display().to_string();
-        (name, source.clone() + include_str!("../programs/support.inc"), features, expected)
+        (name, source.clone() + include_str!("../fixtures/programs/support.inc"), features, expected)
     };
     crate::sources_in("wasm").into_iter().map(complete).collect()
 }

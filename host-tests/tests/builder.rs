@@ -43,7 +43,9 @@ fn with_builder<T>(bytes: usize, work: impl FnOnce(Builder<'_>) -> T) -> T {
 fn build_sum(b: &mut Builder<'_>) {
     let [index, sum, factor] = [(); 3].map(|()| b.variable(Type::I64));
     let [test, body, done] = [(); 3].map(|()| b.block());
-    let (limit, zero, one) = (b.param(0), b.int(Type::I64, 0), b.int(Type::I64, 1));
+    let limit = b.param(0);
+    let zero = b.int(Type::I64, 0);
+    let one = b.int(Type::I64, 1);
     let tripled = b.int(Type::I64, 3);
     [(index, zero), (sum, zero), (factor, tripled)].into_iter().for_each(|(variable, value)| b.set(variable, value));
     b.jump(test);
@@ -52,9 +54,11 @@ fn build_sum(b: &mut Builder<'_>) {
     let more = b.icmp(IntCondition::Ult, current, limit);
     b.branch(more, body, done);
     b.switch_to(body);
-    let (so_far, scale) = (b.get(sum), b.get(factor));
+    let so_far = b.get(sum);
+    let scale = b.get(factor);
     let term = b.mul(current, scale);
-    let (total, next) = (b.add(so_far, term), b.add(current, one));
+    let total = b.add(so_far, term);
+    let next = b.add(current, one);
     b.set(sum, total);
     b.set(index, next);
     b.jump(test);
@@ -67,7 +71,8 @@ fn build_sum(b: &mut Builder<'_>) {
 fn variables_become_only_the_phis_needed() {
     with_builder(ARENA_BYTES, |mut b| {
         build_sum(&mut b);
-        let (function, mut result) = (b.finish().unwrap(), [0]);
+        let function = b.finish().unwrap();
+        let mut result = [0];
         expect![[r#"
             function(i64) -> i64
             b0:
@@ -106,7 +111,8 @@ fn variables_hold_what_was_last_set_in_any_graph() {
         let sums: Vec<_> = graph.iter().map(|_| [(); 3].map(|()| rng.usize(1..5))).collect();
 
         // Variable zero counts the blocks run. Each block sets one of the others to the sum of two.
-        let (mut expected, mut at) = ([0u64, 1, 20, 300, 4000], 0);
+        let mut expected = [0u64, 1, 20, 300, 4000];
+        let mut at = 0;
         while let (Some(successors), Some(&[to, left, right])) = (graph.get(at), sums.get(at)) {
             expected[to] = expected[left].wrapping_add(expected[right]);
             expected[0] += 1;
@@ -115,15 +121,18 @@ fn variables_hold_what_was_last_set_in_any_graph() {
 
         with_builder(ARENA_BYTES, |mut b| {
             let variables = [0, 1, 20, 300, 4000].map(|first| {
-                let (variable, first) = (b.variable(Type::I64), b.int(Type::I64, first));
+                let variable = b.variable(Type::I64);
+                let first = b.int(Type::I64, first);
                 b.set(variable, first);
                 variable
             });
             let blocks: Vec<_> = [b.entry()].into_iter().chain(graph.iter().map(|_| b.block())).collect();
             for (index, (&[onward, other], &[to, left, right])) in graph.iter().zip(&sums).enumerate() {
                 let [count, left, right] = [0, left, right].map(|variable| b.get(variables[variable]));
-                let (one, steps) = (b.int(Type::I64, 1), b.int(Type::I64, STEPS as i64));
-                let (count, sum) = (b.add(count, one), b.add(left, right));
+                let one = b.int(Type::I64, 1);
+                let steps = b.int(Type::I64, STEPS as i64);
+                let count = b.add(count, one);
+                let sum = b.add(left, right);
                 b.set(variables[0], count);
                 b.set(variables[to], sum);
                 let is_early = b.icmp(IntCondition::Ult, count, steps);
@@ -147,7 +156,8 @@ fn dominance_agrees_with_a_search_for_a_way_around() {
         let graph = random_graph(rng);
         let definer = rng.usize(..graph.len());
         let user = rng.usize(definer + 1..=graph.len());
-        let (mut reached, mut pending) = (vec![false; graph.len() + 1], vec![0]);
+        let mut reached = vec![false; graph.len() + 1];
+        let mut pending = vec![0];
         while let Some(block) = pending.pop() {
             if block != definer && !std::mem::replace(&mut reached[block], true) {
                 pending.extend(graph.get(block).into_iter().flatten());
@@ -155,7 +165,9 @@ fn dominance_agrees_with_a_search_for_a_way_around() {
         }
         let outcome = with_builder(1 << 16, |mut b| {
             let blocks: Vec<_> = [b.entry()].into_iter().chain(graph.iter().map(|_| b.block())).collect();
-            let (param, condition, mut defined) = (b.param(0), b.int(Type::I1, 1), Value::NONE);
+            let param = b.param(0);
+            let condition = b.int(Type::I1, 1);
+            let mut defined = Value::NONE;
             for (index, &block) in blocks.iter().enumerate() {
                 b.switch_to(block);
                 if index == definer || index == user {
@@ -204,14 +216,19 @@ fn every_opcode_is_checked_or_compiled() {
     let scalars = [Type::I1, Type::I8, Type::I32, Type::I64, Type::I128, Type::F32, Type::F64, Type::PTR];
     let vectors = [Type::I1, Type::I32, Type::F32, Type::PTR].map(|lane| lane.vector(4).unwrap());
     let types: Vec<_> = scalars.into_iter().chain(vectors).chain([Type::VOID]).collect();
-    let (rng, mut memory, mut output) = (&mut Rng::with_seed(0), Box::new_uninit_slice(ARENA_BYTES), vec![0; 1 << 20]);
-    let (mut arena, mut compiled, mut failures) = (Arena::new(&mut memory), 0, std::collections::BTreeSet::new());
+    let rng = &mut Rng::with_seed(0);
+    let mut memory = Box::new_uninit_slice(ARENA_BYTES);
+    let mut output = vec![0; 1 << 20];
+    let mut arena = Arena::new(&mut memory);
+    let mut compiled = 0;
+    let mut failures = std::collections::BTreeSet::new();
     for &opcode in Opcode::ALL.iter().cycle().take(Opcode::COUNT * 600) {
         let likely = rng.choice(&types).copied().unwrap();
         let mut pick = || {
             if rng.bool() { likely } else { [Type::PTR, Type::VOID, types[rng.usize(..types.len())]][rng.usize(..3)] }
         };
-        let (ty, operand_types) = (pick(), [pick(), pick(), pick()]);
+        let ty = pick();
+        let operand_types = [pick(), pick(), pick()];
         let mut b = Builder::new(&mut arena, &Signature::new(&[Param::PTR], &[]));
         let address = b.param(0);
         let operands =
@@ -255,7 +272,8 @@ fn a_switch_finds_its_repeated_case_among_wide_ones() {
 fn any_smaller_arena_or_output_is_a_clean_error() {
     for level in [Level::Fast, Level::Optimized] {
         let attempt = |arena_bytes: usize, output_bytes: usize| -> Result<(Vec<u8>, usize), Error> {
-            let (mut memory, mut output) = (Box::new_uninit_slice(arena_bytes), vec![0; output_bytes]);
+            let mut memory = Box::new_uninit_slice(arena_bytes);
+            let mut output = vec![0; output_bytes];
             let mut arena = Arena::new(&mut memory);
             let mut b = Builder::new(&mut arena, &UNARY);
             build_sum(&mut b);

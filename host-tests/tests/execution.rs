@@ -10,7 +10,7 @@ use dagling_host_tests::{machine, share, written_programs};
 const RUNNER: &str = env!("CARGO_BIN_EXE_differential");
 const GENERATED_PROGRAMS: u64 = 300;
 
-/// Gives `check` each program in `programs/`, as text and as a file, with what it must print. Reports every failure.
+/// Gives `check` each program in `fixtures/programs/`, as text and as a file, with what it must print. Reports every failure.
 fn for_each_program(check: impl Fn(&str, &Path, &str) -> Result<()>) {
     let folder = tempfile::tempdir().unwrap();
     let failures = written_programs().into_iter().filter_map(|(path, source, expected)| {

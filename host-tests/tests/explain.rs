@@ -108,7 +108,8 @@ fn a_click_lights_up_what_a_node_came_from_and_became() {
         node.querySelector("rect").dispatchEvent(new MouseEvent("click", { bubbles: true }));
         const edges = node.parentNode.querySelectorAll("path").length;
         return [lit("from"), lit("chosen"), lit("became").replace(/ =?v\d.*/g, ""), edges].join("\n--\n");"#;
-    let (from, chosen) = ("v7: i128 = add v6, v2\nv7: i128 = add v6, v2", "add i128");
+    let from = "v7: i128 = add v6, v2\nv7: i128 = add v6, v2";
+    let chosen = "add i128";
     let machine = "add.64\nsetcc.64.if2\nbt_imm.32\nadc.64.if0";
     assert_eq!(
         in_browser(&explain(SOURCE, Level::Optimized), script),

@@ -10,7 +10,6 @@ const CRATES: &[(&str, &[&str])] = &[
     (
         "core/src",
         &[
-            "text",
             "compile",
             "install",
             "backend",
@@ -26,6 +25,33 @@ const CRATES: &[(&str, &[&str])] = &[
             "ir",
             "arena",
             "error limits support",
+        ],
+    ),
+    (
+        "frontends/llvm/src",
+        &[
+            "function",
+            "module",
+            "outline",
+            "flags globals",
+            "aggregates attributes",
+            "types",
+            "error metadata mnemonics numbers",
+            "cursor inert layout linker_notes map nesting",
+        ],
+    ),
+    (
+        "cli/src",
+        &[
+            "flags files",
+            "kernel_flags destination allocator",
+            "compile explain interpret",
+            "load",
+            "functions placement debug elf wasm install",
+            "image compiled merging directives synthesize",
+            "program memory",
+            "settings features report",
+            "architecture",
         ],
     ),
     ("targets/src", &["x86 aarch64 wasm hexagon"]),

@@ -94,7 +94,10 @@ fn details(opcode: Opcode, ty: Type) -> Vec<u32> {
 /// The result and operand types of `opcode` when it works on `ty`. Where there is a second type, it is each of `all`.
 fn forms(opcode: Opcode, ty: Type, all: &[Type]) -> Vec<(Type, Vec<Type>)> {
     use Opcode::*;
-    let [void, ptr, lane, mask] = [Type::VOID, Type::PTR, ty.lane(), ty.with_lane(Type::I1)];
+    let void = Type::VOID;
+    let ptr = Type::PTR;
+    let lane = ty.lane();
+    let mask = ty.with_lane(Type::I1);
     let indices = [Type::I8, Type::I32, Type::I64, Type::I128];
     match opcode {
         _ if matches!(opcode.shape(), Shape::Floating | Shape::Node) => vec![],
@@ -140,7 +143,8 @@ fn build<'a>(arena: &'a mut Arena<'_>, case: &Case) -> Result<Function<'a>, Erro
     let mut signature = Signature::new(&[Param::PTR], results);
     signature.fixed_params = (case.opcode == Opcode::VaStart).then_some(1);
     let mut b = Builder::new(arena, &signature);
-    let (address, access) = (b.param(0), Access::UNALIGNED.volatile());
+    let address = b.param(0);
+    let access = Access::UNALIGNED.volatile();
     b.attributes().strict_floats = case.strict_floats;
     // For the lifetime markers.
     b.stack_slot(8, 8);
@@ -150,7 +154,8 @@ fn build<'a>(arena: &'a mut Arena<'_>, case: &Case) -> Result<Function<'a>, Erro
     }
     let mut results = vec![];
     let onward = |b: &mut Builder<'_>, end: &dyn Fn(&mut Builder<'_>, _, _)| {
-        let (one, other) = (b.block(), b.block());
+        let one = b.block();
+        let other = b.block();
         end(b, one, other);
         b.switch_to(one);
         b.trap();
@@ -249,8 +254,10 @@ fn cases_of(opcode: Opcode, types: &[Type], arena: &mut Arena<'_>) -> Vec<Case> 
 }
 
 fn failures_on(position: usize, Configuration { name, base, target }: &Configuration, cases: &[Case]) -> Vec<String> {
-    let (mut memory, mut output) = (Box::new_uninit_slice(ARENA_BYTES), vec![0; 1 << 22]);
-    let (mut arena, mut failures) = (Arena::new(&mut memory), vec![]);
+    let mut memory = Box::new_uninit_slice(ARENA_BYTES);
+    let mut output = vec![0; 1 << 22];
+    let mut arena = Arena::new(&mut memory);
+    let mut failures = vec![];
     for (turn, level) in (position..).zip([Level::Fast, Level::Optimized]) {
         let mut options = Options::new(level);
         options.check_allocation = true;
@@ -273,11 +280,14 @@ fn failures_on(position: usize, Configuration { name, base, target }: &Configura
 
 #[test]
 fn every_operation_compiles_at_every_type() {
-    let (types, configurations, mut memory) = (sample_types(), configurations(), Box::new_uninit_slice(ARENA_BYTES));
+    let types = sample_types();
+    let configurations = configurations();
+    let mut memory = Box::new_uninit_slice(ARENA_BYTES);
     let arena = &mut Arena::new(&mut memory);
     let cases: Vec<_> = Opcode::ALL.iter().flat_map(|&opcode| cases_of(opcode, &types, arena)).collect();
     let failures: BTreeSet<_> = std::thread::scope(|scope| {
-        let (rows, cases) = (configurations.iter().enumerate(), &cases);
+        let rows = configurations.iter().enumerate();
+        let cases = &cases;
         let threads: Vec<_> =
             rows.map(|(position, row)| scope.spawn(move || failures_on(position, row, cases))).collect();
         threads.into_iter().flat_map(|thread| thread.join().unwrap()).collect()
@@ -459,7 +469,8 @@ This page is generated: `UPDATE_EXPECT=1 cargo test -p dagling-host-tests --test
 
 #[test]
 fn the_document_follows_the_legality_rules() {
-    let (mut text, rows) = (INTRODUCTION.to_owned(), configurations());
+    let mut text = INTRODUCTION.to_owned();
+    let rows = configurations();
     for row in &rows {
         let base = row.base.map(|name| rows.iter().find(|row| row.name == name).expect("the base is a row"));
         section(&mut text, row, base);

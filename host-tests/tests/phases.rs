@@ -1,4 +1,4 @@
-//! File tests: the output of every phase, for each file in `phases/`. `UPDATE_EXPECT=1` writes them anew.
+//! File tests: the output of every phase, for each file in `fixtures/phases/`. `UPDATE_EXPECT=1` writes them anew.
 
 use std::fmt::{Display, Write};
 use std::sync::Mutex;

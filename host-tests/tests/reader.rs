@@ -3,7 +3,7 @@
 use anyhow::Result;
 use dagling_host_tests::generate::Recipe;
 use dagling_host_tests::{for_each_function, read_module, sources_in};
-use dagling_targets::text::{Bump, Contents, Linkage, Visibility};
+use dagling_llvm::{Bump, Contents, Linkage, Visibility};
 use expect_test::expect;
 
 fn ir_of(source: impl AsRef<[u8]>) -> Result<String> {
@@ -84,8 +84,8 @@ fn what_is_out_of_scope_is_named() {
         ("define void @f() \"zero-call-used-regs\"=\"all\" {\n ret void\n}", "zero-call-used-regs"),
         ("define void @f() nocf_check {\n ret void\n}", "`nocf_check`"),
         ("@a = global i8 1 #0\nattributes #0 = { \"data-section\"=\".own\" }", "data-section"),
-        ("!0 = !{i32 1, !\"Code Model\", i32 3}", "code models"),
-        ("!0 = !{i32 1, !\"override-stack-alignment\", i32 8}", "stack alignment"),
+        ("!llvm.module.flags = !{!0}\n!0 = !{i32 1, !\"Code Model\", i32 3}", "code models"),
+        ("!llvm.module.flags = !{!0}\n!0 = !{i32 1, !\"override-stack-alignment\", i32 8}", "stack alignment"),
         ("target datalayout = \"e-p:64:64-p1:32:32\"", "differ in width"),
         ("@f = ifunc void (), ptr @f", "indirect functions"),
         ("$c = comdat largest", "`largest`"),
@@ -202,7 +202,7 @@ fn messy_files_give_the_same_ir() {
     ];
     for (path, source) in sources_in("programs").into_iter().chain(sources_in("phases")) {
         let uncommented = source.lines().filter(|line| !line.trim_start().starts_with(';'));
-        let source = uncommented.collect::<Vec<_>>().join("\n") + include_str!("../programs/support.inc");
+        let source = uncommented.collect::<Vec<_>>().join("\n") + include_str!("../fixtures/programs/support.inc");
         let clean = ir_of(&source).unwrap();
         for (number, mess) in messes.iter().enumerate() {
             assert_eq!(ir_of(mess(&source)).unwrap(), clean, "{} in mess {number}", path.display());
@@ -263,9 +263,10 @@ fn globals_keep_their_properties() {
 fn damaged_files_give_a_module_or_an_error() {
     let rounds: usize = std::env::var("DAMAGE_ROUNDS").map_or(300, |rounds| rounds.parse().unwrap());
     let written =
-        sources_in("programs").into_iter().map(|(_, source)| source + include_str!("../programs/support.inc"));
+        sources_in("programs").into_iter().map(|(_, source)| source + include_str!("../fixtures/programs/support.inc"));
     let sources: Vec<_> = written.chain((0..12).map(|seed| Recipe::new(seed, &[]).program())).collect();
-    let (mut rng, mut outcomes) = (fastrand::Rng::with_seed(1), [0; 2]);
+    let mut rng = fastrand::Rng::with_seed(1);
+    let mut outcomes = [0; 2];
     for source in &sources {
         let tokens: Vec<_> = source.split_inclusive(|letter: char| " \n,()[]{}<>".contains(letter)).collect();
         for _ in 0..rounds {

@@ -5,7 +5,7 @@ use std::ffi::c_void;
 
 use dagling::compile::{Settings, compile};
 use dagling::load::Loaded;
-use dagling_targets::text::Bump;
+use dagling_llvm::Bump;
 use dagling_targets::{Level, Options};
 
 type Unary = unsafe extern "C" fn(u64) -> u64;
@@ -13,9 +13,9 @@ type Unary = unsafe extern "C" fn(u64) -> u64;
 /// Gives `check` the function `@f` of `source`, which takes and gives an `i64`, from each tier.
 fn with_function(source: &str, check: impl Fn(&(dyn Fn(u64) -> u64 + Sync))) {
     for level in [Level::Fast, Level::Optimized] {
-        let (bump, settings) =
-            (Bump::new(), Settings { options: Options::new(level), is_detached: true, ..Settings::default() });
-        let image = compile(source.as_bytes(), "test.ll", &settings, &bump).unwrap();
+        let bump = Bump::new();
+        let settings = Settings { options: Options::new(level), is_detached: true, ..Settings::default() };
+        let image = compile(source.as_bytes(), "test.ll", &settings, &bump).unwrap().into_image().unwrap();
         let loaded = Loaded::new(&image).unwrap();
         // SAFETY: every `@f` in this file has that type.
         let function = unsafe { std::mem::transmute::<*const c_void, Unary>(loaded.find("f").unwrap()) };
@@ -35,7 +35,8 @@ fn of_mask(lanes: u32, body: &str) -> String {
 #[test]
 fn the_first_and_last_active_lanes_are_found() {
     for lanes in [1, 2, 3, 4, 8] {
-        let (mask, numbers) = (format!("<{lanes} x i1> %m"), format!("<{lanes} x i64>"));
+        let mask = format!("<{lanes} x i1> %m");
+        let numbers = format!("<{lanes} x i64>");
         let direct = format!("%r = call i64 @llvm.experimental.cttz.elts({mask}, i1 false)");
         let widened = format!(
             "%v = sext {mask} to {numbers}\n %r = call i64 @llvm.experimental.cttz.elts({numbers} %v, i1 false)"
@@ -132,7 +133,9 @@ fn the_native_processor_has_the_features_of_the_host() {
     let source = "define i64 @f(i64 %x) {\n %r = call i64 @llvm.ctpop(i64 %x)\n ret i64 %r\n}";
     let code_for = |cpu: &str, features: &str| {
         let settings = Settings { cpu: cpu.into(), features: features.into(), ..Settings::default() };
-        compile(source.as_bytes(), "test.ll", &settings, &Bump::new()).unwrap().sections[0].bytes.clone()
+        compile(source.as_bytes(), "test.ll", &settings, &Bump::new()).unwrap().into_image().unwrap().sections[0]
+            .bytes
+            .clone()
     };
     assert_eq!(code_for("native", "") == code_for("x86-64", "+popcnt"), is_x86_feature_detected!("popcnt"));
     assert_eq!(code_for("native", "-popcnt,-ssse3,-bmi,-bmi2"), code_for("x86-64", ""));

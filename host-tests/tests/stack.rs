@@ -22,7 +22,8 @@ fn sources(platform: &Platform) -> impl Iterator<Item = String> {
 fn stack_stays_within_the_budget() {
     let mut depths: Vec<usize> = vec![];
     for name in ["x86-64", "x86-64-v3", "aarch64", "wasm32", "hexagon"] {
-        let (folder, mut command) = (tempfile::tempdir().unwrap(), Command::new(env!("CARGO")));
+        let folder = tempfile::tempdir().unwrap();
+        let mut command = Command::new(env!("CARGO"));
         command.args(["run", "--quiet", "--release", "--package", "dagling-stack", name]);
         for (number, source) in sources(Platform::named(name).unwrap()).enumerate() {
             let path = folder.path().join(format!("{number}.ll"));

@@ -3,10 +3,10 @@
 use std::process::Command;
 
 use anyhow::{Result, ensure};
-use dagling::compile::{Settings, compile};
+use dagling::compile::{Output, Settings, compile};
 use dagling_host_tests::compare::{Way, output_of};
 use dagling_host_tests::{gather, share, wasm};
-use dagling_targets::text::Bump;
+use dagling_llvm::Bump;
 
 const SEEDS: u64 = 200;
 
@@ -24,10 +24,10 @@ const SETUPS: [(&str, &str, &str); 7] = [
 /// WebAssembly must validate, and every other instruction must be one that LLVM can read.
 fn check(source: &str, settings: &Settings) -> Result<()> {
     let bump = Bump::new();
-    let mut image = compile(source.as_bytes(), "stress.ll", settings, &bump)?;
-    if let Some(unit) = image.wasm.take() {
-        return wasm::object(unit).map(drop);
-    }
+    let mut image = match compile(source.as_bytes(), "stress.ll", settings, &bump)?.output {
+        Output::Elf(image) => image,
+        Output::Wasm(unit) => return wasm::object(*unit).map(drop),
+    };
     let file = tempfile::NamedTempFile::new()?;
     dagling::elf::object(&mut image)?.write_stream(&file)?;
     let mut disassembler = Command::new("llvm-objdump-22");

@@ -51,8 +51,8 @@
 //!
 //! # Stability
 //!
-//! What these pages show keeps working in later releases. Hidden items change freely, and so do the features `alloc`,
-//! `assembly`, `inspect` and `text`, which serve the `dagling` command.
+//! What these pages show keeps working in later releases. Hidden items change freely, and so do the features
+//! `assembly` and `inspect`, which serve the `dagling` command.
 
 #![no_std]
 #![deny(missing_docs)]

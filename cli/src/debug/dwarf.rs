@@ -3,16 +3,17 @@
 use std::collections::HashMap;
 
 use anyhow::{Context, Result};
-use dagling_targets::text::{Contents, GlobalId, Metadata, NodeId};
+use dagling_llvm::{GlobalId, Metadata, NodeId};
 use gimli::write::{
     self, Address, AttributeValue, Dwarf, EndianVec, Range, RangeList, RelocateWriter, RelocationTarget, Sections,
 };
 use gimli::{LittleEndian, constants::*};
 
+use super::addresses::{address_in, has_address, referent};
 use super::entries::Entries;
 use super::nodes::{Node, elements};
 use super::{Described, locations, scopes};
-use crate::image::{Image, Placement, Referent, Relocation, SectionId};
+use crate::image::{Image, Referent, Relocation};
 
 #[derive(Clone)]
 struct Written {
@@ -36,28 +37,6 @@ impl RelocateWriter for Written {
     }
 }
 
-/// `gimli` knows a referent by one number: even for a section, and odd for a global.
-pub fn address_in(function: Placement, offset: u32) -> Address {
-    Address::Symbol { symbol: 2 * function.section.0, addend: (function.offset + u64::from(offset)) as i64 }
-}
-
-pub fn address_of(global: GlobalId, addend: i64) -> Address {
-    Address::Symbol { symbol: 2 * global.index() + 1, addend }
-}
-
-fn referent(symbol: usize) -> Referent {
-    match symbol % 2 {
-        0 => Referent::Section(SectionId(symbol / 2)),
-        _ => Referent::Global(GlobalId((symbol / 2) as u32)),
-    }
-}
-
-/// Whether an address of `global` can stand in the debug information without changing how the object links.
-pub fn has_address(image: &Image<'_>, global: GlobalId) -> bool {
-    let global = &image.module.globals[global.index()];
-    !global.is_thread_local && !matches!(global.contents, Contents::Declared)
-}
-
 pub fn write<'s>(image: &mut Image<'s>, metadata: Metadata<'s>, functions: &[Described]) -> Result<()> {
     let mut by_unit = HashMap::<_, Vec<_>>::new();
     for function in functions {
@@ -68,7 +47,8 @@ pub fn write<'s>(image: &mut Image<'s>, metadata: Metadata<'s>, functions: &[Des
 
     let mut dwarf = Dwarf::new();
     for id in elements(&metadata, metadata.units).into_iter().flatten() {
-        let (node, functions) = (Node::read(&metadata, id), by_unit.remove(&Some(id)).unwrap_or_default());
+        let node = Node::read(&metadata, id);
+        let functions = by_unit.remove(&Some(id)).unwrap_or_default();
         if node.kind == b"DICompileUnit" && !node.has("emissionKind", "NoDebug") {
             let mut entries = Entries::new(metadata, &node, (image.architecture.pointer_bits() / 8) as u8);
             scopes::add_functions(&mut entries, image, &functions);
@@ -94,15 +74,18 @@ fn add_ranges(entries: &mut Entries<'_>, functions: &[&Described]) {
     };
     let ranges: Vec<_> = functions.iter().filter(|function| function.placement.size > 0).map(range).collect();
     if !ranges.is_empty() {
-        let (root, ranges) = (entries.unit.root(), entries.unit.ranges.add(RangeList(ranges)));
+        let root = entries.unit.root();
+        let ranges = entries.unit.ranges.add(RangeList(ranges));
         entries.set(root, DW_AT_low_pc, AttributeValue::Address(Address::Constant(0)));
         entries.set(root, DW_AT_ranges, AttributeValue::RangeListRef(ranges));
     }
 }
 
-/// `pair` has a variable, and how to find it from the address of `holder` or else from nothing.
+/// Adds the variable of a `DIGlobalVariableExpression`. Its expression starts from the address of
+/// `holder`, or is a constant if the variable was optimized away.
 fn add_global(entries: &mut Entries<'_>, pair: NodeId, holder: Option<GlobalId>) {
-    let (metadata, pair) = (entries.metadata, Node::read(&entries.metadata, pair));
+    let metadata = entries.metadata;
+    let pair = Node::read(&entries.metadata, pair);
     let Some(variable) = pair.link("var") else { return };
     let node = Node::read(&metadata, variable);
     // A debugger would take a block without code for a part of the scope around it.
@@ -126,7 +109,7 @@ fn place(image: &mut Image<'_>, sections: &Sections<Written>) -> Result<()> {
         }
         anyhow::Ok(())
     })?;
-    let absolute = image.architecture.elf().absolute;
+    let absolute = image.dialect.absolute;
     sections.for_each(|id, written| {
         for relocation in &written.relocations {
             let (referent, bias) = match relocation.target {
@@ -137,7 +120,7 @@ fn place(image: &mut Image<'_>, sections: &Sections<Written>) -> Result<()> {
             };
             image.sections[placements[&id].section.0].relocations.push(Relocation {
                 offset: placements[&id].offset + relocation.offset as u64,
-                kind: absolute[usize::from(relocation.size == 8)],
+                kind: absolute.of(relocation.size.into())?,
                 referent,
                 addend: relocation.addend.wrapping_add_unsigned(bias),
             });

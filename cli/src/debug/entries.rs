@@ -1,12 +1,14 @@
-//! The entries of a unit that say what things are, whatever their code: types, namespaces, functions and variables.
+//! The entries of a unit that say what things are, whatever their code: types, namespaces,
+//! functions and variables.
 //!
-//! An entry is made when it is first asked for, and filled in later from a list, so that no chain of types recurses.
+//! An entry is made when it is first asked for, and filled in later from a list, so that no chain
+//! of types recurses.
 
 mod types;
 
 use std::collections::{HashMap, HashSet};
 
-use dagling_targets::text::{Metadata, NodeId};
+use dagling_llvm::{Metadata, NodeId};
 use gimli::constants::*;
 use gimli::write::{AttributeValue, FileId, LineProgram, LineString, Unit, UnitEntryId};
 use gimli::{Encoding, Format};
@@ -23,10 +25,12 @@ pub struct Entries<'s> {
     pub inlined: HashSet<NodeId>,
     made: HashMap<NodeId, UnitEntryId>,
     unfilled: Vec<(NodeId, UnitEntryId)>,
-    /// `gimli` recurses into the entries that others hold.
+    /// How deeply each entry is nested. That is bounded, because `gimli` writes entries
+    /// recursively.
     depths: HashMap<UnitEntryId, usize>,
     files: HashMap<Option<NodeId>, FileId>,
-    /// Clang splits one path in different places.
+    /// Files by their whole paths, since clang splits one path into directory and name in several
+    /// ways.
     paths: HashMap<Vec<u8>, FileId>,
     sizes: HashMap<NodeId, Option<u64>>,
 }
@@ -58,8 +62,17 @@ impl<'s> Entries<'s> {
             root.set(DW_AT_language, AttributeValue::Language(DwLang(language)));
         }
         let paths = unit.line_program.files().map(|(id, ..)| (joined(directory, name), id)).collect();
-        let (inlined, made, unfilled, depths, files, sizes) = Default::default();
-        Self { metadata, unit, inlined, made, unfilled, depths, files, paths, sizes }
+        Self {
+            metadata,
+            unit,
+            inlined: Default::default(),
+            made: Default::default(),
+            unfilled: Default::default(),
+            depths: Default::default(),
+            files: Default::default(),
+            paths,
+            sizes: Default::default(),
+        }
     }
 
     pub fn finish(mut self) -> Unit {
@@ -102,7 +115,9 @@ impl<'s> Entries<'s> {
 
     /// The entry of `id`, in those of its scopes.
     pub fn entry(&mut self, id: NodeId) -> Option<UnitEntryId> {
-        let (mut missing, mut next, mut parent) = (vec![], Some(id), self.unit.root());
+        let mut missing = vec![];
+        let mut next = Some(id);
+        let mut parent = self.unit.root();
         for _ in 0..MOST_LINKS {
             let Some(id) = next else { break };
             if let Some(&known) = self.made.get(&id) {
@@ -128,7 +143,8 @@ impl<'s> Entries<'s> {
 
     pub fn file(&mut self, file: Option<NodeId>) -> FileId {
         *self.files.entry(file).or_insert_with(|| {
-            let ((directory, name), lines) = (path_of(&self.metadata, file), &mut self.unit.line_program);
+            let (directory, name) = path_of(&self.metadata, file);
+            let lines = &mut self.unit.line_program;
             *self.paths.entry(joined(directory, name)).or_insert_with(|| {
                 let directory = directory.map(|directory| lines.add_directory(LineString::String(directory.into())));
                 lines.add_file(LineString::String(name.into()), directory.unwrap_or(lines.default_directory()), None)
@@ -188,7 +204,8 @@ impl<'s> Entries<'s> {
     }
 
     fn fill_function(&mut self, entry: UnitEntryId, id: NodeId, node: &Node<'s>) {
-        let (has, metadata) = (|flag| node.has("spFlags", flag), self.metadata);
+        let has = |flag| node.has("spFlags", flag);
+        let metadata = self.metadata;
         let types = node.link("type").map(|ty| Node::read(&metadata, ty).list(&metadata, "types")).unwrap_or_default();
         self.flag(entry, DW_AT_external, !has("DISPFlagLocalToUnit"));
         self.flag(entry, DW_AT_main_subprogram, has("DISPFlagMainSubprogram"));
@@ -200,7 +217,8 @@ impl<'s> Entries<'s> {
             return self.fill_signature(entry, &types);
         }
         self.set_type(entry, types.first().copied().flatten());
-        // One with code of its own has that before it is filled in.
+        // A function with code of its own has its address by now, so this one was only ever
+        // inlined.
         if self.unit.get(entry).get(DW_AT_low_pc).is_none() {
             self.set(entry, DW_AT_inline, AttributeValue::Inline(DW_INL_inlined));
         }
@@ -218,7 +236,7 @@ impl<'s> Entries<'s> {
     }
 }
 
-/// Parameters come first, by position.
+/// The sort key that puts parameters first, by position, and other variables after them.
 pub fn order_of(variable: &Node<'_>) -> u64 {
     variable.number("arg").unwrap_or(0).wrapping_sub(1)
 }

@@ -1,16 +1,16 @@
-//! Call frame information, written straight into its section: `.eh_frame` if the program may unwind the function, and
-//! `.debug_frame` if only a debugger will.
+//! Call frame information, written straight into its section: `.eh_frame` if the program may unwind
+//! the function, and `.debug_frame` if only a debugger will.
 
 use crate::architecture::Architecture;
 use crate::image::{Image, Placement, Referent, Relocation, Section, SectionId};
 use anyhow::{Context, Result, bail};
+use dagling_llvm::GlobalId;
 use dagling_targets::assembler::DebugConventions;
-use dagling_targets::text::GlobalId;
 use dagling_targets::{Code, Profile, RelocationModel, UnwindRule};
 use gimli::constants::*;
 use gimli::leb128::write::unsigned;
 
-/// What tells the common entries apart.
+/// Which common information entry (CIE) a function needs.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Kind {
     Unwinding { has_b_key: bool },
@@ -20,13 +20,14 @@ enum Kind {
 pub struct Frames {
     conventions: &'static DebugConventions,
     pointer_bytes: usize,
-    /// Whether `.eh_frame` has addresses in place of distances. Not all tools know Hexagon's relocation for those.
+    /// Whether `.eh_frame` has addresses in place of distances. Not all tools know Hexagon's
+    /// relocation for those.
     is_absolute: bool,
     /// The section and the offset of each common entry so far.
     common: Vec<(Kind, SectionId, usize)>,
 }
 
-/// What the instructions so far have said.
+/// The canonical frame address and the saved registers, as the instructions so far leave them.
 #[derive(Clone, Copy)]
 struct Row {
     base: u16,
@@ -52,7 +53,8 @@ impl Frames {
         placement: Placement,
         added: Profile,
     ) -> Result<()> {
-        let (global, dialect) = (&image.module.globals[id.index()], image.architecture.elf());
+        let global = &image.module.globals[id.index()];
+        let dialect = image.dialect;
         let has_b_key = (image.module.profile_of(global) | added).has(Profile::B_KEY);
         let kind = if global.needs_unwind_table() { Kind::Unwinding { has_b_key } } else { Kind::Debugging };
         // In the large model, the code may be out of the reach of four bytes.
@@ -64,20 +66,21 @@ impl Frames {
         };
 
         let Section { bytes, relocations, size, .. } = &mut image.sections[own.0];
-        let (start, is_long) = (bytes.len(), usize::from(address_bytes == 8));
+        let start = bytes.len();
         let mut relocate = |at: usize, kind, section, addend: u64| {
-            let (offset, referent) = ((start + at) as u64, Referent::Section(section));
+            let offset = (start + at) as u64;
+            let referent = Referent::Section(section);
             relocations.push(Relocation { offset, kind, referent, addend: addend as i64 });
         };
         bytes.resize(start + 8 + address_bytes, 0);
         bytes.extend_from_slice(&placement.size.to_le_bytes()[..address_bytes]);
         if kind == Kind::Debugging {
-            relocate(4, dialect.absolute[0], own, common as u64);
-            relocate(8, dialect.absolute[is_long], placement.section, placement.offset);
+            relocate(4, dialect.absolute.four_bytes, own, common as u64);
+            relocate(8, dialect.absolute.of(address_bytes as u32)?, placement.section, placement.offset);
         } else {
             bytes[start + 4..][..4].copy_from_slice(&((start + 4 - common) as u32).to_le_bytes());
             let kinds = if self.is_absolute { dialect.absolute } else { dialect.relative };
-            relocate(8, kinds[is_long], placement.section, placement.offset);
+            relocate(8, kinds.of(address_bytes as u32)?, placement.section, placement.offset);
             // The length of the augmentation.
             bytes.push(0);
         }
@@ -101,7 +104,8 @@ impl Frames {
         };
         let start = image.append(own, &[], 0, self.alignment(kind) as u32)?.offset as usize;
         let Section { bytes, size, .. } = &mut image.sections[own.0];
-        // The version is one, and the second factor is a negative number of one byte.
+        // The end of the augmentation, the code and data alignment factors, and the return address
+        // register. The data factor is minus the pointer size, as one byte of signed LEB128.
         let factors = [0, granule as u8, 0x80 - self.pointer_bytes as u8, return_address as u8];
         bytes.extend([&[0; 4], &identity.to_le_bytes(), &[1][..], augmentation, &factors].concat());
         if kind != Kind::Debugging {
@@ -136,8 +140,10 @@ impl Frames {
     }
 
     fn instructions(&self, bytes: &mut Vec<u8>, code: &Code<'_>) -> Result<()> {
-        let (entry, mut reached) = (self.entry_row(), 0);
-        let (mut row, mut remembered) = (entry, entry);
+        let entry = self.entry_row();
+        let mut reached = 0;
+        let mut row = entry;
+        let mut remembered = entry;
         for next in code.unwind_rows().take_while(|next| (next.offset as usize) < code.text().len()) {
             advance(bytes, (next.offset - reached) / self.conventions.granule);
             reached = next.offset;
@@ -179,7 +185,9 @@ impl Frames {
 
 impl Row {
     fn move_frame(&mut self, bytes: &mut Vec<u8>, base: u16, offset: i32) -> Result<()> {
-        match (std::mem::replace(&mut self.base, base) == base, std::mem::replace(&mut self.offset, offset) == offset) {
+        let keeps_base = std::mem::replace(&mut self.base, base) == base;
+        let keeps_offset = std::mem::replace(&mut self.offset, offset) == offset;
+        match (keeps_base, keeps_offset) {
             (true, _) => instruction(bytes, DW_CFA_def_cfa_offset, &[offset as u32]),
             (_, true) => instruction(bytes, DW_CFA_def_cfa_register, &[base.into()]),
             _ => instruction(bytes, DW_CFA_def_cfa, &[base.into(), offset as u32]),

@@ -1,14 +1,18 @@
-//! Where a variable is, from the ranges of its operands and from their expressions. What is in doubt is left out.
+//! DWARF locations of source variables.
+//!
+//! The compiler reports where each operand of a debug record is, over ranges of code. This applies
+//! the record's `DIExpression` and joins the fragments of a variable. A wrong value in a debugger
+//! is worse than none, so whatever cannot be expressed exactly is left out.
 
+use dagling_llvm::{Description, Field, GlobalId, Metadata, NodeId, Operand};
 use dagling_targets::support::low_mask;
-use dagling_targets::text::{Description, Field, GlobalId, Metadata, NodeId, Operand};
 use dagling_targets::{Type, ValueLocation, VariableRange};
 use gimli::Register;
 use gimli::constants::*;
 use gimli::write::{AttributeValue, Expression, Location, LocationList, Unit};
 
 use super::Described;
-use super::dwarf::{address_in, address_of, has_address};
+use super::addresses::{address_in, address_of, has_address};
 use super::nodes::constant_named;
 use crate::image::Image;
 
@@ -17,7 +21,7 @@ use crate::image::Image;
 enum Step {
     Number(u64),
     Apply(DwOp),
-    /// The value has so many bits, and whether it is signed.
+    /// Converts to an integer of this many bits, which is signed if the flag is set.
     Convert(u32, bool),
 }
 
@@ -44,7 +48,8 @@ struct Piece {
 
 /// The steps of an expression, apart from its fragment, if each is known.
 fn steps_of(metadata: &Metadata<'_>, expression: NodeId) -> Option<Vec<Step>> {
-    let (mut steps, mut words) = (vec![], metadata.read(expression).1.map(|(_, word)| word));
+    let mut steps = vec![];
+    let mut words = metadata.read(expression).1.map(|(_, word)| word);
     while let Some(word) = words.next() {
         let mut number = || if let Field::Number(number) = words.next()? { Some(number) } else { None };
         match word {
@@ -65,7 +70,7 @@ fn steps_of(metadata: &Metadata<'_>, expression: NodeId) -> Option<Vec<Step>> {
     Some(steps)
 }
 
-/// A global that its variable is all of, or a constant that took its place.
+/// The location of a global variable: all of `holder`, or the constant that replaced it.
 pub fn of_global(
     metadata: &Metadata<'_>,
     expression: Option<NodeId>,
@@ -88,7 +93,8 @@ pub fn of_global(
 fn compose(pieces: &mut [&Piece], bytes: u64) -> Option<Expression> {
     pieces.sort_by_key(|piece| piece.start);
     let is_whole = matches!(pieces, [only] if (only.start, only.end) == (0, bytes));
-    let (mut expression, mut reached) = (Expression::new(), 0);
+    let mut expression = Expression::new();
+    let mut reached = 0;
     for piece in pieces {
         if piece.start.checked_sub(reached)? > 0 {
             expression.op_piece(piece.start - reached);
@@ -122,7 +128,7 @@ fn compose(pieces: &mut [&Piece], bytes: u64) -> Option<Expression> {
 pub struct Locator<'l, 's> {
     image: &'l Image<'s>,
     function: &'l Described,
-    /// For each description.
+    /// The expression of each description, unless it has a step that is not known.
     steps: Vec<Option<Vec<Step>>>,
     address_bits: u32,
 }
@@ -137,7 +143,8 @@ impl<'l, 's> Locator<'l, 's> {
     pub fn locate(&self, unit: &mut Unit, ranges: &[&VariableRange], bits: Option<u64>) -> Option<AttributeValue> {
         let bytes = bits.map(|bits| bits.div_ceil(8));
         let mut pieces: Vec<_> = ranges.iter().filter_map(|&range| Some((range, self.piece(range, bytes)?))).collect();
-        let (bytes, is_declared) = (bytes.unwrap_or(0), |range: &VariableRange| self.description(range).is_declared);
+        let bytes = bytes.unwrap_or(0);
+        let is_declared = |range: &VariableRange| self.description(range).is_declared;
         if pieces.iter().any(|(range, _)| is_declared(range)) {
             let mut slots: Vec<_> =
                 pieces.iter().filter(|(range, _)| is_declared(range)).map(|(_, piece)| piece).collect();
@@ -151,7 +158,8 @@ impl<'l, 's> Locator<'l, 's> {
         cuts.sort_unstable();
         cuts.dedup();
         let mut list = vec![Location::BaseAddress { address: address_in(self.function.placement, 0) }];
-        let (mut waiting, mut open) = (pieces.iter().peekable(), vec![]);
+        let mut waiting = pieces.iter().peekable();
+        let mut open = vec![];
         for (&start, &end) in cuts.iter().zip(cuts.iter().skip(1)) {
             open.extend(std::iter::from_fn(|| waiting.next_if(|(range, _)| range.start == start)));
             open.retain(|(range, _)| range.end > start);
@@ -173,7 +181,8 @@ impl<'l, 's> Locator<'l, 's> {
         &self.function.descriptions[range.tag as usize]
     }
 
-    /// Of a variable with no known size, only an address can be given.
+    /// The part of a variable that `range` gives. If the size of the variable is unknown, only an
+    /// address will do.
     fn piece(&self, range: &VariableRange, variable_bytes: Option<u64>) -> Option<Piece> {
         let Description { extent, is_address, operand, .. } = *self.description(range);
         let steps = self.steps[range.tag as usize].as_deref()?;
@@ -231,11 +240,14 @@ impl<'l, 's> Locator<'l, 's> {
         Some((ops, bits))
     }
 
-    /// The operations for `steps`, and the bits of the value that they give, unless they give an address.
+    /// The operations for `steps`, and the bits of the value that they give, unless they give an
+    /// address.
     ///
-    /// DWARF's stack is as wide as an address, so a value is extended before any step that sees the bits above it.
+    /// DWARF's stack is as wide as an address, so a value is extended before any step that sees the
+    /// bits above it.
     fn computed(&self, range: &VariableRange, mut steps: &[Step]) -> Option<(Vec<Op>, Option<u32>)> {
-        let ((mut ops, mut bits), is_address) = (self.operand(range)?, self.description(range).is_address);
+        let (mut ops, mut bits) = self.operand(range)?;
+        let is_address = self.description(range).is_address;
         let extend = |ops: &mut Vec<Op>, bits: u32, is_signed: bool| match u64::from(self.address_bits - bits) {
             0 => {}
             spare if is_signed => {

@@ -1,7 +1,11 @@
-//! Turns the tables of each function into sections: `.eh_frame`, `.llvm_stackmaps` and DWARF.
+//! Turns the side tables of each function into sections: `.eh_frame`, `.llvm_stackmaps` and DWARF.
+//!
+//! Frame information is written as each function is placed. Stack maps and DWARF start with counts
+//! or shared entries, so they are gathered and written last. None of this changes a byte of code.
 
 #![allow(non_upper_case_globals, reason = "patterns have the names that DWARF gives")]
 
+mod addresses;
 mod dwarf;
 mod entries;
 mod frames;
@@ -11,14 +15,11 @@ mod scopes;
 mod stack_maps;
 
 use anyhow::Result;
-use dagling_targets::text::{Description, GlobalId, NodeId};
-use dagling_targets::{SourceRange, VariableRange};
+use dagling_llvm::{Description, NodeId};
+use dagling_targets::{Profile, SourceRange, VariableRange};
 
-use crate::compile::Settings;
-use crate::functions::Compiled;
+use crate::compiled::Compiled;
 use crate::image::{Image, Placement};
-
-pub use stack_maps::SECTION as STACK_MAPS;
 
 /// A function with debug information.
 struct Described {
@@ -37,25 +38,25 @@ pub struct Tables {
 }
 
 impl Tables {
+    /// `added` is what the command line adds to the function's own profile.
     pub fn add(
         &mut self,
         image: &mut Image<'_>,
         compiled: &Compiled<'_>,
         placement: Placement,
-        settings: &Settings,
+        added: Profile,
     ) -> Result<()> {
-        let (code, id): (_, GlobalId) = (&compiled.code, compiled.figures.id);
-        let subprogram = image.module.globals[id.index()].debug.filter(|_| image.module.metadata.is_some());
-        if image.module.wants_unwind_rules
-            && (subprogram.is_some() || image.module.globals[id.index()].needs_unwind_table())
-        {
+        let Compiled { id, code, .. } = compiled;
+        let function = &image.module.globals[id.index()];
+        let subprogram = function.debug.filter(|_| image.module.metadata.is_some());
+        if image.module.wants_unwind_rules && (subprogram.is_some() || function.needs_unwind_table()) {
             let frames = match &mut self.frames {
                 Some(frames) => frames,
-                none => none.insert(frames::Frames::new(image.architecture, settings.options.relocation_model)?),
+                none => none.insert(frames::Frames::new(image.architecture, image.module.relocation_model)?),
             };
-            frames.add(image, id, code, placement, settings.profile)?;
+            frames.add(image, *id, code, placement, added)?;
         }
-        self.stack_maps.add(id, code);
+        self.stack_maps.add(*id, code);
         self.described.extend(subprogram.map(|subprogram| Described {
             subprogram,
             placement,
@@ -66,8 +67,8 @@ impl Tables {
         Ok(())
     }
 
-    pub fn finish(self, image: &mut Image<'_>, settings: &Settings) -> Result<()> {
-        self.stack_maps.write(image, settings.options.relocation_model)?;
+    pub fn finish(self, image: &mut Image<'_>) -> Result<()> {
+        self.stack_maps.write(image)?;
         image.module.metadata.map_or(Ok(()), |metadata| dwarf::write(image, metadata, &self.described))
     }
 }

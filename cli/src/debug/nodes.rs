@@ -3,10 +3,11 @@
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
-use dagling_targets::text::{Field, Metadata, NodeId};
+use dagling_llvm::{Field, Metadata, NodeId};
 use gimli::{DwAte, DwLang, DwOp, DwTag};
 
-/// The most links that are followed from a node. Past that, a chain is a cycle or no use to a person.
+/// The most links that are followed from a node. Past that, a chain is a cycle or no use to a
+/// person.
 pub const MOST_LINKS: usize = 200;
 
 pub struct Node<'s> {
@@ -32,7 +33,8 @@ impl<'s> Node<'s> {
         if let Field::Number(number) = self.get(name)? { Some(number) } else { None }
     }
 
-    /// Unless it is empty. No string of DWARF can hold a zero byte.
+    /// The string in the field, up to any zero byte, which DWARF cannot hold. `None` if that is
+    /// empty.
     pub fn text(&self, name: &str) -> Option<&'s [u8]> {
         let Field::Text(text) = self.get(name)? else { return None };
         text.split(|&byte| byte == 0).next().filter(|text| !text.is_empty())

@@ -1,14 +1,19 @@
-//! What the code of each function adds to its unit: lines, the ranges of blocks and inlined calls, and variables.
+//! Adds the code of each function to its DWARF unit: lines, lexical blocks, inlined calls and
+//! variables.
+//!
+//! Inlining copies scopes, so a scope in the metadata may have many instances in the code, one for
+//! each call site. They are found from the source locations of the instructions, and each gets an
+//! entry that refers to the scope's abstract entry.
 
 use std::collections::HashMap;
 use std::ops::Range;
 
-use dagling_targets::text::NodeId;
+use dagling_llvm::NodeId;
 use gimli::constants::*;
 use gimli::write::{self, AttributeValue, Expression, FileId, RangeList, UnitEntryId};
 
 use super::Described;
-use super::dwarf::address_in;
+use super::addresses::address_in;
 use super::entries::{Entries, order_of};
 use super::locations::Locator;
 use super::nodes::{MOST_LINKS, Node};
@@ -25,7 +30,7 @@ struct Location {
     scope: Placed,
 }
 
-/// A copy that has code.
+/// A copy of a function or a block that has code.
 struct Instance {
     entry: UnitEntryId,
     parent: Option<usize>,
@@ -36,21 +41,28 @@ struct Instance {
 struct Scopes<'e, 's> {
     entries: &'e mut Entries<'s>,
     locations: HashMap<NodeId, Option<Location>>,
-    /// For each scope, its file, and the block or function that it is or is a part of.
+    /// For each scope, its file and the nearest block or function, which may be the scope itself.
     scopes: HashMap<NodeId, Option<(FileId, NodeId)>>,
-    /// Of the current function, which is the first.
+    /// The instances in the current function. The first is the function itself.
     instances: Vec<Instance>,
-    /// None for a copy that is not in the function, or lies too deep.
+    /// The position of each copy in `instances`. `None` if it is not in the function, or lies too
+    /// deep.
     positions: HashMap<Placed, Option<usize>>,
 }
 
 pub fn add_functions(entries: &mut Entries<'_>, image: &Image<'_>, functions: &[&Described]) {
-    let (locations, scopes, instances, positions) = Default::default();
-    let mut scopes = Scopes { entries, locations, scopes, instances, positions };
+    let mut scopes = Scopes {
+        entries,
+        locations: HashMap::new(),
+        scopes: HashMap::new(),
+        instances: vec![],
+        positions: HashMap::new(),
+    };
     for range in functions.iter().flat_map(|function| &function.sources) {
         scopes.find_inlined(NodeId(range.source));
     }
-    // Each function gets its code before anything is filled in, which tells it from one that has none.
+    // Addresses are set before entries are filled in, since a function without them is marked
+    // inline.
     let homes: Vec<_> = functions.iter().map(|function| scopes.add_function(function)).collect();
     scopes.entries.fill_all();
     for (function, home) in functions.iter().zip(homes) {
@@ -156,7 +168,8 @@ impl Scopes<'_, '_> {
         };
         self.entries.unit.line_program.begin_sequence(Some(address_in(function.placement, 0)));
         self.add_row(0, opening, true);
-        let (mut last, mut end) = (opening, None);
+        let mut last = opening;
+        let mut end = None;
         for range in &function.sources {
             // Until the first real line, all is prologue.
             let Some(next) = self.location(NodeId(range.source)).filter(|next| next.line > 0 || end.is_some()) else {
@@ -167,15 +180,19 @@ impl Scopes<'_, '_> {
             self.entries.unit.line_program.row().prologue_end = end.is_none();
             let is_new = (next.file, next.line, next.scope.1) != (last.file, last.line, last.scope.1);
             self.add_row(range.start, next, next.line > 0 && (is_new || end.is_none() || gap.is_some()));
-            (last, end) = (next, Some(range.end));
+            last = next;
+            end = Some(range.end);
         }
         self.entries.unit.line_program.end_sequence(function.placement.size);
     }
 
     fn add_row(&mut self, offset: u32, location: Location, is_statement: bool) {
         let row = self.entries.unit.line_program.row();
-        (row.address_offset, row.is_statement) = (offset.into(), is_statement);
-        (row.file, row.line, row.column) = (location.file, location.line, location.column);
+        row.address_offset = offset.into();
+        row.is_statement = is_statement;
+        row.file = location.file;
+        row.line = location.line;
+        row.column = location.column;
         self.entries.unit.line_program.generate_row();
     }
 
@@ -199,7 +216,8 @@ impl Scopes<'_, '_> {
         }
     }
 
-    /// The position of the instance of `copy`, which is made with those around it.
+    /// The position of the instance of `copy`. If need be, it is made, and so are those that
+    /// enclose it.
     fn instance(&mut self, function: &Described, mut copy: Placed) -> Option<usize> {
         let mut missing = vec![];
         // Each counts as absent until it is made, which also ends a cycle.
@@ -230,7 +248,8 @@ impl Scopes<'_, '_> {
     }
 
     fn add_variables(&mut self, function: &Described, image: &Image<'_>) {
-        let (metadata, mut ranges) = (self.entries.metadata, HashMap::<Placed, Vec<_>>::new());
+        let metadata = self.entries.metadata;
+        let mut ranges = HashMap::<Placed, Vec<_>>::new();
         for range in &function.ranges {
             let description = &function.descriptions[range.tag as usize];
             ranges.entry((description.variable, description.inlined_at)).or_default().push(range);
@@ -248,7 +267,8 @@ impl Scopes<'_, '_> {
             let scope = node.link("scope").and_then(|scope| self.scope(scope));
             let parent = scope.and_then(|(_, scope)| *self.positions.get(&(scope, copy.1))?);
             let Some(entry) = parent.and_then(|parent| self.entry_within(function, parent, copy)) else { continue };
-            let (bits, ranges) = (node.link("type").and_then(|ty| self.entries.bits_of(ty)), ranges.remove(&copy));
+            let bits = node.link("type").and_then(|ty| self.entries.bits_of(ty));
+            let ranges = ranges.remove(&copy);
             if let Some(location) = locator.locate(&mut self.entries.unit, &ranges.unwrap_or_default(), bits) {
                 self.entries.set(entry, DW_AT_location, location);
             }

@@ -3,14 +3,13 @@
 use std::collections::HashMap;
 
 use anyhow::{Context, Result};
+use dagling_llvm::GlobalId;
 use dagling_targets::support::sign_extend;
-use dagling_targets::text::GlobalId;
 use dagling_targets::{Code, LiveValue, RelocationModel, ValueLocation};
 use object::elf;
 
-use crate::image::{Image, Referent, Relocation};
+use crate::image::{Image, Referent, Relocation, STACK_MAPS};
 
-pub const SECTION: &[u8] = b".llvm_stackmaps";
 const VERSION: u32 = 3;
 
 enum Kind {
@@ -39,7 +38,8 @@ impl StackMaps {
             self.records
                 .extend([map.offset, (map.live_values().len() as u32) << 16].map(u32::to_le_bytes).as_flattened());
             map.live_values().for_each(|value| self.add_location(value));
-            // Padding, and then no registers that are live out: a call keeps those of the C convention.
+            // Padding, and then no registers that are live out: a call keeps those of the C
+            // convention.
             self.records.resize(self.records.len().next_multiple_of(8) + 8, 0);
         }
     }
@@ -69,7 +69,7 @@ impl StackMaps {
         })
     }
 
-    pub fn write(self, image: &mut Image<'_>, model: RelocationModel) -> Result<()> {
+    pub fn write(self, image: &mut Image<'_>) -> Result<()> {
         if self.functions.is_empty() {
             return Ok(());
         }
@@ -87,9 +87,10 @@ impl StackMaps {
         bytes.extend(self.constants.iter().flat_map(|constant| constant.to_le_bytes()).chain(self.records));
 
         // A loader fills in the addresses of position-independent code.
-        let section = image.section(SECTION, None, if model == RelocationModel::Static { 0 } else { elf::SHF_WRITE });
-        let (start, kind) =
-            (image.append(section, &bytes, bytes.len() as u64, 8)?.offset, image.architecture.elf().absolute[1]);
+        let is_static = image.module.relocation_model == RelocationModel::Static;
+        let section = image.section(STACK_MAPS, None, if is_static { 0 } else { elf::SHF_WRITE });
+        let start = image.append(section, &bytes, bytes.len() as u64, 8)?.offset;
+        let kind = image.dialect.absolute.of(8)?;
         let relocation = |(at, id)| Relocation { offset: start + at, kind, referent: Referent::Global(id), addend: 0 };
         image.sections[section.0].relocations.extend(addresses.into_iter().map(relocation));
         Ok(())

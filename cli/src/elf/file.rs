@@ -1,7 +1,7 @@
 //! The tables of a relocatable ELF object, and their layout in a file.
 //!
-//! The high-level writer of the `object` crate cannot express a section's entry size, its link to another section, or
-//! a group that is not deduplicated. So this drives the low-level one.
+//! The high-level writer of the `object` crate cannot express a section's entry size, its link to
+//! another section, or a group that is not deduplicated. So this drives the low-level one.
 
 use std::borrow::Cow;
 use std::io::Write;

@@ -22,7 +22,8 @@ impl Explanation {
     }
 
     fn write_group(&self, f: &mut Formatter<'_>, column: Column, group: &Group) -> fmt::Result {
-        let (first, items) = (group.items[0].0, group.items.iter().map(|&id| (id.0, self.item(id))));
+        let first = group.items[0].0;
+        let items = group.items.iter().map(|&id| (id.0, self.item(id)));
         if !column.holds_dags() {
             let lines = items.flat_map(|(_, item)| [item.text.as_str()].into_iter().chain(item.rules.iter().copied()));
             return writeln!(f, "    n{first} [label={}]", quoted(lines));

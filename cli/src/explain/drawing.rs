@@ -24,7 +24,8 @@ pub fn draw(explanation: &Explanation, group: &Group) -> Option<Value> {
     if items().map(|item| item.operands.len().max(1)).sum::<usize>() > MOST_EDGES {
         return None;
     }
-    let (mut graph, mut nodes) = (VisualGraph::new(Orientation::TopToBottom), vec![]);
+    let mut graph = VisualGraph::new(Orientation::TopToBottom);
+    let mut nodes = vec![];
     for item in items() {
         let result = item.rules.last().and_then(|rule| rule.split_once("=>")).map(|(_, result)| result.trim());
         let lines: Vec<_> = [item.label.as_str()].into_iter().chain(result).map(shortened).collect();
@@ -70,7 +71,8 @@ impl RenderBackend for Paths {
         _: &str,
     ) {
         let step = |(position, &(one, other)): (usize, &(Point, Point))| {
-            let ([a, b], [c, d]) = (on_page(one), on_page(other));
+            let [a, b] = on_page(one);
+            let [c, d] = on_page(other);
             match position {
                 0 => format!("M{a} {b}C{c} {d}"),
                 1 => format!(" {a} {b} {c} {d}"),

@@ -1,4 +1,5 @@
-//! An explanation as one page that needs nothing else. Its script sets every name as text, never as markup.
+//! An explanation as one page that needs nothing else. Its script sets every name as text, never as
+//! markup.
 
 use serde_json::{Value, json};
 
@@ -23,7 +24,7 @@ impl Explanation {
             "columns": columns.collect::<Value>(),
             "arena": arena.collect::<Value>(),
         });
-        // Without a `<`, nothing can end the element that holds the data.
+        // With every `<` escaped, no name can close the `<script>` element that holds the data.
         let data = data.to_string().replace('<', "\\u003c");
         include_str!("page.html").replacen("/*script*/", include_str!("page.js"), 1).replacen("/*data*/", &data, 1)
     }

@@ -1,6 +1,7 @@
 //! `dagling explain`: one function through every phase.
 //!
-//! [`record`] turns the compiler's events into an [`Explanation`], which [`text`], [`dot`] and [`html`] write out.
+//! [`record`] turns the compiler's events into an [`Explanation`], which [`text`], [`dot`] and
+//! [`html`] write out.
 
 mod dot;
 mod drawing;
@@ -12,11 +13,12 @@ use std::collections::BTreeMap;
 use std::sync::Mutex;
 
 use anyhow::{Context, Result, anyhow};
-use dagling_targets::text::Bump;
+use dagling_llvm::{Bump, GlobalId, Module};
 use dagling_targets::{Event, Phase};
 
-use crate::compile::{Settings, defined_functions, start};
 use crate::functions::Task;
+use crate::program::Program;
+use crate::settings::Settings;
 use record::Recorder;
 
 /// A place in [`Explanation::items`].
@@ -27,8 +29,9 @@ struct ItemId(usize);
 #[derive(Default)]
 struct Item {
     text: String,
-    /// For a node: the text without its operands, and those.
+    /// For a node, the text without its operands.
     label: String,
+    /// For a node, its operands.
     operands: Vec<ItemId>,
     /// The rules that selected it.
     rules: Vec<&'static str>,
@@ -96,36 +99,40 @@ impl Explanation {
     /// Compiles the function `name` of `source`. A text with only one function needs no name.
     pub fn new(source: &[u8], path: &str, settings: &Settings, name: Option<&str>) -> Result<Self> {
         let bump = Bump::new();
-        let (mut image, settings) = start(source, path, settings, &bump)?;
-        let defined = defined_functions(&image.module);
-        let some_names = || {
-            let names: Vec<_> = defined.iter().take(8).map(|&id| format!("`{:.100}`", image.name_of(id))).collect();
-            let more = if defined.len() > names.len() { " and more" } else { "" };
-            if names.is_empty() { "none".into() } else { names.join(", ") + more }
-        };
-        let id = match (name, &defined[..]) {
-            (Some(name), _) => (defined.iter().copied().find(|&id| image.name_of(id) == name))
-                .with_context(|| format!("{path} defines no function `{name:.100}`; it defines {}", some_names()))?,
-            (None, &[only]) => only,
-            (None, _) => return Err(anyhow!("name a function with `--function`; {path} defines {}", some_names())),
-        };
+        let mut program = Program::read(source, path, settings, &bump)?;
+        let task = Task::new(source, path, settings, &program)?;
+        let id = choose_function(&program.module, path, name)?;
 
-        let (architecture, wasm) = (image.architecture, image.wasm.as_ref().map(|unit| &unit.target));
-        let names = image.module.globals.iter().map(|global| printable(global.name)).collect();
-        let recorder = Mutex::new(Recorder::new(architecture.target("", "")?.rules(), names));
+        let names = program.module.globals.iter().map(|global| printable(global.name)).collect();
+        let recorder = Mutex::new(Recorder::new(program.architecture.target("", "")?.rules(), names));
         let observer =
             |event: Event<'_>| recorder.lock().into_iter().for_each(|mut recorder| recorder.hear(event.clone()));
-        let task = Task { source, path, settings: &settings, architecture, wasm, observer: Some(&observer) };
-        let figures = task.run_one(&mut image.module, &bump, id)?;
+        let figures = Task { observer: Some(&observer), ..task }.run_one(&mut program, &bump, id)?;
 
-        let (name, triple) = (printable(image.module.globals[id.index()].name), architecture.usual_triple());
-        let title = format!("{name} for {triple}: {} bytes of code", figures.code_bytes);
+        let name = printable(program.module.globals[id.index()].name);
+        let title = format!("{name} for {}: {} bytes of code", program.architecture.usual_triple(), figures.code_bytes);
         let recorder = recorder.into_inner().map_err(|_| anyhow!("internal error in the recorder"))?;
         Ok(Self { title, ..recorder.finish() })
     }
 
     fn item(&self, id: ItemId) -> &Item {
         &self.items[id.0]
+    }
+}
+
+fn choose_function(module: &Module<'_>, path: &str, name: Option<&str>) -> Result<GlobalId> {
+    let defined = module.defined_functions();
+    let name_of = |id: GlobalId| String::from_utf8_lossy(module.globals[id.index()].name);
+    let some_names = || {
+        let names: Vec<_> = defined.iter().take(8).map(|&id| format!("`{:.100}`", name_of(id))).collect();
+        let more = if defined.len() > names.len() { " and more" } else { "" };
+        if names.is_empty() { "none".into() } else { names.join(", ") + more }
+    };
+    match (name, &defined[..]) {
+        (Some(name), _) => (defined.iter().copied().find(|&id| name_of(id) == name))
+            .with_context(|| format!("{path} defines no function `{name:.100}`; it defines {}", some_names())),
+        (None, &[only]) => Ok(only),
+        (None, _) => Err(anyhow!("name a function with `--function`; {path} defines {}", some_names())),
     }
 }
 

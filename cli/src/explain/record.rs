@@ -1,4 +1,9 @@
-//! Follows the compiler's events, and links each thing that it makes to what that came from.
+//! Turns the compiler's events into an explanation.
+//!
+//! The compiler keeps no record of where a node or an instruction came from. It reports each
+//! listing and each DAG as it makes them, and this links every item to its sources in the one
+//! before, by value numbers, by the forwarding of nodes, or by how much machine IR had been
+//! written.
 
 use std::collections::HashMap;
 use std::fmt::{self, Display};
@@ -12,26 +17,52 @@ use dagling_targets::target::patterns::RuleTable;
 pub struct Recorder {
     explanation: Explanation,
     rules: &'static RuleTable,
-    /// Of the symbols.
+    /// The name of each symbol.
     names: Vec<String>,
     /// The lines of the latest listing, by their values or positions.
     lines: HashMap<u32, ItemId>,
+    /// The value of each block's terminator.
     terminators: Vec<u32>,
-    /// The block being selected, the values in it, and its terminator if that is among them.
-    run: (u32, String, Option<ItemId>),
-    /// For each node that is being built, its instructions.
+    segment: Segment,
+    /// For each node of the DAG being built, the IR instructions that it came from.
     origins: Vec<Vec<ItemId>>,
-    /// The live nodes of the latest DAG.
+    /// The live nodes of the latest DAG, sorted by number.
     nodes: Vec<(usize, ItemId)>,
     round: u32,
-    /// What was selected in turn, each with the machine words that came before. It is none between instructions.
-    subjects: Vec<(u32, Option<ItemId>)>,
+    /// In the order of selection.
+    subjects: Vec<Subject>,
+}
+
+/// The part of a block that is being selected.
+#[derive(Default)]
+struct Segment {
+    title: String,
+    /// The block's terminator, if this part has it.
+    terminator: Option<ItemId>,
+}
+
+/// An instruction or a node whose selection has begun.
+struct Subject {
+    /// How many words of machine IR there were before.
+    words_before: u32,
+    /// `None` for code that lies between instructions.
+    item: Option<ItemId>,
 }
 
 impl Recorder {
     pub fn new(rules: &'static RuleTable, names: Vec<String>) -> Self {
-        let (explanation, lines, terminators, run, origins, nodes, round, subjects) = Default::default();
-        Self { explanation, rules, names, lines, terminators, run, origins, nodes, round, subjects }
+        Self {
+            explanation: Explanation::default(),
+            rules,
+            names,
+            lines: HashMap::new(),
+            terminators: vec![],
+            segment: Segment::default(),
+            origins: vec![],
+            nodes: vec![],
+            round: 0,
+            subjects: vec![],
+        }
     }
 
     pub fn finish(mut self) -> Explanation {
@@ -57,8 +88,9 @@ impl Recorder {
                 let line = |value| self.lines.get(value).copied();
                 let terminator = line(&self.terminators[block.index()]).filter(|_| ends);
                 let span = if values.is_empty() { String::new() } else { format!(", from v{}", values.start) };
-                self.subjects.push((written, terminator.or(line(&values.start).filter(|_| !values.is_empty()))));
-                self.run = (block.0, span, terminator);
+                let item = terminator.or(line(&values.start).filter(|_| !values.is_empty()));
+                self.subjects.push(Subject { words_before: written, item });
+                self.segment = Segment { title: format!("b{}{span}", block.0), terminator };
                 self.origins.clear();
             }
             Event::Translated { value, node, nodes } => {
@@ -66,7 +98,9 @@ impl Recorder {
                 self.origins.resize(nodes, line.clone());
                 self.origins.get_mut(node).into_iter().for_each(|origins| origins.extend(&line));
             }
-            Event::SelectingNode { node, written } => self.subjects.push((written, self.node(node))),
+            Event::SelectingNode { node, written } => {
+                self.subjects.push(Subject { words_before: written, item: self.node(node) })
+            }
             Event::Rule { sets_flags, position } => {
                 let rule = self.rules.rule_source(sets_flags, position);
                 self.subject().into_iter().for_each(|subject| subject.rules.push(rule));
@@ -77,7 +111,7 @@ impl Recorder {
     }
 
     fn subject(&mut self) -> Option<&mut Item> {
-        Some(&mut self.explanation.items[self.subjects.last()?.1?.0])
+        Some(&mut self.explanation.items[self.subjects.last()?.item?.0])
     }
 
     fn node(&self, value: usize) -> Option<ItemId> {
@@ -100,13 +134,16 @@ impl Recorder {
             name.map_or(piece.into(), |name| format!("{name}{rest}"))
         };
         let text = text.to_string();
-        let (before, symbols) = (text.split('@').take(1), text.split('@').skip(1));
+        let before = text.split('@').take(1);
+        let symbols = text.split('@').skip(1);
         before.map(String::from).chain(symbols.map(with_name)).collect::<Vec<_>>().join("@")
     }
 
-    /// Each line comes from the one with its number in the listing before.
+    /// Adds a listing as `column`. The source of a line is the one with its number in the listing
+    /// before.
     fn listing(&mut self, column: Column, lines: impl FnOnce(Lines<'_>) -> fmt::Result) {
-        let (earlier, mut items) = (std::mem::take(&mut self.lines), vec![]);
+        let earlier = std::mem::take(&mut self.lines);
+        let mut items = vec![];
         _ = lines(&mut |number, text| {
             let sources = number.and_then(|number| earlier.get(&number).copied()).into_iter().collect();
             let id = self.add(Item { text: self.named(text), sources, ..Item::default() });
@@ -128,7 +165,7 @@ impl Recorder {
             Stage::Built => {
                 // Whatever the fast selector tried has been taken back.
                 self.subject().into_iter().for_each(|subject| subject.rules.clear());
-                self.origins.resize(dag.node_count(), self.run.2.into_iter().collect());
+                self.origins.resize(dag.node_count(), self.segment.terminator.into_iter().collect());
                 std::mem::take(&mut self.origins)
             }
             _ => self.after_round(dag),
@@ -151,13 +188,16 @@ impl Recorder {
             Stage::Rewritten => Column::Round(self.round),
             Stage::Legal => Column::Legal,
         };
-        let (title, items) = (format!("b{}{}", self.run.0, self.run.1), self.nodes.iter().map(|node| node.1).collect());
+        let title = self.segment.title.clone();
+        let items = self.nodes.iter().map(|node| node.1).collect();
         if !self.nodes.is_empty() {
             self.explanation.columns.entry(column).or_default().push(Group { title, items });
         }
     }
 
-    /// For each node, those of the DAG before that it came from. A round takes them in order, and only ever appends.
+    /// For each node of `dag`, the nodes of the previous DAG that it came from. A round rewrites
+    /// those in order and only appends, so a new node that replaces none belongs to the next one
+    /// that does.
     fn after_round(&self, dag: &dyn DagView) -> Vec<Vec<ItemId>> {
         let mut sources = vec![];
         for &(old, item) in &self.nodes {
@@ -170,14 +210,15 @@ impl Recorder {
         sources
     }
 
-    /// Links each machine instruction to what it was selected for, and to the operands that were folded into that.
+    /// Links each machine instruction to what it was selected for, and to the operands that were
+    /// folded into that.
     fn link_selected(&mut self, words: u32) {
         let items = &mut self.explanation.items;
         let mut is_selected = vec![false; items.len()];
-        self.subjects.iter().filter_map(|subject| subject.1).for_each(|subject| is_selected[subject.0] = true);
+        self.subjects.iter().filter_map(|subject| subject.item).for_each(|subject| is_selected[subject.0] = true);
         for (&position, &line) in &self.lines {
-            let later = self.subjects.partition_point(|&(written, _)| written < words - position);
-            let mut sources = Vec::from_iter(later.checked_sub(1).and_then(|last| self.subjects[last].1));
+            let later = self.subjects.partition_point(|subject| subject.words_before < words - position);
+            let mut sources = Vec::from_iter(later.checked_sub(1).and_then(|last| self.subjects[last].item));
             let mut next = 0;
             while let Some(&source) = sources.get(next) {
                 for &operand in items[source.0].operands.iter().filter(|operand| !is_selected[operand.0]) {

@@ -1,12 +1,15 @@
-//! Small compiled functions that stand between the C ABI and the interpreter's lists of words.
+//! Crossings between native code and the interpreter.
+//!
+//! The interpreter passes values as lists of 64-bit words, and C passes them in registers and on
+//! the stack. Rather than know the C ABI a second time, this compiles a small function for each
+//! signature that converts one form to the other.
 
-use anyhow::{Context, Result, ensure};
-use dagling_targets::{Access, Arena, Builder, Level, Opcode, Options, Param, Signature, Type, Value, X86};
+use anyhow::{Context, Result};
+use dagling_targets::{Access, Builder, Level, Opcode, Options, Param, Signature, Type, Value, X86};
 use memmap2::MmapMut;
 
-/// Arena and output for a bridge: this much, and as much again for each word of its values.
-const BYTES_EACH: usize = 1 << 10;
-const LEAST_BYTES: usize = 1 << 16;
+use crate::synthesize::Synthesizer;
+
 pub const VA_LIST_BYTES: usize = 24;
 
 /// Takes a function or a `va_list`, the words of the arguments, and room for those of the results.
@@ -36,20 +39,17 @@ fn load(b: &mut Builder<'_>, list: Value, params: &[Param]) -> Vec<Value> {
 
 fn store(b: &mut Builder<'_>, list: Value, params: &[Param], value: impl Fn(&mut Builder<'_>, usize) -> Value) {
     for (position, (_, place)) in places(params).enumerate() {
-        let (address, value) = (b.offset(list, 8 * place as i64), value(b, position));
+        let address = b.offset(list, 8 * place as i64);
+        let value = value(b, position);
         b.store(address, value, Access::aligned(8));
     }
 }
 
 fn compile(own: &Signature<'_>, words: usize, fill: impl FnOnce(&mut Builder<'_>)) -> Result<Vec<u8>> {
-    let bytes = LEAST_BYTES + BYTES_EACH * words;
-    let (mut memory, mut output) = (Box::new_uninit_slice(bytes), vec![0; bytes]);
-    let mut arena = Arena::new(&mut memory);
-    let mut builder = Builder::new(&mut arena, own);
-    fill(&mut builder);
-    let code = dagling_targets::compile(builder.finish()?, &X86::BASELINE, &Options::new(Level::Fast), &mut output)?;
-    ensure!(code.relocations().len() == 0, "the interpreter cannot pass values of these types to native code");
-    Ok(code.text().into())
+    let synthesizer = Synthesizer { target: &X86::BASELINE, options: Options::new(Level::Fast) };
+    let text =
+        synthesizer.compile(own, words, fill, |code| (code.relocations().len() == 0).then(|| code.text().into()))?;
+    text.context("the interpreter cannot pass values of these types to native code")
 }
 
 /// The code of a function with `signature` that hands its `number` and its arguments to `enter`.
@@ -66,7 +66,8 @@ pub fn inward(signature: &Signature<'_>, number: u32, enter: Inward) -> Result<V
         if signature.fixed_params.is_some() {
             b.instruction(Opcode::VaStart, Type::VOID, &[further], 0);
         }
-        let (enter, number) = (b.int(Type::PTR, enter as usize as i64), b.int(Type::I32, number.into()));
+        let enter = b.int(Type::PTR, enter as usize as i64);
+        let number = b.int(Type::I32, number.into());
         b.call(enter, &INWARD, &[number, arguments, results, further]);
         let results = load(b, results, signature.results);
         b.ret(&results);
@@ -99,6 +100,7 @@ fn outward(words: usize, fill: impl FnOnce(&mut Builder<'_>, [Value; 3])) -> Res
     let mut pages = MmapMut::map_anon(code.len()).context("out of memory for the program")?;
     pages.copy_from_slice(&code);
     let pages = Box::leak(Box::new(pages.make_exec().context("cannot protect the program's memory")?));
-    // SAFETY: the pages hold a function that was compiled with this signature, and are never unmapped.
+    // SAFETY: the pages hold a function that was compiled with this signature, and are never
+    // unmapped.
     Ok(unsafe { std::mem::transmute::<*const u8, Outward>(pages.as_ptr()) })
 }

@@ -1,7 +1,8 @@
 //! How much address space the interpreter sets aside.
 //!
-//! Its stacks and arenas cannot move, so they are reserved at the start, and only the pages that are touched cost memory.
-//! Under `ulimit -v` the reservation itself counts, so each takes a share of the cap, and the limits shrink with it.
+//! Its stacks and arenas cannot move, so they are reserved at the start, and only the pages that
+//! are touched cost memory. Under `ulimit -v` the reservation itself counts, so each takes a share
+//! of the cap, and the limits shrink with it.
 
 use crate::memory::address_space;
 
@@ -25,7 +26,8 @@ pub fn program_stack_bytes() -> usize {
     MOST_PROGRAM_STACK_BYTES.min(address_space() / 16)
 }
 
-/// The arena for the IR of one of `functions` functions, and for the values of all its calls that are under way.
+/// The arena for the IR of one of `functions` functions, and for the values of all its calls that
+/// are under way.
 pub fn arena_bytes(functions: usize, text_bytes: usize) -> usize {
     const LEAST_BYTES: usize = 16 << 10;
     const BYTES_FOR_TEXT_BYTE: usize = 8;

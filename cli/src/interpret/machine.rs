@@ -8,7 +8,7 @@ use std::io::Write;
 use std::ptr;
 
 use anyhow::{Context, Result};
-use dagling_targets::text::{GlobalId, Linkage};
+use dagling_llvm::{GlobalId, Linkage};
 use dagling_targets::{Function, Host, Opcode, Signature, Stop, Symbol, Type, interpret};
 use memmap2::MmapMut;
 
@@ -187,7 +187,8 @@ impl Call<'_> {
         ptr::with_exposed_provenance_mut(address as usize)
     }
 
-    /// The function at `callee`, if the interpreter can hand it the words of such a call as they are.
+    /// The function at `callee`, if the interpreter can hand it the words of such a call as they
+    /// are.
     fn interpreted(&self, callee: u64, signature: &Signature<'_>) -> Option<GlobalId> {
         match *self.machine.callees.get(&callee)? {
             Callee::Refused(name) => {
@@ -216,7 +217,8 @@ impl Call<'_> {
         let bridge = *self.machine.bridges.borrow_mut().entry(key).or_insert_with(make);
         let subject = self.pointer(subject).addr() as u64;
         self.machine.waiting_at.set(Some(self.stack_pointer));
-        // SAFETY: the bridge was made for lists of these lengths. The user vouches for what the program calls.
+        // SAFETY: the bridge was made for lists of these lengths. The user vouches for what the
+        // program calls.
         unsafe { bridge(subject, arguments.as_ptr(), results.as_mut_ptr()) };
         self.machine.waiting_at.set(None);
     }
@@ -224,8 +226,10 @@ impl Call<'_> {
 
 impl Host for Call<'_> {
     fn address_of(&mut self, symbol: Symbol) -> Result<u64, Stop> {
-        let (id, image) = (GlobalId(symbol.index()), self.machine.image);
-        let (global, address) = (&image.module.globals[id.index()], self.machine.addresses[id.index()]);
+        let id = GlobalId(symbol.index());
+        let image = self.machine.image;
+        let global = &image.module.globals[id.index()];
+        let address = self.machine.addresses[id.index()];
         if global.is_thread_local {
             self.fail(format_args!("`{}` is thread-local, which the interpreter does not support", image.name_of(id)));
         } else if address == 0 && global.linkage != Linkage::Weak {
@@ -270,7 +274,8 @@ impl Host for Call<'_> {
 
     fn defer_call(&mut self, callee: u64, signature: &Signature<'_>, arguments: &[u64]) -> Result<bool, Stop> {
         let Some(id) = self.interpreted(callee, signature) else { return Ok(false) };
-        let (mut arguments, mut copies) = (arguments.to_vec(), vec![]);
+        let mut arguments = arguments.to_vec();
+        let mut copies = vec![];
         for (param, place) in places(signature.params) {
             let Some((size, _)) = param.copied_bytes() else { continue };
             let copy: &mut Vec<u8> = copies.push_mut(vec![0; size.max(1) as usize]);

@@ -1,7 +1,7 @@
 //! `dagling run --interpret`: runs a module in the interpreter, in this process's own memory.
 //!
-//! The module is loaded as a compiled one is, but the code of each function only enters the interpreter. So the C
-//! library can call it back, and a `va_list` is a real one.
+//! The module is loaded as a compiled one is, but the code of each function only enters the
+//! interpreter. So the C library can call it back, and a `va_list` is a real one.
 
 mod bridges;
 mod budget;
@@ -10,14 +10,16 @@ mod machine;
 use std::convert::Infallible;
 use std::ffi::CString;
 
-use crate::compile::{Settings, defined_functions, read_module};
 use crate::image::{Image, Placement, Referent, SectionId};
 use crate::load::Loaded;
 use crate::memory::ArenaMemory;
+use crate::placement::place_data;
+use crate::program::Program;
 use crate::report::describe;
+use crate::settings::Settings;
 use anyhow::{Context, Result, anyhow, ensure};
+use dagling_llvm::{Bump, FunctionReader};
 use dagling_targets::ir::interpret::interpreted_address;
-use dagling_targets::text::{Bump, FunctionReader};
 use dagling_targets::{Arena, Function};
 use machine::Machine;
 use object::elf;
@@ -35,7 +37,7 @@ pub unsafe fn run(source: &[u8], path: &str, settings: &Settings, arguments: &[C
     };
     let work = || {
         let bump = Bump::new();
-        let mut image = read_module(source, path, settings, &bump)?;
+        let mut image = Image::new(Program::read(source, path, settings, &bump)?)?;
         let functions = place(&mut image, path, settings, &bump)?;
         let loaded = Loaded::new(&image)?;
         let machine = Machine::new(&image, &loaded, functions)?;
@@ -51,7 +53,8 @@ pub unsafe fn run(source: &[u8], path: &str, settings: &Settings, arguments: &[C
     })
 }
 
-/// Fills `image`, and returns the IR of each global that has any. That stays for as long as the process runs.
+/// Fills `image`, and returns the IR of each global that has any. That stays for as long as the
+/// process runs.
 fn place<'s>(
     image: &mut Image<'s>,
     path: &str,
@@ -59,10 +62,12 @@ fn place<'s>(
     bump: &'s Bump,
 ) -> Result<Vec<Option<Function<'static>>>> {
     image.module.use_intrinsics_of(&*image.architecture.target(&settings.cpu, &settings.features)?);
-    let (code, blocks) = (image.section(b".text", None, elf::SHF_EXECINSTR), image.section(b"", None, 0));
-    let (mut reader, mut labels) = (FunctionReader::new(bump), vec![None; image.module.label_count()]);
+    let code = image.section(b".text", None, elf::SHF_EXECINSTR);
+    let blocks = image.section(b"", None, 0);
+    let mut reader = FunctionReader::new(bump);
+    let mut labels = vec![None; image.module.label_count()];
     let mut functions: Vec<_> = image.module.globals.iter().map(|_| None).collect();
-    let defined = defined_functions(&image.module);
+    let defined = image.module.defined_functions();
     for &id in &defined {
         let name = image.module.globals[id.index()].name;
         let usual_bytes = budget::arena_bytes(defined.len(), image.module.globals[id.index()].text_bytes());
@@ -78,7 +83,7 @@ fn place<'s>(
         }
         functions[id.index()] = Some(function);
     }
-    crate::data::place(image, &labels, settings).with_context(|| path.to_owned())?;
+    place_data(image, &labels, settings).with_context(|| path.to_owned())?;
     settle_block_addresses(image, blocks).with_context(|| path.to_owned())?;
     Ok(functions)
 }

@@ -3,13 +3,13 @@
 use std::fmt::Write;
 
 use anyhow::{Context, Result, bail, ensure};
+use dagling_llvm::Linkage;
 use dagling_targets::Type;
-use dagling_targets::text::Linkage;
 use dagling_targets::wasm::{function_type, type_named};
 
 use super::linking::{RelocationType, segment_name};
 use super::{Datum, Item, ItemId, Kind, Unit};
-use crate::assembly::{data, plus, verbatim};
+use crate::directives::{plus, verbatim, write_data};
 
 pub(super) struct Writer<'u, 's> {
     pub unit: &'u Unit<'s>,
@@ -20,7 +20,8 @@ pub(super) struct Writer<'u, 's> {
     pub out: String,
 }
 
-/// llvm-mc reads no quoted name in WebAssembly's instructions and directives, and takes two words for floats.
+/// llvm-mc reads no quoted name in WebAssembly's instructions and directives, and takes two words
+/// for floats.
 fn identifier(name: &str) -> Result<&str> {
     let is_plain = name.trim_start_matches('.').starts_with(|first: char| first.is_ascii_alphabetic() || first == '_')
         && name.chars().all(|letter| letter.is_ascii_alphanumeric() || "_.$".contains(letter))
@@ -92,7 +93,9 @@ impl Writer<'_, '_> {
     }
 
     fn declare(&mut self, id: ItemId) -> Result<()> {
-        let (item, name, out) = (&self.unit.items[id.0], self.name(id)?, &mut self.out);
+        let item = &self.unit.items[id.0];
+        let name = self.name(id)?;
+        let out = &mut self.out;
         match self.unit.original(id).kind {
             Kind::Function { ref ty, .. } => writeln!(out, "\t.functype\t{name} {}", signature(ty)?)?,
             Kind::Global { ty, is_mutable, .. } => {
@@ -137,7 +140,8 @@ impl Writer<'_, '_> {
     }
 
     fn define(&mut self, id: ItemId) -> Result<()> {
-        let (item, name) = (&self.unit.items[id.0], self.name(id)?);
+        let item = &self.unit.items[id.0];
+        let name = self.name(id)?;
         match &item.kind {
             Kind::Function { ty, body: Some(body) } => {
                 self.switch_to(&format!(".text.{name}"), item)?;
@@ -168,7 +172,7 @@ impl Writer<'_, '_> {
     fn datum(&mut self, id: ItemId, datum: &Datum<'_>) -> Result<()> {
         let bytes = |start: u32, end: u32, out: &mut String| {
             let given = datum.bytes.get(start as usize..datum.bytes.len().min(end as usize)).unwrap_or_default();
-            data::write(given, (end - start).into(), out)
+            write_data(given, (end - start).into(), out)
         };
         let mut offset = 0;
         for pointer in &datum.pointers {
@@ -184,7 +188,8 @@ impl Writer<'_, '_> {
 
     fn alias(&mut self, id: ItemId) -> Result<()> {
         let Kind::Alias { target, offset } = self.unit.items[id.0].kind else { return Ok(()) };
-        let (name, original) = (self.name(id)?, self.name(target)?);
+        let name = self.name(id)?;
+        let original = self.name(target)?;
         match &self.unit.items[target.0].kind {
             Kind::Data(Some(datum)) => writeln!(self.out, "\t.size\t{name}, {}", datum.size - offset as u32)?,
             _ => writeln!(self.out, "\t.type\t{name},@function")?,
@@ -205,7 +210,7 @@ impl Writer<'_, '_> {
             let section = verbatim(format!("{}{name}", super::custom::PREFIX).as_bytes());
             let section = section.with_context(|| format!("assembly cannot name the custom section `{name:.100}`"))?;
             writeln!(self.out, "\n\t.section\t{section},\"\",@")?;
-            data::write(contents, contents.len() as u64, &mut self.out)?;
+            write_data(contents, contents.len() as u64, &mut self.out)?;
         }
         let count = self.unit.features().count();
         writeln!(self.out, "\n\t.section\t.custom_section.target_features,\"\",@\n\t.byte\t{count}")?;

@@ -1,21 +1,24 @@
 //! Hands a unit to the library's writer of complete modules.
 
 use anyhow::{Result, bail};
-use dagling_targets::text::Linkage;
+use dagling_llvm::Linkage;
 use dagling_targets::{Arena, Code, Relocation, Runtime, WasmModule};
 use wasm_encoder::Section;
 
 use super::{Body, Item, ItemId, Kind, Unit};
 
-/// Room in the arena and in the output for what each item, relocation and pointer adds to its own bytes.
+/// Room in the arena and in the output for what each item, relocation and pointer adds to its own
+/// bytes.
 const BYTES_EACH: usize = 512;
 const LEAST_BYTES: usize = 1 << 16;
 
-/// The stack protectors' guard until the host seeds it. Its bytes end the copies that string functions make.
+/// The stack protectors' guard until the host seeds it. Its bytes end the copies that string
+/// functions make.
 const FIRST_GUARD: [u8; 4] = [0, b'\r', b'\n', 0xFF];
 
 impl Item<'_> {
-    /// Whether this is `__stack_chk_fail`, and the text neither defines it nor says where to import it from.
+    /// Whether this is `__stack_chk_fail`, and the text neither defines it nor says where to import
+    /// it from.
     fn is_missing_protector_handler(&self) -> bool {
         let has_origin = self.import_module.is_some() || self.import_name.is_some();
         self.name == Runtime::STACK_CHECK_FAILED.to_string() && !has_origin
@@ -23,10 +26,12 @@ impl Item<'_> {
 }
 
 impl Unit<'_> {
-    /// A module that needs no linker. It exports what is not local, and imports the functions that it lacks.
+    /// A module that needs no linker. It exports what is not local, and imports the functions that
+    /// it lacks.
     pub fn complete_module(&self, stack_bytes: Option<u32>) -> Result<Vec<u8>> {
         let bytes = LEAST_BYTES + self.ids().map(|id| self.most_bytes(id)).sum::<usize>();
-        let (mut memory, mut output) = (Box::new_uninit_slice(bytes), vec![0; bytes]);
+        let mut memory = Box::new_uninit_slice(bytes);
+        let mut output = vec![0; bytes];
         let mut arena = Arena::new(&mut memory);
         let mut module = WasmModule::new(&mut arena, &self.target);
         stack_bytes.into_iter().for_each(|bytes| module.set_stack_bytes(bytes));
@@ -54,13 +59,15 @@ impl Unit<'_> {
     }
 
     fn hand_over(&self, id: ItemId, module: &mut WasmModule<'_>) -> Result<()> {
-        let (item, symbol) = (&self.items[id.0], self.symbol(id));
+        let item = &self.items[id.0];
+        let symbol = self.symbol(id);
         match &item.kind {
             Kind::Function { body: Some(body), .. } => with_code(body, |code| module.function(symbol, code)),
             Kind::Data(Some(datum)) => {
                 module.data(symbol, &datum.bytes, datum.size, datum.alignment);
                 for pointer in &datum.pointers {
-                    let (target, base) = (self.symbol(pointer.target), pointer.base.map(|base| self.symbol(base)));
+                    let target = self.symbol(pointer.target);
+                    let base = pointer.base.map(|base| self.symbol(base));
                     module.difference(symbol, pointer.offset, pointer.size, target, base, pointer.addend);
                 }
             }

@@ -1,12 +1,13 @@
 //! The custom sections that a text asks for.
 
 use anyhow::{Context, Result, bail, ensure};
-use dagling_targets::text::{LinkerNote, LinkerNoteKind, Module};
+use dagling_llvm::{LinkerNote, LinkerNoteKind, Module};
 use wasm_encoder::CustomSection;
 
 use super::{Kind, Unit};
 
-/// A variable in a section whose name starts so is the contents of a custom section, and has no address.
+/// A variable in a section whose name starts so is the contents of a custom section, and has no
+/// address.
 pub const PREFIX: &str = ".custom_section.";
 
 impl<'s> Unit<'s> {

@@ -1,17 +1,17 @@
-//! The small functions that the tool conventions ask for besides a text's own.
+//! The small functions that WebAssembly needs besides those of the text.
+//!
+//! An engine checks the type of every call, and has no destructors. C is laxer about the first and
+//! expects the second, so this adds adapters and registrations, as LLVM does.
 
 use std::collections::HashMap;
 
 use anyhow::{Context, Result};
-use dagling_targets::text::{Contents, Linkage, Module, Structor};
+use dagling_llvm::{Linkage, Module, Structor};
 use dagling_targets::wasm::{Use, function_type, type_named};
-use dagling_targets::{Arena, Builder, Param, Referent, Signature, Type};
+use dagling_targets::{Builder, Param, Referent, Signature, Type};
 
 use super::{Body, Item, ItemId, Kind, Unit, function, use_of};
-
-/// Arena and output for a function of glue: this much, and as much again for each parameter and result.
-const BYTES_EACH: usize = 1 << 10;
-const LEAST_BYTES: usize = 1 << 16;
+use crate::synthesize::Synthesizer;
 
 const NOTHING: Signature<'static> = Signature::new(&[], &[]);
 
@@ -29,12 +29,7 @@ impl<'s> Unit<'s> {
     }
 
     fn build(&self, signature: &Signature<'_>, values: usize, fill: impl FnOnce(&mut Builder<'_>)) -> Result<Body> {
-        let bytes = LEAST_BYTES + BYTES_EACH * values;
-        let (mut memory, mut output) = (Box::new_uninit_slice(bytes), vec![0; bytes]);
-        let mut arena = Arena::new(&mut memory);
-        let mut builder = Builder::new(&mut arena, signature);
-        fill(&mut builder);
-        Ok(Body::of(&dagling_targets::compile(builder.finish()?, &self.target, &self.options, &mut output)?))
+        Synthesizer { target: &self.target, options: self.options }.compile(signature, values, fill, Body::of)
     }
 
     /// A function of type `ty` that only traps.
@@ -51,10 +46,11 @@ impl<'s> Unit<'s> {
         self.add(Item::new(name, Linkage::Private, kind))
     }
 
-    /// A function of type `outer` that calls `callee` as `inner`. It drops what is spare, gives zero for what is missing,
-    /// and traps if the types are at odds.
+    /// A function of type `outer` that calls `callee` as `inner`. It drops what is spare, gives
+    /// zero for what is missing, and traps if the types are at odds.
     fn adapter(&self, outer: &[u8], callee: ItemId, inner: &[u8]) -> Result<Kind<'s>> {
-        let ([given, expected], [taken, returned]) = (lists(outer)?, lists(inner)?);
+        let [given, expected] = lists(outer)?;
+        let [taken, returned] = lists(inner)?;
         let agree = |one: &[Param], other: &[Param]| one.iter().zip(other).all(|(one, other)| one == other);
         let values = given.len() + expected.len() + taken.len() + returned.len();
         self.build(&Signature::new(&given, &expected), values, |b| {
@@ -80,8 +76,8 @@ impl<'s> Unit<'s> {
         .map(function)
     }
 
-    /// What to call as `ty` to reach `callee`. An engine refuses a whole module for one call of another type than its
-    /// callee's, while C only forbids running it.
+    /// What to call as `ty` to reach `callee`. An engine refuses a whole module for one call of
+    /// another type than its callee's, while C only forbids running it.
     fn callable(
         &mut self,
         callee: ItemId,
@@ -108,9 +104,12 @@ impl<'s> Unit<'s> {
         Ok(adapter)
     }
 
-    /// Has each direct call name an item of the call's own type, and gives each function that is used a type.
+    /// Has each direct call name an item of the call's own type, and gives each function that is
+    /// used a type.
     pub(super) fn adapt_calls(&mut self) -> Result<()> {
-        let (mut adapters, mut routines, plain) = (HashMap::new(), HashMap::new(), self.encoded(&NOTHING)?);
+        let mut adapters = HashMap::new();
+        let mut routines = HashMap::new();
+        let plain = self.encoded(&NOTHING)?;
         self.edit_bodies(|unit, body| {
             for position in 0..body.relocations.len() {
                 let relocation = body.relocations[position];
@@ -146,7 +145,8 @@ impl<'s> Unit<'s> {
     /// To a C library, `main` has two parameters, and one with none is `__original_main`.
     pub(super) fn adapt_main(&mut self) -> Result<()> {
         let taking = |params| self.encoded(&Signature::new(params, &[Param::I32]));
-        let (short, full) = (taking(&[])?, taking(&[Param::I32; 2])?);
+        let short = taking(&[])?;
+        let full = taking(&[Param::I32; 2])?;
         let Some(&id) = self.names.get("main").filter(|_| !self.names.contains_key("__original_main")) else {
             return Ok(());
         };
@@ -164,11 +164,10 @@ impl<'s> Unit<'s> {
         Ok(())
     }
 
-    /// There is no list of destructors, so a constructor of the same priority hands each to `__cxa_atexit`.
+    /// There is no list of destructors, so a constructor of the same priority hands each to
+    /// `__cxa_atexit`.
     pub(super) fn add_structors(&mut self, module: &Module<'s>) -> Result<()> {
-        let is_kept = |structor: &&Structor| {
-            structor.associated.is_none_or(|id| !matches!(module.globals[id.index()].contents, Contents::Declared))
-        };
+        let is_kept = |structor: &&Structor| module.keeps(structor);
         let constructors = module.constructors.iter().filter(is_kept);
         self.constructors.extend(constructors.map(|structor| (structor.priority, structor.function.into())));
         for &Structor { priority, function, .. } in module.destructors.iter().filter(is_kept) {

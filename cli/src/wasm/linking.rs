@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
-use dagling_targets::text::Linkage;
+use dagling_llvm::Linkage;
 use wasm_encoder::{CustomSection, DataSymbolDefinition, Encode, SymbolTable};
 
-use super::object::Numbers;
+use super::numbering::{List, Numbers};
 use super::{Datum, Item, ItemId, Kind, Unit};
 
 const VERSION: u8 = 2;
@@ -19,31 +19,6 @@ enum Subsection {
     Segments = 5,
     Constructors,
     Comdats,
-}
-
-/// Entries that follow their count.
-#[derive(Default)]
-pub(super) struct List {
-    pub count: u32,
-    pub bytes: Vec<u8>,
-}
-
-impl List {
-    /// Where to write one more.
-    pub fn entry(&mut self) -> &mut Vec<u8> {
-        self.count += 1;
-        &mut self.bytes
-    }
-
-    fn head(&self) -> Vec<u8> {
-        let mut head = vec![];
-        self.count.encode(&mut head);
-        head
-    }
-
-    pub fn encoded(&self) -> Vec<u8> {
-        [&self.head()[..], &self.bytes].concat()
-    }
 }
 
 /// A constant or an offset is a padded number in code, and a word is four bytes of data.
@@ -101,7 +76,8 @@ pub(super) fn relocation_section(
     relocations: &[Relocation],
     numbers: &Numbers,
 ) -> Result<CustomSection<'static>> {
-    let (mut bytes, head) = (vec![], section.head().len());
+    let mut bytes = vec![];
+    let head = section.head().len();
     position.encode(&mut bytes);
     relocations.len().encode(&mut bytes);
     for &Relocation { ty, offset, item, addend } in relocations {
@@ -125,7 +101,8 @@ impl Unit<'_> {
     pub(super) fn linking_section(&self, numbers: &Numbers) -> CustomSection<'static> {
         let mut bytes = vec![VERSION];
         self.symbol_table(numbers).encode(&mut bytes);
-        let (mut segments, mut constructors) = (List::default(), List::default());
+        let mut segments = List::default();
+        let mut constructors = List::default();
         for item in &self.items {
             if let Kind::Data(Some(datum)) = &item.kind {
                 write_segment(item, datum, segments.entry());
@@ -149,11 +126,12 @@ impl Unit<'_> {
     }
 
     fn symbol_table(&self, numbers: &Numbers) -> SymbolTable {
-        let (mut table, mut ids) =
-            (SymbolTable::new(), self.ids().filter(|id| numbers.symbols[id.0].is_some()).collect::<Vec<_>>());
+        let mut table = SymbolTable::new();
+        let mut ids = self.ids().filter(|id| numbers.symbols[id.0].is_some()).collect::<Vec<_>>();
         ids.sort_by_key(|id| numbers.symbols[id.0]);
         for id in ids {
-            let (item, index) = (&self.items[id.0], numbers.indices[id.0]);
+            let item = &self.items[id.0];
+            let index = numbers.indices[id.0];
             let is_renamed = !item.is_defined() && item.import_name.is_some();
             let is_exported = item.is_defined() && item.export_name.is_some();
             let flags = [
@@ -184,7 +162,8 @@ impl Unit<'_> {
     }
 
     fn comdats(&self, numbers: &Numbers) -> List {
-        let (mut groups, mut comdats) = (BTreeMap::<&str, List>::new(), List::default());
+        let mut groups = BTreeMap::<&str, List>::new();
+        let mut comdats = List::default();
         for (item, index) in self.items.iter().zip(&numbers.indices) {
             let (kind, name) = match (&item.kind, item.comdat) {
                 (Kind::Data(Some(_)), Some(name)) => (0, name),

@@ -1,5 +1,5 @@
-//! Prints a function's body. Assembly names the kind of each `end` and the type of each `select`, which the bytes do
-//! not, so this follows the scopes and the operand stack.
+//! Prints a function's body. Assembly names the kind of each `end` and the type of each `select`,
+//! which the bytes do not, so this follows the scopes and the operand stack.
 
 use std::fmt::Write;
 
@@ -11,7 +11,7 @@ use dagling_targets::wasm::{Use, type_named};
 use super::assembly::{Writer, signature, value_type, value_types};
 use super::linking::RelocationType;
 use super::{Body, ItemId, Kind, use_of};
-use crate::assembly::plus;
+use crate::directives::plus;
 
 /// Deeper scopes are indented no further, which keeps the text linear.
 const DEEPEST_INDENT: usize = 16;
@@ -29,12 +29,15 @@ struct Listing<'l> {
 
 impl Writer<'_, '_> {
     pub(super) fn body(&mut self, body: &Body) -> Result<()> {
-        let ([mut locals, _], mut reader) = (value_types(body.ty(0))?, Reader { bytes: &body.text, offset: 0 });
-        let (params, runs) = (locals.len(), reader.unsigned().unwrap_or(0));
+        let [mut locals, _] = value_types(body.ty(0))?;
+        let mut reader = Reader { bytes: &body.text, offset: 0 };
+        let params = locals.len();
+        let runs = reader.unsigned().unwrap_or(0);
         for (count, ty) in (0..runs).map_while(|_| reader.unsigned().zip(reader.byte())) {
             locals.extend(std::iter::repeat_n(value_type(type_named(ty)), count as usize));
         }
-        let (scopes, relocations) = (vec![("function".into(), 0)], &body.relocations[..]);
+        let scopes = vec![("function".into(), 0)];
+        let relocations = &body.relocations[..];
         let mut listing =
             Listing { writer: self, body, relocations, locals, stack: vec![], scopes, out: String::new() };
         while reader.offset < body.text.len() {
@@ -67,7 +70,8 @@ fn result_type(mnemonic: &str) -> &'static str {
 
 /// A float that an assembler reads exactly. Nothing for a NaN, whose payload it would lose.
 fn hexadecimal(number: f64) -> Option<String> {
-    let (sign, bits) = (if number.is_sign_negative() { "-" } else { "" }, number.abs().to_bits());
+    let sign = if number.is_sign_negative() { "-" } else { "" };
+    let bits = number.abs().to_bits();
     let fraction = format!(".{:013x}", bits % (1 << 52));
     let fraction = fraction.trim_end_matches('0').trim_end_matches('.');
     match (bits >> 52) as i32 {
@@ -97,7 +101,9 @@ impl Listing<'_> {
     }
 
     fn instruction(&mut self, inst: &Instruction<'_>) -> Result<()> {
-        let (mnemonic, mut operands, mut named) = (inst.to_string(), vec![], None);
+        let mnemonic = inst.to_string();
+        let mut operands = vec![];
+        let mut named = None;
         let number = if let Some(Immediate::Number(number, _)) = inst.immediates[0] { number } else { 0 };
         for immediate in inst.immediates.into_iter().flatten() {
             match immediate {

@@ -1,4 +1,9 @@
-//! A text compiled for WebAssembly, and the files that can be made of it.
+//! A module compiled for WebAssembly, and the files that can be made of it.
+//!
+//! WebAssembly has no sections of bytes with addresses. Its functions, data, globals and tables are
+//! numbered apart, and each call must have its callee's type. So a [`Unit`] keeps a list of typed
+//! items where an ELF image keeps sections. `variables`, `custom` and `glue` complete that list,
+//! and `object`, `assembly` and `complete` write it out.
 
 mod assembly;
 mod complete;
@@ -6,22 +11,23 @@ mod custom;
 mod glue;
 mod linking;
 mod listing;
+mod numbering;
 mod object;
 mod variables;
 
 use std::borrow::Cow;
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 
 use anyhow::{Context, Result, ensure};
-use dagling_targets::text::{Contents, FunctionReader, Global, GlobalId, Linkage, Module, Storage, Visibility};
+use dagling_llvm::{Contents, FunctionReader, Global, GlobalId, Linkage, Module, Storage, Visibility};
 use dagling_targets::wasm::{Use, function_type};
-use dagling_targets::{Block, Code, Function, Opcode, Options, Referent, Relocation, Symbol, Type, Wasm};
+use dagling_targets::{Code, Level, Options, Referent, Relocation, Symbol, Type, Wasm};
 
-use crate::compile::Settings;
-use crate::functions::Compiled;
+use crate::compiled::Compiled;
 use crate::report::describe;
 
-/// A place in [`Unit::items`], and the number of that item's [`Symbol`]. The text's globals keep their own numbers.
+/// A place in [`Unit::items`], and the number of that item's [`Symbol`]. The text's globals keep
+/// their own numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 struct ItemId(usize);
 
@@ -77,7 +83,7 @@ struct Datum<'s> {
     pointers: Vec<Pointer>,
 }
 
-/// What has no body, datum or first value is defined elsewhere.
+/// An item with no body, datum or first value is only declared.
 enum Kind<'s> {
     /// The type is empty until something uses the function.
     Function {
@@ -118,26 +124,23 @@ struct Item<'s> {
 
 impl<'s> Item<'s> {
     fn new(name: impl Into<Cow<'s, str>>, linkage: Linkage, kind: Kind<'s>) -> Self {
-        let [section, comdat, import_module, import_name, export_name] = [None; 5];
-        let [is_hidden, is_retained, is_thread_local, is_used] = [false; 4];
-        let name = name.into();
         Self {
-            name,
+            name: name.into(),
             kind,
             linkage,
-            is_hidden,
-            is_retained,
-            is_thread_local,
-            is_used,
-            section,
-            comdat,
-            import_module,
-            import_name,
-            export_name,
+            is_hidden: false,
+            is_retained: false,
+            is_thread_local: false,
+            is_used: false,
+            section: None,
+            comdat: None,
+            import_module: None,
+            import_name: None,
+            export_name: None,
         }
     }
 
-    /// With no contents yet.
+    /// The item for `global`, with no contents yet.
     fn of(global: &Global<'s>) -> Result<Self> {
         let text = |bytes: &'s [u8]| {
             str::from_utf8(bytes).with_context(|| format!("the name `{:.100}` is not UTF-8", bytes.escape_ascii()))
@@ -191,7 +194,7 @@ impl<'s> Item<'s> {
 }
 
 pub struct Unit<'s> {
-    /// For every function, since features change the ABI and an engine takes or refuses a module as a whole.
+    /// The target that every function was compiled for.
     pub target: Wasm,
     options: Options<'static>,
     items: Vec<Item<'s>>,
@@ -200,17 +203,17 @@ pub struct Unit<'s> {
     constructors: Vec<(u32, ItemId)>,
     /// The number that stands for each block whose address an initializer holds.
     labels: Vec<u32>,
-    /// The contents for each name.
+    /// The contents of each custom section, by its name.
     custom_sections: BTreeMap<&'s str, Vec<u8>>,
     /// Some atomic operation or thread-local variable became a plain one.
     is_single_threaded: bool,
 }
 
 impl<'s> Unit<'s> {
-    pub fn new(module: &Module<'s>, settings: &Settings) -> Result<Self> {
+    pub fn new(module: &Module<'s>, target: Wasm, level: Level) -> Result<Self> {
         let mut unit = Self {
-            target: common_target(module, settings)?,
-            options: Options::new(settings.options.level),
+            target,
+            options: Options::new(level),
             items: vec![],
             names: HashMap::new(),
             constructors: vec![],
@@ -218,7 +221,7 @@ impl<'s> Unit<'s> {
             custom_sections: BTreeMap::new(),
             is_single_threaded: false,
         };
-        unit.options.relocation_model = settings.options.relocation_model;
+        unit.options.relocation_model = module.relocation_model;
         for global in &module.globals {
             let mut item = Item::of(global)?;
             unit.is_single_threaded |= item.is_thread_local && !unit.has_atomics();
@@ -232,7 +235,7 @@ impl<'s> Unit<'s> {
         // Nothing may jump to a block that is gone, so any address but null serves.
         compiled.labels.iter().for_each(|(label, number)| self.labels[label.index()] = number.unwrap_or(1));
         self.is_single_threaded |= compiled.is_single_threaded;
-        self.items[compiled.figures.id.index()].kind = function(Body::of(&compiled.code));
+        self.items[compiled.id.index()].kind = function(Body::of(&compiled.code));
     }
 
     /// Adds all that is not the body of a function, once each of those is defined.
@@ -267,14 +270,15 @@ impl<'s> Unit<'s> {
         id
     }
 
-    /// The item with the name of `otherwise`, which is added if there is none.
+    /// Marks the item with the name of `otherwise` as used, and first adds `otherwise` if there is
+    /// none.
     fn named(&mut self, otherwise: Item<'s>) -> ItemId {
         let id = self.names.get(&otherwise.name).copied().unwrap_or_else(|| self.add(otherwise));
         self.items[id.0].is_used = true;
         id
     }
 
-    /// What `id` is another name for, or else itself.
+    /// The target of `id` if it is an alias, or else the item itself.
     fn original(&self, id: ItemId) -> &Item<'s> {
         &self.items[if let Kind::Alias { target, .. } = self.items[id.0].kind { target.0 } else { id.0 }]
     }
@@ -330,35 +334,10 @@ impl<'s> Unit<'s> {
     }
 }
 
-/// Whether `function` has atomic operations that `target` makes plain ones.
-pub(crate) fn loses_atomics(target: &Wasm, function: &Function<'_>) -> bool {
-    use Opcode::*;
-    let mut body = (0..function.block_count() as u32).flat_map(|block| function.body(Block(block)));
-    !target.has_feature("atomics")
-        && body.any(|(_, inst)| matches!(inst.opcode(), AtomicLoad | AtomicStore | AtomicRmw | CmpXchg | Fence))
-}
-
 fn function<'s>(body: Body) -> Kind<'s> {
     Kind::Function { ty: body.ty(0).into(), body: Some(body) }
 }
 
 fn use_of(relocation: &Relocation) -> Result<Use> {
     Use::of(relocation.kind).context("internal error: a relocation is not one of WebAssembly's")
-}
-
-/// The target with each feature that any function asks for.
-fn common_target(module: &Module<'_>, settings: &Settings) -> Result<Wasm> {
-    let functions = module.globals.iter().filter(|global| matches!(global.contents, Contents::Function));
-    let mut requests: Vec<_> = functions.map(|global| (global.target_cpu(), global.target_features())).collect();
-    requests.dedup();
-    if requests.is_empty() {
-        requests.push((None, None));
-    }
-    let (mut names, mut seen) = (BTreeSet::new(), HashSet::new());
-    for request in requests.into_iter().filter(|&request| seen.insert(request)) {
-        let (cpu, features) = settings.processor_for(request);
-        let target = Wasm::new(&cpu, &features).with_context(|| crate::features::request(&cpu, &features))?;
-        names.extend(target.feature_names());
-    }
-    Ok(Wasm::new("mvp", &names.into_iter().map(|name| format!("+{name},")).collect::<String>())?)
 }

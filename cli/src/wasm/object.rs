@@ -1,65 +1,33 @@
-//! Writes a unit as a relocatable object: a valid module that imports all that it lacks, with the tables of `linking`.
-
-use std::collections::HashMap;
+//! Writes a unit as a relocatable object.
+//!
+//! By the tool conventions, an object is a valid module that imports all that it lacks, with custom
+//! sections that tell the linker about its symbols and relocations.
 
 use anyhow::{Context, Result, bail, ensure};
-use dagling_targets::text::Linkage;
 use dagling_targets::wasm::{Use, padded};
-use dagling_targets::{Referent, Type};
 use wasm_encoder::{
-    ConstExpr, Encode, ExportKind, ExportSection, FunctionSection, GlobalSection, GlobalType, HeapType, ImportSection,
-    InstructionSink, MemoryType, Module, RawSection, RefType, SectionId, TableSection, TableType, ValType,
+    ConstExpr, Encode, ExportKind, ExportSection, FunctionSection, GlobalSection, HeapType, MemoryType, Module,
+    RawSection, SectionId, TableSection, ValType,
 };
 
-use super::linking::{self, List, Relocation, RelocationType};
-use super::{Body, Datum, Item, ItemId, Kind, Pointer, Unit, use_of};
+use super::linking::{self, Relocation, RelocationType};
+use super::numbering::{List, Numbers, table_type};
+use super::{Body, Datum, ItemId, Kind, Pointer, Unit, use_of};
 
-const FUNCTION_TABLE: &str = "__indirect_function_table";
 const PAGE_BYTES: u64 = 1 << 16;
 
-/// The numbers that an object gives its items.
-#[derive(Default)]
-pub(super) struct Numbers {
-    /// For each item, its index among the functions, globals, tables or data segments.
-    pub indices: Vec<u32>,
-    /// For each item, its place in the symbol table.
-    pub symbols: Vec<Option<u32>>,
-    /// The imported globals that hold addresses.
-    cells: HashMap<ItemId, u32>,
-    type_indices: HashMap<Vec<u8>, u32>,
-    types: List,
-}
-
-impl Numbers {
-    fn type_index(&mut self, ty: &[u8]) -> u32 {
-        if let Some(&index) = self.type_indices.get(ty) {
-            return index;
-        }
-        self.type_indices.insert(ty.into(), self.types.count);
-        self.types.entry().extend(ty);
-        self.types.count - 1
-    }
-}
-
-impl<'s> Unit<'s> {
-    /// Adds the items that only an object names. Returns the table of functions, the numbers and the imports.
-    pub(super) fn prepare(&mut self) -> Result<(ItemId, Numbers, ImportSection)> {
-        let table = Kind::Table { ty: Type::FUNCREF, size: 0, is_defined: false };
-        let table = self.named(Item { is_retained: true, ..Item::new(FUNCTION_TABLE, Linkage::External, table) });
-        let mut cells = vec![];
-        self.edit_bodies(|unit, body| unit.name_referents(body, table, &mut cells))?;
-
-        let (mut numbers, mut imports) = (Numbers::default(), ImportSection::new());
-        self.number(&mut numbers, &mut imports, table, &cells)?;
-        Ok((table, numbers, imports))
-    }
-
+impl Unit<'_> {
     pub fn object(mut self) -> Result<Vec<u8>> {
         let (_, mut numbers, mut imports) = self.prepare()?;
-        let (mut functions, mut tables, mut globals) =
-            (FunctionSection::new(), TableSection::new(), GlobalSection::new());
-        let (mut exports, mut code, mut data) = (ExportSection::new(), List::default(), List::default());
-        let (mut in_code, mut in_data, mut memory_bytes) = (vec![], vec![], 0u64);
+        let mut functions = FunctionSection::new();
+        let mut tables = TableSection::new();
+        let mut globals = GlobalSection::new();
+        let mut exports = ExportSection::new();
+        let mut code = List::default();
+        let mut data = List::default();
+        let mut in_code = vec![];
+        let mut in_data = vec![];
+        let mut memory_bytes = 0u64;
         for (id, item) in self.ids().zip(&self.items) {
             let within = || format!("in `{}`", item.name);
             match &item.kind {
@@ -108,117 +76,6 @@ impl<'s> Unit<'s> {
         Ok(module.finish())
     }
 
-    /// Has each relocation name the item that the linker will fill in, and lists those that need a global for their address.
-    fn name_referents(&mut self, body: &mut Body, table: ItemId, cells: &mut Vec<ItemId>) -> Result<()> {
-        let global = |name: &'static str, is_mutable| {
-            Item::new(name, Linkage::External, Kind::Global { ty: Type::I32, is_mutable, first: None })
-        };
-        let (mut text, mut copied) = (vec![], 0);
-        for relocation in &mut body.relocations {
-            let (named, end) = (ItemId::of(relocation.referent), relocation.offset as usize + padded(0).len());
-            relocation.offset += (text.len() - copied) as u32;
-            let is_function = named.is_some_and(|id| self.is_function(id));
-            let id = match use_of(relocation)? {
-                Use::StackPointer => self.named(global("__stack_pointer", true)),
-                Use::ThreadBase => self.named(global("__tls_base", true)),
-                Use::Base => self.named(global(if is_function { "__table_base" } else { "__memory_base" }, false)),
-                Use::FunctionTable => table,
-                Use::CallTable => {
-                    let kind = Kind::Table { ty: Type::FUNCREF, size: 1, is_defined: true };
-                    self.named(Item::new("__funcref_call_table", Linkage::Weak, kind))
-                }
-                Use::Cell => {
-                    cells.extend(named);
-                    continue;
-                }
-                // The relocation of a function has no addend, so an instruction adds it.
-                Use::Address | Use::RelativeAddress if is_function && relocation.addend != 0 => {
-                    text.extend(&body.text[std::mem::replace(&mut copied, end)..end]);
-                    InstructionSink::new(&mut text).i32_const(std::mem::take(&mut relocation.addend)).i32_add();
-                    continue;
-                }
-                _ => continue,
-            };
-            relocation.referent = Referent::Symbol(self.symbol(id));
-        }
-        body.text.splice(..copied, text);
-        Ok(())
-    }
-
-    /// Imports come first among their kind.
-    fn number(
-        &self,
-        numbers: &mut Numbers,
-        imports: &mut ImportSection,
-        table: ItemId,
-        cells: &[ItemId],
-    ) -> Result<()> {
-        let [mut functions, mut globals, mut tables, mut segments, mut symbols] = [0; 5].map(|first: u32| first..);
-        let has_references = self.target.has_feature("reference-types");
-        (numbers.indices, numbers.symbols) = (vec![0; self.items.len()], vec![None; self.items.len()]);
-        for &id in cells {
-            if let std::collections::hash_map::Entry::Vacant(cell) = numbers.cells.entry(id) {
-                cell.insert(globals.next().unwrap_or(0));
-                let module = if self.is_function(id) { "GOT.func" } else { "GOT.mem" };
-                imports.import(module, &self.items[id.0].name, self.global_type(Type::I32, true)?);
-            }
-        }
-        let imported =
-            self.ids().filter(|id| !self.items[id.0].is_defined() && self.items[id.0].is_used && *id != table);
-        let defined = self.ids().filter(|id| self.items[id.0].is_defined() && *id != table);
-        // Without reference types, code means the first table.
-        for id in [table].into_iter().chain(imported).chain(defined) {
-            let item = &self.items[id.0];
-            let (counter, ty) = match item.kind {
-                Kind::Function { ref ty, .. } => {
-                    (&mut functions, wasm_encoder::EntityType::Function(numbers.type_index(ty)))
-                }
-                Kind::Global { ty, is_mutable, .. } => (
-                    &mut globals,
-                    self.global_type(ty, is_mutable).with_context(|| format!("in `{}`", item.name))?.into(),
-                ),
-                Kind::Table { ty, size, .. } if has_references || id == table => {
-                    (&mut tables, table_type(ty, size).into())
-                }
-                Kind::Table { .. } => bail!("the table `{}` needs the `reference-types` feature", item.name),
-                Kind::Data(_) | Kind::Alias { .. } => {
-                    numbers.indices[id.0] =
-                        if let Kind::Data(Some(_)) = item.kind { segments.next().unwrap_or(0) } else { 0 };
-                    numbers.symbols[id.0] = symbols.next();
-                    continue;
-                }
-            };
-            numbers.indices[id.0] = counter.next().unwrap_or(0);
-            numbers.symbols[id.0] = if id == table && !has_references { None } else { symbols.next() };
-            if !item.is_defined() {
-                imports.import(item.origin().0, item.origin().1, ty);
-            }
-        }
-        for (id, item) in self.ids().zip(&self.items) {
-            if let Kind::Alias { target, offset } = item.kind {
-                let size = if let Kind::Data(Some(datum)) = &self.items[target.0].kind { datum.size } else { 0 };
-                ensure!(offset as u32 <= size, "the alias `{}` lies outside what it names", item.name);
-                numbers.indices[id.0] = numbers.indices[target.0];
-            }
-        }
-        Ok(())
-    }
-
-    fn global_type(&self, ty: Type, mutable: bool) -> Result<GlobalType> {
-        ensure!(self.target.can_hold(ty), "a global cannot have the type {ty} with these features");
-        let val_type = match ty.without_pointers(Type::I32) {
-            Type::I32 => ValType::I32,
-            Type::I64 => ValType::I64,
-            Type::F32 => ValType::F32,
-            Type::F64 => ValType::F64,
-            Type::FUNCREF => ValType::FUNCREF,
-            Type::EXTERNREF => ValType::EXTERNREF,
-            ty if ty.is_vector() => ValType::V128,
-            _ => bail!("internal error: WebAssembly has no type for {ty}"),
-        };
-        Ok(GlobalType { val_type, mutable, shared: false })
-    }
-
     /// Indices are filled in as they are in the object, which keeps it valid.
     fn write_body(
         &self,
@@ -231,7 +88,8 @@ impl<'s> Unit<'s> {
         body.text.encode(code.entry());
         let start = code.bytes.len() - body.text.len();
         for relocation in &body.relocations {
-            let (offset, addend) = (start + relocation.offset as usize, relocation.addend);
+            let offset = start + relocation.offset as usize;
+            let addend = relocation.addend;
             let Some(id) = ItemId::of(relocation.referent) else {
                 let index = numbers.type_index(body.ty(addend));
                 code.bytes[offset..][..padded(0).len()].copy_from_slice(&padded(index.into()));
@@ -313,11 +171,6 @@ impl<'s> Unit<'s> {
             (Some(_), _) => bail!("an object cannot hold this difference of addresses"),
         })
     }
-}
-
-fn table_type(ty: Type, size: u32) -> TableType {
-    let element_type = if ty == Type::FUNCREF { RefType::FUNCREF } else { RefType::EXTERNREF };
-    TableType { element_type, table64: false, minimum: size.into(), maximum: None, shared: false }
 }
 
 /// The constant whose bits start with `bytes`.

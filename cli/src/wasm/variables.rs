@@ -3,12 +3,10 @@
 use std::borrow::Cow;
 
 use anyhow::{Context, Result, bail, ensure};
-use dagling_targets::text::{Contents, Data, DataRelocation, Module, Place};
+use dagling_llvm::{Contents, Data, DataRelocation, Module, Place, Structor};
 
 use super::{Datum, ItemId, Kind, Pointer, Unit};
 use crate::merging::{Mergeable, mergeable_globals};
-
-const DEFAULT_PRIORITY: u32 = 65535;
 
 impl<'s> Unit<'s> {
     pub(super) fn add_variables(&mut self, module: &Module<'s>) -> Result<()> {
@@ -45,7 +43,7 @@ impl<'s> Unit<'s> {
         data.relocations.iter().try_for_each(|relocation| self.add_pointer(&mut datum, relocation))?;
         // The linker gathers constructors from a list of its own, and not from such a section.
         if let Some(suffix) = self.items[id.0].section.and_then(|name| name.strip_prefix(".init_array")) {
-            let priority = suffix.strip_prefix('.').map_or(Ok(DEFAULT_PRIORITY), str::parse);
+            let priority = suffix.strip_prefix('.').map_or(Ok(Structor::DEFAULT_PRIORITY), str::parse);
             let priority = priority.context("a section of constructors has no number for a priority")?;
             self.constructors.extend(datum.pointers.iter().map(|pointer| (priority, pointer.target)));
             self.items[id.0].section = None;
@@ -61,8 +59,10 @@ impl<'s> Unit<'s> {
             Some(Place::Label(label)) => (None, i64::from(self.labels[label.index()])),
             None => (None, 0),
         };
-        let ((target, added), (base, subtracted)) = (split(Some(relocation.target)), split(relocation.base));
-        let (offset, size) = (relocation.offset as usize, relocation.size as usize);
+        let (target, added) = split(Some(relocation.target));
+        let (base, subtracted) = split(relocation.base);
+        let offset = relocation.offset as usize;
+        let size = relocation.size as usize;
         let addend = relocation.addend.wrapping_add(added - subtracted);
         let Some(target) = target.filter(|&target| Some(target) != base) else {
             ensure!(target == base, "an address is subtracted from that of a block");

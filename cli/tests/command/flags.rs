@@ -16,7 +16,8 @@ fn the_flags_are_those_of_the_snapshot() {
     let names = commands.map_while(|line| line.split_whitespace().next()).filter(|&name| name != "help");
     let pages: String =
         names.map(|name| format!("\n=== {name}\n{}", succeed(&folder, &format!("dagling {name} -h")))).collect();
-    let (path, actual) = (Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/flags.txt"), format!("{overview}{pages}"));
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/flags.txt");
+    let actual = format!("{overview}{pages}");
     if std::env::var_os("UPDATE_EXPECT").is_some() {
         std::fs::write(&path, &actual).unwrap();
     }
@@ -43,7 +44,10 @@ fn the_examples_in_the_help_work() {
 
 #[test]
 fn all_that_targets_lists_is_accepted_or_refused_as_it_says() {
-    let (listing, mut triples, mut title, mut count) = (succeed(&folder_with(&[]), "dagling targets"), vec![], "", 0);
+    let listing = succeed(&folder_with(&[]), "dagling targets");
+    let mut triples = vec![];
+    let mut title = "";
+    let mut count = 0;
     for line in listing.lines().take_while(|line| !line.starts_with("The first CPU")) {
         if !line.starts_with(' ') {
             triples = line.split(", ").filter(|triple| !triple.is_empty()).collect();

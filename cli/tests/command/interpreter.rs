@@ -6,7 +6,7 @@ use crate::{CALLER, LIBRARY, PRIMES, fail, folder_with, run, succeed};
 
 #[test]
 fn written_programs_print_what_compiled_ones_do() {
-    let programs = Path::new(env!("CARGO_MANIFEST_DIR")).join("../host-tests/programs");
+    let programs = Path::new(env!("CARGO_MANIFEST_DIR")).join("../host-tests/fixtures/programs");
     let read = |name: &str| std::fs::read_to_string(programs.join(name)).unwrap();
     for name in ["aggregates", "arguments", "constants", "control", "intrinsics"] {
         let folder = folder_with(&[("p.ll", &(read(&format!("{name}.ll")) + &read("support.inc")))]);

@@ -66,8 +66,8 @@ fn run_passes_arguments_and_the_exit_status() {
 #[test]
 fn run_names_what_it_cannot_bind() {
     let main = "define i32 @main() {\n  %x = load i32, ptr @x\n  ret i32 %x\n}\n";
-    let (missing, local) =
-        (format!("{main}@x = external global i32"), format!("{main}@x = external thread_local global i32"));
+    let missing = format!("{main}@x = external global i32");
+    let local = format!("{main}@x = external thread_local global i32");
     let folder = folder_with(&[("missing.ll", &missing), ("local.ll", &local), ("empty.ll", "")]);
     fail(&folder, "dagling run missing.ll", "`x` is defined neither");
     fail(&folder, "dagling run local.ll", "thread-local");
@@ -233,7 +233,8 @@ fn a_name_stays_a_name_in_every_output() {
     let name = "a \"b\"\n\\é;{}%s";
     let folder = folder_with(&[("odd.ll", "define void @\"a \\22b\\22\\0A\\5Cé;{}%s\"() {\n  ret void\n}")]);
     let holds = |file: &str, wanted: &[u8]| bytes(&folder, file).windows(wanted.len()).any(|found| found == wanted);
-    let (ended, counted) = ([name.as_bytes(), &[0]].concat(), [&[name.len() as u8], name.as_bytes()].concat());
+    let ended = [name.as_bytes(), &[0]].concat();
+    let counted = [&[name.len() as u8], name.as_bytes()].concat();
     for architecture in ARCHITECTURES {
         succeed(&folder, &format!("dagling compile odd.ll -march={architecture} --stats odd.json"));
         assert!(holds("odd.o", if architecture == "wasm32" { &counted } else { &ended }), "{architecture}");
@@ -367,7 +368,8 @@ const HARDENED: &str = "@g = global [4 x i64] zeroinitializer
 fn kernel_flags_mean_what_the_text_would() {
     let flag = |name: &str, value| format!("{{}}\n!0 = !{{i32 1, !\"{name}\", i32 {value}}}");
     let attribute = |text: &str| format!("{{ {text} }}");
-    let (soft, pads) = (attribute(r#""use-soft-float"="true""#), flag("cf-protection-branch", 1));
+    let soft = attribute(r#""use-soft-float"="true""#);
+    let pads = flag("cf-protection-branch", 1);
     let rows = [
         ("x86-64", "-mgeneral-regs-only", soft.clone()),
         ("x86-64", "-float-abi=soft", soft.clone()),

@@ -91,29 +91,24 @@ impl Function<'_> {
     }
 }
 
-#[cfg_attr(not(feature = "text"), allow(dead_code))]
+/// What a front end that reads debug information needs. Unstable.
+#[doc(hidden)]
 impl Builder<'_> {
-    pub(crate) fn next_value(&self) -> Value {
+    pub fn next_value(&self) -> Value {
         Value(self.function.value_count() as u32)
     }
 
-    pub(crate) fn source_from(&mut self, first: Value, source: Option<u32>) {
+    pub fn source_from(&mut self, first: Value, source: Option<u32>) {
         let source = source.unwrap_or(NO_SOURCE);
         self.attempt((), |builder| builder.function.annotate(Annotation::Source { first, source }));
     }
 
-    pub(crate) fn note(&mut self, note: Note) {
+    pub fn note(&mut self, note: Note) {
         self.attempt((), |builder| builder.function.annotate(Annotation::Note(note)));
     }
 
     /// A patchpoint if it has a `call`, and else a stack map.
-    pub(crate) fn site(
-        &mut self,
-        id: u64,
-        bytes: u32,
-        call: Option<(Value, &Signature<'_>)>,
-        all: [&[Value]; 2],
-    ) -> Value {
+    pub fn site(&mut self, id: u64, bytes: u32, call: Option<(Value, &Signature<'_>)>, all: [&[Value]; 2]) -> Value {
         self.attempt(Value::NONE, |builder| {
             let ([arguments, live], function) = (all, &mut builder.function);
             ensure!(DEBUGS, Unsupported, "stack maps need the `debug` feature");

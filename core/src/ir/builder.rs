@@ -317,9 +317,9 @@ impl<'a> Builder<'a> {
     }
 
     /// Moves the finished entry block to a new block, which it returns, and starts an empty entry block. No phi may
-    /// have its inputs yet.
-    #[cfg(feature = "text")]
-    pub(crate) fn displace_entry(&mut self) -> Block {
+    /// have its inputs yet. Unstable.
+    #[doc(hidden)]
+    pub fn displace_entry(&mut self) -> Block {
         let moved = self.block();
         self.attempt((), |builder| {
             let blocks = &mut builder.function.blocks;
@@ -332,9 +332,10 @@ impl<'a> Builder<'a> {
         moved
     }
 
-    #[cfg(feature = "text")]
+    /// Whether [`error`](Self::error) has anything to report. Unstable.
+    #[doc(hidden)]
     #[inline]
-    pub(crate) fn has_failed(&self) -> bool {
+    pub fn has_failed(&self) -> bool {
         self.error.is_some()
     }
 

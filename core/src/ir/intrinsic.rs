@@ -47,7 +47,8 @@ pub struct Program {
 
 impl Intrinsic {
     /// Searches a table that is sorted by name.
-    pub(crate) fn named(table: &'static [Self], name: &[u8]) -> Option<&'static Self> {
+    #[doc(hidden)]
+    pub fn named(table: &'static [Self], name: &[u8]) -> Option<&'static Self> {
         let name = name.strip_prefix(b"llvm.")?;
         table.binary_search_by(|each| each.name.as_bytes().cmp(name)).ok().map(|position| &table[position])
     }

@@ -30,7 +30,9 @@ pub fn for_each_image(
     memory: &mut [MaybeUninit<u8>],
     mut visit: impl FnMut(Label, Statistics, &[u8]),
 ) -> Result<(), Error> {
-    let (mut arena, mut output, mut image) = (Arena::new(memory), [0; CODE_BYTES], [0; CODE_BYTES]);
+    let mut arena = Arena::new(memory);
+    let mut output = [0; CODE_BYTES];
+    let mut image = [0; CODE_BYTES];
     let wasm = Wasm::new("", "+simd128")?;
     let targets: [(_, Option<&dyn NativeTarget>); 4] = [
         ("x86-64", Some(&X86::BASELINE)),
@@ -94,7 +96,8 @@ fn medley<'a>(arena: &'a mut Arena<'_>) -> Result<Function<'a>, Error> {
             b.mul(x, factor)
         }),
         (Type::F64, |b, x| {
-            let (one, three) = (b.f64(1.0), b.f64(3.0));
+            let one = b.f64(1.0);
+            let three = b.f64(3.0);
             let third = b.fdiv(one, three);
             b.apply(Opcode::FRem, &[x, third])
         }),
@@ -104,12 +107,15 @@ fn medley<'a>(arena: &'a mut Arena<'_>) -> Result<Function<'a>, Error> {
             b.fadd(x, not_a_number)
         }),
         (LANES, |b, x| {
-            let (reversed, steps) = (b.shuffle(x, x, &[3, 2, 1, 0]), b.constant(LANES, &[1 << 32, 3 << 32 | 2]));
+            let reversed = b.shuffle(x, x, &[3, 2, 1, 0]);
+            let steps = b.constant(LANES, &[1 << 32, 3 << 32 | 2]);
             b.add(reversed, steps)
         }),
     ];
     let mut b = Builder::new(arena, &Signature::new(&[Param::I32, Param::PTR], &[]));
-    let (choice, address, done) = (b.param(0), b.param(1), b.block());
+    let choice = b.param(0);
+    let address = b.param(1);
+    let done = b.block();
     let arms: [_; 5] = core::array::from_fn(|index| (b.block(), b.int(Type::I32, index as i64)));
     b.switch(choice, &arms, done);
     for ((block, _), (ty, change)) in arms.into_iter().zip(cases) {

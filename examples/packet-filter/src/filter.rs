@@ -118,14 +118,16 @@ impl Reader<'_, '_> {
     }
 
     fn field(&mut self) -> Result<Value, Failure> {
-        let (packet, length) = (self.b.param(0), self.b.param(1));
+        let packet = self.b.param(0);
+        let length = self.b.param(1);
         if self.accept("length") {
             return Ok(length);
         }
         let (_, offset, ty) =
             FIELDS.into_iter().find(|(name, ..)| self.accept(name)).ok_or(Failure::Syntax("a field"))?;
         let b = &mut self.b;
-        let (end, within) = (b.int(Type::I32, (offset + ty.bytes()).into()), b.block());
+        let end = b.int(Type::I32, (offset + ty.bytes()).into());
+        let within = b.block();
         let is_there = b.icmp(IntCondition::Uge, length, end);
         b.branch(is_there, within, self.too_short);
 

@@ -92,7 +92,8 @@ impl Kernel {
             board::flush_instructions(installed.code().start, installed.code().end);
             self.filter = installed.address_of(FILTER).map(|entry| core::mem::transmute::<u64, Filter>(entry));
         }
-        let (bytes, frame) = (installed.size(), code.frame_size());
+        let bytes = installed.size();
+        let frame = code.frame_size();
         _ = writeln!(Uart, "installed: {bytes} bytes of code, {frame} of stack, {peak} of arena");
         Ok(())
     }
@@ -126,7 +127,8 @@ impl Kernel {
 }
 
 fn read_line() -> Result<heapless::String<LINE_BYTES>, Failure> {
-    let (mut line, mut fits) = (heapless::String::new(), true);
+    let mut line = heapless::String::new();
+    let mut fits = true;
     for byte in core::iter::repeat_with(|| Uart.read()).take_while(|byte| !b"\r\n".contains(byte)) {
         fits &= line.push(byte.into()).is_ok();
     }

@@ -47,7 +47,8 @@ fn main() -> Result<(), Box<dyn Error>> {
         let allocations = ALLOCATIONS.load(Ordering::Relaxed) - before;
         assert_eq!(code.relocations().len(), 0, "the code runs where it was written only if it names no address");
 
-        let (code_bytes, page) = (code.text().len(), page.make_exec()?);
+        let code_bytes = code.text().len();
+        let page = page.make_exec()?;
         let numbers = [1, -2, 3, 4];
         // SAFETY: the page starts with a function of this signature, which reads only the numbers that it is given.
         let sum = unsafe {

@@ -24,7 +24,8 @@ pub struct OwnedSignature {
 
 impl OwnedSignature {
     pub fn chosen(choices: &mut Choices) -> Self {
-        let (param_count, result_count) = (choices.pick(&[1, 0, 2, 3, 4, 9, 12]), choices.pick(&[1, 0, 1, 1, 2, 5]));
+        let param_count = choices.pick(&[1, 0, 2, 3, 4, 9, 12]);
+        let result_count = choices.pick(&[1, 0, 1, 1, 2, 5]);
         let plain = |choices: &mut Choices| match (choices.u8(..8), any_type(choices)) {
             (0, _) => Param::I32,
             (1, _) => Param::PTR,
@@ -38,8 +39,8 @@ impl OwnedSignature {
                 13 if params.is_empty() => params.push(Param::STRUCT_RESULT),
                 14 => params.extend(Param::by_value(choices.pick(&[8, 0, 1, 20, 300, 70_000]), 1 << choices.u32(..8))),
                 15 => {
-                    let (member, count) =
-                        (Param::new(choices.pick(&[Type::F32, Type::F64, Type::I64])), choices.u8(1..5));
+                    let member = Param::new(choices.pick(&[Type::F32, Type::F64, Type::I64]));
+                    let count = choices.u8(1..5);
                     params.push(member.leading_array(count.into()));
                     params.extend(vec![member; usize::from(count) - 1]);
                 }
@@ -80,7 +81,6 @@ pub struct Caller<'a, 'c> {
 
 impl<'a, 'c> Caller<'a, 'c> {
     pub fn new(b: Builder<'a>, choices: Choices<'c>, signature: OwnedSignature, target: &'c dyn Target) -> Self {
-        let (blocks, values, history, variables, edges) = Default::default();
         let signatures = vec![signature];
         Self {
             b,
@@ -90,11 +90,11 @@ impl<'a, 'c> Caller<'a, 'c> {
             has_misused: false,
             must_fail: false,
             notes: Notes::None,
-            blocks,
-            values,
-            history,
-            variables,
-            edges,
+            blocks: Default::default(),
+            values: Default::default(),
+            history: Default::default(),
+            variables: Default::default(),
+            edges: Default::default(),
         }
     }
 
@@ -106,7 +106,8 @@ impl<'a, 'c> Caller<'a, 'c> {
         for _ in 0..self.choices.u8(..8) {
             self.blocks.push(self.b.block());
         }
-        let (mut phis, mut everywhere) = (vec![], 0);
+        let mut phis = vec![];
+        let mut everywhere = 0;
         for block in self.blocks.clone() {
             self.b.switch_to(block);
             if block != self.b.entry() && self.choices.bool() {
@@ -138,7 +139,8 @@ impl<'a, 'c> Caller<'a, 'c> {
     }
 
     fn choose_attributes(&mut self) {
-        let (attributes, mut rarely) = (self.b.attributes(), || self.choices.u8(..8) == 7);
+        let attributes = self.b.attributes();
+        let mut rarely = || self.choices.u8(..8) == 7;
         attributes.frame_pointer = rarely();
         attributes.calls_returns_twice = rarely();
         attributes.strict_floats = rarely();
@@ -173,7 +175,8 @@ impl<'a, 'c> Caller<'a, 'c> {
     }
 
     fn constant(&mut self, ty: Type) -> Value {
-        let (small, power) = (self.choices.i8(..).into(), 1i64 << self.choices.u32(..64));
+        let small = self.choices.i8(..).into();
+        let power = 1i64 << self.choices.u32(..64);
         let number = self.choices.pick(&[small, 0, 1, -1, power, power.wrapping_sub(1), power.wrapping_add(small)]);
         match ty {
             Type::PTR if self.choices.bool() => {
@@ -280,7 +283,8 @@ impl<'a, 'c> Caller<'a, 'c> {
         let leaves = self.blocks.last() == Some(&block) && (self.blocks.len() == 1 || self.choices.bool());
         match if leaves { 11 + kind % 5 } else { kind } {
             0..=3 => {
-                let (condition, [one, other]) = (self.value(Type::I1), [(); 2].map(|()| self.successor(block)));
+                let condition = self.value(Type::I1);
+                let [one, other] = [(); 2].map(|()| self.successor(block));
                 let weights = [(); 2].map(|()| self.choices.pick(&[1, 0, 2000, u32::MAX]));
                 self.b.weighted_branch(condition, (one, weights[0]), (other, weights[1]));
             }
@@ -293,9 +297,10 @@ impl<'a, 'c> Caller<'a, 'c> {
             }
             7..=9 => {
                 let ty = Some(self.some_type().lane()).filter(|ty| ty.is_int()).unwrap_or(Type::I32);
-                let (value, first) = (self.value(ty), self.choices.pick(&[0, -3, 100, i64::MAX - 2, 1 << 31]));
-                let (step, count) =
-                    (self.choices.pick(&[1, 3, 1001]), self.choices.u32(..12).min(1 << ty.bits().min(8)));
+                let value = self.value(ty);
+                let first = self.choices.pick(&[0, -3, 100, i64::MAX - 2, 1 << 31]);
+                let step = self.choices.pick(&[1, 3, 1001]);
+                let count = self.choices.u32(..12).min(1 << ty.bits().min(8));
                 let case = |case| (self.successor(block), self.b.int(ty, first.wrapping_add(i64::from(case) * step)));
                 let cases: Vec<_> = (0..count).map(case).collect();
                 let default = self.successor(block);
@@ -305,7 +310,8 @@ impl<'a, 'c> Caller<'a, 'c> {
                 let targets: Vec<_> = (0..self.choices.u8(1..4)).map(|_| self.successor(block)).collect();
                 let mut address = self.value(Type::PTR);
                 for &target in &targets {
-                    let (condition, other) = (self.value(Type::I1), self.b.block_address(target));
+                    let condition = self.value(Type::I1);
+                    let other = self.b.block_address(target);
                     address = self.b.select(condition, address, other);
                 }
                 self.b.indirect_jump(address, &targets);

@@ -6,7 +6,8 @@ use super::caller::{Caller, OwnedSignature, symbol};
 
 impl Caller<'_, '_> {
     pub fn effect(&mut self) {
-        let (ty, address) = (self.some_type(), self.address());
+        let ty = self.some_type();
+        let address = self.address();
         let access = Access::aligned(1 << self.choices.pick(&[0, 1, 2, 3, 4, 5, 6, 7, 12, 29]));
         let access = if self.choices.u8(..4) == 3 { access.volatile() } else { access };
         let result = match self.choices.u8(..18) {
@@ -90,7 +91,8 @@ impl Caller<'_, '_> {
         use AtomicOp::{Exchange, FAdd, FMax, FMaximum, FMin, FMinimum, FSub};
         let int = self.choices.pick(&[Type::I32, Type::I64, Type::I8, Type::I16, Type::I128]);
         let float = self.choices.pick(&[Type::F32, Type::F64, Type::F16, Type::F128]);
-        let (operation, ordering) = (self.choices.pick(AtomicOp::ALL), self.choices.pick(Ordering::ALL));
+        let operation = self.choices.pick(AtomicOp::ALL);
+        let ordering = self.choices.pick(Ordering::ALL);
         let plain = self.choices.pick(&[int, float, Type::PTR]);
         match self.choices.u8(..6) {
             0 => self.b.atomic_load(plain, address, access, self.choices.pick(&[Ordering::Relaxed, Ordering::Acquire])),
@@ -122,7 +124,8 @@ impl Caller<'_, '_> {
     }
 
     fn block_operation(&mut self, to: Value, access: Access) {
-        let (from, byte) = (self.address(), self.value(Type::I8));
+        let from = self.address();
+        let byte = self.value(Type::I8);
         let bytes = if self.choices.bool() { self.index() } else { self.b.int(Type::I64, self.choices.u8(..).into()) };
         let maybe_inline = self.choices.pick(&[access, access.inline()]);
         match self.choices.u8(..3) {

@@ -31,7 +31,8 @@ impl Caller<'_, '_> {
     }
 
     fn wild_param(&mut self) -> Param {
-        let (param, number) = (Param::new(self.wild_type()), self.wild_number());
+        let param = Param::new(self.wild_type());
+        let number = self.wild_number();
         let by_value = Param::by_value(number, self.wild_number()).unwrap_or(Param::STRUCT_RESULT);
         let marked = [param.sign_extended().zero_extended(), param.leading_array(number as u16)];
         self.choices.pick(&[param, param, marked[0], marked[1], param.aligned_on_stack(number), by_value])
@@ -40,11 +41,18 @@ impl Caller<'_, '_> {
     pub fn misuse(&mut self) {
         self.has_misused = true;
         let values: Vec<_> = (0..3).map(|_| self.wild_value()).collect();
-        let ([x, y, z], some) = ([values[0], values[1], values[2]], &values[..self.choices.u32(..4) as usize]);
-        let (block, other, ty, number) = (self.wild_block(), self.wild_block(), self.wild_type(), self.wild_number());
-        let (opcode, ordering) = (self.choices.pick(Opcode::ALL), self.choices.pick(Ordering::ALL));
-        let (access, edges) = (Access::aligned(number), [(block, y), (other, z)]);
-        let (b, mut result) = (&mut self.b, Value::NONE);
+        let [x, y, z] = [values[0], values[1], values[2]];
+        let some = &values[..self.choices.u32(..4) as usize];
+        let block = self.wild_block();
+        let other = self.wild_block();
+        let ty = self.wild_type();
+        let number = self.wild_number();
+        let opcode = self.choices.pick(Opcode::ALL);
+        let ordering = self.choices.pick(Ordering::ALL);
+        let access = Access::aligned(number);
+        let edges = [(block, y), (other, z)];
+        let b = &mut self.b;
+        let mut result = Value::NONE;
         match self.choices.u8(..32) {
             0 => result = b.apply(opcode, some),
             1 => result = b.cast(opcode, x, ty),
@@ -93,14 +101,16 @@ impl Caller<'_, '_> {
 
     /// A right operation, but for one of two operands that must be alike.
     pub fn mismatch(&mut self) {
-        let (ty, other) = (self.some_type(), any_type(&mut self.choices));
+        let ty = self.some_type();
+        let other = any_type(&mut self.choices);
         let Form { opcode, ty, mut operands, detail, .. } = Form::taking(&mut self.choices, ty);
         let [.., before, last] = &mut operands[..] else { return };
         if before == last && *last != other && opcode != Opcode::InsertLane {
             *last = other;
             let operands: Vec<_> = operands.into_iter().map(|ty| self.value(ty)).collect();
             self.b.instruction(opcode, ty, &operands, detail);
-            (self.has_misused, self.must_fail) = (true, true);
+            self.has_misused = true;
+            self.must_fail = true;
         }
     }
 
@@ -109,7 +119,8 @@ impl Caller<'_, '_> {
         let results: Vec<_> = (0..self.choices.u8(..3)).map(|_| self.wild_param()).collect();
         let plain = Signature::new(&params, &results);
         let signature = self.choices.pick(&[plain, plain.variadic(fixed_params as usize)]);
-        let (callee, arguments) = (self.value(Type::PTR), self.values_for(&params));
+        let callee = self.value(Type::PTR);
+        let arguments = self.values_for(&params);
         let tail = self.choices.pick(&[TailCall::Never, TailCall::Allowed, TailCall::Required]);
         self.b.tail_call(callee, &signature, &arguments, tail)
     }

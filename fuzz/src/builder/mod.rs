@@ -25,7 +25,8 @@ const OUTPUT_BYTES: usize = 1 << 17;
 const FUEL: u64 = 15_000;
 
 pub fn builder(bytes: &[u8]) -> Result<Reach> {
-    let (mut plain, mut annotated) = (None, None);
+    let mut plain = None;
+    let mut annotated = None;
     let reach = build(bytes, Notes::None, &mut plain)?;
     let notes = if bytes.last().is_some_and(|last| last % 2 == 0) { Notes::Debug } else { Notes::DebugAndSites };
     // Building again doubles the cost, so only some cases do.
@@ -40,8 +41,10 @@ pub fn builder(bytes: &[u8]) -> Result<Reach> {
 fn build(bytes: &[u8], notes: Notes, text: &mut Option<Vec<u8>>) -> Result<Reach> {
     let mut choices = Choices::new(bytes);
     let setup = Setup::chosen(&mut choices, &Architecture::ALL, false);
-    let (target, signature) = (setup.target()?, OwnedSignature::chosen(&mut choices));
-    let (mut memory, mut output) = (Box::new_uninit_slice(ARENA_BYTES), vec![0; OUTPUT_BYTES]);
+    let target = setup.target()?;
+    let signature = OwnedSignature::chosen(&mut choices);
+    let mut memory = Box::new_uninit_slice(ARENA_BYTES);
+    let mut output = vec![0; OUTPUT_BYTES];
     let mut arena = Arena::new(&mut memory);
     let mut caller = Caller::new(Builder::new(&mut arena, &signature.borrowed()), choices, signature, &*target);
     caller.notes = notes;
@@ -77,7 +80,8 @@ fn build(bytes: &[u8], notes: Notes, text: &mut Option<Vec<u8>>) -> Result<Reach
 /// WebAssembly's validator is a second opinion on any code, even code that must not run.
 fn validate(setup: &Setup, code: &Code<'_>, signatures: &[OwnedSignature]) -> Result<Reach> {
     let target = Wasm::new(setup.cpu, &setup.features)?;
-    let (mut memory, mut output) = (Box::new_uninit_slice(ARENA_BYTES), vec![0; 2 * OUTPUT_BYTES]);
+    let mut memory = Box::new_uninit_slice(ARENA_BYTES);
+    let mut output = vec![0; 2 * OUTPUT_BYTES];
     let mut arena = Arena::new(&mut memory);
     let mut module = WasmModule::new(&mut arena, &target);
     (0..OWN_SYMBOL).for_each(|index| module.data(symbol(index), &[], 64, 16));

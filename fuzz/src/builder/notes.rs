@@ -31,7 +31,8 @@ impl Caller<'_, '_> {
         let Some(&first) = live.first().filter(|_| noise.is_multiple_of(8)) else {
             return self.b.stack_map(1, noise % 9, &live);
         };
-        let (callee, types) = (self.b.symbol(symbol(0), 0), [Param::new(self.b.type_of(first))]);
+        let callee = self.b.symbol(symbol(0), 0);
+        let types = [Param::new(self.b.type_of(first))];
         let result = self.b.patchpoint(2, 64, callee, &Signature::new(&types, &types), &[first], &live);
         self.keep(result);
     }

@@ -5,11 +5,11 @@ use std::process::Command;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
-use dagling::compile::{Settings, defined_functions, read_module};
+use dagling::compile::Settings;
 use dagling::report::describe;
 use dagling_host_tests::platform::Platform;
 use dagling_host_tests::{ARENA_BYTES, for_each_function};
-use dagling_targets::text::{Bump, FunctionReader};
+use dagling_llvm::{Bump, FunctionReader};
 use dagling_targets::{Arena, Level, Options, compile};
 
 use crate::cranelift::{self, Cranelift};
@@ -81,7 +81,9 @@ pub fn measure_program(flags: &Flags, platform: &'static Platform, program: &Pro
         let folder = tempfile::tempdir()?;
         let objects = ["dagling.o", "cranelift.o"].map(|name| folder.path().join(name));
         let bump = Bump::new();
-        let image = || dagling::compile::compile(&input.source, program.name, &settings(platform, row.level), &bump);
+        let image = || {
+            dagling::compile::compile(&input.source, program.name, &settings(platform, row.level), &bump)?.into_image()
+        };
         std::fs::write(&objects[0], dagling::elf::object(&mut image()?)?.write()?)?;
         let mut image = image()?;
         Cranelift::new(platform, row.level)?.replace_functions(&mut image, &input.translated)?;
@@ -98,12 +100,15 @@ pub fn measure_generated(flags: &Flags, platform: &'static Platform, instruction
 }
 
 fn settings(platform: &Platform, level: Level) -> Settings {
-    let (triple, cpu, features) = (Some(platform.triple.into()), platform.cpu.into(), platform.features.into());
+    let triple = Some(platform.triple.into());
+    let cpu = platform.cpu.into();
+    let features = platform.features.into();
     Settings { options: Options::new(level), triple, cpu, features, ..Settings::default() }
 }
 
 fn measure(flags: &Flags, platform: &'static Platform, input: &Input<'_>) -> Result<Vec<Row>> {
-    let (Input { name, ir, source, translated }, object) = (input, tempfile::NamedTempFile::new()?);
+    let Input { name, ir, source, translated } = input;
+    let object = tempfile::NamedTempFile::new()?;
     eprintln!("code generation, {}, {name}", platform.name);
     let opt = |verifies: bool| {
         let mut opt = Command::new("opt-22");
@@ -122,9 +127,13 @@ fn measure(flags: &Flags, platform: &'static Platform, input: &Input<'_>) -> Res
         let mut llc = compiling(llc(), platform, level, ir, object.path());
         llc.arg("-disable-verify");
         let [whole, reading] = quickest(flags.rounds, [llc, opt(false)])?;
-        let (mut dagling, mut common) = (Cost::default(), [Cost::default(); 2]);
+        let mut dagling = Cost::default();
+        let mut common = [Cost::default(); 2];
         for _ in 0..2 * flags.rounds {
-            let (mut all, mut ours, mut theirs) = Default::default();
+            let mut all = Cost::default();
+            let mut ours = Cost::default();
+            let mut theirs = Cost::default();
+
             let mut cranelift = Cranelift::new(platform, level)?;
             let costs = costs_of_functions(source, &settings(platform, level))?;
             ensure!(costs.len() == translated.len(), "the compilers have different functions");
@@ -135,7 +144,8 @@ fn measure(flags: &Flags, platform: &'static Platform, input: &Input<'_>) -> Res
                     Cost::add(&mut theirs, Cost { instructions: cost.instructions, ..cranelift.cost(function)? });
                 }
             }
-            (dagling, common) = (dagling.quicker(all), [common[0].quicker(ours), common[1].quicker(theirs)]);
+            dagling = dagling.quicker(all);
+            common = [common[0].quicker(ours), common[1].quicker(theirs)];
         }
         let largest = translated.iter().flatten().max_by_key(|function| function.dfg.num_insts());
         common[1].memory_bytes =
@@ -158,18 +168,21 @@ fn measure(flags: &Flags, platform: &'static Platform, input: &Input<'_>) -> Res
 
 /// What dagling takes for each function of `source`.
 fn costs_of_functions(source: &[u8], settings: &Settings) -> Result<Vec<Cost>> {
-    let (bump, mut memory, mut output) = (Bump::new(), Box::new_uninit_slice(ARENA_BYTES), vec![0; ARENA_BYTES]);
-    let mut image = read_module(source, "input", settings, &bump)?;
-    let (target, mut reader) =
-        (image.architecture.target(&settings.cpu, &settings.features)?, FunctionReader::new(&bump));
-    let functions = defined_functions(&image.module);
+    let bump = Bump::new();
+    let mut memory = Box::new_uninit_slice(ARENA_BYTES);
+    let mut output = vec![0; ARENA_BYTES];
+    let mut read = dagling::program::Program::read(source, "input", settings, &bump)?;
+    let target = read.architecture.target(&settings.cpu, &settings.features)?;
+    let mut reader = FunctionReader::new(&bump);
+    let functions = read.module.defined_functions();
     let cost = |id| {
         let mut arena = Arena::new(&mut memory);
         let function =
-            reader.read(&mut image.module, id, &mut arena).map_err(|error| describe(&error, "input", None))?;
+            reader.read(&mut read.module, id, &mut arena).map_err(|error| describe(&error, "input", None))?;
         let start = Instant::now();
         let code = compile(function, &*target, &settings.options, &mut output)?;
-        let (seconds, code_bytes) = (start.elapsed().as_secs_f64(), code.text().len());
+        let seconds = start.elapsed().as_secs_f64();
+        let code_bytes = code.text().len();
         Ok(Cost { instructions: reader.instruction_count(), seconds, memory_bytes: arena.peak(), code_bytes })
     };
     functions.into_iter().map(cost).collect()

@@ -26,7 +26,8 @@ pub struct Row {
 
 pub fn measure(flags: &Flags, platform: &'static Platform, program: &Program) -> Result<Vec<Row>> {
     eprintln!("the command, {}, {}", platform.name, program.name);
-    let (ir, folder) = (program.ir(platform, "")?, tempfile::tempdir()?);
+    let ir = program.ir(platform, "")?;
+    let folder = tempfile::tempdir()?;
     let objects = ["dagling.o", "llc.o"].map(|name| folder.path().join(name));
     let row = |level| {
         let ours = compiling(dagling(&flags.dagling), platform, level, &ir, &objects[0]);

@@ -21,7 +21,8 @@ struct Writer {
 }
 
 pub fn module(instructions: usize) -> Result<String> {
-    let (text, random) = ("declare i64 @helper(i64, i64)\n".to_owned(), Rng::with_seed(1));
+    let text = "declare i64 @helper(i64, i64)\n".to_owned();
+    let random = Rng::with_seed(1);
     let mut writer = Writer { text, random, values: vec![], instructions: 0, block: 0 };
     (0..MODULE_INSTRUCTIONS / instructions).try_for_each(|number| writer.function(number, instructions))?;
     Ok(writer.text)
@@ -30,7 +31,9 @@ pub fn module(instructions: usize) -> Result<String> {
 impl Writer {
     fn function(&mut self, number: usize, instructions: usize) -> Result<()> {
         writeln!(self.text, "define i64 @f{number}(ptr %memory, i64 %x, i64 %y) nounwind {{\nb0:")?;
-        (self.values, self.instructions, self.block) = (vec!["%x".into(), "%y".into()], 0, 0);
+        self.values = vec!["%x".into(), "%y".into()];
+        self.instructions = 0;
+        self.block = 0;
         while let left @ 2.. = instructions.saturating_sub(self.instructions) {
             match self.random.u8(..20) {
                 0 | 1 if left > 8 => self.diamond(),
@@ -79,7 +82,8 @@ impl Writer {
     }
 
     fn access(&mut self) -> Result<()> {
-        let (value, index) = (self.latest(), self.random.u8(..));
+        let value = self.latest();
+        let index = self.random.u8(..);
         let address = self.name(&format!("getelementptr i64, ptr %memory, i64 {index}"))?;
         if self.random.bool() {
             return self.line(&format!("store i64 {value}, ptr {address}"));
@@ -94,7 +98,9 @@ impl Writer {
     }
 
     fn diamond(&mut self) -> Result<()> {
-        let ([left, right], before, kept) = (self.operands(), self.block, self.values.len());
+        let [left, right] = self.operands();
+        let before = self.block;
+        let kept = self.values.len();
         let condition = self.name(&format!("icmp ult i64 {left}, {right}"))?;
         self.line(&format!("br i1 {condition}, label %b{}, label %b{}", before + 1, before + 2))?;
         let mut inputs = vec![];
@@ -110,7 +116,9 @@ impl Writer {
     }
 
     fn counted_loop(&mut self) -> Result<()> {
-        let (start, before, body) = (self.latest(), self.block, self.block + 1);
+        let start = self.latest();
+        let before = self.block;
+        let body = self.block + 1;
         self.line(&format!("br label %b{body}"))?;
         self.start_block()?;
         let count = self.name(&format!("phi i64 [ 0, %b{before} ], [ %count{body}, %b{body} ]"))?;

@@ -67,7 +67,8 @@ impl Program {
         if linked.metadata().and_then(|file| file.modified()).is_ok_and(|made| made > driver_changed) {
             return Ok(linked);
         }
-        let (toolchain, scratch) = (Toolchain::new(platform)?, tempfile::tempdir()?);
+        let toolchain = Toolchain::new(platform)?;
+        let scratch = tempfile::tempdir()?;
         let flags = format!("-O2 -fvisibility=hidden -I{} {} {more_flags}", self.folder.display(), self.flags);
         let mut link = Command::new("llvm-link-22");
         let units = self.units.split_whitespace().map(|unit| self.folder.join(format!("{unit}.c")));

@@ -39,7 +39,8 @@ struct Flags {
 fn main() -> Result<()> {
     let flags = Flags::parse();
     let programs = inputs::programs()?;
-    let (mut commands, mut generation) = (vec![], vec![]);
+    let mut commands = vec![];
+    let mut generation = vec![];
     for &platform in &flags.platforms {
         for program in programs.iter().filter(|program| program.runs_on(platform)) {
             if !flags.alone {

@@ -31,7 +31,8 @@ pub fn quickest<const N: usize>(rounds: u32, mut commands: [Command; N]) -> Resu
 }
 
 fn run(command: &mut Command) -> Result<Finished> {
-    let (mut child, mut output) = (command.stdout(Stdio::piped()).spawn()?, String::new());
+    let mut child = command.stdout(Stdio::piped()).spawn()?;
+    let mut output = String::new();
     child.stdout.take().context("no pipe")?.read_to_string(&mut output)?;
     let wait4::ResUse { status, rusage } = child.wait4()?;
     ensure!(status.success(), "{status}");

@@ -11,7 +11,7 @@ use dagling_host_tests::compare::{Way, check_program};
 use dagling_host_tests::generate::{Feature, Recipe};
 use dagling_host_tests::machine;
 use dagling_host_tests::platform::Platform;
-use dagling_targets::text::Bump;
+use dagling_llvm::Bump;
 
 const MOST_SECONDS: u32 = 20;
 /// How many programs share a link.
@@ -116,9 +116,10 @@ fn keep_smallest(flags: &Campaign, mut error: Error, mut recipe: Recipe) -> Resu
 fn native(way: Way, file: &Path) -> Result<()> {
     // SAFETY: this only sets a timer, whose signal ends a program that loops.
     unsafe { libc::alarm(MOST_SECONDS) };
-    let (source, bump) = (std::fs::read(file)?, Bump::new());
+    let source = std::fs::read(file)?;
+    let bump = Bump::new();
     let settings = Settings { is_detached: true, ..way.settings() };
-    let image = dagling::compile::compile(&source, &file.to_string_lossy(), &settings, &bump)?;
+    let image = dagling::compile::compile(&source, &file.to_string_lossy(), &settings, &bump)?.into_image()?;
     // SAFETY: this process exists to run the program, and to take the blame if it goes wrong.
     match unsafe { Loaded::new(&image)?.run(&[]) }? {}
 }

@@ -32,16 +32,18 @@ impl Generator<'_> {
     }
 
     pub(super) fn integer_operation(&mut self, ty: Type) -> Operand {
-        let (left, bits) = (self.value(ty), ty.lane_bits());
+        let left = self.value(ty);
+        let bits = ty.lane_bits();
         let (operation, right) = match self.rng.u8(..12) {
             0..=2 => (self.pick_word("shl lshr ashr"), self.below(ty, bits)),
             3 if bits > 1 => (self.pick_word("udiv urem sdiv srem"), self.divisor(ty)),
             4 if bits >= 4 => {
                 // Operands small enough for the promises to hold.
                 let shift = uniform(ty, bits / 2 + 1);
-                let (left, right) = (self.binary("lshr", &left, &shift), self.value(ty));
-                let (right, operation) =
-                    (self.binary("lshr", &right, &shift), self.pick(&["add nuw nsw", "mul nuw nsw", "sub nsw"]));
+                let left = self.binary("lshr", &left, &shift);
+                let right = self.value(ty);
+                let right = self.binary("lshr", &right, &shift);
+                let operation = self.pick(&["add nuw nsw", "mul nuw nsw", "sub nsw"]);
                 return self.binary(operation, &left, &right);
             }
             5 if self.one_in(4) => return self.emit(ty, format!("freeze {left}")),
@@ -51,7 +53,9 @@ impl Generator<'_> {
     }
 
     pub(super) fn integer_intrinsic(&mut self, ty: Type) -> Vec<Operand> {
-        let (left, right, bits) = (self.value(ty), self.value(ty), ty.lane_bits());
+        let left = self.value(ty);
+        let right = self.value(ty);
+        let bits = ty.lane_bits();
         let sign = self.pick_word("s u");
         let (name, rest) = match self.rng.u8(..11) {
             0 => (self.pick_word("abs ctlz cttz").to_owned(), vec![uniform(Type::I1, false)]),
@@ -75,13 +79,16 @@ impl Generator<'_> {
 
     /// Rounding is left open, so the results here are exact.
     fn fixed_point(&mut self, sign: &str, left: &Operand, right: &Operand) -> Operand {
-        let (ty, bits) = (left.ty, left.ty.lane_bits());
-        let (scale, is_saturating) = (self.rng.u32(..bits / 4), self.rng.bool());
+        let ty = left.ty;
+        let bits = left.ty.lane_bits();
+        let scale = self.rng.u32(..bits / 4);
+        let is_saturating = self.rng.bool();
         let mut narrowed = |value: &Operand| match is_saturating {
             true => value.clone(),
             false => self.binary(if sign == "s" { "ashr" } else { "lshr" }, value, &uniform(ty, bits * 3 / 4)),
         };
-        let (left, right) = (narrowed(left), narrowed(right));
+        let left = narrowed(left);
+        let right = narrowed(right);
         let (name, left, right) = if self.rng.bool() {
             ("mul", self.binary("shl", &left, &uniform(ty, scale)), right)
         } else {
@@ -107,7 +114,9 @@ impl Generator<'_> {
     }
 
     pub(super) fn float_intrinsic(&mut self, ty: Type) -> Vec<Operand> {
-        let (left, right, integers) = (self.value(ty), self.value(ty), ty.with_lane(Type::I32));
+        let left = self.value(ty);
+        let right = self.value(ty);
+        let integers = ty.with_lane(Type::I32);
         let result = match self.rng.u8(..11) {
             0 => {
                 let sign = self.settled(&right);
@@ -128,7 +137,8 @@ impl Generator<'_> {
             }
             4 => {
                 // Doubling is exact, or overflows, so it does not matter whether this is fused.
-                let (small, two) = (self.in_range(&left, 100.0, true), float_constant(ty, 2.0));
+                let small = self.in_range(&left, 100.0, true);
+                let two = float_constant(ty, 2.0);
                 let addend = self.in_range(&right, 100.0, true);
                 self.simple_intrinsic("fmuladd", &[&small, &two, &addend])
             }
@@ -141,7 +151,8 @@ impl Generator<'_> {
                 return self.intrinsic("ldexp", &[ty, integers], &[ty], &[&left, &power]);
             }
             7 if !ty.is_vector() => {
-                let (name, small) = (self.pick_word("lround lrint"), self.in_range(&left, 1024.0, true));
+                let name = self.pick_word("lround lrint");
+                let small = self.in_range(&left, 1024.0, true);
                 return self.intrinsic(name, &[Type::I64, ty], &[Type::I64], &[&small]);
             }
             8 if !ty.is_vector() => {
@@ -173,7 +184,8 @@ impl Generator<'_> {
             return self.value(shape.with_lane(Type::I1));
         }
         let ty = self.type_like(shape);
-        let (left, right) = (self.value(ty), self.value(ty));
+        let left = self.value(ty);
+        let right = self.value(ty);
         let comparison = match ty.is_int() {
             true => format!("icmp {}", self.pick_word("eq ne ult ule ugt uge slt sle sgt sge")),
             false => {
@@ -187,7 +199,9 @@ impl Generator<'_> {
 
     pub(super) fn choice(&mut self, ty: Type) -> Operand {
         let shape = self.pick(&[ty, ty, Type::I1]);
-        let (condition, if_true, if_false) = (self.condition(shape), self.value(ty), self.value(ty));
+        let condition = self.condition(shape);
+        let if_true = self.value(ty);
+        let if_false = self.value(ty);
         self.select(&condition, &if_true, &if_false)
     }
 
@@ -200,7 +214,9 @@ impl Generator<'_> {
         if (from.is_float() || to.is_float()) && (is_exotic_pair || widths.iter().any(|&bits| bits > 128)) {
             return self.choice(to);
         }
-        let (value, sign, widens) = (self.value(from), self.pick_word("s u"), widths[1] > widths[0]);
+        let value = self.value(from);
+        let sign = self.pick_word("s u");
+        let widens = widths[1] > widths[0];
         match (from.is_int(), to.is_int()) {
             _ if widths[0] == widths[1] && from.lane() != Type::F80 && to.lane() != Type::F80 && self.rng.bool() => {
                 self.bitcast(&value, to)
@@ -238,14 +254,16 @@ impl Generator<'_> {
     }
 
     pub(super) fn vector_operation(&mut self, ty: Type) -> Operand {
-        let (vector, lanes) = (self.value(ty), ty.lanes());
+        let vector = self.value(ty);
+        let lanes = ty.lanes();
         match self.rng.u8(..8) {
             0 => {
                 let index = self.below(Type::I32, lanes);
                 self.emit(ty.lane(), format!("extractelement {vector}, {index}"))
             }
             1 | 2 => {
-                let (lane, index) = (self.value(ty.lane()), self.below(Type::I64, lanes));
+                let lane = self.value(ty.lane());
+                let index = self.below(Type::I64, lanes);
                 self.emit(ty, format!("insertelement {vector}, {lane}, {index}"))
             }
             3 if self.has(Feature::Intrinsics) => self.reduction(&vector),
@@ -256,17 +274,16 @@ impl Generator<'_> {
                 self.bitcast(&changed, ty)
             }
             _ => {
-                let (second, start) = (self.value(ty), self.rng.u32(..lanes));
-                let (length, pattern) = (
-                    self.pick(&[
-                        lanes,
-                        lanes,
-                        lanes,
-                        lanes.div_ceil(2),
-                        (2 * lanes).min(1024 / ty.lane_bits().next_power_of_two()),
-                    ]),
-                    self.rng.u8(..7),
-                );
+                let second = self.value(ty);
+                let start = self.rng.u32(..lanes);
+                let length = self.pick(&[
+                    lanes,
+                    lanes,
+                    lanes,
+                    lanes.div_ceil(2),
+                    (2 * lanes).min(1024 / ty.lane_bits().next_power_of_two()),
+                ]);
+                let pattern = self.rng.u8(..7);
                 let source = |lane: u32| match pattern {
                     0 => start,
                     1 => start + lane,

@@ -43,7 +43,8 @@ impl Generator<'_> {
             .iter()
             .zip(&callee.params)
             .map(|(param, (ty, attribute))| format!("{} {attribute}{}", spell(*ty), param.text));
-        let (convention, results) = (callee.convention, spell_results(&callee.results));
+        let convention = callee.convention;
+        let results = spell_results(&callee.results);
         let mut text = format!("\ndefine internal {convention}{results} {}({}) {{\n", callee.name, join(params));
         for (index, block) in blocks.iter().enumerate() {
             _ = writeln!(text, "b{index}:");
@@ -140,7 +141,8 @@ impl Generator<'_> {
         if self.has(Feature::Memory) || self.has(Feature::Atomics) {
             self.observe_memory("@scratch");
         }
-        let (ty, mut whole) = (spell_results(&callee.results), "poison".to_owned());
+        let ty = spell_results(&callee.results);
+        let mut whole = "poison".to_owned();
         for (index, &result) in callee.results.iter().enumerate() {
             let value = self.value(result);
             let is_only = callee.results.len() == 1;
@@ -165,7 +167,8 @@ impl Generator<'_> {
         let text = match successors {
             [only] => format!("br {}", label(only)),
             [next, other] => {
-                let (condition, is_next_first) = (self.condition(Type::I1), self.rng.bool());
+                let condition = self.condition(Type::I1);
+                let is_next_first = self.rng.bool();
                 let condition = guarded(self, condition, &uniform(Type::I1, is_next_first));
                 format!(
                     "br {condition}, {}",
@@ -185,7 +188,8 @@ impl Generator<'_> {
             _ => {
                 let ty = Some(self.any_type().lane()).filter(|ty| ty.is_int() && ty.bits() >= 8).unwrap_or(Type::I32);
                 let step = if ty.bits() >= 32 { self.pick(&[1, 1, 2, 5, 1_000_003]) } else { self.pick(&[1, 1, 2, 5]) };
-                let (first, count) = (self.pick(&[0, 0, 1, -4, 50, -128]), successors.len() as i32);
+                let first = self.pick(&[0, 0, 1, -4, 50, -128]);
+                let count = successors.len() as i32;
                 let choice = self.below(ty, count as u32 + 2);
                 let spread = self.binary("mul", &choice, &uniform(ty, step));
                 let value = self.binary("add", &spread, &uniform(ty, first));
@@ -210,7 +214,8 @@ impl Generator<'_> {
             self.declarations.insert(format!("{address}.pointer = internal global ptr {address}"));
             address = self.emit(Type::PTR, format!("load ptr, ptr {address}.pointer")).text;
         }
-        let (tail, results) = (self.pick(&["", "", "tail "]), spell_results(&callee.results));
+        let tail = self.pick(&["", "", "tail "]);
+        let results = spell_results(&callee.results);
         self.unpack(
             &callee.results,
             format!("{tail}call {}{results} {address}({})", callee.convention, join(arguments)),

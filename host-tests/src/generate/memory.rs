@@ -49,18 +49,21 @@ impl Generator<'_> {
 
     pub(super) fn memory_operation(&mut self, ty: Type) -> Vec<Operand> {
         let alignment = self.pick(&[1, 2, 4, 8, 16]);
-        let (address, promise) = (self.address(alignment), format!("align {alignment}"));
+        let address = self.address(alignment);
+        let promise = format!("align {alignment}");
         match self.rng.u8(..12) {
             0..=3 => return vec![self.load(ty, &address.text, &promise)],
             4 if ty.is_int() => {
                 // Read, modify and write, which some targets do in one instruction.
-                let (old, operand) = (self.load(ty, &address.text, &promise), self.value(ty));
+                let old = self.load(ty, &address.text, &promise);
+                let operand = self.value(ty);
                 let operation = self.pick_word("add sub and or xor");
                 let new = self.binary(operation, &old, &operand);
                 self.store(&new, &address.text, &promise);
             }
             5 => {
-                let (bound, name) = (self.pick(&[9, 33, 200]), self.pick_word("memcpy memmove memset"));
+                let bound = self.pick(&[9, 33, 200]);
+                let name = self.pick_word("memcpy memmove memset");
                 let source = match name {
                     "memcpy" => pointer("@in"),
                     "memmove" => self.address(1),
@@ -89,8 +92,11 @@ impl Generator<'_> {
     }
 
     fn masked_operation(&mut self, ty: Type, mut address: Operand) -> Vec<Operand> {
-        let (mask, value, alignment) = (self.condition(ty), self.value(ty), uniform(Type::I32, 1));
-        let (value, is_scattered) = (self.settled(&value), self.rng.bool());
+        let mask = self.condition(ty);
+        let value = self.value(ty);
+        let alignment = uniform(Type::I32, 1);
+        let value = self.settled(&value);
+        let is_scattered = self.rng.bool();
         if is_scattered {
             let indices = self.below(ty.with_lane(if ty.lanes() > 64 { Type::I8 } else { Type::I32 }), 8);
             address =
@@ -107,7 +113,9 @@ impl Generator<'_> {
 
     pub(super) fn atomic_operation(&mut self) -> Vec<Operand> {
         let ty = int(8 << self.rng.u32(..4));
-        let (address, value, promise) = (self.address(ty.bytes()), self.value(ty), format!("align {}", ty.bytes()));
+        let address = self.address(ty.bytes());
+        let value = self.value(ty);
+        let promise = format!("align {}", ty.bytes());
         let ordering = self.pick_word("monotonic seq_cst");
         let (results, instruction): (&[Type], _) = match self.rng.u8(..8) {
             0 => (&[ty], format!("load atomic {ty}, {address} {ordering}, {promise}")),

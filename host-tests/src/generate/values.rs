@@ -27,7 +27,8 @@ pub fn float_constant(ty: Type, number: f64) -> Operand {
 }
 
 fn float_literal(ty: Type, number: f64) -> String {
-    let (bits, fraction) = (number.to_bits(), number.to_bits() << 12);
+    let bits = number.to_bits();
+    let fraction = number.to_bits() << 12;
     let exponent = match bits >> 52 & 0x7FF {
         0 => 0,
         0x7FF => 0x7FFF,
@@ -89,7 +90,8 @@ impl Generator<'_> {
     }
 
     pub(super) fn edge_bits(&mut self, bits: u32) -> u128 {
-        let (ones, power) = (u128::MAX >> (128 - bits), 1u128 << self.rng.u32(..bits));
+        let ones = u128::MAX >> (128 - bits);
+        let power = 1u128 << self.rng.u32(..bits);
         if self.has(Feature::Boundaries) && self.rng.bool() {
             let boundary = 1u128 << self.pick(&[31, 31, 31, 31, 32, 32, 7, 8, 12, 15, 16]);
             return self.pick(&[boundary, boundary, boundary - 1, !boundary, boundary.wrapping_neg()]) & ones;
@@ -169,7 +171,8 @@ impl Generator<'_> {
     }
 
     pub(super) fn store(&mut self, value: &Operand, address: &str, alignment: &str) {
-        let (settled, extension) = (self.settled(value), self.pick_word("zext sext"));
+        let settled = self.settled(value);
+        let extension = self.pick_word("zext sext");
         let stored = self.cast(extension, &settled, stored_type(value.ty));
         self.line(format!("store {stored}, ptr {address}, {alignment}"));
     }

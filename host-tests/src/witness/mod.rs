@@ -51,14 +51,24 @@ struct Writer<'w> {
 
 /// The function `@name` with its tables, unless the pattern has a node that IR cannot spell.
 pub fn write(pattern: &Pattern, is_condition: bool, name: &str, target: &dyn Target, rng: &mut Rng) -> Option<String> {
-    let [globals, before, body, after] = Default::default();
-    let (named, cells) = Default::default();
-    let mut writer =
-        Writer { rng, target, name, globals, before, body, after, named, cells, count: 0, recorded_bytes: 0 };
+    let mut writer = Writer {
+        rng,
+        target,
+        name,
+        globals: Default::default(),
+        before: Default::default(),
+        body: Default::default(),
+        after: Default::default(),
+        named: Default::default(),
+        cells: Default::default(),
+        count: 0,
+        recorded_bytes: 0,
+    };
     let mut result = if is_condition { writer.condition(pattern)? } else { writer.value(pattern, Role::Any)? };
     if is_condition {
         let ty = if result.ty.lanes == 0 { Type::I32 } else { result.ty };
-        let ([a, b], booleans) = ([(); 2].map(|()| writer.input(ty, Role::Any)), spell(values::booleans(ty)));
+        let [a, b] = [(); 2].map(|()| writer.input(ty, Role::Any));
+        let booleans = spell(values::booleans(ty));
         result = writer.emit(ty, format!("select {booleans} {}, {a}, {b}", result.truth?));
     }
     writer.record(&result);
@@ -70,8 +80,8 @@ pub fn write(pattern: &Pattern, is_condition: bool, name: &str, target: &dyn Tar
 
 /// A program that prints a line for each witness: its position, and a hash of what it makes of each row.
 pub fn program(witnesses: &[(String, String)]) -> String {
-    let (mut declared, mut lines) =
-        (std::collections::HashSet::new(), witnesses.iter().flat_map(|(_, text)| text.lines()));
+    let mut declared = std::collections::HashSet::new();
+    let mut lines = witnesses.iter().flat_map(|(_, text)| text.lines());
     let mut text = String::new();
     lines
         .by_ref()
@@ -141,7 +151,8 @@ impl Writer<'_> {
 
     /// The address of this row's entry in a new table.
     fn table(&mut self, ty: Type, role: Role) -> String {
-        let (address, spelled) = (self.fresh(), spell(ty));
+        let address = self.fresh();
+        let spelled = spell(ty);
         let entries: Vec<_> = (0..ROWS).map(|_| format!("{spelled} {}", values::random(self.rng, ty, role))).collect();
         let table = format!("@{}.{}", self.name, self.count);
         _ = writeln!(self.globals, "{table} = global [{ROWS} x {spelled}] [{}], align 128", entries.join(", "));
@@ -150,7 +161,8 @@ impl Writer<'_> {
     }
 
     fn input(&mut self, ty: Type, role: Role) -> Value {
-        let (address, text) = (self.table(ty, role), self.fresh());
+        let address = self.table(ty, role);
+        let text = self.fresh();
         _ = writeln!(self.before, "{text} = load volatile {}, ptr {address}", spell(ty));
         Value { ty, text, truth: None }
     }
@@ -161,7 +173,8 @@ impl Writer<'_> {
         if let Some((address, _)) = self.cells.get(&name) {
             return address.clone();
         }
-        let (address, text) = (self.table(ty, role), self.fresh());
+        let address = self.table(ty, role);
+        let text = self.fresh();
         _ = writeln!(self.after, "{text} = load volatile {}, ptr {address}", spell(ty));
         self.record(&Value { ty, text, truth: None });
         self.cells.insert(name, (address.clone(), ty));

@@ -17,7 +17,8 @@ fn lists(names: &str, wanted: &str) -> bool {
 
 impl Writer<'_> {
     pub(super) fn operation(&mut self, opcode: &str, pattern: &Pattern, ty: Type, role: Role) -> Option<Value> {
-        let (bits, operands) = (ty.lane_bits, &pattern.operands);
+        let bits = ty.lane_bits;
+        let operands = &pattern.operands;
         let name = Opcode::ALL.iter().find(|each| format!("{each:?}") == opcode)?.name();
         let roles = match opcode {
             "Shl" | "LShr" | "AShr" | "ShlBy" | "LShrBy" | "AShrBy" => [Role::Any, Role::Below(bits)],
@@ -38,21 +39,24 @@ impl Writer<'_> {
                 return Some(self.cast(name, &loaded, ty));
             }
             "Shuffle" => {
-                let (a, upper) = (self.input(ty, Role::Any), ty.lanes / 2..ty.lanes);
+                let a = self.input(ty, Role::Any);
+                let upper = ty.lanes / 2..ty.lanes;
                 return Some(match pattern.leaves.is_empty() || self.rng.bool() {
                     true => self.idiom(ty),
                     false => self.shuffle(&a, &a, upper.clone().chain(upper)),
                 });
             }
             "Branch" => {
-                let (truth, label) = (self.condition(&operands[0])?.truth?, self.fresh().split_off(1));
+                let truth = self.condition(&operands[0])?.truth?;
+                let label = self.fresh().split_off(1);
                 self.body +=
                     &format!("br i1 {truth}, label %{label}, label %after\n{label}:\nstore volatile i8 1, ptr @out\n");
                 return Some(Value { ty: Type::VOID, text: truth, truth: None });
             }
             "Select" => {
                 let condition = self.condition(&operands[0])?;
-                let (a, b) = (self.value(&operands[1], role)?, self.value(&operands[2], role)?);
+                let a = self.value(&operands[1], role)?;
+                let b = self.value(&operands[2], role)?;
                 let tested = spell(booleans(condition.ty));
                 return Some(self.emit(a.ty, format!("select {tested} {}, {a}, {b}", condition.truth?)));
             }
@@ -60,7 +64,8 @@ impl Writer<'_> {
         }
         let values = operands.iter().enumerate().map(|(index, operand)| self.value(operand, roles[index.min(1)]));
         let values: Vec<_> = values.collect::<Option<_>>()?;
-        let (a, b) = (values.first()?.clone(), values.last()?.clone());
+        let a = values.first()?.clone();
+        let b = values.last()?.clone();
         let extension = if opcode.starts_with('S') { "sext" } else { "zext" };
         Some(match opcode {
             "And" | "Or" | "Xor" if a.truth.is_some() && b.truth.is_some() => {
@@ -155,7 +160,8 @@ impl Writer<'_> {
     fn call(&mut self, name: &str, result: &str, arguments: &[Value]) -> String {
         let types: Vec<_> = arguments.iter().map(|argument| spell(argument.ty)).collect();
         let suffix: String = format!("{result}{}", types[0]).chars().filter(char::is_ascii_alphanumeric).collect();
-        let (callee, listed) = (format!("{result} @llvm.{name}.i1{suffix}"), arguments.iter().map(Value::to_string));
+        let callee = format!("{result} @llvm.{name}.i1{suffix}");
+        let listed = arguments.iter().map(Value::to_string);
         let declaration = format!("declare {callee}({})\n", types.join(", "));
         if !self.globals.contains(&declaration) {
             self.globals += &declaration;
@@ -255,7 +261,8 @@ impl Writer<'_> {
                 if self.rng.bool() {
                     // Only this lane is known, and it is taken out in another block.
                     let lane = self.index(operands.last()?, ty);
-                    let (vector, text) = (self.insert(&poison(ty), scalar, &lane), self.fresh());
+                    let vector = self.insert(&poison(ty), scalar, &lane);
+                    let text = self.fresh();
                     self.after += &format!("{text} = extractelement {vector}, i32 {lane}\n");
                     return Some(Value { ty: lane_of(ty), text, truth: None });
                 }
@@ -290,7 +297,8 @@ impl Writer<'_> {
         let narrow = integers(ty, ty.lane_bits / 2);
         match self.rng.u8(..if ty.kind == Kind::Int { 16 } else { 7 }) {
             0 => {
-                let (zero, mask) = (Value { text: "zeroinitializer".into(), ..b }, shuffles::mask(self.rng, ty.lanes));
+                let zero = Value { text: "zeroinitializer".into(), ..b };
+                let mask = shuffles::mask(self.rng, ty.lanes);
                 let (a, b) = if self.rng.bool() { (&a, &zero) } else { (&zero, &a) };
                 self.shuffle(a, b, mask)
             }

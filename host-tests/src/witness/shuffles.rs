@@ -6,8 +6,13 @@ use fastrand::Rng;
 pub fn mask(rng: &mut Rng, lanes: u32) -> Vec<u32> {
     let span = if lanes >= 4 && rng.u8(..3) == 0 { lanes / 2 } else { lanes };
     let size = if rng.bool() { 1 } else { 1 << rng.u32(..span.ilog2()) };
-    let (groups, shape, odd, is_unary) = (span / size, rng.u8(..11), rng.u32(..2), rng.u8(..3) == 0);
-    let (chosen, other, flipped) = (rng.u32(..groups), rng.u32(..2 * groups), (2 << rng.u32(..groups.ilog2())) - 1);
+    let groups = span / size;
+    let shape = rng.u8(..11);
+    let odd = rng.u32(..2);
+    let is_unary = rng.u8(..3) == 0;
+    let chosen = rng.u32(..groups);
+    let other = rng.u32(..2 * groups);
+    let flipped = (2 << rng.u32(..groups.ilog2())) - 1;
     let mut source = |group: u32| match shape {
         0 => group / 2 + group % 2 * groups + odd * groups / 2,
         1 => 2 * group + odd,

@@ -129,11 +129,10 @@ pub fn constant(rng: &mut Rng, target: &dyn Target, pattern: &Pattern, ty: Type,
     let lane = dagling_targets::Type::int(ty.lane_bits)?;
     let is_accepted = |&number: &u64| {
         let repeated = if ty.lanes == 0 { number } else { u64::MAX / low_mask(ty.lane_bits) * number };
-        let (ty, words) = (
-            if ty.lanes == 0 { lane } else { lane.with_lanes(ty.lanes) },
-            vec![repeated; ty.bytes().div_ceil(8) as usize],
-        );
-        let (model, features) = (RelocationModel::Pic, target.legality().features);
+        let words = vec![repeated; ty.bytes().div_ceil(8) as usize];
+        let ty = if ty.lanes == 0 { lane } else { lane.with_lanes(ty.lanes) };
+        let model = RelocationModel::Pic;
+        let features = target.legality().features;
         let subject = Subject { opcode: Opcode::Const, ty, aux: repeated, words: &words, mask: &[], model, features };
         pattern.leaves.iter().all(|&leaf| target.rules().leaves[leaf](&subject).is_some())
     };

@@ -91,7 +91,8 @@ impl Listing<'_> {
     /// Lists `item` and all within it. `inherited` has the marks of its re-export or its `impl`.
     fn add(&mut self, path: &str, item: &Value, inherited: &str) {
         assert!(item["docs"].is_string(), "`{path}` has no documentation");
-        let (syntax, (kind, inner)) = (self.syntax, tagged(&item["inner"]));
+        let syntax = self.syntax;
+        let (kind, inner) = tagged(&item["inner"]);
         let description = match kind {
             "module" => "mod".into(),
             "constant" | "assoc_const" => format!("const {}", syntax.ty(&inner["type"])),

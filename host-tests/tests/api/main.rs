@@ -14,7 +14,7 @@ use items::Crate;
 const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/api");
 const LIBRARIES: [&str; 2] = ["dagling-core", "dagling-targets"];
 const PACKAGES: [&str; 3] = ["dagling-capi", "dagling-core", "dagling-targets"];
-const UNSTABLE_FEATURES: [&str; 4] = ["alloc", "assembly", "inspect", "text"];
+const UNSTABLE_FEATURES: [&str; 2] = ["assembly", "inspect"];
 
 fn list(value: &Value) -> &[Value] {
     value.as_array().unwrap_or_else(|| panic!("{value} is no list"))
@@ -50,7 +50,8 @@ fn compare(name: &str, mut lines: Vec<String>) {
 fn the_features_are_as_listed() {
     let mut lines = vec![];
     for package in list(&metadata()["packages"]).iter().filter(|package| PACKAGES.contains(&text(&package["name"]))) {
-        let (name, features) = (text(&package["name"]), package["features"].as_object().unwrap());
+        let name = text(&package["name"]);
+        let features = package["features"].as_object().unwrap();
         for feature in features.keys().filter(|&feature| feature != "default") {
             let is_default =
                 features.get("default").is_some_and(|default| list(default).iter().any(|on| on == feature));

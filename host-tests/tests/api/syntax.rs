@@ -121,7 +121,8 @@ impl Syntax<'_> {
     }
 
     pub fn function(&self, function: &Value) -> String {
-        let (header, signature) = (&function["header"], &function["sig"]);
+        let header = &function["header"];
+        let signature = &function["sig"];
         let input = |input: &Value| flag(input[0] == "self", "self: ").to_owned() + &self.ty(&input[1]);
         format!(
             "{}{}fn{}({}){}{}",

@@ -24,7 +24,9 @@ fn compiled<'o>(
 /// Variable 1 is the parameter, 2 its square of 128 bits, and 3 lies in a slot.
 fn square(b: &mut Builder<'_>) {
     b.attributes().unwind_rules = true;
-    let (x, slot, callee) = (b.param(0), b.stack_slot(16, 8), b.symbol(Symbol::new(0).unwrap(), 0));
+    let x = b.param(0);
+    let slot = b.stack_slot(16, 8);
+    let callee = b.symbol(Symbol::new(0).unwrap(), 0);
     b.describe_value(1, Some(x));
     b.describe_slot(3, slot);
     b.set_source(Some(10));
@@ -82,7 +84,8 @@ fn an_output_without_room_for_the_tables_is_full() {
 #[test]
 fn any_allocation_may_fail() {
     for level in LEVELS {
-        let (mut memory, mut output) = (Box::new_uninit_slice(1 << 20), [0; 4096]);
+        let mut memory = Box::new_uninit_slice(1 << 20);
+        let mut output = [0; 4096];
         let mut arena = Arena::new(&mut memory);
         for nth in 1.. {
             arena.fail_allocation(nth);
@@ -106,7 +109,9 @@ fn a_stack_map_costs_no_code_and_a_patchpoint_its_bytes() {
     for level in LEVELS {
         let mut output = [0; 1024];
         let code = compiled(&X86::BASELINE, level, &mut output, |b| {
-            let (x, seven, null) = (b.param(0), b.int(Type::I32, 7), b.int(Type::PTR, 0));
+            let x = b.param(0);
+            let seven = b.int(Type::I32, 7);
+            let null = b.int(Type::PTR, 0);
             b.stack_map(1, 0, &[x, seven]);
             let result = b.patchpoint(2, 11, null, &UNARY, &[x], &[]);
             b.ret(&[result]);

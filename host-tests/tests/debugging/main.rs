@@ -15,9 +15,9 @@ use dagling_host_tests::compare::output_of;
 use dagling_host_tests::platform::Platform;
 use dagling_host_tests::toolchain::Toolchain;
 
-const SOURCE: &str = include_str!("source.c");
-const CLASSES: &str = include_str!("classes.cpp");
-const STEPS: &str = include_str!("steps.c");
+const SOURCE: &str = include_str!("../../fixtures/debugging/source.c");
+const CLASSES: &str = include_str!("../../fixtures/debugging/classes.cpp");
+const STEPS: &str = include_str!("../../fixtures/debugging/steps.c");
 
 fn tools_for(platform: Platform) -> Toolchain {
     Toolchain::new(Box::leak(Box::new(platform))).unwrap()

@@ -3,7 +3,7 @@
 use dagling::compile::{Settings, compile};
 use dagling_host_tests::compare::Way;
 use dagling_host_tests::platform::{AARCH64, HEXAGON, Platform, X86_64};
-use dagling_targets::text::Bump;
+use dagling_llvm::Bump;
 
 use crate::{CLASSES, SOURCE, STEPS, gdb, tool, tools_for};
 
@@ -12,19 +12,21 @@ const FAR_IN_A_SLOT: &str = "int far(void) { char bytes[8192]; bytes[5000] = 1; 
 
 fn object(ir: &str, settings: &Settings) -> Vec<u8> {
     let bump = Bump::new();
-    let mut image = compile(ir.as_bytes(), "test.ll", settings, &bump).unwrap();
+    let mut image = compile(ir.as_bytes(), "test.ll", settings, &bump).unwrap().into_image().unwrap();
     dagling::elf::object(&mut image).unwrap().write().unwrap()
 }
 
 /// The bytes of each section that is loaded, and how many relocations it has.
 fn loaded(ir: &str, settings: &Settings) -> Vec<(Vec<u8>, usize)> {
     let bump = Bump::new();
-    let sections = compile(ir.as_bytes(), "test.ll", settings, &bump).unwrap().sections.into_iter();
+    let sections =
+        compile(ir.as_bytes(), "test.ll", settings, &bump).unwrap().into_image().unwrap().sections.into_iter();
     sections.filter(|each| !each.name.starts_with(b".debug")).map(|each| (each.bytes, each.relocations.len())).collect()
 }
 
 fn verifies_and_changes_no_code(platform: Platform) {
-    let (tools, folder) = (tools_for(platform), tempfile::tempdir().unwrap());
+    let tools = tools_for(platform);
+    let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("file");
     let programs = [
         (SOURCE, "-O0", ""),
@@ -132,7 +134,8 @@ fn a_file_without_a_name_does_not_crash_gdb() {
 #[test]
 #[ignore = "needs LLVM, gdb and QEMU"]
 fn a_path_that_is_split_in_two_ways_is_one_file() {
-    let (tools, beside) = (tools_for(X86_64), std::env::temp_dir().join("build"));
+    let tools = tools_for(X86_64);
+    let beside = std::env::temp_dir().join("build");
     let ir = tools.ir_of_c(FAR_IN_A_SLOT, &format!("-g -fdebug-compilation-dir={}", beside.display())).unwrap();
     assert_eq!(ir.matches("!DIFile(").count(), 2);
     let lines = tool("llvm-dwarfdump-22 --debug-line", &tools.dagling_object(&ir, Way::FAST).unwrap()).unwrap();
@@ -143,10 +146,12 @@ fn a_path_that_is_split_in_two_ways_is_one_file() {
 #[test]
 #[ignore = "needs LLVM, gdb and QEMU"]
 fn tangled_metadata_is_no_error_and_changes_no_code() {
-    let (mut random, settings) = (fastrand::Rng::with_seed(1), X86_64.settings(Way::OPTIMIZED));
+    let mut random = fastrand::Rng::with_seed(1);
+    let settings = X86_64.settings(Way::OPTIMIZED);
     for (source, flags) in [(SOURCE, ""), (CLASSES, CPP)] {
         let ir = tools_for(X86_64).ir_of_c(source, &format!("-g -O2 {flags}")).unwrap();
-        let (code, nodes) = (loaded(&ir, &settings), ir.matches("\n!").count());
+        let code = loaded(&ir, &settings);
+        let nodes = ir.matches("\n!").count();
         for _ in 0..150 {
             let mut relink = |piece: &str| match piece.trim_start_matches(|next: char| next.is_ascii_digit()) {
                 rest if rest.len() < piece.len() && random.u8(..16) == 0 => format!("{}{rest}", random.usize(..nodes)),

@@ -79,7 +79,9 @@ define i64 @far_call(i64 %x) {{
 
 fn check(platform: Platform) {
     let tools = tools_for(platform);
-    let runtime = tools.clang_object(include_str!("runtime.c"), "c", "-fPIE -fvisibility=hidden").unwrap();
+    let runtime = tools
+        .clang_object(include_str!("../../fixtures/debugging/runtime.c"), "c", "-fPIE -fvisibility=hidden")
+        .unwrap();
     let computed: String = (0..COMPUTED).map(|index| format!(" {}", 100 + index)).collect();
     let at_call = |turn| format!("1: {turn} 3 {} 77 -5 8589934592 9{computed}\n", 3f64.to_bits());
     let expected =

@@ -50,7 +50,9 @@ fn check(platform: Platform, flags: &str, way: Way) {
         gdb("gdb-multiarch", &program, &script).inspect(|_| _ = emulator.wait())
     };
 
-    let (output, mut shown, mut turns) = (output.unwrap(), BTreeSet::new(), 0);
+    let output = output.unwrap();
+    let mut shown = BTreeSet::new();
+    let mut turns = 0;
     for stop in output.split("<stop>").skip(1) {
         let frames = frames(stop);
         let functions: Vec<_> = frames.iter().map(|&(function, _)| function).collect();
@@ -81,7 +83,8 @@ fn x86_optimized() {
 #[test]
 #[ignore = "needs LLVM, gdb and QEMU"]
 fn x86_fast_with_few_registers_and_only_a_debug_frame() {
-    let (platform, way) = (Platform { profile: Profile::RETPOLINE, ..X86_64 }, Way { register_limit: 5, ..Way::FAST });
+    let platform = Platform { profile: Profile::RETPOLINE, ..X86_64 };
+    let way = Way { register_limit: 5, ..Way::FAST };
     check(platform, "-fno-asynchronous-unwind-tables", way);
 }
 

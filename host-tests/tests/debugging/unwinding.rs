@@ -66,11 +66,16 @@ fn hexagon_rules_follow_the_packets() {
         let table = tool("llvm-dwarfdump-22 --eh-frame", &object).unwrap();
         let rows = table.lines().filter_map(|line| line.split_once(": CFA="));
         let rows: Vec<_> = rows.filter_map(|(start, row)| Some((address(start)?, row))).collect();
-        let (mut has_frame, mut had_frame) = (false, false);
-        let (mut saves, mut packet, mut checked) = (vec![], String::new(), 0);
+        let mut has_frame = false;
+        let mut had_frame = false;
+        let mut saves = vec![];
+        let mut packet = String::new();
+        let mut checked = 0;
         for line in tool("llvm-objdump-22 -d --no-show-raw-insn", &object).unwrap().lines() {
             if line.ends_with(">:") {
-                (has_frame, had_frame, saves) = (false, false, vec![]);
+                has_frame = false;
+                had_frame = false;
+                saves = vec![];
             }
             let Some((Some(at), text)) = line.split_once(':').map(|(at, text)| (address(at), text)) else { continue };
             if text.contains('{') {

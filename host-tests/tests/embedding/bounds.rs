@@ -41,7 +41,8 @@ fn a_crc_loop_compiles_in_eight_kibibytes() {
     for_each_way(|way, target, options| {
         let mut memory = Box::new_uninit_slice(8 * SMALL_ARENA);
         let mut roomy = Arena::new(&mut memory);
-        let (expected, peak) = (compile_crc(&mut roomy, target, &options).unwrap(), roomy.peak());
+        let expected = compile_crc(&mut roomy, target, &options).unwrap();
+        let peak = roomy.peak();
         println!("{way}: {peak} bytes of arena, {:?}", expected.1);
         assert!(expected.1.instructions >= 30);
         if compile_crc(&mut Arena::new(&mut memory[..SMALL_ARENA]), target, &options) != Ok(expected) {
@@ -58,7 +59,8 @@ fn the_crc_loop_is_right() {
         let (text, _) = compile_crc(&mut Arena::new(&mut memory), &X86::BASELINE, &Options::new(level)).unwrap();
         let mut page = memmap2::MmapMut::map_anon(text.len()).unwrap();
         page.copy_from_slice(&text);
-        let (page, digits) = (page.make_exec().unwrap(), b"123456789");
+        let page = page.make_exec().unwrap();
+        let digits = b"123456789";
         // SAFETY: the page holds a function of this signature, which names no address.
         let crc32: extern "C" fn(*const u8, i32) -> u32 = unsafe { std::mem::transmute(page.as_ptr()) };
         assert_eq!(crc32(digits.as_ptr(), 9), 0xCBF4_3926);
@@ -68,7 +70,9 @@ fn the_crc_loop_is_right() {
 /// A switch, and then many values that stay in registers through many blocks, so that each phase needs more memory.
 fn crowded<'a>(arena: &'a mut Arena<'_>) -> Result<Function<'a>, Error> {
     let mut b = Builder::new(arena, &UNARY);
-    let (address, x, [done, onward]) = (b.symbol(symbols::<1>()[0], 0), b.param(0), [(); 2].map(|()| b.block()));
+    let address = b.symbol(symbols::<1>()[0], 0);
+    let x = b.param(0);
+    let [done, onward] = [(); 2].map(|()| b.block());
     let cases: Vec<_> = (0..30).map(|power| (done, b.int(Type::I64, 3_i64.pow(power)))).collect();
     b.switch(x, &cases, onward);
     b.switch_to(done);
@@ -77,7 +81,8 @@ fn crowded<'a>(arena: &'a mut Arena<'_>) -> Result<Function<'a>, Error> {
     let results = [(); 24].map(|()| b.load(Type::I64, address, Access::aligned(8).volatile()));
     let condition = b.cast(Opcode::Trunc, x, Type::I1);
     for _ in 0..20 {
-        let (aside, next) = (b.block(), b.block());
+        let aside = b.block();
+        let next = b.block();
         b.branch(condition, aside, next);
         b.switch_to(aside);
         b.jump(next);
@@ -96,7 +101,8 @@ fn a_full_arena_names_its_phase_and_serves_again() {
             |arena: &mut Arena<'_>| compile(crowded(arena)?, target, &options, &mut [0; 4096]).map(drop);
         let mut memory = Box::new_uninit_slice(8 * SMALL_ARENA);
         let mut roomy = Arena::new(&mut memory);
-        let (small, small_peak) = (compile_crc(&mut roomy, target, &options).unwrap(), roomy.peak());
+        let small = compile_crc(&mut roomy, target, &options).unwrap();
+        let small_peak = roomy.peak();
         compile_crowded(&mut roomy).unwrap();
         assert!(small_peak < roomy.peak());
         for bytes in (0..roomy.peak()).step_by(200) {
@@ -117,8 +123,10 @@ fn any_less_fuel_than_reported_runs_out() {
     for_each_way(|way, target, mut options| {
         let mut memory = Box::new_uninit_slice(8 * SMALL_ARENA);
         let mut roomy = Arena::new(&mut memory);
-        let (expected, peak) = (compile_crc(&mut roomy, target, &options).unwrap(), roomy.peak());
-        let (mut arena, mut phases) = (Arena::new(&mut memory[..peak]), vec![]);
+        let expected = compile_crc(&mut roomy, target, &options).unwrap();
+        let peak = roomy.peak();
+        let mut arena = Arena::new(&mut memory[..peak]);
+        let mut phases = vec![];
         for fuel in 0..expected.1.fuel {
             options.fuel = Some(fuel);
             let error = compile_crc(&mut arena, target, &options).unwrap_err();

@@ -25,7 +25,8 @@ struct Compiler<'t> {
 impl Compiler<'_> {
     /// Defines a function of [`UNARY`], and returns the size of its frame. Its buffers are gone when this returns.
     fn define(&self, installer: &mut Installer<'_>, symbol: Symbol, body: impl FnOnce(&mut Builder<'_>)) -> u32 {
-        let (mut memory, mut output) = (Box::new_uninit_slice(32 << 10), [0; 2 << 10]);
+        let mut memory = Box::new_uninit_slice(32 << 10);
+        let mut output = [0; 2 << 10];
         let mut arena = Arena::new(&mut memory);
         let mut b = Builder::new(&mut arena, &UNARY);
         body(&mut b);
@@ -42,7 +43,8 @@ fn with_installer<T>(target: &dyn NativeTarget, work: impl FnOnce(Installer<'_>)
 /// The body of a function that passes its parameter to `callee`.
 fn calling(callee: Symbol) -> impl Fn(&mut Builder<'_>) {
     move |b| {
-        let (callee, x) = (b.symbol(callee, 0), b.param(0));
+        let callee = b.symbol(callee, 0);
+        let x = b.param(0);
         let result = b.call(callee, &UNARY, &[x]);
         b.ret(&[result]);
     }

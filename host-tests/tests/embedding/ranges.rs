@@ -48,7 +48,9 @@ fn assert_range(compiler: &Compiler<'_>, body: impl Fn(&mut Builder<'_>), addres
 
 #[test]
 fn a_near_symbol_must_be_within_reach() {
-    let (near, pic, fixed) = (&taking_address(symbols::<1>()[0].near()), RelocationModel::Pic, RelocationModel::Static);
+    let near = &taking_address(symbols::<1>()[0].near());
+    let pic = RelocationModel::Pic;
+    let fixed = RelocationModel::Static;
     // The distance counts from the end of a `lea` of seven bytes.
     assert_range(&compiler(&X86::BASELINE, pic), near, HIGH, HIGH + 7 - (1 << 31), HIGH + 6 + (1 << 31));
     assert_range(&compiler(&X86::BASELINE, fixed), near, HIGH, 0, u32::MAX.into());
@@ -60,7 +62,8 @@ fn a_near_symbol_must_be_within_reach() {
 
 #[test]
 fn a_call_is_direct_as_far_as_it_reaches() {
-    let (call, start) = (&calling(symbols::<1>()[0]), 1 << 30);
+    let call = &calling(symbols::<1>()[0]);
+    let start = 1 << 30;
     for (target, reach) in [(&AArch64::BASELINE as &dyn NativeTarget, 1 << 27), (&Hexagon::BASELINE, 1 << 23)] {
         let compiler = compiler(target, RelocationModel::Static);
         let words = |import| install(&compiler, call, start, import).unwrap().as_chunks::<4>().0.to_vec();
@@ -163,7 +166,8 @@ fn code_installs_only_for_its_own_target() {
 fn any_smaller_arena_or_memory_is_a_clean_error() {
     let [function, variable] = symbols();
     let attempt = |arena_bytes: usize, memory_bytes: usize| {
-        let (mut working, mut memory) = (Box::new_uninit_slice(arena_bytes), vec![0; memory_bytes]);
+        let mut working = Box::new_uninit_slice(arena_bytes);
+        let mut memory = vec![0; memory_bytes];
         let mut arena = Arena::new(&mut working);
         let mut installer = Installer::new(&mut arena, &AArch64::BASELINE);
         compiler(&AArch64::BASELINE, RelocationModel::Pic).define(&mut installer, function, |b| {

@@ -57,7 +57,8 @@ impl Memory {
             asked.push(import);
             resolve(import).inspect(|found| assert!(found.abs_diff(address) > 1 << 32, "{import:?} is not far"))
         });
-        let (installed, protection) = (installed.unwrap(), libc::PROT_READ | libc::PROT_WRITE);
+        let installed = installed.unwrap();
+        let protection = libc::PROT_READ | libc::PROT_WRITE;
         if let variables = installed.variables()
             && !variables.is_empty()
         {
@@ -91,16 +92,21 @@ fn call(address: Option<u64>, argument: i64) -> i64 {
 
 /// `answer` at zero, or else what `other` says of one less. Each call adds one to `calls`.
 fn parity(b: &mut Builder<'_>, answer: i64, other: Symbol, calls: Symbol) {
-    let (x, calls, [zero, one, answer]) = (b.param(0), b.symbol(calls, 8), [0, 1, answer].map(|n| b.int(Type::I64, n)));
+    let x = b.param(0);
+    let calls = b.symbol(calls, 8);
+    let [zero, one, answer] = [0, 1, answer].map(|n| b.int(Type::I64, n));
     let count = b.load(Type::I64, calls, Access::aligned(8));
-    let (count, is_zero) = (b.add(count, one), b.icmp(IntCondition::Eq, x, zero));
+    let count = b.add(count, one);
+    let is_zero = b.icmp(IntCondition::Eq, x, zero);
     b.store(calls, count, Access::aligned(8));
-    let (done, onward) = (b.block(), b.block());
+    let done = b.block();
+    let onward = b.block();
     b.branch(is_zero, done, onward);
     b.switch_to(done);
     b.ret(&[answer]);
     b.switch_to(onward);
-    let (other, less) = (b.symbol(other, 0), b.sub(x, one));
+    let other = b.symbol(other, 0);
+    let less = b.sub(x, one);
     let result = b.call(other, &UNARY, &[less]);
     b.ret(&[result]);
 }
@@ -112,15 +118,19 @@ fn check_program(compiler: &Compiler<'_>, x: i64) {
     with_installer(compiler.target, |mut installer| {
         installer.set_page_size(PAGE);
         let frame_size = compiler.define(&mut installer, entry, |b| {
-            let (x, slot) = (b.param(0), b.stack_slot(SLOT_BYTES, 8));
+            let x = b.param(0);
+            let slot = b.stack_slot(SLOT_BYTES, 8);
             b.store(slot, x, Access::aligned(8).volatile());
             let mut load = |ty, symbol, offset| {
                 let address = b.symbol(symbol, offset);
                 b.load(ty, address, Access::aligned(8))
             };
             let [callee, digit] = [0, 8].map(|offset| load(Type::PTR, pointers.near(), offset));
-            let (number, digit) = (load(Type::I64, number, 0), b.load(Type::I64, digit, Access::aligned(8)));
-            let (triple, absent, modulus) = (b.symbol(triple, 0), b.symbol(absent.weak(), 0), b.f64(7.5));
+            let number = load(Type::I64, number, 0);
+            let digit = b.load(Type::I64, digit, Access::aligned(8));
+            let triple = b.symbol(triple, 0);
+            let absent = b.symbol(absent.weak(), 0);
+            let modulus = b.f64(7.5);
             let real = b.cast(Opcode::SiToFp, x, Type::F64);
             let remainder = b.apply(Opcode::FRem, &[real, modulus]);
             let terms = [
@@ -165,7 +175,8 @@ fn check_program(compiler: &Compiler<'_>, x: i64) {
 fn functions_and_data_reach_each_other_and_far_imports() {
     let large = X86::BASELINE.with_profile(Profile::LARGE_MODEL).unwrap();
     let hardened = large.clone().with_profile(Profile::RETPOLINE | Profile::LANDING_PADS).unwrap();
-    let (pic, fixed) = (RelocationModel::Pic, RelocationModel::Static);
+    let pic = RelocationModel::Pic;
+    let fixed = RelocationModel::Static;
     for (target, model) in [(&X86::BASELINE, pic), (&large, pic), (&large, fixed), (&hardened, pic)] {
         for level in [Level::Fast, Level::Optimized] {
             let mut options = Options::new(level);
@@ -191,7 +202,8 @@ fn two_compilers_run_on_two_threads() {
 
 #[test]
 fn each_thread_sees_its_own_variable() {
-    let ([reader, variable], mut memory) = (symbols(), Memory::new());
+    let [reader, variable] = symbols();
+    let mut memory = Memory::new();
     let address = with_installer(&X86::BASELINE, |mut installer| {
         Compiler { target: &X86::BASELINE, options: Options::default() }.define(&mut installer, reader, |b| {
             let address = b.thread_local(variable);
@@ -207,7 +219,9 @@ fn each_thread_sees_its_own_variable() {
 #[test]
 fn a_failure_changes_nothing_and_the_arena_serves_again() {
     let [function, .., triple, _, absent] = symbols::<9>();
-    let (mut memory, mut working, mut output) = (Memory::new(), Box::new_uninit_slice(8 << 10), [0; 256]);
+    let mut memory = Memory::new();
+    let mut working = Box::new_uninit_slice(8 << 10);
+    let mut output = [0; 256];
     let mut arena = Arena::new(&mut working);
     let mut attempt = |memory: &mut Memory, offset: usize, callee| {
         let mut b = Builder::new(&mut arena, &UNARY);
@@ -220,7 +234,8 @@ fn a_failure_changes_nothing_and_the_arena_serves_again() {
         Ok::<_, dagling_targets::Error>((installed.address_of(function), installed.size()))
     };
     let (first, size) = attempt(&mut memory, 0, triple).unwrap();
-    let (before, near_end) = (memory.writable.to_vec(), memory.writable.len() - 16);
+    let before = memory.writable.to_vec();
+    let near_end = memory.writable.len() - 16;
     // The first would go right over the code that is there.
     for (offset, callee, kind) in [(0, absent, ErrorKind::Unresolved), (near_end, triple, ErrorKind::OutputFull)] {
         assert_eq!(attempt(&mut memory, offset, callee).map_err(|error| error.kind()), Err(kind));
@@ -261,7 +276,8 @@ fn a_profile_protects_slots_that_are_indexed() {
         with_installer(&target, |mut installer| {
             let [store] = symbols();
             Compiler { target: &target, options: Options::new(level) }.define(&mut installer, store, |b| {
-                let (index, slot) = (b.param(0), b.stack_slot(32, 8));
+                let index = b.param(0);
+                let slot = b.stack_slot(32, 8);
                 let place = b.element(slot, index, 8);
                 b.store(place, index, Access::aligned(8));
                 b.ret(&[index]);

@@ -3,10 +3,11 @@
 use std::process::Command;
 
 use dagling_host_tests::compare::{Way, output_of};
+use dagling_host_tests::fixture;
 use dagling_host_tests::platform::Platform;
 use dagling_targets::Profile;
 
-use crate::programs::{TIERS, programs, source};
+use crate::programs::{TIERS, programs};
 use crate::running::Runner;
 use crate::{AARCH64, AARCH64_LARGE, X86, X86_KERNEL, X86_LARGE, X86_LARGE_PIC, tools_with};
 
@@ -14,8 +15,8 @@ const PADS: Profile = Profile::LANDING_PADS;
 
 /// The error from a program that passes under the whole profile of `platform`.
 fn failure_without(platform: &Platform, option: Profile) -> String {
-    let (runner, program) =
-        (Runner::new(platform, platform.profile.without(option)), programs(platform).next().unwrap());
+    let runner = Runner::new(platform, platform.profile.without(option));
+    let program = programs(platform).next().unwrap();
     format!("{:#}", runner.output(&program.ir, Way::OPTIMIZED).unwrap_err())
 }
 
@@ -33,7 +34,7 @@ fn probes_stop_at_a_guard_page() {
         for (index, (profile, guard, outcome)) in cases.into_iter().enumerate() {
             let runner = Runner::new(&platform, profile | PADS);
             let flags = format!("-O2 -fomit-frame-pointer -DGUARD={guard}");
-            let ir = runner.tools.ir_of_c(&source("kernel/guard-page.c"), &flags).unwrap();
+            let ir = runner.tools.ir_of_c(&fixture("kernel/guard-page.c"), &flags).unwrap();
             for &way in &TIERS[usize::from(index > 0)..] {
                 assert_eq!(
                     runner.output(&ir, way).unwrap(),

@@ -7,7 +7,7 @@ use anyhow::Result;
 use dagling::image::{Image, Placement, Referent};
 use dagling_host_tests::compare::{Way, output_of};
 use dagling_host_tests::platform::Platform;
-use dagling_targets::text::Bump;
+use dagling_llvm::Bump;
 
 use crate::is_x86;
 
@@ -79,11 +79,12 @@ fn labels_in_data(image: &Image<'_>, function: Placement) -> Vec<u64> {
 }
 
 pub fn functions(platform: &Platform, ir: &str, way: Way) -> Result<Vec<Function>> {
-    let (bump, mut settings) = (Bump::new(), platform.settings(way));
+    let bump = Bump::new();
+    let mut settings = platform.settings(way);
     settings.options.check_allocation = false;
-    let mut image = dagling::compile::compile(ir.as_bytes(), "test.ll", &settings, &bump)?;
+    let mut image = dagling::compile::compile(ir.as_bytes(), "test.ll", &settings, &bump)?.into_image()?;
     let listing = disassemble(&dagling::elf::object(&mut image)?.write()?)?;
-    let read = |id: dagling_targets::text::GlobalId| {
+    let read = |id: dagling_llvm::GlobalId| {
         let place = image.placements[id.index()].expect("the function is compiled");
         let section = &image.sections[place.section.0];
         assert_eq!(section.name, b".text");
@@ -99,7 +100,7 @@ pub fn functions(platform: &Platform, ir: &str, way: Way) -> Result<Vec<Function
         assert_eq!(function.code[0].address, place.offset);
         function
     };
-    Ok(image.figures.iter().map(|figures| read(figures.id)).collect())
+    Ok(image.module.defined_functions().into_iter().map(read).collect())
 }
 
 impl Function {

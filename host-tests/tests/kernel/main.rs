@@ -46,14 +46,14 @@ const X86_LARGE: Platform = Platform {
     name: "x86-64 large",
     relocation_model: RelocationModel::Static,
     profile: Profile::LARGE_MODEL.with(Profile::LANDING_PADS).with(Profile::NON_LEAF_FRAME_POINTERS),
-    linker: "clang-22 -fuse-ld=lld -rtlib=compiler-rt -nostartfiles -no-pie -Wl,--image-base=0x200000000 kernel/far.ld",
+    linker: "clang-22 -fuse-ld=lld -rtlib=compiler-rt -nostartfiles -no-pie -Wl,--image-base=0x200000000 fixtures/kernel/far.ld",
     ..X86
 };
 
 const X86_LARGE_PIC: Platform = Platform {
     name: "x86-64 large and position-independent",
     profile: Profile::LARGE_MODEL.with(Profile::RETPOLINE).with(Profile::NO_IMPLICIT_FLOAT),
-    linker: "clang-22 -fuse-ld=lld -rtlib=compiler-rt -nostartfiles -pie kernel/far.ld",
+    linker: "clang-22 -fuse-ld=lld -rtlib=compiler-rt -nostartfiles -pie fixtures/kernel/far.ld",
     ..X86
 };
 
@@ -73,7 +73,7 @@ const AARCH64_LARGE: Platform = Platform {
         .with(Profile::SIGN_ALL)
         .with(Profile::B_KEY)
         .with(Profile::NO_IMPLICIT_FLOAT),
-    linker: "clang-22 --target=aarch64-unknown-linux-gnu -fuse-ld=lld -nostartfiles -no-pie -Wl,-z,force-bti kernel/far.ld",
+    linker: "clang-22 --target=aarch64-unknown-linux-gnu -fuse-ld=lld -nostartfiles -no-pie -Wl,-z,force-bti fixtures/kernel/far.ld",
     ..AARCH64
 };
 

@@ -1,9 +1,9 @@
 //! The programs that each profile is tried on.
 
-use std::path::Path;
 use std::sync::OnceLock;
 
 use dagling_host_tests::compare::Way;
+use dagling_host_tests::fixture;
 use dagling_host_tests::generate::{Feature, Recipe};
 use dagling_host_tests::platform::Platform;
 use dagling_host_tests::toolchain::Toolchain;
@@ -28,16 +28,12 @@ pub struct Program {
     pub expected: String,
 }
 
-pub fn source(path: &str) -> String {
-    std::fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(path)).unwrap()
-}
-
 fn all_for(platform: &'static Platform) -> Vec<Program> {
     let tools = Toolchain::new(platform).unwrap();
     let in_c = IN_C.map(|(path, flags)| Program {
         name: path.into(),
         ir: tools
-            .ir_of_c(&source(path), &format!("-O2 -fno-vectorize -fno-slp-vectorize -fomit-frame-pointer {flags}"))
+            .ir_of_c(&fixture(path), &format!("-O2 -fno-vectorize -fno-slp-vectorize -fomit-frame-pointer {flags}"))
             .unwrap(),
         expected: "passed\n".into(),
     });

@@ -4,25 +4,25 @@ use std::process::Command;
 
 use dagling::compile::compile;
 use dagling_host_tests::compare::{Way, output_of};
+use dagling_host_tests::fixture;
 use dagling_host_tests::platform::Platform;
-use dagling_targets::text::Bump;
+use dagling_llvm::Bump;
 use dagling_targets::{AArch64, Profile, Target};
 
-use crate::programs::{CONTROL_FLOW, source};
+use crate::programs::CONTROL_FLOW;
 use crate::{AARCH64, X86, tools_with};
 
 /// Each row has clang's flags, their profile, and the protections that the object then claims.
 fn check_flags(platform: &Platform, rows: &[(&str, Profile, &str)]) {
-    let (plain, source) = (
-        tools_with(platform, Profile::NONE),
-        source(CONTROL_FLOW)
-            + "int large(int i) { volatile char bytes[9000]; return bytes[i] * (sum(0) + (sum(0) ^ sum(0))); }",
-    );
+    let plain = tools_with(platform, Profile::NONE);
+    let source = fixture(CONTROL_FLOW)
+        + "int large(int i) { volatile char bytes[9000]; return bytes[i] * (sum(0) + (sum(0) ^ sum(0))); }";
     // Without passes, the flags change nothing of the IR but its attributes.
     let ir = |flags| {
         plain.ir_of_c(&source, &format!("-O1 -Xclang -disable-llvm-passes -fomit-frame-pointer {flags}")).unwrap()
     };
-    let (plain_ir, bytes) = (ir(""), |path| std::fs::read(path).unwrap());
+    let plain_ir = ir("");
+    let bytes = |path| std::fs::read(path).unwrap();
     // The name of the source differs each time.
     let unnamed = |ir: &str| ir.replace("source_filename", ";");
     let mut seen = vec![bytes(plain.dagling_object(&unnamed(&plain_ir), Way::OPTIMIZED).unwrap())];
@@ -30,7 +30,8 @@ fn check_flags(platform: &Platform, rows: &[(&str, Profile, &str)]) {
         let object = plain.dagling_object(&unnamed(&ir(flags)), Way::OPTIMIZED).unwrap();
         let notes = output_of(Command::new("llvm-readelf-22").arg("-n").arg(&object)).unwrap();
         assert_eq!(notes.split_once("feature: ").map_or("", |(_, rest)| rest.trim()), claims, "{flags}");
-        let (tools, object) = (tools_with(platform, profile), bytes(object));
+        let tools = tools_with(platform, profile);
+        let object = bytes(object);
         assert!(object == bytes(tools.dagling_object(&unnamed(&plain_ir), Way::OPTIMIZED).unwrap()), "{flags} differs");
         assert!(!seen.contains(&object), "{flags} changes nothing");
         seen.push(object);
@@ -75,7 +76,8 @@ fn what_cannot_be_done_is_an_error_that_names_it() {
     let features = |list: &str| format!(r#""target-features"="{list}""#);
     let flag = |name: &str, value| format!("!0 = !{{i32 1, !\"{name}\", i32 {value}}}");
     let all_bases = features("+reserve-rbx,+reserve-r12,+reserve-r13,+reserve-r14,+reserve-r15");
-    let (none, global) = (String::new, "store ptr @f, ptr %p");
+    let none = String::new;
+    let global = "store ptr @f, ptr %p";
     let mut rows = vec![
         ("x86_64", features("+reserve-r11"), "", none(), "(r11)"),
         ("x86_64", features("+reserve-rbp"), "", none(), "(rbp)"),

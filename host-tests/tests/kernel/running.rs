@@ -5,12 +5,13 @@ use std::process::Command;
 
 use anyhow::Result;
 use dagling_host_tests::compare::{Way, ensure_same, output_of};
+use dagling_host_tests::fixture;
 use dagling_host_tests::platform::Platform;
 use dagling_host_tests::toolchain::Toolchain;
 use dagling_host_tests::{gather, share};
 use dagling_targets::Profile;
 
-use crate::programs::{TIERS, programs, source};
+use crate::programs::{TIERS, programs};
 use crate::{AARCH64_KERNEL, AARCH64_LARGE, X86_KERNEL, X86_LARGE, X86_LARGE_PIC, is_x86, tools_with};
 
 /// Links programs with what their profile needs.
@@ -24,10 +25,10 @@ pub struct Runner {
 impl Runner {
     pub fn new(platform: &Platform, profile: Profile) -> Self {
         let tools = tools_with(platform, profile);
-        let (mut support, mut renames) =
-            (vec![tools.clang_object(&source("kernel/start.c"), "c", "").unwrap()], vec![]);
+        let mut support = vec![tools.clang_object(&fixture("kernel/start.c"), "c", "").unwrap()];
+        let mut renames = vec![];
         if profile.has(Profile::GENERAL_REGISTERS) {
-            support.push(tools.clang_object(&source("kernel/soft-float.c"), "c", "").unwrap());
+            support.push(tools.clang_object(&fixture("kernel/soft-float.c"), "c", "").unwrap());
             let names = output_of(Command::new("llvm-nm-22").arg("-j").arg(&support[1])).unwrap();
             let routines = names.lines().filter_map(|name| name.strip_prefix("soft_"));
             renames.extend(routines.map(|name| format!("--redefine-sym={name}=soft_{name}")));
@@ -126,7 +127,7 @@ fn variable_arguments_that_are_floats_come_from_general_registers() {
            {taken} ret double %s10\n}}
          define i32 @main() {{\n %sum = call double (double, ...) @sum(double 100.0{passed})
            %whole = fptosi double %sum to i64\n call void @show(i64 %whole)\n ret i32 0\n}}\n{}",
-        source("programs/support.inc")
+        fixture("programs/support.inc")
     );
     for platform in [X86_KERNEL, AARCH64_KERNEL] {
         let runner = Runner::new(&platform, platform.profile);

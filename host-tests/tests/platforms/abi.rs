@@ -13,7 +13,8 @@ const MOST_OMITTED: usize = 6;
 
 /// clang's `va_arg` sometimes disagrees with its own calls. Such a signature has no right answer, and is left out.
 pub fn check_seed(tools: &Toolchain, seed: u64, level: &str) -> Result<()> {
-    let (source, mut omitted) = (program(seed, SIGNATURES), vec![]);
+    let source = program(seed, SIGNATURES);
+    let mut omitted = vec![];
     let theirs = tools.clang_object(&source, "c", "-DOWN=clang_ -DOTHER=dagling_")?;
     let ir = tools.ir_of_c(&source, &format!("{level} -DOWN=dagling_ -DOTHER=clang_ -DHAS_MAIN"))?;
     let reference = tools.clang_object(&ir, "ll", "")?;

@@ -63,7 +63,8 @@ fn debug_tables_and_hardened_code_keep_their_offsets() {
 #[test]
 #[ignore = "needs llvm-mc-22, and Hexagon's linker and runner"]
 fn far_jumps_beside_duplexes_assemble() {
-    let (count, distant) = (40, "store volatile i32 1000000, ptr @cell\n".repeat(60));
+    let count = 40;
+    let distant = "store volatile i32 1000000, ptr @cell\n".repeat(60);
     let cases: String = (0..count).map(|case| format!("i32 {case}, label %case{case} ")).collect();
     let mut body = format!("switch i32 %x, label %case0 [{cases}]\n");
     for case in 0..count {

@@ -1,4 +1,4 @@
-//! Every atomic update at every width, raced by `programs/atomic-updates.c`. C cannot spell them all, so they are IR.
+//! Every atomic update at every width, raced by `fixtures/programs/atomic-updates.c`. C cannot spell them all, so they are IR.
 
 use std::fmt::Write;
 
@@ -59,7 +59,8 @@ fn update(operation: &str, bytes: u32, ordering: &str) -> String {
 }
 
 pub fn module() -> String {
-    let (mut text, mut cases) = (String::new(), vec![]);
+    let mut text = String::new();
+    let mut cases = vec![];
     let families = [(&INTEGERS[..], &INTEGER_UPDATES[..], INTEGER_OPERAND), (&FLOATS, &FLOAT_UPDATES, FLOAT_OPERAND)];
     for (types, updates, operand) in families {
         for &(ty, bytes) in types {
@@ -67,7 +68,8 @@ pub fn module() -> String {
                 let name = format!("{}.{ty}", operation.replace(' ', "."));
                 let update = update(operation, bytes, ORDERINGS[cases.len() % ORDERINGS.len()]);
                 let body = format!("{operand}\n{update}\n{result}\nstore T %old, ptr %found\nstore T %new, ptr %left");
-                let (body, length) = (body.replace('T', ty), name.len() + 1);
+                let body = body.replace('T', ty);
+                let length = name.len() + 1;
                 _ = writeln!(text, "@name.{name} = private constant [{length} x i8] c\"{name}\\00\"");
                 _ = writeln!(text, "define internal void @{name}(ptr %cell, ptr %random, ptr %found, ptr %left) {{");
                 _ = writeln!(text, "{body}\nret void\n}}");

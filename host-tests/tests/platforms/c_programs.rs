@@ -1,6 +1,4 @@
-//! The C programs in `programs/`, which check themselves. clang makes their IR for each platform.
-
-use std::path::Path;
+//! The C programs in `fixtures/programs/`, which check themselves. clang makes their IR for each platform.
 
 use anyhow::Context;
 use dagling_host_tests::compare::Way;
@@ -12,7 +10,7 @@ use crate::on_each_platform;
 pub const PASSED: &str = "passed\n";
 
 pub fn c_source(name: &str) -> String {
-    std::fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("programs").join(name)).unwrap()
+    dagling_host_tests::fixture(&format!("programs/{name}"))
 }
 
 /// Checks the IR that clang makes with each of `flag_sets`, in the ways that `ways` chooses.

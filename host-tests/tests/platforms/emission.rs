@@ -117,6 +117,7 @@ fn return_addresses_are_not_scrambled_by_the_frame_key() {
             return passed();
         }"#;
     let tools = Toolchain::new(&HEXAGON).unwrap();
-    let (ir, driver) = (tools.ir_of_c(ours, "-O2").unwrap(), tools.clang_object(driver, "c", "").unwrap());
+    let ir = tools.ir_of_c(ours, "-O2").unwrap();
+    let driver = tools.clang_object(driver, "c", "").unwrap();
     tools.check(&ir, &[driver], &Way::TIERS, crate::c_programs::PASSED).unwrap();
 }

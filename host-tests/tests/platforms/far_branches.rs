@@ -64,7 +64,7 @@ fn program(filler_bytes: usize) -> String {
         let far = format!("%b{}", (place + count) % (2 * count));
         source += &block.replace('#', &place.to_string()).replace("FAR", &far).replace("NEAR", &near);
     }
-    format!("{source}b{}:\n ret void\n}}\n{}", 2 * count, include_str!("../../programs/support.inc"))
+    format!("{source}b{}:\n ret void\n}}\n{}", 2 * count, include_str!("../../fixtures/programs/support.inc"))
 }
 
 #[test]

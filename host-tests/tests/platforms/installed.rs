@@ -12,14 +12,14 @@ use dagling::install;
 use dagling_host_tests::compare::{Way, ensure_same};
 use dagling_host_tests::platform::{Capability, Platform};
 use dagling_host_tests::toolchain::Toolchain;
-use dagling_targets::text::{Bump, Linkage};
+use dagling_llvm::{Bump, Linkage};
 use dagling_targets::{Arena, Import, Profile, RelocationModel, Symbol};
 
 use crate::written::programs_for;
 use crate::{gather, on_each_platform};
 
 const REFERENCES: &str =
-    concat!(include_str!("../../loader/references.ll"), include_str!("../../programs/support.inc"));
+    concat!(include_str!("../../fixtures/loader/references.ll"), include_str!("../../fixtures/programs/support.inc"));
 const REFERENCES_PRINT: &str = "11\n25\n26\n625\n625\n1067030938\n4591870180066957722\n77\n0\n5\n";
 
 /// The code models of the platform, each with an address as far from the loader as the model allows.
@@ -51,8 +51,8 @@ fn needs(image: &Image<'_>) -> impl Iterator<Item = String> {
 /// What the loader's `imports` are, as IR.
 fn table_of(names: &BTreeSet<String>) -> String {
     let declarations: String = names.iter().map(|name| format!("declare void @{name}()\n")).collect();
-    let (count, entries) =
-        (names.len(), names.iter().map(|name| format!("ptr @{name}")).collect::<Vec<_>>().join(", "));
+    let count = names.len();
+    let entries = names.iter().map(|name| format!("ptr @{name}")).collect::<Vec<_>>().join(", ");
     format!("{declarations}@imports = global [{count} x ptr] [{entries}]\n@import_count = global i32 {count}\n")
 }
 
@@ -62,7 +62,8 @@ fn run(tools: &Toolchain, loader: &Path, names: &BTreeSet<String>, image: &Image
     let mut child = runner.arg(loader).arg(address.to_string()).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
     let mut output = BufReader::new(child.stdout.take().unwrap());
     let mut number = || anyhow::Ok((&mut output).lines().next().context("the loader ended")??.parse::<i64>()? as u64);
-    let (start, thread_offset) = (number()?, number()?);
+    let start = number()?;
+    let thread_offset = number()?;
     ensure!(start == address, "the loader's memory is at {start:#x}");
     let addresses = names.iter().map(|name| Ok((name.as_bytes(), number()?))).collect::<Result<BTreeMap<_, _>>>()?;
 
@@ -82,7 +83,8 @@ fn run(tools: &Toolchain, loader: &Path, names: &BTreeSet<String>, image: &Image
     let header = [entry, installed.code().end - address].map(u64::to_le_bytes);
     child.stdin.take().unwrap().write_all(&[header.as_flattened(), &memory].concat())?;
 
-    let (printed, status) = (std::io::read_to_string(output)?, child.wait()?);
+    let printed = std::io::read_to_string(output)?;
+    let status = child.wait()?;
     ensure!(status.success(), "{status}, after printing {printed:?}");
     Ok(printed)
 }
@@ -95,20 +97,22 @@ fn programs_run_where_they_are_installed() {
         // The loader runs no constructors.
         programs.retain(|(_, source, _)| !source.contains("@llvm.global_ctors"));
         programs.push(("references.ll".into(), REFERENCES.into(), REFERENCES_PRINT.into()));
-        let (bump, mut cases) = (Bump::new(), vec![]);
+        let bump = Bump::new();
+        let mut cases = vec![];
         for (profile, address) in models(tools.platform) {
             for way in [Way::FAST, Way::OPTIMIZED] {
                 let settings = Settings { profile, is_detached: true, ..tools.platform.settings(way) };
                 for (path, source, expected) in &programs {
                     let name = format!("{} {way} {profile:?}", path.display());
-                    let image = dagling::compile::compile(source.as_bytes(), &name, &settings, &bump)?;
+                    let image = dagling::compile::compile(source.as_bytes(), &name, &settings, &bump)?.into_image()?;
                     cases.push((name, image, address, expected));
                 }
             }
         }
         let names = cases.iter().flat_map(|(_, image, ..)| needs(image)).collect();
         let table = tools.dagling_object(&table_of(&names), Way::FAST)?;
-        let loader = tools.link(&[tools.clang_object(include_str!("../../loader/loader.c"), "c", "")?, table])?;
+        let loader =
+            tools.link(&[tools.clang_object(include_str!("../../fixtures/loader/loader.c"), "c", "")?, table])?;
         gather(cases.iter().map(|(name, image, address, expected)| {
             (name, run(tools, &loader, &names, image, *address).and_then(|actual| ensure_same(expected, &actual)))
         }))

@@ -33,7 +33,9 @@ const RESULTS: &[&str] = &[
 
 /// A module whose functions return the results, and one whose `run` exits with the number of a wrong one.
 fn modules() -> [String; 2] {
-    let (mut callees, mut declarations, mut main) = (String::new(), String::new(), String::new());
+    let mut callees = String::new();
+    let mut declarations = String::new();
+    let mut main = String::new();
     let cases = RESULTS.iter().flat_map(|result| ["ccc", "fastcc"].map(|convention| (result, convention)));
     for (number, (result, convention)) in (1..).zip(cases) {
         let (ty, value) = result.split_once(';').unwrap();

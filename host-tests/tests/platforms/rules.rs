@@ -14,8 +14,8 @@ use dagling_host_tests::decode::{self, Sample};
 use dagling_host_tests::platform::{PLATFORMS, Platform};
 use dagling_host_tests::toolchain::Toolchain;
 use dagling_host_tests::{assembly, machine, witness};
+use dagling_llvm::Bump;
 use dagling_rulegen::{Description, describe, read_folder};
-use dagling_targets::text::Bump;
 use dagling_targets::{Event, Target};
 use fastrand::Rng;
 
@@ -83,7 +83,8 @@ struct Search {
 impl Search {
     /// Keeps a witness if it fires any rule for the first time.
     fn attempt(&mut self, rule: &Description<'_>, seen: &mut Seen, rng: &mut Rng) -> Result<()> {
-        let (name, pattern) = (format!("w{}", self.witnesses.len()), rule.sample(&mut |count| rng.usize(..count)));
+        let name = format!("w{}", self.witnesses.len());
+        let pattern = rule.sample(&mut |count| rng.usize(..count));
         let Some(text) = witness::write(&pattern, rule.sets_flags, &name, &*self.target, rng) else { return Ok(()) };
         let ir = format!("{text}@out = external global i8");
         match watch(self.platform, &ir, &Way::TIERS) {
@@ -100,7 +101,8 @@ impl Search {
     }
 
     fn run(&self) -> Result<()> {
-        let (tools, program) = (Toolchain::new(self.platform)?, witness::program(&self.witnesses));
+        let tools = Toolchain::new(self.platform)?;
+        let program = witness::program(&self.witnesses);
         let outcome = tools.check(&program, &[], &Way::TIERS, &machine::run(&program).context("interpreter")?);
         outcome
             .and_then(|()| Way::TIERS.into_iter().try_for_each(|way| assembly::check(&tools, &program, way)))
@@ -110,7 +112,9 @@ impl Search {
 
 fn check(architecture: Architecture) -> Result<()> {
     let platforms = PLATFORMS.iter().filter(|platform| Architecture::of_triple(platform.triple) == Some(architecture));
-    let (mut seen, mut searches, mut rng) = (Seen::default(), vec![], Rng::with_seed(1));
+    let mut seen = Seen::default();
+    let mut searches = vec![];
+    let mut rng = Rng::with_seed(1);
     for platform in platforms {
         searches.push(Search {
             platform,

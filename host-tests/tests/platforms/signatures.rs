@@ -5,7 +5,7 @@ use std::fmt::Write;
 
 use fastrand::Rng;
 
-const PRELUDE: &str = include_str!("../../programs/signatures.h");
+const PRELUDE: &str = include_str!("../../fixtures/programs/signatures.h");
 
 const INTEGERS: [&str; 14] = [
     "_Bool",
@@ -88,14 +88,16 @@ impl Generator {
     }
 
     fn vector(&mut self) -> CType {
-        let ((lane, lane_bytes), bytes) = (self.pick(&LANES), self.pick(&[4, 8, 8, 8, 16, 16, 16, 32]));
+        let (lane, lane_bytes) = self.pick(&LANES);
+        let bytes = self.pick(&[4, 8, 8, 8, 16, 16, 16, 32]);
         let bytes = lane_bytes.max(bytes);
         let leaves = (0..bytes / lane_bytes).map(|index| (format!("[{index}]"), lane)).collect();
         self.define(&format!("{lane} __attribute__((vector_size({bytes})))"), leaves)
     }
 
     fn aggregate(&mut self, keyword: &str, members: &[CType]) -> CType {
-        let (mut body, mut leaves) = (String::new(), vec![]);
+        let mut body = String::new();
+        let mut leaves = vec![];
         let live_member = (keyword == "union").then(|| self.rng.usize(..members.len()));
         for (index, member) in members.iter().enumerate() {
             let length = if self.rng.u8(..5) == 0 && member.leaves.len() < 5 { self.rng.u32(1..4) } else { 0 };
@@ -132,7 +134,8 @@ impl Generator {
     }
 
     fn variable(&mut self, ty: &CType, name: String) -> Variable {
-        let (mut fill, mut is_intact) = (format!("{} {name}; ", ty.name), "1".to_owned());
+        let mut fill = format!("{} {name}; ", ty.name);
+        let mut is_intact = "1".to_owned();
         for (path, scalar) in ty.leaves_under(&name) {
             let value = match scalar {
                 "_Bool" => u8::from(self.rng.bool()).to_string(),
@@ -187,7 +190,8 @@ fn functions(number: u32, result: &Variable, arguments: &[Variable], fixed_count
         _ = writeln!(body, "va_copy(copy, list); {} {}", take("list", late), take("copy", late));
         body += "va_end(copy); va_end(list);\n";
     }
-    let (fills, names) = (each(arguments, "\n", &|it| it.fill.clone()), each(arguments, ", ", &|it| it.name.clone()));
+    let fills = each(arguments, "\n", &|it| it.fill.clone());
+    let names = each(arguments, ", ", &|it| it.name.clone());
     let Variable { ty, fill, .. } = result;
     format!(
         "{ty} NAME(OTHER, f{number})({params});\n\

@@ -8,14 +8,14 @@ use dagling_host_tests::compare::{Way, ensure_same, output_of};
 use dagling_host_tests::platform::Platform;
 use dagling_host_tests::toolchain::Toolchain;
 use dagling_host_tests::wasm;
+use dagling_llvm::Bump;
 use dagling_targets::target::Isa;
-use dagling_targets::text::Bump;
 use dagling_targets::{Intrinsic, Opcode, RelocationModel, Target, Type, Wasm};
 use fastrand::Rng;
 
 use crate::{gather, on_each_platform};
 
-const THREADS: &str = include_str!("../../wasm/hosted/threads.ll");
+const THREADS: &str = include_str!("../../fixtures/wasm/hosted/threads.ll");
 const TIERS: [Way; 2] = [Way::FAST, Way::OPTIMIZED];
 const ROWS: usize = 8;
 
@@ -56,7 +56,8 @@ fn spell(ty: Type) -> String {
 
 /// Lanes for which even a relaxed instruction has one right answer.
 fn argument(intrinsic: &Intrinsic, position: usize, rng: &mut Rng) -> String {
-    let (ty, is) = (intrinsic.params[position], |word| intrinsic.name.contains(word));
+    let ty = intrinsic.params[position];
+    let is = |word| intrinsic.name.contains(word);
     if !ty.is_vector() {
         return format!("i32 {}", rng.u8(..32));
     }
@@ -75,15 +76,19 @@ fn argument(intrinsic: &Intrinsic, position: usize, rng: &mut Rng) -> String {
 
 /// A program that prints what each intrinsic on vectors makes of a few rows of arguments.
 fn pure_intrinsics() -> String {
-    let (mut text, mut body, mut rng) = (String::new(), String::new(), Rng::with_seed(1));
+    let mut text = String::new();
+    let mut body = String::new();
+    let mut rng = Rng::with_seed(1);
     let is_pure =
         |each: &&Intrinsic| each.opcode != Opcode::OrderedIntrinsic && each.params.iter().any(|ty| ty.is_vector());
     for (number, intrinsic) in Wasm::MVP.rules().intrinsics.iter().filter(is_pure).enumerate() {
-        let (name, result) = (intrinsic.name, spell(intrinsic.result));
+        let name = intrinsic.name;
+        let result = spell(intrinsic.result);
         let params: Vec<_> = intrinsic.params.iter().map(|&ty| spell(ty)).collect();
         _ = writeln!(text, "declare {result} @llvm.{name}({})", params.join(", "));
         for row in 0..ROWS {
-            let (id, mut arguments) = (format!("{number}.{row}"), vec![]);
+            let id = format!("{number}.{row}");
+            let mut arguments = vec![];
             for (position, ty) in params.iter().enumerate() {
                 let mut value = argument(intrinsic, position, &mut rng);
                 if intrinsic.params[position].is_vector() {
@@ -118,7 +123,8 @@ define i32 @main() {{
 #[test]
 #[ignore = "needs clang-22, wasm-ld and Node.js"]
 fn vector_intrinsics_agree_with_clang() -> Result<()> {
-    let (tools, source) = (Toolchain::new(Platform::named("wasm32")?)?, pure_intrinsics());
+    let tools = Toolchain::new(Platform::named("wasm32")?)?;
+    let source = pure_intrinsics();
     let expected = tools.run(&tools.link(&[tools.clang_object(&source, "ll", "-mrelaxed-simd")?])?, &[])?;
     ensure!(expected.lines().count() > 50 * ROWS, "too few intrinsics ran");
     tools.check(&source, &[], &TIERS, &expected)
@@ -143,7 +149,7 @@ fn every_intrinsic_of_the_simd_header_is_declared() -> Result<()> {
     Ok(())
 }
 
-/// Links `source` with no libraries, and returns what the script `host` in `wasm/hosted/` prints of it.
+/// Links `source` with no libraries, and returns what the script `host` in `fixtures/wasm/hosted/` prints of it.
 fn hosted(
     source: &str,
     way: Way,
@@ -152,15 +158,17 @@ fn hosted(
     linker_flags: &str,
     host: &str,
 ) -> Result<String> {
-    let (folder, mut settings) = (tempfile::tempdir()?, wasm::settings(way, "", features));
-    (settings.has_usual_relocations, settings.options.relocation_model) = (false, model);
+    let folder = tempfile::tempdir()?;
+    let mut settings = wasm::settings(way, "", features);
+    settings.has_usual_relocations = false;
+    settings.options.relocation_model = model;
     let [object, module] = ["test.o", "test.wasm"].map(|name| folder.path().join(name));
     std::fs::write(&object, wasm::object(wasm::unit(source, &settings, &Bump::new())?)?)?;
     let flags =
         "--fatal-warnings --no-entry --import-memory --export-dynamic".split(' ').chain(linker_flags.split(' '));
     output_of(Command::new("wasm-ld-22").args(flags).arg(&object).arg("-o").arg(&module)).context("linker")?;
     wasm::validate(&std::fs::read(&module)?, wasm::features_of(&Wasm::new("", features)?)?)?;
-    let script = format!("{}/wasm/hosted/{host}", env!("CARGO_MANIFEST_DIR"));
+    let script = format!("{}/fixtures/wasm/hosted/{host}", env!("CARGO_MANIFEST_DIR"));
     output_of(Command::new("timeout").args(["60", "node", &script]).arg(&module))
 }
 
@@ -183,10 +191,8 @@ fn threads_share_memory_and_not_their_own_variables() -> Result<()> {
 #[ignore = "needs wasm-ld and Node.js"]
 fn position_independent_code_runs_at_any_base() -> Result<()> {
     TIERS.into_iter().try_for_each(|way| {
-        let (source, flags) = (
-            include_str!("../../wasm/hosted/library.ll"),
-            "-shared --experimental-pic --unresolved-symbols=import-dynamic",
-        );
+        let source = include_str!("../../fixtures/wasm/hosted/library.ll");
+        let flags = "-shared --experimental-pic --unresolved-symbols=import-dynamic";
         ensure_same("1 4321 true\n9 4321 true\n", &hosted(source, way, "", RelocationModel::Pic, flags, "library.mjs")?)
     })
 }

@@ -1,4 +1,4 @@
-//! The IR programs in `programs/` print what their `.out` files say.
+//! The IR programs in `fixtures/programs/` print what their `.out` files say.
 
 use anyhow::Result;
 use clap::ValueEnum;

@@ -109,7 +109,7 @@ fn values_past_the_engines_limit_on_locals_live_in_the_frame() {
         }
     }
     source += &format!("{stores} %kept = load volatile i64, ptr %slot\n call void @show(i64 %kept)\n ret i32 0\n}}\n");
-    source += include_str!("../../programs/support.inc");
+    source += include_str!("../../fixtures/programs/support.inc");
     // Making a module validates it, and the validator has the engines' limit.
     for module in modules(&source, "+simd128,+bulk-memory") {
         assert_eq!(engine::run(&module.unwrap()).unwrap(), expected.clone() + "5\n");

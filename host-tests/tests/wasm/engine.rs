@@ -27,7 +27,8 @@ fn printf(mut caller: Caller<'_, State>, format: u32, arguments: u32) -> i32 {
     let mut pieces = format.split("%ll");
     let mut text = pieces.next().unwrap().to_owned();
     for (piece, &bytes) in pieces.zip(memory[arguments as usize..].as_chunks().0) {
-        let (number, rest) = (i64::from_le_bytes(bytes), &piece[1..]);
+        let number = i64::from_le_bytes(bytes);
+        let rest = &piece[1..];
         text += &if piece.starts_with('x') { format!("{number:x}{rest}") } else { format!("{number}{rest}") };
     }
     caller.data_mut().output += &text;
@@ -36,8 +37,9 @@ fn printf(mut caller: Caller<'_, State>, format: u32, arguments: u32) -> i32 {
 
 pub fn instantiate(bytes: &[u8]) -> Result<(Store<State>, Instance)> {
     let engine = Engine::default();
-    let (module, mut store, mut linker) =
-        (Module::new(&engine, bytes)?, Store::new(&engine, State::default()), Linker::new(&engine));
+    let module = Module::new(&engine, bytes)?;
+    let mut store = Store::new(&engine, State::default());
+    let mut linker = Linker::new(&engine);
     linker.func_wrap("env", "printf", printf)?;
     linker.func_wrap("env", "__cxa_atexit", |mut caller: Caller<'_, State>, slot: u32, argument: u32, _: u32| {
         caller.data_mut().at_exit.push((slot, argument));

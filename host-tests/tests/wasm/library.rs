@@ -16,7 +16,8 @@ fn symbols() -> [Symbol; 6] {
 }
 
 fn define(module: &mut WasmModule<'_>, symbol: Symbol, signature: &Signature<'_>, body: impl FnOnce(&mut Builder<'_>)) {
-    let (mut memory, mut output) = ([MaybeUninit::uninit(); 1 << 14], [0; 1 << 10]);
+    let mut memory = [MaybeUninit::uninit(); 1 << 14];
+    let mut output = [0; 1 << 10];
     let mut arena = Arena::new(&mut memory);
     let mut b = Builder::new(&mut arena, signature);
     body(&mut b);
@@ -43,7 +44,8 @@ fn fill(module: &mut WasmModule<'_>) {
             b.load(Type::PTR, address, Access::aligned(4))
         });
         let x = b.param(0);
-        let (scaled, prime) = (b.call(callee, &SCALE, &[x]), b.load(Type::I32, place, Access::aligned(4)));
+        let scaled = b.call(callee, &SCALE, &[x]);
+        let prime = b.load(Type::I32, place, Access::aligned(4));
         let sum = b.add(scaled, prime);
         b.ret(&[sum]);
     });
@@ -60,7 +62,9 @@ fn fill(module: &mut WasmModule<'_>) {
 }
 
 fn write(arena_bytes: usize, output_bytes: usize, change: impl FnOnce(&mut WasmModule<'_>)) -> Result<Vec<u8>, Error> {
-    let (mut memory, mut output, target) = (Box::new_uninit_slice(arena_bytes), vec![0; output_bytes], Wasm::MVP);
+    let mut memory = Box::new_uninit_slice(arena_bytes);
+    let mut output = vec![0; output_bytes];
+    let target = Wasm::MVP;
     let mut arena = Arena::new(&mut memory);
     let mut module = WasmModule::new(&mut arena, &target);
     fill(&mut module);
@@ -75,7 +79,8 @@ fn a_host_instantiates_it_with_no_linker() {
     let bytes = write(ROOM, ROOM, |module| module.set_stack_bytes(1000)).unwrap();
     validate(&bytes, features_of(&Wasm::MVP).unwrap()).unwrap();
     let engine = Engine::default();
-    let (mut store, mut linker) = (Store::new(&engine, ()), Linker::new(&engine));
+    let mut store = Store::new(&engine, ());
+    let mut linker = Linker::new(&engine);
     linker.func_wrap("host", "scale", |x: i32| 100 * x).unwrap();
     let instance = linker.instantiate_and_start(&mut store, &Module::new(&engine, &bytes).unwrap()).unwrap();
     assert_eq!(instance.get_typed_func::<i32, i32>(&store, "entry").unwrap().call(&mut store, 7).unwrap(), 705);
@@ -100,7 +105,8 @@ fn every_smaller_buffer_gives_an_error_or_the_same_bytes() {
 
 #[test]
 fn misuse_is_an_error() {
-    let ([entry, _, primes, ..], other) = (symbols(), Symbol::new(9).unwrap());
+    let [entry, _, primes, ..] = symbols();
+    let other = Symbol::new(9).unwrap();
     let call = |module: &mut WasmModule<'_>, callee| {
         define(module, other, &Signature::new(&[], &[]), |b| {
             let callee = b.symbol(callee, 0);

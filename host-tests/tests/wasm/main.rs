@@ -30,7 +30,8 @@ fn check(source: &str, features: &str, seed: u64, expected: &str) -> Result<()> 
     Way::without_registers(&Way::portable(seed)).into_iter().try_for_each(|way| {
         let mut settings = wasm::settings(way, "mvp", features);
         if seed % 3 == 1 {
-            (settings.has_usual_relocations, settings.options.relocation_model) = (false, RelocationModel::Pic);
+            settings.has_usual_relocations = false;
+            settings.options.relocation_model = RelocationModel::Pic;
         }
         let printed = wasm::complete_module(source, &settings).and_then(|module| engine::run(&module));
         printed.and_then(|printed| ensure_same(expected, &printed)).with_context(|| format!("{way} -mattr={features}"))

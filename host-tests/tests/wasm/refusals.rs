@@ -2,7 +2,7 @@
 
 use dagling_host_tests::compare::Way;
 use dagling_host_tests::wasm;
-use dagling_targets::text::Bump;
+use dagling_llvm::Bump;
 
 /// What the error says, the features, and the text.
 const IN_BOTH_OUTPUTS: &[(&str, &str, &str)] = &[

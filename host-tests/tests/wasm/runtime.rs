@@ -36,7 +36,8 @@ fn bits_of(value: &Val) -> u64 {
 }
 
 fn apply(opcode: Opcode, detail: u32, types: [Type; 2], operands: &[(Type, [u64; 2])]) -> Result<[[u64; 2]; 2]> {
-    let ([mut first, mut second], mut scratch) = ([[0; 2]; 2], vec![0; scratch_words(128)]);
+    let [mut first, mut second] = [[0; 2]; 2];
+    let mut scratch = vec![0; scratch_words(128)];
     let length = |ty: Type| ty.bits().div_ceil(64) as usize;
     let mut outputs = [(types[0], &mut first), (types[1], &mut second)]
         .map(|(ty, words)| Output { ty, words: &mut words[..length(ty)] });

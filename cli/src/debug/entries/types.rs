@@ -1,14 +1,15 @@
-//! Types and their members. What has a size or a place that only a running program knows is left out.
+//! Types and their members. What has a size or a place that only a running program knows is left
+//! out.
 
+use dagling_llvm::{Field, NodeId};
 use dagling_targets::support::low_mask;
-use dagling_targets::text::{Field, NodeId};
 use gimli::constants::*;
 use gimli::write::{AttributeValue, Expression, UnitEntryId};
 
 use super::Entries;
 use crate::debug::nodes::{MOST_LINKS, Node};
 
-/// Those that have the size of the type that they are made from.
+/// The kinds of derived type that have the size of their base type.
 const ALIASES: [DwTag; 6] = [
     DW_TAG_typedef,
     DW_TAG_const_type,
@@ -66,7 +67,8 @@ impl<'s> Entries<'s> {
     }
 
     pub(super) fn fill_type(&mut self, entry: UnitEntryId, node: &Node<'s>) {
-        let (tag, bits) = (self.unit.get(entry).tag(), node.number("size").unwrap_or(0));
+        let tag = self.unit.get(entry).tag();
+        let bits = node.number("size").unwrap_or(0);
         if tag != DW_TAG_unspecified_type {
             self.set_type(entry, node.link("baseType"));
         }
@@ -79,7 +81,8 @@ impl<'s> Entries<'s> {
                 self.set(entry, DW_AT_encoding, AttributeValue::Encoding(encoding));
             }
             DW_TAG_subroutine_type => {
-                // Only C's `int (*)()` is not, and that has nothing but unspecified parameters.
+                // Only C's `int (*)()` has no prototype, and it has nothing but unspecified
+                // parameters.
                 let types = node.list(&self.metadata, "types");
                 self.flag(entry, DW_AT_prototyped, !matches!(types[..], [_, None]));
                 self.fill_signature(entry, &types);
@@ -128,7 +131,8 @@ impl<'s> Entries<'s> {
             self.set_number(entry, DW_AT_bit_size, bits);
             self.set_number(entry, DW_AT_data_bit_offset, offset);
         } else if node.has("flags", "DIFlagVirtual") {
-            // The distance to a virtual base lies `offset` bytes before where the object's table pointer points.
+            // The distance to a virtual base lies `offset` bytes before where the object's table
+            // pointer points.
             let mut path = Expression::new();
             [DW_OP_dup, DW_OP_deref].into_iter().for_each(|operation| path.op(operation));
             path.op_constu(offset);

@@ -11,11 +11,10 @@ use cranelift_codegen::ir::{ExternalName, Function};
 use cranelift_codegen::isa::{self, OwnedTargetIsa};
 use cranelift_codegen::settings::{self, Configurable};
 use cranelift_codegen::{Context, FinalizedRelocTarget};
-use dagling::compile::defined_functions;
 use dagling::image::{Image, Referent, Relocation};
 use dagling_host_tests::for_each_function;
 use dagling_host_tests::platform::Platform;
-use dagling_targets::text::GlobalId;
+use dagling_llvm::GlobalId;
 use dagling_targets::{Level, Runtime};
 use object::elf;
 
@@ -77,7 +76,7 @@ impl Cranelift {
     /// Puts Cranelift's code for x86-64 in the place of dagling's, wherever there is a translation.
     pub fn replace_functions(&mut self, image: &mut Image<'_>, functions: &[Option<Function>]) -> Result<()> {
         let text = image.section(b".text", None, elf::SHF_EXECINSTR);
-        for (id, function) in defined_functions(&image.module).into_iter().zip(functions) {
+        for (id, function) in image.module.defined_functions().into_iter().zip(functions) {
             let Some(function) = function else { continue };
             self.cost(function)?;
             let Some(code) = self.context.compiled_code() else { bail!("Cranelift made no code") };
@@ -98,7 +97,8 @@ impl Cranelift {
                     Reloc::X86GOTPCRel4 => elf::R_X86_64_REX_GOTPCRELX,
                     kind => bail!("Cranelift needs the relocation {kind}"),
                 };
-                let (offset, addend) = (placement.offset + u64::from(relocation.offset), relocation.addend);
+                let offset = placement.offset + u64::from(relocation.offset);
+                let addend = relocation.addend;
                 image.sections[text.0].relocations.push(Relocation { offset, kind, referent, addend });
             }
         }

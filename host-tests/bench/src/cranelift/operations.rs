@@ -66,7 +66,8 @@ impl Translator<'_> {
 
     fn with_result(&mut self, inst: &Inst, operands: &[clif::Value]) -> Option<clif::Value> {
         use Opcode::*;
-        let (ty, sources) = (type_of(inst.ty())?, self.function.operands(inst));
+        let ty = type_of(inst.ty())?;
+        let sources = self.function.operands(inst);
         let is_on_bits = self.function.type_of(*sources.first()?) == Type::I1;
         let keeps_bits = matches!(inst.opcode(), And | Or | Xor | Select | Freeze | ZExt | SExt | UiToFp);
         (!is_on_bits || keeps_bits).then_some(())?;
@@ -113,8 +114,8 @@ impl Translator<'_> {
                 self.builder.ins().fadd(product, z)
             }
             (opcode @ (Floor | Ceil), &[x]) => {
-                let (float, routine) =
-                    ([dagling_targets::Param::new(inst.ty())], Runtime::new(opcode, inst.ty(), inst.ty(), Type::F80));
+                let float = [dagling_targets::Param::new(inst.ty())];
+                let routine = Runtime::new(opcode, inst.ty(), inst.ty(), Type::F80);
                 self.call_named((ROUTINES, routine.raw().into()), &Signature::new(&float, &float), &[x])?[0]
             }
             (ICmp, &[x, y]) => ins.icmp(INT_CONDITIONS[inst.detail() as usize], x, y),
@@ -137,7 +138,8 @@ impl Translator<'_> {
                 self.builder.ins().iadd(pointer, offset)
             }
             (Trunc, &[x]) if inst.ty() == Type::I1 => {
-                let (one, byte) = (ins.iconst(ty, 1), self.resized(x, ty, false));
+                let one = ins.iconst(ty, 1);
+                let byte = self.resized(x, ty, false);
                 self.builder.ins().band(byte, one)
             }
             (SExt, &[x]) if is_on_bits => {
@@ -166,7 +168,8 @@ impl Translator<'_> {
     }
 
     fn block_operation(&mut self, inst: &Inst, to: clif::Value, from: clif::Value, bytes: clif::Value) -> Option<()> {
-        let (opcode, sources) = (inst.opcode(), self.function.operands(inst));
+        let opcode = inst.opcode();
+        let sources = self.function.operands(inst);
         let clears = opcode == Opcode::MemSet && self.function.small_constant(sources[1]) == Some(0);
         let length =
             self.function.small_constant(sources[2]).filter(|&length| length <= INLINE_BYTES && length % 8 == 0);

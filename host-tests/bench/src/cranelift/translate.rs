@@ -60,7 +60,8 @@ fn signature(signature: &Signature<'_>) -> Option<clif::Signature> {
 
 /// Each reachable block comes after one that leads to it, and so after those that dominate it.
 fn search_order(function: &Function<'_>) -> Vec<Block> {
-    let (mut order, mut is_seen) = (vec![], vec![false; function.block_count()]);
+    let mut order = vec![];
+    let mut is_seen = vec![false; function.block_count()];
     let mut work = vec![Function::ENTRY];
     while let Some(block) = work.pop() {
         if !std::mem::replace(&mut is_seen[block.index()], true) {
@@ -73,7 +74,8 @@ fn search_order(function: &Function<'_>) -> Vec<Block> {
 
 impl Translator<'_> {
     fn blocks(mut self) -> Option<()> {
-        let (function, order) = (self.function, search_order(self.function));
+        let function = self.function;
+        let order = search_order(self.function);
         self.builder.append_block_params_for_function_params(self.blocks[0]);
         self.values
             .iter_mut()
@@ -104,15 +106,17 @@ impl Translator<'_> {
     }
 
     fn terminator(&mut self, block: Block) -> Option<()> {
-        let (function, inst) = (self.function, self.function.terminator(block));
-        let (operands, targets) =
-            (self.values(function.operands(&inst))?, function.successors(block).collect::<Vec<_>>());
+        let function = self.function;
+        let inst = self.function.terminator(block);
+        let operands = self.values(function.operands(&inst))?;
+        let targets = function.successors(block).collect::<Vec<_>>();
         match inst.opcode() {
             Opcode::Return => _ = self.builder.ins().return_(&operands),
             Opcode::Unreachable => _ = self.builder.ins().trap(clif::TrapCode::unwrap_user(1)),
             Opcode::Jump => self.jump(block, targets[0])?,
             Opcode::Branch => {
-                let (taken, other) = (self.arguments(block, targets[0])?, self.arguments(block, targets[1])?);
+                let taken = self.arguments(block, targets[0])?;
+                let other = self.arguments(block, targets[1])?;
                 let [if_true, if_false] = [0, 1].map(|side| self.blocks[targets[side].index()]);
                 self.builder.ins().brif(operands[0], if_true, &taken, if_false, &other);
             }
@@ -124,7 +128,8 @@ impl Translator<'_> {
                     None if function.phis(target).next().is_none() => self.blocks[target.index()],
                     None => detours.push_mut((target, self.builder.create_block())).1,
                 };
-                let (mut switch, default) = (Switch::new(), entry_of(targets[0]));
+                let mut switch = Switch::new();
+                let default = entry_of(targets[0]);
                 for case in function.cases(&inst) {
                     switch.set_entry(function.small_constant(case.value)?.into(), entry_of(case.block));
                 }
@@ -157,7 +162,8 @@ impl Translator<'_> {
     /// A constant is made at each use, as Cranelift's front ends do.
     fn value(&mut self, value: Value) -> Option<clif::Value> {
         let inst = self.function.inst(value);
-        let (ty, bits) = (type_of(inst.ty())?, if inst.opcode() == Opcode::Undef { 0 } else { inst.bits() });
+        let ty = type_of(inst.ty())?;
+        let bits = if inst.opcode() == Opcode::Undef { 0 } else { inst.bits() };
         Some(match inst.opcode() {
             Opcode::Const | Opcode::Undef if ty == types::F32 => {
                 self.builder.ins().f32const(f32::from_bits(bits as u32))
@@ -177,7 +183,8 @@ impl Translator<'_> {
     }
 
     fn address_of(&mut self, global: &Inst) -> clif::Value {
-        let (name, colocated) = (self.name(GLOBALS, global.symbol().index()), global.symbol().is_near());
+        let name = self.name(GLOBALS, global.symbol().index());
+        let colocated = global.symbol().is_near();
         let symbol = self.builder.create_global_value(clif::GlobalValueData::Symbol {
             name,
             offset: 0.into(),
@@ -193,11 +200,13 @@ impl Translator<'_> {
     }
 
     fn call(&mut self, callee: Value, types: &Signature<'_>, arguments: &[Value]) -> Option<Vec<clif::Value>> {
-        let (inst, arguments) = (self.function.inst(callee), self.values(arguments)?);
+        let inst = self.function.inst(callee);
+        let arguments = self.values(arguments)?;
         if inst.opcode() == Opcode::Global && inst.bits() == 0 {
             return self.call_named((GLOBALS, inst.symbol().index()), types, &arguments);
         }
-        let (callee, signature) = (self.value(callee)?, self.builder.import_signature(signature(types)?));
+        let callee = self.value(callee)?;
+        let signature = self.builder.import_signature(signature(types)?);
         let call = self.builder.ins().call_indirect(signature, callee, &arguments);
         Some(self.builder.inst_results(call).into())
     }
@@ -208,7 +217,8 @@ impl Translator<'_> {
         types: &Signature<'_>,
         arguments: &[clif::Value],
     ) -> Option<Vec<clif::Value>> {
-        let (name, signature) = (self.name(name.0, name.1), self.builder.import_signature(signature(types)?));
+        let name = self.name(name.0, name.1);
+        let signature = self.builder.import_signature(signature(types)?);
         let callee =
             self.builder.import_function(clif::ExtFuncData { name, signature, colocated: true, patchable: false });
         let call = self.builder.ins().call(callee, arguments);

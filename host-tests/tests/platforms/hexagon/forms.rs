@@ -15,7 +15,10 @@ const ALWAYS_EXTENDED: [&str; 3] = ["_absolute", "_scaled", "combine_long_consta
 /// The assembly with random operands, and its words.
 fn sample(assembly: &str, bits: &str, extends: bool, rng: &mut Rng) -> (String, Vec<u32>) {
     let width = |letter| bits.chars().filter(|&bit| bit == letter).count() as u32;
-    let (mut text, mut fields, mut words, mut rest) = (String::new(), HashMap::new(), vec![], assembly);
+    let mut text = String::new();
+    let mut fields = HashMap::new();
+    let mut words = vec![];
+    let mut rest = assembly;
     while let Some(start) = rest.find(|letter: char| letter.is_ascii_uppercase()) {
         text += &rest[..start].replace('%', "#");
         let [kind, letter] = [0, 1].map(|offset| char::from(rest.as_bytes()[start + offset]));
@@ -26,7 +29,8 @@ fn sample(assembly: &str, bits: &str, extends: bool, rng: &mut Rng) -> (String, 
             let scale = rest.strip_prefix(':').and_then(|scale| scale.chars().next()?.to_digit(10));
             rest = &rest[scale.map_or(0, |_| 2)..];
             let is_extended = rest.strip_prefix('x').inspect(|after| rest = after).is_some() && extends;
-            let (field, is_distance) = (rng.u32(1..1 << width(name)), scale == Some(2));
+            let field = rng.u32(1..1 << width(name));
+            let is_distance = scale == Some(2);
             let unused = if letter == 's' { 32 - width(name) } else { 0 };
             let number = ((field << unused) as i32 >> unused) << scale.unwrap_or(0);
             if is_distance {
@@ -43,7 +47,8 @@ fn sample(assembly: &str, bits: &str, extends: bool, rng: &mut Rng) -> (String, 
         }
         // The operands differ, and none is the stack pointer or past it.
         let name = if kind == 'H' { letter.to_ascii_uppercase() } else { letter };
-        let (limit, is_pair) = ((1 << width(name)).min(28), "DW".contains(kind));
+        let limit = (1 << width(name)).min(28);
+        let is_pair = "DW".contains(kind);
         let is_free = |number: &u32| limit == 4 || !fields.iter().any(|(_, other)| other / 2 == number / 2);
         let number = std::iter::repeat_with(|| rng.u32(..limit) & !u32::from(is_pair)).take(99).find(is_free).unwrap();
         let prefix = if "RHD".contains(kind) {
@@ -68,7 +73,8 @@ fn sample(assembly: &str, bits: &str, extends: bool, rng: &mut Rng) -> (String, 
 #[ignore = "needs llvm-mc-22"]
 fn every_form_assembles_to_its_bits() {
     let files = read_folder(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../targets/src/hexagon/rules")).unwrap();
-    let (mut samples, mut rng) = (vec![], Rng::with_seed(1));
+    let mut samples = vec![];
+    let mut rng = Rng::with_seed(1);
     for row in files.iter().flat_map(|(_, text)| text.lines()).filter(|line| line.contains("= op(")) {
         let [head, assembly, _, bits, _] = row.split('"').collect::<Vec<_>>()[..] else { panic!("{row}") };
         let is_extended = ALWAYS_EXTENDED.iter().any(|name| head.contains(name));

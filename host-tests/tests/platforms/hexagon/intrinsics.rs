@@ -27,12 +27,17 @@ pub fn program(bytes: u32) -> String {
     // Some bytes repeat, so that comparisons come out equal too.
     let data: String =
         (0..2048).map(|_| format!("\\{:02X}", if rng.u8(..4) == 0 { rng.u8(..) } else { 200 })).collect();
-    let (mut functions, mut calls, lanes) = (String::new(), String::new(), format!("<{bytes} x i8>"));
+    let mut functions = String::new();
+    let mut calls = String::new();
+    let lanes = format!("<{bytes} x i8>");
     let own = Hexagon::BASELINE.rules().intrinsics.iter().filter(|each| each.name.starts_with("hexagon.V6"));
     for (number, intrinsic) in own.filter(|each| each.name.ends_with(".128B") == (bytes == 128)).enumerate() {
-        let (name, result, mut body) = (intrinsic.name, spell(intrinsic.result), String::new());
+        let name = intrinsic.name;
+        let result = spell(intrinsic.result);
+        let mut body = String::new();
         let arguments = intrinsic.params.iter().enumerate().map(|(position, &param)| {
-            let (ty, from) = (spell(param), format!("ptr getelementptr (i8, ptr @data, i32 {})", 256 * rng.u32(..8)));
+            let ty = spell(param);
+            let from = format!("ptr getelementptr (i8, ptr @data, i32 {})", 256 * rng.u32(..8));
             match param {
                 Type::PTR => return "ptr @out".into(),
                 Type::I32 if name.contains("valignbi") => return "i32 5".into(),
@@ -85,7 +90,8 @@ done:
 #[test]
 #[ignore = "needs clang-22, Zig and QEMU"]
 fn intrinsics_agree_with_clang() {
-    let (tools, source) = (Toolchain::new(&HEXAGON).unwrap(), program(128));
+    let tools = Toolchain::new(&HEXAGON).unwrap();
+    let source = program(128);
     let theirs = tools.link(&[tools.clang_object(&source, "ll", "").unwrap()]).unwrap();
     let expected = tools.run(&theirs, &[]).unwrap();
     assert!(expected.lines().count() > 100);

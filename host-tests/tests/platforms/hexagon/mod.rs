@@ -50,7 +50,8 @@ fn calls_outside_musl_agree_with_clang() {
 #[ignore = "needs clang-22, Zig and QEMU"]
 fn hvx_calls_agree_with_clang() {
     for (platform, ways) in [(&HEXAGON, &Way::portable(1)[..]), (&FLOAT_VECTORS, &[Way::FAST, Way::OPTIMIZED])] {
-        let (tools, source) = (Toolchain::new(platform).unwrap(), c_source("hvx-calls.c"));
+        let tools = Toolchain::new(platform).unwrap();
+        let source = c_source("hvx-calls.c");
         let theirs = tools.clang_object(&source, "c", "-O1 -DOWN=clang_ -DOTHER=dagling_").unwrap();
         let ir = tools.ir_of_c(&source, "-O1 -DOWN=dagling_ -DOTHER=clang_ -DHAS_MAIN").unwrap();
         tools.check(&ir, &[theirs], ways, PASSED).unwrap();

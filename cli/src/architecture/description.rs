@@ -1,0 +1,95 @@
+//! What the command needs to know about a target, apart from its object format.
+
+use std::fmt;
+
+use anyhow::Result;
+use dagling_targets::ir::GuardBase;
+use dagling_targets::target::features::Catalog;
+use dagling_targets::{Profile, RelocationModel, Target};
+
+use super::elf::ElfDialect;
+
+pub struct Description {
+    /// The value of `-march`. With `_` in place of `-`, it must be one of `triple_names`.
+    pub name: &'static str,
+    /// The words that its triples start with.
+    pub triple_names: &'static [&'static str],
+    /// A word that its triples must contain, if it is one of several ABIs of a processor.
+    pub environment: Option<&'static str>,
+    pub usual_triple: &'static str,
+    /// For a text that has no `target datalayout`.
+    pub data_layout: &'static str,
+    pub pointer_bits: u32,
+    /// What its linkers expect unless they are told otherwise.
+    pub usual_relocation_model: RelocationModel,
+    /// The processors and features that the library knows.
+    pub catalog: &'static Catalog,
+    /// Every feature that LLVM 22 has for the target, whether dagling uses it or not.
+    pub llvm_features: &'static str,
+    /// Feature changes that select another ABI. They are refused here, to save flash in the
+    /// library.
+    pub other_abis: &'static [&'static str],
+    /// Lists the features for `-mcpu=native`, if the command itself runs on this architecture.
+    pub host_features: Option<fn() -> String>,
+    pub new_target: fn(Request<'_>) -> Result<Box<dyn Target>>,
+    pub guard: GuardPlaces,
+    /// `None` for WebAssembly, which has a format of its own.
+    pub elf: Option<&'static ElfDialect>,
+}
+
+impl Description {
+    pub(super) fn fits(&self, triple: &str) -> bool {
+        let has_name = triple.split('-').next().is_some_and(|first| self.triple_names.contains(&first));
+        has_name && self.environment.is_none_or(|word| triple.contains(word))
+    }
+}
+
+/// The processor and the options that a target is made for. It prints as the context of an error.
+#[derive(Clone, Copy)]
+pub struct Request<'r> {
+    pub cpu: &'r str,
+    /// Changes to the processor's features, such as `+a,-b`.
+    pub features: &'r str,
+    pub profile: Profile,
+}
+
+impl Request<'_> {
+    /// The IR says what is forbidden, so the profile also permits all that a user program may do.
+    pub(super) fn user_profile(self) -> Profile {
+        self.profile | Profile::USER_SPACE
+    }
+
+    /// Boxes a target that takes no profile, unless one was asked for.
+    pub(super) fn without_profile(self, target: impl Target + 'static) -> Result<Box<dyn Target>> {
+        let target: Box<dyn Target> = Box::new(target);
+        self.profile.check(Profile::NONE, target.registers())?;
+        Ok(target)
+    }
+}
+
+impl fmt::Display for Request<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let changes = self.features.trim_matches(',');
+        let processor = (!self.cpu.is_empty()).then(|| format!("processor `{:.100}`", self.cpu));
+        let features = (!changes.is_empty()).then(|| format!("features `{changes:.200}`"));
+        let parts: Vec<_> = processor.into_iter().chain(features).collect();
+        write!(f, "{} (see `dagling targets`)", parts.join(" with "))
+    }
+}
+
+/// A register that points at the data of a thread, and the offset of the guard from it.
+type ThreadSlot = (GuardBase, i32);
+
+/// Where the guard of stack protectors can be, other than in a variable.
+pub struct GuardPlaces {
+    /// The registers that `"stack-protector-guard-reg"` may name, in lower case.
+    pub registers: &'static [(&'static str, GuardBase)],
+    /// Where the platform of `triple` keeps the guard, if that is among the data of each thread.
+    pub of_platform: fn(triple: &str, is_kernel: bool) -> Option<ThreadSlot>,
+    /// What the module flag `tls` means on any other platform.
+    pub fallback: Option<ThreadSlot>,
+}
+
+impl GuardPlaces {
+    pub(super) const NONE: Self = Self { registers: &[], of_platform: |_, _| None, fallback: None };
+}

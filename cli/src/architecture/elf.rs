@@ -1,0 +1,96 @@
+//! How the ELF objects of a target, and the assembly for them, differ from those of others.
+
+use anyhow::{Context, Result};
+use dagling_targets::target::assembly::Printer;
+use dagling_targets::{NativeTarget, Profile};
+
+pub struct ElfDialect {
+    /// The header's `e_machine`.
+    pub machine: u16,
+    /// The header's `e_flags`.
+    pub flags: u32,
+    /// The relocations for an address in data.
+    pub absolute: WordRelocations,
+    /// The relocations for a distance from the word that holds it.
+    pub relative: WordRelocations,
+    /// The relocation for four bytes of distance to a function, or to a stub that leads to it.
+    pub to_function: u32,
+    /// The relocations in code that take a plain address, so that a section's symbol and an offset
+    /// can stand for a local symbol.
+    pub plain_addresses_in_code: &'static [u32],
+    /// The bits that a relocation of `kind` adds to four bytes for `distance`, if an assembler
+    /// would resolve it within a section.
+    pub encode_distance: fn(kind: u32, distance: i128) -> Option<u32>,
+    /// Fills the space between functions with something that traps.
+    pub filler: u8,
+    /// Whether `$x` and `$d` must mark where instructions and data start.
+    pub has_mapping_symbols: bool,
+    pub hardening: Option<Hardening>,
+    pub attributes: Option<BuildAttributes>,
+    /// Any target of the architecture, for the installer to ask about relocations.
+    pub installer_target: &'static (dyn NativeTarget + Sync),
+    pub syntax: Syntax,
+}
+
+/// The relocation types for a word of each size.
+#[derive(Clone, Copy)]
+pub struct WordRelocations {
+    pub four_bytes: u32,
+    /// `None` where addresses are shorter.
+    pub eight_bytes: Option<u32>,
+}
+
+impl WordRelocations {
+    pub fn get(self, bytes: u32) -> Option<u32> {
+        match bytes {
+            4 => Some(self.four_bytes),
+            8 => self.eight_bytes,
+            _ => None,
+        }
+    }
+
+    /// The type for a word of a size that the command chose itself.
+    pub fn of(self, bytes: u32) -> Result<u32> {
+        self.get(bytes).with_context(|| format!("internal error: no relocation fills {bytes} bytes"))
+    }
+
+    /// The size of the word that `kind` fills, if it is one of these.
+    pub fn bytes_of(self, kind: u32) -> Option<u32> {
+        [4, 8].into_iter().find(|&bytes| self.get(bytes) == Some(kind))
+    }
+}
+
+/// The property in `.note.gnu.property` that tells a loader how the code is hardened.
+pub struct Hardening {
+    pub property: u32,
+    /// The options that each bit stands for, from the lowest up.
+    pub bits: &'static [Profile],
+}
+
+/// The section that tells other tools which instructions to expect.
+pub struct BuildAttributes {
+    pub section: &'static str,
+    /// ELF's `sh_type`.
+    pub kind: u32,
+    pub vendor: &'static str,
+    /// Each tag with its value, both below 128.
+    pub tags: fn(has_vectors: bool) -> &'static [[u8; 2]],
+}
+
+/// What llvm-mc expects.
+pub struct Syntax {
+    pub print: Printer,
+    /// What starts a comment.
+    pub comment: &'static str,
+    /// The flags that llvm-mc needs besides the triple, each after a space.
+    pub assembler_flags: fn(has_vectors: bool) -> &'static str,
+    /// Directives that let the assembler take every instruction of the target.
+    pub preamble: &'static str,
+    /// Macros that the printer uses if every instruction must keep its offset.
+    pub fixed_offset_macros: &'static str,
+    pub code_alignment: u32,
+    /// Whether a word may be taken for a register or a modifier, unless it is quoted.
+    pub has_bare_registers: bool,
+    /// What follows a function's name for the relocation [`ElfDialect::to_function`].
+    pub to_function: &'static str,
+}

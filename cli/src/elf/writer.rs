@@ -1,0 +1,274 @@
+//! Turns an image into the tables of a relocatable ELF object.
+//!
+//! This does what an assembler would: it resolves branches within a section, and refers to a local
+//! global through its section's symbol where it can.
+
+use std::borrow::Cow;
+use std::collections::{BTreeMap, HashMap};
+
+use anyhow::Result;
+use dagling_llvm::{Comdat, Contents, Global, GlobalId, Linkage, Visibility};
+use dagling_targets::Runtime;
+
+use object::elf;
+use object::write::elf::FileHeader;
+
+use super::file::{self, Group, Home, Object, Symbol, SymbolId};
+use super::metadata::{HardeningNote, PROPERTY_NOTE, STACK_NOTE, SymbolKind};
+use crate::architecture::BuildAttributes;
+use crate::image::{Image, Placement, Referent, Relocation, Section, SectionId};
+
+struct Writer<'i, 's> {
+    image: &'i Image<'s>,
+    /// Its first sections are those of the image, in the same order.
+    object: Object<'i>,
+    /// For each global. Declared and private ones get a symbol only if something needs it.
+    symbols: Vec<Option<SymbolId>>,
+    /// For each section of the image, if something needs it.
+    section_symbols: Vec<Option<SymbolId>>,
+    routines: HashMap<Runtime, SymbolId>,
+}
+
+/// The object for `image`, ready to be written.
+pub fn object<'i>(image: &'i mut Image<'_>) -> Result<Object<'i>> {
+    (0..image.sections.len()).for_each(|index| settle_local_references(image, SectionId(index)));
+    let mut writer = Writer {
+        image,
+        object: empty_object(image),
+        symbols: vec![None; image.module.globals.len()],
+        section_symbols: vec![None; image.sections.len()],
+        routines: HashMap::new(),
+    };
+    if let Some(name) = writer.image.source_filename {
+        writer.object.add_symbol(Symbol { kind: elf::STT_FILE, ..Symbol::label(name, Home::Absolute) });
+    }
+    writer.add_sections();
+    writer.add_hardening_note();
+    for (id, global) in (0..).map(GlobalId).zip(&writer.image.module.globals) {
+        if !matches!(global.contents, Contents::Declared) && global.linkage != Linkage::Private {
+            writer.symbol(id);
+        }
+    }
+    writer.add_relocations();
+    writer.add_groups();
+    Ok(writer.object)
+}
+
+fn empty_object<'i>(image: &Image<'_>) -> Object<'i> {
+    let dialect = image.dialect;
+    let retains = image.sections.iter().any(|section| section.flags & elf::SHF_GNU_RETAIN != 0);
+    let header = FileHeader {
+        os_abi: if retains { elf::ELFOSABI_GNU } else { elf::ELFOSABI_NONE },
+        abi_version: 0,
+        e_type: elf::ET_REL,
+        e_machine: dialect.machine,
+        e_entry: 0,
+        e_flags: dialect.flags,
+    };
+    let is_64_bit = image.architecture.pointer_bits() == 64;
+    Object { is_64_bit, header, sections: vec![], symbols: vec![], groups: vec![] }
+}
+
+/// Fills in the distances within one section, as an assembler would, so that they need no
+/// relocation.
+fn settle_local_references(image: &mut Image<'_>, id: SectionId) {
+    let mut relocations = std::mem::take(&mut image.sections[id.0].relocations);
+    relocations.retain(|&Relocation { offset, kind, referent, addend }| {
+        let Referent::Global(global) = referent else { return true };
+        let Some(target) = image.fixed_placement(global).filter(|target| target.section == id) else { return true };
+        let distance = i128::from(target.offset) - i128::from(offset) + i128::from(addend);
+        let Some(bits) = (image.dialect.encode_distance)(kind, distance) else { return true };
+        let field = &mut image.sections[id.0].bytes[offset as usize..];
+        field.iter_mut().zip(bits.to_le_bytes()).for_each(|(byte, bits)| *byte |= bits);
+        false
+    });
+    image.sections[id.0].relocations = relocations;
+}
+
+impl<'i> Writer<'i, '_> {
+    fn add_sections(&mut self) {
+        for (id, section) in (0..).map(SectionId).zip(&self.image.sections) {
+            self.object.sections.push(file::Section {
+                name: &section.name,
+                kind: section.kind,
+                flags: section.flags | if section.comdat.is_some() { elf::SHF_GROUP } else { 0 },
+                alignment: section.alignment,
+                entry_bytes: section.entry_bytes,
+                link: self.image.linked_section(section),
+                bytes: Cow::Borrowed(&section.bytes),
+                size: section.size,
+                relocations: vec![],
+            });
+            if self.image.dialect.has_mapping_symbols && section.flags & elf::SHF_EXECINSTR != 0 {
+                self.add_mapping_symbols(id, section);
+            }
+            if let Some(name) = section.start_symbol() {
+                self.object.add_symbol(Symbol::label(name.as_bytes(), Home::Section(id)));
+            }
+        }
+        self.add_own_section(STACK_NOTE, elf::SHT_PROGBITS, vec![]);
+        if let Some(attributes) = &self.image.dialect.attributes {
+            self.add_attributes(attributes);
+        }
+    }
+
+    /// Marks where instructions start, and where data does. Linkers work around processor errata
+    /// only in instructions.
+    fn add_mapping_symbols(&mut self, id: SectionId, section: &Section<'_>) {
+        let mut mark = |name: &'static [u8], value| {
+            self.object.add_symbol(Symbol { value, ..Symbol::label(name, Home::Section(id)) })
+        };
+        let mut code_start = 0;
+        for data in &section.data_ranges {
+            if data.start > code_start {
+                mark(b"$x", code_start);
+            }
+            mark(b"$d", data.start);
+            code_start = data.end;
+        }
+        if code_start < section.size {
+            mark(b"$x", code_start);
+        }
+    }
+
+    /// Adds a section that the image does not have.
+    fn add_own_section(&mut self, name: &'static str, kind: u32, bytes: Vec<u8>) -> &mut file::Section<'i> {
+        self.object.sections.push_mut(file::Section {
+            name: name.as_bytes(),
+            kind,
+            alignment: 1,
+            size: bytes.len() as u64,
+            bytes: bytes.into(),
+            ..file::Section::default()
+        })
+    }
+
+    fn add_hardening_note(&mut self) {
+        let Some(HardeningNote { header, property }) = HardeningNote::of(self.image) else { return };
+        let header = header.map(u32::to_le_bytes);
+        let property = property.map(u32::to_le_bytes);
+        let bytes = [header.as_flattened(), HardeningNote::OWNER.as_bytes(), &[0], property.as_flattened()].concat();
+        let note = self.add_own_section(PROPERTY_NOTE, elf::SHT_NOTE, bytes);
+        note.flags = elf::SHF_ALLOC;
+        note.alignment = HardeningNote::ALIGNMENT;
+    }
+
+    /// The section has one subsection for the vendor, which has one for the whole file. The length
+    /// of each counts its own header.
+    fn add_attributes(&mut self, attributes: &BuildAttributes) {
+        const FORMAT_VERSION: u8 = b'A';
+        const TAG_FILE: u8 = 1;
+        let length = |bytes: usize| (size_of::<u32>() + bytes) as u32;
+        let tags = (attributes.tags)(self.image.has_vectors).as_flattened();
+        let of_file = [&[TAG_FILE], &length(1 + tags.len()).to_le_bytes()[..], tags].concat();
+        let of_vendor = [attributes.vendor.as_bytes(), &[0], &of_file].concat();
+        let bytes = [&[FORMAT_VERSION], &length(of_vendor.len()).to_le_bytes()[..], &of_vendor].concat();
+        self.add_own_section(attributes.section, attributes.kind, bytes);
+    }
+
+    fn symbol(&mut self, id: GlobalId) -> SymbolId {
+        if let Some(symbol) = self.symbols[id.index()] {
+            return symbol;
+        }
+        let global = &self.image.module.globals[id.index()];
+        let placement = self.image.placements[id.index()];
+        let (home, value, size) = match (placement, global.contents) {
+            (Some(Placement { section, offset, size }), _) => (Home::Section(section), offset, size),
+            (None, Contents::Variable(data)) => (Home::Common, global.alignment.into(), data.size),
+            (None, _) => (Home::Undefined, 0, 0),
+        };
+        // Linkers leave the symbols of mergeable sections out of a program if their names start so.
+        let name = match placement.filter(|&place| global.linkage == Linkage::Private && self.is_mergeable(place)) {
+            Some(_) => Cow::Owned([b".L", global.name].concat()),
+            None => Cow::Borrowed(global.name),
+        };
+        let symbol = self.object.add_symbol(Symbol { name, home, value, size, ..self.describe(global) });
+        *self.symbols[id.index()].insert(symbol)
+    }
+
+    fn is_mergeable(&self, place: Placement) -> bool {
+        self.image.sections[place.section.0].flags & elf::SHF_MERGE != 0
+    }
+
+    fn section_symbol(&mut self, id: SectionId) -> SymbolId {
+        let symbol = Symbol { kind: elf::STT_SECTION, ..Symbol::label(b"", Home::Section(id)) };
+        *self.section_symbols[id.0].get_or_insert_with(|| self.object.add_symbol(symbol))
+    }
+
+    /// A symbol with the binding, the type and the visibility of `global`.
+    fn describe(&self, global: &Global<'_>) -> Symbol<'i> {
+        let binding = match global.linkage {
+            Linkage::Private | Linkage::Internal => elf::STB_LOCAL,
+            Linkage::External | Linkage::Common => elf::STB_GLOBAL,
+            Linkage::Weak => elf::STB_WEAK,
+        };
+        let kind = match SymbolKind::of(global, &self.image.module) {
+            None => elf::STT_NOTYPE,
+            Some(SymbolKind::Function) => elf::STT_FUNC,
+            Some(SymbolKind::Object) => elf::STT_OBJECT,
+            Some(SymbolKind::ThreadLocal) => elf::STT_TLS,
+        };
+        let visibility = match global.visibility {
+            Visibility::Default => elf::STV_DEFAULT,
+            Visibility::Hidden => elf::STV_HIDDEN,
+            Visibility::Protected => elf::STV_PROTECTED,
+        };
+        Symbol { binding, kind, visibility, ..Symbol::label(b"", Home::Undefined) }
+    }
+
+    fn add_relocations(&mut self) {
+        for (index, section) in self.image.sections.iter().enumerate() {
+            let convert = |relocation: &Relocation| {
+                let (symbol, bias) = self.referent(relocation);
+                let addend = relocation.addend.wrapping_add_unsigned(bias);
+                file::Relocation { offset: relocation.offset, kind: relocation.kind, symbol, addend }
+            };
+            self.object.sections[index].relocations = section.relocations.iter().map(convert).collect();
+        }
+    }
+
+    /// A symbol for what `relocation` refers to, and the offset from it.
+    fn referent(&mut self, relocation: &Relocation) -> (SymbolId, u64) {
+        let dialect = self.image.dialect;
+        let is_word =
+            [dialect.absolute, dialect.relative].iter().any(|words| words.bytes_of(relocation.kind).is_some());
+        let is_plain_address = is_word || dialect.plain_addresses_in_code.contains(&relocation.kind);
+        match relocation.referent {
+            Referent::Section(section) => (self.section_symbol(section), 0),
+            Referent::Global(id) => match self.image.fixed_placement(id).filter(|_| is_plain_address) {
+                // In a mergeable section, an offset from the section's symbol chooses the piece, so
+                // it cannot also hold an addend.
+                Some(place) if relocation.addend == 0 || !self.is_mergeable(place) => {
+                    (self.section_symbol(place.section), place.offset)
+                }
+                _ => (self.symbol(id), 0),
+            },
+            Referent::Runtime(routine) => {
+                let undefined = || Symbol {
+                    binding: elf::STB_GLOBAL,
+                    ..Symbol::label(routine.to_string().into_bytes(), Home::Undefined)
+                };
+                (*self.routines.entry(routine).or_insert_with(|| self.object.add_symbol(undefined())), 0)
+            }
+        }
+    }
+
+    fn add_groups(&mut self) {
+        let mut groups = BTreeMap::<Comdat<'i>, Vec<SectionId>>::new();
+        for (id, section) in (0..).map(SectionId).zip(&self.image.sections) {
+            if let Some(comdat) = section.comdat {
+                groups.entry(comdat).or_default().push(id);
+            }
+        }
+        if groups.is_empty() {
+            return;
+        }
+        let globals = self.image.module.globals.iter().zip(&self.symbols);
+        let named: HashMap<_, _> = globals.filter_map(|(global, &symbol)| Some((global.name, symbol?))).collect();
+        for (Comdat { name, is_deduplicated }, members) in groups {
+            let label = Symbol::label(name, Home::Section(members[0]));
+            let signature = named.get(name).copied().unwrap_or_else(|| self.object.add_symbol(label));
+            self.object.groups.push(Group { signature, is_deduplicated, members });
+        }
+    }
+}

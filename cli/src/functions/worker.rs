@@ -1,0 +1,155 @@
+//! Reads and compiles one function at a time, in the memory of one thread.
+
+use std::collections::HashMap;
+use std::io::Write;
+
+use anyhow::{Context, Result};
+use dagling_llvm::{Bump, FunctionReader, Global, GlobalId, Module};
+use dagling_targets::{Arena, Block, Event, Function, Level, Opcode, Options, Profile, Target, Type, Wasm};
+
+use super::diagnostics;
+use super::task::{Processor, Task};
+use crate::compiled::{Compiled, FunctionFigures};
+use crate::memory::Workspace;
+use crate::report::describe;
+use crate::settings::Settings;
+
+pub struct Worker<'t, 's> {
+    task: &'t Task<'t>,
+    workspace: Workspace,
+    reader: FunctionReader<'s>,
+    /// What `target` was made for. Neighbouring functions nearly always share it.
+    request: (Processor<'s>, Profile),
+    target: Box<dyn Target>,
+}
+
+impl<'t, 's> Worker<'t, 's> {
+    pub fn new(task: &'t Task<'t>, module: &mut Module<'s>, bump: &'s Bump) -> Result<Self> {
+        let Settings { cpu, features, profile, .. } = task.settings;
+        let target = task.architecture.target_with(cpu, features, *profile)?;
+        module.use_intrinsics_of(&*target);
+        let workspace = Workspace::new(task.settings.arena_bytes)?;
+        let request = (Processor::default(), *profile);
+        Ok(Self { task, workspace, reader: FunctionReader::new(bump), request, target })
+    }
+
+    /// Compiles the function `id` of the module in `owner`, with as much memory as it takes. The
+    /// code lies in this worker's buffer, so it is lent to `finish`.
+    pub fn compile<O: AsMut<Module<'s>>, R>(
+        &mut self,
+        owner: &mut O,
+        id: GlobalId,
+        finish: impl FnOnce(&mut O, Compiled<'_>) -> R,
+    ) -> Result<R> {
+        let module = owner.as_mut();
+        let function = &module.globals[id.index()];
+        self.workspace.prepare_for(function.text_bytes());
+        // An observer is to see only one attempt, so silent ones find the size first.
+        if self.task.observer.is_some() || self.is_traced(function.name) {
+            while let Some(error) = self.attempt(module, id, false).err()
+                && self.workspace.grow_after(error).is_ok()
+            {}
+        }
+        loop {
+            let error = match self.attempt(owner.as_mut(), id, true) {
+                Ok(compiled) => return Ok(finish(owner, compiled)),
+                Err(error) => error,
+            };
+            self.workspace.grow_after(error)?;
+        }
+    }
+
+    fn choose_target(&mut self, function: &Global<'s>, profile: Profile) -> Result<()> {
+        let processor = Processor::of(function);
+        if (processor, profile) != self.request {
+            let Task { architecture, settings, .. } = self.task;
+            self.target = architecture.target_with(&processor.cpu(settings), &processor.features(settings), profile)?;
+            self.request = (processor, profile);
+        }
+        Ok(())
+    }
+
+    fn is_traced(&self, name: &[u8]) -> bool {
+        self.task.settings.trace.as_ref().is_some_and(|wanted| wanted.is_empty() || wanted.as_bytes() == name)
+    }
+
+    fn options_for(&self, module: &Module<'_>, function: &Global<'_>) -> Options<'static> {
+        let mut options = self.task.settings.options;
+        options.relocation_model = module.relocation_model;
+        if function.is_optimize_none() {
+            options.level = Level::Fast;
+        }
+        options
+    }
+
+    /// Compiles the function `id` once, in the memory that there is.
+    fn attempt(&mut self, module: &mut Module<'s>, id: GlobalId, may_be_observed: bool) -> Result<Compiled<'_>> {
+        let Task { path, settings, wasm, observer, .. } = self.task;
+        let global = &module.globals[id.index()];
+        let name = global.name;
+        self.choose_target(global, module.profile_of(global) | settings.profile)
+            .with_context(|| format!("{path}: in `{}`", String::from_utf8_lossy(name)))?;
+        let trace = |event: Event<'_>| print_phase(name, event);
+        let mut options: Options<'_> = self.options_for(module, global);
+        if may_be_observed && self.is_traced(name) {
+            options.observer = Some(&trace);
+        } else if may_be_observed && let Some(observer) = *observer {
+            options.observer = Some(observer);
+        }
+
+        let Self { workspace: Workspace { arena, output, .. }, reader, target, .. } = self;
+        let target: &dyn Target = wasm.as_ref().map_or(&**target, |wasm| wasm);
+        let failed = |error| describe(&error, path, Some(name));
+        let mut arena = Arena::new(arena.bytes());
+        let mut function = reader.read(module, id, &mut arena).map_err(failed)?;
+        let mut warnings = vec![];
+        if !reader.flagged_calls().is_empty() {
+            // Only code tells which calls are dead, so a copy is compiled in which each can be
+            // recognized.
+            let marked = reader.read_with_markers(module, id, &mut arena).map_err(failed)?;
+            let mut unobserved = options;
+            unobserved.observer = None;
+            let code = dagling_targets::compile(marked, target, &unobserved, output)
+                .map_err(|error| failed(reader.locate(error)))?;
+            warnings = diagnostics::check_calls(&code, &module.globals[id.index()], module, reader, path)?;
+            function = reader.read(module, id, &mut arena).map_err(failed)?;
+        }
+        let is_single_threaded = wasm.as_ref().is_some_and(|wasm| loses_atomics(wasm, &function));
+        let code = dagling_targets::compile(function, target, &options, output)
+            .map_err(|error| failed(reader.locate(error)))?;
+        warnings.extend(diagnostics::check_frame(&code, &module.globals[id.index()], path));
+
+        let offsets: HashMap<_, _> = code.block_offsets().collect();
+        Ok(Compiled {
+            id,
+            code,
+            figures: FunctionFigures {
+                name: String::from_utf8_lossy(name).into(),
+                arena_peak: arena.peak(),
+                text_instructions: reader.instruction_count(),
+                statistics: code.statistics(),
+                code_bytes: code.text().len(),
+                frame_bytes: code.frame_size(),
+            },
+            labels: reader.labels().iter().map(|(label, block)| (*label, offsets.get(block).copied())).collect(),
+            descriptions: reader.descriptions().into(),
+            warnings,
+            has_vectors: target.legality().vector_holding(Type::I8, 1).is_some(),
+            is_single_threaded,
+        })
+    }
+}
+
+fn print_phase(function: &[u8], event: Event<'_>) {
+    if let Event::Made(view) = event {
+        _ = writeln!(std::io::stderr(), "--- {} {}\n{view}", function.escape_ascii(), view.name());
+    }
+}
+
+/// Whether `function` has atomic operations that `target` makes plain ones.
+fn loses_atomics(target: &Wasm, function: &Function<'_>) -> bool {
+    use Opcode::*;
+    let mut body = (0..function.block_count() as u32).flat_map(|block| function.body(Block(block)));
+    !target.has_feature("atomics")
+        && body.any(|(_, inst)| matches!(inst.opcode(), AtomicLoad | AtomicStore | AtomicRmw | CmpXchg | Fence))
+}

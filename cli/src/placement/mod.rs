@@ -1,0 +1,120 @@
+//! Fills an image with a module's functions and variables.
+//!
+//! An initializer may hold the address of any function or block, so all functions are placed first,
+//! in the order of the text, and the data after them. Sections are numbered in the order that they
+//! are first needed, which makes the object the same however many threads compiled it.
+
+mod data;
+mod linker_notes;
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use anyhow::{Result, bail};
+use dagling_llvm::{GlobalId, Module};
+use dagling_targets::{Code, Profile, Runtime};
+pub use data::place_data;
+use object::elf;
+
+use crate::compiled::Compiled;
+use crate::image::{Image, Placement, Referent, Relocation, SectionId};
+use crate::settings::Settings;
+
+pub struct Placer<'p> {
+    settings: &'p Settings,
+    /// What each runtime routine is: the module's own global of that name, if it has one.
+    routines: HashMap<Runtime, Referent>,
+    /// The place of each block whose address an initializer holds.
+    labels: Vec<Option<Placement>>,
+}
+
+impl<'p> Placer<'p> {
+    pub fn new(module: &Module<'_>, settings: &'p Settings) -> Self {
+        Self { settings, routines: HashMap::new(), labels: vec![None; module.label_count()] }
+    }
+
+    pub fn add_function(&mut self, image: &mut Image<'_>, compiled: &Compiled<'_>) -> Result<Placement> {
+        let Compiled { id, code, .. } = compiled;
+        image.has_vectors |= compiled.has_vectors;
+        let section = image.section_for(*id, ".text", elf::SHF_EXECINSTR, self.settings.function_sections);
+        let text = place_text(image, section, *id, code)?;
+        let constants = place_constants(image, section, code)?;
+        self.add_relocations(image, code, text, constants)?;
+        for &(label, offset) in &compiled.labels {
+            // An unreachable block has no code, and nothing may jump to it, so any address but null
+            // serves.
+            let offset = text.offset + u64::from(offset.unwrap_or(0));
+            self.labels[label.index()] = Some(Placement { offset, ..text });
+        }
+        Ok(text)
+    }
+
+    /// Places all that is not a function, once every function has been added.
+    pub fn finish(self, image: &mut Image<'_>) -> Result<()> {
+        place_data(image, &self.labels, self.settings)?;
+        linker_notes::place(image)
+    }
+
+    fn add_relocations(
+        &mut self,
+        image: &mut Image<'_>,
+        code: &Code<'_>,
+        text: Placement,
+        constants: Option<Placement>,
+    ) -> Result<()> {
+        for relocation in code.relocations() {
+            let (referent, bias) = match (relocation.referent, constants) {
+                (dagling_targets::Referent::Symbol(symbol), _) => (Referent::Global(GlobalId(symbol.index())), 0),
+                (dagling_targets::Referent::Runtime(routine), _) => (self.routine(routine, &image.module), 0),
+                (dagling_targets::Referent::Constants, Some(constants)) => {
+                    (Referent::Section(constants.section), constants.offset)
+                }
+                (referent, _) => bail!("internal error: a relocation refers to {referent:?}"),
+            };
+            image.sections[text.section.0].relocations.push(Relocation {
+                offset: text.offset + u64::from(relocation.offset),
+                kind: relocation.kind.into(),
+                referent,
+                addend: i64::from(relocation.addend) + bias as i64,
+            });
+        }
+        Ok(())
+    }
+
+    fn routine(&mut self, routine: Runtime, module: &Module<'_>) -> Referent {
+        *self.routines.entry(routine).or_insert_with(|| {
+            let name = routine.to_string();
+            let own = module.globals.iter().position(|global| global.name == name.as_bytes());
+            own.map_or(Referent::Runtime(routine), |index| Referent::Global(GlobalId(index as u32)))
+        })
+    }
+}
+
+fn place_text(image: &mut Image<'_>, section: SectionId, id: GlobalId, code: &Code<'_>) -> Result<Placement> {
+    let alignment = image.module.globals[id.index()].alignment.max(code.text_alignment());
+    if let Some(words) = image.module.globals[id.index()].type_prefix {
+        // The padding goes before the words, so that they end where the function starts.
+        let words = words.map(u32::to_le_bytes);
+        let mut prefix = vec![image.dialect.filler; (alignment as usize).saturating_sub(size_of_val(&words))];
+        prefix.extend(words.as_flattened());
+        let placed = image.append(section, &prefix, prefix.len() as u64, alignment)?;
+        image.mark_as_data(placed);
+    }
+    let text = image.append(section, code.text(), code.text().len() as u64, alignment)?;
+    image.placements[id.index()] = Some(text);
+    let in_section = |range: Range<u32>| text.offset + u64::from(range.start)..text.offset + u64::from(range.end);
+    image.sections[section.0].data_ranges.extend(code.data_ranges().map(in_section));
+    Ok(text)
+}
+
+fn place_constants(image: &mut Image<'_>, text: SectionId, code: &Code<'_>) -> Result<Option<Placement>> {
+    if code.constants().is_empty() {
+        return Ok(None);
+    }
+    // In the large model, any other section may be out of reach.
+    let is_large = image.module.flags.profile.has(Profile::LARGE_MODEL);
+    let section = if is_large { text } else { image.section(b".rodata", None, 0) };
+    let placed = image.append(section, code.constants(), code.constants().len() as u64, code.constants_alignment())?;
+    image.mark_as_data(placed);
+    Ok(Some(placed))
+}

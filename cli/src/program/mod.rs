@@ -1,0 +1,104 @@
+//! Reads a text, and settles everything that holds for all of its functions.
+//!
+//! The text and the command line both have a say in the target, the relocation model and the
+//! profile. This module merges the two once and stores the outcome in the [`Module`], so that no
+//! later step consults the settings on those points.
+
+mod stack_guard;
+
+use anyhow::{Context, Result, bail, ensure};
+use dagling_llvm::{Bump, Contents, Global, Module, Outline};
+use dagling_targets::{Profile, RelocationModel};
+
+use crate::architecture::Architecture;
+use crate::features::check_spelling;
+use crate::report::describe;
+use crate::settings::Settings;
+
+/// A text that has been read, apart from the bodies of its functions.
+pub struct Program<'s> {
+    pub module: Module<'s>,
+    pub architecture: Architecture,
+    pub source_filename: Option<&'s [u8]>,
+}
+
+impl<'s> AsMut<Module<'s>> for Program<'s> {
+    fn as_mut(&mut self) -> &mut Module<'s> {
+        &mut self.module
+    }
+}
+
+impl<'s> Program<'s> {
+    /// Reads `source`, which is the file at `path`.
+    pub fn read(source: &'s [u8], path: &str, settings: &Settings, bump: &'s Bump) -> Result<Self> {
+        let outline = Outline::scan(source, bump).map_err(|error| describe(&error, path, None))?;
+        let architecture = choose_architecture(&outline, path, settings)?;
+        check_spelling(architecture, &settings.features)?;
+        let source_filename = outline.source_filename();
+        let own_triple = outline.triple().map(String::from_utf8_lossy);
+        let mut module =
+            Module::new(outline, architecture.data_layout()).map_err(|error| describe(&error, path, None))?;
+        ensure!(
+            module.pointer_bits() == architecture.pointer_bits(),
+            "{path} has a data layout whose pointers are not those of {}",
+            architecture.usual_triple()
+        );
+        add_profile(&mut module, settings);
+        module.relocation_model = choose_relocation_model(&module, architecture, settings);
+        module.emulates_thread_locals = settings.emulates_thread_locals;
+        if module.globals.iter().any(Global::wants_stack_protector) {
+            let triple = settings.triple.as_deref().or(own_triple.as_deref()).unwrap_or(architecture.usual_triple());
+            let places = &architecture.description().guard;
+            module.stack_guard = stack_guard::locate(&mut module, places, triple).with_context(|| path.to_owned())?;
+        }
+        // Unwinders and debuggers find their tables only through ELF files.
+        module.wants_unwind_rules = !settings.is_detached && architecture.description().elf.is_some();
+        module.metadata = module.metadata.filter(|_| module.wants_unwind_rules);
+        if settings.is_detached {
+            detach(&mut module);
+        }
+        Ok(Self { module, architecture, source_filename })
+    }
+}
+
+fn choose_architecture(outline: &Outline<'_>, path: &str, settings: &Settings) -> Result<Architecture> {
+    let supported = || Architecture::ALL.map(Architecture::usual_triple).join(", ");
+    let of_triple = |triple: &str| {
+        Architecture::of_triple(triple)
+            .with_context(|| format!("the target `{triple:.100}` is not supported; these are: {}", supported()))
+    };
+    let asked = settings.triple.as_deref().map(of_triple).transpose()?;
+    let Some(triple) = outline.triple().map(String::from_utf8_lossy) else {
+        return Ok(asked.unwrap_or(Architecture::DEFAULT));
+    };
+    // Another target's IR has that target's ABI built in, so no flag can make it right.
+    if let Some(asked) = asked.filter(|&asked| Some(asked) != Architecture::of_triple(&triple)) {
+        bail!("{path} is IR for `{triple:.100}`; make it again for {}", asked.usual_triple());
+    }
+    of_triple(&triple).with_context(|| path.to_owned())
+}
+
+fn add_profile(module: &mut Module<'_>, settings: &Settings) {
+    let flags = &mut module.flags;
+    let replaced = if settings.has_code_model { Profile::CODE_MODELS } else { Profile::NONE };
+    flags.profile = flags.profile.without(replaced) | settings.profile;
+    flags.claims = flags.claims | settings.profile;
+}
+
+fn choose_relocation_model(module: &Module<'_>, architecture: Architecture, settings: &Settings) -> RelocationModel {
+    if !settings.has_usual_relocations {
+        settings.options.relocation_model
+    } else if module.flags.profile.has(Profile::CODE_MODELS) && !module.flags.is_position_independent {
+        RelocationModel::Static
+    } else {
+        architecture.description().usual_relocation_model
+    }
+}
+
+/// Prepares `module` to be loaded with no linker.
+fn detach(module: &mut Module<'_>) {
+    let declared = module.globals.iter_mut().filter(|global| matches!(global.contents, Contents::Declared));
+    declared.for_each(|global| global.is_near = false);
+    // No dynamic loader knows this code, so its thread-local variables lie at fixed offsets.
+    module.flags.is_executable = true;
+}

@@ -1,0 +1,34 @@
+//! What the user asks of a compilation, beyond what the text itself says.
+
+use dagling_targets::{Options, Profile};
+
+#[derive(Clone, Default)]
+pub struct Settings {
+    pub options: Options<'static>,
+    /// The relocation model of `options` is ignored, in favour of the one that the target usually
+    /// has.
+    pub has_usual_relocations: bool,
+    /// The target, which must agree with the text's own if that names one.
+    pub triple: Option<String>,
+    /// The processor for functions that name none.
+    pub cpu: String,
+    /// Changes of features that apply after those of each function.
+    pub features: String,
+    /// Options that are added to those that the text asks for.
+    pub profile: Profile,
+    /// The code model of `profile`, even the small one, takes the place of the text's.
+    pub has_code_model: bool,
+    /// Fixes the size of the arena, which otherwise grows as needed.
+    pub arena_bytes: Option<usize>,
+    /// How many functions compile at once. Zero counts as one.
+    pub threads: usize,
+    pub function_sections: bool,
+    pub data_sections: bool,
+    /// The code will be loaded with no linker, at any distance from whatever it does not define.
+    pub is_detached: bool,
+    /// No loader will know of the thread-local variables, so `__emutls_get_address` makes the
+    /// copies.
+    pub emulates_thread_locals: bool,
+    /// Prints each phase of the function with this name, or of all if the name is empty.
+    pub trace: Option<String>,
+}

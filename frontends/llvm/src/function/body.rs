@@ -1,0 +1,211 @@
+//! The statements and blocks of a function's body.
+//!
+//! The builder keeps its first error and returns void values from then on, so reading stops at the
+//! first statement after which it has failed. Phi inputs and debug records wait until the end of
+//! the body, when every name is defined.
+
+use super::locals::{Local, Meaning};
+use super::reader::FunctionReader;
+use super::records::RecordKind;
+use crate::cursor::{Cursor, Name};
+use crate::globals::{GlobalId, Header, LabelId};
+use crate::inert;
+use crate::metadata::{Metadata, UNSUPPORTED_KIND};
+use crate::mnemonics::Mnemonic;
+use crate::module::{Module, expect_end};
+use crate::types::Ty;
+use dagling_core::error::Result;
+use dagling_core::ir::{Block, Builder, Value};
+use dagling_core::{ensure, fault};
+
+/// A function being read.
+pub(super) struct Body<'r, 's, 'a> {
+    pub text: Cursor<'s>,
+    pub module: &'r mut Module<'s>,
+    pub tables: &'r mut FunctionReader<'s>,
+    pub builder: Builder<'a>,
+    pub id: GlobalId,
+    pub header: &'s Header<'s>,
+    /// The module's metadata, if this function has debug information.
+    pub metadata: Option<Metadata<'s>>,
+    /// The block being filled. `None` after a terminator.
+    pub block: Option<Block>,
+    /// Where the text's first block went, if constant expressions in phis needed a block before it.
+    pub displaced_entry: Option<Block>,
+    pub next_number: u32,
+}
+
+impl<'s> Body<'_, 's, '_> {
+    pub fn read(&mut self) -> Result {
+        let declared = &self.header.attributes;
+        let attributes = self.builder.attributes();
+        attributes.frame_pointer = declared.frame_pointer;
+        attributes.frame_pointer_unless_leaf = declared.frame_pointer_unless_leaf;
+        attributes.probe_stack = declared.probe_stack;
+        attributes.stack_protector = declared.stack_protector;
+        attributes.stack_guard = self.module.stack_guard;
+        attributes.calls_runtime_without_stubs = self.module.flags.calls_runtime_without_stubs;
+        attributes.profile = self.module.flags.profile_for(declared);
+        attributes.no_red_zone = declared.no_red_zone;
+        attributes.strict_floats = declared.strict_floats;
+        attributes.no_jump_tables = declared.no_jump_tables;
+        #[cfg(feature = "debug")]
+        if self.module.wants_unwind_rules {
+            attributes.unwind_rules =
+                self.metadata.is_some() || self.module.globals[self.id.index()].needs_unwind_table();
+        }
+        self.name_params()?;
+        self.text.at = self.header.body.start;
+        self.text.expect(b'{')?;
+        while self.text.peek() != b'}' {
+            self.statement()?;
+            if self.builder.has_failed() {
+                return Ok(());
+            }
+        }
+        ensure!(self.block.is_none() && !self.tables.statements.is_empty(), Invalid, "expected a terminator");
+        self.text.advance(1);
+        expect_end(&self.text)?;
+        self.forget_source();
+        self.read_phi_inputs()?;
+        self.take_label_addresses()?;
+        for index in 0..self.tables.awaited.len() {
+            let (name, at) = self.tables.awaited[index];
+            if self.local(name).is_awaited {
+                return self.text.blame(at, fault!(Invalid, "a name is not defined"));
+            }
+        }
+        self.metadata.into_iter().for_each(|metadata| self.read_records(&metadata));
+        Ok(())
+    }
+
+    fn name_params(&mut self) -> Result {
+        let mut position = 0;
+        for formal in self.header.params {
+            ensure!(formal.ty != Ty::VOID, Invalid, "a parameter is void");
+            self.tables.values.clear();
+            for _ in 0..self.module.types.leaf_count(formal.ty)? {
+                self.tables.values.push(self.builder.param(position));
+                position += 1;
+            }
+            let local = self.gather(formal.ty, 0);
+            self.define(formal.name, local)?;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn statement(&mut self) -> Result {
+        let at = self.text.at;
+        let name = match self.text.peek() {
+            b'%' => {
+                let name = self.text.name()?;
+                self.text.expect(b'=')?;
+                Some(name)
+            }
+            b'#' => return self.debug_record(),
+            b'"' | b'0'..=b'9' => return self.labelled_block(),
+            _ => None,
+        };
+        let word = self.text.peek_word();
+        if name.is_none() && self.text.ahead(word.len()) == b':' {
+            return self.labelled_block();
+        }
+        let Some(mnemonic) = Mnemonic::of(word) else {
+            ensure!(word == b"uselistorder", Invalid, "expected an instruction");
+            return self.text.skip_line();
+        };
+        if self.block.is_none() {
+            self.start_block(None)?;
+        }
+        self.tables.statements.push((Value(self.builder.function().value_count() as u32), at));
+        self.tables.values.clear();
+        let mnemonic_at = self.text.at;
+        self.text.advance(word.len());
+        let result = self.instruction(mnemonic, mnemonic_at)?;
+        self.attachments()?;
+        match result {
+            Some(local) => self.define(name, local).or_else(|fault| self.text.blame(at, fault)),
+            None if name.is_some() => self.text.blame(at, fault!(Invalid, "an instruction with no result has a name")),
+            None => Ok(()),
+        }
+    }
+
+    fn debug_record(&mut self) -> Result {
+        ensure!(self.text.rest().starts_with(b"#dbg_"), Invalid, "expected an instruction");
+        self.text.at += b"#dbg_".len();
+        let kind = RecordKind::named(self.text.word());
+        self.defer_record(kind)
+    }
+
+    /// Reads the metadata after an instruction, and returns the node after `!prof`.
+    #[inline]
+    pub fn attachments(&mut self) -> Result<Option<u64>> {
+        let mut profile = None;
+        while self.text.eat(b',') {
+            self.text.expect(b'!')?;
+            if self.text.eat_word(b"prof") {
+                profile = Some(self.text.peek_digits(1).0);
+            } else if !self.text.eat_word(b"tbaa") {
+                let at = self.text.at - 1;
+                let name = self.text.word();
+                if !inert::is_attachment(name) {
+                    return self.text.blame(at, UNSUPPORTED_KIND);
+                }
+                if let Some(metadata) = self.metadata {
+                    self.debug_attachment(&metadata, name)?;
+                    continue;
+                }
+            }
+            self.text.skip_metadata()?;
+        }
+        Ok(profile)
+    }
+
+    fn labelled_block(&mut self) -> Result {
+        ensure!(self.block.is_none(), Invalid, "expected a terminator");
+        let at = self.text.at;
+        let name = self.text.bare_name()?;
+        ensure!(self.text.eat(b':'), Invalid, "expected `:`");
+        self.start_block(Some(name)).or_else(|fault| self.text.blame(at, fault))
+    }
+
+    fn start_block(&mut self, name: Option<Name<'s>>) -> Result {
+        let earlier = *self.local(name.unwrap_or(Name::Number(self.next_number)));
+        let block = match earlier {
+            Local { meaning: Meaning::Block(block), .. } => block,
+            _ if self.tables.statements.is_empty() => self.builder.entry(),
+            _ => self.builder.block(),
+        };
+        self.claim(name, Local::defined(Ty::LABEL, Meaning::Block(block)))?;
+        self.builder.switch_to(block);
+        self.block = Some(block);
+        self.forget_source();
+        Ok(())
+    }
+
+    fn take_label_addresses(&mut self) -> Result {
+        let first = self.module.data_labels.partition_point(|&(function, _)| function < self.id);
+        for index in first..self.module.data_labels.len() {
+            let (function, label) = self.module.data_labels[index];
+            if function != self.id {
+                break;
+            }
+            let block = self.labelled(label)?;
+            self.builder.block_address(block);
+            self.tables.labels.push((label, block));
+        }
+        Ok(())
+    }
+
+    /// The block that a `blockaddress` names.
+    pub fn labelled(&mut self, label: LabelId) -> Result<Block> {
+        let label = self.module.labels[label.index()];
+        if label.function != self.id {
+            return self
+                .text
+                .blame(label.at, fault!(Unsupported, "code takes the address of another function's block"));
+        }
+        Ok(self.use_early(label.name, Ty::LABEL, label.at)?.block())
+    }
+}

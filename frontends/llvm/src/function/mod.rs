@@ -1,0 +1,33 @@
+//! The third pass: the body of one function, fed to a [`Builder`](dagling_core::Builder).
+//!
+//! dagling's IR has no aggregates, so a struct or an array value is flattened into its scalars and
+//! vectors, called its *leaves*. Each instruction is built as it is read, with no tree in between;
+//! a name that is used before its definition gets a placeholder, which the definition then binds.
+//!
+//! `reader` holds the tables, `body` reads statements, and each other file reads one family of
+//! instructions.
+
+mod addresses;
+mod assembly;
+mod atomics;
+mod body;
+mod calls;
+mod constraints;
+mod instructions;
+mod intrinsics;
+mod locals;
+mod memory;
+mod operands;
+mod outside_memory;
+mod phis;
+mod protector;
+mod reader;
+mod records;
+mod sites;
+mod terminators;
+mod thread_locals;
+mod traps;
+mod updates;
+
+pub use reader::{FlaggedCall, FunctionReader};
+pub use records::{Description, Operand};

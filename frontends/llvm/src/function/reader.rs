@@ -1,0 +1,265 @@
+//! Reads the functions of a module, one at a time.
+//!
+//! The tables keep their room from one function to the next, so that reading seldom allocates. What
+//! they say about the latest function stays valid until the next is read.
+
+use super::body::Body;
+use super::calls::Argument;
+use super::locals::Local;
+use super::operands::ConstantKey;
+use super::phis::PendingPhi;
+use super::records::{Description, Records};
+use super::updates::Update;
+use crate::attributes;
+use crate::attributes::ParamAttributes;
+use crate::cursor::{Cursor, Name};
+use crate::error::TextError;
+use crate::globals::{Contents, GlobalId, Header, LabelId};
+use crate::map::Map;
+use crate::module::Module;
+use crate::types::{Composite, Ty, Types};
+use bumpalo::Bump;
+use bumpalo::collections::Vec;
+use dagling_core::arena::Arena;
+use dagling_core::error::Result;
+use dagling_core::ir::{Block, Builder, Error, Function, Param, Signature, Symbol, Value};
+use dagling_core::{ensure, fault};
+
+/// A call of a function that has `"dontcall-error"` or `"dontcall-warn"`.
+#[derive(Clone, Copy, Debug)]
+pub struct FlaggedCall {
+    /// What it calls.
+    pub callee: GlobalId,
+    /// What it calls instead in [`FunctionReader::read_with_markers`]: a symbol that nothing else
+    /// refers to.
+    pub marker: Symbol,
+    pub(super) at: usize,
+}
+
+/// Reads the functions of a module, one at a time. It holds the tables that they all reuse.
+pub struct FunctionReader<'s> {
+    pub(super) numbered: Vec<'s, Local>,
+    pub(super) named: Map<'s, Name<'s>, Local>,
+    /// Each name that was used before its definition, with the place of that use.
+    pub(super) awaited: Vec<'s, (Name<'s>, usize)>,
+    pub(super) phis: Vec<'s, PendingPhi>,
+    /// The phi, the block and the value of each input.
+    pub(super) phi_inputs: Vec<'s, (Value, Block, Value)>,
+    /// The first value that each instruction may have made, and its place.
+    pub(super) statements: Vec<'s, (Value, usize)>,
+    pub(super) labels: Vec<'s, (LabelId, Block)>,
+    pub(super) flagged_calls: Vec<'s, FlaggedCall>,
+    pub(super) marks_flagged_calls: bool,
+    pub(super) leaves: Vec<'s, Value>,
+    pub(super) updates: Vec<'s, Update>,
+    /// How many scalars the uses of long aggregates have had so far.
+    pub(super) used_leaves: u32,
+    pub(super) constants: Map<'s, ConstantKey, Value>,
+    /// The flattened operands, then results, of the current instruction.
+    pub(super) values: Vec<'s, Value>,
+    pub(super) arguments: Vec<'s, Argument<'s>>,
+    pub(super) params: Vec<'s, Param>,
+    pub(super) edges: Vec<'s, (Block, Value)>,
+    pub(super) targets: Vec<'s, Block>,
+    pub(super) mask: Vec<'s, u16>,
+    pub(super) records: Records<'s>,
+    source: &'s [u8],
+    function_start: usize,
+}
+
+impl<'s> FunctionReader<'s> {
+    /// A reader whose tables are in `bump`.
+    pub fn new(bump: &'s Bump) -> Self {
+        Self {
+            numbered: Vec::new_in(bump),
+            named: Map::new(bump),
+            awaited: Vec::new_in(bump),
+            phis: Vec::new_in(bump),
+            phi_inputs: Vec::new_in(bump),
+            statements: Vec::new_in(bump),
+            labels: Vec::new_in(bump),
+            flagged_calls: Vec::new_in(bump),
+            marks_flagged_calls: false,
+            leaves: Vec::new_in(bump),
+            updates: Vec::new_in(bump),
+            used_leaves: 0,
+            constants: Map::new(bump),
+            values: Vec::new_in(bump),
+            arguments: Vec::new_in(bump),
+            params: Vec::new_in(bump),
+            edges: Vec::new_in(bump),
+            targets: Vec::new_in(bump),
+            mask: Vec::new_in(bump),
+            records: Records::new(bump),
+            source: &[],
+            function_start: 0,
+        }
+    }
+
+    /// Empties `arena`, and builds and verifies there the function `id`.
+    pub fn read<'a>(
+        &mut self,
+        module: &mut Module<'s>,
+        id: GlobalId,
+        arena: &'a mut Arena<'_>,
+    ) -> Result<Function<'a>, TextError<'s>> {
+        let source = module.source;
+        let global = module.globals.get(id.index()).filter(|global| matches!(global.contents, Contents::Function));
+        let Some(header) = global.and_then(|global| global.header) else {
+            return Err(TextError::at_token(&[], 0, fault!(Invalid, "the module defines no such function")));
+        };
+        let metadata = module.metadata.filter(|_| global.is_some_and(|global| global.debug.is_some()));
+        self.clear();
+        self.source = source;
+        self.function_start = header.start;
+        let mut text = module.cursor(&(header.start..header.body.end));
+        let definable = header.attributes.check_definable(&mut text);
+        let builder = match definable.and_then(|()| self.signature(&mut text, &mut module.types, header)) {
+            Ok(signature) => Builder::new(arena, &signature),
+            Err(fault) => return Err(TextError::at_token(source, text.at, fault)),
+        };
+        let block = None;
+        let displaced_entry = None;
+        let mut body =
+            Body { text, module, tables: self, builder, id, header, metadata, block, displaced_entry, next_number: 0 };
+        let outcome = body.read();
+        let Body { text, builder, .. } = body;
+        match (builder.error(), outcome) {
+            // The builder's error comes first, since the reader may trip over the void values that
+            // follow one.
+            (Some(error), _) => {
+                let at = self.statements.last().map_or(header.start, |&(_, at)| at);
+                Err(TextError::at_statement(source, at, error))
+            }
+            (None, Err(fault)) => Err(TextError::at_token(source, text.at, fault)),
+            (None, Ok(())) => builder.finish().map_err(|error| self.locate(error)),
+        }
+    }
+
+    /// Reads the latest function `id` again, with each flagged call going to its marker. The code
+    /// of that function refers to a marker exactly if the call survives compilation.
+    pub fn read_with_markers<'a>(
+        &mut self,
+        module: &mut Module<'s>,
+        id: GlobalId,
+        arena: &'a mut Arena<'_>,
+    ) -> Result<Function<'a>, TextError<'s>> {
+        self.marks_flagged_calls = true;
+        let function = self.read(module, id, arena);
+        self.marks_flagged_calls = false;
+        function
+    }
+
+    /// The signature of the function `id`, which need not be defined.
+    pub fn signature_of(&mut self, module: &mut Module<'s>, id: GlobalId) -> Result<Signature<'_>, TextError<'s>> {
+        let Some(header) = module.globals.get(id.index()).and_then(|global| global.header) else {
+            return Err(TextError::at_token(&[], 0, fault!(Invalid, "the module has no such function")));
+        };
+        let source = module.source;
+        let mut text = module.cursor(&(header.start..header.body.end));
+        self.signature(&mut text, &mut module.types, header)
+            .map_err(|fault| TextError::at_token(source, text.at, fault))
+    }
+
+    /// Places an error about the latest function at the instruction that it names, or else at the
+    /// function.
+    pub fn locate(&self, error: Error) -> TextError<'s> {
+        let made = |value: Value| self.statements.iter().take_while(|&&(first, _)| first <= value).last();
+        let at = error.value().and_then(made).map_or(self.function_start, |&(_, at)| at);
+        TextError::at_statement(self.source, at, error)
+    }
+
+    /// The blocks of the latest function whose addresses initializers hold.
+    pub fn labels(&self) -> &[(LabelId, Block)] {
+        &self.labels
+    }
+
+    /// The calls in the latest function that must be reported if they are left in its code.
+    pub fn flagged_calls(&self) -> &[FlaggedCall] {
+        &self.flagged_calls
+    }
+
+    /// The error that points at `call`.
+    pub fn blame_call(&self, call: FlaggedCall) -> TextError<'s> {
+        TextError::at_token(self.source, call.at, fault!(Invalid, "a call is left of a function that forbids it"))
+    }
+
+    /// What the tags of the latest function's variable ranges stand for.
+    pub fn descriptions(&self) -> &[Description] {
+        &self.records.descriptions
+    }
+
+    /// The first value that the instruction being read may make, and its place.
+    pub(super) fn latest_statement(&self) -> Option<(Value, usize)> {
+        self.statements.last().copied()
+    }
+
+    /// How many instructions the text of the latest function has.
+    pub fn instruction_count(&self) -> usize {
+        self.statements.len()
+    }
+
+    fn clear(&mut self) {
+        self.records.clear();
+        self.named.clear();
+        self.constants.clear();
+        self.numbered.clear();
+        self.awaited.clear();
+        self.phis.clear();
+        self.phi_inputs.clear();
+        self.statements.clear();
+        self.labels.clear();
+        self.flagged_calls.clear();
+        self.leaves.clear();
+        self.updates.clear();
+        self.used_leaves = 0;
+    }
+
+    fn signature(
+        &mut self,
+        text: &mut Cursor<'s>,
+        types: &mut Types<'s>,
+        header: &Header<'s>,
+    ) -> Result<Signature<'_>> {
+        let convention = attributes::supported(header.convention, text)?;
+        self.params.clear();
+        self.flatten_result(types, header.result, header.result_attributes)?;
+        let result_count = self.params.len();
+        header.params.iter().try_for_each(|formal| self.flatten_param(types, formal.ty, formal.attributes))?;
+        let (results, params) = self.params.split_at(result_count);
+        let signature = Signature::new(params, results).with_convention(convention);
+        Ok(if header.is_variadic { signature.variadic(params.len()) } else { signature })
+    }
+
+    /// Adds the leaves of a result to `params`, each with its place in the aggregate.
+    #[inline]
+    pub(super) fn flatten_result(&mut self, types: &mut Types<'s>, ty: Ty, attributes: ParamAttributes) -> Result {
+        if ty == Ty::VOID || ty.leaf().is_some() {
+            return self.flatten_param(types, ty, attributes);
+        }
+        for position in 0..types.leaf_count(ty)? {
+            let (leaf, offset) = types.leaf_at(ty, position)?;
+            let offset = offset.try_into().unwrap_or(u32::MAX);
+            let member = attributes.describe(leaf)?.member_at(offset, types.layout(ty)?.alignment);
+            self.params.push(member.ok_or(fault!(Limit, "a result passes the limit of 128 MiB"))?);
+        }
+        Ok(())
+    }
+
+    /// Adds the leaves of a parameter to `params`.
+    #[inline]
+    pub(super) fn flatten_param(&mut self, types: &mut Types<'s>, ty: Ty, attributes: ParamAttributes) -> Result {
+        let count = types.leaf_count(ty)?;
+        ensure!(
+            self.params.len() <= 2 * dagling_core::limits::PARAMS as usize,
+            Limit,
+            "a signature passes the limit of 4,096 parameters"
+        );
+        for position in 0..count {
+            let param = attributes.describe(types.leaf_at(ty, position)?.0)?;
+            let leads = position == 0 && count > 1 && matches!(types.composite(ty), Some(Composite::Array { .. }));
+            self.params.push(if leads { param.leading_array(count.try_into().unwrap_or(u16::MAX)) } else { param });
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,87 @@
+//! The first lines of functions.
+
+use super::{Module, expect_end};
+use crate::attributes;
+use crate::attributes::{FunctionAttributes, ParamAttributes};
+use crate::cursor::Cursor;
+use crate::globals::{Contents, Formal, GlobalId, Header};
+use crate::metadata::UNSUPPORTED_KIND;
+use bumpalo::collections::Vec;
+use dagling_core::ensure;
+use dagling_core::error::Result;
+
+impl<'s> Module<'s> {
+    pub(super) fn function(&mut self, text: &mut Cursor<'s>, end: usize) -> Result {
+        let start = text.at;
+        let is_definition = text.word() == b"define";
+        let id = GlobalId(self.globals.len() as u32);
+        // A declaration has its metadata here. Only one kind says anything about how to refer to
+        // it.
+        while text.peek() == b'!' {
+            if text.rest().starts_with(b"!absolute_symbol") {
+                return Err(UNSUPPORTED_KIND);
+            }
+            text.skip_metadata()?;
+        }
+        let (mut global, is_available_elsewhere) = self.linking(text, false)?;
+        let convention = attributes::convention(text)?;
+        let result_attributes = ParamAttributes::parse(text, &mut self.types)?;
+        let result = self.types.parse(text)?;
+        global.name = self.claim_name(text)?;
+        let (params, is_variadic) = self.formals(text)?;
+        let mut attributes = FunctionAttributes::default();
+        loop {
+            attributes::default_address_space(text)?;
+            let word = text.peek_word();
+            ensure!(
+                !matches!(word, b"gc" | b"prefix" | b"prologue" | b"partition"),
+                Unsupported,
+                "unsupported property"
+            );
+            if text.eat_word(b"personality") {
+                // It matters only to landing pads, which are refused.
+                self.types.parse(text)?;
+                if text.peek() == b'@' {
+                    text.name().map(drop)
+                } else {
+                    text.word();
+                    text.skip_group()
+                }?;
+            } else if !self.placement(text, id, &mut global)? && !attributes.eat(text, &self.groups)? {
+                break;
+            }
+        }
+        let body = text.at..end;
+        if !is_definition {
+            expect_end(text)?;
+        } else if !is_available_elsewhere {
+            ensure!(text.peek() == b'{', Invalid, "expected `{`");
+            global.contents = Contents::Function;
+            self.reserve(global.alignment.into()).or_else(|fault| text.blame(start, fault))?;
+        }
+        let header = Header { result, result_attributes, params, is_variadic, convention, attributes, start, body };
+        global.header = Some(self.bump.alloc(header));
+        self.globals.push(global);
+        Ok(())
+    }
+
+    fn formals(&mut self, text: &mut Cursor<'s>) -> Result<(&'s [Formal<'s>], bool)> {
+        let mut formals = Vec::new_in(self.bump);
+        let mut is_variadic = false;
+        text.expect(b'(')?;
+        while text.peek() != b')' && !is_variadic {
+            if !formals.is_empty() {
+                text.expect(b',')?;
+            }
+            is_variadic = text.eat_word(b"...");
+            if !is_variadic {
+                let ty = self.types.parse(text)?;
+                let attributes = ParamAttributes::parse(text, &mut self.types)?;
+                let name = (text.peek() == b'%').then(|| text.name()).transpose()?;
+                formals.push(Formal { ty, attributes, name });
+            }
+        }
+        text.expect(b')')?;
+        Ok((formals.into_bump_slice(), is_variadic))
+    }
+}

@@ -1,0 +1,115 @@
+//! `dagling-stack TARGET FILE.ll...` prints the most stack that each tier takes, the builder and the verifier included.
+
+use std::ffi::c_void;
+use std::mem::MaybeUninit;
+
+use dagling_llvm::{Bump, Contents, FunctionReader, GlobalId, Module, Outline};
+use dagling_targets::{
+    AArch64, Access, Arena, Builder, Hexagon, IntCondition, Level, Options, Param, Signature, Symbol, Target, Type,
+    Wasm, X86, compile,
+};
+
+const ARENA_BYTES: usize = 64 << 20;
+const STACK_WORDS: usize = 1 << 15;
+const PAINT: u64 = 0x5AC3_5AC3_5AC3_5AC3;
+
+struct Job<'w> {
+    work: &'w mut dyn FnMut(),
+    /// An address in the frame that calls `work`.
+    top: usize,
+}
+
+extern "C" fn start(job: *mut c_void) -> *mut c_void {
+    let marker = 0u8;
+    // SAFETY: `stack_used` passes its job, and leaves it alone until this thread ends.
+    let job = unsafe { &mut *job.cast::<Job<'_>>() };
+    job.top = std::hint::black_box(&raw const marker).addr();
+    (job.work)();
+    std::hint::black_box(&marker);
+    std::ptr::null_mut()
+}
+
+/// Runs `work` on a painted stack, and returns how many bytes deep it disturbed the paint.
+fn stack_used(work: &mut dyn FnMut()) -> usize {
+    let mut stack = vec![PAINT; STACK_WORDS];
+    let mut job = Job { work, top: 0 };
+    let mut attributes = MaybeUninit::uninit();
+    let mut thread = MaybeUninit::uninit();
+    // SAFETY: the stack and the job outlive the thread, and this thread only waits meanwhile, so nothing is shared.
+    unsafe {
+        assert_eq!(libc::pthread_attr_init(attributes.as_mut_ptr()), 0);
+        assert_eq!(libc::pthread_attr_setstack(attributes.as_mut_ptr(), stack.as_mut_ptr().cast(), 8 * STACK_WORDS), 0);
+        assert_eq!(libc::pthread_create(thread.as_mut_ptr(), attributes.as_ptr(), start, (&raw mut job).cast()), 0);
+        assert_eq!(libc::pthread_join(thread.assume_init(), std::ptr::null_mut()), 0);
+        libc::pthread_attr_destroy(attributes.as_mut_ptr());
+    }
+    let deepest = stack.iter().find(|&&word| word != PAINT).expect("the thread used its stack");
+    job.top - std::ptr::from_ref(deepest).addr()
+}
+
+/// Thousands of nested loops, with a variable, memory and calls: deep, were anything recursive.
+fn build_and_compile(arena: &mut Arena<'_>, target: &dyn Target, level: Level, output: &mut [u8]) {
+    let signature = Signature::new(&[Param::PTR], &[Param::I64]);
+    let mut b = Builder::new(arena, &signature);
+    let total = b.variable(Type::I64);
+    let address = b.param(0);
+    let callee = b.symbol(Symbol::new(0).unwrap(), 0);
+    let first = b.load(Type::I64, address, Access::aligned(8));
+    b.set(total, first);
+    let mut outer = b.block();
+    b.jump(outer);
+    b.switch_to(outer);
+    for _ in 0..2000 {
+        let inner = b.block();
+        let so_far = b.get(total);
+        let more = b.call(callee, &signature, &[address]);
+        let sum = b.add(so_far, more);
+        b.set(total, sum);
+        let is_less = b.icmp(IntCondition::Slt, sum, first);
+        b.branch(is_less, outer, inner);
+        b.switch_to(inner);
+        outer = inner;
+    }
+    let result = b.get(total);
+    b.ret(&[result]);
+    compile(b.finish().unwrap(), target, &Options::new(level), output).unwrap();
+}
+
+fn deepest(target: &dyn Target, level: Level, paths: &[String]) -> usize {
+    let mut memory = Box::new_uninit_slice(ARENA_BYTES);
+    let mut output = vec![0; 1 << 24];
+    let mut arena = Arena::new(&mut memory);
+    let mut deepest = stack_used(&mut || build_and_compile(&mut arena, target, level, &mut output));
+    for path in paths {
+        let source = std::fs::read(path).expect(path);
+        let bump = Bump::new();
+        let mut module = Outline::scan(&source, &bump).and_then(|outline| Module::new(outline, "e")).expect(path);
+        let mut reader = FunctionReader::new(&bump);
+        for id in (0..module.globals.len() as u32).map(GlobalId) {
+            if matches!(module.globals[id.index()].contents, Contents::Function) {
+                let mut function = Some(reader.read(&mut module, id, &mut arena).expect(path));
+                let mut outcome = Ok(());
+                deepest = deepest.max(stack_used(&mut || {
+                    outcome = compile(function.take().unwrap(), target, &Options::new(level), &mut output).map(drop);
+                }));
+                outcome.expect(path);
+            }
+        }
+    }
+    deepest
+}
+
+fn main() {
+    let arguments: Vec<_> = std::env::args().collect();
+    let target: &dyn Target = match arguments[1].as_str() {
+        "x86-64" => &X86::default(),
+        "x86-64-v3" => &X86::new("x86-64-v3", "").unwrap(),
+        "aarch64" => &AArch64::default(),
+        "wasm32" => &Wasm::new("bleeding-edge", "").unwrap(),
+        "hexagon" => &Hexagon::new("", "+hvx").unwrap(),
+        other => panic!("`{other}` is no target"),
+    };
+    for level in [Level::Fast, Level::Optimized] {
+        println!("{}", deepest(target, level, &arguments[2..]));
+    }
+}
