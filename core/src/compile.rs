@@ -1,4 +1,7 @@
-//! The pipeline.
+//! The pipeline: each phase in turn, from a verified function to its code.
+//!
+//! The phases know nothing of each other. This file calls them in order, frees the IR as soon as
+//! selection is done with it, and tells the observer what each one made.
 
 use crate::arena::Region;
 use crate::backend::Target;

@@ -1,4 +1,4 @@
-//! How to compile.
+//! How to compile: the tier, the relocation model and the bound on work.
 
 use core::fmt;
 

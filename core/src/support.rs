@@ -1,4 +1,7 @@
-//! Small tools that every phase uses. Unstable.
+//! Small tools that every phase uses, and the Cargo features as constants. Unstable.
+//!
+//! Code tests a constant such as [`DEBUGS`] where it could use `#[cfg]`. Both sides of the test are then
+//! type-checked in every build, and the optimizer removes the one that is not taken.
 
 use core::cell::Cell;
 

@@ -1,4 +1,8 @@
-//! A growing array in chunks.
+//! A growing array whose items never move.
+//!
+//! Several arrays often grow side by side in one bump allocator, where none can be extended in place and
+//! a copy would waste the old bytes. A [`List`] therefore takes its room in chunks of a fixed size, and
+//! keeps a table of those. Every item below its length is initialized.
 
 use core::marker::PhantomData;
 use core::ops::{Index, IndexMut};

@@ -1,4 +1,6 @@
-//! Many short slices, each named by 32 bits.
+//! Many short slices in shared pages, each named by a 32-bit [`Span`].
+//!
+//! A slice reference would not fit in an instruction of 16 bytes, but a span does.
 
 use core::ops::{Index, IndexMut};
 

@@ -1,4 +1,7 @@
-//! A contiguous growing array.
+//! A growing array in one piece, for when a slice is needed.
+//!
+//! It grows in place while it is the latest allocation at its end of the arena. Otherwise it moves, and
+//! its old bytes stay taken until their scope closes.
 
 use core::marker::PhantomData;
 use core::ops::{Deref, DerefMut};

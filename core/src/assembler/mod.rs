@@ -1,4 +1,12 @@
-//! The output buffer, with the labels, fixups and relocations that point into it.
+//! The buffer that encoders write into, with the labels, fixups and relocations that point into it.
+//! Unstable.
+//!
+//! The size of a branch depends on distances that are not known until everything is encoded. So an
+//! encoder leaves a [`Gap`] for each, and a place in the code is kept as the bytes and the gaps that
+//! precede it. Once the emitter has sized the gaps, each such place resolves to its final offset.
+//!
+//! No write can fail. Bytes past the end of the buffer are only counted, and the first failure is kept
+//! until the end, so encoders need not check anything.
 
 mod gap;
 mod unwind;

@@ -1,4 +1,7 @@
-//! What is noted while a function is encoded, for its tables: unwind rules, and where each step starts.
+//! What is noted for the tables while a function is encoded: unwind rules, and where each step starts.
+//!
+//! A target's prologue and epilogue report each change to the frame as they write it. Without the `debug`
+//! feature, or in a function that asks for no tables, these calls do nothing.
 
 use super::{Assembler, Spot};
 use crate::arena::{List, Region};

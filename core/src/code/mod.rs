@@ -1,4 +1,8 @@
 //! A compiled function, in the caller's output buffer.
+//!
+//! There is no heap to return a structure in, so the text, the constants, the relocations and the
+//! tables lie end to end in that buffer. A [`Code`] is a set of slices of it. Records are stored as
+//! little-endian bytes, so the buffer needs no alignment.
 
 pub mod tables;
 

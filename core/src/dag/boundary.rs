@@ -1,4 +1,7 @@
-//! Where the DAG meets the rest of the function: IR operations, and values in registers.
+//! Where the DAG meets the rest of the function: operations of the IR, and values in registers.
+//!
+//! A value from outside arrives as one `Input` for each legal part, and one that is used outside leaves
+//! as an `Export` for each. On both sides the padding of a narrow integer is zero.
 
 use super::{Dag, Node, Val, condition_type, memory_aux};
 use crate::ir::{Access, Extension, Opcode, Shape, Symbol, Type};

@@ -1,8 +1,8 @@
-//! Appending nodes, and sharing equal ones.
+//! Appends nodes, and shares equal ones: common subexpression elimination (CSE) by hashing.
 //!
-//! The hash is fixed, so that the output depends on no seed, and so an input can choose nodes that collide. A search
-//! therefore gives up after a few probes, each of which burns fuel. The node is then appended without being shared, which
-//! costs only some code.
+//! The hash is fixed, so that the output depends on no seed, and so an input can choose nodes that
+//! collide. A search therefore gives up after a few probes, each of which burns fuel. The node is then
+//! appended without being shared, which costs only some code.
 
 use super::{Dag, Node, Val, state};
 use crate::ir::{Effect, Opcode, Type};

@@ -1,4 +1,7 @@
-//! Folding: what every node goes through as it is made, at every level. It makes no nodes but constants.
+//! Constant folding and identities such as `x + 0`, which every node goes through as it is made.
+//!
+//! Unlike the combiner, this runs at every level, since expansions rely on it: they build the general
+//! case, and leave it to folding to drop what a constant operand makes needless.
 
 use super::{Dag, Node, Val};
 use crate::ir::eval::float::Float;

@@ -1,11 +1,17 @@
-//! The selection DAG of a stretch of straight-line code. Unstable.
+//! The selection DAG of a stretch of straight-line code, and the three phases that work on it: `combine`,
+//! `legalize` and `select`. Unstable.
 //!
-//! Nodes are only ever appended, and are simplified and deduplicated as they are made, so their order is both
-//! topological and the schedule. A load sees the memory at its own place. Nothing here returns an error: the first
-//! failure sticks, building goes on harmlessly, and [`Dag::legalize`] reports it.
+//! A DAG that is edited in place needs use lists and a scheduler, which cost memory and flash. Here nodes
+//! are only ever appended, and each is folded, combined and shared as it is made. So **the order of the
+//! nodes is both topological and the schedule**, and a load sees the memory at its own place. To change
+//! the DAG, a *round* copies it: see `rounds.rs`.
 //!
-//! A *condition* is an `i32` that is 0 or 1, or a vector whose lanes are all ones or zero. Comparisons make them and
-//! selects take them from the start; [`Dag::operation`] converts from and to the IR's `i1`.
+//! No constructor returns an error. The first failure is kept, building goes on harmlessly, and
+//! [`Dag::legalize`] reports it.
+//!
+//! A *condition* is an `i32` that is 0 or 1, or a vector whose lanes are all ones or zero. Comparisons
+//! make conditions and selects take them from the start. [`Dag::operation`] converts from and to the
+//! IR's `i1`.
 
 mod boundary;
 mod build;
@@ -73,14 +79,15 @@ pub struct Dag<'s> {
     /// The bits of constants wider than a word.
     words: Vec<'s, u64>,
     masks: Vec<'s, u16>,
+    /// How many nodes so far may write memory: see [`Node::chain`].
     chain: u32,
     /// The last node that may write memory.
     tail: Val,
-    /// How many simplifications are under way, one within another.
+    /// How many combines are under way, one within another.
     depth: u8,
     /// Whether use counts are known, as they are in a round.
     rewriting: bool,
-    /// Set when a simplification must wait for use counts.
+    /// Set when a combine needs use counts that are not known yet, so that the node gets a round.
     deferred: bool,
     failure: Option<Fault>,
     failed_operation: Option<(Opcode, Type)>,

@@ -1,4 +1,7 @@
-//! Nodes, and the values that they make.
+//! The nodes of a DAG, and the values that they make.
+//!
+//! A node is 32 bytes with at most two results. It has the IR's opcodes, and a few more for the parts of
+//! split values. Memory is ordered by a counter and not by edges: see [`Node::chain`].
 
 use crate::ir::{
     Access, Convention, Effect, Flags, FloatCondition, IntCondition, Opcode, Shape, Symbol, TailCall, Type,
@@ -58,7 +61,7 @@ pub(super) mod state {
 /// An operation on values.
 #[derive(Clone, Copy, Debug)]
 pub struct Node {
-    /// The IR's detail in the low half. A constant's bits; for a memory access, the type in memory above the `Access`.
+    /// What refines the opcode: the IR's detail in the low half, or the bits of a constant. Read it through a method such as [`access`](Self::access) or [`symbol`](Self::symbol).
     pub aux: u64,
     /// The type of the first result.
     pub ty: Type,

@@ -1,4 +1,26 @@
-//! Rounds: each copies the live nodes, in order, to the other buffer, and combines and legalizes them on the way.
+//! The legalizer's rounds: each copies the live nodes, in order, to the other buffer, and combines and
+//! legalizes them on the way.
+//!
+//! A node that the target cannot select is replaced by simpler ones, which may be illegal in their turn.
+//! Those are marked as pending, and wait for the next round. So no expansion calls another, and the stack
+//! stays shallow. Every expansion ends in strictly simpler operations, so the rounds end.
+//!
+//! # Example
+//!
+//! The absolute value of an `i64`, on a 32-bit target that has carries:
+//!
+//! ```text
+//! built                   after round 1            after round 2, without dead nodes
+//! x = Join lo, hi         x = Join lo, hi          s     = AShr hi, 31
+//! r = Abs x               s = AShr x, 63           a, b  = Xor lo, s;  Xor hi, s
+//! Export Part r, 0        t = Xor x, s             c, w  = USubOverflow a, s
+//! Export Part r, 1        r = Sub t, s             d     = SubBorrow b, s, w
+//!                         Export Part r, 0         Export c
+//!                         Export Part r, 1         Export d
+//! ```
+//!
+//! Round 1 expands `Abs` into other operations on `i64`. Round 2 splits each of those into a `Join` of two
+//! halves, and a `Part` of a `Join` folds to that half as it is made. The `Join`s are then dead.
 
 use super::{Dag, Node, Val, legalize, state};
 use crate::ensure;

@@ -1,4 +1,7 @@
-//! Follows the IR's instructions and values through the rounds of a DAG, for debug information. It changes no node.
+//! Follows the IR's instructions and values through the rounds of a DAG, for debug information.
+//!
+//! Each round renumbers the nodes, so what points into the DAG must be forwarded too. This only watches,
+//! and changes no node.
 
 use super::{Dag, Val};
 use crate::arena::{Region, Vec};

@@ -1,7 +1,10 @@
-//! Orders the pieces of code: blocks, and the moves of edges that cannot go at the end of their source.
+//! Block placement: orders the *pieces* of code, which are the blocks and the moves of split critical
+//! edges.
 //!
-//! A block that does nothing is left out, and what leads to it goes straight on. The fast tier keeps the order of
-//! allocation. The other joins pieces into chains along their most frequent edges, and puts cold chains last.
+//! A jump to the next piece costs nothing, so the order decides how many jumps run. A block that does
+//! nothing is left out, and what leads to it goes straight on. The fast tier keeps the order of
+//! allocation. The other joins pieces into chains along their most frequent edges, and puts cold chains
+//! last.
 
 use crate::arena::{Region, Vec};
 use crate::assembler::Label;
@@ -13,6 +16,10 @@ use crate::support::sort_by_key;
 
 /// A chain is cold if every piece runs less often than this.
 const COLD: u32 = ENTRY_FREQUENCY / 256;
+
+/// What it is worth to fall through in place of a jump, and in place of a taken branch.
+const JUMP_WEIGHT: u32 = 5;
+const BRANCH_WEIGHT: u32 = 4;
 
 index_type! {
     /// A block's number, or an edge's number after all blocks.
@@ -55,7 +62,8 @@ impl<'s> Layout<'s> {
         let (graph, block_count) = (&function.graph, function.graph.block_count() as u32);
         let forwarded = region.generated(block_count as usize + graph.edges.len(), |index| PieceId(index as u32))?;
         let has_moves = |edge| allocation.edge_steps(function, edge).next().is_some();
-        // Backward, so that a forward edge's target is settled. Empty blocks that close a cycle stay.
+        // Skip the blocks that do nothing. Going backward means that the target of a forward edge has
+        // been dealt with already. An empty block in a cycle of empty blocks must stay.
         for block in graph.block_ids().skip(1).rev().filter(|&block| graph.block(block).exit == Exit::Jump) {
             let edge = EdgeId(graph.edge_range(block).start);
             let to = graph.edge(edge).to;
@@ -155,25 +163,26 @@ impl<'s> Layout<'s> {
         }
     }
 
+    /// Reorders the pieces. Each starts as a chain by itself. The possible fall-throughs are taken from the most frequent down, and each joins the tail of one chain to the head of another.
     fn chain(&self, graph: &Graph<'_>, order: &mut [PieceId], scratch: Region<'_>) -> Result {
         let mut falls = Vec::with_capacity(scratch, 2 * order.len())?;
         for &piece in order.iter() {
-            // A jump that falls through disappears, which is worth more than a branch that is not taken.
-            let (edges, to, bonus): (_, &dyn Fn(EdgeId) -> PieceId, _) = match self.meaning(piece) {
-                Piece::Edge(edge) => (edge.0..edge.0 + 1, &|edge| self.entry_of(graph.edge(edge).to), 5),
+            // Falling through removes a jump entirely, but a branch only from being taken.
+            let (edges, to, weight): (_, &dyn Fn(EdgeId) -> PieceId, _) = match self.meaning(piece) {
+                Piece::Edge(edge) => (edge.0..edge.0 + 1, &|edge| self.entry_of(graph.edge(edge).to), JUMP_WEIGHT),
                 Piece::Block(block) if graph.block(block).exit == Exit::Jump => {
-                    (graph.edge_range(block), &|edge| self.taking(edge), 5)
+                    (graph.edge_range(block), &|edge| self.taking(edge), JUMP_WEIGHT)
                 }
                 Piece::Block(block) if graph.block(block).exit == Exit::Branch => {
-                    (graph.edge_range(block), &|edge| self.taking(edge), 4)
+                    (graph.edge_range(block), &|edge| self.taking(edge), BRANCH_WEIGHT)
                 }
                 Piece::Block(_) => continue,
             };
             for edge in edges.map(EdgeId) {
                 // Falling back to a header would rotate the loop, which pays only if it saves a jump.
                 let is_back = graph.edge(edge).to <= graph.edge(edge).from;
-                if !is_back || bonus == 5 {
-                    falls.push((piece, to(edge), graph.edge(edge).frequency.saturating_mul(bonus)))?;
+                if !is_back || weight == JUMP_WEIGHT {
+                    falls.push((piece, to(edge), graph.edge(edge).frequency.saturating_mul(weight)))?;
                 }
             }
         }

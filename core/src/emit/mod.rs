@@ -227,7 +227,8 @@ impl<'o> Emitter<'_, 'o, '_> {
         if Some(to) == next {
             return Ok(());
         }
-        // A computed jump of its own lets the processor predict each site apart.
+        // Tail duplication: in an interpreter's dispatch, a copy of the computed jump at each site lets
+        // the processor predict each one separately.
         if let Piece::Block(block) = self.layout.meaning(to) {
             let data = self.function.graph.block(block);
             if self.optimize && data.exit == Exit::Indirect && data.end - data.body <= DUPLICATED_WORDS {

@@ -1,4 +1,8 @@
 //! Branch relaxation: sizes the gaps that were left for branches and padding, then opens and fills them.
+//!
+//! A branch that grows moves other code, which may put further branches out of reach. So all start in
+//! their shortest form, and are measured again in rounds until none grows. A branch never shrinks, so
+//! this ends.
 
 use crate::assembler::{Assembler, Destination, Gap, Label, Spot};
 use crate::ensure;

@@ -1,4 +1,7 @@
-//! What the builder is told beside the instructions.
+//! Debug information and stack maps, as the builder receives them.
+//!
+//! They lie in a list beside the instructions and not within them, so a function without any pays
+//! nothing. No phase reads them to decide anything, so they cannot change the code.
 
 use super::{Builder, Function, Inst, Opcode, Signature, TailCall, Type, Value};
 use crate::arena::List;

@@ -1,4 +1,9 @@
-//! The IR: SSA instructions of 16 bytes in one dense array. Unstable, apart from what the crate's root re-exports.
+//! The IR: SSA instructions of 16 bytes in one dense array. Unstable, apart from what the crate's root
+//! re-exports.
+//!
+//! A value is the index of the instruction that makes it, so a table about values is a plain array. The
+//! [`Builder`] is the only way to make a [`Function`], and verifies it, so every later phase may trust
+//! its types and its dominance.
 
 mod aliases;
 pub mod analysis;

@@ -1,4 +1,7 @@
 //! The operations that the IR and the DAG share.
+//!
+//! One list gives each opcode its name, its [`Shape`] and its [`Effect`]. The verifier, the evaluator and
+//! the legalizer go by those where they can, so a new opcode of a known shape needs little else.
 
 /// The operands, results and `detail` word of an operation. `T` is the instruction's type; a lanewise shape takes
 /// scalars or vectors.

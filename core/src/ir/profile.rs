@@ -1,4 +1,7 @@
 //! What a kernel asks of its code beyond the C ABI.
+//!
+//! A [`Profile`] is a set of options. A target lists those that it has, and any other is an error that
+//! names it, so that no request for hardening is ever dropped.
 
 use core::ops::BitOr;
 

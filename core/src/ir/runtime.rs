@@ -1,4 +1,9 @@
-//! The routines of compiler-rt and the C library that generated code may call. Unstable, apart from [`Runtime`].
+//! The routines of compiler-rt and the C library that generated code may call. Unstable, apart from
+//! [`Runtime`].
+//!
+//! There are hundreds of names, such as `__adddf3`, and a table of them would cost flash. But each is made
+//! of an operation and the types that it works on. So a [`Runtime`] holds just those, and spells out the
+//! name when it is displayed.
 
 use core::fmt;
 

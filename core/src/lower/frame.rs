@@ -1,4 +1,8 @@
-//! The stack frame: the core packs its locals, and the target puts the rest around them.
+//! Lays out the locals of a stack frame: the spill area, and the slots above it.
+//!
+//! Firmware has little stack, so slots whose lifetimes do not overlap share their bytes. Each slot goes
+//! into a *cell*, in one greedy pass, and the cells are then placed side by side. The target adds saved
+//! registers and outgoing arguments around them.
 
 use crate::arena::{Region, Vec};
 use crate::error::Result;

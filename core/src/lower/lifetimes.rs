@@ -1,7 +1,9 @@
-//! When each stack slot holds something, so that slots which are never in use together can share their bytes.
+//! When each stack slot holds something, so that slots which are never in use together can share their
+//! bytes.
 //!
-//! Time counts instructions through the blocks in their order. A slot's span covers its markers, and every block that
-//! a start reaches without passing an end.
+//! Time counts instructions through the blocks in their order. A slot's lifetime is one interval of it,
+//! which covers the slot's markers and every block that a start marker reaches without passing an end. A
+//! lifetime that is too long is always safe, so the search may give up when its budget runs out.
 
 use crate::arena::{List, Region, Vec};
 use crate::error::Result;

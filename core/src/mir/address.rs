@@ -1,4 +1,7 @@
-//! Memory operands.
+//! Memory operands: one form of address that covers those of every target.
+//!
+//! A part of an address is often not known when the instruction is selected, such as the offset of a
+//! stack slot or the place of a symbol. An [`Anchor`] names that part, and the encoder resolves it.
 
 use super::{Operand, Reg};
 use crate::ir::{Block, Extension, Slot, Symbol};

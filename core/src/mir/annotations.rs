@@ -1,7 +1,7 @@
-//! Source ranges, variables, unwind rules and stack maps. Unstable, apart from what the crate's root re-exports.
+//! Debug information and stack maps, as they lie beside machine IR. Unstable.
 //!
-//! Annotations lie beside the IR and the machine IR, and no phase reads them to decide anything, so they change no code.
-//! Selection turns their values into virtual registers, and a run of the allocated code on symbols finds those again.
+//! Selection turns the values that the IR's annotations name into virtual registers, and their places
+//! into positions. After emission, a symbolic run of the allocated code finds where those registers are.
 
 use super::{Anchor, Header, VReg};
 use crate::ir::Symbol;

@@ -43,7 +43,7 @@ pub struct MachineBuilder<'m, 's> {
     group: usize,
     names: List<'s, Name>,
     remat_words: List<'s, u32>,
-    /// Constant registers by the hash of their remat_words.
+    /// Constant registers by the hash of the instructions that make them, so that equal ones are shared.
     recent_remats: &'s mut [VReg],
     tables: List<'s, u32>,
     constants: List<'s, u64>,
@@ -89,7 +89,7 @@ impl<'m, 's> MachineBuilder<'m, 's> {
         *name = Name::Alias(name.class(), same);
     }
 
-    /// Takes back a definition by [`alias`](Self::alias) or by a repeatable instruction.
+    /// Takes back a definition by [`alias`](Self::alias) or by a rematerializable instruction.
     pub fn undefine(&mut self, vreg: VReg) {
         let name = &mut self.names[vreg.index()];
         *name = Name::Plain(name.class());
@@ -116,7 +116,7 @@ impl<'m, 's> MachineBuilder<'m, 's> {
         *header = Header(*header).blanked().0;
     }
 
-    /// Appends to the open group, or, for a repeatable instruction without inputs, defines its result as a constant.
+    /// Appends to the open group, or, for a rematerializable instruction without inputs, defines its result as a constant.
     #[cfg_attr(feature = "speed", inline(always))]
     pub fn push(&mut self, draft: &Draft) -> Result {
         let (header, operands, immediates) =
@@ -126,7 +126,7 @@ impl<'m, 's> MachineBuilder<'m, 's> {
         }
         self.needs.makes_calls |= header.has(Header::CALLS);
         self.words.push(header.0)?;
-        // They are too few for a call that copies.
+        // There are so few words that a call of `memcpy` would cost more than this loop.
         for words in [operands, immediates] {
             for &word in words {
                 self.words.push(word)?;

@@ -1,4 +1,7 @@
-//! A function after selection.
+//! A function after selection: its words, its graph of blocks, and its constants.
+//!
+//! A constant is in no block. It is a virtual register with an instruction that rematerializes it, which
+//! the register allocator runs wherever it wants the value.
 
 use core::ops::Range;
 
@@ -71,7 +74,7 @@ impl MachineFunction<'_> {
         vreg.0 >= self.first_constant
     }
 
-    /// The instruction that makes a constant register. Its only operand is its result.
+    /// The instruction that rematerializes a constant register. Its only operand is its result.
     pub fn rematerialization(&self, constant: VReg) -> &[u32] {
         let words = &self.remat_words[self.remat_starts[(constant.0 - self.first_constant) as usize] as usize..];
         &words[..MachineInst::read(words).header.length()]

@@ -1,4 +1,8 @@
 //! The blocks, edges and loops of machine IR, with estimates of how often each runs.
+//!
+//! The graph is made from the IR before any instruction is selected, and never changes afterwards. Blocks
+//! are numbered in their order, so an edge to a lower number is a back edge and a loop is a range.
+//! Frequencies come from branch weights where the IR has them, and from rules of thumb elsewhere.
 
 use core::ops::Range;
 

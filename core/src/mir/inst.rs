@@ -1,4 +1,9 @@
-//! An instruction: a header word, register operands (results first), and immediate words.
+//! One machine instruction: a header word, then register operands with the results first, then
+//! immediates.
+//!
+//! The register allocator must work for every target without a table of their instructions. So each
+//! operand carries its own constraint, as a [`Role`] and perhaps a fixed register, and the header says
+//! what the instruction clobbers.
 
 use super::{Address, Anchor, Reg, VReg};
 use crate::code::Referent;
@@ -17,14 +22,13 @@ impl Header {
     const IMMEDIATES_SHIFT: u32 = 23;
     /// Ends with an address.
     pub const HAS_ADDRESS: u32 = 1 << 26;
-    /// The first two uses can change places.
+    /// The first two uses may be swapped.
     pub const COMMUTES: u32 = 1 << 27;
     /// Depends on the condition flags, which whatever goes before it must leave alone.
     pub const READS_FLAGS: u32 = 1 << 28;
-    /// Destroys the registers that a callee need not save.
+    /// Clobbers the caller-saved registers.
     pub const CALLS: u32 = 1 << 29;
-    /// Without register inputs, always gives the same result, so it can be repeated instead of spilled. A repetition
-    /// that must leave the flags alone is marked `READS_FLAGS`.
+    /// Without register inputs it always gives the same result, so it can be run again in place of a spill and a reload. A copy that must leave the condition flags alone is marked `READS_FLAGS`.
     pub const REMATERIALIZABLE: u32 = 1 << 30;
     const HAS_FIXED: u32 = 1 << 31;
 
@@ -63,7 +67,7 @@ impl Header {
         self.0 & property != 0
     }
 
-    /// Whether some operand is in a fixed register, or some registers are destroyed.
+    /// Whether some operand is in a fixed register, or some registers are clobbered.
     #[inline]
     pub const fn is_constrained(self) -> bool {
         self.has(Self::HAS_FIXED | Self::CALLS)
@@ -74,7 +78,7 @@ impl Header {
         (self.0 >> Self::OPERANDS_SHIFT & 31) as usize
     }
 
-    /// The header of an instruction as long, of at most eight words, with no code and no operands.
+    /// The header of an instruction of the same length that has no operands and no code. The length must be at most eight words.
     pub(super) const fn blanked(self) -> Self {
         Self(Self::ENTRY.0 | (self.length() as u32 - 1) << Self::IMMEDIATES_SHIFT)
     }
@@ -86,6 +90,7 @@ impl Header {
     }
 }
 
+/// What an instruction does with an operand, which constrains the operand's register.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
     Use,
@@ -93,9 +98,9 @@ pub enum Role {
     Def,
     /// A `Def` that is cheaper in the register of the first use.
     Hinted,
-    /// A `Def` in the register of the first use.
+    /// A `Def` that must be in the register of the first use, as in a two-address instruction.
     Tied,
-    /// Written while uses are still to be read, so it shares a register with none.
+    /// An early clobber: written while uses are still to be read, so it shares a register with none.
     Early,
     /// A `Def` in an even register, whose odd neighbour is that of the next result.
     Paired,
@@ -214,7 +219,7 @@ impl<'w> MachineInst<'w> {
     }
 }
 
-/// An instruction being put together.
+/// An instruction that is being put together, before it goes into the function.
 pub struct Draft {
     header: Header,
     operands: heapless::Vec<u32, 31>,

@@ -1,11 +1,14 @@
-//! Virtual and physical registers.
+//! Virtual and physical registers, sets of them, and how a target describes its own.
+//!
+//! Physical registers come in *banks*, such as the general and the vector registers. A *class* says which
+//! bank a value lives in, and how much of a register a move or a spill must keep.
 
 use core::ops::{BitAnd, BitOr, BitOrAssign, Sub, SubAssign};
 
 use crate::index_type;
 
 index_type! {
-    /// A virtual register: defined once, or a constant that is made again wherever it is needed.
+    /// A virtual register: defined once, or a constant that is rematerialized wherever it is needed.
     VReg
 }
 
@@ -205,7 +208,7 @@ impl ClassData {
 pub struct RegisterFile {
     pub classes: &'static [ClassData],
     pub allocatable: RegSet,
-    /// What a call leaves as it was.
+    /// The registers that a call preserves.
     pub callee_saved: RegSet,
     /// Those of them that a call keeps only the low bytes of, and how many.
     pub partly_saved: (RegSet, u16),
@@ -221,7 +224,7 @@ impl RegisterFile {
         &self.classes[class.0 as usize]
     }
 
-    /// The registers in which a value of `class` outlasts a call.
+    /// The registers in which a call preserves a whole value of `class`.
     #[inline]
     pub fn preserving(&self, class: &ClassData) -> RegSet {
         if class.bytes > self.partly_saved.1 { self.callee_saved - self.partly_saved.0 } else { self.callee_saved }

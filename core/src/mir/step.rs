@@ -15,12 +15,13 @@ pub enum Place {
 #[derive(Clone, Copy)]
 pub enum Step<'f> {
     Inst(MachineInst<'f>),
-    /// Never from memory to memory.
+    /// A copy, a spill or a reload. It never goes from memory to memory.
     Move {
         class: RegClass,
         from: Place,
         to: Place,
     },
+    /// Runs the instruction that makes the constant `vreg`. With `keep_flags` it lies between a comparison and its reader.
     Rematerialize {
         vreg: VReg,
         to: Reg,

@@ -1,4 +1,8 @@
-//! Which register a value gets, and which value gives one up. Nothing here affects correctness but `excluded`.
+//! The heuristics: which register a value gets, and which value is evicted when none is free.
+//!
+//! The victim is the value whose next use is furthest away, as in Belady's rule, except that any use
+//! within the current loop counts as near. A poor choice here only costs moves. For correctness, all that
+//! matters is that no function returns a register that its caller has `excluded`.
 
 use super::walk::Walk;
 use crate::error::{Fault, Result};
@@ -12,7 +16,7 @@ const RARE_CALLS: u32 = ENTRY_FREQUENCY / 64;
 
 const TOO_FEW: Fault = fault!(Unsupported, "an instruction needs more registers than there are");
 
-/// What would suit a value.
+/// Which registers would suit a value best.
 #[derive(Clone, Copy)]
 pub(super) struct Preference {
     pub hint: Option<Reg>,
@@ -46,7 +50,7 @@ impl Walk<'_, '_, '_, '_> {
         preference
     }
 
-    /// Makes `reg` the preference of the other values in the web of `value`.
+    /// Makes `reg` the preferred register of all the values that are coalesced with `value`.
     #[inline]
     pub fn remember(&mut self, value: VReg, reg: Reg) {
         let leader = self.liveness[value].leader;
@@ -59,7 +63,7 @@ impl Walk<'_, '_, '_, '_> {
         self.settings.allocatable - (self.occupied - self.cached)
     }
 
-    /// The best register for `value` outside `excluded` that is empty or holds a constant.
+    /// The best register for `value` outside `excluded` that is empty or holds only a constant. `near` is the register of a source that the value would like to take over.
     #[cfg_attr(feature = "speed", inline(always))]
     pub fn choose_free(&self, value: VReg, preference: Preference, near: Option<Reg>, excluded: RegSet) -> Option<Reg> {
         let (class, callee_saved) = (self.class(value), self.settings.registers.callee_saved);
@@ -69,16 +73,17 @@ impl Walk<'_, '_, '_, '_> {
         let bit =
             |reg: Option<Reg>| reg.filter(|reg| reg.bank() == class.bank.into()).map_or(0, |reg| 1 << reg.number());
         let (hint, near) = (bit(preference.hint), bit(near));
-        // A value that lasts until a call would be in the way of its arguments.
+        // A value that is still live at the next call would be in the way of that call's arguments.
         let awaited = if self.liveness[value].interval.end >= self.next_fixed.position {
             self.next_fixed.registers.numbers(class.bank.into())
         } else {
             0
         };
-        // In a loop, a constant is worth the push and pop of another register.
+        // In a hot block, it is better to save one more callee-saved register than to evict a constant.
         let is_hot = self.function.graph.block(self.block).frequency > 2 * ENTRY_FREQUENCY;
         let fits = if preference.survive_calls && any & safe != 0 { any & safe } else { any };
-        let tiers = [
+        // Sets of registers, from the most to the least wanted.
+ let tiers = [
             if is_hot { empty & hint } else { hint },
             near,
             empty & !class.fitting(callee_saved) & !awaited,
@@ -93,7 +98,7 @@ impl Walk<'_, '_, '_, '_> {
         Some(Reg::new(class.bank, ((best.rotate_right(start).trailing_zeros() + start) % 32) as u8))
     }
 
-    /// Empties an even register for `value` and the one after it, outside `excluded`.
+    /// Empties an even register and the one after it, outside `excluded`, for a result with the role `Paired`.
     #[inline(never)]
     pub fn take_neighbours(&mut self, value: VReg, excluded: RegSet) -> Result<Reg> {
         let both = ClassData { pair: true, ..*self.class(value) };
@@ -124,7 +129,7 @@ impl Walk<'_, '_, '_, '_> {
         Ok(reg)
     }
 
-    /// The callee-saved register whose value gains least from it, if `value` would gain much more.
+    /// A callee-saved register to take from another value, if `value` would gain much more from it. The gain is how often a value is used, for each call that it lives across.
     pub fn callee_saved_to_steal(&self, value: VReg, excluded: RegSet) -> Option<Reg> {
         let class = self.class(value);
         if class.pair || !self.settings.optimize {
@@ -156,7 +161,7 @@ impl Walk<'_, '_, '_, '_> {
         candidates.max_by_key(next_use_distance).ok_or(TOO_FEW)
     }
 
-    /// How long the value in `reg` can be done without: in this block, in this loop, or later.
+    /// How far off the next use of the value in `reg` is. Any use in this block ranks as nearer than any elsewhere in this loop, and that as nearer than any after it. A value that is already in its slot counts as twice as far, since evicting it costs no store.
     pub fn next_use_distance(&self, reg: Reg) -> u64 {
         let (value, graph) = (self.holders[reg.index()], &self.function.graph);
         let next = self.liveness.next_use(value, self.position).unwrap_or(u32::MAX);

@@ -1,5 +1,8 @@
-//! Joins block parameters with their arguments where they are never live together. Such a *web* shares one spill slot
-//! and one preferred register, which is what makes most edges free of moves.
+//! Coalescing: joins block parameters with their arguments, where they are never live together.
+//!
+//! Without it, every edge would copy each argument to its parameter. The values of a coalesced set share
+//! one spill slot and one preferred register, so most of those copies go from a place to itself and are
+//! never written. No two members of a set interfere. Each set goes by one member, its *leader*.
 
 use super::liveness::{LiveRange, Liveness};
 use crate::arena::Region;

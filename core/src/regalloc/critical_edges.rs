@@ -1,7 +1,9 @@
-//! Saves the jumps that the moves on a branch's edges would cost.
+//! Saves the jumps that splitting critical edges would cost.
 //!
-//! Such moves lie apart, and end in a jump. But edges into one block can share equal moves, and moves that disturb
-//! nothing can go before the branch.
+//! The moves on an edge from a branch cannot go at the end of its block, where the other edge would run
+//! them too. So they get a piece of code of their own, which ends in a jump. There are two ways to avoid
+//! that: edges into one block share a piece if their moves are equal, and moves that overwrite nothing
+//! live go before the branch after all.
 
 use super::walk::Walk;
 use super::{Action, Allocation, Edit};
@@ -14,7 +16,9 @@ const MOST_EARLY_MOVES: usize = 2;
 /// Where the moves of an edge are.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Placement {
+    /// In a piece of code of their own, if the edge must be split.
     Own,
+    /// At the end of the source block, before its branch.
     BeforeBranch,
     /// They are those of another edge.
     Shared(EdgeId),
@@ -26,7 +30,8 @@ impl Walk<'_, '_, '_, '_> {
     pub fn hoist(&mut self, edge: EdgeId, first: usize) -> Option<()> {
         let (graph, edge) = (&self.function.graph, self.function.graph.edge(edge));
         let (block, count) = (graph.block(edge.from), self.edits.len() - first);
-        // They would run on the other way too, which is worth it on a rare edge only to save bytes.
+        // Before the branch, the moves also run when the other edge is taken. For a rare edge that
+        // costs time and saves only bytes, so it is done for just one move, and never in a loop.
         let is_rare = edge.frequency < block.frequency / 8;
         let most = if is_rare { usize::from(block.in_loop == LoopId::NONE) } else { MOST_EARLY_MOVES };
         (block.exit == Exit::Branch && count.wrapping_sub(1) < most).then_some(())?;
@@ -47,7 +52,7 @@ impl Walk<'_, '_, '_, '_> {
 }
 
 impl Allocation<'_> {
-    /// Sharing saves more than going before a branch, so it takes such moves back.
+    /// Lets edges into one block share equal moves. That saves more than going before a branch does, so it overrules that.
     pub(super) fn share_moves(&mut self, function: &MachineFunction<'_>) {
         let graph = &function.graph;
         let lies_apart = |edge| matches!(graph.block(graph.edge(edge).from).exit, Exit::Branch | Exit::Table);

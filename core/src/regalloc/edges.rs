@@ -1,7 +1,9 @@
-//! Repairs each edge, so that its source's exit state becomes its target's entry state.
+//! Repairs each edge, so that the state at the end of its source becomes the state at the start of its
+//! target.
 //!
-//! Slots are written first, while every register still holds what the exit state says; then registers trade places;
-//! then the rest are loaded.
+//! That is one parallel move between registers and spill slots, in three steps that keep any source from
+//! being overwritten before it is read. Slots are written first, while every register still holds what
+//! the source's state says. Then registers trade places. Last, the remaining registers are loaded.
 
 use super::Action;
 use super::critical_edges::Placement;
@@ -11,10 +13,10 @@ use crate::error::Result;
 use crate::fault;
 use crate::mir::{BlockId, EdgeId, Reg, RegSet, VReg};
 
-/// The temporary slot that frees a register for a copy from memory to memory. Overwritten arguments come after it.
+/// The scratch slot that frees a register for a copy from memory to memory. The later ones hold arguments whose own slots are about to be overwritten.
 const BORROWED: u32 = 0;
 
-/// What the edge being repaired does with a web's slot.
+/// What the edge being repaired does with the spill slot of a coalesced set.
 #[derive(Clone, Copy)]
 struct SlotTraffic {
     written_on: EdgeId,
@@ -83,7 +85,7 @@ impl Walk<'_, '_, '_, '_> {
             .then_some((param, argument))
     }
 
-    /// Returns the first temporary slot that is still free.
+    /// Stores the arguments of the parameters that start in their spill slots. Returns the first scratch slot that is still free.
     fn fill_param_slots<'t>(
         &mut self,
         edge: EdgeId,

@@ -1,4 +1,13 @@
 //! Gives one instruction's operands their registers.
+//!
+//! An instruction may need values in fixed registers, clobber others, and overwrite one of its sources.
+//! These are met in order:
+//!
+//! 1. Values that must outlast the instruction leave the registers that it clobbers.
+//! 2. Each use that may be in any register is loaded into one.
+//! 3. The fixed uses are filled, by a parallel move.
+//! 4. The source of a tied result is copied, if it is needed later.
+//! 5. Values that die here are released, and the results get their registers.
 
 use core::ops::Range;
 
@@ -11,9 +20,9 @@ use crate::mir::{Exit, Header, Operand, Reg, RegSet, Role, VReg};
 /// The registers that an instruction claims.
 #[derive(Clone, Copy, Default)]
 struct Claims {
-    /// Of fixed operands: no other operand may have them.
+    /// The registers of its fixed operands, which no other operand may have.
     fixed: RegSet,
-    /// Lost by the time the instruction ends.
+    /// The registers whose values are lost by the time it ends.
     clobbered: RegSet,
 }
 
@@ -225,10 +234,10 @@ impl Walk<'_, '_, '_, '_> {
     ) -> Result {
         let result =
             defs.map(|index| self.operand(index)).find(|def| def.role() == Role::Tied).map_or(VReg(0), Operand::vreg);
-        let is_spare = |operand: Operand| !self.survives(operand.vreg());
-        if header.has(Header::COMMUTES) && is_spare(self.operand(first + 1)) {
+        let dies_here = |operand: Operand| !self.survives(operand.vreg());
+        if header.has(Header::COMMUTES) && dies_here(self.operand(first + 1)) {
             let hint = self.preference(result).hint;
-            if !is_spare(self.operand(first)) || hint == Some(self.operand(first + 1).reg()) {
+            if !dies_here(self.operand(first)) || hint == Some(self.operand(first + 1).reg()) {
                 self.function.words.swap(first, first + 1);
             }
         }
@@ -298,7 +307,7 @@ impl Walk<'_, '_, '_, '_> {
         Ok(())
     }
 
-    /// Moves fixed results that must survive calls at once, instead of on every path to a call.
+    /// Moves results that are fixed to caller-saved registers, and that live across later calls, into callee-saved ones. One move now is cheaper than one on every path to a call.
     #[inline(never)]
     fn move_results_to_callee_saved(&mut self, header: Header, defs: Range<usize>) -> Result {
         let position = self.position;

@@ -1,4 +1,4 @@
-//! Machine IR as text.
+//! Machine IR as text, before or after allocation, for people and for file tests.
 
 use core::fmt::{self, Display, Formatter};
 

@@ -1,7 +1,9 @@
-//! Where each value is live and used, and how much it wants a register.
+//! Liveness: the live ranges and the uses of each value, and how much it wants a register.
 //!
-//! A value that stays in its block has one range. The others get exact ranges by walking back from their uses, until a
-//! budget that is linear in the function runs out; after that they get one range that covers every loop.
+//! A value that stays in its block has one live range. The others get exact ranges by walking back from
+//! their uses to their definition. That can be quadratic, so it has a budget that is linear in the
+//! function. Once that is spent, a value gets one range that covers every loop. A range that is too long
+//! only costs a register, while one that is too short would be wrong.
 
 use core::ops::{Index, IndexMut};
 
@@ -25,15 +27,16 @@ pub(super) struct LiveRange {
 pub(super) struct ValueData {
     /// The first and last position at which it is live.
     pub interval: LiveRange,
+    /// Where its uses start in the list of all uses.
     first_use: u32,
     /// If it is dead somewhere inside its interval, its ranges run from here to the next value's.
     first_range: u32,
     /// The summed frequencies of its uses, and of the calls that it lives across.
     pub use_weight: u32,
     pub call_weight: u32,
-    /// The representative of the values that share its spill slot and its preferred register.
+    /// The leader of its coalesced set, whose spill slot and preferred register it shares.
     pub leader: VReg,
-    /// A result that is best in the same register.
+    /// A result or a block parameter that this value flows into, and that is best in the same register.
     pub feeds: VReg,
     pub hint: Option<Reg>,
     pub class: RegClass,
@@ -193,7 +196,8 @@ impl<'s> Liveness<'s> {
     }
 
     fn list_uses(&mut self, function: &MachineFunction<'_>, region: Region<'s>) -> Result {
-        // Each value's cursor is kept in the value after it, and ends as that one's start.
+        // A counting sort. The next free place for the uses of each value is kept in the value after
+        // it. Once all are listed, that has become the later value's own start.
         let (mut total, mut start) = (0, 0);
         for data in self.values.iter_mut() {
             let count = core::mem::replace(&mut data.first_use, start);

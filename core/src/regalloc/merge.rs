@@ -1,6 +1,9 @@
-//! Decides what is in the registers at the start of a block with several predecessors or with parameters.
+//! Decides what is in the registers at the start of a block with several predecessors or with
+//! parameters.
 //!
-//! Any decision is correct, because each edge is repaired to match it afterwards.
+//! The predecessors disagree, and each disagreement costs a move on an edge. So the block starts from the
+//! state of its likeliest predecessor, and the others vote, by their frequencies, on which of those values
+//! stay in registers. Any decision is correct, because each edge is repaired to match it afterwards.
 
 use super::walk::{Resident, Snapshot, Walk};
 use crate::mir::{EdgeId, Exit, Operand, Reg, RegSet, Role, VReg};
@@ -27,7 +30,7 @@ struct Poll {
 }
 
 impl Walk<'_, '_, '_, '_> {
-    /// `from_latch` starts the second walk of a loop from how the first one ended.
+    /// Sets up the state at the start of the current block. `from_latch` says that this is the second walk of a loop, which starts from how the first one ended.
     #[inline(never)]
     pub fn merge(&mut self, from_latch: bool) {
         self.clear();
@@ -128,7 +131,8 @@ impl Walk<'_, '_, '_, '_> {
         }
         let poll = self.poll(voters, |_| value);
         let keep = match poll {
-            // The first walk of a loop tries what the second can correct; a single walk must guess.
+            // With no second walk to correct it, guess that the calls in the loop will evict this value
+            // unless it is in a callee-saved register.
             _ if enters_loop && !self.settings.optimize && self.loop_calls() => {
                 self.settings.registers.callee_saved.contains(reg)
             }

@@ -1,9 +1,32 @@
-//! Register allocation on SSA, in one forward walk. Unstable.
+//! Register allocation on SSA form, in one forward walk. Unstable.
 //!
-//! The walk keeps a map from registers to values. A live value that is in no register is in its spill slot, or is a
-//! constant. A block starts from the map of its likeliest predecessor, and afterwards each edge is repaired with a
-//! parallel move. A loop is walked a second time, starting from the map at its latch. A spill is noted where the value
-//! is evicted, and moves to the definition at the end if that is cheaper.
+//! Graph colouring and backtracking take more time and memory than a small host has. This allocator
+//! instead walks the blocks in order, with a map from registers to values, and decides at each instruction
+//! what to load and what to evict. The invariant is that **a live value that is in no register is in its
+//! spill slot, or is a constant that can be rematerialized**.
+//!
+//! 1. `liveness` finds each value's live ranges and uses.
+//! 2. `coalesce` joins block parameters with their arguments, so that they prefer one register.
+//! 3. `walk` visits the blocks. `merge` picks the map that a block starts with, `instruction` meets the
+//!    constraints of each instruction, and `choice` picks registers and victims. When optimizing, each
+//!    loop is walked a second time from the map at its latch, which hoists reloads out of it.
+//! 4. `edges` repairs each edge whose two ends disagree, with a parallel move.
+//! 5. `spills` gives out slots, and moves a spill up to the value's definition if that runs less often.
+//!
+//! Operands are rewritten in place. All else that is added is an *edit*, kept in a list beside the code.
+//!
+//! # Example
+//!
+//! With only two registers:
+//!
+//! ```text
+//! instruction       edits before it      allocated        r0  r1   why
+//! a = load [p]                           r0 = load [p]    a   -
+//! b = load [q]                           r1 = load [q]    a   b
+//! c = add b, 1      spill a from r0      r0 = add r1, 1   c   b    b is read again sooner than a
+//! d = mul b, c                           r0 = mul r1, r0  d   -    b and c die here
+//! e = sub d, a      load a into r1       r0 = sub r0, r1  e   -
+//! ```
 
 mod check;
 mod choice;
@@ -60,7 +83,7 @@ enum Action {
     Spill(Reg),
     /// Sets a block parameter's slot.
     Store(Reg),
-    /// Saves a register in a numbered temporary slot, and takes it back.
+    /// Saves a register in a numbered scratch slot, and takes it back.
     SaveScratch(Reg, u16),
     LoadScratch(Reg, u16),
 }

@@ -1,4 +1,7 @@
-//! Orders moves between registers that are meant to happen at once.
+//! Puts in sequence some moves between registers that are meant to happen at once.
+//!
+//! A move can be made once no other move still reads its destination. If every move waits for another,
+//! they form a cycle, as in a swap. One value is then set aside in a spare register or a scratch slot.
 
 use super::Action;
 use super::walk::Walk;
@@ -9,7 +12,7 @@ use crate::{ensure, fault};
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Source {
     Reg(Reg),
-    /// Set aside to break a cycle, in a temporary slot counted from the moves's first.
+    /// Set aside to break a cycle, in a scratch slot counted from the first of this parallel move.
     Scratch(u8),
 }
 
@@ -99,7 +102,7 @@ impl Walk<'_, '_, '_, '_> {
         Some(spare)
     }
 
-    /// Makes sure that the frame has the temporary slot `number`.
+    /// Makes sure that the frame has the scratch slot `number`.
     pub fn scratch_slot(&mut self, number: u32) -> Result<u16> {
         ensure!(
             number < crate::limits::EXCHANGED_VALUES,

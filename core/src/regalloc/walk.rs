@@ -1,4 +1,8 @@
 //! The allocator's state, and its walk over the blocks.
+//!
+//! The state says which value is in which register at the current position. It is saved at the start and
+//! at the end of each block, so that the edges can be repaired afterwards. A block with one predecessor
+//! and no parameters simply goes on from that predecessor's state.
 
 use super::liveness::Liveness;
 use super::{Action, Edit, Settings};
@@ -109,7 +113,7 @@ pub(super) struct Walk<'f, 'c, 'm, 's> {
     pub boundaries: &'s mut [Boundaries],
     pub block: BlockId,
     pub position: u32,
-    /// The temporary slots that any one parallel move needs.
+    /// The scratch slots that any one parallel move needs.
     pub scratch_slot_count: u32,
     pub scratch: Region<'s>,
 }

@@ -5,7 +5,7 @@ use crate::assembler::{Assembler, DebugConventions};
 use crate::mir::annotations::Callee;
 use crate::mir::{Address, Anchor, Frame, Reg};
 
-/// What a target adds for the tables.
+/// What a target adds for the debug tables. The emitter calls it only for a function that has annotations or asks for unwind rules, and only after the frame is laid out.
 #[doc(hidden)]
 pub trait DebugInfo {
     fn conventions(&self) -> &'static DebugConventions;
@@ -16,7 +16,7 @@ pub trait DebugInfo {
     /// Writes the call at the start of a patchpoint.
     fn call(&self, _out: &mut Assembler<'_, '_>, _callee: Callee) {}
 
-    /// Whether instructions wait to be written.
+    /// Whether the packet scheduler still holds instructions that it has been given. A variable cannot be located at such a point.
     fn holds_back(&self, _out: &mut Assembler<'_, '_>) -> bool {
         false
     }

@@ -1,4 +1,4 @@
-//! Encoders.
+//! What the emitter asks of a target: the layout of a frame, and the bytes of each instruction.
 
 use core::any::Any;
 
@@ -11,10 +11,12 @@ use crate::ir::Error;
 use crate::mir::{Frame, FrameNeeds, MachineFunction, MachineInst, Place, RegClass, RegSet, Step, VReg};
 use crate::options::Options;
 
-/// What follows selection. A target with an [`Encoder`] gets the core's register allocator and emitter.
+/// What follows selection. The pipeline calls it once for each function, after the IR is freed.
+///
+/// A target with an [`Encoder`] gets this for free, as the core's register allocator and emitter. A stack machine implements it itself.
 #[doc(hidden)]
 pub trait LatePasses {
-    /// Turns `function`, which lies in `region`, into code.
+    /// Turns `function`, which lies in `region` and is in SSA form on virtual registers, into code.
     fn finish<'o>(
         &self,
         function: &mut MachineFunction<'_>,
@@ -24,18 +26,21 @@ pub trait LatePasses {
     ) -> Result<Code<'o>, Error>;
 }
 
-/// What turns allocated machine IR into bytes.
+/// Turns allocated machine IR into bytes.
+///
+/// The emitter calls [`lay_out`](Self::lay_out), then [`prologue`](Self::prologue), and then the methods that encode, in the order of the text. Branches come last, once their distances are known. Every operand has its physical register by then, and meets its constraints. A form that an encoder does not know must be an error, and never silence.
 #[doc(hidden)]
 pub trait Encoder: Isa {
-    /// The registers that a frame with these needs keeps for itself.
+    /// The registers that a frame with these needs keeps for itself, such as a frame pointer. It is asked before allocation, which then hands out none of them.
     fn reserved(&self, needs: &FrameNeeds) -> RegSet;
 
-    /// Completes a frame whose locals are packed and whose saved registers are known.
+    /// Sets the sizes in a frame whose locals are packed and whose saved registers are known.
     fn lay_out(&self, frame: &mut Frame<'_>);
 
+    /// Writes the start of the function, which sets up `out.frame`.
     fn prologue(&self, out: &mut Assembler<'_, '_>) -> Result;
 
-    /// Writes what stops the program.
+    /// Writes an instruction that stops the program. It is the body of a function that would otherwise be empty.
     fn trap(&self, out: &mut Assembler<'_, '_>);
 
     /// Marks a place where an indirect jump may land. Only a target whose profile can ask for that has such a mark.
@@ -44,6 +49,7 @@ pub trait Encoder: Isa {
     /// Encodes anything but a conditional branch. A return or a tail call includes the epilogue.
     fn instruction(&self, out: &mut Assembler<'_, '_>, inst: &MachineInst<'_>) -> Result;
 
+    /// Writes a move, a spill or a reload of a whole value of `class`. At least one place is a register. It must leave the condition flags alone, since it may lie between a comparison and its reader.
     fn copy(&self, out: &mut Assembler<'_, '_>, class: RegClass, from: Place, to: Place) -> Result;
 
     /// Whether a jump table lies right behind its jump, and not after the function.
@@ -91,10 +97,12 @@ pub trait Encoder: Isa {
     }
 }
 
-/// Lets optimized code hold instructions back, to fill packets with them.
+/// The scheduler of a target whose instructions issue in packets. It may hold instructions back, to fill packets with them.
+///
+/// The emitter uses it only when optimizing. It calls [`flush`](Self::flush) before each label, so nothing moves from one block to another.
 #[doc(hidden)]
 pub trait Packetizer {
-    /// What becomes [`Assembler::scheduler`].
+    /// Makes the scheduler's state for one function, which the target finds again as [`Assembler::scheduler`].
     fn scheduler<'s>(&self, region: Region<'s>) -> Result<&'s mut dyn Any>;
 
     /// Writes all that is held back.
@@ -103,9 +111,10 @@ pub trait Packetizer {
     /// Writes all that is held back, and calls [`Assembler::gap`] where the branch is to go.
     fn leave_gap(&self, out: &mut Assembler<'_, '_>, gap: Gap) -> Result;
 
-    /// May start a hardware loop around the first steps of `body`, and then returns how many.
+    /// Is offered each block that is a loop by itself, before that block is encoded. If it starts a hardware loop, it returns how many of the first steps of `body` lie within that.
     fn begin_loop(&self, out: &mut Assembler<'_, '_>, body: &dyn LoopBody<'_>) -> Option<usize>;
 
+    /// Ends the hardware loop, after that many steps.
     fn end_loop(&self, out: &mut Assembler<'_, '_>);
 }
 

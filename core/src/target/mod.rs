@@ -1,4 +1,18 @@
-//! Contracts.
+//! What a target describes: data and traits, with no algorithm behind them. Unstable.
+//!
+//! Every phase above this layer is written once, and asks the target for what differs.
+//!
+//! | Part | Says | Is read by |
+//! |---|---|---|
+//! | [`Isa`] | Registers, calling convention, address modes | Lowering and selection |
+//! | [`legality`] | Which operations exist at which types | Preparation and the legalizer |
+//! | [`patterns`], [`predicates`] | Which instructions compute which trees of operations | The matcher |
+//! | [`Encoder`], [`Packetizer`] | The frame, and the bytes of each instruction | The emitter |
+//! | [`LatePasses`] | What follows selection, on a target without registers | The pipeline |
+//! | [`DebugInfo`] | DWARF numbers and patchpoints | The emitter |
+//! | [`features`] | Processors and features by name | The target's own constructor |
+//!
+//! A target holds no state that changes, so each method gives the same answer whenever it is asked.
 
 #[cfg(feature = "assembly")]
 pub mod assembly;

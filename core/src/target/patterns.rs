@@ -1,7 +1,9 @@
-//! The tables that `rulegen` makes from a target's rules.
+//! A target's selection rules, as the tables that `rulegen` makes of its `.rules` files.
 //!
-//! A rule is a short program. Its checks bind the nodes of a tree to numbered slots, the root to slot zero, and its
-//! actions write instructions. Registers are numbered too: the root's two results, then temporaries.
+//! Code for each rule would cost too much flash, so a rule is a short program of [`Step`]s that one
+//! matcher interprets. Its *checks* match a pattern, and bind the nodes of the tree to numbered slots, with
+//! the root in slot zero. Its *actions* write instructions. Registers are numbered too: first the root's
+//! two results, and then temporaries.
 
 use super::legality::Types;
 use crate::code::RelocationModel;
@@ -20,14 +22,15 @@ pub enum Step {
     },
     /// Binds the next slot to an operand of an intrinsic, which may have any number.
     Part(u8),
-    /// The newest slot is this operation, and nothing else needs it computed.
+    /// The newest slot is this operation, and has no other user, so the rule may fold it.
     Inner(Opcode),
-    /// The newest slot is this operation, whoever else uses it.
+    /// The newest slot is this operation. It may have other users, for which it is then computed as well.
     Shared(Opcode),
     /// The newest slot is the same value as this one.
     Same(u8),
     /// The newest slot is this constant, in every lane.
     Number(i8),
+    /// The newest slot has this detail, such as the number of one of the target's own nodes.
     Detail(u8),
     Type {
         slot: u8,
@@ -35,17 +38,18 @@ pub enum Step {
     },
     /// The type that the newest slot loads or stores is in this set.
     Memory(u8),
-    /// This leaf accepts the newest slot.
+    /// This predicate accepts the newest slot.
     Test(u8),
+    /// The last of the checks: the pattern has matched.
     Matched,
 
     /// Sets the flags from the condition in a slot.
     Flags(u8),
-    /// Sets the condition to a literal, or to what a leaf makes of a slot.
+    /// Sets the condition to a literal, or to what a predicate makes of a slot.
     Condition(u8),
     ConditionOf {
         slot: u8,
-        leaf: u8,
+        predicate: u8,
     },
     /// Makes a temporary with the type of a slot, or with a listed type.
     TemporaryLike {
@@ -60,37 +64,50 @@ pub enum Step {
     Begin([u8; 2]),
     /// Likewise starts the program's [first instruction](Program::instruction).
     BeginFirst,
+    /// Sets the instruction's size to that of a slot's type.
     SizeOf(u8),
+    /// Sets it to the size of what a slot loads or stores.
     SizeOfMemory(u8),
+    /// Sets it to this many bytes.
     Size(u8),
     /// Fixes the register of the next operand.
     Fixed(Reg),
+    /// Adds one of the rule's numbered registers as an operand.
     Register(Role, u8),
     /// A `Register` that is only hinted when one of the [untying](RuleTable::untying) features is on.
     Loosened(Role, u8),
+    /// Adds the value in a slot as an operand.
     Use(u8),
-    /// An address operand: the sum in a slot, the constant in a slot, or the cell of a slot's symbol.
+    /// Adds the sum in a slot as an address, with as much of it folded in as the target allows.
     Address(u8),
+    /// Adds the address of a slot's constant, in the function's constant pool.
     Pooled(u8),
+    /// Likewise for the number that a predicate gives for a slot.
     PooledNumber {
         slot: u8,
-        leaf: u8,
+        predicate: u8,
     },
+    /// Adds the address of the table entry that holds the address of a slot's symbol.
     Cell(u8),
+    /// Adds the number that a predicate gives for a slot.
     Immediate {
         slot: u8,
-        leaf: u8,
+        predicate: u8,
     },
+    /// Likewise, in two words.
     WideImmediate {
         slot: u8,
-        leaf: u8,
+        predicate: u8,
     },
+    /// Adds this signed number.
     Literal([u8; 2]),
+    /// Writes the instruction.
     End,
     /// The remaining steps only compute the second result.
     ForSecond,
     /// The first result is the value in a slot.
     Alias(u8),
+    /// The last of the actions.
     Done,
 }
 
@@ -144,7 +161,7 @@ impl RuleSet {
     }
 }
 
-/// A node, as a leaf sees it.
+/// A node, as a predicate sees it.
 pub struct Subject<'n> {
     pub opcode: Opcode,
     pub ty: Type,
@@ -158,7 +175,7 @@ pub struct Subject<'n> {
 }
 
 /// A target's test of a node, which also gives the immediate that stands for it.
-pub type Leaf = fn(&Subject<'_>) -> Option<i64>;
+pub type Predicate = fn(&Subject<'_>) -> Option<i64>;
 
 pub struct RuleTable {
     /// Rules that compute a node's results.
@@ -171,9 +188,9 @@ pub struct RuleTable {
     pub conditions: &'static [Condition],
     pub sets: &'static [Types],
     pub types: &'static [Type],
-    pub leaves: &'static [Leaf],
+    pub predicates: &'static [Predicate],
     pub headers: &'static [Header],
-    /// Features that give two-operand instructions a third.
+    /// The features with which a two-address instruction gets a separate destination, as with AVX.
     pub untying: u32,
     /// The instructions' names by opcode, with spaces between. Empty without the `inspect` feature.
     pub names: &'static str,

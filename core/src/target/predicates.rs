@@ -1,4 +1,7 @@
-//! The leaves that several targets use. Each gives the immediate that stands for a node that it accepts.
+//! The predicates that the rules of several targets use.
+//!
+//! A predicate tests one node of a pattern, as `k?low_ones` does. If it accepts the node, it also gives
+//! the immediate that stands for it in an instruction.
 
 use super::patterns::Subject;
 use crate::ir::{

@@ -1,4 +1,7 @@
-//! Sums, products, bitwise operations and shifts.
+//! Combines for sums, products, bitwise operations and shifts.
+//!
+//! Folding has already moved a constant operand to the right. Most of these merge that with a constant
+//! further down, or drop work on bits that nothing reads.
 
 use crate::dag::{Dag, Node, Val};
 use crate::ir::{Extension, Opcode, Symbol, Type};

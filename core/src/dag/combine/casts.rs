@@ -1,4 +1,7 @@
-//! Extensions, truncations and bit casts.
+//! Combines for extensions, truncations and bit casts.
+//!
+//! A cast of a cast becomes one, and a cast of a load becomes a load of the other type. Known bits show
+//! which extensions change nothing.
 
 use crate::dag::{Dag, Node, Val};
 use crate::ir::{Extension, Opcode, Type};
@@ -16,7 +19,7 @@ fn extension_of(opcode: Opcode) -> Extension {
 impl Dag<'_> {
     pub(super) fn combine_resize(&mut self, node: &mut Node) -> Option<Val> {
         let (a, ty, opcode) = (node.args[0], node.ty, node.opcode);
-        // Vectors are resized in steps, which must stay apart.
+        // The legalizer resizes a vector in several steps. Merging those would undo its work.
         if ty.is_vector() && self.rewriting {
             return None;
         }

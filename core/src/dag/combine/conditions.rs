@@ -1,4 +1,7 @@
-//! Comparisons and selects.
+//! Combines for comparisons and selects.
+//!
+//! Known bits decide some comparisons outright. A select between booleans becomes logic, and an inverted
+//! condition becomes the opposite comparison.
 
 use crate::dag::{Dag, Node, Val};
 use crate::ir::eval::word::holds;

@@ -26,7 +26,7 @@ impl Dag<'_> {
                 nest!(self.ashr(self.add(a, bias), divisor.ilog2()))
             }
             _ if self.legality.description.keeps_divisions && !ty.is_vector() => return None,
-            // Narrow integers come back once they are promoted.
+            // A narrow integer is combined later, once the legalizer has promoted it.
             _ if bits > 64 || self.legality.container(ty) != ty => return None,
             _ if is_exact => {
                 let zeros = divisor.trailing_zeros();

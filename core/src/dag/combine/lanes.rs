@@ -1,4 +1,7 @@
-//! Scalars on their way into and out of vectors.
+//! Combines for scalars on their way into and out of vectors.
+//!
+//! A vector of one repeated scalar becomes a `Splat`, and a lane that was put in is taken straight from
+//! where it came from.
 
 use crate::dag::{Dag, Node, Val};
 use crate::ir::{Extension, Opcode};

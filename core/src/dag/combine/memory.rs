@@ -1,4 +1,7 @@
-//! Loads and stores.
+//! Combines for loads and stores: extending loads, truncating stores and store-to-load forwarding.
+//!
+//! A load is replaced only while no store has come after it, so the new one sees the same memory. A
+//! volatile load is never replaced.
 
 use crate::dag::{Dag, Node, Val, memory_aux};
 use crate::ir::{Extension, Opcode, Type};
@@ -6,7 +9,7 @@ use crate::nest;
 use Opcode::*;
 
 impl Dag<'_> {
-    /// One load of a `ty` that has the low `bits` bits of `value`, extended, if `value` is a load that it can replace.
+    /// If `value` is a load with no other user, a new load of a `ty` that gives its low `bits` bits, extended as `extension` says.
     #[inline(never)]
     pub(super) fn reload(&mut self, value: Val, ty: Type, bits: u32, extension: Extension) -> Option<Val> {
         let load = self.node(value);

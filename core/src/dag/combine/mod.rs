@@ -1,7 +1,10 @@
-//! The combiner: optional improvements to a node as it is made.
+//! The combiner: optional peephole improvements to a node as it is made.
 //!
-//! No rule may undo an expansion, or rounds would never end. So a rule makes an operation that could be expanded only
-//! if the target selects it, or only while the DAG is first built.
+//! Each combine looks at a new node and its operands, and returns a better value or `None`. To add one,
+//! put it in the function that [`Dag::combine`] calls for its opcode.
+//!
+//! No rule may undo an expansion, or rounds would never end. So a rule makes an operation that could be
+//! expanded only if the target selects it, or only while the DAG is first built.
 
 mod arithmetic;
 mod casts;
@@ -56,13 +59,13 @@ impl Dag<'_> {
         Some((operand, self.number(constant)?))
     }
 
-    /// Whether nothing else uses `value`. Before the first round nobody knows, so the node at hand asks for one.
+    /// Whether nothing else uses `value`. That is not known while the DAG is first built, so the answer is then no, and the node being made is marked to be looked at again in a round.
     fn is_sole_use(&mut self, value: Val) -> bool {
         self.deferred |= !self.rewriting;
         self.node(value).state & state::SHARED == 0
     }
 
-    /// One call gives the sine and the cosine. The later of the two finds the earlier, which follows in the next round.
+    /// Makes a sine and a cosine of one value into one call of `sincos`. The later of the two is replaced now, and marks the earlier, which is replaced in the next round.
     fn pair_with_counterpart(&mut self, node: &Node) -> Option<Val> {
         let is_sine = node.opcode == Opcode::Sin;
         if !self.legality.description.has_sincos || self.strict_floats || self.legality.has(node.opcode, node.ty) {

@@ -1,4 +1,7 @@
 //! Asks the target's legality rules about a node.
+//!
+//! Rules speak of an opcode and one or two types. This file knows which of a node's types those are, and
+//! what else can make a node illegal, such as too little alignment.
 
 use crate::dag::{Dag, Node};
 use crate::ir::{Opcode, Shape, Type};

@@ -1,5 +1,7 @@
-//! Atomic operations on other types than the target's, and those that the runtime must do. What needs a loop has been
-//! expanded on the IR.
+//! Atomic operations on types that the target's own do not take.
+//!
+//! A float or a narrow integer moves as the integer that holds its bits. An access that is too wide or
+//! misaligned calls the atomic library. Whatever needs a loop has been expanded on the IR already.
 
 use super::memory::{slot_for, spill};
 use super::promote::{narrow, widen};

@@ -1,4 +1,6 @@
-//! Counting and reordering bits, in lanes of 8, 16, 32 or 64.
+//! Counts and reorders bits, in lanes of 8, 16, 32 or 64, on a target with no instruction for that.
+//!
+//! Each is done on all groups of bits at once, in a number of steps that is the logarithm of the width.
 
 use crate::dag::{Dag, Node, Val};
 use crate::ir::{Opcode, Type};

@@ -1,4 +1,7 @@
-//! Conditions that the target lacks, from those that it has.
+//! Makes the comparisons that the target lacks from those that it has.
+//!
+//! It tries the operands swapped, the opposite condition, and for integers the other signedness. A float
+//! comparison may be two others combined, or a call where there is no float unit.
 
 use crate::dag::{Dag, Node, Val};
 use crate::ir::runtime::{Comparison, Runtime};

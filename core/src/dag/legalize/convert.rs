@@ -1,4 +1,7 @@
-//! Conversions to and from floats. Each rounds once.
+//! Conversions to and from floats that the target lacks.
+//!
+//! A conversion goes by way of a type that the target has, or calls the runtime, or works on the bits.
+//! Two steps that each rounded could give the wrong last bit, so **each conversion rounds only once**.
 
 use super::call_runtime;
 use super::float::{constant, make_odd};

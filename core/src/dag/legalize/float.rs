@@ -1,4 +1,7 @@
-//! Float arithmetic: on the bits, in a wider format, or in the runtime.
+//! Float arithmetic that the target lacks.
+//!
+//! An operation on the sign is done on the bits. One on a narrow float is done in a wider format, where
+//! that rounds to the same result. The rest call the runtime.
 
 use super::integer::{clamp, select_by_mask};
 use super::{call_runtime, compare};
@@ -60,7 +63,7 @@ fn change_sign(dag: &mut Dag, node: &Node) -> Val {
     dag.bitcast(node.ty, changed)
 }
 
-/// Each class is a range of bit patterns.
+/// Tests `value` for each of `classes`. Read as an integer, the bits of each class form one range.
 fn classify(dag: &mut Dag, value: Val, classes: u32) -> Option<Val> {
     let (ty, format) = (dag.ty(value).as_int(), dag.ty(value).float_format()?);
     let (sign, infinity) = (1 << (format.bits() - 1), Float::special(Class::Infinite, false).encode(format));
@@ -81,7 +84,7 @@ fn classify(dag: &mut Dag, value: Val, classes: u32) -> Option<Val> {
     Some(result)
 }
 
-/// With over twice the precision, rounding a second time gives what rounding once would.
+/// Computes in a wider format, and rounds the result to `ty`. The wider format has over twice the precision, so rounding twice gives what rounding once would.
 fn promote(dag: &mut Dag, node: &Node, ty: Type) -> Val {
     let needs_double = ty.lane() == Type::F32 || matches!(node.opcode, Fma | Ldexp);
     let wide = ty.with_lane(if needs_double { Type::F64 } else { Type::F32 });

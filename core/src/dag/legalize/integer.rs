@@ -1,4 +1,8 @@
-//! Integer operations in terms of simpler ones at the same type.
+//! Expands integer operations into simpler ones at the same type, such as `Abs` into a shift, an `Xor` and
+//! a `Sub`.
+//!
+//! No expansion here cares how wide the type is. If it is illegal, the next round splits or promotes the
+//! simpler operations.
 
 use super::{bit_counts, compare, multiply};
 use crate::dag::{Dag, Node, Val};
@@ -142,7 +146,7 @@ fn funnel_shift(dag: &mut Dag, node: &Node) -> Val {
     }
 }
 
-/// Lanes that each move by their own constant.
+/// Shifts each lane left by its own constant, as a multiplication by powers of two.
 fn shift_by_multiplying(dag: &mut Dag, node: &Node) -> Option<Val> {
     let [a, amounts, _] = node.args;
     (node.ty.is_vector() && dag.is_constant(amounts) && dag.legality.has(Mul, node.ty)).then(|| {

@@ -1,4 +1,7 @@
-//! Moving scalars into and out of vectors.
+//! Moves scalars into and out of vectors.
+//!
+//! For a split vector and a constant index, the operation goes to the part that holds the lane. Where no
+//! instruction serves, the vector goes through a stack slot.
 
 use super::memory::{slot_for, spill};
 use crate::dag::{Dag, Node, Val};

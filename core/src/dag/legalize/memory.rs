@@ -95,7 +95,8 @@ fn route(legality: &Legality, ty: Type, access: Access) -> Route {
     let has_own_lanes = cfg!(feature = "simd") && layout.part.is_vector() && layout.part.lane_bits() == ty.lane_bits();
     let fills_its_parts = has_own_lanes && ty.bytes().is_multiple_of(layout.part.bytes());
     match ty.lane_bits() % 8 {
-        // Lanes would split the access, and a masked access reads whole lines. An integer moves in as few pieces as can be.
+        // A volatile access must stay in as few pieces as it can. Moving it lane by lane would split it,
+        // and a masked access would read more than it.
         _ if access.is_volatile() && !fills_its_parts && ty.bits() <= limits::INTEGER_BITS => {
             Route::Packed(Type::from_raw(ty.bits()))
         }

@@ -1,8 +1,10 @@
-//! The legalizer: for every operation at every type, a step toward what the target can select. Unstable.
+//! The legalizer: for every operation at every type, one step toward what the target can select.
+//! Unstable.
 //!
-//! A step replaces one node by simpler ones, which later rounds take further if they must. A value of an illegal type
-//! ends as a `Join` of the parts of its [`Layout`], which its users take apart again. So each expansion is written once,
-//! for scalars and vectors of any width.
+//! A step replaces one node by simpler ones, which later rounds take further if they must: `rounds.rs` has
+//! an example. A value of an illegal type ends as a `Join` of the legal parts of its layout, which its
+//! users take apart again. So types and operations are legalized by the same steps, and each expansion is
+//! written once, for scalars and vectors of any width.
 
 mod actions;
 mod atomic;

@@ -1,4 +1,6 @@
-//! Multiplication and division in terms of each other's forms, or of the runtime.
+//! Expands each form of multiplication and division into the forms that the target has, or into a call.
+//!
+//! For example, a high half comes from a wide product, and a remainder from a quotient.
 
 use super::integer::{saturated, signedness};
 use super::{call_runtime, promote};

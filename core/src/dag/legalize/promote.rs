@@ -1,4 +1,7 @@
-//! Integers that live in wider ones, and changes of width.
+//! Promotion: does an operation on a narrow integer in the wider one that holds it, its *container*.
+//!
+//! The bits above the narrow value may be anything. Each operand is therefore extended only as far as the
+//! operation needs: not at all for a sum, and by its sign for a signed division.
 
 use super::integer::{clamp, signedness};
 use crate::dag::{Dag, Node, Val};

@@ -1,4 +1,7 @@
-//! The same bits in another layout.
+//! Bit casts between types whose bits lie differently in registers, as those of `<8 x i1>` and `i8` do.
+//!
+//! Parts that line up are cast one by one. Otherwise each part of the result is gathered from fields of
+//! the source, or the value goes through a stack slot.
 
 use super::memory::slot_for;
 use super::shuffle::window;

@@ -1,4 +1,7 @@
-//! Shuffles of any length, as shuffles of two legal vectors of the result's own type.
+//! Expands a shuffle of any length into shuffles of two legal vectors of the result's own type.
+//!
+//! That is the only form that a target must handle. If it has no shuffle at all, the result is built lane
+//! by lane.
 
 use super::promote::rejoin;
 use crate::dag::{Dag, Node, Val};

@@ -1,4 +1,5 @@
-//! What a target may leave out of the operations on the machine itself, and the simplest kind of `va_list`.
+//! Fallbacks for operations on the machine itself, such as prefetches and traps, and for the simplest
+//! kind of `va_list`, which is a pointer to the next argument.
 
 use super::promote::narrow;
 use crate::dag::{Dag, Node, Val};

@@ -1,4 +1,8 @@
-//! Lanewise operations on vectors, and reductions.
+//! Lanewise operations on illegal vectors, and reductions.
+//!
+//! An operation is done on each legal part if it can be, and is otherwise unrolled into scalars. The last
+//! part may have padding lanes that hold anything, so an operation that could trap on those is unrolled
+//! too.
 
 use super::integer::plain_shift;
 use super::lanes::lane_condition;

@@ -20,7 +20,8 @@ pub fn lanewise(dag: &mut Dag, node: &Node, action: Action) -> Option<Val> {
             return Some(by_parts(dag, node));
         }
     }
-    // The target declined one of the casts below. What follows needs equal lane counts.
+    // Only `by_native_casts` makes a cast with unequal lane counts. If one comes back here, the
+    // target has declined it, and the generic expansions cannot take it.
     if from.lanes() != to.lanes() && (from.is_float() || to.is_float()) {
         return None;
     }
@@ -83,7 +84,8 @@ pub fn resize(dag: &mut Dag, node: &Node) -> Option<Val> {
     }
     let is_signed = opcode == SExt && dag.signed_width(value) > 1;
     let part = dag.legality.layout(to).part;
-    // A lane beside its own copy needs only a shift, where its sign would need a zero and a comparison.
+    // To extend by the sign, put each lane beside a copy of itself and shift right. Putting it beside
+    // its sign would take a zero and a comparison.
     let shifts = is_signed && dag.legality.selects(AShrBy, part, part, 0);
     let upper = match opcode {
         ZExt => dag.constant(from, 0),

@@ -1,4 +1,7 @@
-//! Integers of several limbs.
+//! Splits integers that are wider than a register into *limbs*, least significant first.
+//!
+//! The methods are those of arithmetic by hand: a chain of carries, long multiplication and short
+//! division.
 
 use super::{by_parts, multiply, wide_shift};
 use crate::dag::{Dag, Node, Val};
@@ -154,7 +157,7 @@ fn count_bits(dag: &mut Dag, node: &Node) -> Val {
     let (a, opcode) = (node.args[0], node.opcode);
     let Layout { part: limb, count } = dag.legality.layout(node.ty);
     let mut total = Val::NONE;
-    // The limb that decides comes last.
+    // The limb nearest to the end that is counted from comes last, so it overrules the others.
     for step in 0..count {
         let part = dag.part(a, if opcode == Cttz { count - 1 - step } else { step });
         let here = dag.unary(opcode, part);

@@ -1,4 +1,7 @@
-//! Selects a legalized DAG, from its last node to its first.
+//! Legalizes the DAG of one stretch, and selects it from its last node to its first.
+//!
+//! A node is selected only if it has an effect, or if something has asked for its register. A node that
+//! all its users folded into their patterns has neither, and so is passed over.
 
 use core::ops::Range;
 
@@ -106,6 +109,7 @@ impl Selector<'_, '_, '_> {
         self.matcher.nodes.sketch(plain, ty, &[left, right], 0)
     }
 
+    /// Makes `name` the register in which `value` leaves the DAG.
     fn export(&mut self, value: Val, name: VReg) -> Result {
         let is_defined_here =
             !matches!(self.matcher.nodes.node(value).opcode, Opcode::Input | Opcode::CallResult | Opcode::Freeze);
@@ -118,7 +122,8 @@ impl Selector<'_, '_, '_> {
             self.matcher.out.machine.alias(name, same);
         }
         if is_late {
-            // After the last use of what it steps, it can take that one's register. An earlier user makes its own copy.
+            // Select a step such as `p + 4` here, at the end of the stretch. `p` is then dead, so the result
+            // can take its register. An earlier user of the sum computes it for itself.
             let own = core::mem::replace(&mut self.matcher.node_registers[value.0 as usize], VReg::NONE);
             self.cx
                 .options

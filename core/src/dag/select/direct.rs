@@ -27,7 +27,7 @@ struct Tree {
     constant: Option<u64>,
 }
 
-/// Only the matcher can tell of its rules, keep floats in order, or take back what it wrote.
+/// The target's shortcuts, unless this compilation needs the matcher: to report each rule to an observer, to keep strict floats in order, or to force fallbacks.
 #[inline]
 pub(super) fn usable_forms(
     function: &Function<'_>,
@@ -58,7 +58,7 @@ impl Matcher<'_, '_, '_> {
         }
     }
 
-    /// Defines `result` as a number, whose recipe is no part of the open group.
+    /// Defines `result` as a number, which is rematerialized and so is no part of the open group.
     #[inline(never)]
     pub fn direct_constant(&mut self, ty: Type, bits: u64, result: VReg) -> Result<bool> {
         let tree = Tree { opcode: Const, ty, aux: bits, operands: [Value::NONE; 2], operand_type: ty, constant: None };
@@ -243,7 +243,7 @@ impl Matcher<'_, '_, '_> {
             for test in form.tests {
                 let passes = match test {
                     None => break,
-                    Some(Test::Leaf(place, leaf)) => self.ask_about(tree, place, leaf).is_some(),
+                    Some(Test::Predicate(place, predicate)) => self.ask_about(tree, place, predicate).is_some(),
                     Some(Test::Number(number)) => {
                         tree.constant == Some(number as u64 & low_mask(tree.operand_type.raw()))
                     }
@@ -261,21 +261,21 @@ impl Matcher<'_, '_, '_> {
     }
 
     #[inline(always)]
-    fn ask_about(&self, tree: &Tree, place: Place, leaf: u8) -> Option<i64> {
+    fn ask_about(&self, tree: &Tree, place: Place, predicate: u8) -> Option<i64> {
         let (opcode, ty, aux) = match (place, tree.constant) {
             (Place::Operation, _) => (tree.opcode, tree.ty, tree.aux),
             (Place::Second, Some(bits)) => (Const, tree.operand_type, bits),
             _ => (Input, tree.operand_type, 0),
         };
         let (model, features) = (self.cx.options.relocation_model, self.cx.legality.features);
-        self.cx.rules.leaves[usize::from(leaf)](&Subject { opcode, ty, aux, words: &[aux], mask: &[], model, features })
+        self.cx.rules.predicates[usize::from(predicate)](&Subject { opcode, ty, aux, words: &[aux], mask: &[], model, features })
     }
 
     #[inline(always)]
     fn number_for(&self, number: Number, tree: &Tree) -> Result<i64> {
         match number {
             Number::Literal(literal) => Some(literal.into()),
-            Number::Leaf(place, leaf) => self.ask_about(tree, place, leaf),
+            Number::Predicate(place, predicate) => self.ask_about(tree, place, predicate),
             Number::Flags => None,
         }
         .ok_or(fault!(Internal, "a rule's operand has no value"))

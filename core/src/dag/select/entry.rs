@@ -1,4 +1,7 @@
 //! Receives a function's parameters.
+//!
+//! One `ENTRY` instruction defines those that arrive in registers, and the rest are loaded from the
+//! caller's stack. A narrow integer is then zero-extended, unless the signature promises that it is.
 
 use super::Selector;
 use super::call::arrival;

@@ -39,7 +39,7 @@ pub(super) enum Place {
 
 #[derive(Clone, Copy)]
 pub(super) enum Test {
-    Leaf(Place, u8),
+    Predicate(Place, u8),
     /// The second operand is this constant.
     Number(i8),
     /// The operation has this detail.
@@ -49,7 +49,7 @@ pub(super) enum Test {
 #[derive(Clone, Copy)]
 pub(super) enum Number {
     Literal(i16),
-    Leaf(Place, u8),
+    Predicate(Place, u8),
     /// The flag condition that holds once the comparison has set the flags.
     Flags,
 }
@@ -201,7 +201,7 @@ impl Tree {
                 (Step::Inner(_) | Step::Shared(_) | Step::Memory(_) | Step::Same(_), _) => return None,
                 (Step::Number(number), Place::Second) => append(&mut form.tests, Test::Number(number)),
                 (Step::Detail(detail), Place::Operation) => append(&mut form.tests, Test::Detail(detail)),
-                (Step::Test(leaf), _) => append(&mut form.tests, Test::Leaf(newest, leaf)),
+                (Step::Test(predicate), _) => append(&mut form.tests, Test::Predicate(newest, predicate)),
                 _ => false,
             };
             if !is_understood {
@@ -237,8 +237,8 @@ impl Tree {
                 (Step::Condition(literal), _) if is_begun == only_sets_flags => {
                     form.condition = Number::Literal(literal as i16)
                 }
-                (Step::ConditionOf { leaf, .. }, _) if is_begun == only_sets_flags => {
-                    form.condition = Number::Leaf(place, leaf)
+                (Step::ConditionOf { predicate, .. }, _) if is_begun == only_sets_flags => {
+                    form.condition = Number::Predicate(place, predicate)
                 }
                 (Step::BeginFirst, _) if !is_begun => {
                     form.action = Action::Instruction(table.headers[rule.program.instruction as usize])
@@ -250,11 +250,11 @@ impl Tree {
                 (Step::Register(role @ (Role::Def | Role::Hinted | Role::Tied), 0), _) => form.result = Some(role),
                 (Step::Use(_), Place::First | Place::Second) if append(&mut form.uses, place) => {}
                 (Step::Address(1), _) if matches!(slots[1], Place::Opaque) => {}
-                (Step::Immediate { leaf, .. }, _) if append(&mut form.immediates, Number::Leaf(place, leaf)) => {}
+                (Step::Immediate { predicate, .. }, _) if append(&mut form.immediates, Number::Predicate(place, predicate)) => {}
                 (Step::Literal(bytes), _)
                     if append(&mut form.immediates, Number::Literal(i16::from_le_bytes(bytes))) => {}
-                (Step::WideImmediate { leaf, .. }, _) if form.immediates[0].is_none() => {
-                    (form.immediates[0], form.is_wide) = (Some(Number::Leaf(place, leaf)), true)
+                (Step::WideImmediate { predicate, .. }, _) if form.immediates[0].is_none() => {
+                    (form.immediates[0], form.is_wide) = (Some(Number::Predicate(place, predicate)), true)
                 }
                 (Step::End, _) => {}
                 _ => return None,

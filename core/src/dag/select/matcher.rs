@@ -1,4 +1,8 @@
-//! Runs a target's rules on a node.
+//! The matcher: interprets a target's rules on one node.
+//!
+//! The rules for the node's opcode are tried in order, best first. The first whose pattern matches writes
+//! its instructions. A pattern may reach into an operand only if nothing else needs that operand, and if
+//! a load in it would still see the same memory.
 
 use core::ops::Range;
 
@@ -158,7 +162,7 @@ impl Matcher<'_, '_, '_> {
                     self.cx.rules.sets[usize::from(set)].meets(Types::one(self.nodes.type_of(slots[usize::from(slot)])))
                 }
                 Step::Memory(set) => self.cx.rules.sets[usize::from(set)].meets(Types::one(node.memory_type())),
-                Step::Test(leaf) => self.ask(leaf, slots, bound as u8).is_some(),
+                Step::Test(predicate) => self.ask(predicate, slots, bound as u8).is_some(),
                 _ => break,
             };
             if !holds {
@@ -176,7 +180,7 @@ impl Matcher<'_, '_, '_> {
     }
 
     #[cfg_attr(feature = "speed", inline(always))]
-    fn ask(&self, leaf: u8, slots: &Slots, slot: u8) -> Option<i64> {
+    fn ask(&self, predicate: u8, slots: &Slots, slot: u8) -> Option<i64> {
         let node = self.nodes.node(slots[usize::from(slot)]);
         let words = if node.opcode == Opcode::Const { self.nodes.dag.words(node) } else { &[] };
         let mask = if node.opcode == Opcode::Shuffle { self.nodes.dag.mask(node) } else { &[] };
@@ -189,7 +193,7 @@ impl Matcher<'_, '_, '_> {
             model: self.cx.options.relocation_model,
             features: self.cx.legality.features,
         };
-        self.cx.rules.leaves[usize::from(leaf)](&subject)
+        self.cx.rules.predicates[usize::from(predicate)](&subject)
     }
 
     /// An operand may be a second result, of another type than its node. The root stands for its node.
@@ -206,11 +210,11 @@ impl Matcher<'_, '_, '_> {
         let at = |slot: u8| slots[usize::from(slot)];
         for &step in &self.cx.rules.steps[program.actions.into()..] {
             let answer =
-                |slot, leaf| self.ask(leaf, slots, slot).ok_or(fault!(Internal, "a rule's operand has no value"));
+                |slot, predicate| self.ask(predicate, slots, slot).ok_or(fault!(Internal, "a rule's operand has no value"));
             match step {
                 Step::Flags(slot) => condition = self.set_flags(at(slot), slot == 0)?,
                 Step::Condition(literal) => condition = literal,
-                Step::ConditionOf { slot, leaf } => condition = answer(slot, leaf)? as u8,
+                Step::ConditionOf { slot, predicate } => condition = answer(slot, predicate)? as u8,
                 Step::TemporaryLike { register, slot } => {
                     registers[usize::from(register)] = self.out.new_registers(self.type_in(slots, slot))?
                 }
@@ -245,15 +249,15 @@ impl Matcher<'_, '_, '_> {
                 }
                 Step::Address(slot) => draft.address(&self.address(at(slot), bytes, slot == 0)?),
                 Step::Pooled(slot) => draft.address(&self.pooled(at(slot))?),
-                Step::PooledNumber { slot, leaf } => {
-                    let number = answer(slot, leaf)? as u64;
+                Step::PooledNumber { slot, predicate } => {
+                    let number = answer(slot, predicate)? as u64;
                     draft.address(&Address::at(Anchor::Constants, self.out.machine.add_constant(&[number])?));
                 }
                 Step::Cell(slot) => draft
                     .address(&Address::at(Anchor::SymbolCell(Symbol::from_raw(self.nodes.node(at(slot)).detail())), 0)),
-                Step::Immediate { slot, leaf } => draft.immediate(answer(slot, leaf)? as u32),
-                Step::WideImmediate { slot, leaf } => {
-                    let number = answer(slot, leaf)?;
+                Step::Immediate { slot, predicate } => draft.immediate(answer(slot, predicate)? as u32),
+                Step::WideImmediate { slot, predicate } => {
+                    let number = answer(slot, predicate)?;
                     draft.immediate(number as u32);
                     draft.immediate((number >> 32) as u32);
                 }

@@ -1,8 +1,20 @@
-//! Instruction selection, for both tiers. Unstable.
+//! Instruction selection, for both tiers: turns the IR into machine IR. Unstable.
 //!
-//! Blocks and instructions are visited last to first. Using a value *names* its registers, and a pure instruction whose
-//! value has no name by the time it is reached is dead, or was folded into all its users. Between blocks, and between
-//! the tiers, a value lies in its type's layout, and a narrow integer is zero-extended.
+//! Blocks and instructions are visited from last to first, so that an instruction's users are known
+//! before it is reached, and they may have folded it into themselves.
+//!
+//! | Part | Job |
+//! |---|---|
+//! | `Selector` | Walks the function, and hands each stretch to a DAG or to the fast selector |
+//! | `Translator` | Builds the DAG of a stretch |
+//! | `Matcher` | Runs the target's rules on a node, and writes their instructions |
+//! | `Nodes` | Holds the DAG, and the small trees that are matched without one |
+//! | `Output` | Holds the machine IR, and the registers of the IR's values |
+//! | `CallLowering` | Writes calls and returns |
+//! | `Tracker` | Carries debug information and stack maps along |
+//!
+//! Between two stretches, and so between blocks and between the tiers, **a value lies in the legal parts
+//! of its type's layout, and a narrow integer is zero-extended**.
 
 mod address;
 mod call;
@@ -206,6 +218,7 @@ impl Selector<'_, '_, '_> {
         Ok(())
     }
 
+    /// Writes what each edge from `source` passes to the phis of its target.
     fn pass_arguments(&mut self, source: Block) -> Result {
         for edge in self.matcher.out.machine.graph.outgoing(self.matcher.out.block).rev() {
             let graph = &self.matcher.out.machine.graph;
@@ -230,7 +243,7 @@ impl Selector<'_, '_, '_> {
         Ok(())
     }
 
-    /// Selects the terminator, then the instructions before it. The block starts at `time`.
+    /// Selects the terminator of `source`, and then the instructions before it, a stretch at a time. The block starts at `time`, on the scale of the lifetimes of slots.
     fn body(&mut self, source: Block, time: u32) -> Result {
         let Range { start, mut end } = self.cx.function.block(source).start..self.cx.function.block(source).end;
         self.translator.tail_call = self.find_tail_call(source)?;

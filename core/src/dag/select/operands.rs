@@ -76,7 +76,7 @@ impl Matcher<'_, '_, '_> {
         selected.then_some(()).ok_or(fault!(Internal, "no rule selects a legal operation"))
     }
 
-    /// The register of a value of the DAG. A call's results are named together, under the call.
+    /// The register of a value of the DAG. A call's results get theirs together, kept under the call.
     pub fn node_register(&mut self, value: Val) -> Result<VReg> {
         let node = *self.nodes.dag.node(value);
         let (owner, offset) =

@@ -32,7 +32,7 @@ impl<'f, 'm, 's> Output<'f, 'm, 's> {
         Ok(Self { function, target, legality, machine, registers, block: BlockId(0) })
     }
 
-    /// The first register of `value`, which its definition must now provide.
+    /// The first register of `value`. The first call assigns it, which obliges the value's definition to fill it.
     #[cfg_attr(feature = "speed", inline(always))]
     pub fn register_of(&mut self, value: Value) -> Result<VReg> {
         if self.registers[value.index()] == VReg::NONE {
@@ -41,6 +41,7 @@ impl<'f, 'm, 's> Output<'f, 'm, 's> {
         Ok(self.registers[value.index()])
     }
 
+    /// The first register of `value`, if something has used it.
     #[inline]
     pub fn assigned(&self, value: Value) -> Option<VReg> {
         self.registers.get(value.index()).copied().filter(|&first| first != VReg::NONE)
@@ -73,6 +74,7 @@ impl<'f, 'm, 's> Output<'f, 'm, 's> {
         self.machine.add_table(self.block, self.function.cases(terminator).iter().map(|entry| entry.block))
     }
 
+    /// Whether `value` is made in the current block and has no register yet, so that a user may fold it.
     #[cfg_attr(feature = "speed", inline(always))]
     pub fn is_unassigned_in_block(&self, value: Value) -> bool {
         let block = self.function.block(self.machine.graph.block(self.block).source);

@@ -1,7 +1,8 @@
-//! Stack maps and patchpoints, for both tiers. No DAG spans one.
+//! Stack maps and patchpoints, for both tiers. Each is a *site*, and no DAG spans one.
 //!
-//! The live values are read by `KEEP`s, which leave them wherever they are. A patchpoint's follow its call, so the places
-//! are those that outlast the call.
+//! A site must report where its live values are, without forcing them into registers. So they are read by
+//! `KEEP` instructions, for which the allocator leaves each value wherever it is. Those of a patchpoint
+//! follow its call, so the places are ones that outlast the call.
 
 use core::ops::Range;
 

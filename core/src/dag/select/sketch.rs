@@ -94,7 +94,7 @@ impl Nodes<'_, '_> {
         self.sketch(Opcode::Input, ty, &[], source.raw())
     }
 
-    /// A place in the frame. It is a `SlotAddress` whose `aux` has the anchor above the slot.
+    /// The address of a place in the frame. It is a `SlotAddress` with the anchor in the upper half of its `aux`.
     pub fn frame_address(&mut self, anchor: Anchor) -> Result<Val> {
         self.sketch(Opcode::SlotAddress, self.legality.word(), &[], u64::from(anchor.raw()) << 32)
     }

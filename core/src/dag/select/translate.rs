@@ -1,4 +1,7 @@
-//! Builds the DAG of a run of IR instructions.
+//! Builds the DAG of a stretch of the IR.
+//!
+//! An operand from outside the stretch becomes an `Input`. Constants, comparisons and constant offsets
+//! from outside are instead made again here, since a pattern can only fold what is in its own DAG.
 
 use core::ops::Range;
 

@@ -1,7 +1,9 @@
-//! Which places hold which values, and which values the variables have, as allocated code runs on symbols.
+//! Symbolic execution of allocated code: which places hold which values, and which values the program's
+//! variables have.
 //!
-//! Both lists have a bound, which keeps time and memory linear. What does not fit is forgotten, and shows as optimized
-//! out.
+//! The allocator keeps no record of where a value was at each point. Running its moves on symbols finds
+//! that again. Both lists have a bound, which keeps time and memory linear. What does not fit is
+//! forgotten, and a debugger shows it as optimized out.
 
 use crate::arena::{Region, Vec};
 use crate::error::Result;

@@ -1,4 +1,7 @@
-//! Encodes stack maps and patchpoints, and writes a function's tables after its code.
+//! Encodes stack maps and patchpoints, and writes a function's debug tables after its code.
+//!
+//! While the code is encoded, a *mark* notes where each step starts. Once the branches have their sizes,
+//! the marks turn positions in machine IR into offsets in the text.
 
 mod flow;
 mod variables;

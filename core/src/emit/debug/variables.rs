@@ -1,4 +1,7 @@
-//! The ranges of the variables: first what holds as each block starts, and then a walk along the finished text.
+//! Finds the ranges of the text over which each variable is in each place.
+//!
+//! A dataflow pass first finds what holds on every way into each block. A walk along the finished text
+//! then opens a range when a variable's value appears somewhere, and closes it when that is overwritten.
 
 use super::flow::{Bound, Flow, State, register_of};
 use crate::arena::{List, Region};

@@ -1,4 +1,8 @@
-//! The control-flow graph of a function: its reachable blocks in reverse postorder, and their predecessors. Unstable.
+//! The control-flow graph of a function: its reachable blocks in reverse postorder, and their
+//! predecessors.
+//!
+//! The IR stores only successors. One depth-first search, on an explicit stack, finds the rest. A block
+//! that the entry does not reach is in no list here, which is how later phases come to ignore it.
 
 use crate::arena::{Region, Vec};
 use crate::error::Result;

@@ -1,5 +1,11 @@
-//! Finds loops, and orders blocks so that each loop is contiguous and each block follows its dominators. Every
-//! backward edge then goes to the header of a loop around it, even in irreducible flow.
+//! Finds loops, and an order of blocks in which each loop is contiguous.
+//!
+//! The register allocator and the emitter want to treat a loop as a range of blocks. Headers are taken
+//! from the innermost out. Each gathers its loop by walking back from its latches, and an inner loop that
+//! was gathered already counts as one block, by union-find.
+//!
+//! In the resulting order each block follows its dominators, and every backward edge goes to the header
+//! of a loop around it. That holds in irreducible flow too, where a loop also has side entries.
 
 use super::Cfg;
 use crate::arena::{Region, Vec};

@@ -1,4 +1,8 @@
-//! Merges repeated pure instructions in blocks that are too long for one DAG, which would otherwise do it.
+//! Common subexpression elimination (CSE) within one long block.
+//!
+//! A DAG shares equal nodes by itself, but a long block is cut into several DAGs, which cannot see each
+//! other. This pass points the users of a repeated pure instruction at its first copy. It remembers only a
+//! few recent instructions by hash, so it takes linear time and may miss some.
 
 use crate::error::Result;
 use crate::ir::{Block, BlockData, Effect, Function, Inst, Opcode, Shape, Value};

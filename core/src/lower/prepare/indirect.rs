@@ -1,7 +1,8 @@
-//! Readies a function with several computed jumps.
+//! Removes the phis from the targets of computed jumps, in a function that has several such jumps.
 //!
-//! A block has one address, so its edges from computed jumps cannot each have their own moves. Every target therefore
-//! becomes a landing without phis, which reads their values from slots that each jump fills first.
+//! The moves for a phi go on the incoming edge. But a block has only one address, so its critical edges
+//! from several computed jumps cannot be split. Each target therefore becomes a *landing* without phis,
+//! which loads their values from stack slots that every jump fills first.
 
 use super::Editor;
 use crate::error::Result;

@@ -1,4 +1,8 @@
-//! Finds the operations that become loops, and puts each one's expansion in its place.
+//! Finds the operations that become loops, such as very wide division, and puts each one's expansion in
+//! its place.
+//!
+//! The block is split at the operation, the expansion's blocks go between the halves, and the operation
+//! itself turns into a copy of the result. So its users need no change.
 
 use super::edit::Editor;
 use super::{atomics, block_memory, divide, multiply};

@@ -1,4 +1,8 @@
-//! Does on the IR what one DAG cannot: it adds no blocks, and covers only part of a long one.
+//! Rewrites the IR wherever an operation needs new blocks.
+//!
+//! Selection works within one block and cannot add another. So switches, stack protectors, and the
+//! operations that become loops are expanded here first, in the IR itself. A few cheap improvements to
+//! control flow go along. The function stays valid throughout, and no existing instruction moves.
 
 mod atomics;
 mod block_memory;

@@ -1,4 +1,7 @@
 //! Gives a tail call its own return, where it reaches a shared one through a jump.
+//!
+//! Optimizers merge the returns of a function into one block, which hides that a call is the last thing
+//! done. Selection finds a tail call only right before a return.
 
 use super::Editor;
 use crate::error::Result;

@@ -1,4 +1,8 @@
 //! Lowers a switch to a search tree whose leaves are comparisons, bit tests and jump tables.
+//!
+//! The cases are sorted, and neighbours with one target become a *run*. Runs that one test can dispatch
+//! form a *cluster*, such as a dense stretch for a table. A balanced tree of comparisons then picks the
+//! cluster.
 
 use super::Editor;
 use crate::arena::{Region, Span, Vec};

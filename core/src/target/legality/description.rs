@@ -1,4 +1,7 @@
 //! How a target says what it can do: plain `const` data.
+//!
+//! A target lists only what it has. Whatever no rule mentions is expanded into simpler operations, so a
+//! short description already gives correct code.
 
 use super::{Layout, Legality, Types};
 use crate::ir::{AtomicOp, FloatCondition, IntCondition, Opcode, Type};

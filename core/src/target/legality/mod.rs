@@ -1,4 +1,8 @@
-//! A target's description for one set of features, in the form that answers questions quickly.
+//! Which operations a target has at which types, and how other types lie in its registers.
+//!
+//! A target gives a [`Description`], which is a list of rules that is easy to write. A [`Legality`] is
+//! that list for one set of features, indexed so that the usual question takes one lookup. It is built by
+//! a `const fn`, so a target that is a constant keeps it in flash.
 
 mod description;
 mod types;
