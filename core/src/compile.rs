@@ -110,7 +110,8 @@ fn settings(function: &MachineFunction<'_>, target: &dyn Encoder, options: &Opti
         for bank in 0..Reg::ALLOCATED_BANKS {
             // The limit counts pairs, where there are any.
             let pair = registers.classes.iter().any(|class| class.pair && usize::from(class.bank) == bank);
-            let (class, mut surplus) = (ClassData { bank: bank as u8, pair, bytes: 0 }, usable.numbers(bank));
+            let class = ClassData { bank: bank as u8, pair, bytes: 0 };
+            let mut surplus = usable.numbers(bank);
             for taken in 0..options.register_limit {
                 let left = class.fitting(RegSet::in_bank(bank, surplus));
                 let number =

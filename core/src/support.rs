@@ -67,7 +67,8 @@ fn heap_sort(len: usize, is_less: &dyn Fn(usize, usize) -> bool, swap: &dyn Fn(u
         return;
     }
     // First each parent is sifted down, and then whatever takes the place of the greatest.
-    let (mut next_parent, mut end) = (len / 2, len);
+    let mut next_parent = len / 2;
+    let mut end = len;
     while end > 1 {
         if next_parent > 0 {
             next_parent -= 1;
@@ -104,9 +105,12 @@ pub const fn sign_extend(word: u64, bits: u32) -> i64 {
 pub fn scatter(mut bits: u32, mut mask: u32) -> u32 {
     let mut word = 0;
     while mask != 0 {
-        let (start, length) = (mask.trailing_zeros(), (mask >> mask.trailing_zeros()).trailing_ones());
+        let start = mask.trailing_zeros();
+        let length = (mask >> mask.trailing_zeros()).trailing_ones();
         let run = u32::MAX >> (32 - length) << start;
-        (word, bits, mask) = (word | bits << start & run, bits.unbounded_shr(length), mask & !run);
+        word |= bits << start & run;
+        bits = bits.unbounded_shr(length);
+        mask &= !run;
     }
     word
 }
@@ -114,10 +118,12 @@ pub fn scatter(mut bits: u32, mut mask: u32) -> u32 {
 /// The bits of `word` at the ones of `mask`, side by side.
 #[inline]
 pub fn gather(word: u32, mut mask: u32) -> u32 {
-    let (mut bits, mut count) = (0, 0);
+    let mut bits = 0;
+    let mut count = 0;
     while mask != 0 {
         bits |= (word >> mask.trailing_zeros() & 1) << count;
-        (mask, count) = (mask & (mask - 1), count + 1);
+        mask = mask & (mask - 1);
+        count += 1;
     }
     bits
 }

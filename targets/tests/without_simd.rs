@@ -11,12 +11,14 @@ use dagling_targets::{
 
 /// The code of a function that replaces eight numbers by the lesser of each one's square and its mirror image.
 fn vector_code(target: &dyn Target, level: Level) -> Vec<u8> {
-    let (mut memory, mut output) = ([MaybeUninit::uninit(); 32 << 10], [0; 2048]);
+    let mut memory = [MaybeUninit::uninit(); 32 << 10];
+    let mut output = [0; 2048];
     let mut arena = Arena::new(&mut memory);
     let mut b = Builder::new(&mut arena, &Signature::new(&[Param::PTR], &[]));
     let address = b.param(0);
     let numbers = b.load(Type::I32.with_lanes(8), address, Access::aligned(4));
-    let (squares, mirrored) = (b.mul(numbers, numbers), b.shuffle(numbers, numbers, &[7, 6, 5, 4, 3, 2, 1, 0]));
+    let squares = b.mul(numbers, numbers);
+    let mirrored = b.shuffle(numbers, numbers, &[7, 6, 5, 4, 3, 2, 1, 0]);
     let lesser = b.apply(Opcode::SMin, &[squares, mirrored]);
     b.store(address, lesser, Access::aligned(4));
     b.ret(&[]);
@@ -44,7 +46,8 @@ fn vector_features_change_no_code() {
 #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
 fn vectors_are_computed_lane_by_lane() {
     for level in [Level::Fast, Level::Optimized] {
-        let (code, mut numbers) = (vector_code(&X86::default(), level), [1, -2, 3, 4, 50, 6, -7, 8]);
+        let code = vector_code(&X86::default(), level);
+        let mut numbers = [1, -2, 3, 4, 50, 6, -7, 8];
         let mut pages = memmap2::MmapMut::map_anon(code.len()).unwrap();
         pages.copy_from_slice(&code);
         let pages = pages.make_exec().unwrap();
@@ -59,7 +62,8 @@ fn returning_a_vector_is_an_error() {
     let vector = Type::I32.with_lanes(4);
     for target in [&X86::default() as &dyn Target, &AArch64::default()] {
         for level in [Level::Fast, Level::Optimized] {
-            let (mut memory, mut output) = ([MaybeUninit::uninit(); 16 << 10], [0; 256]);
+            let mut memory = [MaybeUninit::uninit(); 16 << 10];
+            let mut output = [0; 256];
             let mut arena = Arena::new(&mut memory);
             let mut b = Builder::new(&mut arena, &Signature::new(&[Param::PTR], &[Param::new(vector)]));
             let address = b.param(0);

@@ -150,8 +150,10 @@ impl<'a> Region<'a> {
 
     #[inline]
     fn scope_at<R>(self, end: End, work: impl FnOnce(Region<'_>) -> R) -> R {
-        let (used, depth) = (&self.bounds.used[end as usize], &self.bounds.depth[end as usize]);
-        let (outer_used, outer_depth) = (used.get(), depth.get());
+        let used = &self.bounds.used[end as usize];
+        let depth = &self.bounds.depth[end as usize];
+        let outer_used = used.get();
+        let outer_depth = depth.get();
         depth.set(outer_depth + 1);
         let result = work(Region { bounds: self.bounds, end, depth: outer_depth + 1 });
         self.bounds.shrink(end, outer_used);

@@ -52,7 +52,8 @@ impl<'a, T: Copy> Pool<'a, T> {
         if len > self.room as usize {
             // Most pools of a small function hold very little.
             let size = if self.pages.is_empty() { len.max(Self::PAGE / 4) } else { Self::PAGE };
-            (self.open_page, self.room) = (self.add_page(size, value)?, size as u32);
+            self.open_page = self.add_page(size, value)?;
+            self.room = size as u32;
         }
         let offset = self.pages[self.open_page as usize].len() as u32 - self.room;
         self.room -= len as u32;

@@ -49,7 +49,9 @@ fn containers_grow_side_by_side() {
     let mut memory = buffer();
     let mut arena = Arena::new(&mut memory.0);
     let region = arena.reset();
-    let (mut vec, mut list, mut pool) = (Vec::new(region), List::new(region), Pool::new(region));
+    let mut vec = Vec::new(region);
+    let mut list = List::new(region);
+    let mut pool = Pool::new(region);
     for len in 0..70u16 {
         vec.push(pool.filled(len as usize, len as u8).unwrap()).unwrap();
         list.push(len).unwrap();

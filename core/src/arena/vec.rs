@@ -134,7 +134,8 @@ impl Storage<'_> {
         let new_start = self.region.take(new_bytes)?;
         // SAFETY: the old storage has `bytes` bytes, and the new one is larger and distinct.
         unsafe { new_start.copy_from_nonoverlapping(self.start, bytes) };
-        (self.start, self.capacity) = (new_start, new_bytes / item_size);
+        self.start = new_start;
+        self.capacity = new_bytes / item_size;
         Ok(())
     }
 }

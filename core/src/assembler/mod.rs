@@ -82,7 +82,9 @@ impl<'o, 's> Assembler<'o, 's> {
         model: RelocationModel,
         region: Region<'s>,
     ) -> Result<Self> {
-        let (gaps, fixups, relocations) = (List::new(region), List::new(region), List::new(region));
+        let gaps = List::new(region);
+        let fixups = List::new(region);
+        let relocations = List::new(region);
         let labels = region.filled(labels, Spot::default())?;
         Ok(Self {
             frame,

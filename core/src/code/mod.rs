@@ -82,7 +82,8 @@ impl<'o> Code<'o> {
         let (text, rest) = bytes.split_at(text);
         let (constants, rest) = rest.split_at(constants);
         let (relocations, block_offsets) = rest.split_at(Relocation::BYTES * relocation_count);
-        let (relocations, block_offsets) = (relocations.as_chunks().0, block_offsets.as_chunks().0);
+        let relocations = relocations.as_chunks().0;
+        let block_offsets = block_offsets.as_chunks().0;
         Self {
             text,
             constants,

@@ -181,7 +181,8 @@ impl Record<3> for ValueLocation {
     }
 
     fn read([kind, first, second]: [u32; 3]) -> Self {
-        let (base, offset) = (first as u16, second as i32);
+        let base = first as u16;
+        let offset = second as i32;
         match kind {
             0 => Self::Register(base),
             1 => Self::Memory { base, offset },
@@ -207,7 +208,8 @@ impl Record<3> for UnwindRow {
 
     #[inline]
     fn read([at, head, offset]: [u32; 3]) -> Self {
-        let (register, offset) = (head as u16, offset as i32);
+        let register = head as u16;
+        let offset = offset as i32;
         let rule = match head >> 16 {
             0 => UnwindRule::Frame { base: register, offset },
             1 => UnwindRule::Saved { register, offset },

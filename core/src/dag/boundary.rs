@@ -13,7 +13,8 @@ impl Dag<'_> {
     pub fn operation(&mut self, opcode: Opcode, ty: Type, operands: &[Val], detail: u32) -> [Val; 2] {
         use Opcode::*;
         let mut node = Node::new(opcode, ty, operands, detail.into());
-        let ([a, b, c], word) = (node.args, self.legality.word());
+        let [a, b, c] = node.args;
+        let word = self.legality.word();
         match opcode {
             BuildVector => return [self.build_vector(ty, &mut |dag, lane| dag.nth(operands, lane)), Val::NONE],
             Splat => return [self.splat(ty, a), Val::NONE],
@@ -95,7 +96,8 @@ impl Dag<'_> {
 
     /// [`part`](Self::part), with the padding of a scalar filled as `extension` says.
     pub fn extended_part(&mut self, value: Val, index: u32, extension: Extension) -> Val {
-        let (ty, part) = (self.ty(value), self.part(value, index));
+        let ty = self.ty(value);
+        let part = self.part(value, index);
         let part_type = self.ty(part);
         if ty.is_vector() || !part_type.is_int() {
             return part;

@@ -235,7 +235,8 @@ impl Dag<'_> {
     }
 
     pub fn insert_lane(&mut self, vector: Val, scalar: Val, index: Val) -> Val {
-        let (scalar, index) = (self.lane_operand(scalar), self.resize(index, self.legality.word(), Extension::Zero));
+        let scalar = self.lane_operand(scalar);
+        let index = self.resize(index, self.legality.word(), Extension::Zero);
         self.ternary(Opcode::InsertLane, vector, scalar, index)
     }
 

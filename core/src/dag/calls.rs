@@ -86,7 +86,8 @@ impl Dag<'_> {
         (tail, own_result_address): (TailCall, Option<Val>),
         argument: &mut dyn FnMut(&mut Self, usize) -> Val,
     ) -> CallResults {
-        let (mark, mut results) = (self.mark(), signature.results);
+        let mark = self.mark();
+        let mut results = signature.results;
         self.push(callee);
         let mut memory = None;
         if self.are_in_memory(results) {

@@ -19,7 +19,8 @@ impl Dag<'_> {
         if ty.raw() <= Type::I64.raw() {
             return self.leaf(Opcode::Const, ty, chunk(self, 0, 0) & low_mask(ty.raw()));
         }
-        let (start, lane_bits) = (self.words.len(), ty.lane_bits());
+        let start = self.words.len();
+        let lane_bits = ty.lane_bits();
         let grown = self.words.resize(start + ty.bits().div_ceil(64) as usize, 0);
         if self.check(grown).is_none() {
             return Val::failed(ty);
@@ -103,7 +104,8 @@ impl Dag<'_> {
     }
 
     fn uniform_number(&self, value: Val) -> Option<u64> {
-        let (ty, first) = (self.ty(value), self.constant_chunk(value, 0, 0));
+        let ty = self.ty(value);
+        let first = self.constant_chunk(value, 0, 0);
         let is_first = |lane| {
             self.constant_chunk(value, lane, 0) == first
                 && (64..ty.lane_bits()).step_by(64).all(|offset| self.constant_chunk(value, lane, offset) == 0)
@@ -113,7 +115,8 @@ impl Dag<'_> {
 
     /// The lanes of `first` and then `second` that `source` names for each of `lanes` lanes; `UNDEFINED_LANE` for any.
     pub fn shuffle_from(&mut self, first: Val, second: Val, lanes: u32, source: &dyn Fn(&Self, u32) -> u32) -> Val {
-        let (start, ty) = (self.masks.len(), self.ty(first).with_lanes(lanes));
+        let start = self.masks.len();
+        let ty = self.ty(first).with_lanes(lanes);
         for lane in 0..lanes {
             let pushed = self.masks.push(source(self, lane) as u16);
             self.check(pushed);

@@ -64,7 +64,8 @@ impl Dag<'_> {
         if ordered {
             node.state |= state::ORDERED;
             if node.opcode != Opcode::Export {
-                (self.chain, self.tail) = (self.chain + 1, Val::new(index, 0));
+                self.chain += 1;
+                self.tail = Val::new(index, 0);
             }
         } else if !is_unique(&node) {
             if 4 * index >= 3 * self.table.len() && !self.grow_table() {
@@ -105,7 +106,8 @@ impl Dag<'_> {
 
     #[cfg_attr(feature = "speed", inline(always))]
     fn search(&mut self, node: &Node) -> Search {
-        let (key, is_pooled) = (key(node), is_pooled(node));
+        let key = key(node);
+        let is_pooled = is_pooled(node);
         let digest = if is_pooled { self.pooled_digest(node) } else { digest(key, node.args) };
         let hash = mix(node.opcode as u32 | node.ty.raw() << 8, digest);
         let mut slot = ((u64::from(hash) * self.table.len() as u64) >> 32) as usize;

@@ -39,7 +39,8 @@ impl Dag<'_> {
             }
             self.move_constant_right(node);
         }
-        let ([a, b, c], ty) = (node.args, node.ty);
+        let [a, b, c] = node.args;
+        let ty = node.ty;
         match node.opcode {
             Trunc | ZExt | SExt | AnyExt | Bitcast | FpExt | FpTrunc if self.ty(a) == ty => Some(a),
             Trunc | AnyExt | Bitcast | Part | Splat | Subvector if self.is_undef(a) => Some(self.undef(ty)),
@@ -70,7 +71,8 @@ impl Dag<'_> {
     fn move_constant_right(&self, node: &mut Node) {
         let [a, b, _] = node.args;
         if node.opcode == Opcode::ICmp {
-            let (swapped, ty) = (node.int_condition().swapped() as u32, self.ty(a));
+            let swapped = node.int_condition().swapped() as u32;
+            let ty = self.ty(a);
             if self.legality.is_legal_type(ty) && !self.legality.selects(Opcode::ICmp, ty, ty, swapped) {
                 return;
             }
@@ -78,12 +80,14 @@ impl Dag<'_> {
         } else if !node.opcode.is_commutative() {
             return;
         }
-        (node.args[0], node.args[1]) = (b, a);
+        node.args[0] = b;
+        node.args[1] = a;
     }
 
     fn fold_identity(&mut self, node: &Node) -> Option<Val> {
         use Opcode::*;
-        let ([a, b, _], bits) = (node.args, node.ty.lane_bits());
+        let [a, b, _] = node.args;
+        let bits = node.ty.lane_bits();
         match (node.opcode, self.number(b)?) {
             (Add | Sub | Or | Xor | Shl | LShr | AShr | RotL | RotR, 0) | (Mul | UDiv | SDiv, 1) => Some(a),
             (Mul | And | UMulHigh | SMulHigh, 0) => Some(b),
@@ -96,7 +100,8 @@ impl Dag<'_> {
 
     /// A vector shift whose lanes all move alike gets an opcode of its own.
     fn shift_by_scalar(&mut self, node: &Node) -> Option<Val> {
-        let ([a, b, _], ty) = (node.args, node.ty);
+        let [a, b, _] = node.args;
+        let ty = node.ty;
         let by = match node.opcode {
             Opcode::Shl => Opcode::ShlBy,
             Opcode::LShr => Opcode::LShrBy,
@@ -120,7 +125,8 @@ impl Dag<'_> {
     /// Folds a node whose first operand is a constant.
     fn fold_constants(&mut self, node: &Node) -> Option<Val> {
         use Opcode::*;
-        let ([a, b, _], ty) = (node.args, node.ty);
+        let [a, b, _] = node.args;
+        let ty = node.ty;
         let source = self.ty(a);
         Some(match node.opcode {
             Freeze => a,
@@ -131,7 +137,8 @@ impl Dag<'_> {
                 crate::ir::eval::bits::field(dag.words(dag.node(a)), lane * ty.lane_bits() + at, 64)
             }),
             Part => {
-                let (index, per_lane) = (node.detail(), (self.legality.layout(source).count / source.lanes()).max(1));
+                let index = node.detail();
+                let per_lane = (self.legality.layout(source).count / source.lanes()).max(1);
                 let (first, offset) = match ty.is_vector() {
                     true => (index * ty.lanes(), 0),
                     false => (index / per_lane, index % per_lane * ty.bits()),
@@ -157,7 +164,8 @@ impl Dag<'_> {
             opcode => {
                 let b_step = u32::from(self.ty(b).is_vector());
                 let result = |dag: &Self, lane| {
-                    let (a, b) = (dag.constant_chunk(a, lane, 0), dag.constant_chunk(b, lane * b_step, 0));
+                    let a = dag.constant_chunk(a, lane, 0);
+                    let b = dag.constant_chunk(b, lane * b_step, 0);
                     let result = word::evaluate(opcode, node.detail(), source.lane_bits(), a, b)?;
                     Some(if opcode == ICmp && ty.is_vector() { result.wrapping_neg() } else { result })
                 };
@@ -169,14 +177,16 @@ impl Dag<'_> {
 
     /// A `BuildVector` or `Join` of constants is one.
     fn fold_list(&mut self, node: &Node) -> Option<Val> {
-        let (operands, ty) = (self.operands(node), node.ty);
+        let operands = self.operands(node);
+        let ty = node.ty;
         if !operands.iter().all(|&operand| self.is_constant(operand) || self.is_undef(operand)) {
             return None;
         }
         if operands.iter().all(|&operand| self.is_undef(operand)) {
             return Some(self.undef(ty));
         }
-        let (part, per_lane) = (self.ty(node.args[0]), (operands.len() as u32 / ty.lanes()).max(1));
+        let part = self.ty(node.args[0]);
+        let per_lane = (operands.len() as u32 / ty.lanes()).max(1);
         Some(self.constant_from(ty, &|dag, lane, at| {
             let chunk = |index: u32, lane, at| dag.constant_chunk(dag.operand(node, index as usize), lane, at);
             match part.bits() {
@@ -189,7 +199,8 @@ impl Dag<'_> {
     }
 
     fn fold_shuffle(&mut self, node: &Node) -> Option<Val> {
-        let ([a, b, _], ty) = (node.args, node.ty);
+        let [a, b, _] = node.args;
+        let ty = node.ty;
         let lanes = self.ty(a).lanes();
         let source = |dag: &Self, lane| {
             let source = dag.source_lane(node, lane)?;

@@ -27,7 +27,8 @@ impl Dag<'_> {
     #[inline(never)]
     fn widths(&self, value: Val) -> [u32; 2] {
         use Opcode::*;
-        let (node, ty) = (self.node(value), self.ty(value));
+        let node = self.node(value);
+        let ty = self.ty(value);
         let bits = ty.lane_bits();
         match node.opcode {
             _ if value.result() == 0 => node.widths.map(|width| if width == u8::MAX { bits } else { width.into() }),
@@ -77,7 +78,8 @@ impl Dag<'_> {
             ZExt | SExt | Trunc if self.ty(a).lanes() < node.ty.lanes() => return [UNKNOWN; 2],
             _ => {}
         }
-        let ([ua, sa], [ub, sb]) = (self.widths(a), self.widths(b));
+        let [ua, sa] = self.widths(a);
+        let [ub, sb] = self.widths(b);
         let amount = || self.number(b).filter(|&amount| amount < bits.into()).map(|amount| amount as u32);
         match node.opcode {
             And => [ua.min(ub), sa.max(sb)],
@@ -127,11 +129,13 @@ impl Dag<'_> {
             let top = words.iter().rposition(|&word| word != 0).filter(|_| !node.ty.is_vector());
             return [top.map_or(UNKNOWN, |top| 64 * top as u32 + words[top].ilog2() + 1), UNKNOWN];
         }
-        let (mut ones, mut changes) = (0, 0);
+        let mut ones = 0;
+        let mut changes = 0;
         for lane in 0..node.ty.lanes() {
             let number = crate::ir::eval::bits::field(words, lane * bits, bits);
             let signed = sign_extend(number, bits);
-            (ones, changes) = (ones | number, changes | (signed ^ signed >> 63));
+            ones |= number;
+            changes |= signed ^ signed >> 63;
         }
         [64 - ones.leading_zeros(), 65 - changes.leading_zeros()]
     }

@@ -126,14 +126,17 @@ impl<'s> Dag<'s> {
         self.stack.clear();
         self.words.clear();
         self.masks.clear();
-        (self.rewriting, self.failure, self.failed_operation) = (false, None, None);
+        self.rewriting = false;
+        self.failure = None;
+        self.failed_operation = None;
     }
 
     fn clear_nodes(&mut self) {
         self.current.nodes.truncate(0);
         self.current.lists.clear();
         self.table.clear();
-        (self.chain, self.tail) = (0, Val::NONE);
+        self.chain = 0;
+        self.tail = Val::NONE;
     }
 
     /// The number of nodes, dead ones included.
@@ -266,10 +269,12 @@ impl<'s> Dag<'s> {
     fn take_operands(&mut self, node: &mut Node, mark: usize) {
         let operands = self.stack.get(mark..).unwrap_or(&[]);
         let inline = Node::new(node.opcode, node.ty, operands, 0);
-        (node.args, node.state) = (inline.args, inline.state);
+        node.args = inline.args;
+        node.state = inline.state;
         if operands.len() > 3 {
             let start = self.current.lists.len() as u32;
-            (node.args[1], node.args[2]) = (Val(start), Val(start + operands.len() as u32));
+            node.args[1] = Val(start);
+            node.args[2] = Val(start + operands.len() as u32);
             node.state = state::LISTED;
             let stored = self.current.lists.extend_from_slice(operands);
             self.check(stored);

@@ -101,7 +101,8 @@ impl Dag<'_> {
         self.clear_nodes();
         self.rewriting = true;
         for index in 0..self.previous.nodes.len() {
-            let (mut node, uses) = (self.previous.nodes[index], self.use_counts[index]);
+            let mut node = self.previous.nodes[index];
+            let uses = self.use_counts[index];
             if uses == [0; 2] && !node.is_ordered() {
                 continue;
             }

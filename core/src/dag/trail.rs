@@ -54,7 +54,8 @@ impl Dag<'_> {
         let length = self.len() as u32;
         let Some(trail) = self.trail.get_mut() else { return };
         while let Some((_, start)) = trail.starts.get_mut(trail.passed).filter(|(_, start)| *start as usize <= index) {
-            (*start, trail.passed) = (length, trail.passed + 1);
+            *start = length;
+            trail.passed += 1;
         }
     }
 

@@ -59,7 +59,8 @@ impl<'s> Layout<'s> {
         optimize: bool,
         region: Region<'s>,
     ) -> Result<Self> {
-        let (graph, block_count) = (&function.graph, function.graph.block_count() as u32);
+        let graph = &function.graph;
+        let block_count = function.graph.block_count() as u32;
         let forwarded = region.generated(block_count as usize + graph.edges.len(), |index| PieceId(index as u32))?;
         let has_moves = |edge| allocation.edge_steps(function, edge).next().is_some();
         // Skip the blocks that do nothing. Going backward means that the target of a forward edge has
@@ -150,7 +151,8 @@ impl<'s> Layout<'s> {
             Piece::Block(block) => block,
             Piece::Edge(edge) => graph.edge(edge).to,
         };
-        let (block, before) = (block_of(piece), self.source_of(graph, before));
+        let block = block_of(piece);
+        let before = self.source_of(graph, before);
         graph.loop_of(block).is_some_and(|around| {
             around.height == 1 && !around.contains(before) && graph.block(block).frequency >= 2 * ENTRY_FREQUENCY
         })
@@ -194,10 +196,13 @@ impl<'s> Layout<'s> {
             is_head: true,
         })?;
         for &(from, to, _) in falls.iter() {
-            let (head, tail) = (links[from.index()].other_end, links[to.index()].other_end);
+            let head = links[from.index()].other_end;
+            let tail = links[to.index()].other_end;
             if links[from.index()].next == PieceId::NONE && links[to.index()].is_head && head != to {
-                (links[from.index()].next, links[to.index()].is_head) = (to, false);
-                (links[head.index()].other_end, links[tail.index()].other_end) = (tail, head);
+                links[from.index()].next = to;
+                links[to.index()].is_head = false;
+                links[head.index()].other_end = tail;
+                links[tail.index()].other_end = head;
             }
         }
 

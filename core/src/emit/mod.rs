@@ -144,7 +144,8 @@ impl<'o> Emitter<'_, 'o, '_> {
 
     /// How many steps of `block` lie in a hardware loop, if it starts one.
     fn begin_loop(&mut self, block: BlockId) -> Option<usize> {
-        let (packets, graph) = (self.packets?, &self.function.graph);
+        let packets = self.packets?;
+        let graph = &self.function.graph;
         let back = graph.outgoing(block).position(|edge| self.layout.taking(edge) == PieceId(block.0))?;
         let body =
             SelfLoop { function: self.function, allocation: self.allocation, block, repeats_if_taken: back == 0 };
@@ -162,8 +163,8 @@ impl<'o> Emitter<'_, 'o, '_> {
     }
 
     fn block(&mut self, block: BlockId, next: Option<PieceId>) -> Result {
-        let (exit, first_edge) =
-            (self.function.graph.block(block).exit, EdgeId(self.function.graph.edge_range(block).start));
+        let exit = self.function.graph.block(block).exit;
+        let first_edge = EdgeId(self.function.graph.edge_range(block).start);
         let branch = self.body(block)?;
         match exit {
             Exit::Jump => {
@@ -189,11 +190,13 @@ impl<'o> Emitter<'_, 'o, '_> {
 
     /// Encodes a block's steps, apart from a conditional branch at its end, whose position it returns.
     fn body(&mut self, block: BlockId) -> Result<Option<u32>> {
-        let (function, data) = (self.function, self.function.graph.block(block));
+        let function = self.function;
+        let data = self.function.graph.block(block);
         self.out.table = self.layout.table_label(block);
         let mut position = data.body;
         self.mark(MarkKind::Block(block), position)?;
-        let (mut branch, mut left_in_loop) = (None, self.begin_loop(block));
+        let mut branch = None;
+        let mut left_in_loop = self.begin_loop(block);
         self.allocation.block_steps(function, block, |step| {
             if let Some((packets, 0)) = self.packets.zip(left_in_loop) {
                 packets.end_loop(&mut self.out);
@@ -239,7 +242,8 @@ impl<'o> Emitter<'_, 'o, '_> {
     }
 
     fn finish(mut self) -> Result<Code<'o>> {
-        let (function, graph) = (self.function, &self.function.graph);
+        let function = self.function;
+        let graph = &self.function.graph;
         let label_of = |block| self.layout.address_of(graph, graph.id_of(block));
         relax::size_gaps(&mut self.out, function, self.target)?;
         let text_length = relax::fill_gaps(&mut self.out, function, self.target, self.options, &label_of)?;
@@ -254,7 +258,8 @@ impl<'o> Emitter<'_, 'o, '_> {
         if self.target.marks_distances_as_data() {
             self.out.write_distance_ranges();
         }
-        let (frame_size, before_tables) = (self.out.frame.size, self.out.position());
+        let frame_size = self.out.frame.size;
+        let before_tables = self.out.position();
         self.write_tables()?;
         let bytes = self.out.into_bytes()?;
         let (bytes, tables) = if DEBUGS { bytes.split_at(before_tables) } else { (bytes, bytes) };

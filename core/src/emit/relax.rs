@@ -27,7 +27,8 @@ pub(super) fn size_gaps(out: &mut Assembler<'_, '_>, function: &MachineFunction<
     let alignment = target.code_alignment();
     for round in 0u32.. {
         out.gaps.region().burn(out.gaps.len())?;
-        let (mut total, mut changed) = (0, false);
+        let mut total = 0;
+        let mut changed = false;
         for index in 0..out.gaps.len() {
             let gap = out.gaps[index];
             let size = match gap.gap() {
@@ -46,7 +47,8 @@ pub(super) fn size_gaps(out: &mut Assembler<'_, '_>, function: &MachineFunction<
         for index in 0..out.gaps.len() {
             let gap = &mut out.gaps[index];
             total += u32::from(gap.grown);
-            (gap.size, gap.total) = (gap.grown, total);
+            gap.size = gap.grown;
+            gap.total = total;
         }
         if !changed {
             break;
@@ -79,7 +81,8 @@ pub(super) fn fill_gaps(
     let mut relocations = (0..out.relocations.len()).rev().peekable();
     for index in (0..out.gaps.len()).rev() {
         let gap = out.gaps[index];
-        let (start, after) = (gap.start() as usize, (gap.offset + gap.total) as usize);
+        let start = gap.start() as usize;
+        let after = (gap.offset + gap.total) as usize;
         out.output.copy_within(gap.offset as usize..end, after);
         end = gap.offset as usize;
         while let Some(moved) = relocations.next_if(|&next| out.relocations[next].offset >= gap.offset) {

@@ -159,7 +159,8 @@ impl Field {
             return Err(OUT_OF_RANGE);
         }
         ensure!(value & low_mask(self.zeros) == 0, Invalid, "an address is less aligned than its use needs");
-        let ([first, second], kept) = (self.masks, value >> self.shift);
+        let [first, second] = self.masks;
+        let kept = value >> self.shift;
         let bits = scatter_wide(kept, first) | scatter_wide(kept.unbounded_shr(first.count_ones()), second);
         Ok(Bits { mask: first | second, bits })
     }

@@ -108,21 +108,26 @@ impl<'a> Installer<'a> {
 
     fn plan(&self) -> Result<Plan> {
         self.failure.map_or(Ok(()), Err)?;
-        let (stub, address_bits) = (self.target.stub(), self.target.legality().word().bits());
-        let (stub_bytes, slot_bytes) = (stub.map_or(0, |stub| stub.bytes.len() as u64), address_bits / 8);
+        let stub = self.target.stub();
+        let address_bits = self.target.legality().word().bits();
+        let stub_bytes = stub.map_or(0, |stub| stub.bytes.len() as u64);
+        let slot_bytes = address_bits / 8;
         // What follows each segment's definitions, and its alignment.
         let tails = [
             (self.each_entry().filter(|entry| entry.is_called_import()).count() as u64 * stub_bytes, STUB_ALIGNMENT),
             (self.each_entry().filter(|entry| entry.has_slot()).count() as u64 * u64::from(slot_bytes), slot_bytes),
             (0, 1),
         ];
-        let (mut end, mut alignment, mut tail_starts) = (0u64, 1, [0; 3]);
+        let mut end = 0u64;
+        let mut alignment = 1;
+        let mut tail_starts = [0; 3];
         let segments = core::array::from_fn(|index| {
             let (tail, tail_alignment) = if tails[index].0 == 0 { (0, 1) } else { tails[index] };
             let own_alignment = self.alignments[index].max(tail_alignment);
             let start = end.next_multiple_of(own_alignment.into());
             tail_starts[index] = start + self.sizes[index].next_multiple_of(tail_alignment.into());
-            (end, alignment) = (tail_starts[index] + tail, alignment.max(own_alignment));
+            end = tail_starts[index] + tail;
+            alignment = alignment.max(own_alignment);
             start..end
         });
         Ok(Plan { segments, stubs: tail_starts[0], table: tail_starts[1], alignment, stub, address_bits })
@@ -157,10 +162,12 @@ impl<'a> Installer<'a> {
     }
 
     fn give_addresses(&mut self, plan: &Plan, resolve: &mut dyn FnMut(Import) -> Option<u64>) -> Result {
-        let (mut stubs, mut slots) = (0, 0);
+        let mut stubs = 0;
+        let mut slots = 0;
         for position in self.entries.positions() {
             let entry = &mut self.entries[position];
-            (entry.stub, entry.slot) = (stubs, slots);
+            entry.stub = stubs;
+            entry.slot = slots;
             stubs += u32::from(entry.is_called_import());
             slots += u32::from(entry.has_slot());
             entry.address = match (entry.definition, entry.name) {

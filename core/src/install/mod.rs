@@ -119,7 +119,8 @@ impl<'a> Installer<'a> {
     /// Empties `arena`, which then holds a copy of all that is added. The code must be compiled for `target`.
     pub fn new(arena: &'a mut Arena<'_>, target: &'a dyn NativeTarget) -> Self {
         let region = arena.reset();
-        let (entries, patches) = (Map::new(region), List::new(region));
+        let entries = Map::new(region);
+        let patches = List::new(region);
         Self { target, region, entries, patches, sizes: [0; 3], alignments: [1; 3], is_zeroed: false, failure: None }
     }
 
@@ -185,7 +186,9 @@ impl<'a> Installer<'a> {
     }
 
     fn entry(&mut self, name: Name) -> Result<u32> {
-        let (is_optional, is_called, is_in_table) = (true, false, false);
+        let is_optional = true;
+        let is_called = false;
+        let is_in_table = false;
         let fresh = Entry { name, definition: None, is_optional, is_called, is_in_table, address: 0, stub: 0, slot: 0 };
         self.entries.intern(name.key(), fresh)
     }
@@ -220,7 +223,8 @@ impl<'a> Installer<'a> {
         ensure!(bytes.len() <= size as usize, Invalid, "data has more bytes than its size");
         let index = segment as usize;
         let offset = self.sizes[index].next_multiple_of(alignment.into());
-        (self.sizes[index], self.alignments[index]) = (offset + u64::from(size), self.alignments[index].max(alignment));
+        self.sizes[index] = offset + u64::from(size);
+        self.alignments[index] = self.alignments[index].max(alignment);
         Ok(Definition { segment, offset, bytes, size, frame_size: None })
     }
 

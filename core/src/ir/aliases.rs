@@ -17,14 +17,17 @@ pub(super) fn follow(function: &mut Function<'_>, start: Value) -> Result<Value>
         function.insts.get(value.index()).filter(|inst| inst.opcode() == Opcode::Alias).map(|inst| inst.operand(0))
     };
     // Brent's method: a mark that moves after each power of two steps is met again if there is a cycle.
-    let (mut end, mut mark, mut steps) = (start, start, 0usize);
+    let mut end = start;
+    let mut mark = start;
+    let mut steps = 0usize;
     while let Some(next) = target(function, end) {
         ensure!(next != Value::NONE, Invalid, "a placeholder is never bound");
         if next == mark {
             function.insts[end.index()] = Inst::undefined(function.type_of(end));
             break;
         }
-        (end, steps) = (next, steps + 1);
+        end = next;
+        steps += 1;
         if steps.is_power_of_two() {
             mark = end;
         }

@@ -113,13 +113,15 @@ impl Builder<'_> {
     /// A patchpoint if it has a `call`, and else a stack map.
     pub fn site(&mut self, id: u64, bytes: u32, call: Option<(Value, &Signature<'_>)>, all: [&[Value]; 2]) -> Value {
         self.attempt(Value::NONE, |builder| {
-            let ([arguments, live], function) = (all, &mut builder.function);
+            let [arguments, live] = all;
+            let function = &mut builder.function;
             ensure!(DEBUGS, Unsupported, "stack maps need the `debug` feature");
             ensure!(bytes <= limits::SITE_BYTES, Limit, "a stack map or a patchpoint passes the limit of 1 MiB");
             ensure!(live.len() <= limits::LIVE_VALUES as usize, Limit, "a site passes the limit of 65,535 live values");
             let is_value = |&value: &Value| function.type_of(value) != Type::VOID;
             ensure!(live.iter().all(is_value), Invalid, "a live value is not of this function");
-            let (mut ty, mut site) = (Type::VOID, None);
+            let mut ty = Type::VOID;
+            let mut site = None;
             if let Some((callee, signature)) = call {
                 let types = arguments.iter().map(|&argument| function.type_of(argument));
                 let agree = types.eq(signature.params.iter().map(|param| param.ty()));
@@ -173,7 +175,8 @@ impl Builder<'_> {
             ensure!(is_known, Invalid, "a described value is not of this function");
             builder.open_block().map(drop)
         });
-        let (before, value) = (self.next_value(), value.unwrap_or(Value::NONE));
+        let before = self.next_value();
+        let value = value.unwrap_or(Value::NONE);
         self.note(Note { before, variable, extent: Extent::WHOLE, value, tag: 0 });
     }
 

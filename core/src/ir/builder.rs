@@ -183,7 +183,9 @@ impl<'a> Builder<'a> {
             let start = builder.function.insts.len() as u32;
             let data = &mut builder.function.blocks[block.index()];
             ensure!(data.terminator == Value::NONE, Invalid, "a block is filled twice");
-            (data.start, data.end, builder.current) = (start, start, block);
+            data.start = start;
+            data.end = start;
+            builder.current = block;
             Ok(())
         });
     }
@@ -323,7 +325,8 @@ impl<'a> Builder<'a> {
         let moved = self.block();
         self.attempt((), |builder| {
             let blocks = &mut builder.function.blocks;
-            let (entry, empty) = (blocks[Function::ENTRY.index()], blocks[moved.index()]);
+            let entry = blocks[Function::ENTRY.index()];
+            let empty = blocks[moved.index()];
             blocks[moved.index()] = super::BlockData { origin: moved, ..entry };
             blocks[Function::ENTRY.index()] = super::BlockData { origin: Function::ENTRY, ..empty };
             Ok(())
@@ -378,7 +381,9 @@ impl<'a> Builder<'a> {
         self.is_empty = inst.opcode().effect() == Effect::Terminator;
         if self.is_empty {
             let data = &mut self.function.blocks[block.index()];
-            (data.end, data.terminator, self.current) = (value.0, value, Block::NONE);
+            data.end = value.0;
+            data.terminator = value;
+            self.current = Block::NONE;
         }
         Ok(value)
     }

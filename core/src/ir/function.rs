@@ -263,7 +263,8 @@ impl<'a> Function<'a> {
     pub fn phis(&self, block: Block) -> impl Iterator<Item = (Value, Inst)> {
         let mut next = self.block(block).first_phi;
         core::iter::from_fn(move || {
-            let (phi, inst) = (next, *self.insts.get(next.index())?);
+            let phi = next;
+            let inst = *self.insts.get(next.index())?;
             next = inst.as_phi().next;
             Some((phi, inst))
         })
@@ -417,7 +418,8 @@ impl Function<'_> {
             "the function passes the limit of 1,048,576 blocks"
         );
         let origin = Block(self.blocks.len() as u32);
-        let (terminator, first_phi) = (Value::NONE, Value::NONE);
+        let terminator = Value::NONE;
+        let first_phi = Value::NONE;
         let data =
             BlockData { start: 0, end: 0, terminator, first_phi, origin, taken: 0, cold: false, address_taken: false };
         self.blocks.push(data).map(Block)

@@ -78,7 +78,8 @@ impl Builder<'_> {
     }
 
     fn shuffle_by_arguments(&mut self, first: Value, second: Value, lanes: &[Value]) -> Result<Value> {
-        let (mut mask, choices) = ([UNDEFINED_LANE; SHUFFLED_LANES], 2 * u64::from(self.type_of(first).lanes()));
+        let mut mask = [UNDEFINED_LANE; SHUFFLED_LANES];
+        let choices = 2 * u64::from(self.type_of(first).lanes());
         for (place, &lane) in mask.iter_mut().zip(lanes) {
             if self.function.inst(lane).opcode() != Opcode::Undef {
                 let source = self.function.small_constant(lane).filter(|&source| source < choices);

@@ -575,7 +575,8 @@ impl Opcode {
     pub const fn inline_operands(self) -> Option<usize> {
         use Shape::*;
         const COUNTS: &[u8; Opcode::COUNT] = &{
-            let (mut counts, mut index) = ([0; Opcode::COUNT], 0);
+            let mut counts = [0; Opcode::COUNT];
+            let mut index = 0;
             while index < Opcode::COUNT {
                 counts[index] = match Opcode::ALL[index].shape() {
                     Floating | Node => 0,

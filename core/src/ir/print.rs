@@ -197,7 +197,8 @@ fn params(params: &[Param]) -> impl Display {
             if param.array_members() > 0 {
                 write!(f, " leads {}", param.array_members())?;
             }
-            let (sign, zero) = (param.extension() == Extension::Sign, param.extension() == Extension::Zero);
+            let sign = param.extension() == Extension::Sign;
+            let zero = param.extension() == Extension::Zero;
             words(f, &[(sign, "signext"), (zero, "zeroext"), (param.is_struct_result(), "sret")])
         })
     })

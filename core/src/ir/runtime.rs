@@ -156,7 +156,8 @@ impl fmt::Display for Runtime {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         use Opcode::*;
         let opcode = self.operation().0;
-        let ((_, to, _), (_, from, suffix)) = (self.kind(4), self.kind(0));
+        let (_, to, _) = self.kind(4);
+        let (_, from, suffix) = self.kind(0);
         let helper = |stem| [if self.0 >> 4 & 15 == ON_HEXAGON { "__hexagon_" } else { "__" }, stem, from, "3"];
         let libm = |stem| [stem, suffix, "", ""];
         let pieces = match opcode {

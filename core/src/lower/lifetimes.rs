@@ -59,7 +59,8 @@ fn narrow_spans(
     let blocks = scratch.filled(graph.block_count() + 1, BlockTime { start: 0, seen_for: u32::MAX })?;
     let mut markers = Vec::new(scratch);
     for block in graph.block_ids() {
-        let (source, start) = (graph.block(block).source, blocks[block.index()].start);
+        let source = graph.block(block).source;
+        let start = blocks[block.index()].start;
         for (value, inst) in function
             .body(source)
             .filter(|(_, inst)| matches!(inst.opcode(), Opcode::LifetimeStart | Opcode::LifetimeEnd))
@@ -76,11 +77,14 @@ fn narrow_spans(
     }
     sort_by_key(&mut markers, |marker| u64::from(marker.slot) << 32 | u64::from(marker.time));
 
-    let (mut work, mut budget) = (Vec::new(scratch), BUDGET * function.value_count());
+    let mut work = Vec::new(scratch);
+    let mut budget = BUDGET * function.value_count();
     for own in
         markers.chunk_by(|one, other| one.slot == other.slot).filter(|own| own.iter().any(|marker| marker.is_start))
     {
-        let (slot, mut from, mut to) = (own[0].slot, own[0].time, own[own.len() - 1].time);
+        let slot = own[0].slot;
+        let mut from = own[0].time;
+        let mut to = own[own.len() - 1].time;
         for in_block in own.chunk_by(|one, other| one.block == other.block) {
             let last = in_block[in_block.len() - 1];
             blocks[last.block.index()].seen_for = slot;
@@ -93,13 +97,15 @@ fn narrow_spans(
             for successor in graph.outgoing(block).map(|edge| graph.edge(edge).to) {
                 let Some(left) = budget.checked_sub(1) else { return Ok(()) };
                 let entered = &mut blocks[successor.index()];
-                (budget, from) = (left, from.min(entered.start));
+                budget = left;
+                from = from.min(entered.start);
                 if core::mem::replace(&mut entered.seen_for, slot) != slot {
                     work.push(successor)?;
                 }
             }
         }
-        (slots[slot as usize].from, slots[slot as usize].to) = (from, to);
+        slots[slot as usize].from = from;
+        slots[slot as usize].to = to;
     }
     Ok(())
 }

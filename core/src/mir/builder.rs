@@ -238,12 +238,15 @@ impl<'m, 's> MachineBuilder<'m, 's> {
 
     /// Turns the words around, and numbers the registers that are left.
     pub fn finish(&mut self) -> Result<MachineFunction<'m>> {
-        let (region, total) = (self.words.region(), self.words.len() as u32);
+        let region = self.words.region();
+        let total = self.words.len() as u32;
         let words = core::mem::replace(&mut self.words, Vec::new(region)).into_slice();
         words.reverse();
         for id in self.graph.block_ids() {
             let block = self.graph.block_mut(id);
-            (block.start, block.body, block.end) = (total - block.start, total - block.body, total - block.end);
+            block.start = total - block.start;
+            block.body = total - block.body;
+            block.end = total - block.end;
             self.needs.has_computed_jump |= block.exit == super::Exit::Indirect;
         }
         self.graph.block_mut(BlockId(self.graph.block_count() as u32)).start = total;
@@ -305,7 +308,8 @@ impl<'m, 's> MachineBuilder<'m, 's> {
         mut visit: impl FnMut(&mut List<'s, Name>, &mut [u32]) -> Result,
     ) -> Result {
         for id in self.graph.block_ids() {
-            let (block, limit) = (self.graph.block(id), self.graph.limit(id) as usize);
+            let block = self.graph.block(id);
+            let limit = self.graph.limit(id) as usize;
             visit(&mut self.names, &mut words[block.start as usize + 1..block.body as usize])?;
             let mut position = block.body as usize;
             while position < block.end as usize {

@@ -38,7 +38,8 @@ impl MachineFunction<'_> {
     pub fn body(&self, block: BlockId) -> impl Iterator<Item = (u32, MachineInst<'_>)> {
         let Range { start: mut next, end } = self.graph.block(block).body..self.graph.block(block).end;
         core::iter::from_fn(move || {
-            let (position, inst) = (next, (next < end).then(|| self.inst(next))?);
+            let position = next;
+            let inst = (next < end).then(|| self.inst(next))?;
             next += inst.header.length() as u32;
             Some((position, inst))
         })

@@ -179,11 +179,13 @@ impl<'m> Graph<'m> {
         let arrived = scratch.filled(self.block_count(), 0u32)?;
         for from in self.block_ids() {
             let source = self.block(from).source;
-            let (terminator, first_edge) = (function.terminator(source), edges.len() as u32);
+            let terminator = function.terminator(source);
+            let first_edge = edges.len() as u32;
             for (position, successor) in function.successors(source).enumerate() {
                 let to = self.id_of(successor);
                 let weight = self.weight(function, from, to, position);
-                let (count, first) = (&mut arrived[to.index()], self.block(to).first_incoming);
+                let count = &mut arrived[to.index()];
+                let first = self.block(to).first_incoming;
                 match count.checked_sub(1).map(|last| incoming[(first + last) as usize]) {
                     Some(repeated) if repeated.0 >= first_edge => {
                         // Several cases of a switch share this edge.
@@ -208,15 +210,18 @@ impl<'m> Graph<'m> {
             };
         }
         self.block_mut(BlockId(self.block_count() as u32)).first_edge = total;
-        (self.edges, self.incoming) = (edges.into_slice(), incoming);
+        self.edges = edges.into_slice();
+        self.incoming = incoming;
         Ok(weights)
     }
 
     /// How likely a terminator is to pick its successor at `position`, relative to its others.
     fn weight(&self, function: &Function<'_>, from: BlockId, to: BlockId, position: usize) -> u32 {
         const EVEN: u32 = 1 << 10;
-        let (source, target) = (self.block(from).source, self.block(to).source);
-        let (terminator, taken) = (function.terminator(source), u32::from(function.block(source).taken));
+        let source = self.block(from).source;
+        let target = self.block(to).source;
+        let terminator = function.terminator(source);
+        let taken = u32::from(function.block(source).taken);
         if terminator.opcode() == Opcode::Branch && taken != 0 {
             return if position == 0 { taken } else { 256 - taken };
         }

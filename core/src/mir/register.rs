@@ -61,7 +61,8 @@ impl<const WORDS: usize> Registers<WORDS> {
     }
 
     pub const fn of(registers: &[Reg]) -> Self {
-        let (mut set, mut index) = (Self::EMPTY, 0);
+        let mut set = Self::EMPTY;
+        let mut index = 0;
         while index < registers.len() {
             set = set.union(Self::single(registers[index]));
             index += 1;

@@ -182,7 +182,8 @@ impl Checker<'_, '_> {
     }
 
     fn clobber(&mut self, registers: RegSet) {
-        let (file, classes) = (self.settings.registers, self.function.classes);
+        let file = self.settings.registers;
+        let classes = self.function.classes;
         let start = spill_count(&self.facts);
         retain(
             &mut self.facts,
@@ -206,8 +207,8 @@ impl Checker<'_, '_> {
             let kept = inst.operands().filter(|&operand| keep(operand));
             kept.fold(RegSet::EMPTY, |set, operand| set | self.class(operand.vreg()).units(operand.reg()))
         };
-        let (read, fixed_results) =
-            (units(|operand| operand.is_use()), units(|operand| operand.is_fixed() && !operand.is_use()));
+        let read = units(|operand| operand.is_use());
+        let fixed_results = units(|operand| operand.is_fixed() && !operand.is_use());
         let unfixed = units(|operand| !operand.is_fixed());
         ensure!(!unfixed.overlaps(fixed_results), Internal, "an operand shares a fixed result's register");
         ensure!(
@@ -227,9 +228,11 @@ impl Checker<'_, '_> {
             let is_wider = |fact: &&mut Fact| self.settings.registers.class(classes[fact.value.index()]).bytes > bytes;
             self.facts.iter_mut().filter(is_cut).filter(is_wider).for_each(|fact| fact.bytes = fact.bytes.min(bytes));
         }
-        let (first_use, mut written) = (inst.operands().find(|operand| operand.is_use()), RegSet::EMPTY);
+        let first_use = inst.operands().find(|operand| operand.is_use());
+        let mut written = RegSet::EMPTY;
         for operand in inst.operands().filter(|operand| !operand.is_use()) {
-            let (reg, value) = (operand.reg(), operand.vreg());
+            let reg = operand.reg();
+            let value = operand.vreg();
             let units = self.class(value).units(reg);
             ensure!(!written.overlaps(units), Internal, "two results share a register");
             ensure!(
@@ -252,7 +255,8 @@ impl Checker<'_, '_> {
 
     /// Runs the edge's moves, then renames its arguments to the parameters, all at once.
     fn edge(&mut self, from: BlockId, edge: EdgeId) -> Result {
-        let (function, graph) = (self.function, &self.function.graph);
+        let function = self.function;
+        let graph = &self.function.graph;
         let to = graph.edge(edge).to;
         let is_computed = |block: BlockId| graph.block(block).exit == Exit::Indirect;
         let is_shared = is_computed(from)

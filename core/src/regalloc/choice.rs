@@ -66,13 +66,17 @@ impl Walk<'_, '_, '_, '_> {
     /// The best register for `value` outside `excluded` that is empty or holds only a constant. `near` is the register of a source that the value would like to take over.
     #[cfg_attr(feature = "speed", inline(always))]
     pub fn choose_free(&self, value: VReg, preference: Preference, near: Option<Reg>, excluded: RegSet) -> Option<Reg> {
-        let (class, callee_saved) = (self.class(value), self.settings.registers.callee_saved);
+        let class = self.class(value);
+        let callee_saved = self.settings.registers.callee_saved;
         let available = self.available() - excluded;
-        let (any, empty) = (class.fitting(available), class.fitting(available - self.occupied));
-        let (safe, not_yet_saved) = (class.fitting(self.preserving(value)), class.fitting(callee_saved - self.used));
+        let any = class.fitting(available);
+        let empty = class.fitting(available - self.occupied);
+        let safe = class.fitting(self.preserving(value));
+        let not_yet_saved = class.fitting(callee_saved - self.used);
         let bit =
             |reg: Option<Reg>| reg.filter(|reg| reg.bank() == class.bank.into()).map_or(0, |reg| 1 << reg.number());
-        let (hint, near) = (bit(preference.hint), bit(near));
+        let hint = bit(preference.hint);
+        let near = bit(near);
         // A value that is still live at the next call would be in the way of that call's arguments.
         let awaited = if self.liveness[value].interval.end >= self.next_fixed.position {
             self.next_fixed.registers.numbers(class.bank.into())
@@ -83,7 +87,7 @@ impl Walk<'_, '_, '_, '_> {
         let is_hot = self.function.graph.block(self.block).frequency > 2 * ENTRY_FREQUENCY;
         let fits = if preference.survive_calls && any & safe != 0 { any & safe } else { any };
         // Sets of registers, from the most to the least wanted.
- let tiers = [
+        let tiers = [
             if is_hot { empty & hint } else { hint },
             near,
             empty & !class.fitting(callee_saved) & !awaited,
@@ -163,7 +167,8 @@ impl Walk<'_, '_, '_, '_> {
 
     /// How far off the next use of the value in `reg` is. Any use in this block ranks as nearer than any elsewhere in this loop, and that as nearer than any after it. A value that is already in its slot counts as twice as far, since evicting it costs no store.
     pub fn next_use_distance(&self, reg: Reg) -> u64 {
-        let (value, graph) = (self.holders[reg.index()], &self.function.graph);
+        let value = self.holders[reg.index()];
+        let graph = &self.function.graph;
         let next = self.liveness.next_use(value, self.position).unwrap_or(u32::MAX);
         let (start, end) = graph
             .loop_of(self.block)

@@ -56,14 +56,16 @@ fn try_to_coalesce(
 ) {
     // Even if they cannot share a slot, they can try for the same register.
     liveness[argument].feeds = param;
-    let (mut small, mut large) = (liveness[param].leader, liveness[argument].leader);
+    let mut small = liveness[param].leader;
+    let mut large = liveness[argument].leader;
     if sets[small.index()].size > sets[large.index()].size {
-        (small, large) = (large, small);
+        core::mem::swap(&mut small, &mut large);
     }
     if small == large || liveness[param].class != liveness[argument].class || liveness.uses(param).is_empty() {
         return;
     }
-    let (small_set, large_set) = (sets[small.index()], sets[large.index()]);
+    let small_set = sets[small.index()];
+    let large_set = sets[large.index()];
     let clashes = |one: VReg| {
         overlap(liveness[one].interval, large_set.interval)
             && members(sets, large).any(|other| interfere(liveness, one, other, budget))
@@ -73,7 +75,8 @@ fn try_to_coalesce(
     }
     members(sets, small).for_each(|member| liveness[member].leader = large);
     liveness[large].hint = liveness[large].hint.or(liveness[small].hint);
-    let (one, other) = (small_set.interval, large_set.interval);
+    let one = small_set.interval;
+    let other = large_set.interval;
     let interval = LiveRange { start: one.start.min(other.start), end: one.end.max(other.end) };
     sets[large.index()] = CoalescedSet { next: small_set.next, size: small_set.size + large_set.size, interval };
     sets[small.index()].next = large_set.next;

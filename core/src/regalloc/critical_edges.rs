@@ -28,8 +28,10 @@ impl Walk<'_, '_, '_, '_> {
     /// Puts the edits from `first` on, which repair `edge`, before its branch, if they are few and write only what is
     /// free there.
     pub fn hoist(&mut self, edge: EdgeId, first: usize) -> Option<()> {
-        let (graph, edge) = (&self.function.graph, self.function.graph.edge(edge));
-        let (block, count) = (graph.block(edge.from), self.edits.len() - first);
+        let graph = &self.function.graph;
+        let edge = self.function.graph.edge(edge);
+        let block = graph.block(edge.from);
+        let count = self.edits.len() - first;
         // Before the branch, the moves also run when the other edge is taken. For a rare edge that
         // costs time and saves only bytes, so it is done for just one move, and never in a loop.
         let is_rare = edge.frequency < block.frequency / 8;
@@ -65,8 +67,8 @@ impl Allocation<'_> {
                     && self.shared_with(other).is_none()
                     && self.move_alike(function, edge, other)
                 {
-                    (self.placements[edge.index()], self.placements[other.index()]) =
-                        (Placement::Shared(other), Placement::Own);
+                    self.placements[edge.index()] = Placement::Shared(other);
+                    self.placements[other.index()] = Placement::Own;
                     break;
                 }
             }
@@ -75,8 +77,9 @@ impl Allocation<'_> {
 
     /// Whether two edges have moves, and the same ones.
     fn move_alike(&self, function: &MachineFunction<'_>, one: EdgeId, other: EdgeId) -> bool {
-        let (mut ones, mut others, mut has_moves) =
-            (self.edits_of(function, one), self.edits_of(function, other), false);
+        let mut ones = self.edits_of(function, one);
+        let mut others = self.edits_of(function, other);
+        let mut has_moves = false;
         loop {
             match (self.next_step(function, &mut ones), self.next_step(function, &mut others)) {
                 (None, None) => return has_moves,

@@ -29,17 +29,20 @@ impl Walk<'_, '_, '_, '_> {
     pub fn repair_edges(&mut self, starts: &mut [u32], placements: &mut [Placement]) -> Result {
         let starts = &mut starts[self.function.graph.block_count()..];
         let mut traffic: &mut [SlotTraffic] = &mut [];
-        let (mut loaded, mut hoisted_in) = (None, BlockId::NONE);
+        let mut loaded = None;
+        let mut hoisted_in = BlockId::NONE;
         for edge in (0..self.function.graph.edges.len() as u32).map(EdgeId) {
             starts[edge.index()] = self.edits.len() as u32;
-            let (from, to) = (self.function.graph.edge(edge).from, self.function.graph.edge(edge).to);
+            let from = self.function.graph.edge(edge).from;
+            let to = self.function.graph.edge(edge).to;
             if self.continued_block(to).is_some() {
                 continue;
             }
             if loaded.replace(from) != Some(from) {
                 self.restore(self.boundaries[from.index()].exit);
             }
-            (self.block, self.position) = (to, self.function.graph.block(to).start);
+            self.block = to;
+            self.position = self.function.graph.block(to).start;
             let entry = self.boundaries[to.index()].entry;
             self.save_live_values(entry)?;
             let next_scratch = self.fill_param_slots(edge, entry, &mut traffic)?;
@@ -47,7 +50,8 @@ impl Walk<'_, '_, '_, '_> {
             // Moves for both edges of a branch could disturb each other.
             if self.settings.optimize && hoisted_in != from && self.hoist(edge, starts[edge.index()] as usize).is_some()
             {
-                (placements[edge.index()], hoisted_in) = (Placement::BeforeBranch, from);
+                placements[edge.index()] = Placement::BeforeBranch;
+                hoisted_in = from;
             }
         }
         starts[self.function.graph.edges.len()] = self.edits.len() as u32;
@@ -78,7 +82,8 @@ impl Walk<'_, '_, '_, '_> {
 
     /// The parameter at `index` with its argument, if it is live, starts in its slot, and is not there already.
     fn slot_binding(&self, edge: EdgeId, entry: Snapshot, index: u32) -> Option<(VReg, VReg)> {
-        let (param, argument) = (self.function.param(self.block, index).vreg(), self.function.argument(edge, index));
+        let param = self.function.param(self.block, index).vreg();
+        let argument = self.function.argument(edge, index);
         let is_saved = self.places[argument.index()].is_none_or(|reg| !self.dirty.contains(reg));
         let is_in_place = is_saved && self.liveness[param].leader == self.liveness[argument].leader;
         (!is_in_place && !self.liveness.uses(param).is_empty() && self.find(entry, param).is_none())
@@ -113,7 +118,8 @@ impl Walk<'_, '_, '_, '_> {
             let slot = &mut traffic[self.liveness[argument].leader.index()];
             if slot.written_on == edge && slot.scratch_slot == 0 && self.places[argument.index()].is_none() {
                 let place = self.scratch_slot(next_scratch)?;
-                (slot.scratch_slot, next_scratch) = (place, next_scratch + 1);
+                slot.scratch_slot = place;
+                next_scratch += 1;
                 self.through_register(argument, Action::Load, argument, |reg| Action::SaveScratch(reg, place))?;
             }
         }
@@ -185,7 +191,9 @@ impl Walk<'_, '_, '_, '_> {
             }
             value => value,
         };
-        let (mut moves, mut busy, mut is_complete) = (ParallelMove::default(), RegSet::EMPTY, true);
+        let mut moves = ParallelMove::default();
+        let mut busy = RegSet::EMPTY;
+        let mut is_complete = true;
         for resident in (0..).map_while(|index| self.resident(entry, index)) {
             let value = source(self, resident);
             match self.places[value.index()] {

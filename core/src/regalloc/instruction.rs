@@ -36,7 +36,8 @@ impl Walk<'_, '_, '_, '_> {
             return Ok(());
         }
         let first_use = (first..end).find(|&index| self.operand(index).is_use()).unwrap_or(end);
-        let (defs, uses) = (first..first_use, first_use..end);
+        let defs = first..first_use;
+        let uses = first_use..end;
 
         let mut claims = Claims::default();
         let block = self.function.graph.block(self.block);
@@ -113,9 +114,11 @@ impl Walk<'_, '_, '_, '_> {
                 claims.clobbered |= RegSet::single(reg) - self.preserving(self.holders[reg.index()]);
             }
         }
-        let (mut already_right, mut read) = (RegSet::EMPTY, RegSet::EMPTY);
+        let mut already_right = RegSet::EMPTY;
+        let mut read = RegSet::EMPTY;
         for operand in operands.clone().map(|index| self.operand(index)) {
-            let (value, place) = (operand.vreg(), self.places[operand.vreg().index()]);
+            let value = operand.vreg();
+            let place = self.places[operand.vreg().index()];
             read |= place.filter(|_| operand.is_use()).map_or(RegSet::EMPTY, |reg| self.units(value, reg));
             if operand.is_fixed() {
                 let units = self.units(value, operand.reg());
@@ -158,7 +161,8 @@ impl Walk<'_, '_, '_, '_> {
     /// Brings each unfixed use into a register outside `fixed`. Returns the registers that they are in.
     #[inline]
     fn load_uses(&mut self, uses: Range<usize>, fixed: RegSet) -> Result<RegSet> {
-        let (mut read, mut is_complete) = (RegSet::EMPTY, true);
+        let mut read = RegSet::EMPTY;
+        let mut is_complete = true;
         for index in uses.clone() {
             let operand = self.operand(index);
             match self.places[operand.vreg().index()] {
@@ -176,7 +180,8 @@ impl Walk<'_, '_, '_, '_> {
     #[inline(never)]
     fn load_missing_uses(&mut self, uses: Range<usize>, fixed: RegSet, mut read: RegSet) -> Result<RegSet> {
         for index in uses {
-            let (operand, value) = (self.operand(index), self.operand(index).vreg());
+            let operand = self.operand(index);
+            let value = self.operand(index).vreg();
             let reg = match self.places[value.index()] {
                 _ if operand.is_fixed() => continue,
                 Some(reg) if !self.units(value, reg).overlaps(fixed) => reg,
@@ -201,7 +206,8 @@ impl Walk<'_, '_, '_, '_> {
     /// Copies values into the fixed registers of `uses`, and forgets what those held.
     #[inline(never)]
     fn fill_fixed(&mut self, uses: Range<usize>) -> Result {
-        let (mut moves, mut written) = (ParallelMove::default(), RegSet::EMPTY);
+        let mut moves = ParallelMove::default();
+        let mut written = RegSet::EMPTY;
         let is_misplaced = |walk: &Self, operand: Operand| {
             operand.is_fixed() && walk.places[operand.vreg().index()] != Some(operand.reg())
         };
@@ -241,7 +247,8 @@ impl Walk<'_, '_, '_, '_> {
                 self.function.words.swap(first, first + 1);
             }
         }
-        let (source, from) = (self.operand(first).vreg(), self.operand(first).reg());
+        let source = self.operand(first).vreg();
+        let from = self.operand(first).reg();
         if !self.survives(source) {
             return Ok(());
         }
@@ -277,7 +284,8 @@ impl Walk<'_, '_, '_, '_> {
             taken |= tied.zip(first_use).map_or(RegSet::EMPTY, |(def, reg)| self.units(def.vreg(), reg));
         }
         for index in defs.clone() {
-            let (operand, value) = (self.operand(index), self.operand(index).vreg());
+            let operand = self.operand(index);
+            let value = self.operand(index).vreg();
             let reg = match (operand.role(), first_use) {
                 _ if operand.is_fixed() => operand.reg(),
                 (Role::Tied, Some(reg)) => reg,

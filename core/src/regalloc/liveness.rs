@@ -25,7 +25,7 @@ pub(super) struct LiveRange {
 
 #[derive(Clone, Copy)]
 pub(super) struct ValueData {
-    /// The first and last position at which it is live.
+    /// From its definition to the last position at which it is live. It may be dead in between.
     pub interval: LiveRange,
     /// Where its uses start in the list of all uses.
     first_use: u32,
@@ -75,7 +75,8 @@ impl<'s> Liveness<'s> {
             }
             block
         })?;
-        let (ranges, calls) = (List::new(region), List::new(region));
+        let ranges = List::new(region);
+        let calls = List::new(region);
         let mut liveness = Self { values, uses: &mut [], ranges, first_block_at, calls, calls_before_stride: &[] };
         liveness.count(function)?;
         let mut count = 0;
@@ -103,8 +104,8 @@ impl<'s> Liveness<'s> {
     }
 
     fn is_in_range(&self, value: VReg, position: u32) -> bool {
-        let (mut low, mut high) =
-            (self[value].first_range as usize, self.values[value.index() + 1].first_range as usize);
+        let mut low = self[value].first_range as usize;
+        let mut high = self.values[value.index() + 1].first_range as usize;
         while high - low > 1 {
             let middle = low.midpoint(high);
             *(if self.ranges[middle].start <= position { &mut low } else { &mut high }) = middle;
@@ -198,10 +199,12 @@ impl<'s> Liveness<'s> {
     fn list_uses(&mut self, function: &MachineFunction<'_>, region: Region<'s>) -> Result {
         // A counting sort. The next free place for the uses of each value is kept in the value after
         // it. Once all are listed, that has become the later value's own start.
-        let (mut total, mut start) = (0, 0);
+        let mut total = 0;
+        let mut start = 0;
         for data in self.values.iter_mut() {
             let count = core::mem::replace(&mut data.first_use, start);
-            (start, total) = (total, total + count);
+            start = total;
+            total += count;
         }
         self.uses = region.filled(total as usize, 0)?;
         let mut note = |operand: Operand, position: u32| {
@@ -232,7 +235,8 @@ impl<'s> Liveness<'s> {
         let end_of_cycles = retreating.map(|edge| graph.limit(edge.from)).max().unwrap_or(0);
         let mut home = BlockId(0);
         for value in (0..self.value_count() as u32).map(VReg) {
-            let (first_range, interval) = (self.ranges.len(), self[value].interval);
+            let first_range = self.ranges.len();
+            let interval = self[value].interval;
             self.values[value.index() + 1].first_range = first_range as u32;
             if function.is_constant(value) {
                 // A constant can be dropped at any time, so its range only says how long it is worth keeping.
@@ -267,7 +271,8 @@ impl<'s> Liveness<'s> {
         (home, last): (BlockId, BlockId),
         marks: &mut [Marks],
     ) -> Result {
-        let (graph, first_range) = (&function.graph, self.ranges.len());
+        let graph = &function.graph;
+        let first_range = self.ranges.len();
         let mut open = LiveRange { start: self[value].interval.start, end: graph.limit(home) };
         let first = home.index() / 64;
         for (index, marks) in (first..).zip(&mut marks[first..=last.index() / 64]) {
@@ -276,7 +281,8 @@ impl<'s> Liveness<'s> {
                 let bit = live_in.trailing_zeros();
                 live_in &= live_in - 1;
                 let block = BlockId(64 * index as u32 + bit);
-                let (start, mut end) = (graph.block(block).start, graph.limit(block));
+                let start = graph.block(block).start;
+                let mut end = graph.limit(block);
                 if live_out >> bit & 1 == 0 {
                     let uses = self.uses(value);
                     end = uses[uses.partition_point(|&position| position < end) - 1];
@@ -339,7 +345,8 @@ impl Search<'_> {
 
     #[inline]
     fn enter(&mut self, block: BlockId, home: BlockId) -> Result {
-        let (live_in, bit) = (&mut self.marks[block.index() / 64].live_in, 1 << (block.0 % 64));
+        let live_in = &mut self.marks[block.index() / 64].live_in;
+        let bit = 1 << (block.0 % 64);
         if block == home || *live_in & bit != 0 {
             return Ok(());
         }

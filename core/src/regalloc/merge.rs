@@ -73,7 +73,8 @@ impl Walk<'_, '_, '_, '_> {
             }
         }
         for index in 0..self.function.param_count(self.block) {
-            let (param, at) = (self.function.param(self.block, index), (self.position + 1 + index) as usize);
+            let param = self.function.param(self.block, index);
+            let at = (self.position + 1 + index) as usize;
             let in_slot = Operand::new(Role::Def, param.vreg());
             self.function.words[at] = self.places[param.vreg().index()].map_or(in_slot, |reg| in_slot.fixed(reg)).0;
         }
@@ -120,7 +121,8 @@ impl Walk<'_, '_, '_, '_> {
 
     /// Keeps a value that the likeliest predecessor has in a register, unless loading it on the other edges would cost more.
     fn consider(&mut self, resident: Resident, voters: &Voters, all_voted: bool, enters_loop: bool, from_latch: bool) {
-        let (value, reg) = (resident.value(), resident.reg());
+        let value = resident.value();
+        let reg = resident.reg();
         if self.function.is_constant(value) {
             let is_there = |&Voter { exit, .. }: &_| self.find(exit, value).is_some_and(|other| other.reg() == reg);
             let is_wanted = if from_latch { self.is_used_in_loop(value) } else { !enters_loop && all_voted };

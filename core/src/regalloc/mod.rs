@@ -188,7 +188,8 @@ impl Allocation<'_> {
     ) -> Result<(), E> {
         let mut edits = self.edits_in(function, block);
         let save = |operand: crate::mir::Operand| {
-            let (slot, class) = (self.spill_slots[operand.vreg().index()], function.classes[operand.vreg().index()]);
+            let slot = self.spill_slots[operand.vreg().index()];
+            let class = function.classes[operand.vreg().index()];
             slot.is_filled_at_definition().then(|| Step::Move {
                 class,
                 from: Place::Reg(operand.reg()),
@@ -252,7 +253,8 @@ impl Allocation<'_> {
 
     #[inline]
     fn step(&self, function: &MachineFunction<'_>, edit: &Edit, keep_flags: bool) -> Option<Step<'static>> {
-        let (vreg, slot) = (edit.value, self.spill_slots[edit.value.index()]);
+        let vreg = edit.value;
+        let slot = self.spill_slots[edit.value.index()];
         let scratch =
             |number: u16| Place::Spill(self.scratch_slots.offset + self.scratch_slots.stride * u32::from(number));
         let (from, to) = match edit.action {

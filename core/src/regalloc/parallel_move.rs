@@ -95,7 +95,8 @@ impl Walk<'_, '_, '_, '_> {
 
     /// A register outside `busy` that can hold `value` for a moment without being saved first.
     pub fn spare_register(&mut self, value: VReg, busy: RegSet) -> Option<Reg> {
-        let (class, not_yet_saved) = (self.class(value), self.settings.registers.callee_saved - self.used);
+        let class = self.class(value);
+        let not_yet_saved = self.settings.registers.callee_saved - self.used;
         let spare = RegSet::in_bank(class.bank.into(), class.fitting(self.settings.allocatable - not_yet_saved - busy))
             .next()?;
         self.used |= class.units(spare);

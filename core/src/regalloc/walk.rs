@@ -208,7 +208,8 @@ impl<'f, 'c, 'm, 's> Walk<'f, 'c, 'm, 's> {
 
     fn body(&mut self) -> Result {
         let block = *self.function.graph.block(self.block);
-        (self.position, self.next_fixed.position) = (block.body, 0);
+        self.position = block.body;
+        self.next_fixed.position = 0;
         while self.position < block.end {
             if self.settings.optimize && self.position >= self.next_fixed.position {
                 self.look_ahead(block.end);
@@ -262,7 +263,9 @@ impl<'f, 'c, 'm, 's> Walk<'f, 'c, 'm, 's> {
         for reg in self.occupied {
             self.places[self.holders[reg.index()].index()] = None;
         }
-        (self.occupied, self.dirty, self.cached) = (RegSet::EMPTY, RegSet::EMPTY, RegSet::EMPTY);
+        self.occupied = RegSet::EMPTY;
+        self.dirty = RegSet::EMPTY;
+        self.cached = RegSet::EMPTY;
     }
 
     pub fn restore(&mut self, snapshot: Snapshot) {

@@ -64,7 +64,8 @@ pub fn expand(
     out: &mut dyn Write,
     operand: &mut dyn FnMut([u8; 2], &mut dyn Write) -> fmt::Result,
 ) -> fmt::Result {
-    let (mut letters, mut is_in_mnemonic) = (syntax.bytes(), true);
+    let mut letters = syntax.bytes();
+    let mut is_in_mnemonic = true;
     while let Some(letter) = letters.next() {
         match letter {
             b'A'..=b'Z' => operand([letter, letters.next().ok_or(fmt::Error)?], out)?,

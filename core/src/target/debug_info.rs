@@ -25,7 +25,8 @@ pub trait DebugInfo {
 impl dyn DebugInfo + '_ {
     /// The base register's number and the offset, for `offset` bytes past `anchor`.
     pub(crate) fn in_frame(&self, frame: &Frame<'_>, anchor: Anchor, offset: i32) -> (u16, i32) {
-        let (conventions, (base, offset)) = (self.conventions(), self.resolve(frame, Address::at(anchor, offset)));
+        let conventions = self.conventions();
+        let (base, offset) = self.resolve(frame, Address::at(anchor, offset));
         ((conventions.number)(base.unwrap_or(conventions.stack_pointer)), offset)
     }
 }

@@ -146,7 +146,8 @@ pub struct RuleSet {
 
 impl RuleSet {
     pub const fn new(rules: &'static [Rule]) -> Self {
-        let (mut starts, mut index) = ([rules.len() as u16; Opcode::COUNT], rules.len());
+        let mut starts = [rules.len() as u16; Opcode::COUNT];
+        let mut index = rules.len();
         while index > 0 {
             index -= 1;
             starts[rules[index].opcode as usize] = index as u16;

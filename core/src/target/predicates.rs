@@ -23,7 +23,8 @@ impl Subject<'_> {
 
     /// What every lane of a constant holds.
     pub fn splat(&self) -> Option<u64> {
-        let (&first, bits) = (self.words.first()?, self.ty.lane_bits());
+        let &first = self.words.first()?;
+        let bits = self.ty.lane_bits();
         let repeats = self.words.iter().all(|&word| word == first) && first.rotate_left(bits) == first;
         repeats.then_some(first & low_mask(bits))
     }
@@ -80,7 +81,8 @@ pub fn low_ones(node: &Subject<'_>) -> Answer {
 /// Ones with one run of zeros; gives its position and then its width.
 pub fn hole(node: &Subject<'_>) -> Answer {
     let zeros = !node.aux & low_mask(node.ty.bits());
-    let (position, width) = (zeros.trailing_zeros() % 64, zeros.count_ones());
+    let position = zeros.trailing_zeros() % 64;
+    let width = zeros.count_ones();
     let is_run = node.aux != 0 && zeros != 0 && zeros == low_mask(width) << position;
     is_run.then_some(i64::from(width) << 32 | i64::from(position))
 }

@@ -34,12 +34,13 @@ impl Generator {
 
     fn move_lanes(&mut self, a: Id) {
         let ty = self.program.ty(a);
-        let (b, [from, to]) =
-            (self.operand(ty), [(); 2].map(|()| Bits::new(Type::I32, self.random.below(ty.lanes()).into())));
+        let b = self.operand(ty);
+        let [from, to] = [(); 2].map(|()| Bits::new(Type::I32, self.random.below(ty.lanes()).into()));
         let value = if self.random.below(2) == 0 {
             self.program.shuffle([a, b], (0..ty.lanes()).map(|_| self.random.below(2 * ty.lanes()) as u16).collect())
         } else {
-            let (from, to) = (self.program.constant(from), self.program.constant(to));
+            let from = self.program.constant(from);
+            let to = self.program.constant(to);
             let scalar = self.program.apply(ExtractLane, ty.lane(), &[a, from], 0);
             match self.random.below(3) {
                 0 => self.program.apply(Splat, ty, &[scalar], 0),
@@ -51,7 +52,9 @@ impl Generator {
 
     fn step(&mut self) {
         let a = self.values[self.values.len() - 1 - self.random.below(self.values.len().min(2) as u32) as usize];
-        let (ty, other, offset) = (self.program.ty(a), self.random.pick(&self.types), self.random.pick(&[0, 0, 1, 4]));
+        let ty = self.program.ty(a);
+        let other = self.random.pick(&self.types);
+        let offset = self.random.pick(&[0, 0, 1, 4]);
         let (opcode, result, operands, detail) = match self.random.below(12) {
             0..=2 => (self.random.pick(&[Add, Sub, Mul, And, And, Or, Xor, Xor]), ty, vec![a, self.operand(ty)], 0),
             3 => (

@@ -66,7 +66,8 @@ fn square_roots_agree_with_the_host() {
     let mut random = Random::seeded(17);
     for _ in 0..20_000 {
         let operand = random.sample(Type::F64);
-        let (actual, expected) = (apply(Sqrt, 0, Type::F64, &[&operand]) as u64, f64::from_bits(operand.low()).sqrt());
+        let actual = apply(Sqrt, 0, Type::F64, &[&operand]) as u64;
+        let expected = f64::from_bits(operand.low()).sqrt();
         assert!(actual == expected.to_bits() || expected.is_nan() && f64::from_bits(actual).is_nan(), "{operand:?}");
     }
 }
@@ -76,8 +77,12 @@ fn wide_integers_agree_with_the_host() {
     let mut random = Random::seeded(18);
     for _ in 0..3_000 {
         let [a, b] = [(); 2].map(|()| random.sample(Type::I128));
-        let (x, y, amount) = (a.wide(), b.wide(), random.below(128));
-        let (signed_x, signed_y, shift) = (x as i128, y as i128, Bits::new(Type::I128, amount.into()));
+        let x = a.wide();
+        let y = b.wide();
+        let amount = random.below(128);
+        let signed_x = x as i128;
+        let signed_y = y as i128;
+        let shift = Bits::new(Type::I128, amount.into());
         let cases = [
             (Add, &b, Some(x.wrapping_add(y))),
             (Mul, &b, Some(x.wrapping_mul(y))),

@@ -66,7 +66,8 @@ fn with_constant(opcode: Opcode, result: Type, count: usize, detail: u32, consta
 fn check_every_operation(ty: Type, rows: usize) {
     let mut random = Random::seeded(ty.raw().into());
     for (opcode, result, count, detail) in operations(ty) {
-        let (program, targets) = (Program::single(opcode, result, &vec![ty; count], detail), targets_for(opcode, ty));
+        let program = Program::single(opcode, result, &vec![ty; count], detail);
+        let targets = targets_for(opcode, ty);
         let mut samples = program.sample(&mut random, rows);
         samples.iter_mut().for_each(|row| row[count - 1] = defined(opcode, row[count - 1].clone()));
         program.check_on(&targets, &samples);
@@ -103,7 +104,8 @@ fn pairs_of_bytes() {
 
 #[test]
 fn the_widest_integer() {
-    let (ty, mut random) = (Type::int(4096).unwrap(), Random::seeded(1));
+    let ty = Type::int(4096).unwrap();
+    let mut random = Random::seeded(1);
     for opcode in [Add, Shl, AShr, RotL, Ctlz, BSwap, SAddSat] {
         let program = Program::single(opcode, ty, &vec![ty; opcode.inline_operands().unwrap()], 0);
         let mut rows = program.sample(&mut random, 3);
@@ -136,7 +138,8 @@ fn division_by_constants() {
 fn check_exact_division(random: &mut Random, divisor: &Bits) {
     for (divide, remainder) in [(UDiv, URem), (SDiv, SRem)] {
         let mut program = Program::default();
-        let (input, divisor) = (program.input(divisor.ty), program.constant(divisor.clone()));
+        let input = program.input(divisor.ty);
+        let divisor = program.constant(divisor.clone());
         let ty = program.ty(input);
         let excess = program.apply(remainder, ty, &[input, divisor], 0);
         let multiple = program.apply(Sub, ty, &[input, excess], 0);

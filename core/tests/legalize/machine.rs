@@ -99,7 +99,8 @@ impl Machine {
 
     /// A memory operation as the IR means it.
     pub fn access_memory(&mut self, opcode: Opcode, ty: Type, operands: &[&Bits]) -> [Bits; 2] {
-        let (address, mut holds) = (operands[0].low(), false);
+        let address = operands[0].low();
+        let mut holds = false;
         let lane_address = |lane: u32, ty: Type| match opcode {
             Gather | Scatter => operands[0].lane(lane).low(),
             _ => address + u64::from(lane * ty.lane().bytes()),
@@ -142,7 +143,8 @@ impl Machine {
     }
 
     fn access(&mut self, dag: &Dag, node: &Node) -> [Bits; 2] {
-        let (address, memory_type) = (self.value(node.args[0]).low(), node.memory_type());
+        let address = self.value(node.args[0]).low();
+        let memory_type = node.memory_type();
         assert_eq!(dag.ty(node.args[0]), dag.legality.word());
         assert_eq!(address % u64::from(node.access().alignment()), 0, "an access claims too much alignment");
         let operand = |at: usize| Bits::from_words(memory_type, &self.value(node.args[at]).words, 0);
@@ -201,7 +203,8 @@ impl Machine {
     }
 
     fn call(&mut self, dag: &Dag, node: &Node) -> Option<Bits> {
-        let (info, operands) = (CallInfo::from_raw(node.aux), dag.operands(node));
+        let info = CallInfo::from_raw(node.aux);
+        let operands = dag.operands(node);
         let routine = Runtime::from_raw(dag.node(operands[0]).aux as u16);
         let argument = |&argument: &Val| {
             let node = dag.node(argument);
@@ -216,7 +219,8 @@ impl Machine {
     }
 
     fn routine(&mut self, routine: Runtime, arguments: &[&Bits], ty: Type) -> Option<Bits> {
-        let (opcode, number) = (routine.operation().0, |at: usize| arguments[at].low());
+        let opcode = routine.operation().0;
+        let number = |at: usize| arguments[at].low();
         let bytes = |count: u64| Type::I8.with_lanes(count as u32);
         match opcode {
             FCmp => return Some(compare_like_the_runtime(routine, arguments)),

@@ -18,7 +18,8 @@ fn loads_and_stores() {
     for ty in all_types().into_iter().chain(types("v400i13")) {
         for offset in [0, 1, 2, 4] {
             let mut program = over(offset, ty.bytes());
-            let (value, address) = (program.input(ty), program.address(offset));
+            let value = program.input(ty);
+            let address = program.address(offset);
             let old = program.apply(Load, ty, &[address], access_at(offset));
             program.apply(Store, Type::VOID, &[address, value], access_at(offset));
             let new = program.apply(Load, ty, &[address], access_at(offset));
@@ -50,11 +51,13 @@ fn blocks() {
 fn masked_lanes_touch_nothing() {
     let mut random = Random::seeded(15);
     for ty in types("v3i8 v8i16 v4i24 v5i32 v4f32 v2f64 v2i128") {
-        let (size, last) = (ty.lane().bytes(), ty.lanes() - 1);
+        let size = ty.lane().bytes();
+        let last = ty.lanes() - 1;
         for (load, store) in [(MaskedLoad, MaskedStore), (Gather, Scatter)] {
             // The last lane lies outside memory, and is always off.
             let mut program = over(0, last * size);
-            let (value, mask) = (program.input(ty), program.input(ty.with_lane(Type::I1)));
+            let value = program.input(ty);
+            let mask = program.input(ty.with_lane(Type::I1));
             let each = |lane| {
                 Bits::new(Type::PTR, MEMORY + u64::from((2 * last - 1 - lane) % (last + lane / last * 9) * size))
             };
@@ -78,7 +81,9 @@ fn atomics() {
         for offset in [0, 1] {
             let mut program = over(offset, ty.bytes());
             let access = Access(access_at(offset)).with_ordering(Ordering::SeqCst).0;
-            let (first, expected, address) = (program.input(ty), program.input(ty), program.address(offset));
+            let first = program.input(ty);
+            let expected = program.input(ty);
+            let address = program.address(offset);
             let old = program.apply(AtomicLoad, ty, &[address], access);
             program.apply(AtomicStore, Type::VOID, &[address, first], access);
             if ty.is_int() && !ty.is_vector() {

@@ -97,14 +97,17 @@ impl Program {
     }
 
     fn machine(&self) -> Machine {
-        let (mut machine, mut random) = (Machine::default(), Random(self.memory.end));
+        let mut machine = Machine::default();
+        let mut random = Random(self.memory.end);
         machine.memory.extend(self.memory.clone().map(|offset| (MEMORY + offset, random.word() as u8)));
         machine
     }
 
     /// The outputs and the memory, unless something is poison or undefined.
     pub fn interpret(&self, inputs: &[Bits]) -> Option<(Vec<Bits>, HashMap<u64, u8>)> {
-        let (mut values, mut second, mut machine) = (Vec::<Bits>::new(), None, self.machine());
+        let mut values = Vec::<Bits>::new();
+        let mut second = None;
+        let mut machine = self.machine();
         for (index, (ty, step)) in self.steps.iter().enumerate() {
             values.push(match step {
                 Step::Input(position) => inputs[*position].clone(),
@@ -136,7 +139,9 @@ impl Program {
 
     /// Shows the DAG to `observe` at each stage.
     pub fn build_watched(&self, dag: &mut Dag, observe: &mut dyn FnMut(Stage, &Dag)) -> error::Result {
-        let (mut values, mut second, word) = (Vec::<Val>::new(), Val::NONE, dag.legality.word());
+        let mut values = Vec::<Val>::new();
+        let mut second = Val::NONE;
+        let word = dag.legality.word();
         dag.strict_floats = self.strict_floats;
         for (ty, step) in &self.steps {
             let ty = ty.without_pointers(word);
@@ -214,8 +219,8 @@ impl Program {
             // Reading a scalar integer with its padding checks that the padding is zero.
             let is_padded = expected.ty.is_int() && !expected.ty.is_vector();
             let ty = if is_padded { dag.legality.container(expected.ty) } else { expected.ty };
-            let (actual, expected) =
-                (Bits::from_parts(dag.legality, ty, &parts), Bits::from_words(ty, &expected.words, 0));
+            let actual = Bits::from_parts(dag.legality, ty, &parts);
+            let expected = Bits::from_words(ty, &expected.words, 0);
             assert_eq!(self.without_freedom(&actual), self.without_freedom(&expected), "output {position}");
         }
         assert!(memory.iter().all(|(address, byte)| machine.memory[address] == *byte), "memory differs");

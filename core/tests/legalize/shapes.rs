@@ -133,8 +133,10 @@ fn a_widening_multiplication_is_one_instruction() {
 #[test]
 #[cfg(feature = "simd")]
 fn masks_stay_in_wide_lanes() {
-    let (mut program, ty) = (Program::default(), Type::I32.with_lanes(16));
-    let (a, b) = (program.input(ty), program.constant(Bits::new(ty, 7)));
+    let mut program = Program::default();
+    let ty = Type::I32.with_lanes(16);
+    let a = program.input(ty);
+    let b = program.constant(Bits::new(ty, 7));
     let below = program.apply(ICmp, ty.with_lane(Type::I1), &[a, b], IntCondition::Slt as u32);
     let chosen = program.apply(Select, ty, &[below, a, b], 0);
     assert_eq!(operations(&TARGETS[4], &program.returning(chosen)), "icmp icmp select select");

@@ -62,7 +62,8 @@ impl Bits {
 
     /// The registers that hold the value, with junk in all padding.
     pub fn to_parts(&self, legality: &Legality) -> Vec<Self> {
-        let (layout, stride) = (legality.layout(self.ty), stride(legality, self.ty));
+        let layout = legality.layout(self.ty);
+        let stride = stride(legality, self.ty);
         let mut words = vec![JUNK; word_count(layout.count * layout.part.bits())];
         let bits = self.ty.lane_bits();
         (0..self.ty.lanes()).for_each(|lane| copy(&mut words, lane * stride, &self.words, lane * bits, bits));
@@ -136,8 +137,11 @@ impl Random {
     }
 
     fn integer(&mut self, bits: u32) -> Bits {
-        let (kind, edge) = (self.below(8), if self.below(3) == 0 { bits - 1 } else { self.below(bits) });
-        let (other, inverts, small) = (self.below(bits), self.below(3) == 0, self.below(4));
+        let kind = self.below(8);
+        let edge = if self.below(3) == 0 { bits - 1 } else { self.below(bits) };
+        let other = self.below(bits);
+        let inverts = self.below(3) == 0;
+        let small = self.below(4);
         let mut number = Bits::new(Type::int(bits).unwrap(), 0);
         for at in 0..bits {
             let is_set = match kind {
@@ -156,7 +160,8 @@ impl Random {
 
     fn float(&mut self, ty: Type) -> Bits {
         let format = ty.float_format().unwrap();
-        let (bias, precision) = (bias(format) as u32, format.precision());
+        let bias = bias(format) as u32;
+        let precision = format.precision();
         let exponent = match self.below(10) {
             0 => 0,
             1 => 2 * bias + 1,

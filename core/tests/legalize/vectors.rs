@@ -34,7 +34,8 @@ fn selects_and_freezes() {
 fn shuffles() {
     let mut random = Random::seeded(8);
     for ty in all_vectors() {
-        let (n, start) = (ty.lanes(), random.below(ty.lanes()));
+        let n = ty.lanes();
+        let start = random.below(ty.lanes());
         let masks: [Vec<u32>; 8] = [
             (0..n).rev().collect(),
             vec![start; n as usize],
@@ -63,7 +64,9 @@ fn lanes() {
         for is_constant in [false, true] {
             let mut program = Program::default();
             let position = Bits::new(Type::I16, random.below(ty.lanes()).into());
-            let (vector, scalar, variable) = (program.input(ty), program.input(ty.lane()), program.input(Type::I16));
+            let vector = program.input(ty);
+            let scalar = program.input(ty.lane());
+            let variable = program.input(Type::I16);
             let index = if is_constant { program.constant(position.clone()) } else { variable };
             let inserted = program.apply(InsertLane, ty, &[vector, scalar, index], 0);
             let extracted = program.apply(ExtractLane, ty.lane(), &[vector, index], 0);

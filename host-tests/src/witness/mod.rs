@@ -1,6 +1,6 @@
-//! Witnesses: small functions made from a selection rule's own pattern, with chance filling in what it leaves open.
+//! Witnesses: small functions made from a selection rule's own pattern, with chance filling in what it predicates open.
 //!
-//! A witness reads one row of its own tables, and leaves its results in `@out`. It may fail to verify, or fire another
+//! A witness reads one row of its own tables, and predicates its results in `@out`. It may fail to verify, or fire another
 //! rule than the one that it was made from; then the caller tries again.
 
 mod operations;

@@ -23,7 +23,7 @@ impl Writer<'_> {
         let roles = match opcode {
             "Shl" | "LShr" | "AShr" | "ShlBy" | "LShrBy" | "AShrBy" => [Role::Any, Role::Below(bits)],
             "UDiv" | "SDiv" | "URem" | "SRem" | "UDivRem" | "SDivRem" | "FDiv" => [Role::Any, Role::Divisor],
-            "Ctlz" | "Cttz" if !pattern.leaves.is_empty() => [Role::Divisor; 2],
+            "Ctlz" | "Cttz" if !pattern.predicates.is_empty() => [Role::Divisor; 2],
             "Sqrt" | "FpToUi" => [Role::Positive; 2],
             "And" | "ZExt" => [role, Role::Any],
             _ => [Role::Any; 2],
@@ -41,7 +41,7 @@ impl Writer<'_> {
             "Shuffle" => {
                 let a = self.input(ty, Role::Any);
                 let upper = ty.lanes / 2..ty.lanes;
-                return Some(match pattern.leaves.is_empty() || self.rng.bool() {
+                return Some(match pattern.predicates.is_empty() || self.rng.bool() {
                     true => self.idiom(ty),
                     false => self.shuffle(&a, &a, upper.clone().chain(upper)),
                 });
@@ -273,7 +273,7 @@ impl Writer<'_> {
                 })
             }
             (_, Some(scalar)) => {
-                let is_constant = operands[0].opcode.as_deref() == Some("Const") || !operands[0].leaves.is_empty();
+                let is_constant = operands[0].opcode.as_deref() == Some("Const") || !operands[0].predicates.is_empty();
                 let vector = match is_constant {
                     true => Value { ty, text: "zeroinitializer".into(), truth: None },
                     false => self.input(ty, Role::Any),

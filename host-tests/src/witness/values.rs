@@ -117,9 +117,9 @@ pub fn random(rng: &mut Rng, ty: Type, role: Role) -> String {
     )
 }
 
-/// A constant that the leaves of `pattern` accept.
+/// A constant that the predicates of `pattern` accept.
 pub fn constant(rng: &mut Rng, target: &dyn Target, pattern: &Pattern, ty: Type, role: Role) -> Option<String> {
-    if pattern.number.is_none() && (ty.kind != Kind::Int || pattern.leaves.is_empty() && rng.bool()) {
+    if pattern.number.is_none() && (ty.kind != Kind::Int || pattern.predicates.is_empty() && rng.bool()) {
         return Some(if rng.u8(..4) == 0 && role == Role::Any {
             "zeroinitializer".into()
         } else {
@@ -134,7 +134,7 @@ pub fn constant(rng: &mut Rng, target: &dyn Target, pattern: &Pattern, ty: Type,
         let model = RelocationModel::Pic;
         let features = target.legality().features;
         let subject = Subject { opcode: Opcode::Const, ty, aux: repeated, words: &words, mask: &[], model, features };
-        pattern.leaves.iter().all(|&leaf| target.rules().leaves[leaf](&subject).is_some())
+        pattern.predicates.iter().all(|&predicate| target.rules().predicates[predicate](&subject).is_some())
     };
     let number = match pattern.number {
         Some(number) => number as u64 & low_mask(ty.lane_bits),

@@ -35,9 +35,11 @@ impl Description<'_> {
 pub fn describe<T>(files: &[(String, String)], visit: impl FnOnce(&[Description<'_>]) -> T) -> Result<T, Error> {
     let lines = source::lines(files)?;
     let spec = Spec::parse(&lines)?;
-    let (mut described, mut counts) = (Vec::<Description<'_>>::new(), [0; 2]);
+    let mut described = Vec::<Description<'_>>::new();
+    let mut counts = [0; 2];
     for rule in crate::rank::rank(&spec)? {
-        let (text, sets_flags) = (format!("{}: {}", rule.line.place, rule.line.text), rule.sets_flags);
+        let text = format!("{}: {}", rule.line.place, rule.line.text);
+        let sets_flags = rule.sets_flags;
         let count = &mut counts[usize::from(sets_flags)];
         *count += 1;
         match described.last_mut().filter(|last| last.text == text) {

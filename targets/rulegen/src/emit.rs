@@ -48,7 +48,8 @@ struct Program<'p> {
 
 /// The `Program` of `rule`, whose steps go to `pools`.
 pub fn program<'p>(rule: &'p Rule<'_>, spec: &'p Spec<'p>, pools: &'p mut Pools) -> Result<String, String> {
-    let (slots, registers) = (rule.pattern.slots(), vec!["r".into(), "r1".into()]);
+    let slots = rule.pattern.slots();
+    let registers = vec!["r".into(), "r1".into()];
     let mut program = Program { spec, pools, slots, registers, steps: vec![], first_instruction: None };
     program.checks()?;
     program.steps.push("Matched".into());
@@ -94,7 +95,7 @@ impl Program<'_> {
                 .extend(pattern.detail.iter().map(|detail| format!("Detail({} as u8)", detail.replace('.', "::"))));
             self.steps
                 .extend(pattern.memory.iter().map(|set| format!("Memory({})", intern(&mut self.pools.sets, set))));
-            self.steps.extend(pattern.leaves.iter().map(|leaf| format!("Test({leaf})")));
+            self.steps.extend(pattern.predicates.iter().map(|predicate| format!("Test({predicate})")));
         }
         // The root's type is checked before the steps. Others are checked only where they do not follow.
         let mut known = Constraints::new(&self.slots, self.spec)?;
@@ -114,15 +115,15 @@ impl Program<'_> {
         named.or((name == "self").then_some(0)).ok_or_else(|| format!("unknown name `{name}`"))
     }
 
-    /// The fields of a step that asks a leaf.
-    fn question(&self, leaf: &str, of: &str) -> Result<String, String> {
-        Ok(format!("{{ slot: {}, leaf: {} }}", self.slot(of)?, self.spec.leaf(leaf)?))
+    /// The fields of a step that asks a predicate.
+    fn question(&self, predicate: &str, of: &str) -> Result<String, String> {
+        Ok(format!("{{ slot: {}, predicate: {} }}", self.slot(of)?, self.spec.predicate(predicate)?))
     }
 
     fn condition(&mut self, number: &Number) -> Result<(), String> {
         self.steps.push(match number {
             Number::Literal(literal) => format!("Condition({literal})"),
-            Number::Leaf { leaf, of } => format!("ConditionOf {}", self.question(leaf, of)?),
+            Number::Predicate { predicate, of } => format!("ConditionOf {}", self.question(predicate, of)?),
         });
         Ok(())
     }
@@ -203,9 +204,9 @@ impl Program<'_> {
     }
 
     fn argument(&mut self, argument: &Argument) -> Result<(), String> {
-        let immediate = |leaf: usize, slot: usize| {
-            let step = if self.spec.leaves[leaf].is_wide { "WideImmediate" } else { "Immediate" };
-            format!("{step} {{ slot: {slot}, leaf: {leaf} }}")
+        let immediate = |predicate: usize, slot: usize| {
+            let step = if self.spec.predicates[predicate].is_wide { "WideImmediate" } else { "Immediate" };
+            format!("{step} {{ slot: {slot}, predicate: {predicate} }}")
         };
         let step = match argument {
             Argument::Name(name, fixed) => {
@@ -214,18 +215,22 @@ impl Program<'_> {
                     Some(register) => format!("Register(Role::Use, {register})"),
                     None => {
                         let (slot, pattern) = self.slot(name).map(|slot| (slot, self.slots[slot].pattern))?;
-                        let leaf = pattern.leaves.first().filter(|_| !pattern.is_operation);
-                        leaf.map_or(format!("Use({slot})"), |&leaf| immediate(leaf, slot))
+                        let predicate = pattern.predicates.first().filter(|_| !pattern.is_operation);
+                        predicate.map_or(format!("Use({slot})"), |&predicate| immediate(predicate, slot))
                     }
                 }
             }
             Argument::Number(Number::Literal(literal)) => format!("Literal({:?})", literal.to_le_bytes()),
-            Argument::Number(Number::Leaf { leaf, of }) => immediate(self.spec.leaf(leaf)?, self.slot(of)?),
+            Argument::Number(Number::Predicate { predicate, of }) => {
+                immediate(self.spec.predicate(predicate)?, self.slot(of)?)
+            }
             Argument::Address(name) => format!("Address({})", self.slot(name)?),
             Argument::Cell(name) => format!("Cell({})", self.slot(name)?),
             Argument::Pooled(name) => format!("Pooled({})", self.slot(name)?),
-            Argument::PooledNumber(Number::Leaf { leaf, of }) => format!("PooledNumber {}", self.question(leaf, of)?),
-            Argument::PooledNumber(Number::Literal(_)) => return Err("a pooled number comes from a leaf".into()),
+            Argument::PooledNumber(Number::Predicate { predicate, of }) => {
+                format!("PooledNumber {}", self.question(predicate, of)?)
+            }
+            Argument::PooledNumber(Number::Literal(_)) => return Err("a pooled number comes from a predicate".into()),
         };
         self.steps.push(step);
         Ok(())

@@ -101,7 +101,8 @@ impl Constraints {
         loop {
             let before = size(&self.sets);
             for &Relation(left, right, holds) in &self.relations {
-                let (lefts, rights) = (self.sets[left].clone(), self.sets[right].clone());
+                let lefts = self.sets[left].clone();
+                let rights = self.sets[right].clone();
                 self.sets[left].retain(|&one| rights.iter().any(|&other| holds(one, other)));
                 self.sets[right].retain(|&other| lefts.iter().any(|&one| holds(one, other)));
             }

@@ -23,7 +23,7 @@ fn rust_type(name: &str) -> Result<String, String> {
 }
 
 impl<'l> Intrinsic<'l> {
-    /// Reads `NAME:TYPE [ordered] PARTS:TYPE?leaf… [if FEATURES] => STATEMENTS`.
+    /// Reads `NAME:TYPE [ordered] PARTS:TYPE?predicate… [if FEATURES] => STATEMENTS`.
     pub fn parse(line: &'l Line, text: &str, spec: &Spec<'l>) -> Result<Self, String> {
         let (signature, mut rule) = Rule::parse(line, text)?;
         let mut words = signature.split_whitespace().peekable();
@@ -33,10 +33,10 @@ impl<'l> Intrinsic<'l> {
         let mut params = vec![];
         for word in words {
             let (parts, rest) = word.split_once(':').ok_or_else(|| format!("the parameter `{word}` has no type"))?;
-            let (ty, leaves) = rest.split_at(rest.find('?').unwrap_or(rest.len()));
+            let (ty, predicates) = rest.split_at(rest.find('?').unwrap_or(rest.len()));
             params.push(rust_type(ty)?);
             for part in parts.split(',').filter(|_| common.is_none()) {
-                rule.pattern.operands.push(Pattern::parse(&format!("{part}{leaves}"), spec)?);
+                rule.pattern.operands.push(Pattern::parse(&format!("{part}{predicates}"), spec)?);
             }
         }
         if spec.intrinsics.iter().any(|other| other.name == name) {

@@ -20,7 +20,7 @@ pub struct Pattern {
     pub number: Option<i8>,
     /// A Rust expression for the node's detail.
     pub detail: Option<String>,
-    pub leaves: Vec<usize>,
+    pub predicates: Vec<usize>,
     pub operands: Vec<Pattern>,
 }
 
@@ -46,7 +46,8 @@ impl Pattern {
         }
         if let Some(opcode) = pattern.opcode.as_deref().filter(|_| is_operation) {
             let signature = nodes::signature(opcode).ok_or_else(|| format!("unknown operation `{opcode}`"))?;
-            let (wanted, given) = (signature.terms.len() - 1, pattern.operands.len());
+            let wanted = signature.terms.len() - 1;
+            let given = pattern.operands.len();
             if given > wanted || given < wanted && !signature.variadic {
                 return Err(format!("`{opcode}` takes {wanted} operands, not {given}"));
             }
@@ -54,7 +55,7 @@ impl Pattern {
         Ok(pattern)
     }
 
-    /// Reads `name@Opcode*:types/memory=detail?leaf`, or a variable or number with the same suffixes.
+    /// Reads `name@Opcode*:types/memory=detail?predicate`, or a variable or number with the same suffixes.
     fn head(text: &str, is_operation: bool, spec: &Spec<'_>) -> Result<Self, String> {
         let mut pattern = Self { is_operation, ..Self::default() };
         let mut parts = text.split('?');
@@ -71,19 +72,21 @@ impl Pattern {
         if is_operation {
             let (name, opcode) =
                 text.split_once('@').map_or((None, text), |(name, opcode)| (Some(name.into()), opcode));
-            (pattern.name, pattern.opcode) = (name, Some(opcode.into()));
+            pattern.name = name;
+            pattern.opcode = Some(opcode.into());
         } else if let Ok(number) = text.parse() {
-            (pattern.number, pattern.opcode) = (Some(number), Some("Const".into()));
+            pattern.number = Some(number);
+            pattern.opcode = Some("Const".into());
         } else if text != "_" {
             pattern.name = Some(text.into());
         }
         for name in parts {
-            let leaf = spec.leaf(name)?;
-            pattern.leaves.push(leaf);
-            if let Some(wanted) = &spec.leaves[leaf].opcode
+            let predicate = spec.predicate(name)?;
+            pattern.predicates.push(predicate);
+            if let Some(wanted) = &spec.predicates[predicate].opcode
                 && pattern.opcode.get_or_insert_with(|| wanted.clone()) != wanted
             {
-                return Err(format!("the leaf `{name}` is only for `{wanted}`"));
+                return Err(format!("the predicate `{name}` is only for `{wanted}`"));
             }
         }
         Ok(pattern)
@@ -104,7 +107,8 @@ impl Pattern {
 
     /// This pattern with a set of types for each of its slots.
     pub fn with_types(&self, types: Vec<Set>) -> Self {
-        let (slots, mut typed) = (self.slots(), self.clone());
+        let slots = self.slots();
+        let mut typed = self.clone();
         for (index, set) in types.into_iter().enumerate() {
             let path: Vec<_> =
                 std::iter::successors(slots[index].parent, |&(parent, _)| slots[parent].parent).collect();

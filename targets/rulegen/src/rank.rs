@@ -1,4 +1,4 @@
-//! Orders rules: the one that matches more goes first, then the one whose leaves are declared earlier.
+//! Orders rules: the one that matches more goes first, then the one whose predicates are declared earlier.
 
 use std::cmp::Reverse;
 
@@ -16,10 +16,10 @@ pub fn rank<'l>(spec: &Spec<'l>) -> Result<Vec<Rule<'l>>, Error> {
         let slots = rule.pattern.slots();
         let types = infer(&slots, spec).map_err(|message| rule.line.error(message))?;
         let typed = Rule { pattern: rule.pattern.with_types(types), ..rule.clone() };
-        let mut leaves: Vec<_> = slots.iter().flat_map(|slot| slot.pattern.leaves.clone()).collect();
-        leaves.sort_unstable();
+        let mut predicates: Vec<_> = slots.iter().flat_map(|slot| slot.pattern.predicates.clone()).collect();
+        predicates.sort_unstable();
         let score = size(&rule.pattern) + rule.needs.len() as u32;
-        let rank = (rule.sets_flags, rule.pattern.opcode.clone(), Reverse(score), leaves);
+        let rank = (rule.sets_flags, rule.pattern.opcode.clone(), Reverse(score), predicates);
         if let Some((_, rival)) = ranked.iter().find(|(other, rival)| *other == rank && rules_overlap(&typed, rival)) {
             return Err(rule.line.error(format!("this rule ties with the one at {} on some trees", rival.line.place)));
         }
@@ -39,7 +39,7 @@ fn size(pattern: &Pattern) -> u32 {
         Some(_) if pattern.number.is_some() => 14,
         Some(_) => 10,
     };
-    let tests = pattern.leaves.len() as u32 + u32::from(pattern.detail.is_some());
+    let tests = pattern.predicates.len() as u32 + u32::from(pattern.detail.is_some());
     own + 2 * tests + pattern.operands.iter().map(size).sum::<u32>()
 }
 

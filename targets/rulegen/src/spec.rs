@@ -8,7 +8,7 @@ use crate::source::{Error, Line};
 use crate::statement::Statement;
 use crate::types::{Set, Type};
 
-pub struct Leaf {
+pub struct Predicate {
     pub name: String,
     /// The only operation that it accepts, if there is one.
     pub opcode: Option<String>,
@@ -56,7 +56,7 @@ pub struct Rule<'l> {
 pub struct Spec<'l> {
     sets: HashMap<String, Set>,
     pub untying: Vec<String>,
-    pub leaves: Vec<Leaf>,
+    pub predicates: Vec<Predicate>,
     pub insts: Vec<Inst>,
     /// Those that only Rust code emits.
     pub forms: Vec<Form>,
@@ -64,8 +64,12 @@ pub struct Spec<'l> {
     pub intrinsics: Vec<Intrinsic<'l>>,
 }
 
-const PROPERTIES: [(&str, &str); 4] =
-    [("commutes", "COMMUTES"), ("reads_flags", "READS_FLAGS"), ("calls", "CALLS"), ("repeatable", "REMATERIALIZABLE")];
+const PROPERTIES: [(&str, &str); 4] = [
+    ("commutes", "COMMUTES"),
+    ("reads_flags", "READS_FLAGS"),
+    ("calls", "CALLS"),
+    ("rematerializable", "REMATERIALIZABLE"),
+];
 
 impl<'l> Spec<'l> {
     pub fn parse(lines: &'l [Line]) -> Result<Self, Error> {
@@ -78,7 +82,7 @@ impl<'l> Spec<'l> {
                     spec.untying.extend(rest.split_whitespace().map(String::from));
                     Ok(())
                 }
-                "leaves" => spec.leaves(rest),
+                "predicates" => spec.predicates(rest),
                 "inst" => spec.inst(rest),
                 "form" => Form::parse(rest).map(|form| spec.forms.push(form)),
                 "intrinsic" => Intrinsic::parse(line, rest, &spec).map(|intrinsic| spec.intrinsics.push(intrinsic)),
@@ -99,8 +103,11 @@ impl<'l> Spec<'l> {
         Ok(members.collect::<Result<Vec<Set>, _>>()?.into_iter().flatten().collect())
     }
 
-    pub fn leaf(&self, name: &str) -> Result<usize, String> {
-        self.leaves.iter().position(|leaf| leaf.name == name).ok_or_else(|| format!("unknown leaf `{name}`"))
+    pub fn predicate(&self, name: &str) -> Result<usize, String> {
+        self.predicates
+            .iter()
+            .position(|predicate| predicate.name == name)
+            .ok_or_else(|| format!("unknown predicate `{name}`"))
     }
 
     /// Declaring a set again adds to it.
@@ -111,12 +118,12 @@ impl<'l> Spec<'l> {
         Ok(())
     }
 
-    fn leaves(&mut self, text: &str) -> Result<(), String> {
-        let (kind, names) = text.split_once('=').ok_or("expected `leaves [wide] [OPCODE] = NAMES`")?;
+    fn predicates(&mut self, text: &str) -> Result<(), String> {
+        let (kind, names) = text.split_once('=').ok_or("expected `predicates [wide] [OPCODE] = NAMES`")?;
         let is_wide = kind.split_whitespace().any(|word| word == "wide");
         let opcode = kind.split_whitespace().find(|&word| word != "wide");
-        let leaf = |name: &str| Leaf { name: name.into(), opcode: opcode.map(String::from), is_wide };
-        self.leaves.extend(names.split_whitespace().map(leaf));
+        let predicate = |name: &str| Predicate { name: name.into(), opcode: opcode.map(String::from), is_wide };
+        self.predicates.extend(names.split_whitespace().map(predicate));
         Ok(())
     }
 
@@ -164,7 +171,8 @@ impl<'l> Rule<'l> {
             |features: Vec<&str>| features.iter().map(|name| name.trim_start_matches('!').to_uppercase()).collect();
         let statements =
             right.split(';').filter(|text| !text.trim().is_empty()).map(Statement::parse).collect::<Result<_, _>>()?;
-        let (needs, lacks) = (constants(needs), constants(lacks));
+        let needs = constants(needs);
+        let lacks = constants(lacks);
         Ok((pattern, Self { line, sets_flags: false, pattern: Pattern::default(), needs, lacks, statements }))
     }
 }

@@ -1,10 +1,10 @@
 //! The right side of a rule.
 
-/// A number, or what a leaf makes of a node.
+/// A number, or what a predicate makes of a node.
 #[derive(Clone)]
 pub enum Number {
     Literal(i16),
-    Leaf { leaf: String, of: String },
+    Predicate { predicate: String, of: String },
 }
 
 #[derive(Clone)]
@@ -16,7 +16,7 @@ pub enum Condition {
 
 #[derive(Clone)]
 pub enum Argument {
-    /// A node or a register, perhaps in a fixed register. A node with a leaf is an immediate.
+    /// A node or a register, perhaps in a fixed register. A node with a predicate is an immediate.
     Name(String, Option<String>),
     Number(Number),
     Address(String),
@@ -85,8 +85,8 @@ impl Statement {
 
 impl Number {
     fn parse(word: &str) -> Option<Self> {
-        if let Some((leaf, of)) = word.strip_suffix(')').and_then(|word| word.split_once('(')) {
-            return Some(Self::Leaf { leaf: leaf.into(), of: of.into() });
+        if let Some((predicate, of)) = word.strip_suffix(')').and_then(|word| word.split_once('(')) {
+            return Some(Self::Predicate { predicate: predicate.into(), of: of.into() });
         }
         word.strip_prefix("0x")
             .map_or_else(|| word.parse(), |digits| i16::from_str_radix(digits, 16))

@@ -6,13 +6,15 @@ use crate::spec::{Form, Rule, Spec};
 use crate::types::Set;
 
 pub fn write(spec: &Spec<'_>, rules: &[Rule<'_>]) -> Result<String, Error> {
-    let (mut pools, mut entries) = (Pools::default(), [Vec::new(), Vec::new()]);
+    let mut pools = Pools::default();
+    let mut entries = [Vec::new(), Vec::new()];
     let mut conditions = vec![];
     for rule in rules {
         let pattern = &rule.pattern;
         let program = program(rule, spec, &mut pools).map_err(|message| rule.line.error(message))?;
         let is_deep = pattern.operands.iter().any(|operand| operand.is_operation && !operand.is_shared);
-        let (needs, lacks) = (union(&rule.needs), union(&rule.lacks));
+        let needs = union(&rule.needs);
+        let lacks = union(&rule.lacks);
         let condition = format!(
             "dagling_core::target::patterns::Condition {{ is_deep: {is_deep}, needs: ({needs}) as u16, lacks: ({lacks}) as u16 }}"
         );
@@ -49,7 +51,7 @@ steps: &[{steps}],
 conditions: &[{conditions}],
 sets: &[{sets}],
 types: &[{types}],
-leaves: &[{leaves}],
+predicates: &[{predicates}],
 headers: &[Header::ENTRY, {headers}],
 untying: {untying},
 names: if dagling_core::INSPECTS {{ \"entry {names}\" }} else {{ \"\" }},
@@ -66,7 +68,7 @@ pub const SPELLINGS: &[dagling_core::target::assembly::Spelling<Encoding>] = &[{
         conditions = list(conditions),
         sets = list(pools.sets.iter().map(set)),
         types = list(pools.types.iter().map(|ty| ty.to_rust())),
-        leaves = list(spec.leaves.iter().map(|leaf| format!("leaves::{}", leaf.name))),
+        predicates = list(spec.predicates.iter().map(|predicate| format!("predicates::{}", predicate.name))),
         headers = list((0..spec.insts.len()).map(header)),
         untying = union(&spec.untying.iter().map(|feature| feature.to_uppercase()).collect::<Vec<_>>()),
     ))

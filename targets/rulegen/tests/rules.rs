@@ -2,7 +2,7 @@ use dagling_rulegen::generate;
 
 const PRELUDE: &str = "types legal = i32 i64 f64 v4i32
 types word = i64
-leaves Const = small large
+predicates Const = small large
 inst op def = plain()
 ";
 

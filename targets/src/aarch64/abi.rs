@@ -62,7 +62,9 @@ pub fn locate_param(
     if let Some((bytes, alignment)) = param.copied_bytes() {
         return cursor.on_stack(bytes, alignment, 8);
     }
-    let (bank, bytes, is_first) = (bank_of(param, layout, has_vectors), layout.part.bytes(), cursor.parts_left == 0);
+    let bank = bank_of(param, layout, has_vectors);
+    let bytes = layout.part.bytes();
+    let is_first = cursor.parts_left == 0;
     let starts_even =
         if param.ty().is_vector() { !has_vectors && layout.count > 1 && bytes == 8 } else { layout.count == 2 };
     let is_pair = part == 0 && starts_even;

@@ -26,7 +26,8 @@ pub fn lower(dag: &mut Dag<'_>, node: &Node) -> Val {
 }
 
 fn outlined(dag: &mut Dag<'_>, node: &Node) -> Val {
-    let ([address, operand, new], memory_type) = (node.args, node.memory_type());
+    let [address, operand, new] = node.args;
+    let memory_type = node.memory_type();
     let routine = |update| Runtime::outlined(update, memory_type.bytes(), node.access().ordering());
     if node.opcode == CmpXchg {
         let old = dag.call_runtime(routine(OutlinedAtomic::CompareExchange), node.ty, &[operand, new, address]);
@@ -83,9 +84,11 @@ impl Writer<'_, '_, '_> {
 }
 
 pub fn update(writer: &mut Writer<'_, '_, '_>, inst: &MachineInst<'_>) -> Result {
-    let (bytes, access, [old, address, operand]) =
-        (inst.header.bytes(), Access(inst.immediates[0]), [0, 1, 2].map(|index| inst.reg(index)));
-    let (start, operation) = (writer.load_exclusive(bytes, old, address, access), access.operation());
+    let bytes = inst.header.bytes();
+    let access = Access(inst.immediates[0]);
+    let [old, address, operand] = [0, 1, 2].map(|index| inst.reg(index));
+    let start = writer.load_exclusive(bytes, old, address, access);
+    let operation = access.operation();
     let arithmetic = match operation {
         AtomicOp::Add => Some(ADD),
         AtomicOp::Sub => Some(SUB),
@@ -119,7 +122,8 @@ pub fn update(writer: &mut Writer<'_, '_, '_>, inst: &MachineInst<'_>) -> Result
 
 /// Leaves the flags equal if it stored.
 pub fn compare_exchange(writer: &mut Writer<'_, '_, '_>, inst: &MachineInst<'_>) {
-    let (bytes, access) = (inst.header.bytes(), Access(inst.immediates[0]));
+    let bytes = inst.header.bytes();
+    let access = Access(inst.immediates[0]);
     let [old, address, expected, new] = [0, 1, 2, 3].map(|index| inst.reg(index));
     let start = writer.load_exclusive(bytes, old, address, access);
     writer.op(COMPARE, bytes, &[old, expected], 0);

@@ -59,7 +59,8 @@ impl Encoder for AArch64 {
     }
 
     fn instruction(&self, out: &mut Assembler<'_, '_>, inst: &MachineInst<'_>) -> Result {
-        let (mut writer, condition) = (Writer { out }, u32::from(inst.header.condition()));
+        let mut writer = Writer { out };
+        let condition = u32::from(inst.header.condition());
         match rules::ENCODINGS[inst.header.opcode()].form {
             Form::Plain | Form::Branch(_) => {
                 let word = plain_word(inst);
@@ -82,7 +83,8 @@ impl Encoder for AArch64 {
     }
 
     fn copy(&self, out: &mut Assembler<'_, '_>, class: RegClass, from: Place, to: Place) -> Result {
-        let (bytes, mut writer) = (u32::from(FILE.class(class).bytes), Writer { out });
+        let bytes = u32::from(FILE.class(class).bytes);
+        let mut writer = Writer { out };
         let (transfer, reg, offset) = match (from, to) {
             (Place::Reg(from), Place::Reg(to)) if to.bank() == GENERAL => {
                 writer.op(ORR, bytes, &[to, ZR, from], 0);

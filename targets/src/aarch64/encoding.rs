@@ -66,7 +66,8 @@ const FIELDS: [u32; 4] = [0, 5, 10, 16];
 /// `m`, or `_` for none.
 #[expect(clippy::panic, reason = "rules are encoded at build time, so a wrong letter stops the build")]
 pub const fn op(template: u32, fields: &str) -> Encoding {
-    let (mut packed, mut letters) = (0, fields.as_bytes());
+    let mut packed = 0;
+    let mut letters = fields.as_bytes();
     while let [rest @ .., letter] = letters {
         let places = match letter {
             b'd' => 1,
@@ -78,7 +79,8 @@ pub const fn op(template: u32, fields: &str) -> Encoding {
 
             _ => panic!("a field has an unknown letter"),
         };
-        (packed, letters) = (packed << 4 | places, rest);
+        packed = packed << 4 | places;
+        letters = rest;
     }
     Encoding { template, fields: packed, size: Size::Fixed, form: Form::Plain }
 }
@@ -160,7 +162,8 @@ impl Encoding {
         for reg in registers {
             let places =
                 FIELDS.iter().enumerate().fold(0, |places, (bit, start)| places | (fields >> bit & 1) << start);
-            (word, fields) = (word | (u32::from(reg.number()) * places), fields >> 4);
+            word |= u32::from(reg.number()) * places;
+            fields >>= 4;
         }
         word
     }

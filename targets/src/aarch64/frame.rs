@@ -125,7 +125,8 @@ fn move_pair(writer: &mut Writer<'_, '_, '_>, transfer: Transfer, index: usize, 
     match (index, transfer) {
         _ if !writer.out.unwinds() => {}
         (_, Transfer::Store) => {
-            let (top, at) = (pushed(&writer.out.frame), 16 * index as i32);
+            let top = pushed(&writer.out.frame);
+            let at = 16 * index as i32;
             writer.out.stack_lowered(if index == 0 { top } else { 0 }, 0);
             [reg].into_iter().chain(second).zip([at, at + 8]).for_each(|(reg, at)| writer.out.saved(reg, at - top));
         }
@@ -148,8 +149,10 @@ fn raise_stack(writer: &mut Writer<'_, '_, '_>, bytes: i32) {
 }
 
 pub fn prologue(writer: &mut Writer<'_, '_, '_>) {
-    let (Frame { needs, adjustment, .. }, top) = (&writer.out.frame, pushed(&writer.out.frame));
-    let (needs, adjustment) = (*needs, *adjustment as i32);
+    let Frame { needs, adjustment, .. } = &writer.out.frame;
+    let top = pushed(&writer.out.frame);
+    let needs = *needs;
+    let adjustment = *adjustment as i32;
     // Signing is a landing pad for calls too.
     if !guard_return(writer, SIGN) {
         writer.landing_pad(Arrival::Call);

@@ -16,7 +16,8 @@ pub fn logical(number: u64, bits: u32) -> Option<u32> {
     let period = [2, 4, 8, 16, 32, 64].into_iter().find(|&period| pattern.rotate_right(period) == pattern)?;
     let start = core::num::NonZero::new(pattern & !pattern.rotate_left(1))?.trailing_zeros();
     let ones = pattern.rotate_right(start).trailing_ones();
-    let (rotation, length) = ((period - start) % period, !(2 * period - 1) & 63 | (ones - 1));
+    let rotation = (period - start) % period;
+    let length = !(2 * period - 1) & 63 | (ones - 1);
     (pattern.count_ones() == ones * (64 / period)).then_some((period / 64) << 22 | rotation << 16 | length << 10)
 }
 
@@ -24,7 +25,8 @@ pub fn logical(number: u64, bits: u32) -> Option<u32> {
 pub fn float(number: u64, bits: u32) -> Option<u32> {
     let exponent_bits = if bits == 64 { 11 } else { 8 };
     let dropped = bits - 1 - exponent_bits - 4;
-    let (kept, upper_exponent) = (number >> dropped, number >> (dropped + 6) & low_mask(exponent_bits - 2));
+    let kept = number >> dropped;
+    let upper_exponent = number >> (dropped + 6) & low_mask(exponent_bits - 2);
     let is_near_one = [1 << (exponent_bits - 3), low_mask(exponent_bits - 3)].contains(&upper_exponent);
     (is_near_one && number & low_mask(dropped) == 0).then_some((number >> (bits - 1) << 7 | kept & 0x7F) as u32)
 }
@@ -35,7 +37,8 @@ pub fn vector(pattern: u64) -> Option<u32> {
     let place = |inverts: bool, mode: u32, byte: u32| {
         u32::from(inverts) << 29 | byte >> 5 << 16 | mode << 12 | (byte & 31) << 5
     };
-    let (repeats, bytes) = (|bits| pattern.rotate_right(bits) == pattern, pattern.to_le_bytes());
+    let repeats = |bits| pattern.rotate_right(bits) == pattern;
+    let bytes = pattern.to_le_bytes();
     if bytes.iter().all(|&byte| byte == 0 || byte == 0xFF) {
         return Some(place(true, 14, bytes.iter().rev().fold(0, |bits, byte| bits << 1 | u32::from(byte & 1))));
     }

@@ -57,7 +57,8 @@ fn custom(dag: &mut Dag<'_>, node: &Node) -> Lowering {
 
 /// `extr` shifts right by a constant.
 fn funnel_shift(dag: &mut Dag<'_>, node: &Node) -> Lowering {
-    let ([high, low, amount], bits) = (node.args, u64::from(node.ty.bits()));
+    let [high, low, amount] = node.args;
+    let bits = u64::from(node.ty.bits());
     match (node.opcode, dag.number(amount).map(|amount| amount % bits)) {
         (_, None) => Lowering::Expand,
         (FShr, _) => Lowering::Keep,
@@ -69,7 +70,8 @@ fn funnel_shift(dag: &mut Dag<'_>, node: &Node) -> Lowering {
 /// A `va_list` has the next place on the stack, the end of each bank's saved registers, and for each bank a negative
 /// offset from that end, or zero once they are used up.
 fn va_arg(dag: &mut Dag<'_>, ty: Type, list: Val) -> Val {
-    let (access, size) = (Access::aligned(8), u64::from(ty.bytes().next_multiple_of(8)));
+    let access = Access::aligned(8);
+    let size = u64::from(ty.bytes().next_multiple_of(8));
     let is_general = matches!(dag.legality.layout(ty).part, Type::I32 | Type::I64) && !ty.is_vector();
     let (end_field, offset_field, step) = if is_general { (8, 24, size) } else { (16, 28, 16) };
     let align = |dag: &mut Dag<'_>, value| {
@@ -77,7 +79,8 @@ fn va_arg(dag: &mut Dag<'_>, ty: Type, list: Val) -> Val {
     };
     let [stack, end] = [0, end_field].map(|field| dag.load(Type::I64, list, field, access));
     let offset = dag.load(Type::I32, list, offset_field, access);
-    let (offset, on_stack) = (align(dag, offset), align(dag, stack));
+    let offset = align(dag, offset);
+    let on_stack = align(dag, stack);
     let next_offset = dag.binary_with(Add, offset, step);
     let is_saved = dag.compare_with(IntCondition::Sle, next_offset, 0);
 

@@ -65,7 +65,8 @@ impl Move {
 
     /// Unless the offset or the registers do not suit.
     pub fn word(&self, write_back: WriteBack) -> Option<u32> {
-        let (size, offset) = (self.bytes.trailing_zeros(), self.offset);
+        let size = self.bytes.trailing_zeros();
+        let offset = self.offset;
         if write_back != WriteBack::Never && (self.reg == self.base || self.second == Some(self.base)) {
             return None;
         }
@@ -90,7 +91,9 @@ impl Move {
 
     /// What `word` does, if it is a plain access without write-back.
     fn read(word: u32) -> Option<Self> {
-        let (is_vector, top, field) = (word & IS_VECTOR != 0, word >> 30, |start: u32| (word >> start & 31) as u8);
+        let is_vector = word & IS_VECTOR != 0;
+        let top = word >> 30;
+        let field = |start: u32| (word >> start & 31) as u8;
         let reg = |start| Reg::new(is_vector.into(), field(start));
         let transfer = |code: u32| {
             [Transfer::Store, Transfer::Load, Transfer::LoadSignedTo64, Transfer::LoadSignedTo32][code as usize & 3]
@@ -99,7 +102,8 @@ impl Move {
         if word & 0x3B80_0000 == PAIR | (WriteBack::Never as u32) << 23 {
             let size = 2 + if is_vector { top } else { top / 2 };
             let transfer = transfer(if top == 1 && !is_vector { 2 } else { word >> 22 & 1 });
-            let (second, offset) = (Some(reg(10)), signed(15, 7) << size);
+            let second = Some(reg(10));
+            let offset = signed(15, 7) << size;
             return Some(Self { transfer, bytes: 1 << size, reg: reg(0), second, base: x(field(5)), offset });
         }
         let (size, code) = if is_vector { (top | word >> 21 & 4, word >> 22 & 1) } else { (top, word >> 22) };
@@ -166,7 +170,8 @@ impl Writer<'_, '_, '_> {
         if access.word(WriteBack::Never).is_none() {
             let near = if offset > 0 && scaled(offset & 0xFFF, bytes).is_some() { offset & 0xFFF } else { 0 };
             self.add_constant(SCRATCH, access.base, offset - near);
-            (access.base, access.offset) = (SCRATCH, near);
+            access.base = SCRATCH;
+            access.offset = near;
         }
         let word = self.out.require(access.word(WriteBack::Never));
         self.word(word);

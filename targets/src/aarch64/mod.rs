@@ -11,10 +11,10 @@ mod encoding;
 mod features;
 mod frame;
 mod immediates;
-mod leaves;
 mod legality;
 mod lowering;
 mod memory;
+mod predicates;
 mod registers;
 mod relocate;
 mod sequences;
@@ -33,9 +33,9 @@ mod rules {
 
     use super::encoding::*;
     use super::features::*;
-    use super::leaves;
     use super::lowering::Special;
     use super::memory::Transfer;
+    use super::predicates;
     use super::registers::*;
     #[cfg(feature = "simd")]
     use super::sequences::LaneUse;

@@ -76,9 +76,12 @@ pub enum LaneUse {
 }
 
 pub fn write(writer: &mut Writer<'_, '_, '_>, sequence: Sequence, inst: &MachineInst<'_>) -> Result {
-    let (bytes, reg, condition) = (inst.header.bytes(), |index| inst.reg(index), inst.header.condition());
+    let bytes = inst.header.bytes();
+    let reg = |index| inst.reg(index);
+    let condition = inst.header.condition();
     let [first, second] = [0, 1].map(|index| inst.immediates.get(index).copied().unwrap_or(0));
-    let (symbol, bits) = (Referent::of(Symbol::from_raw(first)), 8 * bytes);
+    let symbol = Referent::of(Symbol::from_raw(first));
+    let bits = 8 * bytes;
     let field = |signed| if signed { SIGNED_FIELD } else { UNSIGNED_FIELD };
     match sequence {
         Sequence::Nothing => {}
@@ -226,7 +229,8 @@ fn clear_cache(writer: &mut Writer<'_, '_, '_>, start: Reg, end: Reg) {
     const WAIT_FOR_LINES: u32 = 0xD503_3B9F;
     const FETCH_AGAIN: u32 = 0xD503_3FDF;
     const BACK_FOUR_WORDS: u32 = 0x17FF_FFFC;
-    let (line, step) = (SCRATCH, SECOND_SCRATCH);
+    let line = SCRATCH;
+    let step = SECOND_SCRATCH;
     // The cache type has, for each cache, the logarithm of the words in its shortest line.
     for (position, maintain) in [(16, CLEAN_DATA_LINE), (0, DROP_INSTRUCTION_LINE)] {
         writer.op(READ_CACHE_TYPE, 8, &[line], 0);
@@ -246,7 +250,8 @@ fn clear_cache(writer: &mut Writer<'_, '_, '_>, start: Reg, end: Reg) {
 }
 
 fn insert(writer: &mut Writer<'_, '_, '_>, inst: &MachineInst<'_>) {
-    let (bytes, [kept, field]) = (inst.header.bytes(), [inst.reg(0), inst.reg(2)]);
+    let bytes = inst.header.bytes();
+    let [kept, field] = [inst.reg(0), inst.reg(2)];
     let [hole, hole_width, position, width] = core::array::from_fn(|index| inst.immediates[index]);
     let placed = deposit(position, width, 8 * bytes);
     if (hole, hole_width) == (position, width) {
@@ -259,10 +264,11 @@ fn insert(writer: &mut Writer<'_, '_, '_>, inst: &MachineInst<'_>) {
 }
 
 fn lane(writer: &mut Writer<'_, '_, '_>, lane_use: LaneUse, inst: &MachineInst<'_>) {
-    let (size, is_long) = (inst.immediates[1], u32::from(inst.header.bytes() == 8));
+    let size = inst.immediates[1];
+    let is_long = u32::from(inst.header.bytes() == 8);
     let offset = inst.immediates[0].wrapping_mul(size) % 16;
-    let (in_register, in_memory) =
-        ((2 * offset + size) << 16, offset >> 3 << 30 | (size / 2).min(2) << 14 | (offset & 7 | size >> 3) << 10);
+    let in_register = (2 * offset + size) << 16;
+    let in_memory = offset >> 3 << 30 | (size / 2).min(2) << 14 | (offset & 7 | size >> 3) << 10;
     let template = match lane_use {
         LaneUse::FromGeneral => 0x4E00_1C00 | in_register,
         LaneUse::FromFloat => 0x6E00_0400 | in_register,

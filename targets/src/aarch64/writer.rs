@@ -101,7 +101,8 @@ impl Writer<'_, '_, '_> {
         let wrong = |start: u64| (0..bytes / 2).filter(move |&index| quarter(start, index) != quarter(number, index));
         let placed = |index: u32, bits: u16| index << 21 | u32::from(bits) << 5;
         let filler = if wrong(u64::MAX).count() < wrong(0).count() { u64::MAX } else { 0 };
-        let (low, high) = (number << 32, number >> 32);
+        let low = number << 32;
+        let high = number >> 32;
         let patterned = [number, low | low >> 32, high << 32 | high]
             .into_iter()
             .filter(|&start| wrong(start).count() + 1 < wrong(filler).count())
@@ -119,7 +120,8 @@ impl Writer<'_, '_, '_> {
 
     /// Either register may be the stack pointer, and `from` is not the scratch register.
     pub fn add_constant(&mut self, to: Reg, mut from: Reg, number: i32) {
-        let (encoding, magnitude) = (if number < 0 { SUB_IMMEDIATE } else { ADD_IMMEDIATE }, number.unsigned_abs());
+        let encoding = if number < 0 { SUB_IMMEDIATE } else { ADD_IMMEDIATE };
+        let magnitude = number.unsigned_abs();
         if magnitude >> 24 != 0 {
             self.constant(SCRATCH, i64::from(number) as u64);
             return self.op(op(0x8B20_6000, "dnm"), 8, &[to, from, SCRATCH], 0);

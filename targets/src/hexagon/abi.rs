@@ -36,7 +36,8 @@ fn is_hvx(part: Type) -> bool {
 /// A vector travels in HVX registers if it fills half of one, and HVX has its lanes. Otherwise integers are packed in
 /// general registers if they fill them or fit one, and the rest go lane by lane.
 pub fn passed_layout(legality: &Legality, ty: Type) -> Option<Layout> {
-    let (held, bits) = (legality.layout(ty).part, ty.bits());
+    let held = legality.layout(ty).part;
+    let bits = ty.bits();
     let is_long = is_hvx(held) && 2 * bits >= held.bits();
     let by_lanes = |part| is_hvx(held).then_some(Layout { part, count: ty.lanes() });
     match ty.lane() {
@@ -53,7 +54,8 @@ pub fn passed_layout(legality: &Legality, ty: Type) -> Option<Layout> {
 
 /// The next general register or pair, of the first `limit`. What takes several starts at an even one.
 fn take_general(cursor: &mut ArgumentCursor, layout: Layout, part: u32, limit: u8) -> Option<Location> {
-    let (next, units) = (&mut cursor.registers[GENERAL], layout.part.bytes() as u8 / 4);
+    let next = &mut cursor.registers[GENERAL];
+    let units = layout.part.bytes() as u8 / 4;
     if units == 2 || layout.count > 1 && part == 0 {
         *next = next.next_multiple_of(2);
     }

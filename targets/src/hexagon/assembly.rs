@@ -30,7 +30,10 @@ struct Pattern {
 }
 
 const fn holds(text: &str, part: &str) -> bool {
-    let (text, part, mut start, mut length) = (text.as_bytes(), part.as_bytes(), 0, 0);
+    let text = text.as_bytes();
+    let part = part.as_bytes();
+    let mut start = 0;
+    let mut length = 0;
     while length < part.len() && start + length < text.len() {
         (start, length) = if text[start + length] == part[length] { (start, length + 1) } else { (start + 1, 0) };
     }
@@ -38,11 +41,12 @@ const fn holds(text: &str, part: &str) -> bool {
 }
 
 static PATTERNS: [Pattern; SPELLINGS.len()] = {
-    let (mut patterns, mut index) =
-        ([Pattern { assembly: "", bits: "", fixed: 0, template: 1, is_access: false }; _], 0);
+    let mut patterns = [Pattern { assembly: "", bits: "", fixed: 0, template: 1, is_access: false }; _];
+    let mut index = 0;
     while index < SPELLINGS.len() {
         if let &[assembly, bits] = SPELLINGS[index].strings {
-            let (template, is_access) = (mask_of(bits, b'1'), holds(assembly, "memb("));
+            let template = mask_of(bits, b'1');
+            let is_access = holds(assembly, "memb(");
             let options = match () {
                 () if is_access => TYPE,
                 () if index + 1 == rules::JUMP_IF.opcode() => JUMP_OPTIONS[0] | JUMP_OPTIONS[1] | JUMP_OPTIONS[2],
@@ -101,7 +105,8 @@ impl Hexagon {
     /// A [`Printer`](dagling_core::target::assembly::Printer). Unstable.
     pub fn print(text: &dyn Text, cursor: &mut Cursor, out: &mut dyn Write) -> fmt::Result {
         let packet = Packet::read(text, cursor)?;
-        let (count, length) = (packet.instructions.iter().flatten().count(), cursor.offset - packet.start);
+        let count = packet.instructions.iter().flatten().count();
+        let length = cursor.offset - packet.start;
         // An assembler may join two instructions into one word, and nothing in the text can forbid that.
         let is_padded = count > 1 && text.has_fixed_offsets();
         out.write_str(if is_padded { "1: {" } else { "{" })?;
@@ -135,7 +140,8 @@ impl<'t> Packet<'t> {
             places.next().map(|place| *place = Some(Instruction { pattern, word, offset, extension })).ok_or(fmt::Error)
         };
         loop {
-            let (offset, first) = (cursor.offset, word_at(text, cursor.offset)?);
+            let offset = cursor.offset;
+            let first = word_at(text, cursor.offset)?;
             if first & ENDS_PACKET == 0 {
                 cursor.offset += 4;
                 duplex::split(first).ok_or(fmt::Error)?.into_iter().try_for_each(|word| add(word, offset, None))?;
@@ -166,7 +172,8 @@ impl<'t> Packet<'t> {
     }
 
     fn write(&self, position: usize, inst: &Instruction, out: &mut dyn Write) -> fmt::Result {
-        let (mut rest, mut previous) = (inst.pattern.assembly, b' ');
+        let mut rest = inst.pattern.assembly;
+        let mut previous = b' ';
         while let [first, after @ ..] = rest.as_bytes() {
             let taken = match (*first, after) {
                 (b'I' | b'J', _) => self.immediate(inst, rest, previous == b'+', out)?,
@@ -178,7 +185,8 @@ impl<'t> Packet<'t> {
                 (b'%', _) => out.write_char('#').map(|()| 1)?,
                 _ => out.write_str(&rest[..1]).map(|()| 1)?,
             };
-            (rest, previous) = (&rest[taken..], *first);
+            rest = &rest[taken..];
+            previous = *first;
         }
         Ok(())
     }
@@ -219,8 +227,10 @@ impl<'t> Packet<'t> {
         out: &mut dyn Write,
     ) -> Result<usize, fmt::Error> {
         let details = syntax[2..].split(|letter| !matches!(letter, '0'..='9' | ':' | 'x')).next().unwrap_or_default();
-        let (letter, is_signed) = (syntax.as_bytes()[0].to_ascii_lowercase(), syntax[1..].starts_with('s'));
-        let (field, bits) = (inst.field(letter), mask_of(inst.pattern.bits, letter).count_ones());
+        let letter = syntax.as_bytes()[0].to_ascii_lowercase();
+        let is_signed = syntax[1..].starts_with('s');
+        let field = inst.field(letter);
+        let bits = mask_of(inst.pattern.bits, letter).count_ones();
         let scale = match details.split_once(':') {
             Some((_, scale)) => scale.trim_end_matches('x').parse().map_err(|_| fmt::Error)?,
             None if inst.pattern.is_access && follows_plus && letter == b'i' => inst.access()?.1,

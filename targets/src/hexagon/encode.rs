@@ -27,7 +27,8 @@ impl Writer<'_, '_, '_> {
             Form::Twinned => opcode += usize::from(inst.header.condition()),
             Form::Plain | Form::Elidable => {}
         }
-        let (mut registers, mut numbers) = ([Reg(0); 5], [0; 2]);
+        let mut registers = [Reg(0); 5];
+        let mut numbers = [0; 2];
         registers.iter_mut().zip(inst.operands()).for_each(|(reg, operand)| *reg = operand.reg());
         numbers.iter_mut().zip(inst.immediates).for_each(|(number, &word)| *number = word as i32);
         if opcode == rules::ADD_IMM.opcode() {
@@ -54,7 +55,8 @@ impl Writer<'_, '_, '_> {
             (Place::Reg(from), Place::Spill(offset)) => (Transfer::Store, from, offset),
             (Place::Spill(_), Place::Spill(_)) => return Err(MOVE_WITHIN_MEMORY),
         };
-        let (bytes, address) = (FILE.class(class).bytes.into(), frame::local(&self.out.frame, offset as i32));
+        let bytes = FILE.class(class).bytes.into();
+        let address = frame::local(&self.out.frame, offset as i32);
         match class {
             #[cfg(feature = "simd")]
             _ if class != WORD && class != PAIR => self.vector_access(transfer, bytes, reg, address, true),

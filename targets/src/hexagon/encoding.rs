@@ -81,7 +81,8 @@ const EXTENDABLE: u8 = 1 << 5;
 
 impl Immediate {
     pub fn holds(self, number: i32) -> bool {
-        let (units, bits) = (number >> (self.details & SCALE), self.mask.count_ones());
+        let units = number >> (self.details & SCALE);
+        let bits = self.mask.count_ones();
         let least = if self.details & SIGNED != 0 { -1 << (bits - 1) } else { 0 };
         units << (self.details & SCALE) == number && (least..least + (1 << bits)).contains(&units)
     }
@@ -119,7 +120,8 @@ pub struct Encoding {
 }
 
 pub const fn mask_of(bits: &str, letter: u8) -> u32 {
-    let (mut mask, mut index) = (0, 0);
+    let mut mask = 0;
+    let mut index = 0;
     while index < bits.len() {
         mask = mask << 1 | (bits.as_bytes()[index] == letter) as u32;
         index += 1;
@@ -128,9 +130,13 @@ pub const fn mask_of(bits: &str, letter: u8) -> u32 {
 }
 
 pub const fn op(unit: Unit, assembly: &str, bits: &str) -> Encoding {
-    let (word, numeric) = (mask_of(bits, b'1') | mask_of(bits, b'j'), mask_of(bits, b'i') | mask_of(bits, b'j'));
+    let word = mask_of(bits, b'1') | mask_of(bits, b'j');
+    let numeric = mask_of(bits, b'i') | mask_of(bits, b'j');
     let mut encoding = Encoding { form: Form::Plain, unit, word, numeric, ..Encoding::NOTHING };
-    let (mut rest, mut count, mut depth, mut is_assigned) = (assembly.as_bytes(), 0, 0, false);
+    let mut rest = assembly.as_bytes();
+    let mut count = 0;
+    let mut depth = 0;
+    let mut is_assigned = false;
     while let [first, after @ ..] = rest {
         match (*first, after) {
             (b'(', _) => depth += 1,
@@ -142,7 +148,8 @@ pub const fn op(unit: Unit, assembly: &str, bits: &str) -> Encoding {
             (b'A'..=b'Z', &[letter, ..]) => {
                 let mask = mask_of(bits, if *first == b'H' { letter - 32 } else { letter });
                 let is_assigned = depth == 0 && !is_assigned && letter == b'a' && !matches!(unit, Unit::JumpRegister);
-                let (shift, operand) = (mask.trailing_zeros() as u8, if letter < b'p' { letter - b'a' } else { 0 });
+                let shift = mask.trailing_zeros() as u8;
+                let operand = if letter < b'p' { letter - b'a' } else { 0 };
                 encoding.fields[count] = Field::new(source(*first), shift, is_assigned || letter == b'q', operand);
                 count += 1;
             }
@@ -231,7 +238,8 @@ impl Encoding {
     #[inline]
     pub fn encode(&self, registers: &[Reg], numbers: &[i32], mut predicates: Option<&mut Predicates>) -> Instruction {
         let mut slot = Slot { word: self.word & !self.numeric, unit: self.unit, ..Slot::EMPTY };
-        let (mut reads, mut writes) = (Touched::EMPTY, Touched::EMPTY);
+        let mut reads = Touched::EMPTY;
+        let mut writes = Touched::EMPTY;
         for field in self.fields {
             let is_written = field.is_written();
             let reg = match field.source() {

@@ -99,7 +99,8 @@ impl Writer<'_, '_, '_> {
     /// An instruction that makes or undoes the frame record.
     fn frame_op(&mut self, header: Header, numbers: &[i32], reads: &[Reg], writes: &[Reg]) {
         let mut instruction = self.encode(encoding(header), &[], numbers);
-        (instruction.reads, instruction.writes) = (Touched::of(reads), Touched::of(writes));
+        instruction.reads = Touched::of(reads);
+        instruction.writes = Touched::of(writes);
         self.issue(instruction);
     }
 
@@ -113,7 +114,8 @@ impl Writer<'_, '_, '_> {
         if size == 0 {
             return;
         }
-        let (saved, adjustment) = (saved_bytes(&self.out.frame), adjustment as i32);
+        let saved = saved_bytes(&self.out.frame);
+        let adjustment = adjustment as i32;
         let is_small = encoding(rules::ALLOCFRAME).immediate(0).holds(saved + adjustment);
         self.frame_op(rules::ALLOCFRAME, &[saved + if is_small { adjustment } else { 0 }], &[LR], &[SP, FP]);
         for (pair, offset) in saved_pairs(&self.out.frame) {

@@ -53,9 +53,11 @@ fn change_of(body: &dyn LoopBody<'_>, reg: Reg) -> Change {
 impl Writer<'_, '_, '_> {
     /// Starts a hardware loop if `body` is counted, and returns how many of its steps are inside.
     pub fn begin_loop(&mut self, body: &dyn LoopBody<'_>) -> Option<usize> {
-        let (mut count, mut last_two) = (0, [None; 2]);
+        let mut count = 0;
+        let mut last_two = [None; 2];
         body.for_each_step(&mut |step| {
-            (count, last_two) = (count + 1, [last_two[1], if let Step::Inst(inst) = step { Some(inst) } else { None }]);
+            count += 1;
+            last_two = [last_two[1], if let Step::Inst(inst) = step { Some(inst) } else { None }];
         });
         let [Some(test), Some(branch)] = last_two else { return None };
         let candidates = match test {

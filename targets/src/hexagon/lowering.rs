@@ -9,7 +9,7 @@ use dagling_core::{Type, nest};
 pub static HOOKS: Hooks = Hooks {
     lower: custom,
     #[cfg(feature = "simd")]
-    combine_vector: super::vector::predicates::improve,
+    combine_vector: super::vector::q_registers::improve,
     ..Hooks::NONE
 };
 
@@ -48,7 +48,8 @@ fn rotate(dag: &mut Dag<'_>, node: &Node) -> Lowering {
 
 /// Takes from musl's saved registers while they last. Afterwards their pointer lies past their end for good.
 fn va_arg(dag: &mut Dag<'_>, ty: Type, list: Val) -> Val {
-    let (access, size) = (Access::aligned(4), u64::from(ty.bytes()));
+    let access = Access::aligned(4);
+    let size = u64::from(ty.bytes());
     let [saved, end, stack] = [0, 4, 8].map(|field| dag.load(Type::I32, list, field, access));
     let [saved, on_stack] = [saved, stack]
         .map(|next| nest!(dag.binary_with(And, dag.binary_with(Add, next, size - 1), size.wrapping_neg())));

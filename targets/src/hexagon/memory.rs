@@ -47,7 +47,8 @@ impl Writer<'_, '_, '_> {
     /// Of at most eight bytes.
     pub fn access(&mut self, transfer: Transfer, bytes: u32, value: Reg, address: Address<Reg>) {
         let Address { anchor, base, index, shift, offset, .. } = self.resolve(address);
-        let (sized, shift) = (|load, store| transfer.sized(load, store, bytes), i32::from(shift));
+        let sized = |load, store| transfer.sized(load, store, bytes);
+        let shift = i32::from(shift);
         let (form, kinds, second, number) = match (anchor, base, index) {
             (_, Some(base), None) => {
                 let number = if anchor == Anchor::None { offset } else { 0 };
@@ -113,7 +114,8 @@ impl Writer<'_, '_, '_> {
             true => transfer.either(rules::VLOAD, rules::VSTORE),
             false => transfer.either(rules::VLOAD_UNALIGNED, rules::VSTORE_UNALIGNED),
         };
-        let (form, Address { base, offset, .. }) = (form.scaled(bytes), self.resolve(address));
+        let form = form.scaled(bytes);
+        let Address { base, offset, .. } = self.resolve(address);
         let (base, offset) = match base {
             Some(base) if form.immediate(0).holds(offset) => (base, offset),
             Some(base) => {

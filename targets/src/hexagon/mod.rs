@@ -11,12 +11,12 @@ mod encode;
 mod encoding;
 mod features;
 mod frame;
-mod leaves;
 mod legality;
 mod loops;
 mod lowering;
 mod memory;
 mod packet;
+mod predicates;
 mod registers;
 mod relocate;
 mod schedule;
@@ -37,8 +37,8 @@ mod rules {
     use super::encoding::*;
     #[cfg(feature = "simd")]
     use super::features::*;
-    use super::leaves;
     use super::memory::Transfer;
+    use super::predicates;
     use super::registers::R0;
     #[cfg(feature = "simd")]
     use super::registers::R7;

@@ -102,7 +102,8 @@ pub struct Packet {
 
 impl Default for Packet {
     fn default() -> Self {
-        let (slots, none) = ([Slot::EMPTY; 4], Touched::EMPTY);
+        let slots = [Slot::EMPTY; 4];
+        let none = Touched::EMPTY;
         Self { slots, count: 0, latency: 1, resources: Resources::default(), reads: none, writes: none, late: none }
     }
 }
@@ -127,17 +128,21 @@ impl Packet {
     pub fn add(&mut self, &Instruction { slot, reads, writes }: &Instruction) -> bool {
         let Some(resources) = self.resources.with(slot.unit, slot.extension.is_some()) else { return false };
         self.slots[usize::from(self.count)] = slot;
-        (self.count, self.resources) = (self.count + 1, resources);
-        (self.reads, self.writes) = (self.reads | reads, self.writes | writes);
+        self.count += 1;
+        self.resources = resources;
+        self.reads |= reads;
+        self.writes |= writes;
         if slot.unit.latency() > 1 {
-            (self.late, self.latency) = (self.late | writes, self.latency.max(slot.unit.latency()));
+            self.late |= writes;
+            self.latency = self.latency.max(slot.unit.latency());
         }
         true
     }
 
     /// Adds an instruction that needs a result of this very packet, if it has a form for that.
     pub fn add_dependent(&mut self, mut instruction: Instruction) -> bool {
-        let (mut needed, slot) = (self.writes & instruction.reads, &mut instruction.slot);
+        let mut needed = self.writes & instruction.reads;
+        let slot = &mut instruction.slot;
         let (Some(reg), None) = (needed.next(), needed.next()) else { return false };
         match slot.stored {
             _ if self.writes.overlaps(instruction.writes) => return false,
@@ -174,8 +179,10 @@ impl Packet {
             slots[place..=sorted].rotate_right(1);
         }
         let duplex = if ends_loop || self.count < 2 { None } else { self.take_duplex() };
-        let (total, slots) = (words(self) + i32::from(duplex.is_some()), self.slots());
-        let (start, mut written) = (out.position(), 0);
+        let total = words(self) + i32::from(duplex.is_some());
+        let slots = self.slots();
+        let start = out.position();
+        let mut written = 0;
         for (index, mut slot) in slots.iter().copied().enumerate() {
             match (slot.unit, slot.stored) {
                 (Unit::LoopSetup, _) => slot.word |= encoding(rules::LOOP0).immediate(0).field(4 * total),

@@ -39,7 +39,8 @@ impl Window {
     pub fn write_until(&mut self, out: &mut Assembler<'_, '_>, kept: usize) {
         while self.length > kept {
             self.at(0).write(out, false);
-            (self.first, self.length) = ((self.first + 1) % PACKETS, self.length - 1);
+            self.first = (self.first + 1) % PACKETS;
+            self.length -= 1;
         }
     }
 
@@ -71,7 +72,8 @@ impl Window {
     /// Adds `instruction` to a packet that is already there, if one will do.
     fn join(&mut self, instruction: &Instruction) -> bool {
         let Instruction { slot, reads, writes } = *instruction;
-        let (last, is_access) = (self.length.saturating_sub(1), slot.unit.loads() || slot.unit.stores());
+        let last = self.length.saturating_sub(1);
+        let is_access = slot.unit.loads() || slot.unit.stores();
         let mut earliest = 0;
         for index in (0..self.length).rev() {
             let packet = self.at(index);

@@ -48,7 +48,8 @@ pub enum Sequence {
 }
 
 pub fn write(writer: &mut Writer<'_, '_, '_>, sequence: Sequence, inst: &MachineInst<'_>, is_musl: bool) -> Result {
-    let (bytes, reg) = (inst.header.bytes(), |index| inst.reg(index));
+    let bytes = inst.header.bytes();
+    let reg = |index| inst.reg(index);
     let [first, second] = [0, 1].map(|index| inst.immediates.get(index).map_or(0, |&word| word as i32));
     let symbol = Referent::of(Symbol::from_raw(first as u32));
     match sequence {

@@ -86,7 +86,8 @@ impl<'b> Reader<'b> {
             (encoding.prefix, encoding.opcode) == code
                 && (!syntax.is_empty() || !matches!(encoding.form, Form::Sequence(_) | Form::TopBytes(_)))
         })?;
-        let (name, mut immediates) = (spelling.name, [None; 3]);
+        let name = spelling.name;
+        let mut immediates = [None; 3];
         let kinds = match spelling.encoding.form {
             Form::Access(natural) => {
                 let alignment = self.byte()?;

@@ -84,7 +84,8 @@ impl Coalescer<'_, '_> {
         let function = self.function;
         for (param, argument) in (0..function.graph.edges.len() as u32).flat_map(|edge| function.bindings(EdgeId(edge)))
         {
-            (self.webs[param.index()].first, self.webs[argument.index()].first) = (NIL, NIL);
+            self.webs[param.index()].first = NIL;
+            self.webs[argument.index()].first = NIL;
         }
         let mut outcome = Ok(());
         for (end, step) in (1..).zip(steps) {
@@ -133,12 +134,14 @@ impl Coalescer<'_, '_> {
         if has_ranges || self.budget == 0 || self.links.len() > self.most_links {
             return Ok(has_ranges);
         }
-        let (graph, defined) = (&self.function.graph, self.lives[vreg.index()].start);
+        let graph = &self.function.graph;
+        let defined = self.lives[vreg.index()].start;
         while let Some(&Link { end, next, .. }) = self.links.get(read as usize) {
             self.reach(self.block_at(end - 1), end)?;
             read = next;
         }
-        let (home, mut done) = (self.block_at(defined) as u32, 0);
+        let home = self.block_at(defined) as u32;
+        let mut done = 0;
         while let Some(&block) = self.reached.get(done) {
             let edges = if block == home { &[] } else { graph.incoming(BlockId(block)) };
             if !self.spend(1 + edges.len()) {
@@ -152,8 +155,8 @@ impl Coalescer<'_, '_> {
         sort_by_key(&mut self.reached, |&block| block.into());
         let mut first = NIL;
         while let Some(block) = self.reached.pop() {
-            let (start, end) =
-                (self.starts[block as usize].max(defined), core::mem::take(&mut self.live_until[block as usize]));
+            let start = self.starts[block as usize].max(defined);
+            let end = core::mem::take(&mut self.live_until[block as usize]);
             match self.links.get_mut(first as usize) {
                 Some(later) if later.start == end => later.start = start,
                 _ => first = self.links.push(Link { start, end, next: first })?,
@@ -177,7 +180,8 @@ impl Coalescer<'_, '_> {
     /// One list from two that do not overlap. Ranges that touch become one.
     fn merge(&mut self, mut one: u32, mut other: u32) -> u32 {
         let start_of = |links: &List<'_, Link>, link: u32| links.get(link as usize).map_or(u32::MAX, |link| link.start);
-        let (mut first, mut last) = (NIL, NIL);
+        let mut first = NIL;
+        let mut last = NIL;
         while one != NIL {
             if start_of(&self.links, other) < start_of(&self.links, one) {
                 core::mem::swap(&mut one, &mut other);

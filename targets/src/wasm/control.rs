@@ -45,7 +45,8 @@ impl Emitter<'_, '_, '_> {
     }
 
     pub fn enter(&mut self, block: BlockId) -> Result {
-        let (graph, mut next) = (&self.function.graph, self.scopes.first_at(block));
+        let graph = &self.function.graph;
+        let mut next = self.scopes.first_at(block);
         while let Some(scope) = next {
             self.out.bytes(&[if scope.is_loop { LOOP } else { BLOCK }, EMPTY]);
             let end = if scope.is_loop { end_of(graph, block) } else { scope.target };
@@ -97,7 +98,8 @@ impl Emitter<'_, '_, '_> {
     }
 
     pub fn leave(&mut self, block: BlockId) -> Result {
-        let (graph, next) = (&self.function.graph, BlockId(block.0 + 1));
+        let graph = &self.function.graph;
+        let next = BlockId(block.0 + 1);
         let first = EdgeId(graph.edge_range(block).start);
         match graph.block(block).exit {
             Exit::None => {}
@@ -145,8 +147,8 @@ impl Emitter<'_, '_, '_> {
     /// The parameter at `index` of the edge's target with its argument, if that must be copied.
     fn copy(&self, edge: EdgeId, index: u32) -> Option<(VReg, VReg)> {
         let function = self.function;
-        let (param, argument) =
-            (function.param(function.graph.edge(edge).to, index).vreg(), function.argument(edge, index));
+        let param = function.param(function.graph.edge(edge).to, index).vreg();
+        let argument = function.argument(edge, index);
         let is_undefined = function.is_constant(argument)
             && Encoding::of(MachineInst::read(function.rematerialization(argument)).header).form
                 == Form::Sequence(Sequence::Undefined);
@@ -171,7 +173,8 @@ impl Emitter<'_, '_, '_> {
         for index in (0..self.param_count(edge)).rev() {
             self.copy(edge, index).map_or(Ok(()), |(param, _)| self.local(LOCAL_SET, param))?;
         }
-        let (route, to) = (self.route_of(edge), self.function.graph.edge(edge).to);
+        let route = self.route_of(edge);
+        let to = self.function.graph.edge(edge).to;
         if route.arrival != to {
             self.set_label(to.0);
         }
@@ -215,7 +218,8 @@ impl Emitter<'_, '_, '_> {
     }
 
     fn compare_in_turn(&mut self, block: BlockId) -> Result {
-        let (graph, mut edges) = (&self.function.graph, self.function.graph.outgoing(block));
+        let graph = &self.function.graph;
+        let mut edges = self.function.graph.outgoing(block);
         let last = edges.next_back().ok_or(fault!(Internal, "a computed jump has no target"))?;
         self.use_scratch(LOCAL_SET, Scratch::First)?;
         for edge in edges {
@@ -229,7 +233,8 @@ impl Emitter<'_, '_, '_> {
 
     /// The last entry of a table serves as its default, which nothing reaches.
     fn table(&mut self, block: BlockId) -> Result {
-        let (function, graph) = (self.function, &self.function.graph);
+        let function = self.function;
+        let graph = &self.function.graph;
         let first = EdgeId(graph.edge_range(block).start);
         match function.body(block).last().filter(|_| graph.block(block).exit == Exit::Table) {
             Some((_, jump)) => {

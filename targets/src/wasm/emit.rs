@@ -238,7 +238,8 @@ impl<'o> Emitter<'_, 'o, '_> {
         params: impl Iterator<Item = RegClass> + Clone,
         results: impl Iterator<Item = RegClass> + Clone,
     ) -> Result<i32> {
-        let (offset, mut outcome) = (self.types.len() as i32, Ok(()));
+        let offset = self.types.len() as i32;
+        let mut outcome = Ok(());
         let mut write = |byte| outcome = outcome.and(self.types.push(byte).map(drop));
         super::references::write_function_type(params, results, &mut write);
         outcome.map(|()| offset)

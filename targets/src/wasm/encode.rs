@@ -55,7 +55,8 @@ impl Emitter<'_, '_, '_> {
     }
 
     fn encode(&mut self, operation: Operation<'_>, constant: Option<VReg>) -> Result {
-        let (inst, encoding) = (operation.inst, Encoding::of(operation.inst.header));
+        let inst = operation.inst;
+        let encoding = Encoding::of(operation.inst.header);
         match encoding.form {
             Form::Sequence(_) => {}
             _ if encoding.prefix == 0 => self.out.byte(encoding.opcode as u8),

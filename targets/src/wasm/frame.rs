@@ -31,7 +31,8 @@ pub struct Frame<'s> {
 
 impl<'s> Frame<'s> {
     pub fn new(function: &MachineFunction<'_>, locals: &mut Locals<'_>, region: Region<'s>) -> Result<Self> {
-        let (needs, (slot_offsets, bytes)) = (function.needs, pack_slots(function.slots, true, region)?);
+        let needs = function.needs;
+        let (slot_offsets, bytes) = pack_slots(function.slots, true, region)?;
         let mut local_if = |is_needed: bool| is_needed.then(|| locals.reserve(classes::I32)).transpose();
         let base = local_if(bytes > 0 || needs.dynamic)?;
         let size = bytes.next_multiple_of(STACK_ALIGNMENT);

@@ -126,7 +126,8 @@ impl<'s> Locals<'s> {
             let ordinary = self.param_count - u32::from(function.needs.variadic.is_some());
             for (index, param) in (0..ordinary).zip(params(function)) {
                 let leader = leader(lives, param).index();
-                (self.indices[leader], self.all[index as usize].busy_until) = (index, lives[leader].end);
+                self.indices[leader] = index;
+                self.all[index as usize].busy_until = lives[leader].end;
             }
             // A web gets its local at its earliest definition.
             for step in steps {
@@ -143,8 +144,11 @@ impl<'s> Locals<'s> {
     }
 
     fn assign(&mut self, function: &MachineFunction<'_>, lives: &mut [Life], vreg: VReg) -> Result {
-        let (leader, class) = (leader(lives, vreg).index(), function.classes[vreg.index()]);
-        let (now, busy_until, count) = (lives[vreg.index()].start, lives[leader].end, self.all.len());
+        let leader = leader(lives, vreg).index();
+        let class = function.classes[vreg.index()];
+        let now = lives[vreg.index()].start;
+        let busy_until = lives[leader].end;
+        let count = self.all.len();
         if self.indices[leader] == NONE && busy_until != 0 {
             let mut tried = (0..count.min(FIRST_TRIED)).chain(count.saturating_sub(LAST_TRIED).max(FIRST_TRIED)..count);
             let is_free = |&index: &usize| self.all[index].busy_until <= now && self.all[index].class == class;
@@ -215,7 +219,8 @@ fn measure(
         match step.step() {
             Step::Set(vreg) | Step::Tee(vreg) => lives[vreg.index()].start = now,
             Step::End(block) if block.index() + 1 < function.graph.block_count() => {
-                let (next, still_open) = (BlockId(block.0 + 1), loops.partition_point(|&(_, end)| end > now + 1));
+                let next = BlockId(block.0 + 1);
+                let still_open = loops.partition_point(|&(_, end)| end > now + 1);
                 loops.truncate(still_open);
                 if let Some(entered) = function.graph.loop_of(next).filter(|entered| entered.header == next) {
                     loops.push((now + 1, starts[entered.end.index()]))?;

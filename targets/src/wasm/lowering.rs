@@ -27,7 +27,8 @@ fn custom(dag: &mut Dag<'_>, node: &Node) -> Lowering {
 
 /// An atomic operation as plain accesses.
 fn without_threads(dag: &mut Dag<'_>, node: &Node) -> Val {
-    let ([address, operand, new], memory) = (node.args, node.memory_type());
+    let [address, operand, new] = node.args;
+    let memory = node.memory_type();
     let aux = memory_aux(memory, Access::aligned(node.access().alignment()).volatile());
     let store = |dag: &mut Dag<'_>, value| {
         dag.make(if dag.ty(value) == memory { Store } else { StoreTrunc }, Type::VOID, &[address, value], aux)

@@ -16,11 +16,11 @@ mod encode;
 mod encoding;
 mod features;
 mod frame;
-mod leaves;
 mod legality;
 mod locals;
 mod lowering;
 mod module;
+mod predicates;
 mod references;
 mod scopes;
 mod spills;
@@ -39,7 +39,7 @@ mod rules {
     use super::encoding::Sequence::*;
     use super::encoding::*;
     use super::features::*;
-    use super::leaves;
+    use super::predicates;
     #[cfg(feature = "simd")]
     use super::vector::Special;
 

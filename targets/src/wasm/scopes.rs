@@ -62,7 +62,8 @@ pub fn end_of(graph: &Graph<'_>, block: BlockId) -> BlockId {
 impl<'s> Scopes<'s> {
     #[inline(never)]
     pub fn new(graph: &Graph<'_>, region: Region<'s>) -> Result<Self> {
-        let (none, opens) = (BlockId::NONE, Scope::NONE);
+        let none = BlockId::NONE;
+        let opens = Scope::NONE;
         let unset = Place {
             earliest: none,
             opens,
@@ -91,7 +92,9 @@ impl<'s> Scopes<'s> {
             above.earliest = above.earliest.min(earliest);
             let next_passed = core::mem::replace(&mut above.first_passed, block);
             let place = &mut self.places[block.index()];
-            (place.earliest, place.next_passed, place.is_side_entry) = (header, next_passed, own < header);
+            place.earliest = header;
+            place.next_passed = next_passed;
+            place.is_side_entry = own < header;
             self.has_side_entries = true;
         }
     }
@@ -99,7 +102,8 @@ impl<'s> Scopes<'s> {
     /// `spans` are where the outermost scopes so far start and end. A new one grows to hold those that it cuts.
     fn nest(&mut self, graph: &Graph<'_>, spans: &mut List<'_, (BlockId, BlockId)>) -> Result {
         for previous in graph.block_ids() {
-            let (block, mut around) = (BlockId(previous.0 + 1), graph.loop_of(previous));
+            let block = BlockId(previous.0 + 1);
+            let mut around = graph.loop_of(previous);
             while let Some(ended) = around.filter(|around| around.end == block) {
                 self.add(Scope { target: ended.header, is_loop: true }, ended.header, block, spans)?;
                 around = graph.loops.get(ended.parent.index());

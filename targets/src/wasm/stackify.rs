@@ -78,7 +78,8 @@ pub struct Operation<'f> {
 impl<'f> Operation<'f> {
     #[inline]
     pub fn at(function: &'f MachineFunction<'_>, start: u32) -> Self {
-        let (words, mut length) = (&function.words[start as usize..], 0);
+        let words = &function.words[start as usize..];
+        let mut length = 0;
         while Header(words[length]).opcode() == rules::ARGUMENTS.opcode() {
             length += Header(words[length]).length();
         }
@@ -125,9 +126,11 @@ pub fn operations<'f>(
     function: &'f MachineFunction<'_>,
     block: BlockId,
 ) -> impl Iterator<Item = (u32, Operation<'f>)> + Clone {
-    let (mut next, end) = (function.graph.block(block).body, function.graph.block(block).end);
+    let mut next = function.graph.block(block).body;
+    let end = function.graph.block(block).end;
     core::iter::from_fn(move || {
-        let (position, operation) = (next, (next < end).then(|| Operation::at(function, next))?);
+        let position = next;
+        let operation = (next < end).then(|| Operation::at(function, next))?;
         next += operation.length();
         Some((position, operation))
     })
@@ -226,11 +229,14 @@ impl Stackifier<'_, '_, '_> {
             for vreg in operation.arguments().chain(operation.uses()) {
                 self.definition(vreg).into_iter().for_each(|definition| definition.waiting += 1);
             }
-            let (entry, header, before) = (self.entries.len() as u32, operation.inst.header, self.definitions.len());
+            let entry = self.entries.len() as u32;
+            let header = operation.inst.header;
+            let before = self.definitions.len();
             for result in operation.results() {
                 self.first_defined = result.0 - self.definitions.push(Definition { entry, waiting: 0 })?;
             }
-            let (effect, has_one_result) = (Encoding::of(header).effect(header), self.definitions.len() == before + 1);
+            let effect = Encoding::of(header).effect(header);
+            let has_one_result = self.definitions.len() == before + 1;
             self.entries.push(Entry { position, effect, is_placed: false, has_one_result })?;
         }
         self.fences = [self.entries.len(); 2];

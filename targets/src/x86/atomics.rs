@@ -46,7 +46,8 @@ pub fn lower(dag: &mut Dag<'_>, node: &Node) -> Val {
 pub fn exchange_pair(writer: &mut Writer<'_, '_, '_>, inst: &MachineInst<'_>) -> Result {
     let is_free = !frame::reserved(&writer.out.frame.needs).contains(RBX);
     ensure!(is_free, Unsupported, "`cmpxchg16b` needs `rbx`, which is the only register left for a base pointer");
-    let (address, block) = (inst.reg(4), inst.reg(5));
+    let address = inst.reg(4);
+    let block = inst.reg(5);
     for (reg, offset) in [(RAX, 0), (RDX, 8), (RBX, 16), (RCX, 24)] {
         writer.op(MOVE, 8, reg, Rm::at(block, offset));
     }
@@ -63,7 +64,9 @@ pub fn exchange_pair(writer: &mut Writer<'_, '_, '_>, inst: &MachineInst<'_>) ->
 
 /// Only the aligned forms of a move are sure to be atomic.
 pub fn copy(writer: &mut Writer<'_, '_, '_>, inst: &MachineInst<'_>) {
-    let (vector, to, from) = (inst.reg(0), inst.reg(1), inst.reg(2));
+    let vector = inst.reg(0);
+    let to = inst.reg(1);
+    let from = inst.reg(2);
     writer.op(sse(0x0F28).unary(), 16, vector, Rm::at(from, 0));
     writer.op(sse(0x0F29).unary(), 16, vector, Rm::at(to, 0));
 }

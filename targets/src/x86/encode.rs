@@ -54,7 +54,8 @@ impl Encoder for X86 {
     }
 
     fn instruction(&self, out: &mut Assembler<'_, '_>, inst: &MachineInst<'_>) -> Result {
-        let (mut encoding, mut writer) = (rules::ENCODINGS[inst.header.opcode()], self.writer(out));
+        let mut encoding = rules::ENCODINGS[inst.header.opcode()];
+        let mut writer = self.writer(out);
         if let Fields::Sequence(sequence) = encoding.fields {
             return sequences::write(&mut writer, sequence, inst);
         }
@@ -86,7 +87,8 @@ impl Encoder for X86 {
     }
 
     fn copy(&self, out: &mut Assembler<'_, '_>, class: RegClass, from: Place, to: Place) -> Result {
-        let (bytes, mut writer) = (u32::from(FILE.class(class).bytes), self.writer(out));
+        let bytes = u32::from(FILE.class(class).bytes);
+        let mut writer = self.writer(out);
         let spilled = |writer: &Writer<'_, '_, '_>, offset| {
             Rm::Memory(frame::local(&writer.out.frame, Address::at(Anchor::None, offset as i32)))
         };

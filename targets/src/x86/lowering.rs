@@ -81,7 +81,8 @@ fn va_arg(dag: &mut Dag<'_>, ty: Type, list: Val) -> Val {
     if ty.bits() > 128 {
         return dag.fail(fault!(Unsupported, "va_arg takes at most 128 bits"), ty);
     }
-    let (access, size) = (Access::aligned(8), u64::from(ty.bytes().next_multiple_of(8)));
+    let access = Access::aligned(8);
+    let size = u64::from(ty.bytes().next_multiple_of(8));
     let (field, step, end) =
         match matches!(dag.legality.layout(ty).part, Type::I32 | Type::I64) && ty != Type::F80 && !ty.is_vector() {
             true => (0, size, SAVED_GENERAL_BYTES),

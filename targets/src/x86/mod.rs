@@ -11,10 +11,10 @@ mod encode;
 mod encoding;
 mod features;
 mod frame;
-mod leaves;
 mod legality;
 mod lowering;
 mod modrm;
+mod predicates;
 mod registers;
 mod relocate;
 mod sequences;
@@ -34,8 +34,8 @@ mod rules {
 
     use super::encoding::*;
     use super::features::*;
-    use super::leaves;
     use super::lowering::Special;
+    use super::predicates;
     use super::registers::*;
     use super::sequences::Sequence::*;
 
@@ -180,7 +180,7 @@ impl Isa for X86 {
                 // In the kernel model, what lies before a symbol may be out of an absolute address's reach.
                 let is_absolute = model == RelocationModel::Static
                     && (address.offset >= 0 || !self.legality.profile.has(Profile::KERNEL_MODEL));
-                leaves::is_direct(symbol, address.offset, model, self.legality.features)
+                predicates::is_direct(symbol, address.offset, model, self.legality.features)
                     && (is_alone || is_absolute && address.index.is_none())
             }
             _ => is_alone && address.offset == 0,

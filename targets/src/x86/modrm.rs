@@ -188,8 +188,8 @@ impl Writer<'_, '_, '_> {
         const NO_INDEX: u8 = 4;
         const NO_BASE: u8 = 5;
         let Address { anchor, base, index, shift, offset, .. } = *address;
-        let (low_base, is_relative) =
-            (base.map_or(NO_BASE, |base| base.number() & 7), anchor != Anchor::None && base.is_none());
+        let low_base = base.map_or(NO_BASE, |base| base.number() & 7);
+        let is_relative = anchor != Anchor::None && base.is_none();
         let (mode, displacement_bytes) = match offset {
             _ if base.is_none() => (0x00, 4),
             _ if anchor != Anchor::None => (0x80, 4),

@@ -98,7 +98,8 @@ impl Writer<'_, '_, '_> {
 }
 
 pub fn write(writer: &mut Writer<'_, '_, '_>, sequence: Sequence, inst: &MachineInst<'_>) -> Result {
-    let (bytes, reg) = (inst.header.bytes(), |index| inst.reg(index));
+    let bytes = inst.header.bytes();
+    let reg = |index| inst.reg(index);
     let immediate = inst.immediates.first().copied().unwrap_or(0);
     match sequence {
         Sequence::Nothing => {}
@@ -153,7 +154,9 @@ pub fn write(writer: &mut Writer<'_, '_, '_>, sequence: Sequence, inst: &Machine
             writer.branch_to(if has_address { Rm::Memory(inst.address()) } else { reg(0).into() }, Branch::Jump);
         }
         Sequence::JumpThroughTable => {
-            let (table, target, index) = (reg(0), reg(1), reg(2));
+            let table = reg(0);
+            let target = reg(1);
+            let index = reg(2);
             writer.relative_to_next(0x8D, table);
             writer.out.distance_to(writer.out.table, None, -4);
             let entry = Address { base: Some(table), index: Some(index), shift: 2, ..Address::at(Anchor::None, 0) };
@@ -163,10 +166,8 @@ pub fn write(writer: &mut Writer<'_, '_, '_>, sequence: Sequence, inst: &Machine
         }
         Sequence::DynamicAlloca => {
             let needs = writer.out.frame.needs;
-            let (outgoing, alignment) = (
-                needs.outgoing_bytes(frame::STACK_ALIGNMENT) as i32,
-                immediate.max(needs.alignment).max(frame::STACK_ALIGNMENT),
-            );
+            let outgoing = needs.outgoing_bytes(frame::STACK_ALIGNMENT) as i32;
+            let alignment = immediate.max(needs.alignment).max(frame::STACK_ALIGNMENT);
             writer.op(LEA, 8, reg(0), Rm::at(RSP, outgoing));
             writer.op(sized(0x2B), 8, reg(0), reg(1));
             writer.op_with(sized(0x81).digit(4).short_imm(), 8, reg(0), (alignment as i32).wrapping_neg());
@@ -228,7 +229,8 @@ pub fn write(writer: &mut Writer<'_, '_, '_>, sequence: Sequence, inst: &Machine
 }
 
 fn constant(writer: &mut Writer<'_, '_, '_>, inst: &MachineInst<'_>) {
-    let (reg, number) = (inst.reg(0), u64::from(inst.immediates[1]) << 32 | u64::from(inst.immediates[0]));
+    let reg = inst.reg(0);
+    let number = u64::from(inst.immediates[1]) << 32 | u64::from(inst.immediates[0]);
     if number == 0 && !inst.header.has(Header::READS_FLAGS) {
         writer.op(XOR, 4, reg, reg);
     } else if let (Ok(small @ ..0), 8) = (i32::try_from(number as i64), inst.header.bytes()) {

@@ -117,7 +117,8 @@ pub fn write(writer: &mut Writer<'_, '_, '_>, sequence: Sequence, inst: &Machine
 }
 
 fn perform(dag: &mut Dag<'_>, operation: Operation, operands: &[Val], result: Type) -> Val {
-    let (block, access) = (dag.temporary(BLOCK_BYTES, 16), Access::aligned(16));
+    let block = dag.temporary(BLOCK_BYTES, 16);
+    let access = Access::aligned(16);
     for (&operand, offset) in operands.iter().zip([0, SECOND]) {
         dag.store(operand, block, offset, access);
     }
@@ -126,7 +127,8 @@ fn perform(dag: &mut Dag<'_>, operation: Operation, operands: &[Val], result: Ty
 }
 
 pub fn lower(dag: &mut Dag<'_>, node: &Node) -> Lowering {
-    let ([a, b, _], to) = (node.args, node.ty);
+    let [a, b, _] = node.args;
+    let to = node.ty;
     let from = dag.ty(a);
     Lowering::Replace(match (node.opcode, from, to) {
         (Opcode::FAdd, ..) => perform(dag, Operation::Add, &[a, b], to),
@@ -160,7 +162,8 @@ fn compare(dag: &mut Dag<'_>, condition: FloatCondition, left: Val, right: Val) 
         let shifted = dag.lshr(status, shift);
         dag.binary_with(Opcode::And, shifted, bit)
     });
-    let (outcome, bits) = (dag.or(c0, c3), condition as u64);
+    let outcome = dag.or(c0, c3);
+    let bits = condition as u64;
     let accepted = dag.constant(Type::I32, bits >> 1 & 3 | (bits & 1) << 2 | bits & 8);
     let shifted = dag.binary(Opcode::LShr, accepted, outcome);
     let holds = dag.binary_with(Opcode::And, shifted, 1);

@@ -14,7 +14,9 @@ const SYMBOL_REACH: i64 = 1 << 20;
 
 impl Dag<'_> {
     pub(super) fn combine_arithmetic(&mut self, node: &Node) -> Option<Val> {
-        let ([a, b, _], ty, bits) = (node.args, node.ty, node.ty.lane_bits());
+        let [a, b, _] = node.args;
+        let ty = node.ty;
+        let bits = node.ty.lane_bits();
         let Some(number) = self.number(b) else {
             return match (node.opcode, self.negated(b)) {
                 (Sub, _) if a == b => Some(self.constant(ty, 0)),
@@ -29,7 +31,8 @@ impl Dag<'_> {
             Mul if number == low_mask(bits) => Some(self.neg(a)),
             Sub => Some(self.binary_with(Add, a, number.wrapping_neg())),
             Add if self.opcode(a) == Global => {
-                let (symbol, offset) = (Symbol::from_raw(self.node(a).detail()), self.node(a).aux as i64 >> 32);
+                let symbol = Symbol::from_raw(self.node(a).detail());
+                let offset = self.node(a).aux as i64 >> 32;
                 let offset = offset.checked_add(sign_extend(number, bits))?;
                 (symbol.is_near() && (0..SYMBOL_REACH).contains(&offset)).then(|| self.global(symbol, offset as i32))
             }
@@ -54,7 +57,9 @@ impl Dag<'_> {
     }
 
     pub(super) fn combine_bitwise(&mut self, node: &mut Node) -> Option<Val> {
-        let ([a, b, _], ty, opcode) = (node.args, node.ty, node.opcode);
+        let [a, b, _] = node.args;
+        let ty = node.ty;
+        let opcode = node.opcode;
         if a == b {
             return Some(if opcode == Xor { self.constant(ty, 0) } else { a });
         }
@@ -107,7 +112,9 @@ impl Dag<'_> {
     }
 
     pub(super) fn combine_shift(&mut self, node: &Node) -> Option<Val> {
-        let ([a, b, c], ty, opcode) = (node.args, node.ty, node.opcode);
+        let [a, b, c] = node.args;
+        let ty = node.ty;
+        let opcode = node.opcode;
         let bits = ty.lane_bits();
         if matches!(opcode, FShl | FShr) {
             let rotate = if opcode == FShl { RotL } else { RotR };

@@ -18,12 +18,16 @@ fn extension_of(opcode: Opcode) -> Extension {
 
 impl Dag<'_> {
     pub(super) fn combine_resize(&mut self, node: &mut Node) -> Option<Val> {
-        let (a, ty, opcode) = (node.args[0], node.ty, node.opcode);
+        let a = node.args[0];
+        let ty = node.ty;
+        let opcode = node.opcode;
         // The legalizer resizes a vector in several steps. Merging those would undo its work.
         if ty.is_vector() && self.rewriting {
             return None;
         }
-        let (inner_opcode, inner, from) = (self.opcode(a), self.node(a).args[0], self.ty(a));
+        let inner_opcode = self.opcode(a);
+        let inner = self.node(a).args[0];
+        let from = self.ty(a);
         let extension = extension_of(opcode);
         match (opcode, inner_opcode) {
             (Trunc | AnyExt, Trunc | ZExt | SExt | AnyExt) | (ZExt | SExt, ZExt) | (SExt, SExt) => {
@@ -51,7 +55,8 @@ impl Dag<'_> {
     }
 
     pub(super) fn combine_sign_extension(&mut self, node: &Node) -> Option<Val> {
-        let (a, bits) = (node.args[0], node.detail());
+        let a = node.args[0];
+        let bits = node.detail();
         let simpler = self.low_bits_of(a, bits);
         if simpler != a {
             return Some(self.extend_in_register(simpler, bits, Extension::Sign));
@@ -63,7 +68,8 @@ impl Dag<'_> {
     }
 
     pub(super) fn combine_bitcast(&mut self, node: &Node) -> Option<Val> {
-        let (a, ty) = (node.args[0], node.ty);
+        let a = node.args[0];
+        let ty = node.ty;
         if self.ty(a).bits() != ty.bits() {
             return None;
         }

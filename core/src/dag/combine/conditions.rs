@@ -18,18 +18,22 @@ impl Dag<'_> {
             FCmp if !self.strict_floats => node.float_condition().inverse() as u32,
             _ => return None,
         };
-        let (opcode, ty, [a, b, _]) = (node.opcode, node.ty, node.args);
+        let opcode = node.opcode;
+        let ty = node.ty;
+        let [a, b, _] = node.args;
         let is_selected = self.legality.selects(opcode, self.ty(a), self.ty(a), inverse);
         is_selected.then(|| self.make(opcode, ty, &[a, b], inverse.into()))
     }
 
     pub(super) fn combine_comparison(&mut self, node: &Node) -> Option<Val> {
         use IntCondition::*;
-        let ([a, b, _], condition) = (node.args, node.int_condition());
+        let [a, b, _] = node.args;
+        let condition = node.int_condition();
         if a == b {
             return Some(self.truth(node.ty, holds(condition, core::cmp::Ordering::Equal)));
         }
-        let (number, ty) = (self.number(b)?, self.ty(a));
+        let number = self.number(b)?;
+        let ty = self.ty(a);
         let width = self.width(a);
         if width <= 64 && (!condition.is_signed() || self.is_not_negative(a) && self.is_not_negative(b)) {
             let [at_least, at_most] = [0, low_mask(width)].map(|bound| holds(condition, bound.cmp(&number)));
@@ -57,7 +61,8 @@ impl Dag<'_> {
     }
 
     pub(super) fn combine_select(&mut self, node: &Node) -> Option<Val> {
-        let ([condition, b, c], ty) = (node.args, node.ty);
+        let [condition, b, c] = node.args;
+        let ty = node.ty;
         if let Some((inverse, number)) = self.matches_with_number(condition, Xor)
             && if ty.is_vector() { self.signed_width(inverse) == 1 && number != 0 } else { number == 1 }
             && (ty.is_vector() || self.width(inverse) <= 1)

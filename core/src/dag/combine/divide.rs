@@ -8,8 +8,11 @@ use Opcode::*;
 
 impl Dag<'_> {
     pub(super) fn combine_division(&mut self, node: &Node) -> Option<Val> {
-        let ([a, b, _], ty, bits) = (node.args, node.ty, node.ty.lane_bits());
-        let (signed, wants_quotient) = (matches!(node.opcode, SDiv | SRem), matches!(node.opcode, SDiv | UDiv));
+        let [a, b, _] = node.args;
+        let ty = node.ty;
+        let bits = node.ty.lane_bits();
+        let signed = matches!(node.opcode, SDiv | SRem);
+        let wants_quotient = matches!(node.opcode, SDiv | UDiv);
         if signed && self.is_not_negative(a) && self.is_not_negative(b) {
             return Some(self.binary(if wants_quotient { UDiv } else { URem }, a, b));
         }
@@ -47,7 +50,8 @@ impl Dag<'_> {
     }
 
     fn unsigned_quotient(&mut self, mut dividend: Val, mut divisor: u64) -> Val {
-        let (bits, mut width) = (self.ty(dividend).lane_bits(), self.width(dividend));
+        let bits = self.ty(dividend).lane_bits();
+        let mut width = self.width(dividend);
         if 2 * width < bits
             && let Some((factor, shift)) = reciprocal(divisor, width, width, bits - width)
             && shift < bits
@@ -56,7 +60,9 @@ impl Dag<'_> {
         }
         if reciprocal(divisor, width, bits, bits).is_none() {
             let zeros = divisor.trailing_zeros();
-            (dividend, divisor, width) = (self.lshr(dividend, zeros), divisor >> zeros, width.saturating_sub(zeros));
+            dividend = self.lshr(dividend, zeros);
+            divisor >>= zeros;
+            width = width.saturating_sub(zeros);
         }
         if let Some((factor, shift)) = reciprocal(divisor, width, bits, bits) {
             return nest!(self.lshr(self.binary_with(UMulHigh, dividend, factor), shift - bits));
@@ -81,7 +87,8 @@ impl Dag<'_> {
 /// The factor of at most `factor_bits` bits and the least shift from `least_shift` on for which `x * factor >> shift`
 /// is `x / divisor`, for every `x` of `width` bits. The divisor is no power of two.
 fn reciprocal(divisor: u64, width: u32, least_shift: u32, factor_bits: u32) -> Option<(u64, u32)> {
-    let (mut quotient, mut remainder) = (0, 1);
+    let mut quotient = 0;
+    let mut remainder = 1;
     for shift in 1..128 {
         (quotient, remainder) = double(quotient, remainder, divisor);
         if quotient >= low_mask(factor_bits).into() {

@@ -49,11 +49,13 @@ impl Dag<'_> {
     }
 
     pub(super) fn combine_store(&mut self, node: &mut Node) -> Option<Val> {
-        let (value, memory_type) = (node.args[1], node.memory_type());
+        let value = node.args[1];
+        let memory_type = node.memory_type();
         if memory_type.is_vector() {
             return None;
         }
-        let (inner, bits) = (self.node(value).args[0], memory_type.bits());
+        let inner = self.node(value).args[0];
+        let bits = memory_type.bits();
         let simpler = match self.opcode(value) {
             Trunc => inner,
             ZExt | SExt | AnyExt if self.ty(inner).bits() >= bits => inner,

@@ -59,7 +59,8 @@ impl Dag<'_> {
     /// Does `node` in lanes half as wide, if its operands come from such lanes and its result fits them.
     fn in_half_lanes(&mut self, node: &Node) -> Option<Val> {
         let bits = node.ty.lane_bits() / 2;
-        let (half, [first, second, third]) = (node.ty.with_lane(Type::from_raw(bits)), node.args);
+        let half = node.ty.with_lane(Type::from_raw(bits));
+        let [first, second, third] = node.args;
         let operands = if node.opcode == Select { [second, third] } else { [first, second] };
         let is_free = |value| {
             let narrow = self.extended(value, ZExt).or(self.extended(value, SExt));
@@ -78,8 +79,8 @@ impl Dag<'_> {
             _ => return None,
         };
         // Numbers without a sign compare alike either way, and a target may have just one of the two.
-        let (part, is_small) =
-            (self.legality.layout(half).part, operands.iter().all(|&value| self.width(value) < bits));
+        let part = self.legality.layout(half).part;
+        let is_small = operands.iter().all(|&value| self.width(value) < bits);
         let opcode = match node.opcode {
             opcode if self.selects(opcode, part) => opcode,
             UMin if is_small && self.selects(SMin, part) => SMin,
@@ -97,7 +98,8 @@ impl Dag<'_> {
         let (product, amount) = self.matches_with_number(shifted, LShr).or(self.matches_with_number(shifted, AShr))?;
         let [a, b, _] = self.matches(product, Mul).filter(|_| amount == node.ty.lane_bits().into())?;
         let (opcode, extension) = if self.opcode(a) == SExt { (SMulHigh, SExt) } else { (UMulHigh, ZExt) };
-        let (a, b) = (self.extended(a, extension)?, self.extended(b, extension)?);
+        let a = self.extended(a, extension)?;
+        let b = self.extended(b, extension)?;
         let is_half =
             [a, b].map(|value| self.ty(value)) == [node.ty; 2] && self.ty(product).lane_bits() >= 2 * amount as u32;
         (is_half && part.lane() == node.ty.lane() && self.selects(opcode, part)).then(|| self.binary(opcode, a, b))
@@ -107,7 +109,9 @@ impl Dag<'_> {
     fn mean(&mut self, node: &Node, part: Type) -> Option<Val> {
         let halved = self.extended(node.args[0], ZExt).unwrap_or(node.args[0]);
         let (sum, _) = self.matches_with_number(halved, LShr).filter(|&(_, amount)| amount == 1)?;
-        let (mut terms, mut count, mut rounds) = ([sum; 3], 1, false);
+        let mut terms = [sum; 3];
+        let mut count = 1;
+        let mut rounds = false;
         // At most two additions, in any order, of two narrow operands and a one.
         for _ in 0..2 {
             let bare = |value| self.extended(value, ZExt).filter(|&inner| self.opcode(inner) == Add).unwrap_or(value);
@@ -136,8 +140,10 @@ impl Dag<'_> {
     fn saturating_sum(&mut self, node: &Node) -> Option<Val> {
         let sum = self.extended(node.args[0], ZExt).unwrap_or(node.args[0]);
         let [a, b, _] = self.matches(sum, Add)?;
-        let (a, b) = (self.extended(a, ZExt)?, self.extended(b, ZExt)?);
-        let (narrow, greatest) = (self.ty(a), self.number(node.args[1])?);
+        let a = self.extended(a, ZExt)?;
+        let b = self.extended(b, ZExt)?;
+        let narrow = self.ty(a);
+        let greatest = self.number(node.args[1])?;
         let part = self.legality.layout(narrow).part;
         let fits = self.ty(b) == narrow && part.lane() == narrow.lane() && greatest == low_mask(narrow.lane_bits());
         (fits && self.selects(UAddSat, part)).then(|| nest!(self.cast(ZExt, node.ty, self.binary(UAddSat, a, b))))
@@ -160,7 +166,8 @@ impl Dag<'_> {
             IntCondition::Ult | IntCondition::Ule => [y, x],
             _ => return None,
         };
-        let ([a, b], [c, d]) = (self.unsigned_difference(if_true)?, self.unsigned_difference(if_false)?);
+        let [a, b] = self.unsigned_difference(if_true)?;
+        let [c, d] = self.unsigned_difference(if_false)?;
         ([a, b] == greater_first && [d, c] == greater_first).then(|| self.distance(node.ty, a, b))
     }
 

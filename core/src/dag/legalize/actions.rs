@@ -10,7 +10,8 @@ use crate::target::legality::{Action, Query};
 impl Dag<'_> {
     pub fn query(&self, node: &Node) -> Query {
         use Opcode::*;
-        let (opcode, [a, b, _]) = (node.opcode, node.args);
+        let opcode = node.opcode;
+        let [a, b, _] = node.args;
         let ty = match opcode {
             ICmp | FCmp | IsFpClass | Reduce | SignMask | ExtractLane => self.ty(a),
             Store | StoreTrunc | AtomicStore | MaskedStore | Scatter | ReduceOrdered => self.ty(b),

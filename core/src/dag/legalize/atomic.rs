@@ -13,7 +13,9 @@ use crate::nest;
 use Opcode::*;
 
 pub fn expand(dag: &mut Dag, node: &Node) -> Option<Val> {
-    let (ty, access, legality) = (dag.query(node).ty, node.access(), dag.legality);
+    let ty = dag.query(node).ty;
+    let access = node.access();
+    let legality = dag.legality;
     let int = Type::from_raw(ty.bits());
     if !legality.is_lock_free(node.memory_type(), access) {
         return call(dag, node);
@@ -31,7 +33,8 @@ pub fn expand(dag: &mut Dag, node: &Node) -> Option<Val> {
             dag.make(Fence, Type::VOID, &[], access.0.into());
         }
     };
-    let (aux, is_whole) = (memory_aux(node.memory_type(), access.volatile()), node.memory_type() == ty);
+    let aux = memory_aux(node.memory_type(), access.volatile());
+    let is_whole = node.memory_type() == ty;
     let opcode = match node.opcode {
         AtomicLoad => [LoadZExt, Load][usize::from(is_whole)],
         _ => [StoreTrunc, Store][usize::from(is_whole)],
@@ -48,7 +51,8 @@ fn retype(dag: &mut Dag, node: &Node, carrier: Type) -> Val {
     let is_narrow = carrier.bits() > ty.bits();
     let is_signed = node.opcode == AtomicRmw && matches!(node.access().operation(), AtomicOp::SMin | AtomicOp::SMax);
     let extension = if is_signed { Extension::Sign } else { Extension::Zero };
-    let (mut operands, count) = (node.args, node.inline_operands().len());
+    let mut operands = node.args;
+    let count = node.inline_operands().len();
     for operand in &mut operands[1..count] {
         *operand = if is_narrow { widen(dag, *operand, carrier, extension) } else { dag.bitcast(carrier, *operand) };
     }
@@ -66,9 +70,11 @@ fn retype(dag: &mut Dag, node: &Node, carrier: Type) -> Val {
 
 /// Calls the routines that take a size and pass values through memory, which every atomic library has.
 fn call(dag: &mut Dag, node: &Node) -> Option<Val> {
-    let (address, ty, memory_type) = (node.args[0], dag.query(node).ty, node.memory_type());
-    let (routine, size) =
-        (Runtime::untyped(node.opcode), dag.constant(dag.legality.word(), memory_type.bytes().into()));
+    let address = node.args[0];
+    let ty = dag.query(node).ty;
+    let memory_type = node.memory_type();
+    let routine = Runtime::untyped(node.opcode);
+    let size = dag.constant(dag.legality.word(), memory_type.bytes().into());
     // C11's numbers, for success and for the failure of a compare-exchange.
     let [order, failure_order] = match node.access().ordering() {
         Ordering::Relaxed => [0, 0],

@@ -17,7 +17,10 @@ fn doubling(from: u32, below: u32) -> impl Iterator<Item = u32> {
 }
 
 pub fn expand(dag: &mut Dag, node: &Node) -> Val {
-    let (a, ty, bits, legality) = (node.args[0], node.ty, node.ty.lane_bits(), dag.legality);
+    let a = node.args[0];
+    let ty = node.ty;
+    let bits = node.ty.lane_bits();
+    let legality = dag.legality;
     let selects = |opcode| legality.selects(opcode, ty, ty, 0);
     let bytes = Type::I8.with_lanes(ty.bytes());
     match node.opcode {
@@ -60,7 +63,8 @@ fn swap_groups(dag: &mut Dag, value: Val, from: u32, below: u32) -> Val {
 }
 
 fn count_ones(dag: &mut Dag, value: Val) -> Val {
-    let (ty, bits) = (dag.ty(value), dag.ty(value).lane_bits());
+    let ty = dag.ty(value);
+    let bits = dag.ty(value).lane_bits();
     let [ones, twos, fours] = [1, 2, 4].map(|size| alternating(dag, ty, size));
     let pairs = nest!(dag.sub(value, dag.and(dag.lshr(value, 1), ones)));
     let nibbles = nest!(dag.add(dag.and(pairs, twos), dag.and(dag.lshr(pairs, 2), twos)));

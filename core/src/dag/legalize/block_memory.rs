@@ -26,7 +26,9 @@ fn pieces(legality: &Legality, length: u32, access: Access) -> impl Iterator<Ite
 }
 
 pub fn expand(dag: &mut Dag, node: &Node) -> Option<Val> {
-    let ([to, source, length], access, legality) = (node.args, node.access(), dag.legality);
+    let [to, source, length] = node.args;
+    let access = node.access();
+    let legality = dag.legality;
     let is_long = |&length: &u64| length > limits::INLINE_BYTES.into();
     let length = dag.number(length);
     if access.is_inline() && length.is_some_and(|length| is_long(&length)) {
@@ -40,7 +42,8 @@ pub fn expand(dag: &mut Dag, node: &Node) -> Option<Val> {
     };
     let mark = dag.mark();
     // A move reads all before it writes. A copy reads two pieces at a time, which some targets do in one instruction.
-    let (mut unread, batch) = (pieces.clone(), if node.opcode == Opcode::MemMove { usize::MAX } else { 2 });
+    let mut unread = pieces.clone();
+    let batch = if node.opcode == Opcode::MemMove { usize::MAX } else { 2 };
     for (position, (offset, ty)) in pieces.enumerate() {
         if node.opcode != Opcode::MemSet && position % batch == 0 {
             dag.pop_to(mark);

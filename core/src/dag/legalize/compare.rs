@@ -9,7 +9,8 @@ use crate::ir::{FloatCondition, IntCondition, Opcode, Type};
 use crate::nest;
 
 pub fn integers(dag: &mut Dag, node: &Node) -> Option<Val> {
-    let ([a, b, _], legality) = (node.args, dag.legality);
+    let [a, b, _] = node.args;
+    let legality = dag.legality;
     let ty = dag.ty(a);
     let selects = |condition: IntCondition| legality.selects(Opcode::ICmp, ty, ty, condition as u32);
     let wanted = node.int_condition();
@@ -40,7 +41,9 @@ fn routine(condition: FloatCondition) -> Option<(Comparison, IntCondition)> {
 }
 
 pub fn floats(dag: &mut Dag, node: &Node) -> Option<Val> {
-    let ([a, b, _], legality, wanted) = (node.args, dag.legality, node.float_condition());
+    let [a, b, _] = node.args;
+    let legality = dag.legality;
+    let wanted = node.float_condition();
     let ty = dag.ty(a);
     let proper = || FloatCondition::ALL[1..15].iter().copied();
     let set_of = |test: &dyn Fn(FloatCondition) -> bool| {
@@ -80,13 +83,15 @@ pub fn floats(dag: &mut Dag, node: &Node) -> Option<Val> {
                 outcomes if outcomes == first as u32 & second as u32 => Opcode::And,
                 _ => continue,
             };
-            let (first, second) = (test(dag, first, a, b), test(dag, second, a, b));
+            let first = test(dag, first, a, b);
+            let second = test(dag, second, a, b);
             return Some(dag.binary(opcode, first, second));
         }
     }
     let result = match if wanted as u32 & 8 != 0 { wanted.inverse() } else { wanted } {
         FloatCondition::Ord if is_reached(FloatCondition::Oeq) => {
-            let (first, second) = (test(dag, FloatCondition::Oeq, a, a), test(dag, FloatCondition::Oeq, b, b));
+            let first = test(dag, FloatCondition::Oeq, a, a);
+            let second = test(dag, FloatCondition::Oeq, b, b);
             dag.and(first, second)
         }
         _ => return None,

@@ -16,8 +16,10 @@ use FloatCondition::*;
 use Opcode::*;
 
 pub fn expand(dag: &mut Dag, node: &Node) -> Option<Val> {
-    let (a, to) = (node.args[0], node.ty);
-    let (from, single) = (dag.ty(a), to.with_lane(Type::F32));
+    let a = node.args[0];
+    let to = node.ty;
+    let from = dag.ty(a);
+    let single = to.with_lane(Type::F32);
     Some(match node.opcode {
         FpExt if from.lane() == Type::BF16 => {
             nest!(dag.cast(
@@ -67,8 +69,12 @@ fn wider_integer(dag: &Dag, int: Type, has_signed: &dyn Fn(Type) -> bool, is_sig
 }
 
 fn from_integer(dag: &mut Dag, node: &Node) -> Option<Val> {
-    let (a, to, opcode, legality) = (node.args[0], node.ty, node.opcode, dag.legality);
-    let (from, format) = (dag.ty(a), to.float_format()?);
+    let a = node.args[0];
+    let to = node.ty;
+    let opcode = node.opcode;
+    let legality = dag.legality;
+    let from = dag.ty(a);
+    let format = to.float_format()?;
     let bits = from.lane_bits();
     let has_signed = |int| legality.has_variant(SiToFp, to, int, 0);
     // An integer that a single cannot hold exactly is far past the greatest half.
@@ -106,7 +112,8 @@ fn from_integer(dag: &mut Dag, node: &Node) -> Option<Val> {
 
 /// Converts an integer with integer operations alone.
 fn assemble(dag: &mut Dag, value: Val, format: FloatFormat, signedness: Extension) -> Val {
-    let (precision, int) = (format.precision(), Type::from_raw(format.bits().max(32)));
+    let precision = format.precision();
+    let int = Type::from_raw(format.bits().max(32));
     let bits = dag.ty(value).bits().max(precision + 2).next_multiple_of(32);
     let value = dag.resize(value, Type::from_raw(bits), signedness);
     let magnitude = if signedness == Sign { dag.unary(Abs, value) } else { value };
@@ -135,7 +142,10 @@ fn assemble(dag: &mut Dag, value: Val, format: FloatFormat, signedness: Extensio
 }
 
 fn to_integer(dag: &mut Dag, node: &Node) -> Option<Val> {
-    let (a, to, opcode, legality) = (node.args[0], node.ty, node.opcode, dag.legality);
+    let a = node.args[0];
+    let to = node.ty;
+    let opcode = node.opcode;
+    let legality = dag.legality;
     let from = dag.ty(a);
     let has_signed = |int| legality.has_variant(FpToSi, int, from, 0);
     if let Some(wide) = wider_integer(dag, to, &has_signed, opcode == FpToSi) {
@@ -158,7 +168,8 @@ fn to_integer(dag: &mut Dag, node: &Node) -> Option<Val> {
 
 /// Converts to an integer with integer operations alone.
 fn disassemble(dag: &mut Dag, value: Val, format: FloatFormat, to: Type) -> Val {
-    let (precision, wide) = (format.precision(), Type::from_raw(to.bits().max(format.bits())));
+    let precision = format.precision();
+    let wide = Type::from_raw(to.bits().max(format.bits()));
     let bits = dag.to_bits(value);
     let field = nest!(dag.resize(dag.lshr(bits, fraction_bits(format)), Type::I32, Zero));
     let biased = dag.extend_in_register(field, format.exponent_bits(), Zero);
@@ -174,8 +185,11 @@ fn disassemble(dag: &mut Dag, value: Val, format: FloatFormat, to: Type) -> Val 
 }
 
 fn saturate(dag: &mut Dag, node: &Node) -> Val {
-    let (a, to, is_signed) = (node.args[0], node.ty, node.opcode == FpToSiSat);
-    let (from, magnitude_bits) = (dag.ty(a), to.lane_bits() - u32::from(is_signed));
+    let a = node.args[0];
+    let to = node.ty;
+    let is_signed = node.opcode == FpToSiSat;
+    let from = dag.ty(a);
+    let magnitude_bits = to.lane_bits() - u32::from(is_signed);
     let converted = dag.cast(if is_signed { FpToSi } else { FpToUi }, to, a);
     let above = constant(dag, from, Float::new(false, 1, magnitude_bits as i32));
     let capped = nest!(dag.select(dag.compare_floats(Oge, a, above), dag.ones(to, 0..magnitude_bits), converted));

@@ -30,7 +30,9 @@ pub fn expands_in_place(opcode: Opcode) -> bool {
 }
 
 pub fn expand(dag: &mut Dag, node: &Node, action: Action) -> Option<Val> {
-    let ([a, b, c], ty, opcode) = (node.args, dag.query(node).ty, node.opcode);
+    let [a, b, c] = node.args;
+    let ty = dag.query(node).ty;
+    let opcode = node.opcode;
     Some(match opcode {
         Select => select_by_mask(dag, node),
         FNeg | FAbs | CopySign => change_sign(dag, node),
@@ -53,8 +55,10 @@ pub fn expand(dag: &mut Dag, node: &Node, action: Action) -> Option<Val> {
 }
 
 fn change_sign(dag: &mut Dag, node: &Node) -> Val {
-    let (bits, int) = (dag.to_bits(node.args[0]), node.ty.as_int());
-    let (sign, rest) = (dag.sign_bit(int), dag.ones(int, 0..int.lane_bits() - 1));
+    let bits = dag.to_bits(node.args[0]);
+    let int = node.ty.as_int();
+    let sign = dag.sign_bit(int);
+    let rest = dag.ones(int, 0..int.lane_bits() - 1);
     let changed = match node.opcode {
         FNeg => dag.xor(bits, sign),
         FAbs => dag.and(bits, rest),
@@ -65,8 +69,10 @@ fn change_sign(dag: &mut Dag, node: &Node) -> Val {
 
 /// Tests `value` for each of `classes`. Read as an integer, the bits of each class form one range.
 fn classify(dag: &mut Dag, value: Val, classes: u32) -> Option<Val> {
-    let (ty, format) = (dag.ty(value).as_int(), dag.ty(value).float_format()?);
-    let (sign, infinity) = (1 << (format.bits() - 1), Float::special(Class::Infinite, false).encode(format));
+    let ty = dag.ty(value).as_int();
+    let format = dag.ty(value).float_format()?;
+    let sign = 1 << (format.bits() - 1);
+    let infinity = Float::special(Class::Infinite, false).encode(format);
     let least_normal = Float::new(false, 1, 1 - bias(format)).encode(format);
     let starts = [0, 1, least_normal, infinity, infinity + 1, Float::NAN.encode(format), sign];
     let bits = dag.to_bits(value);
@@ -78,7 +84,8 @@ fn classify(dag: &mut Dag, value: Val, classes: u32) -> Option<Val> {
             (1, 1) => (magnitude, starts[rank]),
             (_, is_negative) => (bits, starts[rank] + sign * u128::from(is_negative)),
         };
-        let (start, size) = (bit_pattern(dag, ty, start), bit_pattern(dag, ty, starts[rank + 1] - starts[rank]));
+        let start = bit_pattern(dag, ty, start);
+        let size = bit_pattern(dag, ty, starts[rank + 1] - starts[rank]);
         result = nest!(dag.or(result, dag.compare(IntCondition::Ult, dag.sub(tested, start), size)));
     }
     Some(result)
@@ -108,7 +115,8 @@ fn promote(dag: &mut Dag, node: &Node, ty: Type) -> Val {
 
 /// Finds the error of the sum exactly, by Knuth's TwoSum.
 fn sum_rounded_to_odd(dag: &mut Dag, a: Val, b: Val) -> Val {
-    let (sum, ty) = (dag.binary(FAdd, a, b), dag.ty(a));
+    let sum = dag.binary(FAdd, a, b);
+    let ty = dag.ty(a);
     let b_share = dag.binary(FSub, sum, a);
     let a_error = nest!(dag.binary(FSub, a, dag.binary(FSub, sum, b_share)));
     let error = nest!(dag.binary(FAdd, a_error, dag.binary(FSub, b, b_share)));
@@ -119,13 +127,16 @@ fn sum_rounded_to_odd(dag: &mut Dag, a: Val, b: Val) -> Val {
 
 /// Turns a result rounded to nearest into one whose last bit records any inexactness, so that it can be rounded again.
 pub fn make_odd(dag: &mut Dag, nearest: Val, is_inexact: Val, grew_in_magnitude: Val) -> Val {
-    let (bits, int) = (dag.to_bits(nearest), dag.ty(nearest).as_int());
+    let bits = dag.to_bits(nearest);
+    let int = dag.ty(nearest).as_int();
     let truncated = nest!(dag.sub(bits, dag.condition_to_bit(dag.and(is_inexact, grew_in_magnitude), int)));
     nest!(dag.bitcast(dag.ty(nearest), dag.or(truncated, dag.condition_to_bit(is_inexact, int))))
 }
 
 fn extreme(dag: &mut Dag, node: &Node) -> Val {
-    let ([a, b, _], ty, opcode) = (node.args, node.ty, node.opcode);
+    let [a, b, _] = node.args;
+    let ty = node.ty;
+    let opcode = node.opcode;
     let is_least = matches!(opcode, MinNum | Minimum | MinimumNum);
     let mut result = nest!(dag.select(dag.compare_floats(if is_least { Olt } else { Ogt }, a, b), a, b));
     if !matches!(opcode, MinNum | MaxNum) && !node.flags().contains(Flags::NO_SIGNED_ZEROS) {
@@ -143,7 +154,9 @@ fn extreme(dag: &mut Dag, node: &Node) -> Val {
 }
 
 fn call(dag: &mut Dag, node: &Node) -> Val {
-    let ([a, b, _], ty, opcode) = (node.args, node.ty, node.opcode);
+    let [a, b, _] = node.args;
+    let ty = node.ty;
+    let opcode = node.opcode;
     let size = ty.bytes().next_power_of_two();
     let access = Access::aligned(size);
     match opcode {

@@ -44,7 +44,9 @@ pub fn saturated(dag: &mut Dag, direction: Val, signedness: Extension) -> Val {
 /// Chooses between the bits of two values with a mask.
 pub fn select_by_mask(dag: &mut Dag, node: &Node) -> Val {
     let [condition, a, b] = node.args;
-    let (a, b, mask) = (dag.to_bits(a), dag.to_bits(b), dag.condition_to_mask(condition, node.ty.as_int()));
+    let a = dag.to_bits(a);
+    let b = dag.to_bits(b);
+    let mask = dag.condition_to_mask(condition, node.ty.as_int());
     nest!(dag.bitcast(node.ty, dag.xor(dag.and(dag.xor(a, b), mask), b)))
 }
 
@@ -65,7 +67,9 @@ pub fn expand(dag: &mut Dag, node: &Node) -> Option<Val> {
 }
 
 fn arithmetic(dag: &mut Dag, node: &Node) -> Option<Val> {
-    let ([a, b, _], ty, opcode) = (node.args, node.ty, node.opcode);
+    let [a, b, _] = node.args;
+    let ty = node.ty;
+    let opcode = node.opcode;
     let is_signed = signedness(opcode) == Extension::Sign;
     let (less, greater) = if is_signed { (Slt, Sgt) } else { (Ult, Ugt) };
     Some(match opcode {
@@ -89,7 +93,8 @@ fn arithmetic(dag: &mut Dag, node: &Node) -> Option<Val> {
             dag.select(overflows, limit, result)
         }
         SShlSat | UShlSat => {
-            let (result, limit) = (dag.binary(Shl, a, b), saturated(dag, a, signedness(opcode)));
+            let result = dag.binary(Shl, a, b);
+            let limit = saturated(dag, a, signedness(opcode));
             let restored = dag.binary(if is_signed { AShr } else { LShr }, result, b);
             nest!(dag.select(dag.compare(Eq, restored, a), result, limit))
         }
@@ -98,7 +103,8 @@ fn arithmetic(dag: &mut Dag, node: &Node) -> Option<Val> {
 }
 
 fn overflow(dag: &mut Dag, node: &Node) -> Val {
-    let ([a, b, carry], opcode) = (node.args, node.opcode);
+    let [a, b, carry] = node.args;
+    let opcode = node.opcode;
     if matches!(opcode, AddCarry | SubBorrow) {
         let step = if opcode == AddCarry { UAddOverflow } else { USubOverflow };
         let [partial, first] = dag.binary_pair(step, a, b);
@@ -118,7 +124,9 @@ fn overflow(dag: &mut Dag, node: &Node) -> Val {
 }
 
 fn funnel_shift(dag: &mut Dag, node: &Node) -> Val {
-    let ([high, b, c], ty, bits) = (node.args, node.ty, node.ty.lane_bits());
+    let [high, b, c] = node.args;
+    let ty = node.ty;
+    let bits = node.ty.lane_bits();
     let (low, amount) = if c == Val::NONE { (high, b) } else { (b, c) };
     let goes_left = matches!(node.opcode, RotL | FShl);
     let reverse = if goes_left { RotR } else { RotL };
@@ -156,10 +164,14 @@ fn shift_by_multiplying(dag: &mut Dag, node: &Node) -> Option<Val> {
 }
 
 fn shift_by_scalar(dag: &mut Dag, node: &Node) -> Option<Val> {
-    let ([a, amount, _], ty, opcode, legality) = (node.args, node.ty, node.opcode, dag.legality);
+    let [a, amount, _] = node.args;
+    let ty = node.ty;
+    let opcode = node.opcode;
+    let legality = dag.legality;
     let plain = plain_shift(opcode);
     let scalar_shift = |dag: &mut Dag, pattern: u64, plain| {
-        let (lane, amount) = (ty.lane(), dag.resize(amount, ty.lane(), Extension::Zero));
+        let lane = ty.lane();
+        let amount = dag.resize(amount, ty.lane(), Extension::Zero);
         nest!(dag.splat(ty, dag.binary(plain, dag.constant(lane, pattern), amount)))
     };
     let pairs = Type::I16.with_lanes(ty.lanes() / 2);

@@ -35,7 +35,8 @@ pub fn expand(dag: &mut Dag, node: &Node) -> Option<Val> {
 }
 
 fn sign_mask(dag: &mut Dag, vector: Val) -> Val {
-    let (ty, zero) = (dag.ty(vector), dag.constant(Type::I32, 0));
+    let ty = dag.ty(vector);
+    let zero = dag.constant(Type::I32, 0);
     (0..ty.lanes()).fold(zero, |mask, lane| {
         let sign = nest!(dag.lshr(dag.to_bits(dag.lane(vector, lane)), ty.lane_bits() - 1));
         nest!(dag.or(mask, dag.shl(dag.resize(sign, Type::I32, Extension::Zero), lane)))
@@ -51,7 +52,8 @@ fn convert_lane(dag: &mut Dag, scalar: Val, to: Type) -> Val {
 }
 
 fn extract_from_parts(dag: &mut Dag, node: &Node, Layout { part, count }: Layout, lane: u32) -> Val {
-    let (vector, ty) = (node.args[0], dag.ty(node.args[0]));
+    let vector = node.args[0];
+    let ty = dag.ty(node.args[0]);
     let scalar = if part.is_vector() {
         let held = nest!(dag.lane(dag.part(vector, lane / part.lanes()), lane % part.lanes()));
         convert_lane(dag, held, ty.lane())
@@ -63,7 +65,8 @@ fn extract_from_parts(dag: &mut Dag, node: &Node, Layout { part, count }: Layout
 
 /// `Splat`, `BuildVector`, or `InsertLane` at `inserted`, for each part.
 fn fill_parts(dag: &mut Dag, node: &Node, Layout { part, count }: Layout, inserted: Option<u32>) -> Val {
-    let (ty, per_lane) = (node.ty, (count / node.ty.lanes()).max(1));
+    let ty = node.ty;
+    let per_lane = (count / node.ty.lanes()).max(1);
     let scalar = |dag: &mut Dag, lane: u32| match node.opcode {
         Splat => node.args[0],
         InsertLane => node.args[1],
@@ -98,7 +101,8 @@ fn fill_parts(dag: &mut Dag, node: &Node, Layout { part, count }: Layout, insert
 
 /// `Splat` and `BuildVector` at a legal type.
 fn build(dag: &mut Dag, node: &Node) -> Val {
-    let (ty, undefined) = (node.ty, dag.undef(node.ty));
+    let ty = node.ty;
+    let undefined = dag.undef(node.ty);
     let inserts = dag.legality.has(InsertLane, ty);
     if node.opcode == Splat && inserts && dag.legality.has(Shuffle, ty) {
         let first = dag.set_lane(undefined, node.args[0], 0);
@@ -118,7 +122,8 @@ fn build(dag: &mut Dag, node: &Node) -> Val {
 
 /// `ExtractLane` and `InsertLane` at any index. One past the end is poison, but must stay within the slot.
 fn through_memory(dag: &mut Dag, node: &Node, index: Val) -> Val {
-    let (vector, ty) = (node.args[0], dag.ty(node.args[0]));
+    let vector = node.args[0];
+    let ty = dag.ty(node.args[0]);
     let size = ty.lane().bytes().next_power_of_two();
     let is_addressable = ty.lane_bits() == 8 * size;
     let stored = if is_addressable { ty } else { ty.with_lane(Type::from_raw(8 * size)) };

@@ -14,14 +14,17 @@ pub fn first_lanes(dag: &mut Dag, ty: Type, count: u32) -> Val {
 
 /// A `MaskedLoad` or a `MaskedStore` at the type of `value`.
 pub fn access_part(dag: &mut Dag, opcode: Opcode, [address, mask, value]: [Val; 3], access: Access) -> Val {
-    let (ty, loads) = (dag.ty(value), opcode == MaskedLoad);
+    let ty = dag.ty(value);
+    let loads = opcode == MaskedLoad;
     let operands = if loads { [address, mask, value] } else { [address, value, mask] };
     dag.make(opcode, if loads { ty } else { Type::VOID }, &operands, memory_aux(ty, access))
 }
 
 pub fn expand(dag: &mut Dag, node: &Node) -> Option<Val> {
-    let ([address, b, c], opcode) = (node.args, node.opcode);
-    let (loads, is_contiguous) = (matches!(opcode, MaskedLoad | Gather), matches!(opcode, MaskedLoad | MaskedStore));
+    let [address, b, c] = node.args;
+    let opcode = node.opcode;
+    let loads = matches!(opcode, MaskedLoad | Gather);
+    let is_contiguous = matches!(opcode, MaskedLoad | MaskedStore);
     let (mask, value) = if loads { (b, c) } else { (c, b) };
     let ty = dag.ty(value);
     let second = if is_contiguous { ty.as_int() } else { dag.ty(address) };
@@ -36,8 +39,10 @@ pub fn expand(dag: &mut Dag, node: &Node) -> Option<Val> {
     if is_split && dag.legality.has_variant(opcode, part, part.as_int(), 0) {
         let mask = dag.condition_for(mask, ty);
         let mut one_part = |dag: &mut Dag, index: u32| {
-            let (offset, own) = (index * part.bytes(), first_lanes(dag, part, ty.lanes() - index * part.lanes()));
-            let (mask, value) = (nest!(dag.and(dag.part(mask, index), own)), dag.part(value, index));
+            let offset = index * part.bytes();
+            let own = first_lanes(dag, part, ty.lanes() - index * part.lanes());
+            let mask = nest!(dag.and(dag.part(mask, index), own));
+            let value = dag.part(value, index);
             let address = dag.binary_with(Add, address, offset.into());
             access_part(dag, opcode, [address, mask, value], node.access().at_offset(offset))
         };
@@ -58,7 +63,8 @@ pub fn expand(dag: &mut Dag, node: &Node) -> Option<Val> {
         access = access.volatile();
     }
     let place = |dag: &mut Dag, lane: u32| {
-        let (is_on, offset) = (lane_condition(dag, mask, lane), if is_contiguous { lane * size } else { 0 });
+        let is_on = lane_condition(dag, mask, lane);
+        let offset = if is_contiguous { lane * size } else { 0 };
         let real = if is_contiguous { dag.binary_with(Add, address, offset.into()) } else { dag.lane(address, lane) };
         let unused = if opcode == MaskedLoad { dag.binary_with(Add, slot, offset.into()) } else { slot };
         (dag.select(is_on, real, unused), access.at_offset(offset), is_on)

@@ -46,7 +46,8 @@ impl Place {
 
     /// Loads `bytes` bytes into the low end of the legal integer `ty`, with zeros above.
     fn load_bytes(self, dag: &mut Dag, ty: Type, bytes: u32) -> Val {
-        let (mut value, mut done) = (Val::NONE, 0);
+        let mut value = Val::NONE;
+        let mut done = 0;
         while done < bytes {
             let piece = self.plus(done).piece(dag.legality, bytes - done);
             let (address, aux) = self.plus(done).operands(dag, piece);
@@ -72,7 +73,8 @@ impl Place {
     /// Loads or stores the first `bytes` bytes of `vector`.
     fn masked(self, dag: &mut Dag, opcode: Opcode, vector: Val, bytes: u32) -> Val {
         let ty = dag.ty(vector);
-        let (mask, (address, _)) = (first_lanes(dag, ty, bytes / ty.lane().bytes()), self.operands(dag, ty));
+        let mask = first_lanes(dag, ty, bytes / ty.lane().bytes());
+        let (address, _) = self.operands(dag, ty);
         access_part(dag, opcode, [address, mask, vector], self.access.at_offset(self.offset))
     }
 
@@ -121,7 +123,10 @@ fn piece_view(legality: &Legality, part: Type, done: u32, bytes: u32) -> Type {
 }
 
 pub fn load(dag: &mut Dag, node: &Node) -> Option<Val> {
-    let (place, ty, memory_type, legality) = (Place::of(node), node.ty, node.memory_type(), dag.legality);
+    let place = Place::of(node);
+    let ty = node.ty;
+    let memory_type = node.memory_type();
+    let legality = dag.legality;
     if ty.is_vector() {
         return load_vector(dag, place, ty);
     }
@@ -160,7 +165,8 @@ fn load_vector(dag: &mut Dag, place: Place, ty: Type) -> Option<Val> {
             if bytes == part.bytes() && part != ty {
                 return place.load(dag, part);
             }
-            let (mut vector, mut done) = (dag.undef(part), 0);
+            let mut vector = dag.undef(part);
+            let mut done = 0;
             if legality.description.masks_short_vectors {
                 return place.masked(dag, MaskedLoad, vector, bytes);
             }
@@ -176,7 +182,10 @@ fn load_vector(dag: &mut Dag, place: Place, ty: Type) -> Option<Val> {
 }
 
 pub fn store(dag: &mut Dag, node: &Node) -> Option<Val> {
-    let (place, value, memory_type, legality) = (Place::of(node), node.args[1], node.memory_type(), dag.legality);
+    let place = Place::of(node);
+    let value = node.args[1];
+    let memory_type = node.memory_type();
+    let legality = dag.legality;
     let ty = dag.ty(value);
     let Layout { part, count } = legality.layout(ty);
     if ty.is_vector() {
@@ -190,7 +199,8 @@ pub fn store(dag: &mut Dag, node: &Node) -> Option<Val> {
     } else {
         let extension = if ty.bits().is_multiple_of(8) { Extension::Any } else { Extension::Zero };
         for index in 0..count {
-            let (offset, value) = (index * part.bytes(), dag.extended_part(value, index, extension));
+            let offset = index * part.bytes();
+            let value = dag.extended_part(value, index, extension);
             place.plus(offset).store_bytes(dag, value, (memory_type.bytes() - offset).min(part.bytes()));
         }
     }
@@ -198,7 +208,8 @@ pub fn store(dag: &mut Dag, node: &Node) -> Option<Val> {
 }
 
 fn store_vector(dag: &mut Dag, place: Place, value: Val) {
-    let (ty, legality) = (dag.ty(value), dag.legality);
+    let ty = dag.ty(value);
+    let legality = dag.legality;
     match route(legality, ty, place.access) {
         Route::Packed(carrier) => {
             let packed = convert(dag, value, carrier);
@@ -209,8 +220,10 @@ fn store_vector(dag: &mut Dag, place: Place, value: Val) {
             place.plus(lane * ty.lane().bytes()).store(dag, scalar);
         }),
         Route::Parts(Layout { part, count }) => (0..count).for_each(|index| {
-            let (place, vector) = (place.plus(index * part.bytes()), dag.part(value, index));
-            let (bytes, mut done) = ((ty.bytes() - place.offset).min(part.bytes()), 0);
+            let place = place.plus(index * part.bytes());
+            let vector = dag.part(value, index);
+            let bytes = (ty.bytes() - place.offset).min(part.bytes());
+            let mut done = 0;
             if bytes == part.bytes() && part != ty {
                 return place.store(dag, vector);
             }

@@ -123,7 +123,8 @@ fn with_each_result(dag: &mut Dag, node: &Node, result: &mut dyn FnMut(&mut Dag,
 
 /// Calls the runtime's routine for `opcode` from the type of the first argument to `result`.
 fn call_runtime(dag: &mut Dag, opcode: Opcode, result: Type, arguments: &[Val]) -> Val {
-    let (operand, long_double) = (dag.ty(arguments[0]), dag.legality.description.long_double);
+    let operand = dag.ty(arguments[0]);
+    let long_double = dag.legality.description.long_double;
     require_runtime_for(dag, operand);
     require_runtime_for(dag, result);
     dag.call_runtime(Runtime::new(opcode, result, operand, long_double), result, arguments)

@@ -11,7 +11,8 @@ use Opcode::*;
 
 /// Calls the runtime, if it has a routine for `node`.
 pub fn call(dag: &mut Dag, node: &Node) -> Option<Val> {
-    let ([a, b, _], ty) = (node.args, node.ty);
+    let [a, b, _] = node.args;
+    let ty = node.ty;
     if ty.is_vector() || ty.bits() > dag.legality.description.runtime_int_bits {
         return None;
     }
@@ -27,7 +28,10 @@ pub fn call(dag: &mut Dag, node: &Node) -> Option<Val> {
 }
 
 pub fn expand(dag: &mut Dag, node: &Node) -> Option<Val> {
-    let ([a, b, _], ty, opcode, legality) = (node.args, node.ty, node.opcode, dag.legality);
+    let [a, b, _] = node.args;
+    let ty = node.ty;
+    let opcode = node.opcode;
+    let legality = dag.legality;
     let is_signed = signedness(opcode) == Extension::Sign;
     let [high, wide, divide, both] =
         if is_signed { [SMulHigh, SMulWide, SDiv, SDivRem] } else { [UMulHigh, UMulWide, UDiv, UDivRem] };
@@ -82,7 +86,9 @@ fn high_half_by_halves(dag: &mut Dag, a: Val, b: Val) -> Val {
 }
 
 fn fixed_point(dag: &mut Dag, node: &Node, multiply: Opcode) -> Val {
-    let (scale, bits, signedness) = (node.detail(), node.ty.lane_bits(), signedness(node.opcode));
+    let scale = node.detail();
+    let bits = node.ty.lane_bits();
+    let signedness = signedness(node.opcode);
     let [low, high] = dag.binary_pair(multiply, node.args[0], node.args[1]);
     if scale >= bits {
         return high;

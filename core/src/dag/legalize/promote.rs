@@ -40,9 +40,13 @@ pub fn extension_of(opcode: Opcode) -> Extension {
 
 /// `Trunc` and the extensions: between containers first, and then part by part.
 pub fn resize(dag: &mut Dag, node: &Node) -> Option<Val> {
-    let (value, to, extension) = (node.args[0], node.ty, extension_of(node.opcode));
-    let (from, legality) = (dag.ty(value), dag.legality);
-    let (from_container, to_container) = (legality.container(from), legality.container(to));
+    let value = node.args[0];
+    let to = node.ty;
+    let extension = extension_of(node.opcode);
+    let from = dag.ty(value);
+    let legality = dag.legality;
+    let from_container = legality.container(from);
+    let to_container = legality.container(to);
     if from != from_container || to != to_container {
         let wide = widen(dag, value, from_container, extension);
         let resized = dag.resize(wide, to_container, extension);
@@ -58,7 +62,8 @@ pub fn resize(dag: &mut Dag, node: &Node) -> Option<Val> {
             _ => None,
         };
     }
-    let (count, part) = (legality.layout(from).count, legality.layout(to).part);
+    let count = legality.layout(from).count;
+    let part = legality.layout(to).part;
     Some(dag.join(to, &mut |dag, index| {
         let source = nest!(dag.resize(dag.part(value, index.min(count - 1)), part, extension));
         match extension {
@@ -72,12 +77,15 @@ pub fn resize(dag: &mut Dag, node: &Node) -> Option<Val> {
 
 /// Does an integer operation at the wider type `wide`, unless it is better expanded as it is.
 pub fn operation(dag: &mut Dag, node: &Node, wide: Type) -> Option<Val> {
-    let ([a, b, c], opcode) = (node.args, node.opcode);
+    let [a, b, c] = node.args;
+    let opcode = node.opcode;
     let ty = dag.query(node).ty;
-    let (bits, spare) = (ty.lane_bits(), wide.lane_bits() - ty.lane_bits());
+    let bits = ty.lane_bits();
+    let spare = wide.lane_bits() - ty.lane_bits();
     let extension = match opcode {
         Select => {
-            let (b, c) = (widen(dag, b, wide, Any), widen(dag, c, wide, Any));
+            let b = widen(dag, b, wide, Any);
+            let c = widen(dag, c, wide, Any);
             let chosen = dag.select(a, b, c);
             return Some(narrow(dag, chosen, ty));
         }
@@ -121,13 +129,15 @@ pub fn operation(dag: &mut Dag, node: &Node, wide: Type) -> Option<Val> {
 }
 
 fn compare(dag: &mut Dag, node: &Node, wide: Type) -> Val {
-    let ([a, b, _], condition) = (node.args, node.int_condition());
+    let [a, b, _] = node.args;
+    let condition = node.int_condition();
     let bits = dag.ty(a).lane_bits();
     // Sign extension keeps the unsigned order too, so it serves wherever it is free.
     let left = widen(dag, a, wide, Any);
     let is_signed = condition.is_signed() || dag.width(left) > bits && dag.signed_width(left) <= bits;
     let extension = if is_signed { Sign } else { Zero };
-    let (a, b) = (widen(dag, a, wide, extension), widen(dag, b, wide, extension));
+    let a = widen(dag, a, wide, extension);
+    let b = widen(dag, b, wide, extension);
     nest!(dag.condition_for(dag.compare(condition, a, b), node.ty))
 }
 

@@ -22,8 +22,10 @@ fn cast_parts(dag: &mut Dag, value: Val, ty: Type) -> Val {
 }
 
 pub fn bitcast(dag: &mut Dag, value: Val, to: Type) -> Val {
-    let (from, legality) = (dag.ty(value), dag.legality);
-    let (source, result) = (legality.layout(from), legality.layout(to));
+    let from = dag.ty(value);
+    let legality = dag.legality;
+    let source = legality.layout(from);
+    let result = legality.layout(to);
     if source.part == from && result.part == to {
         return through_memory(dag, value, to);
     }
@@ -73,7 +75,8 @@ fn coarse_view(legality: &Legality, ty: Type, bits: u32) -> Option<Type> {
 
 /// The low bits of `value` as a `to`, with zeros past its end, gathered field by field.
 pub fn repack(dag: &mut Dag, value: Val, to: Type) -> Val {
-    let (from, legality) = (dag.ty(value), dag.legality);
+    let from = dag.ty(value);
+    let legality = dag.legality;
     if cfg!(feature = "simd") && to.lane() == Type::I1 && legality.has(Opcode::Shuffle, legality.layout(to).part) {
         return spread_bits(dag, value, to);
     }
@@ -116,7 +119,8 @@ fn spread_bits(dag: &mut Dag, value: Val, to: Type) -> Val {
 
 /// The `width` bits of `value` from `offset` up, at the low end of the legal integer `ty`, with anything above.
 fn field(dag: &mut Dag, value: Val, offset: u32, width: u32, ty: Type) -> Val {
-    let (mut result, mut done) = (dag.constant(ty, 0), 0);
+    let mut result = dag.constant(ty, 0);
+    let mut done = 0;
     while done < width && offset + done < dag.ty(value).bits() {
         let (unit, start, size) = unit_at(dag, value, offset + done);
         let skipped = offset + done - start;
@@ -130,10 +134,12 @@ fn field(dag: &mut Dag, value: Val, offset: u32, width: u32, ty: Type) -> Val {
 
 /// A legal integer whose low bits are those of `value` around `offset`, where they start, and how many they are.
 fn unit_at(dag: &mut Dag, value: Val, offset: u32) -> (Val, u32, u32) {
-    let (ty, legality) = (dag.ty(value), dag.legality);
+    let ty = dag.ty(value);
+    let legality = dag.legality;
     let part = legality.layout(ty).part;
     if ty.lane() == Type::I1 && part.is_vector() && legality.has(Opcode::SignMask, part) {
-        let (size, vector) = (part.lanes().min(32), dag.part(value, offset / part.lanes()));
+        let size = part.lanes().min(32);
+        let vector = dag.part(value, offset / part.lanes());
         let mut signs = if dag.signed_width(vector) == 1 { vector } else { dag.shl(vector, part.lane_bits() - 1) };
         let start = offset / size * size;
         if size < part.lanes() {
@@ -141,8 +147,10 @@ fn unit_at(dag: &mut Dag, value: Val, offset: u32) -> (Val, u32, u32) {
         }
         return (dag.cast(Opcode::SignMask, Type::I32, signs), start, (ty.lanes() - start).min(size));
     }
-    let (bits, limb) = (ty.lane_bits(), legality.layout(ty.lane().as_int()).part.bits());
-    let (lane, index) = (offset / bits, offset % bits / limb);
+    let bits = ty.lane_bits();
+    let limb = legality.layout(ty.lane().as_int()).part.bits();
+    let lane = offset / bits;
+    let index = offset % bits / limb;
     let unit = nest!(dag.part(dag.to_bits(dag.lane(value, lane)), index));
     (unit, lane * bits + index * limb, (bits - index * limb).min(limb))
 }

@@ -11,14 +11,18 @@ const ANY: u32 = UNDEFINED_LANE as u32;
 
 /// `lanes` lanes, of which the first `count` are those of `vector` from `start` on.
 pub fn window(dag: &mut Dag, vector: Val, start: u32, count: u32, lanes: u32) -> Val {
-    let (end, undefined) = (dag.ty(vector).lanes().min(start + count), dag.undef(dag.ty(vector)));
+    let end = dag.ty(vector).lanes().min(start + count);
+    let undefined = dag.undef(dag.ty(vector));
     dag.shuffle_from(vector, undefined, lanes, &|_, lane| if start + lane < end { start + lane } else { ANY })
 }
 
 pub fn expand(dag: &mut Dag, node: &Node) -> Val {
-    let ([a, b, _], ty, legality) = (node.args, node.ty, dag.legality);
+    let [a, b, _] = node.args;
+    let ty = node.ty;
+    let legality = dag.legality;
     let from = dag.ty(a);
-    let (source, part) = (legality.layout(from).part, legality.layout(ty).part);
+    let source = legality.layout(from).part;
+    let part = legality.layout(ty).part;
     let is_whole = node.opcode != Opcode::Shuffle || from == ty && part == ty;
     if cfg!(feature = "simd") && !is_whole && source.is_vector() && part.is_vector() {
         if source.lane() != ty.lane() || part.lane() != ty.lane() {
@@ -49,7 +53,8 @@ pub fn expand(dag: &mut Dag, node: &Node) -> Val {
 /// The `part` of the result that starts at lane `first`. The operands are cut in chunks of that type, which are merged
 /// in one at a time.
 fn one_part(dag: &mut Dag, node: &Node, source: Type, part: Type, first: u32) -> Val {
-    let ([a, b, _], size) = (node.args, part.lanes());
+    let [a, b, _] = node.args;
+    let size = part.lanes();
     let lanes = dag.ty(a).lanes();
     // Where the second operand starts, once the first is padded to whole parts.
     let second = lanes.next_multiple_of(source.lanes());
@@ -76,7 +81,8 @@ fn one_part(dag: &mut Dag, node: &Node, source: Type, part: Type, first: u32) ->
     };
     let undefined = dag.undef(part);
     let Some(lowest) = chunk_from(dag, 0) else { return undefined };
-    let (mut merged, mut last) = (chunk(dag, lowest), lowest);
+    let mut merged = chunk(dag, lowest);
+    let mut last = lowest;
     loop {
         let next = chunk_from(dag, last + 1);
         let other = next.map_or(undefined, |next| chunk(dag, next));

@@ -9,8 +9,11 @@ use crate::nest;
 use Opcode::*;
 
 pub fn expand(dag: &mut Dag, node: &Node) -> Option<Val> {
-    let ([a, b, _], ty, word) = (node.args, node.ty, dag.legality.word());
-    let (list_bytes, access) = (dag.legality.description.va_list_bytes, Access::aligned(word.bytes()));
+    let [a, b, _] = node.args;
+    let ty = node.ty;
+    let word = dag.legality.word();
+    let list_bytes = dag.legality.description.va_list_bytes;
+    let access = Access::aligned(word.bytes());
     Some(match node.opcode {
         Prefetch => Val::NONE,
         // Zero is the documented answer of a machine that cannot tell.

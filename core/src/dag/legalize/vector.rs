@@ -20,8 +20,11 @@ pub fn lanewise(dag: &mut Dag, node: &Node, action: Action) -> Val {
 }
 
 fn in_vectors(dag: &mut Dag, node: &Node, action: Action) -> Option<Val> {
-    let (legality, opcode, query) = (dag.legality, node.opcode, dag.query(node));
-    let (ty, part) = (query.ty, legality.layout(query.ty).part);
+    let legality = dag.legality;
+    let opcode = node.opcode;
+    let query = dag.query(node);
+    let ty = query.ty;
+    let part = legality.layout(query.ty).part;
     let operand_part = legality.layout(dag.ty(node.args[0])).part;
     let is_padded = !ty.lanes().is_multiple_of(part.lanes()) || !ty.lanes().is_multiple_of(operand_part.lanes());
     let is_cast = opcode.shape() == Shape::Cast || opcode == AnyExt;
@@ -45,7 +48,8 @@ fn in_vectors(dag: &mut Dag, node: &Node, action: Action) -> Option<Val> {
 
 /// Does `node` on one lane after another.
 fn unroll(dag: &mut Dag, node: &Node) -> Val {
-    let (opcode, count) = (plain_shift(node.opcode), node.inline_operands().len());
+    let opcode = plain_shift(node.opcode);
+    let count = node.inline_operands().len();
     let compares = matches!(opcode, ICmp | FCmp | IsFpClass);
     with_each_result(dag, node, &mut |dag, ty, result| {
         dag.build_vector(ty, &mut |dag, lane| {
@@ -72,7 +76,8 @@ pub fn reduce(dag: &mut Dag, node: &Node) -> Val {
         Reduce => (Val::NONE, node.args[0]),
         _ => (node.args[0], node.args[1]),
     };
-    let (legality, ty) = (dag.legality, dag.ty(vector));
+    let legality = dag.legality;
+    let ty = dag.ty(vector);
     let take =
         |dag: &mut Dag, total: Val, scalar| if total == Val::NONE { scalar } else { dag.binary(opcode, total, scalar) };
     if cfg!(feature = "simd") && node.opcode == Reduce && legality.layout(ty).part.is_vector() && !dag.strict_floats {

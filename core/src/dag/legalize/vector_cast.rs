@@ -9,7 +9,9 @@ use crate::target::legality::Action;
 use Opcode::*;
 
 pub fn lanewise(dag: &mut Dag, node: &Node, action: Action) -> Option<Val> {
-    let (from, to, legality) = (dag.ty(node.args[0]), node.ty, dag.legality);
+    let from = dag.ty(node.args[0]);
+    let to = node.ty;
+    let legality = dag.legality;
     let is_plain = |ty: Type| legality.container(ty) == ty;
     let is_whole = legality.is_legal_type(from) && legality.is_legal_type(to);
     if is_plain(from) && is_plain(to) && !is_whole {
@@ -34,9 +36,13 @@ fn is_unpadded(dag: &Dag, ty: Type) -> bool {
 
 /// Casts each part of the side with the wider lanes, if the target can.
 fn by_native_casts(dag: &mut Dag, node: &Node) -> Option<Val> {
-    let (value, to, legality) = (node.args[0], node.ty, dag.legality);
-    let (from, opcode) = (dag.ty(value), if node.opcode == AnyExt { ZExt } else { node.opcode });
-    let (source, result) = (legality.layout(from), legality.layout(to).part);
+    let value = node.args[0];
+    let to = node.ty;
+    let legality = dag.legality;
+    let from = dag.ty(value);
+    let opcode = if node.opcode == AnyExt { ZExt } else { node.opcode };
+    let source = legality.layout(from);
+    let result = legality.layout(to).part;
     if to.lane_bits() >= from.lane_bits() {
         let piece = legality.vector_holding(from.lane(), result.lanes())?;
         return legality.has_variant(opcode, result, piece, 0).then(|| {
@@ -64,7 +70,9 @@ fn by_native_casts(dag: &mut Dag, node: &Node) -> Option<Val> {
 
 /// Changes the width of integer lanes with shuffles, by a factor of two at a time.
 pub fn resize(dag: &mut Dag, node: &Node) -> Option<Val> {
-    let (value, to, opcode) = (node.args[0], node.ty, node.opcode);
+    let value = node.args[0];
+    let to = node.ty;
+    let opcode = node.opcode;
     let from = dag.ty(value);
     let bits = if opcode == Trunc { from.lane_bits() / 2 } else { from.lane_bits() * 2 };
     let step = to.with_lane(Type::from_raw(bits));

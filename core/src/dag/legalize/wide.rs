@@ -12,7 +12,8 @@ use Opcode::*;
 
 /// Splits an operation on whole limbs, unless it is better expanded as it is.
 pub fn split(dag: &mut Dag, node: &Node) -> Option<Val> {
-    let ([a, ..], ty) = (node.args, node.ty);
+    let [a, ..] = node.args;
+    let ty = node.ty;
     let Layout { part: limb, count } = dag.legality.layout(ty);
     Some(match node.opcode {
         And | Or | Xor => by_parts(dag, node),
@@ -50,9 +51,12 @@ fn add_limbs(dag: &mut Dag, subtracts: bool, a: Val, b: Val, carry: Val) -> [Val
 }
 
 fn add(dag: &mut Dag, node: &Node) -> Val {
-    let ([a, b, _], subtracts, mut carry) = (node.args, matches!(node.opcode, Sub | USubOverflow), Val::NONE);
+    let [a, b, _] = node.args;
+    let subtracts = matches!(node.opcode, Sub | USubOverflow);
+    let mut carry = Val::NONE;
     let result = dag.join(node.ty, &mut |dag, index| {
-        let (a, b) = (dag.part(a, index), dag.part(b, index));
+        let a = dag.part(a, index);
+        let b = dag.part(b, index);
         let [sum, carry_out] = add_limbs(dag, subtracts, a, b, carry);
         carry = carry_out;
         sum
@@ -62,19 +66,23 @@ fn add(dag: &mut Dag, node: &Node) -> Val {
 
 /// Long multiplication, with the limbs of the product on the stack.
 fn multiply(dag: &mut Dag, node: &Node) -> Val {
-    let ([a, b, _], ty) = (node.args, node.ty);
+    let [a, b, _] = node.args;
+    let ty = node.ty;
     let Layout { part: limb, count } = dag.legality.layout(ty);
     if node.opcode == Mul && count == 2 && dag.signed_width(a).max(dag.signed_width(b)) <= limb.bits() {
         let halves = nest!(dag.binary_pair(SMulWide, dag.part(a, 0), dag.part(b, 0)));
         return dag.join(ty, &mut |_, index| halves[index as usize]);
     }
-    let (mark, zero) = (dag.mark(), dag.constant(limb, 0));
+    let mark = dag.mark();
+    let zero = dag.constant(limb, 0);
     let length = if node.opcode == Mul { count } else { 2 * count };
     (0..length).for_each(|_| dag.push(zero));
     for row in 0..count {
         let mut carry = zero;
         for column in 0..count.min(length - row) {
-            let (place, x, y) = (mark + (row + column) as usize, dag.part(a, row), dag.part(b, column));
+            let place = mark + (row + column) as usize;
+            let x = dag.part(a, row);
+            let y = dag.part(b, column);
             let is_last = row + column == length - 1;
             let [mut low, mut high] =
                 if is_last || x == zero || y == zero { [dag.mul(x, y), zero] } else { dag.binary_pair(UMulWide, x, y) };
@@ -84,7 +92,8 @@ fn multiply(dag: &mut Dag, node: &Node) -> Val {
                     continue;
                 }
                 let [sum, overflows] = dag.binary_pair(UAddOverflow, low, term);
-                (low, high) = (sum, nest!(dag.add(high, dag.condition_to_bit(overflows, limb))));
+                low = sum;
+                high = nest!(dag.add(high, dag.condition_to_bit(overflows, limb)));
             }
             dag.set_stacked(place, low);
             carry = high;
@@ -106,18 +115,23 @@ fn multiply(dag: &mut Dag, node: &Node) -> Val {
 
 /// Short division, half a limb at a time.
 fn divide_by_small_number(dag: &mut Dag, node: &Node) -> Option<Val> {
-    let ([a, b, _], ty) = (node.args, node.ty);
+    let [a, b, _] = node.args;
+    let ty = node.ty;
     let divisor = dag.number(b).filter(|&divisor| dag.legality.divides_in_line(divisor))?;
     if matches!(node.opcode, SDiv | SRem) {
-        let (sign, unsigned) = (dag.sign_fill(a), if node.opcode == SDiv { UDiv } else { URem });
+        let sign = dag.sign_fill(a);
+        let unsigned = if node.opcode == SDiv { UDiv } else { URem };
         return Some(nest!(dag.sub(dag.xor(dag.binary(unsigned, dag.unary(Abs, a), b), sign), sign)));
     }
     let Layout { part: limb, count } = dag.legality.layout(ty);
-    let (half, mark, zero) = (limb.bits() / 2, dag.mark(), dag.constant(limb, 0));
+    let half = limb.bits() / 2;
+    let mark = dag.mark();
+    let zero = dag.constant(limb, 0);
     (0..count).for_each(|_| dag.push(zero));
     let mut rest = zero;
     for index in (0..count).rev() {
-        let (part, mut digits) = (dag.part(a, index), zero);
+        let part = dag.part(a, index);
+        let mut digits = zero;
         for piece in [dag.lshr(part, half), dag.extend_in_register(part, half, Extension::Zero)] {
             let dividend = nest!(dag.or(dag.shl(rest, half), piece));
             let digit = dag.binary_with(UDiv, dividend, divisor);
@@ -132,7 +146,8 @@ fn divide_by_small_number(dag: &mut Dag, node: &Node) -> Option<Val> {
 
 fn compare(dag: &mut Dag, node: &Node) -> Val {
     use IntCondition::*;
-    let ([a, b, _], condition) = (node.args, node.int_condition());
+    let [a, b, _] = node.args;
+    let condition = node.int_condition();
     let count = dag.legality.layout(dag.ty(a)).count;
     if condition.is_equality() {
         let difference = |dag: &mut Dag, index| nest!(dag.xor(dag.part(a, index), dag.part(b, index)));
@@ -146,7 +161,8 @@ fn compare(dag: &mut Dag, node: &Node) -> Val {
     let first = if matches!(condition, Slt | Sge) && dag.number(b) == Some(0) { count - 1 } else { 0 };
     let mut result = Val::NONE;
     for index in first..count {
-        let (a, b) = (dag.part(a, index), dag.part(b, index));
+        let a = dag.part(a, index);
+        let b = dag.part(b, index);
         let here = dag.compare(if index == count - 1 { condition } else { condition.unsigned() }, a, b);
         result = if index == first { here } else { nest!(dag.select(dag.compare(Eq, a, b), result, here)) };
     }
@@ -154,7 +170,8 @@ fn compare(dag: &mut Dag, node: &Node) -> Val {
 }
 
 fn count_bits(dag: &mut Dag, node: &Node) -> Val {
-    let (a, opcode) = (node.args[0], node.opcode);
+    let a = node.args[0];
+    let opcode = node.opcode;
     let Layout { part: limb, count } = dag.legality.layout(node.ty);
     let mut total = Val::NONE;
     // The limb nearest to the end that is counted from comes last, so it overrules the others.

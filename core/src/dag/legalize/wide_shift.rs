@@ -7,7 +7,9 @@ use crate::target::legality::Layout;
 use Opcode::*;
 
 pub fn expand(dag: &mut Dag, node: &Node) -> Val {
-    let ([value, amount, _], ty, opcode) = (node.args, node.ty, node.opcode);
+    let [value, amount, _] = node.args;
+    let ty = node.ty;
+    let opcode = node.opcode;
     let Layout { part: limb, count } = dag.legality.layout(ty);
     let fill = if opcode == AShr { nest!(dag.sign_fill(dag.part(value, count - 1))) } else { dag.constant(limb, 0) };
     let amount = dag.part(amount, 0);
@@ -25,7 +27,8 @@ pub fn expand(dag: &mut Dag, node: &Node) -> Val {
             _ => dag.ternary(FShr, far, near, within),
         };
     let shifted = |dag: &mut Dag, distance: u32| {
-        let (near, far) = (source(dag, distance), source(dag, distance + 1));
+        let near = source(dag, distance);
+        let far = source(dag, distance + 1);
         funnel(dag, near, far)
     };
     if let Some(amount) = dag.number(amount) {
@@ -35,12 +38,14 @@ pub fn expand(dag: &mut Dag, node: &Node) -> Val {
     if count == 2 {
         let is_far = nest!(dag.compare_with(IntCondition::Ne, dag.binary_with(And, amount, limb.bits().into()), 0));
         return dag.join(ty, &mut |dag, index| {
-            let (near, far) = (shifted(dag, position(index)), shifted(dag, position(index) + 1));
+            let near = shifted(dag, position(index));
+            let far = shifted(dag, position(index) + 1);
             dag.select(is_far, far, near)
         });
     }
     // Whole limbs move by way of memory, which keeps the code linear. A poison amount must stay within the slot.
-    let (slot, access) = (dag.temporary(2 * ty.bytes(), limb.bytes()), Access::aligned(limb.bytes()));
+    let slot = dag.temporary(2 * ty.bytes(), limb.bytes());
+    let access = Access::aligned(limb.bytes());
     for distance in 0..2 * count {
         let part = source(dag, distance);
         dag.store(part, slot, distance * limb.bytes(), access);

@@ -22,11 +22,13 @@ impl Matcher<'_, '_, '_> {
 
     /// Copies between places that are the same or do not overlap. Their addresses must be cheap to repeat.
     pub fn copy_in_line(&mut self, to: Val, from: Val, bytes: u32, access: Access) -> Result {
-        let (mark, mut offset) = (self.nodes.sketches.len(), 0);
+        let mark = self.nodes.sketches.len();
+        let mut offset = 0;
         while offset < bytes {
             let access = access.at_offset(offset);
             let memory = self.chunk_type(bytes - offset, access);
-            let (source, target) = (self.nodes.offset_by(from, offset)?, self.nodes.offset_by(to, offset)?);
+            let source = self.nodes.offset_by(from, offset)?;
+            let target = self.nodes.offset_by(to, offset)?;
             let chunk = self.nodes.load(self.cx.legality.layout(memory).part, memory, source, access)?;
             let store = self.nodes.store(memory, target, chunk, access)?;
             self.require(store, VReg::NONE)?;

@@ -68,10 +68,8 @@ impl Selector<'_, '_, '_> {
                 tracker.reach_node(&mut self.matcher, index + 1)?;
             }
             let value = Val::new(index, 0);
-            let (node, results) = (
-                self.matcher.nodes.dag.node(value),
-                [0, 1].map(|result| self.matcher.node_registers[2 * index + result]),
-            );
+            let node = self.matcher.nodes.dag.node(value);
+            let results = [0, 1].map(|result| self.matcher.node_registers[2 * index + result]);
             if !node.is_ordered() && results == [VReg::NONE; 2] {
                 continue;
             }
@@ -144,9 +142,11 @@ impl Selector<'_, '_, '_> {
 
     fn call_node(&mut self, value: Val, results: VReg) -> Result {
         let node = self.matcher.nodes.dag.node(value);
-        let (callee, info) = (self.matcher.nodes.dag.operand(node, 0), CallInfo::from_raw(node.aux));
+        let callee = self.matcher.nodes.dag.operand(node, 0);
+        let info = CallInfo::from_raw(node.aux);
         self.calls.list_nodes(&self.matcher.nodes.dag, &self.matcher.nodes.dag.operands(node)[1..])?;
-        let (fixed_params, is_tail) = (info.fixed_params.map(usize::from), info.tail == TailCall::Required);
+        let fixed_params = info.fixed_params.map(usize::from);
+        let is_tail = info.tail == TailCall::Required;
         self.calls
             .call(&mut self.matcher, Call { callee, param_count: info.params.into(), fixed_params, is_tail, results })
     }

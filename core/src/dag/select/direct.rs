@@ -81,8 +81,10 @@ impl Matcher<'_, '_, '_> {
     #[inline(always)]
     fn direct_binary(&self, opcode: Opcode, inst: &Inst) -> Option<(Tree, u32)> {
         let Binary { left: first, right: second } = inst.as_binary();
-        let (left, right) = (self.cx.function.insts.get(first.index())?, self.cx.function.inst(second));
-        let ((ty, bits), constant) = (self.held_as(left.ty())?, (right.opcode() == Const).then(|| right.bits()));
+        let left = self.cx.function.insts.get(first.index())?;
+        let right = self.cx.function.inst(second);
+        let (ty, bits) = self.held_as(left.ty())?;
+        let constant = (right.opcode() == Const).then(|| right.bits());
         let is_plain = !is_constant(left) && (constant.is_some() || !is_constant(&right));
         is_plain.then_some((Tree { opcode, ty, aux: 0, operands: [first, second], operand_type: ty, constant }, bits))
     }
@@ -149,14 +151,17 @@ impl Matcher<'_, '_, '_> {
 
     #[inline(always)]
     fn direct_access(&mut self, inst: &Inst, result: VReg) -> Result<bool> {
-        let (is_load, access) = (inst.opcode() == Load, Access(inst.detail()));
+        let is_load = inst.opcode() == Load;
+        let access = Access(inst.detail());
         let data = if is_load { *inst } else { self.cx.function.inst(inst.operand(1)) };
         let Some((ty, bits)) = self.held_as(data.ty()).filter(|_| data.opcode() == Const || !is_constant(&data)) else {
             return Ok(false);
         };
-        let (memory, constant) = (Type::from_raw(bits), (data.opcode() == Const).then(|| data.bits()));
+        let memory = Type::from_raw(bits);
+        let constant = (data.opcode() == Const).then(|| data.bits());
         let opcode = [[Store, StoreTrunc], [Load, LoadZExt]][usize::from(is_load)][usize::from(bits < 32)];
-        let (aux, operands) = (memory_aux(memory, access), [inst.operand(0), inst.operand(1)]);
+        let aux = memory_aux(memory, access);
+        let operands = [inst.operand(0), inst.operand(1)];
         let tree =
             Tree { opcode, ty: if is_load { ty } else { Type::VOID }, aux, operands, operand_type: ty, constant };
         let is_allowed = (access.alignment() >= bits / 8
@@ -174,7 +179,8 @@ impl Matcher<'_, '_, '_> {
     /// All that the fast selector would fold into an access at `value`, if the target has such an address.
     #[inline(always)]
     fn direct_address(&self, mut value: Value, bytes: u32) -> Option<Address<Value>> {
-        let (mut address, mut offset) = (Address::at(Anchor::None, 0), 0u64);
+        let mut address = Address::at(Anchor::None, 0);
+        let mut offset = 0u64;
         let mut inst = self.cx.function.insts.get(value.index())?;
         for _ in 0..super::fast::ADDRESS_DEPTH {
             if inst.opcode() != PtrAdd {
@@ -189,7 +195,8 @@ impl Matcher<'_, '_, '_> {
                 && self.out.is_unassigned_in_block(value)
             {
                 (!self.may_fold(index) && !is_constant(&self.cx.function.inst(index))).then_some(())?;
-                (address.index, address.shift) = (Some(index), inst.stride().ilog2() as u8);
+                address.index = Some(index);
+                address.shift = inst.stride().ilog2() as u8;
             } else {
                 break;
             }
@@ -267,8 +274,17 @@ impl Matcher<'_, '_, '_> {
             (Place::Second, Some(bits)) => (Const, tree.operand_type, bits),
             _ => (Input, tree.operand_type, 0),
         };
-        let (model, features) = (self.cx.options.relocation_model, self.cx.legality.features);
-        self.cx.rules.predicates[usize::from(predicate)](&Subject { opcode, ty, aux, words: &[aux], mask: &[], model, features })
+        let model = self.cx.options.relocation_model;
+        let features = self.cx.legality.features;
+        self.cx.rules.predicates[usize::from(predicate)](&Subject {
+            opcode,
+            ty,
+            aux,
+            words: &[aux],
+            mask: &[],
+            model,
+            features,
+        })
     }
 
     #[inline(always)]
@@ -332,7 +348,8 @@ impl Selector<'_, '_, '_> {
     pub fn direct_instructions(&mut self, range: Range<u32>) -> Result<u32> {
         let mut end = range.end;
         while end > range.start {
-            let (value, inst) = (Value(end - 1), &self.cx.function.insts[end as usize - 1]);
+            let value = Value(end - 1);
+            let inst = &self.cx.function.insts[end as usize - 1];
             if !inst.is_floating() {
                 let name = self.matcher.out.registers[value.index()];
                 let is_dead = name == VReg::NONE && !inst.has_effect();

@@ -36,7 +36,8 @@ impl Selector<'_, '_, '_> {
         }
         let mut arrivals = VReg::NONE;
         while let Some((part, location)) = plan.next(signature.params)? {
-            let (param, ty) = (signature.params[part.param], part.layout.part);
+            let param = signature.params[part.param];
+            let ty = part.layout.part;
 
             let Some(first) = self.matcher.out.assigned(Value(part.param as u32)) else { continue };
             if part.within == 0 {

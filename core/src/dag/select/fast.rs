@@ -24,7 +24,8 @@ impl Selector<'_, '_, '_> {
     /// Selects the instruction that `range` starts with. The rest of the range is its later results.
     #[inline]
     pub fn fast_instruction(&mut self, range: Range<u32>) -> Result {
-        let (value, inst) = (Value(range.start), self.cx.function.inst(Value(range.start)));
+        let value = Value(range.start);
+        let inst = self.cx.function.inst(Value(range.start));
         if inst.is_floating() {
             return Ok(());
         }
@@ -208,7 +209,8 @@ impl Selector<'_, '_, '_> {
 
     #[inline]
     fn sketch_access(&mut self, inst: &Inst) -> Result<Option<Val>> {
-        let (access, is_load) = (Access(inst.detail()), inst.opcode() == Opcode::Load);
+        let access = Access(inst.detail());
+        let is_load = inst.opcode() == Opcode::Load;
         let ty = if is_load { inst.ty() } else { self.cx.function.type_of(inst.operand(1)) }
             .without_pointers(self.cx.legality.word());
         let memory = if ty == Type::I1 { Type::I8 } else { ty };
@@ -227,11 +229,13 @@ impl Selector<'_, '_, '_> {
     /// An address as constant offsets and at most one scaled index, which the access can absorb.
     #[inline]
     fn folded_address(&mut self, mut value: Value) -> Result<Val> {
-        let (mut offset, mut scaled) = (0u64, None);
+        let mut offset = 0u64;
+        let mut scaled = None;
         for _ in 0..ADDRESS_DEPTH {
             let inst = self.cx.function.inst(value);
             if let Some((base, more)) = constant_offset(self.cx.function, self.cx.legality, value) {
-                (value, offset) = (base, offset.wrapping_add(more));
+                value = base;
+                offset = offset.wrapping_add(more);
             } else if inst.opcode() == Opcode::PtrAdd
                 && scaled.is_none()
                 && self.cx.legality.description.offsets_wrap
@@ -239,7 +243,8 @@ impl Selector<'_, '_, '_> {
                 && self.cx.function.type_of(inst.operand(1)) == self.cx.legality.word()
                 && self.matcher.out.is_unassigned_in_block(value)
             {
-                (value, scaled) = (inst.operand(0), Some(self.scaled_index(&inst)?));
+                value = inst.operand(0);
+                scaled = Some(self.scaled_index(&inst)?);
             } else {
                 break;
             }
@@ -303,9 +308,10 @@ impl Selector<'_, '_, '_> {
 
     fn sketch_cast(&mut self, inst: &Inst) -> Result<Option<Val>> {
         use Opcode::*;
-        let (opcode, word) = (inst.opcode(), self.cx.legality.word());
-        let (from, to) =
-            (self.cx.function.type_of(inst.operand(0)).without_pointers(word), inst.ty().without_pointers(word));
+        let opcode = inst.opcode();
+        let word = self.cx.legality.word();
+        let from = self.cx.function.type_of(inst.operand(0)).without_pointers(word);
+        let to = inst.ty().without_pointers(word);
         let ty = self.cx.legality.layout(to).part;
         let value =
             self.operand(inst, 0, if matches!(opcode, SExt | SiToFp) { Extension::Sign } else { Extension::Zero })?;
@@ -327,7 +333,8 @@ impl Selector<'_, '_, '_> {
     #[inline]
     fn sketch_integer(&mut self, inst: &Inst) -> Result<Option<Val>> {
         use Opcode::*;
-        let (opcode, bits) = (inst.opcode(), inst.ty().bits());
+        let opcode = inst.opcode();
+        let bits = inst.ty().bits();
         let (extension, is_dirty) = match opcode {
             LShr => {
                 (Extension::Zero, self.cx.legality.description.has_signed_shift_amounts && !inst.operand(1).is_inline())
@@ -363,7 +370,8 @@ impl Selector<'_, '_, '_> {
     #[inline(never)]
     fn try_call(&mut self, value: Value, inst: &Inst) -> Result<bool> {
         let function = self.cx.function;
-        let (operands, signature) = (function.operands(inst), function.signature_of(function.call_site(inst)));
+        let operands = function.operands(inst);
+        let signature = function.signature_of(function.call_site(inst));
         let are_simple = signature.results.iter().all(|result| self.cx.legality.is_simple(result.ty()));
         if !are_simple || signature.results.len() > 1 && returns_in_memory(self.cx.target, signature.results)? {
             return Ok(false);
@@ -385,7 +393,8 @@ impl Selector<'_, '_, '_> {
         }
         self.calls.list_values(&mut self.matcher.nodes, signature.params, &operands[1..])?;
         self.calls.params.extend_from_slice(signature.results)?;
-        let (callee, fixed_params) = (self.matcher.nodes.leaf(operands[0])?, signature.fixed_params);
+        let callee = self.matcher.nodes.leaf(operands[0])?;
+        let fixed_params = signature.fixed_params;
         self.calls.call(
             &mut self.matcher,
             Call {
@@ -401,12 +410,15 @@ impl Selector<'_, '_, '_> {
 
     #[inline(never)]
     fn try_block_operation(&mut self, inst: &Inst) -> Result<bool> {
-        let (opcode, access, word) = (inst.opcode(), Access(inst.detail()), self.cx.legality.word());
+        let opcode = inst.opcode();
+        let access = Access(inst.detail());
+        let word = self.cx.legality.word();
         let &[to, from, bytes] = self.cx.function.operands(inst) else { return Ok(false) };
         let length =
             self.cx.function.small_constant(bytes).filter(|&length| length <= INLINE_BYTES).map(|length| length as u32);
         if let (Opcode::MemCopy, Some(length)) = (opcode, length) {
-            let (to, from) = (self.matcher.nodes.leaf(to)?, self.matcher.nodes.leaf(from)?);
+            let to = self.matcher.nodes.leaf(to)?;
+            let from = self.matcher.nodes.leaf(from)?;
             return self.matcher.copy_in_line(to, from, length, access).map(|()| true);
         }
         if access.is_inline() || access.is_volatile() {

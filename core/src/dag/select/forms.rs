@@ -19,7 +19,8 @@ const MOST_FORMS: usize = 160;
 
 /// For each root, its first tree.
 const FIRST_TREE: [u8; Opcode::COUNT] = {
-    let (mut first, mut index) = ([0; Opcode::COUNT], 0);
+    let mut first = [0; Opcode::COUNT];
+    let mut index = 0;
     while index < ROOTS.len() {
         first[ROOTS[index] as usize] = 4 * index as u8;
         index += 1;
@@ -85,7 +86,8 @@ pub struct Forms {
 
 impl Forms {
     pub const fn of(table: &RuleTable) -> Self {
-        let (mut this, mut index) = (Self { starts: [0; TREES + 1], forms: [Form::MATCHER; MOST_FORMS] }, 0);
+        let mut this = Self { starts: [0; TREES + 1], forms: [Form::MATCHER; MOST_FORMS] };
+        let mut index = 0;
         while index < TREES {
             let tree = Tree::new(ROOTS[index / 4], index & 2 != 0, index & 1 != 0);
             let rules = if matches!(tree.root, Nop) { table.flags } else { table.values.rules };
@@ -99,7 +101,8 @@ impl Forms {
         while let [rule, rest @ ..] = rules {
             rules = rest;
             let Some(form) = tree.form(rule, table) else { continue };
-            (self.forms[end as usize], end) = (form, end + 1);
+            self.forms[end as usize] = form;
+            end = end + 1;
             if form.tests[0].is_none() && form.when.needs | form.when.lacks == 0 {
                 break;
             }
@@ -163,14 +166,16 @@ impl Tree {
 
     /// None if `rule` cannot match.
     const fn form(&self, rule: &Rule, table: &RuleTable) -> Option<Form> {
-        let (is_branch, when) = (matches!(self.root, Branch), table.conditions[rule.condition as usize]);
+        let is_branch = matches!(self.root, Branch);
+        let when = table.conditions[rule.condition as usize];
         let (opcode, ty) = if is_branch { (Branch, Type::VOID) } else { (self.opcodes[0], self.types[0]) };
         if rule.opcode as u8 != opcode as u8 || !rule.types.meets(Types::one(ty)) || when.is_deep {
             return None;
         }
         let mut form = Form { when, bytes: ty.bytes() as u8, ..Form::MATCHER };
         let mut slots = [if is_branch { Place::Opaque } else { Place::Operation }; SLOTS];
-        let (mut next, mut bound) = (rule.program.checks as usize, 0);
+        let mut next = rule.program.checks as usize;
+        let mut bound = 0;
         loop {
             let newest = slots[bound];
             let is_understood = match (table.steps[next], newest) {
@@ -227,7 +232,8 @@ impl Tree {
                 }
                 _ => Place::Operation,
             };
-            let (is_begun, only_sets_flags) = (!matches!(form.action, Action::Matcher), matches!(self.root, Nop));
+            let is_begun = !matches!(form.action, Action::Matcher);
+            let only_sets_flags = matches!(self.root, Nop);
             match (step, place) {
                 (_, Place::Opaque) => return None,
                 (Step::Done, _) => return Some(form),
@@ -250,7 +256,8 @@ impl Tree {
                 (Step::Register(role @ (Role::Def | Role::Hinted | Role::Tied), 0), _) => form.result = Some(role),
                 (Step::Use(_), Place::First | Place::Second) if append(&mut form.uses, place) => {}
                 (Step::Address(1), _) if matches!(slots[1], Place::Opaque) => {}
-                (Step::Immediate { predicate, .. }, _) if append(&mut form.immediates, Number::Predicate(place, predicate)) => {}
+                (Step::Immediate { predicate, .. }, _)
+                    if append(&mut form.immediates, Number::Predicate(place, predicate)) => {}
                 (Step::Literal(bytes), _)
                     if append(&mut form.immediates, Number::Literal(i16::from_le_bytes(bytes))) => {}
                 (Step::WideImmediate { predicate, .. }, _) if form.immediates[0].is_none() => {

@@ -14,7 +14,8 @@ pub(super) fn apply(
 ) -> Result<Val> {
     let legality = dag.legality;
     ensure!(intrinsic.needs & !legality.features == 0, Unsupported, "an intrinsic needs a feature that is off");
-    let (ty, mark) = (intrinsic.result.without_pointers(legality.word()), dag.mark());
+    let ty = intrinsic.result.without_pointers(legality.word());
+    let mark = dag.mark();
     for (position, &param) in intrinsic.params.iter().enumerate() {
         let mut value = argument(dag, position);
         if param.is_vector() && param.lane() == Type::I1 {

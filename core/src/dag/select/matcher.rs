@@ -82,8 +82,8 @@ impl Matcher<'_, '_, '_> {
     /// [`select_node`](Self::select_node), for a node whose declaration has its only rule.
     #[inline(never)]
     pub fn select_intrinsic(&mut self, root: Val, results: [VReg; 2]) -> Result {
-        let (mut slots, intrinsic) =
-            ([root; SLOTS], Intrinsic::with_id(self.cx.rules.intrinsics, self.nodes.node(root).detail())?);
+        let mut slots = [root; SLOTS];
+        let intrinsic = Intrinsic::with_id(self.cx.rules.intrinsics, self.nodes.node(root).detail())?;
         let matches = self.check(&intrinsic.program, &mut slots);
         ensure!(matches, Invalid, "an argument of an intrinsic is not a constant that it takes");
         self.apply(&intrinsic.program, &slots, results)?;
@@ -95,7 +95,8 @@ impl Matcher<'_, '_, '_> {
     /// comparison runs only once, as the root of its own rule.
     #[inline(never)]
     fn set_flags(&mut self, condition: Val, is_root: bool) -> Result<u8> {
-        let (mut slots, node) = ([condition; SLOTS], self.nodes.node(condition));
+        let mut slots = [condition; SLOTS];
+        let node = self.nodes.node(condition);
         // Of an operation with two results, only the second is a condition.
         let is_condition = node.second_type() == crate::ir::Type::VOID || condition.result() == 1;
         let own =
@@ -107,7 +108,9 @@ impl Matcher<'_, '_, '_> {
     /// The program of the first rule that matches the tree in slot zero.
     #[inline]
     fn find_rule(&self, sets_flags: bool, opcode: Opcode, slots: &mut Slots) -> Option<&'static Program> {
-        let (features, is_flat, root) = (self.cx.legality.features, is_sketch(slots[0]), self.nodes.node(slots[0]));
+        let features = self.cx.legality.features;
+        let is_flat = is_sketch(slots[0]);
+        let root = self.nodes.node(slots[0]);
         let ty = Types::one(if opcode == Opcode::Nop { self.nodes.type_of(slots[0]) } else { root.ty });
         // Most rules fail on the first operation that they ask of an operand, which is far cheaper to see here.
         let may_match = |rule: &Rule| match self.cx.rules.steps[rule.program.checks.into()..] {
@@ -134,18 +137,22 @@ impl Matcher<'_, '_, '_> {
 
     #[cfg_attr(feature = "speed", inline(always))]
     fn check(&self, program: &Program, slots: &mut Slots) -> bool {
-        let (mut bound, mut newest, mut node) = (0, slots[0], self.nodes.node(slots[0]));
+        let mut bound = 0;
+        let mut newest = slots[0];
+        let mut node = self.nodes.node(slots[0]);
         for &step in &self.cx.rules.steps[program.checks.into()..] {
             let holds = match step {
                 Step::Operand { of, index } => {
                     newest = self.nodes.node(slots[usize::from(of)]).args[usize::from(index)];
-                    (bound, node) = (bound + 1, self.nodes.node(newest));
+                    bound += 1;
+                    node = self.nodes.node(newest);
                     slots[bound] = newest;
                     true
                 }
                 Step::Part(index) => {
                     newest = self.nodes.dag.operand(self.nodes.node(slots[0]), index.into());
-                    (bound, node) = (bound + 1, self.nodes.node(newest));
+                    bound += 1;
+                    node = self.nodes.node(newest);
                     slots[bound] = newest;
                     true
                 }
@@ -205,12 +212,17 @@ impl Matcher<'_, '_, '_> {
     /// Runs the actions of a rule, and returns the condition that they end with.
     fn apply(&mut self, program: &Program, slots: &Slots, [first, second]: [VReg; 2]) -> Result<u8> {
         let mut registers = [VReg::NONE; REGISTERS];
-        (registers[0], registers[1]) = (first, second);
-        let (mut draft, mut condition, mut fixed, mut bytes) = (Draft::new(Header::ENTRY), 0, None, 0);
+        registers[0] = first;
+        registers[1] = second;
+        let mut draft = Draft::new(Header::ENTRY);
+        let mut condition = 0;
+        let mut fixed = None;
+        let mut bytes = 0;
         let at = |slot: u8| slots[usize::from(slot)];
         for &step in &self.cx.rules.steps[program.actions.into()..] {
-            let answer =
-                |slot, predicate| self.ask(predicate, slots, slot).ok_or(fault!(Internal, "a rule's operand has no value"));
+            let answer = |slot, predicate| {
+                self.ask(predicate, slots, slot).ok_or(fault!(Internal, "a rule's operand has no value"))
+            };
             match step {
                 Step::Flags(slot) => condition = self.set_flags(at(slot), slot == 0)?,
                 Step::Condition(literal) => condition = literal,

@@ -370,7 +370,8 @@ impl Selector<'_, '_, '_> {
 
     /// Where the DAG that ends with `range` starts.
     fn segment_start(&mut self, range: Range<u32>) -> u32 {
-        let (mut first, mut weight) = (range.end, 0);
+        let mut first = range.end;
+        let mut weight = 0;
         let is_fallback = !self.cx.optimizes();
         while first > range.start && weight < SEGMENT_WEIGHT {
             first = self.previous_instruction(range.start..first);

@@ -118,7 +118,8 @@ impl Writer<'_, '_, '_, '_, '_> {
 
     /// Lays out the arguments after the fixed ones, and stores them in `buffer` if that is given.
     fn place_further_arguments(&mut self, call: Call, buffer: Val) -> Result<ArgumentCursor> {
-        let (mut parts, mut cursor) = (Parts::of(0..call.param_count), ArgumentCursor::default());
+        let mut parts = Parts::of(0..call.param_count);
+        let mut cursor = ArgumentCursor::default();
         let Some(fixed_params) = call.fixed_params else { return Ok(cursor) };
         while let Some(part) = parts.next(&self.calls.params, self.matcher.cx.legality) {
             cursor.in_memory = part.param >= fixed_params;
@@ -136,7 +137,8 @@ impl Writer<'_, '_, '_, '_, '_> {
     }
 
     fn store_part(&mut self, memory: Type, address: Val, offset: u32, value: Val) -> Result {
-        let (mark, place) = (self.matcher.nodes.sketches.len(), self.matcher.nodes.offset_by(address, offset)?);
+        let mark = self.matcher.nodes.sketches.len();
+        let place = self.matcher.nodes.offset_by(address, offset)?;
         let store = self.matcher.nodes.store(memory, place, value, Access::aligned(memory.bytes()))?;
         self.matcher.require(store, VReg::NONE)?;
         self.matcher.nodes.sketches.truncate(mark);
@@ -154,8 +156,8 @@ impl Writer<'_, '_, '_, '_, '_> {
     }
 
     fn push_arguments(&mut self, stack: &OperandStack, call: Call, buffer: Val) -> Result {
-        let (mut draft, mut parts) =
-            (Draft::new(stack.push), Parts::of(0..call.fixed_params.unwrap_or(call.param_count)));
+        let mut draft = Draft::new(stack.push);
+        let mut parts = Parts::of(0..call.fixed_params.unwrap_or(call.param_count));
         let mut push = |this: &mut Self, value| {
             let operand = Operand::new(Role::Use, this.matcher.register(value)?);
             this.list(&mut draft, stack.push, operand)
@@ -173,7 +175,8 @@ impl Writer<'_, '_, '_, '_, '_> {
 
     /// A part of the listed operands, in the type in which it travels.
     fn as_operand(&mut self, part: Part) -> Result<Val> {
-        let (value, ty) = (self.calls.arguments[part.overall as usize], self.calls.params[part.param].ty());
+        let value = self.calls.arguments[part.overall as usize];
+        let ty = self.calls.params[part.param].ty();
         OperandStack::carrier(self.matcher.cx.legality, ty)
             .map_or(Ok(value), |carrier| self.matcher.nodes.sketch(Opcode::Splat, carrier, &[value], 0))
     }
@@ -267,7 +270,8 @@ impl Writer<'_, '_, '_, '_, '_> {
 
     /// The register in which a part of a parameter arrives. Its padding is cleared from there.
     fn receive_part(&mut self, part: Part) -> Result<VReg> {
-        let (param, ty) = (self.matcher.cx.function.signature().params[part.param], part.layout.part);
+        let param = self.matcher.cx.function.signature().params[part.param];
+        let ty = part.layout.part;
         let Some(name) = self.matcher.out.assigned(Value(part.param as u32)).map(|first| VReg(first.0 + part.within))
         else {
             return self.unnamed_operand(part, param.ty());

@@ -92,7 +92,8 @@ impl Matcher<'_, '_, '_> {
     }
 
     fn result_registers(&mut self, call: Val) -> Result<VReg> {
-        let (call, mut first) = (*self.nodes.dag.node(call), VReg::NONE);
+        let call = *self.nodes.dag.node(call);
+        let mut first = VReg::NONE;
         let info = CallInfo::from_raw(call.aux);
         for index in 0..usize::from(info.results) {
             let result = self.nodes.dag.operand(&call, 1 + usize::from(info.params) + index);

@@ -35,12 +35,14 @@ impl Tracker<'_, '_> {
         calls: &mut CallLowering<'_>,
         number: usize,
     ) -> Result<usize> {
-        let (function, (value, call)) = (self.cx.function, self.site_values[number]);
-        let (inst, signature) =
-            (function.inst(value), call.map(|call| function.signature_of(&function.calls[call as usize])));
+        let function = self.cx.function;
+        let (value, call) = self.site_values[number];
+        let inst = function.inst(value);
+        let signature = call.map(|call| function.signature_of(&function.calls[call as usize]));
         let (passed, live) = function.operands(&inst).split_at(signature.map_or(0, |call| 1 + call.params.len()));
         // What is patched in may call, and may walk the frames.
-        (matcher.out.machine.needs.makes_calls, matcher.out.machine.needs.attributes.frame_pointer) = (true, true);
+        matcher.out.machine.needs.makes_calls = true;
+        matcher.out.machine.needs.attributes.frame_pointer = true;
         matcher.nodes.sketches.clear();
 
         let mut result = VReg::NONE;
@@ -105,7 +107,8 @@ impl Tracker<'_, '_> {
         }
         matcher.out.machine.close_group();
         let site = &mut self.sites[number];
-        (site.first_live, site.end_live) = (first as u32, (first + live.len()) as u32);
+        site.first_live = first as u32;
+        site.end_live = (first + live.len()) as u32;
         Ok(first)
     }
 
@@ -128,7 +131,8 @@ impl Tracker<'_, '_> {
         calls.list_values(&mut matcher.nodes, signature.params, &passed[1..])?;
         calls.params.extend_from_slice(signature.results)?;
         let callee = matcher.nodes.sketch(Opcode::OrderedIntrinsic, Type::VOID, &[], number as u64)?;
-        let (param_count, fixed_params) = (signature.params.len(), signature.fixed_params);
+        let param_count = signature.params.len();
+        let fixed_params = signature.fixed_params;
         calls.call(matcher, Call { callee, param_count, fixed_params, is_tail: false, results })
     }
 

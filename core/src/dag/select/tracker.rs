@@ -61,8 +61,11 @@ impl<'f, 's> Tracker<'f, 's> {
         let function = cx.function;
         let sources = region.filled(function.value_count(), NO_SOURCE)?;
         let first_parts = region.filled(function.value_count(), UNWANTED)?;
-        let (mut notes, mut site_values, mut sites) = (Vec::new(region), Vec::new(region), Vec::new(region));
-        let (mut start, mut current) = (0, NO_SOURCE);
+        let mut notes = Vec::new(region);
+        let mut site_values = Vec::new(region);
+        let mut sites = Vec::new(region);
+        let mut start = 0;
+        let mut current = NO_SOURCE;
         for annotation in annotations.iter() {
             match annotation {
                 Annotation::Source { first, .. } | Annotation::Expansion { first, .. } => {
@@ -239,9 +242,10 @@ impl<'f, 's> Tracker<'f, 's> {
                 bindings.push(unknown)?;
             }
             for index in 0..count {
-                let (skipped, held) = (index * part.bits(), self.held(out, machine, value, [index, part.bits()]));
-                let (bits, start) =
-                    (part.bits().min(ty.bits().saturating_sub(skipped)), extent.start.saturating_add(skipped));
+                let skipped = index * part.bits();
+                let held = self.held(out, machine, value, [index, part.bits()]);
+                let bits = part.bits().min(ty.bits().saturating_sub(skipped));
+                let start = extent.start.saturating_add(skipped);
                 let end = if count == 1 { extent.end } else { extent.end.min(start.saturating_add(bits)) };
                 if start < end {
                     bindings.push(Binding { extent: Extent { start, end }, held, bits, ..unknown })?;

@@ -165,12 +165,14 @@ impl Importer<'_> {
         if let Some(node) = self.local(value) {
             return node;
         }
-        let (inst, word) = (self.function.inst(value), dag.legality.word());
+        let inst = self.function.inst(value);
+        let word = dag.legality.word();
         let ty = inst.ty().without_pointers(word);
         match inst.opcode() {
             Opcode::Const if !ty.is_vector() && ty.bits() <= 64 => dag.constant(ty, inst.bits()),
             Opcode::Const => {
-                let (low, stride) = ([inst.bits()], inst.ty().lane_bits());
+                let low = [inst.bits()];
+                let stride = inst.ty().lane_bits();
                 let words = if inst.ty().bits() <= 64 { &low } else { self.function.wide_words(&inst) };
                 dag.constant_from(ty, &|_, lane, offset| {
                     crate::ir::eval::bits::field(words, lane * stride + offset, 64)
@@ -198,7 +200,8 @@ impl Importer<'_> {
             else {
                 break;
             };
-            (value, offset) = (base, offset.wrapping_add(more));
+            value = base;
+            offset = offset.wrapping_add(more);
         }
         let base = self.value(dag, value);
         if offset == 0 { base } else { dag.field(base, offset) }
@@ -218,7 +221,8 @@ impl Importer<'_> {
     }
 
     fn operation(&self, dag: &mut Dag<'_>, inst: &Inst) -> [Val; 2] {
-        let (opcode, ty) = (inst.opcode(), inst.ty().without_pointers(dag.legality.word()));
+        let opcode = inst.opcode();
+        let ty = inst.ty().without_pointers(dag.legality.word());
         let values = self.function.operands(inst);
         if opcode == Opcode::BuildVector {
             return [dag.build_vector(ty, &mut |dag, lane| self.value(dag, values[lane as usize])), Val::NONE];

@@ -68,7 +68,8 @@ impl<'s> State<'s> {
 }
 
 fn retain<T: Copy>(items: &mut Vec<'_, T>, mut keep: impl FnMut(&mut T) -> bool) -> bool {
-    let (mut kept, before) = (0, items.len());
+    let mut kept = 0;
+    let before = items.len();
     for index in 0..before {
         let mut item = items[index];
         if keep(&mut item) {
@@ -120,7 +121,8 @@ impl<'f, 's> Flow<'f, 's> {
 
     /// Puts a binding in force, and gives `ended` each that it replaces.
     pub fn bind(&mut self, index: u32, since: u32, mut ended: impl FnMut(Bound) -> Result) -> Result {
-        let (bindings, bound) = (self.bindings, &mut self.state.bound);
+        let bindings = self.bindings;
+        let bound = &mut self.state.bound;
         let new = bindings[index as usize];
         let at = bound.partition_point(|other| {
             let other = &bindings[other.binding as usize];
@@ -147,7 +149,9 @@ impl<'f, 's> Flow<'f, 's> {
 
     /// Forgets what `step` overwrites, and returns whether there was any.
     pub fn overwrite(&mut self, step: &Step<'_>) -> bool {
-        let (mut written, mut cut, mut stored) = (RegSet::EMPTY, RegSet::EMPTY, 0..0);
+        let mut written = RegSet::EMPTY;
+        let mut cut = RegSet::EMPTY;
+        let mut stored = 0..0;
         match *step {
             Step::Inst(inst) => {
                 for result in inst.operands().take_while(|operand| !operand.is_use()) {
@@ -164,7 +168,8 @@ impl<'f, 's> Flow<'f, 's> {
                 stored = start..start + u32::from(self.registers.class(class).bytes);
             }
         }
-        let (file, classes) = (self.registers, self.function.classes);
+        let file = self.registers;
+        let classes = self.function.classes;
         retain(&mut self.state.facts, |fact| match fact.place {
             Place::Spill(at) => at >= stored.end || at + u32::from(fact.bytes) <= stored.start,
             Place::Reg(reg) => {
@@ -207,7 +212,8 @@ impl<'f, 's> Flow<'f, 's> {
     }
 
     fn forget_idle_spills(&mut self) {
-        let (State { facts, bound }, marked) = (&mut self.state, &mut *self.marked);
+        let State { facts, bound } = &mut self.state;
+        let marked = &mut *self.marked;
         let held = || bound.iter().filter_map(|bound| register_of(&self.bindings[bound.binding as usize]));
         held().for_each(|value| marked[value.index()] = true);
         retain(facts, |fact| matches!(fact.place, Place::Reg(_)) || marked[fact.value.index()]);
@@ -216,7 +222,8 @@ impl<'f, 's> Flow<'f, 's> {
 
     /// Drops the bindings whose values are nowhere. Only a constant can come back.
     pub fn forget_lost_values(&mut self) {
-        let (State { facts, bound }, marked) = (&mut self.state, &mut *self.marked);
+        let State { facts, bound } = &mut self.state;
+        let marked = &mut *self.marked;
         facts.iter().for_each(|fact| marked[fact.value.index()] = true);
         retain(bound, |bound| {
             let value = register_of(&self.bindings[bound.binding as usize]);
@@ -237,7 +244,8 @@ impl<'f, 's> Flow<'f, 's> {
                 }
             }
         }
-        let (State { facts, bound }, marked) = (&mut self.state, &mut *self.marked);
+        let State { facts, bound } = &mut self.state;
+        let marked = &mut *self.marked;
         let mut positions = 0..;
         retain(facts, |fact| positions.next() >= Some(before) || !marked[fact.value.index()]);
         retain(bound, |bound| {
@@ -250,7 +258,8 @@ impl<'f, 's> Flow<'f, 's> {
     /// Keeps of `known` what holds now too. Returns whether that is less.
     pub fn meet(&mut self, known: &mut State<'_>) -> bool {
         sort_by_key(&mut self.state.facts, Fact::key);
-        let (State { facts, bound }, mut shrank) = (&self.state, false);
+        let State { facts, bound } = &self.state;
+        let mut shrank = false;
         let lost_facts = retain(&mut known.facts, |fact| {
             let Ok(found) = facts.binary_search_by_key(&fact.key(), Fact::key) else { return false };
             shrank |= facts[found].bytes < fact.bytes;

@@ -46,7 +46,8 @@ impl<'s> Emitter<'_, '_, 's> {
     }
 
     fn scene(&self) -> Result<Scene<'_>> {
-        let (&Self { function, allocation, .. }, target) = (self, debug_info(self.target).ok_or(UNDESCRIBED)?);
+        let &Self { function, allocation, .. } = self;
+        let target = debug_info(self.target).ok_or(UNDESCRIBED)?;
         Ok(Scene { function, allocation, frame: &self.out.frame, registers: self.target.registers(), target })
     }
 
@@ -71,8 +72,11 @@ impl<'s> Emitter<'_, '_, 's> {
 
     /// Writes the bytes that may be patched.
     fn reserve(&mut self, site: &Site) -> Result {
-        let (target, out) = (debug_info(self.target).ok_or(UNDESCRIBED)?, &mut self.out);
-        let (spot, start, bytes) = (out.spot(), out.length, site.bytes.next_multiple_of(target.conventions().granule));
+        let target = debug_info(self.target).ok_or(UNDESCRIBED)?;
+        let out = &mut self.out;
+        let spot = out.spot();
+        let start = out.length;
+        let bytes = site.bytes.next_multiple_of(target.conventions().granule);
         site.callee.into_iter().for_each(|callee| target.call(out, callee));
         let padding = out.length..start + bytes as usize;
         ensure!(padding.start <= padding.end, Invalid, "a patchpoint has too few bytes for its call");
@@ -83,7 +87,8 @@ impl<'s> Emitter<'_, '_, 's> {
         // No target aligns its stack pointer to more by itself.
         let has_fixed_frame = !out.frame.needs.dynamic && out.frame.needs.alignment <= 16;
         let recorder = out.recorder.get_mut().ok_or(UNDESCRIBED)?;
-        let (first_live, live_count) = (recorder.live.len() as u32, site.end_live - site.first_live);
+        let first_live = recorder.live.len() as u32;
+        let live_count = site.end_live - site.first_live;
         let record = SiteRecord { id: site.id, offset: 0, bytes, has_fixed_frame, first_live, live_count };
         recorder.sites.push((spot, record)).map(drop)
     }
@@ -97,7 +102,8 @@ impl<'s> Emitter<'_, '_, 's> {
     #[inline(never)]
     fn write_recorded(&mut self, recorder: &Recorder<'_>) -> Result {
         let region = self.out.gaps.region();
-        let (mut sources, mut variables) = (List::new(region), List::new(region));
+        let mut sources = List::new(region);
+        let mut variables = List::new(region);
         if let Some(described) = self.function.described.get() {
             self.find_sources(described, &recorder.marks, &mut sources)?;
             self.find_variables(described, &recorder.marks, &mut variables)?;
@@ -119,7 +125,8 @@ impl<'s> Emitter<'_, '_, 's> {
         table: &mut List<'_, SourceRange>,
     ) -> Result {
         for (mark, next) in marks.iter().zip(marks.iter().skip(1)) {
-            let (start, end) = (self.out.resolve(mark.spot), self.out.resolve(next.spot));
+            let start = self.out.resolve(mark.spot);
+            let end = self.out.resolve(next.spot);
             let passed = described.sources.partition_point(|&(position, _)| position <= mark.position);
             let source = described.sources[..passed].last().map_or(NO_SOURCE, |&(_, source)| source);
             match table.get_mut(table.len().wrapping_sub(1)) {
@@ -137,7 +144,8 @@ impl<'s> Emitter<'_, '_, 's> {
         marks: &List<'_, Mark>,
         table: &mut List<'_, VariableRange>,
     ) -> Result {
-        let (scene, offset) = (self.scene()?, |index: usize| self.out.resolve(marks[index].spot));
+        let scene = self.scene()?;
+        let offset = |index: usize| self.out.resolve(marks[index].spot);
         for slot in described.declared {
             let Some(ValueLocation::Address { base, offset: within }) = scene.locate(slot.held, None) else { continue };
             table.push(VariableRange {

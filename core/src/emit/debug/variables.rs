@@ -154,7 +154,8 @@ impl<'s> Walk<'_, '_, '_, 's> {
         for round in 0..=PATIENT_ROUNDS {
             if round == PATIENT_ROUNDS && stale.contains(&true) {
                 for edge in graph.edges.iter().filter(|edge| edge.to <= edge.from) {
-                    (entries[edge.to.index()], stale[edge.to.index()]) = (Some(State::new(scratch)), true);
+                    entries[edge.to.index()] = Some(State::new(scratch));
+                    stale[edge.to.index()] = true;
                 }
             }
             for block in graph.block_ids() {
@@ -182,9 +183,11 @@ impl<'s> Walk<'_, '_, '_, 's> {
     }
 
     fn block(&mut self, block: BlockId) -> Result {
-        let (Scene { function, allocation, .. }, bindings) = (self.scene, self.ranges.bindings);
+        let Scene { function, allocation, .. } = self.scene;
+        let bindings = self.ranges.bindings;
         let data = function.graph.block(block);
-        let (mut position, mut next) = (data.body, bindings.partition_point(|binding| binding.position < data.body));
+        let mut position = data.body;
+        let mut next = bindings.partition_point(|binding| binding.position < data.body);
         allocation.block_steps(function, block, |step| {
             self.bind_up_to(position, &mut next)?;
             let is_first = self.is_start(position);
@@ -214,13 +217,14 @@ impl<'s> Walk<'_, '_, '_, 's> {
         self.stops.get(ahead).map(|&(_, stop)| stop).unwrap_or_default()
     }
 
-    /// What the next step destroys is right only as that starts. A debugger asks about a caller within its call.
+    /// Where the range ends of a value that the next step clobbers: one byte into that step. A debugger that shows a caller's frame asks about an address within the call, and must find the value gone.
     fn end_within_step(&self) -> u32 {
         self.stop(1).ceiling.min(self.stop(0).floor + 1)
     }
 
     fn bind_up_to(&mut self, position: u32, next: &mut usize) -> Result {
-        let (stop, first) = (self.stop(0), *next);
+        let stop = self.stop(0);
+        let first = *next;
         while let Some(binding) = self.ranges.bindings.get(*next).filter(|binding| binding.position <= position) {
             let since =
                 if self.is_start(position) && !matches!(binding.held, Held::Frame(..)) { 0 } else { stop.ceiling };
@@ -234,7 +238,8 @@ impl<'s> Walk<'_, '_, '_, 's> {
     }
 
     fn step(&mut self, step: &Step<'_>, is_first: bool) -> Result {
-        let (end, done) = (self.end_within_step(), if is_first { 0 } else { self.stop(1).ceiling });
+        let end = self.end_within_step();
+        let done = if is_first { 0 } else { self.stop(1).ceiling };
         if self.flow.overwrite(step) && !self.stops.is_empty() {
             let State { facts, bound } = &mut self.flow.state;
             for bound in bound.iter_mut() {
@@ -244,7 +249,8 @@ impl<'s> Walk<'_, '_, '_, 's> {
                 };
                 if !facts.iter().any(|fact| (fact.place, Some(fact.value)) == (place, value)) {
                     self.ranges.close(*bound, end)?;
-                    (bound.shown, bound.since) = (None, bound.since.max(end));
+                    bound.shown = None;
+                    bound.since = bound.since.max(end);
                 }
             }
             self.show();
@@ -264,7 +270,8 @@ impl<'s> Walk<'_, '_, '_, 's> {
             let Some(value) = register_of(binding) else { continue };
             let holding = facts.iter().filter(|fact| fact.value == value && 8 * u32::from(fact.bytes) >= binding.bits);
             if let Some(fact) = holding.min_by_key(|fact| matches!(fact.place, Place::Reg(_))) {
-                (bound.shown, bound.since) = (Some(fact.place), bound.since.max(fact.since));
+                bound.shown = Some(fact.place);
+                bound.since = bound.since.max(fact.since);
             }
         }
     }

@@ -37,7 +37,8 @@ impl<'s> Cfg<'s> {
         let mut edge_count = 0;
         for (position, block) in (0..).zip(order.iter()) {
             let node = &mut nodes[block.index()];
-            (node.position, node.first_predecessor) = (position, edge_count);
+            node.position = position;
+            node.first_predecessor = edge_count;
             edge_count += core::mem::take(&mut node.predecessor_count);
         }
         let predecessors = region.filled(edge_count as usize, Block::NONE)?;
@@ -76,7 +77,8 @@ impl<'s> Cfg<'s> {
     /// Whether the depth-first search came to `block` by way of `ancestor`, or they are the same.
     #[inline]
     pub fn is_ancestor(&self, ancestor: Block, block: Block) -> bool {
-        let (ancestor, block) = (&self.nodes[ancestor.index()], &self.nodes[block.index()]);
+        let ancestor = &self.nodes[ancestor.index()];
+        let block = &self.nodes[block.index()];
         ancestor.preorder <= block.preorder && ancestor.position <= block.position
     }
 }

@@ -97,11 +97,13 @@ fn find_immediate_dominators(cfg: &Cfg<'_>, vertices: &mut [Vertex]) {
                 if vertices[best as usize].semidominator < current { best } else { current };
             waiting = vertices[waiting as usize].next_in_bucket;
         }
-        let (mut parent, mut semidominator) = (0, current);
+        let mut parent = 0;
+        let mut semidominator = current;
         for &predecessor in cfg.predecessors(vertices[current as usize].block) {
             let predecessor = cfg.preorder(predecessor);
             if predecessor < current {
-                (parent, semidominator) = (parent.max(predecessor), semidominator.min(predecessor));
+                parent = parent.max(predecessor);
+                semidominator = semidominator.min(predecessor);
             } else if predecessor > current {
                 let best = least_above(vertices, predecessor, current);
                 semidominator = semidominator.min(vertices[best as usize].semidominator);

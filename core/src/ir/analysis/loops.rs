@@ -125,7 +125,8 @@ fn gather(
 ) -> Result<bool> {
     let mut next = Some(header);
     while let Some(member) = next {
-        let (mut direct, mut side) = (cfg.predecessors(member).iter(), nesting[member.index()].side_entry);
+        let mut direct = cfg.predecessors(member).iter();
+        let mut side = nesting[member.index()].side_entry;
         let mut by_side = || sides.get(side as usize).inspect(|entry| side = entry.earlier).map(|entry| &entry.from);
         while let Some(&predecessor) = direct.find(|&&block| cfg.is_ancestor(header, block)).or_else(&mut by_side) {
             let outermost = outermost(nesting, predecessor);
@@ -136,7 +137,8 @@ fn gather(
                 work.push(outermost)?;
             }
             let own = &mut nesting[header.index()];
-            (own.size, own.height) = (own.size + inner.size, own.height.max(inner.height + 1));
+            own.size += inner.size;
+            own.height = own.height.max(inner.height + 1);
         }
         next = work.pop();
     }

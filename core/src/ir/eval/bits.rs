@@ -5,13 +5,16 @@ use crate::support::low_mask;
 /// The `width` bits, at most 64, that start at bit `offset`. Zeros lie past the end of `words`.
 pub fn field(words: &[u64], offset: u32, width: u32) -> u64 {
     let word = |index: u32| words.get(index as usize).copied().unwrap_or(0);
-    let (index, shift) = (offset / 64, offset % 64);
+    let index = offset / 64;
+    let shift = offset % 64;
     (word(index) >> shift | word(index + 1) << 1 << (63 - shift)) & low_mask(width)
 }
 
 /// Sets the `width` bits, at most 64, that start at bit `offset`. Bits past the end of `words` are dropped.
 pub fn set_field(words: &mut [u64], offset: u32, width: u32, value: u64) {
-    let (index, shift, mask) = ((offset / 64) as usize, offset % 64, low_mask(width));
+    let index = (offset / 64) as usize;
+    let shift = offset % 64;
+    let mask = low_mask(width);
     if let Some(word) = words.get_mut(index) {
         *word = *word & !(mask << shift) | (value & mask) << shift;
     }

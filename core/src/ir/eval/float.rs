@@ -65,7 +65,8 @@ impl Float {
     }
 
     pub fn decode(format: FloatFormat, bits: u128) -> Self {
-        let (negative, leading_one) = (bits >> (format.bits() - 1) & 1 != 0, 1 << (format.precision() - 1));
+        let negative = bits >> (format.bits() - 1) & 1 != 0;
+        let leading_one = 1 << (format.precision() - 1);
         let biased = (bits >> fraction_bits(format)) as i32 & (2 * bias(format) + 1);
         let fraction = bits & ((1 << fraction_bits(format)) - 1);
         let scale = biased.max(1) - bias(format) - (format.precision() as i32 - 1);
@@ -81,7 +82,8 @@ impl Float {
 
     /// The nearest number of `format`, ties to even.
     pub fn encode(self, format: FloatFormat) -> u128 {
-        let (precision, top) = (format.precision(), 2 * bias(format) + 1);
+        let precision = format.precision();
+        let top = 2 * bias(format) + 1;
         let leading_one = 1 << (precision - 1);
         let (biased, significand) = match self.class {
             Class::Zero => (0, 0),
@@ -104,7 +106,8 @@ impl Float {
     /// The significand without its low `dropped` bits, which are two or more.
     fn rounded(self, dropped: u32, rounding: Rounding) -> u128 {
         let guarded = jam(self.significand, dropped - 2);
-        let (kept, rest) = (guarded >> 2, guarded & 3);
+        let kept = guarded >> 2;
+        let rest = guarded & 3;
         let away = match rounding {
             Rounding::Down => self.negative && rest != 0,
             Rounding::Up => !self.negative && rest != 0,
@@ -169,7 +172,8 @@ impl Float {
         };
         let product = align((high, low), (scale - product_scale) as u32);
         let addend = align((term.significand >> 2, 0), (scale - term_scale) as u32);
-        let (large, small) = (product.max(addend), product.min(addend));
+        let large = product.max(addend);
+        let small = product.min(addend);
         let (high, low) = if negative == term.negative {
             let (low, carry) = large.1.overflowing_add(small.1);
             (large.0 + small.0 + u128::from(carry), low)
@@ -214,9 +218,12 @@ impl Float {
             Class::Finite => {}
             _ => return self,
         }
-        let (mut digits, mut root, mut rest) = (self.significand >> (!self.exponent & 1), 0u128, 0u128);
+        let mut digits = self.significand >> (!self.exponent & 1);
+        let mut root = 0u128;
+        let mut rest = 0u128;
         for _ in 0..120 {
-            (rest, digits) = (rest << 2 | digits >> 126, digits << 2);
+            rest = rest << 2 | digits >> 126;
+            digits <<= 2;
             let trial = root << 2 | 1;
             root = root << 1 | u128::from(rest >= trial);
             rest = rest.checked_sub(trial).unwrap_or(rest);
@@ -227,7 +234,8 @@ impl Float {
 
 /// The low bits of the quotient of `dividend << steps`, and the remainder. The operands are equally wide.
 fn divide(dividend: u128, divisor: u128, steps: u32) -> (u128, u128) {
-    let (mut quotient, mut rest) = (0u128, dividend);
+    let mut quotient = 0u128;
+    let mut rest = dividend;
     for step in 0..=steps {
         rest <<= u32::from(step > 0);
         quotient = quotient << 1 | u128::from(rest >= divisor);

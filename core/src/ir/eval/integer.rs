@@ -32,7 +32,8 @@ pub(super) fn load(register: &mut [u64], operand: Operand, lane: u32, signed: bo
 /// Moves `number` to the nearest that `bits` bits hold, and returns whether it had to move.
 pub(super) fn clamp(number: &mut [u64], bits: u32, signed: bool) -> bool {
     let negative = natural::is_negative(number);
-    let (fill, magnitude_bits) = (u64::from(negative).wrapping_neg(), bits - u32::from(signed));
+    let fill = u64::from(negative).wrapping_neg();
+    let magnitude_bits = bits - u32::from(signed);
     let is_fill =
         |start: u32| (field(number, start, 64) ^ fill) << (start + 64).saturating_sub(64 * number.len() as u32) == 0;
     if (signed || !negative) && (magnitude_bits..64 * number.len() as u32).step_by(64).all(is_fill) {
@@ -45,8 +46,11 @@ pub(super) fn clamp(number: &mut [u64], bits: u32, signed: bool) -> bool {
 
 pub(super) fn evaluate(site: &Site, outputs: &mut [Output; 2], scratch: &mut [u64]) -> Outcome {
     use Opcode::*;
-    let (opcode, lane, signed) = (site.opcode, site.lane, is_signed(site));
-    let (bits, [output, second]) = (site.operands[0].ty.lane_bits(), outputs);
+    let opcode = site.opcode;
+    let lane = site.lane;
+    let signed = is_signed(site);
+    let bits = site.operands[0].ty.lane_bits();
+    let [output, second] = outputs;
     let mut registers = scratch.chunks_exact_mut(register_words(bits.max(output.ty.lane_bits())));
     let [Some(a), Some(b), Some(c), Some(spare)] = core::array::from_fn::<_, REGISTERS, _>(|_| registers.next()) else {
         return Outcome::Unsupported;

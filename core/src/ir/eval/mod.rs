@@ -74,7 +74,8 @@ pub fn evaluate<'a>(
     };
     let operands = core::array::from_fn(|at| if at < count { operand(at) } else { Operand::NONE });
     outputs.iter_mut().for_each(|output| output.words.fill(0));
-    let ([a, b, c], output) = (operands, &mut outputs[0]);
+    let [a, b, c] = operands;
+    let output = &mut outputs[0];
     let lanes = output.ty.lanes();
     match opcode {
         Freeze | Bitcast => {
@@ -157,12 +158,14 @@ struct Site<'a> {
 impl Site<'_> {
     fn evaluate(&self, outputs: &mut [Output; 2], scratch: &mut [u64]) -> Outcome {
         let [a, b, _] = self.operands;
-        let (ty, bits) = (outputs[0].ty, a.ty.lane_bits());
+        let ty = outputs[0].ty;
+        let bits = a.ty.lane_bits();
         if a.ty.is_float() || ty.is_float() {
             return real::evaluate(self, outputs, scratch);
         }
         if bits.max(ty.lane_bits()) <= 64 {
-            let (a, b) = (a.chunk(self.lane, 0), b.chunk(self.lane, 0));
+            let a = a.chunk(self.lane, 0);
+            let b = b.chunk(self.lane, 0);
             if let Some(result) = word::evaluate(self.opcode, self.detail, bits, a, b) {
                 match self.opcode {
                     Opcode::ICmp => outputs[0].set_truth(self.lane, result != 0),

@@ -42,7 +42,8 @@ pub fn extend(number: &mut [u64], bits: u32, signed: bool) {
 
 /// Adds `term` and `carry`, or subtracts them.
 pub fn add(sum: &mut [u64], term: &[u64], carry: bool, subtract: bool) {
-    let (flip, mut carry) = (u64::from(subtract).wrapping_neg(), carry != subtract);
+    let flip = u64::from(subtract).wrapping_neg();
+    let mut carry = carry != subtract;
     for (index, word) in sum.iter_mut().enumerate() {
         (*word, carry) = word.carrying_add(term.get(index).unwrap_or(&0) ^ flip, carry);
     }

@@ -25,14 +25,16 @@ impl Output<'_> {
 
 pub(super) fn evaluate(site: &Site, [output, second]: &mut [Output; 2], scratch: &mut [u64]) -> Outcome {
     use Opcode::*;
-    let (opcode, lane) = (site.opcode, site.lane);
+    let opcode = site.opcode;
+    let lane = site.lane;
     let widest = site.operands[0].ty.lane_bits().max(site.operands[1].ty.lane_bits()).max(output.ty.lane_bits());
     let Some(register) = scratch.get_mut(..integer::register_words(widest)) else { return Outcome::Unsupported };
     let Some(format) = site.operands[0].ty.float_format() else {
         integer::load(register, site.operands[0], lane, opcode == SiToFp);
         return output.set_float(lane, from_integer(register));
     };
-    let (bits, sign) = (read(site.operands[0], lane), 1 << (format.bits() - 1));
+    let bits = read(site.operands[0], lane);
+    let sign = 1 << (format.bits() - 1);
     let [a, b, c] = site.operands.map(|operand| Float::decode(format, read(operand, lane)));
     let rounded = |number: Float| Float::decode(format, number.encode(format));
     let number = match opcode {
@@ -84,7 +86,8 @@ pub(super) fn evaluate(site: &Site, [output, second]: &mut [Output; 2], scratch:
         PowI => {
             // The order of compiler-rt's products.
             let power = site.operands[1].chunk(0, 0) as i32;
-            let (mut result, mut square) = (Float::ONE, a);
+            let mut result = Float::ONE;
+            let mut square = a;
             for bit in 0..32 - power.unsigned_abs().leading_zeros() {
                 result = if power.unsigned_abs() >> bit & 1 != 0 { rounded(result.product(square)) } else { result };
                 square = rounded(square.product(square));

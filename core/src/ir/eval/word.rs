@@ -10,7 +10,8 @@ use crate::support::{low_mask, sign_extend};
 #[inline]
 pub fn evaluate(opcode: Opcode, detail: u32, bits: u32, a: u64, b: u64) -> Option<u64> {
     use Opcode::*;
-    let (signed_a, signed_b) = (sign_extend(a, bits), sign_extend(b, bits));
+    let signed_a = sign_extend(a, bits);
+    let signed_b = sign_extend(b, bits);
     let divides = || signed_b != -1 || a != low_mask(bits) / 2 + 1;
     Some(match opcode {
         Add => a.wrapping_add(b),

@@ -57,18 +57,21 @@ fn aligned(address: u64, inst: &Inst) -> Result<u64> {
 impl Frame<'_, '_, '_> {
     pub(super) fn access_memory(&mut self, value: Value, inst: &Inst) -> Result {
         use Opcode::*;
-        let (address, result) = (self.word(0), self.range(value, 1));
+        let address = self.word(0);
+        let result = self.range(value, 1);
         match inst.opcode() {
             Load | AtomicLoad => {
                 load(self.host, aligned(address, inst)?, &mut self.cells[result], Bits::all(inst.ty()))
             }
             Store | AtomicStore => {
-                let (stored, ty) = (self.operand_range(1), self.function.type_of(inst.as_write().value));
+                let stored = self.operand_range(1);
+                let ty = self.function.type_of(inst.as_write().value);
                 store(self.host, aligned(address, inst)?, &self.operands[stored], Bits::all(ty))
             }
             MemCopy | MemMove => self.move_bytes(address, self.word(1), self.word(2)),
             MemSet => {
-                let (bytes, count) = ([self.word(1) as u8; CHUNK], self.word(2));
+                let bytes = [self.word(1) as u8; CHUNK];
+                let count = self.word(2);
                 for done in (0..count).step_by(CHUNK) {
                     self.host.write(address.wrapping_add(done), &bytes[..(count - done).min(CHUNK as u64) as usize])?;
                 }
@@ -76,7 +79,9 @@ impl Frame<'_, '_, '_> {
             }
             MaskedLoad | MaskedStore | Gather | Scatter => self.access_lanes(value, inst),
             CmpXchg => {
-                let (expected, new, bits) = (self.operand_range(1), self.operand_range(2), Bits::all(inst.ty()));
+                let expected = self.operand_range(1);
+                let new = self.operand_range(2);
+                let bits = Bits::all(inst.ty());
                 load(self.host, aligned(address, inst)?, &mut self.cells[result.clone()], bits)?;
                 let matches = self.cells[result] == self.operands[expected];
                 self.cells_of(Value(value.0 + 1))[0] = matches.into();
@@ -107,8 +112,10 @@ impl Frame<'_, '_, '_> {
         let is_contiguous = matches!(inst.opcode(), Opcode::MaskedLoad | Opcode::MaskedStore);
         let (mask, data) = if is_load { (1, 2) } else { (2, 1) };
         let ty = self.function.type_of(self.function.operands(inst)[data]);
-        let (mask, data, result, width) =
-            (self.operand_range(mask), self.operand_range(data), self.range(value, 1), ty.lane_bits());
+        let mask = self.operand_range(mask);
+        let data = self.operand_range(data);
+        let result = self.range(value, 1);
+        let width = ty.lane_bits();
         ensure!(!is_contiguous || width.is_multiple_of(8), Unsupported, "masked lanes are not whole bytes");
         if is_load {
             self.cells[result.clone()].copy_from_slice(&self.operands[data.clone()]);
@@ -132,14 +139,17 @@ impl Frame<'_, '_, '_> {
     /// Stores what an `AtomicRmw` makes of the old value, which is already its result.
     fn update(&mut self, value: Value, inst: &Inst) -> Result {
         use AtomicOp::*;
-        let (ty, operation, result, given) =
-            (inst.ty(), Access(inst.detail()).operation(), self.range(value, 1), self.operand_range(1));
+        let ty = inst.ty();
+        let operation = Access(inst.detail()).operation();
+        let result = self.range(value, 1);
+        let given = self.operand_range(1);
         // After the operands go a one, and room for the new value.
         self.operands.resize(given.end + 2 * given.len(), 0)?;
         let (inputs, rest) = self.operands.split_at_mut(given.end);
         let (one, new) = rest.split_at_mut(given.len());
         one[0] = 1;
-        let (old, given) = (&self.cells[result], &inputs[given]);
+        let old = &self.cells[result];
+        let given = &inputs[given];
         let order = old.iter().rev().cmp(given.iter().rev());
         let (opcode, left, right) = match operation {
             Exchange => (Opcode::Freeze, given, given),

@@ -84,7 +84,8 @@ pub fn interpret(
     arguments: &[u64],
     results: &mut [u64],
 ) -> Result<(), Error> {
-    let (stack_pointer, mut current) = (*host.stack_pointer(), Value::NONE);
+    let stack_pointer = *host.stack_pointer();
+    let mut current = Value::NONE;
     let outcome = function.region.scratch(|region| {
         let mut frame = Frame::new(function, host, region)?;
         frame.receive(arguments)?;
@@ -158,13 +159,15 @@ impl<'f, 'a, 's> Frame<'f, 'a, 's> {
 
     /// Sets the parameters, and gives each stack slot its address.
     fn receive(&mut self, arguments: &[u64]) -> Result {
-        let (function, params) = (self.function, self.function.signature().params);
+        let function = self.function;
+        let params = self.function.signature().params;
         ensure!(arguments.len() == words_of(params), Invalid, "the arguments are not of the parameters' size");
         self.cells[..arguments.len()].copy_from_slice(arguments);
         for (value, param) in (0..).map(Value).zip(params) {
             self.trim(value);
             if let Some((size, alignment)) = param.copied_bytes() {
-                let (copy, original) = (self.allocate(size.into(), alignment)?, self.cells_of(value)[0]);
+                let copy = self.allocate(size.into(), alignment)?;
+                let original = self.cells_of(value)[0];
                 self.move_bytes(copy, original, size.into())?;
                 self.cells_of(value)[0] = copy;
             }
@@ -188,7 +191,8 @@ impl<'f, 'a, 's> Frame<'f, 'a, 's> {
 
     /// Runs until a return, whose values it leaves in `operands`.
     fn run(&mut self, current: &mut Value) -> Result {
-        let (function, mut block) = (self.function, Function::ENTRY);
+        let function = self.function;
+        let mut block = Function::ENTRY;
         loop {
             self.host.tick()?;
             for (value, inst) in function.body(block).filter(|(_, inst)| inst.opcode() != Opcode::Result) {
@@ -208,7 +212,8 @@ impl<'f, 'a, 's> Frame<'f, 'a, 's> {
                 function.phis(next).map(|(_, phi)| function.incoming_from(&phi, block).unwrap_or(Value::NONE)),
             )?;
             for (position, (phi, _)) in function.phis(next).enumerate() {
-                let (cells, input) = (self.range(phi, 1), self.operand_range(position));
+                let cells = self.range(phi, 1);
+                let input = self.operand_range(position);
                 self.cells[cells].copy_from_slice(&self.operands[input]);
             }
             block = next;
@@ -308,7 +313,8 @@ impl<'f, 'a, 's> Frame<'f, 'a, 's> {
     }
 
     fn add_to_pointers(&mut self, value: Value, inst: &Inst) {
-        let (cells, indices) = (self.range(value, 1), self.operand_range(1));
+        let cells = self.range(value, 1);
+        let indices = self.operand_range(1);
         let bits = self.function.type_of(inst.as_pointer_sum().index).lane_bits();
         for (lane, cell) in (0..).zip(&mut self.cells[cells]) {
             let index =
@@ -329,7 +335,8 @@ impl<'f, 'a, 's> Frame<'f, 'a, 's> {
             Output { ty: inst.ty(), words: first_words },
             Output { ty: second.unwrap_or(Type::VOID), words: second_words },
         ];
-        let (words, starts) = (&*self.operands, &*self.operand_starts);
+        let words = &*self.operands;
+        let starts = &*self.operand_starts;
         let operand = |position: usize| Operand {
             ty: function.type_of(function.operands(inst)[position]),
             words: &words[starts[position] as usize..starts[position + 1] as usize],

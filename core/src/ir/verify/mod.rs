@@ -68,7 +68,8 @@ fn check(
 impl Checker<'_, '_, '_> {
     fn block(&mut self, block: Block, scratch: Region<'_>, culprit: &mut Value) -> Result {
         let function = self.function;
-        let (last, terminator) = (function.block(block).terminator, function.terminator(block));
+        let last = function.block(block).terminator;
+        let terminator = function.terminator(block);
         *culprit = Value::NONE;
         ensure!(last != Value::NONE, Invalid, "a block does not end in a terminator");
         function.phis(block).for_each(|(phi, _)| self.homes[phi.index()] = block);
@@ -138,7 +139,8 @@ impl Checker<'_, '_, '_> {
 /// Whether two values are one, or equal constants.
 fn is_same(function: &Function<'_>, one: Value, other: Value) -> bool {
     one == other || {
-        let (one, other) = (function.inst(one), function.inst(other));
+        let one = function.inst(one);
+        let other = function.inst(other);
         match (one.opcode(), other.opcode()) {
             (Opcode::Const, Opcode::Const) => {
                 one.bits() == other.bits() && function.wide_words(&one) == function.wide_words(&other)

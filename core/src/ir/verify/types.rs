@@ -94,7 +94,8 @@ fn is_atomic(ty: Type) -> bool {
 #[inline]
 fn are_types_right(opcode: Opcode, ty: Type, operands: &[Type]) -> bool {
     use Opcode::*;
-    let (is_void, mask) = (ty == Type::VOID, |vector: Type| vector.with_lane(Type::I1));
+    let is_void = ty == Type::VOID;
+    let mask = |vector: Type| vector.with_lane(Type::I1);
     let all_same = || operands.iter().all(|&operand| operand == ty);
     match (opcode, operands) {
         (Load, &[address]) | (VaArg, &[address]) => is_pointer(address) && !is_void,
@@ -165,7 +166,8 @@ fn are_lane_addresses(addresses: Type, vector: Type, mask: Type) -> bool {
 
 fn can_convert(opcode: Opcode, from: Type, to: Type) -> bool {
     use Opcode::*;
-    let (narrows, widens) = (to.lane_bits() < from.lane_bits(), to.lane_bits() > from.lane_bits());
+    let narrows = to.lane_bits() < from.lane_bits();
+    let widens = to.lane_bits() > from.lane_bits();
     let lanes_fit = match opcode {
         Bitcast if from.is_pointer() || to.is_pointer() => {
             return from.is_pointer() && to.is_pointer() && from.lanes() == to.lanes();
@@ -186,7 +188,9 @@ fn can_convert(opcode: Opcode, from: Type, to: Type) -> bool {
 #[cfg_attr(feature = "speed", inline(always))]
 fn is_detail_right(function: &Function<'_>, inst: &Inst) -> bool {
     use Opcode::*;
-    let (detail, ty, access) = (inst.detail(), inst.ty(), Access(inst.detail()));
+    let detail = inst.detail();
+    let ty = inst.ty();
+    let access = Access(inst.detail());
     let plain = Access::aligned(1 << 31).volatile();
     let is_within = |allowed: Access| detail & !allowed.0 == 0;
     // The ordering and the operation must survive being read and written back.

@@ -12,7 +12,8 @@ pub(super) fn is_too_narrow(legality: &Legality, inst: &Inst) -> bool {
 }
 
 pub(super) fn lacks_update(legality: &Legality, inst: &Inst) -> bool {
-    let (mut ty, access) = (inst.ty().without_pointers(legality.word()), Access(inst.detail()));
+    let mut ty = inst.ty().without_pointers(legality.word());
+    let access = Access(inst.detail());
     if access.operation() == AtomicOp::Exchange {
         ty = Type::from_raw(ty.bits());
     }
@@ -23,8 +24,8 @@ pub(super) fn lacks_update(legality: &Legality, inst: &Inst) -> bool {
 pub(super) fn update(editor: &mut Editor, inst: &Inst) -> Result<[Value; 2]> {
     let Write { address, value: operand, .. } = inst.as_write();
     let ty = inst.ty();
-    let (operation, access) =
-        (Access(inst.detail()).operation(), Access(inst.detail()).with_operation(AtomicOp::Exchange));
+    let operation = Access(inst.detail()).operation();
+    let access = Access(inst.detail()).with_operation(AtomicOp::Exchange);
     // Bits are compared, since a NaN equals nothing.
     let bits_type = if ty.is_pointer() { ty } else { Type::from_raw(ty.bits()) };
     let first = editor.push(AtomicLoad, bits_type, &[address], access.with_ordering(Ordering::Relaxed).0)?;
@@ -59,11 +60,13 @@ fn updated(editor: &mut Editor, operation: AtomicOp, old: Value, operand: Value)
         AtomicOp::FMinimum => Opcode::Minimum,
         AtomicOp::SubSaturating => Opcode::USubSat,
         AtomicOp::Nand => {
-            let (both, ones) = (editor.binary(And, old, operand)?, editor.function.add_constant(ty, &[], u64::MAX)?);
+            let both = editor.binary(And, old, operand)?;
+            let ones = editor.function.add_constant(ty, &[], u64::MAX)?;
             return editor.binary(Xor, both, ones);
         }
         AtomicOp::IncrementWrap => {
-            let (next, zero) = (editor.binary_with(Opcode::Add, old, 1)?, editor.int(ty, 0)?);
+            let next = editor.binary_with(Opcode::Add, old, 1)?;
+            let zero = editor.int(ty, 0)?;
             let wraps = editor.compare(IntCondition::Uge, old, operand)?;
             return editor.select(wraps, zero, next);
         }
@@ -82,7 +85,10 @@ fn updated(editor: &mut Editor, operation: AtomicOp, old: Value, operand: Value)
 /// Exchanges the whole word around a narrow integer, and tries again whenever only its neighbours were in the way.
 pub(super) fn exchange_within_word(editor: &mut Editor, inst: &Inst) -> Result<[Value; 2]> {
     let operands = editor.function.operands(inst);
-    let (address, expected, new, access) = (operands[0], operands[1], operands[2], Access(inst.detail()));
+    let address = operands[0];
+    let expected = operands[1];
+    let new = operands[2];
+    let access = Access(inst.detail());
     let word = Type::from_raw(editor.legality.description.narrowest_atomic);
     let access = Access(access.at_offset(1).0 | Access::aligned(word.bytes()).0);
     let number = editor.push(Opcode::PtrToInt, editor.legality.word(), &[address], 0)?;
@@ -101,7 +107,8 @@ pub(super) fn exchange_within_word(editor: &mut Editor, inst: &Inst) -> Result<[
     let first = editor.binary(And, first, others)?;
 
     let (attempts, [neighbours]) = editor.begin_loop([first])?;
-    let (expected, new) = (editor.binary(Or, neighbours, placed[0])?, editor.binary(Or, neighbours, placed[1])?);
+    let expected = editor.binary(Or, neighbours, placed[0])?;
+    let new = editor.binary(Or, neighbours, placed[1])?;
     let seen = editor.push(CmpXchg, word, &[aligned, expected, new], access.0)?;
     let current = editor.binary(And, seen, others)?;
     let have_changed = editor.compare(IntCondition::Ne, current, neighbours)?;

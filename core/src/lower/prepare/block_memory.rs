@@ -25,7 +25,8 @@ pub(super) fn by_loops(editor: &mut Editor<'_, '_>, inst: &Inst) -> Result<[Valu
 /// Copies or fills from the offset `start` up to `end`, a `piece` at a time.
 fn move_pieces(editor: &mut Editor<'_, '_>, inst: &Inst, piece: Type, start: Value, end: Value) -> Result {
     let operands = editor.function.operands(inst);
-    let (to, mut source) = (operands[0], operands[1]);
+    let to = operands[0];
+    let mut source = operands[1];
     let asked = Access(inst.detail());
     let aligned = Access::aligned(asked.alignment().min(piece.bytes()));
     let access = if asked.is_volatile() { aligned.volatile() } else { aligned };
@@ -34,7 +35,9 @@ fn move_pieces(editor: &mut Editor<'_, '_>, inst: &Inst, piece: Type, start: Val
         source = editor.binary_with(Opcode::Mul, byte, u64::MAX / 255)?;
     }
 
-    let (before, first, after) = (editor.current, editor.block()?, editor.block()?);
+    let before = editor.current;
+    let first = editor.block()?;
+    let after = editor.block()?;
     let is_empty = editor.compare(IntCondition::Eq, start, end)?;
     editor.branch(before, is_empty, after, first)?;
     editor.open(first);

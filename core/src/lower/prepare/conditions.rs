@@ -8,8 +8,10 @@ use crate::ir::{Binary, Block, Choice, Function, Opcode, TwoWay, Type, Value};
 const MOST_BLOCKS: usize = 6;
 
 pub(super) fn split(editor: &mut Editor<'_, '_>, source: Block) -> Result {
-    let (body, first_new) = (*editor.function.block(source), editor.function.block_count());
-    let (mut block, mut next) = (source, first_new);
+    let body = *editor.function.block(source);
+    let first_new = editor.function.block_count();
+    let mut block = source;
+    let mut next = first_new;
     while editor.function.block_count() < first_new + MOST_BLOCKS {
         let TwoWay { condition, if_true, if_false } = editor.function.terminator(block).as_branch();
         let sides = (body.start..body.end).contains(&condition.0).then(|| sides(editor.function, condition)).flatten();
@@ -17,7 +19,8 @@ pub(super) fn split(editor: &mut Editor<'_, '_>, source: Block) -> Result {
             if next == editor.function.block_count() {
                 break;
             }
-            (block, next) = (Block(next as u32), next + 1);
+            block = Block(next as u32);
+            next += 1;
             continue;
         };
         let rest = editor.block_like(source)?;

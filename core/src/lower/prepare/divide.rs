@@ -20,7 +20,8 @@ pub(super) fn needs_loop(function: &Function, legality: &Legality, inst: &Inst) 
 /// Long division, a bit of the quotient to a turn. The quotient enters where the dividend leaves.
 pub(super) fn by_subtraction(editor: &mut Editor, inst: &Inst) -> Result<[Value; 2]> {
     let Binary { left: a, right: b } = inst.as_binary();
-    let (ty, opcode) = (inst.ty(), inst.opcode());
+    let ty = inst.ty();
+    let opcode = inst.opcode();
     let is_signed = matches!(opcode, SDiv | SRem);
     let (dividend, divisor) =
         if is_signed { (editor.push(Abs, ty, &[a], 0)?, editor.push(Abs, ty, &[b], 0)?) } else { (a, b) };
@@ -31,11 +32,14 @@ pub(super) fn by_subtraction(editor: &mut Editor, inst: &Inst) -> Result<[Value;
     let (bits, [digits, rest, done]) = editor.begin_loop(start)?;
     let one = editor.int(ty, 1)?;
     let rest = editor.push(FShl, ty, &[rest, digits, one], 0)?;
-    let (fits, reduced) = (editor.compare(IntCondition::Uge, rest, divisor)?, editor.binary(Sub, rest, divisor)?);
+    let fits = editor.compare(IntCondition::Uge, rest, divisor)?;
+    let reduced = editor.binary(Sub, rest, divisor)?;
     let rest = editor.select(fits, reduced, rest)?;
-    let (shifted, digit) = (editor.binary(Shl, digits, one)?, editor.resize(fits, ty)?);
+    let shifted = editor.binary(Shl, digits, one)?;
+    let digit = editor.resize(fits, ty)?;
     let digits = editor.binary(Or, shifted, digit)?;
-    let (done, all) = (editor.binary_with(Opcode::Add, done, 1)?, editor.int(Type::I32, ty.bits().into())?);
+    let done = editor.binary_with(Opcode::Add, done, 1)?;
+    let all = editor.int(Type::I32, ty.bits().into())?;
     let repeats = editor.compare(IntCondition::Ult, done, all)?;
     editor.end_loop(&bits, [digits, rest, done], repeats)?;
 
@@ -51,13 +55,15 @@ pub(super) fn by_subtraction(editor: &mut Editor, inst: &Inst) -> Result<[Value;
 
 /// A plain division, wide enough that it cannot overflow. It may need a loop in its turn.
 pub(super) fn fixed_point(editor: &mut Editor, inst: &Inst) -> Result<[Value; 2]> {
-    let (ty, scale, opcode) = (inst.ty(), inst.detail(), inst.opcode());
+    let ty = inst.ty();
+    let scale = inst.detail();
+    let opcode = inst.opcode();
     let is_signed = matches!(opcode, Opcode::SDivFix | Opcode::SDivFixSat);
     let too_wide = fault!(Limit, "the width and scale of a fixed-point division pass the limit of 4,096 bits");
     let wide = Type::int(ty.bits() + scale + u32::from(is_signed)).ok_or(too_wide)?;
     let extension = if is_signed { SExt } else { ZExt };
-    let (a, b) =
-        (editor.cast(extension, inst.as_binary().left, wide)?, editor.cast(extension, inst.as_binary().right, wide)?);
+    let a = editor.cast(extension, inst.as_binary().left, wide)?;
+    let b = editor.cast(extension, inst.as_binary().right, wide)?;
     let scaled = editor.binary_with(Shl, a, scale.into())?;
     let mut quotient = editor.binary(if is_signed { SDiv } else { UDiv }, scaled, b)?;
     if matches!(opcode, Opcode::SDivFixSat | Opcode::UDivFixSat) {

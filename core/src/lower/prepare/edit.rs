@@ -26,16 +26,21 @@ impl<'e, 'a> Editor<'e, 'a> {
 
     /// A new block that phis take for `original`.
     pub fn block_like(&mut self, original: Block) -> Result<Block> {
-        let (block, like) = (self.block()?, *self.function.block(original));
+        let block = self.block()?;
+        let like = *self.function.block(original);
         let data = &mut self.function.blocks[block.index()];
-        (data.origin, data.cold) = (like.origin, like.cold);
+        data.origin = like.origin;
+        data.cold = like.cold;
         Ok(block)
     }
 
     /// Starts the body of a new block.
     pub fn open(&mut self, block: Block) {
-        let (start, data) = (self.function.insts.len() as u32, &mut self.function.blocks[block.index()]);
-        (data.start, data.end, self.current) = (start, start, block);
+        let start = self.function.insts.len() as u32;
+        let data = &mut self.function.blocks[block.index()];
+        data.start = start;
+        data.end = start;
+        self.current = block;
     }
 
     /// Appends an instruction to the open block. Its later results are the values after it.
@@ -71,7 +76,8 @@ impl<'e, 'a> Editor<'e, 'a> {
     pub fn terminate(&mut self, block: Block, terminator: Inst) -> Result {
         let value = self.function.push(terminator)?;
         let data = &mut self.function.blocks[block.index()];
-        (data.terminator, data.taken) = (value, 0);
+        data.terminator = value;
+        data.taken = 0;
         Ok(())
     }
 
@@ -86,9 +92,13 @@ impl<'e, 'a> Editor<'e, 'a> {
     /// Cuts `block` before the instruction at index `at`. Returns a new block with the rest and the terminator, and
     /// leaves `block` for the caller to end.
     pub fn split(&mut self, block: Block, at: u32) -> Result<Block> {
-        let (rest, whole) = (self.block_like(block)?, *self.function.block(block));
+        let rest = self.block_like(block)?;
+        let whole = *self.function.block(block);
         let data = &mut self.function.blocks[rest.index()];
-        (data.start, data.end, data.terminator, data.taken) = (at, whole.end, whole.terminator, whole.taken);
+        data.start = at;
+        data.end = whole.end;
+        data.terminator = whole.terminator;
+        data.taken = whole.taken;
         self.function.blocks[block.index()].end = at;
         Ok(rest)
     }

@@ -45,7 +45,8 @@ fn next_phi(editor: &Editor<'_, '_>, block: Block, phi: Option<Value>) -> Option
 
 /// A slot for each phi of `target`, as consecutive values.
 fn add_slots(editor: &mut Editor<'_, '_>, target: Block) -> Result<Value> {
-    let (first, mut phi) = (Value(editor.function.value_count() as u32), None);
+    let first = Value(editor.function.value_count() as u32);
+    let mut phi = None;
     while let Some(next) = next_phi(editor, target, phi) {
         editor.function.add_slot(editor.function.type_of(next).bytes(), 8)?;
         phi = Some(next);
@@ -58,13 +59,15 @@ fn fill_slots(editor: &mut Editor<'_, '_>, block: Block, jump: &Inst, moved: &[(
     editor.open(stores);
     for index in 0..editor.function.cases(jump).len() {
         let target = editor.function.cases(jump)[index].block;
-        let (mut slot, mut phi) = (moved[target.index()].1, None);
+        let mut slot = moved[target.index()].1;
+        let mut phi = None;
         while let Some(next) = next_phi(editor, target, phi) {
             // Only an unreachable jump can lack an input.
             if let Some(value) = editor.function.incoming_from(&editor.function.inst(next), block) {
                 editor.push(Opcode::Store, Type::VOID, &[slot, value], Access::aligned(8).0)?;
             }
-            (slot, phi) = (Value(slot.0 + 1), Some(next));
+            slot = Value(slot.0 + 1);
+            phi = Some(next);
         }
     }
     editor.terminate(stores, *jump)?;
@@ -75,8 +78,8 @@ fn fill_slots(editor: &mut Editor<'_, '_>, block: Block, jump: &Inst, moved: &[(
 fn redirect(editor: &mut Editor<'_, '_>, block: Block, moved_to: impl Fn(Block) -> Option<Block>) {
     let function = &mut *editor.function;
     let Some(terminator) = function.insts.get_mut(function.blocks[block.index()].terminator.index()) else { return };
-    let (direct, table) =
-        (terminator.direct_successors(), (terminator.opcode() == Opcode::JumpTable).then(|| terminator.detail()));
+    let direct = terminator.direct_successors();
+    let table = (terminator.opcode() == Opcode::JumpTable).then(|| terminator.detail());
     for position in 0..direct {
         if let Some(moved) = moved_to(terminator.direct_successor(position)) {
             terminator.set_direct_successor(position, moved);
@@ -90,9 +93,12 @@ fn redirect(editor: &mut Editor<'_, '_>, block: Block, moved_to: impl Fn(Block) 
 /// Moves the contents of `target` to `contents`, and makes it the landing.
 fn land(editor: &mut Editor<'_, '_>, target: Block, (contents, mut slot): (Block, Value)) -> Result {
     let blocks = &mut editor.function.blocks;
-    let (original, fresh) = (blocks[target.index()], blocks[contents.index()]);
-    (blocks[target.index()], blocks[contents.index()]) = (fresh, original);
-    (blocks[target.index()].address_taken, blocks[contents.index()].address_taken) = (original.address_taken, false);
+    let original = blocks[target.index()];
+    let fresh = blocks[contents.index()];
+    blocks[target.index()] = fresh;
+    blocks[contents.index()] = original;
+    blocks[target.index()].address_taken = original.address_taken;
+    blocks[contents.index()].address_taken = false;
     editor.open(target);
     let mut phi = None;
     while let Some(next) = next_phi(editor, contents, phi) {
@@ -104,7 +110,8 @@ fn land(editor: &mut Editor<'_, '_>, target: Block, (contents, mut slot): (Block
         (0..count).for_each(|index| function.edges[edges][index] = function.incoming(&inst)[index]);
         function.set_incoming(next, edges);
         function.update_phi(next, |phi| phi.block = contents);
-        (slot, phi) = (Value(slot.0 + 1), Some(next));
+        slot = Value(slot.0 + 1);
+        phi = Some(next);
     }
     editor.jump(target, contents)
 }

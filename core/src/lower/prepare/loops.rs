@@ -17,7 +17,8 @@ type Expansion = fn(&mut Editor, &Inst) -> Result<[Value; 2]>;
 pub(super) fn expand_all(editor: &mut Editor) -> Result {
     let mut block = Block(0);
     while block.index() < editor.function.block_count() {
-        let (function, legality) = (&*editor.function, editor.legality);
+        let function = &*editor.function;
+        let legality = editor.legality;
         let found = function.body(block).find_map(|(value, inst)| Some((value, expansion(function, legality, &inst)?)));
         if let Some((value, expansion)) = found {
             expand(editor, block, value, expansion)?;
@@ -46,7 +47,8 @@ fn expansion(function: &Function, legality: &Legality, inst: &Inst) -> Option<Ex
 }
 
 fn expand(editor: &mut Editor, block: Block, value: Value, expansion: Expansion) -> Result {
-    let (inst, count) = (editor.function.inst(value), editor.function.value_count());
+    let inst = editor.function.inst(value);
+    let count = editor.function.value_count();
     let rest = editor.insert_block(block, value.0)?;
     let [result, second] = expansion(editor, &inst)?;
     editor.jump(editor.current, rest)?;
@@ -71,7 +73,8 @@ fn by_lanes(editor: &mut Editor, inst: &Inst) -> Result<[Value; 2]> {
         Some(ty) => editor.push(Opcode::InsertLane, ty, &[flags, Value(scalar.0 + 1), lane], 0)?,
         None => flags,
     };
-    let (next, count) = (editor.binary_with(Opcode::Add, lane, 1)?, editor.int(Type::I32, ty.lanes().into())?);
+    let next = editor.binary_with(Opcode::Add, lane, 1)?;
+    let count = editor.int(Type::I32, ty.lanes().into())?;
     let repeats = editor.compare(IntCondition::Ne, next, count)?;
     editor.end_loop(&lanes, [next, results, flags], repeats)?;
     Ok([results, flags])
@@ -88,7 +91,9 @@ pub(super) struct Loop<const N: usize> {
 impl Editor<'_, '_> {
     /// Ends the open block and opens a loop. Returns it, and the carried values at the top of a turn.
     pub(super) fn begin_loop<const N: usize>(&mut self, start: [Value; N]) -> Result<(Loop<N>, [Value; N])> {
-        let (before, header, mut phis) = (self.current, self.block()?, start);
+        let before = self.current;
+        let header = self.block()?;
+        let mut phis = start;
         self.jump(before, header)?;
         for phi in &mut phis {
             *phi = self.phi(header, self.function.type_of(*phi))?;
@@ -99,7 +104,8 @@ impl Editor<'_, '_> {
 
     /// Takes another turn with `next` while `repeats` holds, and opens the block after the loop.
     pub(super) fn end_loop<const N: usize>(&mut self, open: &Loop<N>, next: [Value; N], repeats: Value) -> Result {
-        let (latch, after) = (self.current, self.block()?);
+        let latch = self.current;
+        let after = self.block()?;
         self.branch(latch, repeats, open.header, after)?;
         for ((phi, start), next) in open.phis.into_iter().zip(open.start).zip(next) {
             self.set_incoming(phi, &[(open.before, start), (latch, next)])?;

@@ -32,11 +32,13 @@ pub(crate) fn run(function: &mut Function<'_>, legality: &Legality, options: &Op
     function.region.burn(function.value_count())?;
     let mut editor = Editor::new(function, legality);
     loops::expand_all(&mut editor)?;
-    let (optimize, mut computed_jumps) = (options.level == Level::Optimized, 0);
+    let optimize = options.level == Level::Optimized;
+    let mut computed_jumps = 0;
     for block in (0..editor.function.block_count() as u32).map(Block) {
         editor.function.region.burn(1 + editor.function.cases(&editor.function.terminator(block)).len())?;
         cse::merge(editor.function, block, optimize)?;
-        let (count, terminator) = (editor.function.value_count(), editor.function.block(block).terminator);
+        let count = editor.function.value_count();
+        let terminator = editor.function.block(block).terminator;
         match editor.function.inst(terminator).opcode() {
             Opcode::Switch => switch::lower(&mut editor, block)?,
             Opcode::IndirectJump => computed_jumps += 1,

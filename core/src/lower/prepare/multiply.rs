@@ -56,19 +56,24 @@ pub(super) fn fixed_point(editor: &mut Editor, inst: &Inst) -> Result<[Value; 2]
 }
 
 pub(super) fn by_limbs(editor: &mut Editor, inst: &Inst) -> Result<[Value; 2]> {
-    let (ty, opcode) = (inst.ty(), inst.opcode());
-    let (whole, limb) = (editor.legality.container(ty), editor.legality.limb());
-    let (is_signed, access) = (matches!(opcode, SMulHigh | SMulOverflow), Access::aligned(limb.bytes()).0);
+    let ty = inst.ty();
+    let opcode = inst.opcode();
+    let whole = editor.legality.container(ty);
+    let limb = editor.legality.limb();
+    let is_signed = matches!(opcode, SMulHigh | SMulOverflow);
+    let access = Access::aligned(limb.bytes()).0;
     // For the high half, the operands are extended to twice their width.
     let bytes = if opcode == Mul { whole.bytes() } else { 2 * whole.bytes() };
-    let (zero, half) = (editor.int(whole, 0)?, editor.int(Type::I32, whole.bytes().into())?);
+    let zero = editor.int(whole, 0)?;
+    let half = editor.int(Type::I32, whole.bytes().into())?;
     let mut slots = [inst.as_binary().left, inst.as_binary().right, zero];
     for slot in &mut slots {
         let value = editor.cast(if is_signed { SExt } else { ZExt }, *slot, whole)?;
         *slot = editor.function.add_slot(bytes, limb.bytes())?;
         editor.push(Store, Type::VOID, &[*slot, value], access)?;
         if opcode != Mul {
-            let (upper, fill) = (at(editor, *slot, half)?, if is_signed { editor.sign_fill(value)? } else { zero });
+            let upper = at(editor, *slot, half)?;
+            let fill = if is_signed { editor.sign_fill(value)? } else { zero };
             editor.push(Store, Type::VOID, &[upper, fill], access)?;
         }
     }
@@ -100,8 +105,10 @@ fn at(editor: &mut Editor, slot: Value, offset: Value) -> Result<Value> {
 /// Adds the product of the numbers at `a` and `b` to that at `sum`. All have `bytes` bytes.
 fn accumulate(editor: &mut Editor, [a, b, sum]: [Value; 3], bytes: u32) -> Result {
     let limb = editor.legality.limb();
-    let (double, access) = (Type::from_raw(2 * limb.bits()), Access::aligned(limb.bytes()).0);
-    let (first, end) = (editor.int(Type::I32, 0)?, editor.int(Type::I32, bytes.into())?);
+    let double = Type::from_raw(2 * limb.bits());
+    let access = Access::aligned(limb.bytes()).0;
+    let first = editor.int(Type::I32, 0)?;
+    let end = editor.int(Type::I32, bytes.into())?;
     let load = |editor: &mut Editor, slot, offset| {
         let address = at(editor, slot, offset)?;
         let value = editor.push(Load, limb, &[address], access)?;
@@ -115,15 +122,18 @@ fn accumulate(editor: &mut Editor, [a, b, sum]: [Value; 3], bytes: u32) -> Resul
     let no_carry = editor.int(limb, 0)?;
     let (columns, [column, carry]) = editor.begin_loop([row, no_carry])?;
     let within_b = editor.binary(Sub, column, row)?;
-    let (x, y) = (load(editor, a, row)?, load(editor, b, within_b)?);
+    let x = load(editor, a, row)?;
+    let y = load(editor, b, within_b)?;
     let mut total = editor.binary(Mul, x, y)?;
     for term in [load(editor, sum, column)?, editor.resize(carry, double)?] {
         total = editor.binary(Add, total, term)?;
     }
-    let (address, digit) = (at(editor, sum, column)?, editor.resize(total, limb)?);
+    let address = at(editor, sum, column)?;
+    let digit = editor.resize(total, limb)?;
     editor.push(Store, Type::VOID, &[address, digit], access)?;
     let carry = editor.binary_with(LShr, total, limb.bits().into())?;
-    let (carry, (column, repeats)) = (editor.resize(carry, limb)?, step(editor, column)?);
+    let carry = editor.resize(carry, limb)?;
+    let (column, repeats) = step(editor, column)?;
     editor.end_loop(&columns, [column, carry], repeats)?;
     let (row, repeats) = step(editor, row)?;
     editor.end_loop(&rows, [row], repeats)

@@ -28,12 +28,14 @@ pub(super) fn add(editor: &mut Editor<'_, '_>) -> Result {
     editor.function.slots[slot as usize].risk = SlotRisk::Guard;
     let access = Access::aligned(word_bytes).volatile();
 
-    let (original_blocks, count) = (editor.function.block_count() as u32, editor.function.value_count());
+    let original_blocks = editor.function.block_count() as u32;
+    let count = editor.function.value_count();
     let failure = add_failure(editor)?;
     editor.function.inherit_source(count, Value::NONE)?;
     for block in (0..original_blocks).map(Block) {
         let Some(exit) = start_of_exit(editor.function, block) else { continue };
-        let (count, terminator) = (editor.function.value_count(), editor.function.block(block).terminator);
+        let count = editor.function.value_count();
+        let terminator = editor.function.block(block).terminator;
         let rest = editor.insert_block(block, exit)?;
         let guard = load_guard(editor, access)?;
         let copied = editor.push(Opcode::Load, Type::PTR, &[copy], access.0)?;

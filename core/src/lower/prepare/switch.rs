@@ -49,7 +49,8 @@ const SIGN: u64 = 1 << 63;
 pub(super) fn lower(editor: &mut Editor<'_, '_>, source: Block) -> Result {
     let inst = editor.function.terminator(source);
     let MultiWay { value, default } = inst.as_switch();
-    let (ty, first) = (editor.function.type_of(value), editor.block_like(source)?);
+    let ty = editor.function.type_of(value);
+    let first = editor.block_like(source)?;
     editor.jump(source, first)?;
     if ty.bits() > 64 {
         return compare_in_turn(editor, &inst, source, first);
@@ -84,7 +85,8 @@ pub(super) fn lower(editor: &mut Editor<'_, '_>, source: Block) -> Result {
 /// For values too wide to sort as words.
 fn compare_in_turn(editor: &mut Editor<'_, '_>, inst: &Inst, source: Block, mut block: Block) -> Result {
     for index in 0..editor.function.cases(inst).len() {
-        let (case, next) = (editor.function.cases(inst)[index], editor.block_like(source)?);
+        let case = editor.function.cases(inst)[index];
+        let next = editor.block_like(source)?;
         editor.open(block);
         let is_equal = editor.compare(IntCondition::Eq, inst.as_switch().value, case.value)?;
         editor.branch(block, is_equal, case.block, next)?;
@@ -116,7 +118,8 @@ fn sorted_runs<'r>(editor: &Editor<'_, '_>, inst: &Inst, scratch: Region<'r>) ->
 impl Switch<'_> {
     fn clusters<'c>(&self, editor: &Editor<'_, '_>, scratch: Region<'c>) -> Result<&'c [Cluster]> {
         let mut clusters = Vec::with_capacity(scratch, self.runs.len())?;
-        let (mut first, word_bits) = (0, u64::from(editor.legality.word().bits()));
+        let mut first = 0;
+        let word_bits = u64::from(editor.legality.word().bits());
         while let rest @ [head, ..] = &self.runs[first..] {
             let fits_mask = |run: &&Run| run.target == head.target && run.high - head.low < word_bits;
             let in_mask = rest.iter().take_while(fits_mask).count();
@@ -172,7 +175,9 @@ impl Switch<'_> {
         otherwise: Option<Block>,
     ) -> Result {
         let runs = &self.runs[cluster.first as usize..cluster.end as usize];
-        let (mut low, high, word) = (runs[0].low, runs[runs.len() - 1].high, editor.legality.word());
+        let mut low = runs[0].low;
+        let high = runs[runs.len() - 1].high;
+        let word = editor.legality.word();
         // Starting at zero saves the subtraction, where the few values below lead to the default anyway.
         let room = if cluster.is_table { (high - low).saturating_add(4) } else { u64::from(word.bits()) - 1 };
         if runs.len() > 1 && cluster.first == 0 && low >= SIGN && high - SIGN <= room {
@@ -217,7 +222,9 @@ impl Switch<'_> {
         }
         let members =
             runs.iter().fold(0, |mask, run| mask | low_mask((run.high - run.low) as u32 + 1) << (run.low - low));
-        let (members, one, zero) = (editor.int(word, members)?, editor.int(word, 1)?, editor.int(word, 0)?);
+        let members = editor.int(word, members)?;
+        let one = editor.int(word, 1)?;
+        let zero = editor.int(word, 0)?;
         let shifted = editor.binary(Opcode::LShr, members, offset)?;
         let bit = editor.binary(Opcode::And, shifted, one)?;
         let is_member = editor.compare(IntCondition::Ne, bit, zero)?;

@@ -51,7 +51,8 @@ pub struct Legality {
 
 impl Legality {
     pub const fn new(description: &'static Description, features: u32) -> Self {
-        let (mut types, mut index) = (Types::VOID, 0);
+        let mut types = Types::VOID;
+        let mut index = 0;
         while index < description.types.len() {
             let (more, needed) = description.types[index];
             types = if needed & !features == 0 { types.or(more) } else { types };
@@ -60,7 +61,8 @@ impl Legality {
         if !cfg!(feature = "simd") {
             types = types.without(Types::VECTORS);
         }
-        let (legal, first_rule) = ([Types::NONE; Opcode::COUNT], [u8::MAX; Opcode::COUNT]);
+        let legal = [Types::NONE; Opcode::COUNT];
+        let first_rule = [u8::MAX; Opcode::COUNT];
         let mut this =
             Self { description, features, profile: Profile::NONE, types, legal, first_rule, last_rule: [0; _] };
         // Backward, so that earlier rules overwrite later ones.
@@ -220,7 +222,8 @@ impl Legality {
     }
 
     pub fn action(&self, query: Query) -> Action {
-        let (ty, second) = (self.set_of(query.ty), self.set_of(query.second));
+        let ty = self.set_of(query.ty);
+        let second = self.set_of(query.second);
         let second_is_legal = self.types.meets(second) || second_needs_no_register(query.opcode, second);
         if self.legal[query.opcode as usize].meets(ty) && second_is_legal {
             return Action::Legal;

@@ -14,8 +14,10 @@ impl Statement<'_> {
     pub fn bit_field_move(&self, out: &mut dyn Write) -> fmt::Result {
         const SIGNED: u32 = 0;
         const UNSIGNED: u32 = 2;
-        let (kind, right, top, bits) =
-            (self.field(29, 2), self.field(16, 6), self.field(10, 6), 32u32 << self.field(31, 1));
+        let kind = self.field(29, 2);
+        let right = self.field(16, 6);
+        let top = self.field(10, 6);
+        let bits = 32u32 << self.field(31, 1);
         let left = bits.checked_sub(right).ok_or(fmt::Error)?;
         let (name, first, second) = match (kind, right, top) {
             (SIGNED | UNSIGNED, ..) if top == bits - 1 => (if kind == SIGNED { "asr" } else { "lsr" }, right, None),
@@ -39,7 +41,9 @@ impl Statement<'_> {
 
     /// `movi`, `mvni` or `fmov`, on 128 bits.
     pub fn vector_constant(&self, out: &mut dyn Write) -> fmt::Result {
-        let (byte, inverts, number) = (self.field(16, 3) << 5 | self.field(5, 5), self.is_set(29), self.field(0, 5));
+        let byte = self.field(16, 3) << 5 | self.field(5, 5);
+        let inverts = self.is_set(29);
+        let number = self.field(0, 5);
         let name = if inverts { "mvni" } else { "movi" };
         match self.field(12, 4) {
             mode @ (0 | 2 | 4 | 6) => write!(out, "{name}\tv{number}.4s, #{byte}, lsl #{}", 4 * mode),

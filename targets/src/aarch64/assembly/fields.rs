@@ -158,8 +158,11 @@ impl Statement<'_> {
     }
 
     pub fn operand(&self, code: [u8; 2], out: &mut dyn Write) -> fmt::Result {
-        let (start, is_long, size) = (register_start(code[1]), self.is_set(31), self.field(22, 2));
-        let (lane, shifted) = (self.field(16, 5).trailing_zeros(), (self.field(19, 4) | 1).ilog2());
+        let start = register_start(code[1]);
+        let is_long = self.is_set(31);
+        let size = self.field(22, 2);
+        let lane = self.field(16, 5).trailing_zeros();
+        let shifted = (self.field(19, 4) | 1).ilog2();
         let label = |start, count, out: &mut dyn Write| {
             self.text.write_label(self.offset as i64 + self.distance(start, count), out)
         };

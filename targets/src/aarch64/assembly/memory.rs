@@ -38,7 +38,8 @@ impl Statement<'_> {
     }
 
     fn pair(&self, out: &mut dyn Write) -> fmt::Result {
-        let (kind, is_vector) = (self.field(30, 2), self.is_set(26));
+        let kind = self.field(30, 2);
+        let is_vector = self.is_set(26);
         let size = 2 + if is_vector { kind } else { kind / 2 };
         write!(out, "{}\t", if kind == 1 && !is_vector { "ldpsw" } else { word_of("stp ldp", self.field(22, 1))? })?;
         [0, 10].into_iter().try_for_each(|start| self.data(start, size, kind != 0, out))?;
@@ -47,12 +48,15 @@ impl Statement<'_> {
     }
 
     fn single(&self, out: &mut dyn Write) -> fmt::Result {
-        let (is_vector, is_scaled, mode) = (self.is_set(26), self.is_set(24), self.field(10, 2));
+        let is_vector = self.is_set(26);
+        let is_scaled = self.is_set(24);
+        let mode = self.field(10, 2);
         let (size, transfer) = match is_vector {
             true => (self.field(23, 1) << 2 | self.field(30, 2), self.field(22, 1)),
             false => (self.field(30, 2), self.field(22, 2)),
         };
-        let (is_indexed, is_signed) = (!is_scaled && self.is_set(21), transfer >= 2);
+        let is_indexed = !is_scaled && self.is_set(21);
+        let is_signed = transfer >= 2;
         if is_signed && size == 3 || !is_scaled && is_indexed != (mode == 2) {
             return Err(fmt::Error);
         }
@@ -88,7 +92,8 @@ impl Statement<'_> {
     }
 
     pub fn accessed_lane(&self, out: &mut dyn Write) -> fmt::Result {
-        let (offset, kind) = (self.field(30, 1) << 3 | self.field(10, 3), self.field(14, 2));
+        let offset = self.field(30, 1) << 3 | self.field(10, 3);
+        let kind = self.field(14, 2);
         let size = if kind == 2 { 2 + (offset & 1) } else { kind };
         write!(out, "{{v{}.{}}}[{}]", self.field(0, 5), word_of(SCALARS, size)?, offset >> size)
     }

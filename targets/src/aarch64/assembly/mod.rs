@@ -22,11 +22,13 @@ struct Pattern {
 }
 
 static PATTERNS: [Pattern; SPELLINGS.len()] = {
-    let (mut patterns, mut index) = ([Pattern { fixed: 0, template: 1, any_of: 0 }; _], 0);
+    let mut patterns = [Pattern { fixed: 0, template: 1, any_of: 0 }; _];
+    let mut index = 0;
     while index < SPELLINGS.len() {
-        let (mut syntax, (template, has_length)) =
-            (SPELLINGS[index].syntax.as_bytes(), SPELLINGS[index].encoding.template());
-        let (mut shown, mut any_of) = ((has_length as u32) << 30, 0);
+        let mut syntax = SPELLINGS[index].syntax.as_bytes();
+        let (template, has_length) = SPELLINGS[index].encoding.template();
+        let mut shown = (has_length as u32) << 30;
+        let mut any_of = 0;
         while let [first, rest @ ..] = syntax {
             if let (b'A'..=b'Z', &[second, ..]) = (*first, rest) {
                 shown |= fields::bits_of([*first, second]);
@@ -54,7 +56,8 @@ fn syntax_of(word: u32) -> Option<&'static str> {
 impl AArch64 {
     /// A [`Printer`](dagling_core::target::assembly::Printer). Unstable.
     pub fn print(text: &dyn Text, cursor: &mut Cursor, out: &mut dyn Write) -> fmt::Result {
-        let (offset, word) = (cursor.offset, word_at(text, cursor.offset)?);
+        let offset = cursor.offset;
+        let word = word_at(text, cursor.offset)?;
         // Distances lie where the latest `adr` points. In a function under 32 MiB, no instruction looks like one.
         if let Some(table) = cursor.table.filter(|&table| table <= offset) {
             let target = table.checked_add_signed(word as i32 as isize);

@@ -1,6 +1,6 @@
 //! NEON: which vector operations are instructions, and how the others are made from them.
 
-pub mod leaves;
+pub mod predicates;
 mod shuffle;
 
 use super::lowering::Special;
@@ -71,8 +71,10 @@ fn size_field(lane_bytes: u32) -> u32 {
 }
 
 pub fn custom(dag: &mut Dag<'_>, node: &Node) -> Lowering {
-    let ([a, b, _], ty) = (node.args, node.ty);
-    let (bytes, wide) = (Type::I8.with_lanes(ty.bytes()), Type::I64.with_lanes(2));
+    let [a, b, _] = node.args;
+    let ty = node.ty;
+    let bytes = Type::I8.with_lanes(ty.bytes());
+    let wide = Type::I64.with_lanes(2);
     Lowering::Replace(match node.opcode {
         Shuffle => shuffle::lower(dag, node),
         // Lanes of 64 bits have only the widening multiplication.

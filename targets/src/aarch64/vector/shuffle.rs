@@ -40,7 +40,8 @@ impl Mask {
 type Step = (Special, [Val; 2], u32);
 
 pub fn lower(dag: &mut Dag<'_>, node: &Node) -> Val {
-    let (ty, size) = (node.ty, node.ty.lane().bytes());
+    let ty = node.ty;
+    let size = node.ty.lane().bytes();
     let source = |place: usize| {
         let lane = dag.source_lane(node, place as u32 / size)?;
         let operand = node.args[usize::from(lane >= ty.lanes())];
@@ -62,7 +63,8 @@ pub fn lower(dag: &mut Dag<'_>, node: &Node) -> Val {
 
 fn permutation(mask: &Mask, size: u32) -> Option<Step> {
     use Special::*;
-    let (lanes, first) = (mask.bytes / size, mask.sources().next()?.2 / size);
+    let lanes = mask.bytes / size;
+    let first = mask.sources().next()?.2 / size;
     if let Some(operands) = mask.operands(size, &|_| first) {
         return Some((Duplicate, operands, ((2 * first + 1) * size) << 16));
     }
@@ -101,7 +103,8 @@ fn insertion(mask: &Mask, size: u32) -> Option<Step> {
 
 /// An index past the table gives zero in `tbl`, and keeps the byte in `tbx`.
 fn lookup(dag: &mut Dag<'_>, node: &Node, mask: &Mask) -> Val {
-    let ([a, b, _], mut result) = (node.args, None);
+    let [a, b, _] = node.args;
+    let mut result = None;
     for table in [Some(a), Some(b).filter(|_| a != b)].into_iter().flatten() {
         if dag.number(table) == Some(0) || mask.sources().all(|(_, operand, _)| operand != table) {
             continue;

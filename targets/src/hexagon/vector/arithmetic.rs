@@ -7,8 +7,11 @@ use dagling_core::ir::Extension;
 use dagling_core::{Type, nest};
 
 pub fn lower(dag: &mut Dag<'_>, node: &Node) -> Lowering {
-    let ([a, b, _], ty, opcode) = (node.args, node.ty, node.opcode);
-    let (halves, is_signed) = (in_lanes(ty, Type::I16), matches!(opcode, SExt | SMulHigh | AShr));
+    let [a, b, _] = node.args;
+    let ty = node.ty;
+    let opcode = node.opcode;
+    let halves = in_lanes(ty, Type::I16);
+    let is_signed = matches!(opcode, SExt | SMulHigh | AShr);
     Lowering::Replace(match (opcode, ty.lane()) {
         (ZExt | SExt, _) => extend(dag, ty, a, is_signed),
         (Mul, Type::I32) => return widening_product(dag, ty, a, b).map_or(Lowering::Keep, Lowering::Replace),
@@ -37,8 +40,8 @@ pub fn lower(dag: &mut Dag<'_>, node: &Node) -> Lowering {
         }
         // The rest are on bytes, and are done on halves.
         _ => {
-            let (wide, extension) =
-                (ty.with_lane(Type::I16), if is_signed { Extension::Sign } else { Extension::Zero });
+            let wide = ty.with_lane(Type::I16);
+            let extension = if is_signed { Extension::Sign } else { Extension::Zero };
             let a = dag.resize(a, wide, extension);
             let result = match opcode {
                 CtPop => dag.unary(CtPop, a),
@@ -88,13 +91,15 @@ fn widening_product(dag: &mut Dag<'_>, ty: Type, a: Val, b: Val) -> Option<Val> 
         }
         _ => return None,
     };
-    let ([even, odd], size) = (multiply.both(dag, ty, &[left, right]), dag.constant(Type::I32, 4u64.wrapping_neg()));
+    let [even, odd] = multiply.both(dag, ty, &[left, right]);
+    let size = dag.constant(Type::I32, 4u64.wrapping_neg());
     Some(Special::Interleave.both(dag, ty, &[even, odd, size])[a.result()])
 }
 
 /// The high halves of unsigned products, from the four products of their halves.
 fn high_words(dag: &mut Dag<'_>, a: Val, b: Val) -> Val {
-    let (ty, swapped) = (dag.ty(a), dag.binary_with(RotR, b, 16));
+    let ty = dag.ty(a);
+    let swapped = dag.binary_with(RotR, b, 16);
     let [low, high] = Special::MultiplyUH.both(dag, ty, &[a, b]);
     let [low_high, high_low] = Special::MultiplyUH.both(dag, ty, &[a, swapped]);
     let first = nest!(dag.add(high_low, dag.lshr(low, 16)));

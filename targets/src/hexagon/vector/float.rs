@@ -12,7 +12,8 @@ const BATCH: usize = 4;
 
 /// Rounds to the nearest, and ties to even.
 pub fn from_integers(dag: &mut Dag<'_>, node: &Node) -> Val {
-    let (value, is_signed) = (node.args[0], node.opcode == SiToFp);
+    let value = node.args[0];
+    let is_signed = node.opcode == SiToFp;
     let ty = dag.ty(value);
     let magnitude = if is_signed { dag.unary(Abs, value) } else { value };
     let zeros = nest!(dag.unary(Ctlz, dag.binary_with(Or, magnitude, 1)));
@@ -31,7 +32,8 @@ pub fn from_integers(dag: &mut Dag<'_>, node: &Node) -> Val {
 }
 
 pub fn to_integers(dag: &mut Dag<'_>, node: &Node) -> Val {
-    let (bits, ty) = (dag.to_bits(node.args[0]), node.ty);
+    let bits = dag.to_bits(node.args[0]);
+    let ty = node.ty;
     let significand = nest!(dag.binary_with(Or, dag.shl(bits, 8), SIGN));
     let down = nest!(dag.sub(dag.constant(ty, TOP_EXPONENT), dag.lshr(dag.shl(bits, 1), 24)));
     let is_fraction = dag.compare_with(IntCondition::Sgt, down, 31);
@@ -45,8 +47,10 @@ pub fn to_integers(dag: &mut Dag<'_>, node: &Node) -> Val {
 
 /// Lanes reach the scalar unit through memory, which is far quicker than one `vextract` each.
 pub fn in_scalar_unit(dag: &mut Dag<'_>, node: &Node) -> Val {
-    let (ty, count) = (node.ty, node.inline_operands().len());
-    let (slot, access) = (dag.temporary(ty.bytes() * (count as u32 + 1), ty.bytes()), Access::aligned(ty.bytes()));
+    let ty = node.ty;
+    let count = node.inline_operands().len();
+    let slot = dag.temporary(ty.bytes() * (count as u32 + 1), ty.bytes());
+    let access = Access::aligned(ty.bytes());
     let start = |position: usize| ty.bytes() * (position as u32 + 1);
     let is_uniform = |dag: &Dag<'_>, operand| dag.opcode(operand) == Splat || dag.number(operand).is_some();
     for (position, &operand) in node.inline_operands().iter().enumerate() {
@@ -56,7 +60,8 @@ pub fn in_scalar_unit(dag: &mut Dag<'_>, node: &Node) -> Val {
     }
     for first in (0..ty.lanes()).step_by(BATCH) {
         let results: [Val; BATCH] = core::array::from_fn(|within| {
-            let (mut scalars, offset) = (node.args, 4 * (first + within as u32));
+            let mut scalars = node.args;
+            let offset = 4 * (first + within as u32);
             for (position, operand) in scalars[..count].iter_mut().enumerate() {
                 *operand = match is_uniform(dag, *operand) {
                     true => dag.lane(*operand, 0),

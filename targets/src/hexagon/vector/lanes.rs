@@ -13,7 +13,8 @@ pub fn positions(dag: &mut Dag<'_>, ty: Type) -> Val {
 
 /// Puts each word in at the bottom, and turns it to the top.
 pub fn build(dag: &mut Dag<'_>, node: &Node) -> Val {
-    let (ty, bits) = (node.ty, node.ty.lane_bits());
+    let ty = node.ty;
+    let bits = node.ty.lane_bits();
     (0..ty.bytes() / 4).fold(dag.undef(ty), |mut vector, index| {
         let mut word = None;
         for position in (0..32).step_by(bits as usize) {
@@ -45,7 +46,8 @@ pub fn extract(dag: &mut Dag<'_>, ty: Type, vector: Val, index: Val) -> Val {
 
 pub fn insert(dag: &mut Dag<'_>, vector: Val, scalar: Val, index: Val) -> Val {
     let ty = dag.ty(vector);
-    let (everywhere, positions) = (dag.splat(ty, scalar), positions(dag, ty.as_int()));
+    let everywhere = dag.splat(ty, scalar);
+    let positions = positions(dag, ty.as_int());
     if dag.is_undef(vector) {
         return everywhere;
     }
@@ -56,7 +58,8 @@ pub fn insert(dag: &mut Dag<'_>, vector: Val, scalar: Val, index: Val) -> Val {
 pub fn reduce(dag: &mut Dag<'_>, opcode: Opcode, mut vector: Val) -> Val {
     let lane = dag.ty(vector).lane();
     if (opcode, lane) == (Add, Type::I8) {
-        let (words, ones) = (in_lanes(dag.ty(vector), Type::I32), dag.constant(Type::I32, 0x0101_0101));
+        let words = in_lanes(dag.ty(vector), Type::I32);
+        let ones = dag.constant(Type::I32, 0x0101_0101);
         vector = Special::SumBytes.make(dag, words, &[vector, ones]);
     }
     let ty = dag.ty(vector);

@@ -16,11 +16,14 @@ fn ends(dag: &mut Dag<'_>, address: Val, mask: Val) -> [Val; 2] {
     if dag.is_constant(mask) {
         let mut on = (0..ty.lanes()).filter(|&lane| dag.constant_chunk(mask, lane, 0) != 0);
         let Some(first) = on.next() else { return [dag.temporary(ty.bytes(), ty.bytes()); 2] };
-        let (last, size) = (on.next_back().unwrap_or(first), ty.lane().bytes());
+        let last = on.next_back().unwrap_or(first);
+        let size = ty.lane().bytes();
         return [first * size, last * size + size - 1].map(|offset| dag.binary_with(Add, address, offset.into()));
     }
-    let (bytes, nowhere) = (in_lanes(ty, Type::I8), dag.temporary(ty.bytes(), ty.bytes()));
-    let (mask, positions) = (dag.bitcast(bytes, mask), positions(dag, bytes));
+    let bytes = in_lanes(ty, Type::I8);
+    let nowhere = dag.temporary(ty.bytes(), ty.bytes());
+    let mask = dag.bitcast(bytes, mask);
+    let positions = positions(dag, bytes);
     let candidates = [(UMin, nest!(dag.or(positions, dag.not(mask)))), (UMax, dag.and(positions, mask))];
     let offsets =
         candidates.map(|(best, all)| nest!(dag.cast(ZExt, Type::I32, dag.make(Reduce, Type::I8, &[all], best as u64))));
@@ -36,7 +39,8 @@ fn span(dag: &Dag<'_>, mask: Val) -> u32 {
 }
 
 pub fn load(dag: &mut Dag<'_>, node: &Node) -> Val {
-    let ([address, mask, otherwise], ty) = (node.args, node.ty);
+    let [address, mask, otherwise] = node.args;
+    let ty = node.ty;
     let access =
         if node.access().is_volatile() { Access::aligned(ty.bytes()).volatile() } else { Access::aligned(ty.bytes()) };
     let line = |dag: &mut Dag<'_>, byte| {
@@ -57,13 +61,15 @@ pub fn load(dag: &mut Dag<'_>, node: &Node) -> Val {
 
 pub fn store(dag: &mut Dag<'_>, node: &Node) -> Val {
     let [address, value, mask] = node.args;
-    let ([first, last], ty) = (ends(dag, address, mask), dag.ty(mask));
+    let [first, last] = ends(dag, address, mask);
+    let ty = dag.ty(mask);
     let store =
         |dag: &mut Dag<'_>, operands: [Val; 3]| dag.make(TargetOrdered, Type::VOID, &operands, Special::StoreIf as u64);
     if node.access().alignment() >= ty.bytes() {
         return store(dag, [first, value, mask]);
     }
-    let (none, turned) = (dag.constant(ty, 0), Special::AlignLeft.make(dag, ty, &[value, value, address]));
+    let none = dag.constant(ty, 0);
+    let turned = Special::AlignLeft.make(dag, ty, &[value, value, address]);
     let low = Special::AlignLeft.make(dag, ty, &[none, mask, address]);
     store(dag, [first, turned, low]);
     if node.access().alignment() < span(dag, mask) {

@@ -3,10 +3,10 @@
 mod arithmetic;
 mod float;
 mod lanes;
-pub mod leaves;
 mod masked;
 mod network;
 pub mod predicates;
+pub mod q_registers;
 mod shuffle;
 
 use super::legality::VECTORS as ALL;

@@ -17,10 +17,11 @@ pub enum Network {
 /// The control with which one network does it all. Each byte has just one way, and this follows that backward.
 #[inline(never)]
 pub fn route(sources: &Sources, length: usize, network: Network) -> Option<Control> {
-    let (mut wanted, mut control) = (*sources, [0; MOST_BYTES]);
+    let mut wanted = *sources;
+    let mut control = [0; MOST_BYTES];
     for stage in 0..length.ilog2() {
-        let (bit, mut before) =
-            (if network == Network::Delta { 1 << stage } else { length >> (stage + 1) }, [None; MOST_BYTES]);
+        let bit = if network == Network::Delta { 1 << stage } else { length >> (stage + 1) };
+        let mut before = [None; MOST_BYTES];
         for (position, source) in (0..length).filter_map(|position| Some((position, wanted[position]?))) {
             let step = (position ^ usize::from(source)) & bit;
             control[position] |= step as u8;
@@ -41,7 +42,9 @@ pub fn permutation(sources: &Sources, length: usize) -> [Control; 2] {
     let mut from = sources.map(|source| source.or_else(|| unused.next()).unwrap_or(0));
     let [mut first, mut second] = [[0; MOST_BYTES]; 2];
     for bit in (0..length.ilog2()).map(|stage| 1 << stage) {
-        let (mut to, mut inner, mut done) = ([0; MOST_BYTES], [0; MOST_BYTES], 0u128);
+        let mut to = [0; MOST_BYTES];
+        let mut inner = [0; MOST_BYTES];
+        let mut done = 0u128;
         (0..length).for_each(|position| to[usize::from(from[position])] = position as u8);
         // Partners on either side must go through different halves, which settles whole cycles at a time.
         for mut position in 0..length {
@@ -70,14 +73,17 @@ pub fn without_repeats(sources: &Sources, length: usize) -> Option<[Sources; 3]>
     if counts.iter().all(|&count| count <= 1) {
         return None;
     }
-    let ([mut gathered, mut copied], mut next) = ([[None; MOST_BYTES]; 2], 0);
-    let (mut rank, starts) = (0, &mut counts);
+    let [mut gathered, mut copied] = [[None; MOST_BYTES]; 2];
+    let mut next = 0;
+    let mut rank = 0;
+    let starts = &mut counts;
     for (source, start) in starts.iter_mut().enumerate().take(length) {
         let count = core::mem::replace(start, next);
         if count > 0 {
             gathered[usize::from(rank)] = Some(source as u8);
             copied[next.into()..(next + count).into()].fill(Some(rank));
-            (rank, next) = (rank + 1, next + count);
+            rank += 1;
+            next += count;
         }
     }
     let ordered = sources.map(|source| {
@@ -106,7 +112,8 @@ mod tests {
             (state >> 8) as usize % limit
         };
         for round in 0..2000 {
-            let (length, variety) = (64 << (round % 2), 1 + below(128));
+            let length = 64 << (round % 2);
+            let variety = 1 + below(128);
             let pool: Control = core::array::from_fn(|_| below(length) as u8);
             let sources: Sources =
                 core::array::from_fn(|position| (position < length && below(9) > 0).then(|| pool[below(variety)]));

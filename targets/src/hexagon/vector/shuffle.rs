@@ -10,8 +10,10 @@ use super::{Special, in_lanes, rotate};
 type Origin<'f> = &'f dyn Fn(&Dag<'_>, u32) -> Option<(Val, u32)>;
 
 pub fn lower(dag: &mut Dag<'_>, node: &Node) -> Option<Val> {
-    let ([a, b, _], ty) = (node.args, node.ty);
-    let (size, length) = (ty.lane().bytes(), ty.bytes());
+    let [a, b, _] = node.args;
+    let ty = node.ty;
+    let size = ty.lane().bytes();
+    let length = ty.bytes();
     let origin = |dag: &Dag<'_>, byte: u32| {
         let position = dag.source_lane(node, byte / size)? * size + byte % size;
         Some((if position < length { a } else { b }, position % length)).filter(|&(vector, _)| !dag.is_undef(vector))

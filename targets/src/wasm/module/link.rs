@@ -99,7 +99,8 @@ impl<'a> WasmModule<'a> {
                 self.routines[position].index = next(&mut layout.functions);
             }
         }
-        let (mut imports, mut end) = (0, self.stack_bytes);
+        let mut imports = 0;
+        let mut end = self.stack_bytes;
         layout.imports = layout.functions;
         for position in 0..self.entries.len() {
             self.entries[position].index = match self.entries[position].entity {
@@ -168,7 +169,8 @@ impl<'a> WasmModule<'a> {
         relocation: Relocation,
         layout: &Layout,
     ) -> Result {
-        let (kind, opcode) = (Use::of(relocation.kind).ok_or(NOT_WASM)?, site.wrapping_sub(1));
+        let kind = Use::of(relocation.kind).ok_or(NOT_WASM)?;
+        let opcode = site.wrapping_sub(1);
         let ty = || function_type(code.constants(), relocation.addend).and_then(|(bytes, _)| self.types.find(bytes));
         let symbol = match relocation.referent {
             Referent::Symbol(symbol) => Ok(symbol),

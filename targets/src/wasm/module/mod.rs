@@ -141,7 +141,8 @@ impl<'a> WasmModule<'a> {
     /// Declares a function that the host gives as `name` in `module`.
     pub fn import(&mut self, symbol: Symbol, module: &str, name: &str, signature: &Signature<'_>) {
         self.attempt(|this| {
-            let (mut ty, mut outcome) = (dagling_core::arena::Vec::new(this.region), Ok(()));
+            let mut ty = dagling_core::arena::Vec::new(this.region);
+            let mut outcome = Ok(());
             write_type(this.target, signature, &mut |byte| outcome = outcome.and(ty.push(byte)))?;
             this.import_encoded(symbol, module, name, &ty);
             outcome
@@ -243,7 +244,8 @@ impl<'a> WasmModule<'a> {
 impl WasmModule<'_> {
     pub fn import_encoded(&mut self, symbol: Symbol, module: &str, name: &str, ty: &[u8]) {
         self.define(symbol, |this| {
-            let (module, name) = (this.region.copied(module.as_bytes())?, this.region.copied(name.as_bytes())?);
+            let module = this.region.copied(module.as_bytes())?;
+            let name = this.region.copied(name.as_bytes())?;
             Ok(Entity::Import { module, name, ty: this.types.intern(ty)? })
         });
     }

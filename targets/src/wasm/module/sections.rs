@@ -262,7 +262,8 @@ impl WasmModule<'_> {
         let pointers = self.pointers.to_slice(scratch)?;
         pointers.iter().try_for_each(|pointer| self.check_pointer(pointer))?;
         sort_by_key(pointers, |pointer| u64::from(pointer.holder.index()) << 32 | u64::from(pointer.offset));
-        let (mut pointers, mut count) = (&*pointers, 0);
+        let mut pointers = &*pointers;
+        let mut count = 0;
         for (position, entry) in (0..).zip(self.entries.iter()) {
             let Entity::Data { bytes, .. } = entry.entity else { continue };
             let own;

@@ -50,7 +50,8 @@ fn insert_others(dag: &mut Dag<'_>, node: &Node, start: Val, filled: Lanes) -> V
 }
 
 pub fn cheapest(dag: &mut Dag<'_>, node: &Node) -> Val {
-    let (ty, scalar) = (node.ty, |dag: &Dag<'_>, lane: u32| dag.operand(node, lane as usize));
+    let ty = node.ty;
+    let scalar = |dag: &Dag<'_>, lane: u32| dag.operand(node, lane as usize);
     let source = |dag: &Dag<'_>, lane| {
         let (vector, index) = extraction(dag, scalar(dag, lane), ty)?;
         Some((vector, dag.number(index).filter(|&index| index < ty.lanes().into())? as u32))

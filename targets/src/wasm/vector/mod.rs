@@ -1,8 +1,8 @@
 //! SIMD128: which vector operations are instructions, and how the others are made from them.
 
 mod build;
-pub mod leaves;
 mod narrow;
+pub mod predicates;
 
 use super::legality::FLOAT_CONDITIONS;
 pub use build::by_swizzle;

@@ -121,7 +121,8 @@ impl Reader<'_> {
     }
 
     fn memory(&mut self, modrm: u8, head: &Head) -> Option<Memory> {
-        let (mode, has_sib) = (modrm >> 6, modrm & 7 == 4);
+        let mode = modrm >> 6;
+        let has_sib = modrm & 7 == 4;
         let sib = if has_sib { self.byte()? } else { 4 << 3 | modrm & 7 };
         let index = Some(head.extended(sib >> 3, 1)).filter(|&index| index != 4).map(|index| (index, 1 << (sib >> 6)));
         let base = (mode != 0 || sib & 7 != 5).then(|| head.extended(sib, 0));
@@ -183,6 +184,7 @@ pub fn decode(bytes: &[u8], offset: usize) -> Option<Instruction> {
         _ if spelling.syntax.contains("Iq") => 8,
         _ => size.min(4),
     })?;
-    let (reg, rm) = (head.extended(modrm >> 3, 2), head.extended(modrm, 0));
+    let reg = head.extended(modrm >> 3, 2);
+    let rm = head.extended(modrm, 0);
     Some(Instruction { head, spelling, size, reg, rm, memory, immediate, end: reader.offset })
 }

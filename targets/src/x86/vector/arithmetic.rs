@@ -13,7 +13,8 @@ const ODD_DWORDS: u32 = 0b11_11_01_01;
 const EVEN_DWORDS: u32 = 0b10_10_00_00;
 
 pub fn lower(dag: &mut Dag<'_>, node: &Node) -> Option<Val> {
-    let ([a, b, _], ty) = (node.args, node.ty);
+    let [a, b, _] = node.args;
+    let ty = node.ty;
     let result = match (node.opcode, ty.lane_bits()) {
         (Mul, 8) => multiply_bytes(dag, a, b),
         (Mul, 32) => multiply_dwords(dag, a, b),
@@ -21,13 +22,15 @@ pub fn lower(dag: &mut Dag<'_>, node: &Node) -> Option<Val> {
         (ShlBy, 8) if dag.number(b) == Some(1) => dag.add(a, a),
         (ShlBy | LShrBy, 8) => {
             // Shift words, and clear what crossed from one byte to the other.
-            let (words, all) = (as_lanes(dag, a, Type::I16), dag.constant(Type::I32, 0xFF));
+            let words = as_lanes(dag, a, Type::I16);
+            let all = dag.constant(Type::I32, 0xFF);
             let shifted = nest!(dag.bitcast(ty, dag.binary(node.opcode, words, b)));
             let kept = dag.binary(if node.opcode == ShlBy { Shl } else { LShr }, all, b);
             nest!(dag.and(shifted, dag.splat(ty, kept)))
         }
         (AShrBy, 8 | 64) => {
-            let (shifted, sign) = (dag.binary(LShrBy, a, b), nest!(dag.binary(LShrBy, dag.sign_bit(ty), b)));
+            let shifted = dag.binary(LShrBy, a, b);
+            let sign = nest!(dag.binary(LShrBy, dag.sign_bit(ty), b));
             nest!(dag.sub(dag.xor(shifted, sign), sign))
         }
         (ICmp, 64) if !has(dag, SSE42) => compare_qwords(dag, node.int_condition(), a, b),
@@ -87,10 +90,8 @@ fn compare_qwords(dag: &mut Dag<'_>, condition: IntCondition, a: Val, b: Val) ->
     });
     let equal = dag.compare(Eq, a, b);
     let lower = if strict == Eq { equal } else { dag.compare(Sgt, a, b) };
-    let (upper_equal, lower_holds) = (
-        special(dag, Special::ShuffleDwords, &[equal], ODD_DWORDS),
-        special(dag, Special::ShuffleDwords, &[lower], EVEN_DWORDS),
-    );
+    let upper_equal = special(dag, Special::ShuffleDwords, &[equal], ODD_DWORDS);
+    let lower_holds = special(dag, Special::ShuffleDwords, &[lower], EVEN_DWORDS);
     let mut holds = dag.and(upper_equal, lower_holds);
     if strict != Eq {
         let upper_holds = special(dag, Special::ShuffleDwords, &[lower], ODD_DWORDS);

@@ -31,12 +31,14 @@ fn splat(dag: &mut Dag<'_>, ty: Type, scalar: Val) -> Val {
         let half = dag.splat(ty.with_lanes(ty.lanes() / 2), scalar);
         return dag.make(Concat, ty, &[half, half], 0);
     }
-    let (first, undefined) = (lowest(dag, ty, scalar), dag.undef(ty));
+    let first = lowest(dag, ty, scalar);
+    let undefined = dag.undef(ty);
     dag.shuffle_from(first, undefined, ty.lanes(), &|_, _| 0)
 }
 
 fn build(dag: &mut Dag<'_>, node: &Node) -> Val {
-    let (ty, lanes) = (node.ty, node.ty.lanes());
+    let ty = node.ty;
+    let lanes = node.ty.lanes();
     let scalar = |dag: &Dag<'_>, lane: u32| dag.operand(node, lane as usize);
     if ty.bits() == 256 {
         let halves = [0, lanes / 2]
@@ -80,7 +82,8 @@ fn build(dag: &mut Dag<'_>, node: &Node) -> Val {
 }
 
 fn insert(dag: &mut Dag<'_>, vector: Val, scalar: Val, lane: u32) -> Lowering {
-    let (ty, lanes) = (dag.ty(vector), dag.ty(vector).lanes());
+    let ty = dag.ty(vector);
+    let lanes = dag.ty(vector).lanes();
     Lowering::Replace(match ty.lane_bits() {
         _ if lane == 0 && dag.is_undef(vector) => lowest(dag, ty, scalar),
         _ if ty.bits() == 256 => {
@@ -93,7 +96,8 @@ fn insert(dag: &mut Dag<'_>, vector: Val, scalar: Val, lane: u32) -> Lowering {
             special(dag, Special::InsertInt, &[vector, scalar], lane)
         }
         8 => {
-            let (words, shift) = (as_lanes(dag, vector, Type::I16), 8 * (lane % 2));
+            let words = as_lanes(dag, vector, Type::I16);
+            let shift = 8 * (lane % 2);
             let old = nest!(dag.resize(dag.lane(words, lane / 2), Type::I32, Extension::Any));
             let new = nest!(dag.shl(dag.extend_in_register(scalar, 8, Extension::Zero), shift));
             let word = nest!(dag.or(dag.binary_with(And, old, 0xFF00 >> shift), new));
@@ -107,7 +111,8 @@ fn insert(dag: &mut Dag<'_>, vector: Val, scalar: Val, lane: u32) -> Lowering {
 }
 
 fn extract(dag: &mut Dag<'_>, vector: Val, lane: u32) -> Lowering {
-    let (ty, lanes) = (dag.ty(vector), dag.ty(vector).lanes());
+    let ty = dag.ty(vector);
+    let lanes = dag.ty(vector).lanes();
     let at = |dag: &mut Dag<'_>, result: Type, vector: Val, lane: u32| {
         let index = dag.constant(Type::I64, lane.into());
         dag.make(ExtractLane, result, &[vector, index], 0)

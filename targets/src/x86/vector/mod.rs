@@ -2,7 +2,7 @@
 
 mod arithmetic;
 mod lanes;
-pub mod leaves;
+pub mod predicates;
 pub mod saturate;
 mod shuffle;
 

@@ -9,7 +9,9 @@ use dagling_core::dag::legalize::window;
 use dagling_core::dag::{Dag, Node, Val};
 
 pub fn truncation(dag: &mut Dag<'_>, node: &Node) -> Option<Val> {
-    let (to, clamped, part) = (node.ty, node.args[0], dag.legality.layout(node.ty).part);
+    let to = node.ty;
+    let clamped = node.args[0];
+    let part = dag.legality.layout(node.ty).part;
     let is_packed =
         matches!((dag.ty(clamped).lane(), to.lane()), (Type::I32, Type::I16) | (Type::I32 | Type::I16, Type::I8));
     (node.opcode == Trunc && is_packed && part.is_vector() && part.lane() == to.lane()).then_some(())?;

@@ -65,7 +65,9 @@ fn selectors(groups: &[Option<u8>]) -> u32 {
 }
 
 pub fn lower(dag: &mut Dag<'_>, node: &Node) -> Option<Val> {
-    let (ty, size, [a, b, _]) = (node.ty, node.ty.lane().bytes(), node.args);
+    let ty = node.ty;
+    let size = node.ty.lane().bytes();
+    let [a, b, _] = node.args;
     if dag.ty(a) != ty || ty.bits() == 256 && !has(dag, AVX2) {
         return None;
     }
@@ -171,7 +173,8 @@ fn one_source_without_zeros(dag: &mut Dag<'_>, a: Val, mask: &Mask) -> Option<Va
         return Some(packed);
     }
     // Bring at most two dwords to each side, then order the words there.
-    let (mut words, mut dwords) = (mask.groups(2, 16, within_half)?, [None; 4]);
+    let mut words = mask.groups(2, 16, within_half)?;
+    let mut dwords = [None; 4];
     for (place, word) in words.iter_mut().enumerate().filter_map(|(place, word)| Some((place, word.as_mut()?))) {
         let side = &mut dwords[place / 4 * 2..][..2];
         let position = side.iter_mut().position(|dword| *dword.get_or_insert(*word / 2) == *word / 2)?;

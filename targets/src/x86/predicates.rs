@@ -7,7 +7,7 @@ pub use dagling_core::target::predicates::*;
 use dagling_core::{RelocationModel, Symbol};
 
 #[cfg(feature = "simd")]
-pub use super::vector::leaves::*;
+pub use super::vector::predicates::*;
 
 // Constants.
 

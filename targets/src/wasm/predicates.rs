@@ -7,7 +7,7 @@ use dagling_core::target::patterns::Subject;
 pub use dagling_core::target::predicates::*;
 
 #[cfg(feature = "simd")]
-pub use super::vector::leaves::*;
+pub use super::vector::predicates::*;
 
 /// An offset that any address can take.
 pub fn offset(node: &Subject<'_>) -> Answer {
