@@ -366,7 +366,8 @@ const HARDENED: &str = "@g = global [4 x i64] zeroinitializer
 
 #[test]
 fn kernel_flags_mean_what_the_text_would() {
-    let flag = |name: &str, value| format!("{{}}\n!0 = !{{i32 1, !\"{name}\", i32 {value}}}");
+    let flag =
+        |name: &str, value| format!("{{}}\n!llvm.module.flags = !{{!0}}\n!0 = !{{i32 1, !\"{name}\", i32 {value}}}");
     let attribute = |text: &str| format!("{{ {text} }}");
     let soft = attribute(r#""use-soft-float"="true""#);
     let pads = flag("cf-protection-branch", 1);

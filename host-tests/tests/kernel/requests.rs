@@ -74,8 +74,9 @@ fn clangs_flags_become_profiles() {
 #[test]
 fn what_cannot_be_done_is_an_error_that_names_it() {
     let features = |list: &str| format!(r#""target-features"="{list}""#);
-    let flag = |name: &str, value| format!("!0 = !{{i32 1, !\"{name}\", i32 {value}}}");
+    let flag = |name: &str, value| format!("!llvm.module.flags = !{{!0}}\n!0 = !{{i32 1, !\"{name}\", i32 {value}}}");
     let all_bases = features("+reserve-rbx,+reserve-r12,+reserve-r13,+reserve-r14,+reserve-r15");
+    let large_and_pic = flag("Code Model", 4).replace("{!0}", "{!0, !1}") + "\n!1 = !{i32 8, !\"PIC Level\", i32 2}";
     let none = String::new;
     let global = "store ptr @f, ptr %p";
     let mut rows = vec![
@@ -89,13 +90,7 @@ fn what_cannot_be_done_is_an_error_that_names_it() {
             none(),
             "(rbx)",
         ),
-        (
-            "x86_64",
-            features("+reserve-r10"),
-            global,
-            flag("Code Model", 4) + "\n!1 = !{i32 8, !\"PIC Level\", i32 2}",
-            "(r10)",
-        ),
+        ("x86_64", features("+reserve-r10"), global, large_and_pic.clone(), "(r10)"),
         ("x86_64", features("+soft-float"), "%x = load x86_fp80, ptr %p", none(), "x86_fp80"),
         ("x86_64", features("+soft-float"), "%x = call i32 @llvm.get.rounding()", none(), "feature"),
         ("x86_64", features("-sse"), "%x = load float, ptr %p", none(), "`-sse`"),
@@ -113,7 +108,7 @@ fn what_cannot_be_done_is_an_error_that_names_it() {
         ("aarch64", features("+retpoline"), "", none(), "(retpoline*)"),
         ("aarch64", r#""branch-protection-pauth-lr""#.into(), "", none(), "pauth-lr"),
         ("aarch64", none(), "", flag("Code Model", 2), "(code-model=kernel)"),
-        ("aarch64", none(), global, flag("Code Model", 4) + "\n!1 = !{i32 8, !\"PIC Level\", i32 2}", "static"),
+        ("aarch64", none(), global, large_and_pic.clone(), "static"),
     ];
     for triple in ["wasm32", "hexagon"] {
         rows.extend([

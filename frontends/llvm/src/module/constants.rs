@@ -52,8 +52,10 @@ struct Open {
     opcode: Opcode,
     ty: Type,
     operands: usize,
-    /// A condition, or the constant offset of a `getelementptr` so far.
+    /// The detail of its instruction, such as the condition of a comparison.
     detail: u64,
+    /// The sum of the constant offsets of a `getelementptr` so far.
+    offset: i64,
     /// The type that the indices of a `getelementptr` have reached.
     indexed: Ty,
 }
@@ -235,7 +237,7 @@ impl<'s> Module<'s> {
 
     /// Reads an expression up to its first operand.
     fn open(&mut self, text: &mut Cursor<'s>, ty: Type) -> Result<Open> {
-        let mut open = Open { opcode: Opcode::BuildVector, ty, operands: 0, detail: 0, indexed: Ty::VOID };
+        let mut open = Open { opcode: Opcode::BuildVector, ty, operands: 0, detail: 0, offset: 0, indexed: Ty::VOID };
         if ty.is_vector() && text.eat(b'<') {
             return Ok(open);
         }
@@ -285,7 +287,7 @@ impl<'s> Module<'s> {
         match self.types.step(&mut open.indexed, open.operands == 2, index)? {
             Step::Bytes(bytes) => {
                 expression.nodes.pop();
-                open.detail = open.detail.wrapping_add(bytes as u64);
+                open.offset = open.offset.wrapping_add(bytes);
             }
             Step::Scaled(stride) => {
                 let reached = if ty.is_vector() { open.ty } else { open.ty.lane() };
@@ -307,7 +309,7 @@ impl<'s> Module<'s> {
         ensure!(wanted == Some(operands), Invalid, "a constant has another number of operands than it needs");
         match opcode {
             Opcode::BuildVector | Opcode::Splat => self.expression.close_vector(ty, opcode, operands),
-            Opcode::PtrAdd => self.expression.close_address(ty, detail as i64),
+            Opcode::PtrAdd => self.expression.close_address(ty, open.offset),
             _ if opcode.shape() == Shape::Cast => {
                 ensure!(text.eat_word(b"to"), Invalid, "expected `to`");
                 ensure!(self.types.parse_leaf(text)? == ty, Invalid, "a conversion is to another type than is used");
