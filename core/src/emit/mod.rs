@@ -70,24 +70,40 @@ pub(crate) fn run<'o>(
     region: Region<'_>,
     output: &'o mut [u8],
 ) -> Result<Code<'o>> {
-    let optimize = options.level == Level::Optimized;
     region.burn(function.words.len())?;
-    let registers = RegisterUse {
-        written: allocation.used,
-        spill_bytes: allocation.spill_bytes,
-        classes: function.classes.iter().fold(0, |set, class| set | 1 << class.0),
-    };
-    let frame = lay_out(function.needs, function.slots, registers, target, region)?;
-    let layout = Layout::new(function, allocation, optimize, region)?;
-    let mut out = Assembler::new(output, frame, layout.label_count(), options.relocation_model, region)?;
-    let packets = target.packets().filter(|_| optimize);
-    out.scheduler = packets.map(|packets| packets.scheduler(region)).transpose()?;
+    let mut emitter = Emitter::new(function, allocation, target, options, region, output)?;
+    emitter.out.scheduler = emitter.packets.map(|packets| packets.scheduler(region)).transpose()?;
     let has_pads = function.needs.attributes.profile.has(Profile::LANDING_PADS);
-    let padded = if has_pads { layout.indirect_targets(&function.graph, region)? } else { &[] };
-    let mut emitter = Emitter { function, allocation, target, packets, layout, out, options, optimize };
+    let padded = if has_pads { emitter.layout.indirect_targets(&function.graph, region)? } else { &[] };
     emitter.start_recording(region)?;
     emitter.pieces(padded)?;
     emitter.finish()
+}
+
+impl<'f, 'o, 's> Emitter<'f, 'o, 's> {
+    /// Lays out the frame and the blocks. Not inlined, so that its temporaries leave the stack
+    /// before the target's encoder needs it.
+    #[inline(never)]
+    fn new(
+        function: &'f MachineFunction<'f>,
+        allocation: &'f Allocation<'f>,
+        target: &'f dyn Encoder,
+        options: &'f Options<'f>,
+        region: Region<'s>,
+        output: &'o mut [u8],
+    ) -> Result<Self> {
+        let optimize = options.level == Level::Optimized;
+        let registers = RegisterUse {
+            written: allocation.used,
+            spill_bytes: allocation.spill_bytes,
+            classes: function.classes.iter().fold(0, |set, class| set | 1 << class.0),
+        };
+        let frame = lay_out(function.needs, function.slots, registers, target, region)?;
+        let layout = Layout::new(function, allocation, optimize, region)?;
+        let out = Assembler::new(output, frame, layout.label_count(), options.relocation_model, region)?;
+        let packets = target.packets().filter(|_| optimize);
+        Ok(Self { function, allocation, target, packets, layout, out, options, optimize })
+    }
 }
 
 impl<'o> Emitter<'_, 'o, '_> {

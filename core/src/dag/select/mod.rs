@@ -122,6 +122,7 @@ struct Selector<'f, 'm, 's> {
 }
 
 /// Turns `function` into machine IR in `region`, which is at the other end of the arena.
+#[inline(never)]
 pub(crate) fn run<'m>(
     function: &Function<'_>,
     target: &dyn DagTarget,
