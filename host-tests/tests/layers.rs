@@ -54,7 +54,7 @@ const CRATES: &[(&str, &[&str])] = &[
             "architecture",
         ],
     ),
-    ("targets/src", &["x86 aarch64 wasm hexagon"]),
+    ("targets/src", &["x86 aarch64 wasm hexagon", "shared"]),
 ];
 
 /// Macros are exported from a crate's root, wherever they are defined.

@@ -62,21 +62,28 @@
 #[doc(inline)]
 pub use dagling_core::*;
 
+#[macro_use]
+mod shared;
+
+// The list of targets. It is no macro, because rustfmt would not find modules that a macro declares.
+
 #[cfg(feature = "aarch64")]
 mod aarch64;
+#[cfg(feature = "aarch64")]
+pub use aarch64::AArch64;
+
 #[cfg(feature = "hexagon")]
 mod hexagon;
+#[cfg(feature = "hexagon")]
+pub use hexagon::Hexagon;
+
 #[cfg(feature = "wasm")]
 #[doc(hidden)]
 pub mod wasm;
-#[cfg(feature = "x86")]
-mod x86;
-
-#[cfg(feature = "aarch64")]
-pub use aarch64::AArch64;
-#[cfg(feature = "hexagon")]
-pub use hexagon::Hexagon;
 #[cfg(feature = "wasm")]
 pub use wasm::{Wasm, WasmModule};
+
+#[cfg(feature = "x86")]
+mod x86;
 #[cfg(feature = "x86")]
 pub use x86::X86;

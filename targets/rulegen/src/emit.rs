@@ -1,4 +1,8 @@
-//! Turns one rule into the matcher's steps, as Rust expressions.
+//! Turns one rule into a program for the core's matcher.
+//!
+//! A program has two runs of steps. The *checks* walk the pattern and give up at the first mismatch. The
+//! *actions* then write the instructions. Checks change nothing, so a rule that fails needs no undoing.
+//! Steps are Rust expressions, and equal runs are stored once.
 
 use std::collections::HashMap;
 
@@ -120,17 +124,24 @@ impl Program<'_> {
         Ok(format!("{{ slot: {}, predicate: {} }}", self.slot(of)?, self.spec.predicate(predicate)?))
     }
 
-    fn condition(&mut self, number: &Number) -> Result<(), String> {
-        self.steps.push(match number {
-            Number::Literal(literal) => format!("Condition({literal})"),
-            Number::Predicate { predicate, of } => format!("ConditionOf {}", self.question(predicate, of)?),
-        });
+    /// Sets the condition of what follows. With `may_test`, a node may stand for the flags that it sets.
+    fn condition(&mut self, condition: &Condition, may_test: bool) -> Result<(), String> {
+        let step = match condition {
+            Condition::Predicate { predicate, of } => format!("ConditionOf {}", self.question(predicate, of)?),
+            Condition::Name(name) => match (self.spec.conditions.contains(name), self.slot(name)) {
+                (true, Ok(_)) => return Err(format!("`{name}` is both a condition and a node")),
+                (true, Err(_)) => format!("Condition(condition::{} as _)", name.to_uppercase()),
+                (false, Ok(slot)) if may_test => format!("Flags({slot})"),
+                (false, _) => return Err(format!("unknown condition `{name}`")),
+            },
+        };
+        self.steps.push(step);
         Ok(())
     }
 
     fn statement(&mut self, statement: &Statement) -> Result<(), String> {
         let (outputs, name, size, condition, arguments) = match statement {
-            Statement::Holds(number) => return self.condition(number),
+            Statement::Holds(condition) => return self.condition(condition, false),
             Statement::Instruction { outputs, name, size, condition, arguments } => {
                 (outputs, name, size, condition, arguments)
             }
@@ -146,10 +157,8 @@ impl Program<'_> {
         if outputs.len() != roles.len() {
             return Err(format!("`{name}` has {} results", roles.len()));
         }
-        match condition {
-            Some(Condition::Test(tested)) => self.steps.push(format!("Flags({})", self.slot(tested)?)),
-            Some(Condition::Given(number)) => self.condition(number)?,
-            None => {}
+        if let Some(condition) = condition {
+            self.condition(condition, true)?;
         }
         let registers = outputs.iter().map(|output| self.register(output)).collect::<Result<Vec<_>, _>>()?;
         self.steps.push(match *self.first_instruction.get_or_insert(position + 1) == position + 1 {

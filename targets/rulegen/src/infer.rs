@@ -1,4 +1,7 @@
 //! Infers the types that each node of a pattern can have.
+//!
+//! Each node starts with every legal type. The signatures in `nodes.txt` relate a node to its operands, and
+//! types that break a relation are removed until none is left to remove. An empty set is an error.
 
 use crate::nodes;
 use crate::pattern::Slot;

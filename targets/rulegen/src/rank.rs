@@ -1,4 +1,7 @@
-//! Orders rules: the one that matches more goes first, then the one whose predicates are declared earlier.
+//! Orders the rules, since the matcher takes the first that fits.
+//!
+//! The rule that matches more goes first, then the one whose predicates are declared earlier. The order of
+//! the lines never decides: two rules of equal rank that can match the same tree are an error.
 
 use std::cmp::Reverse;
 

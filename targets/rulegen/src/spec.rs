@@ -22,7 +22,7 @@ pub struct Inst {
     pub results: Vec<String>,
     /// Names of `Header` properties.
     pub properties: Vec<&'static str>,
-    /// Named in Rust, for the ABI.
+    /// Rust code can name its header and its encoding.
     pub is_public: bool,
     pub form: Form,
 }
@@ -56,10 +56,12 @@ pub struct Rule<'l> {
 pub struct Spec<'l> {
     sets: HashMap<String, Set>,
     pub untying: Vec<String>,
+    /// The names that may follow `holds` or stand in `if(…)`.
+    pub conditions: Vec<String>,
     pub predicates: Vec<Predicate>,
     pub insts: Vec<Inst>,
-    /// Those that only Rust code emits.
-    pub forms: Vec<Form>,
+    /// The encodings that no rule selects, each with its name if Rust code needs one.
+    pub forms: Vec<(Option<String>, Form)>,
     pub rules: Vec<Rule<'l>>,
     pub intrinsics: Vec<Intrinsic<'l>>,
 }
@@ -82,9 +84,10 @@ impl<'l> Spec<'l> {
                     spec.untying.extend(rest.split_whitespace().map(String::from));
                     Ok(())
                 }
+                "conditions" => spec.conditions(rest),
                 "predicates" => spec.predicates(rest),
                 "inst" => spec.inst(rest),
-                "form" => Form::parse(rest).map(|form| spec.forms.push(form)),
+                "form" => spec.form(rest),
                 "intrinsic" => Intrinsic::parse(line, rest, &spec).map(|intrinsic| spec.intrinsics.push(intrinsic)),
                 "rule" | "flags" => spec.rule(line, keyword == "flags", rest),
                 _ => Err(format!("unknown keyword `{keyword}`")),
@@ -115,6 +118,19 @@ impl<'l> Spec<'l> {
         let (name, members) = text.split_once('=').ok_or("expected `types NAME = TYPES`")?;
         let set = self.set(&members.split_whitespace().collect::<Vec<_>>().join("|"))?;
         self.sets.entry(name.trim().into()).or_default().extend(set);
+        Ok(())
+    }
+
+    fn conditions(&mut self, text: &str) -> Result<(), String> {
+        let names = text.strip_prefix('=').ok_or("expected `conditions = NAMES`")?;
+        self.conditions.extend(names.split_whitespace().map(String::from));
+        Ok(())
+    }
+
+    fn form(&mut self, text: &str) -> Result<(), String> {
+        let named = text.split_once(" = ").filter(|(name, _)| !name.contains(' '));
+        let form = Form::parse(named.map_or(text, |(_, form)| form))?;
+        self.forms.push((named.map(|(name, _)| name.into()), form));
         Ok(())
     }
 

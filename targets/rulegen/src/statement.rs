@@ -7,11 +7,13 @@ pub enum Number {
     Predicate { predicate: String, of: String },
 }
 
+/// What stands in `if(…)` or after `holds`.
 #[derive(Clone)]
 pub enum Condition {
-    /// Sets the flags from a node first.
-    Test(String),
-    Given(Number),
+    /// A declared condition, or in `if(…)` a node that sets the flags first.
+    Name(String),
+    /// The condition that a predicate gives for a node.
+    Predicate { predicate: String, of: String },
 }
 
 #[derive(Clone)]
@@ -43,7 +45,7 @@ pub enum Statement {
         arguments: Vec<Argument>,
     },
     /// Ends a flags rule with the condition that holds.
-    Holds(Number),
+    Holds(Condition),
 }
 
 impl Statement {
@@ -58,16 +60,12 @@ impl Statement {
         let mut words = text.split_whitespace().peekable();
         let head = words.next().ok_or("expected an instruction")?;
         if head == "holds" {
-            return words
-                .next()
-                .and_then(Number::parse)
-                .map(Self::Holds)
-                .ok_or("expected a condition after `holds`".into());
+            let condition = words.next().ok_or("expected a condition after `holds`")?;
+            return Ok(Self::Holds(Condition::parse(condition)));
         }
         let (name, size) = split(head, '.');
         let condition = words.next_if(|word| word.starts_with("if(")).and_then(|word| word[3..].strip_suffix(')'));
-        let condition =
-            condition.map(|text| Number::parse(text).map_or(Condition::Test(text.into()), Condition::Given));
+        let condition = condition.map(Condition::parse);
         let outputs = outputs.split([',', ' ']).filter(|word| !word.is_empty()).map(|word| {
             let (word, fixed) = split(word, '@');
             let (name, ty) = split(&word, ':');
@@ -80,6 +78,15 @@ impl Statement {
             condition,
             arguments: words.map(Argument::parse).collect(),
         })
+    }
+}
+
+impl Condition {
+    fn parse(word: &str) -> Self {
+        match Number::parse(word) {
+            Some(Number::Predicate { predicate, of }) => Self::Predicate { predicate, of },
+            _ => Self::Name(word.into()),
+        }
     }
 }
 

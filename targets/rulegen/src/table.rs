@@ -41,7 +41,7 @@ pub fn write(spec: &Spec<'_>, rules: &[Rule<'_>]) -> Result<String, Error> {
         .map(|rule| format!("{}: {}\n", rule.line.place.rsplit('/').next().unwrap_or_default(), rule.line.text))
         .collect();
     Ok(format!(
-        "{constants}
+        "{constants}{named_encodings}
 pub static ENCODINGS: &[Encoding] = &[Encoding::NOTHING, {encodings}];
 pub static TABLE: RuleTable = RuleTable {{
 values: RuleSet::new(&[{values}]),
@@ -61,6 +61,7 @@ sources: if dagling_core::INSPECTS {{ {sources:?} }} else {{ \"\" }},
 pub const SPELLINGS: &[dagling_core::target::assembly::Spelling<Encoding>] = &[{spellings}];
 ",
         constants = constants.collect::<String>(),
+        named_encodings = named_encodings(spec),
         names = spec.insts.iter().map(|inst| inst.name.as_str()).collect::<Vec<_>>().join(" "),
         encodings = list(spec.insts.iter().map(|inst| inst.form.encoding.clone())),
         spellings = list(spellings(spec, &pools)),
@@ -74,6 +75,20 @@ pub const SPELLINGS: &[dagling_core::target::assembly::Spelling<Encoding>] = &[{
     ))
 }
 
+/// The module `asm`, which has a constant for each `public` instruction and each named form.
+fn named_encodings(spec: &Spec<'_>) -> String {
+    let public = spec.insts.iter().filter(|inst| inst.is_public).map(|inst| (&inst.name, &inst.form));
+    let forms = spec.forms.iter().filter_map(|(name, form)| Some((name.as_ref()?, form)));
+    let mut encodings = Vec::new();
+    let mut constants = String::new();
+    for (position, (name, form)) in public.chain(forms).enumerate() {
+        encodings.push(form.encoding.clone());
+        constants += &format!("    pub const {}: super::Encoding = super::NAMED[{position}];\n", name.to_uppercase());
+    }
+    // The expressions stay outside the module, where its names cannot hide those that they use.
+    format!("const NAMED: &[Encoding] = &[{}];\npub mod asm {{\n{constants}}}\n", list(encodings))
+}
+
 fn spellings(spec: &Spec<'_>, pools: &Pools) -> Vec<String> {
     let spelling = |name: &str, Form { encoding, syntax }: &Form, uses: usize, results: usize| {
         let strings: Vec<_> = encoding.split('"').skip(1).step_by(2).collect();
@@ -85,7 +100,7 @@ fn spellings(spec: &Spec<'_>, pools: &Pools) -> Vec<String> {
     let insts = spec.insts.iter().enumerate().map(|(position, inst)| {
         spelling(&inst.name, &inst.form, pools.uses.get(&position).copied().unwrap_or(0), inst.results.len())
     });
-    insts.chain(spec.forms.iter().map(|form| spelling("", form, 0, 0))).collect()
+    insts.chain(spec.forms.iter().map(|(_, form)| spelling("", form, 0, 0))).collect()
 }
 
 fn list(items: impl IntoIterator<Item = String>) -> String {

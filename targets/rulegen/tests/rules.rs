@@ -57,3 +57,18 @@ fn an_intrinsic_takes_a_step_for_each_part() {
     let twice = compile("intrinsic t.a:i32 => op\nintrinsic t.a:i64 => op").unwrap_err();
     assert_eq!(twice, "test:2: the intrinsic `t.a` is declared twice");
 }
+
+#[test]
+fn conditions_have_declared_names() {
+    let table = compile("conditions = ne\nflags c:i32 => op c; holds ne").unwrap();
+    assert!(table.contains("condition::NE"));
+    assert_eq!(compile("flags c:i32 => op c; holds 5").unwrap_err(), "test:1: unknown condition `5`");
+    let clash = compile("conditions = a\nrule (Add a b) => op if(a) b").unwrap_err();
+    assert_eq!(clash, "test:2: `a` is both a condition and a node");
+}
+
+#[test]
+fn rust_can_name_a_form() {
+    let table = compile("form ret = bare(0xC3) as \"ret\"").unwrap();
+    assert!(table.contains("pub const RET: super::Encoding"));
+}

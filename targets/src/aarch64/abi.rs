@@ -15,6 +15,18 @@ const STRUCT_RESULT: Reg = x(8);
 /// Where the cursor counts that register.
 const STRUCT_RESULT_BANK: usize = 2;
 
+/// The offsets of the fields of a `va_list`, by their names in the ABI.
+pub mod va_list {
+    /// The next argument on the stack.
+    pub const STACK: u32 = 0;
+    /// The end of the saved general registers, and of the saved vector registers.
+    pub const GR_TOP: u32 = 8;
+    pub const VR_TOP: u32 = 16;
+    /// The negative offset of the next register from each end, or zero once they are used up.
+    pub const GR_OFFS: u32 = 24;
+    pub const VR_OFFS: u32 = 28;
+}
+
 pub static ABI: Abi = Abi { vector_carrier, ..SOFT_FLOAT };
 
 pub static SOFT_FLOAT: Abi = Abi {

@@ -1,9 +1,10 @@
 //! From machine IR to bytes: instructions, copies, branches and padding.
 
-use super::encoding::{Form, MOVE_VECTOR, ORR};
+use super::encoding::{Form, condition::inverse, field};
 use super::features::ERRATUM_835769;
 use super::memory::Transfer;
 use super::registers::{FILE, GENERAL, ZR};
+use super::rules::asm;
 use super::writer::{Arrival, Writer};
 use super::{AArch64, frame, rules, sequences};
 use dagling_core::assembler::{Assembler, Label};
@@ -12,9 +13,7 @@ use dagling_core::mir::{Frame, FrameNeeds, MachineInst, Operand, Place, RegClass
 use dagling_core::support::low_mask;
 use dagling_core::target::Encoder;
 
-const JUMP: u32 = 0x1400_0000;
 const JUMP_BITS: u8 = 26;
-const NOP: u32 = 0xD503_201F;
 
 /// The instruction without its condition.
 #[inline]
@@ -23,7 +22,7 @@ fn plain_word(inst: &MachineInst<'_>) -> u32 {
     inst.immediates.iter().fold(word, |word, &bits| word | bits)
 }
 
-/// A plain multiplication is the same instruction, and adds the zero register.
+/// Whether `word` is a 64-bit `madd` or one of its relatives. `mul` is such a word too, but its addend is the zero register, and the erratum spares it.
 fn accumulates_a_long_product(word: u32) -> bool {
     word >> 24 == 0x9B && word >> 10 & 31 != 31
 }
@@ -51,7 +50,7 @@ impl Encoder for AArch64 {
     }
 
     fn trap(&self, out: &mut Assembler<'_, '_>) {
-        Writer { out }.op(rules::ENCODINGS[rules::BRK.opcode()], 4, &[], 0);
+        Writer { out }.bare(asm::BRK);
     }
 
     fn landing_pad(&self, out: &mut Assembler<'_, '_>) {
@@ -60,17 +59,17 @@ impl Encoder for AArch64 {
 
     fn instruction(&self, out: &mut Assembler<'_, '_>, inst: &MachineInst<'_>) -> Result {
         let mut writer = Writer { out };
-        let condition = u32::from(inst.header.condition());
+        let condition = inst.header.condition();
         match rules::ENCODINGS[inst.header.opcode()].form {
             Form::Plain | Form::Branch(_) => {
                 let word = plain_word(inst);
                 if self.legality.features & ERRATUM_835769 != 0 && accumulates_a_long_product(word) {
-                    writer.word(NOP);
+                    writer.bare(asm::NOP);
                 }
                 writer.step(word);
             }
-            Form::Conditional => writer.word(plain_word(inst) | condition << 12),
-            Form::InverseConditional => writer.word(plain_word(inst) | (condition ^ 1) << 12),
+            Form::Conditional => writer.word(plain_word(inst) | field::cond(condition)),
+            Form::InverseConditional => writer.word(plain_word(inst) | field::cond(inverse(condition))),
             Form::Access(transfer) => {
                 let address = inst.address();
                 let in_address = usize::from(address.base.is_some()) + usize::from(address.index.is_some());
@@ -87,11 +86,11 @@ impl Encoder for AArch64 {
         let mut writer = Writer { out };
         let (transfer, reg, offset) = match (from, to) {
             (Place::Reg(from), Place::Reg(to)) if to.bank() == GENERAL => {
-                writer.op(ORR, bytes, &[to, ZR, from], 0);
+                writer.op(asm::ORR, bytes, &[to, ZR, from], 0);
                 return Ok(());
             }
             (Place::Reg(from), Place::Reg(to)) => {
-                writer.op(MOVE_VECTOR, bytes, &[to, from], 0);
+                writer.op(asm::MOV_VECTOR, bytes, &[to, from], 0);
                 return Ok(());
             }
             (Place::Spill(offset), Place::Reg(to)) => (Transfer::Load, to, offset),
@@ -131,17 +130,17 @@ impl Encoder for AArch64 {
         let test = condition.map(|branch| {
             let code = u32::from(branch.header.condition() ^ u8::from(inverted != is_long));
             // A branch on a register has one bit of condition: whether it is taken if that is not zero.
-            let code = if branch.header.operand_count() == 0 { code } else { code << 24 };
+            let code = if branch.header.operand_count() == 0 { code } else { code * field::IF_NONZERO };
             plain_word(branch) | code | distance_field(if is_long { 8 } else { distance }, distance_bits(branch)) << 5
         });
-        let jump = JUMP | distance_field(distance - 4 * i64::from(is_long), JUMP_BITS);
+        let jump = asm::B.bits() | distance_field(distance - 4 * i64::from(is_long), JUMP_BITS);
         for (place, word) in bytes.as_chunks_mut().0.iter_mut().zip(test.into_iter().chain([jump])) {
             *place = word.to_le_bytes();
         }
     }
 
     fn pad(&self, bytes: &mut [u8]) {
-        bytes.as_chunks_mut().0.fill(NOP.to_le_bytes());
+        bytes.as_chunks_mut().0.fill(asm::NOP.bits().to_le_bytes());
     }
 
     fn code_alignment(&self) -> u32 {

@@ -1,7 +1,8 @@
-//! The words in which rules describe an instruction.
+//! The vocabulary in which `rules/` defines each instruction's encoding.
 //!
-//! Most instructions are a template, plus their registers in fields, plus bits for their size, plus their immediates,
-//! which leaves have already moved to their places.
+//! An instruction is one word: a template, with its registers in their fields, bits for its size, and its
+//! immediates. These are all joined by `or`, so an immediate must already be in its place. For a rule a
+//! predicate puts it there, and for Rust code a function of [`field`].
 
 use dagling_core::mir::Reg;
 
@@ -24,8 +25,56 @@ pub mod condition {
     pub const LT: u8 = 11;
     pub const GT: u8 = 12;
     pub const LE: u8 = 13;
+
+    pub const fn inverse(condition: u8) -> u8 {
+        condition ^ 1
+    }
+
+    /// Not of the flags: an access has no use for those, so its condition says whether it must stay as it is.
+    pub const AS_VOLATILE: u8 = 1;
 }
 
+/// Each function moves an immediate to its place in the word.
+pub mod field {
+    /// Shifts the immediate of `add` or `sub` left by twelve bits.
+    pub const LSL_12: u32 = 1 << 22;
+    /// Turns `cbz` into `cbnz`, and `tbz` into `tbnz`.
+    pub const IF_NONZERO: u32 = 1 << 24;
+    /// Takes a whole register as an extended operand, which lets the others be the stack pointer.
+    pub const UXTX: u32 = extension(false, 8);
+
+    /// For `add`, `sub` and `cmp`.
+    pub const fn imm12(number: u32) -> u32 {
+        number << 10
+    }
+
+    /// For `csel`, `ccmp` and their like.
+    pub const fn cond(condition: u8) -> u32 {
+        (condition as u32) << 12
+    }
+
+    /// Extends the low `bytes` of the last operand.
+    pub const fn extension(is_signed: bool, bytes: u32) -> u32 {
+        ((is_signed as u32) << 2 | bytes.trailing_zeros()) << 13
+    }
+
+    /// For `movz`, `movn` and `movk`: the quarter of the register at `index`, and its bits.
+    pub const fn quarter(index: u32, bits: u16) -> u32 {
+        index << 21 | (bits as u32) << 5
+    }
+
+    /// The distance of `b.cond`, `cbz` or `adr`, in words.
+    pub const fn words19(words: i32) -> u32 {
+        (words as u32 & 0x7_FFFF) << 5
+    }
+
+    /// The distance of `b`, in words.
+    pub const fn words26(words: i32) -> u32 {
+        words as u32 & 0x3FF_FFFF
+    }
+}
+
+/// What the encoder does besides filling in the fields.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Form {
     Plain,
@@ -135,6 +184,11 @@ impl Encoding {
         Self { form: Form::Branch(distance_bits), ..self }
     }
 
+    /// The word with zero in every field.
+    pub const fn bits(self) -> u32 {
+        self.template
+    }
+
     /// The template, and whether bit 30 may ask for a long vector.
     #[cfg(feature = "assembly")]
     pub const fn template(self) -> (u32, bool) {
@@ -168,24 +222,3 @@ impl Encoding {
         word
     }
 }
-
-// Instructions that sequences use too.
-pub const ADD: Encoding = int(0x0B00_0000, "dnm");
-pub const SUB: Encoding = int(0x4B00_0000, "dnm");
-pub const AND: Encoding = int(0x0A00_0000, "dnm");
-pub const ORR: Encoding = int(0x2A00_0000, "dnm");
-pub const ORN: Encoding = int(0x2A20_0000, "dnm");
-pub const EOR: Encoding = int(0x4A00_0000, "dnm");
-pub const ADD_IMMEDIATE: Encoding = int(0x1100_0000, "dn");
-pub const SUB_IMMEDIATE: Encoding = int(0x5100_0000, "dn");
-pub const AND_IMMEDIATE: Encoding = int(0x1200_0000, "dn");
-pub const ORR_IMMEDIATE: Encoding = int(0x3200_0000, "dn");
-pub const COMPARE: Encoding = int(0x6B00_001F, "nm");
-pub const COMPARE_IMMEDIATE: Encoding = int(0x7100_001F, "n");
-pub const COMPARE_EXTENDED: Encoding = int(0x6B20_001F, "nm");
-pub const SELECT: Encoding = int(0x1A80_0000, "dnm");
-pub const SET: Encoding = op(0x1A9F_07E0, "d");
-pub const SIGNED_FIELD: Encoding = bit_field(0x1300_0000, "dn");
-pub const UNSIGNED_FIELD: Encoding = bit_field(0x5300_0000, "dn");
-pub const MOVE_VECTOR: Encoding = op(0x4EA0_1C00, "db");
-pub const THREAD_POINTER: Encoding = op(0xD53B_D040, "d");

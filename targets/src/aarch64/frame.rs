@@ -1,36 +1,38 @@
-//! The frame. From high addresses to low: stack arguments, saved variadic arguments, saved registers, the frame record,
-//! locals, dynamic allocations, and the arguments of calls.
+//! The stack frame: its layout, the prologue that builds it and the epilogue that removes it.
+//!
+//! ```text
+//! stack arguments             high addresses
+//! saved variadic arguments
+//! callee-saved registers
+//! frame record: x29, x30      <- x29, if there is a record
+//! locals
+//! dynamic allocations
+//! arguments of calls          <- sp
+//! ```
+//!
+//! `sp` is a multiple of 16 at all times, so registers are saved in pairs. The store of the lowest pair moves
+//! `sp` past all of them.
 
 use super::abi::PARAMS;
 use super::encoding::condition::LS;
-use super::encoding::{AND_IMMEDIATE, COMPARE_EXTENDED};
+use super::encoding::{Encoding, field};
 use super::immediates;
 use super::memory::{Move, Transfer, WriteBack};
 use super::registers::{FP, GENERAL, LR, SAVED_GENERAL, SCRATCH, SP, VECTOR, ZR, v, x};
+use super::rules::asm;
 use super::writer::{Arrival, Writer};
+use crate::shared::based;
+use crate::shared::stack::Stack;
 use dagling_core::Profile;
 use dagling_core::mir::{Address, Anchor, Frame, FrameNeeds, Reg, RegSet};
 
-pub const STACK_ALIGNMENT: u32 = 16;
+pub const STACK: Stack = Stack { alignment: 16 };
 /// How far the ABI lets a function with probes move the stack pointer past what it has touched.
 const UNPROBED_BYTES: u32 = 1024;
 pub const SAVED_GENERAL_BYTES: i32 = 8 * PARAMS as i32;
-/// `paciasp` and `autiasp`, and what turns either into its form for the B key.
-const SIGN: u32 = 0xD503_233F;
-const AUTHENTICATE: u32 = 0xD503_23BF;
-const WITH_B_KEY: u32 = 1 << 6;
-
-fn is_realigned(needs: &FrameNeeds) -> bool {
-    needs.alignment > STACK_ALIGNMENT
-}
-
-/// Whether the distance from the stack pointer to the frame record is unknown.
-fn floats(needs: &FrameNeeds) -> bool {
-    needs.dynamic || is_realigned(needs)
-}
 
 fn has_record(needs: &FrameNeeds) -> bool {
-    needs.attributes.frame_pointer || needs.makes_calls || floats(needs) || needs.variadic.is_some()
+    needs.attributes.frame_pointer || needs.makes_calls || STACK.has_variable_size(needs) || needs.variadic.is_some()
 }
 
 /// With a stack pointer that is both realigned and moving, this register keeps its value from the prologue.
@@ -39,7 +41,7 @@ fn base_pointer(needs: &FrameNeeds) -> Reg {
 }
 
 pub fn reserved(needs: &FrameNeeds) -> RegSet {
-    if needs.dynamic && is_realigned(needs) { RegSet::single(base_pointer(needs)) } else { RegSet::EMPTY }
+    if STACK.needs_base_pointer(needs) { RegSet::single(base_pointer(needs)) } else { RegSet::EMPTY }
 }
 
 /// Whether the prologue probes. A dynamic allocation counts on starting from a place that was touched.
@@ -49,11 +51,11 @@ fn probes(frame: &Frame<'_>) -> bool {
     attributes.probe_stack && frame.adjustment > unprobed
 }
 
-/// Writes `SIGN` or `AUTHENTICATE` if the function signs its return address, and returns whether it does.
-fn guard_return(writer: &mut Writer<'_, '_, '_>, word: u32) -> bool {
+/// If the function signs its return address, writes the instruction for its key and returns true.
+fn guard_return(writer: &mut Writer<'_, '_, '_>, a_key: Encoding, b_key: Encoding) -> bool {
     let signs = writer.has(if has_record(&writer.out.frame.needs) { Profile::SIGNING } else { Profile::SIGN_ALL });
     if signs {
-        writer.word(if writer.has(Profile::B_KEY) { word | WITH_B_KEY } else { word });
+        writer.bare(if writer.has(Profile::B_KEY) { b_key } else { a_key });
         writer.out.signing_changed();
     }
     signs
@@ -69,8 +71,8 @@ fn saved_pairs(frame: &Frame<'_>) -> impl Iterator<Item = (Reg, Option<Reg>)> + 
 pub fn lay_out(frame: &mut Frame<'_>) {
     let needs = frame.needs;
     frame.saved |= reserved(&needs);
-    frame.locals_offset = needs.outgoing_bytes(STACK_ALIGNMENT) as i32;
-    frame.adjustment = frame.locals_offset as u32 + frame.locals.next_multiple_of(STACK_ALIGNMENT);
+    frame.locals_offset = STACK.outgoing_bytes(&needs) as i32;
+    frame.adjustment = frame.locals_offset as u32 + frame.locals.next_multiple_of(STACK.alignment);
     // Storing the record is the first probe, since the caller may have left some of its own frame untouched.
     frame.needs.attributes.frame_pointer |= probes(frame);
     let mut pushed = 16 * saved_pairs(frame).count() as u32;
@@ -81,12 +83,12 @@ pub fn lay_out(frame: &mut Frame<'_>) {
         }
         pushed += SAVED_GENERAL_BYTES as u32 + 16 * u32::from(PARAMS - fixed.registers[VECTOR]);
     }
-    frame.size = pushed + frame.adjustment + needs.alignment.saturating_sub(STACK_ALIGNMENT);
+    frame.size = pushed + frame.adjustment + STACK.realignment_padding(&needs);
 }
 
 /// The bytes from the frame record up to the stack arguments.
 fn pushed(frame: &Frame<'_>) -> i32 {
-    (frame.size - frame.adjustment - frame.needs.alignment.saturating_sub(STACK_ALIGNMENT)) as i32
+    (frame.size - frame.adjustment - STACK.realignment_padding(&frame.needs)) as i32
 }
 
 /// The base and offset of what lies `offset` bytes into the locals.
@@ -95,7 +97,7 @@ pub fn local(frame: &Frame<'_>, offset: i32) -> (Reg, i32) {
     let offset = offset + frame.locals_offset;
     match frame.needs.dynamic {
         false => (SP, offset),
-        true if is_realigned(&frame.needs) => (base_pointer(&frame.needs), offset),
+        true if STACK.is_realigned(&frame.needs) => (base_pointer(&frame.needs), offset),
         true => (FP, offset - frame.adjustment as i32),
     }
 }
@@ -105,7 +107,7 @@ pub fn local(frame: &Frame<'_>, offset: i32) -> (Reg, i32) {
 pub fn resolve(frame: &Frame<'_>, address: Address<Reg>) -> Address<Reg> {
     let (base, offset) = match address.anchor {
         Anchor::Slot(slot) => local(frame, frame.offset_of(slot) as i32),
-        Anchor::Incoming if floats(&frame.needs) => (FP, pushed(frame)),
+        Anchor::Incoming if STACK.has_variable_size(&frame.needs) => (FP, pushed(frame)),
         Anchor::Incoming => (SP, frame.adjustment as i32 + pushed(frame)),
         Anchor::Outgoing => (SP, 0),
         _ => return address,
@@ -154,7 +156,7 @@ pub fn prologue(writer: &mut Writer<'_, '_, '_>) {
     let needs = *needs;
     let adjustment = *adjustment as i32;
     // Signing is a landing pad for calls too.
-    if !guard_return(writer, SIGN) {
+    if !guard_return(writer, asm::PACIASP, asm::PACIBSP) {
         writer.landing_pad(Arrival::Call);
     }
     for (index, pair) in saved_pairs(&writer.out.frame).enumerate() {
@@ -173,9 +175,9 @@ pub fn prologue(writer: &mut Writer<'_, '_, '_>) {
             writer.access_at(Transfer::Store, 16, v(number), SP, offset);
         }
     }
-    if is_realigned(&needs) || probes(&writer.out.frame) {
+    if STACK.is_realigned(&needs) || probes(&writer.out.frame) {
         writer.add_constant(SCRATCH, SP, -adjustment);
-        writer.align_down(SCRATCH, SCRATCH, needs.alignment.max(STACK_ALIGNMENT));
+        writer.align_down(SCRATCH, SCRATCH, needs.alignment.max(STACK.alignment));
         writer.lower_stack_to_scratch();
     } else {
         raise_stack(writer, -adjustment);
@@ -186,35 +188,35 @@ pub fn prologue(writer: &mut Writer<'_, '_, '_>) {
 pub fn epilogue(writer: &mut Writer<'_, '_, '_>) {
     writer.out.begin_epilogue();
     match &writer.out.frame {
-        frame if floats(&frame.needs) => writer.add_constant(SP, FP, 0),
+        frame if STACK.has_variable_size(&frame.needs) => writer.add_constant(SP, FP, 0),
         &Frame { adjustment, .. } => raise_stack(writer, adjustment as i32),
     }
     let mut pairs = saved_pairs(&writer.out.frame).enumerate();
     let lowest = pairs.next();
     pairs.chain(lowest).for_each(|(index, pair)| move_pair(writer, Transfer::Load, index, pair));
-    guard_return(writer, AUTHENTICATE);
+    guard_return(writer, asm::AUTIASP, asm::AUTIBSP);
 }
 
 impl Writer<'_, '_, '_> {
-    /// With probes, touches each page on the way down.
+    /// Moves the stack pointer down to the address in the scratch register. With probes, touches each page on the way.
     pub fn lower_stack_to_scratch(&mut self) {
         let probes = self.out.frame.needs.attributes.probe_stack;
         if probes {
             self.add_constant(SP, SP, -(self.out.frame.needs.attributes.profile.probe_interval() as i32));
-            self.op(COMPARE_EXTENDED, 8, &[SP, SCRATCH], 3 << 13);
+            self.op(asm::CMP_EXTENDED, 8, &[SP, SCRATCH], field::UXTX);
             self.skip_if(LS, 2);
             self.access_at(Transfer::Load, 8, ZR, SP, 0);
-            self.word(0x17FF_FFFC); // Back four words.
+            self.jump_by(-4);
         }
         self.add_constant(SP, SCRATCH, 0);
         if probes {
-            self.access(Transfer::Load, 8, ZR, Address { base: Some(SP), ..Address::at(Anchor::None, 0) }, true);
+            self.access(Transfer::Load, 8, ZR, based(SP, 0), true);
         }
     }
 
     /// `alignment` is a power of two above one.
     pub fn align_down(&mut self, to: Reg, from: Reg, alignment: u32) {
         let mask = self.out.require(immediates::logical(u64::from(alignment).wrapping_neg(), 64));
-        self.op(AND_IMMEDIATE, 8, &[to, from], mask);
+        self.op(asm::AND_IMM, 8, &[to, from], mask);
     }
 }

@@ -1,5 +1,6 @@
 //! Operations that AArch64 does its own way.
 
+use super::abi::va_list;
 use super::atomics;
 use dagling_core::Opcode::*;
 use dagling_core::dag::{Dag, Hooks, Lowering, Node, Val};
@@ -67,17 +68,17 @@ fn funnel_shift(dag: &mut Dag<'_>, node: &Node) -> Lowering {
     }
 }
 
-/// A `va_list` has the next place on the stack, the end of each bank's saved registers, and for each bank a negative
-/// offset from that end, or zero once they are used up.
+/// Takes the next argument from the saved registers while they last, and then from the stack.
 fn va_arg(dag: &mut Dag<'_>, ty: Type, list: Val) -> Val {
     let access = Access::aligned(8);
     let size = u64::from(ty.bytes().next_multiple_of(8));
     let is_general = matches!(dag.legality.layout(ty).part, Type::I32 | Type::I64) && !ty.is_vector();
-    let (end_field, offset_field, step) = if is_general { (8, 24, size) } else { (16, 28, 16) };
+    let (end_field, offset_field, step) =
+        if is_general { (va_list::GR_TOP, va_list::GR_OFFS, size) } else { (va_list::VR_TOP, va_list::VR_OFFS, 16) };
     let align = |dag: &mut Dag<'_>, value| {
         nest!(dag.binary_with(And, dag.binary_with(Add, value, size - 1), size.wrapping_neg()))
     };
-    let [stack, end] = [0, end_field].map(|field| dag.load(Type::I64, list, field, access));
+    let [stack, end] = [va_list::STACK, end_field].map(|field| dag.load(Type::I64, list, field, access));
     let offset = dag.load(Type::I32, list, offset_field, access);
     let offset = align(dag, offset);
     let on_stack = align(dag, stack);
@@ -85,7 +86,7 @@ fn va_arg(dag: &mut Dag<'_>, ty: Type, list: Val) -> Val {
     let is_saved = dag.compare_with(IntCondition::Sle, next_offset, 0);
 
     nest!(dag.store(dag.binary_with(SMin, next_offset, 0), list, offset_field, access));
-    nest!(dag.store(dag.select(is_saved, stack, dag.binary_with(Add, on_stack, size)), list, 0, access));
+    nest!(dag.store(dag.select(is_saved, stack, dag.binary_with(Add, on_stack, size)), list, va_list::STACK, access));
     let saved = nest!(dag.add(end, dag.resize(offset, Type::I64, Extension::Sign)));
     nest!(dag.load(ty, dag.select(is_saved, saved, on_stack), 0, Access::aligned(size as u32)))
 }

@@ -1,13 +1,28 @@
-//! Loads and stores. As they are written, neighbours join into pairs, and an addition to a base becomes write-back.
+//! Loads and stores, and two peephole optimizations on the words already written.
+//!
+//! Selection sees one access at a time, so it cannot use pairs or write-back. Instead, each new access looks at
+//! the word before it, and each addition to a register looks a few words back:
+//!
+//! ```text
+//! ldr x0, [x2]; ldr x1, [x2, 8]   ->  ldp x0, x1, [x2]
+//! add x2, x2, 8; ldr x0, [x2]     ->  ldr x0, [x2, 8]!
+//! ldr x0, [x2]; add x2, x2, 8     ->  ldr x0, [x2], 8
+//! ```
+//!
+//! Only [`recent`](dagling_core::assembler::Assembler::recent) words change, and never a volatile access.
 
+use super::encoding::field;
+use super::relocate::relocation;
+use super::rules::asm;
+use crate::shared::based;
 use dagling_core::Referent;
 use dagling_core::ir::Extension;
 use dagling_core::mir::{Address, Anchor, Reg};
 use dagling_core::support::sign_extend;
 
 use super::frame;
-use super::registers::{SCRATCH, SECOND_SCRATCH, VECTOR, x};
-use super::writer::{Writer, relocation};
+use super::registers::{FP, SCRATCH, SECOND_SCRATCH, VECTOR, x};
+use super::writer::Writer;
 
 /// How many words back an addition looks for an access to join.
 const WINDOW: usize = 8;
@@ -16,6 +31,13 @@ const SINGLE: u32 = 0x3800_0000;
 const SCALED: u32 = 1 << 24;
 const PAIR: u32 = 0x2800_0000;
 const IS_VECTOR: u32 = 1 << 26;
+/// Makes a single access add an index register.
+const INDEXED: u32 = 0x0020_0800;
+/// The bits that tell a pair without write-back, and those that tell a single access.
+const PAIR_MASK: u32 = 0x3B80_0000;
+const SINGLE_MASK: u32 = 0x3B00_0000;
+/// In a single access that is not scaled, the bits that ask for an index or for write-back.
+const MODE_MASK: u32 = 0x0020_0C00;
 
 /// In the order of their encodings.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -99,7 +121,7 @@ impl Move {
             [Transfer::Store, Transfer::Load, Transfer::LoadSignedTo64, Transfer::LoadSignedTo32][code as usize & 3]
         };
         let signed = |start: u32, bits| sign_extend((word >> start).into(), bits) as i32;
-        if word & 0x3B80_0000 == PAIR | (WriteBack::Never as u32) << 23 {
+        if word & PAIR_MASK == PAIR | (WriteBack::Never as u32) << 23 {
             let size = 2 + if is_vector { top } else { top / 2 };
             let transfer = transfer(if top == 1 && !is_vector { 2 } else { word >> 22 & 1 });
             let second = Some(reg(10));
@@ -107,11 +129,11 @@ impl Move {
             return Some(Self { transfer, bytes: 1 << size, reg: reg(0), second, base: x(field(5)), offset });
         }
         let (size, code) = if is_vector { (top | word >> 21 & 4, word >> 22 & 1) } else { (top, word >> 22) };
-        let offset = match word & 0x3B00_0000 {
+        let offset = match word & SINGLE_MASK {
             // A prefetch has the place of a signed load of eight bytes, and no forms with write-back.
             _ if size == 3 && code & 2 != 0 => return None,
             class if class == SINGLE | SCALED => ((word >> 10 & 0xFFF) << size) as i32,
-            SINGLE if word & 0x0020_0C00 == 0 => signed(12, 9),
+            SINGLE if word & MODE_MASK == 0 => signed(12, 9),
             _ => return None,
         };
         Some(Self { transfer: transfer(code), bytes: 1 << size, reg: reg(0), second: None, base: x(field(5)), offset })
@@ -133,9 +155,10 @@ impl Move {
 
 /// What `word` adds to `reg` in place, if that is all that it does.
 fn step_of(word: u32, reg: Reg) -> Option<i32> {
-    const ADDS_OR_SUBTRACTS: u32 = 0xBFC0_03FF;
+    /// All but the immediate, and the bit that turns `add` into `sub`.
+    const FIXED: u32 = 0xBFC0_03FF;
     let magnitude = (word >> 10 & 0xFFF) as i32;
-    let is_step = word & ADDS_OR_SUBTRACTS == 0x9100_0000 | (u32::from(reg.number()) * 0x21) && reg.number() < 29;
+    let is_step = word & FIXED == asm::ADD_IMM.word(8, [reg, reg].into_iter()) && reg.number() < FP.number();
     is_step.then_some(if word >> 30 & 1 != 0 { -magnitude } else { magnitude })
 }
 
@@ -154,12 +177,12 @@ impl Writer<'_, '_, '_> {
         }
         if let Some(index) = index {
             let option = match index_extension {
-                Extension::Zero => 2,
-                Extension::Any => 3,
-                Extension::Sign => 6,
+                Extension::Zero => field::extension(false, 4),
+                Extension::Any => field::UXTX,
+                Extension::Sign => field::extension(true, 4),
             };
-            let scaling = option << 13 | u32::from(shift != 0) << 12;
-            return self.word(access.single() | 0x0020_0800 | u32::from(index.number()) << 16 | scaling);
+            let scaling = option | u32::from(shift != 0) << 12;
+            return self.word(access.single() | INDEXED | u32::from(index.number()) << 16 | scaling);
         }
         if let Some(last) = self.out.recent().last_chunk_mut().filter(|_| !is_volatile)
             && let Some(joined) = access.joined_to(u32::from_le_bytes(*last))
@@ -181,7 +204,7 @@ impl Writer<'_, '_, '_> {
     }
 
     pub fn access_at(&mut self, transfer: Transfer, bytes: u32, reg: Reg, base: Reg, offset: i32) {
-        self.access(transfer, bytes, reg, Address { base: Some(base), ..Address::at(Anchor::None, offset) }, false);
+        self.access(transfer, bytes, reg, based(base, offset), false);
     }
 
     pub fn pair(&mut self, transfer: Transfer, bytes: u32, [first, second]: [Reg; 2], base: Reg, offset: i32) {

@@ -4,8 +4,9 @@ mod abi;
 #[cfg(feature = "assembly")]
 mod assembly;
 mod atomics;
+mod branches;
 #[cfg(feature = "debug")]
-mod describe;
+mod debug_info;
 mod encode;
 mod encoding;
 mod features;
@@ -23,29 +24,19 @@ mod thread_locals;
 mod vector;
 mod writer;
 
-/// What `rulegen` makes of the files in `rules/`.
-#[allow(clippy::all)]
-mod rules {
-    use dagling_core::ir::*;
-    use dagling_core::mir::{Header, Role};
-    use dagling_core::target::legality::Types;
-    use dagling_core::target::patterns::{Rule, RuleSet, RuleTable, Step};
-
-    use super::encoding::*;
-    use super::features::*;
+include_rules! {
+    "aarch64",
     use super::lowering::Special;
     use super::memory::Transfer;
-    use super::predicates;
     use super::registers::*;
     #[cfg(feature = "simd")]
     use super::sequences::LaneUse;
     use super::sequences::Sequence::*;
-
-    include!(concat!(env!("OUT_DIR"), "/aarch64.rs"));
 }
 
 use core::fmt;
 
+use crate::shared;
 use dagling_core::dag::Hooks;
 use dagling_core::dag::select::DagTarget;
 use dagling_core::error::Result;
@@ -121,10 +112,7 @@ impl Default for AArch64 {
 
 impl fmt::Debug for AArch64 {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("AArch64")
-            .field("features", &self.legality.features)
-            .field("profile", &self.legality.profile)
-            .finish()
+        shared::debug_target(f, "AArch64", &self.legality).finish()
     }
 }
 

@@ -1,10 +1,34 @@
-//! What each relocation fills in, and the stub for far calls.
+//! Relocations: their ELF numbers, the bits that each fills in, and the stub for far calls.
+//!
+//! The target only describes each field. The core's installer computes the value and checks its range.
 
+use super::rules::asm;
+use super::writer::LOAD_CELL;
 use dagling_core::NativeTarget;
 use dagling_core::install::{Field, Origin, Relocating, Route, Stub};
 
+use self::relocation::*;
 use super::AArch64;
-use super::writer::relocation::*;
+
+/// ELF's relocation types.
+pub mod relocation {
+    /// For each quarter of an address, from the lowest.
+    pub const QUARTERS: [u16; 4] = [264, 266, 268, 269];
+    pub const PAGE: u16 = 275;
+    pub const ADD_LOW: u16 = 277;
+    pub const JUMP: u16 = 282;
+    pub const CALL: u16 = 283;
+    /// For an access of one byte, two, four, eight or sixteen.
+    pub const ACCESS_LOW: [u16; 5] = [278, 284, 285, 286, 299];
+    pub const GOT: [u16; 2] = [311, 312];
+    pub const THREAD_OFFSET_GOT: [u16; 2] = [541, 542];
+    /// For two additions: of the upper twelve bits, and of the lower.
+    pub const THREAD_OFFSET: [u16; 2] = [549, 551];
+    pub const DESCRIPTOR_PAGE: u16 = 562;
+    pub const DESCRIPTOR_LOAD: u16 = 563;
+    pub const DESCRIPTOR_ADD: u16 = 564;
+    pub const DESCRIPTOR_CALL: u16 = 569;
+}
 
 const ABSOLUTE_64: u16 = 257;
 const ABSOLUTE_32: u16 = 258;
@@ -17,9 +41,16 @@ const LAST_QUARTERS: [u16; 3] = [263, 265, 267];
 /// `adrp` has the lowest two bits of its immediate above the rest.
 const PAGES: Field = Field::new(3 << 29).continued(0x7_FFFF << 5).scaled(12).counted_from(Origin::Page).signed();
 
+const X16: u32 = 16;
+
 /// `adrp x16, slot; ldr x16, [x16, :lo12:slot]; br x16`. A landing pad for calls admits a jump through `x16`.
 const STUB: Stub = Stub {
-    bytes: [0x9000_0010_u32.to_le_bytes(), 0xF940_0210_u32.to_le_bytes(), 0xD61F_0200_u32.to_le_bytes()].as_flattened(),
+    bytes: [
+        (asm::ADRP.bits() | X16).to_le_bytes(),
+        (LOAD_CELL.bits() | X16 << 5 | X16).to_le_bytes(),
+        (asm::BR.bits() | X16 << 5).to_le_bytes(),
+    ]
+    .as_flattened(),
     relocations: &[(0, GOT[0], 0), (4, GOT[1], 0)],
 };
 

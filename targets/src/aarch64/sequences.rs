@@ -1,21 +1,21 @@
 //! Instructions of machine IR whose words depend on their immediates or the frame, or that are several in a row.
 
+use super::relocate::relocation;
+use super::rules::asm;
+use crate::shared::indexed;
+use crate::shared::stack;
 use dagling_core::error::Result;
 use dagling_core::ir::{Block, GuardBase, ThreadLocalModel};
-use dagling_core::mir::{Address, Anchor, Header, MachineInst, Reg};
+use dagling_core::mir::{Address, Anchor, MachineInst, Reg};
 use dagling_core::support::low_mask;
-use dagling_core::{Profile, Referent, RelocationModel, Symbol, ensure, fault};
+use dagling_core::{Profile, Referent, RelocationModel, Symbol, ensure};
 
-use super::abi::PARAMS;
+use super::abi::{PARAMS, va_list};
 use super::encoding::{condition::*, *};
 use super::memory::Transfer;
 use super::registers::{FP, GENERAL, LR, SCRATCH, SECOND_SCRATCH, SP, VECTOR, ZR};
-use super::writer::{Arrival, Writer, relocation};
-use super::{atomics, frame, immediates};
-
-/// `xpaclri`, which a processor without signing ignores.
-const STRIP_SIGNATURE: u32 = 0xD503_20FF;
-const BRANCH_TO_REGISTER: Encoding = op(0xD61F_0000, "n");
+use super::writer::Writer;
+use super::{atomics, branches, frame, immediates};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Sequence {
@@ -47,7 +47,7 @@ pub enum Sequence {
     /// A branch around a move, for registers that have no `fcsel`.
     SelectVector,
     /// Its immediates are the index and the bytes of a lane.
-    #[cfg_attr(not(feature = "simd"), allow(dead_code))]
+    #[cfg(feature = "simd")]
     Lane(LaneUse),
     CopyBytes,
     ClearCache,
@@ -64,7 +64,7 @@ pub enum Sequence {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-#[cfg_attr(not(feature = "simd"), allow(dead_code))]
+#[cfg(feature = "simd")]
 pub enum LaneUse {
     FromGeneral,
     FromFloat,
@@ -82,7 +82,7 @@ pub fn write(writer: &mut Writer<'_, '_, '_>, sequence: Sequence, inst: &Machine
     let [first, second] = [0, 1].map(|index| inst.immediates.get(index).copied().unwrap_or(0));
     let symbol = Referent::of(Symbol::from_raw(first));
     let bits = 8 * bytes;
-    let field = |signed| if signed { SIGNED_FIELD } else { UNSIGNED_FIELD };
+    let bit_move = |signed| if signed { asm::SBFM } else { asm::UBFM };
     match sequence {
         Sequence::Nothing => {}
         Sequence::Constant => writer.constant(reg(0), u64::from(second) << 32 | u64::from(first)),
@@ -93,7 +93,7 @@ pub fn write(writer: &mut Writer<'_, '_, '_>, sequence: Sequence, inst: &Machine
             writer.far_address(reg(0), symbol, second as i32);
         }
         Sequence::SymbolAddress => {
-            let add = ADD_IMMEDIATE.word(8, [reg(0)].into_iter());
+            let add = asm::ADD_IMM.word(8, [reg(0)].into_iter());
             writer.paged(reg(0), add, [relocation::PAGE, relocation::ADD_LOW], symbol, second as i32);
         }
         Sequence::SymbolCell => {
@@ -104,37 +104,49 @@ pub fn write(writer: &mut Writer<'_, '_, '_>, sequence: Sequence, inst: &Machine
         Sequence::LoadGuard => return writer.load_guard(reg(0), GuardBase::from_raw(first), reg(1)),
         Sequence::ShiftPair { signed } => {
             writer.op(
-                field(signed),
+                bit_move(signed),
                 bytes,
                 &[reg(0), reg(1)],
                 rotation(second.wrapping_sub(first), bits - 1 - first, bits),
             );
         }
         Sequence::Extract { signed } => {
-            writer.op(field(signed), bytes, &[reg(0), reg(1)], rotation(first, (first + second).min(bits) - 1, bits));
+            writer.op(
+                bit_move(signed),
+                bytes,
+                &[reg(0), reg(1)],
+                rotation(first, (first + second).min(bits) - 1, bits),
+            );
         }
         Sequence::Deposit { signed } => {
-            writer.op(field(signed), bytes, &[reg(0), reg(1)], deposit(first, second, bits))
+            writer.op(bit_move(signed), bytes, &[reg(0), reg(1)], deposit(first, second, bits))
         }
         Sequence::Insert => insert(writer, inst),
         Sequence::WithCarry { subtracts } => {
             if condition != if subtracts { LO } else { HS } {
                 // The carry flag means a carry, or no borrow.
-                writer.op(SET, 4, &[SCRATCH], u32::from(condition ^ u8::from(!subtracts)) << 12);
-                writer.op(COMPARE_IMMEDIATE, 4, &[SCRATCH], 1 << 10);
+                writer.op(
+                    asm::CSET,
+                    4,
+                    &[SCRATCH],
+                    field::cond(if subtracts { condition } else { inverse(condition) }),
+                );
+                writer.op(asm::CMP_IMM, 4, &[SCRATCH], field::imm12(1));
             }
-            writer.op(int(0x3A00_0000, "dnm"), bytes, &[reg(0), reg(1), reg(2)], u32::from(subtracts) << 30);
+            let encoding = if subtracts { asm::SBC_FLAGS } else { asm::ADC_FLAGS };
+            writer.op(encoding, bytes, &[reg(0), reg(1), reg(2)], 0);
         }
         Sequence::SelectVector => {
-            writer.skip_if(condition ^ 1, 1);
-            writer.op(MOVE_VECTOR, bytes, &[reg(0), reg(2)], 0);
+            writer.skip_if(inverse(condition), 1);
+            writer.op(asm::MOV_VECTOR, bytes, &[reg(0), reg(2)], 0);
         }
+        #[cfg(feature = "simd")]
         Sequence::Lane(lane_use) => lane(writer, lane_use, inst),
         Sequence::CopyBytes => {
-            let at = |base| Address { base: Some(base), index: Some(SCRATCH), ..Address::at(Anchor::None, 0) };
+            let at = |base| indexed(base, SCRATCH, 0);
             writer.add_constant(SCRATCH, reg(2), 0);
             let start = writer.start_loop();
-            writer.op(SUB_IMMEDIATE, 8, &[SCRATCH, SCRATCH], 1 << 10);
+            writer.op(asm::SUB_IMM, 8, &[SCRATCH, SCRATCH], field::imm12(1));
             writer.access(Transfer::Load, 1, SECOND_SCRATCH, at(reg(1)), true);
             writer.access(Transfer::Store, 1, SECOND_SCRATCH, at(reg(0)), true);
             writer.repeat_unless_zero(SCRATCH, start);
@@ -143,37 +155,33 @@ pub fn write(writer: &mut Writer<'_, '_, '_>, sequence: Sequence, inst: &Machine
         Sequence::AtomicUpdate => return atomics::update(writer, inst),
         Sequence::CompareExchange => atomics::compare_exchange(writer, inst),
         Sequence::ExchangePair => atomics::exchange_pair(writer, inst),
-        Sequence::Call | Sequence::TailCall => return call(writer, inst, sequence == Sequence::TailCall),
-        Sequence::Return => {
-            frame::epilogue(writer);
-            writer.word(0xD65F_03C0);
-            writer.out.end_epilogue();
-        }
+        Sequence::Call | Sequence::TailCall => return branches::call(writer, inst, sequence == Sequence::TailCall),
+        Sequence::Return => branches::ret(writer),
         Sequence::JumpThroughTable => {
-            let entry = Address { base: Some(SCRATCH), index: Some(reg(0)), shift: 2, ..Address::at(Anchor::None, 0) };
+            let entry = indexed(SCRATCH, reg(0), 2);
             writer.address_ahead(SCRATCH, 4);
             writer.access(Transfer::LoadSignedTo64, 4, SECOND_SCRATCH, entry, true);
-            writer.op(ADD, 8, &[SCRATCH, SCRATCH, SECOND_SCRATCH], 0);
-            writer.op(BRANCH_TO_REGISTER, 8, &[SCRATCH], 0);
+            writer.op(asm::ADD, 8, &[SCRATCH, SCRATCH, SECOND_SCRATCH], 0);
+            writer.op(asm::BR, 8, &[SCRATCH], 0);
         }
         Sequence::DynamicAlloca => {
             let needs = writer.out.frame.needs;
-            let outgoing = needs.outgoing_bytes(frame::STACK_ALIGNMENT) as i32;
+            let outgoing = frame::STACK.outgoing_bytes(&needs) as i32;
             writer.add_constant(reg(0), SP, outgoing);
-            writer.op(SUB, 8, &[reg(0), reg(0), reg(1)], 0);
-            writer.align_down(reg(0), reg(0), first.max(needs.alignment).max(frame::STACK_ALIGNMENT));
+            writer.op(asm::SUB, 8, &[reg(0), reg(0), reg(1)], 0);
+            writer.align_down(reg(0), reg(0), frame::STACK.allocation_alignment(&needs, first));
             writer.add_constant(SCRATCH, reg(0), -outgoing);
             writer.lower_stack_to_scratch();
         }
         Sequence::FrameAddress => {
-            ensure!(first <= dagling_core::limits::FRAME_DEPTH, Limit, "a frame's depth passes the limit of 1,024");
+            stack::check_frame_depth(first)?;
             writer.add_constant(reg(0), FP, 0);
             (0..first).for_each(|_| writer.access_at(Transfer::Load, 8, reg(0), reg(0), 0));
             if second != 0 {
                 // Any function on the way may have signed its address. The frame record restores the link register.
                 writer.access_at(Transfer::Load, 8, LR, reg(0), 8);
-                writer.word(STRIP_SIGNATURE);
-                writer.op(ORR, 8, &[reg(0), ZR, LR], 0);
+                writer.bare(asm::XPACLRI);
+                writer.op(asm::ORR, 8, &[reg(0), ZR, LR], 0);
             }
         }
         Sequence::VaStart => return va_start(writer, reg(0)),
@@ -182,32 +190,17 @@ pub fn write(writer: &mut Writer<'_, '_, '_>, sequence: Sequence, inst: &Machine
 }
 
 impl Writer<'_, '_, '_> {
-    /// A call, or a jump if it `is_tail`.
-    pub fn branch_to(&mut self, target: Reg, is_tail: bool) {
-        self.op(BRANCH_TO_REGISTER, 8, &[target], u32::from(!is_tail) << 21);
-    }
-
-    pub fn branch_to_referent(&mut self, target: Referent, is_tail: bool) {
-        // Static code in the large model has neither stubs nor a table.
-        if self.out.frame.needs.avoids_stub(target) && !self.has(Profile::LARGE_MODEL) {
-            self.load_cell(SCRATCH, relocation::GOT, target);
-            return self.branch_to(SCRATCH, is_tail);
-        }
-        let (word, kind) = if is_tail { (0x1400_0000, relocation::JUMP) } else { (0x9400_0000, relocation::CALL) };
-        self.relocated(word, kind, target, 0);
-    }
-
-    fn address_ahead(&mut self, reg: Reg, words: u32) {
-        self.op(op(0x1000_0000, "d"), 8, &[reg], words << 5);
+    fn address_ahead(&mut self, reg: Reg, words: i32) {
+        self.op(asm::ADR, 8, &[reg], field::words19(words));
     }
 
     /// `adr` alone would not span a large function, so the distance lies in the code, behind a jump.
     pub fn block_address(&mut self, reg: Reg, block: Block) {
         self.address_ahead(reg, 2);
-        self.word(0x1400_0002);
+        self.jump_by(2);
         self.out.distance_to_block(block, 0);
         self.access_at(Transfer::LoadSignedTo64, 4, SCRATCH, reg, 0);
-        self.op(ADD, 8, &[reg, reg, SCRATCH], 0);
+        self.op(asm::ADD, 8, &[reg, reg, SCRATCH], 0);
     }
 }
 
@@ -222,31 +215,24 @@ fn deposit(position: u32, width: u32, bits: u32) -> u32 {
 
 /// Makes instruction fetch see the stores between two addresses. It needs no runtime, which firmware may lack.
 fn clear_cache(writer: &mut Writer<'_, '_, '_>, start: Reg, end: Reg) {
-    const READ_CACHE_TYPE: Encoding = op(0xD53B_0020, "d");
-    const CLEAN_DATA_LINE: Encoding = op(0xD50B_7B20, "d");
-    const DROP_INSTRUCTION_LINE: Encoding = op(0xD50B_7520, "d");
-    const SHIFT_LEFT: Encoding = int(0x1AC0_2000, "dnm");
-    const WAIT_FOR_LINES: u32 = 0xD503_3B9F;
-    const FETCH_AGAIN: u32 = 0xD503_3FDF;
-    const BACK_FOUR_WORDS: u32 = 0x17FF_FFFC;
     let line = SCRATCH;
     let step = SECOND_SCRATCH;
     // The cache type has, for each cache, the logarithm of the words in its shortest line.
-    for (position, maintain) in [(16, CLEAN_DATA_LINE), (0, DROP_INSTRUCTION_LINE)] {
-        writer.op(READ_CACHE_TYPE, 8, &[line], 0);
-        writer.op(UNSIGNED_FIELD, 8, &[line, line], rotation(position, position + 3, 64));
+    for (position, maintain) in [(16, asm::DC_CVAU), (0, asm::IC_IVAU)] {
+        writer.op(asm::MRS_CTR_EL0, 8, &[line], 0);
+        writer.op(asm::UBFM, 8, &[line, line], rotation(position, position + 3, 64));
         writer.constant(step, 4);
-        writer.op(SHIFT_LEFT, 8, &[step, step, line], 0);
-        writer.op(SUB, 8, &[line, ZR, step], 0);
-        writer.op(AND, 8, &[line, line, start], 0);
-        writer.op(COMPARE, 8, &[line, end], 0);
+        writer.op(asm::LSL, 8, &[step, step, line], 0);
+        writer.op(asm::SUB, 8, &[line, ZR, step], 0);
+        writer.op(asm::AND, 8, &[line, line, start], 0);
+        writer.op(asm::CMP, 8, &[line, end], 0);
         writer.skip_if(HS, 3);
         writer.op(maintain, 8, &[line], 0);
-        writer.op(ADD, 8, &[line, line, step], 0);
-        writer.word(BACK_FOUR_WORDS);
-        writer.word(WAIT_FOR_LINES);
+        writer.op(asm::ADD, 8, &[line, line, step], 0);
+        writer.jump_by(-4);
+        writer.bare(asm::DSB_ISH);
     }
-    writer.word(FETCH_AGAIN);
+    writer.bare(asm::ISB);
 }
 
 fn insert(writer: &mut Writer<'_, '_, '_>, inst: &MachineInst<'_>) {
@@ -255,30 +241,37 @@ fn insert(writer: &mut Writer<'_, '_, '_>, inst: &MachineInst<'_>) {
     let [hole, hole_width, position, width] = core::array::from_fn(|index| inst.immediates[index]);
     let placed = deposit(position, width, 8 * bytes);
     if (hole, hole_width) == (position, width) {
-        return writer.op(bit_field(0x3300_0000, "dn"), bytes, &[kept, field], placed);
+        return writer.op(asm::BFM, bytes, &[kept, field], placed);
     }
     let around = writer.out.require(immediates::logical(!(low_mask(hole_width) << hole), 8 * bytes));
-    writer.op(UNSIGNED_FIELD, bytes, &[SCRATCH, field], placed);
-    writer.op(AND_IMMEDIATE, bytes, &[kept, kept], around);
-    writer.op(ORR, bytes, &[kept, kept, SCRATCH], 0);
+    writer.op(asm::UBFM, bytes, &[SCRATCH, field], placed);
+    writer.op(asm::AND_IMM, bytes, &[kept, kept], around);
+    writer.op(asm::ORR, bytes, &[kept, kept, SCRATCH], 0);
 }
 
+/// Moves one lane between a vector and a register or memory.
+#[cfg(feature = "simd")]
 fn lane(writer: &mut Writer<'_, '_, '_>, lane_use: LaneUse, inst: &MachineInst<'_>) {
+    const Q: u32 = 1 << 30;
     let size = inst.immediates[1];
-    let is_long = u32::from(inst.header.bytes() == 8);
     let offset = inst.immediates[0].wrapping_mul(size) % 16;
-    let in_register = (2 * offset + size) << 16;
-    let in_memory = offset >> 3 << 30 | (size / 2).min(2) << 14 | (offset & 7 | size >> 3) << 10;
-    let template = match lane_use {
-        LaneUse::FromGeneral => 0x4E00_1C00 | in_register,
-        LaneUse::FromFloat => 0x6E00_0400 | in_register,
-        LaneUse::ToGeneral => 0x0E00_3C00 | in_register | size >> 3 << 30,
-        LaneUse::ToGeneralSigned => 0x0E00_2C00 | in_register | is_long << 30,
-        LaneUse::ToFloat => 0x5E00_0400 | in_register,
-        LaneUse::Load => 0x0D40_0000 | in_memory,
-        LaneUse::Store => 0x0D00_0000 | in_memory,
+    // The lowest one of `imm5` gives the lane's size, and the bits above it the index.
+    let imm5 = (2 * offset + size) << 16;
+    // An access spreads the lane's offset over `Q`, `S` and `size`, and has its size in `opcode`.
+    let in_memory = ((offset >> 3) * Q) | (size / 2).min(2) << 14 | (offset & 7 | size >> 3) << 10;
+    let (encoding, fields) = match lane_use {
+        LaneUse::FromGeneral => (asm::MOV_LANE_FROM_GENERAL, imm5),
+        LaneUse::FromFloat => (asm::INS, imm5),
+        LaneUse::ToGeneral => (asm::UMOV_LANE, imm5 | if size == 8 { Q } else { 0 }),
+        LaneUse::ToGeneralSigned if inst.header.bytes() == 8 => (asm::SMOV_LANE_64, imm5),
+        LaneUse::ToGeneralSigned => (asm::SMOV_LANE_32, imm5),
+        LaneUse::ToFloat => (asm::MOV_LANE_TO_FLOAT, imm5),
+        LaneUse::Load => (asm::LD1_ONE, in_memory),
+        LaneUse::Store => (asm::ST1_ONE, in_memory),
     };
-    writer.op(op(template, "dn"), 16, &[inst.reg(0), inst.reg(inst.header.operand_count() - 1)], 0);
+    // A tied operand may lie between these two, and has no field.
+    let registers = [inst.reg(0), inst.reg(inst.header.operand_count() - 1)];
+    writer.op(op(encoding.bits(), "dn"), 8, &registers, fields);
 }
 
 fn load_address(writer: &mut Writer<'_, '_, '_>, reg: Reg, address: Address<Reg>) {
@@ -289,32 +282,16 @@ fn load_address(writer: &mut Writer<'_, '_, '_>, reg: Reg, address: Address<Reg>
     writer.block_address(reg, block);
 }
 
-fn call(writer: &mut Writer<'_, '_, '_>, inst: &MachineInst<'_>, is_tail: bool) -> Result {
-    if is_tail {
-        frame::epilogue(writer);
-    }
-    if inst.header.has(Header::HAS_ADDRESS) {
-        writer.branch_to_referent(inst.direct_callee()?, is_tail);
-    } else {
-        writer.branch_to(inst.indirect_callee()?, is_tail);
-    }
-    writer.out.end_epilogue();
-    // A second return comes by a jump, and machine IR does not say which call has one.
-    if writer.out.frame.needs.attributes.calls_returns_twice && !is_tail {
-        writer.landing_pad(Arrival::Jump);
-    }
-    Ok(())
-}
-
 fn va_start(writer: &mut Writer<'_, '_, '_>, list: Reg) -> Result {
-    let fixed = writer.out.frame.needs.variadic;
-    let fixed = fixed.ok_or(fault!(Invalid, "va_start is used in a function that is not variadic"))?;
-    for (field, offset) in [(0, fixed.stack as i32), (8, 0), (16, -frame::SAVED_GENERAL_BYTES)] {
+    let fixed = stack::fixed_params(&writer.out.frame.needs)?;
+    for (field, offset) in
+        [(va_list::STACK, fixed.stack as i32), (va_list::GR_TOP, 0), (va_list::VR_TOP, -frame::SAVED_GENERAL_BYTES)]
+    {
         load_address(writer, SECOND_SCRATCH, Address::at(Anchor::Incoming, offset));
-        writer.access_at(Transfer::Store, 8, SECOND_SCRATCH, list, field);
+        writer.access_at(Transfer::Store, 8, SECOND_SCRATCH, list, field as i32);
     }
     let left = |bank: usize, bytes: u32| u64::from((u32::from(PARAMS - fixed.registers[bank]) * bytes).wrapping_neg());
     writer.constant(SECOND_SCRATCH, left(VECTOR, 16) << 32 | left(GENERAL, 8));
-    writer.access_at(Transfer::Store, 8, SECOND_SCRATCH, list, 24);
+    writer.access_at(Transfer::Store, 8, SECOND_SCRATCH, list, va_list::GR_OFFS as i32);
     Ok(())
 }

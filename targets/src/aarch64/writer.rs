@@ -1,42 +1,24 @@
 //! Writes words, and the short sequences that make any constant or address.
+//!
+//! A later access may rewrite the last few words, to join them: see `memory.rs`. Whatever must stay as it is,
+//! such as a word with a relocation, therefore *seals* the output behind it.
 
 use super::encoding::*;
 use super::immediates;
 use super::registers::{SCRATCH, ZR};
+use super::relocate::relocation;
+use super::rules::asm;
 use dagling_core::assembler::Assembler;
 use dagling_core::mir::Reg;
 use dagling_core::{Profile, Referent};
 
-/// ELF's relocation types.
-pub mod relocation {
-    /// For each quarter of an address, from the lowest.
-    pub const QUARTERS: [u16; 4] = [264, 266, 268, 269];
-    pub const PAGE: u16 = 275;
-    pub const ADD_LOW: u16 = 277;
-    pub const JUMP: u16 = 282;
-    pub const CALL: u16 = 283;
-    /// For an access of one byte, two, four, eight or sixteen.
-    pub const ACCESS_LOW: [u16; 5] = [278, 284, 285, 286, 299];
-    pub const GOT: [u16; 2] = [311, 312];
-    pub const THREAD_OFFSET_GOT: [u16; 2] = [541, 542];
-    /// For two additions: of the upper twelve bits, and of the lower.
-    pub const THREAD_OFFSET: [u16; 2] = [549, 551];
-    pub const DESCRIPTOR_PAGE: u16 = 562;
-    pub const DESCRIPTOR_LOAD: u16 = 563;
-    pub const DESCRIPTOR_ADD: u16 = 564;
-    pub const DESCRIPTOR_CALL: u16 = 569;
-}
-
 /// `ldr`, with an offset that is still to come.
 pub const LOAD_CELL: Encoding = op(0xF940_0000, "dn");
-const MOVE_INVERSE: Encoding = int(0x1280_0000, "d");
-const MOVE_ZEROED: Encoding = int(0x5280_0000, "d");
-const MOVE_KEEPING: Encoding = int(0x7280_0000, "d");
 
 /// The indirect branches that a landing pad admits.
 pub enum Arrival {
-    Call = 1,
-    Jump = 2,
+    Call,
+    Jump,
 }
 
 pub struct Writer<'w, 'o, 's> {
@@ -49,6 +31,13 @@ impl Writer<'_, '_, '_> {
         self.out.bytes(&word.to_le_bytes());
     }
 
+    /// An instruction without operands.
+    #[inline]
+    pub fn bare(&mut self, encoding: Encoding) {
+        self.word(encoding.bits());
+    }
+
+    /// An instruction on `bytes` bytes. Its `immediates` are already in their places.
     pub fn op(&mut self, encoding: Encoding, bytes: u32, registers: &[Reg], immediates: u32) {
         self.word(encoding.word(bytes, registers.iter().copied()) | immediates);
     }
@@ -62,7 +51,7 @@ impl Writer<'_, '_, '_> {
 
     /// `adrp` into `page`, and then `word`, which takes the low twelve bits.
     pub fn paged(&mut self, page: Reg, word: u32, [high, low]: [u16; 2], referent: Referent, addend: i32) {
-        self.relocated(0x9000_0000 | u32::from(page.number()), high, referent, addend);
+        self.relocated(asm::ADRP.word(8, [page].into_iter()), high, referent, addend);
         self.relocated(word | u32::from(page.number()) << 5, low, referent, addend);
     }
 
@@ -74,8 +63,8 @@ impl Writer<'_, '_, '_> {
     /// An address anywhere in memory, a quarter at a time.
     pub fn far_address(&mut self, reg: Reg, referent: Referent, addend: i32) {
         for (index, kind) in (0..).zip(relocation::QUARTERS) {
-            let encoding = if index == 0 { MOVE_ZEROED } else { MOVE_KEEPING };
-            self.relocated(encoding.word(8, [reg].into_iter()) | index << 21, kind, referent, addend);
+            let encoding = if index == 0 { asm::MOVZ } else { asm::MOVK };
+            self.relocated(encoding.word(8, [reg].into_iter()) | field::quarter(index, 0), kind, referent, addend);
         }
     }
 
@@ -86,12 +75,21 @@ impl Writer<'_, '_, '_> {
     /// `bti c` or `bti j`, if the profile has pads.
     pub fn landing_pad(&mut self, arrival: Arrival) {
         if self.has(Profile::LANDING_PADS) {
-            self.word(0xD503_241F | (arrival as u32) << 6);
+            self.bare(match arrival {
+                Arrival::Call => asm::BTI_C,
+                Arrival::Jump => asm::BTI_J,
+            });
         }
     }
 
-    pub fn skip_if(&mut self, condition: u8, words: u32) {
-        self.word(0x5400_0000 | (words + 1) << 5 | u32::from(condition));
+    /// Skips the next `words` words if `condition` holds.
+    pub fn skip_if(&mut self, condition: u8, words: i32) {
+        self.word(asm::B_IF.bits() | field::words19(words + 1) | u32::from(condition));
+    }
+
+    /// Jumps to the word that lies `words` words from this one.
+    pub fn jump_by(&mut self, words: i32) {
+        self.word(asm::B.bits() | field::words26(words));
     }
 
     /// Starts from the best of zeros, ones and a logical immediate, and then sets each quarter that is still wrong.
@@ -99,7 +97,6 @@ impl Writer<'_, '_, '_> {
         let bytes = if number >> 32 == 0 { 4 } else { 8 };
         let quarter = |number: u64, index: u32| (number >> (16 * index)) as u16;
         let wrong = |start: u64| (0..bytes / 2).filter(move |&index| quarter(start, index) != quarter(number, index));
-        let placed = |index: u32, bits: u16| index << 21 | u32::from(bits) << 5;
         let filler = if wrong(u64::MAX).count() < wrong(0).count() { u64::MAX } else { 0 };
         let low = number << 32;
         let high = number >> 32;
@@ -109,29 +106,29 @@ impl Writer<'_, '_, '_> {
             .find_map(|start| Some((start, immediates::logical(start, 8 * bytes)?)));
         let mut rest = wrong(patterned.map_or(filler, |(start, _)| start));
         if let Some((_, bits)) = patterned {
-            self.op(ORR_IMMEDIATE, bytes, &[reg, ZR], bits);
+            self.op(asm::ORR_IMM, bytes, &[reg, ZR], bits);
         } else {
             let first = rest.next().unwrap_or(0);
-            let encoding = if filler == 0 { MOVE_ZEROED } else { MOVE_INVERSE };
-            self.op(encoding, bytes, &[reg], placed(first, quarter(number ^ filler, first)));
+            let encoding = if filler == 0 { asm::MOVZ } else { asm::MOVN };
+            self.op(encoding, bytes, &[reg], field::quarter(first, quarter(number ^ filler, first)));
         }
-        rest.for_each(|index| self.op(MOVE_KEEPING, bytes, &[reg], placed(index, quarter(number, index))));
+        rest.for_each(|index| self.op(asm::MOVK, bytes, &[reg], field::quarter(index, quarter(number, index))));
     }
 
     /// Either register may be the stack pointer, and `from` is not the scratch register.
     pub fn add_constant(&mut self, to: Reg, mut from: Reg, number: i32) {
-        let encoding = if number < 0 { SUB_IMMEDIATE } else { ADD_IMMEDIATE };
+        let encoding = if number < 0 { asm::SUB_IMM } else { asm::ADD_IMM };
         let magnitude = number.unsigned_abs();
         if magnitude >> 24 != 0 {
             self.constant(SCRATCH, i64::from(number) as u64);
-            return self.op(op(0x8B20_6000, "dnm"), 8, &[to, from, SCRATCH], 0);
+            return self.op(asm::ADD_EXTENDED, 8, &[to, from, SCRATCH], field::UXTX);
         }
         if magnitude >> 12 != 0 {
-            self.op(encoding, 8, &[to, from], 1 << 22 | magnitude >> 12 << 10);
+            self.op(encoding, 8, &[to, from], field::LSL_12 | field::imm12(magnitude >> 12));
             from = to;
         }
         if magnitude & 0xFFF != 0 || from != to {
-            self.op(encoding, 8, &[to, from], (magnitude & 0xFFF) << 10);
+            self.op(encoding, 8, &[to, from], field::imm12(magnitude & 0xFFF));
         }
     }
 }

@@ -4,8 +4,8 @@ use core::fmt::{self, Write};
 
 use super::encoding::mask_of;
 use super::packet::{ENDS_LOOP, ENDS_PACKET, extender};
+use super::relocate::relocation::*;
 use super::rules::SPELLINGS;
-use super::writer::relocation::*;
 use super::{Hexagon, duplex, rules};
 use dagling_core::support::{gather, sign_extend};
 use dagling_core::target::assembly::{Cursor, Text, word_at, word_of};

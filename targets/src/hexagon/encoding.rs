@@ -14,6 +14,17 @@ use super::registers::{PREDICATE, Touched, VECTOR_PREDICATE, high};
 use super::sequences::Sequence;
 use super::units::Unit;
 
+/// The conditions of machine instructions.
+pub mod condition {
+    /// The latest predicate is true.
+    pub const SET: u8 = 0;
+    /// The latest predicate is false.
+    pub const CLEAR: u8 = 1;
+    /// A vector access reads no predicate, so its condition says whether its address is aligned.
+    #[cfg(feature = "simd")]
+    pub const ALIGNED: u8 = 1;
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Form {
     Plain,

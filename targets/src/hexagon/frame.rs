@@ -6,16 +6,14 @@ use super::memory::Transfer;
 use super::registers::{BASE, FP, GENERAL, LR, SP, Touched, high, r};
 use super::rules;
 use super::writer::{Writer, encoding};
+use crate::shared::based;
+use crate::shared::stack::Stack;
 use dagling_core::assembler::Assembler;
 use dagling_core::mir::{Address, Anchor, Frame, FrameNeeds, Header, Reg, RegSet};
 
-pub const STACK_ALIGNMENT: u32 = 8;
+pub const STACK: Stack = Stack { alignment: 8 };
 const RECORD_BYTES: u32 = 8;
 pub const SAVED_ARGUMENT_BYTES: i32 = 4 * PARAMS as i32;
-
-fn is_realigned(needs: &FrameNeeds) -> bool {
-    needs.alignment > STACK_ALIGNMENT
-}
 
 /// With a stack pointer that moves, `r27` keeps its value from the prologue. Spilled vectors may realign any frame.
 pub fn reserved(needs: &FrameNeeds) -> RegSet {
@@ -44,11 +42,11 @@ pub fn lay_out(frame: &mut Frame<'_>) {
     }
     let needs = frame.needs;
     frame.saved |= reserved(&needs);
-    frame.locals_offset = needs.outgoing_bytes(STACK_ALIGNMENT) as i32;
-    frame.adjustment = frame.locals_offset as u32 + frame.locals.next_multiple_of(STACK_ALIGNMENT);
+    frame.locals_offset = STACK.outgoing_bytes(&needs) as i32;
+    frame.adjustment = frame.locals_offset as u32 + frame.locals.next_multiple_of(STACK.alignment);
     let below_record = saved_bytes(frame) as u32 + frame.adjustment;
     if below_record > 0 || needs.makes_calls || needs.attributes.frame_pointer {
-        frame.size = RECORD_BYTES + below_record + needs.alignment.saturating_sub(STACK_ALIGNMENT);
+        frame.size = RECORD_BYTES + below_record + STACK.realignment_padding(&needs);
     }
 }
 
@@ -56,7 +54,7 @@ pub fn lay_out(frame: &mut Frame<'_>) {
 #[inline]
 pub fn local(frame: &Frame<'_>, offset: i32) -> Address<Reg> {
     let base = if frame.needs.dynamic { BASE } else { SP };
-    Address { base: Some(base), ..Address::at(Anchor::None, offset.wrapping_add(frame.locals_offset)) }
+    based(base, offset.wrapping_add(frame.locals_offset))
 }
 
 /// Turns an address in the frame into a base register and an offset.
@@ -127,7 +125,7 @@ impl Writer<'_, '_, '_> {
         if !is_small {
             self.set_stack_pointer(rules::ADD_IMM, SP, -adjustment);
         }
-        if is_realigned(&needs) {
+        if STACK.is_realigned(&needs) {
             self.set_stack_pointer(rules::AND_IMM, SP, needs.alignment.wrapping_neg() as i32);
         }
         reserved(&needs).for_each(|base| self.add_constant(base, SP, 0));
@@ -136,7 +134,7 @@ impl Writer<'_, '_, '_> {
     pub fn epilogue(&mut self, returns: bool) {
         let Frame { needs, size, .. } = self.out.frame;
         // Near the stack pointer, two loads fit one word.
-        let is_near = !needs.dynamic && !is_realigned(&needs) && size <= 256;
+        let is_near = !STACK.has_variable_size(&needs) && size <= 256;
         let (base, start) = if is_near { (SP, size as i32 - RECORD_BYTES as i32) } else { (FP, 0) };
         for (pair, offset) in saved_pairs(&self.out.frame) {
             self.access_at(Transfer::Load, 8, pair, base, start + offset);

@@ -1,5 +1,7 @@
 //! Loads and stores: picks the addressing mode, and makes each size from the form for a byte.
 
+use super::relocate::relocation;
+use crate::shared::{based, indexed};
 use dagling_core::Referent;
 use dagling_core::mir::{Address, Anchor, Header, Reg, RegSet};
 use dagling_core::support::sign_extend;
@@ -7,7 +9,7 @@ use dagling_core::support::sign_extend;
 use super::encoding::Encoding;
 use super::packet::Stepping;
 use super::registers::{SCRATCH, SECOND_SCRATCH};
-use super::writer::{Writer, encoding, relocation};
+use super::writer::{Writer, encoding};
 use super::{frame, rules};
 
 /// The bits of type for four bytes.
@@ -33,7 +35,7 @@ impl Transfer {
 
 impl Writer<'_, '_, '_> {
     pub fn access_at(&mut self, transfer: Transfer, bytes: u32, value: Reg, base: Reg, offset: i32) {
-        self.access(transfer, bytes, value, Address { base: Some(base), ..Address::at(Anchor::None, offset) });
+        self.access(transfer, bytes, value, based(base, offset));
     }
 
     /// Turns an address in the frame or in the code into a base register and an offset.
@@ -137,7 +139,7 @@ impl Writer<'_, '_, '_> {
 
     /// Copies `count` bytes, which are at least one, from the last down.
     pub fn copy_bytes(&mut self, to: Reg, from: Reg, count: Reg) {
-        let at = |base| Address { base: Some(base), index: Some(SCRATCH), ..Address::at(Anchor::None, 0) };
+        let at = |base| indexed(base, SCRATCH, 0);
         self.add_constant(SCRATCH, count, 0);
         self.in_order(|writer| {
             let start = writer.out.position();

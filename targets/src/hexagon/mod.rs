@@ -5,7 +5,7 @@ mod abi;
 mod assembly;
 mod branch;
 #[cfg(feature = "debug")]
-mod describe;
+mod debug_info;
 mod duplex;
 mod encode;
 mod encoding;
@@ -26,32 +26,19 @@ mod units;
 mod vector;
 mod writer;
 
-/// What `rulegen` makes of the files in `rules/`.
-#[allow(clippy::all)]
-mod rules {
-    use dagling_core::ir::*;
-    use dagling_core::mir::{Header, Role};
-    use dagling_core::target::legality::Types;
-    use dagling_core::target::patterns::{Rule, RuleSet, RuleTable, Step};
-
-    use super::encoding::*;
-    #[cfg(feature = "simd")]
-    use super::features::*;
+include_rules! {
+    "hexagon",
     use super::memory::Transfer;
-    use super::predicates;
-    use super::registers::R0;
-    #[cfg(feature = "simd")]
-    use super::registers::R7;
+    use super::registers::*;
     use super::sequences::Sequence;
     use super::units::Unit::*;
     #[cfg(feature = "simd")]
     use super::vector::Special;
-
-    include!(concat!(env!("OUT_DIR"), "/hexagon.rs"));
 }
 
 use core::fmt;
 
+use crate::shared;
 use dagling_core::dag::Hooks;
 use dagling_core::dag::select::DagTarget;
 use dagling_core::error::Result;
@@ -86,8 +73,7 @@ impl Hexagon {
 
     /// The same processor, with `profile` added to its own. Only the options for stack protectors are offered.
     pub fn with_profile(mut self, profile: Profile) -> Result<Self, Error> {
-        profile.check(Profile::STACK_PROTECTORS, &registers::FILE)?;
-        self.legality.profile = self.legality.profile | profile;
+        shared::add_stack_protectors(&mut self.legality, profile, &registers::FILE)?;
         Ok(self)
     }
 
@@ -109,7 +95,7 @@ impl Default for Hexagon {
 
 impl fmt::Debug for Hexagon {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Hexagon").field("features", &self.legality.features).field("is_musl", &self.is_musl()).finish()
+        shared::debug_target(f, "Hexagon", &self.legality).field("is_musl", &self.is_musl()).finish()
     }
 }
 

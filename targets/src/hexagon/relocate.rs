@@ -1,11 +1,29 @@
-//! What each relocation fills in, and the stub for far calls.
+//! Relocations: their ELF numbers, the bits that each fills in, and the stub for far calls.
+//!
+//! The target only describes each field. The core's installer computes the value and checks its range.
 
 use dagling_core::NativeTarget;
 use dagling_core::install::{Field, Origin, Relocating, Route, Stub};
 
+use self::relocation::*;
 use super::Hexagon;
 use super::packet::{CONTINUES, ENDS_PACKET, extender};
-use super::writer::relocation::*;
+
+/// ELF relocation types. A pair is for an extender and for the instruction after it.
+pub mod relocation {
+    pub const CALL: [u8; 2] = [0, 1];
+    pub const CALL_THROUGH_PLT: [u8; 2] = [0, 36];
+    /// By the bits of the instruction's field.
+    pub const ABSOLUTE_16: [u8; 2] = [17, 23];
+    pub const ABSOLUTE_11: [u8; 2] = [17, 25];
+    pub const ABSOLUTE_6: [u8; 2] = [17, 30];
+    pub const RELATIVE: [u8; 2] = [16, 65];
+    pub const GOT: [u8; 2] = [69, 71];
+    pub const THREAD_OFFSET_GOT: [u8; 2] = [80, 82];
+    pub const THREAD_OFFSET: [u8; 2] = [83, 84];
+    /// The entry that `__tls_get_addr` takes.
+    pub const THREAD_ENTRY: [u8; 2] = [75, 76];
+}
 
 const WORD: u16 = 6;
 const RELATIVE_WORD: u16 = 31;

@@ -1,14 +1,16 @@
 //! Instructions of machine IR whose words depend on their immediates or the frame, or that are several in a row.
 
+use super::relocate::relocation;
+use crate::shared::stack;
 use dagling_core::error::Result;
 use dagling_core::mir::{Address, Anchor, Header, MachineInst, Reg};
 use dagling_core::support::low_mask;
-use dagling_core::{Block, Referent, RelocationModel, Runtime, Symbol, ensure, fault};
+use dagling_core::{Block, Referent, RelocationModel, Runtime, Symbol};
 
 use super::memory::Transfer;
 use super::packet::{CONTINUES, ENDS_PACKET, extender};
 use super::registers::{FP, GENERAL, LR, SCRATCH, SECOND_SCRATCH, SP};
-use super::writer::{Writer, encoding, relocation};
+use super::writer::{Writer, encoding};
 use super::{frame, rules};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -106,8 +108,8 @@ pub fn write(writer: &mut Writer<'_, '_, '_>, sequence: Sequence, inst: &Machine
         Sequence::Trap => writer.trap(),
         Sequence::DynamicAlloca => {
             let needs = writer.out.frame.needs;
-            let outgoing = needs.outgoing_bytes(frame::STACK_ALIGNMENT) as i32;
-            let alignment = (first as u32).max(needs.alignment).max(frame::STACK_ALIGNMENT);
+            let outgoing = frame::STACK.outgoing_bytes(&needs) as i32;
+            let alignment = frame::STACK.allocation_alignment(&needs, first as u32);
             writer.add_constant(reg(0), SP, outgoing);
             writer.op(rules::SUB, &[reg(0), reg(0), reg(1)], &[]);
             writer.op(rules::AND_IMM, &[reg(0), reg(0)], &[alignment.wrapping_neg() as i32]);
@@ -119,11 +121,7 @@ pub fn write(writer: &mut Writer<'_, '_, '_>, sequence: Sequence, inst: &Machine
             writer.op(rules::TRANSFER, &[reg(0), LR], &[]);
         }
         Sequence::FrameAddress => {
-            ensure!(
-                first as u32 <= dagling_core::limits::FRAME_DEPTH,
-                Limit,
-                "a frame's depth passes the limit of 1,024"
-            );
+            stack::check_frame_depth(first as u32)?;
             writer.add_constant(reg(0), FP, 0);
             (0..first).for_each(|_| writer.access_at(Transfer::Load, 4, reg(0), reg(0), 0));
             if second != 0 {
@@ -137,7 +135,7 @@ pub fn write(writer: &mut Writer<'_, '_, '_>, sequence: Sequence, inst: &Machine
         Sequence::Nothing => {}
         #[cfg(not(feature = "simd"))]
         Sequence::RepeatedWord | Sequence::VectorLoad | Sequence::VectorStore => {
-            return Err(fault!(Internal, "a vector instruction is selected without the `simd` feature"));
+            return Err(dagling_core::fault!(Internal, "a vector instruction is selected without the `simd` feature"));
         }
     }
     Ok(())
@@ -228,8 +226,7 @@ fn call_by_name(writer: &mut Writer<'_, '_, '_>, callee: Referent, is_tail: bool
 /// musl's `va_list` has the next saved register, the end of those, and the next place on the stack. The other kind
 /// has only the last.
 fn va_start(writer: &mut Writer<'_, '_, '_>, list: Reg, is_musl: bool) -> Result {
-    let fixed = writer.out.frame.needs.variadic;
-    let fixed = fixed.ok_or(fault!(Invalid, "va_start is used in a function that is not variadic"))?;
+    let fixed = stack::fixed_params(&writer.out.frame.needs)?;
     let end = frame::saved_arguments_end(&writer.out.frame);
     let next = end - frame::SAVED_ARGUMENT_BYTES + 4 * i32::from(fixed.registers[GENERAL]);
     // A struct may end the named arguments within a word.

@@ -3,27 +3,12 @@
 use super::encoding::Encoding;
 use super::packet::{Instruction, Symbolic};
 use super::registers::high;
+use super::relocate::relocation;
 use super::rules;
 use super::schedule::Window;
 use dagling_core::assembler::Assembler;
 use dagling_core::mir::{Header, Reg};
 use dagling_core::{Opcode, Referent, RelocationModel, Runtime};
-
-/// ELF relocation types. A pair is for an extender and for the instruction after it.
-pub mod relocation {
-    pub const CALL: [u8; 2] = [0, 1];
-    pub const CALL_THROUGH_PLT: [u8; 2] = [0, 36];
-    /// By the bits of the instruction's field.
-    pub const ABSOLUTE_16: [u8; 2] = [17, 23];
-    pub const ABSOLUTE_11: [u8; 2] = [17, 25];
-    pub const ABSOLUTE_6: [u8; 2] = [17, 30];
-    pub const RELATIVE: [u8; 2] = [16, 65];
-    pub const GOT: [u8; 2] = [69, 71];
-    pub const THREAD_OFFSET_GOT: [u8; 2] = [80, 82];
-    pub const THREAD_OFFSET: [u8; 2] = [83, 84];
-    /// The entry that `__tls_get_addr` takes.
-    pub const THREAD_ENTRY: [u8; 2] = [75, 76];
-}
 
 #[inline]
 pub fn encoding(header: Header) -> &'static Encoding {

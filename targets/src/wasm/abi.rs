@@ -1,8 +1,8 @@
 //! The C ABI of the WebAssembly tool conventions. The front end has already turned structs into pointers or scalars.
 
-use super::classes::class_of;
 use super::references::write_function_type;
-use super::{Wasm, classes, features, rules};
+use super::registers::class_of;
+use super::{Wasm, features, registers, rules};
 use dagling_core::dag::select::OperandStack;
 use dagling_core::error::Result;
 use dagling_core::mir::{ArgumentCursor, Location, Reg, RegClass};
@@ -81,7 +81,7 @@ fn classes_of(
         core::iter::repeat_n(class_of(part), count as usize)
     };
     let in_memory = signature.results.iter().flat_map(parts).count() > most_results(target).into();
-    let pointer = |is_there: bool| is_there.then_some(classes::I32);
+    let pointer = |is_there: bool| is_there.then_some(registers::I32);
     let fixed = signature.params.iter().take(signature.fixed_params.unwrap_or(usize::MAX)).flat_map(parts);
     let params = pointer(in_memory).into_iter().chain(fixed).chain(pointer(signature.fixed_params.is_some()));
     let results = signature.results.iter().filter(move |_| !in_memory).flat_map(parts);

@@ -6,12 +6,12 @@ use dagling_core::mir::{BlockId, MachineFunction, MachineInst, RegClass, VReg};
 use dagling_core::{Code, Error, Level, Options, Phase, Referent, Relocation, fault};
 
 use super::bytes::{Bytes, padded};
-use super::classes::{self, value_type};
 use super::control::OpenScope;
 use super::encoding::*;
 use super::frame::Frame;
 use super::locals::{Home, Locals};
 use super::references::Use;
+use super::registers::{self, value_type};
 use super::scopes::Scopes;
 use super::spills::CELLS;
 use super::stackify::{self, Operation, Packed, Step};
@@ -89,7 +89,7 @@ pub fn run<'o>(
             target,
             options,
             out: Bytes::new(output),
-            label: if scopes.has_side_entries { locals.reserve(classes::I32)? } else { 0 },
+            label: if scopes.has_side_entries { locals.reserve(registers::I32)? } else { 0 },
             locals,
             frame,
             scopes,
@@ -186,7 +186,7 @@ impl<'o> Emitter<'_, 'o, '_> {
     }
 
     pub fn use_scratch(&mut self, opcode: u8, scratch: Scratch) -> Result {
-        let class = if let Scratch::Funcref = scratch { classes::FUNCREF } else { classes::I32 };
+        let class = if let Scratch::Funcref = scratch { registers::FUNCREF } else { registers::I32 };
         let index = self.scratch[scratch as usize].map_or_else(|| self.locals.reserve(class), Ok)?;
         self.scratch[scratch as usize] = Some(index);
         self.out.indexed(opcode, index);

@@ -6,11 +6,11 @@ use dagling_core::mir::{Anchor, MachineInst, RegClass, VReg};
 use dagling_core::{Event, Opcode, Referent, RelocationModel, Runtime, Symbol, fault};
 
 use super::bytes::Bytes;
-use super::classes::{self, value_type};
 use super::emit::{Emitter, Latest, Scratch};
 use super::encoding::*;
 use super::features::{BULK_MEMORY_OPT, REFERENCE_TYPES};
 use super::references::Use;
+use super::registers::{self, value_type};
 use super::stackify::Operation;
 
 const WRONG_IMMEDIATES: Fault = fault!(Internal, "an instruction has other immediates than it takes");
@@ -21,19 +21,19 @@ const MEMORY_FILL: &[u8] = &[MISCELLANEOUS, 11, 0];
 pub fn write_constant(out: &mut Bytes<'_>, class: RegClass, bytes: [u8; 16]) -> Result {
     let number = i128::from_le_bytes(bytes) as i64;
     let (opcode, length): (&[u8], _) = match class {
-        classes::I32 => {
+        registers::I32 => {
             out.constant(number as i32);
             return Ok(());
         }
-        classes::I64 => {
+        registers::I64 => {
             out.byte(0x42);
             out.signed(number);
             return Ok(());
         }
-        classes::F32 => (&[0x43], 4),
-        classes::F64 => (&[0x44], 8),
-        classes::V128 => (&[SIMD, 0x0C], 16),
-        classes::FUNCREF | classes::EXTERNREF => (&[REF_NULL, value_type(class)], 0),
+        registers::F32 => (&[0x43], 4),
+        registers::F64 => (&[0x44], 8),
+        registers::V128 => (&[SIMD, 0x0C], 16),
+        registers::FUNCREF | registers::EXTERNREF => (&[REF_NULL, value_type(class)], 0),
         _ => return Err(fault!(Internal, "a constant is of a class that WebAssembly lacks")),
     };
     out.bytes(opcode);
@@ -81,7 +81,7 @@ impl Emitter<'_, '_, '_> {
             }
             (Form::Sequence(sequence), _) => {
                 let result = constant.or(operation.results().next());
-                let class = result.map_or(classes::I32, |result| self.function.classes[result.index()]);
+                let class = result.map_or(registers::I32, |result| self.function.classes[result.index()]);
                 return self.sequence(sequence, encoding.opcode as u8, operation, class);
             }
             _ => return Err(WRONG_IMMEDIATES),
@@ -184,7 +184,7 @@ impl Emitter<'_, '_, '_> {
             self.out.byte(opcode);
             return self.reference(Use::Call, callee, ty);
         };
-        let is_reference = class_of(callee) == classes::FUNCREF;
+        let is_reference = class_of(callee) == registers::FUNCREF;
         if is_reference {
             self.use_scratch(LOCAL_SET, Scratch::Funcref)?;
             self.out.constant(0);
@@ -198,7 +198,7 @@ impl Emitter<'_, '_, '_> {
         if is_reference {
             // Clearing the entry lets the host collect the function.
             self.reference(Use::CallTable, Referent::Constants, 0)?;
-            self.out.bytes(&[I32_CONST, 0, REF_NULL, value_type(classes::FUNCREF)]);
+            self.out.bytes(&[I32_CONST, 0, REF_NULL, value_type(registers::FUNCREF)]);
             self.own_reference(TABLE_SET, Use::CallTable)
         } else if self.target.has(REFERENCE_TYPES) {
             self.reference(Use::FunctionTable, Referent::Constants, 0)
@@ -212,7 +212,7 @@ impl Emitter<'_, '_, '_> {
     fn block_operation(&mut self, routine: Runtime) -> Result {
         if !self.target.has(BULK_MEMORY_OPT) {
             // The C library returns the destination, and a call must have its callee's type.
-            let ty = self.add_type_of([classes::I32; 3].into_iter(), [classes::I32].into_iter())?;
+            let ty = self.add_type_of([registers::I32; 3].into_iter(), [registers::I32].into_iter())?;
             self.out.byte(DIRECT_CALL);
             self.reference(Use::Call, Referent::Runtime(routine), ty)?;
             self.out.byte(DROP);

@@ -36,8 +36,12 @@ pub const MISCELLANEOUS: u8 = 0xFC;
 pub const SIMD: u8 = 0xFD;
 const ATOMIC: u8 = 0xFE;
 
-/// In the condition of an access, above the logarithm of its alignment.
-pub const VOLATILE: u8 = 8;
+/// WebAssembly has no flags. The condition of an access holds the logarithm of its alignment, and these hints.
+pub mod condition {
+    pub const WORD_ALIGNED: u8 = 2;
+    /// A bit above the alignment.
+    pub const VOLATILE: u8 = 8;
+}
 
 /// What an instruction may not be moved past.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -160,12 +164,12 @@ impl Encoding {
 
     #[inline]
     pub fn effect(self, header: Header) -> Effect {
-        let is_volatile = matches!(self.form, Form::Access(_)) && header.condition() & VOLATILE != 0;
+        let is_volatile = matches!(self.form, Form::Access(_)) && header.condition() & condition::VOLATILE != 0;
         if is_volatile { Effect::Writes } else { self.effect }
     }
 
     /// The logarithm of the alignment that an access of `natural` states. An atomic one must state its size.
     pub fn alignment(self, header: Header, natural: u8) -> u8 {
-        if self.prefix == ATOMIC { natural } else { natural.min(header.condition() & !VOLATILE) }
+        if self.prefix == ATOMIC { natural } else { natural.min(header.condition() & !condition::VOLATILE) }
     }
 }

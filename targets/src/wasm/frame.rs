@@ -1,11 +1,11 @@
 //! The shadow stack: a function's slots lie in memory, below where `__stack_pointer` was when it began.
 
 use super::abi::STACK_ALIGNMENT;
-use super::classes;
 use super::emit::Emitter;
 use super::encoding::*;
 use super::locals::Locals;
 use super::references::Use;
+use super::registers;
 use dagling_core::arena::Region;
 use dagling_core::error::Result;
 use dagling_core::lower::frame::pack_slots;
@@ -33,7 +33,7 @@ impl<'s> Frame<'s> {
     pub fn new(function: &MachineFunction<'_>, locals: &mut Locals<'_>, region: Region<'s>) -> Result<Self> {
         let needs = function.needs;
         let (slot_offsets, bytes) = pack_slots(function.slots, true, region)?;
-        let mut local_if = |is_needed: bool| is_needed.then(|| locals.reserve(classes::I32)).transpose();
+        let mut local_if = |is_needed: bool| is_needed.then(|| locals.reserve(registers::I32)).transpose();
         let base = local_if(bytes > 0 || needs.dynamic)?;
         let size = bytes.next_multiple_of(STACK_ALIGNMENT);
         let depth = size.saturating_add(needs.alignment.saturating_sub(STACK_ALIGNMENT));
@@ -54,7 +54,7 @@ impl<'s> Frame<'s> {
         if locals.spilled_bytes > 0 {
             self.size += locals.spilled_bytes.next_multiple_of(STACK_ALIGNMENT);
             ensure!(self.size <= limits::FRAME_BYTES, Limit, "the stack frame passes the limit of 1 GiB");
-            self.base = Some(self.base.map_or_else(|| locals.reserve(classes::I32), Ok)?);
+            self.base = Some(self.base.map_or_else(|| locals.reserve(registers::I32), Ok)?);
             self.moves_stack_pointer = true;
         }
         Ok(())

@@ -8,7 +8,6 @@ mod abi;
 #[cfg(feature = "assembly")]
 pub mod assembly;
 mod bytes;
-mod classes;
 mod coalesce;
 mod control;
 mod emit;
@@ -22,34 +21,24 @@ mod lowering;
 mod module;
 mod predicates;
 mod references;
+mod registers;
 mod scopes;
 mod spills;
 mod stackify;
 #[cfg(feature = "simd")]
 mod vector;
 
-/// What `rulegen` makes of the files in `rules/`.
-#[allow(clippy::all)]
-mod rules {
-    use dagling_core::ir::*;
-    use dagling_core::mir::{Header, Role};
-    use dagling_core::target::legality::Types;
-    use dagling_core::target::patterns::{Rule, RuleSet, RuleTable, Step};
-
+include_rules! {
+    "wasm",
     use super::encoding::Sequence::*;
-    use super::encoding::*;
-    use super::features::*;
-    use super::predicates;
     #[cfg(feature = "simd")]
     use super::vector::Special;
-
-    include!(concat!(env!("OUT_DIR"), "/wasm.rs"));
 }
 
 use core::fmt;
 
+use crate::shared;
 pub use bytes::padded;
-pub use classes::type_named;
 use dagling_core::arena::Region;
 use dagling_core::dag::Hooks;
 use dagling_core::dag::select::{DagTarget, OperandStack};
@@ -61,6 +50,7 @@ use dagling_core::target::{Abi, Isa, LatePasses};
 use dagling_core::{Code, Error, Function, Options, Param, Phase, Profile, RelocationModel, Signature, Target, Type};
 pub use module::WasmModule;
 pub use references::{Use, function_type};
+pub use registers::type_named;
 
 /// The WebAssembly target. The default is what LLVM calls `generic`: WebAssembly 2.0 without SIMD.
 ///
@@ -82,8 +72,7 @@ impl Wasm {
     /// The same level, with `profile` added to its own. Only the options for stack protectors are offered, and the guard
     /// must be [provided](WasmModule::provide).
     pub fn with_profile(mut self, profile: Profile) -> Result<Self, Error> {
-        profile.check(Profile::STACK_PROTECTORS, &classes::FILE)?;
-        self.legality.profile = self.legality.profile | profile;
+        shared::add_stack_protectors(&mut self.legality, profile, &registers::FILE)?;
         Ok(self)
     }
 
@@ -128,7 +117,7 @@ impl Default for Wasm {
 
 impl fmt::Debug for Wasm {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Wasm").field("features", &self.legality.features).finish()
+        shared::debug_target(f, "Wasm", &self.legality).finish()
     }
 }
 
@@ -156,7 +145,7 @@ impl Isa for Wasm {
     }
 
     fn registers(&self) -> &'static RegisterFile {
-        &classes::FILE
+        &registers::FILE
     }
 
     fn abi(&self) -> &'static Abi {
@@ -164,7 +153,7 @@ impl Isa for Wasm {
     }
 
     fn class_of(&self, ty: Type) -> RegClass {
-        classes::class_of(ty)
+        registers::class_of(ty)
     }
 
     /// An offset is unsigned.

@@ -1,7 +1,7 @@
 //! The tests that rules apply to nodes.
 
 use super::abi::STACK_ALIGNMENT;
-use super::encoding::VOLATILE;
+use super::encoding::condition::VOLATILE;
 use dagling_core::AtomicOp;
 use dagling_core::target::patterns::Subject;
 pub use dagling_core::target::predicates::*;

@@ -6,7 +6,7 @@
 use dagling_core::mir::RegClass;
 
 use super::bytes::{read_unsigned, write_unsigned};
-use super::classes::value_type;
+use super::registers::value_type;
 
 const FUNCTION_TYPE: u8 = 0x60;
 

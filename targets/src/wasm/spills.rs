@@ -4,9 +4,9 @@ use dagling_core::error::Result;
 use dagling_core::fault;
 use dagling_core::mir::RegClass;
 
-use super::classes;
 use super::emit::Emitter;
 use super::encoding::{LOCAL_GET, LOCAL_SET, LOCAL_TEE, SIMD};
+use super::registers;
 
 /// How values of one class are kept in memory.
 pub struct Cell {
@@ -16,16 +16,16 @@ pub struct Cell {
 }
 
 /// By the number of the class. References have no bits, so they cannot be spilled.
-pub const CELLS: [Cell; classes::V128.0 as usize + 1] = {
+pub const CELLS: [Cell; registers::V128.0 as usize + 1] = {
     const I32_LOAD: u8 = 0x28;
     const I32_STORE: u8 = 0x36;
     const V128_LOAD: u8 = 0x00;
     const V128_STORE: u8 = 0x0B;
     [
         Cell { bytes: 4, load: &[I32_LOAD], store: &[I32_STORE] },
-        Cell { bytes: 8, load: &[I32_LOAD + classes::I64.0], store: &[I32_STORE + classes::I64.0] },
-        Cell { bytes: 4, load: &[I32_LOAD + classes::F32.0], store: &[I32_STORE + classes::F32.0] },
-        Cell { bytes: 8, load: &[I32_LOAD + classes::F64.0], store: &[I32_STORE + classes::F64.0] },
+        Cell { bytes: 8, load: &[I32_LOAD + registers::I64.0], store: &[I32_STORE + registers::I64.0] },
+        Cell { bytes: 4, load: &[I32_LOAD + registers::F32.0], store: &[I32_STORE + registers::F32.0] },
+        Cell { bytes: 8, load: &[I32_LOAD + registers::F64.0], store: &[I32_STORE + registers::F64.0] },
         Cell { bytes: 16, load: &[SIMD, V128_LOAD], store: &[SIMD, V128_STORE] },
     ]
 };

@@ -16,6 +16,16 @@ const X87_RESULTS: u8 = 2;
 /// The cursor's count of results on the x87 stack.
 const X87: usize = 2;
 
+/// The offsets of the fields of a `va_list`, by their names in the ABI.
+pub mod va_list {
+    /// How far into the saved registers the next general one lies, and the next vector one.
+    pub const GP_OFFSET: u32 = 0;
+    pub const FP_OFFSET: u32 = 4;
+    /// The next argument on the stack.
+    pub const OVERFLOW_ARG_AREA: u32 = 8;
+    pub const REG_SAVE_AREA: u32 = 16;
+}
+
 pub static ABI: Abi = Abi {
     call: rules::CALL,
     indirect_call: rules::CALL_INDIRECT,

@@ -3,21 +3,19 @@
 //! Other code uses that instruction on the same memory, so a call to a library that might take a lock would not be atomic
 //! with it. The operands pass through a block in the frame, since the instruction fixes four registers.
 
-use super::encoding::{Encoding, plain, sse};
+use super::encoding::condition;
 use super::features::AVX;
 use super::frame;
 use super::lowering::Special;
-use super::modrm::{Rm, Writer};
 use super::registers::{RAX, RBX, RCX, RDX};
-use super::sequences::{EQUAL, MOVE, STORE};
+use super::rules::asm;
+use super::writer::{Rm, Writer};
 use dagling_core::dag::legalize::through_block;
 use dagling_core::dag::{Dag, Node, Val};
 use dagling_core::error::Result;
 use dagling_core::ir::{Access, Ordering};
 use dagling_core::mir::MachineInst;
 use dagling_core::{Opcode, Type, ensure};
-
-pub const COMPARE_EXCHANGE_16: Encoding = plain(0x0FC7).digit(1).wide().locked();
 
 pub fn lower(dag: &mut Dag<'_>, node: &Node) -> Val {
     // Processors with AVX move an aligned vector atomically. That also serves memory that cannot be written.
@@ -42,22 +40,23 @@ pub fn lower(dag: &mut Dag<'_>, node: &Node) -> Val {
     store
 }
 
-/// The node of [`through_block`]. Its immediate is zero if it stores whatever the address holds.
+/// Encodes the node that [`through_block`] makes. The block holds the expected value and then the new one, and gets the
+/// old value. An immediate of zero asks for a plain store, which retries until the exchange succeeds.
 pub fn exchange_pair(writer: &mut Writer<'_, '_, '_>, inst: &MachineInst<'_>) -> Result {
     let is_free = !frame::reserved(&writer.out.frame.needs).contains(RBX);
     ensure!(is_free, Unsupported, "`cmpxchg16b` needs `rbx`, which is the only register left for a base pointer");
     let address = inst.reg(4);
     let block = inst.reg(5);
     for (reg, offset) in [(RAX, 0), (RDX, 8), (RBX, 16), (RCX, 24)] {
-        writer.op(MOVE, 8, reg, Rm::at(block, offset));
+        writer.mov(8, reg, Rm::at(block, offset));
     }
     let attempt = writer.out.position();
-    writer.op_with(COMPARE_EXCHANGE_16, 8, Rm::at(address, 0), 0);
+    writer.op_with(asm::CMPXCHG16B.locked(), 8, Rm::at(address, 0), 0);
     if inst.immediates[0] == 0 {
-        writer.repeat_if(EQUAL ^ 1, attempt);
+        writer.repeat_if(condition::NE, attempt);
     }
     for (reg, offset) in [(RAX, 0), (RDX, 8)] {
-        writer.op(STORE, 8, reg, Rm::at(block, offset));
+        writer.store(8, Rm::at(block, offset), reg);
     }
     Ok(())
 }
@@ -67,6 +66,6 @@ pub fn copy(writer: &mut Writer<'_, '_, '_>, inst: &MachineInst<'_>) {
     let vector = inst.reg(0);
     let to = inst.reg(1);
     let from = inst.reg(2);
-    writer.op(sse(0x0F28).unary(), 16, vector, Rm::at(from, 0));
-    writer.op(sse(0x0F29).unary(), 16, vector, Rm::at(to, 0));
+    writer.op(asm::MOVAPS, 16, vector, Rm::at(from, 0));
+    writer.op(asm::MOVAPS_STORE, 16, vector, Rm::at(to, 0));
 }

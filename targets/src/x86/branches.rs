@@ -1,73 +1,85 @@
 //! Calls, returns and computed jumps, with the landing pads and thunks that a profile asks for.
 
+use super::relocate::relocation;
+use super::rules::asm;
 use dagling_core::error::Result;
-use dagling_core::mir::{Header, MachineInst};
+use dagling_core::mir::{Header, MachineInst, Reg};
 use dagling_core::{Opcode, Profile, Referent, Runtime};
 
-use super::encoding::plain;
+use super::encoding::{Encoding, prefix};
 use super::frame;
-use super::modrm::{Rm, Writer, relocation};
-use super::registers::R11;
-use super::sequences::MOVE;
+use super::registers::{R11, RSP};
+use super::writer::{Rm, Writer};
 
-/// Each is the opcode of its direct form.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Branch {
-    Call = 0xE8,
-    Jump = 0xE9,
+    Call,
+    Jump,
 }
 
-const RETURN: u8 = 0xC3;
-const CODE_SEGMENT: u8 = 0x2E;
-const END_BRANCH: [u8; 4] = [0xF3, 0x0F, 0x1E, 0xFA];
+impl Branch {
+    fn direct(self) -> Encoding {
+        if self == Self::Call { asm::CALL_DIRECT } else { asm::JMP }
+    }
 
-/// Jumps to `r11` by a return, whose prediction leads into a loop.
-#[rustfmt::skip]
-const RETPOLINE: [u8; 17] = [
-    0xE8, 7, 0, 0, 0,                         //    call 2f
-    0xF3, 0x90, 0x0F, 0xAE, 0xE8, 0xEB, 0xF9, // 1: pause; lfence; jmp 1b
-    0x4C, 0x89, 0x1C, 0x24, RETURN,           // 2: mov [rsp], r11; ret
-];
+    fn indirect(self) -> Encoding {
+        if self == Self::Call { asm::CALL_RM } else { asm::JMP_RM }
+    }
+}
 
-/// Its bytes from the target of its call on.
-const AFTER_CALL: u32 = 5;
+/// The `rm` field that makes `endbr` the form for 64 bits.
+const ENDBR_64: Reg = Reg(2);
+
+/// The lengths of the three parts of a [retpoline](Writer::retpoline).
+const CALL_BYTES: i32 = 5;
+const CAPTURE_BYTES: i32 = 7;
+const RETURN_BYTES: i32 = 5;
+const RETPOLINE_BYTES: i32 = CALL_BYTES + CAPTURE_BYTES + RETURN_BYTES;
 
 impl Writer<'_, '_, '_> {
     pub fn landing_pad(&mut self) {
         if self.has(Profile::LANDING_PADS) {
-            self.out.bytes(&END_BRANCH);
+            self.op_with(asm::ENDBR, 4, ENDBR_64, 0);
         }
     }
 
     /// With a retpoline, this overwrites `r11` and what lies below the stack pointer.
     pub fn branch_to(&mut self, target: Rm, branch: Branch) {
         if !self.has(Profile::RETPOLINES) {
-            return self.op_with(plain(0xFF).digit(if branch == Branch::Jump { 4 } else { 2 }), 8, target, 0);
+            return self.op_with(branch.indirect(), 8, target, 0);
         }
         if !matches!(target, Rm::Reg(R11)) {
-            self.op(MOVE, 8, R11, target);
+            self.mov(8, R11, target);
         }
         if self.has(Profile::EXTERNAL_RETPOLINE) {
             if self.has(Profile::THUNK_PREFIX) {
-                self.out.byte(CODE_SEGMENT);
+                self.out.byte(prefix::CS);
             }
             self.branch_directly(Referent::Runtime(Runtime::untyped(Opcode::IndirectJump)), branch);
         } else if branch == Branch::Jump {
             self.retpoline();
         } else {
             // Jumps over the retpoline, and calls back to it.
-            self.out.bytes(&[0xEB, RETPOLINE.len() as u8]);
+            self.op_immediate(asm::JMP_SHORT, RETPOLINE_BYTES);
             self.out.stack_lowered(8, 0);
             self.retpoline();
             self.out.stack_lowered(-8, 0);
-            self.out.byte(Branch::Call as u8);
-            self.out.bytes(&(-5 - RETPOLINE.len() as i32).to_le_bytes());
+            self.op_immediate(asm::CALL_DIRECT, -CALL_BYTES - RETPOLINE_BYTES);
         }
     }
 
+    /// Jumps to `r11` by a return. The processor predicts that the return goes back behind the call, where a loop captures
+    /// its speculation.
     fn retpoline(&mut self) {
-        self.out.bytes(&RETPOLINE);
-        self.out.stack_lowered(8, AFTER_CALL);
+        self.op_immediate(asm::CALL_DIRECT, CAPTURE_BYTES);
+
+        self.opcode(asm::PAUSE);
+        self.op_with(asm::LFENCE, 4, Reg(0), 0);
+        self.op_immediate(asm::JMP_SHORT, -CAPTURE_BYTES);
+
+        self.store(8, Rm::at(RSP, 0), R11);
+        self.opcode(asm::RET_NEAR);
+        self.out.stack_lowered(8, RETURN_BYTES as u32);
         self.out.stack_lowered(-8, 0);
     }
 
@@ -81,7 +93,7 @@ impl Writer<'_, '_, '_> {
         } else if !self.out.frame.needs.avoids_stub(target) || is_static_kernel {
             self.branch_directly(target, branch);
         } else if self.has(Profile::RETPOLINES) {
-            self.relative_to_next(MOVE.opcode, R11);
+            self.rip_relative(asm::LOAD, R11);
             self.relocated(relocation::REX_GOT_PC_RELAXABLE, target, -4);
             self.branch_to(R11.into(), branch);
         } else {
@@ -91,19 +103,19 @@ impl Writer<'_, '_, '_> {
 
     /// `call [rip + cell]`, or such a jump.
     pub fn branch_through_table(&mut self, target: Referent, branch: Branch) {
-        self.out.bytes(&[0xFF, if branch == Branch::Jump { 0x25 } else { 0x15 }]);
+        self.rip_relative(branch.indirect(), Reg(0));
         self.relocated(relocation::GOT_PC_RELAXABLE, target, -4);
     }
 
     pub fn branch_directly(&mut self, target: Referent, branch: Branch) {
-        self.out.byte(branch as u8);
+        self.out.byte(branch.direct().opcode);
         self.relocated(relocation::PLT32, target, -4);
     }
 
     /// Dirty upper halves of vector registers would slow down SSE code, unless they carry values.
     fn leave_wide_vectors(&mut self, inst: &MachineInst<'_>) {
         if self.out.frame.widest_class == 32 && inst.header.bytes() < 32 {
-            self.out.bytes(&[0xC5, 0xF8, 0x77]);
+            self.op_immediate(asm::VZEROUPPER, 0);
         }
     }
 }
@@ -120,7 +132,7 @@ pub fn call(writer: &mut Writer<'_, '_, '_>, inst: &MachineInst<'_>, is_tail: bo
         writer.branch_to_referent(inst.direct_callee()?, branch);
     }
     writer.out.end_epilogue();
-    // A second return comes by a jump, and machine IR does not say which call has one.
+    // `longjmp` comes back by an indirect jump. Machine IR does not say which call is `setjmp`, so each gets a pad.
     if writer.out.frame.needs.attributes.calls_returns_twice && !is_tail {
         writer.landing_pad();
     }
@@ -133,7 +145,7 @@ pub fn ret(writer: &mut Writer<'_, '_, '_>, inst: &MachineInst<'_>) {
     if writer.has(Profile::RETURN_THUNK) {
         writer.branch_directly(Referent::Runtime(Runtime::untyped(Opcode::Return)), Branch::Jump);
     } else {
-        writer.out.byte(RETURN);
+        writer.opcode(asm::RET_NEAR);
     }
     writer.out.end_epilogue();
 }

@@ -1,17 +1,17 @@
 //! From machine IR to bytes: instructions, copies, branches and padding.
 
 use super::encoding::property::*;
-use super::encoding::{Fields, scalar, sized, sse};
+use super::encoding::{Fields, prefix};
 use super::features::{AVX, SSE2};
-use super::modrm::{Fixed, Rm, Writer};
 use super::registers::{FILE, GENERAL};
+use super::rules::asm;
+use super::sequences::SHORT_BRANCH_BYTES;
+use super::writer::{Fixed, Rm, Writer};
 use super::{X86, frame, rules, sequences};
 use dagling_core::assembler::{Assembler, Label};
 use dagling_core::error::{MOVE_WITHIN_MEMORY, Result};
 use dagling_core::mir::{Address, Anchor, Frame, FrameNeeds, Header, MachineInst, Place, Reg, RegClass, RegSet};
 use dagling_core::target::Encoder;
-
-const SHORT_BRANCH: u8 = 2;
 
 /// The recommended forms of `nop`, from one byte to eight.
 const NOPS: [&[u8]; 8] = [
@@ -46,7 +46,7 @@ impl Encoder for X86 {
     }
 
     fn trap(&self, out: &mut Assembler<'_, '_>) {
-        self.writer(out).op_with(rules::ENCODINGS[rules::UD2.opcode()], 4, Reg(0), 0);
+        self.writer(out).opcode(asm::UD2);
     }
 
     fn landing_pad(&self, out: &mut Assembler<'_, '_>) {
@@ -60,7 +60,7 @@ impl Encoder for X86 {
             return sequences::write(&mut writer, sequence, inst);
         }
         if encoding.has(CONDITIONAL) {
-            encoding.opcode += inst.header.condition();
+            encoding = encoding.on(inst.header.condition());
         }
         let last = inst.header.operand_count().saturating_sub(1 + usize::from(encoding.has(COUNTED | FOURTH)));
         let operand = |index: usize| if index < inst.header.operand_count() { inst.reg(index) } else { Reg(0) };
@@ -98,11 +98,12 @@ impl Encoder for X86 {
             (Place::Reg(from), Place::Spill(offset)) => (from, spilled(&writer, offset), true),
             (Place::Spill(_), Place::Spill(_)) => return Err(MOVE_WITHIN_MEMORY),
         };
+        let either = |load, store| if is_store { store } else { load };
         let encoding = match rm {
-            _ if reg.bank() == GENERAL.into() => sized(if is_store { 0x89 } else { 0x8B }),
-            Rm::Reg(_) => sse(0x0F28).unary(),
-            Rm::Memory(_) if bytes <= 8 => scalar(0x0F10 + u32::from(is_store)).unary(),
-            Rm::Memory(_) => sse(0x0F10 + u32::from(is_store)).unary(),
+            _ if reg.bank() == GENERAL.into() => either(asm::LOAD, asm::STORE),
+            Rm::Reg(_) => asm::MOVAPS,
+            Rm::Memory(_) if bytes <= 8 => either(asm::LOAD_SCALAR, asm::STORE_SCALAR),
+            Rm::Memory(_) => either(asm::LOAD_VECTOR, asm::STORE_VECTOR),
         };
         writer.op(encoding, bytes, reg, rm);
         Ok(())
@@ -113,8 +114,8 @@ impl Encoder for X86 {
     }
 
     fn branch_size(&self, condition: Option<&MachineInst<'_>>, distance: i64) -> u8 {
-        if i8::try_from(distance - i64::from(SHORT_BRANCH)).is_ok() {
-            SHORT_BRANCH
+        if i8::try_from(distance - i64::from(SHORT_BRANCH_BYTES)).is_ok() {
+            SHORT_BRANCH_BYTES
         } else {
             5 + u8::from(condition.is_some())
         }
@@ -123,11 +124,11 @@ impl Encoder for X86 {
     fn branch(&self, bytes: &mut [u8], condition: Option<&MachineInst<'_>>, inverted: bool, _note: u8, distance: i64) {
         let code = condition.map(|inst| inst.header.condition() ^ u8::from(inverted));
         let [a, b, c, d] = ((distance - bytes.len() as i64) as i32).to_le_bytes();
-        match (code, bytes.len() == SHORT_BRANCH.into()) {
-            (Some(code), true) => bytes.copy_from_slice(&[0x70 + code, a]),
-            (None, true) => bytes.copy_from_slice(&[0xEB, a]),
-            (Some(code), false) => bytes.copy_from_slice(&[0x0F, 0x80 + code, a, b, c, d]),
-            (None, false) => bytes.copy_from_slice(&[0xE9, a, b, c, d]),
+        match (code, bytes.len() == SHORT_BRANCH_BYTES.into()) {
+            (Some(code), true) => bytes.copy_from_slice(&[asm::JCC_SHORT.on(code).opcode, a]),
+            (None, true) => bytes.copy_from_slice(&[asm::JMP_SHORT.opcode, a]),
+            (Some(code), false) => bytes.copy_from_slice(&[prefix::ESCAPE, asm::JCC.on(code).opcode, a, b, c, d]),
+            (None, false) => bytes.copy_from_slice(&[asm::JMP.opcode, a, b, c, d]),
         }
     }
 

@@ -1,10 +1,63 @@
-//! How an instruction is encoded, in the words that the rules use.
+//! The vocabulary in which `rules/` defines each instruction's encoding.
 //!
-//! Operands are numbered results first. Unless it says otherwise, an encoding puts the first operand in ModRM's `reg`
-//! field and the address, or else the last operand, in `rm`. A VEX form names the second operand in `vvvv`.
+//! x86-64 has few opcodes and many variations on each: operand sizes, short immediates, VEX forms. An
+//! [`Encoding`] is one opcode with the variations that it allows, and the writer picks among them.
+//!
+//! Operands are numbered with the results first. Unless an encoding says otherwise, the first operand goes in
+//! ModRM's `reg` field, and the address, or else the last operand, in `rm`. A VEX form names the second
+//! operand in `vvvv`.
 
 use super::sequences::Sequence;
 
+/// The conditions of the flags, as `jcc`, `setcc` and `cmovcc` number them.
+pub mod condition {
+    pub const OVERFLOW: u8 = 0x0;
+    pub const BELOW: u8 = 0x2;
+    pub const ABOVE_OR_EQUAL: u8 = 0x3;
+    pub const EQ: u8 = 0x4;
+    pub const NE: u8 = 0x5;
+    pub const BELOW_OR_EQUAL: u8 = 0x6;
+    pub const ABOVE: u8 = 0x7;
+    pub const SIGN: u8 = 0x8;
+    pub const PARITY: u8 = 0xA;
+    pub const NO_PARITY: u8 = 0xB;
+    pub const LT: u8 = 0xC;
+    pub const GE: u8 = 0xD;
+    pub const LE: u8 = 0xE;
+    pub const GT: u8 = 0xF;
+    pub const CARRY: u8 = BELOW;
+    pub const NO_CARRY: u8 = ABOVE_OR_EQUAL;
+
+    pub const fn inverse(condition: u8) -> u8 {
+        condition ^ 1
+    }
+}
+
+/// The bytes that can come before an opcode.
+pub mod prefix {
+    pub const LOCK: u8 = 0xF0;
+    /// Operands of 16 bits.
+    pub const DATA16: u8 = 0x66;
+    /// An address of 32 bits.
+    pub const ADDR32: u8 = 0x67;
+    /// The `sd` and `ss` forms of an SSE instruction.
+    pub const DOUBLE: u8 = 0xF2;
+    pub const SINGLE: u8 = 0xF3;
+    pub const CS: u8 = 0x2E;
+    pub const FS: u8 = 0x64;
+    pub const GS: u8 = 0x65;
+    /// Its low four bits are W, R, X and B, from the highest down.
+    pub const REX: u8 = 0x40;
+    pub const REX64: u8 = REX | 8;
+    pub const VEX2: u8 = 0xC5;
+    pub const VEX3: u8 = 0xC4;
+    /// Leaves the map of one-byte opcodes. One of the next two may follow.
+    pub const ESCAPE: u8 = 0x0F;
+    pub const ESCAPE_38: u8 = 0x38;
+    pub const ESCAPE_3A: u8 = 0x3A;
+}
+
+/// Which operands go in the two fields of the ModRM byte.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Fields {
     /// `reg` is the first operand, `rm` the last.
@@ -131,6 +184,11 @@ impl Encoding {
 
     pub const fn digit(self, digit: u8) -> Self {
         Self { fields: Fields::Digit(digit), ..self }
+    }
+
+    /// The form of a conditional instruction for one [`condition`].
+    pub const fn on(self, condition: u8) -> Self {
+        Self { opcode: self.opcode + condition, ..self }
     }
 
     pub const fn reversed(self) -> Self {

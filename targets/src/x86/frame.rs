@@ -1,31 +1,42 @@
-//! The frame. From high addresses to low: stack arguments, the return address, the frame pointer, saved registers,
-//! saved variadic arguments, locals, dynamic allocations, and the arguments of calls.
+//! The stack frame: its layout, the prologue that builds it and the epilogue that removes it.
+//!
+//! ```text
+//! stack arguments            high addresses
+//! return address
+//! caller's rbp               <- rbp, if there is a frame pointer
+//! callee-saved registers
+//! saved variadic arguments
+//! locals
+//! dynamic allocations
+//! arguments of calls         <- rsp
+//! ```
+//!
+//! A leaf whose frame fits in the red zone leaves `rsp` above its locals. Each change of `rsp` is reported to
+//! the assembler, which makes the unwind rules from them.
 
 use super::abi::{GENERAL_PARAMS, VECTOR_PARAMS};
-use super::encoding::{any_size, sized, sse};
-use super::modrm::{Rm, Writer};
-use super::registers::{BASES, GENERAL, R11, RAX, RBP, RBX, RSP, xmm};
+use super::encoding::condition;
+use super::registers::{BASES, GENERAL, R11, RAX, RBP, RBX, RSP, VECTOR, xmm};
+use super::rules::asm;
 use super::symbols::DISTANCE;
-use dagling_core::mir::{Address, Anchor, Frame, FrameNeeds, Reg, RegSet};
+use super::writer::{Rm, Writer};
+use crate::shared::stack::Stack;
+use dagling_core::mir::{Address, Anchor, ArgumentCursor, Frame, FrameNeeds, Reg, RegSet};
 use dagling_core::{Profile, RelocationModel};
 
-pub const STACK_ALIGNMENT: u32 = 16;
+pub const STACK: Stack = Stack { alignment: 16 };
 pub const RED_ZONE: u32 = 128;
 pub const SAVED_GENERAL_BYTES: u32 = 8 * GENERAL_PARAMS.len() as u32;
 const SAVED_ARGUMENT_BYTES: u32 = SAVED_GENERAL_BYTES + 16 * VECTOR_PARAMS as u32;
 
-fn is_realigned(needs: &FrameNeeds) -> bool {
-    needs.alignment > STACK_ALIGNMENT
-}
-
 fn has_frame_pointer(needs: &FrameNeeds) -> bool {
-    needs.attributes.frame_pointer || needs.dynamic || is_realigned(needs)
+    needs.attributes.frame_pointer || STACK.has_variable_size(needs)
 }
 
 /// With a stack pointer that is both realigned and moving, a register keeps its value from the prologue.
 fn base_pointer(needs: &FrameNeeds) -> Option<Reg> {
     let profile = needs.attributes.profile;
-    (needs.dynamic && is_realigned(needs)).then(|| {
+    (STACK.needs_base_pointer(needs)).then(|| {
         // `cmpxchg16b` needs `rbx`, so that is the last choice.
         let other = profile.first_free(BASES & !(1 << RBX.number()));
         if profile.reserved().contains(other) { RBX } else { other }
@@ -51,19 +62,20 @@ pub fn lay_out(frame: &mut Frame<'_>, has_vectors: bool) {
     if let Some(fixed) = &mut frame.needs.variadic {
         saved_argument_bytes = if has_vectors { SAVED_ARGUMENT_BYTES } else { SAVED_GENERAL_BYTES };
         // Registers that do not exist count as taken.
-        fixed.registers[1] = if has_vectors { fixed.registers[1] } else { VECTOR_PARAMS };
+        fixed.registers[usize::from(VECTOR)] =
+            if has_vectors { fixed.registers[usize::from(VECTOR)] } else { VECTOR_PARAMS };
     }
     let needs = &frame.needs;
     frame.saved |= base_pointer(needs).map_or(RegSet::EMPTY, RegSet::single);
     let pushed = 8 * (1 + u32::from(has_frame_pointer(needs)) + frame.saved.count());
-    let own = needs.outgoing_bytes(STACK_ALIGNMENT) + frame.locals.next_multiple_of(8) + saved_argument_bytes;
-    let is_aligned = needs.makes_calls || needs.dynamic || needs.alignment >= STACK_ALIGNMENT;
-    let below = if is_aligned { (pushed + own).next_multiple_of(STACK_ALIGNMENT) - pushed } else { own };
-    let is_leaf = !needs.makes_calls && !needs.dynamic && !is_realigned(needs) && needs.outgoing == 0;
+    let own = STACK.outgoing_bytes(needs) + frame.locals.next_multiple_of(8) + saved_argument_bytes;
+    let is_aligned = needs.makes_calls || needs.dynamic || needs.alignment >= STACK.alignment;
+    let below = if is_aligned { (pushed + own).next_multiple_of(STACK.alignment) - pushed } else { own };
+    let is_leaf = !needs.makes_calls && !STACK.has_variable_size(needs) && needs.outgoing == 0;
     let has_red_zone = !needs.attributes.no_red_zone && !jumps_by_retpoline(needs);
     frame.adjustment = if is_leaf && below <= RED_ZONE && has_red_zone { 0 } else { below };
-    frame.locals_offset = (needs.outgoing_bytes(STACK_ALIGNMENT) + frame.adjustment) as i32 - below as i32;
-    frame.size = pushed + below + needs.alignment.saturating_sub(STACK_ALIGNMENT);
+    frame.locals_offset = (STACK.outgoing_bytes(needs) + frame.adjustment) as i32 - below as i32;
+    frame.size = pushed + below + STACK.realignment_padding(needs);
 }
 
 /// The address of what lies at `address` from the start of the locals.
@@ -99,15 +111,14 @@ pub fn saved_arguments(frame: &Frame<'_>, offset: u32) -> Rm {
 
 /// Lowers the stack pointer to `bottom`, and reads from each page on the way.
 pub fn probe_down_to(writer: &mut Writer<'_, '_, '_>, bottom: Reg) {
-    const ABOVE: u8 = 7;
-    let touch = |writer: &mut Writer<'_, '_, '_>| writer.op(sized(0x85), 8, RSP, Rm::at(RSP, 0));
+    let touch = |writer: &mut Writer<'_, '_, '_>| writer.op(asm::TEST, 8, RSP, Rm::at(RSP, 0));
     let interval = writer.out.frame.needs.attributes.profile.probe_interval();
     let again = writer.out.position();
     touch(writer);
-    writer.op_with(sized(0x81).digit(5).short_imm(), 8, RSP, interval as i32);
-    writer.op(sized(0x3B), 8, RSP, bottom);
-    writer.repeat_if(ABOVE, again);
-    writer.op(sized(0x8B), 8, RSP, bottom);
+    writer.op_with(asm::SUB_IMM, 8, RSP, interval as i32);
+    writer.op(asm::CMP, 8, RSP, bottom);
+    writer.repeat_if(condition::ABOVE, again);
+    writer.mov(8, RSP, bottom);
     touch(writer);
 }
 
@@ -115,7 +126,7 @@ pub fn prologue(writer: &mut Writer<'_, '_, '_>) {
     let Frame { needs, saved, adjustment, .. } = writer.out.frame;
     let mut depth = 8;
     let mut push = |writer: &mut Writer<'_, '_, '_>, reg| {
-        writer.op_in_opcode(&[0x50], false, reg);
+        writer.push(reg);
         depth += 8;
         writer.out.stack_lowered(8, 0);
         writer.out.saved(reg, -depth);
@@ -123,7 +134,7 @@ pub fn prologue(writer: &mut Writer<'_, '_, '_>) {
     writer.landing_pad();
     if has_frame_pointer(&needs) {
         push(writer, RBP);
-        writer.op(sized(0x8B), 8, RBP, RSP);
+        writer.mov(8, RBP, RSP);
         writer.out.frame_is_at(RBP, 16);
     }
     saved.for_each(|reg| push(writer, reg));
@@ -131,9 +142,9 @@ pub fn prologue(writer: &mut Writer<'_, '_, '_>) {
         _ if needs.attributes.probe_stack
             && adjustment + needs.alignment > needs.attributes.profile.probe_interval() - RED_ZONE =>
         {
-            writer.op(sized(0x8D), 8, R11, Rm::at(RSP, -(adjustment as i32)));
-            if is_realigned(&needs) {
-                writer.op_with(sized(0x81).digit(4).short_imm(), 8, R11, -(needs.alignment as i32));
+            writer.lea(8, R11, Rm::at(RSP, -(adjustment as i32)));
+            if STACK.is_realigned(&needs) {
+                writer.align_down(R11, needs.alignment);
             }
             // The stack pointer is at no fixed distance from the frame while it goes down.
             let rest_on = |writer: &mut Writer<'_, '_, '_>, base, offset| {
@@ -146,29 +157,35 @@ pub fn prologue(writer: &mut Writer<'_, '_, '_>) {
             rest_on(writer, RSP, depth);
         }
         0 => {}
-        8 => writer.op_in_opcode(&[0x50], false, RAX),
-        _ => writer.op_with(sized(0x81).digit(5).short_imm(), 8, RSP, adjustment as i32),
+        8 => writer.push(RAX),
+        _ => writer.op_with(asm::SUB_IMM, 8, RSP, adjustment as i32),
     }
     writer.out.stack_lowered(adjustment as i32, 0);
-    if is_realigned(&needs) {
-        writer.op_with(sized(0x81).digit(4).short_imm(), 8, RSP, -(needs.alignment as i32));
+    if STACK.is_realigned(&needs) {
+        writer.align_down(RSP, needs.alignment);
     }
     if let Some(base) = base_pointer(&needs) {
-        writer.op(sized(0x8B), 8, base, RSP);
+        writer.mov(8, base, RSP);
     }
-    let Some(fixed) = needs.variadic else { return };
-    for (position, reg) in (0..).zip(GENERAL_PARAMS).skip(fixed.registers[0].into()) {
-        writer.op(sized(0x89), 8, reg, saved_arguments(&writer.out.frame, 8 * position));
+    if let Some(fixed) = &needs.variadic {
+        save_variadic_registers(writer, fixed);
     }
-    if fixed.registers[1] == VECTOR_PARAMS {
+}
+
+/// Stores the argument registers that the `fixed` parameters leave, where `va_arg` finds them.
+fn save_variadic_registers(writer: &mut Writer<'_, '_, '_>, fixed: &ArgumentCursor) {
+    for (position, reg) in (0..).zip(GENERAL_PARAMS).skip(fixed.registers[usize::from(GENERAL)].into()) {
+        writer.store(8, saved_arguments(&writer.out.frame, 8 * position), reg);
+    }
+    if fixed.registers[usize::from(VECTOR)] == VECTOR_PARAMS {
         return;
     }
     // A caller that passes nothing in vector registers may be one that must not touch them.
-    writer.op(any_size(0x85), 1, RAX, RAX);
-    let skip = writer.skip_if(super::sequences::EQUAL);
-    for number in fixed.registers[1]..VECTOR_PARAMS {
+    writer.op(asm::TEST, 1, RAX, RAX);
+    let skip = writer.skip_if(condition::EQ);
+    for number in fixed.registers[usize::from(VECTOR)]..VECTOR_PARAMS {
         writer.op(
-            sse(0x0F11).unary(),
+            asm::STORE_VECTOR,
             16,
             xmm(number),
             saved_arguments(&writer.out.frame, SAVED_GENERAL_BYTES + 16 * u32::from(number)),
@@ -180,18 +197,18 @@ pub fn prologue(writer: &mut Writer<'_, '_, '_>) {
 pub fn epilogue(writer: &mut Writer<'_, '_, '_>) {
     let Frame { needs, saved, adjustment, .. } = writer.out.frame;
     writer.out.begin_epilogue();
-    if needs.dynamic || is_realigned(&needs) {
-        writer.op(sized(0x8D), 8, RSP, Rm::at(RBP, -8 * saved.count() as i32));
+    if STACK.has_variable_size(&needs) {
+        writer.lea(8, RSP, Rm::at(RBP, -8 * saved.count() as i32));
     } else if adjustment != 0 {
-        writer.op_with(sized(0x81).digit(0).short_imm(), 8, RSP, adjustment as i32);
+        writer.add_imm(8, RSP, adjustment as i32);
         writer.out.stack_lowered(-(adjustment as i32), 0);
     }
     for reg in (0..16).rev().map(Reg).filter(|&reg| saved.contains(reg)) {
-        writer.op_in_opcode(&[0x58], false, reg);
+        writer.pop(reg);
         writer.out.stack_lowered(-8, 0);
     }
     if has_frame_pointer(&needs) {
-        writer.op_in_opcode(&[0x58], false, RBP);
+        writer.pop(RBP);
         writer.out.frame_is_at(RSP, 8);
     }
 }

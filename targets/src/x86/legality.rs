@@ -32,12 +32,7 @@ const BASELINE: Description = Description {
     ..Description::BASE
 };
 
-#[cfg(feature = "simd")]
-const VECTOR_RULES: &[Rule] = super::vector::RULES;
-#[cfg(not(feature = "simd"))]
-const VECTOR_RULES: &[Rule] = &[];
-
-static RULES: [Rule; SCALAR_RULES.len() + VECTOR_RULES.len()] = Rule::joined(SCALAR_RULES, VECTOR_RULES);
+legality_rules!(RULES = SCALAR_RULES, super::vector::RULES);
 
 const SCALAR_RULES: &[Rule] = &[
     // Integers.

@@ -1,6 +1,6 @@
 //! Operations that x86-64 does its own way.
 
-use super::abi::VECTOR_PARAMS;
+use super::abi::{VECTOR_PARAMS, va_list};
 use super::frame::SAVED_GENERAL_BYTES;
 use super::{atomics, x87};
 use dagling_core::dag::{Dag, Hooks, Lowering, Node, Val};
@@ -83,13 +83,16 @@ fn va_arg(dag: &mut Dag<'_>, ty: Type, list: Val) -> Val {
     }
     let access = Access::aligned(8);
     let size = u64::from(ty.bytes().next_multiple_of(8));
-    let (field, step, end) =
-        match matches!(dag.legality.layout(ty).part, Type::I32 | Type::I64) && ty != Type::F80 && !ty.is_vector() {
-            true => (0, size, SAVED_GENERAL_BYTES),
-            false => (4, 16, SAVED_GENERAL_BYTES + 16 * u32::from(VECTOR_PARAMS)),
-        };
+    let is_general =
+        matches!(dag.legality.layout(ty).part, Type::I32 | Type::I64) && ty != Type::F80 && !ty.is_vector();
+    let (field, step, end) = if is_general {
+        (va_list::GP_OFFSET, size, SAVED_GENERAL_BYTES)
+    } else {
+        (va_list::FP_OFFSET, 16, SAVED_GENERAL_BYTES + 16 * u32::from(VECTOR_PARAMS))
+    };
     let used = dag.load(Type::I32, list, field, access);
-    let [stack, saved] = [8, 16].map(|field| dag.load(Type::I64, list, field, access));
+    let stack = dag.load(Type::I64, list, va_list::OVERFLOW_ARG_AREA, access);
+    let saved = dag.load(Type::I64, list, va_list::REG_SAVE_AREA, access);
     let next_used = dag.binary_with(Opcode::Add, used, step);
     let in_register = dag.compare_with(IntCondition::Ule, next_used, if ty == Type::F80 { 0 } else { end.into() });
 
@@ -98,7 +101,7 @@ fn va_arg(dag: &mut Dag<'_>, ty: Type, list: Val) -> Val {
     let rounded_up = dag.binary_with(Opcode::Add, stack, size - 1);
     let stack_address = dag.binary_with(Opcode::And, rounded_up, size.wrapping_neg());
     let next_stack = dag.binary_with(Opcode::Add, stack_address, size);
-    for (field, if_register, if_stack) in [(field, next_used, used), (8, stack, next_stack)] {
+    for (field, if_register, if_stack) in [(field, next_used, used), (va_list::OVERFLOW_ARG_AREA, stack, next_stack)] {
         let updated = dag.select(in_register, if_register, if_stack);
         dag.store(updated, list, field, access);
     }

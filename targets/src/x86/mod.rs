@@ -6,14 +6,13 @@ mod assembly;
 mod atomics;
 mod branches;
 #[cfg(feature = "debug")]
-mod describe;
+mod debug_info;
 mod encode;
 mod encoding;
 mod features;
 mod frame;
 mod legality;
 mod lowering;
-mod modrm;
 mod predicates;
 mod registers;
 mod relocate;
@@ -22,28 +21,19 @@ mod symbols;
 mod thread_locals;
 #[cfg(feature = "simd")]
 mod vector;
+mod writer;
 mod x87;
 
-/// What `rulegen` makes of the files in `rules/`.
-#[allow(clippy::all)]
-mod rules {
-    use dagling_core::ir::*;
-    use dagling_core::mir::{Header, Role};
-    use dagling_core::target::legality::Types;
-    use dagling_core::target::patterns::{Rule, RuleSet, RuleTable, Step};
-
-    use super::encoding::*;
-    use super::features::*;
+include_rules! {
+    "x86",
     use super::lowering::Special;
-    use super::predicates;
     use super::registers::*;
     use super::sequences::Sequence::*;
-
-    include!(concat!(env!("OUT_DIR"), "/x86.rs"));
 }
 
 use core::fmt;
 
+use crate::shared;
 use dagling_core::dag::Hooks;
 use dagling_core::dag::select::DagTarget;
 use dagling_core::error::Result;
@@ -131,10 +121,7 @@ impl Default for X86 {
 
 impl fmt::Debug for X86 {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("X86")
-            .field("features", &self.legality.features)
-            .field("profile", &self.legality.profile)
-            .finish()
+        shared::debug_target(f, "X86", &self.legality).finish()
     }
 }
 

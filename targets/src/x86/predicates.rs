@@ -1,5 +1,6 @@
 //! The tests that rules apply to nodes. Each gives the immediate that stands for a node that it accepts.
 
+use super::encoding::condition::*;
 use super::features::FAR_SYMBOLS;
 use dagling_core::ir::{FloatCondition, IntCondition, Ordering};
 use dagling_core::target::patterns::Subject;
@@ -82,8 +83,10 @@ pub fn direct(node: &Subject<'_>) -> Answer {
 
 // Conditions.
 
+const BY_INT_CONDITION: [u8; 10] = [EQ, NE, BELOW, ABOVE_OR_EQUAL, ABOVE, BELOW_OR_EQUAL, LT, GE, GT, LE];
+
 pub fn condition(node: &Subject<'_>) -> Answer {
-    Some([0x4, 0x5, 0x2, 0x3, 0x7, 0x6, 0xC, 0xD, 0xF, 0xE][node.int_condition() as usize])
+    Some(BY_INT_CONDITION[node.int_condition() as usize].into())
 }
 
 pub fn swapped_condition(node: &Subject<'_>) -> Answer {
@@ -92,7 +95,7 @@ pub fn swapped_condition(node: &Subject<'_>) -> Answer {
 
 /// After `bt`, "not equal to zero" is the carry.
 pub fn carry_condition(node: &Subject<'_>) -> Answer {
-    equality(node).map(|_| if node.int_condition() == IntCondition::Ne { 0x2 } else { 0x3 })
+    equality(node).map(|_| if node.int_condition() == IntCondition::Ne { CARRY.into() } else { NO_CARRY.into() })
 }
 
 pub fn not_signed(node: &Subject<'_>) -> Answer {
@@ -102,8 +105,17 @@ pub fn not_signed(node: &Subject<'_>) -> Answer {
 /// The flag condition after `ucomisd`, which treats unordered as both less and equal.
 pub fn comparable(node: &Subject<'_>) -> Answer {
     use FloatCondition::*;
-    let codes = [(Ogt, 0x7), (Oge, 0x3), (Ult, 0x2), (Ule, 0x6), (Ueq, 0x4), (One, 0x5), (Uno, 0xA), (Ord, 0xB)];
-    codes.into_iter().find(|&(condition, _)| condition == node.float_condition()).map(|(_, code)| code)
+    let codes = [
+        (Ogt, ABOVE),
+        (Oge, ABOVE_OR_EQUAL),
+        (Ult, BELOW),
+        (Ule, BELOW_OR_EQUAL),
+        (Ueq, EQ),
+        (One, NE),
+        (Uno, PARITY),
+        (Ord, NO_PARITY),
+    ];
+    codes.into_iter().find(|&(condition, _)| condition == node.float_condition()).map(|(_, code)| code.into())
 }
 
 pub fn comparable_swapped(node: &Subject<'_>) -> Answer {

@@ -1,16 +1,42 @@
-//! What each relocation fills in, and the stub for far calls.
+//! Relocations: their ELF numbers, the bits that each fills in, and the stub for far calls.
+//!
+//! The target only describes each field. The core's installer computes the value and checks its range.
 
+use super::rules::asm;
 use dagling_core::install::{Field, Origin, Relocating, Route, Stub};
 use dagling_core::{NativeTarget, Profile};
 
+use self::relocation::*;
 use super::X86;
-use super::modrm::relocation::*;
 
-const BREAKPOINT: u8 = 0xCC;
+/// ELF's relocation types.
+pub mod relocation {
+    pub const ABSOLUTE_64: u16 = 1;
+    pub const PC32: u16 = 2;
+    pub const PLT32: u16 = 4;
+    pub const ABSOLUTE_32: u16 = 10;
+    pub const ABSOLUTE_32_SIGNED: u16 = 11;
+    pub const TLS_GENERAL_DYNAMIC: u16 = 19;
+    pub const TLS_LOCAL_DYNAMIC: u16 = 20;
+    pub const DTP_OFFSET_32: u16 = 21;
+    pub const GOT_TP_OFFSET: u16 = 22;
+    pub const TP_OFFSET_32: u16 = 23;
+    pub const PC64: u16 = 24;
+    pub const GOT64: u16 = 27;
+    pub const GOT_PC64: u16 = 29;
+    pub const GOT_PC_RELAXABLE: u16 = 41;
+    pub const REX_GOT_PC_RELAXABLE: u16 = 42;
+}
+
+const BREAKPOINT: u8 = asm::INT3.opcode;
+/// The ModRM byte of `jmp [rip + distance]`.
+const JUMP_THROUGH_RIP: u8 = 0x25;
 
 /// `jmp [rip + slot]`, and traps that stop speculation past it.
-const STUB: Stub =
-    Stub { bytes: &[0xFF, 0x25, 0, 0, 0, 0, BREAKPOINT, BREAKPOINT], relocations: &[(2, REX_GOT_PC_RELAXABLE, -4)] };
+const STUB: Stub = Stub {
+    bytes: &[asm::JMP_RM.opcode, JUMP_THROUGH_RIP, 0, 0, 0, 0, BREAKPOINT, BREAKPOINT],
+    relocations: &[(2, REX_GOT_PC_RELAXABLE, -4)],
+};
 
 impl NativeTarget for X86 {}
 

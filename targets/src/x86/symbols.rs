@@ -1,11 +1,12 @@
 //! The address of a symbol in each code model. None of these sequences changes the flags.
 
+use super::relocate::relocation;
+use super::rules::asm;
 use dagling_core::mir::{Address, Anchor, Reg};
 use dagling_core::{Opcode, Profile, Referent, Runtime};
 
-use super::modrm::{Rm, Writer, relocation};
 use super::registers::R10;
-use super::sequences::{LEA, MOVE};
+use super::writer::{Rm, Writer};
 
 /// Position-independent code in the large model keeps this register free, for distances.
 pub const DISTANCE: Reg = R10;
@@ -14,16 +15,18 @@ impl Writer<'_, '_, '_> {
     /// For static code in the lowest 2 GiB of memory, or with the kernel model in the highest.
     pub fn absolute_address(&mut self, reg: Reg, referent: Referent, offset: i32) {
         let kind = if self.has(Profile::KERNEL_MODEL) {
-            self.op_in_opcode(&[0xC7, 0xC0], true, reg);
+            self.op_with(asm::STORE_IMM, 8, reg, 0);
+            self.out.take_back(4);
             relocation::ABSOLUTE_32_SIGNED
         } else {
-            self.op_in_opcode(&[0xB8], false, reg);
+            self.op_in_opcode(asm::MOV_IMM32, reg);
             relocation::ABSOLUTE_32
         };
         self.relocated(kind, referent, offset);
     }
 
-    /// Loads what `cell` holds. A static kernel has no table of addresses, and the large model cannot reach one so.
+    /// Loads a symbol's address from its `cell` in the GOT. A static kernel has no GOT, and in the large model the GOT may
+    /// be out of reach, so those two compute the address instead.
     pub fn load_cell(&mut self, reg: Reg, cell: Address<Reg>) {
         match cell.anchor {
             Anchor::SymbolCell(symbol) if self.has(Profile::LARGE_MODEL) => {
@@ -32,10 +35,11 @@ impl Writer<'_, '_, '_> {
             Anchor::SymbolCell(symbol) if self.has(Profile::KERNEL_MODEL) && self.is_static() => {
                 self.absolute_address(reg, Referent::of(symbol), 0);
             }
-            _ => self.op(MOVE, 8, reg, Rm::Memory(cell)),
+            _ => self.mov(8, reg, Rm::Memory(cell)),
         }
     }
 
+    /// An address at any distance. Position-independent code adds a 64-bit distance to `rip`, and so clobbers [`DISTANCE`].
     pub fn far_address(&mut self, reg: Reg, referent: Referent) {
         /// The bytes of `lea reg, [rip + distance]`, and from its start to the immediate of the `movabs` after it.
         const LEA_BYTES: i32 = 7;
@@ -46,23 +50,18 @@ impl Writer<'_, '_, '_> {
         let is_near = matches!(referent, Referent::Symbol(symbol) if symbol.is_near() && !symbol.is_weak());
         let table = Referent::Runtime(Runtime::untyped(Opcode::Global));
         let (kind, first) = if is_near { (relocation::PC64, referent) } else { (relocation::GOT_PC64, table) };
-        self.relative_to_next(0x8D, reg);
+        self.rip_relative(asm::LEA, reg);
         self.out.bytes(&(-LEA_BYTES).to_le_bytes());
         self.move_wide(DISTANCE, kind, first, TO_IMMEDIATE);
-        self.op(LEA, 8, reg, Rm::sum(DISTANCE, reg));
+        self.lea(8, reg, Rm::sum(DISTANCE, reg));
         if !is_near {
             self.move_wide(DISTANCE, relocation::GOT64, referent, 0);
-            self.op(MOVE, 8, reg, Rm::sum(DISTANCE, reg));
+            self.mov(8, reg, Rm::sum(DISTANCE, reg));
         }
     }
 
-    /// An instruction on 64 bits at a distance from the next one, without the four bytes of that distance.
-    pub fn relative_to_next(&mut self, opcode: u8, reg: Reg) {
-        self.out.bytes(&[0x48 | reg.number() >> 3 << 2, opcode, (reg.number() & 7) << 3 | 5]);
-    }
-
     fn move_wide(&mut self, reg: Reg, kind: u16, referent: Referent, addend: i32) {
-        self.op_in_opcode(&[0xB8], true, reg);
+        self.op_in_opcode(asm::MOVABS, reg);
         self.relocated(kind, referent, addend);
         self.out.bytes(&[0; 4]);
     }

@@ -3,27 +3,23 @@
 //! Each sequence has exactly the bytes that the psABI gives, because linkers recognize them and rewrite them in place to a
 //! faster model.
 
+use super::encoding::prefix::{DATA16, FS, GS, REX64};
+use super::relocate::relocation;
+use super::rules::asm;
 use dagling_core::error::Result;
 use dagling_core::ir::{GuardBase, ThreadLocalModel};
 use dagling_core::mir::{Address, Anchor, Reg};
 use dagling_core::{Profile, Referent, Runtime, fault};
 
 use super::branches::Branch;
-use super::modrm::{Rm, Writer, relocation};
 use super::registers::{RAX, RDI};
-use super::sequences::{ADD, LEA, MOVE};
-
-const FS: u8 = 0x64;
-const GS: u8 = 0x65;
-/// Prefixes that do nothing here but leave room for what a linker writes instead.
-pub const DATA16: u8 = 0x66;
-pub const REX64: u8 = 0x48;
+use super::writer::{Rm, Writer};
 
 impl Writer<'_, '_, '_> {
     /// `mov reg, fs:0`.
     pub fn thread_pointer(&mut self, reg: Reg) {
         self.out.byte(FS);
-        self.op(MOVE, 8, reg, Rm::Memory(Address::at(Anchor::None, 0)));
+        self.mov(8, reg, Rm::Memory(Address::at(Anchor::None, 0)));
     }
 
     pub fn load_guard(&mut self, reg: Reg, base: GuardBase, offset: Address<Reg>) -> Result {
@@ -32,7 +28,7 @@ impl Writer<'_, '_, '_> {
             GuardBase::Gs => GS,
             _ => return Err(fault!(Unsupported, "x86-64 keeps a stack guard only behind `fs` or `gs`")),
         });
-        self.op(MOVE, 8, reg, Rm::Memory(offset));
+        self.mov(8, reg, Rm::Memory(offset));
         Ok(())
     }
 
@@ -40,6 +36,7 @@ impl Writer<'_, '_, '_> {
     pub fn thread_local(&mut self, reg: Reg, model: ThreadLocalModel, variable: Referent) {
         match model {
             ThreadLocalModel::GeneralDynamic => {
+                // These prefixes do nothing. They leave room for what a linker writes instead.
                 self.out.byte(DATA16);
                 self.find_block(relocation::TLS_GENERAL_DYNAMIC, variable, &[DATA16, DATA16, REX64]);
             }
@@ -49,7 +46,7 @@ impl Writer<'_, '_, '_> {
             }
             ThreadLocalModel::InitialExec => {
                 self.thread_pointer(reg);
-                self.relative_to_next(ADD.opcode, reg);
+                self.rip_relative(asm::ADD, reg);
                 self.relocated(relocation::GOT_TP_OFFSET, variable, -4);
             }
             ThreadLocalModel::LocalExec => {
@@ -62,7 +59,7 @@ impl Writer<'_, '_, '_> {
     /// Calls `__tls_get_addr` on the entry that a relocation of `kind` makes. `padding` goes before a direct call.
     fn find_block(&mut self, kind: u16, variable: Referent, padding: &[u8]) {
         let routine = Referent::Runtime(Runtime::THREAD_LOCAL_ADDRESS);
-        self.relative_to_next(LEA.opcode, RDI);
+        self.rip_relative(asm::LEA, RDI);
         self.relocated(kind, variable, -4);
         if self.out.frame.needs.avoids_stub(routine) && !self.has(Profile::RETPOLINES) {
             // This call is one byte longer.
@@ -76,7 +73,7 @@ impl Writer<'_, '_, '_> {
 
     /// `lea reg, [reg + offset]`, where a linker fills in the offset.
     fn add_offset(&mut self, reg: Reg, kind: u16, variable: Referent) {
-        self.op(LEA, 8, reg, Rm::at(reg, i32::MAX));
+        self.lea(8, reg, Rm::at(reg, i32::MAX));
         self.out.take_back(4);
         self.relocated(kind, variable, 0);
     }

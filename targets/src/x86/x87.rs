@@ -1,11 +1,16 @@
-//! C's `long double`. Its values live as two integers, and visit the x87 stack only for one operation or a return.
+//! C's `long double`, which only the x87 unit computes.
+//!
+//! The x87 registers are a stack, which the allocator cannot manage. So a value lives as two integers. An
+//! operation stores its operands in a block of the frame, works on that, and loads the result back. The x87
+//! stack is empty between operations, except that a result is returned on it.
 
-use super::encoding::{Encoding, plain, scalar};
+use super::encoding::Encoding;
 use super::frame::RED_ZONE;
 use super::lowering::Special;
-use super::modrm::{Rm, Writer};
 use super::registers::RSP;
-use super::sequences::{self, Sequence};
+use super::rules::asm;
+use super::sequences::Sequence;
+use super::writer::{Rm, Writer};
 use dagling_core::dag::{Dag, Lowering, Node, Val};
 use dagling_core::error::Result;
 use dagling_core::ir::{Access, Extension, FloatCondition, IntCondition};
@@ -30,48 +35,53 @@ enum Operation {
     ToInteger,
 }
 
-const SECOND: u32 = 16;
+const SECOND: u8 = 16;
 const BLOCK_BYTES: u32 = 32;
 
-/// An opcode and digit that access the block at an offset, or else the two bytes of an instruction on the x87 stack.
+/// One x87 instruction.
 #[derive(Clone, Copy)]
 enum Piece {
-    Memory(u32, u8, u32),
-    Stack(u8, u8),
+    /// It accesses the block at an offset.
+    Memory(Encoding, u8),
+    /// It works on the x87 stack, with this in its `rm` field.
+    Stack(Encoding, Reg),
 }
 
-const LOAD_FIRST: Piece = Piece::Memory(0xDB, 5, 0);
-const LOAD_SECOND: Piece = Piece::Memory(0xDB, 5, SECOND);
-const STORE: Piece = Piece::Memory(0xDB, 7, 0);
-const LOAD_SINGLE: Piece = Piece::Memory(0xD9, 0, 0);
-const LOAD_DOUBLE: Piece = Piece::Memory(0xDD, 0, 0);
-const STORE_SINGLE: Piece = Piece::Memory(0xD9, 3, 0);
-const STORE_DOUBLE: Piece = Piece::Memory(0xDD, 3, 0);
+const ST1: Reg = Reg(1);
+/// `fsqrt` shares its opcode and digit with seven others, and `rm` tells them apart.
+const SQUARE_ROOT: Piece = Piece::Stack(asm::FSQRT, Reg(2));
+const LOAD_FIRST: Piece = Piece::Memory(asm::FLDT, 0);
+const LOAD_SECOND: Piece = Piece::Memory(asm::FLDT, SECOND);
+const STORE_RESULT: Piece = Piece::Memory(asm::FSTPT, 0);
+const LOAD_SINGLE: Piece = Piece::Memory(asm::FLDS, 0);
+const LOAD_DOUBLE: Piece = Piece::Memory(asm::FLDL, 0);
+const STORE_SINGLE: Piece = Piece::Memory(asm::FSTPS, 0);
+const STORE_DOUBLE: Piece = Piece::Memory(asm::FSTPL, 0);
 /// `movss` or `movsd`, from memory and to it.
-const FLOAT_MOVES: [Encoding; 2] = [scalar(0x0F10).unary(), scalar(0x0F11).unary()];
+const FLOAT_MOVES: [Encoding; 2] = [asm::LOAD_SCALAR, asm::STORE_SCALAR];
 
-/// By [`Operation`].
+/// The instructions of each [`Operation`], in its order.
 const PROGRAMS: [&[Piece]; 12] = {
     use Piece::*;
     [
-        &[LOAD_FIRST, LOAD_SECOND, Stack(0xDE, 0xC1), STORE],
-        &[LOAD_FIRST, LOAD_SECOND, Stack(0xDE, 0xE9), STORE],
-        &[LOAD_FIRST, LOAD_SECOND, Stack(0xDE, 0xC9), STORE],
-        &[LOAD_FIRST, LOAD_SECOND, Stack(0xDE, 0xF9), STORE],
-        &[LOAD_FIRST, Stack(0xD9, 0xFA), STORE],
-        &[LOAD_SECOND, LOAD_FIRST, Stack(0xDA, 0xE9), Memory(0xDD, 7, 0)],
-        &[LOAD_SINGLE, STORE],
-        &[LOAD_DOUBLE, STORE],
-        &[Memory(0xDF, 5, 0), STORE],
+        &[LOAD_FIRST, LOAD_SECOND, Stack(asm::FADDP, ST1), STORE_RESULT],
+        &[LOAD_FIRST, LOAD_SECOND, Stack(asm::FSUBP, ST1), STORE_RESULT],
+        &[LOAD_FIRST, LOAD_SECOND, Stack(asm::FMULP, ST1), STORE_RESULT],
+        &[LOAD_FIRST, LOAD_SECOND, Stack(asm::FDIVP, ST1), STORE_RESULT],
+        &[LOAD_FIRST, SQUARE_ROOT, STORE_RESULT],
+        &[LOAD_SECOND, LOAD_FIRST, Stack(asm::FUCOMPP, ST1), Memory(asm::FNSTSW, 0)],
+        &[LOAD_SINGLE, STORE_RESULT],
+        &[LOAD_DOUBLE, STORE_RESULT],
+        &[Memory(asm::FILDLL, 0), STORE_RESULT],
         &[LOAD_FIRST, STORE_SINGLE],
         &[LOAD_FIRST, STORE_DOUBLE],
-        // The second operand is a control word that truncates; the caller's waits beside it.
+        // The second operand is a control word that truncates. The caller's is saved beside it, and restored.
         &[
             LOAD_FIRST,
-            Memory(0xD9, 7, SECOND + 2),
-            Memory(0xD9, 5, SECOND),
-            Memory(0xDF, 7, 0),
-            Memory(0xD9, 5, SECOND + 2),
+            Memory(asm::FNSTCW, SECOND + 2),
+            Memory(asm::FLDCW, SECOND),
+            Memory(asm::FISTPLL, 0),
+            Memory(asm::FLDCW, SECOND + 2),
         ],
     ]
 };
@@ -81,10 +91,8 @@ const TRUNCATING: u64 = 0x0F7F;
 
 pub fn write(writer: &mut Writer<'_, '_, '_>, sequence: Sequence, inst: &MachineInst<'_>) -> Result {
     let run = |writer: &mut Writer<'_, '_, '_>, piece: Piece, block: Reg| match piece {
-        Piece::Memory(opcode, digit, offset) => {
-            writer.op_with(plain(opcode).digit(digit), 8, Rm::at(block, offset as i32), 0)
-        }
-        Piece::Stack(first, second) => writer.out.bytes(&[first, second]),
+        Piece::Memory(encoding, offset) => writer.op_with(encoding, 8, Rm::at(block, offset.into()), 0),
+        Piece::Stack(encoding, rm) => writer.op_with(encoding, 8, rm, 0),
     };
     if sequence == Sequence::X87Operation {
         let program =
@@ -100,7 +108,7 @@ pub fn write(writer: &mut Writer<'_, '_, '_>, sequence: Sequence, inst: &Machine
     let (load, store, [read, write]) = match (inst.header.operand_count(), bytes) {
         (1, 4) => (LOAD_SINGLE, STORE_SINGLE, FLOAT_MOVES),
         (1, _) => (LOAD_DOUBLE, STORE_DOUBLE, FLOAT_MOVES),
-        _ => (LOAD_FIRST, STORE, [sequences::MOVE, sequences::STORE]),
+        _ => (LOAD_FIRST, STORE_RESULT, [asm::LOAD, asm::STORE]),
     };
     writer.lower_stack(depth);
     if is_pop {
@@ -119,7 +127,7 @@ pub fn write(writer: &mut Writer<'_, '_, '_>, sequence: Sequence, inst: &Machine
 fn perform(dag: &mut Dag<'_>, operation: Operation, operands: &[Val], result: Type) -> Val {
     let block = dag.temporary(BLOCK_BYTES, 16);
     let access = Access::aligned(16);
-    for (&operand, offset) in operands.iter().zip([0, SECOND]) {
+    for (&operand, offset) in operands.iter().zip([0, SECOND.into()]) {
         dag.store(operand, block, offset, access);
     }
     dag.make(Opcode::TargetOrdered, Type::VOID, &[block], Special::X87.aux(operation as u32));

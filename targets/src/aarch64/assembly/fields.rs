@@ -2,7 +2,7 @@
 
 use core::fmt::{self, Write};
 
-use crate::aarch64::writer::relocation::*;
+use crate::aarch64::relocate::relocation::*;
 use dagling_core::support::{low_mask, sign_extend};
 use dagling_core::target::assembly::{Text, word_of};
 

@@ -10,9 +10,9 @@ use dagling_core::{Referent, fault};
 use super::link::{FUNCTION_TABLE, HEAP_BASE, Layout};
 use super::{Entity, Entry, WasmModule};
 use crate::wasm::bytes::{Bytes, PADDED, padded};
-use crate::wasm::classes::{self, class_of, value_type};
 use crate::wasm::encode::write_constant;
 use crate::wasm::encoding::{DIRECT_CALL, END};
+use crate::wasm::registers::{self, class_of, value_type};
 
 const HEADER: &[u8] = b"\0asm\x01\0\0\0";
 const PAGE_BYTES: u32 = 1 << 16;
@@ -84,7 +84,7 @@ impl Bytes<'_> {
     }
 
     fn address_global(&mut self, address: u32, is_mutable: bool) {
-        self.bytes(&[value_type(classes::I32), is_mutable.into()]);
+        self.bytes(&[value_type(registers::I32), is_mutable.into()]);
         self.address(address);
     }
 
@@ -154,14 +154,14 @@ impl WasmModule<'_> {
     }
 
     fn tables(&self, out: &mut Bytes<'_>, layout: &Layout) -> u32 {
-        out.table(value_type(classes::FUNCREF), layout.slots);
+        out.table(value_type(registers::FUNCREF), layout.slots);
         for entry in self.entries.iter() {
             if let Entity::Table { ty, size } = entry.entity {
                 out.table(value_type(class_of(ty)), size);
             }
         }
         if layout.has_call_table {
-            out.table(value_type(classes::FUNCREF), 1);
+            out.table(value_type(registers::FUNCREF), 1);
         }
         layout.tables + u32::from(layout.has_call_table)
     }

@@ -1,13 +1,11 @@
 //! Takes the bytes of one instruction apart, and finds its spelling.
 
+use crate::x86::encoding::prefix::*;
 use crate::x86::encoding::property::*;
 use crate::x86::encoding::{Encoding, Fields};
 use crate::x86::rules::SPELLINGS;
-use crate::x86::sequences::SHORT_ADDRESS;
 use dagling_core::support::sign_extend;
 use dagling_core::target::assembly::Spelling;
-
-const OPERAND_SIZE: u8 = 0x66;
 
 /// A number among an instruction's bytes.
 #[derive(Clone, Copy, Default)]
@@ -87,17 +85,17 @@ impl Reader<'_> {
         let mut head = Head::default();
         loop {
             match (self.byte()?, head.prefix) {
-                (0xF0, _) if !head.is_locked => head.is_locked = true,
-                (0x2E, _) if head.segment.is_none() => head.segment = Some("cs"),
-                (0x64, _) if head.segment.is_none() => head.segment = Some("fs"),
-                (0x65, _) if head.segment.is_none() => head.segment = Some("gs"),
-                (SHORT_ADDRESS, _) if !head.has_short_address => head.has_short_address = true,
-                (prefix @ (OPERAND_SIZE | 0xF2 | 0xF3), 0) => head.prefix = prefix,
-                (prefix @ (0xF2 | 0xF3), OPERAND_SIZE) => (head.prefix, head.is_also_short) = (prefix, true),
+                (LOCK, _) if !head.is_locked => head.is_locked = true,
+                (CS, _) if head.segment.is_none() => head.segment = Some("cs"),
+                (FS, _) if head.segment.is_none() => head.segment = Some("fs"),
+                (GS, _) if head.segment.is_none() => head.segment = Some("gs"),
+                (ADDR32, _) if !head.has_short_address => head.has_short_address = true,
+                (prefix @ (DATA16 | DOUBLE | SINGLE), 0) => head.prefix = prefix,
+                (prefix @ (DOUBLE | SINGLE), DATA16) => (head.prefix, head.is_also_short) = (prefix, true),
                 (rex @ 0x40..=0x4F, _) => head.rex = rex & 15,
-                (escape @ (0xC4 | 0xC5), 0) => return self.vex(head, escape == 0xC4),
-                (0x0F, _) => {
-                    head.map = 1 + [0x38, 0x3A]
+                (escape @ (VEX3 | VEX2), 0) => return self.vex(head, escape == VEX3),
+                (ESCAPE, _) => {
+                    head.map = 1 + [ESCAPE_38, ESCAPE_3A]
                         .map(Some)
                         .iter()
                         .position(|&second| second == self.peek())
@@ -116,7 +114,7 @@ impl Reader<'_> {
         let (map, rex) =
             if has_three_bytes { (first & 31, last >> 7 << 3 | !first >> 5) } else { (1, !first >> 7 << 2) };
         let vex = Some(Vex { vvvv: !last >> 3 & 15, is_long: last & 4 != 0, has_three_bytes });
-        let prefix = [0, OPERAND_SIZE, 0xF3, 0xF2][usize::from(last & 3)];
+        let prefix = [0, DATA16, SINGLE, DOUBLE][usize::from(last & 3)];
         Some(Head { prefix, rex, vex, map, opcode: self.byte()?, ..head })
     }
 
@@ -154,10 +152,11 @@ impl Head {
         };
         let may_be_short = encoding.properties & (SIZED | VECTOR | VEX_ONLY) == SIZED;
         let (prefix, is_short) = match self.prefix {
-            OPERAND_SIZE if may_be_short => (0, true),
+            DATA16 if may_be_short => (0, true),
             prefix => (prefix, self.is_also_short),
         };
-        let has_prefix = if encoding.has(SCALAR) { matches!(prefix, 0xF2 | 0xF3) } else { prefix == encoding.prefix };
+        let has_prefix =
+            if encoding.has(SCALAR) { matches!(prefix, DOUBLE | SINGLE) } else { prefix == encoding.prefix };
         let has_scheme = if self.vex.is_some() { encoding.has(VECTOR | VEX_ONLY) } else { !encoding.has(VEX_ONLY) };
         let has_width = encoding.has(SIZED) || encoding.has(WIDE) == self.is_wide();
         let has_modrm = match (encoding.fields, next) {

@@ -11,10 +11,11 @@ mod lengths;
 use core::fmt::{self, Write};
 
 use super::X86;
+use super::encoding::prefix::{DATA16, DOUBLE, REX64};
 use super::encoding::property::VECTOR;
-use super::modrm::relocation::*;
 use super::registers::FILE;
-use super::thread_locals::{DATA16, REX64};
+use super::relocate::relocation::*;
+use super::rules::asm;
 use dagling_core::target::assembly::{Cursor, Text, expand, table_entry, word_of};
 use decode::{Instruction, Memory, Number, decode};
 
@@ -53,7 +54,7 @@ fn padding_at(text: &dyn Text, start: usize) -> Option<(&'static str, usize)> {
 fn table_of(text: &dyn Text, inst: &Instruction) -> Option<usize> {
     let Memory { displacement, .. } = inst.memory.filter(|memory| memory.is_relative)?;
     let mut next = inst.end;
-    for opcode in [0x63, 0x03, 0xFF] {
+    for opcode in [asm::MOVSX32.opcode, asm::ADD.opcode, asm::JMP_RM.opcode] {
         next = decode(text.bytes(), next).filter(|each| (each.head.map, each.head.opcode) == (0, opcode))?.end;
     }
     inst.end.checked_add_signed(displacement.value as isize).filter(|&table| table >= next)
@@ -119,7 +120,7 @@ impl Statement<'_> {
             [b'M' | b'O', _] => register(rm, bytes, out),
             // Suffixes: the size; the precision by the prefix, and the other one; the precision and the size by W.
             b"Ss" => out.write_str(word_of("b w l q", size.ilog2())?),
-            b"Sp" | b"So" => out.write_char(if (head.prefix == 0xF2) == (code[1] == b'p') { 'd' } else { 's' }),
+            b"Sp" | b"So" => out.write_char(if (head.prefix == DOUBLE) == (code[1] == b'p') { 'd' } else { 's' }),
             b"Sw" => out.write_char(if head.is_wide() { 'd' } else { 's' }),
             b"Sd" => out.write_char(if head.is_wide() { 'q' } else { 'd' }),
             b"Cc" => out.write_str(word_of("o no b ae e ne be a s ns p np l ge le g", (head.opcode & 15).into())?),

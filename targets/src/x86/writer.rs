@@ -1,31 +1,33 @@
-//! Prefixes, ModRM, SIB and displacements: the bytes of one instruction.
+//! Writes the bytes of one instruction: prefixes, opcode, ModRM, SIB, displacement and immediate.
+//!
+//! Every instruction goes through [`Writer::write`], which picks the shortest form that its encoding allows.
+//! Addresses in the frame get their base register here, so callers need not know the frame's layout.
 
+use super::encoding::prefix::*;
 use super::encoding::property::*;
 use super::encoding::{Encoding, Fields};
 use super::frame;
+use super::relocate::relocation;
+use super::rules::asm;
+use crate::shared::{based, indexed};
 use dagling_core::assembler::Assembler;
 use dagling_core::mir::{Address, Anchor, Reg};
 use dagling_core::{Profile, Referent, RelocationModel};
 
-/// ELF's relocation types.
-pub mod relocation {
-    pub const ABSOLUTE_64: u16 = 1;
-    pub const PC32: u16 = 2;
-    pub const PLT32: u16 = 4;
-    pub const ABSOLUTE_32: u16 = 10;
-    pub const ABSOLUTE_32_SIGNED: u16 = 11;
-    pub const TLS_GENERAL_DYNAMIC: u16 = 19;
-    pub const TLS_LOCAL_DYNAMIC: u16 = 20;
-    pub const DTP_OFFSET_32: u16 = 21;
-    pub const GOT_TP_OFFSET: u16 = 22;
-    pub const TP_OFFSET_32: u16 = 23;
-    pub const PC64: u16 = 24;
-    pub const GOT64: u16 = 27;
-    pub const GOT_PC64: u16 = 29;
-    pub const GOT_PC_RELAXABLE: u16 = 41;
-    pub const REX_GOT_PC_RELAXABLE: u16 = 42;
+/// The top two bits of ModRM.
+mod mode {
+    pub const NO_DISPLACEMENT: u8 = 0x00;
+    pub const DISPLACEMENT_8: u8 = 0x40;
+    pub const DISPLACEMENT_32: u8 = 0x80;
+    pub const REGISTER: u8 = 0xC0;
 }
 
+/// As an index, it means none. In `rm`, it means that a SIB byte follows.
+const NO_INDEX: u8 = 4;
+/// Without a displacement mode, it means no base in a SIB byte, and `rip` in `rm`.
+const NO_BASE: u8 = 5;
+
+/// The operand that can be a register or memory.
 #[derive(Clone, Copy)]
 pub enum Rm {
     Reg(Reg),
@@ -34,11 +36,11 @@ pub enum Rm {
 
 impl Rm {
     pub const fn at(base: Reg, offset: i32) -> Self {
-        Self::Memory(Address { base: Some(base), ..Address::at(Anchor::None, offset) })
+        Self::Memory(based(base, offset))
     }
 
     pub const fn sum(base: Reg, index: Reg) -> Self {
-        Self::Memory(Address { base: Some(base), index: Some(index), ..Address::at(Anchor::None, 0) })
+        Self::Memory(indexed(base, index, 0))
     }
 }
 
@@ -82,11 +84,11 @@ impl Head {
 }
 
 fn vex(map: u8, prefix: u8, rex: u8, vvvv: u8, is_long: bool) -> Head {
-    let implied = u8::from(matches!(prefix, 0x66 | 0xF2)) | u8::from(matches!(prefix, 0xF3 | 0xF2)) << 1;
+    let implied = u8::from(matches!(prefix, DATA16 | DOUBLE)) | u8::from(matches!(prefix, SINGLE | DOUBLE)) << 1;
     let last = (!vvvv & 15) << 3 | u8::from(is_long) << 2 | implied;
     let (bytes, count) = match map == 1 && rex & 0b1011 == 0 {
-        true => ([0xC5, (!rex & 4) << 5 | last, 0, 0], 2),
-        false => ([0xC4, (!rex & 7) << 5 | map, (rex & 8) << 4 | last, 0], 3),
+        true => ([VEX2, (!rex & 4) << 5 | last, 0, 0], 2),
+        false => ([VEX3, (!rex & 7) << 5 | map, (rex & 8) << 4 | last, 0], 3),
     };
     Head { bytes: u32::from_le_bytes(bytes).into(), count }
 }
@@ -103,21 +105,79 @@ impl Writer<'_, '_, '_> {
         self.write(&Fixed { encoding, bytes, reg, vvvv: reg, rm: rm.into(), immediate: 0 });
     }
 
-    /// An instruction with a digit, on `rm` and perhaps an immediate.
+    /// An instruction whose `reg` field is part of its opcode, on `rm` and perhaps an immediate.
     pub fn op_with(&mut self, encoding: Encoding, bytes: u32, rm: impl Into<Rm>, immediate: i32) {
         self.write(&Fixed { encoding, bytes, reg: Reg(0), vvvv: Reg(0), rm: rm.into(), immediate });
     }
 
-    /// An opcode whose low three bits name a register.
-    pub fn op_in_opcode(&mut self, opcode: &[u8], is_wide: bool, reg: Reg) {
-        let rex = u8::from(is_wide) << 3 | reg.number() >> 3;
+    /// An instruction with no operands, or with one register in the low three bits of its opcode. Any immediate is left
+    /// to the caller.
+    #[inline]
+    pub fn op_in_opcode(&mut self, encoding: Encoding, reg: Reg) {
+        let rex = u8::from(encoding.has(WIDE)) << 3 | reg.number() >> 3;
+        if encoding.prefix != 0 {
+            self.out.byte(encoding.prefix);
+        }
         if rex != 0 {
-            self.out.byte(0x40 | rex);
+            self.out.byte(REX | rex);
         }
-        if let [escapes @ .., last] = opcode {
-            escapes.iter().for_each(|&byte| self.out.byte(byte));
-            self.out.byte(last | reg.number() & 7);
+        if encoding.map > 0 {
+            self.out.byte(ESCAPE);
         }
+        self.out.byte(encoding.opcode | reg.number() & 7);
+    }
+
+    /// An instruction with no ModRM byte, up to its opcode.
+    #[inline]
+    pub fn opcode(&mut self, encoding: Encoding) {
+        self.op_in_opcode(encoding, Reg(0));
+    }
+
+    /// An instruction whose only operand is an immediate, such as the distance of a jump.
+    pub fn op_immediate(&mut self, encoding: Encoding, immediate: i32) {
+        self.op_with(encoding, 4, Reg(0), immediate);
+    }
+
+    /// An instruction on `[rip + distance]`, without the four bytes of that distance. Unless the encoding has a digit, it
+    /// works on all 64 bits of `reg`.
+    pub fn rip_relative(&mut self, encoding: Encoding, reg: Reg) {
+        let field = if let Fields::Digit(digit) = encoding.fields {
+            digit
+        } else {
+            self.out.byte(REX64 | reg.number() >> 3 << 2);
+            reg.number() & 7
+        };
+        self.out.bytes(&[encoding.opcode, mode::NO_DISPLACEMENT | field << 3 | NO_BASE]);
+    }
+
+    pub fn mov(&mut self, bytes: u32, to: Reg, from: impl Into<Rm>) {
+        self.op(asm::LOAD, bytes, to, from);
+    }
+
+    pub fn store(&mut self, bytes: u32, to: Rm, from: Reg) {
+        self.op(asm::STORE, bytes, from, to);
+    }
+
+    pub fn lea(&mut self, bytes: u32, to: Reg, address: Rm) {
+        self.op(asm::LEA, bytes, to, address);
+    }
+
+    /// The rules add a constant only to memory in this form, but it takes a register as well.
+    pub fn add_imm(&mut self, bytes: u32, reg: Reg, addend: i32) {
+        self.op_with(asm::ADD_IMM_TO_MEMORY, bytes, reg, addend);
+    }
+
+    /// Rounds `reg` down to a multiple of `alignment`, which is a power of two.
+    pub fn align_down(&mut self, reg: Reg, alignment: u32) {
+        self.op_with(asm::AND_IMM, 8, reg, (alignment as i32).wrapping_neg());
+    }
+
+    pub fn push(&mut self, reg: Reg) {
+        self.op_in_opcode(asm::PUSH, reg);
+    }
+
+    pub fn pop(&mut self, reg: Reg) {
+        self.op_in_opcode(asm::POP, reg);
     }
 
     #[inline(never)]
@@ -151,8 +211,8 @@ impl Writer<'_, '_, '_> {
         let is_wide = encoding.has(WIDE) || encoding.has(SIZED) && bytes == 8;
         let rex = u8::from(is_wide) << 3 | reg >> 3 << 2 | index >> 3 << 1 | base >> 3;
         let prefix = match encoding.has(SCALAR) {
-            true if bytes == 8 => 0xF2,
-            true => 0xF3,
+            true if bytes == 8 => DOUBLE,
+            true => SINGLE,
             false => encoding.prefix,
         };
         let mut head = Head::default();
@@ -160,13 +220,13 @@ impl Writer<'_, '_, '_> {
             let vvvv = if encoding.has(TWO_OPERANDS) { 0 } else { fixed.vvvv.number() };
             head = vex(encoding.map, prefix, rex, vvvv, bytes == 32);
         } else {
-            head.add_if(encoding.has(LOCKED), 0xF0);
-            head.add_if(bytes == 2 && encoding.properties & (SIZED | VECTOR) == SIZED, 0x66);
+            head.add_if(encoding.has(LOCKED), LOCK);
+            head.add_if(bytes == 2 && encoding.properties & (SIZED | VECTOR) == SIZED, DATA16);
             head.add_if(prefix != 0, prefix);
-            head.add_if((rex != 0) | is_byte_reg | is_byte_rm, 0x40 | rex);
-            head.add_if(encoding.map > 0, 0x0F);
+            head.add_if((rex != 0) | is_byte_reg | is_byte_rm, REX | rex);
+            head.add_if(encoding.map > 0, ESCAPE);
             if encoding.map > 1 {
-                head.add(if encoding.map == 2 { 0x38 } else { 0x3A });
+                head.add(if encoding.map == 2 { ESCAPE_38 } else { ESCAPE_3A });
             }
         }
         head.add(opcode);
@@ -175,27 +235,27 @@ impl Writer<'_, '_, '_> {
                 self.memory(head, (reg & 7) << 3, &address, immediate_bytes as i32)
             }
             _ => {
-                head.add_if(encoding.fields != Fields::Bare, 0xC0 | (reg & 7) << 3 | base & 7);
+                head.add_if(encoding.fields != Fields::Bare, mode::REGISTER | (reg & 7) << 3 | base & 7);
                 self.out.low_bytes(head.bytes, head.count);
             }
         }
         self.out.low_bytes(immediate as u64, immediate_bytes);
     }
 
-    /// `trailing` bytes of immediate follow, which a displacement from the next instruction must allow for.
+    /// Writes `head`, and then the ModRM byte, SIB byte and displacement of `address`.
+    ///
+    /// A `rip`-relative displacement counts from the next instruction, so it allows for `trailing` bytes of immediate.
     #[cfg_attr(feature = "speed", inline(always))]
     fn memory(&mut self, mut head: Head, reg_field: u8, address: &Address<Reg>, trailing: i32) {
-        const NO_INDEX: u8 = 4;
-        const NO_BASE: u8 = 5;
         let Address { anchor, base, index, shift, offset, .. } = *address;
         let low_base = base.map_or(NO_BASE, |base| base.number() & 7);
         let is_relative = anchor != Anchor::None && base.is_none();
         let (mode, displacement_bytes) = match offset {
-            _ if base.is_none() => (0x00, 4),
-            _ if anchor != Anchor::None => (0x80, 4),
-            0 if low_base != NO_BASE => (0x00, 0),
-            -128..=127 => (0x40, 1),
-            _ => (0x80, 4),
+            _ if base.is_none() => (mode::NO_DISPLACEMENT, 4),
+            _ if anchor != Anchor::None => (mode::DISPLACEMENT_32, 4),
+            0 if low_base != NO_BASE => (mode::NO_DISPLACEMENT, 0),
+            -128..=127 => (mode::DISPLACEMENT_8, 1),
+            _ => (mode::DISPLACEMENT_32, 4),
         };
         let has_sib = !is_relative && (index.is_some() || base.is_none() || low_base == NO_INDEX);
         head.add(mode | reg_field | if has_sib { NO_INDEX } else { low_base });
@@ -221,6 +281,7 @@ impl Writer<'_, '_, '_> {
         }
     }
 
+    /// Four bytes that a linker fills in.
     pub fn relocated(&mut self, kind: u16, referent: Referent, addend: i32) {
         self.out.relocate(kind, referent, addend);
         self.out.bytes(&[0; 4]);

@@ -1,7 +1,8 @@
-//! What the tables of the `debug` feature need.
+//! What the `debug` feature asks of the target: DWARF's numbers for registers, and where a variable lies in the frame.
 
 use super::branches::Branch;
 use super::registers::{GENERAL, R11, RSP};
+use super::rules::asm;
 use super::{X86, frame};
 use dagling_core::Referent;
 use dagling_core::assembler::{Assembler, DebugConventions};
@@ -42,7 +43,7 @@ impl DebugInfo for X86 {
         match callee {
             Callee::Symbol(symbol) => writer.branch_to_referent(Referent::of(symbol), Branch::Call),
             Callee::Address(address) => {
-                writer.op_in_opcode(&[0xB8], true, R11);
+                writer.op_in_opcode(asm::MOVABS, R11);
                 writer.out.bytes(&address.to_le_bytes());
                 writer.branch_to(R11.into(), Branch::Call);
             }

@@ -1,0 +1,74 @@
+//! What several targets need, and the core does not.
+
+#![allow(dead_code, unused_macros, reason = "a build may have any set of targets, and each uses only a part")]
+
+pub mod stack;
+
+use core::fmt;
+
+use dagling_core::mir::{Address, Anchor, Reg, RegisterFile};
+use dagling_core::target::legality::Legality;
+use dagling_core::{Error, Profile};
+
+/// Declares the module `rules`, with what `rulegen` makes of the `rules/` folder of `$target`.
+///
+/// The Rust expressions in the rules see the IR's names, the target's `encoding` and `features`, and the imports that
+/// follow the name.
+macro_rules! include_rules {
+    ($target:literal, $($import:item)*) => {
+        #[allow(clippy::all, dead_code, unused_imports)]
+        mod rules {
+            use dagling_core::ir::*;
+            use dagling_core::mir::{Header, Role};
+            use dagling_core::target::legality::Types;
+            use dagling_core::target::patterns::{Rule, RuleSet, RuleTable, Step};
+
+            use super::encoding::*;
+            use super::features::*;
+            use super::predicates;
+            $($import)*
+
+            include!(concat!(env!("OUT_DIR"), "/", $target, ".rs"));
+        }
+    };
+}
+
+/// Declares the static `$name`, with the legality rules in `$scalar` and, under the `simd` feature, those in `$vector`.
+macro_rules! legality_rules {
+    ($name:ident = $scalar:expr, $vector:expr) => {
+        #[cfg(feature = "simd")]
+        static $name: [Rule; $scalar.len() + $vector.len()] = Rule::joined($scalar, $vector);
+        #[cfg(not(feature = "simd"))]
+        static $name: [Rule; $scalar.len()] = Rule::joined($scalar, &[]);
+    };
+}
+
+/// Starts the `Debug` text of the target `name`.
+pub fn debug_target<'a, 'f>(
+    f: &'a mut fmt::Formatter<'f>,
+    name: &str,
+    legality: &Legality,
+) -> fmt::DebugStruct<'a, 'f> {
+    let mut text = f.debug_struct(name);
+    text.field("features", &legality.features).field("profile", &legality.profile);
+    text
+}
+
+/// `with_profile` for a target whose only options are those of stack protectors.
+pub fn add_stack_protectors(legality: &mut Legality, profile: Profile, registers: &RegisterFile) -> Result<(), Error> {
+    profile.check(Profile::STACK_PROTECTORS, registers)?;
+    legality.profile = legality.profile | profile;
+    Ok(())
+}
+
+/// The address `base + offset`.
+#[inline]
+pub const fn based(base: Reg, offset: i32) -> Address<Reg> {
+    Address { base: Some(base), ..Address::at(Anchor::None, offset) }
+}
+
+/// The address `base + (index << shift)`.
+#[inline]
+pub const fn indexed(base: Reg, index: Reg, shift: u8) -> Address<Reg> {
+    Address { index: Some(index), shift, ..based(base, 0) }
+}
