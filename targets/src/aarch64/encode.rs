@@ -1,4 +1,6 @@
-//! From machine IR to bytes: instructions, copies, branches and padding.
+//! The [`Encoder`] for AArch64, which the core's emitter calls for each instruction, copy and branch.
+//!
+//! Most instructions need only their entry in the table that the rules define. Pseudo-instructions go to `sequences.rs`.
 
 use super::encoding::{Form, condition::inverse, field};
 use super::features::ERRATUM_835769;

@@ -1,4 +1,7 @@
-//! What AArch64 selects directly. Everything else is expanded by the core.
+//! Which operations AArch64 has, at which types.
+//!
+//! A `legal` operation must have a pattern in `rules/`, and a `custom` one goes to `lowering.rs`. The core's legalizer
+//! expands everything else into those.
 
 use super::features::*;
 use dagling_core::Opcode::*;

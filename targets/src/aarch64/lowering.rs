@@ -1,4 +1,6 @@
-//! Operations that AArch64 does its own way.
+//! Custom lowering: the operations that `legality.rs` marks `custom`.
+//!
+//! Each is replaced by other nodes, kept for a pattern to match, or handed back for the core's own expansion.
 
 use super::abi::va_list;
 use super::atomics;

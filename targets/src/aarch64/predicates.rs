@@ -1,4 +1,7 @@
-//! The tests that rules apply to nodes. Most give bits of the instruction, already in their places.
+//! The predicates that the patterns in `rules/` apply to nodes.
+//!
+//! A predicate rejects a node with `None`, or gives the immediate that stands for it in the instruction.
+//! Most give it already moved to its field.
 
 use super::atomics::{acquires, releases};
 use super::encoding::condition::*;

@@ -1,4 +1,7 @@
-//! Instructions of machine IR whose words depend on their immediates or the frame, or that are several in a row.
+//! Pseudo-instructions: those of machine IR that no single encoding describes.
+//!
+//! Their form depends on the registers that they got, on their immediates or on the frame, so they are expanded only
+//! when they are encoded. The allocator sees each as one instruction, and never puts a spill or a move inside it.
 
 use super::relocate::relocation;
 use super::rules::asm;

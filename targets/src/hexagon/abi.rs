@@ -14,7 +14,8 @@ pub const PARAMS: u8 = 6;
 const LEAST_COPY: u32 = 8;
 const RESULTS: u8 = 2;
 const VECTOR_PARAMS: u8 = 16;
-/// Where the cursor keeps one more than the vector register that a pair skipped, for a later single vector.
+/// The cursor has a spare counter. It holds how many vector registers were taken just after a pair skipped one to start
+/// at an even number, or zero if no skipped register is still free for a single vector.
 const SKIPPED: usize = 2;
 
 pub static ABI: Abi = Abi {

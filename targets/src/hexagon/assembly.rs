@@ -2,22 +2,17 @@
 
 use core::fmt::{self, Write};
 
-use super::encoding::mask_of;
-use super::packet::{ENDS_LOOP, ENDS_PACKET, extender};
+use super::branches::{LIKELY, NEGATED, ON_NEW_PREDICATE};
+use super::encoding::{ACCESS_TYPE, NEW_VALUE, mask_of};
+use super::packet::{ENDS_LOOP, ENDS_PACKET, READS_NEW_PREDICATE, extender};
 use super::relocate::relocation::*;
 use super::rules::SPELLINGS;
 use super::{Hexagon, duplex, rules};
 use dagling_core::support::{gather, sign_extend};
 use dagling_core::target::assembly::{Cursor, Text, word_at, word_of};
 
-/// The field in which an access to a byte becomes one of another type, and the type of a store of a new value.
-const TYPE: u32 = 7 << 21;
-const NEW_VALUE: u32 = 5;
-/// What a conditional jump may add to its form: that it is negated, likely, and reads a new predicate.
-const JUMP_OPTIONS: [u32; 3] = [1 << 21, 1 << 12, 1 << 11];
 /// The bytes that a jump reaches once it shares its word with a move.
 const JOINED_JUMP_REACH: i64 = 1 << 10;
-const NEW_PREDICATE: u32 = 1 << 13;
 
 #[derive(Clone, Copy)]
 struct Pattern {
@@ -48,9 +43,9 @@ static PATTERNS: [Pattern; SPELLINGS.len()] = {
             let template = mask_of(bits, b'1');
             let is_access = holds(assembly, "memb(");
             let options = match () {
-                () if is_access => TYPE,
-                () if index + 1 == rules::JUMP_IF.opcode() => JUMP_OPTIONS[0] | JUMP_OPTIONS[1] | JUMP_OPTIONS[2],
-                () if holds(assembly, "Pp) R") => NEW_PREDICATE,
+                () if is_access => ACCESS_TYPE,
+                () if index + 1 == rules::JUMP_IF.opcode() => NEGATED | LIKELY | ON_NEW_PREDICATE,
+                () if holds(assembly, "Pp) R") => READS_NEW_PREDICATE,
                 () => 0,
             };
             let fixed = (template | mask_of(bits, b'0')) & !options;
@@ -75,17 +70,17 @@ impl Instruction {
         gather(self.word, mask_of(self.pattern.bits, letter))
     }
 
-    fn is_jump_with(&self, option: usize) -> bool {
-        self.pattern.assembly.contains("jump:") && self.word & JUMP_OPTIONS[option] != 0
+    fn is_jump_with(&self, option: u32) -> bool {
+        self.pattern.assembly.contains("jump:") && self.word & option != 0
     }
 
     fn stores_new_value(&self) -> bool {
-        self.pattern.is_access && self.pattern.assembly.ends_with("=Ra") && gather(self.word, TYPE) == NEW_VALUE
+        self.pattern.is_access && self.pattern.assembly.ends_with("=Ra") && gather(self.word, ACCESS_TYPE) == NEW_VALUE
     }
 
     /// The name of an access, and the logarithm of its bytes.
     fn access(&self) -> Result<(&'static str, u32), fmt::Error> {
-        let kind = match gather(self.word, TYPE) {
+        let kind = match gather(self.word, ACCESS_TYPE) {
             _ if self.stores_new_value() => 2 * (self.field(b'a') >> 3),
             size if self.pattern.assembly.ends_with('x') => 2 * size,
             kind => kind,
@@ -179,7 +174,7 @@ impl<'t> Packet<'t> {
                 (b'I' | b'J', _) => self.immediate(inst, rest, previous == b'+', out)?,
                 (b'A'..=b'Z', &[letter, ..]) => self.register(position, inst, *first, letter, out).map(|()| 2)?,
                 _ if rest.starts_with("memb(") => out.write_str(inst.access()?.0).map(|()| 4)?,
-                _ if rest.starts_with(":nt") && inst.is_jump_with(1) => out.write_str(":t").map(|()| 3)?,
+                _ if rest.starts_with(":nt") && inst.is_jump_with(LIKELY) => out.write_str(":t").map(|()| 3)?,
                 (b'+' | b'-' | b'&' | b'|' | b'^', [b'=', ..]) => write!(out, " {} ", &rest[..2]).map(|()| 2)?,
                 (b'=', _) => out.write_str(" = ").map(|()| 1)?,
                 (b'%', _) => out.write_char('#').map(|()| 1)?,
@@ -206,12 +201,12 @@ impl<'t> Packet<'t> {
             b'W' => write!(out, "v{}:{number}", number + 1),
             b'Q' => write!(out, "q{number}"),
             _ => {
-                let is_new =
-                    inst.is_jump_with(2) || inst.word & NEW_PREDICATE != 0 && inst.pattern.assembly.contains("Pp) R");
+                let is_new = inst.is_jump_with(ON_NEW_PREDICATE)
+                    || inst.word & READS_NEW_PREDICATE != 0 && inst.pattern.assembly.contains("Pp) R");
                 write!(
                     out,
                     "{}p{number}{}",
-                    if inst.is_jump_with(0) { "!" } else { "" },
+                    if inst.is_jump_with(NEGATED) { "!" } else { "" },
                     if is_new { ".new" } else { "" }
                 )
             }
@@ -266,15 +261,15 @@ impl<'t> Packet<'t> {
         let reference = self.text.reference(inst.offset).ok_or(fmt::Error)?;
         // A distance counts from the packet, and a relocation from its own word.
         let from_packet = reference.addend - (inst.offset - self.start) as i64;
-        let (modifier, addend) = match u8::try_from(reference.kind).map_err(|_| fmt::Error)? {
-            kind if kind == CALL[1] => ("", from_packet),
-            kind if kind == CALL_THROUGH_PLT[1] => ("@PLT", from_packet),
-            kind if kind == RELATIVE[0] => ("@PCREL", from_packet),
-            kind if kind == ABSOLUTE_16[0] => ("", reference.addend),
-            kind if kind == GOT[0] => ("@GOT", reference.addend),
-            kind if kind == THREAD_OFFSET_GOT[0] => ("@IEGOT", reference.addend),
-            kind if kind == THREAD_OFFSET[0] => ("@TPREL", reference.addend),
-            kind if kind == THREAD_ENTRY[0] => ("@GDGOT", reference.addend),
+        let (modifier, addend) = match reference.kind {
+            kind if kind == CALL.first() => ("", from_packet),
+            kind if kind == CALL_THROUGH_PLT.first() => ("@PLT", from_packet),
+            kind if kind == RELATIVE.first() => ("@PCREL", from_packet),
+            kind if kind == ABSOLUTE_16.first() => ("", reference.addend),
+            kind if kind == GOT.first() => ("@GOT", reference.addend),
+            kind if kind == THREAD_OFFSET_GOT.first() => ("@IEGOT", reference.addend),
+            kind if kind == THREAD_OFFSET.first() => ("@TPREL", reference.addend),
+            kind if kind == THREAD_ENTRY.first() => ("@GDGOT", reference.addend),
 
             _ => return Err(fmt::Error),
         };

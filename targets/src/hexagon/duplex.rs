@@ -1,4 +1,8 @@
-//! Duplexes: two common instructions in the last word of a packet, where they take slots 1 and 0.
+//! Duplexes: two common instructions that share the last word of a packet.
+//!
+//! Some instructions also have a form of 13 bits, if their registers and immediates are small. [`Half::of`] recognizes
+//! them in the finished word, so that selection and scheduling need not know of duplexes. The two halves run in
+//! slots 1 and 0.
 
 use dagling_core::support::{gather, scatter};
 

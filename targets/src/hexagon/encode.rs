@@ -1,13 +1,15 @@
-//! From machine IR to packets: instructions, copies and branches.
+//! The [`Encoder`] for Hexagon, which the core's emitter calls for each instruction, copy and branch.
+//!
+//! Most instructions need only their entry in the table that the rules define. Pseudo-instructions go to `sequences.rs`.
 
 use core::any::Any;
 
-use super::encoding::Form;
+use super::encoding::{Form, condition};
 use super::memory::Transfer;
 use super::registers::{FILE, PAIR, high};
 use super::schedule::Window;
 use super::writer::Writer;
-use super::{Hexagon, branch, frame, rules, sequences};
+use super::{Hexagon, branches, frame, rules, sequences};
 use dagling_core::arena::Region;
 use dagling_core::assembler::{Assembler, Gap, Label};
 use dagling_core::error::{MOVE_WITHIN_MEMORY, Result};
@@ -85,7 +87,7 @@ impl Encoder for Hexagon {
     }
 
     fn instruction(&self, out: &mut Assembler<'_, '_>, inst: &MachineInst<'_>) -> Result {
-        Writer::with(out, |writer| writer.instruction(inst, self.is_musl()))
+        Writer::with(out, |writer| writer.instruction(inst, self.is_musl))
     }
 
     fn copy(&self, out: &mut Assembler<'_, '_>, class: RegClass, from: Place, to: Place) -> Result {
@@ -105,7 +107,7 @@ impl Encoder for Hexagon {
     }
 
     fn branch_size(&self, condition: Option<&MachineInst<'_>>, distance: i64) -> u8 {
-        branch::size(condition.is_some(), distance)
+        branches::size(condition.is_some(), distance)
     }
 
     fn branch_reach(&self) -> u32 {
@@ -113,8 +115,8 @@ impl Encoder for Hexagon {
     }
 
     fn branch(&self, bytes: &mut [u8], condition: Option<&MachineInst<'_>>, inverted: bool, note: u8, distance: i64) {
-        let sense = condition.map(|branch| (branch.header.condition() == 0) != inverted);
-        branch::write(bytes, sense, note, distance as i32);
+        let sense = condition.map(|branch| (branch.header.condition() == condition::SET) != inverted);
+        branches::write(bytes, sense, branches::Note::from_byte(note), distance as i32);
     }
 
     /// Every word is aligned already.

@@ -1,4 +1,4 @@
-//! The words in which `rules/` gives encodings: an instruction's assembly, and its 32 bits from the highest down.
+//! The notation in which `rules/` defines encodings: an instruction's assembly, and its 32 bits from the highest down.
 //!
 //! In the assembly, a capital and a small letter stand for an operand. The small letter, from `a`, is its position in
 //! the machine instruction, and marks its field among the bits. `R` is a register or the low half of a pair, `H` the
@@ -13,6 +13,12 @@ use super::packet::{Instruction, Slot};
 use super::registers::{PREDICATE, Touched, VECTOR_PREDICATE, high};
 use super::sequences::Sequence;
 use super::units::Unit;
+
+/// The field that gives the size and sign of an access.
+pub const ACCESS_TYPE_SHIFT: u32 = 21;
+pub const ACCESS_TYPE: u32 = 7 << ACCESS_TYPE_SHIFT;
+/// The type of a store whose value is made in its own packet.
+pub const NEW_VALUE: u32 = 5;
 
 /// The conditions of machine instructions.
 pub mod condition {
@@ -30,7 +36,7 @@ pub enum Form {
     Plain,
     /// Left out if both registers are the same.
     Elidable,
-    /// Under condition 1, the next encoding takes its place.
+    /// Under [`condition::CLEAR`], the next encoding takes its place.
     Twinned,
     Sequence(Sequence),
 }
@@ -81,7 +87,7 @@ impl Field {
 /// Where the bits of a number go.
 #[derive(Clone, Copy)]
 pub struct Immediate {
-    mask: u32,
+    pub mask: u32,
     /// The logarithm of its unit, with [`SIGNED`] and [`EXTENDABLE`].
     details: u8,
 }
@@ -115,17 +121,36 @@ impl Predicates {
     }
 }
 
+/// Says of each bit of a word whether it is zero, one, or part of the first or the second immediate. Those four states
+/// take two bits, which lie at the same place in two words.
+#[derive(Clone, Copy)]
+struct Template {
+    is_immediate: u32,
+    choice: u32,
+}
+
+impl Template {
+    const fn new(ones: u32, first: u32, second: u32) -> Self {
+        Self { is_immediate: first | second, choice: ones | second }
+    }
+
+    const fn ones(self) -> u32 {
+        self.choice & !self.is_immediate
+    }
+
+    const fn immediate(self, position: usize) -> u32 {
+        self.is_immediate & if position == 0 { !self.choice } else { self.choice }
+    }
+}
+
 const _: () = assert!(size_of::<Encoding>() <= 20);
 
-/// Packed, as the table takes flash.
+/// One instruction. There are several hundred, so it is packed to save flash.
 #[derive(Clone, Copy)]
 pub struct Encoding {
     pub form: Form,
     unit: Unit,
-    /// The fixed bits, and ones in the field of the second immediate.
-    word: u32,
-    /// The fields of both immediates.
-    numeric: u32,
+    template: Template,
     fields: [Field; 4],
     details: [u8; 2],
 }
@@ -141,9 +166,8 @@ pub const fn mask_of(bits: &str, letter: u8) -> u32 {
 }
 
 pub const fn op(unit: Unit, assembly: &str, bits: &str) -> Encoding {
-    let word = mask_of(bits, b'1') | mask_of(bits, b'j');
-    let numeric = mask_of(bits, b'i') | mask_of(bits, b'j');
-    let mut encoding = Encoding { form: Form::Plain, unit, word, numeric, ..Encoding::NOTHING };
+    let template = Template::new(mask_of(bits, b'1'), mask_of(bits, b'i'), mask_of(bits, b'j'));
+    let mut encoding = Encoding { form: Form::Plain, unit, template, ..Encoding::NOTHING };
     let mut rest = assembly.as_bytes();
     let mut count = 0;
     let mut depth = 0;
@@ -203,11 +227,16 @@ impl Encoding {
     pub const NOTHING: Self = Self {
         form: Form::Sequence(Sequence::Nothing),
         unit: Unit::Alu,
-        word: 0,
+        template: Template::new(0, 0, 0),
         fields: [Field::new(Source::None, 0, false, 0); 4],
-        numeric: 0,
         details: [0; 2],
     };
+
+    /// The word with zero in every field.
+    #[inline]
+    pub const fn fixed_bits(&self) -> u32 {
+        self.template.ones()
+    }
 
     pub const fn twinned(self) -> Self {
         Self { form: Form::Twinned, ..self }
@@ -217,9 +246,9 @@ impl Encoding {
         Self { form: Form::Elidable, ..self }
     }
 
-    /// An access to a byte, as one with these bits of type, whose operand `a` may be a pair.
+    /// Turns the access to a byte into one with `type_bits` in its [`ACCESS_TYPE`]. With `is_pair`, its data is a pair.
     pub fn of_type(mut self, type_bits: u32, is_pair: bool) -> Self {
-        self.word |= type_bits << 21;
+        self.template.choice |= type_bits << ACCESS_TYPE_SHIFT;
         for field in self.fields.iter_mut().filter(|field| is_pair && field.is_first_single()) {
             *field = Field::new(Source::Pair, field.shift(), field.is_written(), 0);
         }
@@ -233,11 +262,8 @@ impl Encoding {
     }
 
     #[inline]
-    pub fn immediate(&self, position: usize) -> Immediate {
-        Immediate {
-            mask: self.numeric & if position == 0 { !self.word } else { self.word },
-            details: self.details[position],
-        }
+    pub const fn immediate(&self, position: usize) -> Immediate {
+        Immediate { mask: self.template.immediate(position), details: self.details[position] }
     }
 
     /// Where the field of operand `a` starts.
@@ -248,7 +274,7 @@ impl Encoding {
     /// A number that its field does not hold gets an extender. Without `predicates`, each predicate is the first.
     #[inline]
     pub fn encode(&self, registers: &[Reg], numbers: &[i32], mut predicates: Option<&mut Predicates>) -> Instruction {
-        let mut slot = Slot { word: self.word & !self.numeric, unit: self.unit, ..Slot::EMPTY };
+        let mut slot = Slot { word: self.fixed_bits(), unit: self.unit, ..Slot::EMPTY };
         let mut reads = Touched::EMPTY;
         let mut writes = Touched::EMPTY;
         for field in self.fields {
@@ -265,7 +291,11 @@ impl Encoding {
             slot.word |= u32::from(reg.number()) << field.shift();
             let is_pair = field.source() == Source::Pair;
             let touched = Touched::in_bank(reg.bank(), if is_pair { 3 } else { 1 } << reg.number());
-            *if is_written { &mut writes } else { &mut reads } |= touched;
+            if is_written {
+                writes |= touched;
+            } else {
+                reads |= touched;
+            }
             if is_written && !is_pair && !matches!(self.unit, Unit::Predicated | Unit::Control) {
                 slot.result = Some(reg);
             }

@@ -1,5 +1,17 @@
-//! The frame. From high addresses to low: stack arguments, the frame record, saved registers, saved variadic
-//! arguments, locals, dynamic allocations, and the arguments of calls.
+//! The stack frame: its layout, the prologue that builds it and the epilogue that removes it.
+//!
+//! ```text
+//! stack arguments             high addresses
+//! frame record: r30, r31      <- r30
+//! callee-saved registers
+//! saved variadic arguments
+//! locals                      from r27, if r29 moves
+//! dynamic allocations
+//! arguments of calls          <- r29
+//! ```
+//!
+//! `allocframe` stores the record and lowers the stack pointer in one step, so every frame that is not empty has a
+//! frame pointer.
 
 use super::abi::PARAMS;
 use super::memory::Transfer;

@@ -1,4 +1,7 @@
-//! What Hexagon selects directly. Everything else is expanded by the core.
+//! Which operations Hexagon has, at which types.
+//!
+//! A `legal` operation must have a pattern in `rules/`, and a `custom` one goes to `lowering.rs`. The core's legalizer
+//! expands everything else into those.
 
 use super::features::HVX;
 use dagling_core::Opcode::*;

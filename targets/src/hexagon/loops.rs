@@ -3,6 +3,7 @@
 //! The hardware runs the block without its test, at most as often as the test would allow. The test still follows, so
 //! a count that is too low only costs another start.
 
+use super::encoding::condition;
 use super::registers::{FILE, SCRATCH};
 use super::rules;
 use super::writer::Writer;
@@ -61,7 +62,7 @@ impl Writer<'_, '_, '_> {
         });
         let [Some(test), Some(branch)] = last_two else { return None };
         let candidates = match test {
-            _ if body.repeats_if_taken() != (branch.header.condition() == 1) => return None,
+            _ if body.repeats_if_taken() != (branch.header.condition() == condition::CLEAR) => return None,
             _ if is(&test, rules::CMP_EQ_32) => [0, 1].map(|side| (test.reg(side), Limit::Reg(test.reg(1 - side)))),
             _ if is(&test, rules::CMP_EQ_IMM) => [(test.reg(0), Limit::Number(test.immediates[0] as i32)); 2],
             _ => return None,

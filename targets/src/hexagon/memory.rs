@@ -1,4 +1,7 @@
-//! Loads and stores: picks the addressing mode, and makes each size from the form for a byte.
+//! Loads and stores.
+//!
+//! The rules define each addressing mode once, for a byte. Other sizes differ only in a field and in the scale of the
+//! offset, so this module picks the mode and derives the size.
 
 use super::relocate::relocation;
 use crate::shared::{based, indexed};
@@ -7,7 +10,7 @@ use dagling_core::mir::{Address, Anchor, Header, Reg, RegSet};
 use dagling_core::support::sign_extend;
 
 use super::encoding::Encoding;
-use super::packet::Stepping;
+use super::packet::{Stepping, WORD_BYTES};
 use super::registers::{SCRATCH, SECOND_SCRATCH};
 use super::writer::{Writer, encoding};
 use super::{frame, rules};
@@ -54,13 +57,20 @@ impl Writer<'_, '_, '_> {
         let (form, kinds, second, number) = match (anchor, base, index) {
             (_, Some(base), None) => {
                 let number = if anchor == Anchor::None { offset } else { 0 };
-                (sized(rules::LOAD_OFFSET, rules::STORE_OFFSET).scaled(bytes), relocation::ABSOLUTE_11, base, number)
+                (
+                    sized(rules::LOAD_OFFSET, rules::STORE_OFFSET).scaled(bytes),
+                    Some(relocation::ABSOLUTE_11),
+                    base,
+                    number,
+                )
             }
-            (_, Some(base), Some(_)) => (sized(rules::LOAD_INDEXED, rules::STORE_INDEXED), [0; 2], base, shift),
+            (_, Some(base), Some(_)) => (sized(rules::LOAD_INDEXED, rules::STORE_INDEXED), None, base, shift),
             (_, None, Some(index)) => {
-                (sized(rules::LOAD_SCALED, rules::STORE_SCALED), relocation::ABSOLUTE_6, index, shift)
+                (sized(rules::LOAD_SCALED, rules::STORE_SCALED), Some(relocation::ABSOLUTE_6), index, shift)
             }
-            (_, None, None) => (sized(rules::LOAD_ABSOLUTE, rules::STORE_ABSOLUTE), relocation::ABSOLUTE_16, value, 0),
+            (_, None, None) => {
+                (sized(rules::LOAD_ABSOLUTE, rules::STORE_ABSOLUTE), Some(relocation::ABSOLUTE_16), value, 0)
+            }
         };
         let mut access = self.encode(&form, &[value, second, index.unwrap_or(value)], &[number]);
         let in_address = [base, index].into_iter().flatten().fold(RegSet::EMPTY, |set, reg| set | RegSet::single(reg));
@@ -68,7 +78,10 @@ impl Writer<'_, '_, '_> {
             access.slot.stored = Some((value, form.first_shift()));
         }
         match (anchor, base, index, offset) {
-            (Anchor::Symbol(symbol), ..) => access = access.relocated(kinds, Referent::of(symbol), offset),
+            (Anchor::Symbol(symbol), ..) => match kinds {
+                Some(kinds) => access = access.relocated(kinds, Referent::of(symbol), offset),
+                None => _ = self.out.require(None),
+            },
             (_, Some(base), None, 0) => {
                 let form = sized(rules::LOAD_STEPPING, rules::STORE_STEPPING).scaled(bytes);
                 access.slot.stepping = self.stepping(&form, value, base);
@@ -161,7 +174,7 @@ impl Writer<'_, '_, '_> {
             let start = writer.out.position();
             writer.op(load, &[old, address], &[]);
             writer.op(compare, &[old, expected], &[]);
-            writer.jump_unless(writer.out.position() + 12);
+            writer.jump_unless(writer.out.position() + 3 * WORD_BYTES);
             writer.op(store, &[address, new], &[]);
             writer.jump_unless(start);
         });

@@ -3,7 +3,7 @@
 mod abi;
 #[cfg(feature = "assembly")]
 mod assembly;
-mod branch;
+mod branches;
 #[cfg(feature = "debug")]
 mod debug_info;
 mod duplex;
@@ -52,6 +52,8 @@ use dagling_core::{Error, Function, Param, Profile, RelocationModel, Target, Typ
 #[derive(Clone)]
 pub struct Hexagon {
     legality: Legality,
+    /// The ABI is that of `hexagon-unknown-linux-musl`.
+    is_musl: bool,
 }
 
 impl Hexagon {
@@ -79,11 +81,10 @@ impl Hexagon {
 
     const fn with(features: u32, is_musl: bool) -> Self {
         let is_short = features & features::SHORT_VECTORS != 0;
-        Self { legality: Legality::new(&legality::DESCRIPTIONS[is_musl as usize][is_short as usize], features) }
-    }
-
-    fn is_musl(&self) -> bool {
-        self.legality.description.va_list_bytes == legality::MUSL_VA_LIST_BYTES
+        Self {
+            legality: Legality::new(&legality::DESCRIPTIONS[is_musl as usize][is_short as usize], features),
+            is_musl,
+        }
     }
 }
 
@@ -95,7 +96,7 @@ impl Default for Hexagon {
 
 impl fmt::Debug for Hexagon {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        shared::debug_target(f, "Hexagon", &self.legality).field("is_musl", &self.is_musl()).finish()
+        shared::debug_target(f, "Hexagon", &self.legality).field("is_musl", &self.is_musl).finish()
     }
 }
 
@@ -159,7 +160,7 @@ impl Isa for Hexagon {
     }
 
     fn locate_param(&self, cursor: &mut ArgumentCursor, param: Param, layout: Layout, part: u32) -> Result<Location> {
-        abi::locate_param(cursor, param, layout, part, self.is_musl())
+        abi::locate_param(cursor, param, layout, part, self.is_musl)
     }
 
     fn locate_result(

@@ -1,9 +1,15 @@
-//! Up to four words that run at once. All of them read registers before any writes, unless one asks for a new value.
+//! One packet: up to four words that run at once.
+//!
+//! All instructions of a packet read their registers before any of them writes. So an instruction cannot share a
+//! packet with one whose result it needs, except in the *dot-new* forms: a predicated instruction can read a new
+//! predicate, and a store a new value. A [`Packet`] always fits the processor's slots, since [`Packet::add`] refuses
+//! what would not. Its words are put in slot order only when it is written.
 
 use super::duplex::Half;
-use super::encoding::Immediate;
+use super::encoding::{ACCESS_TYPE, ACCESS_TYPE_SHIFT, Immediate, NEW_VALUE};
 use super::frame::after_packet;
 use super::registers::{PREDICATE, Touched};
+use super::relocate::relocation::Kinds;
 use super::rules;
 use super::units::{Resources, Unit};
 use super::writer::encoding;
@@ -12,11 +18,14 @@ use dagling_core::assembler::Assembler;
 use dagling_core::mir::Reg;
 use dagling_core::support::scatter;
 
+pub const WORD_BYTES: usize = 4;
+
 /// The two bits of each word that say what follows it.
 pub const CONTINUES: u32 = 1 << 14;
 pub const ENDS_LOOP: u32 = 2 << 14;
 pub const ENDS_PACKET: u32 = 3 << 14;
-const READS_NEW_PREDICATE: u32 = 1 << 13;
+/// Makes a predicated instruction read the predicate that its own packet writes.
+pub const READS_NEW_PREDICATE: u32 = 1 << 13;
 
 /// The word that gives the next one's immediate all but its low six bits.
 pub fn extender(number: u32) -> u32 {
@@ -26,9 +35,7 @@ pub fn extender(number: u32) -> u32 {
 /// An immediate that the linker fills in.
 #[derive(Clone, Copy)]
 pub struct Symbolic {
-    /// For the extender, and for the instruction.
-    pub kinds: [u8; 2],
-    pub is_relative: bool,
+    pub kinds: Kinds,
     pub referent: Referent,
     pub addend: i32,
 }
@@ -41,6 +48,7 @@ pub struct Stepping {
     pub base: Reg,
 }
 
+/// An instruction in a packet, with what the scheduler may still change about it.
 #[derive(Clone, Copy)]
 pub struct Slot {
     pub word: u32,
@@ -59,12 +67,13 @@ impl Slot {
         Self { word: 0, unit: Unit::Alu, extension: None, symbolic: None, result: None, stored: None, stepping: None };
 
     fn write(&self, out: &mut Assembler<'_, '_>, packet_start: usize, mut ending: impl FnMut() -> u32) {
-        for (half, word) in [self.extension.map(extender), Some(self.word)].into_iter().enumerate() {
+        for (is_extender, word) in [(true, self.extension.map(extender)), (false, Some(self.word))] {
             let Some(word) = word else { continue };
-            if let Some(Symbolic { kinds, is_relative, referent, addend }) = self.symbolic {
+            if let Some(Symbolic { kinds, referent, addend }) = self.symbolic {
                 // Distances count from the packet, and the linker counts from the word.
-                let behind = if is_relative { (out.position() - packet_start) as i32 } else { 0 };
-                out.relocate(kinds[half].into(), referent, addend.wrapping_add(behind));
+                let behind = if kinds.is_relative() { (out.position() - packet_start) as i32 } else { 0 };
+                let kind = if is_extender { kinds.first() } else { kinds.instruction.into() };
+                out.relocate(kind, referent, addend.wrapping_add(behind));
             }
             out.bytes(&(word | ending()).to_le_bytes());
         }
@@ -119,7 +128,7 @@ impl Packet {
 
     /// Whether a branch, which may grow an extender, can go before the other words.
     pub fn takes_branch(&self, may_be_extended: bool) -> bool {
-        let is_placed = |slot: &Slot| slot.symbolic.is_some_and(|symbolic| symbolic.is_relative);
+        let is_placed = |slot: &Slot| slot.symbolic.is_some_and(|symbolic| symbolic.kinds.is_relative());
         self.resources.with(Unit::LeadingJump, may_be_extended).is_some() && !self.slots().iter().any(is_placed)
     }
 
@@ -206,17 +215,22 @@ impl Packet {
         after_packet(out, self.reads, self.writes);
     }
 
-    /// Takes out two instructions that fit one word, if the rest can do without slots 0 and 1. Accesses are the last.
+    /// Takes out two instructions that fit one word, and returns that word.
+    ///
+    /// A duplex runs in slots 1 and 0, the only ones that reach memory, so no other access may stay behind. The slots are
+    /// sorted, with the accesses last, so the search goes backward and gives up at an access that has no short form.
     fn take_duplex(&mut self) -> Option<u32> {
         let mut lower: Option<(usize, Half)> = None;
         for (position, slot) in self.slots().iter().enumerate().rev() {
             let half = Half::of(slot.word).filter(|_| slot.extension.is_none() && slot.unit != Unit::LoneStore);
             let (Some(upper), Some((later, lower))) = (half, lower) else {
-                (half.is_some() || !slot.unit.loads() && !slot.unit.stores()).then_some(())?;
+                if half.is_none() && (slot.unit.loads() || slot.unit.stores()) {
+                    return None;
+                }
                 lower = lower.or(half.map(|half| (position, half)));
                 continue;
             };
-            // It must have slot 2, and what follows it would find none.
+            // A jump through a register needs slot 2, which would leave no slot for a fourth instruction.
             let word = upper.with(lower).filter(|_| self.count < 4 || !self.has(|unit| unit == Unit::JumpRegister))?;
             for taken in [later, position] {
                 self.slots.copy_within(taken + 1.., taken);
@@ -228,8 +242,10 @@ impl Packet {
     }
 }
 
-/// A store of the result that is made `distance` instructions before it. Its size moves into its register's field.
+/// Turns `store` into a new-value store, of the result that is made `distance` instructions before it. The register's
+/// field, at `shift`, then holds that distance and the store's size.
 fn with_new_value(store: u32, shift: u8, distance: u32) -> u32 {
-    let size = store >> 22 & 3;
-    store & !(7 << 21 | 31 << shift) | 5 << 21 | (size << 3 | distance << 1) << shift
+    let size = (store & ACCESS_TYPE) >> ACCESS_TYPE_SHIFT >> 1;
+    let kept = store & !(ACCESS_TYPE | 31 << shift);
+    kept | NEW_VALUE << ACCESS_TYPE_SHIFT | (size << 3 | distance << 1) << shift
 }

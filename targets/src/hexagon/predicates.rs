@@ -1,4 +1,6 @@
-//! The tests that `rules/` applies to nodes. Each gives the immediate that stands for a node that it accepts.
+//! The predicates that the patterns in `rules/` apply to nodes.
+//!
+//! A predicate rejects a node with `None`, or gives the immediate that stands for it in the instruction.
 
 use core::ops::Range;
 
@@ -7,6 +9,7 @@ use dagling_core::ir::{FloatCondition, IntCondition};
 use dagling_core::target::patterns::Subject;
 pub use dagling_core::target::predicates::*;
 
+use super::encoding::condition;
 #[cfg(feature = "simd")]
 pub use super::vector::predicates::*;
 
@@ -90,10 +93,11 @@ pub fn below(node: &Subject<'_>) -> Answer {
     among(node, [IntCondition::Ult, IntCondition::Uge])
 }
 
-/// Condition 1 if the comparison holds when the predicate does not.
+/// The condition under which the comparison holds: `set`, or `clear` if the instruction tests its inverse.
 pub fn sense(node: &Subject<'_>) -> Answer {
     use IntCondition::*;
-    Some(matches!(node.int_condition(), Ne | Sle | Sge | Ule | Uge).into())
+    let is_inverted = matches!(node.int_condition(), Ne | Sle | Sge | Ule | Uge);
+    Some(if is_inverted { condition::CLEAR } else { condition::SET }.into())
 }
 
 pub fn opposite_sense(node: &Subject<'_>) -> Answer {

@@ -2,6 +2,7 @@
 //!
 //! The target only describes each field. The core's installer computes the value and checks its range.
 
+use super::rules::asm;
 use dagling_core::NativeTarget;
 use dagling_core::install::{Field, Origin, Relocating, Route, Stub};
 
@@ -9,20 +10,64 @@ use self::relocation::*;
 use super::Hexagon;
 use super::packet::{CONTINUES, ENDS_PACKET, extender};
 
-/// ELF relocation types. A pair is for an extender and for the instruction after it.
+/// ELF's relocation types.
 pub mod relocation {
-    pub const CALL: [u8; 2] = [0, 1];
-    pub const CALL_THROUGH_PLT: [u8; 2] = [0, 36];
+    use core::num::NonZeroU8;
+
+    /// The relocations that fill in one immediate.
+    #[derive(Clone, Copy, PartialEq, Eq)]
+    pub struct Kinds {
+        /// For the constant extender before the instruction, if it has one.
+        pub extender: Option<NonZeroU8>,
+        pub instruction: u8,
+    }
+
+    /// One of the two words that [`Kinds`] fill in.
+    #[derive(Clone, Copy)]
+    pub enum Word {
+        Extender,
+        Instruction,
+    }
+
+    impl Kinds {
+        const fn extended(extender: u8, instruction: u8) -> Self {
+            Self { extender: NonZeroU8::new(extender), instruction }
+        }
+
+        /// The type of the first relocation.
+        pub const fn first(self) -> u16 {
+            match self.extender {
+                Some(kind) => kind.get() as u16,
+                None => self.instruction as u16,
+            }
+        }
+
+        /// Which word a relocation of `kind` fills in, if it is one of these.
+        pub fn word_of(self, kind: u16) -> Option<Word> {
+            if kind == self.instruction.into() {
+                return Some(Word::Instruction);
+            }
+            (kind == self.first()).then_some(Word::Extender)
+        }
+
+        /// Whether the immediate is a distance from the start of the packet.
+        pub fn is_relative(self) -> bool {
+            self == RELATIVE || self == CALL || self == CALL_THROUGH_PLT
+        }
+    }
+
+    pub const CALL: Kinds = Kinds { extender: None, instruction: 1 };
+    pub const CALL_THROUGH_PLT: Kinds = Kinds { extender: None, instruction: 36 };
     /// By the bits of the instruction's field.
-    pub const ABSOLUTE_16: [u8; 2] = [17, 23];
-    pub const ABSOLUTE_11: [u8; 2] = [17, 25];
-    pub const ABSOLUTE_6: [u8; 2] = [17, 30];
-    pub const RELATIVE: [u8; 2] = [16, 65];
-    pub const GOT: [u8; 2] = [69, 71];
-    pub const THREAD_OFFSET_GOT: [u8; 2] = [80, 82];
-    pub const THREAD_OFFSET: [u8; 2] = [83, 84];
+    pub const ABSOLUTE_16: Kinds = Kinds::extended(17, 23);
+    pub const ABSOLUTE_11: Kinds = Kinds::extended(17, 25);
+    pub const ABSOLUTE_6: Kinds = Kinds::extended(17, 30);
+    pub const RELATIVE: Kinds = Kinds::extended(16, 65);
+    pub const GOT: Kinds = Kinds::extended(69, 71);
+    pub const THREAD_OFFSET_GOT: Kinds = Kinds::extended(80, 82);
+    pub const THREAD_OFFSET: Kinds = Kinds::extended(83, 84);
     /// The entry that `__tls_get_addr` takes.
-    pub const THREAD_ENTRY: [u8; 2] = [75, 76];
+    pub const THREAD_ENTRY: Kinds = Kinds::extended(75, 76);
 }
 
 const WORD: u16 = 6;
@@ -32,13 +77,12 @@ const EXTENDED_JUMP: u16 = 18;
 
 /// The bits of a number that the instruction behind an extender holds.
 const LOW_BITS: u32 = 6;
-const JUMP: u32 = 0x5800_0000;
-const JUMP_DISTANCE: u64 = 0x01FF_3FFE;
+const JUMP_DISTANCE: u64 = asm::JUMP.immediate(0).mask as u64;
 
 /// `jump ##destination`. Both words count from the start of their packet.
 const STUB: Stub = Stub {
-    bytes: [CONTINUES.to_le_bytes(), (JUMP | ENDS_PACKET).to_le_bytes()].as_flattened(),
-    relocations: &[(0, RELATIVE[0] as u16, 0), (4, EXTENDED_JUMP, 4)],
+    bytes: [CONTINUES.to_le_bytes(), (asm::JUMP.fixed_bits() | ENDS_PACKET).to_le_bytes()].as_flattened(),
+    relocations: &[(0, RELATIVE.first(), 0), (4, EXTENDED_JUMP, 4)],
 };
 
 /// Where the low bits go in `word`, an access or a move of a constant. The top byte tells the form.
@@ -60,8 +104,11 @@ impl NativeTarget for Hexagon {}
 impl Relocating for Hexagon {
     fn field(&self, kind: u16, word: u32) -> Option<Field> {
         let upper = Field::new(extender(u32::MAX).into()).above(LOW_BITS);
-        let half_of = |pair: [u8; 2]| pair.iter().position(|&each| u16::from(each) == kind && each != 0);
-        let number = |half: usize| if half == 0 { Some(upper) } else { low_field(word) };
+        let half_of = |kinds: Kinds| kinds.word_of(kind);
+        let number = |half| match half {
+            Word::Extender => Some(upper),
+            Word::Instruction => low_field(word),
+        };
         let slot = |half, route| Some(number(half)?.through(route).counted_from(Origin::Table));
         match kind {
             WORD => Some(Field::FOUR_BYTES),
@@ -71,7 +118,11 @@ impl Relocating for Hexagon {
                 Some(Field::new(JUMP_DISTANCE).scaled(2).counted_from(Origin::Place).signed().through(Route::Call))
             }
             _ if let Some(half) = half_of(RELATIVE) => {
-                Some([upper, Field::new(0x3F << 7)][half].counted_from(Origin::Place))
+                let field = match half {
+                    Word::Extender => upper,
+                    Word::Instruction => Field::new(0x3F << 7),
+                };
+                Some(field.counted_from(Origin::Place))
             }
             _ if let Some(half) = half_of(GOT) => slot(half, Route::Slot),
             _ if let Some(half) = half_of(THREAD_OFFSET_GOT) => slot(half, Route::ThreadSlot),

@@ -1,6 +1,26 @@
-//! A list scheduler over the last few packets: each instruction goes into the earliest that its operands allow.
+//! The packet scheduler: fills packets with instructions that can run at once.
 //!
-//! It runs after allocation, within straight-line code. Accesses to memory keep their order.
+//! Hexagon runs up to four instructions a cycle, but only those that the compiler puts in one packet. This is a list
+//! scheduler that runs after register allocation and needs no dependence graph. It holds the last few packets back.
+//! For each new instruction it walks backward through them to the latest one that the instruction depends on, and
+//! then forward to the first that has room. If there is none, it starts a packet.
+//!
+//! | Instruction | Depends on | Goes to |
+//! |---|---|---|
+//! | `r1 = memw(r0+#0)` | nothing | a new packet, A |
+//! | `r2 = add(r3,r4)` | nothing | A |
+//! | `r5 = add(r1,r2)` | results of A | a new packet, B |
+//! | `memw(r0+#4) = r5` | a result of B, but a store can take a new value | B |
+//! | `r6 = #7` | nothing | A, ahead of the last two |
+//!
+//! ```text
+//! { r1 = memw(r0+#0); r2 = add(r3,r4); r6 = #7 }
+//! { r5 = add(r1,r2); memw(r0+#4) = r5.new }
+//! ```
+//!
+//! An instruction never moves ahead of one that writes a register that it touches, or that reads one that it writes.
+//! It may share a packet with such a reader, since a packet reads before it writes. Accesses to memory keep their
+//! order, and nothing moves past a jump or a label.
 
 use super::encoding::Predicates;
 use super::packet::{Instruction, Packet};

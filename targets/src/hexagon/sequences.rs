@@ -1,17 +1,20 @@
-//! Instructions of machine IR whose words depend on their immediates or the frame, or that are several in a row.
+//! Pseudo-instructions: those of machine IR that no single encoding describes.
+//!
+//! Their form depends on the registers that they got, on their immediates or on the frame, so they are expanded only
+//! when they are encoded. The allocator sees each as one instruction, and never puts a spill or a move inside it.
 
 use super::relocate::relocation;
 use crate::shared::stack;
 use dagling_core::error::Result;
-use dagling_core::mir::{Address, Anchor, Header, MachineInst, Reg};
+use dagling_core::mir::{Address, Anchor, MachineInst, Reg};
 use dagling_core::support::low_mask;
-use dagling_core::{Block, Referent, RelocationModel, Runtime, Symbol};
+use dagling_core::{Block, Referent, Runtime, Symbol};
 
 use super::memory::Transfer;
-use super::packet::{CONTINUES, ENDS_PACKET, extender};
+use super::packet::{CONTINUES, ENDS_PACKET, WORD_BYTES, extender};
 use super::registers::{FP, GENERAL, LR, SCRATCH, SECOND_SCRATCH, SP};
 use super::writer::{Writer, encoding};
-use super::{frame, rules};
+use super::{branches, frame, rules};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[cfg_attr(not(feature = "simd"), allow(dead_code))]
@@ -21,7 +24,7 @@ pub enum Sequence {
     /// A vector with one word in every place.
     RepeatedWord,
     Access(Transfer),
-    /// For both, condition 1 says that the address is aligned.
+    /// For both, the condition says whether the address is aligned.
     VectorLoad,
     VectorStore,
     StoreConstant,
@@ -70,7 +73,13 @@ pub fn write(writer: &mut Writer<'_, '_, '_>, sequence: Sequence, inst: &Machine
         #[cfg(feature = "simd")]
         Sequence::VectorLoad | Sequence::VectorStore => {
             let transfer = if sequence == Sequence::VectorLoad { Transfer::Load } else { Transfer::Store };
-            writer.vector_access(transfer, bytes, reg(0), inst.address(), inst.header.condition() == 1);
+            writer.vector_access(
+                transfer,
+                bytes,
+                reg(0),
+                inst.address(),
+                inst.header.condition() == super::encoding::condition::ALIGNED,
+            );
         }
         Sequence::Access(transfer) => writer.access(transfer, bytes, reg(0), inst.address()),
         Sequence::StoreConstant => writer.store_constant(bytes, first, inst.address()),
@@ -84,7 +93,7 @@ pub fn write(writer: &mut Writer<'_, '_, '_>, sequence: Sequence, inst: &Machine
             writer.table_address(reg(0));
             writer.relocated(rules::ADD_IMM, &[reg(0), reg(0)], relocation::THREAD_ENTRY, symbol, 0);
             // The ABI's `call variable@GDPLT` means the same, but in a static link lld leaves its stub unbound.
-            call_by_name(writer, Referent::Runtime(Runtime::THREAD_LOCAL_ADDRESS), false);
+            branches::call_by_name(writer, Referent::Runtime(Runtime::THREAD_LOCAL_ADDRESS), false);
         }
         Sequence::InitialExec => {
             writer.table_entry(reg(0), relocation::THREAD_OFFSET_GOT, symbol);
@@ -97,11 +106,11 @@ pub fn write(writer: &mut Writer<'_, '_, '_>, sequence: Sequence, inst: &Machine
         Sequence::Insert => insert(writer, inst),
         Sequence::CopyBytes => writer.copy_bytes(reg(0), reg(1), reg(2)),
         Sequence::CompareExchange => writer.compare_exchange(bytes, core::array::from_fn(reg)),
-        Sequence::Call | Sequence::TailCall => return call(writer, inst, sequence == Sequence::TailCall),
+        Sequence::Call | Sequence::TailCall => return branches::call(writer, inst, sequence == Sequence::TailCall),
         Sequence::Return => writer.epilogue(true),
         Sequence::JumpThroughTable => writer.in_order(|writer| {
-            // Each entry is a jump.
-            writer.op(rules::ADD_PC, &[SCRATCH], &[12]);
+            // The table follows these three words, and each entry is a jump.
+            writer.op(rules::ADD_PC, &[SCRATCH], &[3 * WORD_BYTES as i32]);
             writer.op(rules::ADDASL, &[SCRATCH, SCRATCH, reg(0)], &[2]);
             writer.op(rules::JUMPR, &[SCRATCH], &[]);
         }),
@@ -188,38 +197,6 @@ pub fn add_distance(bytes: &mut [u8], distance: u32) {
     let low = encoding(rules::ADD_PC).immediate(0).field((distance % 64) as i32);
     for (place, bits) in bytes.as_chunks_mut().0.iter_mut().zip([extender(distance), low]) {
         *place = (u32::from_le_bytes(*place) | bits).to_le_bytes();
-    }
-}
-
-fn call(writer: &mut Writer<'_, '_, '_>, inst: &MachineInst<'_>, is_tail: bool) -> Result {
-    if is_tail {
-        writer.epilogue(false);
-    }
-    if inst.header.has(Header::HAS_ADDRESS) {
-        call_by_name(writer, inst.direct_callee()?, is_tail);
-    } else {
-        call_through(writer, inst.indirect_callee()?, is_tail);
-    }
-    writer.out.end_epilogue();
-    Ok(())
-}
-
-fn call_through(writer: &mut Writer<'_, '_, '_>, callee: Reg, is_tail: bool) {
-    writer.op(if is_tail { rules::JUMPR } else { rules::CALLR }, &[callee], &[]);
-}
-
-fn call_by_name(writer: &mut Writer<'_, '_, '_>, callee: Referent, is_tail: bool) {
-    let (callee, is_near) = match callee {
-        Referent::Runtime(routine) => (Referent::Runtime(routine.on_hexagon()), false),
-        callee => (callee, matches!(callee, Referent::Symbol(symbol) if symbol.is_near())),
-    };
-    let is_direct = is_near || writer.out.model == RelocationModel::Static;
-    if !is_direct && writer.out.frame.needs.avoids_stub(callee) {
-        writer.table_entry(SCRATCH, relocation::GOT, callee);
-        call_through(writer, SCRATCH, is_tail);
-    } else {
-        let kinds = if is_direct { relocation::CALL } else { relocation::CALL_THROUGH_PLT };
-        writer.relocated(if is_tail { rules::JUMP } else { rules::CALL_NEAR }, &[], kinds, callee, 0);
     }
 }
 

@@ -1,4 +1,7 @@
 //! What each kind of instruction takes of a packet, and how long its result takes.
+//!
+//! Whether instructions fit a packet is a matching of instructions to slots. The sets of slots that they can use nest
+//! or are disjoint, so counting is enough: each set has a capacity, and all the counts lie in one integer.
 
 /// Counts of a packet's resources, four bits each.
 #[derive(Clone, Copy, Default)]
@@ -22,6 +25,7 @@ impl Resources {
     /// These and those of another instruction, if a packet has so many.
     #[inline]
     pub fn with(self, unit: Unit, is_extended: bool) -> Option<Self> {
+        // Subtracting a count that is over its capacity borrows the top bit of its four.
         const GUARDS: u64 = 0x8_8888_8888;
         let total = self.0 + unit.costs().0 + u64::from(is_extended) * WORD;
         (((CAPACITY | GUARDS) - total) & GUARDS == GUARDS).then_some(Self(total))

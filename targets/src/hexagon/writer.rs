@@ -1,9 +1,12 @@
-//! Hands instructions to the scheduler, or without one writes each as a packet.
+//! Encodes instructions, and hands them on in program order.
+//!
+//! When optimizing they go to the scheduler's [`Window`], which may hold them back and reorder them. Otherwise each
+//! is written at once, as a packet of its own. Code that counts bytes must therefore use [`Writer::in_order`].
 
 use super::encoding::Encoding;
 use super::packet::{Instruction, Symbolic};
 use super::registers::high;
-use super::relocate::relocation;
+use super::relocate::relocation::{self, Kinds};
 use super::rules;
 use super::schedule::Window;
 use dagling_core::assembler::Assembler;
@@ -22,11 +25,9 @@ pub struct Writer<'w, 'o, 's> {
 
 impl Instruction {
     /// With `referent` plus `addend` in its extendable immediate, which holds zero so far.
-    pub fn relocated(mut self, kinds: [u8; 2], referent: Referent, addend: i32) -> Self {
-        let is_call = kinds[0] == 0;
-        let is_relative = is_call || kinds == relocation::RELATIVE;
-        self.slot.symbolic = Some(Symbolic { kinds, is_relative, referent, addend });
-        self.slot.extension = (!is_call).then_some(0);
+    pub fn relocated(mut self, kinds: Kinds, referent: Referent, addend: i32) -> Self {
+        self.slot.symbolic = Some(Symbolic { kinds, referent, addend });
+        self.slot.extension = kinds.extender.map(|_| 0);
         self
     }
 }
@@ -56,7 +57,7 @@ impl Writer<'_, '_, '_> {
         self.issue(instruction);
     }
 
-    pub fn relocated(&mut self, header: Header, registers: &[Reg], kinds: [u8; 2], referent: Referent, addend: i32) {
+    pub fn relocated(&mut self, header: Header, registers: &[Reg], kinds: Kinds, referent: Referent, addend: i32) {
         let instruction = self.encode(encoding(header), registers, &[]);
         self.issue(instruction.relocated(kinds, referent, addend));
     }
@@ -105,7 +106,7 @@ impl Writer<'_, '_, '_> {
     }
 
     /// Loads the entry of the global offset table that `kinds` make for `referent`.
-    pub fn table_entry(&mut self, to: Reg, kinds: [u8; 2], referent: Referent) {
+    pub fn table_entry(&mut self, to: Reg, kinds: Kinds, referent: Referent) {
         self.table_address(to);
         let load = self.encode(&encoding(rules::LOAD_OFFSET).of_type(super::memory::WORD, false), &[to, to], &[]);
         self.issue(load.relocated(kinds, referent, 0));

@@ -3,6 +3,7 @@
 use super::references::write_function_type;
 use super::registers::class_of;
 use super::{Wasm, features, registers, rules};
+use crate::shared::stack::Stack;
 use dagling_core::dag::select::OperandStack;
 use dagling_core::error::Result;
 use dagling_core::mir::{ArgumentCursor, Location, Reg, RegClass};
@@ -11,7 +12,7 @@ use dagling_core::target::legality::Layout;
 use dagling_core::{Function, Param, Signature, Type, ensure};
 
 pub const OPERAND: Location = Location::Reg(Reg(0));
-pub const STACK_ALIGNMENT: u32 = 16;
+pub const STACK: Stack = Stack { alignment: 16 };
 /// A call's results and its callee must fit one machine instruction.
 const MOST_RESULTS: u8 = 30;
 /// The format allows more, but engines refuse them.
@@ -65,7 +66,7 @@ pub fn locate_param(cursor: &mut ArgumentCursor, param: Param, layout: Layout, p
         return Ok(OPERAND);
     }
     ensure!(!param.ty().is_reference(), Unsupported, "a reference cannot be a variadic argument");
-    let whole = param.ty().without_pointers(Type::I32).bytes().next_power_of_two().min(STACK_ALIGNMENT);
+    let whole = param.ty().without_pointers(Type::I32).bytes().next_power_of_two().min(STACK.alignment);
     let bytes = layout.part.bytes();
     cursor.on_stack(bytes, if part == 0 { bytes.max(whole) } else { bytes }, 4)
 }

@@ -3,6 +3,8 @@
 use dagling_core::error::Result;
 use dagling_core::fault;
 
+use super::encoding::{Encoding, I32_CONST};
+
 /// The bytes of a number that is filled in later.
 pub const PADDED: usize = 5;
 
@@ -71,6 +73,16 @@ impl<'o> Bytes<'o> {
         self.byte(number as u8 & 0x7F);
     }
 
+    /// The opcode of an instruction, with any prefix.
+    #[inline]
+    pub fn opcode(&mut self, encoding: Encoding) {
+        if encoding.prefix == 0 {
+            self.byte(encoding.opcode as u8);
+        } else {
+            self.indexed(encoding.prefix, encoding.opcode.into());
+        }
+    }
+
     /// An instruction with an index.
     #[inline]
     pub fn indexed(&mut self, opcode: u8, index: u32) {
@@ -79,7 +91,7 @@ impl<'o> Bytes<'o> {
     }
 
     pub fn constant(&mut self, number: i32) {
-        self.byte(super::encoding::I32_CONST);
+        self.byte(I32_CONST);
         self.signed(number.into());
     }
 

@@ -1,4 +1,9 @@
-//! Joins block parameters and their arguments into webs that share a local, where their exact lives do not overlap.
+//! Coalescing: gives a block parameter and its argument one local, so that the edge needs no copy.
+//!
+//! Two values can share a local if they are never live at once. The single interval that `locals.rs` measures for each
+//! is too coarse to show that, above all around a loop. So for the values that edges bind, this pass finds exact live
+//! ranges, by walking back from each read to the definition. Values that do not interfere join one set, whose ranges
+//! are the union of theirs, and so stay sorted and disjoint.
 //!
 //! All work comes out of a budget that is linear in the function. Once that is spent, edges keep their copies.
 
@@ -7,17 +12,15 @@ use dagling_core::error::Result;
 use dagling_core::mir::{BlockId, EdgeId, MachineFunction, VReg};
 use dagling_core::support::sort_by_key;
 
-use super::locals::{Life, for_each_read, leader};
+use super::locals::{LiveInterval, for_each_read, leader};
 use super::stackify::Packed;
 
 /// The blocks and ranges that may be visited for each step.
 const BUDGET: usize = 48;
 /// Ends a list.
 const NIL: u32 = u32::MAX;
-/// In place of a list, for a value that no edge binds.
-const UNBOUND: u32 = u32::MAX - 1;
 
-/// In a list of ranges, the time from `start` up to `end`. In a list of reads, only `end` matters.
+/// The time from `start` up to `end`, in a linked list. A read is the one step at which it happens.
 #[derive(Clone, Copy)]
 struct Link {
     start: u32,
@@ -25,21 +28,24 @@ struct Link {
     next: u32,
 }
 
+/// What is known of when a value is live. A list is given by its first [`Link`].
 #[derive(Clone, Copy)]
-struct Web {
-    /// The reads of a value, until they are turned into its ranges.
-    first: u32,
-    has_ranges: bool,
+enum Liveness {
+    /// No edge binds the value, so nobody asks.
+    Untracked,
+    Reads(u32),
+    /// The live ranges of the set that the value leads.
+    Ranges(u32),
 }
 
 struct Coalescer<'f, 's> {
     function: &'f MachineFunction<'f>,
     starts: &'f [u32],
-    lives: &'f mut [Life],
-    webs: &'s mut [Web],
+    intervals: &'f mut [LiveInterval],
+    liveness: &'s mut [Liveness],
     links: List<'s, Link>,
     most_links: usize,
-    /// For each block, until when the value being traced lives there; zero if it does not.
+    /// For each block, until when the value being traced intervals there; zero if it does not.
     live_until: &'s mut [u32],
     reached: Vec<'s, u32>,
     budget: usize,
@@ -49,7 +55,7 @@ pub fn run(
     function: &MachineFunction<'_>,
     steps: &[Packed],
     starts: &[u32],
-    lives: &mut [Life],
+    intervals: &mut [LiveInterval],
     scratch: Region<'_>,
 ) -> Result {
     let graph = &function.graph;
@@ -59,8 +65,8 @@ pub fn run(
     let mut coalescer = Coalescer {
         function,
         starts,
-        webs: scratch.filled(lives.len(), Web { first: UNBOUND, has_ranges: false })?,
-        lives,
+        liveness: scratch.filled(intervals.len(), Liveness::Untracked)?,
+        intervals,
         links: List::new(scratch),
         most_links: steps.len() + 64,
         live_until: scratch.filled(graph.block_count(), 0)?,
@@ -84,15 +90,14 @@ impl Coalescer<'_, '_> {
         let function = self.function;
         for (param, argument) in (0..function.graph.edges.len() as u32).flat_map(|edge| function.bindings(EdgeId(edge)))
         {
-            self.webs[param.index()].first = NIL;
-            self.webs[argument.index()].first = NIL;
+            self.liveness[param.index()] = Liveness::Reads(NIL);
+            self.liveness[argument.index()] = Liveness::Reads(NIL);
         }
         let mut outcome = Ok(());
         for (end, step) in (1..).zip(steps) {
             for_each_read(function, step.step(), &mut |vreg| {
-                let first = &mut self.webs[vreg.index()].first;
-                if *first != UNBOUND {
-                    let added = self.links.push(Link { start: 0, end, next: *first });
+                if let Liveness::Reads(first) = &mut self.liveness[vreg.index()] {
+                    let added = self.links.push(Link { start: end - 1, end, next: *first });
                     outcome = outcome.and(added.map(|link| *first = link));
                 }
             });
@@ -106,14 +111,18 @@ impl Coalescer<'_, '_> {
     }
 
     fn join(&mut self, param: VReg, argument: VReg) -> Result {
-        if self.function.is_constant(argument) || self.lives[param.index()].end == 0 {
+        if self.function.is_constant(argument) || self.intervals[param.index()].end == 0 {
             return Ok(());
         }
-        let [one, other] = [param, argument].map(|vreg| leader(self.lives, vreg));
-        if one != other && self.trace(one)? && self.trace(other)? && self.are_apart(one, other) {
-            self.webs[one.index()].first = self.merge(self.webs[one.index()].first, self.webs[other.index()].first);
-            self.lives[one.index()].end = self.lives[one.index()].end.max(self.lives[other.index()].end);
-            self.lives[other.index()].leader = one;
+        let [one, other] = [param, argument].map(|vreg| leader(self.intervals, vreg));
+        if one != other
+            && let Some(left) = self.live_ranges(one)?
+            && let Some(right) = self.live_ranges(other)?
+            && self.are_apart(left, right)
+        {
+            self.liveness[one.index()] = Liveness::Ranges(self.merge(left, right));
+            self.intervals[one.index()].end = self.intervals[one.index()].end.max(self.intervals[other.index()].end);
+            self.intervals[other.index()].leader = one;
         }
         Ok(())
     }
@@ -128,14 +137,16 @@ impl Coalescer<'_, '_> {
         if before == 0 { self.reached.push(block as u32) } else { Ok(()) }
     }
 
-    /// Finds the ranges of `vreg` by walking back from its reads, unless that is done. False if it costs too much.
-    fn trace(&mut self, vreg: VReg) -> Result<bool> {
-        let Web { first: mut read, has_ranges } = self.webs[vreg.index()];
-        if has_ranges || self.budget == 0 || self.links.len() > self.most_links {
-            return Ok(has_ranges);
-        }
+    /// The live ranges of `vreg`, found the first time by walking back from its reads. None if that costs too much.
+    fn live_ranges(&mut self, vreg: VReg) -> Result<Option<u32>> {
+        let is_affordable = self.budget > 0 && self.links.len() <= self.most_links;
+        let mut read = match self.liveness[vreg.index()] {
+            Liveness::Ranges(first) => return Ok(Some(first)),
+            Liveness::Reads(first) if is_affordable => first,
+            Liveness::Reads(_) | Liveness::Untracked => return Ok(None),
+        };
         let graph = &self.function.graph;
-        let defined = self.lives[vreg.index()].start;
+        let defined = self.intervals[vreg.index()].start;
         while let Some(&Link { end, next, .. }) = self.links.get(read as usize) {
             self.reach(self.block_at(end - 1), end)?;
             read = next;
@@ -145,7 +156,7 @@ impl Coalescer<'_, '_> {
         while let Some(&block) = self.reached.get(done) {
             let edges = if block == home { &[] } else { graph.incoming(BlockId(block)) };
             if !self.spend(1 + edges.len()) {
-                return Ok(false);
+                return Ok(None);
             }
             for from in edges.iter().map(|&edge| graph.edge(edge).from.index()) {
                 self.reach(from, self.starts[from + 1])?;
@@ -162,12 +173,12 @@ impl Coalescer<'_, '_> {
                 _ => first = self.links.push(Link { start, end, next: first })?,
             }
         }
-        self.webs[vreg.index()] = Web { first, has_ranges: true };
-        Ok(true)
+        self.liveness[vreg.index()] = Liveness::Ranges(first);
+        Ok(Some(first))
     }
 
-    fn are_apart(&mut self, one: VReg, other: VReg) -> bool {
-        let mut cursors = [one, other].map(|vreg| self.webs[vreg.index()].first);
+    fn are_apart(&mut self, one: u32, other: u32) -> bool {
+        let mut cursors = [one, other];
         while let [Some(left), Some(right)] = cursors.map(|link| self.links.get(link as usize).copied()) {
             if !self.spend(1) || left.start < right.end && right.start < left.end {
                 return false;
@@ -189,8 +200,14 @@ impl Coalescer<'_, '_> {
             let link = self.links[one as usize];
             match self.links.get_mut(last as usize) {
                 Some(previous) if previous.end == link.start => previous.end = link.end,
-                Some(previous) => (previous.next, last) = (one, one),
-                None => (first, last) = (one, one),
+                Some(previous) => {
+                    previous.next = one;
+                    last = one;
+                }
+                None => {
+                    first = one;
+                    last = one;
+                }
             }
             one = link.next;
         }

@@ -1,4 +1,7 @@
-//! Writes scopes, and the branches between blocks with the copies for their parameters.
+//! Writes the scopes that `scopes.rs` planned, and the branches between blocks.
+//!
+//! A branch names its target by how many scopes it leaves, so the emitter keeps a stack of the open ones. An edge that
+//! must copy arguments or set the label cannot be a bare branch, and gets a small inner scope to do that in.
 
 use dagling_core::error::Result;
 use dagling_core::fault;
@@ -55,7 +58,7 @@ impl Emitter<'_, '_, '_> {
         }
         self.pass_control_inward(block)?;
         if self.scopes.is_side_entry(block) {
-            self.set_label(0);
+            self.set_label(0)?;
         }
         // An index cannot be carried into a scope, so those for a table open before it is computed.
         if matches!(graph.block(block).exit, Exit::Table | Exit::Indirect) {
@@ -69,15 +72,21 @@ impl Emitter<'_, '_, '_> {
         Ok(())
     }
 
-    fn set_label(&mut self, label: u32) {
-        self.out.constant(label as i32);
-        self.out.indexed(LOCAL_SET, self.label);
+    fn label_local(&self) -> Result<u32> {
+        self.label.ok_or(fault!(Internal, "a loop has a side entry but no label"))
     }
 
-    fn compare_label(&mut self, opcode: u8, block: BlockId) {
-        self.out.indexed(LOCAL_GET, self.label);
+    fn set_label(&mut self, label: u32) -> Result {
+        self.out.constant(label as i32);
+        self.out.indexed(LOCAL_SET, self.label_local()?);
+        Ok(())
+    }
+
+    fn compare_label(&mut self, opcode: u8, block: BlockId) -> Result {
+        self.out.indexed(LOCAL_GET, self.label_local()?);
         self.out.constant(block.0 as i32);
         self.out.byte(opcode);
+        Ok(())
     }
 
     fn pass_control_inward(&mut self, header: BlockId) -> Result {
@@ -85,11 +94,13 @@ impl Emitter<'_, '_, '_> {
         if next.is_none() {
             return Ok(());
         }
-        self.compare_label(I32_GT_U, header);
+        self.compare_label(I32_GT_U, header)?;
         self.open_inner(IF);
         while let Some(block) = next {
             next = self.scopes.next_passed(block);
-            next.into_iter().for_each(|next| self.compare_label(I32_LT_U, next));
+            if let Some(next) = next {
+                self.compare_label(I32_LT_U, next)?;
+            }
             let depth = self.depth(self.route(header, block))?;
             self.out.indexed(if next.is_some() { BR_IF } else { BR }, depth);
         }
@@ -115,7 +126,9 @@ impl Emitter<'_, '_, '_> {
         if next.index() < graph.block_count() { self.enter(next) } else { Ok(()) }
     }
 
-    /// The ends of the open scopes never rise inward, and the headers of the loops among them never fall.
+    /// Finds the open scope that a branch from `from` to `to` names.
+    ///
+    /// From the outermost scope inward, ends never get later and loop headers never get earlier, so a binary search finds it.
     fn route(&self, from: BlockId, to: BlockId) -> Route {
         if to <= from {
             let end = end_of(&self.function.graph, to);
@@ -176,7 +189,7 @@ impl Emitter<'_, '_, '_> {
         let route = self.route_of(edge);
         let to = self.function.graph.edge(edge).to;
         if route.arrival != to {
-            self.set_label(to.0);
+            self.set_label(to.0)?;
         }
         if !may_fall || !self.falls_through(edge) {
             self.out.indexed(BR, self.depth(route)?);
@@ -196,16 +209,19 @@ impl Emitter<'_, '_, '_> {
         Ok(())
     }
 
+    /// Negates the top of the stack. If a test has just put it there, its opposite takes that test's place.
+    fn invert_condition(&mut self) {
+        let Latest::Test(opposite) = self.latest() else { return self.out.byte(I32_EQZ) };
+        self.out.length -= 1;
+        if opposite != NOP {
+            self.out.byte(opposite);
+        }
+    }
+
     fn branch(&mut self, taken: EdgeId, other: EdgeId) -> Result {
         let inverts = !self.falls_through(other) && (self.falls_through(taken) || !self.is_plain(taken));
         if inverts {
-            let opposite = if let Latest::Test(opposite) = self.latest() { Some(opposite) } else { None };
-            self.out.length -= usize::from(opposite.is_some());
-            opposite
-                .or(Some(I32_EQZ))
-                .filter(|&opcode| opcode != NOP)
-                .into_iter()
-                .for_each(|opcode| self.out.byte(opcode));
+            self.invert_condition();
         }
         let (far, near) = if inverts { (other, taken) } else { (taken, other) };
         self.jump_if(far)?;

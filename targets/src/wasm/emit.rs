@@ -1,4 +1,7 @@
 //! Runs the passes after selection, and writes the body of a function.
+//!
+//! A body starts with the declarations of its locals, but writing instructions can still add scratch locals. So the
+//! instructions are written first, and the declarations are rotated to the front at the end.
 
 use dagling_core::arena::{List, Region, Vec};
 use dagling_core::error::Result;
@@ -51,7 +54,7 @@ pub struct Emitter<'f, 'o, 's> {
     /// For each edge of a block that ends in a table, how many inner scopes surround the one that leads to its copies.
     pub landings: Vec<'s, Option<u32>>,
     /// The local that holds the target of an edge into the middle of a loop, and zero at other times.
-    pub label: u32,
+    pub label: Option<u32>,
     /// Declares the function's results.
     pub results: Operation<'f>,
     scratch: [Option<u32>; 4],
@@ -89,7 +92,7 @@ pub fn run<'o>(
             target,
             options,
             out: Bytes::new(output),
-            label: if scopes.has_side_entries { locals.reserve(registers::I32)? } else { 0 },
+            label: scopes.has_side_entries.then(|| locals.reserve(registers::I32)).transpose()?,
             locals,
             frame,
             scopes,
@@ -167,7 +170,7 @@ impl<'o> Emitter<'_, 'o, '_> {
         Ok(Code::packed(self.out.finish()?, text, self.types.len(), self.relocations.len(), self.frame.size))
     }
 
-    /// Pushes a value from its local, or makes a constant again.
+    /// Pushes a value from its local, or rematerializes a constant.
     #[inline]
     pub fn get(&mut self, vreg: VReg) -> Result {
         if !self.function.is_constant(vreg) {

@@ -1,5 +1,6 @@
 //! The bytes of instructions.
 
+use super::rules::asm;
 use dagling_core::error::{Fault, Result};
 use dagling_core::ir::Block;
 use dagling_core::mir::{Anchor, MachineInst, RegClass, VReg};
@@ -14,30 +15,26 @@ use super::registers::{self, value_type};
 use super::stackify::Operation;
 
 const WRONG_IMMEDIATES: Fault = fault!(Internal, "an instruction has other immediates than it takes");
-const MEMORY_COPY: &[u8] = &[MISCELLANEOUS, 10, 0, 0];
-const MEMORY_FILL: &[u8] = &[MISCELLANEOUS, 11, 0];
 
 /// The constant of `class` whose bits start with `bytes`. That of a reference is null.
 pub fn write_constant(out: &mut Bytes<'_>, class: RegClass, bytes: [u8; 16]) -> Result {
     let number = i128::from_le_bytes(bytes) as i64;
-    let (opcode, length): (&[u8], _) = match class {
-        registers::I32 => {
-            out.constant(number as i32);
-            return Ok(());
-        }
-        registers::I64 => {
-            out.byte(0x42);
-            out.signed(number);
-            return Ok(());
-        }
-        registers::F32 => (&[0x43], 4),
-        registers::F64 => (&[0x44], 8),
-        registers::V128 => (&[SIMD, 0x0C], 16),
-        registers::FUNCREF | registers::EXTERNREF => (&[REF_NULL, value_type(class)], 0),
-        _ => return Err(fault!(Internal, "a constant is of a class that WebAssembly lacks")),
+    let mut with_bytes = |encoding: Encoding, length: usize| {
+        out.opcode(encoding);
+        out.bytes(&bytes[..length]);
     };
-    out.bytes(opcode);
-    out.bytes(&bytes[..length]);
+    match class {
+        registers::I32 => out.constant(number as i32),
+        registers::I64 => {
+            out.opcode(asm::I64_CONST);
+            out.signed(number);
+        }
+        registers::F32 => with_bytes(asm::F32_CONST, 4),
+        registers::F64 => with_bytes(asm::F64_CONST, 8),
+        registers::V128 => with_bytes(V128_CONST, 16),
+        registers::FUNCREF | registers::EXTERNREF => out.bytes(&[REF_NULL, value_type(class)]),
+        _ => return Err(fault!(Internal, "a constant is of a class that WebAssembly lacks")),
+    }
     Ok(())
 }
 
@@ -46,7 +43,7 @@ fn symbol(raw: u32) -> Referent {
 }
 
 impl Emitter<'_, '_, '_> {
-    /// Its operands are on the stack. A recipe does not name its result, so that is given as `constant`.
+    /// Its operands are on the stack. A rematerialized constant does not name its result, so that is given as `constant`.
     pub fn operation(&mut self, operation: Operation<'_>, constant: Option<VReg>) -> Result {
         let start = self.out.length;
         self.encode(operation, constant)?;
@@ -57,10 +54,8 @@ impl Emitter<'_, '_, '_> {
     fn encode(&mut self, operation: Operation<'_>, constant: Option<VReg>) -> Result {
         let inst = operation.inst;
         let encoding = Encoding::of(operation.inst.header);
-        match encoding.form {
-            Form::Sequence(_) => {}
-            _ if encoding.prefix == 0 => self.out.byte(encoding.opcode as u8),
-            _ => self.out.indexed(encoding.prefix, encoding.opcode.into()),
+        if !matches!(encoding.form, Form::Sequence(_)) {
+            self.out.opcode(encoding);
         }
         match (encoding.form, inst.immediates) {
             (Form::Plain, bytes) => bytes.iter().for_each(|&byte| self.out.byte(byte as u8)),
@@ -208,6 +203,14 @@ impl Emitter<'_, '_, '_> {
         }
     }
 
+    /// `memory.fill` or `memory.copy`, with the index of the only memory for each address.
+    fn bulk_memory(&mut self, is_fill: bool) {
+        let (encoding, memories): (_, &[u8]) =
+            if is_fill { (asm::MEMORY_FILL, &[0]) } else { (asm::MEMORY_COPY, &[0, 0]) };
+        self.out.opcode(encoding);
+        self.out.bytes(memories);
+    }
+
     /// A copy or a fill, whose three operands are on the stack.
     fn block_operation(&mut self, routine: Runtime) -> Result {
         if !self.target.has(BULK_MEMORY_OPT) {
@@ -218,9 +221,9 @@ impl Emitter<'_, '_, '_> {
             self.out.byte(DROP);
             return Ok(());
         }
-        let instruction = if routine.operation().0 == Opcode::MemSet { MEMORY_FILL } else { MEMORY_COPY };
+        let is_fill = routine.operation().0 == Opcode::MemSet;
         if self.latest() == Latest::NonzeroConstant {
-            self.out.bytes(instruction);
+            self.bulk_memory(is_fill);
             return Ok(());
         }
         // With no bytes to move the addresses may be anything, but the instruction checks them all the same.
@@ -229,7 +232,7 @@ impl Emitter<'_, '_, '_> {
         self.use_scratch(LOCAL_GET, Scratch::Third)?;
         self.open_inner(IF);
         operands.into_iter().try_for_each(|operand| self.use_scratch(LOCAL_GET, operand))?;
-        self.out.bytes(instruction);
+        self.bulk_memory(is_fill);
         self.close_inner();
         Ok(())
     }

@@ -1,8 +1,13 @@
-//! The words in which rules describe an instruction.
+//! The vocabulary in which `rules/` defines each instruction's encoding.
+//!
+//! Operands travel on the stack, so an encoding has no register fields. It gives the opcode, the [`Form`] of the
+//! immediates that follow, and the [`Effect`] that limits how far the instruction may move.
 
 use dagling_core::mir::Header;
 
-// Instructions that sequences and control flow use too.
+use super::rules::asm;
+
+// Opcodes that both the rules and Rust code use.
 pub const UNREACHABLE: u8 = 0x00;
 pub const NOP: u8 = 0x01;
 pub const BLOCK: u8 = 0x02;
@@ -22,13 +27,19 @@ pub const GLOBAL_SET: u8 = 0x24;
 pub const TABLE_SET: u8 = 0x26;
 pub const I32_CONST: u8 = 0x41;
 pub const I32_EQZ: u8 = 0x45;
-pub const I32_EQ: u8 = 0x46;
-pub const I32_LT_U: u8 = 0x49;
-pub const I32_GT_U: u8 = 0x4B;
-pub const I32_ADD: u8 = 0x6A;
-pub const I32_SUB: u8 = 0x6B;
-pub const I32_AND: u8 = 0x71;
 pub const REF_NULL: u8 = 0xD0;
+pub const V128_LOAD: Encoding = simd(0x00);
+pub const V128_STORE: Encoding = simd(0x0B);
+pub const V128_CONST: Encoding = simd(0x0C);
+
+// Opcodes that the rules compute.
+pub const I32_EQ: u8 = asm::I32_EQ.opcode as u8;
+pub const I32_LT_U: u8 = asm::I32_LT_U.opcode as u8;
+pub const I32_GT_U: u8 = asm::I32_GT_U.opcode as u8;
+pub const I32_ADD: u8 = asm::I32_ADD.opcode as u8;
+pub const I32_SUB: u8 = asm::I32_SUB.opcode as u8;
+pub const I32_AND: u8 = asm::I32_AND.opcode as u8;
+
 /// The type of a scope that takes and gives nothing.
 pub const EMPTY: u8 = 0x40;
 
@@ -111,7 +122,6 @@ pub const fn miscellaneous(opcode: u8) -> Encoding {
     Encoding { prefix: MISCELLANEOUS, ..op(opcode) }
 }
 
-#[cfg(feature = "simd")]
 pub const fn simd(opcode: u16) -> Encoding {
     Encoding { prefix: SIMD, opcode, ..op(0) }
 }

@@ -1,6 +1,6 @@
 //! The shadow stack: a function's slots lie in memory, below where `__stack_pointer` was when it began.
 
-use super::abi::STACK_ALIGNMENT;
+use super::abi::STACK;
 use super::emit::Emitter;
 use super::encoding::*;
 use super::locals::Locals;
@@ -35,8 +35,8 @@ impl<'s> Frame<'s> {
         let (slot_offsets, bytes) = pack_slots(function.slots, true, region)?;
         let mut local_if = |is_needed: bool| is_needed.then(|| locals.reserve(registers::I32)).transpose();
         let base = local_if(bytes > 0 || needs.dynamic)?;
-        let size = bytes.next_multiple_of(STACK_ALIGNMENT);
-        let depth = size.saturating_add(needs.alignment.saturating_sub(STACK_ALIGNMENT));
+        let size = bytes.next_multiple_of(STACK.alignment);
+        let depth = size.saturating_add(STACK.realignment_padding(&needs));
         let may_use_red_zone = depth <= RED_ZONE_BYTES && !needs.attributes.no_red_zone;
         Ok(Self {
             slot_offsets,
@@ -44,7 +44,7 @@ impl<'s> Frame<'s> {
             spills: size,
             alignment: needs.alignment,
             base,
-            original: local_if(needs.alignment > STACK_ALIGNMENT)?,
+            original: local_if(STACK.is_realigned(&needs))?,
             moves_stack_pointer: needs.makes_calls || needs.dynamic || !may_use_red_zone,
         })
     }
@@ -52,7 +52,7 @@ impl<'s> Frame<'s> {
     /// Makes room for the values that colouring has left without a local.
     pub fn add_spills(&mut self, locals: &mut Locals<'_>) -> Result {
         if locals.spilled_bytes > 0 {
-            self.size += locals.spilled_bytes.next_multiple_of(STACK_ALIGNMENT);
+            self.size += locals.spilled_bytes.next_multiple_of(STACK.alignment);
             ensure!(self.size <= limits::FRAME_BYTES, Limit, "the stack frame passes the limit of 1 GiB");
             self.base = Some(self.base.map_or_else(|| locals.reserve(registers::I32), Ok)?);
             self.moves_stack_pointer = true;

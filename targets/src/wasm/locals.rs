@@ -1,7 +1,11 @@
-//! Colours locals: values whose lives do not overlap share one.
+//! Assigns locals to the values that do not stay on the operand stack.
 //!
-//! Time counts steps. A value lives from its definition to its last use, or to the end of any loop that has a use but
-//! not the definition. An edge reads its arguments before it writes any parameter, and only on its own path.
+//! A local for each value would be correct, but indices past 127 take more bytes and engines limit their number. So
+//! this is a linear scan: values whose live intervals do not overlap share a local of their type.
+//!
+//! Time counts the steps that `stackify` made, which is why the core's liveness does not serve. A value is live from
+//! its definition to its last use, or to the end of any loop that has a use but not the definition. An edge reads all
+//! its arguments before it writes any parameter, and only on its own path.
 
 use dagling_core::arena::{List, Region, Vec};
 use dagling_core::ensure;
@@ -22,9 +26,8 @@ const SWEPT_FROM: usize = 1024;
 const MOST_LOCALS: usize = 50_000;
 /// From here on values are spilled. That leaves room for the emitter's own locals even in wasmi, which takes 30,000.
 const SPILLED_FROM: usize = 29_000;
-/// In `Locals::indices`, this bit marks an offset among the spilled values.
-const SPILLED: u32 = 1 << 31;
-const NONE: u32 = u32::MAX;
+/// A time after every step.
+const FOREVER: u32 = u32::MAX;
 
 /// Where a value is kept between its definition and its uses.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -34,10 +37,35 @@ pub enum Home {
     Spilled(u32),
 }
 
+/// An optional [`Home`] in four bytes.
 #[derive(Clone, Copy)]
-pub struct Life {
+struct PackedHome(u32);
+
+impl PackedHome {
+    const NONE: Self = Self(u32::MAX);
+    const SPILLED: u32 = 1 << 31;
+
+    fn new(home: Home) -> Self {
+        match home {
+            Home::Local(index) => Self(index),
+            Home::Spilled(offset) => Self(Self::SPILLED | offset),
+        }
+    }
+
+    #[inline]
+    fn get(self) -> Option<Home> {
+        match self.0 {
+            index @ ..Self::SPILLED => Some(Home::Local(index)),
+            u32::MAX => None,
+            marked => Some(Home::Spilled(marked - Self::SPILLED)),
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct LiveInterval {
     pub start: u32,
-    /// Zero for a value that is never read from a local. For the leader of a web, the end of all its members.
+    /// Zero for a value that is never read from a local. For the leader of a coalesced set, the end of all its members.
     pub end: u32,
     /// Leads to the value that stands for all that share this one's local.
     pub leader: VReg,
@@ -51,7 +79,7 @@ struct Local {
 
 pub struct Locals<'s> {
     /// For each register.
-    indices: &'s mut [u32],
+    homes: &'s mut [PackedHome],
     all: List<'s, Local>,
     /// The next local to try between the first and the last ones.
     sweep: usize,
@@ -66,10 +94,10 @@ pub fn params(function: &MachineFunction<'_>) -> impl Iterator<Item = VReg> + Cl
     entries.flat_map(|(_, entry)| entry.results())
 }
 
-pub fn leader(lives: &mut [Life], mut vreg: VReg) -> VReg {
-    while lives[vreg.index()].leader != vreg {
-        let next = lives[vreg.index()].leader;
-        lives[vreg.index()].leader = lives[next.index()].leader;
+pub fn leader(intervals: &mut [LiveInterval], mut vreg: VReg) -> VReg {
+    while intervals[vreg.index()].leader != vreg {
+        let next = intervals[vreg.index()].leader;
+        intervals[vreg.index()].leader = intervals[next.index()].leader;
         vreg = next;
     }
     vreg
@@ -80,10 +108,10 @@ impl<'s> Locals<'s> {
     pub fn new(function: &MachineFunction<'_>, region: Region<'s>) -> Result<Self> {
         let mut all = List::new(region);
         for param in params(function) {
-            all.push(Local { class: function.classes[param.index()], busy_until: NONE })?;
+            all.push(Local { class: function.classes[param.index()], busy_until: FOREVER })?;
         }
         Ok(Self {
-            indices: region.filled(function.classes.len(), NONE)?,
+            homes: region.filled(function.classes.len(), PackedHome::NONE)?,
             param_count: all.len() as u32,
             all,
             sweep: 0,
@@ -94,17 +122,13 @@ impl<'s> Locals<'s> {
     /// A local that no value gets.
     pub fn reserve(&mut self, class: RegClass) -> Result<u32> {
         ensure!(self.all.len() < MOST_LOCALS, Limit, "the function passes the limit of 50,000 locals");
-        self.all.push(Local { class, busy_until: NONE })
+        self.all.push(Local { class, busy_until: FOREVER })
     }
 
     /// The home of `vreg`, unless it only passes over the operand stack.
     #[inline]
     pub fn of(&self, vreg: VReg) -> Option<Home> {
-        match self.indices[vreg.index()] {
-            index @ ..SPILLED => Some(Home::Local(index)),
-            NONE => None,
-            marked => Some(Home::Spilled(marked - SPILLED)),
-        }
+        self.homes[vreg.index()].get()
     }
 
     /// The class of each local, the parameters first.
@@ -116,40 +140,40 @@ impl<'s> Locals<'s> {
     pub fn colour(&mut self, function: &MachineFunction<'_>, steps: &[Packed], optimize: bool) -> Result {
         self.all.region().scratch(|scratch| {
             let starts = block_starts(function, steps, scratch)?;
-            let life = |index| Life { start: 0, end: 0, leader: VReg(index as u32) };
-            let lives = scratch.generated(function.classes.len(), life)?;
-            scratch.nested(|scratch| measure(function, steps, starts, lives, scratch))?;
+            let interval = |index| LiveInterval { start: 0, end: 0, leader: VReg(index as u32) };
+            let intervals = scratch.generated(function.classes.len(), interval)?;
+            scratch.nested(|scratch| measure(function, steps, starts, intervals, scratch))?;
             if optimize {
-                scratch.nested(|scratch| coalesce::run(function, steps, starts, lives, scratch))?;
+                scratch.nested(|scratch| coalesce::run(function, steps, starts, intervals, scratch))?;
             }
             // The pointer to further arguments is the last parameter, and is read without a register.
             let ordinary = self.param_count - u32::from(function.needs.variadic.is_some());
             for (index, param) in (0..ordinary).zip(params(function)) {
-                let leader = leader(lives, param).index();
-                self.indices[leader] = index;
-                self.all[index as usize].busy_until = lives[leader].end;
+                let leader = leader(intervals, param).index();
+                self.homes[leader] = PackedHome::new(Home::Local(index));
+                self.all[index as usize].busy_until = intervals[leader].end;
             }
-            // A web gets its local at its earliest definition.
+            // A coalesced set gets its local at its earliest definition.
             for step in steps {
                 match step.step() {
-                    Step::Set(vreg) | Step::Tee(vreg) => self.assign(function, lives, vreg)?,
+                    Step::Set(vreg) | Step::Tee(vreg) => self.assign(function, intervals, vreg)?,
                     Step::End(block) => block_params(function, BlockId(block.0 + 1))
-                        .try_for_each(|param| self.assign(function, lives, param))?,
+                        .try_for_each(|param| self.assign(function, intervals, param))?,
                     Step::Run(_) | Step::Get(_) | Step::Rematerialize(_) | Step::Drop | Step::Base { .. } => {}
                 }
             }
-            params(function).for_each(|param| self.indices[param.index()] = self.indices[leader(lives, param).index()]);
+            params(function).for_each(|param| self.homes[param.index()] = self.homes[leader(intervals, param).index()]);
             Ok(())
         })
     }
 
-    fn assign(&mut self, function: &MachineFunction<'_>, lives: &mut [Life], vreg: VReg) -> Result {
-        let leader = leader(lives, vreg).index();
+    fn assign(&mut self, function: &MachineFunction<'_>, intervals: &mut [LiveInterval], vreg: VReg) -> Result {
+        let leader = leader(intervals, vreg).index();
         let class = function.classes[vreg.index()];
-        let now = lives[vreg.index()].start;
-        let busy_until = lives[leader].end;
+        let now = intervals[vreg.index()].start;
+        let busy_until = intervals[leader].end;
         let count = self.all.len();
-        if self.indices[leader] == NONE && busy_until != 0 {
+        if self.homes[leader].get().is_none() && busy_until != 0 {
             let mut tried = (0..count.min(FIRST_TRIED)).chain(count.saturating_sub(LAST_TRIED).max(FIRST_TRIED)..count);
             let is_free = |&index: &usize| self.all[index].busy_until <= now && self.all[index].class == class;
             let mut swept = (0..if count > SWEPT_FROM { LAST_TRIED } else { 0 }).map(|_| {
@@ -160,14 +184,14 @@ impl<'s> Locals<'s> {
             if let (None, SPILLED_FROM.., Some(cell)) = (free, count, CELLS.get(usize::from(class.0))) {
                 let offset = self.spilled_bytes.next_multiple_of(cell.bytes);
                 self.spilled_bytes = offset + cell.bytes;
-                self.indices[leader] = SPILLED | offset;
+                self.homes[leader] = PackedHome::new(Home::Spilled(offset));
             } else {
                 let index = free.map_or_else(|| self.reserve(class), |index| Ok(index as u32))?;
-                self.indices[leader] = index;
+                self.homes[leader] = PackedHome::new(Home::Local(index));
                 self.all[index as usize].busy_until = busy_until;
             }
         }
-        self.indices[vreg.index()] = self.indices[leader];
+        self.homes[vreg.index()] = self.homes[leader];
         Ok(())
     }
 }
@@ -205,19 +229,19 @@ fn measure(
     function: &MachineFunction<'_>,
     steps: &[Packed],
     starts: &[u32],
-    lives: &mut [Life],
+    intervals: &mut [LiveInterval],
     scratch: Region<'_>,
 ) -> Result {
     // When each loop around the current step starts and ends, the outermost first.
     let mut loops: Vec<'_, (u32, u32)> = Vec::new(scratch);
     for (now, step) in (0..).zip(steps) {
         for_each_read(function, step.step(), &mut |vreg| {
-            let life = &mut lives[vreg.index()];
-            let outermost = loops.get(loops.partition_point(|&(start, _)| start <= life.start));
-            life.end = life.end.max(outermost.map_or(now + 1, |&(_, end)| end));
+            let interval = &mut intervals[vreg.index()];
+            let outermost = loops.get(loops.partition_point(|&(start, _)| start <= interval.start));
+            interval.end = interval.end.max(outermost.map_or(now + 1, |&(_, end)| end));
         });
         match step.step() {
-            Step::Set(vreg) | Step::Tee(vreg) => lives[vreg.index()].start = now,
+            Step::Set(vreg) | Step::Tee(vreg) => intervals[vreg.index()].start = now,
             Step::End(block) if block.index() + 1 < function.graph.block_count() => {
                 let next = BlockId(block.0 + 1);
                 let still_open = loops.partition_point(|&(_, end)| end > now + 1);
@@ -225,7 +249,7 @@ fn measure(
                 if let Some(entered) = function.graph.loop_of(next).filter(|entered| entered.header == next) {
                     loops.push((now + 1, starts[entered.end.index()]))?;
                 }
-                block_params(function, next).for_each(|param| lives[param.index()].start = now + 1);
+                block_params(function, next).for_each(|param| intervals[param.index()].start = now + 1);
             }
             Step::End(_) | Step::Run(_) | Step::Get(_) | Step::Rematerialize(_) | Step::Drop | Step::Base { .. } => {}
         }

@@ -1,4 +1,6 @@
-//! Operations that WebAssembly does its own way.
+//! Custom lowering: the operations that `legality.rs` marks `custom`.
+//!
+//! Each is replaced by other nodes, kept for a pattern to match, or handed back for the core's own expansion.
 
 use dagling_core::Opcode::*;
 use dagling_core::dag::{Dag, Hooks, Lowering, Node, Val, memory_aux};

@@ -1,6 +1,8 @@
-//! The tests that rules apply to nodes.
+//! The predicates that the patterns in `rules/` apply to nodes.
+//!
+//! A predicate rejects a node with `None`, or gives the immediate that stands for it in the instruction.
 
-use super::abi::STACK_ALIGNMENT;
+use super::abi::STACK;
 use super::encoding::condition::VOLATILE;
 use dagling_core::AtomicOp;
 use dagling_core::target::patterns::Subject;
@@ -21,7 +23,7 @@ pub fn spare_bits(node: &Subject<'_>) -> Answer {
 
 /// The mask that aligns a `DynamicAlloca`.
 pub fn stack_mask(node: &Subject<'_>) -> Answer {
-    Some(-(node.aux.max(STACK_ALIGNMENT.into()) as i64))
+    Some(-(node.aux.max(STACK.alignment.into()) as i64))
 }
 
 /// A global or a table, which no offset can follow.

@@ -8,7 +8,7 @@ use dagling_core::mir::RegClass;
 use super::bytes::{read_unsigned, write_unsigned};
 use super::registers::value_type;
 
-const FUNCTION_TYPE: u8 = 0x60;
+pub const FUNCTION_TYPE: u8 = 0x60;
 
 /// The kind of a relocation. Below 256, it is the relocation type of the tool conventions for a symbol of data.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

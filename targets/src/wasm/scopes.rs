@@ -1,4 +1,6 @@
-//! Nests control flow. Blocks keep their order: a `loop` surrounds each loop, and a `block` ends before each target of
+//! Nests control flow, since WebAssembly can branch only to the end of a `block` or the start of a `loop` around the branch.
+//!
+//! The order of the blocks and their loops come from the core's graph. Blocks keep that order: a `loop` surrounds each loop, and a `block` ends before each target of
 //! a forward edge.
 //!
 //! Every backward edge goes to the header of a loop around it, so irreducible flow shows as a forward edge into the
@@ -16,15 +18,19 @@ pub struct Scope {
     pub is_loop: bool,
 }
 
-impl Scope {
-    const NONE: u32 = u32::MAX;
+/// An optional [`Scope`] in four bytes, since each block has three.
+#[derive(Clone, Copy)]
+struct PackedScope(u32);
 
-    fn raw(self) -> u32 {
-        self.target.0 << 1 | u32::from(self.is_loop)
+impl PackedScope {
+    const NONE: Self = Self(u32::MAX);
+
+    fn new(scope: Scope) -> Self {
+        Self(scope.target.0 << 1 | u32::from(scope.is_loop))
     }
 
-    fn from_raw(raw: u32) -> Option<Self> {
-        (raw != Self::NONE).then_some(Self { target: BlockId(raw >> 1), is_loop: raw & 1 != 0 })
+    fn get(self) -> Option<Scope> {
+        (self.0 != Self::NONE.0).then_some(Scope { target: BlockId(self.0 >> 1), is_loop: self.0 & 1 != 0 })
     }
 }
 
@@ -33,9 +39,9 @@ struct Place {
     /// The first block with an edge to this one or, for a header, into its loop.
     earliest: BlockId,
     /// The outermost scope that opens here.
-    opens: u32,
+    opens: PackedScope,
     /// The scope that opens right after this block's `block`, and the one right after its `loop`.
-    inner: [u32; 2],
+    inner: [PackedScope; 2],
     /// For a header, the first block or inner loop that it passes control to. For one of those, the next.
     first_passed: BlockId,
     next_passed: BlockId,
@@ -63,7 +69,7 @@ impl<'s> Scopes<'s> {
     #[inline(never)]
     pub fn new(graph: &Graph<'_>, region: Region<'s>) -> Result<Self> {
         let none = BlockId::NONE;
-        let opens = Scope::NONE;
+        let opens = PackedScope::NONE;
         let unset = Place {
             earliest: none,
             opens,
@@ -134,19 +140,19 @@ impl<'s> Scopes<'s> {
             start = start.min(inner);
             spans.pop();
         }
-        let inner = core::mem::replace(&mut self.places[start.index()].opens, scope.raw());
+        let inner = core::mem::replace(&mut self.places[start.index()].opens, PackedScope::new(scope));
         self.places[scope.target.index()].inner[usize::from(scope.is_loop)] = inner;
         spans.push((start, end)).map(drop)
     }
 
     /// The outermost scope that opens before `block`.
     pub fn first_at(&self, block: BlockId) -> Option<Scope> {
-        Scope::from_raw(self.places[block.index()].opens)
+        self.places[block.index()].opens.get()
     }
 
     /// The scope that opens right after `scope`.
     pub fn inside(&self, scope: Scope) -> Option<Scope> {
-        Scope::from_raw(self.places[scope.target.index()].inner[usize::from(scope.is_loop)])
+        self.places[scope.target.index()].inner[usize::from(scope.is_loop)].get()
     }
 
     /// The first of the blocks and inner loops, in order, that the loop of `header` passes control to.

@@ -1,34 +1,31 @@
-//! Values that live in the frame, because the function has nearly as many locals as engines take.
+//! Spills values to the frame, in a function that has nearly as many locals as engines take.
+//!
+//! A spilled value behaves as a local does: each `get`, `set` or `tee` has the same effect on the operand stack.
 
+use super::rules::asm;
 use dagling_core::error::Result;
 use dagling_core::fault;
 use dagling_core::mir::RegClass;
 
 use super::emit::Emitter;
-use super::encoding::{LOCAL_GET, LOCAL_SET, LOCAL_TEE, SIMD};
+use super::encoding::{Encoding, LOCAL_GET, LOCAL_SET, LOCAL_TEE, V128_LOAD, V128_STORE};
 use super::registers;
 
 /// How values of one class are kept in memory.
 pub struct Cell {
     pub bytes: u32,
-    load: &'static [u8],
-    store: &'static [u8],
+    load: Encoding,
+    store: Encoding,
 }
 
 /// By the number of the class. References have no bits, so they cannot be spilled.
-pub const CELLS: [Cell; registers::V128.0 as usize + 1] = {
-    const I32_LOAD: u8 = 0x28;
-    const I32_STORE: u8 = 0x36;
-    const V128_LOAD: u8 = 0x00;
-    const V128_STORE: u8 = 0x0B;
-    [
-        Cell { bytes: 4, load: &[I32_LOAD], store: &[I32_STORE] },
-        Cell { bytes: 8, load: &[I32_LOAD + registers::I64.0], store: &[I32_STORE + registers::I64.0] },
-        Cell { bytes: 4, load: &[I32_LOAD + registers::F32.0], store: &[I32_STORE + registers::F32.0] },
-        Cell { bytes: 8, load: &[I32_LOAD + registers::F64.0], store: &[I32_STORE + registers::F64.0] },
-        Cell { bytes: 16, load: &[SIMD, V128_LOAD], store: &[SIMD, V128_STORE] },
-    ]
-};
+pub const CELLS: [Cell; registers::V128.0 as usize + 1] = [
+    Cell { bytes: 4, load: asm::I32_LOAD, store: asm::I32_STORE },
+    Cell { bytes: 8, load: asm::I64_LOAD, store: asm::I64_STORE },
+    Cell { bytes: 4, load: asm::F32_LOAD, store: asm::F32_STORE },
+    Cell { bytes: 8, load: asm::F64_LOAD, store: asm::F64_STORE },
+    Cell { bytes: 16, load: V128_LOAD, store: V128_STORE },
+];
 
 impl Emitter<'_, '_, '_> {
     /// Does what `local.get`, `local.set` or `local.tee` would, for the value at `offset` among the spilled ones.
@@ -54,8 +51,8 @@ impl Emitter<'_, '_, '_> {
         Ok(())
     }
 
-    fn access_cell(&mut self, instruction: &[u8], cell: &Cell, offset: u32) {
-        self.out.bytes(instruction);
+    fn access_cell(&mut self, instruction: Encoding, cell: &Cell, offset: u32) {
+        self.out.opcode(instruction);
         self.out.unsigned(cell.bytes.ilog2());
         self.out.unsigned(self.frame.spills + offset);
     }

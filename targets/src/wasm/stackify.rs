@@ -1,7 +1,13 @@
-//! Orders each block as a list of trees, so that a value goes from its definition to its first use on the operand stack.
+//! Orders each block as a list of trees, so that most values need no local.
 //!
-//! The walk goes backward, in the final order. At the first use of a value it moves the definition there, unless that
-//! would pass something on which it depends or that depends on it.
+//! A value can stay on the operand stack if it is computed just where its first use needs it. The walk goes backward
+//! through a block. At the first use of a value it moves the definition there, and goes on with that one's operands.
+//!
+//! ```text
+//! a = load p; b = add x, y; c = mul b, a   ->   get x; get y; add; get p; load; mul
+//! ```
+//!
+//! Nothing that reads state or may trap moves past a write, and a write moves past neither.
 
 use dagling_core::arena::{List, Region, Vec};
 use dagling_core::error::Result;
@@ -164,8 +170,10 @@ struct Stackifier<'f, 'm, 's> {
     first_defined: u32,
     /// The operands still to be placed, with the last one on top.
     wanted: List<'s, Packed>,
-    /// No entry from here on both waits to be placed and reads or writes; and the same for those that write.
-    fences: [usize; 2],
+    /// From this entry on, all that read or write are placed. It only moves down, which keeps the walk linear.
+    effect_fence: usize,
+    /// The same for those that write.
+    write_fence: usize,
 }
 
 #[inline(never)]
@@ -180,7 +188,8 @@ pub fn run<'m>(function: &MachineFunction<'_>, region: Region<'m>) -> Result<&'m
             definitions: List::new(scratch),
             first_defined: 0,
             wanted: List::new(scratch),
-            fences: [0; 2],
+            effect_fence: 0,
+            write_fence: 0,
         };
         function.graph.block_ids().rev().try_for_each(|block| stackifier.block(block))?;
         stackifier.steps.reverse();
@@ -239,7 +248,8 @@ impl Stackifier<'_, '_, '_> {
             let has_one_result = self.definitions.len() == before + 1;
             self.entries.push(Entry { position, effect, is_placed: false, has_one_result })?;
         }
-        self.fences = [self.entries.len(); 2];
+        self.effect_fence = self.entries.len();
+        self.write_fence = self.entries.len();
         Ok(())
     }
 
@@ -293,8 +303,8 @@ impl Stackifier<'_, '_, '_> {
         let Entry { effect, has_one_result, .. } = self.entries[entry];
         let (fence, obstacle) = match effect {
             Effect::Pure => return has_one_result,
-            Effect::Reads => (&mut self.fences[1], Effect::Writes),
-            Effect::Writes => (&mut self.fences[0], Effect::Reads),
+            Effect::Reads => (&mut self.write_fence, Effect::Writes),
+            Effect::Writes => (&mut self.effect_fence, Effect::Reads),
         };
         while *fence > entry + 1 && (self.entries[*fence - 1].is_placed || self.entries[*fence - 1].effect < obstacle) {
             *fence -= 1;

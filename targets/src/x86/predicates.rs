@@ -1,4 +1,6 @@
-//! The tests that rules apply to nodes. Each gives the immediate that stands for a node that it accepts.
+//! The predicates that the patterns in `rules/` apply to nodes.
+//!
+//! A predicate rejects a node with `None`, or gives the immediate that stands for it in the instruction.
 
 use super::encoding::condition::*;
 use super::features::FAR_SYMBOLS;

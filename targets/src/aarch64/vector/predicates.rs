@@ -1,4 +1,4 @@
-//! The tests that vector rules apply to nodes.
+//! The predicates that vector patterns apply to nodes.
 
 use crate::aarch64::immediates;
 use dagling_core::support::low_mask;

@@ -1,4 +1,4 @@
-//! The tests that the vector rules apply to nodes.
+//! The predicates that vector patterns apply to nodes.
 
 use dagling_core::target::patterns::Subject;
 use dagling_core::target::predicates::Answer;

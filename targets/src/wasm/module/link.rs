@@ -5,7 +5,7 @@ use dagling_core::{Code, Referent, Relocation, Symbol, ensure, fault};
 
 use super::types::TypeId;
 use super::{Entity, Entry, NOT_WASM, TOO_LARGE, WasmModule};
-use crate::wasm::abi::STACK_ALIGNMENT;
+use crate::wasm::abi::STACK;
 use crate::wasm::bytes::{Bytes, padded};
 use crate::wasm::encoding::{I32_CONST, NOP, UNREACHABLE};
 use crate::wasm::references::{Use, function_type};
@@ -14,7 +14,7 @@ const UNDEFINED: Fault = fault!(Invalid, "a module uses a symbol that it neither
 const WRONG_KIND: Fault = fault!(Invalid, "a symbol is used as another kind of thing than it is");
 const WRONG_TYPE: Fault = fault!(Invalid, "a call's signature is not its callee's");
 /// A function with no parameters and no results.
-const PLAIN_TYPE: &[u8] = &[0x60, 0, 0];
+const PLAIN_TYPE: &[u8] = &[crate::wasm::references::FUNCTION_TYPE, 0, 0];
 
 /// The globals and the tables that come before the symbols' own.
 const STACK_POINTER: u32 = 0;
@@ -116,7 +116,7 @@ impl<'a> WasmModule<'a> {
                 }
             };
         }
-        layout.heap_base = end.checked_next_multiple_of(STACK_ALIGNMENT).ok_or(TOO_LARGE)?;
+        layout.heap_base = end.checked_next_multiple_of(STACK.alignment).ok_or(TOO_LARGE)?;
         for position in 0..self.entries.len() {
             if let Entity::HeapBase = self.entries[position].entity {
                 self.entries[position].index = layout.heap_base;

@@ -12,7 +12,7 @@ use dagling_core::{Arena, Code, Error, Phase, Runtime, Signature, Symbol, Type, 
 use types::{TypeId, TypeTable};
 
 use super::Wasm;
-use super::abi::{STACK_ALIGNMENT, write_type};
+use super::abi::{STACK, write_type};
 use super::references::function_type;
 
 const DEFAULT_STACK_BYTES: u32 = 64 << 10;
@@ -125,7 +125,7 @@ impl<'a> WasmModule<'a> {
 
     /// Sets the size of the stack in memory. The default is 64 KiB.
     pub fn set_stack_bytes(&mut self, bytes: u32) {
-        self.stack_bytes = bytes.checked_next_multiple_of(STACK_ALIGNMENT).unwrap_or(u32::MAX).max(STACK_ALIGNMENT);
+        self.stack_bytes = bytes.checked_next_multiple_of(STACK.alignment).unwrap_or(u32::MAX).max(STACK.alignment);
     }
 
     /// Defines a function.

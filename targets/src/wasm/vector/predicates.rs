@@ -1,4 +1,4 @@
-//! The tests that vector rules apply to nodes.
+//! The predicates that vector patterns apply to nodes.
 
 use dagling_core::ir::UNDEFINED_LANE;
 use dagling_core::target::patterns::Subject;

@@ -1,4 +1,4 @@
-//! The tests that vector rules apply to nodes.
+//! The predicates that vector patterns apply to nodes.
 
 use crate::x86::features::AVX;
 use dagling_core::ir::FloatCondition;
