@@ -113,8 +113,12 @@ impl SpillSlot {
     /// For a value that is never spilled.
     const UNUSED: Self = Self(0);
 
-    fn new(offset: u32, is_filled_at_definition: bool) -> Self {
-        Self(if is_filled_at_definition { offset | Self::AT_DEFINITION } else { offset })
+    fn at(offset: u32) -> Self {
+        Self(offset)
+    }
+
+    fn fill_at_definition(&mut self) {
+        self.0 |= Self::AT_DEFINITION;
     }
 
     fn place(self) -> Place {

@@ -19,8 +19,6 @@ const LEAST_COST: u32 = ENTRY_FREQUENCY / 8;
 
 /// The memory that the edits of the walk need.
 struct Demand<'s> {
-    /// For each value, the summed frequencies of its spills.
-    costs: &'s mut [u32],
     /// For the leader of each coalesced set, its position in `slots`, if it has one.
     slot_of: &'s mut [Slot],
     slots: Vec<'s, SlotUse>,
@@ -35,49 +33,81 @@ pub(super) fn assign<'m>(
     region: Region<'m>,
     scratch: Region<'_>,
 ) -> Result<Allocation<'m>> {
-    let Walk { function, liveness, .. } = &walk;
-    let mut demand = Demand::of(&walk, starts, scratch)?;
+    let spill_slots = region.filled(walk.liveness.value_count(), SpillSlot::UNUSED)?;
+    let scratch_slots = scratch.nested(|scratch| place_slots(&walk, starts, spill_slots, scratch))?;
+    scratch.nested(|scratch| choose_stores(&walk, starts, spill_slots, scratch))?;
+    let spill_bytes = scratch_slots.offset + scratch_slots.stride * walk.scratch_slot_count;
+    Ok(Allocation { edits: walk.edits, starts, spill_slots, placements, scratch_slots, spill_bytes, used: walk.used })
+}
+
+/// Gives each value that needs a slot its offset. The scratch slots follow those.
+fn place_slots(
+    walk: &Walk<'_, '_, '_, '_>,
+    starts: &[u32],
+    spill_slots: &mut [SpillSlot],
+    scratch: Region<'_>,
+) -> Result<ScratchSlots> {
+    let Walk { function, liveness, .. } = walk;
+    let mut demand = Demand::of(walk, starts, scratch)?;
     demand.find_lifetimes(function, liveness);
     let (offsets, size) = pack_slots(&demand.slots, !function.needs.attributes.calls_returns_twice, scratch)?;
-
-    let spill_slots = region.generated(liveness.value_count(), |index| {
-        let data = &liveness[VReg(index as u32)];
-        let Some(&offset) = offsets.get(demand.slot_of[data.leader.index()].index()) else { return SpillSlot::UNUSED };
-        let at_definition = function.graph.block(liveness.block_at(function, data.interval.start)).frequency;
-        SpillSlot::new(offset, demand.costs[index] >= at_definition)
-    })?;
+    for (value, slot) in (0..).map(VReg).zip(spill_slots) {
+        if let Some(&offset) = offsets.get(demand.slot_of[liveness[value].leader.index()].index()) {
+            *slot = SpillSlot::at(offset);
+        }
+    }
     let stride = demand.scratch_bytes;
-    let scratch_slots = ScratchSlots { offset: size.next_multiple_of(stride.max(1)), stride };
-    let spill_bytes = scratch_slots.offset + stride * walk.scratch_slot_count;
-    Ok(Allocation { edits: walk.edits, starts, spill_slots, placements, scratch_slots, spill_bytes, used: walk.used })
+    Ok(ScratchSlots { offset: size.next_multiple_of(stride.max(1)), stride })
+}
+
+/// Marks the values for which one store at the definition runs no more often than their spills.
+fn choose_stores(
+    walk: &Walk<'_, '_, '_, '_>,
+    starts: &[u32],
+    spill_slots: &mut [SpillSlot],
+    scratch: Region<'_>,
+) -> Result {
+    let Walk { function, liveness, .. } = walk;
+    let costs = scratch.filled(liveness.value_count(), 0u32)?;
+    for (frequency, Edit { value, action, .. }) in edits(walk, starts) {
+        if let Action::Spill(_) = action {
+            let cost = &mut costs[value.index()];
+            *cost = cost.saturating_add(frequency.max(LEAST_COST));
+            let home = liveness.block_at(function, liveness[value].interval.start);
+            if *cost >= function.graph.block(home).frequency {
+                spill_slots[value.index()].fill_at_definition();
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Each edit, with the frequency of its block or edge.
+fn edits(walk: &Walk<'_, '_, '_, '_>, starts: &[u32]) -> impl Iterator<Item = (u32, Edit)> {
+    let graph = &walk.function.graph;
+    let of_blocks = graph.block_ids().map(|block| graph.block(block).frequency);
+    let of_edges = graph.edges.iter().map(|edge| edge.frequency);
+    of_blocks
+        .chain(of_edges)
+        .zip(starts.windows(2))
+        .flat_map(|(frequency, range)| (range[0]..range[1]).map(move |index| (frequency, index)))
+        .map(|(frequency, index)| (frequency, walk.edits[index as usize]))
 }
 
 impl<'s> Demand<'s> {
     fn of(walk: &Walk<'_, '_, '_, '_>, starts: &[u32], scratch: Region<'s>) -> Result<Self> {
-        let Walk { function, liveness, edits, .. } = walk;
-        let mut demand = Self {
-            costs: scratch.filled(liveness.value_count(), 0)?,
-            slot_of: scratch.filled(liveness.value_count(), Slot::NONE)?,
-            slots: Vec::new(scratch),
-            scratch_bytes: 0,
-        };
-        let of_blocks = function.graph.block_ids().map(|block| function.graph.block(block).frequency);
-        let of_edges = function.graph.edges.iter().map(|edge| edge.frequency);
-        for (frequency, range) in of_blocks.chain(of_edges).zip(starts.windows(2)) {
-            for Edit { value, action, .. } in (range[0]..range[1]).map(|index| edits[index as usize]) {
-                let bytes = u32::from(walk.class(value).bytes);
-                match action {
-                    Action::Spill(_) => {
-                        let cost = &mut demand.costs[value.index()];
-                        *cost = cost.saturating_add(frequency.max(LEAST_COST));
-                        demand.need_slot(liveness[value].leader, bytes)?;
-                    }
-                    Action::Load(_) | Action::Store(_) if !function.is_constant(value) => {
-                        demand.need_slot(liveness[value].leader, bytes)?;
-                    }
-                    Action::SaveScratch(..) => demand.scratch_bytes = demand.scratch_bytes.max(bytes),
-                    Action::Load(_) | Action::Store(_) | Action::Move { .. } | Action::LoadScratch(..) => {}
+        let Walk { function, liveness, .. } = walk;
+        let slot_of = scratch.filled(liveness.value_count(), Slot::NONE)?;
+        let mut demand = Self { slot_of, slots: Vec::new(scratch), scratch_bytes: 0 };
+        for (_, Edit { value, action, .. }) in edits(walk, starts) {
+            let bytes = u32::from(walk.class(value).bytes);
+            match action {
+                Action::Spill(_) => demand.need_slot(liveness[value].leader, bytes)?,
+                Action::Load(_) | Action::Store(_) if !function.is_constant(value) => {
+                    demand.need_slot(liveness[value].leader, bytes)?;
                 }
+                Action::SaveScratch(..) => demand.scratch_bytes = demand.scratch_bytes.max(bytes),
+                Action::Load(_) | Action::Store(_) | Action::Move { .. } | Action::LoadScratch(..) => {}
             }
         }
         Ok(demand)
