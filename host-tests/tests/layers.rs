@@ -57,59 +57,103 @@ const CRATES: &[(&str, &[&str])] = &[
     ("targets/src", &["x86 aarch64 wasm hexagon", "shared"]),
 ];
 
+/// The layers inside the core's largest modules. What a row omits is their common base, below all rows.
+const INNER: &[(&str, &[&str])] = &[
+    ("dag", &["select"]),
+    ("ir", &["interpret builder", "verify variables eval", "analysis"]),
+    ("lower", &["prepare"]),
+];
+
 /// Macros are exported from a crate's root, wherever they are defined.
 const MACROS: &[(&str, &str)] = &[("fault", "error"), ("ensure", "error"), ("index_type", "arena"), ("nest", "dag")];
 
-/// Adds each item of the crate's root that `tokens` name, in a module `depth` levels below that root.
-fn collect_imports(tokens: TokenStream, depth: usize, imports: &mut Vec<String>) {
+/// The names that lead from the crate's root to a module or an item.
+type ItemPath = Vec<String>;
+
+fn is_mark(token: Option<&TokenTree>, mark: char) -> bool {
+    matches!(token, Some(TokenTree::Punct(found)) if found.as_char() == mark)
+}
+
+/// Adds each path in `tokens` that starts with `crate` or `super`. They lie in the module `home`.
+fn collect_imports(tokens: TokenStream, home: &[String], imports: &mut Vec<ItemPath>) {
     let tokens: Vec<_> = tokens.into_iter().collect();
     let is_word = |index: usize, word: &str| matches!(tokens.get(index), Some(TokenTree::Ident(name)) if name == word);
-    let mut supers = 0;
     for (index, token) in tokens.iter().enumerate() {
-        if let TokenTree::Group(group) = token {
-            let is_inner_module = index >= 2 && is_word(index - 2, "mod");
-            collect_imports(group.stream(), depth + usize::from(is_inner_module), imports);
-        } else if let TokenTree::Ident(name) = token {
-            supers = if name == "super" { supers + 1 } else { 0 };
-            let starts_path = matches!(tokens.get(index + 1), Some(TokenTree::Punct(mark)) if mark.as_char() == ':');
-            if starts_path && (name == "crate" || supers == depth) {
-                imports.extend(tokens.get(index + 3).into_iter().flat_map(first_names));
+        let continues_path = index >= 2 && is_mark(tokens.get(index - 1), ':') && is_mark(tokens.get(index - 2), ':');
+        let starts_path = (is_word(index, "crate") || is_word(index, "super")) && !continues_path;
+        match token {
+            TokenTree::Group(group)
+                if index >= 2 && (is_word(index - 2, "mod") || is_word(index - 2, "include_rules")) =>
+            {
+                collect_imports(group.stream(), &[home, &["inner".into()]].concat(), imports);
             }
+            TokenTree::Group(group) if !continues_path => collect_imports(group.stream(), home, imports),
+            _ if starts_path && (is_mark(tokens.get(index + 1), ':') || is_word(index + 1, "as")) => {
+                follow(&tokens[index..], home.to_vec(), imports)
+            }
+            _ => {}
         }
     }
 }
 
-/// `a` for `a`, and `a` and `c` for `{a::b, c}`.
-fn first_names(token: &TokenTree) -> Vec<String> {
-    let TokenTree::Group(list) = token else { return vec![token.to_string()] };
-    let items: Vec<_> = list.stream().into_iter().collect();
-    let paths = items.split(|item| matches!(item, TokenTree::Punct(mark) if mark.as_char() == ','));
-    paths.filter_map(|path| Some(path.first()?.to_string())).collect()
-}
-
-/// The imports of `source` that do not go down from `module`.
-fn wrong_imports(rows: &[&str], module: &str, depth: usize, source: &str) -> Vec<String> {
-    let row_of = |name: &str| rows.iter().position(|row| row.split(' ').any(|each| each == name));
-    let own_row = row_of(module).unwrap_or_else(|| panic!("`{module}` is in no layer"));
-    let mut imports = vec![];
-    collect_imports(source.parse().unwrap(), depth, &mut imports);
-    imports.retain(|import| {
-        let home = MACROS.iter().find(|(name, _)| name == import).map_or(import.as_str(), |(_, home)| home);
-        // What the root re-exports is in no row, since it would hide where the import goes.
-        home != module && row_of(home).is_none_or(|row| row <= own_row)
-    });
-    imports
-}
-
-fn check_path(rows: &[&str], module: &str, path: &Path, depth: usize, faults: &mut Vec<String>) {
-    if path.is_dir() {
-        for entry in path.read_dir().unwrap() {
-            let inner = entry.unwrap().path();
-            check_path(rows, module, &inner, depth + usize::from(!inner.ends_with("mod.rs")), faults);
+/// Adds the path that `tokens` start with, or each one if it ends in a list such as `{a::b, c}`.
+fn follow(tokens: &[TokenTree], mut path: ItemPath, imports: &mut Vec<ItemPath>) {
+    match tokens.first() {
+        None => return,
+        Some(TokenTree::Group(list)) => {
+            let items: Vec<_> = list.stream().into_iter().collect();
+            return items.split(|item| is_mark(Some(item), ',')).for_each(|item| follow(item, path.clone(), imports));
         }
-    } else if path.extension().is_some_and(|extension| extension == "rs") && !path.ends_with("tests.rs") {
-        let wrong = wrong_imports(rows, module, depth, &std::fs::read_to_string(path).unwrap());
-        faults.extend(wrong.iter().map(|import| format!("{} imports `{import}`", path.display())));
+        Some(name) => match name.to_string().as_str() {
+            "crate" => path.clear(),
+            "super" => drop(path.pop()),
+            "self" => {}
+            name => path.push(name.into()),
+        },
+    }
+    if is_mark(tokens.get(1), ':') { follow(&tokens[3..], path, imports) } else { imports.push(path) }
+}
+
+fn row_of(rows: &[&str], name: &str) -> Option<usize> {
+    rows.iter().position(|row| row.split(' ').any(|each| each == name))
+}
+
+fn goes_down(rows: &[&str], home: &[String], import: &[String]) -> bool {
+    let own_row = row_of(rows, &home[0]).unwrap_or_else(|| panic!("`{}` is in no layer", home[0]));
+    // The root and what it re-exports are in no row, since they would hide where an import goes.
+    let Some(first) = import.first() else { return false };
+    let module = MACROS.iter().find(|(name, _)| name == first).map_or(first.as_str(), |(_, module)| module);
+    if module != home[0] {
+        return row_of(rows, module).is_some_and(|row| row > own_row);
+    }
+    match (INNER.iter().find(|(name, _)| *name == module), home.get(1), import.get(1)) {
+        (Some((_, rows)), Some(from), Some(to)) if from != to => {
+            row_of(rows, to).is_none_or(|row| row_of(rows, from).is_some_and(|own_row| row > own_row))
+        }
+        _ => true,
+    }
+}
+
+/// The imports of `source`, the text of the module `home`, that do not go down.
+fn wrong_imports(rows: &[&str], home: &[String], source: &str) -> Vec<String> {
+    let mut imports = vec![];
+    collect_imports(source.parse().unwrap(), home, &mut imports);
+    imports.iter().filter(|import| !goes_down(rows, home, import)).map(|import| import.join("::")).collect()
+}
+
+fn check_folder(rows: &[&str], folder: &Path, parent: &[String], faults: &mut Vec<String>) {
+    for entry in folder.read_dir().unwrap() {
+        let path = entry.unwrap().path();
+        let name = path.file_stem().unwrap().to_str().unwrap();
+        let home = if name == "mod" { parent.to_vec() } else { [parent, &[name.into()]].concat() };
+        if path.is_dir() {
+            check_folder(rows, &path, &home, faults);
+        } else if path.extension().is_some_and(|extension| extension == "rs")
+            && !["lib", "main", "tests"].contains(&name)
+        {
+            let wrong = wrong_imports(rows, &home, &std::fs::read_to_string(&path).unwrap());
+            faults.extend(wrong.iter().map(|import| format!("{} imports `{import}`", path.display())));
+        }
     }
 }
 
@@ -117,23 +161,23 @@ fn check_path(rows: &[&str], module: &str, path: &Path, depth: usize, faults: &m
 fn imports_only_go_down() {
     let mut faults = vec![];
     for (folder, rows) in CRATES {
-        for entry in Path::new("..").join(folder).read_dir().unwrap() {
-            let path = entry.unwrap().path();
-            let module = path.file_stem().unwrap().to_str().unwrap();
-            if !["lib", "main"].contains(&module) {
-                check_path(rows, module, &path, 1, &mut faults);
-            }
-        }
+        check_folder(rows, &Path::new("..").join(folder), &[], &mut faults);
     }
     assert!(faults.is_empty(), "{}", faults.join("\n"));
 }
 
 #[test]
 fn each_way_to_import_upward_is_noticed() {
-    let wrong = |depth, source| wrong_imports(&["top", "left right", "bottom"], "left", depth, source);
-    assert_eq!(wrong(1, "use crate::{bottom::A, left::B, top::{C, D}};"), ["top"]);
-    assert_eq!(wrong(1, "fn f() { crate::right::g() }"), ["right"]);
-    assert_eq!(wrong(1, "use crate::Reexported;"), ["Reexported"]);
-    assert_eq!(wrong(2, "use super::super::top::A; use super::top::B;"), ["top"]);
-    assert_eq!(wrong(1, "mod inner { use super::top; } pub(crate) struct A; // crate::top"), [""; 0]);
+    let wrong = |home: &str, source| {
+        let home: ItemPath = home.split("::").map(String::from).collect();
+        wrong_imports(&["top", "left right", "dag"], &home, source)
+    };
+    assert_eq!(wrong("left", "use crate::{dag::A, left::B, top::{C, D}};"), ["top::C", "top::D"]);
+    assert_eq!(wrong("left", "fn f() { crate::right::g() }"), ["right::g"]);
+    assert_eq!(wrong("left", "use crate::Reexported;"), ["Reexported"]);
+    assert_eq!(wrong("left", "use crate as root;"), [""]);
+    assert_eq!(wrong("left::inner", "use super::super::top::A; use super::top::B;"), ["top::A"]);
+    assert_eq!(wrong("left::inner", "use super::{super::top::A, B};"), ["top::A"]);
+    assert_eq!(wrong("dag::combine", "use crate::dag::{Val, select::A};"), ["dag::select::A"]);
+    assert!(wrong("left", "mod inner { use super::top; } pub(crate) struct A; // crate::top").is_empty());
 }

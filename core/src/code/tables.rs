@@ -46,7 +46,7 @@ pub struct VariableRange {
     pub variable: u32,
     /// The offset in the text where this starts to hold.
     pub start: u32,
-    /// The offset where it no longer holds. It may lie within an instruction, such as a call that destroys a register.
+    /// The offset where it no longer holds. It may lie within an instruction, such as a call that clobbers a register.
     pub end: u32,
     /// The first of the variable's bits that this is about. A value in several registers has a range for each.
     pub first_bit: u32,

@@ -4,17 +4,21 @@
 //! split values. Memory is ordered by a counter and not by edges: see [`Node::chain`].
 
 use crate::ir::{
-    Access, Convention, Effect, Flags, FloatCondition, IntCondition, Opcode, Shape, Symbol, TailCall, Type,
+    Access, Convention, Effect, Flags, FloatCondition, IntCondition, Opcode, Shape, Symbol, TailCall, Type, Value,
 };
+use crate::mir::VReg;
 
 /// A result of a node. The first result also names the node.
-// The node's position above one bit for the result. With the top bit set, what stands in for a value that could not be
-// made: it keeps the type, so that code which builds on after a failure still sees what it expects.
+///
+/// Bit 0 says which result it is, and bits 1 to 30 hold the node's position. If bit 31 is set, there
+/// is no node, and those bits hold a type instead. A constructor returns such a placeholder when it
+/// fails, so that its caller can go on asking for types until the error is reported.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Val(pub u32);
 
 impl Val {
     const FAILED: u32 = 1 << 31;
+    /// An absent operand: the placeholder that has no type.
     pub const NONE: Self = Self::failed(Type::VOID);
 
     #[inline]
@@ -56,6 +60,33 @@ pub(super) mod state {
     pub const SHARED: u8 = 1 << 5;
     /// A sine whose cosine is wanted too, or the reverse.
     pub const PAIRED: u8 = 1 << 6;
+}
+
+/// Where the value of an `Input` comes from.
+#[derive(Clone, Copy)]
+pub(super) enum Source {
+    /// A value of the IR, and which of its legal parts.
+    Part(Value, u32),
+    Register(VReg),
+}
+
+impl Source {
+    const REGISTER: u32 = u32::MAX;
+
+    pub fn raw(self) -> u64 {
+        let (low, high) = match self {
+            Self::Part(value, part) => (value.0, part),
+            Self::Register(vreg) => (vreg.0, Self::REGISTER),
+        };
+        u64::from(high) << 32 | u64::from(low)
+    }
+
+    pub fn from_raw(raw: u64) -> Self {
+        match (raw >> 32) as u32 {
+            Self::REGISTER => Self::Register(VReg(raw as u32)),
+            part => Self::Part(Value(raw as u32), part),
+        }
+    }
 }
 
 /// An operation on values.

@@ -2,6 +2,7 @@
 
 use core::fmt;
 
+use super::node::Source;
 use super::{CallInfo, Dag, Node, Val};
 use crate::inspect::DagView;
 use crate::ir::{Effect, Opcode, Param, Type};
@@ -71,10 +72,12 @@ impl Dag<'_> {
             opcode if opcode.effect() == Effect::Reads || matches!(opcode, Store | StoreTrunc) => {
                 write!(f, " [{}, align {}]", node.memory_type(), node.access().alignment())
             }
-            // A part of an IR value, unless it arrives in a register that has none.
-            Input if let part @ 1..=0xFFFF_FFFE = node.aux >> 32 => write!(f, " v{}.{part}", node.detail()),
-            Input if node.aux >> 32 == 0 => write!(f, " v{}", node.aux),
-            Input | Export => Ok(()),
+            Input => match Source::from_raw(node.aux) {
+                Source::Part(value, 0) => write!(f, " v{}", value.0),
+                Source::Part(value, part) => write!(f, " v{}.{part}", value.0),
+                Source::Register(_) => Ok(()),
+            },
+            Export => Ok(()),
             Part | CallResult | SlotAddress => write!(f, " #{}", node.aux),
             _ if node.aux != 0 => write!(f, " #{}", node.aux),
             _ => Ok(()),

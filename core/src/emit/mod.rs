@@ -16,7 +16,7 @@ use crate::error::Result;
 use crate::inspect::Event;
 use crate::ir::Profile;
 use crate::lower::frame::{RegisterUse, lay_out};
-use crate::mir::{BlockId, EdgeId, Exit, MachineFunction, MachineInst, Operand, RegClass, Step, VReg};
+use crate::mir::{BlockId, EdgeId, Exit, MachineFunction, RegClass, Step, VReg};
 use crate::options::{Level, Options};
 use crate::regalloc::Allocation;
 use crate::support::{DEBUGS, DebugOnly};
@@ -297,13 +297,7 @@ impl<'o> Emitter<'_, 'o, '_> {
             Step::Inst(inst) => inst,
             Step::Move { class, from, to } => return self.target.copy(&mut self.out, class, from, to),
             Step::Rematerialize { vreg, to, keep_flags } => {
-                words
-                    .iter_mut()
-                    .zip(self.function.rematerialization(vreg))
-                    .for_each(|(word, &original)| *word = original);
-                words[0] |= if keep_flags { crate::mir::Header::READS_FLAGS } else { 0 };
-                words[1] = Operand(words[1]).in_register(to).0;
-                MachineInst::read(&words)
+                self.function.rematerialize(vreg, to, keep_flags, &mut words)
             }
         };
         let start = self.out.position();

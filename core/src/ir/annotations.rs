@@ -128,7 +128,7 @@ impl Builder<'_> {
                 ensure!(agree, Invalid, "a call's arguments are not those of its signature");
                 ensure!(function.type_of(callee) == Type::PTR, Invalid, "a callee is not a pointer");
                 ensure!(signature.results.len() <= 1, Unsupported, "a patchpoint has more than one result");
-                crate::ir::verify::signature(signature)?;
+                signature.verify()?;
                 let stored = function.add_signature(signature, TailCall::Never)?;
                 site = Some(function.calls.push(stored)?);
                 ty = signature.results.first().map_or(Type::VOID, |result| result.ty());

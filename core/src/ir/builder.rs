@@ -75,7 +75,7 @@ impl<'a> Builder<'a> {
         };
         builder.attempt((), |builder| {
             let function = &mut builder.function;
-            verify::signature(signature)?;
+            signature.verify()?;
             function.own_signature = function.add_signature(signature, TailCall::Never)?;
             for (position, param) in (0..).zip(signature.params) {
                 function.push(Inst::nullary(Opcode::Param, param.ty(), position))?;

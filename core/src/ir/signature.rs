@@ -1,7 +1,8 @@
 //! Signatures: what an ABI needs to know about parameters and results.
 
 use super::Type;
-use crate::limits;
+use crate::error::Result;
+use crate::{ensure, limits};
 
 /// A parameter or result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -229,5 +230,14 @@ impl<'s> Signature<'s> {
     /// The results.
     pub const fn results(&self) -> &'s [Param] {
         self.results
+    }
+
+    /// Checks that attributes stand only where they mean something.
+    pub(crate) fn verify(&self) -> Result {
+        let is_address = |param: &Param| param.copied_bytes().is_some() || param.is_struct_result();
+        let is_sound = |param: &Param| !is_address(param) || param.ty().is_pointer() && !param.ty().is_vector();
+        ensure!(self.params.iter().all(is_sound), Invalid, "a `byval` or `sret` parameter is not a pointer");
+        ensure!(!self.results.iter().any(is_address), Invalid, "a result is `byval` or `sret`");
+        Ok(())
     }
 }

@@ -6,7 +6,7 @@
 use core::ops::Range;
 
 use super::annotations::Described;
-use super::{BlockId, EdgeId, FrameNeeds, Graph, MachineInst, Operand, RegClass, SlotUse, VReg};
+use super::{BlockId, EdgeId, FrameNeeds, Graph, Header, MachineInst, Operand, Reg, RegClass, SlotUse, VReg};
 use crate::support::DebugOnly;
 
 pub struct MachineFunction<'m> {
@@ -79,6 +79,23 @@ impl MachineFunction<'_> {
     pub fn rematerialization(&self, constant: VReg) -> &[u32] {
         let words = &self.remat_words[self.remat_starts[(constant.0 - self.first_constant) as usize] as usize..];
         &words[..MachineInst::read(words).header.length()]
+    }
+
+    /// That instruction with its result in `to`, as a copy in `words`. With `keep_flags`, it is marked
+    /// as reading the flags, so that the encoder picks a form that leaves them alone.
+    #[inline]
+    pub fn rematerialize<'w>(
+        &self,
+        constant: VReg,
+        to: Reg,
+        keep_flags: bool,
+        words: &'w mut [u32; 8],
+    ) -> MachineInst<'w> {
+        words.iter_mut().zip(self.rematerialization(constant)).for_each(|(word, &original)| *word = original);
+        let [header, result, ..] = words;
+        *header |= if keep_flags { Header::READS_FLAGS } else { 0 };
+        *result = Operand(*result).in_register(to).0;
+        MachineInst::read(words)
     }
 
     /// The edges of the table that `jump` goes through.

@@ -4,7 +4,7 @@
 //! further down, or drop work on bits that nothing reads.
 
 use crate::dag::{Dag, Node, Val};
-use crate::ir::{Extension, Opcode, Symbol, Type};
+use crate::ir::{Extension, Opcode, Type};
 use crate::nest;
 use crate::support::{low_mask, sign_extend};
 use Opcode::*;
@@ -31,8 +31,8 @@ impl Dag<'_> {
             Mul if number == low_mask(bits) => Some(self.neg(a)),
             Sub => Some(self.binary_with(Add, a, number.wrapping_neg())),
             Add if self.opcode(a) == Global => {
-                let symbol = Symbol::from_raw(self.node(a).detail());
-                let offset = self.node(a).aux as i64 >> 32;
+                let symbol = self.node(a).symbol();
+                let offset = i64::from(self.node(a).symbol_offset());
                 let offset = offset.checked_add(sign_extend(number, bits))?;
                 (symbol.is_near() && (0..SYMBOL_REACH).contains(&offset)).then(|| self.global(symbol, offset as i32))
             }

@@ -7,9 +7,9 @@
 
 use core::ops::Range;
 
-use super::sketch::Source;
 use super::{Context, DagTarget, Matcher, Nodes};
 use crate::arena::{Region, Vec};
+use crate::dag::node::Source;
 use crate::dag::{Dag, Node, Val};
 use crate::error::Result;
 use crate::ir::{Access, Extension, Opcode, Param, Type, Value};

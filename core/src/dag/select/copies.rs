@@ -1,4 +1,7 @@
-//! Copies of a known number of bytes that must not become calls, as those of arguments must not.
+//! Copies an argument that is passed by value on the stack.
+//!
+//! The copy happens while a call is being set up, so it cannot itself call `memcpy`: that would
+//! overwrite the arguments that are already in place. It is written in line instead.
 
 use super::Matcher;
 use crate::dag::Val;

@@ -6,8 +6,8 @@
 use core::ops::Range;
 
 use super::call::Call;
-use super::sketch::Source;
 use super::{Selector, translate};
+use crate::dag::node::Source;
 use crate::dag::{CallInfo, Node, Val};
 use crate::error::Result;
 use crate::inspect::{Event, View};

@@ -5,7 +5,7 @@
 
 use super::Selector;
 use super::call::arrival;
-use super::sketch::Source;
+use crate::dag::node::Source;
 use crate::error::Result;
 use crate::ir::{Access, Extension, Type, Value};
 use crate::lower::calls::{ParamPlan, returns_in_memory};

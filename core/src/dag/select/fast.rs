@@ -5,8 +5,8 @@ use core::ops::Range;
 
 use super::Selector;
 use super::call::Call;
-use super::sketch::Source;
 use crate::dag::Val;
+use crate::dag::node::Source;
 use crate::error::Result;
 use crate::ir::runtime::Runtime;
 use crate::ir::{Access, Extension, Inst, IntCondition, Opcode, Param, Shape, Symbol, Type, Value};
@@ -282,7 +282,7 @@ impl Selector<'_, '_, '_> {
         }
     }
 
-    /// A comparison of this block is made again where its flags are read.
+    /// A comparison of this block is rematerialized where its flags are read.
     #[inline]
     fn condition(&mut self, value: Value) -> Result<Val> {
         let inst = self.cx.function.inst(value);

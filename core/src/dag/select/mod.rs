@@ -1,7 +1,9 @@
 //! Instruction selection, for both tiers: turns the IR into machine IR. Unstable.
 //!
 //! Blocks and instructions are visited from last to first, so that an instruction's users are known
-//! before it is reached, and they may have folded it into themselves.
+//! before it is reached, and they may have folded it into themselves. A *stretch* is a run of
+//! neighbouring instructions in one block that are selected together.
+
 //!
 //! | Part | Job |
 //! |---|---|

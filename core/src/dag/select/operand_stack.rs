@@ -4,9 +4,9 @@
 //! arguments. The caller makes the copies of those passed by value.
 
 use super::call::{Call, direct_callee};
-use super::sketch::Source;
 use super::{CallLowering, Matcher};
 use crate::dag::Val;
+use crate::dag::node::Source;
 use crate::ensure;
 use crate::error::Result;
 use crate::ir::{Access, Extension, Opcode, Type, Value};

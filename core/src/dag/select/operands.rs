@@ -5,7 +5,8 @@
 //! that uses it is written.
 
 use super::Matcher;
-use super::sketch::{Source, is_sketch};
+use super::sketch::is_sketch;
+use crate::dag::node::Source;
 use crate::dag::{CallInfo, Val};
 use crate::error::Result;
 use crate::fault;

@@ -7,8 +7,8 @@
 use core::ops::Range;
 
 use super::call::Call;
-use super::sketch::Source;
 use super::{CallLowering, Matcher, Output, Tracker, is_constant};
+use crate::dag::node::Source;
 use crate::error::Result;
 use crate::ir::{Extension, Opcode, Signature, Type, Value};
 use crate::mir::annotations::{Callee, Held};

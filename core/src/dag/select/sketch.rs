@@ -4,41 +4,16 @@
 
 use super::is_constant;
 use crate::arena::Vec;
+use crate::dag::node::Source;
 use crate::dag::{Dag, Node, Val, memory_aux};
 use crate::error::Result;
 use crate::ir::{Access, Extension, Function, Inst, Opcode, Slot, Type, Value};
-use crate::mir::{Anchor, VReg};
+use crate::mir::Anchor;
 use crate::support::low_mask;
 use crate::target::legality::Legality;
 
 /// Tells a sketch from a node of the DAG.
 const SKETCH: u32 = 1 << 30;
-
-/// What the `aux` of an `Input` says.
-#[derive(Clone, Copy)]
-pub(super) enum Source {
-    Part(Value, u32),
-    Register(VReg),
-}
-
-impl Source {
-    const REGISTER: u32 = u32::MAX;
-
-    pub fn raw(self) -> u64 {
-        let (low, high) = match self {
-            Self::Part(value, part) => (value.0, part),
-            Self::Register(vreg) => (vreg.0, Self::REGISTER),
-        };
-        u64::from(high) << 32 | u64::from(low)
-    }
-
-    pub fn from_raw(raw: u64) -> Self {
-        match (raw >> 32) as u32 {
-            Self::REGISTER => Self::Register(VReg(raw as u32)),
-            part => Self::Part(Value(raw as u32), part),
-        }
-    }
-}
 
 #[inline]
 pub(super) fn is_sketch(value: Val) -> bool {

@@ -1,13 +1,15 @@
-//! Carries a function's annotations over to its machine IR, and changes nothing in that.
+//! Carries a function's annotations, such as source lines and variables, over to its machine IR.
+//! It only watches: the machine instructions are the same with annotations as without.
 //!
-//! Both tiers keep the order of instructions, so each annotation only needs the place that selection has come to. Until
-//! the end, a place is the number of words from it to the end of the function.
+//! Both tiers keep the order of instructions, so an annotation belongs where selection is writing
+//! when it meets that annotation. Selection runs backward and does not yet know the function's
+//! length, so positions count from the function's end until it has finished.
 
 use core::ops::Range;
 
-use super::sketch::Source;
 use super::{Context, Matcher, Output, Translator};
 use crate::arena::{List, Region, Vec};
+use crate::dag::node::Source;
 use crate::dag::{Dag, Track, Val};
 use crate::ensure;
 use crate::error::Result;

@@ -1,13 +1,13 @@
 //! Builds the DAG of a stretch of the IR.
 //!
 //! An operand from outside the stretch becomes an `Input`. Constants, comparisons and constant offsets
-//! from outside are instead made again here, since a pattern can only fold what is in its own DAG.
+//! from outside are instead rematerialized here, since a pattern can only fold what is in its own DAG.
 
 use core::ops::Range;
 
-use super::sketch::Source;
 use super::{Context, Matcher, Nodes};
 use crate::arena::{Region, Vec};
+use crate::dag::node::Source;
 use crate::dag::{Dag, Val};
 use crate::error::Result;
 use crate::inspect::Event;
@@ -207,7 +207,7 @@ impl Importer<'_> {
         if offset == 0 { base } else { dag.field(base, offset) }
     }
 
-    /// A condition. A comparison from another block is made again here, next to what reads its flags.
+    /// A condition. A comparison from another block is rematerialized here, next to what reads its flags.
     fn condition(&self, dag: &mut Dag<'_>, value: Value) -> Val {
         let inst = self.function.inst(value);
         let can_recompute = inst.opcode() == Opcode::ICmp || inst.opcode() == Opcode::FCmp && !dag.strict_floats;

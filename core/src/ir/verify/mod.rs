@@ -5,7 +5,7 @@
 
 mod types;
 
-pub(crate) use types::{instruction, signature};
+pub(crate) use types::instruction;
 
 use super::analysis::{Cfg, Dominators};
 use super::{Block, Error, Function, Inst, Opcode, Phase, TailCall, Value};

@@ -2,22 +2,14 @@
 
 use crate::error::{Fault, Result};
 use crate::ir::{
-    Access, AtomicOp, Block, Flags, FloatCondition, Function, Inst, IntCondition, Opcode, Ordering, Param,
+    Access, AtomicOp, Block, Flags, FloatCondition, Function, GuardBase, Inst, IntCondition, Opcode, Ordering, Param,
+    Shape, ThreadLocalAccess, Type,
 };
-use crate::ir::{GuardBase, Shape, Signature, ThreadLocalAccess, Type};
 use crate::{ensure, fault, limits};
 
 const WRONG_TYPES: Fault = fault!(Invalid, "an operation does not take or give these types");
 const WRONG_DETAIL: Fault =
     fault!(Invalid, "an operation has a flag, scale, ordering or alignment that it cannot have");
-
-pub fn signature(signature: &Signature<'_>) -> Result {
-    let is_address = |param: &Param| param.copied_bytes().is_some() || param.is_struct_result();
-    let is_sound = |param: &Param| !is_address(param) || is_pointer(param.ty());
-    ensure!(signature.params.iter().all(is_sound), Invalid, "a `byval` or `sret` parameter is not a pointer");
-    ensure!(!signature.results.iter().any(is_address), Invalid, "a result is `byval` or `sret`");
-    Ok(())
-}
 
 #[inline]
 pub fn instruction(function: &Function<'_>, inst: &Inst) -> Result {
@@ -32,7 +24,7 @@ pub fn instruction(function: &Function<'_>, inst: &Inst) -> Result {
             let ty = function.type_of(operands[0]);
             ensure!(is_pointer(ty) || ty == Type::FUNCREF, Invalid, "a callee is not a pointer");
             ensure!(agree(callee.params, 1), Invalid, "a call's arguments are not those of its signature");
-            signature(&callee)
+            callee.verify()
         }
         Opcode::Return => {
             let is_right = inst.ty() == Type::VOID && agree(function.signature().results, 0);

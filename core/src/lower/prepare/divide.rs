@@ -1,4 +1,7 @@
-//! Division that neither the target nor its runtime can do.
+//! Division of integers that are wider than any routine of the runtime takes.
+//!
+//! It becomes a loop of restoring division: each turn shifts one bit of the dividend into the
+//! remainder, and subtracts the divisor if it fits. A signed division works on the magnitudes.
 
 use super::edit::Editor;
 use crate::error::Result;

@@ -1,4 +1,7 @@
-//! Multiplication of many limbs, as loops over memory, where straight code would grow with the square of the width.
+//! Multiplication of very wide integers.
+//!
+//! Schoolbook multiplication needs a product for each pair of limbs, so straight code would grow
+//! with the square of the width. Past a few limbs, the operands go to memory and loops do the work.
 
 use super::edit::Editor;
 use crate::error::Result;
