@@ -291,11 +291,8 @@ impl Encoding {
             slot.word |= u32::from(reg.number()) << field.shift();
             let is_pair = field.source() == Source::Pair;
             let touched = Touched::in_bank(reg.bank(), if is_pair { 3 } else { 1 } << reg.number());
-            if is_written {
-                writes |= touched;
-            } else {
-                reads |= touched;
-            }
+            let set = if is_written { &mut writes } else { &mut reads };
+            *set |= touched;
             if is_written && !is_pair && !matches!(self.unit, Unit::Predicated | Unit::Control) {
                 slot.result = Some(reg);
             }

@@ -40,6 +40,15 @@ pub struct Symbolic {
     pub addend: i32,
 }
 
+impl Symbolic {
+    /// Adds a relocation of `kind` for the next word.
+    fn relocate(&self, out: &mut Assembler<'_, '_>, kind: u16, packet_start: usize) {
+        // Distances count from the packet, and the linker counts from the word.
+        let behind = if self.kinds.is_relative() { (out.position() - packet_start) as i32 } else { 0 };
+        out.relocate(kind, self.referent, self.addend.wrapping_add(behind));
+    }
+}
+
 /// The form of an access that also steps its base.
 #[derive(Clone, Copy)]
 pub struct Stepping {
@@ -67,16 +76,16 @@ impl Slot {
         Self { word: 0, unit: Unit::Alu, extension: None, symbolic: None, result: None, stored: None, stepping: None };
 
     fn write(&self, out: &mut Assembler<'_, '_>, packet_start: usize, mut ending: impl FnMut() -> u32) {
-        for (is_extender, word) in [(true, self.extension.map(extender)), (false, Some(self.word))] {
-            let Some(word) = word else { continue };
-            if let Some(Symbolic { kinds, referent, addend }) = self.symbolic {
-                // Distances count from the packet, and the linker counts from the word.
-                let behind = if kinds.is_relative() { (out.position() - packet_start) as i32 } else { 0 };
-                let kind = if is_extender { kinds.first() } else { kinds.instruction.into() };
-                out.relocate(kind, referent, addend.wrapping_add(behind));
+        if let Some(number) = self.extension {
+            if let Some(symbolic) = &self.symbolic {
+                symbolic.relocate(out, symbolic.kinds.first(), packet_start);
             }
-            out.bytes(&(word | ending()).to_le_bytes());
+            out.bytes(&(extender(number) | ending()).to_le_bytes());
         }
+        if let Some(symbolic) = &self.symbolic {
+            symbolic.relocate(out, symbolic.kinds.instruction.into(), packet_start);
+        }
+        out.bytes(&(self.word | ending()).to_le_bytes());
     }
 }
 
