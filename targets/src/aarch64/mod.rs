@@ -26,12 +26,14 @@ mod writer;
 
 include_rules! {
     "aarch64",
-    use super::lowering::Special;
-    use super::memory::Transfer;
-    use super::registers::*;
-    #[cfg(feature = "simd")]
-    use super::sequences::LaneUse;
-    use super::sequences::Sequence::*;
+    mod rules {
+        use super::lowering::Special;
+        use super::memory::Transfer;
+        use super::registers::*;
+        #[cfg(feature = "simd")]
+        use super::sequences::LaneUse;
+        use super::sequences::Sequence::*;
+    }
 }
 
 use core::fmt;

@@ -28,12 +28,14 @@ mod writer;
 
 include_rules! {
     "hexagon",
-    use super::memory::Transfer;
-    use super::registers::*;
-    use super::sequences::Sequence;
-    use super::units::Unit::*;
-    #[cfg(feature = "simd")]
-    use super::vector::Special;
+    mod rules {
+        use super::memory::Transfer;
+        use super::registers::*;
+        use super::sequences::Sequence;
+        use super::units::Unit::*;
+        #[cfg(feature = "simd")]
+        use super::vector::Special;
+    }
 }
 
 use core::fmt;

@@ -12,10 +12,10 @@ use dagling_core::{Error, Profile};
 
 /// Declares the module `rules`, with what `rulegen` makes of the `rules/` folder of `$target`.
 ///
-/// The Rust expressions in the rules see the IR's names, the target's `encoding` and `features`, and the imports that
-/// follow the name.
+/// The Rust expressions in the rules see the IR's names, the target's `encoding` and `features`, and whatever the
+/// module's body imports.
 macro_rules! include_rules {
-    ($target:literal, $($import:item)*) => {
+    ($target:literal, mod rules { $($import:item)* }) => {
         #[allow(clippy::all, dead_code, unused_imports)]
         mod rules {
             use dagling_core::ir::*;

@@ -30,9 +30,11 @@ mod vector;
 
 include_rules! {
     "wasm",
-    use super::encoding::Sequence::*;
-    #[cfg(feature = "simd")]
-    use super::vector::Special;
+    mod rules {
+        use super::encoding::Sequence::*;
+        #[cfg(feature = "simd")]
+        use super::vector::Special;
+    }
 }
 
 use core::fmt;

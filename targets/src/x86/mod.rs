@@ -26,9 +26,11 @@ mod x87;
 
 include_rules! {
     "x86",
-    use super::lowering::Special;
-    use super::registers::*;
-    use super::sequences::Sequence::*;
+    mod rules {
+        use super::lowering::Special;
+        use super::registers::*;
+        use super::sequences::Sequence::*;
+    }
 }
 
 use core::fmt;
