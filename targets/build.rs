@@ -1,5 +1,5 @@
-//! Compiles the rules of each enabled target. A target is a folder in `src/` that has a `rules/` folder, and its Cargo
-//! feature has the same name.
+//! Compiles the rules of each enabled target. A target is a folder in `src/` that has a `rules/`
+//! folder, and its Cargo feature has the same name.
 
 use std::error::Error;
 use std::path::{Path, PathBuf};

@@ -29,7 +29,8 @@
 // No float or vector register is touched: the soft-float ABI.
 #define DAGLING_PROFILE_GENERAL_REGISTERS 1
 
-// Nothing lies below the stack pointer. This is the default, so it only overrules `DAGLING_PROFILE_RED_ZONE`.
+// Nothing lies below the stack pointer. This is the default, so it only overrules
+// `DAGLING_PROFILE_RED_ZONE`.
 #define DAGLING_PROFILE_NO_RED_ZONE 2
 
 // Every function keeps a frame pointer.
@@ -62,17 +63,20 @@
 // x86-64: a return jumps to the routine `__x86_return_thunk`.
 #define DAGLING_PROFILE_RETURN_THUNK 1024
 
-// x86-64: a function that makes no calls may keep 128 bytes below the stack pointer, as user programs do.
+// x86-64: a function that makes no calls may keep 128 bytes below the stack pointer, as user
+// programs do.
 #define DAGLING_PROFILE_RED_ZONE 2048
 
 // Copies, fills and bit counts may borrow vector registers, as in user programs.
 #define DAGLING_PROFILE_IMPLICIT_FLOAT 4096
 
-// What a kernel needs on the one target only. AArch64: strict alignment, and `DAGLING_PROFILE_SIGN_NON_LEAF`.
+// What a kernel needs on the one target only. AArch64: strict alignment, and
+// `DAGLING_PROFILE_SIGN_NON_LEAF`.
 #define DAGLING_PROFILE_KERNEL_EXTRAS 8192
 
-// On any target, a function that could overflow a stack slot copies the variable `__stack_chk_guard` above its slots, and
-// calls `__stack_chk_fail` before it returns if the copy has changed. Both are imports of the runtime.
+// On any target, a function that could overflow a stack slot copies the variable
+// `__stack_chk_guard` above its slots, and calls `__stack_chk_fail` before it returns if the copy
+// has changed. Both are imports of the runtime.
 #define DAGLING_PROFILE_STACK_PROTECTOR 16384
 
 // Every function does so.
@@ -93,7 +97,8 @@ enum DaglingStatus
   DAGLING_STATUS_NULL_POINTER,
   // The memory of a compiler or an installer does not hold one.
   DAGLING_STATUS_BAD_HANDLE,
-  // The input is malformed, or a call comes out of turn. A value, block or variable that does not exist is such.
+  // The input is malformed, or a call comes out of turn. A value, block or variable that does
+  // not exist is such.
   DAGLING_STATUS_INVALID,
   // The target cannot express the input, or the library was built without the target.
   DAGLING_STATUS_UNSUPPORTED,
@@ -183,7 +188,8 @@ enum DaglingOperation
   : uint32_t
 #endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
  {
-  // Integer operations on two operands. Shifting by the width or more gives poison, and dividing by zero is undefined.
+  // Integer operations on two operands. Shifting by the width or more gives poison, and dividing
+  // by zero is undefined.
   DAGLING_OPERATION_ADD,
   DAGLING_OPERATION_SUB,
   DAGLING_OPERATION_MUL,
@@ -264,7 +270,8 @@ typedef uint32_t DaglingOperation;
 #endif // __STDC_VERSION__ >= 202311L
 #endif // __cplusplus
 
-// A comparison of integers or pointers. Those that start with `U` are unsigned, and those with `S` signed.
+// A comparison of integers or pointers. Those that start with `U` are unsigned, and those with `S`
+// signed.
 enum DaglingIntCondition
 #if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
   : uint32_t
@@ -289,7 +296,8 @@ typedef uint32_t DaglingIntCondition;
 #endif // __STDC_VERSION__ >= 202311L
 #endif // __cplusplus
 
-// A comparison of floats. Those that start with `O` fail on a NaN, and those that start with `U` hold.
+// A comparison of floats. Those that start with `O` fail on a NaN, and those that start with `U`
+// hold.
 enum DaglingFloatCondition
 #if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
   : uint32_t
@@ -328,12 +336,12 @@ typedef uint32_t DaglingValue;
 // Builds and compiles functions, one at a time.
 typedef struct DaglingCompilerState *DaglingCompiler;
 
-// The type of a value. An integer's is its width, from 1 to 4,096 bits. A vector's is that of a lane, plus
-// `DAGLING_TYPE_LANES` for each lane.
+// The type of a value. An integer's is its width, from 1 to 4,096 bits. A vector's is that of a
+// lane, plus `DAGLING_TYPE_LANES` for each lane.
 typedef uint32_t DaglingType;
 
-// A function or datum outside the function being built: any number of your choice below 16,777,216, with any of the
-// `DAGLING_SYMBOL_` bits.
+// A function or datum outside the function being built: any number of your choice below
+// 16,777,216, with any of the `DAGLING_SYMBOL_` bits.
 typedef uint32_t DaglingSymbol;
 
 // The alignment of an address in bytes, a power of two, perhaps with `DAGLING_ACCESS_VOLATILE`.
@@ -361,7 +369,8 @@ typedef struct DaglingCase {
   DaglingValue constant;
 } DaglingCase;
 
-// How to compile. Apart from the target, zero is the default of each field, and of any that later versions add.
+// How to compile. Apart from the target, zero is the default of each field, and of any that later
+// versions add.
 typedef struct DaglingOptions {
   // A `DaglingTarget`.
   uint32_t target;
@@ -373,7 +382,8 @@ typedef struct DaglingOptions {
   const char *features;
   // A `DaglingRelocationModel`.
   uint32_t relocation_model;
-  // Any of the `DAGLING_PROFILE_` bits. With none, code uses no red zone, and no vector register for integer work.
+  // Any of the `DAGLING_PROFILE_` bits. With none, code uses no red zone, and no vector register
+  // for integer work.
   uint32_t profile;
   // A bit for each general register that code must not write, by its number in instructions.
   uint32_t reserved_registers;
@@ -386,11 +396,13 @@ typedef struct DaglingCode {
   // The instructions, at the front of the output buffer.
   const uint8_t *text;
   size_t text_size;
-  // The places in the text that depend on addresses. Without any, the text runs wherever it is copied.
+  // The places in the text that depend on addresses. Without any, the text runs wherever it is
+  // copied.
   size_t relocation_count;
   // The bytes of stack that the function itself takes.
   uint32_t frame_size;
-  // The most bytes of the compiler's memory that the function took at once, apart from the compiler's own state.
+  // The most bytes of the compiler's memory that the function took at once, apart from the
+  // compiler's own state.
   size_t memory_peak;
   // The least fuel that would have served.
   uint64_t fuel;
@@ -407,7 +419,8 @@ typedef struct DaglingImport {
   uint32_t symbol;
 } DaglingImport;
 
-// Sets `address` to that of `import`, at any distance, or returns false if there is none. It must not use the installer.
+// Sets `address` to that of `import`, at any distance, or returns false if there is none. It must
+// not use the installer.
 typedef bool (*DaglingResolver)(void *context, const struct DaglingImport *import, uint64_t *address);
 
 // Addresses at which code runs, from `start` up to `end`.
@@ -418,7 +431,8 @@ typedef struct DaglingRange {
 
 // Where everything was installed.
 typedef struct DaglingInstalled {
-  // The instructions. Flush this range from the instruction cache, and make it readable and executable.
+  // The instructions. Flush this range from the instruction cache, and make it readable and
+  // executable.
   struct DaglingRange code;
   // What the code only reads.
   struct DaglingRange constants;
@@ -453,7 +467,8 @@ typedef struct DaglingInstalled {
 // In a signature, marks a narrow integer that C would call unsigned, or a `bool`.
 #define DAGLING_TYPE_UNSIGNED 536870912
 
-// Promises that the symbol is installed with the code, or near it, so that the code can reach it directly.
+// Promises that the symbol is installed with the code, or near it, so that the code can reach it
+// directly.
 #define DAGLING_SYMBOL_NEAR 268435456
 
 // The symbol may be absent, and its address null.
@@ -475,7 +490,8 @@ DaglingValue dagling_result(DaglingCompiler compiler, DaglingValue first, size_t
 // The integer or pointer `number`, truncated or sign-extended to `type`.
 DaglingValue dagling_int(DaglingCompiler compiler, DaglingType type, int64_t number);
 
-// The value of any type, such as a float, whose bits are `count` words, least significant first, and then zeros.
+// The value of any type, such as a float, whose bits are `count` words, least significant first,
+// and then zeros.
 DaglingValue dagling_constant(DaglingCompiler compiler, DaglingType type, const uint64_t *words, size_t count);
 
 // The address `offset` bytes past `symbol`.
@@ -505,7 +521,8 @@ DaglingValue dagling_select(DaglingCompiler compiler,
                             DaglingValue if_true,
                             DaglingValue if_false);
 
-// The address of the element at the signed `index`, in an array at `pointer` with `stride` bytes to an element.
+// The address of the element at the signed `index`, in an array at `pointer` with `stride` bytes
+// to an element.
 DaglingValue dagling_element(DaglingCompiler compiler, DaglingValue pointer, DaglingValue index, uint32_t stride);
 
 // The value of `type` at `address`.
@@ -514,7 +531,8 @@ DaglingValue dagling_load(DaglingCompiler compiler, DaglingType type, DaglingVal
 // Stores `value` at `address`.
 DaglingStatus dagling_store(DaglingCompiler compiler, DaglingValue address, DaglingValue value, DaglingAccess access);
 
-// Calls the function at `callee`, with an argument for each parameter of `signature`, and gives its first result.
+// Calls the function at `callee`, with an argument for each parameter of `signature`, and gives
+// its first result.
 DaglingValue dagling_call(DaglingCompiler compiler,
                           DaglingValue callee,
                           const struct DaglingSignature *signature,
@@ -557,7 +575,8 @@ DaglingStatus dagling_return(DaglingCompiler compiler, const DaglingValue *value
 // Ends the block by stopping the program.
 DaglingStatus dagling_trap(DaglingCompiler compiler);
 
-// Makes a compiler in the `size` bytes at `memory`. Its own state takes less than 3 KiB, and it works in the rest.
+// Makes a compiler in the `size` bytes at `memory`. Its own state takes less than 3 KiB, and it
+// works in the rest.
 DaglingStatus dagling_compiler_init(void *memory,
                                     size_t size,
                                     const struct DaglingOptions *options,
@@ -566,23 +585,25 @@ DaglingStatus dagling_compiler_init(void *memory,
 // Starts a function, in its entry block. This forgets any function before, and its failure.
 DaglingStatus dagling_begin(DaglingCompiler compiler, const struct DaglingSignature *signature);
 
-// Verifies the function and compiles it into the `size` bytes at `output`, which must then stay as they are until
-// `dagling_add_function`. `code` may be null.
+// Verifies the function and compiles it into the `size` bytes at `output`, which must then stay as
+// they are until `dagling_add_function`. `code` may be null.
 DaglingStatus dagling_compile(DaglingCompiler compiler, void *output, size_t size, struct DaglingCode *code);
 
-// The first failure since `dagling_begin`. Unless `message` is null, it gets as much of the cause as fits in `size`
-// bytes, as a string.
+// The first failure since `dagling_begin`. Unless `message` is null, it gets as much of the cause
+// as fits in `size` bytes, as a string.
 DaglingStatus dagling_compiler_error(DaglingCompiler compiler, char *message, size_t size);
 
-// Makes an installer in the `size` bytes at `memory`, which then hold a copy of all that is added. `options` are
-// those of the compiler. Unless `page_size` is zero, code, constants and variables each start at a multiple of it.
+// Makes an installer in the `size` bytes at `memory`, which then hold a copy of all that is added.
+// `options` are those of the compiler. Unless `page_size` is zero, code, constants and variables
+// each start at a multiple of it.
 DaglingStatus dagling_installer_init(void *memory,
                                      size_t size,
                                      const struct DaglingOptions *options,
                                      uint32_t page_size,
                                      DaglingInstaller *installer);
 
-// Defines `symbol` as the function that `compiler` has just compiled. If that failed, so does this.
+// Defines `symbol` as the function that `compiler` has just compiled. If that failed, so does
+// this.
 DaglingStatus dagling_add_function(DaglingInstaller installer, DaglingSymbol symbol, DaglingCompiler compiler);
 
 // Defines `symbol` as a copy of `count` bytes, which code only reads.
@@ -592,7 +613,8 @@ DaglingStatus dagling_add_constant(DaglingInstaller installer,
                                    size_t count,
                                    uint32_t alignment);
 
-// Defines `symbol` as `size` bytes that code may write, which start as a copy of `count` bytes and then zeros.
+// Defines `symbol` as `size` bytes that code may write, which start as a copy of `count` bytes and
+// then zeros.
 DaglingStatus dagling_add_data(DaglingInstaller installer,
                                DaglingSymbol symbol,
                                const void *bytes,
@@ -610,8 +632,9 @@ DaglingStatus dagling_add_pointer(DaglingInstaller installer,
 // Tells the memory that `dagling_install` needs for what has been added.
 DaglingStatus dagling_installer_layout(DaglingInstaller installer, size_t *size, size_t *alignment);
 
-// Writes everything to the `size` bytes at `memory`, which the processor that runs it sees at `address`. It starts
-// at the first address there that is aligned. After an error, no byte of `memory` has changed.
+// Writes everything to the `size` bytes at `memory`, which the processor that runs it sees at
+// `address`. It starts at the first address there that is aligned. After an error, no byte of
+// `memory` has changed.
 //
 // `resolve` gets `context`, and is asked once about each import. It may be null if there are none.
 DaglingStatus dagling_install(DaglingInstaller installer,
@@ -625,13 +648,13 @@ DaglingStatus dagling_install(DaglingInstaller installer,
 // The address at which `symbol` was installed; zero if it was not.
 uint64_t dagling_address_of(DaglingInstaller installer, DaglingSymbol symbol);
 
-// The installer's first failure. Unless `message` is null, it gets as much of the cause as fits in `size` bytes, as
-// a string.
+// The installer's first failure. Unless `message` is null, it gets as much of the cause as fits in
+// `size` bytes, as a string.
 DaglingStatus dagling_installer_error(DaglingInstaller installer, char *message, size_t size);
 
-// You may define this function, in an object file that you link. A library that is built without `std` calls it if
-// dagling finds a fault in itself that it cannot report as an error. If it returns, or you do not define it, the
-// library runs an instruction that traps.
+// You may define this function, in an object file that you link. A library that is built
+// without `std` calls it if dagling finds a fault in itself that it cannot report as an error.
+// If it returns, or you do not define it, the library runs an instruction that traps.
 extern void dagling_panic(const char *message);
 
 #ifdef __cplusplus

@@ -10,8 +10,8 @@ use crate::handle::slice;
 use crate::operations::{DaglingFloatCondition, DaglingIntCondition, DaglingOperation};
 use crate::status::{DaglingStatus, Result};
 use crate::types::{
-    DaglingAccess, DaglingSignature, DaglingSymbol, DaglingType, decode_access, decode_symbol, decode_type,
-    with_signature,
+    DaglingAccess, DaglingSignature, DaglingSymbol, DaglingType, decode_access, decode_symbol,
+    decode_type, with_signature,
 };
 
 /// A constant, a parameter or a result, in the function being built.
@@ -32,9 +32,14 @@ pub struct DaglingCase {
 }
 
 // An array of cases is read as the builder's pairs.
-const _: () = assert!(offset_of!((Block, Value), 1) == 4 && size_of::<(Block, Value)>() == size_of::<DaglingCase>());
+const _: () = assert!(
+    offset_of!((Block, Value), 1) == 4 && size_of::<(Block, Value)>() == size_of::<DaglingCase>()
+);
 
-fn value(compiler: DaglingCompiler, step: impl FnOnce(&mut Builder<'_>) -> Result<Value>) -> DaglingValue {
+fn value(
+    compiler: DaglingCompiler,
+    step: impl FnOnce(&mut Builder<'_>) -> Result<Value>,
+) -> DaglingValue {
     compiler.build(step).map_or(DAGLING_NONE, |value| value.0)
 }
 
@@ -55,17 +60,26 @@ pub extern "C" fn dagling_param(compiler: DaglingCompiler, position: usize) -> D
 
 /// The result at `position` of the call or the operation whose first result is `first`.
 #[unsafe(no_mangle)]
-pub extern "C" fn dagling_result(compiler: DaglingCompiler, first: DaglingValue, position: usize) -> DaglingValue {
+pub extern "C" fn dagling_result(
+    compiler: DaglingCompiler,
+    first: DaglingValue,
+    position: usize,
+) -> DaglingValue {
     value(compiler, |b| Ok(b.result(Value(first), position)))
 }
 
 /// The integer or pointer `number`, truncated or sign-extended to `type`.
 #[unsafe(no_mangle)]
-pub extern "C" fn dagling_int(compiler: DaglingCompiler, r#type: DaglingType, number: i64) -> DaglingValue {
+pub extern "C" fn dagling_int(
+    compiler: DaglingCompiler,
+    r#type: DaglingType,
+    number: i64,
+) -> DaglingValue {
     value(compiler, |b| Ok(b.int(decode_type(r#type)?, number)))
 }
 
-/// The value of any type, such as a float, whose bits are `count` words, least significant first, and then zeros.
+/// The value of any type, such as a float, whose bits are `count` words, least significant first,
+/// and then zeros.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn dagling_constant(
     compiler: DaglingCompiler,
@@ -73,26 +87,43 @@ pub unsafe extern "C" fn dagling_constant(
     words: *const u64,
     count: usize,
 ) -> DaglingValue {
-    // SAFETY: the caller vouches for the array.
-    value(compiler, |b| Ok(b.constant(decode_type(r#type)?, unsafe { slice(words, count) }?)))
+    value(compiler, |b| {
+        let ty = decode_type(r#type)?;
+        // SAFETY: the caller vouches for the array.
+        Ok(b.constant(ty, unsafe { slice(words, count) }?))
+    })
 }
 
 /// The address `offset` bytes past `symbol`.
 #[unsafe(no_mangle)]
-pub extern "C" fn dagling_symbol(compiler: DaglingCompiler, symbol: DaglingSymbol, offset: i64) -> DaglingValue {
+pub extern "C" fn dagling_symbol(
+    compiler: DaglingCompiler,
+    symbol: DaglingSymbol,
+    offset: i64,
+) -> DaglingValue {
     value(compiler, |b| Ok(b.symbol(decode_symbol(symbol)?, offset)))
 }
 
 /// The address of `size` bytes in the function's frame.
 #[unsafe(no_mangle)]
-pub extern "C" fn dagling_stack_slot(compiler: DaglingCompiler, size: u32, alignment: u32) -> DaglingValue {
+pub extern "C" fn dagling_stack_slot(
+    compiler: DaglingCompiler,
+    size: u32,
+    alignment: u32,
+) -> DaglingValue {
     value(compiler, |b| Ok(b.stack_slot(size, alignment)))
 }
 
 /// A `DaglingOperation` on one operand.
 #[unsafe(no_mangle)]
-pub extern "C" fn dagling_unary(compiler: DaglingCompiler, operation: u32, operand: DaglingValue) -> DaglingValue {
-    value(compiler, |b| Ok(b.apply(DaglingOperation::decode(operation)?, &[Value(operand)])))
+pub extern "C" fn dagling_unary(
+    compiler: DaglingCompiler,
+    operation: u32,
+    operand: DaglingValue,
+) -> DaglingValue {
+    value(compiler, |b| {
+        Ok(b.apply(DaglingOperation::decode(operation)?, &[Value(operand)]))
+    })
 }
 
 /// A `DaglingOperation` on two operands of one type.
@@ -103,7 +134,12 @@ pub extern "C" fn dagling_binary(
     left: DaglingValue,
     right: DaglingValue,
 ) -> DaglingValue {
-    value(compiler, |b| Ok(b.apply(DaglingOperation::decode(operation)?, &[Value(left), Value(right)])))
+    value(compiler, |b| {
+        Ok(b.apply(
+            DaglingOperation::decode(operation)?,
+            &[Value(left), Value(right)],
+        ))
+    })
 }
 
 /// A `DaglingOperation` that converts `operand` to `type`.
@@ -114,7 +150,13 @@ pub extern "C" fn dagling_cast(
     operand: DaglingValue,
     r#type: DaglingType,
 ) -> DaglingValue {
-    value(compiler, |b| Ok(b.cast(DaglingOperation::decode(operation)?, Value(operand), decode_type(r#type)?)))
+    value(compiler, |b| {
+        Ok(b.cast(
+            DaglingOperation::decode(operation)?,
+            Value(operand),
+            decode_type(r#type)?,
+        ))
+    })
 }
 
 /// Whether a `DaglingIntCondition` holds.
@@ -125,7 +167,13 @@ pub extern "C" fn dagling_icmp(
     left: DaglingValue,
     right: DaglingValue,
 ) -> DaglingValue {
-    value(compiler, |b| Ok(b.icmp(DaglingIntCondition::decode(condition)?, Value(left), Value(right))))
+    value(compiler, |b| {
+        Ok(b.icmp(
+            DaglingIntCondition::decode(condition)?,
+            Value(left),
+            Value(right),
+        ))
+    })
 }
 
 /// Whether a `DaglingFloatCondition` holds.
@@ -136,7 +184,13 @@ pub extern "C" fn dagling_fcmp(
     left: DaglingValue,
     right: DaglingValue,
 ) -> DaglingValue {
-    value(compiler, |b| Ok(b.fcmp(DaglingFloatCondition::decode(condition)?, Value(left), Value(right))))
+    value(compiler, |b| {
+        Ok(b.fcmp(
+            DaglingFloatCondition::decode(condition)?,
+            Value(left),
+            Value(right),
+        ))
+    })
 }
 
 /// One of two values.
@@ -147,10 +201,13 @@ pub extern "C" fn dagling_select(
     if_true: DaglingValue,
     if_false: DaglingValue,
 ) -> DaglingValue {
-    value(compiler, |b| Ok(b.select(Value(condition), Value(if_true), Value(if_false))))
+    value(compiler, |b| {
+        Ok(b.select(Value(condition), Value(if_true), Value(if_false)))
+    })
 }
 
-/// The address of the element at the signed `index`, in an array at `pointer` with `stride` bytes to an element.
+/// The address of the element at the signed `index`, in an array at `pointer` with `stride` bytes
+/// to an element.
 #[unsafe(no_mangle)]
 pub extern "C" fn dagling_element(
     compiler: DaglingCompiler,
@@ -158,7 +215,9 @@ pub extern "C" fn dagling_element(
     index: DaglingValue,
     stride: u32,
 ) -> DaglingValue {
-    value(compiler, |b| Ok(b.element(Value(pointer), Value(index), stride)))
+    value(compiler, |b| {
+        Ok(b.element(Value(pointer), Value(index), stride))
+    })
 }
 
 /// The value of `type` at `address`.
@@ -169,7 +228,9 @@ pub extern "C" fn dagling_load(
     address: DaglingValue,
     access: DaglingAccess,
 ) -> DaglingValue {
-    value(compiler, |b| Ok(b.load(decode_type(r#type)?, Value(address), decode_access(access)?)))
+    value(compiler, |b| {
+        Ok(b.load(decode_type(r#type)?, Value(address), decode_access(access)?))
+    })
 }
 
 /// Stores `value` at `address`.
@@ -180,10 +241,15 @@ pub extern "C" fn dagling_store(
     value: DaglingValue,
     access: DaglingAccess,
 ) -> DaglingStatus {
-    compiler.build(|b| decode_access(access).map(|access| b.store(Value(address), Value(value), access))).into()
+    compiler
+        .build(|b| {
+            decode_access(access).map(|access| b.store(Value(address), Value(value), access))
+        })
+        .into()
 }
 
-/// Calls the function at `callee`, with an argument for each parameter of `signature`, and gives its first result.
+/// Calls the function at `callee`, with an argument for each parameter of `signature`, and gives
+/// its first result.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn dagling_call(
     compiler: DaglingCompiler,
@@ -194,20 +260,32 @@ pub unsafe extern "C" fn dagling_call(
     // SAFETY: the caller vouches for the arrays, and a `Value` is any 32 bits.
     value(compiler, |b| unsafe {
         with_signature(signature, |signature| {
-            Ok(b.call(Value(callee), signature, slice(arguments.cast(), signature.params.len())?))
+            Ok(b.call(
+                Value(callee),
+                signature,
+                slice(arguments.cast(), signature.params.len())?,
+            ))
         })?
     })
 }
 
 /// A new variable. Until it is set, its value is undefined.
 #[unsafe(no_mangle)]
-pub extern "C" fn dagling_variable(compiler: DaglingCompiler, r#type: DaglingType) -> DaglingVariable {
-    compiler.build(|b| Ok(b.variable(decode_type(r#type)?).0)).unwrap_or(DAGLING_NONE)
+pub extern "C" fn dagling_variable(
+    compiler: DaglingCompiler,
+    r#type: DaglingType,
+) -> DaglingVariable {
+    compiler
+        .build(|b| Ok(b.variable(decode_type(r#type)?).0))
+        .unwrap_or(DAGLING_NONE)
 }
 
 /// The value that `variable` was last set to, on whichever path leads here.
 #[unsafe(no_mangle)]
-pub extern "C" fn dagling_get(compiler: DaglingCompiler, variable: DaglingVariable) -> DaglingValue {
+pub extern "C" fn dagling_get(
+    compiler: DaglingCompiler,
+    variable: DaglingVariable,
+) -> DaglingValue {
     value(compiler, |b| Ok(b.get(Variable(variable))))
 }
 
@@ -229,7 +307,10 @@ pub extern "C" fn dagling_block(compiler: DaglingCompiler) -> DaglingBlock {
 
 /// Starts to fill `block`. The block before must be ended.
 #[unsafe(no_mangle)]
-pub extern "C" fn dagling_switch_to(compiler: DaglingCompiler, block: DaglingBlock) -> DaglingStatus {
+pub extern "C" fn dagling_switch_to(
+    compiler: DaglingCompiler,
+    block: DaglingBlock,
+) -> DaglingStatus {
     status(compiler, |b| b.switch_to(Block(block)))
 }
 
@@ -247,7 +328,9 @@ pub extern "C" fn dagling_branch(
     if_true: DaglingBlock,
     if_false: DaglingBlock,
 ) -> DaglingStatus {
-    status(compiler, |b| b.branch(Value(condition), Block(if_true), Block(if_false)))
+    status(compiler, |b| {
+        b.branch(Value(condition), Block(if_true), Block(if_false))
+    })
 }
 
 /// Ends the block by going to the case whose constant equals `value`, or else to `otherwise`.
@@ -261,7 +344,9 @@ pub unsafe extern "C" fn dagling_switch(
 ) -> DaglingStatus {
     // SAFETY: the caller vouches for the array, whose items are laid out as the pairs are.
     let cases = unsafe { slice(cases.cast(), count) };
-    compiler.build(|b| cases.map(|cases| b.switch(Value(value), cases, Block(otherwise)))).into()
+    compiler
+        .build(|b| cases.map(|cases| b.switch(Value(value), cases, Block(otherwise))))
+        .into()
 }
 
 /// Ends the block by returning `count` values.
@@ -273,7 +358,9 @@ pub unsafe extern "C" fn dagling_return(
 ) -> DaglingStatus {
     // SAFETY: the caller vouches for the array, and a `Value` is any 32 bits.
     let values = unsafe { slice(values.cast(), count) };
-    compiler.build(|b| values.map(|values| b.ret(values))).into()
+    compiler
+        .build(|b| values.map(|values| b.ret(values)))
+        .into()
 }
 
 /// Ends the block by stopping the program.

@@ -63,17 +63,20 @@ pub struct DaglingCode {
     /// The instructions, at the front of the output buffer.
     pub text: *const u8,
     pub text_size: usize,
-    /// The places in the text that depend on addresses. Without any, the text runs wherever it is copied.
+    /// The places in the text that depend on addresses. Without any, the text runs wherever it is
+    /// copied.
     pub relocation_count: usize,
     /// The bytes of stack that the function itself takes.
     pub frame_size: u32,
-    /// The most bytes of the compiler's memory that the function took at once, apart from the compiler's own state.
+    /// The most bytes of the compiler's memory that the function took at once, apart from the
+    /// compiler's own state.
     pub memory_peak: usize,
     /// The least fuel that would have served.
     pub fuel: u64,
 }
 
-/// Makes a compiler in the `size` bytes at `memory`. Its own state takes less than 3 KiB, and it works in the rest.
+/// Makes a compiler in the `size` bytes at `memory`. Its own state takes less than 3 KiB, and it
+/// works in the rest.
 // SAFETY: C has one namespace, and these names all start with the library's.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn dagling_compiler_init(
@@ -83,7 +86,9 @@ pub unsafe extern "C" fn dagling_compiler_init(
     compiler: Option<&mut MaybeUninit<DaglingCompiler>>,
 ) -> DaglingStatus {
     let init = || {
-        let compiler = compiler.ok_or(NULL)?.write(DaglingCompiler(core::ptr::null_mut()));
+        let compiler = compiler
+            .ok_or(NULL)?
+            .write(DaglingCompiler(core::ptr::null_mut()));
         let options = options.ok_or(NULL)?;
         // SAFETY: the caller gives up the memory.
         let memory = unsafe { Memory::new(memory, size) }?;
@@ -92,7 +97,13 @@ pub unsafe extern "C" fn dagling_compiler_init(
             let target = unsafe { options.make_target(&mut memory) }?;
             let options = options.for_compiling()?;
             let arena = memory.into_arena()?.into();
-            Ok(Compiler { target, options, arena, builder: None, code: None })
+            Ok(Compiler {
+                target,
+                options,
+                arena,
+                builder: None,
+                code: None,
+            })
         });
         made.map(|made| compiler.0 = made.cast())
     };
@@ -110,9 +121,13 @@ pub unsafe extern "C" fn dagling_begin(
         handle.state.builder = None;
         handle.state.code = None;
         handle.attempt(|state| {
-            // SAFETY: the builder that borrowed the arena is gone, and the caller vouches for the signature.
-            let builder =
-                unsafe { with_signature(signature, |signature| Builder::new(state.arena.as_mut(), signature)) };
+            // SAFETY: the builder that borrowed the arena is gone, and the caller vouches for the
+            // signature.
+            let builder = unsafe {
+                with_signature(signature, |signature| {
+                    Builder::new(state.arena.as_mut(), signature)
+                })
+            };
             let builder = state.builder.insert(builder?);
             builder.set_fuel(state.options.fuel.unwrap_or(u64::MAX));
             builder.error().map_or(Ok(()), |error| Err(error.into()))
@@ -121,8 +136,8 @@ pub unsafe extern "C" fn dagling_begin(
     begun.into()
 }
 
-/// Verifies the function and compiles it into the `size` bytes at `output`, which must then stay as they are until
-/// `dagling_add_function`. `code` may be null.
+/// Verifies the function and compiles it into the `size` bytes at `output`, which must then stay as
+/// they are until `dagling_add_function`. `code` may be null.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn dagling_compile(
     compiler: DaglingCompiler,
@@ -134,7 +149,9 @@ pub unsafe extern "C" fn dagling_compile(
         // SAFETY: the caller vouches for the buffer, for as long as it uses the code.
         let output = unsafe { slice_mut(output.cast(), size) }?;
         let function = state.builder.take().ok_or(NOT_BUILDING)?.finish()?;
-        let made = state.code.insert(compile(function, state.target, &state.options, output)?);
+        let made = state
+            .code
+            .insert(compile(function, state.target, &state.options, output)?);
         if let Some(code) = code {
             code.write(DaglingCode {
                 text: made.text().as_ptr(),
@@ -148,11 +165,14 @@ pub unsafe extern "C" fn dagling_compile(
         }
         Ok(())
     };
-    compiler.open().and_then(|handle| handle.attempt(finish)).into()
+    compiler
+        .open()
+        .and_then(|handle| handle.attempt(finish))
+        .into()
 }
 
-/// The first failure since `dagling_begin`. Unless `message` is null, it gets as much of the cause as fits in `size`
-/// bytes, as a string.
+/// The first failure since `dagling_begin`. Unless `message` is null, it gets as much of the cause
+/// as fits in `size` bytes, as a string.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn dagling_compiler_error(
     compiler: DaglingCompiler,
@@ -160,5 +180,13 @@ pub unsafe extern "C" fn dagling_compiler_error(
     size: usize,
 ) -> DaglingStatus {
     // SAFETY: the caller vouches for the buffer.
-    unsafe { report(compiler.open().and_then(|handle| handle.attempt(|_| Ok(()))), message, size) }
+    unsafe {
+        report(
+            compiler
+                .open()
+                .and_then(|handle| handle.attempt(|_| Ok(()))),
+            message,
+            size,
+        )
+    }
 }

@@ -38,7 +38,13 @@ pub fn call_at_random(bytes: &[u8]) -> bool {
         dagling_installer_init(start, size, Some(&options), page_size, Some(&mut installer));
         (compiler.assume_init(), installer.assume_init())
     };
-    let mut caller = Caller { input, compiler, installer, values: vec![], variables: vec![] };
+    let mut caller = Caller {
+        input,
+        compiler,
+        installer,
+        values: vec![],
+        variables: vec![],
+    };
     let mut output = caller.input.buffer(16 << 10);
     for symbol in 0..caller.input.pick(&[1, 1, 2]) {
         caller.function(symbol, &mut output);
@@ -55,7 +61,10 @@ fn check_error(size: usize, report: impl FnOnce(*mut u8) -> DaglingStatus) -> Da
     let mut message = vec![0xAA; size];
     let status = report(message.as_mut_ptr());
     let text = CStr::from_bytes_until_nul(&message);
-    assert!(status != DaglingStatus::Internal && (size == 0 || text.is_ok()), "{status:?}: {text:?}");
+    assert!(
+        status != DaglingStatus::Internal && (size == 0 || text.is_ok()),
+        "{status:?}: {text:?}"
+    );
     status
 }
 
@@ -88,12 +97,23 @@ impl Input<'_> {
     }
 
     fn buffer(&mut self, usual_size: usize) -> Box<[MaybeUninit<u8>]> {
-        let size = if self.is_wild() { usize::from(self.byte()) * self.pick(&[1, 37]) } else { usual_size };
+        let size = if self.is_wild() {
+            usize::from(self.byte()) * self.pick(&[1, 37])
+        } else {
+            usual_size
+        };
         Box::new_uninit_slice(size)
     }
 
     fn ty(&mut self) -> DaglingType {
-        self.number(&[I64, I64, DAGLING_TYPE_I8, 77, DAGLING_TYPE_F64, DAGLING_TYPE_I32 + 4 * DAGLING_TYPE_LANES])
+        self.number(&[
+            I64,
+            I64,
+            DAGLING_TYPE_I8,
+            77,
+            DAGLING_TYPE_F64,
+            DAGLING_TYPE_I32 + 4 * DAGLING_TYPE_LANES,
+        ])
     }
 
     fn symbol(&mut self) -> DaglingSymbol {
@@ -101,8 +121,13 @@ impl Input<'_> {
     }
 
     fn options(&mut self) -> DaglingOptions {
-        let mut text =
-            || if self.is_wild() { self.pick(&[c"+avx2", c"generic", c"\xFF", c",,+"]).as_ptr() } else { null() };
+        let mut text = || {
+            if self.is_wild() {
+                self.pick(&[c"+avx2", c"generic", c"\xFF", c",,+"]).as_ptr()
+            } else {
+                null()
+            }
+        };
         DaglingOptions {
             cpu: text(),
             features: text(),
@@ -137,7 +162,11 @@ impl Caller<'_> {
         let params: Vec<_> = (0..count).map(|_| self.input.number(&[I64])).collect();
         let result = self.input.number(&[I64]);
         let signature = DaglingSignature {
-            params: if self.input.is_wild() { null() } else { params.as_ptr() },
+            params: if self.input.is_wild() {
+                null()
+            } else {
+                params.as_ptr()
+            },
             param_count: count,
             results: &result,
             result_count: 1,
@@ -151,8 +180,13 @@ impl Caller<'_> {
         // SAFETY: the signature's arrays are null or whole.
         self.with_signature(|_, signature| unsafe { dagling_begin(c, Some(signature)) });
         self.values = vec![dagling_param(c, self.input.number(&[0]) as usize)];
-        self.variables = vec![dagling_variable(c, I64), dagling_variable(c, self.input.number(&[I64]))];
-        let later: Vec<_> = (0..self.input.pick(&[0, 1, 4])).map(|_| dagling_block(c)).collect();
+        self.variables = vec![
+            dagling_variable(c, I64),
+            dagling_variable(c, self.input.number(&[I64])),
+        ];
+        let later: Vec<_> = (0..self.input.pick(&[0, 1, 4]))
+            .map(|_| dagling_block(c))
+            .collect();
         for &next in &later {
             self.fill_block();
             self.end_block(next, &later);
@@ -172,7 +206,11 @@ impl Caller<'_> {
             let status = dagling_compile(c, start, size, Some(&mut code));
             assert!(status != DaglingStatus::Ok || code.assume_init_ref().text_size <= size);
             assert_eq!(
-                check_error(message_size, |buffer| dagling_compiler_error(c, buffer.cast(), message_size)),
+                check_error(message_size, |buffer| dagling_compiler_error(
+                    c,
+                    buffer.cast(),
+                    message_size
+                )),
                 status
             );
         }
@@ -190,17 +228,40 @@ impl Caller<'_> {
         let c = self.compiler;
         let [x, y] = [(); 2].map(|()| self.value());
         let any_operation = u32::from(self.input.byte() % 80);
-        let operation = self.input.number(&[any_operation % 13, any_operation % 13, any_operation % 13, any_operation]);
+        let operation = self.input.number(&[
+            any_operation % 13,
+            any_operation % 13,
+            any_operation % 13,
+            any_operation,
+        ]);
         let ty = self.input.ty();
         let access = self.input.number(&[1, 8, 8 | DAGLING_ACCESS_VOLATILE]);
         let address = match self.input.bytes.len() % 2 {
             0 => dagling_stack_slot(c, self.input.number(&[16]), self.input.number(&[8, 64])),
-            _ => dagling_symbol(c, self.input.symbol(), (self.input.number(&[0, 8]) as i32).into()),
+            _ => dagling_symbol(
+                c,
+                self.input.symbol(),
+                (self.input.number(&[0, 8]) as i32).into(),
+            ),
         };
         let stored = match self.input.byte() % 12 {
             0 | 1 => return dagling_binary(c, operation, x, y),
-            2 => return dagling_select(c, dagling_icmp(c, self.input.number(&[0, 1, 4, 9]), x, y), x, y),
-            3 => return dagling_load(c, I64, dagling_element(c, address, x, self.input.number(&[1, 24])), access),
+            2 => {
+                return dagling_select(
+                    c,
+                    dagling_icmp(c, self.input.number(&[0, 1, 4, 9]), x, y),
+                    x,
+                    y,
+                );
+            }
+            3 => {
+                return dagling_load(
+                    c,
+                    I64,
+                    dagling_element(c, address, x, self.input.number(&[1, 24])),
+                    access,
+                );
+            }
             4 => return dagling_get(c, self.input.number(&self.variables)),
             5 => {
                 dagling_set(c, self.input.number(&self.variables), x);
@@ -210,7 +271,11 @@ impl Caller<'_> {
                 return self.with_signature(|_, signature| {
                     let arguments = vec![x; signature.param_count];
                     // SAFETY: there is an argument for each parameter.
-                    dagling_result(c, unsafe { dagling_call(c, address, Some(signature), arguments.as_ptr()) }, 0)
+                    dagling_result(
+                        c,
+                        unsafe { dagling_call(c, address, Some(signature), arguments.as_ptr()) },
+                        0,
+                    )
                 });
             }
             7 => {
@@ -241,7 +306,10 @@ impl Caller<'_> {
             0 | 1 => dagling_jump(c, next),
             2 => dagling_trap(c),
             3 | 4 => {
-                let case = |number| DaglingCase { block: other, constant: dagling_int(c, I64, number) };
+                let case = |number| DaglingCase {
+                    block: other,
+                    constant: dagling_int(c, I64, number),
+                };
                 let cases: Vec<_> = (0..self.input.pick(&[0, 1, 6])).map(case).collect();
                 // SAFETY: the array has this length.
                 unsafe { dagling_switch(c, x, cases.as_ptr(), cases.len(), next) }
@@ -251,9 +319,15 @@ impl Caller<'_> {
     }
 
     fn install(&mut self) -> bool {
-        unsafe extern "C" fn resolve(_: *mut c_void, import: &DaglingImport, address: &mut u64) -> bool {
-            // SAFETY: a routine's name is a string.
-            assert!(import.routine.is_null() || !unsafe { CStr::from_ptr(import.routine) }.is_empty());
+        unsafe extern "C" fn resolve(
+            _: *mut c_void,
+            import: &DaglingImport,
+            address: &mut u64,
+        ) -> bool {
+            if !import.routine.is_null() {
+                // SAFETY: a routine's name is a string.
+                assert!(!unsafe { CStr::from_ptr(import.routine) }.is_empty());
+            }
             *address = 0x2_0000;
             import.symbol != 4
         }
@@ -267,10 +341,24 @@ impl Caller<'_> {
         let address = self.input.number(&[0x1_0000, 0x1_0001]).into();
         let [mut needed, mut needed_alignment] = [MaybeUninit::uninit(); 2];
         let mut installed = MaybeUninit::uninit();
-        // SAFETY: each array has the size that goes with it, and the results are read only after a success.
+        // SAFETY: each array has the size that goes with it, and the results are read only after a
+        // success.
         unsafe {
-            dagling_add_constant(installer, self.input.number(&[2]), bytes.as_ptr().cast(), bytes.len(), alignment);
-            dagling_add_data(installer, 3, bytes.as_ptr().cast(), bytes.len(), self.input.number(&[16, 99]), alignment);
+            dagling_add_constant(
+                installer,
+                self.input.number(&[2]),
+                bytes.as_ptr().cast(),
+                bytes.len(),
+                alignment,
+            );
+            dagling_add_data(
+                installer,
+                3,
+                bytes.as_ptr().cast(),
+                bytes.len(),
+                self.input.number(&[16, 99]),
+                alignment,
+            );
             dagling_add_pointer(
                 installer,
                 3,
@@ -279,15 +367,32 @@ impl Caller<'_> {
                 self.input.byte().into(),
             );
             dagling_installer_layout(installer, Some(&mut needed), Some(&mut needed_alignment));
-            let status =
-                dagling_install(installer, start, size, address, Some(resolve), null_mut(), Some(&mut installed));
-            assert_eq!(check_error(80, |buffer| dagling_installer_error(installer, buffer.cast(), 80)), status);
+            let status = dagling_install(
+                installer,
+                start,
+                size,
+                address,
+                Some(resolve),
+                null_mut(),
+                Some(&mut installed),
+            );
+            assert_eq!(
+                check_error(80, |buffer| dagling_installer_error(
+                    installer,
+                    buffer.cast(),
+                    80
+                )),
+                status
+            );
             if status != DaglingStatus::Ok {
                 return false;
             }
             let installed = installed.assume_init_ref();
             assert!((needed.assume_init()..=size).contains(&installed.size));
-            assert!((installed.variables.start..=installed.variables.end).contains(&dagling_address_of(installer, 3)));
+            assert!(
+                (installed.variables.start..=installed.variables.end)
+                    .contains(&dagling_address_of(installer, 3))
+            );
         }
         true
     }

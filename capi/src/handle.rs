@@ -14,7 +14,8 @@ pub struct Memory(&'static mut [MaybeUninit<u8>]);
 
 impl Memory {
     /// # Safety
-    /// `start` is null, or its `size` bytes are ours for as long as anything that is put in them is used.
+    /// `start` is null, or its `size` bytes are ours for as long as anything that is put in them is
+    /// used.
     pub unsafe fn new(start: *mut core::ffi::c_void, size: usize) -> Result<Self> {
         if start.is_null() {
             return Err(NULL);
@@ -55,11 +56,16 @@ pub struct Marked<T> {
 impl<T: Kind> Marked<T> {
     /// Takes the room for a handle from `memory`, and has `make` fill it with the rest.
     pub fn create(mut memory: Memory, make: impl FnOnce(Memory) -> Result<T>) -> Result<*mut Self> {
-        // If `make` fails, it may have overwritten what an older handle here points to, so that loses its mark.
+        // If `make` fails, it may have overwritten what an older handle here points to, so that
+        // loses its mark.
         let place = memory.take::<Self>()?;
         *place = MaybeUninit::zeroed();
         let mark = T::MARK ^ place.as_ptr().addr();
-        Ok(place.write(Self { mark, failure: None, state: make(memory)? }))
+        Ok(place.write(Self {
+            mark,
+            failure: None,
+            state: make(memory)?,
+        }))
     }
 
     /// # Safety
@@ -70,9 +76,13 @@ impl<T: Kind> Marked<T> {
         }
         // SAFETY: the pointer is readable, and only `create` writes this mark at this address.
         let found = unsafe {
-            (pointer.is_aligned() && pointer.cast::<usize>().read() == T::MARK ^ pointer.addr()).then(|| &mut *pointer)
+            (pointer.is_aligned() && pointer.cast::<usize>().read() == T::MARK ^ pointer.addr())
+                .then(|| &mut *pointer)
         };
-        found.ok_or(Failure::Own(DaglingStatus::BadHandle, "the memory does not hold a handle of this kind"))
+        found.ok_or(Failure::Own(
+            DaglingStatus::BadHandle,
+            "the memory does not hold a handle of this kind",
+        ))
     }
 
     /// Runs `step` unless something failed before, and keeps its failure.
@@ -98,7 +108,8 @@ fn checked<T>(start: *mut T, count: usize) -> Result<*mut T> {
 /// `start` is null, or has `count` items that do not change for `'s`.
 pub unsafe fn slice<'s, T>(start: *const T, count: usize) -> Result<&'s [T]> {
     // SAFETY: `checked` and our caller vouch for the items between them.
-    checked(start.cast_mut(), count).map(|start| unsafe { core::slice::from_raw_parts(start, count) })
+    checked(start.cast_mut(), count)
+        .map(|start| unsafe { core::slice::from_raw_parts(start, count) })
 }
 
 /// # Safety

@@ -66,9 +66,11 @@ pub struct DaglingImport {
     pub symbol: u32,
 }
 
-/// Sets `address` to that of `import`, at any distance, or returns false if there is none. It must not use the installer.
-pub type DaglingResolver =
-    Option<unsafe extern "C" fn(context: *mut c_void, import: &DaglingImport, address: &mut u64) -> bool>;
+/// Sets `address` to that of `import`, at any distance, or returns false if there is none. It must
+/// not use the installer.
+pub type DaglingResolver = Option<
+    unsafe extern "C" fn(context: *mut c_void, import: &DaglingImport, address: &mut u64) -> bool,
+>;
 
 /// Addresses at which code runs, from `start` up to `end`.
 #[repr(C)]
@@ -80,7 +82,8 @@ pub struct DaglingRange {
 /// Where everything was installed.
 #[repr(C)]
 pub struct DaglingInstalled {
-    /// The instructions. Flush this range from the instruction cache, and make it readable and executable.
+    /// The instructions. Flush this range from the instruction cache, and make it readable and
+    /// executable.
     pub code: DaglingRange,
     /// What the code only reads.
     pub constants: DaglingRange,
@@ -90,8 +93,9 @@ pub struct DaglingInstalled {
     pub size: usize,
 }
 
-/// Makes an installer in the `size` bytes at `memory`, which then hold a copy of all that is added. `options` are
-/// those of the compiler. Unless `page_size` is zero, code, constants and variables each start at a multiple of it.
+/// Makes an installer in the `size` bytes at `memory`, which then hold a copy of all that is added.
+/// `options` are those of the compiler. Unless `page_size` is zero, code, constants and variables
+/// each start at a multiple of it.
 // SAFETY: C has one namespace, and these names all start with the library's.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn dagling_installer_init(
@@ -102,7 +106,9 @@ pub unsafe extern "C" fn dagling_installer_init(
     installer: Option<&mut MaybeUninit<DaglingInstaller>>,
 ) -> DaglingStatus {
     let init = || {
-        let installer = installer.ok_or(NULL)?.write(DaglingInstaller(core::ptr::null_mut()));
+        let installer = installer
+            .ok_or(NULL)?
+            .write(DaglingInstaller(core::ptr::null_mut()));
         let options = options.ok_or(NULL)?;
         // SAFETY: the caller gives up the memory.
         let memory = unsafe { Memory::new(memory, size) }?;
@@ -112,21 +118,27 @@ pub unsafe extern "C" fn dagling_installer_init(
             let mut gathering = Installer::new(memory.into_arena()?, target);
             gathering.set_page_size(page_size.max(1));
             gathering.error().map_or(Ok(()), Err)?;
-            Ok(Installation { gathering: Some(gathering), installed: None })
+            Ok(Installation {
+                gathering: Some(gathering),
+                installed: None,
+            })
         });
         made.map(|made| installer.0 = made.cast())
     };
     init().into()
 }
 
-/// Defines `symbol` as the function that `compiler` has just compiled. If that failed, so does this.
+/// Defines `symbol` as the function that `compiler` has just compiled. If that failed, so does
+/// this.
 #[unsafe(no_mangle)]
 pub extern "C" fn dagling_add_function(
     installer: DaglingInstaller,
     symbol: DaglingSymbol,
     compiler: DaglingCompiler,
 ) -> DaglingStatus {
-    let latest = compiler.open().and_then(|handle| handle.attempt(|state| Ok(state.code)));
+    let latest = compiler
+        .open()
+        .and_then(|handle| handle.attempt(|state| Ok(state.code)));
     installer.gather(|gathering| {
         let code = latest?.ok_or(invalid("the compiler has no compiled function"))?;
         decode_symbol(symbol).map(|symbol| gathering.function(symbol, &code))
@@ -150,7 +162,8 @@ pub unsafe extern "C" fn dagling_add_constant(
     })
 }
 
-/// Defines `symbol` as `size` bytes that code may write, which start as a copy of `count` bytes and then zeros.
+/// Defines `symbol` as `size` bytes that code may write, which start as a copy of `count` bytes and
+/// then zeros.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn dagling_add_data(
     installer: DaglingInstaller,
@@ -178,7 +191,12 @@ pub extern "C" fn dagling_add_pointer(
     addend: i32,
 ) -> DaglingStatus {
     installer.gather(|gathering| {
-        gathering.pointer(decode_symbol(holder)?, offset, decode_symbol(target)?, addend);
+        gathering.pointer(
+            decode_symbol(holder)?,
+            offset,
+            decode_symbol(target)?,
+            addend,
+        );
         Ok(())
     })
 }
@@ -198,8 +216,9 @@ pub extern "C" fn dagling_installer_layout(
     })
 }
 
-/// Writes everything to the `size` bytes at `memory`, which the processor that runs it sees at `address`. It starts
-/// at the first address there that is aligned. After an error, no byte of `memory` has changed.
+/// Writes everything to the `size` bytes at `memory`, which the processor that runs it sees at
+/// `address`. It starts at the first address there that is aligned. After an error, no byte of
+/// `memory` has changed.
 ///
 /// `resolve` gets `context`, and is asked once about each import. It may be null if there are none.
 #[unsafe(no_mangle)]
@@ -216,10 +235,16 @@ pub unsafe extern "C" fn dagling_install(
         let mut name = [0; NAME_BYTES];
         let mut found = 0;
         let import = match import {
-            Import::Symbol(symbol) => DaglingImport { routine: core::ptr::null(), symbol: symbol.index() },
+            Import::Symbol(symbol) => DaglingImport {
+                routine: core::ptr::null(),
+                symbol: symbol.index(),
+            },
             Import::Runtime(routine) => {
                 write_string(&mut name, &routine);
-                DaglingImport { routine: name.as_ptr().cast(), symbol: crate::builder::DAGLING_NONE }
+                DaglingImport {
+                    routine: name.as_ptr().cast(),
+                    symbol: crate::builder::DAGLING_NONE,
+                }
             }
             _ => return None,
         };
@@ -230,10 +255,24 @@ pub unsafe extern "C" fn dagling_install(
         // SAFETY: the caller vouches for the memory.
         let memory = unsafe { slice_mut(memory.cast(), size) }?;
         let installed = installed.ok_or(NULL)?;
-        let done = state.installed.insert(state.gathering.take().ok_or(USED_UP)?.install(memory, address, ask)?);
-        let [code, constants, variables] = [done.code(), done.constants(), done.variables()]
-            .map(|range| DaglingRange { start: range.start, end: range.end });
-        installed.write(DaglingInstalled { code, constants, variables, size: done.size() });
+        let done = state.installed.insert(
+            state
+                .gathering
+                .take()
+                .ok_or(USED_UP)?
+                .install(memory, address, ask)?,
+        );
+        let [code, constants, variables] =
+            [done.code(), done.constants(), done.variables()].map(|range| DaglingRange {
+                start: range.start,
+                end: range.end,
+            });
+        installed.write(DaglingInstalled {
+            code,
+            constants,
+            variables,
+            size: done.size(),
+        });
         Ok(())
     };
     installer.attempt(install).into()
@@ -242,12 +281,21 @@ pub unsafe extern "C" fn dagling_install(
 /// The address at which `symbol` was installed; zero if it was not.
 #[unsafe(no_mangle)]
 pub extern "C" fn dagling_address_of(installer: DaglingInstaller, symbol: DaglingSymbol) -> u64 {
-    let find = |state: &mut Installation| state.installed.as_ref()?.address_of(decode_symbol(symbol).ok()?);
-    installer.attempt(|state| Ok(find(state))).ok().flatten().unwrap_or(0)
+    let find = |state: &mut Installation| {
+        state
+            .installed
+            .as_ref()?
+            .address_of(decode_symbol(symbol).ok()?)
+    };
+    installer
+        .attempt(|state| Ok(find(state)))
+        .ok()
+        .flatten()
+        .unwrap_or(0)
 }
 
-/// The installer's first failure. Unless `message` is null, it gets as much of the cause as fits in `size` bytes, as
-/// a string.
+/// The installer's first failure. Unless `message` is null, it gets as much of the cause as fits in
+/// `size` bytes, as a string.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn dagling_installer_error(
     installer: DaglingInstaller,

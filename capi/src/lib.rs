@@ -2,7 +2,13 @@
 //! with the contract that every caller keeps.
 
 #![no_std]
-#![deny(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::todo, clippy::unreachable)]
+#![deny(
+    clippy::unwrap_used,
+    clippy::expect_used,
+    clippy::panic,
+    clippy::todo,
+    clippy::unreachable
+)]
 
 #[cfg(any(feature = "std", test))]
 extern crate std;

@@ -2,8 +2,8 @@
 
 use dagling_targets::{FloatCondition, IntCondition, Opcode};
 
-/// Gives an enum of the header a `decode`, from a number that C passed to the library's variant of the same name, or
-/// of the one after `=`.
+/// Gives an enum of the header a `decode`, from a number that C passed to the library's variant of
+/// the same name, or of the one after `=`.
 macro_rules! decodes {
     ($own:ident as $library:ident: $($variant:ident $(= $spelling:ident)?)*) => {
         impl $own {
@@ -24,7 +24,8 @@ pub(crate) use decodes;
 /// An operation. The meanings are those of LLVM IR's instructions and intrinsics.
 #[repr(u32)]
 pub enum DaglingOperation {
-    /// Integer operations on two operands. Shifting by the width or more gives poison, and dividing by zero is undefined.
+    /// Integer operations on two operands. Shifting by the width or more gives poison, and dividing
+    /// by zero is undefined.
     Add,
     Sub,
     Mul,
@@ -109,7 +110,8 @@ decodes!(DaglingOperation as Opcode:
     Sitofp=SiToFp Uitofp=UiToFp Bitcast Ptrtoint=PtrToInt Inttoptr=IntToPtr
 );
 
-/// A comparison of integers or pointers. Those that start with `U` are unsigned, and those with `S` signed.
+/// A comparison of integers or pointers. Those that start with `U` are unsigned, and those with `S`
+/// signed.
 #[repr(u32)]
 pub enum DaglingIntCondition {
     Eq,
@@ -126,7 +128,8 @@ pub enum DaglingIntCondition {
 
 decodes!(DaglingIntCondition as IntCondition: Eq Ne Ult Ule Ugt Uge Slt Sle Sgt Sge);
 
-/// A comparison of floats. Those that start with `O` fail on a NaN, and those that start with `U` hold.
+/// A comparison of floats. Those that start with `O` fail on a NaN, and those that start with `U`
+/// hold.
 #[repr(u32)]
 pub enum DaglingFloatCondition {
     Oeq,

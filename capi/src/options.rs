@@ -41,7 +41,8 @@ decodes!(DaglingRelocationModel as RelocationModel: Pic Static);
 
 /// No float or vector register is touched: the soft-float ABI.
 pub const DAGLING_PROFILE_GENERAL_REGISTERS: u32 = 0x1;
-/// Nothing lies below the stack pointer. This is the default, so it only overrules `DAGLING_PROFILE_RED_ZONE`.
+/// Nothing lies below the stack pointer. This is the default, so it only overrules
+/// `DAGLING_PROFILE_RED_ZONE`.
 pub const DAGLING_PROFILE_NO_RED_ZONE: u32 = 0x2;
 /// Every function keeps a frame pointer.
 pub const DAGLING_PROFILE_FRAME_POINTERS: u32 = 0x4;
@@ -64,21 +65,27 @@ pub const DAGLING_PROFILE_RETPOLINE: u32 = 0x100;
 pub const DAGLING_PROFILE_EXTERNAL_RETPOLINE: u32 = 0x200;
 /// x86-64: a return jumps to the routine `__x86_return_thunk`.
 pub const DAGLING_PROFILE_RETURN_THUNK: u32 = 0x400;
-/// x86-64: a function that makes no calls may keep 128 bytes below the stack pointer, as user programs do.
+/// x86-64: a function that makes no calls may keep 128 bytes below the stack pointer, as user
+/// programs do.
 pub const DAGLING_PROFILE_RED_ZONE: u32 = 0x800;
 /// Copies, fills and bit counts may borrow vector registers, as in user programs.
 pub const DAGLING_PROFILE_IMPLICIT_FLOAT: u32 = 0x1000;
-/// What a kernel needs on the one target only. AArch64: strict alignment, and `DAGLING_PROFILE_SIGN_NON_LEAF`.
+/// What a kernel needs on the one target only. AArch64: strict alignment, and
+/// `DAGLING_PROFILE_SIGN_NON_LEAF`.
 pub const DAGLING_PROFILE_KERNEL_EXTRAS: u32 = 0x2000;
-/// On any target, a function that could overflow a stack slot copies the variable `__stack_chk_guard` above its slots, and
-/// calls `__stack_chk_fail` before it returns if the copy has changed. Both are imports of the runtime.
+/// On any target, a function that could overflow a stack slot copies the variable
+/// `__stack_chk_guard` above its slots, and calls `__stack_chk_fail` before it returns if the copy
+/// has changed. Both are imports of the runtime.
 pub const DAGLING_PROFILE_STACK_PROTECTOR: u32 = 0x4000;
 /// Every function does so.
 pub const DAGLING_PROFILE_STACK_PROTECTOR_ALL: u32 = 0x8000;
 
 /// cbindgen:ignore
 const PROFILES: &[(u32, Profile)] = &[
-    (DAGLING_PROFILE_GENERAL_REGISTERS, Profile::GENERAL_REGISTERS),
+    (
+        DAGLING_PROFILE_GENERAL_REGISTERS,
+        Profile::GENERAL_REGISTERS,
+    ),
     (DAGLING_PROFILE_NO_RED_ZONE, Profile::NO_RED_ZONE),
     (DAGLING_PROFILE_FRAME_POINTERS, Profile::FRAME_POINTERS),
     (DAGLING_PROFILE_STACK_PROBES, Profile::STACK_PROBES),
@@ -87,16 +94,23 @@ const PROFILES: &[(u32, Profile)] = &[
     (DAGLING_PROFILE_LARGE_MODEL, Profile::LARGE_MODEL),
     (DAGLING_PROFILE_SIGN_NON_LEAF, Profile::SIGN_NON_LEAF),
     (DAGLING_PROFILE_RETPOLINE, Profile::RETPOLINE),
-    (DAGLING_PROFILE_EXTERNAL_RETPOLINE, Profile::EXTERNAL_RETPOLINE),
+    (
+        DAGLING_PROFILE_EXTERNAL_RETPOLINE,
+        Profile::EXTERNAL_RETPOLINE,
+    ),
     (DAGLING_PROFILE_RETURN_THUNK, Profile::RETURN_THUNK),
     (DAGLING_PROFILE_RED_ZONE, Profile::RED_ZONE),
     (DAGLING_PROFILE_IMPLICIT_FLOAT, Profile::IMPLICIT_FLOAT),
     (DAGLING_PROFILE_KERNEL_EXTRAS, Profile::KERNEL_EXTRAS),
     (DAGLING_PROFILE_STACK_PROTECTOR, Profile::STACK_PROTECTOR),
-    (DAGLING_PROFILE_STACK_PROTECTOR_ALL, Profile::STACK_PROTECTOR_ALL),
+    (
+        DAGLING_PROFILE_STACK_PROTECTOR_ALL,
+        Profile::STACK_PROTECTOR_ALL,
+    ),
 ];
 
-/// How to compile. Apart from the target, zero is the default of each field, and of any that later versions add.
+/// How to compile. Apart from the target, zero is the default of each field, and of any that later
+/// versions add.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct DaglingOptions {
@@ -110,7 +124,8 @@ pub struct DaglingOptions {
     pub features: *const c_char,
     /// A `DaglingRelocationModel`.
     pub relocation_model: u32,
-    /// Any of the `DAGLING_PROFILE_` bits. With none, code uses no red zone, and no vector register for integer work.
+    /// Any of the `DAGLING_PROFILE_` bits. With none, code uses no red zone, and no vector register
+    /// for integer work.
     pub profile: u32,
     /// A bit for each general register that code must not write, by its number in instructions.
     pub reserved_registers: u32,
@@ -133,7 +148,11 @@ impl DaglingOptions {
             profile = profile | meaning;
             unknown &= !bit;
         }
-        if unknown == 0 { Ok(profile) } else { Err(invalid("a profile has an unknown bit")) }
+        if unknown == 0 {
+            Ok(profile)
+        } else {
+            Err(invalid("a profile has an unknown bit"))
+        }
     }
 
     /// Makes the target in `memory`.
@@ -142,8 +161,13 @@ impl DaglingOptions {
     /// The processor and the features are null or strings.
     pub unsafe fn make_target(&self, memory: &mut Memory) -> Result<&'static dyn NativeTarget> {
         let text = |start: *const c_char| {
-            // SAFETY: our caller vouches for the string.
-            let string = if start.is_null() { c"" } else { unsafe { CStr::from_ptr(start) } };
+            let string = if start.is_null() {
+                c""
+            } else {
+                // SAFETY: our caller vouches for the string.
+
+                unsafe { CStr::from_ptr(start) }
+            };
             string.to_str().map_err(|_| invalid("a name is not UTF-8"))
         };
         let cpu = text(self.cpu)?;
@@ -152,18 +176,34 @@ impl DaglingOptions {
         let is = |target: DaglingTarget| self.target == target as u32;
         #[cfg(feature = "x86")]
         if is(DaglingTarget::X86_64) {
-            return Ok(memory.take()?.write(dagling_targets::X86::new(cpu, features)?.with_profile(profile)?));
+            return Ok(memory
+                .take()?
+                .write(dagling_targets::X86::new(cpu, features)?.with_profile(profile)?));
         }
         #[cfg(feature = "aarch64")]
         if is(DaglingTarget::Aarch64) {
-            return Ok(memory.take()?.write(dagling_targets::AArch64::new(cpu, features)?.with_profile(profile)?));
+            return Ok(memory
+                .take()?
+                .write(dagling_targets::AArch64::new(cpu, features)?.with_profile(profile)?));
         }
         #[cfg(feature = "hexagon")]
         if is(DaglingTarget::Hexagon) {
-            return Ok(memory.take()?.write(dagling_targets::Hexagon::new(cpu, features)?.with_profile(profile)?));
+            return Ok(memory
+                .take()?
+                .write(dagling_targets::Hexagon::new(cpu, features)?.with_profile(profile)?));
         }
-        if [DaglingTarget::X86_64, DaglingTarget::Aarch64, DaglingTarget::Hexagon].into_iter().any(is) {
-            return Err(Failure::Own(DaglingStatus::Unsupported, "the library lacks the target"));
+        if [
+            DaglingTarget::X86_64,
+            DaglingTarget::Aarch64,
+            DaglingTarget::Hexagon,
+        ]
+        .into_iter()
+        .any(is)
+        {
+            return Err(Failure::Own(
+                DaglingStatus::Unsupported,
+                "the library lacks the target",
+            ));
         }
         Err(invalid("there is no such target"))
     }

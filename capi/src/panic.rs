@@ -14,9 +14,9 @@ const MESSAGE_BYTES: usize = 160;
 type Hook = unsafe extern "C" fn(message: *const c_char);
 
 unsafe extern "C" {
-    /// You may define this function, in an object file that you link. A library that is built without `std` calls it if
-    /// dagling finds a fault in itself that it cannot report as an error. If it returns, or you do not define it, the
-    /// library runs an instruction that traps.
+    /// You may define this function, in an object file that you link. A library that is built
+    /// without `std` calls it if dagling finds a fault in itself that it cannot report as an error.
+    /// If it returns, or you do not define it, the library runs an instruction that traps.
     #[allow(dead_code, reason = "the assembly below names it")]
     pub fn dagling_panic(message: *const c_char);
 }
@@ -44,7 +44,8 @@ core::cfg_select! {
             target_arch = "riscv64",
         ),
     ) => {
-        // Stable Rust cannot declare a weak symbol, so assembly puts its address, or else null, in a word.
+        // Stable Rust cannot declare a weak symbol, so assembly puts its address, or else null, in
+        // a word.
         core::arch::global_asm!(
             ".weak dagling_panic",
             ".pushsection .data.rel.ro.dagling_panic_hook, \"aw\"",
@@ -71,7 +72,8 @@ core::cfg_select! {
 }
 
 fn trap() -> ! {
-    // A handler that resumes meets the trap again. Where Rust has no assembly, the loop is all that there is.
+    // A handler that resumes meets the trap again. Where Rust has no assembly, the loop is all that
+    // there is.
     loop {
         // SAFETY: the instruction only raises an exception.
         #[allow(unused_unsafe, reason = "some hosts have no such instruction")]

@@ -17,7 +17,8 @@ pub enum DaglingStatus {
     NullPointer,
     /// The memory of a compiler or an installer does not hold one.
     BadHandle,
-    /// The input is malformed, or a call comes out of turn. A value, block or variable that does not exist is such.
+    /// The input is malformed, or a call comes out of turn. A value, block or variable that does
+    /// not exist is such.
     Invalid,
     /// The target cannot express the input, or the library was built without the target.
     Unsupported,

@@ -8,7 +8,12 @@ pub fn write_string(buffer: &mut [u8], text: &dyn fmt::Display) {
 
     impl Write for Rest<'_> {
         fn write_str(&mut self, piece: &str) -> fmt::Result {
-            piece.bytes().try_for_each(|byte| self.0.split_off_first_mut().map(|place| *place = byte).ok_or(fmt::Error))
+            piece.bytes().try_for_each(|byte| {
+                self.0
+                    .split_off_first_mut()
+                    .map(|place| *place = byte)
+                    .ok_or(fmt::Error)
+            })
         }
     }
 

@@ -40,7 +40,10 @@ unsafe impl GlobalAlloc for Allocator {
 
 /// Has the temporary file at `path` removed if the heap runs out while it is still there.
 pub fn remove_on_exhaustion(path: &Path) {
-    if let (Ok(mut files), Ok(path)) = (UNFINISHED_FILES.lock(), CString::new(path.as_os_str().as_bytes())) {
+    if let (Ok(mut files), Ok(path)) = (
+        UNFINISHED_FILES.lock(),
+        CString::new(path.as_os_str().as_bytes()),
+    ) {
         files.push(path);
     }
 }
@@ -54,7 +57,11 @@ fn checked(block: *mut u8) -> *mut u8 {
 #[cold]
 fn exhausted() -> ! {
     const MESSAGE: &[u8] = b"error: out of memory\n";
-    for path in UNFINISHED_FILES.try_lock().iter().flat_map(|files| files.iter()) {
+    for path in UNFINISHED_FILES
+        .try_lock()
+        .iter()
+        .flat_map(|files| files.iter())
+    {
         // SAFETY: the path is a C string.
         unsafe { libc::unlink(path.as_ptr()) };
     }

@@ -62,12 +62,23 @@ impl Remarks {
 }
 
 /// Compiles `source`, which is the file at `path`.
-pub fn compile<'s>(source: &'s [u8], path: &str, settings: &Settings, bump: &'s Bump) -> Result<Compilation<'s>> {
+pub fn compile<'s>(
+    source: &'s [u8],
+    path: &str,
+    settings: &Settings,
+    bump: &'s Bump,
+) -> Result<Compilation<'s>> {
     let program = Program::read(source, path, settings, bump)?;
     let task = Task::new(source, path, settings, &program)?;
     let mut remarks = Remarks::default();
     let output = match &task.wasm {
-        Some(target) => Output::Wasm(Box::new(compile_unit(&task, program, target, bump, &mut remarks)?)),
+        Some(target) => Output::Wasm(Box::new(compile_unit(
+            &task,
+            program,
+            target,
+            bump,
+            &mut remarks,
+        )?)),
         None => Output::Elf(Box::new(compile_image(&task, program, bump, &mut remarks)?)),
     };
     Ok(Compilation { output, remarks })
@@ -88,8 +99,12 @@ fn compile_image<'s>(
         remarks.add(compiled);
         Ok(())
     })?;
-    placer.finish(&mut image).with_context(|| task.path.to_owned())?;
-    tables.finish(&mut image).with_context(|| task.path.to_owned())?;
+    placer
+        .finish(&mut image)
+        .with_context(|| task.path.to_owned())?;
+    tables
+        .finish(&mut image)
+        .with_context(|| task.path.to_owned())?;
     Ok(image)
 }
 
@@ -101,20 +116,29 @@ fn compile_unit<'s>(
     remarks: &mut Remarks,
 ) -> Result<Unit<'s>> {
     let level = task.settings.options.level;
-    let mut unit = Unit::new(&program.module, target.clone(), level).with_context(|| task.path.to_owned())?;
+    let mut unit =
+        Unit::new(&program.module, target.clone(), level).with_context(|| task.path.to_owned())?;
     task.run(&mut program, bump, |_, compiled| {
         unit.define(&compiled);
         remarks.add(compiled);
         Ok(())
     })?;
-    unit.finish(&mut program.module, &mut FunctionReader::new(bump), task.path)?;
+    unit.finish(
+        &mut program.module,
+        &mut FunctionReader::new(bump),
+        task.path,
+    )?;
     Ok(unit)
 }
 
 /// Reads and verifies `source`, and compiles nothing.
 pub fn check(source: &[u8], path: &str, settings: &Settings) -> Result<()> {
     let bump = Bump::new();
-    let Program { mut module, architecture, .. } = Program::read(source, path, settings, &bump)?;
+    let Program {
+        mut module,
+        architecture,
+        ..
+    } = Program::read(source, path, settings, &bump)?;
     module.use_intrinsics_of(&*architecture.target("", "")?);
     let mut workspace = Workspace::new(settings.arena_bytes)?;
     let mut reader = FunctionReader::new(&bump);
@@ -122,7 +146,9 @@ pub fn check(source: &[u8], path: &str, settings: &Settings) -> Result<()> {
         let name = module.globals[id.index()].name;
         workspace.prepare_for(module.globals[id.index()].text_bytes());
         loop {
-            let outcome = reader.read(&mut module, id, &mut Arena::new(workspace.arena.bytes())).map(drop);
+            let outcome = reader
+                .read(&mut module, id, &mut Arena::new(workspace.arena.bytes()))
+                .map(drop);
             let Err(error) = outcome else { break };
             workspace.grow_after(describe(&error, path, Some(name)))?;
         }

@@ -23,9 +23,27 @@ pub struct Compiled<'c> {
 impl Compiled<'_> {
     /// Copies the code out of the output buffer, which the next function will overwrite.
     pub fn kept_in(self, store: &Bump) -> Compiled<'_> {
-        let Self { id, code, figures, labels, descriptions, warnings, has_vectors, is_single_threaded } = self;
+        let Self {
+            id,
+            code,
+            figures,
+            labels,
+            descriptions,
+            warnings,
+            has_vectors,
+            is_single_threaded,
+        } = self;
         let Ok(code) = code.copied(|bytes| Ok::<_, Infallible>(&*store.alloc_slice_copy(bytes)));
-        Compiled { id, code, figures, labels, descriptions, warnings, has_vectors, is_single_threaded }
+        Compiled {
+            id,
+            code,
+            figures,
+            labels,
+            descriptions,
+            warnings,
+            has_vectors,
+            is_single_threaded,
+        }
     }
 }
 

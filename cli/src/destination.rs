@@ -38,12 +38,19 @@ impl Destination {
         }
         let mut path = std::path::absolute(path)?;
         for _ in 0..MOST_LINKS {
-            let is_folder = [&b"/"[..], b"/."].iter().any(|end| path.as_os_str().as_encoded_bytes().ends_with(end));
-            let (folder, name) =
-                path.parent().zip(path.file_name()).filter(|_| !is_folder).context("it names a folder")?;
+            let is_folder = [&b"/"[..], b"/."]
+                .iter()
+                .any(|end| path.as_os_str().as_encoded_bytes().ends_with(end));
+            let (folder, name) = path
+                .parent()
+                .zip(path.file_name())
+                .filter(|_| !is_folder)
+                .context("it names a folder")?;
             let folder = folder.canonicalize()?;
             if let Some(descriptor) = name.to_str().and_then(|number| number.parse().ok())
-                && DESCRIPTOR_FOLDERS.iter().any(|known| fs::canonicalize(known).is_ok_and(|known| known == folder))
+                && DESCRIPTOR_FOLDERS
+                    .iter()
+                    .any(|known| fs::canonicalize(known).is_ok_and(|known| known == folder))
             {
                 return Ok(Self::Descriptor(descriptor));
             }
@@ -92,7 +99,8 @@ pub fn duplicate(descriptor: RawFd) -> io::Result<File> {
 }
 
 fn is_same_file(one: Option<Metadata>, other: Option<Metadata>) -> bool {
-    one.zip(other).is_some_and(|(one, other)| (one.dev(), one.ino()) == (other.dev(), other.ino()))
+    one.zip(other)
+        .is_some_and(|(one, other)| (one.dev(), one.ino()) == (other.dev(), other.ino()))
 }
 
 /// Fails if one of `outputs` would replace `input`, another of them, or a file that holds IR.
@@ -108,10 +116,19 @@ pub fn check_outputs<'p>(input: &Path, outputs: impl IntoIterator<Item = &'p Pat
     for path in outputs {
         let mut check = || {
             let destination = Destination::of(path)?;
-            ensure!(!is_same_file(input.clone(), destination.existing_file()), "it is the input");
-            ensure!(!earlier.iter().any(|other| destination.collides_with(other)), "another output goes there too");
+            ensure!(
+                !is_same_file(input.clone(), destination.existing_file()),
+                "it is the input"
+            );
+            ensure!(
+                !earlier.iter().any(|other| destination.collides_with(other)),
+                "another output goes there too"
+            );
             if let Destination::File(file) = &destination {
-                ensure!(!holds_ir(file), "it holds LLVM IR; remove it first if it is meant to be replaced");
+                ensure!(
+                    !holds_ir(file),
+                    "it holds LLVM IR; remove it first if it is meant to be replaced"
+                );
             }
             earlier.push(destination);
             Ok(())
@@ -123,7 +140,9 @@ pub fn check_outputs<'p>(input: &Path, outputs: impl IntoIterator<Item = &'p Pat
 
 fn holds_ir(path: &Path) -> bool {
     // SAFETY: as with the input, this relies on nobody changing the file meanwhile.
-    let Ok(bytes) = File::open(path).and_then(|file| unsafe { Mmap::map(&file) }) else { return false };
+    let Ok(bytes) = File::open(path).and_then(|file| unsafe { Mmap::map(&file) }) else {
+        return false;
+    };
     // A build with link-time optimization leaves bitcode in its objects, and those are there to be
     // replaced.
     let is_object = path.extension().is_some_and(|extension| extension == "o");

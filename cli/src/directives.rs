@@ -37,31 +37,54 @@ pub fn write_data(mut bytes: &[u8], size: u64, out: &mut String) -> fmt::Result 
         let is_ended = bytes.get(letters) == Some(&0);
         let taken = if zeros >= LEAST_ZEROS.min(bytes.len()) {
             writeln!(out, "\t.zero\t{zeros}").map(|()| zeros)
-        } else if letters >= LEAST_LETTERS || letters > 0 && is_ended && letters + 1 == bytes.len() {
+        } else if letters >= LEAST_LETTERS || letters > 0 && is_ended && letters + 1 == bytes.len()
+        {
             let directive = if is_ended { "asciz" } else { "ascii" };
-            writeln!(out, "\t.{directive}\t{}", quoted(&bytes[..letters])).map(|()| letters + usize::from(is_ended))
+            writeln!(out, "\t.{directive}\t{}", quoted(&bytes[..letters]))
+                .map(|()| letters + usize::from(is_ended))
         } else {
             let line = &bytes[..bytes.len().min(BYTES_IN_LINE)];
             out.push_str("\t.byte");
             for (position, byte) in line.iter().enumerate() {
-                write!(out, "{}{byte:#04x}", if position == 0 { "\t" } else { ", " })?;
+                write!(
+                    out,
+                    "{}{byte:#04x}",
+                    if position == 0 { "\t" } else { ", " }
+                )?;
             }
             writeln!(out).map(|()| line.len())
         };
         bytes = &bytes[taken?..];
     }
-    if zeros_after == 0 { Ok(()) } else { writeln!(out, "\t.zero\t{zeros_after}") }
+    if zeros_after == 0 {
+        Ok(())
+    } else {
+        writeln!(out, "\t.zero\t{zeros_after}")
+    }
 }
 
 /// `bytes` between quotes, as they are. Nothing if an assembler would not find their end.
 pub fn verbatim(bytes: &[u8]) -> Option<String> {
     let is_closed = !bytes.contains(&b'"') && !bytes.ends_with(b"\\");
-    is_closed.then(|| b"\"".iter().chain(bytes).chain(b"\"").map(|&byte| char::from(byte)).collect())
+    is_closed.then(|| {
+        b"\""
+            .iter()
+            .chain(bytes)
+            .chain(b"\"")
+            .map(|&byte| char::from(byte))
+            .collect()
+    })
 }
 
 /// What follows a name to add `number` to it.
 pub fn plus(number: i64) -> impl fmt::Display {
-    fmt::from_fn(move |f| if number == 0 { Ok(()) } else { write!(f, "{number:+}") })
+    fmt::from_fn(move |f| {
+        if number == 0 {
+            Ok(())
+        } else {
+            write!(f, "{number:+}")
+        }
+    })
 }
 
 /// The file for a finished `text`.

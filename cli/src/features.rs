@@ -11,13 +11,29 @@ const LINE_WIDTH: usize = 100;
 /// Refuses `changes` if they name a feature that does not exist. A text's own may come from a later
 /// LLVM, so this is for the command line.
 pub fn check_spelling(architecture: Architecture, changes: &str) -> Result<()> {
-    let Description { catalog, llvm_features, .. } = architecture.description();
-    let own = catalog.features.iter().flat_map(|(names, ..)| names.split(' '));
-    let is_known = |name: &str| llvm_features.split_whitespace().chain(own.clone()).any(|known| known == name);
+    let Description {
+        catalog,
+        llvm_features,
+        ..
+    } = architecture.description();
+    let own = catalog
+        .features
+        .iter()
+        .flat_map(|(names, ..)| names.split(' '));
+    let is_known = |name: &str| {
+        llvm_features
+            .split_whitespace()
+            .chain(own.clone())
+            .any(|known| known == name)
+    };
     // The target itself checks the sign, and which registers it has.
-    for name in changes.split(',').filter_map(|change| change.strip_prefix(['+', '-'])) {
+    for name in changes
+        .split(',')
+        .filter_map(|change| change.strip_prefix(['+', '-']))
+    {
         ensure!(
-            !name.contains('*') && is_known(name) || name.starts_with("reserve-") && is_known("reserve-*"),
+            !name.contains('*') && is_known(name)
+                || name.starts_with("reserve-") && is_known("reserve-*"),
             "`{name:.100}` is not a feature of {}; `dagling targets` lists those that matter",
             architecture.usual_triple()
         );
@@ -28,25 +44,63 @@ pub fn check_spelling(architecture: Architecture, changes: &str) -> Result<()> {
 /// What `dagling targets` prints.
 pub fn listing() -> impl Display {
     fmt::from_fn(|f| {
-        let alike = |one: &Architecture, other: &Architecture| one.description().name == other.description().name;
+        let alike = |one: &Architecture, other: &Architecture| {
+            one.description().name == other.description().name
+        };
         for family in Architecture::ALL.chunk_by(alike) {
-            let Description { catalog, other_abis, host_features, .. } = family[0].description();
+            let Description {
+                catalog,
+                other_abis,
+                host_features,
+                ..
+            } = family[0].description();
             let native = host_features.map(|_| "native");
-            writeln!(f, "{}", family.iter().map(|each| each.usual_triple()).collect::<Vec<_>>().join(", "))?;
-            paragraph(f, "CPUs", catalog.processors.iter().map(|(names, _)| *names).chain(native))?;
-            paragraph(f, "Features", catalog.features.iter().map(|(names, ..)| *names))?;
-            paragraph(f, "Refused", other_abis.iter().copied().chain([catalog.refused.0]))?;
+            writeln!(
+                f,
+                "{}",
+                family
+                    .iter()
+                    .map(|each| each.usual_triple())
+                    .collect::<Vec<_>>()
+                    .join(", ")
+            )?;
+            paragraph(
+                f,
+                "CPUs",
+                catalog
+                    .processors
+                    .iter()
+                    .map(|(names, _)| *names)
+                    .chain(native),
+            )?;
+            paragraph(
+                f,
+                "Features",
+                catalog.features.iter().map(|(names, ..)| *names),
+            )?;
+            paragraph(
+                f,
+                "Refused",
+                other_abis.iter().copied().chain([catalog.refused.0]),
+            )?;
             writeln!(f)?;
         }
         writeln!(
             f,
             "The first CPU is the default, and `*` stands for any ending. LLVM's other features are accepted and"
         )?;
-        writeln!(f, "change nothing, but a target that does not list one of these refuses it:\n  {BINDING}")
+        writeln!(
+            f,
+            "change nothing, but a target that does not list one of these refuses it:\n  {BINDING}"
+        )
     })
 }
 
-fn paragraph<'l>(f: &mut fmt::Formatter<'_>, title: &str, lists: impl Iterator<Item = &'l str>) -> fmt::Result {
+fn paragraph<'l>(
+    f: &mut fmt::Formatter<'_>,
+    title: &str,
+    lists: impl Iterator<Item = &'l str>,
+) -> fmt::Result {
     let mut line = format!("  {:10}", format!("{title}:"));
     let margin = line.len();
     for word in lists.flat_map(str::split_whitespace) {

@@ -19,7 +19,11 @@ const BUFFER_BYTES: usize = 1 << 16;
 
 /// How messages name the input.
 pub fn display_name(path: &Path) -> String {
-    if is_standard_stream(path) { "<stdin>".to_owned() } else { path.display().to_string() }
+    if is_standard_stream(path) {
+        "<stdin>".to_owned()
+    } else {
+        path.display().to_string()
+    }
 }
 
 pub fn read(path: &Path) -> Result<Box<dyn Deref<Target = [u8]>>> {
@@ -31,7 +35,9 @@ pub fn read(path: &Path) -> Result<Box<dyn Deref<Target = [u8]>>> {
         } else if path.is_file() {
             // SAFETY: like any compiler that maps its input, this relies on nobody changing the
             // file meanwhile.
-            Ok(Box::new(unsafe { MmapOptions::new().populate().map(&File::open(path)?) }?))
+            Ok(Box::new(unsafe {
+                MmapOptions::new().populate().map(&File::open(path)?)
+            }?))
         } else {
             Ok(Box::new(std::fs::read(path)?))
         }
@@ -45,7 +51,11 @@ pub struct Outputs(Vec<(NamedTempFile, PathBuf)>);
 
 impl Outputs {
     /// Has `contents` write what is to be at `path`. A stream or a device gets it at once.
-    pub fn add(&mut self, path: &Path, contents: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
+    pub fn add(
+        &mut self,
+        path: &Path,
+        contents: impl FnOnce(&mut dyn Write) -> Result<()>,
+    ) -> Result<()> {
         // SAFETY: this installs no handler. A write past the limit on file sizes then fails, as one
         // to a full disk does.
         unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
@@ -56,12 +66,16 @@ impl Outputs {
         };
         let write = || {
             let path = match Destination::of(path)? {
-                Destination::Descriptor(descriptor) => return buffered(&mut duplicate(descriptor)?),
+                Destination::Descriptor(descriptor) => {
+                    return buffered(&mut duplicate(descriptor)?);
+                }
                 Destination::Special(path) => return buffered(&mut File::create(path)?),
                 Destination::File(path) => path,
             };
             let folder = path.parent().unwrap_or(&path);
-            let mut file = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
+            let mut file = tempfile::Builder::new()
+                .permissions(Permissions::from_mode(0o666))
+                .tempfile_in(folder)?;
             crate::allocator::remove_on_exhaustion(file.path());
             buffered(file.as_file_mut())?;
             self.0.push((file, path));

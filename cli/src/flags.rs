@@ -61,7 +61,8 @@ pub struct Compile {
     /// The file of LLVM IR text, or `-` for standard input
     #[arg(default_value = "-")]
     pub input: PathBuf,
-    /// The file to write, or `-` for standard output [default: the input's name with `.o`, `.s` or `.wasm`]
+    /// The file to write, or `-` for standard output [default: the input's name with `.o`, `.s` or
+    /// `.wasm`]
     #[arg(short, value_name = "FILE")]
     pub output: Option<PathBuf>,
     /// What to write
@@ -212,19 +213,29 @@ fn add_second_dashes(subcommand: &clap::Command, arguments: &mut [OsString]) {
     while let Some(argument) = arguments.next() {
         let text = argument.to_string_lossy().into_owned();
         // What follows the file to run is the program's.
-        if text == "--" || (subcommand.get_name() == "run" && (text == "-" || !text.starts_with('-'))) {
+        if text == "--"
+            || (subcommand.get_name() == "run" && (text == "-" || !text.starts_with('-')))
+        {
             break;
         }
-        let word = text.trim_start_matches('-').split('=').next().filter(|_| text.starts_with('-'));
-        let long = subcommand.get_arguments().find(|flag| word.is_some() && flag.get_long() == word);
+        let word = text
+            .trim_start_matches('-')
+            .split('=')
+            .next()
+            .filter(|_| text.starts_with('-'));
+        let long = subcommand
+            .get_arguments()
+            .find(|flag| word.is_some() && flag.get_long() == word);
         // An unknown word is long too, so that the error names all of it and not its first letter.
-        let is_long = long.is_some() || word.is_some_and(|word| word.len() > 1 && !word.starts_with(['o', 'O', 'j']));
+        let is_long = long.is_some()
+            || word.is_some_and(|word| word.len() > 1 && !word.starts_with(['o', 'O', 'j']));
         if is_long && !text.starts_with("--") {
             *argument = with_second_dash(argument);
         }
-        let takes_value = |flag: &Arg| flag.get_action().takes_values() && !flag.is_require_equals_set();
-        let value_follows =
-            matches!(&*text, "-o" | "-O" | "-j") || (long.is_some_and(takes_value) && !text.contains('='));
+        let takes_value =
+            |flag: &Arg| flag.get_action().takes_values() && !flag.is_require_equals_set();
+        let value_follows = matches!(&*text, "-o" | "-O" | "-j")
+            || (long.is_some_and(takes_value) && !text.contains('='));
         if value_follows {
             arguments.next();
         }
@@ -237,7 +248,11 @@ fn with_second_dash(flag: &OsStr) -> OsString {
 
 impl Common {
     pub fn settings(&self) -> Settings {
-        let mut options = Options::new(if self.level == 0 { Level::Fast } else { Level::Optimized });
+        let mut options = Options::new(if self.level == 0 {
+            Level::Fast
+        } else {
+            Level::Optimized
+        });
         options.check_allocation = self.check_allocation;
         options.fallback_seed = self.fallback_seed;
         options.fuel = self.fuel;
@@ -247,25 +262,49 @@ impl Common {
         let arena_bytes = self.arena;
         let threads = self.threads.into();
         let trace = self.trace.clone();
-        Settings { options, cpu, features, arena_bytes, threads, trace, ..Settings::default() }
+        Settings {
+            options,
+            cpu,
+            features,
+            arena_bytes,
+            threads,
+            trace,
+            ..Settings::default()
+        }
     }
 }
 
 impl Compile {
     pub fn settings(&self) -> Settings {
-        let Self { function_sections, data_sections, .. } = *self;
-        Settings { function_sections, data_sections, ..self.target.settings(&self.common) }
+        let Self {
+            function_sections,
+            data_sections,
+            ..
+        } = *self;
+        Settings {
+            function_sections,
+            data_sections,
+            ..self.target.settings(&self.common)
+        }
     }
 }
 
 impl TargetFlags {
     pub fn settings(&self, common: &Common) -> Settings {
-        let triple = self.mtriple.clone().or(self.march.as_ref().map(|name| name.replace('-', "_")));
-        let mut settings = Settings { triple, ..common.settings() };
+        let triple = self
+            .mtriple
+            .clone()
+            .or(self.march.as_ref().map(|name| name.replace('-', "_")));
+        let mut settings = Settings {
+            triple,
+            ..common.settings()
+        };
         self.kernel.apply(&mut settings);
         match self.relocation_model {
             Some(Relocations::Pic) => settings.options.relocation_model = RelocationModel::Pic,
-            Some(Relocations::Static) => settings.options.relocation_model = RelocationModel::Static,
+            Some(Relocations::Static) => {
+                settings.options.relocation_model = RelocationModel::Static
+            }
             None => settings.has_usual_relocations = true,
         }
         settings

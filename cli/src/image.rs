@@ -107,12 +107,19 @@ impl<'s> AsMut<Module<'s>> for Image<'s> {
 impl<'s> Image<'s> {
     /// An image with no code or data yet.
     pub fn new(program: Program<'s>) -> Result<Self> {
-        let Program { module, architecture, source_filename } = program;
+        let Program {
+            module,
+            architecture,
+            source_filename,
+        } = program;
         Ok(Self {
             placements: vec![None; module.globals.len()],
             module,
             architecture,
-            dialect: architecture.description().elf.context("the target does not use ELF")?,
+            dialect: architecture
+                .description()
+                .elf
+                .context("the target does not use ELF")?,
             // No string of ELF can hold a zero byte.
             source_filename: source_filename.filter(|name| !name.contains(&0)),
             sections: vec![],
@@ -124,7 +131,14 @@ impl<'s> Image<'s> {
     /// The section with this name and group, which is made if need be. `flags` are added to its
     /// own.
     pub fn section(&mut self, name: &[u8], comdat: Option<Comdat<'s>>, flags: u32) -> SectionId {
-        self.section_with(SectionKey { name: name.into(), comdat, ..SectionKey::default() }, flags)
+        self.section_with(
+            SectionKey {
+                name: name.into(),
+                comdat,
+                ..SectionKey::default()
+            },
+            flags,
+        )
     }
 
     /// The section with this key, which is made if need be. `flags` are added to its own.
@@ -133,7 +147,11 @@ impl<'s> Image<'s> {
             self.sections.push(Section {
                 name: key.name.clone(),
                 kind: kind_for(&key.name),
-                flags: if key.associated.is_some() { elf::SHF_LINK_ORDER } else { 0 },
+                flags: if key.associated.is_some() {
+                    elf::SHF_LINK_ORDER
+                } else {
+                    0
+                },
                 comdat: key.comdat,
                 associated: key.associated,
                 entry_bytes: key.entry_bytes,
@@ -158,19 +176,35 @@ impl<'s> Image<'s> {
 
     /// The section for the global `id`: the one that it names, or else `usual`. If `wants_own`, or
     /// if the linker must treat the global apart from others, the name is `usual.global` instead.
-    pub fn section_for(&mut self, id: GlobalId, usual: &str, mut flags: u32, wants_own: bool) -> SectionId {
+    pub fn section_for(
+        &mut self,
+        id: GlobalId,
+        usual: &str,
+        mut flags: u32,
+        wants_own: bool,
+    ) -> SectionId {
         let global = &self.module.globals[id.index()];
         if global.is_retained {
             flags |= elf::SHF_GNU_RETAIN;
         }
-        let Global { comdat, associated, .. } = *global;
+        let Global {
+            comdat, associated, ..
+        } = *global;
         let needs_own = global.is_retained || comdat.is_some() || associated.is_some();
         let name = match global.section {
             Some(name) => name.into(),
             None if wants_own || needs_own => [usual.as_bytes(), b".", global.name].concat(),
             None => usual.into(),
         };
-        self.section_with(SectionKey { name, comdat, associated, entry_bytes: 0 }, flags)
+        self.section_with(
+            SectionKey {
+                name,
+                comdat,
+                associated,
+                entry_bytes: 0,
+            },
+            flags,
+        )
     }
 
     /// The `sh_link` of `section`: the section of its `!associated` global, if that is defined
@@ -180,7 +214,13 @@ impl<'s> Image<'s> {
     }
 
     /// Adds `bytes` to `section`, and zeros after them up to `size`.
-    pub fn append(&mut self, id: SectionId, bytes: &[u8], size: u64, alignment: u32) -> Result<Placement> {
+    pub fn append(
+        &mut self,
+        id: SectionId,
+        bytes: &[u8],
+        size: u64,
+        alignment: u32,
+    ) -> Result<Placement> {
         let section = &mut self.sections[id.0];
         let filler = self.dialect.filler;
         let offset = section.size.next_multiple_of(alignment.into());
@@ -194,15 +234,33 @@ impl<'s> Image<'s> {
                 .bytes
                 .try_reserve(section.size as usize - section.bytes.len())
                 .context("out of memory for a section")?;
-            section.bytes.resize(offset as usize, if section.flags & elf::SHF_EXECINSTR != 0 { filler } else { 0 });
+            section.bytes.resize(
+                offset as usize,
+                if section.flags & elf::SHF_EXECINSTR != 0 {
+                    filler
+                } else {
+                    0
+                },
+            );
             section.bytes.extend_from_slice(bytes);
             section.bytes.resize(section.size as usize, 0);
         }
-        Ok(Placement { section: id, offset, size })
+        Ok(Placement {
+            section: id,
+            offset,
+            size,
+        })
     }
 
     /// Notes that what was just appended is data, in case its section is executable.
-    pub fn mark_as_data(&mut self, Placement { section, offset, size }: Placement) {
+    pub fn mark_as_data(
+        &mut self,
+        Placement {
+            section,
+            offset,
+            size,
+        }: Placement,
+    ) {
         let section = &mut self.sections[section.0];
         if section.flags & elf::SHF_EXECINSTR != 0 && size > 0 {
             section.data_ranges.push(offset..offset + size);
@@ -221,7 +279,10 @@ impl<'s> Image<'s> {
 
 /// Linkers expect these kinds of the sections with these names.
 fn kind_for(name: &[u8]) -> u32 {
-    match name.strip_prefix(b".").and_then(|rest| rest.split(|&byte| byte == b'.').next()) {
+    match name
+        .strip_prefix(b".")
+        .and_then(|rest| rest.split(|&byte| byte == b'.').next())
+    {
         Some(b"bss" | b"tbss") => elf::SHT_NOBITS,
         Some(b"init_array") => elf::SHT_INIT_ARRAY,
         Some(b"fini_array") => elf::SHT_FINI_ARRAY,

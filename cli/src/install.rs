@@ -14,7 +14,11 @@ const PAGE_BYTES: u32 = 4096;
 
 /// An upper bound on the arena that [`gather`] needs.
 pub fn arena_bytes(image: &Image<'_>) -> usize {
-    let relocations: usize = image.sections.iter().map(|section| section.relocations.len()).sum();
+    let relocations: usize = image
+        .sections
+        .iter()
+        .map(|section| section.relocations.len())
+        .sum();
     (64 << 10) + 128 * (image.module.globals.len() + image.sections.len() + relocations)
 }
 
@@ -30,12 +34,22 @@ pub fn gather<'a>(image: &'a Image<'_>, arena: &'a mut Arena<'_>) -> Result<Inst
         for relocation in &section.relocations {
             let offset = relocation.offset as u32;
             let kind = u16::try_from(relocation.kind)?;
-            installer.relocation(own, offset, kind, import(image, relocation.referent)?, relocation.addend);
+            installer.relocation(
+                own,
+                offset,
+                kind,
+                import(image, relocation.referent)?,
+                relocation.addend,
+            );
         }
     }
     for (index, placement) in image.placements.iter().enumerate() {
         if let Some(placement) = placement {
-            installer.alias(symbol(index)?, section_symbol(image, placement.section.0)?, placement.offset);
+            installer.alias(
+                symbol(index)?,
+                section_symbol(image, placement.section.0)?,
+                placement.offset,
+            );
         }
     }
     Ok(installer)
@@ -53,7 +67,10 @@ pub fn name_of(image: &Image<'_>, import: Import) -> Vec<u8> {
 }
 
 /// Where each section of `image` was installed.
-pub fn section_addresses(image: &Image<'_>, installed: &Installed<'_>) -> impl Iterator<Item = u64> {
+pub fn section_addresses(
+    image: &Image<'_>,
+    installed: &Installed<'_>,
+) -> impl Iterator<Item = u64> {
     let address = |index| installed.address_of(section_symbol(image, index).ok()?);
     (0..image.sections.len()).map(move |index| address(index).expect("each section was defined"))
 }
@@ -70,7 +87,10 @@ fn import(image: &Image<'_>, referent: Referent) -> Result<Import> {
 }
 
 fn symbol(number: usize) -> Result<Symbol> {
-    u32::try_from(number).ok().and_then(Symbol::new).context("the globals and sections pass the limit on symbols")
+    u32::try_from(number)
+        .ok()
+        .and_then(Symbol::new)
+        .context("the globals and sections pass the limit on symbols")
 }
 
 fn section_symbol(image: &Image<'_>, index: usize) -> Result<Symbol> {
@@ -80,7 +100,9 @@ fn section_symbol(image: &Image<'_>, index: usize) -> Result<Symbol> {
 fn segment_of(section: &Section<'_>) -> Segment {
     match section.flags {
         flags if flags & elf::SHF_EXECINSTR != 0 => Segment::Code,
-        flags if flags & elf::SHF_WRITE != 0 && !section.name.starts_with(b".data.rel.ro") => Segment::Variables,
+        flags if flags & elf::SHF_WRITE != 0 && !section.name.starts_with(b".data.rel.ro") => {
+            Segment::Variables
+        }
         _ => Segment::Constants,
     }
 }

@@ -60,8 +60,12 @@ pub struct KernelFlags {
 }
 
 fn one_of(choices: &'static [(&'static str, Profile)]) -> impl TypedValueParser<Value = Profile> {
-    PossibleValuesParser::new(choices.iter().map(|&(name, _)| name))
-        .map(|given| choices.iter().find(|(name, _)| *name == given).map_or(NONE, |&(_, profile)| profile))
+    PossibleValuesParser::new(choices.iter().map(|&(name, _)| name)).map(|given| {
+        choices
+            .iter()
+            .find(|(name, _)| *name == given)
+            .map_or(NONE, |&(_, profile)| profile)
+    })
 }
 
 fn branch_protection(text: &str) -> Result<Profile, String> {
@@ -85,9 +89,11 @@ impl KernelFlags {
             self.mgeneral_regs_only.then_some(SOFT),
             self.float_abi,
             self.target_abi,
-            self.mno_implicit_float.then_some(Profile::NO_IMPLICIT_FLOAT),
+            self.mno_implicit_float
+                .then_some(Profile::NO_IMPLICIT_FLOAT),
             self.mno_red_zone.then_some(Profile::NO_RED_ZONE),
-            self.fstack_clash_protection.then_some(Profile::STACK_PROBES),
+            self.fstack_clash_protection
+                .then_some(Profile::STACK_PROBES),
             self.mstack_probe_size.map(Profile::probing_every),
             self.fcf_protection,
             self.x86_indirect_branch_tracking.then_some(PADS),

@@ -33,11 +33,19 @@ pub struct Loaded<'i, 's> {
 
 impl<'i, 's> Loaded<'i, 's> {
     pub fn new(image: &'i Image<'s>) -> Result<Self> {
-        for relocation in image.sections.iter().flat_map(|section| &section.relocations) {
+        for relocation in image
+            .sections
+            .iter()
+            .flat_map(|section| &section.relocations)
+        {
             if let Referent::Global(id) = relocation.referent {
-                let is_foreign =
-                    image.module.globals[id.index()].is_thread_local && image.placements[id.index()].is_none();
-                ensure!(!is_foreign, "the thread-local variable `{}` is not defined in the module", image.name_of(id));
+                let is_foreign = image.module.globals[id.index()].is_thread_local
+                    && image.placements[id.index()].is_none();
+                ensure!(
+                    !is_foreign,
+                    "the thread-local variable `{}` is not defined in the module",
+                    image.name_of(id)
+                );
             }
         }
         for library in LIBRARIES {
@@ -50,23 +58,38 @@ impl<'i, 's> Loaded<'i, 's> {
         let mut installer = install::gather(image, &mut arena)?;
         installer.assume_zeroed();
         let layout = installer.layout()?;
-        let mut memory = MmapMut::map_anon(layout.size() + layout.align()).context("out of memory for the program")?;
+        let mut memory = MmapMut::map_anon(layout.size() + layout.align())
+            .context("out of memory for the program")?;
         let base = memory.as_ptr().expose_provenance();
         let mut latest = CString::default();
         let installed = installer.install(&mut memory, base as u64, |import| {
             latest = CString::new(install::name_of(image, import)).ok()?;
-            Some(if latest == c"__dso_handle" { base } else { host_symbol(&latest) } as u64).filter(|&found| found != 0)
+            Some(if latest == c"__dso_handle" {
+                base
+            } else {
+                host_symbol(&latest)
+            } as u64)
+            .filter(|&found| found != 0)
         });
         let installed = installed.map_err(|error| match error.kind() {
             ErrorKind::Unresolved => {
-                anyhow!("`{}` is defined neither in the module nor in the C library", latest.to_string_lossy())
+                anyhow!(
+                    "`{}` is defined neither in the module nor in the C library",
+                    latest.to_string_lossy()
+                )
             }
             _ => error.into(),
         })?;
 
         let offsets = |range: Range<u64>| range.start as usize - base..range.end as usize - base;
-        let starts = install::section_addresses(image, &installed).map(|address| address as usize - base).collect();
-        let mut loaded = Self { image, memory, starts };
+        let starts = install::section_addresses(image, &installed)
+            .map(|address| address as usize - base)
+            .collect();
+        let mut loaded = Self {
+            image,
+            memory,
+            starts,
+        };
         loaded.protect(offsets(installed.code()), libc::PROT_READ | libc::PROT_EXEC)?;
         loaded.protect(offsets(installed.constants()), libc::PROT_READ)?;
         Ok(loaded)
@@ -74,14 +97,25 @@ impl<'i, 's> Loaded<'i, 's> {
 
     /// The address of the function or variable that the module defines as `name`.
     pub fn find(&self, name: &str) -> Option<*const c_void> {
-        let index = self.image.module.globals.iter().position(|global| global.name == name.as_bytes())?;
+        let index = self
+            .image
+            .module
+            .globals
+            .iter()
+            .position(|global| global.name == name.as_bytes())?;
         self.address_of(GlobalId(index as u32))
     }
 
     /// Nothing for a global that the module only declares.
     pub fn address_of(&self, id: GlobalId) -> Option<*const c_void> {
         let place = self.image.placements[id.index()]?;
-        Some(self.memory.as_ptr().wrapping_add(self.starts[place.section.0]).wrapping_add(place.offset as usize).cast())
+        Some(
+            self.memory
+                .as_ptr()
+                .wrapping_add(self.starts[place.section.0])
+                .wrapping_add(place.offset as usize)
+                .cast(),
+        )
     }
 
     /// Runs the constructors and `main`, and ends the process as C's `exit` does.
@@ -89,13 +123,22 @@ impl<'i, 's> Loaded<'i, 's> {
     /// # Safety
     /// The program can do anything that a C program can.
     pub unsafe fn run(self, arguments: &[CString]) -> Result<std::convert::Infallible> {
-        let main = self.find("main").context("the module does not define `main`")?;
+        let main = self
+            .find("main")
+            .context("the module does not define `main`")?;
         let module = &self.image.module;
         ensure!(
-            module.globals.iter().any(|global| global.name == b"main" && module.is_code(global)),
+            module
+                .globals
+                .iter()
+                .any(|global| global.name == b"main" && module.is_code(global)),
             "`main` is not a function"
         );
-        let pointers: Vec<_> = arguments.iter().map(|argument| argument.as_ptr()).chain([std::ptr::null()]).collect();
+        let pointers: Vec<_> = arguments
+            .iter()
+            .map(|argument| argument.as_ptr())
+            .chain([std::ptr::null()])
+            .collect();
         // SAFETY: each address is that of a compiled function, which ignores any arguments that it
         // does not take. The memory stays mapped, since `exit` does not return. The caller vouches
         // for what the functions do.
@@ -110,10 +153,13 @@ impl<'i, 's> Loaded<'i, 's> {
             // Rust's runtime ignores this signal, which a C program expects to end it.
             libc::signal(libc::SIGPIPE, libc::SIG_DFL);
             for destructor in self.functions_in(elf::SHT_FINI_ARRAY) {
-                libc::atexit(std::mem::transmute::<*const c_void, extern "C" fn()>(destructor));
+                libc::atexit(std::mem::transmute::<*const c_void, extern "C" fn()>(
+                    destructor,
+                ));
             }
-            for constructor in
-                [elf::SHT_PREINIT_ARRAY, elf::SHT_INIT_ARRAY].map(|kind| self.functions_in(kind)).concat()
+            for constructor in [elf::SHT_PREINIT_ARRAY, elf::SHT_INIT_ARRAY]
+                .map(|kind| self.functions_in(kind))
+                .concat()
             {
                 call(constructor);
             }
@@ -123,13 +169,27 @@ impl<'i, 's> Loaded<'i, 's> {
 
     /// The entries of the sections of `kind`, by priority.
     fn functions_in(&self, kind: u32) -> Vec<*const c_void> {
-        let mut arrays: Vec<_> =
-            self.image.sections.iter().zip(&self.starts).filter(|(array, _)| array.kind == kind).collect();
-        let priority = |name: &[u8]| String::from_utf8_lossy(name).rsplit('.').next()?.parse::<u32>().ok();
+        let mut arrays: Vec<_> = self
+            .image
+            .sections
+            .iter()
+            .zip(&self.starts)
+            .filter(|(array, _)| array.kind == kind)
+            .collect();
+        let priority = |name: &[u8]| {
+            String::from_utf8_lossy(name)
+                .rsplit('.')
+                .next()?
+                .parse::<u32>()
+                .ok()
+        };
         arrays.sort_by_key(|(array, _)| priority(&array.name).unwrap_or(u32::MAX));
-        let entries =
-            arrays.iter().flat_map(|&(array, &start)| self.memory[start..][..array.size as usize].as_chunks().0);
-        entries.map(|&entry| std::ptr::with_exposed_provenance(usize::from_le_bytes(entry))).collect()
+        let entries = arrays
+            .iter()
+            .flat_map(|&(array, &start)| self.memory[start..][..array.size as usize].as_chunks().0);
+        entries
+            .map(|&entry| std::ptr::with_exposed_provenance(usize::from_le_bytes(entry)))
+            .collect()
     }
 
     fn protect(&mut self, range: Range<usize>, protection: c_int) -> Result<()> {
@@ -137,7 +197,11 @@ impl<'i, 's> Loaded<'i, 's> {
         // SAFETY: the range starts a page of our own mapping, no other segment shares its last
         // page, and nothing writes to it again.
         let status = unsafe { libc::mprotect(pages.as_mut_ptr().cast(), pages.len(), protection) };
-        ensure!(status == 0, "cannot protect the program's memory: {}", std::io::Error::last_os_error());
+        ensure!(
+            status == 0,
+            "cannot protect the program's memory: {}",
+            std::io::Error::last_os_error()
+        );
         Ok(())
     }
 }

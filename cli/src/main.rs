@@ -28,10 +28,16 @@ fn main() -> ExitCode {
         Ok(Command::Run(flags)) => run(&flags),
         Ok(Command::Explain(flags)) => explain(&flags),
         Ok(Command::Check { input }) => check(&input),
-        Ok(Command::Targets) => files::write(Path::new("-"), |sink| Ok(write!(sink, "{}", features::listing())?)),
-        Err(usage) => return ExitCode::from(u8::from(usage.print().is_err() || usage.use_stderr())),
+        Ok(Command::Targets) => files::write(Path::new("-"), |sink| {
+            Ok(write!(sink, "{}", features::listing())?)
+        }),
+        Err(usage) => {
+            return ExitCode::from(u8::from(usage.print().is_err() || usage.use_stderr()));
+        }
     };
-    let Err(error) = outcome else { return ExitCode::SUCCESS };
+    let Err(error) = outcome else {
+        return ExitCode::SUCCESS;
+    };
     // If even this cannot be written, the status still tells.
     let _ = writeln!(std::io::stderr(), "error: {error:#}");
     ExitCode::FAILURE
@@ -39,11 +45,20 @@ fn main() -> ExitCode {
 
 fn compile(flags: &Compile) -> Result<()> {
     let path = output_path(flags);
-    check_outputs(&flags.input, [path.as_deref(), flags.common.stats.as_deref()].into_iter().flatten())?;
+    check_outputs(
+        &flags.input,
+        [path.as_deref(), flags.common.stats.as_deref()]
+            .into_iter()
+            .flatten(),
+    )?;
     let source = files::read(&flags.input)?;
     let bump = Bump::new();
-    let Compilation { output, remarks } =
-        compile::compile(&source, &files::display_name(&flags.input), &flags.settings(), &bump)?;
+    let Compilation { output, remarks } = compile::compile(
+        &source,
+        &files::display_name(&flags.input),
+        &flags.settings(),
+        &bump,
+    )?;
 
     print_warnings(&remarks);
     let mut outputs = Outputs::default();
@@ -65,14 +80,23 @@ fn output_path(flags: &Compile) -> Option<PathBuf> {
     Some(match &flags.output {
         Some(output) => output.clone(),
         None if is_standard_stream(&flags.input) => flags.input.clone(),
-        None if flags.input.extension().is_some_and(|extension| extension == "ll") => {
+        None if flags
+            .input
+            .extension()
+            .is_some_and(|extension| extension == "ll") =>
+        {
             flags.input.with_extension(suffix)
         }
         None => flags.input.with_added_extension(suffix),
     })
 }
 
-fn add_object(outputs: &mut Outputs, path: &Path, output: Output<'_>, flags: &Compile) -> Result<()> {
+fn add_object(
+    outputs: &mut Outputs,
+    path: &Path,
+    output: Output<'_>,
+    flags: &Compile,
+) -> Result<()> {
     let bytes = match (flags.filetype, output) {
         (FileType::Asm, output) => output.assembly()?,
         (FileType::Wasm, Output::Wasm(unit)) => unit.complete_module(flags.stack_size)?,
@@ -93,12 +117,19 @@ fn print_warnings(remarks: &Remarks) {
 }
 
 fn explain(flags: &Explain) -> Result<()> {
-    ensure!(flags.common.stats.is_none(), "`explain` writes no statistics; `compile` does");
+    ensure!(
+        flags.common.stats.is_none(),
+        "`explain` writes no statistics; `compile` does"
+    );
     check_outputs(&flags.input, [&*flags.output])?;
     let source = files::read(&flags.input)?;
     let settings = flags.target.settings(&flags.common);
-    let explanation =
-        Explanation::new(&source, &files::display_name(&flags.input), &settings, flags.function.as_deref())?;
+    let explanation = Explanation::new(
+        &source,
+        &files::display_name(&flags.input),
+        &settings,
+        flags.function.as_deref(),
+    )?;
     files::write(&flags.output, |sink| {
         Ok(match (flags.dot, flags.html) {
             (true, _) => write!(sink, "{}", explanation.dot()),
@@ -109,7 +140,11 @@ fn explain(flags: &Explain) -> Result<()> {
 }
 
 fn check(input: &Path) -> Result<()> {
-    compile::check(&files::read(input)?, &files::display_name(input), &Settings::default())
+    compile::check(
+        &files::read(input)?,
+        &files::display_name(input),
+        &Settings::default(),
+    )
 }
 
 #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
@@ -118,18 +153,35 @@ fn run(flags: &Run) -> Result<()> {
     check_outputs(input, flags.common.stats.as_deref())?;
     let source = files::read(input)?;
     let bump = Bump::new();
-    let triple = Some(dagling::architecture::Architecture::X86.usual_triple().into());
-    let settings =
-        Settings { triple, is_detached: true, emulates_thread_locals: !flags.interpret, ..flags.common.settings() };
-    let arguments = flags.program.iter().map(|argument| std::ffi::CString::new(argument.as_encoded_bytes()));
+    let triple = Some(
+        dagling::architecture::Architecture::X86
+            .usual_triple()
+            .into(),
+    );
+    let settings = Settings {
+        triple,
+        is_detached: true,
+        emulates_thread_locals: !flags.interpret,
+        ..flags.common.settings()
+    };
+    let arguments = flags
+        .program
+        .iter()
+        .map(|argument| std::ffi::CString::new(argument.as_encoded_bytes()));
     let arguments = arguments.collect::<Result<Vec<_>, _>>()?;
     if flags.interpret {
         // SAFETY: running this program, whatever it does, is what the user asked for.
-        match unsafe { dagling::interpret::run(&source, &files::display_name(input), &settings, &arguments) }? {}
+        match unsafe {
+            dagling::interpret::run(&source, &files::display_name(input), &settings, &arguments)
+        }? {}
     }
     let compilation = compile::compile(&source, &files::display_name(input), &settings, &bump)?;
     let mut outputs = Outputs::default();
-    add_statistics(&mut outputs, &compilation.remarks, flags.common.stats.as_deref())?;
+    add_statistics(
+        &mut outputs,
+        &compilation.remarks,
+        flags.common.stats.as_deref(),
+    )?;
     outputs.commit()?;
 
     print_warnings(&compilation.remarks);
@@ -158,7 +210,8 @@ fn add_statistics(outputs: &mut Outputs, remarks: &Remarks, path: Option<&Path>)
             "frame_bytes": figures.frame_bytes,
         })
     };
-    let total = |count: fn(&FunctionFigures) -> usize| remarks.figures.iter().map(count).sum::<usize>();
+    let total =
+        |count: fn(&FunctionFigures) -> usize| remarks.figures.iter().map(count).sum::<usize>();
     let report = json!({
         "arena_peak": remarks.figures.iter().map(|figures| figures.arena_peak).max().unwrap_or(0),
         "fuel": remarks.figures.iter().map(|figures| figures.statistics.fuel).max().unwrap_or(0),

@@ -26,7 +26,9 @@ pub struct ArenaMemory(MmapMut);
 
 impl ArenaMemory {
     pub fn new(bytes: usize) -> Result<Self> {
-        MmapMut::map_anon(bytes).map(Self).with_context(|| format!("out of memory for an arena of {bytes} bytes"))
+        MmapMut::map_anon(bytes)
+            .map(Self)
+            .with_context(|| format!("out of memory for an arena of {bytes} bytes"))
     }
 
     pub fn bytes(&mut self) -> &mut [MaybeUninit<u8>] {
@@ -56,15 +58,21 @@ impl Workspace {
     pub fn prepare_for(&mut self, text_bytes: usize) {
         // Under a cap, a guess must not take the room that the rest of the work needs.
         let guess = |factor: usize, present: usize| {
-            let wanted = text_bytes.saturating_mul(factor).min(MOST_BYTES).next_power_of_two();
+            let wanted = text_bytes
+                .saturating_mul(factor)
+                .min(MOST_BYTES)
+                .next_power_of_two();
             (wanted > present && wanted <= address_space() / 8).then_some(wanted)
         };
         if !self.is_arena_fixed
-            && let Some(Ok(arena)) = guess(ARENA_BYTES_FOR_TEXT_BYTE, self.arena.0.len()).map(ArenaMemory::new)
+            && let Some(Ok(arena)) =
+                guess(ARENA_BYTES_FOR_TEXT_BYTE, self.arena.0.len()).map(ArenaMemory::new)
         {
             self.arena = arena;
         }
-        if let Some(Ok(output)) = guess(OUTPUT_BYTES_FOR_TEXT_BYTE, self.output.len()).map(output_memory) {
+        if let Some(Ok(output)) =
+            guess(OUTPUT_BYTES_FOR_TEXT_BYTE, self.output.len()).map(output_memory)
+        {
             self.output = output;
         }
     }
@@ -101,7 +109,10 @@ pub fn most_threads() -> usize {
 
 /// The bytes that `ulimit -v` allows.
 pub fn address_space() -> usize {
-    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
+    let mut limit = libc::rlimit {
+        rlim_cur: libc::RLIM_INFINITY,
+        rlim_max: libc::RLIM_INFINITY,
+    };
     // SAFETY: the pointer is to a live `rlimit`, which a failure leaves as it is.
     unsafe { libc::getrlimit(libc::RLIMIT_AS, &raw mut limit) };
     limit.rlim_cur.try_into().unwrap_or(usize::MAX)

@@ -23,7 +23,11 @@ pub fn mergeable_globals(module: &Module<'_>) -> Vec<Option<Mergeable>> {
         }
     };
     for (id, global) in (0..).map(GlobalId).zip(&module.globals) {
-        global.associated.map(Place::Global).into_iter().for_each(&mut pin);
+        global
+            .associated
+            .map(Place::Global)
+            .into_iter()
+            .for_each(&mut pin);
         match global.contents {
             // The address of an alias may matter, though that of its target does not.
             Contents::Alias { target, .. } => pin(Place::Global(target)),
@@ -44,17 +48,35 @@ pub fn mergeable_globals(module: &Module<'_>) -> Vec<Option<Mergeable>> {
 }
 
 fn kind_of(global: &Global<'_>) -> Option<Mergeable> {
-    let Contents::Variable(data) = global.contents else { return None };
-    let is_plain_constant = data.is_constant && data.relocations.is_empty() && !global.is_thread_local;
-    let is_placed =
-        global.section.is_some() || global.comdat.is_some() || global.associated.is_some() || global.is_retained;
-    if !global.has_unnamed_address || !is_plain_constant || is_placed || global.linkage == Linkage::Common {
+    let Contents::Variable(data) = global.contents else {
+        return None;
+    };
+    let is_plain_constant =
+        data.is_constant && data.relocations.is_empty() && !global.is_thread_local;
+    let is_placed = global.section.is_some()
+        || global.comdat.is_some()
+        || global.associated.is_some()
+        || global.is_retained;
+    if !global.has_unnamed_address
+        || !is_plain_constant
+        || is_placed
+        || global.linkage == Linkage::Common
+    {
         return None;
     }
-    let has_size_of_entry = matches!(data.size, 4 | 8 | 16 | 32) && data.size >= global.alignment.into();
-    let constant = has_size_of_entry.then_some(Mergeable::Constant { bytes: data.size as u32 });
-    let widths = [1, 2, 4].into_iter().filter(|&bytes| bytes <= global.alignment);
-    let string = || widths.clone().find(|&bytes| is_string(&data, bytes as usize));
+    let has_size_of_entry =
+        matches!(data.size, 4 | 8 | 16 | 32) && data.size >= global.alignment.into();
+    let constant = has_size_of_entry.then_some(Mergeable::Constant {
+        bytes: data.size as u32,
+    });
+    let widths = [1, 2, 4]
+        .into_iter()
+        .filter(|&bytes| bytes <= global.alignment);
+    let string = || {
+        widths
+            .clone()
+            .find(|&bytes| is_string(&data, bytes as usize))
+    };
     // Only the bytes matter to a linker, so the type is not asked. What is aligned to its size is
     // seldom text.
     constant
@@ -65,8 +87,14 @@ fn kind_of(global: &Global<'_>) -> Option<Mergeable> {
 
 /// Whether the last character of `data` is zero, and no other is.
 fn is_string(data: &Data<'_>, character_bytes: usize) -> bool {
-    let first_zero = data.bytes.chunks(character_bytes).position(|character| character.iter().all(|&byte| byte == 0));
+    let first_zero = data
+        .bytes
+        .chunks(character_bytes)
+        .position(|character| character.iter().all(|&byte| byte == 0));
     let length = first_zero.unwrap_or(data.bytes.len().div_ceil(character_bytes));
-    let rest = data.bytes.get(length * character_bytes..).unwrap_or_default();
+    let rest = data
+        .bytes
+        .get(length * character_bytes..)
+        .unwrap_or_default();
     (length as u64 + 1) * character_bytes as u64 == data.size && rest.iter().all(|&byte| byte == 0)
 }

@@ -28,7 +28,12 @@ pub fn describe(error: &TextError<'_>, path: &str, function: Option<&[u8]>) -> a
 }
 
 /// The same, with words from the text itself after the message.
-pub fn describe_with_note(error: &TextError<'_>, path: &str, function: Option<&[u8]>, note: &[u8]) -> anyhow::Error {
+pub fn describe_with_note(
+    error: &TextError<'_>,
+    path: &str,
+    function: Option<&[u8]>,
+    note: &[u8],
+) -> anyhow::Error {
     let mut message = match function.map(String::from_utf8_lossy) {
         Some(name) => format!("in `{name:.100}`: {error}"),
         None => error.to_string(),
@@ -40,13 +45,23 @@ pub fn describe_with_note(error: &TextError<'_>, path: &str, function: Option<&[
     let line = error.source_line();
     let token = error.token_in_line();
     let group = if line.is_empty() || line.len() > LONGEST_LINE {
-        title.element(Origin::path(path).line(error.line()).char_column(error.column()))
+        title.element(
+            Origin::path(path)
+                .line(error.line())
+                .char_column(error.column()),
+        )
     } else {
         // Decoding can change the length of what comes before the token.
-        let position = |offset: usize| String::from_utf8_lossy(&line[..offset.min(line.len())]).len();
+        let position =
+            |offset: usize| String::from_utf8_lossy(&line[..offset.min(line.len())]).len();
         let token = AnnotationKind::Primary.span(position(token.start)..position(token.end));
-        let snippet = Snippet::source(String::from_utf8_lossy(line)).line_start(error.line()).path(path);
+        let snippet = Snippet::source(String::from_utf8_lossy(line))
+            .line_start(error.line())
+            .path(path);
         title.element(snippet.annotation(token))
     };
-    anyhow::Error::msg(Report { kind: error.kind(), text: Renderer::plain().render(&[group]) })
+    anyhow::Error::msg(Report {
+        kind: error.kind(),
+        text: Renderer::plain().render(&[group]),
+    })
 }

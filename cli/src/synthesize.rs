@@ -29,6 +29,11 @@ impl Synthesizer<'_> {
         let mut arena = Arena::new(&mut memory);
         let mut builder = Builder::new(&mut arena, signature);
         fill(&mut builder);
-        Ok(keep(&dagling_targets::compile(builder.finish()?, self.target, &self.options, &mut output)?))
+        Ok(keep(&dagling_targets::compile(
+            builder.finish()?,
+            self.target,
+            &self.options,
+            &mut output,
+        )?))
     }
 }

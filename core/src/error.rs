@@ -1,8 +1,8 @@
 //! Failures inside the compiler. Unstable, apart from [`ErrorKind`].
 //!
-//! Almost every function here can fail, if only because the arena is full, so a failure must be cheap
-//! to return. A [`Fault`] is one pointer to a constant kind and message. It becomes the public
-//! [`Error`](crate::Error) where the phase is known.
+//! Almost every function here can fail, if only because the arena is full, so a failure must be
+//! cheap to return. A [`Fault`] is one pointer to a constant kind and message. It becomes the
+//! public [`Error`](crate::Error) where the phase is known.
 
 /// What kind of thing went wrong.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,7 +44,10 @@ pub type Result<T = (), E = Fault> = core::result::Result<T, E>;
 #[macro_export]
 macro_rules! fault {
     ($kind:ident, $message:expr) => {
-        $crate::error::Fault(&$crate::error::Cause($crate::error::ErrorKind::$kind, $message))
+        $crate::error::Fault(&$crate::error::Cause(
+            $crate::error::ErrorKind::$kind,
+            $message,
+        ))
     };
 }
 
@@ -60,4 +63,5 @@ macro_rules! ensure {
 }
 
 /// For an encoder that is asked to move between two spill slots, which allocation never does.
-pub const MOVE_WITHIN_MEMORY: Fault = fault!(Internal, "a move goes from one spill slot to another");
+pub const MOVE_WITHIN_MEMORY: Fault =
+    fault!(Internal, "a move goes from one spill slot to another");

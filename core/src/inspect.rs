@@ -1,7 +1,8 @@
 //! What the compiler tells tools and tests about its work. Unstable.
 //!
 //! Every phase reports [`Event`]s to the observer in the options. This module lies below all the
-//! phases, so it knows their data structures only through the traits [`DagView`] and [`MachineView`].
+//! phases, so it knows their data structures only through the traits [`DagView`] and
+//! [`MachineView`].
 
 use core::fmt::{self, Display};
 use core::ops::Range;
@@ -80,13 +81,14 @@ impl Display for View<'_> {
     }
 }
 
-/// Something that the compiler did. Selection runs backward, so `written` counts machine words from the function's end.
+/// Something that the compiler did. Selection runs backward, so `written` counts machine words from
+/// the function's end.
 #[derive(Clone)]
 #[doc(hidden)]
 pub enum Event<'e> {
     Made(View<'e>),
-    /// Selection turns to these instructions of `block`, and to its terminator if `ends`. Without either, to its
-    /// parameters or to a constant that an edge passes.
+    /// Selection turns to these instructions of `block`, and to its terminator if `ends`. Without
+    /// either, to its parameters or to a constant that an edge passes.
     Selecting {
         block: Block,
         values: Range<u32>,

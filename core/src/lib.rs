@@ -1,14 +1,22 @@
-//! The target-independent half of dagling, a code generator that works in one buffer that the caller owns.
+//! The target-independent half of dagling, a code generator that works in one buffer that the
+//! caller owns.
 //!
-//! Programs depend on `dagling-targets`, which re-exports all of this, and whose front page teaches it.
+//! Programs depend on `dagling-targets`, which re-exports all of this, and whose front page teaches
+//! it.
 //!
-//! What these pages show is stable. The hidden items serve the targets, the command and the tests, and change freely, as
-//! does all that the features `assembly` and `inspect` add.
+//! What these pages show is stable. The hidden items serve the targets, the command and the tests,
+//! and change freely, as does all that the features `assembly` and `inspect` add.
 
 #![no_std]
 #![deny(missing_docs)]
 #![deny(unsafe_code)]
-#![deny(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::todo, clippy::unreachable)]
+#![deny(
+    clippy::unwrap_used,
+    clippy::expect_used,
+    clippy::panic,
+    clippy::todo,
+    clippy::unreachable
+)]
 
 #[doc(hidden)]
 #[allow(unsafe_code)]
@@ -46,7 +54,9 @@ pub mod target;
 pub use arena::Arena;
 pub use backend::Target;
 #[cfg(feature = "debug")]
-pub use code::tables::{LiveValue, SourceRange, StackMap, UnwindRow, UnwindRule, ValueLocation, VariableRange};
+pub use code::tables::{
+    LiveValue, SourceRange, StackMap, UnwindRow, UnwindRule, ValueLocation, VariableRange,
+};
 pub use code::{Code, Referent, Relocation, RelocationModel, Statistics};
 pub use compile::compile;
 pub use error::ErrorKind;
@@ -56,9 +66,9 @@ pub use install::{Import, Installed, Installer, NativeTarget};
 pub use ir::interpret::{Host, Stop, interpret};
 pub use ir::runtime::Runtime;
 pub use ir::{
-    Access, AtomicOp, Attributes, Block, Builder, Convention, Error, Flags, FloatCondition, Function, IntCondition,
-    Intrinsic, Opcode, Ordering, Param, Phase, Profile, Signature, StackProtector, Symbol, TailCall, ThreadLocalModel,
-    Type, Value, Variable,
+    Access, AtomicOp, Attributes, Block, Builder, Convention, Error, Flags, FloatCondition,
+    Function, IntCondition, Intrinsic, Opcode, Ordering, Param, Phase, Profile, Signature,
+    StackProtector, Symbol, TailCall, ThreadLocalModel, Type, Value, Variable,
 };
 pub use options::{Level, Options};
 #[doc(hidden)]

@@ -1,6 +1,8 @@
-//! The largest inputs that dagling takes. Past one, the error's kind is [`Limit`](crate::ErrorKind::Limit).
+//! The largest inputs that dagling takes. Past one, the error's kind is
+//! [`Limit`](crate::ErrorKind::Limit).
 //!
-//! A later release may raise them. The hidden ones are those of the reader of LLVM IR text, and unstable.
+//! A later release may raise them. The hidden ones are those of the reader of LLVM IR text, and
+//! unstable.
 //!
 //! These few have no constant here, because a format or a target sets them:
 //!
@@ -24,12 +26,13 @@ pub const VALUES: u32 = (1 << 21) - 2;
 pub const BLOCKS: u32 = 1 << 20;
 /// Simple operations that one instruction, or a run of about 50, expands into on the target.
 pub const NODES: u32 = 1 << 21;
-/// Pages in a function for each kind of list: operands, edges, parameters, wide constants and shuffle masks. A long list
-/// takes a page to itself, and short ones share.
+/// Pages in a function for each kind of list: operands, edges, parameters, wide constants and
+/// shuffle masks. A long list takes a page to itself, and short ones share.
 pub const LIST_PAGES: u32 = 1 << 20;
 /// Spilled values that trade places on one edge between blocks.
 pub const EXCHANGED_VALUES: u32 = 1 << 16;
-/// Bytes in the code of a function, and in its constants. The reach of the target's longest branch may be less.
+/// Bytes in the code of a function, and in its constants. The reach of the target's longest branch
+/// may be less.
 pub const CODE_BYTES: u32 = (1 << 31) - 1;
 /// Bytes from one element of an array to the next.
 pub const STRIDE_BYTES: u32 = (1 << 31) - 1;
@@ -52,7 +55,8 @@ pub const LIVE_VALUES: u32 = (1 << 16) - 1;
 /// Levels of types within types, or of constants within constants, in LLVM IR text.
 #[doc(hidden)]
 pub const NESTING: usize = 256;
-/// Scalars and vectors in an aggregate that LLVM IR text uses as a value, other than to copy it or take it apart.
+/// Scalars and vectors in an aggregate that LLVM IR text uses as a value, other than to copy it or
+/// take it apart.
 #[doc(hidden)]
 pub const AGGREGATE_LEAVES: u32 = 1024;
 /// Scalars in all the uses of long aggregates in one function of LLVM IR text.
@@ -64,6 +68,7 @@ pub const TYPE_BYTES: u64 = 1 << 61;
 /// The alignment of a function or a variable in LLVM IR text.
 #[doc(hidden)]
 pub const ALIGNMENT: u32 = 1 << 30;
-/// Bytes in the variables of a module together, each rounded up to its alignment, and in the alignments of its functions.
+/// Bytes in the variables of a module together, each rounded up to its alignment, and in the
+/// alignments of its functions.
 #[doc(hidden)]
 pub const DATA_BYTES: u64 = 1 << 31;

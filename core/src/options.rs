@@ -36,15 +36,18 @@ pub struct Options<'t> {
     pub level: Level,
     /// What code may assume about its own address.
     pub relocation_model: RelocationModel,
-    /// The most work to do, past which the error's kind is [`OutOfFuel`](crate::ErrorKind::OutOfFuel). A unit is one
-    /// visit to an instruction, a node or an operand. [`Statistics::fuel`](crate::Statistics::fuel) tells what a function
-    /// takes, which is the same on every host and in every arena, within one version of dagling. The builder has
+    /// The most work to do, past which the error's kind is
+    /// [`OutOfFuel`](crate::ErrorKind::OutOfFuel). A unit is one visit to an instruction, a node or
+    /// an operand. [`Statistics::fuel`](crate::Statistics::fuel) tells what a function takes, which
+    /// is the same on every host and in every arena, within one version of dagling. The builder has
     /// [fuel of its own](crate::Builder::set_fuel).
     pub fuel: Option<u64>,
-    /// Proves the register allocation right, at a cost in time and arena that can be quadratic. Unstable.
+    /// Proves the register allocation right, at a cost in time and arena that can be quadratic.
+    /// Unstable.
     #[doc(hidden)]
     pub check_allocation: bool,
-    /// Unless zero, seeds a choice of instructions that the fast selector gives up after selecting. Unstable.
+    /// Unless zero, seeds a choice of instructions that the fast selector gives up after selecting.
+    /// Unstable.
     #[doc(hidden)]
     pub fallback_seed: u32,
     /// Unless zero, the most registers to allocate from each bank, apart from fixed ones. Unstable.
@@ -58,7 +61,10 @@ pub struct Options<'t> {
 impl Options<'_> {
     /// The defaults at `level`.
     pub fn new(level: Level) -> Self {
-        Self { level, ..Self::default() }
+        Self {
+            level,
+            ..Self::default()
+        }
     }
 }
 

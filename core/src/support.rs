@@ -1,7 +1,7 @@
 //! Small tools that every phase uses, and the Cargo features as constants. Unstable.
 //!
-//! Code tests a constant such as [`DEBUGS`] where it could use `#[cfg]`. Both sides of the test are then
-//! type-checked in every build, and the optimizer removes the one that is not taken.
+//! Code tests a constant such as [`DEBUGS`] where it could use `#[cfg]`. Both sides of the test are
+//! then type-checked in every build, and the optimizer removes the one that is not taken.
 
 use core::cell::Cell;
 
@@ -53,11 +53,14 @@ pub fn sort_by_key<T: Copy>(items: &mut [T], key: impl Fn(&T) -> u64) {
     sort_by(items, |one, other| key(one) < key(other));
 }
 
-/// Sorts in place with constant stack and little code, where the standard sort takes kilobytes of both.
+/// Sorts in place with constant stack and little code, where the standard sort takes kilobytes of
+/// both.
 pub fn sort_by<T: Copy>(items: &mut [T], is_less: impl Fn(&T, &T) -> bool) {
     let items = Cell::from_mut(items).as_slice_of_cells();
     let is_less = |one: usize, other: usize| is_less(&items[one].get(), &items[other].get());
-    heap_sort(items.len(), &is_less, &|one, other| items[one].swap(&items[other]));
+    heap_sort(items.len(), &is_less, &|one, other| {
+        items[one].swap(&items[other])
+    });
 }
 
 /// Not generic, so that every item type can share one copy.
@@ -91,7 +94,11 @@ fn heap_sort(len: usize, is_less: &dyn Fn(usize, usize) -> bool, swap: &dyn Fn(u
 
 /// Ones in the low `bits` bits.
 pub const fn low_mask(bits: u32) -> u64 {
-    if bits >= 64 { u64::MAX } else { (1 << bits) - 1 }
+    if bits >= 64 {
+        u64::MAX
+    } else {
+        (1 << bits) - 1
+    }
 }
 
 /// Reads the low `bits` bits of `word` as a signed number.
@@ -138,7 +145,8 @@ mod tests {
     #[test]
     fn sorts_every_length() {
         for length in 0..40 {
-            let mut items: [u64; 40] = core::array::from_fn(|i| (i as u64 * 7919 + length as u64) % 23);
+            let mut items: [u64; 40] =
+                core::array::from_fn(|i| (i as u64 * 7919 + length as u64) % 23);
             let mut expected = items;
             expected[..length].sort_unstable();
             super::sort_by_key(&mut items[..length], |&item| item);

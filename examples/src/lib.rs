@@ -2,11 +2,16 @@
 
 #![no_std]
 
-use dagling_targets::{Access, Arena, Builder, Error, Function, IntCondition, Opcode, Param, Signature, Type};
+use dagling_targets::{
+    Access, Arena, Builder, Error, Function, IntCondition, Opcode, Param, Signature, Type,
+};
 
 /// Builds `int64_t sum_of_squares(const int64_t *numbers, uint64_t count)`.
 pub fn sum_of_squares<'a>(arena: &'a mut Arena<'_>) -> Result<Function<'a>, Error> {
-    let mut b = Builder::new(arena, &Signature::new(&[Param::PTR, Param::I64], &[Param::I64]));
+    let mut b = Builder::new(
+        arena,
+        &Signature::new(&[Param::PTR, Param::I64], &[Param::I64]),
+    );
     let numbers = b.param(0);
     let count = b.param(1);
     let zero = b.int(Type::I64, 0);
@@ -43,11 +48,15 @@ pub fn sum_of_squares<'a>(arena: &'a mut Arena<'_>) -> Result<Function<'a>, Erro
 
 /// Builds `uint32_t crc32(const uint8_t *bytes, int32_t count)`, which takes half a byte at a time.
 pub fn crc32<'a>(arena: &'a mut Arena<'_>) -> Result<Function<'a>, Error> {
-    let mut b = Builder::new(arena, &Signature::new(&[Param::PTR, Param::I32], &[Param::I32]));
+    let mut b = Builder::new(
+        arena,
+        &Signature::new(&[Param::PTR, Param::I32], &[Param::I32]),
+    );
     let start = b.param(0);
     let count = b.param(1);
     let end = b.element(start, count, 1);
-    let [zero, one, two, ones, polynomial] = [0, 1, 2, -1, 0xEDB8_8320].map(|number| b.int(Type::I32, number));
+    let [zero, one, two, ones, polynomial] =
+        [0, 1, 2, -1, 0xEDB8_8320].map(|number| b.int(Type::I32, number));
     let [cursor, crc, halves] = [Type::PTR, Type::I32, Type::I32].map(|ty| b.variable(ty));
     let [test, next_byte, next_half, done] = [(); 4].map(|()| b.block());
     b.set(cursor, start);
@@ -65,7 +74,9 @@ pub fn crc32<'a>(arena: &'a mut Arena<'_>) -> Result<Function<'a>, Error> {
     let byte = b.cast(Opcode::ZExt, byte, Type::I32);
     let mixed = b.xor(so_far, byte);
     let next = b.offset(address, 1);
-    [(crc, mixed), (cursor, next), (halves, two)].into_iter().for_each(|(variable, value)| b.set(variable, value));
+    [(crc, mixed), (cursor, next), (halves, two)]
+        .into_iter()
+        .for_each(|(variable, value)| b.set(variable, value));
     b.jump(next_half);
 
     b.switch_to(next_half);

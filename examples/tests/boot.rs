@@ -16,10 +16,21 @@ fn in_package(path: impl AsRef<Path>) -> PathBuf {
 /// What `command` prints, given `input`.
 fn output_of(command: &mut Command, input: &str) -> String {
     let mut file = tempfile::tempfile().unwrap();
-    file.write_all(input.as_bytes()).and_then(|()| file.rewind()).unwrap();
-    let output = command.env("BOOT_SECONDS", MOST_SECONDS).stdin(file).output().unwrap();
-    let [printed, complaints] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
-    assert!(output.status.success(), "{}\n{printed}\n{complaints}", output.status);
+    file.write_all(input.as_bytes())
+        .and_then(|()| file.rewind())
+        .unwrap();
+    let output = command
+        .env("BOOT_SECONDS", MOST_SECONDS)
+        .stdin(file)
+        .output()
+        .unwrap();
+    let [printed, complaints] =
+        [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
+    assert!(
+        output.status.success(),
+        "{}\n{printed}\n{complaints}",
+        output.status
+    );
     printed.into()
 }
 
@@ -35,7 +46,9 @@ fn packet(protocol: u8, source: [u8; 4], port: u16) -> String {
     frame[23] = protocol;
     frame[26..30].copy_from_slice(&source);
     frame[36..38].copy_from_slice(&port.to_be_bytes());
-    frame.iter().fold("packet ".into(), |line, byte| format!("{line}{byte:02x}"))
+    frame
+        .iter()
+        .fold("packet ".into(), |line, byte| format!("{line}{byte:02x}"))
 }
 
 #[test]
@@ -56,15 +69,24 @@ fn the_packet_filter_compiles_what_it_is_sent() {
         // It ends one byte into the port.
         (&packet(TCP, outside, 443)[..7 + 2 * 37], "drop"),
         ("filter protocol = 17", "error: expected a comparison"),
-        ("arena 2000\nfilter protocol == 17 or length < 20", "error: out of memory while "),
+        (
+            "arena 2000\nfilter protocol == 17 or length < 20",
+            "error: out of memory while ",
+        ),
         (&packet(TCP, outside, 443), "pass"),
         (&packet(UDP, inside, 53), "drop"),
-        ("arena 16384\nfilter protocol == 17 or length < 20", "installed: "),
+        (
+            "arena 16384\nfilter protocol == 17 or length < 20",
+            "installed: ",
+        ),
         (&packet(TCP, outside, 443), "drop"),
         (&packet(UDP, inside, 53), "pass"),
         ("quit", "short packets: 1"),
     ];
-    let output = boot("packet-filter", &dialogue.map(|(line, _)| format!("{line}\n")).concat());
+    let output = boot(
+        "packet-filter",
+        &dialogue.map(|(line, _)| format!("{line}\n")).concat(),
+    );
     println!("{output}");
     assert_eq!(output.lines().count(), dialogue.len());
     for (answer, (line, expected)) in output.lines().zip(dialogue) {
@@ -76,15 +98,23 @@ fn the_packet_filter_compiles_what_it_is_sent() {
 #[ignore = "needs qemu-system-arm, and Rust's core for the board"]
 fn a_cortex_m_makes_the_same_bytes_as_the_host() {
     let mut expected = vec![];
-    for_each_image(&mut Box::new_uninit_slice(4 * ARENA_BYTES), |label, statistics, bytes| {
-        expected.push(format!("{} {} {:?}: {statistics:?} {bytes:?}", label.target, label.function, label.level));
-    })
+    for_each_image(
+        &mut Box::new_uninit_slice(4 * ARENA_BYTES),
+        |label, statistics, bytes| {
+            expected.push(format!(
+                "{} {} {:?}: {statistics:?} {bytes:?}",
+                label.target, label.function, label.level
+            ));
+        },
+    )
     .unwrap();
     assert_eq!(expected.len(), 24);
     expected.push("with 512 bytes: Err(OutOfMemory in Build: out of memory)".into());
 
     let log = boot("cortex-m", "");
-    log.lines().zip(&expected).for_each(|(line, expected)| assert_eq!(line, expected));
+    log.lines()
+        .zip(&expected)
+        .for_each(|(line, expected)| assert_eq!(line, expected));
     assert_eq!(log.lines().count(), expected.len());
 }
 
@@ -101,7 +131,9 @@ fn freestanding_c_compiles_a_function_and_calls_it() {
 fn the_c_header_is_what_cbindgen_makes() {
     // Given a file and not a package, it does not ask cargo to fetch every platform's dependencies.
     let made = output_of(
-        Command::new("cbindgen").args(["--config", "cbindgen.toml", "src/lib.rs"]).current_dir(in_package("../capi")),
+        Command::new("cbindgen")
+            .args(["--config", "cbindgen.toml", "src/lib.rs"])
+            .current_dir(in_package("../capi")),
         "",
     );
     assert!(

@@ -13,23 +13,43 @@ use crate::setup::Setup;
 fn setups(architectures: &[Architecture], features: &str) -> Vec<Setup> {
     let profile = Profile::NONE;
     let relocation_model = RelocationModel::Pic;
-    let setup =
-        |architecture, way| Setup { architecture, cpu: "", features: features.into(), profile, way, relocation_model };
-    architectures.iter().flat_map(|&each| [Way::FAST, Way::OPTIMIZED].map(|way| setup(each, way))).collect()
+    let setup = |architecture, way| Setup {
+        architecture,
+        cpu: "",
+        features: features.into(),
+        profile,
+        way,
+        relocation_model,
+    };
+    architectures
+        .iter()
+        .flat_map(|&each| [Way::FAST, Way::OPTIMIZED].map(|way| setup(each, way)))
+        .collect()
 }
 
 /// The allocation checker or WebAssembly's validator accepts the code.
 #[track_caller]
 fn assert_compiles(architectures: &[Architecture], features: &str, source: &str) {
     let setups = setups(architectures, features);
-    gather(setups.iter().map(|setup| (setup, crate::text::compile(source.as_bytes(), setup)))).unwrap();
+    gather(
+        setups
+            .iter()
+            .map(|setup| (setup, crate::text::compile(source.as_bytes(), setup))),
+    )
+    .unwrap();
 }
 
 #[track_caller]
 fn assert_refused(architectures: &[Architecture], features: &str, source: &str, cause: &str) {
     for setup in setups(architectures, features) {
-        let message = format!("{:#}", crate::text::compile(source.as_bytes(), &setup).expect_err(source));
-        assert!(message.contains(cause), "{setup}: wanted `{cause}`, got {message}");
+        let message = format!(
+            "{:#}",
+            crate::text::compile(source.as_bytes(), &setup).expect_err(source)
+        );
+        assert!(
+            message.contains(cause),
+            "{setup}: wanted `{cause}`, got {message}"
+        );
     }
 }
 
@@ -91,9 +111,18 @@ fn a_comdat_has_no_zero_byte_in_its_name() {
 
 #[test]
 fn two_globals_do_not_define_one_symbol() {
-    for (one, other) in [("@0", "@__unnamed_0"), (r#"@"\01a""#, "@a"), ("@0", r#"@"\01__unnamed_0""#)] {
+    for (one, other) in [
+        ("@0", "@__unnamed_0"),
+        (r#"@"\01a""#, "@a"),
+        ("@0", r#"@"\01__unnamed_0""#),
+    ] {
         for rest in ["global i8 2", "external global i8"] {
-            assert_refused(&Architecture::ALL, "", &format!("{one} = global i8 1\n{other} = {rest}"), "same symbol");
+            assert_refused(
+                &Architecture::ALL,
+                "",
+                &format!("{one} = global i8 1\n{other} = {rest}"),
+                "same symbol",
+            );
         }
     }
     let declared = r#"@a = external global i8
@@ -126,10 +155,14 @@ fn a_huge_inline_fill_is_refused_before_it_is_expanded() {
     assert_refused(&Architecture::ALL, "", source, "limit of 1 MiB");
 }
 
-/// Random code seldom has a branch of exactly the longest short distance. Here each trap is one byte.
+/// Random code seldom has a branch of exactly the longest short distance. Here each trap is one
+/// byte.
 #[test]
 fn x86_branches_land_at_every_distance_around_the_short_range() {
-    for (setup, traps) in setups(&[Architecture::X86], "").iter().flat_map(|setup| (90..140).map(move |n| (setup, n))) {
+    for (setup, traps) in setups(&[Architecture::X86], "")
+        .iter()
+        .flat_map(|setup| (90..140).map(move |n| (setup, n)))
+    {
         let source = format!(
             "define i32 @f(i1 %traps) {{
             entry: br label %loop
@@ -144,14 +177,17 @@ fn x86_branches_land_at_every_distance_around_the_short_range() {
             "call void @llvm.debugtrap()\n".repeat(traps)
         );
         let bump = Bump::new();
-        let image = dagling::compile::compile(source.as_bytes(), "case.ll", &setup.settings(), &bump)
-            .unwrap()
-            .into_image()
-            .unwrap();
+        let image =
+            dagling::compile::compile(source.as_bytes(), "case.ll", &setup.settings(), &bump)
+                .unwrap()
+                .into_image()
+                .unwrap();
         let loaded = Loaded::new(&image).unwrap();
         // SAFETY: `f` has this type, and touches no memory.
         let f = unsafe {
-            std::mem::transmute::<*const std::ffi::c_void, extern "C" fn(bool) -> i32>(loaded.find("f").unwrap())
+            std::mem::transmute::<*const std::ffi::c_void, extern "C" fn(bool) -> i32>(
+                loaded.find("f").unwrap(),
+            )
         };
         assert_eq!(f(false), 3, "{setup}, {traps} traps");
     }
@@ -178,7 +214,8 @@ fn a_carry_out_of_64_bits_goes_into_a_lane_of_32() {
     }
 }
 
-/// The fault shows when the DAG takes the shift and the fast selector takes the rest, so this tries many such mixes.
+/// The fault shows when the DAG takes the shift and the fast selector takes the rest, so this tries
+/// many such mixes.
 #[test]
 fn a_frozen_shift_by_too_large_a_constant_fits_its_type() {
     let source = r#"@out = global i64 0
@@ -214,9 +251,16 @@ fn lanes_count_towards_the_parameters_that_engines_take() {
         let with = |scalars: usize| {
             let types = [vec!["<128 x i8>"; 7], vec!["i32"; scalars]].concat();
             let arguments = types.join(" zeroinitializer, ") + " 0";
-            source.replace("PARAMS", &types.join(", ")).replace("ARGUMENTS", &arguments)
+            source
+                .replace("PARAMS", &types.join(", "))
+                .replace("ARGUMENTS", &arguments)
         };
         assert_compiles(&[Architecture::Wasm], "-simd128", &with(104));
-        assert_refused(&[Architecture::Wasm], "-simd128", &with(105), "limit of 1,000 parameters");
+        assert_refused(
+            &[Architecture::Wasm],
+            "-simd128",
+            &with(105),
+            "limit of 1,000 parameters",
+        );
     }
 }

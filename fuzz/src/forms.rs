@@ -4,11 +4,18 @@ use dagling_host_tests::generate::Choices;
 use dagling_targets::ir::Shape;
 use dagling_targets::{FloatCondition, IntCondition, Opcode, Opcode::*, Type};
 
-const FLOATS: [Type; 6] = [Type::F32, Type::F64, Type::F16, Type::BF16, Type::F128, Type::F80];
+const FLOATS: [Type; 6] = [
+    Type::F32,
+    Type::F64,
+    Type::F16,
+    Type::BF16,
+    Type::F128,
+    Type::F80,
+];
 /// The combiner has most rules for these.
 const COMMON: [Opcode; 20] = [
-    Add, Sub, Mul, UDiv, SDiv, URem, SRem, And, Or, Xor, Shl, LShr, AShr, ICmp, Select, Trunc, ZExt, SExt, Shuffle,
-    FCmp,
+    Add, Sub, Mul, UDiv, SDiv, URem, SRem, And, Or, Xor, Shl, LShr, AShr, ICmp, Select, Trunc,
+    ZExt, SExt, Shuffle, FCmp,
 ];
 
 /// An operation with its types.
@@ -30,13 +37,35 @@ fn integer(choices: &mut Choices) -> Type {
 }
 
 pub fn any_type(choices: &mut Choices) -> Type {
-    let lane = if choices.u8(..4) == 3 { choices.pick(&FLOATS) } else { integer(choices) };
+    let lane = if choices.u8(..4) == 3 {
+        choices.pick(&FLOATS)
+    } else {
+        integer(choices)
+    };
     if !choices.bool() {
         return lane;
     }
     let filling = |bits: u32| (bits / lane.bits()).clamp(1, 128);
-    let lanes = choices.pick(&[filling(128), filling(128), filling(256), filling(64), 1, 2, 3, 4, 5, 7, 8, 16, 17]);
-    lane.with_lanes(if choices.u8(..16) == 15 { filling(1024) } else { lanes })
+    let lanes = choices.pick(&[
+        filling(128),
+        filling(128),
+        filling(256),
+        filling(64),
+        1,
+        2,
+        3,
+        4,
+        5,
+        7,
+        8,
+        16,
+        17,
+    ]);
+    lane.with_lanes(if choices.u8(..16) == 15 {
+        filling(1024)
+    } else {
+        lanes
+    })
 }
 
 fn takes(opcode: Opcode, ty: Type) -> bool {
@@ -52,9 +81,11 @@ fn takes(opcode: Opcode, ty: Type) -> bool {
         _ => match opcode.shape() {
             Shape::IntUnary | Shape::IntBinary | Shape::IntTernary => ty.is_int(),
             Shape::Overflow | Shape::FixedPoint | Shape::ThreeWay => ty.is_int(),
-            Shape::FloatUnary | Shape::FloatBinary | Shape::FloatTernary | Shape::FloatPair | Shape::Cast => {
-                ty.is_float()
-            }
+            Shape::FloatUnary
+            | Shape::FloatBinary
+            | Shape::FloatTernary
+            | Shape::FloatPair
+            | Shape::Cast => ty.is_float(),
             _ => false,
         },
     }
@@ -64,9 +95,21 @@ impl Form {
     /// An operation that has an operand of `ty`, which holds numbers.
     pub fn taking(choices: &mut Choices, ty: Type) -> Self {
         let candidates = if choices.bool() { Opcode::ALL } else { &COMMON };
-        let opcode = choices.pick(&candidates.iter().copied().filter(|&opcode| takes(opcode, ty)).collect::<Vec<_>>());
+        let opcode = choices.pick(
+            &candidates
+                .iter()
+                .copied()
+                .filter(|&opcode| takes(opcode, ty))
+                .collect::<Vec<_>>(),
+        );
         let operands = vec![ty; opcode.inline_operands().unwrap_or(0)];
-        let mut form = Self { opcode, ty, operands, detail: 0, mask: vec![] };
+        let mut form = Self {
+            opcode,
+            ty,
+            operands,
+            detail: 0,
+            mask: vec![],
+        };
         let truth = ty.with_lane(Type::I1);
         match opcode {
             ICmp => (form.ty, form.detail) = (truth, choices.pick(IntCondition::ALL) as u32),
@@ -81,8 +124,17 @@ impl Form {
                 form.ty = ty.with_lanes(choices.u32(1..=8));
                 form.operands = vec![ty; form.ty.lanes() as usize];
             }
-            ExtractLane => (form.ty, form.operands[1]) = (ty.lane(), choices.pick(&[Type::I32, Type::I64, Type::I8])),
-            InsertLane => form.operands = vec![ty, ty.lane(), choices.pick(&[Type::I32, Type::I64, Type::I8])],
+            ExtractLane => {
+                (form.ty, form.operands[1]) =
+                    (ty.lane(), choices.pick(&[Type::I32, Type::I64, Type::I8]))
+            }
+            InsertLane => {
+                form.operands = vec![
+                    ty,
+                    ty.lane(),
+                    choices.pick(&[Type::I32, Type::I64, Type::I8]),
+                ]
+            }
             Shuffle => {
                 form.mask = mask(choices, ty.lanes());
                 form.ty = ty.with_lanes(form.mask.len() as u32);
@@ -101,9 +153,12 @@ impl Form {
                 form.detail = choices.pick(&[FAdd, FMul]) as u32;
             }
             _ if opcode.shape() == Shape::FixedPoint => {
-                form.detail = choices.u32(..ty.lane_bits() + u32::from(opcode.name().starts_with('u')));
+                form.detail =
+                    choices.u32(..ty.lane_bits() + u32::from(opcode.name().starts_with('u')));
             }
-            _ if opcode.shape() == Shape::Cast => (form.opcode, form.ty) = conversion(choices, opcode, ty),
+            _ if opcode.shape() == Shape::Cast => {
+                (form.opcode, form.ty) = conversion(choices, opcode, ty)
+            }
             _ => {}
         }
         form
@@ -114,12 +169,32 @@ impl Form {
 fn conversion(choices: &mut Choices, opcode: Opcode, from: Type) -> (Opcode, Type) {
     let to = match opcode {
         Bitcast => {
-            let lanes = [Type::I1, Type::I8, Type::I16, Type::I32, Type::I64, Type::F32, Type::F64, Type::F16];
-            let dividing = lanes.into_iter().filter(|lane| from.bits().is_multiple_of(lane.bits()));
-            let vectors =
-                dividing.filter_map(|lane| lane.vector(from.bits() / lane.bits()).filter(|ty| ty.lanes() <= 128));
-            let floats = FLOATS.into_iter().filter(|float| float.bits() == from.bits());
-            let all: Vec<_> = [from].into_iter().chain(Type::int(from.bits())).chain(vectors).chain(floats).collect();
+            let lanes = [
+                Type::I1,
+                Type::I8,
+                Type::I16,
+                Type::I32,
+                Type::I64,
+                Type::F32,
+                Type::F64,
+                Type::F16,
+            ];
+            let dividing = lanes
+                .into_iter()
+                .filter(|lane| from.bits().is_multiple_of(lane.bits()));
+            let vectors = dividing.filter_map(|lane| {
+                lane.vector(from.bits() / lane.bits())
+                    .filter(|ty| ty.lanes() <= 128)
+            });
+            let floats = FLOATS
+                .into_iter()
+                .filter(|float| float.bits() == from.bits());
+            let all: Vec<_> = [from]
+                .into_iter()
+                .chain(Type::int(from.bits()))
+                .chain(vectors)
+                .chain(floats)
+                .collect();
             return (Bitcast, choices.pick(&all));
         }
         FpTrunc | FpExt | SiToFp | UiToFp => from.with_lane(choices.pick(&FLOATS)),
@@ -127,7 +202,9 @@ fn conversion(choices: &mut Choices, opcode: Opcode, from: Type) -> (Opcode, Typ
     };
     let narrows = to.lane_bits() < from.lane_bits();
     match opcode {
-        Trunc | ZExt | SExt | FpTrunc | FpExt if to.lane_bits() == from.lane_bits() => (Bitcast, to),
+        Trunc | ZExt | SExt | FpTrunc | FpExt if to.lane_bits() == from.lane_bits() => {
+            (Bitcast, to)
+        }
         Trunc | ZExt | SExt if narrows => (Trunc, to),
         Trunc => (ZExt, to),
         FpTrunc | FpExt => (if narrows { FpTrunc } else { FpExt }, to),
@@ -135,9 +212,17 @@ fn conversion(choices: &mut Choices, opcode: Opcode, from: Type) -> (Opcode, Typ
     }
 }
 
-/// Regular masks reach the instructions that targets have for them, and irregular ones their last resorts.
+/// Regular masks reach the instructions that targets have for them, and irregular ones their last
+/// resorts.
 fn mask(choices: &mut Choices, lanes: u32) -> Vec<u16> {
-    let length = choices.pick(&[lanes, lanes, lanes, lanes.div_ceil(2), (2 * lanes).min(128), 3]);
+    let length = choices.pick(&[
+        lanes,
+        lanes,
+        lanes,
+        lanes.div_ceil(2),
+        (2 * lanes).min(128),
+        3,
+    ]);
     let kind = choices.u8(..6);
     let start = choices.u32(..lanes);
     let source = |lane: u32| match kind {
@@ -148,5 +233,8 @@ fn mask(choices: &mut Choices, lanes: u32) -> Vec<u16> {
         4 => lane ^ start,
         _ => choices.u32(..2 * lanes),
     };
-    (0..length).map(source).map(|lane| (lane % (2 * lanes)) as u16).collect()
+    (0..length)
+        .map(source)
+        .map(|lane| (lane % (2 * lanes)) as u16)
+        .collect()
 }

@@ -1,4 +1,5 @@
-//! Any calls of the installer place everything where it says, or give an error and leave the memory alone.
+//! Any calls of the installer place everything where it says, or give an error and leave the memory
+//! alone.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -6,8 +7,9 @@ use std::ops::Range;
 use anyhow::{Context, Result, ensure};
 use dagling_host_tests::generate::Choices;
 use dagling_targets::{
-    AArch64, Access, Arena, Builder, ErrorKind, Hexagon, Import, Installed, Installer, Level, NativeTarget, Opcode,
-    Options, Param, Profile, RelocationModel, Signature, Symbol, Type, X86, compile,
+    AArch64, Access, Arena, Builder, ErrorKind, Hexagon, Import, Installed, Installer, Level,
+    NativeTarget, Opcode, Options, Param, Profile, RelocationModel, Signature, Symbol, Type, X86,
+    compile,
 };
 
 use crate::{Reach, SMALL_ARENA_BYTES};
@@ -48,20 +50,38 @@ struct Case<'c> {
 
 pub fn install(bytes: &[u8]) -> Result<Reach> {
     let mut choices = Choices::new(bytes);
-    let profile = choices.pick(&[Profile::NONE, Profile::NONE, Profile::KERNEL, Profile::LARGE_MODEL]);
-    let targets: [&dyn NativeTarget; 3] =
-        [&X86::BASELINE.with_profile(profile)?, &AArch64::BASELINE.with_profile(profile)?, &Hexagon::BASELINE];
+    let profile = choices.pick(&[
+        Profile::NONE,
+        Profile::NONE,
+        Profile::KERNEL,
+        Profile::LARGE_MODEL,
+    ]);
+    let targets: [&dyn NativeTarget; 3] = [
+        &X86::BASELINE.with_profile(profile)?,
+        &AArch64::BASELINE.with_profile(profile)?,
+        &Hexagon::BASELINE,
+    ];
     let which = choices.usize(..targets.len());
     let mut options = Options::new(choices.pick(&[Level::Fast, Level::Optimized]));
     if choices.one_in(4) || which == 1 && profile == Profile::LARGE_MODEL {
         options.relocation_model = RelocationModel::Static;
     }
-    let mut working = Box::new_uninit_slice(if choices.one_in(16) { choices.usize(..4096) } else { SMALL_ARENA_BYTES });
+    let mut working = Box::new_uninit_slice(if choices.one_in(16) {
+        choices.usize(..4096)
+    } else {
+        SMALL_ARENA_BYTES
+    });
     let mut arena = Arena::new(&mut working);
     let target = targets[which];
     let mut installer = Installer::new(&mut arena, target);
     let pointer_bytes = target.legality().word().bytes() as usize;
-    let mut case = Case { choices, pointer_bytes, options, definitions: HashMap::new(), has_misused: false };
+    let mut case = Case {
+        choices,
+        pointer_bytes,
+        options,
+        definitions: HashMap::new(),
+        has_misused: false,
+    };
     for _ in 0..case.choices.u8(1..10) {
         match case.choices.u8(..64) {
             0..20 => case.function(&mut installer, target)?,
@@ -69,24 +89,32 @@ pub fn install(bytes: &[u8]) -> Result<Reach> {
             40..58 => case.pointer(&mut installer),
             58..63 => installer.set_page_size(case.alignment()),
             _ => {
-                case.function(&mut installer, if which == 2 { targets[0] } else { targets[2] })?;
+                case.function(
+                    &mut installer,
+                    if which == 2 { targets[0] } else { targets[2] },
+                )?;
                 case.has_misused = true;
             }
         }
     }
-    case.install(installer, which == 0).with_context(|| format!("target {which}, {profile:?}: {:#?}", case.definitions))
+    case.install(installer, which == 0)
+        .with_context(|| format!("target {which}, {profile:?}: {:#?}", case.definitions))
 }
 
 impl Case<'_> {
     fn symbol(&mut self) -> Symbol {
-        let plain = Symbol::new(self.choices.u32(..SYMBOLS) * 1_000_003).expect("the number is within the limit");
-        self.choices.pick(&[plain, plain, plain, plain.near(), plain.weak()])
+        let plain = Symbol::new(self.choices.u32(..SYMBOLS) * 1_000_003)
+            .expect("the number is within the limit");
+        self.choices
+            .pick(&[plain, plain, plain, plain.near(), plain.weak()])
     }
 
     fn reference(&mut self) -> Reference {
         Reference {
             symbol: self.symbol(),
-            addend: self.choices.pick(&[0, 0, 4, -4, 4096, 1 << 20, i32::MAX, i32::MIN]),
+            addend: self
+                .choices
+                .pick(&[0, 0, 4, -4, 4096, 1 << 20, i32::MAX, i32::MIN]),
         }
     }
 
@@ -103,7 +131,10 @@ impl Case<'_> {
         if self.definitions.contains_key(&symbol.index()) {
             symbol = self.symbol();
         }
-        self.has_misused |= self.definitions.insert(symbol.index(), definition).is_some();
+        self.has_misused |= self
+            .definitions
+            .insert(symbol.index(), definition)
+            .is_some();
         symbol
     }
 
@@ -133,18 +164,33 @@ impl Case<'_> {
         b.ret(&[result]);
         let mut output = [0; 1024];
         let code = compile(b.finish()?, target, &self.options, &mut output)?;
-        installer.function(self.define(Definition::Function((kind > 2).then_some(reference))), &code);
+        installer.function(
+            self.define(Definition::Function((kind > 2).then_some(reference))),
+            &code,
+        );
         Ok(())
     }
 
     fn data(&mut self, installer: &mut Installer<'_>) {
-        let given: Vec<_> = (0..self.choices.pick(&[0, 1, 8, 20, 64])).map(|index| index + 1).collect();
+        let given: Vec<_> = (0..self.choices.pick(&[0, 1, 8, 20, 64]))
+            .map(|index| index + 1)
+            .collect();
         let is_constant = self.choices.bool();
-        let size = given.len() + if is_constant { 0 } else { self.choices.pick(&[0, 8, 100]) };
+        let size = given.len()
+            + if is_constant {
+                0
+            } else {
+                self.choices.pick(&[0, 8, 100])
+            };
         let alignment = self.alignment();
         let mut bytes = given.clone();
         bytes.resize(size, 0);
-        let symbol = self.define(Definition::Data { is_constant, bytes, alignment, pointers: vec![] });
+        let symbol = self.define(Definition::Data {
+            is_constant,
+            bytes,
+            alignment,
+            pointers: vec![],
+        });
         match is_constant {
             true => installer.constant(symbol, &given, alignment),
             false => installer.data(symbol, &given, size as u32, alignment),
@@ -157,7 +203,9 @@ impl Case<'_> {
         let offset = self.choices.pick(&[0, 0, 8, 3, 12, 56, u32::MAX]);
         let may_misuse = self.choices.one_in(16);
         match self.definitions.get_mut(&holder.index()) {
-            Some(Definition::Data { bytes, pointers, .. }) if offset as usize + self.pointer_bytes <= bytes.len() => {
+            Some(Definition::Data {
+                bytes, pointers, ..
+            }) if offset as usize + self.pointer_bytes <= bytes.len() => {
                 pointers.push((offset, reference));
             }
             Some(Definition::Function(_)) => return,
@@ -170,12 +218,30 @@ impl Case<'_> {
     /// With `is_host`, the code may go where this process can run it.
     fn install(&mut self, installer: Installer<'_>, is_host: bool) -> Result<Reach> {
         let needed = installer.layout().map_or(0, |layout| layout.size());
-        let length = self.choices.pick(&[MEMORY_BYTES, MEMORY_BYTES, MEMORY_BYTES, needed, needed.saturating_sub(1)]);
+        let length = self.choices.pick(&[
+            MEMORY_BYTES,
+            MEMORY_BYTES,
+            MEMORY_BYTES,
+            needed,
+            needed.saturating_sub(1),
+        ]);
         let mut mapping = memmap2::MmapMut::map_anon(MEMORY_BYTES)?;
         let runs = is_host && self.choices.bool();
         let top = u64::MAX >> (64 - 8 * self.pointer_bytes);
-        let anywhere = self.choices.pick(&[0x1_0000, 0x1_0000, 0x1_0001, 1 << 30, top / 2, top - 4095, 1 << 32]);
-        let address = if runs { mapping.as_ptr() as u64 } else { anywhere };
+        let anywhere = self.choices.pick(&[
+            0x1_0000,
+            0x1_0000,
+            0x1_0001,
+            1 << 30,
+            top / 2,
+            top - 4095,
+            1 << 32,
+        ]);
+        let address = if runs {
+            mapping.as_ptr() as u64
+        } else {
+            anywhere
+        };
         let memory = &mut mapping[..length.min(MEMORY_BYTES)];
         memory.fill(UNTOUCHED);
 
@@ -184,17 +250,32 @@ impl Case<'_> {
         let outcome = installer.install(memory, address, |import| {
             questions.push(import);
             let near = address.wrapping_add(1 << 16) & !15;
-            let answer = self.choices.pick(&[near, near, near, near, near.wrapping_add(1 << 28), top / 4 + 1, 0]);
-            let Import::Symbol(symbol) = import else { return Some(answer & 0xFFFF_FFF0) };
+            let answer = self.choices.pick(&[
+                near,
+                near,
+                near,
+                near,
+                near.wrapping_add(1 << 28),
+                top / 4 + 1,
+                0,
+            ]);
+            let Import::Symbol(symbol) = import else {
+                return Some(answer & 0xFFFF_FFF0);
+            };
             imports.insert(symbol.index(), answer);
             Some(answer).filter(|&answer| answer != 0)
         });
         let installed = match outcome {
             Ok(installed) => installed,
             Err(error) => {
-                ensure!(memory == vec![UNTOUCHED; memory.len()], "the memory changed before `{error}`");
+                ensure!(
+                    memory == vec![UNTOUCHED; memory.len()],
+                    "the memory changed before `{error}`"
+                );
                 let is_due = match error.kind() {
-                    ErrorKind::Invalid => self.has_misused || error.message().contains("less aligned"),
+                    ErrorKind::Invalid => {
+                        self.has_misused || error.message().contains("less aligned")
+                    }
                     ErrorKind::OutputFull => memory.len() < needed + 4096,
                     ErrorKind::Unresolved => imports.values().any(|&answer| answer == 0),
                     kind => matches!(kind, ErrorKind::OutOfMemory | ErrorKind::OutOfRange),
@@ -204,14 +285,27 @@ impl Case<'_> {
             }
         };
         ensure!(!self.has_misused, "a call that broke a rule was accepted");
-        ensure!((1..questions.len()).all(|index| !questions[..index].contains(&questions[index])), "{questions:?}");
+        ensure!(
+            (1..questions.len()).all(|index| !questions[..index].contains(&questions[index])),
+            "{questions:?}"
+        );
         let rest = &memory[installed.size()..];
-        ensure!(rest == vec![UNTOUCHED; rest.len()], "it wrote past its size");
-        ensure!(installed.variables().end - installed.code().start == needed as u64, "the layout has another size");
+        ensure!(
+            rest == vec![UNTOUCHED; rest.len()],
+            "it wrote past its size"
+        );
+        ensure!(
+            installed.variables().end - installed.code().start == needed as u64,
+            "the layout has another size"
+        );
 
         let resolve = |Reference { symbol, addend }: Reference| {
-            let start = installed.address_of(symbol).or(imports.get(&symbol.index()).copied());
-            start.map(|start| start.wrapping_add_signed(addend.into()) & top).context("an import was not asked about")
+            let start = installed
+                .address_of(symbol)
+                .or(imports.get(&symbol.index()).copied());
+            start
+                .map(|start| start.wrapping_add_signed(addend.into()) & top)
+                .context("an import was not asked about")
         };
         self.check_data(
             &installed,
@@ -221,12 +315,20 @@ impl Case<'_> {
         if runs {
             let _code = mapping.make_exec()?;
             for (&index, definition) in &self.definitions {
-                let Definition::Function(Some(reference)) = *definition else { continue };
-                let entry =
-                    Symbol::new(index).and_then(|symbol| installed.address_of(symbol)).context("a function is lost")?;
-                // SAFETY: the function has this type, and only returns an address. If it is wrong, a crash is the finding.
-                let returned = unsafe { std::mem::transmute::<u64, extern "C" fn() -> u64>(entry)() };
-                ensure!(returned == resolve(reference)?, "function {index} returns {returned:#x}");
+                let Definition::Function(Some(reference)) = *definition else {
+                    continue;
+                };
+                let entry = Symbol::new(index)
+                    .and_then(|symbol| installed.address_of(symbol))
+                    .context("a function is lost")?;
+                // SAFETY: the function has this type, and only returns an address. If it is wrong,
+                // a crash is the finding.
+                let returned =
+                    unsafe { std::mem::transmute::<u64, extern "C" fn() -> u64>(entry)() };
+                ensure!(
+                    returned == resolve(reference)?,
+                    "function {index} returns {returned:#x}"
+                );
             }
         }
         Ok(Reach::Whole)
@@ -239,16 +341,36 @@ impl Case<'_> {
         resolve: &dyn Fn(Reference) -> Result<u64>,
     ) -> Result<()> {
         for (&index, definition) in &self.definitions {
-            let start =
-                Symbol::new(index).and_then(|symbol| installed.address_of(symbol)).context("a symbol is lost")?;
-            let Definition::Data { is_constant, bytes, alignment, pointers } = definition else {
-                ensure!(installed.code().contains(&start), "function {index} lies outside the code");
+            let start = Symbol::new(index)
+                .and_then(|symbol| installed.address_of(symbol))
+                .context("a symbol is lost")?;
+            let Definition::Data {
+                is_constant,
+                bytes,
+                alignment,
+                pointers,
+            } = definition
+            else {
+                ensure!(
+                    installed.code().contains(&start),
+                    "function {index} lies outside the code"
+                );
                 continue;
             };
-            let segment = if *is_constant { installed.constants() } else { installed.variables() };
+            let segment = if *is_constant {
+                installed.constants()
+            } else {
+                installed.variables()
+            };
             let range = start..start + bytes.len() as u64;
-            ensure!(segment.start <= range.start && range.end <= segment.end, "{index} lies outside its segment");
-            ensure!(start.is_multiple_of((*alignment).into()), "{index} is misaligned");
+            ensure!(
+                segment.start <= range.start && range.end <= segment.end,
+                "{index} lies outside its segment"
+            );
+            ensure!(
+                start.is_multiple_of((*alignment).into()),
+                "{index} is misaligned"
+            );
             let mut expected = bytes.clone();
             for &(offset, reference) in pointers {
                 let pointer = &resolve(reference)?.to_le_bytes()[..self.pointer_bytes];

@@ -1,4 +1,5 @@
-//! The fuzz targets. Each makes a case from any bytes, and fails or panics if dagling gets it wrong.
+//! The fuzz targets. Each makes a case from any bytes, and fails or panics if dagling gets it
+//! wrong.
 //!
 //! `host-tests` builds this file as a test, which gives each target seeded bytes.
 
@@ -44,7 +45,8 @@ pub use text::text;
 pub use variables::variables;
 pub use volatile::volatile;
 
-// The shells in `fuzz_targets/` find both crates here, so that rustfmt and clippy cover them without libFuzzer.
+// The shells in `fuzz_targets/` find both crates here, so that rustfmt and clippy cover them
+// without libFuzzer.
 #[cfg(test)]
 extern crate self as dagling_fuzz;
 #[cfg(test)]
@@ -65,7 +67,9 @@ impl Reach {
     /// A generated program may pass more lanes to a function than WebAssembly's engines take.
     fn of_program(outcome: anyhow::Result<()>) -> anyhow::Result<Self> {
         match outcome {
-            Err(error) if format!("{error:#}").contains("limit of 1,000 parameters") => Ok(Self::Early),
+            Err(error) if format!("{error:#}").contains("limit of 1,000 parameters") => {
+                Ok(Self::Early)
+            }
             _ => outcome.map(|()| Self::Whole),
         }
     }

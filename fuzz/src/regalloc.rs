@@ -1,4 +1,5 @@
-//! With few registers, a generated program compiles, and the symbolic checker accepts each allocation.
+//! With few registers, a generated program compiles, and the symbolic checker accepts each
+//! allocation.
 
 use anyhow::{Context, Result};
 use dagling::architecture::Architecture::{AArch64, Hexagon, X86};
@@ -15,9 +16,19 @@ pub fn regalloc(bytes: &[u8]) -> Result<Reach> {
     let mut setup = Setup::chosen(&mut choices, &[X86, AArch64, Hexagon], false);
     setup.way.register_limit = choices.u8(4..9);
     let source = setup.program(choices, &[]);
-    let compiled = dagling::compile::compile(source.as_bytes(), "case.ll", &setup.settings(), &Bump::new()).map(drop);
+    let compiled = dagling::compile::compile(
+        source.as_bytes(),
+        "case.ll",
+        &setup.settings(),
+        &Bump::new(),
+    )
+    .map(drop);
     // The checker's memory can be quadratic.
-    let kind = compiled.as_ref().err().and_then(|error| error.downcast_ref::<Report>()).map(|report| report.kind);
+    let kind = compiled
+        .as_ref()
+        .err()
+        .and_then(|error| error.downcast_ref::<Report>())
+        .map(|report| report.kind);
     if kind == Some(ErrorKind::OutOfMemory) {
         return Ok(Reach::Early);
     }

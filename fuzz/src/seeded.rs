@@ -1,4 +1,5 @@
-//! Each target on seeded bytes. `DAGLING_SEED` picks others, and `DAGLING_ROUNDS` multiplies their number.
+//! Each target on seeded bytes. `DAGLING_SEED` picks others, and `DAGLING_ROUNDS` multiplies their
+//! number.
 
 use std::panic::catch_unwind;
 
@@ -44,16 +45,27 @@ fn noise(seed: u64) -> Vec<u8> {
 }
 
 /// At least `percent` of the cases must get to the end.
-fn run(target: fn(&[u8]) -> Result<Reach>, input: impl Fn(u64) -> Vec<u8>, count: u64, percent: u64) {
+fn run(
+    target: fn(&[u8]) -> Result<Reach>,
+    input: impl Fn(u64) -> Vec<u8>,
+    count: u64,
+    percent: u64,
+) {
     let mut whole = 0;
     gather(seeds(count).map(|seed| {
         let bytes = input(seed);
         let reach = catch_unwind(|| target(&bytes)).unwrap_or_else(|_| Err(anyhow!("it panicked")));
-        (format!("seed {seed}"), reach.map(|reach| whole += u64::from(reach == Reach::Whole)))
+        (
+            format!("seed {seed}"),
+            reach.map(|reach| whole += u64::from(reach == Reach::Whole)),
+        )
     }))
     .unwrap_or_else(|failures| panic!("{failures}"));
     let total = seeds(count).count() as u64;
-    assert!(100 * whole >= percent * total, "only {whole} of {total} cases got to the end");
+    assert!(
+        100 * whole >= percent * total,
+        "only {whole} of {total} cases got to the end"
+    );
 }
 
 #[test]
@@ -103,7 +115,11 @@ fn text() {
         let mut choices = Choices::seeded(seed);
         let mut bytes = choices.pick(&programs).1.into_bytes();
         let [at, from] = [(); 2].map(|()| choices.u32(..bytes.len() as u32) as usize);
-        bytes[at] = if choices.bool() { bytes[from] } else { choices.u8(..) };
+        bytes[at] = if choices.bool() {
+            bytes[from]
+        } else {
+            choices.u8(..)
+        };
         bytes
     };
     run(crate::text, damaged, 300, 3);
@@ -112,13 +128,18 @@ fn text() {
 #[test]
 fn each_allocation_may_fail() {
     let mut count = 0;
-    gather(seeds(24).zip(Architecture::ALL[..4].iter().cycle()).map(|(seed, &architecture)| {
-        let mut choices = Choices::seeded(seed);
-        let setup = Setup::chosen(&mut choices, &[architecture], false);
-        let source = setup.program(choices, &dagling_host_tests::generate::Feature::RARE);
-        let failed = crate::starve::fail_each_allocation(&setup, &source).context(setup.to_string());
-        (format!("seed {seed}"), failed.map(|failed| count += failed))
-    }))
+    gather(
+        seeds(24)
+            .zip(Architecture::ALL[..4].iter().cycle())
+            .map(|(seed, &architecture)| {
+                let mut choices = Choices::seeded(seed);
+                let setup = Setup::chosen(&mut choices, &[architecture], false);
+                let source = setup.program(choices, &dagling_host_tests::generate::Feature::RARE);
+                let failed =
+                    crate::starve::fail_each_allocation(&setup, &source).context(setup.to_string());
+                (format!("seed {seed}"), failed.map(|failed| count += failed))
+            }),
+    )
     .unwrap();
     assert!(count > 2000, "only {count} allocations failed");
 }

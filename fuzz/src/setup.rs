@@ -30,8 +30,14 @@ const AARCH64_OPTIONS: [Profile; 7] = [
     Profile::SIGN_ALL,
     Profile::reserving(18),
 ];
-const WASM_FEATURES: [&str; 6] =
-    ["+sign-ext", "+nontrapping-fptoint", "+bulk-memory", "+multivalue-abi", "+tail-call", "+simd128"];
+const WASM_FEATURES: [&str; 6] = [
+    "+sign-ext",
+    "+nontrapping-fptoint",
+    "+bulk-memory",
+    "+multivalue-abi",
+    "+tail-call",
+    "+simd128",
+];
 
 pub struct Setup {
     pub architecture: Architecture,
@@ -48,38 +54,89 @@ impl Setup {
         let architecture = choices.pick(architectures);
         let (cpu, features, options): (_, String, &[Profile]) = match architecture {
             Architecture::X86 => {
-                let all = ["x86-64", "core2", "penryn", "x86-64-v2", "sandybridge", "x86-64-v3", "x86-64-v3"];
+                let all = [
+                    "x86-64",
+                    "core2",
+                    "penryn",
+                    "x86-64-v2",
+                    "sandybridge",
+                    "x86-64-v3",
+                    "x86-64-v3",
+                ];
                 let is_usable = !runs || dagling_host_tests::compare::host_is_v3();
-                (choices.pick(if is_usable { &all } else { &all[..1] }), String::new(), &X86_OPTIONS)
+                (
+                    choices.pick(if is_usable { &all } else { &all[..1] }),
+                    String::new(),
+                    &X86_OPTIONS,
+                )
             }
-            Architecture::AArch64 => {
-                ("", choices.pick(&["", "+lse", "+outline-atomics", "+strict-align"]).into(), &AARCH64_OPTIONS)
-            }
+            Architecture::AArch64 => (
+                "",
+                choices
+                    .pick(&["", "+lse", "+outline-atomics", "+strict-align"])
+                    .into(),
+                &AARCH64_OPTIONS,
+            ),
             Architecture::Wasm => {
-                let rest = ["+atomics", "+reference-types", "+relaxed-simd"].into_iter().filter(|_| !runs);
-                let features: Vec<_> = WASM_FEATURES.into_iter().chain(rest).filter(|_| choices.bool()).collect();
+                let rest = ["+atomics", "+reference-types", "+relaxed-simd"]
+                    .into_iter()
+                    .filter(|_| !runs);
+                let features: Vec<_> = WASM_FEATURES
+                    .into_iter()
+                    .chain(rest)
+                    .filter(|_| choices.bool())
+                    .collect();
                 ("mvp", features.join(","), &[])
             }
-            _ => ("", choices.pick(&["", "+hvx-length128b", "+hvx-length64b"]).into(), &[]),
+            _ => (
+                "",
+                choices
+                    .pick(&["", "+hvx-length128b", "+hvx-length64b"])
+                    .into(),
+                &[],
+            ),
         };
-        let soft = [Profile::GENERAL_REGISTERS].into_iter().filter(|_| !runs && !options.is_empty());
-        let wanted = options.iter().copied().chain(soft).filter(|_| choices.u8(..8) == 7);
+        let soft = [Profile::GENERAL_REGISTERS]
+            .into_iter()
+            .filter(|_| !runs && !options.is_empty());
+        let wanted = options
+            .iter()
+            .copied()
+            .chain(soft)
+            .filter(|_| choices.u8(..8) == 7);
         let profile = wanted.fold(Profile::NONE, Profile::with);
         let way = Way {
             level: choices.pick(&[2, 0]),
-            fallback_seed: if choices.bool() { choices.u32(..256) } else { 0 },
+            fallback_seed: if choices.bool() {
+                choices.u32(..256)
+            } else {
+                0
+            },
             register_limit: choices.pick(&[0, 0, 0, 4, 5, 8]),
             is_v3: false,
         };
-        // This process has no room at low addresses, and AArch64's large model is never position-independent.
+        // This process has no room at low addresses, and AArch64's large model is never
+        // position-independent.
         let is_static = choices.bool() && !(runs && architecture == Architecture::X86)
             || architecture == Architecture::AArch64 && profile.has(Profile::LARGE_MODEL);
-        let relocation_model = if is_static { RelocationModel::Static } else { RelocationModel::Pic };
-        Self { architecture, cpu, features, profile, way, relocation_model }
+        let relocation_model = if is_static {
+            RelocationModel::Static
+        } else {
+            RelocationModel::Pic
+        };
+        Self {
+            architecture,
+            cpu,
+            features,
+            profile,
+            way,
+            relocation_model,
+        }
     }
 
     pub fn target(&self) -> Result<Box<dyn Target>> {
-        self.architecture.target_with(self.cpu, &self.features, self.profile)
+        self.architecture
+            .target_with(self.cpu, &self.features, self.profile)
     }
 
     pub fn options(&self) -> Options<'static> {
@@ -103,7 +160,8 @@ impl Setup {
 
     /// A well-defined program that this target must compile.
     pub fn program(&self, mut choices: Choices, without: &[Feature]) -> String {
-        let has_x87 = self.architecture == Architecture::X86 && !self.profile.has(Profile::GENERAL_REGISTERS);
+        let has_x87 =
+            self.architecture == Architecture::X86 && !self.profile.has(Profile::GENERAL_REGISTERS);
         let lacking: &[_] = if has_x87 { &[] } else { &[Feature::X87] };
         Recipe::chosen(&mut choices, &[without, lacking].concat()).program_from(choices)
     }
@@ -112,9 +170,19 @@ impl Setup {
 /// As flags of `dagling compile`, but for the profile.
 impl fmt::Display for Setup {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { architecture, cpu, features, profile, way, relocation_model } = self;
+        let Self {
+            architecture,
+            cpu,
+            features,
+            profile,
+            way,
+            relocation_model,
+        } = self;
         let triple = architecture.usual_triple();
         let model = format!("{relocation_model:?}").to_lowercase();
-        write!(f, "{way} -mtriple={triple} -mcpu={cpu} -mattr={features} -relocation-model={model} with {profile:x?}")
+        write!(
+            f,
+            "{way} -mtriple={triple} -mcpu={cpu} -mattr={features} -relocation-model={model} with {profile:x?}"
+        )
     }
 }

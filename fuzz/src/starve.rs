@@ -1,4 +1,5 @@
-//! Any arena, output buffer and fuel give the same code as a roomy run, or the error for what is short.
+//! Any arena, output buffer and fuel give the same code as a roomy run, or the error for what is
+//! short.
 
 use std::mem::MaybeUninit;
 
@@ -49,9 +50,21 @@ impl Product {
     fn new(code: &Code<'_>, peak: usize) -> Self {
         let mut bytes = [code.text(), code.constants()].concat();
         bytes.extend(code.relocations().flat_map(Relocation::to_bytes));
-        bytes.extend(code.block_offsets().flat_map(|(block, offset)| Code::block_entry(block, offset)));
-        let figures = [code.frame_size(), code.text_alignment(), code.constants_alignment()];
-        Self { bytes, figures, fuel: code.statistics().fuel, peak }
+        bytes.extend(
+            code.block_offsets()
+                .flat_map(|(block, offset)| Code::block_entry(block, offset)),
+        );
+        let figures = [
+            code.frame_size(),
+            code.text_alignment(),
+            code.constants_alignment(),
+        ];
+        Self {
+            bytes,
+            figures,
+            fuel: code.statistics().fuel,
+            peak,
+        }
     }
 }
 
@@ -67,10 +80,20 @@ struct Case<'s> {
 impl<'s> Case<'s> {
     fn new(setup: &'s Setup, source: &'s str, bump: &'s Bump) -> Result<Self> {
         let outline = Outline::scan(source.as_bytes(), bump);
-        let module = outline.and_then(|outline| Module::new(outline, setup.architecture.data_layout()));
+        let module =
+            outline.and_then(|outline| Module::new(outline, setup.architecture.data_layout()));
         let module = module.map_err(|error| anyhow!("{error}"))?;
-        let function = *module.defined_functions().first().context("there is no function")?;
-        Ok(Self { setup, target: setup.target()?, module, reader: FunctionReader::new(bump), function })
+        let function = *module
+            .defined_functions()
+            .first()
+            .context("there is no function")?;
+        Ok(Self {
+            setup,
+            target: setup.target()?,
+            module,
+            reader: FunctionReader::new(bump),
+            function,
+        })
     }
 
     /// The outcome, and whether an allocation was made to fail.
@@ -86,16 +109,25 @@ impl<'s> Case<'s> {
         options.fuel = Some(means.fuel);
         options.check_allocation = false;
         options.observer = means.is_observed.then_some(&|_| ());
-        let code = self.reader.read(&mut self.module, self.function, &mut arena).and_then(|function| {
-            compile(function, &*self.target, &options, &mut output).map_err(|error| self.reader.locate(error))
-        });
+        let code = self
+            .reader
+            .read(&mut self.module, self.function, &mut arena)
+            .and_then(|function| {
+                compile(function, &*self.target, &options, &mut output)
+                    .map_err(|error| self.reader.locate(error))
+            });
         let outcome = code.map(|code| Product::new(&code, arena.peak()));
         let has_failed = means.failing_allocation != 0 && !arena.awaits_failure();
-        (outcome.map_err(|error| (error.kind(), error.to_string())), has_failed)
+        (
+            outcome.map_err(|error| (error.kind(), error.to_string())),
+            has_failed,
+        )
     }
 
     fn roomy(&mut self) -> Result<Product> {
-        self.attempt(ROOMY).0.map_err(|(_, message)| anyhow!(message))
+        self.attempt(ROOMY)
+            .0
+            .map_err(|(_, message)| anyhow!(message))
     }
 
     fn check(&mut self, roomy: &Product, means: Means) -> Result<Reach> {
@@ -103,8 +135,14 @@ impl<'s> Case<'s> {
         let lacks_memory = has_failed || means.arena < roomy.peak;
         let lacks_fuel = means.fuel < roomy.fuel;
         let Err((kind, message)) = outcome else {
-            ensure!(!lacks_memory && !lacks_fuel, "{means:?} is too little, and gave no error");
-            ensure!(outcome.is_ok_and(|product| product == *roomy), "{means:?} gave other code");
+            ensure!(
+                !lacks_memory && !lacks_fuel,
+                "{means:?} is too little, and gave no error"
+            );
+            ensure!(
+                outcome.is_ok_and(|product| product == *roomy),
+                "{means:?} gave other code"
+            );
             return Ok(Reach::Whole);
         };
         let is_due = match kind {
@@ -144,13 +182,28 @@ fn starve_function(setup: &Setup, source: &str, choices: &mut Choices) -> Result
             2 => enough + choices.u64(..100),
             _ => enough,
         };
-        let [arena, output] = [roomy.peak, ample_output(&roomy)].map(|enough| up_to(enough as u64) as usize);
+        let [arena, output] =
+            [roomy.peak, ample_output(&roomy)].map(|enough| up_to(enough as u64) as usize);
         let fuel = up_to(roomy.fuel);
         let most = 2 << choices.u32(..9);
-        let failing_allocation = if choices.one_in(3) { choices.u64(..most) } else { 0 };
+        let failing_allocation = if choices.one_in(3) {
+            choices.u64(..most)
+        } else {
+            0
+        };
         let junk = Some(choices.u8(..));
         let is_observed = choices.one_in(2);
-        case.check(&roomy, Means { arena, output, fuel, failing_allocation, junk, is_observed })?;
+        case.check(
+            &roomy,
+            Means {
+                arena,
+                output,
+                fuel,
+                failing_allocation,
+                junk,
+                is_observed,
+            },
+        )?;
     }
     Ok(())
 }
@@ -161,7 +214,12 @@ pub fn fail_each_allocation(setup: &Setup, source: &str) -> Result<u64> {
     let bump = Bump::new();
     let mut case = Case::new(setup, source, &bump)?;
     let roomy = case.roomy()?;
-    let mut means = Means { arena: roomy.peak, output: ample_output(&roomy), failing_allocation: 1, ..ROOMY };
+    let mut means = Means {
+        arena: roomy.peak,
+        output: ample_output(&roomy),
+        failing_allocation: 1,
+        ..ROOMY
+    };
     while case.check(&roomy, means)? == Reach::Early {
         means.failing_allocation += 1;
     }

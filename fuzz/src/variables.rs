@@ -18,8 +18,14 @@ pub fn variables(bytes: &[u8]) -> Result<Reach> {
     let steps = build_at_random(&mut b, &mut choices);
     let function = b.finish()?;
     choices.leave_to_chance();
-    let paths_with_phis = (0..PATHS).filter(|_| check_path(&function, &steps, &mut choices)).count();
-    Ok(if paths_with_phis > 0 { Reach::Whole } else { Reach::Early })
+    let paths_with_phis = (0..PATHS)
+        .filter(|_| check_path(&function, &steps, &mut choices))
+        .count();
+    Ok(if paths_with_phis > 0 {
+        Reach::Whole
+    } else {
+        Reach::Early
+    })
 }
 
 #[derive(Clone, Copy)]
@@ -34,11 +40,17 @@ enum Step {
     Read(usize, Value),
 }
 
-/// Builds a random graph, whose edges mostly lead a little way ahead. Returns the steps of each block.
+/// Builds a random graph, whose edges mostly lead a little way ahead. Returns the steps of each
+/// block.
 fn build_at_random(b: &mut Builder<'_>, choices: &mut Choices<'_>) -> Vec<Vec<Step>> {
     let count = choices.pick(&[3, 10, 50, 100]);
-    let variables: Vec<_> = (0..choices.usize(1..12)).map(|_| b.variable(Type::I32)).collect();
-    let blocks: Vec<_> = [b.entry()].into_iter().chain((1..count).map(|_| b.block())).collect();
+    let variables: Vec<_> = (0..choices.usize(1..12))
+        .map(|_| b.variable(Type::I32))
+        .collect();
+    let blocks: Vec<_> = [b.entry()]
+        .into_iter()
+        .chain((1..count).map(|_| b.block()))
+        .collect();
     let mut steps = vec![vec![]; count];
     let mut constants = 0..;
     let mut set = |b: &mut Builder<'_>, variable: usize| {
@@ -64,7 +76,10 @@ fn build_at_random(b: &mut Builder<'_>, choices: &mut Choices<'_>) -> Vec<Vec<St
                 3 => {
                     let value = b.get(variables[other]);
                     b.set(variables[one], value);
-                    Step::Copy { to: one, from: other }
+                    Step::Copy {
+                        to: one,
+                        from: other,
+                    }
                 }
                 _ => {
                     let value = b.get(variables[one]);
@@ -73,8 +88,11 @@ fn build_at_random(b: &mut Builder<'_>, choices: &mut Choices<'_>) -> Vec<Vec<St
             });
         }
         let [one, other] = [(); 2].map(|()| {
-            let target =
-                if choices.u32(..far_odds) == 0 { choices.usize(1..count) } else { block + choices.usize(1..4) };
+            let target = if choices.u32(..far_odds) == 0 {
+                choices.usize(1..count)
+            } else {
+                block + choices.usize(1..4)
+            };
             blocks[target.min(count - 1)]
         });
         let condition = b.param(0);
@@ -83,16 +101,18 @@ fn build_at_random(b: &mut Builder<'_>, choices: &mut Choices<'_>) -> Vec<Vec<St
     steps
 }
 
-/// Follows a random path, and compares each read with what was last set. Tells whether any came from a phi.
+/// Follows a random path, and compares each read with what was last set. Tells whether any came
+/// from a phi.
 fn check_path(function: &Function<'_>, steps: &[Vec<Step>], choices: &mut Choices<'_>) -> bool {
     // `None` stands for an undefined value.
     let mut held = HashMap::<usize, Option<Value>>::new();
     let mut phis = HashMap::<Value, Option<Value>>::new();
-    let evaluate = |phis: &HashMap<Value, Option<Value>>, value: Value| match function.inst(value).opcode() {
-        Opcode::Phi => phis[&value],
-        Opcode::Undef => None,
-        _ => Some(value),
-    };
+    let evaluate =
+        |phis: &HashMap<Value, Option<Value>>, value: Value| match function.inst(value).opcode() {
+            Opcode::Phi => phis[&value],
+            Opcode::Undef => None,
+            _ => Some(value),
+        };
     let mut block = Function::ENTRY;
     let mut has_read_phi = false;
     for _ in 0..100 {
@@ -112,7 +132,12 @@ fn check_path(function: &Function<'_>, steps: &[Vec<Step>], choices: &mut Choice
             }
         }
         let next = function.successors(block).nth(choices.usize(..2)).unwrap();
-        let input = |(phi, inst)| (phi, evaluate(&phis, function.incoming_from(&inst, block).unwrap()));
+        let input = |(phi, inst)| {
+            (
+                phi,
+                evaluate(&phis, function.incoming_from(&inst, block).unwrap()),
+            )
+        };
         let inputs: Vec<_> = function.phis(next).map(input).collect();
         phis.extend(inputs);
         block = next;

@@ -13,14 +13,21 @@ pub fn volatile(bytes: &[u8]) -> Result<Reach> {
     let setup = Setup::chosen(&mut choices, &Architecture::ALL[..4], false);
     let (source, expected) = volatile_accesses(&mut choices);
     let bump = Bump::new();
-    let output = dagling::compile::compile(source.as_bytes(), "case.ll", &setup.settings(), &bump)?.output;
+    let output =
+        dagling::compile::compile(source.as_bytes(), "case.ll", &setup.settings(), &bump)?.output;
     let assembly = String::from_utf8(output.assembly()?)?;
     // WebAssembly reaches its frame as it does any memory, so the two cannot be told apart.
     if assembly.contains("global.get\t__stack_pointer") {
         return Ok(Reach::Early);
     }
-    let found: usize = assembly.lines().map(|line| accesses(setup.architecture, line.trim())).sum();
-    ensure!(found == expected, "{found} accesses in place of {expected}\n; {setup}\n{source}\n{assembly}");
+    let found: usize = assembly
+        .lines()
+        .map(|line| accesses(setup.architecture, line.trim()))
+        .sum();
+    ensure!(
+        found == expected,
+        "{found} accesses in place of {expected}\n; {setup}\n{source}\n{assembly}"
+    );
     Ok(Reach::Whole)
 }
 
@@ -28,7 +35,11 @@ pub fn volatile(bytes: &[u8]) -> Result<Reach> {
 fn accesses(architecture: Architecture, line: &str) -> usize {
     let has_any = |pieces: &[&str]| pieces.iter().any(|piece| line.contains(piece));
     match architecture {
-        Architecture::X86 if !line.contains("(%r") || has_any(&["lea", "nop", "(%rsp", "(%rip"]) => 0,
+        Architecture::X86
+            if !line.contains("(%r") || has_any(&["lea", "nop", "(%rsp", "(%rip"]) =>
+        {
+            0
+        }
         // A frame pointer points above the frame, and every offset from the device is positive.
         Architecture::X86 if line.contains("(%rbp") && line.contains('-') => 0,
         // This reads memory, and writes it back.

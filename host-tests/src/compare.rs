@@ -24,8 +24,16 @@ pub struct Way {
 
 impl Way {
     pub const TIERS: [Self; 2] = [Self::FAST, Self::OPTIMIZED];
-    pub const FAST: Self = Self { level: 0, fallback_seed: 0, register_limit: 0, is_v3: false };
-    pub const OPTIMIZED: Self = Self { level: 2, ..Self::FAST };
+    pub const FAST: Self = Self {
+        level: 0,
+        fallback_seed: 0,
+        register_limit: 0,
+        is_v3: false,
+    };
+    pub const OPTIMIZED: Self = Self {
+        level: 2,
+        ..Self::FAST
+    };
 
     /// Both tiers, plainly and under stress. `seed` varies the stress.
     pub fn all(seed: u64) -> [Self; 5] {
@@ -35,21 +43,38 @@ impl Way {
         [
             Self::FAST,
             Self::OPTIMIZED,
-            Self { fallback_seed, is_v3, ..Self::FAST },
-            Self { register_limit, ..Self::FAST },
-            Self { register_limit, is_v3, ..Self::OPTIMIZED },
+            Self {
+                fallback_seed,
+                is_v3,
+                ..Self::FAST
+            },
+            Self {
+                register_limit,
+                ..Self::FAST
+            },
+            Self {
+                register_limit,
+                is_v3,
+                ..Self::OPTIMIZED
+            },
         ]
     }
 
     /// The same, for a platform that chooses its own processor.
     pub fn portable(seed: u64) -> [Self; 5] {
-        Self::all(seed).map(|way| Self { is_v3: false, ..way })
+        Self::all(seed).map(|way| Self {
+            is_v3: false,
+            ..way
+        })
     }
 
     /// Those of `ways` that still differ on a target with no registers.
     pub fn without_registers(ways: &[Self]) -> Vec<Self> {
         let mut kept = vec![];
-        for way in ways.iter().map(|&way| Self { register_limit: 0, ..way }) {
+        for way in ways.iter().map(|&way| Self {
+            register_limit: 0,
+            ..way
+        }) {
             if !kept.contains(&way) {
                 kept.push(way);
             }
@@ -58,16 +83,26 @@ impl Way {
     }
 
     pub fn settings(self) -> Settings {
-        let mut options = Options::new(if self.level == 0 { Level::Fast } else { Level::Optimized });
+        let mut options = Options::new(if self.level == 0 {
+            Level::Fast
+        } else {
+            Level::Optimized
+        });
         options.check_allocation = true;
         options.fallback_seed = self.fallback_seed;
         options.register_limit = self.register_limit;
-        Settings { options, cpu: if self.is_v3 { "x86-64-v3" } else { "" }.to_owned(), ..Settings::default() }
+        Settings {
+            options,
+            cpu: if self.is_v3 { "x86-64-v3" } else { "" }.to_owned(),
+            ..Settings::default()
+        }
     }
 }
 
 pub fn host_is_v3() -> bool {
-    is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") && is_x86_feature_detected!("bmi2")
+    is_x86_feature_detected!("avx2")
+        && is_x86_feature_detected!("fma")
+        && is_x86_feature_detected!("bmi2")
 }
 
 impl fmt::Display for Way {
@@ -85,14 +120,25 @@ impl fmt::Display for Way {
 
 /// What `command` prints, if it succeeds.
 pub fn output_of(command: &mut Command) -> Result<String> {
-    let output = command.output().with_context(|| format!("cannot start {:?}", command.get_program()))?;
-    ensure!(output.status.success(), "{}: {}", output.status, String::from_utf8_lossy(&output.stderr).trim());
+    let output = command
+        .output()
+        .with_context(|| format!("cannot start {:?}", command.get_program()))?;
+    ensure!(
+        output.status.success(),
+        "{}: {}",
+        output.status,
+        String::from_utf8_lossy(&output.stderr).trim()
+    );
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }
 
 /// Fails, with the first line that differs, unless `actual` is `expected`.
 pub fn ensure_same(expected: &str, actual: &str) -> Result<()> {
-    match expected.lines().zip(actual.lines()).find(|(expected, actual)| expected != actual) {
+    match expected
+        .lines()
+        .zip(actual.lines())
+        .find(|(expected, actual)| expected != actual)
+    {
         Some((expected, actual)) => bail!("printed `{actual}` in place of `{expected}`"),
         None => ensure!(
             expected == actual,
@@ -104,12 +150,20 @@ pub fn ensure_same(expected: &str, actual: &str) -> Result<()> {
     Ok(())
 }
 
-/// Checks that the program at `path` prints `expected` in each of `ways`. Each runs in a process of its own, that of
-/// the `differential` program at `runner`, so that a crash is a failure like any other.
+/// Checks that the program at `path` prints `expected` in each of `ways`. Each runs in a process of
+/// its own, that of the `differential` program at `runner`, so that a crash is a failure like any
+/// other.
 pub fn check_native(runner: &Path, path: &Path, expected: &str, ways: &[Way]) -> Result<()> {
     ways.iter().try_for_each(|way| {
-        let actual = output_of(Command::new(runner).arg("native").args(way.to_string().split(' ')).arg(path));
-        actual.and_then(|actual| ensure_same(expected, &actual)).with_context(|| way.to_string())
+        let actual = output_of(
+            Command::new(runner)
+                .arg("native")
+                .args(way.to_string().split(' '))
+                .arg(path),
+        );
+        actual
+            .and_then(|actual| ensure_same(expected, &actual))
+            .with_context(|| way.to_string())
     })
 }
 

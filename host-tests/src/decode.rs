@@ -1,4 +1,5 @@
-//! Has llvm-mc read back what a target encoded, and compares that with each instruction's name and registers.
+//! Has llvm-mc read back what a target encoded, and compares that with each instruction's name and
+//! registers.
 
 use std::collections::{BTreeMap, HashSet};
 use std::process::Command;
@@ -23,8 +24,16 @@ pub struct Sample {
 
 impl Sample {
     pub fn new(inst: &MachineInst<'_>, bytes: &[u8]) -> Self {
-        let registers = inst.operands().filter(|operand| !operand.is_fixed()).map(|operand| operand.reg().0).collect();
-        Self { opcode: inst.header.opcode(), bytes: bytes.into(), registers }
+        let registers = inst
+            .operands()
+            .filter(|operand| !operand.is_fixed())
+            .map(|operand| operand.reg().0)
+            .collect();
+        Self {
+            opcode: inst.header.opcode(),
+            bytes: bytes.into(),
+            registers,
+        }
     }
 }
 
@@ -33,8 +42,8 @@ struct Dialect {
     flags: &'static str,
     /// An instruction that no target emits, and its mnemonic.
     separator: (&'static [u8], &'static str),
-    /// An instruction's name starts with its mnemonic, up to a `_`. These are the others: `name=mnemonic|mnemonic`,
-    /// with no mnemonic for one that has no code.
+    /// An instruction's name starts with its mnemonic, up to a `_`. These are the others:
+    /// `name=mnemonic|mnemonic`, with no mnemonic for one that has no code.
     mnemonics: &'static str,
     /// A name is instead the whole mnemonic, with `_` for each `.`.
     has_whole_names: bool,
@@ -53,11 +62,17 @@ const X86: Dialect = Dialect {
         exchange_pair=cmpxchg16b atomic_copy=movaps",
     has_whole_names: false,
     names_register: |word, reg| {
-        const LOW: [&str; 8] = ["ax al", "cx cl", "dx dl", "bx bl", "sp spl", "bp bpl", "si sil", "di dil"];
+        const LOW: [&str; 8] = [
+            "ax al", "cx cl", "dx dl", "bx bl", "sp spl", "bp bpl", "si sil", "di dil",
+        ];
         let number = reg.number().to_string();
         match LOW.get(usize::from(reg.number())) {
-            _ if reg.bank() == 1 => word.get(1..).and_then(|rest| rest.strip_prefix("mm")) == Some(&number),
-            Some(names) => names.split(' ').any(|name| word.trim_start_matches(['r', 'e']) == name),
+            _ if reg.bank() == 1 => {
+                word.get(1..).and_then(|rest| rest.strip_prefix("mm")) == Some(&number)
+            }
+            Some(names) => names
+                .split(' ')
+                .any(|name| word.trim_start_matches(['r', 'e']) == name),
             None => word.trim_end_matches(['b', 'w', 'd']).strip_prefix('r') == Some(&number),
         }
     },
@@ -76,7 +91,11 @@ const AARCH64: Dialect = Dialect {
         local_exec=mrs load_guard=mrs",
     has_whole_names: false,
     names_register: |word, reg| {
-        let prefixes: &[char] = if reg.bank() == 0 { &['w', 'x'] } else { &['b', 'h', 's', 'd', 'q', 'v'] };
+        let prefixes: &[char] = if reg.bank() == 0 {
+            &['w', 'x']
+        } else {
+            &['b', 'h', 's', 'd', 'q', 'v']
+        };
         word.strip_prefix(prefixes) == Some(&reg.number().to_string())
     },
 };
@@ -97,29 +116,54 @@ const WASM: Dialect = Dialect {
 
 impl Dialect {
     fn check(&self, name: &str, sample: &Sample, text: &str) -> Result<()> {
-        let listed =
-            |name| self.mnemonics.split_whitespace().find_map(|entry| entry.strip_prefix(name)?.strip_prefix('='));
-        let stem =
-            if self.has_whole_names { name.trim_end_matches('_') } else { name.split('_').next().unwrap_or(name) };
+        let listed = |name| {
+            self.mnemonics
+                .split_whitespace()
+                .find_map(|entry| entry.strip_prefix(name)?.strip_prefix('='))
+        };
+        let stem = if self.has_whole_names {
+            name.trim_end_matches('_')
+        } else {
+            name.split('_').next().unwrap_or(name)
+        };
         let expected = listed(name).or(listed(stem)).unwrap_or(stem);
         if self.has_whole_names {
             // llvm-mc 22 cannot disassemble these. wasmparser validates them, and they run.
             if name.contains("relaxed") || name == "select_reference" {
                 return Ok(());
             }
-            let is_named = |word: &str| expected.split('|').any(|mnemonic| mnemonic == word.replace('.', "_"));
-            ensure!(text.split([' ', '\t', ';']).any(is_named), "`{text}` is no `{expected}`");
+            let is_named = |word: &str| {
+                expected
+                    .split('|')
+                    .any(|mnemonic| mnemonic == word.replace('.', "_"))
+            };
+            ensure!(
+                text.split([' ', '\t', ';']).any(is_named),
+                "`{text}` is no `{expected}`"
+            );
             ensure!(!text.contains("nop"), "`{text}` has a byte left over");
             return Ok(());
         }
-        let words: Vec<_> = text.split(|letter: char| !letter.is_ascii_alphanumeric()).collect();
+        let words: Vec<_> = text
+            .split(|letter: char| !letter.is_ascii_alphanumeric())
+            .collect();
         let is_named = |word: &str| {
             expected.split('|').any(|mnemonic| {
-                word.starts_with(mnemonic) || word.strip_prefix('v').is_some_and(|rest| rest.starts_with(mnemonic))
+                word.starts_with(mnemonic)
+                    || word
+                        .strip_prefix('v')
+                        .is_some_and(|rest| rest.starts_with(mnemonic))
             })
         };
-        ensure!(words.iter().any(|word| is_named(word)), "`{text}` is no `{expected}`");
-        match sample.registers.iter().find(|&&reg| !words.iter().any(|word| (self.names_register)(word, Reg(reg)))) {
+        ensure!(
+            words.iter().any(|word| is_named(word)),
+            "`{text}` is no `{expected}`"
+        );
+        match sample.registers.iter().find(|&&reg| {
+            !words
+                .iter()
+                .any(|word| (self.names_register)(word, Reg(reg)))
+        }) {
             Some(reg) => bail!("`{text}` does not name register {reg}"),
             None => Ok(()),
         }
@@ -132,10 +176,14 @@ pub fn check(architecture: Architecture, samples: &HashSet<Sample>) -> Result<()
         Architecture::X86 => X86,
         Architecture::AArch64 => AARCH64,
         Architecture::Wasm => WASM,
-        Architecture::Hexagon | Architecture::HexagonMusl => bail!("Hexagon's forms are assembled from its tables"),
+        Architecture::Hexagon | Architecture::HexagonMusl => {
+            bail!("Hexagon's forms are assembled from its tables")
+        }
     };
     let target = architecture.target("", "")?;
-    let mut by_opcode: BTreeMap<_, Vec<_>> = (1..target.rules().headers.len()).map(|opcode| (opcode, vec![])).collect();
+    let mut by_opcode: BTreeMap<_, Vec<_>> = (1..target.rules().headers.len())
+        .map(|opcode| (opcode, vec![]))
+        .collect();
     // An instruction that was joined to the one before it has no bytes of its own.
     for sample in samples.iter().filter(|sample| !sample.bytes.is_empty()) {
         by_opcode.entry(sample.opcode).or_default().push(sample);
@@ -144,23 +192,50 @@ pub fn check(architecture: Architecture, samples: &HashSet<Sample>) -> Result<()
     let mut chosen = vec![];
     for (opcode, mut samples) in by_opcode {
         let name = target.rules().instruction_name(opcode);
-        if samples.is_empty() && !dialect.mnemonics.split_whitespace().any(|entry| entry == format!("{name}=")) {
+        if samples.is_empty()
+            && !dialect
+                .mnemonics
+                .split_whitespace()
+                .any(|entry| entry == format!("{name}="))
+        {
             failures.push(format!("{name} is never encoded"));
         }
         samples.sort();
-        chosen
-            .extend(samples.iter().step_by(samples.len().div_ceil(MOST_SAMPLES).max(1)).map(|&sample| (name, sample)));
+        chosen.extend(
+            samples
+                .iter()
+                .step_by(samples.len().div_ceil(MOST_SAMPLES).max(1))
+                .map(|&sample| (name, sample)),
+        );
     }
 
-    let bytes = chosen.iter().flat_map(|(_, sample)| sample.bytes.iter().chain(dialect.separator.0));
+    let bytes = chosen
+        .iter()
+        .flat_map(|(_, sample)| sample.bytes.iter().chain(dialect.separator.0));
     let file = tempfile::NamedTempFile::new()?;
-    std::fs::write(&file, bytes.map(|byte| format!("{byte}\n")).collect::<String>())?;
+    std::fs::write(
+        &file,
+        bytes.map(|byte| format!("{byte}\n")).collect::<String>(),
+    )?;
     let mut command = Command::new("llvm-mc-22");
-    command.args(["--disassemble", "-triple", architecture.usual_triple()]).args(dialect.flags.split(' '));
+    command
+        .args(["--disassemble", "-triple", architecture.usual_triple()])
+        .args(dialect.flags.split(' '));
     let listing = output_of(command.arg(file.path()))?;
-    let lines: Vec<_> = listing.lines().filter_map(|line| line.split(" # ").next()).map(str::trim).collect();
-    let texts: Vec<_> = lines.split(|line| line.starts_with(dialect.separator.1)).collect();
-    ensure!(texts.len() == chosen.len() + 1, "llvm-mc finds {} instructions among {}", texts.len() - 1, chosen.len());
+    let lines: Vec<_> = listing
+        .lines()
+        .filter_map(|line| line.split(" # ").next())
+        .map(str::trim)
+        .collect();
+    let texts: Vec<_> = lines
+        .split(|line| line.starts_with(dialect.separator.1))
+        .collect();
+    ensure!(
+        texts.len() == chosen.len() + 1,
+        "llvm-mc finds {} instructions among {}",
+        texts.len() - 1,
+        chosen.len()
+    );
     let mut blamed = HashSet::new();
     for ((name, sample), lines) in chosen.into_iter().zip(texts) {
         if let Err(error) = dialect.check(name, sample, &lines.join("; "))

@@ -41,14 +41,26 @@ pub fn run_with_stack(source: &str, stack_bytes: usize) -> Result<String> {
     let mut module = read_module(source.as_bytes(), &bump)?;
     let mut reader = FunctionReader::new(&bump);
     let defined = module.defined_functions();
-    let mut memories: Vec<_> = defined.iter().map(|_| Box::new_uninit_slice(ARENA_BYTES)).collect();
-    let mut arenas: Vec<_> = memories.iter_mut().map(|memory| Arena::new(memory)).collect();
+    let mut memories: Vec<_> = defined
+        .iter()
+        .map(|_| Box::new_uninit_slice(ARENA_BYTES))
+        .collect();
+    let mut arenas: Vec<_> = memories
+        .iter_mut()
+        .map(|memory| Arena::new(memory))
+        .collect();
     let mut functions: Vec<_> = module.globals.iter().map(|_| None).collect();
     let mut labels = vec![0; module.label_count()];
     for (id, arena) in defined.into_iter().zip(&mut arenas) {
-        functions[id.index()] =
-            Some(reader.read(&mut module, id, arena).map_err(|error| describe(&error, "test.ll", None))?);
-        reader.labels().iter().for_each(|&(label, block)| labels[label.index()] = interpreted_address(block));
+        functions[id.index()] = Some(
+            reader
+                .read(&mut module, id, arena)
+                .map_err(|error| describe(&error, "test.ll", None))?,
+        );
+        reader
+            .labels()
+            .iter()
+            .for_each(|&(label, block)| labels[label.index()] = interpreted_address(block));
     }
     let mut machine = Machine {
         module: &module,
@@ -62,9 +74,15 @@ pub fn run_with_stack(source: &str, stack_bytes: usize) -> Result<String> {
         failure: None,
     };
     machine.place_globals(&labels);
-    let main = module.globals.iter().position(|global| global.name == b"main").context("there is no `main`")?;
+    let main = module
+        .globals
+        .iter()
+        .position(|global| global.name == b"main")
+        .context("there is no `main`")?;
     let mut status = [0];
-    let stopped = machine.enter(GlobalId(main as u32), &[], &mut status).is_err();
+    let stopped = machine
+        .enter(GlobalId(main as u32), &[], &mut status)
+        .is_err();
     match machine.failure {
         Some(failure) => Err(failure),
         None if stopped || status != [0] => bail!("`main` returned {}", status[0]),
@@ -75,7 +93,10 @@ pub fn run_with_stack(source: &str, stack_bytes: usize) -> Result<String> {
 impl Machine<'_, '_, '_> {
     fn place_globals(&mut self, labels: &[u64]) {
         for global in &self.module.globals {
-            let start = self.memory.len().next_multiple_of(global.alignment as usize);
+            let start = self
+                .memory
+                .len()
+                .next_multiple_of(global.alignment as usize);
             self.memory.resize(start, 0);
             if let Contents::Variable(data) = global.contents {
                 self.memory.extend(data.bytes);
@@ -95,11 +116,17 @@ impl Machine<'_, '_, '_> {
             Place::Label(label) => labels[label.index()],
         };
         for (global, start) in self.module.globals.iter().zip(&self.addresses) {
-            let Contents::Variable(data) = global.contents else { continue };
+            let Contents::Variable(data) = global.contents else {
+                continue;
+            };
             for relocation in data.relocations {
-                let distance = address_of(relocation.target).wrapping_sub(relocation.base.map_or(0, address_of));
-                let bytes = &distance.wrapping_add_signed(relocation.addend).to_le_bytes()[..relocation.size as usize];
-                self.memory[(start - BASE + relocation.offset) as usize..][..bytes.len()].copy_from_slice(bytes);
+                let distance = address_of(relocation.target)
+                    .wrapping_sub(relocation.base.map_or(0, address_of));
+                let bytes = &distance
+                    .wrapping_add_signed(relocation.addend)
+                    .to_le_bytes()[..relocation.size as usize];
+                self.memory[(start - BASE + relocation.offset) as usize..][..bytes.len()]
+                    .copy_from_slice(bytes);
             }
         }
     }
@@ -126,15 +153,24 @@ impl Machine<'_, '_, '_> {
 
     fn bytes(&mut self, address: u64, length: usize) -> Result<&mut [u8], Stop> {
         let start = address.wrapping_sub(BASE) as usize;
-        if start.checked_add(length).is_none_or(|end| end > self.memory.len()) {
+        if start
+            .checked_add(length)
+            .is_none_or(|end| end > self.memory.len())
+        {
             return Err(self.stop(anyhow!("{length} bytes at {address:#x} are outside memory")));
         }
         Ok(&mut self.memory[start..][..length])
     }
 
     fn printf(&mut self, arguments: &[u64]) -> Option<()> {
-        let format = self.memory.get(arguments.first()?.checked_sub(BASE)? as usize..)?;
-        let mut pieces = std::ffi::CStr::from_bytes_until_nul(format).ok()?.to_str().ok()?.split("%ll");
+        let format = self
+            .memory
+            .get(arguments.first()?.checked_sub(BASE)? as usize..)?;
+        let mut pieces = std::ffi::CStr::from_bytes_until_nul(format)
+            .ok()?
+            .to_str()
+            .ok()?
+            .split("%ll");
         self.output += pieces.next()?;
         for (piece, &value) in pieces.zip(&arguments[1..]) {
             self.output += &match piece.split_at_checked(1)? {
@@ -149,27 +185,39 @@ impl Machine<'_, '_, '_> {
 
 impl Host for Machine<'_, '_, '_> {
     fn address_of(&mut self, symbol: Symbol) -> Result<u64, Stop> {
-        Ok(if symbol.is_weak() { 0 } else { self.addresses[symbol.index() as usize] })
+        Ok(if symbol.is_weak() {
+            0
+        } else {
+            self.addresses[symbol.index() as usize]
+        })
     }
 
     fn read(&mut self, address: u64, bytes: &mut [u8]) -> Result<(), Stop> {
-        self.bytes(address, bytes.len()).map(|memory| bytes.copy_from_slice(memory))
+        self.bytes(address, bytes.len())
+            .map(|memory| bytes.copy_from_slice(memory))
     }
 
     fn write(&mut self, address: u64, bytes: &[u8]) -> Result<(), Stop> {
-        self.bytes(address, bytes.len()).map(|memory| memory.copy_from_slice(bytes))
+        self.bytes(address, bytes.len())
+            .map(|memory| memory.copy_from_slice(bytes))
     }
 
     fn stack_pointer(&mut self) -> &mut u64 {
         &mut self.stack_pointer
     }
 
-    fn call(&mut self, callee: u64, _: &Signature<'_>, arguments: &[u64], results: &mut [u64]) -> Result<(), Stop> {
+    fn call(
+        &mut self,
+        callee: u64,
+        _: &Signature<'_>,
+        arguments: &[u64],
+        results: &mut [u64],
+    ) -> Result<(), Stop> {
         let mut globals = self.addresses.iter().zip(&self.module.globals);
         match globals.position(|(&address, global)| address == callee && global.is_function()) {
-            Some(index) if self.module.globals[index].name == b"printf" => {
-                self.printf(arguments).ok_or_else(|| self.stop(anyhow!("a format is not supported")))
-            }
+            Some(index) if self.module.globals[index].name == b"printf" => self
+                .printf(arguments)
+                .ok_or_else(|| self.stop(anyhow!("a format is not supported"))),
             Some(index) => self.enter(GlobalId(index as u32), arguments, results),
             None => Err(self.stop(anyhow!("{callee:#x} is not a function"))),
         }
@@ -177,6 +225,10 @@ impl Host for Machine<'_, '_, '_> {
 
     fn tick(&mut self) -> Result<(), Stop> {
         self.blocks_run += 1;
-        if self.blocks_run > MOST_BLOCKS { Err(self.stop(anyhow!("the program runs too long"))) } else { Ok(()) }
+        if self.blocks_run > MOST_BLOCKS {
+            Err(self.stop(anyhow!("the program runs too long")))
+        } else {
+            Ok(())
+        }
     }
 }

@@ -1,4 +1,5 @@
-//! The platforms that linked programs run on. A row here gives a target every test in `tests/platforms/`.
+//! The platforms that linked programs run on. A row here gives a target every test in
+//! `tests/platforms/`.
 
 use anyhow::{Context, Result};
 use dagling::compile::Settings;
@@ -58,7 +59,14 @@ pub const HEXAGON: Platform = Platform {
     runner: "qemu-hexagon",
     lacks: {
         use Capability::*;
-        &[Threads, X87, X86Library, BfloatInC, QuadLibrary, Breakpoints]
+        &[
+            Threads,
+            X87,
+            X86Library,
+            BfloatInC,
+            QuadLibrary,
+            Breakpoints,
+        ]
     },
 };
 
@@ -75,7 +83,17 @@ const WASM_MVP: Platform = Platform {
     runner: "node --no-warnings --experimental-wasm-relaxed-simd fixtures/wasm/wasi.mjs",
     lacks: {
         use Capability::*;
-        &[TailCalls, Threads, X87, X86Library, FloatEnvironment, GuardPages, SetJump, BfloatInC, ReadableCode]
+        &[
+            TailCalls,
+            Threads,
+            X87,
+            X86Library,
+            FloatEnvironment,
+            GuardPages,
+            SetJump,
+            BfloatInC,
+            ReadableCode,
+        ]
     },
 };
 
@@ -84,7 +102,11 @@ pub const AARCH64: Platform = Platform {
     triple: "aarch64-unknown-linux-gnu",
     linker: "clang-22 --target=aarch64-unknown-linux-gnu -fuse-ld=lld -static",
     runner: "qemu-aarch64",
-    lacks: &[Capability::StoreLoadOrder, Capability::X87, Capability::X86Library],
+    lacks: &[
+        Capability::StoreLoadOrder,
+        Capability::X87,
+        Capability::X86Library,
+    ],
     ..X86_64
 };
 
@@ -102,7 +124,8 @@ pub const X86_64: Platform = Platform {
     lacks: &[],
 };
 
-/// Commands and flags are words with spaces between them. Commands run in the folder of this package.
+/// Commands and flags are words with spaces between them. Commands run in the folder of this
+/// package.
 #[derive(Clone, Copy, Debug)]
 pub struct Platform {
     pub name: &'static str,
@@ -119,7 +142,8 @@ pub struct Platform {
     pub linker: &'static str,
     /// What follows the objects.
     pub libraries: &'static str,
-    /// The command that runs a linked program, up to its path. It must pass on arguments, output and the exit status.
+    /// The command that runs a linked program, up to its path. It must pass on arguments, output
+    /// and the exit status.
     pub runner: &'static str,
     pub lacks: &'static [Capability],
 }
@@ -128,7 +152,8 @@ pub struct Platform {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Capability {
     Threads,
-    /// A runner that keeps a `seq_cst` store before a later load. QEMU 7.2 does not for AArch64 on an x86 host.
+    /// A runner that keeps a `seq_cst` store before a later load. QEMU 7.2 does not for AArch64 on
+    /// an x86 host.
     StoreLoadOrder,
     /// `x86_fp80`.
     X87,
@@ -172,7 +197,11 @@ impl Platform {
 
     /// This platform's [share](crate::share) of `items`. Its target's other platform has the rest.
     pub fn share<T>(&self, items: impl IntoIterator<Item = T>) -> Vec<T> {
-        crate::share(items, usize::from(self.relocation_model == RelocationModel::Static), 2)
+        crate::share(
+            items,
+            usize::from(self.relocation_model == RelocationModel::Static),
+            2,
+        )
     }
 
     /// Its share of the five ways, which has both tiers.
@@ -182,7 +211,11 @@ impl Platform {
 
     /// Those of `ways` that differ here.
     pub fn distinct(&self, ways: &[Way]) -> Vec<Way> {
-        if self.is_wasm() { Way::without_registers(ways) } else { ways.into() }
+        if self.is_wasm() {
+            Way::without_registers(ways)
+        } else {
+            ways.into()
+        }
     }
 
     /// What generated programs may not use.
@@ -198,7 +231,13 @@ impl Platform {
         let triple = Some(self.triple.to_owned());
         let cpu = self.cpu.to_owned();
         let features = self.features.to_owned();
-        let mut settings = Settings { triple, cpu, features, profile: self.profile, ..way.settings() };
+        let mut settings = Settings {
+            triple,
+            cpu,
+            features,
+            profile: self.profile,
+            ..way.settings()
+        };
         settings.options.relocation_model = self.relocation_model;
         settings
     }

@@ -29,14 +29,20 @@ pub struct Toolchain {
 impl Toolchain {
     pub fn new(platform: &'static Platform) -> Result<Self> {
         let assembles = Cell::new(std::env::var_os("DAGLING_ASSEMBLY").is_some());
-        Ok(Self { platform, folder: tempfile::tempdir()?, files_made: Cell::new(0), assembles })
+        Ok(Self {
+            platform,
+            folder: tempfile::tempdir()?,
+            files_made: Cell::new(0),
+            assembles,
+        })
     }
 
     pub fn go_through_assembly(&self) {
         self.assembles.set(true);
     }
 
-    /// Leaves the files in place, and returns their folder. They are numbered in the order that they were made.
+    /// Leaves the files in place, and returns their folder. They are numbered in the order that
+    /// they were made.
     pub fn keep(self) -> PathBuf {
         self.folder.keep()
     }
@@ -53,17 +59,34 @@ impl Toolchain {
     }
 
     fn clang(&self, input: &Path, flags: &str) -> Command {
-        let Platform { triple, clang_flags, lacks, .. } = self.platform;
-        let mut clang = command(&format!("clang-22 --target={triple} -w -Ifixtures/programs {clang_flags} {flags}"));
+        let Platform {
+            triple,
+            clang_flags,
+            lacks,
+            ..
+        } = self.platform;
+        let mut clang = command(&format!(
+            "clang-22 --target={triple} -w -Ifixtures/programs {clang_flags} {flags}"
+        ));
         if triple.starts_with("hexagon") {
-            let folders = ["hexagon-linux-musl", "generic-musl", "hexagon-linux-any", "any-linux-any"];
-            clang.arg("-nostdlibinc").args(folders.map(|folder| format!("-isystem{ZIG_HEADERS}/{folder}")));
+            let folders = [
+                "hexagon-linux-musl",
+                "generic-musl",
+                "hexagon-linux-any",
+                "any-linux-any",
+            ];
+            clang
+                .arg("-nostdlibinc")
+                .args(folders.map(|folder| format!("-isystem{ZIG_HEADERS}/{folder}")));
         }
-        clang.args(lacks.iter().map(|lack| format!("-DLACKS_{lack:?}"))).arg(input);
+        clang
+            .args(lacks.iter().map(|lack| format!("-DLACKS_{lack:?}")))
+            .arg(input);
         clang
     }
 
-    /// The IR that clang makes of C. No function is `optnone`, so the way to compile it decides the tier.
+    /// The IR that clang makes of C. No function is `optnone`, so the way to compile it decides the
+    /// tier.
     pub fn ir_of_c(&self, source: &str, flags: &str) -> Result<String> {
         let flags = format!("{flags} -Xclang -disable-O0-optnone -S -emit-llvm -o -");
         output_of(&mut self.clang(&self.write("c", source)?, &flags)).context("clang")
@@ -72,19 +95,33 @@ impl Toolchain {
     /// The object that clang makes of `source`, whose language is that of files with `extension`.
     pub fn clang_object(&self, source: &str, extension: &str, flags: &str) -> Result<PathBuf> {
         let object = self.fresh_path("o");
-        output_of(self.clang(&self.write(extension, source)?, flags).args(["-c", "-o"]).arg(&object))
-            .context("clang")?;
+        output_of(
+            self.clang(&self.write(extension, source)?, flags)
+                .args(["-c", "-o"])
+                .arg(&object),
+        )
+        .context("clang")?;
         Ok(object)
     }
 
     pub fn dagling_object(&self, ir: &str, way: Way) -> Result<PathBuf> {
-        if self.assembles.get() { self.assembled_object(ir, way, "") } else { self.direct_object(ir, way) }
+        if self.assembles.get() {
+            self.assembled_object(ir, way, "")
+        } else {
+            self.direct_object(ir, way)
+        }
     }
 
     /// The file with dagling's assembly for `ir`.
     pub fn assembly(&self, ir: &str, way: Way) -> Result<PathBuf> {
         let bump = Bump::new();
-        let output = compile(ir.as_bytes(), "test.ll", &self.platform.settings(way), &bump)?.output;
+        let output = compile(
+            ir.as_bytes(),
+            "test.ll",
+            &self.platform.settings(way),
+            &bump,
+        )?
+        .output;
         self.write("s", output.assembly()?)
     }
 
@@ -92,18 +129,32 @@ impl Toolchain {
     pub fn assembled_object(&self, ir: &str, way: Way, flags: &str) -> Result<PathBuf> {
         let source = self.assembly(ir, way)?;
         let text = std::fs::read(&source)?;
-        let first_line = String::from_utf8_lossy(text.split(|&byte| byte == b'\n').next().unwrap_or_default());
-        let (_, own_flags) =
-            first_line.split_once("llvm-mc ").context("the assembly does not say how to assemble it")?;
+        let first_line =
+            String::from_utf8_lossy(text.split(|&byte| byte == b'\n').next().unwrap_or_default());
+        let (_, own_flags) = first_line
+            .split_once("llvm-mc ")
+            .context("the assembly does not say how to assemble it")?;
         let object = self.fresh_path("o");
-        output_of(command(&format!("llvm-mc-22 --fatal-warnings {own_flags} {flags} -o")).args([&object, &source]))
-            .context("llvm-mc")?;
+        output_of(
+            command(&format!(
+                "llvm-mc-22 --fatal-warnings {own_flags} {flags} -o"
+            ))
+            .args([&object, &source]),
+        )
+        .context("llvm-mc")?;
         Ok(object)
     }
 
     pub fn direct_object(&self, ir: &str, way: Way) -> Result<PathBuf> {
         let bump = Bump::new();
-        match compile(ir.as_bytes(), "test.ll", &self.platform.settings(way), &bump)?.output {
+        match compile(
+            ir.as_bytes(),
+            "test.ll",
+            &self.platform.settings(way),
+            &bump,
+        )?
+        .output
+        {
             Output::Wasm(unit) => self.write("o", crate::wasm::object(*unit)?),
             Output::Elf(mut image) => self.write("o", dagling::elf::object(&mut image)?.write()?),
         }
@@ -112,8 +163,14 @@ impl Toolchain {
     pub fn link(&self, objects: &[PathBuf]) -> Result<PathBuf> {
         let program = self.fresh_path("program");
         let libraries = self.platform.libraries.split_whitespace();
-        output_of(command(self.platform.linker).args(objects).args(libraries).arg("-o").arg(&program))
-            .context("linker")?;
+        output_of(
+            command(self.platform.linker)
+                .args(objects)
+                .args(libraries)
+                .arg("-o")
+                .arg(&program),
+        )
+        .context("linker")?;
         Ok(program)
     }
 
@@ -133,16 +190,21 @@ impl Toolchain {
             let program = self.link(&[&[object], others].concat())?;
             ensure_same(expected, &self.run(&program, &[])?)
         };
-        self.platform.distinct(ways).into_iter().try_for_each(|way| {
-            self.dagling_object(ir, way).and_then(check).with_context(|| {
-                // Tells a fault of dagling from one of the program or the platform.
-                let verdict = match self.clang_object(ir, "ll", "") {
-                    Ok(object) => check(object).map_or("fails too", |()| "passes"),
-                    Err(_) => "cannot be made",
-                };
-                format!("{way}, where clang's code {verdict}")
+        self.platform
+            .distinct(ways)
+            .into_iter()
+            .try_for_each(|way| {
+                self.dagling_object(ir, way)
+                    .and_then(check)
+                    .with_context(|| {
+                        // Tells a fault of dagling from one of the program or the platform.
+                        let verdict = match self.clang_object(ir, "ll", "") {
+                            Ok(object) => check(object).map_or("fails too", |()| "passes"),
+                            Err(_) => "cannot be made",
+                        };
+                        format!("{way}, where clang's code {verdict}")
+                    })
             })
-        })
     }
 }
 

@@ -2,8 +2,8 @@
 
 use dagling_host_tests::ARENA_BYTES;
 use dagling_targets::{
-    Access, Arena, Block, Builder, Error, ErrorKind, Host, IntCondition, Level, Opcode, Options, Param, Signature,
-    Stop, Symbol, Type, Value, X86, compile, interpret,
+    Access, Arena, Block, Builder, Error, ErrorKind, Host, IntCondition, Level, Opcode, Options,
+    Param, Signature, Stop, Symbol, Type, Value, X86, compile, interpret,
 };
 use expect_test::expect;
 use fastrand::Rng;
@@ -36,7 +36,10 @@ impl Host for Nothing {
 }
 
 fn with_builder<T>(bytes: usize, work: impl FnOnce(Builder<'_>) -> T) -> T {
-    work(Builder::new(&mut Arena::new(&mut Box::new_uninit_slice(bytes)), &UNARY))
+    work(Builder::new(
+        &mut Arena::new(&mut Box::new_uninit_slice(bytes)),
+        &UNARY,
+    ))
 }
 
 /// Sums the numbers below the parameter, times a variable that the loop never changes.
@@ -47,7 +50,9 @@ fn build_sum(b: &mut Builder<'_>) {
     let zero = b.int(Type::I64, 0);
     let one = b.int(Type::I64, 1);
     let tripled = b.int(Type::I64, 3);
-    [(index, zero), (sum, zero), (factor, tripled)].into_iter().for_each(|(variable, value)| b.set(variable, value));
+    [(index, zero), (sum, zero), (factor, tripled)]
+        .into_iter()
+        .for_each(|(variable, value)| b.set(variable, value));
     b.jump(test);
     b.switch_to(test);
     let current = b.get(index);
@@ -99,7 +104,9 @@ fn variables_become_only_the_phis_needed() {
 /// Each block's two successors. The last block returns.
 fn random_graph(rng: &mut Rng) -> Vec<[usize; 2]> {
     let count = rng.usize(2..14);
-    (0..count - 1).map(|index| [rng.usize(index + 1..count), rng.usize(1..count)]).collect()
+    (0..count - 1)
+        .map(|index| [rng.usize(index + 1..count), rng.usize(1..count)])
+        .collect()
 }
 
 #[test]
@@ -108,7 +115,10 @@ fn variables_hold_what_was_last_set_in_any_graph() {
     for seed in 0..500 {
         let rng = &mut Rng::with_seed(seed);
         let graph = random_graph(rng);
-        let sums: Vec<_> = graph.iter().map(|_| [(); 3].map(|()| rng.usize(1..5))).collect();
+        let sums: Vec<_> = graph
+            .iter()
+            .map(|_| [(); 3].map(|()| rng.usize(1..5)))
+            .collect();
 
         // Variable zero counts the blocks run. Each block sets one of the others to the sum of two.
         let mut expected = [0u64, 1, 20, 300, 4000];
@@ -126,9 +136,15 @@ fn variables_hold_what_was_last_set_in_any_graph() {
                 b.set(variable, first);
                 variable
             });
-            let blocks: Vec<_> = [b.entry()].into_iter().chain(graph.iter().map(|_| b.block())).collect();
-            for (index, (&[onward, other], &[to, left, right])) in graph.iter().zip(&sums).enumerate() {
-                let [count, left, right] = [0, left, right].map(|variable| b.get(variables[variable]));
+            let blocks: Vec<_> = [b.entry()]
+                .into_iter()
+                .chain(graph.iter().map(|_| b.block()))
+                .collect();
+            for (index, (&[onward, other], &[to, left, right])) in
+                graph.iter().zip(&sums).enumerate()
+            {
+                let [count, left, right] =
+                    [0, left, right].map(|variable| b.get(variables[variable]));
                 let one = b.int(Type::I64, 1);
                 let steps = b.int(Type::I64, STEPS as i64);
                 let count = b.add(count, one);
@@ -140,11 +156,18 @@ fn variables_hold_what_was_last_set_in_any_graph() {
                 b.switch_to(blocks[index + 1]);
             }
             let values = variables.map(|variable| b.get(variable));
-            let all = values.into_iter().reduce(|all, value| b.xor(all, value)).unwrap();
+            let all = values
+                .into_iter()
+                .reduce(|all, value| b.xor(all, value))
+                .unwrap();
             b.ret(&[all]);
             let mut result = [0];
             interpret(&b.finish().unwrap(), &mut Nothing(0), &[0], &mut result).unwrap();
-            assert_eq!(result[0], expected.into_iter().fold(0, |all, value| all ^ value), "seed {seed}");
+            assert_eq!(
+                result[0],
+                expected.into_iter().fold(0, |all, value| all ^ value),
+                "seed {seed}"
+            );
         });
     }
 }
@@ -164,7 +187,10 @@ fn dominance_agrees_with_a_search_for_a_way_around() {
             }
         }
         let outcome = with_builder(1 << 16, |mut b| {
-            let blocks: Vec<_> = [b.entry()].into_iter().chain(graph.iter().map(|_| b.block())).collect();
+            let blocks: Vec<_> = [b.entry()]
+                .into_iter()
+                .chain(graph.iter().map(|_| b.block()))
+                .collect();
             let param = b.param(0);
             let condition = b.int(Type::I1, 1);
             let mut defined = Value::NONE;
@@ -189,15 +215,27 @@ fn misuse_is_an_error_that_names_its_cause() {
     type Misuse = fn(&mut Builder<'_>, Value);
     let cases: [(Misuse, &str); 11] = [
         (|_, _| {}, "terminator"),
-        (|b, x| (0..2).for_each(|_| b.ret(&[x])), "follows a terminator"),
+        (
+            |b, x| (0..2).for_each(|_| b.ret(&[x])),
+            "follows a terminator",
+        ),
         (|b, _| b.jump(b.entry()), "entry block"),
         (|b, _| b.jump(Block(7)), "not of this function"),
         (|b, x| _ = b.add(x, Value(99)), "not of this function"),
-        (|b, x| _ = b.load(Type::I8, x, Access::UNALIGNED), "these types"),
+        (
+            |b, x| _ = b.load(Type::I8, x, Access::UNALIGNED),
+            "these types",
+        ),
         (|b, x| _ = b.fixed_point(Opcode::SMulFix, x, x, 64), "scale"),
-        (|b, x| _ = b.fixed_point(Opcode::Shuffle, x, x, u32::MAX), "method of its own"),
+        (
+            |b, x| _ = b.fixed_point(Opcode::Shuffle, x, x, u32::MAX),
+            "method of its own",
+        ),
         (|b, x| _ = b.result(x, 1), "no such result"),
-        (|b, _| _ = b.constant(Type::EXTERNREF, &[1]), "reference but null"),
+        (
+            |b, _| _ = b.constant(Type::EXTERNREF, &[1]),
+            "reference but null",
+        ),
         (|b, _| _ = b.stack_slot(8, 3), "power of two"),
     ];
     for (misuse, cause) in cases {
@@ -206,16 +244,33 @@ fn misuse_is_an_error_that_names_its_cause() {
             misuse(&mut b, x);
             b.finish().map(drop).unwrap_err()
         });
-        assert!(error.kind() == ErrorKind::Invalid && error.message().contains(cause), "wanted `{cause}`, got {error}");
+        assert!(
+            error.kind() == ErrorKind::Invalid && error.message().contains(cause),
+            "wanted `{cause}`, got {error}"
+        );
     }
 }
 
-/// Whatever the verifier lets through, at any types, must compile or be refused as something the target lacks.
+/// Whatever the verifier lets through, at any types, must compile or be refused as something the
+/// target lacks.
 #[test]
 fn every_opcode_is_checked_or_compiled() {
-    let scalars = [Type::I1, Type::I8, Type::I32, Type::I64, Type::I128, Type::F32, Type::F64, Type::PTR];
+    let scalars = [
+        Type::I1,
+        Type::I8,
+        Type::I32,
+        Type::I64,
+        Type::I128,
+        Type::F32,
+        Type::F64,
+        Type::PTR,
+    ];
     let vectors = [Type::I1, Type::I32, Type::F32, Type::PTR].map(|lane| lane.vector(4).unwrap());
-    let types: Vec<_> = scalars.into_iter().chain(vectors).chain([Type::VOID]).collect();
+    let types: Vec<_> = scalars
+        .into_iter()
+        .chain(vectors)
+        .chain([Type::VOID])
+        .collect();
     let rng = &mut Rng::with_seed(0);
     let mut memory = Box::new_uninit_slice(ARENA_BYTES);
     let mut output = vec![0; 1 << 20];
@@ -225,14 +280,23 @@ fn every_opcode_is_checked_or_compiled() {
     for &opcode in Opcode::ALL.iter().cycle().take(Opcode::COUNT * 600) {
         let likely = rng.choice(&types).copied().unwrap();
         let mut pick = || {
-            if rng.bool() { likely } else { [Type::PTR, Type::VOID, types[rng.usize(..types.len())]][rng.usize(..3)] }
+            if rng.bool() {
+                likely
+            } else {
+                [Type::PTR, Type::VOID, types[rng.usize(..types.len())]][rng.usize(..3)]
+            }
         };
         let ty = pick();
         let operand_types = [pick(), pick(), pick()];
         let mut b = Builder::new(&mut arena, &Signature::new(&[Param::PTR], &[]));
         let address = b.param(0);
-        let operands =
-            operand_types.map(|ty| if ty == Type::VOID { address } else { b.load(ty, address, Access::UNALIGNED) });
+        let operands = operand_types.map(|ty| {
+            if ty == Type::VOID {
+                address
+            } else {
+                b.load(ty, address, Access::UNALIGNED)
+            }
+        });
         let count = opcode.inline_operands().unwrap_or(rng.usize(..=3));
         let detail = [0, 0, rng.u32(..16), rng.u32(..1 << 10), rng.u32(..)][rng.usize(..5)];
         let result = b.instruction(opcode, ty, &operands[..count], detail);
@@ -241,14 +305,26 @@ fn every_opcode_is_checked_or_compiled() {
         }
         b.ret(&[]);
         let Ok(function) = b.finish() else { continue };
-        let level = if rng.bool() { Level::Fast } else { Level::Optimized };
+        let level = if rng.bool() {
+            Level::Fast
+        } else {
+            Level::Optimized
+        };
         match compile(function, &X86::default(), &Options::new(level), &mut output) {
             Ok(_) => compiled += 1,
             Err(error) if matches!(error.kind(), ErrorKind::Unsupported | ErrorKind::Limit) => {}
-            Err(error) => _ = failures.insert(format!("{opcode:?} {ty} of {:?}: {error}", &operand_types[..count])),
+            Err(error) => {
+                _ = failures.insert(format!(
+                    "{opcode:?} {ty} of {:?}: {error}",
+                    &operand_types[..count]
+                ))
+            }
         }
     }
-    assert!(failures.is_empty() && compiled > 1000, "{compiled} compiled, and {failures:#?}");
+    assert!(
+        failures.is_empty() && compiled > 1000,
+        "{compiled} compiled, and {failures:#?}"
+    );
 }
 
 #[test]
@@ -258,28 +334,43 @@ fn a_switch_finds_its_repeated_case_among_wide_ones() {
             let done = b.block();
             // Many cases agree in one word and differ in the other.
             let numbers = (0..100).chain(repeated);
-            let cases: Vec<_> = numbers.map(|n| (done, b.constant(Type::I128, &[n * 7 % 10, n / 10]))).collect();
+            let cases: Vec<_> = numbers
+                .map(|n| (done, b.constant(Type::I128, &[n * 7 % 10, n / 10])))
+                .collect();
             b.switch(cases[0].1, &cases, done);
             b.switch_to(done);
             b.unreachable();
             b.finish().map(drop).map_err(|error| error.message())
         });
-        assert_eq!(outcome, if is_valid { Ok(()) } else { Err("a switch has two cases for one value") });
+        assert_eq!(
+            outcome,
+            if is_valid {
+                Ok(())
+            } else {
+                Err("a switch has two cases for one value")
+            }
+        );
     }
 }
 
 #[test]
 fn any_smaller_arena_or_output_is_a_clean_error() {
     for level in [Level::Fast, Level::Optimized] {
-        let attempt = |arena_bytes: usize, output_bytes: usize| -> Result<(Vec<u8>, usize), Error> {
-            let mut memory = Box::new_uninit_slice(arena_bytes);
-            let mut output = vec![0; output_bytes];
-            let mut arena = Arena::new(&mut memory);
-            let mut b = Builder::new(&mut arena, &UNARY);
-            build_sum(&mut b);
-            let code = compile(b.finish()?, &X86::default(), &Options::new(level), &mut output)?;
-            Ok((code.text().to_vec(), arena.peak()))
-        };
+        let attempt =
+            |arena_bytes: usize, output_bytes: usize| -> Result<(Vec<u8>, usize), Error> {
+                let mut memory = Box::new_uninit_slice(arena_bytes);
+                let mut output = vec![0; output_bytes];
+                let mut arena = Arena::new(&mut memory);
+                let mut b = Builder::new(&mut arena, &UNARY);
+                build_sum(&mut b);
+                let code = compile(
+                    b.finish()?,
+                    &X86::default(),
+                    &Options::new(level),
+                    &mut output,
+                )?;
+                Ok((code.text().to_vec(), arena.peak()))
+            };
         let (code, peak) = attempt(ARENA_BYTES, 4096).unwrap();
         assert_eq!(attempt(peak, 4096), Ok((code.clone(), peak)));
         for bytes in (0..peak).step_by(8) {
@@ -290,7 +381,11 @@ fn any_smaller_arena_or_output_is_a_clean_error() {
             );
         }
         for bytes in 0..code.len() {
-            assert_eq!(attempt(peak, bytes).map_err(|error| error.kind()), Err(ErrorKind::OutputFull), "{bytes} bytes");
+            assert_eq!(
+                attempt(peak, bytes).map_err(|error| error.kind()),
+                Err(ErrorKind::OutputFull),
+                "{bytes} bytes"
+            );
         }
     }
 }

@@ -9,33 +9,62 @@ use dagling_host_tests::platform::{PLATFORMS, Platform, X86_64};
 use dagling_targets::{Level, Options};
 
 const SOURCE: &str = include_str!("../../examples/scale.ll");
-/// Markup for HTML and for Graphviz, a terminal's escape, and what the page's template is filled in at.
-const AWKWARD: &str = r#"</script><img src=x onerror=document.body.remove()>\22\5CN&lt;\1B/*data*/"#;
+/// Markup for HTML and for Graphviz, a terminal's escape, and what the page's template is filled in
+/// at.
+const AWKWARD: &str =
+    r#"</script><img src=x onerror=document.body.remove()>\22\5CN&lt;\1B/*data*/"#;
 
 fn settings(platform: &Platform, level: Level) -> Settings {
-    Settings { options: Options::new(level), triple: Some(platform.triple.into()), ..Settings::default() }
+    Settings {
+        options: Options::new(level),
+        triple: Some(platform.triple.into()),
+        ..Settings::default()
+    }
 }
 
 fn explain(source: &str, level: Level) -> Explanation {
-    Explanation::new(source.as_bytes(), "test.ll", &settings(&X86_64, level), None).unwrap()
+    Explanation::new(
+        source.as_bytes(),
+        "test.ll",
+        &settings(&X86_64, level),
+        None,
+    )
+    .unwrap()
 }
 
 fn with_awkward_names() -> Explanation {
-    let source = format!("define void @\"{AWKWARD}\"() {{\n  call void @\"{AWKWARD}\"()\n  unreachable\n}}");
+    let source =
+        format!("define void @\"{AWKWARD}\"() {{\n  call void @\"{AWKWARD}\"()\n  unreachable\n}}");
     explain(&source, Level::Optimized)
 }
 
 /// What `script` returns in the page.
 fn in_browser(explanation: &Explanation, script: &str) -> String {
     let folder = tempfile::tempdir().unwrap();
-    let probe = format!("<script>document.documentElement.textContent = (() => {{ {script} }})()</script>");
+    let probe =
+        format!("<script>document.documentElement.textContent = (() => {{ {script} }})()</script>");
     std::fs::write(folder.path().join("page.html"), explanation.html() + &probe).unwrap();
     let mut chromium = Command::new("chromium");
-    chromium.args(["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"]);
-    chromium.args(["--disable-background-networking", "--disable-component-update", "--user-data-dir=profile"]);
+    chromium.args([
+        "--headless",
+        "--disable-gpu",
+        "--disable-quic",
+        "--no-first-run",
+        "--disable-sync",
+    ]);
+    chromium.args([
+        "--disable-background-networking",
+        "--disable-component-update",
+        "--user-data-dir=profile",
+    ]);
     // SAFETY: this only reads the process's user.
     chromium.args((unsafe { libc::geteuid() } == 0).then_some("--no-sandbox"));
-    let page = output_of(chromium.args(["--dump-dom", "page.html"]).current_dir(&folder)).unwrap();
+    let page = output_of(
+        chromium
+            .args(["--dump-dom", "page.html"])
+            .current_dir(&folder),
+    )
+    .unwrap();
     let (_, text) = page.split_once("<html lang=\"en\">").unwrap();
     text.trim_end().trim_end_matches("</html>").into()
 }
@@ -44,13 +73,37 @@ fn in_browser(explanation: &Explanation, script: &str) -> String {
 fn the_text_has_each_phase_and_rule_on_every_target() {
     for platform in PLATFORMS {
         for level in [Level::Fast, Level::Optimized] {
-            let explanation = Explanation::new(SOURCE.as_bytes(), "test.ll", &settings(platform, level), Some("scale"));
+            let explanation = Explanation::new(
+                SOURCE.as_bytes(),
+                "test.ll",
+                &settings(platform, level),
+                Some("scale"),
+            );
             let text = explanation.unwrap().to_string();
-            for heading in ["IR", "Prepared IR", "DAG as built", "Legal DAG", "Machine IR", "Arena, in bytes"] {
-                assert!(text.contains(&format!("\n=== {heading}\n")), "{}: {text}", platform.name);
+            for heading in [
+                "IR",
+                "Prepared IR",
+                "DAG as built",
+                "Legal DAG",
+                "Machine IR",
+                "Arena, in bytes",
+            ] {
+                assert!(
+                    text.contains(&format!("\n=== {heading}\n")),
+                    "{}: {text}",
+                    platform.name
+                );
             }
-            assert_eq!(text.contains("=== After allocation"), !platform.is_wasm(), "{text}");
-            let is_load = |line: &str| [" = load ", ".rules:", "rule (Load"].iter().all(|part| line.contains(part));
+            assert_eq!(
+                text.contains("=== After allocation"),
+                !platform.is_wasm(),
+                "{text}"
+            );
+            let is_load = |line: &str| {
+                [" = load ", ".rules:", "rule (Load"]
+                    .iter()
+                    .all(|part| line.contains(part))
+            };
             assert!(text.lines().any(is_load), "{text}");
         }
     }
@@ -58,8 +111,7 @@ fn the_text_has_each_phase_and_rule_on_every_target() {
 
 #[test]
 fn a_stack_map_is_called_one() {
-    let source =
-        "define void @f() {\n call void (i64, i32, ...) @llvm.experimental.stackmap(i64 1, i32 0)\n ret void\n}";
+    let source = "define void @f() {\n call void (i64, i32, ...) @llvm.experimental.stackmap(i64 1, i32 0)\n ret void\n}";
     let text = explain(source, Level::Fast).to_string();
     assert!(text.contains("(a stack map or a patchpoint)"), "{text}");
 }
@@ -68,9 +120,15 @@ fn a_stack_map_is_called_one() {
 fn the_greatest_peak_is_the_least_arena() {
     let text = explain(SOURCE, Level::Optimized).to_string();
     let rows = text.split("=== Arena").nth(1).unwrap().lines();
-    let peak = rows.filter_map(|row| row.split_whitespace().nth(1)?.parse::<usize>().ok()).max().unwrap();
+    let peak = rows
+        .filter_map(|row| row.split_whitespace().nth(1)?.parse::<usize>().ok())
+        .max()
+        .unwrap();
     let fits = |bytes| {
-        let settings = Settings { arena_bytes: Some(bytes), ..settings(&X86_64, Level::Optimized) };
+        let settings = Settings {
+            arena_bytes: Some(bytes),
+            ..settings(&X86_64, Level::Optimized)
+        };
         Explanation::new(SOURCE.as_bytes(), "test.ll", &settings, None).is_ok()
     };
     assert!(fits(peak) && !fits(peak - 8));
@@ -80,8 +138,13 @@ fn the_greatest_peak_is_the_least_arena() {
 fn a_missing_name_lists_the_functions() {
     let source = format!("{SOURCE}define void @other() {{\n  ret void\n}}");
     for name in [None, Some("absent")] {
-        let error = Explanation::new(source.as_bytes(), "test.ll", &Settings::default(), name).err().unwrap();
-        assert!(error.to_string().ends_with("defines `scale`, `other`"), "{error}");
+        let error = Explanation::new(source.as_bytes(), "test.ll", &Settings::default(), name)
+            .err()
+            .unwrap();
+        assert!(
+            error.to_string().ends_with("defines `scale`, `other`"),
+            "{error}"
+        );
     }
 }
 
@@ -93,7 +156,10 @@ fn graphviz_draws_the_graph_and_names_stay_text() {
         output_of(Command::new("dot").arg("-Tsvg").arg(file.path())).unwrap()
     };
     let svg = drawn(explain(SOURCE, Level::Optimized));
-    assert!(svg.contains("= add_carry i64") && svg.contains("class=\"edge\""), "{svg}");
+    assert!(
+        svg.contains("= add_carry i64") && svg.contains("class=\"edge\""),
+        "{svg}"
+    );
     let name = r"@&lt;/script&gt;&lt;img src=x onerror=document.body.remove()&gt;\&quot;\\N&amp;lt;\u{1b}/*data*/";
     let svg = drawn(with_awkward_names());
     assert!(svg.contains(name), "{svg}");
@@ -113,7 +179,9 @@ fn a_click_lights_up_what_a_node_came_from_and_became() {
     let machine = "add.64\nsetcc.64.if2\nbt_imm.32\nadc.64.if0";
     assert_eq!(
         in_browser(&explain(SOURCE, Level::Optimized), script),
-        format!("{from}\n--\n{chosen}\n--\nuadd_overflow i64\nadd_carry i64\n{machine}\n{machine}\n--\n20")
+        format!(
+            "{from}\n--\n{chosen}\n--\nuadd_overflow i64\nadd_carry i64\n{machine}\n{machine}\n--\n20"
+        )
     );
 }
 
@@ -122,5 +190,8 @@ fn names_stay_text_in_the_page() {
     let script = r#"return [document.querySelector("h1").textContent.split(" for ")[0], document.images.length,
         performance.getEntriesByType("resource").length].join(" ")"#;
     let name = r#"&lt;/script&gt;&lt;img src=x onerror=document.body.remove()&gt;\"\\N&amp;lt;\u{1b}/*data*/"#;
-    assert_eq!(in_browser(&with_awkward_names(), script), format!("{name} 0 0"));
+    assert_eq!(
+        in_browser(&with_awkward_names(), script),
+        format!("{name} 0 0")
+    );
 }

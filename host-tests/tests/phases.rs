@@ -1,4 +1,5 @@
-//! File tests: the output of every phase, for each file in `fixtures/phases/`. `UPDATE_EXPECT=1` writes them anew.
+//! File tests: the output of every phase, for each file in `fixtures/phases/`. `UPDATE_EXPECT=1`
+//! writes them anew.
 
 use std::fmt::{Display, Write};
 use std::sync::Mutex;
@@ -10,7 +11,12 @@ use expect_test::expect_file;
 fn trace_of(source: &str, level: Level) -> String {
     let text = Mutex::new(String::new());
     let show = |phase: &str, output: &dyn Display| {
-        writeln!(text.lock().unwrap(), "--- {phase}\n{}", output.to_string().trim_end()).unwrap();
+        writeln!(
+            text.lock().unwrap(),
+            "--- {phase}\n{}",
+            output.to_string().trim_end()
+        )
+        .unwrap();
     };
     let mut options = Options::new(level);
     let observer = |event: Event<'_>| {
@@ -22,9 +28,26 @@ fn trace_of(source: &str, level: Level) -> String {
     for_each_function(source.as_bytes(), |_, function| {
         let mut output = [0; 4096];
         let code = compile(function, &X86::default(), &options, &mut output)?;
-        let row = |bytes: &[u8]| bytes.iter().map(|byte| format!("{byte:02x}")).collect::<Vec<_>>().join(" ");
-        let relocations = code.relocations().map(|relocation| format!("{relocation:?}"));
-        show("code", &code.text().chunks(16).map(row).chain(relocations).collect::<Vec<_>>().join("\n"));
+        let row = |bytes: &[u8]| {
+            bytes
+                .iter()
+                .map(|byte| format!("{byte:02x}"))
+                .collect::<Vec<_>>()
+                .join(" ")
+        };
+        let relocations = code
+            .relocations()
+            .map(|relocation| format!("{relocation:?}"));
+        show(
+            "code",
+            &code
+                .text()
+                .chunks(16)
+                .map(row)
+                .chain(relocations)
+                .collect::<Vec<_>>()
+                .join("\n"),
+        );
         Ok(())
     })
     .unwrap();

@@ -1,4 +1,5 @@
-//! What a text asks of its code beyond plain instructions: rarer intrinsics, stack probes, and features that change the ABI.
+//! What a text asks of its code beyond plain instructions: rarer intrinsics, stack probes, and
+//! features that change the ABI.
 #![cfg(all(target_arch = "x86_64", target_os = "linux"))]
 
 use std::ffi::c_void;
@@ -14,11 +15,19 @@ type Unary = unsafe extern "C" fn(u64) -> u64;
 fn with_function(source: &str, check: impl Fn(&(dyn Fn(u64) -> u64 + Sync))) {
     for level in [Level::Fast, Level::Optimized] {
         let bump = Bump::new();
-        let settings = Settings { options: Options::new(level), is_detached: true, ..Settings::default() };
-        let image = compile(source.as_bytes(), "test.ll", &settings, &bump).unwrap().into_image().unwrap();
+        let settings = Settings {
+            options: Options::new(level),
+            is_detached: true,
+            ..Settings::default()
+        };
+        let image = compile(source.as_bytes(), "test.ll", &settings, &bump)
+            .unwrap()
+            .into_image()
+            .unwrap();
         let loaded = Loaded::new(&image).unwrap();
         // SAFETY: every `@f` in this file has that type.
-        let function = unsafe { std::mem::transmute::<*const c_void, Unary>(loaded.find("f").unwrap()) };
+        let function =
+            unsafe { std::mem::transmute::<*const c_void, Unary>(loaded.find("f").unwrap()) };
         // SAFETY: it touches only its own frame, and stays loaded until `check` returns.
         check(&|argument| unsafe { function(argument) });
     }
@@ -43,8 +52,13 @@ fn the_first_and_last_active_lanes_are_found() {
         );
         for body in [direct, widened] {
             with_function(&of_mask(lanes, &body), |f| {
-                (0..1 << lanes)
-                    .for_each(|bits| assert_eq!(f(bits), u64::from(bits.trailing_zeros().min(lanes)), "{body}"));
+                (0..1 << lanes).for_each(|bits| {
+                    assert_eq!(
+                        f(bits),
+                        u64::from(bits.trailing_zeros().min(lanes)),
+                        "{body}"
+                    )
+                });
             });
         }
         let body = format!(
@@ -52,8 +66,13 @@ fn the_first_and_last_active_lanes_are_found() {
              %r = call i64 @llvm.experimental.vector.extract.last.active({numbers} %v, {mask}, i64 99)"
         );
         with_function(&of_mask(lanes, &body), |f| {
-            (0..1 << lanes)
-                .for_each(|bits| assert_eq!(f(bits), u64::from(bits.checked_ilog2().unwrap_or(99)), "{body}"));
+            (0..1 << lanes).for_each(|bits| {
+                assert_eq!(
+                    f(bits),
+                    u64::from(bits.checked_ilog2().unwrap_or(99)),
+                    "{body}"
+                )
+            });
         });
     }
 }
@@ -103,7 +122,8 @@ extern "C" fn untouched_pages(start: usize) -> u64 {
     let mut pages = vec![0; FRAME_BYTES / PAGE - 1];
     let first = std::ptr::without_provenance_mut(start.next_multiple_of(PAGE));
     // SAFETY: `pages` has a byte for each page that is asked about.
-    assert_eq!(unsafe { libc::mincore(first, pages.len() * PAGE, pages.as_mut_ptr()) }, 0);
+    let status = unsafe { libc::mincore(first, pages.len() * PAGE, pages.as_mut_ptr()) };
+    assert_eq!(status, 0);
     pages.iter().filter(|&&page| page & 1 == 0).count() as u64
 }
 
@@ -111,7 +131,12 @@ extern "C" fn untouched_pages(start: usize) -> u64 {
 fn probes_touch_every_page_of_a_large_frame() {
     let fixed = format!("%a = alloca [{FRAME_BYTES} x i8]");
     let dynamic = format!("%n = add i64 {FRAME_BYTES}, 0\n %a = alloca i8, i64 %n");
-    for allocation in [format!("{fixed}, align 65536"), fixed, format!("{dynamic}, align 64"), dynamic] {
+    for allocation in [
+        format!("{fixed}, align 65536"),
+        fixed,
+        format!("{dynamic}, align 64"),
+        dynamic,
+    ] {
         for (attribute, is_probed) in [("", false), (r#""probe-stack"="inline-asm""#, true)] {
             let source = format!(
                 "define i64 @f(i64 %x) {attribute} {{\n {allocation}\n %g = inttoptr i64 %x to ptr\n \
@@ -121,8 +146,14 @@ fn probes_touch_every_page_of_a_large_frame() {
                 // Only the stack of a new thread is untouched.
                 let thread = std::thread::Builder::new().stack_size(4 * FRAME_BYTES);
                 let run = || f((untouched_pages as *const c_void).expose_provenance() as u64);
-                let untouched = std::thread::scope(|scope| thread.spawn_scoped(scope, run).unwrap().join().unwrap());
-                assert_eq!(untouched == 0, is_probed, "{untouched} pages are untouched by\n{source}");
+                let untouched = std::thread::scope(|scope| {
+                    thread.spawn_scoped(scope, run).unwrap().join().unwrap()
+                });
+                assert_eq!(
+                    untouched == 0,
+                    is_probed,
+                    "{untouched} pages are untouched by\n{source}"
+                );
             });
         }
     }
@@ -132,31 +163,67 @@ fn probes_touch_every_page_of_a_large_frame() {
 fn the_native_processor_has_the_features_of_the_host() {
     let source = "define i64 @f(i64 %x) {\n %r = call i64 @llvm.ctpop(i64 %x)\n ret i64 %r\n}";
     let code_for = |cpu: &str, features: &str| {
-        let settings = Settings { cpu: cpu.into(), features: features.into(), ..Settings::default() };
-        compile(source.as_bytes(), "test.ll", &settings, &Bump::new()).unwrap().into_image().unwrap().sections[0]
+        let settings = Settings {
+            cpu: cpu.into(),
+            features: features.into(),
+            ..Settings::default()
+        };
+        compile(source.as_bytes(), "test.ll", &settings, &Bump::new())
+            .unwrap()
+            .into_image()
+            .unwrap()
+            .sections[0]
             .bytes
             .clone()
     };
-    assert_eq!(code_for("native", "") == code_for("x86-64", "+popcnt"), is_x86_feature_detected!("popcnt"));
-    assert_eq!(code_for("native", "-popcnt,-ssse3,-bmi,-bmi2"), code_for("x86-64", ""));
+    assert_eq!(
+        code_for("native", "") == code_for("x86-64", "+popcnt"),
+        is_x86_feature_detected!("popcnt")
+    );
+    assert_eq!(
+        code_for("native", "-popcnt,-ssse3,-bmi,-bmi2"),
+        code_for("x86-64", "")
+    );
 }
 
 #[test]
 fn an_abi_that_is_not_followed_is_refused() {
     let outcome = |attributes: &str, body: &str| {
         let source = format!("define void @f(ptr %p) {attributes} {{\n {body}\n ret void\n}}");
-        compile(source.as_bytes(), "test.ll", &Settings::default(), &Bump::new())
-            .map(drop)
-            .map_err(|error| format!("{error:#}"))
+        compile(
+            source.as_bytes(),
+            "test.ll",
+            &Settings::default(),
+            &Bump::new(),
+        )
+        .map(drop)
+        .map_err(|error| format!("{error:#}"))
     };
-    for body in ["call void %p(<16 x float> zeroinitializer)", "%v = call <8 x i64> %p()"] {
-        for attributes in [r#""target-cpu"="x86-64-v4""#, r#""target-features"="+avx512bw""#] {
-            assert!(outcome(attributes, body).unwrap_err().contains("AVX-512"), "{attributes} {body}");
+    for body in [
+        "call void %p(<16 x float> zeroinitializer)",
+        "%v = call <8 x i64> %p()",
+    ] {
+        for attributes in [
+            r#""target-cpu"="x86-64-v4""#,
+            r#""target-features"="+avx512bw""#,
+        ] {
+            assert!(
+                outcome(attributes, body).unwrap_err().contains("AVX-512"),
+                "{attributes} {body}"
+            );
             outcome(attributes, "call void %p(<8 x float> zeroinitializer)").unwrap();
         }
-        outcome(r#""target-cpu"="x86-64-v4" "target-features"="-avx512f""#, body).unwrap();
+        outcome(
+            r#""target-cpu"="x86-64-v4" "target-features"="-avx512f""#,
+            body,
+        )
+        .unwrap();
     }
     for feature in ["-sse2", "+seses"] {
-        assert!(outcome(&format!(r#""target-features"="{feature}""#), "").unwrap_err().contains(&feature[1..]));
+        assert!(
+            outcome(&format!(r#""target-features"="{feature}""#), "")
+                .unwrap_err()
+                .contains(&feature[1..])
+        );
     }
 }

@@ -1,4 +1,5 @@
-//! In a release build, the builder, the verifier and the compiler together use at most 8 KiB of stack.
+//! In a release build, the builder, the verifier and the compiler together use at most 8 KiB of
+//! stack.
 
 use std::process::Command;
 
@@ -11,10 +12,19 @@ const BUDGET: usize = 8 << 10;
 
 fn sources(platform: &Platform) -> impl Iterator<Item = String> {
     let written = written_programs().into_iter().map(|(_, source, _)| source);
-    let written = written.filter(|source| platform.name.starts_with("x86") || !source.contains("; Needs:"));
+    let written =
+        written.filter(|source| platform.name.starts_with("x86") || !source.contains("; Needs:"));
     let recipe = |seed| Recipe::new(seed, platform.lacking_features());
-    let generated = (0..200).map(move |seed| if seed < 10 { recipe(seed).with(&Feature::RARE) } else { recipe(seed) });
-    written.chain(generated.map(|recipe| recipe.program())).chain(shapes::ALL.map(|shape| shape(3000)))
+    let generated = (0..200).map(move |seed| {
+        if seed < 10 {
+            recipe(seed).with(&Feature::RARE)
+        } else {
+            recipe(seed)
+        }
+    });
+    written
+        .chain(generated.map(|recipe| recipe.program()))
+        .chain(shapes::ALL.map(|shape| shape(3000)))
 }
 
 #[test]
@@ -24,7 +34,14 @@ fn stack_stays_within_the_budget() {
     for name in ["x86-64", "x86-64-v3", "aarch64", "wasm32", "hexagon"] {
         let folder = tempfile::tempdir().unwrap();
         let mut command = Command::new(env!("CARGO"));
-        command.args(["run", "--quiet", "--release", "--package", "dagling-stack", name]);
+        command.args([
+            "run",
+            "--quiet",
+            "--release",
+            "--package",
+            "dagling-stack",
+            name,
+        ]);
         for (number, source) in sources(Platform::named(name).unwrap()).enumerate() {
             let path = folder.path().join(format!("{number}.ll"));
             std::fs::write(&path, source).unwrap();
@@ -35,5 +52,8 @@ fn stack_stays_within_the_budget() {
         println!("{name}: {fast} bytes of stack at -O0, {optimized} at -O2");
         depths.extend([fast, optimized].map(|depth| depth.parse::<usize>().unwrap()));
     }
-    assert!(depths.iter().all(|&depth| depth <= BUDGET), "{depths:?} bytes pass the budget of {BUDGET}");
+    assert!(
+        depths.iter().all(|&depth| depth <= BUDGET),
+        "{depths:?} bytes pass the budget of {BUDGET}"
+    );
 }

@@ -1,4 +1,5 @@
-//! Random IR from `llvm-stress`, which is full of poison and odd types, gives valid objects on every target.
+//! Random IR from `llvm-stress`, which is full of poison and odd types, gives valid objects on
+//! every target.
 
 use std::process::Command;
 
@@ -31,8 +32,16 @@ fn check(source: &str, settings: &Settings) -> Result<()> {
     let file = tempfile::NamedTempFile::new()?;
     dagling::elf::object(&mut image)?.write_stream(&file)?;
     let mut disassembler = Command::new("llvm-objdump-22");
-    let listing = output_of(disassembler.arg("-d").arg(format!("--mattr={}", settings.features)).arg(file.path()))?;
-    ensure!(!listing.contains("<unknown>"), "an instruction is not valid:\n{listing}");
+    let listing = output_of(
+        disassembler
+            .arg("-d")
+            .arg(format!("--mattr={}", settings.features))
+            .arg(file.path()),
+    )?;
+    ensure!(
+        !listing.contains("<unknown>"),
+        "an instruction is not valid:\n{listing}"
+    );
     Ok(())
 }
 
@@ -41,7 +50,8 @@ fn check(source: &str, settings: &Settings) -> Result<()> {
 fn random_ir_gives_valid_objects() {
     let mut outcomes = vec![];
     for seed in share(1..=SEEDS, 0, 10) {
-        let source = output_of(Command::new("llvm-stress-22").arg(format!("-seed={seed}"))).unwrap();
+        let source =
+            output_of(Command::new("llvm-stress-22").arg(format!("-seed={seed}"))).unwrap();
         for (triple, cpu, features) in SETUPS {
             for way in [Way::FAST, Way::OPTIMIZED] {
                 let settings = Settings {
@@ -50,7 +60,10 @@ fn random_ir_gives_valid_objects() {
                     features: features.into(),
                     ..way.settings()
                 };
-                outcomes.push((format!("seed {seed}, {triple} {cpu}{features} {way}"), check(&source, &settings)));
+                outcomes.push((
+                    format!("seed {seed}, {triple} {cpu}{features} {way}"),
+                    check(&source, &settings),
+                ));
             }
         }
     }

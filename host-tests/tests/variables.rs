@@ -1,9 +1,10 @@
-//! Variables cost no more than the phis that they need. The fuzz target `variables` checks their values.
+//! Variables cost no more than the phis that they need. The fuzz target `variables` checks their
+//! values.
 
 use dagling_host_tests::ARENA_BYTES;
 use dagling_targets::{
-    Arena, Block, Builder, ErrorKind, Function, Level, Opcode, Options, Param, Phase, Signature, Type, Variable, X86,
-    compile,
+    Arena, Block, Builder, ErrorKind, Function, Level, Opcode, Options, Param, Phase, Signature,
+    Type, Variable, X86, compile,
 };
 
 const SIGNATURE: Signature<'static> = Signature::new(&[Param::new(Type::I1)], &[]);
@@ -56,7 +57,10 @@ impl Writer<'_> {
     fn in_loops(&mut self, depth: usize, body: impl FnOnce(&mut Self)) {
         let headers: Vec<_> = (0..depth).map(|_| self.next_block()).collect();
         body(self);
-        headers.into_iter().rev().for_each(|header| self.may_leave_for(header));
+        headers
+            .into_iter()
+            .rev()
+            .for_each(|header| self.may_leave_for(header));
     }
 
     fn across_diamonds(&mut self, variables: &[Variable]) {
@@ -81,7 +85,8 @@ impl Writer<'_> {
     }
 }
 
-/// Takes `n` variables that are already set once, builds about `n` blocks, and returns the number of phis that they need.
+/// Takes `n` variables that are already set once, builds about `n` blocks, and returns the number
+/// of phis that they need.
 type Shape = fn(&mut Writer<'_>, &[Variable]) -> usize;
 
 const SHAPES: [(&str, Shape); 9] = [
@@ -94,7 +99,9 @@ const SHAPES: [(&str, Shape); 9] = [
         variables.len()
     }),
     ("only read in a nest of loops", |w, variables| {
-        w.in_loops(variables.len(), |w| variables.iter().for_each(|&variable| w.read(variable)));
+        w.in_loops(variables.len(), |w| {
+            variables.iter().for_each(|&variable| w.read(variable))
+        });
         0
     }),
     ("one counter in a nest of loops", |w, variables| {
@@ -124,16 +131,19 @@ const SHAPES: [(&str, Shape); 9] = [
         w.in_loops(1, |w| w.nested_choices(variables));
         variables.len()
     }),
-    ("each set in a block of its own, with a shared exit", |w, variables| {
-        let exit = w.b.block();
-        for &variable in variables {
-            w.may_set(variable);
-            w.may_leave_for(exit);
-            w.read(variable);
-        }
-        w.enter(exit);
-        variables.len()
-    }),
+    (
+        "each set in a block of its own, with a shared exit",
+        |w, variables| {
+            let exit = w.b.block();
+            for &variable in variables {
+                w.may_set(variable);
+                w.may_leave_for(exit);
+                w.read(variable);
+            }
+            w.enter(exit);
+            variables.len()
+        },
+    ),
     ("a ladder", |w, variables| {
         let rail: Vec<_> = variables.iter().map(|_| w.b.block()).collect();
         for (&variable, &rung) in variables.iter().zip(&rail) {
@@ -148,21 +158,30 @@ const SHAPES: [(&str, Shape); 9] = [
         }
         variables.len() - 1
     }),
-    ("read first, and then set in a nest of loops", |w, variables| {
-        w.next_block();
-        variables.iter().for_each(|&variable| w.read(variable));
-        let loops: Vec<_> = variables.iter().map(|_| [w.next_block(), w.b.block()]).collect();
-        variables.iter().for_each(|&variable| w.set(variable));
-        for [header, exit] in loops.into_iter().rev() {
-            w.may_leave_for(header);
-            w.enter(exit);
-        }
-        0
-    }),
+    (
+        "read first, and then set in a nest of loops",
+        |w, variables| {
+            w.next_block();
+            variables.iter().for_each(|&variable| w.read(variable));
+            let loops: Vec<_> = variables
+                .iter()
+                .map(|_| [w.next_block(), w.b.block()])
+                .collect();
+            variables.iter().for_each(|&variable| w.set(variable));
+            for [header, exit] in loops.into_iter().rev() {
+                w.may_leave_for(header);
+                w.enter(exit);
+            }
+            0
+        },
+    ),
 ];
 
 fn build<'a>(arena: &'a mut Arena<'_>, shape: Shape, size: usize) -> (Builder<'a>, usize) {
-    let mut writer = Writer { b: Builder::new(arena, &SIGNATURE), constants: 0.. };
+    let mut writer = Writer {
+        b: Builder::new(arena, &SIGNATURE),
+        constants: 0..,
+    };
     let variables: Vec<_> = (0..size).map(|_| writer.b.variable(Type::I32)).collect();
     variables.iter().for_each(|&variable| writer.set(variable));
     let needed_phis = shape(&mut writer, &variables);
@@ -172,7 +191,15 @@ fn build<'a>(arena: &'a mut Arena<'_>, shape: Shape, size: usize) -> (Builder<'a
 
 fn building_fuel(function: Function<'_>) -> u64 {
     let mut output = vec![0; 1 << 20];
-    compile(function, &X86::BASELINE, &Options::new(Level::Fast), &mut output).unwrap().statistics().building_fuel
+    compile(
+        function,
+        &X86::BASELINE,
+        &Options::new(Level::Fast),
+        &mut output,
+    )
+    .unwrap()
+    .statistics()
+    .building_fuel
 }
 
 #[test]
@@ -183,13 +210,17 @@ fn awkward_shapes_take_linear_memory_and_fuel() {
         let [small, large] = [200, 1600].map(|size| {
             let (b, needed_phis) = build(&mut arena, shape, size);
             let function = b.finish().unwrap();
-            let phis = (0..function.block_count() as u32).flat_map(|block| function.phis(Block(block)));
+            let phis =
+                (0..function.block_count() as u32).flat_map(|block| function.phis(Block(block)));
             assert_eq!(phis.count(), needed_phis, "{name}");
             let fuel = building_fuel(function);
             build(&mut arena, shape, size).0.finish().unwrap();
             [fuel, arena.peak() as u64]
         });
-        assert!(large[0] < 10 * small[0] && large[1] < 10 * small[1], "{name}: {small:?} grows to {large:?}");
+        assert!(
+            large[0] < 10 * small[0] && large[1] < 10 * small[1],
+            "{name}: {small:?} grows to {large:?}"
+        );
     }
 }
 
@@ -203,7 +234,10 @@ fn any_less_fuel_than_reported_stops_the_builder() {
         let mut b = build(&mut arena, shape, 5).0;
         b.set_fuel(fuel);
         let failure = b.finish().err().map(|error| (error.kind(), error.phase()));
-        assert_eq!(failure, (fuel < enough).then_some((ErrorKind::OutOfFuel, Phase::Build)));
+        assert_eq!(
+            failure,
+            (fuel < enough).then_some((ErrorKind::OutOfFuel, Phase::Build))
+        );
     }
 }
 
@@ -221,6 +255,13 @@ fn fuel_stops_a_function_that_needs_quadratically_many_phis() {
     let mut arena = Arena::new(&mut memory);
     let mut b = build(&mut arena, counters, 1000).0;
     b.set_fuel(20_000);
-    assert_eq!(b.finish().err().map(|error| error.to_string()), Some("out of fuel while building the IR".into()));
-    assert!(arena.peak() < 1 << 20, "it went on to fill {} bytes", arena.peak());
+    assert_eq!(
+        b.finish().err().map(|error| error.to_string()),
+        Some("out of fuel while building the IR".into())
+    );
+    assert!(
+        arena.peak() < 1 << 20,
+        "it went on to fill {} bytes",
+        arena.peak()
+    );
 }

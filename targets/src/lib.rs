@@ -1,7 +1,9 @@
-//! A code generator for x86-64, AArch64, WebAssembly and Hexagon that needs no heap and no operating system.
+//! A code generator for x86-64, AArch64, WebAssembly and Hexagon that needs no heap and no
+//! operating system.
 //!
-//! A [`Builder`] makes one [`Function`] in an [`Arena`], over any bytes of yours. [`compile`] turns that into [`Code`]
-//! for a [`Target`]. An [`Installer`] places any number of those in memory, or a `WasmModule` makes a module of them.
+//! A [`Builder`] makes one [`Function`] in an [`Arena`], over any bytes of yours. [`compile`] turns
+//! that into [`Code`] for a [`Target`]. An [`Installer`] places any number of those in memory, or a
+//! `WasmModule` makes a module of them.
 //!
 //! ```
 //! use core::mem::MaybeUninit;
@@ -28,7 +30,8 @@
 //! # Ok::<(), dagling_targets::Error>(())
 //! ```
 //!
-//! Making the memory executable and flushing caches are yours. Running out of anything is an [`Error`], never a panic:
+//! Making the memory executable and flushing caches are yours. Running out of anything is an
+//! [`Error`], never a panic:
 //!
 //! ```
 //! use dagling_targets::{Arena, Builder, ErrorKind, Signature};
@@ -51,13 +54,19 @@
 //!
 //! # Stability
 //!
-//! What these pages show keeps working in later releases. Hidden items change freely, and so do the features
-//! `assembly` and `inspect`, which serve the `dagling` command.
+//! What these pages show keeps working in later releases. Hidden items change freely, and so do the
+//! features `assembly` and `inspect`, which serve the `dagling` command.
 
 #![no_std]
 #![deny(missing_docs)]
 #![forbid(unsafe_code)]
-#![deny(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::todo, clippy::unreachable)]
+#![deny(
+    clippy::unwrap_used,
+    clippy::expect_used,
+    clippy::panic,
+    clippy::todo,
+    clippy::unreachable
+)]
 
 #[doc(inline)]
 pub use dagling_core::*;
@@ -65,7 +74,8 @@ pub use dagling_core::*;
 #[macro_use]
 mod shared;
 
-// The list of targets. It is no macro, because rustfmt would not find modules that a macro declares.
+// The list of targets. It is no macro, because rustfmt would not find modules that a macro
+// declares.
 
 #[cfg(feature = "aarch64")]
 mod aarch64;

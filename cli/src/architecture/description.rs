@@ -39,7 +39,10 @@ pub struct Description {
 
 impl Description {
     pub(super) fn fits(&self, triple: &str) -> bool {
-        let has_name = triple.split('-').next().is_some_and(|first| self.triple_names.contains(&first));
+        let has_name = triple
+            .split('-')
+            .next()
+            .is_some_and(|first| self.triple_names.contains(&first));
         has_name && self.environment.is_none_or(|word| triple.contains(word))
     }
 }
@@ -91,5 +94,9 @@ pub struct GuardPlaces {
 }
 
 impl GuardPlaces {
-    pub(super) const NONE: Self = Self { registers: &[], of_platform: |_, _| None, fallback: None };
+    pub(super) const NONE: Self = Self {
+        registers: &[],
+        of_platform: |_, _| None,
+        fallback: None,
+    };
 }

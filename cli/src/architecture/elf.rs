@@ -51,12 +51,15 @@ impl WordRelocations {
 
     /// The type for a word of a size that the command chose itself.
     pub fn of(self, bytes: u32) -> Result<u32> {
-        self.get(bytes).with_context(|| format!("internal error: no relocation fills {bytes} bytes"))
+        self.get(bytes)
+            .with_context(|| format!("internal error: no relocation fills {bytes} bytes"))
     }
 
     /// The size of the word that `kind` fills, if it is one of these.
     pub fn bytes_of(self, kind: u32) -> Option<u32> {
-        [4, 8].into_iter().find(|&bytes| self.get(bytes) == Some(kind))
+        [4, 8]
+            .into_iter()
+            .find(|&bytes| self.get(bytes) == Some(kind))
     }
 }
 

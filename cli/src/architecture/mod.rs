@@ -42,8 +42,19 @@ architectures! {
 }
 
 /// Words in a triple that mean another object format or ABI than the ones here.
-const OTHER_ABIS: [&str; 11] =
-    ["apple", "darwin", "macos", "windows", "win32", "mingw", "cygwin", "uefi", "x32", "ilp32", "pauthtest"];
+const OTHER_ABIS: [&str; 11] = [
+    "apple",
+    "darwin",
+    "macos",
+    "windows",
+    "win32",
+    "mingw",
+    "cygwin",
+    "uefi",
+    "x32",
+    "ilp32",
+    "pauthtest",
+];
 
 impl Architecture {
     /// For a text that names no target, when the command line names none either.
@@ -54,12 +65,16 @@ impl Architecture {
         if OTHER_ABIS.iter().any(|abi| triple.contains(abi)) {
             return None;
         }
-        Self::ALL.into_iter().rfind(|architecture| architecture.description().fits(triple))
+        Self::ALL
+            .into_iter()
+            .rfind(|architecture| architecture.description().fits(triple))
     }
 
     /// The values of `-march`.
     pub fn names() -> Vec<&'static str> {
-        let mut names = Self::ALL.map(|architecture| architecture.description().name).to_vec();
+        let mut names = Self::ALL
+            .map(|architecture| architecture.description().name)
+            .to_vec();
         names.dedup();
         names
     }
@@ -80,14 +95,26 @@ impl Architecture {
         self.target_with(cpu, features, Profile::NONE)
     }
 
-    pub fn target_with(self, cpu: &str, features: &str, profile: Profile) -> Result<Box<dyn Target>> {
+    pub fn target_with(
+        self,
+        cpu: &str,
+        features: &str,
+        profile: Profile,
+    ) -> Result<Box<dyn Target>> {
         let description = self.description();
         if let Some(host_features) = description.host_features.filter(|_| cpu == "native") {
             return self.target_with("", &format!("{},{features}", host_features()), profile);
         }
-        if let Some(change) = features.split(',').find(|change| description.other_abis.contains(change)) {
+        if let Some(change) = features
+            .split(',')
+            .find(|change| description.other_abis.contains(change))
+        {
             bail!("the feature `{change}` changes the ABI, and is not supported");
         }
-        (description.new_target)(Request { cpu, features, profile })
+        (description.new_target)(Request {
+            cpu,
+            features,
+            profile,
+        })
     }
 }

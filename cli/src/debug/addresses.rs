@@ -9,11 +9,17 @@ use gimli::write::Address;
 use crate::image::{Image, Placement, Referent, SectionId};
 
 pub fn address_in(function: Placement, offset: u32) -> Address {
-    Address::Symbol { symbol: 2 * function.section.0, addend: (function.offset + u64::from(offset)) as i64 }
+    Address::Symbol {
+        symbol: 2 * function.section.0,
+        addend: (function.offset + u64::from(offset)) as i64,
+    }
 }
 
 pub fn address_of(global: GlobalId, addend: i64) -> Address {
-    Address::Symbol { symbol: 2 * global.index() + 1, addend }
+    Address::Symbol {
+        symbol: 2 * global.index() + 1,
+        addend,
+    }
 }
 
 pub fn referent(symbol: usize) -> Referent {

@@ -5,7 +5,8 @@ use std::collections::HashMap;
 use anyhow::{Context, Result};
 use dagling_llvm::{GlobalId, Metadata, NodeId};
 use gimli::write::{
-    self, Address, AttributeValue, Dwarf, EndianVec, Range, RangeList, RelocateWriter, RelocationTarget, Sections,
+    self, Address, AttributeValue, Dwarf, EndianVec, Range, RangeList, RelocateWriter,
+    RelocationTarget, Sections,
 };
 use gimli::{LittleEndian, constants::*};
 
@@ -37,33 +38,58 @@ impl RelocateWriter for Written {
     }
 }
 
-pub fn write<'s>(image: &mut Image<'s>, metadata: Metadata<'s>, functions: &[Described]) -> Result<()> {
+pub fn write<'s>(
+    image: &mut Image<'s>,
+    metadata: Metadata<'s>,
+    functions: &[Described],
+) -> Result<()> {
     let mut by_unit = HashMap::<_, Vec<_>>::new();
     for function in functions {
-        by_unit.entry(metadata.link(function.subprogram, b"unit")).or_default().push(function);
+        by_unit
+            .entry(metadata.link(function.subprogram, b"unit"))
+            .or_default()
+            .push(function);
     }
-    let globals = (0..).map(GlobalId).zip(&image.module.globals).filter(|&(id, _)| has_address(image, id));
-    let holders: HashMap<_, _> = globals.filter_map(|(id, global)| Some((global.debug?, id))).collect();
+    let globals = (0..)
+        .map(GlobalId)
+        .zip(&image.module.globals)
+        .filter(|&(id, _)| has_address(image, id));
+    let holders: HashMap<_, _> = globals
+        .filter_map(|(id, global)| Some((global.debug?, id)))
+        .collect();
 
     let mut dwarf = Dwarf::new();
     for id in elements(&metadata, metadata.units).into_iter().flatten() {
         let node = Node::read(&metadata, id);
         let functions = by_unit.remove(&Some(id)).unwrap_or_default();
         if node.kind == b"DICompileUnit" && !node.has("emissionKind", "NoDebug") {
-            let mut entries = Entries::new(metadata, &node, (image.architecture.pointer_bits() / 8) as u8);
+            let mut entries = Entries::new(
+                metadata,
+                &node,
+                (image.architecture.pointer_bits() / 8) as u8,
+            );
             scopes::add_functions(&mut entries, image, &functions);
             add_ranges(&mut entries, &functions);
             for global in node.list(&metadata, "globals").into_iter().flatten() {
                 add_global(&mut entries, global, holders.get(&global).copied());
             }
-            for kept in ["enums", "retainedTypes"].into_iter().flat_map(|name| node.list(&metadata, name)).flatten() {
+            for kept in ["enums", "retainedTypes"]
+                .into_iter()
+                .flat_map(|name| node.list(&metadata, name))
+                .flatten()
+            {
                 entries.type_entry(kept);
             }
             dwarf.units.add(entries.finish());
         }
     }
-    let mut sections = Sections::new(Written { bytes: EndianVec::new(LittleEndian), relocations: vec![] });
-    dwarf.write(&mut sections).context("cannot write the debug information")?;
+    let mut sections = Sections::new(Written {
+        bytes: EndianVec::new(LittleEndian),
+        relocations: vec![],
+    });
+    dwarf
+        .write(&mut sections)
+        .context("cannot write the debug information")?;
     place(image, &sections)
 }
 
@@ -72,11 +98,19 @@ fn add_ranges(entries: &mut Entries<'_>, functions: &[&Described]) {
         begin: address_in(function.placement, 0),
         length: function.placement.size,
     };
-    let ranges: Vec<_> = functions.iter().filter(|function| function.placement.size > 0).map(range).collect();
+    let ranges: Vec<_> = functions
+        .iter()
+        .filter(|function| function.placement.size > 0)
+        .map(range)
+        .collect();
     if !ranges.is_empty() {
         let root = entries.unit.root();
         let ranges = entries.unit.ranges.add(RangeList(ranges));
-        entries.set(root, DW_AT_low_pc, AttributeValue::Address(Address::Constant(0)));
+        entries.set(
+            root,
+            DW_AT_low_pc,
+            AttributeValue::Address(Address::Constant(0)),
+        );
         entries.set(root, DW_AT_ranges, AttributeValue::RangeListRef(ranges));
     }
 }
@@ -86,10 +120,16 @@ fn add_ranges(entries: &mut Entries<'_>, functions: &[&Described]) {
 fn add_global(entries: &mut Entries<'_>, pair: NodeId, holder: Option<GlobalId>) {
     let metadata = entries.metadata;
     let pair = Node::read(&entries.metadata, pair);
-    let Some(variable) = pair.link("var") else { return };
+    let Some(variable) = pair.link("var") else {
+        return;
+    };
     let node = Node::read(&metadata, variable);
     // A debugger would take a block without code for a part of the scope around it.
-    if node.text("name").is_none() || node.link("scope").is_some_and(|scope| entries.is_absent_block(scope)) {
+    if node.text("name").is_none()
+        || node
+            .link("scope")
+            .is_some_and(|scope| entries.is_absent_block(scope))
+    {
         return;
     }
     let bits = node.link("type").and_then(|ty| entries.bits_of(ty));
@@ -114,22 +154,26 @@ fn place(image: &mut Image<'_>, sections: &Sections<Written>) -> Result<()> {
         for relocation in &written.relocations {
             let (referent, bias) = match relocation.target {
                 RelocationTarget::Symbol(symbol) => (referent(symbol), 0),
-                RelocationTarget::Section(other) => {
-                    (Referent::Section(placements[&other].section), placements[&other].offset)
-                }
+                RelocationTarget::Section(other) => (
+                    Referent::Section(placements[&other].section),
+                    placements[&other].offset,
+                ),
             };
-            image.sections[placements[&id].section.0].relocations.push(Relocation {
-                offset: placements[&id].offset + relocation.offset as u64,
-                kind: absolute.of(relocation.size.into())?,
-                referent,
-                addend: relocation.addend.wrapping_add_unsigned(bias),
-            });
+            image.sections[placements[&id].section.0]
+                .relocations
+                .push(Relocation {
+                    offset: placements[&id].offset + relocation.offset as u64,
+                    kind: absolute.of(relocation.size.into())?,
+                    referent,
+                    addend: relocation.addend.wrapping_add_unsigned(bias),
+                });
         }
         // `gimli` fills in some offsets late.
-        placements
-            .get(&id)
-            .into_iter()
-            .for_each(|own| image.sections[own.section.0].relocations.sort_by_key(|each| each.offset));
+        placements.get(&id).into_iter().for_each(|own| {
+            image.sections[own.section.0]
+                .relocations
+                .sort_by_key(|each| each.offset)
+        });
         Ok(())
     })
 }

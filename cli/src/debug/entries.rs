@@ -40,7 +40,9 @@ fn tag_of(node: &Node<'_>) -> Option<DwTag> {
         b"DISubprogram" => DW_TAG_subprogram,
         b"DILexicalBlock" => DW_TAG_lexical_block,
         b"DINamespace" => DW_TAG_namespace,
-        b"DILocalVariable" if node.number("arg").is_some_and(|position| position > 0) => DW_TAG_formal_parameter,
+        b"DILocalVariable" if node.number("arg").is_some_and(|position| position > 0) => {
+            DW_TAG_formal_parameter
+        }
         b"DILocalVariable" | b"DIGlobalVariable" => DW_TAG_variable,
         _ => return types::tag_of(node),
     })
@@ -48,20 +50,35 @@ fn tag_of(node: &Node<'_>) -> Option<DwTag> {
 
 impl<'s> Entries<'s> {
     pub fn new(metadata: Metadata<'s>, node: &Node<'s>, address_size: u8) -> Self {
-        let encoding = Encoding { format: Format::Dwarf32, version: 5, address_size };
+        let encoding = Encoding {
+            format: Format::Dwarf32,
+            version: 5,
+            address_size,
+        };
         let (directory, name) = path_of(&metadata, node.link("file"));
-        let [folder, file] = [directory.unwrap_or(b"."), name].map(|text| LineString::String(text.into()));
-        let mut unit = Unit::new(encoding, LineProgram::new(encoding, Default::default(), folder, None, file, None));
+        let [folder, file] =
+            [directory.unwrap_or(b"."), name].map(|text| LineString::String(text.into()));
+        let mut unit = Unit::new(
+            encoding,
+            LineProgram::new(encoding, Default::default(), folder, None, file, None),
+        );
         let root = unit.get_mut(unit.root());
-        for (attribute, text) in
-            [(DW_AT_producer, node.text("producer")), (DW_AT_name, Some(name)), (DW_AT_comp_dir, directory)]
-        {
-            text.into_iter().for_each(|text| root.set(attribute, AttributeValue::String(text.into())));
+        for (attribute, text) in [
+            (DW_AT_producer, node.text("producer")),
+            (DW_AT_name, Some(name)),
+            (DW_AT_comp_dir, directory),
+        ] {
+            text.into_iter()
+                .for_each(|text| root.set(attribute, AttributeValue::String(text.into())));
         }
         if let Some(language) = node.constant("language") {
             root.set(DW_AT_language, AttributeValue::Language(DwLang(language)));
         }
-        let paths = unit.line_program.files().map(|(id, ..)| (joined(directory, name), id)).collect();
+        let paths = unit
+            .line_program
+            .files()
+            .map(|(id, ..)| (joined(directory, name), id))
+            .collect();
         Self {
             metadata,
             unit,
@@ -91,13 +108,19 @@ impl<'s> Entries<'s> {
     }
 
     pub fn refer(&mut self, entry: UnitEntryId, attribute: DwAt, other: Option<UnitEntryId>) {
-        other.into_iter().for_each(|other| self.set(entry, attribute, AttributeValue::UnitRef(other)));
+        other
+            .into_iter()
+            .for_each(|other| self.set(entry, attribute, AttributeValue::UnitRef(other)));
     }
 
     /// A new entry in `parent`, or at the top if that lies too deep.
     pub fn add(&mut self, parent: UnitEntryId, tag: DwTag) -> UnitEntryId {
         let depth = self.depths.get(&parent).map_or(1, |depth| depth + 1);
-        let (parent, depth) = if depth > 2 * MOST_LINKS { (self.unit.root(), 1) } else { (parent, depth) };
+        let (parent, depth) = if depth > 2 * MOST_LINKS {
+            (self.unit.root(), 1)
+        } else {
+            (parent, depth)
+        };
         let entry = self.unit.add(parent, tag);
         self.depths.insert(entry, depth);
         entry
@@ -127,15 +150,24 @@ impl<'s> Entries<'s> {
             let node = Node::read(&self.metadata, id);
             missing.extend(tag_of(&node).map(|tag| (id, tag)));
             // The definition of a member lies apart, and refers to its declaration.
-            next = node.link("scope").filter(|_| node.link("declaration").is_none());
+            next = node
+                .link("scope")
+                .filter(|_| node.link("declaration").is_none());
         }
-        missing.into_iter().rev().fold(parent, |parent, (id, tag)| self.entry_in(parent, id, tag));
+        missing
+            .into_iter()
+            .rev()
+            .fold(parent, |parent, (id, tag)| self.entry_in(parent, id, tag));
         self.made.get(&id).copied()
     }
 
     /// Whether `scope` is a block that has neither code nor an abstract entry.
     pub fn is_absent_block(&self, scope: NodeId) -> bool {
-        let has_code = |&entry| [DW_AT_low_pc, DW_AT_ranges].iter().any(|&at| self.unit.get(entry).get(at).is_some());
+        let has_code = |&entry| {
+            [DW_AT_low_pc, DW_AT_ranges]
+                .iter()
+                .any(|&at| self.unit.get(entry).get(at).is_some())
+        };
         self.metadata.read(scope).0 == b"DILexicalBlock"
             && !self.inlined.contains(&scope)
             && !self.made.get(&scope).is_some_and(has_code)
@@ -145,10 +177,18 @@ impl<'s> Entries<'s> {
         *self.files.entry(file).or_insert_with(|| {
             let (directory, name) = path_of(&self.metadata, file);
             let lines = &mut self.unit.line_program;
-            *self.paths.entry(joined(directory, name)).or_insert_with(|| {
-                let directory = directory.map(|directory| lines.add_directory(LineString::String(directory.into())));
-                lines.add_file(LineString::String(name.into()), directory.unwrap_or(lines.default_directory()), None)
-            })
+            *self
+                .paths
+                .entry(joined(directory, name))
+                .or_insert_with(|| {
+                    let directory = directory
+                        .map(|directory| lines.add_directory(LineString::String(directory.into())));
+                    lines.add_file(
+                        LineString::String(name.into()),
+                        directory.unwrap_or(lines.default_directory()),
+                        None,
+                    )
+                })
         })
     }
 
@@ -164,7 +204,11 @@ impl<'s> Entries<'s> {
                     self.flag(entry, DW_AT_external, !node.has("isLocal", "true"));
                     self.flag(entry, DW_AT_declaration, node.has("isDefinition", "false"));
                 }
-                b"DINamespace" => self.flag(entry, DW_AT_export_symbols, node.has("exportSymbols", "true")),
+                b"DINamespace" => self.flag(
+                    entry,
+                    DW_AT_export_symbols,
+                    node.has("exportSymbols", "true"),
+                ),
                 b"DILexicalBlock" => {}
                 _ => self.fill_type(entry, &node),
             }
@@ -179,11 +223,21 @@ impl<'s> Entries<'s> {
         }
         if let (Some(line @ 1..), false) = (node.number("line"), node.kind == b"DILexicalBlock") {
             let file = self.file(node.link("file"));
-            self.set(entry, DW_AT_decl_file, AttributeValue::FileIndex(Some(file)));
+            self.set(
+                entry,
+                DW_AT_decl_file,
+                AttributeValue::FileIndex(Some(file)),
+            );
             self.set(entry, DW_AT_decl_line, AttributeValue::Udata(line));
         }
-        let declaration = node.link("declaration").and_then(|declaration| self.entry(declaration));
-        self.refer(entry, DW_AT_specification, declaration.filter(|&declaration| declaration != entry));
+        let declaration = node
+            .link("declaration")
+            .and_then(|declaration| self.entry(declaration));
+        self.refer(
+            entry,
+            DW_AT_specification,
+            declaration.filter(|&declaration| declaration != entry),
+        );
         let flags = [
             (DW_AT_prototyped, "DIFlagPrototyped"),
             (DW_AT_noreturn, "DIFlagNoReturn"),
@@ -192,21 +246,33 @@ impl<'s> Entries<'s> {
             (DW_AT_GNU_vector, "DIFlagVector"),
             (DW_AT_artificial, "DIFlagArtificial"),
         ];
-        flags.into_iter().for_each(|(attribute, flag)| self.flag(entry, attribute, node.has("flags", flag)));
+        flags
+            .into_iter()
+            .for_each(|(attribute, flag)| self.flag(entry, attribute, node.has("flags", flag)));
         let accesses = [
             ("DIFlagPublic", DW_ACCESS_public),
             ("DIFlagProtected", DW_ACCESS_protected),
             ("DIFlagPrivate", DW_ACCESS_private),
         ];
-        if let Some((_, access)) = accesses.into_iter().find(|(flag, _)| node.has("flags", flag)) {
-            self.set(entry, DW_AT_accessibility, AttributeValue::Accessibility(access));
+        if let Some((_, access)) = accesses
+            .into_iter()
+            .find(|(flag, _)| node.has("flags", flag))
+        {
+            self.set(
+                entry,
+                DW_AT_accessibility,
+                AttributeValue::Accessibility(access),
+            );
         }
     }
 
     fn fill_function(&mut self, entry: UnitEntryId, id: NodeId, node: &Node<'s>) {
         let has = |flag| node.has("spFlags", flag);
         let metadata = self.metadata;
-        let types = node.link("type").map(|ty| Node::read(&metadata, ty).list(&metadata, "types")).unwrap_or_default();
+        let types = node
+            .link("type")
+            .map(|ty| Node::read(&metadata, ty).list(&metadata, "types"))
+            .unwrap_or_default();
         self.flag(entry, DW_AT_external, !has("DISPFlagLocalToUnit"));
         self.flag(entry, DW_AT_main_subprogram, has("DISPFlagMainSubprogram"));
         if !has("DISPFlagDefinition") {
@@ -225,14 +291,21 @@ impl<'s> Entries<'s> {
         if self.inlined.contains(&id) {
             let mut variables = self.retained_variables(node);
             variables.sort_by_cached_key(|&variable| order_of(&Node::read(&metadata, variable)));
-            variables.into_iter().for_each(|variable| _ = self.entry(variable));
+            variables
+                .into_iter()
+                .for_each(|variable| _ = self.entry(variable));
         }
     }
 
     /// The variables that a function has, even if no record names them.
     pub fn retained_variables(&self, function: &Node<'s>) -> Vec<NodeId> {
-        let retained = function.list(&self.metadata, "retainedNodes").into_iter().flatten();
-        retained.filter(|&node| self.metadata.read(node).0 == b"DILocalVariable").collect()
+        let retained = function
+            .list(&self.metadata, "retainedNodes")
+            .into_iter()
+            .flatten();
+        retained
+            .filter(|&node| self.metadata.read(node).0 == b"DILocalVariable")
+            .collect()
     }
 }
 

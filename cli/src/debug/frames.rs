@@ -39,10 +39,18 @@ struct Row {
 impl Frames {
     pub fn new(architecture: Architecture, model: RelocationModel) -> Result<Self> {
         let target = architecture.target("", "")?;
-        let conventions = target.debug_info().context("the target has no unwind rules")?.conventions();
+        let conventions = target
+            .debug_info()
+            .context("the target has no unwind rules")?
+            .conventions();
         let pointer_bytes = architecture.pointer_bits() as usize / 8;
         let is_absolute = pointer_bytes == 4 && model == RelocationModel::Static;
-        Ok(Self { conventions, pointer_bytes, is_absolute, common: vec![] })
+        Ok(Self {
+            conventions,
+            pointer_bytes,
+            is_absolute,
+            common: vec![],
+        })
     }
 
     pub fn add(
@@ -56,31 +64,60 @@ impl Frames {
         let global = &image.module.globals[id.index()];
         let dialect = image.dialect;
         let has_b_key = (image.module.profile_of(global) | added).has(Profile::B_KEY);
-        let kind = if global.needs_unwind_table() { Kind::Unwinding { has_b_key } } else { Kind::Debugging };
+        let kind = if global.needs_unwind_table() {
+            Kind::Unwinding { has_b_key }
+        } else {
+            Kind::Debugging
+        };
         // In the large model, the code may be out of the reach of four bytes.
-        let is_far = kind == Kind::Debugging || image.module.flags.profile.has(Profile::LARGE_MODEL);
+        let is_far =
+            kind == Kind::Debugging || image.module.flags.profile.has(Profile::LARGE_MODEL);
         let address_bytes = if is_far { self.pointer_bytes } else { 4 };
         let (own, common) = match self.common.iter().find(|&&(known, ..)| known == kind) {
             Some(&(_, section, offset)) => (section, offset),
             None => self.add_common_entry(image, kind, address_bytes)?,
         };
 
-        let Section { bytes, relocations, size, .. } = &mut image.sections[own.0];
+        let Section {
+            bytes,
+            relocations,
+            size,
+            ..
+        } = &mut image.sections[own.0];
         let start = bytes.len();
         let mut relocate = |at: usize, kind, section, addend: u64| {
             let offset = (start + at) as u64;
             let referent = Referent::Section(section);
-            relocations.push(Relocation { offset, kind, referent, addend: addend as i64 });
+            relocations.push(Relocation {
+                offset,
+                kind,
+                referent,
+                addend: addend as i64,
+            });
         };
         bytes.resize(start + 8 + address_bytes, 0);
         bytes.extend_from_slice(&placement.size.to_le_bytes()[..address_bytes]);
         if kind == Kind::Debugging {
             relocate(4, dialect.absolute.four_bytes, own, common as u64);
-            relocate(8, dialect.absolute.of(address_bytes as u32)?, placement.section, placement.offset);
+            relocate(
+                8,
+                dialect.absolute.of(address_bytes as u32)?,
+                placement.section,
+                placement.offset,
+            );
         } else {
             bytes[start + 4..][..4].copy_from_slice(&((start + 4 - common) as u32).to_le_bytes());
-            let kinds = if self.is_absolute { dialect.absolute } else { dialect.relative };
-            relocate(8, kinds.of(address_bytes as u32)?, placement.section, placement.offset);
+            let kinds = if self.is_absolute {
+                dialect.absolute
+            } else {
+                dialect.relative
+            };
+            relocate(
+                8,
+                kinds.of(address_bytes as u32)?,
+                placement.section,
+                placement.offset,
+            );
             // The length of the augmentation.
             bytes.push(0);
         }
@@ -95,25 +132,63 @@ impl Frames {
         kind: Kind,
         address_bytes: usize,
     ) -> Result<(SectionId, usize)> {
-        let DebugConventions { granule, return_address, pushed_by_call, .. } = *self.conventions;
+        let DebugConventions {
+            granule,
+            return_address,
+            pushed_by_call,
+            ..
+        } = *self.conventions;
         let (own, identity, augmentation): (_, u32, &[u8]) = match kind {
-            Kind::Unwinding { has_b_key } => {
-                (image.section(b".eh_frame", None, 0), 0, if has_b_key { b"zRB" } else { b"zR" })
-            }
+            Kind::Unwinding { has_b_key } => (
+                image.section(b".eh_frame", None, 0),
+                0,
+                if has_b_key { b"zRB" } else { b"zR" },
+            ),
             Kind::Debugging => (image.unloaded_section(".debug_frame"), u32::MAX, b""),
         };
-        let start = image.append(own, &[], 0, self.alignment(kind) as u32)?.offset as usize;
+        let start = image
+            .append(own, &[], 0, self.alignment(kind) as u32)?
+            .offset as usize;
         let Section { bytes, size, .. } = &mut image.sections[own.0];
         // The end of the augmentation, the code and data alignment factors, and the return address
         // register. The data factor is minus the pointer size, as one byte of signed LEB128.
-        let factors = [0, granule as u8, 0x80 - self.pointer_bytes as u8, return_address as u8];
-        bytes.extend([&[0; 4], &identity.to_le_bytes(), &[1][..], augmentation, &factors].concat());
+        let factors = [
+            0,
+            granule as u8,
+            0x80 - self.pointer_bytes as u8,
+            return_address as u8,
+        ];
+        bytes.extend(
+            [
+                &[0; 4],
+                &identity.to_le_bytes(),
+                &[1][..],
+                augmentation,
+                &factors,
+            ]
+            .concat(),
+        );
         if kind != Kind::Debugging {
-            let format = if address_bytes == 8 { DW_EH_PE_sdata8 } else { DW_EH_PE_sdata4 };
-            bytes.extend([1, if self.is_absolute { format.0 } else { DW_EH_PE_pcrel.0 | format.0 }]);
+            let format = if address_bytes == 8 {
+                DW_EH_PE_sdata8
+            } else {
+                DW_EH_PE_sdata4
+            };
+            bytes.extend([
+                1,
+                if self.is_absolute {
+                    format.0
+                } else {
+                    DW_EH_PE_pcrel.0 | format.0
+                },
+            ]);
         }
         let entry = self.entry_row();
-        instruction(bytes, DW_CFA_def_cfa, &[entry.base.into(), entry.offset as u32])?;
+        instruction(
+            bytes,
+            DW_CFA_def_cfa,
+            &[entry.base.into(), entry.offset as u32],
+        )?;
         if pushed_by_call != 0 {
             self.saved(bytes, return_address, -pushed_by_call)?;
         }
@@ -123,7 +198,11 @@ impl Frames {
     }
 
     fn alignment(&self, kind: Kind) -> usize {
-        if kind == Kind::Debugging { self.pointer_bytes } else { 4 }
+        if kind == Kind::Debugging {
+            self.pointer_bytes
+        } else {
+            4
+        }
     }
 
     /// Pads the entry at `start` and fills in its length. Returns its end.
@@ -135,8 +214,17 @@ impl Frames {
     }
 
     fn entry_row(&self) -> Row {
-        let DebugConventions { number, stack_pointer, pushed_by_call, .. } = *self.conventions;
-        Row { base: number(stack_pointer), offset: pushed_by_call, saved: 0 }
+        let DebugConventions {
+            number,
+            stack_pointer,
+            pushed_by_call,
+            ..
+        } = *self.conventions;
+        Row {
+            base: number(stack_pointer),
+            offset: pushed_by_call,
+            saved: 0,
+        }
     }
 
     fn instructions(&self, bytes: &mut Vec<u8>, code: &Code<'_>) -> Result<()> {
@@ -144,7 +232,10 @@ impl Frames {
         let mut reached = 0;
         let mut row = entry;
         let mut remembered = entry;
-        for next in code.unwind_rows().take_while(|next| (next.offset as usize) < code.text().len()) {
+        for next in code
+            .unwind_rows()
+            .take_while(|next| (next.offset as usize) < code.text().len())
+        {
             advance(bytes, (next.offset - reached) / self.conventions.granule);
             reached = next.offset;
             match next.rule {
@@ -177,8 +268,15 @@ impl Frames {
     }
 
     fn saved(&self, bytes: &mut Vec<u8>, register: u16, offset: i32) -> Result<()> {
-        on_register(bytes, [DW_CFA_offset, DW_CFA_offset_extended], register.into())?;
-        unsigned(bytes, u64::from(offset.unsigned_abs()) / self.pointer_bytes as u64)?;
+        on_register(
+            bytes,
+            [DW_CFA_offset, DW_CFA_offset_extended],
+            register.into(),
+        )?;
+        unsigned(
+            bytes,
+            u64::from(offset.unsigned_abs()) / self.pointer_bytes as u64,
+        )?;
         Ok(())
     }
 }
@@ -197,7 +295,9 @@ impl Row {
 
 fn instruction(bytes: &mut Vec<u8>, opcode: DwCfa, operands: &[u32]) -> Result<()> {
     bytes.push(opcode.0);
-    operands.iter().try_for_each(|&operand| Ok(unsigned(bytes, operand.into()).map(drop)?))
+    operands
+        .iter()
+        .try_for_each(|&operand| Ok(unsigned(bytes, operand.into()).map(drop)?))
 }
 
 /// The short form has the register in its own byte.

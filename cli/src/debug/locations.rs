@@ -51,7 +51,13 @@ fn steps_of(metadata: &Metadata<'_>, expression: NodeId) -> Option<Vec<Step>> {
     let mut steps = vec![];
     let mut words = metadata.read(expression).1.map(|(_, word)| word);
     while let Some(word) = words.next() {
-        let mut number = || if let Field::Number(number) = words.next()? { Some(number) } else { None };
+        let mut number = || {
+            if let Field::Number(number) = words.next()? {
+                Some(number)
+            } else {
+                None
+            }
+        };
         match word {
             Field::Words(b"DW_OP_LLVM_fragment") => break,
             Field::Words(b"DW_OP_LLVM_arg") if steps.is_empty() => {
@@ -59,10 +65,15 @@ fn steps_of(metadata: &Metadata<'_>, expression: NodeId) -> Option<Vec<Step>> {
             }
             Field::Words(b"DW_OP_LLVM_convert") => {
                 let bits = number().filter(|bits| (1..=64).contains(bits))? as u32;
-                steps.push(Step::Convert(bits, words.next()? == Field::Words(b"DW_ATE_signed")));
+                steps.push(Step::Convert(
+                    bits,
+                    words.next()? == Field::Words(b"DW_ATE_signed"),
+                ));
             }
             Field::Words(b"DW_OP_constu" | b"DW_OP_consts") => steps.push(Step::Number(number()?)),
-            Field::Words(b"DW_OP_plus_uconst") => steps.extend([Step::Number(number()?), Step::Apply(DW_OP_plus)]),
+            Field::Words(b"DW_OP_plus_uconst") => {
+                steps.extend([Step::Number(number()?), Step::Apply(DW_OP_plus)])
+            }
             Field::Words(name) => steps.push(Step::Apply(DwOp(constant_named(name)? as u8))),
             _ => return None,
         }
@@ -77,7 +88,10 @@ pub fn of_global(
     holder: Option<GlobalId>,
     bits: Option<u64>,
 ) -> Option<Expression> {
-    let is_fragment = metadata.read(expression?).1.any(|(_, word)| word == Field::Words(b"DW_OP_LLVM_fragment"));
+    let is_fragment = metadata
+        .read(expression?)
+        .1
+        .any(|(_, word)| word == Field::Words(b"DW_OP_LLVM_fragment"));
     let (op, end) = match (holder, &steps_of(metadata, expression?)?[..]) {
         _ if is_fragment => return None,
         (Some(holder), []) => (Op::Global(holder, 0), 0),
@@ -86,7 +100,14 @@ pub fn of_global(
         }
         _ => return None,
     };
-    compose(&mut [&Piece { start: 0, end, ops: vec![op] }], end)
+    compose(
+        &mut [&Piece {
+            start: 0,
+            end,
+            ops: vec![op],
+        }],
+        end,
+    )
 }
 
 /// The expression for a variable of `bytes` bytes, unless its pieces contradict each other.
@@ -107,9 +128,11 @@ fn compose(pieces: &mut [&Piece], bytes: u64) -> Option<Expression> {
                 Op::Based(base, offset) => expression.op_breg(Register(base), offset.into()),
                 Op::Global(global, offset) => expression.op_addr(address_of(global, offset)),
                 Op::Load(bytes) => expression.op_deref_size(bytes),
-                Op::Literal(bits) => {
-                    expression.op_implicit_value(bits.to_le_bytes().get(..(piece.end - piece.start) as usize)?.into())
-                }
+                Op::Literal(bits) => expression.op_implicit_value(
+                    bits.to_le_bytes()
+                        .get(..(piece.end - piece.start) as usize)?
+                        .into(),
+                ),
             }
         }
         reached = piece.end;
@@ -135,46 +158,82 @@ pub struct Locator<'l, 's> {
 
 impl<'l, 's> Locator<'l, 's> {
     pub fn new(metadata: &Metadata<'_>, image: &'l Image<'s>, function: &'l Described) -> Self {
-        let steps = function.descriptions.iter().map(|each| steps_of(metadata, each.expression?)).collect();
-        Self { image, function, steps, address_bits: image.architecture.pointer_bits() }
+        let steps = function
+            .descriptions
+            .iter()
+            .map(|each| steps_of(metadata, each.expression?))
+            .collect();
+        Self {
+            image,
+            function,
+            steps,
+            address_bits: image.architecture.pointer_bits(),
+        }
     }
 
     /// The location of a variable of `bits` bits that has `ranges`.
-    pub fn locate(&self, unit: &mut Unit, ranges: &[&VariableRange], bits: Option<u64>) -> Option<AttributeValue> {
+    pub fn locate(
+        &self,
+        unit: &mut Unit,
+        ranges: &[&VariableRange],
+        bits: Option<u64>,
+    ) -> Option<AttributeValue> {
         let bytes = bits.map(|bits| bits.div_ceil(8));
-        let mut pieces: Vec<_> = ranges.iter().filter_map(|&range| Some((range, self.piece(range, bytes)?))).collect();
+        let mut pieces: Vec<_> = ranges
+            .iter()
+            .filter_map(|&range| Some((range, self.piece(range, bytes)?)))
+            .collect();
         let bytes = bytes.unwrap_or(0);
         let is_declared = |range: &VariableRange| self.description(range).is_declared;
         if pieces.iter().any(|(range, _)| is_declared(range)) {
-            let mut slots: Vec<_> =
-                pieces.iter().filter(|(range, _)| is_declared(range)).map(|(_, piece)| piece).collect();
+            let mut slots: Vec<_> = pieces
+                .iter()
+                .filter(|(range, _)| is_declared(range))
+                .map(|(_, piece)| piece)
+                .collect();
             slots.sort_by_key(|piece| piece.start);
             slots.dedup();
             return compose(&mut slots, bytes).map(AttributeValue::Exprloc);
         }
 
         pieces.sort_by_key(|(range, _)| range.start);
-        let mut cuts: Vec<_> = pieces.iter().flat_map(|(range, _)| [range.start, range.end]).collect();
+        let mut cuts: Vec<_> = pieces
+            .iter()
+            .flat_map(|(range, _)| [range.start, range.end])
+            .collect();
         cuts.sort_unstable();
         cuts.dedup();
-        let mut list = vec![Location::BaseAddress { address: address_in(self.function.placement, 0) }];
+        let mut list = vec![Location::BaseAddress {
+            address: address_in(self.function.placement, 0),
+        }];
         let mut waiting = pieces.iter().peekable();
         let mut open = vec![];
         for (&start, &end) in cuts.iter().zip(cuts.iter().skip(1)) {
-            open.extend(std::iter::from_fn(|| waiting.next_if(|(range, _)| range.start == start)));
+            open.extend(std::iter::from_fn(|| {
+                waiting.next_if(|(range, _)| range.start == start)
+            }));
             open.retain(|(range, _)| range.end > start);
             let mut present: Vec<_> = open.iter().map(|(_, piece)| piece).collect();
-            let Some(data) = compose(&mut present, bytes).filter(|_| !open.is_empty()) else { continue };
+            let Some(data) = compose(&mut present, bytes).filter(|_| !open.is_empty()) else {
+                continue;
+            };
             match list.last_mut() {
-                Some(Location::OffsetPair { end: last, data: same, .. })
-                    if (*last, &*same) == (start.into(), &data) =>
-                {
+                Some(Location::OffsetPair {
+                    end: last,
+                    data: same,
+                    ..
+                }) if (*last, &*same) == (start.into(), &data) => {
                     *last = end.into();
                 }
-                _ => list.push(Location::OffsetPair { begin: start.into(), end: end.into(), data }),
+                _ => list.push(Location::OffsetPair {
+                    begin: start.into(),
+                    end: end.into(),
+                    data,
+                }),
             }
         }
-        (list.len() > 1).then(|| AttributeValue::LocationListRef(unit.locations.add(LocationList(list))))
+        (list.len() > 1)
+            .then(|| AttributeValue::LocationListRef(unit.locations.add(LocationList(list))))
     }
 
     fn description(&self, range: &VariableRange) -> &Description {
@@ -184,50 +243,84 @@ impl<'l, 's> Locator<'l, 's> {
     /// The part of a variable that `range` gives. If the size of the variable is unknown, only an
     /// address will do.
     fn piece(&self, range: &VariableRange, variable_bytes: Option<u64>) -> Option<Piece> {
-        let Description { extent, is_address, operand, .. } = *self.description(range);
+        let Description {
+            extent,
+            is_address,
+            operand,
+            ..
+        } = *self.description(range);
         let steps = self.steps[range.tag as usize].as_deref()?;
         let has_odd_bits = !range.bits.is_multiple_of(8) || matches!(operand, Operand::Global(..));
         let (ops, bits) = match (operand, range.location) {
             _ if is_address || !steps.is_empty() => self.computed(range, steps)?,
-            (Operand::Constant(ty, number), _) => (vec![Op::Literal(number)], Some(self.bits_in(ty))),
-            (Operand::Tracked(_), ValueLocation::Constant(number)) => (vec![Op::Literal(number)], Some(range.bits)),
-            (_, ValueLocation::Register(register)) if !has_odd_bits => (vec![Op::Register(register)], Some(range.bits)),
+            (Operand::Constant(ty, number), _) => {
+                (vec![Op::Literal(number)], Some(self.bits_in(ty)))
+            }
+            (Operand::Tracked(_), ValueLocation::Constant(number)) => {
+                (vec![Op::Literal(number)], Some(range.bits))
+            }
+            (_, ValueLocation::Register(register)) if !has_odd_bits => {
+                (vec![Op::Register(register)], Some(range.bits))
+            }
             (_, ValueLocation::Memory { base, offset }) if !has_odd_bits => {
                 (vec![Op::Based(base, offset)], Some(range.bits))
             }
             _ => self.computed(range, &[Step::Apply(DW_OP_stack_value)])?,
         };
         // The padding of a `long double` is in its upper register too.
-        let bits = bits.map(|bits| bits.next_multiple_of(if operand == Operand::Tracked(Type::F80) { 64 } else { 8 }));
-        let start = range.first_bit.is_multiple_of(8).then_some(u64::from(range.first_bit / 8))?;
+        let bits = bits.map(|bits| {
+            bits.next_multiple_of(if operand == Operand::Tracked(Type::F80) {
+                64
+            } else {
+                8
+            })
+        });
+        let start = range
+            .first_bit
+            .is_multiple_of(8)
+            .then_some(u64::from(range.first_bit / 8))?;
         let Some(variable_bytes) = variable_bytes else {
             return (bits.is_none() && start == 0).then_some(Piece { start, end: 0, ops });
         };
-        let room = variable_bytes.min(if extent.end == u32::MAX { u64::MAX } else { (extent.end / 8).into() });
+        let room = variable_bytes.min(if extent.end == u32::MAX {
+            u64::MAX
+        } else {
+            (extent.end / 8).into()
+        });
         let end = bits.map_or(room, |bits| room.min(start + u64::from(bits / 8)));
         (start < end).then_some(Piece { start, end, ops })
     }
 
     fn bits_in(&self, ty: Type) -> u32 {
-        if ty.is_pointer() { self.address_bits * ty.lanes() } else { ty.bits() }
+        if ty.is_pointer() {
+            self.address_bits * ty.lanes()
+        } else {
+            ty.bits()
+        }
     }
 
     /// What puts the whole operand of `range` on DWARF's stack, and its bits.
     fn operand(&self, range: &VariableRange) -> Option<(Vec<Op>, u32)> {
-        let Description { operand, is_declared, .. } = *self.description(range);
+        let Description {
+            operand,
+            is_declared,
+            ..
+        } = *self.description(range);
         let ty = match operand {
             Operand::Tracked(ty) | Operand::Constant(ty, _) => ty,
             Operand::Global(..) => Type::PTR,
             Operand::Unknown => return None,
         };
-        let bits =
-            Some(self.bits_in(ty)).filter(|&bits| bits <= self.address_bits && !ty.is_float() && !ty.is_vector())?;
+        let bits = Some(self.bits_in(ty))
+            .filter(|&bits| bits <= self.address_bits && !ty.is_float() && !ty.is_vector())?;
         let ops = match (operand, range.location) {
             (Operand::Constant(_, number), _) => vec![Op::Number(number)],
             (Operand::Global(global, offset), _) => {
                 vec![has_address(self.image, global).then_some(Op::Global(global, offset))?]
             }
-            (_, ValueLocation::Memory { base, offset }) if is_declared => vec![Op::Based(base, offset)],
+            (_, ValueLocation::Memory { base, offset }) if is_declared => {
+                vec![Op::Based(base, offset)]
+            }
             _ if range.bits != bits => return None,
             (_, ValueLocation::Register(register)) => vec![Op::Based(register, 0)],
             (_, ValueLocation::Memory { base, offset }) => {
@@ -245,20 +338,31 @@ impl<'l, 's> Locator<'l, 's> {
     ///
     /// DWARF's stack is as wide as an address, so a value is extended before any step that sees the
     /// bits above it.
-    fn computed(&self, range: &VariableRange, mut steps: &[Step]) -> Option<(Vec<Op>, Option<u32>)> {
+    fn computed(
+        &self,
+        range: &VariableRange,
+        mut steps: &[Step],
+    ) -> Option<(Vec<Op>, Option<u32>)> {
         let (mut ops, mut bits) = self.operand(range)?;
         let is_address = self.description(range).is_address;
-        let extend = |ops: &mut Vec<Op>, bits: u32, is_signed: bool| match u64::from(self.address_bits - bits) {
+        let extend = |ops: &mut Vec<Op>, bits: u32, is_signed: bool| match u64::from(
+            self.address_bits - bits,
+        ) {
             0 => {}
-            spare if is_signed => {
-                ops.extend([Op::Number(spare), Op::Plain(DW_OP_shl), Op::Number(spare), Op::Plain(DW_OP_shra)])
-            }
+            spare if is_signed => ops.extend([
+                Op::Number(spare),
+                Op::Plain(DW_OP_shl),
+                Op::Number(spare),
+                Op::Plain(DW_OP_shra),
+            ]),
             _ => ops.extend([Op::Number(low_mask(bits)), Op::Plain(DW_OP_and)]),
         };
         loop {
             steps = match *steps {
                 [] if is_address => return Some((ops, None)),
-                [Step::Apply(DW_OP_deref)] if !is_address && bits == self.address_bits => return Some((ops, None)),
+                [Step::Apply(DW_OP_deref)] if !is_address && bits == self.address_bits => {
+                    return Some((ops, None));
+                }
                 [Step::Apply(DW_OP_stack_value)] if !is_address => {
                     if !bits.is_multiple_of(8) {
                         extend(&mut ops, bits, false);
@@ -272,18 +376,25 @@ impl<'l, 's> Locator<'l, 's> {
                     rest
                 }
                 [Step::Apply(op), ref rest @ ..]
-                    if matches!(op, DW_OP_not | DW_OP_neg) || op == DW_OP_deref && bits == self.address_bits =>
+                    if matches!(op, DW_OP_not | DW_OP_neg)
+                        || op == DW_OP_deref && bits == self.address_bits =>
                 {
                     ops.push(Op::Plain(op));
                     rest
                 }
                 [Step::Number(number), Step::Apply(op), ref rest @ ..] => {
                     match op {
-                        DW_OP_shr | DW_OP_shra | DW_OP_div => extend(&mut ops, bits, op != DW_OP_shr),
-                        DW_OP_plus | DW_OP_minus | DW_OP_mul | DW_OP_and | DW_OP_or | DW_OP_xor | DW_OP_shl => {}
+                        DW_OP_shr | DW_OP_shra | DW_OP_div => {
+                            extend(&mut ops, bits, op != DW_OP_shr)
+                        }
+                        DW_OP_plus | DW_OP_minus | DW_OP_mul | DW_OP_and | DW_OP_or | DW_OP_xor
+                        | DW_OP_shl => {}
                         _ => return None,
                     }
-                    ops.extend([Op::Number(number & low_mask(self.address_bits)), Op::Plain(op)]);
+                    ops.extend([
+                        Op::Number(number & low_mask(self.address_bits)),
+                        Op::Plain(op),
+                    ]);
                     rest
                 }
                 _ => return None,

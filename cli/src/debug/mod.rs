@@ -3,7 +3,10 @@
 //! Frame information is written as each function is placed. Stack maps and DWARF start with counts
 //! or shared entries, so they are gathered and written last. None of this changes a byte of code.
 
-#![allow(non_upper_case_globals, reason = "patterns have the names that DWARF gives")]
+#![allow(
+    non_upper_case_globals,
+    reason = "patterns have the names that DWARF gives"
+)]
 
 mod addresses;
 mod dwarf;
@@ -49,26 +52,34 @@ impl Tables {
         let Compiled { id, code, .. } = compiled;
         let function = &image.module.globals[id.index()];
         let subprogram = function.debug.filter(|_| image.module.metadata.is_some());
-        if image.module.wants_unwind_rules && (subprogram.is_some() || function.needs_unwind_table()) {
+        if image.module.wants_unwind_rules
+            && (subprogram.is_some() || function.needs_unwind_table())
+        {
             let frames = match &mut self.frames {
                 Some(frames) => frames,
-                none => none.insert(frames::Frames::new(image.architecture, image.module.relocation_model)?),
+                none => none.insert(frames::Frames::new(
+                    image.architecture,
+                    image.module.relocation_model,
+                )?),
             };
             frames.add(image, *id, code, placement, added)?;
         }
         self.stack_maps.add(*id, code);
-        self.described.extend(subprogram.map(|subprogram| Described {
-            subprogram,
-            placement,
-            sources: code.source_ranges().collect(),
-            ranges: code.variable_ranges().collect(),
-            descriptions: compiled.descriptions.clone(),
-        }));
+        self.described
+            .extend(subprogram.map(|subprogram| Described {
+                subprogram,
+                placement,
+                sources: code.source_ranges().collect(),
+                ranges: code.variable_ranges().collect(),
+                descriptions: compiled.descriptions.clone(),
+            }));
         Ok(())
     }
 
     pub fn finish(self, image: &mut Image<'_>) -> Result<()> {
         self.stack_maps.write(image)?;
-        image.module.metadata.map_or(Ok(()), |metadata| dwarf::write(image, metadata, &self.described))
+        image.module.metadata.map_or(Ok(()), |metadata| {
+            dwarf::write(image, metadata, &self.described)
+        })
     }
 }

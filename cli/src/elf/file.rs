@@ -43,7 +43,15 @@ impl<'i> Symbol<'i> {
     /// A local symbol with no type and no size, at the start of `home`.
     pub fn label(name: impl Into<Cow<'i, [u8]>>, home: Home) -> Self {
         let name = name.into();
-        Self { name, home, value: 0, size: 0, binding: elf::STB_LOCAL, kind: elf::STT_NOTYPE, visibility: 0 }
+        Self {
+            name,
+            home,
+            value: 0,
+            size: 0,
+            binding: elf::STB_LOCAL,
+            kind: elf::STT_NOTYPE,
+            visibility: 0,
+        }
     }
 }
 
@@ -122,8 +130,9 @@ impl<'i> Object<'i> {
     }
 
     fn emit(&self, buffer: &mut dyn WritableBuffer) -> Result<()> {
-        let relocation_name =
-            |section: &Section<'_>| (!section.relocations.is_empty()).then(|| [b".rela", section.name].concat());
+        let relocation_name = |section: &Section<'_>| {
+            (!section.relocations.is_empty()).then(|| [b".rela", section.name].concat())
+        };
         let relocation_names: Vec<_> = self.sections.iter().map(relocation_name).collect();
         let mut writer = Writer::new(Endianness::Little, self.is_64_bit, buffer);
         let layout = self.reserve(&mut writer, &relocation_names);
@@ -135,11 +144,19 @@ impl<'i> Object<'i> {
 
     /// The sections of a group. Their relocations belong to it too.
     fn members(&self, group: &Group) -> usize {
-        group.members.iter().map(|id| 1 + usize::from(!self.sections[id.0].relocations.is_empty())).sum()
+        group
+            .members
+            .iter()
+            .map(|id| 1 + usize::from(!self.sections[id.0].relocations.is_empty()))
+            .sum()
     }
 
     /// Reserves everything in the order in which it is written.
-    fn reserve<'w>(&'w self, writer: &mut Writer<'w>, relocation_names: &'w [Option<Vec<u8>>]) -> Layout {
+    fn reserve<'w>(
+        &'w self,
+        writer: &mut Writer<'w>,
+        relocation_names: &'w [Option<Vec<u8>>],
+    ) -> Layout {
         let slot = |writer: &mut Writer<'w>, name, offset| Slot {
             index: writer.reserve_section_index(),
             name: writer.add_section_name(name),
@@ -160,13 +177,18 @@ impl<'i> Object<'i> {
         }
 
         let is_local = |&position: &usize| self.symbols[position].binding == elf::STB_LOCAL;
-        let (mut symbol_order, others): (Vec<_>, Vec<_>) = (0..self.symbols.len()).partition(is_local);
+        let (mut symbol_order, others): (Vec<_>, Vec<_>) =
+            (0..self.symbols.len()).partition(is_local);
         let local_symbols = 1 + symbol_order.len() as u32;
         symbol_order.extend(others);
         let mut symbols = vec![(writer.reserve_null_symbol_index(), None); self.symbols.len()];
         for &position in &symbol_order {
             let Symbol { name, home, .. } = &self.symbols[position];
-            let section = if let Home::Section(id) = home { Some(sections[id.0].index) } else { None };
+            let section = if let Home::Section(id) = home {
+                Some(sections[id.0].index)
+            } else {
+                None
+            };
             let name = (!name.is_empty()).then(|| writer.add_string(name));
             symbols[position] = (writer.reserve_symbol_index(section), name);
         }
@@ -186,17 +208,31 @@ impl<'i> Object<'i> {
         writer.reserve_shstrtab_section_index();
         writer.reserve_shstrtab();
         writer.reserve_section_headers();
-        Layout { groups, sections, relocations, symbol_order, symbols, local_symbols }
+        Layout {
+            groups,
+            sections,
+            relocations,
+            symbol_order,
+            symbols,
+            local_symbols,
+        }
     }
 
     fn write_contents(&self, writer: &mut Writer<'_>, layout: &Layout) {
         for group in &self.groups {
-            let flags = if group.is_deduplicated { elf::GRP_COMDAT } else { 0 };
+            let flags = if group.is_deduplicated {
+                elf::GRP_COMDAT
+            } else {
+                0
+            };
             writer.write_align(4);
             writer.write(&flags.to_le_bytes());
             for id in &group.members {
                 let slots = [Some(layout.sections[id.0]), layout.relocations[id.0]];
-                slots.into_iter().flatten().for_each(|slot| writer.write_comdat_entry(slot.index));
+                slots
+                    .into_iter()
+                    .flatten()
+                    .for_each(|slot| writer.write_comdat_entry(slot.index));
             }
         }
         for section in &self.sections {
@@ -224,11 +260,29 @@ impl<'i> Object<'i> {
         }
         writer.write_symtab_shndx();
         writer.write_strtab();
-        for section in self.sections.iter().filter(|section| !section.relocations.is_empty()) {
+        for section in self
+            .sections
+            .iter()
+            .filter(|section| !section.relocations.is_empty())
+        {
             writer.write_align_relocation();
-            for &Relocation { offset, kind, symbol, addend } in &section.relocations {
+            for &Relocation {
+                offset,
+                kind,
+                symbol,
+                addend,
+            } in &section.relocations
+            {
                 let r_sym = layout.symbols[symbol.0].0.0;
-                writer.write_relocation(true, &Rel { r_offset: offset, r_sym, r_type: kind, r_addend: addend });
+                writer.write_relocation(
+                    true,
+                    &Rel {
+                        r_offset: offset,
+                        r_sym,
+                        r_type: kind,
+                        r_addend: addend,
+                    },
+                );
             }
         }
         writer.write_shstrtab();
@@ -239,10 +293,21 @@ impl<'i> Object<'i> {
         let symbol_table = writer.symtab_index();
         for (group, slot) in self.groups.iter().zip(&layout.groups) {
             let signature = layout.symbols[group.signature.0].0;
-            writer.write_comdat_section_header(slot.name, symbol_table, signature, slot.offset, self.members(group));
+            writer.write_comdat_section_header(
+                slot.name,
+                symbol_table,
+                signature,
+                slot.offset,
+                self.members(group),
+            );
         }
         let word_bytes: u64 = if self.is_64_bit { 8 } else { 4 };
-        for ((section, slot), relocations) in self.sections.iter().zip(&layout.sections).zip(&layout.relocations) {
+        for ((section, slot), relocations) in self
+            .sections
+            .iter()
+            .zip(&layout.sections)
+            .zip(&layout.relocations)
+        {
             writer.write_section_header(&SectionHeader {
                 name: Some(slot.name),
                 sh_type: section.kind,
@@ -255,7 +320,9 @@ impl<'i> Object<'i> {
                 sh_addralign: section.alignment,
                 sh_entsize: section.entry_bytes.into(),
             });
-            let Some(relocations) = relocations else { continue };
+            let Some(relocations) = relocations else {
+                continue;
+            };
             writer.write_section_header(&SectionHeader {
                 name: Some(relocations.name),
                 sh_type: elf::SHT_RELA,
@@ -279,6 +346,10 @@ impl<'i> Object<'i> {
 impl Section<'_> {
     /// A section with no bytes in the file needs no padding there.
     fn file_alignment(&self) -> usize {
-        if self.bytes.is_empty() { 1 } else { self.alignment as usize }
+        if self.bytes.is_empty() {
+            1
+        } else {
+            self.alignment as usize
+        }
     }
 }

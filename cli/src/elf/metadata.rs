@@ -46,12 +46,22 @@ impl HardeningNote {
     pub fn of(image: &Image<'_>) -> Option<Self> {
         let hardening = image.dialect.hardening.as_ref()?;
         let module = &image.module;
-        let functions = module.globals.iter().filter(|global| matches!(global.contents, Contents::Function));
+        let functions = module
+            .globals
+            .iter()
+            .filter(|global| matches!(global.contents, Contents::Function));
         let is_in_all = |option| {
-            functions.clone().next().is_some() && functions.clone().all(|each| module.profile_of(each).has(option))
+            functions.clone().next().is_some()
+                && functions
+                    .clone()
+                    .all(|each| module.profile_of(each).has(option))
         };
         let is_claimed = |&option| module.flags.claims.has(option) || is_in_all(option);
-        let bits = hardening.bits.iter().rev().fold(0, |bits, option| bits << 1 | u32::from(is_claimed(option)));
+        let bits = hardening
+            .bits
+            .iter()
+            .rev()
+            .fold(0, |bits, option| bits << 1 | u32::from(is_claimed(option)));
         (bits != 0).then_some(Self {
             header: [4, 16, elf::NT_GNU_PROPERTY_TYPE_0],
             property: [hardening.property, 4, bits, 0],

@@ -40,7 +40,10 @@ pub fn object<'i>(image: &'i mut Image<'_>) -> Result<Object<'i>> {
         routines: HashMap::new(),
     };
     if let Some(name) = writer.image.source_filename {
-        writer.object.add_symbol(Symbol { kind: elf::STT_FILE, ..Symbol::label(name, Home::Absolute) });
+        writer.object.add_symbol(Symbol {
+            kind: elf::STT_FILE,
+            ..Symbol::label(name, Home::Absolute)
+        });
     }
     writer.add_sections();
     writer.add_hardening_note();
@@ -56,9 +59,16 @@ pub fn object<'i>(image: &'i mut Image<'_>) -> Result<Object<'i>> {
 
 fn empty_object<'i>(image: &Image<'_>) -> Object<'i> {
     let dialect = image.dialect;
-    let retains = image.sections.iter().any(|section| section.flags & elf::SHF_GNU_RETAIN != 0);
+    let retains = image
+        .sections
+        .iter()
+        .any(|section| section.flags & elf::SHF_GNU_RETAIN != 0);
     let header = FileHeader {
-        os_abi: if retains { elf::ELFOSABI_GNU } else { elf::ELFOSABI_NONE },
+        os_abi: if retains {
+            elf::ELFOSABI_GNU
+        } else {
+            elf::ELFOSABI_NONE
+        },
         abi_version: 0,
         e_type: elf::ET_REL,
         e_machine: dialect.machine,
@@ -66,22 +76,47 @@ fn empty_object<'i>(image: &Image<'_>) -> Object<'i> {
         e_flags: dialect.flags,
     };
     let is_64_bit = image.architecture.pointer_bits() == 64;
-    Object { is_64_bit, header, sections: vec![], symbols: vec![], groups: vec![] }
+    Object {
+        is_64_bit,
+        header,
+        sections: vec![],
+        symbols: vec![],
+        groups: vec![],
+    }
 }
 
 /// Fills in the distances within one section, as an assembler would, so that they need no
 /// relocation.
 fn settle_local_references(image: &mut Image<'_>, id: SectionId) {
     let mut relocations = std::mem::take(&mut image.sections[id.0].relocations);
-    relocations.retain(|&Relocation { offset, kind, referent, addend }| {
-        let Referent::Global(global) = referent else { return true };
-        let Some(target) = image.fixed_placement(global).filter(|target| target.section == id) else { return true };
-        let distance = i128::from(target.offset) - i128::from(offset) + i128::from(addend);
-        let Some(bits) = (image.dialect.encode_distance)(kind, distance) else { return true };
-        let field = &mut image.sections[id.0].bytes[offset as usize..];
-        field.iter_mut().zip(bits.to_le_bytes()).for_each(|(byte, bits)| *byte |= bits);
-        false
-    });
+    relocations.retain(
+        |&Relocation {
+             offset,
+             kind,
+             referent,
+             addend,
+         }| {
+            let Referent::Global(global) = referent else {
+                return true;
+            };
+            let Some(target) = image
+                .fixed_placement(global)
+                .filter(|target| target.section == id)
+            else {
+                return true;
+            };
+            let distance = i128::from(target.offset) - i128::from(offset) + i128::from(addend);
+            let Some(bits) = (image.dialect.encode_distance)(kind, distance) else {
+                return true;
+            };
+            let field = &mut image.sections[id.0].bytes[offset as usize..];
+            field
+                .iter_mut()
+                .zip(bits.to_le_bytes())
+                .for_each(|(byte, bits)| *byte |= bits);
+            false
+        },
+    );
     image.sections[id.0].relocations = relocations;
 }
 
@@ -91,7 +126,12 @@ impl<'i> Writer<'i, '_> {
             self.object.sections.push(file::Section {
                 name: &section.name,
                 kind: section.kind,
-                flags: section.flags | if section.comdat.is_some() { elf::SHF_GROUP } else { 0 },
+                flags: section.flags
+                    | if section.comdat.is_some() {
+                        elf::SHF_GROUP
+                    } else {
+                        0
+                    },
                 alignment: section.alignment,
                 entry_bytes: section.entry_bytes,
                 link: self.image.linked_section(section),
@@ -103,7 +143,8 @@ impl<'i> Writer<'i, '_> {
                 self.add_mapping_symbols(id, section);
             }
             if let Some(name) = section.start_symbol() {
-                self.object.add_symbol(Symbol::label(name.as_bytes(), Home::Section(id)));
+                self.object
+                    .add_symbol(Symbol::label(name.as_bytes(), Home::Section(id)));
             }
         }
         self.add_own_section(STACK_NOTE, elf::SHT_PROGBITS, vec![]);
@@ -116,7 +157,10 @@ impl<'i> Writer<'i, '_> {
     /// only in instructions.
     fn add_mapping_symbols(&mut self, id: SectionId, section: &Section<'_>) {
         let mut mark = |name: &'static [u8], value| {
-            self.object.add_symbol(Symbol { value, ..Symbol::label(name, Home::Section(id)) })
+            self.object.add_symbol(Symbol {
+                value,
+                ..Symbol::label(name, Home::Section(id))
+            })
         };
         let mut code_start = 0;
         for data in &section.data_ranges {
@@ -132,7 +176,12 @@ impl<'i> Writer<'i, '_> {
     }
 
     /// Adds a section that the image does not have.
-    fn add_own_section(&mut self, name: &'static str, kind: u32, bytes: Vec<u8>) -> &mut file::Section<'i> {
+    fn add_own_section(
+        &mut self,
+        name: &'static str,
+        kind: u32,
+        bytes: Vec<u8>,
+    ) -> &mut file::Section<'i> {
         self.object.sections.push_mut(file::Section {
             name: name.as_bytes(),
             kind,
@@ -144,10 +193,18 @@ impl<'i> Writer<'i, '_> {
     }
 
     fn add_hardening_note(&mut self) {
-        let Some(HardeningNote { header, property }) = HardeningNote::of(self.image) else { return };
+        let Some(HardeningNote { header, property }) = HardeningNote::of(self.image) else {
+            return;
+        };
         let header = header.map(u32::to_le_bytes);
         let property = property.map(u32::to_le_bytes);
-        let bytes = [header.as_flattened(), HardeningNote::OWNER.as_bytes(), &[0], property.as_flattened()].concat();
+        let bytes = [
+            header.as_flattened(),
+            HardeningNote::OWNER.as_bytes(),
+            &[0],
+            property.as_flattened(),
+        ]
+        .concat();
         let note = self.add_own_section(PROPERTY_NOTE, elf::SHT_NOTE, bytes);
         note.flags = elf::SHF_ALLOC;
         note.alignment = HardeningNote::ALIGNMENT;
@@ -162,7 +219,12 @@ impl<'i> Writer<'i, '_> {
         let tags = (attributes.tags)(self.image.has_vectors).as_flattened();
         let of_file = [&[TAG_FILE], &length(1 + tags.len()).to_le_bytes()[..], tags].concat();
         let of_vendor = [attributes.vendor.as_bytes(), &[0], &of_file].concat();
-        let bytes = [&[FORMAT_VERSION], &length(of_vendor.len()).to_le_bytes()[..], &of_vendor].concat();
+        let bytes = [
+            &[FORMAT_VERSION],
+            &length(of_vendor.len()).to_le_bytes()[..],
+            &of_vendor,
+        ]
+        .concat();
         self.add_own_section(attributes.section, attributes.kind, bytes);
     }
 
@@ -173,16 +235,31 @@ impl<'i> Writer<'i, '_> {
         let global = &self.image.module.globals[id.index()];
         let placement = self.image.placements[id.index()];
         let (home, value, size) = match (placement, global.contents) {
-            (Some(Placement { section, offset, size }), _) => (Home::Section(section), offset, size),
+            (
+                Some(Placement {
+                    section,
+                    offset,
+                    size,
+                }),
+                _,
+            ) => (Home::Section(section), offset, size),
             (None, Contents::Variable(data)) => (Home::Common, global.alignment.into(), data.size),
             (None, _) => (Home::Undefined, 0, 0),
         };
         // Linkers leave the symbols of mergeable sections out of a program if their names start so.
-        let name = match placement.filter(|&place| global.linkage == Linkage::Private && self.is_mergeable(place)) {
+        let name = match placement
+            .filter(|&place| global.linkage == Linkage::Private && self.is_mergeable(place))
+        {
             Some(_) => Cow::Owned([b".L", global.name].concat()),
             None => Cow::Borrowed(global.name),
         };
-        let symbol = self.object.add_symbol(Symbol { name, home, value, size, ..self.describe(global) });
+        let symbol = self.object.add_symbol(Symbol {
+            name,
+            home,
+            value,
+            size,
+            ..self.describe(global)
+        });
         *self.symbols[id.index()].insert(symbol)
     }
 
@@ -191,7 +268,10 @@ impl<'i> Writer<'i, '_> {
     }
 
     fn section_symbol(&mut self, id: SectionId) -> SymbolId {
-        let symbol = Symbol { kind: elf::STT_SECTION, ..Symbol::label(b"", Home::Section(id)) };
+        let symbol = Symbol {
+            kind: elf::STT_SECTION,
+            ..Symbol::label(b"", Home::Section(id))
+        };
         *self.section_symbols[id.0].get_or_insert_with(|| self.object.add_symbol(symbol))
     }
 
@@ -213,7 +293,12 @@ impl<'i> Writer<'i, '_> {
             Visibility::Hidden => elf::STV_HIDDEN,
             Visibility::Protected => elf::STV_PROTECTED,
         };
-        Symbol { binding, kind, visibility, ..Symbol::label(b"", Home::Undefined) }
+        Symbol {
+            binding,
+            kind,
+            visibility,
+            ..Symbol::label(b"", Home::Undefined)
+        }
     }
 
     fn add_relocations(&mut self) {
@@ -221,34 +306,50 @@ impl<'i> Writer<'i, '_> {
             let convert = |relocation: &Relocation| {
                 let (symbol, bias) = self.referent(relocation);
                 let addend = relocation.addend.wrapping_add_unsigned(bias);
-                file::Relocation { offset: relocation.offset, kind: relocation.kind, symbol, addend }
+                file::Relocation {
+                    offset: relocation.offset,
+                    kind: relocation.kind,
+                    symbol,
+                    addend,
+                }
             };
-            self.object.sections[index].relocations = section.relocations.iter().map(convert).collect();
+            self.object.sections[index].relocations =
+                section.relocations.iter().map(convert).collect();
         }
     }
 
     /// A symbol for what `relocation` refers to, and the offset from it.
     fn referent(&mut self, relocation: &Relocation) -> (SymbolId, u64) {
         let dialect = self.image.dialect;
-        let is_word =
-            [dialect.absolute, dialect.relative].iter().any(|words| words.bytes_of(relocation.kind).is_some());
-        let is_plain_address = is_word || dialect.plain_addresses_in_code.contains(&relocation.kind);
+        let is_word = [dialect.absolute, dialect.relative]
+            .iter()
+            .any(|words| words.bytes_of(relocation.kind).is_some());
+        let is_plain_address =
+            is_word || dialect.plain_addresses_in_code.contains(&relocation.kind);
         match relocation.referent {
             Referent::Section(section) => (self.section_symbol(section), 0),
-            Referent::Global(id) => match self.image.fixed_placement(id).filter(|_| is_plain_address) {
-                // In a mergeable section, an offset from the section's symbol chooses the piece, so
-                // it cannot also hold an addend.
-                Some(place) if relocation.addend == 0 || !self.is_mergeable(place) => {
-                    (self.section_symbol(place.section), place.offset)
+            Referent::Global(id) => {
+                match self.image.fixed_placement(id).filter(|_| is_plain_address) {
+                    // In a mergeable section, an offset from the section's symbol chooses the piece, so
+                    // it cannot also hold an addend.
+                    Some(place) if relocation.addend == 0 || !self.is_mergeable(place) => {
+                        (self.section_symbol(place.section), place.offset)
+                    }
+                    _ => (self.symbol(id), 0),
                 }
-                _ => (self.symbol(id), 0),
-            },
+            }
             Referent::Runtime(routine) => {
                 let undefined = || Symbol {
                     binding: elf::STB_GLOBAL,
                     ..Symbol::label(routine.to_string().into_bytes(), Home::Undefined)
                 };
-                (*self.routines.entry(routine).or_insert_with(|| self.object.add_symbol(undefined())), 0)
+                (
+                    *self
+                        .routines
+                        .entry(routine)
+                        .or_insert_with(|| self.object.add_symbol(undefined())),
+                    0,
+                )
             }
         }
     }
@@ -264,11 +365,27 @@ impl<'i> Writer<'i, '_> {
             return;
         }
         let globals = self.image.module.globals.iter().zip(&self.symbols);
-        let named: HashMap<_, _> = globals.filter_map(|(global, &symbol)| Some((global.name, symbol?))).collect();
-        for (Comdat { name, is_deduplicated }, members) in groups {
+        let named: HashMap<_, _> = globals
+            .filter_map(|(global, &symbol)| Some((global.name, symbol?)))
+            .collect();
+        for (
+            Comdat {
+                name,
+                is_deduplicated,
+            },
+            members,
+        ) in groups
+        {
             let label = Symbol::label(name, Home::Section(members[0]));
-            let signature = named.get(name).copied().unwrap_or_else(|| self.object.add_symbol(label));
-            self.object.groups.push(Group { signature, is_deduplicated, members });
+            let signature = named
+                .get(name)
+                .copied()
+                .unwrap_or_else(|| self.object.add_symbol(label));
+            self.object.groups.push(Group {
+                signature,
+                is_deduplicated,
+                members,
+            });
         }
     }
 }

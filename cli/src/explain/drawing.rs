@@ -21,18 +21,41 @@ const LINE_HEIGHT: f64 = 14.0;
 /// The boxes of the group's items and the paths between them, unless there are too many.
 pub fn draw(explanation: &Explanation, group: &Group) -> Option<Value> {
     let items = || group.items.iter().map(|&id| explanation.item(id));
-    if items().map(|item| item.operands.len().max(1)).sum::<usize>() > MOST_EDGES {
+    if items()
+        .map(|item| item.operands.len().max(1))
+        .sum::<usize>()
+        > MOST_EDGES
+    {
         return None;
     }
     let mut graph = VisualGraph::new(Orientation::TopToBottom);
     let mut nodes = vec![];
     for item in items() {
-        let result = item.rules.last().and_then(|rule| rule.split_once("=>")).map(|(_, result)| result.trim());
-        let lines: Vec<_> = [item.label.as_str()].into_iter().chain(result).map(shortened).collect();
-        let letters = lines.iter().map(|line| line.chars().count()).max().unwrap_or(0);
-        let size = Point::new(LETTER_WIDTH * letters as f64 + 10.0, LINE_HEIGHT * lines.len() as f64 + 6.0);
-        let element =
-            Element::create(ShapeKind::new_box(""), StyleAttr::simple(), Orientation::TopToBottom, size.scale(SCALE));
+        let result = item
+            .rules
+            .last()
+            .and_then(|rule| rule.split_once("=>"))
+            .map(|(_, result)| result.trim());
+        let lines: Vec<_> = [item.label.as_str()]
+            .into_iter()
+            .chain(result)
+            .map(shortened)
+            .collect();
+        let letters = lines
+            .iter()
+            .map(|line| line.chars().count())
+            .max()
+            .unwrap_or(0);
+        let size = Point::new(
+            LETTER_WIDTH * letters as f64 + 10.0,
+            LINE_HEIGHT * lines.len() as f64 + 6.0,
+        );
+        let element = Element::create(
+            ShapeKind::new_box(""),
+            StyleAttr::simple(),
+            Orientation::TopToBottom,
+            size.scale(SCALE),
+        );
         let node = graph.add_node(element);
         for operand in &item.operands {
             let (from, _) = nodes[operand.0 - group.items[0].0];
@@ -50,7 +73,11 @@ pub fn draw(explanation: &Explanation, group: &Group) -> Option<Value> {
 }
 
 fn shortened(line: &str) -> String {
-    if line.chars().count() > LONGEST_LABEL { format!("{line:.0$}…", LONGEST_LABEL - 1) } else { line.into() }
+    if line.chars().count() > LONGEST_LABEL {
+        format!("{line:.0$}…", LONGEST_LABEL - 1)
+    } else {
+        line.into()
+    }
 }
 
 fn on_page(point: Point) -> [i32; 2] {
@@ -82,7 +109,15 @@ impl RenderBackend for Paths {
         self.0.push(path.iter().enumerate().map(step).collect());
     }
 
-    fn draw_rect(&mut self, _: Point, _: Point, _: &StyleAttr, _: Option<String>, _: Option<ClipHandle>) {}
+    fn draw_rect(
+        &mut self,
+        _: Point,
+        _: Point,
+        _: &StyleAttr,
+        _: Option<String>,
+        _: Option<ClipHandle>,
+    ) {
+    }
     fn draw_line(&mut self, _: Point, _: Point, _: &StyleAttr, _: Option<String>) {}
     fn draw_circle(&mut self, _: Point, _: Point, _: &StyleAttr, _: Option<String>) {}
     fn draw_text(&mut self, _: Point, _: &str, _: &StyleAttr) {}

@@ -17,7 +17,10 @@ impl Explanation {
             });
             json!({ "title": column.title(), "groups": groups.collect::<Value>() })
         });
-        let arena = self.arena.iter().map(|row| json!({ "phase": row.title(), "peak": row.peak, "kept": row.kept }));
+        let arena = self
+            .arena
+            .iter()
+            .map(|row| json!({ "phase": row.title(), "peak": row.peak, "kept": row.kept }));
         let data = json!({
             "title": self.title,
             "items": items.collect::<Value>(),
@@ -26,6 +29,8 @@ impl Explanation {
         });
         // With every `<` escaped, no name can close the `<script>` element that holds the data.
         let data = data.to_string().replace('<', "\\u003c");
-        include_str!("page.html").replacen("/*script*/", include_str!("page.js"), 1).replacen("/*data*/", &data, 1)
+        include_str!("page.html")
+            .replacen("/*script*/", include_str!("page.js"), 1)
+            .replacen("/*data*/", &data, 1)
     }
 }

@@ -103,16 +103,41 @@ impl Explanation {
         let task = Task::new(source, path, settings, &program)?;
         let id = choose_function(&program.module, path, name)?;
 
-        let names = program.module.globals.iter().map(|global| printable(global.name)).collect();
-        let recorder = Mutex::new(Recorder::new(program.architecture.target("", "")?.rules(), names));
-        let observer =
-            |event: Event<'_>| recorder.lock().into_iter().for_each(|mut recorder| recorder.hear(event.clone()));
-        let figures = Task { observer: Some(&observer), ..task }.run_one(&mut program, &bump, id)?;
+        let names = program
+            .module
+            .globals
+            .iter()
+            .map(|global| printable(global.name))
+            .collect();
+        let recorder = Mutex::new(Recorder::new(
+            program.architecture.target("", "")?.rules(),
+            names,
+        ));
+        let observer = |event: Event<'_>| {
+            recorder
+                .lock()
+                .into_iter()
+                .for_each(|mut recorder| recorder.hear(event.clone()))
+        };
+        let figures = Task {
+            observer: Some(&observer),
+            ..task
+        }
+        .run_one(&mut program, &bump, id)?;
 
         let name = printable(program.module.globals[id.index()].name);
-        let title = format!("{name} for {}: {} bytes of code", program.architecture.usual_triple(), figures.code_bytes);
-        let recorder = recorder.into_inner().map_err(|_| anyhow!("internal error in the recorder"))?;
-        Ok(Self { title, ..recorder.finish() })
+        let title = format!(
+            "{name} for {}: {} bytes of code",
+            program.architecture.usual_triple(),
+            figures.code_bytes
+        );
+        let recorder = recorder
+            .into_inner()
+            .map_err(|_| anyhow!("internal error in the recorder"))?;
+        Ok(Self {
+            title,
+            ..recorder.finish()
+        })
     }
 
     fn item(&self, id: ItemId) -> &Item {
@@ -124,15 +149,36 @@ fn choose_function(module: &Module<'_>, path: &str, name: Option<&str>) -> Resul
     let defined = module.defined_functions();
     let name_of = |id: GlobalId| String::from_utf8_lossy(module.globals[id.index()].name);
     let some_names = || {
-        let names: Vec<_> = defined.iter().take(8).map(|&id| format!("`{:.100}`", name_of(id))).collect();
-        let more = if defined.len() > names.len() { " and more" } else { "" };
-        if names.is_empty() { "none".into() } else { names.join(", ") + more }
+        let names: Vec<_> = defined
+            .iter()
+            .take(8)
+            .map(|&id| format!("`{:.100}`", name_of(id)))
+            .collect();
+        let more = if defined.len() > names.len() {
+            " and more"
+        } else {
+            ""
+        };
+        if names.is_empty() {
+            "none".into()
+        } else {
+            names.join(", ") + more
+        }
     };
     match (name, &defined[..]) {
-        (Some(name), _) => (defined.iter().copied().find(|&id| name_of(id) == name))
-            .with_context(|| format!("{path} defines no function `{name:.100}`; it defines {}", some_names())),
+        (Some(name), _) => {
+            (defined.iter().copied().find(|&id| name_of(id) == name)).with_context(|| {
+                format!(
+                    "{path} defines no function `{name:.100}`; it defines {}",
+                    some_names()
+                )
+            })
+        }
         (None, &[only]) => Ok(only),
-        (None, _) => Err(anyhow!("name a function with `--function`; {path} defines {}", some_names())),
+        (None, _) => Err(anyhow!(
+            "name a function with `--function`; {path} defines {}",
+            some_names()
+        )),
     }
 }
 

@@ -67,13 +67,18 @@ impl Recorder {
 
     pub fn finish(mut self) -> Explanation {
         // Selection runs backward.
-        self.explanation.columns.values_mut().for_each(|groups| groups.reverse());
+        self.explanation
+            .columns
+            .values_mut()
+            .for_each(|groups| groups.reverse());
         self.explanation
     }
 
     pub fn hear(&mut self, event: Event<'_>) {
         match event {
-            Event::Made(View::Given(function)) => self.listing(Column::Given, |line| function.lines(line)),
+            Event::Made(View::Given(function)) => {
+                self.listing(Column::Given, |line| function.lines(line))
+            }
             Event::Made(View::Prepared(function)) => self.prepared(function),
             Event::Made(View::Dag(stage, dag)) => self.dag(stage, dag),
             Event::Made(View::Machine(listing)) if listing.is_allocated() => {
@@ -84,28 +89,54 @@ impl Recorder {
                 self.listing(Column::Selected, |line| listing.lines(line));
                 self.link_selected(listing.word_count());
             }
-            Event::Selecting { block, values, ends, written } => {
+            Event::Selecting {
+                block,
+                values,
+                ends,
+                written,
+            } => {
                 let line = |value| self.lines.get(value).copied();
                 let terminator = line(&self.terminators[block.index()]).filter(|_| ends);
-                let span = if values.is_empty() { String::new() } else { format!(", from v{}", values.start) };
+                let span = if values.is_empty() {
+                    String::new()
+                } else {
+                    format!(", from v{}", values.start)
+                };
                 let item = terminator.or(line(&values.start).filter(|_| !values.is_empty()));
-                self.subjects.push(Subject { words_before: written, item });
-                self.segment = Segment { title: format!("b{}{span}", block.0), terminator };
+                self.subjects.push(Subject {
+                    words_before: written,
+                    item,
+                });
+                self.segment = Segment {
+                    title: format!("b{}{span}", block.0),
+                    terminator,
+                };
                 self.origins.clear();
             }
             Event::Translated { value, node, nodes } => {
                 let line = Vec::from_iter(self.lines.get(&value.0).copied());
                 self.origins.resize(nodes, line.clone());
-                self.origins.get_mut(node).into_iter().for_each(|origins| origins.extend(&line));
+                self.origins
+                    .get_mut(node)
+                    .into_iter()
+                    .for_each(|origins| origins.extend(&line));
             }
-            Event::SelectingNode { node, written } => {
-                self.subjects.push(Subject { words_before: written, item: self.node(node) })
-            }
-            Event::Rule { sets_flags, position } => {
+            Event::SelectingNode { node, written } => self.subjects.push(Subject {
+                words_before: written,
+                item: self.node(node),
+            }),
+            Event::Rule {
+                sets_flags,
+                position,
+            } => {
                 let rule = self.rules.rule_source(sets_flags, position);
-                self.subject().into_iter().for_each(|subject| subject.rules.push(rule));
+                self.subject()
+                    .into_iter()
+                    .for_each(|subject| subject.rules.push(rule));
             }
-            Event::Ended { phase, peak, kept } => self.explanation.arena.push(ArenaUse { phase, peak, kept }),
+            Event::Ended { phase, peak, kept } => {
+                self.explanation.arena.push(ArenaUse { phase, peak, kept })
+            }
             Event::Encoded(..) => {}
         }
     }
@@ -130,13 +161,20 @@ impl Recorder {
     fn named(&self, text: &dyn Display) -> String {
         let with_name = |piece: &str| {
             let rest = piece.trim_start_matches(|letter: char| letter.is_ascii_digit());
-            let name = piece[..piece.len() - rest.len()].parse().ok().and_then(|index: usize| self.names.get(index));
+            let name = piece[..piece.len() - rest.len()]
+                .parse()
+                .ok()
+                .and_then(|index: usize| self.names.get(index));
             name.map_or(piece.into(), |name| format!("{name}{rest}"))
         };
         let text = text.to_string();
         let before = text.split('@').take(1);
         let symbols = text.split('@').skip(1);
-        before.map(String::from).chain(symbols.map(with_name)).collect::<Vec<_>>().join("@")
+        before
+            .map(String::from)
+            .chain(symbols.map(with_name))
+            .collect::<Vec<_>>()
+            .join("@")
     }
 
     /// Adds a listing as `column`. The source of a line is the one with its number in the listing
@@ -145,18 +183,33 @@ impl Recorder {
         let earlier = std::mem::take(&mut self.lines);
         let mut items = vec![];
         _ = lines(&mut |number, text| {
-            let sources = number.and_then(|number| earlier.get(&number).copied()).into_iter().collect();
-            let id = self.add(Item { text: self.named(text), sources, ..Item::default() });
+            let sources = number
+                .and_then(|number| earlier.get(&number).copied())
+                .into_iter()
+                .collect();
+            let id = self.add(Item {
+                text: self.named(text),
+                sources,
+                ..Item::default()
+            });
             self.lines.extend(number.map(|number| (number, id)));
             items.push(id);
             Ok(())
         });
-        self.explanation.columns.insert(column, vec![Group { title: String::new(), items }]);
+        self.explanation.columns.insert(
+            column,
+            vec![Group {
+                title: String::new(),
+                items,
+            }],
+        );
     }
 
     fn prepared(&mut self, function: &Function<'_>) {
         let blocks = (0..function.block_count() as u32).map(Block);
-        self.terminators = blocks.map(|block| function.block(block).terminator.0).collect();
+        self.terminators = blocks
+            .map(|block| function.block(block).terminator.0)
+            .collect();
         self.listing(Column::Prepared, |line| function.lines(line));
     }
 
@@ -164,13 +217,22 @@ impl Recorder {
         let sources = match stage {
             Stage::Built => {
                 // Whatever the fast selector tried has been taken back.
-                self.subject().into_iter().for_each(|subject| subject.rules.clear());
-                self.origins.resize(dag.node_count(), self.segment.terminator.into_iter().collect());
+                self.subject()
+                    .into_iter()
+                    .for_each(|subject| subject.rules.clear());
+                self.origins.resize(
+                    dag.node_count(),
+                    self.segment.terminator.into_iter().collect(),
+                );
                 std::mem::take(&mut self.origins)
             }
             _ => self.after_round(dag),
         };
-        self.round = if stage == Stage::Built { 0 } else { self.round + 1 };
+        self.round = if stage == Stage::Built {
+            0
+        } else {
+            self.round + 1
+        };
         self.nodes.clear();
         for value in (0..dag.node_count()).filter(|&node| dag.is_live(node)) {
             let operands = (0..).map_while(|position| dag.operand_node(value, position));
@@ -191,7 +253,11 @@ impl Recorder {
         let title = self.segment.title.clone();
         let items = self.nodes.iter().map(|node| node.1).collect();
         if !self.nodes.is_empty() {
-            self.explanation.columns.entry(column).or_default().push(Group { title, items });
+            self.explanation
+                .columns
+                .entry(column)
+                .or_default()
+                .push(Group { title, items });
         }
     }
 
@@ -201,7 +267,11 @@ impl Recorder {
     fn after_round(&self, dag: &dyn DagView) -> Vec<Vec<ItemId>> {
         let mut sources = vec![];
         for &(old, item) in &self.nodes {
-            for new in dag.replacements(old).into_iter().filter(|&new| new < dag.node_count()) {
+            for new in dag
+                .replacements(old)
+                .into_iter()
+                .filter(|&new| new < dag.node_count())
+            {
                 sources.resize(sources.len().max(new + 1), vec![item]);
                 sources[new].push(item);
             }
@@ -215,13 +285,26 @@ impl Recorder {
     fn link_selected(&mut self, words: u32) {
         let items = &mut self.explanation.items;
         let mut is_selected = vec![false; items.len()];
-        self.subjects.iter().filter_map(|subject| subject.item).for_each(|subject| is_selected[subject.0] = true);
+        self.subjects
+            .iter()
+            .filter_map(|subject| subject.item)
+            .for_each(|subject| is_selected[subject.0] = true);
         for (&position, &line) in &self.lines {
-            let later = self.subjects.partition_point(|subject| subject.words_before < words - position);
-            let mut sources = Vec::from_iter(later.checked_sub(1).and_then(|last| self.subjects[last].item));
+            let later = self
+                .subjects
+                .partition_point(|subject| subject.words_before < words - position);
+            let mut sources = Vec::from_iter(
+                later
+                    .checked_sub(1)
+                    .and_then(|last| self.subjects[last].item),
+            );
             let mut next = 0;
             while let Some(&source) = sources.get(next) {
-                for &operand in items[source.0].operands.iter().filter(|operand| !is_selected[operand.0]) {
+                for &operand in items[source.0]
+                    .operands
+                    .iter()
+                    .filter(|operand| !is_selected[operand.0])
+                {
                     if !sources.contains(&operand) {
                         sources.push(operand);
                     }

@@ -28,7 +28,13 @@ impl fmt::Display for Explanation {
                 }
             }
         }
-        writeln!(f, "\n=== Arena, in bytes\n{:10}{:>10}{:>10}", "Phase", "Peak", "Kept")?;
-        self.arena.iter().try_for_each(|row| writeln!(f, "{:10}{:>10}{:>10}", row.title(), row.peak, row.kept))
+        writeln!(
+            f,
+            "\n=== Arena, in bytes\n{:10}{:>10}{:>10}",
+            "Phase", "Peak", "Kept"
+        )?;
+        self.arena
+            .iter()
+            .try_for_each(|row| writeln!(f, "{:10}{:>10}{:>10}", row.title(), row.peak, row.kept))
     }
 }

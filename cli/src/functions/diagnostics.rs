@@ -11,9 +11,13 @@ use crate::report::describe_with_note;
 /// The warning of `"warn-stack-size"`, if the frame of `code` earns it.
 pub fn check_frame(code: &Code<'_>, function: &Global<'_>, path: &str) -> Option<String> {
     let size = code.frame_size();
-    let bound = function.frame_warning_bytes().filter(|&bound| size > bound)?;
+    let bound = function
+        .frame_warning_bytes()
+        .filter(|&bound| size > bound)?;
     let name = String::from_utf8_lossy(function.name);
-    Some(format!("{path}: the frame of `{name:.100}` takes {size} bytes, which is more than {bound}"))
+    Some(format!(
+        "{path}: the frame of `{name:.100}` takes {size} bytes, which is more than {bound}"
+    ))
 }
 
 /// Reports the calls of `"dontcall-error"` and `"dontcall-warn"` functions that are left in `code`,
@@ -26,18 +30,39 @@ pub fn check_calls(
     reader: &FunctionReader<'_>,
     path: &str,
 ) -> Result<Vec<String>> {
-    let symbol = |referent| if let Referent::Symbol(symbol) = referent { Some(symbol.index()) } else { None };
-    let referenced: HashSet<_> = code.relocations().filter_map(|each| symbol(each.referent)).collect();
-    let left = reader.flagged_calls().iter().filter(|call| referenced.contains(&call.marker.index()));
+    let symbol = |referent| {
+        if let Referent::Symbol(symbol) = referent {
+            Some(symbol.index())
+        } else {
+            None
+        }
+    };
+    let referenced: HashSet<_> = code
+        .relocations()
+        .filter_map(|each| symbol(each.referent))
+        .collect();
+    let left = reader
+        .flagged_calls()
+        .iter()
+        .filter(|call| referenced.contains(&call.marker.index()));
     let mut reported = HashSet::new();
     let mut warnings = vec![];
     for &call in left.filter(|call| reported.insert(call.callee)) {
         let callee = &module.globals[call.callee.index()];
         if let Some(note) = callee.error_if_called() {
-            return Err(describe_with_note(&reader.blame_call(call), path, Some(function.name), note));
+            return Err(describe_with_note(
+                &reader.blame_call(call),
+                path,
+                Some(function.name),
+                note,
+            ));
         }
-        let [caller, note, callee] =
-            [function.name, callee.warning_if_called().unwrap_or_default(), callee.name].map(String::from_utf8_lossy);
+        let [caller, note, callee] = [
+            function.name,
+            callee.warning_if_called().unwrap_or_default(),
+            callee.name,
+        ]
+        .map(String::from_utf8_lossy);
         warnings.push(format!(
             "{path}: `{caller:.100}` calls `{callee:.100}`, which is marked with a warning: {note:.500}"
         ));

@@ -32,34 +32,60 @@ impl Task<'_> {
         let threads = self.threads_for(functions.len());
         let mut worker = Worker::new(self, owner.as_mut(), bump)?;
         if threads <= 1 {
-            return functions.into_iter().try_for_each(|id| worker.compile(owner, id, &mut place)?);
+            return functions
+                .into_iter()
+                .try_for_each(|id| worker.compile(owner, id, &mut place)?);
         }
 
-        let queue = &Queue { functions, next: AtomicUsize::new(0) };
+        let queue = &Queue {
+            functions,
+            next: AtomicUsize::new(0),
+        };
         let mut stores: Vec<_> = (1..threads).map(|_| Bump::new()).collect();
         let mut outcomes = thread::scope(|scope| {
             // A thread that cannot start, or cannot get its memory, leaves its work to the others.
             let helpers: Vec<_> = (stores.iter_mut())
-                .filter_map(|store| thread::Builder::new().spawn_scoped(scope, move || self.help(queue, store)).ok())
+                .filter_map(|store| {
+                    thread::Builder::new()
+                        .spawn_scoped(scope, move || self.help(queue, store))
+                        .ok()
+                })
                 .collect();
             let mut outcomes = queue.drain(worker, owner, bump);
             for helper in helpers {
-                outcomes.extend(helper.join().map_err(|_| anyhow!("internal error in a thread"))?.unwrap_or_default());
+                outcomes.extend(
+                    helper
+                        .join()
+                        .map_err(|_| anyhow!("internal error in a thread"))?
+                        .unwrap_or_default(),
+                );
             }
             anyhow::Ok(outcomes)
         })?;
         outcomes.sort_by_key(|&(id, _)| id);
-        outcomes.into_iter().try_for_each(|(_, compiled)| place(owner, compiled?))
+        outcomes
+            .into_iter()
+            .try_for_each(|(_, compiled)| place(owner, compiled?))
     }
 
     /// Compiles one function, and drops its code.
-    pub fn run_one<'s>(&self, program: &mut Program<'s>, bump: &'s Bump, id: GlobalId) -> Result<FunctionFigures> {
-        Worker::new(self, &mut program.module, bump)?.compile(program, id, |_, compiled| compiled.figures)
+    pub fn run_one<'s>(
+        &self,
+        program: &mut Program<'s>,
+        bump: &'s Bump,
+        id: GlobalId,
+    ) -> Result<FunctionFigures> {
+        Worker::new(self, &mut program.module, bump)?
+            .compile(program, id, |_, compiled| compiled.figures)
     }
 
     fn threads_for(&self, functions: usize) -> usize {
         // Traces from several threads would be mixed.
-        if self.settings.trace.is_some() { 1 } else { self.settings.threads.min(functions).min(most_threads()) }
+        if self.settings.trace.is_some() {
+            1
+        } else {
+            self.settings.threads.min(functions).min(most_threads())
+        }
     }
 
     /// The work of each further thread. Reading a body adds to its module, so it reads a module of
@@ -88,7 +114,10 @@ impl Queue {
         store: &'c Bump,
     ) -> Outcomes<'c> {
         let mut outcomes = vec![];
-        while let Some(&id) = self.functions.get(self.next.fetch_add(1, Ordering::Relaxed)) {
+        while let Some(&id) = self
+            .functions
+            .get(self.next.fetch_add(1, Ordering::Relaxed))
+        {
             let outcome = worker.compile(owner, id, |_, compiled| compiled.kept_in(store));
             // Every earlier function is taken already, so stopping here cannot hide an earlier
             // failure.

@@ -23,11 +23,24 @@ pub struct Task<'t> {
 
 impl<'t> Task<'t> {
     /// `program` is what `source` and `settings` were read as.
-    pub fn new(source: &'t [u8], path: &'t str, settings: &'t Settings, program: &Program<'_>) -> Result<Self> {
+    pub fn new(
+        source: &'t [u8],
+        path: &'t str,
+        settings: &'t Settings,
+        program: &Program<'_>,
+    ) -> Result<Self> {
         let architecture = program.architecture;
-        let wasm = (architecture == Architecture::Wasm).then(|| common_target(&program.module, settings));
+        let wasm =
+            (architecture == Architecture::Wasm).then(|| common_target(&program.module, settings));
         let wasm = wasm.transpose().with_context(|| path.to_owned())?;
-        Ok(Self { source, path, settings, architecture, wasm, observer: None })
+        Ok(Self {
+            source,
+            path,
+            settings,
+            architecture,
+            wasm,
+            observer: None,
+        })
     }
 }
 
@@ -40,21 +53,34 @@ pub struct Processor<'s> {
 
 impl<'s> Processor<'s> {
     pub fn of(function: &Global<'s>) -> Self {
-        Self { cpu: function.target_cpu(), features: function.target_features() }
+        Self {
+            cpu: function.target_cpu(),
+            features: function.target_features(),
+        }
     }
 
     pub fn cpu(self, settings: &Settings) -> String {
-        self.cpu.map_or_else(|| settings.cpu.clone(), |name| String::from_utf8_lossy(name).into())
+        self.cpu.map_or_else(
+            || settings.cpu.clone(),
+            |name| String::from_utf8_lossy(name).into(),
+        )
     }
 
     pub fn features(self, settings: &Settings) -> String {
-        format!("{},{}", String::from_utf8_lossy(self.features.unwrap_or_default()), settings.features)
+        format!(
+            "{},{}",
+            String::from_utf8_lossy(self.features.unwrap_or_default()),
+            settings.features
+        )
     }
 }
 
 /// The target with each feature that any function asks for.
 fn common_target(module: &Module<'_>, settings: &Settings) -> Result<Wasm> {
-    let functions = module.globals.iter().filter(|global| matches!(global.contents, Contents::Function));
+    let functions = module
+        .globals
+        .iter()
+        .filter(|global| matches!(global.contents, Contents::Function));
     let mut processors: Vec<_> = functions.map(Processor::of).collect();
     processors.dedup();
     if processors.is_empty() {
@@ -62,11 +88,24 @@ fn common_target(module: &Module<'_>, settings: &Settings) -> Result<Wasm> {
     }
     let mut names = BTreeSet::new();
     let mut seen = HashSet::new();
-    for processor in processors.into_iter().filter(|&processor| seen.insert(processor)) {
-        let request =
-            Request { cpu: &processor.cpu(settings), features: &processor.features(settings), profile: Profile::NONE };
-        let target = Wasm::new(request.cpu, request.features).with_context(|| request.to_string())?;
+    for processor in processors
+        .into_iter()
+        .filter(|&processor| seen.insert(processor))
+    {
+        let request = Request {
+            cpu: &processor.cpu(settings),
+            features: &processor.features(settings),
+            profile: Profile::NONE,
+        };
+        let target =
+            Wasm::new(request.cpu, request.features).with_context(|| request.to_string())?;
         names.extend(target.feature_names());
     }
-    Ok(Wasm::new("mvp", &names.into_iter().map(|name| format!("+{name},")).collect::<String>())?)
+    Ok(Wasm::new(
+        "mvp",
+        &names
+            .into_iter()
+            .map(|name| format!("+{name},"))
+            .collect::<String>(),
+    )?)
 }

@@ -5,7 +5,9 @@ use std::io::Write;
 
 use anyhow::{Context, Result};
 use dagling_llvm::{Bump, FunctionReader, Global, GlobalId, Module};
-use dagling_targets::{Arena, Block, Event, Function, Level, Opcode, Options, Profile, Target, Type, Wasm};
+use dagling_targets::{
+    Arena, Block, Event, Function, Level, Opcode, Options, Profile, Target, Type, Wasm,
+};
 
 use super::diagnostics;
 use super::task::{Processor, Task};
@@ -25,12 +27,23 @@ pub struct Worker<'t, 's> {
 
 impl<'t, 's> Worker<'t, 's> {
     pub fn new(task: &'t Task<'t>, module: &mut Module<'s>, bump: &'s Bump) -> Result<Self> {
-        let Settings { cpu, features, profile, .. } = task.settings;
+        let Settings {
+            cpu,
+            features,
+            profile,
+            ..
+        } = task.settings;
         let target = task.architecture.target_with(cpu, features, *profile)?;
         module.use_intrinsics_of(&*target);
         let workspace = Workspace::new(task.settings.arena_bytes)?;
         let request = (Processor::default(), *profile);
-        Ok(Self { task, workspace, reader: FunctionReader::new(bump), request, target })
+        Ok(Self {
+            task,
+            workspace,
+            reader: FunctionReader::new(bump),
+            request,
+            target,
+        })
     }
 
     /// Compiles the function `id` of the module in `owner`, with as much memory as it takes. The
@@ -62,15 +75,27 @@ impl<'t, 's> Worker<'t, 's> {
     fn choose_target(&mut self, function: &Global<'s>, profile: Profile) -> Result<()> {
         let processor = Processor::of(function);
         if (processor, profile) != self.request {
-            let Task { architecture, settings, .. } = self.task;
-            self.target = architecture.target_with(&processor.cpu(settings), &processor.features(settings), profile)?;
+            let Task {
+                architecture,
+                settings,
+                ..
+            } = self.task;
+            self.target = architecture.target_with(
+                &processor.cpu(settings),
+                &processor.features(settings),
+                profile,
+            )?;
             self.request = (processor, profile);
         }
         Ok(())
     }
 
     fn is_traced(&self, name: &[u8]) -> bool {
-        self.task.settings.trace.as_ref().is_some_and(|wanted| wanted.is_empty() || wanted.as_bytes() == name)
+        self.task
+            .settings
+            .trace
+            .as_ref()
+            .is_some_and(|wanted| wanted.is_empty() || wanted.as_bytes() == name)
     }
 
     fn options_for(&self, module: &Module<'_>, function: &Global<'_>) -> Options<'static> {
@@ -83,8 +108,19 @@ impl<'t, 's> Worker<'t, 's> {
     }
 
     /// Compiles the function `id` once, in the memory that there is.
-    fn attempt(&mut self, module: &mut Module<'s>, id: GlobalId, may_be_observed: bool) -> Result<Compiled<'_>> {
-        let Task { path, settings, wasm, observer, .. } = self.task;
+    fn attempt(
+        &mut self,
+        module: &mut Module<'s>,
+        id: GlobalId,
+        may_be_observed: bool,
+    ) -> Result<Compiled<'_>> {
+        let Task {
+            path,
+            settings,
+            wasm,
+            observer,
+            ..
+        } = self.task;
         let global = &module.globals[id.index()];
         let name = global.name;
         self.choose_target(global, module.profile_of(global) | settings.profile)
@@ -97,7 +133,12 @@ impl<'t, 's> Worker<'t, 's> {
             options.observer = Some(observer);
         }
 
-        let Self { workspace: Workspace { arena, output, .. }, reader, target, .. } = self;
+        let Self {
+            workspace: Workspace { arena, output, .. },
+            reader,
+            target,
+            ..
+        } = self;
         let target: &dyn Target = wasm.as_ref().map_or(&**target, |wasm| wasm);
         let failed = |error| describe(&error, path, Some(name));
         let mut arena = Arena::new(arena.bytes());
@@ -106,18 +147,27 @@ impl<'t, 's> Worker<'t, 's> {
         if !reader.flagged_calls().is_empty() {
             // Only code tells which calls are dead, so a copy is compiled in which each can be
             // recognized.
-            let marked = reader.read_with_markers(module, id, &mut arena).map_err(failed)?;
+            let marked = reader
+                .read_with_markers(module, id, &mut arena)
+                .map_err(failed)?;
             let mut unobserved = options;
             unobserved.observer = None;
             let code = dagling_targets::compile(marked, target, &unobserved, output)
                 .map_err(|error| failed(reader.locate(error)))?;
-            warnings = diagnostics::check_calls(&code, &module.globals[id.index()], module, reader, path)?;
+            warnings =
+                diagnostics::check_calls(&code, &module.globals[id.index()], module, reader, path)?;
             function = reader.read(module, id, &mut arena).map_err(failed)?;
         }
-        let is_single_threaded = wasm.as_ref().is_some_and(|wasm| loses_atomics(wasm, &function));
+        let is_single_threaded = wasm
+            .as_ref()
+            .is_some_and(|wasm| loses_atomics(wasm, &function));
         let code = dagling_targets::compile(function, target, &options, output)
             .map_err(|error| failed(reader.locate(error)))?;
-        warnings.extend(diagnostics::check_frame(&code, &module.globals[id.index()], path));
+        warnings.extend(diagnostics::check_frame(
+            &code,
+            &module.globals[id.index()],
+            path,
+        ));
 
         let offsets: HashMap<_, _> = code.block_offsets().collect();
         Ok(Compiled {
@@ -131,7 +181,11 @@ impl<'t, 's> Worker<'t, 's> {
                 code_bytes: code.text().len(),
                 frame_bytes: code.frame_size(),
             },
-            labels: reader.labels().iter().map(|(label, block)| (*label, offsets.get(block).copied())).collect(),
+            labels: reader
+                .labels()
+                .iter()
+                .map(|(label, block)| (*label, offsets.get(block).copied()))
+                .collect(),
             descriptions: reader.descriptions().into(),
             warnings,
             has_vectors: target.legality().vector_holding(Type::I8, 1).is_some(),
@@ -142,7 +196,12 @@ impl<'t, 's> Worker<'t, 's> {
 
 fn print_phase(function: &[u8], event: Event<'_>) {
     if let Event::Made(view) = event {
-        _ = writeln!(std::io::stderr(), "--- {} {}\n{view}", function.escape_ascii(), view.name());
+        _ = writeln!(
+            std::io::stderr(),
+            "--- {} {}\n{view}",
+            function.escape_ascii(),
+            view.name()
+        );
     }
 }
 
@@ -151,5 +210,10 @@ fn loses_atomics(target: &Wasm, function: &Function<'_>) -> bool {
     use Opcode::*;
     let mut body = (0..function.block_count() as u32).flat_map(|block| function.body(Block(block)));
     !target.has_feature("atomics")
-        && body.any(|(_, inst)| matches!(inst.opcode(), AtomicLoad | AtomicStore | AtomicRmw | CmpXchg | Fence))
+        && body.any(|(_, inst)| {
+            matches!(
+                inst.opcode(),
+                AtomicLoad | AtomicStore | AtomicRmw | CmpXchg | Fence
+            )
+        })
 }

@@ -5,7 +5,9 @@
 //! signature that converts one form to the other.
 
 use anyhow::{Context, Result};
-use dagling_targets::{Access, Builder, Level, Opcode, Options, Param, Signature, Type, Value, X86};
+use dagling_targets::{
+    Access, Builder, Level, Opcode, Options, Param, Signature, Type, Value, X86,
+};
 use memmap2::MmapMut;
 
 use crate::synthesize::Synthesizer;
@@ -18,15 +20,21 @@ pub type Outward = unsafe extern "C" fn(u64, *const u64, *mut u64);
 pub type Inward = unsafe extern "C" fn(u32, *const u64, *mut u64, u64);
 
 const OUTWARD: Signature<'static> = Signature::new(&[Param::PTR; 3], &[]);
-const INWARD: Signature<'static> = Signature::new(&[Param::I32, Param::PTR, Param::PTR, Param::PTR], &[]);
+const INWARD: Signature<'static> =
+    Signature::new(&[Param::I32, Param::PTR, Param::PTR, Param::PTR], &[]);
 
 /// Each of `params`, with the place of its first word.
 pub fn places(params: &[Param]) -> impl Iterator<Item = (Param, usize)> {
-    params.iter().scan(0, |next, &param| Some((param, std::mem::replace(next, *next + words(&[param])))))
+    params.iter().scan(0, |next, &param| {
+        Some((param, std::mem::replace(next, *next + words(&[param]))))
+    })
 }
 
 pub fn words(params: &[Param]) -> usize {
-    params.iter().map(|param| param.ty().bits().div_ceil(64) as usize).sum()
+    params
+        .iter()
+        .map(|param| param.ty().bits().div_ceil(64) as usize)
+        .sum()
 }
 
 fn load(b: &mut Builder<'_>, list: Value, params: &[Param]) -> Vec<Value> {
@@ -37,7 +45,12 @@ fn load(b: &mut Builder<'_>, list: Value, params: &[Param]) -> Vec<Value> {
     places(params).map(load).collect()
 }
 
-fn store(b: &mut Builder<'_>, list: Value, params: &[Param], value: impl Fn(&mut Builder<'_>, usize) -> Value) {
+fn store(
+    b: &mut Builder<'_>,
+    list: Value,
+    params: &[Param],
+    value: impl Fn(&mut Builder<'_>, usize) -> Value,
+) {
     for (position, (_, place)) in places(params).enumerate() {
         let address = b.offset(list, 8 * place as i64);
         let value = value(b, position);
@@ -45,10 +58,18 @@ fn store(b: &mut Builder<'_>, list: Value, params: &[Param], value: impl Fn(&mut
     }
 }
 
-fn compile(own: &Signature<'_>, words: usize, fill: impl FnOnce(&mut Builder<'_>)) -> Result<Vec<u8>> {
-    let synthesizer = Synthesizer { target: &X86::BASELINE, options: Options::new(Level::Fast) };
-    let text =
-        synthesizer.compile(own, words, fill, |code| (code.relocations().len() == 0).then(|| code.text().into()))?;
+fn compile(
+    own: &Signature<'_>,
+    words: usize,
+    fill: impl FnOnce(&mut Builder<'_>),
+) -> Result<Vec<u8>> {
+    let synthesizer = Synthesizer {
+        target: &X86::BASELINE,
+        options: Options::new(Level::Fast),
+    };
+    let text = synthesizer.compile(own, words, fill, |code| {
+        (code.relocations().len() == 0).then(|| code.text().into())
+    })?;
     text.context("the interpreter cannot pass values of these types to native code")
 }
 
@@ -59,9 +80,13 @@ pub fn inward(signature: &Signature<'_>, number: u32, enter: Inward) -> Result<V
         let [arguments, results] = counts.map(|count| b.stack_slot(8 * count as u32, 8));
         // A narrow value leaves some of its word unwritten.
         for (list, count) in [(arguments, counts[0]), (results, counts[1])] {
-            store(b, list, &vec![Param::I64; count], |b, _| b.int(Type::I64, 0));
+            store(b, list, &vec![Param::I64; count], |b, _| {
+                b.int(Type::I64, 0)
+            });
         }
-        store(b, arguments, signature.params, |b, position| b.param(position));
+        store(b, arguments, signature.params, |b, position| {
+            b.param(position)
+        });
         let further = b.stack_slot(VA_LIST_BYTES as u32, 8);
         if signature.fixed_params.is_some() {
             b.instruction(Opcode::VaStart, Type::VOID, &[further], 0);
@@ -76,17 +101,24 @@ pub fn inward(signature: &Signature<'_>, number: u32, enter: Inward) -> Result<V
 
 /// Calls a function with `signature`.
 pub fn call(signature: &Signature<'_>) -> Result<Outward> {
-    outward(words(signature.params) + words(signature.results), |b, [callee, arguments, results]| {
-        let arguments = load(b, arguments, signature.params);
-        let call = b.call(callee, signature, &arguments);
-        store(b, results, signature.results, |b, position| b.result(call, position));
-    })
+    outward(
+        words(signature.params) + words(signature.results),
+        |b, [callee, arguments, results]| {
+            let arguments = load(b, arguments, signature.params);
+            let call = b.call(callee, signature, &arguments);
+            store(b, results, signature.results, |b, position| {
+                b.result(call, position)
+            });
+        },
+    )
 }
 
 /// Takes a value of `ty` from a `va_list`.
 pub fn next_argument(ty: Type) -> Result<Outward> {
     outward(0, |b, [list, _, results]| {
-        store(b, results, &[Param::new(ty)], |b, _| b.instruction(Opcode::VaArg, ty, &[list], 0));
+        store(b, results, &[Param::new(ty)], |b, _| {
+            b.instruction(Opcode::VaArg, ty, &[list], 0)
+        });
     })
 }
 
@@ -99,7 +131,11 @@ fn outward(words: usize, fill: impl FnOnce(&mut Builder<'_>, [Value; 3])) -> Res
     })?;
     let mut pages = MmapMut::map_anon(code.len()).context("out of memory for the program")?;
     pages.copy_from_slice(&code);
-    let pages = Box::leak(Box::new(pages.make_exec().context("cannot protect the program's memory")?));
+    let pages = Box::leak(Box::new(
+        pages
+            .make_exec()
+            .context("cannot protect the program's memory")?,
+    ));
     // SAFETY: the pages hold a function that was compiled with this signature, and are never
     // unmapped.
     Ok(unsafe { std::mem::transmute::<*const u8, Outward>(pages.as_ptr()) })

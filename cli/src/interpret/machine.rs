@@ -32,7 +32,11 @@ enum Callee {
 
 #[derive(PartialEq, Eq, Hash)]
 enum Bridge {
-    Call { params: Vec<u64>, results: Vec<u64>, fixed_params: Option<usize> },
+    Call {
+        params: Vec<u64>,
+        results: Vec<u64>,
+        fixed_params: Option<usize>,
+    },
     NextArgument(u32),
 }
 
@@ -65,11 +69,20 @@ fn fail(message: impl Display) -> ! {
 ///
 /// # Safety
 /// The lists have as many words as the signature of the function with this `number` asks for.
-pub unsafe extern "C" fn enter(number: u32, arguments: *const u64, results: *mut u64, further: u64) {
+pub unsafe extern "C" fn enter(
+    number: u32,
+    arguments: *const u64,
+    results: *mut u64,
+    further: u64,
+) {
     // SAFETY: the pointer is set only while `serve` borrows the machine, on this thread.
     let machine = unsafe { MACHINE.get().cast::<Machine<'_>>().as_ref() };
-    let Some((machine, top)) = machine.and_then(|machine| Some((machine, machine.waiting_at.take()?))) else {
-        fail("the interpreter cannot run a function on another thread, or for a signal that interrupts it");
+    let Some((machine, top)) =
+        machine.and_then(|machine| Some((machine, machine.waiting_at.take()?)))
+    else {
+        fail(
+            "the interpreter cannot run a function on another thread, or for a signal that interrupts it",
+        );
     };
     let signature = machine.function(GlobalId(number)).signature();
     // SAFETY: the caller vouches for the lengths, and has filled both lists.
@@ -90,8 +103,8 @@ impl<'m> Machine<'m> {
         functions: Vec<Option<Function<'static>>>,
     ) -> Result<Self> {
         let outside = |name: &[u8]| CString::new(name).map_or(0, |name| host_symbol(&name) as u64);
-        let stack =
-            MmapMut::map_anon(budget::program_stack_bytes()).context("out of memory for the program's stack")?;
+        let stack = MmapMut::map_anon(budget::program_stack_bytes())
+            .context("out of memory for the program's stack")?;
         let address = |(id, name): (GlobalId, &[u8])| match loaded.address_of(id) {
             Some(address) => address.expose_provenance() as u64,
             // It only has to differ from that of any library.
@@ -99,11 +112,20 @@ impl<'m> Machine<'m> {
             None => outside(name),
         };
         let ids = (0..).map(GlobalId);
-        let addresses: Vec<_> =
-            ids.clone().zip(image.module.globals.iter().map(|global| global.name)).map(address).collect();
-        let own = ids.zip(&addresses).filter(|(id, _)| functions[id.index()].is_some());
-        let refused = REFUSED.split(' ').map(|name| (outside(name.as_bytes()), Callee::Refused(name)));
-        let callees = refused.chain(own.map(|(id, &address)| (address, Callee::Interpreted(id)))).collect();
+        let addresses: Vec<_> = ids
+            .clone()
+            .zip(image.module.globals.iter().map(|global| global.name))
+            .map(address)
+            .collect();
+        let own = ids
+            .zip(&addresses)
+            .filter(|(id, _)| functions[id.index()].is_some());
+        let refused = REFUSED
+            .split(' ')
+            .map(|name| (outside(name.as_bytes()), Callee::Refused(name)));
+        let callees = refused
+            .chain(own.map(|(id, &address)| (address, Callee::Interpreted(id))))
+            .collect();
         let waiting_at = Cell::new(Some(stack.as_ptr_range().end.expose_provenance() as u64));
         Ok(Self {
             image,
@@ -127,24 +149,39 @@ impl<'m> Machine<'m> {
     }
 
     fn function(&self, id: GlobalId) -> &Function<'static> {
-        self.functions[id.index()].as_ref().expect("only a defined function has an entry")
+        self.functions[id.index()]
+            .as_ref()
+            .expect("only a defined function has an entry")
     }
 
     /// Runs a function, and then each that takes its place by a tail call.
     fn run(&self, id: GlobalId, top: u64, further: u64, arguments: &[u64], results: &mut [u64]) {
-        let mut call = Call { machine: self, id, stack_pointer: top, further, successor: None };
+        let mut call = Call {
+            machine: self,
+            id,
+            stack_pointer: top,
+            further,
+            successor: None,
+        };
         if self.nested_calls.replace(self.nested_calls.get() + 1) == self.most_nested_calls {
             let limit = match self.most_nested_calls {
                 calls @ ..1000 => calls.to_string(),
                 calls => format!("{},{:03}", calls / 1000, calls % 1000),
             };
-            call.fail(format_args!("calls pass the interpreter's limit of {limit} at once"));
+            call.fail(format_args!(
+                "calls pass the interpreter's limit of {limit} at once"
+            ));
         }
         let mut current = None::<Successor>;
         loop {
-            let arguments = current.as_ref().map_or(arguments, |successor| &successor.arguments);
-            interpret(self.function(call.id), &mut call, arguments, results).unwrap_or_else(|error| call.fail(error));
-            let Some(successor) = call.successor.take() else { break };
+            let arguments = current
+                .as_ref()
+                .map_or(arguments, |successor| &successor.arguments);
+            interpret(self.function(call.id), &mut call, arguments, results)
+                .unwrap_or_else(|error| call.fail(error));
+            let Some(successor) = call.successor.take() else {
+                break;
+            };
             call.id = current.insert(successor).id;
         }
         self.nested_calls.set(self.nested_calls.get() - 1);
@@ -171,7 +208,10 @@ struct Call<'c> {
 
 impl Call<'_> {
     fn fail(&self, cause: impl Display) -> ! {
-        fail(format_args!("in `{:.100}`: {cause:#}", self.machine.image.name_of(self.id)))
+        fail(format_args!(
+            "in `{:.100}`: {cause:#}",
+            self.machine.image.name_of(self.id)
+        ))
     }
 
     /// `address` as a pointer, unless it is null or the stack has overflowed.
@@ -191,15 +231,18 @@ impl Call<'_> {
     /// are.
     fn interpreted(&self, callee: u64, signature: &Signature<'_>) -> Option<GlobalId> {
         match *self.machine.callees.get(&callee)? {
-            Callee::Refused(name) => {
-                self.fail(format_args!("the interpreter cannot call `{name}`; run without `--interpret`"))
-            }
+            Callee::Refused(name) => self.fail(format_args!(
+                "the interpreter cannot call `{name}`; run without `--interpret`"
+            )),
             Callee::Interpreted(id) => {
                 let own = self.machine.function(id).signature();
                 let is_alike = |one: &[_], other: &[_]| {
-                    places(one).map(|each| each.0.ty()).eq(places(other).map(|each| each.0.ty()))
+                    places(one)
+                        .map(|each| each.0.ty())
+                        .eq(places(other).map(|each| each.0.ty()))
                 };
-                let agrees = is_alike(own.params, signature.params) && is_alike(own.results, signature.results);
+                let agrees = is_alike(own.params, signature.params)
+                    && is_alike(own.results, signature.results);
                 (agrees && own.fixed_params.is_none()).then_some(id)
             }
         }
@@ -214,7 +257,12 @@ impl Call<'_> {
         results: &mut [u64],
     ) {
         let make = || make().unwrap_or_else(|error| self.fail(error));
-        let bridge = *self.machine.bridges.borrow_mut().entry(key).or_insert_with(make);
+        let bridge = *self
+            .machine
+            .bridges
+            .borrow_mut()
+            .entry(key)
+            .or_insert_with(make);
         let subject = self.pointer(subject).addr() as u64;
         self.machine.waiting_at.set(Some(self.stack_pointer));
         // SAFETY: the bridge was made for lists of these lengths. The user vouches for what the
@@ -231,9 +279,15 @@ impl Host for Call<'_> {
         let global = &image.module.globals[id.index()];
         let address = self.machine.addresses[id.index()];
         if global.is_thread_local {
-            self.fail(format_args!("`{}` is thread-local, which the interpreter does not support", image.name_of(id)));
+            self.fail(format_args!(
+                "`{}` is thread-local, which the interpreter does not support",
+                image.name_of(id)
+            ));
         } else if address == 0 && global.linkage != Linkage::Weak {
-            self.fail(format_args!("`{}` is defined neither in the module nor in the C library", image.name_of(id)));
+            self.fail(format_args!(
+                "`{}` is defined neither in the module nor in the C library",
+                image.name_of(id)
+            ));
         }
         Ok(address)
     }
@@ -262,40 +316,68 @@ impl Host for Call<'_> {
         results: &mut [u64],
     ) -> Result<(), Stop> {
         if let Some(id) = self.interpreted(callee, signature) {
-            self.machine.run(id, self.stack_pointer, 0, arguments, results);
+            self.machine
+                .run(id, self.stack_pointer, 0, arguments, results);
         } else {
-            let [params, results_raw] =
-                [signature.params, signature.results].map(|list| list.iter().map(|param| param.raw()).collect());
-            let key = Bridge::Call { params, results: results_raw, fixed_params: signature.fixed_params };
+            let [params, results_raw] = [signature.params, signature.results]
+                .map(|list| list.iter().map(|param| param.raw()).collect());
+            let key = Bridge::Call {
+                params,
+                results: results_raw,
+                fixed_params: signature.fixed_params,
+            };
             self.cross(key, || bridges::call(signature), callee, arguments, results);
         }
         Ok(())
     }
 
-    fn defer_call(&mut self, callee: u64, signature: &Signature<'_>, arguments: &[u64]) -> Result<bool, Stop> {
-        let Some(id) = self.interpreted(callee, signature) else { return Ok(false) };
+    fn defer_call(
+        &mut self,
+        callee: u64,
+        signature: &Signature<'_>,
+        arguments: &[u64],
+    ) -> Result<bool, Stop> {
+        let Some(id) = self.interpreted(callee, signature) else {
+            return Ok(false);
+        };
         let mut arguments = arguments.to_vec();
         let mut copies = vec![];
         for (param, place) in places(signature.params) {
-            let Some((size, _)) = param.copied_bytes() else { continue };
+            let Some((size, _)) = param.copied_bytes() else {
+                continue;
+            };
             let copy: &mut Vec<u8> = copies.push_mut(vec![0; size.max(1) as usize]);
             self.read(arguments[place], &mut copy[..size as usize])?;
             arguments[place] = copy.as_ptr().expose_provenance() as u64;
         }
-        self.successor = Some(Successor { id, arguments, _copies: copies });
+        self.successor = Some(Successor {
+            id,
+            arguments,
+            _copies: copies,
+        });
         Ok(true)
     }
 
-    fn perform(&mut self, opcode: Opcode, ty: Type, operands: &[u64], results: &mut [u64]) -> Result<bool, Stop> {
+    fn perform(
+        &mut self,
+        opcode: Opcode,
+        ty: Type,
+        operands: &[u64],
+        results: &mut [u64],
+    ) -> Result<bool, Stop> {
         let mut list = [0; VA_LIST_BYTES];
         match opcode {
             Opcode::VaStart | Opcode::VaCopy => {
                 self.read(operands.get(1).copied().unwrap_or(self.further), &mut list)?;
                 self.write(operands[0], &list)?;
             }
-            Opcode::VaArg => {
-                self.cross(Bridge::NextArgument(ty.raw()), || bridges::next_argument(ty), operands[0], &[], results)
-            }
+            Opcode::VaArg => self.cross(
+                Bridge::NextArgument(ty.raw()),
+                || bridges::next_argument(ty),
+                operands[0],
+                &[],
+                results,
+            ),
             _ => return Ok(false),
         }
         Ok(true)

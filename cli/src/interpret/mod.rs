@@ -28,7 +28,12 @@ use object::elf;
 ///
 /// # Safety
 /// The program can do anything that a C program can.
-pub unsafe fn run(source: &[u8], path: &str, settings: &Settings, arguments: &[CString]) -> Result<Infallible> {
+pub unsafe fn run(
+    source: &[u8],
+    path: &str,
+    settings: &Settings,
+    arguments: &[CString],
+) -> Result<Infallible> {
     // Otherwise glibc sets aside 64 MiB of address space for the heap of the interpreter's thread.
     #[cfg(target_env = "gnu")]
     // SAFETY: this only sets an option of the allocator, before there is a second thread.
@@ -45,7 +50,9 @@ pub unsafe fn run(source: &[u8], path: &str, settings: &Settings, arguments: &[C
         machine.serve(|| unsafe { loaded.run(arguments) })
     };
     std::thread::scope(|scope| {
-        let thread = std::thread::Builder::new().stack_size(budget::own_stack_bytes()).spawn_scoped(scope, work);
+        let thread = std::thread::Builder::new()
+            .stack_size(budget::own_stack_bytes())
+            .spawn_scoped(scope, work);
         thread
             .context("out of memory for the interpreter's stack")?
             .join()
@@ -61,7 +68,11 @@ fn place<'s>(
     settings: &Settings,
     bump: &'s Bump,
 ) -> Result<Vec<Option<Function<'static>>>> {
-    image.module.use_intrinsics_of(&*image.architecture.target(&settings.cpu, &settings.features)?);
+    image.module.use_intrinsics_of(
+        &*image
+            .architecture
+            .target(&settings.cpu, &settings.features)?,
+    );
     let code = image.section(b".text", None, elf::SHF_EXECINSTR);
     let blocks = image.section(b"", None, 0);
     let mut reader = FunctionReader::new(bump);
@@ -70,16 +81,26 @@ fn place<'s>(
     let defined = image.module.defined_functions();
     for &id in &defined {
         let name = image.module.globals[id.index()].name;
-        let usual_bytes = budget::arena_bytes(defined.len(), image.module.globals[id.index()].text_bytes());
-        let memory = Box::leak(Box::new(ArenaMemory::new(settings.arena_bytes.unwrap_or(usual_bytes))?));
+        let usual_bytes =
+            budget::arena_bytes(defined.len(), image.module.globals[id.index()].text_bytes());
+        let memory = Box::leak(Box::new(ArenaMemory::new(
+            settings.arena_bytes.unwrap_or(usual_bytes),
+        )?));
         let arena = Box::leak(Box::new(Arena::new(memory.bytes())));
-        let function = reader.read(&mut image.module, id, arena).map_err(|error| describe(&error, path, Some(name)))?;
+        let function = reader
+            .read(&mut image.module, id, arena)
+            .map_err(|error| describe(&error, path, Some(name)))?;
         let entry = bridges::inward(&function.signature(), id.0, machine::enter);
         let entry = entry.with_context(|| format!("{path}: in `{:.100}`", image.name_of(id)))?;
         let alignment = image.module.globals[id.index()].alignment.max(16);
-        image.placements[id.index()] = Some(image.append(code, &entry, entry.len() as u64, alignment)?);
+        image.placements[id.index()] =
+            Some(image.append(code, &entry, entry.len() as u64, alignment)?);
         for &(label, block) in reader.labels() {
-            labels[label.index()] = Some(Placement { section: blocks, offset: interpreted_address(block), size: 0 });
+            labels[label.index()] = Some(Placement {
+                section: blocks,
+                offset: interpreted_address(block),
+                size: 0,
+            });
         }
         functions[id.index()] = Some(function);
     }
@@ -91,9 +112,16 @@ fn place<'s>(
 /// The address of a block is only a number here: its offset in the empty section `blocks`.
 fn settle_block_addresses(image: &mut Image<'_>, blocks: SectionId) -> Result<()> {
     for section in &mut image.sections {
-        for relocation in section.relocations.extract_if(.., |each| each.referent == Referent::Section(blocks)) {
-            ensure!(relocation.kind == elf::R_X86_64_64, "the interpreter has no distance from a variable to a block");
-            section.bytes[relocation.offset as usize..][..8].copy_from_slice(&relocation.addend.to_le_bytes());
+        for relocation in section
+            .relocations
+            .extract_if(.., |each| each.referent == Referent::Section(blocks))
+        {
+            ensure!(
+                relocation.kind == elf::R_X86_64_64,
+                "the interpreter has no distance from a variable to a block"
+            );
+            section.bytes[relocation.offset as usize..][..8]
+                .copy_from_slice(&relocation.addend.to_le_bytes());
         }
     }
     Ok(())

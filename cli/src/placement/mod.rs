@@ -30,13 +30,26 @@ pub struct Placer<'p> {
 
 impl<'p> Placer<'p> {
     pub fn new(module: &Module<'_>, settings: &'p Settings) -> Self {
-        Self { settings, routines: HashMap::new(), labels: vec![None; module.label_count()] }
+        Self {
+            settings,
+            routines: HashMap::new(),
+            labels: vec![None; module.label_count()],
+        }
     }
 
-    pub fn add_function(&mut self, image: &mut Image<'_>, compiled: &Compiled<'_>) -> Result<Placement> {
+    pub fn add_function(
+        &mut self,
+        image: &mut Image<'_>,
+        compiled: &Compiled<'_>,
+    ) -> Result<Placement> {
         let Compiled { id, code, .. } = compiled;
         image.has_vectors |= compiled.has_vectors;
-        let section = image.section_for(*id, ".text", elf::SHF_EXECINSTR, self.settings.function_sections);
+        let section = image.section_for(
+            *id,
+            ".text",
+            elf::SHF_EXECINSTR,
+            self.settings.function_sections,
+        );
         let text = place_text(image, section, *id, code)?;
         let constants = place_constants(image, section, code)?;
         self.add_relocations(image, code, text, constants)?;
@@ -64,8 +77,12 @@ impl<'p> Placer<'p> {
     ) -> Result<()> {
         for relocation in code.relocations() {
             let (referent, bias) = match (relocation.referent, constants) {
-                (dagling_targets::Referent::Symbol(symbol), _) => (Referent::Global(GlobalId(symbol.index())), 0),
-                (dagling_targets::Referent::Runtime(routine), _) => (self.routine(routine, &image.module), 0),
+                (dagling_targets::Referent::Symbol(symbol), _) => {
+                    (Referent::Global(GlobalId(symbol.index())), 0)
+                }
+                (dagling_targets::Referent::Runtime(routine), _) => {
+                    (self.routine(routine, &image.module), 0)
+                }
                 (dagling_targets::Referent::Constants, Some(constants)) => {
                     (Referent::Section(constants.section), constants.offset)
                 }
@@ -84,37 +101,67 @@ impl<'p> Placer<'p> {
     fn routine(&mut self, routine: Runtime, module: &Module<'_>) -> Referent {
         *self.routines.entry(routine).or_insert_with(|| {
             let name = routine.to_string();
-            let own = module.globals.iter().position(|global| global.name == name.as_bytes());
-            own.map_or(Referent::Runtime(routine), |index| Referent::Global(GlobalId(index as u32)))
+            let own = module
+                .globals
+                .iter()
+                .position(|global| global.name == name.as_bytes());
+            own.map_or(Referent::Runtime(routine), |index| {
+                Referent::Global(GlobalId(index as u32))
+            })
         })
     }
 }
 
-fn place_text(image: &mut Image<'_>, section: SectionId, id: GlobalId, code: &Code<'_>) -> Result<Placement> {
-    let alignment = image.module.globals[id.index()].alignment.max(code.text_alignment());
+fn place_text(
+    image: &mut Image<'_>,
+    section: SectionId,
+    id: GlobalId,
+    code: &Code<'_>,
+) -> Result<Placement> {
+    let alignment = image.module.globals[id.index()]
+        .alignment
+        .max(code.text_alignment());
     if let Some(words) = image.module.globals[id.index()].type_prefix {
         // The padding goes before the words, so that they end where the function starts.
         let words = words.map(u32::to_le_bytes);
-        let mut prefix = vec![image.dialect.filler; (alignment as usize).saturating_sub(size_of_val(&words))];
+        let mut prefix =
+            vec![image.dialect.filler; (alignment as usize).saturating_sub(size_of_val(&words))];
         prefix.extend(words.as_flattened());
         let placed = image.append(section, &prefix, prefix.len() as u64, alignment)?;
         image.mark_as_data(placed);
     }
     let text = image.append(section, code.text(), code.text().len() as u64, alignment)?;
     image.placements[id.index()] = Some(text);
-    let in_section = |range: Range<u32>| text.offset + u64::from(range.start)..text.offset + u64::from(range.end);
-    image.sections[section.0].data_ranges.extend(code.data_ranges().map(in_section));
+    let in_section = |range: Range<u32>| {
+        text.offset + u64::from(range.start)..text.offset + u64::from(range.end)
+    };
+    image.sections[section.0]
+        .data_ranges
+        .extend(code.data_ranges().map(in_section));
     Ok(text)
 }
 
-fn place_constants(image: &mut Image<'_>, text: SectionId, code: &Code<'_>) -> Result<Option<Placement>> {
+fn place_constants(
+    image: &mut Image<'_>,
+    text: SectionId,
+    code: &Code<'_>,
+) -> Result<Option<Placement>> {
     if code.constants().is_empty() {
         return Ok(None);
     }
     // In the large model, any other section may be out of reach.
     let is_large = image.module.flags.profile.has(Profile::LARGE_MODEL);
-    let section = if is_large { text } else { image.section(b".rodata", None, 0) };
-    let placed = image.append(section, code.constants(), code.constants().len() as u64, code.constants_alignment())?;
+    let section = if is_large {
+        text
+    } else {
+        image.section(b".rodata", None, 0)
+    };
+    let placed = image.append(
+        section,
+        code.constants(),
+        code.constants().len() as u64,
+        code.constants_alignment(),
+    )?;
     image.mark_as_data(placed);
     Ok(Some(placed))
 }

@@ -36,8 +36,8 @@ impl<'s> Program<'s> {
         check_spelling(architecture, &settings.features)?;
         let source_filename = outline.source_filename();
         let own_triple = outline.triple().map(String::from_utf8_lossy);
-        let mut module =
-            Module::new(outline, architecture.data_layout()).map_err(|error| describe(&error, path, None))?;
+        let mut module = Module::new(outline, architecture.data_layout())
+            .map_err(|error| describe(&error, path, None))?;
         ensure!(
             module.pointer_bits() == architecture.pointer_bits(),
             "{path} has a data layout whose pointers are not those of {}",
@@ -47,25 +47,43 @@ impl<'s> Program<'s> {
         module.relocation_model = choose_relocation_model(&module, architecture, settings);
         module.emulates_thread_locals = settings.emulates_thread_locals;
         if module.globals.iter().any(Global::wants_stack_protector) {
-            let triple = settings.triple.as_deref().or(own_triple.as_deref()).unwrap_or(architecture.usual_triple());
+            let triple = settings
+                .triple
+                .as_deref()
+                .or(own_triple.as_deref())
+                .unwrap_or(architecture.usual_triple());
             let places = &architecture.description().guard;
-            module.stack_guard = stack_guard::locate(&mut module, places, triple).with_context(|| path.to_owned())?;
+            module.stack_guard = stack_guard::locate(&mut module, places, triple)
+                .with_context(|| path.to_owned())?;
         }
         // Unwinders and debuggers find their tables only through ELF files.
-        module.wants_unwind_rules = !settings.is_detached && architecture.description().elf.is_some();
+        module.wants_unwind_rules =
+            !settings.is_detached && architecture.description().elf.is_some();
         module.metadata = module.metadata.filter(|_| module.wants_unwind_rules);
         if settings.is_detached {
             detach(&mut module);
         }
-        Ok(Self { module, architecture, source_filename })
+        Ok(Self {
+            module,
+            architecture,
+            source_filename,
+        })
     }
 }
 
-fn choose_architecture(outline: &Outline<'_>, path: &str, settings: &Settings) -> Result<Architecture> {
+fn choose_architecture(
+    outline: &Outline<'_>,
+    path: &str,
+    settings: &Settings,
+) -> Result<Architecture> {
     let supported = || Architecture::ALL.map(Architecture::usual_triple).join(", ");
     let of_triple = |triple: &str| {
-        Architecture::of_triple(triple)
-            .with_context(|| format!("the target `{triple:.100}` is not supported; these are: {}", supported()))
+        Architecture::of_triple(triple).with_context(|| {
+            format!(
+                "the target `{triple:.100}` is not supported; these are: {}",
+                supported()
+            )
+        })
     };
     let asked = settings.triple.as_deref().map(of_triple).transpose()?;
     let Some(triple) = outline.triple().map(String::from_utf8_lossy) else {
@@ -73,22 +91,35 @@ fn choose_architecture(outline: &Outline<'_>, path: &str, settings: &Settings) -
     };
     // Another target's IR has that target's ABI built in, so no flag can make it right.
     if let Some(asked) = asked.filter(|&asked| Some(asked) != Architecture::of_triple(&triple)) {
-        bail!("{path} is IR for `{triple:.100}`; make it again for {}", asked.usual_triple());
+        bail!(
+            "{path} is IR for `{triple:.100}`; make it again for {}",
+            asked.usual_triple()
+        );
     }
     of_triple(&triple).with_context(|| path.to_owned())
 }
 
 fn add_profile(module: &mut Module<'_>, settings: &Settings) {
     let flags = &mut module.flags;
-    let replaced = if settings.has_code_model { Profile::CODE_MODELS } else { Profile::NONE };
+    let replaced = if settings.has_code_model {
+        Profile::CODE_MODELS
+    } else {
+        Profile::NONE
+    };
     flags.profile = flags.profile.without(replaced) | settings.profile;
     flags.claims = flags.claims | settings.profile;
 }
 
-fn choose_relocation_model(module: &Module<'_>, architecture: Architecture, settings: &Settings) -> RelocationModel {
+fn choose_relocation_model(
+    module: &Module<'_>,
+    architecture: Architecture,
+    settings: &Settings,
+) -> RelocationModel {
     if !settings.has_usual_relocations {
         settings.options.relocation_model
-    } else if module.flags.profile.has(Profile::CODE_MODELS) && !module.flags.is_position_independent {
+    } else if module.flags.profile.has(Profile::CODE_MODELS)
+        && !module.flags.is_position_independent
+    {
         RelocationModel::Static
     } else {
         architecture.description().usual_relocation_model
@@ -97,7 +128,10 @@ fn choose_relocation_model(module: &Module<'_>, architecture: Architecture, sett
 
 /// Prepares `module` to be loaded with no linker.
 fn detach(module: &mut Module<'_>) {
-    let declared = module.globals.iter_mut().filter(|global| matches!(global.contents, Contents::Declared));
+    let declared = module
+        .globals
+        .iter_mut()
+        .filter(|global| matches!(global.contents, Contents::Declared));
     declared.for_each(|global| global.is_near = false);
     // No dynamic loader knows this code, so its thread-local variables lie at fixed offsets.
     module.flags.is_executable = true;

@@ -18,14 +18,22 @@ pub fn locate(module: &mut Module<'_>, places: &GuardPlaces, triple: &str) -> Re
         !triple.contains("openbsd"),
         "OpenBSD's stack protectors, with their own guard and handler, are not supported"
     );
-    let GuardFlags { kind, register, offset, symbol } = module.flags.guard;
+    let GuardFlags {
+        kind,
+        register,
+        offset,
+        symbol,
+    } = module.flags.guard;
     let usual = (places.of_platform)(triple, module.flags.profile.has(Profile::KERNEL_MODEL));
     let register = register.map(|name| base_named(places, name)).transpose()?;
     let base = match (kind, register.or(usual.map(|(base, _)| base))) {
         (Some(b"global"), _) | (None, None) => None,
         (None | Some(b"tls" | b"sysreg"), Some(base)) => Some(base),
         (Some(b"tls"), None) if let Some((base, _)) = places.fallback => Some(base),
-        (Some(kind), _) => bail!("the stack protector guard `{:.100}` is not supported here", kind.escape_ascii()),
+        (Some(kind), _) => bail!(
+            "the stack protector guard `{:.100}` is not supported here",
+            kind.escape_ascii()
+        ),
     };
     let usual_offset = match kind {
         // A system register has nothing to do with the platform's thread pointer.
@@ -33,14 +41,28 @@ pub fn locate(module: &mut Module<'_>, places: &GuardPlaces, triple: &str) -> Re
         _ => usual.or(places.fallback).map_or(0, |(_, offset)| offset),
     };
     Ok(match (base, symbol) {
-        (Some(_), None) => StackGuard { base, symbol: None, offset: offset.unwrap_or(usual_offset) },
-        _ => StackGuard { base, symbol: Some(module.variable(symbol.unwrap_or(USUAL_VARIABLE))), offset: 0 },
+        (Some(_), None) => StackGuard {
+            base,
+            symbol: None,
+            offset: offset.unwrap_or(usual_offset),
+        },
+        _ => StackGuard {
+            base,
+            symbol: Some(module.variable(symbol.unwrap_or(USUAL_VARIABLE))),
+            offset: 0,
+        },
     })
 }
 
 fn base_named(places: &GuardPlaces, name: &[u8]) -> Result<GuardBase> {
-    let register = places.registers.iter().find(|(known, _)| known.as_bytes().eq_ignore_ascii_case(name));
+    let register = places
+        .registers
+        .iter()
+        .find(|(known, _)| known.as_bytes().eq_ignore_ascii_case(name));
     register.map(|&(_, base)| base).with_context(|| {
-        format!("a stack protector guard behind the register `{:.100}` is not supported", name.escape_ascii())
+        format!(
+            "a stack protector guard behind the register `{:.100}` is not supported",
+            name.escape_ascii()
+        )
     })
 }

@@ -34,27 +34,38 @@ impl Unit<'_> {
         let mut output = vec![0; bytes];
         let mut arena = Arena::new(&mut memory);
         let mut module = WasmModule::new(&mut arena, &self.target);
-        stack_bytes.into_iter().for_each(|bytes| module.set_stack_bytes(bytes));
-        self.ids().try_for_each(|id| self.hand_over(id, &mut module))?;
-        self.constructors.iter().for_each(|&(_, id)| module.constructor(self.symbol(id)));
+        stack_bytes
+            .into_iter()
+            .for_each(|bytes| module.set_stack_bytes(bytes));
+        self.ids()
+            .try_for_each(|id| self.hand_over(id, &mut module))?;
+        self.constructors
+            .iter()
+            .for_each(|&(_, id)| module.constructor(self.symbol(id)));
         let length = module.write(&mut output)?.len();
         output.truncate(length);
-        self.encoded_custom_sections().for_each(|section| section.append_to(&mut output));
+        self.encoded_custom_sections()
+            .for_each(|section| section.append_to(&mut output));
         Ok(output)
     }
 
     fn most_bytes(&self, id: ItemId) -> usize {
         let item = &self.items[id.0];
         let contents = match &item.kind {
-            Kind::Function { body: Some(body), .. } => {
-                body.text.len() + 2 * body.types.len() + BYTES_EACH * body.relocations.len()
-            }
+            Kind::Function {
+                body: Some(body), ..
+            } => body.text.len() + 2 * body.types.len() + BYTES_EACH * body.relocations.len(),
             Kind::Function { ty, .. } => ty.len(),
             Kind::Data(Some(datum)) if datum.pointers.is_empty() => datum.bytes.len(),
             Kind::Data(Some(datum)) => datum.size as usize + BYTES_EACH * datum.pointers.len(),
             Kind::Data(None) | Kind::Global { .. } | Kind::Table { .. } | Kind::Alias { .. } => 0,
         };
-        let names = [Some(&*item.name), item.import_module, item.import_name, item.export_name];
+        let names = [
+            Some(&*item.name),
+            item.import_module,
+            item.import_name,
+            item.export_name,
+        ];
         BYTES_EACH + contents + names.into_iter().flatten().map(str::len).sum::<usize>()
     }
 
@@ -62,32 +73,61 @@ impl Unit<'_> {
         let item = &self.items[id.0];
         let symbol = self.symbol(id);
         match &item.kind {
-            Kind::Function { body: Some(body), .. } => with_code(body, |code| module.function(symbol, code)),
+            Kind::Function {
+                body: Some(body), ..
+            } => with_code(body, |code| module.function(symbol, code)),
             Kind::Data(Some(datum)) => {
                 module.data(symbol, &datum.bytes, datum.size, datum.alignment);
                 for pointer in &datum.pointers {
                     let target = self.symbol(pointer.target);
                     let base = pointer.base.map(|base| self.symbol(base));
-                    module.difference(symbol, pointer.offset, pointer.size, target, base, pointer.addend);
+                    module.difference(
+                        symbol,
+                        pointer.offset,
+                        pointer.size,
+                        target,
+                        base,
+                        pointer.addend,
+                    );
                 }
             }
-            &Kind::Global { ty, first: Some(bytes), .. } => module.global(symbol, ty, bytes),
-            &Kind::Table { ty, size, is_defined: true } => module.table(symbol, ty, size),
+            &Kind::Global {
+                ty,
+                first: Some(bytes),
+                ..
+            } => module.global(symbol, ty, bytes),
+            &Kind::Table {
+                ty,
+                size,
+                is_defined: true,
+            } => module.table(symbol, ty, size),
             &Kind::Alias { target, offset } => module.alias(symbol, self.symbol(target), offset),
             Kind::Data(None) if item.name == "__heap_base" => module.heap_base(symbol),
             Kind::Data(None) if item.is_used && item.name == Runtime::STACK_GUARD.to_string() => {
-                module.data(symbol, &FIRST_GUARD, FIRST_GUARD.len() as u32, FIRST_GUARD.len() as u32);
+                module.data(
+                    symbol,
+                    &FIRST_GUARD,
+                    FIRST_GUARD.len() as u32,
+                    FIRST_GUARD.len() as u32,
+                );
                 module.export(symbol, &item.name);
             }
             Kind::Function { ty, .. } if item.is_used && item.is_missing_protector_handler() => {
-                with_code(&self.trapping_body(ty)?, |code| module.function(symbol, code));
+                with_code(&self.trapping_body(ty)?, |code| {
+                    module.function(symbol, code)
+                });
             }
             _ if !item.is_used || item.linkage == Linkage::Weak && item.import_name.is_none() => {}
-            Kind::Function { ty, .. } => module.import_encoded(symbol, item.origin().0, item.origin().1, ty),
-            _ => bail!("`{}` is not defined, and a complete module imports only functions", item.name),
+            Kind::Function { ty, .. } => {
+                module.import_encoded(symbol, item.origin().0, item.origin().1, ty)
+            }
+            _ => bail!(
+                "`{}` is not defined, and a complete module imports only functions",
+                item.name
+            ),
         }
-        let can_leave =
-            !matches!(self.original(id).kind, Kind::Global { .. }) || self.target.has_feature("mutable-globals");
+        let can_leave = !matches!(self.original(id).kind, Kind::Global { .. })
+            || self.target.has_feature("mutable-globals");
         if item.is_defined() && (item.export_name.is_some() || !item.is_local() && can_leave) {
             module.export(symbol, item.export_name.unwrap_or(&item.name));
         }
@@ -96,7 +136,18 @@ impl Unit<'_> {
 }
 
 fn with_code(body: &Body, visit: impl FnOnce(&Code<'_>)) {
-    let relocations: Vec<_> = body.relocations.iter().copied().flat_map(Relocation::to_bytes).collect();
+    let relocations: Vec<_> = body
+        .relocations
+        .iter()
+        .copied()
+        .flat_map(Relocation::to_bytes)
+        .collect();
     let bytes = [&body.text[..], &body.types, &relocations].concat();
-    visit(&Code::packed(&bytes, body.text.len(), body.types.len(), body.relocations.len(), 0));
+    visit(&Code::packed(
+        &bytes,
+        body.text.len(),
+        body.types.len(),
+        body.relocations.len(),
+        0,
+    ));
 }

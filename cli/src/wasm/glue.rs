@@ -18,27 +18,45 @@ const NOTHING: Signature<'static> = Signature::new(&[], &[]);
 /// The parameters and the results of an encoded function type.
 fn lists(ty: &[u8]) -> Result<[Vec<Param>; 2]> {
     let (_, lists) = function_type(ty, 0).context("something that is not a function is called")?;
-    Ok(lists.map(|list| list.iter().map(|&byte| Param::new(type_named(byte))).collect()))
+    Ok(lists.map(|list| {
+        list.iter()
+            .map(|&byte| Param::new(type_named(byte)))
+            .collect()
+    }))
 }
 
 impl<'s> Unit<'s> {
     fn encoded(&self, signature: &Signature<'_>) -> Result<Vec<u8>> {
         let mut ty = vec![];
-        self.target.write_type(signature, &mut |byte| ty.push(byte))?;
+        self.target
+            .write_type(signature, &mut |byte| ty.push(byte))?;
         Ok(ty)
     }
 
-    fn build(&self, signature: &Signature<'_>, values: usize, fill: impl FnOnce(&mut Builder<'_>)) -> Result<Body> {
-        Synthesizer { target: &self.target, options: self.options }.compile(signature, values, fill, Body::of)
+    fn build(
+        &self,
+        signature: &Signature<'_>,
+        values: usize,
+        fill: impl FnOnce(&mut Builder<'_>),
+    ) -> Result<Body> {
+        Synthesizer {
+            target: &self.target,
+            options: self.options,
+        }
+        .compile(signature, values, fill, Body::of)
     }
 
     /// A function of type `ty` that only traps.
     pub(super) fn trapping_body(&self, ty: &[u8]) -> Result<Body> {
         let [params, results] = lists(ty)?;
-        self.build(&Signature::new(&params, &results), params.len() + results.len(), |b| {
-            b.trap();
-            b.unreachable();
-        })
+        self.build(
+            &Signature::new(&params, &results),
+            params.len() + results.len(),
+            |b| {
+                b.trap();
+                b.unreachable();
+            },
+        )
     }
 
     fn add_private(&mut self, purpose: &str, of: ItemId, kind: Kind<'s>) -> ItemId {
@@ -51,14 +69,21 @@ impl<'s> Unit<'s> {
     fn adapter(&self, outer: &[u8], callee: ItemId, inner: &[u8]) -> Result<Kind<'s>> {
         let [given, expected] = lists(outer)?;
         let [taken, returned] = lists(inner)?;
-        let agree = |one: &[Param], other: &[Param]| one.iter().zip(other).all(|(one, other)| one == other);
+        let agree =
+            |one: &[Param], other: &[Param]| one.iter().zip(other).all(|(one, other)| one == other);
         let values = given.len() + expected.len() + taken.len() + returned.len();
         self.build(&Signature::new(&given, &expected), values, |b| {
             if !agree(&given, &taken) || !agree(&expected, &returned) {
                 return b.unreachable();
             }
             let arguments: Vec<_> = (0..taken.len())
-                .map(|index| if index < given.len() { b.param(index) } else { b.constant(taken[index].ty(), &[0, 0]) })
+                .map(|index| {
+                    if index < given.len() {
+                        b.param(index)
+                    } else {
+                        b.constant(taken[index].ty(), &[0, 0])
+                    }
+                })
                 .collect();
             let address = b.symbol(self.symbol(callee), 0);
             let call = b.call(address, &Signature::new(&taken, &returned), &arguments);
@@ -90,7 +115,10 @@ impl<'s> Unit<'s> {
             *own = ty.into();
         }
         let Kind::Function { ty: own, .. } = &self.original(callee).kind else {
-            anyhow::bail!("`{}` is called, and WebAssembly cannot run data", self.items[callee.0].name);
+            anyhow::bail!(
+                "`{}` is called, and WebAssembly cannot run data",
+                self.items[callee.0].name
+            );
         };
         if own == ty {
             return Ok(callee);
@@ -114,13 +142,18 @@ impl<'s> Unit<'s> {
             for position in 0..body.relocations.len() {
                 let relocation = body.relocations[position];
                 let callee = match (use_of(&relocation)?, relocation.referent) {
-                    (Use::Call, Referent::Runtime(routine)) => *routines.entry(routine).or_insert_with(|| {
-                        unit.named(Item::new(
-                            routine.to_string(),
-                            Linkage::External,
-                            Kind::Function { ty: vec![], body: None },
-                        ))
-                    }),
+                    (Use::Call, Referent::Runtime(routine)) => {
+                        *routines.entry(routine).or_insert_with(|| {
+                            unit.named(Item::new(
+                                routine.to_string(),
+                                Linkage::External,
+                                Kind::Function {
+                                    ty: vec![],
+                                    body: None,
+                                },
+                            ))
+                        })
+                    }
                     (Use::Call, referent) if let Some(callee) = ItemId::of(referent) => callee,
                     _ => continue,
                 };
@@ -130,7 +163,8 @@ impl<'s> Unit<'s> {
             Ok(())
         })?;
         for position in 0..self.constructors.len() {
-            self.constructors[position].1 = self.callable(self.constructors[position].1, &plain, &mut adapters)?;
+            self.constructors[position].1 =
+                self.callable(self.constructors[position].1, &plain, &mut adapters)?;
         }
         for item in &mut self.items {
             if let (Kind::Function { ty, .. }, true) = (&mut item.kind, item.is_used)
@@ -147,7 +181,11 @@ impl<'s> Unit<'s> {
         let taking = |params| self.encoded(&Signature::new(params, &[Param::I32]));
         let short = taking(&[])?;
         let full = taking(&[Param::I32; 2])?;
-        let Some(&id) = self.names.get("main").filter(|_| !self.names.contains_key("__original_main")) else {
+        let Some(&id) = self
+            .names
+            .get("main")
+            .filter(|_| !self.names.contains_key("__original_main"))
+        else {
             return Ok(());
         };
         let main = &self.items[id.0];
@@ -169,8 +207,12 @@ impl<'s> Unit<'s> {
     pub(super) fn add_structors(&mut self, module: &Module<'s>) -> Result<()> {
         let is_kept = |structor: &&Structor| module.keeps(structor);
         let constructors = module.constructors.iter().filter(is_kept);
-        self.constructors.extend(constructors.map(|structor| (structor.priority, structor.function.into())));
-        for &Structor { priority, function, .. } in module.destructors.iter().filter(is_kept) {
+        self.constructors
+            .extend(constructors.map(|structor| (structor.priority, structor.function.into())));
+        for &Structor {
+            priority, function, ..
+        } in module.destructors.iter().filter(is_kept)
+        {
             let registration = self.registration(function.into())?;
             self.constructors.push((priority, registration));
         }
@@ -179,16 +221,33 @@ impl<'s> Unit<'s> {
     }
 
     fn registration(&mut self, destructor: ItemId) -> Result<ItemId> {
-        let callback =
-            self.adapter(&self.encoded(&Signature::new(&[Param::PTR], &[]))?, destructor, &self.encoded(&NOTHING)?)?;
+        let callback = self.adapter(
+            &self.encoded(&Signature::new(&[Param::PTR], &[]))?,
+            destructor,
+            &self.encoded(&NOTHING)?,
+        )?;
         let callback = self.add_private("callback", destructor, callback);
-        let at_exit =
-            self.named(Item::new("__cxa_atexit", Linkage::External, Kind::Function { ty: vec![], body: None }));
-        let handle = self.named(Item { is_hidden: true, ..Item::new("__dso_handle", Linkage::Weak, Kind::Data(None)) });
+        let at_exit = self.named(Item::new(
+            "__cxa_atexit",
+            Linkage::External,
+            Kind::Function {
+                ty: vec![],
+                body: None,
+            },
+        ));
+        let handle = self.named(Item {
+            is_hidden: true,
+            ..Item::new("__dso_handle", Linkage::Weak, Kind::Data(None))
+        });
         let registration = self.build(&NOTHING, 0, |b| {
-            let [at_exit, callback, handle] = [at_exit, callback, handle].map(|id| b.symbol(self.symbol(id), 0));
+            let [at_exit, callback, handle] =
+                [at_exit, callback, handle].map(|id| b.symbol(self.symbol(id), 0));
             let null = b.int(Type::PTR, 0);
-            b.call(at_exit, &Signature::new(&[Param::PTR; 3], &[Param::I32]), &[callback, null, handle]);
+            b.call(
+                at_exit,
+                &Signature::new(&[Param::PTR; 3], &[Param::I32]),
+                &[callback, null, handle],
+            );
             b.ret(&[]);
         })?;
         Ok(self.add_private("registration", destructor, function(registration)))

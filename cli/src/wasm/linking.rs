@@ -80,7 +80,13 @@ pub(super) fn relocation_section(
     let head = section.head().len();
     position.encode(&mut bytes);
     relocations.len().encode(&mut bytes);
-    for &Relocation { ty, offset, item, addend } in relocations {
+    for &Relocation {
+        ty,
+        offset,
+        item,
+        addend,
+    } in relocations
+    {
         let (number, has_addend) = ty.encoding();
         let index = if let RelocationType::TypeIndex(index) = ty {
             Some(index)
@@ -89,12 +95,17 @@ pub(super) fn relocation_section(
         };
         bytes.push(number);
         (head + offset).encode(&mut bytes);
-        index.context("internal error: a relocation has no symbol")?.encode(&mut bytes);
+        index
+            .context("internal error: a relocation has no symbol")?
+            .encode(&mut bytes);
         if has_addend {
             addend.encode(&mut bytes);
         }
     }
-    Ok(CustomSection { name: name.into(), data: bytes.into() })
+    Ok(CustomSection {
+        name: name.into(),
+        data: bytes.into(),
+    })
 }
 
 impl Unit<'_> {
@@ -110,7 +121,9 @@ impl Unit<'_> {
         }
         for &(priority, id) in &self.constructors {
             priority.encode(constructors.entry());
-            numbers.symbols[id.0].unwrap_or(0).encode(&mut constructors.bytes);
+            numbers.symbols[id.0]
+                .unwrap_or(0)
+                .encode(&mut constructors.bytes);
         }
         let comdats = self.comdats(numbers);
         let lists = [
@@ -122,12 +135,18 @@ impl Unit<'_> {
             bytes.push(subsection as u8);
             list.encoded().encode(&mut bytes);
         }
-        CustomSection { name: "linking".into(), data: bytes.into() }
+        CustomSection {
+            name: "linking".into(),
+            data: bytes.into(),
+        }
     }
 
     fn symbol_table(&self, numbers: &Numbers) -> SymbolTable {
         let mut table = SymbolTable::new();
-        let mut ids = self.ids().filter(|id| numbers.symbols[id.0].is_some()).collect::<Vec<_>>();
+        let mut ids = self
+            .ids()
+            .filter(|id| numbers.symbols[id.0].is_some())
+            .collect::<Vec<_>>();
         ids.sort_by_key(|id| numbers.symbols[id.0]);
         for id in ids {
             let item = &self.items[id.0];
@@ -135,7 +154,10 @@ impl Unit<'_> {
             let is_renamed = !item.is_defined() && item.import_name.is_some();
             let is_exported = item.is_defined() && item.export_name.is_some();
             let flags = [
-                (item.linkage == Linkage::Weak, SymbolTable::WASM_SYM_BINDING_WEAK),
+                (
+                    item.linkage == Linkage::Weak,
+                    SymbolTable::WASM_SYM_BINDING_WEAK,
+                ),
                 (item.is_local(), SymbolTable::WASM_SYM_BINDING_LOCAL),
                 (item.is_hidden, SymbolTable::WASM_SYM_VISIBILITY_HIDDEN),
                 (!item.is_defined(), SymbolTable::WASM_SYM_UNDEFINED),
@@ -144,16 +166,26 @@ impl Unit<'_> {
                 (item.is_retained, SymbolTable::WASM_SYM_NO_STRIP),
                 (self.original(id).is_thread_local, THREAD_LOCAL_SYMBOL),
             ];
-            let flags = flags.into_iter().filter_map(|(holds, flag)| holds.then_some(flag)).sum();
+            let flags = flags
+                .into_iter()
+                .filter_map(|(holds, flag)| holds.then_some(flag))
+                .sum();
             let name = (item.is_defined() || is_renamed).then_some(&*item.name);
-            let offset = if let Kind::Alias { offset, .. } = item.kind { offset as u32 } else { 0 };
+            let offset = if let Kind::Alias { offset, .. } = item.kind {
+                offset as u32
+            } else {
+                0
+            };
             match &self.original(id).kind {
                 Kind::Function { .. } | Kind::Alias { .. } => table.function(flags, index, name),
                 Kind::Global { .. } => table.global(flags, index, name),
                 Kind::Table { .. } => table.table(flags, index, name),
                 Kind::Data(datum) => {
-                    let place =
-                        datum.as_ref().map(|datum| DataSymbolDefinition { index, offset, size: datum.size - offset });
+                    let place = datum.as_ref().map(|datum| DataSymbolDefinition {
+                        index,
+                        offset,
+                        size: datum.size - offset,
+                    });
                     table.data(flags, &item.name, place)
                 }
             };
@@ -185,7 +217,11 @@ impl Unit<'_> {
 
     /// Tells the linker what the code uses, and whether it would go wrong in a shared memory.
     pub(super) fn features(&self) -> impl Iterator<Item = (u8, &'static str)> {
-        let used = self.target.feature_names().filter(|&name| name != "multivalue-abi").map(|name| (b'+', name));
+        let used = self
+            .target
+            .feature_names()
+            .filter(|&name| name != "multivalue-abi")
+            .map(|name| (b'+', name));
         used.chain(self.is_single_threaded.then_some((b'-', "shared-mem")))
     }
 
@@ -195,7 +231,10 @@ impl Unit<'_> {
             features.entry().push(prefix);
             name.encode(&mut features.bytes);
         }
-        CustomSection { name: "target_features".into(), data: features.encoded().into() }
+        CustomSection {
+            name: "target_features".into(),
+            data: features.encoded().into(),
+        }
     }
 }
 
@@ -208,7 +247,8 @@ pub(super) fn segment_name(item: &Item<'_>, name: &str, datum: &Datum<'_>) -> St
         (_, _, true) => ".bss",
         _ => ".data",
     };
-    item.section.map_or_else(|| format!("{prefix}.{name}"), str::to_owned)
+    item.section
+        .map_or_else(|| format!("{prefix}.{name}"), str::to_owned)
 }
 
 fn write_segment(item: &Item<'_>, datum: &Datum<'_>, bytes: &mut Vec<u8>) {
@@ -219,5 +259,9 @@ fn write_segment(item: &Item<'_>, datum: &Datum<'_>, bytes: &mut Vec<u8>) {
         (item.is_thread_local, THREAD_LOCAL_SEGMENT),
         (item.is_retained, RETAINED_SEGMENT),
     ];
-    flags.into_iter().filter_map(|(holds, flag)| holds.then_some(flag)).sum::<u32>().encode(bytes);
+    flags
+        .into_iter()
+        .filter_map(|(holds, flag)| holds.then_some(flag))
+        .sum::<u32>()
+        .encode(bytes);
 }

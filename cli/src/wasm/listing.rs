@@ -30,25 +30,46 @@ struct Listing<'l> {
 impl Writer<'_, '_> {
     pub(super) fn body(&mut self, body: &Body) -> Result<()> {
         let [mut locals, _] = value_types(body.ty(0))?;
-        let mut reader = Reader { bytes: &body.text, offset: 0 };
+        let mut reader = Reader {
+            bytes: &body.text,
+            offset: 0,
+        };
         let params = locals.len();
         let runs = reader.unsigned().unwrap_or(0);
         for (count, ty) in (0..runs).map_while(|_| reader.unsigned().zip(reader.byte())) {
-            locals.extend(std::iter::repeat_n(value_type(type_named(ty)), count as usize));
+            locals.extend(std::iter::repeat_n(
+                value_type(type_named(ty)),
+                count as usize,
+            ));
         }
         let scopes = vec![("function".into(), 0)];
         let relocations = &body.relocations[..];
-        let mut listing =
-            Listing { writer: self, body, relocations, locals, stack: vec![], scopes, out: String::new() };
+        let mut listing = Listing {
+            writer: self,
+            body,
+            relocations,
+            locals,
+            stack: vec![],
+            scopes,
+            out: String::new(),
+        };
         while reader.offset < body.text.len() {
             let start = reader.offset;
             let inst = reader.instruction();
-            listing.instruction(
-                &inst.with_context(|| format!("the instruction at offset {start:#x} cannot be printed"))?,
-            )?;
+            listing.instruction(&inst.with_context(|| {
+                format!("the instruction at offset {start:#x} cannot be printed")
+            })?)?;
         }
-        let Listing { locals, out, relocations, .. } = listing;
-        ensure!(relocations.is_empty(), "internal error: a relocation is in no instruction");
+        let Listing {
+            locals,
+            out,
+            relocations,
+            ..
+        } = listing;
+        ensure!(
+            relocations.is_empty(),
+            "internal error: a relocation is in no instruction"
+        );
         if locals.len() > params {
             writeln!(self.out, "\t.local\t{}", locals[params..].join(", "))?;
         }
@@ -60,9 +81,16 @@ impl Writer<'_, '_> {
 /// The type that the instruction of this name gives, if its name tells.
 fn result_type(mnemonic: &str) -> &'static str {
     let (shape, operation) = mnemonic.split_once('.').unwrap_or_default();
-    let lane = ["i64", "f32", "f64"].into_iter().find(|lane| shape.starts_with(lane)).unwrap_or("i32");
-    match (shape.contains('x') || shape == "v128", operation.split('_').next().unwrap_or_default()) {
-        (false, "eq" | "ne" | "lt" | "gt" | "le" | "ge" | "eqz") | (true, "any" | "all" | "bitmask") => "i32",
+    let lane = ["i64", "f32", "f64"]
+        .into_iter()
+        .find(|lane| shape.starts_with(lane))
+        .unwrap_or("i32");
+    match (
+        shape.contains('x') || shape == "v128",
+        operation.split('_').next().unwrap_or_default(),
+    ) {
+        (false, "eq" | "ne" | "lt" | "gt" | "le" | "ge" | "eqz")
+        | (true, "any" | "all" | "bitmask") => "i32",
         (false, _) | (true, "extract") => lane,
         (true, _) => "v128",
     }
@@ -91,7 +119,9 @@ impl Listing<'_> {
 
     /// Takes the relocation at `offset`, if there is one.
     fn relocation(&mut self, offset: usize) -> Option<Relocation> {
-        self.relocations.first().filter(|next| next.offset as usize == offset)?;
+        self.relocations
+            .first()
+            .filter(|next| next.offset as usize == offset)?;
         self.relocations.split_off_first().copied()
     }
 
@@ -104,7 +134,11 @@ impl Listing<'_> {
         let mnemonic = inst.to_string();
         let mut operands = vec![];
         let mut named = None;
-        let number = if let Some(Immediate::Number(number, _)) = inst.immediates[0] { number } else { 0 };
+        let number = if let Some(Immediate::Number(number, _)) = inst.immediates[0] {
+            number
+        } else {
+            0
+        };
         for immediate in inst.immediates.into_iter().flatten() {
             match immediate {
                 Immediate::Number(_, offset) if let Some(relocation) = self.relocation(offset) => {
@@ -117,15 +151,22 @@ impl Listing<'_> {
                 Immediate::Bytes(bytes) if bytes.len() < 16 => return self.float(bytes),
                 Immediate::Bytes(bytes) => operands.extend(bytes.iter().map(u8::to_string)),
                 Immediate::List(mut reader, count) => {
-                    let depths: Vec<_> = (0..count).map_while(|_| Some(reader.unsigned()?.to_string())).collect();
+                    let depths: Vec<_> = (0..count)
+                        .map_while(|_| Some(reader.unsigned()?.to_string()))
+                        .collect();
                     operands.push(format!("{{{}}}", depths.join(", ")));
                 }
             }
         }
-        let item = named.and_then(|named| ItemId::of(named.referent)).map(|id| &self.writer.unit.original(id).kind);
+        let item = named
+            .and_then(|named| ItemId::of(named.referent))
+            .map(|id| &self.writer.unit.original(id).kind);
         match (&*mnemonic, item) {
             ("end", _) => {
-                let (kind, height) = self.scopes.pop().context("internal error: a body has too many ends")?;
+                let (kind, height) = self
+                    .scopes
+                    .pop()
+                    .context("internal error: a body has too many ends")?;
                 self.stack.truncate(height);
                 self.line(&format!("end_{kind}"), "");
                 return Ok(());
@@ -146,16 +187,26 @@ impl Listing<'_> {
             ("local.get", _) => self.stack.extend(self.locals.get(number as usize)),
             ("local.set" | "br_if" | "br_table" | "drop", _) => self.apply(1, None),
             ("memory.copy" | "memory.fill", _) => self.apply(3, None),
-            ("global.get" | "table.get", Some(&(Kind::Global { ty, .. } | Kind::Table { ty, .. }))) => {
+            (
+                "global.get" | "table.get",
+                Some(&(Kind::Global { ty, .. } | Kind::Table { ty, .. })),
+            ) => {
                 self.apply(inst.arity().0, [value_type(ty)]);
             }
             _ if let Some(call) = named.filter(|_| mnemonic.contains("call")) => {
-                let ty = if let Some(Kind::Function { ty, .. }) = item { ty } else { self.body.ty(call.addend) };
+                let ty = if let Some(Kind::Function { ty, .. }) = item {
+                    ty
+                } else {
+                    self.body.ty(call.addend)
+                };
                 let [params, results] = value_types(ty)?;
                 self.apply(params.len() + usize::from(item.is_none()), results);
                 operands.extend(item.is_none().then(|| signature(ty)).transpose()?);
             }
-            _ => self.apply(inst.arity().0, (inst.arity().1 > 0).then(|| result_type(&mnemonic))),
+            _ => self.apply(
+                inst.arity().0,
+                (inst.arity().1 > 0).then(|| result_type(&mnemonic)),
+            ),
         }
         self.line(&mnemonic, &operands.join(", "));
         Ok(())
@@ -163,12 +214,16 @@ impl Listing<'_> {
 
     /// Nothing for the type of a call, which comes last, or for the table that a call means anyway.
     fn referent(&self, relocation: &Relocation) -> Result<Option<String>> {
-        let Some(id) = ItemId::of(relocation.referent).filter(|&id| id != self.writer.function_table) else {
+        let Some(id) =
+            ItemId::of(relocation.referent).filter(|&id| id != self.writer.function_table)
+        else {
             return Ok(None);
         };
         let (modifier, addend) = match self.writer.unit.relocation_type(use_of(relocation)?, id)? {
             _ if use_of(relocation)? == Use::Cell => ("@GOT", 0),
-            RelocationType::AccessOffset | RelocationType::AddressConstant => ("", relocation.addend),
+            RelocationType::AccessOffset | RelocationType::AddressConstant => {
+                ("", relocation.addend)
+            }
             RelocationType::RelativeAddressConstant => ("@MBREL", relocation.addend),
             RelocationType::RelativeFunctionConstant => ("@TBREL", 0),
             RelocationType::ThreadAddressConstant => ("@TLSREL", relocation.addend),
@@ -183,13 +238,27 @@ impl Listing<'_> {
                 anyhow::bail!("internal error: code has a relocation that names no operand")
             }
         };
-        Ok(Some(format!("{}{modifier}{}", self.writer.name(id)?, plus(addend.into()))))
+        Ok(Some(format!(
+            "{}{modifier}{}",
+            self.writer.name(id)?,
+            plus(addend.into())
+        )))
     }
 
     fn float(&mut self, bytes: &[u8]) -> Result<()> {
         let (ty, integer, number, bits) = match bytes.try_into() {
-            Ok(single) => ("f32", "i32", f32::from_le_bytes(single).into(), i32::from_le_bytes(single).into()),
-            Err(_) => ("f64", "i64", f64::from_le_bytes(bytes.try_into()?), i64::from_le_bytes(bytes.try_into()?)),
+            Ok(single) => (
+                "f32",
+                "i32",
+                f32::from_le_bytes(single).into(),
+                i32::from_le_bytes(single).into(),
+            ),
+            Err(_) => (
+                "f64",
+                "i64",
+                f64::from_le_bytes(bytes.try_into()?),
+                i64::from_le_bytes(bytes.try_into()?),
+            ),
         };
         match hexadecimal(number) {
             Some(text) => self.line(&format!("{ty}.const"), &format!("{text} # {number:?}")),
@@ -203,19 +272,34 @@ impl Listing<'_> {
     }
 
     fn select(&mut self) -> Result<()> {
-        let ty = *self.stack.iter().nth_back(1).context("internal error: a select has no operands")?;
+        let ty = *self
+            .stack
+            .iter()
+            .nth_back(1)
+            .context("internal error: a select has no operands")?;
         self.apply(3, [ty]);
         if !ty.ends_with("ref") {
             self.line(&format!("{ty}.select"), "");
             return Ok(());
         }
         // llvm-mc would encode a select with no type, which references may not have.
-        let [condition, other, chosen] = [0, 1, 2].map(|offset| (self.locals.len() + offset).to_string());
+        let [condition, other, chosen] =
+            [0, 1, 2].map(|offset| (self.locals.len() + offset).to_string());
         self.locals.extend(["i32", ty, ty]);
-        [&condition, &other, &chosen].into_iter().for_each(|local| self.line("local.set", local));
+        [&condition, &other, &chosen]
+            .into_iter()
+            .for_each(|local| self.line("local.set", local));
         self.line("local.get", &condition);
-        let lines = [("if", ty), ("  local.get", &chosen), ("else", ""), ("  local.get", &other), ("end_if", "")];
-        lines.into_iter().for_each(|(mnemonic, operand)| self.line(mnemonic, operand));
+        let lines = [
+            ("if", ty),
+            ("  local.get", &chosen),
+            ("else", ""),
+            ("  local.get", &other),
+            ("end_if", ""),
+        ];
+        lines
+            .into_iter()
+            .for_each(|(mnemonic, operand)| self.line(mnemonic, operand));
         Ok(())
     }
 }

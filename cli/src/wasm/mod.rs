@@ -19,7 +19,9 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
 
 use anyhow::{Context, Result, ensure};
-use dagling_llvm::{Contents, FunctionReader, Global, GlobalId, Linkage, Module, Storage, Visibility};
+use dagling_llvm::{
+    Contents, FunctionReader, Global, GlobalId, Linkage, Module, Storage, Visibility,
+};
 use dagling_targets::wasm::{Use, function_type};
 use dagling_targets::{Code, Level, Options, Referent, Relocation, Symbol, Type, Wasm};
 
@@ -33,7 +35,11 @@ struct ItemId(usize);
 
 impl ItemId {
     fn of(referent: Referent) -> Option<Self> {
-        if let Referent::Symbol(symbol) = referent { Some(Self(symbol.index() as usize)) } else { None }
+        if let Referent::Symbol(symbol) = referent {
+            Some(Self(symbol.index() as usize))
+        } else {
+            None
+        }
     }
 }
 
@@ -53,7 +59,11 @@ struct Body {
 
 impl Body {
     fn of(code: &Code<'_>) -> Self {
-        Self { text: code.text().into(), types: code.constants().into(), relocations: code.relocations().collect() }
+        Self {
+            text: code.text().into(),
+            types: code.constants().into(),
+            relocations: code.relocations().collect(),
+        }
     }
 
     /// The function type at `offset`. The first is the body's own.
@@ -143,20 +153,44 @@ impl<'s> Item<'s> {
     /// The item for `global`, with no contents yet.
     fn of(global: &Global<'s>) -> Result<Self> {
         let text = |bytes: &'s [u8]| {
-            str::from_utf8(bytes).with_context(|| format!("the name `{:.100}` is not UTF-8", bytes.escape_ascii()))
+            str::from_utf8(bytes)
+                .with_context(|| format!("the name `{:.100}` is not UTF-8", bytes.escape_ascii()))
         };
-        ensure!(global.type_prefix.is_none(), "WebAssembly has no place before a function for `!func_sanitize`");
+        ensure!(
+            global.type_prefix.is_none(),
+            "WebAssembly has no place before a function for `!func_sanitize`"
+        );
         let is_defined = !matches!(global.contents, Contents::Declared);
         let kind = match (global.contents, global.storage) {
-            _ if global.is_function() => Kind::Function { ty: vec![], body: None },
-            (Contents::Alias { target, offset }, _) => Kind::Alias { target: target.into(), offset: offset as i32 },
+            _ if global.is_function() => Kind::Function {
+                ty: vec![],
+                body: None,
+            },
+            (Contents::Alias { target, offset }, _) => Kind::Alias {
+                target: target.into(),
+                offset: offset as i32,
+            },
             (_, Storage::Memory) => Kind::Data(None),
-            (_, Storage::Global(ty)) => Kind::Global { ty, is_mutable: true, first: None },
-            (_, Storage::Table(ty, size)) => Kind::Table { ty, size, is_defined },
+            (_, Storage::Global(ty)) => Kind::Global {
+                ty,
+                is_mutable: true,
+                first: None,
+            },
+            (_, Storage::Table(ty, size)) => Kind::Table {
+                ty,
+                size,
+                is_defined,
+            },
         };
         // The format has no common symbols, and weak ones merge just as well.
-        let linkage = if global.linkage == Linkage::Common { Linkage::Weak } else { global.linkage };
-        let [import_module, import_name, export_name] = global.outside_names().map(|name| name.map(text).transpose());
+        let linkage = if global.linkage == Linkage::Common {
+            Linkage::Weak
+        } else {
+            global.linkage
+        };
+        let [import_module, import_name, export_name] = global
+            .outside_names()
+            .map(|name| name.map(text).transpose());
         Ok(Self {
             is_hidden: global.visibility == Visibility::Hidden,
             is_retained: global.is_retained,
@@ -177,7 +211,9 @@ impl<'s> Item<'s> {
 
     fn is_defined(&self) -> bool {
         match self.kind {
-            Kind::Function { body: None, .. } | Kind::Data(None) | Kind::Global { first: None, .. } => false,
+            Kind::Function { body: None, .. }
+            | Kind::Data(None)
+            | Kind::Global { first: None, .. } => false,
             Kind::Table { is_defined, .. } => is_defined,
             _ => true,
         }
@@ -189,7 +225,10 @@ impl<'s> Item<'s> {
 
     /// The module and the name to import it from.
     fn origin(&self) -> (&str, &str) {
-        (self.import_module.unwrap_or("env"), self.import_name.unwrap_or(&self.name))
+        (
+            self.import_module.unwrap_or("env"),
+            self.import_name.unwrap_or(&self.name),
+        )
     }
 }
 
@@ -233,26 +272,44 @@ impl<'s> Unit<'s> {
 
     pub(crate) fn define(&mut self, compiled: &Compiled<'_>) {
         // Nothing may jump to a block that is gone, so any address but null serves.
-        compiled.labels.iter().for_each(|(label, number)| self.labels[label.index()] = number.unwrap_or(1));
+        compiled
+            .labels
+            .iter()
+            .for_each(|(label, number)| self.labels[label.index()] = number.unwrap_or(1));
         self.is_single_threaded |= compiled.is_single_threaded;
         self.items[compiled.id.index()].kind = function(Body::of(&compiled.code));
     }
 
     /// Adds all that is not the body of a function, once each of those is defined.
-    pub fn finish(&mut self, module: &mut Module<'s>, reader: &mut FunctionReader<'s>, path: &str) -> Result<()> {
-        self.add_variables(module).with_context(|| path.to_owned())?;
+    pub fn finish(
+        &mut self,
+        module: &mut Module<'s>,
+        reader: &mut FunctionReader<'s>,
+        path: &str,
+    ) -> Result<()> {
+        self.add_variables(module)
+            .with_context(|| path.to_owned())?;
         self.add_structors(module)?;
         self.find_uses();
-        self.add_custom_sections(module).with_context(|| path.to_owned())?;
+        self.add_custom_sections(module)
+            .with_context(|| path.to_owned())?;
         for id in (0..module.globals.len() as u32).map(GlobalId) {
-            let Item { kind: Kind::Function { ty, body: None }, is_used: true, .. } = &mut self.items[id.index()]
+            let Item {
+                kind: Kind::Function { ty, body: None },
+                is_used: true,
+                ..
+            } = &mut self.items[id.index()]
             else {
                 continue;
             };
-            let signature = reader.signature_of(module, id).map_err(|error| describe(&error, path, None))?;
+            let signature = reader
+                .signature_of(module, id)
+                .map_err(|error| describe(&error, path, None))?;
             // C's `f()` says nothing about the parameters, so the first call decides.
             if signature.fixed_params != Some(0) {
-                self.target.write_type(&signature, &mut |byte| ty.push(byte)).with_context(|| path.to_owned())?;
+                self.target
+                    .write_type(&signature, &mut |byte| ty.push(byte))
+                    .with_context(|| path.to_owned())?;
             }
         }
         self.adapt_calls()?;
@@ -273,14 +330,22 @@ impl<'s> Unit<'s> {
     /// Marks the item with the name of `otherwise` as used, and first adds `otherwise` if there is
     /// none.
     fn named(&mut self, otherwise: Item<'s>) -> ItemId {
-        let id = self.names.get(&otherwise.name).copied().unwrap_or_else(|| self.add(otherwise));
+        let id = self
+            .names
+            .get(&otherwise.name)
+            .copied()
+            .unwrap_or_else(|| self.add(otherwise));
         self.items[id.0].is_used = true;
         id
     }
 
     /// The target of `id` if it is an alias, or else the item itself.
     fn original(&self, id: ItemId) -> &Item<'s> {
-        &self.items[if let Kind::Alias { target, .. } = self.items[id.0].kind { target.0 } else { id.0 }]
+        &self.items[if let Kind::Alias { target, .. } = self.items[id.0].kind {
+            target.0
+        } else {
+            id.0
+        }]
     }
 
     fn is_function(&self, id: ItemId) -> bool {
@@ -300,12 +365,19 @@ impl<'s> Unit<'s> {
     }
 
     /// Lets `edit` change each body, those that it adds included.
-    fn edit_bodies(&mut self, mut edit: impl FnMut(&mut Self, &mut Body) -> Result<()>) -> Result<()> {
+    fn edit_bodies(
+        &mut self,
+        mut edit: impl FnMut(&mut Self, &mut Body) -> Result<()>,
+    ) -> Result<()> {
         let mut position = 0;
         while let Some(item) = self.items.get_mut(position) {
-            if let Kind::Function { body: Some(body), .. } = &mut item.kind {
+            if let Kind::Function {
+                body: Some(body), ..
+            } = &mut item.kind
+            {
                 let mut taken = std::mem::take(body);
-                edit(self, &mut taken).with_context(|| format!("in `{}`", self.items[position].name))?;
+                edit(self, &mut taken)
+                    .with_context(|| format!("in `{}`", self.items[position].name))?;
                 self.items[position].kind = function(taken);
             }
             position += 1;
@@ -317,25 +389,43 @@ impl<'s> Unit<'s> {
         let mut used: Vec<_> = self.constructors.iter().map(|&(_, id)| id).collect();
         for item in &self.items {
             match &item.kind {
-                Kind::Function { body: Some(body), .. } => {
-                    used.extend(body.relocations.iter().filter_map(|relocation| ItemId::of(relocation.referent)));
+                Kind::Function {
+                    body: Some(body), ..
+                } => {
+                    used.extend(
+                        body.relocations
+                            .iter()
+                            .filter_map(|relocation| ItemId::of(relocation.referent)),
+                    );
                 }
                 Kind::Data(Some(datum)) => {
                     used.extend(
-                        datum.pointers.iter().flat_map(|pointer| pointer.base.into_iter().chain([pointer.target])),
+                        datum
+                            .pointers
+                            .iter()
+                            .flat_map(|pointer| pointer.base.into_iter().chain([pointer.target])),
                     );
                 }
                 // An alias needs the address of a variable, and keeps no function alive by itself.
-                &Kind::Alias { target, .. } => used.extend((!self.is_function(target)).then_some(target)),
-                Kind::Function { body: None, .. } | Kind::Data(None) | Kind::Global { .. } | Kind::Table { .. } => {}
+                &Kind::Alias { target, .. } => {
+                    used.extend((!self.is_function(target)).then_some(target))
+                }
+                Kind::Function { body: None, .. }
+                | Kind::Data(None)
+                | Kind::Global { .. }
+                | Kind::Table { .. } => {}
             }
         }
-        used.into_iter().for_each(|id| self.items[id.0].is_used = true);
+        used.into_iter()
+            .for_each(|id| self.items[id.0].is_used = true);
     }
 }
 
 fn function<'s>(body: Body) -> Kind<'s> {
-    Kind::Function { ty: body.ty(0).into(), body: Some(body) }
+    Kind::Function {
+        ty: body.ty(0).into(),
+        body: Some(body),
+    }
 }
 
 fn use_of(relocation: &Relocation) -> Result<Use> {

@@ -10,7 +10,9 @@ use anyhow::{Context, Result, bail, ensure};
 use dagling_llvm::Linkage;
 use dagling_targets::wasm::{Use, padded};
 use dagling_targets::{Referent, Type};
-use wasm_encoder::{Encode, GlobalType, ImportSection, InstructionSink, RefType, TableType, ValType};
+use wasm_encoder::{
+    Encode, GlobalType, ImportSection, InstructionSink, RefType, TableType, ValType,
+};
 
 use super::{Body, Item, ItemId, Kind, Unit, use_of};
 
@@ -69,8 +71,15 @@ impl<'s> Unit<'s> {
     /// Adds the items that only an object names. Returns the table of functions, the numbers and
     /// the imports.
     pub(super) fn prepare(&mut self) -> Result<(ItemId, Numbers, ImportSection)> {
-        let table = Kind::Table { ty: Type::FUNCREF, size: 0, is_defined: false };
-        let table = self.named(Item { is_retained: true, ..Item::new(FUNCTION_TABLE, Linkage::External, table) });
+        let table = Kind::Table {
+            ty: Type::FUNCREF,
+            size: 0,
+            is_defined: false,
+        };
+        let table = self.named(Item {
+            is_retained: true,
+            ..Item::new(FUNCTION_TABLE, Linkage::External, table)
+        });
         let mut cells = vec![];
         self.edit_bodies(|unit, body| unit.name_referents(body, table, &mut cells))?;
 
@@ -82,9 +91,22 @@ impl<'s> Unit<'s> {
 
     /// Points each relocation of `body` at an item, adding those that only the linker defines.
     /// Items that are reached through an imported address are added to `cells`.
-    fn name_referents(&mut self, body: &mut Body, table: ItemId, cells: &mut Vec<ItemId>) -> Result<()> {
+    fn name_referents(
+        &mut self,
+        body: &mut Body,
+        table: ItemId,
+        cells: &mut Vec<ItemId>,
+    ) -> Result<()> {
         let global = |name: &'static str, is_mutable| {
-            Item::new(name, Linkage::External, Kind::Global { ty: Type::I32, is_mutable, first: None })
+            Item::new(
+                name,
+                Linkage::External,
+                Kind::Global {
+                    ty: Type::I32,
+                    is_mutable,
+                    first: None,
+                },
+            )
         };
         let mut text = vec![];
         let mut copied = 0;
@@ -96,10 +118,21 @@ impl<'s> Unit<'s> {
             let id = match use_of(relocation)? {
                 Use::StackPointer => self.named(global("__stack_pointer", true)),
                 Use::ThreadBase => self.named(global("__tls_base", true)),
-                Use::Base => self.named(global(if is_function { "__table_base" } else { "__memory_base" }, false)),
+                Use::Base => self.named(global(
+                    if is_function {
+                        "__table_base"
+                    } else {
+                        "__memory_base"
+                    },
+                    false,
+                )),
                 Use::FunctionTable => table,
                 Use::CallTable => {
-                    let kind = Kind::Table { ty: Type::FUNCREF, size: 1, is_defined: true };
+                    let kind = Kind::Table {
+                        ty: Type::FUNCREF,
+                        size: 1,
+                        is_defined: true,
+                    };
                     self.named(Item::new("__funcref_call_table", Linkage::Weak, kind))
                 }
                 Use::Cell => {
@@ -109,7 +142,9 @@ impl<'s> Unit<'s> {
                 // The relocation of a function has no addend, so an instruction adds it.
                 Use::Address | Use::RelativeAddress if is_function && relocation.addend != 0 => {
                     text.extend(&body.text[std::mem::replace(&mut copied, end)..end]);
-                    InstructionSink::new(&mut text).i32_const(std::mem::take(&mut relocation.addend)).i32_add();
+                    InstructionSink::new(&mut text)
+                        .i32_const(std::mem::take(&mut relocation.addend))
+                        .i32_add();
                     continue;
                 }
                 _ => continue,
@@ -140,45 +175,77 @@ impl<'s> Unit<'s> {
         for &id in cells {
             if let std::collections::hash_map::Entry::Vacant(cell) = numbers.cells.entry(id) {
                 cell.insert(globals.next().unwrap_or(0));
-                let module = if self.is_function(id) { "GOT.func" } else { "GOT.mem" };
-                imports.import(module, &self.items[id.0].name, self.global_type(Type::I32, true)?);
+                let module = if self.is_function(id) {
+                    "GOT.func"
+                } else {
+                    "GOT.mem"
+                };
+                imports.import(
+                    module,
+                    &self.items[id.0].name,
+                    self.global_type(Type::I32, true)?,
+                );
             }
         }
-        let imported =
-            self.ids().filter(|id| !self.items[id.0].is_defined() && self.items[id.0].is_used && *id != table);
-        let defined = self.ids().filter(|id| self.items[id.0].is_defined() && *id != table);
+        let imported = self.ids().filter(|id| {
+            !self.items[id.0].is_defined() && self.items[id.0].is_used && *id != table
+        });
+        let defined = self
+            .ids()
+            .filter(|id| self.items[id.0].is_defined() && *id != table);
         // Without reference types, code means the first table.
         for id in [table].into_iter().chain(imported).chain(defined) {
             let item = &self.items[id.0];
             let (counter, ty) = match item.kind {
-                Kind::Function { ref ty, .. } => {
-                    (&mut functions, wasm_encoder::EntityType::Function(numbers.type_index(ty)))
-                }
+                Kind::Function { ref ty, .. } => (
+                    &mut functions,
+                    wasm_encoder::EntityType::Function(numbers.type_index(ty)),
+                ),
                 Kind::Global { ty, is_mutable, .. } => (
                     &mut globals,
-                    self.global_type(ty, is_mutable).with_context(|| format!("in `{}`", item.name))?.into(),
+                    self.global_type(ty, is_mutable)
+                        .with_context(|| format!("in `{}`", item.name))?
+                        .into(),
                 ),
                 Kind::Table { ty, size, .. } if has_references || id == table => {
                     (&mut tables, table_type(ty, size).into())
                 }
-                Kind::Table { .. } => bail!("the table `{}` needs the `reference-types` feature", item.name),
+                Kind::Table { .. } => bail!(
+                    "the table `{}` needs the `reference-types` feature",
+                    item.name
+                ),
                 Kind::Data(_) | Kind::Alias { .. } => {
-                    numbers.indices[id.0] =
-                        if let Kind::Data(Some(_)) = item.kind { segments.next().unwrap_or(0) } else { 0 };
+                    numbers.indices[id.0] = if let Kind::Data(Some(_)) = item.kind {
+                        segments.next().unwrap_or(0)
+                    } else {
+                        0
+                    };
                     numbers.symbols[id.0] = symbols.next();
                     continue;
                 }
             };
             numbers.indices[id.0] = counter.next().unwrap_or(0);
-            numbers.symbols[id.0] = if id == table && !has_references { None } else { symbols.next() };
+            numbers.symbols[id.0] = if id == table && !has_references {
+                None
+            } else {
+                symbols.next()
+            };
             if !item.is_defined() {
                 imports.import(item.origin().0, item.origin().1, ty);
             }
         }
         for (id, item) in self.ids().zip(&self.items) {
             if let Kind::Alias { target, offset } = item.kind {
-                let size = if let Kind::Data(Some(datum)) = &self.items[target.0].kind { datum.size } else { 0 };
-                ensure!(offset as u32 <= size, "the alias `{}` lies outside what it names", item.name);
+                let size = if let Kind::Data(Some(datum)) = &self.items[target.0].kind {
+                    datum.size
+                } else {
+                    0
+                };
+                ensure!(
+                    offset as u32 <= size,
+                    "the alias `{}` lies outside what it names",
+                    item.name
+                );
                 numbers.indices[id.0] = numbers.indices[target.0];
             }
         }
@@ -186,7 +253,10 @@ impl<'s> Unit<'s> {
     }
 
     pub(super) fn global_type(&self, ty: Type, mutable: bool) -> Result<GlobalType> {
-        ensure!(self.target.can_hold(ty), "a global cannot have the type {ty} with these features");
+        ensure!(
+            self.target.can_hold(ty),
+            "a global cannot have the type {ty} with these features"
+        );
         let val_type = match ty.without_pointers(Type::I32) {
             Type::I32 => ValType::I32,
             Type::I64 => ValType::I64,
@@ -197,11 +267,25 @@ impl<'s> Unit<'s> {
             ty if ty.is_vector() => ValType::V128,
             _ => bail!("internal error: WebAssembly has no type for {ty}"),
         };
-        Ok(GlobalType { val_type, mutable, shared: false })
+        Ok(GlobalType {
+            val_type,
+            mutable,
+            shared: false,
+        })
     }
 }
 
 pub(super) fn table_type(ty: Type, size: u32) -> TableType {
-    let element_type = if ty == Type::FUNCREF { RefType::FUNCREF } else { RefType::EXTERNREF };
-    TableType { element_type, table64: false, minimum: size.into(), maximum: None, shared: false }
+    let element_type = if ty == Type::FUNCREF {
+        RefType::FUNCREF
+    } else {
+        RefType::EXTERNREF
+    };
+    TableType {
+        element_type,
+        table64: false,
+        minimum: size.into(),
+        maximum: None,
+        shared: false,
+    }
 }

@@ -6,8 +6,8 @@
 use anyhow::{Context, Result, bail, ensure};
 use dagling_targets::wasm::{Use, padded};
 use wasm_encoder::{
-    ConstExpr, Encode, ExportKind, ExportSection, FunctionSection, GlobalSection, HeapType, MemoryType, Module,
-    RawSection, SectionId, TableSection, ValType,
+    ConstExpr, Encode, ExportKind, ExportSection, FunctionSection, GlobalSection, HeapType,
+    MemoryType, Module, RawSection, SectionId, TableSection, ValType,
 };
 
 use super::linking::{self, Relocation, RelocationType};
@@ -31,47 +31,103 @@ impl Unit<'_> {
         for (id, item) in self.ids().zip(&self.items) {
             let within = || format!("in `{}`", item.name);
             match &item.kind {
-                Kind::Function { ty, body: Some(body) } => {
+                Kind::Function {
+                    ty,
+                    body: Some(body),
+                } => {
                     functions.function(numbers.type_index(ty));
-                    self.write_body(body, &mut numbers, &mut code, &mut in_code).with_context(within)?;
-                    item.export_name.map(|name| exports.export(name, ExportKind::Func, numbers.indices[id.0]));
+                    self.write_body(body, &mut numbers, &mut code, &mut in_code)
+                        .with_context(within)?;
+                    item.export_name
+                        .map(|name| exports.export(name, ExportKind::Func, numbers.indices[id.0]));
                 }
                 Kind::Data(Some(datum)) => {
                     let address = memory_bytes.next_multiple_of(datum.alignment.into());
                     memory_bytes = address + u64::from(datum.size);
-                    ensure!(memory_bytes <= i32::MAX as u64, "the variables pass the limit of 2 GiB");
-                    self.write_segment(id, datum, address as i32, &mut data, &mut in_data).with_context(within)?;
+                    ensure!(
+                        memory_bytes <= i32::MAX as u64,
+                        "the variables pass the limit of 2 GiB"
+                    );
+                    self.write_segment(id, datum, address as i32, &mut data, &mut in_data)
+                        .with_context(within)?;
                 }
-                &Kind::Global { ty, is_mutable, first: Some(bytes) } => {
+                &Kind::Global {
+                    ty,
+                    is_mutable,
+                    first: Some(bytes),
+                } => {
                     let ty = self.global_type(ty, is_mutable).with_context(within)?;
                     let is_linkable = !matches!(ty.val_type, ValType::V128 | ValType::FUNCREF);
-                    ensure!(is_linkable, "wasm-ld cannot link `{}`, a global that is a vector or a funcref", item.name);
+                    ensure!(
+                        is_linkable,
+                        "wasm-ld cannot link `{}`, a global that is a vector or a funcref",
+                        item.name
+                    );
                     globals.global(ty, &constant(ty.val_type, bytes)?);
                 }
-                &Kind::Table { ty, size, is_defined: true } => _ = tables.table(table_type(ty, size)),
+                &Kind::Table {
+                    ty,
+                    size,
+                    is_defined: true,
+                } => _ = tables.table(table_type(ty, size)),
                 // What is imported, or is another name, has no contents.
                 Kind::Function { body: None, .. }
                 | Kind::Data(None)
                 | Kind::Global { first: None, .. }
-                | Kind::Table { is_defined: false, .. }
+                | Kind::Table {
+                    is_defined: false, ..
+                }
                 | Kind::Alias { .. } => {}
             }
         }
         let minimum = memory_bytes.div_ceil(PAGE_BYTES);
-        let memory = MemoryType { minimum, maximum: None, memory64: false, shared: false, page_size_log2: None };
+        let memory = MemoryType {
+            minimum,
+            maximum: None,
+            memory64: false,
+            shared: false,
+            page_size_log2: None,
+        };
         imports.import("env", "__linear_memory", memory);
 
         // Relocations name a section by its position.
         const CODE_POSITION: u32 = 6;
         let mut module = Module::new();
-        module.section(&RawSection { id: SectionId::Type.into(), data: &numbers.types.encoded() });
-        module.section(&imports).section(&functions).section(&tables).section(&globals).section(&exports);
-        module.section(&RawSection { id: SectionId::Code.into(), data: &code.encoded() });
-        module.section(&RawSection { id: SectionId::Data.into(), data: &data.encoded() });
-        self.encoded_custom_sections().for_each(|section| _ = module.section(&section));
+        module.section(&RawSection {
+            id: SectionId::Type.into(),
+            data: &numbers.types.encoded(),
+        });
+        module
+            .section(&imports)
+            .section(&functions)
+            .section(&tables)
+            .section(&globals)
+            .section(&exports);
+        module.section(&RawSection {
+            id: SectionId::Code.into(),
+            data: &code.encoded(),
+        });
+        module.section(&RawSection {
+            id: SectionId::Data.into(),
+            data: &data.encoded(),
+        });
+        self.encoded_custom_sections()
+            .for_each(|section| _ = module.section(&section));
         module.section(&self.linking_section(&numbers));
-        module.section(&linking::relocation_section("reloc.CODE", CODE_POSITION, &code, &in_code, &numbers)?);
-        module.section(&linking::relocation_section("reloc.DATA", CODE_POSITION + 1, &data, &in_data, &numbers)?);
+        module.section(&linking::relocation_section(
+            "reloc.CODE",
+            CODE_POSITION,
+            &code,
+            &in_code,
+            &numbers,
+        )?);
+        module.section(&linking::relocation_section(
+            "reloc.DATA",
+            CODE_POSITION + 1,
+            &data,
+            &in_data,
+            &numbers,
+        )?);
         module.section(&self.features_section());
         Ok(module.finish())
     }
@@ -93,16 +149,30 @@ impl Unit<'_> {
             let Some(id) = ItemId::of(relocation.referent) else {
                 let index = numbers.type_index(body.ty(addend));
                 code.bytes[offset..][..padded(0).len()].copy_from_slice(&padded(index.into()));
-                found.push(Relocation { ty: TypeIndex(index), offset, item: None, addend: 0 });
+                found.push(Relocation {
+                    ty: TypeIndex(index),
+                    offset,
+                    item: None,
+                    addend: 0,
+                });
                 continue;
             };
             let kind = use_of(relocation)?;
             let ty = self.relocation_type(kind, id)?;
             if let FunctionIndex | GlobalIndex | TableIndex = ty {
-                let index = if kind == Use::Cell { numbers.cells[&id] } else { numbers.indices[id.0] };
+                let index = if kind == Use::Cell {
+                    numbers.cells[&id]
+                } else {
+                    numbers.indices[id.0]
+                };
                 code.bytes[offset..][..padded(0).len()].copy_from_slice(&padded(index.into()));
             }
-            found.push(Relocation { ty, offset, item: Some(id), addend });
+            found.push(Relocation {
+                ty,
+                offset,
+                item: Some(id),
+                addend,
+            });
         }
         Ok(())
     }
@@ -115,16 +185,27 @@ impl Unit<'_> {
             (Use::Address, Kind::Function { .. }) => FunctionConstant,
             (Use::RelativeAddress, Kind::Function { .. }) => RelativeFunctionConstant,
             (Use::Offset, Kind::Function { .. }) => {
-                bail!("WebAssembly cannot read or write the function `{}`", item.name)
+                bail!(
+                    "WebAssembly cannot read or write the function `{}`",
+                    item.name
+                )
             }
             (Use::Offset, Kind::Data(_)) if !item.is_thread_local => AccessOffset,
             (Use::Address, Kind::Data(_)) if !item.is_thread_local => AddressConstant,
-            (Use::RelativeAddress, Kind::Data(_)) if !item.is_thread_local => RelativeAddressConstant,
+            (Use::RelativeAddress, Kind::Data(_)) if !item.is_thread_local => {
+                RelativeAddressConstant
+            }
             (Use::ThreadAddress, Kind::Data(_)) if item.is_thread_local => ThreadAddressConstant,
             (Use::Cell, Kind::Data(_) | Kind::Function { .. }) => GlobalIndex,
-            (Use::Global | Use::Base | Use::ThreadBase | Use::StackPointer, Kind::Global { .. }) => GlobalIndex,
+            (
+                Use::Global | Use::Base | Use::ThreadBase | Use::StackPointer,
+                Kind::Global { .. },
+            ) => GlobalIndex,
             (Use::Table | Use::FunctionTable | Use::CallTable, Kind::Table { .. }) => TableIndex,
-            _ => bail!("`{}` is used as another kind of thing than it is", item.name),
+            _ => bail!(
+                "`{}` is used as another kind of thing than it is",
+                item.name
+            ),
         })
     }
 
@@ -141,19 +222,36 @@ impl Unit<'_> {
         ConstExpr::i32_const(address).encode(bytes);
         datum.size.encode(bytes);
         let start = bytes.len();
-        bytes.try_reserve(datum.size as usize).context("out of memory for a section")?;
+        bytes
+            .try_reserve(datum.size as usize)
+            .context("out of memory for a section")?;
         bytes.extend(datum.bytes.iter());
         bytes.resize(start + datum.size as usize, 0);
         for pointer in &datum.pointers {
             let (ty, addend) = self.pointer_type(id, pointer)?;
-            found.push(Relocation { ty, offset: start + pointer.offset as usize, item: Some(pointer.target), addend });
+            found.push(Relocation {
+                ty,
+                offset: start + pointer.offset as usize,
+                item: Some(pointer.target),
+                addend,
+            });
         }
         Ok(())
     }
 
     /// The relocation for `pointer`, which lies in `holder`, and its addend.
-    pub(super) fn pointer_type(&self, holder: ItemId, pointer: &Pointer) -> Result<(RelocationType, i32)> {
-        let Pointer { offset, size, target, base, addend } = *pointer;
+    pub(super) fn pointer_type(
+        &self,
+        holder: ItemId,
+        pointer: &Pointer,
+    ) -> Result<(RelocationType, i32)> {
+        let Pointer {
+            offset,
+            size,
+            target,
+            base,
+            addend,
+        } = *pointer;
         Ok(match (base, &self.original(target).kind) {
             _ if size < 4 => bail!("an address does not fit in {size} bytes"),
             _ if (addend != 0 || base.is_some()) && self.symbol(target).is_weak() => {
@@ -164,10 +262,14 @@ impl Unit<'_> {
             }
             (None, Kind::Function { .. }) if addend == 0 => (RelocationType::FunctionWord, 0),
             (None, Kind::Data(_)) => (RelocationType::AddressWord, addend),
-            (Some(base), Kind::Data(_)) if base == holder => {
-                (RelocationType::DistanceWord, addend.wrapping_add_unsigned(offset))
-            }
-            (None, _) => bail!("an object cannot hold this address of `{}`", self.items[target.0].name),
+            (Some(base), Kind::Data(_)) if base == holder => (
+                RelocationType::DistanceWord,
+                addend.wrapping_add_unsigned(offset),
+            ),
+            (None, _) => bail!(
+                "an object cannot hold this address of `{}`",
+                self.items[target.0].name
+            ),
             (Some(_), _) => bail!("an object cannot hold this difference of addresses"),
         })
     }
@@ -175,7 +277,9 @@ impl Unit<'_> {
 
 /// The constant whose bits start with `bytes`.
 fn constant(ty: ValType, bytes: &[u8]) -> Result<ConstExpr> {
-    let bits = u64::from_le_bytes(std::array::from_fn(|index| bytes.get(index).copied().unwrap_or(0)));
+    let bits = u64::from_le_bytes(std::array::from_fn(|index| {
+        bytes.get(index).copied().unwrap_or(0)
+    }));
     Ok(match ty {
         ValType::I32 => ConstExpr::i32_const(bits as i32),
         ValType::I64 => ConstExpr::i64_const(bits as i64),

@@ -5,7 +5,10 @@ use crate::{ARCHITECTURES, PRIMES, bytes, fail, folder_with, succeed};
 fn assemble(folder: &tempfile::TempDir, name: &str) {
     let text = String::from_utf8_lossy(&bytes(folder, &format!("{name}.s"))).into_owned();
     let (_, flags) = text.lines().next().unwrap().split_once("llvm-mc ").unwrap();
-    succeed(folder, &format!("llvm-mc-22 {flags} {name}.s -o assembled.o"));
+    succeed(
+        folder,
+        &format!("llvm-mc-22 {flags} {name}.s -o assembled.o"),
+    );
 }
 
 #[test]
@@ -18,10 +21,19 @@ fn the_text_has_mnemonics_labels_and_names() {
         ["call atoi", "jump:nt .L0_"],
     ];
     for (architecture, lines) in ARCHITECTURES.into_iter().zip(lines) {
-        succeed(&folder, &format!("dagling compile -filetype=asm -march={architecture} primes.ll"));
+        succeed(
+            &folder,
+            &format!("dagling compile -filetype=asm -march={architecture} primes.ll"),
+        );
         let text = String::from_utf8(bytes(&folder, "primes.s")).unwrap();
-        for line in lines.into_iter().chain(["\nis_prime:\n", "\t.asciz\t\"%d \"\n"]) {
-            assert!(text.contains(line), "{architecture} lacks `{line}`:\n{text}");
+        for line in lines
+            .into_iter()
+            .chain(["\nis_prime:\n", "\t.asciz\t\"%d \"\n"])
+        {
+            assert!(
+                text.contains(line),
+                "{architecture} lacks `{line}`:\n{text}"
+            );
         }
     }
 }
@@ -37,10 +49,14 @@ fn any_name_is_the_same_symbol_after_assembling() {
              define ptr @f{number}(ptr %p) {{\n call void @\"{name}\"()\n store ptr @\"{name}\", ptr %p\n ret ptr @\".L{name}\"\n}}\n"
         )
     };
-    let folder = folder_with(&[("odd.ll", &names.split('|').enumerate().map(define).collect::<String>())]);
+    let folder = folder_with(&[(
+        "odd.ll",
+        &names.split('|').enumerate().map(define).collect::<String>(),
+    )]);
     for architecture in ["x86-64", "aarch64", "hexagon"] {
         for model in ["pic", "static"] {
-            let line = format!("dagling compile odd.ll -march={architecture} -relocation-model={model}");
+            let line =
+                format!("dagling compile odd.ll -march={architecture} -relocation-model={model}");
             succeed(&folder, &line);
             succeed(&folder, &format!("{line} -filetype=asm"));
             assemble(&folder, "odd");
@@ -57,15 +73,34 @@ fn any_name_is_the_same_symbol_after_assembling() {
 fn what_assembly_cannot_say_is_an_error() {
     let rows = [
         ("x86-64", "@.Lx = global i32 0", "`.Lx`"),
-        ("hexagon", "@own = global i32 0, section \"own\"", "`own` is a label or a section"),
-        ("aarch64", "@x = global i32 0, section \"a\\22b\"", "cannot name the section"),
-        ("wasm32", "define void @\"a b\"() {\n ret void\n}", "cannot spell the name `a b`"),
+        (
+            "hexagon",
+            "@own = global i32 0, section \"own\"",
+            "`own` is a label or a section",
+        ),
+        (
+            "aarch64",
+            "@x = global i32 0, section \"a\\22b\"",
+            "cannot name the section",
+        ),
+        (
+            "wasm32",
+            "define void @\"a b\"() {\n ret void\n}",
+            "cannot spell the name `a b`",
+        ),
         ("wasm32", "@g = addrspace(1) global i32 5", "first value"),
     ];
     for (architecture, source, cause) in rows {
         let folder = folder_with(&[("f.ll", source)]);
-        succeed(&folder, &format!("dagling compile f.ll -march={architecture}"));
-        fail(&folder, &format!("dagling compile f.ll -march={architecture} -filetype=asm"), cause);
+        succeed(
+            &folder,
+            &format!("dagling compile f.ll -march={architecture}"),
+        );
+        fail(
+            &folder,
+            &format!("dagling compile f.ll -march={architecture} -filetype=asm"),
+            cause,
+        );
         assert!(!folder.path().join("f.s").exists());
     }
 }

@@ -8,14 +8,40 @@ use crate::{CALLER, LIBRARY, PRIMES, fail, folder_with, run, succeed};
 fn written_programs_print_what_compiled_ones_do() {
     let programs = Path::new(env!("CARGO_MANIFEST_DIR")).join("../host-tests/fixtures/programs");
     let read = |name: &str| std::fs::read_to_string(programs.join(name)).unwrap();
-    for name in ["aggregates", "arguments", "constants", "control", "intrinsics"] {
-        let folder = folder_with(&[("p.ll", &(read(&format!("{name}.ll")) + &read("support.inc")))]);
-        assert_eq!(succeed(&folder, "dagling run --interpret p.ll"), read(&format!("{name}.out")), "{name}");
+    for name in [
+        "aggregates",
+        "arguments",
+        "constants",
+        "control",
+        "intrinsics",
+    ] {
+        let folder = folder_with(&[(
+            "p.ll",
+            &(read(&format!("{name}.ll")) + &read("support.inc")),
+        )]);
+        assert_eq!(
+            succeed(&folder, "dagling run --interpret p.ll"),
+            read(&format!("{name}.out")),
+            "{name}"
+        );
     }
-    let folder =
-        folder_with(&[("primes.ll", PRIMES), ("count.ll", "define i32 @main(i32 %argc) {\n  ret i32 %argc\n}")]);
-    assert_eq!(succeed(&folder, "dagling run --interpret primes.ll 12"), "2 3 5 7 11 \n");
-    assert_eq!(run(&folder, "dagling run --interpret count.ll a b").status.code(), Some(3));
+    let folder = folder_with(&[
+        ("primes.ll", PRIMES),
+        (
+            "count.ll",
+            "define i32 @main(i32 %argc) {\n  ret i32 %argc\n}",
+        ),
+    ]);
+    assert_eq!(
+        succeed(&folder, "dagling run --interpret primes.ll 12"),
+        "2 3 5 7 11 \n"
+    );
+    assert_eq!(
+        run(&folder, "dagling run --interpret count.ll a b")
+            .status
+            .code(),
+        Some(3)
+    );
 }
 
 /// Counts down in two structs that change places, far past the limit on calls.
@@ -37,26 +63,64 @@ const TAIL_CALLS: &str = "
 
 #[test]
 fn required_tail_calls_take_no_stack() {
-    let folder = folder_with(&[("tail.ll", TAIL_CALLS), ("deep.ll", &TAIL_CALLS.replace("musttail ", ""))]);
-    assert_eq!(run(&folder, "dagling run --interpret tail.ll").status.code(), Some(42));
-    fail(&folder, "dagling run --interpret deep.ll", "limit of 100,000");
+    let folder = folder_with(&[
+        ("tail.ll", TAIL_CALLS),
+        ("deep.ll", &TAIL_CALLS.replace("musttail ", "")),
+    ]);
+    assert_eq!(
+        run(&folder, "dagling run --interpret tail.ll")
+            .status
+            .code(),
+        Some(42)
+    );
+    fail(
+        &folder,
+        "dagling run --interpret deep.ll",
+        "limit of 100,000",
+    );
 }
 
 #[test]
 fn refusals_name_their_cause() {
     let rows = [
-        ("call i32 @_setjmp(ptr null)", "declare i32 @_setjmp(ptr)", "cannot call `_setjmp`"),
-        ("call i32 @pthread_create(ptr null)", "declare i32 @pthread_create(ptr)", "cannot call `pthread_create`"),
-        ("call void @absent()", "declare void @absent()", "`absent` is defined neither"),
-        ("load volatile i32, ptr @x", "@x = thread_local global i32 0", "thread-local"),
+        (
+            "call i32 @_setjmp(ptr null)",
+            "declare i32 @_setjmp(ptr)",
+            "cannot call `_setjmp`",
+        ),
+        (
+            "call i32 @pthread_create(ptr null)",
+            "declare i32 @pthread_create(ptr)",
+            "cannot call `pthread_create`",
+        ),
+        (
+            "call void @absent()",
+            "declare void @absent()",
+            "`absent` is defined neither",
+        ),
+        (
+            "load volatile i32, ptr @x",
+            "@x = thread_local global i32 0",
+            "thread-local",
+        ),
         ("call i64 @llvm.readcyclecounter()", "", "only a target"),
         ("store volatile i32 0, ptr null", "", "null pointer"),
-        ("%n = load i32, ptr @x\n sdiv i32 1, %n", "@x = global i32 0", "division by zero"),
-        ("%p = alloca [70000000 x i8]\n store volatile i8 0, ptr %p", "", "limit of 64 MiB"),
+        (
+            "%n = load i32, ptr @x\n sdiv i32 1, %n",
+            "@x = global i32 0",
+            "division by zero",
+        ),
+        (
+            "%p = alloca [70000000 x i8]\n store volatile i8 0, ptr %p",
+            "",
+            "limit of 64 MiB",
+        ),
     ];
     for (statements, globals, cause) in rows {
-        let folder =
-            folder_with(&[("f.ll", &format!("define i32 @main() {{\n {statements}\n ret i32 0\n}}\n{globals}"))]);
+        let folder = folder_with(&[(
+            "f.ll",
+            &format!("define i32 @main() {{\n {statements}\n ret i32 0\n}}\n{globals}"),
+        )]);
         fail(&folder, "dagling run --interpret f.ll", cause);
     }
 }
@@ -84,12 +148,18 @@ const CALLBACKS: &str = r#"
 #[test]
 #[ignore = "needs clang-22"]
 fn c_and_its_library_call_each_other() {
-    let definitions = LIBRARY.replace("_Thread_local ", "").replace("return 1;", "return 2;");
+    let definitions = LIBRARY
+        .replace("_Thread_local ", "")
+        .replace("return 1;", "return 2;");
     let main = &CALLER[CALLER.find("int main").unwrap()..].replace("__start_own[0]", "kept");
     let folder = folder_with(&[("all.c", &format!("{definitions}{main}{CALLBACKS}"))]);
     for level in ["-O0", "-O2"] {
         succeed(&folder, &format!("clang-22 {level} -S -emit-llvm all.c"));
         let expected = "2.5 -1.5 b 1099511627778 42 6 5 two 49.5\n1 123 1.414 2.0 2 x end\n";
-        assert_eq!(succeed(&folder, "dagling run --interpret all.ll"), expected, "{level}");
+        assert_eq!(
+            succeed(&folder, "dagling run --interpret all.ll"),
+            expected,
+            "{level}"
+        );
     }
 }

@@ -19,7 +19,9 @@ const PRIMES: &str = include_str!("../../../examples/primes.ll");
 
 fn folder_with(files: &[(&str, &str)]) -> TempDir {
     let folder = tempfile::tempdir().unwrap();
-    files.iter().for_each(|(name, text)| fs::write(folder.path().join(name), text).unwrap());
+    files
+        .iter()
+        .for_each(|(name, text)| fs::write(folder.path().join(name), text).unwrap());
     folder
 }
 
@@ -31,13 +33,20 @@ fn run(folder: &TempDir, line: &str) -> Output {
         own if own.starts_with("./") => folder.path().join(own),
         tool => Path::new(tool).to_owned(),
     };
-    Command::new(program).args(words).current_dir(folder).output().expect(line)
+    Command::new(program)
+        .args(words)
+        .current_dir(folder)
+        .output()
+        .expect(line)
 }
 
 #[track_caller]
 fn succeed(folder: &TempDir, line: &str) -> String {
     let output = run(folder, line);
-    assert!(output.status.success() && output.stderr.is_empty(), "{line}: {output:?}");
+    assert!(
+        output.status.success() && output.stderr.is_empty(),
+        "{line}: {output:?}"
+    );
     String::from_utf8_lossy(&output.stdout).into_owned()
 }
 
@@ -58,9 +67,20 @@ fn bytes(folder: &TempDir, name: &str) -> Vec<u8> {
 fn run_passes_arguments_and_the_exit_status() {
     let count = "define i32 @main(i32 %argc) {\n  ret i32 %argc\n}";
     let folder = folder_with(&[("primes.ll", PRIMES), ("count.ll", count)]);
-    assert_eq!(succeed(&folder, "dagling run primes.ll 12"), "2 3 5 7 11 \n");
-    assert_eq!(succeed(&folder, "dagling run -O0 -arena 16384 primes.ll 6"), "2 3 5 \n");
-    assert_eq!(run(&folder, "dagling run count.ll -O0 --help -stats").status.code(), Some(4));
+    assert_eq!(
+        succeed(&folder, "dagling run primes.ll 12"),
+        "2 3 5 7 11 \n"
+    );
+    assert_eq!(
+        succeed(&folder, "dagling run -O0 -arena 16384 primes.ll 6"),
+        "2 3 5 \n"
+    );
+    assert_eq!(
+        run(&folder, "dagling run count.ll -O0 --help -stats")
+            .status
+            .code(),
+        Some(4)
+    );
 }
 
 #[test]
@@ -68,7 +88,11 @@ fn run_names_what_it_cannot_bind() {
     let main = "define i32 @main() {\n  %x = load i32, ptr @x\n  ret i32 %x\n}\n";
     let missing = format!("{main}@x = external global i32");
     let local = format!("{main}@x = external thread_local global i32");
-    let folder = folder_with(&[("missing.ll", &missing), ("local.ll", &local), ("empty.ll", "")]);
+    let folder = folder_with(&[
+        ("missing.ll", &missing),
+        ("local.ll", &local),
+        ("empty.ll", ""),
+    ]);
     fail(&folder, "dagling run missing.ll", "`x` is defined neither");
     fail(&folder, "dagling run local.ll", "thread-local");
     fail(&folder, "dagling run empty.ll", "`main`");
@@ -80,11 +104,22 @@ fn run_calls_main_only_if_it_is_a_function() {
     let folder = folder_with(&[
         ("variable.ll", "@main = global i32 0"),
         ("disguised.ll", &format!("{alias}@real = global i32 0")),
-        ("function.ll", &format!("{alias}define i32 @real() {{\n  ret i32 0\n}}")),
+        (
+            "function.ll",
+            &format!("{alias}define i32 @real() {{\n  ret i32 0\n}}"),
+        ),
     ]);
     for command in ["dagling run", "dagling run --interpret"] {
-        fail(&folder, &format!("{command} variable.ll"), "`main` is not a function");
-        fail(&folder, &format!("{command} disguised.ll"), "`main` is not a function");
+        fail(
+            &folder,
+            &format!("{command} variable.ll"),
+            "`main` is not a function",
+        );
+        fail(
+            &folder,
+            &format!("{command} disguised.ll"),
+            "`main` is not a function",
+        );
         succeed(&folder, &format!("{command} function.ll"));
     }
 }
@@ -99,15 +134,30 @@ fn flags_and_streams_give_the_same_object() {
     );
     assert_eq!(bytes(&folder, "a.o"), bytes(&folder, "primes.o"));
     let mut command = Command::new(env!("CARGO_BIN_EXE_dagling"));
-    let mut child = command.arg("compile").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-    child.stdin.take().unwrap().write_all(PRIMES.as_bytes()).unwrap();
-    assert_eq!(child.wait_with_output().unwrap().stdout, bytes(&folder, "primes.o"));
+    let mut child = command
+        .arg("compile")
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
+    child
+        .stdin
+        .take()
+        .unwrap()
+        .write_all(PRIMES.as_bytes())
+        .unwrap();
+    assert_eq!(
+        child.wait_with_output().unwrap().stdout,
+        bytes(&folder, "primes.o")
+    );
 }
 
 #[test]
 fn threads_change_neither_the_object_nor_the_error() {
     let function = |n: usize| {
-        let steps: String = (0..n % 50).map(|step| format!("store volatile double {step}.5, ptr %p\n")).collect();
+        let steps: String = (0..n % 50)
+            .map(|step| format!("store volatile double {step}.5, ptr %p\n"))
+            .collect();
         format!(
             "@label{n} = global ptr blockaddress(@f{n}, %next)
             define void @f{n}(ptr %p) {{
@@ -120,13 +170,29 @@ fn threads_change_neither_the_object_nor_the_error() {
         )
     };
     let many: String = (0..400).map(function).collect();
-    let broken = many.replace("i32 300 seq_cst", "i32 %first seq_cst").replace("i32 301 seq_cst", "i32 %later seq_cst");
+    let broken = many
+        .replace("i32 300 seq_cst", "i32 %first seq_cst")
+        .replace("i32 301 seq_cst", "i32 %later seq_cst");
     let folder = folder_with(&[("many.ll", &many), ("broken.ll", &broken)]);
     for architecture in ["x86-64", "aarch64", "wasm32", "hexagon"] {
-        succeed(&folder, &format!("dagling compile -march={architecture} many.ll -o one.o --stats one.json"));
-        succeed(&folder, &format!("dagling compile -march={architecture} -j 5 many.ll -o five.o --stats five.json"));
-        assert!(bytes(&folder, "one.o") == bytes(&folder, "five.o"), "{architecture}");
-        assert!(bytes(&folder, "one.json") == bytes(&folder, "five.json"), "{architecture}");
+        succeed(
+            &folder,
+            &format!("dagling compile -march={architecture} many.ll -o one.o --stats one.json"),
+        );
+        succeed(
+            &folder,
+            &format!(
+                "dagling compile -march={architecture} -j 5 many.ll -o five.o --stats five.json"
+            ),
+        );
+        assert!(
+            bytes(&folder, "one.o") == bytes(&folder, "five.o"),
+            "{architecture}"
+        );
+        assert!(
+            bytes(&folder, "one.json") == bytes(&folder, "five.json"),
+            "{architecture}"
+        );
     }
     fail(&folder, "dagling compile -j8 broken.ll", "in `f300`");
     fail(&folder, "dagling compile -j0 many.ll", "1..=256");
@@ -136,8 +202,15 @@ fn threads_change_neither_the_object_nor_the_error() {
 fn another_target_is_named_before_its_flags_are_refused() {
     let source = "target triple = \"riscv64-linux-gnu\"\n!llvm.module.flags = ! ; a comment\n{!0}\n\
                   !0 = !{i32 1, !\"Code Model\", i32 3}";
-    let folder = folder_with(&[("other.ll", source), ("own.ll", &source.replace("riscv64", "x86_64"))]);
-    fail(&folder, "dagling compile other.ll", "`riscv64-linux-gnu` is not supported");
+    let folder = folder_with(&[
+        ("other.ll", source),
+        ("own.ll", &source.replace("riscv64", "x86_64")),
+    ]);
+    fail(
+        &folder,
+        "dagling compile other.ll",
+        "`riscv64-linux-gnu` is not supported",
+    );
     fail(&folder, "dagling compile own.ll", "code models");
 }
 
@@ -147,13 +220,23 @@ fn the_reported_peak_is_the_least_arena() {
     succeed(&folder, "dagling compile primes.ll --stats stats.json");
     let stats: serde_json::Value = serde_json::from_slice(&bytes(&folder, "stats.json")).unwrap();
     assert_eq!(
-        (&stats["functions"][0]["name"], &stats["functions"][0]["text_instructions"]),
+        (
+            &stats["functions"][0]["name"],
+            &stats["functions"][0]["text_instructions"]
+        ),
         (&"is_prime".into(), &10.into())
     );
     let peak = stats["arena_peak"].as_u64().unwrap();
-    succeed(&folder, &format!("dagling compile primes.ll --arena {peak} -o exact.o"));
+    succeed(
+        &folder,
+        &format!("dagling compile primes.ll --arena {peak} -o exact.o"),
+    );
     assert_eq!(bytes(&folder, "exact.o"), bytes(&folder, "primes.o"));
-    fail(&folder, &format!("dagling compile primes.ll --arena {} -o tight.o", peak - 1), "out of memory");
+    fail(
+        &folder,
+        &format!("dagling compile primes.ll --arena {} -o tight.o", peak - 1),
+        "out of memory",
+    );
     assert!(!folder.path().join("tight.o").exists());
 }
 
@@ -167,48 +250,120 @@ fn a_failure_leaves_earlier_output_alone() {
         ("a.o", "old"),
     ]);
     fail(&folder, "dagling compile bad.ll -o a.o", "bad.ll:2:13");
-    fail(&folder, "dagling compile foreign.ll -o a.o", "`riscv64-unknown-linux-gnu` is not supported");
-    fail(&folder, "dagling compile foreign.ll -march=x86-64 -o a.o", "make it again for x86_64");
-    fail(&folder, "dagling compile absent.ll -o a.o", "cannot read absent.ll");
-    fail(&folder, "dagling compile primes.ll -mcpu=z80 -o a.o", "`z80`");
-    fail(&folder, "dagling compile primes.ll -mtriple=x86_64-apple-darwin -o a.o", "not supported");
-    fail(&folder, "dagling compile primes.ll -filetype=bitcode -o a.o", "possible values");
-    fail(&folder, "dagling compile primes.ll -o absent/a.o", "cannot write absent/a.o");
-    assert_eq!((bytes(&folder, "a.o"), fs::read_dir(&folder).unwrap().count()), (b"old".to_vec(), 4));
+    fail(
+        &folder,
+        "dagling compile foreign.ll -o a.o",
+        "`riscv64-unknown-linux-gnu` is not supported",
+    );
+    fail(
+        &folder,
+        "dagling compile foreign.ll -march=x86-64 -o a.o",
+        "make it again for x86_64",
+    );
+    fail(
+        &folder,
+        "dagling compile absent.ll -o a.o",
+        "cannot read absent.ll",
+    );
+    fail(
+        &folder,
+        "dagling compile primes.ll -mcpu=z80 -o a.o",
+        "`z80`",
+    );
+    fail(
+        &folder,
+        "dagling compile primes.ll -mtriple=x86_64-apple-darwin -o a.o",
+        "not supported",
+    );
+    fail(
+        &folder,
+        "dagling compile primes.ll -filetype=bitcode -o a.o",
+        "possible values",
+    );
+    fail(
+        &folder,
+        "dagling compile primes.ll -o absent/a.o",
+        "cannot write absent/a.o",
+    );
+    assert_eq!(
+        (
+            bytes(&folder, "a.o"),
+            fs::read_dir(&folder).unwrap().count()
+        ),
+        (b"old".to_vec(), 4)
+    );
 }
 
 #[test]
 fn the_object_and_the_statistics_are_replaced_together() {
     let folder = folder_with(&[("primes.ll", PRIMES), ("a.o", "old"), ("a.json", "old")]);
     for nowhere in ["absent/a", "/dev/full", ".", "absent/", &"long".repeat(100)] {
-        fail(&folder, &format!("dagling compile primes.ll -o a.o --stats {nowhere}"), "cannot write");
-        fail(&folder, &format!("dagling compile primes.ll -o {nowhere} --stats a.json"), "cannot write");
-        assert_eq!([bytes(&folder, "a.o"), bytes(&folder, "a.json")], [b"old"; 2], "{nowhere}");
+        fail(
+            &folder,
+            &format!("dagling compile primes.ll -o a.o --stats {nowhere}"),
+            "cannot write",
+        );
+        fail(
+            &folder,
+            &format!("dagling compile primes.ll -o {nowhere} --stats a.json"),
+            "cannot write",
+        );
+        assert_eq!(
+            [bytes(&folder, "a.o"), bytes(&folder, "a.json")],
+            [b"old"; 2],
+            "{nowhere}"
+        );
         assert_eq!(fs::read_dir(&folder).unwrap().count(), 3, "{nowhere}");
     }
     succeed(&folder, "dagling compile primes.ll -o a.o --stats a.json");
-    assert!(bytes(&folder, "a.o").starts_with(b"\x7FELF") && bytes(&folder, "a.json").starts_with(b"{"));
+    assert!(
+        bytes(&folder, "a.o").starts_with(b"\x7FELF") && bytes(&folder, "a.json").starts_with(b"{")
+    );
 }
 
 #[test]
 fn output_with_nowhere_to_go_is_an_error() {
     let folder = folder_with(&[("primes.ll", PRIMES), ("a.o", "old")]);
-    fail(&folder, "dagling compile primes.ll -o /dev/full", "No space left");
-    fail(&folder, "dagling compile primes.ll -o primes.ll/a.o", "cannot write primes.ll/a.o");
+    fail(
+        &folder,
+        "dagling compile primes.ll -o /dev/full",
+        "No space left",
+    );
+    fail(
+        &folder,
+        "dagling compile primes.ll -o primes.ll/a.o",
+        "cannot write primes.ll/a.o",
+    );
     // To a writer, this limit is a disk that fills up partway.
     fail(
         &folder,
-        &format!("prlimit --fsize=100 {} compile primes.ll -o a.o", env!("CARGO_BIN_EXE_dagling")),
+        &format!(
+            "prlimit --fsize=100 {} compile primes.ll -o a.o",
+            env!("CARGO_BIN_EXE_dagling")
+        ),
         "write a.o",
     );
-    assert_eq!((bytes(&folder, "a.o"), fs::read_dir(&folder).unwrap().count()), (b"old".to_vec(), 2));
+    assert_eq!(
+        (
+            bytes(&folder, "a.o"),
+            fs::read_dir(&folder).unwrap().count()
+        ),
+        (b"old".to_vec(), 2)
+    );
 
     let (reader, writer) = std::io::pipe().unwrap();
     drop(reader);
     let mut command = Command::new(env!("CARGO_BIN_EXE_dagling"));
-    let output =
-        command.args(["compile", "primes.ll", "-o", "-"]).current_dir(&folder).stdout(writer).output().unwrap();
-    assert!(output.status.code() == Some(1) && String::from_utf8_lossy(&output.stderr).contains("pipe"), "{output:?}");
+    let output = command
+        .args(["compile", "primes.ll", "-o", "-"])
+        .current_dir(&folder)
+        .stdout(writer)
+        .output()
+        .unwrap();
+    assert!(
+        output.status.code() == Some(1) && String::from_utf8_lossy(&output.stderr).contains("pipe"),
+        "{output:?}"
+    );
 }
 
 const ARCHITECTURES: [&str; 4] = ["x86-64", "aarch64", "wasm32", "hexagon"];
@@ -220,28 +375,62 @@ fn messy_files_give_the_same_object() {
         \t%\"größe\" =\tmul i32 %0, 7, !dbg !2\r\n\tbr label %2\r\n2:\r\n\tret i32 %\"größe\"\r\n}\r\n\
         !1 = distinct !DISubprogram(name: \"f\")\r\n!2 = !DILocation(line: 1, scope: !1)";
     let folder = folder_with(&[("clean.ll", clean), ("messy.ll", messy), ("empty.ll", "")]);
-    for (architecture, level) in ARCHITECTURES.into_iter().flat_map(|each| [(each, 0), (each, 2)]) {
+    for (architecture, level) in ARCHITECTURES
+        .into_iter()
+        .flat_map(|each| [(each, 0), (each, 2)])
+    {
         for name in ["clean", "messy", "empty"] {
-            succeed(&folder, &format!("dagling compile {name}.ll -march={architecture} -O{level}"));
+            succeed(
+                &folder,
+                &format!("dagling compile {name}.ll -march={architecture} -O{level}"),
+            );
         }
-        assert_eq!(bytes(&folder, "messy.o"), bytes(&folder, "clean.o"), "{architecture} -O{level}");
+        assert_eq!(
+            bytes(&folder, "messy.o"),
+            bytes(&folder, "clean.o"),
+            "{architecture} -O{level}"
+        );
     }
 }
 
 #[test]
 fn a_name_stays_a_name_in_every_output() {
     let name = "a \"b\"\n\\é;{}%s";
-    let folder = folder_with(&[("odd.ll", "define void @\"a \\22b\\22\\0A\\5Cé;{}%s\"() {\n  ret void\n}")]);
-    let holds = |file: &str, wanted: &[u8]| bytes(&folder, file).windows(wanted.len()).any(|found| found == wanted);
+    let folder = folder_with(&[(
+        "odd.ll",
+        "define void @\"a \\22b\\22\\0A\\5Cé;{}%s\"() {\n  ret void\n}",
+    )]);
+    let holds = |file: &str, wanted: &[u8]| {
+        bytes(&folder, file)
+            .windows(wanted.len())
+            .any(|found| found == wanted)
+    };
     let ended = [name.as_bytes(), &[0]].concat();
     let counted = [&[name.len() as u8], name.as_bytes()].concat();
     for architecture in ARCHITECTURES {
-        succeed(&folder, &format!("dagling compile odd.ll -march={architecture} --stats odd.json"));
-        assert!(holds("odd.o", if architecture == "wasm32" { &counted } else { &ended }), "{architecture}");
-        let statistics: serde_json::Value = serde_json::from_slice(&bytes(&folder, "odd.json")).unwrap();
+        succeed(
+            &folder,
+            &format!("dagling compile odd.ll -march={architecture} --stats odd.json"),
+        );
+        assert!(
+            holds(
+                "odd.o",
+                if architecture == "wasm32" {
+                    &counted
+                } else {
+                    &ended
+                }
+            ),
+            "{architecture}"
+        );
+        let statistics: serde_json::Value =
+            serde_json::from_slice(&bytes(&folder, "odd.json")).unwrap();
         assert_eq!(statistics["functions"][0]["name"], name);
     }
-    succeed(&folder, "dagling compile odd.ll -march=wasm32 -filetype=wasm");
+    succeed(
+        &folder,
+        "dagling compile odd.ll -march=wasm32 -filetype=wasm",
+    );
     assert!(holds("odd.wasm", &counted));
 }
 
@@ -299,12 +488,23 @@ fn objects_link_with_clangs_in_both_directions() {
         ("-fPIE", "pic", "-pie"),
         ("-fno-pic", "static", "-no-pie"),
     ];
-    for (level, (code, model, link)) in ["-O0", "-O2"].into_iter().flat_map(|level| models.map(|model| (level, model)))
+    for (level, (code, model, link)) in ["-O0", "-O2"]
+        .into_iter()
+        .flat_map(|level| models.map(|model| (level, model)))
     {
         for (ours, theirs) in [("library", "caller"), ("caller", "library")] {
-            succeed(&folder, &format!("clang-22 {level} {code} -g -fcommon -S -emit-llvm {ours}.c -o ours.ll"));
-            succeed(&folder, &format!("dagling compile {level} -relocation-model={model} ours.ll"));
-            succeed(&folder, &format!("clang-22 -O1 {code} {link} -fcommon ours.o {theirs}.c -o program"));
+            succeed(
+                &folder,
+                &format!("clang-22 {level} {code} -g -fcommon -S -emit-llvm {ours}.c -o ours.ll"),
+            );
+            succeed(
+                &folder,
+                &format!("dagling compile {level} -relocation-model={model} ours.ll"),
+            );
+            succeed(
+                &folder,
+                &format!("clang-22 -O1 {code} {link} -fcommon ours.o {theirs}.c -o program"),
+            );
             assert_eq!(
                 succeed(&folder, "./program"),
                 "2.5 -1.5 b 1099511627778 42 6 5 two 49.5\n",
@@ -325,7 +525,11 @@ fn the_linker_keeps_one_copy_of_a_comdat() {
         "{shared}declare void @other()\ndefine i32 @main() {{\n  call void @other()\n  %n = call i32 @next()\n  ret i32 %n\n}}"
     );
     let folder = folder_with(&[("one.ll", &one), ("two.ll", &two)]);
-    for line in ["dagling compile one.ll", "dagling compile two.ll", "cc one.o two.o -o program"] {
+    for line in [
+        "dagling compile one.ll",
+        "dagling compile two.ll",
+        "cc one.o two.o -o program",
+    ] {
         succeed(&folder, line);
     }
     assert_eq!(run(&folder, "./program").status.code(), Some(2));
@@ -346,12 +550,25 @@ fn a_rust_program_links_and_runs() {
     let folder = folder_with(&[("report.rs", source), ("main.rs", main)]);
     for level in ["0", "2"] {
         let flags = format!("--edition=2024 -Cpanic=abort -Copt-level={level}");
-        succeed(&folder, &format!("rustc {flags} -Ccodegen-units=1 --crate-type=lib --emit=llvm-ir report.rs"));
+        succeed(
+            &folder,
+            &format!("rustc {flags} -Ccodegen-units=1 --crate-type=lib --emit=llvm-ir report.rs"),
+        );
         for tier in ["-O0", "-O2"] {
-            succeed(&folder, &format!("dagling compile {tier} --check-allocation report.ll"));
-            succeed(&folder, &format!("rustc {flags} -Clink-arg=report.o main.rs"));
+            succeed(
+                &folder,
+                &format!("dagling compile {tier} --check-allocation report.ll"),
+            );
+            succeed(
+                &folder,
+                &format!("rustc {flags} -Clink-arg=report.o main.rs"),
+            );
             let expected = format!("{:?} 2.33\n", [6u128, 5].map(|n| (n << 70) / 3 * n));
-            assert_eq!(succeed(&folder, "./main"), expected, "opt-level {level}, {tier}");
+            assert_eq!(
+                succeed(&folder, "./main"),
+                expected,
+                "opt-level {level}, {tier}"
+            );
         }
     }
 }
@@ -366,8 +583,9 @@ const HARDENED: &str = "@g = global [4 x i64] zeroinitializer
 
 #[test]
 fn kernel_flags_mean_what_the_text_would() {
-    let flag =
-        |name: &str, value| format!("{{}}\n!llvm.module.flags = !{{!0}}\n!0 = !{{i32 1, !\"{name}\", i32 {value}}}");
+    let flag = |name: &str, value| {
+        format!("{{}}\n!llvm.module.flags = !{{!0}}\n!0 = !{{i32 1, !\"{name}\", i32 {value}}}")
+    };
     let attribute = |text: &str| format!("{{ {text} }}");
     let soft = attribute(r#""use-soft-float"="true""#);
     let pads = flag("cf-protection-branch", 1);
@@ -375,11 +593,27 @@ fn kernel_flags_mean_what_the_text_would() {
         ("x86-64", "-mgeneral-regs-only", soft.clone()),
         ("x86-64", "-float-abi=soft", soft.clone()),
         ("x86-64", "-mattr=-sse,-x87", soft.clone()),
-        ("x86-64", "-mno-implicit-float", attribute("noimplicitfloat")),
+        (
+            "x86-64",
+            "-mno-implicit-float",
+            attribute("noimplicitfloat"),
+        ),
         ("x86-64", "-mno-red-zone", attribute("noredzone")),
-        ("x86-64", "-frame-pointer=all", attribute(r#""frame-pointer"="all""#)),
-        ("x86-64", "-frame-pointer=non-leaf", attribute(r#""frame-pointer"="non-leaf""#)),
-        ("x86-64", "-fstack-clash-protection", attribute(r#""probe-stack"="inline-asm""#)),
+        (
+            "x86-64",
+            "-frame-pointer=all",
+            attribute(r#""frame-pointer"="all""#),
+        ),
+        (
+            "x86-64",
+            "-frame-pointer=non-leaf",
+            attribute(r#""frame-pointer"="non-leaf""#),
+        ),
+        (
+            "x86-64",
+            "-fstack-clash-protection",
+            attribute(r#""probe-stack"="inline-asm""#),
+        ),
         (
             "x86-64",
             "-fstack-clash-protection -mstack-probe-size=8192",
@@ -388,12 +622,28 @@ fn kernel_flags_mean_what_the_text_would() {
         ("x86-64", "-code-model=kernel", flag("Code Model", 2)),
         ("x86-64", "-fcf-protection=branch", pads.clone()),
         ("x86-64", "-x86-indirect-branch-tracking", pads),
-        ("x86-64", "-fcf-protection=return", flag("cf-protection-return", 1)),
-        ("x86-64", "-mfunction-return=thunk-extern", attribute("fn_ret_thunk_extern")),
+        (
+            "x86-64",
+            "-fcf-protection=return",
+            flag("cf-protection-return", 1),
+        ),
+        (
+            "x86-64",
+            "-mfunction-return=thunk-extern",
+            attribute("fn_ret_thunk_extern"),
+        ),
         ("aarch64", "-target-abi=aapcs-soft", soft),
         ("aarch64", "-code-model=large", flag("Code Model", 4)),
-        ("aarch64", "-mbranch-protection=bti", flag("branch-target-enforcement", 1)),
-        ("aarch64", "-mbranch-protection=pac-ret", flag("sign-return-address", 1)),
+        (
+            "aarch64",
+            "-mbranch-protection=bti",
+            flag("branch-target-enforcement", 1),
+        ),
+        (
+            "aarch64",
+            "-mbranch-protection=pac-ret",
+            flag("sign-return-address", 1),
+        ),
         (
             "aarch64",
             "-mbranch-protection=pac-ret+leaf+b-key",
@@ -402,28 +652,55 @@ fn kernel_flags_mean_what_the_text_would() {
     ];
     let object = |march: &str, flags: &str, ending: &str| {
         let folder = folder_with(&[("f.ll", &format!("{HARDENED}{ending}"))]);
-        succeed(&folder, format!("dagling compile f.ll -march={march} {flags}").trim_end());
+        succeed(
+            &folder,
+            format!("dagling compile f.ll -march={march} {flags}").trim_end(),
+        );
         bytes(&folder, "f.o")
     };
     for (march, flags, ending) in rows {
         let flagged = object(march, flags, "{}");
-        assert!(flagged == object(march, "", &ending), "{flags} differs from {ending}");
-        assert!(flagged != object(march, "", "{}"), "{flags} changes nothing");
+        assert!(
+            flagged == object(march, "", &ending),
+            "{flags} differs from {ending}"
+        );
+        assert!(
+            flagged != object(march, "", "{}"),
+            "{flags} changes nothing"
+        );
     }
-    assert!(object("x86-64", "-code-model=small", &flag("Code Model", 4)) == object("x86-64", "", "{}"));
+    assert!(
+        object("x86-64", "-code-model=small", &flag("Code Model", 4)) == object("x86-64", "", "{}")
+    );
 
     // A function that sets the keys must be able to go unsigned in a module that signs.
-    let signs =
-        |ending: &str| object("aarch64", "", ending).windows(4).any(|word| word == 0xD503_233F_u32.to_le_bytes());
-    let declined = flag("sign-return-address", 1).replace("{}", r#"{ "sign-return-address"="none" }"#);
-    assert!(signs(&flag("sign-return-address", 1)) && !signs(&declined) && !signs(&flag("sign-return-address", 2)));
+    let signs = |ending: &str| {
+        object("aarch64", "", ending)
+            .windows(4)
+            .any(|word| word == 0xD503_233F_u32.to_le_bytes())
+    };
+    let declined =
+        flag("sign-return-address", 1).replace("{}", r#"{ "sign-return-address"="none" }"#);
+    assert!(
+        signs(&flag("sign-return-address", 1))
+            && !signs(&declined)
+            && !signs(&flag("sign-return-address", 2))
+    );
 }
 
 #[test]
 fn hardening_that_is_left_out_is_reported() {
     let folder = folder_with(&[("f.ll", &format!("{HARDENED}{{ sspstrong }}"))]);
-    fail(&folder, "dagling compile f.ll -march=wasm32 -fcf-protection", "landing-pads");
-    fail(&folder, "dagling compile f.ll -march=aarch64 -mbranch-protection=pac-ret+pc", "`pc`");
+    fail(
+        &folder,
+        "dagling compile f.ll -march=wasm32 -fcf-protection",
+        "landing-pads",
+    );
+    fail(
+        &folder,
+        "dagling compile f.ll -march=aarch64 -mbranch-protection=pac-ret+pc",
+        "`pc`",
+    );
 }
 
 #[test]
@@ -454,5 +731,8 @@ fn run_gives_each_thread_its_own_variables() {
           ret i32 %status
         }";
     let folder = folder_with(&[("threads.ll", program)]);
-    assert_eq!(run(&folder, "dagling run threads.ll").status.code(), Some(130 + 30));
+    assert_eq!(
+        run(&folder, "dagling run threads.ll").status.code(),
+        Some(130 + 30)
+    );
 }

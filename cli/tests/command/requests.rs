@@ -7,15 +7,23 @@ fn function_with(attributes: &str) -> String {
 }
 
 fn call_of(attributes: &str) -> String {
-    format!("declare void @g() {attributes}\ndefine void @f() {{\n  call void @g()\n  ret void\n}}\n")
+    format!(
+        "declare void @g() {attributes}\ndefine void @f() {{\n  call void @g()\n  ret void\n}}\n"
+    )
 }
 
 #[track_caller]
 fn assert_refused(source: &str, name: &str) {
     let output = run(&folder_with(&[("in.ll", source)]), "dagling compile in.ll");
     let message = String::from_utf8_lossy(&output.stderr);
-    let names_it = message.lines().next().is_some_and(|line| line.contains(name));
-    assert!(output.status.code() == Some(1) && names_it, "{source}\n{message}");
+    let names_it = message
+        .lines()
+        .next()
+        .is_some_and(|line| line.contains(name));
+    assert!(
+        output.status.code() == Some(1) && names_it,
+        "{source}\n{message}"
+    );
 }
 
 #[test]
@@ -26,24 +34,60 @@ fn a_request_that_is_not_honoured_is_refused_by_name() {
     for attribute in on_definitions.split(' ') {
         assert_refused(&function_with(attribute), attribute);
     }
-    for attribute in ["from_a_later_llvm", "\"aarch64_pstate_sm_enabled\"", "\"aarch64_inout_za\""] {
+    for attribute in [
+        "from_a_later_llvm",
+        "\"aarch64_pstate_sm_enabled\"",
+        "\"aarch64_inout_za\"",
+    ] {
         assert_refused(&call_of(attribute), attribute);
-        assert_refused(&format!("define void @f(ptr %g) {{\n call void %g() {attribute}\n ret void\n}}"), attribute);
+        assert_refused(
+            &format!("define void @f(ptr %g) {{\n call void %g() {attribute}\n ret void\n}}"),
+            attribute,
+        );
     }
-    for flag in ["ptrauth-elf-got", "aarch64-elf-pauthabi-version", "wasm-feature-atomics", "kcfi"] {
-        assert_refused(&format!("!llvm.module.flags = !{{!0}}\n!0 = distinct !{{i32 1, !\"{flag}\", i64 1}}"), flag);
+    for flag in [
+        "ptrauth-elf-got",
+        "aarch64-elf-pauthabi-version",
+        "wasm-feature-atomics",
+        "kcfi",
+    ] {
+        assert_refused(
+            &format!("!llvm.module.flags = !{{!0}}\n!0 = distinct !{{i32 1, !\"{flag}\", i64 1}}"),
+            flag,
+        );
     }
     for (source, name) in [
-        ("!llvm.module.flags = !{!0}\n!0 = !{i32 1, !\"target-abi\", !\"lp64d\"}", "target-abi"),
+        (
+            "!llvm.module.flags = !{!0}\n!0 = !{i32 1, !\"target-abi\", !\"lp64d\"}",
+            "target-abi",
+        ),
         ("@a = global i128 0, sanitize_memtag", "sanitize_memtag"),
-        ("@a = external global i128, sanitize_memtag", "sanitize_memtag"),
-        ("@a = external global i8, !absolute_symbol !0\n!0 = !{i64 0, i64 256}", "absolute_symbol"),
-        ("declare !absolute_symbol !0 void @f()\n!0 = !{i64 0, i64 256}", "absolute_symbol"),
+        (
+            "@a = external global i128, sanitize_memtag",
+            "sanitize_memtag",
+        ),
+        (
+            "@a = external global i8, !absolute_symbol !0\n!0 = !{i64 0, i64 256}",
+            "absolute_symbol",
+        ),
+        (
+            "declare !absolute_symbol !0 void @f()\n!0 = !{i64 0, i64 256}",
+            "absolute_symbol",
+        ),
         ("@a = constant i8 0, !exclude !0\n!0 = !{}", "exclude"),
-        ("@llvm.unheard_of = appending global [0 x i8] []", "appending"),
-        ("define void @f() {\n ret void, !pcsections !0\n}\n!0 = !{!\"s\"}", "pcsections"),
+        (
+            "@llvm.unheard_of = appending global [0 x i8] []",
+            "appending",
+        ),
+        (
+            "define void @f() {\n ret void, !pcsections !0\n}\n!0 = !{!\"s\"}",
+            "pcsections",
+        ),
         ("!llvm.pseudo_probe_desc = !{}", "llvm.pseudo_probe_desc"),
-        ("!llvm.dependent-libraries = !{!0}\n!0 = !{i32 1}", "llvm.dependent-libraries"),
+        (
+            "!llvm.dependent-libraries = !{!0}\n!0 = !{i32 1}",
+            "llvm.dependent-libraries",
+        ),
     ] {
         assert_refused(source, name);
     }
@@ -59,15 +103,22 @@ fn what_asks_for_nothing_changes_nothing() {
         !0 = !{i32 1, !\"my flag\", i32 3}\n!1 = !{!\"x\"}\n!2 = !{i32 1, !\"ptrauth-elf-got\", i32 0}";
     let folder = folder_with(&[("noted.ll", noted), ("plain.ll", &call_of(""))]);
     for architecture in ["x86-64", "aarch64", "wasm32", "hexagon"] {
-        succeed(&folder, &format!("dagling compile -march={architecture} noted.ll"));
-        succeed(&folder, &format!("dagling compile -march={architecture} plain.ll"));
+        succeed(
+            &folder,
+            &format!("dagling compile -march={architecture} noted.ll"),
+        );
+        succeed(
+            &folder,
+            &format!("dagling compile -march={architecture} plain.ll"),
+        );
         assert_eq!(bytes(&folder, "noted.o"), bytes(&folder, "plain.o"));
     }
 }
 
 #[test]
 fn a_thread_local_variable_can_be_marked_as_used() {
-    let source = "@a = internal thread_local global i8 1\n@llvm.used = appending global [1 x ptr] [ptr @a]";
+    let source =
+        "@a = internal thread_local global i8 1\n@llvm.used = appending global [1 x ptr] [ptr @a]";
     succeed(&folder_with(&[("in.ll", source)]), "dagling compile in.ll");
 }
 
@@ -80,7 +131,11 @@ fn a_forbidden_call_is_reported_only_if_it_is_left() {
         bad:\n  call void @g()\n  br label %end\nend:\n  ret void\n}";
     let error = call_of("\"dontcall-error\"=\"too small\"");
     let warning = call_of("\"dontcall-warn\"=\"too slow\"");
-    let folder = folder_with(&[("dead.ll", dead), ("error.ll", &error), ("warning.ll", &warning)]);
+    let folder = folder_with(&[
+        ("dead.ll", dead),
+        ("error.ll", &error),
+        ("warning.ll", &warning),
+    ]);
     for architecture in ["x86-64", "aarch64", "wasm32", "hexagon"] {
         for level in ["-O0", "-O2"] {
             let compile = format!("dagling compile -march={architecture} {level}");
@@ -88,7 +143,11 @@ fn a_forbidden_call_is_reported_only_if_it_is_left() {
             fail(&folder, &format!("{compile} error.ll"), "`@g`: too small");
             let output = run(&folder, &format!("{compile} warning.ll"));
             let message = String::from_utf8_lossy(&output.stderr);
-            assert!(output.status.success() && message.starts_with("warning") && message.contains("too slow"));
+            assert!(
+                output.status.success()
+                    && message.starts_with("warning")
+                    && message.contains("too slow")
+            );
         }
     }
     assert!(!folder.path().join("error.o").exists());
@@ -102,10 +161,16 @@ fn a_large_frame_is_reported_if_the_text_asks() {
              call void @g(ptr %a)\n  ret void\n}}"
         )
     };
-    let folder = folder_with(&[("small.ll", &with_frame(100)), ("large.ll", &with_frame(2000))]);
+    let folder = folder_with(&[
+        ("small.ll", &with_frame(100)),
+        ("large.ll", &with_frame(2000)),
+    ]);
     succeed(&folder, "dagling compile small.ll");
     let output = run(&folder, "dagling compile large.ll");
-    assert!(output.status.success() && String::from_utf8_lossy(&output.stderr).contains("more than 1024"));
+    assert!(
+        output.status.success()
+            && String::from_utf8_lossy(&output.stderr).contains("more than 1024")
+    );
 }
 
 #[test]
@@ -120,16 +185,38 @@ fn the_type_of_a_function_lies_just_before_it() {
 #[test]
 fn ties_that_empty_assembly_cannot_honour_are_refused() {
     for (call, cause) in [
-        (r#"{ i32, i32 } asm "", "=r|r,=r|r,0|1,1|0"(i32 1, i32 2)"#, "tied to several outputs"),
-        (r#"i32 asm "", "=r|r,0|r,r|0"(i32 1, i32 2)"#, "tied to several inputs"),
-        (r#"i32 asm "", "=r,*0"(ptr elementtype(i32) null)"#, "indirect or an aggregate"),
+        (
+            r#"{ i32, i32 } asm "", "=r|r,=r|r,0|1,1|0"(i32 1, i32 2)"#,
+            "tied to several outputs",
+        ),
+        (
+            r#"i32 asm "", "=r|r,0|r,r|0"(i32 1, i32 2)"#,
+            "tied to several inputs",
+        ),
+        (
+            r#"i32 asm "", "=r,*0"(ptr elementtype(i32) null)"#,
+            "indirect or an aggregate",
+        ),
         (r#"double asm "", "=r,0"(float 1.0)"#, "cannot be converted"),
-        (r#"void asm "", "=*{ax}"(ptr elementtype(i32) null)"#, "reads a register"),
-        (r#"void asm "", "=*rm,0"(ptr null, i32 1)"#, "no `elementtype`"),
-        (r#"i32 asm "", "=r,1"(i32 1)"#, "other than an input to an output"),
+        (
+            r#"void asm "", "=*{ax}"(ptr elementtype(i32) null)"#,
+            "reads a register",
+        ),
+        (
+            r#"void asm "", "=*rm,0"(ptr null, i32 1)"#,
+            "no `elementtype`",
+        ),
+        (
+            r#"i32 asm "", "=r,1"(i32 1)"#,
+            "other than an input to an output",
+        ),
         (r#"i32 asm "", "=r,0"()"#, "differ in number"),
     ] {
         let source = format!("define void @f() {{\n  call {call}\n  ret void\n}}");
-        fail(&folder_with(&[("in.ll", &source)]), "dagling check in.ll", cause);
+        fail(
+            &folder_with(&[("in.ll", &source)]),
+            "dagling check in.ll",
+            cause,
+        );
     }
 }

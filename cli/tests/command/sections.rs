@@ -1,4 +1,5 @@
-//! What the sections of an object tell a linker, whether it is written directly or assembled from our text.
+//! What the sections of an object tell a linker, whether it is written directly or assembled from
+//! our text.
 
 use std::os::unix::process::ExitStatusExt;
 
@@ -6,24 +7,34 @@ use tempfile::TempDir;
 
 use super::{bytes, fail, folder_with, run, succeed};
 
-/// Makes `NAME.o` of each `NAME.ll`, directly and then through assembly, and calls `check` after each.
+/// Makes `NAME.o` of each `NAME.ll`, directly and then through assembly, and calls `check` after
+/// each.
 fn in_both_ways(folder: &TempDir, names: &[&str], flags: &str, check: impl Fn()) {
     for name in names {
         succeed(folder, &format!("dagling compile {flags} {name}.ll"));
     }
     check();
     for name in names {
-        succeed(folder, &format!("dagling compile {flags} -filetype=asm {name}.ll"));
+        succeed(
+            folder,
+            &format!("dagling compile {flags} -filetype=asm {name}.ll"),
+        );
         // The first line is a comment with the command that assembles the text.
         let text = String::from_utf8(bytes(folder, &format!("{name}.s"))).unwrap();
         let (_, options) = text.lines().next().unwrap().split_once("llvm-mc ").unwrap();
-        succeed(folder, &format!("llvm-mc-22 {options} {name}.s -o {name}.o"));
+        succeed(
+            folder,
+            &format!("llvm-mc-22 {options} {name}.s -o {name}.o"),
+        );
     }
     check();
 }
 
 fn occurrences(folder: &TempDir, name: &str, pattern: &[u8]) -> usize {
-    bytes(folder, name).windows(pattern.len()).filter(|&window| window == pattern).count()
+    bytes(folder, name)
+        .windows(pattern.len())
+        .filter(|&window| window == pattern)
+        .count()
 }
 
 #[test]
@@ -53,15 +64,40 @@ fn equal_constants_of_two_objects_are_merged() {
         for linker in ["cc", "clang-22 -fuse-ld=lld"] {
             succeed(&folder, &format!("{linker} main.o other.o -o program"));
             assert_eq!(succeed(&folder, "./program"), "text\nshared text\na gap\n");
-            assert_eq!([&b"shared text"[..], b"EDIWWIDE", b"EIGHTONE", b"own address"].map(copies), [1, 1, 1, 2]);
+            assert_eq!(
+                [
+                    &b"shared text"[..],
+                    b"EDIWWIDE",
+                    b"EIGHTONE",
+                    b"own address"
+                ]
+                .map(copies),
+                [1, 1, 1, 2]
+            );
         }
     });
-    for (architecture, linker) in [("aarch64", "ld.lld-22"), ("hexagon", "ld.lld-22"), ("wasm32", "wasm-ld-22")] {
-        in_both_ways(&folder, &["main", "other"], &format!("-march={architecture}"), || {
-            let flags = "-e other --no-gc-sections --unresolved-symbols=ignore-all";
-            succeed(&folder, &format!("{linker} {flags} main.o other.o -o program"));
-            assert_eq!([&b"shared text"[..], b"own address"].map(copies), [1, 2], "{architecture}");
-        });
+    for (architecture, linker) in [
+        ("aarch64", "ld.lld-22"),
+        ("hexagon", "ld.lld-22"),
+        ("wasm32", "wasm-ld-22"),
+    ] {
+        in_both_ways(
+            &folder,
+            &["main", "other"],
+            &format!("-march={architecture}"),
+            || {
+                let flags = "-e other --no-gc-sections --unresolved-symbols=ignore-all";
+                succeed(
+                    &folder,
+                    &format!("{linker} {flags} main.o other.o -o program"),
+                );
+                assert_eq!(
+                    [&b"shared text"[..], b"own address"].map(copies),
+                    [1, 2],
+                    "{architecture}"
+                );
+            },
+        );
     }
 }
 
@@ -72,7 +108,10 @@ fn a_constant_table_in_static_code_is_read_only_without_the_loaders_help() {
     let folder = folder_with(&[("in.ll", source)]);
     succeed(&folder, "dagling compile -relocation-model=static in.ll");
     succeed(&folder, "cc -no-pie -Wl,-z,norelro in.o -o program");
-    assert_eq!(run(&folder, "./program").status.signal(), Some(libc::SIGSEGV));
+    assert_eq!(
+        run(&folder, "./program").status.signal(),
+        Some(libc::SIGSEGV)
+    );
 }
 
 #[test]
@@ -93,13 +132,28 @@ fn groups_and_associated_variables_live_and_die_together() {
         !0 = !{ptr @live}
         !1 = !{ptr @dead}
     "#;
-    let folder = folder_with(&[("one.ll", &source.replace("NAME", "one")), ("two.ll", &source.replace("NAME", "two"))]);
+    let folder = folder_with(&[
+        ("one.ll", &source.replace("NAME", "one")),
+        ("two.ll", &source.replace("NAME", "two")),
+    ]);
     for architecture in ["x86-64", "aarch64", "hexagon"] {
-        in_both_ways(&folder, &["one", "two"], &format!("-march={architecture}"), || {
-            succeed(&folder, "ld.lld-22 --gc-sections -e one -u two one.o two.o -o program");
-            let copies = |pattern| occurrences(&folder, "program", pattern);
-            assert_eq!([&b"LIVE-NOTE"[..], b"LIVE-DATA", b"DEAD-"].map(copies), [2, 2, 0], "{architecture}");
-        });
+        in_both_ways(
+            &folder,
+            &["one", "two"],
+            &format!("-march={architecture}"),
+            || {
+                succeed(
+                    &folder,
+                    "ld.lld-22 --gc-sections -e one -u two one.o two.o -o program",
+                );
+                let copies = |pattern| occurrences(&folder, "program", pattern);
+                assert_eq!(
+                    [&b"LIVE-NOTE"[..], b"LIVE-DATA", b"DEAD-"].map(copies),
+                    [2, 2, 0],
+                    "{architecture}"
+                );
+            },
+        );
     }
 }
 
@@ -109,7 +163,10 @@ fn a_dependent_library_is_linked() {
     let main = "declare i32 @status()\ndefine i32 @main() {\n  %r = call i32 @status()\n  ret i32 %r\n}\n\
         !llvm.dependent-libraries = !{!0}\n!llvm.commandline = !{!1}\n!llvm.linker.options = !{!2}\n\
         !0 = !{!\"own\"}\n!1 = !{!\"clang -O7\"}\n!2 = !{!\"key\", !\"value\"}";
-    let folder = folder_with(&[("main.ll", main), ("own.ll", "define i32 @status() {\n  ret i32 42\n}")]);
+    let folder = folder_with(&[
+        ("main.ll", main),
+        ("own.ll", "define i32 @status() {\n  ret i32 42\n}"),
+    ]);
     succeed(&folder, "dagling compile own.ll");
     succeed(&folder, "ar rc libown.a own.o");
     in_both_ways(&folder, &["main"], "-O2", || {
@@ -118,15 +175,27 @@ fn a_dependent_library_is_linked() {
         assert_eq!(occurrences(&folder, "program", b"clang -O7"), 1);
         assert_eq!(occurrences(&folder, "main.o", b"key\0value\0"), 1);
     });
-    fail(&folder, "dagling compile -march=wasm32 main.ll", "llvm.dependent-libraries");
+    fail(
+        &folder,
+        "dagling compile -march=wasm32 main.ll",
+        "llvm.dependent-libraries",
+    );
 }
 
 #[test]
 fn an_offset_that_the_linker_might_drop_is_refused() {
-    let source = "@absent = extern_weak global i64\n@p = global ptr getelementptr (i8, ptr @absent, i32 4)";
+    let source =
+        "@absent = extern_weak global i64\n@p = global ptr getelementptr (i8, ptr @absent, i32 4)";
     let folder = folder_with(&[("in.ll", source)]);
-    fail(&folder, "dagling compile -march=wasm32 in.ll", "offset from `absent`");
-    succeed(&folder, "dagling compile -march=wasm32 -filetype=wasm in.ll");
+    fail(
+        &folder,
+        "dagling compile -march=wasm32 in.ll",
+        "offset from `absent`",
+    );
+    succeed(
+        &folder,
+        "dagling compile -march=wasm32 -filetype=wasm in.ll",
+    );
 }
 
 #[test]
@@ -135,14 +204,24 @@ fn custom_sections_reach_the_module() {
     let source = "@tail = constant [2 x i8] c\"!!\", section \".custom_section.meta\"\n\
         define void @f() {\n  ret void\n}\n\
         !wasm.custom_sections = !{!0, !1}\n!0 = !{!\"meta\", !\"one\\00\"}\n!1 = !{!\"meta\", !\"two\"}";
-    let folder = folder_with(&[("in.ll", source), ("reserved.ll", &source.replace("meta", "linking"))]);
+    let folder = folder_with(&[
+        ("in.ll", source),
+        ("reserved.ll", &source.replace("meta", "linking")),
+    ]);
     // The section's id and size, the length of its name, that name and its contents.
     let section = b"\x00\x0E\x04metaone\x00two!!";
     in_both_ways(&folder, &["in"], "-march=wasm32", || {
         succeed(&folder, "wasm-ld-22 -e f in.o -o linked.wasm");
         assert_eq!(occurrences(&folder, "linked.wasm", section), 1);
     });
-    succeed(&folder, "dagling compile -march=wasm32 -filetype=wasm in.ll");
+    succeed(
+        &folder,
+        "dagling compile -march=wasm32 -filetype=wasm in.ll",
+    );
     assert_eq!(occurrences(&folder, "in.wasm", section), 1);
-    fail(&folder, "dagling compile -march=wasm32 reserved.ll", "`linking`");
+    fail(
+        &folder,
+        "dagling compile -march=wasm32 reserved.ll",
+        "`linking`",
+    );
 }

@@ -1,7 +1,8 @@
 //! Typed indices into the arena's arrays.
 
 /// Declares a typed 32-bit index. With `in words` after the name, it also gets conversions from
-/// slices of plain words, for a structure that keeps indices of several kinds in one array. Unstable.
+/// slices of plain words, for a structure that keeps indices of several kinds in one array.
+/// Unstable.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! index_type {
@@ -29,7 +30,8 @@ macro_rules! index_type {
         impl $name {
             #[inline]
             pub(crate) const fn from_words(words: &[u32]) -> &[Self] {
-                // SAFETY: the type is declared just above as a transparent `u32`, and any value is valid.
+                // SAFETY: the type is declared just above as a transparent `u32`, and any value is
+                // valid.
                 unsafe { core::slice::from_raw_parts(words.as_ptr().cast(), words.len()) }
             }
 

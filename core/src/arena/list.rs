@@ -1,8 +1,8 @@
 //! A growing array whose items never move.
 //!
-//! Several arrays often grow side by side in one bump allocator, where none can be extended in place and
-//! a copy would waste the old bytes. A [`List`] therefore takes its room in chunks of a fixed size, and
-//! keeps a table of those. Every item below its length is initialized.
+//! Several arrays often grow side by side in one bump allocator, where none can be extended in
+//! place and a copy would waste the old bytes. A [`List`] therefore takes its room in chunks of a
+//! fixed size, and keeps a table of those. Every item below its length is initialized.
 
 use core::marker::PhantomData;
 use core::ops::{Index, IndexMut};
@@ -11,8 +11,8 @@ use core::ptr::NonNull;
 use super::{Region, Vec};
 use crate::error::Result;
 
-/// An array that grows a chunk at a time, so that several can grow side by side and waste almost nothing.
-/// Chunks past a truncation are used again.
+/// An array that grows a chunk at a time, so that several can grow side by side and waste almost
+/// nothing. Chunks past a truncation are used again.
 pub struct List<'a, T> {
     chunks: Vec<'a, NonNull<u8>>,
     len: usize,
@@ -29,7 +29,11 @@ impl<'a, T: Copy> List<'a, T> {
 
     pub fn new(region: Region<'a>) -> Self {
         const { assert!(align_of::<T>() <= super::GRAIN) };
-        Self { chunks: Vec::new(region), len: 0, items: PhantomData }
+        Self {
+            chunks: Vec::new(region),
+            len: 0,
+            items: PhantomData,
+        }
     }
 
     #[inline]
@@ -75,7 +79,8 @@ impl<'a, T: Copy> List<'a, T> {
 
     #[inline]
     pub fn get_mut(&mut self, index: usize) -> Option<&mut T> {
-        // SAFETY: items below `len` are in a chunk and initialized, and the list is borrowed exclusively.
+        // SAFETY: items below `len` are in a chunk and initialized, and the list is borrowed
+        // exclusively.
         (index < self.len).then(|| unsafe { self.place(index).as_mut() })
     }
 
@@ -93,7 +98,12 @@ impl<'a, T: Copy> List<'a, T> {
     #[inline]
     unsafe fn place(&self, index: usize) -> NonNull<T> {
         // SAFETY: the caller vouches for the chunk, and every chunk has room for `CHUNK` items.
-        unsafe { self.chunks.get_unchecked(index / Self::CHUNK).cast::<T>().add(index % Self::CHUNK) }
+        unsafe {
+            self.chunks
+                .get_unchecked(index / Self::CHUNK)
+                .cast::<T>()
+                .add(index % Self::CHUNK)
+        }
     }
 
     #[inline]
@@ -125,7 +135,8 @@ impl<T: Copy> IndexMut<usize> for List<'_, T> {
     #[inline]
     fn index_mut(&mut self, index: usize) -> &mut T {
         self.check(index);
-        // SAFETY: items below `len` are in a chunk and initialized, and the list is borrowed exclusively.
+        // SAFETY: items below `len` are in a chunk and initialized, and the list is borrowed
+        // exclusively.
         unsafe { self.place(index).as_mut() }
     }
 }

@@ -14,8 +14,8 @@ struct Node<T> {
     children: [u32; 2],
 }
 
-/// A search tree that branches on the bits of a hash, and so needs no balance and no regrowth. Values keep their
-/// positions, in the order of insertion.
+/// A search tree that branches on the bits of a hash, and so needs no balance and no regrowth.
+/// Values keep their positions, in the order of insertion.
 ///
 /// No two keys share a hash, so whatever the keys are, a search visits at most 65 nodes.
 pub struct Map<'a, T>(List<'a, Node<T>>);
@@ -33,7 +33,8 @@ impl<'a, T: Copy> Map<'a, T> {
     #[inline]
     fn search(&self, key: [u32; 2]) -> Result<u32, (usize, usize)> {
         // Multiplying by an odd number loses no bit.
-        let mut path = (u64::from(key[0]) << 32 | u64::from(key[1])).wrapping_mul(0x9E37_79B9_7F4A_7C15);
+        let mut path =
+            (u64::from(key[0]) << 32 | u64::from(key[1])).wrapping_mul(0x9E37_79B9_7F4A_7C15);
         let mut position = 0;
         let mut parent = (0, 0);
         while let Some(node) = self.0.get(position as usize) {
@@ -54,7 +55,11 @@ impl<'a, T: Copy> Map<'a, T> {
     /// The position of `key`, which gets the value `fresh` if it is new.
     pub fn intern(&mut self, key: [u32; 2], fresh: T) -> Result<u32> {
         self.search(key).or_else(|(parent, side)| {
-            let position = self.0.push(Node { key, value: fresh, children: [NO_CHILD; 2] })?;
+            let position = self.0.push(Node {
+                key,
+                value: fresh,
+                children: [NO_CHILD; 2],
+            })?;
             if position != 0 {
                 self.0[parent].children[side] = position;
             }

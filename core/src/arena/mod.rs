@@ -1,8 +1,10 @@
-//! A bump allocator over the caller's buffer, and the containers built on it. Unstable, apart from [`Arena`].
+//! A bump allocator over the caller's buffer, and the containers built on it. Unstable, apart from
+//! [`Arena`].
 //!
-//! Each end of the buffer is a stack of scopes, and only the innermost scope of an end may allocate there, so closing
-//! a scope frees exactly what it handed out. Sizes round up to eight bytes, which makes the bytes in use independent of
-//! the buffer's size. All `unsafe` code of the core is in this module, apart from the two calls of `Region::free_all`.
+//! Each end of the buffer is a stack of scopes, and only the innermost scope of an end may allocate
+//! there, so closing a scope frees exactly what it handed out. Sizes round up to eight bytes, which
+//! makes the bytes in use independent of the buffer's size. All `unsafe` code of the core is in
+//! this module, apart from the two calls of `Region::free_all`.
 
 mod index;
 mod list;
@@ -33,13 +35,15 @@ const OUT_OF_MEMORY: Fault = fault!(OutOfMemory, "out of memory");
 
 /// The working memory of the compiler: one function's IR, and everything needed to compile it.
 ///
-/// Starting a [`Builder`](crate::Builder) empties the arena, so one arena serves any number of functions in turn.
+/// Starting a [`Builder`](crate::Builder) empties the arena, so one arena serves any number of
+/// functions in turn.
 pub struct Arena<'m> {
     bounds: Bounds,
     memory: PhantomData<&'m mut [MaybeUninit<u8>]>,
 }
 
-// SAFETY: an arena is an exclusive borrow of plain bytes; nothing points into it unless the arena itself is borrowed.
+// SAFETY: an arena is an exclusive borrow of plain bytes; nothing points into it unless the arena
+// itself is borrowed.
 unsafe impl Send for Arena<'_> {}
 
 struct Bounds {
@@ -59,13 +63,26 @@ struct Bounds {
 impl Bounds {
     fn empty(base: NonNull<u8>, size: usize) -> Self {
         let (used, depth, earlier_peak, countdown) = Default::default();
-        Self { base, size, used, depth, peak: Cell::new(0), earlier_peak, fuel: Cell::new(u64::MAX), countdown }
+        Self {
+            base,
+            size,
+            used,
+            depth,
+            peak: Cell::new(0),
+            earlier_peak,
+            fuel: Cell::new(u64::MAX),
+            countdown,
+        }
     }
 
     /// The address of the `bytes` bytes that lie `distance` bytes in from `end`.
     #[inline]
     fn address(&self, end: End, distance: usize, bytes: usize) -> *mut u8 {
-        self.base.as_ptr().wrapping_add(if end == End::Low { distance } else { self.size - distance - bytes })
+        self.base.as_ptr().wrapping_add(if end == End::Low {
+            distance
+        } else {
+            self.size - distance - bytes
+        })
     }
 
     /// Frees all but the first `kept` bytes at `end`.
@@ -88,11 +105,19 @@ impl<'m> Arena<'m> {
         let skipped = (memory.as_ptr().addr().wrapping_neg() % GRAIN).min(memory.len());
         let memory = &mut memory[skipped..];
         let size = memory.len() / GRAIN * GRAIN;
-        let base = if size == 0 { NonNull::<Grain>::dangling().cast() } else { NonNull::from(memory).cast() };
-        Self { bounds: Bounds::empty(base, size), memory: PhantomData }
+        let base = if size == 0 {
+            NonNull::<Grain>::dangling().cast()
+        } else {
+            NonNull::from(memory).cast()
+        };
+        Self {
+            bounds: Bounds::empty(base, size),
+            memory: PhantomData,
+        }
     }
 
-    /// The most bytes in use at once for the latest function: the least aligned buffer that would have served.
+    /// The most bytes in use at once for the latest function: the least aligned buffer that would
+    /// have served.
     pub fn peak(&self) -> usize {
         self.bounds.peak.get().max(self.bounds.earlier_peak.get())
     }
@@ -115,17 +140,30 @@ impl<'m> Arena<'m> {
         self.bounds.shrink(End::Low, 0);
         self.bounds.shrink(End::High, 0);
         let countdown = self.bounds.countdown.clone();
-        self.bounds = Bounds { countdown, ..Bounds::empty(self.bounds.base, self.bounds.size) };
-        Region { bounds: &self.bounds, end: End::Low, depth: 0 }
+        self.bounds = Bounds {
+            countdown,
+            ..Bounds::empty(self.bounds.base, self.bounds.size)
+        };
+        Region {
+            bounds: &self.bounds,
+            end: End::Low,
+            depth: 0,
+        }
     }
 }
 
 impl Arena<'_> {
-    /// Frees everything, and returns the regions of a function's IR and of its builder's variables. The IR takes the high
-    /// end, which leaves the low end to the machine IR.
+    /// Frees everything, and returns the regions of a function's IR and of its builder's variables.
+    /// The IR takes the high end, which leaves the low end to the machine IR.
     pub(crate) fn reset_for_function(&mut self) -> (Region<'_>, Region<'_>) {
         let low = self.reset();
-        (Region { end: End::High, ..low }, low)
+        (
+            Region {
+                end: End::High,
+                ..low
+            },
+            low,
+        )
     }
 }
 
@@ -138,9 +176,17 @@ pub struct Region<'a> {
 }
 
 impl<'a> Region<'a> {
-    /// Runs `work` in a scope at the other end of the buffer. This region can still allocate meanwhile.
+    /// Runs `work` in a scope at the other end of the buffer. This region can still allocate
+    /// meanwhile.
     pub fn scratch<R>(self, work: impl FnOnce(Region<'_>) -> R) -> R {
-        self.scope_at(if self.end == End::Low { End::High } else { End::Low }, work)
+        self.scope_at(
+            if self.end == End::Low {
+                End::High
+            } else {
+                End::Low
+            },
+            work,
+        )
     }
 
     /// Runs `work` in a scope at this end of the buffer. This region cannot allocate meanwhile.
@@ -155,14 +201,18 @@ impl<'a> Region<'a> {
         let outer_used = used.get();
         let outer_depth = depth.get();
         depth.set(outer_depth + 1);
-        let result = work(Region { bounds: self.bounds, end, depth: outer_depth + 1 });
+        let result = work(Region {
+            bounds: self.bounds,
+            end,
+            depth: outer_depth + 1,
+        });
         self.bounds.shrink(end, outer_used);
         depth.set(outer_depth);
         result
     }
 
-    /// Frees all that this outermost scope has handed out, so that the next phase works in the same bytes. While another
-    /// scope covers it, this does nothing.
+    /// Frees all that this outermost scope has handed out, so that the next phase works in the same
+    /// bytes. While another scope covers it, this does nothing.
     ///
     /// # Safety
     /// Nothing that was allocated in this region, or in a copy of it, may be used afterwards.
@@ -184,11 +234,13 @@ impl<'a> Region<'a> {
         &self.bounds.fuel
     }
 
-    /// Pays for work on `items` instructions, nodes or words. The count must not depend on the host.
+    /// Pays for work on `items` instructions, nodes or words. The count must not depend on the
+    /// host.
     #[inline]
     pub fn burn(self, items: usize) -> Result {
         let left = self.fuel().get().checked_sub(items as u64);
-        left.map(|left| self.fuel().set(left)).ok_or(fault!(OutOfFuel, "out of fuel"))
+        left.map(|left| self.fuel().set(left))
+            .ok_or(fault!(OutOfFuel, "out of fuel"))
     }
 
     /// Moves `value` into the arena.
@@ -232,8 +284,19 @@ impl<'a> Region<'a> {
 
     #[inline(never)]
     fn take(self, bytes: usize) -> Result<NonNull<u8>> {
-        let Bounds { size, used, depth, peak, countdown, .. } = self.bounds;
-        ensure!(depth[self.end as usize].get() == self.depth, Internal, "allocation in a covered scope");
+        let Bounds {
+            size,
+            used,
+            depth,
+            peak,
+            countdown,
+            ..
+        } = self.bounds;
+        ensure!(
+            depth[self.end as usize].get() == self.depth,
+            Internal,
+            "allocation in a covered scope"
+        );
         let total = used[0].get() + used[1].get();
         let is_made_to_fail = INSPECTS && countdown.replace(countdown.get().saturating_sub(1)) == 1;
         if is_made_to_fail || bytes > size - total {
@@ -244,8 +307,8 @@ impl<'a> Region<'a> {
         peak.set(peak.get().max(total + bytes));
         let start = self.bounds.address(self.end, before, bytes);
         sanitizer::allow(start, bytes);
-        // SAFETY: the free space is a multiple of the grain, so the rounded size still fits between the two ends. An
-        // address within the buffer is not null.
+        // SAFETY: the free space is a multiple of the grain, so the rounded size still fits between
+        // the two ends. An address within the buffer is not null.
         Ok(unsafe { NonNull::new_unchecked(start) })
     }
 

@@ -23,7 +23,11 @@ impl Span {
 
     #[inline]
     fn fields(self) -> (usize, usize, u32) {
-        ((self.0 >> (2 * FIELD_BITS)) as usize, (self.0 >> FIELD_BITS & FIELD) as usize, self.0 & FIELD)
+        (
+            (self.0 >> (2 * FIELD_BITS)) as usize,
+            (self.0 >> FIELD_BITS & FIELD) as usize,
+            self.0 & FIELD,
+        )
     }
 }
 
@@ -35,10 +39,18 @@ pub struct Pool<'a, T> {
 }
 
 impl<'a, T: Copy> Pool<'a, T> {
-    const PAGE: usize = if size_of::<T>() < 4 { 64 } else { PAGE_BYTES / size_of::<T>() };
+    const PAGE: usize = if size_of::<T>() < 4 {
+        64
+    } else {
+        PAGE_BYTES / size_of::<T>()
+    };
 
     pub fn new(region: Region<'a>) -> Self {
-        Self { pages: Vec::new(region), open_page: 0, room: 0 }
+        Self {
+            pages: Vec::new(region),
+            open_page: 0,
+            room: 0,
+        }
     }
 
     /// Adds a slice of `len` copies of `value`.
@@ -47,11 +59,17 @@ impl<'a, T: Copy> Pool<'a, T> {
             return Ok(Span::EMPTY);
         }
         if len > Self::PAGE / 2 {
-            return Ok(Span(self.add_page(len, value)? << (2 * FIELD_BITS) | WHOLE_PAGE));
+            return Ok(Span(
+                self.add_page(len, value)? << (2 * FIELD_BITS) | WHOLE_PAGE,
+            ));
         }
         if len > self.room as usize {
             // Most pools of a small function hold very little.
-            let size = if self.pages.is_empty() { len.max(Self::PAGE / 4) } else { Self::PAGE };
+            let size = if self.pages.is_empty() {
+                len.max(Self::PAGE / 4)
+            } else {
+                Self::PAGE
+            };
             self.open_page = self.add_page(size, value)?;
             self.room = size as u32;
         }
@@ -64,7 +82,9 @@ impl<'a, T: Copy> Pool<'a, T> {
 
     /// Adds a copy of `items`.
     pub fn push(&mut self, items: &[T]) -> Result<Span> {
-        let Some(&first) = items.first() else { return Ok(Span::EMPTY) };
+        let Some(&first) = items.first() else {
+            return Ok(Span::EMPTY);
+        };
         let span = self.filled(items.len(), first)?;
         self[span].copy_from_slice(items);
         Ok(span)

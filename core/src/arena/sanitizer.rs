@@ -1,6 +1,8 @@
-//! Tells AddressSanitizer which bytes of an arena are freed. To it, the whole buffer is otherwise one live object.
+//! Tells AddressSanitizer which bytes of an arena are freed. To it, the whole buffer is otherwise
+//! one live object.
 //!
-//! This takes `--cfg dagling_address_sanitizer` beside `-Zsanitizer=address`. Without it, these functions do nothing.
+//! This takes `--cfg dagling_address_sanitizer` beside `-Zsanitizer=address`. Without it, these
+//! functions do nothing.
 
 #[cfg(dagling_address_sanitizer)]
 unsafe extern "C" {

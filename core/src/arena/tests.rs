@@ -20,8 +20,14 @@ fn the_peak_is_the_least_size_that_serves() {
     work(arena.reset()).unwrap();
     assert_eq!({ arena }.peak(), 408);
     assert!(work(Arena::new(&mut memory.0[..408]).reset()).is_ok());
-    assert_eq!(work(Arena::new(&mut memory.0[..407]).reset()), Err(OUT_OF_MEMORY));
-    assert_eq!(work(Arena::new(&mut memory.0[1..3]).reset()), Err(OUT_OF_MEMORY));
+    assert_eq!(
+        work(Arena::new(&mut memory.0[..407]).reset()),
+        Err(OUT_OF_MEMORY)
+    );
+    assert_eq!(
+        work(Arena::new(&mut memory.0[1..3]).reset()),
+        Err(OUT_OF_MEMORY)
+    );
 }
 
 #[test]
@@ -53,7 +59,8 @@ fn containers_grow_side_by_side() {
     let mut list = List::new(region);
     let mut pool = Pool::new(region);
     for len in 0..70u16 {
-        vec.push(pool.filled(len as usize, len as u8).unwrap()).unwrap();
+        vec.push(pool.filled(len as usize, len as u8).unwrap())
+            .unwrap();
         list.push(len).unwrap();
     }
     for (len, &span) in list.iter().zip(vec.iter()) {
@@ -97,5 +104,7 @@ fn a_map_finds_each_key_at_its_position() {
     for number in (0..300).chain(0..300) {
         assert_eq!(map.intern(key(number), !number), Ok(number));
     }
-    assert!((0..400).all(|number| map.get(key(number)).copied() == (number < 300).then_some(!number)));
+    assert!(
+        (0..400).all(|number| map.get(key(number)).copied() == (number < 300).then_some(!number))
+    );
 }

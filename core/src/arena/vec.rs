@@ -1,7 +1,7 @@
 //! A growing array in one piece, for when a slice is needed.
 //!
-//! It grows in place while it is the latest allocation at its end of the arena. Otherwise it moves, and
-//! its old bytes stay taken until their scope closes.
+//! It grows in place while it is the latest allocation at its end of the arena. Otherwise it moves,
+//! and its old bytes stay taken until their scope closes.
 
 use core::marker::PhantomData;
 use core::ops::{Deref, DerefMut};
@@ -13,8 +13,9 @@ use crate::error::Result;
 /// Bytes added at a time by a vector that can grow where it lies.
 const STEP: usize = 128;
 
-/// A contiguous array. As the last allocation of the low end it grows in place; anywhere else it doubles and abandons
-/// its old storage, so give it a capacity, or use a [`List`](super::List) for what is as long as the function.
+/// A contiguous array. As the last allocation of the low end it grows in place; anywhere else it
+/// doubles and abandons its old storage, so give it a capacity, or use a [`List`](super::List) for
+/// what is as long as the function.
 pub struct Vec<'a, T> {
     storage: Storage<'a>,
     len: usize,
@@ -39,8 +40,22 @@ impl<'a, T> Vec<'a, T> {
     }
 
     fn lying_at(region: Region<'a>, start: NonNull<T>, capacity: usize) -> Self {
-        const { assert!(align_of::<T>() <= super::GRAIN && size_of::<T>() > 0 && !core::mem::needs_drop::<T>()) };
-        Self { storage: Storage { region, start: start.cast(), capacity }, len: 0, items: PhantomData }
+        const {
+            assert!(
+                align_of::<T>() <= super::GRAIN
+                    && size_of::<T>() > 0
+                    && !core::mem::needs_drop::<T>()
+            )
+        };
+        Self {
+            storage: Storage {
+                region,
+                start: start.cast(),
+                capacity,
+            },
+            len: 0,
+            items: PhantomData,
+        }
     }
 
     pub fn region(&self) -> Region<'a> {

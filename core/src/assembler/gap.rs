@@ -15,7 +15,13 @@ pub enum Gap {
 
 impl Gap {
     pub fn is_conditional(self) -> bool {
-        matches!(self, Self::Branch { condition: Some(_), .. })
+        matches!(
+            self,
+            Self::Branch {
+                condition: Some(_),
+                ..
+            }
+        )
     }
 }
 
@@ -25,7 +31,8 @@ pub(crate) struct GapRecord {
     pub offset: u32,
     /// The sizes of all gaps up to and including this one.
     pub total: u32,
-    /// These three are a [`Gap`], packed: `Label::NONE` for alignment, and `u32::MAX` for no condition.
+    /// These three are a [`Gap`], packed: `Label::NONE` for alignment, and `u32::MAX` for no
+    /// condition.
     target: Label,
     condition: u32,
     inverted: bool,
@@ -38,10 +45,23 @@ pub(crate) struct GapRecord {
 impl GapRecord {
     pub fn new(offset: u32, gap: Gap, note: u8) -> Self {
         let (target, condition, inverted) = match gap {
-            Gap::Branch { target, condition, inverted } => (target, condition.unwrap_or(u32::MAX), inverted),
+            Gap::Branch {
+                target,
+                condition,
+                inverted,
+            } => (target, condition.unwrap_or(u32::MAX), inverted),
             Gap::Alignment => (Label::NONE, u32::MAX, false),
         };
-        Self { offset, total: 0, target, condition, inverted, note, size: 0, grown: 0 }
+        Self {
+            offset,
+            total: 0,
+            target,
+            condition,
+            inverted,
+            note,
+            size: 0,
+            grown: 0,
+        }
     }
 
     /// What is to fill it.
@@ -51,7 +71,11 @@ impl GapRecord {
             return Gap::Alignment;
         }
         let condition = (self.condition != u32::MAX).then_some(self.condition);
-        Gap::Branch { target: self.target, condition, inverted: self.inverted }
+        Gap::Branch {
+            target: self.target,
+            condition,
+            inverted: self.inverted,
+        }
     }
 
     /// Its offset in the finished text.

@@ -2,11 +2,12 @@
 //! Unstable.
 //!
 //! The size of a branch depends on distances that are not known until everything is encoded. So an
-//! encoder leaves a [`Gap`] for each, and a place in the code is kept as the bytes and the gaps that
-//! precede it. Once the emitter has sized the gaps, each such place resolves to its final offset.
+//! encoder leaves a [`Gap`] for each, and a place in the code is kept as the bytes and the gaps
+//! that precede it. Once the emitter has sized the gaps, each such place resolves to its final
+//! offset.
 //!
-//! No write can fail. Bytes past the end of the buffer are only counted, and the first failure is kept
-//! until the end, so encoders need not check anything.
+//! No write can fail. Bytes past the end of the buffer are only counted, and the first failure is
+//! kept until the end, so encoders need not check anything.
 
 mod gap;
 mod unwind;
@@ -44,7 +45,8 @@ pub(crate) enum Destination {
     Block(Block),
 }
 
-/// Four bytes that get the distance to a destination added to them, from `origin` or else from themselves.
+/// Four bytes that get the distance to a destination added to them, from `origin` or else from
+/// themselves.
 #[derive(Clone, Copy)]
 pub(crate) struct Fixup {
     pub spot: Spot,
@@ -124,7 +126,11 @@ impl<'o, 's> Assembler<'o, 's> {
     pub fn low_bytes(&mut self, word: u64, count: usize) {
         let bytes = word.to_le_bytes();
         // Writing them all takes no loop, and what comes next overwrites the rest.
-        match self.output.get_mut(self.length..).and_then(|rest| rest.first_chunk_mut()) {
+        match self
+            .output
+            .get_mut(self.length..)
+            .and_then(|rest| rest.first_chunk_mut())
+        {
             Some(place) => (*place, self.length) = (bytes, self.length + count),
             None => self.bytes(&bytes[..count]),
         }
@@ -135,10 +141,13 @@ impl<'o, 's> Assembler<'o, 's> {
         self.length
     }
 
-    /// The code since the last label, branch or [`seal`](Self::seal), which a target may still improve in place.
+    /// The code since the last label, branch or [`seal`](Self::seal), which a target may still
+    /// improve in place.
     #[inline]
     pub fn recent(&mut self) -> &mut [u8] {
-        self.output.get_mut(self.sealed..self.length).unwrap_or_default()
+        self.output
+            .get_mut(self.sealed..self.length)
+            .unwrap_or_default()
     }
 
     /// Keeps all that is written so far as it is.
@@ -147,25 +156,38 @@ impl<'o, 's> Assembler<'o, 's> {
         self.sealed = self.length;
     }
 
-    /// Removes the last `count` bytes of the instruction that was just written, so that others can take their place.
+    /// Removes the last `count` bytes of the instruction that was just written, so that others can
+    /// take their place.
     pub fn take_back(&mut self, count: usize) {
         self.length -= count;
     }
 
     /// Changes a byte that was written.
     pub fn patch(&mut self, position: usize, byte: u8) {
-        self.output.get_mut(position).into_iter().for_each(|place| *place = byte);
+        self.output
+            .get_mut(position)
+            .into_iter()
+            .for_each(|place| *place = byte);
     }
 
     /// Notes a relocation at the next byte.
     pub fn relocate(&mut self, kind: u16, referent: Referent, addend: i32) {
-        let noted = self.relocations.push(Relocation { offset: self.length as u32, kind, referent, addend });
+        let noted = self.relocations.push(Relocation {
+            offset: self.length as u32,
+            kind,
+            referent,
+            addend,
+        });
         self.keep(noted);
     }
 
     /// Writes `addend` plus the distance to `label` from `origin`, or from these four bytes.
     pub fn distance_to(&mut self, label: Label, origin: Option<Label>, addend: i32) {
-        self.fix_up(Destination::Label(label), origin.unwrap_or(Label::NONE), addend);
+        self.fix_up(
+            Destination::Label(label),
+            origin.unwrap_or(Label::NONE),
+            addend,
+        );
     }
 
     /// Writes `addend` plus the distance from these four bytes to the address of `block`.
@@ -174,17 +196,25 @@ impl<'o, 's> Assembler<'o, 's> {
     }
 
     fn fix_up(&mut self, destination: Destination, origin: Label, addend: i32) {
-        let noted = self.fixups.push(Fixup { spot: self.spot(), destination, origin });
+        let noted = self.fixups.push(Fixup {
+            spot: self.spot(),
+            destination,
+            origin,
+        });
         self.keep(noted);
         self.bytes(&addend.to_le_bytes());
         self.seal();
     }
 
-    /// The bits in `encoding`. If an instruction has no encoding for its operands, the whole function fails.
+    /// The bits in `encoding`. If an instruction has no encoding for its operands, the whole
+    /// function fails.
     #[inline]
     pub fn require(&mut self, encoding: Option<u32>) -> u32 {
         if encoding.is_none() {
-            self.keep(Err(fault!(Internal, "an instruction has no form for its operands")));
+            self.keep(Err(fault!(
+                Internal,
+                "an instruction has no form for its operands"
+            )));
         }
         encoding.unwrap_or_default()
     }
@@ -195,7 +225,10 @@ impl<'o, 's> Assembler<'o, 's> {
 
     #[inline]
     pub(crate) fn spot(&self) -> Spot {
-        Spot { offset: self.length as u32, gaps: self.gaps.len() as u32 }
+        Spot {
+            offset: self.length as u32,
+            gaps: self.gaps.len() as u32,
+        }
     }
 
     pub(crate) fn bind(&mut self, label: Label) {
@@ -206,19 +239,32 @@ impl<'o, 's> Assembler<'o, 's> {
     /// Leaves room that is filled last. A branch gets `note` back then.
     pub fn gap(&mut self, gap: Gap, note: u8) -> Result {
         self.seal();
-        self.gaps.push(GapRecord::new(self.length as u32, gap, note)).map(drop)
+        self.gaps
+            .push(GapRecord::new(self.length as u32, gap, note))
+            .map(drop)
     }
 
     /// Writes a branch that is always taken.
     pub fn jump_to(&mut self, target: Label) {
-        let noted = self.gap(Gap::Branch { target, condition: None, inverted: false }, 0);
+        let noted = self.gap(
+            Gap::Branch {
+                target,
+                condition: None,
+                inverted: false,
+            },
+            0,
+        );
         self.keep(noted.map(|()| 0));
     }
 
     /// Where a spot lies, given the gaps' current sizes.
     #[inline]
     pub(crate) fn resolve(&self, spot: Spot) -> u32 {
-        spot.offset + spot.gaps.checked_sub(1).map_or(0, |last| self.gaps[last as usize].total)
+        spot.offset
+            + spot
+                .gaps
+                .checked_sub(1)
+                .map_or(0, |last| self.gaps[last as usize].total)
     }
 
     #[inline]
@@ -228,13 +274,16 @@ impl<'o, 's> Assembler<'o, 's> {
 
     /// Appends the relocations, and returns how many.
     pub(crate) fn write_relocations(&mut self) -> usize {
-        (0..self.relocations.len()).for_each(|index| self.bytes(&self.relocations[index].to_bytes()));
+        (0..self.relocations.len())
+            .for_each(|index| self.bytes(&self.relocations[index].to_bytes()));
         self.relocations.len()
     }
 
     /// Appends the start and the end of each run of distances.
     pub(crate) fn write_distance_ranges(&mut self) {
-        let place = |this: &Self, index: usize| this.fixups.get(index).map(|fixup| this.resolve(fixup.spot));
+        let place = |this: &Self, index: usize| {
+            this.fixups.get(index).map(|fixup| this.resolve(fixup.spot))
+        };
         let mut index = 0;
         while let Some(start) = place(self, index) {
             let mut end = start;
@@ -253,7 +302,11 @@ impl<'o, 's> Assembler<'o, 's> {
 
     pub(crate) fn status(&self) -> Result {
         self.failure()?;
-        if self.length <= self.output.len() { Ok(()) } else { Err(OUTPUT_FULL) }
+        if self.length <= self.output.len() {
+            Ok(())
+        } else {
+            Err(OUTPUT_FULL)
+        }
     }
 
     pub(crate) fn into_bytes(self) -> Result<&'o [u8]> {

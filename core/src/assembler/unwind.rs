@@ -1,7 +1,8 @@
-//! What is noted for the tables while a function is encoded: unwind rules, and where each step starts.
+//! What is noted for the tables while a function is encoded: unwind rules, and where each step
+//! starts.
 //!
-//! A target's prologue and epilogue report each change to the frame as they write it. Without the `debug`
-//! feature, or in a function that asks for no tables, these calls do nothing.
+//! A target's prologue and epilogue report each change to the frame as they write it. Without the
+//! `debug` feature, or in a function that asks for no tables, these calls do nothing.
 
 use super::{Assembler, Spot};
 use crate::arena::{List, Region};
@@ -80,7 +81,8 @@ impl<'s> Recorder<'s> {
     }
 }
 
-/// Each rule holds from the next byte on. None of these does anything unless the function asks for unwind rules.
+/// Each rule holds from the next byte on. None of these does anything unless the function asks for
+/// unwind rules.
 impl<'s> Assembler<'_, 's> {
     #[inline(always)]
     pub fn unwinds(&self) -> bool {
@@ -91,10 +93,15 @@ impl<'s> Assembler<'_, 's> {
     #[inline(always)]
     fn unwind(&mut self, back: u32, change: impl FnOnce(&mut Recorder<'s>) -> Option<UnwindRule>) {
         let spot = self.spot();
-        let Some(recorder) = self.recorder.get_mut().filter(|recorder| recorder.unwinds) else { return };
+        let Some(recorder) = self.recorder.get_mut().filter(|recorder| recorder.unwinds) else {
+            return;
+        };
         let frame = recorder.frame;
         let Some(rule) = change(recorder) else { return };
-        let spot = Spot { offset: spot.offset.wrapping_sub(back), ..spot };
+        let spot = Spot {
+            offset: spot.offset.wrapping_sub(back),
+            ..spot
+        };
         let mut noted = Ok(0);
         if recorder.epilogue == Epilogue::Begun {
             recorder.epilogue = Epilogue::Changing(recorder.rules.len(), frame);
@@ -109,19 +116,32 @@ impl<'s> Assembler<'_, 's> {
     pub fn frame_is_at(&mut self, base: Reg, offset: i32) {
         self.unwind(0, |recorder| {
             recorder.frame = (base, offset);
-            Some(UnwindRule::Frame { base: (recorder.conventions.number)(base), offset })
+            Some(UnwindRule::Frame {
+                base: (recorder.conventions.number)(base),
+                offset,
+            })
         });
     }
 
     /// The stack pointer went down by `bytes`, with the instruction that ended `back` bytes ago.
     #[inline]
     pub fn stack_lowered(&mut self, bytes: i32, back: u32) {
-        self.unwind(back, |Recorder { frame: (base, offset), conventions, .. }| {
-            (*base == conventions.stack_pointer && bytes != 0).then(|| {
-                *offset += bytes;
-                UnwindRule::Frame { base: (conventions.number)(*base), offset: *offset }
-            })
-        });
+        self.unwind(
+            back,
+            |Recorder {
+                 frame: (base, offset),
+                 conventions,
+                 ..
+             }| {
+                (*base == conventions.stack_pointer && bytes != 0).then(|| {
+                    *offset += bytes;
+                    UnwindRule::Frame {
+                        base: (conventions.number)(*base),
+                        offset: *offset,
+                    }
+                })
+            },
+        );
     }
 
     /// The caller's `reg` lies at `offset` from the frame address, unless that is said already.
@@ -130,20 +150,28 @@ impl<'s> Assembler<'_, 's> {
         self.unwind(0, |recorder| {
             let is_new = !recorder.saved.contains(reg);
             recorder.saved |= RegSet::single(reg);
-            is_new.then(|| UnwindRule::Saved { register: (recorder.conventions.number)(reg), offset })
+            is_new.then(|| UnwindRule::Saved {
+                register: (recorder.conventions.number)(reg),
+                offset,
+            })
         });
     }
 
     /// Whether a rule has said where `reg` is saved.
     #[inline]
     pub fn has_saved(&self, reg: Reg) -> bool {
-        self.recorder.get().is_some_and(|recorder| recorder.saved.contains(reg))
+        self.recorder
+            .get()
+            .is_some_and(|recorder| recorder.saved.contains(reg))
     }
 
     #[inline]
     pub fn released(&mut self) {
         self.unwind(0, |recorder| {
-            recorder.frame = (recorder.conventions.stack_pointer, recorder.conventions.pushed_by_call);
+            recorder.frame = (
+                recorder.conventions.stack_pointer,
+                recorder.conventions.pushed_by_call,
+            );
             Some(UnwindRule::Released)
         });
     }
@@ -156,7 +184,10 @@ impl<'s> Assembler<'_, 's> {
     /// The rules from here on last until [`end_epilogue`](Self::end_epilogue).
     #[inline]
     pub fn begin_epilogue(&mut self) {
-        self.recorder.get_mut().into_iter().for_each(|recorder| recorder.epilogue = Epilogue::Begun);
+        self.recorder
+            .get_mut()
+            .into_iter()
+            .for_each(|recorder| recorder.epilogue = Epilogue::Begun);
     }
 
     /// Goes after the instruction that leaves the function.
@@ -164,7 +195,9 @@ impl<'s> Assembler<'_, 's> {
     pub fn end_epilogue(&mut self) {
         let end = self.length as u32;
         self.unwind(0, |recorder| {
-            let Epilogue::Changing(first, frame) = core::mem::replace(&mut recorder.epilogue, Epilogue::Outside) else {
+            let Epilogue::Changing(first, frame) =
+                core::mem::replace(&mut recorder.epilogue, Epilogue::Outside)
+            else {
                 return None;
             };
             recorder.frame = frame;
@@ -180,7 +213,10 @@ impl<'s> Assembler<'_, 's> {
     /// The step being encoded became part of the instruction that ended `back` bytes ago.
     #[inline]
     pub fn joined_earlier(&mut self, back: usize) {
-        let Some(Recorder { marks, .. }) = self.recorder.get_mut().map(|recorder| &mut **recorder) else { return };
+        let Some(Recorder { marks, .. }) = self.recorder.get_mut().map(|recorder| &mut **recorder)
+        else {
+            return;
+        };
         for index in (0..marks.len()).rev() {
             if (marks[index].spot.offset as usize) < self.length - back {
                 break;

@@ -30,7 +30,8 @@ pub struct Code<'o> {
 }
 
 impl<'o> Code<'o> {
-    /// The instructions, which start at the front of the output buffer with the function's entry point.
+    /// The instructions, which start at the front of the output buffer with the function's entry
+    /// point.
     pub fn text(&self) -> &'o [u8] {
         self.text
     }
@@ -50,13 +51,15 @@ impl<'o> Code<'o> {
         self.constants_alignment
     }
 
-    /// The places in the text that depend on addresses, in order. Without any, the text runs wherever it is copied.
+    /// The places in the text that depend on addresses, in order. Without any, the text runs
+    /// wherever it is copied.
     pub fn relocations(&self) -> impl ExactSizeIterator<Item = Relocation> + use<'o> {
         self.relocations.iter().map(Relocation::from_bytes)
     }
 
-    /// The offset in the text of each block given to [`Builder::block_address`](crate::Builder::block_address). On
-    /// WebAssembly it is the block's address itself.
+    /// The offset in the text of each block given to
+    /// [`Builder::block_address`](crate::Builder::block_address). On WebAssembly it is the block's
+    /// address itself.
     pub fn block_offsets(&self) -> impl ExactSizeIterator<Item = (Block, u32)> + use<'o> {
         self.block_offsets
             .iter()
@@ -78,7 +81,13 @@ impl<'o> Code<'o> {
 #[doc(hidden)]
 impl<'o> Code<'o> {
     /// Code with no alignment, whose pieces lie end to end in `bytes`. Block offsets fill the rest.
-    pub fn packed(bytes: &'o [u8], text: usize, constants: usize, relocation_count: usize, frame_size: u32) -> Self {
+    pub fn packed(
+        bytes: &'o [u8],
+        text: usize,
+        constants: usize,
+        relocation_count: usize,
+        frame_size: u32,
+    ) -> Self {
         let (text, rest) = bytes.split_at(text);
         let (constants, rest) = rest.split_at(constants);
         let (relocations, block_offsets) = rest.split_at(Relocation::BYTES * relocation_count);
@@ -102,7 +111,10 @@ impl<'o> Code<'o> {
 
     /// The parts of the text that are data, on a target whose objects must mark those.
     pub fn data_ranges(&self) -> impl Iterator<Item = core::ops::Range<u32>> + use<'o> {
-        self.data_ranges.iter().map(|&bytes| u64::from_le_bytes(bytes)).map(|pair| pair as u32..(pair >> 32) as u32)
+        self.data_ranges
+            .iter()
+            .map(|&bytes| u64::from_le_bytes(bytes))
+            .map(|pair| pair as u32..(pair >> 32) as u32)
     }
 
     /// One of the block offsets that [`packed`](Self::packed) takes.
@@ -111,7 +123,10 @@ impl<'o> Code<'o> {
     }
 
     /// The same, in the bytes that `copy` makes of each piece.
-    pub fn copied<'n, E>(&self, mut copy: impl FnMut(&[u8]) -> Result<&'n [u8], E>) -> Result<Code<'n>, E> {
+    pub fn copied<'n, E>(
+        &self,
+        mut copy: impl FnMut(&[u8]) -> Result<&'n [u8], E>,
+    ) -> Result<Code<'n>, E> {
         Ok(Code {
             text: copy(self.text)?,
             constants: copy(self.constants)?,
@@ -133,7 +148,8 @@ impl<'o> Code<'o> {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum RelocationModel {
-    /// Nothing. Symbols that are not [near](crate::Symbol::near) are reached through a table of addresses.
+    /// Nothing. Symbols that are not [near](crate::Symbol::near) are reached through a table of
+    /// addresses.
     #[default]
     Pic,
     /// It is linked into an executable at a fixed, low address.
@@ -198,7 +214,12 @@ impl Relocation {
 
     #[doc(hidden)]
     pub const fn new(offset: u32, kind: u16, referent: Referent, addend: i32) -> Self {
-        Self { offset, kind, referent, addend }
+        Self {
+            offset,
+            kind,
+            referent,
+            addend,
+        }
     }
 
     #[doc(hidden)]
@@ -208,17 +229,28 @@ impl Relocation {
             Referent::Runtime(routine) => (1, routine.raw().into()),
             Referent::Constants => (2, 0),
         };
-        let words = [self.offset, u32::from(self.kind) | tag << 16, id, self.addend as u32];
+        let words = [
+            self.offset,
+            u32::from(self.kind) | tag << 16,
+            id,
+            self.addend as u32,
+        ];
         core::array::from_fn(|index| words[index / 4].to_le_bytes()[index % 4])
     }
 
     fn from_bytes(bytes: &[u8; Self::BYTES]) -> Self {
-        let [offset, kind, id, addend] = core::array::from_fn(|index| u32::from_le_bytes(bytes.as_chunks().0[index]));
+        let [offset, kind, id, addend] =
+            core::array::from_fn(|index| u32::from_le_bytes(bytes.as_chunks().0[index]));
         let referent = match kind >> 16 {
             0 => Referent::Symbol(Symbol::from_raw(id)),
             1 => Referent::Runtime(Runtime::from_raw(id as _)),
             _ => Referent::Constants,
         };
-        Self { offset, kind: kind as u16, referent, addend: addend as i32 }
+        Self {
+            offset,
+            kind: kind as u16,
+            referent,
+            addend: addend as i32,
+        }
     }
 }

@@ -1,4 +1,5 @@
-//! The tables of a [`Code`], as they lie in the output buffer: the length of each, then their records of 32-bit words.
+//! The tables of a [`Code`], as they lie in the output buffer: the length of each, then their
+//! records of 32-bit words.
 
 use super::Code;
 
@@ -46,9 +47,11 @@ pub struct VariableRange {
     pub variable: u32,
     /// The offset in the text where this starts to hold.
     pub start: u32,
-    /// The offset where it no longer holds. It may lie within an instruction, such as a call that clobbers a register.
+    /// The offset where it no longer holds. It may lie within an instruction, such as a call that
+    /// clobbers a register.
     pub end: u32,
-    /// The first of the variable's bits that this is about. A value in several registers has a range for each.
+    /// The first of the variable's bits that this is about. A value in several registers has a
+    /// range for each.
     pub first_bit: u32,
     /// How many bits, which are the low ones of the location.
     pub bits: u32,
@@ -61,7 +64,8 @@ pub struct VariableRange {
 
 /// A change in how to find the caller's frame. Registers go by their numbers in DWARF.
 ///
-/// The *frame address* is what the stack pointer was before the call. A function starts as its ABI's call leaves things.
+/// The *frame address* is what the stack pointer was before the call. A function starts as its
+/// ABI's call leaves things.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum UnwindRule {
@@ -163,7 +167,13 @@ pub(crate) trait Record<const WORDS: usize>: Copy {
 }
 
 fn records<const WORDS: usize, R: Record<WORDS>>(bytes: &[u8]) -> impl ExactSizeIterator<Item = R> {
-    bytes.as_chunks::<4>().0.as_chunks::<WORDS>().0.iter().map(|words| R::read(words.map(u32::from_le_bytes)))
+    bytes
+        .as_chunks::<4>()
+        .0
+        .as_chunks::<WORDS>()
+        .0
+        .iter()
+        .map(|words| R::read(words.map(u32::from_le_bytes)))
 }
 
 fn joined(low: u32, high: u32) -> u64 {
@@ -211,7 +221,10 @@ impl Record<3> for UnwindRow {
         let register = head as u16;
         let offset = offset as i32;
         let rule = match head >> 16 {
-            0 => UnwindRule::Frame { base: register, offset },
+            0 => UnwindRule::Frame {
+                base: register,
+                offset,
+            },
             1 => UnwindRule::Saved { register, offset },
             2 => UnwindRule::Released,
             3 => UnwindRule::Signing,
@@ -235,22 +248,62 @@ impl Record<3> for SourceRange {
 impl Record<9> for VariableRange {
     fn words(self) -> [u32; 9] {
         let [kind, first, second] = self.location.words();
-        [self.variable, self.start, self.end, self.first_bit, self.bits, self.tag, kind, first, second]
+        [
+            self.variable,
+            self.start,
+            self.end,
+            self.first_bit,
+            self.bits,
+            self.tag,
+            kind,
+            first,
+            second,
+        ]
     }
 
     fn read([variable, start, end, first_bit, bits, tag, location @ ..]: [u32; 9]) -> Self {
-        Self { variable, start, end, first_bit, bits, location: ValueLocation::read(location), tag }
+        Self {
+            variable,
+            start,
+            end,
+            first_bit,
+            bits,
+            location: ValueLocation::read(location),
+            tag,
+        }
     }
 }
 
 impl Record<7> for SiteRecord {
     fn words(self) -> [u32; 7] {
-        let Self { id, offset, bytes, has_fixed_frame, first_live, live_count } = self;
-        [id as u32, (id >> 32) as u32, offset, bytes, has_fixed_frame.into(), first_live, live_count]
+        let Self {
+            id,
+            offset,
+            bytes,
+            has_fixed_frame,
+            first_live,
+            live_count,
+        } = self;
+        [
+            id as u32,
+            (id >> 32) as u32,
+            offset,
+            bytes,
+            has_fixed_frame.into(),
+            first_live,
+            live_count,
+        ]
     }
 
     fn read([low, high, offset, bytes, is_fixed, first_live, live_count]: [u32; 7]) -> Self {
-        Self { id: joined(low, high), offset, bytes, has_fixed_frame: is_fixed != 0, first_live, live_count }
+        Self {
+            id: joined(low, high),
+            offset,
+            bytes,
+            has_fixed_frame: is_fixed != 0,
+            first_live,
+            live_count,
+        }
     }
 }
 
@@ -263,7 +316,10 @@ impl Record<LIVE_WORDS> for LiveValue {
     }
 
     fn read([bytes, location @ ..]: [u32; LIVE_WORDS]) -> Self {
-        Self { bytes, location: ValueLocation::read(location) }
+        Self {
+            bytes,
+            location: ValueLocation::read(location),
+        }
     }
 }
 
@@ -271,10 +327,17 @@ impl<'o> Code<'o> {
     #[cfg_attr(not(feature = "debug"), allow(dead_code))]
     fn table(&self, table: Table) -> &'o [u8] {
         let all = self.tables.get().copied().unwrap_or_default();
-        let Some((lengths, rest)) = all.split_at_checked(4 * Table::COUNT) else { return &[] };
-        let mut lengths = lengths.as_chunks().0.iter().map(|&length| 4 * u32::from_le_bytes(length) as usize);
+        let Some((lengths, rest)) = all.split_at_checked(4 * Table::COUNT) else {
+            return &[];
+        };
+        let mut lengths = lengths
+            .as_chunks()
+            .0
+            .iter()
+            .map(|&length| 4 * u32::from_le_bytes(length) as usize);
         let start: usize = lengths.by_ref().take(table as usize).sum();
-        rest.get(start..start + lengths.next().unwrap_or(0)).unwrap_or_default()
+        rest.get(start..start + lengths.next().unwrap_or(0))
+            .unwrap_or_default()
     }
 }
 
@@ -286,25 +349,41 @@ impl<'o> Code<'o> {
         records(self.table(Table::Sources))
     }
 
-    /// Where the [described](crate::Builder::describe_value) variables are, in no order. Outside its ranges, a variable
-    /// is optimized out.
+    /// Where the [described](crate::Builder::describe_value) variables are, in no order. Outside
+    /// its ranges, a variable is optimized out.
     pub fn variable_ranges(&self) -> impl ExactSizeIterator<Item = VariableRange> + use<'o> {
         records(self.table(Table::Variables))
     }
 
-    /// How to unwind from each instruction, in order, if the function [asks](crate::Attributes::unwind_rules).
+    /// How to unwind from each instruction, in order, if the function
+    /// [asks](crate::Attributes::unwind_rules).
     pub fn unwind_rows(&self) -> impl ExactSizeIterator<Item = UnwindRow> + use<'o> {
         records(self.table(Table::Unwind))
     }
 
-    /// The [stack maps](crate::Builder::stack_map) and patchpoints, in the order of the text. One that cannot be reached
-    /// is absent, and one in a block that was copied is there for each copy.
+    /// The [stack maps](crate::Builder::stack_map) and patchpoints, in the order of the text. One
+    /// that cannot be reached is absent, and one in a block that was copied is there for each copy.
     pub fn stack_maps(&self) -> impl ExactSizeIterator<Item = StackMap<'o>> + use<'o> {
         let all_live = self.table(Table::Live).as_chunks::<{ 4 * LIVE_WORDS }>().0;
         records(self.table(Table::Sites)).map(move |site| {
-            let SiteRecord { id, offset, bytes, has_fixed_frame, first_live, live_count } = site;
-            let live = all_live.get(first_live as usize..(first_live + live_count) as usize).unwrap_or_default();
-            StackMap { id, offset, bytes, has_fixed_frame, live: live.as_flattened() }
+            let SiteRecord {
+                id,
+                offset,
+                bytes,
+                has_fixed_frame,
+                first_live,
+                live_count,
+            } = site;
+            let live = all_live
+                .get(first_live as usize..(first_live + live_count) as usize)
+                .unwrap_or_default();
+            StackMap {
+                id,
+                offset,
+                bytes,
+                has_fixed_frame,
+                live: live.as_flattened(),
+            }
         })
     }
 }

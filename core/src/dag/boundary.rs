@@ -1,22 +1,34 @@
 //! Where the DAG meets the rest of the function: operations of the IR, and values in registers.
 //!
-//! A value from outside arrives as one `Input` for each legal part, and one that is used outside leaves
-//! as an `Export` for each. On both sides the padding of a narrow integer is zero.
+//! A value from outside arrives as one `Input` for each legal part, and one that is used outside
+//! leaves as an `Export` for each. On both sides the padding of a narrow integer is zero.
 
 use super::{Dag, Node, Val, condition_type, memory_aux};
 use crate::ir::{Access, Extension, Opcode, Shape, Symbol, Type};
 
 impl Dag<'_> {
-    /// The results of an IR operation whose pointers are already integers. It takes and gives the IR's types.
+    /// The results of an IR operation whose pointers are already integers. It takes and gives the
+    /// IR's types.
     ///
     /// Constants, `Global`, `Shuffle`, `Call` and `Return` have constructors of their own.
-    pub fn operation(&mut self, opcode: Opcode, ty: Type, operands: &[Val], detail: u32) -> [Val; 2] {
+    pub fn operation(
+        &mut self,
+        opcode: Opcode,
+        ty: Type,
+        operands: &[Val],
+        detail: u32,
+    ) -> [Val; 2] {
         use Opcode::*;
         let mut node = Node::new(opcode, ty, operands, detail.into());
         let [a, b, c] = node.args;
         let word = self.legality.word();
         match opcode {
-            BuildVector => return [self.build_vector(ty, &mut |dag, lane| dag.nth(operands, lane)), Val::NONE],
+            BuildVector => {
+                return [
+                    self.build_vector(ty, &mut |dag, lane| dag.nth(operands, lane)),
+                    Val::NONE,
+                ];
+            }
             Splat => return [self.splat(ty, a), Val::NONE],
             ExtractLane => return [self.extract_lane(a, b), Val::NONE],
             InsertLane => return [self.insert_lane(a, b, c), Val::NONE],
@@ -26,9 +38,19 @@ impl Dag<'_> {
             }
             Select | Branch => node.args[0] = self.condition_from_bool(a),
             ICmp | FCmp | IsFpClass => node.ty = condition_type(self.ty(a)),
-            PtrToInt | IntToPtr => node.opcode = if ty.lane_bits() < self.ty(a).lane_bits() { Trunc } else { ZExt },
-            Load | AtomicLoad | AtomicRmw | CmpXchg | MaskedLoad | Gather => node.aux = memory_aux(ty, Access(detail)),
-            Store | AtomicStore | MaskedStore | Scatter => node.aux = memory_aux(self.ty(b), Access(detail)),
+            PtrToInt | IntToPtr => {
+                node.opcode = if ty.lane_bits() < self.ty(a).lane_bits() {
+                    Trunc
+                } else {
+                    ZExt
+                }
+            }
+            Load | AtomicLoad | AtomicRmw | CmpXchg | MaskedLoad | Gather => {
+                node.aux = memory_aux(ty, Access(detail))
+            }
+            Store | AtomicStore | MaskedStore | Scatter => {
+                node.aux = memory_aux(self.ty(b), Access(detail))
+            }
             DynamicAlloca | JumpTable => node.args[0] = self.lower_resize(a, word, Extension::Zero),
             MemCopy | MemMove | MemSet => {
                 node.args[2] = self.lower_resize(c, word, Extension::Zero);
@@ -48,19 +70,30 @@ impl Dag<'_> {
             _ => return self.results(made),
         }
         let [value, flag] = self.results(made);
-        [value, self.lower_resize(flag, ty.with_lane(Type::I1), Extension::Any)]
+        [
+            value,
+            self.lower_resize(flag, ty.with_lane(Type::I1), Extension::Any),
+        ]
     }
 
     fn nth(&self, values: &[Val], index: u32) -> Val {
         values.get(index as usize).copied().unwrap_or(Val::NONE)
     }
 
-    /// Legalizes operations on narrow integers as they come, so that most DAGs need no round at all. Anything else
-    /// waits, since it combines better while it is whole.
+    /// Legalizes operations on narrow integers as they come, so that most DAGs need no round at
+    /// all. Anything else waits, since it combines better while it is whole.
     fn lower_if_simple(&mut self, node: &mut Node) -> Val {
         let is_simple = |ty: Type| ty.raw() <= Type::I64.raw();
-        let on_integers = is_simple(node.ty) && node.inline_operands().iter().all(|&value| is_simple(self.ty(value)));
-        if on_integers { self.lower(node) } else { self.add_node(node) }
+        let on_integers = is_simple(node.ty)
+            && node
+                .inline_operands()
+                .iter()
+                .all(|&value| is_simple(self.ty(value)));
+        if on_integers {
+            self.lower(node)
+        } else {
+            self.add_node(node)
+        }
     }
 
     fn lower_resize(&mut self, value: Val, ty: Type, extension: Extension) -> Val {
@@ -69,7 +102,11 @@ impl Dag<'_> {
     }
 
     fn condition_from_bool(&mut self, value: Val) -> Val {
-        if self.ty(value).is_vector() { value } else { self.extended_part(value, 0, Extension::Zero) }
+        if self.ty(value).is_vector() {
+            value
+        } else {
+            self.extended_part(value, 0, Extension::Zero)
+        }
     }
 
     /// The address of `symbol`, plus `offset`. The node's `aux` has the offset above the symbol.
@@ -80,7 +117,12 @@ impl Dag<'_> {
 
     /// The address of a new stack slot.
     pub fn temporary(&mut self, size: u32, alignment: u32) -> Val {
-        self.make(Opcode::Temporary, self.legality.word(), &[], u64::from(alignment) << 32 | u64::from(size))
+        self.make(
+            Opcode::Temporary,
+            self.legality.word(),
+            &[],
+            u64::from(alignment) << 32 | u64::from(size),
+        )
     }
 
     /// Part `index` of the layout of `value`, with unknown bits in any padding.
@@ -91,7 +133,11 @@ impl Dag<'_> {
         }
         let ty = self.ty(value);
         let part = self.legality.layout(ty).part;
-        if part == ty { value } else { self.make(Opcode::Part, part, &[value], index.into()) }
+        if part == ty {
+            value
+        } else {
+            self.make(Opcode::Part, part, &[value], index.into())
+        }
     }
 
     /// [`part`](Self::part), with the padding of a scalar filled as `extension` says.
@@ -102,16 +148,25 @@ impl Dag<'_> {
         if ty.is_vector() || !part_type.is_int() {
             return part;
         }
-        self.extend_in_register(part, ty.bits().saturating_sub(index * part_type.bits()), extension)
+        self.extend_in_register(
+            part,
+            ty.bits().saturating_sub(index * part_type.bits()),
+            extension,
+        )
     }
 
     /// The value of `ty` whose parts `part` makes in turn.
     pub fn join(&mut self, ty: Type, part: &mut dyn FnMut(&mut Self, u32) -> Val) -> Val {
         let layout = self.legality.layout(ty);
-        if layout.part == ty { part(self, 0) } else { self.gather(Opcode::Join, ty, layout.count, 0, part) }
+        if layout.part == ty {
+            part(self, 0)
+        } else {
+            self.gather(Opcode::Join, ty, layout.count, 0, part)
+        }
     }
 
-    /// A value from another block, as an `Input` with `aux(index)` for each part. A scalar integer's padding is zero.
+    /// A value from another block, as an `Input` with `aux(index)` for each part. A scalar
+    /// integer's padding is zero.
     pub fn input(&mut self, ty: Type, aux: impl Fn(u32) -> u64) -> Val {
         self.join(ty, &mut |dag, index| dag.input_part(ty, index, aux(index)))
     }
@@ -127,10 +182,17 @@ impl Dag<'_> {
     /// Hands `value` to other blocks, as an `Export` with `aux(index)` for each part.
     pub fn export(&mut self, value: Val, aux: impl Fn(u32) -> u64) {
         let ty = self.ty(value);
-        let extension = if ty.is_int() { Extension::Zero } else { Extension::Any };
+        let extension = if ty.is_int() {
+            Extension::Zero
+        } else {
+            Extension::Any
+        };
         for index in 0..self.legality.layout(ty).count {
             let part = self.extended_part(value, index, extension);
-            self.intern(&Node::new(Opcode::Export, Type::VOID, &[part], aux(index)), false);
+            self.intern(
+                &Node::new(Opcode::Export, Type::VOID, &[part], aux(index)),
+                false,
+            );
         }
     }
 }

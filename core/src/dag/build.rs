@@ -1,4 +1,5 @@
-//! Short constructors, in which expansions are written. Each works on scalars and on vectors, at any type.
+//! Short constructors, in which expansions are written. Each works on scalars and on vectors, at
+//! any type.
 
 use super::{Dag, Val, condition_type, memory_aux};
 use crate::ir::{Access, Extension, FloatCondition, IntCondition, Opcode, Type};
@@ -12,7 +13,8 @@ pub(super) fn resize_opcode(from: Type, to: Type, extension: Extension) -> Opcod
     }
 }
 
-/// Lets calls on a [`Dag`] nest, as in `nest!(dag.or(dag.shl(a, 8), b))`, by evaluating arguments first. Unstable.
+/// Lets calls on a [`Dag`] nest, as in `nest!(dag.or(dag.shl(a, 8), b))`, by evaluating arguments
+/// first. Unstable.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! nest {
@@ -120,7 +122,12 @@ impl Dag<'_> {
 
     #[inline(never)]
     pub fn compare(&mut self, condition: IntCondition, left: Val, right: Val) -> Val {
-        self.make(Opcode::ICmp, condition_type(self.ty(left)), &[left, right], condition as u64)
+        self.make(
+            Opcode::ICmp,
+            condition_type(self.ty(left)),
+            &[left, right],
+            condition as u64,
+        )
     }
 
     /// [`compare`](Self::compare) with a [`constant`](Self::constant) on the right.
@@ -130,12 +137,24 @@ impl Dag<'_> {
     }
 
     pub fn compare_floats(&mut self, condition: FloatCondition, left: Val, right: Val) -> Val {
-        self.make(Opcode::FCmp, condition_type(self.ty(left)), &[left, right], condition as u64)
+        self.make(
+            Opcode::FCmp,
+            condition_type(self.ty(left)),
+            &[left, right],
+            condition as u64,
+        )
     }
 
     /// The constant condition of type `ty`.
     pub fn truth(&mut self, ty: Type, holds: bool) -> Val {
-        self.constant(ty, if ty.is_vector() { u64::from(holds).wrapping_neg() } else { holds.into() })
+        self.constant(
+            ty,
+            if ty.is_vector() {
+                u64::from(holds).wrapping_neg()
+            } else {
+                holds.into()
+            },
+        )
     }
 
     pub fn invert(&mut self, condition: Val) -> Val {
@@ -145,7 +164,11 @@ impl Dag<'_> {
 
     /// All ones of the integer `ty` where `condition` holds, and zero elsewhere.
     pub fn condition_to_mask(&mut self, condition: Val, ty: Type) -> Val {
-        let mask = if self.ty(condition).is_vector() { condition } else { self.neg(condition) };
+        let mask = if self.ty(condition).is_vector() {
+            condition
+        } else {
+            self.neg(condition)
+        };
         self.resize(mask, ty, Extension::Sign)
     }
 
@@ -183,7 +206,11 @@ impl Dag<'_> {
     }
 
     fn resize_if_narrow(&mut self, scalar: Val, lane: Type, ty: Type) -> Val {
-        if lane.raw() < Type::I32.raw() { self.resize(scalar, ty, Extension::Any) } else { scalar }
+        if lane.raw() < Type::I32.raw() {
+            self.resize(scalar, ty, Extension::Any)
+        } else {
+            scalar
+        }
     }
 
     pub fn splat(&mut self, ty: Type, scalar: Val) -> Val {
@@ -218,7 +245,9 @@ impl Dag<'_> {
         Some(match node.opcode {
             _ if index >= self.ty(vector).lanes() => self.undef(self.ty(vector).lane()),
             Opcode::Undef => self.undef(node.ty.lane()),
-            Opcode::Const => self.constant_from(node.ty.lane(), &|dag, _, at| dag.constant_chunk(vector, index, at)),
+            Opcode::Const => self.constant_from(node.ty.lane(), &|dag, _, at| {
+                dag.constant_chunk(vector, index, at)
+            }),
             Opcode::Splat => node.args[0],
             Opcode::BuildVector => self.operand(node, index as usize),
             Opcode::InsertLane if self.number(node.args[2]) == Some(index.into()) => node.args[1],
@@ -229,7 +258,11 @@ impl Dag<'_> {
     pub fn extract_lane(&mut self, vector: Val, index: Val) -> Val {
         let lane = self.ty(vector).lane();
         let index = self.resize(index, self.legality.word(), Extension::Zero);
-        let ty = if lane.raw() < Type::I32.raw() { Type::I32 } else { lane };
+        let ty = if lane.raw() < Type::I32.raw() {
+            Type::I32
+        } else {
+            lane
+        };
         let scalar = self.make(Opcode::ExtractLane, ty, &[vector, index], 0);
         self.resize_if_narrow(scalar, lane, lane)
     }
@@ -248,18 +281,33 @@ impl Dag<'_> {
     /// `address + offset`, which does not wrap unless the target's own offsets do.
     pub fn field(&mut self, address: Val, offset: u64) -> Val {
         let offset = self.constant(self.ty(address), offset);
-        self.make(Opcode::Add, self.ty(address), &[address, offset], self.legality.field_flags())
+        self.make(
+            Opcode::Add,
+            self.ty(address),
+            &[address, offset],
+            self.legality.field_flags(),
+        )
     }
 
     /// Loads a `ty` from `offset` bytes past an address that has the alignment of `access`.
     pub fn load(&mut self, ty: Type, address: Val, offset: u32, access: Access) -> Val {
         let address = self.field(address, offset.into());
-        self.make(Opcode::Load, ty, &[address], memory_aux(ty, access.at_offset(offset)))
+        self.make(
+            Opcode::Load,
+            ty,
+            &[address],
+            memory_aux(ty, access.at_offset(offset)),
+        )
     }
 
     /// Stores `value` at `offset` bytes past an address that has the alignment of `access`.
     pub fn store(&mut self, value: Val, address: Val, offset: u32, access: Access) -> Val {
         let address = self.field(address, offset.into());
-        self.make(Opcode::Store, Type::VOID, &[address, value], memory_aux(self.ty(value), access.at_offset(offset)))
+        self.make(
+            Opcode::Store,
+            Type::VOID,
+            &[address, value],
+            memory_aux(self.ty(value), access.at_offset(offset)),
+        )
     }
 }

@@ -1,8 +1,9 @@
 //! Calls and returns in the DAG.
 //!
-//! Each parameter and result becomes an `Argument` node that lists its legal parts. Results that the target has no
-//! registers for never get that far: the caller passes the address of a slot as a first parameter, the callee stores
-//! them there, and the caller loads them. These are ordinary accesses, so the bytes are those of a struct in memory.
+//! Each parameter and result becomes an `Argument` node that lists its legal parts. Results that
+//! the target has no registers for never get that far: the caller passes the address of a slot as a
+//! first parameter, the callee stores them there, and the caller loads them. These are ordinary
+//! accesses, so the bytes are those of a struct in memory.
 
 use super::{CallInfo, Dag, Val};
 use crate::ir::runtime::Runtime;
@@ -25,60 +26,108 @@ struct ResultMemory {
 
 impl ResultMemory {
     fn at(address: Val) -> Self {
-        Self { address, layout: ResultsInMemory::default() }
+        Self {
+            address,
+            layout: ResultsInMemory::default(),
+        }
     }
 }
 
-/// The type with the bits of the vector `ty` that lies in `count` scalars of `part`, with a lane for each.
+/// The type with the bits of the vector `ty` that lies in `count` scalars of `part`, with a lane
+/// for each.
 fn carrier(ty: Type, part: Type, count: u32) -> Type {
-    let lane = if part.is_float() { part } else { Type::from_raw(ty.bits() / count) };
-    if count == 1 { lane } else { lane.with_lanes(count) }
+    let lane = if part.is_float() {
+        part
+    } else {
+        Type::from_raw(ty.bits() / count)
+    };
+    if count == 1 {
+        lane
+    } else {
+        lane.with_lanes(count)
+    }
 }
 
 impl Dag<'_> {
     /// Cuts a vector into the scalars of `layout`, as an `Argument`.
     #[cold]
-    fn repacked_argument(&mut self, param: Param, value: Val, Layout { part, count }: Layout) -> Val {
+    fn repacked_argument(
+        &mut self,
+        param: Param,
+        value: Val,
+        Layout { part, count }: Layout,
+    ) -> Val {
         let bits = self.bitcast(carrier(self.ty(value), part, count), value);
-        self.gather(Opcode::Argument, Type::VOID, count, param.raw(), &mut |dag, index| {
-            let scalar = dag.lane(bits, index);
-            dag.part(scalar, 0)
-        })
+        self.gather(
+            Opcode::Argument,
+            Type::VOID,
+            count,
+            param.raw(),
+            &mut |dag, index| {
+                let scalar = dag.lane(bits, index);
+                dag.part(scalar, 0)
+            },
+        )
     }
 
     /// A parameter or result of `ty`, from the parts that `part` gives in turn as they were passed.
     pub fn received(&mut self, ty: Type, part: &mut dyn FnMut(&mut Self, Type, u32) -> Val) -> Val {
-        let Some(Layout { part: scalar, count }) = self.legality.repacked(ty) else {
+        let Some(Layout {
+            part: scalar,
+            count,
+        }) = self.legality.repacked(ty)
+        else {
             let held = self.legality.layout(ty).part;
             return self.join(ty, &mut |dag, index| part(dag, held, index));
         };
         let carrier = carrier(ty, scalar, count);
-        let mut lane = |dag: &mut Self, index| dag.join(carrier.lane(), &mut |dag, _| part(dag, scalar, index));
-        let bits = if count == 1 { lane(self, 0) } else { self.build_vector(carrier, &mut lane) };
+        let mut lane = |dag: &mut Self, index| {
+            dag.join(carrier.lane(), &mut |dag, _| part(dag, scalar, index))
+        };
+        let bits = if count == 1 {
+            lane(self, 0)
+        } else {
+            self.build_vector(carrier, &mut lane)
+        };
         self.bitcast(ty, bits)
     }
 
     fn argument(&mut self, param: Param, value: Val) -> Val {
-        if let Some(layout) = self.legality.repacked(param.ty()).filter(|_| value != Val::NONE) {
+        if let Some(layout) = self
+            .legality
+            .repacked(param.ty())
+            .filter(|_| value != Val::NONE)
+        {
             return self.repacked_argument(param, value, layout);
         }
-        let count = if value == Val::NONE { 0 } else { self.legality.layout(self.ty(value)).count };
+        let count = if value == Val::NONE {
+            0
+        } else {
+            self.legality.layout(self.ty(value)).count
+        };
         // Some ABIs pass a boolean as a clean byte without saying so in the signature.
         let is_boolean = param.ty() == Type::I1 && param.extension() == Extension::Any;
-        let extension = if is_boolean { Extension::Zero } else { param.extension() };
+        let extension = if is_boolean {
+            Extension::Zero
+        } else {
+            param.extension()
+        };
         let mut part = |dag: &mut Self, index| dag.extended_part(value, index, extension);
         self.gather(Opcode::Argument, Type::VOID, count, param.raw(), &mut part)
     }
 
     /// Whether `results` come back through memory.
     fn are_in_memory(&mut self, results: &[Param]) -> bool {
-        let answer = self.target.map_or(Ok(false), |target| returns_in_memory(target, results));
+        let answer = self
+            .target
+            .map_or(Ok(false), |target| returns_in_memory(target, results));
         self.check(answer).unwrap_or(false)
     }
 
     /// A `Call` with the arguments that `argument` gives in turn. See [`CallInfo`].
     ///
-    /// A tail call whose results come back through memory is given the function's own address for those.
+    /// A tail call whose results come back through memory is given the function's own address for
+    /// those.
     pub fn call(
         &mut self,
         callee: Val,
@@ -101,7 +150,11 @@ impl Dag<'_> {
             results = &[];
         }
         for (index, &param) in signature.params.iter().chain(results).enumerate() {
-            let value = if index < signature.params.len() { argument(self, index) } else { Val::NONE };
+            let value = if index < signature.params.len() {
+                argument(self, index)
+            } else {
+                Val::NONE
+            };
             let argument = self.argument(param, value);
             self.push(argument);
         }
@@ -113,7 +166,11 @@ impl Dag<'_> {
             convention: signature.convention,
             tail,
         };
-        CallResults { call: self.make_from_stack(Opcode::Call, Type::VOID, mark, info.raw()), next_part: 0, memory }
+        CallResults {
+            call: self.make_from_stack(Opcode::Call, Type::VOID, mark, info.raw()),
+            next_part: 0,
+            memory,
+        }
     }
 
     /// The next result of a call, which its signature declares as `result`.
@@ -126,11 +183,17 @@ impl Dag<'_> {
         }
         self.received(ty, &mut |dag, part, _| {
             results.next_part += 1;
-            dag.make(Opcode::CallResult, part, &[results.call], u64::from(results.next_part - 1))
+            dag.make(
+                Opcode::CallResult,
+                part,
+                &[results.call],
+                u64::from(results.next_part - 1),
+            )
         })
     }
 
-    /// Calls a routine with at most six arguments, and returns its result of type `result`, which may be void.
+    /// Calls a routine with at most six arguments, and returns its result of type `result`, which
+    /// may be void.
     pub fn call_runtime(&mut self, routine: Runtime, result: Type, arguments: &[Val]) -> Val {
         let callee = self.global(Symbol::of_runtime(routine), 0);
         let mut params = [Param::I32; 6];
@@ -142,13 +205,25 @@ impl Dag<'_> {
             }
         }
         let results = [Param::new(result)];
-        let signature =
-            Signature::new(&params[..arguments.len().min(6)], &results[..usize::from(result != Type::VOID)]);
-        let mut made = self.call(callee, &signature, (TailCall::Never, None), &mut |_, index| arguments[index]);
-        if result == Type::VOID { made.call } else { self.call_result(&mut made, results[0]) }
+        let signature = Signature::new(
+            &params[..arguments.len().min(6)],
+            &results[..usize::from(result != Type::VOID)],
+        );
+        let mut made = self.call(
+            callee,
+            &signature,
+            (TailCall::Never, None),
+            &mut |_, index| arguments[index],
+        );
+        if result == Type::VOID {
+            made.call
+        } else {
+            self.call_result(&mut made, results[0])
+        }
     }
 
-    /// A `Return` of the values that `result` gives in turn. With a `result_address`, they are stored there instead.
+    /// A `Return` of the values that `result` gives in turn. With a `result_address`, they are
+    /// stored there instead.
     pub fn ret(
         &mut self,
         mut results: &[Param],
@@ -163,9 +238,15 @@ impl Dag<'_> {
                 self.store(value, address, 0, Access::aligned(alignment));
             }
         }
-        self.gather(Opcode::Return, Type::VOID, results.len() as u32, 0, &mut |dag, index| {
-            let value = result(dag, index as usize);
-            dag.argument(results[index as usize], value)
-        })
+        self.gather(
+            Opcode::Return,
+            Type::VOID,
+            results.len() as u32,
+            0,
+            &mut |dag, index| {
+                let value = result(dag, index as usize);
+                dag.argument(results[index as usize], value)
+            },
+        )
     }
 }

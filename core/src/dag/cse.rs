@@ -1,8 +1,8 @@
 //! Appends nodes, and shares equal ones: common subexpression elimination (CSE) by hashing.
 //!
 //! The hash is fixed, so that the output depends on no seed, and so an input can choose nodes that
-//! collide. A search therefore gives up after a few probes, each of which burns fuel. The node is then
-//! appended without being shared, which costs only some code.
+//! collide. A search therefore gives up after a few probes, each of which burns fuel. The node is
+//! then appended without being shared, which costs only some code.
 
 use super::{Dag, Node, Val, state};
 use crate::ir::{Effect, Opcode, Type};
@@ -22,15 +22,26 @@ enum Search {
     Abandoned,
 }
 
-/// What tells apart nodes with the same opcode, type and operands. Flags do not, and the version of memory does.
+/// What tells apart nodes with the same opcode, type and operands. Flags do not, and the version of
+/// memory does.
 #[inline]
 fn key(node: &Node) -> (u64, u32) {
-    (if node.has_flags() { 0 } else { node.aux }, if node.opcode.effect() == Effect::Reads { node.chain } else { 0 })
+    (
+        if node.has_flags() { 0 } else { node.aux },
+        if node.opcode.effect() == Effect::Reads {
+            node.chain
+        } else {
+            0
+        },
+    )
 }
 
 #[inline]
 fn digest((aux, chain): (u64, u32), [a, b, c]: [Val; 3]) -> u32 {
-    mix(mix(aux as u32 ^ chain << 16, a.0 ^ b.0 << 10 ^ c.0 << 20), (aux >> 32) as u32)
+    mix(
+        mix(aux as u32 ^ chain << 16, a.0 ^ b.0 << 10 ^ c.0 << 20),
+        (aux >> 32) as u32,
+    )
 }
 
 /// Whether some of the node lies outside it, so that equal nodes may differ in their fields.
@@ -44,7 +55,10 @@ fn is_pooled(node: &Node) -> bool {
 
 /// Whether the node must not, or need not, be shared.
 fn is_unique(node: &Node) -> bool {
-    matches!(node.opcode, Opcode::Temporary | Opcode::Argument | Opcode::Pair)
+    matches!(
+        node.opcode,
+        Opcode::Temporary | Opcode::Argument | Opcode::Pair
+    )
 }
 
 impl Dag<'_> {
@@ -57,9 +71,13 @@ impl Dag<'_> {
             return self.fail(fault, node.ty);
         }
         let ordered = node.has_effect() || self.strict_floats && node.is_float_arithmetic();
-        let mut node = Node { chain: self.chain, ..*node };
+        let mut node = Node {
+            chain: self.chain,
+            ..*node
+        };
         node.state &= state::COUNT | state::LISTED;
-        node.state |= if pending { state::PENDING } else { 0 } | if self.rewriting { 0 } else { state::SHARED };
+        node.state |= if pending { state::PENDING } else { 0 }
+            | if self.rewriting { 0 } else { state::SHARED };
         let index = self.len();
         if ordered {
             node.state |= state::ORDERED;
@@ -78,7 +96,10 @@ impl Dag<'_> {
             }
         }
         if index >= limits::NODES as usize {
-            return self.fail(fault!(Limit, "an expansion passes the limit of 2,097,152 nodes"), node.ty);
+            return self.fail(
+                fault!(Limit, "an expansion passes the limit of 2,097,152 nodes"),
+                node.ty,
+            );
         }
         node.widths = self.infer_widths(&node);
         match self.current.nodes.push(node) {
@@ -108,11 +129,19 @@ impl Dag<'_> {
     fn search(&mut self, node: &Node) -> Search {
         let key = key(node);
         let is_pooled = is_pooled(node);
-        let digest = if is_pooled { self.pooled_digest(node) } else { digest(key, node.args) };
+        let digest = if is_pooled {
+            self.pooled_digest(node)
+        } else {
+            digest(key, node.args)
+        };
         let hash = mix(node.opcode as u32 | node.ty.raw() << 8, digest);
         let mut slot = ((u64::from(hash) * self.table.len() as u64) >> 32) as usize;
         for probes in 1..=MOST_PROBES {
-            let Some(other) = self.table.get(slot).and_then(|&index| self.current.nodes.get(index as usize)) else {
+            let Some(other) = self
+                .table
+                .get(slot)
+                .and_then(|&index| self.current.nodes.get(index as usize))
+            else {
                 return Search::Vacant(slot);
             };
             if (other.opcode, other.ty) == (node.opcode, node.ty)
@@ -128,7 +157,8 @@ impl Dag<'_> {
                 self.fail(fault, node.ty);
                 break;
             }
-            // Steps that grow by one reach every slot, and keep neighbouring hashes from forming long runs.
+            // Steps that grow by one reach every slot, and keep neighbouring hashes from forming
+            // long runs.
             slot = (slot + probes) & (self.table.len() - 1);
         }
         Search::Abandoned
@@ -136,12 +166,18 @@ impl Dag<'_> {
 
     #[inline(never)]
     fn pooled_digest(&self, node: &Node) -> u32 {
-        let hash = self.operands(node).iter().fold(0, |hash, operand| mix(hash, operand.0));
+        let hash = self
+            .operands(node)
+            .iter()
+            .fold(0, |hash, operand| mix(hash, operand.0));
         match node.opcode {
-            Opcode::Const => {
-                self.words(node).iter().fold(hash, |hash, &word| mix(mix(hash, word as u32), (word >> 32) as u32))
-            }
-            Opcode::Shuffle => self.mask(node).iter().fold(hash, |hash, &lane| mix(hash, lane.into())),
+            Opcode::Const => self.words(node).iter().fold(hash, |hash, &word| {
+                mix(mix(hash, word as u32), (word >> 32) as u32)
+            }),
+            Opcode::Shuffle => self
+                .mask(node)
+                .iter()
+                .fold(hash, |hash, &lane| mix(hash, lane.into())),
             _ => hash,
         }
     }

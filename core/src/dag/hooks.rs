@@ -22,7 +22,11 @@ pub type TargetEvaluator = fn(&Node, &[&[u64]], [&mut [u64]; 2]) -> bool;
 
 impl Hooks {
     /// Leaves everything to the generic code.
-    pub const NONE: Self = Self { lower: |_, _| Lowering::Expand, combine_vector: |_, _| None, evaluate: None };
+    pub const NONE: Self = Self {
+        lower: |_, _| Lowering::Expand,
+        combine_vector: |_, _| None,
+        evaluate: None,
+    };
 }
 
 /// The answer of [`Hooks::lower`].

@@ -1,7 +1,7 @@
 //! What is known of the bits of a value.
 //!
-//! Each node records, as it is made, how many low bits hold its value. No fact rests on a flag, so each one holds of
-//! the bits in the register even when the value is poison.
+//! Each node records, as it is made, how many low bits hold its value. No fact rests on a flag, so
+//! each one holds of the bits in the register even when the value is poison.
 
 use super::{Dag, Node, Val};
 use crate::ir::{Flags, Opcode};
@@ -31,15 +31,19 @@ impl Dag<'_> {
         let ty = self.ty(value);
         let bits = ty.lane_bits();
         match node.opcode {
-            _ if value.result() == 0 => node.widths.map(|width| if width == u8::MAX { bits } else { width.into() }),
-            UMulWide | SMulWide | UDivRem | SDivRem | Frexp | SinCos | Modf | Target | TargetOrdered => [bits; 2],
+            _ if value.result() == 0 => node
+                .widths
+                .map(|width| if width == u8::MAX { bits } else { width.into() }),
+            UMulWide | SMulWide | UDivRem | SDivRem | Frexp | SinCos | Modf | Target
+            | TargetOrdered => [bits; 2],
             Intrinsic | OrderedIntrinsic => [bits; 2],
             _ if ty.is_vector() => [bits, 1],
             _ => [1, 2],
         }
     }
 
-    /// Keeps what was known of `original` for the parts that replace it, where it would be hard to infer again.
+    /// Keeps what was known of `original` for the parts that replace it, where it would be hard to
+    /// infer again.
     pub(super) fn inherit_widths(&mut self, replacement: Val, original: &Node) {
         if let Some(join) = self.current.nodes.get_mut(replacement.index())
             && join.opcode == Opcode::Join
@@ -56,7 +60,8 @@ impl Dag<'_> {
         }
         let bits = node.ty.lane_bits();
         let [unsigned, signed] = self.bound_widths(node, bits);
-        [unsigned.min(bits), signed.min(unsigned + 1).clamp(1, bits)].map(|width| width.min(u8::MAX.into()) as u8)
+        [unsigned.min(bits), signed.min(unsigned + 1).clamp(1, bits)]
+            .map(|width| width.min(u8::MAX.into()) as u8)
     }
 
     fn bound_widths(&self, node: &Node, bits: u32) -> [u32; 2] {
@@ -65,10 +70,18 @@ impl Dag<'_> {
         match node.opcode {
             Const => return self.constant_widths(node, bits),
             Input => return [node.widths[0].into(), UNKNOWN],
-            ICmp | FCmp | IsFpClass => return if node.ty.is_vector() { [UNKNOWN, 1] } else { [1, 2] },
+            ICmp | FCmp | IsFpClass => {
+                return if node.ty.is_vector() {
+                    [UNKNOWN, 1]
+                } else {
+                    [1, 2]
+                };
+            }
             LoadZExt => return [node.memory_type().lane_bits(), UNKNOWN],
             LoadSExt => return [UNKNOWN, node.memory_type().lane_bits()],
-            CtPop | Ctlz | Cttz if !node.flags().contains(Flags::NOT_ZERO) => return [bits.ilog2() + 1, UNKNOWN],
+            CtPop | Ctlz | Cttz if !node.flags().contains(Flags::NOT_ZERO) => {
+                return [bits.ilog2() + 1, UNKNOWN];
+            }
             Parity => return [1, 2],
             SCmp | UCmp => return [UNKNOWN, 2],
             SignMask => return [self.ty(a).lanes(), UNKNOWN],
@@ -80,7 +93,11 @@ impl Dag<'_> {
         }
         let [ua, sa] = self.widths(a);
         let [ub, sb] = self.widths(b);
-        let amount = || self.number(b).filter(|&amount| amount < bits.into()).map(|amount| amount as u32);
+        let amount = || {
+            self.number(b)
+                .filter(|&amount| amount < bits.into())
+                .map(|amount| amount as u32)
+        };
         match node.opcode {
             And => [ua.min(ub), sa.max(sb)],
             Or | Xor | UMax | SMin | SMax | Concat => [ua.max(ub), sa.max(sb)],
@@ -92,11 +109,12 @@ impl Dag<'_> {
             UDiv | UDivRem | USubSat => [ua, UNKNOWN],
             URem => [ua.min(ub), UNKNOWN],
             Shl | ShlBy => amount().map_or([UNKNOWN; 2], |amount| [ua + amount, sa + amount]),
-            LShr | LShrBy | AShr | AShrBy if amount().is_none() && self.may_shift_left(node) => [UNKNOWN; 2],
-            LShr | LShrBy => [ua.saturating_sub(amount().unwrap_or(0)), UNKNOWN],
-            AShr | AShrBy => {
-                [if ua < bits { ua } else { UNKNOWN }, sa].map(|w| w.saturating_sub(amount().unwrap_or(0)))
+            LShr | LShrBy | AShr | AShrBy if amount().is_none() && self.may_shift_left(node) => {
+                [UNKNOWN; 2]
             }
+            LShr | LShrBy => [ua.saturating_sub(amount().unwrap_or(0)), UNKNOWN],
+            AShr | AShrBy => [if ua < bits { ua } else { UNKNOWN }, sa]
+                .map(|w| w.saturating_sub(amount().unwrap_or(0))),
             Select => [ub.max(self.width(c)), sb.max(self.signed_width(c))],
             // An index out of range may pick the padding after the last lane.
             ExtractLane if !self.is_constant(b) => [self.ty(a).lane_bits(), UNKNOWN],
@@ -105,15 +123,23 @@ impl Dag<'_> {
             Trunc | Splat | Subvector | ExtractLane => [ua, sa],
             // The pieces of a lane that is all ones or zero are so too.
             Bitcast if cfg!(feature = "simd") && sa == 1 && self.ty(a).bits() == node.ty.bits() => {
-                [UNKNOWN, if self.ty(a).lane_bits().is_multiple_of(bits) { 1 } else { UNKNOWN }]
+                [
+                    UNKNOWN,
+                    if self.ty(a).lane_bits().is_multiple_of(bits) {
+                        1
+                    } else {
+                        UNKNOWN
+                    },
+                ]
             }
             SExtInReg => [UNKNOWN, node.detail()],
             _ => [UNKNOWN; 2],
         }
     }
 
-    /// Whether a right shift could move bits the other way. Some instructions read their amount as signed, so that one
-    /// out of range reverses them. The result is then poison, but no fact about it may be false.
+    /// Whether a right shift could move bits the other way. Some instructions read their amount as
+    /// signed, so that one out of range reverses them. The result is then poison, but no fact about
+    /// it may be false.
     fn may_shift_left(&self, shift: &Node) -> bool {
         let is_in_range = self.width(shift.args[1]) <= shift.ty.lane_bits().ilog2();
         !is_in_range && (shift.ty.is_vector() || self.legality.description.has_signed_shift_amounts)
@@ -122,12 +148,21 @@ impl Dag<'_> {
     fn constant_widths(&self, node: &Node, bits: u32) -> [u32; 2] {
         if bits <= 64 && !node.ty.is_vector() {
             let signed = sign_extend(node.aux, bits);
-            return [64 - node.aux.leading_zeros(), 65 - (signed ^ signed >> 63).leading_zeros()];
+            return [
+                64 - node.aux.leading_zeros(),
+                65 - (signed ^ signed >> 63).leading_zeros(),
+            ];
         }
         let words = self.words(node);
         if bits > 64 {
-            let top = words.iter().rposition(|&word| word != 0).filter(|_| !node.ty.is_vector());
-            return [top.map_or(UNKNOWN, |top| 64 * top as u32 + words[top].ilog2() + 1), UNKNOWN];
+            let top = words
+                .iter()
+                .rposition(|&word| word != 0)
+                .filter(|_| !node.ty.is_vector());
+            return [
+                top.map_or(UNKNOWN, |top| 64 * top as u32 + words[top].ilog2() + 1),
+                UNKNOWN,
+            ];
         }
         let mut ones = 0;
         let mut changes = 0;
@@ -147,7 +182,9 @@ impl Dag<'_> {
             (Opcode::Const, _) => self.number(value).unwrap_or(u64::MAX),
             (Opcode::And, Some(mask)) => mask,
             // A larger amount gives poison, whose bits are whatever the instruction leaves.
-            (Opcode::Shl, Some(amount)) if amount < node.ty.lane_bits().min(64).into() => u64::MAX << amount,
+            (Opcode::Shl, Some(amount)) if amount < node.ty.lane_bits().min(64).into() => {
+                u64::MAX << amount
+            }
             (Opcode::Mul, Some(factor @ 1..)) => u64::MAX << factor.trailing_zeros(),
             _ => u64::MAX,
         };

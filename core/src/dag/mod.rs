@@ -1,17 +1,17 @@
-//! The selection DAG of a stretch of straight-line code, and the three phases that work on it: `combine`,
-//! `legalize` and `select`. Unstable.
+//! The selection DAG of a stretch of straight-line code, and the three phases that work on it:
+//! `combine`, `legalize` and `select`. Unstable.
 //!
-//! A DAG that is edited in place needs use lists and a scheduler, which cost memory and flash. Here nodes
-//! are only ever appended, and each is folded, combined and shared as it is made. So **the order of the
-//! nodes is both topological and the schedule**, and a load sees the memory at its own place. To change
-//! the DAG, a *round* copies it: see `rounds.rs`.
+//! A DAG that is edited in place needs use lists and a scheduler, which cost memory and flash. Here
+//! nodes are only ever appended, and each is folded, combined and shared as it is made. So **the
+//! order of the nodes is both topological and the schedule**, and a load sees the memory at its own
+//! place. To change the DAG, a *round* copies it: see `rounds.rs`.
 //!
 //! No constructor returns an error. The first failure is kept, building goes on harmlessly, and
 //! [`Dag::legalize`] reports it.
 //!
-//! A *condition* is an `i32` that is 0 or 1, or a vector whose lanes are all ones or zero. Comparisons
-//! make conditions and selects take them from the start. [`Dag::operation`] converts from and to the
-//! IR's `i1`.
+//! A *condition* is an `i32` that is 0 or 1, or a vector whose lanes are all ones or zero.
+//! Comparisons make conditions and selects take them from the start. [`Dag::operation`] converts
+//! from and to the IR's `i1`.
 
 mod boundary;
 mod build;
@@ -52,7 +52,9 @@ impl Buffer<'_> {
         if node.state & state::LISTED == 0 {
             return node.inline_operands();
         }
-        self.lists.get(node.args[1].0 as usize..node.args[2].0 as usize).unwrap_or(&[])
+        self.lists
+            .get(node.args[1].0 as usize..node.args[2].0 as usize)
+            .unwrap_or(&[])
     }
 }
 
@@ -67,8 +69,8 @@ pub struct Dag<'s> {
     pub strict_floats: bool,
     pub(crate) trail: DebugOnly<Trail<'s>>,
     current: Buffer<'s>,
-    /// What a round reads while it fills `current`. Each node that the round has passed is overwritten
-    /// by a `Pair` of its replacements, which is how its users find those.
+    /// What a round reads while it fills `current`. Each node that the round has passed is
+    /// overwritten by a `Pair` of its replacements, which is how its users find those.
     previous: Buffer<'s>,
     /// For each result of each node, its live users. During a round, these are of `previous`.
     use_counts: List<'s, [u32; 2]>,
@@ -94,9 +96,13 @@ pub struct Dag<'s> {
 }
 
 impl<'s> Dag<'s> {
-    /// An empty DAG that optimizes. It grows in `region` as needed, and keeps its storage when cleared.
+    /// An empty DAG that optimizes. It grows in `region` as needed, and keeps its storage when
+    /// cleared.
     pub fn new(region: Region<'s>, legality: &'s Legality, hooks: &'s Hooks) -> Self {
-        let buffer = || Buffer { nodes: List::new(region), lists: Vec::new(region) };
+        let buffer = || Buffer {
+            nodes: List::new(region),
+            lists: Vec::new(region),
+        };
         Self {
             legality,
             hooks,
@@ -176,7 +182,10 @@ impl<'s> Dag<'s> {
 
     /// The operand at `position` of `node`, which may have any number.
     pub fn operand(&self, node: &Node, position: usize) -> Val {
-        self.operands(node).get(position).copied().unwrap_or(Val::NONE)
+        self.operands(node)
+            .get(position)
+            .copied()
+            .unwrap_or(Val::NONE)
     }
 
     /// The operands of `value`, if it is the first result of an `opcode`.
@@ -208,12 +217,14 @@ impl<'s> Dag<'s> {
         result.map_err(|fault| self.fail(fault, Type::VOID)).ok()
     }
 
-    /// Makes a node in the DAG's own terms, or finds a simpler value that does as well. If the operation has two
-    /// results, take them with [`results`](Self::results).
+    /// Makes a node in the DAG's own terms, or finds a simpler value that does as well. If the
+    /// operation has two results, take them with [`results`](Self::results).
     #[inline(never)]
     pub fn make(&mut self, opcode: Opcode, ty: Type, operands: &[Val], aux: u64) -> Val {
         if operands.len() > 3 {
-            return self.gather(opcode, ty, operands.len() as u32, aux, &mut |_, index| operands[index as usize]);
+            return self.gather(opcode, ty, operands.len() as u32, aux, &mut |_, index| {
+                operands[index as usize]
+            });
         }
         self.add_node(&mut Node::new(opcode, ty, operands, aux))
     }
@@ -260,7 +271,13 @@ impl<'s> Dag<'s> {
     }
 
     /// Pops what lies above `mark` as the operands of a new node.
-    pub(crate) fn make_from_stack(&mut self, opcode: Opcode, ty: Type, mark: usize, aux: u64) -> Val {
+    pub(crate) fn make_from_stack(
+        &mut self,
+        opcode: Opcode,
+        ty: Type,
+        mark: usize,
+        aux: u64,
+    ) -> Val {
         let mut node = Node::new(opcode, ty, &[], aux);
         self.take_operands(&mut node, mark);
         self.add_node(&mut node)
@@ -301,6 +318,9 @@ impl<'s> Dag<'s> {
 
     /// What replaces a node that has two results.
     pub fn pair(&mut self, first: Val, second: Val) -> Val {
-        self.intern(&Node::new(Opcode::Pair, self.ty(first), &[first, second], 0), false)
+        self.intern(
+            &Node::new(Opcode::Pair, self.ty(first), &[first, second], 0),
+            false,
+        )
     }
 }

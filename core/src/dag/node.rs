@@ -1,18 +1,19 @@
 //! The nodes of a DAG, and the values that they make.
 //!
-//! A node is 32 bytes with at most two results. It has the IR's opcodes, and a few more for the parts of
-//! split values. Memory is ordered by a counter and not by edges: see [`Node::chain`].
+//! A node is 32 bytes with at most two results. It has the IR's opcodes, and a few more for the
+//! parts of split values. Memory is ordered by a counter and not by edges: see [`Node::chain`].
 
 use crate::ir::{
-    Access, Convention, Effect, Flags, FloatCondition, IntCondition, Opcode, Shape, Symbol, TailCall, Type, Value,
+    Access, Convention, Effect, Flags, FloatCondition, IntCondition, Opcode, Shape, Symbol,
+    TailCall, Type, Value,
 };
 use crate::mir::VReg;
 
 /// A result of a node. The first result also names the node.
 ///
-/// Bit 0 says which result it is, and bits 1 to 30 hold the node's position. If bit 31 is set, there
-/// is no node, and those bits hold a type instead. A constructor returns such a placeholder when it
-/// fails, so that its caller can go on asking for types until the error is reported.
+/// Bit 0 says which result it is, and bits 1 to 30 hold the node's position. If bit 31 is set,
+/// there is no node, and those bits hold a type instead. A constructor returns such a placeholder
+/// when it fails, so that its caller can go on asking for types until the error is reported.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Val(pub u32);
 
@@ -92,17 +93,21 @@ impl Source {
 /// An operation on values.
 #[derive(Clone, Copy, Debug)]
 pub struct Node {
-    /// What refines the opcode: the IR's detail in the low half, or the bits of a constant. Read it through a method such as [`access`](Self::access) or [`symbol`](Self::symbol).
+    /// What refines the opcode: the IR's detail in the low half, or the bits of a constant. Read it
+    /// through a method such as [`access`](Self::access) or [`symbol`](Self::symbol).
     pub aux: u64,
     /// The type of the first result.
     pub ty: Type,
-    /// Counts the nodes before this one that may write memory: two nodes with one chain see the same memory.
+    /// Counts the nodes before this one that may write memory: two nodes with one chain see the
+    /// same memory.
     pub chain: u32,
-    /// Up to three operands, then [`Val::NONE`]. For a node that may have more, see [`Dag::operands`](super::Dag).
+    /// Up to three operands, then [`Val::NONE`]. For a node that may have more, see
+    /// [`Dag::operands`](super::Dag).
     pub args: [Val; 3],
     pub opcode: Opcode,
     pub(super) state: u8,
-    /// How many low bits of each lane of the first result suffice, as unsigned and as signed; `u8::MAX` if unknown.
+    /// How many low bits of each lane of the first result suffice, as unsigned and as signed;
+    /// `u8::MAX` if unknown.
     pub(super) widths: [u8; 2],
 }
 
@@ -120,7 +125,15 @@ impl Node {
             [a, b] => ([a, b, Val::NONE], 2),
             [a, b, c, ..] => ([a, b, c], 3),
         };
-        Self { aux, ty, chain: 0, args, opcode, state, widths: [u8::MAX; 2] }
+        Self {
+            aux,
+            ty,
+            chain: 0,
+            args,
+            opcode,
+            state,
+            widths: [u8::MAX; 2],
+        }
     }
 
     /// The operands of a node that has at most three.
@@ -137,11 +150,18 @@ impl Node {
     #[inline]
     pub const fn has_flags(&self) -> bool {
         use Shape::*;
-        matches!(self.opcode.shape(), IntUnary | IntBinary | FloatUnary | FloatBinary | Cast)
+        matches!(
+            self.opcode.shape(),
+            IntUnary | IntBinary | FloatUnary | FloatBinary | Cast
+        )
     }
 
     pub const fn flags(&self) -> Flags {
-        if self.has_flags() { Flags(self.detail()) } else { Flags::NONE }
+        if self.has_flags() {
+            Flags(self.detail())
+        } else {
+            Flags::NONE
+        }
     }
 
     pub const fn int_condition(&self) -> IntCondition {
@@ -186,9 +206,11 @@ impl Node {
     pub const fn second_type(&self) -> Type {
         use Opcode::*;
         match self.opcode {
-            SAddOverflow | UAddOverflow | SSubOverflow | USubOverflow | SMulOverflow | UMulOverflow | AddCarry
-            | SubBorrow | CmpXchg => condition_type(self.ty),
-            SinCos | Modf | UMulWide | SMulWide | UDivRem | SDivRem | Target | TargetOrdered => self.ty,
+            SAddOverflow | UAddOverflow | SSubOverflow | USubOverflow | SMulOverflow
+            | UMulOverflow | AddCarry | SubBorrow | CmpXchg => condition_type(self.ty),
+            SinCos | Modf | UMulWide | SMulWide | UDivRem | SDivRem | Target | TargetOrdered => {
+                self.ty
+            }
             Intrinsic | OrderedIntrinsic => self.ty,
             Frexp => self.ty.with_lane(Type::I32),
             _ => Type::VOID,
@@ -222,12 +244,18 @@ pub const fn memory_aux(memory_type: Type, access: Access) -> u64 {
     (memory_type.raw() as u64) << 32 | access.0 as u64
 }
 
-/// What a comparison of `ty` gives: an `i32` that is 0 or 1, or lanes as wide as `ty`'s that are all ones or zero.
+/// What a comparison of `ty` gives: an `i32` that is 0 or 1, or lanes as wide as `ty`'s that are
+/// all ones or zero.
 pub const fn condition_type(ty: Type) -> Type {
-    if ty.is_vector() { ty.as_int() } else { Type::I32 }
+    if ty.is_vector() {
+        ty.as_int()
+    } else {
+        Type::I32
+    }
 }
 
-/// The `aux` of a `Call`, whose operands are the callee and an `Argument` for each parameter and then each result.
+/// The `aux` of a `Call`, whose operands are the callee and an `Argument` for each parameter and
+/// then each result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct CallInfo {
     pub params: u16,

@@ -9,14 +9,23 @@ use crate::ir::{Effect, Opcode, Param, Type};
 
 impl fmt::Display for Val {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "t{}{}", self.index(), if self.result() == 0 { "" } else { ".1" })
+        write!(
+            f,
+            "t{}{}",
+            self.index(),
+            if self.result() == 0 { "" } else { ".1" }
+        )
     }
 }
 
 impl fmt::Display for Dag<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for (value, _) in self.live_nodes() {
-            writeln!(f, "  {}", fmt::from_fn(|f| self.write_node(value.index(), true, f)))?;
+            writeln!(
+                f,
+                "  {}",
+                fmt::from_fn(|f| self.write_node(value.index(), true, f))
+            )?;
         }
         Ok(())
     }
@@ -32,7 +41,9 @@ impl DagView for Dag<'_> {
     }
 
     fn operand_node(&self, node: usize, position: usize) -> Option<usize> {
-        self.operands(self.node(Val::new(node, 0))).get(position).map(|operand| operand.index())
+        self.operands(self.node(Val::new(node, 0)))
+            .get(position)
+            .map(|operand| operand.index())
     }
 
     fn write_node(&self, position: usize, names: bool, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -60,7 +71,10 @@ impl Dag<'_> {
     fn write_aux(&self, node: &Node, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         use Opcode::*;
         match node.opcode {
-            Const => self.words(node).iter().try_for_each(|word| write!(f, " {word:#x}")),
+            Const => self
+                .words(node)
+                .iter()
+                .try_for_each(|word| write!(f, " {word:#x}")),
             Shuffle => write!(f, " {:?}", self.mask(node)),
             ICmp => write!(f, " {:?}", node.int_condition()),
             FCmp => write!(f, " {:?}", node.float_condition()),
@@ -70,7 +84,12 @@ impl Dag<'_> {
             Call => write!(f, " tail {:?}", CallInfo::from_raw(node.aux).tail),
             Reduce | ReduceOrdered => write!(f, " {}", Opcode::from_raw(node.detail()).name()),
             opcode if opcode.effect() == Effect::Reads || matches!(opcode, Store | StoreTrunc) => {
-                write!(f, " [{}, align {}]", node.memory_type(), node.access().alignment())
+                write!(
+                    f,
+                    " [{}, align {}]",
+                    node.memory_type(),
+                    node.access().alignment()
+                )
             }
             Input => match Source::from_raw(node.aux) {
                 Source::Part(value, 0) => write!(f, " v{}", value.0),

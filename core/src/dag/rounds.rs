@@ -1,9 +1,10 @@
-//! The legalizer's rounds: each copies the live nodes, in order, to the other buffer, and combines and
-//! legalizes them on the way.
+//! The legalizer's rounds: each copies the live nodes, in order, to the other buffer, and combines
+//! and legalizes them on the way.
 //!
-//! A node that the target cannot select is replaced by simpler ones, which may be illegal in their turn.
-//! Those are marked as pending, and wait for the next round. So no expansion calls another, and the stack
-//! stays shallow. Every expansion ends in strictly simpler operations, so the rounds end.
+//! A node that the target cannot select is replaced by simpler ones, which may be illegal in their
+//! turn. Those are marked as pending, and wait for the next round. So no expansion calls another,
+//! and the stack stays shallow. Every expansion ends in strictly simpler operations, so the rounds
+//! end.
 //!
 //! # Example
 //!
@@ -19,8 +20,9 @@
 //!                         Export Part r, 1         Export d
 //! ```
 //!
-//! Round 1 expands `Abs` into other operations on `i64`. Round 2 splits each of those into a `Join` of two
-//! halves, and a `Part` of a `Join` folds to that half as it is made. The `Join`s are then dead.
+//! Round 1 expands `Abs` into other operations on `i64`. Round 2 splits each of those into a `Join`
+//! of two halves, and a `Part` of a `Join` folds to that half as it is made. The `Join`s are then
+//! dead.
 
 use super::{Dag, Node, Val, legalize, state};
 use crate::ensure;
@@ -28,7 +30,8 @@ use crate::error::Result;
 use crate::inspect::Stage;
 use crate::ir::{Opcode, Type};
 
-/// Every expansion ends in simpler operations, and the longest chain of them is far shorter than this.
+/// Every expansion ends in simpler operations, and the longest chain of them is far shorter than
+/// this.
 const ROUND_LIMIT: u32 = 64;
 
 impl Dag<'_> {
@@ -39,7 +42,14 @@ impl Dag<'_> {
             self.status()?;
             let pending = self.count_uses()?;
             if round == 0 || pending.is_some() {
-                observe(if round == 0 { Stage::Built } else { Stage::Rewritten }, self);
+                observe(
+                    if round == 0 {
+                        Stage::Built
+                    } else {
+                        Stage::Rewritten
+                    },
+                    self,
+                );
             }
             if pending.is_none() {
                 observe(Stage::Legal, self);
@@ -48,7 +58,11 @@ impl Dag<'_> {
             if round == ROUND_LIMIT {
                 self.failed_operation = pending;
             }
-            ensure!(round < ROUND_LIMIT, Internal, "legalization does not settle");
+            ensure!(
+                round < ROUND_LIMIT,
+                Internal,
+                "legalization does not settle"
+            );
             self.before_round();
             self.rewrite();
             self.after_round();
@@ -59,18 +73,25 @@ impl Dag<'_> {
     /// How many live nodes use `value`, once the DAG is legal.
     #[inline]
     pub fn uses(&self, value: Val) -> u32 {
-        self.use_counts.get(value.index()).map_or(0, |uses| uses[value.result()])
+        self.use_counts
+            .get(value.index())
+            .map_or(0, |uses| uses[value.result()])
     }
 
     /// Whether the node at `index` is ordered or has a used result, once the DAG is legal.
     #[inline]
     pub fn is_live(&self, index: usize) -> bool {
-        self.use_counts.get(index).is_some_and(|&uses| uses != [0; 2]) || self.node(Val::new(index, 0)).is_ordered()
+        self.use_counts
+            .get(index)
+            .is_some_and(|&uses| uses != [0; 2])
+            || self.node(Val::new(index, 0)).is_ordered()
     }
 
     /// The live nodes in the order of the schedule, once the DAG is legal.
     pub fn live_nodes(&self) -> impl DoubleEndedIterator<Item = (Val, &Node)> {
-        let values = (0..self.len()).filter(|&index| self.is_live(index)).map(|index| Val::new(index, 0));
+        let values = (0..self.len())
+            .filter(|&index| self.is_live(index))
+            .map(|index| Val::new(index, 0));
         values.map(|value| (value, self.node(value)))
     }
 
@@ -126,8 +147,8 @@ impl Dag<'_> {
         }
     }
 
-    /// For an observer, what the last round made of the results of a node that was live before it, if there
-    /// was a round.
+    /// For an observer, what the last round made of the results of a node that was live before it,
+    /// if there was a round.
     pub fn replacements(&self, old: Val) -> [Val; 2] {
         match self.previous.nodes.get(old.index()) {
             Some(node) if self.rewriting => [node.args[0], node.args[1]],
@@ -151,7 +172,9 @@ impl Dag<'_> {
     }
 
     fn share(&mut self, value: Val) {
-        let inner = self.matches(value, Opcode::Join).map_or(value, |[part, ..]| part);
+        let inner = self
+            .matches(value, Opcode::Join)
+            .map_or(value, |[part, ..]| part);
         for value in [value, inner] {
             if let Some(node) = self.current.nodes.get_mut(value.index()) {
                 node.state |= state::SHARED;

@@ -1,7 +1,7 @@
 //! Follows the IR's instructions and values through the rounds of a DAG, for debug information.
 //!
-//! Each round renumbers the nodes, so what points into the DAG must be forwarded too. This only watches,
-//! and changes no node.
+//! Each round renumbers the nodes, so what points into the DAG must be forwarded too. This only
+//! watches, and changes no node.
 
 use super::{Dag, Val};
 use crate::arena::{Region, Vec};
@@ -31,7 +31,11 @@ pub struct Trail<'s> {
 
 impl<'s> Trail<'s> {
     pub fn new(region: Region<'s>) -> Self {
-        Self { starts: Vec::new(region), tracks: Vec::new(region), passed: 0 }
+        Self {
+            starts: Vec::new(region),
+            tracks: Vec::new(region),
+            passed: 0,
+        }
     }
 }
 
@@ -40,20 +44,30 @@ impl Dag<'_> {
     #[inline]
     pub(crate) fn start_instruction(&mut self, index: u32) -> Result {
         let length = self.len() as u32;
-        self.trail.get_mut().map_or(Ok(()), |trail| trail.starts.push((index, length)))
+        self.trail
+            .get_mut()
+            .map_or(Ok(()), |trail| trail.starts.push((index, length)))
     }
 
     pub(crate) fn follow(&mut self, number: u32, value: Val, part: u32) -> Result {
         let track = self.settled(Track::Within(value, part));
-        self.trail.get_mut().map_or(Ok(()), |trail| trail.tracks.push((number, track)))
+        self.trail
+            .get_mut()
+            .map_or(Ok(()), |trail| trail.tracks.push((number, track)))
     }
 
     /// The round has come to the node that was at `index`.
     #[inline]
     pub(super) fn pass_node(&mut self, index: usize) {
         let length = self.len() as u32;
-        let Some(trail) = self.trail.get_mut() else { return };
-        while let Some((_, start)) = trail.starts.get_mut(trail.passed).filter(|(_, start)| *start as usize <= index) {
+        let Some(trail) = self.trail.get_mut() else {
+            return;
+        };
+        while let Some((_, start)) = trail
+            .starts
+            .get_mut(trail.passed)
+            .filter(|(_, start)| *start as usize <= index)
+        {
             *start = length;
             trail.passed += 1;
         }
@@ -67,8 +81,16 @@ impl Dag<'_> {
     #[inline]
     pub(super) fn after_round(&mut self) {
         self.pass_node(usize::MAX);
-        self.trail.get_mut().into_iter().for_each(|trail| trail.passed = 0);
-        self.map_tracks(|dag, node| dag.previous.nodes.get(node.index()).map(|pair| pair.args[node.result()]));
+        self.trail
+            .get_mut()
+            .into_iter()
+            .for_each(|trail| trail.passed = 0);
+        self.map_tracks(|dag, node| {
+            dag.previous
+                .nodes
+                .get(node.index())
+                .map(|pair| pair.args[node.result()])
+        });
     }
 
     #[inline]
@@ -76,10 +98,14 @@ impl Dag<'_> {
         if !self.trail.is_some() {
             return;
         }
-        let Some(mut trail) = self.trail.take() else { return };
+        let Some(mut trail) = self.trail.take() else {
+            return;
+        };
         for (_, track) in trail.tracks.iter_mut() {
             *track = self.settled(match *track {
-                Track::Within(node, part) => map(self, node).map_or(Track::Lost, |node| Track::Within(node, part)),
+                Track::Within(node, part) => {
+                    map(self, node).map_or(Track::Lost, |node| Track::Within(node, part))
+                }
                 Track::Node(node) => map(self, node).map_or(Track::Lost, Track::Node),
                 other => other,
             });
@@ -102,7 +128,9 @@ impl Dag<'_> {
         match node.opcode {
             Opcode::Nop => Track::Lost,
             Opcode::Input => Track::Input(node.aux),
-            Opcode::Const if is_whole && node.ty.bits() <= 64 && !node.ty.is_vector() => Track::Constant(node.aux),
+            Opcode::Const if is_whole && node.ty.bits() <= 64 && !node.ty.is_vector() => {
+                Track::Constant(node.aux)
+            }
             _ if is_part => Track::Node(value),
             _ => track,
         }

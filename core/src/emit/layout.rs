@@ -1,10 +1,10 @@
-//! Block placement: orders the *pieces* of code, which are the blocks and the moves of split critical
-//! edges.
+//! Block placement: orders the *pieces* of code, which are the blocks and the moves of split
+//! critical edges.
 //!
-//! A jump to the next piece costs nothing, so the order decides how many jumps run. A block that does
-//! nothing is left out, and what leads to it goes straight on. The fast tier keeps the order of
-//! allocation. The other joins pieces into chains along their most frequent edges, and puts cold chains
-//! last.
+//! A jump to the next piece costs nothing, so the order decides how many jumps run. A block that
+//! does nothing is left out, and what leads to it goes straight on. The fast tier keeps the order
+//! of allocation. The other joins pieces into chains along their most frequent edges, and puts cold
+//! chains last.
 
 use crate::arena::{Region, Vec};
 use crate::assembler::Label;
@@ -61,16 +61,27 @@ impl<'s> Layout<'s> {
     ) -> Result<Self> {
         let graph = &function.graph;
         let block_count = function.graph.block_count() as u32;
-        let forwarded = region.generated(block_count as usize + graph.edges.len(), |index| PieceId(index as u32))?;
+        let forwarded = region.generated(block_count as usize + graph.edges.len(), |index| {
+            PieceId(index as u32)
+        })?;
         let has_moves = |edge| allocation.edge_steps(function, edge).next().is_some();
-        // Skip the blocks that do nothing. Going backward means that the target of a forward edge has
-        // been dealt with already. An empty block in a cycle of empty blocks must stay.
-        for block in graph.block_ids().skip(1).rev().filter(|&block| graph.block(block).exit == Exit::Jump) {
+        // Skip the blocks that do nothing. Going backward means that the target of a forward edge
+        // has been dealt with already. An empty block in a cycle of empty blocks must stay.
+        for block in graph
+            .block_ids()
+            .skip(1)
+            .rev()
+            .filter(|&block| graph.block(block).exit == Exit::Jump)
+        {
             let edge = EdgeId(graph.edge_range(block).start);
             let to = graph.edge(edge).to;
-            let is_settled =
-                to > block || graph.block(to).exit != Exit::Jump || graph.block(to).body < graph.block(to).end;
-            if is_settled && !has_moves(edge) && allocation.block_steps(function, block, |_| Err(())).is_ok() {
+            let is_settled = to > block
+                || graph.block(to).exit != Exit::Jump
+                || graph.block(to).body < graph.block(to).end;
+            if is_settled
+                && !has_moves(edge)
+                && allocation.block_steps(function, block, |_| Err(())).is_ok()
+            {
                 forwarded[block.index()] = forwarded[to.index()];
             }
         }
@@ -81,20 +92,27 @@ impl<'s> Layout<'s> {
             }
             // The moves toward the next block go last, to fall into it.
             for toward_next in [false, true] {
-                for edge in graph.outgoing(block).filter(|&edge| (graph.edge(edge).to.0 == block.0 + 1) == toward_next)
+                for edge in graph
+                    .outgoing(block)
+                    .filter(|&edge| (graph.edge(edge).to.0 == block.0 + 1) == toward_next)
                 {
                     if let Some(twin) = allocation.shared_with(edge) {
                         forwarded[(block_count + edge.0) as usize] = PieceId(block_count + twin.0);
                     } else if graph.block(block).exit != Exit::Jump && has_moves(edge) {
                         order.push(PieceId(block_count + edge.0))?;
                     } else {
-                        forwarded[(block_count + edge.0) as usize] = forwarded[graph.edge(edge).to.index()];
+                        forwarded[(block_count + edge.0) as usize] =
+                            forwarded[graph.edge(edge).to.index()];
                     }
                 }
             }
         }
         let order = order.into_slice();
-        let mut layout = Self { order: &[], forwarded, block_count };
+        let mut layout = Self {
+            order: &[],
+            forwarded,
+            block_count,
+        };
         if optimize && order.len() > 2 {
             region.scratch(|scratch| layout.chain(graph, order, scratch))?;
         }
@@ -103,7 +121,12 @@ impl<'s> Layout<'s> {
     }
 
     pub fn meaning(&self, piece: PieceId) -> Piece {
-        piece.0.checked_sub(self.block_count).map_or(Piece::Block(BlockId(piece.0)), |edge| Piece::Edge(EdgeId(edge)))
+        piece
+            .0
+            .checked_sub(self.block_count)
+            .map_or(Piece::Block(BlockId(piece.0)), |edge| {
+                Piece::Edge(EdgeId(edge))
+            })
     }
 
     pub fn entry_of(&self, block: BlockId) -> PieceId {
@@ -124,28 +147,38 @@ impl<'s> Layout<'s> {
         Label(self.forwarded.len() as u32 + block.0)
     }
 
-    /// Where a computed jump goes to reach `block`: the moves of its edge come first. Any place does for a block that
-    /// nothing reaches.
+    /// Where a computed jump goes to reach `block`: the moves of its edge come first. Any place
+    /// does for a block that nothing reaches.
     pub fn address_of(&self, graph: &Graph<'_>, block: BlockId) -> Label {
         if block == BlockId::NONE {
             return Label(0);
         }
-        let computed =
-            graph.incoming(block).iter().find(|&&edge| graph.block(graph.edge(edge).from).exit == Exit::Indirect);
-        computed.map_or(self.entry_of(block), |&edge| self.taking(edge)).label()
+        let computed = graph
+            .incoming(block)
+            .iter()
+            .find(|&&edge| graph.block(graph.edge(edge).from).exit == Exit::Indirect);
+        computed
+            .map_or(self.entry_of(block), |&edge| self.taking(edge))
+            .label()
     }
 
     /// For each piece, whether a jump table or a computed jump leads to it.
     pub fn indirect_targets(&self, graph: &Graph<'_>, region: Region<'s>) -> Result<&'s [bool]> {
         let is_target = region.filled(self.forwarded.len(), false)?;
         for (id, edge) in (0..).map(EdgeId).zip(graph.edges.iter()) {
-            is_target[self.taking(id).index()] |= matches!(graph.block(edge.from).exit, Exit::Table | Exit::Indirect);
+            is_target[self.taking(id).index()] |=
+                matches!(graph.block(edge.from).exit, Exit::Table | Exit::Indirect);
         }
         Ok(is_target)
     }
 
     /// Whether `piece` is the first of an innermost loop that runs often.
-    pub fn starts_hot_loop(&self, function: &MachineFunction<'_>, piece: PieceId, before: PieceId) -> bool {
+    pub fn starts_hot_loop(
+        &self,
+        function: &MachineFunction<'_>,
+        piece: PieceId,
+        before: PieceId,
+    ) -> bool {
         let graph = &function.graph;
         let block_of = |piece| match self.meaning(piece) {
             Piece::Block(block) => block,
@@ -154,7 +187,9 @@ impl<'s> Layout<'s> {
         let block = block_of(piece);
         let before = self.source_of(graph, before);
         graph.loop_of(block).is_some_and(|around| {
-            around.height == 1 && !around.contains(before) && graph.block(block).frequency >= 2 * ENTRY_FREQUENCY
+            around.height == 1
+                && !around.contains(before)
+                && graph.block(block).frequency >= 2 * ENTRY_FREQUENCY
         })
     }
 
@@ -165,30 +200,47 @@ impl<'s> Layout<'s> {
         }
     }
 
-    /// Reorders the pieces. Each starts as a chain by itself. The possible fall-throughs are taken from the most frequent down, and each joins the tail of one chain to the head of another.
+    /// Reorders the pieces. Each starts as a chain by itself. The possible fall-throughs are taken
+    /// from the most frequent down, and each joins the tail of one chain to the head of another.
     fn chain(&self, graph: &Graph<'_>, order: &mut [PieceId], scratch: Region<'_>) -> Result {
         let mut falls = Vec::with_capacity(scratch, 2 * order.len())?;
         for &piece in order.iter() {
             // Falling through removes a jump entirely, but a branch only from being taken.
-            let (edges, to, weight): (_, &dyn Fn(EdgeId) -> PieceId, _) = match self.meaning(piece) {
-                Piece::Edge(edge) => (edge.0..edge.0 + 1, &|edge| self.entry_of(graph.edge(edge).to), JUMP_WEIGHT),
-                Piece::Block(block) if graph.block(block).exit == Exit::Jump => {
-                    (graph.edge_range(block), &|edge| self.taking(edge), JUMP_WEIGHT)
-                }
-                Piece::Block(block) if graph.block(block).exit == Exit::Branch => {
-                    (graph.edge_range(block), &|edge| self.taking(edge), BRANCH_WEIGHT)
-                }
+            let (edges, to, weight): (_, &dyn Fn(EdgeId) -> PieceId, _) = match self.meaning(piece)
+            {
+                Piece::Edge(edge) => (
+                    edge.0..edge.0 + 1,
+                    &|edge| self.entry_of(graph.edge(edge).to),
+                    JUMP_WEIGHT,
+                ),
+                Piece::Block(block) if graph.block(block).exit == Exit::Jump => (
+                    graph.edge_range(block),
+                    &|edge| self.taking(edge),
+                    JUMP_WEIGHT,
+                ),
+                Piece::Block(block) if graph.block(block).exit == Exit::Branch => (
+                    graph.edge_range(block),
+                    &|edge| self.taking(edge),
+                    BRANCH_WEIGHT,
+                ),
                 Piece::Block(_) => continue,
             };
             for edge in edges.map(EdgeId) {
-                // Falling back to a header would rotate the loop, which pays only if it saves a jump.
+                // Falling back to a header would rotate the loop, which pays only if it saves a
+                // jump.
                 let is_back = graph.edge(edge).to <= graph.edge(edge).from;
                 if !is_back || weight == JUMP_WEIGHT {
-                    falls.push((piece, to(edge), graph.edge(edge).frequency.saturating_mul(weight)))?;
+                    falls.push((
+                        piece,
+                        to(edge),
+                        graph.edge(edge).frequency.saturating_mul(weight),
+                    ))?;
                 }
             }
         }
-        sort_by_key(&mut falls, |&(from, _, weight)| u64::from(!weight) << 32 | u64::from(from.0));
+        sort_by_key(&mut falls, |&(from, _, weight)| {
+            u64::from(!weight) << 32 | u64::from(from.0)
+        });
 
         let links = scratch.generated(self.forwarded.len(), |index| Link {
             next: PieceId::NONE,
@@ -198,7 +250,8 @@ impl<'s> Layout<'s> {
         for &(from, to, _) in falls.iter() {
             let head = links[from.index()].other_end;
             let tail = links[to.index()].other_end;
-            if links[from.index()].next == PieceId::NONE && links[to.index()].is_head && head != to {
+            if links[from.index()].next == PieceId::NONE && links[to.index()].is_head && head != to
+            {
                 links[from.index()].next = to;
                 links[to.index()].is_head = false;
                 links[head.index()].other_end = tail;
@@ -220,7 +273,9 @@ impl<'s> Layout<'s> {
         for cold in [false, true] {
             for &head in heads.iter().filter(|head| links[head.index()].is_head) {
                 if members(head).all(|piece| frequency(piece) < COLD) == cold {
-                    members(head).zip(&mut places).for_each(|(piece, place)| *place = piece);
+                    members(head)
+                        .zip(&mut places)
+                        .for_each(|(piece, place)| *place = piece);
                 }
             }
         }

@@ -1,7 +1,7 @@
 //! Turns allocated machine IR into bytes. Unstable.
 //!
-//! Everything but branches is encoded once, straight into the output. Branches are then given the sizes that their
-//! distances need, and the code is spread out from its end to make room for them.
+//! Everything but branches is encoded once, straight into the output. Branches are then given the
+//! sizes that their distances need, and the code is spread out from its end to make room for them.
 
 mod debug;
 mod layout;
@@ -22,7 +22,8 @@ use crate::regalloc::Allocation;
 use crate::support::{DEBUGS, DebugOnly};
 use crate::target::{Encoder, LoopBody, Packetizer};
 
-/// The most words of a block that ends in a computed jump, for each jump to it to get a copy instead.
+/// The most words of a block that ends in a computed jump, for each jump to it to get a copy
+/// instead.
 const DUPLICATED_WORDS: u32 = 32;
 
 /// A block that branches back to its own start.
@@ -35,10 +36,12 @@ struct SelfLoop<'f> {
 
 impl<'f> LoopBody<'f> for SelfLoop<'f> {
     fn for_each_step(&self, visit: &mut dyn FnMut(Step<'f>)) {
-        let Ok(()) = self.allocation.block_steps(self.function, self.block, |step| {
-            visit(step);
-            Ok::<_, core::convert::Infallible>(())
-        });
+        let Ok(()) = self
+            .allocation
+            .block_steps(self.function, self.block, |step| {
+                visit(step);
+                Ok::<_, core::convert::Infallible>(())
+            });
     }
 
     fn class_of(&self, vreg: VReg) -> RegClass {
@@ -72,9 +75,16 @@ pub(crate) fn run<'o>(
 ) -> Result<Code<'o>> {
     region.burn(function.words.len())?;
     let mut emitter = Emitter::new(function, allocation, target, options, region, output)?;
-    emitter.out.scheduler = emitter.packets.map(|packets| packets.scheduler(region)).transpose()?;
+    emitter.out.scheduler = emitter
+        .packets
+        .map(|packets| packets.scheduler(region))
+        .transpose()?;
     let has_pads = function.needs.attributes.profile.has(Profile::LANDING_PADS);
-    let padded = if has_pads { emitter.layout.indirect_targets(&function.graph, region)? } else { &[] };
+    let padded = if has_pads {
+        emitter.layout.indirect_targets(&function.graph, region)?
+    } else {
+        &[]
+    };
     emitter.start_recording(region)?;
     emitter.pieces(padded)?;
     emitter.finish()
@@ -96,13 +106,31 @@ impl<'f, 'o, 's> Emitter<'f, 'o, 's> {
         let registers = RegisterUse {
             written: allocation.used,
             spill_bytes: allocation.spill_bytes,
-            classes: function.classes.iter().fold(0, |set, class| set | 1 << class.0),
+            classes: function
+                .classes
+                .iter()
+                .fold(0, |set, class| set | 1 << class.0),
         };
         let frame = lay_out(function.needs, function.slots, registers, target, region)?;
         let layout = Layout::new(function, allocation, optimize, region)?;
-        let out = Assembler::new(output, frame, layout.label_count(), options.relocation_model, region)?;
+        let out = Assembler::new(
+            output,
+            frame,
+            layout.label_count(),
+            options.relocation_model,
+            region,
+        )?;
         let packets = target.packets().filter(|_| optimize);
-        Ok(Self { function, allocation, target, packets, layout, out, options, optimize })
+        Ok(Self {
+            function,
+            allocation,
+            target,
+            packets,
+            layout,
+            out,
+            options,
+            optimize,
+        })
     }
 }
 
@@ -116,7 +144,12 @@ impl<'o> Emitter<'_, 'o, '_> {
             if index > 0 {
                 self.flush();
             }
-            if self.optimize && index > 0 && self.layout.starts_hot_loop(self.function, piece, order[index - 1]) {
+            if self.optimize
+                && index > 0
+                && self
+                    .layout
+                    .starts_hot_loop(self.function, piece, order[index - 1])
+            {
                 self.out.gap(Gap::Alignment, 0)?;
             }
             self.out.bind(piece.label());
@@ -127,7 +160,10 @@ impl<'o> Emitter<'_, 'o, '_> {
                 Piece::Block(block) => self.block(block, next)?,
                 Piece::Edge(edge) => {
                     self.edge_moves(edge)?;
-                    self.jump(self.layout.entry_of(self.function.graph.edge(edge).to), next)?;
+                    self.jump(
+                        self.layout.entry_of(self.function.graph.edge(edge).to),
+                        next,
+                    )?;
                 }
             }
         }
@@ -148,7 +184,9 @@ impl<'o> Emitter<'_, 'o, '_> {
     }
 
     fn flush(&mut self) {
-        self.packets.iter().for_each(|packets| packets.flush(&mut self.out));
+        self.packets
+            .iter()
+            .for_each(|packets| packets.flush(&mut self.out));
     }
 
     fn branch(&mut self, gap: Gap) -> Result {
@@ -162,19 +200,30 @@ impl<'o> Emitter<'_, 'o, '_> {
     fn begin_loop(&mut self, block: BlockId) -> Option<usize> {
         let packets = self.packets?;
         let graph = &self.function.graph;
-        let back = graph.outgoing(block).position(|edge| self.layout.taking(edge) == PieceId(block.0))?;
-        let body =
-            SelfLoop { function: self.function, allocation: self.allocation, block, repeats_if_taken: back == 0 };
-        (graph.block(block).exit == Exit::Branch).then(|| packets.begin_loop(&mut self.out, &body))?
+        let back = graph
+            .outgoing(block)
+            .position(|edge| self.layout.taking(edge) == PieceId(block.0))?;
+        let body = SelfLoop {
+            function: self.function,
+            allocation: self.allocation,
+            block,
+            repeats_if_taken: back == 0,
+        };
+        (graph.block(block).exit == Exit::Branch)
+            .then(|| packets.begin_loop(&mut self.out, &body))?
     }
 
     fn table(&mut self, block: BlockId) {
-        let (Some((_, jump)), table) = (self.function.body(block).last(), self.layout.table_label(block)) else {
+        let (Some((_, jump)), table) = (
+            self.function.body(block).last(),
+            self.layout.table_label(block),
+        ) else {
             return;
         };
         self.out.bind(table);
         for edge in self.function.table(&jump) {
-            self.target.table_entry(&mut self.out, table, self.layout.taking(edge).label());
+            self.target
+                .table_entry(&mut self.out, table, self.layout.taking(edge).label());
         }
     }
 
@@ -185,15 +234,28 @@ impl<'o> Emitter<'_, 'o, '_> {
         match exit {
             Exit::Jump => {
                 self.edge_moves(first_edge)?;
-                self.jump(self.layout.entry_of(self.function.graph.edge(first_edge).to), next)
+                self.jump(
+                    self.layout
+                        .entry_of(self.function.graph.edge(first_edge).to),
+                    next,
+                )
             }
             Exit::Branch => {
                 let edges = [first_edge, EdgeId(first_edge.0 + 1)];
                 let [taken, other] = edges.map(|edge| self.layout.taking(edge));
-                let [if_taken, if_other] = edges.map(|edge| self.function.graph.edge(edge).frequency);
+                let [if_taken, if_other] =
+                    edges.map(|edge| self.function.graph.edge(edge).frequency);
                 let inverted = Some(taken) == next || Some(other) != next && if_other > if_taken;
-                let (near, far) = if inverted { (taken, other) } else { (other, taken) };
-                self.branch(Gap::Branch { target: far.label(), condition: branch, inverted })?;
+                let (near, far) = if inverted {
+                    (taken, other)
+                } else {
+                    (other, taken)
+                };
+                self.branch(Gap::Branch {
+                    target: far.label(),
+                    condition: branch,
+                    inverted,
+                })?;
                 self.jump(near, next)
             }
             Exit::Table if self.target.has_inline_tables() => {
@@ -204,7 +266,8 @@ impl<'o> Emitter<'_, 'o, '_> {
         }
     }
 
-    /// Encodes a block's steps, apart from a conditional branch at its end, whose position it returns.
+    /// Encodes a block's steps, apart from a conditional branch at its end, whose position it
+    /// returns.
     fn body(&mut self, block: BlockId) -> Result<Option<u32>> {
         let function = self.function;
         let data = self.function.graph.block(block);
@@ -234,27 +297,40 @@ impl<'o> Emitter<'_, 'o, '_> {
 
     fn edge_moves(&mut self, edge: EdgeId) -> Result {
         let graph = &self.function.graph;
-        let position = if self.function.described.is_some() { graph.block(graph.edge(edge).from).end } else { 0 };
+        let position = if self.function.described.is_some() {
+            graph.block(graph.edge(edge).from).end
+        } else {
+            0
+        };
         self.mark(MarkKind::Edge(edge), position)?;
-        self.allocation.edge_steps(self.function, edge).try_for_each(|step| {
-            self.mark(MarkKind::Step, position)?;
-            self.encode(step)
-        })
+        self.allocation
+            .edge_steps(self.function, edge)
+            .try_for_each(|step| {
+                self.mark(MarkKind::Step, position)?;
+                self.encode(step)
+            })
     }
 
     fn jump(&mut self, to: PieceId, next: Option<PieceId>) -> Result {
         if Some(to) == next {
             return Ok(());
         }
-        // Tail duplication: in an interpreter's dispatch, a copy of the computed jump at each site lets
-        // the processor predict each one separately.
+        // Tail duplication: in an interpreter's dispatch, a copy of the computed jump at each site
+        // lets the processor predict each one separately.
         if let Piece::Block(block) = self.layout.meaning(to) {
             let data = self.function.graph.block(block);
-            if self.optimize && data.exit == Exit::Indirect && data.end - data.body <= DUPLICATED_WORDS {
+            if self.optimize
+                && data.exit == Exit::Indirect
+                && data.end - data.body <= DUPLICATED_WORDS
+            {
                 return self.body(block).map(drop);
             }
         }
-        self.branch(Gap::Branch { target: to.label(), condition: None, inverted: false })
+        self.branch(Gap::Branch {
+            target: to.label(),
+            condition: None,
+            inverted: false,
+        })
     }
 
     fn finish(mut self) -> Result<Code<'o>> {
@@ -262,12 +338,24 @@ impl<'o> Emitter<'_, 'o, '_> {
         let graph = &self.function.graph;
         let label_of = |block| self.layout.address_of(graph, graph.id_of(block));
         relax::size_gaps(&mut self.out, function, self.target)?;
-        let text_length = relax::fill_gaps(&mut self.out, function, self.target, self.options, &label_of)?;
+        let text_length = relax::fill_gaps(
+            &mut self.out,
+            function,
+            self.target,
+            self.options,
+            &label_of,
+        )?;
         let constants_length = 8 * function.constants.len();
-        function.constants.iter().for_each(|word| self.out.bytes(&word.to_le_bytes()));
+        function
+            .constants
+            .iter()
+            .for_each(|word| self.out.bytes(&word.to_le_bytes()));
         let relocation_count = self.out.write_relocations();
         for &block in graph.labelled {
-            self.out.bytes(&Code::block_entry(block, self.out.offset_of(label_of(block))));
+            self.out.bytes(&Code::block_entry(
+                block,
+                self.out.offset_of(label_of(block)),
+            ));
         }
 
         let before_data_ranges = self.out.position();
@@ -278,9 +366,19 @@ impl<'o> Emitter<'_, 'o, '_> {
         let before_tables = self.out.position();
         self.write_tables()?;
         let bytes = self.out.into_bytes()?;
-        let (bytes, tables) = if DEBUGS { bytes.split_at(before_tables) } else { (bytes, bytes) };
+        let (bytes, tables) = if DEBUGS {
+            bytes.split_at(before_tables)
+        } else {
+            (bytes, bytes)
+        };
         let (bytes, data_ranges) = bytes.split_at(before_data_ranges);
-        let code = Code::packed(bytes, text_length, constants_length, relocation_count, frame_size);
+        let code = Code::packed(
+            bytes,
+            text_length,
+            constants_length,
+            relocation_count,
+            frame_size,
+        );
         Ok(Code {
             data_ranges: data_ranges.as_chunks().0,
             tables: DebugOnly::new(Some(tables)),
@@ -295,14 +393,30 @@ impl<'o> Emitter<'_, 'o, '_> {
         let mut words = [0; 8];
         let inst = match step {
             Step::Inst(inst) => inst,
-            Step::Move { class, from, to } => return self.target.copy(&mut self.out, class, from, to),
-            Step::Rematerialize { vreg, to, keep_flags } => {
-                self.function.rematerialize(vreg, to, keep_flags, &mut words)
+            Step::Move { class, from, to } => {
+                return self.target.copy(&mut self.out, class, from, to);
             }
+            Step::Rematerialize {
+                vreg,
+                to,
+                keep_flags,
+            } => self
+                .function
+                .rematerialize(vreg, to, keep_flags, &mut words),
         };
         let start = self.out.position();
-        if inst.header.is_site() { self.site(&inst) } else { self.target.instruction(&mut self.out, &inst) }?;
-        self.options.tell(Event::Encoded(&inst, self.out.output.get(start..self.out.position()).unwrap_or_default()));
+        if inst.header.is_site() {
+            self.site(&inst)
+        } else {
+            self.target.instruction(&mut self.out, &inst)
+        }?;
+        self.options.tell(Event::Encoded(
+            &inst,
+            self.out
+                .output
+                .get(start..self.out.position())
+                .unwrap_or_default(),
+        ));
         Ok(())
     }
 }

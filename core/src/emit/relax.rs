@@ -1,8 +1,9 @@
-//! Branch relaxation: sizes the gaps that were left for branches and padding, then opens and fills them.
+//! Branch relaxation: sizes the gaps that were left for branches and padding, then opens and fills
+//! them.
 //!
-//! A branch that grows moves other code, which may put further branches out of reach. So all start in
-//! their shortest form, and are measured again in rounds until none grows. A branch never shrinks, so
-//! this ends.
+//! A branch that grows moves other code, which may put further branches out of reach. So all start
+//! in their shortest form, and are measured again in rounds until none grows. A branch never
+//! shrinks, so this ends.
 
 use crate::assembler::{Assembler, Destination, Gap, Label, Spot};
 use crate::ensure;
@@ -13,11 +14,16 @@ use crate::mir::MachineFunction;
 use crate::options::Options;
 use crate::target::Encoder;
 
-/// After this many rounds, branches that are nearly out of reach grow at once, which keeps the time linear.
+/// After this many rounds, branches that are nearly out of reach grow at once, which keeps the time
+/// linear.
 const PATIENT_ROUNDS: u32 = 8;
 
 /// Branches start short and only grow. Padding counts as its longest until they have settled.
-pub(super) fn size_gaps(out: &mut Assembler<'_, '_>, function: &MachineFunction<'_>, target: &dyn Encoder) -> Result {
+pub(super) fn size_gaps(
+    out: &mut Assembler<'_, '_>,
+    function: &MachineFunction<'_>,
+    target: &dyn Encoder,
+) -> Result {
     ensure!(
         out.length + 32 * out.gaps.len() <= crate::limits::CODE_BYTES as usize,
         Limit,
@@ -33,12 +39,21 @@ pub(super) fn size_gaps(out: &mut Assembler<'_, '_>, function: &MachineFunction<
             let gap = out.gaps[index];
             let size = match gap.gap() {
                 Gap::Alignment => alignment as u8 - 1,
-                Gap::Branch { target: label, condition, .. } => {
-                    let distance =
-                        if round == 0 { 0 } else { i64::from(out.offset_of(label)) - i64::from(gap.start()) };
+                Gap::Branch {
+                    target: label,
+                    condition,
+                    ..
+                } => {
+                    let distance = if round == 0 {
+                        0
+                    } else {
+                        i64::from(out.offset_of(label)) - i64::from(gap.start())
+                    };
                     let exaggerated = distance << round.saturating_sub(PATIENT_ROUNDS).min(31);
                     let condition = condition.map(|position| function.inst(position));
-                    target.branch_size(condition.as_ref(), exaggerated).max(gap.size)
+                    target
+                        .branch_size(condition.as_ref(), exaggerated)
+                        .max(gap.size)
                 }
             };
             changed |= size != gap.size;
@@ -66,7 +81,8 @@ pub(super) fn size_gaps(out: &mut Assembler<'_, '_>, function: &MachineFunction<
     Ok(())
 }
 
-/// Moves the code apart, writes the branches, and settles what points into the text. Returns its length.
+/// Moves the code apart, writes the branches, and settles what points into the text. Returns its
+/// length.
 pub(super) fn fill_gaps(
     out: &mut Assembler<'_, '_>,
     function: &MachineFunction<'_>,
@@ -75,8 +91,15 @@ pub(super) fn fill_gaps(
     label_of: &dyn Fn(Block) -> Label,
 ) -> Result<usize> {
     let mut end = out.length;
-    out.length = out.resolve(Spot { offset: end as u32, gaps: out.gaps.len() as u32 }) as usize;
-    ensure!(out.length <= target.branch_reach() as usize, Limit, "the code passes the limit of the target's branches");
+    out.length = out.resolve(Spot {
+        offset: end as u32,
+        gaps: out.gaps.len() as u32,
+    }) as usize;
+    ensure!(
+        out.length <= target.branch_reach() as usize,
+        Limit,
+        "the code passes the limit of the target's branches"
+    );
     out.status()?;
     let mut relocations = (0..out.relocations.len()).rev().peekable();
     for index in (0..out.gaps.len()).rev() {
@@ -85,16 +108,29 @@ pub(super) fn fill_gaps(
         let after = (gap.offset + gap.total) as usize;
         out.output.copy_within(gap.offset as usize..end, after);
         end = gap.offset as usize;
-        while let Some(moved) = relocations.next_if(|&next| out.relocations[next].offset >= gap.offset) {
+        while let Some(moved) =
+            relocations.next_if(|&next| out.relocations[next].offset >= gap.offset)
+        {
             out.relocations[moved].offset += gap.total;
         }
-        let Gap::Branch { target: label, condition, inverted } = gap.gap() else {
+        let Gap::Branch {
+            target: label,
+            condition,
+            inverted,
+        } = gap.gap()
+        else {
             target.pad(&mut out.output[start..after]);
             continue;
         };
         let distance = i64::from(out.offset_of(label)) - start as i64;
         let condition = condition.map(|position| function.inst(position));
-        target.branch(&mut out.output[start..after], condition.as_ref(), inverted, gap.note, distance);
+        target.branch(
+            &mut out.output[start..after],
+            condition.as_ref(),
+            inverted,
+            gap.note,
+            distance,
+        );
         if let Some(inst) = &condition {
             options.tell(Event::Encoded(inst, &out.output[start..after]));
         }
@@ -102,12 +138,19 @@ pub(super) fn fill_gaps(
     for index in 0..out.fixups.len() {
         let fixup = out.fixups[index];
         let at = out.resolve(fixup.spot);
-        let origin = if fixup.origin == Label::NONE { at } else { out.offset_of(fixup.origin) };
+        let origin = if fixup.origin == Label::NONE {
+            at
+        } else {
+            out.offset_of(fixup.origin)
+        };
         let destination = out.offset_of(match fixup.destination {
             Destination::Label(label) => label,
             Destination::Block(block) => label_of(block),
         });
-        target.add_distance(&mut out.output[at as usize..], destination.wrapping_sub(origin));
+        target.add_distance(
+            &mut out.output[at as usize..],
+            destination.wrapping_sub(origin),
+        );
     }
     Ok(out.length)
 }

@@ -6,13 +6,15 @@ use crate::support::{low_mask, scatter, sign_extend};
 use crate::{ensure, fault};
 
 const PAGE_BITS: u32 = 12;
-pub(super) const OUT_OF_RANGE: Fault = fault!(OutOfRange, "an address is out of the range of its use");
+pub(super) const OUT_OF_RANGE: Fault =
+    fault!(OutOfRange, "an address is out of the range of its use");
 
-/// A [`Target`] whose code runs from memory, so that an [`Installer`](crate::Installer) can place it. Only
-/// dagling's own targets implement it.
+/// A [`Target`] whose code runs from memory, so that an [`Installer`](crate::Installer) can place
+/// it. Only dagling's own targets implement it.
 pub trait NativeTarget: Target + Relocating {}
 
-/// What installing needs. It is apart from [`Target`] so that firmware that only compiles does not link it.
+/// What installing needs. It is apart from [`Target`] so that firmware that only compiles does not
+/// link it.
 #[doc(hidden)]
 pub trait Relocating {
     /// What a relocation of `kind` fills in, where the bytes start with `word`.
@@ -99,11 +101,21 @@ impl Field {
 
     /// The low bits of an address, at the ones of `mask`.
     pub const fn new(mask: u64) -> Self {
-        Self { route: Route::Direct, origin: Origin::Zero, reach: Reach::Any, zeros: 0, shift: 0, masks: [mask, 0] }
+        Self {
+            route: Route::Direct,
+            origin: Origin::Zero,
+            reach: Reach::Any,
+            zeros: 0,
+            shift: 0,
+            masks: [mask, 0],
+        }
     }
 
     pub const fn continued(self, mask: u64) -> Self {
-        Self { masks: [self.masks[0], mask], ..self }
+        Self {
+            masks: [self.masks[0], mask],
+            ..self
+        }
     }
 
     pub const fn through(self, route: Route) -> Self {
@@ -116,21 +128,33 @@ impl Field {
 
     /// Leaves the low `bits` bits to another relocation.
     pub const fn above(self, bits: u32) -> Self {
-        Self { shift: bits, ..self }
+        Self {
+            shift: bits,
+            ..self
+        }
     }
 
     /// Counts in units of `1 << bits`, so the low bits must be zero.
     pub const fn scaled(self, bits: u32) -> Self {
-        Self { zeros: bits, ..self.above(bits) }
+        Self {
+            zeros: bits,
+            ..self.above(bits)
+        }
     }
 
     /// The value must fit, as a signed number, in the bits described so far.
     pub const fn signed(self) -> Self {
-        Self { reach: Reach::Signed(self.top()), ..self }
+        Self {
+            reach: Reach::Signed(self.top()),
+            ..self
+        }
     }
 
     pub const fn unsigned(self) -> Self {
-        Self { reach: Reach::Unsigned(self.top()), ..self }
+        Self {
+            reach: Reach::Unsigned(self.top()),
+            ..self
+        }
     }
 
     const fn top(self) -> u32 {
@@ -141,8 +165,15 @@ impl Field {
         bytes_of(self.masks[0] | self.masks[1])
     }
 
-    /// The bits for `address` in the field at `place`, on a machine whose addresses wrap at `address_bits`.
-    pub(super) fn fill(self, address: u64, place: u64, table: u64, address_bits: u32) -> Result<Bits> {
+    /// The bits for `address` in the field at `place`, on a machine whose addresses wrap at
+    /// `address_bits`.
+    pub(super) fn fill(
+        self,
+        address: u64,
+        place: u64,
+        table: u64,
+        address_bits: u32,
+    ) -> Result<Bits> {
         let page = |address: u64| address & !low_mask(PAGE_BITS);
         let value = match self.origin {
             Origin::Zero => address,
@@ -158,18 +189,34 @@ impl Field {
         if !fits {
             return Err(OUT_OF_RANGE);
         }
-        ensure!(value & low_mask(self.zeros) == 0, Invalid, "an address is less aligned than its use needs");
+        ensure!(
+            value & low_mask(self.zeros) == 0,
+            Invalid,
+            "an address is less aligned than its use needs"
+        );
         let [first, second] = self.masks;
         let kept = value >> self.shift;
-        let bits = scatter_wide(kept, first) | scatter_wide(kept.unbounded_shr(first.count_ones()), second);
-        Ok(Bits { mask: first | second, bits })
+        let bits = scatter_wide(kept, first)
+            | scatter_wide(kept.unbounded_shr(first.count_ones()), second);
+        Ok(Bits {
+            mask: first | second,
+            bits,
+        })
     }
 }
 
 impl Bits {
     pub fn write(self, bytes: &mut [u8]) {
-        let parts = self.mask.to_le_bytes().into_iter().zip(self.bits.to_le_bytes());
-        for (byte, (mask, bits)) in bytes.iter_mut().zip(parts).take(bytes_of(self.mask) as usize) {
+        let parts = self
+            .mask
+            .to_le_bytes()
+            .into_iter()
+            .zip(self.bits.to_le_bytes());
+        for (byte, (mask, bits)) in bytes
+            .iter_mut()
+            .zip(parts)
+            .take(bytes_of(self.mask) as usize)
+        {
             *byte = *byte & !mask | bits;
         }
     }
@@ -180,6 +227,9 @@ fn bytes_of(mask: u64) -> u32 {
 }
 
 fn scatter_wide(bits: u64, mask: u64) -> u64 {
-    let upper = scatter((bits >> (mask as u32).count_ones()) as u32, (mask >> 32) as u32);
+    let upper = scatter(
+        (bits >> (mask as u32).count_ones()) as u32,
+        (mask >> 32) as u32,
+    );
     u64::from(upper) << 32 | u64::from(scatter(bits as u32, mask as u32))
 }

@@ -31,18 +31,30 @@ impl Plan {
     }
 
     fn moved(self, by: u64) -> Self {
-        let segments = self.segments.map(|segment| segment.start + by..segment.end + by);
-        Self { segments, stubs: self.stubs + by, table: self.table + by, ..self }
+        let segments = self
+            .segments
+            .map(|segment| segment.start + by..segment.end + by);
+        Self {
+            segments,
+            stubs: self.stubs + by,
+            table: self.table + by,
+            ..self
+        }
     }
 
     fn address_of(&self, definition: &Definition<'_>) -> u64 {
-        self.segments[definition.segment as usize].start.wrapping_add(definition.offset)
+        self.segments[definition.segment as usize]
+            .start
+            .wrapping_add(definition.offset)
     }
 
     /// The stub of `entry`, if it has one.
     fn stub_for(&self, entry: &Entry<'_>) -> Option<(u64, Stub)> {
         let stub = self.stub.filter(|_| entry.is_called_import())?;
-        Some((self.stubs + u64::from(entry.stub) * stub.bytes.len() as u64, stub))
+        Some((
+            self.stubs + u64::from(entry.stub) * stub.bytes.len() as u64,
+            stub,
+        ))
     }
 
     fn slot_of(&self, entry: &Entry<'_>) -> u64 {
@@ -51,8 +63,14 @@ impl Plan {
 
     /// The bits of `field`, which lies at `place` and refers to `entry`.
     fn fill(&self, field: Field, place: u64, entry: &Entry<'_>, addend: i64) -> Result<Bits> {
-        let toward =
-            |address: u64| field.fill(address.wrapping_add_signed(addend), place, self.table, self.address_bits);
+        let toward = |address: u64| {
+            field.fill(
+                address.wrapping_add_signed(addend),
+                place,
+                self.table,
+                self.address_bits,
+            )
+        };
         match (field.route, self.stub_for(entry)) {
             (Route::Slot | Route::ThreadSlot, _) => toward(self.slot_of(entry)),
             (Route::Call, Some((stub, _))) => match toward(entry.address) {
@@ -65,7 +83,8 @@ impl Plan {
 }
 
 impl Entry<'_> {
-    /// The size must not depend on addresses, so each of these has a stub and a slot, whether it needs them or not.
+    /// The size must not depend on addresses, so each of these has a stub and a slot, whether it
+    /// needs them or not.
     fn is_called_import(&self) -> bool {
         self.is_called && self.definition.is_none()
     }
@@ -80,16 +99,21 @@ impl<'a> Installer<'a> {
     pub fn layout(&self) -> Result<Layout, Error> {
         let layout = self.plan().and_then(|plan| {
             let size = usize::try_from(plan.end()).ok();
-            let layout = size.and_then(|size| Layout::from_size_align(size, plan.alignment as usize).ok());
-            layout.ok_or(fault!(Limit, "the code and the data pass the limit of the host's memory"))
+            let layout =
+                size.and_then(|size| Layout::from_size_align(size, plan.alignment as usize).ok());
+            layout.ok_or(fault!(
+                Limit,
+                "the code and the data pass the limit of the host's memory"
+            ))
         });
         layout.map_err(|fault| fault.during(Phase::Install))
     }
 
-    /// Writes everything to `memory`, which the processor that runs it sees at `address`. It starts at the first
-    /// address there that has the alignment of the [`layout`](Self::layout).
+    /// Writes everything to `memory`, which the processor that runs it sees at `address`. It starts
+    /// at the first address there that has the alignment of the [`layout`](Self::layout).
     ///
-    /// `resolve` is asked once about each [`Import`]. Only a [weak](Symbol::weak) symbol may have no answer.
+    /// `resolve` is asked once about each [`Import`]. Only a [weak](Symbol::weak) symbol may have
+    /// no answer.
     ///
     /// After an error, no byte of `memory` has changed.
     pub fn install(
@@ -98,12 +122,20 @@ impl<'a> Installer<'a> {
         address: u64,
         mut resolve: impl FnMut(Import) -> Option<u64>,
     ) -> Result<Installed<'a>, Error> {
-        let plan = self.link(memory, address, &mut resolve).map_err(|fault| fault.during(Phase::Install))?;
-        Ok(Installed { entries: self.entries, size: (plan.end() - address) as usize, segments: plan.segments })
+        let plan = self
+            .link(memory, address, &mut resolve)
+            .map_err(|fault| fault.during(Phase::Install))?;
+        Ok(Installed {
+            entries: self.entries,
+            size: (plan.end() - address) as usize,
+            segments: plan.segments,
+        })
     }
 
     fn each_entry(&self) -> impl Iterator<Item = &Entry<'a>> {
-        self.entries.positions().map(|position| &self.entries[position])
+        self.entries
+            .positions()
+            .map(|position| &self.entries[position])
     }
 
     fn plan(&self) -> Result<Plan> {
@@ -114,15 +146,29 @@ impl<'a> Installer<'a> {
         let slot_bytes = address_bits / 8;
         // What follows each segment's definitions, and its alignment.
         let tails = [
-            (self.each_entry().filter(|entry| entry.is_called_import()).count() as u64 * stub_bytes, STUB_ALIGNMENT),
-            (self.each_entry().filter(|entry| entry.has_slot()).count() as u64 * u64::from(slot_bytes), slot_bytes),
+            (
+                self.each_entry()
+                    .filter(|entry| entry.is_called_import())
+                    .count() as u64
+                    * stub_bytes,
+                STUB_ALIGNMENT,
+            ),
+            (
+                self.each_entry().filter(|entry| entry.has_slot()).count() as u64
+                    * u64::from(slot_bytes),
+                slot_bytes,
+            ),
             (0, 1),
         ];
         let mut end = 0u64;
         let mut alignment = 1;
         let mut tail_starts = [0; 3];
         let segments = core::array::from_fn(|index| {
-            let (tail, tail_alignment) = if tails[index].0 == 0 { (0, 1) } else { tails[index] };
+            let (tail, tail_alignment) = if tails[index].0 == 0 {
+                (0, 1)
+            } else {
+                tails[index]
+            };
             let own_alignment = self.alignments[index].max(tail_alignment);
             let start = end.next_multiple_of(own_alignment.into());
             tail_starts[index] = start + self.sizes[index].next_multiple_of(tail_alignment.into());
@@ -130,7 +176,14 @@ impl<'a> Installer<'a> {
             alignment = alignment.max(own_alignment);
             start..end
         });
-        Ok(Plan { segments, stubs: tail_starts[0], table: tail_starts[1], alignment, stub, address_bits })
+        Ok(Plan {
+            segments,
+            stubs: tail_starts[0],
+            table: tail_starts[1],
+            alignment,
+            stub,
+            address_bits,
+        })
     }
 
     fn link(
@@ -141,10 +194,19 @@ impl<'a> Installer<'a> {
     ) -> Result<Plan> {
         let plan = self.plan()?;
         let skipped = address.wrapping_neg() % u64::from(plan.alignment);
-        ensure!(skipped + plan.end() <= memory.len() as u64, OutputFull, "the memory to install in is full");
-        let is_addressable =
-            address.checked_add(skipped + plan.end()).is_some_and(|end| end <= low_mask(plan.address_bits));
-        ensure!(is_addressable, OutOfRange, "the memory to install in is beyond the target's addresses");
+        ensure!(
+            skipped + plan.end() <= memory.len() as u64,
+            OutputFull,
+            "the memory to install in is full"
+        );
+        let is_addressable = address
+            .checked_add(skipped + plan.end())
+            .is_some_and(|end| end <= low_mask(plan.address_bits));
+        ensure!(
+            is_addressable,
+            OutOfRange,
+            "the memory to install in is beyond the target's addresses"
+        );
         let plan = plan.moved(address + skipped);
         self.give_addresses(&plan, resolve)?;
         self.for_each_patch(&plan, &mut |_, _| {})?;
@@ -156,12 +218,20 @@ impl<'a> Installer<'a> {
         if !self.is_zeroed {
             data.fill(0);
         }
-        self.for_each_piece(&plan, &mut |place, bytes| memory[offset(place)..][..bytes.len()].copy_from_slice(bytes));
-        self.for_each_patch(&plan, &mut |place, bits| bits.write(&mut memory[offset(place)..]))?;
+        self.for_each_piece(&plan, &mut |place, bytes| {
+            memory[offset(place)..][..bytes.len()].copy_from_slice(bytes)
+        });
+        self.for_each_patch(&plan, &mut |place, bits| {
+            bits.write(&mut memory[offset(place)..])
+        })?;
         Ok(plan)
     }
 
-    fn give_addresses(&mut self, plan: &Plan, resolve: &mut dyn FnMut(Import) -> Option<u64>) -> Result {
+    fn give_addresses(
+        &mut self,
+        plan: &Plan,
+        resolve: &mut dyn FnMut(Import) -> Option<u64>,
+    ) -> Result {
         let mut stubs = 0;
         let mut slots = 0;
         for position in self.entries.positions() {
@@ -177,7 +247,9 @@ impl<'a> Installer<'a> {
                     let found = resolve(import).or(entry.is_optional.then_some(0));
                     checked_answer(import, found, plan.address_bits)?
                 }
-                (None, Name::Constants(_)) => return Err(fault!(Invalid, "code refers to constants that it lacks")),
+                (None, Name::Constants(_)) => {
+                    return Err(fault!(Invalid, "code refers to constants that it lacks"));
+                }
             };
         }
         Ok(())
@@ -186,32 +258,51 @@ impl<'a> Installer<'a> {
     /// Gives `visit` the address and the bytes of each definition, stub and slot.
     fn for_each_piece(&self, plan: &Plan, visit: &mut dyn FnMut(u64, &[u8])) {
         for entry in self.each_entry() {
-            if let Some(definition) = entry.definition.filter(|definition| !definition.bytes.is_empty()) {
+            if let Some(definition) = entry
+                .definition
+                .filter(|definition| !definition.bytes.is_empty())
+            {
                 visit(entry.address, definition.bytes);
             }
             if let Some((place, stub)) = plan.stub_for(entry) {
                 visit(place, stub.bytes);
             }
             if entry.has_slot() {
-                visit(plan.slot_of(entry), &entry.address.to_le_bytes()[..plan.address_bits as usize / 8]);
+                visit(
+                    plan.slot_of(entry),
+                    &entry.address.to_le_bytes()[..plan.address_bits as usize / 8],
+                );
             }
         }
     }
 
     /// Gives `visit` the address and the bits of each relocation, with those of the stubs.
     fn for_each_patch(&self, plan: &Plan, visit: &mut dyn FnMut(u64, Bits)) -> Result {
-        let mut apply = |start: u64, bytes: &[u8], (offset, kind, addend): (u32, u16, i64), entry: &Entry<'_>| {
+        let mut apply = |start: u64,
+                         bytes: &[u8],
+                         (offset, kind, addend): (u32, u16, i64),
+                         entry: &Entry<'_>| {
             let place = start + u64::from(offset);
-            plan.fill(self.field_in(bytes, offset, kind)?, place, entry, addend).map(|bits| visit(place, bits))
+            plan.fill(self.field_in(bytes, offset, kind)?, place, entry, addend)
+                .map(|bits| visit(place, bits))
         };
         for patch in self.patches.iter() {
             let holder = &self.entries[patch.holder];
-            let bytes = holder.definition.map_or(&[][..], |definition| definition.bytes);
-            apply(holder.address, bytes, (patch.offset, patch.kind, patch.addend), &self.entries[patch.referent])?;
+            let bytes = holder
+                .definition
+                .map_or(&[][..], |definition| definition.bytes);
+            apply(
+                holder.address,
+                bytes,
+                (patch.offset, patch.kind, patch.addend),
+                &self.entries[patch.referent],
+            )?;
         }
         for entry in self.each_entry() {
             if let Some((start, stub)) = plan.stub_for(entry) {
-                stub.relocations.iter().try_for_each(|&relocation| apply(start, stub.bytes, relocation, entry))?;
+                stub.relocations
+                    .iter()
+                    .try_for_each(|&relocation| apply(start, stub.bytes, relocation, entry))?;
             }
         }
         Ok(())
@@ -222,12 +313,26 @@ impl<'a> Installer<'a> {
 fn checked_answer(import: Import, found: Option<u64>, address_bits: u32) -> Result<u64> {
     let (missing, is_offset) = match import {
         Import::Symbol(_) => (fault!(Unresolved, "a symbol has no address"), false),
-        Import::Runtime(_) => (fault!(Unresolved, "a runtime routine has no address"), false),
-        Import::ThreadLocal(_) => (fault!(Unresolved, "a thread-local variable has no offset"), true),
+        Import::Runtime(_) => (
+            fault!(Unresolved, "a runtime routine has no address"),
+            false,
+        ),
+        Import::ThreadLocal(_) => (
+            fault!(Unresolved, "a thread-local variable has no offset"),
+            true,
+        ),
     };
     let answer = found.ok_or(missing)?;
-    let held = if is_offset { sign_extend(answer, address_bits) as u64 } else { answer & low_mask(address_bits) };
-    ensure!(held == answer, OutOfRange, "an import is beyond the target's addresses");
+    let held = if is_offset {
+        sign_extend(answer, address_bits) as u64
+    } else {
+        answer & low_mask(address_bits)
+    };
+    ensure!(
+        held == answer,
+        OutOfRange,
+        "an import is beyond the target's addresses"
+    );
     Ok(answer)
 }
 
@@ -249,10 +354,14 @@ impl Installed<'_> {
 
     /// The [`frame_size`](crate::Code::frame_size) of a function that was defined.
     pub fn frame_size(&self, symbol: Symbol) -> Option<u32> {
-        self.entries.get(Name::of(symbol).key())?.definition?.frame_size
+        self.entries
+            .get(Name::of(symbol).key())?
+            .definition?
+            .frame_size
     }
 
-    /// The instructions. Flush this range from the instruction cache, and make it readable and executable.
+    /// The instructions. Flush this range from the instruction cache, and make it readable and
+    /// executable.
     pub fn code(&self) -> Range<u64> {
         self.segments[Segment::Code as usize].clone()
     }

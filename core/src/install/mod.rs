@@ -1,5 +1,5 @@
-//! Installing: places functions and data in memory, and binds them to each other and to the caller's addresses.
-//! Unstable, apart from what the crate's root re-exports.
+//! Installing: places functions and data in memory, and binds them to each other and to the
+//! caller's addresses. Unstable, apart from what the crate's root re-exports.
 //!
 //! Nothing is written until every relocation is known to fit.
 
@@ -97,12 +97,15 @@ struct Patch {
     addend: i64,
 }
 
-/// Gathers functions and data under the caller's [`Symbol`]s, and places them in memory, ready to run.
+/// Gathers functions and data under the caller's [`Symbol`]s, and places them in memory, ready to
+/// run.
 ///
-/// They may refer to each other in any order. What they use and do not define is an [`Import`], which may lie at any
-/// distance unless its symbol is [near](Symbol::near): a far call goes through a stub, and a far address through a table.
+/// They may refer to each other in any order. What they use and do not define is an [`Import`],
+/// which may lie at any distance unless its symbol is [near](Symbol::near): a far call goes through
+/// a stub, and a far address through a table.
 ///
-/// As with a [`Builder`](crate::Builder), the first failure is kept, and [`install`](Self::install) reports it.
+/// As with a [`Builder`](crate::Builder), the first failure is kept, and [`install`](Self::install)
+/// reports it.
 pub struct Installer<'a> {
     target: &'a dyn NativeTarget,
     region: Region<'a>,
@@ -116,36 +119,73 @@ pub struct Installer<'a> {
 }
 
 impl<'a> Installer<'a> {
-    /// Empties `arena`, which then holds a copy of all that is added. The code must be compiled for `target`.
+    /// Empties `arena`, which then holds a copy of all that is added. The code must be compiled for
+    /// `target`.
     pub fn new(arena: &'a mut Arena<'_>, target: &'a dyn NativeTarget) -> Self {
         let region = arena.reset();
         let entries = Map::new(region);
         let patches = List::new(region);
-        Self { target, region, entries, patches, sizes: [0; 3], alignments: [1; 3], is_zeroed: false, failure: None }
+        Self {
+            target,
+            region,
+            entries,
+            patches,
+            sizes: [0; 3],
+            alignments: [1; 3],
+            is_zeroed: false,
+            failure: None,
+        }
     }
 
-    /// Starts the code, the constants and the variables each at a multiple of `bytes`, so that they can be protected
-    /// apart. Without this they are packed.
+    /// Starts the code, the constants and the variables each at a multiple of `bytes`, so that they
+    /// can be protected apart. Without this they are packed.
     pub fn set_page_size(&mut self, bytes: u32) {
         self.attempt(|this| {
-            ensure!(bytes.is_power_of_two(), Invalid, "a page's size is not a power of two");
+            ensure!(
+                bytes.is_power_of_two(),
+                Invalid,
+                "a page's size is not a power of two"
+            );
             this.alignments = this.alignments.map(|alignment| alignment.max(bytes));
             Ok(())
         });
     }
 
-    /// Defines a function. Code for another architecture is an error. So is code with retpolines or a return thunk if
-    /// the installer's target has none, since its stubs would undo them.
+    /// Defines a function. Code for another architecture is an error. So is code with retpolines or
+    /// a return thunk if the installer's target has none, since its stubs would undo them.
     pub fn function(&mut self, symbol: Symbol, code: &Code<'_>) {
         self.attempt(|this| {
-            ensure!(code.elf_machine == this.target.elf_machine(), Invalid, "the code is for another target");
+            ensure!(
+                code.elf_machine == this.target.elf_machine(),
+                Invalid,
+                "the code is for another target"
+            );
             let undoes_thunks = code.has_thunks && this.target.stub().is_some();
-            ensure!(!undoes_thunks, Invalid, "the code is for another target, which has thunks");
-            let holder = this.define_copy(Name::of(symbol), Segment::Code, code.text(), None, code.text_alignment())?;
-            this.entries[holder].definition.iter_mut().for_each(|own| own.frame_size = Some(code.frame_size()));
+            ensure!(
+                !undoes_thunks,
+                Invalid,
+                "the code is for another target, which has thunks"
+            );
+            let holder = this.define_copy(
+                Name::of(symbol),
+                Segment::Code,
+                code.text(),
+                None,
+                code.text_alignment(),
+            )?;
+            this.entries[holder]
+                .definition
+                .iter_mut()
+                .for_each(|own| own.frame_size = Some(code.frame_size()));
             let constants = Name::Constants(symbol);
             if !code.constants().is_empty() {
-                this.define_copy(constants, Segment::Constants, code.constants(), None, code.constants_alignment())?;
+                this.define_copy(
+                    constants,
+                    Segment::Constants,
+                    code.constants(),
+                    None,
+                    code.constants_alignment(),
+                )?;
             }
             code.relocations().try_for_each(|relocation| {
                 let referent = match relocation.referent {
@@ -153,25 +193,44 @@ impl<'a> Installer<'a> {
                     Referent::Runtime(routine) => Name::Import(Import::Runtime(routine)),
                     Referent::Constants => constants,
                 };
-                this.refer(Name::of(symbol), relocation.offset, relocation.kind, referent, relocation.addend.into())
+                this.refer(
+                    Name::of(symbol),
+                    relocation.offset,
+                    relocation.kind,
+                    referent,
+                    relocation.addend.into(),
+                )
             })
         });
     }
 
     /// Defines data that code only reads.
     pub fn constant(&mut self, symbol: Symbol, bytes: &[u8], alignment: u32) {
-        self.attempt(|this| this.define_copy(Name::of(symbol), Segment::Constants, bytes, None, alignment).map(drop));
+        self.attempt(|this| {
+            this.define_copy(Name::of(symbol), Segment::Constants, bytes, None, alignment)
+                .map(drop)
+        });
     }
 
     /// Defines `size` bytes that code may write, which start as `bytes` and then zeros.
     pub fn data(&mut self, symbol: Symbol, bytes: &[u8], size: u32, alignment: u32) {
         let name = Name::of(symbol);
-        self.attempt(|this| this.define_copy(name, Segment::Variables, bytes, Some(size), alignment).map(drop));
+        self.attempt(|this| {
+            this.define_copy(name, Segment::Variables, bytes, Some(size), alignment)
+                .map(drop)
+        });
     }
 
-    /// Puts the address of `target`, plus `addend`, at `offset` in `holder`, which is already defined.
+    /// Puts the address of `target`, plus `addend`, at `offset` in `holder`, which is already
+    /// defined.
     pub fn pointer(&mut self, holder: Symbol, offset: u32, target: Symbol, addend: i32) {
-        self.relocation(holder, offset, self.target.pointer_kind(), Import::Symbol(target), addend.into());
+        self.relocation(
+            holder,
+            offset,
+            self.target.pointer_kind(),
+            Import::Symbol(target),
+            addend.into(),
+        );
     }
 
     /// The first failure so far.
@@ -189,19 +248,38 @@ impl<'a> Installer<'a> {
         let is_optional = true;
         let is_called = false;
         let is_in_table = false;
-        let fresh = Entry { name, definition: None, is_optional, is_called, is_in_table, address: 0, stub: 0, slot: 0 };
+        let fresh = Entry {
+            name,
+            definition: None,
+            is_optional,
+            is_called,
+            is_in_table,
+            address: 0,
+            stub: 0,
+            slot: 0,
+        };
         self.entries.intern(name.key(), fresh)
     }
 
     fn defined(&mut self, name: Name) -> Result<(u32, Definition<'a>)> {
         let position = self.entry(name)?;
         let definition = self.entries[position].definition;
-        Ok((position, definition.ok_or(fault!(Invalid, "a symbol is added to before it is defined"))?))
+        Ok((
+            position,
+            definition.ok_or(fault!(Invalid, "a symbol is added to before it is defined"))?,
+        ))
     }
 
     fn define(&mut self, name: Name, definition: Definition<'a>) -> Result<u32> {
         let position = self.entry(name)?;
-        ensure!(self.entries[position].definition.replace(definition).is_none(), Invalid, "a symbol is defined twice");
+        ensure!(
+            self.entries[position]
+                .definition
+                .replace(definition)
+                .is_none(),
+            Invalid,
+            "a symbol is defined twice"
+        );
         Ok(position)
     }
 
@@ -213,31 +291,74 @@ impl<'a> Installer<'a> {
         size: Option<u32>,
         align: u32,
     ) -> Result<u32> {
-        let length = u32::try_from(bytes.len()).map_err(|_| fault!(Limit, "data passes the limit of 4 GiB"))?;
-        let definition = self.place(segment, self.region.copied(bytes)?, size.unwrap_or(length), align)?;
+        let length = u32::try_from(bytes.len())
+            .map_err(|_| fault!(Limit, "data passes the limit of 4 GiB"))?;
+        let definition = self.place(
+            segment,
+            self.region.copied(bytes)?,
+            size.unwrap_or(length),
+            align,
+        )?;
         self.define(name, definition)
     }
 
-    fn place(&mut self, segment: Segment, bytes: &'a [u8], size: u32, alignment: u32) -> Result<Definition<'a>> {
-        ensure!(alignment.is_power_of_two(), Invalid, "an alignment is not a power of two");
-        ensure!(bytes.len() <= size as usize, Invalid, "data has more bytes than its size");
+    fn place(
+        &mut self,
+        segment: Segment,
+        bytes: &'a [u8],
+        size: u32,
+        alignment: u32,
+    ) -> Result<Definition<'a>> {
+        ensure!(
+            alignment.is_power_of_two(),
+            Invalid,
+            "an alignment is not a power of two"
+        );
+        ensure!(
+            bytes.len() <= size as usize,
+            Invalid,
+            "data has more bytes than its size"
+        );
         let index = segment as usize;
         let offset = self.sizes[index].next_multiple_of(alignment.into());
         self.sizes[index] = offset + u64::from(size);
         self.alignments[index] = self.alignments[index].max(alignment);
-        Ok(Definition { segment, offset, bytes, size, frame_size: None })
+        Ok(Definition {
+            segment,
+            offset,
+            bytes,
+            size,
+            frame_size: None,
+        })
     }
 
     fn field_in(&self, bytes: &[u8], offset: u32, kind: u16) -> Result<Field> {
-        let word = bytes.get(offset as usize..).and_then(<[u8]>::first_chunk).copied().map_or(0, u32::from_le_bytes);
-        let unknown = fault!(Unsupported, "a relocation needs a linker or a loader, as dynamic thread-local models do");
+        let word = bytes
+            .get(offset as usize..)
+            .and_then(<[u8]>::first_chunk)
+            .copied()
+            .map_or(0, u32::from_le_bytes);
+        let unknown = fault!(
+            Unsupported,
+            "a relocation needs a linker or a loader, as dynamic thread-local models do"
+        );
         self.target.field(kind, word).ok_or(unknown)
     }
 
-    fn refer(&mut self, holder: Name, offset: u32, kind: u16, referent: Name, addend: i64) -> Result {
+    fn refer(
+        &mut self,
+        holder: Name,
+        offset: u32,
+        kind: u16,
+        referent: Name,
+        addend: i64,
+    ) -> Result {
         let (holder, definition) = self.defined(holder)?;
         let field = self.field_in(definition.bytes, offset, kind)?;
-        let is_inside = definition.size.checked_sub(offset).is_some_and(|room| room >= field.bytes());
+        let is_inside = definition
+            .size
+            .checked_sub(offset)
+            .is_some_and(|room| room >= field.bytes());
         ensure!(is_inside, Invalid, "a pointer lies outside its holder");
         let name = match (referent, field.route) {
             (Name::Import(Import::Symbol(symbol)), Route::ThreadSlot | Route::ThreadOffset) => {
@@ -247,10 +368,19 @@ impl<'a> Installer<'a> {
         };
         let referent = self.entry(name)?;
         let entry = &mut self.entries[referent];
-        entry.is_optional &= matches!(name, Name::Import(Import::Symbol(symbol)) if symbol.is_weak());
+        entry.is_optional &=
+            matches!(name, Name::Import(Import::Symbol(symbol)) if symbol.is_weak());
         entry.is_called |= field.route == Route::Call;
         entry.is_in_table |= matches!(field.route, Route::Slot | Route::ThreadSlot);
-        self.patches.push(Patch { holder, offset, kind, referent, addend }).map(drop)
+        self.patches
+            .push(Patch {
+                holder,
+                offset,
+                kind,
+                referent,
+                addend,
+            })
+            .map(drop)
     }
 }
 
@@ -262,7 +392,14 @@ impl<'a> Installer<'a> {
         self.is_zeroed = true;
     }
 
-    pub fn section(&mut self, symbol: Symbol, segment: Segment, bytes: &'a [u8], size: u32, alignment: u32) {
+    pub fn section(
+        &mut self,
+        symbol: Symbol,
+        segment: Segment,
+        bytes: &'a [u8],
+        size: u32,
+        alignment: u32,
+    ) {
         self.attempt(|this| {
             let definition = this.place(segment, bytes, size, alignment)?;
             this.define(Name::of(symbol), definition).map(drop)
@@ -273,12 +410,32 @@ impl<'a> Installer<'a> {
     pub fn alias(&mut self, symbol: Symbol, whole: Symbol, offset: u64) {
         self.attempt(|this| {
             let (_, whole) = this.defined(Name::of(whole))?;
-            let part = Definition { offset: whole.offset.wrapping_add(offset), bytes: &[], size: 0, ..whole };
+            let part = Definition {
+                offset: whole.offset.wrapping_add(offset),
+                bytes: &[],
+                size: 0,
+                ..whole
+            };
             this.define(Name::of(symbol), part).map(drop)
         });
     }
 
-    pub fn relocation(&mut self, holder: Symbol, offset: u32, kind: u16, referent: Import, addend: i64) {
-        self.attempt(|this| this.refer(Name::of(holder), offset, kind, Name::Import(referent), addend));
+    pub fn relocation(
+        &mut self,
+        holder: Symbol,
+        offset: u32,
+        kind: u16,
+        referent: Import,
+        addend: i64,
+    ) {
+        self.attempt(|this| {
+            this.refer(
+                Name::of(holder),
+                offset,
+                kind,
+                Name::Import(referent),
+                addend,
+            )
+        });
     }
 }

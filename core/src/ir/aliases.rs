@@ -1,22 +1,29 @@
-//! Aliases: instructions that stand for other values while a function is being built. None is left when it is finished.
+//! Aliases: instructions that stand for other values while a function is being built. None is left
+//! when it is finished.
 
 use super::{Function, Inst, Opcode, Type, Value};
 use crate::arena::Region;
 use crate::ensure;
 use crate::error::Result;
 
-/// An instruction that stands for `target`. With `Value::NONE` it is a placeholder, whose target is not yet known.
+/// An instruction that stands for `target`. With `Value::NONE` it is a placeholder, whose target is
+/// not yet known.
 pub(super) fn alias(ty: Type, target: Value) -> Inst {
     Inst::with_operands(Opcode::Alias, ty, &[target], 0)
 }
 
-/// What `start` stands for. Each alias on the way is pointed straight at that. A cycle, which only unreachable code can
-/// hold, is undefined.
+/// What `start` stands for. Each alias on the way is pointed straight at that. A cycle, which only
+/// unreachable code can hold, is undefined.
 pub(super) fn follow(function: &mut Function<'_>, start: Value) -> Result<Value> {
     let target = |function: &Function<'_>, value: Value| {
-        function.insts.get(value.index()).filter(|inst| inst.opcode() == Opcode::Alias).map(|inst| inst.operand(0))
+        function
+            .insts
+            .get(value.index())
+            .filter(|inst| inst.opcode() == Opcode::Alias)
+            .map(|inst| inst.operand(0))
     };
-    // Brent's method: a mark that moves after each power of two steps is met again if there is a cycle.
+    // Brent's method: a mark that moves after each power of two steps is met again if there is a
+    // cycle.
     let mut end = start;
     let mut mark = start;
     let mut steps = 0usize;

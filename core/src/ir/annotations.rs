@@ -17,7 +17,10 @@ pub struct Extent {
 }
 
 impl Extent {
-    pub const WHOLE: Self = Self { start: 0, end: u32::MAX };
+    pub const WHOLE: Self = Self {
+        start: 0,
+        end: u32::MAX,
+    };
 
     pub const fn overlaps(self, other: Self) -> bool {
         self.start < other.end && other.start < self.end
@@ -27,7 +30,8 @@ impl Extent {
 /// Says what a variable holds.
 #[derive(Clone, Copy)]
 pub struct Note {
-    /// The instruction that it goes before. Without one, `value` is the variable's slot throughout the function.
+    /// The instruction that it goes before. Without one, `value` is the variable's slot throughout
+    /// the function.
     pub before: Value,
     pub variable: u32,
     pub extent: Extent,
@@ -50,7 +54,8 @@ pub(crate) enum Annotation {
         original: Value,
     },
     Note(Note),
-    /// `value` reads the live values. A patchpoint has a call site, and its callee and arguments come before those.
+    /// `value` reads the live values. A patchpoint has a call site, and its callee and arguments
+    /// come before those.
     Site {
         value: Value,
         id: u64,
@@ -70,7 +75,9 @@ impl Function<'_> {
         if !self.annotations.is_some() {
             self.annotations = DebugOnly::new(Some(List::new(self.region)));
         }
-        self.annotations.get_mut().map_or(Ok(()), |list| list.push(annotation).map(drop))
+        self.annotations
+            .get_mut()
+            .map_or(Ok(()), |list| list.push(annotation).map(drop))
     }
 
     /// Gives the source of `original` to the instructions that were added since there were `count`.
@@ -79,13 +86,18 @@ impl Function<'_> {
         if !self.annotations.is_some() || count == self.value_count() {
             return Ok(());
         }
-        self.annotate(Annotation::Expansion { first: Value(count as u32), original })
+        self.annotate(Annotation::Expansion {
+            first: Value(count as u32),
+            original,
+        })
     }
 
     /// Replaces each value that a note names by `map` of it.
     #[inline]
     pub(crate) fn map_noted_values(&mut self, map: impl Fn(Value) -> Value) {
-        let Some(list) = self.annotations.get_mut() else { return };
+        let Some(list) = self.annotations.get_mut() else {
+            return;
+        };
         for index in 0..list.len() {
             if let Annotation::Note(Note { value, .. }) = &mut list[index] {
                 *value = map(*value);
@@ -103,46 +115,102 @@ impl Builder<'_> {
 
     pub fn source_from(&mut self, first: Value, source: Option<u32>) {
         let source = source.unwrap_or(NO_SOURCE);
-        self.attempt((), |builder| builder.function.annotate(Annotation::Source { first, source }));
+        self.attempt((), |builder| {
+            builder
+                .function
+                .annotate(Annotation::Source { first, source })
+        });
     }
 
     pub fn note(&mut self, note: Note) {
-        self.attempt((), |builder| builder.function.annotate(Annotation::Note(note)));
+        self.attempt((), |builder| {
+            builder.function.annotate(Annotation::Note(note))
+        });
     }
 
     /// A patchpoint if it has a `call`, and else a stack map.
-    pub fn site(&mut self, id: u64, bytes: u32, call: Option<(Value, &Signature<'_>)>, all: [&[Value]; 2]) -> Value {
+    pub fn site(
+        &mut self,
+        id: u64,
+        bytes: u32,
+        call: Option<(Value, &Signature<'_>)>,
+        all: [&[Value]; 2],
+    ) -> Value {
         self.attempt(Value::NONE, |builder| {
             let [arguments, live] = all;
             let function = &mut builder.function;
             ensure!(DEBUGS, Unsupported, "stack maps need the `debug` feature");
-            ensure!(bytes <= limits::SITE_BYTES, Limit, "a stack map or a patchpoint passes the limit of 1 MiB");
-            ensure!(live.len() <= limits::LIVE_VALUES as usize, Limit, "a site passes the limit of 65,535 live values");
+            ensure!(
+                bytes <= limits::SITE_BYTES,
+                Limit,
+                "a stack map or a patchpoint passes the limit of 1 MiB"
+            );
+            ensure!(
+                live.len() <= limits::LIVE_VALUES as usize,
+                Limit,
+                "a site passes the limit of 65,535 live values"
+            );
             let is_value = |&value: &Value| function.type_of(value) != Type::VOID;
-            ensure!(live.iter().all(is_value), Invalid, "a live value is not of this function");
+            ensure!(
+                live.iter().all(is_value),
+                Invalid,
+                "a live value is not of this function"
+            );
             let mut ty = Type::VOID;
             let mut site = None;
             if let Some((callee, signature)) = call {
                 let types = arguments.iter().map(|&argument| function.type_of(argument));
                 let agree = types.eq(signature.params.iter().map(|param| param.ty()));
-                ensure!(agree, Invalid, "a call's arguments are not those of its signature");
-                ensure!(function.type_of(callee) == Type::PTR, Invalid, "a callee is not a pointer");
-                ensure!(signature.results.len() <= 1, Unsupported, "a patchpoint has more than one result");
+                ensure!(
+                    agree,
+                    Invalid,
+                    "a call's arguments are not those of its signature"
+                );
+                ensure!(
+                    function.type_of(callee) == Type::PTR,
+                    Invalid,
+                    "a callee is not a pointer"
+                );
+                ensure!(
+                    signature.results.len() <= 1,
+                    Unsupported,
+                    "a patchpoint has more than one result"
+                );
                 signature.verify()?;
                 let stored = function.add_signature(signature, TailCall::Never)?;
                 site = Some(function.calls.push(stored)?);
-                ty = signature.results.first().map_or(Type::VOID, |result| result.ty());
+                ty = signature
+                    .results
+                    .first()
+                    .map_or(Type::VOID, |result| result.ty());
             }
-            let operands = || call.iter().map(|(callee, _)| callee).chain(arguments).chain(live);
+            let operands = || {
+                call.iter()
+                    .map(|(callee, _)| callee)
+                    .chain(arguments)
+                    .chain(live)
+            };
             let span = function.values.filled(operands().count(), Value::NONE)?;
-            function.values[span].iter_mut().zip(operands()).for_each(|(place, &operand)| *place = operand);
+            function.values[span]
+                .iter_mut()
+                .zip(operands())
+                .for_each(|(place, &operand)| *place = operand);
             let value = builder.append(Inst::listed(Opcode::OrderedIntrinsic, ty, span, SITE))?;
-            builder.function.annotate(Annotation::Site { value, id, bytes, call: site }).map(|()| value)
+            builder
+                .function
+                .annotate(Annotation::Site {
+                    value,
+                    id,
+                    bytes,
+                    call: site,
+                })
+                .map(|()| value)
         })
     }
 }
 
-/// Debug information and stack maps, with the `debug` feature. They come back as tables on [`Code`](crate::Code).
+/// Debug information and stack maps, with the `debug` feature. They come back as tables on
+/// [`Code`](crate::Code).
 ///
 /// You choose the numbers of sources and of variables. Neither changes a byte of the code.
 ///
@@ -163,34 +231,54 @@ impl Builder<'_> {
 /// ```
 #[cfg(feature = "debug")]
 impl Builder<'_> {
-    /// Says where in your program the instructions from here on come from. `u32::MAX` is the same as `None`.
+    /// Says where in your program the instructions from here on come from. `u32::MAX` is the same
+    /// as `None`.
     pub fn set_source(&mut self, source: Option<u32>) {
         self.source_from(self.next_value(), source);
     }
 
-    /// Says that from here on `variable` holds `value`, or something unknown. This keeps no value alive.
+    /// Says that from here on `variable` holds `value`, or something unknown. This keeps no value
+    /// alive.
     pub fn describe_value(&mut self, variable: u32, value: Option<Value>) {
         self.attempt((), |builder| {
             let is_known = value.is_none_or(|value| builder.type_of(value) != Type::VOID);
-            ensure!(is_known, Invalid, "a described value is not of this function");
+            ensure!(
+                is_known,
+                Invalid,
+                "a described value is not of this function"
+            );
             builder.open_block().map(drop)
         });
         let before = self.next_value();
         let value = value.unwrap_or(Value::NONE);
-        self.note(Note { before, variable, extent: Extent::WHOLE, value, tag: 0 });
+        self.note(Note {
+            before,
+            variable,
+            extent: Extent::WHOLE,
+            value,
+            tag: 0,
+        });
     }
 
-    /// Says that `variable` lies in `slot`, which is from [`stack_slot`](Self::stack_slot), throughout the function.
+    /// Says that `variable` lies in `slot`, which is from [`stack_slot`](Self::stack_slot),
+    /// throughout the function.
     pub fn describe_slot(&mut self, variable: u32, slot: Value) {
         self.attempt((), |builder| {
             let is_slot = builder.function.inst(slot).opcode() == Opcode::SlotAddress;
             ensure!(is_slot, Invalid, "a described slot is not a stack slot");
             Ok(())
         });
-        self.note(Note { before: Value::NONE, variable, extent: Extent::WHOLE, value: slot, tag: 0 });
+        self.note(Note {
+            before: Value::NONE,
+            variable,
+            extent: Extent::WHOLE,
+            value: slot,
+            tag: 0,
+        });
     }
 
-    /// Records where the `live` values are at this point, and leaves at least `bytes` bytes of no-ops there to patch.
+    /// Records where the `live` values are at this point, and leaves at least `bytes` bytes of
+    /// no-ops there to patch.
     ///
     /// Only x86-64 and AArch64 have stack maps. Each live value must fit one register.
     pub fn stack_map(&mut self, id: u64, bytes: u32, live: &[Value]) {
@@ -200,8 +288,8 @@ impl Builder<'_> {
     /// A [`call`](Self::call) padded to at least `bytes` bytes that may be patched, with a
     /// [`stack_map`](Self::stack_map) that holds before, during and after it.
     ///
-    /// `callee` is a symbol or a constant address; if it is null, there are only no-ops. The arguments, and the result if
-    /// there is one, are scalars of at most 64 bits.
+    /// `callee` is a symbol or a constant address; if it is null, there are only no-ops. The
+    /// arguments, and the result if there is one, are scalars of at most 64 bits.
     pub fn patchpoint(
         &mut self,
         id: u64,

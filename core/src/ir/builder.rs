@@ -4,8 +4,8 @@ use super::aliases::alias;
 use super::analysis::{Cfg, Dominators};
 use super::variables::Variables;
 use super::{
-    Attributes, Block, Effect, Error, Function, Inst, Opcode, Phase, Signature, TailCall, Type, Value, aliases,
-    variables, verify,
+    Attributes, Block, Effect, Error, Function, Inst, Opcode, Phase, Signature, TailCall, Type,
+    Value, aliases, variables, verify,
 };
 use crate::arena::{Arena, Region};
 use crate::error::Result;
@@ -13,8 +13,8 @@ use crate::{ensure, fault};
 
 /// Builds one function, a block at a time.
 ///
-/// No method but [`finish`](Self::finish) returns an error. The first failure, be it a type error or a full arena, is
-/// kept; later calls do nothing, and `finish` reports it.
+/// No method but [`finish`](Self::finish) returns an error. The first failure, be it a type error
+/// or a full arena, is kept; later calls do nothing, and `finish` reports it.
 ///
 /// [Variables](Self::variable) carry values between blocks. This is Euclid's algorithm:
 ///
@@ -87,10 +87,12 @@ impl<'a> Builder<'a> {
     }
 
     /// Bounds the work of [`finish`](Self::finish), past which the error's kind is
-    /// [`OutOfFuel`](crate::ErrorKind::OutOfFuel). Every other method does work only in proportion to its arguments.
+    /// [`OutOfFuel`](crate::ErrorKind::OutOfFuel). Every other method does work only in proportion
+    /// to its arguments.
     ///
-    /// The units are those of [`Options::fuel`](crate::Options::fuel), which bounds compiling apart from this.
-    /// [`Statistics::building_fuel`](crate::Statistics::building_fuel) tells what a function takes.
+    /// The units are those of [`Options::fuel`](crate::Options::fuel), which bounds compiling apart
+    /// from this. [`Statistics::building_fuel`](crate::Statistics::building_fuel) tells what a
+    /// function takes.
     pub fn set_fuel(&mut self, fuel: u64) {
         self.fuel = fuel;
     }
@@ -98,7 +100,11 @@ impl<'a> Builder<'a> {
     /// Verifies the function and hands it over, or reports the first thing that went wrong.
     pub fn finish(mut self) -> Result<Function<'a>, Error> {
         self.attempt((), |builder| {
-            ensure!(builder.is_empty, Invalid, "a block does not end in a terminator");
+            ensure!(
+                builder.is_empty,
+                Invalid,
+                "a block does not end in a terminator"
+            );
             Ok(())
         });
         if let Some(error) = self.error {
@@ -107,11 +113,14 @@ impl<'a> Builder<'a> {
         let region = self.function.region;
         region.fuel().set(self.fuel);
         region.scratch(|scratch| {
-            let (cfg, dominators) = self.resolve_names(scratch).map_err(|fault| fault.during(Phase::Build))?;
+            let (cfg, dominators) = self
+                .resolve_names(scratch)
+                .map_err(|fault| fault.during(Phase::Build))?;
             verify::function(&self.function, &cfg, &dominators, scratch)
         })?;
         self.function.building_fuel = self.fuel - region.fuel().replace(u64::MAX);
-        // SAFETY: only `self.variables` points into the region, and it lends nothing out. It is gone when this returns.
+        // SAFETY: only `self.variables` points into the region, and it lends nothing out. It is
+        // gone when this returns.
         #[allow(unsafe_code)]
         unsafe {
             self.variables_region.free_all()
@@ -119,7 +128,8 @@ impl<'a> Builder<'a> {
         Ok(self.function)
     }
 
-    /// Replaces variables and placeholders by values. Returns the analyses that this takes, which the verifier needs too.
+    /// Replaces variables and placeholders by values. Returns the analyses that this takes, which
+    /// the verifier needs too.
     fn resolve_names<'s>(&mut self, scratch: Region<'s>) -> Result<(Cfg<'s>, Dominators<'s>)> {
         let function = &mut self.function;
         scratch.burn(function.value_count() + function.block_count())?;
@@ -145,7 +155,11 @@ impl<'a> Builder<'a> {
     /// The function's parameter at `position`.
     pub fn param(&mut self, position: usize) -> Value {
         self.attempt(Value::NONE, |builder| {
-            ensure!(position < builder.function.signature().params.len(), Invalid, "there is no such parameter");
+            ensure!(
+                position < builder.function.signature().params.len(),
+                Invalid,
+                "there is no such parameter"
+            );
             Ok(Value(position as u32))
         })
     }
@@ -153,7 +167,9 @@ impl<'a> Builder<'a> {
     /// The result at `position` of the instruction whose first result is `first`.
     pub fn result(&mut self, first: Value, position: usize) -> Value {
         self.attempt(Value::NONE, |builder| {
-            let ty = builder.function.result_type(&builder.function.inst(first), position);
+            let ty = builder
+                .function
+                .result_type(&builder.function.inst(first), position);
             ensure!(ty.is_some(), Invalid, "there is no such result");
             Ok(Value(first.0 + position as u32))
         })
@@ -178,11 +194,19 @@ impl<'a> Builder<'a> {
     /// Starts to fill `block`. The block before must be ended, or still empty.
     pub fn switch_to(&mut self, block: Block) {
         self.attempt((), |builder| {
-            ensure!(builder.is_empty, Invalid, "a block does not end in a terminator");
+            ensure!(
+                builder.is_empty,
+                Invalid,
+                "a block does not end in a terminator"
+            );
             builder.check_block(block)?;
             let start = builder.function.insts.len() as u32;
             let data = &mut builder.function.blocks[block.index()];
-            ensure!(data.terminator == Value::NONE, Invalid, "a block is filled twice");
+            ensure!(
+                data.terminator == Value::NONE,
+                Invalid,
+                "a block is filled twice"
+            );
             data.start = start;
             data.end = start;
             builder.current = block;
@@ -199,8 +223,8 @@ impl<'a> Builder<'a> {
         });
     }
 
-    /// A value of the current block that depends on where control came from: see [`set_incoming`](Self::set_incoming).
-    /// [Variables](Self::variable) make phis for you.
+    /// A value of the current block that depends on where control came from: see
+    /// [`set_incoming`](Self::set_incoming). [Variables](Self::variable) make phis for you.
     pub fn phi(&mut self, ty: Type) -> Value {
         self.attempt(Value::NONE, |builder| {
             ensure!(ty != Type::VOID, Invalid, "a phi is void");
@@ -212,10 +236,18 @@ impl<'a> Builder<'a> {
     pub fn set_incoming(&mut self, phi: Value, incoming: &[(Block, Value)]) {
         self.attempt((), |builder| {
             let inst = builder.function.inst(phi);
-            ensure!(inst.opcode() == Opcode::Phi, Invalid, "only a phi has incoming values");
+            ensure!(
+                inst.opcode() == Opcode::Phi,
+                Invalid,
+                "only a phi has incoming values"
+            );
             for &(block, value) in incoming {
                 builder.check_block(block)?;
-                ensure!(builder.type_of(value) == inst.ty(), Invalid, "an incoming value is not of its phi's type");
+                ensure!(
+                    builder.type_of(value) == inst.ty(),
+                    Invalid,
+                    "an incoming value is not of its phi's type"
+                );
             }
             let edges = builder.function.add_edges(incoming)?;
             builder.function.set_incoming(phi, edges);
@@ -235,8 +267,14 @@ impl<'a> Builder<'a> {
     }
 
     /// A [`branch`](Self::branch) whose sides are taken about as often as their weights say.
-    pub fn weighted_branch(&mut self, condition: Value, if_true: (Block, u32), if_false: (Block, u32)) {
-        let chance = (u64::from(if_true.1) * 256).checked_div(u64::from(if_true.1) + u64::from(if_false.1));
+    pub fn weighted_branch(
+        &mut self,
+        condition: Value,
+        if_true: (Block, u32),
+        if_false: (Block, u32),
+    ) {
+        let chance =
+            (u64::from(if_true.1) * 256).checked_div(u64::from(if_true.1) + u64::from(if_false.1));
         if let Some(data) = self.function.blocks.get_mut(self.current.index()) {
             data.taken = chance.map_or(0, |chance| chance.clamp(1, 255) as u8);
         }
@@ -251,13 +289,20 @@ impl<'a> Builder<'a> {
         });
     }
 
-    /// The address of `block`, for [`indirect_jump`](Self::indirect_jump). The compiled code reports it too.
+    /// The address of `block`, for [`indirect_jump`](Self::indirect_jump). The compiled code
+    /// reports it too.
     pub fn block_address(&mut self, block: Block) -> Value {
         self.attempt(Value::NONE, |builder| {
             builder.check_block(block)?;
-            ensure!(block != Function::ENTRY, Invalid, "the entry block has no address of its own");
+            ensure!(
+                block != Function::ENTRY,
+                Invalid,
+                "the entry block has no address of its own"
+            );
             builder.function.blocks[block.index()].address_taken = true;
-            builder.function.push(Inst::nullary(Opcode::BlockAddress, Type::PTR, block.0))
+            builder
+                .function
+                .push(Inst::nullary(Opcode::BlockAddress, Type::PTR, block.0))
         })
     }
 
@@ -265,8 +310,17 @@ impl<'a> Builder<'a> {
     pub fn indirect_jump(&mut self, address: Value, targets: &[Block]) {
         self.attempt(Value::NONE, |builder| {
             let edges = &mut builder.function.edges;
-            let span = edges.filled(targets.len(), super::Edge { block: Block::NONE, value: Value::NONE })?;
-            edges[span].iter_mut().zip(targets).for_each(|(edge, &block)| edge.block = block);
+            let span = edges.filled(
+                targets.len(),
+                super::Edge {
+                    block: Block::NONE,
+                    value: Value::NONE,
+                },
+            )?;
+            edges[span]
+                .iter_mut()
+                .zip(targets)
+                .for_each(|(edge, &block)| edge.block = block);
             builder.append(Inst::computed_jump(Opcode::IndirectJump, address, span))
         });
     }
@@ -284,12 +338,26 @@ impl<'a> Builder<'a> {
     /// Appends any instruction, laid out as its [`Shape`](super::Shape) says. Unstable.
     #[doc(hidden)]
     #[inline]
-    pub fn instruction(&mut self, opcode: Opcode, ty: Type, operands: &[Value], detail: u32) -> Value {
+    pub fn instruction(
+        &mut self,
+        opcode: Opcode,
+        ty: Type,
+        operands: &[Value],
+        detail: u32,
+    ) -> Value {
         self.attempt(Value::NONE, |builder| {
-            use Opcode::{Branch, Call, IndirectJump, Intrinsic, Jump, OrderedIntrinsic, Shuffle, Switch};
-            let names_a_table = matches!(opcode, Shuffle | Call | Jump | Branch | Switch | IndirectJump)
-                || matches!(opcode, Intrinsic | OrderedIntrinsic);
-            ensure!(!names_a_table, Invalid, "the operation has a method of its own");
+            use Opcode::{
+                Branch, Call, IndirectJump, Intrinsic, Jump, OrderedIntrinsic, Shuffle, Switch,
+            };
+            let names_a_table = matches!(
+                opcode,
+                Shuffle | Call | Jump | Branch | Switch | IndirectJump
+            ) || matches!(opcode, Intrinsic | OrderedIntrinsic);
+            ensure!(
+                !names_a_table,
+                Invalid,
+                "the operation has a method of its own"
+            );
             let inst = builder.function.make_inst(opcode, ty, operands, detail)?;
             builder.append(inst)
         })
@@ -299,7 +367,9 @@ impl<'a> Builder<'a> {
     #[doc(hidden)]
     pub fn placeholder(&mut self, ty: Type) -> Value {
         self.has_aliases = true;
-        self.attempt(Value::NONE, |builder| builder.function.push(alias(ty, Value::NONE)))
+        self.attempt(Value::NONE, |builder| {
+            builder.function.push(alias(ty, Value::NONE))
+        })
     }
 
     /// Makes `placeholder` stand for `value`. Unstable.
@@ -307,7 +377,11 @@ impl<'a> Builder<'a> {
     pub fn bind(&mut self, placeholder: Value, value: Value) {
         self.attempt((), |builder| {
             let inst = builder.function.inst(placeholder);
-            ensure!(inst.opcode() == Opcode::Alias, Invalid, "only a placeholder can be bound");
+            ensure!(
+                inst.opcode() == Opcode::Alias,
+                Invalid,
+                "only a placeholder can be bound"
+            );
             ensure!(
                 inst.ty() == builder.type_of(value),
                 Invalid,
@@ -318,8 +392,8 @@ impl<'a> Builder<'a> {
         });
     }
 
-    /// Moves the finished entry block to a new block, which it returns, and starts an empty entry block. No phi may
-    /// have its inputs yet. Unstable.
+    /// Moves the finished entry block to a new block, which it returns, and starts an empty entry
+    /// block. No phi may have its inputs yet. Unstable.
     #[doc(hidden)]
     pub fn displace_entry(&mut self) -> Block {
         let moved = self.block();
@@ -327,8 +401,14 @@ impl<'a> Builder<'a> {
             let blocks = &mut builder.function.blocks;
             let entry = blocks[Function::ENTRY.index()];
             let empty = blocks[moved.index()];
-            blocks[moved.index()] = super::BlockData { origin: moved, ..entry };
-            blocks[Function::ENTRY.index()] = super::BlockData { origin: Function::ENTRY, ..empty };
+            blocks[moved.index()] = super::BlockData {
+                origin: moved,
+                ..entry
+            };
+            blocks[Function::ENTRY.index()] = super::BlockData {
+                origin: Function::ENTRY,
+                ..empty
+            };
             Ok(())
         });
         self.switch_to(Function::ENTRY);
@@ -350,7 +430,11 @@ impl<'a> Builder<'a> {
 
     /// Runs `step` unless something failed before, and keeps its failure.
     #[cfg_attr(feature = "speed", inline(always))]
-    pub(crate) fn attempt<T>(&mut self, otherwise: T, step: impl FnOnce(&mut Self) -> Result<T>) -> T {
+    pub(crate) fn attempt<T>(
+        &mut self,
+        otherwise: T,
+        step: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> T {
         if self.error.is_some() {
             return otherwise;
         }
@@ -367,7 +451,11 @@ impl<'a> Builder<'a> {
     }
 
     fn check_block(&self, block: Block) -> Result {
-        ensure!(block.index() < self.function.blocks.len(), Invalid, "a block is not of this function");
+        ensure!(
+            block.index() < self.function.blocks.len(),
+            Invalid,
+            "a block is not of this function"
+        );
         Ok(())
     }
 
@@ -375,7 +463,11 @@ impl<'a> Builder<'a> {
     pub(crate) fn append(&mut self, inst: Inst) -> Result<Value> {
         let block = self.open_block()?;
         verify::instruction(&self.function, &inst).inspect_err(|fault| {
-            self.error = Some(fault.during(Phase::Build).in_operation(inst.opcode(), inst.ty()));
+            self.error = Some(
+                fault
+                    .during(Phase::Build)
+                    .in_operation(inst.opcode(), inst.ty()),
+            );
         })?;
         let value = self.function.push_with_results(inst)?;
         self.is_empty = inst.opcode().effect() == Effect::Terminator;

@@ -123,12 +123,17 @@ impl IntCondition {
     }
 
     pub const fn unsigned(self) -> Self {
-        if self.is_signed() { Self::from_raw(self as u32 - 4) } else { self }
+        if self.is_signed() {
+            Self::from_raw(self as u32 - 4)
+        } else {
+            self
+        }
     }
 }
 
 detail_enum! {
-    /// A comparison of floats. Those that start with `O` fail on a NaN, and those that start with `U` hold.
+    /// A comparison of floats. Those that start with `O` fail on a NaN, and those that start with
+    /// `U` hold.
     // The bits are the outcomes for which it holds: equal 1, greater 2, less 4, unordered 8.
     FloatCondition {
         /// Never.
@@ -246,16 +251,19 @@ detail_enum! {
 }
 
 detail_enum! {
-    /// How code finds a thread's copy of a variable: the models of ELF, from the most general to the fastest.
+    /// How code finds a thread's copy of a variable: the models of ELF, from the most general to
+    /// the fastest.
     #[derive(PartialOrd, Ord)]
     ThreadLocalModel {
         /// By a call, wherever the variable is defined.
         GeneralDynamic,
         /// By a call, if the variable is defined in the same image as the code.
         LocalDynamic,
-        /// At an offset from the thread pointer, which a table holds. The variable's image is loaded at the start.
+        /// At an offset from the thread pointer, which a table holds. The variable's image is
+        /// loaded at the start.
         InitialExec,
-        /// At an offset from the thread pointer, which the instructions hold. The variable is in the executable.
+        /// At an offset from the thread pointer, which the instructions hold. The variable is in
+        /// the executable.
         LocalExec,
     }
 }
@@ -270,7 +278,10 @@ pub struct ThreadLocalAccess {
 impl ThreadLocalAccess {
     pub const fn from_detail(detail: u32) -> Self {
         let symbol = Symbol::from_raw(detail % (1 << Symbol::BITS));
-        Self { symbol, model: ThreadLocalModel::from_raw(detail >> Symbol::BITS) }
+        Self {
+            symbol,
+            model: ThreadLocalModel::from_raw(detail >> Symbol::BITS),
+        }
     }
 
     pub const fn detail(self) -> u32 {

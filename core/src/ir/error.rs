@@ -29,7 +29,12 @@ pub enum Phase {
 
 impl Fault {
     pub const fn during(self, phase: Phase) -> Error {
-        Error { fault: self, phase, value: None, detail: Detail::None }
+        Error {
+            fault: self,
+            phase,
+            value: None,
+            detail: Detail::None,
+        }
     }
 }
 
@@ -72,15 +77,24 @@ impl Error {
     }
 
     pub(crate) const fn at(self, value: Value) -> Self {
-        Self { value: Some(value), ..self }
+        Self {
+            value: Some(value),
+            ..self
+        }
     }
 
     pub(crate) const fn in_operation(self, opcode: Opcode, ty: Type) -> Self {
-        Self { detail: Detail::Operation(opcode, ty), ..self }
+        Self {
+            detail: Detail::Operation(opcode, ty),
+            ..self
+        }
     }
 
     pub(crate) const fn about(self, name: &'static str) -> Self {
-        Self { detail: Detail::Name(name), ..self }
+        Self {
+            detail: Detail::Name(name),
+            ..self
+        }
     }
 }
 
@@ -96,9 +110,15 @@ impl fmt::Display for Error {
             Phase::Install => "installing",
         };
         match (self.kind(), self.detail) {
-            (ErrorKind::OutOfMemory | ErrorKind::OutOfFuel, _) => write!(f, "{} while {activity}", self.message()),
-            (ErrorKind::Internal, Detail::None) => write!(f, "internal error while {activity}: {}", self.message()),
-            (_, Detail::Operation(opcode, ty)) => write!(f, "{} ({} {ty})", self.message(), opcode.name()),
+            (ErrorKind::OutOfMemory | ErrorKind::OutOfFuel, _) => {
+                write!(f, "{} while {activity}", self.message())
+            }
+            (ErrorKind::Internal, Detail::None) => {
+                write!(f, "internal error while {activity}: {}", self.message())
+            }
+            (_, Detail::Operation(opcode, ty)) => {
+                write!(f, "{} ({} {ty})", self.message(), opcode.name())
+            }
             (_, Detail::Name(name)) => write!(f, "{} ({name})", self.message()),
             (_, Detail::None) => f.write_str(self.message()),
         }
@@ -108,7 +128,13 @@ impl fmt::Display for Error {
 #[cfg(feature = "defmt")]
 impl defmt::Format for Error {
     fn format(&self, f: defmt::Formatter<'_>) {
-        defmt::write!(f, "{} in {}: {=str}", self.kind(), self.phase, self.message());
+        defmt::write!(
+            f,
+            "{} in {}: {=str}",
+            self.kind(),
+            self.phase,
+            self.message()
+        );
         match self.detail {
             Detail::None => {}
             Detail::Operation(opcode, ty) => {

@@ -1,12 +1,13 @@
 //! How a function is stored.
 //!
-//! A block's body is a range of the instruction array, and its terminator is named apart, so splitting a block moves
-//! nothing. Floating instructions (constants, addresses, phis) lie wherever they were made, and a walk skips them.
+//! A block's body is a range of the instruction array, and its terminator is named apart, so
+//! splitting a block moves nothing. Floating instructions (constants, addresses, phis) lie wherever
+//! they were made, and a walk skips them.
 
 use super::annotations::Annotations;
 use super::{
-    Block, Convention, Inst, Merge, Opcode, Param, Shape, Signature, Slot, SlotRisk, StackGuard, StackProtector,
-    Symbol, TailCall, Type, Value,
+    Block, Convention, Inst, Merge, Opcode, Param, Shape, Signature, Slot, SlotRisk, StackGuard,
+    StackProtector, Symbol, TailCall, Type, Value,
 };
 use crate::arena::{List, Pool, Region, Span};
 use crate::error::Result;
@@ -30,7 +31,8 @@ pub struct BlockData {
     pub end: u32,
     pub terminator: Value,
     pub first_phi: Value,
-    /// The block that successors' phis know this one as. Blocks split from one keep its name, so no phi changes.
+    /// The block that successors' phis know this one as. Blocks split from one keep its name, so no
+    /// phi changes.
     pub origin: Block,
     /// The chance in 256 that a `Branch` is taken; zero if unknown.
     pub taken: u8,
@@ -73,7 +75,8 @@ pub struct Attributes {
     pub no_red_zone: bool,
     /// The function calls one that returns twice, such as `setjmp`, so no stack space is shared.
     pub calls_returns_twice: bool,
-    /// Float operations see the rounding mode and raise exceptions: they run in order, and none is folded or dropped.
+    /// Float operations see the rounding mode and raise exceptions: they run in order, and none is
+    /// folded or dropped.
     pub strict_floats: bool,
     /// Lower switches without tables.
     pub no_jump_tables: bool,
@@ -93,7 +96,8 @@ pub struct Attributes {
     /// Some lifetime starts without a marker that names its slot, so the markers prove nothing.
     #[doc(hidden)]
     pub has_unmarked_lifetime: bool,
-    /// What the target's profile must have. While the function is compiled, it is that whole profile.
+    /// What the target's profile must have. While the function is compiled, it is that whole
+    /// profile.
     #[doc(hidden)]
     pub profile: crate::ir::Profile,
 }
@@ -110,8 +114,8 @@ impl Attributes {
 
 /// A verified function, in the arena of the [`Builder`](crate::Builder) that made it.
 pub struct Function<'a> {
-    /// Compiling frees this region. So no copy of it, and nothing that is allocated in it, may outlive the function, and
-    /// no public method may give it out.
+    /// Compiling frees this region. So no copy of it, and nothing that is allocated in it, may
+    /// outlive the function, and no public method may give it out.
     pub(crate) region: Region<'a>,
     pub(crate) insts: List<'a, Inst>,
     pub(crate) blocks: List<'a, BlockData>,
@@ -187,13 +191,16 @@ impl<'a> Function<'a> {
 
     #[cfg_attr(feature = "speed", inline(always))]
     pub fn type_of(&self, value: Value) -> Type {
-        self.insts.get(value.index()).map_or_else(|| value.inline_type(), Inst::ty)
+        self.insts
+            .get(value.index())
+            .map_or_else(|| value.inline_type(), Inst::ty)
     }
 
     /// The values that `inst` reads. A phi has [`incoming`](Self::incoming) edges instead.
     #[inline]
     pub fn operands<'i>(&'i self, inst: &'i Inst) -> &'i [Value] {
-        inst.own_operands().unwrap_or_else(|span| &self.values[span])
+        inst.own_operands()
+            .unwrap_or_else(|span| &self.values[span])
     }
 
     /// Replaces each operand or phi input of the instruction at `value` by `map` of it.
@@ -206,7 +213,10 @@ impl<'a> Function<'a> {
             }
             return;
         }
-        for operand in inst.own_operands_mut().unwrap_or_else(|span| &mut self.values[span]) {
+        for operand in inst
+            .own_operands_mut()
+            .unwrap_or_else(|span| &mut self.values[span])
+        {
             *operand = map(*operand);
         }
     }
@@ -220,7 +230,11 @@ impl<'a> Function<'a> {
 
     /// The 64 bits of a `Const` that start at bit `64 * index`; zeros past its end.
     pub fn constant_word(&self, constant: &Inst, index: usize) -> u64 {
-        if index == 0 { constant.bits() } else { self.wide_words(constant).get(index).copied().unwrap_or(0) }
+        if index == 0 {
+            constant.bits()
+        } else {
+            self.wide_words(constant).get(index).copied().unwrap_or(0)
+        }
     }
 
     /// All the words of a `Const` of more than 64 bits; none for a narrower one.
@@ -232,8 +246,8 @@ impl<'a> Function<'a> {
         &self.masks[Span(shuffle.detail())]
     }
 
-    /// This is no list, because a list gives out its region. Safe code could allocate there, and keep the result after
-    /// compiling has freed it:
+    /// This is no list, because a list gives out its region. Safe code could allocate there, and
+    /// keep the result after compiling has freed it:
     ///
     /// ```compile_fail,E0599
     /// fn escape<'a>(function: &dagling_core::Function<'a>) -> dagling_core::arena::Region<'a> {
@@ -252,7 +266,9 @@ impl<'a> Function<'a> {
     /// The instructions of `block` in order, without its phis and its terminator.
     pub fn body(&self, block: Block) -> impl DoubleEndedIterator<Item = (Value, Inst)> {
         let BlockData { start, end, .. } = *self.block(block);
-        (start..end).map(|index| (Value(index), self.insts[index as usize])).filter(|(_, inst)| !inst.is_floating())
+        (start..end)
+            .map(|index| (Value(index), self.insts[index as usize]))
+            .filter(|(_, inst)| !inst.is_floating())
     }
 
     #[inline]
@@ -279,7 +295,9 @@ impl<'a> Function<'a> {
     /// What `phi` becomes when control arrives from `predecessor`.
     pub fn incoming_from(&self, phi: &Inst, predecessor: Block) -> Option<Value> {
         let edges = self.incoming(phi);
-        let found = edges.binary_search_by_key(&self.block(predecessor).origin, |edge| edge.block).ok()?;
+        let found = edges
+            .binary_search_by_key(&self.block(predecessor).origin, |edge| edge.block)
+            .ok()?;
         Some(edges[found].value)
     }
 
@@ -287,12 +305,15 @@ impl<'a> Function<'a> {
     #[inline]
     pub fn cases(&self, terminator: &Inst) -> &[Edge] {
         match terminator.opcode() {
-            Opcode::Switch | Opcode::JumpTable | Opcode::IndirectJump => &self.edges[Span(terminator.detail())],
+            Opcode::Switch | Opcode::JumpTable | Opcode::IndirectJump => {
+                &self.edges[Span(terminator.detail())]
+            }
             _ => &[],
         }
     }
 
-    /// The block at `position` among those that `terminator` names, repeats included. A default comes first.
+    /// The block at `position` among those that `terminator` names, repeats included. A default
+    /// comes first.
     #[cfg_attr(feature = "speed", inline(always))]
     pub fn successor(&self, terminator: &Inst, position: usize) -> Option<Block> {
         match position.checked_sub(terminator.direct_successors()) {
@@ -324,13 +345,21 @@ impl<'a> Function<'a> {
     pub fn signature_of(&self, site: &CallSite) -> Signature<'_> {
         let (results, params) = self.params[site.types].split_at(site.results as usize);
         let fixed_params = (site.fixed_params != u16::MAX).then_some(site.fixed_params as usize);
-        Signature { params, results, fixed_params, convention: site.convention }
+        Signature {
+            params,
+            results,
+            fixed_params,
+            convention: site.convention,
+        }
     }
 
     /// The call that ends the body of `block`, if nothing with any code follows it.
     pub fn final_call(&self, block: Block) -> Option<(Value, Inst)> {
         let is_silent = |opcode| matches!(opcode, Opcode::Result | Opcode::LifetimeEnd);
-        let last = self.body(block).rev().find(|(_, inst)| !is_silent(inst.opcode()));
+        let last = self
+            .body(block)
+            .rev()
+            .find(|(_, inst)| !is_silent(inst.opcode()));
         last.filter(|(_, inst)| inst.opcode() == Opcode::Call)
     }
 
@@ -340,13 +369,18 @@ impl<'a> Function<'a> {
         core::iter::once(self.signature()).chain(calls)
     }
 
-    /// The type of result `position` of `inst`, if it has that many. Later results are the values that follow it.
+    /// The type of result `position` of `inst`, if it has that many. Later results are the values
+    /// that follow it.
     #[cfg_attr(feature = "speed", inline(always))]
     pub fn result_type(&self, inst: &Inst, position: usize) -> Option<Type> {
         let ty = inst.ty();
         match (inst.opcode(), position) {
             (_, 0) => (ty != Type::VOID).then_some(ty),
-            (Opcode::Call, _) => self.signature_of(self.call_site(inst)).results.get(position).map(|param| param.ty()),
+            (Opcode::Call, _) => self
+                .signature_of(self.call_site(inst))
+                .results
+                .get(position)
+                .map(|param| param.ty()),
             (Opcode::CmpXchg, 1) => Some(Type::I1),
             (Opcode::Frexp, 1) => Some(ty.with_lane(Type::I32)),
             (opcode, 1) if opcode.shape() == Shape::Overflow => Some(ty.with_lane(Type::I1)),
@@ -360,17 +394,36 @@ impl<'a> Function<'a> {
 impl Function<'_> {
     #[inline]
     pub(crate) fn push(&mut self, inst: Inst) -> Result<Value> {
-        ensure!(self.insts.len() < limits::VALUES as usize, Limit, "the function passes the limit of 2,097,150 values");
+        ensure!(
+            self.insts.len() < limits::VALUES as usize,
+            Limit,
+            "the function passes the limit of 2,097,150 values"
+        );
         self.insts.push(inst).map(Value)
     }
 
     /// An instruction with `operands`, pooled if its opcode asks for that.
     #[cfg_attr(feature = "speed", inline(always))]
-    pub(crate) fn make_inst(&mut self, opcode: Opcode, ty: Type, operands: &[Value], detail: u32) -> Result<Inst> {
+    pub(crate) fn make_inst(
+        &mut self,
+        opcode: Opcode,
+        ty: Type,
+        operands: &[Value],
+        detail: u32,
+    ) -> Result<Inst> {
         let Some(count) = opcode.inline_operands() else {
-            return Ok(Inst::listed(opcode, ty, self.values.push(operands)?, detail));
+            return Ok(Inst::listed(
+                opcode,
+                ty,
+                self.values.push(operands)?,
+                detail,
+            ));
         };
-        ensure!(operands.len() == count, Invalid, "the operation takes another number of operands");
+        ensure!(
+            operands.len() == count,
+            Invalid,
+            "the operation takes another number of operands"
+        );
         Ok(Inst::with_operands(opcode, ty, operands, detail))
     }
 
@@ -380,7 +433,12 @@ impl Function<'_> {
         let value = self.push(inst)?;
         let mut position = 1;
         while let Some(ty) = self.result_type(&inst, position) {
-            self.push(Inst::with_operands(Opcode::Result, ty, &[value], position as u32))?;
+            self.push(Inst::with_operands(
+                Opcode::Result,
+                ty,
+                &[value],
+                position as u32,
+            ))?;
             position += 1;
         }
         Ok(value)
@@ -390,12 +448,16 @@ impl Function<'_> {
     pub(crate) fn add_constant(&mut self, ty: Type, words: &[u64], fill: u64) -> Result<Value> {
         let bits = ty.bits();
         let word = |index: usize| {
-            words.get(index).copied().unwrap_or(fill) & crate::support::low_mask(bits - 64 * index as u32)
+            words.get(index).copied().unwrap_or(fill)
+                & crate::support::low_mask(bits - 64 * index as u32)
         };
         let mut inst = Inst::constant(ty, word(0));
         if bits > 64 {
             let span = self.constants.filled(bits.div_ceil(64) as usize, 0)?;
-            self.constants[span].iter_mut().enumerate().for_each(|(index, place)| *place = word(index));
+            self.constants[span]
+                .iter_mut()
+                .enumerate()
+                .for_each(|(index, place)| *place = word(index));
             inst = Inst::wide_constant(ty, word(0), span);
         } else if let Some(value) = Value::inline_constant(ty, word(0)) {
             return Ok(value);
@@ -420,29 +482,65 @@ impl Function<'_> {
         let origin = Block(self.blocks.len() as u32);
         let terminator = Value::NONE;
         let first_phi = Value::NONE;
-        let data =
-            BlockData { start: 0, end: 0, terminator, first_phi, origin, taken: 0, cold: false, address_taken: false };
+        let data = BlockData {
+            start: 0,
+            end: 0,
+            terminator,
+            first_phi,
+            origin,
+            taken: 0,
+            cold: false,
+            address_taken: false,
+        };
         self.blocks.push(data).map(Block)
     }
 
     pub(crate) fn add_slot(&mut self, size: u32, alignment: u32) -> Result<Value> {
-        ensure!(alignment.is_power_of_two(), Invalid, "an alignment is not a power of two");
-        ensure!(size.max(alignment) <= limits::FRAME_BYTES, Limit, "the stack frame passes the limit of 1 GiB");
-        let slot = Slot(self.slots.push(SlotData { size, alignment, risk: SlotRisk::None })?);
+        ensure!(
+            alignment.is_power_of_two(),
+            Invalid,
+            "an alignment is not a power of two"
+        );
+        ensure!(
+            size.max(alignment) <= limits::FRAME_BYTES,
+            Limit,
+            "the stack frame passes the limit of 1 GiB"
+        );
+        let slot = Slot(self.slots.push(SlotData {
+            size,
+            alignment,
+            risk: SlotRisk::None,
+        })?);
         self.push(Inst::nullary(Opcode::SlotAddress, Type::PTR, slot.0))
     }
 
     /// A phi of `block` with no inputs yet.
     pub(crate) fn add_phi(&mut self, block: Block, ty: Type) -> Result<Value> {
         let next = self.block(block).first_phi;
-        let phi = self.push(Inst::phi(ty, Merge { incoming: Span::EMPTY, next, block }))?;
+        let phi = self.push(Inst::phi(
+            ty,
+            Merge {
+                incoming: Span::EMPTY,
+                next,
+                block,
+            },
+        ))?;
         self.blocks[block.index()].first_phi = phi;
         Ok(phi)
     }
 
     pub(crate) fn add_edges(&mut self, edges: &[(Block, Value)]) -> Result<Span> {
-        let span = self.edges.filled(edges.len(), Edge { block: Block::NONE, value: Value::NONE })?;
-        self.edges[span].iter_mut().zip(edges).for_each(|(edge, &(block, value))| *edge = Edge { block, value });
+        let span = self.edges.filled(
+            edges.len(),
+            Edge {
+                block: Block::NONE,
+                value: Value::NONE,
+            },
+        )?;
+        self.edges[span]
+            .iter_mut()
+            .zip(edges)
+            .for_each(|(edge, &(block, value))| *edge = Edge { block, value });
         Ok(span)
     }
 
@@ -459,24 +557,65 @@ impl Function<'_> {
         *inst = Inst::phi(inst.ty(), view);
     }
 
-    pub(crate) fn add_signature(&mut self, signature: &Signature<'_>, tail: TailCall) -> Result<CallSite> {
-        let Signature { params, results, fixed_params, convention } = *signature;
+    pub(crate) fn add_signature(
+        &mut self,
+        signature: &Signature<'_>,
+        tail: TailCall,
+    ) -> Result<CallSite> {
+        let Signature {
+            params,
+            results,
+            fixed_params,
+            convention,
+        } = *signature;
         let longest = params.len().max(results.len());
-        ensure!(longest <= limits::PARAMS as usize, Limit, "a signature passes the limit of 4,096 parameters");
+        ensure!(
+            longest <= limits::PARAMS as usize,
+            Limit,
+            "a signature passes the limit of 4,096 parameters"
+        );
         ensure!(
             fixed_params.unwrap_or(0) <= params.len(),
             Invalid,
             "a signature has more fixed parameters than parameters"
         );
-        ensure!(params.iter().chain(results).all(|param| param.ty() != Type::VOID), Invalid, "a parameter is void");
-        let types = self.params.filled(results.len() + params.len(), Param::I32)?;
-        self.params[types].iter_mut().zip(results.iter().chain(params)).for_each(|(place, &param)| *place = param);
-        // Fewer results travel as in the C convention, and stay equal to its results so that a tail call may mix the two.
-        if convention == Convention::Fast && results.iter().map(|result| result.ty().lanes()).sum::<u32>() > 2 {
-            let floats = self.params[types][..results.len()].iter_mut().filter(|result| result.ty().is_float());
+        ensure!(
+            params
+                .iter()
+                .chain(results)
+                .all(|param| param.ty() != Type::VOID),
+            Invalid,
+            "a parameter is void"
+        );
+        let types = self
+            .params
+            .filled(results.len() + params.len(), Param::I32)?;
+        self.params[types]
+            .iter_mut()
+            .zip(results.iter().chain(params))
+            .for_each(|(place, &param)| *place = param);
+        // Fewer results travel as in the C convention, and stay equal to its results so that a tail
+        // call may mix the two.
+        if convention == Convention::Fast
+            && results
+                .iter()
+                .map(|result| result.ty().lanes())
+                .sum::<u32>()
+                > 2
+        {
+            let floats = self.params[types][..results.len()]
+                .iter_mut()
+                .filter(|result| result.ty().is_float());
             floats.for_each(|result| *result = result.of_fast_convention());
         }
         let fixed_params = fixed_params.map_or(u16::MAX, |count| count as u16);
-        Ok(CallSite { types, results: results.len() as u16, fixed_params, convention, tail, throws: false })
+        Ok(CallSite {
+            types,
+            results: results.len() as u16,
+            fixed_params,
+            convention,
+            tail,
+            throws: false,
+        })
     }
 }

@@ -2,8 +2,9 @@
 //!
 //! An instruction must be small, since a function is an array of them in the caller's buffer. So it
 //! is an opcode, a type and three plain words, whose meaning depends on the opcode. Only this file
-//! knows that meaning: everything else makes an instruction with a constructor, and reads it through
-//! a view such as [`Inst::as_branch`]. A view of another format gives nonsense, but never panics.
+//! knows that meaning: everything else makes an instruction with a constructor, and reads it
+//! through a view such as [`Inst::as_branch`]. A view of another format gives nonsense, but never
+//! panics.
 //!
 //! | Format | Words |
 //! |---|---|
@@ -103,7 +104,11 @@ impl Inst {
     #[inline]
     const fn new(opcode: Opcode, ty: Type, words: [u32; 3]) -> Self {
         let [low, middle, high, _] = ty.raw().to_le_bytes();
-        Self { opcode, ty: [low, middle, high], words }
+        Self {
+            opcode,
+            ty: [low, middle, high],
+            words,
+        }
     }
 
     #[inline]
@@ -133,7 +138,8 @@ impl Inst {
         Self::wide_constant(ty, bits, Span::EMPTY)
     }
 
-    /// A constant with all its words in a span of the function's constants, and its `low` word here too.
+    /// A constant with all its words in a span of the function's constants, and its `low` word here
+    /// too.
     #[inline]
     pub const fn wide_constant(ty: Type, low: u64, words: Span) -> Self {
         Self::new(Opcode::Const, ty, [low as u32, (low >> 32) as u32, words.0])
@@ -145,7 +151,11 @@ impl Inst {
 
     #[inline]
     pub const fn global(symbol: Symbol, offset: i64) -> Self {
-        Self::new(Opcode::Global, Type::PTR, [offset as u32, (offset >> 32) as u32, symbol.raw()])
+        Self::new(
+            Opcode::Global,
+            Type::PTR,
+            [offset as u32, (offset >> 32) as u32, symbol.raw()],
+        )
     }
 
     #[inline]
@@ -158,7 +168,11 @@ impl Inst {
     }
 
     pub const fn branch(condition: Value, if_true: Block, if_false: Block) -> Self {
-        Self::new(Opcode::Branch, Type::VOID, [condition.0, if_true.0, if_false.0])
+        Self::new(
+            Opcode::Branch,
+            Type::VOID,
+            [condition.0, if_true.0, if_false.0],
+        )
     }
 
     pub const fn switch(value: Value, default: Block, cases: Span) -> Self {
@@ -181,10 +195,13 @@ impl Inst {
     /// The type of the first result.
     #[inline]
     pub const fn ty(&self) -> Type {
-        Type::from_raw(u32::from_le_bytes([self.opcode as u8, self.ty[0], self.ty[1], self.ty[2]]) >> 8)
+        Type::from_raw(
+            u32::from_le_bytes([self.opcode as u8, self.ty[0], self.ty[1], self.ty[2]]) >> 8,
+        )
     }
 
-    /// What refines the opcode, such as a condition or flags. Each opcode's [`Shape`] says what it is.
+    /// What refines the opcode, such as a condition or flags. Each opcode's [`Shape`] says what it
+    /// is.
     #[inline]
     pub const fn detail(&self) -> u32 {
         self.words[2]
@@ -240,43 +257,74 @@ impl Inst {
 impl Inst {
     #[inline]
     pub const fn as_binary(&self) -> Binary {
-        Binary { left: self.operand(0), right: self.operand(1) }
+        Binary {
+            left: self.operand(0),
+            right: self.operand(1),
+        }
     }
 
     #[inline]
     pub const fn as_select(&self) -> Choice {
-        Choice { condition: self.operand(0), if_true: self.operand(1), if_false: self.operand(2) }
+        Choice {
+            condition: self.operand(0),
+            if_true: self.operand(1),
+            if_false: self.operand(2),
+        }
     }
 
     #[inline]
     pub const fn as_write(&self) -> Write {
-        Write { address: self.operand(0), value: self.operand(1), access: Access(self.detail()) }
+        Write {
+            address: self.operand(0),
+            value: self.operand(1),
+            access: Access(self.detail()),
+        }
     }
 
     #[inline]
     pub const fn as_pointer_sum(&self) -> PointerSum {
         let stays_in_object = self.detail() & Self::NO_WRAP != 0;
-        PointerSum { base: self.operand(0), index: self.operand(1), stride: self.stride(), stays_in_object }
+        PointerSum {
+            base: self.operand(0),
+            index: self.operand(1),
+            stride: self.stride(),
+            stays_in_object,
+        }
     }
 
     #[inline]
     pub const fn as_insertion(&self) -> Insertion {
-        Insertion { vector: self.operand(0), scalar: self.operand(1), index: self.operand(2) }
+        Insertion {
+            vector: self.operand(0),
+            scalar: self.operand(1),
+            index: self.operand(2),
+        }
     }
 
     #[inline]
     pub const fn as_phi(&self) -> Merge {
-        Merge { incoming: Span(self.words[0]), next: Value(self.words[1]), block: Block(self.words[2]) }
+        Merge {
+            incoming: Span(self.words[0]),
+            next: Value(self.words[1]),
+            block: Block(self.words[2]),
+        }
     }
 
     #[inline]
     pub const fn as_branch(&self) -> TwoWay {
-        TwoWay { condition: self.operand(0), if_true: Block(self.words[1]), if_false: Block(self.words[2]) }
+        TwoWay {
+            condition: self.operand(0),
+            if_true: Block(self.words[1]),
+            if_false: Block(self.words[2]),
+        }
     }
 
     #[inline]
     pub const fn as_switch(&self) -> MultiWay {
-        MultiWay { value: self.operand(0), default: Block(self.words[1]) }
+        MultiWay {
+            value: self.operand(0),
+            default: Block(self.words[1]),
+        }
     }
 
     /// Where a `Jump` goes.

@@ -7,13 +7,15 @@ use crate::{ensure, fault};
 /// The most lanes of an intrinsic that is a shuffle.
 const SHUFFLED_LANES: usize = 16;
 
-/// An operation of one target. [`Target::intrinsic`](crate::Target::intrinsic) finds one by its name.
+/// An operation of one target. [`Target::intrinsic`](crate::Target::intrinsic) finds one by its
+/// name.
 #[derive(Debug)]
 pub struct Intrinsic {
     /// Without `llvm.`.
     #[doc(hidden)]
     pub name: &'static str,
-    /// Its place in the target's table, under a hash of its name that tells it from another target's.
+    /// Its place in the target's table, under a hash of its name that tells it from another
+    /// target's.
     #[doc(hidden)]
     pub id: u32,
     /// `Intrinsic`, `OrderedIntrinsic`, or the common operation that it is another name for.
@@ -50,11 +52,16 @@ impl Intrinsic {
     #[doc(hidden)]
     pub fn named(table: &'static [Self], name: &[u8]) -> Option<&'static Self> {
         let name = name.strip_prefix(b"llvm.")?;
-        table.binary_search_by(|each| each.name.as_bytes().cmp(name)).ok().map(|position| &table[position])
+        table
+            .binary_search_by(|each| each.name.as_bytes().cmp(name))
+            .ok()
+            .map(|position| &table[position])
     }
 
     pub(crate) fn with_id(table: &'static [Self], id: u32) -> Result<&'static Self> {
-        let found = table.get(usize::from(id as u16)).filter(|found| found.id == id);
+        let found = table
+            .get(usize::from(id as u16))
+            .filter(|found| found.id == id);
         found.ok_or(fault!(Unsupported, "an intrinsic is of another target"))
     }
 }
@@ -62,28 +69,54 @@ impl Intrinsic {
 impl Builder<'_> {
     /// Applies an operation of the target that the function is to be compiled for.
     pub fn intrinsic(&mut self, intrinsic: &Intrinsic, arguments: &[Value]) -> Value {
-        let Intrinsic { opcode, result, params, id, .. } = *intrinsic;
+        let Intrinsic {
+            opcode,
+            result,
+            params,
+            id,
+            ..
+        } = *intrinsic;
         self.attempt(Value::NONE, |builder| {
-            let agree = arguments.iter().map(|&argument| builder.type_of(argument)).eq(params.iter().copied());
-            ensure!(agree, Invalid, "an intrinsic has other arguments than it takes");
+            let agree = arguments
+                .iter()
+                .map(|&argument| builder.type_of(argument))
+                .eq(params.iter().copied());
+            ensure!(
+                agree,
+                Invalid,
+                "an intrinsic has other arguments than it takes"
+            );
             match (opcode, arguments) {
                 (Opcode::Intrinsic | Opcode::OrderedIntrinsic, _) => {
                     let inst = builder.function.make_inst(opcode, result, arguments, id)?;
                     builder.append(inst)
                 }
-                (Opcode::Shuffle, [first, second, lanes @ ..]) => builder.shuffle_by_arguments(*first, *second, lanes),
+                (Opcode::Shuffle, [first, second, lanes @ ..]) => {
+                    builder.shuffle_by_arguments(*first, *second, lanes)
+                }
                 _ => Ok(builder.instruction(opcode, result, arguments, 0)),
             }
         })
     }
 
-    fn shuffle_by_arguments(&mut self, first: Value, second: Value, lanes: &[Value]) -> Result<Value> {
+    fn shuffle_by_arguments(
+        &mut self,
+        first: Value,
+        second: Value,
+        lanes: &[Value],
+    ) -> Result<Value> {
         let mut mask = [UNDEFINED_LANE; SHUFFLED_LANES];
         let choices = 2 * u64::from(self.type_of(first).lanes());
         for (place, &lane) in mask.iter_mut().zip(lanes) {
             if self.function.inst(lane).opcode() != Opcode::Undef {
-                let source = self.function.small_constant(lane).filter(|&source| source < choices);
-                *place = source.ok_or(fault!(Invalid, "a shuffle picks a lane that its operands lack"))? as u16;
+                let source = self
+                    .function
+                    .small_constant(lane)
+                    .filter(|&source| source < choices);
+                *place = source.ok_or(fault!(
+                    Invalid,
+                    "a shuffle picks a lane that its operands lack"
+                ))? as u16;
             }
         }
         Ok(self.shuffle(first, second, &mask[..lanes.len().min(SHUFFLED_LANES)]))

@@ -1,9 +1,9 @@
-//! The IR: SSA instructions of 16 bytes in one dense array. Unstable, apart from what the crate's root
-//! re-exports.
+//! The IR: SSA instructions of 16 bytes in one dense array. Unstable, apart from what the crate's
+//! root re-exports.
 //!
-//! A value is the index of the instruction that makes it, so a table about values is a plain array. The
-//! [`Builder`] is the only way to make a [`Function`], and verifies it, so every later phase may trust
-//! its types and its dominance.
+//! A value is the index of the instruction that makes it, so a table about values is a plain array.
+//! The [`Builder`] is the only way to make a [`Function`], and verifies it, so every later phase
+//! may trust its types and its dominance.
 
 mod aliases;
 pub mod analysis;
@@ -30,7 +30,8 @@ pub(crate) mod verify;
 
 pub use builder::Builder;
 pub use detail::{
-    Access, AtomicOp, Flags, FloatCondition, GuardBase, IntCondition, Ordering, ThreadLocalAccess, ThreadLocalModel,
+    Access, AtomicOp, Flags, FloatCondition, GuardBase, IntCondition, Ordering, ThreadLocalAccess,
+    ThreadLocalModel,
 };
 pub use error::{Error, Phase};
 pub use function::{Attributes, BlockData, CallSite, Edge, Function, SlotData, UNDEFINED_LANE};

@@ -1,10 +1,11 @@
 //! The operations that the IR and the DAG share.
 //!
-//! One list gives each opcode its name, its [`Shape`] and its [`Effect`]. The verifier, the evaluator and
-//! the legalizer go by those where they can, so a new opcode of a known shape needs little else.
+//! One list gives each opcode its name, its [`Shape`] and its [`Effect`]. The verifier, the
+//! evaluator and the legalizer go by those where they can, so a new opcode of a known shape needs
+//! little else.
 
-/// The operands, results and `detail` word of an operation. `T` is the instruction's type; a lanewise shape takes
-/// scalars or vectors.
+/// The operands, results and `detail` word of an operation. `T` is the instruction's type; a
+/// lanewise shape takes scalars or vectors.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Shape {
     /// No operands, and no place in a block: the value is available everywhere.
@@ -31,7 +32,8 @@ pub enum Shape {
     FloatPair,
     /// `U -> T`; detail: `Flags`.
     Cast,
-    /// Described at the opcode, with this many operands held in the instruction. Three leave no room for a detail.
+    /// Described at the opcode, with this many operands held in the instruction. Three leave no
+    /// room for a detail.
     Inline(u8),
     /// Described at the opcode, with its operands in a pool.
     Listed,
@@ -217,9 +219,11 @@ opcodes! {
         UDivFixSat "udiv_fix_sat",
     }
     ThreeWay, Pure {
-        /// -1, 0 or 1 as the first operand is less than, equal to or greater than the second, signed.
+        /// -1, 0 or 1 as the first operand is less than, equal to or greater than the second,
+        /// signed.
         SCmp "scmp",
-        /// -1, 0 or 1 as the first operand is less than, equal to or greater than the second, unsigned.
+        /// -1, 0 or 1 as the first operand is less than, equal to or greater than the second,
+        /// unsigned.
         UCmp "ucmp",
     }
     FloatBinary, Pure {
@@ -377,7 +381,8 @@ opcodes! {
         PowI "powi",
         /// A float times two to the power of an integer, lanewise.
         Ldexp "ldexp",
-        /// `pointer + sign_extend(index) * stride`, lanewise; detail: see `Inst::stride`. Not in the DAG.
+        /// `pointer + sign_extend(index) * stride`, lanewise; detail: see `Inst::stride`. Not in
+        /// the DAG.
         #[doc(hidden)] PtrAdd "ptradd",
         /// `vector, index -> lane`. The index is an unsigned integer; past the end gives poison.
         #[doc(hidden)] ExtractLane "extract_lane",
@@ -395,7 +400,8 @@ opcodes! {
     Listed, Pure {
         /// A scalar for each lane.
         #[doc(hidden)] BuildVector "build_vector",
-        /// The target's; detail: the id of its `Intrinsic`. In the DAG, it takes parts and gives up to two.
+        /// The target's; detail: the id of its `Intrinsic`. In the DAG, it takes parts and gives up
+        /// to two.
         #[doc(hidden)] Intrinsic "intrinsic",
     }
     Inline(0), Pure {
@@ -421,7 +427,8 @@ opcodes! {
         #[doc(hidden)] Fence "fence",
         /// The stack pointer, for `StackRestore`.
         #[doc(hidden)] StackSave "stack_save",
-        /// Stops the program; detail: zero, or `Inst::NUMBERED_TRAP` and the number of a failed check.
+        /// Stops the program; detail: zero, or `Inst::NUMBERED_TRAP` and the number of a failed
+        /// check.
         #[doc(hidden)] Trap "trap",
         /// Stops in a debugger.
         #[doc(hidden)] DebugTrap "debug_trap",
@@ -447,7 +454,8 @@ opcodes! {
         #[doc(hidden)] Prefetch "prefetch",
         /// Has a value of any type computed, though nothing reads it. Not in the DAG.
         #[doc(hidden)] KeepAlive "keep_alive",
-        /// `pointer -> pointer`: the word that lies so far past the address in a system register; detail: the `GuardBase`.
+        /// `pointer -> pointer`: the word that lies so far past the address in a system register;
+        /// detail: the `GuardBase`.
         #[doc(hidden)] LoadGuard "load_guard",
     }
     Inline(2), Ordered {
@@ -461,7 +469,8 @@ opcodes! {
         #[doc(hidden)] VaCopy "va_copy",
     }
     Listed, Ordered {
-        /// `address, expected, new -> T, bool`; detail: `Access`, with an ordering that covers success and failure.
+        /// `address, expected, new -> T, bool`; detail: `Access`, with an ordering that covers
+        /// success and failure.
         #[doc(hidden)] CmpXchg "cmpxchg",
         /// `to, from, bytes`; detail: an `Access` that holds for both.
         #[doc(hidden)] MemCopy "memcpy",
@@ -489,7 +498,8 @@ opcodes! {
         #[doc(hidden)] Branch "branch",
         /// `integer`; second word: the default block; detail: the span of cases.
         #[doc(hidden)] Switch "switch",
-        /// `index`, a pointer-sized integer within the table; detail: the span of entries. Made from a `Switch`.
+        /// `index`, a pointer-sized integer within the table; detail: the span of entries. Made
+        /// from a `Switch`.
         #[doc(hidden)] JumpTable "jump_table",
         /// `address`; detail: the span of the blocks that it may be.
         #[doc(hidden)] IndirectJump "indirect_jump",
@@ -512,7 +522,8 @@ opcodes! {
         /// `call -> T`, with unknown padding; detail: the position among the parts of all results.
         #[doc(hidden)] CallResult "call_result",
 
-        /// The address of a stack slot that lives as long as its DAG; `aux`: the alignment above 32 bits of size.
+        /// The address of a stack slot that lives as long as its DAG; `aux`: the alignment above 32
+        /// bits of size.
         #[doc(hidden)] Temporary "temporary",
         /// To a wider integer, filling with anything.
         #[doc(hidden)] AnyExt "anyext",
@@ -536,13 +547,15 @@ opcodes! {
         #[doc(hidden)] AddCarry "add_carry",
         /// `T, T, condition -> T, condition`: the difference with a borrow in, and the borrow out.
         #[doc(hidden)] SubBorrow "sub_borrow",
-        /// `vector -> T`, a shorter legal vector; detail: the first lane, a multiple of `T`'s lanes.
+        /// `vector -> T`, a shorter legal vector; detail: the first lane, a multiple of `T`'s
+        /// lanes.
         #[doc(hidden)] Subvector "subvector",
         /// `U, U -> T`: two legal vectors, end to end.
         #[doc(hidden)] Concat "concat",
         /// `vector -> i32`: the sign bit of each of the first 32 lanes, from bit zero up.
         #[doc(hidden)] SignMask "sign_mask",
-        /// The target's own, with legal operands and up to two results of type `T`; `aux` is the target's.
+        /// The target's own, with legal operands and up to two results of type `T`; `aux` is the
+        /// target's.
         #[doc(hidden)] Target "target",
     }
     Node, Reads {
@@ -567,7 +580,11 @@ impl Opcode {
 
     #[inline]
     pub const fn from_raw(raw: u32) -> Self {
-        if (raw as usize) < Self::COUNT { Self::ALL[raw as usize] } else { Self::Nop }
+        if (raw as usize) < Self::COUNT {
+            Self::ALL[raw as usize]
+        } else {
+            Self::Nop
+        }
     }
 
     /// How many operands an IR instruction holds itself; `None` if they are in a pool.
@@ -599,8 +616,23 @@ impl Opcode {
     /// Whether the first two operands can change places.
     pub const fn is_commutative(self) -> bool {
         use Opcode::*;
-        matches!(self, Add | Mul | And | Or | Xor | SMin | SMax | UMin | UMax | SAddSat | UAddSat | SMulHigh | UMulHigh)
-            || matches!(self, SAddOverflow | UAddOverflow | SMulOverflow | UMulOverflow | FAdd | FMul)
-            || matches!(self, UMulWide | SMulWide)
+        matches!(
+            self,
+            Add | Mul
+                | And
+                | Or
+                | Xor
+                | SMin
+                | SMax
+                | UMin
+                | UMax
+                | SAddSat
+                | UAddSat
+                | SMulHigh
+                | UMulHigh
+        ) || matches!(
+            self,
+            SAddOverflow | UAddOverflow | SMulOverflow | UMulOverflow | FAdd | FMul
+        ) || matches!(self, UMulWide | SMulWide)
     }
 }

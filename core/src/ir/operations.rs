@@ -1,8 +1,8 @@
 //! The builder's constants, arithmetic, memory operations and calls.
 
 use super::{
-    Access, AtomicOp, Builder, Flags, FloatCondition, Inst, IntCondition, Opcode, Ordering, Shape, Signature, Symbol,
-    TailCall, ThreadLocalAccess, ThreadLocalModel, Type, UNDEFINED_LANE, Value,
+    Access, AtomicOp, Builder, Flags, FloatCondition, Inst, IntCondition, Opcode, Ordering, Shape,
+    Signature, Symbol, TailCall, ThreadLocalAccess, ThreadLocalModel, Type, UNDEFINED_LANE, Value,
 };
 use crate::ensure;
 
@@ -27,7 +27,9 @@ impl Builder<'_> {
                 Invalid,
                 "an integer constant has another type"
             );
-            builder.function.add_constant(ty, &[number as u64], (number >> 63) as u64)
+            builder
+                .function
+                .add_constant(ty, &[number as u64], (number >> 63) as u64)
         })
     }
 
@@ -41,30 +43,41 @@ impl Builder<'_> {
         self.constant(Type::F64, &[number.to_bits()])
     }
 
-    /// The value of any type whose bits are `words`, least significant first, and then zeros. Lanes are packed bit to
-    /// bit, 64 for a pointer.
+    /// The value of any type whose bits are `words`, least significant first, and then zeros. Lanes
+    /// are packed bit to bit, 64 for a pointer.
     pub fn constant(&mut self, ty: Type, words: &[u64]) -> Value {
         self.attempt(Value::NONE, |builder| {
-            let lacks_bits = ty == Type::VOID || ty.is_reference() && words.first().is_some_and(|&low| low != 0);
-            ensure!(!lacks_bits, Invalid, "a constant is void, or a reference but null");
+            let lacks_bits =
+                ty == Type::VOID || ty.is_reference() && words.first().is_some_and(|&low| low != 0);
+            ensure!(
+                !lacks_bits,
+                Invalid,
+                "a constant is void, or a reference but null"
+            );
             builder.function.add_constant(ty, words, 0)
         })
     }
 
     /// A value that does not matter.
     pub fn undefined(&mut self, ty: Type) -> Value {
-        self.attempt(Value::NONE, |builder| builder.function.push(Inst::undefined(ty)))
+        self.attempt(Value::NONE, |builder| {
+            builder.function.push(Inst::undefined(ty))
+        })
     }
 
     /// The address `offset` bytes past `symbol`.
     #[inline]
     pub fn symbol(&mut self, symbol: Symbol, offset: i64) -> Value {
-        self.attempt(Value::NONE, |builder| builder.function.add_symbol(symbol, offset))
+        self.attempt(Value::NONE, |builder| {
+            builder.function.add_symbol(symbol, offset)
+        })
     }
 
     /// The address of `size` bytes in the function's frame.
     pub fn stack_slot(&mut self, size: u32, alignment: u32) -> Value {
-        self.attempt(Value::NONE, |builder| builder.function.add_slot(size, alignment))
+        self.attempt(Value::NONE, |builder| {
+            builder.function.add_slot(size, alignment)
+        })
     }
 }
 
@@ -76,16 +89,21 @@ impl Builder<'_> {
         fadd FAdd, fsub FSub, fmul FMul, fdiv FDiv,
     }
 
-    /// An operation whose first result has the type of its first operand. [`result`](Self::result) gives any other.
+    /// An operation whose first result has the type of its first operand. [`result`](Self::result)
+    /// gives any other.
     pub fn apply(&mut self, opcode: Opcode, operands: &[Value]) -> Value {
         self.apply_with(opcode, operands, Flags::NONE)
     }
 
     /// [`apply`](Self::apply), with promises that allow better code.
     pub fn apply_with(&mut self, opcode: Opcode, operands: &[Value], flags: Flags) -> Value {
-        let ty = operands.first().map_or(Type::VOID, |&first| self.type_of(first));
-        let has_flags =
-            matches!(opcode.shape(), Shape::IntUnary | Shape::IntBinary | Shape::FloatUnary | Shape::FloatBinary);
+        let ty = operands
+            .first()
+            .map_or(Type::VOID, |&first| self.type_of(first));
+        let has_flags = matches!(
+            opcode.shape(),
+            Shape::IntUnary | Shape::IntBinary | Shape::FloatUnary | Shape::FloatBinary
+        );
         self.instruction(opcode, ty, operands, if has_flags { flags.0 } else { 0 })
     }
 
@@ -94,7 +112,8 @@ impl Builder<'_> {
         self.instruction(opcode, ty, &[value], 0)
     }
 
-    /// A fixed-point operation, such as [`Opcode::SMulFix`], on numbers with `scale` bits of fraction.
+    /// A fixed-point operation, such as [`Opcode::SMulFix`], on numbers with `scale` bits of
+    /// fraction.
     pub fn fixed_point(&mut self, opcode: Opcode, left: Value, right: Value, scale: u32) -> Value {
         self.instruction(opcode, self.type_of(left), &[left, right], scale)
     }
@@ -106,17 +125,32 @@ impl Builder<'_> {
 
     /// Whether `condition` holds between two integers or pointers.
     pub fn icmp(&mut self, condition: IntCondition, left: Value, right: Value) -> Value {
-        self.instruction(Opcode::ICmp, self.type_of(left).with_lane(Type::I1), &[left, right], condition as u32)
+        self.instruction(
+            Opcode::ICmp,
+            self.type_of(left).with_lane(Type::I1),
+            &[left, right],
+            condition as u32,
+        )
     }
 
     /// Whether `condition` holds between two floats.
     pub fn fcmp(&mut self, condition: FloatCondition, left: Value, right: Value) -> Value {
-        self.instruction(Opcode::FCmp, self.type_of(left).with_lane(Type::I1), &[left, right], condition as u32)
+        self.instruction(
+            Opcode::FCmp,
+            self.type_of(left).with_lane(Type::I1),
+            &[left, right],
+            condition as u32,
+        )
     }
 
     /// One of two values, or of two lanes for each lane of a vector condition.
     pub fn select(&mut self, condition: Value, if_true: Value, if_false: Value) -> Value {
-        self.instruction(Opcode::Select, self.type_of(if_true), &[condition, if_true, if_false], 0)
+        self.instruction(
+            Opcode::Select,
+            self.type_of(if_true),
+            &[condition, if_true, if_false],
+            0,
+        )
     }
 
     /// The address `bytes` past `pointer`.
@@ -125,20 +159,36 @@ impl Builder<'_> {
         self.element(pointer, bytes, 1)
     }
 
-    /// The address of a field, `bytes` into the object at `pointer`. Unlike [`offset`](Self::offset) it cannot wrap,
-    /// which lets WebAssembly fold it into a load or a store.
+    /// The address of a field, `bytes` into the object at `pointer`. Unlike
+    /// [`offset`](Self::offset) it cannot wrap, which lets WebAssembly fold it into a load or a
+    /// store.
     pub fn field(&mut self, pointer: Value, bytes: u32) -> Value {
         let bytes = self.int(Type::I64, bytes.into());
-        self.instruction(Opcode::PtrAdd, self.type_of(pointer), &[pointer, bytes], Inst::NO_WRAP | 1)
+        self.instruction(
+            Opcode::PtrAdd,
+            self.type_of(pointer),
+            &[pointer, bytes],
+            Inst::NO_WRAP | 1,
+        )
     }
 
-    /// The address of the element at the signed `index`, in an array at `pointer` with `stride` bytes to an element.
+    /// The address of the element at the signed `index`, in an array at `pointer` with `stride`
+    /// bytes to an element.
     pub fn element(&mut self, pointer: Value, index: Value, stride: u32) -> Value {
         self.attempt((), |_| {
-            ensure!(stride <= crate::limits::STRIDE_BYTES, Limit, "a stride passes the limit of 2 GiB");
+            ensure!(
+                stride <= crate::limits::STRIDE_BYTES,
+                Limit,
+                "a stride passes the limit of 2 GiB"
+            );
             Ok(())
         });
-        self.instruction(Opcode::PtrAdd, self.type_of(pointer), &[pointer, index], stride)
+        self.instruction(
+            Opcode::PtrAdd,
+            self.type_of(pointer),
+            &[pointer, index],
+            stride,
+        )
     }
 }
 
@@ -156,31 +206,61 @@ impl Builder<'_> {
 
     /// The lane of `vector` at `index`.
     pub fn extract_lane(&mut self, vector: Value, index: Value) -> Value {
-        self.instruction(Opcode::ExtractLane, self.type_of(vector).lane(), &[vector, index], 0)
+        self.instruction(
+            Opcode::ExtractLane,
+            self.type_of(vector).lane(),
+            &[vector, index],
+            0,
+        )
     }
 
     /// `vector` with `lane` at `index`.
     pub fn insert_lane(&mut self, vector: Value, lane: Value, index: Value) -> Value {
-        self.instruction(Opcode::InsertLane, self.type_of(vector), &[vector, lane, index], 0)
+        self.instruction(
+            Opcode::InsertLane,
+            self.type_of(vector),
+            &[vector, lane, index],
+            0,
+        )
     }
 
-    /// The vector whose lanes are those that `mask` picks from the lanes of `first`, then of `second`. `u16::MAX` picks
-    /// any value.
+    /// The vector whose lanes are those that `mask` picks from the lanes of `first`, then of
+    /// `second`. `u16::MAX` picks any value.
     pub fn shuffle(&mut self, first: Value, second: Value, mask: &[u16]) -> Value {
         self.attempt(Value::NONE, |builder| {
             let source = builder.type_of(first);
-            let ty = u32::try_from(mask.len()).ok().and_then(|lanes| source.lane().vector(lanes));
-            let ty = ty.ok_or(crate::fault!(Limit, "a shuffle's mask is empty or passes the limit on vectors"))?;
-            let in_range = |&lane: &u16| lane == UNDEFINED_LANE || u32::from(lane) < 2 * source.lanes();
-            ensure!(mask.iter().all(in_range), Invalid, "a shuffle picks a lane that its operands lack");
+            let ty = u32::try_from(mask.len())
+                .ok()
+                .and_then(|lanes| source.lane().vector(lanes));
+            let ty = ty.ok_or(crate::fault!(
+                Limit,
+                "a shuffle's mask is empty or passes the limit on vectors"
+            ))?;
+            let in_range =
+                |&lane: &u16| lane == UNDEFINED_LANE || u32::from(lane) < 2 * source.lanes();
+            ensure!(
+                mask.iter().all(in_range),
+                Invalid,
+                "a shuffle picks a lane that its operands lack"
+            );
             let mask = builder.function.masks.push(mask)?;
-            builder.append(Inst::with_operands(Opcode::Shuffle, ty, &[first, second], mask.0))
+            builder.append(Inst::with_operands(
+                Opcode::Shuffle,
+                ty,
+                &[first, second],
+                mask.0,
+            ))
         })
     }
 
     /// The lanes of `vector`, combined in any order by the binary operation `opcode`.
     pub fn reduce(&mut self, opcode: Opcode, vector: Value) -> Value {
-        self.instruction(Opcode::Reduce, self.type_of(vector).lane(), &[vector], opcode as u32)
+        self.instruction(
+            Opcode::Reduce,
+            self.type_of(vector).lane(),
+            &[vector],
+            opcode as u32,
+        )
     }
 }
 
@@ -197,13 +277,35 @@ impl Builder<'_> {
     }
 
     /// An atomic [`load`](Self::load).
-    pub fn atomic_load(&mut self, ty: Type, address: Value, access: Access, ordering: Ordering) -> Value {
-        self.instruction(Opcode::AtomicLoad, ty, &[address], access.with_ordering(ordering).0)
+    pub fn atomic_load(
+        &mut self,
+        ty: Type,
+        address: Value,
+        access: Access,
+        ordering: Ordering,
+    ) -> Value {
+        self.instruction(
+            Opcode::AtomicLoad,
+            ty,
+            &[address],
+            access.with_ordering(ordering).0,
+        )
     }
 
     /// An atomic [`store`](Self::store).
-    pub fn atomic_store(&mut self, address: Value, value: Value, access: Access, ordering: Ordering) {
-        self.instruction(Opcode::AtomicStore, Type::VOID, &[address, value], access.with_ordering(ordering).0);
+    pub fn atomic_store(
+        &mut self,
+        address: Value,
+        value: Value,
+        access: Access,
+        ordering: Ordering,
+    ) {
+        self.instruction(
+            Opcode::AtomicStore,
+            Type::VOID,
+            &[address, value],
+            access.with_ordering(ordering).0,
+        );
     }
 
     /// Updates the value at `address` atomically, and gives the old one.
@@ -216,10 +318,16 @@ impl Builder<'_> {
         ordering: Ordering,
     ) -> Value {
         let access = access.with_ordering(ordering).with_operation(op);
-        self.instruction(Opcode::AtomicRmw, self.type_of(value), &[address, value], access.0)
+        self.instruction(
+            Opcode::AtomicRmw,
+            self.type_of(value),
+            &[address, value],
+            access.0,
+        )
     }
 
-    /// Stores `new` if `expected` is at `address`, atomically. The results are the old value and whether it matched.
+    /// Stores `new` if `expected` is at `address`, atomically. The results are the old value and
+    /// whether it matched.
     pub fn compare_exchange(
         &mut self,
         address: Value,
@@ -238,7 +346,12 @@ impl Builder<'_> {
 
     /// Orders the memory operations around it.
     pub fn fence(&mut self, ordering: Ordering) {
-        self.instruction(Opcode::Fence, Type::VOID, &[], Access::UNALIGNED.with_ordering(ordering).0);
+        self.instruction(
+            Opcode::Fence,
+            Type::VOID,
+            &[],
+            Access::UNALIGNED.with_ordering(ordering).0,
+        );
     }
 
     /// Copies `bytes` bytes between places that are the same or do not overlap.
@@ -261,15 +374,22 @@ impl Builder<'_> {
         self.instruction(Opcode::DynamicAlloca, Type::PTR, &[bytes], alignment)
     }
 
-    /// The address of this thread's copy of `symbol`, in the [initial-exec](ThreadLocalModel::InitialExec) model.
+    /// The address of this thread's copy of `symbol`, in the
+    /// [initial-exec](ThreadLocalModel::InitialExec) model.
     pub fn thread_local(&mut self, symbol: Symbol) -> Value {
         self.thread_local_in(symbol, ThreadLocalModel::InitialExec)
     }
 
-    /// [`thread_local`](Self::thread_local), in any model. The two dynamic ones need a linker and a dynamic loader, so an
-    /// [`Installer`](crate::Installer) refuses them. WebAssembly has one way, which serves for all four.
+    /// [`thread_local`](Self::thread_local), in any model. The two dynamic ones need a linker and a
+    /// dynamic loader, so an [`Installer`](crate::Installer) refuses them. WebAssembly has one way,
+    /// which serves for all four.
     pub fn thread_local_in(&mut self, symbol: Symbol, model: ThreadLocalModel) -> Value {
-        self.instruction(Opcode::ThreadLocal, Type::PTR, &[], ThreadLocalAccess { symbol, model }.detail())
+        self.instruction(
+            Opcode::ThreadLocal,
+            Type::PTR,
+            &[],
+            ThreadLocalAccess { symbol, model }.detail(),
+        )
     }
 
     /// Stops the program. The block still needs a terminator.
@@ -277,12 +397,14 @@ impl Builder<'_> {
         self.instruction(Opcode::Trap, Type::VOID, &[], 0);
     }
 
-    /// Calls the function at `callee`, and gives its first result. [`result`](Self::result) gives the others.
+    /// Calls the function at `callee`, and gives its first result. [`result`](Self::result) gives
+    /// the others.
     pub fn call(&mut self, callee: Value, signature: &Signature<'_>, arguments: &[Value]) -> Value {
         self.tail_call(callee, signature, arguments, TailCall::Never)
     }
 
-    /// A [`call`](Self::call) that may, or must, reuse this function's frame. Follow it with [`ret`](Self::ret).
+    /// A [`call`](Self::call) that may, or must, reuse this function's frame. Follow it with
+    /// [`ret`](Self::ret).
     pub fn tail_call(
         &mut self,
         callee: Value,
@@ -296,7 +418,10 @@ impl Builder<'_> {
             let site = function.calls.push(site)?;
             let operands = function.values.filled(1 + arguments.len(), callee)?;
             function.values[operands][1..].copy_from_slice(arguments);
-            let ty = signature.results.first().map_or(Type::VOID, |result| result.ty());
+            let ty = signature
+                .results
+                .first()
+                .map_or(Type::VOID, |result| result.ty());
             builder.append(Inst::listed(Opcode::Call, ty, operands, site))
         })
     }

@@ -4,8 +4,9 @@ use core::fmt::{self, Display, Formatter};
 
 use super::annotations::SITE;
 use super::{
-    Access, Block, Convention, Extension, Flags, FloatCondition, Function, GuardBase, Inst, IntCondition, Opcode,
-    Param, Shape, Signature, TailCall, ThreadLocalAccess, Type, UNDEFINED_LANE, Value,
+    Access, Block, Convention, Extension, Flags, FloatCondition, Function, GuardBase, Inst,
+    IntCondition, Opcode, Param, Shape, Signature, TailCall, ThreadLocalAccess, Type,
+    UNDEFINED_LANE, Value,
 };
 use crate::support::sign_extend;
 
@@ -42,31 +43,57 @@ impl Function<'_> {
     /// The function as text. Unstable.
     #[doc(hidden)]
     pub fn lines(&self, line: Lines<'_>) -> fmt::Result {
-        line(None, &format_args!("function{}", signature(self.signature())))?;
+        line(
+            None,
+            &format_args!("function{}", signature(self.signature())),
+        )?;
         for (index, slot) in self.slots.iter().enumerate() {
-            line(None, &format_args!("  slot{index}: {} bytes, align {}", slot.size, slot.alignment))?;
+            line(
+                None,
+                &format_args!(
+                    "  slot{index}: {} bytes, align {}",
+                    slot.size, slot.alignment
+                ),
+            )?;
         }
         for block in (0..self.block_count() as u32).map(Block) {
             let data = self.block(block);
             if data.terminator == Value::NONE {
                 continue;
             }
-            line(None, &format_args!("b{}:{}", block.0, if data.cold { " cold" } else { "" }))?;
+            line(
+                None,
+                &format_args!("b{}:{}", block.0, if data.cold { " cold" } else { "" }),
+            )?;
             let terminator = (data.terminator, self.terminator(block));
             for (value, inst) in self.phis(block).chain(self.body(block)).chain([terminator]) {
-                line(Some(value.0), &fmt::from_fn(|f| self.write_instruction(f, block, value, &inst)))?;
+                line(
+                    Some(value.0),
+                    &fmt::from_fn(|f| self.write_instruction(f, block, value, &inst)),
+                )?;
             }
         }
         Ok(())
     }
 
-    fn write_instruction(&self, f: &mut Formatter<'_>, block: Block, value: Value, inst: &Inst) -> fmt::Result {
+    fn write_instruction(
+        &self,
+        f: &mut Formatter<'_>,
+        block: Block,
+        value: Value,
+        inst: &Inst,
+    ) -> fmt::Result {
         match inst.ty() {
             Type::VOID => write!(f, "  {}", inst.opcode().name())?,
             ty => write!(f, "  v{}: {ty} = {}", value.0, inst.opcode().name())?,
         }
         for (position, &operand) in self.operands(inst).iter().enumerate() {
-            write!(f, "{} {}", if position == 0 { "" } else { "," }, self.operand(operand))?;
+            write!(
+                f,
+                "{} {}",
+                if position == 0 { "" } else { "," },
+                self.operand(operand)
+            )?;
         }
         self.write_detail(f, inst)?;
         if inst.opcode() == Opcode::Branch && self.block(block).taken != 0 {
@@ -86,10 +113,16 @@ impl Function<'_> {
         };
         match inst.opcode() {
             Phi => edges(self.incoming(inst)),
-            Switch => edges(self.cases(inst)).and_then(|()| write!(f, " else b{}", inst.as_switch().default.0)),
+            Switch => edges(self.cases(inst))
+                .and_then(|()| write!(f, " else b{}", inst.as_switch().default.0)),
             JumpTable | IndirectJump => edges(self.cases(inst)),
             Jump => write!(f, " b{}", inst.jump_target().0),
-            Branch => write!(f, ", b{}, b{}", inst.as_branch().if_true.0, inst.as_branch().if_false.0),
+            Branch => write!(
+                f,
+                ", b{}, b{}",
+                inst.as_branch().if_true.0,
+                inst.as_branch().if_false.0
+            ),
             ICmp => write!(f, " {:?}", IntCondition::from_raw(detail)),
             FCmp => write!(f, " {:?}", FloatCondition::from_raw(detail)),
             PtrAdd if inst.stride() != 1 => write!(f, " * {}", inst.stride()),
@@ -109,9 +142,8 @@ impl Function<'_> {
                 UNDEFINED_LANE => f.write_str(" _"),
                 lane => write!(f, " {lane}"),
             }),
-            Load | Store | MaskedLoad | MaskedStore | Gather | Scatter | MemCopy | MemMove | MemSet => {
-                access(f, Access(detail))
-            }
+            Load | Store | MaskedLoad | MaskedStore | Gather | Scatter | MemCopy | MemMove
+            | MemSet => access(f, Access(detail)),
             AtomicLoad | AtomicStore | CmpXchg | Fence | AtomicRmw => {
                 if inst.opcode() == AtomicRmw {
                     write!(f, " {:?}", Access(detail).operation())?;
@@ -122,12 +154,22 @@ impl Function<'_> {
             Call => {
                 let site = self.call_site(inst);
                 write!(f, " as {}", signature(self.signature_of(site)))?;
-                if site.tail == TailCall::Never { Ok(()) } else { write!(f, " tail {:?}", site.tail) }
+                if site.tail == TailCall::Never {
+                    Ok(())
+                } else {
+                    write!(f, " tail {:?}", site.tail)
+                }
             }
             opcode => match opcode.shape() {
                 Shape::FixedPoint => write!(f, " scale {detail}"),
-                Shape::IntUnary | Shape::IntBinary | Shape::FloatUnary | Shape::FloatBinary | Shape::Cast => {
-                    let mut set = FLAG_NAMES.iter().filter(|(flag, _)| Flags(detail).contains(*flag));
+                Shape::IntUnary
+                | Shape::IntBinary
+                | Shape::FloatUnary
+                | Shape::FloatBinary
+                | Shape::Cast => {
+                    let mut set = FLAG_NAMES
+                        .iter()
+                        .filter(|(flag, _)| Flags(detail).contains(*flag));
                     set.try_for_each(|(_, name)| write!(f, " {name}"))
                 }
                 _ => Ok(()),
@@ -141,9 +183,13 @@ impl Function<'_> {
         let ty = inst.ty();
         fmt::from_fn(move |f| match inst.opcode() {
             Opcode::Const if ty == Type::I1 => write!(f, "{}", inst.bits() != 0),
-            Opcode::Const if ty.is_int() && ty.raw() <= 64 => write!(f, "{ty} {}", sign_extend(inst.bits(), ty.bits())),
+            Opcode::Const if ty.is_int() && ty.raw() <= 64 => {
+                write!(f, "{ty} {}", sign_extend(inst.bits(), ty.bits()))
+            }
             Opcode::Const => {
-                let words = (0..ty.bits().div_ceil(64) as usize).rev().map(|index| self.constant_word(&inst, index));
+                let words = (0..ty.bits().div_ceil(64) as usize)
+                    .rev()
+                    .map(|index| self.constant_word(&inst, index));
                 let mut words = words.skip_while(|&word| word == 0);
                 write!(f, "{ty} {:#x}", words.next().unwrap_or(0))?;
                 words.try_for_each(|word| write!(f, "_{word:016x}"))
@@ -171,7 +217,10 @@ fn access(f: &mut Formatter<'_>, access: Access) -> fmt::Result {
 }
 
 fn words(f: &mut Formatter<'_>, words: &[(bool, &str)]) -> fmt::Result {
-    words.iter().filter(|(holds, _)| *holds).try_for_each(|(_, word)| write!(f, " {word}"))
+    words
+        .iter()
+        .filter(|(holds, _)| *holds)
+        .try_for_each(|(_, word)| write!(f, " {word}"))
 }
 
 fn signature(signature: Signature<'_>) -> impl Display {
@@ -183,7 +232,11 @@ fn signature(signature: Signature<'_>) -> impl Display {
         if let Some(fixed) = signature.fixed_params {
             write!(f, " variadic after {fixed}")?;
         }
-        if signature.convention == Convention::C { Ok(()) } else { write!(f, " {:?}", signature.convention) }
+        if signature.convention == Convention::C {
+            Ok(())
+        } else {
+            write!(f, " {:?}", signature.convention)
+        }
     })
 }
 
@@ -199,7 +252,14 @@ fn params(params: &[Param]) -> impl Display {
             }
             let sign = param.extension() == Extension::Sign;
             let zero = param.extension() == Extension::Zero;
-            words(f, &[(sign, "signext"), (zero, "zeroext"), (param.is_struct_result(), "sret")])
+            words(
+                f,
+                &[
+                    (sign, "signext"),
+                    (zero, "zeroext"),
+                    (param.is_struct_result(), "sret"),
+                ],
+            )
         })
     })
 }

@@ -1,23 +1,25 @@
 //! What a kernel asks of its code beyond the C ABI.
 //!
-//! A [`Profile`] is a set of options. A target lists those that it has, and any other is an error that
-//! names it, so that no request for hardening is ever dropped.
+//! A [`Profile`] is a set of options. A target lists those that it has, and any other is an error
+//! that names it, so that no request for hardening is ever dropped.
 
 use core::ops::BitOr;
 
 use super::{Attributes, StackProtector};
 
-/// Restrictions and hardening for every function that a target compiles. Combine them with `|`, and give them to the
-/// target's `with_profile`, which names any that it does not have.
+/// Restrictions and hardening for every function that a target compiles. Combine them with `|`, and
+/// give them to the target's `with_profile`, which names any that it does not have.
 ///
-/// Without any option, code uses neither a red zone nor vector registers for integer work, since either would corrupt a
-/// kernel. [`RED_ZONE`](Self::RED_ZONE) and [`IMPLICIT_FLOAT`](Self::IMPLICIT_FLOAT) permit them.
+/// Without any option, code uses neither a red zone nor vector registers for integer work, since
+/// either would corrupt a kernel. [`RED_ZONE`](Self::RED_ZONE) and
+/// [`IMPLICIT_FLOAT`](Self::IMPLICIT_FLOAT) permit them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Profile {
     /// A bit for each option, in the order of `NAMES`.
     options: u32,
-    /// Each interval between stack probes that was asked for. They are powers of two, so each has a bit of its own.
+    /// Each interval between stack probes that was asked for. They are powers of two, so each has a
+    /// bit of its own.
     intervals: u32,
     /// A bit for each general register that code must not write.
     reserved: u32,
@@ -33,14 +35,19 @@ const LONGEST_INTERVAL: u32 = 1 << 23;
 
 impl Profile {
     /// No option.
-    pub const NONE: Self = Self { options: 0, intervals: 0, reserved: 0 };
-    /// No float or vector register is touched. Floats travel as integers and compute by calls: the soft-float ABI.
+    pub const NONE: Self = Self {
+        options: 0,
+        intervals: 0,
+        reserved: 0,
+    };
+    /// No float or vector register is touched. Floats travel as integers and compute by calls: the
+    /// soft-float ABI.
     pub const GENERAL_REGISTERS: Self = Self::option(0);
-    /// Float and vector registers serve only floats and vectors, and not copies or bit counts. This is the default, so
-    /// it only overrules [`IMPLICIT_FLOAT`](Self::IMPLICIT_FLOAT).
+    /// Float and vector registers serve only floats and vectors, and not copies or bit counts. This
+    /// is the default, so it only overrules [`IMPLICIT_FLOAT`](Self::IMPLICIT_FLOAT).
     pub const NO_IMPLICIT_FLOAT: Self = Self::option(1);
-    /// Nothing lies below the stack pointer, where an interrupt would overwrite it. This is the default, so it only
-    /// overrules [`RED_ZONE`](Self::RED_ZONE).
+    /// Nothing lies below the stack pointer, where an interrupt would overwrite it. This is the
+    /// default, so it only overrules [`RED_ZONE`](Self::RED_ZONE).
     pub const NO_RED_ZONE: Self = Self::option(2);
     /// Every function keeps a frame pointer.
     pub const FRAME_POINTERS: Self = Self::option(3);
@@ -70,23 +77,24 @@ impl Profile {
     pub const RETURN_THUNK: Self = Self::option(15);
     /// x86-64: a branch to the external retpoline has a `cs` prefix, which leaves room to patch it.
     pub const THUNK_PREFIX: Self = Self::option(16);
-    /// A function that makes no calls may keep 128 bytes below the stack pointer on x86-64, as user programs do. AArch64
-    /// has no red zone, so there it changes nothing.
+    /// A function that makes no calls may keep 128 bytes below the stack pointer on x86-64, as user
+    /// programs do. AArch64 has no red zone, so there it changes nothing.
     pub const RED_ZONE: Self = Self::option(17);
     /// Copies, fills and bit counts may borrow vector registers, as in user programs.
     pub const IMPLICIT_FLOAT: Self = Self::option(18);
     /// What a kernel needs on the one target only. On AArch64 that is strict alignment and
     /// [`SIGN_NON_LEAF`](Self::SIGN_NON_LEAF), and on x86-64 it is nothing.
     pub const KERNEL_EXTRAS: Self = Self::option(19);
-    /// Every function that could overflow a stack slot has a [stack protector](crate::StackProtector::Strong). All four
-    /// targets have this option and the next.
+    /// Every function that could overflow a stack slot has a [stack
+    /// protector](crate::StackProtector::Strong). All four targets have this option and the next.
     pub const STACK_PROTECTOR: Self = Self::option(20);
     /// Every function has one.
     pub const STACK_PROTECTOR_ALL: Self = Self::option(21);
 
-    /// What suits any kernel on x86-64 or AArch64, and needs nothing of it: general registers, no red zone, frame
-    /// pointers, stack probes, landing pads and the target's [extras](Self::KERNEL_EXTRAS). On each target it gives what
-    /// that target's `KERNEL` constant does.
+    /// What suits any kernel on x86-64 or AArch64, and needs nothing of it: general registers, no
+    /// red zone, frame pointers, stack probes, landing pads and the target's
+    /// [extras](Self::KERNEL_EXTRAS). On each target it gives what that target's `KERNEL` constant
+    /// does.
     pub const KERNEL: Self = Self::GENERAL_REGISTERS
         .with(Self::NO_RED_ZONE)
         .with(Self::FRAME_POINTERS)
@@ -95,20 +103,32 @@ impl Profile {
         .with(Self::KERNEL_EXTRAS);
 
     const fn option(position: u32) -> Self {
-        Self { options: 1 << position, ..Self::NONE }
+        Self {
+            options: 1 << position,
+            ..Self::NONE
+        }
     }
 
-    /// Code never writes the general register that instructions encode as `number`, such as 28 for `x28`.
+    /// Code never writes the general register that instructions encode as `number`, such as 28 for
+    /// `x28`.
     pub const fn reserving(number: u8) -> Self {
         // No target can spare the last.
         Self::reserving_all(1 << if number < 31 { number } else { 31 })
     }
 
-    /// Stack probes, if there are any, are at most `bytes` apart in place of 4,096. The least is 1,024.
+    /// Stack probes, if there are any, are at most `bytes` apart in place of 4,096. The least is
+    /// 1,024.
     pub const fn probing_every(bytes: u32) -> Self {
         // An interval that is too short stays so, and no target offers it.
-        let interval = if bytes < LONGEST_INTERVAL { 1 << (bytes | 1).ilog2() } else { LONGEST_INTERVAL };
-        Self { intervals: interval, ..Self::NONE }
+        let interval = if bytes < LONGEST_INTERVAL {
+            1 << (bytes | 1).ilog2()
+        } else {
+            LONGEST_INTERVAL
+        };
+        Self {
+            intervals: interval,
+            ..Self::NONE
+        }
     }
 
     /// `|`, for constants.
@@ -148,28 +168,47 @@ impl Profile {
     /// What every target has.
     pub const STACK_PROTECTORS: Self = Self::STACK_PROTECTOR.with(Self::STACK_PROTECTOR_ALL);
     /// What x86-64 and AArch64 both have.
-    pub const COMMON: Self = Self { intervals: !(SHORTEST_INTERVAL - 1), ..Self::USER_SPACE }
-        .with(Self::KERNEL)
-        .with(Self::STACK_PROTECTORS)
-        .with(Self::NO_IMPLICIT_FLOAT)
-        .with(Self::NON_LEAF_FRAME_POINTERS)
-        .with(Self::LARGE_MODEL)
-        .with(Self::SHADOW_STACK);
+    pub const COMMON: Self = Self {
+        intervals: !(SHORTEST_INTERVAL - 1),
+        ..Self::USER_SPACE
+    }
+    .with(Self::KERNEL)
+    .with(Self::STACK_PROTECTORS)
+    .with(Self::NO_IMPLICIT_FLOAT)
+    .with(Self::NON_LEAF_FRAME_POINTERS)
+    .with(Self::LARGE_MODEL)
+    .with(Self::SHADOW_STACK);
 
     /// Reserves the registers whose numbers are the one bits of `numbers`.
     pub const fn reserving_all(numbers: u32) -> Self {
-        Self { reserved: numbers, ..Self::NONE }
+        Self {
+            reserved: numbers,
+            ..Self::NONE
+        }
     }
 
-    /// What a target follows when it is asked for this profile: all that is not permitted is forbidden.
+    /// What a target follows when it is asked for this profile: all that is not permitted is
+    /// forbidden.
     pub const fn with_defaults(self) -> Self {
-        let red_zone = if self.has(Self::RED_ZONE) { Self::NONE } else { Self::NO_RED_ZONE };
-        let implicit_float = if self.has(Self::IMPLICIT_FLOAT) { Self::NONE } else { Self::NO_IMPLICIT_FLOAT };
+        let red_zone = if self.has(Self::RED_ZONE) {
+            Self::NONE
+        } else {
+            Self::NO_RED_ZONE
+        };
+        let implicit_float = if self.has(Self::IMPLICIT_FLOAT) {
+            Self::NONE
+        } else {
+            Self::NO_IMPLICIT_FLOAT
+        };
         self.with(red_zone).with(implicit_float)
     }
 
     pub fn probe_interval(self) -> u32 {
-        if self.intervals == 0 { 4096 } else { 1 << self.intervals.trailing_zeros() }
+        if self.intervals == 0 {
+            4096
+        } else {
+            1 << self.intervals.trailing_zeros()
+        }
     }
 
     /// A bit for each general register that code must not write.

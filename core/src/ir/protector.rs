@@ -1,15 +1,16 @@
 //! How a function asks for a stack protector.
 //!
-//! A protected function copies a secret, the *guard*, to the top of its frame, and compares it before it returns. The
-//! slots that are likeliest to overflow lie right below that copy, so they reach it before anything else.
+//! A protected function copies a secret, the *guard*, to the top of its frame, and compares it
+//! before it returns. The slots that are likeliest to overflow lie right below that copy, so they
+//! reach it before anything else.
 
 use super::runtime::Runtime;
 use super::{Builder, GuardBase, Opcode, Symbol, Value};
 
 /// Which functions get a stack protector.
 ///
-/// The guard is the pointer-sized variable `__stack_chk_guard`, and a function that finds its copy changed calls
-/// `__stack_chk_fail`, which must not return. Both are [`Runtime`] referents.
+/// The guard is the pointer-sized variable `__stack_chk_guard`, and a function that finds its copy
+/// changed calls `__stack_chk_fail`, which must not return. Both are [`Runtime`] referents.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
 pub enum StackProtector {
@@ -19,8 +20,8 @@ pub enum StackProtector {
     /// Those with a dynamic allocation, or a slot that the front end has marked as a large array.
     #[doc(hidden)]
     LargeArrays,
-    /// Those with a dynamic allocation, or a slot whose address serves more than loads and stores at constant offsets
-    /// within it.
+    /// Those with a dynamic allocation, or a slot whose address serves more than loads and stores
+    /// at constant offsets within it.
     Strong,
     /// All.
     Always,
@@ -47,12 +48,17 @@ pub struct StackGuard {
 
 impl Default for StackGuard {
     fn default() -> Self {
-        Self { base: None, symbol: Some(Symbol::of_runtime(Runtime::STACK_GUARD)), offset: 0 }
+        Self {
+            base: None,
+            symbol: Some(Symbol::of_runtime(Runtime::STACK_GUARD)),
+            offset: 0,
+        }
     }
 }
 
 impl Builder<'_> {
-    /// Says that `call` never returns but may unwind, so that the guard is checked before it. Unstable.
+    /// Says that `call` never returns but may unwind, so that the guard is checked before it.
+    /// Unstable.
     #[doc(hidden)]
     pub fn mark_as_throwing(&mut self, call: Value) {
         let call = self.function.inst(call);
@@ -61,7 +67,8 @@ impl Builder<'_> {
         }
     }
 
-    /// Says what the front end knows of `slot`, which is from [`stack_slot`](Self::stack_slot). Unstable.
+    /// Says what the front end knows of `slot`, which is from [`stack_slot`](Self::stack_slot).
+    /// Unstable.
     #[doc(hidden)]
     pub fn set_risk(&mut self, slot: Value, risk: SlotRisk) {
         let address = self.function.inst(slot);

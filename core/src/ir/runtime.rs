@@ -1,21 +1,23 @@
 //! The routines of compiler-rt and the C library that generated code may call. Unstable, apart from
 //! [`Runtime`].
 //!
-//! There are hundreds of names, such as `__adddf3`, and a table of them would cost flash. But each is made
-//! of an operation and the types that it works on. So a [`Runtime`] holds just those, and spells out the
-//! name when it is displayed.
+//! There are hundreds of names, such as `__adddf3`, and a table of them would cost flash. But each
+//! is made of an operation and the types that it works on. So a [`Runtime`] holds just those, and
+//! spells out the name when it is displayed.
 
 use core::fmt;
 
 use super::{Opcode, Ordering, Type};
 
-/// A routine that generated code calls for what the target has no instruction for. It displays as its name in
-/// compiler-rt, libatomic or the C library.
-// From the top: the opcode in eight bits, then the kinds of its result and of its operand in four bits each.
+/// A routine that generated code calls for what the target has no instruction for. It displays as
+/// its name in compiler-rt, libatomic or the C library.
+// From the top: the opcode in eight bits, then the kinds of its result and of its operand in four
+// bits each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Runtime(u16);
 
-/// The types that routines take, each with its mode in compiler-rt's names and its suffix in libm's.
+/// The types that routines take, each with its mode in compiler-rt's names and its suffix in
+/// libm's.
 const KINDS: [(Type, &str, &str); 11] = [
     (Type::VOID, "", ""),
     (Type::I32, "si", ""),
@@ -34,7 +36,8 @@ const QUAD_BESIDE_LONG_DOUBLE: u16 = 10;
 const ON_HEXAGON: u16 = 15;
 const COMPARISONS: [&str; 7] = ["eq", "ne", "lt", "le", "gt", "ge", "unord"];
 
-/// Which of compiler-rt's float comparisons to call. Each result compares with zero as its name says.
+/// Which of compiler-rt's float comparisons to call. Each result compares with zero as its name
+/// says.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Comparison {
     Eq,
@@ -78,7 +81,10 @@ impl Runtime {
 
         impl fmt::Write for Rest<'_> {
             fn write_str(&mut self, piece: &str) -> fmt::Result {
-                self.0.strip_prefix(piece).map(|rest| self.0 = rest).ok_or(fmt::Error)
+                self.0
+                    .strip_prefix(piece)
+                    .map(|rest| self.0 = rest)
+                    .ok_or(fmt::Error)
             }
         }
 
@@ -98,7 +104,8 @@ impl Runtime {
         Self(raw)
     }
 
-    /// The routine that does `opcode` from `operand` to `result`. `long_double` is C's type of that name.
+    /// The routine that does `opcode` from `operand` to `result`. `long_double` is C's type of that
+    /// name.
     #[doc(hidden)]
     pub fn new(opcode: Opcode, result: Type, operand: Type, long_double: Type) -> Self {
         let kind = |ty| match KINDS.iter().position(|kind| kind.0 == ty) {
@@ -114,10 +121,15 @@ impl Runtime {
         Self((opcode as u16) << 8)
     }
 
-    /// The routine that picks the processor's best way to do an atomic update of `bytes` bytes, at most eight.
+    /// The routine that picks the processor's best way to do an atomic update of `bytes` bytes, at
+    /// most eight.
     #[doc(hidden)]
     pub const fn outlined(update: OutlinedAtomic, bytes: u32, ordering: Ordering) -> Self {
-        let order = if ordering as u16 > 3 { 3 } else { ordering as u16 };
+        let order = if ordering as u16 > 3 {
+            3
+        } else {
+            ordering as u16
+        };
         Self(
             Self::untyped(Opcode::AtomicRmw).0
                 | (update as u16) << 4
@@ -132,23 +144,37 @@ impl Runtime {
         use Opcode::*;
         let is_renamed = match self.operation() {
             (SDiv | UDiv | SRem | URem, _, Type::I32 | Type::I64) => true,
-            (opcode, _, operand) => matches!((opcode, operand), (FDiv, Type::F32 | Type::F64) | (FMul, Type::F64)),
+            (opcode, _, operand) => matches!(
+                (opcode, operand),
+                (FDiv, Type::F32 | Type::F64) | (FMul, Type::F64)
+            ),
         };
-        if is_renamed { Self(self.0 | ON_HEXAGON << 4) } else { self }
+        if is_renamed {
+            Self(self.0 | ON_HEXAGON << 4)
+        } else {
+            self
+        }
     }
 
     pub(crate) fn comparison(comparison: Comparison, operand: Type) -> Self {
         Self(Self::new(Opcode::FCmp, Type::VOID, operand, operand).0 | (comparison as u16) << 4)
     }
 
-    /// The operation that the routine does, with the types of its result and first operand where its name has them.
+    /// The operation that the routine does, with the types of its result and first operand where
+    /// its name has them.
     #[doc(hidden)]
     pub fn operation(self) -> (Opcode, Type, Type) {
-        (Opcode::from_raw(u32::from(self.0 >> 8)), self.kind(4).0, self.kind(0).0)
+        (
+            Opcode::from_raw(u32::from(self.0 >> 8)),
+            self.kind(4).0,
+            self.kind(0).0,
+        )
     }
 
     fn kind(self, shift: u32) -> (Type, &'static str, &'static str) {
-        *KINDS.get(usize::from(self.0 >> shift & 15)).unwrap_or(&KINDS[0])
+        *KINDS
+            .get(usize::from(self.0 >> shift & 15))
+            .unwrap_or(&KINDS[0])
     }
 }
 
@@ -158,7 +184,18 @@ impl fmt::Display for Runtime {
         let opcode = self.operation().0;
         let (_, to, _) = self.kind(4);
         let (_, from, suffix) = self.kind(0);
-        let helper = |stem| [if self.0 >> 4 & 15 == ON_HEXAGON { "__hexagon_" } else { "__" }, stem, from, "3"];
+        let helper = |stem| {
+            [
+                if self.0 >> 4 & 15 == ON_HEXAGON {
+                    "__hexagon_"
+                } else {
+                    "__"
+                },
+                stem,
+                from,
+                "3",
+            ]
+        };
         let libm = |stem| [stem, suffix, "", ""];
         let pieces = match opcode {
             FAdd => helper("add"),
@@ -171,7 +208,14 @@ impl fmt::Display for Runtime {
             Shl => helper("ashl"),
             LShr | AShr => helper(opcode.name()),
             PowI => ["__powi", from, "2", ""],
-            FCmp => ["__", COMPARISONS.get(usize::from(self.0 >> 4 & 15)).unwrap_or(&""), from, "2"],
+            FCmp => [
+                "__",
+                COMPARISONS
+                    .get(usize::from(self.0 >> 4 & 15))
+                    .unwrap_or(&""),
+                from,
+                "2",
+            ],
             FpExt => ["__extend", from, to, "2"],
             FpTrunc => ["__trunc", from, to, "2"],
             FpToSi => ["__fix", from, to, ""],
@@ -185,7 +229,8 @@ impl fmt::Display for Runtime {
             AtomicLoad | AtomicStore => ["__", opcode.name(), "", ""],
             CmpXchg => libm("__atomic_compare_exchange"),
             AtomicRmw => {
-                let update = ["cas", "swp", "ldadd", "ldclr", "ldset", "ldeor"].get(usize::from(self.0 >> 4 & 15));
+                let update = ["cas", "swp", "ldadd", "ldclr", "ldset", "ldeor"]
+                    .get(usize::from(self.0 >> 4 & 15));
                 let bytes = ["1_", "2_", "4_", "8_"][usize::from(self.0 >> 2 & 3)];
                 [
                     "__aarch64_",

@@ -9,8 +9,8 @@ use crate::{ensure, limits};
 pub struct Param {
     /// The type, with the flags above it.
     head: u32,
-    /// The size of a copy in memory, the length of an array or the offset of a member, above five bits for the logarithm
-    /// of an alignment.
+    /// The size of a copy in memory, the length of an array or the offset of a member, above five
+    /// bits for the logarithm of an alignment.
     extent: u32,
 }
 
@@ -45,7 +45,10 @@ impl Param {
 
     /// A plain value of `ty`.
     pub const fn new(ty: Type) -> Self {
-        Self { head: ty.raw(), extent: 0 }
+        Self {
+            head: ty.raw(),
+            extent: 0,
+        }
     }
 
     /// A pointer to `size` bytes of which the callee gets its own copy, if the size is within
@@ -54,7 +57,10 @@ impl Param {
         if size > limits::BY_VALUE_BYTES || !alignment.is_power_of_two() {
             return None;
         }
-        Some(Self { extent: size << 5 | alignment.trailing_zeros(), ..Self::PTR.with(Self::BY_VALUE) })
+        Some(Self {
+            extent: size << 5 | alignment.trailing_zeros(),
+            ..Self::PTR.with(Self::BY_VALUE)
+        })
     }
 
     /// A narrow integer that C would call signed.
@@ -67,13 +73,16 @@ impl Param {
         self.with(Self::ZERO)
     }
 
-    /// The first of `members` parameters in a row that are one array, as C passes a struct of floats: some ABIs put a
-    /// whole array in consecutive registers, or none of it.
+    /// The first of `members` parameters in a row that are one array, as C passes a struct of
+    /// floats: some ABIs put a whole array in consecutive registers, or none of it.
     pub const fn leading_array(self, members: u16) -> Self {
         if self.head & Self::BY_VALUE != 0 {
             self
         } else {
-            Self { extent: (members as u32) << 5 | self.extent & 31, ..self }
+            Self {
+                extent: (members as u32) << 5 | self.extent & 31,
+                ..self
+            }
         }
     }
 
@@ -83,7 +92,10 @@ impl Param {
     }
 
     const fn with(self, flag: u32) -> Self {
-        Self { head: self.head | flag, ..self }
+        Self {
+            head: self.head | flag,
+            ..self
+        }
     }
 }
 
@@ -112,25 +124,41 @@ impl Param {
 
     /// How many parameters are in the array that this one leads; zero if it leads none.
     pub const fn array_members(self) -> u32 {
-        if self.head & (Self::BY_VALUE | Self::MEMBER) != 0 { 0 } else { self.extent >> 5 }
+        if self.head & (Self::BY_VALUE | Self::MEMBER) != 0 {
+            0
+        } else {
+            self.extent >> 5
+        }
     }
 
-    /// A result that lies `offset` bytes into an aggregate with `alignment`, should that come back through memory.
+    /// A result that lies `offset` bytes into an aggregate with `alignment`, should that come back
+    /// through memory.
     pub const fn member_at(self, offset: u32, alignment: u32) -> Option<Self> {
         if offset > limits::BY_VALUE_BYTES {
             return None;
         }
-        Some(Self { extent: offset << 5 | (offset | alignment).trailing_zeros() & 31, ..self.with(Self::MEMBER) })
+        Some(Self {
+            extent: offset << 5 | (offset | alignment).trailing_zeros() & 31,
+            ..self.with(Self::MEMBER)
+        })
     }
 
-    /// The offset that [`member_at`](Self::member_at) gave, and the alignment that the member has there.
+    /// The offset that [`member_at`](Self::member_at) gave, and the alignment that the member has
+    /// there.
     pub const fn member_place(self) -> Option<(u32, u32)> {
-        if self.head & Self::MEMBER != 0 { Some((self.extent >> 5, self.stack_alignment())) } else { None }
+        if self.head & Self::MEMBER != 0 {
+            Some((self.extent >> 5, self.stack_alignment()))
+        } else {
+            None
+        }
     }
 
     /// Asks for an alignment, a power of two, wherever it goes on the stack.
     pub const fn aligned_on_stack(self, alignment: u32) -> Self {
-        Self { extent: self.extent & !31 | alignment.trailing_zeros() & 31, ..self }
+        Self {
+            extent: self.extent & !31 | alignment.trailing_zeros() & 31,
+            ..self
+        }
     }
 
     pub const fn stack_alignment(self) -> u32 {
@@ -139,11 +167,18 @@ impl Param {
 
     /// The size and alignment of the copy, if there is one.
     pub const fn copied_bytes(self) -> Option<(u32, u32)> {
-        if self.head & Self::BY_VALUE != 0 { Some((self.extent >> 5, self.stack_alignment())) } else { None }
+        if self.head & Self::BY_VALUE != 0 {
+            Some((self.extent >> 5, self.stack_alignment()))
+        } else {
+            None
+        }
     }
 
     pub const fn with_type(self, ty: Type) -> Self {
-        Self { head: self.head & !(Self::SIGN - 1) | ty.raw(), ..self }
+        Self {
+            head: self.head & !(Self::SIGN - 1) | ty.raw(),
+            ..self
+        }
     }
 
     pub const fn raw(self) -> u64 {
@@ -151,7 +186,10 @@ impl Param {
     }
 
     pub const fn from_raw(raw: u64) -> Self {
-        Self { head: raw as u32, extent: (raw >> 32) as u32 }
+        Self {
+            head: raw as u32,
+            extent: (raw >> 32) as u32,
+        }
     }
 }
 
@@ -175,7 +213,8 @@ pub enum TailCall {
     /// It may not.
     #[default]
     Never,
-    /// The callee uses nothing in the caller's frame, so it may, if the caller then just returns its results.
+    /// The callee uses nothing in the caller's frame, so it may, if the caller then just returns
+    /// its results.
     Allowed,
     /// It must, or compiling fails.
     Required,
@@ -183,7 +222,8 @@ pub enum TailCall {
 
 /// The parameters and results of a function.
 ///
-/// Results that do not all fit in registers come back through memory, laid out as a C struct with those members.
+/// Results that do not all fit in registers come back through memory, laid out as a C struct with
+/// those members.
 ///
 /// ```
 /// use dagling_core::{Param, Signature};
@@ -208,13 +248,21 @@ pub struct Signature<'s> {
 impl<'s> Signature<'s> {
     /// A function in the C convention.
     pub const fn new(params: &'s [Param], results: &'s [Param]) -> Self {
-        Self { params, results, fixed_params: None, convention: Convention::C }
+        Self {
+            params,
+            results,
+            fixed_params: None,
+            convention: Convention::C,
+        }
     }
 
-    /// A function that takes any arguments after its first `fixed_params`. At a call, the parameters go on to describe
-    /// the further arguments.
+    /// A function that takes any arguments after its first `fixed_params`. At a call, the
+    /// parameters go on to describe the further arguments.
     pub const fn variadic(self, fixed_params: usize) -> Self {
-        Self { fixed_params: Some(fixed_params), ..self }
+        Self {
+            fixed_params: Some(fixed_params),
+            ..self
+        }
     }
 
     /// The same in another convention.
@@ -235,9 +283,19 @@ impl<'s> Signature<'s> {
     /// Checks that attributes stand only where they mean something.
     pub(crate) fn verify(&self) -> Result {
         let is_address = |param: &Param| param.copied_bytes().is_some() || param.is_struct_result();
-        let is_sound = |param: &Param| !is_address(param) || param.ty().is_pointer() && !param.ty().is_vector();
-        ensure!(self.params.iter().all(is_sound), Invalid, "a `byval` or `sret` parameter is not a pointer");
-        ensure!(!self.results.iter().any(is_address), Invalid, "a result is `byval` or `sret`");
+        let is_sound = |param: &Param| {
+            !is_address(param) || param.ty().is_pointer() && !param.ty().is_vector()
+        };
+        ensure!(
+            self.params.iter().all(is_sound),
+            Invalid,
+            "a `byval` or `sret` parameter is not a pointer"
+        );
+        ensure!(
+            !self.results.iter().any(is_address),
+            Invalid,
+            "a result is `byval` or `sret`"
+        );
         Ok(())
     }
 }

@@ -11,7 +11,8 @@ const FIRST_REFERENCE: u32 = FIRST_FLOAT + 32;
 const FIRST_POINTER: u32 = FIRST_FLOAT + 64;
 const ADDRESS_SPACES: u32 = 1024;
 
-/// The type of a value: an integer, a float, a pointer, a fixed vector of one of those, or a reference.
+/// The type of a value: an integer, a float, a pointer, a fixed vector of one of those, or a
+/// reference.
 ///
 /// ```
 /// use dagling_core::Type;
@@ -20,7 +21,8 @@ const ADDRESS_SPACES: u32 = 1024;
 /// assert_eq!((odd.lanes(), odd.to_string()), (3, "v3i24".into()));
 /// assert_eq!(Type::int(0), None);
 /// ```
-// The low bits name the element, and are the width itself for an integer. The rest count lanes; zero is a scalar.
+// The low bits name the element, and are the width itself for an integer. The rest count lanes;
+// zero is a scalar.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Type(u32);
 
@@ -35,7 +37,14 @@ pub enum FloatFormat {
 }
 
 impl FloatFormat {
-    const ALL: [Self; 6] = [Self::Half, Self::Brain, Self::Single, Self::Double, Self::X87, Self::Quad];
+    const ALL: [Self; 6] = [
+        Self::Half,
+        Self::Brain,
+        Self::Single,
+        Self::Double,
+        Self::X87,
+        Self::Quad,
+    ];
 
     pub const fn bits(self) -> u32 {
         [16, 16, 32, 64, 80, 128][self as usize]
@@ -85,24 +94,35 @@ impl Type {
     /// A pointer in the default address space. The target sets its width.
     pub const PTR: Self = Self(FIRST_POINTER);
 
-    /// WebAssembly's reference to something of the host. Zero is its only constant, and memory cannot hold it.
+    /// WebAssembly's reference to something of the host. Zero is its only constant, and memory
+    /// cannot hold it.
     pub const EXTERNREF: Self = Self(FIRST_REFERENCE);
     /// WebAssembly's reference to a function, which can also be called.
     pub const FUNCREF: Self = Self(FIRST_REFERENCE + 1);
 
     /// An integer of `bits` bits, if that is from 1 to [`limits::INTEGER_BITS`].
     pub const fn int(bits: u32) -> Option<Self> {
-        if bits >= 1 && bits <= limits::INTEGER_BITS { Some(Self(bits)) } else { None }
+        if bits >= 1 && bits <= limits::INTEGER_BITS {
+            Some(Self(bits))
+        } else {
+            None
+        }
     }
 
     /// A pointer in `address_space`, if that is below 1,024.
     pub const fn pointer(address_space: u32) -> Option<Self> {
-        if address_space < ADDRESS_SPACES { Some(Self(FIRST_POINTER + address_space)) } else { None }
+        if address_space < ADDRESS_SPACES {
+            Some(Self(FIRST_POINTER + address_space))
+        } else {
+            None
+        }
     }
 
-    /// A vector of `lanes` of this scalar, if it is within [`limits::LANES`] and [`limits::VECTOR_BITS`].
+    /// A vector of `lanes` of this scalar, if it is within [`limits::LANES`] and
+    /// [`limits::VECTOR_BITS`].
     pub const fn vector(self, lanes: u32) -> Option<Self> {
-        let fits = lanes >= 1 && lanes <= limits::LANES && lanes * self.lane_bits() <= limits::VECTOR_BITS;
+        let fits =
+            lanes >= 1 && lanes <= limits::LANES && lanes * self.lane_bits() <= limits::VECTOR_BITS;
         if fits && self.0 != 0 && !self.is_vector() && !self.is_reference() {
             Some(self.with_lanes(lanes))
         } else {
@@ -119,7 +139,11 @@ impl Type {
     /// The number of lanes; one for a scalar.
     #[inline]
     pub const fn lanes(self) -> u32 {
-        if self.is_vector() { self.0 >> ELEMENT_BITS } else { 1 }
+        if self.is_vector() {
+            self.0 >> ELEMENT_BITS
+        } else {
+            1
+        }
     }
 
     /// Whether this is a vector, even of one lane.
@@ -161,7 +185,11 @@ impl Type {
 
     #[inline]
     pub const fn float_format(self) -> Option<FloatFormat> {
-        if self.is_float() { Some(FloatFormat::ALL[(self.lane().0 - FIRST_FLOAT) as usize]) } else { None }
+        if self.is_float() {
+            Some(FloatFormat::ALL[(self.lane().0 - FIRST_FLOAT) as usize])
+        } else {
+            None
+        }
     }
 
     pub const fn is_reference(self) -> bool {
@@ -172,7 +200,8 @@ impl Type {
         self.lane().0.saturating_sub(FIRST_POINTER)
     }
 
-    /// Bits in one lane. A pointer or a reference counts as 64, the room that its constants take in the IR.
+    /// Bits in one lane. A pointer or a reference counts as 64, the room that its constants take in
+    /// the IR.
     #[inline]
     pub const fn lane_bits(self) -> u32 {
         match self.float_format() {
@@ -208,7 +237,11 @@ impl Type {
     /// The same shape, with pointers as the integer `word`.
     #[inline]
     pub const fn without_pointers(self, word: Self) -> Self {
-        if self.is_pointer() { self.with_lane(word) } else { self }
+        if self.is_pointer() {
+            self.with_lane(word)
+        } else {
+            self
+        }
     }
 
     /// The same shape, with integers as wide as the lanes.
@@ -230,7 +263,12 @@ impl fmt::Display for Type {
             Self::EXTERNREF => f.write_str("externref"),
             Self::FUNCREF => f.write_str("funcref"),
             lane if lane.is_pointer() => write!(f, "ptr{}", lane.address_space()),
-            lane => write!(f, "{}{}", if lane.is_int() { 'i' } else { 'f' }, lane.lane_bits()),
+            lane => write!(
+                f,
+                "{}{}",
+                if lane.is_int() { 'i' } else { 'f' },
+                lane.lane_bits()
+            ),
         }
     }
 }

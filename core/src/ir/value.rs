@@ -9,7 +9,8 @@ use crate::{index_type, limits};
 
 index_type! {
     /// A value in the function being built: a constant, a parameter or an instruction's result.
-    // Either an index of an instruction, or, with the top bit set, a small constant or a symbol that takes no storage.
+    // Either an index of an instruction, or, with the top bit set, a small constant or a symbol
+    // that takes no storage.
     Value in words
 }
 
@@ -30,7 +31,14 @@ index_type! {
 
 const INLINE: u32 = 1 << 31;
 const PAYLOAD_BITS: u32 = 28;
-const INLINE_TYPES: [Type; 6] = [Type::I1, Type::I8, Type::I16, Type::I32, Type::I64, Type::PTR];
+const INLINE_TYPES: [Type; 6] = [
+    Type::I1,
+    Type::I8,
+    Type::I16,
+    Type::I32,
+    Type::I64,
+    Type::PTR,
+];
 const SYMBOL_TAG: u32 = 6;
 
 #[doc(hidden)]
@@ -45,8 +53,9 @@ impl Value {
     pub fn inline_constant(ty: Type, bits: u64) -> Option<Self> {
         let tag = INLINE_TYPES.iter().position(|&inline| inline == ty)? as u32;
         let number = sign_extend(bits, ty.lane_bits());
-        (sign_extend(number as u64, PAYLOAD_BITS) == number)
-            .then(|| Self(INLINE | tag << PAYLOAD_BITS | (number as u64 & low_mask(PAYLOAD_BITS)) as u32))
+        (sign_extend(number as u64, PAYLOAD_BITS) == number).then(|| {
+            Self(INLINE | tag << PAYLOAD_BITS | (number as u64 & low_mask(PAYLOAD_BITS)) as u32)
+        })
     }
 
     #[inline]
@@ -61,7 +70,11 @@ impl Value {
             let [a, b, c, d, e, f] = INLINE_TYPES;
             [a, b, c, d, e, f, Type::PTR, Type::VOID]
         };
-        if self.is_inline() { BY_TAG[(self.0 >> PAYLOAD_BITS & 7) as usize] } else { Type::VOID }
+        if self.is_inline() {
+            BY_TAG[(self.0 >> PAYLOAD_BITS & 7) as usize]
+        } else {
+            Type::VOID
+        }
     }
 
     /// The instruction that an inline value stands for. [`Value::NONE`] reads as a void `Nop`.
@@ -70,15 +83,18 @@ impl Value {
         let payload = u64::from(self.0) & low_mask(PAYLOAD_BITS);
         let tag = (self.0 & !INLINE) >> PAYLOAD_BITS;
         match INLINE_TYPES.get(tag as usize) {
-            Some(&ty) => Inst::constant(ty, sign_extend(payload, PAYLOAD_BITS) as u64 & low_mask(ty.lane_bits())),
+            Some(&ty) => Inst::constant(
+                ty,
+                sign_extend(payload, PAYLOAD_BITS) as u64 & low_mask(ty.lane_bits()),
+            ),
             None if tag == SYMBOL_TAG => Inst::global(Symbol::from_raw(payload as u32), 0),
             None => Inst::NOP,
         }
     }
 }
 
-/// A function or datum outside the function being compiled. The caller numbers its symbols, and meets the numbers
-/// again in relocations.
+/// A function or datum outside the function being compiled. The caller numbers its symbols, and
+/// meets the numbers again in relocations.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Symbol(u32);
 
@@ -89,12 +105,18 @@ impl Symbol {
     const RUNTIME: u32 = limits::SYMBOLS << 2;
     const WITHOUT_STUB: u32 = limits::SYMBOLS << 3;
 
-    /// The symbol numbered `index`, if that is below [`limits::SYMBOLS`]. It may lie anywhere in memory.
+    /// The symbol numbered `index`, if that is below [`limits::SYMBOLS`]. It may lie anywhere in
+    /// memory.
     pub const fn new(index: u32) -> Option<Self> {
-        if index < limits::SYMBOLS { Some(Self(index)) } else { None }
+        if index < limits::SYMBOLS {
+            Some(Self(index))
+        } else {
+            None
+        }
     }
 
-    /// Promises that the symbol is linked into the same image as the code, which can then reach it directly.
+    /// Promises that the symbol is linked into the same image as the code, which can then reach it
+    /// directly.
     pub const fn near(self) -> Self {
         Self(self.0 | Self::NEAR)
     }
@@ -123,10 +145,15 @@ impl Symbol {
     /// What of the runtime the symbol stands for, unless it is one of the caller's.
     #[inline]
     pub const fn runtime(self) -> Option<Runtime> {
-        if self.0 & Self::RUNTIME != 0 { Some(Runtime::from_raw(self.index() as u16)) } else { None }
+        if self.0 & Self::RUNTIME != 0 {
+            Some(Runtime::from_raw(self.index() as u16))
+        } else {
+            None
+        }
     }
 
-    /// Has calls take the address from the table of addresses, so that they need no stub that is bound lazily.
+    /// Has calls take the address from the table of addresses, so that they need no stub that is
+    /// bound lazily.
     pub const fn without_stub(self) -> Self {
         Self(self.0 | Self::WITHOUT_STUB)
     }

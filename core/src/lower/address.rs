@@ -68,15 +68,24 @@ pub trait Terms {
 /// compute `sum` itself, so its top operation is absorbed whoever else wants it.
 #[inline]
 pub fn fold<T: Terms>(terms: &mut T, sum: T::Value, must_fold: bool) -> Result<Address<T::Value>> {
-    let mut best = Address { base: Some(sum), ..Address::at(Anchor::None, 0) };
+    let mut best = Address {
+        base: Some(sum),
+        ..Address::at(Anchor::None, 0)
+    };
     for _ in 0..DEPTH {
         let is_forced = must_fold && best.base == Some(sum);
-        let mut richer = absorb_base(terms, best, is_forced)?.filter(|address| terms.fits(&address.shape()));
+        let mut richer =
+            absorb_base(terms, best, is_forced)?.filter(|address| terms.fits(&address.shape()));
         if richer.is_none() && best.index.is_some() && best.index_extension == Extension::Any {
             richer = absorb_index(terms, best).filter(|address| terms.fits(&address.shape()));
             if richer.is_none() && best.shift == 0 {
-                let swapped = Address { base: best.index, index: best.base, ..best };
-                richer = absorb_base(terms, swapped, false)?.filter(|address| terms.fits(&address.shape()));
+                let swapped = Address {
+                    base: best.index,
+                    index: best.base,
+                    ..best
+                };
+                richer = absorb_base(terms, swapped, false)?
+                    .filter(|address| terms.fits(&address.shape()));
             }
         }
         let Some(richer) = richer else { break };
@@ -91,29 +100,51 @@ fn absorb_base<T: Terms>(
     address: Address<T::Value>,
     is_forced: bool,
 ) -> Result<Option<Address<T::Value>>> {
-    let Some(base) = address.base else { return Ok(None) };
+    let Some(base) = address.base else {
+        return Ok(None);
+    };
     let is_wanted = || !is_forced && terms.is_computed_anyway(base);
     Ok(match terms.term(base) {
         Term::Shift { value, amount } => {
-            let shift = terms.offset(amount).filter(|shift| (1..=LONGEST_SHIFT.into()).contains(shift));
+            let shift = terms
+                .offset(amount)
+                .filter(|shift| (1..=LONGEST_SHIFT.into()).contains(shift));
             let shift = shift.filter(|_| has_plain_index(&address) && !is_wanted());
-            shift.map(|shift| Address { base: address.index, index: Some(value), shift: shift as u8, ..address })
+            shift.map(|shift| Address {
+                base: address.index,
+                index: Some(value),
+                shift: shift as u8,
+                ..address
+            })
         }
         Term::Extension { .. } if has_plain_index(&address) && address.index.is_some() => {
-            absorb_index(terms, Address { base: address.index, index: Some(base), ..address })
+            absorb_index(
+                terms,
+                Address {
+                    base: address.index,
+                    index: Some(base),
+                    ..address
+                },
+            )
         }
         Term::Sum { left, right } => match terms.offset(right) {
             Some(offset) if !is_wanted() || terms.is_rematerializable(left) => {
-                address.offset.checked_add(offset).map(|offset| Address { base: Some(left), offset, ..address })
+                address.offset.checked_add(offset).map(|offset| Address {
+                    base: Some(left),
+                    offset,
+                    ..address
+                })
             }
-            None if !is_wanted() && address.index.is_none() => {
-                Some(Address { base: Some(left), index: Some(right), ..address })
-            }
+            None if !is_wanted() && address.index.is_none() => Some(Address {
+                base: Some(left),
+                index: Some(right),
+                ..address
+            }),
             _ => None,
         },
-        Term::Other if address.anchor == Anchor::None => {
-            terms.anchor(base)?.and_then(|(anchor, offset)| with_anchor(address, anchor, offset))
-        }
+        Term::Other if address.anchor == Anchor::None => terms
+            .anchor(base)?
+            .and_then(|(anchor, offset)| with_anchor(address, anchor, offset)),
         Term::Extension { .. } | Term::Other => None,
     })
 }
@@ -121,27 +152,49 @@ fn absorb_base<T: Terms>(
 /// Puts `anchor + offset` in the place of the base.
 #[inline]
 fn with_anchor<V: Copy>(address: Address<V>, anchor: Anchor, offset: i32) -> Option<Address<V>> {
-    let anchored = Address { anchor, base: None, offset: address.offset.checked_add(offset)?, ..address };
-    // An address in the frame has the stack or frame pointer as its base. Otherwise that place is free.
+    let anchored = Address {
+        anchor,
+        base: None,
+        offset: address.offset.checked_add(offset)?,
+        ..address
+    };
+    // An address in the frame has the stack or frame pointer as its base. Otherwise that place is
+    // free.
     if anchor.is_in_frame() || !has_plain_index(&address) {
         return Some(anchored);
     }
-    Some(Address { base: address.index, index: None, ..anchored })
+    Some(Address {
+        base: address.index,
+        index: None,
+        ..anchored
+    })
 }
 
 fn absorb_index<T: Terms>(terms: &T, address: Address<T::Value>) -> Option<Address<T::Value>> {
     let index = address.index?;
     match terms.term(index) {
-        Term::Extension { narrow, extension } => {
-            Some(Address { index: Some(narrow), index_extension: extension, ..address })
-        }
+        Term::Extension { narrow, extension } => Some(Address {
+            index: Some(narrow),
+            index_extension: extension,
+            ..address
+        }),
         Term::Shift { value, amount } => {
-            let shift = u8::try_from(terms.offset(amount)?).ok()?.checked_add(address.shift)?;
-            (shift <= LONGEST_SHIFT).then_some(Address { index: Some(value), shift, ..address })
+            let shift = u8::try_from(terms.offset(amount)?)
+                .ok()?
+                .checked_add(address.shift)?;
+            (shift <= LONGEST_SHIFT).then_some(Address {
+                index: Some(value),
+                shift,
+                ..address
+            })
         }
         Term::Sum { left, right } if !terms.is_computed_anyway(index) => {
             let scaled = terms.offset(right)?.checked_mul(1 << address.shift)?;
-            Some(Address { index: Some(left), offset: address.offset.checked_add(scaled)?, ..address })
+            Some(Address {
+                index: Some(left),
+                offset: address.offset.checked_add(scaled)?,
+                ..address
+            })
         }
         Term::Sum { .. } | Term::Other => None,
     }
@@ -155,7 +208,11 @@ fn has_plain_index<V>(address: &Address<V>) -> bool {
 /// The pointer and the bytes, if `value` is a scalar pointer plus a constant that an access can add
 /// instead.
 #[cfg_attr(feature = "speed", inline(always))]
-pub fn constant_offset(function: &Function<'_>, legality: &Legality, value: Value) -> Option<(Value, u64)> {
+pub fn constant_offset(
+    function: &Function<'_>,
+    legality: &Legality,
+    value: Value,
+) -> Option<(Value, u64)> {
     let inst = function.inst(value);
     let sum = inst.as_pointer_sum();
     let can_fold = legality.description.offsets_wrap || sum.stays_in_object;
@@ -163,6 +220,7 @@ pub fn constant_offset(function: &Function<'_>, legality: &Legality, value: Valu
         return None;
     }
     let index = function.inst(sum.index);
-    let elements = (index.opcode() == Opcode::Const).then(|| sign_extend(index.bits(), index.ty().bits()))?;
+    let elements =
+        (index.opcode() == Opcode::Const).then(|| sign_extend(index.bits(), index.ty().bits()))?;
     Some((sum.base, (elements as u64).wrapping_mul(sum.stride.into())))
 }

@@ -1,8 +1,9 @@
-//! Call plans: where each part of each parameter and result travels, and which calls are tail calls.
+//! Call plans: where each part of each parameter and result travels, and which calls are tail
+//! calls.
 //!
 //! A value may need several registers, so a convention is applied to *parts*. The target places one
-//! part at a time, given a cursor over what is taken already. A plan is the walk that asks it. It is
-//! never stored: a caller that needs it twice walks it twice, and gets the same answers.
+//! part at a time, given a cursor over what is taken already. A plan is the walk that asks it. It
+//! is never stored: a caller that needs it twice walks it twice, and gets the same answers.
 //!
 //! A plan does not borrow the list of parameters, so that its user can change other state between
 //! two steps. Each step must be given the same list.
@@ -36,16 +37,21 @@ pub struct Parts {
 
 impl Parts {
     pub fn of(positions: Range<usize>) -> Self {
-        Self { remaining: positions, current: None }
+        Self {
+            remaining: positions,
+            current: None,
+        }
     }
 
     #[cfg_attr(feature = "speed", inline(always))]
     pub fn next(&mut self, params: &[Param], legality: &Legality) -> Option<Part> {
         let overall = self.current.map_or(0, |part| part.overall + 1);
         self.current = match self.current {
-            Some(part) if part.within + 1 < part.layout.count => {
-                Some(Part { within: part.within + 1, overall, ..part })
-            }
+            Some(part) if part.within + 1 < part.layout.count => Some(Part {
+                within: part.within + 1,
+                overall,
+                ..part
+            }),
             _ => self.remaining.next().map(|param| Part {
                 param,
                 within: 0,
@@ -77,7 +83,10 @@ impl<'t> ParamPlan<'t> {
             legality: target.legality(),
             parts: Parts::of(0..count),
             first_unnamed: fixed_params.unwrap_or(usize::MAX),
-            cursor: ArgumentCursor { is_variadic: fixed_params.is_some(), ..ArgumentCursor::default() },
+            cursor: ArgumentCursor {
+                is_variadic: fixed_params.is_some(),
+                ..ArgumentCursor::default()
+            },
         }
     }
 
@@ -89,14 +98,26 @@ impl<'t> ParamPlan<'t> {
 
     /// Places the hidden pointer to results in memory. That must come before any parameter.
     pub fn place_result_pointer(&mut self) -> Result<Location> {
-        self.target.locate_param(&mut self.cursor, Param::STRUCT_RESULT, self.legality.layout(Type::PTR), 0)
+        self.target.locate_param(
+            &mut self.cursor,
+            Param::STRUCT_RESULT,
+            self.legality.layout(Type::PTR),
+            0,
+        )
     }
 
     #[cfg_attr(feature = "speed", inline(always))]
     pub fn next(&mut self, params: &[Param]) -> Result<Option<(Part, Location)>> {
-        let Some(part) = self.parts.next(params, self.legality) else { return Ok(None) };
+        let Some(part) = self.parts.next(params, self.legality) else {
+            return Ok(None);
+        };
         self.cursor.is_unnamed = part.param >= self.first_unnamed;
-        let location = self.target.locate_param(&mut self.cursor, params[part.param], part.layout, part.within)?;
+        let location = self.target.locate_param(
+            &mut self.cursor,
+            params[part.param],
+            part.layout,
+            part.within,
+        )?;
         Ok(Some((part, location)))
     }
 }
@@ -112,25 +133,49 @@ pub struct ResultPlan<'t> {
 impl<'t> ResultPlan<'t> {
     #[inline]
     pub fn new(target: &'t dyn Isa, positions: Range<usize>) -> Self {
-        Self { target, legality: target.legality(), parts: Parts::of(positions), cursor: ArgumentCursor::default() }
+        Self {
+            target,
+            legality: target.legality(),
+            parts: Parts::of(positions),
+            cursor: ArgumentCursor::default(),
+        }
     }
 
     /// The next part, with its place if the convention has one left.
     #[cfg_attr(feature = "speed", inline(always))]
     pub fn next(&mut self, results: &[Param]) -> Option<(Part, Option<Location>)> {
         let part = self.parts.next(results, self.legality)?;
-        Some((part, self.target.locate_result(&mut self.cursor, results[part.param], part.layout, part.within)))
+        Some((
+            part,
+            self.target.locate_result(
+                &mut self.cursor,
+                results[part.param],
+                part.layout,
+                part.within,
+            ),
+        ))
     }
 }
 
 /// Whether some of `results` have no place, so that all go through memory.
 pub fn returns_in_memory(target: &dyn Isa, results: &[Param]) -> Result<bool> {
-    let is_possible = results.iter().all(|result| !result.ty().is_vector() || target.returns_vectors());
-    ensure!(is_possible, Unsupported, "vector results need the `simd` feature");
+    let is_possible = results
+        .iter()
+        .all(|result| !result.ty().is_vector() || target.returns_vectors());
+    ensure!(
+        is_possible,
+        Unsupported,
+        "vector results need the `simd` feature"
+    );
     let mut plan = ResultPlan::new(target, 0..results.len());
-    let is_in_memory = core::iter::from_fn(|| plan.next(results)).any(|(_, location)| location.is_none());
+    let is_in_memory =
+        core::iter::from_fn(|| plan.next(results)).any(|(_, location)| location.is_none());
     let has_reference = || results.iter().any(|result| result.ty().is_reference());
-    ensure!(!is_in_memory || !has_reference(), Unsupported, "a reference cannot be one of several results in memory");
+    ensure!(
+        !is_in_memory || !has_reference(),
+        Unsupported,
+        "a reference cannot be one of several results in memory"
+    );
     Ok(is_in_memory)
 }
 
@@ -150,7 +195,9 @@ impl ResultsInMemory {
     /// The size and the alignment of the slot that a caller provides for `results`.
     pub fn slot(legality: &Legality, results: &[Param]) -> (u32, u32) {
         let mut layout = Self::default();
-        let alignments = results.iter().map(|&result| layout.next(legality, result).1);
+        let alignments = results
+            .iter()
+            .map(|&result| layout.next(legality, result).1);
         let alignment = alignments.fold(Self::LEAST_SLOT_ALIGNMENT, u32::max);
         (layout.end.next_multiple_of(alignment), alignment)
     }
@@ -162,9 +209,20 @@ impl ResultsInMemory {
         if ty.is_int() && !ty.is_vector() {
             natural = natural.min(legality.description.widest_int_alignment);
         }
-        let (offset, alignment) = result.member_place().unwrap_or((self.end.next_multiple_of(natural), natural));
+        let (offset, alignment) = result
+            .member_place()
+            .unwrap_or((self.end.next_multiple_of(natural), natural));
         self.end = offset + ty.bytes().next_multiple_of(natural);
-        (offset, alignment.min(legality.layout(ty).part.bytes().max(Self::MOST_ASSUMED_ALIGNMENT)))
+        (
+            offset,
+            alignment.min(
+                legality
+                    .layout(ty)
+                    .part
+                    .bytes()
+                    .max(Self::MOST_ASSUMED_ALIGNMENT),
+            ),
+        )
     }
 }
 
@@ -182,12 +240,19 @@ impl<'f> TailCallSite<'f> {
     /// The site at the end of `block`, if there is one. A call that merely allows it counts only
     /// with `optimize`.
     #[inline]
-    pub fn find(function: &'f Function<'_>, block: Block, target: &dyn Isa, optimize: bool) -> Result<Option<Self>> {
+    pub fn find(
+        function: &'f Function<'_>,
+        block: Block,
+        target: &dyn Isa,
+        optimize: bool,
+    ) -> Result<Option<Self>> {
         let terminator = function.terminator(block);
         if terminator.opcode() != Opcode::Return {
             return Ok(None);
         }
-        let Some((call, inst)) = function.final_call(block) else { return Ok(None) };
+        let Some((call, inst)) = function.final_call(block) else {
+            return Ok(None);
+        };
         let site = function.call_site(&inst);
         if site.tail == TailCall::Never || site.tail == TailCall::Allowed && !optimize {
             return Ok(None);
@@ -211,13 +276,25 @@ impl<'f> TailCallSite<'f> {
         // A result that is dropped must need no cleaning up, as one on the x87 stack would.
         let drops_results = own.results.is_empty()
             && self.callee.results.len() <= 1
-            && self.callee.results.iter().all(|result| target.legality().is_simple(result.ty()));
+            && self
+                .callee
+                .results
+                .iter()
+                .all(|result| target.legality().is_simple(result.ty()));
         let results_agree = self.forwards_results || drops_results;
         let stack = self.stack_bytes(&self.callee, target)?;
         if self.is_required {
-            ensure!(own.fixed_params.is_none(), Unsupported, "a required tail call cannot forward variadic arguments");
+            ensure!(
+                own.fixed_params.is_none(),
+                Unsupported,
+                "a required tail call cannot forward variadic arguments"
+            );
             let fits = results_agree && stack <= self.stack_bytes(&own, target)?;
-            ensure!(fits, Unsupported, "a required tail call's signature does not match its caller's");
+            ensure!(
+                fits,
+                Unsupported,
+                "a required tail call's signature does not match its caller's"
+            );
             return Ok(true);
         }
         let has_struct_result = own.params.iter().any(|param| param.is_struct_result());

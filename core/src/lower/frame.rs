@@ -1,8 +1,8 @@
 //! Lays out the locals of a stack frame: the spill area, and the slots above it.
 //!
-//! Firmware has little stack, so slots whose lifetimes do not overlap share their bytes. Each slot goes
-//! into a *cell*, in one greedy pass, and the cells are then placed side by side. The target adds saved
-//! registers and outgoing arguments around them.
+//! Firmware has little stack, so slots whose lifetimes do not overlap share their bytes. Each slot
+//! goes into a *cell*, in one greedy pass, and the cells are then placed side by side. The target
+//! adds saved registers and outgoing arguments around them.
 
 use crate::arena::{Region, Vec};
 use crate::error::Result;
@@ -33,16 +33,29 @@ pub fn lay_out<'s>(
     target: &dyn Encoder,
     region: Region<'s>,
 ) -> Result<Frame<'s>> {
-    let (slot_offsets, slot_bytes) = pack_slots(slots, !needs.attributes.calls_returns_twice, region)?;
-    let first_slot = registers.spill_bytes.next_multiple_of(needs.alignment.max(1));
-    let total: u64 = [first_slot, slot_bytes, needs.outgoing, needs.alignment].map(u64::from).iter().sum();
-    ensure!(total <= limits::FRAME_BYTES.into(), Limit, "the stack frame passes the limit of 1 GiB");
+    let (slot_offsets, slot_bytes) =
+        pack_slots(slots, !needs.attributes.calls_returns_twice, region)?;
+    let first_slot = registers
+        .spill_bytes
+        .next_multiple_of(needs.alignment.max(1));
+    let total: u64 = [first_slot, slot_bytes, needs.outgoing, needs.alignment]
+        .map(u64::from)
+        .iter()
+        .sum();
+    ensure!(
+        total <= limits::FRAME_BYTES.into(),
+        Limit,
+        "the stack frame passes the limit of 1 GiB"
+    );
     let classes = target.registers().classes.iter().enumerate();
     let in_use = classes.filter(|(class, _)| registers.classes >> class & 1 != 0);
     let mut frame = Frame {
         needs,
         saved: registers.written & target.registers().callee_saved,
-        widest_class: in_use.map(|(_, class)| class.bytes.into()).max().unwrap_or(0),
+        widest_class: in_use
+            .map(|(_, class)| class.bytes.into())
+            .max()
+            .unwrap_or(0),
         locals: first_slot + slot_bytes,
         slot_offsets,
         first_slot,
@@ -67,7 +80,11 @@ struct Cell {
 
 /// The offset of each slot, and the bytes that all take. With `may_share`, slots whose lifetimes do
 /// not overlap may get the same bytes.
-pub fn pack_slots<'s>(slots: &[SlotUse], may_share: bool, region: Region<'s>) -> Result<(&'s [u32], u32)> {
+pub fn pack_slots<'s>(
+    slots: &[SlotUse],
+    may_share: bool,
+    region: Region<'s>,
+) -> Result<(&'s [u32], u32)> {
     let offsets = region.filled(slots.len(), 0)?;
     let total = region.nested(|scratch| -> Result<u32> {
         let cell_of = scratch.filled(slots.len(), 0)?;
@@ -90,20 +107,34 @@ fn assign_cells<'s>(
     scratch: Region<'s>,
 ) -> Result<&'s mut [Cell]> {
     let order = scratch.generated(slots.len(), |index| index as u32)?;
-    sort_by_key(order, |&index| u64::from(slots[index as usize].from) << 32 | u64::from(index));
+    sort_by_key(order, |&index| {
+        u64::from(slots[index as usize].from) << 32 | u64::from(index)
+    });
     let mut cells: Vec<'_, Cell> = Vec::with_capacity(scratch, slots.len())?;
     let mut open = heapless::Vec::<u32, OPEN_CELLS>::new();
     for &index in &*order {
         let slot = slots[index as usize];
-        let suits = |cell: &Cell| may_share && cell.busy_until < slot.from && cell.risk == slot.risk;
-        let free = open.iter().copied().filter(|&cell| suits(&cells[cell as usize]));
+        let suits =
+            |cell: &Cell| may_share && cell.busy_until < slot.from && cell.risk == slot.risk;
+        let free = open
+            .iter()
+            .copied()
+            .filter(|&cell| suits(&cells[cell as usize]));
         let nearest = free.min_by_key(|&cell| cells[cell as usize].size.abs_diff(slot.size));
         let chosen = nearest.unwrap_or(cells.len() as u32);
         if nearest.is_none() {
-            cells.push(Cell { size: 1, alignment: 1, busy_until: 0, risk: slot.risk, offset: 0 })?;
+            cells.push(Cell {
+                size: 1,
+                alignment: 1,
+                busy_until: 0,
+                risk: slot.risk,
+                offset: 0,
+            })?;
             // When too many are open, the one that stays busy longest is no longer tried.
             if open.push(chosen).is_err()
-                && let Some(busiest) = open.iter_mut().max_by_key(|cell| cells[**cell as usize].busy_until)
+                && let Some(busiest) = open
+                    .iter_mut()
+                    .max_by_key(|cell| cells[**cell as usize].busy_until)
             {
                 *busiest = chosen;
             }
@@ -131,7 +162,11 @@ fn place_cells(cells: &mut [Cell], scratch: Region<'_>) -> Result<u32> {
         let cell = &mut cells[index as usize];
         cell.offset = total.next_multiple_of(cell.alignment);
         total = cell.offset.saturating_add(cell.size);
-        ensure!(total <= limits::FRAME_BYTES, Limit, "the stack frame passes the limit of 1 GiB");
+        ensure!(
+            total <= limits::FRAME_BYTES,
+            Limit,
+            "the stack frame passes the limit of 1 GiB"
+        );
     }
     Ok(total)
 }

@@ -1,9 +1,10 @@
-//! When each stack slot holds something, so that slots which are never in use together can share their
-//! bytes.
+//! When each stack slot holds something, so that slots which are never in use together can share
+//! their bytes.
 //!
-//! Time counts instructions through the blocks in their order. A slot's lifetime is one interval of it,
-//! which covers the slot's markers and every block that a start marker reaches without passing an end. A
-//! lifetime that is too long is always safe, so the search may give up when its budget runs out.
+//! Time counts instructions through the blocks in their order. A slot's lifetime is one interval of
+//! it, which covers the slot's markers and every block that a start marker reaches without passing
+//! an end. A lifetime that is too long is always safe, so the search may give up when its budget
+//! runs out.
 
 use crate::arena::{List, Region, Vec};
 use crate::error::Result;
@@ -33,7 +34,8 @@ pub(crate) fn duration(function: &Function<'_>, block: Block) -> u32 {
     function.block(block).end - function.block(block).start + 1
 }
 
-/// Adds the function's slots to `machine`, under their own numbers. Returns the time at the function's end.
+/// Adds the function's slots to `machine`, under their own numbers. Returns the time at the
+/// function's end.
 #[inline(never)]
 pub(crate) fn add_slots(
     function: &Function<'_>,
@@ -47,7 +49,10 @@ pub(crate) fn add_slots(
     if slots.len() > 1 && !function.attributes().has_unmarked_lifetime {
         region.nested(|scratch| narrow_spans(function, graph, slots, scratch))?;
     }
-    Ok(graph.block_ids().map(|id| duration(function, graph.block(id).source)).sum())
+    Ok(graph
+        .block_ids()
+        .map(|id| duration(function, graph.block(id).source))
+        .sum())
 }
 
 fn narrow_spans(
@@ -56,15 +61,20 @@ fn narrow_spans(
     slots: &mut List<'_, SlotUse>,
     scratch: Region<'_>,
 ) -> Result {
-    let blocks = scratch.filled(graph.block_count() + 1, BlockTime { start: 0, seen_for: u32::MAX })?;
+    let blocks = scratch.filled(
+        graph.block_count() + 1,
+        BlockTime {
+            start: 0,
+            seen_for: u32::MAX,
+        },
+    )?;
     let mut markers = Vec::new(scratch);
     for block in graph.block_ids() {
         let source = graph.block(block).source;
         let start = blocks[block.index()].start;
-        for (value, inst) in function
-            .body(source)
-            .filter(|(_, inst)| matches!(inst.opcode(), Opcode::LifetimeStart | Opcode::LifetimeEnd))
-        {
+        for (value, inst) in function.body(source).filter(|(_, inst)| {
+            matches!(inst.opcode(), Opcode::LifetimeStart | Opcode::LifetimeEnd)
+        }) {
             let time = start + value.0 - function.block(source).start;
             markers.push(Marker {
                 slot: inst.detail(),
@@ -75,12 +85,15 @@ fn narrow_spans(
         }
         blocks[block.index() + 1].start = start + duration(function, source);
     }
-    sort_by_key(&mut markers, |marker| u64::from(marker.slot) << 32 | u64::from(marker.time));
+    sort_by_key(&mut markers, |marker| {
+        u64::from(marker.slot) << 32 | u64::from(marker.time)
+    });
 
     let mut work = Vec::new(scratch);
     let mut budget = BUDGET * function.value_count();
-    for own in
-        markers.chunk_by(|one, other| one.slot == other.slot).filter(|own| own.iter().any(|marker| marker.is_start))
+    for own in markers
+        .chunk_by(|one, other| one.slot == other.slot)
+        .filter(|own| own.iter().any(|marker| marker.is_start))
     {
         let slot = own[0].slot;
         let mut from = own[0].time;
@@ -95,7 +108,9 @@ fn narrow_spans(
         while let Some(block) = work.pop() {
             to = to.max(blocks[block.index() + 1].start);
             for successor in graph.outgoing(block).map(|edge| graph.edge(edge).to) {
-                let Some(left) = budget.checked_sub(1) else { return Ok(()) };
+                let Some(left) = budget.checked_sub(1) else {
+                    return Ok(());
+                };
                 let entered = &mut blocks[successor.index()];
                 budget = left;
                 from = from.min(entered.start);

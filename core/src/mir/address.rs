@@ -1,7 +1,8 @@
 //! Memory operands: one form of address that covers those of every target.
 //!
-//! A part of an address is often not known when the instruction is selected, such as the offset of a
-//! stack slot or the place of a symbol. An [`Anchor`] names that part, and the encoder resolves it.
+//! A part of an address is often not known when the instruction is selected, such as the offset of
+//! a stack slot or the place of a symbol. An [`Anchor`] names that part, and the encoder resolves
+//! it.
 
 use super::{Operand, Reg};
 use crate::ir::{Block, Extension, Slot, Symbol};
@@ -23,7 +24,8 @@ pub enum Anchor {
 }
 
 impl Anchor {
-    /// A symbol takes all but two bits, which say that it is one. The other anchors have a second tag below those.
+    /// A symbol takes all but two bits, which say that it is one. The other anchors have a second
+    /// tag below those.
     const SYMBOL: u32 = 1 << Symbol::BITS;
     const SYMBOL_CELL: u32 = 2 << Symbol::BITS;
     const TAG_SHIFT: u32 = 26;
@@ -70,7 +72,8 @@ pub struct Address<R> {
     pub anchor: Anchor,
     pub base: Option<R>,
     pub index: Option<R>,
-    /// How an index of 32 bits becomes one of 64, before it is shifted. `Any` for an index as wide as an address.
+    /// How an index of 32 bits becomes one of 64, before it is shifted. `Any` for an index as wide
+    /// as an address.
     pub index_extension: Extension,
     /// At most seven.
     pub shift: u8,
@@ -79,12 +82,20 @@ pub struct Address<R> {
 
 /// In the mode word: whether there is a base, and whether there is an index.
 const FORM_SHIFT: u32 = 30;
-/// In the mode word, above any slot's number: the index's shift in three bits, then its extension in two.
+/// In the mode word, above any slot's number: the index's shift in three bits, then its extension
+/// in two.
 const SCALING_SHIFT: u32 = 21;
 
 impl<R> Address<R> {
     pub const fn at(anchor: Anchor, offset: i32) -> Self {
-        Self { anchor, base: None, index: None, index_extension: Extension::Any, shift: 0, offset }
+        Self {
+            anchor,
+            base: None,
+            index: None,
+            index_extension: Extension::Any,
+            shift: 0,
+            offset,
+        }
     }
 
     /// The same shape, without naming its registers.
@@ -95,16 +106,33 @@ impl<R> Address<R> {
 
     #[inline]
     pub fn with_registers<S>(&self, base: Option<S>, index: Option<S>) -> Address<S> {
-        let Self { anchor, index_extension, shift, offset, .. } = *self;
-        Address { anchor, base, index, index_extension, shift, offset }
+        let Self {
+            anchor,
+            index_extension,
+            shift,
+            offset,
+            ..
+        } = *self;
+        Address {
+            anchor,
+            base,
+            index,
+            index_extension,
+            shift,
+            offset,
+        }
     }
 
-    /// The two immediates that hold all but the registers. A symbol's number leaves no room for an index.
+    /// The two immediates that hold all but the registers. A symbol's number leaves no room for an
+    /// index.
     #[inline]
     pub(super) fn pack(&self) -> [u32; 2] {
         let form = u32::from(self.base.is_some()) | u32::from(self.index.is_some()) << 1;
         let scaling = (self.index_extension as u32) << 3 | u32::from(self.shift);
-        [form << FORM_SHIFT | scaling << SCALING_SHIFT | self.anchor.raw(), self.offset as u32]
+        [
+            form << FORM_SHIFT | scaling << SCALING_SHIFT | self.anchor.raw(),
+            self.offset as u32,
+        ]
     }
 }
 
@@ -113,11 +141,35 @@ impl Address<Reg> {
     pub(super) fn unpack(operands: &[u32], immediates: &[u32]) -> Self {
         let [mode, offset] = immediates.last_chunk().copied().unwrap_or_default();
         let mut registers = operands.iter().rev().map(|&word| Operand(word).reg());
-        let index = if mode >> FORM_SHIFT & 2 != 0 { registers.next() } else { None };
-        let base = if mode >> FORM_SHIFT & 1 != 0 { registers.next() } else { None };
-        let scaling = if index.is_some() { mode >> SCALING_SHIFT & 31 } else { 0 };
+        let index = if mode >> FORM_SHIFT & 2 != 0 {
+            registers.next()
+        } else {
+            None
+        };
+        let base = if mode >> FORM_SHIFT & 1 != 0 {
+            registers.next()
+        } else {
+            None
+        };
+        let scaling = if index.is_some() {
+            mode >> SCALING_SHIFT & 31
+        } else {
+            0
+        };
         let anchor = Anchor::from_raw(mode & ((1 << FORM_SHIFT) - 1) & !(scaling << SCALING_SHIFT));
-        let index_extension = [Extension::Any, Extension::Zero, Extension::Sign, Extension::Any][scaling as usize >> 3];
-        Self { anchor, base, index, index_extension, shift: scaling as u8 & 7, offset: offset as i32 }
+        let index_extension = [
+            Extension::Any,
+            Extension::Zero,
+            Extension::Sign,
+            Extension::Any,
+        ][scaling as usize >> 3];
+        Self {
+            anchor,
+            base,
+            index,
+            index_extension,
+            shift: scaling as u8 & 7,
+            offset: offset as i32,
+        }
     }
 }

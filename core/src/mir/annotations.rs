@@ -1,7 +1,8 @@
 //! Debug information and stack maps, as they lie beside machine IR. Unstable.
 //!
-//! Selection turns the values that the IR's annotations name into virtual registers, and their places
-//! into positions. After emission, a symbolic run of the allocated code finds where those registers are.
+//! Selection turns the values that the IR's annotations name into virtual registers, and their
+//! places into positions. After emission, a symbolic run of the allocated code finds where those
+//! registers are.
 
 use super::{Anchor, Header, VReg};
 use crate::ir::Symbol;
@@ -16,8 +17,9 @@ pub enum Callee {
 }
 
 impl Header {
-    /// Has no code, and reads its operands wherever they are: allocation fixes those that are in registers. Its
-    /// immediates are a site, and the range of that site's live values that it covers.
+    /// Has no code, and reads its operands wherever they are: allocation fixes those that are in
+    /// registers. Its immediates are a site, and the range of that site's live values that it
+    /// covers.
     pub(crate) const KEEP: Self = Self::ENTRY.with_condition(1);
     /// A call. Its immediate is its site.
     pub(crate) const PATCHPOINT: Self = Self(Self::ENTRY.with_condition(2).0 | Self::CALLS);
@@ -76,6 +78,7 @@ pub struct Described<'m> {
     /// The variables that stay in one slot, whose address each holds.
     pub(crate) declared: &'m [Binding],
     pub(crate) sites: &'m [Site],
-    /// The bytes of each live value, and what holds it. Registers are the operands of a `KEEP`, in order.
+    /// The bytes of each live value, and what holds it. Registers are the operands of a `KEEP`, in
+    /// order.
     pub(crate) live: &'m [(u32, Held)],
 }

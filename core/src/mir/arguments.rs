@@ -35,7 +35,11 @@ impl ArgumentCursor {
 
     /// Takes the next `bytes` bytes of the stack, in whole slots of `slot` bytes.
     pub fn on_stack(&mut self, bytes: u32, alignment: u32, slot: u32) -> Result<Location> {
-        ensure!(self.stack.max(alignment) <= limits::FRAME_BYTES, Limit, "the stack frame passes the limit of 1 GiB");
+        ensure!(
+            self.stack.max(alignment) <= limits::FRAME_BYTES,
+            Limit,
+            "the stack frame passes the limit of 1 GiB"
+        );
         let offset = self.stack.next_multiple_of(alignment.max(slot));
         self.stack = offset + bytes.next_multiple_of(slot);
         self.stack_alignment = self.stack_alignment.max(alignment);
@@ -47,10 +51,11 @@ impl ArgumentCursor {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Location {
     Reg(Reg),
-    /// At an offset among the stack arguments. For a parameter passed by value, its copy lies there.
+    /// At an offset among the stack arguments. For a parameter passed by value, its copy lies
+    /// there.
     Stack(u32),
-    /// Outside the allocated registers. `take` defines all parts of the value after a call, and `give` reads them all
-    /// before a return; results are taken in order and given in reverse.
+    /// Outside the allocated registers. `take` defines all parts of the value after a call, and
+    /// `give` reads them all before a return; results are taken in order and given in reverse.
     Transfer {
         take: Header,
         give: Header,

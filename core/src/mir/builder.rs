@@ -1,11 +1,13 @@
 //! Builds machine IR from the end of the function to its start.
 //!
-//! Selection runs bottom-up, so that it knows which values are wanted before it meets their definitions. It writes a
-//! *group* of instructions forward, and each group goes before all those written so far. The words are kept reversed
-//! until the end, so that the array only ever grows at its top.
+//! Selection runs bottom-up, so that it knows which values are wanted before it meets their
+//! definitions. It writes a *group* of instructions forward, and each group goes before all those
+//! written so far. The words are kept reversed until the end, so that the array only ever grows at
+//! its top.
 
 use super::{
-    BlockId, Draft, EdgeId, FrameNeeds, Graph, Header, MachineFunction, Operand, RegClass, Role, SlotUse, VReg,
+    BlockId, Draft, EdgeId, FrameNeeds, Graph, Header, MachineFunction, Operand, RegClass, Role,
+    SlotUse, VReg,
 };
 use crate::arena::{List, Region, Vec};
 use crate::error::Result;
@@ -31,7 +33,10 @@ enum Name {
 impl Name {
     #[inline]
     fn class(self) -> RegClass {
-        let (Self::Plain(class) | Self::Alias(class, _) | Self::Constant(class, _) | Self::Numbered(class, _)) = self;
+        let (Self::Plain(class)
+        | Self::Alias(class, _)
+        | Self::Constant(class, _)
+        | Self::Numbered(class, _)) = self;
         class
     }
 }
@@ -43,7 +48,8 @@ pub struct MachineBuilder<'m, 's> {
     group: usize,
     names: List<'s, Name>,
     remat_words: List<'s, u32>,
-    /// Constant registers by the hash of the instructions that make them, so that equal ones are shared.
+    /// Constant registers by the hash of the instructions that make them, so that equal ones are
+    /// shared.
     recent_remats: &'s mut [VReg],
     tables: List<'s, u32>,
     constants: List<'s, u64>,
@@ -54,8 +60,14 @@ pub struct MachineBuilder<'m, 's> {
 }
 
 impl<'m, 's> MachineBuilder<'m, 's> {
-    /// Nothing else may allocate in `region` until [`finish`](Self::finish), so that the words can grow in place.
-    pub fn new(graph: Graph<'m>, needs: FrameNeeds, region: Region<'m>, scratch: Region<'s>) -> Result<Self> {
+    /// Nothing else may allocate in `region` until [`finish`](Self::finish), so that the words can
+    /// grow in place.
+    pub fn new(
+        graph: Graph<'m>,
+        needs: FrameNeeds,
+        region: Region<'m>,
+        scratch: Region<'s>,
+    ) -> Result<Self> {
         Ok(Self {
             graph,
             needs,
@@ -107,20 +119,27 @@ impl<'m, 's> MachineBuilder<'m, 's> {
     /// What [`finish`](Self::finish) made of `vreg`, unless no instruction has it.
     pub fn final_name(&mut self, vreg: VReg) -> Option<VReg> {
         let root = resolve(&mut self.names, vreg);
-        if let Name::Numbered(_, number) = self.names[root] { Some(number) } else { None }
+        if let Name::Numbered(_, number) = self.names[root] {
+            Some(number)
+        } else {
+            None
+        }
     }
 
-    /// Makes an instruction that does nothing of the one that starts where `close_group` returned `mark`.
+    /// Makes an instruction that does nothing of the one that starts where `close_group` returned
+    /// `mark`.
     pub fn blank(&mut self, mark: u32) {
         let header = &mut self.words[mark as usize - 1];
         *header = Header(*header).blanked().0;
     }
 
-    /// Appends to the open group, or, for a rematerializable instruction without inputs, defines its result as a constant.
+    /// Appends to the open group, or, for a rematerializable instruction without inputs, defines
+    /// its result as a constant.
     #[cfg_attr(feature = "speed", inline(always))]
     pub fn push(&mut self, draft: &Draft) -> Result {
-        let (header, operands, immediates) =
-            draft.parts().ok_or(fault!(Internal, "an instruction has too many operands"))?;
+        let (header, operands, immediates) = draft
+            .parts()
+            .ok_or(fault!(Internal, "an instruction has too many operands"))?;
         if let (true, &[result]) = (header.has(Header::REMATERIALIZABLE), operands) {
             return self.define_constant(Operand(result).vreg(), header, immediates);
         }
@@ -137,12 +156,16 @@ impl<'m, 's> MachineBuilder<'m, 's> {
 
     fn define_constant(&mut self, vreg: VReg, header: Header, immediates: &[u32]) -> Result {
         let class = self.names[vreg.index()].class();
-        let remat = || [header.0, Operand::new(Role::Def, VReg(0)).0].into_iter().chain(immediates.iter().copied());
+        let remat = || {
+            [header.0, Operand::new(Role::Def, VReg(0)).0]
+                .into_iter()
+                .chain(immediates.iter().copied())
+        };
         let recent = &mut self.recent_remats[(remat().fold(0, mix) >> 16) as usize % REMEMBERED];
         let is_same = |name: &Name| match *name {
-            Name::Constant(other_class, start) if other_class == class => {
-                (start as usize..).zip(remat()).all(|(index, word)| self.remat_words.get(index) == Some(&word))
-            }
+            Name::Constant(other_class, start) if other_class == class => (start as usize..)
+                .zip(remat())
+                .all(|(index, word)| self.remat_words.get(index) == Some(&word)),
             _ => false,
         };
         let earlier = *recent;
@@ -161,7 +184,8 @@ impl<'m, 's> MachineBuilder<'m, 's> {
         self.words.push(Operand::new(role, vreg).0)
     }
 
-    /// Puts the open group before everything written so far. Returns the words from its start to the function's end.
+    /// Puts the open group before everything written so far. Returns the words from its start to
+    /// the function's end.
     #[inline]
     pub fn close_group(&mut self) -> u32 {
         self.words[self.group..].reverse();
@@ -200,7 +224,11 @@ impl<'m, 's> MachineBuilder<'m, 's> {
     }
 
     pub fn add_slot(&mut self, slot: SlotUse) -> Result<Slot> {
-        ensure!(self.slots.len() < limits::VALUES as usize, Limit, "the function passes the limit of 2,097,150 slots");
+        ensure!(
+            self.slots.len() < limits::VALUES as usize,
+            Limit,
+            "the function passes the limit of 2,097,150 slots"
+        );
         self.needs.alignment = self.needs.alignment.max(slot.alignment);
         self.slots.push(slot).map(Slot)
     }
@@ -210,11 +238,17 @@ impl<'m, 's> MachineBuilder<'m, 's> {
     }
 
     /// Adds the jump table that ends `block`, and returns the immediate that names it.
-    pub fn add_table(&mut self, block: BlockId, targets: impl ExactSizeIterator<Item = Block>) -> Result<u32> {
+    pub fn add_table(
+        &mut self,
+        block: BlockId,
+        targets: impl ExactSizeIterator<Item = Block>,
+    ) -> Result<u32> {
         let start = self.tables.push(targets.len() as u32)?;
         for target in targets {
             let incoming = self.graph.incoming(self.graph.id_of(target));
-            self.tables.push(incoming[incoming.partition_point(|&edge| self.graph.edge(edge).from < block)].0)?;
+            self.tables.push(
+                incoming[incoming.partition_point(|&edge| self.graph.edge(edge).from < block)].0,
+            )?;
         }
         Ok(start)
     }
@@ -223,17 +257,24 @@ impl<'m, 's> MachineBuilder<'m, 's> {
     pub fn add_constant(&mut self, words: &[u64]) -> Result<i32> {
         let alignment = words.len().next_power_of_two();
         self.constants_alignment = self.constants_alignment.max(8 * alignment as u32);
-        let hash = words.iter().fold(0, |hash, &word| mix(mix(hash, word as u32), (word >> 32) as u32));
+        let hash = words.iter().fold(0, |hash, &word| {
+            mix(mix(hash, word as u32), (word >> 32) as u32)
+        });
         let recent = &mut self.recent_constants[(hash >> 16) as usize % REMEMBERED];
-        let is_there = (*recent as usize..).zip(words).all(|(index, word)| self.constants.get(index) == Some(word));
+        let is_there = (*recent as usize..)
+            .zip(words)
+            .all(|(index, word)| self.constants.get(index) == Some(word));
         if !is_there || !(*recent as usize).is_multiple_of(alignment) {
             while !self.constants.len().is_multiple_of(alignment) {
                 self.constants.push(0)?;
             }
             *recent = self.constants.len() as u32;
-            words.iter().try_for_each(|&word| self.constants.push(word).map(drop))?;
+            words
+                .iter()
+                .try_for_each(|&word| self.constants.push(word).map(drop))?;
         }
-        i32::try_from(u64::from(*recent) * 8).map_err(|_| fault!(Limit, "the constants pass the limit of 2 GiB"))
+        i32::try_from(u64::from(*recent) * 8)
+            .map_err(|_| fault!(Limit, "the constants pass the limit of 2 GiB"))
     }
 
     /// Turns the words around, and numbers the registers that are left.
@@ -249,14 +290,25 @@ impl<'m, 's> MachineBuilder<'m, 's> {
             block.end = total - block.end;
             self.needs.has_computed_jump |= block.exit == super::Exit::Indirect;
         }
-        self.graph.block_mut(BlockId(self.graph.block_count() as u32)).start = total;
-        self.graph.edges.iter_mut().for_each(|edge| edge.arguments = total - edge.arguments);
+        self.graph
+            .block_mut(BlockId(self.graph.block_count() as u32))
+            .start = total;
+        self.graph
+            .edges
+            .iter_mut()
+            .for_each(|edge| edge.arguments = total - edge.arguments);
 
         let mut classes = Vec::new(region);
         self.for_each_operand_list(words, |names, operands| {
-            for result in operands.iter().map(|&word| Operand(word)).take_while(|operand| !operand.is_use()) {
+            for result in operands
+                .iter()
+                .map(|&word| Operand(word))
+                .take_while(|operand| !operand.is_use())
+            {
                 let name = &mut names[result.vreg().index()];
-                let Name::Plain(class) = *name else { return Err(fault!(Internal, "a register is defined twice")) };
+                let Name::Plain(class) = *name else {
+                    return Err(fault!(Internal, "a register is defined twice"));
+                };
                 *name = Name::Numbered(class, VReg(classes.len() as u32));
                 classes.push(class)?;
             }
@@ -276,7 +328,9 @@ impl<'m, 's> MachineBuilder<'m, 's> {
                         classes.push(class)?;
                         number
                     }
-                    Name::Plain(_) | Name::Alias(..) => return Err(fault!(Internal, "a register is never defined")),
+                    Name::Plain(_) | Name::Alias(..) => {
+                        return Err(fault!(Internal, "a register is never defined"));
+                    }
                 };
                 *word = Operand(*word).renamed(number).0;
             }
@@ -301,7 +355,8 @@ impl<'m, 's> MachineBuilder<'m, 's> {
         })
     }
 
-    /// Visits the parameters, the operands of each instruction and the arguments of each block. Results come first.
+    /// Visits the parameters, the operands of each instruction and the arguments of each block.
+    /// Results come first.
     fn for_each_operand_list(
         &mut self,
         words: &mut [u32],
@@ -310,11 +365,17 @@ impl<'m, 's> MachineBuilder<'m, 's> {
         for id in self.graph.block_ids() {
             let block = self.graph.block(id);
             let limit = self.graph.limit(id) as usize;
-            visit(&mut self.names, &mut words[block.start as usize + 1..block.body as usize])?;
+            visit(
+                &mut self.names,
+                &mut words[block.start as usize + 1..block.body as usize],
+            )?;
             let mut position = block.body as usize;
             while position < block.end as usize {
                 let header = Header(words[position]);
-                visit(&mut self.names, &mut words[position + 1..][..header.operand_count()])?;
+                visit(
+                    &mut self.names,
+                    &mut words[position + 1..][..header.operand_count()],
+                )?;
                 position += header.length();
             }
             visit(&mut self.names, &mut words[position..limit])?;

@@ -1,4 +1,5 @@
-//! A function's stack frame: what selection learns that it needs, and how it is laid out in the end.
+//! A function's stack frame: what selection learns that it needs, and how it is laid out in the
+//! end.
 
 use core::ops::Range;
 
@@ -17,13 +18,31 @@ pub struct SlotUse {
 }
 
 impl SlotUse {
-    pub const fn permanent(SlotData { size, alignment, risk }: SlotData) -> Self {
-        Self { size, alignment, from: 0, to: u32::MAX, risk }
+    pub const fn permanent(
+        SlotData {
+            size,
+            alignment,
+            risk,
+        }: SlotData,
+    ) -> Self {
+        Self {
+            size,
+            alignment,
+            from: 0,
+            to: u32::MAX,
+            risk,
+        }
     }
 
     /// One that selection needs for the instructions that run `during` that time.
     pub const fn temporary(size: u32, alignment: u32, during: &Range<u32>) -> Self {
-        Self { size, alignment, from: during.start, to: during.end, risk: SlotRisk::None }
+        Self {
+            size,
+            alignment,
+            from: during.start,
+            to: during.end,
+            risk: SlotRisk::None,
+        }
     }
 }
 
@@ -47,10 +66,12 @@ pub struct FrameNeeds {
 impl FrameNeeds {
     /// The bytes for outgoing arguments, which keep what lies above them aligned.
     pub fn outgoing_bytes(&self, stack_alignment: u32) -> u32 {
-        self.outgoing.next_multiple_of(self.alignment.max(stack_alignment))
+        self.outgoing
+            .next_multiple_of(self.alignment.max(stack_alignment))
     }
 
-    /// Whether a call of `callee` must take its address from the table of addresses, and not go through a stub.
+    /// Whether a call of `callee` must take its address from the table of addresses, and not go
+    /// through a stub.
     #[inline]
     pub fn avoids_stub(&self, callee: Referent) -> bool {
         match callee {
@@ -64,7 +85,8 @@ impl FrameNeeds {
     #[inline]
     pub fn note(&mut self, opcode: Opcode) {
         self.dynamic |= matches!(opcode, Opcode::DynamicAlloca | Opcode::StackRestore);
-        self.attributes.frame_pointer |= matches!(opcode, Opcode::FrameAddress | Opcode::ReturnAddress);
+        self.attributes.frame_pointer |=
+            matches!(opcode, Opcode::FrameAddress | Opcode::ReturnAddress);
     }
 }
 

@@ -1,18 +1,21 @@
 //! A function after selection: its words, its graph of blocks, and its constants.
 //!
-//! A constant is in no block. It is a virtual register with an instruction that rematerializes it, which
-//! the register allocator runs wherever it wants the value.
+//! A constant is in no block. It is a virtual register with an instruction that rematerializes it,
+//! which the register allocator runs wherever it wants the value.
 
 use core::ops::Range;
 
 use super::annotations::Described;
-use super::{BlockId, EdgeId, FrameNeeds, Graph, Header, MachineInst, Operand, Reg, RegClass, SlotUse, VReg};
+use super::{
+    BlockId, EdgeId, FrameNeeds, Graph, Header, MachineInst, Operand, Reg, RegClass, SlotUse, VReg,
+};
 use crate::support::DebugOnly;
 
 pub struct MachineFunction<'m> {
     pub graph: Graph<'m>,
     pub words: &'m mut [u32],
-    /// For each virtual register. Those below `first_constant` are numbered in the order of their definitions.
+    /// For each virtual register. Those below `first_constant` are numbered in the order of their
+    /// definitions.
     pub classes: &'m [RegClass],
     pub first_constant: u32,
     /// For each constant register, the position in `remat_words` of the instruction that makes it.
@@ -36,7 +39,10 @@ impl MachineFunction<'_> {
     /// The instructions of a block, with their positions.
     #[inline]
     pub fn body(&self, block: BlockId) -> impl Iterator<Item = (u32, MachineInst<'_>)> {
-        let Range { start: mut next, end } = self.graph.block(block).body..self.graph.block(block).end;
+        let Range {
+            start: mut next,
+            end,
+        } = self.graph.block(block).body..self.graph.block(block).end;
         core::iter::from_fn(move || {
             let position = next;
             let inst = (next < end).then(|| self.inst(next))?;
@@ -67,7 +73,8 @@ impl MachineFunction<'_> {
     #[inline]
     pub fn bindings(&self, edge: EdgeId) -> impl Iterator<Item = (VReg, VReg)> {
         let to = self.graph.edge(edge).to;
-        (0..self.param_count(to)).map(move |index| (self.param(to, index).vreg(), self.argument(edge, index)))
+        (0..self.param_count(to))
+            .map(move |index| (self.param(to, index).vreg(), self.argument(edge, index)))
     }
 
     #[inline]
@@ -77,12 +84,13 @@ impl MachineFunction<'_> {
 
     /// The instruction that rematerializes a constant register. Its only operand is its result.
     pub fn rematerialization(&self, constant: VReg) -> &[u32] {
-        let words = &self.remat_words[self.remat_starts[(constant.0 - self.first_constant) as usize] as usize..];
+        let words = &self.remat_words
+            [self.remat_starts[(constant.0 - self.first_constant) as usize] as usize..];
         &words[..MachineInst::read(words).header.length()]
     }
 
-    /// That instruction with its result in `to`, as a copy in `words`. With `keep_flags`, it is marked
-    /// as reading the flags, so that the encoder picks a form that leaves them alone.
+    /// That instruction with its result in `to`, as a copy in `words`. With `keep_flags`, it is
+    /// marked as reading the flags, so that the encoder picks a form that leaves them alone.
     #[inline]
     pub fn rematerialize<'w>(
         &self,
@@ -91,7 +99,10 @@ impl MachineFunction<'_> {
         keep_flags: bool,
         words: &'w mut [u32; 8],
     ) -> MachineInst<'w> {
-        words.iter_mut().zip(self.rematerialization(constant)).for_each(|(word, &original)| *word = original);
+        words
+            .iter_mut()
+            .zip(self.rematerialization(constant))
+            .for_each(|(word, &original)| *word = original);
         let [header, result, ..] = words;
         *header |= if keep_flags { Header::READS_FLAGS } else { 0 };
         *result = Operand(*result).in_register(to).0;

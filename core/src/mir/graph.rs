@@ -1,8 +1,9 @@
 //! The blocks, edges and loops of machine IR, with estimates of how often each runs.
 //!
-//! The graph is made from the IR before any instruction is selected, and never changes afterwards. Blocks
-//! are numbered in their order, so an edge to a lower number is a back edge and a loop is a range.
-//! Frequencies come from branch weights where the IR has them, and from rules of thumb elsewhere.
+//! The graph is made from the IR before any instruction is selected, and never changes afterwards.
+//! Blocks are numbered in their order, so an edge to a lower number is a back edge and a loop is a
+//! range. Frequencies come from branch weights where the IR has them, and from rules of thumb
+//! elsewhere.
 
 use core::ops::Range;
 
@@ -93,13 +94,29 @@ impl<'m> Graph<'m> {
             };
             let blocks = region.filled(cfg.order.len() + 1, unset)?;
             let ids = region.filled(function.block_count(), BlockId::NONE)?;
-            let place = |source, id: BlockId, in_loop| blocks[id.index()] = MachineBlock { source, in_loop, ..unset };
+            let place = |source, id: BlockId, in_loop| {
+                blocks[id.index()] = MachineBlock {
+                    source,
+                    in_loop,
+                    ..unset
+                }
+            };
             let loops = find_loops(function, &cfg, ids, place, region, scratch)?;
             let mut labelled = Vec::new(region);
-            for block in (0..ids.len() as u32).map(Block).filter(|&block| function.block(block).address_taken) {
+            for block in (0..ids.len() as u32)
+                .map(Block)
+                .filter(|&block| function.block(block).address_taken)
+            {
                 labelled.push(block)?;
             }
-            let mut graph = Self { blocks, edges: &mut [], incoming: &[], loops, ids, labelled: labelled.into_slice() };
+            let mut graph = Self {
+                blocks,
+                edges: &mut [],
+                incoming: &[],
+                loops,
+                ids,
+                labelled: labelled.into_slice(),
+            };
             let weights = graph.connect(function, &cfg, region, scratch)?;
             graph.estimate_frequencies(weights);
             Ok(graph)
@@ -110,7 +127,9 @@ impl<'m> Graph<'m> {
         self.blocks.len() - 1
     }
 
-    pub fn block_ids(&self) -> impl DoubleEndedIterator<Item = BlockId> + ExactSizeIterator + use<> {
+    pub fn block_ids(
+        &self,
+    ) -> impl DoubleEndedIterator<Item = BlockId> + ExactSizeIterator + use<> {
         (0..self.block_count() as u32).map(BlockId)
     }
 
@@ -140,7 +159,10 @@ impl<'m> Graph<'m> {
     }
 
     #[inline]
-    pub fn outgoing(&self, id: BlockId) -> impl DoubleEndedIterator<Item = EdgeId> + ExactSizeIterator + use<> {
+    pub fn outgoing(
+        &self,
+        id: BlockId,
+    ) -> impl DoubleEndedIterator<Item = EdgeId> + ExactSizeIterator + use<> {
         self.edge_range(id).map(EdgeId)
     }
 
@@ -152,7 +174,8 @@ impl<'m> Graph<'m> {
     /// The edges into a block, in the order of their sources.
     #[inline]
     pub fn incoming(&self, id: BlockId) -> &'m [EdgeId] {
-        &self.incoming[self.block(id).first_incoming as usize..self.blocks[id.index() + 1].first_incoming as usize]
+        &self.incoming[self.block(id).first_incoming as usize
+            ..self.blocks[id.index() + 1].first_incoming as usize]
     }
 
     #[inline]
@@ -171,7 +194,11 @@ impl<'m> Graph<'m> {
         let mut total = 0;
         for block in self.blocks.iter_mut() {
             block.first_incoming = total;
-            total += if block.source == Block::NONE { 0 } else { cfg.predecessors(block.source).len() as u32 };
+            total += if block.source == Block::NONE {
+                0
+            } else {
+                cfg.predecessors(block.source).len() as u32
+            };
         }
         let incoming = region.filled(total as usize, EdgeId::NONE)?;
         let mut edges: Vec<'m, MachineEdge> = Vec::with_capacity(region, total as usize)?;
@@ -186,16 +213,25 @@ impl<'m> Graph<'m> {
                 let weight = self.weight(function, from, to, position);
                 let count = &mut arrived[to.index()];
                 let first = self.block(to).first_incoming;
-                match count.checked_sub(1).map(|last| incoming[(first + last) as usize]) {
+                match count
+                    .checked_sub(1)
+                    .map(|last| incoming[(first + last) as usize])
+                {
                     Some(repeated) if repeated.0 >= first_edge => {
                         // Several cases of a switch share this edge.
-                        weights[repeated.index()] = weights[repeated.index()].saturating_add(weight / 8);
+                        weights[repeated.index()] =
+                            weights[repeated.index()].saturating_add(weight / 8);
                     }
                     _ => {
                         incoming[(first + *count) as usize] = EdgeId(edges.len() as u32);
                         *count += 1;
                         weights[edges.len()] = weight;
-                        edges.push(MachineEdge { from, to, arguments: 0, frequency: 0 })?;
+                        edges.push(MachineEdge {
+                            from,
+                            to,
+                            arguments: 0,
+                            frequency: 0,
+                        })?;
                     }
                 }
             }
@@ -209,7 +245,8 @@ impl<'m> Graph<'m> {
                 _ => Exit::Table,
             };
         }
-        self.block_mut(BlockId(self.block_count() as u32)).first_edge = total;
+        self.block_mut(BlockId(self.block_count() as u32))
+            .first_edge = total;
         self.edges = edges.into_slice();
         self.incoming = incoming;
         Ok(weights)
@@ -225,10 +262,15 @@ impl<'m> Graph<'m> {
         if terminator.opcode() == Opcode::Branch && taken != 0 {
             return if position == 0 { taken } else { 256 - taken };
         }
-        if function.block(target).cold || function.terminator(target).opcode() == Opcode::Unreachable {
+        if function.block(target).cold
+            || function.terminator(target).opcode() == Opcode::Unreachable
+        {
             return 1;
         }
-        if self.loop_of(from).is_some_and(|around| !around.contains(to)) {
+        if self
+            .loop_of(from)
+            .is_some_and(|around| !around.contains(to))
+        {
             return EVEN / (2 * ITERATIONS);
         }
         // Values are more often unequal, and more often not negative.
@@ -237,24 +279,38 @@ impl<'m> Graph<'m> {
             return EVEN;
         }
         let constant = function.small_constant(test.as_binary().right);
-        let is_sentinel = constant == Some(0) || function.type_of(test.as_binary().left).is_pointer();
+        let is_sentinel =
+            constant == Some(0) || function.type_of(test.as_binary().left).is_pointer();
         match (IntCondition::from_raw(test.detail()), position) {
             (IntCondition::Eq, 0) | (IntCondition::Ne, 1) if is_sentinel => EVEN * 5 / 8,
-            (IntCondition::Slt, 0) | (IntCondition::Sgt, 1) if matches!(constant, Some(0 | 1)) => EVEN * 5 / 8,
+            (IntCondition::Slt, 0) | (IntCondition::Sgt, 1) if matches!(constant, Some(0 | 1)) => {
+                EVEN * 5 / 8
+            }
             _ => EVEN,
         }
     }
 
-    /// One forward pass: a loop multiplies what enters it, and no block outruns the header of its loop.
+    /// One forward pass: a loop multiplies what enters it, and no block outruns the header of its
+    /// loop.
     fn estimate_frequencies(&mut self, weights: &[u32]) {
         self.blocks[0].frequency = ENTRY_FREQUENCY;
         for id in self.block_ids() {
             let own = self.loop_of(id);
             let is_header = own.is_some_and(|own| own.header == id);
-            let around = if is_header { own.and_then(|own| self.loops.get(own.parent.index())) } else { own };
-            let ceiling = around.map_or(ENTRY_FREQUENCY, |around| self.block(around.header).frequency);
+            let around = if is_header {
+                own.and_then(|own| self.loops.get(own.parent.index()))
+            } else {
+                own
+            };
+            let ceiling = around.map_or(ENTRY_FREQUENCY, |around| {
+                self.block(around.header).frequency
+            });
             let entering = self.block(id).frequency.min(ceiling).max(1);
-            let frequency = if is_header { (entering * ITERATIONS).min(MOST_FREQUENT) } else { entering };
+            let frequency = if is_header {
+                (entering * ITERATIONS).min(MOST_FREQUENT)
+            } else {
+                entering
+            };
             self.block_mut(id).frequency = frequency;
 
             let range = self.edge_range(id);

@@ -2,8 +2,8 @@
 //! immediates.
 //!
 //! The register allocator must work for every target without a table of their instructions. So each
-//! operand carries its own constraint, as a [`Role`] and perhaps a fixed register, and the header says
-//! what the instruction clobbers.
+//! operand carries its own constraint, as a [`Role`] and perhaps a fixed register, and the header
+//! says what the instruction clobbers.
 
 use super::{Address, Anchor, Reg, VReg};
 use crate::code::Referent;
@@ -28,11 +28,14 @@ impl Header {
     pub const READS_FLAGS: u32 = 1 << 28;
     /// Clobbers the caller-saved registers.
     pub const CALLS: u32 = 1 << 29;
-    /// Without register inputs it always gives the same result, so it can be run again in place of a spill and a reload. A copy that must leave the condition flags alone is marked `READS_FLAGS`.
+    /// Without register inputs it always gives the same result, so it can be run again in place of
+    /// a spill and a reload. A copy that must leave the condition flags alone is marked
+    /// `READS_FLAGS`.
     pub const REMATERIALIZABLE: u32 = 1 << 30;
     const HAS_FIXED: u32 = 1 << 31;
 
-    /// The first instruction of a function: it defines the parameters that arrive in registers, and has no code.
+    /// The first instruction of a function: it defines the parameters that arrive in registers, and
+    /// has no code.
     pub const ENTRY: Self = Self(0);
 
     #[inline]
@@ -54,7 +57,10 @@ impl Header {
     /// Sets one of the target's sixteen conditions. Flipping a condition's lowest bit inverts it.
     #[inline]
     pub const fn with_condition(self, condition: u8) -> Self {
-        Self(self.0 & !(15 << Self::CONDITION_SHIFT) | (condition as u32 & 15) << Self::CONDITION_SHIFT)
+        Self(
+            self.0 & !(15 << Self::CONDITION_SHIFT)
+                | (condition as u32 & 15) << Self::CONDITION_SHIFT,
+        )
     }
 
     #[inline]
@@ -78,7 +84,8 @@ impl Header {
         (self.0 >> Self::OPERANDS_SHIFT & 31) as usize
     }
 
-    /// The header of an instruction of the same length that has no operands and no code. The length must be at most eight words.
+    /// The header of an instruction of the same length that has no operands and no code. The length
+    /// must be at most eight words.
     pub(super) const fn blanked(self) -> Self {
         Self(Self::ENTRY.0 | (self.length() as u32 - 1) << Self::IMMEDIATES_SHIFT)
     }
@@ -100,13 +107,15 @@ pub enum Role {
     Hinted,
     /// A `Def` that must be in the register of the first use, as in a two-address instruction.
     Tied,
-    /// An early clobber: written while uses are still to be read, so it shares a register with none.
+    /// An early clobber: written while uses are still to be read, so it shares a register with
+    /// none.
     Early,
     /// A `Def` in an even register, whose odd neighbour is that of the next result.
     Paired,
 }
 
-/// A virtual register with its role, and with its physical register once that is fixed or allocated.
+/// A virtual register with its role, and with its physical register once that is fixed or
+/// allocated.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Operand(pub u32);
 
@@ -184,11 +193,17 @@ impl<'w> MachineInst<'w> {
     pub fn read(words: &'w [u32]) -> Self {
         let header = Header(words[0]);
         let (operands, immediates) = words[1..header.length()].split_at(header.operand_count());
-        Self { header, operands, immediates }
+        Self {
+            header,
+            operands,
+            immediates,
+        }
     }
 
     #[inline]
-    pub fn operands(&self) -> impl DoubleEndedIterator<Item = Operand> + ExactSizeIterator + Clone + use<'w> {
+    pub fn operands(
+        &self,
+    ) -> impl DoubleEndedIterator<Item = Operand> + ExactSizeIterator + Clone + use<'w> {
         self.operands.iter().map(|&word| Operand(word))
     }
 
@@ -198,7 +213,8 @@ impl<'w> MachineInst<'w> {
         Operand(self.operands[index]).reg()
     }
 
-    /// The address of an instruction that has one: it takes the last operands and the last two immediates.
+    /// The address of an instruction that has one: it takes the last operands and the last two
+    /// immediates.
     #[inline]
     pub fn address(&self) -> Address<Reg> {
         Address::unpack(self.operands, self.immediates)
@@ -215,7 +231,9 @@ impl<'w> MachineInst<'w> {
     /// The register that a call without an address goes through.
     pub fn indirect_callee(&self) -> Result<Reg> {
         let callee = self.operands().find(|operand| operand.is_use());
-        callee.map(Operand::reg).ok_or(fault!(Internal, "a call has no callee"))
+        callee
+            .map(Operand::reg)
+            .ok_or(fault!(Internal, "a call has no callee"))
     }
 }
 
@@ -230,7 +248,12 @@ pub struct Draft {
 impl Draft {
     #[inline]
     pub fn new(header: Header) -> Self {
-        Self { header, operands: heapless::Vec::new(), immediates: heapless::Vec::new(), overflowed: false }
+        Self {
+            header,
+            operands: heapless::Vec::new(),
+            immediates: heapless::Vec::new(),
+            overflowed: false,
+        }
     }
 
     #[inline]
@@ -275,7 +298,10 @@ impl Draft {
         for vreg in [address.base, address.index].into_iter().flatten() {
             self.operand(Operand::new(Role::Use, vreg));
         }
-        address.pack().into_iter().for_each(|word| self.immediate(word));
+        address
+            .pack()
+            .into_iter()
+            .for_each(|word| self.immediate(word));
     }
 
     /// The header, operands and immediates, unless there were too many.
@@ -283,6 +309,10 @@ impl Draft {
     pub(super) fn parts(&self) -> Option<(Header, &[u32], &[u32])> {
         let counts = (self.operands.len() as u32) << Header::OPERANDS_SHIFT
             | (self.immediates.len() as u32) << Header::IMMEDIATES_SHIFT;
-        (!self.overflowed).then_some((Header(self.header.0 | counts), &self.operands, &self.immediates))
+        (!self.overflowed).then_some((
+            Header(self.header.0 | counts),
+            &self.operands,
+            &self.immediates,
+        ))
     }
 }

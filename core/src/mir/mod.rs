@@ -1,8 +1,10 @@
-//! Machine IR: a target's instructions on virtual registers, in SSA form with block parameters. Unstable.
+//! Machine IR: a target's instructions on virtual registers, in SSA form with block parameters.
+//! Unstable.
 //!
-//! A function is one array of 32-bit words, and a place in it is a *position*. Blocks lie in an order where each comes
-//! after its dominators and each loop is contiguous. A block is a marker word, its parameters, its instructions, and
-//! then the arguments for each of its edges. Operands describe themselves, so allocation needs no instruction table.
+//! A function is one array of 32-bit words, and a place in it is a *position*. Blocks lie in an
+//! order where each comes after its dominators and each loop is contiguous. A block is a marker
+//! word, its parameters, its instructions, and then the arguments for each of its edges. Operands
+//! describe themselves, so allocation needs no instruction table.
 
 mod address;
 pub mod annotations;

@@ -1,18 +1,20 @@
 //! Virtual and physical registers, sets of them, and how a target describes its own.
 //!
-//! Physical registers come in *banks*, such as the general and the vector registers. A *class* says which
-//! bank a value lives in, and how much of a register a move or a spill must keep.
+//! Physical registers come in *banks*, such as the general and the vector registers. A *class* says
+//! which bank a value lives in, and how much of a register a move or a spill must keep.
 
 use core::ops::{BitAnd, BitOr, BitOrAssign, Sub, SubAssign};
 
 use crate::index_type;
 
 index_type! {
-    /// A virtual register: defined once, or a constant that is rematerialized wherever it is needed.
+    /// A virtual register: defined once, or a constant that is rematerialized wherever it is
+    /// needed.
     VReg
 }
 
-/// A physical register: one of 32 in one of four banks, of which the first two are allocated. A pair goes by its even half.
+/// A physical register: one of 32 in one of four banks, of which the first two are allocated. A
+/// pair goes by its even half.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Reg(pub u8);
 
@@ -56,7 +58,11 @@ impl<const WORDS: usize> Registers<WORDS> {
     pub const fn in_bank(bank: usize, numbers: u32) -> Self {
         debug_assert!(bank < 2 * WORDS);
         let mut set = Self::EMPTY;
-        set.0[bank / 2 % WORDS] = if bank & 1 == 0 { numbers as u64 } else { (numbers as u64) << 32 };
+        set.0[bank / 2 % WORDS] = if bank & 1 == 0 {
+            numbers as u64
+        } else {
+            (numbers as u64) << 32
+        };
         set
     }
 
@@ -201,7 +207,11 @@ impl ClassData {
     #[inline]
     pub const fn fitting(&self, set: RegSet) -> u32 {
         let numbers = set.numbers(self.bank as usize);
-        if self.pair { numbers & numbers >> 1 & 0x5555_5555 } else { numbers }
+        if self.pair {
+            numbers & numbers >> 1 & 0x5555_5555
+        } else {
+            numbers
+        }
     }
 }
 
@@ -228,7 +238,11 @@ impl RegisterFile {
     /// The registers in which a call preserves a whole value of `class`.
     #[inline]
     pub fn preserving(&self, class: &ClassData) -> RegSet {
-        if class.bytes > self.partly_saved.1 { self.callee_saved - self.partly_saved.0 } else { self.callee_saved }
+        if class.bytes > self.partly_saved.1 {
+            self.callee_saved - self.partly_saved.0
+        } else {
+            self.callee_saved
+        }
     }
 
     pub fn name(&self, reg: Reg) -> &'static str {

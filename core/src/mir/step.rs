@@ -21,7 +21,8 @@ pub enum Step<'f> {
         from: Place,
         to: Place,
     },
-    /// Runs the instruction that makes the constant `vreg`. With `keep_flags` it lies between a comparison and its reader.
+    /// Runs the instruction that makes the constant `vreg`. With `keep_flags` it lies between a
+    /// comparison and its reader.
     Rematerialize {
         vreg: VReg,
         to: Reg,

@@ -1,7 +1,8 @@
 //! Proves an allocation right, knowing nothing of how it was made.
 //!
-//! It runs the allocated code on symbols: a state lists which places hold which values. The states at block entries
-//! shrink to what holds on every edge, and each use must then find its value in its register.
+//! It runs the allocated code on symbols: a state lists which places hold which values. The states
+//! at block entries shrink to what holds on every edge, and each use must then find its value in
+//! its register.
 
 use core::cmp::Reverse;
 use core::ops::Range;
@@ -11,7 +12,8 @@ use crate::arena::{Region, Vec};
 use crate::ensure;
 use crate::error::Result;
 use crate::mir::{
-    BlockId, ClassData, EdgeId, Exit, Header, MachineFunction, MachineInst, Place, RegSet, Role, Step, VReg,
+    BlockId, ClassData, EdgeId, Exit, Header, MachineFunction, MachineInst, Place, RegSet, Role,
+    Step, VReg,
 };
 
 const WHOLE: u16 = u16::MAX;
@@ -51,14 +53,24 @@ pub fn check(
 ) -> Result {
     region.scratch(|scratch| {
         let graph = &function.graph;
-        let mut checker = Checker { function, allocation, settings, facts: Vec::new(scratch) };
-        let entries = scratch.generated(graph.block_count(), |block| (block == 0).then(|| Vec::new(scratch)))?;
+        let mut checker = Checker {
+            function,
+            allocation,
+            settings,
+            facts: Vec::new(scratch),
+        };
+        let entries = scratch.generated(graph.block_count(), |block| {
+            (block == 0).then(|| Vec::new(scratch))
+        })?;
         let stale = scratch.generated(graph.block_count(), |block| block == 0)?;
         let mut exit = Vec::new(scratch);
         // States only shrink, so a use that fails on the way would fail at the end too.
         while stale.contains(&true) {
             for block in graph.block_ids() {
-                let (true, Some(entry)) = (core::mem::take(&mut stale[block.index()]), &entries[block.index()]) else {
+                let (true, Some(entry)) = (
+                    core::mem::take(&mut stale[block.index()]),
+                    &entries[block.index()],
+                ) else {
                     continue;
                 };
                 copy(&mut checker.facts, entry)?;
@@ -87,7 +99,11 @@ fn spill_count(facts: &[Fact]) -> usize {
 
 /// The positions of the facts that may be about `place`.
 fn span_of(facts: &[Fact], place: Place) -> Range<usize> {
-    if matches!(place, Place::Spill(_)) { 0..spill_count(facts) } else { spill_count(facts)..facts.len() }
+    if matches!(place, Place::Spill(_)) {
+        0..spill_count(facts)
+    } else {
+        spill_count(facts)..facts.len()
+    }
 }
 
 /// Restores the order, after facts were added from `start` on.
@@ -111,16 +127,24 @@ fn retain(facts: &mut Vec<'_, Fact>, start: usize, keep: impl Fn(&Fact) -> bool)
 }
 
 /// Keeps what `arriving` confirms. Returns whether that is news.
-fn meet<'s>(entry: &mut Option<Vec<'s, Fact>>, arriving: &mut [Fact], region: Region<'s>) -> Result<bool> {
+fn meet<'s>(
+    entry: &mut Option<Vec<'s, Fact>>,
+    arriving: &mut [Fact],
+    region: Region<'s>,
+) -> Result<bool> {
     arriving.sort_unstable_by_key(|fact| (fact.subject(), Reverse(fact.bytes)));
     let Some(known) = entry else {
-        entry.insert(Vec::with_capacity(region, arriving.len())?).extend_from_slice(arriving)?;
+        entry
+            .insert(Vec::with_capacity(region, arriving.len())?)
+            .extend_from_slice(arriving)?;
         return Ok(true);
     };
     let mut changed = false;
     for fact in known.iter_mut() {
         let best = arriving.get(arriving.partition_point(|other| other.subject() < fact.subject()));
-        let bytes = best.filter(|best| best.subject() == fact.subject()).map_or(0, |best| best.bytes.min(fact.bytes));
+        let bytes = best
+            .filter(|best| best.subject() == fact.subject())
+            .map_or(0, |best| best.bytes.min(fact.bytes));
         changed |= core::mem::replace(&mut fact.bytes, bytes) != bytes;
     }
     retain(known, 0, |fact| fact.bytes > 0);
@@ -129,7 +153,9 @@ fn meet<'s>(entry: &mut Option<Vec<'s, Fact>>, arriving: &mut [Fact], region: Re
 
 impl Checker<'_, '_> {
     fn class(&self, value: VReg) -> &'static ClassData {
-        self.settings.registers.class(self.function.classes[value.index()])
+        self.settings
+            .registers
+            .class(self.function.classes[value.index()])
     }
 
     fn step(&mut self, step: Step<'_>) -> Result {
@@ -137,18 +163,31 @@ impl Checker<'_, '_> {
             Step::Inst(inst) => self.instruction(inst),
             Step::Rematerialize { vreg, to, .. } => {
                 self.overwrite(Place::Reg(to), self.class(vreg))?;
-                self.facts.push(Fact { place: Place::Reg(to), value: vreg, bytes: WHOLE })
+                self.facts.push(Fact {
+                    place: Place::Reg(to),
+                    value: vreg,
+                    bytes: WHOLE,
+                })
             }
             Step::Move { class, from, to } => {
                 let class = self.settings.registers.class(class);
                 self.overwrite(to, class)?;
                 let before = self.facts.len();
                 for index in span_of(&self.facts, from) {
-                    let Fact { place, value, bytes } = self.facts[index];
+                    let Fact {
+                        place,
+                        value,
+                        bytes,
+                    } = self.facts[index];
                     if place == from {
                         let bytes = bytes.min(class.bytes);
-                        let is_whole = matches!(to, Place::Reg(_)) && bytes >= self.class(value).bytes;
-                        self.facts.push(Fact { place: to, value, bytes: if is_whole { WHOLE } else { bytes } })?;
+                        let is_whole =
+                            matches!(to, Place::Reg(_)) && bytes >= self.class(value).bytes;
+                        self.facts.push(Fact {
+                            place: to,
+                            value,
+                            bytes: if is_whole { WHOLE } else { bytes },
+                        })?;
                     }
                 }
                 settle(&mut self.facts, before);
@@ -160,7 +199,11 @@ impl Checker<'_, '_> {
     fn overwrite(&mut self, place: Place, class: &ClassData) -> Result {
         match place {
             Place::Reg(reg) => {
-                ensure!(reg.bank() == class.bank.into(), Internal, "a value is in the wrong bank");
+                ensure!(
+                    reg.bank() == class.bank.into(),
+                    Internal,
+                    "a value is in the wrong bank"
+                );
                 ensure!(
                     class.units(reg) - self.allocation.used == RegSet::EMPTY,
                     Internal,
@@ -170,7 +213,11 @@ impl Checker<'_, '_> {
             }
             Place::Spill(start) => {
                 let end = start + u32::from(class.bytes);
-                ensure!(end <= self.allocation.spill_bytes, Internal, "a spill is outside its area");
+                ensure!(
+                    end <= self.allocation.spill_bytes,
+                    Internal,
+                    "a spill is outside its area"
+                );
                 retain(
                     &mut self.facts,
                     0,
@@ -193,24 +240,38 @@ impl Checker<'_, '_> {
     }
 
     fn read(&self, place: Place, value: VReg) -> Result {
-        let holds = |fact: &Fact| (fact.place, fact.value) == (place, value) && fact.bytes >= self.class(value).bytes;
+        let holds = |fact: &Fact| {
+            (fact.place, fact.value) == (place, value) && fact.bytes >= self.class(value).bytes
+        };
         let is_held = self.facts[span_of(&self.facts, place)].iter().any(holds);
-        ensure!(is_held, Internal, "a register does not hold the value that is read from it");
+        ensure!(
+            is_held,
+            Internal,
+            "a register does not hold the value that is read from it"
+        );
         Ok(())
     }
 
     fn instruction(&mut self, inst: MachineInst<'_>) -> Result {
         if inst.header.is_keep() {
-            return inst.operands().try_for_each(|kept| self.read(self.allocation.place_of_kept(kept), kept.vreg()));
+            return inst
+                .operands()
+                .try_for_each(|kept| self.read(self.allocation.place_of_kept(kept), kept.vreg()));
         }
         let units = |keep: fn(crate::mir::Operand) -> bool| {
             let kept = inst.operands().filter(|&operand| keep(operand));
-            kept.fold(RegSet::EMPTY, |set, operand| set | self.class(operand.vreg()).units(operand.reg()))
+            kept.fold(RegSet::EMPTY, |set, operand| {
+                set | self.class(operand.vreg()).units(operand.reg())
+            })
         };
         let read = units(|operand| operand.is_use());
         let fixed_results = units(|operand| operand.is_fixed() && !operand.is_use());
         let unfixed = units(|operand| !operand.is_fixed());
-        ensure!(!unfixed.overlaps(fixed_results), Internal, "an operand shares a fixed result's register");
+        ensure!(
+            !unfixed.overlaps(fixed_results),
+            Internal,
+            "an operand shares a fixed result's register"
+        );
         ensure!(
             unfixed - self.settings.allocatable - self.settings.fixed_only == RegSet::EMPTY,
             Internal,
@@ -223,10 +284,21 @@ impl Checker<'_, '_> {
             self.clobber(RegSet::ALL - self.settings.registers.callee_saved);
             let (partly_saved, bytes) = self.settings.registers.partly_saved;
             let is_cut = |fact: &&mut Fact| matches!(fact.place, Place::Reg(reg) if partly_saved.contains(reg));
-            // A value that fits in the saved part stays whole, even for a wider parameter whose other lanes are padding.
+            // A value that fits in the saved part stays whole, even for a wider parameter whose
+            // other lanes are padding.
             let classes = self.function.classes;
-            let is_wider = |fact: &&mut Fact| self.settings.registers.class(classes[fact.value.index()]).bytes > bytes;
-            self.facts.iter_mut().filter(is_cut).filter(is_wider).for_each(|fact| fact.bytes = fact.bytes.min(bytes));
+            let is_wider = |fact: &&mut Fact| {
+                self.settings
+                    .registers
+                    .class(classes[fact.value.index()])
+                    .bytes
+                    > bytes
+            };
+            self.facts
+                .iter_mut()
+                .filter(is_cut)
+                .filter(is_wider)
+                .for_each(|fact| fact.bytes = fact.bytes.min(bytes));
         }
         let first_use = inst.operands().find(|operand| operand.is_use());
         let mut written = RegSet::EMPTY;
@@ -234,7 +306,11 @@ impl Checker<'_, '_> {
             let reg = operand.reg();
             let value = operand.vreg();
             let units = self.class(value).units(reg);
-            ensure!(!written.overlaps(units), Internal, "two results share a register");
+            ensure!(
+                !written.overlaps(units),
+                Internal,
+                "two results share a register"
+            );
             ensure!(
                 operand.role() != Role::Early || !read.overlaps(units),
                 Internal,
@@ -247,8 +323,13 @@ impl Checker<'_, '_> {
             );
             written |= units;
             self.overwrite(Place::Reg(reg), self.class(value))?;
-            // No fact is of an earlier turn of a loop: this block is first reached with none about its own values.
-            self.facts.push(Fact { place: Place::Reg(reg), value, bytes: WHOLE })?;
+            // No fact is of an earlier turn of a loop: this block is first reached with none about
+            // its own values.
+            self.facts.push(Fact {
+                place: Place::Reg(reg),
+                value,
+                bytes: WHOLE,
+            })?;
         }
         Ok(())
     }
@@ -260,21 +341,34 @@ impl Checker<'_, '_> {
         let to = graph.edge(edge).to;
         let is_computed = |block: BlockId| graph.block(block).exit == Exit::Indirect;
         let is_shared = is_computed(from)
-            && graph.incoming(to).iter().any(|&other| other != edge && is_computed(graph.edge(other).from));
+            && graph
+                .incoming(to)
+                .iter()
+                .any(|&other| other != edge && is_computed(graph.edge(other).from));
         for step in self.allocation.edge_steps(function, edge) {
-            ensure!(!is_shared, Internal, "an edge that cannot be split has moves");
+            ensure!(
+                !is_shared,
+                Internal,
+                "an edge that cannot be split has moves"
+            );
             self.step(step)?;
         }
         let before = self.facts.len();
         for (param, argument) in function.bindings(edge) {
             for index in 0..before {
                 if self.facts[index].value == argument {
-                    self.facts.push(Fact { value: param, ..self.facts[index] })?;
+                    self.facts.push(Fact {
+                        value: param,
+                        ..self.facts[index]
+                    })?;
                 }
             }
         }
         let is_param = |value: VReg| function.bindings(edge).any(|(param, _)| param == value);
-        self.facts[..before].iter_mut().filter(|fact| is_param(fact.value)).for_each(|fact| fact.bytes = 0);
+        self.facts[..before]
+            .iter_mut()
+            .filter(|fact| is_param(fact.value))
+            .for_each(|fact| fact.bytes = 0);
         settle(&mut self.facts, before);
         retain(&mut self.facts, 0, |fact| fact.bytes > 0);
         Ok(())

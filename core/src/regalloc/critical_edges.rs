@@ -1,9 +1,9 @@
 //! Saves the jumps that splitting critical edges would cost.
 //!
-//! The moves on an edge from a branch cannot go at the end of its block, where the other edge would run
-//! them too. So they get a piece of code of their own, which ends in a jump. There are two ways to avoid
-//! that: edges into one block share a piece if their moves are equal, and moves that overwrite nothing
-//! live go before the branch after all.
+//! The moves on an edge from a branch cannot go at the end of its block, where the other edge would
+//! run them too. So they get a piece of code of their own, which ends in a jump. There are two ways
+//! to avoid that: edges into one block share a piece if their moves are equal, and moves that
+//! overwrite nothing live go before the branch after all.
 
 use super::walk::Walk;
 use super::{Action, Allocation, Edit};
@@ -25,8 +25,8 @@ pub(super) enum Placement {
 }
 
 impl Walk<'_, '_, '_, '_> {
-    /// Puts the edits from `first` on, which repair `edge`, before its branch, if they are few and write only what is
-    /// free there.
+    /// Puts the edits from `first` on, which repair `edge`, before its branch, if they are few and
+    /// write only what is free there.
     pub fn hoist(&mut self, edge: EdgeId, first: usize) -> Option<()> {
         let graph = &self.function.graph;
         let edge = self.function.graph.edge(edge);
@@ -35,10 +35,16 @@ impl Walk<'_, '_, '_, '_> {
         // Before the branch, the moves also run when the other edge is taken. For a rare edge that
         // costs time and saves only bytes, so it is done for just one move, and never in a loop.
         let is_rare = edge.frequency < block.frequency / 8;
-        let most = if is_rare { usize::from(block.in_loop == LoopId::NONE) } else { MOST_EARLY_MOVES };
+        let most = if is_rare {
+            usize::from(block.in_loop == LoopId::NONE)
+        } else {
+            MOST_EARLY_MOVES
+        };
         (block.exit == Exit::Branch && count.wrapping_sub(1) < most).then_some(())?;
         let (position, branch) = self.function.body(edge.from).last()?;
-        let busy = branch.operands().fold(self.occupied, |busy, read| busy | self.units(read.vreg(), read.reg()));
+        let busy = branch.operands().fold(self.occupied, |busy, read| {
+            busy | self.units(read.vreg(), read.reg())
+        });
         for index in first..first + count {
             let Edit { value, action, .. } = self.edits[index];
             let to = match action {
@@ -54,14 +60,29 @@ impl Walk<'_, '_, '_, '_> {
 }
 
 impl Allocation<'_> {
-    /// Lets edges into one block share equal moves. That saves more than going before a branch does, so it overrules that.
+    /// Lets edges into one block share equal moves. That saves more than going before a branch
+    /// does, so it overrules that.
     pub(super) fn share_moves(&mut self, function: &MachineFunction<'_>) {
         let graph = &function.graph;
-        let lies_apart = |edge| matches!(graph.block(graph.edge(edge).from).exit, Exit::Branch | Exit::Table);
-        for (edge, data) in (0..).map(EdgeId).zip(graph.edges.iter()).filter(|&(edge, _)| lies_apart(edge)) {
+        let lies_apart = |edge| {
+            matches!(
+                graph.block(graph.edge(edge).from).exit,
+                Exit::Branch | Exit::Table
+            )
+        };
+        for (edge, data) in (0..)
+            .map(EdgeId)
+            .zip(graph.edges.iter())
+            .filter(|&(edge, _)| lies_apart(edge))
+        {
             // A frequent edge must not end up among the cold code.
             let is_near = |other| graph.edge(other).frequency >= data.frequency / 4;
-            for &other in graph.incoming(data.to).iter().take(COMPARED).take_while(|&&other| other < edge) {
+            for &other in graph
+                .incoming(data.to)
+                .iter()
+                .take(COMPARED)
+                .take_while(|&&other| other < edge)
+            {
                 if lies_apart(other)
                     && is_near(other)
                     && self.shared_with(other).is_none()
@@ -81,7 +102,10 @@ impl Allocation<'_> {
         let mut others = self.edits_of(function, other);
         let mut has_moves = false;
         loop {
-            match (self.next_step(function, &mut ones), self.next_step(function, &mut others)) {
+            match (
+                self.next_step(function, &mut ones),
+                self.next_step(function, &mut others),
+            ) {
                 (None, None) => return has_moves,
                 (Some(one), Some(other)) if one.is_same_copy(&other) => has_moves = true,
                 _ => return false,
@@ -92,7 +116,11 @@ impl Allocation<'_> {
     /// The edge whose moves serve for `edge` too.
     #[inline]
     pub fn shared_with(&self, edge: EdgeId) -> Option<EdgeId> {
-        if let Some(&Placement::Shared(twin)) = self.placements.get(edge.index()) { Some(twin) } else { None }
+        if let Some(&Placement::Shared(twin)) = self.placements.get(edge.index()) {
+            Some(twin)
+        } else {
+            None
+        }
     }
 
     #[inline]

@@ -1,9 +1,10 @@
-//! Repairs each edge, so that the state at the end of its source becomes the state at the start of its
-//! target.
+//! Repairs each edge, so that the state at the end of its source becomes the state at the start of
+//! its target.
 //!
-//! That is one parallel move between registers and spill slots, in three steps that keep any source from
-//! being overwritten before it is read. Slots are written first, while every register still holds what
-//! the source's state says. Then registers trade places. Last, the remaining registers are loaded.
+//! That is one parallel move between registers and spill slots, in three steps that keep any source
+//! from being overwritten before it is read. Slots are written first, while every register still
+//! holds what the source's state says. Then registers trade places. Last, the remaining registers
+//! are loaded.
 
 use super::Action;
 use super::critical_edges::Placement;
@@ -13,7 +14,8 @@ use crate::error::Result;
 use crate::fault;
 use crate::mir::{BlockId, EdgeId, Reg, RegSet, VReg};
 
-/// The scratch slot that frees a register for a copy from memory to memory. The later ones hold arguments whose own slots are about to be overwritten.
+/// The scratch slot that frees a register for a copy from memory to memory. The later ones hold
+/// arguments whose own slots are about to be overwritten.
 const BORROWED: u32 = 0;
 
 /// What the edge being repaired does with the spill slot of a coalesced set.
@@ -48,7 +50,9 @@ impl Walk<'_, '_, '_, '_> {
             let next_scratch = self.fill_param_slots(edge, entry, &mut traffic)?;
             self.fill_registers(edge, entry, traffic, next_scratch)?;
             // Moves for both edges of a branch could disturb each other.
-            if self.settings.optimize && hoisted_in != from && self.hoist(edge, starts[edge.index()] as usize).is_some()
+            if self.settings.optimize
+                && hoisted_in != from
+                && self.hoist(edge, starts[edge.index()] as usize).is_some()
             {
                 placements[edge.index()] = Placement::BeforeBranch;
                 hoisted_in = from;
@@ -65,7 +69,10 @@ impl Walk<'_, '_, '_, '_> {
     /// Saves the values that the target expects in their slots.
     fn save_live_values(&mut self, entry: Snapshot) -> Result {
         let mut unsaved = self.dirty;
-        for resident in (0..).map_while(|index| self.resident(entry, index)).filter(|resident| resident.is_dirty()) {
+        for resident in (0..)
+            .map_while(|index| self.resident(entry, index))
+            .filter(|resident| resident.is_dirty())
+        {
             unsaved -= self.places[resident.value().index()].map_or(RegSet::EMPTY, RegSet::single);
         }
         for reg in unsaved {
@@ -80,7 +87,8 @@ impl Walk<'_, '_, '_, '_> {
         Ok(())
     }
 
-    /// The parameter at `index` with its argument, if it is live, starts in its slot, and is not there already.
+    /// The parameter at `index` with its argument, if it is live, starts in its slot, and is not
+    /// there already.
     fn slot_binding(&self, edge: EdgeId, entry: Snapshot, index: u32) -> Option<(VReg, VReg)> {
         let param = self.function.param(self.block, index).vreg();
         let argument = self.function.argument(edge, index);
@@ -90,7 +98,8 @@ impl Walk<'_, '_, '_, '_> {
             .then_some((param, argument))
     }
 
-    /// Stores the arguments of the parameters that start in their spill slots. Returns the first scratch slot that is still free.
+    /// Stores the arguments of the parameters that start in their spill slots. Returns the first
+    /// scratch slot that is still free.
     fn fill_param_slots<'t>(
         &mut self,
         edge: EdgeId,
@@ -102,29 +111,48 @@ impl Walk<'_, '_, '_, '_> {
     {
         let params = 0..self.function.param_count(self.block);
         let mut next_scratch = BORROWED + 1;
-        let Some(first) = params.clone().find(|&index| self.slot_binding(edge, entry, index).is_some()) else {
+        let Some(first) = params
+            .clone()
+            .find(|&index| self.slot_binding(edge, entry, index).is_some())
+        else {
             return Ok(next_scratch);
         };
         if traffic.is_empty() {
-            *traffic = self
-                .scratch
-                .filled(self.liveness.value_count(), SlotTraffic { written_on: EdgeId::NONE, scratch_slot: 0 })?;
+            *traffic = self.scratch.filled(
+                self.liveness.value_count(),
+                SlotTraffic {
+                    written_on: EdgeId::NONE,
+                    scratch_slot: 0,
+                },
+            )?;
         }
-        for (param, _) in (first..params.end).filter_map(|index| self.slot_binding(edge, entry, index)) {
-            traffic[self.liveness[param].leader.index()] = SlotTraffic { written_on: edge, scratch_slot: 0 };
+        for (param, _) in
+            (first..params.end).filter_map(|index| self.slot_binding(edge, entry, index))
+        {
+            traffic[self.liveness[param].leader.index()] = SlotTraffic {
+                written_on: edge,
+                scratch_slot: 0,
+            };
         }
         for index in params.clone() {
             let argument = self.function.argument(edge, index);
             let slot = &mut traffic[self.liveness[argument].leader.index()];
-            if slot.written_on == edge && slot.scratch_slot == 0 && self.places[argument.index()].is_none() {
+            if slot.written_on == edge
+                && slot.scratch_slot == 0
+                && self.places[argument.index()].is_none()
+            {
                 let place = self.scratch_slot(next_scratch)?;
                 slot.scratch_slot = place;
                 next_scratch += 1;
-                self.through_register(argument, Action::Load, argument, |reg| Action::SaveScratch(reg, place))?;
+                self.through_register(argument, Action::Load, argument, |reg| {
+                    Action::SaveScratch(reg, place)
+                })?;
             }
         }
         for index in first..params.end {
-            let Some((param, argument)) = self.slot_binding(edge, entry, index) else { continue };
+            let Some((param, argument)) = self.slot_binding(edge, entry, index) else {
+                continue;
+            };
             match self.places[argument.index()] {
                 Some(reg) if self.liveness[param].leader == self.liveness[argument].leader => {
                     self.edit(argument, Action::Spill(reg))?
@@ -140,10 +168,23 @@ impl Walk<'_, '_, '_, '_> {
     }
 
     /// How to get `value`, which is in no register, into one.
-    fn fetcher(&self, edge: EdgeId, value: VReg, traffic: &[SlotTraffic]) -> impl Fn(Reg) -> Action + use<> {
+    fn fetcher(
+        &self,
+        edge: EdgeId,
+        value: VReg,
+        traffic: &[SlotTraffic],
+    ) -> impl Fn(Reg) -> Action + use<> {
         let slot = traffic.get(self.liveness[value].leader.index());
-        let scratch_slot = slot.filter(|slot| slot.written_on == edge).map_or(0, |slot| slot.scratch_slot);
-        move |reg| if scratch_slot == 0 { Action::Load(reg) } else { Action::LoadScratch(reg, scratch_slot) }
+        let scratch_slot = slot
+            .filter(|slot| slot.written_on == edge)
+            .map_or(0, |slot| slot.scratch_slot);
+        move |reg| {
+            if scratch_slot == 0 {
+                Action::Load(reg)
+            } else {
+                Action::LoadScratch(reg, scratch_slot)
+            }
+        }
     }
 
     /// Copies from memory to memory by way of a spare register, or of a borrowed one.
@@ -157,18 +198,27 @@ impl Walk<'_, '_, '_, '_> {
         let spare = self.spare_register(source, self.occupied);
         let class = self.class(source);
         let mut any = RegSet::in_bank(class.bank.into(), class.fitting(self.settings.allocatable));
-        let reg = spare.or(any.next()).ok_or(fault!(Unsupported, "a bank has no register to allocate"))?;
+        let reg = spare
+            .or(any.next())
+            .ok_or(fault!(Unsupported, "a bank has no register to allocate"))?;
         let borrowed = class.units(reg) & self.occupied;
         self.used |= class.units(reg);
         // A pair may displace two values; the second takes the slot past all the others.
         let places = [
             self.scratch_slot(BORROWED)?,
-            if borrowed.count() > 1 { self.scratch_slot(self.scratch_slot_count)? } else { 0 },
+            if borrowed.count() > 1 {
+                self.scratch_slot(self.scratch_slot_count)?
+            } else {
+                0
+            },
         ];
         let displace = |walk: &mut Self, action: fn(Reg, u16) -> Action| {
             borrowed.zip(places).try_for_each(|(unit, place)| {
                 let value = walk.holders[unit.index()];
-                walk.edit(value, action(walk.places[value.index()].unwrap_or(unit), place))
+                walk.edit(
+                    value,
+                    action(walk.places[value.index()].unwrap_or(unit), place),
+                )
             })
         };
         displace(self, Action::SaveScratch)?;
@@ -186,9 +236,9 @@ impl Walk<'_, '_, '_, '_> {
     ) -> Result {
         let source = |walk: &Self, resident: Resident| match resident.value() {
             // Parameters are numbered in a row.
-            param if walk.is_param(param) => {
-                walk.function.argument(edge, param.0 - walk.function.param(walk.block, 0).vreg().0)
-            }
+            param if walk.is_param(param) => walk
+                .function
+                .argument(edge, param.0 - walk.function.param(walk.block, 0).vreg().0),
             value => value,
         };
         let mut moves = ParallelMove::default();
@@ -206,7 +256,9 @@ impl Walk<'_, '_, '_, '_> {
         }
         self.sequence_moves(&mut moves, busy, first_scratch_slot)?;
         for index in (0..).take_while(|_| !is_complete) {
-            let Some(resident) = self.resident(entry, index) else { break };
+            let Some(resident) = self.resident(entry, index) else {
+                break;
+            };
             let value = source(self, resident);
             if self.places[value.index()].is_none() {
                 self.edit(value, self.fetcher(edge, value, traffic)(resident.reg()))?;

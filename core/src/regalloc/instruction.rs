@@ -1,7 +1,7 @@
 //! Gives one instruction's operands their registers.
 //!
-//! An instruction may need values in fixed registers, clobber others, and overwrite one of its sources.
-//! These are met in order:
+//! An instruction may need values in fixed registers, clobber others, and overwrite one of its
+//! sources. These are met in order:
 //!
 //! 1. Values that must outlast the instruction leave the registers that it clobbers.
 //! 2. Each use that may be in any register is loaded into one.
@@ -35,13 +35,17 @@ impl Walk<'_, '_, '_, '_> {
             self.keep(first..end);
             return Ok(());
         }
-        let first_use = (first..end).find(|&index| self.operand(index).is_use()).unwrap_or(end);
+        let first_use = (first..end)
+            .find(|&index| self.operand(index).is_use())
+            .unwrap_or(end);
         let defs = first..first_use;
         let uses = first_use..end;
 
         let mut claims = Claims::default();
         let block = self.function.graph.block(self.block);
-        if block.exit == Exit::Indirect && self.position + header.length() as u32 == block.end && self.shares_targets()
+        if block.exit == Exit::Indirect
+            && self.position + header.length() as u32 == block.end
+            && self.shares_targets()
         {
             claims.clobbered = RegSet::ALL;
         }
@@ -52,7 +56,10 @@ impl Walk<'_, '_, '_, '_> {
         if header.is_constrained() {
             self.fill_fixed(uses.clone())?;
         }
-        if defs.clone().any(|index| self.operand(index).role() == Role::Tied) {
+        if defs
+            .clone()
+            .any(|index| self.operand(index).role() == Role::Tied)
+        {
             self.choose_tied_source(header, defs.clone(), uses.start, claims, &mut read)?;
         }
         self.define(defs.clone(), uses, claims, read)?;
@@ -67,8 +74,9 @@ impl Walk<'_, '_, '_, '_> {
     fn keep(&mut self, operands: Range<usize>) {
         for index in operands.clone() {
             let in_slot = Operand::new(Role::Use, self.operand(index).vreg());
-            self.function.words[index] =
-                self.places[in_slot.vreg().index()].map_or(in_slot, |reg| in_slot.fixed(reg)).0;
+            self.function.words[index] = self.places[in_slot.vreg().index()]
+                .map_or(in_slot, |reg| in_slot.fixed(reg))
+                .0;
         }
         for index in operands {
             let value = self.operand(index).vreg();
@@ -93,25 +101,37 @@ impl Walk<'_, '_, '_, '_> {
         self.liveness.is_live_at(value, self.position)
     }
 
-    /// Whether the targets of this block's computed jump have other such predecessors. No edge of a computed jump can
-    /// then hold moves, so they all agree to keep everything in memory.
+    /// Whether the targets of this block's computed jump have other such predecessors. No edge of a
+    /// computed jump can then hold moves, so they all agree to keep everything in memory.
     #[cold]
     fn shares_targets(&self) -> bool {
         let graph = &self.function.graph;
         let is_other_jump = |&edge: &_| {
-            graph.edge(edge).from != self.block && graph.block(graph.edge(edge).from).exit == Exit::Indirect
+            graph.edge(edge).from != self.block
+                && graph.block(graph.edge(edge).from).exit == Exit::Indirect
         };
-        graph.outgoing(self.block).any(|edge| graph.incoming(graph.edge(edge).to).iter().any(is_other_jump))
+        graph.outgoing(self.block).any(|edge| {
+            graph
+                .incoming(graph.edge(edge).to)
+                .iter()
+                .any(is_other_jump)
+        })
     }
 
     /// Moves or saves the values that must outlast what the instruction does to their registers.
     #[inline(never)]
-    fn evacuate_clobbered(&mut self, header: Header, operands: Range<usize>, claims: &mut Claims) -> Result {
+    fn evacuate_clobbered(
+        &mut self,
+        header: Header,
+        operands: Range<usize>,
+        claims: &mut Claims,
+    ) -> Result {
         let callee_saved = self.settings.registers.callee_saved;
         if header.has(Header::CALLS) {
             claims.clobbered |= RegSet::ALL - callee_saved;
             for reg in self.settings.registers.partly_saved.0 & self.occupied {
-                claims.clobbered |= RegSet::single(reg) - self.preserving(self.holders[reg.index()]);
+                claims.clobbered |=
+                    RegSet::single(reg) - self.preserving(self.holders[reg.index()]);
             }
         }
         let mut already_right = RegSet::EMPTY;
@@ -119,7 +139,9 @@ impl Walk<'_, '_, '_, '_> {
         for operand in operands.clone().map(|index| self.operand(index)) {
             let value = operand.vreg();
             let place = self.places[operand.vreg().index()];
-            read |= place.filter(|_| operand.is_use()).map_or(RegSet::EMPTY, |reg| self.units(value, reg));
+            read |= place
+                .filter(|_| operand.is_use())
+                .map_or(RegSet::EMPTY, |reg| self.units(value, reg));
             if operand.is_fixed() {
                 let units = self.units(value, operand.reg());
                 claims.fixed |= units;
@@ -134,7 +156,8 @@ impl Walk<'_, '_, '_, '_> {
         let overwritten = claims.clobbered | (claims.fixed - already_right);
         for reg in (overwritten & self.occupied) - self.cached {
             let value = self.holders[reg.index()];
-            if self.places[value.index()] != Some(reg) && self.places[value.index()] != Some(Reg(reg.0 & !1))
+            if self.places[value.index()] != Some(reg)
+                && self.places[value.index()] != Some(Reg(reg.0 & !1))
                 || !self.survives(value)
             {
                 continue;
@@ -143,14 +166,26 @@ impl Walk<'_, '_, '_, '_> {
             let mut excluded = claims.clobbered | claims.fixed | read;
             if header.has(Header::CALLS) {
                 excluded |= callee_saved - self.preserving(value);
-                excluded |= if self.crosses_calls(value) { RegSet::EMPTY } else { callee_saved - self.used };
+                excluded |= if self.crosses_calls(value) {
+                    RegSet::EMPTY
+                } else {
+                    callee_saved - self.used
+                };
             }
-            // A value that is already saved costs one load later, and a move now would cost as much.
+            // A value that is already saved costs one load later, and a move now would cost as
+            // much.
             let is_worth_a_move = self.dirty.contains(from) || !header.has(Header::CALLS);
-            match self.choose_free(value, self.preference(value), None, excluded).filter(|_| is_worth_a_move) {
+            match self
+                .choose_free(value, self.preference(value), None, excluded)
+                .filter(|_| is_worth_a_move)
+            {
                 Some(to) => {
                     self.relocate(value, from, to)?;
-                    read |= if read.contains(from) { self.units(value, to) } else { RegSet::EMPTY };
+                    read |= if read.contains(from) {
+                        self.units(value, to)
+                    } else {
+                        RegSet::EMPTY
+                    };
                 }
                 None => self.spill_if_dirty(value)?,
             }
@@ -158,7 +193,8 @@ impl Walk<'_, '_, '_, '_> {
         Ok(())
     }
 
-    /// Brings each unfixed use into a register outside `fixed`. Returns the registers that they are in.
+    /// Brings each unfixed use into a register outside `fixed`. Returns the registers that they are
+    /// in.
     #[inline]
     fn load_uses(&mut self, uses: Range<usize>, fixed: RegSet) -> Result<RegSet> {
         let mut read = RegSet::EMPTY;
@@ -174,11 +210,20 @@ impl Walk<'_, '_, '_, '_> {
                 _ => is_complete = false,
             }
         }
-        if is_complete { Ok(read) } else { self.load_missing_uses(uses, fixed, read) }
+        if is_complete {
+            Ok(read)
+        } else {
+            self.load_missing_uses(uses, fixed, read)
+        }
     }
 
     #[inline(never)]
-    fn load_missing_uses(&mut self, uses: Range<usize>, fixed: RegSet, mut read: RegSet) -> Result<RegSet> {
+    fn load_missing_uses(
+        &mut self,
+        uses: Range<usize>,
+        fixed: RegSet,
+        mut read: RegSet,
+    ) -> Result<RegSet> {
         for index in uses {
             let operand = self.operand(index);
             let value = self.operand(index).vreg();
@@ -211,7 +256,11 @@ impl Walk<'_, '_, '_, '_> {
         let is_misplaced = |walk: &Self, operand: Operand| {
             operand.is_fixed() && walk.places[operand.vreg().index()] != Some(operand.reg())
         };
-        for operand in uses.clone().map(|index| self.operand(index)).filter(|&operand| is_misplaced(self, operand)) {
+        for operand in uses
+            .clone()
+            .map(|index| self.operand(index))
+            .filter(|&operand| is_misplaced(self, operand))
+        {
             written |= self.units(operand.vreg(), operand.reg());
             if let Some(from) = self.places[operand.vreg().index()] {
                 moves.add(from, operand.reg())?;
@@ -238,8 +287,10 @@ impl Walk<'_, '_, '_, '_> {
         claims: Claims,
         read: &mut RegSet,
     ) -> Result {
-        let result =
-            defs.map(|index| self.operand(index)).find(|def| def.role() == Role::Tied).map_or(VReg(0), Operand::vreg);
+        let result = defs
+            .map(|index| self.operand(index))
+            .find(|def| def.role() == Role::Tied)
+            .map_or(VReg(0), Operand::vreg);
         let dies_here = |operand: Operand| !self.survives(operand.vreg());
         if header.has(Header::COMMUTES) && dies_here(self.operand(first + 1)) {
             let hint = self.preference(result).hint;
@@ -252,9 +303,15 @@ impl Walk<'_, '_, '_, '_> {
         if !self.survives(source) {
             return Ok(());
         }
-        let is_just_loaded = self.edits.len().checked_sub(1).map(|last| self.edits[last]).is_some_and(|last| {
-            (last.position, last.value, last.action) == (self.position, source, Action::Load(from))
-        });
+        let is_just_loaded = self
+            .edits
+            .len()
+            .checked_sub(1)
+            .map(|last| self.edits[last])
+            .is_some_and(|last| {
+                (last.position, last.value, last.action)
+                    == (self.position, source, Action::Load(from))
+            });
         if is_just_loaded {
             // Another load costs no more than the copy would.
             self.release(source);
@@ -269,7 +326,13 @@ impl Walk<'_, '_, '_, '_> {
 
     /// Frees what dies here, and gives the results their registers.
     #[inline]
-    fn define(&mut self, defs: Range<usize>, uses: Range<usize>, claims: Claims, read: RegSet) -> Result {
+    fn define(
+        &mut self,
+        defs: Range<usize>,
+        uses: Range<usize>,
+        claims: Claims,
+        read: RegSet,
+    ) -> Result {
         for index in uses.clone() {
             let value = self.operand(index).vreg();
             if !self.survives(value) {
@@ -280,8 +343,13 @@ impl Walk<'_, '_, '_, '_> {
         let first_use = (!uses.is_empty()).then(|| self.operand(uses.start).reg());
         let mut taken = claims.fixed;
         if defs.len() > 1 {
-            let tied = defs.clone().map(|index| self.operand(index)).find(|def| def.role() == Role::Tied);
-            taken |= tied.zip(first_use).map_or(RegSet::EMPTY, |(def, reg)| self.units(def.vreg(), reg));
+            let tied = defs
+                .clone()
+                .map(|index| self.operand(index))
+                .find(|def| def.role() == Role::Tied);
+            taken |= tied
+                .zip(first_use)
+                .map_or(RegSet::EMPTY, |(def, reg)| self.units(def.vreg(), reg));
         }
         for index in defs.clone() {
             let operand = self.operand(index);
@@ -294,9 +362,12 @@ impl Walk<'_, '_, '_, '_> {
                     Reg(self.operand(index - 1).reg().0 + 1)
                 }
                 (Role::Early, _) => self.take_register(value, None, taken | read, RegSet::EMPTY)?,
-                (role, _) => {
-                    self.take_register(value, first_use.filter(|_| role == Role::Hinted), taken, RegSet::EMPTY)?
-                }
+                (role, _) => self.take_register(
+                    value,
+                    first_use.filter(|_| role == Role::Hinted),
+                    taken,
+                    RegSet::EMPTY,
+                )?,
             };
             taken |= self.units(value, reg);
             self.assign(index, reg);
@@ -315,7 +386,8 @@ impl Walk<'_, '_, '_, '_> {
         Ok(())
     }
 
-    /// Moves results that are fixed to caller-saved registers, and that live across later calls, into callee-saved ones. One move now is cheaper than one on every path to a call.
+    /// Moves results that are fixed to caller-saved registers, and that live across later calls,
+    /// into callee-saved ones. One move now is cheaper than one on every path to a call.
     #[inline(never)]
     fn move_results_to_callee_saved(&mut self, header: Header, defs: Range<usize>) -> Result {
         let position = self.position;
@@ -332,7 +404,11 @@ impl Walk<'_, '_, '_, '_> {
             .filter_map(|value| {
                 let safe = self.preserving(value);
                 let from = self.places[value.index()].filter(|&reg| !safe.contains(reg))?;
-                Some((value, from, self.choose_free(value, self.preference(value), None, RegSet::ALL - safe)?))
+                Some((
+                    value,
+                    from,
+                    self.choose_free(value, self.preference(value), None, RegSet::ALL - safe)?,
+                ))
             })
             .max_by_key(|&(value, ..)| self.liveness[value].use_weight)
         {

@@ -5,7 +5,10 @@ use core::fmt::{self, Display, Formatter};
 use super::Allocation;
 use crate::inspect::MachineView;
 use crate::ir::{Extension, Lines};
-use crate::mir::{Address, Anchor, BlockId, Header, MachineFunction, MachineInst, Operand, Place, Role, Step, VReg};
+use crate::mir::{
+    Address, Anchor, BlockId, Header, MachineFunction, MachineInst, Operand, Place, Role, Step,
+    VReg,
+};
 use crate::target::Isa;
 
 /// A function before allocation, or after it with the moves that it added.
@@ -29,31 +32,49 @@ impl MachineView for Listing<'_> {
         for constant in (function.first_constant..function.classes.len() as u32).map(VReg) {
             let remat = MachineInst::read(function.rematerialization(constant));
             let operands = fmt::from_fn(|f| self.operands(f, &remat, 1));
-            line(None, &format_args!("v{} = {}{operands}", constant.0, self.name(&remat)))?;
+            line(
+                None,
+                &format_args!("v{} = {}{operands}", constant.0, self.name(&remat)),
+            )?;
         }
-        function.graph.block_ids().try_for_each(|block| self.block(line, block))
+        function
+            .graph
+            .block_ids()
+            .try_for_each(|block| self.block(line, block))
     }
 }
 
 impl Listing<'_> {
     fn block(&self, line: Lines<'_>, block: BlockId) -> fmt::Result {
         let function = self.function;
-        let params = (0..function.param_count(block)).map(|index| function.param(block, index).vreg());
+        let params =
+            (0..function.param_count(block)).map(|index| function.param(block, index).vreg());
         line(None, &format_args!("block{}:{}", block.0, list(params)))?;
         let mut positions = function.body(block).map(|(position, _)| position);
         let mut step = |step| {
-            let position = if let Step::Inst(_) = step { positions.next() } else { None };
+            let position = if let Step::Inst(_) = step {
+                positions.next()
+            } else {
+                None
+            };
             line(position, &format_args!("    {}", self.step(step)))
         };
         match self.allocation {
             Some(allocation) => allocation.block_steps(function, block, step)?,
-            None => function.body(block).try_for_each(|(_, inst)| step(Step::Inst(inst)))?,
+            None => function
+                .body(block)
+                .try_for_each(|(_, inst)| step(Step::Inst(inst)))?,
         }
         for edge in function.graph.outgoing(block) {
             let to = function.graph.edge(edge).to;
-            let arguments = (0..function.param_count(to)).map(|index| function.argument(edge, index));
+            let arguments =
+                (0..function.param_count(to)).map(|index| function.argument(edge, index));
             line(None, &format_args!("  -> block{}{}", to.0, list(arguments)))?;
-            for step in self.allocation.into_iter().flat_map(|allocation| allocation.edge_steps(function, edge)) {
+            for step in self
+                .allocation
+                .into_iter()
+                .flat_map(|allocation| allocation.edge_steps(function, edge))
+            {
                 line(None, &format_args!("      {}", self.step(step)))?;
             }
         }
@@ -70,7 +91,9 @@ impl Listing<'_> {
         };
         fmt::from_fn(move |f| match step {
             Step::Move { from, to, .. } => write!(f, "move {} {}", place(to), place(from)),
-            Step::Rematerialize { vreg, to, .. } => write!(f, "make {} v{}", registers.name(to), vreg.0),
+            Step::Rematerialize { vreg, to, .. } => {
+                write!(f, "make {} v{}", registers.name(to), vreg.0)
+            }
             Step::Inst(inst) => {
                 write!(f, "{}.{}", self.name(&inst), 8 * inst.header.bytes())?;
                 if inst.header.has(Header::READS_FLAGS) {
@@ -86,7 +109,12 @@ impl Listing<'_> {
     }
 
     /// The registers after the first `skipped`, then the immediates, then the address.
-    fn operands(&self, f: &mut Formatter<'_>, inst: &MachineInst<'_>, skipped: usize) -> fmt::Result {
+    fn operands(
+        &self,
+        f: &mut Formatter<'_>,
+        inst: &MachineInst<'_>,
+        skipped: usize,
+    ) -> fmt::Result {
         let address = inst.header.has(Header::HAS_ADDRESS).then(|| inst.address());
         let mut operands = inst.operands().skip(skipped);
         let address = address.map(|address| {
@@ -94,16 +122,31 @@ impl Listing<'_> {
             address.with_registers(address.base.and_then(|_| operands.next_back()), index)
         });
         operands.try_for_each(|operand| write!(f, " {}", self.operand(operand)))?;
-        let immediates = inst.immediates.iter().rev().skip(if address.is_some() { 2 } else { 0 });
-        immediates.rev().try_for_each(|word| write!(f, " {word:#x}"))?;
+        let immediates = inst
+            .immediates
+            .iter()
+            .rev()
+            .skip(if address.is_some() { 2 } else { 0 });
+        immediates
+            .rev()
+            .try_for_each(|word| write!(f, " {word:#x}"))?;
         address.map_or(Ok(()), |address| self.address(f, &address))
     }
 
     fn operand(&self, operand: Operand) -> impl Display {
         fmt::from_fn(move |f| {
-            write!(f, "{}v{}", if operand.role() == Role::Use { "" } else { "=" }, operand.vreg().0)?;
+            write!(
+                f,
+                "{}v{}",
+                if operand.role() == Role::Use { "" } else { "=" },
+                operand.vreg().0
+            )?;
             let is_placed = operand.is_fixed() || self.allocation.is_some();
-            if is_placed { write!(f, ":{}", self.target.registers().name(operand.reg())) } else { Ok(()) }
+            if is_placed {
+                write!(f, ":{}", self.target.registers().name(operand.reg()))
+            } else {
+                Ok(())
+            }
         })
     }
 
@@ -120,9 +163,18 @@ impl Listing<'_> {
 
             Anchor::Block(block) => write!(f, "&b{}", block.0),
         }?;
-        let mut plus = if address.anchor == Anchor::None { "" } else { "+" };
+        let mut plus = if address.anchor == Anchor::None {
+            ""
+        } else {
+            "+"
+        };
         for operand in [address.base, address.index].into_iter().flatten() {
-            write!(f, "{}{}", core::mem::replace(&mut plus, "+"), self.operand(operand))?;
+            write!(
+                f,
+                "{}{}",
+                core::mem::replace(&mut plus, "+"),
+                self.operand(operand)
+            )?;
         }
         match address.index_extension {
             Extension::Any => Ok(()),
@@ -132,10 +184,18 @@ impl Listing<'_> {
         if address.shift != 0 {
             write!(f, "*{}", 1 << address.shift)?;
         }
-        if address.offset == 0 && !plus.is_empty() { f.write_str("]") } else { write!(f, "{:+}]", address.offset) }
+        if address.offset == 0 && !plus.is_empty() {
+            f.write_str("]")
+        } else {
+            write!(f, "{:+}]", address.offset)
+        }
     }
 }
 
 fn list(registers: impl Iterator<Item = VReg> + Clone) -> impl Display {
-    fmt::from_fn(move |f| registers.clone().try_for_each(|vreg| write!(f, " v{}", vreg.0)))
+    fmt::from_fn(move |f| {
+        registers
+            .clone()
+            .try_for_each(|vreg| write!(f, " v{}", vreg.0))
+    })
 }

@@ -1,9 +1,9 @@
 //! Liveness: the live ranges and the uses of each value, and how much it wants a register.
 //!
-//! A value that stays in its block has one live range. The others get exact ranges by walking back from
-//! their uses to their definition. That can be quadratic, so it has a budget that is linear in the
-//! function. Once that is spent, a value gets one range that covers every loop. A range that is too long
-//! only costs a register, while one that is too short would be wrong.
+//! A value that stays in its block has one live range. The others get exact ranges by walking back
+//! from their uses to their definition. That can be quadratic, so it has a budget that is linear in
+//! the function. Once that is spent, a value gets one range that covers every loop. A range that is
+//! too long only costs a register, while one that is too short would be wrong.
 
 use core::ops::{Index, IndexMut};
 
@@ -16,7 +16,8 @@ const BUDGET: usize = 24;
 /// Positions to an entry of the tables that find a position's block and its next call.
 const STRIDE: usize = 16;
 
-/// Live from `start`, and dead again at `end`: an instruction at `end` may read the value and reuse its register.
+/// Live from `start`, and dead again at `end`: an instruction at `end` may read the value and reuse
+/// its register.
 #[derive(Clone, Copy)]
 pub(super) struct LiveRange {
     pub start: u32,
@@ -36,7 +37,8 @@ pub(super) struct ValueData {
     pub call_weight: u32,
     /// The leader of its coalesced set, whose spill slot and preferred register it shares.
     pub leader: VReg,
-    /// A result or a block parameter that this value flows into, and that is best in the same register.
+    /// A result or a block parameter that this value flows into, and that is best in the same
+    /// register.
     pub feeds: VReg,
     pub hint: Option<Reg>,
     pub class: RegClass,
@@ -49,7 +51,8 @@ pub(super) struct Liveness<'s> {
     uses: &'s mut [u32],
     ranges: List<'s, LiveRange>,
     first_block_at: &'s [BlockId],
-    /// The position of each call, with the summed frequencies of those before it; then the same for the function's end.
+    /// The position of each call, with the summed frequencies of those before it; then the same for
+    /// the function's end.
     calls: List<'s, (u32, u64)>,
     calls_before_stride: &'s [u32],
 }
@@ -77,15 +80,23 @@ impl<'s> Liveness<'s> {
         })?;
         let ranges = List::new(region);
         let calls = List::new(region);
-        let mut liveness = Self { values, uses: &mut [], ranges, first_block_at, calls, calls_before_stride: &[] };
+        let mut liveness = Self {
+            values,
+            uses: &mut [],
+            ranges,
+            first_block_at,
+            calls,
+            calls_before_stride: &[],
+        };
         liveness.count(function)?;
         let mut count = 0;
-        liveness.calls_before_stride = region.generated(function.words.len() / STRIDE + 1, |index| {
-            while (liveness.calls[count].0 as usize) < index * STRIDE {
-                count += 1;
-            }
-            count as u32
-        })?;
+        liveness.calls_before_stride =
+            region.generated(function.words.len() / STRIDE + 1, |index| {
+                while (liveness.calls[count].0 as usize) < index * STRIDE {
+                    count += 1;
+                }
+                count as u32
+            })?;
         liveness.list_uses(function, region)?;
         region.scratch(|scratch| liveness.find_ranges(function, scratch))?;
         Ok(liveness)
@@ -108,26 +119,36 @@ impl<'s> Liveness<'s> {
         let mut high = self.values[value.index() + 1].first_range as usize;
         while high - low > 1 {
             let middle = low.midpoint(high);
-            *(if self.ranges[middle].start <= position { &mut low } else { &mut high }) = middle;
+            *(if self.ranges[middle].start <= position {
+                &mut low
+            } else {
+                &mut high
+            }) = middle;
         }
         position < self.ranges[low].end
     }
 
     pub fn ranges(&self, value: VReg) -> impl Iterator<Item = LiveRange> {
-        let listed = self[value].first_range as usize..self.values[value.index() + 1].first_range as usize;
-        listed.map(|index| self.ranges[index]).chain((!self[value].has_holes).then_some(self[value].interval))
+        let listed =
+            self[value].first_range as usize..self.values[value.index() + 1].first_range as usize;
+        listed
+            .map(|index| self.ranges[index])
+            .chain((!self[value].has_holes).then_some(self[value].interval))
     }
 
-    /// The positions that read `value`, in order. An edge's arguments are read at the end of its block's body.
+    /// The positions that read `value`, in order. An edge's arguments are read at the end of its
+    /// block's body.
     #[inline]
     pub fn uses(&self, value: VReg) -> &[u32] {
-        &self.uses[self[value].first_use as usize..self.values[value.index() + 1].first_use as usize]
+        &self.uses
+            [self[value].first_use as usize..self.values[value.index() + 1].first_use as usize]
     }
 
     #[inline]
     pub fn next_use(&self, value: VReg, from: u32) -> Option<u32> {
         let uses = self.uses(value);
-        uses.get(uses.partition_point(|&position| position < from)).copied()
+        uses.get(uses.partition_point(|&position| position < from))
+            .copied()
     }
 
     /// The position of the first call from `position` on, or the function's end.
@@ -153,7 +174,8 @@ impl<'s> Liveness<'s> {
         block
     }
 
-    /// Finds each value's interval in the order of positions, its weight and its hints, and counts its uses.
+    /// Finds each value's interval in the order of positions, its weight and its hints, and counts
+    /// its uses.
     fn count(&mut self, function: &MachineFunction<'_>) -> Result {
         let mut call_weight = 0;
         for id in function.graph.block_ids() {
@@ -172,7 +194,8 @@ impl<'s> Liveness<'s> {
                     data.hint = Some(operand.reg());
                 }
             };
-            (0..function.param_count(id)).for_each(|index| note(self.values, function.param(id, index), block.start));
+            (0..function.param_count(id))
+                .for_each(|index| note(self.values, function.param(id, index), block.start));
             for (position, inst) in function.body(id) {
                 let mut follower = VReg::NONE;
                 for operand in inst.operands() {
@@ -180,7 +203,8 @@ impl<'s> Liveness<'s> {
                     match operand.role() {
                         Role::Tied | Role::Hinted => follower = operand.vreg(),
                         Role::Use if follower != VReg::NONE => {
-                            self[operand.vreg()].feeds = core::mem::replace(&mut follower, VReg::NONE)
+                            self[operand.vreg()].feeds =
+                                core::mem::replace(&mut follower, VReg::NONE)
                         }
                         _ => {}
                     }
@@ -191,14 +215,18 @@ impl<'s> Liveness<'s> {
                 }
             }
             let arguments = &function.words[block.end as usize..function.graph.limit(id) as usize];
-            arguments.iter().for_each(|&word| note(self.values, Operand(word), block.end));
+            arguments
+                .iter()
+                .for_each(|&word| note(self.values, Operand(word), block.end));
         }
-        self.calls.push((function.words.len() as u32, call_weight)).map(drop)
+        self.calls
+            .push((function.words.len() as u32, call_weight))
+            .map(drop)
     }
 
     fn list_uses(&mut self, function: &MachineFunction<'_>, region: Region<'s>) -> Result {
-        // A counting sort. The next free place for the uses of each value is kept in the value after
-        // it. Once all are listed, that has become the later value's own start.
+        // A counting sort. The next free place for the uses of each value is kept in the value
+        // after it. Once all are listed, that has become the later value's own start.
         let mut total = 0;
         let mut start = 0;
         for data in self.values.iter_mut() {
@@ -214,7 +242,9 @@ impl<'s> Liveness<'s> {
         };
         for id in function.graph.block_ids() {
             for (position, inst) in function.body(id) {
-                inst.operands().filter(|operand| operand.is_use()).for_each(|operand| note(operand, position));
+                inst.operands()
+                    .filter(|operand| operand.is_use())
+                    .for_each(|operand| note(operand, position));
             }
             let end = function.graph.block(id).end;
             function.words[end as usize..function.graph.limit(id) as usize]
@@ -232,16 +262,21 @@ impl<'s> Liveness<'s> {
             budget: BUDGET * function.words.len(),
         };
         let retreating = graph.edges.iter().filter(|edge| edge.to <= edge.from);
-        let end_of_cycles = retreating.map(|edge| graph.limit(edge.from)).max().unwrap_or(0);
+        let end_of_cycles = retreating
+            .map(|edge| graph.limit(edge.from))
+            .max()
+            .unwrap_or(0);
         let mut home = BlockId(0);
         for value in (0..self.value_count() as u32).map(VReg) {
             let first_range = self.ranges.len();
             let interval = self[value].interval;
             self.values[value.index() + 1].first_range = first_range as u32;
             if function.is_constant(value) {
-                // A constant can be dropped at any time, so its range only says how long it is worth keeping.
+                // A constant can be dropped at any time, so its range only says how long it is
+                // worth keeping.
                 let around = graph.loop_of(self.block_at(function, interval.end));
-                self[value].interval.end = around.map_or(interval.end, |around| graph.block(around.end).start);
+                self[value].interval.end =
+                    around.map_or(interval.end, |around| graph.block(around.end).start);
                 continue;
             }
             while graph.limit(home) <= interval.start {
@@ -257,7 +292,9 @@ impl<'s> Liveness<'s> {
                 continue;
             }
             let weight_before = |position| self.calls[self.calls_before(position)].1;
-            let crossed = self.ranges(value).map(|range| weight_before(range.end) - weight_before(range.start + 1));
+            let crossed = self
+                .ranges(value)
+                .map(|range| weight_before(range.end) - weight_before(range.start + 1));
             self[value].call_weight = u32::try_from(crossed.sum::<u64>()).unwrap_or(u32::MAX);
         }
         Ok(())
@@ -273,10 +310,16 @@ impl<'s> Liveness<'s> {
     ) -> Result {
         let graph = &function.graph;
         let first_range = self.ranges.len();
-        let mut open = LiveRange { start: self[value].interval.start, end: graph.limit(home) };
+        let mut open = LiveRange {
+            start: self[value].interval.start,
+            end: graph.limit(home),
+        };
         let first = home.index() / 64;
         for (index, marks) in (first..).zip(&mut marks[first..=last.index() / 64]) {
-            let Marks { mut live_in, live_out } = core::mem::take(marks);
+            let Marks {
+                mut live_in,
+                live_out,
+            } = core::mem::take(marks);
             while live_in != 0 {
                 let bit = live_in.trailing_zeros();
                 live_in &= live_in - 1;
@@ -317,7 +360,8 @@ struct Search<'s> {
 }
 
 impl Search<'_> {
-    /// Marks the blocks on the ways from `home`, which defines `value`, to its uses. Returns the last of them.
+    /// Marks the blocks on the ways from `home`, which defines `value`, to its uses. Returns the
+    /// last of them.
     fn mark(
         &mut self,
         liveness: &Liveness<'_>,
@@ -339,7 +383,9 @@ impl Search<'_> {
                 self.enter(from, home)?;
             }
         }
-        self.budget = self.budget.saturating_sub((last.index() - home.index()) / 64);
+        self.budget = self
+            .budget
+            .saturating_sub((last.index() - home.index()) / 64);
         Ok(last)
     }
 

@@ -1,9 +1,10 @@
 //! Decides what is in the registers at the start of a block with several predecessors or with
 //! parameters.
 //!
-//! The predecessors disagree, and each disagreement costs a move on an edge. So the block starts from the
-//! state of its likeliest predecessor, and the others vote, by their frequencies, on which of those values
-//! stay in registers. Any decision is correct, because each edge is repaired to match it afterwards.
+//! The predecessors disagree, and each disagreement costs a move on an edge. So the block starts
+//! from the state of its likeliest predecessor, and the others vote, by their frequencies, on which
+//! of those values stay in registers. Any decision is correct, because each edge is repaired to
+//! match it afterwards.
 
 use super::walk::{Resident, Snapshot, Walk};
 use crate::mir::{EdgeId, Exit, Operand, Reg, RegSet, Role, VReg};
@@ -30,26 +31,52 @@ struct Poll {
 }
 
 impl Walk<'_, '_, '_, '_> {
-    /// Sets up the state at the start of the current block. `from_latch` says that this is the second walk of a loop, which starts from how the first one ended.
+    /// Sets up the state at the start of the current block. `from_latch` says that this is the
+    /// second walk of a loop, which starts from how the first one ended.
     #[inline(never)]
     pub fn merge(&mut self, from_latch: bool) {
         self.clear();
         let voters = self.voters(from_latch);
-        let Some(&Voter { edge: likeliest, exit, .. }) = voters.first() else { return };
+        let Some(&Voter {
+            edge: likeliest,
+            exit,
+            ..
+        }) = voters.first()
+        else {
+            return;
+        };
         let graph = &self.function.graph;
-        let is_computed = |&&edge: &&EdgeId| graph.block(graph.edge(edge).from).exit == Exit::Indirect;
-        if graph.incoming(self.block).iter().filter(is_computed).nth(1).is_some() {
+        let is_computed =
+            |&&edge: &&EdgeId| graph.block(graph.edge(edge).from).exit == Exit::Indirect;
+        if graph
+            .incoming(self.block)
+            .iter()
+            .filter(is_computed)
+            .nth(1)
+            .is_some()
+        {
             return;
         }
-        let is_header = graph.loop_of(self.block).is_some_and(|around| around.header == self.block);
+        let is_header = graph
+            .loop_of(self.block)
+            .is_some_and(|around| around.header == self.block);
         let all_voted = from_latch || is_header || voters.len() == graph.incoming(self.block).len();
 
         for index in 0.. {
-            let Some(resident) = self.resident(exit, index) else { break };
+            let Some(resident) = self.resident(exit, index) else {
+                break;
+            };
             let value = resident.value();
-            let is_older = self.liveness[value].interval.start != self.position || self.function.is_constant(value);
+            let is_older = self.liveness[value].interval.start != self.position
+                || self.function.is_constant(value);
             if is_older && self.liveness.is_live_at(value, self.position) {
-                self.consider(resident, &voters, all_voted, is_header && !from_latch, from_latch);
+                self.consider(
+                    resident,
+                    &voters,
+                    all_voted,
+                    is_header && !from_latch,
+                    from_latch,
+                );
             }
         }
         // Parameters that can stay where the likeliest predecessor has their arguments go first.
@@ -59,7 +86,9 @@ impl Walk<'_, '_, '_, '_> {
                 if self.places[param.index()].is_some() || self.liveness.uses(param).is_empty() {
                     continue;
                 }
-                let there = self.find(exit, self.function.argument(likeliest, index)).map(Resident::reg);
+                let there = self
+                    .find(exit, self.function.argument(likeliest, index))
+                    .map(Resident::reg);
                 let reg = if may_move {
                     self.place_param(param, index, &voters, is_header && !from_latch)
                 } else {
@@ -76,20 +105,31 @@ impl Walk<'_, '_, '_, '_> {
             let param = self.function.param(self.block, index);
             let at = (self.position + 1 + index) as usize;
             let in_slot = Operand::new(Role::Def, param.vreg());
-            self.function.words[at] = self.places[param.vreg().index()].map_or(in_slot, |reg| in_slot.fixed(reg)).0;
+            self.function.words[at] = self.places[param.vreg().index()]
+                .map_or(in_slot, |reg| in_slot.fixed(reg))
+                .0;
         }
     }
 
     /// The likeliest of the predecessors that were walked, or of the latches; the likeliest first.
     fn voters(&self, from_latch: bool) -> Voters {
         let graph = &self.function.graph;
-        let end = graph.loop_of(self.block).map_or(self.block, |around| around.end);
+        let end = graph
+            .loop_of(self.block)
+            .map_or(self.block, |around| around.end);
         let mut voters = Voters::new();
         for &id in graph.incoming(self.block) {
             let edge = graph.edge(id);
-            let may_vote = if from_latch { (self.block..end).contains(&edge.from) } else { edge.from < self.block };
+            let may_vote = if from_latch {
+                (self.block..end).contains(&edge.from)
+            } else {
+                edge.from < self.block
+            };
             if may_vote {
-                let rank = voters.iter().take_while(|voter| voter.frequency >= edge.frequency).count();
+                let rank = voters
+                    .iter()
+                    .take_while(|voter| voter.frequency >= edge.frequency)
+                    .count();
                 if rank < VOTERS {
                     voters.truncate(VOTERS - 1);
                     voters
@@ -110,22 +150,46 @@ impl Walk<'_, '_, '_, '_> {
 
     fn poll(&self, voters: &Voters, value_on: impl Fn(EdgeId) -> VReg) -> Poll {
         let mut poll = Poll::default();
-        for &Voter { edge, exit, frequency } in voters {
+        for &Voter {
+            edge,
+            exit,
+            frequency,
+        } in voters
+        {
             let found = self.find(exit, value_on(edge));
             let is_handy = found.is_some() || self.function.is_constant(value_on(edge));
-            *(if is_handy { &mut poll.in_register } else { &mut poll.in_memory }) += u64::from(frequency);
+            *(if is_handy {
+                &mut poll.in_register
+            } else {
+                &mut poll.in_memory
+            }) += u64::from(frequency);
             poll.is_dirty |= found.is_some_and(Resident::is_dirty);
         }
         poll
     }
 
-    /// Keeps a value that the likeliest predecessor has in a register, unless loading it on the other edges would cost more.
-    fn consider(&mut self, resident: Resident, voters: &Voters, all_voted: bool, enters_loop: bool, from_latch: bool) {
+    /// Keeps a value that the likeliest predecessor has in a register, unless loading it on the
+    /// other edges would cost more.
+    fn consider(
+        &mut self,
+        resident: Resident,
+        voters: &Voters,
+        all_voted: bool,
+        enters_loop: bool,
+        from_latch: bool,
+    ) {
         let value = resident.value();
         let reg = resident.reg();
         if self.function.is_constant(value) {
-            let is_there = |&Voter { exit, .. }: &_| self.find(exit, value).is_some_and(|other| other.reg() == reg);
-            let is_wanted = if from_latch { self.is_used_in_loop(value) } else { !enters_loop && all_voted };
+            let is_there = |&Voter { exit, .. }: &_| {
+                self.find(exit, value)
+                    .is_some_and(|other| other.reg() == reg)
+            };
+            let is_wanted = if from_latch {
+                self.is_used_in_loop(value)
+            } else {
+                !enters_loop && all_voted
+            };
             if is_wanted && voters.iter().all(is_there) {
                 self.occupy(value, reg, false);
             }
@@ -133,31 +197,47 @@ impl Walk<'_, '_, '_, '_> {
         }
         let poll = self.poll(voters, |_| value);
         let keep = match poll {
-            // With no second walk to correct it, guess that the calls in the loop will evict this value
-            // unless it is in a callee-saved register.
+            // With no second walk to correct it, guess that the calls in the loop will evict this
+            // value unless it is in a callee-saved register.
             _ if enters_loop && !self.settings.optimize && self.loop_calls() => {
                 self.settings.registers.callee_saved.contains(reg)
             }
             Poll { in_memory: 0, .. } => true,
-            Poll { in_register, in_memory, .. } if self.is_used_soon(value) || self.is_used_in_loop(value) => {
+            Poll {
+                in_register,
+                in_memory,
+                ..
+            } if self.is_used_soon(value) || self.is_used_in_loop(value) => {
                 in_register >= in_memory
             }
-            Poll { in_register, in_memory, .. } => in_register > 16 * in_memory,
+            Poll {
+                in_register,
+                in_memory,
+                ..
+            } => in_register > 16 * in_memory,
         };
         if keep {
             self.occupy(value, reg, poll.is_dirty || !all_voted);
         }
     }
 
-    /// Whether `reg` is available, and there is no better one for a parameter that lives across calls.
+    /// Whether `reg` is available, and there is no better one for a parameter that lives across
+    /// calls.
     fn suits(&self, param: VReg, reg: Reg) -> bool {
         let callee_saved = self.settings.registers.callee_saved;
-        let could_be_safer =
-            self.crosses_calls(param) && self.class(param).fitting(callee_saved & self.available()) != 0;
-        self.units(param, reg) - self.available() == RegSet::EMPTY && (callee_saved.contains(reg) || !could_be_safer)
+        let could_be_safer = self.crosses_calls(param)
+            && self.class(param).fitting(callee_saved & self.available()) != 0;
+        self.units(param, reg) - self.available() == RegSet::EMPTY
+            && (callee_saved.contains(reg) || !could_be_safer)
     }
 
-    fn place_param(&self, param: VReg, index: u32, voters: &Voters, enters_loop: bool) -> Option<Reg> {
+    fn place_param(
+        &self,
+        param: VReg,
+        index: u32,
+        voters: &Voters,
+        enters_loop: bool,
+    ) -> Option<Reg> {
         let poll = self.poll(voters, |edge| self.function.argument(edge, index));
         let is_urgent = enters_loop && self.is_used_in_loop(param);
         let shares_slot = |&Voter { edge, .. }: &_| {
@@ -170,40 +250,52 @@ impl Walk<'_, '_, '_, '_> {
         {
             return None;
         }
-        let mut arguments =
-            voters.iter().filter_map(|&Voter { edge, exit, .. }| self.find(exit, self.function.argument(edge, index)));
-        let near = arguments.find(|resident| self.suits(param, resident.reg())).map(Resident::reg);
-        let free = near.or_else(|| self.choose_free(param, self.preference(param), None, RegSet::EMPTY));
+        let mut arguments = voters.iter().filter_map(|&Voter { edge, exit, .. }| {
+            self.find(exit, self.function.argument(edge, index))
+        });
+        let near = arguments
+            .find(|resident| self.suits(param, resident.reg()))
+            .map(Resident::reg);
+        let free =
+            near.or_else(|| self.choose_free(param, self.preference(param), None, RegSet::EMPTY));
         free.or_else(|| {
             let victim = self.victim(param, RegSet::EMPTY).ok()?;
             let is_idle = |unit: Reg| {
                 !self.is_used_soon(self.holders[unit.index()])
                     && self.liveness[self.holders[unit.index()]].interval.start != self.position
             };
-            ((is_urgent || self.is_used_soon(param)) && (self.units(param, victim) & self.occupied).all(is_idle))
-                .then_some(victim)
+            ((is_urgent || self.is_used_soon(param))
+                && (self.units(param, victim) & self.occupied).all(is_idle))
+            .then_some(victim)
         })
     }
 
     /// Whether `value` is read close to the start of this block, before any call.
     fn is_used_soon(&self, value: VReg) -> bool {
         const CLOSE: u32 = 100;
-        let horizon = self.liveness.next_call(self.position).min(self.position + CLOSE);
-        self.liveness.next_use(value, self.position).is_some_and(|next| next <= horizon)
+        let horizon = self
+            .liveness
+            .next_call(self.position)
+            .min(self.position + CLOSE);
+        self.liveness
+            .next_use(value, self.position)
+            .is_some_and(|next| next <= horizon)
     }
 
     fn is_used_in_loop(&self, value: VReg) -> bool {
         let graph = &self.function.graph;
         graph.loop_of(self.block).is_some_and(|around| {
-            let next = self.liveness.next_use(value, graph.block(around.header).start);
+            let next = self
+                .liveness
+                .next_use(value, graph.block(around.header).start);
             next.is_some_and(|next| next < graph.block(around.end).start)
         })
     }
 
     fn loop_calls(&self) -> bool {
         let graph = &self.function.graph;
-        graph
-            .loop_of(self.block)
-            .is_some_and(|around| self.liveness.next_call(self.position) < graph.block(around.end).start)
+        graph.loop_of(self.block).is_some_and(|around| {
+            self.liveness.next_call(self.position) < graph.block(around.end).start
+        })
     }
 }

@@ -1,19 +1,22 @@
 //! Register allocation on SSA form, in one forward walk. Unstable.
 //!
 //! Graph colouring and backtracking take more time and memory than a small host has. This allocator
-//! instead walks the blocks in order, with a map from registers to values, and decides at each instruction
-//! what to load and what to evict. The invariant is that **a live value that is in no register is in its
-//! spill slot, or is a constant that can be rematerialized**.
+//! instead walks the blocks in order, with a map from registers to values, and decides at each
+//! instruction what to load and what to evict. The invariant is that **a live value that is in no
+//! register is in its spill slot, or is a constant that can be rematerialized**.
 //!
 //! 1. `liveness` finds each value's live ranges and uses.
 //! 2. `coalesce` joins block parameters with their arguments, so that they prefer one register.
-//! 3. `walk` visits the blocks. `merge` picks the map that a block starts with, `instruction` meets the
-//!    constraints of each instruction, and `choice` picks registers and victims. When optimizing, each
-//!    loop is walked a second time from the map at its latch, which hoists reloads out of it.
+//! 3. `walk` visits the blocks. `merge` picks the map that a block starts with, `instruction` meets
+//!    the constraints of each instruction, and `choice` picks registers and victims. When
+//!    optimizing, each loop is walked a second time from the map at its latch, which hoists reloads
+//!    out of it.
 //! 4. `edges` repairs each edge whose two ends disagree, with a parallel move.
-//! 5. `spills` gives out slots, and moves a spill up to the value's definition if that runs less often.
+//! 5. `spills` gives out slots, and moves a spill up to the value's definition if that runs less
+//!    often.
 //!
-//! Operands are rewritten in place. All else that is added is an *edit*, kept in a list beside the code.
+//! Operands are rewritten in place. All else that is added is an *edit*, kept in a list beside the
+//! code.
 //!
 //! # Example
 //!
@@ -50,14 +53,17 @@ use critical_edges::Placement;
 
 use crate::arena::{List, Region};
 use crate::error::Result;
-use crate::mir::{BlockId, EdgeId, Header, MachineFunction, Place, Reg, RegSet, RegisterFile, Step, VReg};
+use crate::mir::{
+    BlockId, EdgeId, Header, MachineFunction, Place, Reg, RegSet, RegisterFile, Step, VReg,
+};
 
 /// What the allocator may use, and how hard it tries.
 #[derive(Clone, Copy)]
 pub struct Settings {
     pub registers: &'static RegisterFile,
     pub allocatable: RegSet,
-    /// Registers that a value may stay in when an instruction puts it there, though none is handed out.
+    /// Registers that a value may stay in when an instruction puts it there, though none is handed
+    /// out.
     pub fixed_only: RegSet,
     pub optimize: bool,
 }
@@ -91,12 +97,22 @@ enum Action {
 impl Step<'_> {
     fn is_same_copy(&self, other: &Self) -> bool {
         match (self, other) {
-            (Self::Move { class, from, to }, Self::Move { class: same, from: source, to: target }) => {
-                (class, from, to) == (same, source, target)
-            }
-            (Self::Rematerialize { vreg, to, .. }, Self::Rematerialize { vreg: same, to: target, .. }) => {
-                (vreg, to) == (same, target)
-            }
+            (
+                Self::Move { class, from, to },
+                Self::Move {
+                    class: same,
+                    from: source,
+                    to: target,
+                },
+            ) => (class, from, to) == (same, source, target),
+            (
+                Self::Rematerialize { vreg, to, .. },
+                Self::Rematerialize {
+                    vreg: same,
+                    to: target,
+                    ..
+                },
+            ) => (vreg, to) == (same, target),
             _ => false,
         }
     }
@@ -151,7 +167,8 @@ pub struct Allocation<'m> {
     pub used: RegSet,
 }
 
-/// The edits of a block that are still to come: its own, and then those of an edge that go before its branch.
+/// The edits of a block that are still to come: its own, and then those of an edge that go before
+/// its branch.
 struct Pending {
     current: Range<u32>,
     later: Range<u32>,
@@ -165,8 +182,18 @@ pub fn allocate<'m>(
     settings: Settings,
     region: Region<'m>,
 ) -> Result<Allocation<'m>> {
-    let starts = region.filled(function.graph.block_count() + function.graph.edges.len() + 1, 0)?;
-    let placements = region.filled(if settings.optimize { function.graph.edges.len() } else { 0 }, Placement::Own)?;
+    let starts = region.filled(
+        function.graph.block_count() + function.graph.edges.len() + 1,
+        0,
+    )?;
+    let placements = region.filled(
+        if settings.optimize {
+            function.graph.edges.len()
+        } else {
+            0
+        },
+        Placement::Own,
+    )?;
     let mut allocation = region.scratch(|scratch| {
         let mut liveness = liveness::Liveness::new(function, scratch)?;
         coalesce::run(function, &mut liveness, scratch)?;
@@ -202,7 +229,10 @@ impl Allocation<'_> {
         };
         // A parameter that starts in a register is marked as fixed there.
         let params = (0..function.param_count(block)).map(|index| function.param(block, index));
-        params.filter(|param| param.is_fixed()).filter_map(save).try_for_each(&mut visit)?;
+        params
+            .filter(|param| param.is_fixed())
+            .filter_map(save)
+            .try_for_each(&mut visit)?;
         let mut body = function.body(block);
         loop {
             let inst = body.next();
@@ -210,27 +240,50 @@ impl Allocation<'_> {
                 let keep_flags = inst.is_some_and(|(_, inst)| inst.header.has(Header::READS_FLAGS));
                 let edit = &self.edits[edits.current.start as usize];
                 edits = self.pending(edits.current.start + 1..edits.current.end, edits.later);
-                self.step(function, edit, keep_flags).map_or(Ok(()), &mut visit)?;
+                self.step(function, edit, keep_flags)
+                    .map_or(Ok(()), &mut visit)?;
             }
             let Some((_, inst)) = inst else { return Ok(()) };
             visit(Step::Inst(inst))?;
-            inst.operands().take_while(|operand| !operand.is_use()).filter_map(save).try_for_each(&mut visit)?;
+            inst.operands()
+                .take_while(|operand| !operand.is_use())
+                .filter_map(save)
+                .try_for_each(&mut visit)?;
         }
     }
 
     #[inline]
     fn edits_in(&self, function: &MachineFunction<'_>, block: BlockId) -> Pending {
-        let mut edges = function.graph.outgoing(block).take(self.placements.len().min(2));
-        let hoisted =
-            edges.find(|&edge| self.is_before_branch(edge)).map_or(0..0, |edge| self.edits_of(function, edge));
-        self.pending(self.starts[block.index()]..self.starts[block.index() + 1], hoisted)
+        let mut edges = function
+            .graph
+            .outgoing(block)
+            .take(self.placements.len().min(2));
+        let hoisted = edges
+            .find(|&edge| self.is_before_branch(edge))
+            .map_or(0..0, |edge| self.edits_of(function, edge));
+        self.pending(
+            self.starts[block.index()]..self.starts[block.index() + 1],
+            hoisted,
+        )
     }
 
     #[inline]
     fn pending(&self, current: Range<u32>, later: Range<u32>) -> Pending {
-        let (current, later) = if current.is_empty() { (later, 0..0) } else { (current, later) };
-        let due = if current.is_empty() { u32::MAX } else { self.edits[current.start as usize].position };
-        Pending { current, later, due }
+        let (current, later) = if current.is_empty() {
+            (later, 0..0)
+        } else {
+            (current, later)
+        };
+        let due = if current.is_empty() {
+            u32::MAX
+        } else {
+            self.edits[current.start as usize].position
+        };
+        Pending {
+            current,
+            later,
+            due,
+        }
     }
 
     #[inline]
@@ -241,30 +294,56 @@ impl Allocation<'_> {
 
     /// Where an operand of a `KEEP` is.
     pub(crate) fn place_of_kept(&self, operand: crate::mir::Operand) -> Place {
-        if operand.is_fixed() { Place::Reg(operand.reg()) } else { self.spill_slots[operand.vreg().index()].place() }
+        if operand.is_fixed() {
+            Place::Reg(operand.reg())
+        } else {
+            self.spill_slots[operand.vreg().index()].place()
+        }
     }
 
     /// The moves on `edge`, in order.
-    pub fn edge_steps(&self, function: &MachineFunction<'_>, edge: EdgeId) -> impl Iterator<Item = Step<'static>> {
-        let mut edits = if self.is_before_branch(edge) { 0..0 } else { self.edits_of(function, edge) };
+    pub fn edge_steps(
+        &self,
+        function: &MachineFunction<'_>,
+        edge: EdgeId,
+    ) -> impl Iterator<Item = Step<'static>> {
+        let mut edits = if self.is_before_branch(edge) {
+            0..0
+        } else {
+            self.edits_of(function, edge)
+        };
         core::iter::from_fn(move || self.next_step(function, &mut edits))
     }
 
     #[inline]
-    fn next_step(&self, function: &MachineFunction<'_>, edits: &mut Range<u32>) -> Option<Step<'static>> {
+    fn next_step(
+        &self,
+        function: &MachineFunction<'_>,
+        edits: &mut Range<u32>,
+    ) -> Option<Step<'static>> {
         edits.find_map(|index| self.step(function, &self.edits[index as usize], false))
     }
 
     #[inline]
-    fn step(&self, function: &MachineFunction<'_>, edit: &Edit, keep_flags: bool) -> Option<Step<'static>> {
+    fn step(
+        &self,
+        function: &MachineFunction<'_>,
+        edit: &Edit,
+        keep_flags: bool,
+    ) -> Option<Step<'static>> {
         let vreg = edit.value;
         let slot = self.spill_slots[edit.value.index()];
-        let scratch =
-            |number: u16| Place::Spill(self.scratch_slots.offset + self.scratch_slots.stride * u32::from(number));
+        let scratch = |number: u16| {
+            Place::Spill(self.scratch_slots.offset + self.scratch_slots.stride * u32::from(number))
+        };
         let (from, to) = match edit.action {
             Action::Move { from, to } => (Place::Reg(from), Place::Reg(to)),
             Action::Load(to) if function.is_constant(vreg) => {
-                return Some(Step::Rematerialize { vreg, to, keep_flags });
+                return Some(Step::Rematerialize {
+                    vreg,
+                    to,
+                    keep_flags,
+                });
             }
             Action::Load(to) => (slot.place(), Place::Reg(to)),
             Action::Spill(_) if slot.is_filled_at_definition() => return None,
@@ -272,6 +351,10 @@ impl Allocation<'_> {
             Action::SaveScratch(from, number) => (Place::Reg(from), scratch(number)),
             Action::LoadScratch(to, number) => (scratch(number), Place::Reg(to)),
         };
-        Some(Step::Move { class: function.classes[vreg.index()], from, to })
+        Some(Step::Move {
+            class: function.classes[vreg.index()],
+            from,
+            to,
+        })
     }
 }

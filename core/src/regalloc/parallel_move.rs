@@ -1,7 +1,8 @@
 //! Puts in sequence some moves between registers that are meant to happen at once.
 //!
-//! A move can be made once no other move still reads its destination. If every move waits for another,
-//! they form a cycle, as in a swap. One value is then set aside in a spare register or a scratch slot.
+//! A move can be made once no other move still reads its destination. If every move waits for
+//! another, they form a cycle, as in a swap. One value is then set aside in a spare register or a
+//! scratch slot.
 
 use super::Action;
 use super::walk::Walk;
@@ -30,13 +31,24 @@ pub(super) struct ParallelMove(heapless::Vec<Move, { Reg::COUNT }>);
 
 impl ParallelMove {
     pub fn add(&mut self, from: Reg, to: Reg) -> Result {
-        let added = from == to || self.0.push(Move { origin: from, from: Source::Reg(from), to }).is_ok();
-        added.then_some(()).ok_or(fault!(Internal, "more moves than registers"))
+        let added = from == to
+            || self
+                .0
+                .push(Move {
+                    origin: from,
+                    from: Source::Reg(from),
+                    to,
+                })
+                .is_ok();
+        added
+            .then_some(())
+            .ok_or(fault!(Internal, "more moves than registers"))
     }
 }
 
 impl Walk<'_, '_, '_, '_> {
-    /// Emits the moves, whose sources must be as the walk's state says. Registers outside `busy` may be overwritten.
+    /// Emits the moves, whose sources must be as the walk's state says. Registers outside `busy`
+    /// may be overwritten.
     pub fn sequence_moves(
         &mut self,
         ParallelMove(pending): &mut ParallelMove,
@@ -45,18 +57,21 @@ impl Walk<'_, '_, '_, '_> {
     ) -> Result {
         let mut next_scratch = 0;
         while let Some(&blocked) = pending.first() {
-            let read = pending.iter().fold(RegSet::EMPTY, |read, step| match step.from {
-                Source::Reg(from) => read | self.units(self.value_of(step), from),
-                Source::Scratch(_) => read,
-            });
+            let read = pending
+                .iter()
+                .fold(RegSet::EMPTY, |read, step| match step.from {
+                    Source::Reg(from) => read | self.units(self.value_of(step), from),
+                    Source::Scratch(_) => read,
+                });
             let is_ready = |step: &Move| !self.units(self.value_of(step), step.to).overlaps(read);
             if let Some(ready) = pending.iter().position(is_ready) {
                 let step = pending.swap_remove(ready);
                 let action = match step.from {
                     Source::Reg(from) => Action::Move { from, to: step.to },
-                    Source::Scratch(number) => {
-                        Action::LoadScratch(step.to, self.scratch_slot(first_scratch_slot + u32::from(number))?)
-                    }
+                    Source::Scratch(number) => Action::LoadScratch(
+                        step.to,
+                        self.scratch_slot(first_scratch_slot + u32::from(number))?,
+                    ),
                 };
                 self.edit(self.value_of(&step), action)?;
                 continue;
@@ -84,7 +99,10 @@ impl Walk<'_, '_, '_, '_> {
                     Source::Scratch(next_scratch - 1)
                 }
             };
-            pending.iter_mut().filter(|step| step.from == Source::Reg(from)).for_each(|step| step.from = aside);
+            pending
+                .iter_mut()
+                .filter(|step| step.from == Source::Reg(from))
+                .for_each(|step| step.from = aside);
         }
         Ok(())
     }
@@ -97,8 +115,11 @@ impl Walk<'_, '_, '_, '_> {
     pub fn spare_register(&mut self, value: VReg, busy: RegSet) -> Option<Reg> {
         let class = self.class(value);
         let not_yet_saved = self.settings.registers.callee_saved - self.used;
-        let spare = RegSet::in_bank(class.bank.into(), class.fitting(self.settings.allocatable - not_yet_saved - busy))
-            .next()?;
+        let spare = RegSet::in_bank(
+            class.bank.into(),
+            class.fitting(self.settings.allocatable - not_yet_saved - busy),
+        )
+        .next()?;
         self.used |= class.units(spare);
         Some(spare)
     }

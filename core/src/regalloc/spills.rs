@@ -1,8 +1,8 @@
 //! After the walk: gives each spilled value a slot, and decides where it is saved.
 //!
-//! The walk noted a spill wherever it evicted a value. But a value is defined only once, so one store
-//! right after its definition would serve for all of those. Whichever runs less often is kept.
-//! Coalesced values share a slot, and slots whose lifetimes do not overlap share their bytes.
+//! The walk noted a spill wherever it evicted a value. But a value is defined only once, so one
+//! store right after its definition would serve for all of those. Whichever runs less often is
+//! kept. Coalesced values share a slot, and slots whose lifetimes do not overlap share their bytes.
 
 use super::critical_edges::Placement;
 use super::liveness::Liveness;
@@ -34,10 +34,19 @@ pub(super) fn assign<'m>(
     scratch: Region<'_>,
 ) -> Result<Allocation<'m>> {
     let spill_slots = region.filled(walk.liveness.value_count(), SpillSlot::UNUSED)?;
-    let scratch_slots = scratch.nested(|scratch| place_slots(&walk, starts, spill_slots, scratch))?;
+    let scratch_slots =
+        scratch.nested(|scratch| place_slots(&walk, starts, spill_slots, scratch))?;
     scratch.nested(|scratch| choose_stores(&walk, starts, spill_slots, scratch))?;
     let spill_bytes = scratch_slots.offset + scratch_slots.stride * walk.scratch_slot_count;
-    Ok(Allocation { edits: walk.edits, starts, spill_slots, placements, scratch_slots, spill_bytes, used: walk.used })
+    Ok(Allocation {
+        edits: walk.edits,
+        starts,
+        spill_slots,
+        placements,
+        scratch_slots,
+        spill_bytes,
+        used: walk.used,
+    })
 }
 
 /// Gives each value that needs a slot its offset. The scratch slots follow those.
@@ -47,17 +56,26 @@ fn place_slots(
     spill_slots: &mut [SpillSlot],
     scratch: Region<'_>,
 ) -> Result<ScratchSlots> {
-    let Walk { function, liveness, .. } = walk;
+    let Walk {
+        function, liveness, ..
+    } = walk;
     let mut demand = Demand::of(walk, starts, scratch)?;
     demand.find_lifetimes(function, liveness);
-    let (offsets, size) = pack_slots(&demand.slots, !function.needs.attributes.calls_returns_twice, scratch)?;
+    let (offsets, size) = pack_slots(
+        &demand.slots,
+        !function.needs.attributes.calls_returns_twice,
+        scratch,
+    )?;
     for (value, slot) in (0..).map(VReg).zip(spill_slots) {
         if let Some(&offset) = offsets.get(demand.slot_of[liveness[value].leader.index()].index()) {
             *slot = SpillSlot::at(offset);
         }
     }
     let stride = demand.scratch_bytes;
-    Ok(ScratchSlots { offset: size.next_multiple_of(stride.max(1)), stride })
+    Ok(ScratchSlots {
+        offset: size.next_multiple_of(stride.max(1)),
+        stride,
+    })
 }
 
 /// Marks the values for which one store at the definition runs no more often than their spills.
@@ -67,7 +85,9 @@ fn choose_stores(
     spill_slots: &mut [SpillSlot],
     scratch: Region<'_>,
 ) -> Result {
-    let Walk { function, liveness, .. } = walk;
+    let Walk {
+        function, liveness, ..
+    } = walk;
     let costs = scratch.filled(liveness.value_count(), 0u32)?;
     for (frequency, Edit { value, action, .. }) in edits(walk, starts) {
         if let Action::Spill(_) = action {
@@ -96,9 +116,15 @@ fn edits(walk: &Walk<'_, '_, '_, '_>, starts: &[u32]) -> impl Iterator<Item = (u
 
 impl<'s> Demand<'s> {
     fn of(walk: &Walk<'_, '_, '_, '_>, starts: &[u32], scratch: Region<'s>) -> Result<Self> {
-        let Walk { function, liveness, .. } = walk;
+        let Walk {
+            function, liveness, ..
+        } = walk;
         let slot_of = scratch.filled(liveness.value_count(), Slot::NONE)?;
-        let mut demand = Self { slot_of, slots: Vec::new(scratch), scratch_bytes: 0 };
+        let mut demand = Self {
+            slot_of,
+            slots: Vec::new(scratch),
+            scratch_bytes: 0,
+        };
         for (_, Edit { value, action, .. }) in edits(walk, starts) {
             let bytes = u32::from(walk.class(value).bytes);
             match action {
@@ -107,7 +133,10 @@ impl<'s> Demand<'s> {
                     demand.need_slot(liveness[value].leader, bytes)?;
                 }
                 Action::SaveScratch(..) => demand.scratch_bytes = demand.scratch_bytes.max(bytes),
-                Action::Load(_) | Action::Store(_) | Action::Move { .. } | Action::LoadScratch(..) => {}
+                Action::Load(_)
+                | Action::Store(_)
+                | Action::Move { .. }
+                | Action::LoadScratch(..) => {}
             }
         }
         Ok(demand)
@@ -116,7 +145,13 @@ impl<'s> Demand<'s> {
     fn need_slot(&mut self, leader: VReg, bytes: u32) -> Result {
         if self.slot_of[leader.index()] == Slot::NONE {
             self.slot_of[leader.index()] = Slot(self.slots.len() as u32);
-            self.slots.push(SlotUse { size: bytes, alignment: bytes, from: u32::MAX, to: 0, risk: SlotRisk::None })?;
+            self.slots.push(SlotUse {
+                size: bytes,
+                alignment: bytes,
+                from: u32::MAX,
+                to: 0,
+                risk: SlotRisk::None,
+            })?;
         }
         Ok(())
     }
@@ -124,16 +159,23 @@ impl<'s> Demand<'s> {
     /// Makes each slot last as long as any value that shares it.
     fn find_lifetimes(&mut self, function: &MachineFunction<'_>, liveness: &Liveness<'_>) {
         let mut cover = |value: VReg, from: u32, to: u32| {
-            if let Some(slot) = self.slots.get_mut(self.slot_of[liveness[value].leader.index()].index()) {
+            if let Some(slot) = self
+                .slots
+                .get_mut(self.slot_of[liveness[value].leader.index()].index())
+            {
                 slot.from = slot.from.min(from);
                 slot.to = slot.to.max(to);
             }
         };
         for value in (0..liveness.value_count() as u32).map(VReg) {
-            cover(value, liveness[value].interval.start, liveness[value].interval.end);
+            cover(
+                value,
+                liveness[value].interval.start,
+                liveness[value].interval.end,
+            );
         }
-        // An edge writes the slots of parameters before it has read all its arguments, so those slots
-        // must already be in use at the end of the edge's source.
+        // An edge writes the slots of parameters before it has read all its arguments, so those
+        // slots must already be in use at the end of the edge's source.
         for (edge, data) in (0..).map(EdgeId).zip(function.graph.edges.iter()) {
             let end = function.graph.block(data.from).end;
             for (param, _) in function.bindings(edge) {

@@ -1,8 +1,8 @@
 //! The allocator's state, and its walk over the blocks.
 //!
-//! The state says which value is in which register at the current position. It is saved at the start and
-//! at the end of each block, so that the edges can be repaired afterwards. A block with one predecessor
-//! and no parameters simply goes on from that predecessor's state.
+//! The state says which value is in which register at the current position. It is saved at the
+//! start and at the end of each block, so that the edges can be repaired afterwards. A block with
+//! one predecessor and no parameters simply goes on from that predecessor's state.
 
 use super::liveness::Liveness;
 use super::{Action, Edit, Settings};
@@ -72,11 +72,19 @@ impl Revisits<'_> {
     fn after(&mut self, graph: &Graph<'_>, block: BlockId) -> Option<BlockId> {
         let mut id = graph.block(block).in_loop;
         loop {
-            let ended = graph.loops.get(id.index()).filter(|around| around.end.0 == block.0 + 1)?;
+            let ended = graph
+                .loops
+                .get(id.index())
+                .filter(|around| around.end.0 == block.0 + 1)?;
             let in_second_walk = self.in_second_walk.get_mut(id.index())?;
             let length = graph.limit(block) - graph.block(ended.header).start;
-            let cost = if ended.height <= ALWAYS_REVISITED { 0 } else { length };
-            // The mark is cleared after a second walk, so that of an outer loop revisits this one too.
+            let cost = if ended.height <= ALWAYS_REVISITED {
+                0
+            } else {
+                length
+            };
+            // The mark is cleared after a second walk, so that of an outer loop revisits this one
+            // too.
             *in_second_walk = !*in_second_walk && cost <= self.budget;
             if *in_second_walk {
                 self.budget -= cost;
@@ -151,7 +159,11 @@ impl<'f, 'c, 'm, 's> Walk<'f, 'c, 'm, 's> {
 
     /// Allocates every block, and notes in `starts` where its edits start.
     pub fn blocks(&mut self, starts: &mut [u32]) -> Result {
-        let loop_count = if self.settings.optimize { self.function.graph.loops.len() } else { 0 };
+        let loop_count = if self.settings.optimize {
+            self.function.graph.loops.len()
+        } else {
+            0
+        };
         let mut revisits = Revisits {
             in_second_walk: self.scratch.filled(loop_count, false)?,
             budget: 2 * self.function.words.len() as u32,
@@ -159,7 +171,10 @@ impl<'f, 'c, 'm, 's> Walk<'f, 'c, 'm, 's> {
         let mut from_latch = false;
         while self.block.index() < self.function.graph.block_count() {
             let block = self.block;
-            self.scratch.burn((self.function.graph.limit(block) - self.function.graph.block(block).start) as usize)?;
+            self.scratch.burn(
+                (self.function.graph.limit(block) - self.function.graph.block(block).start)
+                    as usize,
+            )?;
             self.enter(from_latch, starts)?;
             self.body()?;
             self.boundaries[block.index()].exit = self.snapshot()?;
@@ -178,7 +193,8 @@ impl<'f, 'c, 'm, 's> Walk<'f, 'c, 'm, 's> {
             self.merge(from_latch);
             if from_latch {
                 self.edits.truncate(starts[block.index()] as usize);
-                self.residents.truncate(self.boundaries[block.index()].entry.start as usize);
+                self.residents
+                    .truncate(self.boundaries[block.index()].entry.start as usize);
             }
             starts[block.index()] = self.edits.len() as u32;
             self.boundaries[block.index()].entry = self.snapshot()?;
@@ -201,7 +217,9 @@ impl<'f, 'c, 'm, 's> Walk<'f, 'c, 'm, 's> {
     #[inline]
     pub fn continued_block(&self, block: BlockId) -> Option<BlockId> {
         match self.function.graph.incoming(block) {
-            &[edge] if self.function.param_count(block) == 0 => Some(self.function.graph.edge(edge).from),
+            &[edge] if self.function.param_count(block) == 0 => {
+                Some(self.function.graph.edge(edge).from)
+            }
             _ => None,
         }
     }
@@ -224,13 +242,23 @@ impl<'f, 'c, 'm, 's> Walk<'f, 'c, 'm, 's> {
     /// Finds the next instruction with fixed registers after this one, and before `end`.
     fn look_ahead(&mut self, end: u32) {
         let mut position = self.position;
-        self.next_fixed = FixedUse { position: end, registers: RegSet::EMPTY };
+        self.next_fixed = FixedUse {
+            position: end,
+            registers: RegSet::EMPTY,
+        };
         while position < end {
             let inst = self.function.inst(position);
             if position > self.position && inst.header.is_constrained() {
-                let fixed = inst.operands().filter(|operand| operand.is_fixed() && operand.is_use());
-                let registers = fixed.fold(RegSet::EMPTY, |all, used| all | self.units(used.vreg(), used.reg()));
-                self.next_fixed = FixedUse { position, registers };
+                let fixed = inst
+                    .operands()
+                    .filter(|operand| operand.is_fixed() && operand.is_use());
+                let registers = fixed.fold(RegSet::EMPTY, |all, used| {
+                    all | self.units(used.vreg(), used.reg())
+                });
+                self.next_fixed = FixedUse {
+                    position,
+                    registers,
+                };
                 return;
             }
             position += inst.header.length() as u32;
@@ -242,15 +270,20 @@ impl<'f, 'c, 'm, 's> Walk<'f, 'c, 'm, 's> {
         for reg in self.occupied {
             let value = self.holders[reg.index()];
             if self.places[value.index()] == Some(reg) {
-                self.residents.push(Resident::new(value, reg, self.dirty.contains(reg)))?;
+                self.residents
+                    .push(Resident::new(value, reg, self.dirty.contains(reg)))?;
             }
         }
-        Ok(Snapshot { start, end: self.residents.len() as u32 })
+        Ok(Snapshot {
+            start,
+            end: self.residents.len() as u32,
+        })
     }
 
     #[inline]
     pub fn resident(&self, snapshot: Snapshot, index: u32) -> Option<Resident> {
-        (index < snapshot.end - snapshot.start).then(|| self.residents[(snapshot.start + index) as usize])
+        (index < snapshot.end - snapshot.start)
+            .then(|| self.residents[(snapshot.start + index) as usize])
     }
 
     pub fn find(&self, snapshot: Snapshot, value: VReg) -> Option<Resident> {
@@ -284,7 +317,11 @@ impl<'f, 'c, 'm, 's> Walk<'f, 'c, 'm, 's> {
     /// The registers that `value` fills when it is in `reg`.
     #[cfg_attr(feature = "speed", inline(always))]
     pub fn units(&self, value: VReg, reg: Reg) -> RegSet {
-        if self.has_pairs { self.class(value).units(reg) } else { RegSet::single(reg) }
+        if self.has_pairs {
+            self.class(value).units(reg)
+        } else {
+            RegSet::single(reg)
+        }
     }
 
     /// Notes that `value` is in `reg`, which was free.
@@ -357,6 +394,12 @@ impl<'f, 'c, 'm, 's> Walk<'f, 'c, 'm, 's> {
 
     #[inline]
     pub fn edit(&mut self, value: VReg, action: Action) -> Result {
-        self.edits.push(Edit { position: self.position, value, action }).map(drop)
+        self.edits
+            .push(Edit {
+                position: self.position,
+                value,
+                action,
+            })
+            .map(drop)
     }
 }

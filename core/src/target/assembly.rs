@@ -1,7 +1,7 @@
 //! What the targets' assembly printers share. Unstable.
 //!
-//! A printer reads finished code back, one statement at a time, and looks each instruction up among the
-//! [`Spelling`]s that `rulegen` makes of the target's rules. It fails on what it does not find.
+//! A printer reads finished code back, one statement at a time, and looks each instruction up among
+//! the [`Spelling`]s that `rulegen` makes of the target's rules. It fails on what it does not find.
 
 use core::fmt::{self, Write};
 use core::ops::Range;
@@ -35,8 +35,15 @@ pub trait Text {
 
     fn reference(&self, offset: usize) -> Option<Reference>;
 
-    /// Writes what the relocations in `places` refer to, then `modifier`, and then `addend` in place of theirs.
-    fn write_referent(&self, places: Range<usize>, modifier: &str, addend: i64, out: &mut dyn Write) -> fmt::Result;
+    /// Writes what the relocations in `places` refer to, then `modifier`, and then `addend` in
+    /// place of theirs.
+    fn write_referent(
+        &self,
+        places: Range<usize>,
+        modifier: &str,
+        addend: i64,
+        out: &mut dyn Write,
+    ) -> fmt::Result;
 
     /// Writes the name of a label, which will then be defined at `offset`.
     fn write_label(&self, offset: i64, out: &mut dyn Write) -> fmt::Result;
@@ -55,7 +62,8 @@ pub struct Cursor {
     pub table: Option<usize>,
 }
 
-/// Writes the statement at a cursor, without indentation or an end of line, and moves the cursor past it.
+/// Writes the statement at a cursor, without indentation or an end of line, and moves the cursor
+/// past it.
 pub type Printer = fn(&dyn Text, &mut Cursor, &mut dyn Write) -> fmt::Result;
 
 /// Writes `syntax`, in which a capital and the letter after it stand for what `operand` writes.
@@ -79,11 +87,18 @@ pub fn expand(
 /// The little-endian word at `offset`.
 pub fn word_at(text: &dyn Text, offset: usize) -> Result<u32, fmt::Error> {
     let bytes = text.bytes().get(offset..).and_then(<[u8]>::first_chunk);
-    bytes.map(|&bytes| u32::from_le_bytes(bytes)).ok_or(fmt::Error)
+    bytes
+        .map(|&bytes| u32::from_le_bytes(bytes))
+        .ok_or(fmt::Error)
 }
 
 /// Writes the word at the cursor as the distance from `table` to a label.
-pub fn table_entry(text: &dyn Text, cursor: &mut Cursor, table: usize, out: &mut dyn Write) -> fmt::Result {
+pub fn table_entry(
+    text: &dyn Text,
+    cursor: &mut Cursor,
+    table: usize,
+    out: &mut dyn Write,
+) -> fmt::Result {
     let distance = word_at(text, cursor.offset)? as i32;
     cursor.offset += 4;
     out.write_str(".long\t")?;

@@ -8,12 +8,15 @@ use crate::assembler::{Assembler, Gap, Label};
 use crate::code::Code;
 use crate::error::Result;
 use crate::ir::Error;
-use crate::mir::{Frame, FrameNeeds, MachineFunction, MachineInst, Place, RegClass, RegSet, Step, VReg};
+use crate::mir::{
+    Frame, FrameNeeds, MachineFunction, MachineInst, Place, RegClass, RegSet, Step, VReg,
+};
 use crate::options::Options;
 
 /// What follows selection. The pipeline calls it once for each function, after the IR is freed.
 ///
-/// A target with an [`Encoder`] gets this for free, as the core's register allocator and emitter. A stack machine implements it itself.
+/// A target with an [`Encoder`] gets this for free, as the core's register allocator and emitter. A
+/// stack machine implements it itself.
 #[doc(hidden)]
 pub trait LatePasses {
     /// Turns `function`, which lies in `region` and is in SSA form on virtual registers, into code.
@@ -28,10 +31,14 @@ pub trait LatePasses {
 
 /// Turns allocated machine IR into bytes.
 ///
-/// The emitter calls [`lay_out`](Self::lay_out), then [`prologue`](Self::prologue), and then the methods that encode, in the order of the text. Branches come last, once their distances are known. Every operand has its physical register by then, and meets its constraints. A form that an encoder does not know must be an error, and never silence.
+/// The emitter calls [`lay_out`](Self::lay_out), then [`prologue`](Self::prologue), and then the
+/// methods that encode, in the order of the text. Branches come last, once their distances are
+/// known. Every operand has its physical register by then, and meets its constraints. A form that
+/// an encoder does not know must be an error, and never silence.
 #[doc(hidden)]
 pub trait Encoder: Isa {
-    /// The registers that a frame with these needs keeps for itself, such as a frame pointer. It is asked before allocation, which then hands out none of them.
+    /// The registers that a frame with these needs keeps for itself, such as a frame pointer. It is
+    /// asked before allocation, which then hands out none of them.
     fn reserved(&self, needs: &FrameNeeds) -> RegSet;
 
     /// Sets the sizes in a frame whose locals are packed and whose saved registers are known.
@@ -40,16 +47,20 @@ pub trait Encoder: Isa {
     /// Writes the start of the function, which sets up `out.frame`.
     fn prologue(&self, out: &mut Assembler<'_, '_>) -> Result;
 
-    /// Writes an instruction that stops the program. It is the body of a function that would otherwise be empty.
+    /// Writes an instruction that stops the program. It is the body of a function that would
+    /// otherwise be empty.
     fn trap(&self, out: &mut Assembler<'_, '_>);
 
-    /// Marks a place where an indirect jump may land. Only a target whose profile can ask for that has such a mark.
+    /// Marks a place where an indirect jump may land. Only a target whose profile can ask for that
+    /// has such a mark.
     fn landing_pad(&self, _out: &mut Assembler<'_, '_>) {}
 
     /// Encodes anything but a conditional branch. A return or a tail call includes the epilogue.
     fn instruction(&self, out: &mut Assembler<'_, '_>, inst: &MachineInst<'_>) -> Result;
 
-    /// Writes a move, a spill or a reload of a whole value of `class`. At least one place is a register. It must leave the condition flags alone, since it may lie between a comparison and its reader.
+    /// Writes a move, a spill or a reload of a whole value of `class`. At least one place is a
+    /// register. It must leave the condition flags alone, since it may lie between a comparison and
+    /// its reader.
     fn copy(&self, out: &mut Assembler<'_, '_>, class: RegClass, from: Place, to: Place) -> Result;
 
     /// Whether a jump table lies right behind its jump, and not after the function.
@@ -57,7 +68,8 @@ pub trait Encoder: Isa {
         false
     }
 
-    /// Whether each distance that the [`Assembler`] fills in is a word of data, which an object must mark as such.
+    /// Whether each distance that the [`Assembler`] fills in is a word of data, which an object
+    /// must mark as such.
     fn marks_distances_as_data(&self) -> bool {
         false
     }
@@ -65,8 +77,8 @@ pub trait Encoder: Isa {
     /// Writes the entry for `target` in the jump table at `table`.
     fn table_entry(&self, out: &mut Assembler<'_, '_>, table: Label, target: Label);
 
-    /// The bytes of the shortest branch that reaches `distance` bytes from its own start. Without `condition`, which is
-    /// a block's last instruction, the branch is always taken.
+    /// The bytes of the shortest branch that reaches `distance` bytes from its own start. Without
+    /// `condition`, which is a block's last instruction, the branch is always taken.
     fn branch_size(&self, condition: Option<&MachineInst<'_>>, distance: i64) -> u8;
 
     /// The bytes that the longest branch spans, which no function may pass.
@@ -74,14 +86,23 @@ pub trait Encoder: Isa {
         1 << 31
     }
 
-    /// Fills `bytes`, whose length came from [`branch_size`](Self::branch_size) for this distance or a longer one.
-    /// `note` is what [`Packetizer::leave_gap`] left, or zero.
-    fn branch(&self, bytes: &mut [u8], condition: Option<&MachineInst<'_>>, inverted: bool, note: u8, distance: i64);
+    /// Fills `bytes`, whose length came from [`branch_size`](Self::branch_size) for this distance
+    /// or a longer one. `note` is what [`Packetizer::leave_gap`] left, or zero.
+    fn branch(
+        &self,
+        bytes: &mut [u8],
+        condition: Option<&MachineInst<'_>>,
+        inverted: bool,
+        note: u8,
+        distance: i64,
+    );
 
     /// Completes what [`Assembler::distance_to`] or its like wrote at the start of `bytes`.
     fn add_distance(&self, bytes: &mut [u8], distance: u32) {
         if let Some(field) = bytes.first_chunk_mut() {
-            *field = u32::from_le_bytes(*field).wrapping_add(distance).to_le_bytes();
+            *field = u32::from_le_bytes(*field)
+                .wrapping_add(distance)
+                .to_le_bytes();
         }
     }
 
@@ -97,12 +118,15 @@ pub trait Encoder: Isa {
     }
 }
 
-/// The scheduler of a target whose instructions issue in packets. It may hold instructions back, to fill packets with them.
+/// The scheduler of a target whose instructions issue in packets. It may hold instructions back, to
+/// fill packets with them.
 ///
-/// The emitter uses it only when optimizing. It calls [`flush`](Self::flush) before each label, so nothing moves from one block to another.
+/// The emitter uses it only when optimizing. It calls [`flush`](Self::flush) before each label, so
+/// nothing moves from one block to another.
 #[doc(hidden)]
 pub trait Packetizer {
-    /// Makes the scheduler's state for one function, which the target finds again as [`Assembler::scheduler`].
+    /// Makes the scheduler's state for one function, which the target finds again as
+    /// [`Assembler::scheduler`].
     fn scheduler<'s>(&self, region: Region<'s>) -> Result<&'s mut dyn Any>;
 
     /// Writes all that is held back.
@@ -111,7 +135,8 @@ pub trait Packetizer {
     /// Writes all that is held back, and calls [`Assembler::gap`] where the branch is to go.
     fn leave_gap(&self, out: &mut Assembler<'_, '_>, gap: Gap) -> Result;
 
-    /// Is offered each block that is a loop by itself, before that block is encoded. If it starts a hardware loop, it returns how many of the first steps of `body` lie within that.
+    /// Is offered each block that is a loop by itself, before that block is encoded. If it starts a
+    /// hardware loop, it returns how many of the first steps of `body` lie within that.
     fn begin_loop(&self, out: &mut Assembler<'_, '_>, body: &dyn LoopBody<'_>) -> Option<usize>;
 
     /// Ends the hardware loop, after that many steps.

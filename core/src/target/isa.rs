@@ -1,5 +1,5 @@
-//! What lowering and selection ask of a target: its registers, its calling convention and its address
-//! modes.
+//! What lowering and selection ask of a target: its registers, its calling convention and its
+//! address modes.
 
 use super::legality::{Layout, Legality};
 use super::patterns::RuleTable;
@@ -10,19 +10,22 @@ use crate::mir::{Address, ArgumentCursor, Header, Location, Reg, RegClass, Regis
 
 /// A target's instruction set and calling convention.
 ///
-/// Lowering and selection call it, before registers are allocated. They pass only types that the verifier has accepted, and layouts that come from this target's own [`Legality`].
+/// Lowering and selection call it, before registers are allocated. They pass only types that the
+/// verifier has accepted, and layouts that come from this target's own [`Legality`].
 #[doc(hidden)]
 pub trait Isa {
     /// Which operations it has, with the features and the profile that it was made with.
     fn legality(&self) -> &Legality;
-    /// Its selection rules. They must cover every node that [`legality`](Self::legality) calls legal.
+    /// Its selection rules. They must cover every node that [`legality`](Self::legality) calls
+    /// legal.
     fn rules(&self) -> &'static RuleTable;
     /// Its register banks and classes.
     fn registers(&self) -> &'static RegisterFile;
     /// The instructions and the special registers of its calls.
     fn abi(&self) -> &'static Abi;
 
-    /// The number that ELF gives the architecture, or zero if it has none. The installer compares it, to refuse code that was compiled for another target.
+    /// The number that ELF gives the architecture, or zero if it has none. The installer compares
+    /// it, to refuse code that was compiled for another target.
     fn elf_machine(&self) -> u16 {
         0
     }
@@ -32,10 +35,13 @@ pub trait Isa {
 
     /// Whether an access to `bytes` bytes can have an address of this shape.
     ///
-    /// The address folder asks before each step. A lone base register must always fit. The offset of a stack slot is not known yet, so an encoder must cope with any offset from an anchor in the frame.
+    /// The address folder asks before each step. A lone base register must always fit. The offset
+    /// of a stack slot is not known yet, so an encoder must cope with any offset from an anchor in
+    /// the frame.
     fn fits_address(&self, address: &Address<()>, bytes: u32, model: RelocationModel) -> bool;
 
-    /// Fails if the target cannot follow its ABI for one of `function`'s signatures. The pipeline calls it once, before any other phase.
+    /// Fails if the target cannot follow its ABI for one of `function`'s signatures. The pipeline
+    /// calls it once, before any other phase.
     fn check_signatures(&self, _function: &Function<'_>) -> Result {
         Ok(())
     }
@@ -53,16 +59,32 @@ pub trait Isa {
 
     /// Places the `part`th part of a parameter, and moves `cursor` past it.
     ///
-    /// A [call plan](crate::lower::calls) calls it for every part of every parameter in order, for callers and callees alike. It may walk one signature several times.
-    fn locate_param(&self, cursor: &mut ArgumentCursor, param: Param, layout: Layout, part: u32) -> Result<Location>;
+    /// A [call plan](crate::lower::calls) calls it for every part of every parameter in order, for
+    /// callers and callees alike. It may walk one signature several times.
+    fn locate_param(
+        &self,
+        cursor: &mut ArgumentCursor,
+        param: Param,
+        layout: Layout,
+        part: u32,
+    ) -> Result<Location>;
 
-    /// Places the `part`th part of a result, as [`locate_param`](Self::locate_param) does. If any part has no place, all the results come back through memory.
-    fn locate_result(&self, cursor: &mut ArgumentCursor, result: Param, layout: Layout, part: u32) -> Option<Location>;
+    /// Places the `part`th part of a result, as [`locate_param`](Self::locate_param) does. If any
+    /// part has no place, all the results come back through memory.
+    fn locate_result(
+        &self,
+        cursor: &mut ArgumentCursor,
+        result: Param,
+        layout: Layout,
+        part: u32,
+    ) -> Option<Location>;
 }
 
-/// The instructions and registers of calls, which selection reads as it writes each call and return.
+/// The instructions and registers of calls, which selection reads as it writes each call and
+/// return.
 ///
-/// A direct call's callee is its address operand, and an indirect call's is its first use. The size in the header of a call or a return is that of the widest value that it passes in a register.
+/// A direct call's callee is its address operand, and an indirect call's is its first use. The size
+/// in the header of a call or a return is that of the widest value that it passes in a register.
 pub struct Abi {
     pub call: Header,
     pub indirect_call: Header,
@@ -75,8 +97,8 @@ pub struct Abi {
     pub variadic_count: Option<(Reg, usize)>,
     /// Gives a function's struct result pointer back to its caller.
     pub struct_result: Option<Reg>,
-    /// What a short vector becomes to travel in a register: a float with its bits, or a vector with lanes twice as wide,
-    /// which is asked about in turn.
+    /// What a short vector becomes to travel in a register: a float with its bits, or a vector with
+    /// lanes twice as wide, which is asked about in turn.
     pub vector_carrier: fn(Type) -> Option<Type>,
 }
 

@@ -1,9 +1,9 @@
 //! A target's selection rules, as the tables that `rulegen` makes of its `.rules` files.
 //!
 //! Code for each rule would cost too much flash, so a rule is a short program of [`Step`]s that one
-//! matcher interprets. Its *checks* match a pattern, and bind the nodes of the tree to numbered slots, with
-//! the root in slot zero. Its *actions* write instructions. Registers are numbered too: first the root's
-//! two results, and then temporaries.
+//! matcher interprets. Its *checks* match a pattern, and bind the nodes of the tree to numbered
+//! slots, with the root in slot zero. Its *actions* write instructions. Registers are numbered too:
+//! first the root's two results, and then temporaries.
 
 use super::legality::Types;
 use crate::code::RelocationModel;
@@ -24,7 +24,8 @@ pub enum Step {
     Part(u8),
     /// The newest slot is this operation, and has no other user, so the rule may fold it.
     Inner(Opcode),
-    /// The newest slot is this operation. It may have other users, for which it is then computed as well.
+    /// The newest slot is this operation. It may have other users, for which it is then computed as
+    /// well.
     Shared(Opcode),
     /// The newest slot is the same value as this one.
     Same(u8),
@@ -74,7 +75,8 @@ pub enum Step {
     Fixed(Reg),
     /// Adds one of the rule's numbered registers as an operand.
     Register(Role, u8),
-    /// A `Register` that is only hinted when one of the [untying](RuleTable::untying) features is on.
+    /// A `Register` that is only hinted when one of the [untying](RuleTable::untying) features is
+    /// on.
     Loosened(Role, u8),
     /// Adds the value in a slot as an operand.
     Use(u8),
@@ -181,7 +183,8 @@ pub type Predicate = fn(&Subject<'_>) -> Option<i64>;
 pub struct RuleTable {
     /// Rules that compute a node's results.
     pub values: RuleSet,
-    /// Rules that set the flags from a condition, and say which flag condition then holds. They are grouped too.
+    /// Rules that set the flags from a condition, and say which flag condition then holds. They are
+    /// grouped too.
     pub flags: &'static [Rule],
     /// Sorted by name.
     pub intrinsics: &'static [Intrinsic],
@@ -201,7 +204,17 @@ pub struct RuleTable {
 
 impl RuleTable {
     pub fn rule_source(&self, sets_flags: bool, position: usize) -> &'static str {
-        self.sources.lines().nth(position + if sets_flags { self.values.rules.len() } else { 0 }).unwrap_or("?")
+        self.sources
+            .lines()
+            .nth(
+                position
+                    + if sets_flags {
+                        self.values.rules.len()
+                    } else {
+                        0
+                    },
+            )
+            .unwrap_or("?")
     }
 
     pub fn instruction_name(&self, opcode: usize) -> &'static str {

@@ -1,11 +1,12 @@
 //! The predicates that the rules of several targets use.
 //!
-//! A predicate tests one node of a pattern, as `k?low_ones` does. If it accepts the node, it also gives
-//! the immediate that stands for it in an instruction.
+//! A predicate tests one node of a pattern, as `k?low_ones` does. If it accepts the node, it also
+//! gives the immediate that stands for it in an instruction.
 
 use super::patterns::Subject;
 use crate::ir::{
-    Access, AtomicOp, Flags, FloatCondition, IntCondition, Opcode, Symbol, ThreadLocalAccess, ThreadLocalModel,
+    Access, AtomicOp, Flags, FloatCondition, IntCondition, Opcode, Symbol, ThreadLocalAccess,
+    ThreadLocalModel,
 };
 use crate::support::{low_mask, sign_extend};
 
@@ -25,7 +26,8 @@ impl Subject<'_> {
     pub fn splat(&self) -> Option<u64> {
         let &first = self.words.first()?;
         let bits = self.ty.lane_bits();
-        let repeats = self.words.iter().all(|&word| word == first) && first.rotate_left(bits) == first;
+        let repeats =
+            self.words.iter().all(|&word| word == first) && first.rotate_left(bits) == first;
         repeats.then_some(first & low_mask(bits))
     }
 
@@ -75,7 +77,8 @@ pub fn mask32(node: &Subject<'_>) -> Answer {
 
 /// Ones from bit zero up; gives how many.
 pub fn low_ones(node: &Subject<'_>) -> Answer {
-    (node.aux != 0 && node.aux == low_mask(node.aux.trailing_ones())).then_some(node.aux.trailing_ones().into())
+    (node.aux != 0 && node.aux == low_mask(node.aux.trailing_ones()))
+        .then_some(node.aux.trailing_ones().into())
 }
 
 /// Ones with one run of zeros; gives its position and then its width.
@@ -136,9 +139,16 @@ pub fn equality(node: &Subject<'_>) -> Answer {
 pub fn clears_upper_half(node: &Subject<'_>) -> Answer {
     use Opcode::*;
     when(
-        matches!(node.opcode, Add | Sub | Mul | And | Or | Xor | Shl | LShr | AShr | RotL | RotR | Select)
-            || matches!(node.opcode, ICmp | FCmp | Load | LoadZExt | LoadSExt | SExtInReg | UDiv | SDiv)
-            || matches!(node.opcode, UDivRem | SDivRem | BSwap | CtPop | Abs | SignMask),
+        matches!(
+            node.opcode,
+            Add | Sub | Mul | And | Or | Xor | Shl | LShr | AShr | RotL | RotR | Select
+        ) || matches!(
+            node.opcode,
+            ICmp | FCmp | Load | LoadZExt | LoadSExt | SExtInReg | UDiv | SDiv
+        ) || matches!(
+            node.opcode,
+            UDivRem | SDivRem | BSwap | CtPop | Abs | SignMask
+        ),
     )
 }
 
@@ -178,7 +188,12 @@ pub fn local_exec(node: &Subject<'_>) -> Answer {
 
 /// The symbol of a `ThreadLocal` in any model.
 pub fn thread_symbol(node: &Subject<'_>) -> Answer {
-    Some(ThreadLocalAccess::from_detail(node.aux as u32).symbol.raw().into())
+    Some(
+        ThreadLocalAccess::from_detail(node.aux as u32)
+            .symbol
+            .raw()
+            .into(),
+    )
 }
 
 /// The number of the check that a `Trap` reports, if it has one.

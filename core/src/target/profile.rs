@@ -20,7 +20,9 @@ impl Profile {
     pub fn check(self, offered: Self, registers: &RegisterFile) -> Result<(), Error> {
         let lacking = self.without(offered);
         if let Some(name) = lacking.first_option() {
-            return Err(fault!(Unsupported, "the target lacks an option").during(Phase::Build).about(name));
+            return Err(fault!(Unsupported, "the target lacks an option")
+                .during(Phase::Build)
+                .about(name));
         }
         if let Some(reg) = lacking.reserved().next() {
             let fault = fault!(Unsupported, "the target cannot reserve a register");

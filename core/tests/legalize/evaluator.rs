@@ -8,7 +8,17 @@ use rustc_apfloat::ieee::{BFloat, Double, Half, Quad, Single, X87DoubleExtended}
 use rustc_apfloat::{Float, FloatConvert, Round as Mode};
 
 fn apply(opcode: Opcode, detail: u32, ty: Type, operands: &[&Bits]) -> u128 {
-    evaluate(&Operation { opcode, detail, mask: &[] }, [ty, Type::VOID], operands).0[0].wide()
+    evaluate(
+        &Operation {
+            opcode,
+            detail,
+            mask: &[],
+        },
+        [ty, Type::VOID],
+        operands,
+    )
+    .0[0]
+        .wide()
 }
 
 fn check_format<F: Float>(ty: Type)
@@ -21,7 +31,11 @@ where
         let [x, y, z] = [&a, &b, &c].map(|bits| F::from_bits(bits.wide()));
         let check = |opcode: Opcode, operands: &[&Bits], expected: F| {
             let expected = if expected.is_nan() { F::NAN } else { expected };
-            assert_eq!(apply(opcode, 0, ty, operands), expected.to_bits(), "{opcode:?} {operands:?}");
+            assert_eq!(
+                apply(opcode, 0, ty, operands),
+                expected.to_bits(),
+                "{opcode:?} {operands:?}"
+            );
         };
         check(FAdd, &[&a, &b], (x + y).value);
         check(FSub, &[&a, &b], (x - y).value);
@@ -29,7 +43,11 @@ where
         check(FDiv, &[&a, &b], (x / y).value);
         check(Fma, &[&a, &b, &c], x.mul_add(y, z).value);
         let cancelling = -(x * y).value;
-        check(Fma, &[&a, &b, &Bits::from_wide(ty, cancelling.to_bits())], x.mul_add(y, cancelling).value);
+        check(
+            Fma,
+            &[&a, &b, &Bits::from_wide(ty, cancelling.to_bits())],
+            x.mul_add(y, cancelling).value,
+        );
         if x.ilogb().saturating_sub(y.ilogb()) < 200 {
             check(FRem, &[&a, &b], x.c_fmod(y).value);
         }
@@ -42,12 +60,27 @@ where
         ] {
             check(opcode, &[&a], x.round_to_integral(mode).value);
         }
-        check(FpTrunc, &[&quad], Quad::from_bits(quad.wide()).convert(&mut false).value);
+        check(
+            FpTrunc,
+            &[&quad],
+            Quad::from_bits(quad.wide()).convert(&mut false).value,
+        );
         check(UiToFp, &[&int], F::from_u128(int.wide()).value);
         check(SiToFp, &[&int], F::from_i128(int.wide() as i128).value);
-        assert_eq!(apply(FpToSiSat, 0, Type::I64, &[&a]) as u64, x.to_i128(64).value as u64, "{a:?}");
-        assert_eq!(apply(FpToUiSat, 0, Type::I128, &[&a]), x.to_u128(128).value, "{a:?}");
-        assert_eq!(apply(FCmp, FloatCondition::Ole as u32, Type::I1, &[&a, &b]) == 1, x <= y);
+        assert_eq!(
+            apply(FpToSiSat, 0, Type::I64, &[&a]) as u64,
+            x.to_i128(64).value as u64,
+            "{a:?}"
+        );
+        assert_eq!(
+            apply(FpToUiSat, 0, Type::I128, &[&a]),
+            x.to_u128(128).value,
+            "{a:?}"
+        );
+        assert_eq!(
+            apply(FCmp, FloatCondition::Ole as u32, Type::I1, &[&a, &b]) == 1,
+            x <= y
+        );
     }
 }
 
@@ -68,7 +101,10 @@ fn square_roots_agree_with_the_host() {
         let operand = random.sample(Type::F64);
         let actual = apply(Sqrt, 0, Type::F64, &[&operand]) as u64;
         let expected = f64::from_bits(operand.low()).sqrt();
-        assert!(actual == expected.to_bits() || expected.is_nan() && f64::from_bits(actual).is_nan(), "{operand:?}");
+        assert!(
+            actual == expected.to_bits() || expected.is_nan() && f64::from_bits(actual).is_nan(),
+            "{operand:?}"
+        );
     }
 }
 
@@ -88,11 +124,23 @@ fn wide_integers_agree_with_the_host() {
             (Mul, &b, Some(x.wrapping_mul(y))),
             (UMulHigh, &b, Some(x.carrying_mul(y, 0).1)),
             (UDiv, &b, x.checked_div(y)),
-            (SDiv, &b, signed_x.checked_div(signed_y).map(i128::cast_unsigned)),
-            (SRem, &b, signed_x.checked_rem(signed_y).map(i128::cast_unsigned)),
+            (
+                SDiv,
+                &b,
+                signed_x.checked_div(signed_y).map(i128::cast_unsigned),
+            ),
+            (
+                SRem,
+                &b,
+                signed_x.checked_rem(signed_y).map(i128::cast_unsigned),
+            ),
             (SAddSat, &b, Some(signed_x.saturating_add(signed_y) as u128)),
             (USubSat, &b, Some(x.saturating_sub(y))),
-            (SMulFixSat, &b, Some(signed_x.saturating_mul(signed_y) as u128)),
+            (
+                SMulFixSat,
+                &b,
+                Some(signed_x.saturating_mul(signed_y) as u128),
+            ),
             (SMin, &b, Some(signed_x.min(signed_y) as u128)),
             (Shl, &shift, Some(x << amount)),
             (AShr, &shift, Some((signed_x >> amount) as u128)),
@@ -102,16 +150,34 @@ fn wide_integers_agree_with_the_host() {
             (BitReverse, &b, Some(x.reverse_bits())),
         ];
         for (opcode, right, expected) in cases {
-            let operation = Operation { opcode, detail: 0, mask: &[] };
-            let ([result, _], outcome) = evaluate(&operation, [Type::I128, Type::VOID], &[&a, right]);
-            assert_eq!((outcome == Outcome::Done).then(|| result.wide()), expected, "{opcode:?} {a:?} {right:?}");
+            let operation = Operation {
+                opcode,
+                detail: 0,
+                mask: &[],
+            };
+            let ([result, _], outcome) =
+                evaluate(&operation, [Type::I128, Type::VOID], &[&a, right]);
+            assert_eq!(
+                (outcome == Outcome::Done).then(|| result.wide()),
+                expected,
+                "{opcode:?} {a:?} {right:?}"
+            );
         }
     }
 }
 
 #[test]
 fn a_sign_mask_leaves_out_the_lanes_past_its_bits() {
-    let signs = Bits::from_lanes(Type::I8.with_lanes(128), |lane| Bits::new(Type::I8, u64::from(lane % 65 == 0) << 7));
-    let operation = Operation { opcode: SignMask, detail: 0, mask: &[] };
-    assert_eq!(evaluate(&operation, [Type::I32, Type::VOID], &[&signs]).0[0].low(), 1);
+    let signs = Bits::from_lanes(Type::I8.with_lanes(128), |lane| {
+        Bits::new(Type::I8, u64::from(lane % 65 == 0) << 7)
+    });
+    let operation = Operation {
+        opcode: SignMask,
+        detail: 0,
+        mask: &[],
+    };
+    assert_eq!(
+        evaluate(&operation, [Type::I32, Type::VOID], &[&signs]).0[0].low(),
+        1
+    );
 }

@@ -7,11 +7,17 @@ use crate::program::Program;
 use crate::targets::{TARGETS, Target};
 use crate::values::{Bits, Random, types};
 
-pub const FLOATS: &str = "f16 bf16 f32 f64 f80 f128 v4f16 v3bf16 v2f32 v3f32 v8f32 v2f64 v5f64 v2f128";
+pub const FLOATS: &str =
+    "f16 bf16 f32 f64 f80 f128 v4f16 v3bf16 v2f32 v3f32 v8f32 v2f64 v5f64 v2f128";
 
 fn check(program: &Program, result: Type, random: &mut Random) {
-    let has_x87 = program.inputs.iter().chain([&result]).any(|ty| ty.lane() == Type::F80);
-    let is_served = |target: &&Target| !has_x87 || target.legality.description.long_double == Type::F80;
+    let has_x87 = program
+        .inputs
+        .iter()
+        .chain([&result])
+        .any(|ty| ty.lane() == Type::F80);
+    let is_served =
+        |target: &&Target| !has_x87 || target.legality.description.long_double == Type::F80;
     let targets: Vec<&Target> = TARGETS.iter().filter(is_served).collect();
     let rows = program.sample(random, if result.is_vector() { 6 } else { 60 });
     program.check_on(&targets, &rows);
@@ -29,19 +35,33 @@ fn arithmetic() {
     let mut random = Random::seeded(4);
     for ty in types(FLOATS) {
         for &opcode in Opcode::ALL {
-            let shapes = [Shape::FloatUnary, Shape::FloatBinary, Shape::FloatTernary, Shape::FloatPair];
+            let shapes = [
+                Shape::FloatUnary,
+                Shape::FloatBinary,
+                Shape::FloatTernary,
+                Shape::FloatPair,
+            ];
             // In another format, a transcendental function rounds differently or has no evaluator.
             let is_comparable = !is_transcendental(opcode) || ty.lane() == Type::F64;
             if (shapes.contains(&opcode.shape()) || opcode == Frexp) && is_comparable {
-                let program = Program::single(opcode, ty, &vec![ty; opcode.inline_operands().unwrap()], 0);
+                let program =
+                    Program::single(opcode, ty, &vec![ty; opcode.inline_operands().unwrap()], 0);
                 check(&program, ty, &mut random);
             }
         }
         for exponent in types("i8 i32 i64") {
-            check(&Program::single(Ldexp, ty, &[ty, ty.with_lane(exponent)], 0), ty, &mut random);
+            check(
+                &Program::single(Ldexp, ty, &[ty, ty.with_lane(exponent)], 0),
+                ty,
+                &mut random,
+            );
         }
         if ty.lane_bits() > 16 {
-            check(&Program::single(PowI, ty, &[ty, Type::I32], 0), ty, &mut random);
+            check(
+                &Program::single(PowI, ty, &[ty, Type::I32], 0),
+                ty,
+                &mut random,
+            );
         }
     }
 }
@@ -52,10 +72,21 @@ fn conditions_and_classes() {
     for ty in types(FLOATS) {
         let result = ty.with_lane(Type::I1);
         for &condition in FloatCondition::ALL {
-            check(&Program::single(FCmp, result, &[ty, ty], condition as u32), result, &mut random);
+            check(
+                &Program::single(FCmp, result, &[ty, ty], condition as u32),
+                result,
+                &mut random,
+            );
         }
-        for classes in (0..10).map(|class| 1 << class).chain([0, 0x1F8, 0x207, 0x3FF]) {
-            check(&Program::single(IsFpClass, result, &[ty], classes), result, &mut random);
+        for classes in (0..10)
+            .map(|class| 1 << class)
+            .chain([0, 0x1F8, 0x207, 0x3FF])
+        {
+            check(
+                &Program::single(IsFpClass, result, &[ty], classes),
+                result,
+                &mut random,
+            );
         }
     }
 }
@@ -64,7 +95,10 @@ fn conditions_and_classes() {
 fn conversions() {
     let mut random = Random::seeded(6);
     for ty in types(FLOATS) {
-        for int in types("i1 i8 i16 i24 i32 i33 i64 i100 i128 i200").into_iter().map(|lane| ty.with_lane(lane)) {
+        for int in types("i1 i8 i16 i24 i32 i33 i64 i100 i128 i200")
+            .into_iter()
+            .map(|lane| ty.with_lane(lane))
+        {
             for opcode in [SiToFp, UiToFp] {
                 check(&Program::single(opcode, ty, &[int], 0), ty, &mut random);
             }
@@ -72,16 +106,28 @@ fn conversions() {
                 check(&Program::single(opcode, int, &[ty], 0), int, &mut random);
             }
         }
-        for other in types("f16 bf16 f32 f64 f80 f128").into_iter().map(|lane| ty.with_lane(lane)) {
+        for other in types("f16 bf16 f32 f64 f80 f128")
+            .into_iter()
+            .map(|lane| ty.with_lane(lane))
+        {
             if other.lane_bits() != ty.lane_bits() {
-                let opcode = if other.lane_bits() > ty.lane_bits() { FpExt } else { FpTrunc };
-                check(&Program::single(opcode, other, &[ty], 0), other, &mut random);
+                let opcode = if other.lane_bits() > ty.lane_bits() {
+                    FpExt
+                } else {
+                    FpTrunc
+                };
+                check(
+                    &Program::single(opcode, other, &[ty], 0),
+                    other,
+                    &mut random,
+                );
             }
         }
     }
 }
 
-/// Numbers just past a tie of the narrow format, which a wider format on the way would round onto the tie.
+/// Numbers just past a tie of the narrow format, which a wider format on the way would round onto
+/// the tie.
 #[test]
 fn nothing_rounds_twice() {
     let past_tie = |precision: i32| 1.0 + 2f64.powi(-precision) + 2f64.powi(-50);
@@ -94,6 +140,8 @@ fn nothing_rounds_twice() {
         Program::single(UiToFp, ty, &[Type::I64], 0).check(&[row]);
     }
     // 1.0625 squared is a tie, and the least number breaks it upward.
-    let row = [0x3F88, 0x3F88, 0x0001].map(|bits| Bits::new(Type::BF16, bits)).to_vec();
+    let row = [0x3F88, 0x3F88, 0x0001]
+        .map(|bits| Bits::new(Type::BF16, bits))
+        .to_vec();
     Program::single(Fma, Type::BF16, &[Type::BF16; 3], 0).check(&[row]);
 }

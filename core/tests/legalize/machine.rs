@@ -27,14 +27,28 @@ pub struct Machine {
 
 impl Machine {
     pub fn read(&self, address: u64, ty: Type) -> Bits {
-        let byte =
-            |at| Bits::new(Type::I8, (*self.memory.get(&(address + u64::from(at))).expect("a stray load")).into());
-        Bits::from_words(ty, &Bits::from_lanes(Type::I8.with_lanes(ty.bytes()), byte).words, 0)
+        let byte = |at| {
+            Bits::new(
+                Type::I8,
+                (*self
+                    .memory
+                    .get(&(address + u64::from(at)))
+                    .expect("a stray load"))
+                .into(),
+            )
+        };
+        Bits::from_words(
+            ty,
+            &Bits::from_lanes(Type::I8.with_lanes(ty.bytes()), byte).words,
+            0,
+        )
     }
 
     fn read_line(&self, address: u64, ty: Type) -> Bits {
         let byte = |at: u32| self.memory.get(&(address + u64::from(at))).copied();
-        if !address.is_multiple_of(ty.bytes().into()) || (0..ty.bytes()).all(|at| byte(at).is_none()) {
+        if !address.is_multiple_of(ty.bytes().into())
+            || (0..ty.bytes()).all(|at| byte(at).is_none())
+        {
             return self.read(address, ty);
         }
         let bytes = Bits::from_lanes(Type::I8.with_lanes(ty.bytes()), |at| {
@@ -46,7 +60,10 @@ impl Machine {
     pub fn write(&mut self, address: u64, value: &Bits) {
         for at in 0..value.ty.bytes() {
             let byte = Bits::from_words(Type::I8, &value.words, 8 * at).low() as u8;
-            *self.memory.get_mut(&(address + u64::from(at))).expect("a stray store") = byte;
+            *self
+                .memory
+                .get_mut(&(address + u64::from(at)))
+                .expect("a stray store") = byte;
         }
     }
 
@@ -58,14 +75,23 @@ impl Machine {
         let nothing = Bits::new(Type::VOID, 0);
         self.values = vec![[nothing.clone(), nothing.clone()]; dag.len()];
         for (value, node) in dag.live_nodes() {
-            let operands = || dag.operands(node).iter().map(|&operand| self.value(operand).clone()).collect::<Vec<_>>();
+            let operands = || {
+                dag.operands(node)
+                    .iter()
+                    .map(|&operand| self.value(operand).clone())
+                    .collect::<Vec<_>>()
+            };
             let only = |bits: Bits| [bits, nothing.clone()];
             self.values[value.index()] = match node.opcode {
                 Input => only(input(node.aux)),
                 Const => only(Bits::from_words(node.ty, dag.words(node), 0)),
                 Undef => only(Bits::junk(node.ty)),
                 Join => only(Bits::from_parts(dag.legality, node.ty, &operands())),
-                Part => only(operands()[0].to_parts(dag.legality).swap_remove(node.aux as usize)),
+                Part => only(
+                    operands()[0]
+                        .to_parts(dag.legality)
+                        .swap_remove(node.aux as usize),
+                ),
                 Pair => [0, 1].map(|at| self.value(node.args[at]).clone()),
                 MemCopy | MemMove | MemSet | MaskedLoad | MaskedStore | Gather | Scatter => {
                     let operands = operands();
@@ -73,24 +99,30 @@ impl Machine {
                 }
                 Temporary => only(self.allocate(node)),
                 Argument | Global | Fence => continue,
-                CallResult => only(self.call_results[&node.args[0]][node.detail() as usize].clone()),
+                CallResult => {
+                    only(self.call_results[&node.args[0]][node.detail() as usize].clone())
+                }
                 Export => {
-                    self.exports.insert(node.aux, self.value(node.args[0]).clone());
+                    self.exports
+                        .insert(node.aux, self.value(node.args[0]).clone());
                     continue;
                 }
                 Call => {
                     let result = self.call(dag, node);
-                    self.call_results.insert(value, result.map_or(vec![], |result| result.to_parts(dag.legality)));
+                    self.call_results.insert(
+                        value,
+                        result.map_or(vec![], |result| result.to_parts(dag.legality)),
+                    );
                     continue;
                 }
-                Load | LoadZExt | LoadSExt | AtomicLoad | Store | StoreTrunc | AtomicStore | CmpXchg => {
-                    self.access(dag, node)
-                }
+                Load | LoadZExt | LoadSExt | AtomicLoad | Store | StoreTrunc | AtomicStore
+                | CmpXchg => self.access(dag, node),
                 _ => self.compute(dag, node),
             };
             let result = &self.values[value.index()][0];
             assert_eq!(result.ty, node.ty);
-            // A shift past the width gives junk here, where a machine gives something within the known bits.
+            // A shift past the width gives junk here, where a machine gives something within the
+            // known bits.
             if node.ty.is_int() && !self.saw_poison {
                 check_widths(dag, value, result);
             }
@@ -107,10 +139,12 @@ impl Machine {
         };
         let bytes = || Type::I8.with_lanes(operands[2].low() as u32);
         let result = match opcode {
-            MaskedLoad | Gather => Bits::from_lanes(ty, |lane| match operands[1].lane(lane).low() {
-                0 => operands[2].lane(lane),
-                _ => self.read(lane_address(lane, ty), ty.lane()),
-            }),
+            MaskedLoad | Gather => {
+                Bits::from_lanes(ty, |lane| match operands[1].lane(lane).low() {
+                    0 => operands[2].lane(lane),
+                    _ => self.read(lane_address(lane, ty), ty.lane()),
+                })
+            }
             _ if ty == Type::VOID => Bits::new(ty, 0),
             _ => self.read(address, ty),
         };
@@ -124,7 +158,9 @@ impl Machine {
             MemCopy | MemMove => self.write(address, &self.read(operands[1].low(), bytes())),
             MemSet => self.write(address, &Bits::from_lanes(bytes(), |_| operands[1].clone())),
             MaskedStore | Scatter => {
-                for lane in (0..operands[1].ty.lanes()).filter(|&lane| operands[2].lane(lane).low() != 0) {
+                for lane in
+                    (0..operands[1].ty.lanes()).filter(|&lane| operands[2].lane(lane).low() != 0)
+                {
                     self.write(lane_address(lane, operands[1].ty), &operands[1].lane(lane));
                 }
             }
@@ -138,7 +174,8 @@ impl Machine {
         let alignment = node.aux >> 32;
         let start = (STACK + self.stack_bytes + 1).next_multiple_of(2 * alignment) + alignment;
         self.stack_bytes = start + u64::from(node.detail()) - STACK;
-        self.memory.extend((start..start + u64::from(node.detail())).map(|address| (address, 0xA5)));
+        self.memory
+            .extend((start..start + u64::from(node.detail())).map(|address| (address, 0xA5)));
         Bits::new(node.ty, start)
     }
 
@@ -146,11 +183,23 @@ impl Machine {
         let address = self.value(node.args[0]).low();
         let memory_type = node.memory_type();
         assert_eq!(dag.ty(node.args[0]), dag.legality.word());
-        assert_eq!(address % u64::from(node.access().alignment()), 0, "an access claims too much alignment");
-        let operand = |at: usize| Bits::from_words(memory_type, &self.value(node.args[at]).words, 0);
-        // A target that cannot mask a load reads the whole of each aligned line that has a byte of it.
-        let is_line = node.opcode == Load && node.ty.is_vector() && dag.legality.description.masks_short_vectors;
-        let old = if is_line { self.read_line(address, memory_type) } else { self.read(address, memory_type) };
+        assert_eq!(
+            address % u64::from(node.access().alignment()),
+            0,
+            "an access claims too much alignment"
+        );
+        let operand =
+            |at: usize| Bits::from_words(memory_type, &self.value(node.args[at]).words, 0);
+        // A target that cannot mask a load reads the whole of each aligned line that has a byte of
+        // it.
+        let is_line = node.opcode == Load
+            && node.ty.is_vector()
+            && dag.legality.description.masks_short_vectors;
+        let old = if is_line {
+            self.read_line(address, memory_type)
+        } else {
+            self.read(address, memory_type)
+        };
         let mut holds = false;
         match node.opcode {
             Store | StoreTrunc | AtomicStore => self.write(address, &operand(1)),
@@ -161,43 +210,71 @@ impl Machine {
             _ => {}
         }
         let extension = match node.opcode {
-            _ if node.ty == Type::VOID => return [Bits::new(Type::VOID, 0), Bits::new(Type::VOID, 0)],
+            _ if node.ty == Type::VOID => {
+                return [Bits::new(Type::VOID, 0), Bits::new(Type::VOID, 0)];
+            }
             Load => Bitcast,
             LoadZExt => ZExt,
             LoadSExt => SExt,
             _ => AnyExt,
         };
         assert!(node.opcode != Load || node.ty == memory_type);
-        [simple(extension, 0, node.ty, &[&old]), Bits::new(Type::I32, holds.into())]
+        [
+            simple(extension, 0, node.ty, &[&old]),
+            Bits::new(Type::I32, holds.into()),
+        ]
     }
 
     fn compute(&mut self, dag: &Dag, node: &Node) -> [Bits; 2] {
-        let operands: Vec<&Bits> =
-            dag.operands(node).iter().map(|operand| &self.values[operand.index()][operand.result()]).collect();
+        let operands: Vec<&Bits> = dag
+            .operands(node)
+            .iter()
+            .map(|operand| &self.values[operand.index()][operand.result()])
+            .collect();
         if is_legal(dag, node) {
             check_operands(node, &operands);
         }
         if node.opcode == Target {
             let mut results = [(); 2].map(|()| Bits::new(node.ty, 0));
             let words: Vec<&[u64]> = operands.iter().map(|operand| &operand.words[..]).collect();
-            assert!(dag.hooks.evaluate.unwrap()(node, &words, results.each_mut().map(|result| &mut result.words[..])));
+            assert!(dag.hooks.evaluate.unwrap()(
+                node,
+                &words,
+                results.each_mut().map(|result| &mut result.words[..])
+            ));
             return results;
         }
         if node.opcode == Select && node.ty.is_vector() && is_legal(dag, node) {
             self.saw_poison |= *operands[0] != simple(SExtInReg, 1, operands[0].ty, &operands[..1]);
             // Bit by bit, so that a lane that is no whole mask shows.
             let blend = |at: usize| {
-                operands[0].words[at] & operands[1].words[at] | !operands[0].words[at] & operands[2].words[at]
+                operands[0].words[at] & operands[1].words[at]
+                    | !operands[0].words[at] & operands[2].words[at]
             };
             return [
-                Bits { ty: node.ty, words: (0..operands[0].words.len()).map(blend).collect() },
+                Bits {
+                    ty: node.ty,
+                    words: (0..operands[0].words.len()).map(blend).collect(),
+                },
                 Bits::new(Type::VOID, 0),
             ];
         }
-        let mask = if node.opcode == Shuffle { dag.mask(node) } else { &[] };
-        let operation = Operation { opcode: node.opcode, detail: node.detail(), mask };
+        let mask = if node.opcode == Shuffle {
+            dag.mask(node)
+        } else {
+            &[]
+        };
+        let operation = Operation {
+            opcode: node.opcode,
+            detail: node.detail(),
+            mask,
+        };
         let (results, outcome) = evaluate(&operation, [node.ty, node.second_type()], &operands);
-        assert!(outcome <= Outcome::Poison, "{} is {outcome:?}", node.opcode.name());
+        assert!(
+            outcome <= Outcome::Poison,
+            "{} is {outcome:?}",
+            node.opcode.name()
+        );
         self.saw_poison |= outcome == Outcome::Poison;
         results
     }
@@ -208,14 +285,26 @@ impl Machine {
         let routine = Runtime::from_raw(dag.node(operands[0]).aux as u16);
         let argument = |&argument: &Val| {
             let node = dag.node(argument);
-            let parts: Vec<Bits> = dag.operands(node).iter().map(|&part| self.value(part).clone()).collect();
+            let parts: Vec<Bits> = dag
+                .operands(node)
+                .iter()
+                .map(|&part| self.value(part).clone())
+                .collect();
             Bits::from_parts(dag.legality, Param::from_raw(node.aux).ty(), &parts)
         };
-        let arguments: Vec<Bits> = operands[1..=info.params.into()].iter().map(argument).collect();
-        let result =
-            operands.get(1 + usize::from(info.params)).map(|&result| Param::from_raw(dag.node(result).aux).ty());
+        let arguments: Vec<Bits> = operands[1..=info.params.into()]
+            .iter()
+            .map(argument)
+            .collect();
+        let result = operands
+            .get(1 + usize::from(info.params))
+            .map(|&result| Param::from_raw(dag.node(result).aux).ty());
         self.calls.push(routine.to_string());
-        self.routine(routine, &arguments.iter().collect::<Vec<_>>(), result.unwrap_or(Type::VOID))
+        self.routine(
+            routine,
+            &arguments.iter().collect::<Vec<_>>(),
+            result.unwrap_or(Type::VOID),
+        )
     }
 
     fn routine(&mut self, routine: Runtime, arguments: &[&Bits], ty: Type) -> Option<Bits> {
@@ -226,11 +315,15 @@ impl Machine {
             FCmp => return Some(compare_like_the_runtime(routine, arguments)),
             MemCopy | MemMove | MemSet if number(2) == 0 => {}
             MemCopy | MemMove => self.write(number(0), &self.read(number(1), bytes(number(2)))),
-            MemSet => self.write(number(0), &Bits::from_lanes(bytes(number(2)), |_| arguments[1].clone())),
+            MemSet => self.write(
+                number(0),
+                &Bits::from_lanes(bytes(number(2)), |_| arguments[1].clone()),
+            ),
             AtomicLoad => self.write(number(2), &self.read(number(1), bytes(number(0)))),
             AtomicStore => self.write(number(1), &self.read(number(2), bytes(number(0)))),
             CmpXchg => {
-                let [old, expected, new] = [1, 2, 3].map(|at| self.read(number(at), bytes(number(0))));
+                let [old, expected, new] =
+                    [1, 2, 3].map(|at| self.read(number(at), bytes(number(0))));
                 if old == expected {
                     self.write(number(1), &new)
                 } else {
@@ -239,8 +332,23 @@ impl Machine {
                 return Some(Bits::new(ty, (old == expected).into()));
             }
             SinCos | Modf | Frexp => {
-                let types = [arguments[0].ty, if opcode == Frexp { Type::I32 } else { arguments[0].ty }];
-                let ([first, second], _) = evaluate(&Operation { opcode, detail: 0, mask: &[] }, types, arguments);
+                let types = [
+                    arguments[0].ty,
+                    if opcode == Frexp {
+                        Type::I32
+                    } else {
+                        arguments[0].ty
+                    },
+                ];
+                let ([first, second], _) = evaluate(
+                    &Operation {
+                        opcode,
+                        detail: 0,
+                        mask: &[],
+                    },
+                    types,
+                    arguments,
+                );
                 self.write(arguments[arguments.len() - 1].low(), &second);
                 if opcode != SinCos {
                     return Some(first);
@@ -254,21 +362,37 @@ impl Machine {
 }
 
 fn is_legal(dag: &Dag, node: &Node) -> bool {
-    dag.legality.is_legal_type(node.ty) && matches!(dag.action(node), Action::Legal | Action::Custom)
+    dag.legality.is_legal_type(node.ty)
+        && matches!(dag.action(node), Action::Legal | Action::Custom)
 }
 
 pub fn check_legal(dag: &Dag) {
-    dag.live_nodes().for_each(|(value, node)| assert!(is_legal(dag, node), "{value} is illegal"));
+    dag.live_nodes()
+        .for_each(|(value, node)| assert!(is_legal(dag, node), "{value} is illegal"));
 }
 
 fn simple(opcode: Opcode, detail: u32, ty: Type, operands: &[&Bits]) -> Bits {
-    let ([result, _], outcome) = evaluate(&Operation { opcode, detail, mask: &[] }, [ty, Type::VOID], operands);
-    assert!(outcome <= Outcome::Poison, "{} is {outcome:?}", opcode.name());
+    let ([result, _], outcome) = evaluate(
+        &Operation {
+            opcode,
+            detail,
+            mask: &[],
+        },
+        [ty, Type::VOID],
+        operands,
+    );
+    assert!(
+        outcome <= Outcome::Poison,
+        "{} is {outcome:?}",
+        opcode.name()
+    );
     result
 }
 
 fn compare_like_the_runtime(routine: Runtime, arguments: &[&Bits]) -> Bits {
-    let holds = |condition: FloatCondition| simple(FCmp, condition as u32, Type::I1, arguments).low() as i64;
+    let holds = |condition: FloatCondition| {
+        simple(FCmp, condition as u32, Type::I1, arguments).low() as i64
+    };
     let order = match (&routine.to_string()[2..4], holds(FloatCondition::Uno)) {
         ("un", unordered) => unordered,
         ("gt" | "ge", 1) => -1,
@@ -286,19 +410,38 @@ fn check_operands(node: &Node, operands: &[&Bits]) {
         Shape::FloatUnary | Shape::FloatBinary | Shape::FloatTernary => operands,
         _ if node.opcode == Shuffle => operands,
         _ if node.opcode == Select => {
-            assert!(operands[0].ty == condition_type(node.ty) && is_condition(operands[0]), "a bad condition");
+            assert!(
+                operands[0].ty == condition_type(node.ty) && is_condition(operands[0]),
+                "a bad condition"
+            );
             &operands[1..]
         }
         _ if matches!(node.opcode, ICmp | FCmp) => {
-            return assert!(operands[0].ty == operands[1].ty && node.ty == condition_type(operands[0].ty));
+            return assert!(
+                operands[0].ty == operands[1].ty && node.ty == condition_type(operands[0].ty)
+            );
         }
         _ => &[],
     };
-    assert!(same.iter().all(|operand| operand.ty == node.ty), "{} has operands of other types", node.opcode.name());
+    assert!(
+        same.iter().all(|operand| operand.ty == node.ty),
+        "{} has operands of other types",
+        node.opcode.name()
+    );
 }
 
 fn check_widths(dag: &Dag, value: Val, bits: &Bits) {
-    assert_eq!(*bits, simple(SExtInReg, dag.signed_width(value), bits.ty, &[bits]), "{value} has a wrong signed width");
-    let fits = |lane| bits.lane(lane).low().checked_shr(dag.width(value)).unwrap_or(0) == 0;
+    assert_eq!(
+        *bits,
+        simple(SExtInReg, dag.signed_width(value), bits.ty, &[bits]),
+        "{value} has a wrong signed width"
+    );
+    let fits = |lane| {
+        bits.lane(lane)
+            .low()
+            .checked_shr(dag.width(value))
+            .unwrap_or(0)
+            == 0
+    };
     assert!((0..bits.ty.lanes()).all(fits), "{value} has a wrong width");
 }

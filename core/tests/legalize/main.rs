@@ -1,4 +1,5 @@
-//! The legalizer and the combiner against the evaluator: every expansion runs, on machines made to need it.
+//! The legalizer and the combiner against the evaluator: every expansion runs, on machines made to
+//! need it.
 
 mod combine;
 mod evaluator;

@@ -1,4 +1,5 @@
-//! Memory operations. The machine refuses a stray byte, and an access with less alignment than it claims.
+//! Memory operations. The machine refuses a stray byte, and an access with less alignment than it
+//! claims.
 
 use dagling_core::{Access, Opcode::*, Ordering, Type};
 
@@ -33,13 +34,29 @@ fn loads_and_stores() {
 fn blocks() {
     let mut random = Random::seeded(14);
     for length in (0..20).chain([24, 31, 33, 64, 100, 300]) {
-        for (opcode, to, from) in
-            [(MemCopy, 0, 512), (MemCopy, 513, 2), (MemMove, 4, 0), (MemMove, 0, 1), (MemSet, 0, 0), (MemSet, 2, 2)]
-        {
-            for access in [Access(access_at(to | from)), Access(access_at(to | from)).inline()] {
+        for (opcode, to, from) in [
+            (MemCopy, 0, 512),
+            (MemCopy, 513, 2),
+            (MemMove, 4, 0),
+            (MemMove, 0, 1),
+            (MemSet, 0, 0),
+            (MemSet, 2, 2),
+        ] {
+            for access in [
+                Access(access_at(to | from)),
+                Access(access_at(to | from)).inline(),
+            ] {
                 let mut program = over(to.min(from), to.abs_diff(from) as u32 + length);
-                let source = if opcode == MemSet { program.input(Type::I8) } else { program.address(from) };
-                let operands = [program.address(to), source, program.constant(Bits::new(Type::I64, length.into()))];
+                let source = if opcode == MemSet {
+                    program.input(Type::I8)
+                } else {
+                    program.address(from)
+                };
+                let operands = [
+                    program.address(to),
+                    source,
+                    program.constant(Bits::new(Type::I64, length.into())),
+                ];
                 program.apply(opcode, Type::VOID, &operands, access.0);
                 program.check(&program.sample(&mut random, 1));
             }
@@ -59,16 +76,23 @@ fn masked_lanes_touch_nothing() {
             let value = program.input(ty);
             let mask = program.input(ty.with_lane(Type::I1));
             let each = |lane| {
-                Bits::new(Type::PTR, MEMORY + u64::from((2 * last - 1 - lane) % (last + lane / last * 9) * size))
+                Bits::new(
+                    Type::PTR,
+                    MEMORY + u64::from((2 * last - 1 - lane) % (last + lane / last * 9) * size),
+                )
             };
             let (address, access) = match load {
-                Gather => (program.constant(Bits::from_lanes(ty.with_lane(Type::PTR), each)), access_at(size.into())),
+                Gather => (
+                    program.constant(Bits::from_lanes(ty.with_lane(Type::PTR), each)),
+                    access_at(size.into()),
+                ),
                 _ => (program.address(0), access_at(0)),
             };
             let old = program.apply(load, ty, &[address, mask, value], access);
             program.apply(store, Type::VOID, &[address, value, mask], access);
             let mut rows = program.sample(&mut random, 4);
-            rows.iter_mut().for_each(|row| row[1].words[0] &= !(1 << last));
+            rows.iter_mut()
+                .for_each(|row| row[1].words[0] &= !(1 << last));
             program.returning(old).check(&rows);
         }
     }

@@ -23,7 +23,12 @@ const PARTS: u64 = 1 << 16;
 enum Step {
     Input(usize),
     Constant(Bits),
-    Operation { opcode: Opcode, operands: Vec<Id>, detail: u32, mask: Vec<u16> },
+    Operation {
+        opcode: Opcode,
+        operands: Vec<Id>,
+        detail: u32,
+        mask: Vec<u16>,
+    },
     SecondResult,
 }
 
@@ -66,7 +71,15 @@ impl Program {
     }
 
     pub fn apply(&mut self, opcode: Opcode, ty: Type, operands: &[Id], detail: u32) -> Id {
-        let first = self.push(ty, Step::Operation { opcode, operands: operands.to_vec(), detail, mask: vec![] });
+        let first = self.push(
+            ty,
+            Step::Operation {
+                opcode,
+                operands: operands.to_vec(),
+                detail,
+                mask: vec![],
+            },
+        );
         let second = match opcode.shape() {
             Shape::FloatPair => ty,
             _ if opcode == Frexp => ty.with_lane(Type::I32),
@@ -80,7 +93,15 @@ impl Program {
 
     pub fn shuffle(&mut self, operands: [Id; 2], mask: Vec<u16>) -> Id {
         let ty = self.ty(operands[0]).with_lanes(mask.len() as u32);
-        self.push(ty, Step::Operation { opcode: Shuffle, operands: operands.to_vec(), detail: 0, mask })
+        self.push(
+            ty,
+            Step::Operation {
+                opcode: Shuffle,
+                operands: operands.to_vec(),
+                detail: 0,
+                mask,
+            },
+        )
     }
 
     /// One operation on inputs.
@@ -99,7 +120,11 @@ impl Program {
     fn machine(&self) -> Machine {
         let mut machine = Machine::default();
         let mut random = Random(self.memory.end);
-        machine.memory.extend(self.memory.clone().map(|offset| (MEMORY + offset, random.word() as u8)));
+        machine.memory.extend(
+            self.memory
+                .clone()
+                .map(|offset| (MEMORY + offset, random.word() as u8)),
+        );
         machine
     }
 
@@ -113,15 +138,33 @@ impl Program {
                 Step::Input(position) => inputs[*position].clone(),
                 Step::Constant(bits) => bits.clone(),
                 Step::SecondResult => second.take().unwrap(),
-                Step::Operation { opcode, operands, detail, mask } => {
-                    let operands: Vec<&Bits> = operands.iter().map(|operand| &values[operand.0]).collect();
-                    let next = self.steps.get(index + 1).filter(|next| matches!(next.1, Step::SecondResult));
+                Step::Operation {
+                    opcode,
+                    operands,
+                    detail,
+                    mask,
+                } => {
+                    let operands: Vec<&Bits> =
+                        operands.iter().map(|operand| &values[operand.0]).collect();
+                    let next = self
+                        .steps
+                        .get(index + 1)
+                        .filter(|next| matches!(next.1, Step::SecondResult));
                     let types = [*ty, next.map_or(Type::VOID, |next| next.0)];
                     let ([first, other], outcome) = match opcode.effect() {
-                        dagling_core::ir::Effect::Pure => {
-                            evaluate(&Operation { opcode: *opcode, detail: *detail, mask }, types, &operands)
-                        }
-                        _ => (machine.access_memory(*opcode, *ty, &operands), Outcome::Done),
+                        dagling_core::ir::Effect::Pure => evaluate(
+                            &Operation {
+                                opcode: *opcode,
+                                detail: *detail,
+                                mask,
+                            },
+                            types,
+                            &operands,
+                        ),
+                        _ => (
+                            machine.access_memory(*opcode, *ty, &operands),
+                            Outcome::Done,
+                        ),
                     };
                     assert_ne!(outcome, Outcome::Unsupported, "{self:?}");
                     second = Some(other);
@@ -129,16 +172,27 @@ impl Program {
                 }
             });
         }
-        Some((self.outputs.iter().map(|output| values[output.0].clone()).collect(), machine.memory))
+        Some((
+            self.outputs
+                .iter()
+                .map(|output| values[output.0].clone())
+                .collect(),
+            machine.memory,
+        ))
     }
 
-    /// Builds the program as a selector would. Inputs have junk in their padding, as the results of calls do.
+    /// Builds the program as a selector would. Inputs have junk in their padding, as the results of
+    /// calls do.
     pub fn build(&self, dag: &mut Dag) -> error::Result {
         self.build_watched(dag, &mut |_, _| {})
     }
 
     /// Shows the DAG to `observe` at each stage.
-    pub fn build_watched(&self, dag: &mut Dag, observe: &mut dyn FnMut(Stage, &Dag)) -> error::Result {
+    pub fn build_watched(
+        &self,
+        dag: &mut Dag,
+        observe: &mut dyn FnMut(Stage, &Dag),
+    ) -> error::Result {
         let mut values = Vec::<Val>::new();
         let mut second = Val::NONE;
         let word = dag.legality.word();
@@ -148,15 +202,28 @@ impl Program {
             values.push(match step {
                 Step::Input(position) => {
                     let part = dag.legality.layout(ty).part;
-                    dag.join(ty, &mut |dag, index| dag.input(part, |_| *position as u64 * PARTS + u64::from(index)))
+                    dag.join(ty, &mut |dag, index| {
+                        dag.input(part, |_| *position as u64 * PARTS + u64::from(index))
+                    })
                 }
-                Step::Constant(bits) => dag.constant_from(ty, &|_, lane, at| bits.lane(lane).words[at as usize / 64]),
+                Step::Constant(bits) => {
+                    dag.constant_from(ty, &|_, lane, at| bits.lane(lane).words[at as usize / 64])
+                }
                 Step::SecondResult => second,
-                Step::Operation { opcode: Shuffle, operands, mask, .. } => {
-                    dag.shuffle(values[operands[0].0], values[operands[1].0], mask)
-                }
-                Step::Operation { opcode, operands, detail, .. } => {
-                    let operands: Vec<Val> = operands.iter().map(|operand| values[operand.0]).collect();
+                Step::Operation {
+                    opcode: Shuffle,
+                    operands,
+                    mask,
+                    ..
+                } => dag.shuffle(values[operands[0].0], values[operands[1].0], mask),
+                Step::Operation {
+                    opcode,
+                    operands,
+                    detail,
+                    ..
+                } => {
+                    let operands: Vec<Val> =
+                        operands.iter().map(|operand| values[operand.0]).collect();
                     let results = dag.operation(*opcode, ty, &operands, *detail);
                     second = results[1];
                     results[0]
@@ -165,7 +232,9 @@ impl Program {
         }
         for (position, output) in self.outputs.iter().enumerate() {
             assert!(dag.status().is_err() || dag.ty(values[output.0]) == self.ty(*output));
-            dag.export(values[output.0], |index| position as u64 * PARTS + u64::from(index));
+            dag.export(values[output.0], |index| {
+                position as u64 * PARTS + u64::from(index)
+            });
         }
         dag.legalize(observe)
     }
@@ -184,8 +253,14 @@ impl Program {
     }
 
     fn check_at(&self, targets: &[&Target], levels: &[bool], rows: &[Vec<Bits>]) {
-        let rows: Vec<_> = rows.iter().filter_map(|row| Some((row, self.interpret(row)?))).collect();
-        for (target, optimize) in targets.iter().flat_map(|target| levels.iter().map(move |&level| (target, level))) {
+        let rows: Vec<_> = rows
+            .iter()
+            .filter_map(|row| Some((row, self.interpret(row)?)))
+            .collect();
+        for (target, optimize) in targets
+            .iter()
+            .flat_map(|target| levels.iter().map(move |&level| (target, level)))
+        {
             with_dag(target, |dag| {
                 dag.optimize = optimize;
                 let mut inputs = None;
@@ -198,7 +273,13 @@ impl Program {
                         self.compare(dag, row, outputs, memory);
                     }
                 }));
-                let listing = || if dag.len() < 200 { dag.to_string() } else { String::new() };
+                let listing = || {
+                    if dag.len() < 200 {
+                        dag.to_string()
+                    } else {
+                        String::new()
+                    }
+                };
                 assert!(
                     outcome.is_ok(),
                     "{}, optimize {optimize}: {self:?}\non {inputs:?}\n{}",
@@ -210,32 +291,63 @@ impl Program {
     }
 
     pub fn compare(&self, dag: &Dag, row: &[Bits], outputs: &[Bits], memory: &HashMap<u64, u8>) {
-        let parts: Vec<Vec<Bits>> = row.iter().map(|input| input.to_parts(dag.legality)).collect();
+        let parts: Vec<Vec<Bits>> = row
+            .iter()
+            .map(|input| input.to_parts(dag.legality))
+            .collect();
         let mut machine = self.machine();
-        machine.run(dag, &|aux| parts[(aux / PARTS) as usize][(aux % PARTS) as usize].clone());
+        machine.run(dag, &|aux| {
+            parts[(aux / PARTS) as usize][(aux % PARTS) as usize].clone()
+        });
         for (position, expected) in outputs.iter().enumerate() {
-            let exported = |index| machine.exports[&(position as u64 * PARTS + u64::from(index))].clone();
-            let parts: Vec<Bits> = (0..dag.legality.layout(expected.ty).count).map(exported).collect();
+            let exported =
+                |index| machine.exports[&(position as u64 * PARTS + u64::from(index))].clone();
+            let parts: Vec<Bits> = (0..dag.legality.layout(expected.ty).count)
+                .map(exported)
+                .collect();
             // Reading a scalar integer with its padding checks that the padding is zero.
             let is_padded = expected.ty.is_int() && !expected.ty.is_vector();
-            let ty = if is_padded { dag.legality.container(expected.ty) } else { expected.ty };
+            let ty = if is_padded {
+                dag.legality.container(expected.ty)
+            } else {
+                expected.ty
+            };
             let actual = Bits::from_parts(dag.legality, ty, &parts);
             let expected = Bits::from_words(ty, &expected.words, 0);
-            assert_eq!(self.without_freedom(&actual), self.without_freedom(&expected), "output {position}");
+            assert_eq!(
+                self.without_freedom(&actual),
+                self.without_freedom(&expected),
+                "output {position}"
+            );
         }
-        assert!(memory.iter().all(|(address, byte)| machine.memory[address] == *byte), "memory differs");
+        assert!(
+            memory
+                .iter()
+                .all(|(address, byte)| machine.memory[address] == *byte),
+            "memory differs"
+        );
     }
 
     /// Arithmetic may make any NaN, and `MinNum` and `MaxNum` either zero.
     fn without_freedom(&self, value: &Bits) -> Bits {
         let uses = |test: fn(Opcode) -> bool| {
-            self.steps.iter().any(|step| matches!(step.1, Step::Operation { opcode, .. } if test(opcode)))
+            self.steps
+                .iter()
+                .any(|step| matches!(step.1, Step::Operation { opcode, .. } if test(opcode)))
         };
-        let is_exact = !uses(|opcode| !matches!(opcode, FNeg | FAbs | CopySign | Select | Shuffle | Load | Bitcast));
-        let Some(format) = value.ty.float_format().filter(|_| !is_exact) else { return value.clone() };
+        let is_exact = !uses(|opcode| {
+            !matches!(
+                opcode,
+                FNeg | FAbs | CopySign | Select | Shuffle | Load | Bitcast
+            )
+        });
+        let Some(format) = value.ty.float_format().filter(|_| !is_exact) else {
+            return value.clone();
+        };
         Bits::from_lanes(value.ty, |lane| {
             let mut number = Float::decode(format, value.lane(lane).wide());
-            number.negative &= number.class != Class::Zero || !uses(|opcode| matches!(opcode, MinNum | MaxNum));
+            number.negative &=
+                number.class != Class::Zero || !uses(|opcode| matches!(opcode, MinNum | MaxNum));
             Bits::from_wide(value.ty.lane(), number.encode(format))
         })
     }
@@ -255,7 +367,13 @@ impl Program {
 
 pub fn with_dag<R>(target: &Target, work: impl FnOnce(&mut Dag) -> R) -> R {
     thread_local!(static BUFFER: std::cell::RefCell<Box<[MaybeUninit<u8>]>> = Box::new_uninit_slice(1 << 28).into());
-    BUFFER.with_borrow_mut(|buffer| work(&mut Dag::new(Arena::new(buffer).reset(), &target.legality, &target.hooks)))
+    BUFFER.with_borrow_mut(|buffer| {
+        work(&mut Dag::new(
+            Arena::new(buffer).reset(),
+            &target.legality,
+            &target.hooks,
+        ))
+    })
 }
 
 /// The detail of an access `offset` bytes into memory, with all the alignment that it has.

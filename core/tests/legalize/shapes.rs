@@ -23,7 +23,10 @@ fn operations(target: &Target, program: &Program) -> String {
             Call => Some(Runtime::from_raw(dag.node(node.args[0]).aux as u16).to_string()),
             opcode => Some(opcode.name().into()),
         };
-        dag.live_nodes().filter_map(|(_, node)| name(node)).collect::<Vec<String>>().join(" ")
+        dag.live_nodes()
+            .filter_map(|(_, node)| name(node))
+            .collect::<Vec<String>>()
+            .join(" ")
     })
 }
 
@@ -32,22 +35,48 @@ fn lanewise_programs(ty: Type) -> impl Iterator<Item = (Opcode, Program)> {
     Opcode::ALL.iter().filter_map(move |&opcode| {
         let fits = match opcode.shape() {
             _ if opcode == BSwap => ty.is_int() && ty.lane_bits().is_multiple_of(16),
-            Shape::IntUnary | Shape::IntBinary | Shape::IntTernary | Shape::Overflow | Shape::FixedPoint => ty.is_int(),
-            Shape::FloatUnary | Shape::FloatBinary | Shape::FloatTernary | Shape::FloatPair => ty.is_float(),
+            Shape::IntUnary
+            | Shape::IntBinary
+            | Shape::IntTernary
+            | Shape::Overflow
+            | Shape::FixedPoint => ty.is_int(),
+            Shape::FloatUnary | Shape::FloatBinary | Shape::FloatTernary | Shape::FloatPair => {
+                ty.is_float()
+            }
             _ => false,
         };
-        fits.then(|| (opcode, Program::single(opcode, ty, &vec![ty; opcode.inline_operands().unwrap()], 0)))
+        fits.then(|| {
+            (
+                opcode,
+                Program::single(opcode, ty, &vec![ty; opcode.inline_operands().unwrap()], 0),
+            )
+        })
     })
 }
 
 #[test]
 fn no_pair_of_opcode_and_type_lacks_a_path() {
-    let lanes = (1..=70).chain([127, 129, 192, 257]).filter_map(Type::int).chain(types("f16 bf16 f32 f64 f128"));
-    let short_vectors = lanes.clone().step_by(3).map(|lane| lane.with_lanes(2 + lane.bits() % 5));
-    for ty in lanes.chain(short_vectors).chain(all_types()).filter(|ty| ty.lane() != Type::F80) {
+    let lanes = (1..=70)
+        .chain([127, 129, 192, 257])
+        .filter_map(Type::int)
+        .chain(types("f16 bf16 f32 f64 f128"));
+    let short_vectors = lanes
+        .clone()
+        .step_by(3)
+        .map(|lane| lane.with_lanes(2 + lane.bits() % 5));
+    for ty in lanes
+        .chain(short_vectors)
+        .chain(all_types())
+        .filter(|ty| ty.lane() != Type::F80)
+    {
         for (opcode, program) in lanewise_programs(ty) {
             for target in targets_for(opcode, ty) {
-                assert_eq!(with_dag(target, |dag| program.build(dag)), Ok(()), "{opcode:?} {ty} on {}", target.name);
+                assert_eq!(
+                    with_dag(target, |dag| program.build(dag)),
+                    Ok(()),
+                    "{opcode:?} {ty} on {}",
+                    target.name
+                );
             }
         }
     }
@@ -58,15 +87,27 @@ fn running_out_of_memory_anywhere_is_an_error() {
     let mut buffer = vec![MaybeUninit::uninit(); 12_000];
     for ty in types("i65 v3i13 v3f16 f128") {
         for (index, (opcode, program)) in lanewise_programs(ty).enumerate() {
-            for target in [0, 3].map(|at| &TARGETS[at]).into_iter().filter(|_| !targets_for(opcode, ty).is_empty()) {
+            for target in [0, 3]
+                .map(|at| &TARGETS[at])
+                .into_iter()
+                .filter(|_| !targets_for(opcode, ty).is_empty())
+            {
                 for size in (8 * index..buffer.len()).step_by(328) {
                     let mut arena = Arena::new(&mut buffer[..size]);
                     match program
-                        .build(&mut Dag::new(arena.reset(), &target.legality, &target.hooks))
+                        .build(&mut Dag::new(
+                            arena.reset(),
+                            &target.legality,
+                            &target.hooks,
+                        ))
                         .map_err(|fault| fault.0.0)
                     {
                         Err(ErrorKind::OutOfMemory) => {}
-                        Err(ErrorKind::Unsupported) if matches!(opcode, UDiv | SDiv | URem | SRem) => break,
+                        Err(ErrorKind::Unsupported)
+                            if matches!(opcode, UDiv | SDiv | URem | SRem) =>
+                        {
+                            break;
+                        }
                         Err(kind) => panic!("{kind:?}: {opcode:?} {ty} in {size} bytes"),
                         Ok(()) => break,
                     }
@@ -80,7 +121,10 @@ fn running_out_of_memory_anywhere_is_an_error() {
 fn routines_have_their_usual_names() {
     let name = |target: usize, opcode, names: &str| {
         let types = types(names);
-        operations(&TARGETS[target], &Program::single(opcode, types[0], &types[1..], 0))
+        operations(
+            &TARGETS[target],
+            &Program::single(opcode, types[0], &types[1..], 0),
+        )
     };
     assert_eq!(name(0, SRem, "i64 i64 i64"), "__moddi3");
     assert_eq!(name(0, FMul, "f32 f32 f32"), "__mulsf3");
@@ -98,15 +142,22 @@ fn a_sine_and_its_cosine_share_a_call() {
     let mut program = Program::default();
     let angle = program.input(Type::F32);
     let [cosine, sine] = [Cos, Sin].map(|opcode| program.apply(opcode, Type::F32, &[angle], 0));
-    assert_eq!(operations(VECTOR, &program.returning(cosine).returning(sine)), "add sincosf load load");
+    assert_eq!(
+        operations(VECTOR, &program.returning(cosine).returning(sine)),
+        "add sincosf load load"
+    );
 }
 
 #[test]
 fn a_quotient_and_its_remainder_share_a_division() {
     let mut program = Program::default();
     let operands = [program.input(Type::I64), program.input(Type::I64)];
-    let [quotient, remainder] = [SDiv, SRem].map(|opcode| program.apply(opcode, Type::I64, &operands, 0));
-    assert_eq!(operations(VECTOR, &program.returning(quotient).returning(remainder)), "sdivrem");
+    let [quotient, remainder] =
+        [SDiv, SRem].map(|opcode| program.apply(opcode, Type::I64, &operands, 0));
+    assert_eq!(
+        operations(VECTOR, &program.returning(quotient).returning(remainder)),
+        "sdivrem"
+    );
 }
 
 #[test]
@@ -124,7 +175,9 @@ fn narrow_loads_need_no_extensions() {
 fn a_widening_multiplication_is_one_instruction() {
     for (extension, expected) in [(ZExt, "umul_wide"), (SExt, "smul_wide")] {
         let mut program = Program::default();
-        let factors = [(); 2].map(|()| program.input(Type::I64)).map(|x| program.apply(extension, Type::I128, &[x], 0));
+        let factors = [(); 2]
+            .map(|()| program.input(Type::I64))
+            .map(|x| program.apply(extension, Type::I128, &[x], 0));
         let product = program.apply(Mul, Type::I128, &factors, 0);
         assert_eq!(operations(VECTOR, &program.returning(product)), expected);
     }
@@ -137,16 +190,26 @@ fn masks_stay_in_wide_lanes() {
     let ty = Type::I32.with_lanes(16);
     let a = program.input(ty);
     let b = program.constant(Bits::new(ty, 7));
-    let below = program.apply(ICmp, ty.with_lane(Type::I1), &[a, b], IntCondition::Slt as u32);
+    let below = program.apply(
+        ICmp,
+        ty.with_lane(Type::I1),
+        &[a, b],
+        IntCondition::Slt as u32,
+    );
     let chosen = program.apply(Select, ty, &[below, a, b], 0);
-    assert_eq!(operations(&TARGETS[4], &program.returning(chosen)), "icmp icmp select select");
+    assert_eq!(
+        operations(&TARGETS[4], &program.returning(chosen)),
+        "icmp icmp select select"
+    );
 }
 
 #[test]
 fn wide_shifts_grow_linearly() {
     let nodes = |bits: u32| {
         let ty = Type::int(bits).unwrap();
-        operations(&TARGETS[0], &Program::single(AShr, ty, &[ty, ty], 0)).split(' ').count()
+        operations(&TARGETS[0], &Program::single(AShr, ty, &[ty, ty], 0))
+            .split(' ')
+            .count()
     };
     assert!(nodes(4096) < 5 * nodes(1024));
 }

@@ -29,7 +29,18 @@ const CARRYING: Description = Description {
         Rule::legal(&[Load, Store, Select, Fence], Types::ANY),
         Rule::legal(&[LoadZExt, LoadSExt, StoreTrunc, SExtInReg], Types::I32).with(NARROW),
         Rule::legal(
-            &[Mul, UMulHigh, UDiv, SDiv, Ctlz, RotR, UAddOverflow, USubOverflow, AddCarry, SubBorrow],
+            &[
+                Mul,
+                UMulHigh,
+                UDiv,
+                SDiv,
+                Ctlz,
+                RotR,
+                UAddOverflow,
+                USubOverflow,
+                AddCarry,
+                SubBorrow,
+            ],
             Types::I32,
         ),
         Rule::legal(&[ICmp], Types::I32).int_conditions(&[I::Ne, I::Sgt]),
@@ -45,7 +56,11 @@ const CARRYING: Description = Description {
     ..Description::BASE
 };
 
-const CARRYING_HOOKS: Hooks = Hooks { lower: lower_on_carrying, evaluate: Some(swap_bytes_of_pair), ..Hooks::NONE };
+const CARRYING_HOOKS: Hooks = Hooks {
+    lower: lower_on_carrying,
+    evaluate: Some(swap_bytes_of_pair),
+    ..Hooks::NONE
+};
 
 /// Gives each of the three answers, and uses a node of its own on a type that is yet to be split.
 fn lower_on_carrying(dag: &mut Dag, node: &Node) -> Lowering {
@@ -54,7 +69,9 @@ fn lower_on_carrying(dag: &mut Dag, node: &Node) -> Lowering {
         (BSwap, Type::I64) => {
             let parts = [0, 1].map(|index| dag.part(node.args[0], index));
             let swapped = dag.make(Opcode::Target, Type::I32, &parts, 0);
-            Lowering::Replace(dag.join(Type::I64, &mut |dag, index| dag.results(swapped)[index as usize]))
+            Lowering::Replace(dag.join(Type::I64, &mut |dag, index| {
+                dag.results(swapped)[index as usize]
+            }))
         }
         _ => Lowering::Expand,
     }
@@ -70,16 +87,46 @@ const PROMOTING: Description = Description {
     word: Type::I64,
     types: &[(SIGNED_AND_WIDE, 0)],
     rules: &[
-        Rule::legal(&[Load, Store, Trunc, ZExt, FpExt, FpTrunc, Bitcast, And, Fence], Types::ANY),
+        Rule::legal(
+            &[
+                Load, Store, Trunc, ZExt, FpExt, FpTrunc, Bitcast, And, Fence,
+            ],
+            Types::ANY,
+        ),
         Rule::legal(&[LoadZExt, StoreTrunc], Types::I32).with(NARROW),
         Rule::legal(BASICS, Types::I64),
-        Rule::legal(&[Mul, UDiv, SDiv, URem, SRem, CtPop, ICmp, Select], Types::I64),
+        Rule::legal(
+            &[Mul, UDiv, SDiv, URem, SRem, CtPop, ICmp, Select],
+            Types::I64,
+        ),
         Rule::new(Action::Promote, BASICS, Types::I32),
-        Rule::new(Action::Promote, &[Mul, UDiv, SDiv, URem, SRem, CtPop, Ctlz, Cttz, BSwap, ICmp, Select], Types::I32),
-        Rule::new(Action::Promote, &[SAddSat, UMulHigh, SMulOverflow, UAddOverflow, Abs, RotL, UMin], Types::I32),
+        Rule::new(
+            Action::Promote,
+            &[
+                Mul, UDiv, SDiv, URem, SRem, CtPop, Ctlz, Cttz, BSwap, ICmp, Select,
+            ],
+            Types::I32,
+        ),
+        Rule::new(
+            Action::Promote,
+            &[
+                SAddSat,
+                UMulHigh,
+                SMulOverflow,
+                UAddOverflow,
+                Abs,
+                RotL,
+                UMin,
+            ],
+            Types::I32,
+        ),
         Rule::legal(FLOAT_BASICS, Types::F64),
         Rule::legal(&[FCmp], Types::F64).float_conditions(&[F::Oeq, F::Olt, F::Uno]),
-        Rule::new(Action::Promote, &[FAdd, FSub, FMul, FDiv, Sqrt, FCmp, Fma, Floor], Types::F32),
+        Rule::new(
+            Action::Promote,
+            &[FAdd, FSub, FMul, FDiv, Sqrt, FCmp, Fma, Floor],
+            Types::F32,
+        ),
         Rule::legal(&[SiToFp], Types::FLOATS).with(Types::I64),
         Rule::legal(&[FpToSi], Types::I64),
     ],
@@ -97,18 +144,48 @@ const LONG_LANES: Types = Types::INT_VECTORS.without(Types::vectors_of(Types::I8
 /// Like a desktop processor, with one size of vector, or with two and more instructions.
 const VECTOR: Description = Description {
     word: Type::I64,
-    types: &[(SIGNED_AND_WIDE.or(STORED).or(Types::V128), 0), (Types::WIDE, RICH)],
+    types: &[
+        (SIGNED_AND_WIDE.or(STORED).or(Types::V128), 0),
+        (Types::WIDE, RICH),
+    ],
     rules: &[
-        Rule::legal(&[Load, Store, Bitcast, Add, Sub, And, Or, Xor, Fence], Types::ANY),
-        Rule::legal(&[Shuffle, Subvector, Concat, ExtractLane, InsertLane, SignMask], Types::VECTORS),
-        Rule::legal(&[LoadZExt, LoadSExt, StoreTrunc, SExtInReg], Types::INTS).with(NARROW.or(Types::I32)),
-        Rule::legal(&[Shl, LShr, AShr, RotL, FShl, FShr, Mul, UMulWide, SMulWide, UDivRem, SDivRem, ICmp], Types::INTS),
-        Rule::legal(&[Trunc, ZExt, SExt, AnyExt, BSwap, SAddOverflow, SMulOverflow], Types::INTS),
+        Rule::legal(
+            &[Load, Store, Bitcast, Add, Sub, And, Or, Xor, Fence],
+            Types::ANY,
+        ),
+        Rule::legal(
+            &[
+                Shuffle,
+                Subvector,
+                Concat,
+                ExtractLane,
+                InsertLane,
+                SignMask,
+            ],
+            Types::VECTORS,
+        ),
+        Rule::legal(&[LoadZExt, LoadSExt, StoreTrunc, SExtInReg], Types::INTS)
+            .with(NARROW.or(Types::I32)),
+        Rule::legal(
+            &[
+                Shl, LShr, AShr, RotL, FShl, FShr, Mul, UMulWide, SMulWide, UDivRem, SDivRem, ICmp,
+            ],
+            Types::INTS,
+        ),
+        Rule::legal(
+            &[Trunc, ZExt, SExt, AnyExt, BSwap, SAddOverflow, SMulOverflow],
+            Types::INTS,
+        ),
         Rule::legal(&[AtomicLoad, AtomicStore, AtomicRmw, CmpXchg], Types::INTS),
         Rule::legal(&[Select], SIGNED_AND_WIDE.or(STORED)),
         Rule::legal(FLOAT_BASICS, Types::FLOATS.or(Types::FLOAT_VECTORS)),
         Rule::legal(&[FCmp], Types::FLOATS).float_conditions(&[F::Ogt, F::Oge, F::Ueq, F::Uno]),
-        Rule::legal(&[FCmp], Types::FLOAT_VECTORS).float_conditions(&[F::Oeq, F::Olt, F::Ole, F::Uno]),
+        Rule::legal(&[FCmp], Types::FLOAT_VECTORS).float_conditions(&[
+            F::Oeq,
+            F::Olt,
+            F::Ole,
+            F::Uno,
+        ]),
         Rule::legal(&[SiToFp, FpToSi, FpExt, FpTrunc], SIGNED_AND_WIDE).with(SIGNED_AND_WIDE),
         Rule::legal(&[SiToFp], Types::FLOAT_VECTORS).with(Types::vectors_of(Types::I32)),
         Rule::legal(&[FpToSi], Types::vectors_of(Types::I32)),
@@ -116,11 +193,22 @@ const VECTOR: Description = Description {
         Rule::legal(&[ICmp], SHORT_LANES).int_conditions(&[I::Eq, I::Sgt]),
         Rule::legal(&[ShlBy, LShrBy], LONG_LANES),
         Rule::legal(&[AShrBy], LONG_LANES.and(SHORT_LANES)),
-        Rule::legal(&[Mul, UMulHigh, SMin, UAddSat], Types::vectors_of(Types::I16)),
-        Rule::legal(&[ZExt, SExt, Select, Splat, BuildVector, ICmp, Abs, UMin], Types::VECTORS).needs(RICH),
+        Rule::legal(
+            &[Mul, UMulHigh, SMin, UAddSat],
+            Types::vectors_of(Types::I16),
+        ),
+        Rule::legal(
+            &[ZExt, SExt, Select, Splat, BuildVector, ICmp, Abs, UMin],
+            Types::VECTORS,
+        )
+        .needs(RICH),
         Rule::legal(&[Mul, Shl, LShr, AShr], LONG_LANES).needs(RICH),
-        Rule::legal(&[Trunc], Types::V128).with(Types::WIDE).needs(RICH),
-        Rule::legal(&[Reduce], Types::V128).reductions(&[Add, UMin]).needs(RICH),
+        Rule::legal(&[Trunc], Types::V128)
+            .with(Types::WIDE)
+            .needs(RICH),
+        Rule::legal(&[Reduce], Types::V128)
+            .reductions(&[Add, UMin])
+            .needs(RICH),
         Rule::legal(&[Ctlz, Cttz, CtPop], Types::INTS).needs(RICH),
     ],
     unaligned: Types::ANY,
@@ -134,7 +222,12 @@ const VECTOR: Description = Description {
 
 /// Has vector registers of two sizes, and can do next to nothing with them.
 const STORING: Description = Description {
-    types: &[(Types::INTS.or(Types::F16).or(Types::V64.or(Types::V128).and(SHORT_LANES)), 0)],
+    types: &[(
+        Types::INTS
+            .or(Types::F16)
+            .or(Types::V64.or(Types::V128).and(SHORT_LANES)),
+        0,
+    )],
     rules: &[
         Rule::legal(BASICS, Types::INTS),
         Rule::legal(&[Load, Store, Fence], Types::ANY),
@@ -151,10 +244,34 @@ pub struct Target {
 }
 
 pub static TARGETS: [Target; 6] = [
-    Target { name: "bare", legality: Legality::new(&BARE, 0), hooks: Hooks::NONE },
-    Target { name: "carrying", legality: Legality::new(&CARRYING, 0), hooks: CARRYING_HOOKS },
-    Target { name: "promoting", legality: Legality::new(&PROMOTING, 0), hooks: Hooks::NONE },
-    Target { name: "vector", legality: Legality::new(&VECTOR, 0), hooks: Hooks::NONE },
-    Target { name: "rich", legality: Legality::new(&VECTOR, RICH), hooks: Hooks::NONE },
-    Target { name: "storing", legality: Legality::new(&STORING, 0), hooks: Hooks::NONE },
+    Target {
+        name: "bare",
+        legality: Legality::new(&BARE, 0),
+        hooks: Hooks::NONE,
+    },
+    Target {
+        name: "carrying",
+        legality: Legality::new(&CARRYING, 0),
+        hooks: CARRYING_HOOKS,
+    },
+    Target {
+        name: "promoting",
+        legality: Legality::new(&PROMOTING, 0),
+        hooks: Hooks::NONE,
+    },
+    Target {
+        name: "vector",
+        legality: Legality::new(&VECTOR, 0),
+        hooks: Hooks::NONE,
+    },
+    Target {
+        name: "rich",
+        legality: Legality::new(&VECTOR, RICH),
+        hooks: Hooks::NONE,
+    },
+    Target {
+        name: "storing",
+        legality: Legality::new(&STORING, 0),
+        hooks: Hooks::NONE,
+    },
 ];

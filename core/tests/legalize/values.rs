@@ -23,7 +23,10 @@ impl std::fmt::Debug for Bits {
 
 impl Bits {
     pub fn new(ty: Type, low: u64) -> Self {
-        let mut bits = Self { ty, words: smallvec![0; word_count(ty.bits())] };
+        let mut bits = Self {
+            ty,
+            words: smallvec![0; word_count(ty.bits())],
+        };
         set_field(&mut bits.words, 0, ty.bits().min(64), low);
         bits
     }
@@ -48,7 +51,15 @@ impl Bits {
 
     pub fn from_lanes(ty: Type, mut lane: impl FnMut(u32) -> Self) -> Self {
         let mut bits = Self::new(ty, 0);
-        (0..ty.lanes()).for_each(|at| copy(&mut bits.words, at * ty.lane_bits(), &lane(at).words, 0, ty.lane_bits()));
+        (0..ty.lanes()).for_each(|at| {
+            copy(
+                &mut bits.words,
+                at * ty.lane_bits(),
+                &lane(at).words,
+                0,
+                ty.lane_bits(),
+            )
+        });
         bits
     }
 
@@ -66,18 +77,31 @@ impl Bits {
         let stride = stride(legality, self.ty);
         let mut words = vec![JUNK; word_count(layout.count * layout.part.bits())];
         let bits = self.ty.lane_bits();
-        (0..self.ty.lanes()).for_each(|lane| copy(&mut words, lane * stride, &self.words, lane * bits, bits));
-        (0..layout.count).map(|index| Self::from_words(layout.part, &words, index * layout.part.bits())).collect()
+        (0..self.ty.lanes())
+            .for_each(|lane| copy(&mut words, lane * stride, &self.words, lane * bits, bits));
+        (0..layout.count)
+            .map(|index| Self::from_words(layout.part, &words, index * layout.part.bits()))
+            .collect()
     }
 
     pub fn from_parts(legality: &Legality, ty: Type, parts: &[Self]) -> Self {
         let layout = legality.layout(ty);
-        assert!(parts.len() == layout.count as usize && parts.iter().all(|part| part.ty == layout.part));
+        assert!(
+            parts.len() == layout.count as usize && parts.iter().all(|part| part.ty == layout.part)
+        );
         let mut words = vec![0; word_count(layout.count * layout.part.bits())];
         for (index, part) in parts.iter().enumerate() {
-            copy(&mut words, index as u32 * part.ty.bits(), &part.words, 0, part.ty.bits());
+            copy(
+                &mut words,
+                index as u32 * part.ty.bits(),
+                &part.words,
+                0,
+                part.ty.bits(),
+            );
         }
-        Self::from_lanes(ty, |lane| Self::from_words(ty.lane(), &words, lane * stride(legality, ty)))
+        Self::from_lanes(ty, |lane| {
+            Self::from_words(ty.lane(), &words, lane * stride(legality, ty))
+        })
     }
 }
 
@@ -85,11 +109,27 @@ fn stride(legality: &Legality, ty: Type) -> u32 {
     legality.container(ty).lane_bits()
 }
 
-pub fn evaluate(operation: &Operation, types: [Type; 2], operands: &[&Bits]) -> ([Bits; 2], Outcome) {
+pub fn evaluate(
+    operation: &Operation,
+    types: [Type; 2],
+    operands: &[&Bits],
+) -> ([Bits; 2], Outcome) {
     let mut results = types.map(|ty| Bits::new(ty, 0));
-    let widest = operands.iter().map(|operand| operand.ty).chain(types).map(Type::lane_bits).max().unwrap();
-    let mut outputs = results.each_mut().map(|result| Output { ty: result.ty, words: &mut result.words });
-    let operand = |at: usize| Operand { ty: operands[at].ty, words: &operands[at].words };
+    let widest = operands
+        .iter()
+        .map(|operand| operand.ty)
+        .chain(types)
+        .map(Type::lane_bits)
+        .max()
+        .unwrap();
+    let mut outputs = results.each_mut().map(|result| Output {
+        ty: result.ty,
+        words: &mut result.words,
+    });
+    let operand = |at: usize| Operand {
+        ty: operands[at].ty,
+        words: &operands[at].words,
+    };
     let mut scratch: SmallVec<[u64; 64]> = smallvec![0; eval::scratch_words(widest)];
     let outcome = eval::evaluate(operation, &operand, &mut outputs, &mut scratch);
     (results, outcome)
@@ -99,10 +139,21 @@ pub fn evaluate(operation: &Operation, types: [Type; 2], operands: &[&Bits]) -> 
 pub fn types(names: &str) -> Vec<Type> {
     let parse = |name: &str| {
         let (lanes, lane) = name.split_at(name.find(['i', 'f', 'b']).unwrap());
-        let floats = [Type::F16, Type::BF16, Type::F32, Type::F64, Type::F80, Type::F128];
+        let floats = [
+            Type::F16,
+            Type::BF16,
+            Type::F32,
+            Type::F64,
+            Type::F80,
+            Type::F128,
+        ];
         let float = floats.into_iter().find(|float| float.to_string() == lane);
         let lane = float.unwrap_or_else(|| Type::int(lane[1..].parse().unwrap()).unwrap());
-        if lanes.is_empty() { lane } else { lane.vector(lanes[1..].parse().unwrap()).unwrap() }
+        if lanes.is_empty() {
+            lane
+        } else {
+            lane.vector(lanes[1..].parse().unwrap()).unwrap()
+        }
     };
     names.split_whitespace().map(parse).collect()
 }
@@ -113,7 +164,10 @@ pub struct Random(pub u64);
 impl Random {
     /// `DAGLING_SEED` picks other samples.
     pub fn seeded(salt: u64) -> Self {
-        Self(std::env::var("DAGLING_SEED").map_or(0, |seed| seed.parse::<u64>().unwrap() << 32) ^ salt)
+        Self(
+            std::env::var("DAGLING_SEED").map_or(0, |seed| seed.parse::<u64>().unwrap() << 32)
+                ^ salt,
+        )
     }
 
     pub fn word(&mut self) -> u64 {
@@ -133,12 +187,22 @@ impl Random {
 
     /// A value whose lanes lean toward the edges of their type.
     pub fn sample(&mut self, ty: Type) -> Bits {
-        Bits::from_lanes(ty, |_| if ty.is_float() { self.float(ty.lane()) } else { self.integer(ty.lane_bits()) })
+        Bits::from_lanes(ty, |_| {
+            if ty.is_float() {
+                self.float(ty.lane())
+            } else {
+                self.integer(ty.lane_bits())
+            }
+        })
     }
 
     fn integer(&mut self, bits: u32) -> Bits {
         let kind = self.below(8);
-        let edge = if self.below(3) == 0 { bits - 1 } else { self.below(bits) };
+        let edge = if self.below(3) == 0 {
+            bits - 1
+        } else {
+            self.below(bits)
+        };
         let other = self.below(bits);
         let inverts = self.below(3) == 0;
         let small = self.below(4);
@@ -167,13 +231,20 @@ impl Random {
             1 => 2 * bias + 1,
             2 => self.pick(&[1, 2, 2 * bias, bias / 2]),
             3 => self.below(2 * bias + 2),
-            4 => bias + self.pick(&[7, 8, 15, 16, 23, 31, 32, 52, 63, 64, 127, 128]) - self.below(2),
+            4 => {
+                bias + self.pick(&[7, 8, 15, 16, 23, 31, 32, 52, 63, 64, 127, 128]) - self.below(2)
+            }
             5 => bias + self.below(140),
             _ => bias - 3 + self.below(12),
         };
-        let fraction = if self.below(4) == 0 { 0 } else { self.integer(precision - 1).wide() };
+        let fraction = if self.below(4) == 0 {
+            0
+        } else {
+            self.integer(precision - 1).wide()
+        };
         let sign = u128::from(self.below(2)) << (format.bits() - 1);
-        let bits = sign | u128::from(exponent.min(2 * bias + 1)) << fraction_bits(format) | fraction;
+        let bits =
+            sign | u128::from(exponent.min(2 * bias + 1)) << fraction_bits(format) | fraction;
         // Re-encoding sets the x87 format's explicit bit, and makes any NaN quiet.
         Bits::from_wide(ty, Float::decode(format, bits).encode(format) | sign)
     }

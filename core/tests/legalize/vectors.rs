@@ -8,7 +8,10 @@ use crate::program::Program;
 use crate::values::{Bits, Random, types};
 
 pub fn all_types() -> Vec<Type> {
-    [SCALARS, VECTORS, FLOATS, "v3i1 v40i1 v128i8 v4i24 v3f80"].into_iter().flat_map(types).collect()
+    [SCALARS, VECTORS, FLOATS, "v3i1 v40i1 v128i8 v4i24 v3f80"]
+        .into_iter()
+        .flat_map(types)
+        .collect()
 }
 
 fn all_vectors() -> impl Iterator<Item = Type> {
@@ -25,7 +28,10 @@ fn selects_and_freezes() {
     for ty in all_types() {
         check(Program::single(Freeze, ty, &[ty], 0), &mut random);
         for condition in [Type::I1, ty.with_lane(Type::I1)] {
-            check(Program::single(Select, ty, &[condition, ty, ty], 0), &mut random);
+            check(
+                Program::single(Select, ty, &[condition, ty, ty], 0),
+                &mut random,
+            );
         }
     }
 }
@@ -44,12 +50,15 @@ fn shuffles() {
             (n / 2..n).collect(),
             (0..2 * n).collect(),
             (0..n).map(|_| random.below(2 * n)).collect(),
-            (0..1 + random.below(40)).map(|_| random.below(2 * n)).collect(),
+            (0..1 + random.below(40))
+                .map(|_| random.below(2 * n))
+                .collect(),
         ];
         for mask in masks {
             let mut program = Program::default();
             let operands = [program.input(ty), program.input(ty)];
-            let result = program.shuffle(operands, mask.into_iter().map(|lane| lane as u16).collect());
+            let result =
+                program.shuffle(operands, mask.into_iter().map(|lane| lane as u16).collect());
             check(program.returning(result), &mut random);
         }
     }
@@ -60,18 +69,28 @@ fn lanes() {
     let mut random = Random::seeded(9);
     for ty in all_vectors() {
         check(Program::single(Splat, ty, &[ty.lane()], 0), &mut random);
-        check(Program::single(BuildVector, ty, &vec![ty.lane(); ty.lanes() as usize], 0), &mut random);
+        check(
+            Program::single(BuildVector, ty, &vec![ty.lane(); ty.lanes() as usize], 0),
+            &mut random,
+        );
         for is_constant in [false, true] {
             let mut program = Program::default();
             let position = Bits::new(Type::I16, random.below(ty.lanes()).into());
             let vector = program.input(ty);
             let scalar = program.input(ty.lane());
             let variable = program.input(Type::I16);
-            let index = if is_constant { program.constant(position.clone()) } else { variable };
+            let index = if is_constant {
+                program.constant(position.clone())
+            } else {
+                variable
+            };
             let inserted = program.apply(InsertLane, ty, &[vector, scalar, index], 0);
             let extracted = program.apply(ExtractLane, ty.lane(), &[vector, index], 0);
             let row = vec![random.sample(ty), random.sample(ty.lane()), position];
-            program.returning(inserted).returning(extracted).check(&[row]);
+            program
+                .returning(inserted)
+                .returning(extracted)
+                .check(&[row]);
         }
     }
 }
@@ -80,13 +99,22 @@ fn lanes() {
 fn reductions() {
     let mut random = Random::seeded(10);
     for ty in all_vectors().filter(|ty| ty.lane() != Type::F80) {
-        let unordered =
-            if ty.is_int() { &[Add, Mul, And, Or, Xor, SMin, SMax, UMin, UMax][..] } else { &[Minimum, MaximumNum] };
+        let unordered = if ty.is_int() {
+            &[Add, Mul, And, Or, Xor, SMin, SMax, UMin, UMax][..]
+        } else {
+            &[Minimum, MaximumNum]
+        };
         for &opcode in unordered {
-            check(Program::single(Reduce, ty.lane(), &[ty], opcode as u32), &mut random);
+            check(
+                Program::single(Reduce, ty.lane(), &[ty], opcode as u32),
+                &mut random,
+            );
         }
         for opcode in [FAdd, FMul].into_iter().filter(|_| ty.is_float()) {
-            check(Program::single(ReduceOrdered, ty.lane(), &[ty.lane(), ty], opcode as u32), &mut random);
+            check(
+                Program::single(ReduceOrdered, ty.lane(), &[ty.lane(), ty], opcode as u32),
+                &mut random,
+            );
         }
     }
 }
@@ -108,7 +136,10 @@ fn bitcasts() {
         "i384 v12i32 v48i8 v3i128",
     ];
     for family in families.map(types) {
-        for (&from, &to) in family.iter().flat_map(|from| family.iter().map(move |to| (from, to))) {
+        for (&from, &to) in family
+            .iter()
+            .flat_map(|from| family.iter().map(move |to| (from, to)))
+        {
             check(Program::single(Bitcast, to, &[from], 0), &mut random);
         }
     }

@@ -6,14 +6,16 @@ use core::mem::MaybeUninit;
 
 use dagling_examples::{crc32, sum_of_squares};
 use dagling_targets::{
-    AArch64, Access, Arena, Builder, Code, Error, Function, Hexagon, Installer, Level, NativeTarget, Opcode, Options,
-    Param, RelocationModel, Signature, Statistics, Symbol, Target, Type, Value, Wasm, WasmModule, X86, compile,
+    AArch64, Access, Arena, Builder, Code, Error, Function, Hexagon, Installer, Level,
+    NativeTarget, Opcode, Options, Param, RelocationModel, Signature, Statistics, Symbol, Target,
+    Type, Value, Wasm, WasmModule, X86, compile,
 };
 
 pub const ARENA_BYTES: usize = 48 << 10;
 const CODE_BYTES: usize = 4 << 10;
 const FUNCTION: Symbol = Symbol::new(0).unwrap();
-/// Made-up addresses for the code, and for the routines that it calls, which are too far for some targets' calls.
+/// Made-up addresses for the code, and for the routines that it calls, which are too far for some
+/// targets' calls.
 const CODE_ADDRESS: u64 = 0x1000_0000;
 const ROUTINE_ADDRESS: u64 = 0x7000_0000;
 
@@ -25,7 +27,8 @@ pub struct Label {
     pub level: Level,
 }
 
-/// Gives `visit` each function, compiled in `memory` at each level for each target, as installed or as a whole module.
+/// Gives `visit` each function, compiled in `memory` at each level for each target, as installed or
+/// as a whole module.
 pub fn for_each_image(
     memory: &mut [MaybeUninit<u8>],
     mut visit: impl FnMut(Label, Statistics, &[u8]),
@@ -40,18 +43,31 @@ pub fn for_each_image(
         ("hexagon", Some(&Hexagon::BASELINE)),
         ("wasm32", None),
     ];
-    for (function, build) in [("sum", sum_of_squares as Build), ("crc32", crc32), ("medley", medley)] {
+    for (function, build) in [
+        ("sum", sum_of_squares as Build),
+        ("crc32", crc32),
+        ("medley", medley),
+    ] {
         for (target, native) in targets {
             for level in [Level::Fast, Level::Optimized] {
                 let mut options = Options::new(level);
-                options.relocation_model = native.map_or(RelocationModel::Static, |_| RelocationModel::Pic);
+                options.relocation_model =
+                    native.map_or(RelocationModel::Static, |_| RelocationModel::Pic);
                 let any = native.map_or(&wasm as &dyn Target, |native| native);
                 let code = compile(build(&mut arena)?, any, &options, &mut output)?;
                 let bytes = match native {
                     Some(native) => install(&code, native, &mut arena, &mut image),
                     None => make_module(&code, &wasm, &mut arena, &mut image),
                 };
-                visit(Label { target, function, level }, code.statistics(), bytes?);
+                visit(
+                    Label {
+                        target,
+                        function,
+                        level,
+                    },
+                    code.statistics(),
+                    bytes?,
+                );
             }
         }
     }
@@ -66,7 +82,9 @@ fn install<'i>(
 ) -> Result<&'i [u8], Error> {
     let mut installer = Installer::new(arena, target);
     installer.function(FUNCTION, code);
-    let size = installer.install(image, CODE_ADDRESS, |_| Some(ROUTINE_ADDRESS))?.size();
+    let size = installer
+        .install(image, CODE_ADDRESS, |_| Some(ROUTINE_ADDRESS))?
+        .size();
     Ok(&image[..size])
 }
 
@@ -82,7 +100,8 @@ fn make_module<'i>(
     module.write(image)
 }
 
-/// A switch among things that a 32-bit host might get wrong: wide constants, folded floats, vectors and runtime calls.
+/// A switch among things that a 32-bit host might get wrong: wide constants, folded floats, vectors
+/// and runtime calls.
 fn medley<'a>(arena: &'a mut Arena<'_>) -> Result<Function<'a>, Error> {
     const LANES: Type = Type::I32.vector(4).unwrap();
     type Case = (Type, fn(&mut Builder<'_>, Value) -> Value);

@@ -1,4 +1,5 @@
-//! Firmware for a Cortex-M4, with no allocator. It compiles for every target, and logs the bytes with `defmt`.
+//! Firmware for a Cortex-M4, with no allocator. It compiles for every target, and logs the bytes
+//! with `defmt`.
 
 #![no_std]
 #![no_main]
@@ -15,12 +16,22 @@ fn main() -> ! {
     static mut MEMORY: [MaybeUninit<u8>; ARENA_BYTES] = [MaybeUninit::uninit(); ARENA_BYTES];
 
     let outcome = for_each_image(MEMORY, |label, statistics, bytes| {
-        defmt::println!("{=str} {=str} {}: {} {=[u8]}", label.target, label.function, label.level, statistics, bytes);
+        defmt::println!(
+            "{=str} {=str} {}: {} {=[u8]}",
+            label.target,
+            label.function,
+            label.level,
+            statistics,
+            bytes
+        );
     });
     if let Err(error) = outcome {
         defmt::panic!("{}", error);
     }
-    defmt::println!("with 512 bytes: {}", for_each_image(&mut MEMORY[..512], |_, _, _| {}));
+    defmt::println!(
+        "with 512 bytes: {}",
+        for_each_image(&mut MEMORY[..512], |_, _, _| {})
+    );
     semihosting::process::exit(0)
 }
 

@@ -6,7 +6,11 @@ use std::io::Read;
 use defmt_decoder::{DecodeError, Table};
 
 fn main() -> Result<(), Box<dyn Error>> {
-    let firmware = std::fs::read(std::env::args_os().nth(1).ok_or("usage: defmt-log FIRMWARE")?)?;
+    let firmware = std::fs::read(
+        std::env::args_os()
+            .nth(1)
+            .ok_or("usage: defmt-log FIRMWARE")?,
+    )?;
     let table = Table::parse(&firmware)?.ok_or("the firmware does not use defmt")?;
     let mut decoder = table.new_stream_decoder();
     let mut frames = vec![];

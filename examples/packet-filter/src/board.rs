@@ -35,7 +35,8 @@ impl Uart {
 impl Write for Uart {
     fn write_str(&mut self, text: &str) -> fmt::Result {
         // SAFETY: the board has this register.
-        text.bytes().for_each(|byte| unsafe { Self::data_unless(Self::FULL).write_volatile(byte.into()) });
+        text.bytes()
+            .for_each(|byte| unsafe { Self::data_unless(Self::FULL).write_volatile(byte.into()) });
         Ok(())
     }
 }

@@ -13,7 +13,8 @@ use core::iter::Peekable;
 use core::str::SplitWhitespace;
 
 use dagling_targets::{
-    Access, Arena, Block, Builder, Function, IntCondition, Opcode, Param, Signature, Symbol, Type, Value,
+    Access, Arena, Block, Builder, Function, IntCondition, Opcode, Param, Signature, Symbol, Type,
+    Value,
 };
 
 use crate::Failure;
@@ -29,8 +30,12 @@ const FIELDS: [(&str, u32, Type); 5] = [
     ("destination", 30, Type::I32),
     ("port", 36, Type::I16),
 ];
-const CONDITIONS: [(&str, IntCondition); 4] =
-    [("==", IntCondition::Eq), ("!=", IntCondition::Ne), ("<", IntCondition::Ult), (">", IntCondition::Ugt)];
+const CONDITIONS: [(&str, IntCondition); 4] = [
+    ("==", IntCondition::Eq),
+    ("!=", IntCondition::Ne),
+    ("<", IntCondition::Ult),
+    (">", IntCondition::Ugt),
+];
 /// Bounds the stack that reading takes.
 const MOST_NESTING: u32 = 16;
 
@@ -47,12 +52,22 @@ struct Reader<'a, 't> {
     too_short: Block,
 }
 
-/// Builds `bool filter(const uint8_t *packet, uint32_t length)`. A packet that lacks a tested field does not pass.
+/// Builds `bool filter(const uint8_t *packet, uint32_t length)`. A packet that lacks a tested field
+/// does not pass.
 pub fn build<'a>(expression: &str, arena: &'a mut Arena<'_>) -> Result<Function<'a>, Failure> {
-    let mut b =
-        Builder::new(arena, &Signature::new(&[Param::PTR, Param::I32], &[Param::new(Type::I1).zero_extended()]));
+    let mut b = Builder::new(
+        arena,
+        &Signature::new(
+            &[Param::PTR, Param::I32],
+            &[Param::new(Type::I1).zero_extended()],
+        ),
+    );
     let [holds, fails, too_short] = [(); 3].map(|()| b.block());
-    let mut reader = Reader { b, words: expression.split_whitespace().peekable(), too_short };
+    let mut reader = Reader {
+        b,
+        words: expression.split_whitespace().peekable(),
+        too_short,
+    };
     reader.filter(Exits { holds, fails }, 0)?;
     if reader.words.next().is_some() {
         return Err(Failure::Syntax("`and` or `or`"));
@@ -78,7 +93,13 @@ impl Reader<'_, '_> {
             let next_term = self.b.block();
             loop {
                 let next_factor = self.b.block();
-                self.factor(Exits { holds: next_factor, fails: next_term }, depth)?;
+                self.factor(
+                    Exits {
+                        holds: next_factor,
+                        fails: next_term,
+                    },
+                    depth,
+                )?;
                 self.b.switch_to(next_factor);
                 if !self.accept("and") {
                     break;
@@ -98,7 +119,13 @@ impl Reader<'_, '_> {
             return Err(Failure::Syntax("less nesting"));
         }
         if self.accept("not") {
-            return self.factor(Exits { holds: exits.fails, fails: exits.holds }, depth + 1);
+            return self.factor(
+                Exits {
+                    holds: exits.fails,
+                    fails: exits.holds,
+                },
+                depth + 1,
+            );
         }
         if self.accept("(") {
             self.filter(exits, depth + 1)?;
@@ -109,8 +136,10 @@ impl Reader<'_, '_> {
             let mask = self.number()?;
             left = self.b.and(left, mask);
         }
-        let (_, condition) =
-            CONDITIONS.into_iter().find(|(sign, _)| self.accept(sign)).ok_or(Failure::Syntax("a comparison"))?;
+        let (_, condition) = CONDITIONS
+            .into_iter()
+            .find(|(sign, _)| self.accept(sign))
+            .ok_or(Failure::Syntax("a comparison"))?;
         let right = self.number()?;
         let holds = self.b.icmp(condition, left, right);
         self.b.branch(holds, exits.holds, exits.fails);
@@ -123,8 +152,10 @@ impl Reader<'_, '_> {
         if self.accept("length") {
             return Ok(length);
         }
-        let (_, offset, ty) =
-            FIELDS.into_iter().find(|(name, ..)| self.accept(name)).ok_or(Failure::Syntax("a field"))?;
+        let (_, offset, ty) = FIELDS
+            .into_iter()
+            .find(|(name, ..)| self.accept(name))
+            .ok_or(Failure::Syntax("a field"))?;
         let b = &mut self.b;
         let end = b.int(Type::I32, (offset + ty.bytes()).into());
         let within = b.block();
@@ -134,13 +165,23 @@ impl Reader<'_, '_> {
         b.switch_to(within);
         let address = b.field(packet, offset);
         let big_endian = b.load(ty, address, Access::UNALIGNED);
-        let number = if ty == Type::I8 { big_endian } else { b.apply(Opcode::BSwap, &[big_endian]) };
-        Ok(if ty == Type::I32 { number } else { b.cast(Opcode::ZExt, number, Type::I32) })
+        let number = if ty == Type::I8 {
+            big_endian
+        } else {
+            b.apply(Opcode::BSwap, &[big_endian])
+        };
+        Ok(if ty == Type::I32 {
+            number
+        } else {
+            b.cast(Opcode::ZExt, number, Type::I32)
+        })
     }
 
     fn number(&mut self) -> Result<Value, Failure> {
         let word = self.words.next().unwrap_or_default();
-        let (digits, radix) = word.strip_prefix("0x").map_or((word, 10), |digits| (digits, 16));
+        let (digits, radix) = word
+            .strip_prefix("0x")
+            .map_or((word, 10), |digits| (digits, 16));
         let number = u32::from_str_radix(digits, radix).map_err(|_| Failure::Syntax("a number"))?;
         Ok(self.b.int(Type::I32, number.into()))
     }

@@ -1,4 +1,5 @@
-//! A kernel with no allocator, which compiles packet filters and runs them. It reads lines from its serial port:
+//! A kernel with no allocator, which compiles packet filters and runs them. It reads lines from its
+//! serial port:
 //!
 //! | Line | Effect |
 //! |---|---|
@@ -35,8 +36,11 @@ struct Buffers {
     code: [u8; CODE_BYTES],
 }
 
-static mut BUFFERS: Buffers =
-    Buffers { arena: [MaybeUninit::uninit(); ARENA_BYTES], output: [0; CODE_BYTES], code: [0; CODE_BYTES] };
+static mut BUFFERS: Buffers = Buffers {
+    arena: [MaybeUninit::uninit(); ARENA_BYTES],
+    output: [0; CODE_BYTES],
+    code: [0; CODE_BYTES],
+};
 static SHORT_PACKETS: AtomicU32 = AtomicU32::new(0);
 
 extern "C" fn note_short_packet() {
@@ -75,9 +79,18 @@ impl Kernel {
         let target = AArch64::KERNEL;
         let mut options = Options::new(Level::Optimized);
         options.fuel = Some(FUEL);
-        let Buffers { arena, output, code: memory } = self.buffers;
+        let Buffers {
+            arena,
+            output,
+            code: memory,
+        } = self.buffers;
         let mut arena = Arena::new(&mut arena[..self.arena_bytes]);
-        let code = compile(filter::build(expression, &mut arena)?, &target, &options, output)?;
+        let code = compile(
+            filter::build(expression, &mut arena)?,
+            &target,
+            &options,
+            output,
+        )?;
         let peak = arena.peak();
 
         // This goes right over the old filter, which a failure leaves as it is.
@@ -85,26 +98,41 @@ impl Kernel {
         installer.function(FILTER, &code);
         let address = memory.as_ptr().expose_provenance() as u64;
         let installed = installer.install(memory, address, |import| {
-            (import == Import::Symbol(filter::NOTE_SHORT_PACKET)).then_some(note_short_packet as *const () as u64)
+            (import == Import::Symbol(filter::NOTE_SHORT_PACKET))
+                .then_some(note_short_packet as *const () as u64)
         })?;
-        // SAFETY: the range is within `memory`, and the address is that of a function of this signature.
+        // SAFETY: the range is within `memory`, and the address is that of a function of this
+        // signature.
         unsafe {
             board::flush_instructions(installed.code().start, installed.code().end);
-            self.filter = installed.address_of(FILTER).map(|entry| core::mem::transmute::<u64, Filter>(entry));
+            self.filter = installed
+                .address_of(FILTER)
+                .map(|entry| core::mem::transmute::<u64, Filter>(entry));
         }
         let bytes = installed.size();
         let frame = code.frame_size();
-        _ = writeln!(Uart, "installed: {bytes} bytes of code, {frame} of stack, {peak} of arena");
+        _ = writeln!(
+            Uart,
+            "installed: {bytes} bytes of code, {frame} of stack, {peak} of arena"
+        );
         Ok(())
     }
 
     fn receive(&self, hex: &str) -> Result<(), Failure> {
-        let byte = |start| hex.get(start..start + 2).and_then(|digits| u8::from_str_radix(digits, 16).ok());
-        let packet: Option<heapless::Vec<u8, { LINE_BYTES / 2 }>> = (0..hex.len()).step_by(2).map(byte).collect();
+        let byte = |start| {
+            hex.get(start..start + 2)
+                .and_then(|digits| u8::from_str_radix(digits, 16).ok())
+        };
+        let packet: Option<heapless::Vec<u8, { LINE_BYTES / 2 }>> =
+            (0..hex.len()).step_by(2).map(byte).collect();
         let packet = packet.ok_or(Failure::Syntax("pairs of hexadecimal digits"))?;
         let filter = self.filter.ok_or(Failure::Syntax("a filter first"))?;
         // SAFETY: a filter reads only within the length that it is given.
-        let verdict = if unsafe { filter(packet.as_ptr(), packet.len() as u32) } { "pass" } else { "drop" };
+        let verdict = if unsafe { filter(packet.as_ptr(), packet.len() as u32) } {
+            "pass"
+        } else {
+            "drop"
+        };
         _ = writeln!(Uart, "{verdict}");
         Ok(())
     }
@@ -114,11 +142,16 @@ impl Kernel {
             ("filter", expression) => self.replace_filter(expression),
             ("packet", hex) => self.receive(hex),
             ("arena", bytes) => {
-                self.arena_bytes = ARENA_BYTES.min(bytes.parse().map_err(|_| Failure::Syntax("a number"))?);
+                self.arena_bytes =
+                    ARENA_BYTES.min(bytes.parse().map_err(|_| Failure::Syntax("a number"))?);
                 Ok(())
             }
             ("quit", _) => {
-                _ = writeln!(Uart, "short packets: {}", SHORT_PACKETS.load(Ordering::Relaxed));
+                _ = writeln!(
+                    Uart,
+                    "short packets: {}",
+                    SHORT_PACKETS.load(Ordering::Relaxed)
+                );
                 board::power_off()
             }
             _ => Err(Failure::Syntax("`filter`, `packet`, `arena` or `quit`")),
@@ -132,7 +165,8 @@ fn read_line() -> Result<heapless::String<LINE_BYTES>, Failure> {
     for byte in core::iter::repeat_with(|| Uart.read()).take_while(|byte| !b"\r\n".contains(byte)) {
         fits &= line.push(byte.into()).is_ok();
     }
-    fits.then_some(line).ok_or(Failure::Syntax("a shorter line"))
+    fits.then_some(line)
+        .ok_or(Failure::Syntax("a shorter line"))
 }
 
 // SAFETY: nothing else in the program has this name.
@@ -140,7 +174,12 @@ fn read_line() -> Result<heapless::String<LINE_BYTES>, Failure> {
 extern "C" fn main() -> ! {
     let buffers = &raw mut BUFFERS;
     // SAFETY: this runs once, and nothing else names the buffers.
-    let mut kernel = Kernel { buffers: unsafe { &mut *buffers }, arena_bytes: ARENA_BYTES, filter: None };
+    let buffers = unsafe { &mut *buffers };
+    let mut kernel = Kernel {
+        buffers,
+        arena_bytes: ARENA_BYTES,
+        filter: None,
+    };
     loop {
         if let Err(failure) = read_line().and_then(|line| kernel.obey(&line)) {
             _ = writeln!(Uart, "error: {failure}");

@@ -1,4 +1,5 @@
-//! Builds a loop in a static 16 KiB buffer, compiles it and calls it, and shows that dagling never touched the heap.
+//! Builds a loop in a static 16 KiB buffer, compiles it and calls it, and shows that dagling never
+//! touched the heap.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::error::Error;
@@ -11,7 +12,8 @@ use memmap2::MmapMut;
 
 const ARENA_BYTES: usize = 16 << 10;
 
-static MEMORY: Mutex<[MaybeUninit<u8>; ARENA_BYTES]> = Mutex::new([MaybeUninit::uninit(); ARENA_BYTES]);
+static MEMORY: Mutex<[MaybeUninit<u8>; ARENA_BYTES]> =
+    Mutex::new([MaybeUninit::uninit(); ARENA_BYTES]);
 static ALLOCATIONS: AtomicUsize = AtomicUsize::new(0);
 
 struct CountingAllocator;
@@ -45,14 +47,20 @@ fn main() -> Result<(), Box<dyn Error>> {
         let function = dagling_examples::sum_of_squares(&mut arena)?;
         let code = compile(function, &X86::default(), &Options::new(level), &mut page)?;
         let allocations = ALLOCATIONS.load(Ordering::Relaxed) - before;
-        assert_eq!(code.relocations().len(), 0, "the code runs where it was written only if it names no address");
+        assert_eq!(
+            code.relocations().len(),
+            0,
+            "the code runs where it was written only if it names no address"
+        );
 
         let code_bytes = code.text().len();
         let page = page.make_exec()?;
         let numbers = [1, -2, 3, 4];
-        // SAFETY: the page starts with a function of this signature, which reads only the numbers that it is given.
+        // SAFETY: the page starts with a function of this signature, which reads only the numbers
+        // that it is given.
         let sum = unsafe {
-            let sum_of_squares: extern "C" fn(*const i64, usize) -> i64 = std::mem::transmute(page.as_ptr());
+            let sum_of_squares: extern "C" fn(*const i64, usize) -> i64 =
+                std::mem::transmute(page.as_ptr());
             sum_of_squares(numbers.as_ptr(), numbers.len())
         };
         let peak = arena.peak();

@@ -33,11 +33,18 @@ pub struct Walk {
 
 impl Walk {
     pub fn new(ty: Ty) -> Self {
-        Self { unread: Some(ty), nest: Nest::new() }
+        Self {
+            unread: Some(ty),
+            nest: Nest::new(),
+        }
     }
 
     /// The next piece, with its offset.
-    pub fn next<'s>(&mut self, text: &mut Cursor<'s>, types: &mut Types<'s>) -> Result<Option<(u64, Piece<'s>)>> {
+    pub fn next<'s>(
+        &mut self,
+        text: &mut Cursor<'s>,
+        types: &mut Types<'s>,
+    ) -> Result<Option<(u64, Piece<'s>)>> {
         loop {
             let (ty, offset) = match self.unread.take() {
                 Some(ty) => (ty, 0),
@@ -51,10 +58,17 @@ impl Walk {
     }
 
     /// Closes the aggregates that are complete, and reads the type of the next member.
-    fn next_member<'s>(&mut self, text: &mut Cursor<'s>, types: &mut Types<'s>) -> Result<Option<(Ty, u64)>> {
+    fn next_member<'s>(
+        &mut self,
+        text: &mut Cursor<'s>,
+        types: &mut Types<'s>,
+    ) -> Result<Option<(Ty, u64)>> {
         while let Some(level) = self.nest.innermost() {
             if level.next_member == types.member_count(level.ty) {
-                level.closing.iter().try_for_each(|&bracket| text.expect(bracket))?;
+                level
+                    .closing
+                    .iter()
+                    .try_for_each(|&bracket| text.expect(bracket))?;
                 self.nest.leave();
                 continue;
             }
@@ -64,7 +78,13 @@ impl Walk {
             let at = text.at;
             let member = types.member(level.ty, level.next_member)?;
             if types.parse(text)? != member.ty {
-                return text.blame(at, fault!(Invalid, "a member is of another type than its aggregate says"));
+                return text.blame(
+                    at,
+                    fault!(
+                        Invalid,
+                        "a member is of another type than its aggregate says"
+                    ),
+                );
             }
             level.next_member += 1;
             return Ok(Some((member.ty, level.offset + member.offset)));
@@ -83,10 +103,18 @@ impl Walk {
         let (opening, closing): (&[u8], &[u8]) = match types.composite(ty) {
             _ if let Some(leaf) = ty.leaf() => return Ok(Some(Piece::Leaf(leaf))),
             _ if text.eat_word(b"zeroinitializer") => return Ok(Some(Piece::Zeros(ty))),
-            _ if text.eat_word(b"undef") || text.eat_word(b"poison") => return Ok(Some(Piece::Undefined(ty))),
-            Some(Composite::Array { count, element }) if element == Type::I8.into() && text.eat_word(b"c") => {
+            _ if text.eat_word(b"undef") || text.eat_word(b"poison") => {
+                return Ok(Some(Piece::Undefined(ty)));
+            }
+            Some(Composite::Array { count, element })
+                if element == Type::I8.into() && text.eat_word(b"c") =>
+            {
                 let bytes = text.string()?;
-                ensure!(bytes.len() as u64 == count, Invalid, "a string is not as long as its type");
+                ensure!(
+                    bytes.len() as u64 == count,
+                    Invalid,
+                    "a string is not as long as its type"
+                );
                 return Ok(Some(Piece::Bytes(bytes)));
             }
             Some(Composite::Array { .. }) => (b"[", b"]"),
@@ -94,7 +122,16 @@ impl Walk {
             Some(Composite::Struct { .. }) => (b"{", b"}"),
             _ => return Err(fault!(Invalid, "no constant has this type")),
         };
-        opening.iter().try_for_each(|&bracket| text.expect(bracket))?;
-        self.nest.enter(Level { ty, offset, next_member: 0, closing }).map(|()| None)
+        opening
+            .iter()
+            .try_for_each(|&bracket| text.expect(bracket))?;
+        self.nest
+            .enter(Level {
+                ty,
+                offset,
+                next_member: 0,
+                closing,
+            })
+            .map(|()| None)
     }
 }

@@ -118,7 +118,11 @@ impl<'s> FunctionAttributes<'s> {
         if text.eat(b'=') {
             text.number()?;
         }
-        if text.peek() == b'(' { text.skip_group() } else { Ok(()) }
+        if text.peek() == b'(' {
+            text.skip_group()
+        } else {
+            Ok(())
+        }
     }
 
     fn read_string(&mut self, text: &mut Cursor<'s>) -> Result {
@@ -197,7 +201,9 @@ impl<'s> FunctionAttributes<'s> {
         *self = Self {
             cpu: other.cpu.or(self.cpu),
             features: other.features.or(self.features),
-            outside_names: core::array::from_fn(|index| other.outside_names[index].or(self.outside_names[index])),
+            outside_names: core::array::from_fn(|index| {
+                other.outside_names[index].or(self.outside_names[index])
+            }),
             optimize_none: self.optimize_none | other.optimize_none,
             cold: self.cold | other.cold,
             returns_twice: self.returns_twice | other.returns_twice,
@@ -205,7 +211,8 @@ impl<'s> FunctionAttributes<'s> {
             never_unwinds: self.never_unwinds | other.never_unwinds,
             unwind_table: self.unwind_table | other.unwind_table,
             frame_pointer: self.frame_pointer | other.frame_pointer,
-            frame_pointer_unless_leaf: self.frame_pointer_unless_leaf | other.frame_pointer_unless_leaf,
+            frame_pointer_unless_leaf: self.frame_pointer_unless_leaf
+                | other.frame_pointer_unless_leaf,
             no_red_zone: self.no_red_zone | other.no_red_zone,
             strict_floats: self.strict_floats | other.strict_floats,
             no_jump_tables: self.no_jump_tables | other.no_jump_tables,
@@ -228,13 +235,15 @@ impl<'s> FunctionAttributes<'s> {
 
     /// Fails if a function or a variable with these attributes cannot be compiled.
     pub fn check_definable(&self, text: &mut Cursor<'s>) -> Result {
-        self.unsupported.map_or(Ok(()), |at| text.blame(at, UNSUPPORTED))
+        self.unsupported
+            .map_or(Ok(()), |at| text.blame(at, UNSUPPORTED))
     }
 
     /// Fails if a call with these attributes, or of a function that has them, cannot be compiled.
     #[inline]
     pub fn check_callable(&self, text: &mut Cursor<'s>) -> Result {
-        self.uncallable.map_or(Ok(()), |at| text.blame(at, UNSUPPORTED))
+        self.uncallable
+            .map_or(Ok(()), |at| text.blame(at, UNSUPPORTED))
     }
 }
 
@@ -261,14 +270,17 @@ impl ParamAttributes {
     #[inline]
     pub fn parse<'s>(text: &mut Cursor<'s>, types: &mut Types<'s>) -> Result<Self> {
         let mut attributes = Self::default();
-        while matches!(text.peek(), b'a'..=b'z' | b'"') && (text.eat_word(b"noundef") || attributes.eat(text, types)?) {
-        }
+        while matches!(text.peek(), b'a'..=b'z' | b'"')
+            && (text.eat_word(b"noundef") || attributes.eat(text, types)?)
+        {}
         Ok(attributes)
     }
 
     fn eat<'s>(&mut self, text: &mut Cursor<'s>, types: &mut Types<'s>) -> Result<bool> {
         if text.peek() == b'"' {
-            return FunctionAttributes::default().read_string(text).map(|()| true);
+            return FunctionAttributes::default()
+                .read_string(text)
+                .map(|()| true);
         }
         let word = text.peek_word();
         match word {
@@ -279,15 +291,24 @@ impl ParamAttributes {
             b"align" | b"alignstack" => {
                 text.advance(word.len());
                 let is_bracketed = text.eat(b'(');
-                *(if word == b"align" { &mut self.alignment } else { &mut self.stack_alignment }) =
-                    Some(text.alignment()?);
-                return if is_bracketed { text.expect(b')').map(|()| true) } else { Ok(true) };
+                *(if word == b"align" {
+                    &mut self.alignment
+                } else {
+                    &mut self.stack_alignment
+                }) = Some(text.alignment()?);
+                return if is_bracketed {
+                    text.expect(b')').map(|()| true)
+                } else {
+                    Ok(true)
+                };
             }
             b"byval" => {
                 text.advance(word.len());
                 text.expect(b'(')?;
                 let ty = types.parse(text)?;
-                let Layout { size, alignment, .. } = types.layout(ty)?;
+                let Layout {
+                    size, alignment, ..
+                } = types.layout(ty)?;
                 self.by_value = Some((size.try_into().unwrap_or(u32::MAX), alignment));
                 return text.expect(b')').map(|()| true);
             }
@@ -298,7 +319,8 @@ impl ParamAttributes {
                 return text.expect(b')').map(|()| true);
             }
             _ if inert::is_parameter_keyword(word) => {}
-            b"nest" | b"inalloca" | b"preallocated" | b"swiftself" | b"swiftasync" | b"swifterror" => {
+            b"nest" | b"inalloca" | b"preallocated" | b"swiftself" | b"swiftasync"
+            | b"swifterror" => {
                 return Err(UNSUPPORTED);
             }
             _ => return Ok(false),
@@ -329,16 +351,26 @@ impl ParamAttributes {
     pub fn describe(self, ty: Type) -> Result<Param> {
         // clang marks HVX vectors so, which go in registers anyway.
         let is_hvx = ty.is_vector() && ty.bits() >= 512;
-        ensure!(!self.in_register || is_hvx, Unsupported, "`inreg` is not supported, except on a long vector");
+        ensure!(
+            !self.in_register || is_hvx,
+            Unsupported,
+            "`inreg` is not supported, except on a long vector"
+        );
         let param = match self.by_value {
             Some((size, natural)) => Param::by_value(size, self.alignment.unwrap_or(natural))
-                .ok_or(fault!(Limit, "a `byval` argument passes the limit of 128 MiB"))?,
+                .ok_or(fault!(
+                    Limit,
+                    "a `byval` argument passes the limit of 128 MiB"
+                ))?,
             None if self.struct_result => Param::STRUCT_RESULT,
             None if self.sign_extend => Param::I32.sign_extended(),
             None if self.zero_extend => Param::I32.zero_extended(),
             None => Param::I32,
         };
-        Ok(self.stack_alignment.map_or(param, |alignment| param.aligned_on_stack(alignment)).with_type(ty))
+        Ok(self
+            .stack_alignment
+            .map_or(param, |alignment| param.aligned_on_stack(alignment))
+            .with_type(ty))
     }
 }
 
@@ -354,16 +386,28 @@ pub fn convention(text: &mut Cursor<'_>) -> Result<Result<Convention, usize>> {
         b"ccc" | b"x86_64_sysvcc" => Ok(Convention::C),
         b"cc" => {
             text.advance(word.len());
-            return text.number().map(|number| if number == 0 { Ok(Convention::C) } else { Err(at) });
+            return text.number().map(|number| {
+                if number == 0 {
+                    Ok(Convention::C)
+                } else {
+                    Err(at)
+                }
+            });
         }
-        [.., b'c', b'c'] | [b'c', b'c', b'0'..=b'9', ..] | b"aarch64_vector_pcs" | b"aarch64_sve_vector_pcs" => Err(at),
+        [.., b'c', b'c']
+        | [b'c', b'c', b'0'..=b'9', ..]
+        | b"aarch64_vector_pcs"
+        | b"aarch64_sve_vector_pcs" => Err(at),
         _ => return Ok(Ok(Convention::C)),
     };
     text.advance(word.len());
     Ok(convention)
 }
 
-pub fn supported(convention: Result<Convention, usize>, text: &mut Cursor<'_>) -> Result<Convention> {
+pub fn supported(
+    convention: Result<Convention, usize>,
+    text: &mut Cursor<'_>,
+) -> Result<Convention> {
     convention.or_else(|at| text.blame(at, fault!(Unsupported, "unsupported calling convention")))
 }
 
@@ -371,7 +415,10 @@ pub fn supported(convention: Result<Convention, usize>, text: &mut Cursor<'_>) -
 #[inline]
 pub fn flags(text: &mut Cursor<'_>) -> Result<Flags> {
     let mut flags = Flags::NONE;
-    while !matches!(text.rest(), [b'i', b'0'..=b'9', ..] | [b'p' | b'%' | b'<' | b'[', ..]) {
+    while !matches!(
+        text.rest(),
+        [b'i', b'0'..=b'9', ..] | [b'p' | b'%' | b'<' | b'[', ..]
+    ) {
         let word = text.peek_word();
         let flag = match word {
             b"nsw" => Flags::NO_SIGNED_WRAP,
@@ -385,7 +432,11 @@ pub fn flags(text: &mut Cursor<'_>) -> Result<Flags> {
             b"contract" => Flags::CONTRACT,
             b"reassoc" => Flags::REASSOCIATE,
             b"fast" => {
-                Flags::NO_NANS | Flags::NO_INFINITIES | Flags::NO_SIGNED_ZEROS | Flags::CONTRACT | Flags::REASSOCIATE
+                Flags::NO_NANS
+                    | Flags::NO_INFINITIES
+                    | Flags::NO_SIGNED_ZEROS
+                    | Flags::CONTRACT
+                    | Flags::REASSOCIATE
             }
             b"inbounds" | b"nusw" | b"samesign" | b"arcp" | b"afn" | b"inrange" => Flags::NONE,
             _ => break,
@@ -402,6 +453,10 @@ pub fn flags(text: &mut Cursor<'_>) -> Result<Flags> {
 /// Skips `addrspace(0)`, and refuses another space.
 pub fn default_address_space(text: &mut Cursor<'_>) -> Result {
     let space = types::address_space(text)?.unwrap_or(Type::PTR);
-    ensure!(space == Type::PTR, Unsupported, "only pointers may name another address space");
+    ensure!(
+        space == Type::PTR,
+        Unsupported,
+        "only pointers may name another address space"
+    );
     Ok(())
 }

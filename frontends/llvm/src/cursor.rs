@@ -28,7 +28,8 @@ const WORD_BYTES: [bool; 256] = {
     let mut table = [false; 256];
     let mut byte = 0u8;
     while byte < 128 {
-        table[byte as usize] = byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'$' | b'.' | b'_');
+        table[byte as usize] =
+            byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'$' | b'.' | b'_');
         byte += 1;
     }
     table
@@ -81,7 +82,10 @@ impl<'s> Cursor<'s> {
     /// The eight bytes that start `skipped` bytes on, the first lowest.
     #[inline]
     fn chunk(&self, skipped: usize) -> Option<u64> {
-        self.text.get(self.at + skipped..)?.first_chunk().map(|&bytes| u64::from_le_bytes(bytes))
+        self.text
+            .get(self.at + skipped..)?
+            .first_chunk()
+            .map(|&bytes| u64::from_le_bytes(bytes))
     }
 
     /// Moves past `bytes` bytes, and the space and comments after them.
@@ -117,7 +121,9 @@ impl<'s> Cursor<'s> {
     fn comment_end(&self, at: usize) -> Option<usize> {
         match &self.text[at..] {
             [b';', ..] => Some(self.find(at, is_line_end)),
-            [b'/', b'*', comment @ ..] => Some(at + 4 + comment.windows(2).position(|pair| pair == b"*/")?),
+            [b'/', b'*', comment @ ..] => {
+                Some(at + 4 + comment.windows(2).position(|pair| pair == b"*/")?)
+            }
             _ => None,
         }
     }
@@ -127,9 +133,16 @@ impl<'s> Cursor<'s> {
     fn find(&self, start: usize, wanted: impl Fn(u8) -> bool) -> usize {
         let rest = self.text.get(start..).unwrap_or_default();
         // A test of a whole chunk, with no early exit, becomes a few vector instructions.
-        let is_clear = |chunk: &&[u8; 16]| !chunk.iter().fold(false, |found, &byte| found | wanted(byte));
+        let is_clear = |chunk: &&[u8; 16]| {
+            !chunk
+                .iter()
+                .fold(false, |found, &byte| found | wanted(byte))
+        };
         let clear = 16 * rest.as_chunks().0.iter().take_while(is_clear).count();
-        rest[clear..].iter().position(|&byte| wanted(byte)).map_or(self.text.len(), |found| start + clear + found)
+        rest[clear..]
+            .iter()
+            .position(|&byte| wanted(byte))
+            .map_or(self.text.len(), |found| start + clear + found)
     }
 
     /// Fails, and leaves the cursor at the token to blame.
@@ -150,7 +163,11 @@ impl<'s> Cursor<'s> {
 
     #[inline]
     pub fn expect(&mut self, punctuation: u8) -> Result {
-        if self.eat(punctuation) { Ok(()) } else { Err(missing(punctuation)) }
+        if self.eat(punctuation) {
+            Ok(())
+        } else {
+            Err(missing(punctuation))
+        }
     }
 
     /// Eats a comma that brings another operand, and not one that brings metadata.
@@ -167,7 +184,9 @@ impl<'s> Cursor<'s> {
     /// The keyword, number or bare name at the cursor; empty if there is none.
     #[inline]
     pub fn peek_word(&self) -> &'s [u8] {
-        let mut length = self.chunk(0).map_or(0, |chunk| run_length(chunk, b'a', b'z'));
+        let mut length = self
+            .chunk(0)
+            .map_or(0, |chunk| run_length(chunk, b'a', b'z'));
         while is_word_byte(self.ahead(length)) {
             length += 1;
         }
@@ -202,7 +221,9 @@ impl<'s> Cursor<'s> {
     /// The value and the count of the digits that start `skipped` bytes on. The value saturates.
     #[inline]
     pub fn peek_digits(&self, skipped: usize) -> (u64, usize) {
-        let Some(chunk) = self.chunk(skipped) else { return self.peek_many_digits(skipped) };
+        let Some(chunk) = self.chunk(skipped) else {
+            return self.peek_many_digits(skipped);
+        };
         match run_length(chunk, b'0', b'9') {
             8 => self.peek_many_digits(skipped),
             count => {
@@ -220,7 +241,11 @@ impl<'s> Cursor<'s> {
         let mut value = 0u64;
         let mut count = 0;
         while let digit @ 0..=9 = self.ahead(skipped + count).wrapping_sub(b'0') {
-            value = if count < 19 { value * 10 + u64::from(digit) } else { u64::MAX };
+            value = if count < 19 {
+                value * 10 + u64::from(digit)
+            } else {
+                u64::MAX
+            };
             count += 1;
         }
         (value, count)
@@ -240,7 +265,9 @@ impl<'s> Cursor<'s> {
     pub fn alignment(&mut self) -> Result<u32> {
         let at = self.at;
         match self.number()? {
-            bytes if !bytes.is_power_of_two() => self.blame(at, fault!(Invalid, "an alignment is not a power of two")),
+            bytes if !bytes.is_power_of_two() => {
+                self.blame(at, fault!(Invalid, "an alignment is not a power of two"))
+            }
             bytes => Ok(bytes.min(1 << 31) as u32),
         }
     }
@@ -249,7 +276,11 @@ impl<'s> Cursor<'s> {
     pub fn string(&mut self) -> Result<&'s [u8]> {
         ensure!(self.peek() == b'"', Invalid, "expected a string");
         let end = self.find(self.at + 1, |byte| byte == b'"');
-        ensure!(end < self.text.len(), Invalid, "a string has no closing quote");
+        ensure!(
+            end < self.text.len(),
+            Invalid,
+            "a string has no closing quote"
+        );
         let mut rest = &self.text[self.at + 1..end];
         self.advance(rest.len() + 2);
         if !rest.contains(&b'\\') {
@@ -284,14 +315,19 @@ impl<'s> Cursor<'s> {
         if digits == 0 || is_word_byte(self.ahead(digits)) {
             return self.text_name().map(Name::Text);
         }
-        let number = u32::try_from(number).map_err(|_| fault!(Limit, "a name passes the limit of 32 bits"))?;
+        let number = u32::try_from(number)
+            .map_err(|_| fault!(Limit, "a name passes the limit of 32 bits"))?;
         self.advance(digits);
         Ok(Name::Number(number))
     }
 
     #[inline(never)]
     fn text_name(&mut self) -> Result<&'s [u8]> {
-        let text = if self.peek() == b'"' { self.string()? } else { self.word() };
+        let text = if self.peek() == b'"' {
+            self.string()?
+        } else {
+            self.word()
+        };
         ensure!(!text.is_empty(), Invalid, "expected a name");
         Ok(text)
     }
@@ -300,7 +336,11 @@ impl<'s> Cursor<'s> {
     pub fn skip_group(&mut self) -> Result {
         let mut at = self.at;
         let mut depth = 0usize;
-        ensure!(matches!(self.peek(), b'(' | b'[' | b'{'), Invalid, "expected an opening bracket");
+        ensure!(
+            matches!(self.peek(), b'(' | b'[' | b'{'),
+            Invalid,
+            "expected an opening bracket"
+        );
         loop {
             match self.text.get(at) {
                 Some(b'(' | b'[' | b'{') => depth += 1,
@@ -323,14 +363,20 @@ impl<'s> Cursor<'s> {
         let is_weighty = |byte| (byte == b'{') | (byte == b'}') | (byte == b'"') | (byte == b'/');
         loop {
             at = match depth {
-                0 => self.find(at, |byte| is_weighty(byte) | (byte == b';') | is_line_end(byte)),
+                0 => self.find(at, |byte| {
+                    is_weighty(byte) | (byte == b';') | is_line_end(byte)
+                }),
                 // LLVM puts a comment after every label, so comments are skipped only if they could
                 // hide a brace or a quote.
                 _ => {
                     let found = self.find(at, is_weighty);
-                    let line =
-                        self.text[at.min(found)..found].rsplit(|&byte| is_line_end(byte)).next().unwrap_or_default();
-                    line.iter().position(|&byte| byte == b';').map_or(found, |comment| found - line.len() + comment)
+                    let line = self.text[at.min(found)..found]
+                        .rsplit(|&byte| is_line_end(byte))
+                        .next()
+                        .unwrap_or_default();
+                    line.iter()
+                        .position(|&byte| byte == b';')
+                        .map_or(found, |comment| found - line.len() + comment)
                 }
             };
             match self.text.get(at) {

@@ -22,11 +22,19 @@ pub struct TextError<'s> {
 
 impl<'s> TextError<'s> {
     pub(super) fn at_token(source: &'s [u8], at: usize, fault: Fault) -> Self {
-        Self { blames_token: true, ..Self::at_statement(source, at, fault.during(Phase::Build)) }
+        Self {
+            blames_token: true,
+            ..Self::at_statement(source, at, fault.during(Phase::Build))
+        }
     }
 
     pub(super) fn at_statement(source: &'s [u8], at: usize, cause: Error) -> Self {
-        Self { source, at: at.min(source.len()), cause, blames_token: false }
+        Self {
+            source,
+            at: at.min(source.len()),
+            cause,
+            blames_token: false,
+        }
     }
 
     /// What kind of thing went wrong.
@@ -36,7 +44,8 @@ impl<'s> TextError<'s> {
 
     /// The line, counted from one.
     pub fn line(&self) -> usize {
-        let ends_line = |&at: &usize| is_line_end(self.source[at]) && !self.source[at..].starts_with(b"\r\n");
+        let ends_line =
+            |&at: &usize| is_line_end(self.source[at]) && !self.source[at..].starts_with(b"\r\n");
         1 + (0..self.at).filter(ends_line).count()
     }
 
@@ -58,14 +67,20 @@ impl<'s> TextError<'s> {
     }
 
     fn line_start(&self) -> usize {
-        self.source[..self.at].iter().rposition(|&byte| is_line_end(byte)).map_or(0, |end| end + 1)
+        self.source[..self.at]
+            .iter()
+            .rposition(|&byte| is_line_end(byte))
+            .map_or(0, |end| end + 1)
     }
 
     fn token(&self) -> &'s [u8] {
         let rest = &self.source[self.at..self.source.len().min(self.at + QUOTE_BYTES)];
         let sigil = usize::from(matches!(rest.first(), Some(b'%' | b'@' | b'!' | b'#')));
         let length = match &rest[sigil..] {
-            [b'"', string @ ..] => match string.iter().position(|&byte| byte == b'"' || byte.is_ascii_control()) {
+            [b'"', string @ ..] => match string
+                .iter()
+                .position(|&byte| byte == b'"' || byte.is_ascii_control())
+            {
                 Some(end) if string[end] == b'"' => end + 2,
                 _ => 1,
             },
@@ -79,7 +94,10 @@ impl fmt::Display for TextError<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}", self.cause)?;
         let token = alloc::string::String::from_utf8_lossy(self.token());
-        match (self.blames_token && !token.is_empty(), self.cause.message().starts_with("expected")) {
+        match (
+            self.blames_token && !token.is_empty(),
+            self.cause.message().starts_with("expected"),
+        ) {
             (true, true) => write!(f, ", found `{token}`"),
             (true, false) => write!(f, ": `{token}`"),
             (false, _) => Ok(()),

@@ -54,8 +54,14 @@ impl<'s> ModuleFlags<'s> {
     /// refused.
     pub(super) fn read(&mut self, text: &mut Cursor<'s>) -> Result {
         let mut flag = *text;
-        let number = |flag: &mut Cursor<'_>| flag.eat_word(b"i32").then(|| short_integer(flag)).flatten();
-        if !(flag.eat(b'!') && flag.eat(b'{') && number(&mut flag).is_some() && flag.eat(b',') && flag.eat(b'!')) {
+        let number =
+            |flag: &mut Cursor<'_>| flag.eat_word(b"i32").then(|| short_integer(flag)).flatten();
+        if !(flag.eat(b'!')
+            && flag.eat(b'{')
+            && number(&mut flag).is_some()
+            && flag.eat(b',')
+            && flag.eat(b'!'))
+        {
             return Ok(());
         }
         let at = flag.at;
@@ -70,7 +76,11 @@ impl<'s> ModuleFlags<'s> {
             i64::from(!flag.rest().starts_with(b"!\"\""))
         };
         if let Some(refinement) = name.strip_prefix(b"stack-protector-guard") {
-            let string = flag.eat(b'!').then(|| flag.string().ok()).flatten().filter(|string| !string.is_empty());
+            let string = flag
+                .eat(b'!')
+                .then(|| flag.string().ok())
+                .flatten()
+                .filter(|string| !string.is_empty());
             match refinement {
                 b"" => self.guard.kind = string,
                 b"-reg" => self.guard.register = string,
@@ -88,13 +98,27 @@ impl<'s> ModuleFlags<'s> {
             (b"Code Model", 2) => Profile::KERNEL_MODEL,
             (b"Code Model", 4) => Profile::LARGE_MODEL,
             (b"Code Model", 3..) => {
-                return text
-                    .blame(at, fault!(Unsupported, "only the small, kernel and large code models are supported"));
+                return text.blame(
+                    at,
+                    fault!(
+                        Unsupported,
+                        "only the small, kernel and large code models are supported"
+                    ),
+                );
             }
             (b"override-stack-alignment", _) if value != 16 => {
-                return text.blame(at, fault!(Unsupported, "only a stack alignment of 16 is supported"));
+                return text.blame(
+                    at,
+                    fault!(Unsupported, "only a stack alignment of 16 is supported"),
+                );
             }
-            (b"float-abi" | b"target-abi" | b"Linker Options" | b"Objective-C Image Info Section", _) => {
+            (
+                b"float-abi"
+                | b"target-abi"
+                | b"Linker Options"
+                | b"Objective-C Image Info Section",
+                _,
+            ) => {
                 return text.blame(at, UNSUPPORTED);
             }
             (b"cf-protection-branch" | b"branch-target-enforcement", _) => Profile::LANDING_PADS,
@@ -104,7 +128,9 @@ impl<'s> ModuleFlags<'s> {
             (b"sign-return-address-with-bkey", _) => Profile::B_KEY,
             (b"indirect_branch_cs_prefix", _) => Profile::THUNK_PREFIX,
             (b"probe-stack", _) => Profile::STACK_PROBES,
-            (b"stack-probe-size", _) => Profile::probing_every(value.try_into().unwrap_or(u32::MAX)),
+            (b"stack-probe-size", _) => {
+                Profile::probing_every(value.try_into().unwrap_or(u32::MAX))
+            }
             (b"RtLibUseGOT", _) => Profile::NONE,
 
             _ if inert::is_module_flag(name) => Profile::NONE,

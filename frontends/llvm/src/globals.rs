@@ -93,7 +93,10 @@ pub struct Global<'s> {
     pub(super) header: Option<&'s Header<'s>>,
 }
 
-pub(crate) const NO_SUCH_TYPE: Fault = fault!(Unsupported, "a variable in address space 1 cannot have this type");
+pub(crate) const NO_SUCH_TYPE: Fault = fault!(
+    Unsupported,
+    "a variable in address space 1 cannot have this type"
+);
 
 /// Where a variable is kept.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -242,7 +245,8 @@ impl<'s> Global<'s> {
 
     /// A function's `"wasm-import-module"`, `"wasm-import-name"` and `"wasm-export-name"`.
     pub fn outside_names(&self) -> [Option<&'s [u8]>; 3] {
-        self.header.map_or([None; 3], |header| header.attributes.outside_names)
+        self.header
+            .map_or([None; 3], |header| header.attributes.outside_names)
     }
 
     /// The note of a function's `"dontcall-error"`.
@@ -267,27 +271,42 @@ impl<'s> Global<'s> {
 
     /// Whether it is a function marked `optnone`.
     pub fn is_optimize_none(&self) -> bool {
-        self.header.is_some_and(|header| header.attributes.optimize_none)
+        self.header
+            .is_some_and(|header| header.attributes.optimize_none)
     }
 
     /// Whether it is a function that the running program may have to unwind.
     pub fn needs_unwind_table(&self) -> bool {
-        self.header.is_some_and(|header| header.attributes.unwind_table || !header.attributes.never_unwinds)
+        self.header.is_some_and(|header| {
+            header.attributes.unwind_table || !header.attributes.never_unwinds
+        })
     }
 
     /// Whether it is a function that asks for a stack protector.
     pub fn wants_stack_protector(&self) -> bool {
         matches!(self.contents, Contents::Function)
-            && self.header.is_some_and(|header| header.attributes.stack_protector != StackProtector::Never)
+            && self
+                .header
+                .is_some_and(|header| header.attributes.stack_protector != StackProtector::Never)
     }
 
     /// How code refers to this global, which is numbered `id`.
     #[inline]
     pub(super) fn symbol(&self, id: GlobalId) -> Symbol {
         let plain = Symbol::from_raw(id.0);
-        let has_no_stub = self.header.is_some_and(|header| header.attributes.has_no_stub);
-        match if has_no_stub { plain.without_stub() } else { plain } {
-            symbol if self.linkage == Linkage::Weak && matches!(self.contents, Contents::Declared) => symbol.weak(),
+        let has_no_stub = self
+            .header
+            .is_some_and(|header| header.attributes.has_no_stub);
+        match if has_no_stub {
+            plain.without_stub()
+        } else {
+            plain
+        } {
+            symbol
+                if self.linkage == Linkage::Weak && matches!(self.contents, Contents::Declared) =>
+            {
+                symbol.weak()
+            }
             symbol if self.is_near => symbol.near(),
             symbol => symbol,
         }

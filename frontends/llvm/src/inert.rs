@@ -13,21 +13,45 @@
 pub fn is_function_keyword(word: &[u8]) -> bool {
     match word {
         // Facts that only allow an optimizer to do more.
-        b"allockind" | b"allocsize" | b"argmemonly" | b"builtin" | b"inaccessiblemem_or_argmemonly" => true,
-        b"inaccessiblememonly" | b"memory" | b"mustprogress" | b"nocallback" | b"nocreateundeforpoison" => true,
-        b"nodivergencesource" | b"nofree" | b"norecurse" | b"nosync" | b"readnone" | b"readonly" => true,
+        b"allockind"
+        | b"allocsize"
+        | b"argmemonly"
+        | b"builtin"
+        | b"inaccessiblemem_or_argmemonly" => true,
+        b"inaccessiblememonly"
+        | b"memory"
+        | b"mustprogress"
+        | b"nocallback"
+        | b"nocreateundeforpoison" => true,
+        b"nodivergencesource"
+        | b"nofree"
+        | b"norecurse"
+        | b"nosync"
+        | b"readnone"
+        | b"readonly" => true,
         b"speculatable" | b"vscale_range" | b"willreturn" | b"writeonly" => true,
         // Advice about inlining, size and speed.
-        b"alwaysinline" | b"hot" | b"inlinehint" | b"jumptable" | b"minsize" | b"noinline" | b"optdebug" => true,
+        b"alwaysinline" | b"hot" | b"inlinehint" | b"jumptable" | b"minsize" | b"noinline"
+        | b"optdebug" => true,
         b"optforfuzzing" | b"optsize" => true,
         // Bans on transformations that dagling never makes.
-        b"convergent" | b"nobuiltin" | b"noduplicate" | b"nomerge" | b"null_pointer_is_valid" => true,
+        b"convergent" | b"nobuiltin" | b"noduplicate" | b"nomerge" | b"null_pointer_is_valid" => {
+            true
+        }
         // Directions for passes that have run before code generation, and whose work is in the
         // instructions.
-        b"coro_elide_safe" | b"coro_only_destroy_when_complete" | b"disable_sanitizer_instrumentation" => true,
+        b"coro_elide_safe"
+        | b"coro_only_destroy_when_complete"
+        | b"disable_sanitizer_instrumentation" => true,
         b"noprofile" | b"nosanitize_bounds" | b"nosanitize_coverage" | b"sanitize_address" => true,
-        b"sanitize_alloc_token" | b"sanitize_hwaddress" | b"sanitize_memory" | b"sanitize_numerical_stability" => true,
-        b"sanitize_realtime" | b"sanitize_realtime_blocking" | b"sanitize_thread" | b"sanitize_type" => true,
+        b"sanitize_alloc_token"
+        | b"sanitize_hwaddress"
+        | b"sanitize_memory"
+        | b"sanitize_numerical_stability" => true,
+        b"sanitize_realtime"
+        | b"sanitize_realtime_blocking"
+        | b"sanitize_thread"
+        | b"sanitize_type" => true,
         b"skipprofile" => true,
         // These are not attributes, but stand among them.
         b"local_unnamed_addr" | b"unnamed_addr" => true,
@@ -69,7 +93,10 @@ pub fn is_parameter_keyword(word: &[u8]) -> bool {
 /// Whether a keyword after the initializer of a variable can be dropped. These direct sanitizers
 /// that have run.
 pub fn is_variable_keyword(word: &[u8]) -> bool {
-    matches!(word, b"no_sanitize_address" | b"no_sanitize_hwaddress" | b"sanitize_address_dyninit")
+    matches!(
+        word,
+        b"no_sanitize_address" | b"no_sanitize_hwaddress" | b"sanitize_address_dyninit"
+    )
 }
 
 /// Whether a string attribute that the reader neither honours nor refuses by name can be dropped.
@@ -91,7 +118,9 @@ pub fn is_string_attribute(key: &[u8], value: &[u8]) -> bool {
         (b"patchable-function-entry" | b"patchable-function-prefix", b"0") => true,
         // Details of requests that are refused where they are made.
         (b"patchable-function-entry-section" | b"ptrauth-auth-traps", _) => true,
-        (b"xray-ignore-loops" | b"xray-log-args" | b"xray-skip-entry" | b"xray-skip-exit", _) => true,
+        (b"xray-ignore-loops" | b"xray-log-args" | b"xray-skip-entry" | b"xray-skip-exit", _) => {
+            true
+        }
         // Facts about the state of the matrix unit.
         (b"aarch64_expanded_pstate_za" | b"aarch64_zt0_undef", _) => true,
         // The rest of LLVM's own allow more (`no-nans-fp-math`), give advice (`tune-cpu`), direct a
@@ -147,6 +176,11 @@ pub fn is_named_metadata(name: &[u8]) -> bool {
 pub fn is_attachment(kind: &[u8]) -> bool {
     !matches!(
         kind,
-        b"absolute_symbol" | b"elf_section_properties" | b"exclude" | b"kcfi_type" | b"pcsections" | b"wasm.index"
+        b"absolute_symbol"
+            | b"elf_section_properties"
+            | b"exclude"
+            | b"kcfi_type"
+            | b"pcsections"
+            | b"wasm.index"
     )
 }

@@ -35,7 +35,8 @@ pub struct DataLayout<'s> {
 }
 
 /// What holds until a layout says otherwise, by the language reference.
-const DEFAULTS: &[u8] = b"p:64:64-i1:8-i8:8-i16:16-i32:32-i64:32-f16:16-f32:32-f64:64-f128:128-v64:64-v128:128";
+const DEFAULTS: &[u8] =
+    b"p:64:64-i1:8-i8:8-i16:16-i32:32-i64:32-f16:16-f32:32-f64:64-f128:128-v64:64-v128:128";
 /// More than any target has. Lookups are linear.
 const MOST_ENTRIES: usize = 64;
 
@@ -43,44 +44,93 @@ impl<'s> DataLayout<'s> {
     /// `usual` is the target's own description.
     pub fn parse(description: &[u8], usual: &str, bump: &'s Bump) -> Result<Self> {
         let has_references = usual.ends_with("-ni:1:10:20");
-        let mut layout =
-            Self { rules: Vec::new_in(bump), pointers: Vec::new_in(bump), aggregate_alignment: 1, has_references };
-        let entries = [DEFAULTS, description].into_iter().flat_map(|text| text.split(|&byte| byte == b'-'));
+        let mut layout = Self {
+            rules: Vec::new_in(bump),
+            pointers: Vec::new_in(bump),
+            aggregate_alignment: 1,
+            has_references,
+        };
+        let entries = [DEFAULTS, description]
+            .into_iter()
+            .flat_map(|text| text.split(|&byte| byte == b'-'));
         for (count, entry) in entries.enumerate() {
-            ensure!(count < MOST_ENTRIES, Limit, "the data layout passes the limit on entries");
+            ensure!(
+                count < MOST_ENTRIES,
+                Limit,
+                "the data layout passes the limit on entries"
+            );
             layout.apply(entry)?;
         }
         // The IR has one width of pointer. The reader refuses the spaces from 256 up where they are
         // used.
         let is_plain = |space: u32| space < 256 && !(has_references && matches!(space, 10 | 20));
-        let mut plain = layout.pointers.iter().filter(|rule| is_plain(rule.address_space));
+        let mut plain = layout
+            .pointers
+            .iter()
+            .filter(|rule| is_plain(rule.address_space));
         let are_alike = plain.all(|rule| rule.bits == layout.pointers[0].bits);
-        ensure!(are_alike, Unsupported, "address spaces whose pointers differ in width are not supported");
+        ensure!(
+            are_alike,
+            Unsupported,
+            "address spaces whose pointers differ in width are not supported"
+        );
         Ok(layout)
     }
 
     fn apply(&mut self, entry: &[u8]) -> Result {
-        const MALFORMED: dagling_core::error::Fault = fault!(Invalid, "the data layout is malformed");
-        let Some((&letter, rest)) = entry.split_first() else { return Ok(()) };
+        const MALFORMED: dagling_core::error::Fault =
+            fault!(Invalid, "the data layout is malformed");
+        let Some((&letter, rest)) = entry.split_first() else {
+            return Ok(());
+        };
         let mut fields = rest.split(|&byte| byte == b':');
         let mut next = || match fields.next().ok_or(MALFORMED)? {
             [] => Ok(0),
-            digits => str::from_utf8(digits).ok().and_then(|digits| digits.parse::<u32>().ok()).ok_or(MALFORMED),
+            digits => str::from_utf8(digits)
+                .ok()
+                .and_then(|digits| digits.parse::<u32>().ok())
+                .ok_or(MALFORMED),
         };
-        let in_bytes = |bits: u32| Some((bits / 8).max(1)).filter(|bytes| bytes.is_power_of_two()).ok_or(MALFORMED);
+        let in_bytes = |bits: u32| {
+            Some((bits / 8).max(1))
+                .filter(|bytes| bytes.is_power_of_two())
+                .ok_or(MALFORMED)
+        };
         match letter {
-            b'E' => return Err(fault!(Unsupported, "big-endian data layouts are not supported")),
+            b'E' => {
+                return Err(fault!(
+                    Unsupported,
+                    "big-endian data layouts are not supported"
+                ));
+            }
             b'p' => {
-                let rule = PointerRule { address_space: next()?, bits: next()?, alignment: in_bytes(next()?)? };
-                ensure!(matches!(rule.bits, 8 | 16 | 32 | 64), Unsupported, "this pointer width is not supported");
-                match self.pointers.iter_mut().find(|old| old.address_space == rule.address_space) {
+                let rule = PointerRule {
+                    address_space: next()?,
+                    bits: next()?,
+                    alignment: in_bytes(next()?)?,
+                };
+                ensure!(
+                    matches!(rule.bits, 8 | 16 | 32 | 64),
+                    Unsupported,
+                    "this pointer width is not supported"
+                );
+                match self
+                    .pointers
+                    .iter_mut()
+                    .find(|old| old.address_space == rule.address_space)
+                {
                     Some(old) => *old = rule,
                     None => self.pointers.push(rule),
                 }
             }
             b'i' | b'f' | b'v' => {
-                let rule = Rule { letter, bits: next()?, alignment: in_bytes(next()?)? };
-                self.rules.retain(|old| (old.letter, old.bits) != (letter, rule.bits));
+                let rule = Rule {
+                    letter,
+                    bits: next()?,
+                    alignment: in_bytes(next()?)?,
+                };
+                self.rules
+                    .retain(|old| (old.letter, old.bits) != (letter, rule.bits));
                 self.rules.push(rule);
             }
             b'a' => self.aggregate_alignment = next().and_then(|_| in_bytes(next()?))?,
@@ -106,13 +156,21 @@ impl<'s> DataLayout<'s> {
     }
 
     fn pointer(&self, ty: Type) -> PointerRule {
-        *self.pointers.iter().find(|rule| rule.address_space == ty.address_space()).unwrap_or(&self.pointers[0])
+        *self
+            .pointers
+            .iter()
+            .find(|rule| rule.address_space == ty.address_space())
+            .unwrap_or(&self.pointers[0])
     }
 
     /// The same shape, with pointers as integers of their width.
     #[inline]
     pub fn as_integers(&self, ty: Type) -> Type {
-        if ty.is_pointer() { ty.with_lane(Type::from_raw(self.pointer(ty).bits)) } else { ty }
+        if ty.is_pointer() {
+            ty.with_lane(Type::from_raw(self.pointer(ty).bits))
+        } else {
+            ty
+        }
     }
 
     /// The bytes that a store writes.
@@ -128,7 +186,9 @@ impl<'s> DataLayout<'s> {
         } else if ty.is_pointer() {
             return self.pointer(ty).alignment;
         } else {
-            let next_wider = with_letter(b'i').filter(|rule| rule.bits >= bits).min_by_key(|rule| rule.bits);
+            let next_wider = with_letter(b'i')
+                .filter(|rule| rule.bits >= bits)
+                .min_by_key(|rule| rule.bits);
             next_wider.or_else(|| with_letter(b'i').max_by_key(|rule| rule.bits))
         };
         rule.map_or(bits.div_ceil(8).next_power_of_two(), |rule| rule.alignment)

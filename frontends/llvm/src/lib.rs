@@ -14,7 +14,13 @@
 #![no_std]
 #![deny(missing_docs)]
 #![forbid(unsafe_code)]
-#![deny(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::todo, clippy::unreachable)]
+#![deny(
+    clippy::unwrap_used,
+    clippy::expect_used,
+    clippy::panic,
+    clippy::todo,
+    clippy::unreachable
+)]
 
 extern crate alloc;
 
@@ -42,7 +48,8 @@ pub use error::TextError;
 pub use flags::{GuardFlags, ModuleFlags};
 pub use function::{Description, FlaggedCall, FunctionReader, Operand};
 pub use globals::{
-    Comdat, Contents, Data, DataRelocation, Global, GlobalId, LabelId, Linkage, Place, Storage, Structor, Visibility,
+    Comdat, Contents, Data, DataRelocation, Global, GlobalId, LabelId, Linkage, Place, Storage,
+    Structor, Visibility,
 };
 pub use linker_notes::{LinkerNote, LinkerNoteKind};
 pub use metadata::{Field, Metadata, NodeId};

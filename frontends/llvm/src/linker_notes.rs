@@ -23,7 +23,12 @@ pub struct LinkerNote<'s> {
 }
 
 impl LinkerNoteKind {
-    const ALL: [Self; 4] = [Self::Library, Self::Option, Self::CommandLine, Self::CustomSection];
+    const ALL: [Self; 4] = [
+        Self::Library,
+        Self::Option,
+        Self::CommandLine,
+        Self::CustomSection,
+    ];
 
     /// The name of the metadata, without its `!`.
     pub fn name(self) -> &'static str {
@@ -36,6 +41,8 @@ impl LinkerNoteKind {
     }
 
     pub(super) fn named(name: &[u8]) -> Option<Self> {
-        Self::ALL.into_iter().find(|kind| kind.name().as_bytes() == name)
+        Self::ALL
+            .into_iter()
+            .find(|kind| kind.name().as_bytes() == name)
     }
 }

@@ -26,7 +26,10 @@ struct Slot {
     entry: u32,
 }
 
-const EMPTY: Slot = Slot { hash: 0, entry: u32::MAX };
+const EMPTY: Slot = Slot {
+    hash: 0,
+    entry: u32::MAX,
+};
 
 /// Where a key that is absent would go.
 #[derive(Clone, Copy)]
@@ -45,7 +48,11 @@ pub(super) struct Map<'s, K, V> {
 
 impl<'s, K: Copy + Eq + Hash, V> Map<'s, K, V> {
     pub fn new(bump: &'s Bump) -> Self {
-        Self { entries: Vec::new_in(bump), slots: Vec::new_in(bump), overflow: BTreeMap::new() }
+        Self {
+            entries: Vec::new_in(bump),
+            slots: Vec::new_in(bump),
+            overflow: BTreeMap::new(),
+        }
     }
 
     pub fn len(&self) -> usize {
@@ -75,7 +82,9 @@ impl<'s, K: Copy + Eq + Hash, V> Map<'s, K, V> {
 
     #[inline]
     pub fn get(&self, key: &K) -> Option<&V> {
-        self.find(key, hash_of(key)).ok().map(|entry| &self.entries[entry].1)
+        self.find(key, hash_of(key))
+            .ok()
+            .map(|entry| &self.entries[entry].1)
     }
 
     /// The key in the table that equals `key`, which may live for a shorter time.
@@ -83,7 +92,9 @@ impl<'s, K: Copy + Eq + Hash, V> Map<'s, K, V> {
     where
         K: PartialEq<Q>,
     {
-        self.find(key, hash_of(key)).ok().map(|entry| self.entries[entry].0)
+        self.find(key, hash_of(key))
+            .ok()
+            .map(|entry| self.entries[entry].0)
     }
 
     /// Returns the value that `key` had.
@@ -127,14 +138,26 @@ impl<'s, K: Copy + Eq + Hash, V> Map<'s, K, V> {
                 None => return Err(Vacancy::Overflow),
             }
         }
-        self.overflow.get(&spelling(key)).map(|&entry| entry as usize).ok_or(Vacancy::Overflow)
+        self.overflow
+            .get(&spelling(key))
+            .map(|&entry| entry as usize)
+            .ok_or(Vacancy::Overflow)
     }
 
     #[inline]
     fn occupy(&mut self, vacancy: Vacancy, hash: u32, entry: usize) {
         match vacancy {
-            Vacancy::Slot(position) => self.slots[position] = Slot { hash, entry: entry as u32 },
-            Vacancy::Overflow => _ = self.overflow.insert(spelling(&self.entries[entry].0), entry as u32),
+            Vacancy::Slot(position) => {
+                self.slots[position] = Slot {
+                    hash,
+                    entry: entry as u32,
+                }
+            }
+            Vacancy::Overflow => {
+                _ = self
+                    .overflow
+                    .insert(spelling(&self.entries[entry].0), entry as u32)
+            }
         }
     }
 
@@ -213,7 +236,9 @@ mod tests {
     /// undoes one of those.
     fn colliding(number: u64) -> u64 {
         let factor = FxBuildHasher.hash_one(1u64).rotate_right(26);
-        let inverse = (0..6).fold(factor, |guess, _| guess.wrapping_mul(2u64.wrapping_sub(factor.wrapping_mul(guess))));
+        let inverse = (0..6).fold(factor, |guess, _| {
+            guess.wrapping_mul(2u64.wrapping_sub(factor.wrapping_mul(guess)))
+        });
         (number << 32).rotate_right(26).wrapping_mul(inverse)
     }
 

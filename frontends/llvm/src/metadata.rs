@@ -50,11 +50,20 @@ impl<'s> Metadata<'s> {
         units: Option<NodeId>,
     ) -> Result<Self> {
         let is_empty = numbered.is_empty() && units.is_none();
-        ensure!(is_empty || source.len() < u32::MAX as usize, Limit, "a text with metadata passes the limit of 4 GiB");
+        ensure!(
+            is_empty || source.len() < u32::MAX as usize,
+            Limit,
+            "a text with metadata passes the limit of 4 GiB"
+        );
         // Nothing is read at the end of the text.
         let units = units.unwrap_or(NodeId(source.len() as u32));
         numbered.sort_unstable();
-        Ok(Self { source, bump, numbered: numbered.into_bump_slice(), units })
+        Ok(Self {
+            source,
+            bump,
+            numbered: numbered.into_bump_slice(),
+            units,
+        })
     }
 
     /// Reads a reference to a node, or a node that is spelled out.
@@ -66,14 +75,29 @@ impl<'s> Metadata<'s> {
             return Ok(Some(NodeId(at as u32)));
         }
         // Numbers are dense in any text that LLVM wrote.
-        let direct = self.numbered.get(number as usize).filter(|&&(own, _)| u64::from(own) == number);
-        let search = || self.numbered.binary_search_by_key(&number, |&(own, _)| own.into()).ok();
-        Ok(direct.or_else(|| self.numbered.get(search()?)).map(|&(_, node)| node))
+        let direct = self
+            .numbered
+            .get(number as usize)
+            .filter(|&&(own, _)| u64::from(own) == number);
+        let search = || {
+            self.numbered
+                .binary_search_by_key(&number, |&(own, _)| own.into())
+                .ok()
+        };
+        Ok(direct
+            .or_else(|| self.numbered.get(search()?))
+            .map(|&(_, node)| node))
     }
 
     /// The kind of `node`, such as `DIFile` or nothing for a list, and its fields with their names
     /// if they have any.
-    pub fn read(&self, node: NodeId) -> (&'s [u8], impl Iterator<Item = (&'s [u8], Field<'s>)> + use<'s>) {
+    pub fn read(
+        &self,
+        node: NodeId,
+    ) -> (
+        &'s [u8],
+        impl Iterator<Item = (&'s [u8], Field<'s>)> + use<'s>,
+    ) {
         let this = *self;
         let mut text = Cursor::new(self.source, node.index(), self.bump);
         let kind = if text.eat(b'!') { text.word() } else { &[] };
@@ -122,9 +146,13 @@ impl<'s> Metadata<'s> {
         if !matches!(text.peek(), b',' | b')' | b'}') {
             return skip_operand(text).map(|()| Field::Nothing);
         }
-        let number = str::from_utf8(word).ok().and_then(|digits| digits.parse::<i128>().ok());
+        let number = str::from_utf8(word)
+            .ok()
+            .and_then(|digits| digits.parse::<i128>().ok());
         Ok(match (number, word) {
-            (Some(number), _) if (i64::MIN.into()..=u64::MAX.into()).contains(&number) => Field::Number(number as u64),
+            (Some(number), _) if (i64::MIN.into()..=u64::MAX.into()).contains(&number) => {
+                Field::Number(number as u64)
+            }
             (_, [] | b"null" | [b'0'..=b'9' | b'-', ..]) => Field::Nothing,
             _ => Field::Words(word),
         })
@@ -141,7 +169,8 @@ pub(super) fn skip_operand(text: &mut Cursor<'_>) -> Result {
             b',' if vectors == 0 => return Ok(()),
             b')' | b'}' | 0 => return Ok(()),
             byte => {
-                vectors = (vectors + usize::from(byte == b'<')).saturating_sub(usize::from(byte == b'>'));
+                vectors =
+                    (vectors + usize::from(byte == b'<')).saturating_sub(usize::from(byte == b'>'));
                 text.advance(text.peek_word().len().max(1));
             }
         }

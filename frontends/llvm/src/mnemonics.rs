@@ -104,9 +104,8 @@ impl Mnemonic {
             b"indirectbr" => IndirectBr,
             b"ret" => Ret,
             b"unreachable" => Unreachable,
-            b"invoke" | b"landingpad" | b"catchswitch" | b"catchpad" | b"catchret" | b"cleanuppad" | b"cleanupret" => {
-                ExceptionHandling
-            }
+            b"invoke" | b"landingpad" | b"catchswitch" | b"catchpad" | b"catchret"
+            | b"cleanuppad" | b"cleanupret" => ExceptionHandling,
             b"resume" => Resume,
             b"callbr" => CallBr,
             _ => return None,
@@ -131,14 +130,20 @@ pub fn int_condition(text: &mut Cursor<'_>) -> Result<IntCondition> {
             _ => return None,
         })
     };
-    text.keyword(meaning).ok_or(fault!(Invalid, "expected a condition"))
+    text.keyword(meaning)
+        .ok_or(fault!(Invalid, "expected a condition"))
 }
 
 pub fn float_condition(text: &mut Cursor<'_>) -> Result<FloatCondition> {
-    text.keyword(float_condition_named).ok_or(fault!(Invalid, "expected a condition"))
+    text.keyword(float_condition_named)
+        .ok_or(fault!(Invalid, "expected a condition"))
 }
 
 pub fn float_condition_named(word: &[u8]) -> Option<FloatCondition> {
     const NAMES: &str = "false oeq ogt oge olt ole one ord uno ueq ugt uge ult ule une true";
-    NAMES.split(' ').zip(FloatCondition::ALL).find(|(name, _)| name.as_bytes() == word).map(|(_, &condition)| condition)
+    NAMES
+        .split(' ')
+        .zip(FloatCondition::ALL)
+        .find(|(name, _)| name.as_bytes() == word)
+        .map(|(_, &condition)| condition)
 }

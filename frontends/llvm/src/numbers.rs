@@ -17,18 +17,32 @@ pub fn short_integer(text: &mut Cursor<'_>) -> Option<i64> {
         return None;
     }
     text.advance(sign + digits);
-    Some(if sign == 1 { -(magnitude as i64) } else { magnitude as i64 })
+    Some(if sign == 1 {
+        -(magnitude as i64)
+    } else {
+        magnitude as i64
+    })
 }
 
 /// Reads a literal of the scalar `ty` into `words`, which are zeros and as long as the type.
 pub fn literal(text: &mut Cursor<'_>, ty: Type, words: &mut [u64]) -> Result {
     let rest = text.rest();
-    let token = &rest[..rest.iter().take_while(|&&byte| is_word_byte(byte) || byte == b'+').count()];
-    ensure!(!ty.is_vector() && !ty.is_pointer(), Invalid, "expected a constant of another type");
+    let token = &rest[..rest
+        .iter()
+        .take_while(|&&byte| is_word_byte(byte) || byte == b'+')
+        .count()];
+    ensure!(
+        !ty.is_vector() && !ty.is_pointer(),
+        Invalid,
+        "expected a constant of another type"
+    );
     match ty.float_format() {
         Some(format) => {
             let bits = float(token, format)?;
-            words.iter_mut().zip([bits as u64, (bits >> 64) as u64]).for_each(|(word, half)| *word = half);
+            words
+                .iter_mut()
+                .zip([bits as u64, (bits >> 64) as u64])
+                .for_each(|(word, half)| *word = half);
         }
         None => integer(token, ty.bits(), words)?,
     }
@@ -44,7 +58,9 @@ fn integer(token: &[u8], bits: u32, words: &mut [u64]) -> Result {
     };
     ensure!(!digits.is_empty(), Invalid, "expected an integer");
     for &digit in digits {
-        let digit = char::from(digit).to_digit(radix).ok_or(fault!(Invalid, "expected an integer"))?;
+        let digit = char::from(digit)
+            .to_digit(radix)
+            .ok_or(fault!(Invalid, "expected an integer"))?;
         multiply_add(words, radix.into(), digit.into());
     }
     if is_negative {
@@ -70,7 +86,10 @@ fn multiply_add(words: &mut [u64], factor: u64, mut carry: u64) {
 fn float(token: &[u8], format: FloatFormat) -> Result<u128> {
     let token = str::from_utf8(token).map_err(|_| NOT_A_FLOAT)?;
     let hex = |digits: &str, bits: u32| {
-        u128::from_str_radix(digits, 16).ok().filter(|_| digits.len() <= bits as usize / 4).ok_or(NOT_A_FLOAT)
+        u128::from_str_radix(digits, 16)
+            .ok()
+            .filter(|_| digits.len() <= bits as usize / 4)
+            .ok_or(NOT_A_FLOAT)
     };
     let double = match (token.split_at_checked(3), format) {
         (Some(("0xH", digits)), FloatFormat::Half)
@@ -85,7 +104,9 @@ fn float(token: &[u8], format: FloatFormat) -> Result<u128> {
         _ if token.contains('.') => token.parse::<f64>().map_err(|_| NOT_A_FLOAT)?.to_bits(),
         _ => return Err(NOT_A_FLOAT),
     };
-    narrow(double, format).map(u128::from).ok_or(fault!(Invalid, "a float constant is not exact in its type"))
+    narrow(double, format)
+        .map(u128::from)
+        .ok_or(fault!(Invalid, "a float constant is not exact in its type"))
 }
 
 /// The bits in `format` of the double with these bits, if nothing is lost. A NaN keeps its payload.
@@ -106,5 +127,6 @@ fn narrow(double: u64, format: FloatFormat) -> Option<u64> {
     };
     let shift = 52 - fraction_bits + extra_shift;
     let sign = double >> 63 << (format.bits() - 1);
-    (significand.trailing_zeros() >= shift).then(|| sign | (exponent as u64) << fraction_bits | significand >> shift)
+    (significand.trailing_zeros() >= shift)
+        .then(|| sign | (exponent as u64) << fraction_bits | significand >> shift)
 }

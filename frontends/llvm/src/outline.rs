@@ -19,10 +19,19 @@ use dagling_core::error::{Fault, Result};
 use dagling_core::support::DEBUGS;
 use dagling_core::{ensure, fault};
 
-const NOT_IR: Fault = fault!(Invalid, "expected LLVM IR text (from C, `clang -S -emit-llvm` makes it)");
-const COLOURED: Fault = fault!(Invalid, "the text has a terminal's colour codes; save it without them");
+const NOT_IR: Fault = fault!(
+    Invalid,
+    "expected LLVM IR text (from C, `clang -S -emit-llvm` makes it)"
+);
+const COLOURED: Fault = fault!(
+    Invalid,
+    "the text has a terminal's colour codes; save it without them"
+);
 const ESCAPE: u8 = 0x1B;
-const BITCODE: Fault = fault!(Unsupported, "LLVM bitcode is not supported; `llvm-dis` turns it into text");
+const BITCODE: Fault = fault!(
+    Unsupported,
+    "LLVM bitcode is not supported; `llvm-dis` turns it into text"
+);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum EntityKind {
@@ -85,7 +94,9 @@ impl<'s> Outline<'s> {
         }
         let mut text = Cursor::new(source, 0, bump);
         while !text.is_at_end() {
-            outline.line(&mut text).map_err(|fault| TextError::at_token(source, text.at, fault))?;
+            outline
+                .line(&mut text)
+                .map_err(|fault| TextError::at_token(source, text.at, fault))?;
         }
         outline.read_flags();
         Ok(outline)
@@ -93,7 +104,10 @@ impl<'s> Outline<'s> {
 
     /// Whether `bytes` are LLVM IR in its binary form.
     pub fn is_bitcode(bytes: &[u8]) -> bool {
-        matches!(bytes, [b'B', b'C', 0xC0, 0xDE, ..] | [0xDE, 0xC0, 0x17, 0x0B, ..])
+        matches!(
+            bytes,
+            [b'B', b'C', 0xC0, 0xDE, ..] | [0xDE, 0xC0, 0x17, 0x0B, ..]
+        )
     }
 
     /// Whether `bytes` start as LLVM IR text does, whatever mistakes may follow.
@@ -123,7 +137,9 @@ impl<'s> Outline<'s> {
     fn line(&mut self, text: &mut Cursor<'s>) -> Result {
         let start = text.at;
         let sigil = text.peek();
-        let assigned = matches!(sigil, b'%' | b'@' | b'$' | b'!' | b'^').then(|| text.name().ok()).flatten();
+        let assigned = matches!(sigil, b'%' | b'@' | b'$' | b'!' | b'^')
+            .then(|| text.name().ok())
+            .flatten();
         let kind = match (sigil, assigned.filter(|_| text.eat(b'='))) {
             (b'%', Some(_)) => Some(EntityKind::Type),
             (b'@', Some(_)) => Some(EntityKind::Data),
@@ -137,7 +153,9 @@ impl<'s> Outline<'s> {
                     b"define" | b"declare" => Some(EntityKind::Function),
                     b"attributes" => return self.attribute_group(text),
                     b"target" => return self.target(text),
-                    b"source_filename" => return assigned_string(text).map(|name| self.source_filename = Some(name)),
+                    b"source_filename" => {
+                        return assigned_string(text).map(|name| self.source_filename = Some(name));
+                    }
                     b"module" => return module_assembly(text, start),
                     b"uselistorder" | b"uselistorder_bb" => return text.skip_line(),
                     _ => None,
@@ -145,7 +163,10 @@ impl<'s> Outline<'s> {
             }
         };
         text.at = start;
-        let continues = self.entities.last().is_some_and(|(_, range)| range.end == start);
+        let continues = self
+            .entities
+            .last()
+            .is_some_and(|(_, range)| range.end == start);
         if kind.is_none() && !continues {
             return Err(if sigil == ESCAPE { COLOURED } else { NOT_IR });
         }
@@ -161,8 +182,13 @@ impl<'s> Outline<'s> {
     fn target(&mut self, text: &mut Cursor<'s>) -> Result {
         let at = text.at;
         match text.word() {
-            b"triple" => self.triple = Some(assigned_string(text)?).filter(|triple| !triple.is_empty()),
-            b"datalayout" => self.data_layout = Some((at, assigned_string(text)?)).filter(|(_, text)| !text.is_empty()),
+            b"triple" => {
+                self.triple = Some(assigned_string(text)?).filter(|triple| !triple.is_empty())
+            }
+            b"datalayout" => {
+                self.data_layout =
+                    Some((at, assigned_string(text)?)).filter(|(_, text)| !text.is_empty())
+            }
             _ => return text.blame(at, fault!(Invalid, "expected `triple` or `datalayout`")),
         }
         Ok(())
@@ -171,8 +197,16 @@ impl<'s> Outline<'s> {
     fn comdat(&mut self, text: &mut Cursor<'s>, name: Name<'s>) -> Result {
         ensure!(text.eat_word(b"comdat"), Invalid, "expected `comdat`");
         let keeps_one = text.eat_word(b"any");
-        ensure!(keeps_one || text.eat_word(b"nodeduplicate"), Unsupported, "unsupported kind of comdat");
-        ensure!(!matches!(name, Name::Text(name) if name.contains(&0)), Invalid, "a name has a zero byte");
+        ensure!(
+            keeps_one || text.eat_word(b"nodeduplicate"),
+            Unsupported,
+            "unsupported kind of comdat"
+        );
+        ensure!(
+            !matches!(name, Name::Text(name) if name.contains(&0)),
+            Invalid,
+            "a name has a zero byte"
+        );
         self.comdats.insert(name, keeps_one);
         Ok(())
     }
@@ -223,7 +257,11 @@ impl<'s> Outline<'s> {
 
     /// Only the nodes that `!llvm.module.flags` lists are flags, whatever others look like.
     fn read_flags(&mut self) {
-        for (_, place) in self.nodes.iter().filter(|&&(number, _)| self.flag_nodes.get(&number.into()).is_some()) {
+        for (_, place) in self
+            .nodes
+            .iter()
+            .filter(|&&(number, _)| self.flag_nodes.get(&number.into()).is_some())
+        {
             let mut flag = Cursor::new(self.source, place.0 as usize, self.bump);
             if let Err(fault) = self.flags.read(&mut flag) {
                 self.refused_flag.get_or_insert((flag.at, fault));
@@ -246,17 +284,24 @@ fn module_assembly(text: &mut Cursor<'_>, start: usize) -> Result {
     if text.string()?.trim_ascii().is_empty() {
         return Ok(());
     }
-    text.blame(start, fault!(Unsupported, "module-level inline assembly is not supported"))
+    text.blame(
+        start,
+        fault!(Unsupported, "module-level inline assembly is not supported"),
+    )
 }
 
 fn branch_weights(mut text: Cursor<'_>) -> Option<(u32, u32)> {
-    (text.eat(b'!') && text.eat(b'{') && text.eat(b'!') && text.eat_word(b"\"branch_weights\"")).then_some(())?;
+    (text.eat(b'!') && text.eat(b'{') && text.eat(b'!') && text.eat_word(b"\"branch_weights\""))
+        .then_some(())?;
     let mut weight = || {
         text.eat(b',');
         if text.eat(b'!') && text.eat_word(b"\"expected\"") {
             text.eat(b',');
         }
-        text.eat_word(b"i32").then(|| crate::numbers::short_integer(&mut text)).flatten().map(|weight| weight as u32)
+        text.eat_word(b"i32")
+            .then(|| crate::numbers::short_integer(&mut text))
+            .flatten()
+            .map(|weight| weight as u32)
     };
     weight().zip(weight())
 }

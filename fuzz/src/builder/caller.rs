@@ -2,8 +2,8 @@
 
 use dagling_host_tests::generate::Choices;
 use dagling_targets::{
-    Access, Block, Builder, Convention, Flags, Opcode, Param, Signature, Symbol, TailCall, Target, Type, Value,
-    Variable,
+    Access, Block, Builder, Convention, Flags, Opcode, Param, Signature, Symbol, TailCall, Target,
+    Type, Value, Variable,
 };
 
 use super::OWN_SYMBOL;
@@ -37,7 +37,10 @@ impl OwnedSignature {
         while params.len() < param_count {
             match choices.u8(..16) {
                 13 if params.is_empty() => params.push(Param::STRUCT_RESULT),
-                14 => params.extend(Param::by_value(choices.pick(&[8, 0, 1, 20, 300, 70_000]), 1 << choices.u32(..8))),
+                14 => params.extend(Param::by_value(
+                    choices.pick(&[8, 0, 1, 20, 300, 70_000]),
+                    1 << choices.u32(..8),
+                )),
                 15 => {
                     let member = Param::new(choices.pick(&[Type::F32, Type::F64, Type::I64]));
                     let count = choices.u8(1..5);
@@ -48,14 +51,22 @@ impl OwnedSignature {
             }
         }
         let results = (0..result_count).map(|_| plain(choices)).collect();
-        let fixed_params = (choices.u8(..8) == 7).then(|| choices.u32(..=params.len() as u32) as usize);
+        let fixed_params =
+            (choices.u8(..8) == 7).then(|| choices.u32(..=params.len() as u32) as usize);
         let convention = choices.pick(&[Convention::C, Convention::Fast, Convention::Cold]);
-        Self { params, results, fixed_params, convention }
+        Self {
+            params,
+            results,
+            fixed_params,
+            convention,
+        }
     }
 
     pub fn borrowed(&self) -> Signature<'_> {
-        let signature = Signature::new(&self.params, &self.results).with_convention(self.convention);
-        self.fixed_params.map_or(signature, |count| signature.variadic(count))
+        let signature =
+            Signature::new(&self.params, &self.results).with_convention(self.convention);
+        self.fixed_params
+            .map_or(signature, |count| signature.variadic(count))
     }
 }
 
@@ -80,7 +91,12 @@ pub struct Caller<'a, 'c> {
 }
 
 impl<'a, 'c> Caller<'a, 'c> {
-    pub fn new(b: Builder<'a>, choices: Choices<'c>, signature: OwnedSignature, target: &'c dyn Target) -> Self {
+    pub fn new(
+        b: Builder<'a>,
+        choices: Choices<'c>,
+        signature: OwnedSignature,
+        target: &'c dyn Target,
+    ) -> Self {
         let signatures = vec![signature];
         Self {
             b,
@@ -101,7 +117,9 @@ impl<'a, 'c> Caller<'a, 'c> {
     pub fn fill(&mut self) {
         let may_misuse = self.choices.u8(..3) == 2;
         self.choose_attributes();
-        self.values = (0..self.signatures[0].params.len()).map(|position| self.b.param(position)).collect();
+        self.values = (0..self.signatures[0].params.len())
+            .map(|position| self.b.param(position))
+            .collect();
         self.blocks = vec![self.b.entry()];
         for _ in 0..self.choices.u8(..8) {
             self.blocks.push(self.b.block());
@@ -127,13 +145,25 @@ impl<'a, 'c> Caller<'a, 'c> {
                 self.annotate();
             }
             self.terminator(block);
-            everywhere = if block == self.b.entry() { self.values.len() } else { everywhere };
+            everywhere = if block == self.b.entry() {
+                self.values.len()
+            } else {
+                everywhere
+            };
             self.values.truncate(everywhere);
         }
         for (block, phi, ty) in phis {
-            let mut sources: Vec<_> = self.edges.iter().filter(|edge| edge.1 == block).map(|edge| edge.0).collect();
+            let mut sources: Vec<_> = self
+                .edges
+                .iter()
+                .filter(|edge| edge.1 == block)
+                .map(|edge| edge.0)
+                .collect();
             sources.dedup();
-            let incoming: Vec<_> = sources.into_iter().map(|source| (source, self.known_or_constant(ty))).collect();
+            let incoming: Vec<_> = sources
+                .into_iter()
+                .map(|source| (source, self.known_or_constant(ty)))
+                .collect();
             self.b.set_incoming(phi, &incoming);
         }
     }
@@ -156,7 +186,12 @@ impl<'a, 'c> Caller<'a, 'c> {
 
     /// Most often that of a recent value.
     pub fn some_type(&mut self) -> Type {
-        let recent = self.values.iter().rev().take(4).map(|&value| self.b.type_of(value));
+        let recent = self
+            .values
+            .iter()
+            .rev()
+            .take(4)
+            .map(|&value| self.b.type_of(value));
         let recent: Vec<_> = recent.filter(|ty| ty.is_int() || ty.is_float()).collect();
         if recent.is_empty() || self.choices.u8(..4) == 3 {
             any_type(&mut self.choices)
@@ -166,7 +201,13 @@ impl<'a, 'c> Caller<'a, 'c> {
     }
 
     fn known_or_constant(&mut self, ty: Type) -> Value {
-        let known: Vec<_> = self.values.iter().rev().copied().filter(|&value| self.b.type_of(value) == ty).collect();
+        let known: Vec<_> = self
+            .values
+            .iter()
+            .rev()
+            .copied()
+            .filter(|&value| self.b.type_of(value) == ty)
+            .collect();
         match self.choices.u8(..8) {
             0..=5 if !known.is_empty() => self.choices.pick(&known),
             6 => self.b.undefined(ty),
@@ -177,17 +218,28 @@ impl<'a, 'c> Caller<'a, 'c> {
     fn constant(&mut self, ty: Type) -> Value {
         let small = self.choices.i8(..).into();
         let power = 1i64 << self.choices.u32(..64);
-        let number = self.choices.pick(&[small, 0, 1, -1, power, power.wrapping_sub(1), power.wrapping_add(small)]);
+        let number = self.choices.pick(&[
+            small,
+            0,
+            1,
+            -1,
+            power,
+            power.wrapping_sub(1),
+            power.wrapping_add(small),
+        ]);
         match ty {
             Type::PTR if self.choices.bool() => {
                 let data = symbol(self.choices.u32(..OWN_SYMBOL));
-                self.b.symbol(self.choices.pick(&[data, data.near(), data.weak()]), number)
+                self.b
+                    .symbol(self.choices.pick(&[data, data.near(), data.weak()]), number)
             }
             _ if ty.is_reference() => self.b.constant(ty, &[]),
             Type::F32 => self.b.f32(number as f32),
             Type::F64 => self.b.f64(number as f64),
             _ if ty.is_int() && !ty.is_vector() => self.b.int(ty, number),
-            _ => self.b.constant(ty, &vec![number as u64; ty.bits().div_ceil(64) as usize]),
+            _ => self
+                .b
+                .constant(ty, &vec![number as u64; ty.bits().div_ceil(64) as usize]),
         }
     }
 
@@ -209,16 +261,33 @@ impl<'a, 'c> Caller<'a, 'c> {
 
     fn arithmetic(&mut self) {
         let ty = self.some_type();
-        let Form { opcode, ty, operands, detail, mask } = Form::taking(&mut self.choices, ty);
+        let Form {
+            opcode,
+            ty,
+            operands,
+            detail,
+            mask,
+        } = Form::taking(&mut self.choices, ty);
         let operands: Vec<_> = operands.into_iter().map(|ty| self.value(ty)).collect();
         let result = match opcode {
             Opcode::Shuffle => {
                 let spared = u16::from(self.choices.u8(..));
-                let mask: Vec<_> = mask.into_iter().map(|lane| if lane == spared { u16::MAX } else { lane }).collect();
+                let mask: Vec<_> = mask
+                    .into_iter()
+                    .map(|lane| if lane == spared { u16::MAX } else { lane })
+                    .collect();
                 self.b.shuffle(operands[0], operands[1], &mask)
             }
-            _ if detail == 0 && self.b.type_of(operands[0]) == ty && operands.len() <= 2 && opcode != Opcode::ICmp => {
-                let flags = if self.choices.bool() { Flags(1 << self.choices.u32(..11)) } else { Flags::NONE };
+            _ if detail == 0
+                && self.b.type_of(operands[0]) == ty
+                && operands.len() <= 2
+                && opcode != Opcode::ICmp =>
+            {
+                let flags = if self.choices.bool() {
+                    Flags(1 << self.choices.u32(..11))
+                } else {
+                    Flags::NONE
+                };
                 self.b.apply_with(opcode, &operands, flags)
             }
             _ => self.b.instruction(opcode, ty, &operands, detail),
@@ -261,18 +330,28 @@ impl<'a, 'c> Caller<'a, 'c> {
                 let slot = self.b.symbol(symbol(2), 0);
                 self.b.load(Type::PTR, slot, Access::aligned(8))
             }
-            kind => self.b.symbol(if kind == 0 { callee.near() } else { callee }, 0),
+            kind => self
+                .b
+                .symbol(if kind == 0 { callee.near() } else { callee }, 0),
         };
         let arguments = self.values_for(&signature.params);
-        let first = self.b.tail_call(callee, &signature.borrowed(), &arguments, tail);
-        let results = (0..signature.results.len()).map(|position| self.b.result(first, position)).collect();
+        let first = self
+            .b
+            .tail_call(callee, &signature.borrowed(), &arguments, tail);
+        let results = (0..signature.results.len())
+            .map(|position| self.b.result(first, position))
+            .collect();
         self.signatures.push(signature);
         results
     }
 
     fn successor(&mut self, from: Block) -> Block {
         // The next block most often, so that few are unreachable.
-        let next = self.blocks.get(from.index() + 1).copied().filter(|_| self.choices.bool());
+        let next = self
+            .blocks
+            .get(from.index() + 1)
+            .copied()
+            .filter(|_| self.choices.bool());
         let to = next.unwrap_or_else(|| self.choices.pick(&self.blocks[1..]));
         self.edges.push((from, to));
         to
@@ -280,13 +359,15 @@ impl<'a, 'c> Caller<'a, 'c> {
 
     fn terminator(&mut self, block: Block) {
         let kind = self.choices.u8(..16);
-        let leaves = self.blocks.last() == Some(&block) && (self.blocks.len() == 1 || self.choices.bool());
+        let leaves =
+            self.blocks.last() == Some(&block) && (self.blocks.len() == 1 || self.choices.bool());
         match if leaves { 11 + kind % 5 } else { kind } {
             0..=3 => {
                 let condition = self.value(Type::I1);
                 let [one, other] = [(); 2].map(|()| self.successor(block));
                 let weights = [(); 2].map(|()| self.choices.pick(&[1, 0, 2000, u32::MAX]));
-                self.b.weighted_branch(condition, (one, weights[0]), (other, weights[1]));
+                self.b
+                    .weighted_branch(condition, (one, weights[0]), (other, weights[1]));
             }
             4..=6 => {
                 let to = self.successor(block);
@@ -296,18 +377,27 @@ impl<'a, 'c> Caller<'a, 'c> {
                 self.b.jump(to);
             }
             7..=9 => {
-                let ty = Some(self.some_type().lane()).filter(|ty| ty.is_int()).unwrap_or(Type::I32);
+                let ty = Some(self.some_type().lane())
+                    .filter(|ty| ty.is_int())
+                    .unwrap_or(Type::I32);
                 let value = self.value(ty);
                 let first = self.choices.pick(&[0, -3, 100, i64::MAX - 2, 1 << 31]);
                 let step = self.choices.pick(&[1, 3, 1001]);
                 let count = self.choices.u32(..12).min(1 << ty.bits().min(8));
-                let case = |case| (self.successor(block), self.b.int(ty, first.wrapping_add(i64::from(case) * step)));
+                let case = |case| {
+                    (
+                        self.successor(block),
+                        self.b.int(ty, first.wrapping_add(i64::from(case) * step)),
+                    )
+                };
                 let cases: Vec<_> = (0..count).map(case).collect();
                 let default = self.successor(block);
                 self.b.switch(value, &cases, default);
             }
             10 => {
-                let targets: Vec<_> = (0..self.choices.u8(1..4)).map(|_| self.successor(block)).collect();
+                let targets: Vec<_> = (0..self.choices.u8(1..4))
+                    .map(|_| self.successor(block))
+                    .collect();
                 let mut address = self.value(Type::PTR);
                 for &target in &targets {
                     let condition = self.value(Type::I1);
@@ -323,7 +413,10 @@ impl<'a, 'c> Caller<'a, 'c> {
                     0 => (own, TailCall::Required),
                     1 => (own, TailCall::Allowed),
                     _ => (
-                        OwnedSignature { results: own.results, ..OwnedSignature::chosen(&mut self.choices) },
+                        OwnedSignature {
+                            results: own.results,
+                            ..OwnedSignature::chosen(&mut self.choices)
+                        },
                         TailCall::Allowed,
                     ),
                 };

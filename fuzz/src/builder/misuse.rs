@@ -1,6 +1,8 @@
 //! Calls the builder with no regard for its rules.
 
-use dagling_targets::{Access, AtomicOp, Block, Opcode, Ordering, Param, Signature, TailCall, Type, Value};
+use dagling_targets::{
+    Access, AtomicOp, Block, Opcode, Ordering, Param, Signature, TailCall, Type, Value,
+};
 
 use super::caller::Caller;
 use crate::forms::{Form, any_type};
@@ -21,21 +23,54 @@ impl Caller<'_, '_> {
     }
 
     fn wild_block(&mut self) -> Block {
-        if self.choices.u8(..8) == 7 { Block(self.wild_number()) } else { self.choices.pick(&self.blocks) }
+        if self.choices.u8(..8) == 7 {
+            Block(self.wild_number())
+        } else {
+            self.choices.pick(&self.blocks)
+        }
     }
 
     fn wild_type(&mut self) -> Type {
-        let edges = [Type::int(4096), Type::I1.vector(1024), Type::PTR.vector(2), Type::pointer(1), Type::pointer(255)];
-        let others = [Type::VOID, Type::PTR, Type::EXTERNREF, Type::FUNCREF, self.some_type(), self.some_type()];
-        self.choices.pick(&edges.into_iter().flatten().chain(others).collect::<Vec<_>>())
+        let edges = [
+            Type::int(4096),
+            Type::I1.vector(1024),
+            Type::PTR.vector(2),
+            Type::pointer(1),
+            Type::pointer(255),
+        ];
+        let others = [
+            Type::VOID,
+            Type::PTR,
+            Type::EXTERNREF,
+            Type::FUNCREF,
+            self.some_type(),
+            self.some_type(),
+        ];
+        self.choices.pick(
+            &edges
+                .into_iter()
+                .flatten()
+                .chain(others)
+                .collect::<Vec<_>>(),
+        )
     }
 
     fn wild_param(&mut self) -> Param {
         let param = Param::new(self.wild_type());
         let number = self.wild_number();
         let by_value = Param::by_value(number, self.wild_number()).unwrap_or(Param::STRUCT_RESULT);
-        let marked = [param.sign_extended().zero_extended(), param.leading_array(number as u16)];
-        self.choices.pick(&[param, param, marked[0], marked[1], param.aligned_on_stack(number), by_value])
+        let marked = [
+            param.sign_extended().zero_extended(),
+            param.leading_array(number as u16),
+        ];
+        self.choices.pick(&[
+            param,
+            param,
+            marked[0],
+            marked[1],
+            param.aligned_on_stack(number),
+            by_value,
+        ])
     }
 
     pub fn misuse(&mut self) {
@@ -70,14 +105,22 @@ impl Caller<'_, '_> {
             13 => result = b.undefined(ty),
             14 => result = b.stack_slot(number, self.choices.pick(&[1, number])),
             15 => result = b.element(x, y, number),
-            16 => result = b.shuffle(x, y, &vec![number as u16; self.choices.pick(&[0, 1, 4, 1024, 1025])]),
+            16 => {
+                result = b.shuffle(
+                    x,
+                    y,
+                    &vec![number as u16; self.choices.pick(&[0, 1, 4, 1024, 1025])],
+                )
+            }
             17 => result = b.build_vector(ty, some),
             18 => result = b.splat(ty, x),
             19 => result = b.insert_lane(x, y, z),
             20 => result = b.select(x, y, z),
             21 => result = b.load(ty, x, access),
             22 => b.store(x, y, access),
-            23 => result = b.atomic_update(self.choices.pick(AtomicOp::ALL), x, y, access, ordering),
+            23 => {
+                result = b.atomic_update(self.choices.pick(AtomicOp::ALL), x, y, access, ordering)
+            }
             24 => result = b.atomic_load(ty, x, access, ordering),
             25 => result = b.dynamic_alloca(x, number),
             26 => result = b.block_address(block),
@@ -103,8 +146,16 @@ impl Caller<'_, '_> {
     pub fn mismatch(&mut self) {
         let ty = self.some_type();
         let other = any_type(&mut self.choices);
-        let Form { opcode, ty, mut operands, detail, .. } = Form::taking(&mut self.choices, ty);
-        let [.., before, last] = &mut operands[..] else { return };
+        let Form {
+            opcode,
+            ty,
+            mut operands,
+            detail,
+            ..
+        } = Form::taking(&mut self.choices, ty);
+        let [.., before, last] = &mut operands[..] else {
+            return;
+        };
         if before == last && *last != other && opcode != Opcode::InsertLane {
             *last = other;
             let operands: Vec<_> = operands.into_iter().map(|ty| self.value(ty)).collect();
@@ -116,12 +167,18 @@ impl Caller<'_, '_> {
 
     fn wild_call(&mut self, count: usize, fixed_params: u32) -> Value {
         let params: Vec<_> = (0..count).map(|_| self.wild_param()).collect();
-        let results: Vec<_> = (0..self.choices.u8(..3)).map(|_| self.wild_param()).collect();
+        let results: Vec<_> = (0..self.choices.u8(..3))
+            .map(|_| self.wild_param())
+            .collect();
         let plain = Signature::new(&params, &results);
-        let signature = self.choices.pick(&[plain, plain.variadic(fixed_params as usize)]);
+        let signature = self
+            .choices
+            .pick(&[plain, plain.variadic(fixed_params as usize)]);
         let callee = self.value(Type::PTR);
         let arguments = self.values_for(&params);
-        let tail = self.choices.pick(&[TailCall::Never, TailCall::Allowed, TailCall::Required]);
+        let tail = self
+            .choices
+            .pick(&[TailCall::Never, TailCall::Allowed, TailCall::Required]);
         self.b.tail_call(callee, &signature, &arguments, tail)
     }
 }

@@ -1,5 +1,5 @@
-//! Any calls of the builder give code or an error, and calls that keep its rules give no `Invalid`. Debug information
-//! changes no code.
+//! Any calls of the builder give code or an error, and calls that keep its rules give no `Invalid`.
+//! Debug information changes no code.
 
 mod caller;
 mod effects;
@@ -21,19 +21,27 @@ use notes::Notes;
 /// Symbols below this are data. This one is the function, and those above are its callees in turn.
 const OWN_SYMBOL: u32 = 4;
 const OUTPUT_BYTES: usize = 1 << 17;
-/// The allocation checker is quadratic, and the few functions that need more would take most of the time.
+/// The allocation checker is quadratic, and the few functions that need more would take most of the
+/// time.
 const FUEL: u64 = 15_000;
 
 pub fn builder(bytes: &[u8]) -> Result<Reach> {
     let mut plain = None;
     let mut annotated = None;
     let reach = build(bytes, Notes::None, &mut plain)?;
-    let notes = if bytes.last().is_some_and(|last| last % 2 == 0) { Notes::Debug } else { Notes::DebugAndSites };
+    let notes = if bytes.last().is_some_and(|last| last % 2 == 0) {
+        Notes::Debug
+    } else {
+        Notes::DebugAndSites
+    };
     // Building again doubles the cost, so only some cases do.
     if plain.is_some() && bytes.last().is_some_and(|last| last & 2 == 0) {
         build(bytes, notes, &mut annotated)?;
     }
-    ensure!(notes != Notes::Debug || annotated.is_none() || annotated == plain, "debug information changed the code");
+    ensure!(
+        notes != Notes::Debug || annotated.is_none() || annotated == plain,
+        "debug information changed the code"
+    );
     Ok(reach)
 }
 
@@ -46,11 +54,25 @@ fn build(bytes: &[u8], notes: Notes, text: &mut Option<Vec<u8>>) -> Result<Reach
     let mut memory = Box::new_uninit_slice(ARENA_BYTES);
     let mut output = vec![0; OUTPUT_BYTES];
     let mut arena = Arena::new(&mut memory);
-    let mut caller = Caller::new(Builder::new(&mut arena, &signature.borrowed()), choices, signature, &*target);
+    let mut caller = Caller::new(
+        Builder::new(&mut arena, &signature.borrowed()),
+        choices,
+        signature,
+        &*target,
+    );
     caller.notes = notes;
     caller.fill();
-    let Caller { b, signatures, has_misused, must_fail, .. } = caller;
-    ensure!(!must_fail || b.error().is_some(), "operands of two types were accepted");
+    let Caller {
+        b,
+        signatures,
+        has_misused,
+        must_fail,
+        ..
+    } = caller;
+    ensure!(
+        !must_fail || b.error().is_some(),
+        "operands of two types were accepted"
+    );
 
     // Printing is part of the API, and the text is what explains a failure.
     let mut listing = String::new();
@@ -70,7 +92,9 @@ fn build(bytes: &[u8], notes: Notes, text: &mut Option<Vec<u8>>) -> Result<Reach
         Ok(Reach::Early)
     };
     let reach = match code {
-        Ok(code) if setup.architecture == Architecture::Wasm => validate(&setup, &code, &signatures),
+        Ok(code) if setup.architecture == Architecture::Wasm => {
+            validate(&setup, &code, &signatures)
+        }
         Ok(_) => Ok(Reach::Whole),
         Err(error) => judge(error),
     };
@@ -87,7 +111,12 @@ fn validate(setup: &Setup, code: &Code<'_>, signatures: &[OwnedSignature]) -> Re
     (0..OWN_SYMBOL).for_each(|index| module.data(symbol(index), &[], 64, 16));
     module.function(symbol(OWN_SYMBOL), code);
     for (index, signature) in (OWN_SYMBOL..).zip(signatures).skip(1) {
-        module.import(symbol(index), "env", &format!("f{index}"), &signature.borrowed());
+        module.import(
+            symbol(index),
+            "env",
+            &format!("f{index}"),
+            &signature.borrowed(),
+        );
     }
     match module.write(&mut output) {
         Ok(bytes) => wasm::validate(bytes, wasm::features_of(&target)?).map(|()| Reach::Whole),

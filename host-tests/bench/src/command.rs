@@ -36,27 +36,52 @@ pub fn measure(flags: &Flags, platform: &'static Platform, program: &Program) ->
         let seconds = quickest(flags.rounds, [ours, theirs])?.map(|finished| finished.seconds);
         let code_bytes = [code_bytes(&objects[0])?, code_bytes(&objects[1])?];
         let run_seconds = run_seconds(flags, platform, &objects)?;
-        Ok(Row { platform, input: program.name, level, seconds, resident_bytes, run_seconds, code_bytes })
+        Ok(Row {
+            platform,
+            input: program.name,
+            level,
+            seconds,
+            resident_bytes,
+            run_seconds,
+            code_bytes,
+        })
     };
     LEVELS.into_iter().map(row).collect()
 }
 
 /// Links and runs two objects of one program, which must print the same.
-pub fn run_seconds(flags: &Flags, platform: &'static Platform, objects: &[PathBuf; 2]) -> Result<[f64; 2]> {
+pub fn run_seconds(
+    flags: &Flags,
+    platform: &'static Platform,
+    objects: &[PathBuf; 2],
+) -> Result<[f64; 2]> {
     let toolchain = Toolchain::new(platform)?;
-    let repeats = if platform.runner.starts_with("qemu") { "6" } else { "60" };
+    let repeats = if platform.runner.starts_with("qemu") {
+        "6"
+    } else {
+        "60"
+    };
     let runner = |side: usize| {
         let mut runner = toolchain.runner();
-        runner.arg(toolchain.link(&objects[side..=side])?).arg(repeats);
+        runner
+            .arg(toolchain.link(&objects[side..=side])?)
+            .arg(repeats);
         anyhow::Ok(runner)
     };
     let [one, other] = quickest(2 * flags.rounds, [runner(0)?, runner(1)?])?;
-    ensure!(one.output == other.output && !one.output.is_empty(), "two builds of a program print different things");
+    ensure!(
+        one.output == other.output && !one.output.is_empty(),
+        "two builds of a program print different things"
+    );
     Ok([one.seconds, other.seconds])
 }
 
 fn code_bytes(object: &Path) -> Result<u64> {
     let sections = output_of(Command::new("llvm-size-22").arg("-A").arg(object))?;
-    let code = sections.lines().filter(|line| line.starts_with(".text") || line.starts_with("CODE"));
-    code.filter_map(|line| line.split_whitespace().nth(1)).map(|size| Ok(size.parse::<u64>()?)).sum()
+    let code = sections
+        .lines()
+        .filter(|line| line.starts_with(".text") || line.starts_with("CODE"));
+    code.filter_map(|line| line.split_whitespace().nth(1))
+        .map(|size| Ok(size.parse::<u64>()?))
+        .sum()
 }

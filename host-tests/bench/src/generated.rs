@@ -1,6 +1,8 @@
-//! Functions such as a JIT builds: integer arithmetic on recent values, loads and stores, diamonds, loops and calls.
+//! Functions such as a JIT builds: integer arithmetic on recent values, loads and stores, diamonds,
+//! loops and calls.
 //!
-//! They are text, so that llc can have them too. The reader makes one call of the builder for each instruction.
+//! They are text, so that llc can have them too. The reader makes one call of the builder for each
+//! instruction.
 
 use std::fmt::Write;
 
@@ -23,14 +25,24 @@ struct Writer {
 pub fn module(instructions: usize) -> Result<String> {
     let text = "declare i64 @helper(i64, i64)\n".to_owned();
     let random = Rng::with_seed(1);
-    let mut writer = Writer { text, random, values: vec![], instructions: 0, block: 0 };
-    (0..MODULE_INSTRUCTIONS / instructions).try_for_each(|number| writer.function(number, instructions))?;
+    let mut writer = Writer {
+        text,
+        random,
+        values: vec![],
+        instructions: 0,
+        block: 0,
+    };
+    (0..MODULE_INSTRUCTIONS / instructions)
+        .try_for_each(|number| writer.function(number, instructions))?;
     Ok(writer.text)
 }
 
 impl Writer {
     fn function(&mut self, number: usize, instructions: usize) -> Result<()> {
-        writeln!(self.text, "define i64 @f{number}(ptr %memory, i64 %x, i64 %y) nounwind {{\nb0:")?;
+        writeln!(
+            self.text,
+            "define i64 @f{number}(ptr %memory, i64 %x, i64 %y) nounwind {{\nb0:"
+        )?;
         self.values = vec!["%x".into(), "%y".into()];
         self.instructions = 0;
         self.block = 0;
@@ -71,13 +83,20 @@ impl Writer {
     /// The first is the latest value, so that no instruction is dead.
     fn operands(&mut self) -> [String; 2] {
         let last = self.values.len() - 1;
-        [self.latest(), self.values[self.random.usize(last.saturating_sub(WINDOW)..last)].clone()]
+        [
+            self.latest(),
+            self.values[self.random.usize(last.saturating_sub(WINDOW)..last)].clone(),
+        ]
     }
 
     fn arithmetic(&mut self) -> Result<()> {
         let [left, right] = self.operands();
         let operation = ["add", "sub", "mul", "xor", "or", "shl", "lshr"][self.random.usize(..7)];
-        let right = if operation.contains("sh") { self.random.u8(1..8).to_string() } else { right };
+        let right = if operation.contains("sh") {
+            self.random.u8(1..8).to_string()
+        } else {
+            right
+        };
         self.define(&format!("{operation} i64 {left}, {right}"))
     }
 
@@ -102,7 +121,11 @@ impl Writer {
         let before = self.block;
         let kept = self.values.len();
         let condition = self.name(&format!("icmp ult i64 {left}, {right}"))?;
-        self.line(&format!("br i1 {condition}, label %b{}, label %b{}", before + 1, before + 2))?;
+        self.line(&format!(
+            "br i1 {condition}, label %b{}, label %b{}",
+            before + 1,
+            before + 2
+        ))?;
         let mut inputs = vec![];
         for _ in 0..2 {
             self.start_block()?;
@@ -121,15 +144,22 @@ impl Writer {
         let body = self.block + 1;
         self.line(&format!("br label %b{body}"))?;
         self.start_block()?;
-        let count = self.name(&format!("phi i64 [ 0, %b{before} ], [ %count{body}, %b{body} ]"))?;
-        self.define(&format!("phi i64 [ {start}, %b{before} ], [ %sum{body}, %b{body} ]"))?;
+        let count = self.name(&format!(
+            "phi i64 [ 0, %b{before} ], [ %count{body}, %b{body} ]"
+        ))?;
+        self.define(&format!(
+            "phi i64 [ {start}, %b{before} ], [ %sum{body}, %b{body} ]"
+        ))?;
         self.access()?;
         self.arithmetic()?;
         self.line(&format!("%sum{body} = add i64 {}, {count}", self.latest()))?;
         self.values.push(format!("%sum{body}"));
         self.line(&format!("%count{body} = add i64 {count}, 1"))?;
         let more = self.name(&format!("icmp ne i64 %count{body}, 100"))?;
-        self.line(&format!("br i1 {more}, label %b{body}, label %b{}", body + 1))?;
+        self.line(&format!(
+            "br i1 {more}, label %b{body}, label %b{}",
+            body + 1
+        ))?;
         self.start_block()
     }
 }

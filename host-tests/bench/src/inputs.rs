@@ -21,12 +21,22 @@ pub struct Program {
 
 pub fn programs() -> Result<[Program; 3]> {
     let mut cargo = Command::new("cargo");
-    let metadata = output_of(cargo.args(["metadata", "--all-features", "--format-version=1"]).current_dir(PACKAGE))?;
+    let metadata = output_of(
+        cargo
+            .args(["metadata", "--all-features", "--format-version=1"])
+            .current_dir(PACKAGE),
+    )?;
     let metadata: serde_json::Value = serde_json::from_str(&metadata)?;
     let within = |name: &str, folder: &str| {
-        let package = metadata["packages"].as_array().into_iter().flatten().find(|package| package["name"] == name);
+        let package = metadata["packages"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .find(|package| package["name"] == name);
         let manifest = package.and_then(|package| package["manifest_path"].as_str());
-        manifest.map(|path| Path::new(path).with_file_name(folder)).with_context(|| format!("no package `{name}`"))
+        manifest
+            .map(|path| Path::new(path).with_file_name(folder))
+            .with_context(|| format!("no package `{name}`"))
     };
     Ok([
         Program {
@@ -60,21 +70,39 @@ impl Program {
     /// A file with what `clang -O2` makes of the program and its driver. It is kept for later runs.
     pub fn ir(&self, platform: &'static Platform, more_flags: &str) -> Result<PathBuf> {
         let folder = Path::new(PACKAGE).join("target/ir");
-        let kind = if more_flags.is_empty() { "usual" } else { "scalar" };
+        let kind = if more_flags.is_empty() {
+            "usual"
+        } else {
+            "scalar"
+        };
         let linked = folder.join(format!("{}-{}-{kind}.ll", self.name, platform.name));
         let driver = Path::new(PACKAGE).join(format!("programs/{}.c", self.name.to_lowercase()));
         let driver_changed = driver.metadata()?.modified()?;
-        if linked.metadata().and_then(|file| file.modified()).is_ok_and(|made| made > driver_changed) {
+        if linked
+            .metadata()
+            .and_then(|file| file.modified())
+            .is_ok_and(|made| made > driver_changed)
+        {
             return Ok(linked);
         }
         let toolchain = Toolchain::new(platform)?;
         let scratch = tempfile::tempdir()?;
-        let flags = format!("-O2 -fvisibility=hidden -I{} {} {more_flags}", self.folder.display(), self.flags);
+        let flags = format!(
+            "-O2 -fvisibility=hidden -I{} {} {more_flags}",
+            self.folder.display(),
+            self.flags
+        );
         let mut link = Command::new("llvm-link-22");
-        let units = self.units.split_whitespace().map(|unit| self.folder.join(format!("{unit}.c")));
+        let units = self
+            .units
+            .split_whitespace()
+            .map(|unit| self.folder.join(format!("{unit}.c")));
         for (number, unit) in units.chain([driver]).enumerate() {
             let path = scratch.path().join(format!("{number}.ll"));
-            std::fs::write(&path, toolchain.ir_of_c(&format!("#include {unit:?}"), &flags)?)?;
+            std::fs::write(
+                &path,
+                toolchain.ir_of_c(&format!("#include {unit:?}"), &flags)?,
+            )?;
             link.arg(path);
         }
         std::fs::create_dir_all(folder)?;

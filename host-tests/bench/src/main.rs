@@ -57,5 +57,7 @@ fn main() -> Result<()> {
         }
     }
     report::print(&commands, &generation);
-    flags.chart.map_or(Ok(()), |path| report::draw(&path, &generation))
+    flags
+        .chart
+        .map_or(Ok(()), |path| report::draw(&path, &generation))
 }

@@ -70,11 +70,17 @@ fn check(platform: Option<&'static Platform>, recipes: &[Recipe]) -> Result<Vec<
         return check_batch(platform, recipes);
     }
     let runner = std::env::current_exe()?;
-    Ok(recipes.iter().map(|recipe| check_program(&runner, &recipe.program(), &Way::all(recipe.seed())).err()).collect())
+    Ok(recipes
+        .iter()
+        .map(|recipe| check_program(&runner, &recipe.program(), &Way::all(recipe.seed())).err())
+        .collect())
 }
 
 /// The first failing program of the first batch of `recipes` that has one.
-fn first_failure(platform: Option<&'static Platform>, recipes: &[Recipe]) -> Result<Option<(Error, Recipe)>> {
+fn first_failure(
+    platform: Option<&'static Platform>,
+    recipes: &[Recipe],
+) -> Result<Option<(Error, Recipe)>> {
     for batch in recipes.chunks(SHRINKING_BATCH) {
         let mut outcomes = check(platform, batch)?.into_iter().zip(batch);
         if let Some(failure) = outcomes.find_map(|(error, recipe)| Some((error?, recipe.clone()))) {
@@ -85,9 +91,20 @@ fn first_failure(platform: Option<&'static Platform>, recipes: &[Recipe]) -> Res
 }
 
 fn campaign(flags: &Campaign) -> Result<()> {
-    let Campaign { seed, count, platform, .. } = *flags;
-    let without = [&flags.without[..], platform.map_or(&[][..], Platform::lacking_features)].concat();
-    let recipes: Vec<_> = (seed..seed + count).map(|seed| Recipe::new(seed, &without).with(&flags.with)).collect();
+    let Campaign {
+        seed,
+        count,
+        platform,
+        ..
+    } = *flags;
+    let without = [
+        &flags.without[..],
+        platform.map_or(&[][..], Platform::lacking_features),
+    ]
+    .concat();
+    let recipes: Vec<_> = (seed..seed + count)
+        .map(|seed| Recipe::new(seed, &without).with(&flags.with))
+        .collect();
     let mut failures = 0;
     for batch in recipes.chunks(BATCH) {
         for (error, recipe) in check(platform, batch)?.into_iter().zip(batch) {
@@ -103,10 +120,14 @@ fn campaign(flags: &Campaign) -> Result<()> {
 
 fn keep_smallest(flags: &Campaign, mut error: Error, mut recipe: Recipe) -> Result<()> {
     let path = flags.keep.join(format!("seed-{}.ll", recipe.seed()));
-    while let Some(smaller) = first_failure(flags.platform, &recipe.smaller().collect::<Vec<_>>())? {
+    while let Some(smaller) = first_failure(flags.platform, &recipe.smaller().collect::<Vec<_>>())?
+    {
         (error, recipe) = smaller;
     }
-    let summary = format!("{error:#}").split_whitespace().collect::<Vec<_>>().join(" ");
+    let summary = format!("{error:#}")
+        .split_whitespace()
+        .collect::<Vec<_>>()
+        .join(" ");
     std::fs::create_dir_all(&flags.keep)?;
     std::fs::write(&path, format!("; {summary}\n{}", recipe.program()))?;
     println!("{}: {summary:.200}", path.display());
@@ -118,8 +139,12 @@ fn native(way: Way, file: &Path) -> Result<()> {
     unsafe { libc::alarm(MOST_SECONDS) };
     let source = std::fs::read(file)?;
     let bump = Bump::new();
-    let settings = Settings { is_detached: true, ..way.settings() };
-    let image = dagling::compile::compile(&source, &file.to_string_lossy(), &settings, &bump)?.into_image()?;
+    let settings = Settings {
+        is_detached: true,
+        ..way.settings()
+    };
+    let image = dagling::compile::compile(&source, &file.to_string_lossy(), &settings, &bump)?
+        .into_image()?;
     // SAFETY: this process exists to run the program, and to take the blame if it goes wrong.
     match unsafe { Loaded::new(&image)?.run(&[]) }? {}
 }

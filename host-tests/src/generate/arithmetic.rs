@@ -10,8 +10,14 @@ impl Generator<'_> {
     /// An unsigned value below `bound`, which `ty` must hold.
     pub(super) fn below(&mut self, ty: Type, bound: u32) -> Operand {
         if self.one_in(3) {
-            let lanes: Vec<_> = (0..ty.lanes()).map(|_| self.rng.u32(..bound).to_string()).collect();
-            return if self.rng.bool() { uniform(ty, &lanes[0]) } else { constant_of(ty, &lanes) };
+            let lanes: Vec<_> = (0..ty.lanes())
+                .map(|_| self.rng.u32(..bound).to_string())
+                .collect();
+            return if self.rng.bool() {
+                uniform(ty, &lanes[0])
+            } else {
+                constant_of(ty, &lanes)
+            };
         }
         let value = self.value(ty);
         match bound.is_power_of_two() {
@@ -23,7 +29,10 @@ impl Generator<'_> {
     /// A value that is neither zero nor minus one.
     fn divisor(&mut self, ty: Type) -> Operand {
         if self.one_in(3) && ty.lane_bits() >= 8 {
-            return uniform(ty, self.pick(&[1, 2, 3, 4, 5, 7, 10, 16, 64, 100, 127, -2, -3, -8, -128]));
+            return uniform(
+                ty,
+                self.pick(&[1, 2, 3, 4, 5, 7, 10, 16, 64, 100, 127, -2, -3, -8, -128]),
+            );
         }
         let value = self.value(ty);
         let next = self.binary("add", &value, &uniform(ty, 1));
@@ -58,21 +67,40 @@ impl Generator<'_> {
         let bits = ty.lane_bits();
         let sign = self.pick_word("s u");
         let (name, rest) = match self.rng.u8(..11) {
-            0 => (self.pick_word("abs ctlz cttz").to_owned(), vec![uniform(Type::I1, false)]),
+            0 => (
+                self.pick_word("abs ctlz cttz").to_owned(),
+                vec![uniform(Type::I1, false)],
+            ),
             1 if bits.is_multiple_of(16) => ("bswap".to_owned(), vec![]),
             1 | 2 => (self.pick_word("ctpop bitreverse").to_owned(), vec![]),
-            3 => (self.pick_word("fshl fshr").to_owned(), vec![self.pick(&[left.clone(), right]), self.value(ty)]),
+            3 => (
+                self.pick_word("fshl fshr").to_owned(),
+                vec![self.pick(&[left.clone(), right]), self.value(ty)],
+            ),
             4 => (format!("{sign}shl.sat"), vec![self.below(ty, bits)]),
             5 | 6 => {
                 let name = format!("{sign}{}.with.overflow", self.pick_word("add sub mul"));
-                return self.intrinsic(&name, &[ty], &[ty, ty.with_lane(Type::I1)], &[&left, &right]);
+                return self.intrinsic(
+                    &name,
+                    &[ty],
+                    &[ty, ty.with_lane(Type::I1)],
+                    &[&left, &right],
+                );
             }
             7 => {
                 let order = ty.with_lane(self.pick(&[Type::I8, Type::I32]));
-                return self.intrinsic(&format!("{sign}cmp"), &[order, ty], &[order], &[&left, &right]);
+                return self.intrinsic(
+                    &format!("{sign}cmp"),
+                    &[order, ty],
+                    &[order],
+                    &[&left, &right],
+                );
             }
             8 if (8..=64).contains(&bits) => return vec![self.fixed_point(sign, &left, &right)],
-            _ => (format!("{sign}{}", self.pick_word("min max add.sat sub.sat")), vec![right]),
+            _ => (
+                format!("{sign}{}", self.pick_word("min max add.sat sub.sat")),
+                vec![right],
+            ),
         };
         vec![self.simple_intrinsic(&name, &[&left].into_iter().chain(&rest).collect::<Vec<_>>())]
     }
@@ -85,7 +113,11 @@ impl Generator<'_> {
         let is_saturating = self.rng.bool();
         let mut narrowed = |value: &Operand| match is_saturating {
             true => value.clone(),
-            false => self.binary(if sign == "s" { "ashr" } else { "lshr" }, value, &uniform(ty, bits * 3 / 4)),
+            false => self.binary(
+                if sign == "s" { "ashr" } else { "lshr" },
+                value,
+                &uniform(ty, bits * 3 / 4),
+            ),
         };
         let left = narrowed(left);
         let right = narrowed(right);
@@ -95,7 +127,10 @@ impl Generator<'_> {
             let power = self.below(ty, scale + 1);
             ("div", left, self.binary("shl", &uniform(ty, 1), &power))
         };
-        let name = format!("{sign}{name}.fix{}", if is_saturating { ".sat" } else { "" });
+        let name = format!(
+            "{sign}{name}.fix{}",
+            if is_saturating { ".sat" } else { "" }
+        );
         self.simple_intrinsic(&name, &[&left, &right, &uniform(Type::I32, scale)])
     }
 }
@@ -144,7 +179,12 @@ impl Generator<'_> {
             }
             5 => {
                 let classes = uniform(Type::I32, self.rng.u32(..256) << 2 | self.pick(&[0, 3]));
-                return self.intrinsic("is.fpclass", &[ty], &[ty.with_lane(Type::I1)], &[&left, &classes]);
+                return self.intrinsic(
+                    "is.fpclass",
+                    &[ty],
+                    &[ty.with_lane(Type::I1)],
+                    &[&left, &classes],
+                );
             }
             6 => {
                 let power = self.below(integers, 16);
@@ -160,17 +200,23 @@ impl Generator<'_> {
                 return self.intrinsic("frexp", &[ty, integers], &[ty, integers], &[&finite]);
             }
             _ => {
-                let name = self.pick_word("fabs sqrt floor ceil trunc rint nearbyint round roundeven");
+                let name =
+                    self.pick_word("fabs sqrt floor ceil trunc rint nearbyint round roundeven");
                 self.simple_intrinsic(name, &[&left])
             }
         };
         vec![result]
     }
 
-    /// `value` where its magnitude is below `limit`, and zero elsewhere. Only `is_signed` lets it be negative.
+    /// `value` where its magnitude is below `limit`, and zero elsewhere. Only `is_signed` lets it
+    /// be negative.
     fn in_range(&mut self, value: &Operand, limit: f64, is_signed: bool) -> Operand {
         let is_below = self.binary("fcmp olt", value, &float_constant(value.ty, limit));
-        let is_above = self.binary("fcmp ogt", value, &float_constant(value.ty, if is_signed { -limit } else { -1.0 }));
+        let is_above = self.binary(
+            "fcmp ogt",
+            value,
+            &float_constant(value.ty, if is_signed { -limit } else { -1.0 }),
+        );
         let fits = self.binary("and", &is_below, &is_above);
         self.select(&fits, value, &float_constant(value.ty, 0.0))
     }
@@ -187,9 +233,17 @@ impl Generator<'_> {
         let left = self.value(ty);
         let right = self.value(ty);
         let comparison = match ty.is_int() {
-            true => format!("icmp {}", self.pick_word("eq ne ult ule ugt uge slt sle sgt sge")),
+            true => format!(
+                "icmp {}",
+                self.pick_word("eq ne ult ule ugt uge slt sle sgt sge")
+            ),
             false => {
-                format!("fcmp {}", self.pick_word("oeq one olt ole ogt oge ord uno ueq une ult ule ugt uge true false"))
+                format!(
+                    "fcmp {}",
+                    self.pick_word(
+                        "oeq one olt ole ogt oge ord uno ueq une ult ule ugt uge true false"
+                    )
+                )
             }
         };
         let condition = self.binary(&comparison, &left, &right);
@@ -207,18 +261,26 @@ impl Generator<'_> {
 
     pub(super) fn conversion(&mut self, to: Type) -> Operand {
         let from = self.type_like(to);
-        // The runtime has no conversion between floats and the widest integers, nor between every pair of formats.
+        // The runtime has no conversion between floats and the widest integers, nor between every
+        // pair of formats.
         let widths = [from, to].map(Type::lane_bits);
-        let is_exotic_pair =
-            widths.contains(&16) && widths.iter().any(|&bits| bits > 64) || widths == [80, 128] || widths == [128, 80];
-        if (from.is_float() || to.is_float()) && (is_exotic_pair || widths.iter().any(|&bits| bits > 128)) {
+        let is_exotic_pair = widths.contains(&16) && widths.iter().any(|&bits| bits > 64)
+            || widths == [80, 128]
+            || widths == [128, 80];
+        if (from.is_float() || to.is_float())
+            && (is_exotic_pair || widths.iter().any(|&bits| bits > 128))
+        {
             return self.choice(to);
         }
         let value = self.value(from);
         let sign = self.pick_word("s u");
         let widens = widths[1] > widths[0];
         match (from.is_int(), to.is_int()) {
-            _ if widths[0] == widths[1] && from.lane() != Type::F80 && to.lane() != Type::F80 && self.rng.bool() => {
+            _ if widths[0] == widths[1]
+                && from.lane() != Type::F80
+                && to.lane() != Type::F80
+                && self.rng.bool() =>
+            {
                 self.bitcast(&value, to)
             }
             (true, true) => self.cast(
@@ -236,11 +298,15 @@ impl Generator<'_> {
             (false, false) if widths[0] == widths[1] => self.bitcast(&value, to),
             (false, false) => self.cast(if widens { "fpext" } else { "fptrunc" }, &value, to),
             (true, false) => self.cast(&format!("{sign}itofp"), &value, to),
-            (false, true) if self.has(Feature::Intrinsics) && self.rng.bool() => {
-                self.intrinsic(&format!("fpto{sign}i.sat"), &[to, from], &[to], &[&value]).remove(0)
-            }
+            (false, true) if self.has(Feature::Intrinsics) && self.rng.bool() => self
+                .intrinsic(&format!("fpto{sign}i.sat"), &[to, from], &[to], &[&value])
+                .remove(0),
             (false, true) => {
-                let magnitude_bits = (widths[1] - u32::from(sign == "s")).min(if widths[0] == 16 { 15 } else { 127 });
+                let magnitude_bits = (widths[1] - u32::from(sign == "s")).min(if widths[0] == 16 {
+                    15
+                } else {
+                    127
+                });
                 let fitting = self.in_range(&value, 2f64.powi(magnitude_bits as i32), sign == "s");
                 self.cast(&format!("fpto{sign}i"), &fitting, to)
             }
@@ -293,9 +359,15 @@ impl Generator<'_> {
                     5 => self.rng.u32(..lanes),
                     _ => self.rng.u32(..),
                 } % (2 * lanes);
-                let mask: Vec<_> = (0..length).map(source).map(|lane| lane.to_string()).collect();
+                let mask: Vec<_> = (0..length)
+                    .map(source)
+                    .map(|lane| lane.to_string())
+                    .collect();
                 let mask = constant_of(Type::I32.with_lanes(length), &mask);
-                self.emit(ty.with_lanes(length), format!("shufflevector {vector}, {second}, {mask}"))
+                self.emit(
+                    ty.with_lanes(length),
+                    format!("shufflevector {vector}, {second}, {mask}"),
+                )
             }
         }
     }
@@ -309,6 +381,12 @@ impl Generator<'_> {
         });
         let start = matches!(name, "fadd" | "fmul").then(|| self.value(lane));
         let arguments: Vec<_> = start.iter().chain([vector]).collect();
-        self.intrinsic(&format!("vector.reduce.{name}"), &[vector.ty], &[lane], &arguments).remove(0)
+        self.intrinsic(
+            &format!("vector.reduce.{name}"),
+            &[vector.ty],
+            &[lane],
+            &arguments,
+        )
+        .remove(0)
     }
 }

@@ -4,8 +4,8 @@ use std::ops::{Bound, RangeBounds};
 
 use fastrand::Rng;
 
-/// Takes each decision from the next of a fuzzer's bytes, so that a changed byte changes one decision. When the bytes
-/// run out, seeded random numbers go on.
+/// Takes each decision from the next of a fuzzer's bytes, so that a changed byte changes one
+/// decision. When the bytes run out, seeded random numbers go on.
 #[derive(Clone)]
 pub struct Choices<'b> {
     bytes: &'b [u8],
@@ -34,11 +34,17 @@ macro_rules! numbers {
 
 impl<'b> Choices<'b> {
     pub fn new(bytes: &'b [u8]) -> Self {
-        Self { bytes, rng: Rng::with_seed(0) }
+        Self {
+            bytes,
+            rng: Rng::with_seed(0),
+        }
     }
 
     pub fn seeded(seed: u64) -> Self {
-        Self { bytes: &[], rng: Rng::with_seed(seed) }
+        Self {
+            bytes: &[],
+            rng: Rng::with_seed(seed),
+        }
     }
 
     /// Takes one last decision from the bytes, which seeds all that follow.
@@ -59,7 +65,9 @@ impl<'b> Choices<'b> {
     numbers!(u8 u32 usize u64 u128 i8 i16);
 
     pub fn bool(&mut self) -> bool {
-        self.bytes.split_off_first().map_or_else(|| self.rng.bool(), |byte| byte % 2 == 1)
+        self.bytes
+            .split_off_first()
+            .map_or_else(|| self.rng.bool(), |byte| byte % 2 == 1)
     }
 
     pub fn f32(&mut self) -> f32 {

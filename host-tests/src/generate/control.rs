@@ -1,7 +1,7 @@
 //! Functions, with any graph of blocks, and calls of them.
 //!
-//! Each block has an edge to a later one, and takes an edge backward only while a counter lasts, so every function
-//! ends. Backward edges go anywhere, which makes irreducible loops.
+//! Each block has an edge to a later one, and takes an edge backward only while a counter lasts, so
+//! every function ends. Backward edges go anywhere, which makes irreducible loops.
 
 use std::fmt::Write;
 
@@ -29,13 +29,26 @@ struct Block {
 impl Generator<'_> {
     pub(super) fn function(&mut self, number: u32) {
         let callee = self.signature(number);
-        let params: Vec<_> = callee.params.iter().map(|&(ty, _)| Operand { ty, text: self.fresh_name() }).collect();
+        let params: Vec<_> = callee
+            .params
+            .iter()
+            .map(|&(ty, _)| Operand {
+                ty,
+                text: self.fresh_name(),
+            })
+            .collect();
         let mut blocks = self.graph();
         let most_state = self.pick(&[2, 6, 24]).min(self.recipe.size);
-        let state: Vec<_> = (0..self.rng.u32(..=most_state)).map(|_| self.any_type()).collect();
+        let state: Vec<_> = (0..self.rng.u32(..=most_state))
+            .map(|_| self.any_type())
+            .collect();
         for index in 0..blocks.len() {
             let dominating = (0..index).filter(|other| blocks[index].dominators >> other & 1 != 0);
-            self.available = params.iter().chain(dominating.flat_map(|other| &blocks[other].values)).cloned().collect();
+            self.available = params
+                .iter()
+                .chain(dominating.flat_map(|other| &blocks[other].values))
+                .cloned()
+                .collect();
             self.block(&mut blocks, index, &state, &callee);
         }
 
@@ -45,15 +58,27 @@ impl Generator<'_> {
             .map(|(param, (ty, attribute))| format!("{} {attribute}{}", spell(*ty), param.text));
         let convention = callee.convention;
         let results = spell_results(&callee.results);
-        let mut text = format!("\ndefine internal {convention}{results} {}({}) {{\n", callee.name, join(params));
+        let mut text = format!(
+            "\ndefine internal {convention}{results} {}({}) {{\n",
+            callee.name,
+            join(params)
+        );
         for (index, block) in blocks.iter().enumerate() {
             _ = writeln!(text, "b{index}:");
             for (position, phi) in block.phis.iter().enumerate() {
                 let edges = blocks.iter().enumerate().flat_map(|(from, predecessor)| {
                     let edges = predecessor.successors.iter().filter(|&&to| to == index);
-                    edges.map(move |_| format!("[ {}, %b{from} ]", predecessor.outgoing[position].text))
+                    edges.map(move |_| {
+                        format!("[ {}, %b{from} ]", predecessor.outgoing[position].text)
+                    })
                 });
-                _ = writeln!(text, "  {} = phi {} {}", phi.text, spell(phi.ty), join(edges));
+                _ = writeln!(
+                    text,
+                    "  {} = phi {} {}",
+                    phi.text,
+                    spell(phi.ty),
+                    join(edges)
+                );
             }
             text += &block.lines;
         }
@@ -62,10 +87,21 @@ impl Generator<'_> {
     }
 
     fn signature(&mut self, number: u32) -> Callee {
-        let most_params = if self.has(Feature::Calls) { self.pick(&[3, 8, 20]).min(2 * self.recipe.size) } else { 0 };
+        let most_params = if self.has(Feature::Calls) {
+            self.pick(&[3, 8, 20]).min(2 * self.recipe.size)
+        } else {
+            0
+        };
         let params = (0..self.rng.u32(..=most_params)).map(|_| {
             let ty = self.any_type();
-            (ty, if ty.is_int() && ty.raw() < 32 { self.pick(&["", "signext ", "zeroext "]) } else { "" })
+            (
+                ty,
+                if ty.is_int() && ty.raw() < 32 {
+                    self.pick(&["", "signext ", "zeroext "])
+                } else {
+                    ""
+                },
+            )
         });
         let params = params.collect();
         let result_count = match self.has(Feature::Calls) {
@@ -74,18 +110,38 @@ impl Generator<'_> {
             false => 0,
         };
         let results = (0..result_count).map(|_| self.any_type()).collect();
-        Callee { name: format!("@f{number}"), convention: self.pick(&["", "", "fastcc "]), params, results }
+        Callee {
+            name: format!("@f{number}"),
+            convention: self.pick(&["", "", "fastcc "]),
+            params,
+            results,
+        }
     }
 
     fn graph(&mut self) -> Vec<Block> {
-        let count =
-            if self.has(Feature::Branches) { self.rng.u32(1..=(2 + self.recipe.size / 2).min(14)) as usize } else { 1 };
-        let mut blocks: Vec<_> = (0..count).map(|_| Block { dominators: u32::MAX, ..Block::default() }).collect();
+        let count = if self.has(Feature::Branches) {
+            self.rng.u32(1..=(2 + self.recipe.size / 2).min(14)) as usize
+        } else {
+            1
+        };
+        let mut blocks: Vec<_> = (0..count)
+            .map(|_| Block {
+                dominators: u32::MAX,
+                ..Block::default()
+            })
+            .collect();
         for (index, block) in blocks.iter_mut().enumerate().take(count - 1) {
-            let is_multiway = (self.has(Feature::Switches) || self.has(Feature::ComputedGoto)) && self.one_in(3);
-            let others = if is_multiway { self.rng.u32(2..12) } else { self.rng.u32(..4).min(1) };
-            block.successors =
-                [index + 1].into_iter().chain((0..others).map(|_| self.rng.u32(1..count as u32) as usize)).collect();
+            let is_multiway =
+                (self.has(Feature::Switches) || self.has(Feature::ComputedGoto)) && self.one_in(3);
+            let others = if is_multiway {
+                self.rng.u32(2..12)
+            } else {
+                self.rng.u32(..4).min(1)
+            };
+            block.successors = [index + 1]
+                .into_iter()
+                .chain((0..others).map(|_| self.rng.u32(1..count as u32) as usize))
+                .collect();
         }
         blocks[0].dominators = 1;
         for _ in 0..count {
@@ -100,29 +156,49 @@ impl Generator<'_> {
 
     fn block(&mut self, blocks: &mut [Block], index: usize, state: &[Type], callee: &Callee) {
         let inherited = self.available.len();
-        let edges_in = blocks.iter().flat_map(|block| &block.successors).filter(|&&to| to == index).count();
+        let edges_in = blocks
+            .iter()
+            .flat_map(|block| &block.successors)
+            .filter(|&&to| to == index)
+            .count();
         let incoming: Vec<_> = if index == 0 {
             if self.has(Feature::Memory) {
                 self.make_local();
             }
-            [uniform(Type::I32, FUEL)].into_iter().chain(state.iter().map(|&ty| self.value(ty))).collect()
+            [uniform(Type::I32, FUEL)]
+                .into_iter()
+                .chain(state.iter().map(|&ty| self.value(ty)))
+                .collect()
         } else if edges_in == 1 && self.rng.bool() {
             blocks[index - 1].outgoing.clone()
         } else {
-            blocks[index].phis =
-                [Type::I32].iter().chain(state).map(|&ty| Operand { ty, text: self.fresh_name() }).collect();
+            blocks[index].phis = [Type::I32]
+                .iter()
+                .chain(state)
+                .map(|&ty| Operand {
+                    ty,
+                    text: self.fresh_name(),
+                })
+                .collect();
             blocks[index].phis.clone()
         };
         self.available.extend_from_slice(&incoming[1..]);
         let share = 2 * self.recipe.size / blocks.len() as u32;
-        (0..self.rng.u32(u32::from(blocks.len() == 1)..=share.max(1))).for_each(|_| self.operation());
+        (0..self.rng.u32(u32::from(blocks.len() == 1)..=share.max(1)))
+            .for_each(|_| self.operation());
 
         if index + 1 == blocks.len() {
             incoming[1..].iter().for_each(|value| self.observe(value));
             self.finish(callee);
         } else {
             let fuel = self.binary("sub", &incoming[0], &uniform(Type::I32, 1));
-            let state = incoming[1..].iter().map(|old| if self.rng.bool() { old.clone() } else { self.value(old.ty) });
+            let state = incoming[1..].iter().map(|old| {
+                if self.rng.bool() {
+                    old.clone()
+                } else {
+                    self.value(old.ty)
+                }
+            });
             blocks[index].outgoing = [fuel.clone()].into_iter().chain(state).collect();
             self.terminator(index, &blocks[index].successors, &fuel, callee);
         }
@@ -149,16 +225,26 @@ impl Generator<'_> {
             whole = if is_only {
                 value.text
             } else {
-                self.emit(Type::VOID, format!("insertvalue {ty} {whole}, {value}, {index}")).text
+                self.emit(
+                    Type::VOID,
+                    format!("insertvalue {ty} {whole}, {value}, {index}"),
+                )
+                .text
             };
         }
-        self.line(if callee.results.is_empty() { "ret void".to_owned() } else { format!("ret {ty} {whole}") });
+        self.line(if callee.results.is_empty() {
+            "ret void".to_owned()
+        } else {
+            format!("ret {ty} {whole}")
+        });
     }
 
     fn terminator(&mut self, index: usize, successors: &[usize], fuel: &Operand, callee: &Callee) {
         let label = |block: &usize| format!("label %b{block}");
-        let may_loop =
-            successors.iter().any(|&to| to <= index).then(|| self.binary("icmp sgt", fuel, &uniform(Type::I32, 0)));
+        let may_loop = successors
+            .iter()
+            .any(|&to| to <= index)
+            .then(|| self.binary("icmp sgt", fuel, &uniform(Type::I32, 0)));
         // The value `forward` leads to the first successor.
         let guarded = |generator: &mut Self, value: Operand, forward: &Operand| match &may_loop {
             Some(may_loop) => generator.select(may_loop, &value, forward),
@@ -172,22 +258,51 @@ impl Generator<'_> {
                 let condition = guarded(self, condition, &uniform(Type::I1, is_next_first));
                 format!(
                     "br {condition}, {}",
-                    join(if is_next_first { [next, other] } else { [other, next] }.map(label))
+                    join(
+                        if is_next_first {
+                            [next, other]
+                        } else {
+                            [other, next]
+                        }
+                        .map(label)
+                    )
                 )
             }
-            _ if self.has(Feature::ComputedGoto) && (!self.has(Feature::Switches) || self.rng.bool()) => {
+            _ if self.has(Feature::ComputedGoto)
+                && (!self.has(Feature::Switches) || self.rng.bool()) =>
+            {
                 let table = format!("{}.table{index}", callee.name);
-                let entries = join(successors.iter().map(|to| format!("ptr blockaddress({}, %b{to})", callee.name)));
-                _ = writeln!(self.definitions, "{table} = private constant [{} x ptr] [{entries}]", successors.len());
+                let entries = join(
+                    successors
+                        .iter()
+                        .map(|to| format!("ptr blockaddress({}, %b{to})", callee.name)),
+                );
+                _ = writeln!(
+                    self.definitions,
+                    "{table} = private constant [{} x ptr] [{entries}]",
+                    successors.len()
+                );
                 let choice = self.below(Type::I32, successors.len() as u32);
                 let choice = guarded(self, choice, &uniform(Type::I32, 0));
-                let entry = self.emit(Type::PTR, format!("getelementptr ptr, ptr {table}, {choice}"));
+                let entry = self.emit(
+                    Type::PTR,
+                    format!("getelementptr ptr, ptr {table}, {choice}"),
+                );
                 let address = self.emit(Type::PTR, format!("load ptr, {entry}"));
-                format!("indirectbr {address}, [{}]", join(successors.iter().map(label)))
+                format!(
+                    "indirectbr {address}, [{}]",
+                    join(successors.iter().map(label))
+                )
             }
             _ => {
-                let ty = Some(self.any_type().lane()).filter(|ty| ty.is_int() && ty.bits() >= 8).unwrap_or(Type::I32);
-                let step = if ty.bits() >= 32 { self.pick(&[1, 1, 2, 5, 1_000_003]) } else { self.pick(&[1, 1, 2, 5]) };
+                let ty = Some(self.any_type().lane())
+                    .filter(|ty| ty.is_int() && ty.bits() >= 8)
+                    .unwrap_or(Type::I32);
+                let step = if ty.bits() >= 32 {
+                    self.pick(&[1, 1, 2, 5, 1_000_003])
+                } else {
+                    self.pick(&[1, 1, 2, 5])
+                };
                 let first = self.pick(&[0, 0, 1, -4, 50, -128]);
                 let count = successors.len() as i32;
                 let choice = self.below(ty, count as u32 + 2);
@@ -197,7 +312,11 @@ impl Generator<'_> {
                 let cases = (1..)
                     .zip(&successors[1..])
                     .map(|(case, to)| format!("\n    {ty} {}, {}", first + case * step, label(to)));
-                format!("switch {value}, {} [{}\n  ]", label(&successors[0]), cases.collect::<String>())
+                format!(
+                    "switch {value}, {} [{}\n  ]",
+                    label(&successors[0]),
+                    cases.collect::<String>()
+                )
             }
         };
         self.line(text);
@@ -211,14 +330,21 @@ impl Generator<'_> {
             .collect();
         let mut address = callee.name.clone();
         if self.has(Feature::Calls) && self.one_in(4) {
-            self.declarations.insert(format!("{address}.pointer = internal global ptr {address}"));
-            address = self.emit(Type::PTR, format!("load ptr, ptr {address}.pointer")).text;
+            self.declarations
+                .insert(format!("{address}.pointer = internal global ptr {address}"));
+            address = self
+                .emit(Type::PTR, format!("load ptr, ptr {address}.pointer"))
+                .text;
         }
         let tail = self.pick(&["", "", "tail "]);
         let results = spell_results(&callee.results);
         self.unpack(
             &callee.results,
-            format!("{tail}call {}{results} {address}({})", callee.convention, join(arguments)),
+            format!(
+                "{tail}call {}{results} {address}({})",
+                callee.convention,
+                join(arguments)
+            ),
         )
     }
 }

@@ -1,7 +1,9 @@
-//! `i32 @finale(i1 %returns_in_memory)`: checks that the interpreter cannot make, and that end the program.
+//! `i32 @finale(i1 %returns_in_memory)`: checks that the interpreter cannot make, and that end the
+//! program.
 //!
-//! Right code calls `exit`. The function returns only if an aggregate's layout is wrong, and traps only if an operation
-//! has moved ahead of that call. The caller says whether its ABI returns large aggregates through a hidden pointer.
+//! Right code calls `exit`. The function returns only if an aggregate's layout is wrong, and traps
+//! only if an operation has moved ahead of that call. The caller says whether its ABI returns large
+//! aggregates through a hidden pointer.
 
 use std::fmt::Write;
 
@@ -47,68 +49,125 @@ impl Generator<'_> {
         let inherited = self.available.len();
         let is_right = self.aggregate_layout();
         self.available.truncate(inherited);
-        self.line(format!("br {is_right}, label %order, label %wrong\nwrong:\n  ret i32 1\norder:"));
+        self.line(format!(
+            "br {is_right}, label %order, label %wrong\nwrong:\n  ret i32 1\norder:"
+        ));
         let result = self.trap_after_exit();
         self.line(format!("ret {result}"));
         let lines = std::mem::take(&mut self.lines);
-        _ = writeln!(self.definitions, "\ndefine i32 @finale(i1 %returns_in_memory) {{\n{lines}}}");
+        _ = writeln!(
+            self.definitions,
+            "\ndefine i32 @finale(i1 %returns_in_memory) {{\n{lines}}}"
+        );
     }
 
-    /// Calls a function that returns an aggregate as the ABI does, with a pointer, and tells whether each field is in place.
+    /// Calls a function that returns an aggregate as the ABI does, with a pointer, and tells
+    /// whether each field is in place.
     fn aggregate_layout(&mut self) -> Operand {
         let mut leaves = vec![];
         let mut members = vec![];
-        while leaves.iter().filter(|leaf: &&Leaf| leaf.value.ty.is_int()).count() < LEAST_INTEGERS {
+        while leaves
+            .iter()
+            .filter(|leaf: &&Leaf| leaf.value.ty.is_int())
+            .count()
+            < LEAST_INTEGERS
+        {
             members.push(self.member(vec![members.len() as u32], &mut leaves));
         }
         let is_packed = self.one_in(6);
         let (ty, constant): (Vec<_>, Vec<_>) = members.into_iter().unzip();
         let [ty, constant] = [ty, constant].map(|items| structure(&items, is_packed));
-        _ = writeln!(self.definitions, "define internal {ty} @aggregate() {{\n  ret {ty} {constant}\n}}");
+        _ = writeln!(
+            self.definitions,
+            "define internal {ty} @aggregate() {{\n  ret {ty} {constant}\n}}"
+        );
         self.definitions += "@aggregate.pointer = internal global ptr @aggregate\n";
 
         let buffer = self.emit(Type::PTR, format!("alloca {ty}, align 16"));
         let callee = self.emit(Type::PTR, "load ptr, ptr @aggregate.pointer".to_owned());
-        self.line(format!("call void {}(ptr sret({ty}) {})", callee.text, buffer.text));
+        self.line(format!(
+            "call void {}(ptr sret({ty}) {})",
+            callee.text, buffer.text
+        ));
         let mut is_right = uniform(Type::I1, true);
         for Leaf { value, path } in leaves {
             let indices = join(path.iter().map(|index| format!("i32 {index}")));
-            let address = self.emit(Type::PTR, format!("getelementptr {ty}, {buffer}, i32 0, {indices}"));
-            let found = self.emit(value.ty, format!("load {}, {address}, align 1", spell(value.ty)));
-            let is_same = self.binary(if value.ty.is_int() { "icmp eq" } else { "fcmp oeq" }, &found, &value);
+            let address = self.emit(
+                Type::PTR,
+                format!("getelementptr {ty}, {buffer}, i32 0, {indices}"),
+            );
+            let found = self.emit(
+                value.ty,
+                format!("load {}, {address}, align 1", spell(value.ty)),
+            );
+            let is_same = self.binary(
+                if value.ty.is_int() {
+                    "icmp eq"
+                } else {
+                    "fcmp oeq"
+                },
+                &found,
+                &value,
+            );
             is_right = self.binary("and", &is_right, &is_same);
         }
         is_right
     }
 
-    /// The type of a member at `path`, and a constant of it with its type. Its scalars go in `leaves`.
+    /// The type of a member at `path`, and a constant of it with its type. Its scalars go in
+    /// `leaves`.
     fn member(&mut self, path: Vec<u32>, leaves: &mut Vec<Leaf>) -> (String, String) {
-        let ty = self.pick(&[Type::I8, Type::I8, Type::I16, Type::I32, Type::I64, Type::F32, Type::F64]);
+        let ty = self.pick(&[
+            Type::I8,
+            Type::I8,
+            Type::I16,
+            Type::I32,
+            Type::I64,
+            Type::F32,
+            Type::F64,
+        ]);
         let within = |index: u32| [path.as_slice(), &[index]].concat();
         let mut scalar = |path: Vec<u32>| {
             let number = leaves.len() + 1;
-            let value = uniform(ty, if ty.is_int() { number.to_string() } else { format!("{number}.0") });
-            leaves.push(Leaf { value: value.clone(), path });
+            let value = uniform(
+                ty,
+                if ty.is_int() {
+                    number.to_string()
+                } else {
+                    format!("{number}.0")
+                },
+            );
+            leaves.push(Leaf {
+                value: value.clone(),
+                path,
+            });
             value.to_string()
         };
         match self.rng.u8(..8) {
             0 => {
-                let elements: Vec<_> = (0..self.rng.u32(1..4)).map(|index| scalar(within(index))).collect();
+                let elements: Vec<_> = (0..self.rng.u32(1..4))
+                    .map(|index| scalar(within(index)))
+                    .collect();
                 let ty = format!("[{} x {}]", elements.len(), spell(ty));
                 (ty.clone(), format!("{ty} [{}]", join(elements)))
             }
             1 if path.len() < 3 => {
                 let is_packed = self.one_in(4);
-                let (types, constants): (Vec<_>, Vec<_>) =
-                    (0..2).map(|index| self.member(within(index), leaves)).unzip();
+                let (types, constants): (Vec<_>, Vec<_>) = (0..2)
+                    .map(|index| self.member(within(index), leaves))
+                    .unzip();
                 let ty = structure(&types, is_packed);
-                (ty.clone(), format!("{ty} {}", structure(&constants, is_packed)))
+                (
+                    ty.clone(),
+                    format!("{ty} {}", structure(&constants, is_packed)),
+                )
             }
             _ => (spell(ty), scalar(path.clone())),
         }
     }
 
-    /// A call that does not return, then an operation that would trap, and then a use of both that invites a reordering.
+    /// A call that does not return, then an operation that would trap, and then a use of both that
+    /// invites a reordering.
     fn trap_after_exit(&mut self) -> Operand {
         let zero = self.emit(Type::I32, "load i32, ptr @zero".to_owned());
         self.perhaps_operation();
@@ -116,7 +175,15 @@ impl Generator<'_> {
         self.perhaps_operation();
         let ty = self.pick(&[Type::I32, Type::I32, Type::I64, Type::I8, Type::I128]);
         let widened = |generator: &mut Self, value: &Operand, to: Type| {
-            generator.cast(if to.bits() < value.ty.bits() { "trunc" } else { "zext" }, value, to)
+            generator.cast(
+                if to.bits() < value.ty.bits() {
+                    "trunc"
+                } else {
+                    "zext"
+                },
+                value,
+                to,
+            )
         };
         let trapped = match self.rng.u8(..4) {
             0 => {
@@ -127,7 +194,11 @@ impl Generator<'_> {
             1 => {
                 let divisor = widened(self, &zero, ty);
                 let minus_one = self.binary("sub", &divisor, &uniform(ty, 1));
-                self.binary("sdiv", &uniform(ty, i128::MIN >> (128 - ty.bits())), &minus_one)
+                self.binary(
+                    "sdiv",
+                    &uniform(ty, i128::MIN >> (128 - ty.bits())),
+                    &minus_one,
+                )
             }
             _ => {
                 let dividend = self.value(ty);
@@ -153,5 +224,9 @@ impl Generator<'_> {
 }
 
 fn structure(members: &[String], is_packed: bool) -> String {
-    if is_packed { format!("<{{ {} }}>", join(members)) } else { format!("{{ {} }}", join(members)) }
+    if is_packed {
+        format!("<{{ {} }}>", join(members))
+    } else {
+        format!("{{ {} }}", join(members))
+    }
 }

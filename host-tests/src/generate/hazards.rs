@@ -1,4 +1,5 @@
-//! Operations that are well defined, but only just: they make poison and then defuse it, or take the address of nothing.
+//! Operations that are well defined, but only just: they make poison and then defuse it, or take
+//! the address of nothing.
 
 use dagling_targets::Type;
 
@@ -34,11 +35,26 @@ impl Generator<'_> {
         let bits = ty.lane_bits();
         let value = self.value(ty);
         let amount = match self.rng.u8(..3) {
-            0 if bits >= 8 => uniform(ty, self.pick(&[i64::from(bits), i64::from(bits) + 1, 31, 32, 63, 64, 127, -1])),
+            0 if bits >= 8 => uniform(
+                ty,
+                self.pick(&[
+                    i64::from(bits),
+                    i64::from(bits) + 1,
+                    31,
+                    32,
+                    63,
+                    64,
+                    127,
+                    -1,
+                ]),
+            ),
             _ => self.value(ty),
         };
         let operation = self.pick_word("shl lshr ashr");
-        (self.binary(operation, &value, &amount), self.binary("icmp ule", &amount, &uniform(ty, bits - 1)))
+        (
+            self.binary(operation, &value, &amount),
+            self.binary("icmp ule", &amount, &uniform(ty, bits - 1)),
+        )
     }
 
     /// Takes or replaces the lane at any index, and tells whether there is such a lane.
@@ -49,7 +65,10 @@ impl Generator<'_> {
         let index = match self.rng.u8(..3) {
             0 => self.value(index_type),
             1 => self.below(index_type, 2 * ty.lanes()),
-            _ => uniform(index_type, self.pick(&[lanes, lanes + 1, 2 * lanes, 16, 255, 256, -1])),
+            _ => uniform(
+                index_type,
+                self.pick(&[lanes, lanes + 1, 2 * lanes, 16, 255, 256, -1]),
+            ),
         };
         let result = if self.rng.bool() {
             self.emit(ty.lane(), format!("extractelement {vector}, {index}"))
@@ -57,7 +76,10 @@ impl Generator<'_> {
             let lane = self.value(ty.lane());
             self.emit(ty, format!("insertelement {vector}, {lane}, {index}"))
         };
-        (result, self.binary("icmp ult", &index, &uniform(index_type, lanes)))
+        (
+            result,
+            self.binary("icmp ult", &index, &uniform(index_type, lanes)),
+        )
     }
 
     /// What a zero extension of `value` has above the value's own bits.
@@ -66,29 +88,46 @@ impl Generator<'_> {
         if bits >= 64 || value.ty.lanes() > 32 {
             return self.binary("xor", value, value);
         }
-        let wide = value.ty.with_lane(int((bits + 1).next_power_of_two().max(32)));
+        let wide = value
+            .ty
+            .with_lane(int((bits + 1).next_power_of_two().max(32)));
         let extended = self.cast("zext", value, wide);
         let high = self.binary("lshr", &extended, &uniform(wide, bits));
         let has_any = self.binary("icmp ne", &high, &uniform(wide, 0));
         self.cast("zext", &has_any, value.ty)
     }
 
-    /// Something that depends on an address within a weak symbol, but not on where the linker puts anything.
+    /// Something that depends on an address within a weak symbol, but not on where the linker puts
+    /// anything.
     pub(super) fn weak_address(&mut self) -> Operand {
         let is_defined = self.one_in(4);
         let (symbol, declaration) = match is_defined {
-            true => ("@fallback", "@fallback = weak constant [16 x i8] c\"0123456789abcdef\""),
-            false if self.one_in(4) => ("@absent.function", "declare extern_weak void @absent.function()"),
+            true => (
+                "@fallback",
+                "@fallback = weak constant [16 x i8] c\"0123456789abcdef\"",
+            ),
+            false if self.one_in(4) => (
+                "@absent.function",
+                "declare extern_weak void @absent.function()",
+            ),
             false => ("@absent", "@absent = extern_weak global [64 x i8]"),
         };
         self.declarations.insert(declaration.to_owned());
         let offset = match self.rng.bool() {
-            true if !is_defined => uniform(Type::I32, self.pick(&[0, 1, 8, 4095, 4096, 70_000, -1, -8])),
+            true if !is_defined => {
+                uniform(Type::I32, self.pick(&[0, 1, 8, 4095, 4096, 70_000, -1, -8]))
+            }
             _ => self.below(Type::I32, 16),
         };
         let address = match offset.text.starts_with('%') || self.rng.bool() {
-            true => self.emit(Type::PTR, format!("getelementptr i8, ptr {symbol}, {offset}")),
-            false => Operand { ty: Type::PTR, text: format!("getelementptr (i8, ptr {symbol}, {offset})") },
+            true => self.emit(
+                Type::PTR,
+                format!("getelementptr i8, ptr {symbol}, {offset}"),
+            ),
+            false => Operand {
+                ty: Type::PTR,
+                text: format!("getelementptr (i8, ptr {symbol}, {offset})"),
+            },
         };
         match is_defined {
             true => self.load(Type::I8, &address.text, "align 1"),

@@ -1,8 +1,9 @@
 //! Random programs with no undefined behaviour, as LLVM IR text.
 //!
-//! Functions draw their inputs from `@in`, and store the values that they compute in `@out`, whose words `main` prints
-//! with their offsets. Where the language leaves a result open (the bits of a NaN, the sign of a zero from `minnum`),
-//! the program settles it before anything depends on it. So every right compiler prints the same.
+//! Functions draw their inputs from `@in`, and store the values that they compute in `@out`, whose
+//! words `main` prints with their offsets. Where the language leaves a result open (the bits of a
+//! NaN, the sign of a zero from `minnum`), the program settles it before anything depends on it. So
+//! every right compiler prints the same.
 
 mod arithmetic;
 mod choices;
@@ -84,7 +85,11 @@ impl Recipe {
     pub fn new(seed: u64, without: &[Feature]) -> Self {
         let mut rng = Rng::with_seed(seed);
         let mut is_chosen = |feature: &Feature| match feature {
-            Feature::Half | Feature::Quad | Feature::X87 | Feature::Atomics | Feature::ComputedGoto => rng.u8(..5) == 0,
+            Feature::Half
+            | Feature::Quad
+            | Feature::X87
+            | Feature::Atomics
+            | Feature::ComputedGoto => rng.u8(..5) == 0,
             Feature::Boundaries | Feature::Finale => false,
             _ if Feature::RARE.contains(feature) || Feature::HAZARDS.contains(feature) => false,
             Feature::Branches | Feature::Memory => rng.u8(..5) != 0,
@@ -96,8 +101,17 @@ impl Recipe {
             .filter(|feature| is_chosen(feature) && !without.contains(feature));
         let mut features: Vec<_> = features.collect();
         let size = 4 << rng.u32(..6);
-        features.extend(Feature::HAZARDS.into_iter().filter(|feature| rng.u8(..3) == 0 && !without.contains(feature)));
-        Self { seed, features, size, most_functions: 4 }
+        features.extend(
+            Feature::HAZARDS
+                .into_iter()
+                .filter(|feature| rng.u8(..3) == 0 && !without.contains(feature)),
+        );
+        Self {
+            seed,
+            features,
+            size,
+            most_functions: 4,
+        }
     }
 
     /// A recipe for a small program, with any of the features that are not in `without`.
@@ -108,14 +122,24 @@ impl Recipe {
                 _ if Feature::RARE.contains(feature) => 64,
                 _ => 2,
             };
-            // The last number chooses it, as a fuzzer's bytes are zero far more often than they are anything else.
+            // The last number chooses it, as a fuzzer's bytes are zero far more often than they are
+            // anything else.
             choices.u32(..odds) == odds - 1
         };
         let features = Feature::value_variants().iter().copied();
-        let features: Vec<_> = features.filter(|feature| is_chosen(feature) && !without.contains(feature)).collect();
+        let features: Vec<_> = features
+            .filter(|feature| is_chosen(feature) && !without.contains(feature))
+            .collect();
         let size = choices.pick(&[1, 1, 1, 2, 2, 3, 3, 5]);
-        let has_large_code = features.iter().any(|feature| Feature::RARE.contains(feature));
-        Self { seed: 0, features, size: if has_large_code { 1 } else { size }, most_functions: 2 }
+        let has_large_code = features
+            .iter()
+            .any(|feature| Feature::RARE.contains(feature));
+        Self {
+            seed: 0,
+            features,
+            size: if has_large_code { 1 } else { size },
+            most_functions: 2,
+        }
     }
 
     /// The same with `features` too.
@@ -129,11 +153,14 @@ impl Recipe {
         self.seed
     }
 
-    /// Recipes for smaller programs of the same kind, the smallest first. They are other programs, not parts of this
-    /// one, but a fault that one program shows, many do.
+    /// Recipes for smaller programs of the same kind, the smallest first. They are other programs,
+    /// not parts of this one, but a fault that one program shows, many do.
     pub fn smaller(&self) -> impl Iterator<Item = Self> + use<> {
         const TRIES: u64 = 12;
-        let halved = (self.size > 1).then(|| Self { size: self.size / 2, ..self.clone() });
+        let halved = (self.size > 1).then(|| Self {
+            size: self.size / 2,
+            ..self.clone()
+        });
         let plainer = (0..self.features.len()).map(|dropped| {
             let mut recipe = self.clone();
             recipe.features.remove(dropped);
@@ -141,7 +168,10 @@ impl Recipe {
         });
         let kinds: Vec<_> = halved.into_iter().chain(plainer).collect();
         kinds.into_iter().flat_map(|kind| {
-            (0..TRIES).map(move |step| Self { seed: kind.seed.wrapping_add(step << 32), ..kind.clone() })
+            (0..TRIES).map(move |step| Self {
+                seed: kind.seed.wrapping_add(step << 32),
+                ..kind.clone()
+            })
         })
     }
 
@@ -169,7 +199,9 @@ impl Recipe {
 
 /// A generated `program` whose symbols start with `prefix`, so that it links with others.
 pub fn with_prefix(program: &str, prefix: &str) -> String {
-    program.replace("@f", &format!("@{prefix}f")).replace("@main", &format!("@{prefix}main"))
+    program
+        .replace("@f", &format!("@{prefix}f"))
+        .replace("@main", &format!("@{prefix}main"))
 }
 
 /// A scalar or vector, with the text that names it.
@@ -222,7 +254,11 @@ fn spell(ty: Type) -> String {
         Type::F128 => "fp128".to_owned(),
         lane => lane.to_string(),
     };
-    if ty.is_vector() { format!("<{} x {lane}>", ty.lanes()) } else { lane }
+    if ty.is_vector() {
+        format!("<{} x {lane}>", ty.lanes())
+    } else {
+        lane
+    }
 }
 
 /// How LLVM writes the result of a function.
@@ -235,7 +271,11 @@ fn spell_results(results: &[Type]) -> String {
 }
 
 fn join(items: impl IntoIterator<Item = impl ToString>) -> String {
-    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+    items
+        .into_iter()
+        .map(|item| item.to_string())
+        .collect::<Vec<_>>()
+        .join(", ")
 }
 
 fn int(bits: u32) -> Type {
@@ -282,7 +322,11 @@ impl Generator<'_> {
 
     fn program(&mut self) -> String {
         self.palette = (0..self.rng.u32(1..5)).map(|_| self.fresh_type()).collect();
-        let count = if self.has(Feature::Calls) { self.rng.u32(2..=self.recipe.most_functions) } else { 1 };
+        let count = if self.has(Feature::Calls) {
+            self.rng.u32(2..=self.recipe.most_functions)
+        } else {
+            1
+        };
         (0..count).for_each(|number| self.function(number));
         if self.has(Feature::Finale) {
             self.finale();
@@ -290,16 +334,31 @@ impl Generator<'_> {
 
         self.available.clear();
         for callee in self.callees.clone() {
-            self.call(&callee).iter().for_each(|result| self.observe(result));
+            self.call(&callee)
+                .iter()
+                .for_each(|result| self.observe(result));
         }
         let end = self.output_bytes.next_multiple_of(8) + 8;
         let input = self.input();
-        let mut text = format!("@in = internal global [{INPUT_BYTES} x i8] c\"{input}\", align 64\n");
-        _ = writeln!(text, "@out = internal global [{end} x i8] zeroinitializer, align 64");
-        _ = writeln!(text, "@scratch = internal global [{SCRATCH_BYTES} x i8] zeroinitializer, align 64");
-        self.declarations.iter().for_each(|declaration| _ = writeln!(text, "{declaration}"));
+        let mut text =
+            format!("@in = internal global [{INPUT_BYTES} x i8] c\"{input}\", align 64\n");
+        _ = writeln!(
+            text,
+            "@out = internal global [{end} x i8] zeroinitializer, align 64"
+        );
+        _ = writeln!(
+            text,
+            "@scratch = internal global [{SCRATCH_BYTES} x i8] zeroinitializer, align 64"
+        );
+        self.declarations
+            .iter()
+            .for_each(|declaration| _ = writeln!(text, "{declaration}"));
         text += &self.definitions;
-        _ = writeln!(text, "\ndefine i32 @main() {{\n{}  call void @print(i64 {end})\n  ret i32 0\n}}", self.lines);
+        _ = writeln!(
+            text,
+            "\ndefine i32 @main() {{\n{}  call void @print(i64 {end})\n  ret i32 0\n}}",
+            self.lines
+        );
         text + PRINT_OUTPUT
     }
 
@@ -318,7 +377,10 @@ impl Generator<'_> {
             _ => self.rng.u64(..),
         });
         let digit = |half: u8| char::from(b"0123456789ABCDEF"[usize::from(half)]);
-        words.flat_map(u64::to_le_bytes).flat_map(|byte| ['\\', digit(byte >> 4), digit(byte & 15)]).collect()
+        words
+            .flat_map(u64::to_le_bytes)
+            .flat_map(|byte| ['\\', digit(byte >> 4), digit(byte & 15)])
+            .collect()
     }
 
     fn line(&mut self, text: impl std::fmt::Display) {
@@ -340,31 +402,54 @@ impl Generator<'_> {
     fn binary(&mut self, operation: &str, left: &Operand, right: &Operand) -> Operand {
         let is_comparison = operation.contains("cmp ");
         self.emit(
-            if is_comparison { left.ty.with_lane(Type::I1) } else { left.ty },
+            if is_comparison {
+                left.ty.with_lane(Type::I1)
+            } else {
+                left.ty
+            },
             format!("{operation} {left}, {}", right.text),
         )
     }
 
     fn cast(&mut self, operation: &str, value: &Operand, ty: Type) -> Operand {
-        if value.ty == ty { value.clone() } else { self.emit(ty, format!("{operation} {value} to {}", spell(ty))) }
+        if value.ty == ty {
+            value.clone()
+        } else {
+            self.emit(ty, format!("{operation} {value} to {}", spell(ty)))
+        }
     }
 
     fn select(&mut self, condition: &Operand, if_true: &Operand, if_false: &Operand) -> Operand {
-        self.emit(if_true.ty, format!("select {condition}, {if_true}, {if_false}"))
+        self.emit(
+            if_true.ty,
+            format!("select {condition}, {if_true}, {if_false}"),
+        )
     }
 
     /// Calls `llvm.name`, overloaded at `overloads`.
-    fn intrinsic(&mut self, name: &str, overloads: &[Type], results: &[Type], arguments: &[&Operand]) -> Vec<Operand> {
-        let suffixes: String = overloads.iter().map(|ty| format!(".{ty}").replace("ptr", "p0")).collect();
+    fn intrinsic(
+        &mut self,
+        name: &str,
+        overloads: &[Type],
+        results: &[Type],
+        arguments: &[&Operand],
+    ) -> Vec<Operand> {
+        let suffixes: String = overloads
+            .iter()
+            .map(|ty| format!(".{ty}").replace("ptr", "p0"))
+            .collect();
         let head = format!("{} @llvm.{name}{suffixes}", spell_results(results));
-        self.declarations
-            .insert(format!("declare {head}({})", join(arguments.iter().map(|argument| spell(argument.ty)))));
+        self.declarations.insert(format!(
+            "declare {head}({})",
+            join(arguments.iter().map(|argument| spell(argument.ty)))
+        ));
         self.unpack(results, format!("call {head}({})", join(arguments)))
     }
 
     /// An intrinsic whose result is of its first argument's type.
     fn simple_intrinsic(&mut self, name: &str, arguments: &[&Operand]) -> Operand {
-        self.intrinsic(name, &[arguments[0].ty], &[arguments[0].ty], arguments).remove(0)
+        self.intrinsic(name, &[arguments[0].ty], &[arguments[0].ty], arguments)
+            .remove(0)
     }
 
     /// Appends an instruction that has any number of results.
@@ -376,7 +461,11 @@ impl Generator<'_> {
             }
             [ty] => vec![self.emit(ty, instruction)],
             _ => {
-                let whole = format!("{} {}", spell_results(results), self.emit(Type::VOID, instruction).text);
+                let whole = format!(
+                    "{} {}",
+                    spell_results(results),
+                    self.emit(Type::VOID, instruction).text
+                );
                 results
                     .iter()
                     .enumerate()

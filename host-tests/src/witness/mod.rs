@@ -1,7 +1,8 @@
-//! Witnesses: small functions made from a selection rule's own pattern, with chance filling in what it predicates open.
+//! Witnesses: small functions made from a selection rule's own pattern, with chance filling in what
+//! it predicates open.
 //!
-//! A witness reads one row of its own tables, and predicates its results in `@out`. It may fail to verify, or fire another
-//! rule than the one that it was made from; then the caller tries again.
+//! A witness reads one row of its own tables, and predicates its results in `@out`. It may fail to
+//! verify, or fire another rule than the one that it was made from; then the caller tries again.
 
 mod operations;
 mod shuffles;
@@ -38,7 +39,8 @@ struct Writer<'w> {
     target: &'w dyn Target,
     name: &'w str,
     globals: String,
-    /// Inputs are read in a block before the pattern, and results are stored in one after it, so that neither folds.
+    /// Inputs are read in a block before the pattern, and results are stored in one after it, so
+    /// that neither folds.
     before: String,
     body: String,
     after: String,
@@ -50,7 +52,13 @@ struct Writer<'w> {
 }
 
 /// The function `@name` with its tables, unless the pattern has a node that IR cannot spell.
-pub fn write(pattern: &Pattern, is_condition: bool, name: &str, target: &dyn Target, rng: &mut Rng) -> Option<String> {
+pub fn write(
+    pattern: &Pattern,
+    is_condition: bool,
+    name: &str,
+    target: &dyn Target,
+    rng: &mut Rng,
+) -> Option<String> {
     let mut writer = Writer {
         rng,
         target,
@@ -64,21 +72,36 @@ pub fn write(pattern: &Pattern, is_condition: bool, name: &str, target: &dyn Tar
         count: 0,
         recorded_bytes: 0,
     };
-    let mut result = if is_condition { writer.condition(pattern)? } else { writer.value(pattern, Role::Any)? };
+    let mut result = if is_condition {
+        writer.condition(pattern)?
+    } else {
+        writer.value(pattern, Role::Any)?
+    };
     if is_condition {
-        let ty = if result.ty.lanes == 0 { Type::I32 } else { result.ty };
+        let ty = if result.ty.lanes == 0 {
+            Type::I32
+        } else {
+            result.ty
+        };
         let [a, b] = [(); 2].map(|()| writer.input(ty, Role::Any));
         let booleans = spell(values::booleans(ty));
         result = writer.emit(ty, format!("select {booleans} {}, {a}, {b}", result.truth?));
     }
     writer.record(&result);
-    let Writer { globals, before, body, after, .. } = writer;
+    let Writer {
+        globals,
+        before,
+        body,
+        after,
+        ..
+    } = writer;
     Some(format!(
         "{globals}define void @{name}(i32 %row) {{\n{before}br label %body\nbody:\n{body}br label %after\nafter:\n{after}ret void\n}}\n"
     ))
 }
 
-/// A program that prints a line for each witness: its position, and a hash of what it makes of each row.
+/// A program that prints a line for each witness: its position, and a hash of what it makes of each
+/// row.
 pub fn program(witnesses: &[(String, String)]) -> String {
     let mut declared = std::collections::HashSet::new();
     let mut lines = witnesses.iter().flat_map(|(_, text)| text.lines());
@@ -146,25 +169,46 @@ impl Writer<'_> {
     }
 
     fn emit(&mut self, ty: Type, instruction: String) -> Value {
-        Value { ty, text: self.raw(instruction), truth: None }
+        Value {
+            ty,
+            text: self.raw(instruction),
+            truth: None,
+        }
     }
 
     /// The address of this row's entry in a new table.
     fn table(&mut self, ty: Type, role: Role) -> String {
         let address = self.fresh();
         let spelled = spell(ty);
-        let entries: Vec<_> = (0..ROWS).map(|_| format!("{spelled} {}", values::random(self.rng, ty, role))).collect();
+        let entries: Vec<_> = (0..ROWS)
+            .map(|_| format!("{spelled} {}", values::random(self.rng, ty, role)))
+            .collect();
         let table = format!("@{}.{}", self.name, self.count);
-        _ = writeln!(self.globals, "{table} = global [{ROWS} x {spelled}] [{}], align 128", entries.join(", "));
-        _ = writeln!(self.before, "{address} = getelementptr {spelled}, ptr {table}, i32 %row");
+        _ = writeln!(
+            self.globals,
+            "{table} = global [{ROWS} x {spelled}] [{}], align 128",
+            entries.join(", ")
+        );
+        _ = writeln!(
+            self.before,
+            "{address} = getelementptr {spelled}, ptr {table}, i32 %row"
+        );
         address
     }
 
     fn input(&mut self, ty: Type, role: Role) -> Value {
         let address = self.table(ty, role);
         let text = self.fresh();
-        _ = writeln!(self.before, "{text} = load volatile {}, ptr {address}", spell(ty));
-        Value { ty, text, truth: None }
+        _ = writeln!(
+            self.before,
+            "{text} = load volatile {}, ptr {address}",
+            spell(ty)
+        );
+        Value {
+            ty,
+            text,
+            truth: None,
+        }
     }
 
     /// The address that `pattern` names, of a `ty` that is recorded at the end.
@@ -175,8 +219,16 @@ impl Writer<'_> {
         }
         let address = self.table(ty, role);
         let text = self.fresh();
-        _ = writeln!(self.after, "{text} = load volatile {}, ptr {address}", spell(ty));
-        self.record(&Value { ty, text, truth: None });
+        _ = writeln!(
+            self.after,
+            "{text} = load volatile {}, ptr {address}",
+            spell(ty)
+        );
+        self.record(&Value {
+            ty,
+            text,
+            truth: None,
+        });
         self.cells.insert(name, (address.clone(), ty));
         address
     }
@@ -199,12 +251,15 @@ impl Writer<'_> {
         let ty = *pattern.types.as_ref()?.first()?;
         let value = match pattern.opcode.as_deref() {
             None => self.input(ty, role),
-            Some("Const") => {
-                Value { ty, text: values::constant(self.rng, self.target, pattern, ty, role)?, truth: None }
-            }
+            Some("Const") => Value {
+                ty,
+                text: values::constant(self.rng, self.target, pattern, ty, role)?,
+                truth: None,
+            },
             Some(opcode) => self.operation(opcode, pattern, ty, role)?,
         };
-        self.named.extend(pattern.name.clone().map(|name| (name, value.clone())));
+        self.named
+            .extend(pattern.name.clone().map(|name| (name, value.clone())));
         Some(value)
     }
 
@@ -212,13 +267,20 @@ impl Writer<'_> {
     fn condition(&mut self, pattern: &Pattern) -> Option<Value> {
         let ty = *pattern.types.as_ref()?.first()?;
         let value = match pattern.opcode {
-            None if ty.lanes > 0 || self.rng.bool() => self.operation("ICmp", &Pattern::default(), ty, Role::Any)?,
+            None if ty.lanes > 0 || self.rng.bool() => {
+                self.operation("ICmp", &Pattern::default(), ty, Role::Any)?
+            }
             _ => self.value(pattern, Role::Any)?,
         };
-        let truth = value
-            .truth
-            .clone()
-            .unwrap_or_else(|| self.raw(format!("trunc {value} to {}", spell(values::booleans(value.ty)))));
-        Some(Value { truth: Some(truth), ..value })
+        let truth = value.truth.clone().unwrap_or_else(|| {
+            self.raw(format!(
+                "trunc {value} to {}",
+                spell(values::booleans(value.ty))
+            ))
+        });
+        Some(Value {
+            truth: Some(truth),
+            ..value
+        })
     }
 }

@@ -6,7 +6,8 @@ use dagling_targets::Opcode;
 use super::values::{Role, booleans, integers, lane_of, spell};
 use super::{Value, Writer, shuffles};
 
-const INSTRUCTIONS: &str = "add sub mul udiv sdiv urem srem and or xor shl lshr ashr fadd fsub fmul fdiv";
+const INSTRUCTIONS: &str =
+    "add sub mul udiv sdiv urem srem and or xor shl lshr ashr fadd fsub fmul fdiv";
 const CASTS: &str = "trunc zext sext fptrunc fpext fptosi fptoui sitofp uitofp";
 const INT_CONDITIONS: &str = "eq ne ult uge ugt ule slt sge sgt sle";
 const FLOAT_CONDITIONS: &str = "oeq ogt oge olt ole one ord uno ueq ugt uge ult ule une";
@@ -16,25 +17,45 @@ fn lists(names: &str, wanted: &str) -> bool {
 }
 
 impl Writer<'_> {
-    pub(super) fn operation(&mut self, opcode: &str, pattern: &Pattern, ty: Type, role: Role) -> Option<Value> {
+    pub(super) fn operation(
+        &mut self,
+        opcode: &str,
+        pattern: &Pattern,
+        ty: Type,
+        role: Role,
+    ) -> Option<Value> {
         let bits = ty.lane_bits;
         let operands = &pattern.operands;
-        let name = Opcode::ALL.iter().find(|each| format!("{each:?}") == opcode)?.name();
+        let name = Opcode::ALL
+            .iter()
+            .find(|each| format!("{each:?}") == opcode)?
+            .name();
         let roles = match opcode {
-            "Shl" | "LShr" | "AShr" | "ShlBy" | "LShrBy" | "AShrBy" => [Role::Any, Role::Below(bits)],
-            "UDiv" | "SDiv" | "URem" | "SRem" | "UDivRem" | "SDivRem" | "FDiv" => [Role::Any, Role::Divisor],
+            "Shl" | "LShr" | "AShr" | "ShlBy" | "LShrBy" | "AShrBy" => {
+                [Role::Any, Role::Below(bits)]
+            }
+            "UDiv" | "SDiv" | "URem" | "SRem" | "UDivRem" | "SDivRem" | "FDiv" => {
+                [Role::Any, Role::Divisor]
+            }
             "Ctlz" | "Cttz" if !pattern.predicates.is_empty() => [Role::Divisor; 2],
             "Sqrt" | "FpToUi" => [Role::Positive; 2],
             "And" | "ZExt" => [role, Role::Any],
             _ => [Role::Any; 2],
         };
         match opcode {
-            "Load" | "LoadZExt" | "LoadSExt" | "Store" | "StoreTrunc" => return self.access(opcode, pattern, ty, role),
+            "Load" | "LoadZExt" | "LoadSExt" | "Store" | "StoreTrunc" => {
+                return self.access(opcode, pattern, ty, role);
+            }
             "ICmp" | "FCmp" => return self.comparison(name, pattern, ty),
-            "Splat" | "InsertLane" | "ExtractLane" | "Target" => return self.lanes(opcode, pattern, ty, role),
+            "Splat" | "InsertLane" | "ExtractLane" | "Target" => {
+                return self.lanes(opcode, pattern, ty, role);
+            }
             // What a load of a short vector becomes.
             "ZExt" | "SExt" if operands[0].opcode.as_deref() == Some("Bitcast") => {
-                let short = Type { lanes: ty.lanes, ..*operands[0].types.as_ref()?.first()? };
+                let short = Type {
+                    lanes: ty.lanes,
+                    ..*operands[0].types.as_ref()?.first()?
+                };
                 let loaded = self.access("Load", &operands[0], short, role)?;
                 return Some(self.cast(name, &loaded, ty));
             }
@@ -49,40 +70,67 @@ impl Writer<'_> {
             "Branch" => {
                 let truth = self.condition(&operands[0])?.truth?;
                 let label = self.fresh().split_off(1);
-                self.body +=
-                    &format!("br i1 {truth}, label %{label}, label %after\n{label}:\nstore volatile i8 1, ptr @out\n");
-                return Some(Value { ty: Type::VOID, text: truth, truth: None });
+                self.body += &format!(
+                    "br i1 {truth}, label %{label}, label %after\n{label}:\nstore volatile i8 1, ptr @out\n"
+                );
+                return Some(Value {
+                    ty: Type::VOID,
+                    text: truth,
+                    truth: None,
+                });
             }
             "Select" => {
                 let condition = self.condition(&operands[0])?;
                 let a = self.value(&operands[1], role)?;
                 let b = self.value(&operands[2], role)?;
                 let tested = spell(booleans(condition.ty));
-                return Some(self.emit(a.ty, format!("select {tested} {}, {a}, {b}", condition.truth?)));
+                return Some(self.emit(
+                    a.ty,
+                    format!("select {tested} {}, {a}, {b}", condition.truth?),
+                ));
             }
             _ => {}
         }
-        let values = operands.iter().enumerate().map(|(index, operand)| self.value(operand, roles[index.min(1)]));
+        let values = operands
+            .iter()
+            .enumerate()
+            .map(|(index, operand)| self.value(operand, roles[index.min(1)]));
         let values: Vec<_> = values.collect::<Option<_>>()?;
         let a = values.first()?.clone();
         let b = values.last()?.clone();
-        let extension = if opcode.starts_with('S') { "sext" } else { "zext" };
+        let extension = if opcode.starts_with('S') {
+            "sext"
+        } else {
+            "zext"
+        };
         Some(match opcode {
             "And" | "Or" | "Xor" if a.truth.is_some() && b.truth.is_some() => {
-                let truth = self.raw(format!("{name} {} {}, {}", spell(booleans(a.ty)), a.truth?, b.truth?));
+                let truth = self.raw(format!(
+                    "{name} {} {}, {}",
+                    spell(booleans(a.ty)),
+                    a.truth?,
+                    b.truth?
+                ));
                 self.widened(truth, a.ty)
             }
             _ if lists(INSTRUCTIONS, name) => self.binary(name, &a, &b),
             _ if lists(CASTS, name) => self.cast_lanes(name, a, ty),
             "Bitcast" if a.ty.bytes() < ty.bytes() || a.ty.bytes() > ty.bytes() => {
                 let half = integers(a.ty, 16);
-                let (first, second) = if ty.kind == Kind::Int { ("bitcast", "zext") } else { ("trunc", "bitcast") };
+                let (first, second) = if ty.kind == Kind::Int {
+                    ("bitcast", "zext")
+                } else {
+                    ("trunc", "bitcast")
+                };
                 let bits = self.cast(first, &a, half);
                 self.cast(second, &bits, ty)
             }
             "Bitcast" => self.cast(name, &a, ty),
             "SExtInReg" => {
-                let narrow = pattern.detail.as_ref().map_or(Some(8 << self.rng.u32(..3)), |bits| bits.parse().ok())?;
+                let narrow = pattern
+                    .detail
+                    .as_ref()
+                    .map_or(Some(8 << self.rng.u32(..3)), |bits| bits.parse().ok())?;
                 if self.rng.bool() {
                     let high = self.emit(ty, format!("shl {a}, {}", bits - narrow));
                     return Some(self.emit(ty, format!("ashr {high}, {}", bits - narrow)));
@@ -102,33 +150,57 @@ impl Writer<'_> {
                 self.binary(&name[..4], &a, &b)
             }
             "UMulHigh" | "SMulHigh" | "UMulWide" | "SMulWide" => {
-                let [a, b] = [a, b].map(|value| self.cast(extension, &value, integers(ty, 2 * bits)));
+                let [a, b] =
+                    [a, b].map(|value| self.cast(extension, &value, integers(ty, 2 * bits)));
                 let product = self.binary("mul", &a, &b);
-                let high = self.emit(product.ty, format!("lshr {product}, {}", constant(product.ty, bits)));
+                let high = self.emit(
+                    product.ty,
+                    format!("lshr {product}, {}", constant(product.ty, bits)),
+                );
                 self.cast("trunc", &high, ty)
             }
             "Subvector" => {
-                let start = if pattern.detail.is_some() || self.rng.bool() { 0 } else { a.ty.lanes / 2 };
+                let start = if pattern.detail.is_some() || self.rng.bool() {
+                    0
+                } else {
+                    a.ty.lanes / 2
+                };
                 self.shuffle(&a, &a, start..start + a.ty.lanes / 2)
             }
             "SignMask" => {
                 let bits = self.cast("bitcast", &a, a.ty.condition());
-                let text = a.truth.unwrap_or_else(|| self.raw(format!("icmp slt {bits}, zeroinitializer")));
-                let signs = Value { ty: booleans(a.ty), text, truth: None };
+                let text = a
+                    .truth
+                    .unwrap_or_else(|| self.raw(format!("icmp slt {bits}, zeroinitializer")));
+                let signs = Value {
+                    ty: booleans(a.ty),
+                    text,
+                    truth: None,
+                };
                 let packed = self.cast("bitcast", &signs, integers(ty, a.ty.lanes));
                 self.resized(packed, ty)
             }
             "Concat" => self.shuffle(&a, &b, 0..2 * a.ty.lanes),
             "Abs" | "Ctlz" | "Cttz" => {
-                let flag =
-                    Value { ty: booleans(Type::I32), text: (roles[0] == Role::Divisor).to_string(), truth: None };
+                let flag = Value {
+                    ty: booleans(Type::I32),
+                    text: (roles[0] == Role::Divisor).to_string(),
+                    truth: None,
+                };
                 self.intrinsic(name, a.ty, &[a, flag])
             }
             "FNeg" => self.emit(a.ty, format!("fneg {a}")),
             "FTrunc" => self.intrinsic("trunc", a.ty, &values),
             _ if opcode.ends_with("Overflow") => self.checked(&name.replace('_', ".with."), &a, &b),
             _ if ty.kind == a.ty.kind => self.intrinsic(&name.replace('_', "."), a.ty, &values),
-            _ => self.intrinsic(&name.replace('_', "."), Type { lanes: ty.lanes.min(a.ty.lanes), ..ty }, &values),
+            _ => self.intrinsic(
+                &name.replace('_', "."),
+                Type {
+                    lanes: ty.lanes.min(a.ty.lanes),
+                    ..ty
+                },
+                &values,
+            ),
         })
     }
 
@@ -154,40 +226,72 @@ impl Writer<'_> {
         if value.ty.lanes > ty.lanes {
             value = self.shuffle(&value, &value, 0..ty.lanes);
         }
-        self.cast(name, &value, Type { lanes: value.ty.lanes, ..ty })
+        self.cast(
+            name,
+            &value,
+            Type {
+                lanes: value.ty.lanes,
+                ..ty
+            },
+        )
     }
 
     fn call(&mut self, name: &str, result: &str, arguments: &[Value]) -> String {
-        let types: Vec<_> = arguments.iter().map(|argument| spell(argument.ty)).collect();
-        let suffix: String = format!("{result}{}", types[0]).chars().filter(char::is_ascii_alphanumeric).collect();
+        let types: Vec<_> = arguments
+            .iter()
+            .map(|argument| spell(argument.ty))
+            .collect();
+        let suffix: String = format!("{result}{}", types[0])
+            .chars()
+            .filter(char::is_ascii_alphanumeric)
+            .collect();
         let callee = format!("{result} @llvm.{name}.i1{suffix}");
         let listed = arguments.iter().map(Value::to_string);
         let declaration = format!("declare {callee}({})\n", types.join(", "));
         if !self.globals.contains(&declaration) {
             self.globals += &declaration;
         }
-        self.raw(format!("call {callee}({})", listed.collect::<Vec<_>>().join(", ")))
+        self.raw(format!(
+            "call {callee}({})",
+            listed.collect::<Vec<_>>().join(", ")
+        ))
     }
 
     fn intrinsic(&mut self, name: &str, ty: Type, arguments: &[Value]) -> Value {
-        Value { ty, text: self.call(name, &spell(ty), arguments), truth: None }
+        Value {
+            ty,
+            text: self.call(name, &spell(ty), arguments),
+            truth: None,
+        }
     }
 
     fn checked(&mut self, name: &str, a: &Value, b: &Value) -> Value {
         let pair = format!("{{{}, {}}}", spell(a.ty), spell(booleans(a.ty)));
         let both = self.call(name, &pair, &[a.clone(), b.clone()]);
-        let [text, truth] = [0, 1].map(|field| self.raw(format!("extractvalue {pair} {both}, {field}")));
+        let [text, truth] =
+            [0, 1].map(|field| self.raw(format!("extractvalue {pair} {both}, {field}")));
         if self.rng.bool() {
             let flag = self.widened(truth.clone(), a.ty);
             self.record(&flag);
         }
-        Value { ty: a.ty, text, truth: Some(truth) }
+        Value {
+            ty: a.ty,
+            text,
+            truth: Some(truth),
+        }
     }
 
     /// Booleans as a legal DAG has them.
     fn widened(&mut self, truth: String, ty: Type) -> Value {
-        let narrow = Value { ty: booleans(ty), text: truth.clone(), truth: None };
-        Value { truth: Some(truth), ..self.cast(if ty.lanes == 0 { "zext" } else { "sext" }, &narrow, ty) }
+        let narrow = Value {
+            ty: booleans(ty),
+            text: truth.clone(),
+            truth: None,
+        };
+        Value {
+            truth: Some(truth),
+            ..self.cast(if ty.lanes == 0 { "zext" } else { "sext" }, &narrow, ty)
+        }
     }
 
     fn comparison(&mut self, name: &str, pattern: &Pattern, ty: Type) -> Option<Value> {
@@ -195,9 +299,19 @@ impl Writer<'_> {
             [a, b] => [self.value(a, Role::Any)?, self.value(b, Role::Any)?],
             _ => [(); 2].map(|()| self.input(ty, Role::Any)),
         };
-        let conditions: Vec<_> = if name == "icmp" { INT_CONDITIONS } else { FLOAT_CONDITIONS }.split(' ').collect();
-        let given = pattern.detail.as_ref().and_then(|detail| Some(detail.split_once('.')?.1.to_lowercase()));
-        let condition = given.unwrap_or_else(|| conditions[self.rng.usize(..conditions.len())].into());
+        let conditions: Vec<_> = if name == "icmp" {
+            INT_CONDITIONS
+        } else {
+            FLOAT_CONDITIONS
+        }
+        .split(' ')
+        .collect();
+        let given = pattern
+            .detail
+            .as_ref()
+            .and_then(|detail| Some(detail.split_once('.')?.1.to_lowercase()));
+        let condition =
+            given.unwrap_or_else(|| conditions[self.rng.usize(..conditions.len())].into());
         let truth = self.binary(&format!("{name} {condition}"), &a, &b).text;
         Some(self.widened(truth, a.ty.condition()))
     }
@@ -208,30 +322,65 @@ impl Writer<'_> {
         if let Some(extension) = opcode.strip_prefix("Load") {
             let stored = if opcode == "Load" { ty } else { narrow };
             let address = self.cell(pattern.operands.first()?, stored, role);
-            let loaded = self.emit(stored, format!("load {}, ptr {address}, align {}", spell(stored), stored.bytes()));
-            return Some(if stored == ty { loaded } else { self.cast(&extension.to_lowercase(), &loaded, ty) });
+            let loaded = self.emit(
+                stored,
+                format!(
+                    "load {}, ptr {address}, align {}",
+                    spell(stored),
+                    stored.bytes()
+                ),
+            );
+            return Some(if stored == ty {
+                loaded
+            } else {
+                self.cast(&extension.to_lowercase(), &loaded, ty)
+            });
         }
         let value = self.value(&pattern.operands[1], Role::Any)?;
-        let value = if opcode == "Store" { value } else { self.cast("trunc", &value, narrow) };
+        let value = if opcode == "Store" {
+            value
+        } else {
+            self.cast("trunc", &value, narrow)
+        };
         let address = self.cell(&pattern.operands[0], value.ty, Role::Any);
         self.body += &format!("store {value}, ptr {address}, align {}\n", value.ty.bytes());
-        Some(Value { ty: Type::VOID, ..value })
+        Some(Value {
+            ty: Type::VOID,
+            ..value
+        })
     }
 
     fn shuffle(&mut self, a: &Value, b: &Value, mask: impl IntoIterator<Item = u32>) -> Value {
         let mask: Vec<_> = mask.into_iter().map(|lane| format!("i32 {lane}")).collect();
-        let ty = Type { lanes: mask.len() as u32, ..a.ty };
-        self.emit(ty, format!("shufflevector {a}, {b}, <{} x i32> <{}>", ty.lanes, mask.join(", ")))
+        let ty = Type {
+            lanes: mask.len() as u32,
+            ..a.ty
+        };
+        self.emit(
+            ty,
+            format!(
+                "shufflevector {a}, {b}, <{} x i32> <{}>",
+                ty.lanes,
+                mask.join(", ")
+            ),
+        )
     }
 
     fn insert(&mut self, vector: &Value, scalar: Value, lane: &str) -> Value {
         let scalar = self.resized(scalar, lane_of(vector.ty));
-        self.emit(vector.ty, format!("insertelement {vector}, {scalar}, i32 {lane}"))
+        self.emit(
+            vector.ty,
+            format!("insertelement {vector}, {scalar}, i32 {lane}"),
+        )
     }
 
     fn splat(&mut self, scalar: &Value, ty: Type) -> Value {
         if let Ok(number) = scalar.text.parse() {
-            return Value { ty, text: constant(ty, number), truth: None };
+            return Value {
+                ty,
+                text: constant(ty, number),
+                truth: None,
+            };
         }
         let first = self.insert(&poison(ty), scalar.clone(), "0");
         self.shuffle(&first, &first, (0..ty.lanes).map(|_| 0))
@@ -248,7 +397,10 @@ impl Writer<'_> {
             ("ExtractLane", _) => {
                 let vector = self.value(&operands[0], Role::Any)?;
                 let lane = self.index(&operands[1], vector.ty);
-                let scalar = self.emit(lane_of(vector.ty), format!("extractelement {vector}, i32 {lane}"));
+                let scalar = self.emit(
+                    lane_of(vector.ty),
+                    format!("extractelement {vector}, i32 {lane}"),
+                );
                 self.resized(scalar, ty)
             }
             (_, Some(scalar)) if opcode == "Splat" || operands.len() == 1 => {
@@ -264,7 +416,11 @@ impl Writer<'_> {
                     let vector = self.insert(&poison(ty), scalar, &lane);
                     let text = self.fresh();
                     self.after += &format!("{text} = extractelement {vector}, i32 {lane}\n");
-                    return Some(Value { ty: lane_of(ty), text, truth: None });
+                    return Some(Value {
+                        ty: lane_of(ty),
+                        text,
+                        truth: None,
+                    });
                 }
                 let first = self.insert(&poison(ty), scalar, "0");
                 (1..ty.lanes).fold(first, |vector, lane| {
@@ -273,9 +429,14 @@ impl Writer<'_> {
                 })
             }
             (_, Some(scalar)) => {
-                let is_constant = operands[0].opcode.as_deref() == Some("Const") || !operands[0].predicates.is_empty();
+                let is_constant = operands[0].opcode.as_deref() == Some("Const")
+                    || !operands[0].predicates.is_empty();
                 let vector = match is_constant {
-                    true => Value { ty, text: "zeroinitializer".into(), truth: None },
+                    true => Value {
+                        ty,
+                        text: "zeroinitializer".into(),
+                        truth: None,
+                    },
                     false => self.input(ty, Role::Any),
                 };
                 let scalar = self.value(scalar, Role::Any)?;
@@ -288,7 +449,10 @@ impl Writer<'_> {
     }
 
     fn index(&mut self, pattern: &Pattern, ty: Type) -> String {
-        pattern.number.map_or(self.rng.u32(..ty.lanes), |number| number as u32).to_string()
+        pattern
+            .number
+            .map_or(self.rng.u32(..ty.lanes), |number| number as u32)
+            .to_string()
     }
 
     /// Something that a target may lower to a node of its own.
@@ -297,9 +461,16 @@ impl Writer<'_> {
         let narrow = integers(ty, ty.lane_bits / 2);
         match self.rng.u8(..if ty.kind == Kind::Int { 16 } else { 7 }) {
             0 => {
-                let zero = Value { text: "zeroinitializer".into(), ..b };
+                let zero = Value {
+                    text: "zeroinitializer".into(),
+                    ..b
+                };
                 let mask = shuffles::mask(self.rng, ty.lanes);
-                let (a, b) = if self.rng.bool() { (&a, &zero) } else { (&zero, &a) };
+                let (a, b) = if self.rng.bool() {
+                    (&a, &zero)
+                } else {
+                    (&zero, &a)
+                };
                 self.shuffle(a, b, mask)
             }
             1..7 => {
@@ -317,21 +488,36 @@ impl Writer<'_> {
                 let both = if self.rng.bool() {
                     both
                 } else {
-                    self.emit(both.ty, format!("ashr {both}, {}", constant(both.ty, narrow.lane_bits)))
+                    self.emit(
+                        both.ty,
+                        format!("ashr {both}, {}", constant(both.ty, narrow.lane_bits)),
+                    )
                 };
-                self.cast("trunc", &both, Type { lanes: both.ty.lanes, ..narrow })
+                self.cast(
+                    "trunc",
+                    &both,
+                    Type {
+                        lanes: both.ty.lanes,
+                        ..narrow
+                    },
+                )
             }
             14 => self.emit(ty, format!("sdiv {a}, {}", constant(ty, 7))),
             15 if ty.lanes <= 16 => {
                 let picks = self.input(ty, Role::Below(ty.lanes));
                 (0..ty.lanes).fold(poison(ty), |vector, lane| {
-                    let pick = self.emit(lane_of(ty), format!("extractelement {picks}, i32 {lane}"));
+                    let pick =
+                        self.emit(lane_of(ty), format!("extractelement {picks}, i32 {lane}"));
                     let picked = self.emit(lane_of(ty), format!("extractelement {a}, {pick}"));
                     self.insert(&vector, picked, &lane.to_string())
                 })
             }
             choice => {
-                let (from, to) = if choice == 12 { (narrow, ty) } else { (ty, integers(ty, 2 * ty.lane_bits)) };
+                let (from, to) = if choice == 12 {
+                    (narrow, ty)
+                } else {
+                    (ty, integers(ty, 2 * ty.lane_bits))
+                };
                 let extension = if self.rng.bool() { "sext" } else { "zext" };
                 let [a, b] = [(); 2].map(|()| {
                     let value = self.input(from, Role::Any);
@@ -345,9 +531,17 @@ impl Writer<'_> {
 }
 
 fn poison(ty: Type) -> Value {
-    Value { ty, text: "poison".into(), truth: None }
+    Value {
+        ty,
+        text: "poison".into(),
+        truth: None,
+    }
 }
 
 fn constant(ty: Type, number: u32) -> String {
-    if ty.lanes == 0 { number.to_string() } else { format!("splat ({} {number})", spell(lane_of(ty))) }
+    if ty.lanes == 0 {
+        number.to_string()
+    } else {
+        format!("splat ({} {number})", spell(lane_of(ty)))
+    }
 }

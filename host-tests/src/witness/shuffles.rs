@@ -2,10 +2,19 @@
 
 use fastrand::Rng;
 
-/// A mask for two operands of `lanes` lanes. It moves groups of lanes, and may repeat itself in each half.
+/// A mask for two operands of `lanes` lanes. It moves groups of lanes, and may repeat itself in
+/// each half.
 pub fn mask(rng: &mut Rng, lanes: u32) -> Vec<u32> {
-    let span = if lanes >= 4 && rng.u8(..3) == 0 { lanes / 2 } else { lanes };
-    let size = if rng.bool() { 1 } else { 1 << rng.u32(..span.ilog2()) };
+    let span = if lanes >= 4 && rng.u8(..3) == 0 {
+        lanes / 2
+    } else {
+        lanes
+    };
+    let size = if rng.bool() {
+        1
+    } else {
+        1 << rng.u32(..span.ilog2())
+    };
     let groups = span / size;
     let shape = rng.u8(..11);
     let odd = rng.u32(..2);

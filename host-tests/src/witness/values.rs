@@ -57,7 +57,9 @@ const INTEGERS: &[i64] = &[
     -0x8000_0000,
 ];
 /// Exact in every format, as are their products and sums.
-const FLOATS: &[f64] = &[0.0, 0.25, 0.5, 1.0, 1.5, 2.5, 3.75, 7.0, 100.0, -0.5, -1.0, -2.5, -3.75, -100.0];
+const FLOATS: &[f64] = &[
+    0.0, 0.25, 0.5, 1.0, 1.5, 2.5, 3.75, 7.0, 100.0, -0.5, -1.0, -2.5, -3.75, -100.0,
+];
 
 pub fn spell(ty: Type) -> String {
     let lane = match (ty.kind, ty.lane_bits) {
@@ -71,11 +73,19 @@ pub fn spell(ty: Type) -> String {
         (Kind::Funcref, _) => "ptr addrspace(20)".into(),
         (Kind::Void, _) => "void".into(),
     };
-    if ty.lanes == 0 { lane } else { format!("<{} x {lane}>", ty.lanes) }
+    if ty.lanes == 0 {
+        lane
+    } else {
+        format!("<{} x {lane}>", ty.lanes)
+    }
 }
 
 pub fn integers(ty: Type, lane_bits: u32) -> Type {
-    Type { kind: Kind::Int, lane_bits, ..ty }
+    Type {
+        kind: Kind::Int,
+        lane_bits,
+        ..ty
+    }
 }
 
 pub fn booleans(ty: Type) -> Type {
@@ -90,13 +100,18 @@ fn in_lanes(ty: Type, mut lane: impl FnMut() -> String) -> String {
     if ty.lanes == 0 {
         return lane();
     }
-    let lanes: Vec<_> = (0..ty.lanes).map(|_| format!("{} {}", spell(lane_of(ty)), lane())).collect();
+    let lanes: Vec<_> = (0..ty.lanes)
+        .map(|_| format!("{} {}", spell(lane_of(ty)), lane()))
+        .collect();
     format!("<{}>", lanes.join(", "))
 }
 
 fn integer(rng: &mut Rng, bits: u32, role: Role) -> u64 {
-    let number =
-        if rng.u8(..4) == 0 { rng.u64(..) } else { INTEGERS[rng.usize(..INTEGERS.len())] as u64 } & low_mask(bits);
+    let number = if rng.u8(..4) == 0 {
+        rng.u64(..)
+    } else {
+        INTEGERS[rng.usize(..INTEGERS.len())] as u64
+    } & low_mask(bits);
     match role {
         Role::Below(limit) => number % u64::from(limit),
         Role::Divisor if number == 0 || number == low_mask(bits) => 3,
@@ -106,20 +121,40 @@ fn integer(rng: &mut Rng, bits: u32, role: Role) -> u64 {
 
 fn float(rng: &mut Rng, ty: Type, role: Role) -> String {
     let number = FLOATS[rng.usize(usize::from(role == Role::Divisor)..FLOATS.len())];
-    let bits = if role == Role::Positive { number.abs() } else { number }.to_bits();
-    if ty.lane_bits == 128 { format!("0xL{:016X}{bits:016X}", bits >> 40) } else { format!("0x{bits:016X}") }
+    let bits = if role == Role::Positive {
+        number.abs()
+    } else {
+        number
+    }
+    .to_bits();
+    if ty.lane_bits == 128 {
+        format!("0xL{:016X}{bits:016X}", bits >> 40)
+    } else {
+        format!("0x{bits:016X}")
+    }
 }
 
 pub fn random(rng: &mut Rng, ty: Type, role: Role) -> String {
-    in_lanes(
-        ty,
-        || if ty.kind == Kind::Int { integer(rng, ty.lane_bits, role).to_string() } else { float(rng, ty, role) },
-    )
+    in_lanes(ty, || {
+        if ty.kind == Kind::Int {
+            integer(rng, ty.lane_bits, role).to_string()
+        } else {
+            float(rng, ty, role)
+        }
+    })
 }
 
 /// A constant that the predicates of `pattern` accept.
-pub fn constant(rng: &mut Rng, target: &dyn Target, pattern: &Pattern, ty: Type, role: Role) -> Option<String> {
-    if pattern.number.is_none() && (ty.kind != Kind::Int || pattern.predicates.is_empty() && rng.bool()) {
+pub fn constant(
+    rng: &mut Rng,
+    target: &dyn Target,
+    pattern: &Pattern,
+    ty: Type,
+    role: Role,
+) -> Option<String> {
+    if pattern.number.is_none()
+        && (ty.kind != Kind::Int || pattern.predicates.is_empty() && rng.bool())
+    {
         return Some(if rng.u8(..4) == 0 && role == Role::Any {
             "zeroinitializer".into()
         } else {
@@ -128,17 +163,38 @@ pub fn constant(rng: &mut Rng, target: &dyn Target, pattern: &Pattern, ty: Type,
     }
     let lane = dagling_targets::Type::int(ty.lane_bits)?;
     let is_accepted = |&number: &u64| {
-        let repeated = if ty.lanes == 0 { number } else { u64::MAX / low_mask(ty.lane_bits) * number };
+        let repeated = if ty.lanes == 0 {
+            number
+        } else {
+            u64::MAX / low_mask(ty.lane_bits) * number
+        };
         let words = vec![repeated; ty.bytes().div_ceil(8) as usize];
-        let ty = if ty.lanes == 0 { lane } else { lane.with_lanes(ty.lanes) };
+        let ty = if ty.lanes == 0 {
+            lane
+        } else {
+            lane.with_lanes(ty.lanes)
+        };
         let model = RelocationModel::Pic;
         let features = target.legality().features;
-        let subject = Subject { opcode: Opcode::Const, ty, aux: repeated, words: &words, mask: &[], model, features };
-        pattern.predicates.iter().all(|&predicate| target.rules().predicates[predicate](&subject).is_some())
+        let subject = Subject {
+            opcode: Opcode::Const,
+            ty,
+            aux: repeated,
+            words: &words,
+            mask: &[],
+            model,
+            features,
+        };
+        pattern
+            .predicates
+            .iter()
+            .all(|&predicate| target.rules().predicates[predicate](&subject).is_some())
     };
     let number = match pattern.number {
         Some(number) => number as u64 & low_mask(ty.lane_bits),
-        None => (0..100).map(|_| integer(rng, ty.lane_bits, role)).find(is_accepted)?,
+        None => (0..100)
+            .map(|_| integer(rng, ty.lane_bits, role))
+            .find(is_accepted)?,
     };
     Some(in_lanes(ty, || number.to_string()))
 }

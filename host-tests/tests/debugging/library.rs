@@ -1,8 +1,8 @@
 //! The builder's calls, and the tables that they become.
 
 use dagling_targets::{
-    AArch64, Access, Arena, Builder, Code, Error, ErrorKind, Hexagon, Level, Opcode, Options, Param, Signature, Symbol,
-    Target, Type, UnwindRule, ValueLocation, Wasm, X86, compile,
+    AArch64, Access, Arena, Builder, Code, Error, ErrorKind, Hexagon, Level, Opcode, Options,
+    Param, Signature, Symbol, Target, Type, UnwindRule, ValueLocation, Wasm, X86, compile,
 };
 
 const LEVELS: [Level; 2] = [Level::Fast, Level::Optimized];
@@ -43,28 +43,56 @@ fn square(b: &mut Builder<'_>) {
 
 #[test]
 fn a_split_value_is_in_fragments_across_a_call() {
-    let targets: [(&dyn Target, u32); 3] = [(&X86::BASELINE, 64), (&AArch64::BASELINE, 64), (&Hexagon::BASELINE, 32)];
-    for ((target, word), level) in targets.into_iter().flat_map(|target| LEVELS.map(|level| (target, level))) {
+    let targets: [(&dyn Target, u32); 3] = [
+        (&X86::BASELINE, 64),
+        (&AArch64::BASELINE, 64),
+        (&Hexagon::BASELINE, 32),
+    ];
+    for ((target, word), level) in targets
+        .into_iter()
+        .flat_map(|target| LEVELS.map(|level| (target, level)))
+    {
         let mut output = [0; 4096];
         let code = compiled(target, level, &mut output, square).unwrap();
         let call = code.relocations().next().unwrap().offset;
-        let source = code.source_ranges().find(|range| (range.start..range.end).contains(&call)).unwrap();
+        let source = code
+            .source_ranges()
+            .find(|range| (range.start..range.end).contains(&call))
+            .unwrap();
         assert_eq!(source.source, 20);
         assert!(code.source_ranges().map(|range| range.source).is_sorted());
 
         let at = |variable, offset| {
-            let ranges = code.variable_ranges().filter(|range| range.variable == variable);
-            let mut ranges: Vec<_> = ranges.filter(|range| (range.start..range.end).contains(&offset)).collect();
+            let ranges = code
+                .variable_ranges()
+                .filter(|range| range.variable == variable);
+            let mut ranges: Vec<_> = ranges
+                .filter(|range| (range.start..range.end).contains(&offset))
+                .collect();
             ranges.sort_by_key(|range| range.first_bit);
             ranges
         };
-        let fragments: Vec<_> = at(2, source.end).iter().map(|range| (range.first_bit, range.bits)).collect();
-        assert_eq!(fragments, (0..128 / word).map(|part| (part * word, word)).collect::<Vec<_>>(), "{level:?}");
-        assert!(at(1, source.end).is_empty() && code.variable_ranges().any(|range| range.variable == 1));
+        let fragments: Vec<_> = at(2, source.end)
+            .iter()
+            .map(|range| (range.first_bit, range.bits))
+            .collect();
+        assert_eq!(
+            fragments,
+            (0..128 / word)
+                .map(|part| (part * word, word))
+                .collect::<Vec<_>>(),
+            "{level:?}"
+        );
+        assert!(
+            at(1, source.end).is_empty() && code.variable_ranges().any(|range| range.variable == 1)
+        );
         assert!(
             matches!(at(3, call)[..], [slot] if slot.bits == 128 && matches!(slot.location, ValueLocation::Memory { .. }))
         );
-        assert!(code.unwind_rows().any(|row| row.offset < call && matches!(row.rule, UnwindRule::Saved { .. })));
+        assert!(
+            code.unwind_rows()
+                .any(|row| row.offset < call && matches!(row.rule, UnwindRule::Saved { .. }))
+        );
     }
 }
 
@@ -72,12 +100,16 @@ fn a_split_value_is_in_fragments_across_a_call() {
 fn an_output_without_room_for_the_tables_is_full() {
     let mut output = [0; 4096];
     let outcome = |output: &mut [u8]| {
-        let code = compiled(&X86::BASELINE, Level::Fast, output, square).map_err(|error| error.kind())?;
+        let code =
+            compiled(&X86::BASELINE, Level::Fast, output, square).map_err(|error| error.kind())?;
         Ok(code.variable_ranges().collect::<Vec<_>>())
     };
     let whole = outcome(&mut output);
     for length in (0..1024).step_by(7) {
-        assert!([&whole, &Err(ErrorKind::OutputFull)].contains(&&outcome(&mut output[..length])), "{length}");
+        assert!(
+            [&whole, &Err(ErrorKind::OutputFull)].contains(&&outcome(&mut output[..length])),
+            "{length}"
+        );
     }
 }
 
@@ -93,13 +125,18 @@ fn any_allocation_may_fail() {
             let x = b.param(0);
             b.stack_map(1, 0, &[x]);
             square(&mut b);
-            let code =
-                b.finish().and_then(|function| compile(function, &X86::BASELINE, &Options::new(level), &mut output));
+            let code = b.finish().and_then(|function| {
+                compile(function, &X86::BASELINE, &Options::new(level), &mut output)
+            });
             if arena.awaits_failure() {
                 assert!(code.is_ok() && nth > 50);
                 break;
             }
-            assert_eq!(code.unwrap_err().kind(), ErrorKind::OutOfMemory, "allocation {nth}");
+            assert_eq!(
+                code.unwrap_err().kind(),
+                ErrorKind::OutOfMemory,
+                "allocation {nth}"
+            );
         }
     }
 }
@@ -116,10 +153,27 @@ fn a_stack_map_costs_no_code_and_a_patchpoint_its_bytes() {
             let result = b.patchpoint(2, 11, null, &UNARY, &[x], &[]);
             b.ret(&[result]);
         });
-        let [map, patch] = code.unwrap().stack_maps().collect::<Vec<_>>()[..] else { panic!("there are two sites") };
-        assert_eq!([(map.id, map.offset, map.bytes), (patch.id, patch.offset, patch.bytes)], [(1, 4, 0), (2, 4, 11)]);
-        let live: Vec<_> = map.live_values().map(|value| (value.bytes, value.location)).collect();
-        assert_eq!(live, [(8, ValueLocation::Register(5)), (4, ValueLocation::Constant(7))]);
+        let [map, patch] = code.unwrap().stack_maps().collect::<Vec<_>>()[..] else {
+            panic!("there are two sites")
+        };
+        assert_eq!(
+            [
+                (map.id, map.offset, map.bytes),
+                (patch.id, patch.offset, patch.bytes)
+            ],
+            [(1, 4, 0), (2, 4, 11)]
+        );
+        let live: Vec<_> = map
+            .live_values()
+            .map(|value| (value.bytes, value.location))
+            .collect();
+        assert_eq!(
+            live,
+            [
+                (8, ValueLocation::Register(5)),
+                (4, ValueLocation::Constant(7))
+            ]
+        );
     }
 }
 

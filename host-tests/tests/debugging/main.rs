@@ -32,6 +32,13 @@ fn tool(line: &str, file: &Path) -> Result<String> {
 /// What the gdb called `name` prints for `script`. An error ends the script, and fails.
 fn gdb(name: &str, program: &Path, script: &str) -> Result<String> {
     let path = program.with_extension("gdb");
-    std::fs::write(&path, format!("set width 0\nset print entry-values no\n{script}\n"))?;
-    output_of(Command::new("timeout").args(["120", name, "-batch", "-nx", "-x"]).args([&path, program]))
+    std::fs::write(
+        &path,
+        format!("set width 0\nset print entry-values no\n{script}\n"),
+    )?;
+    output_of(
+        Command::new("timeout")
+            .args(["120", name, "-batch", "-nx", "-x"])
+            .args([&path, program]),
+    )
 }

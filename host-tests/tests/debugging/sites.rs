@@ -9,7 +9,8 @@ use crate::{tool, tools_for};
 const COMPUTED: usize = 40;
 
 fn program() -> String {
-    // A processor extends the result of an operation on 32 bits by itself, so `%v` may name a narrower register.
+    // A processor extends the result of an operation on 32 bits by itself, so `%v` may name a
+    // narrower register.
     let make = |index| {
         let call = format!(
             "%c{index} = call i64 @opaque(i64 {})
@@ -27,7 +28,9 @@ fn program() -> String {
         )
     };
     let made: String = (0..COMPUTED).map(make).collect();
-    let live: String = (0..COMPUTED).map(|index| format!(", i64 %v{index}")).collect();
+    let live: String = (0..COMPUTED)
+        .map(|index| format!(", i64 %v{index}"))
+        .collect();
     format!(
         r#"
 @table = external global [4 x i64]
@@ -80,17 +83,38 @@ define i64 @far_call(i64 %x) {{
 fn check(platform: Platform) {
     let tools = tools_for(platform);
     let runtime = tools
-        .clang_object(include_str!("../../fixtures/debugging/runtime.c"), "c", "-fPIE -fvisibility=hidden")
+        .clang_object(
+            include_str!("../../fixtures/debugging/runtime.c"),
+            "c",
+            "-fPIE -fvisibility=hidden",
+        )
         .unwrap();
-    let computed: String = (0..COMPUTED).map(|index| format!(" {}", 100 + index)).collect();
-    let at_call = |turn| format!("1: {turn} 3 {} 77 -5 8589934592 9{computed}\n", 3f64.to_bits());
-    let expected =
-        format!("{}{}2: 3 42 table+0 table+8 table+16{computed}\n1107\n12\n48\n125\n", at_call(0), at_call(1));
+    let computed: String = (0..COMPUTED)
+        .map(|index| format!(" {}", 100 + index))
+        .collect();
+    let at_call = |turn| {
+        format!(
+            "1: {turn} 3 {} 77 -5 8589934592 9{computed}\n",
+            3f64.to_bits()
+        )
+    };
+    let expected = format!(
+        "{}{}2: 3 42 table+0 table+8 table+16{computed}\n1107\n12\n48\n125\n",
+        at_call(0),
+        at_call(1)
+    );
     for way in Way::portable(2) {
         let object = tools.dagling_object(&program(), way).unwrap();
         let listing = tool("llvm-readobj-22 --stackmap", &object).unwrap();
-        assert!(listing.contains("Num Records: 6") && listing.contains("Record ID: 5,"), "{listing}");
-        tool("llvm-objcopy-22 --globalize-symbol=__LLVM_StackMaps", &object).unwrap();
+        assert!(
+            listing.contains("Num Records: 6") && listing.contains("Record ID: 5,"),
+            "{listing}"
+        );
+        tool(
+            "llvm-objcopy-22 --globalize-symbol=__LLVM_StackMaps",
+            &object,
+        )
+        .unwrap();
         let linked = tools.link(&[object, runtime.clone()]).unwrap();
         assert_eq!(tools.run(&linked, &[]).unwrap(), expected, "{way}");
     }

@@ -33,14 +33,34 @@ int main(void) { printf("%d\n", depth(5 + zero) - depth(zero)); }
 #[test]
 #[ignore = "needs LLVM, gdb and QEMU"]
 fn the_runtime_unwinds_signed_and_far_frames() {
-    let signing = Platform { runner: "qemu-aarch64 -cpu max,pauth-impdef=on", ..AARCH64 };
+    let signing = Platform {
+        runner: "qemu-aarch64 -cpu max,pauth-impdef=on",
+        ..AARCH64
+    };
     let platforms = [
-        Platform { profile: Profile::LARGE_MODEL, linker: "clang-22 -fuse-ld=bfd -pie", ..X86_64 },
-        Platform { profile: Profile::SIGN_NON_LEAF, ..signing },
-        Platform { profile: Profile::SIGN_ALL.with(Profile::B_KEY), ..signing },
+        Platform {
+            profile: Profile::LARGE_MODEL,
+            linker: "clang-22 -fuse-ld=bfd -pie",
+            ..X86_64
+        },
+        Platform {
+            profile: Profile::SIGN_NON_LEAF,
+            ..signing
+        },
+        Platform {
+            profile: Profile::SIGN_ALL.with(Profile::B_KEY),
+            ..signing
+        },
     ];
     for tools in platforms.map(tools_for) {
-        tools.check(&tools.ir_of_c(CHAIN, "-O1").unwrap(), &[], &[Way::OPTIMIZED], "5\n").unwrap();
+        tools
+            .check(
+                &tools.ir_of_c(CHAIN, "-O1").unwrap(),
+                &[],
+                &[Way::OPTIMIZED],
+                "5\n",
+            )
+            .unwrap();
     }
 }
 
@@ -48,9 +68,24 @@ fn the_runtime_unwinds_signed_and_far_frames() {
 #[ignore = "needs LLVM, gdb and QEMU"]
 fn only_functions_that_may_unwind_or_ask_get_a_table() {
     let tools = tools_for(X86_64);
-    for (attributes, has_table) in [("", true), ("nounwind", false), ("nounwind uwtable(sync)", true)] {
-        let object = tools.dagling_object(&format!("define void @f() {attributes} {{ ret void }}"), Way::FAST).unwrap();
-        assert_eq!(tool("llvm-readobj-22 -S", &object).unwrap().contains(".eh_frame"), has_table, "{attributes}");
+    for (attributes, has_table) in [
+        ("", true),
+        ("nounwind", false),
+        ("nounwind uwtable(sync)", true),
+    ] {
+        let object = tools
+            .dagling_object(
+                &format!("define void @f() {attributes} {{ ret void }}"),
+                Way::FAST,
+            )
+            .unwrap();
+        assert_eq!(
+            tool("llvm-readobj-22 -S", &object)
+                .unwrap()
+                .contains(".eh_frame"),
+            has_table,
+            "{attributes}"
+        );
     }
 }
 
@@ -65,29 +100,50 @@ fn hexagon_rules_follow_the_packets() {
         let object = tools.dagling_object(&ir, way).unwrap();
         let table = tool("llvm-dwarfdump-22 --eh-frame", &object).unwrap();
         let rows = table.lines().filter_map(|line| line.split_once(": CFA="));
-        let rows: Vec<_> = rows.filter_map(|(start, row)| Some((address(start)?, row))).collect();
+        let rows: Vec<_> = rows
+            .filter_map(|(start, row)| Some((address(start)?, row)))
+            .collect();
         let mut has_frame = false;
         let mut had_frame = false;
         let mut saves = vec![];
         let mut packet = String::new();
         let mut checked = 0;
-        for line in tool("llvm-objdump-22 -d --no-show-raw-insn", &object).unwrap().lines() {
+        for line in tool("llvm-objdump-22 -d --no-show-raw-insn", &object)
+            .unwrap()
+            .lines()
+        {
             if line.ends_with(">:") {
                 has_frame = false;
                 had_frame = false;
                 saves = vec![];
             }
-            let Some((Some(at), text)) = line.split_once(':').map(|(at, text)| (address(at), text)) else { continue };
+            let Some((Some(at), text)) = line.split_once(':').map(|(at, text)| (address(at), text))
+            else {
+                continue;
+            };
             if text.contains('{') {
                 let (_, row) = rows.iter().rfind(|&&(start, _)| start <= at).unwrap();
-                assert_eq!(row.starts_with("R30+8: "), has_frame, "{way} at {at:#x}: {row}");
+                assert_eq!(
+                    row.starts_with("R30+8: "),
+                    has_frame,
+                    "{way} at {at:#x}: {row}"
+                );
                 let expected = if has_frame { 2 + 2 * saves.len() } else { 0 };
-                assert_eq!(row.matches("[CFA").count(), expected, "{way} at {at:#x}: {row}");
-                assert!(!has_frame || saves.iter().all(|save| row.contains(save)), "{way} at {at:#x}: {row}");
+                assert_eq!(
+                    row.matches("[CFA").count(),
+                    expected,
+                    "{way} at {at:#x}: {row}"
+                );
+                assert!(
+                    !has_frame || saves.iter().all(|save| row.contains(save)),
+                    "{way} at {at:#x}: {row}"
+                );
                 checked += saves.len();
             }
             packet += text;
-            if let Some((offset, pair)) = text.split_once("memd(r30+#-0x").and_then(|(_, rest)| rest.split_once(") = "))
+            if let Some((offset, pair)) = text
+                .split_once("memd(r30+#-0x")
+                .and_then(|(_, rest)| rest.split_once(") = "))
             {
                 let low = &pair.split_once(':').unwrap().1[..2];
                 saves.push(format!("R{low}=[CFA-{}]", address(offset).unwrap() + 8));
@@ -97,7 +153,9 @@ fn hexagon_rules_follow_the_packets() {
                 let leaves = packet.contains("jump") && !packet.contains("if");
                 had_frame |= packet.contains("allocframe(");
                 has_frame = had_frame
-                    && (leaves || !packet.contains("deallocframe") && (has_frame || packet.contains("allocframe(")));
+                    && (leaves
+                        || !packet.contains("deallocframe")
+                            && (has_frame || packet.contains("allocframe(")));
                 packet.clear();
             }
         }

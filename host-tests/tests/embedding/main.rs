@@ -7,7 +7,9 @@ mod panic;
 mod ranges;
 mod running;
 
-use dagling_targets::{Arena, Builder, Installer, NativeTarget, Options, Param, Signature, Symbol, compile};
+use dagling_targets::{
+    Arena, Builder, Installer, NativeTarget, Options, Param, Signature, Symbol, compile,
+};
 
 const UNARY: Signature<'static> = Signature::new(&[Param::I64], &[Param::I64]);
 
@@ -23,8 +25,14 @@ struct Compiler<'t> {
 }
 
 impl Compiler<'_> {
-    /// Defines a function of [`UNARY`], and returns the size of its frame. Its buffers are gone when this returns.
-    fn define(&self, installer: &mut Installer<'_>, symbol: Symbol, body: impl FnOnce(&mut Builder<'_>)) -> u32 {
+    /// Defines a function of [`UNARY`], and returns the size of its frame. Its buffers are gone
+    /// when this returns.
+    fn define(
+        &self,
+        installer: &mut Installer<'_>,
+        symbol: Symbol,
+        body: impl FnOnce(&mut Builder<'_>),
+    ) -> u32 {
         let mut memory = Box::new_uninit_slice(32 << 10);
         let mut output = [0; 2 << 10];
         let mut arena = Arena::new(&mut memory);
@@ -37,7 +45,10 @@ impl Compiler<'_> {
 }
 
 fn with_installer<T>(target: &dyn NativeTarget, work: impl FnOnce(Installer<'_>) -> T) -> T {
-    work(Installer::new(&mut Arena::new(&mut Box::new_uninit_slice(8 << 10)), target))
+    work(Installer::new(
+        &mut Arena::new(&mut Box::new_uninit_slice(8 << 10)),
+        target,
+    ))
 }
 
 /// The body of a function that passes its parameter to `callee`.

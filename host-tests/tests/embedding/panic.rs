@@ -33,16 +33,35 @@ fn a_panic_calls_the_hook_and_traps() {
     let run = |program: &str, arguments: &str| {
         let mut command = Command::new(program);
         command.args(arguments.split(' ')).current_dir(&folder);
-        command.env("CPATH", concat!(env!("CARGO_MANIFEST_DIR"), "/../capi/include"));
+        command.env(
+            "CPATH",
+            concat!(env!("CARGO_MANIFEST_DIR"), "/../capi/include"),
+        );
         assert!(command.status().unwrap().success(), "{program} {arguments}");
     };
     for optimization in ["-Copt-level=0", "-Copt-level=z -Clto"] {
-        run("rustc", &format!("--edition=2024 --crate-type=staticlib -Cpanic=abort {optimization} failing.rs"));
+        run(
+            "rustc",
+            &format!(
+                "--edition=2024 --crate-type=staticlib -Cpanic=abort {optimization} failing.rs"
+            ),
+        );
         for (flag, expected) in [("-DHOOK", Some("fault 7")), ("-UHOOK", None)] {
             run("cc", &format!("{flag} main.c libfailing.a -o main"));
-            let output = Command::new(folder.path().join("main")).current_dir(&folder).output().unwrap();
-            assert_eq!(output.status.signal(), Some(libc::SIGILL), "{optimization} {flag}");
-            assert_eq!(String::from_utf8(output.stderr).unwrap().lines().last(), expected, "{optimization}");
+            let output = Command::new(folder.path().join("main"))
+                .current_dir(&folder)
+                .output()
+                .unwrap();
+            assert_eq!(
+                output.status.signal(),
+                Some(libc::SIGILL),
+                "{optimization} {flag}"
+            );
+            assert_eq!(
+                String::from_utf8(output.stderr).unwrap().lines().last(),
+                expected,
+                "{optimization}"
+            );
         }
     }
 }

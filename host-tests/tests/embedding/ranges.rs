@@ -1,8 +1,8 @@
 //! What an installer refuses, and exactly where each kind of reference runs out of range.
 
 use dagling_targets::{
-    AArch64, Access, Arena, Builder, Error, ErrorKind, Hexagon, Import, Installer, NativeTarget, Opcode, Options,
-    Phase, Profile, RelocationModel, Symbol, Type, X86,
+    AArch64, Access, Arena, Builder, Error, ErrorKind, Hexagon, Import, Installer, NativeTarget,
+    Opcode, Options, Phase, Profile, RelocationModel, Symbol, Type, X86,
 };
 
 use crate::{Compiler, calling, symbols, with_installer};
@@ -28,7 +28,10 @@ fn install(
         compiler.define(&mut installer, symbols::<2>()[1], body);
         let mut memory = vec![0xAA; 256];
         let outcome = installer.install(&mut memory, address, |_| Some(import));
-        assert!(outcome.is_ok() || memory == [0xAA; 256], "a failure wrote something");
+        assert!(
+            outcome.is_ok() || memory == [0xAA; 256],
+            "a failure wrote something"
+        );
         outcome.map(|_| memory)
     })
 }
@@ -40,10 +43,27 @@ fn compiler(target: &dyn NativeTarget, model: RelocationModel) -> Compiler<'_> {
 }
 
 #[track_caller]
-fn assert_range(compiler: &Compiler<'_>, body: impl Fn(&mut Builder<'_>), address: u64, least: u64, most: u64) {
-    let kinds = [least.wrapping_sub(1), least, most, most.wrapping_add(1)]
-        .map(|import| install(compiler, &body, address, import).err().map(|error| error.kind()));
-    assert_eq!(kinds, [Some(ErrorKind::OutOfRange), None, None, Some(ErrorKind::OutOfRange)]);
+fn assert_range(
+    compiler: &Compiler<'_>,
+    body: impl Fn(&mut Builder<'_>),
+    address: u64,
+    least: u64,
+    most: u64,
+) {
+    let kinds = [least.wrapping_sub(1), least, most, most.wrapping_add(1)].map(|import| {
+        install(compiler, &body, address, import)
+            .err()
+            .map(|error| error.kind())
+    });
+    assert_eq!(
+        kinds,
+        [
+            Some(ErrorKind::OutOfRange),
+            None,
+            None,
+            Some(ErrorKind::OutOfRange)
+        ]
+    );
 }
 
 #[test]
@@ -52,45 +72,120 @@ fn a_near_symbol_must_be_within_reach() {
     let pic = RelocationModel::Pic;
     let fixed = RelocationModel::Static;
     // The distance counts from the end of a `lea` of seven bytes.
-    assert_range(&compiler(&X86::BASELINE, pic), near, HIGH, HIGH + 7 - (1 << 31), HIGH + 6 + (1 << 31));
-    assert_range(&compiler(&X86::BASELINE, fixed), near, HIGH, 0, u32::MAX.into());
+    assert_range(
+        &compiler(&X86::BASELINE, pic),
+        near,
+        HIGH,
+        HIGH + 7 - (1 << 31),
+        HIGH + 6 + (1 << 31),
+    );
+    assert_range(
+        &compiler(&X86::BASELINE, fixed),
+        near,
+        HIGH,
+        0,
+        u32::MAX.into(),
+    );
     let kernel = X86::BASELINE.with_profile(Profile::KERNEL_MODEL).unwrap();
-    assert_range(&compiler(&kernel, fixed), near, HIGH, i32::MIN as u64, i32::MAX as u64);
-    assert_range(&compiler(&AArch64::BASELINE, pic), near, HIGH, HIGH - (1 << 32), HIGH + (1 << 32) - 1);
-    assert_range(&compiler(&Hexagon::BASELINE, pic), near, 1 << 20, 0, u32::MAX.into());
+    assert_range(
+        &compiler(&kernel, fixed),
+        near,
+        HIGH,
+        i32::MIN as u64,
+        i32::MAX as u64,
+    );
+    assert_range(
+        &compiler(&AArch64::BASELINE, pic),
+        near,
+        HIGH,
+        HIGH - (1 << 32),
+        HIGH + (1 << 32) - 1,
+    );
+    assert_range(
+        &compiler(&Hexagon::BASELINE, pic),
+        near,
+        1 << 20,
+        0,
+        u32::MAX.into(),
+    );
 }
 
 #[test]
 fn a_call_is_direct_as_far_as_it_reaches() {
     let call = &calling(symbols::<1>()[0]);
     let start = 1 << 30;
-    for (target, reach) in [(&AArch64::BASELINE as &dyn NativeTarget, 1 << 27), (&Hexagon::BASELINE, 1 << 23)] {
+    for (target, reach) in [
+        (&AArch64::BASELINE as &dyn NativeTarget, 1 << 27),
+        (&Hexagon::BASELINE, 1 << 23),
+    ] {
         let compiler = compiler(target, RelocationModel::Static);
-        let words = |import| install(&compiler, call, start, import).unwrap().as_chunks::<4>().0.to_vec();
-        let site = words(start).iter().zip(words(start + 4)).position(|(one, other)| *one != other).unwrap();
+        let words = |import| {
+            install(&compiler, call, start, import)
+                .unwrap()
+                .as_chunks::<4>()
+                .0
+                .to_vec()
+        };
+        let site = words(start)
+            .iter()
+            .zip(words(start + 4))
+            .position(|(one, other)| *one != other)
+            .unwrap();
         // Every call that goes through the stub is the same.
-        let is_direct =
-            |distance: i64| words((start + 4 * site as u64).wrapping_add_signed(distance))[site] != words(0)[site];
-        assert_eq!([-reach - 4, -reach, reach - 4, reach].map(is_direct), [false, true, true, false]);
-        assert_eq!(install(&compiler, call, start, start + 2).unwrap_err().kind(), ErrorKind::Invalid);
+        let is_direct = |distance: i64| {
+            words((start + 4 * site as u64).wrapping_add_signed(distance))[site] != words(0)[site]
+        };
+        assert_eq!(
+            [-reach - 4, -reach, reach - 4, reach].map(is_direct),
+            [false, true, true, false]
+        );
+        assert_eq!(
+            install(&compiler, call, start, start + 2)
+                .unwrap_err()
+                .kind(),
+            ErrorKind::Invalid
+        );
     }
 }
 
 #[test]
 fn code_with_thunks_gets_no_stubs() {
-    for profile in [Profile::RETPOLINE, Profile::EXTERNAL_RETPOLINE, Profile::RETURN_THUNK] {
+    for profile in [
+        Profile::RETPOLINE,
+        Profile::EXTERNAL_RETPOLINE,
+        Profile::RETURN_THUNK,
+    ] {
         let target = X86::KERNEL.with_profile(profile).unwrap();
-        let install =
-            |import| install(&compiler(&target, RelocationModel::Pic), calling(symbols::<1>()[0]), HIGH, import);
-        assert!(!install(HIGH + (1 << 30)).unwrap().windows(2).any(|bytes| bytes == [0xFF, 0x25]));
+        let install = |import| {
+            install(
+                &compiler(&target, RelocationModel::Pic),
+                calling(symbols::<1>()[0]),
+                HIGH,
+                import,
+            )
+        };
+        assert!(
+            !install(HIGH + (1 << 30))
+                .unwrap()
+                .windows(2)
+                .any(|bytes| bytes == [0xFF, 0x25])
+        );
         assert_eq!(install(0).unwrap_err().kind(), ErrorKind::OutOfRange);
     }
 }
 
 #[test]
 fn memory_must_lie_within_the_targets_addresses() {
-    for (target, address) in [(&Hexagon::BASELINE as &dyn NativeTarget, 1 << 32), (&X86::BASELINE, u64::MAX - 15)] {
-        let outcome = install(&compiler(target, RelocationModel::Pic), calling(symbols::<1>()[0]), address, 0);
+    for (target, address) in [
+        (&Hexagon::BASELINE as &dyn NativeTarget, 1 << 32),
+        (&X86::BASELINE, u64::MAX - 15),
+    ] {
+        let outcome = install(
+            &compiler(target, RelocationModel::Pic),
+            calling(symbols::<1>()[0]),
+            address,
+            0,
+        );
         assert_eq!(outcome.unwrap_err().kind(), ErrorKind::OutOfRange);
     }
 }
@@ -101,11 +196,20 @@ fn a_symbol_may_be_absent_only_if_every_use_is_weak() {
     for (uses, is_allowed) in [([absent.weak(); 2], true), ([absent.weak(), absent], false)] {
         with_installer(&Hexagon::BASELINE, |mut installer| {
             installer.data(holder, &[], 8, 4);
-            (0..).step_by(4).zip(uses).for_each(|(offset, symbol)| installer.pointer(holder, offset, symbol, 3));
+            (0..)
+                .step_by(4)
+                .zip(uses)
+                .for_each(|(offset, symbol)| installer.pointer(holder, offset, symbol, 3));
             let mut memory = [0xAA; 8];
-            let outcome = installer.install(&mut memory, 0, |_| None).map(drop).map_err(|error| error.kind());
-            let expected =
-                if is_allowed { (Ok(()), [3, 0, 0, 0, 3, 0, 0, 0]) } else { (Err(ErrorKind::Unresolved), [0xAA; 8]) };
+            let outcome = installer
+                .install(&mut memory, 0, |_| None)
+                .map(drop)
+                .map_err(|error| error.kind());
+            let expected = if is_allowed {
+                (Ok(()), [3, 0, 0, 0, 3, 0, 0, 0])
+            } else {
+                (Err(ErrorKind::Unresolved), [0xAA; 8])
+            };
             assert_eq!((outcome, memory), expected);
         });
     }
@@ -115,16 +219,38 @@ fn a_symbol_may_be_absent_only_if_every_use_is_weak() {
 fn misuse_is_an_error_that_names_its_cause() {
     type Misuse = fn(&mut Installer<'_>, Symbol, Symbol);
     let cases: [(Misuse, &str); 8] = [
-        (|installer, defined, _| installer.constant(defined.near(), &[], 1), "defined twice"),
-        (|installer, _, other| installer.constant(other, &[], 3), "power of two"),
-        (|installer, _, other| installer.data(other, &[0; 2], 1, 1), "more bytes than its size"),
+        (
+            |installer, defined, _| installer.constant(defined.near(), &[], 1),
+            "defined twice",
+        ),
+        (
+            |installer, _, other| installer.constant(other, &[], 3),
+            "power of two",
+        ),
+        (
+            |installer, _, other| installer.data(other, &[0; 2], 1, 1),
+            "more bytes than its size",
+        ),
         (|installer, _, _| installer.set_page_size(0), "power of two"),
-        (|installer, defined, other| installer.pointer(other, 0, defined, 0), "before it is defined"),
-        (|installer, defined, _| installer.pointer(defined, 1, defined, 0), "outside its holder"),
-        (|installer, defined, _| installer.pointer(defined, u32::MAX, defined, 0), "outside its holder"),
+        (
+            |installer, defined, other| installer.pointer(other, 0, defined, 0),
+            "before it is defined",
+        ),
+        (
+            |installer, defined, _| installer.pointer(defined, 1, defined, 0),
+            "outside its holder",
+        ),
+        (
+            |installer, defined, _| installer.pointer(defined, u32::MAX, defined, 0),
+            "outside its holder",
+        ),
         (
             |installer, defined, other| {
-                _ = compiler(&AArch64::BASELINE, RelocationModel::Pic).define(installer, other, calling(defined));
+                _ = compiler(&AArch64::BASELINE, RelocationModel::Pic).define(
+                    installer,
+                    other,
+                    calling(defined),
+                );
             },
             "for another target",
         ),
@@ -136,7 +262,10 @@ fn misuse_is_an_error_that_names_its_cause() {
             misuse(&mut installer, defined, other);
             installer.install(&mut [0; 256], 0, |_| None).unwrap_err()
         });
-        assert!(error.phase() == Phase::Install && error.message().contains(cause), "wanted `{cause}`, got {error}");
+        assert!(
+            error.phase() == Phase::Install && error.message().contains(cause),
+            "wanted `{cause}`, got {error}"
+        );
     }
 }
 
@@ -151,14 +280,24 @@ fn code_installs_only_for_its_own_target() {
                 let x = b.param(0);
                 b.ret(&[x]);
             });
-            installer.error().inspect(|error| assert!(error.message().contains("another target"))).is_none()
+            installer
+                .error()
+                .inspect(|error| assert!(error.message().contains("another target")))
+                .is_none()
         })
     };
     let targets: [&dyn NativeTarget; 3] = [&X86::BASELINE, &AArch64::BASELINE, &Hexagon::BASELINE];
     for (position, own) in targets.into_iter().enumerate() {
-        assert_eq!(targets.map(|other| accepts(own, other)), [0, 1, 2].map(|other| other == position));
+        assert_eq!(
+            targets.map(|other| accepts(own, other)),
+            [0, 1, 2].map(|other| other == position)
+        );
     }
-    assert!(accepts(&X86::BASELINE, &newer) && accepts(&hardened, &newer) && accepts(&hardened, &hardened));
+    assert!(
+        accepts(&X86::BASELINE, &newer)
+            && accepts(&hardened, &newer)
+            && accepts(&hardened, &hardened)
+    );
     assert!(!accepts(&X86::BASELINE, &hardened));
 }
 
@@ -176,11 +315,16 @@ fn any_smaller_arena_or_memory_is_a_clean_error() {
             b.ret(&[value]);
         });
         let resolve = |import| (import == Import::Symbol(variable)).then_some(HIGH);
-        let size = installer.install(&mut memory, 0, resolve).map_err(|error| error.kind())?.size();
+        let size = installer
+            .install(&mut memory, 0, resolve)
+            .map_err(|error| error.kind())?
+            .size();
         Ok((arena.peak(), size))
     };
     let (peak, size) = attempt(8 << 10, 256).unwrap();
     assert_eq!(attempt(peak, size), Ok((peak, size)));
-    (0..peak).step_by(8).for_each(|bytes| assert_eq!(attempt(bytes, size), Err(ErrorKind::OutOfMemory)));
+    (0..peak)
+        .step_by(8)
+        .for_each(|bytes| assert_eq!(attempt(bytes, size), Err(ErrorKind::OutOfMemory)));
     (0..size).for_each(|bytes| assert_eq!(attempt(peak, bytes), Err(ErrorKind::OutputFull)));
 }

@@ -1,4 +1,5 @@
-//! Installed x86-64 code runs in this process, from another mapping than the one that it was written through.
+//! Installed x86-64 code runs in this process, from another mapping than the one that it was
+//! written through.
 
 use std::cell::Cell;
 use std::fs::File;
@@ -6,8 +7,8 @@ use std::os::fd::FromRawFd;
 use std::sync::Barrier;
 
 use dagling_targets::{
-    Access, Arena, Builder, ErrorKind, Import, Installed, Installer, IntCondition, Level, Opcode, Options, Profile,
-    RelocationModel, Symbol, ThreadLocalModel, Type, X86, compile,
+    Access, Arena, Builder, ErrorKind, Import, Installed, Installer, IntCondition, Level, Opcode,
+    Options, Profile, RelocationModel, Symbol, ThreadLocalModel, Type, X86, compile,
 };
 use memmap2::{Mmap, MmapMut, MmapOptions};
 
@@ -40,7 +41,10 @@ impl Memory {
             assert!(descriptor >= 0);
             let file = File::from_raw_fd(descriptor);
             file.set_len(64 << 10).unwrap();
-            Self { writable: MmapMut::map_mut(&file).unwrap(), executable: MmapOptions::new().map_exec(&file).unwrap() }
+            Self {
+                writable: MmapMut::map_mut(&file).unwrap(),
+                executable: MmapOptions::new().map_exec(&file).unwrap(),
+            }
         }
     }
 
@@ -55,7 +59,9 @@ impl Memory {
         let installed = installer.install(&mut self.writable[offset..], address, |import| {
             assert!(!asked.contains(&import), "{import:?} is asked about twice");
             asked.push(import);
-            resolve(import).inspect(|found| assert!(found.abs_diff(address) > 1 << 32, "{import:?} is not far"))
+            resolve(import).inspect(|found| {
+                assert!(found.abs_diff(address) > 1 << 32, "{import:?} is not far")
+            })
         });
         let installed = installed.unwrap();
         let protection = libc::PROT_READ | libc::PROT_WRITE;
@@ -63,7 +69,9 @@ impl Memory {
             && !variables.is_empty()
         {
             // SAFETY: these pages of our own mapping hold nothing but the variables.
-            assert_eq!(unsafe { libc::mprotect(variables.start as _, variables.count(), protection) }, 0);
+            let status =
+                unsafe { libc::mprotect(variables.start as _, variables.count(), protection) };
+            assert_eq!(status, 0);
         }
         installed
     }
@@ -77,16 +85,24 @@ fn resolve(import: Import) -> Option<u64> {
         Import::Symbol(symbol) if symbol.index() == triple => far_triple as *const () as u64,
         Import::Symbol(symbol) if symbol.index() == number => &raw const FAR_NUMBER as u64,
         Import::Runtime(routine) if routine.is_named("fmod") => far_remainder as *const () as u64,
-        Import::Runtime(variable) if variable.is_named("__stack_chk_guard") => &raw const GUARD as u64,
-        Import::Runtime(routine) if routine.is_named("__stack_chk_fail") => guard_was_overwritten as *const () as u64,
-        // SAFETY: this call has no conditions. On x86-64, glibc's thread is the thread pointer.
-        Import::ThreadLocal(_) => (PER_THREAD.with(Cell::as_ptr) as u64).wrapping_sub(unsafe { libc::pthread_self() }),
+        Import::Runtime(variable) if variable.is_named("__stack_chk_guard") => {
+            &raw const GUARD as u64
+        }
+        Import::Runtime(routine) if routine.is_named("__stack_chk_fail") => {
+            guard_was_overwritten as *const () as u64
+        }
+        Import::ThreadLocal(_) => {
+            // SAFETY: this call has no conditions. On x86-64, glibc's thread is the thread pointer.
+            let thread = unsafe { libc::pthread_self() };
+            (PER_THREAD.with(Cell::as_ptr) as u64).wrapping_sub(thread)
+        }
         _ => return None,
     })
 }
 
 fn call(address: Option<u64>, argument: i64) -> i64 {
-    // SAFETY: every function that these tests install has this signature, and its memory is still mapped.
+    // SAFETY: every function that these tests install has this signature, and its memory is still
+    // mapped.
     unsafe { std::mem::transmute::<u64, extern "C" fn(i64) -> i64>(address.unwrap())(argument) }
 }
 
@@ -113,7 +129,17 @@ fn parity(b: &mut Builder<'_>, answer: i64, other: Symbol, calls: Symbol) {
 
 /// Installs a program with every kind of reference, and checks what it computes from `x`.
 fn check_program(compiler: &Compiler<'_>, x: i64) {
-    let [entry, is_even, is_odd, calls, pointers, digits, triple, number, absent] = symbols();
+    let [
+        entry,
+        is_even,
+        is_odd,
+        calls,
+        pointers,
+        digits,
+        triple,
+        number,
+        absent,
+    ] = symbols();
     let mut memory = Memory::new();
     with_installer(compiler.target, |mut installer| {
         installer.set_page_size(PAGE);
@@ -144,29 +170,57 @@ fn check_program(compiler: &Compiler<'_>, x: i64) {
             b.ret(&[sum]);
         });
         compiler.define(&mut installer, is_even, |b| parity(b, 1000, is_odd, calls));
-        compiler.define(&mut installer, is_odd, |b| parity(b, 0, is_even.near(), calls.near()));
+        compiler.define(&mut installer, is_odd, |b| {
+            parity(b, 0, is_even.near(), calls.near())
+        });
         installer.data(calls, &[1], 16, 8);
         installer.constant(pointers, &[0xFF; 16], 8);
         installer.pointer(pointers, 0, is_even, 0);
         installer.pointer(pointers, 8, digits, 8);
-        installer.constant(digits, [10_000_i64, 20_000].map(i64::to_le_bytes).as_flattened(), 64);
+        installer.constant(
+            digits,
+            [10_000_i64, 20_000].map(i64::to_le_bytes).as_flattened(),
+            64,
+        );
 
         memory.writable.fill(0xAA);
         let layout = installer.layout().unwrap();
         let installed = memory.install(installer, 0);
-        let expected = FAR_NUMBER + 20_000 + 3 * x + (x as f64 % 7.5) as i64 + if x % 2 == 0 { 1000 } else { 0 };
+        let expected = FAR_NUMBER
+            + 20_000
+            + 3 * x
+            + (x as f64 % 7.5) as i64
+            + if x % 2 == 0 { 1000 } else { 0 };
         assert_eq!(call(installed.address_of(entry), x), expected);
-        let counts = &memory.writable[(installed.address_of(calls).unwrap() - memory.address()) as usize..][..16];
+        let counts = &memory.writable
+            [(installed.address_of(calls).unwrap() - memory.address()) as usize..][..16];
         assert_eq!(counts, [1, x + 1].map(i64::to_le_bytes).as_flattened());
 
-        assert_eq!((installed.size(), PAGE as usize), (layout.size(), layout.align()));
-        assert!(memory.writable[installed.size()..].iter().all(|&byte| byte == 0xAA));
-        let homes = [(is_odd, installed.code()), (digits, installed.constants()), (calls, installed.variables())];
+        assert_eq!(
+            (installed.size(), PAGE as usize),
+            (layout.size(), layout.align())
+        );
+        assert!(
+            memory.writable[installed.size()..]
+                .iter()
+                .all(|&byte| byte == 0xAA)
+        );
+        let homes = [
+            (is_odd, installed.code()),
+            (digits, installed.constants()),
+            (calls, installed.variables()),
+        ];
         for (symbol, range) in homes {
-            assert!(range.contains(&installed.address_of(symbol).unwrap()) && range.start % u64::from(PAGE) == 0);
+            assert!(
+                range.contains(&installed.address_of(symbol).unwrap())
+                    && range.start % u64::from(PAGE) == 0
+            );
         }
         assert!(frame_size >= SLOT_BYTES);
-        assert_eq!([entry, calls, triple].map(|symbol| installed.frame_size(symbol)), [Some(frame_size), None, None]);
+        assert_eq!(
+            [entry, calls, triple].map(|symbol| installed.frame_size(symbol)),
+            [Some(frame_size), None, None]
+        );
         assert_eq!(installed.address_of(triple), None);
     });
 }
@@ -174,14 +228,24 @@ fn check_program(compiler: &Compiler<'_>, x: i64) {
 #[test]
 fn functions_and_data_reach_each_other_and_far_imports() {
     let large = X86::BASELINE.with_profile(Profile::LARGE_MODEL).unwrap();
-    let hardened = large.clone().with_profile(Profile::RETPOLINE | Profile::LANDING_PADS).unwrap();
+    let hardened = large
+        .clone()
+        .with_profile(Profile::RETPOLINE | Profile::LANDING_PADS)
+        .unwrap();
     let pic = RelocationModel::Pic;
     let fixed = RelocationModel::Static;
-    for (target, model) in [(&X86::BASELINE, pic), (&large, pic), (&large, fixed), (&hardened, pic)] {
+    for (target, model) in [
+        (&X86::BASELINE, pic),
+        (&large, pic),
+        (&large, fixed),
+        (&hardened, pic),
+    ] {
         for level in [Level::Fast, Level::Optimized] {
             let mut options = Options::new(level);
             options.relocation_model = model;
-            [12, 19].into_iter().for_each(|x| check_program(&Compiler { target, options }, x));
+            [12, 19]
+                .into_iter()
+                .for_each(|x| check_program(&Compiler { target, options }, x));
         }
     }
 }
@@ -193,8 +257,15 @@ fn two_compilers_run_on_two_threads() {
         for level in [Level::Fast, Level::Optimized] {
             scope.spawn(move || {
                 start.wait();
-                (0..200)
-                    .for_each(|x| check_program(&Compiler { target: &X86::BASELINE, options: Options::new(level) }, x));
+                (0..200).for_each(|x| {
+                    check_program(
+                        &Compiler {
+                            target: &X86::BASELINE,
+                            options: Options::new(level),
+                        },
+                        x,
+                    )
+                });
             });
         }
     });
@@ -205,7 +276,11 @@ fn each_thread_sees_its_own_variable() {
     let [reader, variable] = symbols();
     let mut memory = Memory::new();
     let address = with_installer(&X86::BASELINE, |mut installer| {
-        Compiler { target: &X86::BASELINE, options: Options::default() }.define(&mut installer, reader, |b| {
+        Compiler {
+            target: &X86::BASELINE,
+            options: Options::default(),
+        }
+        .define(&mut installer, reader, |b| {
             let address = b.thread_local(variable);
             let value = b.load(Type::I64, address, Access::aligned(8));
             b.ret(&[value]);
@@ -213,7 +288,13 @@ fn each_thread_sees_its_own_variable() {
         memory.install(installer, 0).address_of(reader)
     });
     PER_THREAD.set(41);
-    assert_eq!((call(address, 0), std::thread::spawn(move || call(address, 0)).join().unwrap()), (41, 0));
+    assert_eq!(
+        (
+            call(address, 0),
+            std::thread::spawn(move || call(address, 0)).join().unwrap()
+        ),
+        (41, 0)
+    );
 }
 
 #[test]
@@ -226,7 +307,12 @@ fn a_failure_changes_nothing_and_the_arena_serves_again() {
     let mut attempt = |memory: &mut Memory, offset: usize, callee| {
         let mut b = Builder::new(&mut arena, &UNARY);
         calling(callee)(&mut b);
-        let code = compile(b.finish()?, &X86::BASELINE, &Options::default(), &mut output)?;
+        let code = compile(
+            b.finish()?,
+            &X86::BASELINE,
+            &Options::default(),
+            &mut output,
+        )?;
         let mut installer = Installer::new(&mut arena, &X86::BASELINE);
         installer.function(function, &code);
         let address = memory.address() + offset as u64;
@@ -237,8 +323,14 @@ fn a_failure_changes_nothing_and_the_arena_serves_again() {
     let before = memory.writable.to_vec();
     let near_end = memory.writable.len() - 16;
     // The first would go right over the code that is there.
-    for (offset, callee, kind) in [(0, absent, ErrorKind::Unresolved), (near_end, triple, ErrorKind::OutputFull)] {
-        assert_eq!(attempt(&mut memory, offset, callee).map_err(|error| error.kind()), Err(kind));
+    for (offset, callee, kind) in [
+        (0, absent, ErrorKind::Unresolved),
+        (near_end, triple, ErrorKind::OutputFull),
+    ] {
+        assert_eq!(
+            attempt(&mut memory, offset, callee).map_err(|error| error.kind()),
+            Err(kind)
+        );
         assert!(memory.writable[..] == before[..]);
     }
     let (second, _) = attempt(&mut memory, size + 1, triple).unwrap();
@@ -266,16 +358,26 @@ fn status_of(work: impl FnOnce()) -> i32 {
             child => assert_eq!(libc::waitpid(child, &mut status, 0), child),
         }
     }
-    if libc::WIFEXITED(status) { libc::WEXITSTATUS(status) } else { -1 }
+    if libc::WIFEXITED(status) {
+        libc::WEXITSTATUS(status)
+    } else {
+        -1
+    }
 }
 
 #[test]
 fn a_profile_protects_slots_that_are_indexed() {
-    let target = X86::BASELINE.with_profile(Profile::STACK_PROTECTOR).unwrap();
+    let target = X86::BASELINE
+        .with_profile(Profile::STACK_PROTECTOR)
+        .unwrap();
     for level in [Level::Fast, Level::Optimized] {
         with_installer(&target, |mut installer| {
             let [store] = symbols();
-            Compiler { target: &target, options: Options::new(level) }.define(&mut installer, store, |b| {
+            Compiler {
+                target: &target,
+                options: Options::new(level),
+            }
+            .define(&mut installer, store, |b| {
                 let index = b.param(0);
                 let slot = b.stack_slot(32, 8);
                 let place = b.element(slot, index, 8);
@@ -284,7 +386,10 @@ fn a_profile_protects_slots_that_are_indexed() {
             });
             let mut memory = Memory::new();
             let address = memory.install(installer, 0).address_of(store);
-            assert_eq!([3, 4].map(|index| status_of(|| _ = call(address, index))), [0, 77]);
+            assert_eq!(
+                [3, 4].map(|index| status_of(|| _ = call(address, index))),
+                [0, 77]
+            );
         });
     }
 }
@@ -295,18 +400,30 @@ fn only_the_models_without_a_loader_install() {
     for model in [GeneralDynamic, LocalDynamic, InitialExec, LocalExec] {
         with_installer(&X86::BASELINE, |mut installer| {
             let [address_of, variable] = symbols();
-            Compiler { target: &X86::BASELINE, options: Options::default() }.define(&mut installer, address_of, |b| {
+            Compiler {
+                target: &X86::BASELINE,
+                options: Options::default(),
+            }
+            .define(&mut installer, address_of, |b| {
                 let pointer = b.thread_local_in(variable, model);
                 let number = b.cast(Opcode::PtrToInt, pointer, Type::I64);
                 b.ret(&[number]);
             });
             if model < InitialExec {
-                return assert_eq!(installer.error().map(|error| error.kind()), Some(ErrorKind::Unsupported));
+                return assert_eq!(
+                    installer.error().map(|error| error.kind()),
+                    Some(ErrorKind::Unsupported)
+                );
             }
             let mut memory = Memory::new();
             let address = memory.address();
-            let installed = installer.install(&mut memory.writable, address, resolve).unwrap();
-            assert_eq!(call(installed.address_of(address_of), 0), PER_THREAD.with(Cell::as_ptr) as i64);
+            let installed = installer
+                .install(&mut memory.writable, address, resolve)
+                .unwrap();
+            assert_eq!(
+                call(installed.address_of(address_of), 0),
+                PER_THREAD.with(Cell::as_ptr) as i64
+            );
         });
     }
 }

@@ -17,14 +17,18 @@ const PADS: Profile = Profile::LANDING_PADS;
 fn failure_without(platform: &Platform, option: Profile) -> String {
     let runner = Runner::new(platform, platform.profile.without(option));
     let program = programs(platform).next().unwrap();
-    format!("{:#}", runner.output(&program.ir, Way::OPTIMIZED).unwrap_err())
+    format!(
+        "{:#}",
+        runner.output(&program.ir, Way::OPTIMIZED).unwrap_err()
+    )
 }
 
 #[test]
 #[ignore = "needs LLVM 22 and qemu-aarch64"]
 fn probes_stop_at_a_guard_page() {
     for platform in [X86, AARCH64] {
-        let [probing, sparse] = [4096, 16384].map(|bytes| Profile::STACK_PROBES | Profile::probing_every(bytes));
+        let [probing, sparse] =
+            [4096, 16384].map(|bytes| Profile::STACK_PROBES | Profile::probing_every(bytes));
         let cases = [
             (probing, 4096, "stops\n"),
             (sparse, 16384, "stops\n"),
@@ -34,7 +38,10 @@ fn probes_stop_at_a_guard_page() {
         for (index, (profile, guard, outcome)) in cases.into_iter().enumerate() {
             let runner = Runner::new(&platform, profile | PADS);
             let flags = format!("-O2 -fomit-frame-pointer -DGUARD={guard}");
-            let ir = runner.tools.ir_of_c(&fixture("kernel/guard-page.c"), &flags).unwrap();
+            let ir = runner
+                .tools
+                .ir_of_c(&fixture("kernel/guard-page.c"), &flags)
+                .unwrap();
             for &way in &TIERS[usize::from(index > 0)..] {
                 assert_eq!(
                     runner.output(&ir, way).unwrap(),
@@ -57,7 +64,8 @@ fn a_branch_to_no_pad_faults() {
 #[test]
 #[ignore = "needs LLVM 22 and qemu-aarch64"]
 fn a_forged_return_address_faults() {
-    // Only a signature tells the plain address from the one that was saved. One in 128 is zero, so there are many.
+    // Only a signature tells the plain address from the one that was saved. One in 128 is zero, so
+    // there are many.
     let source = "#include \"check.h\"
         OPAQUE void forge(int depth, int strips) {
             void *volatile *record = __builtin_frame_address(0), *plain = __builtin_return_address(0);
@@ -67,12 +75,25 @@ fn a_forged_return_address_faults() {
             CHECK(record[0]);
         }
         int main(void) { forge(20, STRIPS); return passed(); }";
-    for signing in [Profile::NONE, Profile::SIGN_NON_LEAF, Profile::SIGN_ALL | Profile::B_KEY] {
+    for signing in [
+        Profile::NONE,
+        Profile::SIGN_NON_LEAF,
+        Profile::SIGN_ALL | Profile::B_KEY,
+    ] {
         let runner = Runner::new(&AARCH64, signing | PADS);
         for strips in [0, 1] {
-            let ir = runner.tools.ir_of_c(source, &format!("-O1 -DSTRIPS={strips}")).unwrap();
-            let outcome = runner.output(&ir, Way::OPTIMIZED).unwrap_or_else(|error| error.to_string());
-            let expected = if strips == 1 && signing != Profile::NONE { "uncaught target signal" } else { "passed" };
+            let ir = runner
+                .tools
+                .ir_of_c(source, &format!("-O1 -DSTRIPS={strips}"))
+                .unwrap();
+            let outcome = runner
+                .output(&ir, Way::OPTIMIZED)
+                .unwrap_or_else(|error| error.to_string());
+            let expected = if strips == 1 && signing != Profile::NONE {
+                "uncaught target signal"
+            } else {
+                "passed"
+            };
             assert!(outcome.contains(expected), "{signing:?}: {outcome}");
         }
     }
@@ -83,7 +104,11 @@ fn a_forged_return_address_faults() {
 fn only_the_large_model_reaches_far_variables() {
     for platform in [X86_LARGE, X86_LARGE_PIC, AARCH64_LARGE] {
         let failure = failure_without(&platform, Profile::LARGE_MODEL);
-        assert!(failure.contains("out of range"), "{}: {failure}", platform.name);
+        assert!(
+            failure.contains("out of range"),
+            "{}: {failure}",
+            platform.name
+        );
     }
 }
 
@@ -96,7 +121,11 @@ fn only_the_kernel_model_links_at_the_top_of_memory() {
           store i32 1, ptr %a\n store ptr @array, ptr %p\n ret ptr @other\n}";
     let link = |profile, way| {
         let tools = tools_with(&X86_KERNEL, profile);
-        let places = ["--image-base=0xffffffff80000000", "-Tbss=0xffffffff80000000", "-Ttext=0xffffffff81000000"];
+        let places = [
+            "--image-base=0xffffffff80000000",
+            "-Tbss=0xffffffff80000000",
+            "-Ttext=0xffffffff81000000",
+        ];
         let mut linker = Command::new("ld.lld-22");
         output_of(
             linker
@@ -107,6 +136,11 @@ fn only_the_kernel_model_links_at_the_top_of_memory() {
     };
     for way in TIERS {
         link(Profile::KERNEL_MODEL, way).unwrap();
-        assert!(link(Profile::NONE, way).unwrap_err().to_string().contains("out of range"));
+        assert!(
+            link(Profile::NONE, way)
+                .unwrap_err()
+                .to_string()
+                .contains("out of range")
+        );
     }
 }

@@ -25,8 +25,12 @@ const AARCH64: Platform = Platform {
     ..platform::AARCH64
 };
 
-const X86_RESERVED: Profile = Profile::reserving(3).with(Profile::reserving(10)).with(Profile::reserving(12));
-const AARCH64_RESERVED: Profile = Profile::reserving(9).with(Profile::reserving(15)).with(Profile::reserving(19));
+const X86_RESERVED: Profile = Profile::reserving(3)
+    .with(Profile::reserving(10))
+    .with(Profile::reserving(12));
+const AARCH64_RESERVED: Profile = Profile::reserving(9)
+    .with(Profile::reserving(15))
+    .with(Profile::reserving(19));
 
 const X86_KERNEL: Platform = Platform {
     name: "x86-64 kernel",
@@ -45,14 +49,18 @@ const X86_KERNEL: Platform = Platform {
 const X86_LARGE: Platform = Platform {
     name: "x86-64 large",
     relocation_model: RelocationModel::Static,
-    profile: Profile::LARGE_MODEL.with(Profile::LANDING_PADS).with(Profile::NON_LEAF_FRAME_POINTERS),
+    profile: Profile::LARGE_MODEL
+        .with(Profile::LANDING_PADS)
+        .with(Profile::NON_LEAF_FRAME_POINTERS),
     linker: "clang-22 -fuse-ld=lld -rtlib=compiler-rt -nostartfiles -no-pie -Wl,--image-base=0x200000000 fixtures/kernel/far.ld",
     ..X86
 };
 
 const X86_LARGE_PIC: Platform = Platform {
     name: "x86-64 large and position-independent",
-    profile: Profile::LARGE_MODEL.with(Profile::RETPOLINE).with(Profile::NO_IMPLICIT_FLOAT),
+    profile: Profile::LARGE_MODEL
+        .with(Profile::RETPOLINE)
+        .with(Profile::NO_IMPLICIT_FLOAT),
     linker: "clang-22 -fuse-ld=lld -rtlib=compiler-rt -nostartfiles -pie fixtures/kernel/far.ld",
     ..X86
 };
@@ -61,7 +69,10 @@ const AARCH64_KERNEL: Platform = Platform {
     name: "AArch64 kernel",
     features: "+strict-align",
     // The extras are spelled out, so that a test can leave one out.
-    profile: Profile::KERNEL.without(Profile::KERNEL_EXTRAS).with(AARCH64_RESERVED).with(Profile::SIGN_NON_LEAF),
+    profile: Profile::KERNEL
+        .without(Profile::KERNEL_EXTRAS)
+        .with(AARCH64_RESERVED)
+        .with(Profile::SIGN_NON_LEAF),
     ..AARCH64
 };
 
@@ -78,7 +89,11 @@ const AARCH64_LARGE: Platform = Platform {
 };
 
 fn tools_with(platform: &Platform, profile: Profile) -> Toolchain {
-    Toolchain::new(Box::leak(Box::new(Platform { profile, ..*platform }))).unwrap()
+    Toolchain::new(Box::leak(Box::new(Platform {
+        profile,
+        ..*platform
+    })))
+    .unwrap()
 }
 
 fn is_x86(platform: &Platform) -> bool {

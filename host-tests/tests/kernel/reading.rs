@@ -1,4 +1,5 @@
-//! Disassembled programs keep the rule of each option, and break it when that option alone is left out.
+//! Disassembled programs keep the rule of each option, and break it when that option alone is left
+//! out.
 
 use dagling_host_tests::platform::Platform;
 use dagling_targets::Profile;
@@ -15,17 +16,33 @@ fn check(platform: &Platform, rules: &[(Profile, Rule)]) {
         // The other programs compute with floats, which this option allows.
         let applies = |option| option != Profile::NO_IMPLICIT_FLOAT || program.name == CONTROL_FLOW;
         for function in functions(platform, &program.ir, way).unwrap() {
-            for (index, (_, rule)) in rules.iter().enumerate().filter(|(_, (option, _))| applies(*option)) {
+            for (index, (_, rule)) in rules
+                .iter()
+                .enumerate()
+                .filter(|(_, (option, _))| applies(*option))
+            {
                 let broken = rule(&function);
-                assert!(broken.is_none(), "rule {index}: {} {way}, {}: {broken:x?}", program.name, function.name);
+                assert!(
+                    broken.is_none(),
+                    "rule {index}: {} {way}, {}: {broken:x?}",
+                    program.name,
+                    function.name
+                );
             }
         }
     }
     for (index, &(option, rule)) in rules.iter().enumerate() {
-        let control = Platform { profile: platform.profile.without(option), ..*platform };
+        let control = Platform {
+            profile: platform.profile.without(option),
+            ..*platform
+        };
         for way in TIERS {
-            let mut all = programs(platform).flat_map(|program| functions(&control, &program.ir, way).unwrap());
-            assert!(all.any(|function| rule(&function).is_some()), "rule {index} holds without its option at {way}");
+            let mut all = programs(platform)
+                .flat_map(|program| functions(&control, &program.ir, way).unwrap());
+            assert!(
+                all.any(|function| rule(&function).is_some()),
+                "rule {index} holds without its option at {way}"
+            );
         }
     }
 }
@@ -36,19 +53,37 @@ impl Function {
     }
 
     fn naming(&self, registers: &str) -> Option<&Instruction> {
-        self.find(|each| each.words().any(|word| registers.split(' ').any(|register| register == word)))
+        self.find(|each| {
+            each.words()
+                .any(|word| registers.split(' ').any(|register| register == word))
+        })
     }
 
     /// The first instruction, unless the first few include all of `texts`.
     fn lacking_at_start(&self, count: usize, texts: &[&str]) -> Option<&Instruction> {
-        let is_there = |text: &&str| self.code.iter().take(count).any(|each| each.text.starts_with(text));
+        let is_there = |text: &&str| {
+            self.code
+                .iter()
+                .take(count)
+                .any(|each| each.text.starts_with(text))
+        };
         self.code.first().filter(|_| !texts.iter().all(is_there))
     }
 
     fn unpadded_target(&self, pad: &str) -> Option<&Instruction> {
-        let at = |&target: &u64| self.find(|each| each.address == target).expect("a target is an instruction");
-        let jumps = self.find(|each| each.mnemonic() == "br" || each.text.starts_with("jmpq *") || each.is_thunked());
-        jumps.and(self.indirect_targets.iter().map(at).find(|target| target.text != pad))
+        let at = |&target: &u64| {
+            self.find(|each| each.address == target)
+                .expect("a target is an instruction")
+        };
+        let jumps = self.find(|each| {
+            each.mnemonic() == "br" || each.text.starts_with("jmpq *") || each.is_thunked()
+        });
+        jumps.and(
+            self.indirect_targets
+                .iter()
+                .map(at)
+                .find(|target| target.text != pad),
+        )
     }
 
     /// What follows a call of `setjmp`, unless it is `pad`.
@@ -62,18 +97,28 @@ impl Function {
     /// A way out that does not follow `authenticate`.
     fn unchecked_exit(&self, authenticate: &str) -> Option<&Instruction> {
         let leaves = |each: &Instruction| {
-            each.text == "ret" || each.text == "br x17" || each.relocation.starts_with("R_AARCH64_JUMP26")
+            each.text == "ret"
+                || each.text == "br x17"
+                || each.relocation.starts_with("R_AARCH64_JUMP26")
         };
-        self.code.windows(2).find(|pair| leaves(&pair[1]) && pair[0].text != authenticate).map(|pair| &pair[1])
+        self.code
+            .windows(2)
+            .find(|pair| leaves(&pair[1]) && pair[0].text != authenticate)
+            .map(|pair| &pair[1])
     }
 
     fn float_register(&self) -> Option<&Instruction> {
         let is_vector = |word: &str| {
-            word.split_at_checked(1)
-                .is_some_and(|(bank, number)| "bhsdqv".contains(bank) && number.parse::<u8>().is_ok())
+            word.split_at_checked(1).is_some_and(|(bank, number)| {
+                "bhsdqv".contains(bank) && number.parse::<u8>().is_ok()
+            })
         };
-        let is_special = |word: &str| word.contains("mm") || word.contains("mxcsr") || word == "fpcr";
-        self.find(|each| each.text.starts_with('f') || each.words().any(|word| is_vector(word) || is_special(word)))
+        let is_special =
+            |word: &str| word.contains("mm") || word.contains("mxcsr") || word == "fpcr";
+        self.find(|each| {
+            each.text.starts_with('f')
+                || each.words().any(|word| is_vector(word) || is_special(word))
+        })
     }
 
     /// A variadic function still saves what its caller may have passed.
@@ -116,14 +161,25 @@ fn x86_kernel() {
             (Profile::NO_RED_ZONE, |f| {
                 f.find(|each| {
                     each.mnemonic() != "leaq"
-                        && each.text.split(' ').any(|word| word.starts_with('-') && word.contains("(%rsp)"))
+                        && each
+                            .text
+                            .split(' ')
+                            .any(|word| word.starts_with('-') && word.contains("(%rsp)"))
                 })
             }),
-            (X86_RESERVED, |f| f.naming("rbx ebx bx bl r10 r10d r10w r10b r12 r12d r12w r12b")),
+            (X86_RESERVED, |f| {
+                f.naming("rbx ebx bx bl r10 r10d r10w r10b r12 r12d r12w r12b")
+            }),
             (Profile::FRAME_POINTERS, Function::x86_frame),
-            (Profile::STACK_PROBES, |f| f.find(|each| each.number("subq $0x", ", %rsp") > Some(4096))),
-            (Profile::KERNEL_MODEL, |f| f.find(|each| each.has_relocation_outside("32S PC32 PLT32 TPOFF"))),
-            (Profile::LANDING_PADS, |f| f.lacking_at_start(1, &["endbr64"])),
+            (Profile::STACK_PROBES, |f| {
+                f.find(|each| each.number("subq $0x", ", %rsp") > Some(4096))
+            }),
+            (Profile::KERNEL_MODEL, |f| {
+                f.find(|each| each.has_relocation_outside("32S PC32 PLT32 TPOFF"))
+            }),
+            (Profile::LANDING_PADS, |f| {
+                f.lacking_at_start(1, &["endbr64"])
+            }),
             (Profile::LANDING_PADS, |f| f.unpadded_target("endbr64")),
             (Profile::LANDING_PADS, |f| f.unpadded_return("endbr64")),
             (Profile::EXTERNAL_RETPOLINE, Function::plain_indirect_branch),
@@ -133,7 +189,9 @@ fn x86_kernel() {
                     .find(|two| two[0].is_thunked() && two[1].address - two[0].address != 6)
                     .map(|two| &two[0])
             }),
-            (Profile::RETURN_THUNK, |f| f.find(|each| each.text == "retq")),
+            (Profile::RETURN_THUNK, |f| {
+                f.find(|each| each.text == "retq")
+            }),
         ],
     );
 }
@@ -145,12 +203,17 @@ fn x86_large() {
         &X86_LARGE,
         &[
             (Profile::LARGE_MODEL, |f| {
-                f.find(|each| each.has_relocation_outside("X86_64_64 TPOFF") && !each.relocation.contains(" .text"))
+                f.find(|each| {
+                    each.has_relocation_outside("X86_64_64 TPOFF")
+                        && !each.relocation.contains(" .text")
+                })
             }),
             // Only this profile has both pads and jump tables.
             (Profile::LANDING_PADS, |f| f.unpadded_target("endbr64")),
             (Profile::NON_LEAF_FRAME_POINTERS, |f| {
-                f.find(|each| each.mnemonic() == "callq").or(f.naming("rbp ebp")).and(f.x86_frame())
+                f.find(|each| each.mnemonic() == "callq")
+                    .or(f.naming("rbp ebp"))
+                    .and(f.x86_frame())
             }),
         ],
     );
@@ -158,7 +221,10 @@ fn x86_large() {
         &X86_LARGE_PIC,
         &[
             (Profile::LARGE_MODEL, |f| {
-                f.find(|each| each.has_relocation_outside("PC64 GOT64 TPOFF") && !each.relocation.contains(" .text"))
+                f.find(|each| {
+                    each.has_relocation_outside("PC64 GOT64 TPOFF")
+                        && !each.relocation.contains(" .text")
+                })
             }),
             (Profile::RETPOLINE, Function::plain_indirect_branch),
             (Profile::NO_IMPLICIT_FLOAT, Function::implicit_float),
@@ -173,12 +239,20 @@ fn aarch64_kernel() {
         &AARCH64_KERNEL,
         &[
             (Profile::GENERAL_REGISTERS, Function::float_register),
-            (AARCH64_RESERVED, |f| f.naming("x9 w9 x15 w15 x18 w18 x19 w19")),
-            (Profile::FRAME_POINTERS, |f| f.lacking_at_start(12, &["stp x29, x30", "mov x29, sp"])),
-            (Profile::STACK_PROBES, |f| f.find(|each| each.number("sub sp, sp, #0x", ", lsl #12") > Some(1))),
+            (AARCH64_RESERVED, |f| {
+                f.naming("x9 w9 x15 w15 x18 w18 x19 w19")
+            }),
+            (Profile::FRAME_POINTERS, |f| {
+                f.lacking_at_start(12, &["stp x29, x30", "mov x29, sp"])
+            }),
+            (Profile::STACK_PROBES, |f| {
+                f.find(|each| each.number("sub sp, sp, #0x", ", lsl #12") > Some(1))
+            }),
             (Profile::LANDING_PADS, |f| f.unpadded_target("bti j")),
             (Profile::LANDING_PADS, |f| f.unpadded_return("bti j")),
-            (Profile::SIGN_NON_LEAF, |f| f.lacking_at_start(1, &["paciasp"])),
+            (Profile::SIGN_NON_LEAF, |f| {
+                f.lacking_at_start(1, &["paciasp"])
+            }),
             (Profile::SIGN_NON_LEAF, |f| f.unchecked_exit("autiasp")),
         ],
     );
@@ -191,7 +265,10 @@ fn aarch64_large() {
         &AARCH64_LARGE,
         &[
             (Profile::LARGE_MODEL, |f| {
-                f.find(|each| each.has_relocation_outside("MOVW_UABS 26 TLSIE") && !each.relocation.contains(" .text"))
+                f.find(|each| {
+                    each.has_relocation_outside("MOVW_UABS 26 TLSIE")
+                        && !each.relocation.contains(" .text")
+                })
             }),
             (Profile::SIGN_ALL, |f| f.lacking_at_start(1, &["pacibsp"])),
             (Profile::B_KEY, |f| f.unchecked_exit("autibsp")),
@@ -199,11 +276,21 @@ fn aarch64_large() {
         ],
     );
     // A leaf that does not sign needs a pad in its place.
-    let signs_non_leaf = Platform { profile: Profile::LANDING_PADS | Profile::SIGN_NON_LEAF, ..AARCH64 };
+    let signs_non_leaf = Platform {
+        profile: Profile::LANDING_PADS | Profile::SIGN_NON_LEAF,
+        ..AARCH64
+    };
     check(
         &signs_non_leaf,
         &[(Profile::LANDING_PADS, |f| {
-            f.lacking_at_start(1, &[if f.naming("x30").is_some() { "paciasp" } else { "bti c" }])
+            f.lacking_at_start(
+                1,
+                &[if f.naming("x30").is_some() {
+                    "paciasp"
+                } else {
+                    "bti c"
+                }],
+            )
         })],
     );
 }

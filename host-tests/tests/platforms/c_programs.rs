@@ -1,4 +1,5 @@
-//! The C programs in `fixtures/programs/`, which check themselves. clang makes their IR for each platform.
+//! The C programs in `fixtures/programs/`, which check themselves. clang makes their IR for each
+//! platform.
 
 use anyhow::Context;
 use dagling_host_tests::compare::Way;
@@ -14,12 +15,22 @@ pub fn c_source(name: &str) -> String {
 }
 
 /// Checks the IR that clang makes with each of `flag_sets`, in the ways that `ways` chooses.
-fn check_with(name: &str, needs: &[Capability], flag_sets: &[&str], ways: impl Fn(&Platform) -> Vec<Way>) {
+fn check_with(
+    name: &str,
+    needs: &[Capability],
+    flag_sets: &[&str],
+    ways: impl Fn(&Platform) -> Vec<Way>,
+) {
     let source = c_source(name);
     on_each_platform(needs, |tools| {
         flag_sets.iter().try_for_each(|flags| {
             tools
-                .check(&tools.ir_of_c(&source, flags)?, &[], &ways(tools.platform), PASSED)
+                .check(
+                    &tools.ir_of_c(&source, flags)?,
+                    &[],
+                    &ways(tools.platform),
+                    PASSED,
+                )
                 .with_context(|| format!("clang {flags}"))
         })
     });
@@ -45,11 +56,18 @@ fn check(name: &str) {
 
 /// IR that the tests here run on the platform of `tools`.
 pub fn sources(tools: &Toolchain) -> anyhow::Result<Vec<String>> {
-    let able = PLAIN.iter().filter(|(_, needs)| needs.iter().all(|&need| tools.platform.has(need)));
+    let able = PLAIN
+        .iter()
+        .filter(|(_, needs)| needs.iter().all(|&need| tools.platform.has(need)));
     let plain = able.flat_map(|&(name, _)| LEVELS.map(|level| (name, level)));
-    let tail_calls = tools.platform.has(Capability::TailCalls).then_some(("tail-calls.c", "-O2 -DTAIL="));
+    let tail_calls = tools
+        .platform
+        .has(Capability::TailCalls)
+        .then_some(("tail-calls.c", "-O2 -DTAIL="));
     let programs = plain.chain(tail_calls).chain([("atomic-order.c", "-O2")]);
-    programs.map(|(name, flags)| tools.ir_of_c(&c_source(name), flags)).collect()
+    programs
+        .map(|(name, flags)| tools.ir_of_c(&c_source(name), flags))
+        .collect()
 }
 
 #[test]
@@ -79,15 +97,32 @@ fn strict_floats() {
 #[test]
 #[ignore = "needs clang-22, and each platform's linker and runner"]
 fn required_tail_calls() {
-    let flags = ["-O0", "-O2"].map(|level| format!("{level} -DIS_REQUIRED -DTAIL=__attribute__((musttail))"));
-    check_with("tail-calls.c", &[Capability::TailCalls], &[&flags[0], &flags[1]], |platform| platform.ways(1));
+    let flags = ["-O0", "-O2"]
+        .map(|level| format!("{level} -DIS_REQUIRED -DTAIL=__attribute__((musttail))"));
+    check_with(
+        "tail-calls.c",
+        &[Capability::TailCalls],
+        &[&flags[0], &flags[1]],
+        |platform| platform.ways(1),
+    );
 }
 
 #[test]
 #[ignore = "needs clang-22, and each platform's linker and runner"]
 fn optional_tail_calls() {
-    let ways = [Way::OPTIMIZED, Way { register_limit: 5, ..Way::OPTIMIZED }];
-    check_with("tail-calls.c", &[Capability::TailCalls], &["-O2 -DTAIL="], |_| ways.into());
+    let ways = [
+        Way::OPTIMIZED,
+        Way {
+            register_limit: 5,
+            ..Way::OPTIMIZED
+        },
+    ];
+    check_with(
+        "tail-calls.c",
+        &[Capability::TailCalls],
+        &["-O2 -DTAIL="],
+        |_| ways.into(),
+    );
 }
 
 #[test]
@@ -111,8 +146,19 @@ fn the_c_library() {
 #[test]
 #[ignore = "needs clang-22, and each platform's linker and runner"]
 fn large_frames() {
-    let ways = [Way::FAST, Way { register_limit: 5, ..Way::OPTIMIZED }];
-    check_with("large-frames.c", &[], &["-O2", "-O2 -fstack-clash-protection"], |_| ways.into());
+    let ways = [
+        Way::FAST,
+        Way {
+            register_limit: 5,
+            ..Way::OPTIMIZED
+        },
+    ];
+    check_with(
+        "large-frames.c",
+        &[],
+        &["-O2", "-O2 -fstack-clash-protection"],
+        |_| ways.into(),
+    );
 }
 
 #[test]

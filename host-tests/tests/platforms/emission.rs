@@ -1,4 +1,5 @@
-//! What shows only in the bytes of functions: their addresses, their traps, and the data among their instructions.
+//! What shows only in the bytes of functions: their addresses, their traps, and the data among
+//! their instructions.
 
 use anyhow::ensure;
 use dagling_host_tests::compare::Way;
@@ -18,7 +19,10 @@ fn functions_without_instructions_take_room() {
         for way in Way::TIERS {
             // Functions with one address would share a heading.
             let functions = functions_in(tools, &tools.dagling_object(ir, way)?)?;
-            ensure!(functions.keys().eq(["first", "second", "third"]), "{way}: {functions:?}");
+            ensure!(
+                functions.keys().eq(["first", "second", "third"]),
+                "{way}: {functions:?}"
+            );
         }
         Ok(())
     });
@@ -43,12 +47,19 @@ fn a_trap_carries_the_number_of_its_check() {
         }
         let traps = |object: std::path::PathBuf| {
             let functions = functions_in(tools, &object)?.into_values();
-            anyhow::Ok(functions.map(|code| code.lines().next().map(str::to_owned)).collect::<Vec<_>>())
+            anyhow::Ok(
+                functions
+                    .map(|code| code.lines().next().map(str::to_owned))
+                    .collect::<Vec<_>>(),
+            )
         };
         let expected = traps(tools.clang_object(TRAPS, "ll", "-O2")?)?;
         for way in Way::TIERS {
             let ours = traps(tools.dagling_object(TRAPS, way)?)?;
-            ensure!(ours == expected && ours[0] != ours[1], "{way}: {ours:?}, and not {expected:?}");
+            ensure!(
+                ours == expected && ours[0] != ours[1],
+                "{way}: {ours:?}, and not {expected:?}"
+            );
         }
         Ok(())
     });
@@ -72,17 +83,28 @@ fn a_named_handler_takes_the_place_of_traps() {
         void run(void);
         int main(void) { run(); }"#;
     on_each_platform(&[], |tools| {
-        tools.check(ir, &[tools.clang_object(handlers, "c", "")?], &Way::TIERS, "trap\ntrap\n200\n")
+        tools.check(
+            ir,
+            &[tools.clang_object(handlers, "c", "")?],
+            &Way::TIERS,
+            "trap\ntrap\n200\n",
+        )
     });
 }
 
-/// A disassembler decodes all that no mapping symbol marks as data, and a linker may patch it for an erratum.
+/// A disassembler decodes all that no mapping symbol marks as data, and a linker may patch it for
+/// an erratum.
 #[test]
 #[ignore = "needs llvm-objdump-22"]
 fn data_among_aarch64_instructions_is_marked() {
-    static LARGE: Platform =
-        Platform { profile: Profile::LARGE_MODEL, relocation_model: RelocationModel::Static, ..AARCH64 };
-    let cases: String = (0..9).map(|case| format!("i32 {case}, label %to{} ", case % 5)).collect();
+    static LARGE: Platform = Platform {
+        profile: Profile::LARGE_MODEL,
+        relocation_model: RelocationModel::Static,
+        ..AARCH64
+    };
+    let cases: String = (0..9)
+        .map(|case| format!("i32 {case}, label %to{} ", case % 5))
+        .collect();
     let blocks: String = (0..5).map(|block| format!("to{block}:\n call void @use(ptr blockaddress(@f, %end), <4 x i32> <i32 7, i32 9, i32 {block}, i32 70000>)\n br label %end\n")).collect();
     let ir = format!(
         "declare void @use(ptr, <4 x i32>)\ndefine void @f(i32 %x) {{\n switch i32 %x, label %end [{cases}]\n{blocks}end:\n ret void\n}}\ndefine void @g() {{ ret void }}"
@@ -91,9 +113,13 @@ fn data_among_aarch64_instructions_is_marked() {
         let tools = Toolchain::new(platform).unwrap();
         for way in Way::TIERS {
             let listing = dump(&tools.dagling_object(&ir, way).unwrap(), "-d").unwrap();
-            let is_marked =
-                listing.matches(".word").count() > 9 && !listing.contains("udf") && !listing.contains("unknown");
-            assert!(is_marked && listing.matches("\tret").count() >= 2, "{way}:\n{listing}");
+            let is_marked = listing.matches(".word").count() > 9
+                && !listing.contains("udf")
+                && !listing.contains("unknown");
+            assert!(
+                is_marked && listing.matches("\tret").count() >= 2,
+                "{way}:\n{listing}"
+            );
         }
     }
 }
@@ -119,5 +145,7 @@ fn return_addresses_are_not_scrambled_by_the_frame_key() {
     let tools = Toolchain::new(&HEXAGON).unwrap();
     let ir = tools.ir_of_c(ours, "-O2").unwrap();
     let driver = tools.clang_object(driver, "c", "").unwrap();
-    tools.check(&ir, &[driver], &Way::TIERS, crate::c_programs::PASSED).unwrap();
+    tools
+        .check(&ir, &[driver], &Way::TIERS, crate::c_programs::PASSED)
+        .unwrap();
 }

@@ -22,16 +22,31 @@ int main(void) {
 #[ignore = "needs LLVM and QEMU"]
 fn a_nop_goes_before_each_long_multiply_accumulate() {
     let tools = Toolchain::new(&AARCH64).unwrap();
-    for (flag, is_fixed) in [("-mfix-cortex-a53-835769", true), ("-mno-fix-cortex-a53-835769", false)] {
+    for (flag, is_fixed) in [
+        ("-mfix-cortex-a53-835769", true),
+        ("-mno-fix-cortex-a53-835769", false),
+    ] {
         let ir = tools.ir_of_c(PROGRAM, &format!("-O2 {flag}")).unwrap();
         for way in [Way::FAST, Way::OPTIMIZED] {
             let object = tools.dagling_object(&ir, way).unwrap();
-            let listing = output_of(Command::new("llvm-objdump-22").arg("-d").arg(&object)).unwrap();
-            let mnemonics: Vec<_> = listing.lines().filter_map(|line| line.split('\t').nth(1)).collect();
-            let sites = mnemonics.windows(2).filter(|pair| ["madd", "msub", "smaddl"].contains(&pair[1]));
+            let listing =
+                output_of(Command::new("llvm-objdump-22").arg("-d").arg(&object)).unwrap();
+            let mnemonics: Vec<_> = listing
+                .lines()
+                .filter_map(|line| line.split('\t').nth(1))
+                .collect();
+            let sites = mnemonics
+                .windows(2)
+                .filter(|pair| ["madd", "msub", "smaddl"].contains(&pair[1]));
             let have_nops: Vec<_> = sites.map(|pair| pair[0] == "nop").collect();
-            assert!(!have_nops.is_empty() && have_nops.iter().all(|&has| has == is_fixed), "{way}: {listing}");
-            assert_eq!(tools.run(&tools.link(&[object]).unwrap(), &[]).unwrap(), "106 94 80 2");
+            assert!(
+                !have_nops.is_empty() && have_nops.iter().all(|&has| has == is_fixed),
+                "{way}: {listing}"
+            );
+            assert_eq!(
+                tools.run(&tools.link(&[object]).unwrap(), &[]).unwrap(),
+                "106 94 80 2"
+            );
         }
     }
 }

@@ -5,7 +5,8 @@ use dagling_host_tests::machine;
 
 use crate::on_each_platform;
 
-/// The bytes of AArch64 code for one store of the filler: two constants of four words each, and two stores.
+/// The bytes of AArch64 code for one store of the filler: two constants of four words each, and two
+/// stores.
 const STORE_BYTES: usize = 40;
 
 /// `@next` prints where it is called from, and gives a pseudo-random number below eight.
@@ -48,7 +49,8 @@ const BRANCHES: [&str; 5] = [
 
 /// Each branch once on either side of a filler, to its twin on the other side.
 fn program(filler_bytes: usize) -> String {
-    let mut source = format!("{DRIVER}define internal void @far() noinline {{\nentry:\n br label %b0\n");
+    let mut source =
+        format!("{DRIVER}define internal void @far() noinline {{\nentry:\n br label %b0\n");
     let count = BRANCHES.len();
     for place in 0..2 * count {
         if place == count {
@@ -59,12 +61,26 @@ fn program(filler_bytes: usize) -> String {
             }
             source += &format!(" br label %b{count}\n");
         }
-        let near = if place + 1 == count { "%filler".to_owned() } else { format!("%b{}", place + 1) };
-        let block = format!("b#:\n %v# = call i32 @next(i32 #)\n {}\n", BRANCHES[place % count]);
+        let near = if place + 1 == count {
+            "%filler".to_owned()
+        } else {
+            format!("%b{}", place + 1)
+        };
+        let block = format!(
+            "b#:\n %v# = call i32 @next(i32 #)\n {}\n",
+            BRANCHES[place % count]
+        );
         let far = format!("%b{}", (place + count) % (2 * count));
-        source += &block.replace('#', &place.to_string()).replace("FAR", &far).replace("NEAR", &near);
+        source += &block
+            .replace('#', &place.to_string())
+            .replace("FAR", &far)
+            .replace("NEAR", &near);
     }
-    format!("{source}b{}:\n ret void\n}}\n{}", 2 * count, include_str!("../../fixtures/programs/support.inc"))
+    format!(
+        "{source}b{}:\n ret void\n}}\n{}",
+        2 * count,
+        include_str!("../../fixtures/programs/support.inc")
+    )
 }
 
 #[test]
@@ -75,8 +91,11 @@ fn branches_span_large_functions() {
         let source = program(filler_bytes);
         on_each_platform(&[], |tools| {
             // WebAssembly's branches count scopes, not bytes.
-            let ways: &[_] =
-                if tools.platform.is_wasm() && filler_bytes > 1 << 20 { &[] } else { &[Way::FAST, Way::OPTIMIZED] };
+            let ways: &[_] = if tools.platform.is_wasm() && filler_bytes > 1 << 20 {
+                &[]
+            } else {
+                &[Way::FAST, Way::OPTIMIZED]
+            };
             tools.check(&source, &[], ways, &expected)
         });
     }

@@ -22,8 +22,15 @@ fn check_seeds(seeds: Range<u64>, with: &[Feature]) {
     on_each_platform(&[], |tools| {
         let recipe = |seed| Recipe::new(seed, tools.platform.lacking_features()).with(with);
         let seeds = tools.platform.share(seeds.clone()).into_iter();
-        let errors = check_batch(tools.platform, &seeds.clone().map(recipe).collect::<Vec<_>>())?;
-        gather(seeds.zip(errors).map(|(seed, error)| (format!("seed {seed}"), error.map_or(Ok(()), Err))))
+        let errors = check_batch(
+            tools.platform,
+            &seeds.clone().map(recipe).collect::<Vec<_>>(),
+        )?;
+        gather(
+            seeds
+                .zip(errors)
+                .map(|(seed, error)| (format!("seed {seed}"), error.map_or(Ok(()), Err))),
+        )
     });
 }
 
@@ -36,7 +43,10 @@ fn common_types() {
 #[test]
 #[ignore = "needs clang-22, and each platform's linker and runner"]
 fn bfloat() {
-    check_seeds(2000..2025, &[Feature::Bfloat, Feature::Floats, Feature::Intrinsics]);
+    check_seeds(
+        2000..2025,
+        &[Feature::Bfloat, Feature::Floats, Feature::Intrinsics],
+    );
 }
 
 #[test]

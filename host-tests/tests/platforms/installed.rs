@@ -18,18 +18,25 @@ use dagling_targets::{Arena, Import, Profile, RelocationModel, Symbol};
 use crate::written::programs_for;
 use crate::{gather, on_each_platform};
 
-const REFERENCES: &str =
-    concat!(include_str!("../../fixtures/loader/references.ll"), include_str!("../../fixtures/programs/support.inc"));
+const REFERENCES: &str = concat!(
+    include_str!("../../fixtures/loader/references.ll"),
+    include_str!("../../fixtures/programs/support.inc")
+);
 const REFERENCES_PRINT: &str = "11\n25\n26\n625\n625\n1067030938\n4591870180066957722\n77\n0\n5\n";
 
-/// The code models of the platform, each with an address as far from the loader as the model allows.
+/// The code models of the platform, each with an address as far from the loader as the model
+/// allows.
 fn models(platform: &Platform) -> Vec<(Profile, u64)> {
     const LOW: u64 = 0x5432_0000;
     const HIGH: u64 = 0x3456_789A_0000;
     match (platform.triple.split('-').next(), platform.relocation_model) {
         (Some("hexagon"), _) => vec![(Profile::NONE, LOW)],
         (Some("x86_64"), RelocationModel::Static) => {
-            vec![(Profile::NONE, LOW), (Profile::KERNEL_MODEL, LOW), (Profile::LARGE_MODEL, HIGH)]
+            vec![
+                (Profile::NONE, LOW),
+                (Profile::KERNEL_MODEL, LOW),
+                (Profile::LARGE_MODEL, HIGH),
+            ]
         }
         (Some("aarch64"), RelocationModel::Pic) => vec![(Profile::NONE, HIGH)],
         _ => vec![(Profile::NONE, HIGH), (Profile::LARGE_MODEL, HIGH)],
@@ -38,34 +45,72 @@ fn models(platform: &Platform) -> Vec<(Profile, u64)> {
 
 /// The names that `image` uses and the loader must link.
 fn needs(image: &Image<'_>) -> impl Iterator<Item = String> {
-    image.sections.iter().flat_map(|section| &section.relocations).filter_map(|relocation| match relocation.referent {
-        Referent::Global(id) if image.placements[id.index()].is_none() => {
-            let global = &image.module.globals[id.index()];
-            (global.linkage != Linkage::Weak && !global.is_thread_local).then(|| image.name_of(id).into())
-        }
-        Referent::Runtime(routine) if !routine.is_named("_GLOBAL_OFFSET_TABLE_") => Some(routine.to_string()),
-        _ => None,
-    })
+    image
+        .sections
+        .iter()
+        .flat_map(|section| &section.relocations)
+        .filter_map(|relocation| match relocation.referent {
+            Referent::Global(id) if image.placements[id.index()].is_none() => {
+                let global = &image.module.globals[id.index()];
+                (global.linkage != Linkage::Weak && !global.is_thread_local)
+                    .then(|| image.name_of(id).into())
+            }
+            Referent::Runtime(routine) if !routine.is_named("_GLOBAL_OFFSET_TABLE_") => {
+                Some(routine.to_string())
+            }
+            _ => None,
+        })
 }
 
 /// What the loader's `imports` are, as IR.
 fn table_of(names: &BTreeSet<String>) -> String {
-    let declarations: String = names.iter().map(|name| format!("declare void @{name}()\n")).collect();
+    let declarations: String = names
+        .iter()
+        .map(|name| format!("declare void @{name}()\n"))
+        .collect();
     let count = names.len();
-    let entries = names.iter().map(|name| format!("ptr @{name}")).collect::<Vec<_>>().join(", ");
-    format!("{declarations}@imports = global [{count} x ptr] [{entries}]\n@import_count = global i32 {count}\n")
+    let entries = names
+        .iter()
+        .map(|name| format!("ptr @{name}"))
+        .collect::<Vec<_>>()
+        .join(", ");
+    format!(
+        "{declarations}@imports = global [{count} x ptr] [{entries}]\n@import_count = global i32 {count}\n"
+    )
 }
 
 /// What `image` prints once it is installed in the `loader`, at `address`.
-fn run(tools: &Toolchain, loader: &Path, names: &BTreeSet<String>, image: &Image<'_>, address: u64) -> Result<String> {
+fn run(
+    tools: &Toolchain,
+    loader: &Path,
+    names: &BTreeSet<String>,
+    image: &Image<'_>,
+    address: u64,
+) -> Result<String> {
     let mut runner = tools.runner();
-    let mut child = runner.arg(loader).arg(address.to_string()).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+    let mut child = runner
+        .arg(loader)
+        .arg(address.to_string())
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()?;
     let mut output = BufReader::new(child.stdout.take().unwrap());
-    let mut number = || anyhow::Ok((&mut output).lines().next().context("the loader ended")??.parse::<i64>()? as u64);
+    let mut number = || {
+        anyhow::Ok(
+            (&mut output)
+                .lines()
+                .next()
+                .context("the loader ended")??
+                .parse::<i64>()? as u64,
+        )
+    };
     let start = number()?;
     let thread_offset = number()?;
     ensure!(start == address, "the loader's memory is at {start:#x}");
-    let addresses = names.iter().map(|name| Ok((name.as_bytes(), number()?))).collect::<Result<BTreeMap<_, _>>>()?;
+    let addresses = names
+        .iter()
+        .map(|name| Ok((name.as_bytes(), number()?)))
+        .collect::<Result<BTreeMap<_, _>>>()?;
 
     let mut bookkeeping = Box::new_uninit_slice(install::arena_bytes(image));
     let mut arena = Arena::new(&mut bookkeeping);
@@ -77,11 +122,21 @@ fn run(tools: &Toolchain, loader: &Path, names: &BTreeSet<String>, image: &Image
         Import::ThreadLocal(_) => Some(thread_offset),
         _ => addresses.get(&install::name_of(image, import)[..]).copied(),
     })?;
-    let main = image.module.globals.iter().position(|global| global.name == b"main").context("there is no `main`")?;
-    let entry =
-        Symbol::new(main as u32).and_then(|main| installed.address_of(main)).context("`main` has no address")?;
+    let main = image
+        .module
+        .globals
+        .iter()
+        .position(|global| global.name == b"main")
+        .context("there is no `main`")?;
+    let entry = Symbol::new(main as u32)
+        .and_then(|main| installed.address_of(main))
+        .context("`main` has no address")?;
     let header = [entry, installed.code().end - address].map(u64::to_le_bytes);
-    child.stdin.take().unwrap().write_all(&[header.as_flattened(), &memory].concat())?;
+    child
+        .stdin
+        .take()
+        .unwrap()
+        .write_all(&[header.as_flattened(), &memory].concat())?;
 
     let printed = std::io::read_to_string(output)?;
     let status = child.wait()?;
@@ -96,25 +151,44 @@ fn programs_run_where_they_are_installed() {
         let mut programs = programs_for(tools.platform);
         // The loader runs no constructors.
         programs.retain(|(_, source, _)| !source.contains("@llvm.global_ctors"));
-        programs.push(("references.ll".into(), REFERENCES.into(), REFERENCES_PRINT.into()));
+        programs.push((
+            "references.ll".into(),
+            REFERENCES.into(),
+            REFERENCES_PRINT.into(),
+        ));
         let bump = Bump::new();
         let mut cases = vec![];
         for (profile, address) in models(tools.platform) {
             for way in [Way::FAST, Way::OPTIMIZED] {
-                let settings = Settings { profile, is_detached: true, ..tools.platform.settings(way) };
+                let settings = Settings {
+                    profile,
+                    is_detached: true,
+                    ..tools.platform.settings(way)
+                };
                 for (path, source, expected) in &programs {
                     let name = format!("{} {way} {profile:?}", path.display());
-                    let image = dagling::compile::compile(source.as_bytes(), &name, &settings, &bump)?.into_image()?;
+                    let image =
+                        dagling::compile::compile(source.as_bytes(), &name, &settings, &bump)?
+                            .into_image()?;
                     cases.push((name, image, address, expected));
                 }
             }
         }
-        let names = cases.iter().flat_map(|(_, image, ..)| needs(image)).collect();
+        let names = cases
+            .iter()
+            .flat_map(|(_, image, ..)| needs(image))
+            .collect();
         let table = tools.dagling_object(&table_of(&names), Way::FAST)?;
-        let loader =
-            tools.link(&[tools.clang_object(include_str!("../../fixtures/loader/loader.c"), "c", "")?, table])?;
+        let loader = tools.link(&[
+            tools.clang_object(include_str!("../../fixtures/loader/loader.c"), "c", "")?,
+            table,
+        ])?;
         gather(cases.iter().map(|(name, image, address, expected)| {
-            (name, run(tools, &loader, &names, image, *address).and_then(|actual| ensure_same(expected, &actual)))
+            (
+                name,
+                run(tools, &loader, &names, image, *address)
+                    .and_then(|actual| ensure_same(expected, &actual)),
+            )
         }))
     });
 }

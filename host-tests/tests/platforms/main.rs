@@ -1,4 +1,5 @@
-//! Tests that link and run on each row of the platform table, or on the one that `DAGLING_PLATFORM` names.
+//! Tests that link and run on each row of the platform table, or on the one that `DAGLING_PLATFORM`
+//! names.
 
 mod abi;
 mod assembly;
@@ -34,15 +35,28 @@ use dagling_host_tests::toolchain::Toolchain;
 /// What `llvm-objdump` prints of `object` with these `flags`.
 fn dump(object: &Path, flags: &str) -> Result<String> {
     let mut objdump = Command::new("llvm-objdump-22");
-    output_of(objdump.args(flags.split_whitespace()).arg("--no-show-raw-insn").arg(object))
+    output_of(
+        objdump
+            .args(flags.split_whitespace())
+            .arg("--no-show-raw-insn")
+            .arg(object),
+    )
 }
 
 /// The instructions and relocations of each function in `object`, by name.
 fn functions_in(tools: &Toolchain, object: &Path) -> Result<BTreeMap<String, String>> {
-    let vectors = if tools.platform.is_hexagon() { "--mattr=+hvxv66,+hvx-length128b" } else { "" };
+    let vectors = if tools.platform.is_hexagon() {
+        "--mattr=+hvxv66,+hvx-length128b"
+    } else {
+        ""
+    };
     let listing = dump(object, &format!("-dr --no-leading-addr {vectors}"))?;
-    let functions = listing.split("\n<").filter_map(|function| function.split_once(">:\n"));
-    Ok(functions.map(|(name, code)| (name.to_owned(), code.to_owned())).collect())
+    let functions = listing
+        .split("\n<")
+        .filter_map(|function| function.split_once(">:\n"));
+    Ok(functions
+        .map(|(name, code)| (name.to_owned(), code.to_owned()))
+        .collect())
 }
 
 /// Runs `check` on each platform that has all of `needs`, and reports every failure.
@@ -52,10 +66,15 @@ fn on_each_platform(needs: &[Capability], check: impl Fn(&Toolchain) -> Result<(
         Ok(name) => std::slice::from_ref(Platform::named(&name).unwrap()),
         Err(_) => PLATFORMS,
     };
-    let able = platforms.iter().filter(|platform| needs.iter().all(|&need| platform.has(need)));
+    let able = platforms
+        .iter()
+        .filter(|platform| needs.iter().all(|&need| platform.has(need)));
     let outcomes = able.map(|platform| {
         let tools = Toolchain::new(platform).unwrap();
-        (platform.name, check(&tools).with_context(|| format!("with files in {}", tools.keep().display())))
+        (
+            platform.name,
+            check(&tools).with_context(|| format!("with files in {}", tools.keep().display())),
+        )
     });
     if let Err(failures) = gather(outcomes) {
         panic!("{failures}");

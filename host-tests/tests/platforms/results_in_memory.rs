@@ -1,4 +1,5 @@
-//! Results beyond those of C lie in registers or in memory just as clang's code expects, in both directions.
+//! Results beyond those of C lie in registers or in memory just as clang's code expects, in both
+//! directions.
 
 use anyhow::Context;
 use dagling_host_tests::compare::Way;
@@ -19,7 +20,8 @@ const RESULTS: &[&str] = &[
     "{ [7 x i64], [7 x double] }; { [7 x i64] [i64 1, i64 2, i64 3, i64 4, i64 5, i64 6, i64 7], [7 x double] \
         [double 1.0, double 2.0, double 3.0, double 4.0, double 5.0, double 6.0, double 7.0] }",
     "i600; -81985529216486895123456789012345678901234567890",
-    // On x86-64 each kind of float runs out of vector registers at another point, and some go on to the x87 stack.
+    // On x86-64 each kind of float runs out of vector registers at another point, and some go on to
+    // the x87 stack.
     "[3 x double]; [double 1.0, double 2.0, double 3.0]",
     "{ float, double, float, double }; { float 1.0, double 2.0, float 3.0, double 4.0 }",
     "[5 x float]; [float 1.0, float 2.0, float 3.0, float 4.0, float 5.0]",
@@ -31,12 +33,15 @@ const RESULTS: &[&str] = &[
         fp128 0xL00000000000000034000000000000000]",
 ];
 
-/// A module whose functions return the results, and one whose `run` exits with the number of a wrong one.
+/// A module whose functions return the results, and one whose `run` exits with the number of a
+/// wrong one.
 fn modules() -> [String; 2] {
     let mut callees = String::new();
     let mut declarations = String::new();
     let mut main = String::new();
-    let cases = RESULTS.iter().flat_map(|result| ["ccc", "fastcc"].map(|convention| (result, convention)));
+    let cases = RESULTS
+        .iter()
+        .flat_map(|result| ["ccc", "fastcc"].map(|convention| (result, convention)));
     for (number, (result, convention)) in (1..).zip(cases) {
         let (ty, value) = result.split_once(';').unwrap();
         callees += &format!("define {convention} {ty} @make{number}() {{\n ret {ty} {value}\n}}\n");
@@ -52,8 +57,9 @@ fn modules() -> [String; 2] {
             call void @compare(ptr @got{number}, ptr @wanted{number}, i32 {number})\n"
         );
     }
-    let caller =
-        format!("{declarations}declare void @compare(ptr, ptr, i32)\ndefine void @run() {{\n{main}ret void\n}}");
+    let caller = format!(
+        "{declarations}declare void @compare(ptr, ptr, i32)\ndefine void @run() {{\n{main}ret void\n}}"
+    );
     [callees, caller]
 }
 
@@ -69,11 +75,14 @@ fn aggregates_come_back_in_their_own_layout() {
     let [callees, caller] = modules();
     on_each_platform(&[], |tools| {
         let compare = tools.clang_object(COMPARE, "c", "")?;
-        [(&callees, &caller, "the callees"), (&caller, &callees, "the caller")].into_iter().try_for_each(
-            |(ours, theirs, role)| {
-                let others = [tools.clang_object(theirs, "ll", "")?, compare.clone()];
-                tools.check(ours, &others, &Way::TIERS, "").context(role)
-            },
-        )
+        [
+            (&callees, &caller, "the callees"),
+            (&caller, &callees, "the caller"),
+        ]
+        .into_iter()
+        .try_for_each(|(ours, theirs, role)| {
+            let others = [tools.clang_object(theirs, "ll", "")?, compare.clone()];
+            tools.check(ours, &others, &Way::TIERS, "").context(role)
+        })
     });
 }

@@ -1,7 +1,9 @@
-//! Every selection rule fires in a program that runs, and llvm-mc reads each instruction as what its name says.
+//! Every selection rule fires in a program that runs, and llvm-mc reads each instruction as what
+//! its name says.
 //!
-//! The other tests' programs count first. For each rule that they miss, chance makes witnesses until one fires it; the
-//! witnesses then run, against the interpreter. Whatever has an instruction first must also assemble to its own object.
+//! The other tests' programs count first. For each rule that they miss, chance makes witnesses
+//! until one fires it; the witnesses then run, against the interpreter. Whatever has an instruction
+//! first must also assemble to its own object.
 
 use std::cell::RefCell;
 use std::collections::{BTreeSet, HashSet};
@@ -35,7 +37,10 @@ thread_local!(static SEEN: RefCell<Seen> = RefCell::default());
 
 fn observe(event: Event<'_>) {
     SEEN.with_borrow_mut(|seen| match event {
-        Event::Rule { sets_flags, position } => _ = seen.rules.insert((sets_flags, position)),
+        Event::Rule {
+            sets_flags,
+            position,
+        } => _ = seen.rules.insert((sets_flags, position)),
         Event::Encoded(inst, bytes) => {
             seen.opcodes.insert(inst.header.opcode());
             seen.samples.insert(Sample::new(inst, bytes));
@@ -65,11 +70,14 @@ impl Seen {
     /// Whether `found` has a new instruction, or in a thorough run a new rule.
     fn lacks_assembly_of(&self, found: &Self) -> bool {
         let is_thorough = std::env::var_os("DAGLING_THOROUGH").is_some();
-        !found.opcodes.is_subset(&self.opcodes) || is_thorough && !found.rules.is_subset(&self.rules)
+        !found.opcodes.is_subset(&self.opcodes)
+            || is_thorough && !found.rules.is_subset(&self.rules)
     }
 
     fn has(&self, rule: &Description<'_>) -> bool {
-        rule.forms.clone().any(|position| self.rules.contains(&(rule.sets_flags, position)))
+        rule.forms
+            .clone()
+            .any(|position| self.rules.contains(&(rule.sets_flags, position)))
     }
 }
 
@@ -85,14 +93,24 @@ impl Search {
     fn attempt(&mut self, rule: &Description<'_>, seen: &mut Seen, rng: &mut Rng) -> Result<()> {
         let name = format!("w{}", self.witnesses.len());
         let pattern = rule.sample(&mut |count| rng.usize(..count));
-        let Some(text) = witness::write(&pattern, rule.sets_flags, &name, &*self.target, rng) else { return Ok(()) };
+        let Some(text) = witness::write(&pattern, rule.sets_flags, &name, &*self.target, rng)
+        else {
+            return Ok(());
+        };
         let ir = format!("{text}@out = external global i8");
         match watch(self.platform, &ir, &Way::TIERS) {
             Ok(found) if !found.rules.is_subset(&seen.rules) => {
                 seen.add(found);
                 self.witnesses.push((name, text));
             }
-            Err(error) if dagling::compile::check(ir.as_bytes(), "", &self.platform.settings(Way::FAST)).is_ok() => {
+            Err(error)
+                if dagling::compile::check(
+                    ir.as_bytes(),
+                    "",
+                    &self.platform.settings(Way::FAST),
+                )
+                .is_ok() =>
+            {
                 return Err(error.context(ir));
             }
             _ => {}
@@ -103,15 +121,32 @@ impl Search {
     fn run(&self) -> Result<()> {
         let tools = Toolchain::new(self.platform)?;
         let program = witness::program(&self.witnesses);
-        let outcome = tools.check(&program, &[], &Way::TIERS, &machine::run(&program).context("interpreter")?);
+        let outcome = tools.check(
+            &program,
+            &[],
+            &Way::TIERS,
+            &machine::run(&program).context("interpreter")?,
+        );
         outcome
-            .and_then(|()| Way::TIERS.into_iter().try_for_each(|way| assembly::check(&tools, &program, way)))
-            .with_context(|| format!("witnesses on {}, with files in {}", self.platform.name, tools.keep().display()))
+            .and_then(|()| {
+                Way::TIERS
+                    .into_iter()
+                    .try_for_each(|way| assembly::check(&tools, &program, way))
+            })
+            .with_context(|| {
+                format!(
+                    "witnesses on {}, with files in {}",
+                    self.platform.name,
+                    tools.keep().display()
+                )
+            })
     }
 }
 
 fn check(architecture: Architecture) -> Result<()> {
-    let platforms = PLATFORMS.iter().filter(|platform| Architecture::of_triple(platform.triple) == Some(architecture));
+    let platforms = PLATFORMS
+        .iter()
+        .filter(|platform| Architecture::of_triple(platform.triple) == Some(architecture));
     let mut seen = Seen::default();
     let mut searches = vec![];
     let mut rng = Rng::with_seed(1);
@@ -132,7 +167,11 @@ fn check(architecture: Architecture) -> Result<()> {
         .concat();
         let tools = Toolchain::new(platform)?;
         let sources = [c_programs::sources(&tools)?, others].concat();
-        for (ir, way) in Way::TIERS.into_iter().rev().flat_map(|way| sources.iter().rev().map(move |ir| (ir, way))) {
+        for (ir, way) in Way::TIERS
+            .into_iter()
+            .rev()
+            .flat_map(|way| sources.iter().rev().map(move |ir| (ir, way)))
+        {
             let found = watch(platform, ir, &[way])?;
             // In assembly this is a branch, which `assembly.rs` runs.
             let selects_references = ir.contains("select i1") && ir.contains("addrspace(10)");
@@ -140,12 +179,20 @@ fn check(architecture: Architecture) -> Result<()> {
                 && !(selects_references || crate::assembly::has_first_values(ir))
                 && let Err(error) = assembly::check(&tools, ir, way)
             {
-                return Err(error.context(format!("assembly, with files in {}", tools.keep().display())));
+                return Err(error.context(format!(
+                    "assembly, with files in {}",
+                    tools.keep().display()
+                )));
             }
             seen.add(found);
         }
     }
-    let folder = format!("../targets/src/{}/rules", format!("{architecture:?}").to_lowercase().replace("musl", ""));
+    let folder = format!(
+        "../targets/src/{}/rules",
+        format!("{architecture:?}")
+            .to_lowercase()
+            .replace("musl", "")
+    );
     let files = read_folder(&Path::new(env!("CARGO_MANIFEST_DIR")).join(folder))?;
     describe(&files, |rules| {
         for rule in rules {
@@ -156,10 +203,18 @@ fn check(architecture: Architecture) -> Result<()> {
             }
         }
         searches.iter().try_for_each(Search::run)?;
-        let silent: Vec<_> = rules.iter().filter(|rule| !seen.has(rule)).map(|rule| rule.text.as_str()).collect();
+        let silent: Vec<_> = rules
+            .iter()
+            .filter(|rule| !seen.has(rule))
+            .map(|rule| rule.text.as_str())
+            .collect();
         // A scheduler holds instructions back, so `hexagon/` checks that target's encodings.
         let is_scheduled = architecture == Architecture::HexagonMusl;
-        let decoded = if is_scheduled { Ok(()) } else { decode::check(architecture, &seen.samples) };
+        let decoded = if is_scheduled {
+            Ok(())
+        } else {
+            decode::check(architecture, &seen.samples)
+        };
         ensure!(
             silent.is_empty(),
             "{} of {} rules never fire:\n{}\n{decoded:?}",
@@ -174,9 +229,13 @@ fn check(architecture: Architecture) -> Result<()> {
 #[test]
 #[ignore = "needs clang-22, llvm-mc-22, and each platform's linker and runner"]
 fn every_rule_fires_and_every_instruction_decodes() {
-    let wanted =
-        std::env::var("DAGLING_PLATFORM").map(|name| Architecture::of_triple(Platform::named(&name).unwrap().triple));
-    let run = Architecture::ALL.into_iter().filter(|&each| each != Architecture::Hexagon);
-    let architectures = run.filter(|&each| wanted.as_ref().map_or(true, |wanted| *wanted == Some(each)));
-    gather(architectures.map(|architecture| (format!("{architecture:?}"), check(architecture)))).unwrap();
+    let wanted = std::env::var("DAGLING_PLATFORM")
+        .map(|name| Architecture::of_triple(Platform::named(&name).unwrap().triple));
+    let run = Architecture::ALL
+        .into_iter()
+        .filter(|&each| each != Architecture::Hexagon);
+    let architectures =
+        run.filter(|&each| wanted.as_ref().map_or(true, |wanted| *wanted == Some(each)));
+    gather(architectures.map(|architecture| (format!("{architecture:?}"), check(architecture))))
+        .unwrap();
 }

@@ -1,4 +1,5 @@
-//! With `+strict-align`, no AArch64 access is wider than its alignment. QEMU does not trap those, so this reads the code.
+//! With `+strict-align`, no AArch64 access is wider than its alignment. QEMU does not trap those,
+//! so this reads the code.
 
 use std::process::Command;
 
@@ -14,7 +15,9 @@ fn program(alignment: u32) -> String {
     let mut bodies = Vec::new();
     for ty in TYPES.split(';') {
         for volatile in ["", "volatile"] {
-            bodies.push(format!("%v = load {volatile} {ty}, ptr %p, ALIGN\n store {volatile} {ty} %v, ptr %q, ALIGN"));
+            bodies.push(format!(
+                "%v = load {volatile} {ty}, ptr %p, ALIGN\n store {volatile} {ty} %v, ptr %q, ALIGN"
+            ));
         }
         bodies.push(format!("store {ty} zeroinitializer, ptr %q, ALIGN"));
     }
@@ -26,20 +29,33 @@ fn program(alignment: u32) -> String {
         ));
     }
     for bytes in [2, 7, 8, 15, 16, 31, 64] {
-        for (name, source) in
-            [("memcpy.p0.p0", "ptr ALIGN %p"), ("memmove.p0.p0", "ptr ALIGN %p"), ("memset.p0", "i8 7")]
-        {
-            bodies.push(format!("call void @llvm.{name}.i64(ptr ALIGN %q, {source}, i64 {bytes}, i1 false)"));
+        for (name, source) in [
+            ("memcpy.p0.p0", "ptr ALIGN %p"),
+            ("memmove.p0.p0", "ptr ALIGN %p"),
+            ("memset.p0", "i8 7"),
+        ] {
+            bodies.push(format!(
+                "call void @llvm.{name}.i64(ptr ALIGN %q, {source}, i64 {bytes}, i1 false)"
+            ));
         }
     }
-    let define = |(index, body)| format!("define void @f{index}(ptr %p, ptr %q) {{\n{body}\nret void\n}}\n");
-    bodies.iter().enumerate().map(define).collect::<String>().replace("ALIGN", &format!("align {alignment}"))
+    let define =
+        |(index, body)| format!("define void @f{index}(ptr %p, ptr %q) {{\n{body}\nret void\n}}\n");
+    bodies
+        .iter()
+        .enumerate()
+        .map(define)
+        .collect::<String>()
+        .replace("ALIGN", &format!("align {alignment}"))
 }
 
-/// The bytes that a line of disassembly moves for each register or lane, unless it is in the frame or the constants.
+/// The bytes that a line of disassembly moves for each register or lane, unless it is in the frame
+/// or the constants.
 fn access_bytes(line: &str) -> Option<u32> {
     let (mnemonic, operands) = line.trim().split_once('\t')?;
-    let is_own = ["[sp", "[x29", "[x16"].iter().any(|base| operands.contains(base));
+    let is_own = ["[sp", "[x29", "[x16"]
+        .iter()
+        .any(|base| operands.contains(base));
     if !(mnemonic.starts_with("ld") || mnemonic.starts_with("st")) || is_own {
         return None;
     }
@@ -48,7 +64,12 @@ fn access_bytes(line: &str) -> Option<u32> {
         None if mnemonic.ends_with(['b', 'h', 'w']) => mnemonic.chars().last(),
         None => operands.chars().next(),
     };
-    Some(1 << ["b", "h", "sw", "dx", "q"].iter().position(|letters| letters.contains(letter.unwrap())).unwrap())
+    Some(
+        1 << ["b", "h", "sw", "dx", "q"]
+            .iter()
+            .position(|letters| letters.contains(letter.unwrap()))
+            .unwrap(),
+    )
 }
 
 fn too_wide(platform: &str, alignment: u32, way: Way) -> Vec<String> {
@@ -56,7 +77,11 @@ fn too_wide(platform: &str, alignment: u32, way: Way) -> Vec<String> {
     let object = tools.dagling_object(&program(alignment), way).unwrap();
     let flags = ["-d", "--no-show-raw-insn", "--no-leading-addr"];
     let listing = output_of(Command::new("llvm-objdump-22").args(flags).arg(object)).unwrap();
-    listing.lines().filter(|line| access_bytes(line) > Some(alignment)).map(str::to_owned).collect()
+    listing
+        .lines()
+        .filter(|line| access_bytes(line) > Some(alignment))
+        .map(str::to_owned)
+        .collect()
 }
 
 #[test]
@@ -64,8 +89,15 @@ fn too_wide(platform: &str, alignment: u32, way: Way) -> Vec<String> {
 fn no_access_is_wider_than_its_alignment() {
     for alignment in [1, 2, 4, 8] {
         for way in [Way::FAST, Way::OPTIMIZED] {
-            assert_eq!(too_wide("aarch64-lse", alignment, way), [""; 0], "{way}, aligned to {alignment}");
-            assert!(!too_wide("aarch64", alignment, way).is_empty(), "the check sees nothing without the feature");
+            assert_eq!(
+                too_wide("aarch64-lse", alignment, way),
+                [""; 0],
+                "{way}, aligned to {alignment}"
+            );
+            assert!(
+                !too_wide("aarch64", alignment, way).is_empty(),
+                "the check sees nothing without the feature"
+            );
         }
     }
 }

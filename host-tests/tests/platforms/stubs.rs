@@ -31,8 +31,11 @@ fn calls_take_addresses_from_the_table() {
         let ir = tools.ir_of_c(SOURCE, "-O2 -Xclang -fno-plt")?;
         for way in Way::TIERS {
             let relocations = dump(&tools.dagling_object(&ir, way)?, "-r")?;
-            let is_call =
-                |line: &&str| ["_64_PLT32", "CALL26", "JUMP26", "HEX_PLT"].iter().any(|kind| line.contains(kind));
+            let is_call = |line: &&str| {
+                ["_64_PLT32", "CALL26", "JUMP26", "HEX_PLT"]
+                    .iter()
+                    .any(|kind| line.contains(kind))
+            };
             ensure!(
                 !relocations.lines().any(|line| is_call(&line)) && relocations.contains("memcpy"),
                 "{way}:\n{relocations}"

@@ -1,4 +1,5 @@
-//! Each thread-local variable gets the model that LLVM would choose, and a library's variables serve when it opens late.
+//! Each thread-local variable gets the model that LLVM would choose, and a library's variables
+//! serve when it opens late.
 
 use std::collections::BTreeSet;
 
@@ -15,7 +16,10 @@ fn module(flags: &str) -> String {
         "!llvm.module.flags = !{{{flags}}}\n!0 = !{{i32 8, !\"PIC Level\", i32 2}}\n!1 = !{{i32 7, !\"PIE Level\", i32 2}}\n"
     );
     for (first, home) in ["external", "external dso_local"].iter().enumerate() {
-        for (second, model) in ["", "(localdynamic)", "(initialexec)", "(localexec)"].iter().enumerate() {
+        for (second, model) in ["", "(localdynamic)", "(initialexec)", "(localexec)"]
+            .iter()
+            .enumerate()
+        {
             let name = format!("{first}.{second}");
             ir += &format!(
                 "@v{name} = {home} thread_local{model} global i32\ndefine ptr @f{name}() {{ ret ptr @v{name} }}\n"
@@ -45,16 +49,30 @@ fn model(code: &str) -> BTreeSet<&'static str> {
 fn models_are_those_that_llvm_chooses() {
     on_each_platform(&[Capability::ReadableCode], |tools| {
         let is_static = tools.platform.relocation_model == RelocationModel::Static;
-        for flags in if is_static { &[""][..] } else { &["!0", "!0, !1"] } {
+        for flags in if is_static {
+            &[""][..]
+        } else {
+            &["!0", "!0, !1"]
+        } {
             let models = |object: std::path::PathBuf| {
                 let functions = functions_in(tools, &object)?.into_iter();
-                anyhow::Ok(functions.map(|(name, code)| (name, model(&code))).collect::<Vec<_>>())
+                anyhow::Ok(
+                    functions
+                        .map(|(name, code)| (name, model(&code)))
+                        .collect::<Vec<_>>(),
+                )
             };
             let expected = models(tools.clang_object(&module(flags), "ll", "")?)?;
-            ensure!(expected.len() == 8 && expected.iter().all(|(_, model)| model.len() == 1), "{expected:?}");
+            ensure!(
+                expected.len() == 8 && expected.iter().all(|(_, model)| model.len() == 1),
+                "{expected:?}"
+            );
             for way in Way::TIERS {
                 let ours = models(tools.dagling_object(&module(flags), way)?)?;
-                ensure!(ours == expected, "{way}, with the flags {flags}: {ours:?}, and not {expected:?}");
+                ensure!(
+                    ours == expected,
+                    "{way}, with the flags {flags}: {ours:?}, and not {expected:?}"
+                );
             }
         }
         Ok(())
@@ -75,14 +93,23 @@ fn a_library_with_large_variables_opens_late() {
             return passed();
         }"#;
     let tools = Toolchain::new(&X86_64).unwrap();
-    let loader = tools.link(&[tools.clang_object(loader, "c", "").unwrap()]).unwrap();
+    let loader = tools
+        .link(&[tools.clang_object(loader, "c", "").unwrap()])
+        .unwrap();
     for (way, flags) in Way::TIERS.into_iter().zip(["-O2", "-O2 -fno-plt"]) {
-        let object = tools.dagling_object(&tools.ir_of_c(library, flags).unwrap(), way).unwrap();
+        let object = tools
+            .dagling_object(&tools.ir_of_c(library, flags).unwrap(), way)
+            .unwrap();
         let shared = object.with_extension("so");
         output_of(
-            std::process::Command::new("clang-22").args(["-fuse-ld=lld", "-shared", "-o"]).args([&shared, &object]),
+            std::process::Command::new("clang-22")
+                .args(["-fuse-ld=lld", "-shared", "-o"])
+                .args([&shared, &object]),
         )
         .unwrap();
-        assert_eq!(tools.run(&loader, &[shared.to_str().unwrap()]).unwrap(), crate::c_programs::PASSED);
+        assert_eq!(
+            tools.run(&loader, &[shared.to_str().unwrap()]).unwrap(),
+            crate::c_programs::PASSED
+        );
     }
 }

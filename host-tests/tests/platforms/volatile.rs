@@ -51,9 +51,15 @@ fn short_vectors_move_at_once() {
         };
         for way in Way::TIERS {
             let functions = functions_in(tools, &tools.dagling_object(&program(), way)?)?;
-            ensure!(functions.len() == 2 * VECTORS.len(), "the listing lacks functions");
+            ensure!(
+                functions.len() == 2 * VECTORS.len(),
+                "the listing lacks functions"
+            );
             for (name, code) in functions {
-                ensure!(code.matches(base).count() == 1 && !code.contains("vmem"), "{way}, {name}:\n{code}");
+                ensure!(
+                    code.matches(base).count() == 1 && !code.contains("vmem"),
+                    "{way}, {name}:\n{code}"
+                );
             }
         }
         Ok(())

@@ -11,7 +11,10 @@ use crate::{gather, on_each_platform};
 
 /// What a line such as `; Needs: x87 threads` names.
 fn needs(source: &str) -> impl Iterator<Item = Capability> {
-    let words = source.lines().filter_map(|line| line.strip_prefix("; Needs:")).flat_map(str::split_whitespace);
+    let words = source
+        .lines()
+        .filter_map(|line| line.strip_prefix("; Needs:"))
+        .flat_map(str::split_whitespace);
     words.map(|word| Capability::from_str(word, false).unwrap())
 }
 
@@ -22,33 +25,46 @@ pub fn programs_for(platform: &Platform) -> Vec<(std::path::PathBuf, String, Str
 }
 
 pub fn sources(platform: &Platform) -> Vec<String> {
-    programs_for(platform).into_iter().map(|(_, source, _)| source).collect()
+    programs_for(platform)
+        .into_iter()
+        .map(|(_, source, _)| source)
+        .collect()
 }
 
 fn for_each_program(check: impl Fn(&Toolchain, &str, &str) -> Result<()>) {
     on_each_platform(&[], |tools| {
         let programs = programs_for(tools.platform);
-        gather(programs.iter().map(|(path, source, expected)| (path.display(), check(tools, source, expected))))
+        gather(
+            programs
+                .iter()
+                .map(|(path, source, expected)| (path.display(), check(tools, source, expected))),
+        )
     });
 }
 
 #[test]
 #[ignore = "needs each platform's linker and runner"]
 fn programs_link_and_run() {
-    for_each_program(|tools, source, expected| tools.check(source, &[], &tools.platform.ways(1), expected));
+    for_each_program(|tools, source, expected| {
+        tools.check(source, &[], &tools.platform.ways(1), expected)
+    });
 }
 
 #[test]
 #[ignore = "needs clang-22, and each platform's linker and runner"]
 fn clang_agrees_on_what_programs_print() {
     for_each_program(|tools, source, expected| {
-        // clang 22 cannot compile strict floats for these two, nor all uses of a label's address on Hexagon.
+        // clang 22 cannot compile strict floats for these two, nor all uses of a label's address on
+        // Hexagon.
         let is_hexagon = tools.platform.triple.starts_with("hexagon");
         if source.contains(".constrained.") && (is_hexagon || tools.platform.is_wasm())
             || source.contains("blockaddress") && is_hexagon
         {
             return Ok(());
         }
-        ensure_same(expected, &tools.run(&tools.link(&[tools.clang_object(source, "ll", "")?])?, &[])?)
+        ensure_same(
+            expected,
+            &tools.run(&tools.link(&[tools.clang_object(source, "ll", "")?])?, &[])?,
+        )
     });
 }

@@ -4,8 +4,8 @@ use std::mem::MaybeUninit;
 
 use dagling_host_tests::wasm::{features_of, validate};
 use dagling_targets::{
-    Access, Arena, Builder, Error, ErrorKind, Level, Opcode, Options, Param, Referent, Signature, Symbol, Type, Wasm,
-    WasmModule, compile,
+    Access, Arena, Builder, Error, ErrorKind, Level, Opcode, Options, Param, Referent, Signature,
+    Symbol, Type, Wasm, WasmModule, compile,
 };
 use wasmi::{Engine, Linker, Module, Store};
 
@@ -15,13 +15,24 @@ fn symbols() -> [Symbol; 6] {
     [0, 1, 2, 3, 4, 5].map(|index| Symbol::new(index).unwrap())
 }
 
-fn define(module: &mut WasmModule<'_>, symbol: Symbol, signature: &Signature<'_>, body: impl FnOnce(&mut Builder<'_>)) {
+fn define(
+    module: &mut WasmModule<'_>,
+    symbol: Symbol,
+    signature: &Signature<'_>,
+    body: impl FnOnce(&mut Builder<'_>),
+) {
     let mut memory = [MaybeUninit::uninit(); 1 << 14];
     let mut output = [0; 1 << 10];
     let mut arena = Arena::new(&mut memory);
     let mut b = Builder::new(&mut arena, signature);
     body(&mut b);
-    let code = compile(b.finish().unwrap(), &Wasm::MVP, &Options::new(Level::Optimized), &mut output).unwrap();
+    let code = compile(
+        b.finish().unwrap(),
+        &Wasm::MVP,
+        &Options::new(Level::Optimized),
+        &mut output,
+    )
+    .unwrap();
     module.function(symbol, &code);
     for relocation in code.relocations() {
         if let Referent::Runtime(routine) = relocation.referent {
@@ -30,7 +41,8 @@ fn define(module: &mut WasmModule<'_>, symbol: Symbol, signature: &Signature<'_>
     }
 }
 
-/// `entry(x)` is `scale(x) + primes[2]`, with both reached through pointers in data, and a sine that is the module's own.
+/// `entry(x)` is `scale(x) + primes[2]`, with both reached through pointers in data, and a sine
+/// that is the module's own.
 fn fill(module: &mut WasmModule<'_>) {
     let [entry, scale, primes, pointers, sine, own_sine] = symbols();
     module.import(scale, "host", "scale", &SCALE);
@@ -50,18 +62,27 @@ fn fill(module: &mut WasmModule<'_>) {
         b.ret(&[sum]);
     });
     for (symbol, opcode) in [(sine, Opcode::Sin), (own_sine, Opcode::FNeg)] {
-        define(module, symbol, &Signature::new(&[Param::F64], &[Param::F64]), |b| {
-            let x = b.param(0);
-            let y = b.apply(opcode, &[x]);
-            b.ret(&[y]);
-        });
+        define(
+            module,
+            symbol,
+            &Signature::new(&[Param::F64], &[Param::F64]),
+            |b| {
+                let x = b.param(0);
+                let y = b.apply(opcode, &[x]);
+                b.ret(&[y]);
+            },
+        );
     }
     [(entry, "entry"), (sine, "sine"), (primes, "primes")]
         .into_iter()
         .for_each(|(symbol, name)| module.export(symbol, name));
 }
 
-fn write(arena_bytes: usize, output_bytes: usize, change: impl FnOnce(&mut WasmModule<'_>)) -> Result<Vec<u8>, Error> {
+fn write(
+    arena_bytes: usize,
+    output_bytes: usize,
+    change: impl FnOnce(&mut WasmModule<'_>),
+) -> Result<Vec<u8>, Error> {
     let mut memory = Box::new_uninit_slice(arena_bytes);
     let mut output = vec![0; output_bytes];
     let target = Wasm::MVP;
@@ -82,24 +103,55 @@ fn a_host_instantiates_it_with_no_linker() {
     let mut store = Store::new(&engine, ());
     let mut linker = Linker::new(&engine);
     linker.func_wrap("host", "scale", |x: i32| 100 * x).unwrap();
-    let instance = linker.instantiate_and_start(&mut store, &Module::new(&engine, &bytes).unwrap()).unwrap();
-    assert_eq!(instance.get_typed_func::<i32, i32>(&store, "entry").unwrap().call(&mut store, 7).unwrap(), 705);
-    assert_eq!(instance.get_typed_func::<f64, f64>(&store, "sine").unwrap().call(&mut store, 1.5).unwrap(), -1.5);
-    let global = |name| instance.get_global(&store, name).unwrap().get(&store).i32().unwrap();
+    let instance = linker
+        .instantiate_and_start(&mut store, &Module::new(&engine, &bytes).unwrap())
+        .unwrap();
+    assert_eq!(
+        instance
+            .get_typed_func::<i32, i32>(&store, "entry")
+            .unwrap()
+            .call(&mut store, 7)
+            .unwrap(),
+        705
+    );
+    assert_eq!(
+        instance
+            .get_typed_func::<f64, f64>(&store, "sine")
+            .unwrap()
+            .call(&mut store, 1.5)
+            .unwrap(),
+        -1.5
+    );
+    let global = |name| {
+        instance
+            .get_global(&store, name)
+            .unwrap()
+            .get(&store)
+            .i32()
+            .unwrap()
+    };
     assert_eq!([global("primes"), global("__heap_base")], [1008, 1040]);
-    assert_eq!(instance.get_memory(&store, "memory").unwrap().data(&store)[1008 + 4], 3);
+    assert_eq!(
+        instance.get_memory(&store, "memory").unwrap().data(&store)[1008 + 4],
+        3
+    );
 }
 
 #[test]
 fn every_smaller_buffer_gives_an_error_or_the_same_bytes() {
     let whole = write(ROOM, ROOM, |_| {}).unwrap();
     for bytes in 0..whole.len() {
-        assert_eq!(write(ROOM, bytes, |_| {}).unwrap_err().kind(), ErrorKind::OutputFull);
+        assert_eq!(
+            write(ROOM, bytes, |_| {}).unwrap_err().kind(),
+            ErrorKind::OutputFull
+        );
     }
-    let least = (0..ROOM).step_by(8).find_map(|bytes| match write(bytes, whole.len(), |_| {}) {
-        Ok(written) => Some(written),
-        Err(error) => (error.kind() != ErrorKind::OutOfMemory).then(|| panic!("{error}")),
-    });
+    let least = (0..ROOM)
+        .step_by(8)
+        .find_map(|bytes| match write(bytes, whole.len(), |_| {}) {
+            Ok(written) => Some(written),
+            Err(error) => (error.kind() != ErrorKind::OutOfMemory).then(|| panic!("{error}")),
+        });
     assert_eq!(least, Some(whole));
 }
 
@@ -122,13 +174,21 @@ fn misuse_is_an_error() {
     refused("same name", &|module| module.export(primes, "entry"));
     refused("same name", &|module| module.export(primes, "memory"));
     refused("not defined", &|module| module.export(other, "other"));
-    refused("neither defines nor imports", &|module| module.pointer(primes, 12, other, 0));
-    refused("within its data", &|module| module.pointer(primes, 13, entry, 0));
+    refused("neither defines nor imports", &|module| {
+        module.pointer(primes, 12, other, 0)
+    });
+    refused("within its data", &|module| {
+        module.pointer(primes, 13, entry, 0)
+    });
     refused("power of two", &|module| module.data(other, &[], 1, 3));
     refused("more bytes", &|module| module.data(other, &[1, 2], 1, 1));
     refused("4 GiB", &|module| module.data(other, &[], u32::MAX, 1));
-    refused("reference-types", &|module| module.table(other, Type::FUNCREF, 1));
-    refused("cannot have this type", &|module| module.global(other, Type::I8, &[]));
+    refused("reference-types", &|module| {
+        module.table(other, Type::FUNCREF, 1)
+    });
+    refused("cannot have this type", &|module| {
+        module.global(other, Type::I8, &[])
+    });
     refused("not its callee's", &|module| call(module, entry));
     refused("not its callee's", &|module| module.constructor(entry));
     refused("another kind", &|module| call(module, primes));

@@ -11,7 +11,9 @@ use wasmi::{F32, F64, Val};
 pub fn named(name: &str) -> Option<Runtime> {
     // Of those that share a name, the first has no types that the name leaves open.
     static ALL: LazyLock<HashMap<String, Runtime>> = LazyLock::new(|| {
-        let all = (0..(Opcode::ALL.len() as u16) << 8).rev().map(Runtime::from_raw);
+        let all = (0..(Opcode::ALL.len() as u16) << 8)
+            .rev()
+            .map(Runtime::from_raw);
         let is_typed = |routine: &Runtime| match routine.operation() {
             (Opcode::MemCopy | Opcode::MemMove | Opcode::MemSet, ..) => true,
             (Opcode::Mul | Opcode::SDiv, _, operand) => operand.is_int(),
@@ -20,7 +22,9 @@ pub fn named(name: &str) -> Option<Runtime> {
                     && (operand.is_float() || routine.to_string().starts_with("__"))
             }
         };
-        all.filter(is_typed).map(|routine| (routine.to_string(), routine)).collect()
+        all.filter(is_typed)
+            .map(|routine| (routine.to_string(), routine))
+            .collect()
     });
     ALL.get(name).copied()
 }
@@ -35,22 +39,51 @@ fn bits_of(value: &Val) -> u64 {
     }
 }
 
-fn apply(opcode: Opcode, detail: u32, types: [Type; 2], operands: &[(Type, [u64; 2])]) -> Result<[[u64; 2]; 2]> {
+fn apply(
+    opcode: Opcode,
+    detail: u32,
+    types: [Type; 2],
+    operands: &[(Type, [u64; 2])],
+) -> Result<[[u64; 2]; 2]> {
     let [mut first, mut second] = [[0; 2]; 2];
     let mut scratch = vec![0; scratch_words(128)];
     let length = |ty: Type| ty.bits().div_ceil(64) as usize;
-    let mut outputs = [(types[0], &mut first), (types[1], &mut second)]
-        .map(|(ty, words)| Output { ty, words: &mut words[..length(ty)] });
-    let operand = |at: usize| Operand { ty: operands[at].0, words: &operands[at].1[..length(operands[at].0)] };
-    let outcome = evaluate(&Operation { opcode, detail, mask: &[] }, &operand, &mut outputs, &mut scratch);
-    ensure!(outcome <= Outcome::Poison, "{} is {outcome:?}", opcode.name());
+    let mut outputs = [(types[0], &mut first), (types[1], &mut second)].map(|(ty, words)| Output {
+        ty,
+        words: &mut words[..length(ty)],
+    });
+    let operand = |at: usize| Operand {
+        ty: operands[at].0,
+        words: &operands[at].1[..length(operands[at].0)],
+    };
+    let outcome = evaluate(
+        &Operation {
+            opcode,
+            detail,
+            mask: &[],
+        },
+        &operand,
+        &mut outputs,
+        &mut scratch,
+    );
+    ensure!(
+        outcome <= Outcome::Poison,
+        "{} is {outcome:?}",
+        opcode.name()
+    );
     Ok([first, second])
 }
 
 /// What compiler-rt's comparisons give: a number that compares with zero as the name says.
 fn order(name: &str, operands: &[(Type, [u64; 2])]) -> Result<i64> {
     let holds = |condition: FloatCondition| {
-        apply(Opcode::FCmp, condition as u32, [Type::I1, Type::VOID], operands).map(|[[bit, _], _]| bit as i64)
+        apply(
+            Opcode::FCmp,
+            condition as u32,
+            [Type::I1, Type::VOID],
+            operands,
+        )
+        .map(|[[bit, _], _]| bit as i64)
     };
     Ok(match (&name[2..4], holds(FloatCondition::Uno)?) {
         ("un", unordered) => unordered,
@@ -60,8 +93,15 @@ fn order(name: &str, operands: &[(Type, [u64; 2])]) -> Result<i64> {
     })
 }
 
-pub fn call(routine: Runtime, memory: &mut [u8], arguments: &[Val], results: &mut [Val]) -> Result<()> {
-    use Opcode::{AShr, FCmp, Frexp, LRint, LRound, LShr, Ldexp, MemCopy, MemMove, MemSet, Modf, PowI, Shl};
+pub fn call(
+    routine: Runtime,
+    memory: &mut [u8],
+    arguments: &[Val],
+    results: &mut [Val],
+) -> Result<()> {
+    use Opcode::{
+        AShr, FCmp, Frexp, LRint, LRound, LShr, Ldexp, MemCopy, MemMove, MemSet, Modf, PowI, Shl,
+    };
     let (opcode, named_result, ty) = routine.operation();
     let mut words = arguments.iter().map(bits_of);
     if let MemCopy | MemMove | MemSet = opcode {
@@ -88,7 +128,11 @@ pub fn call(routine: Runtime, memory: &mut [u8], arguments: &[Val], results: &mu
     let result_address = results.is_empty().then(|| words.next()).flatten();
     let mut take = |ty: Type| {
         let low = words.next().context("an argument is missing")?;
-        let high = if ty.bits() > 64 { words.next().context("half of an argument is missing")? } else { 0 };
+        let high = if ty.bits() > 64 {
+            words.next().context("half of an argument is missing")?
+        } else {
+            0
+        };
         anyhow::Ok((ty, [if ty.bits() == 16 { low & 0xFFFF } else { low }, high]))
     };
     let operands = (0..opcode.inline_operands().unwrap_or(0)).map(|at| match opcode {
@@ -111,7 +155,9 @@ pub fn call(routine: Runtime, memory: &mut [u8], arguments: &[Val], results: &mu
             .copy_from_slice(&words.map(u64::to_le_bytes).as_flattened()[..ty.bytes() as usize]);
     };
     words.for_each(|address| store(address, second, second_type));
-    result_address.into_iter().for_each(|address| store(address, first, result));
+    result_address
+        .into_iter()
+        .for_each(|address| store(address, first, result));
     for (place, bits) in results.iter_mut().zip(first) {
         *place = match place {
             Val::I32(_) => Val::I32(bits as i32),

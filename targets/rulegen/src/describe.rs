@@ -21,10 +21,17 @@ impl Description<'_> {
     /// The pattern with one type at each node. `choose` picks one of so many.
     pub fn sample(&self, choose: &mut dyn FnMut(usize) -> usize) -> Pattern {
         let slots = self.pattern.slots();
-        let Ok(mut constraints) = Constraints::annotated(&slots, self.spec) else { return self.pattern.clone() };
+        let Ok(mut constraints) = Constraints::annotated(&slots, self.spec) else {
+            return self.pattern.clone();
+        };
         for slot in 0..slots.len() {
             let set = &constraints.sets[slot];
-            let chosen = set.iter().copied().skip(choose(set.len().max(1))).take(1).collect();
+            let chosen = set
+                .iter()
+                .copied()
+                .skip(choose(set.len().max(1)))
+                .take(1)
+                .collect();
             constraints.narrow(slot, &chosen);
         }
         self.pattern.with_types(constraints.sets)
@@ -32,7 +39,10 @@ impl Description<'_> {
 }
 
 /// Gives `visit` the rules of `files`, in the order of the table.
-pub fn describe<T>(files: &[(String, String)], visit: impl FnOnce(&[Description<'_>]) -> T) -> Result<T, Error> {
+pub fn describe<T>(
+    files: &[(String, String)],
+    visit: impl FnOnce(&[Description<'_>]) -> T,
+) -> Result<T, Error> {
     let lines = source::lines(files)?;
     let spec = Spec::parse(&lines)?;
     let mut described = Vec::<Description<'_>>::new();
@@ -46,7 +56,13 @@ pub fn describe<T>(files: &[(String, String)], visit: impl FnOnce(&[Description<
             Some(last) => last.forms.end = *count,
             None => {
                 let forms = *count - 1..*count;
-                described.push(Description { text, sets_flags, forms, pattern: rule.pattern, spec: &spec });
+                described.push(Description {
+                    text,
+                    sets_flags,
+                    forms,
+                    pattern: rule.pattern,
+                    spec: &spec,
+                });
             }
         }
     }

@@ -1,7 +1,8 @@
 //! Infers the types that each node of a pattern can have.
 //!
-//! Each node starts with every legal type. The signatures in `nodes.txt` relate a node to its operands, and
-//! types that break a relation are removed until none is left to remove. An empty set is an error.
+//! Each node starts with every legal type. The signatures in `nodes.txt` relate a node to its
+//! operands, and types that break a relation are removed until none is left to remove. An empty set
+//! is an error.
 
 use crate::nodes;
 use crate::pattern::Slot;
@@ -21,26 +22,40 @@ impl Constraints {
     pub fn new(slots: &[Slot<'_>], spec: &Spec<'_>) -> Result<Self, String> {
         let mut any = spec.set("legal")?;
         any.insert(Type::VOID);
-        let mut this = Self { sets: vec![any; slots.len()], relations: vec![] };
+        let mut this = Self {
+            sets: vec![any; slots.len()],
+            relations: vec![],
+        };
         for (index, slot) in slots.iter().enumerate() {
-            if let Some(signature) =
-                slot.pattern.opcode.as_deref().filter(|_| slot.pattern.is_operation).and_then(nodes::signature)
+            if let Some(signature) = slot
+                .pattern
+                .opcode
+                .as_deref()
+                .filter(|_| slot.pattern.is_operation)
+                .and_then(nodes::signature)
             {
                 let place = |term: usize| {
                     if term == 0 {
                         Some(index)
                     } else {
-                        slots.iter().position(|other| other.parent == Some((index, term - 1)))
+                        slots
+                            .iter()
+                            .position(|other| other.parent == Some((index, term - 1)))
                     }
                 };
-                let terms: Vec<_> =
-                    signature.terms.iter().enumerate().filter_map(|(term, &text)| Some((text, place(term)?))).collect();
+                let terms: Vec<_> = signature
+                    .terms
+                    .iter()
+                    .enumerate()
+                    .filter_map(|(term, &text)| Some((text, place(term)?)))
+                    .collect();
                 this.add_signature(&terms, &signature.narrower, spec)?;
             }
-            let earlier = slots[..index]
-                .iter()
-                .position(|other| other.pattern.name.is_some() && other.pattern.name == slot.pattern.name);
-            this.relations.extend(earlier.map(|earlier| Relation(earlier, index, |one, other| one == other)));
+            let earlier = slots[..index].iter().position(|other| {
+                other.pattern.name.is_some() && other.pattern.name == slot.pattern.name
+            });
+            this.relations
+                .extend(earlier.map(|earlier| Relation(earlier, index, |one, other| one == other)));
         }
         this.propagate();
         Ok(this)
@@ -50,7 +65,10 @@ impl Constraints {
     pub fn annotated(slots: &[Slot<'_>], spec: &Spec<'_>) -> Result<Self, String> {
         let mut this = Self::new(slots, spec)?;
         for (index, slot) in slots.iter().enumerate() {
-            slot.pattern.types.iter().for_each(|set| this.narrow(index, set));
+            slot.pattern
+                .types
+                .iter()
+                .for_each(|set| this.narrow(index, set));
         }
         Ok(this)
     }
@@ -62,20 +80,29 @@ impl Constraints {
         spec: &Spec<'_>,
     ) -> Result<(), String> {
         let slot_of = |variable: &str| {
-            terms.iter().find(|(text, _)| text.split(':').next() == Some(variable)).map_or(0, |&(_, slot)| slot)
+            terms
+                .iter()
+                .find(|(text, _)| text.split(':').next() == Some(variable))
+                .map_or(0, |&(_, slot)| slot)
         };
         for &(text, slot) in terms {
             let mut parts = text.split(':');
             let head = parts.next().unwrap_or_default();
             match head.split_once('.') {
                 Some(("lane", of)) => {
-                    self.relations.push(Relation(slot, slot_of(of), |lane, of| lane == of.carried_lane()))
+                    self.relations.push(Relation(slot, slot_of(of), |lane, of| {
+                        lane == of.carried_lane()
+                    }))
                 }
                 Some((_, of)) => {
-                    self.relations.push(Relation(slot, slot_of(of), |condition, of| condition == of.condition()))
+                    self.relations
+                        .push(Relation(slot, slot_of(of), |condition, of| {
+                            condition == of.condition()
+                        }))
                 }
                 None if head.starts_with(char::is_uppercase) => {
-                    self.relations.push(Relation(slot, slot_of(head), |one, other| one == other))
+                    self.relations
+                        .push(Relation(slot, slot_of(head), |one, other| one == other))
                 }
                 None => self.sets[slot] = &self.sets[slot] & &spec.set(head)?,
             }
@@ -87,9 +114,14 @@ impl Constraints {
                 });
             }
         }
-        let is_narrower =
-            |one: Type, other: Type| one.lane_bits < other.lane_bits && (one.lanes == 0) == (other.lanes == 0);
-        self.relations.extend(narrower.iter().map(|(one, other)| Relation(slot_of(one), slot_of(other), is_narrower)));
+        let is_narrower = |one: Type, other: Type| {
+            one.lane_bits < other.lane_bits && (one.lanes == 0) == (other.lanes == 0)
+        };
+        self.relations.extend(
+            narrower
+                .iter()
+                .map(|(one, other)| Relation(slot_of(one), slot_of(other), is_narrower)),
+        );
         Ok(())
     }
 

@@ -1,8 +1,9 @@
-//! Compiles a target's `.rules` files into the tables that dagling's matcher reads. It serves only the build of
-//! `dagling-targets`, and is unstable.
+//! Compiles a target's `.rules` files into the tables that dagling's matcher reads. It serves only
+//! the build of `dagling-targets`, and is unstable.
 //!
-//! The language is described in `docs/rules.md`. Each rule has its types inferred and its commuted forms derived; the
-//! rules are then ranked by how much they match, and two that tie on some tree are an error.
+//! The language is described in `docs/rules.md`. Each rule has its types inferred and its commuted
+//! forms derived; the rules are then ranked by how much they match, and two that tie on some tree
+//! are an error.
 
 #![doc(hidden)]
 

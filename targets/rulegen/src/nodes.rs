@@ -24,11 +24,16 @@ pub fn signature(opcode: &str) -> Option<&'static Signature> {
             let (terms, clauses) = definition.split_once("where").unwrap_or((definition, ""));
             let signature = Signature {
                 terms: terms.split_whitespace().collect(),
-                narrower: clauses.split_whitespace().filter_map(|clause| clause.split_once('<')).collect(),
+                narrower: clauses
+                    .split_whitespace()
+                    .filter_map(|clause| clause.split_once('<'))
+                    .collect(),
                 commutes: clauses.contains("commutes"),
                 variadic: clauses.contains("variadic"),
             };
-            opcodes.split_whitespace().map(move |opcode| (opcode, signature.clone()))
+            opcodes
+                .split_whitespace()
+                .map(move |opcode| (opcode, signature.clone()))
         });
         entries.collect()
     });

@@ -1,7 +1,8 @@
 //! Orders the rules, since the matcher takes the first that fits.
 //!
-//! The rule that matches more goes first, then the one whose predicates are declared earlier. The order of
-//! the lines never decides: two rules of equal rank that can match the same tree are an error.
+//! The rule that matches more goes first, then the one whose predicates are declared earlier. The
+//! order of the lines never decides: two rules of equal rank that can match the same tree are an
+//! error.
 
 use std::cmp::Reverse;
 
@@ -12,26 +13,54 @@ use crate::spec::{Rule, Spec};
 
 type Rank = (bool, Option<String>, Reverse<u32>, Vec<usize>);
 
-/// Every form of every rule, grouped by kind and root, best first. Each node is annotated with its inferred types.
+/// Every form of every rule, grouped by kind and root, best first. Each node is annotated with its
+/// inferred types.
 pub fn rank<'l>(spec: &Spec<'l>) -> Result<Vec<Rule<'l>>, Error> {
     let mut ranked: Vec<(Rank, Rule<'l>)> = Vec::new();
     for rule in &spec.rules {
         let slots = rule.pattern.slots();
         let types = infer(&slots, spec).map_err(|message| rule.line.error(message))?;
-        let typed = Rule { pattern: rule.pattern.with_types(types), ..rule.clone() };
-        let mut predicates: Vec<_> = slots.iter().flat_map(|slot| slot.pattern.predicates.clone()).collect();
+        let typed = Rule {
+            pattern: rule.pattern.with_types(types),
+            ..rule.clone()
+        };
+        let mut predicates: Vec<_> = slots
+            .iter()
+            .flat_map(|slot| slot.pattern.predicates.clone())
+            .collect();
         predicates.sort_unstable();
         let score = size(&rule.pattern) + rule.needs.len() as u32;
-        let rank = (rule.sets_flags, rule.pattern.opcode.clone(), Reverse(score), predicates);
-        if let Some((_, rival)) = ranked.iter().find(|(other, rival)| *other == rank && rules_overlap(&typed, rival)) {
-            return Err(rule.line.error(format!("this rule ties with the one at {} on some trees", rival.line.place)));
+        let rank = (
+            rule.sets_flags,
+            rule.pattern.opcode.clone(),
+            Reverse(score),
+            predicates,
+        );
+        if let Some((_, rival)) = ranked
+            .iter()
+            .find(|(other, rival)| *other == rank && rules_overlap(&typed, rival))
+        {
+            return Err(rule.line.error(format!(
+                "this rule ties with the one at {} on some trees",
+                rival.line.place
+            )));
         }
         ranked.push((rank, typed));
     }
     ranked.sort_by(|(one, _), (other, _)| one.cmp(other));
-    let forms =
-        |rule: Rule<'l>| rule.pattern.commuted_forms().into_iter().map(move |pattern| Rule { pattern, ..rule.clone() });
-    Ok(ranked.into_iter().flat_map(|(_, rule)| forms(rule)).collect())
+    let forms = |rule: Rule<'l>| {
+        rule.pattern
+            .commuted_forms()
+            .into_iter()
+            .map(move |pattern| Rule {
+                pattern,
+                ..rule.clone()
+            })
+    };
+    Ok(ranked
+        .into_iter()
+        .flat_map(|(_, rule)| forms(rule))
+        .collect())
 }
 
 /// An operation counts for more than any test of a node, and a constant for more than an operation.
@@ -47,18 +76,32 @@ fn size(pattern: &Pattern) -> u32 {
 }
 
 fn rules_overlap(one: &Rule<'_>, other: &Rule<'_>) -> bool {
-    let excludes = |one: &Rule<'_>, other: &Rule<'_>| one.needs.iter().any(|feature| other.lacks.contains(feature));
+    let excludes = |one: &Rule<'_>, other: &Rule<'_>| {
+        one.needs
+            .iter()
+            .any(|feature| other.lacks.contains(feature))
+    };
     !excludes(one, other) && !excludes(other, one) && overlap(&one.pattern, &other.pattern)
 }
 
 fn overlap(one: &Pattern, other: &Pattern) -> bool {
     fn agree<T>(one: &Option<T>, other: &Option<T>, meet: impl Fn(&T, &T) -> bool) -> bool {
-        one.as_ref().zip(other.as_ref()).is_none_or(|(one, other)| meet(one, other))
+        one.as_ref()
+            .zip(other.as_ref())
+            .is_none_or(|(one, other)| meet(one, other))
     }
     agree(&one.opcode, &other.opcode, PartialEq::eq)
         && agree(&one.number, &other.number, PartialEq::eq)
         && agree(&one.detail, &other.detail, PartialEq::eq)
-        && agree(&one.types, &other.types, |one, other| !one.is_disjoint(other))
-        && agree(&one.memory, &other.memory, |one, other| !one.is_disjoint(other))
-        && one.operands.iter().zip(&other.operands).all(|(one, other)| overlap(one, other))
+        && agree(&one.types, &other.types, |one, other| {
+            !one.is_disjoint(other)
+        })
+        && agree(&one.memory, &other.memory, |one, other| {
+            !one.is_disjoint(other)
+        })
+        && one
+            .operands
+            .iter()
+            .zip(&other.operands)
+            .all(|(one, other)| overlap(one, other))
 }

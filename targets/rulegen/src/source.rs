@@ -1,4 +1,5 @@
-//! Turns files into logical lines: comments dropped, continuations joined, and `for` blocks repeated.
+//! Turns files into logical lines: comments dropped, continuations joined, and `for` blocks
+//! repeated.
 
 use std::path::Path;
 use std::{fmt, fs, io};
@@ -29,14 +30,22 @@ impl Line {
 
 /// The name and the text of each file in `folder`, in the order of their names.
 pub fn read_folder(folder: &Path) -> io::Result<Vec<(String, String)>> {
-    let mut paths = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
+    let mut paths = fs::read_dir(folder)?
+        .map(|entry| Ok(entry?.path()))
+        .collect::<io::Result<Vec<_>>>()?;
     paths.sort();
-    paths.iter().map(|path| Ok((path.display().to_string(), fs::read_to_string(path)?))).collect()
+    paths
+        .iter()
+        .map(|path| Ok((path.display().to_string(), fs::read_to_string(path)?)))
+        .collect()
 }
 
 pub fn lines(files: &[(impl AsRef<str>, impl AsRef<str>)]) -> Result<Vec<Line>, Error> {
     let mut joined: Vec<Line> = Vec::new();
-    for (name, text) in files.iter().map(|(name, text)| (name.as_ref(), text.as_ref())) {
+    for (name, text) in files
+        .iter()
+        .map(|(name, text)| (name.as_ref(), text.as_ref()))
+    {
         for (index, raw) in text.lines().enumerate() {
             let text = raw.split('#').next().unwrap_or_default().trim();
             match joined.last_mut() {
@@ -44,7 +53,10 @@ pub fn lines(files: &[(impl AsRef<str>, impl AsRef<str>)]) -> Result<Vec<Line>, 
                 Some(last) if last.text.ends_with([';', '\\']) || last.text.ends_with("=>") => {
                     last.text = format!("{} {text}", last.text.trim_end_matches('\\'));
                 }
-                _ => joined.push(Line { place: format!("{name}:{}", index + 1), text: text.into() }),
+                _ => joined.push(Line {
+                    place: format!("{name}:{}", index + 1),
+                    text: text.into(),
+                }),
             }
         }
     }
@@ -64,19 +76,37 @@ fn expand(mut lines: &[Line]) -> Result<Vec<Line>, Error> {
             depth += i32::from(line.text.starts_with("for ")) - i32::from(line.text == "end");
             depth == 0
         };
-        let end = rest.iter().position(closes).ok_or_else(|| line.error("this `for` has no `end`"))?;
-        let (names, rows) = header.split_once(" in ").ok_or_else(|| line.error("expected `for NAMES in ROWS`"))?;
+        let end = rest
+            .iter()
+            .position(closes)
+            .ok_or_else(|| line.error("this `for` has no `end`"))?;
+        let (names, rows) = header
+            .split_once(" in ")
+            .ok_or_else(|| line.error("expected `for NAMES in ROWS`"))?;
         for row in rows.split(',') {
-            let mut bindings: Vec<_> = names.split_whitespace().zip(row.split_whitespace()).collect();
-            if bindings.len() != names.split_whitespace().count().max(row.split_whitespace().count()) {
-                return Err(line.error(format!("the row `{}` does not have a word for each name", row.trim())));
+            let mut bindings: Vec<_> = names
+                .split_whitespace()
+                .zip(row.split_whitespace())
+                .collect();
+            if bindings.len()
+                != names
+                    .split_whitespace()
+                    .count()
+                    .max(row.split_whitespace().count())
+            {
+                return Err(line.error(format!(
+                    "the row `{}` does not have a word for each name",
+                    row.trim()
+                )));
             }
             // Longer names first, so that `$op` does not eat `$opcode`.
             bindings.sort_by_key(|(name, _)| usize::MAX - name.len());
-            let substitute = |text: String, (name, word): &(&str, &str)| text.replace(&format!("${name}"), word);
-            let body = rest[..end]
-                .iter()
-                .map(|line| Line { text: bindings.iter().fold(line.text.clone(), substitute), ..line.clone() });
+            let substitute =
+                |text: String, (name, word): &(&str, &str)| text.replace(&format!("${name}"), word);
+            let body = rest[..end].iter().map(|line| Line {
+                text: bindings.iter().fold(line.text.clone(), substitute),
+                ..line.clone()
+            });
             expanded.extend(expand(&body.collect::<Vec<_>>())?);
         }
         lines = &rest[end + 1..];

@@ -37,8 +37,13 @@ pub struct Form {
 impl Form {
     fn parse(text: &str) -> Result<Self, String> {
         let (encoding, syntax) = text.split_once(" as \"").unwrap_or((text, "\""));
-        let syntax = syntax.strip_suffix('"').ok_or("expected `ENCODING as \"SYNTAX\"`")?;
-        Ok(Self { encoding: encoding.trim().into(), syntax: syntax.into() })
+        let syntax = syntax
+            .strip_suffix('"')
+            .ok_or("expected `ENCODING as \"SYNTAX\"`")?;
+        Ok(Self {
+            encoding: encoding.trim().into(),
+            syntax: syntax.into(),
+        })
     }
 }
 
@@ -81,14 +86,16 @@ impl<'l> Spec<'l> {
             match keyword {
                 "types" => spec.types(rest),
                 "untying" => {
-                    spec.untying.extend(rest.split_whitespace().map(String::from));
+                    spec.untying
+                        .extend(rest.split_whitespace().map(String::from));
                     Ok(())
                 }
                 "conditions" => spec.conditions(rest),
                 "predicates" => spec.predicates(rest),
                 "inst" => spec.inst(rest),
                 "form" => spec.form(rest),
-                "intrinsic" => Intrinsic::parse(line, rest, &spec).map(|intrinsic| spec.intrinsics.push(intrinsic)),
+                "intrinsic" => Intrinsic::parse(line, rest, &spec)
+                    .map(|intrinsic| spec.intrinsics.push(intrinsic)),
                 "rule" | "flags" => spec.rule(line, keyword == "flags", rest),
                 _ => Err(format!("unknown keyword `{keyword}`")),
             }
@@ -101,9 +108,15 @@ impl<'l> Spec<'l> {
     pub fn set(&self, text: &str) -> Result<Set, String> {
         let members = text.split('|').map(|name| {
             let named = self.sets.get(name).cloned();
-            named.or_else(|| Some([Type::parse(name)?].into())).ok_or_else(|| format!("unknown type `{name}`"))
+            named
+                .or_else(|| Some([Type::parse(name)?].into()))
+                .ok_or_else(|| format!("unknown type `{name}`"))
         });
-        Ok(members.collect::<Result<Vec<Set>, _>>()?.into_iter().flatten().collect())
+        Ok(members
+            .collect::<Result<Vec<Set>, _>>()?
+            .into_iter()
+            .flatten()
+            .collect())
     }
 
     pub fn predicate(&self, name: &str) -> Result<usize, String> {
@@ -115,36 +128,52 @@ impl<'l> Spec<'l> {
 
     /// Declaring a set again adds to it.
     fn types(&mut self, text: &str) -> Result<(), String> {
-        let (name, members) = text.split_once('=').ok_or("expected `types NAME = TYPES`")?;
+        let (name, members) = text
+            .split_once('=')
+            .ok_or("expected `types NAME = TYPES`")?;
         let set = self.set(&members.split_whitespace().collect::<Vec<_>>().join("|"))?;
         self.sets.entry(name.trim().into()).or_default().extend(set);
         Ok(())
     }
 
     fn conditions(&mut self, text: &str) -> Result<(), String> {
-        let names = text.strip_prefix('=').ok_or("expected `conditions = NAMES`")?;
-        self.conditions.extend(names.split_whitespace().map(String::from));
+        let names = text
+            .strip_prefix('=')
+            .ok_or("expected `conditions = NAMES`")?;
+        self.conditions
+            .extend(names.split_whitespace().map(String::from));
         Ok(())
     }
 
     fn form(&mut self, text: &str) -> Result<(), String> {
-        let named = text.split_once(" = ").filter(|(name, _)| !name.contains(' '));
+        let named = text
+            .split_once(" = ")
+            .filter(|(name, _)| !name.contains(' '));
         let form = Form::parse(named.map_or(text, |(_, form)| form))?;
         self.forms.push((named.map(|(name, _)| name.into()), form));
         Ok(())
     }
 
     fn predicates(&mut self, text: &str) -> Result<(), String> {
-        let (kind, names) = text.split_once('=').ok_or("expected `predicates [wide] [OPCODE] = NAMES`")?;
+        let (kind, names) = text
+            .split_once('=')
+            .ok_or("expected `predicates [wide] [OPCODE] = NAMES`")?;
         let is_wide = kind.split_whitespace().any(|word| word == "wide");
         let opcode = kind.split_whitespace().find(|&word| word != "wide");
-        let predicate = |name: &str| Predicate { name: name.into(), opcode: opcode.map(String::from), is_wide };
-        self.predicates.extend(names.split_whitespace().map(predicate));
+        let predicate = |name: &str| Predicate {
+            name: name.into(),
+            opcode: opcode.map(String::from),
+            is_wide,
+        };
+        self.predicates
+            .extend(names.split_whitespace().map(predicate));
         Ok(())
     }
 
     fn inst(&mut self, text: &str) -> Result<(), String> {
-        let (head, encoding) = text.split_once('=').ok_or("expected `inst NAME ROLES = ENCODING`")?;
+        let (head, encoding) = text
+            .split_once('=')
+            .ok_or("expected `inst NAME ROLES = ENCODING`")?;
         let mut words = head.split_whitespace();
         let name = words.next().ok_or("an instruction needs a name")?;
         if self.insts.iter().any(|inst| inst.name == name) {
@@ -161,7 +190,9 @@ impl<'l> Spec<'l> {
             match (word, PROPERTIES.iter().find(|(name, _)| *name == word)) {
                 (_, Some((_, property))) => inst.properties.push(property),
                 ("public", _) => inst.is_public = true,
-                ("def" | "hinted" | "tied" | "loose" | "early" | "paired", _) => inst.results.push(word.into()),
+                ("def" | "hinted" | "tied" | "loose" | "early" | "paired", _) => {
+                    inst.results.push(word.into())
+                }
                 _ => return Err(format!("unknown role or property `{word}`")),
             }
         }
@@ -171,7 +202,11 @@ impl<'l> Spec<'l> {
 
     fn rule(&mut self, line: &'l Line, sets_flags: bool, text: &str) -> Result<(), String> {
         let (pattern, rule) = Rule::parse(line, text)?;
-        self.rules.push(Rule { sets_flags, pattern: Pattern::parse(pattern, self)?, ..rule });
+        self.rules.push(Rule {
+            sets_flags,
+            pattern: Pattern::parse(pattern, self)?,
+            ..rule
+        });
         Ok(())
     }
 }
@@ -179,16 +214,36 @@ impl<'l> Spec<'l> {
 impl<'l> Rule<'l> {
     /// The text of the pattern, and a rule with all but that.
     pub fn parse<'t>(line: &'l Line, text: &'t str) -> Result<(&'t str, Self), String> {
-        let (left, right) = text.split_once("=>").ok_or("expected `PATTERN => INSTRUCTIONS`")?;
+        let (left, right) = text
+            .split_once("=>")
+            .ok_or("expected `PATTERN => INSTRUCTIONS`")?;
         let (pattern, features) = left.split_once(" if ").unwrap_or((left, ""));
-        let (lacks, needs): (Vec<_>, Vec<_>) =
-            features.split_whitespace().partition(|feature| feature.starts_with('!'));
-        let constants =
-            |features: Vec<&str>| features.iter().map(|name| name.trim_start_matches('!').to_uppercase()).collect();
-        let statements =
-            right.split(';').filter(|text| !text.trim().is_empty()).map(Statement::parse).collect::<Result<_, _>>()?;
+        let (lacks, needs): (Vec<_>, Vec<_>) = features
+            .split_whitespace()
+            .partition(|feature| feature.starts_with('!'));
+        let constants = |features: Vec<&str>| {
+            features
+                .iter()
+                .map(|name| name.trim_start_matches('!').to_uppercase())
+                .collect()
+        };
+        let statements = right
+            .split(';')
+            .filter(|text| !text.trim().is_empty())
+            .map(Statement::parse)
+            .collect::<Result<_, _>>()?;
         let needs = constants(needs);
         let lacks = constants(lacks);
-        Ok((pattern, Self { line, sets_flags: false, pattern: Pattern::default(), needs, lacks, statements }))
+        Ok((
+            pattern,
+            Self {
+                line,
+                sets_flags: false,
+                pattern: Pattern::default(),
+                needs,
+                lacks,
+                statements,
+            },
+        ))
     }
 }

@@ -36,7 +36,8 @@ pub struct Output {
 
 #[derive(Clone)]
 pub enum Statement {
-    /// `outputs = name.size if(condition) arguments`. A lone name may also be a node that the result renames.
+    /// `outputs = name.size if(condition) arguments`. A lone name may also be a node that the
+    /// result renames.
     Instruction {
         outputs: Vec<Output>,
         name: String,
@@ -51,7 +52,9 @@ pub enum Statement {
 impl Statement {
     /// Whether it computes the register `name`. With no outputs, it computes the first result.
     pub fn defines(&self, name: &str) -> bool {
-        let Self::Instruction { outputs, .. } = self else { return false };
+        let Self::Instruction { outputs, .. } = self else {
+            return false;
+        };
         outputs.iter().any(|output| output.name == name) || outputs.is_empty() && name == "r"
     }
 
@@ -64,13 +67,18 @@ impl Statement {
             return Ok(Self::Holds(Condition::parse(condition)));
         }
         let (name, size) = split(head, '.');
-        let condition = words.next_if(|word| word.starts_with("if(")).and_then(|word| word[3..].strip_suffix(')'));
+        let condition = words
+            .next_if(|word| word.starts_with("if("))
+            .and_then(|word| word[3..].strip_suffix(')'));
         let condition = condition.map(Condition::parse);
-        let outputs = outputs.split([',', ' ']).filter(|word| !word.is_empty()).map(|word| {
-            let (word, fixed) = split(word, '@');
-            let (name, ty) = split(&word, ':');
-            Output { name, ty, fixed }
-        });
+        let outputs = outputs
+            .split([',', ' '])
+            .filter(|word| !word.is_empty())
+            .map(|word| {
+                let (word, fixed) = split(word, '@');
+                let (name, ty) = split(&word, ':');
+                Output { name, ty, fixed }
+            });
         Ok(Self::Instruction {
             outputs: outputs.collect(),
             name,
@@ -92,8 +100,12 @@ impl Condition {
 
 impl Number {
     fn parse(word: &str) -> Option<Self> {
-        if let Some((predicate, of)) = word.strip_suffix(')').and_then(|word| word.split_once('(')) {
-            return Some(Self::Predicate { predicate: predicate.into(), of: of.into() });
+        if let Some((predicate, of)) = word.strip_suffix(')').and_then(|word| word.split_once('('))
+        {
+            return Some(Self::Predicate {
+                predicate: predicate.into(),
+                of: of.into(),
+            });
         }
         word.strip_prefix("0x")
             .map_or_else(|| word.parse(), |digits| i16::from_str_radix(digits, 16))
@@ -106,7 +118,9 @@ impl Argument {
     fn parse(word: &str) -> Self {
         match word.strip_suffix(']').and_then(|word| word.split_once('[')) {
             Some(("cell", inner)) => Self::Cell(inner.into()),
-            Some(("pool", inner)) => Number::parse(inner).map_or(Self::Pooled(inner.into()), Self::PooledNumber),
+            Some(("pool", inner)) => {
+                Number::parse(inner).map_or(Self::Pooled(inner.into()), Self::PooledNumber)
+            }
             Some(("", inner)) => Self::Address(inner.into()),
             _ => Number::parse(word).map(Self::Number).unwrap_or_else(|| {
                 let (name, fixed) = split(word, '@');
@@ -117,5 +131,8 @@ impl Argument {
 }
 
 fn split(word: &str, mark: char) -> (String, Option<String>) {
-    word.split_once(mark).map_or((word.into(), None), |(head, tail)| (head.into(), Some(tail.into())))
+    word.split_once(mark)
+        .map_or((word.into(), None), |(head, tail)| {
+            (head.into(), Some(tail.into()))
+        })
 }

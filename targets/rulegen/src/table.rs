@@ -1,4 +1,5 @@
-//! Writes the tables as Rust source, to be included where the target's encodings, registers and features are in scope.
+//! Writes the tables as Rust source, to be included where the target's encodings, registers and
+//! features are in scope.
 
 use crate::emit::{Pools, intern, program};
 use crate::source::Error;
@@ -11,8 +12,12 @@ pub fn write(spec: &Spec<'_>, rules: &[Rule<'_>]) -> Result<String, Error> {
     let mut conditions = vec![];
     for rule in rules {
         let pattern = &rule.pattern;
-        let program = program(rule, spec, &mut pools).map_err(|message| rule.line.error(message))?;
-        let is_deep = pattern.operands.iter().any(|operand| operand.is_operation && !operand.is_shared);
+        let program =
+            program(rule, spec, &mut pools).map_err(|message| rule.line.error(message))?;
+        let is_deep = pattern
+            .operands
+            .iter()
+            .any(|operand| operand.is_operation && !operand.is_shared);
         let needs = union(&rule.needs);
         let lacks = union(&rule.lacks);
         let condition = format!(
@@ -28,17 +33,36 @@ pub fn write(spec: &Spec<'_>, rules: &[Rule<'_>]) -> Result<String, Error> {
     }
     let intrinsics = list(crate::intrinsic::entries(spec, &mut pools)?);
     let header = |position: usize| {
-        let properties = spec.insts[position].properties.iter().map(|property| format!(" | Header::{property}"));
+        let properties = spec.insts[position]
+            .properties
+            .iter()
+            .map(|property| format!(" | Header::{property}"));
         format!("Header({}{})", position + 1, properties.collect::<String>())
     };
-    let public = spec.insts.iter().enumerate().filter(|(_, inst)| inst.is_public);
-    let constants = public
-        .map(|(position, inst)| format!("pub const {}: Header = {};\n", inst.name.to_uppercase(), header(position)));
+    let public = spec
+        .insts
+        .iter()
+        .enumerate()
+        .filter(|(_, inst)| inst.is_public);
+    let constants = public.map(|(position, inst)| {
+        format!(
+            "pub const {}: Header = {};\n",
+            inst.name.to_uppercase(),
+            header(position)
+        )
+    });
     let [values, flags] = entries.map(list);
-    let in_order =
-        [false, true].into_iter().flat_map(|flags| rules.iter().filter(move |rule| rule.sets_flags == flags));
+    let in_order = [false, true]
+        .into_iter()
+        .flat_map(|flags| rules.iter().filter(move |rule| rule.sets_flags == flags));
     let sources: String = in_order
-        .map(|rule| format!("{}: {}\n", rule.line.place.rsplit('/').next().unwrap_or_default(), rule.line.text))
+        .map(|rule| {
+            format!(
+                "{}: {}\n",
+                rule.line.place.rsplit('/').next().unwrap_or_default(),
+                rule.line.text
+            )
+        })
         .collect();
     Ok(format!(
         "{constants}{named_encodings}
@@ -62,31 +86,59 @@ pub const SPELLINGS: &[dagling_core::target::assembly::Spelling<Encoding>] = &[{
 ",
         constants = constants.collect::<String>(),
         named_encodings = named_encodings(spec),
-        names = spec.insts.iter().map(|inst| inst.name.as_str()).collect::<Vec<_>>().join(" "),
+        names = spec
+            .insts
+            .iter()
+            .map(|inst| inst.name.as_str())
+            .collect::<Vec<_>>()
+            .join(" "),
         encodings = list(spec.insts.iter().map(|inst| inst.form.encoding.clone())),
         spellings = list(spellings(spec, &pools)),
         steps = list(pools.steps.iter().map(|step| format!("Step::{step}"))),
         conditions = list(conditions),
         sets = list(pools.sets.iter().map(set)),
         types = list(pools.types.iter().map(|ty| ty.to_rust())),
-        predicates = list(spec.predicates.iter().map(|predicate| format!("predicates::{}", predicate.name))),
+        predicates = list(
+            spec.predicates
+                .iter()
+                .map(|predicate| format!("predicates::{}", predicate.name))
+        ),
         headers = list((0..spec.insts.len()).map(header)),
-        untying = union(&spec.untying.iter().map(|feature| feature.to_uppercase()).collect::<Vec<_>>()),
+        untying = union(
+            &spec
+                .untying
+                .iter()
+                .map(|feature| feature.to_uppercase())
+                .collect::<Vec<_>>()
+        ),
     ))
 }
 
 /// The module `asm`, which has a constant for each `public` instruction and each named form.
 fn named_encodings(spec: &Spec<'_>) -> String {
-    let public = spec.insts.iter().filter(|inst| inst.is_public).map(|inst| (&inst.name, &inst.form));
-    let forms = spec.forms.iter().filter_map(|(name, form)| Some((name.as_ref()?, form)));
+    let public = spec
+        .insts
+        .iter()
+        .filter(|inst| inst.is_public)
+        .map(|inst| (&inst.name, &inst.form));
+    let forms = spec
+        .forms
+        .iter()
+        .filter_map(|(name, form)| Some((name.as_ref()?, form)));
     let mut encodings = Vec::new();
     let mut constants = String::new();
     for (position, (name, form)) in public.chain(forms).enumerate() {
         encodings.push(form.encoding.clone());
-        constants += &format!("    pub const {}: super::Encoding = super::NAMED[{position}];\n", name.to_uppercase());
+        constants += &format!(
+            "    pub const {}: super::Encoding = super::NAMED[{position}];\n",
+            name.to_uppercase()
+        );
     }
     // The expressions stay outside the module, where its names cannot hide those that they use.
-    format!("const NAMED: &[Encoding] = &[{}];\npub mod asm {{\n{constants}}}\n", list(encodings))
+    format!(
+        "const NAMED: &[Encoding] = &[{}];\npub mod asm {{\n{constants}}}\n",
+        list(encodings)
+    )
 }
 
 fn spellings(spec: &Spec<'_>, pools: &Pools) -> Vec<String> {
@@ -98,19 +150,35 @@ fn spellings(spec: &Spec<'_>, pools: &Pools) -> Vec<String> {
         )
     };
     let insts = spec.insts.iter().enumerate().map(|(position, inst)| {
-        spelling(&inst.name, &inst.form, pools.uses.get(&position).copied().unwrap_or(0), inst.results.len())
+        spelling(
+            &inst.name,
+            &inst.form,
+            pools.uses.get(&position).copied().unwrap_or(0),
+            inst.results.len(),
+        )
     });
-    insts.chain(spec.forms.iter().map(|(_, form)| spelling("", form, 0, 0))).collect()
+    insts
+        .chain(spec.forms.iter().map(|(_, form)| spelling("", form, 0, 0)))
+        .collect()
 }
 
 fn list(items: impl IntoIterator<Item = String>) -> String {
-    items.into_iter().map(|item| format!("\n    {item},")).collect()
+    items
+        .into_iter()
+        .map(|item| format!("\n    {item},"))
+        .collect()
 }
 
 pub fn union(features: &[String]) -> String {
-    if features.is_empty() { "0u32".into() } else { features.join(" | ") }
+    if features.is_empty() {
+        "0u32".into()
+    } else {
+        features.join(" | ")
+    }
 }
 
 fn set(types: &Set) -> String {
-    types.iter().fold("Types::NONE".into(), |set, ty| format!("{set}.or(Types::one({}))", ty.to_rust()))
+    types.iter().fold("Types::NONE".into(), |set, ty| {
+        format!("{set}.or(Types::one({}))", ty.to_rust())
+    })
 }

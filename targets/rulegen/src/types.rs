@@ -23,12 +23,24 @@ pub struct Type {
 pub type Set = BTreeSet<Type>;
 
 impl Type {
-    pub const VOID: Self = Self { kind: Kind::Void, lane_bits: 0, lanes: 0 };
-    pub const I32: Self = Self { kind: Kind::Int, lane_bits: 32, lanes: 0 };
+    pub const VOID: Self = Self {
+        kind: Kind::Void,
+        lane_bits: 0,
+        lanes: 0,
+    };
+    pub const I32: Self = Self {
+        kind: Kind::Int,
+        lane_bits: 32,
+        lanes: 0,
+    };
 
     /// Reads `void`, `i32`, `f64`, `bf16`, `v4i32` and the like.
     pub fn parse(name: &str) -> Option<Self> {
-        let sizeless = [("void", Kind::Void), ("externref", Kind::Externref), ("funcref", Kind::Funcref)];
+        let sizeless = [
+            ("void", Kind::Void),
+            ("externref", Kind::Externref),
+            ("funcref", Kind::Funcref),
+        ];
         if let Some((_, kind)) = sizeless.into_iter().find(|&(each, _)| each == name) {
             return Some(Self { kind, ..Self::VOID });
         }
@@ -37,8 +49,14 @@ impl Type {
             None => ("0", name),
         };
         let kinds = [("i", Kind::Int), ("f", Kind::Float), ("bf", Kind::Brain)];
-        let (bits, kind) = kinds.into_iter().find_map(|(prefix, kind)| Some((lane.strip_prefix(prefix)?, kind)))?;
-        Some(Self { kind, lane_bits: bits.parse().ok()?, lanes: lanes.parse().ok()? })
+        let (bits, kind) = kinds
+            .into_iter()
+            .find_map(|(prefix, kind)| Some((lane.strip_prefix(prefix)?, kind)))?;
+        Some(Self {
+            kind,
+            lane_bits: bits.parse().ok()?,
+            lanes: lanes.parse().ok()?,
+        })
     }
 
     pub fn bytes(self) -> u32 {
@@ -47,12 +65,23 @@ impl Type {
 
     /// The scalar that carries one lane: narrow integers travel in an `i32`.
     pub fn carried_lane(self) -> Self {
-        if self.kind == Kind::Int && self.lane_bits < 32 { Self::I32 } else { Self { lanes: 0, ..self } }
+        if self.kind == Kind::Int && self.lane_bits < 32 {
+            Self::I32
+        } else {
+            Self { lanes: 0, ..self }
+        }
     }
 
     /// What a comparison of this type gives.
     pub fn condition(self) -> Self {
-        if self.lanes == 0 { Self::I32 } else { Self { kind: Kind::Int, ..self } }
+        if self.lanes == 0 {
+            Self::I32
+        } else {
+            Self {
+                kind: Kind::Int,
+                ..self
+            }
+        }
     }
 
     pub fn to_rust(self) -> String {
@@ -64,6 +93,10 @@ impl Type {
             Kind::Externref => "Type::EXTERNREF".into(),
             Kind::Funcref => "Type::FUNCREF".into(),
         };
-        if self.lanes == 0 { lane } else { format!("{lane}.with_lanes({})", self.lanes) }
+        if self.lanes == 0 {
+            lane
+        } else {
+            format!("{lane}.with_lanes({})", self.lanes)
+        }
     }
 }

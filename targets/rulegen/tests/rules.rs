@@ -13,7 +13,11 @@ fn compile(rules: &str) -> Result<String, String> {
 /// The source lines of the rules in the table, in order.
 fn order(rules: &str) -> Vec<String> {
     let table = compile(rules).unwrap();
-    table.split("/* test:").skip(1).map(|rest| rest.split(' ').next().unwrap().into()).collect()
+    table
+        .split("/* test:")
+        .skip(1)
+        .map(|rest| rest.split(' ').next().unwrap().into())
+        .collect()
 }
 
 #[test]
@@ -24,36 +28,76 @@ fn larger_patterns_go_first_with_their_commuted_forms() {
 
 #[test]
 fn types_are_checked_only_where_they_do_not_follow() {
-    assert!(!compile("rule (ZExt a:i32) => op a").unwrap().contains("Step::Type"));
-    assert!(compile("rule (SiToFp a:i32) => op a").unwrap().contains("Step::Type { slot: 1"));
+    assert!(
+        !compile("rule (ZExt a:i32) => op a")
+            .unwrap()
+            .contains("Step::Type")
+    );
+    assert!(
+        compile("rule (SiToFp a:i32) => op a")
+            .unwrap()
+            .contains("Step::Type { slot: 1")
+    );
 }
 
 #[test]
 fn contradictions_are_errors() {
-    for pattern in ["(Add:i32 a b:i64)", "(FAdd a (Add b c))", "(Trunc:i64 a)", "(Splat:v4i32 a:i64)"] {
-        assert_eq!(compile(&format!("\nrule {pattern} => op a")).unwrap_err(), "test:2: no types fit this pattern");
+    for pattern in [
+        "(Add:i32 a b:i64)",
+        "(FAdd a (Add b c))",
+        "(Trunc:i64 a)",
+        "(Splat:v4i32 a:i64)",
+    ] {
+        assert_eq!(
+            compile(&format!("\nrule {pattern} => op a")).unwrap_err(),
+            "test:2: no types fit this pattern"
+        );
     }
 }
 
 #[test]
 fn a_tie_is_an_error_unless_types_or_features_settle_it() {
     let tie = compile("rule (Sub a b) => op a b\nrule (Sub:i64 a b) => op b a").unwrap_err();
-    assert_eq!(tie, "test:2: this rule ties with the one at test:1 on some trees");
-    assert_eq!(order("rule (Sub:i32 a b) => op a b\nrule (Sub:i64 a b) => op b a"), ["1", "2"]);
-    assert_eq!(order("rule (Sub a b) => op a b\nrule (Sub a b) if fast => op b a"), ["2", "1"]);
+    assert_eq!(
+        tie,
+        "test:2: this rule ties with the one at test:1 on some trees"
+    );
+    assert_eq!(
+        order("rule (Sub:i32 a b) => op a b\nrule (Sub:i64 a b) => op b a"),
+        ["1", "2"]
+    );
+    assert_eq!(
+        order("rule (Sub a b) => op a b\nrule (Sub a b) if fast => op b a"),
+        ["2", "1"]
+    );
 }
 
 #[test]
 fn unknown_names_are_errors() {
-    assert_eq!(compile("rule (Add a b) => op a c").unwrap_err(), "test:1: unknown name `c`");
-    assert_eq!(compile("rule (Add a b) => nop a").unwrap_err(), "test:1: unknown instruction `nop`");
-    assert_eq!(compile("rule (Add a) => op a").unwrap_err(), "test:1: `Add` takes 2 operands, not 1");
+    assert_eq!(
+        compile("rule (Add a b) => op a c").unwrap_err(),
+        "test:1: unknown name `c`"
+    );
+    assert_eq!(
+        compile("rule (Add a b) => nop a").unwrap_err(),
+        "test:1: unknown instruction `nop`"
+    );
+    assert_eq!(
+        compile("rule (Add a) => op a").unwrap_err(),
+        "test:1: `Add` takes 2 operands, not 1"
+    );
 }
 
 #[test]
 fn an_intrinsic_takes_a_step_for_each_part() {
-    let table = compile("intrinsic t.pair:v8i32 ordered low,high:v8i32 k:i32?small => op low high k").unwrap();
-    assert!(table.contains("OrderedIntrinsic") && table.contains("parts: 3") && table.contains("Step::Part(2)"));
+    let table =
+        compile("intrinsic t.pair:v8i32 ordered low,high:v8i32 k:i32?small => op low high k")
+            .unwrap();
+    assert!(
+        table.contains("OrderedIntrinsic")
+            && table.contains("parts: 3")
+            && table.contains("Step::Part(2)")
+    );
     let twice = compile("intrinsic t.a:i32 => op\nintrinsic t.a:i64 => op").unwrap_err();
     assert_eq!(twice, "test:2: the intrinsic `t.a` is declared twice");
 }
@@ -62,7 +106,10 @@ fn an_intrinsic_takes_a_step_for_each_part() {
 fn conditions_have_declared_names() {
     let table = compile("conditions = ne\nflags c:i32 => op c; holds ne").unwrap();
     assert!(table.contains("condition::NE"));
-    assert_eq!(compile("flags c:i32 => op c; holds 5").unwrap_err(), "test:1: unknown condition `5`");
+    assert_eq!(
+        compile("flags c:i32 => op c; holds 5").unwrap_err(),
+        "test:1: unknown condition `5`"
+    );
     let clash = compile("conditions = a\nrule (Add a b) => op if(a) b").unwrap_err();
     assert_eq!(clash, "test:2: `a` is both a condition and a node");
 }

@@ -1,4 +1,5 @@
-//! Where AAPCS64 puts parameters and results. The front end has already turned small structs into arrays.
+//! Where AAPCS64 puts parameters and results. The front end has already turned small structs into
+//! arrays.
 
 use super::registers::{GENERAL, SECOND_SCRATCH, VECTOR, x};
 use super::rules;
@@ -27,7 +28,10 @@ pub mod va_list {
     pub const VR_OFFS: u32 = 28;
 }
 
-pub static ABI: Abi = Abi { vector_carrier, ..SOFT_FLOAT };
+pub static ABI: Abi = Abi {
+    vector_carrier,
+    ..SOFT_FLOAT
+};
 
 pub static SOFT_FLOAT: Abi = Abi {
     call: rules::BL,
@@ -42,7 +46,8 @@ pub static SOFT_FLOAT: Abi = Abi {
     vector_carrier: |_| None,
 };
 
-/// A lone integer lane goes in a vector register, and other short integer vectors widen to fill 64 bits, as in LLVM.
+/// A lone integer lane goes in a vector register, and other short integer vectors widen to fill 64
+/// bits, as in LLVM.
 fn vector_carrier(ty: Type) -> Option<Type> {
     match (ty.lane(), ty.lanes()) {
         _ if !cfg!(feature = "simd") || !ty.is_vector() => None,
@@ -55,8 +60,13 @@ fn vector_carrier(ty: Type) -> Option<Type> {
 }
 
 fn bank_of(param: Param, layout: Layout, has_vectors: bool) -> usize {
-    let is_general = matches!(layout.part, Type::I32 | Type::I64) && vector_carrier(param.ty()).is_none();
-    if is_general || !has_vectors { GENERAL } else { VECTOR }
+    let is_general =
+        matches!(layout.part, Type::I32 | Type::I64) && vector_carrier(param.ty()).is_none();
+    if is_general || !has_vectors {
+        GENERAL
+    } else {
+        VECTOR
+    }
 }
 
 #[inline]
@@ -67,7 +77,8 @@ pub fn locate_param(
     part: u32,
     has_vectors: bool,
 ) -> Result<Location> {
-    // One register serves one pointer. Any other, or one beside results in memory, travels as usual.
+    // One register serves one pointer. Any other, or one beside results in memory, travels as
+    // usual.
     if param.is_struct_result() && cursor.take(STRUCT_RESULT_BANK, 1).is_some() {
         return Ok(Location::Reg(STRUCT_RESULT));
     }
@@ -77,14 +88,26 @@ pub fn locate_param(
     let bank = bank_of(param, layout, has_vectors);
     let bytes = layout.part.bytes();
     let is_first = cursor.parts_left == 0;
-    let starts_even =
-        if param.ty().is_vector() { !has_vectors && layout.count > 1 && bytes == 8 } else { layout.count == 2 };
+    let starts_even = if param.ty().is_vector() {
+        !has_vectors && layout.count > 1 && bytes == 8
+    } else {
+        layout.count == 2
+    };
     let is_pair = part == 0 && starts_even;
     if is_first {
-        // An array, or an integer of two parts, is all in registers or all on the stack, and then so is what follows it.
-        // LLVM does not keep an array of 32-bit integers together, which soft floats become.
-        let members = if bank == GENERAL && bytes == 4 { 0 } else { param.array_members() };
-        cursor.parts_left = if members > 0 { members * layout.count } else { 1 + u32::from(is_pair) };
+        // An array, or an integer of two parts, is all in registers or all on the stack, and then
+        // so is what follows it. LLVM does not keep an array of 32-bit integers together, which
+        // soft floats become.
+        let members = if bank == GENERAL && bytes == 4 {
+            0
+        } else {
+            param.array_members()
+        };
+        cursor.parts_left = if members > 0 {
+            members * layout.count
+        } else {
+            1 + u32::from(is_pair)
+        };
         let next = cursor.registers[bank].next_multiple_of(1 + u8::from(is_pair));
         cursor.in_memory = u32::from(next) + cursor.parts_left > PARAMS.into();
         cursor.registers[bank] = if cursor.in_memory { PARAMS } else { next };
@@ -94,8 +117,13 @@ pub fn locate_param(
         return Ok(Location::Reg(Reg::new(bank as u8, number)));
     }
     // The members of an array lie side by side, in as many slots as they need together.
-    let alignment =
-        if is_first { bytes.max(param.stack_alignment()).clamp(if is_pair { 16 } else { 8 }, 16) } else { bytes };
+    let alignment = if is_first {
+        bytes
+            .max(param.stack_alignment())
+            .clamp(if is_pair { 16 } else { 8 }, 16)
+    } else {
+        bytes
+    };
     let location = cursor.on_stack(bytes, alignment, 1);
     if cursor.parts_left == 0 {
         cursor.stack = cursor.stack.next_multiple_of(8);
@@ -111,5 +139,7 @@ pub fn locate_result(
     has_vectors: bool,
 ) -> Option<Location> {
     let bank = bank_of(result, layout, has_vectors);
-    cursor.take(bank, PARAMS).map(|number| Location::Reg(Reg::new(bank as u8, number)))
+    cursor
+        .take(bank, PARAMS)
+        .map(|number| Location::Reg(Reg::new(bank as u8, number)))
 }

@@ -1,5 +1,5 @@
-//! Atomic updates: calls to the runtime, and loops of exclusive accesses. Each loop is one machine instruction until it
-//! is encoded, so that no spill can land inside it and clear the reservation.
+//! Atomic updates: calls to the runtime, and loops of exclusive accesses. Each loop is one machine
+//! instruction until it is encoded, so that no spill can land inside it and clear the reservation.
 
 use super::encoding::condition::*;
 use super::encoding::field;
@@ -23,7 +23,11 @@ pub fn lower(dag: &mut Dag<'_>, node: &Node) -> Val {
     if node.memory_type() != Type::I128 {
         return outlined(dag, node);
     }
-    through_block(dag, node, Special::AtomicPair.aux((node.opcode != AtomicStore).into()))
+    through_block(
+        dag,
+        node,
+        Special::AtomicPair.aux((node.opcode != AtomicStore).into()),
+    )
 }
 
 fn outlined(dag: &mut Dag<'_>, node: &Node) -> Val {
@@ -31,7 +35,11 @@ fn outlined(dag: &mut Dag<'_>, node: &Node) -> Val {
     let memory_type = node.memory_type();
     let routine = |update| Runtime::outlined(update, memory_type.bytes(), node.access().ordering());
     if node.opcode == CmpXchg {
-        let old = dag.call_runtime(routine(OutlinedAtomic::CompareExchange), node.ty, &[operand, new, address]);
+        let old = dag.call_runtime(
+            routine(OutlinedAtomic::CompareExchange),
+            node.ty,
+            &[operand, new, address],
+        );
         let old = dag.extend_in_register(old, memory_type.bits(), Extension::Zero);
         return nest!(dag.pair(old, dag.compare(IntCondition::Eq, old, operand)));
     }
@@ -48,27 +56,59 @@ fn outlined(dag: &mut Dag<'_>, node: &Node) -> Val {
 }
 
 pub fn acquires(access: Access) -> bool {
-    matches!(access.ordering(), Ordering::Acquire | Ordering::AcqRel | Ordering::SeqCst)
+    matches!(
+        access.ordering(),
+        Ordering::Acquire | Ordering::AcqRel | Ordering::SeqCst
+    )
 }
 
 pub fn releases(access: Access) -> bool {
-    matches!(access.ordering(), Ordering::Release | Ordering::AcqRel | Ordering::SeqCst)
+    matches!(
+        access.ordering(),
+        Ordering::Release | Ordering::AcqRel | Ordering::SeqCst
+    )
 }
 
 impl Writer<'_, '_, '_> {
     /// Returns the start of the loop.
     fn load_exclusive(&mut self, bytes: u32, old: Reg, address: Reg, access: Access) -> usize {
         let start = self.start_loop();
-        self.op(if acquires(access) { asm::LDAXR } else { asm::LDXR }, bytes, &[old, address], 0);
+        self.op(
+            if acquires(access) {
+                asm::LDAXR
+            } else {
+                asm::LDXR
+            },
+            bytes,
+            &[old, address],
+            0,
+        );
         start
     }
 
-    fn store_exclusive(&mut self, bytes: u32, new: Reg, address: Reg, access: Access, start: usize) {
-        self.op(if releases(access) { asm::STLXR } else { asm::STXR }, bytes, &[SECOND_SCRATCH, new, address], 0);
+    fn store_exclusive(
+        &mut self,
+        bytes: u32,
+        new: Reg,
+        address: Reg,
+        access: Access,
+        start: usize,
+    ) {
+        self.op(
+            if releases(access) {
+                asm::STLXR
+            } else {
+                asm::STXR
+            },
+            bytes,
+            &[SECOND_SCRATCH, new, address],
+            0,
+        );
         self.repeat_unless_zero(SECOND_SCRATCH, start);
     }
 
-    /// Returns the position to branch back to. It seals the output, so that no access in the loop is joined with one before it.
+    /// Returns the position to branch back to. It seals the output, so that no access in the loop
+    /// is joined with one before it.
     pub fn start_loop(&mut self) -> usize {
         self.out.seal();
         self.out.position()
@@ -76,7 +116,12 @@ impl Writer<'_, '_, '_> {
 
     pub fn repeat_unless_zero(&mut self, reg: Reg, start: usize) {
         let words = (start.wrapping_sub(self.out.position()) >> 2) as i32;
-        self.op(asm::CBZ, 8, &[reg], field::IF_NONZERO | field::words19(words));
+        self.op(
+            asm::CBZ,
+            8,
+            &[reg],
+            field::IF_NONZERO | field::words19(words),
+        );
     }
 }
 
@@ -94,13 +139,25 @@ pub fn update(writer: &mut Writer<'_, '_, '_>, inst: &MachineInst<'_>) -> Result
         AtomicOp::Xor => Some(asm::EOR),
         _ => None,
     };
-    let replaces_if = [(AtomicOp::SMax, GT), (AtomicOp::SMin, LT), (AtomicOp::UMax, HI), (AtomicOp::UMin, LO)];
+    let replaces_if = [
+        (AtomicOp::SMax, GT),
+        (AtomicOp::SMin, LT),
+        (AtomicOp::UMax, HI),
+        (AtomicOp::UMin, LO),
+    ];
     if let Some(encoding) = arithmetic {
         writer.op(encoding, bytes, &[SCRATCH, old, operand], 0);
-    } else if let Some((_, condition)) = replaces_if.into_iter().find(|&(each, _)| each == operation) {
+    } else if let Some((_, condition)) =
+        replaces_if.into_iter().find(|&(each, _)| each == operation)
+    {
         let extension = field::extension(matches!(condition, GT | LT), bytes);
         writer.op(asm::CMP_EXTENDED, bytes, &[operand, old], extension);
-        writer.op(asm::CSEL, bytes, &[SCRATCH, operand, old], field::cond(condition));
+        writer.op(
+            asm::CSEL,
+            bytes,
+            &[SCRATCH, operand, old],
+            field::cond(condition),
+        );
     } else if operation != AtomicOp::Exchange {
         return Err(UNKNOWN_UPDATE);
     }
@@ -109,7 +166,11 @@ pub fn update(writer: &mut Writer<'_, '_, '_>, inst: &MachineInst<'_>) -> Result
     }
     writer.store_exclusive(
         bytes,
-        if operation == AtomicOp::Exchange { operand } else { SCRATCH },
+        if operation == AtomicOp::Exchange {
+            operand
+        } else {
+            SCRATCH
+        },
         address,
         access,
         start,
@@ -128,21 +189,33 @@ pub fn compare_exchange(writer: &mut Writer<'_, '_, '_>, inst: &MachineInst<'_>)
     writer.store_exclusive(bytes, new, address, access, start);
 }
 
-/// Encodes the node that [`through_block`] makes. The block holds the expected value and then the new one, and gets the
-/// old value. An immediate of zero asks for a plain store.
+/// Encodes the node that [`through_block`] makes. The block holds the expected value and then the
+/// new one, and gets the old value. An immediate of zero asks for a plain store.
 ///
-/// Only a successful `stlxp` shows that both halves were read at once, so a failed comparison stores the old value back.
+/// Only a successful `stlxp` shows that both halves were read at once, so a failed comparison
+/// stores the old value back.
 pub fn exchange_pair(writer: &mut Writer<'_, '_, '_>, inst: &MachineInst<'_>) {
-    let [low, high, new_low, new_high, status, address, block] = core::array::from_fn(|index| inst.reg(index));
+    let [low, high, new_low, new_high, status, address, block] =
+        core::array::from_fn(|index| inst.reg(index));
     let start = writer.start_loop();
     writer.pair(Transfer::Load, 8, [new_low, new_high], block, 16);
     writer.pair(Transfer::Load, 8, [low, high], block, 0);
     writer.op(asm::LDAXP, 8, &[SCRATCH, SECOND_SCRATCH, address], 0);
     if inst.immediates[0] != 0 {
         writer.op(asm::CMP, 8, &[SCRATCH, low], 0);
-        writer.op(asm::CCMP_FAILING, 8, &[SECOND_SCRATCH, high], field::cond(EQ));
+        writer.op(
+            asm::CCMP_FAILING,
+            8,
+            &[SECOND_SCRATCH, high],
+            field::cond(EQ),
+        );
         writer.op(asm::CSEL, 8, &[new_low, new_low, SCRATCH], field::cond(EQ));
-        writer.op(asm::CSEL, 8, &[new_high, new_high, SECOND_SCRATCH], field::cond(EQ));
+        writer.op(
+            asm::CSEL,
+            8,
+            &[new_high, new_high, SECOND_SCRATCH],
+            field::cond(EQ),
+        );
     }
     writer.op(asm::STLXP, 8, &[status, new_low, new_high, address], 0);
     writer.repeat_unless_zero(status, start);

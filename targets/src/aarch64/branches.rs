@@ -13,7 +13,12 @@ use super::writer::{Arrival, Writer};
 impl Writer<'_, '_, '_> {
     /// A call, or a jump if it `is_tail`.
     pub fn branch_to(&mut self, target: Reg, is_tail: bool) {
-        self.op(if is_tail { asm::BR } else { asm::BLR_REGISTER }, 8, &[target], 0);
+        self.op(
+            if is_tail { asm::BR } else { asm::BLR_REGISTER },
+            8,
+            &[target],
+            0,
+        );
     }
 
     pub fn branch_to_referent(&mut self, target: Referent, is_tail: bool) {
@@ -22,7 +27,11 @@ impl Writer<'_, '_, '_> {
             self.load_cell(SCRATCH, relocation::GOT, target);
             return self.branch_to(SCRATCH, is_tail);
         }
-        let (encoding, kind) = if is_tail { (asm::B, relocation::JUMP) } else { (asm::BL_DIRECT, relocation::CALL) };
+        let (encoding, kind) = if is_tail {
+            (asm::B, relocation::JUMP)
+        } else {
+            (asm::BL_DIRECT, relocation::CALL)
+        };
         self.relocated(encoding.bits(), kind, target, 0);
     }
 }
@@ -37,7 +46,8 @@ pub fn call(writer: &mut Writer<'_, '_, '_>, inst: &MachineInst<'_>, is_tail: bo
         writer.branch_to(inst.indirect_callee()?, is_tail);
     }
     writer.out.end_epilogue();
-    // `longjmp` comes back by an indirect jump. Machine IR does not say which call is `setjmp`, so each gets a pad.
+    // `longjmp` comes back by an indirect jump. Machine IR does not say which call is `setjmp`, so
+    // each gets a pad.
     if writer.out.frame.needs.attributes.calls_returns_twice && !is_tail {
         writer.landing_pad(Arrival::Jump);
     }

@@ -1,4 +1,5 @@
-//! What the `debug` feature asks of the target: DWARF's numbers for registers, and where a variable lies in the frame.
+//! What the `debug` feature asks of the target: DWARF's numbers for registers, and where a variable
+//! lies in the frame.
 
 use super::registers::{SCRATCH, SP};
 use super::writer::Writer;

@@ -1,6 +1,8 @@
-//! The [`Encoder`] for AArch64, which the core's emitter calls for each instruction, copy and branch.
+//! The [`Encoder`] for AArch64, which the core's emitter calls for each instruction, copy and
+//! branch.
 //!
-//! Most instructions need only their entry in the table that the rules define. Pseudo-instructions go to `sequences.rs`.
+//! Most instructions need only their entry in the table that the rules define. Pseudo-instructions
+//! go to `sequences.rs`.
 
 use super::encoding::{Form, condition::inverse, field};
 use super::features::ERRATUM_835769;
@@ -20,17 +22,23 @@ const JUMP_BITS: u8 = 26;
 /// The instruction without its condition.
 #[inline]
 fn plain_word(inst: &MachineInst<'_>) -> u32 {
-    let word = rules::ENCODINGS[inst.header.opcode()].word(inst.header.bytes(), inst.operands().map(Operand::reg));
+    let word = rules::ENCODINGS[inst.header.opcode()]
+        .word(inst.header.bytes(), inst.operands().map(Operand::reg));
     inst.immediates.iter().fold(word, |word, &bits| word | bits)
 }
 
-/// Whether `word` is a 64-bit `madd` or one of its relatives. `mul` is such a word too, but its addend is the zero register, and the erratum spares it.
+/// Whether `word` is a 64-bit `madd` or one of its relatives. `mul` is such a word too, but its
+/// addend is the zero register, and the erratum spares it.
 fn accumulates_a_long_product(word: u32) -> bool {
     word >> 24 == 0x9B && word >> 10 & 31 != 31
 }
 
 fn distance_bits(branch: &MachineInst<'_>) -> u8 {
-    if let Form::Branch(bits) = rules::ENCODINGS[branch.header.opcode()].form { bits } else { 0 }
+    if let Form::Branch(bits) = rules::ENCODINGS[branch.header.opcode()].form {
+        bits
+    } else {
+        0
+    }
 }
 
 fn distance_field(distance: i64, bits: u8) -> u32 {
@@ -65,17 +73,25 @@ impl Encoder for AArch64 {
         match rules::ENCODINGS[inst.header.opcode()].form {
             Form::Plain | Form::Branch(_) => {
                 let word = plain_word(inst);
-                if self.legality.features & ERRATUM_835769 != 0 && accumulates_a_long_product(word) {
+                if self.legality.features & ERRATUM_835769 != 0 && accumulates_a_long_product(word)
+                {
                     writer.bare(asm::NOP);
                 }
                 writer.step(word);
             }
             Form::Conditional => writer.word(plain_word(inst) | field::cond(condition)),
-            Form::InverseConditional => writer.word(plain_word(inst) | field::cond(inverse(condition))),
+            Form::InverseConditional => {
+                writer.word(plain_word(inst) | field::cond(inverse(condition)))
+            }
             Form::Access(transfer) => {
                 let address = inst.address();
-                let in_address = usize::from(address.base.is_some()) + usize::from(address.index.is_some());
-                let reg = if inst.header.operand_count() > in_address { inst.reg(0) } else { ZR };
+                let in_address =
+                    usize::from(address.base.is_some()) + usize::from(address.index.is_some());
+                let reg = if inst.header.operand_count() > in_address {
+                    inst.reg(0)
+                } else {
+                    ZR
+                };
                 writer.access(transfer, inst.header.bytes(), reg, address, condition != 0);
             }
             Form::Sequence(sequence) => return sequences::write(&mut writer, sequence, inst),
@@ -119,7 +135,11 @@ impl Encoder for AArch64 {
 
     fn branch_size(&self, condition: Option<&MachineInst<'_>>, distance: i64) -> u8 {
         let reach = condition.map_or(i64::MAX, |branch| 2 << distance_bits(branch));
-        if (-reach..reach).contains(&distance) { 4 } else { 8 }
+        if (-reach..reach).contains(&distance) {
+            4
+        } else {
+            8
+        }
     }
 
     fn branch_reach(&self) -> u32 {
@@ -127,16 +147,35 @@ impl Encoder for AArch64 {
     }
 
     /// The long form of a conditional branch skips over a jump.
-    fn branch(&self, bytes: &mut [u8], condition: Option<&MachineInst<'_>>, inverted: bool, _note: u8, distance: i64) {
+    fn branch(
+        &self,
+        bytes: &mut [u8],
+        condition: Option<&MachineInst<'_>>,
+        inverted: bool,
+        _note: u8,
+        distance: i64,
+    ) {
         let is_long = bytes.len() == 8;
         let test = condition.map(|branch| {
             let code = u32::from(branch.header.condition() ^ u8::from(inverted != is_long));
-            // A branch on a register has one bit of condition: whether it is taken if that is not zero.
-            let code = if branch.header.operand_count() == 0 { code } else { code * field::IF_NONZERO };
-            plain_word(branch) | code | distance_field(if is_long { 8 } else { distance }, distance_bits(branch)) << 5
+            // A branch on a register has one bit of condition: whether it is taken if that is not
+            // zero.
+            let code = if branch.header.operand_count() == 0 {
+                code
+            } else {
+                code * field::IF_NONZERO
+            };
+            plain_word(branch)
+                | code
+                | distance_field(if is_long { 8 } else { distance }, distance_bits(branch)) << 5
         });
         let jump = asm::B.bits() | distance_field(distance - 4 * i64::from(is_long), JUMP_BITS);
-        for (place, word) in bytes.as_chunks_mut().0.iter_mut().zip(test.into_iter().chain([jump])) {
+        for (place, word) in bytes
+            .as_chunks_mut()
+            .0
+            .iter_mut()
+            .zip(test.into_iter().chain([jump]))
+        {
             *place = word.to_le_bytes();
         }
     }

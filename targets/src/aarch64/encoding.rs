@@ -1,8 +1,8 @@
 //! The vocabulary in which `rules/` defines each instruction's encoding.
 //!
-//! An instruction is one word: a template, with its registers in their fields, bits for its size, and its
-//! immediates. These are all joined by `or`, so an immediate must already be in its place. For a rule a
-//! predicate puts it there, and for Rust code a function of [`field`].
+//! An instruction is one word: a template, with its registers in their fields, bits for its size,
+//! and its immediates. These are all joined by `or`, so an immediate must already be in its place.
+//! For a rule a predicate puts it there, and for Rust code a function of [`field`].
 
 use dagling_core::mir::Reg;
 
@@ -30,7 +30,8 @@ pub mod condition {
         condition ^ 1
     }
 
-    /// Not of the flags: an access has no use for those, so its condition says whether it must stay as it is.
+    /// Not of the flags: an access has no use for those, so its condition says whether it must stay
+    /// as it is.
     pub const AS_VOLATILE: u8 = 1;
 }
 
@@ -111,9 +112,12 @@ pub struct Encoding {
 /// Where `d`, `n`, `a` and `m` start.
 const FIELDS: [u32; 4] = [0, 5, 10, 16];
 
-/// `fields` has a letter for each operand: `d`, `n`, `a` or `m` as Arm's manual names the fields, `b` for both `n` and
-/// `m`, or `_` for none.
-#[expect(clippy::panic, reason = "rules are encoded at build time, so a wrong letter stops the build")]
+/// `fields` has a letter for each operand: `d`, `n`, `a` or `m` as Arm's manual names the fields,
+/// `b` for both `n` and `m`, or `_` for none.
+#[expect(
+    clippy::panic,
+    reason = "rules are encoded at build time, so a wrong letter stops the build"
+)]
 pub const fn op(template: u32, fields: &str) -> Encoding {
     let mut packed = 0;
     let mut letters = fields.as_bytes();
@@ -131,57 +135,96 @@ pub const fn op(template: u32, fields: &str) -> Encoding {
         packed = packed << 4 | places;
         letters = rest;
     }
-    Encoding { template, fields: packed, size: Size::Fixed, form: Form::Plain }
+    Encoding {
+        template,
+        fields: packed,
+        size: Size::Fixed,
+        form: Form::Plain,
+    }
 }
 
 /// An instruction on `w` or `x` registers.
 pub const fn int(template: u32, fields: &str) -> Encoding {
-    Encoding { size: Size::Integer, ..op(template, fields) }
+    Encoding {
+        size: Size::Integer,
+        ..op(template, fields)
+    }
 }
 
 /// One that repeats its size in the `N` bit.
 pub const fn bit_field(template: u32, fields: &str) -> Encoding {
-    Encoding { size: Size::BitField, ..op(template, fields) }
+    Encoding {
+        size: Size::BitField,
+        ..op(template, fields)
+    }
 }
 
 /// One on `s` or `d` registers.
 pub const fn float(template: u32, fields: &str) -> Encoding {
-    Encoding { size: Size::Float, ..op(template, fields) }
+    Encoding {
+        size: Size::Float,
+        ..op(template, fields)
+    }
 }
 
 /// One on vectors of 64 or 128 bits.
 #[cfg(feature = "simd")]
 pub const fn neon(template: u32, fields: &str) -> Encoding {
-    Encoding { size: Size::Vector, ..op(template, fields) }
+    Encoding {
+        size: Size::Vector,
+        ..op(template, fields)
+    }
 }
 
-/// A load or store of its first operand, or of zero if it has only an address. Any condition marks it as volatile.
+/// A load or store of its first operand, or of zero if it has only an address. Any condition marks
+/// it as volatile.
 pub const fn access(transfer: Transfer) -> Encoding {
-    Encoding { form: Form::Access(transfer), ..Encoding::NOTHING }
+    Encoding {
+        form: Form::Access(transfer),
+        ..Encoding::NOTHING
+    }
 }
 
 pub const fn sequence(sequence: Sequence) -> Encoding {
-    Encoding { form: Form::Sequence(sequence), ..Encoding::NOTHING }
+    Encoding {
+        form: Form::Sequence(sequence),
+        ..Encoding::NOTHING
+    }
 }
 
 impl Encoding {
-    pub const NOTHING: Self = Self { form: Form::Sequence(Sequence::Nothing), ..op(0, "") };
+    pub const NOTHING: Self = Self {
+        form: Form::Sequence(Sequence::Nothing),
+        ..op(0, "")
+    };
 
     /// The logarithm of the size goes in the top two bits.
     pub const fn access_size(self) -> Self {
-        Self { size: Size::Access, ..self }
+        Self {
+            size: Size::Access,
+            ..self
+        }
     }
 
     pub const fn conditional(self) -> Self {
-        Self { form: Form::Conditional, ..self }
+        Self {
+            form: Form::Conditional,
+            ..self
+        }
     }
 
     pub const fn inverse_conditional(self) -> Self {
-        Self { form: Form::InverseConditional, ..self }
+        Self {
+            form: Form::InverseConditional,
+            ..self
+        }
     }
 
     pub const fn branch(self, distance_bits: u8) -> Self {
-        Self { form: Form::Branch(distance_bits), ..self }
+        Self {
+            form: Form::Branch(distance_bits),
+            ..self
+        }
     }
 
     /// The word with zero in every field.
@@ -214,8 +257,9 @@ impl Encoding {
             };
         let mut fields = u32::from(self.fields);
         for reg in registers {
-            let places =
-                FIELDS.iter().enumerate().fold(0, |places, (bit, start)| places | (fields >> bit & 1) << start);
+            let places = FIELDS.iter().enumerate().fold(0, |places, (bit, start)| {
+                places | (fields >> bit & 1) << start
+            });
             word |= u32::from(reg.number()) * places;
             fields >>= 4;
         }

@@ -10,7 +10,8 @@ pub const FLOAT_UNIT: u32 = 1 << 3;
 const NEON: u32 = 1 << 4;
 /// The profile lets operations on integers borrow vector registers.
 pub const IMPLICIT_NEON: u32 = 1 << 5;
-/// An early Cortex-A53 may miscompute a 64-bit multiply-accumulate that comes right after an access.
+/// An early Cortex-A53 may miscompute a 64-bit multiply-accumulate that comes right after an
+/// access.
 pub const ERRATUM_835769: u32 = 1 << 6;
 pub const BASELINE: u32 = FLOAT_UNIT | NEON | IMPLICIT_NEON;
 
@@ -52,10 +53,19 @@ const CATALOG: Catalog = Catalog {
 pub fn parse(cpu: &str, changes: &str) -> Result<(u32, Profile), Error> {
     let features = CATALOG.change(CATALOG.parse(cpu, "")? | BASELINE, changes)?;
     if features & (FLOAT_UNIT | NEON) == FLOAT_UNIT {
-        return Err(fault!(Unsupported, "`-neon` is supported only with `-fp-armv8`").during(Phase::Build));
+        return Err(
+            fault!(Unsupported, "`-neon` is supported only with `-fp-armv8`").during(Phase::Build),
+        );
     }
-    let floats = if features & FLOAT_UNIT == 0 { Profile::GENERAL_REGISTERS } else { Profile::NONE };
-    Ok((features, floats | reservations(changes, &super::registers::FILE)?))
+    let floats = if features & FLOAT_UNIT == 0 {
+        Profile::GENERAL_REGISTERS
+    } else {
+        Profile::NONE
+    };
+    Ok((
+        features,
+        floats | reservations(changes, &super::registers::FILE)?,
+    ))
 }
 
 #[doc(hidden)]

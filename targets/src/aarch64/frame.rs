@@ -10,8 +10,8 @@
 //! arguments of calls          <- sp
 //! ```
 //!
-//! `sp` is a multiple of 16 at all times, so registers are saved in pairs. The store of the lowest pair moves
-//! `sp` past all of them.
+//! `sp` is a multiple of 16 at all times, so registers are saved in pairs. The store of the lowest
+//! pair moves `sp` past all of them.
 
 use super::abi::PARAMS;
 use super::encoding::condition::LS;
@@ -32,30 +32,55 @@ const UNPROBED_BYTES: u32 = 1024;
 pub const SAVED_GENERAL_BYTES: i32 = 8 * PARAMS as i32;
 
 fn has_record(needs: &FrameNeeds) -> bool {
-    needs.attributes.frame_pointer || needs.makes_calls || STACK.has_variable_size(needs) || needs.variadic.is_some()
+    needs.attributes.frame_pointer
+        || needs.makes_calls
+        || STACK.has_variable_size(needs)
+        || needs.variadic.is_some()
 }
 
-/// With a stack pointer that is both realigned and moving, this register keeps its value from the prologue.
+/// With a stack pointer that is both realigned and moving, this register keeps its value from the
+/// prologue.
 fn base_pointer(needs: &FrameNeeds) -> Reg {
     needs.attributes.profile.first_free(SAVED_GENERAL)
 }
 
 pub fn reserved(needs: &FrameNeeds) -> RegSet {
-    if STACK.needs_base_pointer(needs) { RegSet::single(base_pointer(needs)) } else { RegSet::EMPTY }
+    if STACK.needs_base_pointer(needs) {
+        RegSet::single(base_pointer(needs))
+    } else {
+        RegSet::EMPTY
+    }
 }
 
-/// Whether the prologue probes. A dynamic allocation counts on starting from a place that was touched.
+/// Whether the prologue probes. A dynamic allocation counts on starting from a place that was
+/// touched.
 fn probes(frame: &Frame<'_>) -> bool {
-    let FrameNeeds { attributes, dynamic, .. } = &frame.needs;
-    let unprobed = if *dynamic { 0 } else { UNPROBED_BYTES.min(attributes.profile.probe_interval() / 4) };
+    let FrameNeeds {
+        attributes,
+        dynamic,
+        ..
+    } = &frame.needs;
+    let unprobed = if *dynamic {
+        0
+    } else {
+        UNPROBED_BYTES.min(attributes.profile.probe_interval() / 4)
+    };
     attributes.probe_stack && frame.adjustment > unprobed
 }
 
 /// If the function signs its return address, writes the instruction for its key and returns true.
 fn guard_return(writer: &mut Writer<'_, '_, '_>, a_key: Encoding, b_key: Encoding) -> bool {
-    let signs = writer.has(if has_record(&writer.out.frame.needs) { Profile::SIGNING } else { Profile::SIGN_ALL });
+    let signs = writer.has(if has_record(&writer.out.frame.needs) {
+        Profile::SIGNING
+    } else {
+        Profile::SIGN_ALL
+    });
     if signs {
-        writer.bare(if writer.has(Profile::B_KEY) { b_key } else { a_key });
+        writer.bare(if writer.has(Profile::B_KEY) {
+            b_key
+        } else {
+            a_key
+        });
         writer.out.signing_changed();
     }
     signs
@@ -65,7 +90,10 @@ fn guard_return(writer: &mut Writer<'_, '_, '_>, a_key: Encoding, b_key: Encodin
 fn saved_pairs(frame: &Frame<'_>) -> impl Iterator<Item = (Reg, Option<Reg>)> + use<> {
     let pairs = |mut set: RegSet| core::iter::from_fn(move || Some((set.next()?, set.next())));
     let banks = [GENERAL, VECTOR].map(|bank| RegSet::in_bank(bank, frame.saved.numbers(bank)));
-    has_record(&frame.needs).then_some((FP, Some(LR))).into_iter().chain(banks.into_iter().flat_map(pairs))
+    has_record(&frame.needs)
+        .then_some((FP, Some(LR)))
+        .into_iter()
+        .chain(banks.into_iter().flat_map(pairs))
 }
 
 pub fn lay_out(frame: &mut Frame<'_>) {
@@ -73,7 +101,8 @@ pub fn lay_out(frame: &mut Frame<'_>) {
     frame.saved |= reserved(&needs);
     frame.locals_offset = STACK.outgoing_bytes(&needs) as i32;
     frame.adjustment = frame.locals_offset as u32 + frame.locals.next_multiple_of(STACK.alignment);
-    // Storing the record is the first probe, since the caller may have left some of its own frame untouched.
+    // Storing the record is the first probe, since the caller may have left some of its own frame
+    // untouched.
     frame.needs.attributes.frame_pointer |= probes(frame);
     let mut pushed = 16 * saved_pairs(frame).count() as u32;
     if let Some(fixed) = &mut frame.needs.variadic {
@@ -112,25 +141,51 @@ pub fn resolve(frame: &Frame<'_>, address: Address<Reg>) -> Address<Reg> {
         Anchor::Outgoing => (SP, 0),
         _ => return address,
     };
-    Address { anchor: Anchor::None, base: Some(base), offset: address.offset + offset, ..address }
+    Address {
+        anchor: Anchor::None,
+        base: Some(base),
+        offset: address.offset + offset,
+        ..address
+    }
 }
 
 /// Saves or restores the pair at `index`. The lowest moves the stack pointer over them all.
-fn move_pair(writer: &mut Writer<'_, '_, '_>, transfer: Transfer, index: usize, (reg, second): (Reg, Option<Reg>)) {
+fn move_pair(
+    writer: &mut Writer<'_, '_, '_>,
+    transfer: Transfer,
+    index: usize,
+    (reg, second): (Reg, Option<Reg>),
+) {
     let (offset, write_back) = match (index, transfer) {
         (0, Transfer::Store) => (-pushed(&writer.out.frame), WriteBack::Before),
         (0, _) => (pushed(&writer.out.frame), WriteBack::After),
         _ => (16 * index as i32, WriteBack::Never),
     };
-    let word = writer.out.require(Move { transfer, bytes: 8, reg, second, base: SP, offset }.word(write_back));
+    let word = writer.out.require(
+        Move {
+            transfer,
+            bytes: 8,
+            reg,
+            second,
+            base: SP,
+            offset,
+        }
+        .word(write_back),
+    );
     writer.word(word);
     match (index, transfer) {
         _ if !writer.out.unwinds() => {}
         (_, Transfer::Store) => {
             let top = pushed(&writer.out.frame);
             let at = 16 * index as i32;
-            writer.out.stack_lowered(if index == 0 { top } else { 0 }, 0);
-            [reg].into_iter().chain(second).zip([at, at + 8]).for_each(|(reg, at)| writer.out.saved(reg, at - top));
+            writer
+                .out
+                .stack_lowered(if index == 0 { top } else { 0 }, 0);
+            [reg]
+                .into_iter()
+                .chain(second)
+                .zip([at, at + 8])
+                .for_each(|(reg, at)| writer.out.saved(reg, at - top));
         }
         (0, _) => writer.out.released(),
         // The registers keep their rules until the stack pointer moves.
@@ -144,14 +199,20 @@ fn raise_stack(writer: &mut Writer<'_, '_, '_>, bytes: i32) {
     writer.add_constant(SP, SP, bytes);
     if writer.out.unwinds() {
         // Up to 24 bits, the upper and the lower twelve take an instruction each.
-        let last = if bytes.unsigned_abs() >> 24 != 0 || bytes % 4096 == 0 { bytes } else { bytes % 4096 };
+        let last = if bytes.unsigned_abs() >> 24 != 0 || bytes % 4096 == 0 {
+            bytes
+        } else {
+            bytes % 4096
+        };
         writer.out.stack_lowered(last - bytes, 4);
         writer.out.stack_lowered(-last, 0);
     }
 }
 
 pub fn prologue(writer: &mut Writer<'_, '_, '_>) {
-    let Frame { needs, adjustment, .. } = &writer.out.frame;
+    let Frame {
+        needs, adjustment, ..
+    } = &writer.out.frame;
     let top = pushed(&writer.out.frame);
     let needs = *needs;
     let adjustment = *adjustment as i32;
@@ -168,7 +229,13 @@ pub fn prologue(writer: &mut Writer<'_, '_, '_>) {
     }
     if let Some(fixed) = needs.variadic {
         for number in fixed.registers[GENERAL]..PARAMS {
-            writer.access_at(Transfer::Store, 8, x(number), SP, top - 8 * i32::from(PARAMS - number));
+            writer.access_at(
+                Transfer::Store,
+                8,
+                x(number),
+                SP,
+                top - 8 * i32::from(PARAMS - number),
+            );
         }
         for number in fixed.registers[VECTOR]..PARAMS {
             let offset = top - SAVED_GENERAL_BYTES - 16 * i32::from(PARAMS - number);
@@ -193,16 +260,23 @@ pub fn epilogue(writer: &mut Writer<'_, '_, '_>) {
     }
     let mut pairs = saved_pairs(&writer.out.frame).enumerate();
     let lowest = pairs.next();
-    pairs.chain(lowest).for_each(|(index, pair)| move_pair(writer, Transfer::Load, index, pair));
+    pairs
+        .chain(lowest)
+        .for_each(|(index, pair)| move_pair(writer, Transfer::Load, index, pair));
     guard_return(writer, asm::AUTIASP, asm::AUTIBSP);
 }
 
 impl Writer<'_, '_, '_> {
-    /// Moves the stack pointer down to the address in the scratch register. With probes, touches each page on the way.
+    /// Moves the stack pointer down to the address in the scratch register. With probes, touches
+    /// each page on the way.
     pub fn lower_stack_to_scratch(&mut self) {
         let probes = self.out.frame.needs.attributes.probe_stack;
         if probes {
-            self.add_constant(SP, SP, -(self.out.frame.needs.attributes.profile.probe_interval() as i32));
+            self.add_constant(
+                SP,
+                SP,
+                -(self.out.frame.needs.attributes.profile.probe_interval() as i32),
+            );
             self.op(asm::CMP_EXTENDED, 8, &[SP, SCRATCH], field::UXTX);
             self.skip_if(LS, 2);
             self.access_at(Transfer::Load, 8, ZR, SP, 0);
@@ -216,7 +290,9 @@ impl Writer<'_, '_, '_> {
 
     /// `alignment` is a power of two above one.
     pub fn align_down(&mut self, to: Reg, from: Reg, alignment: u32) {
-        let mask = self.out.require(immediates::logical(u64::from(alignment).wrapping_neg(), 64));
+        let mask = self
+            .out
+            .require(immediates::logical(u64::from(alignment).wrapping_neg(), 64));
         self.op(asm::AND_IMM, 8, &[to, from], mask);
     }
 }

@@ -12,13 +12,20 @@ pub fn arithmetic(number: u64) -> Option<u32> {
 
 /// For `and`, `orr` and `eor`: a rotated run of ones, repeated across the register.
 pub fn logical(number: u64, bits: u32) -> Option<u32> {
-    let pattern = if bits == 64 { number } else { number << 32 | number & low_mask(32) };
-    let period = [2, 4, 8, 16, 32, 64].into_iter().find(|&period| pattern.rotate_right(period) == pattern)?;
+    let pattern = if bits == 64 {
+        number
+    } else {
+        number << 32 | number & low_mask(32)
+    };
+    let period = [2, 4, 8, 16, 32, 64]
+        .into_iter()
+        .find(|&period| pattern.rotate_right(period) == pattern)?;
     let start = core::num::NonZero::new(pattern & !pattern.rotate_left(1))?.trailing_zeros();
     let ones = pattern.rotate_right(start).trailing_ones();
     let rotation = (period - start) % period;
     let length = !(2 * period - 1) & 63 | (ones - 1);
-    (pattern.count_ones() == ones * (64 / period)).then_some((period / 64) << 22 | rotation << 16 | length << 10)
+    (pattern.count_ones() == ones * (64 / period))
+        .then_some((period / 64) << 22 | rotation << 16 | length << 10)
 }
 
 /// For `fmov`: a sign, three bits of exponent and four of fraction, as a byte.
@@ -27,8 +34,10 @@ pub fn float(number: u64, bits: u32) -> Option<u32> {
     let dropped = bits - 1 - exponent_bits - 4;
     let kept = number >> dropped;
     let upper_exponent = number >> (dropped + 6) & low_mask(exponent_bits - 2);
-    let is_near_one = [1 << (exponent_bits - 3), low_mask(exponent_bits - 3)].contains(&upper_exponent);
-    (is_near_one && number & low_mask(dropped) == 0).then_some((number >> (bits - 1) << 7 | kept & 0x7F) as u32)
+    let is_near_one =
+        [1 << (exponent_bits - 3), low_mask(exponent_bits - 3)].contains(&upper_exponent);
+    (is_near_one && number & low_mask(dropped) == 0)
+        .then_some((number >> (bits - 1) << 7 | kept & 0x7F) as u32)
 }
 
 /// For `movi`, `mvni` and the vector `fmov`, to fill each 64 bits with `pattern`.
@@ -40,22 +49,41 @@ pub fn vector(pattern: u64) -> Option<u32> {
     let repeats = |bits| pattern.rotate_right(bits) == pattern;
     let bytes = pattern.to_le_bytes();
     if bytes.iter().all(|&byte| byte == 0 || byte == 0xFF) {
-        return Some(place(true, 14, bytes.iter().rev().fold(0, |bits, byte| bits << 1 | u32::from(byte & 1))));
+        return Some(place(
+            true,
+            14,
+            bytes
+                .iter()
+                .rev()
+                .fold(0, |bits, byte| bits << 1 | u32::from(byte & 1)),
+        ));
     }
     if repeats(8) {
         return Some(place(false, 14, bytes[0].into()));
     }
     // The lane's width, the byte's shift, and the bits below the byte.
-    const MODES: [(u32, u32, u64); 8] =
-        [(32, 0, 0), (32, 8, 0), (32, 16, 0), (32, 24, 0), (16, 0, 0), (16, 8, 0), (32, 8, 0xFF), (32, 16, 0xFFFF)];
-    let shifted = [0, 2, 4, 6, 8, 10, 12, 13].into_iter().zip(MODES).find_map(|(mode, (bits, shift, below))| {
-        [false, true].into_iter().find_map(|inverts| {
-            let lane = if inverts { !pattern } else { pattern } & low_mask(bits);
-            (repeats(bits) && lane & !(0xFF << shift) == below).then(|| place(inverts, mode, (lane >> shift) as u32))
-        })
-    });
+    const MODES: [(u32, u32, u64); 8] = [
+        (32, 0, 0),
+        (32, 8, 0),
+        (32, 16, 0),
+        (32, 24, 0),
+        (16, 0, 0),
+        (16, 8, 0),
+        (32, 8, 0xFF),
+        (32, 16, 0xFFFF),
+    ];
+    let shifted = [0, 2, 4, 6, 8, 10, 12, 13].into_iter().zip(MODES).find_map(
+        |(mode, (bits, shift, below))| {
+            [false, true].into_iter().find_map(|inverts| {
+                let lane = if inverts { !pattern } else { pattern } & low_mask(bits);
+                (repeats(bits) && lane & !(0xFF << shift) == below)
+                    .then(|| place(inverts, mode, (lane >> shift) as u32))
+            })
+        },
+    );
     let bits = if repeats(32) { 32 } else { 64 };
-    shifted.or_else(|| float(pattern & low_mask(bits), bits).map(|byte| place(bits == 64, 15, byte)))
+    shifted
+        .or_else(|| float(pattern & low_mask(bits), bits).map(|byte| place(bits == 64, 15, byte)))
 }
 
 #[cfg(test)]
@@ -65,13 +93,22 @@ mod tests {
     #[test]
     fn logical_immediates_are_exactly_the_repeated_runs() {
         for period in [2u32, 4, 8, 16, 32, 64] {
-            for (ones, rotation) in (1..period).flat_map(|ones| (0..period).map(move |rotation| (ones, rotation))) {
+            for (ones, rotation) in
+                (1..period).flat_map(|ones| (0..period).map(move |rotation| (ones, rotation)))
+            {
                 let pattern = (u64::MAX / low_mask(period) * low_mask(ones)).rotate_right(rotation);
                 let bits = logical(pattern, 64).unwrap_or(0);
-                assert_eq!((bits >> 16 & 63, bits >> 10 & (period - 1)), (rotation, ones - 1), "{pattern:#x}");
+                assert_eq!(
+                    (bits >> 16 & 63, bits >> 10 & (period - 1)),
+                    (rotation, ones - 1),
+                    "{pattern:#x}"
+                );
             }
         }
-        assert_eq!([0, u64::MAX, 5, 0x1_0000_0003].map(|number| logical(number, 64)), [None; 4]);
+        assert_eq!(
+            [0, u64::MAX, 5, 0x1_0000_0003].map(|number| logical(number, 64)),
+            [None; 4]
+        );
         assert_eq!(logical(u32::MAX.into(), 32), None);
     }
 
@@ -84,6 +121,9 @@ mod tests {
             assert_eq!(float(number.to_bits(), 64), Some(byte));
             assert_eq!(float((number as f32).to_bits().into(), 32), Some(byte));
         }
-        assert_eq!([0.0, 0.1, 32.0f64].map(|number| float(number.to_bits(), 64)), [None; 3]);
+        assert_eq!(
+            [0.0, 0.1, 32.0f64].map(|number| float(number.to_bits(), 64)),
+            [None; 3]
+        );
     }
 }

@@ -1,7 +1,7 @@
 //! Loads and stores, and two peephole optimizations on the words already written.
 //!
-//! Selection sees one access at a time, so it cannot use pairs or write-back. Instead, each new access looks at
-//! the word before it, and each addition to a register looks a few words back:
+//! Selection sees one access at a time, so it cannot use pairs or write-back. Instead, each new
+//! access looks at the word before it, and each addition to a register looks a few words back:
 //!
 //! ```text
 //! ldr x0, [x2]; ldr x1, [x2, 8]   ->  ldp x0, x1, [x2]
@@ -9,7 +9,8 @@
 //! ldr x0, [x2]; add x2, x2, 8     ->  ldr x0, [x2], 8
 //! ```
 //!
-//! Only [`recent`](dagling_core::assembler::Assembler::recent) words change, and never a volatile access.
+//! Only [`recent`](dagling_core::assembler::Assembler::recent) words change, and never a volatile
+//! access.
 
 use super::encoding::field;
 use super::relocate::relocation;
@@ -75,7 +76,11 @@ pub fn scaled(offset: i32, bytes: u32) -> Option<u32> {
 
 impl Move {
     fn registers(&self) -> u32 {
-        let bank = if self.reg.bank() == VECTOR { IS_VECTOR } else { 0 };
+        let bank = if self.reg.bank() == VECTOR {
+            IS_VECTOR
+        } else {
+            0
+        };
         bank | u32::from(self.base.number()) << 5 | u32::from(self.reg.number())
     }
 
@@ -89,15 +94,23 @@ impl Move {
     pub fn word(&self, write_back: WriteBack) -> Option<u32> {
         let size = self.bytes.trailing_zeros();
         let offset = self.offset;
-        if write_back != WriteBack::Never && (self.reg == self.base || self.second == Some(self.base)) {
+        if write_back != WriteBack::Never
+            && (self.reg == self.base || self.second == Some(self.base))
+        {
             return None;
         }
         let Some(second) = self.second else {
             if let (WriteBack::Never, Some(units)) = (write_back, scaled(offset, self.bytes)) {
                 return Some(self.single() | SCALED | units << 10);
             }
-            let mode = if write_back == WriteBack::Never { 0 } else { write_back as u32 };
-            return (-256..256).contains(&offset).then(|| self.single() | (offset as u32 & 511) << 12 | mode << 10);
+            let mode = if write_back == WriteBack::Never {
+                0
+            } else {
+                write_back as u32
+            };
+            return (-256..256)
+                .contains(&offset)
+                .then(|| self.single() | (offset as u32 & 511) << 12 | mode << 10);
         };
         let kind = match self.transfer {
             _ if size < 2 || second == self.reg && self.transfer != Transfer::Store => return None,
@@ -106,7 +119,11 @@ impl Move {
             _ => 2 * (size - 2),
         };
         let loads = u32::from(self.transfer != Transfer::Store);
-        let word = PAIR | kind << 30 | (write_back as u32) << 23 | loads << 22 | u32::from(second.number()) << 10;
+        let word = PAIR
+            | kind << 30
+            | (write_back as u32) << 23
+            | loads << 22
+            | u32::from(second.number()) << 10;
         let fits = offset.trailing_zeros() >= size && (-64..64).contains(&(offset >> size));
         fits.then(|| word | ((offset >> size) as u32 & 127) << 15 | self.registers())
     }
@@ -118,25 +135,53 @@ impl Move {
         let field = |start: u32| (word >> start & 31) as u8;
         let reg = |start| Reg::new(is_vector.into(), field(start));
         let transfer = |code: u32| {
-            [Transfer::Store, Transfer::Load, Transfer::LoadSignedTo64, Transfer::LoadSignedTo32][code as usize & 3]
+            [
+                Transfer::Store,
+                Transfer::Load,
+                Transfer::LoadSignedTo64,
+                Transfer::LoadSignedTo32,
+            ][code as usize & 3]
         };
         let signed = |start: u32, bits| sign_extend((word >> start).into(), bits) as i32;
         if word & PAIR_MASK == PAIR | (WriteBack::Never as u32) << 23 {
             let size = 2 + if is_vector { top } else { top / 2 };
-            let transfer = transfer(if top == 1 && !is_vector { 2 } else { word >> 22 & 1 });
+            let transfer = transfer(if top == 1 && !is_vector {
+                2
+            } else {
+                word >> 22 & 1
+            });
             let second = Some(reg(10));
             let offset = signed(15, 7) << size;
-            return Some(Self { transfer, bytes: 1 << size, reg: reg(0), second, base: x(field(5)), offset });
+            return Some(Self {
+                transfer,
+                bytes: 1 << size,
+                reg: reg(0),
+                second,
+                base: x(field(5)),
+                offset,
+            });
         }
-        let (size, code) = if is_vector { (top | word >> 21 & 4, word >> 22 & 1) } else { (top, word >> 22) };
+        let (size, code) = if is_vector {
+            (top | word >> 21 & 4, word >> 22 & 1)
+        } else {
+            (top, word >> 22)
+        };
         let offset = match word & SINGLE_MASK {
-            // A prefetch has the place of a signed load of eight bytes, and no forms with write-back.
+            // A prefetch has the place of a signed load of eight bytes, and no forms with
+            // write-back.
             _ if size == 3 && code & 2 != 0 => return None,
             class if class == SINGLE | SCALED => ((word >> 10 & 0xFFF) << size) as i32,
             SINGLE if word & MODE_MASK == 0 => signed(12, 9),
             _ => return None,
         };
-        Some(Self { transfer: transfer(code), bytes: 1 << size, reg: reg(0), second: None, base: x(field(5)), offset })
+        Some(Self {
+            transfer: transfer(code),
+            bytes: 1 << size,
+            reg: reg(0),
+            second: None,
+            base: x(field(5)),
+            offset,
+        })
     }
 
     /// One word that does `earlier`, and then this.
@@ -145,11 +190,30 @@ impl Move {
             return Self { offset, ..*self }.word(WriteBack::Before);
         }
         let first = Self::read(earlier)?;
-        let kind = |access: &Self| (access.transfer, access.bytes, access.reg.bank(), access.base, access.second);
+        let kind = |access: &Self| {
+            (
+                access.transfer,
+                access.bytes,
+                access.reg.bank(),
+                access.base,
+                access.second,
+            )
+        };
         let keeps_base = first.reg != first.base || first.transfer == Transfer::Store;
-        let (low, high) = if first.offset < self.offset { (&first, self) } else { (self, &first) };
-        let is_next = kind(&first) == kind(self) && keeps_base && high.offset - low.offset == self.bytes as i32;
-        is_next.then_some(Self { second: Some(high.reg), ..*low })?.word(WriteBack::Never)
+        let (low, high) = if first.offset < self.offset {
+            (&first, self)
+        } else {
+            (self, &first)
+        };
+        let is_next = kind(&first) == kind(self)
+            && keeps_base
+            && high.offset - low.offset == self.bytes as i32;
+        is_next
+            .then_some(Self {
+                second: Some(high.reg),
+                ..*low
+            })?
+            .word(WriteBack::Never)
     }
 }
 
@@ -158,18 +222,53 @@ fn step_of(word: u32, reg: Reg) -> Option<i32> {
     /// All but the immediate, and the bit that turns `add` into `sub`.
     const FIXED: u32 = 0xBFC0_03FF;
     let magnitude = (word >> 10 & 0xFFF) as i32;
-    let is_step = word & FIXED == asm::ADD_IMM.word(8, [reg, reg].into_iter()) && reg.number() < FP.number();
-    is_step.then_some(if word >> 30 & 1 != 0 { -magnitude } else { magnitude })
+    let is_step =
+        word & FIXED == asm::ADD_IMM.word(8, [reg, reg].into_iter()) && reg.number() < FP.number();
+    is_step.then_some(if word >> 30 & 1 != 0 {
+        -magnitude
+    } else {
+        magnitude
+    })
 }
 
 impl Writer<'_, '_, '_> {
     /// A volatile access stays one instruction of its own, as devices and hypervisors need.
-    pub fn access(&mut self, transfer: Transfer, bytes: u32, reg: Reg, address: Address<Reg>, is_volatile: bool) {
-        let Address { anchor, base, index, index_extension, shift, offset } = frame::resolve(&self.out.frame, address);
-        let mut access = Move { transfer, bytes, reg, second: None, base: base.unwrap_or(SCRATCH), offset };
+    pub fn access(
+        &mut self,
+        transfer: Transfer,
+        bytes: u32,
+        reg: Reg,
+        address: Address<Reg>,
+        is_volatile: bool,
+    ) {
+        let Address {
+            anchor,
+            base,
+            index,
+            index_extension,
+            shift,
+            offset,
+        } = frame::resolve(&self.out.frame, address);
+        let mut access = Move {
+            transfer,
+            bytes,
+            reg,
+            second: None,
+            base: base.unwrap_or(SCRATCH),
+            offset,
+        };
         if anchor == Anchor::Constants {
-            let kinds = [relocation::PAGE, relocation::ACCESS_LOW[bytes.trailing_zeros() as usize]];
-            return self.paged(SCRATCH, access.single() | SCALED, kinds, Referent::Constants, offset);
+            let kinds = [
+                relocation::PAGE,
+                relocation::ACCESS_LOW[bytes.trailing_zeros() as usize],
+            ];
+            return self.paged(
+                SCRATCH,
+                access.single() | SCALED,
+                kinds,
+                Referent::Constants,
+                offset,
+            );
         }
         if let Anchor::Block(block) = anchor {
             self.block_address(SECOND_SCRATCH, block);
@@ -182,7 +281,8 @@ impl Writer<'_, '_, '_> {
                 Extension::Sign => field::extension(true, 4),
             };
             let scaling = option | u32::from(shift != 0) << 12;
-            return self.word(access.single() | INDEXED | u32::from(index.number()) << 16 | scaling);
+            return self
+                .word(access.single() | INDEXED | u32::from(index.number()) << 16 | scaling);
         }
         if let Some(last) = self.out.recent().last_chunk_mut().filter(|_| !is_volatile)
             && let Some(joined) = access.joined_to(u32::from_le_bytes(*last))
@@ -191,7 +291,11 @@ impl Writer<'_, '_, '_> {
             return;
         }
         if access.word(WriteBack::Never).is_none() {
-            let near = if offset > 0 && scaled(offset & 0xFFF, bytes).is_some() { offset & 0xFFF } else { 0 };
+            let near = if offset > 0 && scaled(offset & 0xFFF, bytes).is_some() {
+                offset & 0xFFF
+            } else {
+                0
+            };
             self.add_constant(SCRATCH, access.base, offset - near);
             access.base = SCRATCH;
             access.offset = near;
@@ -207,7 +311,14 @@ impl Writer<'_, '_, '_> {
         self.access(transfer, bytes, reg, based(base, offset), false);
     }
 
-    pub fn pair(&mut self, transfer: Transfer, bytes: u32, [first, second]: [Reg; 2], base: Reg, offset: i32) {
+    pub fn pair(
+        &mut self,
+        transfer: Transfer,
+        bytes: u32,
+        [first, second]: [Reg; 2],
+        base: Reg,
+        offset: i32,
+    ) {
         self.access_at(transfer, bytes, first, base, offset);
         self.access_at(transfer, bytes, second, base, offset + bytes as i32);
     }
@@ -215,16 +326,36 @@ impl Writer<'_, '_, '_> {
     /// Writes `word`, an addition or subtraction of an immediate, or makes a recent access do it.
     pub fn step(&mut self, word: u32) {
         let reg = x(word as u8 & 31);
-        let Some(step) = step_of(word, reg) else { return self.word(word) };
-        // Branches and system instructions end the search, and so does any field that might name the register.
-        let is_in_the_way = |word: u32| {
-            word >> 26 & 7 == 5 || [0, 5, 10, 16].into_iter().any(|start| word >> start & 31 == reg.number().into())
+        let Some(step) = step_of(word, reg) else {
+            return self.word(word);
         };
-        let mut recent = self.out.recent().as_chunks_mut().0.iter_mut().rev().take(WINDOW).enumerate();
-        if let Some((between, earlier)) = recent.find(|(_, earlier)| is_in_the_way(u32::from_le_bytes(**earlier)))
-            && let Some(access) = Move::read(u32::from_le_bytes(*earlier)).filter(|access| access.base == reg)
+        // Branches and system instructions end the search, and so does any field that might name
+        // the register.
+        let is_in_the_way = |word: u32| {
+            word >> 26 & 7 == 5
+                || [0, 5, 10, 16]
+                    .into_iter()
+                    .any(|start| word >> start & 31 == reg.number().into())
+        };
+        let mut recent = self
+            .out
+            .recent()
+            .as_chunks_mut()
+            .0
+            .iter_mut()
+            .rev()
+            .take(WINDOW)
+            .enumerate();
+        if let Some((between, earlier)) =
+            recent.find(|(_, earlier)| is_in_the_way(u32::from_le_bytes(**earlier)))
+            && let Some(access) =
+                Move::read(u32::from_le_bytes(*earlier)).filter(|access| access.base == reg)
             && let Some(joined) = match access.offset {
-                0 => Move { offset: step, ..access }.word(WriteBack::After),
+                0 => Move {
+                    offset: step,
+                    ..access
+                }
+                .word(WriteBack::After),
                 offset => access.word(WriteBack::Before).filter(|_| offset == step),
             }
         {

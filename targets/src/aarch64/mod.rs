@@ -65,11 +65,13 @@ impl AArch64 {
     /// The baseline processor: Armv8.0-A with NEON.
     pub const BASELINE: Self = Self::of(features::BASELINE, Profile::NONE);
 
-    /// The baseline processor with [`Profile::KERNEL`]. That includes signing, and strict alignment, so that
-    /// its code also runs with the MMU off. A processor without pads or signing takes those for no-ops.
+    /// The baseline processor with [`Profile::KERNEL`]. That includes signing, and strict
+    /// alignment, so that its code also runs with the MMU off. A processor without pads or signing
+    /// takes those for no-ops.
     pub const KERNEL: Self = Self::of(features::BASELINE, Profile::KERNEL);
 
-    /// The processor named `cpu`, as `-mcpu` spells it, changed by `features`, such as `+lse,+strict-align`.
+    /// The processor named `cpu`, as `-mcpu` spells it, changed by `features`, such as
+    /// `+lse,+strict-align`.
     pub fn new(cpu: &str, features: &str) -> Result<Self, Error> {
         let (features, profile) = features::parse(cpu, features)?;
         Self::checked(features, profile)
@@ -81,9 +83,13 @@ impl AArch64 {
     }
 
     fn checked(features: u32, profile: Profile) -> Result<Self, Error> {
-        const OFFERED: Profile =
-            Profile::COMMON.with(Profile::reserving_all(registers::SPARE)).with(Profile::SIGNING).with(Profile::B_KEY);
-        profile.check(OFFERED, &registers::FILE).map(|()| Self::of(features, profile))
+        const OFFERED: Profile = Profile::COMMON
+            .with(Profile::reserving_all(registers::SPARE))
+            .with(Profile::SIGNING)
+            .with(Profile::B_KEY);
+        profile
+            .check(OFFERED, &registers::FILE)
+            .map(|()| Self::of(features, profile))
     }
 
     const fn of(mut features: u32, asked: Profile) -> Self {
@@ -93,10 +99,25 @@ impl AArch64 {
             features |= features::STRICT_ALIGN;
         }
         features |= features::IMPLICIT_NEON;
-        features &= !if profile.has(Profile::GENERAL_REGISTERS) { features::BASELINE } else { 0 };
-        features &= !if profile.has(Profile::NO_IMPLICIT_FLOAT) { features::IMPLICIT_NEON } else { 0 };
+        features &= !if profile.has(Profile::GENERAL_REGISTERS) {
+            features::BASELINE
+        } else {
+            0
+        };
+        features &= !if profile.has(Profile::NO_IMPLICIT_FLOAT) {
+            features::IMPLICIT_NEON
+        } else {
+            0
+        };
         let is_strict = features & features::STRICT_ALIGN != 0;
-        let mut legality = Legality::new(if is_strict { &legality::STRICT } else { &legality::DESCRIPTION }, features);
+        let mut legality = Legality::new(
+            if is_strict {
+                &legality::STRICT
+            } else {
+                &legality::DESCRIPTION
+            },
+            features,
+        );
         legality.profile = profile;
         Self { legality, asked }
     }
@@ -138,7 +159,11 @@ impl Isa for AArch64 {
     }
 
     fn abi(&self) -> &'static Abi {
-        if self.has_vectors() { &abi::ABI } else { &abi::SOFT_FLOAT }
+        if self.has_vectors() {
+            &abi::ABI
+        } else {
+            &abi::SOFT_FLOAT
+        }
     }
 
     #[cfg(feature = "debug")]
@@ -150,12 +175,16 @@ impl Isa for AArch64 {
         registers::class_of(ty)
     }
 
-    /// An offset that no access holds is added to a scratch register first, which costs what a separate addition would.
+    /// An offset that no access holds is added to a scratch register first, which costs what a
+    /// separate addition would.
     fn fits_address(&self, address: &Address<()>, bytes: u32, _model: RelocationModel) -> bool {
         match (address.anchor, address.base, address.index) {
-            (Anchor::None, Some(()), Some(())) => address.offset == 0 && [1, bytes].contains(&(1 << address.shift)),
+            (Anchor::None, Some(()), Some(())) => {
+                address.offset == 0 && [1, bytes].contains(&(1 << address.shift))
+            }
             (Anchor::None, Some(()), None) => {
-                (-256..4096).contains(&address.offset) || memory::scaled(address.offset, bytes).is_some()
+                (-256..4096).contains(&address.offset)
+                    || memory::scaled(address.offset, bytes).is_some()
             }
             (Anchor::Block(_), None, None) => address.offset == 0,
             (anchor, None, None) => anchor.is_in_frame() && address.offset.unsigned_abs() < 1 << 29,
@@ -167,7 +196,13 @@ impl Isa for AArch64 {
         cfg!(feature = "simd") || !self.has_vectors()
     }
 
-    fn locate_param(&self, cursor: &mut ArgumentCursor, param: Param, layout: Layout, part: u32) -> Result<Location> {
+    fn locate_param(
+        &self,
+        cursor: &mut ArgumentCursor,
+        param: Param,
+        layout: Layout,
+        part: u32,
+    ) -> Result<Location> {
         ensure!(
             !param.ty().is_vector() || self.returns_vectors(),
             Unsupported,
@@ -176,7 +211,13 @@ impl Isa for AArch64 {
         abi::locate_param(cursor, param, layout, part, self.has_vectors())
     }
 
-    fn locate_result(&self, cursor: &mut ArgumentCursor, result: Param, layout: Layout, _: u32) -> Option<Location> {
+    fn locate_result(
+        &self,
+        cursor: &mut ArgumentCursor,
+        result: Param,
+        layout: Layout,
+        _: u32,
+    ) -> Option<Location> {
         abi::locate_result(cursor, result, layout, self.has_vectors())
     }
 }
@@ -188,7 +229,8 @@ impl DagTarget for AArch64 {
 
     #[cfg(feature = "speed")]
     fn forms(&self) -> Option<&'static dagling_core::dag::select::Forms> {
-        static FORMS: dagling_core::dag::select::Forms = dagling_core::dag::select::Forms::of(&rules::TABLE);
+        static FORMS: dagling_core::dag::select::Forms =
+            dagling_core::dag::select::Forms::of(&rules::TABLE);
         Some(&FORMS)
     }
 

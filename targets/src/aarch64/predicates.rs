@@ -1,7 +1,7 @@
 //! The predicates that the patterns in `rules/` apply to nodes.
 //!
-//! A predicate rejects a node with `None`, or gives the immediate that stands for it in the instruction.
-//! Most give it already moved to its field.
+//! A predicate rejects a node with `None`, or gives the immediate that stands for it in the
+//! instruction. Most give it already moved to its field.
 
 use super::atomics::{acquires, releases};
 use super::encoding::condition::*;
@@ -21,7 +21,9 @@ pub fn added(node: &Subject<'_>) -> Answer {
 }
 
 pub fn negated(node: &Subject<'_>) -> Answer {
-    immediates::arithmetic(node.signed().wrapping_neg() as u64).filter(|_| node.aux != 0).map(i64::from)
+    immediates::arithmetic(node.signed().wrapping_neg() as u64)
+        .filter(|_| node.aux != 0)
+        .map(i64::from)
 }
 
 /// An offset that any address can take.
@@ -40,7 +42,9 @@ pub fn five_bits(node: &Subject<'_>) -> Answer {
 
 /// For `tbz`.
 pub fn single_bit(node: &Subject<'_>) -> Answer {
-    node.aux.is_power_of_two().then(|| tested_bit(node.aux.ilog2()))
+    node.aux
+        .is_power_of_two()
+        .then(|| tested_bit(node.aux.ilog2()))
 }
 
 pub fn top_bit(node: &Subject<'_>) -> Answer {
@@ -57,7 +61,10 @@ pub fn shift(node: &Subject<'_>) -> Answer {
 }
 
 pub fn opposite_shift(node: &Subject<'_>) -> Answer {
-    shift(&Subject { aux: node.aux.wrapping_neg(), ..*node })
+    shift(&Subject {
+        aux: node.aux.wrapping_neg(),
+        ..*node
+    })
 }
 
 /// The shift of an extended operand.
@@ -67,12 +74,18 @@ pub fn short_shift(node: &Subject<'_>) -> Answer {
 
 /// One more than a power of two; gives the shift.
 pub fn shift_and_add(node: &Subject<'_>) -> Answer {
-    node.aux.checked_sub(1).filter(|less| less.is_power_of_two()).map(|less| i64::from(less.ilog2()) << 10)
+    node.aux
+        .checked_sub(1)
+        .filter(|less| less.is_power_of_two())
+        .map(|less| i64::from(less.ilog2()) << 10)
 }
 
 /// A mask that an operand's extension applies.
 pub fn zero_extension(node: &Subject<'_>) -> Answer {
-    [0xFF, 0xFFFF, 0xFFFF_FFFF].iter().position(|&mask| mask == node.aux).map(|option| (option as i64) << 13)
+    [0xFF, 0xFFFF, 0xFFFF_FFFF]
+        .iter()
+        .position(|&mask| mask == node.aux)
+        .map(|option| (option as i64) << 13)
 }
 
 pub fn float_immediate(node: &Subject<'_>) -> Answer {
@@ -83,7 +96,10 @@ pub fn float_immediate(node: &Subject<'_>) -> Answer {
 
 /// The extension of an operand that a `SExtInReg` stands for.
 pub fn sign_extension(node: &Subject<'_>) -> Answer {
-    [8, 16, 32].iter().position(|&bits| bits == node.aux).map(|option| (4 + option as i64) << 13)
+    [8, 16, 32]
+        .iter()
+        .position(|&bits| bits == node.aux)
+        .map(|option| (4 + option as i64) << 13)
 }
 
 /// The size of a conversion's integer.
@@ -116,7 +132,10 @@ pub fn direct(node: &Subject<'_>) -> Answer {
 /// A node that has a flags rule of its own.
 pub fn flagged(node: &Subject<'_>) -> Answer {
     use Opcode::*;
-    when(matches!(node.opcode, ICmp | FCmp | SAddOverflow | UAddOverflow | SSubOverflow | USubOverflow))
+    when(matches!(
+        node.opcode,
+        ICmp | FCmp | SAddOverflow | UAddOverflow | SSubOverflow | USubOverflow
+    ))
 }
 
 pub fn condition(node: &Subject<'_>) -> Answer {
@@ -124,7 +143,10 @@ pub fn condition(node: &Subject<'_>) -> Answer {
 }
 
 pub fn swapped_condition(node: &Subject<'_>) -> Answer {
-    condition(&Subject { aux: node.int_condition().swapped() as u64, ..*node })
+    condition(&Subject {
+        aux: node.int_condition().swapped() as u64,
+        ..*node
+    })
 }
 
 /// `tst` clears the carry, where a comparison with zero would set it.
@@ -147,13 +169,18 @@ pub fn holding(node: &Subject<'_>) -> Answer {
 }
 
 pub fn failing(node: &Subject<'_>) -> Answer {
-    holding(&Subject { aux: node.int_condition().inverse() as u64, ..*node })
+    holding(&Subject {
+        aux: node.int_condition().inverse() as u64,
+        ..*node
+    })
 }
 
 pub fn float_condition(node: &Subject<'_>) -> Answer {
     use FloatCondition::*;
     let conditions = [Oeq, Ogt, Oge, Olt, Ole, Ord, Uno, Ugt, Uge, Ult, Ule, Une];
-    let position = conditions.iter().position(|&condition| condition == node.float_condition())?;
+    let position = conditions
+        .iter()
+        .position(|&condition| condition == node.float_condition())?;
     Some([EQ, GT, GE, MI, LS, VC, VS, HI, PL, LT, LE, NE][position].into())
 }
 
@@ -173,18 +200,29 @@ pub fn single_thread(node: &Subject<'_>) -> Answer {
 
 /// What `dmb` waits for: earlier loads, or everything.
 pub fn barrier(node: &Subject<'_>) -> Answer {
-    Some(if releases(node.access()) { 11 << 8 } else { 9 << 8 })
+    Some(if releases(node.access()) {
+        11 << 8
+    } else {
+        9 << 8
+    })
 }
 
-/// The operation and the ordering of an update in one instruction. Two of them need their operand changed first.
+/// The operation and the ordering of an update in one instruction. Two of them need their operand
+/// changed first.
 pub fn single_update(node: &Subject<'_>) -> Answer {
     use AtomicOp::*;
     let operation = match node.access().operation() {
         Sub => Add,
         operation => operation,
     };
-    let code = [Add, And, Xor, Or, SMax, SMin, UMax, UMin, Exchange].iter().position(|&each| each == operation)?;
-    Some(i64::from(acquires(node.access())) << 23 | i64::from(releases(node.access())) << 22 | (code as i64) << 12)
+    let code = [Add, And, Xor, Or, SMax, SMin, UMax, UMin, Exchange]
+        .iter()
+        .position(|&each| each == operation)?;
+    Some(
+        i64::from(acquires(node.access())) << 23
+            | i64::from(releases(node.access())) << 22
+            | (code as i64) << 12,
+    )
 }
 
 pub fn ands(node: &Subject<'_>) -> Answer {

@@ -35,12 +35,23 @@ pub const SPARE: u32 = 0x0004_FE00 | SAVED_GENERAL;
 const SAVED_VECTORS: RegSet = RegSet::in_bank(VECTOR, 0xFF00);
 
 const fn class(bank: usize, bytes: u16) -> ClassData {
-    ClassData { bank: bank as u8, pair: false, bytes }
+    ClassData {
+        bank: bank as u8,
+        pair: false,
+        bytes,
+    }
 }
 
 pub static FILE: RegisterFile = RegisterFile {
-    classes: &[class(GENERAL, 4), class(GENERAL, 8), class(VECTOR, 4), class(VECTOR, 8), class(VECTOR, 16)],
-    allocatable: RegSet::in_bank(GENERAL, 0xFFFF | SAVED_GENERAL).union(RegSet::in_bank(VECTOR, u32::MAX)),
+    classes: &[
+        class(GENERAL, 4),
+        class(GENERAL, 8),
+        class(VECTOR, 4),
+        class(VECTOR, 8),
+        class(VECTOR, 16),
+    ],
+    allocatable: RegSet::in_bank(GENERAL, 0xFFFF | SAVED_GENERAL)
+        .union(RegSet::in_bank(VECTOR, u32::MAX)),
     callee_saved: RegSet::in_bank(GENERAL, SAVED_GENERAL).union(SAVED_VECTORS),
     partly_saved: (SAVED_VECTORS, 8),
     rotates: false,

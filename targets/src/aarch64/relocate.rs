@@ -1,6 +1,7 @@
 //! Relocations: their ELF numbers, the bits that each fills in, and the stub for far calls.
 //!
-//! The target only describes each field. The core's installer computes the value and checks its range.
+//! The target only describes each field. The core's installer computes the value and checks its
+//! range.
 
 use super::rules::asm;
 use super::writer::LOAD_CELL;
@@ -39,11 +40,16 @@ const TO_FUNCTION_32: u16 = 314;
 const LAST_QUARTERS: [u16; 3] = [263, 265, 267];
 
 /// `adrp` has the lowest two bits of its immediate above the rest.
-const PAGES: Field = Field::new(3 << 29).continued(0x7_FFFF << 5).scaled(12).counted_from(Origin::Page).signed();
+const PAGES: Field = Field::new(3 << 29)
+    .continued(0x7_FFFF << 5)
+    .scaled(12)
+    .counted_from(Origin::Page)
+    .signed();
 
 const X16: u32 = 16;
 
-/// `adrp x16, slot; ldr x16, [x16, :lo12:slot]; br x16`. A landing pad for calls admits a jump through `x16`.
+/// `adrp x16, slot; ldr x16, [x16, :lo12:slot]; br x16`. A landing pad for calls admits a jump
+/// through `x16`.
 const STUB: Stub = Stub {
     bytes: [
         (asm::ADRP.bits() | X16).to_le_bytes(),
@@ -67,7 +73,12 @@ impl NativeTarget for AArch64 {}
 
 impl Relocating for AArch64 {
     fn field(&self, kind: u16, _word: u32) -> Option<Field> {
-        let among = |kinds: &[u16]| kinds.iter().position(|&each| each == kind).map(|index| index as u32);
+        let among = |kinds: &[u16]| {
+            kinds
+                .iter()
+                .position(|&each| each == kind)
+                .map(|index| index as u32)
+        };
         let of_slot = |index: u32, route| [PAGES, in_page(3)][index as usize].through(route);
         Some(match kind {
             ABSOLUTE_64 => Field::EIGHT_BYTES,
@@ -77,8 +88,14 @@ impl Relocating for AArch64 {
             TO_FUNCTION_32 => Field::DISTANCE.through(Route::Call),
             PAGE => PAGES,
             ADD_LOW => in_page(0),
-            CALL | JUMP => Field::new(0x3FF_FFFF).scaled(2).counted_from(Origin::Place).signed().through(Route::Call),
-            _ if kind == THREAD_OFFSET[0] => in_page(0).above(12).unsigned().through(Route::ThreadOffset),
+            CALL | JUMP => Field::new(0x3FF_FFFF)
+                .scaled(2)
+                .counted_from(Origin::Place)
+                .signed()
+                .through(Route::Call),
+            _ if kind == THREAD_OFFSET[0] => {
+                in_page(0).above(12).unsigned().through(Route::ThreadOffset)
+            }
             _ if kind == THREAD_OFFSET[1] => in_page(0).through(Route::ThreadOffset),
             _ if let Some(scale) = among(&ACCESS_LOW) => in_page(scale),
             _ if let Some(index) = among(&GOT) => of_slot(index, Route::Slot),

@@ -1,7 +1,8 @@
 //! Pseudo-instructions: those of machine IR that no single encoding describes.
 //!
-//! Their form depends on the registers that they got, on their immediates or on the frame, so they are expanded only
-//! when they are encoded. The allocator sees each as one instruction, and never puts a spill or a move inside it.
+//! Their form depends on the registers that they got, on their immediates or on the frame, so they
+//! are expanded only when they are encoded. The allocator sees each as one instruction, and never
+//! puts a spill or a move inside it.
 
 use super::relocate::relocation;
 use super::rules::asm;
@@ -34,16 +35,19 @@ pub enum Sequence {
     ShiftPair {
         signed: bool,
     },
-    /// Its immediates are a position and a width: moves the bits that lie there down, or low bits up there.
+    /// Its immediates are a position and a width: moves the bits that lie there down, or low bits
+    /// up there.
     Extract {
         signed: bool,
     },
     Deposit {
         signed: bool,
     },
-    /// Its immediates are the positions and widths of a hole, and of the field that is put in, most often the same.
+    /// Its immediates are the positions and widths of a hole, and of the field that is put in, most
+    /// often the same.
     Insert,
-    /// `adcs` or `sbcs`, where the instruction's condition says whether there is a carry or a borrow.
+    /// `adcs` or `sbcs`, where the instruction's condition says whether there is a carry or a
+    /// borrow.
     WithCarry {
         subtracts: bool,
     },
@@ -78,7 +82,11 @@ pub enum LaneUse {
     Store,
 }
 
-pub fn write(writer: &mut Writer<'_, '_, '_>, sequence: Sequence, inst: &MachineInst<'_>) -> Result {
+pub fn write(
+    writer: &mut Writer<'_, '_, '_>,
+    sequence: Sequence,
+    inst: &MachineInst<'_>,
+) -> Result {
     let bytes = inst.header.bytes();
     let reg = |index| inst.reg(index);
     let condition = inst.header.condition();
@@ -92,19 +100,31 @@ pub fn write(writer: &mut Writer<'_, '_, '_>, sequence: Sequence, inst: &Machine
         Sequence::LoadAddress => load_address(writer, reg(0), inst.address()),
         Sequence::SymbolAddress | Sequence::SymbolCell if writer.has(Profile::LARGE_MODEL) => {
             let is_static = writer.out.model == RelocationModel::Static;
-            ensure!(is_static, Unsupported, "AArch64's large code model needs the static relocation model");
+            ensure!(
+                is_static,
+                Unsupported,
+                "AArch64's large code model needs the static relocation model"
+            );
             writer.far_address(reg(0), symbol, second as i32);
         }
         Sequence::SymbolAddress => {
             let add = asm::ADD_IMM.word(8, [reg(0)].into_iter());
-            writer.paged(reg(0), add, [relocation::PAGE, relocation::ADD_LOW], symbol, second as i32);
+            writer.paged(
+                reg(0),
+                add,
+                [relocation::PAGE, relocation::ADD_LOW],
+                symbol,
+                second as i32,
+            );
         }
         Sequence::SymbolCell => {
             writer.load_cell(reg(0), relocation::GOT, symbol);
             writer.add_constant(reg(0), reg(0), second as i32);
         }
         Sequence::ThreadLocal(model) => writer.thread_local(reg(0), model, symbol),
-        Sequence::LoadGuard => return writer.load_guard(reg(0), GuardBase::from_raw(first), reg(1)),
+        Sequence::LoadGuard => {
+            return writer.load_guard(reg(0), GuardBase::from_raw(first), reg(1));
+        }
         Sequence::ShiftPair { signed } => {
             writer.op(
                 bit_move(signed),
@@ -121,9 +141,12 @@ pub fn write(writer: &mut Writer<'_, '_, '_>, sequence: Sequence, inst: &Machine
                 rotation(first, (first + second).min(bits) - 1, bits),
             );
         }
-        Sequence::Deposit { signed } => {
-            writer.op(bit_move(signed), bytes, &[reg(0), reg(1)], deposit(first, second, bits))
-        }
+        Sequence::Deposit { signed } => writer.op(
+            bit_move(signed),
+            bytes,
+            &[reg(0), reg(1)],
+            deposit(first, second, bits),
+        ),
         Sequence::Insert => insert(writer, inst),
         Sequence::WithCarry { subtracts } => {
             if condition != if subtracts { LO } else { HS } {
@@ -132,11 +155,19 @@ pub fn write(writer: &mut Writer<'_, '_, '_>, sequence: Sequence, inst: &Machine
                     asm::CSET,
                     4,
                     &[SCRATCH],
-                    field::cond(if subtracts { condition } else { inverse(condition) }),
+                    field::cond(if subtracts {
+                        condition
+                    } else {
+                        inverse(condition)
+                    }),
                 );
                 writer.op(asm::CMP_IMM, 4, &[SCRATCH], field::imm12(1));
             }
-            let encoding = if subtracts { asm::SBC_FLAGS } else { asm::ADC_FLAGS };
+            let encoding = if subtracts {
+                asm::SBC_FLAGS
+            } else {
+                asm::ADC_FLAGS
+            };
             writer.op(encoding, bytes, &[reg(0), reg(1), reg(2)], 0);
         }
         Sequence::SelectVector => {
@@ -158,7 +189,9 @@ pub fn write(writer: &mut Writer<'_, '_, '_>, sequence: Sequence, inst: &Machine
         Sequence::AtomicUpdate => return atomics::update(writer, inst),
         Sequence::CompareExchange => atomics::compare_exchange(writer, inst),
         Sequence::ExchangePair => atomics::exchange_pair(writer, inst),
-        Sequence::Call | Sequence::TailCall => return branches::call(writer, inst, sequence == Sequence::TailCall),
+        Sequence::Call | Sequence::TailCall => {
+            return branches::call(writer, inst, sequence == Sequence::TailCall);
+        }
         Sequence::Return => branches::ret(writer),
         Sequence::JumpThroughTable => {
             let entry = indexed(SCRATCH, reg(0), 2);
@@ -172,7 +205,11 @@ pub fn write(writer: &mut Writer<'_, '_, '_>, sequence: Sequence, inst: &Machine
             let outgoing = frame::STACK.outgoing_bytes(&needs) as i32;
             writer.add_constant(reg(0), SP, outgoing);
             writer.op(asm::SUB, 8, &[reg(0), reg(0), reg(1)], 0);
-            writer.align_down(reg(0), reg(0), frame::STACK.allocation_alignment(&needs, first));
+            writer.align_down(
+                reg(0),
+                reg(0),
+                frame::STACK.allocation_alignment(&needs, first),
+            );
             writer.add_constant(SCRATCH, reg(0), -outgoing);
             writer.lower_stack_to_scratch();
         }
@@ -181,7 +218,8 @@ pub fn write(writer: &mut Writer<'_, '_, '_>, sequence: Sequence, inst: &Machine
             writer.add_constant(reg(0), FP, 0);
             (0..first).for_each(|_| writer.access_at(Transfer::Load, 8, reg(0), reg(0), 0));
             if second != 0 {
-                // Any function on the way may have signed its address. The frame record restores the link register.
+                // Any function on the way may have signed its address. The frame record restores
+                // the link register.
                 writer.access_at(Transfer::Load, 8, LR, reg(0), 8);
                 writer.bare(asm::XPACLRI);
                 writer.op(asm::ORR, 8, &[reg(0), ZR, LR], 0);
@@ -197,7 +235,8 @@ impl Writer<'_, '_, '_> {
         self.op(asm::ADR, 8, &[reg], field::words19(words));
     }
 
-    /// `adr` alone would not span a large function, so the distance lies in the code, behind a jump.
+    /// `adr` alone would not span a large function, so the distance lies in the code, behind a
+    /// jump.
     pub fn block_address(&mut self, reg: Reg, block: Block) {
         self.address_ahead(reg, 2);
         self.jump_by(2);
@@ -207,23 +246,34 @@ impl Writer<'_, '_, '_> {
     }
 }
 
-/// The fields of a bit-field move that rotates right by `right`, and takes the source's bits up to `top`.
+/// The fields of a bit-field move that rotates right by `right`, and takes the source's bits up to
+/// `top`.
 fn rotation(right: u32, top: u32, bits: u32) -> u32 {
     (right % bits) << 16 | top << 10
 }
 
 fn deposit(position: u32, width: u32, bits: u32) -> u32 {
-    rotation(position.wrapping_neg(), width.min(bits - position) - 1, bits)
+    rotation(
+        position.wrapping_neg(),
+        width.min(bits - position) - 1,
+        bits,
+    )
 }
 
-/// Makes instruction fetch see the stores between two addresses. It needs no runtime, which firmware may lack.
+/// Makes instruction fetch see the stores between two addresses. It needs no runtime, which
+/// firmware may lack.
 fn clear_cache(writer: &mut Writer<'_, '_, '_>, start: Reg, end: Reg) {
     let line = SCRATCH;
     let step = SECOND_SCRATCH;
     // The cache type has, for each cache, the logarithm of the words in its shortest line.
     for (position, maintain) in [(16, asm::DC_CVAU), (0, asm::IC_IVAU)] {
         writer.op(asm::MRS_CTR_EL0, 8, &[line], 0);
-        writer.op(asm::UBFM, 8, &[line, line], rotation(position, position + 3, 64));
+        writer.op(
+            asm::UBFM,
+            8,
+            &[line, line],
+            rotation(position, position + 3, 64),
+        );
         writer.constant(step, 4);
         writer.op(asm::LSL, 8, &[step, step, line], 0);
         writer.op(asm::SUB, 8, &[line, ZR, step], 0);
@@ -246,7 +296,10 @@ fn insert(writer: &mut Writer<'_, '_, '_>, inst: &MachineInst<'_>) {
     if (hole, hole_width) == (position, width) {
         return writer.op(asm::BFM, bytes, &[kept, field], placed);
     }
-    let around = writer.out.require(immediates::logical(!(low_mask(hole_width) << hole), 8 * bytes));
+    let around = writer.out.require(immediates::logical(
+        !(low_mask(hole_width) << hole),
+        8 * bytes,
+    ));
     writer.op(asm::UBFM, bytes, &[SCRATCH, field], placed);
     writer.op(asm::AND_IMM, bytes, &[kept, kept], around);
     writer.op(asm::ORR, bytes, &[kept, kept, SCRATCH], 0);
@@ -287,14 +340,28 @@ fn load_address(writer: &mut Writer<'_, '_, '_>, reg: Reg, address: Address<Reg>
 
 fn va_start(writer: &mut Writer<'_, '_, '_>, list: Reg) -> Result {
     let fixed = stack::fixed_params(&writer.out.frame.needs)?;
-    for (field, offset) in
-        [(va_list::STACK, fixed.stack as i32), (va_list::GR_TOP, 0), (va_list::VR_TOP, -frame::SAVED_GENERAL_BYTES)]
-    {
-        load_address(writer, SECOND_SCRATCH, Address::at(Anchor::Incoming, offset));
+    for (field, offset) in [
+        (va_list::STACK, fixed.stack as i32),
+        (va_list::GR_TOP, 0),
+        (va_list::VR_TOP, -frame::SAVED_GENERAL_BYTES),
+    ] {
+        load_address(
+            writer,
+            SECOND_SCRATCH,
+            Address::at(Anchor::Incoming, offset),
+        );
         writer.access_at(Transfer::Store, 8, SECOND_SCRATCH, list, field as i32);
     }
-    let left = |bank: usize, bytes: u32| u64::from((u32::from(PARAMS - fixed.registers[bank]) * bytes).wrapping_neg());
+    let left = |bank: usize, bytes: u32| {
+        u64::from((u32::from(PARAMS - fixed.registers[bank]) * bytes).wrapping_neg())
+    };
     writer.constant(SECOND_SCRATCH, left(VECTOR, 16) << 32 | left(GENERAL, 8));
-    writer.access_at(Transfer::Store, 8, SECOND_SCRATCH, list, va_list::GR_OFFS as i32);
+    writer.access_at(
+        Transfer::Store,
+        8,
+        SECOND_SCRATCH,
+        list,
+        va_list::GR_OFFS as i32,
+    );
     Ok(())
 }

@@ -1,7 +1,7 @@
 //! The address of a thread-local variable, and the guard of stack protectors.
 //!
-//! Each sequence has exactly the instructions that the ABI gives, because linkers recognize them and rewrite them in place
-//! to a faster model.
+//! Each sequence has exactly the instructions that the ABI gives, because linkers recognize them
+//! and rewrite them in place to a faster model.
 
 use super::relocate::relocation;
 use super::rules::asm;
@@ -20,8 +20,12 @@ impl Writer<'_, '_, '_> {
     /// In the dynamic models this is a call, and `reg` is `x0`.
     pub fn thread_local(&mut self, reg: Reg, model: ThreadLocalModel, variable: Referent) {
         match model {
-            ThreadLocalModel::GeneralDynamic | ThreadLocalModel::LocalDynamic => self.call_descriptor(variable),
-            ThreadLocalModel::InitialExec => self.load_cell(reg, relocation::THREAD_OFFSET_GOT, variable),
+            ThreadLocalModel::GeneralDynamic | ThreadLocalModel::LocalDynamic => {
+                self.call_descriptor(variable)
+            }
+            ThreadLocalModel::InitialExec => {
+                self.load_cell(reg, relocation::THREAD_OFFSET_GOT, variable)
+            }
             ThreadLocalModel::LocalExec => {
                 let add = asm::ADD_IMM.word(8, [reg, reg].into_iter());
                 let [upper, lower] = relocation::THREAD_OFFSET;
@@ -34,13 +38,30 @@ impl Writer<'_, '_, '_> {
         self.op(asm::ADD, 8, &[reg, reg, SCRATCH], 0);
     }
 
-    /// Leaves the variable's offset from the thread pointer in `x0`. The descriptor starts with the function to call.
+    /// Leaves the variable's offset from the thread pointer in `x0`. The descriptor starts with the
+    /// function to call.
     fn call_descriptor(&mut self, variable: Referent) {
         let function = x(1);
         let kinds = [relocation::DESCRIPTOR_PAGE, relocation::DESCRIPTOR_LOAD];
-        self.paged(X0, LOAD_CELL.word(8, [function].into_iter()), kinds, variable, 0);
-        self.relocated(asm::ADD_IMM.word(8, [X0, X0].into_iter()), relocation::DESCRIPTOR_ADD, variable, 0);
-        self.relocated(asm::BLR_REGISTER.word(8, [function].into_iter()), relocation::DESCRIPTOR_CALL, variable, 0);
+        self.paged(
+            X0,
+            LOAD_CELL.word(8, [function].into_iter()),
+            kinds,
+            variable,
+            0,
+        );
+        self.relocated(
+            asm::ADD_IMM.word(8, [X0, X0].into_iter()),
+            relocation::DESCRIPTOR_ADD,
+            variable,
+            0,
+        );
+        self.relocated(
+            asm::BLR_REGISTER.word(8, [function].into_iter()),
+            relocation::DESCRIPTOR_CALL,
+            variable,
+            0,
+        );
     }
 
     pub fn load_guard(&mut self, reg: Reg, base: GuardBase, offset: Reg) -> Result {
@@ -50,7 +71,10 @@ impl Writer<'_, '_, '_> {
             GuardBase::TpidrEl1 => asm::MRS_TPIDR_EL1,
             GuardBase::TpidrEl2 => asm::MRS_TPIDR_EL2,
             GuardBase::Fs | GuardBase::Gs => {
-                return Err(fault!(Unsupported, "AArch64 has no segment for a stack guard"));
+                return Err(fault!(
+                    Unsupported,
+                    "AArch64 has no segment for a stack guard"
+                ));
             }
         };
         self.op(read_base, 8, &[SCRATCH], 0);

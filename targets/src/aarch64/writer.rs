@@ -1,7 +1,7 @@
 //! Writes words, and the short sequences that make any constant or address.
 //!
-//! A later access may rewrite the last few words, to join them: see `memory.rs`. Whatever must stay as it is,
-//! such as a word with a relocation, therefore *seals* the output behind it.
+//! A later access may rewrite the last few words, to join them: see `memory.rs`. Whatever must stay
+//! as it is, such as a word with a relocation, therefore *seals* the output behind it.
 
 use super::encoding::*;
 use super::immediates;
@@ -50,21 +50,45 @@ impl Writer<'_, '_, '_> {
     }
 
     /// `adrp` into `page`, and then `word`, which takes the low twelve bits.
-    pub fn paged(&mut self, page: Reg, word: u32, [high, low]: [u16; 2], referent: Referent, addend: i32) {
-        self.relocated(asm::ADRP.word(8, [page].into_iter()), high, referent, addend);
+    pub fn paged(
+        &mut self,
+        page: Reg,
+        word: u32,
+        [high, low]: [u16; 2],
+        referent: Referent,
+        addend: i32,
+    ) {
+        self.relocated(
+            asm::ADRP.word(8, [page].into_iter()),
+            high,
+            referent,
+            addend,
+        );
         self.relocated(word | u32::from(page.number()) << 5, low, referent, addend);
     }
 
-    /// Loads the entry of the table of addresses that relocations of these `kinds` make for `referent`.
+    /// Loads the entry of the table of addresses that relocations of these `kinds` make for
+    /// `referent`.
     pub fn load_cell(&mut self, reg: Reg, kinds: [u16; 2], referent: Referent) {
-        self.paged(reg, LOAD_CELL.word(8, [reg].into_iter()), kinds, referent, 0);
+        self.paged(
+            reg,
+            LOAD_CELL.word(8, [reg].into_iter()),
+            kinds,
+            referent,
+            0,
+        );
     }
 
     /// An address anywhere in memory, a quarter at a time.
     pub fn far_address(&mut self, reg: Reg, referent: Referent, addend: i32) {
         for (index, kind) in (0..).zip(relocation::QUARTERS) {
             let encoding = if index == 0 { asm::MOVZ } else { asm::MOVK };
-            self.relocated(encoding.word(8, [reg].into_iter()) | field::quarter(index, 0), kind, referent, addend);
+            self.relocated(
+                encoding.word(8, [reg].into_iter()) | field::quarter(index, 0),
+                kind,
+                referent,
+                addend,
+            );
         }
     }
 
@@ -92,12 +116,19 @@ impl Writer<'_, '_, '_> {
         self.word(asm::B.bits() | field::words26(words));
     }
 
-    /// Starts from the best of zeros, ones and a logical immediate, and then sets each quarter that is still wrong.
+    /// Starts from the best of zeros, ones and a logical immediate, and then sets each quarter that
+    /// is still wrong.
     pub fn constant(&mut self, reg: Reg, number: u64) {
         let bytes = if number >> 32 == 0 { 4 } else { 8 };
         let quarter = |number: u64, index: u32| (number >> (16 * index)) as u16;
-        let wrong = |start: u64| (0..bytes / 2).filter(move |&index| quarter(start, index) != quarter(number, index));
-        let filler = if wrong(u64::MAX).count() < wrong(0).count() { u64::MAX } else { 0 };
+        let wrong = |start: u64| {
+            (0..bytes / 2).filter(move |&index| quarter(start, index) != quarter(number, index))
+        };
+        let filler = if wrong(u64::MAX).count() < wrong(0).count() {
+            u64::MAX
+        } else {
+            0
+        };
         let low = number << 32;
         let high = number >> 32;
         let patterned = [number, low | low >> 32, high << 32 | high]
@@ -110,21 +141,42 @@ impl Writer<'_, '_, '_> {
         } else {
             let first = rest.next().unwrap_or(0);
             let encoding = if filler == 0 { asm::MOVZ } else { asm::MOVN };
-            self.op(encoding, bytes, &[reg], field::quarter(first, quarter(number ^ filler, first)));
+            self.op(
+                encoding,
+                bytes,
+                &[reg],
+                field::quarter(first, quarter(number ^ filler, first)),
+            );
         }
-        rest.for_each(|index| self.op(asm::MOVK, bytes, &[reg], field::quarter(index, quarter(number, index))));
+        rest.for_each(|index| {
+            self.op(
+                asm::MOVK,
+                bytes,
+                &[reg],
+                field::quarter(index, quarter(number, index)),
+            )
+        });
     }
 
     /// Either register may be the stack pointer, and `from` is not the scratch register.
     pub fn add_constant(&mut self, to: Reg, mut from: Reg, number: i32) {
-        let encoding = if number < 0 { asm::SUB_IMM } else { asm::ADD_IMM };
+        let encoding = if number < 0 {
+            asm::SUB_IMM
+        } else {
+            asm::ADD_IMM
+        };
         let magnitude = number.unsigned_abs();
         if magnitude >> 24 != 0 {
             self.constant(SCRATCH, i64::from(number) as u64);
             return self.op(asm::ADD_EXTENDED, 8, &[to, from, SCRATCH], field::UXTX);
         }
         if magnitude >> 12 != 0 {
-            self.op(encoding, 8, &[to, from], field::LSL_12 | field::imm12(magnitude >> 12));
+            self.op(
+                encoding,
+                8,
+                &[to, from],
+                field::LSL_12 | field::imm12(magnitude >> 12),
+            );
             from = to;
         }
         if magnitude & 0xFFF != 0 || from != to {

@@ -14,8 +14,9 @@ pub const PARAMS: u8 = 6;
 const LEAST_COPY: u32 = 8;
 const RESULTS: u8 = 2;
 const VECTOR_PARAMS: u8 = 16;
-/// The cursor has a spare counter. It holds how many vector registers were taken just after a pair skipped one to start
-/// at an even number, or zero if no skipped register is still free for a single vector.
+/// The cursor has a spare counter. It holds how many vector registers were taken just after a pair
+/// skipped one to start at an even number, or zero if no skipped register is still free for a
+/// single vector.
 const SKIPPED: usize = 2;
 
 pub static ABI: Abi = Abi {
@@ -34,27 +35,40 @@ fn is_hvx(part: Type) -> bool {
     cfg!(feature = "simd") && part.is_vector()
 }
 
-/// A vector travels in HVX registers if it fills half of one, and HVX has its lanes. Otherwise integers are packed in
-/// general registers if they fill them or fit one, and the rest go lane by lane.
+/// A vector travels in HVX registers if it fills half of one, and HVX has its lanes. Otherwise
+/// integers are packed in general registers if they fill them or fit one, and the rest go lane by
+/// lane.
 pub fn passed_layout(legality: &Legality, ty: Type) -> Option<Layout> {
     let held = legality.layout(ty).part;
     let bits = ty.bits();
     let is_long = is_hvx(held) && 2 * bits >= held.bits();
-    let by_lanes = |part| is_hvx(held).then_some(Layout { part, count: ty.lanes() });
+    let by_lanes = |part| {
+        is_hvx(held).then_some(Layout {
+            part,
+            count: ty.lanes(),
+        })
+    };
     match ty.lane() {
         Type::I8 | Type::I16 | Type::I32 if is_long => None,
         Type::F16 | Type::F32 if is_long && legality.features & FLOAT_VECTORS != 0 => None,
-        Type::I8 | Type::I16 | Type::I32 if bits.is_power_of_two() || bits < 64 => {
-            Some(Layout { part: if bits <= 32 { Type::I32 } else { Type::I64 }, count: bits.div_ceil(64) })
-        }
+        Type::I8 | Type::I16 | Type::I32 if bits.is_power_of_two() || bits < 64 => Some(Layout {
+            part: if bits <= 32 { Type::I32 } else { Type::I64 },
+            count: bits.div_ceil(64),
+        }),
         Type::I8 | Type::I16 | Type::F16 | Type::BF16 => by_lanes(Type::I32),
         Type::F32 => by_lanes(Type::F32),
         _ => None,
     }
 }
 
-/// The next general register or pair, of the first `limit`. What takes several starts at an even one.
-fn take_general(cursor: &mut ArgumentCursor, layout: Layout, part: u32, limit: u8) -> Option<Location> {
+/// The next general register or pair, of the first `limit`. What takes several starts at an even
+/// one.
+fn take_general(
+    cursor: &mut ArgumentCursor,
+    layout: Layout,
+    part: u32,
+    limit: u8,
+) -> Option<Location> {
     let next = &mut cursor.registers[GENERAL];
     let units = layout.part.bytes() as u8 / 4;
     if units == 2 || layout.count > 1 && part == 0 {
@@ -66,14 +80,23 @@ fn take_general(cursor: &mut ArgumentCursor, layout: Layout, part: u32, limit: u
 }
 
 /// The next vector register, of the first `limit`. The parts of a longer vector go in pairs.
-fn take_vector(cursor: &mut ArgumentCursor, layout: Layout, part: u32, limit: u8) -> Option<Location> {
+fn take_vector(
+    cursor: &mut ArgumentCursor,
+    layout: Layout,
+    part: u32,
+    limit: u8,
+) -> Option<Location> {
     let starts_pair = layout.count > 1 && part.is_multiple_of(2);
     if starts_pair && cursor.registers[VECTOR] % 2 == 1 {
         cursor.registers[VECTOR] += 1;
         cursor.registers[SKIPPED] = cursor.registers[VECTOR];
     }
-    let skipped = (layout.count == 1).then(|| core::mem::take(&mut cursor.registers[SKIPPED]).checked_sub(1)).flatten();
-    skipped.or_else(|| cursor.take(VECTOR, limit)).map(|number| Location::Reg(Reg::new(VECTOR as u8, number)))
+    let skipped = (layout.count == 1)
+        .then(|| core::mem::take(&mut cursor.registers[SKIPPED]).checked_sub(1))
+        .flatten();
+    skipped
+        .or_else(|| cursor.take(VECTOR, limit))
+        .map(|number| Location::Reg(Reg::new(VECTOR as u8, number)))
 }
 
 /// Outside musl, unnamed arguments all go on the stack.
@@ -87,7 +110,11 @@ pub fn locate_param(
 ) -> Result<Location> {
     if let Some((bytes, alignment)) = param.copied_bytes() {
         // `va_arg` steps by whole words.
-        return cursor.on_stack(bytes.max(LEAST_COPY), alignment, if cursor.is_unnamed { 4 } else { 1 });
+        return cursor.on_stack(
+            bytes.max(LEAST_COPY),
+            alignment,
+            if cursor.is_unnamed { 4 } else { 1 },
+        );
     }
     let bytes = layout.part.bytes();
     let in_register = match is_hvx(layout.part) {

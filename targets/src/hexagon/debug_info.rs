@@ -1,4 +1,5 @@
-//! What the `debug` feature asks of the target: DWARF's numbers for registers, and where a variable lies in the frame.
+//! What the `debug` feature asks of the target: DWARF's numbers for registers, and where a variable
+//! lies in the frame.
 
 use super::registers::SP;
 use super::writer::Writer;
@@ -24,11 +25,20 @@ impl DebugInfo for Hexagon {
 
     fn resolve(&self, frame: &Frame<'_>, place: Address<Reg>) -> (Option<Reg>, i32) {
         let is_spill = place.anchor == Anchor::None;
-        let place = if is_spill { frame::local(frame, place.offset) } else { frame::resolve(frame, place) };
+        let place = if is_spill {
+            frame::local(frame, place.offset)
+        } else {
+            frame::resolve(frame, place)
+        };
         (place.base, place.offset)
     }
 
     fn holds_back(&self, out: &mut Assembler<'_, '_>) -> bool {
-        Writer::with(out, |writer| writer.window.as_mut().is_some_and(|window| window.last().is_some()))
+        Writer::with(out, |writer| {
+            writer
+                .window
+                .as_mut()
+                .is_some_and(|window| window.last().is_some())
+        })
     }
 }

@@ -1,6 +1,8 @@
-//! The [`Encoder`] for Hexagon, which the core's emitter calls for each instruction, copy and branch.
+//! The [`Encoder`] for Hexagon, which the core's emitter calls for each instruction, copy and
+//! branch.
 //!
-//! Most instructions need only their entry in the table that the rules define. Pseudo-instructions go to `sequences.rs`.
+//! Most instructions need only their entry in the table that the rules define. Pseudo-instructions
+//! go to `sequences.rs`.
 
 use core::any::Any;
 
@@ -31,8 +33,14 @@ impl Writer<'_, '_, '_> {
         }
         let mut registers = [Reg(0); 5];
         let mut numbers = [0; 2];
-        registers.iter_mut().zip(inst.operands()).for_each(|(reg, operand)| *reg = operand.reg());
-        numbers.iter_mut().zip(inst.immediates).for_each(|(number, &word)| *number = word as i32);
+        registers
+            .iter_mut()
+            .zip(inst.operands())
+            .for_each(|(reg, operand)| *reg = operand.reg());
+        numbers
+            .iter_mut()
+            .zip(inst.immediates)
+            .for_each(|(number, &word)| *number = word as i32);
         if opcode == rules::ADD_IMM.opcode() {
             self.add_constant(registers[0], registers[1], numbers[0]);
         } else {
@@ -61,7 +69,9 @@ impl Writer<'_, '_, '_> {
         let address = frame::local(&self.out.frame, offset as i32);
         match class {
             #[cfg(feature = "simd")]
-            _ if class != WORD && class != PAIR => self.vector_access(transfer, bytes, reg, address, true),
+            _ if class != WORD && class != PAIR => {
+                self.vector_access(transfer, bytes, reg, address, true)
+            }
             _ => self.access(transfer, bytes, reg, address),
         }
         Ok(())
@@ -114,9 +124,22 @@ impl Encoder for Hexagon {
         (1 << 23) - 4
     }
 
-    fn branch(&self, bytes: &mut [u8], condition: Option<&MachineInst<'_>>, inverted: bool, note: u8, distance: i64) {
-        let sense = condition.map(|branch| (branch.header.condition() == condition::SET) != inverted);
-        branches::write(bytes, sense, branches::Note::from_byte(note), distance as i32);
+    fn branch(
+        &self,
+        bytes: &mut [u8],
+        condition: Option<&MachineInst<'_>>,
+        inverted: bool,
+        note: u8,
+        distance: i64,
+    ) {
+        let sense =
+            condition.map(|branch| (branch.header.condition() == condition::SET) != inverted);
+        branches::write(
+            bytes,
+            sense,
+            branches::Note::from_byte(note),
+            distance as i32,
+        );
     }
 
     /// Every word is aligned already.
@@ -149,6 +172,11 @@ impl Packetizer for Hexagon {
     }
 
     fn end_loop(&self, out: &mut Assembler<'_, '_>) {
-        Writer::with(out, |writer| writer.window.iter_mut().for_each(|window| window.end_loop(writer.out)));
+        Writer::with(out, |writer| {
+            writer
+                .window
+                .iter_mut()
+                .for_each(|window| window.end_loop(writer.out))
+        });
     }
 }

@@ -1,10 +1,12 @@
-//! The notation in which `rules/` defines encodings: an instruction's assembly, and its 32 bits from the highest down.
+//! The notation in which `rules/` defines encodings: an instruction's assembly, and its 32 bits
+//! from the highest down.
 //!
-//! In the assembly, a capital and a small letter stand for an operand. The small letter, from `a`, is its position in
-//! the machine instruction, and marks its field among the bits. `R` is a register or the low half of a pair, `H` the
-//! high half (with a capital among the bits), `D` a pair, `V` a vector and `W` a pair of them. `Pq` and `Qq` are a
-//! fresh predicate, and `Pp` and `Qp` the latest. `I` and `J` are the immediates, as in `Is11:2x`: signed, of 11 bits,
-//! in units of four, and extendable. `%` stands for `#`, and `--` for the bits that end a packet.
+//! In the assembly, a capital and a small letter stand for an operand. The small letter, from `a`,
+//! is its position in the machine instruction, and marks its field among the bits. `R` is a
+//! register or the low half of a pair, `H` the high half (with a capital among the bits), `D` a
+//! pair, `V` a vector and `W` a pair of them. `Pq` and `Qq` are a fresh predicate, and `Pp` and
+//! `Qp` the latest. `I` and `J` are the immediates, as in `Is11:2x`: signed, of 11 bits, in units
+//! of four, and extendable. `%` stands for `#`, and `--` for the bits that end a packet.
 
 use dagling_core::mir::Reg;
 use dagling_core::support::scatter;
@@ -41,7 +43,8 @@ pub enum Form {
     Sequence(Sequence),
 }
 
-/// Which register a field names. The two kinds of predicate are the latest, or a fresh one if they are written.
+/// Which register a field names. The two kinds of predicate are the latest, or a fresh one if they
+/// are written.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Source {
     None,
@@ -52,14 +55,19 @@ enum Source {
     VectorPredicate,
 }
 
-/// A register's place in the word. From the lowest bit: five for the shift, one if it is written, three for the
-/// source, and the operand's position.
+/// A register's place in the word. From the lowest bit: five for the shift, one if it is written,
+/// three for the source, and the operand's position.
 #[derive(Clone, Copy)]
 struct Field(u16);
 
 impl Field {
     const fn new(source: Source, shift: u8, is_written: bool, operand: u8) -> Self {
-        Self((operand as u16) << 9 | (source as u16) << 6 | (is_written as u16) << 5 | (shift as u16 % 32))
+        Self(
+            (operand as u16) << 9
+                | (source as u16) << 6
+                | (is_written as u16) << 5
+                | (shift as u16 % 32),
+        )
     }
 
     fn shift(self) -> u8 {
@@ -72,7 +80,16 @@ impl Field {
 
     fn source(self) -> Source {
         use Source::*;
-        [None, Single, High, Pair, Predicate, VectorPredicate, None, None][usize::from(self.0 >> 6 & 7)]
+        [
+            None,
+            Single,
+            High,
+            Pair,
+            Predicate,
+            VectorPredicate,
+            None,
+            None,
+        ][usize::from(self.0 >> 6 & 7)]
     }
 
     fn operand(self) -> usize {
@@ -100,7 +117,11 @@ impl Immediate {
     pub fn holds(self, number: i32) -> bool {
         let units = number >> (self.details & SCALE);
         let bits = self.mask.count_ones();
-        let least = if self.details & SIGNED != 0 { -1 << (bits - 1) } else { 0 };
+        let least = if self.details & SIGNED != 0 {
+            -1 << (bits - 1)
+        } else {
+            0
+        };
         units << (self.details & SCALE) == number && (least..least + (1 << bits)).contains(&units)
     }
 
@@ -109,7 +130,8 @@ impl Immediate {
     }
 }
 
-/// The number of the latest predicate, and of the latest vector predicate. Taking turns lets comparisons overlap.
+/// The number of the latest predicate, and of the latest vector predicate. Taking turns lets
+/// comparisons overlap.
 #[derive(Default)]
 pub struct Predicates([u8; 2]);
 
@@ -121,8 +143,8 @@ impl Predicates {
     }
 }
 
-/// Says of each bit of a word whether it is zero, one, or part of the first or the second immediate. Those four states
-/// take two bits, which lie at the same place in two words.
+/// Says of each bit of a word whether it is zero, one, or part of the first or the second
+/// immediate. Those four states take two bits, which lie at the same place in two words.
 #[derive(Clone, Copy)]
 struct Template {
     is_immediate: u32,
@@ -131,7 +153,10 @@ struct Template {
 
 impl Template {
     const fn new(ones: u32, first: u32, second: u32) -> Self {
-        Self { is_immediate: first | second, choice: ones | second }
+        Self {
+            is_immediate: first | second,
+            choice: ones | second,
+        }
     }
 
     const fn ones(self) -> u32 {
@@ -139,7 +164,12 @@ impl Template {
     }
 
     const fn immediate(self, position: usize) -> u32 {
-        self.is_immediate & if position == 0 { !self.choice } else { self.choice }
+        self.is_immediate
+            & if position == 0 {
+                !self.choice
+            } else {
+                self.choice
+            }
     }
 }
 
@@ -166,8 +196,17 @@ pub const fn mask_of(bits: &str, letter: u8) -> u32 {
 }
 
 pub const fn op(unit: Unit, assembly: &str, bits: &str) -> Encoding {
-    let template = Template::new(mask_of(bits, b'1'), mask_of(bits, b'i'), mask_of(bits, b'j'));
-    let mut encoding = Encoding { form: Form::Plain, unit, template, ..Encoding::NOTHING };
+    let template = Template::new(
+        mask_of(bits, b'1'),
+        mask_of(bits, b'i'),
+        mask_of(bits, b'j'),
+    );
+    let mut encoding = Encoding {
+        form: Form::Plain,
+        unit,
+        template,
+        ..Encoding::NOTHING
+    };
     let mut rest = assembly.as_bytes();
     let mut count = 0;
     let mut depth = 0;
@@ -178,14 +217,23 @@ pub const fn op(unit: Unit, assembly: &str, bits: &str) -> Encoding {
             (b')', _) => depth -= 1,
             (b'=', _) => is_assigned = true,
             (b'I' | b'J', [sign, details @ ..]) => {
-                encoding.details[(*first - b'I') as usize] = parse_details(details) | (SIGNED * (*sign == b's') as u8);
+                encoding.details[(*first - b'I') as usize] =
+                    parse_details(details) | (SIGNED * (*sign == b's') as u8);
             }
             (b'A'..=b'Z', &[letter, ..]) => {
                 let mask = mask_of(bits, if *first == b'H' { letter - 32 } else { letter });
-                let is_assigned = depth == 0 && !is_assigned && letter == b'a' && !matches!(unit, Unit::JumpRegister);
+                let is_assigned = depth == 0
+                    && !is_assigned
+                    && letter == b'a'
+                    && !matches!(unit, Unit::JumpRegister);
                 let shift = mask.trailing_zeros() as u8;
                 let operand = if letter < b'p' { letter - b'a' } else { 0 };
-                encoding.fields[count] = Field::new(source(*first), shift, is_assigned || letter == b'q', operand);
+                encoding.fields[count] = Field::new(
+                    source(*first),
+                    shift,
+                    is_assigned || letter == b'q',
+                    operand,
+                );
                 count += 1;
             }
             _ => {}
@@ -220,7 +268,10 @@ const fn parse_details(mut details: &[u8]) -> u8 {
 }
 
 pub const fn sequence(sequence: Sequence) -> Encoding {
-    Encoding { form: Form::Sequence(sequence), ..Encoding::NOTHING }
+    Encoding {
+        form: Form::Sequence(sequence),
+        ..Encoding::NOTHING
+    }
 }
 
 impl Encoding {
@@ -239,17 +290,28 @@ impl Encoding {
     }
 
     pub const fn twinned(self) -> Self {
-        Self { form: Form::Twinned, ..self }
+        Self {
+            form: Form::Twinned,
+            ..self
+        }
     }
 
     pub const fn elidable(self) -> Self {
-        Self { form: Form::Elidable, ..self }
+        Self {
+            form: Form::Elidable,
+            ..self
+        }
     }
 
-    /// Turns the access to a byte into one with `type_bits` in its [`ACCESS_TYPE`]. With `is_pair`, its data is a pair.
+    /// Turns the access to a byte into one with `type_bits` in its [`ACCESS_TYPE`]. With `is_pair`,
+    /// its data is a pair.
     pub fn of_type(mut self, type_bits: u32, is_pair: bool) -> Self {
         self.template.choice |= type_bits << ACCESS_TYPE_SHIFT;
-        for field in self.fields.iter_mut().filter(|field| is_pair && field.is_first_single()) {
+        for field in self
+            .fields
+            .iter_mut()
+            .filter(|field| is_pair && field.is_first_single())
+        {
             *field = Field::new(Source::Pair, field.shift(), field.is_written(), 0);
         }
         self
@@ -263,18 +325,34 @@ impl Encoding {
 
     #[inline]
     pub const fn immediate(&self, position: usize) -> Immediate {
-        Immediate { mask: self.template.immediate(position), details: self.details[position] }
+        Immediate {
+            mask: self.template.immediate(position),
+            details: self.details[position],
+        }
     }
 
     /// Where the field of operand `a` starts.
     pub fn first_shift(&self) -> u8 {
-        self.fields.iter().find(|field| field.is_first_single()).map_or(0, |field| field.shift())
+        self.fields
+            .iter()
+            .find(|field| field.is_first_single())
+            .map_or(0, |field| field.shift())
     }
 
-    /// A number that its field does not hold gets an extender. Without `predicates`, each predicate is the first.
+    /// A number that its field does not hold gets an extender. Without `predicates`, each predicate
+    /// is the first.
     #[inline]
-    pub fn encode(&self, registers: &[Reg], numbers: &[i32], mut predicates: Option<&mut Predicates>) -> Instruction {
-        let mut slot = Slot { word: self.fixed_bits(), unit: self.unit, ..Slot::EMPTY };
+    pub fn encode(
+        &self,
+        registers: &[Reg],
+        numbers: &[i32],
+        mut predicates: Option<&mut Predicates>,
+    ) -> Instruction {
+        let mut slot = Slot {
+            word: self.fixed_bits(),
+            unit: self.unit,
+            ..Slot::EMPTY
+        };
         let mut reads = Touched::EMPTY;
         let mut writes = Touched::EMPTY;
         for field in self.fields {
@@ -284,8 +362,17 @@ impl Encoding {
                 Source::Single | Source::Pair => registers[field.operand()],
                 Source::High => high(registers[field.operand()]),
                 Source::Predicate | Source::VectorPredicate => {
-                    let bank = if field.source() == Source::Predicate { PREDICATE } else { VECTOR_PREDICATE } as u8;
-                    Reg::new(bank, predicates.as_mut().map_or(0, |all| all.take(bank, is_written)))
+                    let bank = if field.source() == Source::Predicate {
+                        PREDICATE
+                    } else {
+                        VECTOR_PREDICATE
+                    } as u8;
+                    Reg::new(
+                        bank,
+                        predicates
+                            .as_mut()
+                            .map_or(0, |all| all.take(bank, is_written)),
+                    )
                 }
             };
             slot.word |= u32::from(reg.number()) << field.shift();
@@ -305,6 +392,10 @@ impl Encoding {
                 slot.word |= immediate.field(number);
             }
         }
-        Instruction { slot, reads, writes }
+        Instruction {
+            slot,
+            reads,
+            writes,
+        }
     }
 }

@@ -10,8 +10,8 @@
 //! arguments of calls          <- r29
 //! ```
 //!
-//! `allocframe` stores the record and lowers the stack pointer in one step, so every frame that is not empty has a
-//! frame pointer.
+//! `allocframe` stores the record and lowers the stack pointer in one step, so every frame that is
+//! not empty has a frame pointer.
 
 use super::abi::PARAMS;
 use super::memory::Transfer;
@@ -27,15 +27,21 @@ pub const STACK: Stack = Stack { alignment: 8 };
 const RECORD_BYTES: u32 = 8;
 pub const SAVED_ARGUMENT_BYTES: i32 = 4 * PARAMS as i32;
 
-/// With a stack pointer that moves, `r27` keeps its value from the prologue. Spilled vectors may realign any frame.
+/// With a stack pointer that moves, `r27` keeps its value from the prologue. Spilled vectors may
+/// realign any frame.
 pub fn reserved(needs: &FrameNeeds) -> RegSet {
-    if needs.dynamic { RegSet::single(BASE) } else { RegSet::EMPTY }
+    if needs.dynamic {
+        RegSet::single(BASE)
+    } else {
+        RegSet::EMPTY
+    }
 }
 
 /// The pairs that are saved, each with its offset from the frame pointer.
 fn saved_pairs(frame: &Frame<'_>) -> impl Iterator<Item = (Reg, i32)> + use<> {
     let numbers = frame.saved.numbers(GENERAL);
-    RegSet::in_bank(GENERAL, (numbers | numbers >> 1) & 0x5555_5555).zip((1..).map(|position| -8 * position))
+    RegSet::in_bank(GENERAL, (numbers | numbers >> 1) & 0x5555_5555)
+        .zip((1..).map(|position| -8 * position))
 }
 
 /// The offset from the frame pointer at which the saved variadic arguments end.
@@ -73,17 +79,29 @@ pub fn local(frame: &Frame<'_>, offset: i32) -> Address<Reg> {
 #[inline]
 pub fn resolve(frame: &Frame<'_>, address: Address<Reg>) -> Address<Reg> {
     let (base, offset) = match address.anchor {
-        Anchor::Slot(slot) => return local(frame, address.offset.wrapping_add_unsigned(frame.offset_of(slot))),
+        Anchor::Slot(slot) => {
+            return local(
+                frame,
+                address.offset.wrapping_add_unsigned(frame.offset_of(slot)),
+            );
+        }
         Anchor::Incoming if frame.size > 0 => (FP, RECORD_BYTES as i32),
         Anchor::Incoming | Anchor::Outgoing => (SP, 0),
         _ => return address,
     };
-    Address { anchor: Anchor::None, base: Some(base), offset: address.offset.wrapping_add(offset), ..address }
+    Address {
+        anchor: Anchor::None,
+        base: Some(base),
+        offset: address.offset.wrapping_add(offset),
+        ..address
+    }
 }
 
-/// Gives the unwind rules that hold after a packet, since only now is it known where each instruction lies.
+/// Gives the unwind rules that hold after a packet, since only now is it known where each
+/// instruction lies.
 ///
-/// Only making or undoing the frame record writes the frame pointer, and the first to read a saved pair is its store.
+/// Only making or undoing the frame record writes the frame pointer, and the first to read a saved
+/// pair is its store.
 #[inline]
 pub fn after_packet(out: &mut Assembler<'_, '_>, reads: Touched, writes: Touched) {
     if !out.unwinds() {
@@ -114,25 +132,48 @@ impl Writer<'_, '_, '_> {
         self.issue(instruction);
     }
 
-    /// No access moves past a change of the stack pointer, since a signal may overwrite what lies below it.
+    /// No access moves past a change of the stack pointer, since a signal may overwrite what lies
+    /// below it.
     pub fn set_stack_pointer(&mut self, header: Header, from: Reg, number: i32) {
         self.in_order(|writer| writer.op(header, &[SP, from], &[number]));
     }
 
     pub fn prologue(&mut self) {
-        let Frame { needs, adjustment, size, .. } = self.out.frame;
+        let Frame {
+            needs,
+            adjustment,
+            size,
+            ..
+        } = self.out.frame;
         if size == 0 {
             return;
         }
         let saved = saved_bytes(&self.out.frame);
         let adjustment = adjustment as i32;
-        let is_small = encoding(rules::ALLOCFRAME).immediate(0).holds(saved + adjustment);
-        self.frame_op(rules::ALLOCFRAME, &[saved + if is_small { adjustment } else { 0 }], &[LR], &[SP, FP]);
+        let is_small = encoding(rules::ALLOCFRAME)
+            .immediate(0)
+            .holds(saved + adjustment);
+        self.frame_op(
+            rules::ALLOCFRAME,
+            &[saved + if is_small { adjustment } else { 0 }],
+            &[LR],
+            &[SP, FP],
+        );
         for (pair, offset) in saved_pairs(&self.out.frame) {
             self.access_at(Transfer::Store, 8, pair, FP, offset);
         }
-        for number in (needs.variadic.map_or(PARAMS, |fixed| fixed.registers[GENERAL] & !1)..PARAMS).step_by(2) {
-            self.access_at(Transfer::Store, 8, r(number), FP, 4 * i32::from(number) - saved);
+        for number in (needs
+            .variadic
+            .map_or(PARAMS, |fixed| fixed.registers[GENERAL] & !1)..PARAMS)
+            .step_by(2)
+        {
+            self.access_at(
+                Transfer::Store,
+                8,
+                r(number),
+                FP,
+                4 * i32::from(number) - saved,
+            );
         }
         if !is_small {
             self.set_stack_pointer(rules::ADD_IMM, SP, -adjustment);
@@ -147,12 +188,25 @@ impl Writer<'_, '_, '_> {
         let Frame { needs, size, .. } = self.out.frame;
         // Near the stack pointer, two loads fit one word.
         let is_near = !STACK.has_variable_size(&needs) && size <= 256;
-        let (base, start) = if is_near { (SP, size as i32 - RECORD_BYTES as i32) } else { (FP, 0) };
+        let (base, start) = if is_near {
+            (SP, size as i32 - RECORD_BYTES as i32)
+        } else {
+            (FP, 0)
+        };
         for (pair, offset) in saved_pairs(&self.out.frame) {
             self.access_at(Transfer::Load, 8, pair, base, start + offset);
         }
         if size > 0 {
-            self.frame_op(if returns { rules::DEALLOC_RETURN } else { rules::DEALLOCFRAME }, &[], &[], &[SP, FP, LR]);
+            self.frame_op(
+                if returns {
+                    rules::DEALLOC_RETURN
+                } else {
+                    rules::DEALLOCFRAME
+                },
+                &[],
+                &[],
+                &[SP, FP, LR],
+            );
         } else if returns {
             self.op(rules::JUMPR, &[LR], &[]);
         }

@@ -1,7 +1,7 @@
 //! Which operations Hexagon has, at which types.
 //!
-//! A `legal` operation must have a pattern in `rules/`, and a `custom` one goes to `lowering.rs`. The core's legalizer
-//! expands everything else into those.
+//! A `legal` operation must have a pattern in `rules/`, and a `custom` one goes to `lowering.rs`.
+//! The core's legalizer expands everything else into those.
 
 use super::features::HVX;
 use dagling_core::Opcode::*;
@@ -22,8 +22,13 @@ const COMPARED: &[FloatCondition] = {
 };
 
 /// By whether the C library is musl, and then by whether vectors are short.
-pub static DESCRIPTIONS: [[Description; 2]; 2] =
-    [[describe(4, 128), describe(4, 64)], [describe(MUSL_VA_LIST_BYTES, 128), describe(MUSL_VA_LIST_BYTES, 64)]];
+pub static DESCRIPTIONS: [[Description; 2]; 2] = [
+    [describe(4, 128), describe(4, 64)],
+    [
+        describe(MUSL_VA_LIST_BYTES, 128),
+        describe(MUSL_VA_LIST_BYTES, 64),
+    ],
+];
 
 const fn describe(va_list_bytes: u32, vector_bytes: u32) -> Description {
     Description {
@@ -50,7 +55,12 @@ legality_rules!(RULES = SCALAR_RULES, super::vector::RULES);
 
 const SCALAR_RULES: &[Rule] = &[
     // Integers.
-    Rule::legal(&[Add, Sub, Mul, And, Or, Xor, Shl, LShr, AShr, ICmp, SMin, SMax, UMin, UMax], INTS),
+    Rule::legal(
+        &[
+            Add, Sub, Mul, And, Or, Xor, Shl, LShr, AShr, ICmp, SMin, SMax, UMin, UMax,
+        ],
+        INTS,
+    ),
     Rule::legal(&[Abs, BSwap, BitReverse, Ctlz, Cttz, CtPop], INTS),
     Rule::legal(&[UMulHigh, SMulHigh, SAddSat, SSubSat], Types::I32),
     Rule::custom(&[RotL, RotR], INTS),
@@ -70,8 +80,20 @@ const SCALAR_RULES: &[Rule] = &[
     Rule::legal(&[AtomicLoad, AtomicStore], Types::I32).with(NARROW.or(Types::I32)),
     Rule::legal(&[AtomicLoad, AtomicStore], Types::I64).with(Types::I64),
     Rule::legal(&[CmpXchg], INTS).with(INTS),
-    Rule::legal(&[Fence, Trap, DebugTrap, Prefetch, VaStart, StackRestore], Types::VOID),
-    Rule::legal(&[DynamicAlloca, StackSave, FrameAddress, ReturnAddress, ThreadLocal], Types::I32),
+    Rule::legal(
+        &[Fence, Trap, DebugTrap, Prefetch, VaStart, StackRestore],
+        Types::VOID,
+    ),
+    Rule::legal(
+        &[
+            DynamicAlloca,
+            StackSave,
+            FrameAddress,
+            ReturnAddress,
+            ThreadLocal,
+        ],
+        Types::I32,
+    ),
     Rule::legal(&[CycleCounter], Types::I64),
     Rule::custom(&[VaArg], SCALARS),
 ];

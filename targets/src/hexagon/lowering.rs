@@ -1,6 +1,7 @@
 //! Custom lowering: the operations that `legality.rs` marks `custom`.
 //!
-//! Each is replaced by other nodes, kept for a pattern to match, or handed back for the core's own expansion.
+//! Each is replaced by other nodes, kept for a pattern to match, or handed back for the core's own
+//! expansion.
 
 use super::legality::MUSL_VA_LIST_BYTES;
 use dagling_core::Opcode::*;
@@ -35,8 +36,13 @@ fn rotate(dag: &mut Dag<'_>, node: &Node) -> Lowering {
     match node.ty {
         _ if dag.is_constant(amount) => Lowering::Keep,
         Type::I32 => {
-            let right = if node.opcode == RotL { dag.neg(amount) } else { amount };
-            let right = nest!(dag.resize(dag.binary_with(And, right, 31), Type::I64, Extension::Zero));
+            let right = if node.opcode == RotL {
+                dag.neg(amount)
+            } else {
+                amount
+            };
+            let right =
+                nest!(dag.resize(dag.binary_with(And, right, 31), Type::I64, Extension::Zero));
             let wide = dag.cast(ZExt, Type::I64, value);
             Lowering::Replace(nest!(dag.cast(
                 Trunc,
@@ -48,13 +54,19 @@ fn rotate(dag: &mut Dag<'_>, node: &Node) -> Lowering {
     }
 }
 
-/// Takes from musl's saved registers while they last. Afterwards their pointer lies past their end for good.
+/// Takes from musl's saved registers while they last. Afterwards their pointer lies past their end
+/// for good.
 fn va_arg(dag: &mut Dag<'_>, ty: Type, list: Val) -> Val {
     let access = Access::aligned(4);
     let size = u64::from(ty.bytes());
     let [saved, end, stack] = [0, 4, 8].map(|field| dag.load(Type::I32, list, field, access));
-    let [saved, on_stack] = [saved, stack]
-        .map(|next| nest!(dag.binary_with(And, dag.binary_with(Add, next, size - 1), size.wrapping_neg())));
+    let [saved, on_stack] = [saved, stack].map(|next| {
+        nest!(dag.binary_with(
+            And,
+            dag.binary_with(Add, next, size - 1),
+            size.wrapping_neg()
+        ))
+    });
     let is_saved = nest!(dag.compare(IntCondition::Ule, dag.binary_with(Add, saved, size), end));
     let place = dag.select(is_saved, saved, on_stack);
     let next = dag.binary_with(Add, place, size);

@@ -1,7 +1,7 @@
 //! Loads and stores.
 //!
-//! The rules define each addressing mode once, for a byte. Other sizes differ only in a field and in the scale of the
-//! offset, so this module picks the mode and derives the size.
+//! The rules define each addressing mode once, for a byte. Other sizes differ only in a field and
+//! in the scale of the offset, so this module picks the mode and derives the size.
 
 use super::relocate::relocation;
 use crate::shared::{based, indexed};
@@ -32,26 +32,47 @@ impl Transfer {
 
     fn sized(self, load: Header, store: Header, bytes: u32) -> Encoding {
         let is_unsigned = self == Self::Load && bytes < 4;
-        self.either(load, store).of_type(2 * bytes.ilog2() + u32::from(is_unsigned), bytes == 8)
+        self.either(load, store)
+            .of_type(2 * bytes.ilog2() + u32::from(is_unsigned), bytes == 8)
     }
 }
 
 impl Writer<'_, '_, '_> {
-    pub fn access_at(&mut self, transfer: Transfer, bytes: u32, value: Reg, base: Reg, offset: i32) {
+    pub fn access_at(
+        &mut self,
+        transfer: Transfer,
+        bytes: u32,
+        value: Reg,
+        base: Reg,
+        offset: i32,
+    ) {
         self.access(transfer, bytes, value, based(base, offset));
     }
 
     /// Turns an address in the frame or in the code into a base register and an offset.
     #[inline]
     fn resolve(&mut self, address: Address<Reg>) -> Address<Reg> {
-        let Anchor::Block(block) = address.anchor else { return frame::resolve(&self.out.frame, address) };
+        let Anchor::Block(block) = address.anchor else {
+            return frame::resolve(&self.out.frame, address);
+        };
         self.block_address(SCRATCH, block);
-        Address { anchor: Anchor::None, base: Some(SCRATCH), ..address }
+        Address {
+            anchor: Anchor::None,
+            base: Some(SCRATCH),
+            ..address
+        }
     }
 
     /// Of at most eight bytes.
     pub fn access(&mut self, transfer: Transfer, bytes: u32, value: Reg, address: Address<Reg>) {
-        let Address { anchor, base, index, shift, offset, .. } = self.resolve(address);
+        let Address {
+            anchor,
+            base,
+            index,
+            shift,
+            offset,
+            ..
+        } = self.resolve(address);
         let sized = |load, store| transfer.sized(load, store, bytes);
         let shift = i32::from(shift);
         let (form, kinds, second, number) = match (anchor, base, index) {
@@ -64,16 +85,30 @@ impl Writer<'_, '_, '_> {
                     number,
                 )
             }
-            (_, Some(base), Some(_)) => (sized(rules::LOAD_INDEXED, rules::STORE_INDEXED), None, base, shift),
-            (_, None, Some(index)) => {
-                (sized(rules::LOAD_SCALED, rules::STORE_SCALED), Some(relocation::ABSOLUTE_6), index, shift)
-            }
-            (_, None, None) => {
-                (sized(rules::LOAD_ABSOLUTE, rules::STORE_ABSOLUTE), Some(relocation::ABSOLUTE_16), value, 0)
-            }
+            (_, Some(base), Some(_)) => (
+                sized(rules::LOAD_INDEXED, rules::STORE_INDEXED),
+                None,
+                base,
+                shift,
+            ),
+            (_, None, Some(index)) => (
+                sized(rules::LOAD_SCALED, rules::STORE_SCALED),
+                Some(relocation::ABSOLUTE_6),
+                index,
+                shift,
+            ),
+            (_, None, None) => (
+                sized(rules::LOAD_ABSOLUTE, rules::STORE_ABSOLUTE),
+                Some(relocation::ABSOLUTE_16),
+                value,
+                0,
+            ),
         };
         let mut access = self.encode(&form, &[value, second, index.unwrap_or(value)], &[number]);
-        let in_address = [base, index].into_iter().flatten().fold(RegSet::EMPTY, |set, reg| set | RegSet::single(reg));
+        let in_address = [base, index]
+            .into_iter()
+            .flatten()
+            .fold(RegSet::EMPTY, |set, reg| set | RegSet::single(reg));
         if transfer == Transfer::Store && bytes <= 4 && !in_address.contains(value) {
             access.slot.stored = Some((value, form.first_shift()));
         }
@@ -94,18 +129,28 @@ impl Writer<'_, '_, '_> {
 
     fn stepping(&self, form: &Encoding, value: Reg, base: Reg) -> Option<Stepping> {
         self.window.as_ref()?;
-        Some(Stepping { word: form.encode(&[value, base], &[], None).slot.word, step: form.immediate(0), base })
+        Some(Stepping {
+            word: form.encode(&[value, base], &[], None).slot.word,
+            step: form.immediate(0),
+            base,
+        })
     }
 
     /// Of at most four bytes.
     pub fn store_constant(&mut self, bytes: u32, number: i32, address: Address<Reg>) {
         // As a negative number, it more often needs no extender.
         let number = sign_extend(number as u64, 8 * bytes) as i32;
-        let form = encoding(rules::STORE_CONSTANT).of_type(bytes.ilog2(), false).scaled(bytes);
+        let form = encoding(rules::STORE_CONSTANT)
+            .of_type(bytes.ilog2(), false)
+            .scaled(bytes);
         match frame::resolve(&self.out.frame, address) {
-            Address { anchor: Anchor::None, base: Some(base), index: None, offset, .. }
-                if form.immediate(0).holds(offset) =>
-            {
+            Address {
+                anchor: Anchor::None,
+                base: Some(base),
+                index: None,
+                offset,
+                ..
+            } if form.immediate(0).holds(offset) => {
                 let store = self.encode(&form, &[base, base], &[offset, number]);
                 self.issue(store);
             }
@@ -144,7 +189,9 @@ impl Writer<'_, '_, '_> {
         };
         let mut access = self.encode(&form, &[value, base], &[offset]);
         if is_aligned && offset == 0 {
-            let form = transfer.either(rules::VLOAD_STEPPING, rules::VSTORE_STEPPING).scaled(bytes);
+            let form = transfer
+                .either(rules::VLOAD_STEPPING, rules::VSTORE_STEPPING)
+                .scaled(bytes);
             access.slot.stepping = self.stepping(&form, value, base);
         }
         self.issue(access);
@@ -167,7 +214,11 @@ impl Writer<'_, '_, '_> {
     /// Leaves what memory held in `old`, which shares no register with the others.
     pub fn compare_exchange(&mut self, bytes: u32, [old, address, expected, new]: [Reg; 4]) {
         let [load, compare, store] = match bytes {
-            8 => [rules::LOAD_LOCKED_64, rules::CMP_EQ_64, rules::STORE_LOCKED_64],
+            8 => [
+                rules::LOAD_LOCKED_64,
+                rules::CMP_EQ_64,
+                rules::STORE_LOCKED_64,
+            ],
             _ => [rules::LOAD_LOCKED, rules::CMP_EQ_32, rules::STORE_LOCKED],
         };
         self.in_order(|writer| {

@@ -62,20 +62,22 @@ impl Hexagon {
     /// The baseline processor: v66 without HVX, with the ABI of `hexagon-unknown-elf`.
     pub const BASELINE: Self = Self::with(0, false);
 
-    /// The processor named `cpu`, as `-mcpu` spells it, changed by `features`, such as `+hvxv66,+hvx-length128b`. It
-    /// has the ABI of `hexagon-unknown-elf`.
+    /// The processor named `cpu`, as `-mcpu` spells it, changed by `features`, such as
+    /// `+hvxv66,+hvx-length128b`. It has the ABI of `hexagon-unknown-elf`.
     pub fn new(cpu: &str, features: &str) -> Result<Self, Error> {
         Ok(Self::with(features::parse(cpu, features)?, false))
     }
 
-    /// The same processor with the ABI of `hexagon-unknown-linux-musl`, which passes variadic arguments in registers.
+    /// The same processor with the ABI of `hexagon-unknown-linux-musl`, which passes variadic
+    /// arguments in registers.
     pub const fn for_musl(self) -> Self {
         let mut musl = Self::with(self.legality.features, true);
         musl.legality.profile = self.legality.profile;
         musl
     }
 
-    /// The same processor, with `profile` added to its own. Only the options for stack protectors are offered.
+    /// The same processor, with `profile` added to its own. Only the options for stack protectors
+    /// are offered.
     pub fn with_profile(mut self, profile: Profile) -> Result<Self, Error> {
         shared::add_stack_protectors(&mut self.legality, profile, &registers::FILE)?;
         Ok(self)
@@ -84,7 +86,10 @@ impl Hexagon {
     const fn with(features: u32, is_musl: bool) -> Self {
         let is_short = features & features::SHORT_VECTORS != 0;
         Self {
-            legality: Legality::new(&legality::DESCRIPTIONS[is_musl as usize][is_short as usize], features),
+            legality: Legality::new(
+                &legality::DESCRIPTIONS[is_musl as usize][is_short as usize],
+                features,
+            ),
             is_musl,
         }
     }
@@ -98,7 +103,9 @@ impl Default for Hexagon {
 
 impl fmt::Debug for Hexagon {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        shared::debug_target(f, "Hexagon", &self.legality).field("is_musl", &self.is_musl).finish()
+        shared::debug_target(f, "Hexagon", &self.legality)
+            .field("is_musl", &self.is_musl)
+            .finish()
     }
 }
 
@@ -135,14 +142,19 @@ impl Isa for Hexagon {
         registers::class_of(ty)
     }
 
-    /// An extender gives a scalar access any offset. A vector's goes through a scratch register if it must.
+    /// An extender gives a scalar access any offset. A vector's goes through a scratch register if
+    /// it must.
     fn fits_address(&self, address: &Address<()>, bytes: u32, model: RelocationModel) -> bool {
         let is_scalar = bytes <= 8;
         match (address.anchor, address.base, address.index) {
             (Anchor::None, Some(()), None) => true,
-            (Anchor::None, Some(()), Some(())) => is_scalar && address.offset == 0 && address.shift <= 3,
+            (Anchor::None, Some(()), Some(())) => {
+                is_scalar && address.offset == 0 && address.shift <= 3
+            }
             (Anchor::Symbol(_), Some(()), Some(())) => false,
-            (Anchor::Symbol(_), ..) => is_scalar && model == RelocationModel::Static && address.shift <= 3,
+            (Anchor::Symbol(_), ..) => {
+                is_scalar && model == RelocationModel::Static && address.shift <= 3
+            }
             (Anchor::Block(_), None, None) => address.offset == 0,
             (anchor, None, None) => anchor.is_in_frame(),
             _ => false,
@@ -150,18 +162,35 @@ impl Isa for Hexagon {
     }
 
     fn check_signatures(&self, function: &Function<'_>) -> Result {
-        ensure!(!function.attributes().probe_stack, Unsupported, "Hexagon has no stack probes");
+        ensure!(
+            !function.attributes().probe_stack,
+            Unsupported,
+            "Hexagon has no stack probes"
+        );
         let has_vectors = || {
-            function
-                .signatures()
-                .any(|each| each.params.iter().chain(each.results).any(|param| param.ty().lanes() >= 16))
+            function.signatures().any(|each| {
+                each.params
+                    .iter()
+                    .chain(each.results)
+                    .any(|param| param.ty().lanes() >= 16)
+            })
         };
         let lacks_hvx = !cfg!(feature = "simd") && self.legality.features & features::HVX != 0;
-        ensure!(!lacks_hvx || !has_vectors(), Unsupported, "passing HVX vectors needs the `simd` feature");
+        ensure!(
+            !lacks_hvx || !has_vectors(),
+            Unsupported,
+            "passing HVX vectors needs the `simd` feature"
+        );
         Ok(())
     }
 
-    fn locate_param(&self, cursor: &mut ArgumentCursor, param: Param, layout: Layout, part: u32) -> Result<Location> {
+    fn locate_param(
+        &self,
+        cursor: &mut ArgumentCursor,
+        param: Param,
+        layout: Layout,
+        part: u32,
+    ) -> Result<Location> {
         abi::locate_param(cursor, param, layout, part, self.is_musl)
     }
 

@@ -1,6 +1,7 @@
 //! The predicates that the patterns in `rules/` apply to nodes.
 //!
-//! A predicate rejects a node with `None`, or gives the immediate that stands for it in the instruction.
+//! A predicate rejects a node with `None`, or gives the immediate that stands for it in the
+//! instruction.
 
 use core::ops::Range;
 
@@ -62,7 +63,10 @@ pub fn single_bit(node: &Subject<'_>) -> Answer {
 }
 
 pub fn single_zero(node: &Subject<'_>) -> Answer {
-    single_bit(&Subject { aux: (!node.aux as u32).into(), ..*node })
+    single_bit(&Subject {
+        aux: (!node.aux as u32).into(),
+        ..*node
+    })
 }
 
 /// Low ones that leave some zeros; gives how many.
@@ -93,11 +97,19 @@ pub fn below(node: &Subject<'_>) -> Answer {
     among(node, [IntCondition::Ult, IntCondition::Uge])
 }
 
-/// The condition under which the comparison holds: `set`, or `clear` if the instruction tests its inverse.
+/// The condition under which the comparison holds: `set`, or `clear` if the instruction tests its
+/// inverse.
 pub fn sense(node: &Subject<'_>) -> Answer {
     use IntCondition::*;
     let is_inverted = matches!(node.int_condition(), Ne | Sle | Sge | Ule | Uge);
-    Some(if is_inverted { condition::CLEAR } else { condition::SET }.into())
+    Some(
+        if is_inverted {
+            condition::CLEAR
+        } else {
+            condition::SET
+        }
+        .into(),
+    )
 }
 
 pub fn opposite_sense(node: &Subject<'_>) -> Answer {
@@ -105,7 +117,10 @@ pub fn opposite_sense(node: &Subject<'_>) -> Answer {
 }
 
 fn decided_by(node: &Subject<'_>, condition: FloatCondition) -> Answer {
-    [condition, condition.inverse()].iter().position(|&each| each == node.float_condition()).map(|sense| sense as i64)
+    [condition, condition.inverse()]
+        .iter()
+        .position(|&each| each == node.float_condition())
+        .map(|sense| sense as i64)
 }
 
 pub fn float_eq(node: &Subject<'_>) -> Answer {

@@ -1,4 +1,5 @@
-//! Registers and their classes. Predicates are not allocated: like flags, each lasts from a comparison to its reader.
+//! Registers and their classes. Predicates are not allocated: like flags, each lasts from a
+//! comparison to its reader.
 
 use dagling_core::Type;
 use dagling_core::mir::{ClassData, Reg, RegClass, RegSet, RegisterFile, Registers};
@@ -40,11 +41,20 @@ const LONG_VECTOR: RegClass = RegClass(3);
 const SAVED: u32 = 0x0FFF_0000;
 
 const fn class(bank: usize, bytes: u16) -> ClassData {
-    ClassData { bank: bank as u8, pair: bytes == 8, bytes }
+    ClassData {
+        bank: bank as u8,
+        pair: bytes == 8,
+        bytes,
+    }
 }
 
 pub static FILE: RegisterFile = RegisterFile {
-    classes: &[class(GENERAL, 4), class(GENERAL, 8), class(VECTOR, 64), class(VECTOR, 128)],
+    classes: &[
+        class(GENERAL, 4),
+        class(GENERAL, 8),
+        class(VECTOR, 64),
+        class(VECTOR, 128),
+    ],
     allocatable: RegSet::in_bank(GENERAL, 0x7FFF | SAVED).union(RegSet::in_bank(VECTOR, u32::MAX)),
     callee_saved: RegSet::in_bank(GENERAL, SAVED),
     partly_saved: (RegSet::EMPTY, 0),

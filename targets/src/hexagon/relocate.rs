@@ -1,6 +1,7 @@
 //! Relocations: their ELF numbers, the bits that each fills in, and the stub for far calls.
 //!
-//! The target only describes each field. The core's installer computes the value and checks its range.
+//! The target only describes each field. The core's installer computes the value and checks its
+//! range.
 
 use super::rules::asm;
 use dagling_core::NativeTarget;
@@ -31,7 +32,10 @@ pub mod relocation {
 
     impl Kinds {
         const fn extended(extender: u8, instruction: u8) -> Self {
-            Self { extender: NonZeroU8::new(extender), instruction }
+            Self {
+                extender: NonZeroU8::new(extender),
+                instruction,
+            }
         }
 
         /// The type of the first relocation.
@@ -56,8 +60,14 @@ pub mod relocation {
         }
     }
 
-    pub const CALL: Kinds = Kinds { extender: None, instruction: 1 };
-    pub const CALL_THROUGH_PLT: Kinds = Kinds { extender: None, instruction: 36 };
+    pub const CALL: Kinds = Kinds {
+        extender: None,
+        instruction: 1,
+    };
+    pub const CALL_THROUGH_PLT: Kinds = Kinds {
+        extender: None,
+        instruction: 36,
+    };
     /// By the bits of the instruction's field.
     pub const ABSOLUTE_16: Kinds = Kinds::extended(17, 23);
     pub const ABSOLUTE_11: Kinds = Kinds::extended(17, 25);
@@ -81,7 +91,11 @@ const JUMP_DISTANCE: u64 = asm::JUMP.immediate(0).mask as u64;
 
 /// `jump ##destination`. Both words count from the start of their packet.
 const STUB: Stub = Stub {
-    bytes: [CONTINUES.to_le_bytes(), (asm::JUMP.fixed_bits() | ENDS_PACKET).to_le_bytes()].as_flattened(),
+    bytes: [
+        CONTINUES.to_le_bytes(),
+        (asm::JUMP.fixed_bits() | ENDS_PACKET).to_le_bytes(),
+    ]
+    .as_flattened(),
     relocations: &[(0, RELATIVE.first(), 0), (4, EXTENDED_JUMP, 4)],
 };
 
@@ -114,9 +128,13 @@ impl Relocating for Hexagon {
             WORD => Some(Field::FOUR_BYTES),
             RELATIVE_WORD => Some(Field::DISTANCE),
             EXTENDED_JUMP => Some(Field::new(0x3F << 1).counted_from(Origin::Place)),
-            _ if half_of(CALL).or(half_of(CALL_THROUGH_PLT)).is_some() => {
-                Some(Field::new(JUMP_DISTANCE).scaled(2).counted_from(Origin::Place).signed().through(Route::Call))
-            }
+            _ if half_of(CALL).or(half_of(CALL_THROUGH_PLT)).is_some() => Some(
+                Field::new(JUMP_DISTANCE)
+                    .scaled(2)
+                    .counted_from(Origin::Place)
+                    .signed()
+                    .through(Route::Call),
+            ),
             _ if let Some(half) = half_of(RELATIVE) => {
                 let field = match half {
                     Word::Extender => upper,
@@ -126,8 +144,14 @@ impl Relocating for Hexagon {
             }
             _ if let Some(half) = half_of(GOT) => slot(half, Route::Slot),
             _ if let Some(half) = half_of(THREAD_OFFSET_GOT) => slot(half, Route::ThreadSlot),
-            _ if let Some(half) = half_of(THREAD_OFFSET) => Some(number(half)?.through(Route::ThreadOffset)),
-            _ => number([ABSOLUTE_16, ABSOLUTE_11, ABSOLUTE_6].into_iter().find_map(half_of)?),
+            _ if let Some(half) = half_of(THREAD_OFFSET) => {
+                Some(number(half)?.through(Route::ThreadOffset))
+            }
+            _ => number(
+                [ABSOLUTE_16, ABSOLUTE_11, ABSOLUTE_6]
+                    .into_iter()
+                    .find_map(half_of)?,
+            ),
         }
     }
 

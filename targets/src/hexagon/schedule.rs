@@ -1,9 +1,10 @@
 //! The packet scheduler: fills packets with instructions that can run at once.
 //!
-//! Hexagon runs up to four instructions a cycle, but only those that the compiler puts in one packet. This is a list
-//! scheduler that runs after register allocation and needs no dependence graph. It holds the last few packets back.
-//! For each new instruction it walks backward through them to the latest one that the instruction depends on, and
-//! then forward to the first that has room. If there is none, it starts a packet.
+//! Hexagon runs up to four instructions a cycle, but only those that the compiler puts in one
+//! packet. This is a list scheduler that runs after register allocation and needs no dependence
+//! graph. It holds the last few packets back. For each new instruction it walks backward through
+//! them to the latest one that the instruction depends on, and then forward to the first that has
+//! room. If there is none, it starts a packet.
 //!
 //! | Instruction | Depends on | Goes to |
 //! |---|---|---|
@@ -18,9 +19,9 @@
 //! { r5 = add(r1,r2); memw(r0+#4) = r5.new }
 //! ```
 //!
-//! An instruction never moves ahead of one that writes a register that it touches, or that reads one that it writes.
-//! It may share a packet with such a reader, since a packet reads before it writes. Accesses to memory keep their
-//! order, and nothing moves past a jump or a label.
+//! An instruction never moves ahead of one that writes a register that it touches, or that reads
+//! one that it writes. It may share a packet with such a reader, since a packet reads before it
+//! writes. Accesses to memory keep their order, and nothing moves past a jump or a label.
 
 use super::encoding::Predicates;
 use super::packet::{Instruction, Packet};
@@ -42,7 +43,12 @@ pub struct Window {
 impl Default for Window {
     /// Repeats one packet, where the derived one would build the whole array on the stack twice.
     fn default() -> Self {
-        Self { packets: [Packet::default(); PACKETS], first: 0, length: 0, predicates: Predicates::default() }
+        Self {
+            packets: [Packet::default(); PACKETS],
+            first: 0,
+            length: 0,
+            predicates: Predicates::default(),
+        }
     }
 }
 
@@ -91,7 +97,11 @@ impl Window {
 
     /// Adds `instruction` to a packet that is already there, if one will do.
     fn join(&mut self, instruction: &Instruction) -> bool {
-        let Instruction { slot, reads, writes } = *instruction;
+        let Instruction {
+            slot,
+            reads,
+            writes,
+        } = *instruction;
         let last = self.length.saturating_sub(1);
         let is_access = slot.unit.loads() || slot.unit.stores();
         let mut earliest = 0;
@@ -104,7 +114,12 @@ impl Window {
                     return true;
                 }
                 // Waiting for a slow result is worth no extra packet.
-                let ready = index + if packet.late.overlaps(reads) { packet.latency.into() } else { 1 };
+                let ready = index
+                    + if packet.late.overlaps(reads) {
+                        packet.latency.into()
+                    } else {
+                        1
+                    };
                 earliest = ready.min(last).max(index + 1);
             } else if slot.unit.ends_run()
                 || packet.reads.overlaps(writes)
@@ -126,6 +141,8 @@ impl Window {
             let packet = self.at(index);
             wanted.overlaps(packet.reads | packet.writes)
         });
-        latest.is_some_and(|index| !self.at(index).writes.overlaps(wanted) && self.at(index).step_base(base, step))
+        latest.is_some_and(|index| {
+            !self.at(index).writes.overlaps(wanted) && self.at(index).step_base(base, step)
+        })
     }
 }

@@ -1,7 +1,8 @@
 //! Pseudo-instructions: those of machine IR that no single encoding describes.
 //!
-//! Their form depends on the registers that they got, on their immediates or on the frame, so they are expanded only
-//! when they are encoded. The allocator sees each as one instruction, and never puts a spill or a move inside it.
+//! Their form depends on the registers that they got, on their immediates or on the frame, so they
+//! are expanded only when they are encoded. The allocator sees each as one instruction, and never
+//! puts a spill or a move inside it.
 
 use super::relocate::relocation;
 use crate::shared::stack;
@@ -36,7 +37,8 @@ pub enum Sequence {
     FindThreadLocal,
     InitialExec,
     LocalExec,
-    /// Its immediates are the positions and widths of a hole, and of the field that is put in, most often the same.
+    /// Its immediates are the positions and widths of a hole, and of the field that is put in, most
+    /// often the same.
     Insert,
     CopyBytes,
     CompareExchange,
@@ -52,10 +54,16 @@ pub enum Sequence {
     VaStart,
 }
 
-pub fn write(writer: &mut Writer<'_, '_, '_>, sequence: Sequence, inst: &MachineInst<'_>, is_musl: bool) -> Result {
+pub fn write(
+    writer: &mut Writer<'_, '_, '_>,
+    sequence: Sequence,
+    inst: &MachineInst<'_>,
+    is_musl: bool,
+) -> Result {
     let bytes = inst.header.bytes();
     let reg = |index| inst.reg(index);
-    let [first, second] = [0, 1].map(|index| inst.immediates.get(index).map_or(0, |&word| word as i32));
+    let [first, second] =
+        [0, 1].map(|index| inst.immediates.get(index).map_or(0, |&word| word as i32));
     let symbol = Referent::of(Symbol::from_raw(first as u32));
     match sequence {
         Sequence::PairConstant => writer.pair_constant(reg(0), first, second),
@@ -72,7 +80,11 @@ pub fn write(writer: &mut Writer<'_, '_, '_>, sequence: Sequence, inst: &Machine
         }
         #[cfg(feature = "simd")]
         Sequence::VectorLoad | Sequence::VectorStore => {
-            let transfer = if sequence == Sequence::VectorLoad { Transfer::Load } else { Transfer::Store };
+            let transfer = if sequence == Sequence::VectorLoad {
+                Transfer::Load
+            } else {
+                Transfer::Store
+            };
             writer.vector_access(
                 transfer,
                 bytes,
@@ -91,22 +103,41 @@ pub fn write(writer: &mut Writer<'_, '_, '_>, sequence: Sequence, inst: &Machine
         }
         Sequence::FindThreadLocal => {
             writer.table_address(reg(0));
-            writer.relocated(rules::ADD_IMM, &[reg(0), reg(0)], relocation::THREAD_ENTRY, symbol, 0);
-            // The ABI's `call variable@GDPLT` means the same, but in a static link lld leaves its stub unbound.
-            branches::call_by_name(writer, Referent::Runtime(Runtime::THREAD_LOCAL_ADDRESS), false);
+            writer.relocated(
+                rules::ADD_IMM,
+                &[reg(0), reg(0)],
+                relocation::THREAD_ENTRY,
+                symbol,
+                0,
+            );
+            // The ABI's `call variable@GDPLT` means the same, but in a static link lld leaves its
+            // stub unbound.
+            branches::call_by_name(
+                writer,
+                Referent::Runtime(Runtime::THREAD_LOCAL_ADDRESS),
+                false,
+            );
         }
         Sequence::InitialExec => {
             writer.table_entry(reg(0), relocation::THREAD_OFFSET_GOT, symbol);
             add_thread_pointer(writer, reg(0));
         }
         Sequence::LocalExec => {
-            writer.relocated(rules::CONSTANT, &[reg(0)], relocation::THREAD_OFFSET, symbol, 0);
+            writer.relocated(
+                rules::CONSTANT,
+                &[reg(0)],
+                relocation::THREAD_OFFSET,
+                symbol,
+                0,
+            );
             add_thread_pointer(writer, reg(0));
         }
         Sequence::Insert => insert(writer, inst),
         Sequence::CopyBytes => writer.copy_bytes(reg(0), reg(1), reg(2)),
         Sequence::CompareExchange => writer.compare_exchange(bytes, core::array::from_fn(reg)),
-        Sequence::Call | Sequence::TailCall => return branches::call(writer, inst, sequence == Sequence::TailCall),
+        Sequence::Call | Sequence::TailCall => {
+            return branches::call(writer, inst, sequence == Sequence::TailCall);
+        }
         Sequence::Return => writer.epilogue(true),
         Sequence::JumpThroughTable => writer.in_order(|writer| {
             // The table follows these three words, and each entry is a jump.
@@ -121,12 +152,18 @@ pub fn write(writer: &mut Writer<'_, '_, '_>, sequence: Sequence, inst: &Machine
             let alignment = frame::STACK.allocation_alignment(&needs, first as u32);
             writer.add_constant(reg(0), SP, outgoing);
             writer.op(rules::SUB, &[reg(0), reg(0), reg(1)], &[]);
-            writer.op(rules::AND_IMM, &[reg(0), reg(0)], &[alignment.wrapping_neg() as i32]);
+            writer.op(
+                rules::AND_IMM,
+                &[reg(0), reg(0)],
+                &[alignment.wrapping_neg() as i32],
+            );
             writer.set_stack_pointer(rules::ADD_IMM, reg(0), -outgoing);
         }
         Sequence::StackSave => writer.add_constant(reg(0), SP, 0),
         Sequence::StackRestore => writer.set_stack_pointer(rules::ADD_IMM, reg(0), 0),
-        Sequence::FrameAddress if (first, second) == (0, 1) && !writer.out.frame.needs.makes_calls => {
+        Sequence::FrameAddress
+            if (first, second) == (0, 1) && !writer.out.frame.needs.makes_calls =>
+        {
             writer.op(rules::TRANSFER, &[reg(0), LR], &[]);
         }
         Sequence::FrameAddress => {
@@ -144,7 +181,10 @@ pub fn write(writer: &mut Writer<'_, '_, '_>, sequence: Sequence, inst: &Machine
         Sequence::Nothing => {}
         #[cfg(not(feature = "simd"))]
         Sequence::RepeatedWord | Sequence::VectorLoad | Sequence::VectorStore => {
-            return Err(dagling_core::fault!(Internal, "a vector instruction is selected without the `simd` feature"));
+            return Err(dagling_core::fault!(
+                Internal,
+                "a vector instruction is selected without the `simd` feature"
+            ));
         }
     }
     Ok(())
@@ -157,14 +197,19 @@ fn add_thread_pointer(writer: &mut Writer<'_, '_, '_>, reg: Reg) {
 
 fn insert(writer: &mut Writer<'_, '_, '_>, inst: &MachineInst<'_>) {
     let [kept, field] = [inst.reg(0), inst.reg(2)];
-    let [hole, hole_width, position, width] = core::array::from_fn(|index| inst.immediates[index] as i32);
+    let [hole, hole_width, position, width] =
+        core::array::from_fn(|index| inst.immediates[index] as i32);
     if (hole, hole_width) == (position, width) {
         return writer.op(rules::INSERT, &[kept, kept, field], &[width, position]);
     }
     let ones = |width: i32| low_mask(width as u32) as i32;
     writer.op(rules::AND_IMM, &[SCRATCH, field], &[ones(width)]);
     writer.op(rules::ASL_IMM, &[SCRATCH, SCRATCH], &[position]);
-    writer.op(rules::AND_IMM, &[kept, kept], &[!(ones(hole_width) << hole)]);
+    writer.op(
+        rules::AND_IMM,
+        &[kept, kept],
+        &[!(ones(hole_width) << hole)],
+    );
     writer.op(rules::OR, &[kept, kept, SCRATCH], &[]);
 }
 
@@ -188,20 +233,30 @@ impl Writer<'_, '_, '_> {
     pub fn block_address(&mut self, reg: Reg, block: Block) {
         self.flush();
         self.out.distance_to_block(block, CONTINUES as i32);
-        self.out.bytes(&(encoding(rules::ADD_PC).encode(&[reg], &[], None).slot.word | ENDS_PACKET).to_le_bytes());
+        self.out.bytes(
+            &(encoding(rules::ADD_PC).encode(&[reg], &[], None).slot.word | ENDS_PACKET)
+                .to_le_bytes(),
+        );
     }
 }
 
 /// Completes the two words of a block's address.
 pub fn add_distance(bytes: &mut [u8], distance: u32) {
-    let low = encoding(rules::ADD_PC).immediate(0).field((distance % 64) as i32);
-    for (place, bits) in bytes.as_chunks_mut().0.iter_mut().zip([extender(distance), low]) {
+    let low = encoding(rules::ADD_PC)
+        .immediate(0)
+        .field((distance % 64) as i32);
+    for (place, bits) in bytes
+        .as_chunks_mut()
+        .0
+        .iter_mut()
+        .zip([extender(distance), low])
+    {
         *place = (u32::from_le_bytes(*place) | bits).to_le_bytes();
     }
 }
 
-/// musl's `va_list` has the next saved register, the end of those, and the next place on the stack. The other kind
-/// has only the last.
+/// musl's `va_list` has the next saved register, the end of those, and the next place on the stack.
+/// The other kind has only the last.
 fn va_start(writer: &mut Writer<'_, '_, '_>, list: Reg, is_musl: bool) -> Result {
     let fixed = stack::fixed_params(&writer.out.frame.needs)?;
     let end = frame::saved_arguments_end(&writer.out.frame);
@@ -209,7 +264,10 @@ fn va_start(writer: &mut Writer<'_, '_, '_>, list: Reg, is_musl: bool) -> Result
     // A struct may end the named arguments within a word.
     let unnamed = Address::at(Anchor::Incoming, fixed.stack.next_multiple_of(4) as i32);
     let on_stack = frame::resolve(&writer.out.frame, unnamed).offset;
-    for (field, &offset) in (0..).step_by(4).zip(&[next, end, on_stack][if is_musl { 0 } else { 2 }..]) {
+    for (field, &offset) in (0..)
+        .step_by(4)
+        .zip(&[next, end, on_stack][if is_musl { 0 } else { 2 }..])
+    {
         writer.add_constant(SECOND_SCRATCH, FP, offset);
         writer.access_at(Transfer::Store, 4, SECOND_SCRATCH, list, field);
     }

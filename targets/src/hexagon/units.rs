@@ -1,7 +1,8 @@
 //! What each kind of instruction takes of a packet, and how long its result takes.
 //!
-//! Whether instructions fit a packet is a matching of instructions to slots. The sets of slots that they can use nest
-//! or are disjoint, so counting is enough: each set has a capacity, and all the counts lie in one integer.
+//! Whether instructions fit a packet is a matching of instructions to slots. The sets of slots that
+//! they can use nest or are disjoint, so counting is enough: each set has a capacity, and all the
+//! counts lie in one integer.
 
 /// Counts of a packet's resources, four bits each.
 #[derive(Clone, Copy, Default)]
@@ -19,7 +20,8 @@ const PIPE: u64 = 1 << 20;
 const PERMUTE: u64 = 1 << 24;
 const SHIFT: u64 = 1 << 28;
 const MULTIPLY: u64 = 1 << 32;
-const CAPACITY: u64 = 4 * (WORD + PIPE) + 2 * (UPPER + MEMORY + STORE + MULTIPLY) + SLOT_3 + PERMUTE + SHIFT;
+const CAPACITY: u64 =
+    4 * (WORD + PIPE) + 2 * (UPPER + MEMORY + STORE + MULTIPLY) + SLOT_3 + PERMUTE + SHIFT;
 
 impl Resources {
     /// These and those of another instruction, if a packet has so many.
@@ -68,7 +70,8 @@ pub enum Unit {
 }
 
 impl Unit {
-    /// The resources, and the packets until the result is ready. The processor waits if it is read sooner.
+    /// The resources, and the packets until the result is ready. The processor waits if it is read
+    /// sooner.
     const fn costs(self) -> (u64, u8) {
         let (resources, latency) = match self {
             Self::Alu | Self::Predicated | Self::Solo => (0, 1),
@@ -98,23 +101,36 @@ impl Unit {
     }
 
     pub const fn loads(self) -> bool {
-        matches!(self, Self::Load | Self::Return | Self::VectorLoad | Self::UnalignedLoad)
+        matches!(
+            self,
+            Self::Load | Self::Return | Self::VectorLoad | Self::UnalignedLoad
+        )
     }
 
     pub const fn stores(self) -> bool {
-        matches!(self, Self::Store | Self::LoneStore | Self::VectorStore | Self::UnalignedStore)
+        matches!(
+            self,
+            Self::Store | Self::LoneStore | Self::VectorStore | Self::UnalignedStore
+        )
     }
 
-    /// Whether nothing that comes before it may be in a later packet, and nothing that comes after it in the same.
+    /// Whether nothing that comes before it may be in a later packet, and nothing that comes after
+    /// it in the same.
     pub const fn ends_run(self) -> bool {
-        matches!(self, Self::LoopSetup | Self::Jump | Self::JumpRegister | Self::Return)
+        matches!(
+            self,
+            Self::LoopSetup | Self::Jump | Self::JumpRegister | Self::Return
+        )
     }
 
-    /// A packet lists its instructions from slot 3 down. These are sorted by rank, and otherwise keep their order.
+    /// A packet lists its instructions from slot 3 down. These are sorted by rank, and otherwise
+    /// keep their order.
     pub const fn rank(self) -> u8 {
         match self.costs().0 {
             resources if resources & (15 * SLOT_3) != 0 => 0,
-            resources if resources & (15 * UPPER) != 0 => 1 + matches!(self, Self::JumpRegister) as u8,
+            resources if resources & (15 * UPPER) != 0 => {
+                1 + matches!(self, Self::JumpRegister) as u8
+            }
             resources if resources & (15 * MEMORY) == 0 => 3,
             _ => 4,
         }

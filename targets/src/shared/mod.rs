@@ -1,6 +1,10 @@
 //! What several targets need, and the core does not.
 
-#![allow(dead_code, unused_macros, reason = "a build may have any set of targets, and each uses only a part")]
+#![allow(
+    dead_code,
+    unused_macros,
+    reason = "a build may have any set of targets, and each uses only a part"
+)]
 
 pub mod stack;
 
@@ -12,8 +16,8 @@ use dagling_core::{Error, Profile};
 
 /// Declares the module `rules`, with what `rulegen` makes of the `rules/` folder of `$target`.
 ///
-/// The Rust expressions in the rules see the IR's names, the target's `encoding` and `features`, and whatever the
-/// module's body imports.
+/// The Rust expressions in the rules see the IR's names, the target's `encoding` and `features`,
+/// and whatever the module's body imports.
 macro_rules! include_rules {
     ($target:literal, mod rules { $($import:item)* }) => {
         #[allow(clippy::all, dead_code, unused_imports)]
@@ -33,7 +37,8 @@ macro_rules! include_rules {
     };
 }
 
-/// Declares the static `$name`, with the legality rules in `$scalar` and, under the `simd` feature, those in `$vector`.
+/// Declares the static `$name`, with the legality rules in `$scalar` and, under the `simd` feature,
+/// those in `$vector`.
 macro_rules! legality_rules {
     ($name:ident = $scalar:expr, $vector:expr) => {
         #[cfg(feature = "simd")]
@@ -50,12 +55,17 @@ pub fn debug_target<'a, 'f>(
     legality: &Legality,
 ) -> fmt::DebugStruct<'a, 'f> {
     let mut text = f.debug_struct(name);
-    text.field("features", &legality.features).field("profile", &legality.profile);
+    text.field("features", &legality.features)
+        .field("profile", &legality.profile);
     text
 }
 
 /// `with_profile` for a target whose only options are those of stack protectors.
-pub fn add_stack_protectors(legality: &mut Legality, profile: Profile, registers: &RegisterFile) -> Result<(), Error> {
+pub fn add_stack_protectors(
+    legality: &mut Legality,
+    profile: Profile,
+    registers: &RegisterFile,
+) -> Result<(), Error> {
     profile.check(Profile::STACK_PROTECTORS, registers)?;
     legality.profile = legality.profile | profile;
     Ok(())
@@ -64,11 +74,18 @@ pub fn add_stack_protectors(legality: &mut Legality, profile: Profile, registers
 /// The address `base + offset`.
 #[inline]
 pub const fn based(base: Reg, offset: i32) -> Address<Reg> {
-    Address { base: Some(base), ..Address::at(Anchor::None, offset) }
+    Address {
+        base: Some(base),
+        ..Address::at(Anchor::None, offset)
+    }
 }
 
 /// The address `base + (index << shift)`.
 #[inline]
 pub const fn indexed(base: Reg, index: Reg, shift: u8) -> Address<Reg> {
-    Address { index: Some(index), shift, ..based(base, 0) }
+    Address {
+        index: Some(index),
+        shift,
+        ..based(base, 0)
+    }
 }

@@ -1,8 +1,9 @@
 //! The parts of frame layout that follow from an ABI's stack alignment alone.
 //!
-//! The stack pointer is aligned at each call. A function whose locals need more rounds it down in the prologue, which
-//! is *realigning*. The stack pointer is then at an unknown distance from the incoming arguments, so those need a
-//! frame pointer. If dynamic allocations also move it, the locals need a third register, the *base pointer*.
+//! The stack pointer is aligned at each call. A function whose locals need more rounds it down in
+//! the prologue, which is *realigning*. The stack pointer is then at an unknown distance from the
+//! incoming arguments, so those need a frame pointer. If dynamic allocations also move it, the
+//! locals need a third register, the *base pointer*.
 
 use dagling_core::error::Result;
 use dagling_core::mir::{ArgumentCursor, FrameNeeds};
@@ -27,13 +28,15 @@ impl Stack {
         needs.alignment.saturating_sub(self.alignment)
     }
 
-    /// Whether the distance from the stack pointer to the top of the frame is known only at run time.
+    /// Whether the distance from the stack pointer to the top of the frame is known only at run
+    /// time.
     #[inline]
     pub fn has_variable_size(self, needs: &FrameNeeds) -> bool {
         needs.dynamic || self.is_realigned(needs)
     }
 
-    /// Whether neither the stack pointer nor the frame pointer is at a known distance from the locals.
+    /// Whether neither the stack pointer nor the frame pointer is at a known distance from the
+    /// locals.
     #[inline]
     pub fn needs_base_pointer(self, needs: &FrameNeeds) -> bool {
         needs.dynamic && self.is_realigned(needs)
@@ -45,8 +48,8 @@ impl Stack {
         needs.outgoing_bytes(self.alignment)
     }
 
-    /// The alignment of a dynamic allocation that asks for `asked`. The outgoing arguments move to just below it, so it
-    /// must suit them too.
+    /// The alignment of a dynamic allocation that asks for `asked`. The outgoing arguments move to
+    /// just below it, so it must suit them too.
     pub fn allocation_alignment(self, needs: &FrameNeeds, asked: u32) -> u32 {
         asked.max(needs.alignment).max(self.alignment)
     }
@@ -54,11 +57,18 @@ impl Stack {
 
 /// Where the fixed parameters end, which `va_start` needs.
 pub fn fixed_params(needs: &FrameNeeds) -> Result<ArgumentCursor> {
-    needs.variadic.ok_or(fault!(Invalid, "va_start is used in a function that is not variadic"))
+    needs.variadic.ok_or(fault!(
+        Invalid,
+        "va_start is used in a function that is not variadic"
+    ))
 }
 
 /// Limits how many frames `llvm.frameaddress` walks up, since each takes an instruction.
 pub fn check_frame_depth(depth: u32) -> Result {
-    ensure!(depth <= limits::FRAME_DEPTH, Limit, "a frame's depth passes the limit of 1,024");
+    ensure!(
+        depth <= limits::FRAME_DEPTH,
+        Limit,
+        "a frame's depth passes the limit of 1,024"
+    );
     Ok(())
 }

@@ -1,4 +1,5 @@
-//! The C ABI of the WebAssembly tool conventions. The front end has already turned structs into pointers or scalars.
+//! The C ABI of the WebAssembly tool conventions. The front end has already turned structs into
+//! pointers or scalars.
 
 use super::references::write_function_type;
 use super::registers::class_of;
@@ -38,7 +39,11 @@ pub static OPERAND_STACKS: [OperandStack; 2] = [
 
 /// More parts than this come back through memory.
 pub fn most_results(target: &Wasm) -> u8 {
-    if target.has(features::MULTIVALUE_ABI) { MOST_RESULTS } else { 1 }
+    if target.has(features::MULTIVALUE_ABI) {
+        MOST_RESULTS
+    } else {
+        1
+    }
 }
 
 pub fn check(target: &Wasm, function: &Function<'_>) -> Result {
@@ -47,13 +52,31 @@ pub fn check(target: &Wasm, function: &Function<'_>) -> Result {
         Unsupported,
         "WebAssembly cannot return twice, as `setjmp` does"
     );
-    ensure!(!function.attributes().probe_stack, Unsupported, "WebAssembly has no stack probes");
+    ensure!(
+        !function.attributes().probe_stack,
+        Unsupported,
+        "WebAssembly has no stack probes"
+    );
     for signature in function.signatures() {
-        for ty in signature.params.iter().chain(signature.results).map(|param| param.ty()) {
+        for ty in signature
+            .params
+            .iter()
+            .chain(signature.results)
+            .map(|param| param.ty())
+        {
             let has_references = target.has(features::REFERENCE_TYPES);
-            ensure!(has_references || !ty.is_reference(), Unsupported, "references need the `reference-types` feature");
-            let is_split = ty.is_vector() && target.has(features::SIMD128) && !cfg!(feature = "simd");
-            ensure!(!is_split, Unsupported, "vector parameters need the `simd` feature");
+            ensure!(
+                has_references || !ty.is_reference(),
+                Unsupported,
+                "references need the `reference-types` feature"
+            );
+            let is_split =
+                ty.is_vector() && target.has(features::SIMD128) && !cfg!(feature = "simd");
+            ensure!(
+                !is_split,
+                Unsupported,
+                "vector parameters need the `simd` feature"
+            );
         }
         classes_of(target, &signature).map(drop)?;
     }
@@ -61,12 +84,26 @@ pub fn check(target: &Wasm, function: &Function<'_>) -> Result {
 }
 
 /// A variadic argument lies in its buffer at a multiple of its size.
-pub fn locate_param(cursor: &mut ArgumentCursor, param: Param, layout: Layout, part: u32) -> Result<Location> {
+pub fn locate_param(
+    cursor: &mut ArgumentCursor,
+    param: Param,
+    layout: Layout,
+    part: u32,
+) -> Result<Location> {
     if !cursor.in_memory {
         return Ok(OPERAND);
     }
-    ensure!(!param.ty().is_reference(), Unsupported, "a reference cannot be a variadic argument");
-    let whole = param.ty().without_pointers(Type::I32).bytes().next_power_of_two().min(STACK.alignment);
+    ensure!(
+        !param.ty().is_reference(),
+        Unsupported,
+        "a reference cannot be a variadic argument"
+    );
+    let whole = param
+        .ty()
+        .without_pointers(Type::I32)
+        .bytes()
+        .next_power_of_two()
+        .min(STACK.alignment);
     let bytes = layout.part.bytes();
     cursor.on_stack(bytes, if part == 0 { bytes.max(whole) } else { bytes }, 4)
 }
@@ -75,7 +112,10 @@ pub fn locate_param(cursor: &mut ArgumentCursor, param: Param, layout: Layout, p
 fn classes_of(
     target: &Wasm,
     signature: &Signature<'_>,
-) -> Result<(impl Iterator<Item = RegClass> + Clone, impl Iterator<Item = RegClass> + Clone)> {
+) -> Result<(
+    impl Iterator<Item = RegClass> + Clone,
+    impl Iterator<Item = RegClass> + Clone,
+)> {
     let parts = |param: &Param| {
         let Layout { part, count } = target.legality.layout(param.ty());
         let part = OperandStack::carrier(&target.legality, param.ty()).unwrap_or(part);
@@ -83,10 +123,25 @@ fn classes_of(
     };
     let in_memory = signature.results.iter().flat_map(parts).count() > most_results(target).into();
     let pointer = |is_there: bool| is_there.then_some(registers::I32);
-    let fixed = signature.params.iter().take(signature.fixed_params.unwrap_or(usize::MAX)).flat_map(parts);
-    let params = pointer(in_memory).into_iter().chain(fixed).chain(pointer(signature.fixed_params.is_some()));
-    let results = signature.results.iter().filter(move |_| !in_memory).flat_map(parts);
-    ensure!(params.clone().count() <= MOST_PARAMS, Limit, "a signature's parts pass the limit of 1,000 parameters");
+    let fixed = signature
+        .params
+        .iter()
+        .take(signature.fixed_params.unwrap_or(usize::MAX))
+        .flat_map(parts);
+    let params = pointer(in_memory)
+        .into_iter()
+        .chain(fixed)
+        .chain(pointer(signature.fixed_params.is_some()));
+    let results = signature
+        .results
+        .iter()
+        .filter(move |_| !in_memory)
+        .flat_map(parts);
+    ensure!(
+        params.clone().count() <= MOST_PARAMS,
+        Limit,
+        "a signature's parts pass the limit of 1,000 parameters"
+    );
     Ok((params, results))
 }
 

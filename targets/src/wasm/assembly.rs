@@ -1,8 +1,9 @@
 //! Reads the instructions of a body back, with the names that assembly gives them. Unstable.
 //!
-//! An instruction's name in the rules is its mnemonic, with `_` for each `.`, and its encoding says what follows the
-//! opcode. Where that is not so, its syntax gives the mnemonic, and then a word for each thing that follows: `Byte`,
-//! `Index`, `List`, or `Zero` and `Empty`, which are bytes that assembly leaves out.
+//! An instruction's name in the rules is its mnemonic, with `_` for each `.`, and its encoding says
+//! what follows the opcode. Where that is not so, its syntax gives the mnemonic, and then a word
+//! for each thing that follows: `Byte`, `Index`, `List`, or `Zero` and `Empty`, which are bytes
+//! that assembly leaves out.
 
 use core::fmt::{self, Write};
 
@@ -16,7 +17,8 @@ use dagling_core::target::assembly::Spelling;
 pub enum Immediate<'b> {
     /// With its offset, where a relocation may be.
     Number(i64, usize),
-    /// The logarithm of an alignment that is less than the natural one. It goes with the offset before it.
+    /// The logarithm of an alignment that is less than the natural one. It goes with the offset
+    /// before it.
     Alignment(u8),
     /// A float, a vector or the lanes of a shuffle.
     Bytes(&'b [u8]),
@@ -37,7 +39,10 @@ pub struct Reader<'b> {
 
 impl<'b> Reader<'b> {
     fn take(&mut self, count: usize) -> Option<&'b [u8]> {
-        self.bytes.get(self.offset..)?.get(..count).inspect(|_| self.offset += count)
+        self.bytes
+            .get(self.offset..)?
+            .get(..count)
+            .inspect(|_| self.offset += count)
     }
 
     pub fn byte(&mut self) -> Option<u8> {
@@ -66,11 +71,15 @@ impl<'b> Reader<'b> {
         let number = match kind {
             "Byte" => self.byte()?.into(),
             "Index" => self.unsigned()?.into(),
-            "Signed" => self.digits().map(|(number, bits)| sign_extend(number, bits))?,
+            "Signed" => self
+                .digits()
+                .map(|(number, bits)| sign_extend(number, bits))?,
             _ => {
                 let count = self.unsigned()?.checked_add(1)?;
                 let list = Immediate::List(*self, count);
-                return (0..count).try_for_each(|_| self.unsigned().map(drop)).map(|()| list);
+                return (0..count)
+                    .try_for_each(|_| self.unsigned().map(drop))
+                    .map(|()| list);
             }
         };
         Some(Immediate::Number(number, offset))
@@ -82,10 +91,15 @@ impl<'b> Reader<'b> {
             prefix @ MISCELLANEOUS.. => (prefix, self.unsigned()?.try_into().ok()?),
             opcode => (0, opcode.into()),
         };
-        let spelling = SPELLINGS.iter().find(|Spelling { encoding, syntax, .. }| {
-            (encoding.prefix, encoding.opcode) == code
-                && (!syntax.is_empty() || !matches!(encoding.form, Form::Sequence(_) | Form::TopBytes(_)))
-        })?;
+        let spelling = SPELLINGS.iter().find(
+            |Spelling {
+                 encoding, syntax, ..
+             }| {
+                (encoding.prefix, encoding.opcode) == code
+                    && (!syntax.is_empty()
+                        || !matches!(encoding.form, Form::Sequence(_) | Form::TopBytes(_)))
+            },
+        )?;
         let name = spelling.name;
         let mut immediates = [None; 3];
         let kinds = match spelling.encoding.form {
@@ -93,27 +107,43 @@ impl<'b> Reader<'b> {
                 let alignment = self.byte()?;
                 immediates[0] = Some(self.immediate("Index")?);
                 immediates[1] = (alignment != natural).then_some(Immediate::Alignment(alignment));
-                immediates[2] = if name.ends_with("_lane") { Some(self.immediate("Byte")?) } else { None };
+                immediates[2] = if name.ends_with("_lane") {
+                    Some(self.immediate("Byte")?)
+                } else {
+                    None
+                };
                 ""
             }
             Form::Words => {
-                let bytes = [("f32_", 4), ("f64_", 8)].into_iter().find(|(start, _)| name.starts_with(start));
-                immediates[0] = Some(Immediate::Bytes(self.take(bytes.map_or(16, |(_, bytes)| bytes))?));
+                let bytes = [("f32_", 4), ("f64_", 8)]
+                    .into_iter()
+                    .find(|(start, _)| name.starts_with(start));
+                immediates[0] = Some(Immediate::Bytes(
+                    self.take(bytes.map_or(16, |(_, bytes)| bytes))?,
+                ));
                 ""
             }
             Form::Signed => "Signed",
             Form::Tables if name == "table_copy" => "Index Index",
             Form::Global | Form::Tables => "Index",
             _ if name.contains("_lane") && !name.ends_with("laneselect") => "Byte",
-            _ => spelling.syntax.split_once(' ').map_or("", |(_, kinds)| kinds),
+            _ => spelling
+                .syntax
+                .split_once(' ')
+                .map_or("", |(_, kinds)| kinds),
         };
         for (kind, place) in kinds.split_whitespace().zip(&mut immediates) {
             *place = match kind {
-                "Zero" | "Empty" => (self.byte()? == if kind == "Zero" { 0 } else { EMPTY }).then_some(None)?,
+                "Zero" | "Empty" => {
+                    (self.byte()? == if kind == "Zero" { 0 } else { EMPTY }).then_some(None)?
+                }
                 _ => Some(self.immediate(kind)?),
             };
         }
-        Some(Instruction { spelling, immediates })
+        Some(Instruction {
+            spelling,
+            immediates,
+        })
     }
 }
 
@@ -131,8 +161,15 @@ impl fmt::Display for Instruction<'_> {
             return f.write_str(mnemonic);
         }
         let mut separator = None;
-        for word in self.spelling.name.split('_').filter(|word| !word.is_empty()) {
-            separator.into_iter().try_for_each(|letter| f.write_char(letter))?;
+        for word in self
+            .spelling
+            .name
+            .split('_')
+            .filter(|word| !word.is_empty())
+        {
+            separator
+                .into_iter()
+                .try_for_each(|letter| f.write_char(letter))?;
             f.write_str(word)?;
             let is_prefix = separator.is_none() || word == "atomic" || word.starts_with("rmw");
             separator = Some(if is_prefix { '.' } else { '_' });

@@ -21,12 +21,20 @@ pub fn write_unsigned(mut number: u32, write: &mut (impl FnMut(u8) + ?Sized)) {
 pub fn read_unsigned(bytes: &[u8]) -> Option<(usize, &[u8])> {
     let last = bytes.iter().take(PADDED).position(|&byte| byte < 0x80)?;
     let (digits, rest) = bytes.split_at(last + 1);
-    Some((digits.iter().rev().fold(0, |number, &digit| number << 7 | usize::from(digit & 0x7F)), rest))
+    Some((
+        digits
+            .iter()
+            .rev()
+            .fold(0, |number, &digit| number << 7 | usize::from(digit & 0x7F)),
+        rest,
+    ))
 }
 
 /// A number of 32 bits, which may have a sign, in its longest form.
 pub fn padded(number: i64) -> [u8; PADDED] {
-    core::array::from_fn(|index| (number >> (7 * index)) as u8 & 0x7F | if index + 1 < PADDED { 0x80 } else { 0 })
+    core::array::from_fn(|index| {
+        (number >> (7 * index)) as u8 & 0x7F | if index + 1 < PADDED { 0x80 } else { 0 }
+    })
 }
 
 /// Counts on past the end of its buffer, so that only [`finish`](Self::finish) can fail.
@@ -38,7 +46,10 @@ pub struct Bytes<'o> {
 impl<'o> Bytes<'o> {
     pub fn new(buffer: &'o mut [u8]) -> Self {
         let usable = buffer.len().min(i32::MAX as usize);
-        Self { buffer: &mut buffer[..usable], length: 0 }
+        Self {
+            buffer: &mut buffer[..usable],
+            length: 0,
+        }
     }
 
     #[inline]
@@ -55,7 +66,11 @@ impl<'o> Bytes<'o> {
     }
 
     pub fn overwrite(&mut self, offset: usize, bytes: &[u8]) {
-        if let Some(place) = self.buffer.get_mut(offset..).and_then(|rest| rest.get_mut(..bytes.len())) {
+        if let Some(place) = self
+            .buffer
+            .get_mut(offset..)
+            .and_then(|rest| rest.get_mut(..bytes.len()))
+        {
             place.copy_from_slice(bytes);
         }
     }
@@ -107,6 +122,8 @@ impl<'o> Bytes<'o> {
     }
 
     pub fn finish(self) -> Result<&'o [u8]> {
-        self.buffer.get(..self.length).ok_or(fault!(OutputFull, "the output buffer is full"))
+        self.buffer
+            .get(..self.length)
+            .ok_or(fault!(OutputFull, "the output buffer is full"))
     }
 }

@@ -1,11 +1,13 @@
 //! Coalescing: gives a block parameter and its argument one local, so that the edge needs no copy.
 //!
-//! Two values can share a local if they are never live at once. The single interval that `locals.rs` measures for each
-//! is too coarse to show that, above all around a loop. So for the values that edges bind, this pass finds exact live
-//! ranges, by walking back from each read to the definition. Values that do not interfere join one set, whose ranges
-//! are the union of theirs, and so stay sorted and disjoint.
+//! Two values can share a local if they are never live at once. The single interval that
+//! `locals.rs` measures for each is too coarse to show that, above all around a loop. So for the
+//! values that edges bind, this pass finds exact live ranges, by walking back from each read to the
+//! definition. Values that do not interfere join one set, whose ranges are the union of theirs, and
+//! so stay sorted and disjoint.
 //!
-//! All work comes out of a budget that is linear in the function. Once that is spent, edges keep their copies.
+//! All work comes out of a budget that is linear in the function. Once that is spent, edges keep
+//! their copies.
 
 use dagling_core::arena::{List, Region, Vec};
 use dagling_core::error::Result;
@@ -59,7 +61,10 @@ pub fn run(
     scratch: Region<'_>,
 ) -> Result {
     let graph = &function.graph;
-    if graph.block_ids().all(|block| function.param_count(block) == 0) {
+    if graph
+        .block_ids()
+        .all(|block| function.param_count(block) == 0)
+    {
         return Ok(());
     }
     let mut coalescer = Coalescer {
@@ -77,7 +82,8 @@ pub fn run(
     // The copies of a loop's own edges run most often.
     for is_backward in [true, false] {
         let edges = (0..graph.edges.len() as u32).map(EdgeId);
-        let edges = edges.filter(|&edge| (graph.edge(edge).to <= graph.edge(edge).from) == is_backward);
+        let edges =
+            edges.filter(|&edge| (graph.edge(edge).to <= graph.edge(edge).from) == is_backward);
         edges
             .flat_map(|edge| function.bindings(edge))
             .try_for_each(|(param, argument)| coalescer.join(param, argument))?;
@@ -88,7 +94,8 @@ pub fn run(
 impl Coalescer<'_, '_> {
     fn list_reads(&mut self, steps: &[Packed]) -> Result {
         let function = self.function;
-        for (param, argument) in (0..function.graph.edges.len() as u32).flat_map(|edge| function.bindings(EdgeId(edge)))
+        for (param, argument) in
+            (0..function.graph.edges.len() as u32).flat_map(|edge| function.bindings(EdgeId(edge)))
         {
             self.liveness[param.index()] = Liveness::Reads(NIL);
             self.liveness[argument.index()] = Liveness::Reads(NIL);
@@ -97,7 +104,11 @@ impl Coalescer<'_, '_> {
         for (end, step) in (1..).zip(steps) {
             for_each_read(function, step.step(), &mut |vreg| {
                 if let Liveness::Reads(first) = &mut self.liveness[vreg.index()] {
-                    let added = self.links.push(Link { start: end - 1, end, next: *first });
+                    let added = self.links.push(Link {
+                        start: end - 1,
+                        end,
+                        next: *first,
+                    });
                     outcome = outcome.and(added.map(|link| *first = link));
                 }
             });
@@ -121,7 +132,9 @@ impl Coalescer<'_, '_> {
             && self.are_apart(left, right)
         {
             self.liveness[one.index()] = Liveness::Ranges(self.merge(left, right));
-            self.intervals[one.index()].end = self.intervals[one.index()].end.max(self.intervals[other.index()].end);
+            self.intervals[one.index()].end = self.intervals[one.index()]
+                .end
+                .max(self.intervals[other.index()].end);
             self.intervals[other.index()].leader = one;
         }
         Ok(())
@@ -134,10 +147,15 @@ impl Coalescer<'_, '_> {
     fn reach(&mut self, block: usize, until: u32) -> Result {
         let before = self.live_until[block];
         self.live_until[block] = before.max(until);
-        if before == 0 { self.reached.push(block as u32) } else { Ok(()) }
+        if before == 0 {
+            self.reached.push(block as u32)
+        } else {
+            Ok(())
+        }
     }
 
-    /// The live ranges of `vreg`, found the first time by walking back from its reads. None if that costs too much.
+    /// The live ranges of `vreg`, found the first time by walking back from its reads. None if that
+    /// costs too much.
     fn live_ranges(&mut self, vreg: VReg) -> Result<Option<u32>> {
         let is_affordable = self.budget > 0 && self.links.len() <= self.most_links;
         let mut read = match self.liveness[vreg.index()] {
@@ -154,7 +172,11 @@ impl Coalescer<'_, '_> {
         let home = self.block_at(defined) as u32;
         let mut done = 0;
         while let Some(&block) = self.reached.get(done) {
-            let edges = if block == home { &[] } else { graph.incoming(BlockId(block)) };
+            let edges = if block == home {
+                &[]
+            } else {
+                graph.incoming(BlockId(block))
+            };
             if !self.spend(1 + edges.len()) {
                 return Ok(None);
             }
@@ -170,7 +192,13 @@ impl Coalescer<'_, '_> {
             let end = core::mem::take(&mut self.live_until[block as usize]);
             match self.links.get_mut(first as usize) {
                 Some(later) if later.start == end => later.start = start,
-                _ => first = self.links.push(Link { start, end, next: first })?,
+                _ => {
+                    first = self.links.push(Link {
+                        start,
+                        end,
+                        next: first,
+                    })?
+                }
             }
         }
         self.liveness[vreg.index()] = Liveness::Ranges(first);
@@ -179,18 +207,26 @@ impl Coalescer<'_, '_> {
 
     fn are_apart(&mut self, one: u32, other: u32) -> bool {
         let mut cursors = [one, other];
-        while let [Some(left), Some(right)] = cursors.map(|link| self.links.get(link as usize).copied()) {
+        while let [Some(left), Some(right)] =
+            cursors.map(|link| self.links.get(link as usize).copied())
+        {
             if !self.spend(1) || left.start < right.end && right.start < left.end {
                 return false;
             }
-            cursors = if left.start < right.start { [left.next, cursors[1]] } else { [cursors[0], right.next] };
+            cursors = if left.start < right.start {
+                [left.next, cursors[1]]
+            } else {
+                [cursors[0], right.next]
+            };
         }
         true
     }
 
     /// One list from two that do not overlap. Ranges that touch become one.
     fn merge(&mut self, mut one: u32, mut other: u32) -> u32 {
-        let start_of = |links: &List<'_, Link>, link: u32| links.get(link as usize).map_or(u32::MAX, |link| link.start);
+        let start_of = |links: &List<'_, Link>, link: u32| {
+            links.get(link as usize).map_or(u32::MAX, |link| link.start)
+        };
         let mut first = NIL;
         let mut last = NIL;
         while one != NIL {
@@ -211,7 +247,10 @@ impl Coalescer<'_, '_> {
             }
             one = link.next;
         }
-        self.links.get_mut(last as usize).into_iter().for_each(|previous| previous.next = other);
+        self.links
+            .get_mut(last as usize)
+            .into_iter()
+            .for_each(|previous| previous.next = other);
         first
     }
 }

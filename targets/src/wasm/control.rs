@@ -1,7 +1,8 @@
 //! Writes the scopes that `scopes.rs` planned, and the branches between blocks.
 //!
-//! A branch names its target by how many scopes it leaves, so the emitter keeps a stack of the open ones. An edge that
-//! must copy arguments or set the label cannot be a bare branch, and gets a small inner scope to do that in.
+//! A branch names its target by how many scopes it leaves, so the emitter keeps a stack of the open
+//! ones. An edge that must copy arguments or set the label cannot be a bare branch, and gets a
+//! small inner scope to do that in.
 
 use dagling_core::error::Result;
 use dagling_core::fault;
@@ -44,15 +45,24 @@ impl Emitter<'_, '_, '_> {
 
     /// The number that stands for the address of `block`. Zero stays null.
     pub fn address_of(&self, block: Block) -> u32 {
-        self.function.graph.labelled.binary_search(&block).map_or(0, |position| position as u32 + 1)
+        self.function
+            .graph
+            .labelled
+            .binary_search(&block)
+            .map_or(0, |position| position as u32 + 1)
     }
 
     pub fn enter(&mut self, block: BlockId) -> Result {
         let graph = &self.function.graph;
         let mut next = self.scopes.first_at(block);
         while let Some(scope) = next {
-            self.out.bytes(&[if scope.is_loop { LOOP } else { BLOCK }, EMPTY]);
-            let end = if scope.is_loop { end_of(graph, block) } else { scope.target };
+            self.out
+                .bytes(&[if scope.is_loop { LOOP } else { BLOCK }, EMPTY]);
+            let end = if scope.is_loop {
+                end_of(graph, block)
+            } else {
+                scope.target
+            };
             self.open.push(OpenScope { scope, end })?;
             next = self.scopes.inside(scope);
         }
@@ -65,7 +75,8 @@ impl Emitter<'_, '_, '_> {
             self.landings.clear();
             for edge in graph.outgoing(block) {
                 let needs_landing = !self.is_plain(edge) && !self.is_sparse(block);
-                self.landings.push(needs_landing.then_some(self.inner_scopes))?;
+                self.landings
+                    .push(needs_landing.then_some(self.inner_scopes))?;
                 needs_landing.then(|| self.open_inner(BLOCK));
             }
         }
@@ -73,7 +84,8 @@ impl Emitter<'_, '_, '_> {
     }
 
     fn label_local(&self) -> Result<u32> {
-        self.label.ok_or(fault!(Internal, "a loop has a side entry but no label"))
+        self.label
+            .ok_or(fault!(Internal, "a loop has a side entry but no label"))
     }
 
     fn set_label(&mut self, label: u32) -> Result {
@@ -102,7 +114,8 @@ impl Emitter<'_, '_, '_> {
                 self.compare_label(I32_LT_U, next)?;
             }
             let depth = self.depth(self.route(header, block))?;
-            self.out.indexed(if next.is_some() { BR_IF } else { BR }, depth);
+            self.out
+                .indexed(if next.is_some() { BR_IF } else { BR }, depth);
         }
         self.close_inner();
         Ok(())
@@ -123,23 +136,38 @@ impl Emitter<'_, '_, '_> {
             self.open.pop();
             self.out.byte(END);
         }
-        if next.index() < graph.block_count() { self.enter(next) } else { Ok(()) }
+        if next.index() < graph.block_count() {
+            self.enter(next)
+        } else {
+            Ok(())
+        }
     }
 
     /// Finds the open scope that a branch from `from` to `to` names.
     ///
-    /// From the outermost scope inward, ends never get later and loop headers never get earlier, so a binary search finds it.
+    /// From the outermost scope inward, ends never get later and loop headers never get earlier, so
+    /// a binary search finds it.
     fn route(&self, from: BlockId, to: BlockId) -> Route {
         if to <= from {
             let end = end_of(&self.function.graph, to);
-            let is_outside =
-                |open: &OpenScope| open.end > end || open.end == end && (!open.scope.is_loop || open.scope.target < to);
-            return Route { level: Some(self.open.partition_point(is_outside)), arrival: to };
+            let is_outside = |open: &OpenScope| {
+                open.end > end || open.end == end && (!open.scope.is_loop || open.scope.target < to)
+            };
+            return Route {
+                level: Some(self.open.partition_point(is_outside)),
+                arrival: to,
+            };
         }
         let level = self.open.partition_point(|open| open.end > to);
         match self.open.get(level).filter(|open| !open.scope.is_loop) {
-            Some(open) => Route { level: Some(level), arrival: open.end },
-            None => Route { level: None, arrival: BlockId(from.0 + 1) },
+            Some(open) => Route {
+                level: Some(level),
+                arrival: open.end,
+            },
+            None => Route {
+                level: None,
+                arrival: BlockId(from.0 + 1),
+            },
         }
     }
 
@@ -149,8 +177,12 @@ impl Emitter<'_, '_, '_> {
     }
 
     fn depth(&self, route: Route) -> Result<u32> {
-        let inside = route.level.and_then(|level| self.open.len().checked_sub(level + 1));
-        inside.map(|inside| inside as u32 + self.inner_scopes).ok_or(fault!(Internal, "a branch has no scope"))
+        let inside = route
+            .level
+            .and_then(|level| self.open.len().checked_sub(level + 1));
+        inside
+            .map(|inside| inside as u32 + self.inner_scopes)
+            .ok_or(fault!(Internal, "a branch has no scope"))
     }
 
     fn falls_through(&self, edge: EdgeId) -> bool {
@@ -165,7 +197,8 @@ impl Emitter<'_, '_, '_> {
         let is_undefined = function.is_constant(argument)
             && Encoding::of(MachineInst::read(function.rematerialization(argument)).header).form
                 == Form::Sequence(Sequence::Undefined);
-        (!is_undefined && Some(self.locals.of(param)?) != self.locals.of(argument)).then_some((param, argument))
+        (!is_undefined && Some(self.locals.of(param)?) != self.locals.of(argument))
+            .then_some((param, argument))
     }
 
     fn param_count(&self, edge: EdgeId) -> u32 {
@@ -181,10 +214,12 @@ impl Emitter<'_, '_, '_> {
     /// The operand stack makes the copies parallel.
     fn jump(&mut self, edge: EdgeId, may_fall: bool) -> Result {
         for index in 0..self.param_count(edge) {
-            self.copy(edge, index).map_or(Ok(()), |(_, argument)| self.get(argument))?;
+            self.copy(edge, index)
+                .map_or(Ok(()), |(_, argument)| self.get(argument))?;
         }
         for index in (0..self.param_count(edge)).rev() {
-            self.copy(edge, index).map_or(Ok(()), |(param, _)| self.local(LOCAL_SET, param))?;
+            self.copy(edge, index)
+                .map_or(Ok(()), |(param, _)| self.local(LOCAL_SET, param))?;
         }
         let route = self.route_of(edge);
         let to = self.function.graph.edge(edge).to;
@@ -209,9 +244,12 @@ impl Emitter<'_, '_, '_> {
         Ok(())
     }
 
-    /// Negates the top of the stack. If a test has just put it there, its opposite takes that test's place.
+    /// Negates the top of the stack. If a test has just put it there, its opposite takes that
+    /// test's place.
     fn invert_condition(&mut self) {
-        let Latest::Test(opposite) = self.latest() else { return self.out.byte(I32_EQZ) };
+        let Latest::Test(opposite) = self.latest() else {
+            return self.out.byte(I32_EQZ);
+        };
         self.out.length -= 1;
         if opposite != NOP {
             self.out.byte(opposite);
@@ -219,28 +257,37 @@ impl Emitter<'_, '_, '_> {
     }
 
     fn branch(&mut self, taken: EdgeId, other: EdgeId) -> Result {
-        let inverts = !self.falls_through(other) && (self.falls_through(taken) || !self.is_plain(taken));
+        let inverts =
+            !self.falls_through(other) && (self.falls_through(taken) || !self.is_plain(taken));
         if inverts {
             self.invert_condition();
         }
-        let (far, near) = if inverts { (other, taken) } else { (taken, other) };
+        let (far, near) = if inverts {
+            (other, taken)
+        } else {
+            (taken, other)
+        };
         self.jump_if(far)?;
         self.jump(near, true)
     }
 
     fn is_sparse(&self, block: BlockId) -> bool {
         let graph = &self.function.graph;
-        graph.block(block).exit == Exit::Indirect && graph.labelled.len() > SPARSENESS * graph.outgoing(block).len()
+        graph.block(block).exit == Exit::Indirect
+            && graph.labelled.len() > SPARSENESS * graph.outgoing(block).len()
     }
 
     fn compare_in_turn(&mut self, block: BlockId) -> Result {
         let graph = &self.function.graph;
         let mut edges = self.function.graph.outgoing(block);
-        let last = edges.next_back().ok_or(fault!(Internal, "a computed jump has no target"))?;
+        let last = edges
+            .next_back()
+            .ok_or(fault!(Internal, "a computed jump has no target"))?;
         self.use_scratch(LOCAL_SET, Scratch::First)?;
         for edge in edges {
             self.use_scratch(LOCAL_GET, Scratch::First)?;
-            self.out.constant(self.address_of(graph.block(graph.edge(edge).to).source) as i32);
+            self.out
+                .constant(self.address_of(graph.block(graph.edge(edge).to).source) as i32);
             self.out.byte(I32_EQ);
             self.jump_if(edge)?;
         }
@@ -252,17 +299,29 @@ impl Emitter<'_, '_, '_> {
         let function = self.function;
         let graph = &self.function.graph;
         let first = EdgeId(graph.edge_range(block).start);
-        match function.body(block).last().filter(|_| graph.block(block).exit == Exit::Table) {
+        match function
+            .body(block)
+            .last()
+            .filter(|_| graph.block(block).exit == Exit::Table)
+        {
             Some((_, jump)) => {
-                self.out.indexed(BR_TABLE, function.table(&jump).count() as u32 - 1);
-                function.table(&jump).try_for_each(|edge| self.table_entry(edge, first))?;
+                self.out
+                    .indexed(BR_TABLE, function.table(&jump).count() as u32 - 1);
+                function
+                    .table(&jump)
+                    .try_for_each(|edge| self.table_entry(edge, first))?;
             }
             None => {
                 self.out.indexed(BR_TABLE, graph.labelled.len() as u32);
                 self.table_entry(first, first)?;
                 for target in graph.labelled.iter().map(|&labelled| graph.id_of(labelled)) {
-                    let incoming = if target == BlockId::NONE { &[] } else { graph.incoming(target) };
-                    let found = incoming.binary_search_by_key(&block, |&edge| graph.edge(edge).from);
+                    let incoming = if target == BlockId::NONE {
+                        &[]
+                    } else {
+                        graph.incoming(target)
+                    };
+                    let found =
+                        incoming.binary_search_by_key(&block, |&edge| graph.edge(edge).from);
                     self.table_entry(found.map_or(first, |position| incoming[position]), first)?;
                 }
             }

@@ -1,7 +1,8 @@
 //! Runs the passes after selection, and writes the body of a function.
 //!
-//! A body starts with the declarations of its locals, but writing instructions can still add scratch locals. So the
-//! instructions are written first, and the declarations are rotated to the front at the end.
+//! A body starts with the declarations of its locals, but writing instructions can still add
+//! scratch locals. So the instructions are written first, and the declarations are rotated to the
+//! front at the end.
 
 use dagling_core::arena::{List, Region, Vec};
 use dagling_core::error::Result;
@@ -51,9 +52,11 @@ pub struct Emitter<'f, 'o, 's> {
     pub open: Vec<'s, OpenScope>,
     /// Scopes within those, around pieces of one block.
     pub inner_scopes: u32,
-    /// For each edge of a block that ends in a table, how many inner scopes surround the one that leads to its copies.
+    /// For each edge of a block that ends in a table, how many inner scopes surround the one that
+    /// leads to its copies.
     pub landings: Vec<'s, Option<u32>>,
-    /// The local that holds the target of an edge into the middle of a loop, and zero at other times.
+    /// The local that holds the target of an edge into the middle of a loop, and zero at other
+    /// times.
     pub label: Option<u32>,
     /// Declares the function's results.
     pub results: Operation<'f>,
@@ -85,21 +88,30 @@ pub fn run<'o>(
     let emit = || -> Result<Code<'o>> {
         region.burn(steps.len())?;
         let scopes = Scopes::new(&function.graph, region)?;
-        let is_declaration = |inst: &MachineInst<'_>| inst.header.opcode() == rules::RESULT_CLASSES.opcode();
-        let results = function.body(BlockId(0)).map(|(_, inst)| inst).find(is_declaration);
+        let is_declaration =
+            |inst: &MachineInst<'_>| inst.header.opcode() == rules::RESULT_CLASSES.opcode();
+        let results = function
+            .body(BlockId(0))
+            .map(|(_, inst)| inst)
+            .find(is_declaration);
         let mut emitter = Emitter {
             function,
             target,
             options,
             out: Bytes::new(output),
-            label: scopes.has_side_entries.then(|| locals.reserve(registers::I32)).transpose()?,
+            label: scopes
+                .has_side_entries
+                .then(|| locals.reserve(registers::I32))
+                .transpose()?,
             locals,
             frame,
             scopes,
             open: Vec::new(region),
             inner_scopes: 0,
             landings: Vec::new(region),
-            results: Operation::alone(results.ok_or(fault!(Internal, "a function does not declare its results"))?),
+            results: Operation::alone(
+                results.ok_or(fault!(Internal, "a function does not declare its results"))?,
+            ),
             scratch: [None; 4],
             spill_scratch: [None; CELLS.len()],
             latest: (Latest::Other, 0),
@@ -144,13 +156,21 @@ impl<'o> Emitter<'_, 'o, '_> {
         Ok(())
     }
 
-    /// Puts the declarations of the locals before the instructions, and the types and relocations after them.
+    /// Puts the declarations of the locals before the instructions, and the types and relocations
+    /// after them.
     fn finish(mut self) -> Result<Code<'o>> {
         let instructions = self.out.length;
-        let mut classes = self.locals.classes().skip(self.locals.param_count as usize).peekable();
+        let mut classes = self
+            .locals
+            .classes()
+            .skip(self.locals.param_count as usize)
+            .peekable();
         let runs = core::iter::from_fn(move || {
             let class = classes.next()?;
-            Some((1 + core::iter::from_fn(|| classes.next_if_eq(&class)).count() as u32, class))
+            Some((
+                1 + core::iter::from_fn(|| classes.next_if_eq(&class)).count() as u32,
+                class,
+            ))
         });
         self.out.unsigned(runs.clone().count() as u32);
         for (count, class) in runs {
@@ -165,9 +185,16 @@ impl<'o> Emitter<'_, 'o, '_> {
             self.out.bytes(&relocation.to_bytes());
         }
         for &block in self.function.graph.labelled {
-            self.out.bytes(&Code::block_entry(block, self.address_of(block)));
+            self.out
+                .bytes(&Code::block_entry(block, self.address_of(block)));
         }
-        Ok(Code::packed(self.out.finish()?, text, self.types.len(), self.relocations.len(), self.frame.size))
+        Ok(Code::packed(
+            self.out.finish()?,
+            text,
+            self.types.len(),
+            self.relocations.len(),
+            self.frame.size,
+        ))
     }
 
     /// Pushes a value from its local, or rematerializes a constant.
@@ -176,21 +203,35 @@ impl<'o> Emitter<'_, 'o, '_> {
         if !self.function.is_constant(vreg) {
             return self.local(LOCAL_GET, vreg);
         }
-        self.operation(Operation::alone(MachineInst::read(self.function.rematerialization(vreg))), Some(vreg))
+        self.operation(
+            Operation::alone(MachineInst::read(self.function.rematerialization(vreg))),
+            Some(vreg),
+        )
     }
 
     #[inline]
     pub fn local(&mut self, opcode: u8, vreg: VReg) -> Result {
-        match self.locals.of(vreg).ok_or(fault!(Internal, "a value has no local"))? {
+        match self
+            .locals
+            .of(vreg)
+            .ok_or(fault!(Internal, "a value has no local"))?
+        {
             Home::Local(index) => self.out.indexed(opcode, index),
-            Home::Spilled(offset) => self.spilled(opcode, self.function.classes[vreg.index()], offset)?,
+            Home::Spilled(offset) => {
+                self.spilled(opcode, self.function.classes[vreg.index()], offset)?
+            }
         }
         Ok(())
     }
 
     pub fn use_scratch(&mut self, opcode: u8, scratch: Scratch) -> Result {
-        let class = if let Scratch::Funcref = scratch { registers::FUNCREF } else { registers::I32 };
-        let index = self.scratch[scratch as usize].map_or_else(|| self.locals.reserve(class), Ok)?;
+        let class = if let Scratch::Funcref = scratch {
+            registers::FUNCREF
+        } else {
+            registers::I32
+        };
+        let index =
+            self.scratch[scratch as usize].map_or_else(|| self.locals.reserve(class), Ok)?;
         self.scratch[scratch as usize] = Some(index);
         self.out.indexed(opcode, index);
         Ok(())
@@ -202,7 +243,11 @@ impl<'o> Emitter<'_, 'o, '_> {
     }
 
     pub fn latest(&self) -> Latest {
-        if self.latest.1 == self.out.length { self.latest.0 } else { Latest::Other }
+        if self.latest.1 == self.out.length {
+            self.latest.0
+        } else {
+            Latest::Other
+        }
     }
 
     /// Adds, subtracts or masks, unless `number` is zero.
@@ -215,7 +260,12 @@ impl<'o> Emitter<'_, 'o, '_> {
 
     /// A number that the module fills in.
     pub fn reference(&mut self, kind: Use, referent: Referent, addend: i32) -> Result {
-        self.relocations.push(Relocation::new(self.out.length as u32, kind as u16, referent, addend))?;
+        self.relocations.push(Relocation::new(
+            self.out.length as u32,
+            kind as u16,
+            referent,
+            addend,
+        ))?;
         self.out.bytes(&padded(0));
         Ok(())
     }
@@ -232,7 +282,9 @@ impl<'o> Emitter<'_, 'o, '_> {
         params: impl Iterator<Item = RegClass> + Clone,
         declaration: Operation<'_>,
     ) -> Result<i32> {
-        let results = declaration.results().map(|result| self.function.classes[result.index()]);
+        let results = declaration
+            .results()
+            .map(|result| self.function.classes[result.index()]);
         self.add_type_of(params, results)
     }
 

@@ -14,7 +14,10 @@ use super::references::Use;
 use super::registers::{self, value_type};
 use super::stackify::Operation;
 
-const WRONG_IMMEDIATES: Fault = fault!(Internal, "an instruction has other immediates than it takes");
+const WRONG_IMMEDIATES: Fault = fault!(
+    Internal,
+    "an instruction has other immediates than it takes"
+);
 
 /// The constant of `class` whose bits start with `bytes`. That of a reference is null.
 pub fn write_constant(out: &mut Bytes<'_>, class: RegClass, bytes: [u8; 16]) -> Result {
@@ -33,7 +36,12 @@ pub fn write_constant(out: &mut Bytes<'_>, class: RegClass, bytes: [u8; 16]) -> 
         registers::F64 => with_bytes(asm::F64_CONST, 8),
         registers::V128 => with_bytes(V128_CONST, 16),
         registers::FUNCREF | registers::EXTERNREF => out.bytes(&[REF_NULL, value_type(class)]),
-        _ => return Err(fault!(Internal, "a constant is of a class that WebAssembly lacks")),
+        _ => {
+            return Err(fault!(
+                Internal,
+                "a constant is of a class that WebAssembly lacks"
+            ));
+        }
     }
     Ok(())
 }
@@ -43,11 +51,13 @@ fn symbol(raw: u32) -> Referent {
 }
 
 impl Emitter<'_, '_, '_> {
-    /// Its operands are on the stack. A rematerialized constant does not name its result, so that is given as `constant`.
+    /// Its operands are on the stack. A rematerialized constant does not name its result, so that
+    /// is given as `constant`.
     pub fn operation(&mut self, operation: Operation<'_>, constant: Option<VReg>) -> Result {
         let start = self.out.length;
         self.encode(operation, constant)?;
-        self.options.tell(Event::Encoded(&operation.inst, self.out.since(start)));
+        self.options
+            .tell(Event::Encoded(&operation.inst, self.out.since(start)));
         Ok(())
     }
 
@@ -60,23 +70,37 @@ impl Emitter<'_, '_, '_> {
         match (encoding.form, inst.immediates) {
             (Form::Plain, bytes) => bytes.iter().for_each(|&byte| self.out.byte(byte as u8)),
             (Form::Test(opposite), _) => self.note(Latest::Test(opposite)),
-            (Form::Access(natural), _) => return self.access(&inst, encoding.alignment(inst.header, natural)),
+            (Form::Access(natural), _) => {
+                return self.access(&inst, encoding.alignment(inst.header, natural));
+            }
             (Form::Signed, &[number]) => {
                 self.out.signed((number as i32).into());
-                self.note(if number == 0 { Latest::Other } else { Latest::NonzeroConstant });
+                self.note(if number == 0 {
+                    Latest::Other
+                } else {
+                    Latest::NonzeroConstant
+                });
             }
-            (Form::Signed, &[low, high]) => self.out.signed((u64::from(high) << 32 | u64::from(low)) as i64),
-            (Form::Words, words) => words.iter().for_each(|word| self.out.bytes(&word.to_le_bytes())),
-            (Form::TopBytes(bytes), &[top]) => {
-                self.out.bytes(&(u64::from(top) << 48).to_le_bytes()[8 - usize::from(bytes)..])
-            }
+            (Form::Signed, &[low, high]) => self
+                .out
+                .signed((u64::from(high) << 32 | u64::from(low)) as i64),
+            (Form::Words, words) => words
+                .iter()
+                .for_each(|word| self.out.bytes(&word.to_le_bytes())),
+            (Form::TopBytes(bytes), &[top]) => self
+                .out
+                .bytes(&(u64::from(top) << 48).to_le_bytes()[8 - usize::from(bytes)..]),
             (Form::Global, &[global]) => return self.reference(Use::Global, symbol(global), 0),
             (Form::Tables, tables) => {
-                return tables.iter().try_for_each(|&table| self.reference(Use::Table, symbol(table), 0));
+                return tables
+                    .iter()
+                    .try_for_each(|&table| self.reference(Use::Table, symbol(table), 0));
             }
             (Form::Sequence(sequence), _) => {
                 let result = constant.or(operation.results().next());
-                let class = result.map_or(registers::I32, |result| self.function.classes[result.index()]);
+                let class = result.map_or(registers::I32, |result| {
+                    self.function.classes[result.index()]
+                });
                 return self.sequence(sequence, encoding.opcode as u8, operation, class);
             }
             _ => return Err(WRONG_IMMEDIATES),
@@ -88,13 +112,19 @@ impl Emitter<'_, '_, '_> {
     fn offset_of(&self, inst: &MachineInst<'_>) -> u32 {
         let address = inst.address();
         address.offset as u32
-            + if let Anchor::Slot(slot) = address.anchor { self.frame.slot_offsets[slot.index()] } else { 0 }
+            + if let Anchor::Slot(slot) = address.anchor {
+                self.frame.slot_offsets[slot.index()]
+            } else {
+                0
+            }
     }
 
     fn access(&mut self, inst: &MachineInst<'_>, alignment: u8) -> Result {
         self.out.byte(alignment);
         match inst.address().anchor {
-            Anchor::Symbol(symbol) => self.reference(Use::Offset, Referent::of(symbol), inst.address().offset)?,
+            Anchor::Symbol(symbol) => {
+                self.reference(Use::Offset, Referent::of(symbol), inst.address().offset)?
+            }
             _ => self.out.unsigned(self.offset_of(inst)),
         }
         if let &[lane, _, _] = inst.immediates {
@@ -103,8 +133,21 @@ impl Emitter<'_, '_, '_> {
         Ok(())
     }
 
-    fn sequence(&mut self, sequence: Sequence, opcode: u8, operation: Operation<'_>, class: RegClass) -> Result {
-        let [first, second] = [0, 1].map(|index| operation.inst.immediates.get(index).copied().ok_or(WRONG_IMMEDIATES));
+    fn sequence(
+        &mut self,
+        sequence: Sequence,
+        opcode: u8,
+        operation: Operation<'_>,
+        class: RegClass,
+    ) -> Result {
+        let [first, second] = [0, 1].map(|index| {
+            operation
+                .inst
+                .immediates
+                .get(index)
+                .copied()
+                .ok_or(WRONG_IMMEDIATES)
+        });
         match sequence {
             Sequence::Nothing => {}
             Sequence::Call => self.call(opcode, operation, operation)?,
@@ -124,7 +167,9 @@ impl Emitter<'_, '_, '_> {
                 self.frame_base()?;
                 self.apply_constant(I32_ADD, self.offset_of(&operation.inst) as i32);
             }
-            Sequence::SymbolAddress => self.symbol_address(Symbol::from_raw(first?), second? as i32)?,
+            Sequence::SymbolAddress => {
+                self.symbol_address(Symbol::from_raw(first?), second? as i32)?
+            }
             Sequence::ThreadAddress => {
                 self.own_reference(GLOBAL_GET, Use::ThreadBase)?;
                 self.add_reference(Use::ThreadAddress, symbol(first?), 0)?;
@@ -133,7 +178,9 @@ impl Emitter<'_, '_, '_> {
             Sequence::BlockAddress => self.out.constant(self.address_of(Block(first?)) as i32),
             Sequence::FrameAddress => self.frame_base()?,
             Sequence::StackPointer => self.own_reference(opcode, Use::StackPointer)?,
-            Sequence::FurtherArguments => self.out.indexed(LOCAL_GET, self.locals.param_count.saturating_sub(1)),
+            Sequence::FurtherArguments => self
+                .out
+                .indexed(LOCAL_GET, self.locals.param_count.saturating_sub(1)),
         }
         Ok(())
     }
@@ -149,8 +196,13 @@ impl Emitter<'_, '_, '_> {
         let referent = Referent::of(symbol);
         if self.options.relocation_model == RelocationModel::Static {
             self.out.byte(I32_CONST);
-            // A linker drops the addend of a weak symbol that is absent, so an instruction adds that offset.
-            let (addend, rest) = if symbol.is_weak() { (0, offset) } else { (offset, 0) };
+            // A linker drops the addend of a weak symbol that is absent, so an instruction adds
+            // that offset.
+            let (addend, rest) = if symbol.is_weak() {
+                (0, offset)
+            } else {
+                (offset, 0)
+            };
             self.reference(Use::Address, referent, addend)?;
             self.apply_constant(I32_ADD, rest);
             return Ok(());
@@ -171,7 +223,10 @@ impl Emitter<'_, '_, '_> {
         let Some(callee) = call.uses().next() else {
             let callee = call.inst.direct_callee()?;
             if let Referent::Runtime(routine) = callee
-                && matches!(routine.operation().0, Opcode::MemCopy | Opcode::MemMove | Opcode::MemSet)
+                && matches!(
+                    routine.operation().0,
+                    Opcode::MemCopy | Opcode::MemMove | Opcode::MemSet
+                )
             {
                 return self.block_operation(routine);
             }
@@ -193,7 +248,8 @@ impl Emitter<'_, '_, '_> {
         if is_reference {
             // Clearing the entry lets the host collect the function.
             self.reference(Use::CallTable, Referent::Constants, 0)?;
-            self.out.bytes(&[I32_CONST, 0, REF_NULL, value_type(registers::FUNCREF)]);
+            self.out
+                .bytes(&[I32_CONST, 0, REF_NULL, value_type(registers::FUNCREF)]);
             self.own_reference(TABLE_SET, Use::CallTable)
         } else if self.target.has(REFERENCE_TYPES) {
             self.reference(Use::FunctionTable, Referent::Constants, 0)
@@ -205,8 +261,11 @@ impl Emitter<'_, '_, '_> {
 
     /// `memory.fill` or `memory.copy`, with the index of the only memory for each address.
     fn bulk_memory(&mut self, is_fill: bool) {
-        let (encoding, memories): (_, &[u8]) =
-            if is_fill { (asm::MEMORY_FILL, &[0]) } else { (asm::MEMORY_COPY, &[0, 0]) };
+        let (encoding, memories): (_, &[u8]) = if is_fill {
+            (asm::MEMORY_FILL, &[0])
+        } else {
+            (asm::MEMORY_COPY, &[0, 0])
+        };
         self.out.opcode(encoding);
         self.out.bytes(memories);
     }
@@ -215,7 +274,10 @@ impl Emitter<'_, '_, '_> {
     fn block_operation(&mut self, routine: Runtime) -> Result {
         if !self.target.has(BULK_MEMORY_OPT) {
             // The C library returns the destination, and a call must have its callee's type.
-            let ty = self.add_type_of([registers::I32; 3].into_iter(), [registers::I32].into_iter())?;
+            let ty = self.add_type_of(
+                [registers::I32; 3].into_iter(),
+                [registers::I32].into_iter(),
+            )?;
             self.out.byte(DIRECT_CALL);
             self.reference(Use::Call, Referent::Runtime(routine), ty)?;
             self.out.byte(DROP);
@@ -226,12 +288,18 @@ impl Emitter<'_, '_, '_> {
             self.bulk_memory(is_fill);
             return Ok(());
         }
-        // With no bytes to move the addresses may be anything, but the instruction checks them all the same.
+        // With no bytes to move the addresses may be anything, but the instruction checks them all
+        // the same.
         let operands = [Scratch::First, Scratch::Second, Scratch::Third];
-        operands.into_iter().rev().try_for_each(|operand| self.use_scratch(LOCAL_SET, operand))?;
+        operands
+            .into_iter()
+            .rev()
+            .try_for_each(|operand| self.use_scratch(LOCAL_SET, operand))?;
         self.use_scratch(LOCAL_GET, Scratch::Third)?;
         self.open_inner(IF);
-        operands.into_iter().try_for_each(|operand| self.use_scratch(LOCAL_GET, operand))?;
+        operands
+            .into_iter()
+            .try_for_each(|operand| self.use_scratch(LOCAL_GET, operand))?;
         self.bulk_memory(is_fill);
         self.close_inner();
         Ok(())

@@ -1,7 +1,8 @@
 //! The vocabulary in which `rules/` defines each instruction's encoding.
 //!
-//! Operands travel on the stack, so an encoding has no register fields. It gives the opcode, the [`Form`] of the
-//! immediates that follow, and the [`Effect`] that limits how far the instruction may move.
+//! Operands travel on the stack, so an encoding has no register fields. It gives the opcode, the
+//! [`Form`] of the immediates that follow, and the [`Effect`] that limits how far the instruction
+//! may move.
 
 use dagling_core::mir::Header;
 
@@ -47,7 +48,8 @@ pub const MISCELLANEOUS: u8 = 0xFC;
 pub const SIMD: u8 = 0xFD;
 const ATOMIC: u8 = 0xFE;
 
-/// WebAssembly has no flags. The condition of an access holds the logarithm of its alignment, and these hints.
+/// WebAssembly has no flags. The condition of an access holds the logarithm of its alignment, and
+/// these hints.
 pub mod condition {
     pub const WORD_ALIGNED: u8 = 2;
     /// A bit above the alignment.
@@ -115,19 +117,34 @@ pub struct Encoding {
 }
 
 pub const fn op(opcode: u8) -> Encoding {
-    Encoding { prefix: 0, opcode: opcode as u16, form: Form::Plain, effect: Effect::Pure }
+    Encoding {
+        prefix: 0,
+        opcode: opcode as u16,
+        form: Form::Plain,
+        effect: Effect::Pure,
+    }
 }
 
 pub const fn miscellaneous(opcode: u8) -> Encoding {
-    Encoding { prefix: MISCELLANEOUS, ..op(opcode) }
+    Encoding {
+        prefix: MISCELLANEOUS,
+        ..op(opcode)
+    }
 }
 
 pub const fn simd(opcode: u16) -> Encoding {
-    Encoding { prefix: SIMD, opcode, ..op(0) }
+    Encoding {
+        prefix: SIMD,
+        opcode,
+        ..op(0)
+    }
 }
 
 pub const fn atomic(opcode: u8) -> Encoding {
-    Encoding { prefix: ATOMIC, ..op(opcode).writes() }
+    Encoding {
+        prefix: ATOMIC,
+        ..op(opcode).writes()
+    }
 }
 
 impl Encoding {
@@ -151,16 +168,23 @@ impl Encoding {
     }
 
     pub const fn reads(self) -> Self {
-        Self { effect: Effect::Reads, ..self }
+        Self {
+            effect: Effect::Reads,
+            ..self
+        }
     }
 
-    /// It traps on some operands. Like a load, it must stay behind a call that may never return, and behind a store.
+    /// It traps on some operands. Like a load, it must stay behind a call that may never return,
+    /// and behind a store.
     pub const fn traps(self) -> Self {
         self.reads()
     }
 
     pub const fn writes(self) -> Self {
-        Self { effect: Effect::Writes, ..self }
+        Self {
+            effect: Effect::Writes,
+            ..self
+        }
     }
 
     pub const fn load(self, bytes: u8) -> Self {
@@ -174,12 +198,22 @@ impl Encoding {
 
     #[inline]
     pub fn effect(self, header: Header) -> Effect {
-        let is_volatile = matches!(self.form, Form::Access(_)) && header.condition() & condition::VOLATILE != 0;
-        if is_volatile { Effect::Writes } else { self.effect }
+        let is_volatile =
+            matches!(self.form, Form::Access(_)) && header.condition() & condition::VOLATILE != 0;
+        if is_volatile {
+            Effect::Writes
+        } else {
+            self.effect
+        }
     }
 
-    /// The logarithm of the alignment that an access of `natural` states. An atomic one must state its size.
+    /// The logarithm of the alignment that an access of `natural` states. An atomic one must state
+    /// its size.
     pub fn alignment(self, header: Header, natural: u8) -> u8 {
-        if self.prefix == ATOMIC { natural } else { natural.min(header.condition() & !condition::VOLATILE) }
+        if self.prefix == ATOMIC {
+            natural
+        } else {
+            natural.min(header.condition() & !condition::VOLATILE)
+        }
     }
 }

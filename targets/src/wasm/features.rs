@@ -26,9 +26,15 @@ pub const CATALOG: Catalog = Catalog {
         ("generic", GENERIC),
         ("mvp", 0),
         ("lime1", LIME1),
-        ("bleeding-edge", GENERIC | TAIL_CALL | ATOMICS | SIMD128 | RELAXED_SIMD),
+        (
+            "bleeding-edge",
+            GENERIC | TAIL_CALL | ATOMICS | SIMD128 | RELAXED_SIMD,
+        ),
     ],
-    unknown_processor: fault!(Unsupported, "the processor is not generic, mvp, lime1 or bleeding-edge"),
+    unknown_processor: fault!(
+        Unsupported,
+        "the processor is not generic, mvp, lime1 or bleeding-edge"
+    ),
     features: &[
         ("atomics", ATOMICS, 0),
         ("bulk-memory", BULK_MEMORY, 0),
@@ -45,7 +51,10 @@ pub const CATALOG: Catalog = Catalog {
     ],
     refused: (
         "+fp16",
-        fault!(Unsupported, "the `fp16` feature, which passes 16-bit floats differently, is not supported"),
+        fault!(
+            Unsupported,
+            "the `fp16` feature, which passes 16-bit floats differently, is not supported"
+        ),
     ),
 };
 

@@ -1,4 +1,5 @@
-//! The shadow stack: a function's slots lie in memory, below where `__stack_pointer` was when it began.
+//! The shadow stack: a function's slots lie in memory, below where `__stack_pointer` was when it
+//! began.
 
 use super::abi::STACK;
 use super::emit::Emitter;
@@ -12,7 +13,8 @@ use dagling_core::lower::frame::pack_slots;
 use dagling_core::mir::MachineFunction;
 use dagling_core::{ensure, limits};
 
-/// The bytes below the stack pointer that the tool conventions let a function use without moving it.
+/// The bytes below the stack pointer that the tool conventions let a function use without moving
+/// it.
 const RED_ZONE_BYTES: u32 = 128;
 
 pub struct Frame<'s> {
@@ -30,10 +32,18 @@ pub struct Frame<'s> {
 }
 
 impl<'s> Frame<'s> {
-    pub fn new(function: &MachineFunction<'_>, locals: &mut Locals<'_>, region: Region<'s>) -> Result<Self> {
+    pub fn new(
+        function: &MachineFunction<'_>,
+        locals: &mut Locals<'_>,
+        region: Region<'s>,
+    ) -> Result<Self> {
         let needs = function.needs;
         let (slot_offsets, bytes) = pack_slots(function.slots, true, region)?;
-        let mut local_if = |is_needed: bool| is_needed.then(|| locals.reserve(registers::I32)).transpose();
+        let mut local_if = |is_needed: bool| {
+            is_needed
+                .then(|| locals.reserve(registers::I32))
+                .transpose()
+        };
         let base = local_if(bytes > 0 || needs.dynamic)?;
         let size = bytes.next_multiple_of(STACK.alignment);
         let depth = size.saturating_add(STACK.realignment_padding(&needs));
@@ -53,8 +63,15 @@ impl<'s> Frame<'s> {
     pub fn add_spills(&mut self, locals: &mut Locals<'_>) -> Result {
         if locals.spilled_bytes > 0 {
             self.size += locals.spilled_bytes.next_multiple_of(STACK.alignment);
-            ensure!(self.size <= limits::FRAME_BYTES, Limit, "the stack frame passes the limit of 1 GiB");
-            self.base = Some(self.base.map_or_else(|| locals.reserve(registers::I32), Ok)?);
+            ensure!(
+                self.size <= limits::FRAME_BYTES,
+                Limit,
+                "the stack frame passes the limit of 1 GiB"
+            );
+            self.base = Some(
+                self.base
+                    .map_or_else(|| locals.reserve(registers::I32), Ok)?,
+            );
             self.moves_stack_pointer = true;
         }
         Ok(())
@@ -63,22 +80,50 @@ impl<'s> Frame<'s> {
 
 impl Emitter<'_, '_, '_> {
     pub fn prologue(&mut self) -> Result {
-        let Frame { size, alignment, base: Some(base), original, moves_stack_pointer, .. } = self.frame else {
+        let Frame {
+            size,
+            alignment,
+            base: Some(base),
+            original,
+            moves_stack_pointer,
+            ..
+        } = self.frame
+        else {
             return Ok(());
         };
         self.own_reference(GLOBAL_GET, Use::StackPointer)?;
-        original.into_iter().for_each(|original| self.out.indexed(LOCAL_TEE, original));
+        original
+            .into_iter()
+            .for_each(|original| self.out.indexed(LOCAL_TEE, original));
         self.apply_constant(I32_SUB, size as i32);
         if original.is_some() {
             self.apply_constant(I32_AND, alignment.wrapping_neg() as i32);
         }
-        self.out.indexed(if moves_stack_pointer { LOCAL_TEE } else { LOCAL_SET }, base);
-        if moves_stack_pointer { self.own_reference(GLOBAL_SET, Use::StackPointer) } else { Ok(()) }
+        self.out.indexed(
+            if moves_stack_pointer {
+                LOCAL_TEE
+            } else {
+                LOCAL_SET
+            },
+            base,
+        );
+        if moves_stack_pointer {
+            self.own_reference(GLOBAL_SET, Use::StackPointer)
+        } else {
+            Ok(())
+        }
     }
 
     /// Leaves the operand stack as it is.
     pub fn epilogue(&mut self) -> Result {
-        let Frame { size, base: Some(base), original, moves_stack_pointer: true, .. } = self.frame else {
+        let Frame {
+            size,
+            base: Some(base),
+            original,
+            moves_stack_pointer: true,
+            ..
+        } = self.frame
+        else {
             return Ok(());
         };
         self.out.indexed(LOCAL_GET, original.unwrap_or(base));
@@ -87,7 +132,9 @@ impl Emitter<'_, '_, '_> {
     }
 
     pub fn frame_base(&mut self) -> Result {
-        let Some(base) = self.frame.base else { return self.own_reference(GLOBAL_GET, Use::StackPointer) };
+        let Some(base) = self.frame.base else {
+            return self.own_reference(GLOBAL_GET, Use::StackPointer);
+        };
         self.out.indexed(LOCAL_GET, base);
         Ok(())
     }

@@ -1,7 +1,7 @@
 //! Which operations WebAssembly has, at which types.
 //!
-//! A `legal` operation must have a pattern in `rules/`, and a `custom` one goes to `lowering.rs`. The core's legalizer
-//! expands everything else into those.
+//! A `legal` operation must have a pattern in `rules/`, and a `custom` one goes to `lowering.rs`.
+//! The core's legalizer expands everything else into those.
 
 use super::features::*;
 use dagling_core::Opcode::*;
@@ -24,13 +24,20 @@ const UPDATES: &[AtomicOp] = {
     &[Exchange, Add, Sub, And, Or, Xor]
 };
 
-pub static THREADED: Description = Description { widest_atomic: 64, ..ALONE };
+pub static THREADED: Description = Description {
+    widest_atomic: 64,
+    ..ALONE
+};
 pub static DESCRIPTION: Description = ALONE;
 
 /// Without atomics there is one thread, so an access of any width is atomic.
 const ALONE: Description = Description {
     word: Type::I32,
-    types: &[(NUMBERS, 0), (Types::V128, SIMD128), (Types::REFERENCES, REFERENCE_TYPES)],
+    types: &[
+        (NUMBERS, 0),
+        (Types::V128, SIMD128),
+        (Types::REFERENCES, REFERENCE_TYPES),
+    ],
     rules: &RULES,
     unaligned: Types::ANY,
     offsets_wrap: false,
@@ -45,24 +52,41 @@ legality_rules!(RULES = SCALAR_RULES, super::vector::RULES);
 
 const SCALAR_RULES: &[Rule] = &[
     // Integers.
-    Rule::legal(&[Add, Sub, Mul, UDiv, SDiv, URem, SRem, And, Or, Xor, Shl, LShr, AShr, RotL, RotR, ICmp], INTS),
+    Rule::legal(
+        &[
+            Add, Sub, Mul, UDiv, SDiv, URem, SRem, And, Or, Xor, Shl, LShr, AShr, RotL, RotR, ICmp,
+        ],
+        INTS,
+    ),
     Rule::legal(&[Ctlz, Cttz, CtPop], INTS),
     Rule::legal(&[Trunc, ZExt, SExt], INTS).with(INTS),
     Rule::legal(&[SExtInReg, LoadZExt, LoadSExt, StoreTrunc], INTS).with(NARROW.or(Types::I32)),
     Rule::legal(&[Load, Store], NUMBERS),
     Rule::legal(&[Select], NUMBERS.or(Types::REFERENCES)),
     // Floats.
-    Rule::legal(&[FAdd, FSub, FMul, FDiv, Sqrt, FNeg, FAbs, CopySign, Minimum, Maximum], FLOATS),
+    Rule::legal(
+        &[
+            FAdd, FSub, FMul, FDiv, Sqrt, FNeg, FAbs, CopySign, Minimum, Maximum,
+        ],
+        FLOATS,
+    ),
     Rule::legal(&[Floor, Ceil, FTrunc, Rint, NearbyInt, RoundEven], FLOATS),
     Rule::legal(&[FCmp], FLOATS).float_conditions(FLOAT_CONDITIONS),
     Rule::legal(&[FpExt, FpTrunc], FLOATS).with(FLOATS),
     Rule::legal(&[SiToFp, UiToFp], FLOATS).with(INTS),
     Rule::legal(&[FpToSi, FpToUi], INTS).with(FLOATS),
-    Rule::legal(&[FpToSiSat, FpToUiSat], INTS).with(FLOATS).needs(NONTRAPPING_FPTOINT),
+    Rule::legal(&[FpToSiSat, FpToUiSat], INTS)
+        .with(FLOATS)
+        .needs(NONTRAPPING_FPTOINT),
     Rule::legal(&[Bitcast], NUMBERS).with(NUMBERS),
     // Atomics and the system.
-    Rule::legal(&[AtomicLoad, AtomicStore, CmpXchg], INTS).with(INTS.or(NARROW)).needs(ATOMICS),
-    Rule::legal(&[AtomicRmw], INTS).with(INTS.or(NARROW)).atomic_operations(UPDATES).needs(ATOMICS),
+    Rule::legal(&[AtomicLoad, AtomicStore, CmpXchg], INTS)
+        .with(INTS.or(NARROW))
+        .needs(ATOMICS),
+    Rule::legal(&[AtomicRmw], INTS)
+        .with(INTS.or(NARROW))
+        .atomic_operations(UPDATES)
+        .needs(ATOMICS),
     Rule::custom(&[AtomicLoad, AtomicStore, CmpXchg], INTS).with(INTS.or(NARROW)),
     Rule::custom(&[AtomicLoad, AtomicStore, CmpXchg], Types::I128),
     Rule::legal(&[Fence, Trap, VaStart, StackRestore], Types::VOID),

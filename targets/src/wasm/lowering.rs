@@ -1,6 +1,7 @@
 //! Custom lowering: the operations that `legality.rs` marks `custom`.
 //!
-//! Each is replaced by other nodes, kept for a pattern to match, or handed back for the core's own expansion.
+//! Each is replaced by other nodes, kept for a pattern to match, or handed back for the core's own
+//! expansion.
 
 use dagling_core::Opcode::*;
 use dagling_core::dag::{Dag, Hooks, Lowering, Node, Val, memory_aux};
@@ -19,7 +20,10 @@ fn custom(dag: &mut Dag<'_>, node: &Node) -> Lowering {
         AtomicLoad | AtomicStore | CmpXchg => Lowering::Replace(without_threads(dag, node)),
         FrameAddress if node.detail() == 0 => Lowering::Keep,
         FrameAddress => Lowering::Expand,
-        ReturnAddress => Lowering::Replace(dag.fail(fault!(Unsupported, "WebAssembly has no return address"), node.ty)),
+        ReturnAddress => Lowering::Replace(dag.fail(
+            fault!(Unsupported, "WebAssembly has no return address"),
+            node.ty,
+        )),
         #[cfg(feature = "simd")]
         _ => super::vector::custom(dag, node),
         #[cfg(not(feature = "simd"))]
@@ -31,14 +35,31 @@ fn custom(dag: &mut Dag<'_>, node: &Node) -> Lowering {
 fn without_threads(dag: &mut Dag<'_>, node: &Node) -> Val {
     let [address, operand, new] = node.args;
     let memory = node.memory_type();
-    let aux = memory_aux(memory, Access::aligned(node.access().alignment()).volatile());
+    let aux = memory_aux(
+        memory,
+        Access::aligned(node.access().alignment()).volatile(),
+    );
     let store = |dag: &mut Dag<'_>, value| {
-        dag.make(if dag.ty(value) == memory { Store } else { StoreTrunc }, Type::VOID, &[address, value], aux)
+        dag.make(
+            if dag.ty(value) == memory {
+                Store
+            } else {
+                StoreTrunc
+            },
+            Type::VOID,
+            &[address, value],
+            aux,
+        )
     };
     if node.opcode == AtomicStore {
         return store(dag, operand);
     }
-    let old = dag.make(if node.ty == memory { Load } else { LoadZExt }, node.ty, &[address], aux);
+    let old = dag.make(
+        if node.ty == memory { Load } else { LoadZExt },
+        node.ty,
+        &[address],
+        aux,
+    );
     if node.opcode == AtomicLoad {
         return old;
     }

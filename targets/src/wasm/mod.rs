@@ -1,8 +1,8 @@
 //! WebAssembly, with 32-bit memory and the C ABI of its tool conventions.
 //!
-//! It shares selection with the other targets, and then has passes of its own: `stackify` orders the instructions as
-//! trees, `locals` gives a local to each value that is not on the operand stack, `scopes` nests the control flow, and
-//! `emit` writes the body.
+//! It shares selection with the other targets, and then has passes of its own: `stackify` orders
+//! the instructions as trees, `locals` gives a local to each value that is not on the operand
+//! stack, `scopes` nests the control flow, and `emit` writes the body.
 
 mod abi;
 #[cfg(feature = "assembly")]
@@ -45,18 +45,23 @@ use dagling_core::arena::Region;
 use dagling_core::dag::Hooks;
 use dagling_core::dag::select::{DagTarget, OperandStack};
 use dagling_core::error::Result;
-use dagling_core::mir::{Address, Anchor, ArgumentCursor, Location, MachineFunction, RegClass, RegisterFile};
+use dagling_core::mir::{
+    Address, Anchor, ArgumentCursor, Location, MachineFunction, RegClass, RegisterFile,
+};
 use dagling_core::target::legality::{Layout, Legality};
 use dagling_core::target::patterns::RuleTable;
 use dagling_core::target::{Abi, Isa, LatePasses};
-use dagling_core::{Code, Error, Function, Options, Param, Phase, Profile, RelocationModel, Signature, Target, Type};
+use dagling_core::{
+    Code, Error, Function, Options, Param, Phase, Profile, RelocationModel, Signature, Target, Type,
+};
 pub use module::WasmModule;
 pub use references::{Use, function_type};
 pub use registers::type_named;
 
 /// The WebAssembly target. The default is what LLVM calls `generic`: WebAssembly 2.0 without SIMD.
 ///
-/// The text of its [`Code`] is the body of a function, which a [`WasmModule`] turns into something that runs.
+/// The text of its [`Code`] is the body of a function, which a [`WasmModule`] turns into something
+/// that runs.
 #[derive(Clone)]
 pub struct Wasm {
     legality: Legality,
@@ -66,21 +71,30 @@ impl Wasm {
     /// The first version of WebAssembly, which every engine runs.
     pub const MVP: Self = Self::with_features(0);
 
-    /// The level named `cpu`, as `-mcpu` spells it, changed by `features`, such as `+simd128,-sign-ext`.
+    /// The level named `cpu`, as `-mcpu` spells it, changed by `features`, such as
+    /// `+simd128,-sign-ext`.
     pub fn new(cpu: &str, features: &str) -> Result<Self, Error> {
-        features::CATALOG.parse(cpu, features).map(Self::with_features)
+        features::CATALOG
+            .parse(cpu, features)
+            .map(Self::with_features)
     }
 
-    /// The same level, with `profile` added to its own. Only the options for stack protectors are offered, and the guard
-    /// must be [provided](WasmModule::provide).
+    /// The same level, with `profile` added to its own. Only the options for stack protectors are
+    /// offered, and the guard must be [provided](WasmModule::provide).
     pub fn with_profile(mut self, profile: Profile) -> Result<Self, Error> {
         shared::add_stack_protectors(&mut self.legality, profile, &registers::FILE)?;
         Ok(self)
     }
 
     const fn with_features(features: u32) -> Self {
-        let description = if features & features::ATOMICS != 0 { &legality::THREADED } else { &legality::DESCRIPTION };
-        Self { legality: Legality::new(description, features) }
+        let description = if features & features::ATOMICS != 0 {
+            &legality::THREADED
+        } else {
+            &legality::DESCRIPTION
+        };
+        Self {
+            legality: Legality::new(description, features),
+        }
     }
 
     fn has(&self, feature: u32) -> bool {
@@ -92,7 +106,10 @@ impl Wasm {
 impl Wasm {
     /// The names of the features that are on.
     pub fn feature_names(&self) -> impl Iterator<Item = &'static str> {
-        let on = features::CATALOG.features.iter().filter(|(_, bit, _)| self.has(*bit));
+        let on = features::CATALOG
+            .features
+            .iter()
+            .filter(|(_, bit, _)| self.has(*bit));
         on.map(|&(name, ..)| name)
     }
 
@@ -101,7 +118,11 @@ impl Wasm {
     }
 
     /// Gives `write` the bytes of the function type for `signature`.
-    pub fn write_type(&self, signature: &Signature<'_>, write: &mut dyn FnMut(u8)) -> Result<(), Error> {
+    pub fn write_type(
+        &self,
+        signature: &Signature<'_>,
+        write: &mut dyn FnMut(u8),
+    ) -> Result<(), Error> {
         abi::write_type(self, signature, write).map_err(|fault| fault.during(Phase::Emit))
     }
 
@@ -175,12 +196,26 @@ impl Isa for Wasm {
         abi::check(self, function)
     }
 
-    fn locate_param(&self, cursor: &mut ArgumentCursor, param: Param, layout: Layout, part: u32) -> Result<Location> {
+    fn locate_param(
+        &self,
+        cursor: &mut ArgumentCursor,
+        param: Param,
+        layout: Layout,
+        part: u32,
+    ) -> Result<Location> {
         abi::locate_param(cursor, param, layout, part)
     }
 
-    fn locate_result(&self, cursor: &mut ArgumentCursor, _: Param, _: Layout, _part: u32) -> Option<Location> {
-        cursor.take(0, abi::most_results(self)).map(|_| abi::OPERAND)
+    fn locate_result(
+        &self,
+        cursor: &mut ArgumentCursor,
+        _: Param,
+        _: Layout,
+        _part: u32,
+    ) -> Option<Location> {
+        cursor
+            .take(0, abi::most_results(self))
+            .map(|_| abi::OPERAND)
     }
 }
 

@@ -1,6 +1,7 @@
 //! The predicates that the patterns in `rules/` apply to nodes.
 //!
-//! A predicate rejects a node with `None`, or gives the immediate that stands for it in the instruction.
+//! A predicate rejects a node with `None`, or gives the immediate that stands for it in the
+//! instruction.
 
 use super::abi::STACK;
 use super::encoding::condition::VOLATILE;
@@ -34,7 +35,15 @@ pub fn variable(node: &Subject<'_>) -> Answer {
 /// The condition of an access.
 pub fn hints(node: &Subject<'_>) -> Answer {
     let alignment = node.access().alignment().ilog2().min(4) as u8;
-    Some((alignment | if node.access().is_volatile() { VOLATILE } else { 0 }).into())
+    Some(
+        (alignment
+            | if node.access().is_volatile() {
+                VOLATILE
+            } else {
+                0
+            })
+        .into(),
+    )
 }
 
 pub fn between_threads(node: &Subject<'_>) -> Answer {

@@ -1,7 +1,7 @@
 //! What a body leaves for the module around it to fill in. Unstable.
 //!
-//! Each relocation is of a number padded to five bytes, so that one body serves an object and a complete module. The
-//! body's constants are function types, and the first is its own.
+//! Each relocation is of a number padded to five bytes, so that one body serves an object and a
+//! complete module. The body's constants are function types, and the first is its own.
 
 use dagling_core::mir::RegClass;
 
@@ -10,7 +10,8 @@ use super::registers::value_type;
 
 pub const FUNCTION_TYPE: u8 = 0x60;
 
-/// The kind of a relocation. Below 256, it is the relocation type of the tool conventions for a symbol of data.
+/// The kind of a relocation. Below 256, it is the relocation type of the tool conventions for a
+/// symbol of data.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Use {
     /// The index of a function. The addend finds the call's type among the constants.
@@ -29,7 +30,8 @@ pub enum Use {
     ThreadAddress = 21,
     /// The global that holds a symbol's address.
     Cell = 256,
-    /// The global that holds where the module's data or functions start, whichever the symbol is among.
+    /// The global that holds where the module's data or functions start, whichever the symbol is
+    /// among.
     Base,
     ThreadBase,
     StackPointer,
@@ -42,13 +44,30 @@ pub enum Use {
 impl Use {
     pub fn of(kind: u16) -> Option<Self> {
         use Use::*;
-        let all = [Call, Offset, Address, Type, Global, RelativeAddress, Table, ThreadAddress];
-        let own = [Cell, Base, ThreadBase, StackPointer, FunctionTable, CallTable];
+        let all = [
+            Call,
+            Offset,
+            Address,
+            Type,
+            Global,
+            RelativeAddress,
+            Table,
+            ThreadAddress,
+        ];
+        let own = [
+            Cell,
+            Base,
+            ThreadBase,
+            StackPointer,
+            FunctionTable,
+            CallTable,
+        ];
         all.into_iter().chain(own).find(|&each| each as u16 == kind)
     }
 }
 
-/// The bytes of the function type at `offset` among a body's constants, and the value types of its two lists.
+/// The bytes of the function type at `offset` among a body's constants, and the value types of its
+/// two lists.
 pub fn function_type(constants: &[u8], offset: i32) -> Option<(&[u8], [&[u8]; 2])> {
     let whole = constants.get(usize::try_from(offset).ok()?..)?;
     let list = |bytes| read_unsigned(bytes).and_then(|(count, rest)| rest.split_at_checked(count));

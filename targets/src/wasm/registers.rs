@@ -44,6 +44,16 @@ pub const fn value_type(class: RegClass) -> u8 {
 
 /// A type that has the value type `byte`.
 pub fn type_named(byte: u8) -> Type {
-    let scalars = [Type::I32, Type::I64, Type::F32, Type::F64, Type::FUNCREF, Type::EXTERNREF];
-    scalars.into_iter().find(|&ty| value_type(class_of(ty)) == byte).unwrap_or(Type::I32.with_lanes(4))
+    let scalars = [
+        Type::I32,
+        Type::I64,
+        Type::F32,
+        Type::F64,
+        Type::FUNCREF,
+        Type::EXTERNREF,
+    ];
+    scalars
+        .into_iter()
+        .find(|&ty| value_type(class_of(ty)) == byte)
+        .unwrap_or(Type::I32.with_lanes(4))
 }

@@ -1,11 +1,13 @@
-//! Nests control flow, since WebAssembly can branch only to the end of a `block` or the start of a `loop` around the branch.
+//! Nests control flow, since WebAssembly can branch only to the end of a `block` or the start of a
+//! `loop` around the branch.
 //!
-//! The order of the blocks and their loops come from the core's graph. Blocks keep that order: a `loop` surrounds each loop, and a `block` ends before each target of
-//! a forward edge.
+//! The order of the blocks and their loops come from the core's graph. Blocks keep that order: a
+//! `loop` surrounds each loop, and a `block` ends before each target of a forward edge.
 //!
-//! Every backward edge goes to the header of a loop around it, so irreducible flow shows as a forward edge into the
-//! middle of a loop. Such an edge sets a *label* to its target, and goes to the header of the outermost loop that it
-//! enters. Each loop on the way tests the label at its top and passes control inward, and the target clears it.
+//! Every backward edge goes to the header of a loop around it, so irreducible flow shows as a
+//! forward edge into the middle of a loop. Such an edge sets a *label* to its target, and goes to
+//! the header of the outermost loop that it enters. Each loop on the way tests the label at its top
+//! and passes control inward, and the target clears it.
 
 use dagling_core::arena::{List, Region};
 use dagling_core::error::Result;
@@ -30,7 +32,10 @@ impl PackedScope {
     }
 
     fn get(self) -> Option<Scope> {
-        (self.0 != Self::NONE.0).then_some(Scope { target: BlockId(self.0 >> 1), is_loop: self.0 & 1 != 0 })
+        (self.0 != Self::NONE.0).then_some(Scope {
+            target: BlockId(self.0 >> 1),
+            is_loop: self.0 & 1 != 0,
+        })
     }
 }
 
@@ -42,7 +47,8 @@ struct Place {
     opens: PackedScope,
     /// The scope that opens right after this block's `block`, and the one right after its `loop`.
     inner: [PackedScope; 2],
-    /// For a header, the first block or inner loop that it passes control to. For one of those, the next.
+    /// For a header, the first block or inner loop that it passes control to. For one of those, the
+    /// next.
     first_passed: BlockId,
     next_passed: BlockId,
     is_side_entry: bool,
@@ -55,14 +61,21 @@ pub struct Scopes<'s> {
 
 /// The innermost loop around `block` that it does not head.
 fn loop_around<'g>(graph: &Graph<'g>, block: BlockId) -> Option<&'g Loop> {
-    graph
-        .loop_of(block)
-        .and_then(|own| if own.header == block { graph.loops.get(own.parent.index()) } else { Some(own) })
+    graph.loop_of(block).and_then(|own| {
+        if own.header == block {
+            graph.loops.get(own.parent.index())
+        } else {
+            Some(own)
+        }
+    })
 }
 
 /// Just past `block`, or past its loop if it heads one.
 pub fn end_of(graph: &Graph<'_>, block: BlockId) -> BlockId {
-    graph.loop_of(block).filter(|own| own.header == block).map_or(BlockId(block.0 + 1), |own| own.end)
+    graph
+        .loop_of(block)
+        .filter(|own| own.header == block)
+        .map_or(BlockId(block.0 + 1), |own| own.end)
 }
 
 impl<'s> Scopes<'s> {
@@ -78,7 +91,10 @@ impl<'s> Scopes<'s> {
             next_passed: none,
             is_side_entry: false,
         };
-        let mut scopes = Self { places: region.filled(graph.block_count(), unset)?, has_side_entries: false };
+        let mut scopes = Self {
+            places: region.filled(graph.block_count(), unset)?,
+            has_side_entries: false,
+        };
         scopes.find_side_entries(graph);
         region.scratch(|scratch| scopes.nest(graph, &mut List::new(scratch)))?;
         Ok(scopes)
@@ -86,11 +102,15 @@ impl<'s> Scopes<'s> {
 
     fn find_side_entries(&mut self, graph: &Graph<'_>) {
         for block in graph.block_ids().rev() {
-            let own = graph.incoming(block).first().map_or(block, |&edge| graph.edge(edge).from);
+            let own = graph
+                .incoming(block)
+                .first()
+                .map_or(block, |&edge| graph.edge(edge).from);
             let earliest = own.min(self.places[block.index()].earliest);
             self.places[block.index()].earliest = earliest;
-            let Some(header) =
-                loop_around(graph, block).map(|around| around.header).filter(|&header| earliest < header)
+            let Some(header) = loop_around(graph, block)
+                .map(|around| around.header)
+                .filter(|&header| earliest < header)
             else {
                 continue;
             };
@@ -105,24 +125,51 @@ impl<'s> Scopes<'s> {
         }
     }
 
-    /// `spans` are where the outermost scopes so far start and end. A new one grows to hold those that it cuts.
+    /// `spans` are where the outermost scopes so far start and end. A new one grows to hold those
+    /// that it cuts.
     fn nest(&mut self, graph: &Graph<'_>, spans: &mut List<'_, (BlockId, BlockId)>) -> Result {
         for previous in graph.block_ids() {
             let block = BlockId(previous.0 + 1);
             let mut around = graph.loop_of(previous);
             while let Some(ended) = around.filter(|around| around.end == block) {
-                self.add(Scope { target: ended.header, is_loop: true }, ended.header, block, spans)?;
+                self.add(
+                    Scope {
+                        target: ended.header,
+                        is_loop: true,
+                    },
+                    ended.header,
+                    block,
+                    spans,
+                )?;
                 around = graph.loops.get(ended.parent.index());
             }
-            let Some(&Place { earliest, first_passed, .. }) = self.places.get(block.index()) else { break };
-            let has_twin_edges = graph.incoming(block).get(1).is_some_and(|&edge| graph.edge(edge).from == previous);
+            let Some(&Place {
+                earliest,
+                first_passed,
+                ..
+            }) = self.places.get(block.index())
+            else {
+                break;
+            };
+            let has_twin_edges = graph
+                .incoming(block)
+                .get(1)
+                .is_some_and(|&edge| graph.edge(edge).from == previous);
             let only_falls_through = earliest == previous
                 && !has_twin_edges
                 && matches!(graph.block(previous).exit, Exit::Jump | Exit::Branch)
                 && first_passed == BlockId::NONE
                 && self.places[previous.index()].first_passed != block;
             if !only_falls_through {
-                self.add(Scope { target: block, is_loop: false }, earliest, block, spans)?;
+                self.add(
+                    Scope {
+                        target: block,
+                        is_loop: false,
+                    },
+                    earliest,
+                    block,
+                    spans,
+                )?;
             }
         }
         Ok(())
@@ -135,12 +182,17 @@ impl<'s> Scopes<'s> {
         end: BlockId,
         spans: &mut List<'_, (BlockId, BlockId)>,
     ) -> Result {
-        while let Some(&(inner, _)) = spans.get(spans.len().wrapping_sub(1)).filter(|(_, inner_end)| *inner_end > start)
+        while let Some(&(inner, _)) = spans
+            .get(spans.len().wrapping_sub(1))
+            .filter(|(_, inner_end)| *inner_end > start)
         {
             start = start.min(inner);
             spans.pop();
         }
-        let inner = core::mem::replace(&mut self.places[start.index()].opens, PackedScope::new(scope));
+        let inner = core::mem::replace(
+            &mut self.places[start.index()].opens,
+            PackedScope::new(scope),
+        );
         self.places[scope.target.index()].inner[usize::from(scope.is_loop)] = inner;
         spans.push((start, end)).map(drop)
     }
@@ -155,7 +207,8 @@ impl<'s> Scopes<'s> {
         self.places[scope.target.index()].inner[usize::from(scope.is_loop)].get()
     }
 
-    /// The first of the blocks and inner loops, in order, that the loop of `header` passes control to.
+    /// The first of the blocks and inner loops, in order, that the loop of `header` passes control
+    /// to.
     pub fn first_passed(&self, header: BlockId) -> Option<BlockId> {
         Some(self.places[header.index()].first_passed).filter(|&block| block != BlockId::NONE)
     }

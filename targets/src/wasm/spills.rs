@@ -1,6 +1,7 @@
 //! Spills values to the frame, in a function that has nearly as many locals as engines take.
 //!
-//! A spilled value behaves as a local does: each `get`, `set` or `tee` has the same effect on the operand stack.
+//! A spilled value behaves as a local does: each `get`, `set` or `tee` has the same effect on the
+//! operand stack.
 
 use super::rules::asm;
 use dagling_core::error::Result;
@@ -20,19 +21,42 @@ pub struct Cell {
 
 /// By the number of the class. References have no bits, so they cannot be spilled.
 pub const CELLS: [Cell; registers::V128.0 as usize + 1] = [
-    Cell { bytes: 4, load: asm::I32_LOAD, store: asm::I32_STORE },
-    Cell { bytes: 8, load: asm::I64_LOAD, store: asm::I64_STORE },
-    Cell { bytes: 4, load: asm::F32_LOAD, store: asm::F32_STORE },
-    Cell { bytes: 8, load: asm::F64_LOAD, store: asm::F64_STORE },
-    Cell { bytes: 16, load: V128_LOAD, store: V128_STORE },
+    Cell {
+        bytes: 4,
+        load: asm::I32_LOAD,
+        store: asm::I32_STORE,
+    },
+    Cell {
+        bytes: 8,
+        load: asm::I64_LOAD,
+        store: asm::I64_STORE,
+    },
+    Cell {
+        bytes: 4,
+        load: asm::F32_LOAD,
+        store: asm::F32_STORE,
+    },
+    Cell {
+        bytes: 8,
+        load: asm::F64_LOAD,
+        store: asm::F64_STORE,
+    },
+    Cell {
+        bytes: 16,
+        load: V128_LOAD,
+        store: V128_STORE,
+    },
 ];
 
 impl Emitter<'_, '_, '_> {
-    /// Does what `local.get`, `local.set` or `local.tee` would, for the value at `offset` among the spilled ones.
+    /// Does what `local.get`, `local.set` or `local.tee` would, for the value at `offset` among the
+    /// spilled ones.
     #[cold]
     pub fn spilled(&mut self, opcode: u8, class: RegClass, offset: u32) -> Result {
         let number = usize::from(class.0);
-        let cell = CELLS.get(number).ok_or(fault!(Internal, "a reference is spilled"))?;
+        let cell = CELLS
+            .get(number)
+            .ok_or(fault!(Internal, "a reference is spilled"))?;
         if opcode == LOCAL_GET {
             self.frame_base()?;
             self.access_cell(cell.load, cell, offset);

@@ -1,7 +1,8 @@
 //! Orders each block as a list of trees, so that most values need no local.
 //!
-//! A value can stay on the operand stack if it is computed just where its first use needs it. The walk goes backward
-//! through a block. At the first use of a value it moves the definition there, and goes on with that one's operands.
+//! A value can stay on the operand stack if it is computed just where its first use needs it. The
+//! walk goes backward through a block. At the first use of a value it moves the definition there,
+//! and goes on with that one's operands.
 //!
 //! ```text
 //! a = load p; b = add x, y; c = mul b, a   ->   get x; get y; add; get p; load; mul
@@ -68,7 +69,9 @@ impl Packed {
             3 => Step::Tee(VReg(payload)),
             4 => Step::Rematerialize(VReg(payload)),
             5 => Step::Drop,
-            6 => Step::Base { is_in_frame: payload != 0 },
+            6 => Step::Base {
+                is_in_frame: payload != 0,
+            },
             _ => Step::End(BlockId(payload)),
         }
     }
@@ -89,7 +92,10 @@ impl<'f> Operation<'f> {
         while Header(words[length]).opcode() == rules::ARGUMENTS.opcode() {
             length += Header(words[length]).length();
         }
-        Self { inst: MachineInst::read(&words[length..]), lists: &words[..length] }
+        Self {
+            inst: MachineInst::read(&words[length..]),
+            lists: &words[..length],
+        }
     }
 
     pub fn alone(inst: MachineInst<'f>) -> Self {
@@ -113,17 +119,25 @@ impl<'f> Operation<'f> {
 
     #[inline]
     pub fn uses(&self) -> impl DoubleEndedIterator<Item = VReg> + Clone + use<'f> {
-        self.inst.operands().filter(|operand| operand.is_use()).map(|operand| operand.vreg())
+        self.inst
+            .operands()
+            .filter(|operand| operand.is_use())
+            .map(|operand| operand.vreg())
     }
 
     #[inline]
     pub fn results(&self) -> impl Iterator<Item = VReg> + Clone + use<'f> {
-        self.inst.operands().take_while(|operand| !operand.is_use()).map(|operand| operand.vreg())
+        self.inst
+            .operands()
+            .take_while(|operand| !operand.is_use())
+            .map(|operand| operand.vreg())
     }
 
     /// Whether it only says what the function takes and gives.
     fn is_declaration(&self) -> bool {
-        [Header::ENTRY, rules::RESULT_CLASSES].iter().any(|header| header.opcode() == self.inst.header.opcode())
+        [Header::ENTRY, rules::RESULT_CLASSES]
+            .iter()
+            .any(|header| header.opcode() == self.inst.header.opcode())
     }
 }
 
@@ -170,7 +184,8 @@ struct Stackifier<'f, 'm, 's> {
     first_defined: u32,
     /// The operands still to be placed, with the last one on top.
     wanted: List<'s, Packed>,
-    /// From this entry on, all that read or write are placed. It only moves down, which keeps the walk linear.
+    /// From this entry on, all that read or write are placed. It only moves down, which keeps the
+    /// walk linear.
     effect_fence: usize,
     /// The same for those that write.
     write_fence: usize,
@@ -178,7 +193,11 @@ struct Stackifier<'f, 'm, 's> {
 
 #[inline(never)]
 pub fn run<'m>(function: &MachineFunction<'_>, region: Region<'m>) -> Result<&'m [Packed]> {
-    dagling_core::ensure!(function.words.len() < 1 << 29, Limit, "the function passes the size limit");
+    dagling_core::ensure!(
+        function.words.len() < 1 << 29,
+        Limit,
+        "the function passes the size limit"
+    );
     region.scratch(|scratch| {
         let mut stackifier = Stackifier {
             function,
@@ -191,7 +210,11 @@ pub fn run<'m>(function: &MachineFunction<'_>, region: Region<'m>) -> Result<&'m
             effect_fence: 0,
             write_fence: 0,
         };
-        function.graph.block_ids().rev().try_for_each(|block| stackifier.block(block))?;
+        function
+            .graph
+            .block_ids()
+            .rev()
+            .try_for_each(|block| stackifier.block(block))?;
         stackifier.steps.reverse();
         Ok(&*stackifier.steps.into_slice())
     })
@@ -201,8 +224,13 @@ fn count_uses<'s>(function: &MachineFunction<'_>, scratch: Region<'s>) -> Result
     let uses = scratch.filled(function.classes.len(), 0u8)?;
     let mut count = |vreg: VReg| uses[vreg.index()] = uses[vreg.index()].saturating_add(1);
     for block in function.graph.block_ids() {
-        function.body(block).for_each(|(_, inst)| Operation::alone(inst).uses().for_each(&mut count));
-        let bindings = function.graph.outgoing(block).flat_map(|edge| function.bindings(edge));
+        function
+            .body(block)
+            .for_each(|(_, inst)| Operation::alone(inst).uses().for_each(&mut count));
+        let bindings = function
+            .graph
+            .outgoing(block)
+            .flat_map(|edge| function.bindings(edge));
         bindings.for_each(|(_, argument)| count(argument));
     }
     Ok(uses)
@@ -217,7 +245,11 @@ impl Stackifier<'_, '_, '_> {
                 continue;
             }
             for result in Operation::at(self.function, self.entries[root].position).results() {
-                self.push(if self.uses[result.index()] == 0 { Step::Drop } else { Step::Set(result) })?;
+                self.push(if self.uses[result.index()] == 0 {
+                    Step::Drop
+                } else {
+                    Step::Set(result)
+                })?;
             }
             self.place(root)?;
             while let Some(operand) = self.wanted.pop() {
@@ -230,23 +262,34 @@ impl Stackifier<'_, '_, '_> {
         Ok(())
     }
 
-    /// Registers are numbered in the order of their definitions, so those of a block are consecutive.
+    /// Registers are numbered in the order of their definitions, so those of a block are
+    /// consecutive.
     fn survey(&mut self, block: BlockId) -> Result {
         self.entries.truncate(0);
         self.definitions.truncate(0);
-        for (position, operation) in operations(self.function, block).filter(|(_, each)| !each.is_declaration()) {
+        for (position, operation) in
+            operations(self.function, block).filter(|(_, each)| !each.is_declaration())
+        {
             for vreg in operation.arguments().chain(operation.uses()) {
-                self.definition(vreg).into_iter().for_each(|definition| definition.waiting += 1);
+                self.definition(vreg)
+                    .into_iter()
+                    .for_each(|definition| definition.waiting += 1);
             }
             let entry = self.entries.len() as u32;
             let header = operation.inst.header;
             let before = self.definitions.len();
             for result in operation.results() {
-                self.first_defined = result.0 - self.definitions.push(Definition { entry, waiting: 0 })?;
+                self.first_defined =
+                    result.0 - self.definitions.push(Definition { entry, waiting: 0 })?;
             }
             let effect = Encoding::of(header).effect(header);
             let has_one_result = self.definitions.len() == before + 1;
-            self.entries.push(Entry { position, effect, is_placed: false, has_one_result })?;
+            self.entries.push(Entry {
+                position,
+                effect,
+                is_placed: false,
+                has_one_result,
+            })?;
         }
         self.effect_fence = self.entries.len();
         self.write_fence = self.entries.len();
@@ -255,7 +298,8 @@ impl Stackifier<'_, '_, '_> {
 
     #[inline]
     fn definition(&mut self, vreg: VReg) -> Option<&mut Definition> {
-        self.definitions.get_mut(vreg.0.wrapping_sub(self.first_defined) as usize)
+        self.definitions
+            .get_mut(vreg.0.wrapping_sub(self.first_defined) as usize)
     }
 
     #[inline]
@@ -278,9 +322,14 @@ impl Stackifier<'_, '_, '_> {
         if let Form::Access(_) = Encoding::of(operation.inst.header).form {
             let address = operation.inst.address();
             let base = address.base.and_then(|_| uses.next_back()).map(Step::Get);
-            self.want(base.unwrap_or(Step::Base { is_in_frame: matches!(address.anchor, Anchor::Slot(_)) }))?;
+            self.want(base.unwrap_or(Step::Base {
+                is_in_frame: matches!(address.anchor, Anchor::Slot(_)),
+            }))?;
         }
-        operation.arguments().chain(uses).try_for_each(|vreg| self.want(Step::Get(vreg)))
+        operation
+            .arguments()
+            .chain(uses)
+            .try_for_each(|vreg| self.want(Step::Get(vreg)))
     }
 
     fn operand(&mut self, vreg: VReg) -> Result {
@@ -291,7 +340,9 @@ impl Stackifier<'_, '_, '_> {
             definition.waiting -= 1;
             (definition.waiting == 0).then_some(definition.entry as usize)
         });
-        let Some(entry) = first_use.filter(|&entry| self.can_move(entry)) else { return self.push(Step::Get(vreg)) };
+        let Some(entry) = first_use.filter(|&entry| self.can_move(entry)) else {
+            return self.push(Step::Get(vreg));
+        };
         if self.uses[vreg.index()] > 1 {
             self.push(Step::Tee(vreg))?;
         }
@@ -300,13 +351,19 @@ impl Stackifier<'_, '_, '_> {
 
     /// Whether `entry` can run after all that is not placed yet.
     fn can_move(&mut self, entry: usize) -> bool {
-        let Entry { effect, has_one_result, .. } = self.entries[entry];
+        let Entry {
+            effect,
+            has_one_result,
+            ..
+        } = self.entries[entry];
         let (fence, obstacle) = match effect {
             Effect::Pure => return has_one_result,
             Effect::Reads => (&mut self.write_fence, Effect::Writes),
             Effect::Writes => (&mut self.effect_fence, Effect::Reads),
         };
-        while *fence > entry + 1 && (self.entries[*fence - 1].is_placed || self.entries[*fence - 1].effect < obstacle) {
+        while *fence > entry + 1
+            && (self.entries[*fence - 1].is_placed || self.entries[*fence - 1].effect < obstacle)
+        {
             *fence -= 1;
         }
         has_one_result && *fence <= entry + 1

@@ -1,4 +1,5 @@
-//! Where the System V ABI puts parameters and results. The front end has already split small structs into scalars.
+//! Where the System V ABI puts parameters and results. The front end has already split small
+//! structs into scalars.
 
 use super::registers::*;
 use super::rules;
@@ -41,8 +42,16 @@ pub static ABI: Abi = Abi {
 /// AVX-512 passes long vectors in registers that no instruction here uses.
 pub fn check_with_avx512(signature: Signature<'_>) -> Result {
     let is_long = |param: &Param| param.ty().is_vector() && param.ty().bits() > 256;
-    let has_long = signature.params.iter().chain(signature.results).any(is_long);
-    ensure!(!has_long, Unsupported, "with AVX-512, passing a vector of over 256 bits is not supported");
+    let has_long = signature
+        .params
+        .iter()
+        .chain(signature.results)
+        .any(is_long);
+    ensure!(
+        !has_long,
+        Unsupported,
+        "with AVX-512, passing a vector of over 256 bits is not supported"
+    );
     Ok(())
 }
 
@@ -51,25 +60,36 @@ fn is_general(part: Type) -> bool {
 }
 
 #[inline]
-pub fn locate_param(cursor: &mut ArgumentCursor, param: Param, layout: Layout, part: u32) -> Result<Location> {
+pub fn locate_param(
+    cursor: &mut ArgumentCursor,
+    param: Param,
+    layout: Layout,
+    part: u32,
+) -> Result<Location> {
     if let Some((bytes, alignment)) = param.copied_bytes() {
         return cursor.on_stack(bytes, alignment, 8);
     }
     let is_pair = matches!(param.ty(), Type::I128 | Type::F80);
     if part == 0 {
-        // An `i128` is never split between a register and the stack. LLVM gives a variadic function no YMM register.
+        // An `i128` is never split between a register and the stack. LLVM gives a variadic function
+        // no YMM register.
         cursor.in_memory = param.ty() == Type::F80
             || cursor.is_variadic && layout.part.bytes() > 16
-            || is_pair && usize::from(cursor.registers[GENERAL as usize]) + 2 > GENERAL_PARAMS.len();
+            || is_pair
+                && usize::from(cursor.registers[GENERAL as usize]) + 2 > GENERAL_PARAMS.len();
     }
     let reg = match layout.part {
         _ if cursor.in_memory => None,
-        part if is_general(part) => {
-            cursor.take(GENERAL.into(), GENERAL_PARAMS.len() as u8).map(|next| GENERAL_PARAMS[usize::from(next)])
-        }
+        part if is_general(part) => cursor
+            .take(GENERAL.into(), GENERAL_PARAMS.len() as u8)
+            .map(|next| GENERAL_PARAMS[usize::from(next)]),
         _ => cursor.take(VECTOR.into(), VECTOR_PARAMS).map(xmm),
     };
-    let asked = if part == 0 { param.stack_alignment().max(if is_pair { 16 } else { 1 }) } else { 1 };
+    let asked = if part == 0 {
+        param.stack_alignment().max(if is_pair { 16 } else { 1 })
+    } else {
+        1
+    };
     let alignment = layout.part.bytes().max(asked);
     match reg {
         Some(reg) => Ok(Location::Reg(reg)),
@@ -86,8 +106,10 @@ pub fn locate_result(
     part: u32,
     has_x87: bool,
 ) -> Option<Location> {
-    let on_x87_stack =
-        |bytes| Location::Transfer { take: rules::X87_POP.with_bytes(bytes), give: rules::X87_PUSH.with_bytes(bytes) };
+    let on_x87_stack = |bytes| Location::Transfer {
+        take: rules::X87_POP.with_bytes(bytes),
+        give: rules::X87_PUSH.with_bytes(bytes),
+    };
     if result.ty() == Type::F80 {
         let has_room = part > 0 || cursor.take(X87, X87_RESULTS).is_some();
         return has_room.then(|| on_x87_stack(8));
@@ -104,9 +126,9 @@ pub fn locate_result(
     };
     match cursor.take(VECTOR.into(), vector_registers) {
         Some(next) => Some(Location::Reg(xmm(next))),
-        None if is_single_or_double && has_x87 => {
-            cursor.take(X87, X87_RESULTS).map(|_| on_x87_stack(layout.part.bytes()))
-        }
+        None if is_single_or_double && has_x87 => cursor
+            .take(X87, X87_RESULTS)
+            .map(|_| on_x87_stack(layout.part.bytes())),
         None => None,
     }
 }

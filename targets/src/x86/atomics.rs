@@ -1,7 +1,8 @@
 //! Atomic accesses to 128 bits, on a processor with `cmpxchg16b`.
 //!
-//! Other code uses that instruction on the same memory, so a call to a library that might take a lock would not be atomic
-//! with it. The operands pass through a block in the frame, since the instruction fixes four registers.
+//! Other code uses that instruction on the same memory, so a call to a library that might take a
+//! lock would not be atomic with it. The operands pass through a block in the frame, since the
+//! instruction fixes four registers.
 
 use super::encoding::condition;
 use super::features::AVX;
@@ -18,15 +19,25 @@ use dagling_core::mir::MachineInst;
 use dagling_core::{Opcode, Type, ensure};
 
 pub fn lower(dag: &mut Dag<'_>, node: &Node) -> Val {
-    // Processors with AVX move an aligned vector atomically. That also serves memory that cannot be written.
+    // Processors with AVX move an aligned vector atomically. That also serves memory that cannot be
+    // written.
     let has_atomic_vectors = dag.legality.features & AVX != 0 && dag.legality.copies_by_vectors();
     if node.opcode == Opcode::CmpXchg || !has_atomic_vectors {
-        return through_block(dag, node, Special::AtomicPair.aux((node.opcode != Opcode::AtomicStore).into()));
+        return through_block(
+            dag,
+            node,
+            Special::AtomicPair.aux((node.opcode != Opcode::AtomicStore).into()),
+        );
     }
     let [address, value, _] = node.args;
     let block = dag.temporary(16, 16);
     let copy = |dag: &mut Dag<'_>, to, from| {
-        dag.make(Opcode::TargetOrdered, Type::VOID, &[to, from], Special::AtomicCopy.aux(0))
+        dag.make(
+            Opcode::TargetOrdered,
+            Type::VOID,
+            &[to, from],
+            Special::AtomicCopy.aux(0),
+        )
     };
     if node.opcode == Opcode::AtomicLoad {
         copy(dag, block, address);
@@ -40,11 +51,16 @@ pub fn lower(dag: &mut Dag<'_>, node: &Node) -> Val {
     store
 }
 
-/// Encodes the node that [`through_block`] makes. The block holds the expected value and then the new one, and gets the
-/// old value. An immediate of zero asks for a plain store, which retries until the exchange succeeds.
+/// Encodes the node that [`through_block`] makes. The block holds the expected value and then the
+/// new one, and gets the old value. An immediate of zero asks for a plain store, which retries
+/// until the exchange succeeds.
 pub fn exchange_pair(writer: &mut Writer<'_, '_, '_>, inst: &MachineInst<'_>) -> Result {
     let is_free = !frame::reserved(&writer.out.frame.needs).contains(RBX);
-    ensure!(is_free, Unsupported, "`cmpxchg16b` needs `rbx`, which is the only register left for a base pointer");
+    ensure!(
+        is_free,
+        Unsupported,
+        "`cmpxchg16b` needs `rbx`, which is the only register left for a base pointer"
+    );
     let address = inst.reg(4);
     let block = inst.reg(5);
     for (reg, offset) in [(RAX, 0), (RDX, 8), (RBX, 16), (RCX, 24)] {

@@ -19,11 +19,19 @@ pub enum Branch {
 
 impl Branch {
     fn direct(self) -> Encoding {
-        if self == Self::Call { asm::CALL_DIRECT } else { asm::JMP }
+        if self == Self::Call {
+            asm::CALL_DIRECT
+        } else {
+            asm::JMP
+        }
     }
 
     fn indirect(self) -> Encoding {
-        if self == Self::Call { asm::CALL_RM } else { asm::JMP_RM }
+        if self == Self::Call {
+            asm::CALL_RM
+        } else {
+            asm::JMP_RM
+        }
     }
 }
 
@@ -55,7 +63,10 @@ impl Writer<'_, '_, '_> {
             if self.has(Profile::THUNK_PREFIX) {
                 self.out.byte(prefix::CS);
             }
-            self.branch_directly(Referent::Runtime(Runtime::untyped(Opcode::IndirectJump)), branch);
+            self.branch_directly(
+                Referent::Runtime(Runtime::untyped(Opcode::IndirectJump)),
+                branch,
+            );
         } else if branch == Branch::Jump {
             self.retpoline();
         } else {
@@ -68,8 +79,8 @@ impl Writer<'_, '_, '_> {
         }
     }
 
-    /// Jumps to `r11` by a return. The processor predicts that the return goes back behind the call, where a loop captures
-    /// its speculation.
+    /// Jumps to `r11` by a return. The processor predicts that the return goes back behind the
+    /// call, where a loop captures its speculation.
     fn retpoline(&mut self) {
         self.op_immediate(asm::CALL_DIRECT, CAPTURE_BYTES);
 
@@ -132,7 +143,8 @@ pub fn call(writer: &mut Writer<'_, '_, '_>, inst: &MachineInst<'_>, is_tail: bo
         writer.branch_to_referent(inst.direct_callee()?, branch);
     }
     writer.out.end_epilogue();
-    // `longjmp` comes back by an indirect jump. Machine IR does not say which call is `setjmp`, so each gets a pad.
+    // `longjmp` comes back by an indirect jump. Machine IR does not say which call is `setjmp`, so
+    // each gets a pad.
     if writer.out.frame.needs.attributes.calls_returns_twice && !is_tail {
         writer.landing_pad();
     }
@@ -143,7 +155,10 @@ pub fn ret(writer: &mut Writer<'_, '_, '_>, inst: &MachineInst<'_>) {
     frame::epilogue(writer);
     writer.leave_wide_vectors(inst);
     if writer.has(Profile::RETURN_THUNK) {
-        writer.branch_directly(Referent::Runtime(Runtime::untyped(Opcode::Return)), Branch::Jump);
+        writer.branch_directly(
+            Referent::Runtime(Runtime::untyped(Opcode::Return)),
+            Branch::Jump,
+        );
     } else {
         writer.opcode(asm::RET_NEAR);
     }

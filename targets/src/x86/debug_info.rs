@@ -1,4 +1,5 @@
-//! What the `debug` feature asks of the target: DWARF's numbers for registers, and where a variable lies in the frame.
+//! What the `debug` feature asks of the target: DWARF's numbers for registers, and where a variable
+//! lies in the frame.
 
 use super::branches::Branch;
 use super::registers::{GENERAL, R11, RSP};
@@ -10,7 +11,8 @@ use dagling_core::mir::annotations::Callee;
 use dagling_core::mir::{Address, Anchor, Frame, Reg};
 use dagling_core::target::DebugInfo;
 
-/// DWARF has `rdx` before `rcx`, and `rsi` and `rdi` before `rbp` and `rsp`. The vector registers start at 17.
+/// DWARF has `rdx` before `rcx`, and `rsi` and `rdi` before `rbp` and `rsp`. The vector registers
+/// start at 17.
 fn number(reg: Reg) -> u16 {
     let number = match reg.number() {
         number if reg.bank() != GENERAL.into() => 17 + number,
@@ -33,8 +35,11 @@ impl DebugInfo for X86 {
     }
 
     fn resolve(&self, frame: &Frame<'_>, place: Address<Reg>) -> (Option<Reg>, i32) {
-        let place =
-            if place.anchor == Anchor::None { frame::local(frame, place) } else { frame::resolve(frame, place) };
+        let place = if place.anchor == Anchor::None {
+            frame::local(frame, place)
+        } else {
+            frame::resolve(frame, place)
+        };
         (place.base, place.offset)
     }
 

@@ -1,6 +1,8 @@
-//! The [`Encoder`] for x86-64, which the core's emitter calls for each instruction, copy and branch.
+//! The [`Encoder`] for x86-64, which the core's emitter calls for each instruction, copy and
+//! branch.
 //!
-//! Most instructions need only their entry in the table that the rules define. Pseudo-instructions go to `sequences.rs`.
+//! Most instructions need only their entry in the table that the rules define. Pseudo-instructions
+//! go to `sequences.rs`.
 
 use super::encoding::property::*;
 use super::encoding::{Fields, prefix};
@@ -12,7 +14,9 @@ use super::writer::{Fixed, Rm, Writer};
 use super::{X86, frame, rules, sequences};
 use dagling_core::assembler::{Assembler, Label};
 use dagling_core::error::{MOVE_WITHIN_MEMORY, Result};
-use dagling_core::mir::{Address, Anchor, Frame, FrameNeeds, Header, MachineInst, Place, Reg, RegClass, RegSet};
+use dagling_core::mir::{
+    Address, Anchor, Frame, FrameNeeds, Header, MachineInst, Place, Reg, RegClass, RegSet,
+};
 use dagling_core::target::Encoder;
 
 /// The recommended forms of `nop`, from one byte to eight.
@@ -29,7 +33,10 @@ const NOPS: [&[u8]; 8] = [
 
 impl X86 {
     pub(super) fn writer<'w, 'o, 's>(&self, out: &'w mut Assembler<'o, 's>) -> Writer<'w, 'o, 's> {
-        Writer { out, avx: self.has(AVX) }
+        Writer {
+            out,
+            avx: self.has(AVX),
+        }
     }
 }
 
@@ -64,8 +71,17 @@ impl Encoder for X86 {
         if encoding.has(CONDITIONAL) {
             encoding = encoding.on(inst.header.condition());
         }
-        let last = inst.header.operand_count().saturating_sub(1 + usize::from(encoding.has(COUNTED | FOURTH)));
-        let operand = |index: usize| if index < inst.header.operand_count() { inst.reg(index) } else { Reg(0) };
+        let last = inst
+            .header
+            .operand_count()
+            .saturating_sub(1 + usize::from(encoding.has(COUNTED | FOURTH)));
+        let operand = |index: usize| {
+            if index < inst.header.operand_count() {
+                inst.reg(index)
+            } else {
+                Reg(0)
+            }
+        };
         let (reg, rm, vvvv) = match encoding.fields {
             Fields::RmReg => (last, 0, 1),
             _ if encoding.has(COUNT_LAST) => (0, 1, last),
@@ -76,9 +92,17 @@ impl Encoder for X86 {
         writer.write_in_line(&Fixed {
             encoding,
             bytes: inst.header.bytes(),
-            reg: operand(if has_address { 2 * usize::from(encoding.has(REG_THIRD)) } else { reg }),
+            reg: operand(if has_address {
+                2 * usize::from(encoding.has(REG_THIRD))
+            } else {
+                reg
+            }),
             vvvv: operand(vvvv),
-            rm: if has_address { Rm::Memory(inst.address()) } else { Rm::Reg(operand(rm)) },
+            rm: if has_address {
+                Rm::Memory(inst.address())
+            } else {
+                Rm::Reg(operand(rm))
+            },
             immediate: if encoding.has(FOURTH) {
                 i32::from(operand(last + 1).number()) << 4
             } else {
@@ -92,7 +116,10 @@ impl Encoder for X86 {
         let bytes = u32::from(FILE.class(class).bytes);
         let mut writer = self.writer(out);
         let spilled = |writer: &Writer<'_, '_, '_>, offset| {
-            Rm::Memory(frame::local(&writer.out.frame, Address::at(Anchor::None, offset as i32)))
+            Rm::Memory(frame::local(
+                &writer.out.frame,
+                Address::at(Anchor::None, offset as i32),
+            ))
         };
         let (reg, rm, is_store) = match (from, to) {
             (Place::Reg(from), Place::Reg(to)) => (to, Rm::Reg(from), false),
@@ -123,19 +150,30 @@ impl Encoder for X86 {
         }
     }
 
-    fn branch(&self, bytes: &mut [u8], condition: Option<&MachineInst<'_>>, inverted: bool, _note: u8, distance: i64) {
+    fn branch(
+        &self,
+        bytes: &mut [u8],
+        condition: Option<&MachineInst<'_>>,
+        inverted: bool,
+        _note: u8,
+        distance: i64,
+    ) {
         let code = condition.map(|inst| inst.header.condition() ^ u8::from(inverted));
         let [a, b, c, d] = ((distance - bytes.len() as i64) as i32).to_le_bytes();
         match (code, bytes.len() == SHORT_BRANCH_BYTES.into()) {
             (Some(code), true) => bytes.copy_from_slice(&[asm::JCC_SHORT.on(code).opcode, a]),
             (None, true) => bytes.copy_from_slice(&[asm::JMP_SHORT.opcode, a]),
-            (Some(code), false) => bytes.copy_from_slice(&[prefix::ESCAPE, asm::JCC.on(code).opcode, a, b, c, d]),
+            (Some(code), false) => {
+                bytes.copy_from_slice(&[prefix::ESCAPE, asm::JCC.on(code).opcode, a, b, c, d])
+            }
             (None, false) => bytes.copy_from_slice(&[asm::JMP.opcode, a, b, c, d]),
         }
     }
 
     fn pad(&self, bytes: &mut [u8]) {
-        bytes.chunks_mut(NOPS.len()).for_each(|nop| nop.copy_from_slice(NOPS[nop.len() - 1]));
+        bytes
+            .chunks_mut(NOPS.len())
+            .for_each(|nop| nop.copy_from_slice(NOPS[nop.len() - 1]));
     }
 
     fn code_alignment(&self) -> u32 {

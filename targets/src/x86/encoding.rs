@@ -1,11 +1,12 @@
 //! The vocabulary in which `rules/` defines each instruction's encoding.
 //!
-//! x86-64 has few opcodes and many variations on each: operand sizes, short immediates, VEX forms. An
-//! [`Encoding`] is one opcode with the variations that it allows, and the writer picks among them.
+//! x86-64 has few opcodes and many variations on each: operand sizes, short immediates, VEX forms.
+//! An [`Encoding`] is one opcode with the variations that it allows, and the writer picks among
+//! them.
 //!
-//! Operands are numbered with the results first. Unless an encoding says otherwise, the first operand goes in
-//! ModRM's `reg` field, and the address, or else the last operand, in `rm`. A VEX form names the second
-//! operand in `vvvv`.
+//! Operands are numbered with the results first. Unless an encoding says otherwise, the first
+//! operand goes in ModRM's `reg` field, and the address, or else the last operand, in `rm`. A VEX
+//! form names the second operand in `vvvv`.
 
 use super::sequences::Sequence;
 
@@ -128,7 +129,13 @@ const fn parsed(bytes: u32, properties: u32) -> Encoding {
         [_, prefix, 0x0F, _] => (1, prefix),
         [_, _, prefix, _] => (0, prefix),
     };
-    Encoding { fields: Fields::RegRm, prefix, map, opcode: bytes as u8, properties }
+    Encoding {
+        fields: Fields::RegRm,
+        prefix,
+        map,
+        opcode: bytes as u8,
+        properties,
+    }
 }
 
 /// An instruction on general registers of the instruction's size.
@@ -147,7 +154,10 @@ pub const fn plain(bytes: u32) -> Encoding {
 }
 
 pub const fn bare(bytes: u32) -> Encoding {
-    Encoding { fields: Fields::Bare, ..plain(bytes) }
+    Encoding {
+        fields: Fields::Bare,
+        ..plain(bytes)
+    }
 }
 
 /// An SSE instruction, or its AVX form.
@@ -166,7 +176,10 @@ pub const fn vex_sized(bytes: u32) -> Encoding {
 }
 
 pub const fn sequence(sequence: Sequence) -> Encoding {
-    Encoding { fields: Fields::Sequence(sequence), ..plain(0) }
+    Encoding {
+        fields: Fields::Sequence(sequence),
+        ..plain(0)
+    }
 }
 
 macro_rules! modifiers {
@@ -183,16 +196,25 @@ impl Encoding {
     pub const NOTHING: Self = sequence(Sequence::Nothing);
 
     pub const fn digit(self, digit: u8) -> Self {
-        Self { fields: Fields::Digit(digit), ..self }
+        Self {
+            fields: Fields::Digit(digit),
+            ..self
+        }
     }
 
     /// The form of a conditional instruction for one [`condition`].
     pub const fn on(self, condition: u8) -> Self {
-        Self { opcode: self.opcode + condition, ..self }
+        Self {
+            opcode: self.opcode + condition,
+            ..self
+        }
     }
 
     pub const fn reversed(self) -> Self {
-        Self { fields: Fields::RmReg, ..self }
+        Self {
+            fields: Fields::RmReg,
+            ..self
+        }
     }
 
     modifiers! {

@@ -68,13 +68,19 @@ const FEATURES: &[(&str, u32, u32)] = &[
 ];
 
 const PROCESSORS: &[(&str, u32)] = &[
-    ("generic x86-64 k8 opteron athlon64 athlon-fx k8-sse3 opteron-sse3 athlon64-sse3", 0),
+    (
+        "generic x86-64 k8 opteron athlon64 athlon-fx k8-sse3 opteron-sse3 athlon64-sse3",
+        0,
+    ),
     ("nocona", CX16),
     ("amdfam10 barcelona", CX16 | POPCNT | LZCNT),
     ("btver1", SSSE3 | CX16 | POPCNT | LZCNT),
     ("core2 bonnell atom", SSSE3 | CX16),
     ("penryn", SSSE3 | SSE41 | CX16),
-    ("x86-64-v2 nehalem corei7 westmere silvermont slm goldmont goldmont-plus tremont", LEVEL_2),
+    (
+        "x86-64-v2 nehalem corei7 westmere silvermont slm goldmont goldmont-plus tremont",
+        LEVEL_2,
+    ),
     ("sandybridge corei7-avx", LEVEL_2 | AVX),
     ("ivybridge core-avx-i", LEVEL_2 | AVX | F16C),
     ("bdver1", LEVEL_2 | AVX | LZCNT),
@@ -105,15 +111,26 @@ pub fn parse(cpu: &str, changes: &str) -> Result<(u32, Profile), Error> {
     let features = CATALOG.change(CATALOG.parse(cpu, "")? | BASELINE, changes)?;
     let is_soft = features & SOFT_FLOAT != 0 || features & (SSE | X87) == 0;
     if !is_soft && features & UP_TO_SSE2 == SSE {
-        return Err(fault!(Unsupported, "`-sse2` is supported only with `-sse` or `+soft-float`").during(Phase::Build));
+        return Err(fault!(
+            Unsupported,
+            "`-sse2` is supported only with `-sse` or `+soft-float`"
+        )
+        .during(Phase::Build));
     }
-    let floats = if is_soft { Profile::GENERAL_REGISTERS } else { Profile::NONE };
+    let floats = if is_soft {
+        Profile::GENERAL_REGISTERS
+    } else {
+        Profile::NONE
+    };
     let thunks = match features {
         _ if features & EXTERNAL_THUNKS != 0 => Profile::EXTERNAL_RETPOLINE,
         _ if features & (CALL_THUNKS | JUMP_THUNKS) != 0 => Profile::RETPOLINE,
         _ => Profile::NONE,
     };
-    Ok((features, floats | thunks | reservations(changes, &super::registers::FILE)?))
+    Ok((
+        features,
+        floats | thunks | reservations(changes, &super::registers::FILE)?,
+    ))
 }
 
 #[doc(hidden)]

@@ -11,8 +11,8 @@
 //! arguments of calls         <- rsp
 //! ```
 //!
-//! A leaf whose frame fits in the red zone leaves `rsp` above its locals. Each change of `rsp` is reported to
-//! the assembler, which makes the unwind rules from them.
+//! A leaf whose frame fits in the red zone leaves `rsp` above its locals. Each change of `rsp` is
+//! reported to the assembler, which makes the unwind rules from them.
 
 use super::abi::{GENERAL_PARAMS, VECTOR_PARAMS};
 use super::encoding::condition;
@@ -33,13 +33,18 @@ fn has_frame_pointer(needs: &FrameNeeds) -> bool {
     needs.attributes.frame_pointer || STACK.has_variable_size(needs)
 }
 
-/// With a stack pointer that is both realigned and moving, a register keeps its value from the prologue.
+/// With a stack pointer that is both realigned and moving, a register keeps its value from the
+/// prologue.
 fn base_pointer(needs: &FrameNeeds) -> Option<Reg> {
     let profile = needs.attributes.profile;
     (STACK.needs_base_pointer(needs)).then(|| {
         // `cmpxchg16b` needs `rbx`, so that is the last choice.
         let other = profile.first_free(BASES & !(1 << RBX.number()));
-        if profile.reserved().contains(other) { RBX } else { other }
+        if profile.reserved().contains(other) {
+            RBX
+        } else {
+            other
+        }
     })
 }
 
@@ -49,31 +54,52 @@ fn jumps_by_retpoline(needs: &FrameNeeds) -> bool {
 
 pub fn reserved(needs: &FrameNeeds) -> RegSet {
     let attributes = &needs.attributes;
-    // A leaf without a frame pointer must leave its caller's in place, for whatever interrupts it to follow.
+    // A leaf without a frame pointer must leave its caller's in place, for whatever interrupts it
+    // to follow.
     let keeps_frame = has_frame_pointer(needs) || attributes.frame_pointer_unless_leaf;
-    let adds_distances = attributes.profile.has(Profile::LARGE_MODEL) && needs.model != RelocationModel::Static;
+    let adds_distances =
+        attributes.profile.has(Profile::LARGE_MODEL) && needs.model != RelocationModel::Static;
     let bit = |is_kept: bool, reg: Reg| u32::from(is_kept) << reg.number();
-    let numbers = bit(keeps_frame, RBP) | bit(adds_distances, DISTANCE) | bit(jumps_by_retpoline(needs), R11);
-    RegSet::in_bank(GENERAL.into(), numbers | base_pointer(needs).map_or(0, |base| bit(true, base)))
+    let numbers =
+        bit(keeps_frame, RBP) | bit(adds_distances, DISTANCE) | bit(jumps_by_retpoline(needs), R11);
+    RegSet::in_bank(
+        GENERAL.into(),
+        numbers | base_pointer(needs).map_or(0, |base| bit(true, base)),
+    )
 }
 
 pub fn lay_out(frame: &mut Frame<'_>, has_vectors: bool) {
     let mut saved_argument_bytes = 0;
     if let Some(fixed) = &mut frame.needs.variadic {
-        saved_argument_bytes = if has_vectors { SAVED_ARGUMENT_BYTES } else { SAVED_GENERAL_BYTES };
+        saved_argument_bytes = if has_vectors {
+            SAVED_ARGUMENT_BYTES
+        } else {
+            SAVED_GENERAL_BYTES
+        };
         // Registers that do not exist count as taken.
-        fixed.registers[usize::from(VECTOR)] =
-            if has_vectors { fixed.registers[usize::from(VECTOR)] } else { VECTOR_PARAMS };
+        fixed.registers[usize::from(VECTOR)] = if has_vectors {
+            fixed.registers[usize::from(VECTOR)]
+        } else {
+            VECTOR_PARAMS
+        };
     }
     let needs = &frame.needs;
     frame.saved |= base_pointer(needs).map_or(RegSet::EMPTY, RegSet::single);
     let pushed = 8 * (1 + u32::from(has_frame_pointer(needs)) + frame.saved.count());
     let own = STACK.outgoing_bytes(needs) + frame.locals.next_multiple_of(8) + saved_argument_bytes;
     let is_aligned = needs.makes_calls || needs.dynamic || needs.alignment >= STACK.alignment;
-    let below = if is_aligned { (pushed + own).next_multiple_of(STACK.alignment) - pushed } else { own };
+    let below = if is_aligned {
+        (pushed + own).next_multiple_of(STACK.alignment) - pushed
+    } else {
+        own
+    };
     let is_leaf = !needs.makes_calls && !STACK.has_variable_size(needs) && needs.outgoing == 0;
     let has_red_zone = !needs.attributes.no_red_zone && !jumps_by_retpoline(needs);
-    frame.adjustment = if is_leaf && below <= RED_ZONE && has_red_zone { 0 } else { below };
+    frame.adjustment = if is_leaf && below <= RED_ZONE && has_red_zone {
+        0
+    } else {
+        below
+    };
     frame.locals_offset = (STACK.outgoing_bytes(needs) + frame.adjustment) as i32 - below as i32;
     frame.size = pushed + below + STACK.realignment_padding(needs);
 }
@@ -85,9 +111,17 @@ pub fn local(frame: &Frame<'_>, address: Address<Reg>) -> Address<Reg> {
     let (base, offset) = match frame.needs.dynamic {
         false => (RSP, offset),
         true if let Some(base) = base_pointer(&frame.needs) => (base, offset),
-        true => (RBP, offset - (frame.adjustment + 8 * frame.saved.count()) as i32),
+        true => (
+            RBP,
+            offset - (frame.adjustment + 8 * frame.saved.count()) as i32,
+        ),
     };
-    Address { anchor: Anchor::None, base: Some(base), offset, ..address }
+    Address {
+        anchor: Anchor::None,
+        base: Some(base),
+        offset,
+        ..address
+    }
 }
 
 /// Turns an address in the frame into a base register and an offset.
@@ -95,18 +129,35 @@ pub fn local(frame: &Frame<'_>, address: Address<Reg>) -> Address<Reg> {
 pub fn resolve(frame: &Frame<'_>, address: Address<Reg>) -> Address<Reg> {
     let (base, offset) = match address.anchor {
         Anchor::Slot(slot) => {
-            return local(frame, Address { offset: address.offset + frame.offset_of(slot) as i32, ..address });
+            return local(
+                frame,
+                Address {
+                    offset: address.offset + frame.offset_of(slot) as i32,
+                    ..address
+                },
+            );
         }
         Anchor::Incoming if has_frame_pointer(&frame.needs) => (RBP, 16),
         Anchor::Incoming => (RSP, frame.adjustment + 8 * frame.saved.count() + 8),
         _ => (RSP, 0),
     };
-    Address { anchor: Anchor::None, base: Some(base), offset: address.offset + offset as i32, ..address }
+    Address {
+        anchor: Anchor::None,
+        base: Some(base),
+        offset: address.offset + offset as i32,
+        ..address
+    }
 }
 
 /// Where a variadic function keeps the registers that it was called with.
 pub fn saved_arguments(frame: &Frame<'_>, offset: u32) -> Rm {
-    Rm::Memory(local(frame, Address::at(Anchor::None, (frame.locals.next_multiple_of(8) + offset) as i32)))
+    Rm::Memory(local(
+        frame,
+        Address::at(
+            Anchor::None,
+            (frame.locals.next_multiple_of(8) + offset) as i32,
+        ),
+    ))
 }
 
 /// Lowers the stack pointer to `bottom`, and reads from each page on the way.
@@ -123,7 +174,12 @@ pub fn probe_down_to(writer: &mut Writer<'_, '_, '_>, bottom: Reg) {
 }
 
 pub fn prologue(writer: &mut Writer<'_, '_, '_>) {
-    let Frame { needs, saved, adjustment, .. } = writer.out.frame;
+    let Frame {
+        needs,
+        saved,
+        adjustment,
+        ..
+    } = writer.out.frame;
     let mut depth = 8;
     let mut push = |writer: &mut Writer<'_, '_, '_>, reg| {
         writer.push(reg);
@@ -140,7 +196,8 @@ pub fn prologue(writer: &mut Writer<'_, '_, '_>) {
     saved.for_each(|reg| push(writer, reg));
     match adjustment {
         _ if needs.attributes.probe_stack
-            && adjustment + needs.alignment > needs.attributes.profile.probe_interval() - RED_ZONE =>
+            && adjustment + needs.alignment
+                > needs.attributes.profile.probe_interval() - RED_ZONE =>
         {
             writer.lea(8, R11, Rm::at(RSP, -(adjustment as i32)));
             if STACK.is_realigned(&needs) {
@@ -174,7 +231,10 @@ pub fn prologue(writer: &mut Writer<'_, '_, '_>) {
 
 /// Stores the argument registers that the `fixed` parameters leave, where `va_arg` finds them.
 fn save_variadic_registers(writer: &mut Writer<'_, '_, '_>, fixed: &ArgumentCursor) {
-    for (position, reg) in (0..).zip(GENERAL_PARAMS).skip(fixed.registers[usize::from(GENERAL)].into()) {
+    for (position, reg) in (0..)
+        .zip(GENERAL_PARAMS)
+        .skip(fixed.registers[usize::from(GENERAL)].into())
+    {
         writer.store(8, saved_arguments(&writer.out.frame, 8 * position), reg);
     }
     if fixed.registers[usize::from(VECTOR)] == VECTOR_PARAMS {
@@ -188,14 +248,22 @@ fn save_variadic_registers(writer: &mut Writer<'_, '_, '_>, fixed: &ArgumentCurs
             asm::STORE_VECTOR,
             16,
             xmm(number),
-            saved_arguments(&writer.out.frame, SAVED_GENERAL_BYTES + 16 * u32::from(number)),
+            saved_arguments(
+                &writer.out.frame,
+                SAVED_GENERAL_BYTES + 16 * u32::from(number),
+            ),
         );
     }
     writer.land(skip);
 }
 
 pub fn epilogue(writer: &mut Writer<'_, '_, '_>) {
-    let Frame { needs, saved, adjustment, .. } = writer.out.frame;
+    let Frame {
+        needs,
+        saved,
+        adjustment,
+        ..
+    } = writer.out.frame;
     writer.out.begin_epilogue();
     if STACK.has_variable_size(&needs) {
         writer.lea(8, RSP, Rm::at(RBP, -8 * saved.count() as i32));

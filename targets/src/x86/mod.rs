@@ -44,15 +44,17 @@ use dagling_core::mir::{Address, Anchor, ArgumentCursor, Location, RegClass, Reg
 use dagling_core::target::legality::{Layout, Legality};
 use dagling_core::target::patterns::RuleTable;
 use dagling_core::target::{Abi, Isa};
-use dagling_core::{Error, Function, Param, Phase, Profile, RelocationModel, Target, Type, ensure, fault};
+use dagling_core::{
+    Error, Function, Param, Phase, Profile, RelocationModel, Target, Type, ensure, fault,
+};
 
 /// `EM_X86_64`.
 const ELF_MACHINE: u16 = 62;
 
 /// The x86-64 target. The default is the baseline processor, with SSE2.
 ///
-/// Its code uses the red zone only with [`Profile::RED_ZONE`], and vector registers for integer work only with
-/// [`Profile::IMPLICIT_FLOAT`].
+/// Its code uses the red zone only with [`Profile::RED_ZONE`], and vector registers for integer
+/// work only with [`Profile::IMPLICIT_FLOAT`].
 #[derive(Clone)]
 pub struct X86 {
     legality: Legality,
@@ -67,7 +69,8 @@ impl X86 {
     /// The baseline processor with [`Profile::KERNEL`].
     pub const KERNEL: Self = Self::of(features::BASELINE, Profile::KERNEL);
 
-    /// The processor named `cpu`, as `-mcpu` spells it, changed by `features`, such as `+avx2,-bmi`.
+    /// The processor named `cpu`, as `-mcpu` spells it, changed by `features`, such as
+    /// `+avx2,-bmi`.
     pub fn new(cpu: &str, features: &str) -> Result<Self, Error> {
         let (features, profile) = features::parse(cpu, features)?;
         Self::checked(features, profile)
@@ -86,7 +89,8 @@ impl X86 {
             .with(Profile::RETURN_THUNK)
             .with(Profile::THUNK_PREFIX);
         profile.check(OFFERED, &registers::FILE)?;
-        let has_own_retpoline = profile.has(Profile::RETPOLINE) && !profile.has(Profile::EXTERNAL_RETPOLINE);
+        let has_own_retpoline =
+            profile.has(Profile::RETPOLINE) && !profile.has(Profile::EXTERNAL_RETPOLINE);
         let conflict = if profile.has(Profile::KERNEL_MODEL) && profile.has(Profile::LARGE_MODEL) {
             fault!(Invalid, "the code model is both kernel and large")
         } else if has_own_retpoline && profile.has(Profile::SHADOW_STACK) {
@@ -99,11 +103,27 @@ impl X86 {
 
     const fn of(mut features: u32, asked: Profile) -> Self {
         let profile = asked.with_defaults();
-        features &= if profile.has(Profile::GENERAL_REGISTERS) { features::GENERAL_FEATURES } else { u32::MAX };
-        features |= if profile.has(Profile::RETPOLINES) { features::THUNKS } else { 0 };
-        features |= if profile.has(Profile::LARGE_MODEL) { features::FAR_SYMBOLS } else { 0 };
+        features &= if profile.has(Profile::GENERAL_REGISTERS) {
+            features::GENERAL_FEATURES
+        } else {
+            u32::MAX
+        };
+        features |= if profile.has(Profile::RETPOLINES) {
+            features::THUNKS
+        } else {
+            0
+        };
+        features |= if profile.has(Profile::LARGE_MODEL) {
+            features::FAR_SYMBOLS
+        } else {
+            0
+        };
         let mut legality = Legality::new(
-            if features & features::CX16 != 0 { &legality::WITH_CX16 } else { &legality::DESCRIPTION },
+            if features & features::CX16 != 0 {
+                &legality::WITH_CX16
+            } else {
+                &legality::DESCRIPTION
+            },
             features,
         );
         legality.profile = profile;
@@ -164,9 +184,12 @@ impl Isa for X86 {
         match address.anchor {
             _ if address.index_extension != Extension::Any || address.shift > 3 => false,
             Anchor::None => true,
-            anchor if anchor.is_in_frame() => address.base.is_none() && address.offset.unsigned_abs() < 1 << 29,
+            anchor if anchor.is_in_frame() => {
+                address.base.is_none() && address.offset.unsigned_abs() < 1 << 29
+            }
             Anchor::Symbol(symbol) => {
-                // In the kernel model, what lies before a symbol may be out of an absolute address's reach.
+                // In the kernel model, what lies before a symbol may be out of an absolute
+                // address's reach.
                 let is_absolute = model == RelocationModel::Static
                     && (address.offset >= 0 || !self.legality.profile.has(Profile::KERNEL_MODEL));
                 predicates::is_direct(symbol, address.offset, model, self.legality.features)
@@ -178,25 +201,54 @@ impl Isa for X86 {
 
     fn check_signatures(&self, function: &Function<'_>) -> Result {
         let has_long_double = || function.has_type(|ty| ty.lane() == Type::F80);
-        ensure!(self.has(features::X87) || !has_long_double(), Unsupported, "`x86_fp80` needs the x87 registers");
+        ensure!(
+            self.has(features::X87) || !has_long_double(),
+            Unsupported,
+            "`x86_fp80` needs the x87 registers"
+        );
         // LLVM would compute on the x87 stack, so there is no soft-float runtime to call.
         let lacks_floats = !self.has(features::SSE2) && self.has(features::X87);
         let has_floats = || function.has_type(|ty| ty.is_float());
-        ensure!(!lacks_floats || !has_floats(), Unsupported, "with `-sse`, floats need `-x87` or `+soft-float`");
-        if self.has(features::AVX512) { function.signatures().try_for_each(abi::check_with_avx512) } else { Ok(()) }
+        ensure!(
+            !lacks_floats || !has_floats(),
+            Unsupported,
+            "with `-sse`, floats need `-x87` or `+soft-float`"
+        );
+        if self.has(features::AVX512) {
+            function.signatures().try_for_each(abi::check_with_avx512)
+        } else {
+            Ok(())
+        }
     }
 
     fn returns_vectors(&self) -> bool {
         cfg!(feature = "simd") || !self.has(features::SSE2)
     }
 
-    fn locate_param(&self, cursor: &mut ArgumentCursor, param: Param, layout: Layout, part: u32) -> Result<Location> {
-        let has_place = cfg!(feature = "simd") || !param.ty().is_vector() || !self.has(features::SSE2);
-        ensure!(has_place, Unsupported, "vector parameters need the `simd` feature");
+    fn locate_param(
+        &self,
+        cursor: &mut ArgumentCursor,
+        param: Param,
+        layout: Layout,
+        part: u32,
+    ) -> Result<Location> {
+        let has_place =
+            cfg!(feature = "simd") || !param.ty().is_vector() || !self.has(features::SSE2);
+        ensure!(
+            has_place,
+            Unsupported,
+            "vector parameters need the `simd` feature"
+        );
         abi::locate_param(cursor, param, layout, part)
     }
 
-    fn locate_result(&self, cursor: &mut ArgumentCursor, result: Param, layout: Layout, part: u32) -> Option<Location> {
+    fn locate_result(
+        &self,
+        cursor: &mut ArgumentCursor,
+        result: Param,
+        layout: Layout,
+        part: u32,
+    ) -> Option<Location> {
         abi::locate_result(cursor, result, layout, part, self.has(features::X87))
     }
 }
@@ -208,7 +260,8 @@ impl DagTarget for X86 {
 
     #[cfg(feature = "speed")]
     fn forms(&self) -> Option<&'static dagling_core::dag::select::Forms> {
-        static FORMS: dagling_core::dag::select::Forms = dagling_core::dag::select::Forms::of(&rules::TABLE);
+        static FORMS: dagling_core::dag::select::Forms =
+            dagling_core::dag::select::Forms::of(&rules::TABLE);
         Some(&FORMS)
     }
 }

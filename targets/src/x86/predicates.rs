@@ -1,6 +1,7 @@
 //! The predicates that the patterns in `rules/` apply to nodes.
 //!
-//! A predicate rejects a node with `None`, or gives the immediate that stands for it in the instruction.
+//! A predicate rejects a node with `None`, or gives the immediate that stands for it in the
+//! instruction.
 
 use super::encoding::condition::*;
 use super::features::FAR_SYMBOLS;
@@ -27,15 +28,21 @@ pub fn unsigned31(node: &Subject<'_>) -> Answer {
 }
 
 pub fn unsigned32(node: &Subject<'_>) -> Answer {
-    u32::try_from(node.aux).ok().map(|number| (number as i32).into())
+    u32::try_from(node.aux)
+        .ok()
+        .map(|number| (number as i32).into())
 }
 
 pub fn unsigned8(node: &Subject<'_>) -> Answer {
-    u8::try_from(node.aux).ok().map(|number| (number as i8).into())
+    u8::try_from(node.aux)
+        .ok()
+        .map(|number| (number as i8).into())
 }
 
 pub fn unsigned16(node: &Subject<'_>) -> Answer {
-    u16::try_from(node.aux).ok().map(|number| (number as i16).into())
+    u16::try_from(node.aux)
+        .ok()
+        .map(|number| (number as i16).into())
 }
 
 pub fn signed8(node: &Subject<'_>) -> Answer {
@@ -85,19 +92,39 @@ pub fn direct(node: &Subject<'_>) -> Answer {
 
 // Conditions.
 
-const BY_INT_CONDITION: [u8; 10] = [EQ, NE, BELOW, ABOVE_OR_EQUAL, ABOVE, BELOW_OR_EQUAL, LT, GE, GT, LE];
+const BY_INT_CONDITION: [u8; 10] = [
+    EQ,
+    NE,
+    BELOW,
+    ABOVE_OR_EQUAL,
+    ABOVE,
+    BELOW_OR_EQUAL,
+    LT,
+    GE,
+    GT,
+    LE,
+];
 
 pub fn condition(node: &Subject<'_>) -> Answer {
     Some(BY_INT_CONDITION[node.int_condition() as usize].into())
 }
 
 pub fn swapped_condition(node: &Subject<'_>) -> Answer {
-    condition(&Subject { aux: node.int_condition().swapped() as u64, ..*node })
+    condition(&Subject {
+        aux: node.int_condition().swapped() as u64,
+        ..*node
+    })
 }
 
 /// After `bt`, "not equal to zero" is the carry.
 pub fn carry_condition(node: &Subject<'_>) -> Answer {
-    equality(node).map(|_| if node.int_condition() == IntCondition::Ne { CARRY.into() } else { NO_CARRY.into() })
+    equality(node).map(|_| {
+        if node.int_condition() == IntCondition::Ne {
+            CARRY.into()
+        } else {
+            NO_CARRY.into()
+        }
+    })
 }
 
 pub fn not_signed(node: &Subject<'_>) -> Answer {
@@ -117,11 +144,17 @@ pub fn comparable(node: &Subject<'_>) -> Answer {
         (Uno, PARITY),
         (Ord, NO_PARITY),
     ];
-    codes.into_iter().find(|&(condition, _)| condition == node.float_condition()).map(|(_, code)| code.into())
+    codes
+        .into_iter()
+        .find(|&(condition, _)| condition == node.float_condition())
+        .map(|(_, code)| code.into())
 }
 
 pub fn comparable_swapped(node: &Subject<'_>) -> Answer {
-    comparable(&Subject { aux: node.float_condition().swapped() as u64, ..*node })
+    comparable(&Subject {
+        aux: node.float_condition().swapped() as u64,
+        ..*node
+    })
 }
 
 /// The predicate of `cmpsd`, for the two conditions that no single flag shows.
@@ -133,7 +166,10 @@ pub fn float_equality(node: &Subject<'_>) -> Answer {
 }
 
 pub fn undecided(node: &Subject<'_>) -> Answer {
-    when(!matches!(node.float_condition(), FloatCondition::True | FloatCondition::False))
+    when(!matches!(
+        node.float_condition(),
+        FloatCondition::True | FloatCondition::False
+    ))
 }
 
 // Memory.

@@ -32,7 +32,11 @@ pub const fn xmm(number: u8) -> Reg {
 }
 
 const fn class(bank: u8, bytes: u16) -> ClassData {
-    ClassData { bank, pair: false, bytes }
+    ClassData {
+        bank,
+        pair: false,
+        bytes,
+    }
 }
 
 pub static FILE: RegisterFile = RegisterFile {

@@ -1,6 +1,7 @@
 //! Relocations: their ELF numbers, the bits that each fills in, and the stub for far calls.
 //!
-//! The target only describes each field. The core's installer computes the value and checks its range.
+//! The target only describes each field. The core's installer computes the value and checks its
+//! range.
 
 use super::rules::asm;
 use dagling_core::install::{Field, Origin, Relocating, Route, Stub};
@@ -34,7 +35,16 @@ const JUMP_THROUGH_RIP: u8 = 0x25;
 
 /// `jmp [rip + slot]`, and traps that stop speculation past it.
 const STUB: Stub = Stub {
-    bytes: &[asm::JMP_RM.opcode, JUMP_THROUGH_RIP, 0, 0, 0, 0, BREAKPOINT, BREAKPOINT],
+    bytes: &[
+        asm::JMP_RM.opcode,
+        JUMP_THROUGH_RIP,
+        0,
+        0,
+        0,
+        0,
+        BREAKPOINT,
+        BREAKPOINT,
+    ],
     relocations: &[(2, REX_GOT_PC_RELAXABLE, -4)],
 };
 
@@ -53,7 +63,9 @@ impl Relocating for X86 {
             TP_OFFSET_32 => Field::FOUR_BYTES.signed().through(Route::ThreadOffset),
             // The referent of the second is the table itself.
             PC64 | GOT_PC64 => Field::EIGHT_BYTES.counted_from(Origin::Place),
-            GOT64 => Field::EIGHT_BYTES.through(Route::Slot).counted_from(Origin::Table),
+            GOT64 => Field::EIGHT_BYTES
+                .through(Route::Slot)
+                .counted_from(Origin::Table),
             _ => return None,
         })
     }

@@ -1,7 +1,8 @@
 //! Pseudo-instructions: those of machine IR that no single encoding describes.
 //!
-//! Their form depends on the registers that they got, on their immediates or on the frame, so they are expanded only
-//! when they are encoded. The allocator sees each as one instruction, and never puts a spill or a move inside it.
+//! Their form depends on the registers that they got, on their immediates or on the frame, so they
+//! are expanded only when they are encoded. The allocator sees each as one instruction, and never
+//! puts a spill or a move inside it.
 
 use super::abi::va_list;
 use super::rules::asm;
@@ -70,7 +71,8 @@ pub enum Sequence {
 
 pub const SHORT_BRANCH_BYTES: u8 = 2;
 
-/// A short forward branch that still needs its distance. It holds the position just past the branch.
+/// A short forward branch that still needs its distance. It holds the position just past the
+/// branch.
 pub struct Skip(usize);
 
 impl Writer<'_, '_, '_> {
@@ -97,7 +99,11 @@ impl Writer<'_, '_, '_> {
     }
 }
 
-pub fn write(writer: &mut Writer<'_, '_, '_>, sequence: Sequence, inst: &MachineInst<'_>) -> Result {
+pub fn write(
+    writer: &mut Writer<'_, '_, '_>,
+    sequence: Sequence,
+    inst: &MachineInst<'_>,
+) -> Result {
     let bytes = inst.header.bytes();
     let reg = |index| inst.reg(index);
     let immediate = inst.immediates.first().copied().unwrap_or(0);
@@ -108,7 +114,11 @@ pub fn write(writer: &mut Writer<'_, '_, '_>, sequence: Sequence, inst: &Machine
         Sequence::Sum if reg(0) == reg(2) => writer.op(asm::ADD, bytes, reg(0), reg(1)),
         Sequence::Sum => {
             // As a base, `rbp` and `r13` need a displacement.
-            let (base, index) = if reg(1).number() & 7 == RBP.number() { (reg(2), reg(1)) } else { (reg(1), reg(2)) };
+            let (base, index) = if reg(1).number() & 7 == RBP.number() {
+                (reg(2), reg(1))
+            } else {
+                (reg(1), reg(2))
+            };
             writer.lea(bytes, reg(0), Rm::sum(base, index));
         }
         Sequence::SumWithConstant => match immediate as i32 {
@@ -118,7 +128,12 @@ pub fn write(writer: &mut Writer<'_, '_, '_>, sequence: Sequence, inst: &Machine
             addend => writer.add_imm(bytes, reg(0), addend),
         },
         Sequence::LoadAddress => match inst.address() {
-            Address { anchor: Anchor::Symbol(symbol), base: None, offset: offset @ 0.., .. } if writer.is_static() => {
+            Address {
+                anchor: Anchor::Symbol(symbol),
+                base: None,
+                offset: offset @ 0..,
+                ..
+            } if writer.is_static() => {
                 writer.absolute_address(reg(0), Referent::of(symbol), offset);
             }
             address => writer.lea(bytes, reg(0), Rm::Memory(address)),
@@ -141,19 +156,44 @@ pub fn write(writer: &mut Writer<'_, '_, '_>, sequence: Sequence, inst: &Machine
             writer.opcode(if bytes == 8 { asm::CQO } else { asm::CDQ });
             writer.op_with(asm::IDIV, bytes, reg(3), 0);
         }
-        Sequence::ByteSwap => writer.op_in_opcode(if bytes == 8 { asm::BSWAP.wide() } else { asm::BSWAP }, reg(0)),
+        Sequence::ByteSwap => writer.op_in_opcode(
+            if bytes == 8 {
+                asm::BSWAP.wide()
+            } else {
+                asm::BSWAP
+            },
+            reg(0),
+        ),
         Sequence::IntToFloat => {
             writer.op(asm::XORP, 16, reg(0), reg(0));
-            writer.op(if immediate == 8 { asm::CVTSI2S_64 } else { asm::CVTSI2S_32 }, bytes, reg(0), reg(1));
+            writer.op(
+                if immediate == 8 {
+                    asm::CVTSI2S_64
+                } else {
+                    asm::CVTSI2S_32
+                },
+                bytes,
+                reg(0),
+                reg(1),
+            );
         }
         Sequence::Zero => writer.op(asm::XORP, 16, reg(0), reg(0)),
         #[cfg(feature = "simd")]
         Sequence::AllOnes => writer.op(asm::PCMPEQD, bytes, reg(0), reg(0)),
-        Sequence::Call | Sequence::TailCall => return branches::call(writer, inst, sequence == Sequence::TailCall),
+        Sequence::Call | Sequence::TailCall => {
+            return branches::call(writer, inst, sequence == Sequence::TailCall);
+        }
         Sequence::Return => branches::ret(writer, inst),
         Sequence::ComputedJump => {
             let has_address = inst.header.has(Header::HAS_ADDRESS);
-            writer.branch_to(if has_address { Rm::Memory(inst.address()) } else { reg(0).into() }, Branch::Jump);
+            writer.branch_to(
+                if has_address {
+                    Rm::Memory(inst.address())
+                } else {
+                    reg(0).into()
+                },
+                Branch::Jump,
+            );
         }
         Sequence::JumpThroughTable => {
             let table = reg(0);
@@ -192,11 +232,16 @@ pub fn write(writer: &mut Writer<'_, '_, '_>, sequence: Sequence, inst: &Machine
             }
         }
         Sequence::VaStart => return va_start(writer, reg(0), reg(1)),
-        Sequence::ThreadLocal(model) => writer.thread_local(reg(0), model, Referent::of(Symbol::from_raw(immediate))),
+        Sequence::ThreadLocal(model) => {
+            writer.thread_local(reg(0), model, Referent::of(Symbol::from_raw(immediate)))
+        }
         Sequence::LoadGuard => {
             let has_address = inst.header.has(Header::HAS_ADDRESS);
-            let offset =
-                if has_address { inst.address() } else { Address::at(Anchor::None, inst.immediates[1] as i32) };
+            let offset = if has_address {
+                inst.address()
+            } else {
+                Address::at(Anchor::None, inst.immediates[1] as i32)
+            };
             return writer.load_guard(reg(0), GuardBase::from_raw(immediate), offset);
         }
         Sequence::NumberedTrap => {
@@ -236,14 +281,21 @@ fn constant(writer: &mut Writer<'_, '_, '_>, inst: &MachineInst<'_>) {
     } else {
         let is_wide = number > u32::MAX.into();
         writer.op_in_opcode(if is_wide { asm::MOVABS } else { asm::MOV_IMM32 }, reg);
-        writer.out.bytes(&number.to_le_bytes()[..if is_wide { 8 } else { 4 }]);
+        writer
+            .out
+            .bytes(&number.to_le_bytes()[..if is_wide { 8 } else { 4 }]);
     }
 }
 
 fn va_start(writer: &mut Writer<'_, '_, '_>, scratch: Reg, list: Reg) -> Result {
     let fixed = stack::fixed_params(&writer.out.frame.needs)?;
     let [general, vector, ..] = fixed.registers.map(i32::from);
-    writer.op_with(asm::STORE_IMM, 4, Rm::at(list, va_list::GP_OFFSET as i32), 8 * general);
+    writer.op_with(
+        asm::STORE_IMM,
+        4,
+        Rm::at(list, va_list::GP_OFFSET as i32),
+        8 * general,
+    );
     writer.op_with(
         asm::STORE_IMM,
         4,
@@ -252,7 +304,10 @@ fn va_start(writer: &mut Writer<'_, '_, '_>, scratch: Reg, list: Reg) -> Result 
     );
     let on_stack = Rm::Memory(Address::at(Anchor::Incoming, fixed.stack as i32));
     let saved = frame::saved_arguments(&writer.out.frame, 0);
-    for (area, field) in [(on_stack, va_list::OVERFLOW_ARG_AREA), (saved, va_list::REG_SAVE_AREA)] {
+    for (area, field) in [
+        (on_stack, va_list::OVERFLOW_ARG_AREA),
+        (saved, va_list::REG_SAVE_AREA),
+    ] {
         writer.lea(8, scratch, area);
         writer.store(8, Rm::at(list, field as i32), scratch);
     }

@@ -25,8 +25,8 @@ impl Writer<'_, '_, '_> {
         self.relocated(kind, referent, offset);
     }
 
-    /// Loads a symbol's address from its `cell` in the GOT. A static kernel has no GOT, and in the large model the GOT may
-    /// be out of reach, so those two compute the address instead.
+    /// Loads a symbol's address from its `cell` in the GOT. A static kernel has no GOT, and in the
+    /// large model the GOT may be out of reach, so those two compute the address instead.
     pub fn load_cell(&mut self, reg: Reg, cell: Address<Reg>) {
         match cell.anchor {
             Anchor::SymbolCell(symbol) if self.has(Profile::LARGE_MODEL) => {
@@ -39,17 +39,24 @@ impl Writer<'_, '_, '_> {
         }
     }
 
-    /// An address at any distance. Position-independent code adds a 64-bit distance to `rip`, and so clobbers [`DISTANCE`].
+    /// An address at any distance. Position-independent code adds a 64-bit distance to `rip`, and
+    /// so clobbers [`DISTANCE`].
     pub fn far_address(&mut self, reg: Reg, referent: Referent) {
-        /// The bytes of `lea reg, [rip + distance]`, and from its start to the immediate of the `movabs` after it.
+        /// The bytes of `lea reg, [rip + distance]`, and from its start to the immediate of the
+        /// `movabs` after it.
         const LEA_BYTES: i32 = 7;
         const TO_IMMEDIATE: i32 = LEA_BYTES + 2;
         if self.is_static() {
             return self.move_wide(reg, relocation::ABSOLUTE_64, referent, 0);
         }
-        let is_near = matches!(referent, Referent::Symbol(symbol) if symbol.is_near() && !symbol.is_weak());
+        let is_near =
+            matches!(referent, Referent::Symbol(symbol) if symbol.is_near() && !symbol.is_weak());
         let table = Referent::Runtime(Runtime::untyped(Opcode::Global));
-        let (kind, first) = if is_near { (relocation::PC64, referent) } else { (relocation::GOT_PC64, table) };
+        let (kind, first) = if is_near {
+            (relocation::PC64, referent)
+        } else {
+            (relocation::GOT_PC64, table)
+        };
         self.rip_relative(asm::LEA, reg);
         self.out.bytes(&(-LEA_BYTES).to_le_bytes());
         self.move_wide(DISTANCE, kind, first, TO_IMMEDIATE);

@@ -1,7 +1,7 @@
 //! The address of a thread-local variable, and the guard of stack protectors.
 //!
-//! Each sequence has exactly the bytes that the psABI gives, because linkers recognize them and rewrite them in place to a
-//! faster model.
+//! Each sequence has exactly the bytes that the psABI gives, because linkers recognize them and
+//! rewrite them in place to a faster model.
 
 use super::encoding::prefix::{DATA16, FS, GS, REX64};
 use super::relocate::relocation;
@@ -26,7 +26,12 @@ impl Writer<'_, '_, '_> {
         self.out.byte(match base {
             GuardBase::Fs => FS,
             GuardBase::Gs => GS,
-            _ => return Err(fault!(Unsupported, "x86-64 keeps a stack guard only behind `fs` or `gs`")),
+            _ => {
+                return Err(fault!(
+                    Unsupported,
+                    "x86-64 keeps a stack guard only behind `fs` or `gs`"
+                ));
+            }
         });
         self.mov(8, reg, Rm::Memory(offset));
         Ok(())
@@ -38,7 +43,11 @@ impl Writer<'_, '_, '_> {
             ThreadLocalModel::GeneralDynamic => {
                 // These prefixes do nothing. They leave room for what a linker writes instead.
                 self.out.byte(DATA16);
-                self.find_block(relocation::TLS_GENERAL_DYNAMIC, variable, &[DATA16, DATA16, REX64]);
+                self.find_block(
+                    relocation::TLS_GENERAL_DYNAMIC,
+                    variable,
+                    &[DATA16, DATA16, REX64],
+                );
             }
             ThreadLocalModel::LocalDynamic => {
                 self.find_block(relocation::TLS_LOCAL_DYNAMIC, variable, &[]);
@@ -56,7 +65,8 @@ impl Writer<'_, '_, '_> {
         }
     }
 
-    /// Calls `__tls_get_addr` on the entry that a relocation of `kind` makes. `padding` goes before a direct call.
+    /// Calls `__tls_get_addr` on the entry that a relocation of `kind` makes. `padding` goes before
+    /// a direct call.
     fn find_block(&mut self, kind: u16, variable: Referent, padding: &[u8]) {
         let routine = Referent::Runtime(Runtime::THREAD_LOCAL_ADDRESS);
         self.rip_relative(asm::LEA, RDI);

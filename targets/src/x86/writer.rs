@@ -1,7 +1,8 @@
 //! Writes the bytes of one instruction: prefixes, opcode, ModRM, SIB, displacement and immediate.
 //!
-//! Every instruction goes through [`Writer::write`], which picks the shortest form that its encoding allows.
-//! Addresses in the frame get their base register here, so callers need not know the frame's layout.
+//! Every instruction goes through [`Writer::write`], which picks the shortest form that its
+//! encoding allows. Addresses in the frame get their base register here, so callers need not know
+//! the frame's layout.
 
 use super::encoding::prefix::*;
 use super::encoding::property::*;
@@ -84,13 +85,17 @@ impl Head {
 }
 
 fn vex(map: u8, prefix: u8, rex: u8, vvvv: u8, is_long: bool) -> Head {
-    let implied = u8::from(matches!(prefix, DATA16 | DOUBLE)) | u8::from(matches!(prefix, SINGLE | DOUBLE)) << 1;
+    let implied = u8::from(matches!(prefix, DATA16 | DOUBLE))
+        | u8::from(matches!(prefix, SINGLE | DOUBLE)) << 1;
     let last = (!vvvv & 15) << 3 | u8::from(is_long) << 2 | implied;
     let (bytes, count) = match map == 1 && rex & 0b1011 == 0 {
         true => ([VEX2, (!rex & 4) << 5 | last, 0, 0], 2),
         false => ([VEX3, (!rex & 7) << 5 | map, (rex & 8) << 4 | last, 0], 3),
     };
-    Head { bytes: u32::from_le_bytes(bytes).into(), count }
+    Head {
+        bytes: u32::from_le_bytes(bytes).into(),
+        count,
+    }
 }
 
 /// The assembler, and whether SSE instructions take their VEX forms.
@@ -102,16 +107,30 @@ pub struct Writer<'w, 'o, 's> {
 impl Writer<'_, '_, '_> {
     /// `reg = reg op rm`, or whatever else the encoding does with the two.
     pub fn op(&mut self, encoding: Encoding, bytes: u32, reg: Reg, rm: impl Into<Rm>) {
-        self.write(&Fixed { encoding, bytes, reg, vvvv: reg, rm: rm.into(), immediate: 0 });
+        self.write(&Fixed {
+            encoding,
+            bytes,
+            reg,
+            vvvv: reg,
+            rm: rm.into(),
+            immediate: 0,
+        });
     }
 
     /// An instruction whose `reg` field is part of its opcode, on `rm` and perhaps an immediate.
     pub fn op_with(&mut self, encoding: Encoding, bytes: u32, rm: impl Into<Rm>, immediate: i32) {
-        self.write(&Fixed { encoding, bytes, reg: Reg(0), vvvv: Reg(0), rm: rm.into(), immediate });
+        self.write(&Fixed {
+            encoding,
+            bytes,
+            reg: Reg(0),
+            vvvv: Reg(0),
+            rm: rm.into(),
+            immediate,
+        });
     }
 
-    /// An instruction with no operands, or with one register in the low three bits of its opcode. Any immediate is left
-    /// to the caller.
+    /// An instruction with no operands, or with one register in the low three bits of its opcode.
+    /// Any immediate is left to the caller.
     #[inline]
     pub fn op_in_opcode(&mut self, encoding: Encoding, reg: Reg) {
         let rex = u8::from(encoding.has(WIDE)) << 3 | reg.number() >> 3;
@@ -138,8 +157,8 @@ impl Writer<'_, '_, '_> {
         self.op_with(encoding, 4, Reg(0), immediate);
     }
 
-    /// An instruction on `[rip + distance]`, without the four bytes of that distance. Unless the encoding has a digit, it
-    /// works on all 64 bits of `reg`.
+    /// An instruction on `[rip + distance]`, without the four bytes of that distance. Unless the
+    /// encoding has a digit, it works on all 64 bits of `reg`.
     pub fn rip_relative(&mut self, encoding: Encoding, reg: Reg) {
         let field = if let Fields::Digit(digit) = encoding.fields {
             digit
@@ -147,7 +166,10 @@ impl Writer<'_, '_, '_> {
             self.out.byte(REX64 | reg.number() >> 3 << 2);
             reg.number() & 7
         };
-        self.out.bytes(&[encoding.opcode, mode::NO_DISPLACEMENT | field << 3 | NO_BASE]);
+        self.out.bytes(&[
+            encoding.opcode,
+            mode::NO_DISPLACEMENT | field << 3 | NO_BASE,
+        ]);
     }
 
     pub fn mov(&mut self, bytes: u32, to: Reg, from: impl Into<Rm>) {
@@ -187,9 +209,16 @@ impl Writer<'_, '_, '_> {
 
     #[cfg_attr(feature = "speed", inline(always))]
     pub fn write_in_line(&mut self, fixed: &Fixed) {
-        let Fixed { encoding, bytes, immediate, .. } = *fixed;
+        let Fixed {
+            encoding,
+            bytes,
+            immediate,
+            ..
+        } = *fixed;
         let rm = match fixed.rm {
-            Rm::Memory(address) if address.anchor.is_in_frame() => Rm::Memory(frame::resolve(&self.out.frame, address)),
+            Rm::Memory(address) if address.anchor.is_in_frame() => {
+                Rm::Memory(frame::resolve(&self.out.frame, address))
+            }
             rm => rm,
         };
         let is_byte = encoding.has(BYTE_FORM) && bytes == 1;
@@ -205,8 +234,16 @@ impl Writer<'_, '_, '_> {
             _ => (fixed.reg.number(), is_byte && fixed.reg.number() >= 4),
         };
         let (index, base, is_byte_rm) = match rm {
-            Rm::Reg(rm) => (0, rm.number(), (is_byte || encoding.has(BYTE_SOURCE)) && rm.number() >= 4),
-            Rm::Memory(address) => (address.index.map_or(0, Reg::number), address.base.map_or(0, Reg::number), false),
+            Rm::Reg(rm) => (
+                0,
+                rm.number(),
+                (is_byte || encoding.has(BYTE_SOURCE)) && rm.number() >= 4,
+            ),
+            Rm::Memory(address) => (
+                address.index.map_or(0, Reg::number),
+                address.base.map_or(0, Reg::number),
+                false,
+            ),
         };
         let is_wide = encoding.has(WIDE) || encoding.has(SIZED) && bytes == 8;
         let rex = u8::from(is_wide) << 3 | reg >> 3 << 2 | index >> 3 << 1 | base >> 3;
@@ -217,16 +254,27 @@ impl Writer<'_, '_, '_> {
         };
         let mut head = Head::default();
         if encoding.has(VEX_ONLY) || encoding.has(VECTOR) && self.avx {
-            let vvvv = if encoding.has(TWO_OPERANDS) { 0 } else { fixed.vvvv.number() };
+            let vvvv = if encoding.has(TWO_OPERANDS) {
+                0
+            } else {
+                fixed.vvvv.number()
+            };
             head = vex(encoding.map, prefix, rex, vvvv, bytes == 32);
         } else {
             head.add_if(encoding.has(LOCKED), LOCK);
-            head.add_if(bytes == 2 && encoding.properties & (SIZED | VECTOR) == SIZED, DATA16);
+            head.add_if(
+                bytes == 2 && encoding.properties & (SIZED | VECTOR) == SIZED,
+                DATA16,
+            );
             head.add_if(prefix != 0, prefix);
             head.add_if((rex != 0) | is_byte_reg | is_byte_rm, REX | rex);
             head.add_if(encoding.map > 0, ESCAPE);
             if encoding.map > 1 {
-                head.add(if encoding.map == 2 { ESCAPE_38 } else { ESCAPE_3A });
+                head.add(if encoding.map == 2 {
+                    ESCAPE_38
+                } else {
+                    ESCAPE_3A
+                });
             }
         }
         head.add(opcode);
@@ -235,7 +283,10 @@ impl Writer<'_, '_, '_> {
                 self.memory(head, (reg & 7) << 3, &address, immediate_bytes as i32)
             }
             _ => {
-                head.add_if(encoding.fields != Fields::Bare, mode::REGISTER | (reg & 7) << 3 | base & 7);
+                head.add_if(
+                    encoding.fields != Fields::Bare,
+                    mode::REGISTER | (reg & 7) << 3 | base & 7,
+                );
                 self.out.low_bytes(head.bytes, head.count);
             }
         }
@@ -244,10 +295,18 @@ impl Writer<'_, '_, '_> {
 
     /// Writes `head`, and then the ModRM byte, SIB byte and displacement of `address`.
     ///
-    /// A `rip`-relative displacement counts from the next instruction, so it allows for `trailing` bytes of immediate.
+    /// A `rip`-relative displacement counts from the next instruction, so it allows for `trailing`
+    /// bytes of immediate.
     #[cfg_attr(feature = "speed", inline(always))]
     fn memory(&mut self, mut head: Head, reg_field: u8, address: &Address<Reg>, trailing: i32) {
-        let Address { anchor, base, index, shift, offset, .. } = *address;
+        let Address {
+            anchor,
+            base,
+            index,
+            shift,
+            offset,
+            ..
+        } = *address;
         let low_base = base.map_or(NO_BASE, |base| base.number() & 7);
         let is_relative = anchor != Anchor::None && base.is_none();
         let (mode, displacement_bytes) = match offset {
@@ -259,11 +318,16 @@ impl Writer<'_, '_, '_> {
         };
         let has_sib = !is_relative && (index.is_some() || base.is_none() || low_base == NO_INDEX);
         head.add(mode | reg_field | if has_sib { NO_INDEX } else { low_base });
-        head.add_if(has_sib, shift << 6 | index.map_or(NO_INDEX, |index| index.number() & 7) << 3 | low_base);
+        head.add_if(
+            has_sib,
+            shift << 6 | index.map_or(NO_INDEX, |index| index.number() & 7) << 3 | low_base,
+        );
         self.out.low_bytes(head.bytes, head.count);
         match anchor {
             _ if is_relative => self.relative(anchor, offset - 4 - trailing),
-            Anchor::Symbol(symbol) => self.relocated(relocation::ABSOLUTE_32_SIGNED, Referent::of(symbol), offset),
+            Anchor::Symbol(symbol) => {
+                self.relocated(relocation::ABSOLUTE_32_SIGNED, Referent::of(symbol), offset)
+            }
             _ => self.out.low_bytes(offset as u64, displacement_bytes),
         }
     }
@@ -272,12 +336,18 @@ impl Writer<'_, '_, '_> {
     fn relative(&mut self, anchor: Anchor, addend: i32) {
         match anchor {
             Anchor::Block(block) => self.out.distance_to_block(block, addend),
-            Anchor::Symbol(symbol) => self.relocated(relocation::PC32, Referent::of(symbol), addend),
-            Anchor::SymbolCell(symbol) => {
-                self.relocated(relocation::REX_GOT_PC_RELAXABLE, Referent::of(symbol), addend)
+            Anchor::Symbol(symbol) => {
+                self.relocated(relocation::PC32, Referent::of(symbol), addend)
             }
+            Anchor::SymbolCell(symbol) => self.relocated(
+                relocation::REX_GOT_PC_RELAXABLE,
+                Referent::of(symbol),
+                addend,
+            ),
             Anchor::Constants => self.relocated(relocation::PC32, Referent::Constants, addend),
-            Anchor::None | Anchor::Slot(_) | Anchor::Outgoing | Anchor::Incoming => _ = self.out.require(None),
+            Anchor::None | Anchor::Slot(_) | Anchor::Outgoing | Anchor::Incoming => {
+                _ = self.out.require(None)
+            }
         }
     }
 

@@ -1,8 +1,8 @@
 //! C's `long double`, which only the x87 unit computes.
 //!
-//! The x87 registers are a stack, which the allocator cannot manage. So a value lives as two integers. An
-//! operation stores its operands in a block of the frame, works on that, and loads the result back. The x87
-//! stack is empty between operations, except that a result is returned on it.
+//! The x87 registers are a stack, which the allocator cannot manage. So a value lives as two
+//! integers. An operation stores its operands in a block of the frame, works on that, and loads the
+//! result back. The x87 stack is empty between operations, except that a result is returned on it.
 
 use super::encoding::Encoding;
 use super::frame::RED_ZONE;
@@ -17,7 +17,8 @@ use dagling_core::ir::{Access, Extension, FloatCondition, IntCondition};
 use dagling_core::mir::{MachineInst, Reg};
 use dagling_core::{Opcode, Type, fault};
 
-/// An operation on a block of memory: the first operand and the result at its start, the second operand after them.
+/// An operation on a block of memory: the first operand and the result at its start, the second
+/// operand after them.
 #[derive(Clone, Copy)]
 enum Operation {
     Add,
@@ -64,18 +65,44 @@ const FLOAT_MOVES: [Encoding; 2] = [asm::LOAD_SCALAR, asm::STORE_SCALAR];
 const PROGRAMS: [&[Piece]; 12] = {
     use Piece::*;
     [
-        &[LOAD_FIRST, LOAD_SECOND, Stack(asm::FADDP, ST1), STORE_RESULT],
-        &[LOAD_FIRST, LOAD_SECOND, Stack(asm::FSUBP, ST1), STORE_RESULT],
-        &[LOAD_FIRST, LOAD_SECOND, Stack(asm::FMULP, ST1), STORE_RESULT],
-        &[LOAD_FIRST, LOAD_SECOND, Stack(asm::FDIVP, ST1), STORE_RESULT],
+        &[
+            LOAD_FIRST,
+            LOAD_SECOND,
+            Stack(asm::FADDP, ST1),
+            STORE_RESULT,
+        ],
+        &[
+            LOAD_FIRST,
+            LOAD_SECOND,
+            Stack(asm::FSUBP, ST1),
+            STORE_RESULT,
+        ],
+        &[
+            LOAD_FIRST,
+            LOAD_SECOND,
+            Stack(asm::FMULP, ST1),
+            STORE_RESULT,
+        ],
+        &[
+            LOAD_FIRST,
+            LOAD_SECOND,
+            Stack(asm::FDIVP, ST1),
+            STORE_RESULT,
+        ],
         &[LOAD_FIRST, SQUARE_ROOT, STORE_RESULT],
-        &[LOAD_SECOND, LOAD_FIRST, Stack(asm::FUCOMPP, ST1), Memory(asm::FNSTSW, 0)],
+        &[
+            LOAD_SECOND,
+            LOAD_FIRST,
+            Stack(asm::FUCOMPP, ST1),
+            Memory(asm::FNSTSW, 0),
+        ],
         &[LOAD_SINGLE, STORE_RESULT],
         &[LOAD_DOUBLE, STORE_RESULT],
         &[Memory(asm::FILDLL, 0), STORE_RESULT],
         &[LOAD_FIRST, STORE_SINGLE],
         &[LOAD_FIRST, STORE_DOUBLE],
-        // The second operand is a control word that truncates. The caller's is saved beside it, and restored.
+        // The second operand is a control word that truncates. The caller's is saved beside it, and
+        // restored.
         &[
             LOAD_FIRST,
             Memory(asm::FNSTCW, SECOND + 2),
@@ -89,15 +116,24 @@ const PROGRAMS: [&[Piece]; 12] = {
 /// Extended precision, every exception masked, and rounding toward zero.
 const TRUNCATING: u64 = 0x0F7F;
 
-pub fn write(writer: &mut Writer<'_, '_, '_>, sequence: Sequence, inst: &MachineInst<'_>) -> Result {
+pub fn write(
+    writer: &mut Writer<'_, '_, '_>,
+    sequence: Sequence,
+    inst: &MachineInst<'_>,
+) -> Result {
     let run = |writer: &mut Writer<'_, '_, '_>, piece: Piece, block: Reg| match piece {
-        Piece::Memory(encoding, offset) => writer.op_with(encoding, 8, Rm::at(block, offset.into()), 0),
+        Piece::Memory(encoding, offset) => {
+            writer.op_with(encoding, 8, Rm::at(block, offset.into()), 0)
+        }
         Piece::Stack(encoding, rm) => writer.op_with(encoding, 8, rm, 0),
     };
     if sequence == Sequence::X87Operation {
-        let program =
-            PROGRAMS.get(inst.immediates[0] as usize).ok_or(fault!(Internal, "an x87 operation is unknown"))?;
-        program.iter().for_each(|&piece| run(writer, piece, inst.reg(0)));
+        let program = PROGRAMS
+            .get(inst.immediates[0] as usize)
+            .ok_or(fault!(Internal, "an x87 operation is unknown"))?;
+        program
+            .iter()
+            .for_each(|&piece| run(writer, piece, inst.reg(0)));
         return Ok(());
     }
     // The value passes through the stack, below anything in the red zone.
@@ -115,7 +151,12 @@ pub fn write(writer: &mut Writer<'_, '_, '_>, sequence: Sequence, inst: &Machine
         run(writer, store, RSP);
     }
     for part in 0..inst.header.operand_count() {
-        writer.op(if is_pop { read } else { write }, bytes, inst.reg(part), Rm::at(RSP, 8 * part as i32));
+        writer.op(
+            if is_pop { read } else { write },
+            bytes,
+            inst.reg(part),
+            Rm::at(RSP, 8 * part as i32),
+        );
     }
     if !is_pop {
         run(writer, load, RSP);
@@ -130,7 +171,12 @@ fn perform(dag: &mut Dag<'_>, operation: Operation, operands: &[Val], result: Ty
     for (&operand, offset) in operands.iter().zip([0, SECOND.into()]) {
         dag.store(operand, block, offset, access);
     }
-    dag.make(Opcode::TargetOrdered, Type::VOID, &[block], Special::X87.aux(operation as u32));
+    dag.make(
+        Opcode::TargetOrdered,
+        Type::VOID,
+        &[block],
+        Special::X87.aux(operation as u32),
+    );
     dag.load(result, block, 0, access)
 }
 
@@ -149,12 +195,23 @@ pub fn lower(dag: &mut Dag<'_>, node: &Node) -> Lowering {
         (Opcode::FpExt, Type::F64, _) => perform(dag, Operation::FromDouble, &[a], to),
         (Opcode::FpTrunc, _, Type::F32) => perform(dag, Operation::ToSingle, &[a], to),
         (Opcode::FpTrunc, _, Type::F64) => perform(dag, Operation::ToDouble, &[a], to),
-        (Opcode::SiToFp | Opcode::UiToFp, ..) if from.bits() + u32::from(node.opcode == Opcode::UiToFp) <= 64 => {
-            let integer =
-                dag.resize(a, Type::I64, if node.opcode == Opcode::SiToFp { Extension::Sign } else { Extension::Zero });
+        (Opcode::SiToFp | Opcode::UiToFp, ..)
+            if from.bits() + u32::from(node.opcode == Opcode::UiToFp) <= 64 =>
+        {
+            let integer = dag.resize(
+                a,
+                Type::I64,
+                if node.opcode == Opcode::SiToFp {
+                    Extension::Sign
+                } else {
+                    Extension::Zero
+                },
+            );
             perform(dag, Operation::FromInteger, &[integer], to)
         }
-        (Opcode::FpToSi | Opcode::FpToUi, ..) if to.bits() + u32::from(node.opcode == Opcode::FpToUi) <= 64 => {
+        (Opcode::FpToSi | Opcode::FpToUi, ..)
+            if to.bits() + u32::from(node.opcode == Opcode::FpToUi) <= 64 =>
+        {
             let control = dag.constant(Type::I32, TRUNCATING);
             let integer = perform(dag, Operation::ToInteger, &[a, control], Type::I64);
             dag.resize(integer, to, Extension::Any)
@@ -164,7 +221,8 @@ pub fn lower(dag: &mut Dag<'_>, node: &Node) -> Lowering {
 }
 
 fn compare(dag: &mut Dag<'_>, condition: FloatCondition, left: Val, right: Val) -> Val {
-    // The status word's C3 and C0 are 00 for greater, 01 for less, 10 for equal and 11 for unordered.
+    // The status word's C3 and C0 are 00 for greater, 01 for less, 10 for equal and 11 for
+    // unordered.
     let status = perform(dag, Operation::Compare, &[left, right], Type::I32);
     let [c0, c3] = [(8, 1), (13, 2)].map(|(shift, bit)| {
         let shifted = dag.lshr(status, shift);

@@ -31,7 +31,9 @@ struct Function<'f> {
 impl Function<'_> {
     fn relocations_in(&self, places: Range<usize>) -> &[(Relocation, Cell<bool>)] {
         let position = |place: usize| {
-            self.relocations.partition_point(|(relocation, _)| relocation.offset < self.placement.offset + place as u64)
+            self.relocations.partition_point(|(relocation, _)| {
+                relocation.offset < self.placement.offset + place as u64
+            })
         };
         &self.relocations[position(places.start)..position(places.end)]
     }
@@ -39,29 +41,70 @@ impl Function<'_> {
 
 impl Text for Function<'_> {
     fn bytes(&self) -> &[u8] {
-        let Placement { section, offset, size } = self.placement;
+        let Placement {
+            section,
+            offset,
+            size,
+        } = self.placement;
         &self.image.sections[section.0].bytes[offset as usize..][..size as usize]
     }
 
     fn reference(&self, offset: usize) -> Option<Reference> {
-        let &(Relocation { kind, referent, addend, .. }, _) = self.relocations_in(offset..offset + 1).first()?;
-        let home = if let Referent::Global(id) = referent { self.image.fixed_placement(id) } else { None };
+        let &(
+            Relocation {
+                kind,
+                referent,
+                addend,
+                ..
+            },
+            _,
+        ) = self.relocations_in(offset..offset + 1).first()?;
+        let home = if let Referent::Global(id) = referent {
+            self.image.fixed_placement(id)
+        } else {
+            None
+        };
         let is_settled = home.is_some_and(|home| home.section == self.placement.section);
-        Some(Reference { kind: kind.try_into().ok()?, addend, is_settled })
+        Some(Reference {
+            kind: kind.try_into().ok()?,
+            addend,
+            is_settled,
+        })
     }
 
-    fn write_referent(&self, places: Range<usize>, modifier: &str, addend: i64, out: &mut dyn Write) -> fmt::Result {
+    fn write_referent(
+        &self,
+        places: Range<usize>,
+        modifier: &str,
+        addend: i64,
+        out: &mut dyn Write,
+    ) -> fmt::Result {
         let relocations = self.relocations_in(places);
-        relocations.iter().for_each(|(_, is_shown)| is_shown.set(true));
-        self.names.write(relocations.first().ok_or(fmt::Error)?.0.referent, modifier, addend, out)
+        relocations
+            .iter()
+            .for_each(|(_, is_shown)| is_shown.set(true));
+        self.names.write(
+            relocations.first().ok_or(fmt::Error)?.0.referent,
+            modifier,
+            addend,
+            out,
+        )
     }
 
     fn write_label(&self, offset: i64, out: &mut dyn Write) -> fmt::Result {
-        self.names.write(Referent::Section(self.placement.section), "", self.placement.offset as i64 + offset, out)
+        self.names.write(
+            Referent::Section(self.placement.section),
+            "",
+            self.placement.offset as i64 + offset,
+            out,
+        )
     }
 
     fn has_label(&self, offset: usize) -> bool {
-        self.names.has_label(self.placement.section, self.placement.offset as i64 + offset as i64)
+        self.names.has_label(
+            self.placement.section,
+            self.placement.offset as i64 + offset as i64,
+        )
     }
 
     fn has_fixed_offsets(&self) -> bool {
@@ -73,27 +116,50 @@ impl Text for Function<'_> {
 /// the tables of debuggers and unwinders, or differences of addresses.
 pub fn has_fixed_offsets(image: &Image<'_>) -> bool {
     let has_distance = |contents| match contents {
-        Contents::Variable(data) => data.relocations.iter().any(|relocation| relocation.base.is_some()),
+        Contents::Variable(data) => data
+            .relocations
+            .iter()
+            .any(|relocation| relocation.base.is_some()),
         _ => false,
     };
-    image.sections.iter().any(|section| section.flags & elf::SHF_ALLOC == 0 || section.name == b".eh_frame")
-        || image.module.globals.iter().any(|global| has_distance(global.contents))
+    image
+        .sections
+        .iter()
+        .any(|section| section.flags & elf::SHF_ALLOC == 0 || section.name == b".eh_frame")
+        || image
+            .module
+            .globals
+            .iter()
+            .any(|global| has_distance(global.contents))
 }
 
 /// The statements of each section, in the order of their offsets.
 pub fn statements(image: &Image<'_>, names: &Names) -> Result<Vec<Vec<Statement>>> {
     let mut pending: Vec<Pending> = vec![];
     for section in &image.sections {
-        let relocations = pending.push_mut(section.relocations.iter().map(|&each| (each, Cell::new(false))).collect());
+        let relocations = pending.push_mut(
+            section
+                .relocations
+                .iter()
+                .map(|&each| (each, Cell::new(false)))
+                .collect(),
+        );
         relocations.sort_by_key(|(relocation, _)| relocation.offset);
     }
     let mut statements = Vec::from_iter(pending.iter().map(|_| vec![]));
     let has_fixed_offsets = has_fixed_offsets(image);
     for id in image.module.defined_functions() {
-        let placement = image.placements[id.index()].context("internal error: a function has no place")?;
-        let function =
-            Function { image, names, placement, relocations: &pending[placement.section.0], has_fixed_offsets };
-        instructions(&function, &mut statements[placement.section.0]).with_context(|| within(image, id))?;
+        let placement =
+            image.placements[id.index()].context("internal error: a function has no place")?;
+        let function = Function {
+            image,
+            names,
+            placement,
+            relocations: &pending[placement.section.0],
+            has_fixed_offsets,
+        };
+        instructions(&function, &mut statements[placement.section.0])
+            .with_context(|| within(image, id))?;
     }
     for ((index, relocations), statements) in pending.iter().enumerate().zip(&mut statements) {
         for (relocation, _) in relocations.iter().filter(|(_, is_shown)| !is_shown.get()) {
@@ -117,11 +183,17 @@ fn instructions(function: &Function<'_>, statements: &mut Vec<Statement>) -> Res
         let mut text = String::new();
         ensure!(
             (function.image.dialect.syntax.print)(function, &mut cursor, &mut text).is_ok()
-                && function.relocations_in(start..cursor.offset).iter().all(|(_, is_shown)| is_shown.get()),
+                && function
+                    .relocations_in(start..cursor.offset)
+                    .iter()
+                    .all(|(_, is_shown)| is_shown.get()),
             "the instruction at offset {start:#x}, among the bytes {:02x?}, cannot be printed",
             &bytes[start..bytes.len().min(start + 16)]
         );
-        statements.push(Statement { bytes: base + start as u64..base + cursor.offset as u64, text });
+        statements.push(Statement {
+            bytes: base + start as u64..base + cursor.offset as u64,
+            text,
+        });
     }
     Ok(())
 }
@@ -129,11 +201,19 @@ fn instructions(function: &Function<'_>, statements: &mut Vec<Statement>) -> Res
 fn address(
     image: &Image<'_>,
     section: SectionId,
-    &Relocation { offset, kind, referent, addend }: &Relocation,
+    &Relocation {
+        offset,
+        kind,
+        referent,
+        addend,
+    }: &Relocation,
     names: &Names,
 ) -> Result<Statement> {
     let dialect = image.dialect;
-    let (bytes, modifier) = match (dialect.absolute.bytes_of(kind), dialect.relative.bytes_of(kind)) {
+    let (bytes, modifier) = match (
+        dialect.absolute.bytes_of(kind),
+        dialect.relative.bytes_of(kind),
+    ) {
         (Some(bytes), _) => (bytes, ""),
         (_, Some(bytes)) => (bytes, "-."),
         _ if kind == dialect.to_function => (4, dialect.syntax.to_function),
@@ -144,5 +224,8 @@ fn address(
     };
     let mut text = String::from(if bytes == 4 { ".long\t" } else { ".quad\t" });
     names.write(referent, modifier, addend, &mut text)?;
-    Ok(Statement { bytes: offset..offset + u64::from(bytes), text })
+    Ok(Statement {
+        bytes: offset..offset + u64::from(bytes),
+        text,
+    })
 }

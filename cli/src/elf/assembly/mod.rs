@@ -21,7 +21,9 @@ use object::elf;
 
 use super::metadata::{HardeningNote, PROPERTY_NOTE, STACK_NOTE, SymbolKind};
 use crate::directives::{plus, quoted, verbatim, write_data};
-use crate::image::{Image, Referent, SHT_LLVM_DEPENDENT_LIBRARIES, SHT_LLVM_LINKER_OPTIONS, Section, SectionId};
+use crate::image::{
+    Image, Referent, SHT_LLVM_DEPENDENT_LIBRARIES, SHT_LLVM_LINKER_OPTIONS, Section, SectionId,
+};
 
 const FLAGS: [(u32, char); 9] = [
     (elf::SHF_ALLOC, 'a'),
@@ -66,10 +68,20 @@ impl Boundaries {
     /// How many of the last bytes of `range` only align the next global, so that its directive
     /// stands for them.
     fn padding(&self, section: &Section<'_>, range: Range<u64>, filler: u8) -> u64 {
-        let Some(&alignment) = self.alignments.get(&range.end) else { return 0 };
+        let Some(&alignment) = self.alignments.get(&range.end) else {
+            return 0;
+        };
         let starts = (range.end.saturating_sub(alignment - 1).max(range.start)..range.end).rev();
-        let is_filler = |&place: &u64| section.bytes.get(place as usize).is_none_or(|&byte| byte == filler);
-        starts.take_while(is_filler).find(|start| self.ends.contains(start)).map_or(0, |start| range.end - start)
+        let is_filler = |&place: &u64| {
+            section
+                .bytes
+                .get(place as usize)
+                .is_none_or(|&byte| byte == filler)
+        };
+        starts
+            .take_while(is_filler)
+            .find(|start| self.ends.contains(start))
+            .map_or(0, |start| range.end - start)
     }
 }
 
@@ -84,23 +96,43 @@ pub fn assembly(image: &Image<'_>) -> Result<String> {
     let names = &Names::new(image)?;
     let mut statements = code::statements(image, names)?;
     let mut marks = vec![vec![]; image.sections.len()];
-    for ((id, global), placement) in (0..).map(GlobalId).zip(&image.module.globals).zip(&image.placements) {
+    for ((id, global), placement) in (0..)
+        .map(GlobalId)
+        .zip(&image.module.globals)
+        .zip(&image.placements)
+    {
         let Some(placement) = placement else { continue };
         marks[placement.section.0].push((placement.offset as i64, Mark::Symbol(id)));
         if matches!(global.contents, Contents::Function) && placement.size > 0 {
-            marks[placement.section.0].push(((placement.offset + placement.size) as i64, Mark::FunctionEnd(id)));
+            marks[placement.section.0].push((
+                (placement.offset + placement.size) as i64,
+                Mark::FunctionEnd(id),
+            ));
         }
     }
-    let mut writer = Writer { image, names, out: String::new() };
+    let mut writer = Writer {
+        image,
+        names,
+        out: String::new(),
+    };
     writer.preamble()?;
     // A section names the one that it is linked to by a label at the start of that.
-    for linked in image.sections.iter().filter_map(|section| image.linked_section(section)) {
+    for linked in image
+        .sections
+        .iter()
+        .filter_map(|section| image.linked_section(section))
+    {
         names.write(Referent::Section(linked), "", 0, &mut String::new())?;
     }
     for id in section_order(image)? {
         let statements = std::mem::take(&mut statements[id.0]);
         let mut marks = std::mem::take(&mut marks[id.0]);
-        marks.extend(names.take_labels(id).into_iter().map(|offset| (offset, Mark::Label)));
+        marks.extend(
+            names
+                .take_labels(id)
+                .into_iter()
+                .map(|offset| (offset, Mark::Label)),
+        );
         marks.sort_unstable();
         writer.switch_to(id)?;
         writer.contents(id, statements, marks)?;
@@ -122,7 +154,10 @@ fn section_order(image: &Image<'_>) -> Result<Vec<SectionId>> {
             order.push(id);
             next = image.linked_section(&image.sections[id.0]);
         }
-        ensure!(next.is_none_or(|id| !order[start..].contains(&id)), "assembly cannot spell a cycle of `!associated`");
+        ensure!(
+            next.is_none_or(|id| !order[start..].contains(&id)),
+            "assembly cannot spell a cycle of `!associated`"
+        );
         order[start..].reverse();
     }
     Ok(order)
@@ -133,8 +168,17 @@ impl Writer<'_> {
         let Self { image, out, .. } = self;
         let syntax = &image.dialect.syntax;
         let flags = (syntax.assembler_flags)(image.has_vectors);
-        writeln!(out, "{} llvm-mc -filetype=obj -triple={}{flags}", syntax.comment, image.architecture.usual_triple())?;
-        for [tag, value] in image.dialect.attributes.iter().flat_map(|attributes| (attributes.tags)(image.has_vectors))
+        writeln!(
+            out,
+            "{} llvm-mc -filetype=obj -triple={}{flags}",
+            syntax.comment,
+            image.architecture.usual_triple()
+        )?;
+        for [tag, value] in image
+            .dialect
+            .attributes
+            .iter()
+            .flat_map(|attributes| (attributes.tags)(image.has_vectors))
         {
             writeln!(out, "\t.attribute\t{tag}, {value}")?;
         }
@@ -150,22 +194,46 @@ impl Writer<'_> {
 
     fn switch_to(&mut self, id: SectionId) -> Result<()> {
         let section = &self.image.sections[id.0];
-        let Section { ref name, kind, flags, comdat, alignment, entry_bytes, .. } = *section;
+        let Section {
+            ref name,
+            kind,
+            flags,
+            comdat,
+            alignment,
+            entry_bytes,
+            ..
+        } = *section;
         let quoted = |name: &[u8]| {
-            verbatim(name)
-                .with_context(|| format!("assembly cannot name the section or group `{:.100}`", name.escape_ascii()))
+            verbatim(name).with_context(|| {
+                format!(
+                    "assembly cannot name the section or group `{:.100}`",
+                    name.escape_ascii()
+                )
+            })
         };
-        let letters: String = FLAGS.iter().filter(|(flag, _)| flags & flag != 0).map(|(_, letter)| letter).collect();
-        let kind =
-            KINDS.iter().find(|(each, _)| *each == kind).map_or(format!("{kind:#x}"), |(_, name)| (*name).into());
+        let letters: String = FLAGS
+            .iter()
+            .filter(|(flag, _)| flags & flag != 0)
+            .map(|(_, letter)| letter)
+            .collect();
+        let kind = KINDS
+            .iter()
+            .find(|(each, _)| *each == kind)
+            .map_or(format!("{kind:#x}"), |(_, name)| (*name).into());
         match (&name[..], &*letters, &*kind, comdat) {
             (b".text", "ax", "progbits", None)
             | (b".data", "aw", "progbits", None)
             | (b".bss", "aw", "nobits", None)
-            | (b".rodata", "a", "progbits", None) => writeln!(self.out, "\n\t.section\t{}", name.escape_ascii())?,
+            | (b".rodata", "a", "progbits", None) => {
+                writeln!(self.out, "\n\t.section\t{}", name.escape_ascii())?
+            }
             _ => {
                 let grouped = if comdat.is_some() { "G" } else { "" };
-                write!(self.out, "\n\t.section\t{},\"{letters}{grouped}\",@{kind}", quoted(name)?)?;
+                write!(
+                    self.out,
+                    "\n\t.section\t{},\"{letters}{grouped}\",@{kind}",
+                    quoted(name)?
+                )?;
                 if flags & elf::SHF_MERGE != 0 {
                     write!(self.out, ",{entry_bytes}")?;
                 }
@@ -204,40 +272,63 @@ impl Writer<'_> {
     fn alignment_of(&self, id: GlobalId) -> u64 {
         let global = &self.image.module.globals[id.index()];
         u64::from(match global.contents {
-            Contents::Function => global.alignment.max(self.image.dialect.syntax.code_alignment),
+            Contents::Function => global
+                .alignment
+                .max(self.image.dialect.syntax.code_alignment),
             Contents::Variable(_) => global.alignment,
             _ => 1,
         })
     }
 
-    fn contents(&mut self, id: SectionId, statements: Vec<Statement>, marks: Vec<(i64, Mark)>) -> Result<()> {
+    fn contents(
+        &mut self,
+        id: SectionId,
+        statements: Vec<Statement>,
+        marks: Vec<(i64, Mark)>,
+    ) -> Result<()> {
         let section = &self.image.sections[id.0];
-        let filler = if section.flags & elf::SHF_EXECINSTR != 0 { self.image.dialect.filler } else { 0 };
+        let filler = if section.flags & elf::SHF_EXECINSTR != 0 {
+            self.image.dialect.filler
+        } else {
+            0
+        };
         let boundaries = self.boundaries(&marks);
         let mut statements = statements.into_iter().peekable();
         let mut marks = marks.into_iter().peekable();
         let mut offset = 0;
         while offset < section.size {
-            while let Some((_, mark)) =
-                marks.next_if(|&(place, mark)| place == offset as i64 && matches!(mark, Mark::FunctionEnd(_)))
-            {
+            while let Some((_, mark)) = marks.next_if(|&(place, mark)| {
+                place == offset as i64 && matches!(mark, Mark::FunctionEnd(_))
+            }) {
                 self.mark(id, offset as i64, mark, offset)?;
             }
             if let Some(&alignment) = boundaries.alignments.get(&offset).filter(|_| offset > 0) {
                 self.align(alignment, filler)?;
             }
-            if let Some(Statement { bytes, text }) = statements.next_if(|next| next.bytes.start == offset) {
+            if let Some(Statement { bytes, text }) =
+                statements.next_if(|next| next.bytes.start == offset)
+            {
                 self.marks_in(id, &mut marks, bytes.clone())?;
                 writeln!(self.out, "\t{text}")?;
                 offset = bytes.end;
                 continue;
             }
             self.marks_in(id, &mut marks, offset..offset + 1)?;
-            let stops = [marks.peek().map(|&(place, _)| place as u64), statements.peek().map(|next| next.bytes.start)];
+            let stops = [
+                marks.peek().map(|&(place, _)| place as u64),
+                statements.peek().map(|next| next.bytes.start),
+            ];
             let end = stops.into_iter().flatten().fold(section.size, u64::min);
-            let bytes = section.bytes.get(offset as usize..end as usize).unwrap_or_default();
+            let bytes = section
+                .bytes
+                .get(offset as usize..end as usize)
+                .unwrap_or_default();
             let size = end - offset - boundaries.padding(section, offset..end, filler);
-            write_data(&bytes[..bytes.len().min(size as usize)], size, &mut self.out)?;
+            write_data(
+                &bytes[..bytes.len().min(size as usize)],
+                size,
+                &mut self.out,
+            )?;
             offset = end;
         }
         self.marks_in(id, &mut marks, offset..i64::MAX as u64)
@@ -250,7 +341,9 @@ impl Writer<'_> {
                 let alignment = boundaries.alignments.entry(offset as u64).or_insert(1);
                 *alignment = self.alignment_of(global).max(*alignment);
                 let placement = self.image.placements[global.index()];
-                boundaries.ends.extend(placement.map(|place| place.offset.wrapping_add(place.size)));
+                boundaries
+                    .ends
+                    .extend(placement.map(|place| place.offset.wrapping_add(place.size)));
             }
         }
         boundaries
@@ -272,7 +365,13 @@ impl Writer<'_> {
     fn mark(&mut self, section: SectionId, place: i64, mark: Mark, here: u64) -> Result<()> {
         let name = match mark {
             Mark::FunctionEnd(id) if self.names.is_temporary(id) => return Ok(()),
-            Mark::FunctionEnd(id) => return Ok(writeln!(self.out, "\t.size\t{0}, .-{0}\n", self.names.of(id))?),
+            Mark::FunctionEnd(id) => {
+                return Ok(writeln!(
+                    self.out,
+                    "\t.size\t{0}, .-{0}\n",
+                    self.names.of(id)
+                )?);
+            }
             Mark::Symbol(id) => self.declare(id).map(|()| self.names.of(id).to_owned())?,
             Mark::Label => label(section, place).to_string(),
         };
@@ -294,7 +393,11 @@ impl Writer<'_> {
         }
         let directives = [
             (global.linkage == Linkage::Weak, "weak"),
-            (matches!(global.linkage, Linkage::External | Linkage::Common) && placement.is_some(), "globl"),
+            (
+                matches!(global.linkage, Linkage::External | Linkage::Common)
+                    && placement.is_some(),
+                "globl",
+            ),
             (global.visibility == Visibility::Hidden, "hidden"),
             (global.visibility == Visibility::Protected, "protected"),
         ];
@@ -309,7 +412,9 @@ impl Writer<'_> {
         };
         writeln!(out, "\t.type\t{name},@{kind}")?;
         match (placement, global.contents) {
-            (None, Contents::Variable(data)) => writeln!(out, "\t.comm\t{name}, {}, {}", data.size, global.alignment),
+            (None, Contents::Variable(data)) => {
+                writeln!(out, "\t.comm\t{name}, {}, {}", data.size, global.alignment)
+            }
             (None, _) | (_, Contents::Function) => Ok(()),
             (Some(placement), _) => writeln!(out, "\t.size\t{name}, {}", placement.size),
         }
@@ -318,18 +423,31 @@ impl Writer<'_> {
     fn ending(&mut self) -> Result<()> {
         self.out.push('\n');
         for (id, global) in (0..).map(GlobalId).zip(&self.image.module.globals) {
-            let is_needed = self.names.is_used(id) || !matches!(global.contents, Contents::Declared);
+            let is_needed =
+                self.names.is_used(id) || !matches!(global.contents, Contents::Declared);
             if is_needed && self.image.placements[id.index()].is_none() {
                 self.declare(id)?;
             }
         }
-        if let Some(HardeningNote { header, property: [kind, rest @ ..] }) = HardeningNote::of(self.image) {
+        if let Some(HardeningNote {
+            header,
+            property: [kind, rest @ ..],
+        }) = HardeningNote::of(self.image)
+        {
             let list = |words: [u32; 3]| words.map(|word| word.to_string()).join(", ");
             writeln!(self.out, "\t.section\t{PROPERTY_NOTE},\"a\",@note")?;
             self.align(HardeningNote::ALIGNMENT, 0)?;
-            writeln!(self.out, "\t.long\t{}\n\t.asciz\t\"{}\"", list(header), HardeningNote::OWNER)?;
+            writeln!(
+                self.out,
+                "\t.long\t{}\n\t.asciz\t\"{}\"",
+                list(header),
+                HardeningNote::OWNER
+            )?;
             writeln!(self.out, "\t.long\t{kind:#x}, {}", list(rest))?;
         }
-        Ok(writeln!(self.out, "\t.section\t{STACK_NOTE},\"\",@progbits")?)
+        Ok(writeln!(
+            self.out,
+            "\t.section\t{STACK_NOTE},\"\",@progbits"
+        )?)
     }
 }

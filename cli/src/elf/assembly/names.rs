@@ -28,23 +28,40 @@ pub struct Names {
 
 fn may_be_register(name: &str) -> bool {
     let word = name.split('.').next().unwrap_or(name);
-    let letters = word.trim_end_matches(|digit: char| digit.is_ascii_digit()).len();
-    letters <= 2 && letters < word.len() || RESERVED.split(' ').any(|reserved| reserved.eq_ignore_ascii_case(word))
+    let letters = word
+        .trim_end_matches(|digit: char| digit.is_ascii_digit())
+        .len();
+    letters <= 2 && letters < word.len()
+        || RESERVED
+            .split(' ')
+            .any(|reserved| reserved.eq_ignore_ascii_case(word))
 }
 
 fn spelled(global: &Global<'_>, is_temporary: bool, syntax: &Syntax) -> Result<String> {
     let shown = global.name.escape_ascii();
-    ensure!(global.is_local() || !is_temporary, "to an assembler, the name `{shown:.100}` is a label or a section");
+    ensure!(
+        global.is_local() || !is_temporary,
+        "to an assembler, the name `{shown:.100}` is a label or a section"
+    );
     let mut name: String = global.name.iter().map(|&byte| char::from(byte)).collect();
     if is_temporary {
         // Labels have a digit after the prefix, so this cannot collide with one.
-        name = format!("{TEMPORARY}{}{name}", if name.starts_with('.') { "" } else { "_" });
+        name = format!(
+            "{TEMPORARY}{}{name}",
+            if name.starts_with('.') { "" } else { "_" }
+        );
     }
     let is_plain = (name.starts_with(TEMPORARY)
         || name.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_'))
-        && name.chars().all(|letter| letter.is_ascii_alphanumeric() || "_.$".contains(letter))
+        && name
+            .chars()
+            .all(|letter| letter.is_ascii_alphanumeric() || "_.$".contains(letter))
         && !(syntax.has_bare_registers && may_be_register(&name));
-    Ok(if is_plain { name } else { format!("\"{}\"", name.replace('\\', "\\\\").replace('"', "\\\"")) })
+    Ok(if is_plain {
+        name
+    } else {
+        format!("\"{}\"", name.replace('\\', "\\\\").replace('"', "\\\""))
+    })
 }
 
 pub fn label(section: SectionId, offset: i64) -> impl fmt::Display {
@@ -56,15 +73,23 @@ impl Names {
         let sections = image.sections.iter().map(|section| &section.name[..]);
         let taken: HashSet<_> = sections.chain([&b"."[..], b".text"]).collect();
         let is_temporary = |Global { linkage, name, .. }: &Global<'_>| {
-            *linkage == Linkage::Private || name.starts_with(TEMPORARY.as_bytes()) || taken.contains(name)
+            *linkage == Linkage::Private
+                || name.starts_with(TEMPORARY.as_bytes())
+                || taken.contains(name)
         };
         let temporary: Vec<_> = image.module.globals.iter().map(is_temporary).collect();
         let globals = image.module.globals.iter().zip(&temporary);
-        let globals: Vec<_> =
-            globals.map(|(global, &is)| spelled(global, is, &image.dialect.syntax)).collect::<Result<_>>()?;
+        let globals: Vec<_> = globals
+            .map(|(global, &is)| spelled(global, is, &image.dialect.syntax))
+            .collect::<Result<_>>()?;
         let used = vec![Cell::new(false); globals.len()];
         let labels = vec![RefCell::default(); image.sections.len()];
-        Ok(Self { globals, temporary, used, labels })
+        Ok(Self {
+            globals,
+            temporary,
+            used,
+            labels,
+        })
     }
 
     pub fn of(&self, id: GlobalId) -> &str {
@@ -87,7 +112,13 @@ impl Names {
         self.labels[section.0].take()
     }
 
-    pub fn write(&self, referent: Referent, modifier: &str, addend: i64, out: &mut dyn Write) -> fmt::Result {
+    pub fn write(
+        &self,
+        referent: Referent,
+        modifier: &str,
+        addend: i64,
+        out: &mut dyn Write,
+    ) -> fmt::Result {
         match referent {
             Referent::Global(id) => {
                 self.used[id.index()].set(true);

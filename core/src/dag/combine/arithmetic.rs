@@ -1,7 +1,7 @@
 //! Combines for sums, products, bitwise operations and shifts.
 //!
-//! Folding has already moved a constant operand to the right. Most of these merge that with a constant
-//! further down, or drop work on bits that nothing reads.
+//! Folding has already moved a constant operand to the right. Most of these merge that with a
+//! constant further down, or drop work on bits that nothing reads.
 
 use crate::dag::{Dag, Node, Val};
 use crate::ir::{Extension, Opcode, Type};
@@ -34,7 +34,8 @@ impl Dag<'_> {
                 let symbol = self.node(a).symbol();
                 let offset = i64::from(self.node(a).symbol_offset());
                 let offset = offset.checked_add(sign_extend(number, bits))?;
-                (symbol.is_near() && (0..SYMBOL_REACH).contains(&offset)).then(|| self.global(symbol, offset as i32))
+                (symbol.is_near() && (0..SYMBOL_REACH).contains(&offset))
+                    .then(|| self.global(symbol, offset as i32))
             }
             _ => self.merge_constants(node),
         }
@@ -42,14 +43,21 @@ impl Dag<'_> {
 
     /// The `x` of `0 - x`.
     pub(super) fn negated(&self, value: Val) -> Option<Val> {
-        self.matches(value, Sub).filter(|&[zero, ..]| self.number(zero) == Some(0)).map(|[_, operand, _]| operand)
+        self.matches(value, Sub)
+            .filter(|&[zero, ..]| self.number(zero) == Some(0))
+            .map(|[_, operand, _]| operand)
     }
 
     /// `(x op c) op d` is `x op (c op d)`.
     fn merge_constants(&mut self, node: &Node) -> Option<Val> {
         let [inner, constant, _] = self.matches(node.args[0], node.opcode)?;
-        let flags =
-            node.aux & self.node(node.args[0]).aux & if node.opcode == Add { self.legality.field_flags() } else { 0 };
+        let flags = node.aux
+            & self.node(node.args[0]).aux
+            & if node.opcode == Add {
+                self.legality.field_flags()
+            } else {
+                0
+            };
         self.is_constant(constant).then(|| {
             let merged = self.binary(node.opcode, constant, node.args[1]);
             self.make(node.opcode, node.ty, &[inner, merged], flags)
@@ -61,14 +69,27 @@ impl Dag<'_> {
         let ty = node.ty;
         let opcode = node.opcode;
         if a == b {
-            return Some(if opcode == Xor { self.constant(ty, 0) } else { a });
+            return Some(if opcode == Xor {
+                self.constant(ty, 0)
+            } else {
+                a
+            });
         }
         if ty.is_vector() && ty.lane() == Type::I1 {
             return self.combine_booleans(node);
         }
         let number = self.number(b).filter(|_| ty.lane_bits() <= 64)?;
-        if opcode == Xor && number == if ty.is_vector() { low_mask(ty.lane_bits()) } else { 1 } {
-            return self.inverse_comparison(a).or_else(|| self.merge_constants(node));
+        if opcode == Xor
+            && number
+                == if ty.is_vector() {
+                    low_mask(ty.lane_bits())
+                } else {
+                    1
+                }
+        {
+            return self
+                .inverse_comparison(a)
+                .or_else(|| self.merge_constants(node));
         }
         if opcode == And {
             let wanted = 64 - number.leading_zeros();
@@ -93,18 +114,34 @@ impl Dag<'_> {
             nest!(self.cast(
                 Trunc,
                 node.ty,
-                self.binary(node.opcode, wide, self.resize(b, self.ty(wide), Extension::Sign))
+                self.binary(
+                    node.opcode,
+                    wide,
+                    self.resize(b, self.ty(wide), Extension::Sign)
+                )
             ))
         })
     }
 
-    /// A value, no harder to make than `value`, that agrees with it in the low `bits` bits of each lane.
+    /// A value, no harder to make than `value`, that agrees with it in the low `bits` bits of each
+    /// lane.
     pub(super) fn low_bits_of(&self, value: Val, bits: u32) -> Val {
         let node = self.node(value);
         let [a, b, _] = node.args;
         match node.opcode {
-            And if self.number(b).is_some_and(|mask| mask.trailing_ones() >= bits) => a,
-            Or | Xor | Add if self.number(b).is_some_and(|term| term.trailing_zeros() >= bits) => a,
+            And if self
+                .number(b)
+                .is_some_and(|mask| mask.trailing_ones() >= bits) =>
+            {
+                a
+            }
+            Or | Xor | Add
+                if self
+                    .number(b)
+                    .is_some_and(|term| term.trailing_zeros() >= bits) =>
+            {
+                a
+            }
             SExtInReg if node.detail() >= bits => a,
             Sub if bits == 1 => self.negated(value).unwrap_or(value),
             _ => value,
@@ -131,14 +168,20 @@ impl Dag<'_> {
                 false => self.constant(ty, 0),
             });
         }
-        let shifted_up = self.matches_with_number(a, Shl).filter(|&(_, first)| first == amount.into());
+        let shifted_up = self
+            .matches_with_number(a, Shl)
+            .filter(|&(_, first)| first == amount.into());
         match (opcode, shifted_up) {
             (LShr, _) if self.width(a) <= amount => Some(self.constant(ty, 0)),
             (AShr, _) if self.signed_width(a) == 1 => Some(a),
             (LShr, Some((inner, _))) if bits - amount <= 32 => {
                 Some(self.extend_in_register(inner, bits - amount, Extension::Zero))
             }
-            (AShr, Some((inner, _))) if self.legality.selects(SExtInReg, ty, Type::from_raw(bits - amount), 0) => {
+            (AShr, Some((inner, _)))
+                if self
+                    .legality
+                    .selects(SExtInReg, ty, Type::from_raw(bits - amount), 0) =>
+            {
                 Some(self.extend_in_register(inner, bits - amount, Extension::Sign))
             }
             _ => None,

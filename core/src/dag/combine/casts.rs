@@ -1,7 +1,7 @@
 //! Combines for extensions, truncations and bit casts.
 //!
-//! A cast of a cast becomes one, and a cast of a load becomes a load of the other type. Known bits show
-//! which extensions change nothing.
+//! A cast of a cast becomes one, and a cast of a load becomes a load of the other type. Known bits
+//! show which extensions change nothing.
 
 use crate::dag::{Dag, Node, Val};
 use crate::ir::{Extension, Opcode, Type};
@@ -33,13 +33,26 @@ impl Dag<'_> {
             (Trunc | AnyExt, Trunc | ZExt | SExt | AnyExt) | (ZExt | SExt, ZExt) | (SExt, SExt) => {
                 return Some(self.resize(inner, ty, extension_of(inner_opcode)));
             }
-            (ZExt, Trunc) if self.width(inner) <= from.lane_bits() => return Some(self.resize(inner, ty, extension)),
+            (ZExt, Trunc) if self.width(inner) <= from.lane_bits() => {
+                return Some(self.resize(inner, ty, extension));
+            }
             (SExt, Trunc) if self.signed_width(inner) <= from.lane_bits() => {
                 return Some(self.resize(inner, ty, extension));
             }
-            (SExt, SExtInReg) if self.legality.selects(SExtInReg, ty, Type::from_raw(self.node(a).detail()), 0) => {
+            (SExt, SExtInReg)
+                if self.legality.selects(
+                    SExtInReg,
+                    ty,
+                    Type::from_raw(self.node(a).detail()),
+                    0,
+                ) =>
+            {
                 let bits = self.node(a).detail();
-                return Some(nest!(self.extend_in_register(self.cast(AnyExt, ty, inner), bits, extension)));
+                return Some(nest!(self.extend_in_register(
+                    self.cast(AnyExt, ty, inner),
+                    bits,
+                    extension
+                )));
             }
             _ => {}
         }
@@ -78,6 +91,10 @@ impl Dag<'_> {
             let is_direct = from.bits() == ty.bits() && self.legality.selects(Bitcast, ty, from, 0);
             return is_direct.then(|| self.bitcast(ty, inner));
         }
-        if self.opcode(a) == Load { self.reload(a, ty, ty.bits(), Extension::Any) } else { None }
+        if self.opcode(a) == Load {
+            self.reload(a, ty, ty.bits(), Extension::Any)
+        } else {
+            None
+        }
     }
 }

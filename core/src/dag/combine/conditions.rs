@@ -1,7 +1,7 @@
 //! Combines for comparisons and selects.
 //!
-//! Known bits decide some comparisons outright. A select between booleans becomes logic, and an inverted
-//! condition becomes the opposite comparison.
+//! Known bits decide some comparisons outright. A select between booleans becomes logic, and an
+//! inverted condition becomes the opposite comparison.
 
 use crate::dag::{Dag, Node, Val};
 use crate::ir::eval::word::holds;
@@ -21,7 +21,9 @@ impl Dag<'_> {
         let opcode = node.opcode;
         let ty = node.ty;
         let [a, b, _] = node.args;
-        let is_selected = self.legality.selects(opcode, self.ty(a), self.ty(a), inverse);
+        let is_selected = self
+            .legality
+            .selects(opcode, self.ty(a), self.ty(a), inverse);
         is_selected.then(|| self.make(opcode, ty, &[a, b], inverse.into()))
     }
 
@@ -35,8 +37,11 @@ impl Dag<'_> {
         let number = self.number(b)?;
         let ty = self.ty(a);
         let width = self.width(a);
-        if width <= 64 && (!condition.is_signed() || self.is_not_negative(a) && self.is_not_negative(b)) {
-            let [at_least, at_most] = [0, low_mask(width)].map(|bound| holds(condition, bound.cmp(&number)));
+        if width <= 64
+            && (!condition.is_signed() || self.is_not_negative(a) && self.is_not_negative(b))
+        {
+            let [at_least, at_most] =
+                [0, low_mask(width)].map(|bound| holds(condition, bound.cmp(&number)));
             if at_least == at_most && (!condition.is_equality() || number > low_mask(width)) {
                 return Some(self.truth(node.ty, at_least));
             }
@@ -49,7 +54,9 @@ impl Dag<'_> {
         }
         let [x, y, _] = self.node(a).args;
         match self.opcode(a) {
-            ZExt if self.legality.selects(ICmp, self.ty(x), self.ty(x), condition as u32)
+            ZExt if self
+                .legality
+                .selects(ICmp, self.ty(x), self.ty(x), condition as u32)
                 && number <= low_mask(self.ty(x).bits()) =>
             {
                 Some(self.compare_with(condition, x, number))
@@ -64,7 +71,11 @@ impl Dag<'_> {
         let [condition, b, c] = node.args;
         let ty = node.ty;
         if let Some((inverse, number)) = self.matches_with_number(condition, Xor)
-            && if ty.is_vector() { self.signed_width(inverse) == 1 && number != 0 } else { number == 1 }
+            && if ty.is_vector() {
+                self.signed_width(inverse) == 1 && number != 0
+            } else {
+                number == 1
+            }
             && (ty.is_vector() || self.width(inverse) <= 1)
         {
             return Some(self.select(inverse, c, b));
@@ -73,7 +84,9 @@ impl Dag<'_> {
             return None;
         }
         let (opcode, inverts, other) = match (self.number(b), self.number(c)) {
-            (Some(all), Some(0)) if all == low_mask(ty.bits()) => return Some(self.condition_to_mask(condition, ty)),
+            (Some(all), Some(0)) if all == low_mask(ty.bits()) => {
+                return Some(self.condition_to_mask(condition, ty));
+            }
             (_, Some(0)) => (And, false, b),
             (Some(0), _) => (And, true, c),
             (Some(1), _) => (Or, false, c),
@@ -81,7 +94,11 @@ impl Dag<'_> {
             _ => return None,
         };
         (self.width(other) <= 1).then(|| {
-            let condition = if inverts { self.invert(condition) } else { condition };
+            let condition = if inverts {
+                self.invert(condition)
+            } else {
+                condition
+            };
             crate::nest!(self.binary(opcode, self.condition_to_bit(condition, ty), other))
         })
     }

@@ -18,7 +18,11 @@ impl Dag<'_> {
         }
         let number = self.number(b).filter(|&number| number != 0)?;
         let negative = signed && bits <= 64 && sign_extend(number, bits) < 0;
-        let divisor = if negative { number.wrapping_neg() & low_mask(bits) } else { number };
+        let divisor = if negative {
+            number.wrapping_neg() & low_mask(bits)
+        } else {
+            number
+        };
         let is_exact = node.flags().contains(Flags::EXACT);
         let quotient = match (divisor.is_power_of_two(), signed) {
             (true, false) if !wants_quotient => return Some(self.binary_with(And, a, divisor - 1)),
@@ -67,10 +71,14 @@ impl Dag<'_> {
         if let Some((factor, shift)) = reciprocal(divisor, width, bits, bits) {
             return nest!(self.lshr(self.binary_with(UMulHigh, dividend, factor), shift - bits));
         }
-        // The factor needs one more bit, which adds the dividend; halving first keeps the sum in range.
+        // The factor needs one more bit, which adds the dividend; halving first keeps the sum in
+        // range.
         let factor = wide_reciprocal(divisor, bits + divisor.ilog2() + 1);
         let high = self.binary_with(UMulHigh, dividend, factor);
-        nest!(self.lshr(self.add(self.lshr(self.sub(dividend, high), 1), high), divisor.ilog2()))
+        nest!(self.lshr(
+            self.add(self.lshr(self.sub(dividend, high), 1), high),
+            divisor.ilog2()
+        ))
     }
 
     fn signed_quotient(&mut self, dividend: Val, divisor: u64) -> Val {
@@ -84,8 +92,9 @@ impl Dag<'_> {
     }
 }
 
-/// The factor of at most `factor_bits` bits and the least shift from `least_shift` on for which `x * factor >> shift`
-/// is `x / divisor`, for every `x` of `width` bits. The divisor is no power of two.
+/// The factor of at most `factor_bits` bits and the least shift from `least_shift` on for which
+/// `x * factor >> shift` is `x / divisor`, for every `x` of `width` bits. The divisor is no power
+/// of two.
 fn reciprocal(divisor: u64, width: u32, least_shift: u32, factor_bits: u32) -> Option<(u64, u32)> {
     let mut quotient = 0;
     let mut remainder = 1;
@@ -103,7 +112,9 @@ fn reciprocal(divisor: u64, width: u32, least_shift: u32, factor_bits: u32) -> O
 
 /// The low 64 bits of `2^shift / divisor`, rounded up.
 fn wide_reciprocal(divisor: u64, shift: u32) -> u64 {
-    let (quotient, _) = (0..shift).fold((0, 1), |(quotient, remainder), _| double(quotient, remainder, divisor));
+    let (quotient, _) = (0..shift).fold((0, 1), |(quotient, remainder), _| {
+        double(quotient, remainder, divisor)
+    });
     (quotient as u64).wrapping_add(1)
 }
 
@@ -117,5 +128,7 @@ fn double(quotient: u128, remainder: u64, divisor: u64) -> (u128, u64) {
 
 /// The inverse of an odd number modulo 2⁶⁴. Each of Newton's steps doubles the bits that are right.
 fn inverse(odd: u64) -> u64 {
-    (0..5).fold(odd, |guess, _| guess.wrapping_mul(2u64.wrapping_sub(odd.wrapping_mul(guess))))
+    (0..5).fold(odd, |guess, _| {
+        guess.wrapping_mul(2u64.wrapping_sub(odd.wrapping_mul(guess)))
+    })
 }

@@ -1,7 +1,7 @@
 //! Combines for scalars on their way into and out of vectors.
 //!
-//! A vector of one repeated scalar becomes a `Splat`, and a lane that was put in is taken straight from
-//! where it came from.
+//! A vector of one repeated scalar becomes a `Splat`, and a lane that was put in is taken straight
+//! from where it came from.
 
 use crate::dag::{Dag, Node, Val};
 use crate::ir::{Extension, Opcode};
@@ -10,9 +10,13 @@ impl Dag<'_> {
     pub(super) fn find_splat(&mut self, node: &Node) -> Option<Val> {
         let first = node.args[0];
         let scalar = if node.opcode == Opcode::BuildVector {
-            self.operands(node).iter().all(|&operand| operand == first).then_some(first)?
+            self.operands(node)
+                .iter()
+                .all(|&operand| operand == first)
+                .then_some(first)?
         } else {
-            let is_first = (0..node.ty.lanes()).all(|lane| self.source_lane(node, lane).unwrap_or(0) == 0);
+            let is_first =
+                (0..node.ty.lanes()).all(|lane| self.source_lane(node, lane).unwrap_or(0) == 0);
             is_first.then(|| self.known_lane(first, 0))??
         };
         Some(self.splat(node.ty, scalar))

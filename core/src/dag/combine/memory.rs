@@ -9,11 +9,21 @@ use crate::nest;
 use Opcode::*;
 
 impl Dag<'_> {
-    /// If `value` is a load with no other user, a new load of a `ty` that gives its low `bits` bits, extended as `extension` says.
+    /// If `value` is a load with no other user, a new load of a `ty` that gives its low `bits`
+    /// bits, extended as `extension` says.
     #[inline(never)]
-    pub(super) fn reload(&mut self, value: Val, ty: Type, bits: u32, extension: Extension) -> Option<Val> {
+    pub(super) fn reload(
+        &mut self,
+        value: Val,
+        ty: Type,
+        bits: u32,
+        extension: Extension,
+    ) -> Option<Val> {
         let load = self.node(value);
-        if !matches!(load.opcode, Load | LoadZExt | LoadSExt) || load.is_ordered() || load.chain != self.chain {
+        if !matches!(load.opcode, Load | LoadZExt | LoadSExt)
+            || load.is_ordered()
+            || load.chain != self.chain
+        {
             return None;
         }
         let loaded_bits = load.memory_type().bits();
@@ -28,7 +38,12 @@ impl Dag<'_> {
             (false, true) => (LoadSExt, Type::from_raw(bits)),
             (false, false) => (LoadZExt, Type::from_raw(bits)),
         };
-        let node = Node::new(opcode, ty, &[load.args[0]], memory_aux(memory_type, load.access()));
+        let node = Node::new(
+            opcode,
+            ty,
+            &[load.args[0]],
+            memory_aux(memory_type, load.access()),
+        );
         (self.is_legal(&node) && self.is_sole_use(value)).then(|| self.intern(&node, false))
     }
 
@@ -37,15 +52,26 @@ impl Dag<'_> {
         let store = self.node(self.tail);
         let [address, value, _] = store.args;
         let is_same_place = address == node.args[0] && store.memory_type() == node.memory_type();
-        if !matches!(store.opcode, Store | StoreTrunc) || !is_same_place || node.access().is_volatile() {
+        if !matches!(store.opcode, Store | StoreTrunc)
+            || !is_same_place
+            || node.access().is_volatile()
+        {
             return None;
         }
         if node.opcode == Load && self.ty(value) == node.ty {
             return Some(value);
         }
-        let extension = if node.opcode == LoadSExt { Extension::Sign } else { Extension::Zero };
+        let extension = if node.opcode == LoadSExt {
+            Extension::Sign
+        } else {
+            Extension::Zero
+        };
         let bits = node.memory_type().bits();
-        Some(nest!(self.extend_in_register(self.resize(value, node.ty, Extension::Any), bits, extension)))
+        Some(nest!(self.extend_in_register(
+            self.resize(value, node.ty, Extension::Any),
+            bits,
+            extension
+        )))
     }
 
     pub(super) fn combine_store(&mut self, node: &mut Node) -> Option<Val> {
@@ -60,13 +86,23 @@ impl Dag<'_> {
             Trunc => inner,
             ZExt | SExt | AnyExt if self.ty(inner).bits() >= bits => inner,
             // An integer constant is the easier one to make.
-            Const if memory_type.is_float() && self.selects(Store, memory_type.as_int()) => self.to_bits(value),
+            Const if memory_type.is_float() && self.selects(Store, memory_type.as_int()) => {
+                self.to_bits(value)
+            }
             _ if node.opcode == StoreTrunc => self.low_bits_of(value, bits),
             _ => return None,
         };
-        let opcode = if self.ty(simpler).bits() == bits { Store } else { StoreTrunc };
-        let store =
-            Node::new(opcode, Type::VOID, &[node.args[0], simpler], memory_aux(memory_type.as_int(), node.access()));
+        let opcode = if self.ty(simpler).bits() == bits {
+            Store
+        } else {
+            StoreTrunc
+        };
+        let store = Node::new(
+            opcode,
+            Type::VOID,
+            &[node.args[0], simpler],
+            memory_aux(memory_type.as_int(), node.access()),
+        );
         if simpler != value && self.is_legal(&store) {
             *node = store;
         }

@@ -1,10 +1,10 @@
 //! The combiner: optional peephole improvements to a node as it is made.
 //!
-//! Each combine looks at a new node and its operands, and returns a better value or `None`. To add one,
-//! put it in the function that [`Dag::combine`] calls for its opcode.
+//! Each combine looks at a new node and its operands, and returns a better value or `None`. To add
+//! one, put it in the function that [`Dag::combine`] calls for its opcode.
 //!
-//! No rule may undo an expansion, or rounds would never end. So a rule makes an operation that could be
-//! expanded only if the target selects it, or only while the DAG is first built.
+//! No rule may undo an expansion, or rounds would never end. So a rule makes an operation that
+//! could be expanded only if the target selects it, or only while the DAG is first built.
 
 mod arithmetic;
 mod casts;
@@ -41,7 +41,9 @@ impl Dag<'_> {
             Load | LoadZExt | LoadSExt => self.forward_store(node),
             Store | StoreTrunc => self.combine_store(node),
             Shuffle if !self.rewriting => self.find_splat(node),
-            BuildVector if !self.rewriting => self.find_splat(node).or_else(|| (self.hooks.combine_vector)(self, node)),
+            BuildVector if !self.rewriting => self
+                .find_splat(node)
+                .or_else(|| (self.hooks.combine_vector)(self, node)),
             Intrinsic if cfg!(feature = "simd") => (self.hooks.combine_vector)(self, node),
             ExtractLane => self.combine_extraction(node),
             Sin | Cos => self.pair_with_counterpart(node),
@@ -59,20 +61,28 @@ impl Dag<'_> {
         Some((operand, self.number(constant)?))
     }
 
-    /// Whether nothing else uses `value`. That is not known while the DAG is first built, so the answer is then no, and the node being made is marked to be looked at again in a round.
+    /// Whether nothing else uses `value`. That is not known while the DAG is first built, so the
+    /// answer is then no, and the node being made is marked to be looked at again in a round.
     fn is_sole_use(&mut self, value: Val) -> bool {
         self.deferred |= !self.rewriting;
         self.node(value).state & state::SHARED == 0
     }
 
-    /// Makes a sine and a cosine of one value into one call of `sincos`. The later of the two is replaced now, and marks the earlier, which is replaced in the next round.
+    /// Makes a sine and a cosine of one value into one call of `sincos`. The later of the two is
+    /// replaced now, and marks the earlier, which is replaced in the next round.
     fn pair_with_counterpart(&mut self, node: &Node) -> Option<Val> {
         let is_sine = node.opcode == Opcode::Sin;
-        if !self.legality.description.has_sincos || self.strict_floats || self.legality.has(node.opcode, node.ty) {
+        if !self.legality.description.has_sincos
+            || self.strict_floats
+            || self.legality.has(node.opcode, node.ty)
+        {
             return None;
         }
         if node.state & state::PAIRED == 0 {
-            let counterpart = Node { opcode: if is_sine { Opcode::Cos } else { Opcode::Sin }, ..*node };
+            let counterpart = Node {
+                opcode: if is_sine { Opcode::Cos } else { Opcode::Sin },
+                ..*node
+            };
             let found = self.find(&counterpart)?;
             self.current.nodes[found.index()].state |= state::PAIRED;
         }

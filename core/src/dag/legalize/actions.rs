@@ -1,7 +1,7 @@
 //! Asks the target's legality rules about a node.
 //!
-//! Rules speak of an opcode and one or two types. This file knows which of a node's types those are, and
-//! what else can make a node illegal, such as too little alignment.
+//! Rules speak of an opcode and one or two types. This file knows which of a node's types those
+//! are, and what else can make a node illegal, such as too little alignment.
 
 use crate::dag::{Dag, Node};
 use crate::ir::{Opcode, Shape, Type};
@@ -18,7 +18,9 @@ impl Dag<'_> {
             _ => node.ty,
         };
         let second = match opcode {
-            LoadZExt | LoadSExt | StoreTrunc | AtomicLoad | AtomicStore | AtomicRmw | CmpXchg => node.memory_type(),
+            LoadZExt | LoadSExt | StoreTrunc | AtomicLoad | AtomicStore | AtomicRmw | CmpXchg => {
+                node.memory_type()
+            }
             SExtInReg => Type::from_raw(node.detail()),
             Ldexp | MaskedLoad => self.ty(b),
             MaskedStore => self.ty(node.args[2]),
@@ -32,7 +34,12 @@ impl Dag<'_> {
             Reduce => node.detail().wrapping_sub(Add as u32),
             _ => 0,
         };
-        Query { opcode, ty, second, variant }
+        Query {
+            opcode,
+            ty,
+            second,
+            variant,
+        }
     }
 
     /// What becomes of `node`: the rules' answer, where it has a form that rules speak of.
@@ -40,23 +47,34 @@ impl Dag<'_> {
         use Opcode::*;
         let legality = self.legality;
         let fits = match node.opcode {
-            Input | Export | Argument | Call | CallResult | Return | Branch | JumpTable | IndirectJump | Jump
-            | Unreachable | Global | SlotAddress | BlockAddress | Temporary | Target | TargetOrdered | Intrinsic
-            | OrderedIntrinsic => return Action::Legal,
+            Input | Export | Argument | Call | CallResult | Return | Branch | JumpTable
+            | IndirectJump | Jump | Unreachable | Global | SlotAddress | BlockAddress
+            | Temporary | Target | TargetOrdered | Intrinsic | OrderedIntrinsic => {
+                return Action::Legal;
+            }
             Const | Undef | Freeze if legality.is_legal_type(node.ty) => return Action::Legal,
             Join | Part | Const | Undef | Freeze => false,
             Load | LoadZExt | LoadSExt | Store | StoreTrunc => {
                 legality.allows_alignment(node.memory_type(), node.access().alignment())
             }
-            AtomicLoad | AtomicStore | AtomicRmw | CmpXchg => legality.is_lock_free(node.memory_type(), node.access()),
+            AtomicLoad | AtomicStore | AtomicRmw | CmpXchg => {
+                legality.is_lock_free(node.memory_type(), node.access())
+            }
             ExtractLane => legality.description.indexes_lanes || self.is_constant(node.args[1]),
             InsertLane => legality.description.indexes_lanes || self.is_constant(node.args[2]),
             Shuffle => self.ty(node.args[0]) == node.ty,
-            Reduce => legality.is_legal_type(node.ty) || legality.action(self.query(node)) == Action::Custom,
+            Reduce => {
+                legality.is_legal_type(node.ty)
+                    || legality.action(self.query(node)) == Action::Custom
+            }
             SCmp | UCmp => legality.is_legal_type(node.ty),
             _ => true,
         };
-        if fits { legality.action(self.query(node)) } else { Action::Expand }
+        if fits {
+            legality.action(self.query(node))
+        } else {
+            Action::Expand
+        }
     }
 
     #[inline]

@@ -1,7 +1,8 @@
 //! Atomic operations on types that the target's own do not take.
 //!
-//! A float or a narrow integer moves as the integer that holds its bits. An access that is too wide or
-//! misaligned calls the atomic library. Whatever needs a loop has been expanded on the IR already.
+//! A float or a narrow integer moves as the integer that holds its bits. An access that is too wide
+//! or misaligned calls the atomic library. Whatever needs a loop has been expanded on the IR
+//! already.
 
 use super::memory::{slot_for, spill};
 use super::promote::{narrow, widen};
@@ -20,7 +21,11 @@ pub fn expand(dag: &mut Dag, node: &Node) -> Option<Val> {
     if !legality.is_lock_free(node.memory_type(), access) {
         return call(dag, node);
     }
-    let carrier = if ty == int { legality.container(ty) } else { int };
+    let carrier = if ty == int {
+        legality.container(ty)
+    } else {
+        int
+    };
     if carrier != ty {
         return Some(retype(dag, node, carrier));
     }
@@ -41,34 +46,60 @@ pub fn expand(dag: &mut Dag, node: &Node) -> Option<Val> {
     };
     fence(dag, node.opcode == AtomicStore);
     let result = dag.make(opcode, node.ty, node.inline_operands(), aux);
-    fence(dag, node.opcode == AtomicLoad || access.ordering() == Ordering::SeqCst);
+    fence(
+        dag,
+        node.opcode == AtomicLoad || access.ordering() == Ordering::SeqCst,
+    );
     Some(result)
 }
 
-/// The same operation on the integer `carrier`: the bits of a float or vector, or the container of a narrow integer.
+/// The same operation on the integer `carrier`: the bits of a float or vector, or the container of
+/// a narrow integer.
 fn retype(dag: &mut Dag, node: &Node, carrier: Type) -> Val {
     let ty = dag.query(node).ty;
     let is_narrow = carrier.bits() > ty.bits();
-    let is_signed = node.opcode == AtomicRmw && matches!(node.access().operation(), AtomicOp::SMin | AtomicOp::SMax);
-    let extension = if is_signed { Extension::Sign } else { Extension::Zero };
+    let is_signed = node.opcode == AtomicRmw
+        && matches!(node.access().operation(), AtomicOp::SMin | AtomicOp::SMax);
+    let extension = if is_signed {
+        Extension::Sign
+    } else {
+        Extension::Zero
+    };
     let mut operands = node.args;
     let count = node.inline_operands().len();
     for operand in &mut operands[1..count] {
-        *operand = if is_narrow { widen(dag, *operand, carrier, extension) } else { dag.bitcast(carrier, *operand) };
+        *operand = if is_narrow {
+            widen(dag, *operand, carrier, extension)
+        } else {
+            dag.bitcast(carrier, *operand)
+        };
     }
     let aux = memory_aux(Type::from_raw(8 * ty.bytes()), node.access());
-    let made =
-        dag.make(node.opcode, if node.opcode == AtomicStore { Type::VOID } else { carrier }, &operands[..count], aux);
+    let made = dag.make(
+        node.opcode,
+        if node.opcode == AtomicStore {
+            Type::VOID
+        } else {
+            carrier
+        },
+        &operands[..count],
+        aux,
+    );
     let results = dag.results(made);
-    with_each_result(dag, node, &mut |dag, result_type, position| match position {
-        _ if result_type == Type::VOID => made,
-        0 if is_narrow => narrow(dag, results[0], ty),
-        0 => dag.bitcast(ty, results[0]),
-        _ => results[1],
-    })
+    with_each_result(
+        dag,
+        node,
+        &mut |dag, result_type, position| match position {
+            _ if result_type == Type::VOID => made,
+            0 if is_narrow => narrow(dag, results[0], ty),
+            0 => dag.bitcast(ty, results[0]),
+            _ => results[1],
+        },
+    )
 }
 
-/// Calls the routines that take a size and pass values through memory, which every atomic library has.
+/// Calls the routines that take a size and pass values through memory, which every atomic library
+/// has.
 fn call(dag: &mut Dag, node: &Node) -> Option<Val> {
     let address = node.args[0];
     let ty = dag.query(node).ty;
@@ -84,8 +115,11 @@ fn call(dag: &mut Dag, node: &Node) -> Option<Val> {
         Ordering::SeqCst => [5, 5],
     }
     .map(|order| dag.constant(Type::I32, order));
-    let (slot, access): (Val, Access) =
-        if node.opcode == AtomicLoad { slot_for(dag, ty) } else { spill(dag, node.args[1]) };
+    let (slot, access): (Val, Access) = if node.opcode == AtomicLoad {
+        slot_for(dag, ty)
+    } else {
+        spill(dag, node.args[1])
+    };
     Some(match node.opcode {
         AtomicStore => dag.call_runtime(routine, Type::VOID, &[size, address, slot, order]),
         AtomicLoad => {
@@ -94,17 +128,26 @@ fn call(dag: &mut Dag, node: &Node) -> Option<Val> {
         }
         CmpXchg => {
             let (new, _) = spill(dag, node.args[2]);
-            let exchanged = dag.call_runtime(routine, Type::I8, &[size, address, slot, new, order, failure_order]);
-            nest!(dag.pair(dag.load(ty, slot, 0, access), dag.compare_with(IntCondition::Ne, exchanged, 0)))
+            let exchanged = dag.call_runtime(
+                routine,
+                Type::I8,
+                &[size, address, slot, new, order, failure_order],
+            );
+            nest!(dag.pair(
+                dag.load(ty, slot, 0, access),
+                dag.compare_with(IntCondition::Ne, exchanged, 0)
+            ))
         }
         _ => return None,
     })
 }
 
-/// An access to 128 bits, by the target's own node with `aux`, which takes the address and that of a block of 32 bytes.
+/// An access to 128 bits, by the target's own node with `aux`, which takes the address and that of
+/// a block of 32 bytes.
 ///
-/// The node stores the second half of the block at the address, and leaves what was there in the first. Unless it
-/// replaces a store, it does so only if the address holds what the first half does. A load exchanges zero for zero.
+/// The node stores the second half of the block at the address, and leaves what was there in the
+/// first. Unless it replaces a store, it does so only if the address holds what the first half
+/// does. A load exchanges zero for zero.
 pub fn through_block(dag: &mut Dag<'_>, node: &Node, aux: u64) -> Val {
     let block = dag.temporary(32, 16);
     let access = Access::aligned(16);

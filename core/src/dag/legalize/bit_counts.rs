@@ -1,6 +1,7 @@
 //! Counts and reorders bits, in lanes of 8, 16, 32 or 64, on a target with no instruction for that.
 //!
-//! Each is done on all groups of bits at once, in a number of steps that is the logarithm of the width.
+//! Each is done on all groups of bits at once, in a number of steps that is the logarithm of the
+//! width.
 
 use crate::dag::{Dag, Node, Val};
 use crate::ir::{Opcode, Type};
@@ -26,19 +27,25 @@ pub fn expand(dag: &mut Dag, node: &Node) -> Val {
     match node.opcode {
         CtPop => count_ones(dag, a),
         Ctlz => {
-            let smeared = doubling(1, bits).fold(a, |value, shift| nest!(dag.or(value, dag.lshr(value, shift))));
+            let smeared = doubling(1, bits).fold(a, |value, shift| {
+                nest!(dag.or(value, dag.lshr(value, shift)))
+            });
             nest!(dag.unary(CtPop, dag.not(smeared)))
         }
         Cttz => {
             let below_lowest = nest!(dag.and(dag.not(a), dag.binary_with(Add, a, u64::MAX)));
             if selects(Ctlz) && !selects(CtPop) {
-                return nest!(dag.sub(dag.constant(ty, bits.into()), dag.unary(Ctlz, below_lowest)));
+                return nest!(
+                    dag.sub(dag.constant(ty, bits.into()), dag.unary(Ctlz, below_lowest))
+                );
             }
             dag.unary(CtPop, below_lowest)
         }
         Parity if selects(CtPop) => nest!(dag.binary_with(And, dag.unary(CtPop, a), 1)),
         Parity => {
-            let folded = doubling(1, bits).fold(a, |value, shift| nest!(dag.xor(value, dag.lshr(value, shift))));
+            let folded = doubling(1, bits).fold(a, |value, shift| {
+                nest!(dag.xor(value, dag.lshr(value, shift)))
+            });
             dag.binary_with(And, folded, 1)
         }
         BSwap if ty.is_vector() && legality.has(Shuffle, bytes) => {
@@ -58,7 +65,10 @@ pub fn expand(dag: &mut Dag, node: &Node) -> Val {
 fn swap_groups(dag: &mut Dag, value: Val, from: u32, below: u32) -> Val {
     doubling(from, below).fold(value, |value, size| {
         let mask = alternating(dag, dag.ty(value), size);
-        nest!(dag.or(dag.shl(dag.and(value, mask), size), dag.and(dag.lshr(value, size), mask)))
+        nest!(dag.or(
+            dag.shl(dag.and(value, mask), size),
+            dag.and(dag.lshr(value, size), mask)
+        ))
     })
 }
 
@@ -71,7 +81,9 @@ fn count_ones(dag: &mut Dag, value: Val) -> Val {
     let bytes = nest!(dag.and(dag.add(nibbles, dag.lshr(nibbles, 4)), fours));
     let total = match dag.legality.selects(Mul, ty, ty, 0) {
         true => dag.binary_with(Mul, bytes, u64::MAX / 255),
-        false => doubling(8, bits).fold(bytes, |sums, shift| nest!(dag.add(sums, dag.shl(sums, shift)))),
+        false => doubling(8, bits).fold(bytes, |sums, shift| {
+            nest!(dag.add(sums, dag.shl(sums, shift)))
+        }),
     };
     dag.lshr(total, bits - 8)
 }

@@ -1,8 +1,8 @@
-//! Expands integer operations into simpler ones at the same type, such as `Abs` into a shift, an `Xor` and
-//! a `Sub`.
+//! Expands integer operations into simpler ones at the same type, such as `Abs` into a shift, an
+//! `Xor` and a `Sub`.
 //!
-//! No expansion here cares how wide the type is. If it is illegal, the next round splits or promotes the
-//! simpler operations.
+//! No expansion here cares how wide the type is. If it is illegal, the next round splits or
+//! promotes the simpler operations.
 
 use super::{bit_counts, compare, multiply};
 use crate::dag::{Dag, Node, Val};
@@ -14,10 +14,9 @@ use Opcode::*;
 /// How `opcode` reads its operands.
 pub fn signedness(opcode: Opcode) -> Extension {
     match opcode {
-        AShr | SDiv | SRem | SDivRem | SMin | SMax | Abs | SAddSat | SSubSat | SShlSat | SMulHigh | SMulWide
-        | SAddOverflow | SSubOverflow | SMulOverflow | SMulFix | SMulFixSat | SCmp | SiToFp | FpToSi | FpToSiSat => {
-            Extension::Sign
-        }
+        AShr | SDiv | SRem | SDivRem | SMin | SMax | Abs | SAddSat | SSubSat | SShlSat
+        | SMulHigh | SMulWide | SAddOverflow | SSubOverflow | SMulOverflow | SMulFix
+        | SMulFixSat | SCmp | SiToFp | FpToSi | FpToSiSat => Extension::Sign,
         _ => Extension::Zero,
     }
 }
@@ -36,7 +35,10 @@ pub fn clamp(dag: &mut Dag, value: Val, bits: u32, signedness: Extension) -> Val
 pub fn saturated(dag: &mut Dag, direction: Val, signedness: Extension) -> Val {
     let ty = dag.ty(direction);
     match signedness {
-        Extension::Sign => nest!(dag.xor(dag.sign_fill(direction), dag.ones(ty, 0..ty.lane_bits() - 1))),
+        Extension::Sign => nest!(dag.xor(
+            dag.sign_fill(direction),
+            dag.ones(ty, 0..ty.lane_bits() - 1)
+        )),
         _ => dag.constant(ty, u64::MAX),
     }
 }
@@ -56,12 +58,16 @@ pub fn expand(dag: &mut Dag, node: &Node) -> Option<Val> {
         ICmp => compare::integers(dag, node),
         Select => Some(select_by_mask(dag, node)),
         CtPop | Ctlz | Cttz | Parity | BSwap | BitReverse => Some(bit_counts::expand(dag, node)),
-        Mul | UMulHigh | SMulHigh | UMulWide | SMulWide | UMulOverflow | SMulOverflow | UMulFix | SMulFix
-        | UMulFixSat | SMulFixSat | UDiv | SDiv | URem | SRem | UDivRem | SDivRem => multiply::expand(dag, node),
+        Mul | UMulHigh | SMulHigh | UMulWide | SMulWide | UMulOverflow | SMulOverflow | UMulFix
+        | SMulFix | UMulFixSat | SMulFixSat | UDiv | SDiv | URem | SRem | UDivRem | SDivRem => {
+            multiply::expand(dag, node)
+        }
         RotL | RotR | FShl | FShr => Some(funnel_shift(dag, node)),
         ShlBy | LShrBy | AShrBy => shift_by_scalar(dag, node),
         Shl => shift_by_multiplying(dag, node),
-        UAddOverflow | SAddOverflow | USubOverflow | SSubOverflow | AddCarry | SubBorrow => Some(overflow(dag, node)),
+        UAddOverflow | SAddOverflow | USubOverflow | SSubOverflow | AddCarry | SubBorrow => {
+            Some(overflow(dag, node))
+        }
         _ => arithmetic(dag, node),
     }
 }
@@ -73,7 +79,10 @@ fn arithmetic(dag: &mut Dag, node: &Node) -> Option<Val> {
     let is_signed = signedness(opcode) == Extension::Sign;
     let (less, greater) = if is_signed { (Slt, Sgt) } else { (Ult, Ugt) };
     Some(match opcode {
-        SExtInReg => nest!(dag.ashr(dag.shl(a, ty.lane_bits() - node.detail()), ty.lane_bits() - node.detail())),
+        SExtInReg => nest!(dag.ashr(
+            dag.shl(a, ty.lane_bits() - node.detail()),
+            ty.lane_bits() - node.detail()
+        )),
         SMin | UMin => nest!(dag.select(dag.compare(less, a, b), a, b)),
         SMax | UMax => nest!(dag.select(dag.compare(greater, a, b), a, b)),
         Abs => {
@@ -87,8 +96,15 @@ fn arithmetic(dag: &mut Dag, node: &Node) -> Option<Val> {
         UAddSat => nest!(dag.add(dag.binary(UMin, a, dag.not(b)), b)),
         USubSat => nest!(dag.sub(dag.binary(UMax, a, b), b)),
         SAddSat | SSubSat => {
-            let [result, overflows] =
-                dag.binary_pair(if opcode == SAddSat { SAddOverflow } else { SSubOverflow }, a, b);
+            let [result, overflows] = dag.binary_pair(
+                if opcode == SAddSat {
+                    SAddOverflow
+                } else {
+                    SSubOverflow
+                },
+                a,
+                b,
+            );
             let limit = saturated(dag, a, Extension::Sign);
             dag.select(overflows, limit, result)
         }
@@ -106,12 +122,25 @@ fn overflow(dag: &mut Dag, node: &Node) -> Val {
     let [a, b, carry] = node.args;
     let opcode = node.opcode;
     if matches!(opcode, AddCarry | SubBorrow) {
-        let step = if opcode == AddCarry { UAddOverflow } else { USubOverflow };
+        let step = if opcode == AddCarry {
+            UAddOverflow
+        } else {
+            USubOverflow
+        };
         let [partial, first] = dag.binary_pair(step, a, b);
-        let [result, second] = nest!(dag.binary_pair(step, partial, dag.condition_to_bit(carry, node.ty)));
+        let [result, second] =
+            nest!(dag.binary_pair(step, partial, dag.condition_to_bit(carry, node.ty)));
         return nest!(dag.pair(result, dag.or(first, second)));
     }
-    let result = dag.binary(if matches!(opcode, UAddOverflow | SAddOverflow) { Add } else { Sub }, a, b);
+    let result = dag.binary(
+        if matches!(opcode, UAddOverflow | SAddOverflow) {
+            Add
+        } else {
+            Sub
+        },
+        a,
+        b,
+    );
     let flag = match opcode {
         UAddOverflow => dag.compare(Ult, result, a),
         USubOverflow => dag.compare(Ult, a, b),
@@ -133,7 +162,11 @@ fn funnel_shift(dag: &mut Dag, node: &Node) -> Val {
     if high == low && dag.legality.selects(reverse, ty, ty, 0) {
         return nest!(dag.binary(reverse, high, dag.neg(amount)));
     }
-    match dag.number(amount).or((bits == 1).then_some(0)).map(|amount| (amount % u64::from(bits)) as u32) {
+    match dag
+        .number(amount)
+        .or((bits == 1).then_some(0))
+        .map(|amount| (amount % u64::from(bits)) as u32)
+    {
         Some(0) if goes_left => return high,
         Some(0) => return low,
         Some(amount) => {
@@ -143,14 +176,27 @@ fn funnel_shift(dag: &mut Dag, node: &Node) -> Val {
         None => {}
     }
     let last = dag.constant(ty, u64::from(bits) - 1);
-    let amount =
-        if bits.is_power_of_two() { dag.and(amount, last) } else { dag.binary_with(URem, amount, bits.into()) };
-    // The other side moves in two steps, since a shift by the whole width is poison.
-    let rest = if bits.is_power_of_two() { dag.xor(amount, last) } else { dag.sub(last, amount) };
-    if goes_left {
-        nest!(dag.or(dag.binary(Shl, high, amount), dag.binary(LShr, dag.lshr(low, 1), rest)))
+    let amount = if bits.is_power_of_two() {
+        dag.and(amount, last)
     } else {
-        nest!(dag.or(dag.binary(Shl, dag.shl(high, 1), rest), dag.binary(LShr, low, amount)))
+        dag.binary_with(URem, amount, bits.into())
+    };
+    // The other side moves in two steps, since a shift by the whole width is poison.
+    let rest = if bits.is_power_of_two() {
+        dag.xor(amount, last)
+    } else {
+        dag.sub(last, amount)
+    };
+    if goes_left {
+        nest!(dag.or(
+            dag.binary(Shl, high, amount),
+            dag.binary(LShr, dag.lshr(low, 1), rest)
+        ))
+    } else {
+        nest!(dag.or(
+            dag.binary(Shl, dag.shl(high, 1), rest),
+            dag.binary(LShr, low, amount)
+        ))
     }
 }
 
@@ -158,7 +204,9 @@ fn funnel_shift(dag: &mut Dag, node: &Node) -> Val {
 fn shift_by_multiplying(dag: &mut Dag, node: &Node) -> Option<Val> {
     let [a, amounts, _] = node.args;
     (node.ty.is_vector() && dag.is_constant(amounts) && dag.legality.has(Mul, node.ty)).then(|| {
-        let factors = dag.constant_from(node.ty, &|dag, lane, _| 1 << (dag.constant_chunk(amounts, lane, 0) % 64));
+        let factors = dag.constant_from(node.ty, &|dag, lane, _| {
+            1 << (dag.constant_chunk(amounts, lane, 0) % 64)
+        });
         dag.mul(a, factors)
     })
 }
@@ -178,13 +226,20 @@ fn shift_by_scalar(dag: &mut Dag, node: &Node) -> Option<Val> {
     Some(if !cfg!(feature = "simd") {
         return None;
     } else if legality.selects(plain, ty, ty, 0) {
-        nest!(dag.binary(plain, a, dag.splat(ty, dag.resize(amount, ty.lane(), Extension::Zero))))
+        nest!(dag.binary(
+            plain,
+            a,
+            dag.splat(ty, dag.resize(amount, ty.lane(), Extension::Zero))
+        ))
     } else if opcode == AShrBy {
         let sign = scalar_shift(dag, 1 << (ty.lane_bits() - 1), LShr);
         nest!(dag.sub(dag.xor(dag.binary(LShrBy, a, amount), sign), sign))
     } else if ty.lane() == Type::I8 && legality.has(opcode, pairs) {
         let kept = scalar_shift(dag, u64::MAX, plain);
-        nest!(dag.and(dag.bitcast(ty, dag.binary(opcode, dag.bitcast(pairs, a), amount)), kept))
+        nest!(dag.and(
+            dag.bitcast(ty, dag.binary(opcode, dag.bitcast(pairs, a), amount)),
+            kept
+        ))
     } else {
         return None;
     })

@@ -1,4 +1,5 @@
-//! Loads and stores of illegal types and at too little alignment. No byte outside the value is ever touched.
+//! Loads and stores of illegal types and at too little alignment. No byte outside the value is ever
+//! touched.
 
 use super::masked::{access_part, first_lanes};
 use super::promote::rejoin;
@@ -19,11 +20,18 @@ struct Place {
 
 impl Place {
     fn of(node: &Node) -> Self {
-        Self { address: node.args[0], access: node.access(), offset: 0 }
+        Self {
+            address: node.args[0],
+            access: node.access(),
+            offset: 0,
+        }
     }
 
     fn plus(self, bytes: u32) -> Self {
-        Self { offset: self.offset + bytes, ..self }
+        Self {
+            offset: self.offset + bytes,
+            ..self
+        }
     }
 
     fn allows(self, legality: &Legality, ty: Type) -> bool {
@@ -32,8 +40,13 @@ impl Place {
 
     /// The widest integer of at most `bytes` bytes that one access here can move.
     fn piece(self, legality: &Legality, bytes: u32) -> Type {
-        let fits = |ty: &Type| ty.bytes() <= bytes.min(legality.limb().bytes()) && self.allows(legality, *ty);
-        [Type::I64, Type::I32, Type::I16].into_iter().find(fits).unwrap_or(Type::I8)
+        let fits = |ty: &Type| {
+            ty.bytes() <= bytes.min(legality.limb().bytes()) && self.allows(legality, *ty)
+        };
+        [Type::I64, Type::I32, Type::I16]
+            .into_iter()
+            .find(fits)
+            .unwrap_or(Type::I8)
     }
 
     fn load(self, dag: &mut Dag, ty: Type) -> Val {
@@ -51,8 +64,17 @@ impl Place {
         while done < bytes {
             let piece = self.plus(done).piece(dag.legality, bytes - done);
             let (address, aux) = self.plus(done).operands(dag, piece);
-            let loaded = dag.make(if piece == ty { Load } else { LoadZExt }, ty, &[address], aux);
-            value = if done == 0 { loaded } else { nest!(dag.or(value, dag.shl(loaded, 8 * done))) };
+            let loaded = dag.make(
+                if piece == ty { Load } else { LoadZExt },
+                ty,
+                &[address],
+                aux,
+            );
+            value = if done == 0 {
+                loaded
+            } else {
+                nest!(dag.or(value, dag.shl(loaded, 8 * done)))
+            };
             done += piece.bytes();
         }
         value
@@ -64,8 +86,21 @@ impl Place {
         while done < bytes {
             let piece = self.plus(done).piece(dag.legality, bytes - done);
             let (address, aux) = self.plus(done).operands(dag, piece);
-            let shifted = if done == 0 { value } else { dag.lshr(value, 8 * done) };
-            dag.make(if piece == dag.ty(value) { Store } else { StoreTrunc }, Type::VOID, &[address, shifted], aux);
+            let shifted = if done == 0 {
+                value
+            } else {
+                dag.lshr(value, 8 * done)
+            };
+            dag.make(
+                if piece == dag.ty(value) {
+                    Store
+                } else {
+                    StoreTrunc
+                },
+                Type::VOID,
+                &[address, shifted],
+                aux,
+            );
             done += piece.bytes();
         }
     }
@@ -75,12 +110,24 @@ impl Place {
         let ty = dag.ty(vector);
         let mask = first_lanes(dag, ty, bytes / ty.lane().bytes());
         let (address, _) = self.operands(dag, ty);
-        access_part(dag, opcode, [address, mask, vector], self.access.at_offset(self.offset))
+        access_part(
+            dag,
+            opcode,
+            [address, mask, vector],
+            self.access.at_offset(self.offset),
+        )
     }
 
     fn operands(self, dag: &mut Dag, memory_type: Type) -> (Val, u64) {
-        let address = if self.offset == 0 { self.address } else { dag.field(self.address, self.offset.into()) };
-        (address, memory_aux(memory_type, self.access.at_offset(self.offset)))
+        let address = if self.offset == 0 {
+            self.address
+        } else {
+            dag.field(self.address, self.offset.into())
+        };
+        (
+            address,
+            memory_aux(memory_type, self.access.at_offset(self.offset)),
+        )
     }
 }
 
@@ -94,11 +141,13 @@ enum Route {
 
 fn route(legality: &Legality, ty: Type, access: Access) -> Route {
     let layout = legality.layout(ty);
-    let has_own_lanes = cfg!(feature = "simd") && layout.part.is_vector() && layout.part.lane_bits() == ty.lane_bits();
+    let has_own_lanes = cfg!(feature = "simd")
+        && layout.part.is_vector()
+        && layout.part.lane_bits() == ty.lane_bits();
     let fills_its_parts = has_own_lanes && ty.bytes().is_multiple_of(layout.part.bytes());
     match ty.lane_bits() % 8 {
-        // A volatile access must stay in as few pieces as it can. Moving it lane by lane would split it,
-        // and a masked access would read more than it.
+        // A volatile access must stay in as few pieces as it can. Moving it lane by lane would
+        // split it, and a masked access would read more than it.
         _ if access.is_volatile() && !fills_its_parts && ty.bits() <= limits::INTEGER_BITS => {
             Route::Packed(Type::from_raw(ty.bits()))
         }
@@ -111,15 +160,26 @@ fn route(legality: &Legality, ty: Type, access: Access) -> Route {
 
 /// A packed vector as its carrier, or the reverse.
 fn convert(dag: &mut Dag, value: Val, to: Type) -> Val {
-    let has_whole_bytes = [dag.ty(value), to].iter().all(|ty| ty.lane_bits().is_multiple_of(8));
-    if has_whole_bytes && dag.ty(value).bits() == to.bits() { dag.bitcast(to, value) } else { repack(dag, value, to) }
+    let has_whole_bytes = [dag.ty(value), to]
+        .iter()
+        .all(|ty| ty.lane_bits().is_multiple_of(8));
+    if has_whole_bytes && dag.ty(value).bits() == to.bits() {
+        dag.bitcast(to, value)
+    } else {
+        repack(dag, value, to)
+    }
 }
 
-/// The vector as wide as `part` whose lane is the next piece to move, when `done` of `bytes` bytes have been.
+/// The vector as wide as `part` whose lane is the next piece to move, when `done` of `bytes` bytes
+/// have been.
 fn piece_view(legality: &Legality, part: Type, done: u32, bytes: u32) -> Type {
     let size = 1 << (bytes - done).min(legality.limb().bytes()).ilog2();
     let view = Type::from_raw(8 * size).with_lanes(part.bytes() / size);
-    if size > part.lane().bytes() && done.is_multiple_of(size) && legality.is_legal_type(view) { view } else { part }
+    if size > part.lane().bytes() && done.is_multiple_of(size) && legality.is_legal_type(view) {
+        view
+    } else {
+        part
+    }
 }
 
 pub fn load(dag: &mut Dag, node: &Node) -> Option<Val> {
@@ -139,13 +199,16 @@ pub fn load(dag: &mut Dag, node: &Node) -> Option<Val> {
         return Some(dag.make(SExtInReg, ty, &[unsigned], memory_type.bits().into()));
     }
     if legality.is_legal_type(ty) && place.allows(legality, memory_type) {
-        let narrow = (ty != Type::I32 && node.opcode == LoadZExt).then(|| place.load(dag, memory_type))?;
+        let narrow =
+            (ty != Type::I32 && node.opcode == LoadZExt).then(|| place.load(dag, memory_type))?;
         return Some(dag.cast(ZExt, ty, narrow));
     }
     let part = legality.layout(ty).part;
     Some(dag.join(ty, &mut |dag, index| {
         let offset = index * part.bytes();
-        place.plus(offset).load_bytes(dag, part, (memory_type.bytes() - offset).min(part.bytes()))
+        place
+            .plus(offset)
+            .load_bytes(dag, part, (memory_type.bytes() - offset).min(part.bytes()))
     }))
 }
 
@@ -156,9 +219,9 @@ fn load_vector(dag: &mut Dag, place: Place, ty: Type) -> Option<Val> {
             let packed = place.load(dag, carrier);
             convert(dag, packed, ty)
         }
-        Route::Lanes => {
-            dag.build_vector(ty, &mut |dag, lane| place.plus(lane * ty.lane().bytes()).load(dag, ty.lane()))
-        }
+        Route::Lanes => dag.build_vector(ty, &mut |dag, lane| {
+            place.plus(lane * ty.lane().bytes()).load(dag, ty.lane())
+        }),
         Route::Parts(Layout { part, .. }) => dag.join(ty, &mut |dag, index| {
             let place = place.plus(index * part.bytes());
             let bytes = (ty.bytes() - place.offset).min(part.bytes());
@@ -173,7 +236,11 @@ fn load_vector(dag: &mut Dag, place: Place, ty: Type) -> Option<Val> {
             while done < bytes {
                 let view = piece_view(legality, part, done, bytes);
                 let piece = place.plus(done).load(dag, view.lane());
-                vector = nest!(dag.set_lane(dag.bitcast(view, vector), piece, done / view.lane().bytes()));
+                vector = nest!(dag.set_lane(
+                    dag.bitcast(view, vector),
+                    piece,
+                    done / view.lane().bytes()
+                ));
                 done += view.lane().bytes();
             }
             dag.bitcast(part, vector)
@@ -191,17 +258,30 @@ pub fn store(dag: &mut Dag, node: &Node) -> Option<Val> {
     if ty.is_vector() {
         store_vector(dag, place, value);
     } else if ty.is_float() {
-        let bits = if part.is_int() { rejoin(dag, value, ty.as_int()) } else { dag.to_bits(value) };
+        let bits = if part.is_int() {
+            rejoin(dag, value, ty.as_int())
+        } else {
+            dag.to_bits(value)
+        };
         place.store(dag, bits);
     } else if part == ty && place.allows(legality, memory_type) {
-        let narrow = (ty != Type::I32 && node.opcode == StoreTrunc).then(|| dag.cast(Trunc, Type::I32, value))?;
+        let narrow = (ty != Type::I32 && node.opcode == StoreTrunc)
+            .then(|| dag.cast(Trunc, Type::I32, value))?;
         place.store_bytes(dag, narrow, memory_type.bytes());
     } else {
-        let extension = if ty.bits().is_multiple_of(8) { Extension::Any } else { Extension::Zero };
+        let extension = if ty.bits().is_multiple_of(8) {
+            Extension::Any
+        } else {
+            Extension::Zero
+        };
         for index in 0..count {
             let offset = index * part.bytes();
             let value = dag.extended_part(value, index, extension);
-            place.plus(offset).store_bytes(dag, value, (memory_type.bytes() - offset).min(part.bytes()));
+            place.plus(offset).store_bytes(
+                dag,
+                value,
+                (memory_type.bytes() - offset).min(part.bytes()),
+            );
         }
     }
     Some(Val::NONE)
@@ -244,7 +324,10 @@ fn store_vector(dag: &mut Dag, place: Place, value: Val) {
 /// A new stack slot with room and alignment for a `ty`, and the access to it.
 pub fn slot_for(dag: &mut Dag, ty: Type) -> (Val, Access) {
     let alignment = dag.legality.layout(ty).part.bytes();
-    (dag.temporary(ty.bytes().next_multiple_of(alignment.max(1)), alignment), Access::aligned(alignment))
+    (
+        dag.temporary(ty.bytes().next_multiple_of(alignment.max(1)), alignment),
+        Access::aligned(alignment),
+    )
 }
 
 /// A new stack slot that holds `value`, and the access to it.

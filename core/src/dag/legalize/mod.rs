@@ -1,10 +1,10 @@
 //! The legalizer: for every operation at every type, one step toward what the target can select.
 //! Unstable.
 //!
-//! A step replaces one node by simpler ones, which later rounds take further if they must: `rounds.rs` has
-//! an example. A value of an illegal type ends as a `Join` of the legal parts of its layout, which its
-//! users take apart again. So types and operations are legalized by the same steps, and each expansion is
-//! written once, for scalars and vectors of any width.
+//! A step replaces one node by simpler ones, which later rounds take further if they must:
+//! `rounds.rs` has an example. A value of an illegal type ends as a `Join` of the legal parts of
+//! its layout, which its users take apart again. So types and operations are legalized by the same
+//! steps, and each expansion is written once, for scalars and vectors of any width.
 
 mod actions;
 mod atomic;
@@ -60,13 +60,17 @@ pub(crate) fn step(dag: &mut Dag, node: &Node) -> Val {
         Splat | BuildVector | ExtractLane | InsertLane | SignMask => lanes::expand(dag, node),
         Shuffle | Subvector | Concat => Some(shuffle::expand(dag, node)),
         Reduce | ReduceOrdered => Some(vector::reduce(dag, node)),
-        Prefetch | CycleCounter | Trap | DebugTrap | VaArg | VaCopy | FrameAddress | ReturnAddress => {
-            system::expand(dag, node)
-        }
+        Prefetch | CycleCounter | Trap | DebugTrap | VaArg | VaCopy | FrameAddress
+        | ReturnAddress => system::expand(dag, node),
         _ if node.ty.is_vector() => Some(vector::lanewise(dag, node, action)),
         _ => lanewise(dag, node, action),
     };
-    replacement.unwrap_or_else(|| dag.fail(fault!(Unsupported, "the target cannot express the operation"), node.ty))
+    replacement.unwrap_or_else(|| {
+        dag.fail(
+            fault!(Unsupported, "the target cannot express the operation"),
+            node.ty,
+        )
+    })
 }
 
 /// The steps that scalars and vectors share.
@@ -83,7 +87,11 @@ fn lanewise(dag: &mut Dag, node: &Node, action: Action) -> Option<Val> {
         _ if !ty.is_int() => None,
         _ => {
             let doubled = ty.with_lane(Type::from_raw(2 * ty.lane_bits().min(64)));
-            let container = if action == Action::Promote { doubled } else { dag.legality.container(ty) };
+            let container = if action == Action::Promote {
+                doubled
+            } else {
+                dag.legality.container(ty)
+            };
             let replacement = match action {
                 _ if container != ty => promote::operation(dag, node, container),
                 Action::Libcall => multiply::call(dag, node),
@@ -95,7 +103,8 @@ fn lanewise(dag: &mut Dag, node: &Node, action: Action) -> Option<Val> {
     }
 }
 
-/// Does `node` on each part of its operands, which are laid out alike. A scalar of another type goes whole to each.
+/// Does `node` on each part of its operands, which are laid out alike. A scalar of another type
+/// goes whole to each.
 fn by_parts(dag: &mut Dag, node: &Node) -> Val {
     let part_type = dag.legality.layout(node.ty).part;
     with_each_result(dag, node, &mut |dag, ty, result| {
@@ -103,16 +112,29 @@ fn by_parts(dag: &mut Dag, node: &Node) -> Val {
             let mut parts = node.args;
             for part in &mut parts[..node.inline_operands().len()] {
                 let is_shared = !dag.ty(*part).is_vector() && dag.ty(*part) != node.ty;
-                *part = if is_shared { *part } else { dag.part(*part, index) };
+                *part = if is_shared {
+                    *part
+                } else {
+                    dag.part(*part, index)
+                };
             }
-            let made = dag.make(node.opcode, part_type, &parts[..node.inline_operands().len()], node.aux);
+            let made = dag.make(
+                node.opcode,
+                part_type,
+                &parts[..node.inline_operands().len()],
+                node.aux,
+            );
             dag.results(made)[result]
         })
     })
 }
 
 /// The replacement for `node` whose results `result` makes, given their types and positions.
-fn with_each_result(dag: &mut Dag, node: &Node, result: &mut dyn FnMut(&mut Dag, Type, usize) -> Val) -> Val {
+fn with_each_result(
+    dag: &mut Dag,
+    node: &Node,
+    result: &mut dyn FnMut(&mut Dag, Type, usize) -> Val,
+) -> Val {
     let first = result(dag, node.ty, 0);
     if node.second_type() == Type::VOID {
         return first;
@@ -127,7 +149,11 @@ fn call_runtime(dag: &mut Dag, opcode: Opcode, result: Type, arguments: &[Val]) 
     let long_double = dag.legality.description.long_double;
     require_runtime_for(dag, operand);
     require_runtime_for(dag, result);
-    dag.call_runtime(Runtime::new(opcode, result, operand, long_double), result, arguments)
+    dag.call_runtime(
+        Runtime::new(opcode, result, operand, long_double),
+        result,
+        arguments,
+    )
 }
 
 fn require_runtime_for(dag: &mut Dag, ty: Type) {

@@ -1,4 +1,5 @@
-//! Expands each form of multiplication and division into the forms that the target has, or into a call.
+//! Expands each form of multiplication and division into the forms that the target has, or into a
+//! call.
 //!
 //! For example, a high half comes from a wide product, and a remainder from a quotient.
 
@@ -33,8 +34,11 @@ pub fn expand(dag: &mut Dag, node: &Node) -> Option<Val> {
     let opcode = node.opcode;
     let legality = dag.legality;
     let is_signed = signedness(opcode) == Extension::Sign;
-    let [high, wide, divide, both] =
-        if is_signed { [SMulHigh, SMulWide, SDiv, SDivRem] } else { [UMulHigh, UMulWide, UDiv, UDivRem] };
+    let [high, wide, divide, both] = if is_signed {
+        [SMulHigh, SMulWide, SDiv, SDivRem]
+    } else {
+        [UMulHigh, UMulWide, UDiv, UDivRem]
+    };
     let doubled = ty.with_lane(Type::from_raw(2 * ty.lane_bits().min(64)));
     let doubles = ty.lane_bits() <= 32 && legality.has(Mul, legality.layout(doubled).part) && {
         legality.layout(doubled).part.lane() == doubled.lane()
@@ -52,14 +56,20 @@ pub fn expand(dag: &mut Dag, node: &Node) -> Option<Val> {
         UMulWide | SMulWide => nest!(dag.pair(dag.mul(a, b), dag.binary(high, a, b))),
         UMulOverflow | SMulOverflow => {
             let [low, high] = dag.binary_pair(wide, a, b);
-            let expected = if is_signed { dag.sign_fill(low) } else { dag.constant(ty, 0) };
+            let expected = if is_signed {
+                dag.sign_fill(low)
+            } else {
+                dag.constant(ty, 0)
+            };
             nest!(dag.pair(low, dag.compare(IntCondition::Ne, high, expected)))
         }
         UMulFix | SMulFix | UMulFixSat | SMulFixSat => fixed_point(dag, node, wide),
         UDiv | SDiv | URem | SRem if legality.has(both, ty) => {
             dag.binary_pair(both, a, b)[usize::from(opcode != divide)]
         }
-        URem | SRem if legality.has(divide, ty) => nest!(dag.sub(a, dag.mul(dag.binary(divide, a, b), b))),
+        URem | SRem if legality.has(divide, ty) => {
+            nest!(dag.sub(a, dag.mul(dag.binary(divide, a, b), b)))
+        }
         UDivRem | SDivRem => {
             let quotient = match legality.selects(divide, ty, ty, 0) {
                 true => dag.binary(divide, a, b),
@@ -73,16 +83,28 @@ pub fn expand(dag: &mut Dag, node: &Node) -> Option<Val> {
 
 /// The high half of a signed product, from that of the unsigned one.
 pub fn signed_high_half(dag: &mut Dag, unsigned: Val, a: Val, b: Val) -> Val {
-    nest!(dag.sub(dag.sub(unsigned, dag.and(dag.sign_fill(a), b)), dag.and(dag.sign_fill(b), a)))
+    nest!(dag.sub(
+        dag.sub(unsigned, dag.and(dag.sign_fill(a), b)),
+        dag.and(dag.sign_fill(b), a)
+    ))
 }
 
 fn high_half_by_halves(dag: &mut Dag, a: Val, b: Val) -> Val {
     let half = dag.ty(a).lane_bits() / 2;
     let [a_low, b_low] = [a, b].map(|value| dag.extend_in_register(value, half, Extension::Zero));
     let [a_high, b_high] = [a, b].map(|value| dag.lshr(value, half));
-    let first = nest!(dag.add(dag.mul(a_high, b_low), dag.lshr(dag.mul(a_low, b_low), half)));
-    let second = nest!(dag.add(dag.mul(a_low, b_high), dag.extend_in_register(first, half, Extension::Zero)));
-    nest!(dag.add(dag.add(dag.mul(a_high, b_high), dag.lshr(first, half)), dag.lshr(second, half)))
+    let first = nest!(dag.add(
+        dag.mul(a_high, b_low),
+        dag.lshr(dag.mul(a_low, b_low), half)
+    ));
+    let second = nest!(dag.add(
+        dag.mul(a_low, b_high),
+        dag.extend_in_register(first, half, Extension::Zero)
+    ));
+    nest!(dag.add(
+        dag.add(dag.mul(a_high, b_high), dag.lshr(first, half)),
+        dag.lshr(second, half)
+    ))
 }
 
 fn fixed_point(dag: &mut Dag, node: &Node, multiply: Opcode) -> Val {
@@ -100,5 +122,9 @@ fn fixed_point(dag: &mut Dag, node: &Node, multiply: Opcode) -> Val {
         _ => return result,
     };
     let limit = saturated(dag, high, signedness);
-    nest!(dag.select(dag.compare(IntCondition::Eq, excess, expected), result, limit))
+    nest!(dag.select(
+        dag.compare(IntCondition::Eq, excess, expected),
+        result,
+        limit
+    ))
 }

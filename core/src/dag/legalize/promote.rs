@@ -1,7 +1,8 @@
-//! Promotion: does an operation on a narrow integer in the wider one that holds it, its *container*.
+//! Promotion: does an operation on a narrow integer in the wider one that holds it, its
+//! *container*.
 //!
-//! The bits above the narrow value may be anything. Each operand is therefore extended only as far as the
-//! operation needs: not at all for a sum, and by its sign for a signed division.
+//! The bits above the narrow value may be anything. Each operand is therefore extended only as far
+//! as the operation needs: not at all for a sum, and by its sign for a signed division.
 
 use super::integer::{clamp, signedness};
 use crate::dag::{Dag, Node, Val};
@@ -12,7 +13,11 @@ use Opcode::*;
 
 /// The parts of `value` as a `ty`, which has the same layout.
 pub fn rejoin(dag: &mut Dag, value: Val, ty: Type) -> Val {
-    if dag.ty(value) == ty { value } else { dag.join(ty, &mut |dag, index| dag.part(value, index)) }
+    if dag.ty(value) == ty {
+        value
+    } else {
+        dag.join(ty, &mut |dag, index| dag.part(value, index))
+    }
 }
 
 /// `value` extended to `wide`, with no cast if that is its container.
@@ -27,7 +32,11 @@ pub fn widen(dag: &mut Dag, value: Val, wide: Type, extension: Extension) -> Val
 
 /// `value` truncated to `ty`, with no cast if it is the container of `ty`.
 pub fn narrow(dag: &mut Dag, value: Val, ty: Type) -> Val {
-    if dag.legality.container(ty) == dag.ty(value) { rejoin(dag, value, ty) } else { dag.resize(value, ty, Any) }
+    if dag.legality.container(ty) == dag.ty(value) {
+        rejoin(dag, value, ty)
+    } else {
+        dag.resize(value, ty, Any)
+    }
 }
 
 pub fn extension_of(opcode: Opcode) -> Extension {
@@ -58,7 +67,11 @@ pub fn resize(dag: &mut Dag, node: &Node) -> Option<Val> {
     if legality.is_legal_type(from) && legality.is_legal_type(to) {
         return match node.opcode {
             AnyExt => Some(dag.cast(ZExt, to, value)),
-            SExt => Some(nest!(dag.extend_in_register(dag.cast(AnyExt, to, value), from.bits(), Sign))),
+            SExt => Some(nest!(dag.extend_in_register(
+                dag.cast(AnyExt, to, value),
+                from.bits(),
+                Sign
+            ))),
             _ => None,
         };
     }
@@ -91,9 +104,10 @@ pub fn operation(dag: &mut Dag, node: &Node, wide: Type) -> Option<Val> {
         }
         ICmp => return Some(compare(dag, node, wide)),
         Add | Sub | Mul | And | Or | Xor | Shl | Cttz | BSwap | BitReverse | SExtInReg => Any,
-        LShr | AShr | UDiv | SDiv | URem | SRem | UMin | UMax | SMin | SMax | Abs | CtPop | Parity | Ctlz | UAddSat
-        | SAddSat | USubSat | SSubSat | UMulHigh | SMulHigh | UAddOverflow | SAddOverflow | USubOverflow
-        | SSubOverflow | UMulOverflow | SMulOverflow => signedness(opcode),
+        LShr | AShr | UDiv | SDiv | URem | SRem | UMin | UMax | SMin | SMax | Abs | CtPop
+        | Parity | Ctlz | UAddSat | SAddSat | USubSat | SSubSat | UMulHigh | SMulHigh
+        | UAddOverflow | SAddOverflow | USubOverflow | SSubOverflow | UMulOverflow
+        | SMulOverflow => signedness(opcode),
         _ => return None,
     };
     let a = widen(dag, a, wide, extension);
@@ -134,7 +148,8 @@ fn compare(dag: &mut Dag, node: &Node, wide: Type) -> Val {
     let bits = dag.ty(a).lane_bits();
     // Sign extension keeps the unsigned order too, so it serves wherever it is free.
     let left = widen(dag, a, wide, Any);
-    let is_signed = condition.is_signed() || dag.width(left) > bits && dag.signed_width(left) <= bits;
+    let is_signed =
+        condition.is_signed() || dag.width(left) > bits && dag.signed_width(left) <= bits;
     let extension = if is_signed { Sign } else { Zero };
     let a = widen(dag, a, wide, extension);
     let b = widen(dag, b, wide, extension);
@@ -149,8 +164,11 @@ fn overflow(dag: &mut Dag, node: &Node, a: Val, b: Val) -> Val {
         _ if dag.ty(a).lane_bits() >= 2 * bits => [dag.mul(a, b), Val::NONE],
         opcode => dag.binary_pair(opcode, a, b),
     };
-    let mut flag =
-        nest!(dag.compare(IntCondition::Ne, dag.extend_in_register(result, bits, signedness(node.opcode)), result));
+    let mut flag = nest!(dag.compare(
+        IntCondition::Ne,
+        dag.extend_in_register(result, bits, signedness(node.opcode)),
+        result
+    ));
     if wide_overflow != Val::NONE {
         flag = dag.or(flag, wide_overflow);
     }

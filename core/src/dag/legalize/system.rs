@@ -1,5 +1,5 @@
-//! Fallbacks for operations on the machine itself, such as prefetches and traps, and for the simplest
-//! kind of `va_list`, which is a pointer to the next argument.
+//! Fallbacks for operations on the machine itself, such as prefetches and traps, and for the
+//! simplest kind of `va_list`, which is a pointer to the next argument.
 
 use super::promote::narrow;
 use crate::dag::{Dag, Node, Val};
@@ -22,7 +22,12 @@ pub fn expand(dag: &mut Dag, node: &Node) -> Option<Val> {
         Trap => dag.call_runtime(Runtime::untyped(Trap), Type::VOID, &[]),
         VaCopy => {
             let length = dag.constant(word, list_bytes.into());
-            dag.make(MemCopy, Type::VOID, &[a, b, length], access.inline().0.into())
+            dag.make(
+                MemCopy,
+                Type::VOID,
+                &[a, b, length],
+                access.inline().0.into(),
+            )
         }
         VaArg if ty.is_int() && !ty.is_vector() && dag.legality.container(ty) != ty => {
             let whole = dag.make(VaArg, dag.legality.container(ty), &[a], 0);

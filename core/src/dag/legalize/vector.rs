@@ -1,8 +1,8 @@
 //! Lanewise operations on illegal vectors, and reductions.
 //!
-//! An operation is done on each legal part if it can be, and is otherwise unrolled into scalars. The last
-//! part may have padding lanes that hold anything, so an operation that could trap on those is unrolled
-//! too.
+//! An operation is done on each legal part if it can be, and is otherwise unrolled into scalars.
+//! The last part may have padding lanes that hold anything, so an operation that could trap on
+//! those is unrolled too.
 
 use super::integer::plain_shift;
 use super::lanes::lane_condition;
@@ -15,7 +15,11 @@ use crate::target::legality::Action;
 use Opcode::*;
 
 pub fn lanewise(dag: &mut Dag, node: &Node, action: Action) -> Val {
-    let in_vectors = if cfg!(feature = "simd") { in_vectors(dag, node, action) } else { None };
+    let in_vectors = if cfg!(feature = "simd") {
+        in_vectors(dag, node, action)
+    } else {
+        None
+    };
     in_vectors.unwrap_or_else(|| unroll(dag, node))
 }
 
@@ -26,7 +30,8 @@ fn in_vectors(dag: &mut Dag, node: &Node, action: Action) -> Option<Val> {
     let ty = query.ty;
     let part = legality.layout(query.ty).part;
     let operand_part = legality.layout(dag.ty(node.args[0])).part;
-    let is_padded = !ty.lanes().is_multiple_of(part.lanes()) || !ty.lanes().is_multiple_of(operand_part.lanes());
+    let is_padded = !ty.lanes().is_multiple_of(part.lanes())
+        || !ty.lanes().is_multiple_of(operand_part.lanes());
     let is_cast = opcode.shape() == Shape::Cast || opcode == AnyExt;
     let divides = matches!(opcode, UDiv | SDiv | URem | SRem);
     // What padding holds must not trap, nor raise an exception.
@@ -61,11 +66,19 @@ fn unroll(dag: &mut Dag, node: &Node) -> Val {
                     _ => dag.lane(*operand, lane),
                 };
             }
-            let scalar_type = if compares { condition_type(ty.lane()) } else { node.ty.lane() };
+            let scalar_type = if compares {
+                condition_type(ty.lane())
+            } else {
+                node.ty.lane()
+            };
             let made = dag.make(opcode, scalar_type, &operands[..count], node.aux);
             let scalar = dag.results(made)[result];
             let is_condition = compares || result == 1 && opcode.shape() == Shape::Overflow;
-            if is_condition { dag.condition_to_mask(scalar, ty.lane()) } else { scalar }
+            if is_condition {
+                dag.condition_to_mask(scalar, ty.lane())
+            } else {
+                scalar
+            }
         })
     })
 }
@@ -78,9 +91,18 @@ pub fn reduce(dag: &mut Dag, node: &Node) -> Val {
     };
     let legality = dag.legality;
     let ty = dag.ty(vector);
-    let take =
-        |dag: &mut Dag, total: Val, scalar| if total == Val::NONE { scalar } else { dag.binary(opcode, total, scalar) };
-    if cfg!(feature = "simd") && node.opcode == Reduce && legality.layout(ty).part.is_vector() && !dag.strict_floats {
+    let take = |dag: &mut Dag, total: Val, scalar| {
+        if total == Val::NONE {
+            scalar
+        } else {
+            dag.binary(opcode, total, scalar)
+        }
+    };
+    if cfg!(feature = "simd")
+        && node.opcode == Reduce
+        && legality.layout(ty).part.is_vector()
+        && !dag.strict_floats
+    {
         if ty.lane() == Type::I1 && legality.has(SignMask, legality.layout(ty).part) {
             return reduce_booleans(dag, opcode, vector);
         }
@@ -95,7 +117,8 @@ pub fn reduce(dag: &mut Dag, node: &Node) -> Val {
                 let last = dag.lane(vector, lanes - 1);
                 total = take(dag, total, last);
             }
-            let [low, high] = [0, lanes / 2].map(|start| window(dag, vector, start, lanes / 2, lanes / 2));
+            let [low, high] =
+                [0, lanes / 2].map(|start| window(dag, vector, start, lanes / 2, lanes / 2));
             vector = dag.binary(opcode, low, high);
         }
     }

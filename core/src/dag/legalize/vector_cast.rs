@@ -18,7 +18,11 @@ pub fn lanewise(dag: &mut Dag, node: &Node, action: Action) -> Option<Val> {
         if let Some(result) = by_native_casts(dag, node) {
             return Some(result);
         }
-        if from.lane_bits() == to.lane_bits() && node.opcode != LRound && node.opcode != LRint && is_unpadded(dag, to) {
+        if from.lane_bits() == to.lane_bits()
+            && node.opcode != LRound
+            && node.opcode != LRint
+            && is_unpadded(dag, to)
+        {
             return Some(by_parts(dag, node));
         }
     }
@@ -31,7 +35,8 @@ pub fn lanewise(dag: &mut Dag, node: &Node, action: Action) -> Option<Val> {
 }
 
 fn is_unpadded(dag: &Dag, ty: Type) -> bool {
-    ty.lanes().is_multiple_of(dag.legality.layout(ty).part.lanes())
+    ty.lanes()
+        .is_multiple_of(dag.legality.layout(ty).part.lanes())
 }
 
 /// Casts each part of the side with the wider lanes, if the target can.
@@ -40,32 +45,44 @@ fn by_native_casts(dag: &mut Dag, node: &Node) -> Option<Val> {
     let to = node.ty;
     let legality = dag.legality;
     let from = dag.ty(value);
-    let opcode = if node.opcode == AnyExt { ZExt } else { node.opcode };
+    let opcode = if node.opcode == AnyExt {
+        ZExt
+    } else {
+        node.opcode
+    };
     let source = legality.layout(from);
     let result = legality.layout(to).part;
     if to.lane_bits() >= from.lane_bits() {
         let piece = legality.vector_holding(from.lane(), result.lanes())?;
         return legality.has_variant(opcode, result, piece, 0).then(|| {
             dag.join(to, &mut |dag, index| {
-                let lanes = window(dag, value, index * result.lanes(), result.lanes(), piece.lanes());
+                let lanes = window(
+                    dag,
+                    value,
+                    index * result.lanes(),
+                    result.lanes(),
+                    piece.lanes(),
+                );
                 dag.cast(opcode, result, lanes)
             })
         });
     }
     let size = source.part.lanes();
     let piece = legality.vector_holding(to.lane(), size)?;
-    (from.lane_bits() == 2 * to.lane_bits() && legality.has_variant(opcode, piece, source.part, 0)).then(|| {
-        dag.join(to, &mut |dag, index| {
-            let [low, high] = [2 * index, 2 * index + 1].map(|index| match index < source.count {
-                true => nest!(dag.cast(opcode, piece, dag.part(value, index))),
-                false => dag.undef(piece),
-            });
-            dag.shuffle_from(low, high, result.lanes(), &|_, lane| match lane / size {
-                half @ (0 | 1) => half * piece.lanes() + lane % size,
-                _ => UNDEFINED_LANE.into(),
+    (from.lane_bits() == 2 * to.lane_bits() && legality.has_variant(opcode, piece, source.part, 0))
+        .then(|| {
+            dag.join(to, &mut |dag, index| {
+                let [low, high] =
+                    [2 * index, 2 * index + 1].map(|index| match index < source.count {
+                        true => nest!(dag.cast(opcode, piece, dag.part(value, index))),
+                        false => dag.undef(piece),
+                    });
+                dag.shuffle_from(low, high, result.lanes(), &|_, lane| match lane / size {
+                    half @ (0 | 1) => half * piece.lanes() + lane % size,
+                    _ => UNDEFINED_LANE.into(),
+                })
             })
         })
-    })
 }
 
 /// Changes the width of integer lanes with shuffles, by a factor of two at a time.
@@ -74,9 +91,14 @@ pub fn resize(dag: &mut Dag, node: &Node) -> Option<Val> {
     let to = node.ty;
     let opcode = node.opcode;
     let from = dag.ty(value);
-    let bits = if opcode == Trunc { from.lane_bits() / 2 } else { from.lane_bits() * 2 };
+    let bits = if opcode == Trunc {
+        from.lane_bits() / 2
+    } else {
+        from.lane_bits() * 2
+    };
     let step = to.with_lane(Type::from_raw(bits));
-    if !cfg!(feature = "simd") || dag.legality.container(step) != step || to.lanes() > from.lanes() {
+    if !cfg!(feature = "simd") || dag.legality.container(step) != step || to.lanes() > from.lanes()
+    {
         return None;
     }
     if opcode == AnyExt && dag.legality.has_variant(ZExt, to, from, 0) {
@@ -92,15 +114,21 @@ pub fn resize(dag: &mut Dag, node: &Node) -> Option<Val> {
     }
     let is_signed = opcode == SExt && dag.signed_width(value) > 1;
     let part = dag.legality.layout(to).part;
-    // To extend by the sign, put each lane beside a copy of itself and shift right. Putting it beside
-    // its sign would take a zero and a comparison.
+    // To extend by the sign, put each lane beside a copy of itself and shift right. Putting it
+    // beside its sign would take a zero and a comparison.
     let shifts = is_signed && dag.legality.selects(AShrBy, part, part, 0);
     let upper = match opcode {
         ZExt => dag.constant(from, 0),
         SExt if is_signed && !shifts => dag.compare_with(IntCondition::Slt, value, 0),
         _ => value,
     };
-    let pairs = dag.shuffle_from(value, upper, 2 * to.lanes(), &|_, lane| lane / 2 + lane % 2 * from.lanes());
+    let pairs = dag.shuffle_from(value, upper, 2 * to.lanes(), &|_, lane| {
+        lane / 2 + lane % 2 * from.lanes()
+    });
     let wide = dag.bitcast(to, pairs);
-    Some(if shifts { dag.ashr(wide, from.lane_bits()) } else { wide })
+    Some(if shifts {
+        dag.ashr(wide, from.lane_bits())
+    } else {
+        wide
+    })
 }

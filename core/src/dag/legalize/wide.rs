@@ -23,13 +23,16 @@ pub fn split(dag: &mut Dag, node: &Node) -> Option<Val> {
         Shl | LShr | AShr => wide_shift::expand(dag, node),
         ICmp => compare(dag, node),
         CtPop | Parity | Ctlz | Cttz => count_bits(dag, node),
-        BSwap | BitReverse => {
-            dag.join(ty, &mut |dag, index| nest!(dag.unary(node.opcode, dag.part(a, count - 1 - index))))
-        }
+        BSwap | BitReverse => dag.join(ty, &mut |dag, index| {
+            nest!(dag.unary(node.opcode, dag.part(a, count - 1 - index)))
+        }),
         SExtInReg => {
             let top = (node.detail() - 1) / limb.bits();
-            let extended =
-                nest!(dag.extend_in_register(dag.part(a, top), node.detail() - top * limb.bits(), Extension::Sign));
+            let extended = nest!(dag.extend_in_register(
+                dag.part(a, top),
+                node.detail() - top * limb.bits(),
+                Extension::Sign
+            ));
             dag.join(ty, &mut |dag, index| match index.cmp(&top) {
                 core::cmp::Ordering::Less => dag.part(a, index),
                 core::cmp::Ordering::Equal => extended,
@@ -61,7 +64,11 @@ fn add(dag: &mut Dag, node: &Node) -> Val {
         carry = carry_out;
         sum
     });
-    if matches!(node.opcode, Add | Sub) { result } else { dag.pair(result, carry) }
+    if matches!(node.opcode, Add | Sub) {
+        result
+    } else {
+        dag.pair(result, carry)
+    }
 }
 
 /// Long multiplication, with the limbs of the product on the stack.
@@ -69,7 +76,10 @@ fn multiply(dag: &mut Dag, node: &Node) -> Val {
     let [a, b, _] = node.args;
     let ty = node.ty;
     let Layout { part: limb, count } = dag.legality.layout(ty);
-    if node.opcode == Mul && count == 2 && dag.signed_width(a).max(dag.signed_width(b)) <= limb.bits() {
+    if node.opcode == Mul
+        && count == 2
+        && dag.signed_width(a).max(dag.signed_width(b)) <= limb.bits()
+    {
         let halves = nest!(dag.binary_pair(SMulWide, dag.part(a, 0), dag.part(b, 0)));
         return dag.join(ty, &mut |_, index| halves[index as usize]);
     }
@@ -84,8 +94,11 @@ fn multiply(dag: &mut Dag, node: &Node) -> Val {
             let x = dag.part(a, row);
             let y = dag.part(b, column);
             let is_last = row + column == length - 1;
-            let [mut low, mut high] =
-                if is_last || x == zero || y == zero { [dag.mul(x, y), zero] } else { dag.binary_pair(UMulWide, x, y) };
+            let [mut low, mut high] = if is_last || x == zero || y == zero {
+                [dag.mul(x, y), zero]
+            } else {
+                dag.binary_pair(UMulWide, x, y)
+            };
             for term in [dag.stacked(place), carry] {
                 if is_last || term == zero || low == zero {
                     low = dag.add(low, term);
@@ -100,7 +113,11 @@ fn multiply(dag: &mut Dag, node: &Node) -> Val {
         }
         dag.set_stacked(mark + (row + count) as usize, carry);
     }
-    let high = if node.opcode == Mul { Val::NONE } else { dag.make_from_stack(Join, ty, mark + count as usize, 0) };
+    let high = if node.opcode == Mul {
+        Val::NONE
+    } else {
+        dag.make_from_stack(Join, ty, mark + count as usize, 0)
+    };
     let low = dag.make_from_stack(Join, ty, mark, 0);
     match node.opcode {
         Mul => low,
@@ -117,11 +134,16 @@ fn multiply(dag: &mut Dag, node: &Node) -> Val {
 fn divide_by_small_number(dag: &mut Dag, node: &Node) -> Option<Val> {
     let [a, b, _] = node.args;
     let ty = node.ty;
-    let divisor = dag.number(b).filter(|&divisor| dag.legality.divides_in_line(divisor))?;
+    let divisor = dag
+        .number(b)
+        .filter(|&divisor| dag.legality.divides_in_line(divisor))?;
     if matches!(node.opcode, SDiv | SRem) {
         let sign = dag.sign_fill(a);
         let unsigned = if node.opcode == SDiv { UDiv } else { URem };
-        return Some(nest!(dag.sub(dag.xor(dag.binary(unsigned, dag.unary(Abs, a), b), sign), sign)));
+        return Some(nest!(dag.sub(
+            dag.xor(dag.binary(unsigned, dag.unary(Abs, a), b), sign),
+            sign
+        )));
     }
     let Layout { part: limb, count } = dag.legality.layout(ty);
     let half = limb.bits() / 2;
@@ -132,7 +154,10 @@ fn divide_by_small_number(dag: &mut Dag, node: &Node) -> Option<Val> {
     for index in (0..count).rev() {
         let part = dag.part(a, index);
         let mut digits = zero;
-        for piece in [dag.lshr(part, half), dag.extend_in_register(part, half, Extension::Zero)] {
+        for piece in [
+            dag.lshr(part, half),
+            dag.extend_in_register(part, half, Extension::Zero),
+        ] {
             let dividend = nest!(dag.or(dag.shl(rest, half), piece));
             let digit = dag.binary_with(UDiv, dividend, divisor);
             rest = nest!(dag.sub(dividend, dag.binary_with(Mul, digit, divisor)));
@@ -141,7 +166,11 @@ fn divide_by_small_number(dag: &mut Dag, node: &Node) -> Option<Val> {
         dag.set_stacked(mark + index as usize, digits);
     }
     let quotient = dag.make_from_stack(Join, ty, mark, 0);
-    Some(if node.opcode == UDiv { quotient } else { dag.cast(ZExt, ty, rest) })
+    Some(if node.opcode == UDiv {
+        quotient
+    } else {
+        dag.cast(ZExt, ty, rest)
+    })
 }
 
 fn compare(dag: &mut Dag, node: &Node) -> Val {
@@ -150,7 +179,8 @@ fn compare(dag: &mut Dag, node: &Node) -> Val {
     let condition = node.int_condition();
     let count = dag.legality.layout(dag.ty(a)).count;
     if condition.is_equality() {
-        let difference = |dag: &mut Dag, index| nest!(dag.xor(dag.part(a, index), dag.part(b, index)));
+        let difference =
+            |dag: &mut Dag, index| nest!(dag.xor(dag.part(a, index), dag.part(b, index)));
         let mut any = difference(dag, 0);
         for index in 1..count {
             let next = difference(dag, index);
@@ -158,13 +188,29 @@ fn compare(dag: &mut Dag, node: &Node) -> Val {
         }
         return dag.compare_with(condition, any, 0);
     }
-    let first = if matches!(condition, Slt | Sge) && dag.number(b) == Some(0) { count - 1 } else { 0 };
+    let first = if matches!(condition, Slt | Sge) && dag.number(b) == Some(0) {
+        count - 1
+    } else {
+        0
+    };
     let mut result = Val::NONE;
     for index in first..count {
         let a = dag.part(a, index);
         let b = dag.part(b, index);
-        let here = dag.compare(if index == count - 1 { condition } else { condition.unsigned() }, a, b);
-        result = if index == first { here } else { nest!(dag.select(dag.compare(Eq, a, b), result, here)) };
+        let here = dag.compare(
+            if index == count - 1 {
+                condition
+            } else {
+                condition.unsigned()
+            },
+            a,
+            b,
+        );
+        result = if index == first {
+            here
+        } else {
+            nest!(dag.select(dag.compare(Eq, a, b), result, here))
+        };
     }
     result
 }
@@ -176,7 +222,14 @@ fn count_bits(dag: &mut Dag, node: &Node) -> Val {
     let mut total = Val::NONE;
     // The limb nearest to the end that is counted from comes last, so it overrules the others.
     for step in 0..count {
-        let part = dag.part(a, if opcode == Cttz { count - 1 - step } else { step });
+        let part = dag.part(
+            a,
+            if opcode == Cttz {
+                count - 1 - step
+            } else {
+                step
+            },
+        );
         let here = dag.unary(opcode, part);
         total = match opcode {
             _ if step == 0 => here,

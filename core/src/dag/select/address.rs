@@ -21,8 +21,19 @@ impl Matcher<'_, '_, '_> {
     /// The address of an access to `bytes` bytes at `sum`. If `is_root`, the instruction is to
     /// compute `sum` itself.
     pub fn address(&mut self, sum: Val, bytes: u32, is_root: bool) -> Result<Address<VReg>> {
-        let best = address::fold(&mut NodeTerms { matcher: self, bytes }, sum, is_root)?;
-        ensure!(!is_root || best.base != Some(sum), Internal, "a rule takes a node for an address that it is not");
+        let best = address::fold(
+            &mut NodeTerms {
+                matcher: self,
+                bytes,
+            },
+            sum,
+            is_root,
+        )?;
+        ensure!(
+            !is_root || best.base != Some(sum),
+            Internal,
+            "a rule takes a node for an address that it is not"
+        );
         let base = best.base.map(|base| self.register(base)).transpose()?;
         let index = best.index.map(|index| self.register(index)).transpose()?;
         Ok(best.with_registers(base, index))
@@ -46,10 +57,16 @@ impl NodeTerms<'_, '_, '_, '_> {
         self.matcher.nodes.node(value)
     }
 
-    /// Whether the target's addition of an offset, which may not wrap around, gives what `sum` does.
+    /// Whether the target's addition of an offset, which may not wrap around, gives what `sum`
+    /// does.
     #[inline]
     fn can_fold(&self, sum: &Node) -> bool {
-        let is_object = |opcode| matches!(opcode, Opcode::SlotAddress | Opcode::Temporary | Opcode::Global);
+        let is_object = |opcode| {
+            matches!(
+                opcode,
+                Opcode::SlotAddress | Opcode::Temporary | Opcode::Global
+            )
+        };
         self.matcher.cx.legality.description.offsets_wrap
             || sum.flags().contains(Flags::NO_UNSIGNED_WRAP)
             || is_object(self.node(sum.args[0]).opcode)
@@ -67,9 +84,18 @@ impl Terms for NodeTerms<'_, '_, '_, '_> {
             _ if value.result() != 0 => Term::Other,
             Opcode::Add if self.can_fold(node) => Term::Sum { left, right },
             Opcode::Or if node.flags().contains(Flags::DISJOINT) => Term::Sum { left, right },
-            Opcode::Shl => Term::Shift { value: left, amount: right },
-            Opcode::ZExt => Term::Extension { narrow: left, extension: Extension::Zero },
-            Opcode::SExt => Term::Extension { narrow: left, extension: Extension::Sign },
+            Opcode::Shl => Term::Shift {
+                value: left,
+                amount: right,
+            },
+            Opcode::ZExt => Term::Extension {
+                narrow: left,
+                extension: Extension::Zero,
+            },
+            Opcode::SExt => Term::Extension {
+                narrow: left,
+                extension: Extension::Sign,
+            },
             _ => Term::Other,
         }
     }
@@ -77,7 +103,8 @@ impl Terms for NodeTerms<'_, '_, '_, '_> {
     #[inline]
     fn offset(&self, value: Val) -> Option<i32> {
         let node = self.node(value);
-        (node.opcode == Opcode::Const).then(|| i32::try_from(sign_extend(node.aux, node.ty.lane_bits())).ok())?
+        (node.opcode == Opcode::Const)
+            .then(|| i32::try_from(sign_extend(node.aux, node.ty.lane_bits())).ok())?
     }
 
     #[inline]
@@ -105,7 +132,9 @@ impl Terms for NodeTerms<'_, '_, '_, '_> {
 
     #[inline]
     fn fits(&self, address: &Address<()>) -> bool {
-        let Context { target, options, .. } = self.matcher.cx;
+        let Context {
+            target, options, ..
+        } = self.matcher.cx;
         target.fits_address(address, self.bytes, options.relocation_model)
     }
 }

@@ -14,7 +14,9 @@ use crate::dag::{Dag, Node, Val};
 use crate::error::Result;
 use crate::ir::{Access, Extension, Opcode, Param, Type, Value};
 use crate::lower::calls::{ParamPlan, Part, ResultPlan};
-use crate::mir::{Address, Anchor, ArgumentCursor, Draft, Header, Location, Operand, Reg, Role, VReg};
+use crate::mir::{
+    Address, Anchor, ArgumentCursor, Draft, Header, Location, Operand, Reg, Role, VReg,
+};
 use crate::support::DEBUGS;
 use crate::{ensure, limits};
 
@@ -26,7 +28,8 @@ pub(super) struct Call {
     pub param_count: usize,
     pub fixed_params: Option<usize>,
     pub is_tail: bool,
-    /// The first of consecutive registers for the parts of all results; none if they are not wanted.
+    /// The first of consecutive registers for the parts of all results; none if they are not
+    /// wanted.
     pub results: VReg,
 }
 
@@ -42,11 +45,20 @@ pub(super) struct CallLowering<'s> {
 
 impl<'s> CallLowering<'s> {
     pub fn new(scratch: Region<'s>) -> Self {
-        Self { params: Vec::new(scratch), arguments: Vec::new(scratch), result_address: None }
+        Self {
+            params: Vec::new(scratch),
+            arguments: Vec::new(scratch),
+            result_address: None,
+        }
     }
 
     /// Takes the operands from values of the IR, each of which must fit one register.
-    pub fn list_values(&mut self, nodes: &mut Nodes<'_, '_>, params: &[Param], values: &[Value]) -> Result {
+    pub fn list_values(
+        &mut self,
+        nodes: &mut Nodes<'_, '_>,
+        params: &[Param],
+        values: &[Value],
+    ) -> Result {
         self.params.clear();
         self.arguments.clear();
         self.params.extend_from_slice(params)?;
@@ -84,12 +96,20 @@ impl<'s> CallLowering<'s> {
         }
         let end = self.call_instruction(matcher, call)?;
         matcher.require_pending()?;
-        if end.stack > 0 { self.store_arguments(matcher, call, end) } else { Ok(()) }
+        if end.stack > 0 {
+            self.store_arguments(matcher, call, end)
+        } else {
+            Ok(())
+        }
     }
 
     /// Writes the call with its register operands. Returns the cursor past its parameters.
     #[inline(never)]
-    fn call_instruction(&self, matcher: &mut Matcher<'_, '_, '_>, call: Call) -> Result<ArgumentCursor> {
+    fn call_instruction(
+        &self,
+        matcher: &mut Matcher<'_, '_, '_>,
+        call: Call,
+    ) -> Result<ArgumentCursor> {
         let target = matcher.cx.target;
         let abi = target.abi();
         let callee = matcher.nodes.node(call.callee);
@@ -101,12 +121,20 @@ impl<'s> CallLowering<'s> {
             draft.immediate(callee.detail());
         }
 
-        let results = if call.is_tail { 0..0 } else { call.param_count..self.params.len() };
+        let results = if call.is_tail {
+            0..0
+        } else {
+            call.param_count..self.params.len()
+        };
         let mut plan = ResultPlan::new(target, results.clone());
         let mut has_transfers = false;
         while let Some((part, location)) = plan.next(&self.params) {
             if let Some(Location::Reg(reg)) = location {
-                let arrival = arrival(matcher, VReg(call.results.0 + part.overall), self.params[part.param])?;
+                let arrival = arrival(
+                    matcher,
+                    VReg(call.results.0 + part.overall),
+                    self.params[part.param],
+                )?;
                 draft.operand(Operand::new(Role::Def, arrival).fixed(reg));
             } else {
                 has_transfers = true;
@@ -114,7 +142,11 @@ impl<'s> CallLowering<'s> {
         }
         if direct.is_none() && !is_patchpoint {
             let callee = Operand::new(Role::Use, matcher.register(call.callee)?);
-            draft.operand(if call.is_tail { callee.fixed(abi.tail_callee) } else { callee });
+            draft.operand(if call.is_tail {
+                callee.fixed(abi.tail_callee)
+            } else {
+                callee
+            });
         }
 
         let mut plan = ParamPlan::for_call(target, call.param_count, call.fixed_params);
@@ -124,10 +156,16 @@ impl<'s> CallLowering<'s> {
             }
         }
         if let Some((reg, bank)) = abi.variadic_count.filter(|_| call.fixed_params.is_some()) {
-            let count = matcher.nodes.number(Type::I32, plan.cursor.registers[bank].into())?;
+            let count = matcher
+                .nodes
+                .number(Type::I32, plan.cursor.registers[bank].into())?;
             pass(matcher, &mut draft, count, reg)?;
         }
-        ensure!(!draft.has_overflowed(), Limit, "a call passes the limit of 31 registers for arguments and results");
+        ensure!(
+            !draft.has_overflowed(),
+            Limit,
+            "a call passes the limit of 31 registers for arguments and results"
+        );
         if let Some(anchor) = direct {
             draft.address(&Address::at(anchor, 0));
         }
@@ -140,19 +178,34 @@ impl<'s> CallLowering<'s> {
     }
 
     #[inline]
-    fn pass_part(&self, matcher: &mut Matcher<'_, '_, '_>, draft: &mut Draft, part: Part, reg: Reg) -> Result {
+    fn pass_part(
+        &self,
+        matcher: &mut Matcher<'_, '_, '_>,
+        draft: &mut Draft,
+        part: Part,
+        reg: Reg,
+    ) -> Result {
         let mut value = self.arguments[part.overall as usize];
         let mut ty = self.params[part.param].ty();
         while let Some(carrier) = carrier_of(matcher.cx.target, ty) {
-            let opcode = if carrier.is_vector() { Opcode::ZExt } else { Opcode::Bitcast };
-            value = matcher.nodes.sketch(opcode, matcher.cx.legality.layout(carrier).part, &[value], 0)?;
+            let opcode = if carrier.is_vector() {
+                Opcode::ZExt
+            } else {
+                Opcode::Bitcast
+            };
+            value = matcher.nodes.sketch(
+                opcode,
+                matcher.cx.legality.layout(carrier).part,
+                &[value],
+                0,
+            )?;
             ty = carrier;
         }
         pass(matcher, draft, value, reg)
     }
 
-    /// Handles the results that travel outside the allocated registers, as on the x87 stack. After a
-    /// call it takes them into the registers from `taken` on. Before a return it gives them.
+    /// Handles the results that travel outside the allocated registers, as on the x87 stack. After
+    /// a call it takes them into the registers from `taken` on. Before a return it gives them.
     #[cold]
     fn transfer(
         &self,
@@ -163,13 +216,18 @@ impl<'s> CallLowering<'s> {
     ) -> Result {
         let mut plan = ResultPlan::new(matcher.cx.target, results);
         while let Some((part, location)) = plan.next(&self.params) {
-            let Some(Location::Transfer { take, give }) = location else { continue };
+            let Some(Location::Transfer { take, give }) = location else {
+                continue;
+            };
             if part.within == 0 {
                 draft.restart(if taken.is_some() { take } else { give });
             }
             draft.operand(match taken {
                 Some(first) => Operand::new(Role::Def, VReg(first.0 + part.overall)),
-                None => Operand::new(Role::Use, matcher.register(self.arguments[part.overall as usize])?),
+                None => Operand::new(
+                    Role::Use,
+                    matcher.register(self.arguments[part.overall as usize])?,
+                ),
             });
             if part.within + 1 == part.layout.count {
                 matcher.out.machine.push(draft)?;
@@ -183,15 +241,31 @@ impl<'s> CallLowering<'s> {
     }
 
     #[inline(never)]
-    fn store_arguments(&self, matcher: &mut Matcher<'_, '_, '_>, call: Call, end: ArgumentCursor) -> Result {
-        ensure!(end.stack <= limits::FRAME_BYTES, Limit, "the stack frame passes the limit of 1 GiB");
+    fn store_arguments(
+        &self,
+        matcher: &mut Matcher<'_, '_, '_>,
+        call: Call,
+        end: ArgumentCursor,
+    ) -> Result {
+        ensure!(
+            end.stack <= limits::FRAME_BYTES,
+            Limit,
+            "the stack frame passes the limit of 1 GiB"
+        );
         let needs = &mut matcher.out.machine.needs;
         needs.outgoing = needs.outgoing.max(if call.is_tail { 0 } else { end.stack });
         needs.alignment = needs.alignment.max(end.stack_alignment);
-        let mut area = matcher.nodes.frame_address(if call.is_tail { Anchor::Incoming } else { Anchor::Outgoing })?;
-        // A tail call overwrites the function's own arguments, from which a struct that it passes by
-        // value may come. So its arguments are gathered in a slot, which is copied over them last.
-        let has_copies = self.params[..call.param_count].iter().any(|param| param.copied_bytes().is_some());
+        let mut area = matcher.nodes.frame_address(if call.is_tail {
+            Anchor::Incoming
+        } else {
+            Anchor::Outgoing
+        })?;
+        // A tail call overwrites the function's own arguments, from which a struct that it passes
+        // by value may come. So its arguments are gathered in a slot, which is copied over them
+        // last.
+        let has_copies = self.params[..call.param_count]
+            .iter()
+            .any(|param| param.copied_bytes().is_some());
         if call.is_tail && has_copies {
             let staging = matcher.new_temporary(end.stack, end.stack_alignment.max(1))?;
             matcher.copy_bytes(area, staging, end.stack, 1)?;
@@ -199,15 +273,21 @@ impl<'s> CallLowering<'s> {
         }
         let mut plan = ParamPlan::for_call(matcher.cx.target, call.param_count, call.fixed_params);
         while let Some((part, location)) = plan.next(&self.params)? {
-            let Location::Stack(offset) = location else { continue };
+            let Location::Stack(offset) = location else {
+                continue;
+            };
             let mark = matcher.nodes.sketches.len();
             let place = matcher.nodes.offset_by(area, offset)?;
             let value = self.arguments[part.overall as usize];
             if let Some((bytes, alignment)) = self.params[part.param].copied_bytes() {
                 matcher.copy_bytes(place, value, bytes, alignment)?;
             } else {
-                let store =
-                    matcher.nodes.store(part.layout.part, place, value, Access::aligned(8).at_offset(offset))?;
+                let store = matcher.nodes.store(
+                    part.layout.part,
+                    place,
+                    value,
+                    Access::aligned(8).at_offset(offset),
+                )?;
                 matcher.require(store, VReg::NONE)?;
             }
             matcher.nodes.sketches.truncate(mark);
@@ -218,17 +298,31 @@ impl<'s> CallLowering<'s> {
     /// Writes a return of the listed operands.
     #[inline(never)]
     pub fn ret(&mut self, matcher: &mut Matcher<'_, '_, '_>) -> Result {
-        let Context { function, target, legality, .. } = matcher.cx;
+        let Context {
+            function,
+            target,
+            legality,
+            ..
+        } = matcher.cx;
         if let Some(stack) = target.operand_stack() {
             return (stack.ret)(self, matcher);
         }
         let mut draft = Draft::new(target.abi().ret);
         let results = 0..self.params.len();
         // Some conventions give the address of a struct result back, be it hidden or a parameter.
-        let explicit = function.signature().params.iter().position(|param| param.is_struct_result());
-        let explicit = explicit.filter(|_| results.is_empty()).map(|position| Source::Part(Value(position as u32), 0));
-        if let Some((source, reg)) =
-            self.result_address.map(Source::Register).or(explicit).zip(target.abi().struct_result)
+        let explicit = function
+            .signature()
+            .params
+            .iter()
+            .position(|param| param.is_struct_result());
+        let explicit = explicit
+            .filter(|_| results.is_empty())
+            .map(|position| Source::Part(Value(position as u32), 0));
+        if let Some((source, reg)) = self
+            .result_address
+            .map(Source::Register)
+            .or(explicit)
+            .zip(target.abi().struct_result)
         {
             let pointer = matcher.nodes.input(legality.word(), source)?;
             pass(matcher, &mut draft, pointer, reg)?;
@@ -254,20 +348,35 @@ impl<'s> CallLowering<'s> {
 /// The symbol that `callee` is, if a call can name it.
 #[inline]
 pub(super) fn direct_callee(callee: &Node) -> Option<Anchor> {
-    (callee.opcode == Opcode::Global && callee.symbol_offset() == 0).then(|| Anchor::Symbol(callee.symbol()))
+    (callee.opcode == Opcode::Global && callee.symbol_offset() == 0)
+        .then(|| Anchor::Symbol(callee.symbol()))
 }
 
 /// The register in which `param` arrives, so that it ends up in `vreg`. This may write conversions,
 /// which go after the group that defines the register, so that group must not be begun yet.
 #[inline]
-pub(super) fn arrival(matcher: &mut Matcher<'_, '_, '_>, mut vreg: VReg, param: Param) -> Result<VReg> {
-    let Context { target, legality, .. } = matcher.cx;
+pub(super) fn arrival(
+    matcher: &mut Matcher<'_, '_, '_>,
+    mut vreg: VReg,
+    param: Param,
+) -> Result<VReg> {
+    let Context {
+        target, legality, ..
+    } = matcher.cx;
     let mut ty = param.ty();
     while let Some(carrier) = carrier_of(target, ty) {
         let arrival = matcher.out.new_registers(carrier)?;
-        let carried = matcher.nodes.input(legality.layout(carrier).part, Source::Register(arrival))?;
-        let opcode = if carrier.is_vector() { Opcode::Trunc } else { Opcode::Bitcast };
-        let converted = matcher.nodes.sketch(opcode, legality.layout(ty).part, &[carried], 0)?;
+        let carried = matcher
+            .nodes
+            .input(legality.layout(carrier).part, Source::Register(arrival))?;
+        let opcode = if carrier.is_vector() {
+            Opcode::Trunc
+        } else {
+            Opcode::Bitcast
+        };
+        let converted = matcher
+            .nodes
+            .sketch(opcode, legality.layout(ty).part, &[carried], 0)?;
         matcher.require(converted, vreg)?;
         vreg = arrival;
         ty = carrier;

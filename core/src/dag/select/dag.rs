@@ -1,7 +1,7 @@
 //! Legalizes the DAG of one stretch, and selects it from its last node to its first.
 //!
-//! A node is selected only if it has an effect, or if something has asked for its register. A node that
-//! all its users folded into their patterns has neither, and so is passed over.
+//! A node is selected only if it has an effect, or if something has asked for its register. A node
+//! that all its users folded into their patterns has neither, and so is passed over.
 
 use core::ops::Range;
 
@@ -18,11 +18,13 @@ impl Selector<'_, '_, '_> {
     /// Selects the instructions in `range`, and the block's terminator if it is given.
     pub fn through_dag(&mut self, range: Range<u32>, terminator: Option<Inst>) -> Result {
         self.matcher.nodes.dag.clear();
-        self.translator.instructions(&mut self.matcher, range, self.calls.result_address)?;
+        self.translator
+            .instructions(&mut self.matcher, range, self.calls.result_address)?;
         if let Some(tracker) = self.tracker.get_mut() {
             tracker.follow_values(&mut self.matcher.nodes.dag, &self.translator)?;
         }
-        self.translator.finish(&mut self.matcher, terminator, self.calls.result_address)?;
+        self.translator
+            .finish(&mut self.matcher, terminator, self.calls.result_address)?;
         self.select_dag()
     }
 
@@ -35,7 +37,10 @@ impl Selector<'_, '_, '_> {
         }
         self.matcher.nodes.dag.clear();
         let constant = translate::import(&mut self.matcher.nodes.dag, self.cx.function, value);
-        self.matcher.nodes.dag.export(constant, |part| u64::from(first.0 + part));
+        self.matcher
+            .nodes
+            .dag
+            .export(constant, |part| u64::from(first.0 + part));
         self.select_dag()
     }
 
@@ -46,23 +51,34 @@ impl Selector<'_, '_, '_> {
         }
         let arrivals = self.matcher.out.passed_registers(ty)?;
         self.matcher.nodes.dag.clear();
-        let value =
-            self.matcher.nodes.dag.received(ty.without_pointers(self.cx.legality.word()), &mut |dag, part, index| {
+        let value = self.matcher.nodes.dag.received(
+            ty.without_pointers(self.cx.legality.word()),
+            &mut |dag, part, index| {
                 dag.input(part, |_| Source::Register(VReg(arrivals.0 + index)).raw())
-            });
-        self.matcher.nodes.dag.export(value, |part| u64::from(first.0 + part));
+            },
+        );
+        self.matcher
+            .nodes
+            .dag
+            .export(value, |part| u64::from(first.0 + part));
         self.select_dag().map(|()| arrivals)
     }
 
     #[inline(never)]
     fn select_dag(&mut self) -> Result {
         let options = self.cx.options;
-        let legalized =
-            self.matcher.nodes.dag.legalize(&mut |stage, dag| options.tell(Event::Made(View::Dag(stage, dag))));
-        legalized.inspect_err(|_| self.matcher.culprit = self.matcher.nodes.dag.failed_operation())?;
+        let legalized = self
+            .matcher
+            .nodes
+            .dag
+            .legalize(&mut |stage, dag| options.tell(Event::Made(View::Dag(stage, dag))));
+        legalized
+            .inspect_err(|_| self.matcher.culprit = self.matcher.nodes.dag.failed_operation())?;
         self.matcher.node_slots.clear();
         self.matcher.node_registers.clear();
-        self.matcher.node_registers.resize(2 * self.matcher.nodes.dag.len(), VReg::NONE)?;
+        self.matcher
+            .node_registers
+            .resize(2 * self.matcher.nodes.dag.len(), VReg::NONE)?;
         for index in (0..self.matcher.nodes.dag.len()).rev() {
             if let Some(tracker) = self.tracker.get_mut() {
                 tracker.reach_node(&mut self.matcher, index + 1)?;
@@ -73,15 +89,23 @@ impl Selector<'_, '_, '_> {
             if !node.is_ordered() && results == [VReg::NONE; 2] {
                 continue;
             }
-            options.tell(Event::SelectingNode { node: value.index(), written: self.matcher.out.machine.word_count() });
+            options.tell(Event::SelectingNode {
+                node: value.index(),
+                written: self.matcher.out.machine.word_count(),
+            });
             self.matcher.chain = node.chain;
             self.matcher.nodes.sketches.clear();
             match node.opcode {
                 Opcode::Export => self.export(node.args[0], VReg(node.detail()))?,
                 Opcode::Call => self.call_node(value, results[0])?,
-                Opcode::Intrinsic | Opcode::OrderedIntrinsic => self.matcher.select_intrinsic(value, results)?,
+                Opcode::Intrinsic | Opcode::OrderedIntrinsic => {
+                    self.matcher.select_intrinsic(value, results)?
+                }
                 Opcode::Return => {
-                    self.calls.list_nodes(&self.matcher.nodes.dag, self.matcher.nodes.dag.operands(node))?;
+                    self.calls.list_nodes(
+                        &self.matcher.nodes.dag,
+                        self.matcher.nodes.dag.operands(node),
+                    )?;
                     self.calls.ret(&mut self.matcher)?;
                 }
                 _ => {
@@ -91,12 +115,19 @@ impl Selector<'_, '_, '_> {
                 }
             }
         }
-        self.tracker.get_mut().map_or(Ok(()), |tracker| tracker.finish_dag(&mut self.matcher))
+        self.tracker
+            .get_mut()
+            .map_or(Ok(()), |tracker| tracker.finish_dag(&mut self.matcher))
     }
 
     /// The plain operation, if nothing wants the overflow of a checked one in a register.
     fn without_unwanted_result(&mut self, value: Val, results: [VReg; 2]) -> Result<Val> {
-        let Node { opcode, ty, args: [left, right, _], .. } = *self.matcher.nodes.node(value);
+        let Node {
+            opcode,
+            ty,
+            args: [left, right, _],
+            ..
+        } = *self.matcher.nodes.node(value);
         let plain = match opcode {
             _ if results[1] != VReg::NONE => return Ok(value),
             Opcode::SAddOverflow | Opcode::UAddOverflow => Opcode::Add,
@@ -109,10 +140,13 @@ impl Selector<'_, '_, '_> {
 
     /// Makes `name` the register in which `value` leaves the DAG.
     fn export(&mut self, value: Val, name: VReg) -> Result {
-        let is_defined_here =
-            !matches!(self.matcher.nodes.node(value).opcode, Opcode::Input | Opcode::CallResult | Opcode::Freeze);
+        let is_defined_here = !matches!(
+            self.matcher.nodes.node(value).opcode,
+            Opcode::Input | Opcode::CallResult | Opcode::Freeze
+        );
         let has_register = self.matcher.node_registers[value.0 as usize] != VReg::NONE;
-        let is_late = self.is_step(value) && self.matcher.nodes.dag.uses(value) == 1 + u32::from(has_register);
+        let is_late = self.is_step(value)
+            && self.matcher.nodes.dag.uses(value) == 1 + u32::from(has_register);
         if is_defined_here && !has_register {
             self.matcher.node_registers[value.0 as usize] = name;
         } else {
@@ -120,12 +154,16 @@ impl Selector<'_, '_, '_> {
             self.matcher.out.machine.alias(name, same);
         }
         if is_late {
-            // Select a step such as `p + 4` here, at the end of the stretch. `p` is then dead, so the result
-            // can take its register. An earlier user of the sum computes it for itself.
-            let own = core::mem::replace(&mut self.matcher.node_registers[value.0 as usize], VReg::NONE);
-            self.cx
-                .options
-                .tell(Event::SelectingNode { node: value.index(), written: self.matcher.out.machine.word_count() });
+            // Select a step such as `p + 4` here, at the end of the stretch. `p` is then dead, so
+            // the result can take its register. An earlier user of the sum computes it for itself.
+            let own = core::mem::replace(
+                &mut self.matcher.node_registers[value.0 as usize],
+                VReg::NONE,
+            );
+            self.cx.options.tell(Event::SelectingNode {
+                node: value.index(),
+                written: self.matcher.out.machine.word_count(),
+            });
             let selected = self.matcher.select_node(value, [own, VReg::NONE])?;
             self.matcher.check_selected(selected)?;
         }
@@ -134,7 +172,11 @@ impl Selector<'_, '_, '_> {
 
     /// Whether `value` adds a constant to something from outside the DAG, as `p++` does.
     fn is_step(&self, value: Val) -> bool {
-        let Node { opcode, args: [left, right, _], .. } = *self.matcher.nodes.node(value);
+        let Node {
+            opcode,
+            args: [left, right, _],
+            ..
+        } = *self.matcher.nodes.node(value);
         opcode == Opcode::Add
             && self.matcher.nodes.node(left).opcode == Opcode::Input
             && self.matcher.nodes.node(right).opcode == Opcode::Const
@@ -144,10 +186,21 @@ impl Selector<'_, '_, '_> {
         let node = self.matcher.nodes.dag.node(value);
         let callee = self.matcher.nodes.dag.operand(node, 0);
         let info = CallInfo::from_raw(node.aux);
-        self.calls.list_nodes(&self.matcher.nodes.dag, &self.matcher.nodes.dag.operands(node)[1..])?;
+        self.calls.list_nodes(
+            &self.matcher.nodes.dag,
+            &self.matcher.nodes.dag.operands(node)[1..],
+        )?;
         let fixed_params = info.fixed_params.map(usize::from);
         let is_tail = info.tail == TailCall::Required;
-        self.calls
-            .call(&mut self.matcher, Call { callee, param_count: info.params.into(), fixed_params, is_tail, results })
+        self.calls.call(
+            &mut self.matcher,
+            Call {
+                callee,
+                param_count: info.params.into(),
+                fixed_params,
+                is_tail,
+                results,
+            },
+        )
     }
 }

@@ -1,5 +1,6 @@
-//! The fast selector's shortcut: the commonest instructions go from the IR to machine IR by their [forms](super::forms), with no
-//! sketch and no matcher. It writes just what those would, and leaves them whatever it does not know.
+//! The fast selector's shortcut: the commonest instructions go from the IR to machine IR by their
+//! [forms](super::forms), with no sketch and no matcher. It writes just what those would, and
+//! leaves them whatever it does not know.
 
 use core::ops::Range;
 
@@ -27,15 +28,22 @@ struct Tree {
     constant: Option<u64>,
 }
 
-/// The target's shortcuts, unless this compilation needs the matcher: to report each rule to an observer, to keep strict floats in order, or to force fallbacks.
+/// The target's shortcuts, unless this compilation needs the matcher: to report each rule to an
+/// observer, to keep strict floats in order, or to force fallbacks.
 #[inline]
 pub(super) fn usable_forms(
     function: &Function<'_>,
     target: &dyn DagTarget,
     options: &Options<'_>,
 ) -> Option<&'static Forms> {
-    let needs_matcher = options.observer.is_some() || function.attributes().strict_floats || options.fallback_seed != 0;
-    if SPEED && !needs_matcher { target.forms() } else { None }
+    let needs_matcher = options.observer.is_some()
+        || function.attributes().strict_floats
+        || options.fallback_seed != 0;
+    if SPEED && !needs_matcher {
+        target.forms()
+    } else {
+        None
+    }
 }
 
 impl Matcher<'_, '_, '_> {
@@ -61,8 +69,17 @@ impl Matcher<'_, '_, '_> {
     /// Defines `result` as a number, which is rematerialized and so is no part of the open group.
     #[inline(never)]
     pub fn direct_constant(&mut self, ty: Type, bits: u64, result: VReg) -> Result<bool> {
-        let tree = Tree { opcode: Const, ty, aux: bits, operands: [Value::NONE; 2], operand_type: ty, constant: None };
-        let form = self.form_for(Const, ty == Type::I64, &tree).filter(|_| matches!(ty, Type::I32 | Type::I64));
+        let tree = Tree {
+            opcode: Const,
+            ty,
+            aux: bits,
+            operands: [Value::NONE; 2],
+            operand_type: ty,
+            constant: None,
+        };
+        let form = self
+            .form_for(Const, ty == Type::I64, &tree)
+            .filter(|_| matches!(ty, Type::I32 | Type::I64));
         let Some(form) = form else { return Ok(false) };
         self.write_form(form, &tree, result, 0, None).map(|()| true)
     }
@@ -80,41 +97,71 @@ impl Matcher<'_, '_, '_> {
     /// The tree of `inst`, with the bits that its operands fill, if the first is in a register.
     #[inline(always)]
     fn direct_binary(&self, opcode: Opcode, inst: &Inst) -> Option<(Tree, u32)> {
-        let Binary { left: first, right: second } = inst.as_binary();
+        let Binary {
+            left: first,
+            right: second,
+        } = inst.as_binary();
         let left = self.cx.function.insts.get(first.index())?;
         let right = self.cx.function.inst(second);
         let (ty, bits) = self.held_as(left.ty())?;
         let constant = (right.opcode() == Const).then(|| right.bits());
         let is_plain = !is_constant(left) && (constant.is_some() || !is_constant(&right));
-        is_plain.then_some((Tree { opcode, ty, aux: 0, operands: [first, second], operand_type: ty, constant }, bits))
+        is_plain.then_some((
+            Tree {
+                opcode,
+                ty,
+                aux: 0,
+                operands: [first, second],
+                operand_type: ty,
+                constant,
+            },
+            bits,
+        ))
     }
 
     #[inline(always)]
     fn direct_comparison(&self, inst: &Inst) -> Option<Tree> {
         let (tree, bits) = (inst.opcode() == ICmp).then(|| self.direct_binary(ICmp, inst))??;
         let needs_extension = bits < 32 && IntCondition::from_raw(inst.detail()).is_signed();
-        (!needs_extension).then_some(Tree { ty: Type::I32, aux: inst.detail().into(), ..tree })
+        (!needs_extension).then_some(Tree {
+            ty: Type::I32,
+            aux: inst.detail().into(),
+            ..tree
+        })
     }
 
     /// Whether the fast selector would offer the operation that makes `value` to its user.
     #[inline(always)]
     fn may_fold(&self, value: Value) -> bool {
-        let is_foldable = || matches!(self.cx.function.inst(value).opcode(), Shl | LShr | AShr | ZExt | SExt);
+        let is_foldable = || {
+            matches!(
+                self.cx.function.inst(value).opcode(),
+                Shl | LShr | AShr | ZExt | SExt
+            )
+        };
         self.cx.folds_operands && is_foldable() && self.out.is_unassigned_in_block(value)
     }
 
     #[inline(always)]
     fn direct_operation(&mut self, inst: &Inst, result: VReg) -> Result<bool> {
         let opcode = inst.opcode();
-        let Binary { left: first, right: second } = inst.as_binary();
+        let Binary {
+            left: first,
+            right: second,
+        } = inst.as_binary();
         let tree = match opcode {
             ICmp => self.direct_comparison(inst),
             Add | Sub | And | Or | Xor if self.may_fold(first) || self.may_fold(second) => None,
             And | Or | Xor | LShr => self.direct_binary(opcode, inst).map(|(tree, _)| tree),
-            Add | Sub | Mul | Shl | AShr => {
-                self.direct_binary(opcode, inst).filter(|&(_, bits)| bits >= 32).map(|(tree, _)| tree)
-            }
-            PtrAdd if inst.stride() == 1 && self.cx.function.type_of(second) == Type::I64 && !self.may_fold(second) => {
+            Add | Sub | Mul | Shl | AShr => self
+                .direct_binary(opcode, inst)
+                .filter(|&(_, bits)| bits >= 32)
+                .map(|(tree, _)| tree),
+            PtrAdd
+                if inst.stride() == 1
+                    && self.cx.function.type_of(second) == Type::I64
+                    && !self.may_fold(second) =>
+            {
                 self.direct_binary(Add, inst).map(|(tree, _)| tree)
             }
             ZExt | SExt | Trunc | PtrToInt | IntToPtr => return self.direct_cast(inst, result),
@@ -126,7 +173,8 @@ impl Matcher<'_, '_, '_> {
 
     fn direct_cast(&mut self, inst: &Inst, result: VReg) -> Result<bool> {
         let source = self.cx.function.inst(inst.operand(0));
-        let (Some((from, from_bits)), Some((to, to_bits))) = (self.held_as(source.ty()), self.held_as(inst.ty()))
+        let (Some((from, from_bits)), Some((to, to_bits))) =
+            (self.held_as(source.ty()), self.held_as(inst.ty()))
         else {
             return Ok(false);
         };
@@ -145,7 +193,14 @@ impl Matcher<'_, '_, '_> {
                     .map(|()| true);
             }
         };
-        let tree = Tree { opcode, ty: to, aux: 0, operands: [inst.operand(0); 2], operand_type: from, constant: None };
+        let tree = Tree {
+            opcode,
+            ty: to,
+            aux: 0,
+            operands: [inst.operand(0); 2],
+            operand_type: from,
+            constant: None,
+        };
         self.direct_tree(opcode, &tree, result)
     }
 
@@ -153,30 +208,52 @@ impl Matcher<'_, '_, '_> {
     fn direct_access(&mut self, inst: &Inst, result: VReg) -> Result<bool> {
         let is_load = inst.opcode() == Load;
         let access = Access(inst.detail());
-        let data = if is_load { *inst } else { self.cx.function.inst(inst.operand(1)) };
-        let Some((ty, bits)) = self.held_as(data.ty()).filter(|_| data.opcode() == Const || !is_constant(&data)) else {
+        let data = if is_load {
+            *inst
+        } else {
+            self.cx.function.inst(inst.operand(1))
+        };
+        let Some((ty, bits)) = self
+            .held_as(data.ty())
+            .filter(|_| data.opcode() == Const || !is_constant(&data))
+        else {
             return Ok(false);
         };
         let memory = Type::from_raw(bits);
         let constant = (data.opcode() == Const).then(|| data.bits());
-        let opcode = [[Store, StoreTrunc], [Load, LoadZExt]][usize::from(is_load)][usize::from(bits < 32)];
+        let opcode =
+            [[Store, StoreTrunc], [Load, LoadZExt]][usize::from(is_load)][usize::from(bits < 32)];
         let aux = memory_aux(memory, access);
         let operands = [inst.operand(0), inst.operand(1)];
-        let tree =
-            Tree { opcode, ty: if is_load { ty } else { Type::VOID }, aux, operands, operand_type: ty, constant };
+        let tree = Tree {
+            opcode,
+            ty: if is_load { ty } else { Type::VOID },
+            aux,
+            operands,
+            operand_type: ty,
+            constant,
+        };
         let is_allowed = (access.alignment() >= bits / 8
-            || self.cx.legality.allows_alignment(memory, access.alignment()))
+            || self
+                .cx
+                .legality
+                .allows_alignment(memory, access.alignment()))
             && (!is_load || result != VReg::NONE);
         let form = self.form_for(opcode, bits == 64 || bits == 16, &tree);
-        let Some(form) = form.filter(|_| is_allowed) else { return Ok(false) };
-        let Some(address) = self.direct_address(inst.operand(0), form.bytes.into()) else { return Ok(false) };
+        let Some(form) = form.filter(|_| is_allowed) else {
+            return Ok(false);
+        };
+        let Some(address) = self.direct_address(inst.operand(0), form.bytes.into()) else {
+            return Ok(false);
+        };
         // A target may mark a volatile access by its condition.
         let condition = self.number_for(form.condition, &tree)?;
         self.write_form(form, &tree, result, condition as u8, Some(&address))?;
         self.end_tree()
     }
 
-    /// All that the fast selector would fold into an access at `value`, if the target has such an address.
+    /// All that the fast selector would fold into an access at `value`, if the target has such an
+    /// address.
     #[inline(always)]
     fn direct_address(&self, mut value: Value, bytes: u32) -> Option<Address<Value>> {
         let mut address = Address::at(Anchor::None, 0);
@@ -194,7 +271,8 @@ impl Matcher<'_, '_, '_> {
                 && self.cx.function.type_of(index) == Type::I64
                 && self.out.is_unassigned_in_block(value)
             {
-                (!self.may_fold(index) && !is_constant(&self.cx.function.inst(index))).then_some(())?;
+                (!self.may_fold(index) && !is_constant(&self.cx.function.inst(index)))
+                    .then_some(())?;
                 address.index = Some(index);
                 address.shift = inst.stride().ilog2() as u8;
             } else {
@@ -205,30 +283,44 @@ impl Matcher<'_, '_, '_> {
         }
         address.offset = i32::try_from(offset as i64).ok()?;
         let fits = |address: &Address<Value>| {
-            self.cx.target.fits_address(&address.shape(), bytes, self.cx.options.relocation_model).then_some(*address)
+            self.cx
+                .target
+                .fits_address(&address.shape(), bytes, self.cx.options.relocation_model)
+                .then_some(*address)
         };
-        let based = Address { base: Some(value), ..address };
+        let based = Address {
+            base: Some(value),
+            ..address
+        };
         match inst.opcode() {
             SlotAddress if address.index.is_none() => {
                 // The matcher folds the offset before it sees the slot.
                 if offset != 0 {
                     fits(&based)?;
                 }
-                fits(&Address { anchor: Anchor::Slot(Slot(inst.detail())), ..address })
+                fits(&Address {
+                    anchor: Anchor::Slot(Slot(inst.detail())),
+                    ..address
+                })
             }
             _ if is_constant(inst) || inst.ty() != Type::PTR => None,
             _ => fits(&based),
         }
     }
 
-    /// Writes `tree` under `root`, after the instruction that sets the flags for it if there is one.
+    /// Writes `tree` under `root`, after the instruction that sets the flags for it if there is
+    /// one.
     #[inline(always)]
     fn direct_tree(&mut self, root: Opcode, tree: &Tree, result: VReg) -> Result<bool> {
         let is_long = tree.operand_type == Type::I64;
-        let Some(form) = self.form_for(root, is_long, tree) else { return Ok(false) };
+        let Some(form) = self.form_for(root, is_long, tree) else {
+            return Ok(false);
+        };
         let condition = match form.condition {
             Number::Flags => {
-                let Some(setter) = self.form_for(Nop, is_long, tree) else { return Ok(false) };
+                let Some(setter) = self.form_for(Nop, is_long, tree) else {
+                    return Ok(false);
+                };
                 self.write_form(setter, tree, VReg::NONE, 0, None)?;
                 self.number_for(setter.condition, tree)?
             }
@@ -246,11 +338,16 @@ impl Matcher<'_, '_, '_> {
 
     #[inline(always)]
     fn form_for(&self, root: Opcode, is_long: bool, tree: &Tree) -> Option<&'static Form> {
-        'forms: for form in self.forms()?.of_tree(root, is_long, tree.constant.is_some()) {
+        'forms: for form in self
+            .forms()?
+            .of_tree(root, is_long, tree.constant.is_some())
+        {
             for test in form.tests {
                 let passes = match test {
                     None => break,
-                    Some(Test::Predicate(place, predicate)) => self.ask_about(tree, place, predicate).is_some(),
+                    Some(Test::Predicate(place, predicate)) => {
+                        self.ask_about(tree, place, predicate).is_some()
+                    }
                     Some(Test::Number(number)) => {
                         tree.constant == Some(number as u64 & low_mask(tree.operand_type.raw()))
                     }
@@ -307,14 +404,21 @@ impl Matcher<'_, '_, '_> {
         address: Option<&Address<Value>>,
     ) -> Result {
         let Action::Instruction(header) = form.action else {
-            return self.out.register_of(tree.operands[0]).map(|same| self.out.machine.alias(result, same));
+            return self
+                .out
+                .register_of(tree.operands[0])
+                .map(|same| self.out.machine.alias(result, same));
         };
         let mut draft = Draft::new(header.with_condition(condition));
-        form.result.into_iter().for_each(|role| draft.operand(Operand::new(role, result)));
+        form.result
+            .into_iter()
+            .for_each(|role| draft.operand(Operand::new(role, result)));
         for &place in form.uses.iter().flatten() {
             let vreg = match (place, tree.constant) {
                 (Place::Second, Some(bits)) => self.number_in_register(tree.operand_type, bits)?,
-                _ => self.out.register_of(tree.operands[place as usize - Place::First as usize])?,
+                _ => self
+                    .out
+                    .register_of(tree.operands[place as usize - Place::First as usize])?,
             };
             draft.operand(Operand::new(Role::Use, vreg));
         }
@@ -326,8 +430,14 @@ impl Matcher<'_, '_, '_> {
             }
         }
         if let Some(address) = address {
-            let base = address.base.map(|base| self.out.register_of(base)).transpose()?;
-            let index = address.index.map(|index| self.out.register_of(index)).transpose()?;
+            let base = address
+                .base
+                .map(|base| self.out.register_of(base))
+                .transpose()?;
+            let index = address
+                .index
+                .map(|index| self.out.register_of(index))
+                .transpose()?;
             draft.address(&address.with_registers(base, index));
         }
         draft.widen(form.bytes.into());
@@ -343,7 +453,8 @@ impl Matcher<'_, '_, '_> {
 }
 
 impl Selector<'_, '_, '_> {
-    /// Selects instructions from the end of `range` for as long as it can, and returns where the rest end.
+    /// Selects instructions from the end of `range` for as long as it can, and returns where the
+    /// rest end.
     #[inline(never)]
     pub fn direct_instructions(&mut self, range: Range<u32>) -> Result<u32> {
         let mut end = range.end;
@@ -366,7 +477,10 @@ impl Selector<'_, '_, '_> {
             }
             end -= 1;
         }
-        self.cx.function.region.burn(2 * (range.end - end) as usize)?;
+        self.cx
+            .function
+            .region
+            .burn(2 * (range.end - end) as usize)?;
         Ok(end)
     }
 }

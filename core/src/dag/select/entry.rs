@@ -1,7 +1,8 @@
 //! Receives a function's parameters.
 //!
 //! One `ENTRY` instruction defines those that arrive in registers, and the rest are loaded from the
-//! caller's stack. A narrow integer is then zero-extended, unless the signature promises that it is.
+//! caller's stack. A narrow integer is then zero-extended, unless the signature promises that it
+//! is.
 
 use super::Selector;
 use super::call::arrival;
@@ -39,20 +40,34 @@ impl Selector<'_, '_, '_> {
             let param = signature.params[part.param];
             let ty = part.layout.part;
 
-            let Some(first) = self.matcher.out.assigned(Value(part.param as u32)) else { continue };
+            let Some(first) = self.matcher.out.assigned(Value(part.param as u32)) else {
+                continue;
+            };
             if part.within == 0 {
                 arrivals = self.arrival_registers(param.ty(), first)?;
             }
             let name = VReg(arrivals.0 + part.within);
-            let is_trusted =
-                param.extension() == Extension::Zero && matches!(location, Location::Reg(_)) && ty == Type::I32;
+            let is_trusted = param.extension() == Extension::Zero
+                && matches!(location, Location::Reg(_))
+                && ty == Type::I32;
             let has_padding = param.ty().is_int() && !param.ty().is_vector() && !is_trusted;
-            let bits = if has_padding { param.ty().bits() - part.within * ty.bits() } else { ty.bits() };
+            let bits = if has_padding {
+                param.ty().bits() - part.within * ty.bits()
+            } else {
+                ty.bits()
+            };
             self.matcher.nodes.sketches.clear();
             let raw = match location {
                 Location::Reg(reg) => {
-                    let vreg = if bits < ty.bits() { self.matcher.out.new_registers(ty)? } else { name };
-                    entry.operand(Operand::new(Role::Def, arrival(&mut self.matcher, vreg, param)?).fixed(reg));
+                    let vreg = if bits < ty.bits() {
+                        self.matcher.out.new_registers(ty)?
+                    } else {
+                        name
+                    };
+                    entry.operand(
+                        Operand::new(Role::Def, arrival(&mut self.matcher, vreg, param)?)
+                            .fixed(reg),
+                    );
                     if vreg == name {
                         continue;
                     }
@@ -64,11 +79,19 @@ impl Selector<'_, '_, '_> {
                     if param.copied_bytes().is_some() {
                         address
                     } else {
-                        self.matcher.nodes.load(ty, ty, address, Access::aligned(8).at_offset(offset))?
+                        self.matcher.nodes.load(
+                            ty,
+                            ty,
+                            address,
+                            Access::aligned(8).at_offset(offset),
+                        )?
                     }
                 }
                 Location::Transfer { .. } => {
-                    return Err(crate::fault!(Internal, "a parameter lies outside registers and memory"));
+                    return Err(crate::fault!(
+                        Internal,
+                        "a parameter lies outside registers and memory"
+                    ));
                 }
             };
             let clean = self.matcher.nodes.extend(raw, bits, Extension::Zero)?;

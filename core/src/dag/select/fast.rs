@@ -1,5 +1,6 @@
-//! The fast selector: it sketches each instruction on scalars as one small tree, and runs the target's flat rules on
-//! that. On a miss it takes back what it wrote, and sends that one instruction through the DAG.
+//! The fast selector: it sketches each instruction on scalars as one small tree, and runs the
+//! target's flat rules on that. On a miss it takes back what it wrote, and sends that one
+//! instruction through the DAG.
 
 use core::ops::Range;
 
@@ -21,7 +22,8 @@ const INLINE_BYTES: u64 = 32;
 pub(super) const ADDRESS_DEPTH: usize = 3;
 
 impl Selector<'_, '_, '_> {
-    /// Selects the instruction that `range` starts with. The rest of the range is its later results.
+    /// Selects the instruction that `range` starts with. The rest of the range is its later
+    /// results.
     #[inline]
     pub fn fast_instruction(&mut self, range: Range<u32>) -> Result {
         let value = Value(range.start);
@@ -31,25 +33,29 @@ impl Selector<'_, '_, '_> {
         }
         self.statistics.instructions += 1;
         let is_strict = self.matcher.nodes.dag.strict_floats
-            && self
-                .cx
-                .function
-                .operands(&inst)
-                .iter()
-                .any(|&operand| self.cx.function.type_of(operand).is_float() || inst.ty().is_float());
+            && self.cx.function.operands(&inst).iter().any(|&operand| {
+                self.cx.function.type_of(operand).is_float() || inst.ty().is_float()
+            });
         if !inst.has_effect()
             && !is_strict
-            && range.clone().all(|result| self.matcher.out.assigned(Value(result)).is_none())
+            && range
+                .clone()
+                .all(|result| self.matcher.out.assigned(Value(result)).is_none())
         {
             return Ok(());
         }
         let mark = self.start_attempt();
-        let selected = !is_strict && self.has_simple_types(&inst) && self.try_instruction(value, &inst)?;
+        let selected =
+            !is_strict && self.has_simple_types(&inst) && self.try_instruction(value, &inst)?;
         if selected && !self.is_forced_miss(value) {
             return Ok(());
         }
         for result in range.clone().map(Value) {
-            self.matcher.out.assigned(result).into_iter().for_each(|name| self.matcher.out.machine.undefine(name));
+            self.matcher
+                .out
+                .assigned(result)
+                .into_iter()
+                .for_each(|name| self.matcher.out.machine.undefine(name));
         }
         self.fall_back(mark, range, None)
     }
@@ -59,7 +65,10 @@ impl Selector<'_, '_, '_> {
         if self.matcher.forms().is_some() && self.matcher.direct_branch(inst)? {
             return Ok(());
         }
-        if self.has_simple_types(inst) && self.try_terminator(inst)? && !self.is_forced_miss(Value(end)) {
+        if self.has_simple_types(inst)
+            && self.try_terminator(inst)?
+            && !self.is_forced_miss(Value(end))
+        {
             return Ok(());
         }
         self.fall_back(mark, end..end, Some(*inst))
@@ -91,12 +100,11 @@ impl Selector<'_, '_, '_> {
     #[cfg_attr(feature = "speed", inline(always))]
     fn has_simple_types(&self, inst: &Inst) -> bool {
         self.cx.legality.is_simple(inst.ty())
-            && self
-                .cx
-                .function
-                .operands(inst)
-                .iter()
-                .all(|&operand| self.cx.legality.is_simple(self.cx.function.type_of(operand)))
+            && self.cx.function.operands(inst).iter().all(|&operand| {
+                self.cx
+                    .legality
+                    .is_simple(self.cx.function.type_of(operand))
+            })
     }
 
     fn try_terminator(&mut self, inst: &Inst) -> Result<bool> {
@@ -111,11 +119,21 @@ impl Selector<'_, '_, '_> {
                 )?;
                 return self.calls.ret(&mut self.matcher).map(|()| true);
             }
-            Opcode::Unreachable => self.matcher.nodes.sketch(Opcode::Unreachable, Type::VOID, &[], 0)?,
+            Opcode::Unreachable => {
+                self.matcher
+                    .nodes
+                    .sketch(Opcode::Unreachable, Type::VOID, &[], 0)?
+            }
             opcode => {
-                let table = if opcode == Opcode::JumpTable { self.matcher.out.add_jump_table(inst)? } else { 0 };
+                let table = if opcode == Opcode::JumpTable {
+                    self.matcher.out.add_jump_table(inst)?
+                } else {
+                    0
+                };
                 let operand = self.condition(inst.operand(0))?;
-                self.matcher.nodes.sketch(opcode, Type::VOID, &[operand], table.into())?
+                self.matcher
+                    .nodes
+                    .sketch(opcode, Type::VOID, &[operand], table.into())?
             }
         };
         self.matcher.select_sketch(root, [VReg::NONE; 2])
@@ -126,7 +144,9 @@ impl Selector<'_, '_, '_> {
         let root = match inst.opcode() {
             Opcode::LifetimeStart | Opcode::LifetimeEnd => return Ok(true),
             Opcode::Call => return self.try_call(value, inst),
-            Opcode::MemCopy | Opcode::MemMove | Opcode::MemSet => return self.try_block_operation(inst),
+            Opcode::MemCopy | Opcode::MemMove | Opcode::MemSet => {
+                return self.try_block_operation(inst);
+            }
             Opcode::Load | Opcode::Store => self.sketch_access(inst)?,
             Opcode::PtrAdd => self.sketch_sum(inst)?,
             Opcode::ICmp | Opcode::FCmp => Some(self.comparison(inst)?),
@@ -170,7 +190,8 @@ impl Selector<'_, '_, '_> {
         } else {
             VReg::NONE
         };
-        self.matcher.select_sketch(root, [self.matcher.out.registers[value.index()], second])
+        self.matcher
+            .select_sketch(root, [self.matcher.out.registers[value.index()], second])
     }
 
     /// The operand of `inst` at `position`, with a narrow integer extended as `extension` says.
@@ -178,24 +199,43 @@ impl Selector<'_, '_, '_> {
     fn operand(&mut self, inst: &Inst, position: usize, extension: Extension) -> Result<Val> {
         let leaf = self.matcher.nodes.leaf(inst.operand(position))?;
         match extension {
-            Extension::Sign => {
-                self.matcher.nodes.extend(leaf, self.cx.function.type_of(inst.operand(position)).bits(), extension)
-            }
+            Extension::Sign => self.matcher.nodes.extend(
+                leaf,
+                self.cx.function.type_of(inst.operand(position)).bits(),
+                extension,
+            ),
             _ => Ok(leaf),
         }
     }
 
-    /// [`operand`](Self::operand), or the shift or extension that makes it, for an instruction that may absorb that.
+    /// [`operand`](Self::operand), or the shift or extension that makes it, for an instruction that
+    /// may absorb that.
     #[inline]
     fn rich_operand(&mut self, inst: &Inst, position: usize, extension: Extension) -> Result<Val> {
-        if self.cx.folds_operands && self.matcher.out.is_unassigned_in_block(inst.operand(position)) {
+        if self.cx.folds_operands
+            && self
+                .matcher
+                .out
+                .is_unassigned_in_block(inst.operand(position))
+        {
             let inner = self.cx.function.inst(inst.operand(position));
-            let is_whole = || self.cx.function.type_of(inner.operand(0)).bits() >= 32 && self.has_simple_types(&inner);
+            let is_whole = || {
+                self.cx.function.type_of(inner.operand(0)).bits() >= 32
+                    && self.has_simple_types(&inner)
+            };
             let tree = match inner.opcode() {
-                Opcode::Shl | Opcode::LShr | Opcode::AShr if inner.operand(1).is_inline() && is_whole() => {
-                    let operands =
-                        [self.matcher.nodes.leaf(inner.operand(0))?, self.matcher.nodes.leaf(inner.operand(1))?];
-                    Some(self.matcher.nodes.sketch(inner.opcode(), inner.ty(), &operands, 0)?)
+                Opcode::Shl | Opcode::LShr | Opcode::AShr
+                    if inner.operand(1).is_inline() && is_whole() =>
+                {
+                    let operands = [
+                        self.matcher.nodes.leaf(inner.operand(0))?,
+                        self.matcher.nodes.leaf(inner.operand(1))?,
+                    ];
+                    Some(
+                        self.matcher
+                            .nodes
+                            .sketch(inner.opcode(), inner.ty(), &operands, 0)?,
+                    )
                 }
                 Opcode::ZExt | Opcode::SExt if is_whole() => self.sketch_cast(&inner)?,
                 _ => None,
@@ -211,19 +251,39 @@ impl Selector<'_, '_, '_> {
     fn sketch_access(&mut self, inst: &Inst) -> Result<Option<Val>> {
         let access = Access(inst.detail());
         let is_load = inst.opcode() == Opcode::Load;
-        let ty = if is_load { inst.ty() } else { self.cx.function.type_of(inst.operand(1)) }
-            .without_pointers(self.cx.legality.word());
+        let ty = if is_load {
+            inst.ty()
+        } else {
+            self.cx.function.type_of(inst.operand(1))
+        }
+        .without_pointers(self.cx.legality.word());
         let memory = if ty == Type::I1 { Type::I8 } else { ty };
-        if !self.cx.legality.allows_alignment(memory, access.alignment()) {
+        if !self
+            .cx
+            .legality
+            .allows_alignment(memory, access.alignment())
+        {
             return Ok(None);
         }
         let address = self.folded_address(inst.operand(0))?;
         if !is_load {
             let value = self.matcher.nodes.leaf(inst.operand(1))?;
-            return self.matcher.nodes.store(memory, address, value, access).map(Some);
+            return self
+                .matcher
+                .nodes
+                .store(memory, address, value, access)
+                .map(Some);
         }
-        let loaded = self.matcher.nodes.load(self.cx.legality.layout(ty).part, memory, address, access)?;
-        if ty == Type::I1 { self.matcher.nodes.extend(loaded, 1, Extension::Zero) } else { Ok(loaded) }.map(Some)
+        let loaded =
+            self.matcher
+                .nodes
+                .load(self.cx.legality.layout(ty).part, memory, address, access)?;
+        if ty == Type::I1 {
+            self.matcher.nodes.extend(loaded, 1, Extension::Zero)
+        } else {
+            Ok(loaded)
+        }
+        .map(Some)
     }
 
     /// An address as constant offsets and at most one scaled index, which the access can absorb.
@@ -251,7 +311,12 @@ impl Selector<'_, '_, '_> {
         }
         let mut address = self.matcher.nodes.leaf(value)?;
         if let Some(index) = scaled {
-            address = self.matcher.nodes.sketch(Opcode::Add, self.cx.legality.word(), &[address, index], 0)?;
+            address = self.matcher.nodes.sketch(
+                Opcode::Add,
+                self.cx.legality.word(),
+                &[address, index],
+                0,
+            )?;
         }
         self.matcher.nodes.field(address, offset)
     }
@@ -262,15 +327,26 @@ impl Selector<'_, '_, '_> {
         match sum.stride() {
             1 => Ok(index),
             stride if stride.is_power_of_two() => {
-                self.matcher.nodes.with_number(Opcode::Shl, index, stride.ilog2().into())
+                self.matcher
+                    .nodes
+                    .with_number(Opcode::Shl, index, stride.ilog2().into())
             }
-            stride => self.matcher.nodes.with_number(Opcode::Mul, index, stride.into()),
+            stride => self
+                .matcher
+                .nodes
+                .with_number(Opcode::Mul, index, stride.into()),
         }
     }
 
     fn sketch_sum(&mut self, inst: &Inst) -> Result<Option<Val>> {
-        let operands = [self.matcher.nodes.leaf(inst.operand(0))?, self.scaled_index(inst)?];
-        self.matcher.nodes.sketch(Opcode::Add, self.cx.legality.word(), &operands, 0).map(Some)
+        let operands = [
+            self.matcher.nodes.leaf(inst.operand(0))?,
+            self.scaled_index(inst)?,
+        ];
+        self.matcher
+            .nodes
+            .sketch(Opcode::Add, self.cx.legality.word(), &operands, 0)
+            .map(Some)
     }
 
     /// An integer in a register of another width.
@@ -278,7 +354,9 @@ impl Selector<'_, '_, '_> {
         match self.matcher.nodes.type_of(value).bits().cmp(&ty.bits()) {
             core::cmp::Ordering::Equal => Ok(value),
             core::cmp::Ordering::Less => self.matcher.nodes.sketch(extension, ty, &[value], 0),
-            core::cmp::Ordering::Greater => self.matcher.nodes.sketch(Opcode::Trunc, ty, &[value], 0),
+            core::cmp::Ordering::Greater => {
+                self.matcher.nodes.sketch(Opcode::Trunc, ty, &[value], 0)
+            }
         }
     }
 
@@ -286,11 +364,18 @@ impl Selector<'_, '_, '_> {
     #[inline]
     fn condition(&mut self, value: Value) -> Result<Val> {
         let inst = self.cx.function.inst(value);
-        let can_recompute =
-            inst.opcode() == Opcode::ICmp || inst.opcode() == Opcode::FCmp && !self.matcher.nodes.dag.strict_floats;
-        let is_flagged =
-            can_recompute && self.matcher.out.is_unassigned_in_block(value) && self.has_simple_types(&inst);
-        let is_selected = |ty: Type| !ty.is_float() || self.cx.legality.selects(Opcode::FCmp, ty, ty, inst.detail());
+        let can_recompute = inst.opcode() == Opcode::ICmp
+            || inst.opcode() == Opcode::FCmp && !self.matcher.nodes.dag.strict_floats;
+        let is_flagged = can_recompute
+            && self.matcher.out.is_unassigned_in_block(value)
+            && self.has_simple_types(&inst);
+        let is_selected = |ty: Type| {
+            !ty.is_float()
+                || self
+                    .cx
+                    .legality
+                    .selects(Opcode::FCmp, ty, ty, inst.detail())
+        };
         if is_flagged && is_selected(self.cx.function.type_of(inst.operand(0))) {
             self.comparison(&inst)
         } else {
@@ -300,34 +385,67 @@ impl Selector<'_, '_, '_> {
 
     #[inline]
     fn comparison(&mut self, inst: &Inst) -> Result<Val> {
-        let is_signed = inst.opcode() == Opcode::ICmp && IntCondition::from_raw(inst.detail()).is_signed();
-        let extension = if is_signed { Extension::Sign } else { Extension::Zero };
-        let operands = [self.operand(inst, 0, extension)?, self.operand(inst, 1, extension)?];
-        self.matcher.nodes.sketch(inst.opcode(), Type::I32, &operands, inst.detail().into())
+        let is_signed =
+            inst.opcode() == Opcode::ICmp && IntCondition::from_raw(inst.detail()).is_signed();
+        let extension = if is_signed {
+            Extension::Sign
+        } else {
+            Extension::Zero
+        };
+        let operands = [
+            self.operand(inst, 0, extension)?,
+            self.operand(inst, 1, extension)?,
+        ];
+        self.matcher
+            .nodes
+            .sketch(inst.opcode(), Type::I32, &operands, inst.detail().into())
     }
 
     fn sketch_cast(&mut self, inst: &Inst) -> Result<Option<Val>> {
         use Opcode::*;
         let opcode = inst.opcode();
         let word = self.cx.legality.word();
-        let from = self.cx.function.type_of(inst.operand(0)).without_pointers(word);
+        let from = self
+            .cx
+            .function
+            .type_of(inst.operand(0))
+            .without_pointers(word);
         let to = inst.ty().without_pointers(word);
         let ty = self.cx.legality.layout(to).part;
-        let value =
-            self.operand(inst, 0, if matches!(opcode, SExt | SiToFp) { Extension::Sign } else { Extension::Zero })?;
+        let value = self.operand(
+            inst,
+            0,
+            if matches!(opcode, SExt | SiToFp) {
+                Extension::Sign
+            } else {
+                Extension::Zero
+            },
+        )?;
         let (converted, is_dirty) = match opcode {
             _ if from == to => (value, false),
-            Trunc | ZExt | PtrToInt | IntToPtr => (self.resized(value, ty, ZExt)?, to.bits() < from.bits()),
+            Trunc | ZExt | PtrToInt | IntToPtr => {
+                (self.resized(value, ty, ZExt)?, to.bits() < from.bits())
+            }
             SExt => (self.resized(value, ty, SExt)?, true),
-            UiToFp if from.bits() < 32 => (self.matcher.nodes.sketch(SiToFp, ty, &[value], 0)?, false),
-            FpToSi | FpToUi if to.bits() < 32 => (self.matcher.nodes.sketch(FpToSi, ty, &[value], 0)?, true),
+            UiToFp if from.bits() < 32 => {
+                (self.matcher.nodes.sketch(SiToFp, ty, &[value], 0)?, false)
+            }
+            FpToSi | FpToUi if to.bits() < 32 => {
+                (self.matcher.nodes.sketch(FpToSi, ty, &[value], 0)?, true)
+            }
             SiToFp | UiToFp | FpToSi | FpToUi | FpExt | FpTrunc | Bitcast => {
                 (self.matcher.nodes.sketch(opcode, ty, &[value], 0)?, false)
             }
             _ => return Ok(None),
         };
-        if is_dirty { self.matcher.nodes.extend(converted, to.bits(), Extension::Zero) } else { Ok(converted) }
-            .map(Some)
+        if is_dirty {
+            self.matcher
+                .nodes
+                .extend(converted, to.bits(), Extension::Zero)
+        } else {
+            Ok(converted)
+        }
+        .map(Some)
     }
 
     #[inline]
@@ -336,19 +454,31 @@ impl Selector<'_, '_, '_> {
         let opcode = inst.opcode();
         let bits = inst.ty().bits();
         let (extension, is_dirty) = match opcode {
-            LShr => {
-                (Extension::Zero, self.cx.legality.description.has_signed_shift_amounts && !inst.operand(1).is_inline())
-            }
+            LShr => (
+                Extension::Zero,
+                self.cx.legality.description.has_signed_shift_amounts
+                    && !inst.operand(1).is_inline(),
+            ),
             And | Or | Xor | UDiv | URem | UMin | UMax => (Extension::Zero, false),
             Add | Sub | Mul | Shl => (Extension::Zero, true),
             AShr | SDiv | SRem | SMin | SMax => (Extension::Sign, true),
             _ if bits >= 32 => (Extension::Any, false),
             _ => return Ok(None),
         };
-        let second = if opcode == AShr { Extension::Zero } else { extension };
+        let second = if opcode == AShr {
+            Extension::Zero
+        } else {
+            extension
+        };
         let operands = match opcode {
-            Add | Sub | And | Or | Xor => [self.rich_operand(inst, 0, extension)?, self.rich_operand(inst, 1, second)?],
-            _ => [self.operand(inst, 0, extension)?, self.operand(inst, 1, second)?],
+            Add | Sub | And | Or | Xor => [
+                self.rich_operand(inst, 0, extension)?,
+                self.rich_operand(inst, 1, second)?,
+            ],
+            _ => [
+                self.operand(inst, 0, extension)?,
+                self.operand(inst, 1, second)?,
+            ],
         };
         let ty = self.matcher.nodes.type_of(operands[0]);
         let choosing = [
@@ -359,12 +489,22 @@ impl Selector<'_, '_, '_> {
         ];
         let result = match choosing.into_iter().find(|&(chooser, _)| chooser == opcode) {
             Some((_, condition)) => {
-                let condition = self.matcher.nodes.sketch(ICmp, Type::I32, &operands, condition as u64)?;
-                self.matcher.nodes.sketch(Select, ty, &[condition, operands[0], operands[1]], 0)?
+                let condition =
+                    self.matcher
+                        .nodes
+                        .sketch(ICmp, Type::I32, &operands, condition as u64)?;
+                self.matcher
+                    .nodes
+                    .sketch(Select, ty, &[condition, operands[0], operands[1]], 0)?
             }
             None => self.matcher.nodes.sketch(opcode, ty, &operands, 0)?,
         };
-        if is_dirty { self.matcher.nodes.extend(result, bits, Extension::Zero) } else { Ok(result) }.map(Some)
+        if is_dirty {
+            self.matcher.nodes.extend(result, bits, Extension::Zero)
+        } else {
+            Ok(result)
+        }
+        .map(Some)
     }
 
     #[inline(never)]
@@ -372,8 +512,13 @@ impl Selector<'_, '_, '_> {
         let function = self.cx.function;
         let operands = function.operands(inst);
         let signature = function.signature_of(function.call_site(inst));
-        let are_simple = signature.results.iter().all(|result| self.cx.legality.is_simple(result.ty()));
-        if !are_simple || signature.results.len() > 1 && returns_in_memory(self.cx.target, signature.results)? {
+        let are_simple = signature
+            .results
+            .iter()
+            .all(|result| self.cx.legality.is_simple(result.ty()));
+        if !are_simple
+            || signature.results.len() > 1 && returns_in_memory(self.cx.target, signature.results)?
+        {
             return Ok(false);
         }
         // The results arrive in fresh consecutive registers, with anything in their padding.
@@ -383,15 +528,19 @@ impl Selector<'_, '_, '_> {
         }
         for (position, result) in (0..).zip(signature.results) {
             if let Some(name) = self.matcher.out.assigned(Value(value.0 + position)) {
-                let raw = self
+                let raw = self.matcher.nodes.input(
+                    self.cx.legality.layout(result.ty()).part,
+                    Source::Register(VReg(first.0 + position)),
+                )?;
+                let clean = self
                     .matcher
                     .nodes
-                    .input(self.cx.legality.layout(result.ty()).part, Source::Register(VReg(first.0 + position)))?;
-                let clean = self.matcher.nodes.extend(raw, result.ty().bits(), Extension::Zero)?;
+                    .extend(raw, result.ty().bits(), Extension::Zero)?;
                 self.matcher.require(clean, name)?;
             }
         }
-        self.calls.list_values(&mut self.matcher.nodes, signature.params, &operands[1..])?;
+        self.calls
+            .list_values(&mut self.matcher.nodes, signature.params, &operands[1..])?;
         self.calls.params.extend_from_slice(signature.results)?;
         let callee = self.matcher.nodes.leaf(operands[0])?;
         let fixed_params = signature.fixed_params;
@@ -413,19 +562,37 @@ impl Selector<'_, '_, '_> {
         let opcode = inst.opcode();
         let access = Access(inst.detail());
         let word = self.cx.legality.word();
-        let &[to, from, bytes] = self.cx.function.operands(inst) else { return Ok(false) };
-        let length =
-            self.cx.function.small_constant(bytes).filter(|&length| length <= INLINE_BYTES).map(|length| length as u32);
+        let &[to, from, bytes] = self.cx.function.operands(inst) else {
+            return Ok(false);
+        };
+        let length = self
+            .cx
+            .function
+            .small_constant(bytes)
+            .filter(|&length| length <= INLINE_BYTES)
+            .map(|length| length as u32);
         if let (Opcode::MemCopy, Some(length)) = (opcode, length) {
             let to = self.matcher.nodes.leaf(to)?;
             let from = self.matcher.nodes.leaf(from)?;
-            return self.matcher.copy_in_line(to, from, length, access).map(|()| true);
+            return self
+                .matcher
+                .copy_in_line(to, from, length, access)
+                .map(|()| true);
         }
         if access.is_inline() || access.is_volatile() {
             return Ok(false);
         }
-        let params = [Param::PTR, if opcode == Opcode::MemSet { Param::I32 } else { Param::PTR }, Param::new(word)];
-        self.calls.list_values(&mut self.matcher.nodes, &params, &[to, from, bytes])?;
+        let params = [
+            Param::PTR,
+            if opcode == Opcode::MemSet {
+                Param::I32
+            } else {
+                Param::PTR
+            },
+            Param::new(word),
+        ];
+        self.calls
+            .list_values(&mut self.matcher.nodes, &params, &[to, from, bytes])?;
         self.calls.arguments[2] = self.resized(self.calls.arguments[2], word, Opcode::ZExt)?;
         let callee = self.matcher.nodes.sketch(
             Opcode::Global,
@@ -435,7 +602,13 @@ impl Selector<'_, '_, '_> {
         )?;
         self.calls.call(
             &mut self.matcher,
-            Call { callee, param_count: params.len(), fixed_params: None, is_tail: false, results: VReg::NONE },
+            Call {
+                callee,
+                param_count: params.len(),
+                fixed_params: None,
+                is_tail: false,
+                results: VReg::NONE,
+            },
         )?;
         Ok(true)
     }

@@ -13,7 +13,11 @@ pub(super) fn apply(
     argument: &mut dyn FnMut(&mut Dag<'_>, usize) -> Val,
 ) -> Result<Val> {
     let legality = dag.legality;
-    ensure!(intrinsic.needs & !legality.features == 0, Unsupported, "an intrinsic needs a feature that is off");
+    ensure!(
+        intrinsic.needs & !legality.features == 0,
+        Unsupported,
+        "an intrinsic needs a feature that is off"
+    );
     let ty = intrinsic.result.without_pointers(legality.word());
     let mark = dag.mark();
     for (position, &param) in intrinsic.params.iter().enumerate() {
@@ -28,10 +32,19 @@ pub(super) fn apply(
     }
     dag.status()?;
     let layout = (ty != Type::VOID).then(|| legality.layout(ty));
-    let fits = dag.mark() - mark == intrinsic.parts.into() && layout.is_none_or(|layout| layout.count <= 2);
-    ensure!(fits, Unsupported, "an intrinsic's values do not lie in the registers that it takes");
+    let fits = dag.mark() - mark == intrinsic.parts.into()
+        && layout.is_none_or(|layout| layout.count <= 2);
+    ensure!(
+        fits,
+        Unsupported,
+        "an intrinsic's values do not lie in the registers that it takes"
+    );
     let part = layout.map_or(ty, |layout| layout.part);
     let made = dag.make_from_stack(intrinsic.opcode, part, mark, intrinsic.id.into());
     let results = dag.results(made);
-    Ok(if layout.is_some() { dag.join(ty, &mut |_, index| results[index as usize]) } else { made })
+    Ok(if layout.is_some() {
+        dag.join(ty, &mut |_, index| results[index as usize])
+    } else {
+        made
+    })
 }

@@ -1,8 +1,8 @@
 //! The matcher: interprets a target's rules on one node.
 //!
-//! The rules for the node's opcode are tried in order, best first. The first whose pattern matches writes
-//! its instructions. A pattern may reach into an operand only if nothing else needs that operand, and if
-//! a load in it would still see the same memory.
+//! The rules for the node's opcode are tried in order, best first. The first whose pattern matches
+//! writes its instructions. A pattern may reach into an operand only if nothing else needs that
+//! operand, and if a load in it would still see the same memory.
 
 use core::ops::Range;
 
@@ -50,7 +50,12 @@ impl<'f: 's, 'm, 's> Matcher<'f, 'm, 's> {
         let sketches = Vec::with_capacity(scratch, if cx.optimizes() { 4 } else { 12 })?;
         Ok(Self {
             cx,
-            nodes: Nodes { function: cx.function, legality: cx.legality, dag, sketches },
+            nodes: Nodes {
+                function: cx.function,
+                legality: cx.legality,
+                dag,
+                sketches,
+            },
             out,
             pending: Vec::with_capacity(scratch, 8)?,
             node_registers: Vec::new(scratch),
@@ -63,10 +68,16 @@ impl<'f: 's, 'm, 's> Matcher<'f, 'm, 's> {
 }
 
 impl Matcher<'_, '_, '_> {
-    /// Writes one group of instructions that computes `root` into `results`. False if no rule matches.
+    /// Writes one group of instructions that computes `root` into `results`. False if no rule
+    /// matches.
     pub fn select_node(&mut self, root: Val, results: [VReg; 2]) -> Result<bool> {
-        let &Node { opcode, ty, aux, .. } = self.nodes.node(root);
-        if opcode == Opcode::Const && self.forms().is_some() && self.direct_constant(ty, aux, results[0])? {
+        let &Node {
+            opcode, ty, aux, ..
+        } = self.nodes.node(root);
+        if opcode == Opcode::Const
+            && self.forms().is_some()
+            && self.direct_constant(ty, aux, results[0])?
+        {
             return Ok(true);
         }
         let mut slots = [root; SLOTS];
@@ -83,52 +94,88 @@ impl Matcher<'_, '_, '_> {
     #[inline(never)]
     pub fn select_intrinsic(&mut self, root: Val, results: [VReg; 2]) -> Result {
         let mut slots = [root; SLOTS];
-        let intrinsic = Intrinsic::with_id(self.cx.rules.intrinsics, self.nodes.node(root).detail())?;
+        let intrinsic =
+            Intrinsic::with_id(self.cx.rules.intrinsics, self.nodes.node(root).detail())?;
         let matches = self.check(&intrinsic.program, &mut slots);
-        ensure!(matches, Invalid, "an argument of an intrinsic is not a constant that it takes");
+        ensure!(
+            matches,
+            Invalid,
+            "an argument of an intrinsic is not a constant that it takes"
+        );
         self.apply(&intrinsic.program, &slots, results)?;
         self.out.machine.close_group();
         Ok(())
     }
 
-    /// Writes what sets the flags from `condition`, and returns the flag condition that then holds. An ordered
-    /// comparison runs only once, as the root of its own rule.
+    /// Writes what sets the flags from `condition`, and returns the flag condition that then holds.
+    /// An ordered comparison runs only once, as the root of its own rule.
     #[inline(never)]
     fn set_flags(&mut self, condition: Val, is_root: bool) -> Result<u8> {
         let mut slots = [condition; SLOTS];
         let node = self.nodes.node(condition);
         // Of an operation with two results, only the second is a condition.
         let is_condition = node.second_type() == crate::ir::Type::VOID || condition.result() == 1;
-        let own =
-            (is_root || is_condition && !node.is_ordered()).then(|| self.find_rule(true, node.opcode, &mut slots));
-        let program = own.flatten().or_else(|| self.find_rule(true, Opcode::Nop, &mut slots));
-        self.apply(program.ok_or(fault!(Internal, "no rule tests a condition"))?, &slots, [VReg::NONE; 2])
+        let own = (is_root || is_condition && !node.is_ordered())
+            .then(|| self.find_rule(true, node.opcode, &mut slots));
+        let program = own
+            .flatten()
+            .or_else(|| self.find_rule(true, Opcode::Nop, &mut slots));
+        self.apply(
+            program.ok_or(fault!(Internal, "no rule tests a condition"))?,
+            &slots,
+            [VReg::NONE; 2],
+        )
     }
 
     /// The program of the first rule that matches the tree in slot zero.
     #[inline]
-    fn find_rule(&self, sets_flags: bool, opcode: Opcode, slots: &mut Slots) -> Option<&'static Program> {
+    fn find_rule(
+        &self,
+        sets_flags: bool,
+        opcode: Opcode,
+        slots: &mut Slots,
+    ) -> Option<&'static Program> {
         let features = self.cx.legality.features;
         let is_flat = is_sketch(slots[0]);
         let root = self.nodes.node(slots[0]);
-        let ty = Types::one(if opcode == Opcode::Nop { self.nodes.type_of(slots[0]) } else { root.ty });
-        // Most rules fail on the first operation that they ask of an operand, which is far cheaper to see here.
+        let ty = Types::one(if opcode == Opcode::Nop {
+            self.nodes.type_of(slots[0])
+        } else {
+            root.ty
+        });
+        // Most rules fail on the first operation that they ask of an operand, which is far cheaper
+        // to see here.
         let may_match = |rule: &Rule| match self.cx.rules.steps[rule.program.checks.into()..] {
-            [Step::Operand { index, .. }, Step::Inner(wanted) | Step::Shared(wanted), ..] if SPEED => {
-                self.nodes.node(root.args[usize::from(index)]).opcode == wanted
-            }
+            [
+                Step::Operand { index, .. },
+                Step::Inner(wanted) | Step::Shared(wanted),
+                ..,
+            ] if SPEED => self.nodes.node(root.args[usize::from(index)]).opcode == wanted,
             _ => true,
         };
-        let all = if sets_flags { self.cx.rules.flags } else { self.cx.rules.values.rules };
-        let rules = if sets_flags { all } else { self.cx.rules.values.from(opcode) };
+        let all = if sets_flags {
+            self.cx.rules.flags
+        } else {
+            self.cx.rules.values.rules
+        };
+        let rules = if sets_flags {
+            all
+        } else {
+            self.cx.rules.values.from(opcode)
+        };
         for rule in &rules[rules.iter().position(|rule| rule.opcode == opcode)?..] {
             if rule.opcode != opcode {
                 break;
             }
             let condition = self.cx.rules.conditions[usize::from(rule.condition)];
-            let applies = rule.types.meets(ty) && !(condition.is_deep && is_flat) && condition.allows(features);
+            let applies = rule.types.meets(ty)
+                && !(condition.is_deep && is_flat)
+                && condition.allows(features);
             if applies && may_match(rule) && self.check(&rule.program, slots) {
-                self.cx.options.tell(Event::Rule { sets_flags, position: all.element_offset(rule).unwrap_or(0) });
+                self.cx.options.tell(Event::Rule {
+                    sets_flags,
+                    position: all.element_offset(rule).unwrap_or(0),
+                });
                 return Some(&rule.program);
             }
         }
@@ -150,25 +197,35 @@ impl Matcher<'_, '_, '_> {
                     true
                 }
                 Step::Part(index) => {
-                    newest = self.nodes.dag.operand(self.nodes.node(slots[0]), index.into());
+                    newest = self
+                        .nodes
+                        .dag
+                        .operand(self.nodes.node(slots[0]), index.into());
                     bound += 1;
                     node = self.nodes.node(newest);
                     slots[bound] = newest;
                     true
                 }
-                Step::Inner(opcode) => node.opcode == opcode && newest.result() == 0 && self.can_fold(newest),
+                Step::Inner(opcode) => {
+                    node.opcode == opcode && newest.result() == 0 && self.can_fold(newest)
+                }
                 Step::Shared(opcode) => node.opcode == opcode && newest.result() == 0,
                 Step::Same(other) => newest == slots[usize::from(other)],
                 Step::Number(number) => {
-                    let bits = if node.ty.is_vector() { self.nodes.dag.number(newest) } else { Some(node.aux) };
+                    let bits = if node.ty.is_vector() {
+                        self.nodes.dag.number(newest)
+                    } else {
+                        Some(node.aux)
+                    };
                     bits.is_some_and(|bits| sign_extend(bits, node.ty.lane_bits()) == number.into())
                         && node.ty.lane_bits() <= 64
                 }
                 Step::Detail(detail) => node.detail() == detail.into(),
-                Step::Type { slot, set } => {
-                    self.cx.rules.sets[usize::from(set)].meets(Types::one(self.nodes.type_of(slots[usize::from(slot)])))
+                Step::Type { slot, set } => self.cx.rules.sets[usize::from(set)]
+                    .meets(Types::one(self.nodes.type_of(slots[usize::from(slot)]))),
+                Step::Memory(set) => {
+                    self.cx.rules.sets[usize::from(set)].meets(Types::one(node.memory_type()))
                 }
-                Step::Memory(set) => self.cx.rules.sets[usize::from(set)].meets(Types::one(node.memory_type())),
                 Step::Test(predicate) => self.ask(predicate, slots, bound as u8).is_some(),
                 _ => break,
             };
@@ -183,14 +240,23 @@ impl Matcher<'_, '_, '_> {
     fn can_fold(&self, value: Val) -> bool {
         let node = self.nodes.node(value);
         let sees_same_memory = node.opcode.effect() == Effect::Pure || node.chain == self.chain;
-        is_sketch(value) || self.nodes.dag.uses(value) == 1 && !node.is_ordered() && sees_same_memory
+        is_sketch(value)
+            || self.nodes.dag.uses(value) == 1 && !node.is_ordered() && sees_same_memory
     }
 
     #[cfg_attr(feature = "speed", inline(always))]
     fn ask(&self, predicate: u8, slots: &Slots, slot: u8) -> Option<i64> {
         let node = self.nodes.node(slots[usize::from(slot)]);
-        let words = if node.opcode == Opcode::Const { self.nodes.dag.words(node) } else { &[] };
-        let mask = if node.opcode == Opcode::Shuffle { self.nodes.dag.mask(node) } else { &[] };
+        let words = if node.opcode == Opcode::Const {
+            self.nodes.dag.words(node)
+        } else {
+            &[]
+        };
+        let mask = if node.opcode == Opcode::Shuffle {
+            self.nodes.dag.mask(node)
+        } else {
+            &[]
+        };
         let subject = Subject {
             opcode: node.opcode,
             ty: self.type_in(slots, slot),
@@ -203,14 +269,24 @@ impl Matcher<'_, '_, '_> {
         self.cx.rules.predicates[usize::from(predicate)](&subject)
     }
 
-    /// An operand may be a second result, of another type than its node. The root stands for its node.
+    /// An operand may be a second result, of another type than its node. The root stands for its
+    /// node.
     #[cfg_attr(feature = "speed", inline(always))]
     fn type_in(&self, slots: &Slots, slot: u8) -> crate::ir::Type {
-        if slot == 0 { self.nodes.node(slots[0]).ty } else { self.nodes.type_of(slots[usize::from(slot)]) }
+        if slot == 0 {
+            self.nodes.node(slots[0]).ty
+        } else {
+            self.nodes.type_of(slots[usize::from(slot)])
+        }
     }
 
     /// Runs the actions of a rule, and returns the condition that they end with.
-    fn apply(&mut self, program: &Program, slots: &Slots, [first, second]: [VReg; 2]) -> Result<u8> {
+    fn apply(
+        &mut self,
+        program: &Program,
+        slots: &Slots,
+        [first, second]: [VReg; 2],
+    ) -> Result<u8> {
         let mut registers = [VReg::NONE; REGISTERS];
         registers[0] = first;
         registers[1] = second;
@@ -221,22 +297,31 @@ impl Matcher<'_, '_, '_> {
         let at = |slot: u8| slots[usize::from(slot)];
         for &step in &self.cx.rules.steps[program.actions.into()..] {
             let answer = |slot, predicate| {
-                self.ask(predicate, slots, slot).ok_or(fault!(Internal, "a rule's operand has no value"))
+                self.ask(predicate, slots, slot)
+                    .ok_or(fault!(Internal, "a rule's operand has no value"))
             };
             match step {
                 Step::Flags(slot) => condition = self.set_flags(at(slot), slot == 0)?,
                 Step::Condition(literal) => condition = literal,
                 Step::ConditionOf { slot, predicate } => condition = answer(slot, predicate)? as u8,
                 Step::TemporaryLike { register, slot } => {
-                    registers[usize::from(register)] = self.out.new_registers(self.type_in(slots, slot))?
+                    registers[usize::from(register)] =
+                        self.out.new_registers(self.type_in(slots, slot))?
                 }
                 Step::Temporary { register, ty } => {
-                    registers[usize::from(register)] = self.out.new_registers(self.cx.rules.types[usize::from(ty)])?
+                    registers[usize::from(register)] = self
+                        .out
+                        .new_registers(self.cx.rules.types[usize::from(ty)])?
                 }
                 Step::Begin(_) | Step::BeginFirst => {
-                    let inst =
-                        if let Step::Begin(inst) = step { u16::from_le_bytes(inst) } else { program.instruction };
-                    draft.restart(self.cx.rules.headers[usize::from(inst)].with_condition(condition));
+                    let inst = if let Step::Begin(inst) = step {
+                        u16::from_le_bytes(inst)
+                    } else {
+                        program.instruction
+                    };
+                    draft.restart(
+                        self.cx.rules.headers[usize::from(inst)].with_condition(condition),
+                    );
                     bytes = self.nodes.node(slots[0]).ty.bytes();
                 }
                 Step::SizeOf(slot) => bytes = self.type_in(slots, slot).bytes(),
@@ -244,13 +329,15 @@ impl Matcher<'_, '_, '_> {
                 Step::Size(literal) => bytes = literal.into(),
                 Step::Fixed(reg) => fixed = Some(reg),
                 Step::Register(role, register) | Step::Loosened(role, register) => {
-                    let is_loose =
-                        matches!(step, Step::Loosened(..)) && self.cx.legality.features & self.cx.rules.untying != 0;
+                    let is_loose = matches!(step, Step::Loosened(..))
+                        && self.cx.legality.features & self.cx.rules.untying != 0;
                     let role = if is_loose { Role::Hinted } else { role };
                     let vreg = &mut registers[usize::from(register)];
                     if *vreg == VReg::NONE {
-                        *vreg =
-                            self.out.new_registers(self.nodes.type_of(Val(slots[0].0 & !1 | u32::from(register))))?;
+                        *vreg = self.out.new_registers(
+                            self.nodes
+                                .type_of(Val(slots[0].0 & !1 | u32::from(register))),
+                        )?;
                     }
                     let operand = Operand::new(role, *vreg);
                     draft.operand(fixed.take().map_or(operand, |reg| operand.fixed(reg)));
@@ -263,11 +350,18 @@ impl Matcher<'_, '_, '_> {
                 Step::Pooled(slot) => draft.address(&self.pooled(at(slot))?),
                 Step::PooledNumber { slot, predicate } => {
                     let number = answer(slot, predicate)? as u64;
-                    draft.address(&Address::at(Anchor::Constants, self.out.machine.add_constant(&[number])?));
+                    draft.address(&Address::at(
+                        Anchor::Constants,
+                        self.out.machine.add_constant(&[number])?,
+                    ));
                 }
-                Step::Cell(slot) => draft
-                    .address(&Address::at(Anchor::SymbolCell(Symbol::from_raw(self.nodes.node(at(slot)).detail())), 0)),
-                Step::Immediate { slot, predicate } => draft.immediate(answer(slot, predicate)? as u32),
+                Step::Cell(slot) => draft.address(&Address::at(
+                    Anchor::SymbolCell(Symbol::from_raw(self.nodes.node(at(slot)).detail())),
+                    0,
+                )),
+                Step::Immediate { slot, predicate } => {
+                    draft.immediate(answer(slot, predicate)? as u32)
+                }
                 Step::WideImmediate { slot, predicate } => {
                     let number = answer(slot, predicate)?;
                     draft.immediate(number as u32);
@@ -280,7 +374,11 @@ impl Matcher<'_, '_, '_> {
                 }
                 Step::Alias(slot) => {
                     let same = self.register(at(slot))?;
-                    ensure!(first != VReg::NONE, Internal, "a rule renames a result that is not wanted");
+                    ensure!(
+                        first != VReg::NONE,
+                        Internal,
+                        "a rule renames a result that is not wanted"
+                    );
                     self.out.machine.alias(first, same);
                 }
                 Step::ForSecond if second != VReg::NONE => {}
@@ -292,6 +390,9 @@ impl Matcher<'_, '_, '_> {
 
     fn pooled(&mut self, constant: Val) -> Result<Address<VReg>> {
         let node = *self.nodes.node(constant);
-        Ok(Address::at(Anchor::Constants, self.out.machine.add_constant(self.nodes.dag.words(&node))?))
+        Ok(Address::at(
+            Anchor::Constants,
+            self.out.machine.add_constant(self.nodes.dag.words(&node))?,
+        ))
     }
 }

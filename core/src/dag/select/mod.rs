@@ -15,8 +15,8 @@
 //! | `CallLowering` | Writes calls and returns |
 //! | `Tracker` | Carries debug information and stack maps along |
 //!
-//! Between two stretches, and so between blocks and between the tiers, **a value lies in the legal parts
-//! of its type's layout, and a narrow integer is zero-extended**.
+//! Between two stretches, and so between blocks and between the tiers, **a value lies in the legal
+//! parts of its type's layout, and a narrow integer is zero-extended**.
 
 mod address;
 mod call;
@@ -65,7 +65,8 @@ use crate::target::Isa;
 use crate::target::legality::Legality;
 use crate::target::patterns::RuleTable;
 
-/// A DAG covers instructions up to about this many registers' worth, which bounds its memory and keeps time linear.
+/// A DAG covers instructions up to about this many registers' worth, which bounds its memory and
+/// keeps time linear.
 const SEGMENT_WEIGHT: u32 = 56;
 
 /// What the DAG tier asks of a target beyond its [`Isa`].
@@ -132,8 +133,8 @@ pub(crate) fn run<'m>(
     region: Region<'m>,
 ) -> Result<(MachineFunction<'m>, Statistics), Error> {
     region.scratch(|scratch| {
-        let selector =
-            Selector::new(function, target, options, region, scratch).map_err(|fault| fault.during(Phase::Select))?;
+        let selector = Selector::new(function, target, options, region, scratch)
+            .map_err(|fault| fault.during(Phase::Select))?;
         match selector.select_function(region) {
             Ok(machine) => Ok((machine, selector.statistics)),
             Err(fault) => Err(match selector.matcher.culprit {
@@ -179,7 +180,11 @@ impl<'f: 's, 'm: 's, 's> Selector<'f, 'm, 's> {
         self.blocks()?;
         let mut machine = self.matcher.out.machine.finish()?;
         if let Some(tracker) = self.tracker.get() {
-            machine.described = DebugOnly::new(Some(tracker.describe(&mut self.matcher.out, &machine, region)?));
+            machine.described = DebugOnly::new(Some(tracker.describe(
+                &mut self.matcher.out,
+                &machine,
+                region,
+            )?));
         }
         Ok(machine)
     }
@@ -223,9 +228,20 @@ impl Selector<'_, '_, '_> {
 
     /// Writes what each edge from `source` passes to the phis of its target.
     fn pass_arguments(&mut self, source: Block) -> Result {
-        for edge in self.matcher.out.machine.graph.outgoing(self.matcher.out.block).rev() {
+        for edge in self
+            .matcher
+            .out
+            .machine
+            .graph
+            .outgoing(self.matcher.out.block)
+            .rev()
+        {
             let graph = &self.matcher.out.machine.graph;
-            for (_, phi) in self.cx.function.phis(graph.block(graph.edge(edge).to).source) {
+            for (_, phi) in self
+                .cx
+                .function
+                .phis(graph.block(graph.edge(edge).to).source)
+            {
                 self.cx.function.region.burn(1)?;
                 let value = self
                     .cx
@@ -246,18 +262,28 @@ impl Selector<'_, '_, '_> {
         Ok(())
     }
 
-    /// Selects the terminator of `source`, and then the instructions before it, a stretch at a time. The block starts at `time`, on the scale of the lifetimes of slots.
+    /// Selects the terminator of `source`, and then the instructions before it, a stretch at a
+    /// time. The block starts at `time`, on the scale of the lifetimes of slots.
     fn body(&mut self, source: Block, time: u32) -> Result {
-        let Range { start, mut end } = self.cx.function.block(source).start..self.cx.function.block(source).end;
+        let Range { start, mut end } =
+            self.cx.function.block(source).start..self.cx.function.block(source).end;
         self.translator.tail_call = self.find_tail_call(source)?;
         let is_implied = self.translator.tail_call != Value::NONE
-            || self.matcher.out.machine.graph.block(self.matcher.out.block).exit == Exit::Jump;
+            || self
+                .matcher
+                .out
+                .machine
+                .graph
+                .block(self.matcher.out.block)
+                .exit
+                == Exit::Jump;
         let mut terminator = (!is_implied).then(|| self.cx.function.terminator(source));
         self.statistics.instructions += 1;
         if let Some(tracker) = self.tracker.get_mut() {
             tracker.start_block(source, is_implied, self.matcher.out.machine.word_count())?;
         }
-        let goes_directly = self.matcher.forms().is_some() && !self.cx.optimizes() && !self.tracker.is_some();
+        let goes_directly =
+            self.matcher.forms().is_some() && !self.cx.optimizes() && !self.tracker.is_some();
         if is_implied {
             self.matcher.nodes.dag.optimize = self.cx.optimizes();
             self.make_edge_constants(source)?;
@@ -269,7 +295,10 @@ impl Selector<'_, '_, '_> {
                     return Ok(());
                 }
             }
-            let site = self.tracker.get().and_then(|tracker| tracker.last_site(start..end));
+            let site = self
+                .tracker
+                .get()
+                .and_then(|tracker| tracker.last_site(start..end));
             self.matcher.nodes.dag.optimize =
                 self.cx.optimizes() || terminator.is_none() && self.ends_in_vector_loop(start..end);
             let first = match terminator {
@@ -288,7 +317,9 @@ impl Selector<'_, '_, '_> {
                 None if let Some((value, number)) = site.filter(|(value, _)| value.0 == first) => {
                     self.site(value, number)?
                 }
-                terminator if self.matcher.nodes.dag.optimize => self.through_dag(first..end, terminator)?,
+                terminator if self.matcher.nodes.dag.optimize => {
+                    self.through_dag(first..end, terminator)?
+                }
                 Some(terminator) => self.fast_terminator(&terminator, end)?,
                 None => self.fast_instruction(first..end)?,
             }
@@ -305,7 +336,9 @@ impl Selector<'_, '_, '_> {
 
     /// The call before the return that ends `block`, if it can and should take the return's place.
     fn find_tail_call(&self, block: Block) -> Result<Value> {
-        let Context { function, target, .. } = self.cx;
+        let Context {
+            function, target, ..
+        } = self.cx;
         let Some(site) = TailCallSite::find(function, block, target, self.cx.optimizes())? else {
             return Ok(Value::NONE);
         };
@@ -319,7 +352,9 @@ impl Selector<'_, '_, '_> {
     /// Selects the stack map or patchpoint at `site`, and before it the copies of its live values.
     #[inline(never)]
     fn site(&mut self, site: Value, number: usize) -> Result {
-        let Some(tracker) = self.tracker.take() else { return Ok(()) };
+        let Some(tracker) = self.tracker.take() else {
+            return Ok(());
+        };
         self.statistics.instructions += 1;
         let first = tracker.select_site(&mut self.matcher, &mut self.calls, number)?;
         let count = tracker.live.len() - first;
@@ -347,7 +382,12 @@ impl Selector<'_, '_, '_> {
 
     #[inline]
     fn announce(&self, block: Block, values: Range<u32>, ends: bool) {
-        self.cx.options.tell(Event::Selecting { block, values, ends, written: self.matcher.out.machine.word_count() });
+        self.cx.options.tell(Event::Selecting {
+            block,
+            values,
+            ends,
+            written: self.matcher.out.machine.word_count(),
+        });
     }
 
     /// Where the last instruction of `range` starts, counting its later results as part of it.
@@ -357,8 +397,9 @@ impl Selector<'_, '_, '_> {
         range.clone().rev().find(is_own).unwrap_or(range.start)
     }
 
-    /// Whether the last instruction of `range` makes or stores a vector in an innermost loop. The fast tier would send
-    /// each such one through a DAG of its own, and one DAG for many costs less and gives far better code.
+    /// Whether the last instruction of `range` makes or stores a vector in an innermost loop. The
+    /// fast tier would send each such one through a DAG of its own, and one DAG for many costs less
+    /// and gives far better code.
     #[inline]
     fn ends_in_vector_loop(&self, range: Range<u32>) -> bool {
         let is_on_vectors = |inst: Inst| match inst.opcode() {
@@ -366,7 +407,13 @@ impl Selector<'_, '_, '_> {
             _ => inst.ty().is_vector() && !inst.is_floating(),
         };
         cfg!(feature = "simd")
-            && self.matcher.out.machine.graph.loop_of(self.matcher.out.block).is_some_and(|around| around.height == 1)
+            && self
+                .matcher
+                .out
+                .machine
+                .graph
+                .loop_of(self.matcher.out.block)
+                .is_some_and(|around| around.height == 1)
             && !range.is_empty()
             && is_on_vectors(self.cx.function.inst(Value(range.end - 1)))
     }
@@ -380,9 +427,17 @@ impl Selector<'_, '_, '_> {
             first = self.previous_instruction(range.start..first);
             let inst = self.cx.function.inst(Value(first));
             let operands = self.cx.function.operands(&inst);
-            let widest = operands.last().map_or(Type::VOID, |&last| self.cx.function.type_of(last));
+            let widest = operands
+                .last()
+                .map_or(Type::VOID, |&last| self.cx.function.type_of(last));
             weight += operands.len() as u32 / 2
-                + self.cx.legality.layout(inst.ty()).count.max(self.cx.legality.layout(widest).count).max(1);
+                + self
+                    .cx
+                    .legality
+                    .layout(inst.ty())
+                    .count
+                    .max(self.cx.legality.layout(widest).count)
+                    .max(1);
             self.statistics.instructions += u32::from(!inst.is_floating());
             self.statistics.fallbacks += u32::from(is_fallback && !inst.is_floating());
         }

@@ -1,7 +1,7 @@
 //! Calls, returns and parameters on a target that passes any number of values on an operand stack.
 //!
-//! The operands are a pointer for results in memory, the parts of the fixed parameters, and a pointer to any further
-//! arguments. The caller makes the copies of those passed by value.
+//! The operands are a pointer for results in memory, the parts of the fixed parameters, and a
+//! pointer to any further arguments. The caller makes the copies of those passed by value.
 
 use super::call::{Call, direct_callee};
 use super::{CallLowering, Matcher};
@@ -14,8 +14,8 @@ use crate::lower::calls::{Part, Parts, TailCallSite};
 use crate::mir::{Address, ArgumentCursor, Draft, Header, Location, Operand, Role, VReg};
 use crate::target::legality::Legality;
 
-/// How calls work on such a target. There a place in a register only says that a part is an operand, and the stack
-/// arguments are the buffer of a variadic call.
+/// How calls work on such a target. There a place in a register only says that a part is an
+/// operand, and the stack arguments are the buffer of a variadic call.
 pub struct OperandStack {
     push: Header,
     result_classes: Header,
@@ -28,15 +28,18 @@ pub struct OperandStack {
 }
 
 impl OperandStack {
-    /// `push` uses arguments for the call that comes next; a call itself uses only an indirect callee.
-    /// `result_classes` follows the entry, and defines a register for each result, only to show its class.
+    /// `push` uses arguments for the call that comes next; a call itself uses only an indirect
+    /// callee. `result_classes` follows the entry, and defines a register for each result, only to
+    /// show its class.
     pub const fn new(push: Header, result_classes: Header, has_tail_calls: bool) -> Self {
         Self {
             push,
             result_classes,
             has_tail_calls,
             allows_tail_call,
-            call: |calls, matcher, stack, call| Writer { calls, matcher }.call_with_operands(stack, call),
+            call: |calls, matcher, stack, call| {
+                Writer { calls, matcher }.call_with_operands(stack, call)
+            },
             ret: |calls, matcher| Writer { calls, matcher }.return_operands(),
             receive: |calls, matcher, stack| Writer { calls, matcher }.receive_operands(stack),
         }
@@ -51,12 +54,28 @@ impl OperandStack {
 
 /// Whether a call that ends its function takes the place of the return.
 fn allows_tail_call(stack: &OperandStack, site: &TailCallSite<'_>) -> Result<bool> {
-    let has_copies = site.callee.params.iter().any(|param| param.copied_bytes().is_some());
+    let has_copies = site
+        .callee
+        .params
+        .iter()
+        .any(|param| param.copied_bytes().is_some());
     let uses_frame = site.callee.fixed_params.is_some() || has_copies;
     if site.is_required {
-        ensure!(stack.has_tail_calls, Unsupported, "a required tail call needs the `tail-call` feature");
-        ensure!(site.forwards_results, Unsupported, "a required tail call's signature does not match its caller's");
-        ensure!(!uses_frame, Unsupported, "a required tail call cannot pass `byval` or variadic arguments");
+        ensure!(
+            stack.has_tail_calls,
+            Unsupported,
+            "a required tail call needs the `tail-call` feature"
+        );
+        ensure!(
+            site.forwards_results,
+            Unsupported,
+            "a required tail call's signature does not match its caller's"
+        );
+        ensure!(
+            !uses_frame,
+            Unsupported,
+            "a required tail call cannot pass `byval` or variadic arguments"
+        );
     }
     Ok(stack.has_tail_calls && site.forwards_results && !uses_frame)
 }
@@ -75,7 +94,10 @@ impl Writer<'_, '_, '_, '_, '_> {
         self.pass_copies(call.param_count)?;
         let buffer = self.place_further_arguments(call, Val::NONE)?;
         let buffer = match buffer.stack {
-            0 => self.matcher.nodes.number(self.matcher.cx.legality.word(), 0)?,
+            0 => self
+                .matcher
+                .nodes
+                .number(self.matcher.cx.legality.word(), 0)?,
             bytes => self.matcher.new_temporary(bytes, buffer.stack_alignment)?,
         };
         let draft = self.call_on_pushed(call)?;
@@ -87,13 +109,15 @@ impl Writer<'_, '_, '_, '_, '_> {
         self.fill_copies(call.param_count, originals)
     }
 
-    /// Puts a new slot in the place of each argument that is passed by value, and appends the original.
+    /// Puts a new slot in the place of each argument that is passed by value, and appends the
+    /// original.
     fn pass_copies(&mut self, param_count: usize) -> Result {
         let mut parts = Parts::of(0..param_count);
         while let Some(part) = parts.next(&self.calls.params, self.matcher.cx.legality) {
             if let Some((bytes, alignment)) = self.calls.params[part.param].copied_bytes() {
                 let copy = self.matcher.new_temporary(bytes, alignment)?;
-                let original = core::mem::replace(&mut self.calls.arguments[part.overall as usize], copy);
+                let original =
+                    core::mem::replace(&mut self.calls.arguments[part.overall as usize], copy);
                 self.calls.arguments.push(original)?;
             }
         }
@@ -120,7 +144,9 @@ impl Writer<'_, '_, '_, '_, '_> {
     fn place_further_arguments(&mut self, call: Call, buffer: Val) -> Result<ArgumentCursor> {
         let mut parts = Parts::of(0..call.param_count);
         let mut cursor = ArgumentCursor::default();
-        let Some(fixed_params) = call.fixed_params else { return Ok(cursor) };
+        let Some(fixed_params) = call.fixed_params else {
+            return Ok(cursor);
+        };
         while let Some(part) = parts.next(&self.calls.params, self.matcher.cx.legality) {
             cursor.in_memory = part.param >= fixed_params;
             let location = self.matcher.cx.target.locate_param(
@@ -130,7 +156,12 @@ impl Writer<'_, '_, '_, '_, '_> {
                 part.within,
             )?;
             if let (Location::Stack(offset), true) = (location, buffer != Val::NONE) {
-                self.store_part(part.layout.part, buffer, offset, self.calls.arguments[part.overall as usize])?;
+                self.store_part(
+                    part.layout.part,
+                    buffer,
+                    offset,
+                    self.calls.arguments[part.overall as usize],
+                )?;
             }
         }
         Ok(cursor)
@@ -139,7 +170,10 @@ impl Writer<'_, '_, '_, '_, '_> {
     fn store_part(&mut self, memory: Type, address: Val, offset: u32, value: Val) -> Result {
         let mark = self.matcher.nodes.sketches.len();
         let place = self.matcher.nodes.offset_by(address, offset)?;
-        let store = self.matcher.nodes.store(memory, place, value, Access::aligned(memory.bytes()))?;
+        let store =
+            self.matcher
+                .nodes
+                .store(memory, place, value, Access::aligned(memory.bytes()))?;
         self.matcher.require(store, VReg::NONE)?;
         self.matcher.nodes.sketches.truncate(mark);
         Ok(())
@@ -177,34 +211,57 @@ impl Writer<'_, '_, '_, '_, '_> {
     fn as_operand(&mut self, part: Part) -> Result<Val> {
         let value = self.calls.arguments[part.overall as usize];
         let ty = self.calls.params[part.param].ty();
-        OperandStack::carrier(self.matcher.cx.legality, ty)
-            .map_or(Ok(value), |carrier| self.matcher.nodes.sketch(Opcode::Splat, carrier, &[value], 0))
+        OperandStack::carrier(self.matcher.cx.legality, ty).map_or(Ok(value), |carrier| {
+            self.matcher
+                .nodes
+                .sketch(Opcode::Splat, carrier, &[value], 0)
+        })
     }
 
-    /// The register in which a part of a `ty` arrives, to end up in `name`. Its group must not be begun yet.
+    /// The register in which a part of a `ty` arrives, to end up in `name`. Its group must not be
+    /// begun yet.
     fn operand_for(&mut self, name: VReg, ty: Type) -> Result<VReg> {
-        let Some(carrier) = OperandStack::carrier(self.matcher.cx.legality, ty) else { return Ok(name) };
+        let Some(carrier) = OperandStack::carrier(self.matcher.cx.legality, ty) else {
+            return Ok(name);
+        };
         let arrival = self.matcher.out.new_registers(carrier)?;
         let operands = [
-            self.matcher.nodes.input(carrier, Source::Register(arrival))?,
-            self.matcher.nodes.number(self.matcher.cx.legality.word(), 0)?,
+            self.matcher
+                .nodes
+                .input(carrier, Source::Register(arrival))?,
+            self.matcher
+                .nodes
+                .number(self.matcher.cx.legality.word(), 0)?,
         ];
-        let lane =
-            self.matcher.nodes.sketch(Opcode::ExtractLane, self.matcher.cx.legality.layout(ty).part, &operands, 0)?;
+        let lane = self.matcher.nodes.sketch(
+            Opcode::ExtractLane,
+            self.matcher.cx.legality.layout(ty).part,
+            &operands,
+            0,
+        )?;
         self.matcher.require(lane, name).map(|()| arrival)
     }
 
     fn unnamed_operand(&mut self, part: Part, ty: Type) -> Result<VReg> {
-        self.matcher.out.new_registers(OperandStack::carrier(self.matcher.cx.legality, ty).unwrap_or(part.layout.part))
+        self.matcher.out.new_registers(
+            OperandStack::carrier(self.matcher.cx.legality, ty).unwrap_or(part.layout.part),
+        )
     }
 
     fn call_on_pushed(&mut self, call: Call) -> Result<Draft> {
         let abi = self.matcher.cx.target.abi();
         let direct = direct_callee(self.matcher.nodes.node(call.callee));
         let mut draft = Draft::new(abi.call_header(direct.is_some(), call.is_tail));
-        let mut parts = Parts::of(if call.is_tail { 0..0 } else { call.param_count..self.calls.params.len() });
+        let mut parts = Parts::of(if call.is_tail {
+            0..0
+        } else {
+            call.param_count..self.calls.params.len()
+        });
         while let Some(part) = parts.next(&self.calls.params, self.matcher.cx.legality) {
-            let arrival = self.operand_for(VReg(call.results.0 + part.overall), self.calls.params[part.param].ty())?;
+            let arrival = self.operand_for(
+                VReg(call.results.0 + part.overall),
+                self.calls.params[part.param].ty(),
+            )?;
             draft.operand(Operand::new(Role::Def, arrival));
         }
         match direct {
@@ -228,7 +285,8 @@ impl Writer<'_, '_, '_, '_, '_> {
         self.matcher.require_pending()
     }
 
-    /// Defines every operand of the function in order, in as many `ENTRY` instructions as that takes.
+    /// Defines every operand of the function in order, in as many `ENTRY` instructions as that
+    /// takes.
     #[inline(never)]
     fn receive_operands(&mut self, stack: &OperandStack) -> Result {
         let signature = self.matcher.cx.function.signature();
@@ -249,14 +307,26 @@ impl Writer<'_, '_, '_, '_, '_> {
         }
         let mut draft = Draft::new(Header::ENTRY);
         for position in 0..self.calls.arguments.len() {
-            let arrival = Operand::new(Role::Def, self.matcher.register(self.calls.arguments[position])?);
+            let arrival = Operand::new(
+                Role::Def,
+                self.matcher.register(self.calls.arguments[position])?,
+            );
             self.list(&mut draft, Header::ENTRY, arrival)?;
         }
         self.matcher.out.machine.push(&draft)?;
         draft.restart(stack.result_classes);
-        let mut parts = Parts::of(0..if self.calls.result_address.is_some() { 0 } else { signature.results.len() });
+        let mut parts = Parts::of(
+            0..if self.calls.result_address.is_some() {
+                0
+            } else {
+                signature.results.len()
+            },
+        );
         while let Some(part) = parts.next(signature.results, self.matcher.cx.legality) {
-            draft.operand(Operand::new(Role::Def, self.unnamed_operand(part, signature.results[part.param].ty())?));
+            draft.operand(Operand::new(
+                Role::Def,
+                self.unnamed_operand(part, signature.results[part.param].ty())?,
+            ));
         }
         self.matcher.out.machine.push(&draft)?;
         self.matcher.out.machine.close_group();
@@ -264,7 +334,10 @@ impl Writer<'_, '_, '_, '_, '_> {
     }
 
     fn add_arrival(&mut self, vreg: VReg) -> Result {
-        let arrival = self.matcher.nodes.input(Type::VOID, Source::Register(vreg))?;
+        let arrival = self
+            .matcher
+            .nodes
+            .input(Type::VOID, Source::Register(vreg))?;
         self.calls.arguments.push(arrival)
     }
 
@@ -272,12 +345,20 @@ impl Writer<'_, '_, '_, '_, '_> {
     fn receive_part(&mut self, part: Part) -> Result<VReg> {
         let param = self.matcher.cx.function.signature().params[part.param];
         let ty = part.layout.part;
-        let Some(name) = self.matcher.out.assigned(Value(part.param as u32)).map(|first| VReg(first.0 + part.within))
+        let Some(name) = self
+            .matcher
+            .out
+            .assigned(Value(part.param as u32))
+            .map(|first| VReg(first.0 + part.within))
         else {
             return self.unnamed_operand(part, param.ty());
         };
         let bits = param.ty().bits().saturating_sub(part.within * ty.bits());
-        if !param.ty().is_int() || param.ty().is_vector() || param.extension() == Extension::Zero || bits >= ty.bits() {
+        if !param.ty().is_int()
+            || param.ty().is_vector()
+            || param.extension() == Extension::Zero
+            || bits >= ty.bits()
+        {
             return self.operand_for(name, param.ty());
         }
         let arrival = self.matcher.out.new_registers(ty)?;

@@ -23,9 +23,14 @@ impl Matcher<'_, '_, '_> {
         let node = self.nodes.node(value);
         match (node.opcode, Source::from_raw(node.aux)) {
             (Opcode::Input, Source::Register(vreg)) => Ok(vreg),
-            (Opcode::Input, Source::Part(value, part)) => Ok(VReg(self.out.register_of(value)?.0 + part)),
+            (Opcode::Input, Source::Part(value, part)) => {
+                Ok(VReg(self.out.register_of(value)?.0 + part))
+            }
             _ if is_sketch(value) => {
-                let vreg = self.out.machine.new_vreg(self.cx.target.class_of(node.ty))?;
+                let vreg = self
+                    .out
+                    .machine
+                    .new_vreg(self.cx.target.class_of(node.ty))?;
                 self.pending.push((value, vreg))?;
                 Ok(vreg)
             }
@@ -33,7 +38,8 @@ impl Matcher<'_, '_, '_> {
         }
     }
 
-    /// Selects `root` with these results, and before it the sketches that it uses. False if one has no rule.
+    /// Selects `root` with these results, and before it the sketches that it uses. False if one has
+    /// no rule.
     #[inline]
     pub fn select_sketch(&mut self, root: Val, results: [VReg; 2]) -> Result<bool> {
         if self.nodes.node(root).opcode == Opcode::Input {
@@ -69,19 +75,28 @@ impl Matcher<'_, '_, '_> {
 
     /// The address of a new stack slot that lasts for the instructions being selected.
     pub fn new_temporary(&mut self, size: u32, alignment: u32) -> Result<Val> {
-        let slot = self.out.machine.add_slot(SlotUse::temporary(size, alignment, &self.now))?;
+        let slot = self
+            .out
+            .machine
+            .add_slot(SlotUse::temporary(size, alignment, &self.now))?;
         self.nodes.frame_address(Anchor::Slot(slot))
     }
 
     pub fn check_selected(&self, selected: bool) -> Result {
-        selected.then_some(()).ok_or(fault!(Internal, "no rule selects a legal operation"))
+        selected
+            .then_some(())
+            .ok_or(fault!(Internal, "no rule selects a legal operation"))
     }
 
-    /// The register of a value of the DAG. A call's results get theirs together, kept under the call.
+    /// The register of a value of the DAG. A call's results get theirs together, kept under the
+    /// call.
     pub fn node_register(&mut self, value: Val) -> Result<VReg> {
         let node = *self.nodes.dag.node(value);
-        let (owner, offset) =
-            if node.opcode == Opcode::CallResult { (node.args[0], node.detail()) } else { (value, 0) };
+        let (owner, offset) = if node.opcode == Opcode::CallResult {
+            (node.args[0], node.detail())
+        } else {
+            (value, 0)
+        };
         if self.node_registers[owner.0 as usize] == VReg::NONE {
             self.node_registers[owner.0 as usize] = if owner == value {
                 self.out.new_registers(self.nodes.dag.ty(value))?
@@ -97,8 +112,14 @@ impl Matcher<'_, '_, '_> {
         let mut first = VReg::NONE;
         let info = CallInfo::from_raw(call.aux);
         for index in 0..usize::from(info.results) {
-            let result = self.nodes.dag.operand(&call, 1 + usize::from(info.params) + index);
-            first = first.min(self.out.passed_registers(Param::from_raw(self.nodes.dag.node(result).aux).ty())?);
+            let result = self
+                .nodes
+                .dag
+                .operand(&call, 1 + usize::from(info.params) + index);
+            first = first.min(
+                self.out
+                    .passed_registers(Param::from_raw(self.nodes.dag.node(result).aux).ty())?,
+            );
         }
         Ok(first)
     }

@@ -24,15 +24,32 @@ pub(super) struct Output<'f, 'm, 's> {
 
 impl<'f, 'm, 's> Output<'f, 'm, 's> {
     pub fn new(cx: Context<'f>, region: Region<'m>, scratch: Region<'s>) -> Result<Self> {
-        let Context { function, target, legality, options, .. } = cx;
-        let needs =
-            FrameNeeds { attributes: function.attributes(), model: options.relocation_model, ..FrameNeeds::default() };
+        let Context {
+            function,
+            target,
+            legality,
+            options,
+            ..
+        } = cx;
+        let needs = FrameNeeds {
+            attributes: function.attributes(),
+            model: options.relocation_model,
+            ..FrameNeeds::default()
+        };
         let machine = MachineBuilder::new(Graph::new(function, region)?, needs, region, scratch)?;
         let registers = scratch.filled(function.value_count(), VReg::NONE)?;
-        Ok(Self { function, target, legality, machine, registers, block: BlockId(0) })
+        Ok(Self {
+            function,
+            target,
+            legality,
+            machine,
+            registers,
+            block: BlockId(0),
+        })
     }
 
-    /// The first register of `value`. The first call assigns it, which obliges the value's definition to fill it.
+    /// The first register of `value`. The first call assigns it, which obliges the value's
+    /// definition to fill it.
     #[cfg_attr(feature = "speed", inline(always))]
     pub fn register_of(&mut self, value: Value) -> Result<VReg> {
         if self.registers[value.index()] == VReg::NONE {
@@ -44,7 +61,10 @@ impl<'f, 'm, 's> Output<'f, 'm, 's> {
     /// The first register of `value`, if something has used it.
     #[inline]
     pub fn assigned(&self, value: Value) -> Option<VReg> {
-        self.registers.get(value.index()).copied().filter(|&first| first != VReg::NONE)
+        self.registers
+            .get(value.index())
+            .copied()
+            .filter(|&first| first != VReg::NONE)
     }
 
     /// Consecutive registers for the parts of a `ty`.
@@ -67,17 +87,27 @@ impl<'f, 'm, 's> Output<'f, 'm, 's> {
     }
 
     pub fn push_parts(&mut self, role: Role, first: VReg, ty: Type) -> Result {
-        (0..self.legality.layout(ty).count).try_for_each(|part| self.machine.push_operand(role, VReg(first.0 + part)))
+        (0..self.legality.layout(ty).count)
+            .try_for_each(|part| self.machine.push_operand(role, VReg(first.0 + part)))
     }
 
     pub fn add_jump_table(&mut self, terminator: &Inst) -> Result<u32> {
-        self.machine.add_table(self.block, self.function.cases(terminator).iter().map(|entry| entry.block))
+        self.machine.add_table(
+            self.block,
+            self.function
+                .cases(terminator)
+                .iter()
+                .map(|entry| entry.block),
+        )
     }
 
-    /// Whether `value` is made in the current block and has no register yet, so that a user may fold it.
+    /// Whether `value` is made in the current block and has no register yet, so that a user may
+    /// fold it.
     #[cfg_attr(feature = "speed", inline(always))]
     pub fn is_unassigned_in_block(&self, value: Value) -> bool {
-        let block = self.function.block(self.machine.graph.block(self.block).source);
+        let block = self
+            .function
+            .block(self.machine.graph.block(self.block).source);
         (block.start..block.end).contains(&value.0) && self.assigned(value).is_none()
     }
 }

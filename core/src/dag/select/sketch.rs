@@ -1,6 +1,8 @@
-//! Sketches: small trees of legal nodes outside any DAG, for the fast selector and for the moves around calls.
+//! Sketches: small trees of legal nodes outside any DAG, for the fast selector and for the moves
+//! around calls.
 //!
-//! A sketch is neither simplified nor shared. Each use of one as a register selects it again, before that use.
+//! A sketch is neither simplified nor shared. Each use of one as a register selects it again,
+//! before that use.
 
 use super::is_constant;
 use crate::arena::Vec;
@@ -41,12 +43,20 @@ impl Nodes<'_, '_> {
     /// A node of the DAG or a sketch.
     #[cfg_attr(feature = "speed", inline(always))]
     pub fn node(&self, value: Val) -> &Node {
-        if is_sketch(value) { &self.sketches[(value.0 & !SKETCH) as usize >> 1] } else { self.dag.node(value) }
+        if is_sketch(value) {
+            &self.sketches[(value.0 & !SKETCH) as usize >> 1]
+        } else {
+            self.dag.node(value)
+        }
     }
 
     #[inline]
     pub fn type_of(&self, value: Val) -> Type {
-        if value.result() == 0 { self.node(value).ty } else { self.node(value).second_type() }
+        if value.result() == 0 {
+            self.node(value).ty
+        } else {
+            self.node(value).second_type()
+        }
     }
 
     #[cfg_attr(feature = "speed", inline(always))]
@@ -69,9 +79,15 @@ impl Nodes<'_, '_> {
         self.sketch(Opcode::Input, ty, &[], source.raw())
     }
 
-    /// The address of a place in the frame. It is a `SlotAddress` with the anchor in the upper half of its `aux`.
+    /// The address of a place in the frame. It is a `SlotAddress` with the anchor in the upper half
+    /// of its `aux`.
     pub fn frame_address(&mut self, anchor: Anchor) -> Result<Val> {
-        self.sketch(Opcode::SlotAddress, self.legality.word(), &[], u64::from(anchor.raw()) << 32)
+        self.sketch(
+            Opcode::SlotAddress,
+            self.legality.word(),
+            &[],
+            u64::from(anchor.raw()) << 32,
+        )
     }
 
     pub fn offset_by(&mut self, address: Val, offset: u32) -> Result<Val> {
@@ -85,13 +101,22 @@ impl Nodes<'_, '_> {
             return Ok(address);
         }
         let number = self.number(self.legality.word(), offset)?;
-        self.sketch(Opcode::Add, self.legality.word(), &[address, number], self.legality.field_flags())
+        self.sketch(
+            Opcode::Add,
+            self.legality.word(),
+            &[address, number],
+            self.legality.field_flags(),
+        )
     }
 
     /// A load of `memory`, zero-extended if that is narrower than `ty`.
     pub fn load(&mut self, ty: Type, memory: Type, address: Val, access: Access) -> Result<Val> {
         self.sketch(
-            if ty == memory { Opcode::Load } else { Opcode::LoadZExt },
+            if ty == memory {
+                Opcode::Load
+            } else {
+                Opcode::LoadZExt
+            },
             ty,
             &[address],
             memory_aux(memory, access),
@@ -99,13 +124,24 @@ impl Nodes<'_, '_> {
     }
 
     pub fn store(&mut self, memory: Type, address: Val, value: Val, access: Access) -> Result<Val> {
-        let opcode = if self.type_of(value) == memory { Opcode::Store } else { Opcode::StoreTrunc };
-        self.sketch(opcode, Type::VOID, &[address, value], memory_aux(memory, access))
+        let opcode = if self.type_of(value) == memory {
+            Opcode::Store
+        } else {
+            Opcode::StoreTrunc
+        };
+        self.sketch(
+            opcode,
+            Type::VOID,
+            &[address, value],
+            memory_aux(memory, access),
+        )
     }
 
     /// Fills what lies above the low `bits` bits of an integer.
     pub fn extend(&mut self, value: Val, bits: u32, extension: Extension) -> Result<Val> {
-        let Node { opcode, ty, aux, .. } = *self.node(value);
+        let Node {
+            opcode, ty, aux, ..
+        } = *self.node(value);
         match extension {
             _ if bits >= ty.bits() => Ok(value),
             Extension::Sign if opcode == Opcode::Const => {
@@ -121,12 +157,17 @@ impl Nodes<'_, '_> {
         }
     }
 
-    /// An IR value that fits one register, as a leaf: a constant, an address, or the value's own register.
+    /// An IR value that fits one register, as a leaf: a constant, an address, or the value's own
+    /// register.
     #[cfg_attr(feature = "speed", inline(always))]
     pub fn leaf(&mut self, value: Value) -> Result<Val> {
         let inst = self.function.inst(value);
         let ty = self.legality.layout(inst.ty()).part;
-        if is_constant(&inst) { self.constant_leaf(&inst, ty) } else { self.input(ty, Source::Part(value, 0)) }
+        if is_constant(&inst) {
+            self.constant_leaf(&inst, ty)
+        } else {
+            self.input(ty, Source::Part(value, 0))
+        }
     }
 
     fn constant_leaf(&mut self, inst: &Inst, ty: Type) -> Result<Val> {
@@ -136,7 +177,11 @@ impl Nodes<'_, '_> {
                 let offset = i32::try_from(inst.bits() as i64);
                 let aux = u64::from(offset.unwrap_or(0) as u32) << 32 | u64::from(inst.detail());
                 let global = self.sketch(Opcode::Global, ty, &[], aux)?;
-                if offset.is_ok() { Ok(global) } else { self.with_number(Opcode::Add, global, inst.bits()) }
+                if offset.is_ok() {
+                    Ok(global)
+                } else {
+                    self.with_number(Opcode::Add, global, inst.bits())
+                }
             }
             opcode => self.sketch(opcode, ty, &[], inst.detail().into()),
         }

@@ -1,7 +1,8 @@
 //! Builds the DAG of a stretch of the IR.
 //!
-//! An operand from outside the stretch becomes an `Input`. Constants, comparisons and constant offsets
-//! from outside are instead rematerialized here, since a pattern can only fold what is in its own DAG.
+//! An operand from outside the stretch becomes an `Input`. Constants, comparisons and constant
+//! offsets from outside are instead rematerialized here, since a pattern can only fold what is in
+//! its own DAG.
 
 use core::ops::Range;
 
@@ -21,7 +22,8 @@ const SUNK_OFFSETS: usize = 3;
 /// The longest vector whose chain of insertions is read as one `BuildVector`.
 const GATHERED_LANES: u32 = 32;
 
-/// Finds the node of an IR value. It borrows no DAG, so the DAG's constructors can call back into it.
+/// Finds the node of an IR value. It borrows no DAG, so the DAG's constructors can call back into
+/// it.
 #[derive(Clone, Copy)]
 struct Importer<'i> {
     function: &'i Function<'i>,
@@ -41,11 +43,19 @@ pub(super) struct Translator<'s> {
 
 impl<'s> Translator<'s> {
     pub fn new(scratch: Region<'s>) -> Self {
-        Self { segment: 0..0, translated: Vec::new(scratch), tail_call: Value::NONE }
+        Self {
+            segment: 0..0,
+            translated: Vec::new(scratch),
+            tail_call: Value::NONE,
+        }
     }
 
     fn importer<'i>(&'i self, function: &'i Function<'i>) -> Importer<'i> {
-        Importer { function, first: self.segment.start, translated: &self.translated }
+        Importer {
+            function,
+            first: self.segment.start,
+            translated: &self.translated,
+        }
     }
 
     /// Adds the instructions in `range` to the matcher's DAG. `result_address` is where the
@@ -65,13 +75,23 @@ impl<'s> Translator<'s> {
             let value = Value(range.start + position as u32);
             matcher.nodes.dag.start_instruction(value.0)?;
             self.instruction(matcher, value, result_address)?;
-            let node = self.translated.get(position).copied().unwrap_or(Val::NONE).index();
-            matcher.cx.options.tell(Event::Translated { value, node, nodes: matcher.nodes.dag.len() });
+            let node = self
+                .translated
+                .get(position)
+                .copied()
+                .unwrap_or(Val::NONE)
+                .index();
+            matcher.cx.options.tell(Event::Translated {
+                value,
+                node,
+                nodes: matcher.nodes.dag.len(),
+            });
         }
         Ok(())
     }
 
-    /// Ends the DAG: exports the values that later code uses, and adds `terminator` if there is one.
+    /// Ends the DAG: exports the values that later code uses, and adds `terminator` if there is
+    /// one.
     #[inline(never)]
     pub fn finish(
         &self,
@@ -79,24 +99,52 @@ impl<'s> Translator<'s> {
         terminator: Option<Inst>,
         result_address: Option<VReg>,
     ) -> Result {
-        let Matcher { cx, nodes: Nodes { dag, .. }, out, .. } = matcher;
+        let Matcher {
+            cx,
+            nodes: Nodes { dag, .. },
+            out,
+            ..
+        } = matcher;
         for (value, &node) in self.segment.clone().map(Value).zip(self.translated.iter()) {
             if let Some(first) = out.assigned(value).filter(|_| node != Val::NONE) {
                 dag.export(node, |part| u64::from(first.0 + part));
-                cx.options.tell(Event::Translated { value, node: Val::NONE.index(), nodes: dag.len() });
+                cx.options.tell(Event::Translated {
+                    value,
+                    node: Val::NONE.index(),
+                    nodes: dag.len(),
+                });
             }
         }
         if let Some(terminator) = terminator {
             dag.start_instruction(self.segment.end)?;
-            let table = if terminator.opcode() == Opcode::JumpTable { out.add_jump_table(&terminator)? } else { 0 };
-            self.importer(cx.function).terminator(dag, &terminator, table, result_address);
+            let table = if terminator.opcode() == Opcode::JumpTable {
+                out.add_jump_table(&terminator)?
+            } else {
+                0
+            };
+            self.importer(cx.function)
+                .terminator(dag, &terminator, table, result_address);
         }
-        dag.status().inspect_err(|_| matcher.culprit = dag.failed_operation())
+        dag.status()
+            .inspect_err(|_| matcher.culprit = dag.failed_operation())
     }
 
-    /// Appends a node for each result of the instruction at `value`, or `Val::NONE` if it has none here.
-    fn instruction(&mut self, matcher: &mut Matcher<'_, '_, '_>, value: Value, result_address: Option<VReg>) -> Result {
-        let Matcher { cx: Context { function, rules, .. }, nodes: Nodes { dag, .. }, out, .. } = matcher;
+    /// Appends a node for each result of the instruction at `value`, or `Val::NONE` if it has none
+    /// here.
+    fn instruction(
+        &mut self,
+        matcher: &mut Matcher<'_, '_, '_>,
+        value: Value,
+        result_address: Option<VReg>,
+    ) -> Result {
+        let Matcher {
+            cx: Context {
+                function, rules, ..
+            },
+            nodes: Nodes { dag, .. },
+            out,
+            ..
+        } = matcher;
         let inst = &function.inst(value);
         let importer = self.importer(function);
         let results = match inst.opcode() {
@@ -112,17 +160,29 @@ impl<'s> Translator<'s> {
             }
             Opcode::Intrinsic | Opcode::OrderedIntrinsic => {
                 let intrinsic = Intrinsic::with_id(rules.intrinsics, inst.detail())?;
-                let mut argument =
-                    |dag: &mut Dag<'_>, index: usize| importer.value(dag, function.operands(inst)[index]);
-                [super::intrinsic::apply(dag, intrinsic, &mut argument)?, Val::NONE]
+                let mut argument = |dag: &mut Dag<'_>, index: usize| {
+                    importer.value(dag, function.operands(inst)[index])
+                };
+                [
+                    super::intrinsic::apply(dag, intrinsic, &mut argument)?,
+                    Val::NONE,
+                ]
             }
             opcode => {
                 out.machine.needs.note(opcode);
                 importer.operation(dag, inst)
             }
         };
-        self.translated.push(if inst.ty() == Type::VOID { Val::NONE } else { results[0] })?;
-        if function.result_type(inst, 1).is_some() { self.translated.push(results[1]) } else { Ok(()) }
+        self.translated.push(if inst.ty() == Type::VOID {
+            Val::NONE
+        } else {
+            results[0]
+        })?;
+        if function.result_type(inst, 1).is_some() {
+            self.translated.push(results[1])
+        } else {
+            Ok(())
+        }
     }
 
     #[inline]
@@ -139,26 +199,46 @@ impl<'s> Translator<'s> {
         let importer = self.importer(function);
         let callee = importer.value(dag, operands[0]);
         let is_tail = call == self.tail_call;
-        let tail = if is_tail { TailCall::Required } else { TailCall::Never };
-        let own_address = result_address.filter(|_| is_tail).map(|own| address_in(dag, own));
-        let mut argument = |dag: &mut Dag<'_>, index: usize| importer.value(dag, operands[1 + index]);
+        let tail = if is_tail {
+            TailCall::Required
+        } else {
+            TailCall::Never
+        };
+        let own_address = result_address
+            .filter(|_| is_tail)
+            .map(|own| address_in(dag, own));
+        let mut argument =
+            |dag: &mut Dag<'_>, index: usize| importer.value(dag, operands[1 + index]);
         let mut results = dag.call(callee, &signature, (tail, own_address), &mut argument);
         for &result in signature.results {
-            self.translated.push(dag.call_result(&mut results, result))?;
+            self.translated
+                .push(dag.call_result(&mut results, result))?;
         }
-        if signature.results.is_empty() { self.translated.push(Val::NONE) } else { Ok(()) }
+        if signature.results.is_empty() {
+            self.translated.push(Val::NONE)
+        } else {
+            Ok(())
+        }
     }
 }
 
 /// The node for a value that no instruction of the DAG defines.
 pub(super) fn import(dag: &mut Dag<'_>, function: &Function<'_>, value: Value) -> Val {
-    Importer { function, first: 0, translated: &[] }.value(dag, value)
+    Importer {
+        function,
+        first: 0,
+        translated: &[],
+    }
+    .value(dag, value)
 }
 
 impl Importer<'_> {
     #[inline]
     fn local(&self, value: Value) -> Option<Val> {
-        self.translated.get(value.0.wrapping_sub(self.first) as usize).copied().filter(|&node| node != Val::NONE)
+        self.translated
+            .get(value.0.wrapping_sub(self.first) as usize)
+            .copied()
+            .filter(|&node| node != Val::NONE)
     }
 
     fn value(&self, dag: &mut Dag<'_>, value: Value) -> Val {
@@ -173,7 +253,11 @@ impl Importer<'_> {
             Opcode::Const => {
                 let low = [inst.bits()];
                 let stride = inst.ty().lane_bits();
-                let words = if inst.ty().bits() <= 64 { &low } else { self.function.wide_words(&inst) };
+                let words = if inst.ty().bits() <= 64 {
+                    &low
+                } else {
+                    self.function.wide_words(&inst)
+                };
                 dag.constant_from(ty, &|_, lane, offset| {
                     crate::ir::eval::bits::field(words, lane * stride + offset, 64)
                 })
@@ -186,17 +270,20 @@ impl Importer<'_> {
                     dag.binary_with(Opcode::Add, global, inst.bits())
                 }
             },
-            Opcode::SlotAddress | Opcode::BlockAddress => dag.make(inst.opcode(), word, &[], inst.detail().into()),
+            Opcode::SlotAddress | Opcode::BlockAddress => {
+                dag.make(inst.opcode(), word, &[], inst.detail().into())
+            }
             _ => dag.input(ty, |part| Source::Part(value, part).raw()),
         }
     }
 
-    /// An address. Constant offsets from other blocks are added again here, where they fold into the access.
+    /// An address. Constant offsets from other blocks are added again here, where they fold into
+    /// the access.
     fn address(&self, dag: &mut Dag<'_>, mut value: Value) -> Val {
         let mut offset = 0u64;
         for _ in 0..SUNK_OFFSETS {
-            let Some((base, more)) =
-                constant_offset(self.function, dag.legality, value).filter(|_| self.local(value).is_none())
+            let Some((base, more)) = constant_offset(self.function, dag.legality, value)
+                .filter(|_| self.local(value).is_none())
             else {
                 break;
             };
@@ -204,19 +291,33 @@ impl Importer<'_> {
             offset = offset.wrapping_add(more);
         }
         let base = self.value(dag, value);
-        if offset == 0 { base } else { dag.field(base, offset) }
+        if offset == 0 {
+            base
+        } else {
+            dag.field(base, offset)
+        }
     }
 
-    /// A condition. A comparison from another block is rematerialized here, next to what reads its flags.
+    /// A condition. A comparison from another block is rematerialized here, next to what reads its
+    /// flags.
     fn condition(&self, dag: &mut Dag<'_>, value: Value) -> Val {
         let inst = self.function.inst(value);
-        let can_recompute = inst.opcode() == Opcode::ICmp || inst.opcode() == Opcode::FCmp && !dag.strict_floats;
-        let is_cheap =
-            || dag.legality.layout(self.function.type_of(inst.operand(0))).count == 1 && !inst.ty().is_vector();
+        let can_recompute =
+            inst.opcode() == Opcode::ICmp || inst.opcode() == Opcode::FCmp && !dag.strict_floats;
+        let is_cheap = || {
+            dag.legality
+                .layout(self.function.type_of(inst.operand(0)))
+                .count
+                == 1
+                && !inst.ty().is_vector()
+        };
         if self.local(value).is_some() || !can_recompute || !is_cheap() {
             return self.value(dag, value);
         }
-        let operands = [self.value(dag, inst.as_binary().left), self.value(dag, inst.as_binary().right)];
+        let operands = [
+            self.value(dag, inst.as_binary().left),
+            self.value(dag, inst.as_binary().right),
+        ];
         dag.operation(inst.opcode(), inst.ty(), &operands, inst.detail())[0]
     }
 
@@ -225,14 +326,18 @@ impl Importer<'_> {
         let ty = inst.ty().without_pointers(dag.legality.word());
         let values = self.function.operands(inst);
         if opcode == Opcode::BuildVector {
-            return [dag.build_vector(ty, &mut |dag, lane| self.value(dag, values[lane as usize])), Val::NONE];
+            return [
+                dag.build_vector(ty, &mut |dag, lane| self.value(dag, values[lane as usize])),
+                Val::NONE,
+            ];
         }
         if opcode == Opcode::InsertLane
             && ty.lanes() <= GATHERED_LANES
             && inserted_lane(self.function, inst, 0).is_some()
         {
             let mut lane = |dag: &mut Dag<'_>, lane| {
-                inserted_lane(self.function, inst, lane).map_or(Val::NONE, |scalar| self.value(dag, scalar))
+                inserted_lane(self.function, inst, lane)
+                    .map_or(Val::NONE, |scalar| self.value(dag, scalar))
             };
             return [dag.build_vector(ty, &mut lane), Val::NONE];
         }
@@ -246,15 +351,33 @@ impl Importer<'_> {
         }
         match opcode {
             Opcode::PtrAdd => {
-                let index = dag.operation(resize(dag.ty(operands[1]), ty), ty, &operands[1..2], 0)[0];
-                let offset =
-                    if inst.stride() == 1 { index } else { dag.binary_with(Opcode::Mul, index, inst.stride().into()) };
-                let flags = if inst.detail() & Inst::NO_WRAP != 0 { dag.legality.field_flags() } else { 0 };
-                [dag.make(Opcode::Add, ty, &[operands[0], offset], flags), Val::NONE]
+                let index =
+                    dag.operation(resize(dag.ty(operands[1]), ty), ty, &operands[1..2], 0)[0];
+                let offset = if inst.stride() == 1 {
+                    index
+                } else {
+                    dag.binary_with(Opcode::Mul, index, inst.stride().into())
+                };
+                let flags = if inst.detail() & Inst::NO_WRAP != 0 {
+                    dag.legality.field_flags()
+                } else {
+                    0
+                };
+                [
+                    dag.make(Opcode::Add, ty, &[operands[0], offset], flags),
+                    Val::NONE,
+                ]
             }
-            Opcode::Shuffle => [dag.shuffle(operands[0], operands[1], self.function.mask(inst)), Val::NONE],
+            Opcode::Shuffle => [
+                dag.shuffle(operands[0], operands[1], self.function.mask(inst)),
+                Val::NONE,
+            ],
             _ => {
-                let detail = if opcode.inline_operands() == Some(3) { 0 } else { inst.detail() };
+                let detail = if opcode.inline_operands() == Some(3) {
+                    0
+                } else {
+                    inst.detail()
+                };
                 dag.operation(opcode, ty, &operands[..values.len().min(3)], detail)
             }
         }
@@ -265,7 +388,11 @@ impl Importer<'_> {
         match inst.opcode() {
             Opcode::Return => {
                 let address = result_address.map(|own| address_in(dag, own));
-                dag.ret(self.function.signature().results, address, &mut |dag, index| self.value(dag, operands[index]));
+                dag.ret(
+                    self.function.signature().results,
+                    address,
+                    &mut |dag, index| self.value(dag, operands[index]),
+                );
             }
             Opcode::Unreachable => {
                 dag.operation(Opcode::Unreachable, Type::VOID, &[], 0);
@@ -286,8 +413,14 @@ fn address_in(dag: &mut Dag<'_>, register: VReg) -> Val {
 fn inserted_lane(function: &Function<'_>, last: &Inst, lane: u32) -> Option<Value> {
     let mut insertion = *last;
     for expected in (lane..last.ty().lanes()).rev() {
-        let Insertion { vector, scalar, index } = insertion.as_insertion();
-        if insertion.opcode() != Opcode::InsertLane || function.small_constant(index) != Some(expected.into()) {
+        let Insertion {
+            vector,
+            scalar,
+            index,
+        } = insertion.as_insertion();
+        if insertion.opcode() != Opcode::InsertLane
+            || function.small_constant(index) != Some(expected.into())
+        {
             break;
         }
         if expected == lane {
@@ -299,5 +432,9 @@ fn inserted_lane(function: &Function<'_>, last: &Inst, lane: u32) -> Option<Valu
 }
 
 fn resize(from: Type, to: Type) -> Opcode {
-    if from.lane_bits() > to.lane_bits() { Opcode::Trunc } else { Opcode::SExt }
+    if from.lane_bits() > to.lane_bits() {
+        Opcode::Trunc
+    } else {
+        Opcode::SExt
+    }
 }

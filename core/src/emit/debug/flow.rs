@@ -1,14 +1,16 @@
-//! Symbolic execution of allocated code: which places hold which values, and which values the program's
-//! variables have.
+//! Symbolic execution of allocated code: which places hold which values, and which values the
+//! program's variables have.
 //!
-//! The allocator keeps no record of where a value was at each point. Running its moves on symbols finds
-//! that again. Both lists have a bound, which keeps time and memory linear. What does not fit is
-//! forgotten, and a debugger shows it as optimized out.
+//! The allocator keeps no record of where a value was at each point. Running its moves on symbols
+//! finds that again. Both lists have a bound, which keeps time and memory linear. What does not fit
+//! is forgotten, and a debugger shows it as optimized out.
 
 use crate::arena::{Region, Vec};
 use crate::error::Result;
 use crate::mir::annotations::{Binding, Held};
-use crate::mir::{ClassData, EdgeId, Header, MachineFunction, Place, RegSet, RegisterFile, Step, VReg};
+use crate::mir::{
+    ClassData, EdgeId, Header, MachineFunction, Place, RegSet, RegisterFile, Step, VReg,
+};
 use crate::support::sort_by_key;
 
 const MOST_FACTS: usize = 128;
@@ -52,7 +54,10 @@ pub(super) struct State<'s> {
 
 impl<'s> State<'s> {
     pub fn new(region: Region<'s>) -> Self {
-        Self { facts: Vec::new(region), bound: Vec::new(region) }
+        Self {
+            facts: Vec::new(region),
+            bound: Vec::new(region),
+        }
     }
 
     pub fn clear(&mut self) {
@@ -108,11 +113,20 @@ impl<'f, 's> Flow<'f, 's> {
         // A parameter is where its arguments were. Each pass follows those through one more loop.
         for _ in 0..4 {
             for edge in (0..function.graph.edges.len() as u32).rev().map(EdgeId) {
-                function.bindings(edge).for_each(|(param, argument)| wanted[argument.index()] |= wanted[param.index()]);
+                function.bindings(edge).for_each(|(param, argument)| {
+                    wanted[argument.index()] |= wanted[param.index()]
+                });
             }
         }
         let marked = region.filled(wanted.len(), false)?;
-        Ok(Self { function, registers, bindings, wanted, marked, state: State::new(region) })
+        Ok(Self {
+            function,
+            registers,
+            bindings,
+            wanted,
+            marked,
+            state: State::new(region),
+        })
     }
 
     pub fn class(&self, value: VReg) -> &'static ClassData {
@@ -120,7 +134,12 @@ impl<'f, 's> Flow<'f, 's> {
     }
 
     /// Puts a binding in force, and gives `ended` each that it replaces.
-    pub fn bind(&mut self, index: u32, since: u32, mut ended: impl FnMut(Bound) -> Result) -> Result {
+    pub fn bind(
+        &mut self,
+        index: u32,
+        since: u32,
+        mut ended: impl FnMut(Bound) -> Result,
+    ) -> Result {
         let bindings = self.bindings;
         let bound = &mut self.state.bound;
         let new = bindings[index as usize];
@@ -140,11 +159,19 @@ impl<'f, 's> Flow<'f, 's> {
             remove(bound, at)?;
         }
         if new.held != Held::Nothing {
-            bound.push(Bound { binding: index, shown: None, since })?;
+            bound.push(Bound {
+                binding: index,
+                shown: None,
+                since,
+            })?;
             bound[at..].rotate_right(1);
         }
         // The first variables are most likely the parameters, and the last the nearest.
-        if bound.len() > MOST_BOUND { remove(bound, MOST_BOUND / 2) } else { Ok(()) }
+        if bound.len() > MOST_BOUND {
+            remove(bound, MOST_BOUND / 2)
+        } else {
+            Ok(())
+        }
     }
 
     /// Forgets what `step` overwrites, and returns whether there was any.
@@ -163,8 +190,16 @@ impl<'f, 's> Flow<'f, 's> {
                 }
             }
             Step::Rematerialize { vreg, to, .. } => written = self.class(vreg).units(to),
-            Step::Move { class, to: Place::Reg(to), .. } => written = self.registers.class(class).units(to),
-            Step::Move { class, to: Place::Spill(start), .. } => {
+            Step::Move {
+                class,
+                to: Place::Reg(to),
+                ..
+            } => written = self.registers.class(class).units(to),
+            Step::Move {
+                class,
+                to: Place::Spill(start),
+                ..
+            } => {
                 stored = start..start + u32::from(self.registers.class(class).bytes);
             }
         }
@@ -174,7 +209,13 @@ impl<'f, 's> Flow<'f, 's> {
             Place::Spill(at) => at >= stored.end || at + u32::from(fact.bytes) <= stored.start,
             Place::Reg(reg) => {
                 let class = file.class(classes[fact.value.index()]);
-                !class.units(reg).overlaps(if class.bytes > file.partly_saved.1 { written | cut } else { written })
+                !class
+                    .units(reg)
+                    .overlaps(if class.bytes > file.partly_saved.1 {
+                        written | cut
+                    } else {
+                        written
+                    })
             }
         })
     }
@@ -185,7 +226,14 @@ impl<'f, 's> Flow<'f, 's> {
             self.forget_idle_spills();
         }
         let before = self.state.facts.len();
-        let mut made = |value, reg| self.learn(Fact { place: Place::Reg(reg), value, bytes: WHOLE, since });
+        let mut made = |value, reg| {
+            self.learn(Fact {
+                place: Place::Reg(reg),
+                value,
+                bytes: WHOLE,
+                since,
+            })
+        };
         match *step {
             Step::Inst(inst) => {
                 let mut results = inst.operands().take_while(|operand| !operand.is_use());
@@ -194,11 +242,22 @@ impl<'f, 's> Flow<'f, 's> {
             Step::Rematerialize { vreg, to, .. } => made(vreg, to)?,
             Step::Move { class, from, to } => {
                 for index in 0..before {
-                    let Fact { place, value, bytes, .. } = self.state.facts[index];
+                    let Fact {
+                        place,
+                        value,
+                        bytes,
+                        ..
+                    } = self.state.facts[index];
                     if place == from {
                         let bytes = bytes.min(self.registers.class(class).bytes);
-                        let is_whole = matches!(to, Place::Reg(_)) && bytes >= self.class(value).bytes;
-                        self.learn(Fact { place: to, value, bytes: if is_whole { WHOLE } else { bytes }, since })?;
+                        let is_whole =
+                            matches!(to, Place::Reg(_)) && bytes >= self.class(value).bytes;
+                        self.learn(Fact {
+                            place: to,
+                            value,
+                            bytes: if is_whole { WHOLE } else { bytes },
+                            since,
+                        })?;
                     }
                 }
             }
@@ -208,15 +267,25 @@ impl<'f, 's> Flow<'f, 's> {
 
     fn learn(&mut self, fact: Fact) -> Result {
         let is_kept = self.wanted[fact.value.index()] && self.state.facts.len() < MOST_FACTS;
-        if is_kept { self.state.facts.push(fact) } else { Ok(()) }
+        if is_kept {
+            self.state.facts.push(fact)
+        } else {
+            Ok(())
+        }
     }
 
     fn forget_idle_spills(&mut self) {
         let State { facts, bound } = &mut self.state;
         let marked = &mut *self.marked;
-        let held = || bound.iter().filter_map(|bound| register_of(&self.bindings[bound.binding as usize]));
+        let held = || {
+            bound
+                .iter()
+                .filter_map(|bound| register_of(&self.bindings[bound.binding as usize]))
+        };
         held().for_each(|value| marked[value.index()] = true);
-        retain(facts, |fact| matches!(fact.place, Place::Reg(_)) || marked[fact.value.index()]);
+        retain(facts, |fact| {
+            matches!(fact.place, Place::Reg(_)) || marked[fact.value.index()]
+        });
         held().for_each(|value| marked[value.index()] = false);
     }
 
@@ -224,12 +293,16 @@ impl<'f, 's> Flow<'f, 's> {
     pub fn forget_lost_values(&mut self) {
         let State { facts, bound } = &mut self.state;
         let marked = &mut *self.marked;
-        facts.iter().for_each(|fact| marked[fact.value.index()] = true);
+        facts
+            .iter()
+            .for_each(|fact| marked[fact.value.index()] = true);
         retain(bound, |bound| {
             let value = register_of(&self.bindings[bound.binding as usize]);
             value.is_none_or(|value| marked[value.index()] || self.function.is_constant(value))
         });
-        facts.iter().for_each(|fact| marked[fact.value.index()] = false);
+        facts
+            .iter()
+            .for_each(|fact| marked[fact.value.index()] = false);
     }
 
     /// Gives the parameters of the edge's target the places of their arguments, all at once.
@@ -237,21 +310,33 @@ impl<'f, 's> Flow<'f, 's> {
         let before = self.state.facts.len();
         for (param, argument) in self.function.bindings(edge) {
             self.marked[param.index()] = true;
-            for index in 0..if self.wanted[param.index()] { before } else { 0 } {
+            for index in 0..if self.wanted[param.index()] {
+                before
+            } else {
+                0
+            } {
                 let fact = self.state.facts[index];
                 if fact.value == argument {
-                    self.learn(Fact { value: param, ..fact })?;
+                    self.learn(Fact {
+                        value: param,
+                        ..fact
+                    })?;
                 }
             }
         }
         let State { facts, bound } = &mut self.state;
         let marked = &mut *self.marked;
         let mut positions = 0..;
-        retain(facts, |fact| positions.next() >= Some(before) || !marked[fact.value.index()]);
-        retain(bound, |bound| {
-            register_of(&self.bindings[bound.binding as usize]).is_none_or(|value| !marked[value.index()])
+        retain(facts, |fact| {
+            positions.next() >= Some(before) || !marked[fact.value.index()]
         });
-        self.function.bindings(edge).for_each(|(param, _)| marked[param.index()] = false);
+        retain(bound, |bound| {
+            register_of(&self.bindings[bound.binding as usize])
+                .is_none_or(|value| !marked[value.index()])
+        });
+        self.function
+            .bindings(edge)
+            .for_each(|(param, _)| marked[param.index()] = false);
         Ok(())
     }
 
@@ -261,20 +346,31 @@ impl<'f, 's> Flow<'f, 's> {
         let State { facts, bound } = &self.state;
         let mut shrank = false;
         let lost_facts = retain(&mut known.facts, |fact| {
-            let Ok(found) = facts.binary_search_by_key(&fact.key(), Fact::key) else { return false };
+            let Ok(found) = facts.binary_search_by_key(&fact.key(), Fact::key) else {
+                return false;
+            };
             shrank |= facts[found].bytes < fact.bytes;
             fact.bytes = fact.bytes.min(facts[found].bytes);
             true
         });
-        let meaning = |bound: &Bound| Binding { position: 0, ..self.bindings[bound.binding as usize] };
+        let meaning = |bound: &Bound| Binding {
+            position: 0,
+            ..self.bindings[bound.binding as usize]
+        };
         let key = |bound: &Bound| (meaning(bound).variable, meaning(bound).extent.start);
         let lost_bindings = retain(&mut known.bound, |old| {
-            bound.binary_search_by_key(&key(old), key).is_ok_and(|found| meaning(&bound[found]) == meaning(old))
+            bound
+                .binary_search_by_key(&key(old), key)
+                .is_ok_and(|found| meaning(&bound[found]) == meaning(old))
         });
         shrank | lost_facts | lost_bindings
     }
 }
 
 pub(super) fn register_of(binding: &Binding) -> Option<VReg> {
-    if let Held::Register(value) = binding.held { Some(value) } else { None }
+    if let Held::Register(value) = binding.held {
+        Some(value)
+    } else {
+        None
+    }
 }

@@ -1,7 +1,7 @@
 //! Encodes stack maps and patchpoints, and writes a function's debug tables after its code.
 //!
-//! While the code is encoded, a *mark* notes where each step starts. Once the branches have their sizes,
-//! the marks turn positions in machine IR into offsets in the text.
+//! While the code is encoded, a *mark* notes where each step starts. Once the branches have their
+//! sizes, the marks turn positions in machine IR into offsets in the text.
 
 mod flow;
 mod variables;
@@ -9,7 +9,9 @@ mod variables;
 use super::Emitter;
 use crate::arena::{List, Region};
 use crate::assembler::{Assembler, Mark, MarkKind, Recorder};
-use crate::code::tables::{LiveValue, Record, SiteRecord, SourceRange, Table, UnwindRow, ValueLocation, VariableRange};
+use crate::code::tables::{
+    LiveValue, Record, SiteRecord, SourceRange, Table, UnwindRow, ValueLocation, VariableRange,
+};
 use crate::error::{Fault, Result};
 use crate::ir::annotations::NO_SOURCE;
 use crate::mir::MachineInst;
@@ -25,9 +27,14 @@ impl<'s> Emitter<'_, '_, 's> {
     #[inline]
     pub(super) fn start_recording(&mut self, region: Region<'s>) -> Result {
         let unwinds = self.function.needs.attributes.asks_for_unwind_rules();
-        if let Some(target) = debug_info(self.target).filter(|_| unwinds || self.function.described.is_some()) {
-            self.out.recorder =
-                DebugOnly::new(Some(region.boxed(Recorder::new(target.conventions(), unwinds, region))?));
+        if let Some(target) =
+            debug_info(self.target).filter(|_| unwinds || self.function.described.is_some())
+        {
+            self.out.recorder = DebugOnly::new(Some(region.boxed(Recorder::new(
+                target.conventions(),
+                unwinds,
+                region,
+            ))?));
         }
         Ok(())
     }
@@ -35,20 +42,46 @@ impl<'s> Emitter<'_, '_, 's> {
     /// Notes that `piece` starts here, before the instruction at `position`.
     #[inline(always)]
     pub(super) fn mark(&mut self, piece: MarkKind, position: u32) -> Result {
-        if self.function.described.is_some() { self.add_mark(piece, position) } else { Ok(()) }
+        if self.function.described.is_some() {
+            self.add_mark(piece, position)
+        } else {
+            Ok(())
+        }
     }
 
     #[inline(never)]
     fn add_mark(&mut self, piece: MarkKind, position: u32) -> Result {
-        let is_settled = !debug_info(self.target).is_some_and(|target| target.holds_back(&mut self.out));
-        let mark = Mark { spot: self.out.spot(), piece, position, is_settled };
-        self.out.recorder.get_mut().ok_or(UNDESCRIBED)?.marks.push(mark).map(drop)
+        let is_settled =
+            !debug_info(self.target).is_some_and(|target| target.holds_back(&mut self.out));
+        let mark = Mark {
+            spot: self.out.spot(),
+            piece,
+            position,
+            is_settled,
+        };
+        self.out
+            .recorder
+            .get_mut()
+            .ok_or(UNDESCRIBED)?
+            .marks
+            .push(mark)
+            .map(drop)
     }
 
     fn scene(&self) -> Result<Scene<'_>> {
-        let &Self { function, allocation, .. } = self;
+        let &Self {
+            function,
+            allocation,
+            ..
+        } = self;
         let target = debug_info(self.target).ok_or(UNDESCRIBED)?;
-        Ok(Scene { function, allocation, frame: &self.out.frame, registers: self.target.registers(), target })
+        Ok(Scene {
+            function,
+            allocation,
+            frame: &self.out.frame,
+            registers: self.target.registers(),
+            target,
+        })
     }
 
     /// Encodes a patchpoint's call, or notes the live values of a `KEEP`.
@@ -56,16 +89,25 @@ impl<'s> Emitter<'_, '_, 's> {
     pub(super) fn site(&mut self, inst: &MachineInst<'_>) -> Result {
         let described = self.function.described.get().ok_or(UNDESCRIBED)?;
         let site = &described.sites[inst.immediates[0] as usize];
-        let &[_, first, end] = inst.immediates else { return self.reserve(site) };
+        let &[_, first, end] = inst.immediates else {
+            return self.reserve(site);
+        };
         if first == site.first_live && !site.is_patchpoint {
             self.reserve(site)?;
         }
         let mut operands = inst.operands();
         for &(bytes, held) in &described.live[first as usize..end as usize] {
-            let operand = matches!(held, Held::Register(_)).then(|| operands.next()).flatten();
+            let operand = matches!(held, Held::Register(_))
+                .then(|| operands.next())
+                .flatten();
             let place = operand.map(|operand| self.allocation.place_of_kept(operand));
             let location = self.scene()?.locate(held, place).ok_or(UNDESCRIBED)?;
-            self.out.recorder.get_mut().ok_or(UNDESCRIBED)?.live.push(LiveValue { bytes, location })?;
+            self.out
+                .recorder
+                .get_mut()
+                .ok_or(UNDESCRIBED)?
+                .live
+                .push(LiveValue { bytes, location })?;
         }
         Ok(())
     }
@@ -77,11 +119,18 @@ impl<'s> Emitter<'_, '_, 's> {
         let spot = out.spot();
         let start = out.length;
         let bytes = site.bytes.next_multiple_of(target.conventions().granule);
-        site.callee.into_iter().for_each(|callee| target.call(out, callee));
+        site.callee
+            .into_iter()
+            .for_each(|callee| target.call(out, callee));
         let padding = out.length..start + bytes as usize;
-        ensure!(padding.start <= padding.end, Invalid, "a patchpoint has too few bytes for its call");
+        ensure!(
+            padding.start <= padding.end,
+            Invalid,
+            "a patchpoint has too few bytes for its call"
+        );
         out.length = padding.end;
-        self.target.pad(out.output.get_mut(padding).unwrap_or_default());
+        self.target
+            .pad(out.output.get_mut(padding).unwrap_or_default());
         out.seal();
 
         // No target aligns its stack pointer to more by itself.
@@ -89,14 +138,24 @@ impl<'s> Emitter<'_, '_, 's> {
         let recorder = out.recorder.get_mut().ok_or(UNDESCRIBED)?;
         let first_live = recorder.live.len() as u32;
         let live_count = site.end_live - site.first_live;
-        let record = SiteRecord { id: site.id, offset: 0, bytes, has_fixed_frame, first_live, live_count };
+        let record = SiteRecord {
+            id: site.id,
+            offset: 0,
+            bytes,
+            has_fixed_frame,
+            first_live,
+            live_count,
+        };
         recorder.sites.push((spot, record)).map(drop)
     }
 
     /// Appends the tables, once the gaps have their sizes.
     #[inline]
     pub(super) fn write_tables(&mut self) -> Result {
-        self.out.recorder.take().map_or(Ok(()), |recorder| self.write_recorded(recorder))
+        self.out
+            .recorder
+            .take()
+            .map_or(Ok(()), |recorder| self.write_recorded(recorder))
     }
 
     #[inline(never)]
@@ -108,12 +167,25 @@ impl<'s> Emitter<'_, '_, 's> {
             self.find_sources(described, &recorder.marks, &mut sources)?;
             self.find_variables(described, &recorder.marks, &mut variables)?;
         }
-        let mut tables = Tables { start: self.out.length, out: &mut self.out };
+        let mut tables = Tables {
+            start: self.out.length,
+            out: &mut self.out,
+        };
         tables.out.bytes(&[0; 4 * Table::COUNT]);
-        tables.add(Table::Unwind, &recorder.rules, |out, (spot, rule)| UnwindRow { offset: out.resolve(spot), rule });
+        tables.add(Table::Unwind, &recorder.rules, |out, (spot, rule)| {
+            UnwindRow {
+                offset: out.resolve(spot),
+                rule,
+            }
+        });
         tables.add(Table::Sources, &sources, |_, range| range);
         tables.add(Table::Variables, &variables, |_, range| range);
-        tables.add(Table::Sites, &recorder.sites, |out, (spot, site)| SiteRecord { offset: out.resolve(spot), ..site });
+        tables.add(Table::Sites, &recorder.sites, |out, (spot, site)| {
+            SiteRecord {
+                offset: out.resolve(spot),
+                ..site
+            }
+        });
         tables.add(Table::Live, &recorder.live, |_, value| value);
         Ok(())
     }
@@ -127,8 +199,12 @@ impl<'s> Emitter<'_, '_, 's> {
         for (mark, next) in marks.iter().zip(marks.iter().skip(1)) {
             let start = self.out.resolve(mark.spot);
             let end = self.out.resolve(next.spot);
-            let passed = described.sources.partition_point(|&(position, _)| position <= mark.position);
-            let source = described.sources[..passed].last().map_or(NO_SOURCE, |&(_, source)| source);
+            let passed = described
+                .sources
+                .partition_point(|&(position, _)| position <= mark.position);
+            let source = described.sources[..passed]
+                .last()
+                .map_or(NO_SOURCE, |&(_, source)| source);
             match table.get_mut(table.len().wrapping_sub(1)) {
                 _ if start == end || source == NO_SOURCE => {}
                 Some(last) if (last.end, last.source) == (start, source) => last.end = end,
@@ -147,14 +223,23 @@ impl<'s> Emitter<'_, '_, 's> {
         let scene = self.scene()?;
         let offset = |index: usize| self.out.resolve(marks[index].spot);
         for slot in described.declared {
-            let Some(ValueLocation::Address { base, offset: within }) = scene.locate(slot.held, None) else { continue };
+            let Some(ValueLocation::Address {
+                base,
+                offset: within,
+            }) = scene.locate(slot.held, None)
+            else {
+                continue;
+            };
             table.push(VariableRange {
                 variable: slot.variable,
                 start: offset(0),
                 end: offset(marks.len() - 1),
                 first_bit: slot.extent.start,
                 bits: slot.bits,
-                location: ValueLocation::Memory { base, offset: within },
+                location: ValueLocation::Memory {
+                    base,
+                    offset: within,
+                },
                 tag: slot.tag,
             })?;
         }
@@ -164,11 +249,25 @@ impl<'s> Emitter<'_, '_, 's> {
         table.region().scratch(|scratch| {
             let mut settled = 0;
             let stops = scratch.generated(marks.len(), |index| {
-                settled = if marks[index].is_settled { offset(index) } else { settled };
-                (marks[index].piece, Stop { floor: settled, ceiling: settled })
+                settled = if marks[index].is_settled {
+                    offset(index)
+                } else {
+                    settled
+                };
+                (
+                    marks[index].piece,
+                    Stop {
+                        floor: settled,
+                        ceiling: settled,
+                    },
+                )
             })?;
             for (index, (_, stop)) in stops.iter_mut().enumerate().rev() {
-                settled = if marks[index].is_settled { stop.floor } else { settled };
+                settled = if marks[index].is_settled {
+                    stop.floor
+                } else {
+                    settled
+                };
                 stop.ceiling = settled;
             }
             find_variables(scene, described.bindings, stops, table, scratch)
@@ -189,8 +288,14 @@ impl Tables<'_, '_, '_> {
         items: &List<'_, T>,
         record: impl Fn(&Assembler<'_, '_>, T) -> R,
     ) {
-        let place = self.out.output.get_mut(self.start + 4 * table as usize..).and_then(<[u8]>::first_chunk_mut);
-        place.into_iter().for_each(|place| *place = ((WORDS * items.len()) as u32).to_le_bytes());
+        let place = self
+            .out
+            .output
+            .get_mut(self.start + 4 * table as usize..)
+            .and_then(<[u8]>::first_chunk_mut);
+        place
+            .into_iter()
+            .for_each(|place| *place = ((WORDS * items.len()) as u32).to_le_bytes());
         for item in items.iter() {
             let words = record(self.out, item).words().map(u32::to_le_bytes);
             self.out.bytes(words.as_flattened());

@@ -1,7 +1,8 @@
 //! Finds the ranges of the text over which each variable is in each place.
 //!
-//! A dataflow pass first finds what holds on every way into each block. A walk along the finished text
-//! then opens a range when a variable's value appears somewhere, and closes it when that is overwritten.
+//! A dataflow pass first finds what holds on every way into each block. A walk along the finished
+//! text then opens a range when a variable's value appears somewhere, and closes it when that is
+//! overwritten.
 
 use super::flow::{Bound, Flow, State, register_of};
 use crate::arena::{List, Region};
@@ -9,7 +10,9 @@ use crate::assembler::MarkKind;
 use crate::code::tables::{ValueLocation, VariableRange};
 use crate::error::Result;
 use crate::mir::annotations::{Binding, Held};
-use crate::mir::{Anchor, BlockId, EdgeId, Exit, Frame, MachineFunction, Place, Reg, RegisterFile, Step};
+use crate::mir::{
+    Anchor, BlockId, EdgeId, Exit, Frame, MachineFunction, Place, Reg, RegisterFile, Step,
+};
 use crate::regalloc::Allocation;
 use crate::target::DebugInfo;
 
@@ -18,8 +21,9 @@ const PATIENT_ROUNDS: u32 = 8;
 
 /// A point between two steps of the code.
 ///
-/// Where a target moves instructions past each other, no offset has all earlier steps done and no later one begun.
-/// `floor` and `ceiling` are the nearest offsets that have, for this stop or for another.
+/// Where a target moves instructions past each other, no offset has all earlier steps done and no
+/// later one begun. `floor` and `ceiling` are the nearest offsets that have, for this stop or for
+/// another.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Stop {
     pub floor: u32,
@@ -56,7 +60,9 @@ impl Scene<'_> {
                 ValueLocation::Register((self.target.conventions().number)(reg))
             }
             (Held::Register(_), Some(Place::Spill(offset))) => {
-                let (base, offset) = self.target.in_frame(self.frame, Anchor::None, offset as i32);
+                let (base, offset) = self
+                    .target
+                    .in_frame(self.frame, Anchor::None, offset as i32);
                 ValueLocation::Memory { base, offset }
             }
             _ => return None,
@@ -75,17 +81,59 @@ struct Ranges<'f, 'r, 'm, 's> {
 
 impl Ranges<'_, '_, '_, '_> {
     fn close(&mut self, bound: Bound, end: u32) -> Result {
-        let Binding { variable, extent, held, bits, tag, .. } = self.bindings[bound.binding as usize];
-        let Some(location) = self.scene.locate(held, bound.shown).filter(|_| bound.since < end) else { return Ok(()) };
-        let range = VariableRange { variable, start: bound.since, end, first_bit: extent.start, bits, location, tag };
+        let Binding {
+            variable,
+            extent,
+            held,
+            bits,
+            tag,
+            ..
+        } = self.bindings[bound.binding as usize];
+        let Some(location) = self
+            .scene
+            .locate(held, bound.shown)
+            .filter(|_| bound.since < end)
+        else {
+            return Ok(());
+        };
+        let range = VariableRange {
+            variable,
+            start: bound.since,
+            end,
+            first_bit: extent.start,
+            bits,
+            location,
+            tag,
+        };
         if let (Held::Register(value), Some(Place::Reg(low))) = (held, bound.shown) {
-            let class = self.scene.registers.class(self.scene.function.classes[value.index()]);
+            let class = self
+                .scene
+                .registers
+                .class(self.scene.function.classes[value.index()]);
             let half = 4 * u32::from(class.bytes);
             if class.pair && bits > half {
-                let location = ValueLocation::Register((self.scene.target.conventions().number)(Reg(low.0 + 1)));
+                let location = ValueLocation::Register((self.scene.target.conventions().number)(
+                    Reg(low.0 + 1),
+                ));
                 let first_bit = extent.start.saturating_add(half);
-                self.add(bound.binding, 1, VariableRange { first_bit, bits: bits - half, location, ..range })?;
-                return self.add(bound.binding, 0, VariableRange { bits: half, ..range });
+                self.add(
+                    bound.binding,
+                    1,
+                    VariableRange {
+                        first_bit,
+                        bits: bits - half,
+                        location,
+                        ..range
+                    },
+                )?;
+                return self.add(
+                    bound.binding,
+                    0,
+                    VariableRange {
+                        bits: half,
+                        ..range
+                    },
+                );
             }
         }
         self.add(bound.binding, 0, range)
@@ -94,7 +142,9 @@ impl Ranges<'_, '_, '_, '_> {
     fn add(&mut self, binding: u32, half: usize, range: VariableRange) -> Result {
         let latest = &mut self.latest[binding as usize][half];
         match self.table.get_mut(*latest as usize) {
-            Some(last) if (last.end, last.location) == (range.start, range.location) => last.end = range.end,
+            Some(last) if (last.end, last.location) == (range.start, range.location) => {
+                last.end = range.end
+            }
             _ => *latest = self.table.push(range)?,
         }
         Ok(())
@@ -105,11 +155,13 @@ struct Walk<'f, 'r, 'm, 's> {
     scene: Scene<'f>,
     flow: Flow<'f, 's>,
     ranges: Ranges<'f, 'r, 'm, 's>,
-    /// From the one before the next step on. Empty while the states at the blocks' starts are still sought.
+    /// From the one before the next step on. Empty while the states at the blocks' starts are still
+    /// sought.
     stops: &'f [(MarkKind, Stop)],
 }
 
-/// Adds the ranges of `bindings` to `table`. `stops` has one for each piece, one for each of its steps, and the end.
+/// Adds the ranges of `bindings` to `table`. `stops` has one for each piece, one for each of its
+/// steps, and the end.
 pub(crate) fn find_variables(
     scene: Scene<'_>,
     bindings: &[Binding],
@@ -118,8 +170,18 @@ pub(crate) fn find_variables(
     scratch: Region<'_>,
 ) -> Result {
     let flow = Flow::new(scene.function, scene.registers, bindings, scratch)?;
-    let ranges = Ranges { scene, bindings, table, latest: scratch.filled(bindings.len(), [u32::MAX; 2])? };
-    let walk = scratch.boxed(Walk { scene, flow, ranges, stops: &[] })?;
+    let ranges = Ranges {
+        scene,
+        bindings,
+        table,
+        latest: scratch.filled(bindings.len(), [u32::MAX; 2])?,
+    };
+    let walk = scratch.boxed(Walk {
+        scene,
+        flow,
+        ranges,
+        stops: &[],
+    })?;
     let entries = walk.find_entries(scratch)?;
     walk.stops = stops;
     walk.flow.state.clear();
@@ -127,13 +189,20 @@ pub(crate) fn find_variables(
         let graph = &scene.function.graph;
         walk.stops = rest;
         // The moves of a jump follow its block. Those of another edge lie apart, and show nothing.
-        if !matches!(piece, MarkKind::Edge(edge) if graph.block(graph.edge(edge).from).exit == Exit::Jump) {
+        if !matches!(piece, MarkKind::Edge(edge) if graph.block(graph.edge(edge).from).exit == Exit::Jump)
+        {
             walk.close_all(stop.end())?;
         }
         match piece {
             MarkKind::Block(block) => {
-                entries[block.index()].iter().try_for_each(|entry| walk.flow.state.copy_from(entry))?;
-                walk.flow.state.bound.iter_mut().for_each(|bound| bound.since = stop.ceiling);
+                entries[block.index()]
+                    .iter()
+                    .try_for_each(|entry| walk.flow.state.copy_from(entry))?;
+                walk.flow
+                    .state
+                    .bound
+                    .iter_mut()
+                    .for_each(|bound| bound.since = stop.ceiling);
                 walk.show();
                 walk.block(block)?;
             }
@@ -148,7 +217,9 @@ impl<'s> Walk<'_, '_, '_, 's> {
     /// What holds on every way into each block.
     fn find_entries(&mut self, scratch: Region<'s>) -> Result<&'s [Option<State<'s>>]> {
         let graph = &self.scene.function.graph;
-        let entries = scratch.generated(graph.block_count(), |block| (block == 0).then(|| State::new(scratch)))?;
+        let entries = scratch.generated(graph.block_count(), |block| {
+            (block == 0).then(|| State::new(scratch))
+        })?;
         let stale = scratch.generated(graph.block_count(), |block| block == 0)?;
         let mut exit = State::new(scratch);
         for round in 0..=PATIENT_ROUNDS {
@@ -159,7 +230,10 @@ impl<'s> Walk<'_, '_, '_, 's> {
                 }
             }
             for block in graph.block_ids() {
-                let (true, Some(entry)) = (core::mem::take(&mut stale[block.index()]), &entries[block.index()]) else {
+                let (true, Some(entry)) = (
+                    core::mem::take(&mut stale[block.index()]),
+                    &entries[block.index()],
+                ) else {
                     continue;
                 };
                 scratch.burn((graph.limit(block) - graph.block(block).start) as usize)?;
@@ -174,7 +248,10 @@ impl<'s> Walk<'_, '_, '_, 's> {
                     let to = graph.edge(edge).to.index();
                     stale[to] |= match &mut entries[to] {
                         Some(known) => self.flow.meet(known),
-                        unseen => unseen.insert(State::new(scratch)).copy_from(&self.flow.state).map(|()| true)?,
+                        unseen => unseen
+                            .insert(State::new(scratch))
+                            .copy_from(&self.flow.state)
+                            .map(|()| true)?,
                     };
                 }
             }
@@ -183,7 +260,11 @@ impl<'s> Walk<'_, '_, '_, 's> {
     }
 
     fn block(&mut self, block: BlockId) -> Result {
-        let Scene { function, allocation, .. } = self.scene;
+        let Scene {
+            function,
+            allocation,
+            ..
+        } = self.scene;
         let bindings = self.ranges.bindings;
         let data = function.graph.block(block);
         let mut position = data.body;
@@ -204,20 +285,32 @@ impl<'s> Walk<'_, '_, '_, 's> {
     }
 
     fn edge(&mut self, edge: EdgeId) -> Result {
-        let Scene { function, allocation, .. } = self.scene;
-        allocation.edge_steps(function, edge).try_for_each(|step| self.step(&step, false))
+        let Scene {
+            function,
+            allocation,
+            ..
+        } = self.scene;
+        allocation
+            .edge_steps(function, edge)
+            .try_for_each(|step| self.step(&step, false))
     }
 
-    /// The first instruction defines the parameters, which are in their registers throughout the prologue.
+    /// The first instruction defines the parameters, which are in their registers throughout the
+    /// prologue.
     fn is_start(&self, position: u32) -> bool {
         position == self.scene.function.graph.block(BlockId(0)).body
     }
 
     fn stop(&self, ahead: usize) -> Stop {
-        self.stops.get(ahead).map(|&(_, stop)| stop).unwrap_or_default()
+        self.stops
+            .get(ahead)
+            .map(|&(_, stop)| stop)
+            .unwrap_or_default()
     }
 
-    /// Where the range ends of a value that the next step clobbers: one byte into that step. A debugger that shows a caller's frame asks about an address within the call, and must find the value gone.
+    /// Where the range ends of a value that the next step clobbers: one byte into that step. A
+    /// debugger that shows a caller's frame asks about an address within the call, and must find
+    /// the value gone.
     fn end_within_step(&self) -> u32 {
         self.stop(1).ceiling.min(self.stop(0).floor + 1)
     }
@@ -225,10 +318,20 @@ impl<'s> Walk<'_, '_, '_, 's> {
     fn bind_up_to(&mut self, position: u32, next: &mut usize) -> Result {
         let stop = self.stop(0);
         let first = *next;
-        while let Some(binding) = self.ranges.bindings.get(*next).filter(|binding| binding.position <= position) {
-            let since =
-                if self.is_start(position) && !matches!(binding.held, Held::Frame(..)) { 0 } else { stop.ceiling };
-            self.flow.bind(*next as u32, since, |ended| self.ranges.close(ended, stop.end()))?;
+        while let Some(binding) = self
+            .ranges
+            .bindings
+            .get(*next)
+            .filter(|binding| binding.position <= position)
+        {
+            let since = if self.is_start(position) && !matches!(binding.held, Held::Frame(..)) {
+                0
+            } else {
+                stop.ceiling
+            };
+            self.flow.bind(*next as u32, since, |ended| {
+                self.ranges.close(ended, stop.end())
+            })?;
             *next += 1;
         }
         if *next > first {
@@ -243,11 +346,16 @@ impl<'s> Walk<'_, '_, '_, 's> {
         if self.flow.overwrite(step) && !self.stops.is_empty() {
             let State { facts, bound } = &mut self.flow.state;
             for bound in bound.iter_mut() {
-                let (Some(place), value) = (bound.shown, register_of(&self.ranges.bindings[bound.binding as usize]))
-                else {
+                let (Some(place), value) = (
+                    bound.shown,
+                    register_of(&self.ranges.bindings[bound.binding as usize]),
+                ) else {
                     continue;
                 };
-                if !facts.iter().any(|fact| (fact.place, Some(fact.value)) == (place, value)) {
+                if !facts
+                    .iter()
+                    .any(|fact| (fact.place, Some(fact.value)) == (place, value))
+                {
                     self.ranges.close(*bound, end)?;
                     bound.shown = None;
                     bound.since = bound.since.max(end);
@@ -265,10 +373,17 @@ impl<'s> Walk<'_, '_, '_, 's> {
     /// Finds a place for each bound register that has none. A slot lasts longer than a register.
     fn show(&mut self) {
         let State { facts, bound } = &mut self.flow.state;
-        for bound in bound.iter_mut().filter(|bound| bound.shown.is_none() && !self.stops.is_empty()) {
+        for bound in bound
+            .iter_mut()
+            .filter(|bound| bound.shown.is_none() && !self.stops.is_empty())
+        {
             let binding = &self.ranges.bindings[bound.binding as usize];
-            let Some(value) = register_of(binding) else { continue };
-            let holding = facts.iter().filter(|fact| fact.value == value && 8 * u32::from(fact.bytes) >= binding.bits);
+            let Some(value) = register_of(binding) else {
+                continue;
+            };
+            let holding = facts
+                .iter()
+                .filter(|fact| fact.value == value && 8 * u32::from(fact.bytes) >= binding.bits);
             if let Some(fact) = holding.min_by_key(|fact| matches!(fact.place, Place::Reg(_))) {
                 bound.shown = Some(fact.place);
                 bound.since = bound.since.max(fact.since);
@@ -277,7 +392,11 @@ impl<'s> Walk<'_, '_, '_, 's> {
     }
 
     fn close_all(&mut self, end: u32) -> Result {
-        self.flow.state.bound.iter().try_for_each(|&bound| self.ranges.close(bound, end))?;
+        self.flow
+            .state
+            .bound
+            .iter()
+            .try_for_each(|&bound| self.ranges.close(bound, end))?;
         self.flow.state.clear();
         Ok(())
     }

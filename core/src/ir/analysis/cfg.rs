@@ -1,8 +1,9 @@
 //! The control-flow graph of a function: its reachable blocks in reverse postorder, and their
 //! predecessors.
 //!
-//! The IR stores only successors. One depth-first search, on an explicit stack, finds the rest. A block
-//! that the entry does not reach is in no list here, which is how later phases come to ignore it.
+//! The IR stores only successors. One depth-first search, on an explicit stack, finds the rest. A
+//! block that the entry does not reach is in no list here, which is how later phases come to ignore
+//! it.
 
 use crate::arena::{Region, Vec};
 use crate::error::Result;
@@ -11,7 +12,8 @@ use crate::ir::{Block, Function};
 const UNREACHED: u32 = u32::MAX;
 
 pub struct Cfg<'s> {
-    /// Reverse postorder: a block comes after its dominators, and a branch's first target before its second.
+    /// Reverse postorder: a block comes after its dominators, and a branch's first target before
+    /// its second.
     pub order: &'s [Block],
     nodes: &'s [Node],
     predecessors: &'s [Block],
@@ -28,7 +30,12 @@ struct Node {
 impl<'s> Cfg<'s> {
     /// Every block that the entry reaches must be ended.
     pub fn new(function: &Function<'_>, region: Region<'s>) -> Result<Self> {
-        let unreached = Node { preorder: UNREACHED, position: UNREACHED, first_predecessor: 0, predecessor_count: 0 };
+        let unreached = Node {
+            preorder: UNREACHED,
+            position: UNREACHED,
+            first_predecessor: 0,
+            predecessor_count: 0,
+        };
         let nodes = region.filled(function.block_count(), unreached)?;
         let mut order = Vec::with_capacity(region, nodes.len())?;
         region.nested(|scratch| search(function, nodes, &mut order, scratch))?;
@@ -52,7 +59,11 @@ impl<'s> Cfg<'s> {
                 }
             }
         }
-        Ok(Self { order: order.into_slice(), nodes, predecessors })
+        Ok(Self {
+            order: order.into_slice(),
+            nodes,
+            predecessors,
+        })
     }
 
     /// Where `block` stands in [`order`](Self::order), unless it is unreachable.
@@ -84,15 +95,26 @@ impl<'s> Cfg<'s> {
 }
 
 /// Numbers the blocks in preorder, lists them in postorder, and counts the edges into each.
-fn search(function: &Function<'_>, nodes: &mut [Node], postorder: &mut Vec<'_, Block>, scratch: Region<'_>) -> Result {
-    let visit = |block: Block| (block, function.successor_count(&function.terminator(block)) as u32);
+fn search(
+    function: &Function<'_>,
+    nodes: &mut [Node],
+    postorder: &mut Vec<'_, Block>,
+    scratch: Region<'_>,
+) -> Result {
+    let visit = |block: Block| {
+        (
+            block,
+            function.successor_count(&function.terminator(block)) as u32,
+        )
+    };
     let mut path = Vec::with_capacity(scratch, nodes.len())?;
     let mut visited = 1;
     nodes[Function::ENTRY.index()].preorder = 0;
     path.push(visit(Function::ENTRY))?;
     while let Some((block, remaining)) = path.last_mut() {
-        let next =
-            remaining.checked_sub(1).and_then(|last| function.successor(&function.terminator(*block), last as usize));
+        let next = remaining
+            .checked_sub(1)
+            .and_then(|last| function.successor(&function.terminator(*block), last as usize));
         let Some(successor) = next else {
             postorder.push(*block)?;
             path.pop();

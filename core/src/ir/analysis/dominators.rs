@@ -1,14 +1,17 @@
-//! Dominators, by Lengauer and Tarjan's algorithm: O(edges × log blocks) on any graph, irreducible ones included.
+//! Dominators, by Lengauer and Tarjan's algorithm: O(edges × log blocks) on any graph, irreducible
+//! ones included.
 
 use super::Cfg;
 use crate::arena::Region;
 use crate::error::Result;
 use crate::ir::{Block, Function};
 
-/// For each block, the numbers that a walk of the dominator tree gives to the blocks that it dominates.
+/// For each block, the numbers that a walk of the dominator tree gives to the blocks that it
+/// dominates.
 pub struct Dominators<'s>(&'s [Subtree]);
 
-/// A block and those that it dominates, as a range of numbers in the preorder of the dominator tree.
+/// A block and those that it dominates, as a range of numbers in the preorder of the dominator
+/// tree.
 #[derive(Clone, Copy)]
 pub struct Subtree {
     /// The number of the block itself.
@@ -23,7 +26,8 @@ impl Subtree {
     }
 }
 
-/// A reachable block. Vertices are numbered, and name each other, in the preorder of the depth-first search.
+/// A reachable block. Vertices are numbered, and name each other, in the preorder of the
+/// depth-first search.
 #[derive(Clone, Copy)]
 struct Vertex {
     block: Block,
@@ -40,7 +44,11 @@ struct Vertex {
 
 impl<'s> Dominators<'s> {
     pub fn new(function: &Function<'_>, cfg: &Cfg<'_>, region: Region<'s>) -> Result<Self> {
-        let alone = Subtree { first: 0, size: 1, immediate_dominator: Function::ENTRY };
+        let alone = Subtree {
+            first: 0,
+            size: 1,
+            immediate_dominator: Function::ENTRY,
+        };
         let subtrees = region.filled(function.block_count(), alone)?;
         region.nested(|scratch| -> Result {
             let entry = Vertex {
@@ -53,11 +61,19 @@ impl<'s> Dominators<'s> {
                 next_in_bucket: 0,
             };
             let vertices = scratch.filled(cfg.order.len(), entry)?;
-            cfg.order.iter().for_each(|&block| vertices[cfg.preorder(block) as usize].block = block);
+            cfg.order
+                .iter()
+                .for_each(|&block| vertices[cfg.preorder(block) as usize].block = block);
             find_immediate_dominators(cfg, vertices);
 
-            // A dominator comes before what it dominates. Sizes go up the tree, and then ranges are dealt out down it.
-            let edge = |vertex: &Vertex| (vertices[vertex.dominator as usize].block.index(), vertex.block.index());
+            // A dominator comes before what it dominates. Sizes go up the tree, and then ranges are
+            // dealt out down it.
+            let edge = |vertex: &Vertex| {
+                (
+                    vertices[vertex.dominator as usize].block.index(),
+                    vertex.block.index(),
+                )
+            };
             for (parent, child) in vertices[1..].iter().rev().map(edge) {
                 subtrees[child].first = subtrees[parent].size;
                 subtrees[parent].size += subtrees[child].size;
@@ -75,7 +91,8 @@ impl<'s> Dominators<'s> {
         self.0[block.index()]
     }
 
-    /// The nearest block that strictly dominates the reachable `block`. For the entry, it is the entry.
+    /// The nearest block that strictly dominates the reachable `block`. For the entry, it is the
+    /// entry.
     pub fn immediate(&self, block: Block) -> Block {
         self.0[block.index()].immediate_dominator
     }
@@ -94,7 +111,11 @@ fn find_immediate_dominators(cfg: &Cfg<'_>, vertices: &mut [Vertex]) {
         while waiting != 0 {
             let best = least_above(vertices, waiting, current);
             vertices[waiting as usize].dominator =
-                if vertices[best as usize].semidominator < current { best } else { current };
+                if vertices[best as usize].semidominator < current {
+                    best
+                } else {
+                    current
+                };
             waiting = vertices[waiting as usize].next_in_bucket;
         }
         let mut parent = 0;
@@ -109,22 +130,40 @@ fn find_immediate_dominators(cfg: &Cfg<'_>, vertices: &mut [Vertex]) {
                 semidominator = semidominator.min(vertices[best as usize].semidominator);
             }
         }
-        let next_in_bucket = core::mem::replace(&mut vertices[semidominator as usize].first_in_bucket, current);
+        let next_in_bucket = core::mem::replace(
+            &mut vertices[semidominator as usize].first_in_bucket,
+            current,
+        );
         let vertex = &mut vertices[current as usize];
-        *vertex = Vertex { ancestor: parent, best: current, semidominator, next_in_bucket, ..*vertex };
+        *vertex = Vertex {
+            ancestor: parent,
+            best: current,
+            semidominator,
+            next_in_bucket,
+            ..*vertex
+        };
     }
     for index in 1..vertices.len() {
-        let Vertex { dominator, semidominator, .. } = vertices[index];
+        let Vertex {
+            dominator,
+            semidominator,
+            ..
+        } = vertices[index];
         if dominator != semidominator {
             vertices[index].dominator = vertices[dominator as usize].dominator;
         }
     }
 }
 
-/// The vertex with the least semidominator among `vertex` and its ancestors after `current`. It halves the path.
+/// The vertex with the least semidominator among `vertex` and its ancestors after `current`. It
+/// halves the path.
 fn least_above(vertices: &mut [Vertex], mut vertex: u32, current: u32) -> u32 {
     let lesser = |vertices: &[Vertex], one: u32, other: u32| {
-        if vertices[other as usize].semidominator < vertices[one as usize].semidominator { other } else { one }
+        if vertices[other as usize].semidominator < vertices[one as usize].semidominator {
+            other
+        } else {
+            one
+        }
     };
     let mut least = vertex;
     while vertex > current {

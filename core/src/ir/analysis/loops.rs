@@ -1,11 +1,12 @@
 //! Finds loops, and an order of blocks in which each loop is contiguous.
 //!
-//! The register allocator and the emitter want to treat a loop as a range of blocks. Headers are taken
-//! from the innermost out. Each gathers its loop by walking back from its latches, and an inner loop that
-//! was gathered already counts as one block, by union-find.
+//! The register allocator and the emitter want to treat a loop as a range of blocks. Headers are
+//! taken from the innermost out. Each gathers its loop by walking back from its latches, and an
+//! inner loop that was gathered already counts as one block, by union-find.
 //!
-//! In the resulting order each block follows its dominators, and every backward edge goes to the header
-//! of a loop around it. That holds in irreducible flow too, where a loop also has side entries.
+//! In the resulting order each block follows its dominators, and every backward edge goes to the
+//! header of a loop around it. That holds in irreducible flow too, where a loop also has side
+//! entries.
 
 use super::Cfg;
 use crate::arena::{Region, Vec};
@@ -54,7 +55,8 @@ struct Nesting {
     own_loop: LoopId,
 }
 
-/// An edge into the middle of a loop. It counts as one to the header when an outer loop is gathered.
+/// An edge into the middle of a loop. It counts as one to the header when an outer loop is
+/// gathered.
 #[derive(Clone, Copy)]
 struct SideEntry {
     from: Block,
@@ -87,24 +89,45 @@ pub fn find_loops<'m>(
         for successor in function.successors(header) {
             let entered = outermost(nesting, successor);
             if entered != successor {
-                let earlier = core::mem::replace(&mut nesting[entered.index()].side_entry, sides.len() as u32);
-                sides.push(SideEntry { from: header, earlier })?;
+                let earlier = core::mem::replace(
+                    &mut nesting[entered.index()].side_entry,
+                    sides.len() as u32,
+                );
+                sides.push(SideEntry {
+                    from: header,
+                    earlier,
+                })?;
             }
         }
         count += usize::from(gather(cfg, header, nesting, &sides, &mut work)?);
     }
 
-    // Each loop reserves as many positions as it has blocks, and hands them out in reverse postorder.
+    // Each loop reserves as many positions as it has blocks, and hands them out in reverse
+    // postorder.
     let mut loops: Vec<'m, Loop> = Vec::with_capacity(region, count)?;
     let next_free = scratch.filled(count, 0)?;
     let mut next_outside = 0;
     for &block in cfg.order {
-        let Nesting { header, size, height, .. } = nesting[block.index()];
-        let mut in_loop = nesting.get(header.index()).map_or(LoopId::NONE, |around| around.own_loop);
-        let next = next_free.get_mut(in_loop.index()).unwrap_or(&mut next_outside);
+        let Nesting {
+            header,
+            size,
+            height,
+            ..
+        } = nesting[block.index()];
+        let mut in_loop = nesting
+            .get(header.index())
+            .map_or(LoopId::NONE, |around| around.own_loop);
+        let next = next_free
+            .get_mut(in_loop.index())
+            .unwrap_or(&mut next_outside);
         let id = BlockId(core::mem::replace(next, *next + size));
         if height > 0 {
-            loops.push(Loop { header: id, end: BlockId(id.0 + size), parent: in_loop, height })?;
+            loops.push(Loop {
+                header: id,
+                end: BlockId(id.0 + size),
+                parent: in_loop,
+                height,
+            })?;
             in_loop = LoopId(loops.len() as u32 - 1);
             next_free[in_loop.index()] = id.0 + 1;
             nesting[block.index()].own_loop = in_loop;
@@ -115,7 +138,8 @@ pub fn find_loops<'m>(
     Ok(loops.into_slice())
 }
 
-/// Collects the loop of `header`, if it heads one, by walking back from its latches. Inner loops are already collapsed.
+/// Collects the loop of `header`, if it heads one, by walking back from its latches. Inner loops
+/// are already collapsed.
 fn gather(
     cfg: &Cfg<'_>,
     header: Block,
@@ -127,13 +151,29 @@ fn gather(
     while let Some(member) = next {
         let mut direct = cfg.predecessors(member).iter();
         let mut side = nesting[member.index()].side_entry;
-        let mut by_side = || sides.get(side as usize).inspect(|entry| side = entry.earlier).map(|entry| &entry.from);
-        while let Some(&predecessor) = direct.find(|&&block| cfg.is_ancestor(header, block)).or_else(&mut by_side) {
+        let mut by_side = || {
+            sides
+                .get(side as usize)
+                .inspect(|entry| side = entry.earlier)
+                .map(|entry| &entry.from)
+        };
+        while let Some(&predecessor) = direct
+            .find(|&&block| cfg.is_ancestor(header, block))
+            .or_else(&mut by_side)
+        {
             let outermost = outermost(nesting, predecessor);
-            let mut inner = Nesting { size: 0, height: 0, ..nesting[header.index()] };
+            let mut inner = Nesting {
+                size: 0,
+                height: 0,
+                ..nesting[header.index()]
+            };
             if outermost != header {
                 inner = nesting[outermost.index()];
-                nesting[outermost.index()] = Nesting { header, shortcut: header, ..inner };
+                nesting[outermost.index()] = Nesting {
+                    header,
+                    shortcut: header,
+                    ..inner
+                };
                 work.push(outermost)?;
             }
             let own = &mut nesting[header.index()];

@@ -10,7 +10,8 @@ pub fn field(words: &[u64], offset: u32, width: u32) -> u64 {
     (word(index) >> shift | word(index + 1) << 1 << (63 - shift)) & low_mask(width)
 }
 
-/// Sets the `width` bits, at most 64, that start at bit `offset`. Bits past the end of `words` are dropped.
+/// Sets the `width` bits, at most 64, that start at bit `offset`. Bits past the end of `words` are
+/// dropped.
 pub fn set_field(words: &mut [u64], offset: u32, width: u32, value: u64) {
     let index = (offset / 64) as usize;
     let shift = offset % 64;
@@ -27,7 +28,12 @@ pub fn set_field(words: &mut [u64], offset: u32, width: u32, value: u64) {
 /// Copies `width` bits from bit `from_offset` of `from` to bit `to_offset` of `to`.
 pub fn copy(to: &mut [u64], to_offset: u32, from: &[u64], from_offset: u32, width: u32) {
     for done in (0..width).step_by(64) {
-        set_field(to, to_offset + done, (width - done).min(64), field(from, from_offset + done, 64));
+        set_field(
+            to,
+            to_offset + done,
+            (width - done).min(64),
+            field(from, from_offset + done, 64),
+        );
     }
 }
 

@@ -23,7 +23,8 @@ pub enum Rounding {
     TiesToEven,
 }
 
-/// A number in no format yet. It is exact, or else its lowest bit is set for what was lost, so it rounds only once.
+/// A number in no format yet. It is exact, or else its lowest bit is set for what was lost, so it
+/// rounds only once.
 #[derive(Clone, Copy, Debug)]
 pub struct Float {
     pub class: Class,
@@ -52,7 +53,12 @@ impl Float {
     pub const ONE: Self = Self::new(false, 1, 0);
 
     pub const fn special(class: Class, negative: bool) -> Self {
-        Self { class, negative, exponent: 0, significand: 0 }
+        Self {
+            class,
+            negative,
+            exponent: 0,
+            significand: 0,
+        }
     }
 
     /// `magnitude` times two to the power of `scale`.
@@ -61,7 +67,12 @@ impl Float {
             return Self::special(Class::Zero, negative);
         }
         let zeros = magnitude.leading_zeros();
-        Self { class: Class::Finite, negative, exponent: scale + 127 - zeros as i32, significand: magnitude << zeros }
+        Self {
+            class: Class::Finite,
+            negative,
+            exponent: scale + 127 - zeros as i32,
+            significand: magnitude << zeros,
+        }
     }
 
     pub fn decode(format: FloatFormat, bits: u128) -> Self {
@@ -92,15 +103,21 @@ impl Float {
             Class::Finite => {
                 let exponent = self.exponent.max(1 - bias(format));
                 let dropped = 128 - precision + (exponent - self.exponent) as u32;
-                match (exponent + bias(format), self.rounded(dropped, Rounding::TiesToEven)) {
+                match (
+                    exponent + bias(format),
+                    self.rounded(dropped, Rounding::TiesToEven),
+                ) {
                     (_, rounded) if rounded < leading_one => (0, rounded),
-                    (biased, rounded) if biased < top && rounded < 2 * leading_one => (biased, rounded),
+                    (biased, rounded) if biased < top && rounded < 2 * leading_one => {
+                        (biased, rounded)
+                    }
                     (biased, _) => ((biased + 1).min(top), leading_one),
                 }
             }
         };
         let sign = u128::from(self.negative && self.class != Class::Nan) << (format.bits() - 1);
-        sign | (biased as u128) << fraction_bits(format) | significand & ((1 << fraction_bits(format)) - 1)
+        sign | (biased as u128) << fraction_bits(format)
+            | significand & ((1 << fraction_bits(format)) - 1)
     }
 
     /// The significand without its low `dropped` bits, which are two or more.
@@ -122,23 +139,32 @@ impl Float {
         if self.class != Class::Finite || self.exponent > 125 {
             return self;
         }
-        Self::new(self.negative, self.rounded((127 - self.exponent) as u32, rounding), 0)
+        Self::new(
+            self.negative,
+            self.rounded((127 - self.exponent) as u32, rounding),
+            0,
+        )
     }
 
     pub fn negated(self) -> Self {
-        Self { negative: !self.negative, ..self }
+        Self {
+            negative: !self.negative,
+            ..self
+        }
     }
 
     /// `None` if either is a NaN.
     pub fn compare(self, other: Self) -> Option<Ordering> {
         let magnitude = |number: Self| (number.class, number.exponent, number.significand);
-        Some(match (self.class.max(other.class), self.negative, other.negative) {
-            (Class::Nan, ..) => return None,
-            (Class::Zero, ..) => Ordering::Equal,
-            (_, false, false) => magnitude(self).cmp(&magnitude(other)),
-            (_, true, true) => magnitude(other).cmp(&magnitude(self)),
-            (_, negative, _) => other.negative.cmp(&negative),
-        })
+        Some(
+            match (self.class.max(other.class), self.negative, other.negative) {
+                (Class::Nan, ..) => return None,
+                (Class::Zero, ..) => Ordering::Equal,
+                (_, false, false) => magnitude(self).cmp(&magnitude(other)),
+                (_, true, true) => magnitude(other).cmp(&magnitude(self)),
+                (_, negative, _) => other.negative.cmp(&negative),
+            },
+        )
     }
 
     pub fn sum(self, other: Self) -> Self {
@@ -152,18 +178,30 @@ impl Float {
     /// `self * factor + term`, all three from a format.
     pub fn fused(self, factor: Self, term: Self) -> Self {
         let negative = self.negative != factor.negative;
-        match (self.class.min(factor.class), self.class.max(factor.class), term.class) {
-            (_, Class::Nan, _) | (_, _, Class::Nan) | (Class::Zero, Class::Infinite, _) => return Self::NAN,
+        match (
+            self.class.min(factor.class),
+            self.class.max(factor.class),
+            term.class,
+        ) {
+            (_, Class::Nan, _) | (_, _, Class::Nan) | (Class::Zero, Class::Infinite, _) => {
+                return Self::NAN;
+            }
             (_, Class::Infinite, Class::Infinite) if negative != term.negative => return Self::NAN,
             (_, Class::Infinite, _) => return Self::special(Class::Infinite, negative),
-            (Class::Zero, _, Class::Zero) => return Self::special(Class::Zero, negative && term.negative),
+            (Class::Zero, _, Class::Zero) => {
+                return Self::special(Class::Zero, negative && term.negative);
+            }
             (Class::Zero, ..) | (_, _, Class::Infinite) => return term,
             _ => {}
         }
         // Both are 256 bits, high half first, with the top two bits clear and the lowest 28 too.
         let (low, high) = (self.significand >> 1).carrying_mul(factor.significand >> 1, 0);
         let product_scale = self.exponent + factor.exponent - 252;
-        let term_scale = if term.class == Class::Zero { product_scale } else { term.exponent - 253 };
+        let term_scale = if term.class == Class::Zero {
+            product_scale
+        } else {
+            term.exponent - 253
+        };
         let scale = product_scale.max(term_scale);
         let align = |(high, low): (u128, u128), amount: u32| match amount {
             0 => (high, low),
@@ -181,20 +219,41 @@ impl Float {
             let (low, borrow) = large.1.overflowing_sub(small.1);
             (large.0 - small.0 - u128::from(borrow), low)
         };
-        let negative = (high, low) != (0, 0) && if product > addend { negative } else { term.negative };
+        let negative = (high, low) != (0, 0)
+            && if product > addend {
+                negative
+            } else {
+                term.negative
+            };
         let excess = 128 - high.leading_zeros();
-        Self::new(negative, align((high, low), excess).1, scale + excess as i32)
+        Self::new(
+            negative,
+            align((high, low), excess).1,
+            scale + excess as i32,
+        )
     }
 
     pub fn quotient(self, divisor: Self) -> Self {
         let negative = self.negative != divisor.negative;
         match (self.class, divisor.class) {
             (Class::Finite, Class::Finite) => {
-                let (quotient, remainder) = divide(self.significand >> 2, divisor.significand >> 2, 120);
-                Self::new(negative, quotient | u128::from(remainder != 0), self.exponent - divisor.exponent - 120)
+                let (quotient, remainder) =
+                    divide(self.significand >> 2, divisor.significand >> 2, 120);
+                Self::new(
+                    negative,
+                    quotient | u128::from(remainder != 0),
+                    self.exponent - divisor.exponent - 120,
+                )
             }
             (top, bottom) if top == bottom || top.max(bottom) == Class::Nan => Self::NAN,
-            (top, bottom) => Self::special(if top < bottom { Class::Zero } else { Class::Infinite }, negative),
+            (top, bottom) => Self::special(
+                if top < bottom {
+                    Class::Zero
+                } else {
+                    Class::Infinite
+                },
+                negative,
+            ),
         }
     }
 
@@ -228,11 +287,16 @@ impl Float {
             root = root << 1 | u128::from(rest >= trial);
             rest = rest.checked_sub(trial).unwrap_or(rest);
         }
-        Self::new(false, root | u128::from(rest != 0), (self.exponent >> 1) - 119)
+        Self::new(
+            false,
+            root | u128::from(rest != 0),
+            (self.exponent >> 1) - 119,
+        )
     }
 }
 
-/// The low bits of the quotient of `dividend << steps`, and the remainder. The operands are equally wide.
+/// The low bits of the quotient of `dividend << steps`, and the remainder. The operands are equally
+/// wide.
 fn divide(dividend: u128, divisor: u128, steps: u32) -> (u128, u128) {
     let mut quotient = 0u128;
     let mut rest = dividend;
@@ -254,7 +318,11 @@ pub fn class_bit(format: FloatFormat, bits: u128) -> u32 {
         Class::Finite => 2,
         Class::Infinite => 3,
     };
-    if number.negative { 1 << (5 - rank) } else { 1 << (6 + rank) }
+    if number.negative {
+        1 << (5 - rank)
+    } else {
+        1 << (6 + rank)
+    }
 }
 
 /// Whether the `FloatCondition` with the bits `condition` holds of operands in this `order`.

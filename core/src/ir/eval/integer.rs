@@ -1,5 +1,5 @@
-//! Integer operations at any width. Each works out the exact result in registers over twice as wide as its operands,
-//! and then truncates or clamps it.
+//! Integer operations at any width. Each works out the exact result in registers over twice as wide
+//! as its operands, and then truncates or clamps it.
 
 use super::bits::{field, set_field, word_count};
 use super::natural::{add, compare, shift_left, shift_right, take_sign};
@@ -17,15 +17,18 @@ fn is_signed(site: &Site) -> bool {
     use Opcode::*;
     match site.opcode {
         ICmp => IntCondition::from_raw(site.detail).is_signed(),
-        SDiv | SRem | AShr | AShrBy | SMin | SMax | SAddSat | SSubSat | SShlSat | SMulHigh | Abs | SAddOverflow
-        | SSubOverflow | SMulOverflow | SMulFix | SMulFixSat | SDivFix | SDivFixSat | SCmp | SExt | SMulWide
-        | SDivRem => true,
+        SDiv | SRem | AShr | AShrBy | SMin | SMax | SAddSat | SSubSat | SShlSat | SMulHigh
+        | Abs | SAddOverflow | SSubOverflow | SMulOverflow | SMulFix | SMulFixSat | SDivFix
+        | SDivFixSat | SCmp | SExt | SMulWide | SDivRem => true,
         _ => false,
     }
 }
 
 pub(super) fn load(register: &mut [u64], operand: Operand, lane: u32, signed: bool) {
-    register.iter_mut().enumerate().for_each(|(index, word)| *word = operand.chunk(lane, 64 * index as u32));
+    register
+        .iter_mut()
+        .enumerate()
+        .for_each(|(index, word)| *word = operand.chunk(lane, 64 * index as u32));
     natural::extend(register, operand.ty.lane_bits(), signed);
 }
 
@@ -34,9 +37,15 @@ pub(super) fn clamp(number: &mut [u64], bits: u32, signed: bool) -> bool {
     let negative = natural::is_negative(number);
     let fill = u64::from(negative).wrapping_neg();
     let magnitude_bits = bits - u32::from(signed);
-    let is_fill =
-        |start: u32| (field(number, start, 64) ^ fill) << (start + 64).saturating_sub(64 * number.len() as u32) == 0;
-    if (signed || !negative) && (magnitude_bits..64 * number.len() as u32).step_by(64).all(is_fill) {
+    let is_fill = |start: u32| {
+        (field(number, start, 64) ^ fill) << (start + 64).saturating_sub(64 * number.len() as u32)
+            == 0
+    };
+    if (signed || !negative)
+        && (magnitude_bits..64 * number.len() as u32)
+            .step_by(64)
+            .all(is_fill)
+    {
         return false;
     }
     number.fill(!fill);
@@ -52,18 +61,28 @@ pub(super) fn evaluate(site: &Site, outputs: &mut [Output; 2], scratch: &mut [u6
     let bits = site.operands[0].ty.lane_bits();
     let [output, second] = outputs;
     let mut registers = scratch.chunks_exact_mut(register_words(bits.max(output.ty.lane_bits())));
-    let [Some(a), Some(b), Some(c), Some(spare)] = core::array::from_fn::<_, REGISTERS, _>(|_| registers.next()) else {
+    let [Some(a), Some(b), Some(c), Some(spare)] =
+        core::array::from_fn::<_, REGISTERS, _>(|_| registers.next())
+    else {
         return Outcome::Unsupported;
     };
     for (register, operand) in [&mut *a, b, c].into_iter().zip(site.operands) {
         load(register, operand, lane, signed);
     }
-    let scale = if opcode.shape() == Shape::FixedPoint { site.detail } else { 0 };
+    let scale = if opcode.shape() == Shape::FixedPoint {
+        site.detail
+    } else {
+        0
+    };
     match opcode {
-        Add | SAddSat | UAddSat | SAddOverflow | UAddOverflow | AddCarry => add(a, b, c[0] != 0, false),
-        Sub | SSubSat | USubSat | SSubOverflow | USubOverflow | SubBorrow => add(a, b, c[0] != 0, true),
-        Mul | SMulOverflow | UMulOverflow | SMulFix | UMulFix | SMulFixSat | UMulFixSat | SMulHigh | UMulHigh
-        | SMulWide | UMulWide => {
+        Add | SAddSat | UAddSat | SAddOverflow | UAddOverflow | AddCarry => {
+            add(a, b, c[0] != 0, false)
+        }
+        Sub | SSubSat | USubSat | SSubOverflow | USubOverflow | SubBorrow => {
+            add(a, b, c[0] != 0, true)
+        }
+        Mul | SMulOverflow | UMulOverflow | SMulFix | UMulFix | SMulFixSat | UMulFixSat
+        | SMulHigh | UMulHigh | SMulWide | UMulWide => {
             c.copy_from_slice(a);
             natural::multiply(a, b, c);
             if matches!(opcode, SMulWide | UMulWide) {
@@ -72,9 +91,17 @@ pub(super) fn evaluate(site: &Site, outputs: &mut [Output; 2], scratch: &mut [u6
                 second.set_lane(lane, a);
                 return Outcome::Done;
             }
-            shift_right(a, if matches!(opcode, SMulHigh | UMulHigh) { bits } else { scale });
+            shift_right(
+                a,
+                if matches!(opcode, SMulHigh | UMulHigh) {
+                    bits
+                } else {
+                    scale
+                },
+            );
         }
-        UDiv | SDiv | URem | SRem | UDivRem | SDivRem | SDivFix | UDivFix | SDivFixSat | UDivFixSat => {
+        UDiv | SDiv | URem | SRem | UDivRem | SDivRem | SDivFix | UDivFix | SDivFixSat
+        | UDivFixSat => {
             if natural::is_zero(b) {
                 return Outcome::Undefined;
             }
@@ -101,17 +128,30 @@ pub(super) fn evaluate(site: &Site, outputs: &mut [Output; 2], scratch: &mut [u6
             if natural::width(b) > 32 || b[0] >= bits.into() {
                 return output.poison(lane);
             }
-            let shift = if matches!(opcode, Shl | ShlBy | SShlSat | UShlSat) { shift_left } else { shift_right };
+            let shift = if matches!(opcode, Shl | ShlBy | SShlSat | UShlSat) {
+                shift_left
+            } else {
+                shift_right
+            };
             shift(a, b[0] as u32);
         }
         RotL | RotR | FShl | FShr => {
             let rotates = matches!(opcode, RotL | RotR);
             let words = if rotates { &*b } else { &*c }.iter().rev();
-            let amount = words.fold(0, |rest, &word| (rest << 64 | u128::from(word)) % u128::from(bits)) as u32;
+            let amount = words.fold(0, |rest, &word| {
+                (rest << 64 | u128::from(word)) % u128::from(bits)
+            }) as u32;
             spare.copy_from_slice(if rotates { a } else { b });
             shift_left(a, bits);
             add(a, spare, false, false);
-            shift_right(a, if matches!(opcode, RotL | FShl) { bits - amount } else { amount });
+            shift_right(
+                a,
+                if matches!(opcode, RotL | FShl) {
+                    bits - amount
+                } else {
+                    amount
+                },
+            );
         }
         SMin | UMin | SMax | UMax => {
             if compare(a, b).is_gt() == matches!(opcode, SMin | UMin) {
@@ -133,7 +173,14 @@ pub(super) fn evaluate(site: &Site, outputs: &mut [Output; 2], scratch: &mut [u6
         BSwap | BitReverse => {
             let unit = if opcode == BSwap { 8 } else { 1 };
             spare.copy_from_slice(a);
-            (0..bits / unit).for_each(|at| set_field(a, bits - unit * (at + 1), unit, field(spare, unit * at, unit)));
+            (0..bits / unit).for_each(|at| {
+                set_field(
+                    a,
+                    bits - unit * (at + 1),
+                    unit,
+                    field(spare, unit * at, unit),
+                )
+            });
         }
         SCmp | UCmp => {
             let order = compare(a, b) as i64;
@@ -141,7 +188,10 @@ pub(super) fn evaluate(site: &Site, outputs: &mut [Output; 2], scratch: &mut [u6
             a[0] = order as u64;
         }
         ICmp => {
-            output.set_truth(lane, word::holds(IntCondition::from_raw(site.detail), compare(a, b)));
+            output.set_truth(
+                lane,
+                word::holds(IntCondition::from_raw(site.detail), compare(a, b)),
+            );
             return Outcome::Done;
         }
         Trunc | ZExt | SExt | PtrToInt | IntToPtr => {}
@@ -151,14 +201,14 @@ pub(super) fn evaluate(site: &Site, outputs: &mut [Output; 2], scratch: &mut [u6
     }
     output.set_lane(lane, a);
     match opcode {
-        SAddSat | UAddSat | SSubSat | USubSat | SShlSat | UShlSat | SMulFixSat | UMulFixSat | SDivFixSat
-        | UDivFixSat => {
+        SAddSat | UAddSat | SSubSat | USubSat | SShlSat | UShlSat | SMulFixSat | UMulFixSat
+        | SDivFixSat | UDivFixSat => {
             clamp(a, bits, signed);
             output.set_lane(lane, a);
         }
         SMulFix | UMulFix | SDivFix | UDivFix if clamp(a, bits, signed) => return Outcome::Poison,
-        SAddOverflow | UAddOverflow | SSubOverflow | USubOverflow | SMulOverflow | UMulOverflow | AddCarry
-        | SubBorrow => second.set_truth(lane, clamp(a, bits, signed)),
+        SAddOverflow | UAddOverflow | SSubOverflow | USubOverflow | SMulOverflow | UMulOverflow
+        | AddCarry | SubBorrow => second.set_truth(lane, clamp(a, bits, signed)),
         _ => {}
     }
     Outcome::Done

@@ -15,15 +15,23 @@ pub fn is_zero(number: &[u64]) -> bool {
 
 /// The position above the highest one bit.
 pub fn width(number: &[u64]) -> u32 {
-    number.iter().rposition(|&word| word != 0).map_or(0, |top| 64 * top as u32 + number[top].ilog2() + 1)
+    number
+        .iter()
+        .rposition(|&word| word != 0)
+        .map_or(0, |top| 64 * top as u32 + number[top].ilog2() + 1)
 }
 
 pub fn trailing_zeros(number: &[u64]) -> Option<u32> {
-    number.iter().position(|&word| word != 0).map(|low| 64 * low as u32 + number[low].trailing_zeros())
+    number
+        .iter()
+        .position(|&word| word != 0)
+        .map(|low| 64 * low as u32 + number[low].trailing_zeros())
 }
 
 pub fn compare(left: &[u64], right: &[u64]) -> Ordering {
-    is_negative(right).cmp(&is_negative(left)).then_with(|| left.iter().rev().cmp(right.iter().rev()))
+    is_negative(right)
+        .cmp(&is_negative(left))
+        .then_with(|| left.iter().rev().cmp(right.iter().rev()))
 }
 
 /// Replaces every bit from position `bits` up with the same bit of `fill`.
@@ -102,5 +110,9 @@ pub fn shift_right(number: &mut [u64], amount: u32) {
     for index in 0..number.len() {
         number[index] = field(number, 64 * index as u32 + amount, 64);
     }
-    fill_above(number, (64 * number.len() as u32).saturating_sub(amount), fill);
+    fill_above(
+        number,
+        (64 * number.len() as u32).saturating_sub(amount),
+        fill,
+    );
 }

@@ -19,37 +19,71 @@ impl Output<'_> {
     }
 
     fn set_float(&mut self, lane: u32, number: Float) -> Outcome {
-        self.ty.float_format().map_or(Outcome::Unsupported, |format| self.set_bits(lane, number.encode(format)))
+        self.ty
+            .float_format()
+            .map_or(Outcome::Unsupported, |format| {
+                self.set_bits(lane, number.encode(format))
+            })
     }
 }
 
-pub(super) fn evaluate(site: &Site, [output, second]: &mut [Output; 2], scratch: &mut [u64]) -> Outcome {
+pub(super) fn evaluate(
+    site: &Site,
+    [output, second]: &mut [Output; 2],
+    scratch: &mut [u64],
+) -> Outcome {
     use Opcode::*;
     let opcode = site.opcode;
     let lane = site.lane;
-    let widest = site.operands[0].ty.lane_bits().max(site.operands[1].ty.lane_bits()).max(output.ty.lane_bits());
-    let Some(register) = scratch.get_mut(..integer::register_words(widest)) else { return Outcome::Unsupported };
+    let widest = site.operands[0]
+        .ty
+        .lane_bits()
+        .max(site.operands[1].ty.lane_bits())
+        .max(output.ty.lane_bits());
+    let Some(register) = scratch.get_mut(..integer::register_words(widest)) else {
+        return Outcome::Unsupported;
+    };
     let Some(format) = site.operands[0].ty.float_format() else {
         integer::load(register, site.operands[0], lane, opcode == SiToFp);
         return output.set_float(lane, from_integer(register));
     };
     let bits = read(site.operands[0], lane);
     let sign = 1 << (format.bits() - 1);
-    let [a, b, c] = site.operands.map(|operand| Float::decode(format, read(operand, lane)));
+    let [a, b, c] = site
+        .operands
+        .map(|operand| Float::decode(format, read(operand, lane)));
     let rounded = |number: Float| Float::decode(format, number.encode(format));
     let number = match opcode {
         FNeg => return output.set_bits(lane, bits ^ sign),
         FAbs => return output.set_bits(lane, bits & !sign),
-        CopySign => return output.set_bits(lane, bits & !sign | read(site.operands[1], lane) & sign),
+        CopySign => {
+            return output.set_bits(lane, bits & !sign | read(site.operands[1], lane) & sign);
+        }
         FCmp | IsFpClass => {
             let is_in_class = site.detail & float::class_bit(format, bits) != 0;
-            output.set_truth(lane, if opcode == FCmp { float::holds(site.detail, a.compare(b)) } else { is_in_class });
+            output.set_truth(
+                lane,
+                if opcode == FCmp {
+                    float::holds(site.detail, a.compare(b))
+                } else {
+                    is_in_class
+                },
+            );
             return Outcome::Done;
         }
         FpToSi | FpToUi | FpToSiSat | FpToUiSat | LRound | LRint => {
-            let fits = to_integer(a.to_whole(rounding(opcode)), opcode, output.ty.lane_bits(), register);
+            let fits = to_integer(
+                a.to_whole(rounding(opcode)),
+                opcode,
+                output.ty.lane_bits(),
+                register,
+            );
             output.set_lane(lane, register);
-            return if fits || matches!(opcode, FpToSiSat | FpToUiSat) { Outcome::Done } else { output.poison(lane) };
+            return if fits || matches!(opcode, FpToSiSat | FpToUiSat) {
+                Outcome::Done
+            } else {
+                output.poison(lane)
+            };
         }
         FAdd => a.sum(b),
         FSub => a.sum(b.negated()),
@@ -60,7 +94,9 @@ pub(super) fn evaluate(site: &Site, [output, second]: &mut [Output; 2], scratch:
         FMulAdd => rounded(a.product(b)).sum(c),
         Sqrt => a.square_root(),
         Canonicalize | FpExt | FpTrunc => a,
-        Floor | Ceil | FTrunc | Rint | NearbyInt | Round | RoundEven => a.to_whole(rounding(opcode)),
+        Floor | Ceil | FTrunc | Rint | NearbyInt | Round | RoundEven => {
+            a.to_whole(rounding(opcode))
+        }
         MinNum | MaxNum | Minimum | Maximum | MinimumNum | MaximumNum => match a.compare(b) {
             None if matches!(opcode, Minimum | Maximum) => Float::NAN,
             None if a.class == Class::Nan => b,
@@ -70,8 +106,15 @@ pub(super) fn evaluate(site: &Site, [output, second]: &mut [Output; 2], scratch:
         Modf => {
             let whole = a.to_whole(Rounding::TowardZero);
             second.set_float(lane, whole);
-            let fraction = if a.class == Class::Infinite { Float::new(false, 0, 0) } else { a.sum(whole.negated()) };
-            Float { negative: a.negative, ..fraction }
+            let fraction = if a.class == Class::Infinite {
+                Float::new(false, 0, 0)
+            } else {
+                a.sum(whole.negated())
+            };
+            Float {
+                negative: a.negative,
+                ..fraction
+            }
         }
         Frexp if a.class != Class::Finite => a,
         Frexp => {
@@ -81,7 +124,10 @@ pub(super) fn evaluate(site: &Site, [output, second]: &mut [Output; 2], scratch:
         Ldexp => {
             integer::load(register, site.operands[1], lane, true);
             integer::clamp(register, EXPONENT_LIMIT_BITS, true);
-            Float { exponent: a.exponent + register[0] as i32, ..a }
+            Float {
+                exponent: a.exponent + register[0] as i32,
+                ..a
+            }
         }
         PowI => {
             // The order of compiler-rt's products.
@@ -89,17 +135,27 @@ pub(super) fn evaluate(site: &Site, [output, second]: &mut [Output; 2], scratch:
             let mut result = Float::ONE;
             let mut square = a;
             for bit in 0..32 - power.unsigned_abs().leading_zeros() {
-                result = if power.unsigned_abs() >> bit & 1 != 0 { rounded(result.product(square)) } else { result };
+                result = if power.unsigned_abs() >> bit & 1 != 0 {
+                    rounded(result.product(square))
+                } else {
+                    result
+                };
                 square = rounded(square.product(square));
             }
-            if power < 0 { Float::ONE.quotient(result) } else { result }
+            if power < 0 {
+                Float::ONE.quotient(result)
+            } else {
+                result
+            }
         }
         _ if format.bits() > 64 => return Outcome::Unsupported,
         _ => {
             if opcode == SinCos {
                 second.set_float(lane, approximate(Cos, a, b).unwrap_or(Float::NAN));
             }
-            let Some(number) = approximate(opcode, a, b) else { return Outcome::Unsupported };
+            let Some(number) = approximate(opcode, a, b) else {
+                return Outcome::Unsupported;
+            };
             number
         }
     };
@@ -107,7 +163,10 @@ pub(super) fn evaluate(site: &Site, [output, second]: &mut [Output; 2], scratch:
 }
 
 fn is_least(opcode: Opcode) -> bool {
-    matches!(opcode, Opcode::MinNum | Opcode::Minimum | Opcode::MinimumNum)
+    matches!(
+        opcode,
+        Opcode::MinNum | Opcode::Minimum | Opcode::MinimumNum
+    )
 }
 
 fn rounding(opcode: Opcode) -> Rounding {
@@ -115,7 +174,9 @@ fn rounding(opcode: Opcode) -> Rounding {
         Opcode::Floor => Rounding::Down,
         Opcode::Ceil => Rounding::Up,
         Opcode::Round | Opcode::LRound => Rounding::TiesAway,
-        Opcode::Rint | Opcode::NearbyInt | Opcode::RoundEven | Opcode::LRint => Rounding::TiesToEven,
+        Opcode::Rint | Opcode::NearbyInt | Opcode::RoundEven | Opcode::LRint => {
+            Rounding::TiesToEven
+        }
         _ => Rounding::TowardZero,
     }
 }
@@ -124,27 +185,38 @@ fn from_integer(number: &mut [u64]) -> Float {
     let negative = natural::take_sign(number);
     let dropped = natural::width(number).saturating_sub(128);
     let is_inexact = natural::trailing_zeros(number).is_some_and(|zeros| zeros < dropped);
-    let top = u128::from(field(number, dropped + 64, 64)) << 64 | u128::from(field(number, dropped, 64));
+    let top =
+        u128::from(field(number, dropped + 64, 64)) << 64 | u128::from(field(number, dropped, 64));
     Float::new(negative, top | u128::from(is_inexact), dropped as i32)
 }
 
-/// Sets `register` to the nearest integer of `bits` bits, and returns whether that is `whole` itself.
+/// Sets `register` to the nearest integer of `bits` bits, and returns whether that is `whole`
+/// itself.
 fn to_integer(whole: Float, opcode: Opcode, bits: u32, register: &mut [u64]) -> bool {
     register.fill(0);
     let (magnitude, shift) = match whole.class {
         Class::Zero | Class::Nan => return whole.class == Class::Zero,
-        Class::Finite if whole.exponent <= bits as i32 => {
-            (whole.significand >> (127 - whole.exponent).max(0), (whole.exponent - 127).max(0) as u32)
-        }
+        Class::Finite if whole.exponent <= bits as i32 => (
+            whole.significand >> (127 - whole.exponent).max(0),
+            (whole.exponent - 127).max(0) as u32,
+        ),
         _ => (1, bits),
     };
-    register.iter_mut().zip([magnitude as u64, (magnitude >> 64) as u64]).for_each(|(word, half)| *word = half);
+    register
+        .iter_mut()
+        .zip([magnitude as u64, (magnitude >> 64) as u64])
+        .for_each(|(word, half)| *word = half);
     natural::shift_left(register, shift);
     natural::negate_if(register, whole.negative);
-    !integer::clamp(register, bits, !matches!(opcode, Opcode::FpToUi | Opcode::FpToUiSat))
+    !integer::clamp(
+        register,
+        bits,
+        !matches!(opcode, Opcode::FpToUi | Opcode::FpToUiSat),
+    )
 }
 
-/// A transcendental function in double precision. C libraries differ in the last bit, so none is ever folded.
+/// A transcendental function in double precision. C libraries differ in the last bit, so none is
+/// ever folded.
 fn approximate(opcode: Opcode, a: Float, b: Float) -> Option<Float> {
     use Opcode::*;
     let [a, b] = [a, b].map(|number| f64::from_bits(number.encode(FloatFormat::Double) as u64));

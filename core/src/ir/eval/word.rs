@@ -5,8 +5,8 @@ use core::cmp::Ordering;
 use crate::ir::{IntCondition, Opcode};
 use crate::support::{low_mask, sign_extend};
 
-/// The result for operands of `bits` bits that are zero above them, to be truncated by the caller. `None` if it is
-/// poison or undefined, or the operation is not one of the common ones.
+/// The result for operands of `bits` bits that are zero above them, to be truncated by the caller.
+/// `None` if it is poison or undefined, or the operation is not one of the common ones.
 #[inline]
 pub fn evaluate(opcode: Opcode, detail: u32, bits: u32, a: u64, b: u64) -> Option<u64> {
     use Opcode::*;
@@ -39,7 +39,15 @@ pub fn evaluate(opcode: Opcode, detail: u32, bits: u32, a: u64, b: u64) -> Optio
         SExtInReg => sign_extend(a, detail) as u64,
         ICmp => {
             let condition = IntCondition::from_raw(detail);
-            holds(condition, if condition.is_signed() { signed_a.cmp(&signed_b) } else { a.cmp(&b) }).into()
+            holds(
+                condition,
+                if condition.is_signed() {
+                    signed_a.cmp(&signed_b)
+                } else {
+                    a.cmp(&b)
+                },
+            )
+            .into()
         }
         _ => return None,
     })

@@ -1,4 +1,5 @@
-//! The interpreter's loads, stores and atomic operations. One thread runs, so atomic ones are plain.
+//! The interpreter's loads, stores and atomic operations. One thread runs, so atomic ones are
+//! plain.
 
 use super::{Frame, Host, check};
 use crate::error::Result;
@@ -20,20 +21,37 @@ struct Bits {
 
 impl Bits {
     fn all(ty: Type) -> Self {
-        Self { start: 0, width: ty.bits() }
+        Self {
+            start: 0,
+            width: ty.bits(),
+        }
     }
 
     /// The offset in bytes, the first bit and the width of each piece of at most a word.
     fn pieces(self) -> impl Iterator<Item = (u64, u32, u32)> {
-        (0..self.width).step_by(64).map(move |bit| (u64::from(bit / 8), self.start + bit, (self.width - bit).min(64)))
+        (0..self.width).step_by(64).map(move |bit| {
+            (
+                u64::from(bit / 8),
+                self.start + bit,
+                (self.width - bit).min(64),
+            )
+        })
     }
 }
 
 fn load(host: &mut dyn Host, address: u64, words: &mut [u64], bits: Bits) -> Result {
     for (offset, start, width) in bits.pieces() {
         let mut bytes = [0; 8];
-        host.read(address.wrapping_add(offset), &mut bytes[..width.div_ceil(8) as usize])?;
-        set_field(words, start, width, u64::from_le_bytes(bytes) & low_mask(width));
+        host.read(
+            address.wrapping_add(offset),
+            &mut bytes[..width.div_ceil(8) as usize],
+        )?;
+        set_field(
+            words,
+            start,
+            width,
+            u64::from_le_bytes(bytes) & low_mask(width),
+        );
     }
     Ok(())
 }
@@ -50,7 +68,11 @@ fn store(host: &mut dyn Host, address: u64, words: &[u64], bits: Bits) -> Result
 
 fn aligned(address: u64, inst: &Inst) -> Result<u64> {
     let is_aligned = address.is_multiple_of(Access(inst.detail()).alignment().into());
-    ensure!(is_aligned, Invalid, "undefined behaviour: an address is not aligned as promised");
+    ensure!(
+        is_aligned,
+        Invalid,
+        "undefined behaviour: an address is not aligned as promised"
+    );
     Ok(address)
 }
 
@@ -60,20 +82,31 @@ impl Frame<'_, '_, '_> {
         let address = self.word(0);
         let result = self.range(value, 1);
         match inst.opcode() {
-            Load | AtomicLoad => {
-                load(self.host, aligned(address, inst)?, &mut self.cells[result], Bits::all(inst.ty()))
-            }
+            Load | AtomicLoad => load(
+                self.host,
+                aligned(address, inst)?,
+                &mut self.cells[result],
+                Bits::all(inst.ty()),
+            ),
             Store | AtomicStore => {
                 let stored = self.operand_range(1);
                 let ty = self.function.type_of(inst.as_write().value);
-                store(self.host, aligned(address, inst)?, &self.operands[stored], Bits::all(ty))
+                store(
+                    self.host,
+                    aligned(address, inst)?,
+                    &self.operands[stored],
+                    Bits::all(ty),
+                )
             }
             MemCopy | MemMove => self.move_bytes(address, self.word(1), self.word(2)),
             MemSet => {
                 let bytes = [self.word(1) as u8; CHUNK];
                 let count = self.word(2);
                 for done in (0..count).step_by(CHUNK) {
-                    self.host.write(address.wrapping_add(done), &bytes[..(count - done).min(CHUNK as u64) as usize])?;
+                    self.host.write(
+                        address.wrapping_add(done),
+                        &bytes[..(count - done).min(CHUNK as u64) as usize],
+                    )?;
                 }
                 Ok(())
             }
@@ -82,13 +115,27 @@ impl Frame<'_, '_, '_> {
                 let expected = self.operand_range(1);
                 let new = self.operand_range(2);
                 let bits = Bits::all(inst.ty());
-                load(self.host, aligned(address, inst)?, &mut self.cells[result.clone()], bits)?;
+                load(
+                    self.host,
+                    aligned(address, inst)?,
+                    &mut self.cells[result.clone()],
+                    bits,
+                )?;
                 let matches = self.cells[result] == self.operands[expected];
                 self.cells_of(Value(value.0 + 1))[0] = matches.into();
-                if matches { store(self.host, address, &self.operands[new], bits) } else { Ok(()) }
+                if matches {
+                    store(self.host, address, &self.operands[new], bits)
+                } else {
+                    Ok(())
+                }
             }
             AtomicRmw => {
-                load(self.host, aligned(address, inst)?, &mut self.cells[result], Bits::all(inst.ty()))?;
+                load(
+                    self.host,
+                    aligned(address, inst)?,
+                    &mut self.cells[result],
+                    Bits::all(inst.ty()),
+                )?;
                 self.update(value, inst)
             }
             _ => Err(fault!(Internal, "an operation has no meaning")),
@@ -99,7 +146,11 @@ impl Frame<'_, '_, '_> {
     pub(super) fn move_bytes(&mut self, to: u64, from: u64, count: u64) -> Result {
         for done in (0..count).step_by(CHUNK) {
             let length = (count - done).min(CHUNK as u64);
-            let offset = if to <= from { done } else { count - done - length };
+            let offset = if to <= from {
+                done
+            } else {
+                count - done - length
+            };
             let bytes = &mut [0; CHUNK][..length as usize];
             self.host.read(from.wrapping_add(offset), bytes)?;
             self.host.write(to.wrapping_add(offset), bytes)?;
@@ -116,12 +167,21 @@ impl Frame<'_, '_, '_> {
         let data = self.operand_range(data);
         let result = self.range(value, 1);
         let width = ty.lane_bits();
-        ensure!(!is_contiguous || width.is_multiple_of(8), Unsupported, "masked lanes are not whole bytes");
+        ensure!(
+            !is_contiguous || width.is_multiple_of(8),
+            Unsupported,
+            "masked lanes are not whole bytes"
+        );
         if is_load {
             self.cells[result.clone()].copy_from_slice(&self.operands[data.clone()]);
         }
-        for lane in (0..ty.lanes()).filter(|&lane| field(&self.operands[mask.clone()], lane, 1) != 0) {
-            let bits = Bits { start: lane * width, width };
+        for lane in
+            (0..ty.lanes()).filter(|&lane| field(&self.operands[mask.clone()], lane, 1) != 0)
+        {
+            let bits = Bits {
+                start: lane * width,
+                width,
+            };
             let address = if is_contiguous {
                 self.operands[0].wrapping_add((bits.start / 8).into())
             } else {
@@ -155,7 +215,9 @@ impl Frame<'_, '_, '_> {
             Exchange => (Opcode::Freeze, given, given),
             IncrementWrap if order.is_ge() => (Opcode::Xor, old, old),
             IncrementWrap => (Opcode::Add, old, &*one),
-            DecrementWrap if order.is_gt() || old.iter().all(|&word| word == 0) => (Opcode::Freeze, given, given),
+            DecrementWrap if order.is_gt() || old.iter().all(|&word| word == 0) => {
+                (Opcode::Freeze, given, given)
+            }
             DecrementWrap => (Opcode::Sub, old, &*one),
             SubIfFits if order.is_lt() => (Opcode::Freeze, old, old),
             Sub | SubIfFits => (Opcode::Sub, old, given),
@@ -175,9 +237,21 @@ impl Frame<'_, '_, '_> {
             FMaximum => (Opcode::Maximum, old, given),
             FMinimum => (Opcode::Minimum, old, given),
         };
-        let operand = |position: usize| Operand { ty, words: [left, right][position] };
+        let operand = |position: usize| Operand {
+            ty,
+            words: [left, right][position],
+        };
         let outputs = &mut [Output { ty, words: new }, Output::none()];
-        check(eval::evaluate(&Operation { opcode, detail: 0, mask: &[] }, &operand, outputs, self.scratch))?;
+        check(eval::evaluate(
+            &Operation {
+                opcode,
+                detail: 0,
+                mask: &[],
+            },
+            &operand,
+            outputs,
+            self.scratch,
+        ))?;
         if operation == Nand {
             new.iter_mut().for_each(|word| *word = !*word);
         }

@@ -7,7 +7,8 @@ use core::ops::Range;
 use super::eval::bits::word_count;
 use super::eval::{JUNK, Operand, Operation, Outcome, Output};
 use super::{
-    Block, Effect, Error, Function, Inst, Opcode, Param, Phase, Signature, Symbol, TailCall, Type, Value, eval,
+    Block, Effect, Error, Function, Inst, Opcode, Param, Phase, Signature, Symbol, TailCall, Type,
+    Value, eval,
 };
 use crate::arena::{Region, Vec};
 use crate::error::{Fault, Result};
@@ -26,8 +27,8 @@ impl From<Stop> for Fault {
 
 /// The world outside an interpreted function.
 ///
-/// Addresses have 64 bits, and memory is little-endian. A list of values is a list of words: each value starts a word
-/// and takes as many as its bits need, with lanes packed from bit zero up.
+/// Addresses have 64 bits, and memory is little-endian. A list of values is a list of words: each
+/// value starts a word and takes as many as its bits need, with lanes packed from bit zero up.
 pub trait Host {
     /// The address of `symbol`, or of this thread's copy of it.
     fn address_of(&mut self, symbol: Symbol) -> Result<u64, Stop>;
@@ -38,7 +39,8 @@ pub trait Host {
     /// Copies `bytes` to memory.
     fn write(&mut self, address: u64, bytes: &[u8]) -> Result<(), Stop>;
 
-    /// The address of the stack's top. The interpreter moves it down to allocate, and puts it back on return.
+    /// The address of the stack's top. The interpreter moves it down to allocate, and puts it back
+    /// on return.
     fn stack_pointer(&mut self) -> &mut u64;
 
     /// Calls the function at `callee`, and fills in its `results`.
@@ -55,15 +57,27 @@ pub trait Host {
         Ok(())
     }
 
-    /// Whether the host will make a required tail call itself, once the function has returned. Unstable.
+    /// Whether the host will make a required tail call itself, once the function has returned.
+    /// Unstable.
     #[doc(hidden)]
-    fn defer_call(&mut self, _callee: u64, _signature: &Signature<'_>, _arguments: &[u64]) -> Result<bool, Stop> {
+    fn defer_call(
+        &mut self,
+        _callee: u64,
+        _signature: &Signature<'_>,
+        _arguments: &[u64],
+    ) -> Result<bool, Stop> {
         Ok(false)
     }
 
     /// Whether the host has done an operation whose meaning only a target gives. Unstable.
     #[doc(hidden)]
-    fn perform(&mut self, _opcode: Opcode, _ty: Type, _operands: &[u64], _results: &mut [u64]) -> Result<bool, Stop> {
+    fn perform(
+        &mut self,
+        _opcode: Opcode,
+        _ty: Type,
+        _operands: &[u64],
+        _results: &mut [u64],
+    ) -> Result<bool, Stop> {
         Ok(false)
     }
 }
@@ -74,10 +88,11 @@ pub const fn interpreted_address(block: Block) -> u64 {
     0xB10C_0000_0000 + block.0 as u64
 }
 
-/// Runs `function` on `arguments`, and fills in its `results`. Its values live in the function's arena meanwhile.
+/// Runs `function` on `arguments`, and fills in its `results`. Its values live in the function's
+/// arena meanwhile.
 ///
-/// A trap, or undefined behaviour that the interpreter notices, is an error. So is an operation whose meaning only a
-/// target can give, such as reading variable arguments or the cycle counter.
+/// A trap, or undefined behaviour that the interpreter notices, is an error. So is an operation
+/// whose meaning only a target can give, such as reading variable arguments or the cycle counter.
 pub fn interpret(
     function: &Function<'_>,
     host: &mut dyn Host,
@@ -90,15 +105,21 @@ pub fn interpret(
         let mut frame = Frame::new(function, host, region)?;
         frame.receive(arguments)?;
         frame.run(&mut current)?;
-        ensure!(frame.operands.len() == results.len(), Invalid, "the room for results is not of their size");
+        ensure!(
+            frame.operands.len() == results.len(),
+            Invalid,
+            "the room for results is not of their size"
+        );
         results.copy_from_slice(&frame.operands);
         Ok(())
     });
     *host.stack_pointer() = stack_pointer;
-    outcome.map_err(|fault: Fault| match (fault.during(Phase::Interpret), function.inst(current)) {
-        (error, _) if current == Value::NONE => error,
-        (error, inst) => error.at(current).in_operation(inst.opcode(), inst.ty()),
-    })
+    outcome.map_err(
+        |fault: Fault| match (fault.during(Phase::Interpret), function.inst(current)) {
+            (error, _) if current == Value::NONE => error,
+            (error, inst) => error.at(current).in_operation(inst.opcode(), inst.ty()),
+        },
+    )
 }
 
 struct Frame<'f, 'a, 's> {
@@ -107,14 +128,18 @@ struct Frame<'f, 'a, 's> {
     /// Where each value starts in `cells`, and where the last ends.
     starts: &'s [u32],
     cells: &'s mut [u64],
-    /// A copy of the current instruction's operands, so that its results can be written while they are read.
+    /// A copy of the current instruction's operands, so that its results can be written while they
+    /// are read.
     operands: Vec<'s, u64>,
     operand_starts: Vec<'s, u32>,
     scratch: &'s mut [u64],
 }
 
 fn words_of(params: &[Param]) -> usize {
-    params.iter().map(|param| word_count(param.ty().bits())).sum()
+    params
+        .iter()
+        .map(|param| word_count(param.ty().bits()))
+        .sum()
 }
 
 impl<'f, 'a, 's> Frame<'f, 'a, 's> {
@@ -161,7 +186,11 @@ impl<'f, 'a, 's> Frame<'f, 'a, 's> {
     fn receive(&mut self, arguments: &[u64]) -> Result {
         let function = self.function;
         let params = self.function.signature().params;
-        ensure!(arguments.len() == words_of(params), Invalid, "the arguments are not of the parameters' size");
+        ensure!(
+            arguments.len() == words_of(params),
+            Invalid,
+            "the arguments are not of the parameters' size"
+        );
         self.cells[..arguments.len()].copy_from_slice(arguments);
         for (value, param) in (0..).map(Value).zip(params) {
             self.trim(value);
@@ -183,7 +212,11 @@ impl<'f, 'a, 's> Frame<'f, 'a, 's> {
     }
 
     fn allocate(&mut self, bytes: u64, alignment: u32) -> Result<u64> {
-        ensure!(bytes <= limits::FRAME_BYTES.into(), Limit, "the stack frame passes the limit of 1 GiB");
+        ensure!(
+            bytes <= limits::FRAME_BYTES.into(),
+            Limit,
+            "the stack frame passes the limit of 1 GiB"
+        );
         let top = self.host.stack_pointer();
         *top = top.wrapping_sub(bytes) & u64::from(alignment).wrapping_neg();
         Ok(*top)
@@ -195,7 +228,10 @@ impl<'f, 'a, 's> Frame<'f, 'a, 's> {
         let mut block = Function::ENTRY;
         loop {
             self.host.tick()?;
-            for (value, inst) in function.body(block).filter(|(_, inst)| inst.opcode() != Opcode::Result) {
+            for (value, inst) in function
+                .body(block)
+                .filter(|(_, inst)| inst.opcode() != Opcode::Result)
+            {
                 *current = value;
                 self.fetch_all(function.operands(&inst).iter().copied())?;
                 self.execute(value, &inst)?;
@@ -209,7 +245,9 @@ impl<'f, 'a, 's> Frame<'f, 'a, 's> {
             let next = self.successor(&terminator)?;
             // The phis of a block change all at once.
             self.fetch_all(
-                function.phis(next).map(|(_, phi)| function.incoming_from(&phi, block).unwrap_or(Value::NONE)),
+                function
+                    .phis(next)
+                    .map(|(_, phi)| function.incoming_from(&phi, block).unwrap_or(Value::NONE)),
             )?;
             for (position, (phi, _)) in function.phis(next).enumerate() {
                 let cells = self.range(phi, 1);
@@ -235,12 +273,26 @@ impl<'f, 'a, 's> Frame<'f, 'a, 's> {
         let bits = inst.ty().bits();
         let mut words = 0..word_count(bits);
         match inst.opcode() {
-            Opcode::Const => words.try_for_each(|index| self.operands.push(self.function.constant_word(&inst, index))),
-            Opcode::Undef => words.try_for_each(|index| self.operands.push(JUNK & low_mask(bits - 64 * index as u32))),
-            Opcode::Global => self.operands.push(self.host.address_of(inst.symbol())?.wrapping_add(inst.bits())),
-            Opcode::BlockAddress => self.operands.push(interpreted_address(Block(inst.detail()))),
+            Opcode::Const => words.try_for_each(|index| {
+                self.operands
+                    .push(self.function.constant_word(&inst, index))
+            }),
+            Opcode::Undef => words.try_for_each(|index| {
+                self.operands
+                    .push(JUNK & low_mask(bits - 64 * index as u32))
+            }),
+            Opcode::Global => self.operands.push(
+                self.host
+                    .address_of(inst.symbol())?
+                    .wrapping_add(inst.bits()),
+            ),
+            Opcode::BlockAddress => self
+                .operands
+                .push(interpreted_address(Block(inst.detail()))),
             Opcode::Nop => Err(fault!(Internal, "an operand is missing")),
-            _ => self.operands.extend_from_slice(&self.cells[self.range(value, 1)]),
+            _ => self
+                .operands
+                .extend_from_slice(&self.cells[self.range(value, 1)]),
         }
     }
 
@@ -261,19 +313,24 @@ impl<'f, 'a, 's> Frame<'f, 'a, 's> {
             Opcode::Branch => function.successor(terminator, usize::from(self.word(0) == 0)),
             Opcode::Switch => {
                 let matches = |case: Inst| {
-                    (0..).zip(&*self.operands).all(|(at, &word)| function.constant_word(&case, at) == word)
+                    (0..)
+                        .zip(&*self.operands)
+                        .all(|(at, &word)| function.constant_word(&case, at) == word)
                 };
                 cases
                     .find(|case| matches(function.inst(case.value)))
                     .map(|case| case.block)
                     .or(function.successor(terminator, 0))
             }
-            Opcode::IndirectJump => {
-                cases.map(|case| case.block).find(|&block| interpreted_address(block) == self.word(0))
-            }
+            Opcode::IndirectJump => cases
+                .map(|case| case.block)
+                .find(|&block| interpreted_address(block) == self.word(0)),
             _ => None,
         };
-        found.ok_or(fault!(Invalid, "undefined behaviour: control has nowhere to go"))
+        found.ok_or(fault!(
+            Invalid,
+            "undefined behaviour: control has nowhere to go"
+        ))
     }
 
     fn execute(&mut self, value: Value, inst: &Inst) -> Result {
@@ -282,16 +339,27 @@ impl<'f, 'a, 's> Frame<'f, 'a, 's> {
             Call => return self.call(value, inst),
             PtrAdd => self.add_to_pointers(value, inst),
             ThreadLocal => self.cells_of(value)[0] = self.host.address_of(inst.symbol())?,
-            DynamicAlloca => self.cells_of(value)[0] = self.allocate(self.word(0), inst.detail())?,
+            DynamicAlloca => {
+                self.cells_of(value)[0] = self.allocate(self.word(0), inst.detail())?
+            }
             StackSave => self.cells_of(value)[0] = *self.host.stack_pointer(),
             StackRestore => *self.host.stack_pointer() = self.word(0),
             Fence | Prefetch | KeepAlive | LifetimeStart | LifetimeEnd => {}
             Trap | DebugTrap => return Err(fault!(Invalid, "the program trapped")),
-            VaStart | VaArg | VaCopy | CycleCounter | FrameAddress | ReturnAddress | LoadGuard | Intrinsic
-            | OrderedIntrinsic => {
+            VaStart | VaArg | VaCopy | CycleCounter | FrameAddress | ReturnAddress | LoadGuard
+            | Intrinsic | OrderedIntrinsic => {
                 let results = self.range(value, 1);
-                let is_done = self.host.perform(inst.opcode(), inst.ty(), &self.operands, &mut self.cells[results])?;
-                ensure!(is_done, Unsupported, "only a target gives this operation a meaning");
+                let is_done = self.host.perform(
+                    inst.opcode(),
+                    inst.ty(),
+                    &self.operands,
+                    &mut self.cells[results],
+                )?;
+                ensure!(
+                    is_done,
+                    Unsupported,
+                    "only a target gives this operation a meaning"
+                );
                 self.trim(value);
             }
             opcode if opcode.effect() == Effect::Pure => return self.evaluate(value, inst),
@@ -303,37 +371,68 @@ impl<'f, 'a, 's> Frame<'f, 'a, 's> {
     fn call(&mut self, value: Value, inst: &Inst) -> Result {
         let site = self.function.call_site(inst);
         let signature = self.function.signature_of(site);
-        if site.tail == TailCall::Required && self.host.defer_call(self.operands[0], &signature, &self.operands[1..])? {
+        if site.tail == TailCall::Required
+            && self
+                .host
+                .defer_call(self.operands[0], &signature, &self.operands[1..])?
+        {
             return Ok(());
         }
         let results = self.range(value, signature.results.len());
-        self.host.call(self.operands[0], &signature, &self.operands[1..], &mut self.cells[results])?;
-        (0..signature.results.len() as u32).for_each(|position| self.trim(Value(value.0 + position)));
+        self.host.call(
+            self.operands[0],
+            &signature,
+            &self.operands[1..],
+            &mut self.cells[results],
+        )?;
+        (0..signature.results.len() as u32)
+            .for_each(|position| self.trim(Value(value.0 + position)));
         Ok(())
     }
 
     fn add_to_pointers(&mut self, value: Value, inst: &Inst) {
         let cells = self.range(value, 1);
         let indices = self.operand_range(1);
-        let bits = self.function.type_of(inst.as_pointer_sum().index).lane_bits();
+        let bits = self
+            .function
+            .type_of(inst.as_pointer_sum().index)
+            .lane_bits();
         for (lane, cell) in (0..).zip(&mut self.cells[cells]) {
-            let index =
-                sign_extend(eval::bits::field(&self.operands[indices.clone()], lane * bits, bits.min(64)), bits);
-            *cell = self.operands[lane as usize].wrapping_add((index as u64).wrapping_mul(inst.stride().into()));
+            let index = sign_extend(
+                eval::bits::field(&self.operands[indices.clone()], lane * bits, bits.min(64)),
+                bits,
+            );
+            *cell = self.operands[lane as usize]
+                .wrapping_add((index as u64).wrapping_mul(inst.stride().into()));
         }
     }
 
     fn evaluate(&mut self, value: Value, inst: &Inst) -> Result {
         let function = self.function;
-        let mask = if inst.opcode() == Opcode::Shuffle { function.mask(inst) } else { &[] };
+        let mask = if inst.opcode() == Opcode::Shuffle {
+            function.mask(inst)
+        } else {
+            &[]
+        };
         // With three operands, the last word of an instruction is no detail.
-        let detail = if inst.opcode().inline_operands() == Some(3) { 0 } else { inst.detail() };
+        let detail = if inst.opcode().inline_operands() == Some(3) {
+            0
+        } else {
+            inst.detail()
+        };
         let second = function.result_type(inst, 1);
         let results = self.range(value, 1 + usize::from(second.is_some()));
-        let (first_words, second_words) = self.cells[results].split_at_mut(word_count(inst.ty().bits()));
+        let (first_words, second_words) =
+            self.cells[results].split_at_mut(word_count(inst.ty().bits()));
         let mut outputs = [
-            Output { ty: inst.ty(), words: first_words },
-            Output { ty: second.unwrap_or(Type::VOID), words: second_words },
+            Output {
+                ty: inst.ty(),
+                words: first_words,
+            },
+            Output {
+                ty: second.unwrap_or(Type::VOID),
+                words: second_words,
+            },
         ];
         let words = &*self.operands;
         let starts = &*self.operand_starts;
@@ -341,14 +440,29 @@ impl<'f, 'a, 's> Frame<'f, 'a, 's> {
             ty: function.type_of(function.operands(inst)[position]),
             words: &words[starts[position] as usize..starts[position + 1] as usize],
         };
-        check(eval::evaluate(&Operation { opcode: inst.opcode(), detail, mask }, &operand, &mut outputs, self.scratch))
+        check(eval::evaluate(
+            &Operation {
+                opcode: inst.opcode(),
+                detail,
+                mask,
+            },
+            &operand,
+            &mut outputs,
+            self.scratch,
+        ))
     }
 }
 
 fn check(outcome: Outcome) -> Result {
     match outcome {
         Outcome::Done | Outcome::Poison => Ok(()),
-        Outcome::Undefined => Err(fault!(Invalid, "undefined behaviour: a division by zero, or one that overflows")),
-        Outcome::Unsupported => Err(fault!(Unsupported, "the interpreter lacks this operation at this type")),
+        Outcome::Undefined => Err(fault!(
+            Invalid,
+            "undefined behaviour: a division by zero, or one that overflows"
+        )),
+        Outcome::Unsupported => Err(fault!(
+            Unsupported,
+            "the interpreter lacks this operation at this type"
+        )),
     }
 }

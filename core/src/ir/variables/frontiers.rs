@@ -1,16 +1,19 @@
 //! Dominance frontiers, in memory that is linear in the edges.
 //!
-//! The frontier of a block is where its dominance ends: the blocks that it does not strictly dominate, though it dominates
-//! one of their predecessors. Together the frontiers can be quadratic in the function, so they are never listed.
+//! The frontier of a block is where its dominance ends: the blocks that it does not strictly
+//! dominate, though it dominates one of their predecessors. Together the frontiers can be quadratic
+//! in the function, so they are never listed.
 //!
-//! Instead the edges are sorted by their sources, in the preorder of the dominator tree. The edges that leave the blocks
-//! that `X` dominates are then a range. Each edge has a key: the number of the source of the previous edge to the same
-//! target, or for the first such edge the number of the target's immediate dominator. An edge of the range has a key below
-//! the number of `X` just if its target is in the frontier of `X`, and no earlier edge of the range has that target. A
-//! segment tree of least keys finds each such edge in logarithmic time.
+//! Instead the edges are sorted by their sources, in the preorder of the dominator tree. The edges
+//! that leave the blocks that `X` dominates are then a range. Each edge has a key: the number of
+//! the source of the previous edge to the same target, or for the first such edge the number of the
+//! target's immediate dominator. An edge of the range has a key below the number of `X` just if its
+//! target is in the frontier of `X`, and no earlier edge of the range has that target. A segment
+//! tree of least keys finds each such edge in logarithmic time.
 //!
-//! A variable needs no phi in a block from which control cannot get to any of its reads. So the tree also holds how far back
-//! control can get from each target, and a search passes over whole runs of edges that lead only past the last read.
+//! A variable needs no phi in a block from which control cannot get to any of its reads. So the
+//! tree also holds how far back control can get from each target, and a search passes over whole
+//! runs of edges that lead only past the last read.
 
 use core::ops::Range;
 
@@ -28,7 +31,10 @@ struct Least {
 }
 
 /// No search finds an edge with these figures.
-const HIDDEN: Least = Least { key: u32::MAX, reach: u32::MAX };
+const HIDDEN: Least = Least {
+    key: u32::MAX,
+    reach: u32::MAX,
+};
 
 #[derive(Clone, Copy)]
 pub(super) struct FrontierEdge {
@@ -47,10 +53,11 @@ pub(super) struct Search {
 
 pub(super) struct Frontiers<'s> {
     edges: &'s [FrontierEdge],
-    /// For the block with each number, where its edges start. One more item says where the last block's end.
+    /// For the block with each number, where its edges start. One more item says where the last
+    /// block's end.
     starts: &'s [u32],
-    /// The second half has a leaf for each edge. Each node `n` of the first sums up nodes `2n` and `2n + 1`. A small
-    /// function has no tree, and a search looks at each of its edges.
+    /// The second half has a leaf for each edge. Each node `n` of the first sums up nodes `2n` and
+    /// `2n + 1`. A small function has no tree, and a search looks at each of its edges.
     tree: &'s mut [Least],
     region: Region<'s>,
 }
@@ -63,7 +70,11 @@ impl<'s> Frontiers<'s> {
         region: Region<'s>,
     ) -> Result<Self> {
         let is_small = super::scopes::is_small(cfg);
-        let reaches = if is_small { &[] } else { earliest_reached(function, cfg, region)? };
+        let reaches = if is_small {
+            &[]
+        } else {
+            earliest_reached(function, cfg, region)?
+        };
         let preorder = region.filled(cfg.order.len(), Block::NONE)?;
         let next_keys = region.filled(function.block_count(), 0)?;
         for &block in cfg.order {
@@ -75,38 +86,68 @@ impl<'s> Frontiers<'s> {
         for (number, &source) in (0..).zip(&*preorder) {
             for target in function.successors(source) {
                 let key = core::mem::replace(&mut next_keys[target.index()], number);
-                // An edge from the target's immediate dominator, or a repeated one, is in no frontier.
+                // An edge from the target's immediate dominator, or a repeated one, is in no
+                // frontier.
                 if key < number {
                     let reach = reaches.get(target.index()).copied().unwrap_or(0);
-                    edges.push(FrontierEdge { target, figures: Least { key, reach }, position: edges.len() as u32 })?;
+                    edges.push(FrontierEdge {
+                        target,
+                        figures: Least { key, reach },
+                        position: edges.len() as u32,
+                    })?;
                 }
             }
             starts[number as usize + 1] = edges.len() as u32;
         }
         if is_small {
-            return Ok(Self { edges: edges.into_slice(), starts, tree: &mut [], region });
+            return Ok(Self {
+                edges: edges.into_slice(),
+                starts,
+                tree: &mut [],
+                region,
+            });
         }
         let tree = region.filled(2 * edges.len().next_power_of_two(), HIDDEN)?;
-        let mut frontiers = Self { edges: edges.into_slice(), starts, tree, region };
-        frontiers.edges.iter().for_each(|&edge| frontiers.restore(edge));
+        let mut frontiers = Self {
+            edges: edges.into_slice(),
+            starts,
+            tree,
+            region,
+        };
+        frontiers
+            .edges
+            .iter()
+            .for_each(|&edge| frontiers.restore(edge));
         Ok(frontiers)
     }
 
-    /// Starts to look for the blocks in the frontier of the root of `subtree`, from which control may get to the position
-    /// `last_read` in reverse postorder, or to an earlier one.
+    /// Starts to look for the blocks in the frontier of the root of `subtree`, from which control
+    /// may get to the position `last_read` in reverse postorder, or to an earlier one.
     pub fn search(&self, subtree: Subtree, last_read: u32) -> Search {
-        let [start, end] = [subtree.first, subtree.end()].map(|number| self.starts[number as usize] as usize);
-        Search { edges: start..end, number: subtree.first, last_read }
+        let [start, end] =
+            [subtree.first, subtree.end()].map(|number| self.starts[number as usize] as usize);
+        Search {
+            edges: start..end,
+            number: subtree.first,
+            last_read,
+        }
     }
 
     /// Finds the next edge for `search`, and may hide it from later searches.
     pub fn take(&mut self, search: &mut Search) -> Result<Option<FrontierEdge>> {
         if self.tree.is_empty() {
-            let found = search.edges.find(|&position| self.edges[position].figures.key < search.number);
-            return self.region.burn(1).map(|()| found.map(|position| self.edges[position]));
+            let found = search
+                .edges
+                .find(|&position| self.edges[position].figures.key < search.number);
+            return self
+                .region
+                .burn(1)
+                .map(|()| found.map(|position| self.edges[position]));
         }
         let leaves = self.tree.len() / 2;
-        let may_hold = |node: usize| self.tree[node].key < search.number && self.tree[node].reach <= search.last_read;
+        let may_hold = |node: usize| {
+            self.tree[node].key < search.number && self.tree[node].reach <= search.last_read
+        };
         // `node` always covers `1 << height` edges, from the first that is yet to be looked at.
         let mut node = leaves + search.edges.start;
         let mut height = 0;
@@ -117,8 +158,10 @@ impl<'s> Frontiers<'s> {
                 node = (node + 1) >> levels_up;
                 height += levels_up;
             } else if height > 0 {
-                // The two least figures may belong to different edges, and then this step is wasted.
-                self.region.burn(usize::from(!may_hold(2 * node) && !may_hold(2 * node + 1)))?;
+                // The two least figures may belong to different edges, and then this step is
+                // wasted.
+                self.region
+                    .burn(usize::from(!may_hold(2 * node) && !may_hold(2 * node + 1)))?;
                 node *= 2;
                 height -= 1;
             } else {
@@ -141,14 +184,21 @@ impl<'s> Frontiers<'s> {
         while node > 0 && !self.tree.is_empty() {
             self.tree[node] = figures;
             let sibling = self.tree[node ^ 1];
-            figures = Least { key: figures.key.min(sibling.key), reach: figures.reach.min(sibling.reach) };
+            figures = Least {
+                key: figures.key.min(sibling.key),
+                reach: figures.reach.min(sibling.reach),
+            };
             node /= 2;
         }
     }
 }
 
 /// For each block, the earliest position in reverse postorder that control can get to from there.
-fn earliest_reached<'s>(function: &Function<'_>, cfg: &Cfg<'_>, region: Region<'s>) -> Result<&'s [u32]> {
+fn earliest_reached<'s>(
+    function: &Function<'_>,
+    cfg: &Cfg<'_>,
+    region: Region<'s>,
+) -> Result<&'s [u32]> {
     let earliest = region.filled(function.block_count(), u32::MAX)?;
     let mut waiting = Vec::with_capacity(region, cfg.order.len())?;
     for (position, goal) in (0..).zip(cfg.order) {

@@ -1,8 +1,10 @@
-//! Divides the occurrences of each variable into scopes, so that the search for its phis stays near its reads.
+//! Divides the occurrences of each variable into scopes, so that the search for its phis stays near
+//! its reads.
 //!
-//! A scope is a subtree of the dominator tree, into which the variable brings no value that is read. Its reads then need
-//! phis only below its root, and depend only on the assignments within it. Without scopes, a temporary that is set deep in
-//! a nest of loops would be followed out through every one of them, though it needs no phi there.
+//! A scope is a subtree of the dominator tree, into which the variable brings no value that is
+//! read. Its reads then need phis only below its root, and depend only on the assignments within
+//! it. Without scopes, a temporary that is set deep in a nest of loops would be followed out
+//! through every one of them, though it needs no phi there.
 
 use core::ops::Range;
 
@@ -14,7 +16,8 @@ use crate::ir::analysis::{Cfg, Dominators};
 use crate::ir::{Block, Function, Inst, Type, Value};
 use crate::support::{SPEED, sort_by_key};
 
-/// How many edges are followed back from a read, in search of a smaller scope than the dominator tree shows.
+/// How many edges are followed back from a read, in search of a smaller scope than the dominator
+/// tree shows.
 const SEARCH_STEPS: usize = 32;
 
 index_type! {
@@ -28,7 +31,8 @@ pub(super) struct Event {
     pub kind: Kind,
     pub block: Block,
     pub value: Value,
-    /// The number of the block in the high half, and in the low half the order within the block. A merge comes first.
+    /// The number of the block in the high half, and in the low half the order within the block. A
+    /// merge comes first.
     place: u64,
     /// The nearest assignment or merge that dominates this event, once [`link`] has run.
     pub definition: EventId,
@@ -37,7 +41,13 @@ pub(super) struct Event {
 impl Event {
     fn new(kind: Kind, block: Block, value: Value, time: u32, dominators: &Dominators<'_>) -> Self {
         let place = u64::from(dominators.subtree(block).first) << 32 | u64::from(time);
-        Self { kind, block, value, place, definition: EventId::NONE }
+        Self {
+            kind,
+            block,
+            value,
+            place,
+            definition: EventId::NONE,
+        }
     }
 
     pub fn merge(block: Block, dominators: &Dominators<'_>) -> Self {
@@ -50,7 +60,8 @@ impl Event {
     }
 }
 
-/// Whether the function has so few blocks that narrowing the search for phis would cost more than it saves.
+/// Whether the function has so few blocks that narrowing the search for phis would cost more than
+/// it saves.
 pub(super) fn is_small(cfg: &Cfg<'_>) -> bool {
     cfg.order.len() <= SEARCH_STEPS
 }
@@ -69,7 +80,8 @@ impl Scope {
     }
 }
 
-/// Puts events in the preorder of the dominator tree, so that each comes after those that dominate it.
+/// Puts events in the preorder of the dominator tree, so that each comes after those that dominate
+/// it.
 pub(super) fn sort(events: &mut [Event]) {
     // Most variables have a handful of events, nearly in order, which insertion sorts fastest.
     if !SPEED || events.len() > 16 {
@@ -85,8 +97,8 @@ pub(super) fn sort(events: &mut [Event]) {
 
 /// Finds the definition of each of the sorted `events`.
 ///
-/// Each time that the nearest definition changes, `on_change` gets the number of a block, and the definition that holds at
-/// the ends of the blocks from that one on.
+/// Each time that the nearest definition changes, `on_change` gets the number of a block, and the
+/// definition that holds at the ends of the blocks from that one on.
 pub(super) fn link(
     events: &mut [Event],
     dominators: &Dominators<'_>,
@@ -102,7 +114,9 @@ pub(super) fn link(
             nearest = definition.definition;
             on_change(end, nearest)?;
         }
-        let Some(event) = events.get_mut(index) else { break };
+        let Some(event) = events.get_mut(index) else {
+            break;
+        };
         event.definition = nearest;
         if event.kind != Kind::Read {
             nearest = EventId(index as u32);
@@ -112,8 +126,8 @@ pub(super) fn link(
     Ok(())
 }
 
-/// Returns the sorted events of each variable in turn, and the scopes in the preorder of their roots. A read in an
-/// unreachable block is in no scope, and becomes undefined here.
+/// Returns the sorted events of each variable in turn, and the scopes in the preorder of their
+/// roots. A read in an unreachable block is in no scope, and becomes undefined here.
 pub(super) fn find<'s>(
     function: &mut Function<'_>,
     variables: &Variables<'_>,
@@ -123,13 +137,16 @@ pub(super) fn find<'s>(
 ) -> Result<(&'s [Event], &'s [Scope])> {
     let mut events = Vec::with_capacity(region, variables.occurrences.len())?;
     let mut roots = Vec::new(region);
-    let mut scopes = Vec::with_capacity(region, variables.placeholders.min(variables.declared.len()))?;
+    let mut scopes =
+        Vec::with_capacity(region, variables.placeholders.min(variables.declared.len()))?;
     for variable in variables.declared.iter() {
         let first = events.len();
         let mut next = variable.latest;
         while let Some(&occurrence) = variables.occurrences.get(next.index()) {
             let OccurrenceId(position) = core::mem::replace(&mut next, occurrence.previous);
-            let super::Occurrence { kind, block, value, .. } = occurrence;
+            let super::Occurrence {
+                kind, block, value, ..
+            } = occurrence;
             if cfg.position(block).is_some() {
                 events.push(Event::new(kind, block, value, position + 1, dominators))?;
             } else if kind == Kind::Read {
@@ -160,7 +177,8 @@ pub(super) fn find<'s>(
             roots.push(root_for(read, own, cfg, dominators))?;
         }
         sort_by_key(&mut roots, |&root| dominators.subtree(root).first.into());
-        let events_before = |number: u32| (first + own.partition_point(|event| event.number() < number)) as u32;
+        let events_before =
+            |number: u32| (first + own.partition_point(|event| event.number() < number)) as u32;
         // A root that lies below another belongs to the other's scope.
         let mut covered = 0;
         for &root in roots.iter() {
@@ -168,19 +186,28 @@ pub(super) fn find<'s>(
             if subtree.first >= covered {
                 covered = subtree.end();
                 let first_event = events_before(subtree.first);
-                scopes.push(Scope { root, ty: variable.ty, first_event, end_event: events_before(covered) })?;
+                scopes.push(Scope {
+                    root,
+                    ty: variable.ty,
+                    first_event,
+                    end_event: events_before(covered),
+                })?;
             }
         }
     }
     let scopes = scopes.into_slice();
-    sort_by_key(scopes, |scope| u64::from(dominators.subtree(scope.root).first) << 32 | u64::from(scope.first_event));
+    sort_by_key(scopes, |scope| {
+        u64::from(dominators.subtree(scope.root).first) << 32 | u64::from(scope.first_event)
+    });
     Ok((events.into_slice(), scopes))
 }
 
 /// The root of a scope for `read`, which is one of the linked `events` of a variable.
 fn root_for(read: &Event, events: &[Event], cfg: &Cfg<'_>, dominators: &Dominators<'_>) -> Block {
     // No earlier value gets past an assignment that dominates the read.
-    let assigning = events.get(read.definition.index()).map_or(Function::ENTRY, |assignment| assignment.block);
+    let assigning = events
+        .get(read.definition.index())
+        .map_or(Function::ENTRY, |assignment| assignment.block);
     let is_narrow = dominators.subtree(assigning).size as usize <= SEARCH_STEPS;
     if is_narrow || assigning == read.block {
         return assigning;
@@ -188,13 +215,21 @@ fn root_for(read: &Event, events: &[Event], cfg: &Cfg<'_>, dominators: &Dominato
     above_live_range(read.block, events, cfg, dominators).unwrap_or(assigning)
 }
 
-/// The nearest block that strictly dominates all those at whose start the variable is live for a read in `reader`, if a
-/// short search finds them all. This helps a variable that is set on each arm of a branch and read where they meet.
-fn above_live_range(reader: Block, events: &[Event], cfg: &Cfg<'_>, dominators: &Dominators<'_>) -> Option<Block> {
+/// The nearest block that strictly dominates all those at whose start the variable is live for a
+/// read in `reader`, if a short search finds them all. This helps a variable that is set on each
+/// arm of a branch and read where they meet.
+fn above_live_range(
+    reader: Block,
+    events: &[Event],
+    cfg: &Cfg<'_>,
+    dominators: &Dominators<'_>,
+) -> Option<Block> {
     let number = |block: Block| dominators.subtree(block).first;
     let assigns = |block: Block| {
         let end = events.partition_point(|event| event.number() <= number(block));
-        events[..end].last().is_some_and(|last| last.block == block && last.kind == Kind::Set)
+        events[..end]
+            .last()
+            .is_some_and(|last| last.block == block && last.kind == Kind::Set)
     };
     let mut live = heapless::Vec::<Block, SEARCH_STEPS>::new();
     live.push(reader).ok()?;

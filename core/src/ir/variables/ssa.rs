@@ -1,12 +1,13 @@
 //! SSA construction: binds each read of a variable to the definition that reaches it.
 //!
-//! Definitions of a variable meet in the iterated dominance frontier of the blocks that set it. Once those merges count as
-//! definitions too, a read takes the nearest definition that dominates it. A merge becomes a phi only when a read or
-//! another phi takes it, so no phi is dead.
+//! Definitions of a variable meet in the iterated dominance frontier of the blocks that set it.
+//! Once those merges count as definitions too, a read takes the nearest definition that dominates
+//! it. A merge becomes a phi only when a read or another phi takes it, so no phi is dead.
 //!
-//! Each [scope](super::scopes) is resolved by itself, in tables that the next one uses again. Nothing is done for a block
-//! that a variable merely passes through. So memory is linear in the function and its phis. Time is too, apart from
-//! logarithms and from merges that are found and never taken, and fuel counts those.
+//! Each [scope](super::scopes) is resolved by itself, in tables that the next one uses again.
+//! Nothing is done for a block that a variable merely passes through. So memory is linear in the
+//! function and its phis. Time is too, apart from logarithms and from merges that are found and
+//! never taken, and fuel counts those.
 
 use super::frontiers::{FrontierEdge, Frontiers};
 use super::scopes::{Event, EventId, Scope};
@@ -69,7 +70,8 @@ struct Resolver<'r, 'a, 's> {
     has_merge: &'s mut [bool],
     /// Edges that are hidden from the frontiers, so that the scope follows each only once.
     taken_edges: Vec<'s, FrontierEdge>,
-    /// The number of a block, and the definition that holds at the ends of the blocks from that one on.
+    /// The number of a block, and the definition that holds at the ends of the blocks from that one
+    /// on.
     changes: Vec<'s, (u32, EventId)>,
     /// What the variable holds before it is set, once something needs that.
     undefined: Value,
@@ -79,17 +81,23 @@ impl Resolver<'_, '_, '_> {
     /// Adds an event for each block of the iterated dominance frontier that may matter to a read.
     fn add_merges(&mut self, scope: &Scope) -> Result {
         let reads = self.events.iter().filter(|event| event.kind == Kind::Read);
-        let last_read = reads.filter_map(|read| self.cfg.position(read.block)).max().unwrap_or(0);
+        let last_read = reads
+            .filter_map(|read| self.cfg.position(read.block))
+            .max()
+            .unwrap_or(0);
         let mut next = 0;
         while let Some(&Event { kind, block, .. }) = self.events.get(next) {
             next += 1;
             if kind == Kind::Read || block == scope.root {
                 continue;
             }
-            let mut search = self.frontiers.search(self.dominators.subtree(block), last_read);
+            let mut search = self
+                .frontiers
+                .search(self.dominators.subtree(block), last_read);
             while let Some(edge) = self.frontiers.take(&mut search)? {
                 let target = edge.target;
-                // An edge that leaves this scope stays hidden. Roots come in preorder, so it leaves any later scope too.
+                // An edge that leaves this scope stays hidden. Roots come in preorder, so it leaves
+                // any later scope too.
                 if target == scope.root || !self.dominators.dominates(scope.root, target) {
                     continue;
                 }
@@ -109,7 +117,9 @@ impl Resolver<'_, '_, '_> {
     fn bind_reads(&mut self, ty: Type) -> Result {
         scopes::sort(&mut self.events);
         self.changes.clear();
-        scopes::link(&mut self.events, self.dominators, |number, nearest| self.changes.push((number, nearest)))?;
+        scopes::link(&mut self.events, self.dominators, |number, nearest| {
+            self.changes.push((number, nearest))
+        })?;
         self.undefined = Value::NONE;
 
         let mut unfilled = self.phis.len();
@@ -130,13 +140,22 @@ impl Resolver<'_, '_, '_> {
         Ok(())
     }
 
-    /// The value that `definition` gives the variable. If that is yet to be made, it may take the place of the placeholder
-    /// of the `read` that wants it.
+    /// The value that `definition` gives the variable. If that is yet to be made, it may take the
+    /// place of the placeholder of the `read` that wants it.
     fn value_of(&mut self, definition: EventId, ty: Type, read: Option<&Event>) -> Result<Value> {
         let (known, block, inst) = match self.events.get_mut(definition.index()) {
-            Some(Event { value, block, .. }) => {
-                (value, *block, Inst::phi(ty, Merge { incoming: Span::EMPTY, next: Value::NONE, block: *block }))
-            }
+            Some(Event { value, block, .. }) => (
+                value,
+                *block,
+                Inst::phi(
+                    ty,
+                    Merge {
+                        incoming: Span::EMPTY,
+                        next: Value::NONE,
+                        block: *block,
+                    },
+                ),
+            ),
             None => (&mut self.undefined, Function::ENTRY, Inst::undefined(ty)),
         };
         if *known == Value::NONE {
@@ -154,13 +173,24 @@ impl Resolver<'_, '_, '_> {
 
     /// Gives `phi` what the variable holds at the end of each predecessor.
     fn fill(&mut self, phi: Value, ty: Type) -> Result {
-        let predecessors = self.cfg.predecessors(Block(self.function.inst(phi).detail()));
+        let predecessors = self
+            .cfg
+            .predecessors(Block(self.function.inst(phi).detail()));
         self.function.region.burn(predecessors.len())?;
-        let inputs = self.function.edges.filled(predecessors.len(), Edge { block: Block::NONE, value: Value::NONE })?;
+        let inputs = self.function.edges.filled(
+            predecessors.len(),
+            Edge {
+                block: Block::NONE,
+                value: Value::NONE,
+            },
+        )?;
         for (position, &block) in predecessors.iter().enumerate() {
             let number = self.dominators.subtree(block).first;
-            let passed = &self.changes[..self.changes.partition_point(|&(start, _)| start <= number)];
-            let definition = passed.last().map_or(EventId::NONE, |&(_, definition)| definition);
+            let passed =
+                &self.changes[..self.changes.partition_point(|&(start, _)| start <= number)];
+            let definition = passed
+                .last()
+                .map_or(EventId::NONE, |&(_, definition)| definition);
             let value = self.value_of(definition, ty, None)?;
             self.function.edges[inputs][position] = Edge { block, value };
         }

@@ -1,19 +1,26 @@
-//! Removes the phis that merge only one value, as happens when a variable is set to what it already holds.
+//! Removes the phis that merge only one value, as happens when a variable is set to what it already
+//! holds.
 
 use crate::error::Result;
 use crate::ir::aliases::{alias, follow};
 use crate::ir::{Function, Opcode, Value};
 
-/// Each round undoes about one level of loops. What is left after the last is correct, only not minimal.
+/// Each round undoes about one level of loops. What is left after the last is correct, only not
+/// minimal.
 const ROUNDS: usize = 8;
 
-/// Makes an alias of each of `phis` whose inputs are itself and one other value, and gives the rest to their blocks.
+/// Makes an alias of each of `phis` whose inputs are itself and one other value, and gives the rest
+/// to their blocks.
 pub(super) fn remove(function: &mut Function<'_>, phis: &[Value]) -> Result {
     for round in 0..ROUNDS {
         let mut has_changed = false;
         for index in 0..phis.len() {
             // Phis are made against the flow of control for a far read, and along it for near ones.
-            let index = if round % 2 == 0 { phis.len() - 1 - index } else { index };
+            let index = if round % 2 == 0 {
+                phis.len() - 1 - index
+            } else {
+                index
+            };
             has_changed |= simplify(function, phis[index])?;
         }
         if !has_changed {

@@ -1,7 +1,8 @@
 //! The verifier. Every later phase trusts what it accepts, so it alone must distrust the caller.
 //!
-//! [`instruction`] checks one instruction as it is appended. [`function`] checks what only the whole shows, in the
-//! blocks that the entry reaches; the others are ignored here and by every later phase.
+//! [`instruction`] checks one instruction as it is appended. [`function`] checks what only the
+//! whole shows, in the blocks that the entry reaches; the others are ignored here and by every
+//! later phase.
 
 mod types;
 
@@ -14,7 +15,10 @@ use crate::error::{Fault, Result};
 use crate::support::sort_by;
 use crate::{ensure, fault};
 
-const NOT_DOMINATED: Fault = fault!(Invalid, "a value is used where its definition may not have run");
+const NOT_DOMINATED: Fault = fault!(
+    Invalid,
+    "a value is used where its definition may not have run"
+);
 
 pub(super) fn function(
     function: &Function<'_>,
@@ -47,15 +51,29 @@ fn check(
     culprit: &mut Value,
 ) -> Result {
     let homes = scratch.filled(function.value_count(), Block::NONE)?;
-    let mut checker = Checker { function, cfg, dominators, homes };
+    let mut checker = Checker {
+        function,
+        cfg,
+        dominators,
+        homes,
+    };
     for &block in checker.cfg.order {
         checker.block(block, scratch, culprit)?;
     }
     *culprit = Value::NONE;
     // For each block, the latest block with phis that it is known to precede.
     let precedes = scratch.filled(function.block_count(), Block::NONE)?;
-    for &block in checker.cfg.order.iter().filter(|&&block| function.block(block).first_phi != Value::NONE) {
-        checker.cfg.predecessors(block).iter().for_each(|predecessor| precedes[predecessor.index()] = block);
+    for &block in checker
+        .cfg
+        .order
+        .iter()
+        .filter(|&&block| function.block(block).first_phi != Value::NONE)
+    {
+        checker
+            .cfg
+            .predecessors(block)
+            .iter()
+            .for_each(|predecessor| precedes[predecessor.index()] = block);
         for (phi, inst) in function.phis(block) {
             scratch.burn(function.incoming(&inst).len())?;
             *culprit = phi;
@@ -71,13 +89,20 @@ impl Checker<'_, '_, '_> {
         let last = function.block(block).terminator;
         let terminator = function.terminator(block);
         *culprit = Value::NONE;
-        ensure!(last != Value::NONE, Invalid, "a block does not end in a terminator");
-        function.phis(block).for_each(|(phi, _)| self.homes[phi.index()] = block);
+        ensure!(
+            last != Value::NONE,
+            Invalid,
+            "a block does not end in a terminator"
+        );
+        function
+            .phis(block)
+            .for_each(|(phi, _)| self.homes[phi.index()] = block);
         for (value, inst) in function.body(block) {
             *culprit = value;
             self.check_uses(&inst, block)?;
             self.homes[value.index()] = block;
-            if inst.opcode() == Opcode::Call && function.call_site(&inst).tail == TailCall::Required {
+            if inst.opcode() == Opcode::Call && function.call_site(&inst).tail == TailCall::Required
+            {
                 required_tail_call(function, value, &inst, last)?;
             }
         }
@@ -112,15 +137,29 @@ impl Checker<'_, '_, '_> {
     }
 
     fn phi(&self, block: Block, phi: &Inst, precedes: &[Block]) -> Result {
-        ensure!(block != Function::ENTRY, Invalid, "the entry block has a phi");
+        ensure!(
+            block != Function::ENTRY,
+            Invalid,
+            "the entry block has a phi"
+        );
         let mut covered = 0;
-        for edges in self.function.incoming(phi).chunk_by(|one, other| one.block == other.block) {
+        for edges in self
+            .function
+            .incoming(phi)
+            .chunk_by(|one, other| one.block == other.block)
+        {
             let edge = edges[0];
             if self.cfg.position(edge.block).is_none() {
                 continue;
             }
-            ensure!(precedes[edge.block.index()] == block, Invalid, "a phi names a block that does not lead to it");
-            let agree = edges.iter().all(|other| is_same(self.function, other.value, edge.value));
+            ensure!(
+                precedes[edge.block.index()] == block,
+                Invalid,
+                "a phi names a block that does not lead to it"
+            );
+            let agree = edges
+                .iter()
+                .all(|other| is_same(self.function, other.value, edge.value));
             ensure!(agree, Invalid, "a phi has two values for one block");
             if !self.is_available(edge.value, edge.block) {
                 return Err(NOT_DOMINATED);
@@ -143,20 +182,38 @@ fn is_same(function: &Function<'_>, one: Value, other: Value) -> bool {
         let other = function.inst(other);
         match (one.opcode(), other.opcode()) {
             (Opcode::Const, Opcode::Const) => {
-                one.bits() == other.bits() && function.wide_words(&one) == function.wide_words(&other)
+                one.bits() == other.bits()
+                    && function.wide_words(&one) == function.wide_words(&other)
             }
-            (opcode, _) => matches!(opcode, Opcode::Undef | Opcode::Global | Opcode::BlockAddress) && one == other,
+            (opcode, _) => {
+                matches!(
+                    opcode,
+                    Opcode::Undef | Opcode::Global | Opcode::BlockAddress
+                ) && one == other
+            }
         }
     }
 }
 
 fn required_tail_call(function: &Function<'_>, call: Value, inst: &Inst, last: Value) -> Result {
-    let count = function.signature_of(function.call_site(inst)).results.len() as u32;
-    let is_last = (call.0 + count.max(1)..last.0).all(|index| function.inst(Value(index)).is_floating());
+    let count = function
+        .signature_of(function.call_site(inst))
+        .results
+        .len() as u32;
+    let is_last =
+        (call.0 + count.max(1)..last.0).all(|index| function.inst(Value(index)).is_floating());
     let terminator = function.inst(last);
     let returns_results = terminator.opcode() == Opcode::Return
-        && function.operands(&terminator).iter().map(|value| value.0).eq(call.0..call.0 + count);
-    ensure!(is_last && returns_results, Invalid, "a required tail call is not followed by a return of its results");
+        && function
+            .operands(&terminator)
+            .iter()
+            .map(|value| value.0)
+            .eq(call.0..call.0 + count);
+    ensure!(
+        is_last && returns_results,
+        Invalid,
+        "a required tail call is not followed by a return of its results"
+    );
     Ok(())
 }
 
@@ -164,12 +221,15 @@ fn distinct_cases(function: &Function<'_>, switch: &Inst, scratch: Region<'_>) -
     let cases = function.cases(switch);
     scratch.burn(cases.len())?;
     let values = scratch.generated(cases.len(), |index| cases[index].value)?;
-    // The constants have one type, so this is a total order. A hash in its place would let the input choose collisions.
+    // The constants have one type, so this is a total order. A hash in its place would let the
+    // input choose collisions.
     sort_by(values, |&one, &other| {
         let [one, other] = [one, other].map(|value| function.inst(value));
         (one.bits(), function.wide_words(&one)) < (other.bits(), function.wide_words(&other))
     });
-    let repeats = values.windows(2).any(|pair| is_same(function, pair[0], pair[1]));
+    let repeats = values
+        .windows(2)
+        .any(|pair| is_same(function, pair[0], pair[1]));
     ensure!(!repeats, Invalid, "a switch has two cases for one value");
     Ok(())
 }

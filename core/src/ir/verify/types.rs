@@ -1,56 +1,88 @@
-//! The rules for one instruction: the types of its operands and results, and what its detail may be.
+//! The rules for one instruction: the types of its operands and results, and what its detail may
+//! be.
 
 use crate::error::{Fault, Result};
 use crate::ir::{
-    Access, AtomicOp, Block, Flags, FloatCondition, Function, GuardBase, Inst, IntCondition, Opcode, Ordering, Param,
-    Shape, ThreadLocalAccess, Type,
+    Access, AtomicOp, Block, Flags, FloatCondition, Function, GuardBase, Inst, IntCondition,
+    Opcode, Ordering, Param, Shape, ThreadLocalAccess, Type,
 };
 use crate::{ensure, fault, limits};
 
 const WRONG_TYPES: Fault = fault!(Invalid, "an operation does not take or give these types");
-const WRONG_DETAIL: Fault =
-    fault!(Invalid, "an operation has a flag, scale, ordering or alignment that it cannot have");
+const WRONG_DETAIL: Fault = fault!(
+    Invalid,
+    "an operation has a flag, scale, ordering or alignment that it cannot have"
+);
 
 #[inline]
 pub fn instruction(function: &Function<'_>, inst: &Inst) -> Result {
     let operands = function.operands(inst);
     let agree = |params: &[Param], skipped: usize| {
-        let types = operands.iter().skip(skipped).map(|&operand| function.type_of(operand));
+        let types = operands
+            .iter()
+            .skip(skipped)
+            .map(|&operand| function.type_of(operand));
         types.eq(params.iter().map(|param| param.ty()))
     };
     match inst.opcode() {
         Opcode::Call => {
             let callee = function.signature_of(function.call_site(inst));
             let ty = function.type_of(operands[0]);
-            ensure!(is_pointer(ty) || ty == Type::FUNCREF, Invalid, "a callee is not a pointer");
-            ensure!(agree(callee.params, 1), Invalid, "a call's arguments are not those of its signature");
+            ensure!(
+                is_pointer(ty) || ty == Type::FUNCREF,
+                Invalid,
+                "a callee is not a pointer"
+            );
+            ensure!(
+                agree(callee.params, 1),
+                Invalid,
+                "a call's arguments are not those of its signature"
+            );
             callee.verify()
         }
         Opcode::Return => {
             let is_right = inst.ty() == Type::VOID && agree(function.signature().results, 0);
-            ensure!(is_right, Invalid, "the returned values are not the function's results");
+            ensure!(
+                is_right,
+                Invalid,
+                "the returned values are not the function's results"
+            );
             Ok(())
         }
-        Opcode::VaStart if function.signature().fixed_params.is_none() => {
-            Err(fault!(Invalid, "a function that is not variadic starts a list of arguments"))
-        }
+        Opcode::VaStart if function.signature().fixed_params.is_none() => Err(fault!(
+            Invalid,
+            "a function that is not variadic starts a list of arguments"
+        )),
         // The builder has compared the operands with the declaration.
         Opcode::Intrinsic | Opcode::OrderedIntrinsic => Ok(()),
         Opcode::BuildVector => {
             let is_full = inst.ty().is_vector() && operands.len() == inst.ty().lanes() as usize;
-            let is_right = is_full && operands.iter().all(|&lane| function.type_of(lane) == inst.ty().lane());
-            if is_right && inst.detail() == 0 { Ok(()) } else { Err(WRONG_TYPES) }
+            let is_right = is_full
+                && operands
+                    .iter()
+                    .all(|&lane| function.type_of(lane) == inst.ty().lane());
+            if is_right && inst.detail() == 0 {
+                Ok(())
+            } else {
+                Err(WRONG_TYPES)
+            }
         }
         opcode => {
             let mut types = [Type::VOID; 3];
             let types = types.get_mut(..operands.len()).ok_or(WRONG_TYPES)?;
             for (ty, &operand) in types.iter_mut().zip(operands) {
                 *ty = function.type_of(operand);
-                ensure!(*ty != Type::VOID, Invalid, "an operand is void, or not of this function");
+                ensure!(
+                    *ty != Type::VOID,
+                    Invalid,
+                    "an operand is void, or not of this function"
+                );
             }
-            let has_reference = inst.ty().is_reference() || types.iter().any(|ty| ty.is_reference());
+            let has_reference =
+                inst.ty().is_reference() || types.iter().any(|ty| ty.is_reference());
             ensure!(
-                !has_reference || matches!(opcode, Opcode::Select | Opcode::Freeze | Opcode::KeepAlive),
+                !has_reference
+                    || matches!(opcode, Opcode::Select | Opcode::Freeze | Opcode::KeepAlive),
                 Invalid,
                 "a reference has no bits to store or to compute with"
             );
@@ -58,8 +90,12 @@ pub fn instruction(function: &Function<'_>, inst: &Inst) -> Result {
                 return Err(WRONG_TYPES);
             }
             match opcode {
-                Opcode::Jump | Opcode::Branch | Opcode::Switch | Opcode::IndirectJump => targets(function, inst),
-                _ if opcode.inline_operands() == Some(3) || is_detail_right(function, inst) => Ok(()),
+                Opcode::Jump | Opcode::Branch | Opcode::Switch | Opcode::IndirectJump => {
+                    targets(function, inst)
+                }
+                _ if opcode.inline_operands() == Some(3) || is_detail_right(function, inst) => {
+                    Ok(())
+                }
                 _ => Err(WRONG_DETAIL),
             }
         }
@@ -92,7 +128,9 @@ fn are_types_right(opcode: Opcode, ty: Type, operands: &[Type]) -> bool {
     match (opcode, operands) {
         (Load, &[address]) | (VaArg, &[address]) => is_pointer(address) && !is_void,
         (Store, &[address, _]) => is_pointer(address) && is_void,
-        (PtrAdd, &[pointer, index]) => pointer == ty && ty.is_pointer() && index.is_int() && is_alike(index, ty),
+        (PtrAdd, &[pointer, index]) => {
+            pointer == ty && ty.is_pointer() && index.is_int() && is_alike(index, ty)
+        }
         (ICmp, &[left, right]) => left == right && !left.is_float() && ty == mask(left),
         (FCmp, &[left, right]) => left == right && left.is_float() && ty == mask(left),
         (Select, &[condition, one, other]) => {
@@ -100,8 +138,12 @@ fn are_types_right(opcode: Opcode, ty: Type, operands: &[Type]) -> bool {
         }
         (Branch, &[condition]) => condition == Type::I1,
         (Switch, &[value]) => is_int(value),
-        (Jump | Unreachable | Fence | Trap | DebugTrap | LifetimeStart | LifetimeEnd, []) => is_void,
-        (IndirectJump | StackRestore | VaStart | Prefetch, &[address]) => is_pointer(address) && is_void,
+        (Jump | Unreachable | Fence | Trap | DebugTrap | LifetimeStart | LifetimeEnd, []) => {
+            is_void
+        }
+        (IndirectJump | StackRestore | VaStart | Prefetch, &[address]) => {
+            is_pointer(address) && is_void
+        }
         (VaCopy, &[to, from]) => is_pointer(to) && is_pointer(from) && is_void,
         (ThreadLocal | FrameAddress | ReturnAddress | StackSave, []) => ty == Type::PTR,
         (CycleCounter, []) => ty == Type::I64,
@@ -113,12 +155,20 @@ fn are_types_right(opcode: Opcode, ty: Type, operands: &[Type]) -> bool {
         (BSwap, _) => ty.is_int() && ty.lane_bits().is_multiple_of(16) && all_same(),
         (IsFpClass, &[value]) => value.is_float() && ty == mask(value),
         (PowI, &[base, power]) => base == ty && ty.is_float() && power == Type::I32,
-        (Ldexp, &[base, power]) => base == ty && ty.is_float() && power.is_int() && is_alike(power, ty),
+        (Ldexp, &[base, power]) => {
+            base == ty && ty.is_float() && power.is_int() && is_alike(power, ty)
+        }
         (Splat, &[lane]) => ty.is_vector() && lane == ty.lane(),
         (Reduce, &[vector]) => vector.is_vector() && ty == vector.lane(),
-        (ReduceOrdered, &[start, vector]) => vector.is_vector() && ty == vector.lane() && start == ty && ty.is_float(),
-        (ExtractLane, &[vector, index]) => vector.is_vector() && ty == vector.lane() && is_int(index),
-        (InsertLane, &[vector, lane, index]) => ty.is_vector() && vector == ty && lane == ty.lane() && is_int(index),
+        (ReduceOrdered, &[start, vector]) => {
+            vector.is_vector() && ty == vector.lane() && start == ty && ty.is_float()
+        }
+        (ExtractLane, &[vector, index]) => {
+            vector.is_vector() && ty == vector.lane() && is_int(index)
+        }
+        (InsertLane, &[vector, lane, index]) => {
+            ty.is_vector() && vector == ty && lane == ty.lane() && is_int(index)
+        }
         (Shuffle, &[first, second]) => first.is_vector() && first == second,
         (MaskedLoad, &[address, on, otherwise]) => {
             is_pointer(address) && ty.is_vector() && on == mask(ty) && otherwise == ty
@@ -126,25 +176,45 @@ fn are_types_right(opcode: Opcode, ty: Type, operands: &[Type]) -> bool {
         (MaskedStore, &[address, value, on]) => {
             is_pointer(address) && value.is_vector() && on == mask(value) && is_void
         }
-        (Gather, &[addresses, on, otherwise]) => otherwise == ty && are_lane_addresses(addresses, ty, on),
+        (Gather, &[addresses, on, otherwise]) => {
+            otherwise == ty && are_lane_addresses(addresses, ty, on)
+        }
         (Scatter, &[addresses, value, on]) => is_void && are_lane_addresses(addresses, value, on),
         (AtomicLoad, &[address]) => is_pointer(address) && is_atomic(ty),
         (AtomicStore, &[address, value]) => is_pointer(address) && is_atomic(value) && is_void,
         (AtomicRmw, &[address, value]) => is_pointer(address) && is_atomic(value) && value == ty,
         (CmpXchg, &[address, expected, new]) => {
-            is_pointer(address) && is_atomic(ty) && (is_int(ty) || is_pointer(ty)) && expected == ty && new == ty
+            is_pointer(address)
+                && is_atomic(ty)
+                && (is_int(ty) || is_pointer(ty))
+                && expected == ty
+                && new == ty
         }
-        (MemCopy | MemMove, &[to, from, bytes]) => is_pointer(to) && is_pointer(from) && is_int(bytes) && is_void,
-        (MemSet, &[to, value, bytes]) => is_pointer(to) && value == Type::I8 && is_int(bytes) && is_void,
+        (MemCopy | MemMove, &[to, from, bytes]) => {
+            is_pointer(to) && is_pointer(from) && is_int(bytes) && is_void
+        }
+        (MemSet, &[to, value, bytes]) => {
+            is_pointer(to) && value == Type::I8 && is_int(bytes) && is_void
+        }
         _ => match (opcode.shape(), operands) {
-            (Shape::IntUnary | Shape::IntBinary | Shape::IntTernary | Shape::Overflow | Shape::FixedPoint, _) => {
-                ty.is_int() && all_same()
-            }
-            (Shape::FloatUnary | Shape::FloatBinary | Shape::FloatTernary | Shape::FloatPair, _) => {
-                ty.is_float() && all_same()
-            }
+            (
+                Shape::IntUnary
+                | Shape::IntBinary
+                | Shape::IntTernary
+                | Shape::Overflow
+                | Shape::FixedPoint,
+                _,
+            ) => ty.is_int() && all_same(),
+            (
+                Shape::FloatUnary | Shape::FloatBinary | Shape::FloatTernary | Shape::FloatPair,
+                _,
+            ) => ty.is_float() && all_same(),
             (Shape::ThreeWay, &[left, right]) => {
-                left == right && left.is_int() && ty.is_int() && ty.lane_bits() >= 2 && is_alike(left, ty)
+                left == right
+                    && left.is_int()
+                    && ty.is_int()
+                    && ty.lane_bits() >= 2
+                    && is_alike(left, ty)
             }
             (Shape::Cast, &[from]) => can_convert(opcode, from, ty),
             _ => false,
@@ -153,7 +223,10 @@ fn are_types_right(opcode: Opcode, ty: Type, operands: &[Type]) -> bool {
 }
 
 fn are_lane_addresses(addresses: Type, vector: Type, mask: Type) -> bool {
-    vector.is_vector() && addresses.is_pointer() && is_alike(addresses, vector) && mask == vector.with_lane(Type::I1)
+    vector.is_vector()
+        && addresses.is_pointer()
+        && is_alike(addresses, vector)
+        && mask == vector.with_lane(Type::I1)
 }
 
 fn can_convert(opcode: Opcode, from: Type, to: Type) -> bool {
@@ -188,10 +261,14 @@ fn is_detail_right(function: &Function<'_>, inst: &Inst) -> bool {
     // The ordering and the operation must survive being read and written back.
     let is_atomic = |operation: AtomicOp| {
         let flags = Access(detail & plain.single_thread().0);
-        flags.with_ordering(access.ordering()).with_operation(operation) == access
+        flags
+            .with_ordering(access.ordering())
+            .with_operation(operation)
+            == access
     };
-    let is_ordered_as =
-        |orderings: &[Ordering]| is_atomic(AtomicOp::Exchange) && orderings.contains(&access.ordering());
+    let is_ordered_as = |orderings: &[Ordering]| {
+        is_atomic(AtomicOp::Exchange) && orderings.contains(&access.ordering())
+    };
     match inst.opcode() {
         Load | Store | MaskedLoad | MaskedStore | Gather | Scatter | MemMove => is_within(plain),
         MemCopy | MemSet => is_within(plain.inline()),
@@ -222,9 +299,11 @@ fn is_detail_right(function: &Function<'_>, inst: &Inst) -> bool {
         SMulFix | SMulFixSat | SDivFix | SDivFixSat => detail < ty.lane_bits(),
         opcode => match opcode.shape() {
             Shape::FixedPoint => detail <= ty.lane_bits(),
-            Shape::IntUnary | Shape::IntBinary | Shape::FloatUnary | Shape::FloatBinary | Shape::Cast => {
-                detail < 2 * Flags::REASSOCIATE.0
-            }
+            Shape::IntUnary
+            | Shape::IntBinary
+            | Shape::FloatUnary
+            | Shape::FloatBinary
+            | Shape::Cast => detail < 2 * Flags::REASSOCIATE.0,
             _ => detail == 0,
         },
     }
@@ -241,14 +320,29 @@ fn can_update(operation: AtomicOp, ty: Type) -> bool {
 
 fn targets(function: &Function<'_>, terminator: &Inst) -> Result {
     for Block(target) in (0..).map_while(|position| function.successor(terminator, position)) {
-        ensure!((target as usize) < function.block_count(), Invalid, "a block is not of this function");
-        ensure!(Block(target) != Function::ENTRY, Invalid, "a jump leads to the entry block");
+        ensure!(
+            (target as usize) < function.block_count(),
+            Invalid,
+            "a block is not of this function"
+        );
+        ensure!(
+            Block(target) != Function::ENTRY,
+            Invalid,
+            "a jump leads to the entry block"
+        );
     }
     if terminator.opcode() == Opcode::Switch {
         let ty = function.type_of(terminator.as_switch().value);
-        let mut cases = function.cases(terminator).iter().map(|case| function.inst(case.value));
+        let mut cases = function
+            .cases(terminator)
+            .iter()
+            .map(|case| function.inst(case.value));
         let are_constants = cases.all(|case| case.opcode() == Opcode::Const && case.ty() == ty);
-        ensure!(are_constants, Invalid, "a case is not a constant of its switch's type");
+        ensure!(
+            are_constants,
+            Invalid,
+            "a case is not a constant of its switch's type"
+        );
     }
     Ok(())
 }

@@ -8,7 +8,8 @@ use Opcode::{And, AtomicLoad, Bitcast, CmpXchg, LShr, Or, Shl, Xor};
 
 pub(super) fn is_too_narrow(legality: &Legality, inst: &Inst) -> bool {
     let ty = inst.ty().without_pointers(legality.word());
-    ty.bits() < legality.description.narrowest_atomic && legality.is_lock_free(ty, Access(inst.detail()))
+    ty.bits() < legality.description.narrowest_atomic
+        && legality.is_lock_free(ty, Access(inst.detail()))
 }
 
 pub(super) fn lacks_update(legality: &Legality, inst: &Inst) -> bool {
@@ -17,18 +18,36 @@ pub(super) fn lacks_update(legality: &Legality, inst: &Inst) -> bool {
     if access.operation() == AtomicOp::Exchange {
         ty = Type::from_raw(ty.bits());
     }
-    let is_native = legality.has_variant(Opcode::AtomicRmw, legality.container(ty), ty, access.operation() as u32);
+    let is_native = legality.has_variant(
+        Opcode::AtomicRmw,
+        legality.container(ty),
+        ty,
+        access.operation() as u32,
+    );
     !is_native || !legality.is_lock_free(ty, access) || is_too_narrow(legality, inst)
 }
 
 pub(super) fn update(editor: &mut Editor, inst: &Inst) -> Result<[Value; 2]> {
-    let Write { address, value: operand, .. } = inst.as_write();
+    let Write {
+        address,
+        value: operand,
+        ..
+    } = inst.as_write();
     let ty = inst.ty();
     let operation = Access(inst.detail()).operation();
     let access = Access(inst.detail()).with_operation(AtomicOp::Exchange);
     // Bits are compared, since a NaN equals nothing.
-    let bits_type = if ty.is_pointer() { ty } else { Type::from_raw(ty.bits()) };
-    let first = editor.push(AtomicLoad, bits_type, &[address], access.with_ordering(Ordering::Relaxed).0)?;
+    let bits_type = if ty.is_pointer() {
+        ty
+    } else {
+        Type::from_raw(ty.bits())
+    };
+    let first = editor.push(
+        AtomicLoad,
+        bits_type,
+        &[address],
+        access.with_ordering(Ordering::Relaxed).0,
+    )?;
     let (attempts, [expected]) = editor.begin_loop([first])?;
     let old = editor.cast(Bitcast, expected, ty)?;
     let new = updated(editor, operation, old, operand)?;
@@ -82,7 +101,8 @@ fn updated(editor: &mut Editor, operation: AtomicOp, old: Value, operand: Value)
     editor.binary(opcode, old, operand)
 }
 
-/// Exchanges the whole word around a narrow integer, and tries again whenever only its neighbours were in the way.
+/// Exchanges the whole word around a narrow integer, and tries again whenever only its neighbours
+/// were in the way.
 pub(super) fn exchange_within_word(editor: &mut Editor, inst: &Inst) -> Result<[Value; 2]> {
     let operands = editor.function.operands(inst);
     let address = operands[0];
@@ -94,7 +114,12 @@ pub(super) fn exchange_within_word(editor: &mut Editor, inst: &Inst) -> Result<[
     let number = editor.push(Opcode::PtrToInt, editor.legality.word(), &[address], 0)?;
     let offset = editor.binary_with(And, number, u64::from(word.bytes()) - 1)?;
     let aligned = editor.binary(Xor, number, offset)?;
-    let aligned = editor.push(Opcode::IntToPtr, editor.function.type_of(address), &[aligned], 0)?;
+    let aligned = editor.push(
+        Opcode::IntToPtr,
+        editor.function.type_of(address),
+        &[aligned],
+        0,
+    )?;
     let offset = editor.resize(offset, word)?;
     let shift = editor.binary_with(Shl, offset, 3)?;
     let mut placed = [expected, new, editor.int(inst.ty(), u64::MAX)?];
@@ -103,7 +128,12 @@ pub(super) fn exchange_within_word(editor: &mut Editor, inst: &Inst) -> Result<[
         *value = editor.binary(Shl, wide, shift)?;
     }
     let others = editor.binary_with(Xor, placed[2], u64::MAX)?;
-    let first = editor.push(AtomicLoad, word, &[aligned], access.with_ordering(Ordering::Relaxed).0)?;
+    let first = editor.push(
+        AtomicLoad,
+        word,
+        &[aligned],
+        access.with_ordering(Ordering::Relaxed).0,
+    )?;
     let first = editor.binary(And, first, others)?;
 
     let (attempts, [neighbours]) = editor.begin_loop([first])?;

@@ -5,7 +5,8 @@ use crate::error::Result;
 use crate::ir::{Access, Function, Inst, IntCondition, Opcode, Type, Value};
 
 pub(super) fn needs_loop(function: &Function<'_>, inst: &Inst) -> bool {
-    Access(inst.detail()).is_inline() && function.inst(function.operands(inst)[2]).opcode() != Opcode::Const
+    Access(inst.detail()).is_inline()
+        && function.inst(function.operands(inst)[2]).opcode() != Opcode::Const
 }
 
 /// Moves whole words while they last, if the alignment allows that, and then bytes.
@@ -13,8 +14,12 @@ pub(super) fn by_loops(editor: &mut Editor<'_, '_>, inst: &Inst) -> Result<[Valu
     let word = editor.legality.word();
     let length = editor.resize(editor.function.operands(inst)[2], word)?;
     let mut done = editor.int(word, 0)?;
-    if editor.legality.allows_alignment(word, Access(inst.detail()).alignment()) {
-        let whole_words = editor.binary_with(Opcode::And, length, u64::from(word.bytes()).wrapping_neg())?;
+    if editor
+        .legality
+        .allows_alignment(word, Access(inst.detail()).alignment())
+    {
+        let whole_words =
+            editor.binary_with(Opcode::And, length, u64::from(word.bytes()).wrapping_neg())?;
         move_pieces(editor, inst, word, done, whole_words)?;
         done = whole_words;
     }
@@ -23,13 +28,23 @@ pub(super) fn by_loops(editor: &mut Editor<'_, '_>, inst: &Inst) -> Result<[Valu
 }
 
 /// Copies or fills from the offset `start` up to `end`, a `piece` at a time.
-fn move_pieces(editor: &mut Editor<'_, '_>, inst: &Inst, piece: Type, start: Value, end: Value) -> Result {
+fn move_pieces(
+    editor: &mut Editor<'_, '_>,
+    inst: &Inst,
+    piece: Type,
+    start: Value,
+    end: Value,
+) -> Result {
     let operands = editor.function.operands(inst);
     let to = operands[0];
     let mut source = operands[1];
     let asked = Access(inst.detail());
     let aligned = Access::aligned(asked.alignment().min(piece.bytes()));
-    let access = if asked.is_volatile() { aligned.volatile() } else { aligned };
+    let access = if asked.is_volatile() {
+        aligned.volatile()
+    } else {
+        aligned
+    };
     if inst.opcode() == Opcode::MemSet {
         let byte = editor.resize(source, piece)?;
         source = editor.binary_with(Opcode::Mul, byte, u64::MAX / 255)?;
@@ -43,10 +58,20 @@ fn move_pieces(editor: &mut Editor<'_, '_>, inst: &Inst, piece: Type, start: Val
     editor.open(first);
     let (turns, [offset]) = editor.begin_loop([start])?;
     if inst.opcode() == Opcode::MemCopy {
-        let from = editor.push(Opcode::PtrAdd, editor.function.type_of(source), &[source, offset], 1)?;
+        let from = editor.push(
+            Opcode::PtrAdd,
+            editor.function.type_of(source),
+            &[source, offset],
+            1,
+        )?;
         source = editor.push(Opcode::Load, piece, &[from], access.0)?;
     }
-    let place = editor.push(Opcode::PtrAdd, editor.function.type_of(to), &[to, offset], 1)?;
+    let place = editor.push(
+        Opcode::PtrAdd,
+        editor.function.type_of(to),
+        &[to, offset],
+        1,
+    )?;
     editor.push(Opcode::Store, Type::VOID, &[place, source], access.0)?;
     let next = editor.binary_with(Opcode::Add, offset, piece.bytes().into())?;
     let repeats = editor.compare(IntCondition::Ne, next, end)?;

@@ -8,7 +8,10 @@ use crate::error::Result;
 use crate::fault;
 use crate::ir::{Binary, Function, Inst, IntCondition, Opcode, Type, Value};
 use crate::target::legality::Legality;
-use Opcode::{AShr, Abs, Ctlz, FShl, LShr, Or, SDiv, SExt, SMax, SMin, SRem, Shl, Sub, Trunc, UDiv, UMin, Xor, ZExt};
+use Opcode::{
+    AShr, Abs, Ctlz, FShl, LShr, Or, SDiv, SExt, SMax, SMin, SRem, Shl, Sub, Trunc, UDiv, UMin,
+    Xor, ZExt,
+};
 
 #[inline]
 pub(super) fn needs_loop(function: &Function, legality: &Legality, inst: &Inst) -> bool {
@@ -16,7 +19,10 @@ pub(super) fn needs_loop(function: &Function, legality: &Legality, inst: &Inst) 
         return false;
     }
     let divisor = function.inst(inst.as_binary().right);
-    let is_word = divisor.opcode() == Opcode::Const && function.wide_words(&divisor)[1..].iter().all(|&word| word == 0);
+    let is_word = divisor.opcode() == Opcode::Const
+        && function.wide_words(&divisor)[1..]
+            .iter()
+            .all(|&word| word == 0);
     inst.ty().is_vector() || !is_word || !legality.divides_in_line(divisor.bits())
 }
 
@@ -26,11 +32,21 @@ pub(super) fn by_subtraction(editor: &mut Editor, inst: &Inst) -> Result<[Value;
     let ty = inst.ty();
     let opcode = inst.opcode();
     let is_signed = matches!(opcode, SDiv | SRem);
-    let (dividend, divisor) =
-        if is_signed { (editor.push(Abs, ty, &[a], 0)?, editor.push(Abs, ty, &[b], 0)?) } else { (a, b) };
+    let (dividend, divisor) = if is_signed {
+        (
+            editor.push(Abs, ty, &[a], 0)?,
+            editor.push(Abs, ty, &[b], 0)?,
+        )
+    } else {
+        (a, b)
+    };
     let nonzero = editor.binary_with(Or, dividend, 1)?;
     let skipped = editor.push(Ctlz, ty, &[nonzero], 0)?;
-    let start = [editor.binary(Shl, dividend, skipped)?, editor.int(ty, 0)?, editor.resize(skipped, Type::I32)?];
+    let start = [
+        editor.binary(Shl, dividend, skipped)?,
+        editor.int(ty, 0)?,
+        editor.resize(skipped, Type::I32)?,
+    ];
 
     let (bits, [digits, rest, done]) = editor.begin_loop(start)?;
     let one = editor.int(ty, 1)?;
@@ -46,9 +62,17 @@ pub(super) fn by_subtraction(editor: &mut Editor, inst: &Inst) -> Result<[Value;
     let repeats = editor.compare(IntCondition::Ult, done, all)?;
     editor.end_loop(&bits, [digits, rest, done], repeats)?;
 
-    let mut result = if matches!(opcode, UDiv | SDiv) { digits } else { rest };
+    let mut result = if matches!(opcode, UDiv | SDiv) {
+        digits
+    } else {
+        rest
+    };
     if is_signed {
-        let signs = if opcode == SDiv { editor.binary(Xor, a, b)? } else { a };
+        let signs = if opcode == SDiv {
+            editor.binary(Xor, a, b)?
+        } else {
+            a
+        };
         let sign = editor.sign_fill(signs)?;
         result = editor.binary(Xor, result, sign)?;
         result = editor.binary(Sub, result, sign)?;
@@ -62,7 +86,10 @@ pub(super) fn fixed_point(editor: &mut Editor, inst: &Inst) -> Result<[Value; 2]
     let scale = inst.detail();
     let opcode = inst.opcode();
     let is_signed = matches!(opcode, Opcode::SDivFix | Opcode::SDivFixSat);
-    let too_wide = fault!(Limit, "the width and scale of a fixed-point division pass the limit of 4,096 bits");
+    let too_wide = fault!(
+        Limit,
+        "the width and scale of a fixed-point division pass the limit of 4,096 bits"
+    );
     let wide = Type::int(ty.bits() + scale + u32::from(is_signed)).ok_or(too_wide)?;
     let extension = if is_signed { SExt } else { ZExt };
     let a = editor.cast(extension, inst.as_binary().left, wide)?;

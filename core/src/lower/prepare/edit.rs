@@ -1,7 +1,8 @@
 //! Adds blocks to a finished function, without checks.
 //!
-//! A body is a range of the instruction array, so new instructions go in new blocks, one open at a time. Successors'
-//! phis know a block by its `origin`, which a block that takes over a terminator inherits.
+//! A body is a range of the instruction array, so new instructions go in new blocks, one open at a
+//! time. Successors' phis know a block by its `origin`, which a block that takes over a terminator
+//! inherits.
 
 use crate::error::Result;
 use crate::ir::{Block, Function, Inst, IntCondition, Opcode, Type, Value};
@@ -16,7 +17,11 @@ pub(super) struct Editor<'e, 'a> {
 
 impl<'e, 'a> Editor<'e, 'a> {
     pub fn new(function: &'e mut Function<'a>, legality: &'e Legality) -> Self {
-        Self { function, legality, current: Block::NONE }
+        Self {
+            function,
+            legality,
+            current: Block::NONE,
+        }
     }
 
     /// A new block that phis know by its own number.
@@ -44,7 +49,13 @@ impl<'e, 'a> Editor<'e, 'a> {
     }
 
     /// Appends an instruction to the open block. Its later results are the values after it.
-    pub fn push(&mut self, opcode: Opcode, ty: Type, operands: &[Value], detail: u32) -> Result<Value> {
+    pub fn push(
+        &mut self,
+        opcode: Opcode,
+        ty: Type,
+        operands: &[Value],
+        detail: u32,
+    ) -> Result<Value> {
         let inst = self.function.make_inst(opcode, ty, operands, detail)?;
         let value = self.function.push_with_results(inst)?;
         self.function.blocks[self.current.index()].end = self.function.insts.len() as u32;
@@ -68,7 +79,16 @@ impl<'e, 'a> Editor<'e, 'a> {
     pub fn resize(&mut self, value: Value, ty: Type) -> Result<Value> {
         match self.function.type_of(value).bits() {
             bits if bits == ty.bits() => Ok(value),
-            bits => self.push(if bits < ty.bits() { Opcode::ZExt } else { Opcode::Trunc }, ty, &[value], 0),
+            bits => self.push(
+                if bits < ty.bits() {
+                    Opcode::ZExt
+                } else {
+                    Opcode::Trunc
+                },
+                ty,
+                &[value],
+                0,
+            ),
         }
     }
 
@@ -85,12 +105,18 @@ impl<'e, 'a> Editor<'e, 'a> {
         self.terminate(block, Inst::jump(target))
     }
 
-    pub fn branch(&mut self, block: Block, condition: Value, if_true: Block, if_false: Block) -> Result {
+    pub fn branch(
+        &mut self,
+        block: Block,
+        condition: Value,
+        if_true: Block,
+        if_false: Block,
+    ) -> Result {
         self.terminate(block, Inst::branch(condition, if_true, if_false))
     }
 
-    /// Cuts `block` before the instruction at index `at`. Returns a new block with the rest and the terminator, and
-    /// leaves `block` for the caller to end.
+    /// Cuts `block` before the instruction at index `at`. Returns a new block with the rest and the
+    /// terminator, and leaves `block` for the caller to end.
     pub fn split(&mut self, block: Block, at: u32) -> Result<Block> {
         let rest = self.block_like(block)?;
         let whole = *self.function.block(block);
@@ -103,8 +129,8 @@ impl<'e, 'a> Editor<'e, 'a> {
         Ok(rest)
     }
 
-    /// Cuts `block` before the instruction at index `at`, and opens a new block that runs there. Returns a block with the
-    /// rest, to which the caller must lead on.
+    /// Cuts `block` before the instruction at index `at`, and opens a new block that runs there.
+    /// Returns a block with the rest, to which the caller must lead on.
     pub fn insert_block(&mut self, block: Block, at: u32) -> Result<Block> {
         let rest = self.split(block, at)?;
         let inserted = self.block()?;
@@ -122,13 +148,15 @@ impl<'e, 'a> Editor<'e, 'a> {
     pub fn set_incoming(&mut self, phi: Value, incoming: &[(Block, Value)]) -> Result {
         let edges = self.function.add_edges(incoming)?;
         let blocks = &self.function.blocks;
-        self.function.edges[edges].iter_mut().for_each(|edge| edge.block = blocks[edge.block.index()].origin);
+        self.function.edges[edges]
+            .iter_mut()
+            .for_each(|edge| edge.block = blocks[edge.block.index()].origin);
         self.function.set_incoming(phi, edges);
         Ok(())
     }
 
-    /// Turns the instruction that defines `value` into a copy of `same`, which must dominate it. One without a
-    /// result is removed.
+    /// Turns the instruction that defines `value` into a copy of `same`, which must dominate it.
+    /// One without a result is removed.
     pub fn replace(&mut self, value: Value, same: Value) {
         let inst = &mut self.function.insts[value.index()];
         *inst = if inst.ty() == Type::VOID {

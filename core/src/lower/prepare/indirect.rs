@@ -1,8 +1,8 @@
 //! Removes the phis from the targets of computed jumps, in a function that has several such jumps.
 //!
-//! The moves for a phi go on the incoming edge. But a block has only one address, so its critical edges
-//! from several computed jumps cannot be split. Each target therefore becomes a *landing* without phis,
-//! which loads their values from stack slots that every jump fills first.
+//! The moves for a phi go on the incoming edge. But a block has only one address, so its critical
+//! edges from several computed jumps cannot be split. Each target therefore becomes a *landing*
+//! without phis, which loads their values from stack slots that every jump fills first.
 
 use super::Editor;
 use crate::error::Result;
@@ -15,14 +15,25 @@ pub(super) fn add_landings(editor: &mut Editor<'_, '_>) -> Result {
         let moved = scratch.filled(blocks.len(), (Block::NONE, Value::NONE))?;
         for block in blocks.clone() {
             let jump = editor.function.terminator(block);
-            for index in 0..if jump.opcode() == Opcode::IndirectJump { editor.function.cases(&jump).len() } else { 0 } {
+            for index in 0..if jump.opcode() == Opcode::IndirectJump {
+                editor.function.cases(&jump).len()
+            } else {
+                0
+            } {
                 let target = editor.function.cases(&jump)[index].block;
-                if moved[target.index()].0 == Block::NONE && editor.function.phis(target).next().is_some() {
+                if moved[target.index()].0 == Block::NONE
+                    && editor.function.phis(target).next().is_some()
+                {
                     moved[target.index()] = (editor.block()?, add_slots(editor, target)?);
                 }
             }
         }
-        let moved_to = |block: Block| moved.get(block.index()).map(|&(to, _)| to).filter(|&to| to != Block::NONE);
+        let moved_to = |block: Block| {
+            moved
+                .get(block.index())
+                .map(|&(to, _)| to)
+                .filter(|&to| to != Block::NONE)
+        };
         for block in blocks.clone() {
             let jump = editor.function.terminator(block);
             if jump.opcode() == Opcode::IndirectJump {
@@ -39,7 +50,9 @@ pub(super) fn add_landings(editor: &mut Editor<'_, '_>) -> Result {
 
 /// The phi after `phi` in its block, or the block's first.
 fn next_phi(editor: &Editor<'_, '_>, block: Block, phi: Option<Value>) -> Option<Value> {
-    let next = phi.map_or(editor.function.block(block).first_phi, |phi| editor.function.inst(phi).as_phi().next);
+    let next = phi.map_or(editor.function.block(block).first_phi, |phi| {
+        editor.function.inst(phi).as_phi().next
+    });
     Some(next).filter(|&next| next != Value::NONE)
 }
 
@@ -48,13 +61,20 @@ fn add_slots(editor: &mut Editor<'_, '_>, target: Block) -> Result<Value> {
     let first = Value(editor.function.value_count() as u32);
     let mut phi = None;
     while let Some(next) = next_phi(editor, target, phi) {
-        editor.function.add_slot(editor.function.type_of(next).bytes(), 8)?;
+        editor
+            .function
+            .add_slot(editor.function.type_of(next).bytes(), 8)?;
         phi = Some(next);
     }
     Ok(first)
 }
 
-fn fill_slots(editor: &mut Editor<'_, '_>, block: Block, jump: &Inst, moved: &[(Block, Value)]) -> Result {
+fn fill_slots(
+    editor: &mut Editor<'_, '_>,
+    block: Block,
+    jump: &Inst,
+    moved: &[(Block, Value)],
+) -> Result {
     let stores = editor.block_like(block)?;
     editor.open(stores);
     for index in 0..editor.function.cases(jump).len() {
@@ -63,8 +83,16 @@ fn fill_slots(editor: &mut Editor<'_, '_>, block: Block, jump: &Inst, moved: &[(
         let mut phi = None;
         while let Some(next) = next_phi(editor, target, phi) {
             // Only an unreachable jump can lack an input.
-            if let Some(value) = editor.function.incoming_from(&editor.function.inst(next), block) {
-                editor.push(Opcode::Store, Type::VOID, &[slot, value], Access::aligned(8).0)?;
+            if let Some(value) = editor
+                .function
+                .incoming_from(&editor.function.inst(next), block)
+            {
+                editor.push(
+                    Opcode::Store,
+                    Type::VOID,
+                    &[slot, value],
+                    Access::aligned(8).0,
+                )?;
             }
             slot = Value(slot.0 + 1);
             phi = Some(next);
@@ -77,7 +105,12 @@ fn fill_slots(editor: &mut Editor<'_, '_>, block: Block, jump: &Inst, moved: &[(
 /// Sends the direct edges of `block` past the landings.
 fn redirect(editor: &mut Editor<'_, '_>, block: Block, moved_to: impl Fn(Block) -> Option<Block>) {
     let function = &mut *editor.function;
-    let Some(terminator) = function.insts.get_mut(function.blocks[block.index()].terminator.index()) else { return };
+    let Some(terminator) = function
+        .insts
+        .get_mut(function.blocks[block.index()].terminator.index())
+    else {
+        return;
+    };
     let direct = terminator.direct_successors();
     let table = (terminator.opcode() == Opcode::JumpTable).then(|| terminator.detail());
     for position in 0..direct {
@@ -91,7 +124,11 @@ fn redirect(editor: &mut Editor<'_, '_>, block: Block, moved_to: impl Fn(Block) 
 }
 
 /// Moves the contents of `target` to `contents`, and makes it the landing.
-fn land(editor: &mut Editor<'_, '_>, target: Block, (contents, mut slot): (Block, Value)) -> Result {
+fn land(
+    editor: &mut Editor<'_, '_>,
+    target: Block,
+    (contents, mut slot): (Block, Value),
+) -> Result {
     let blocks = &mut editor.function.blocks;
     let original = blocks[target.index()];
     let fresh = blocks[contents.index()];
@@ -106,7 +143,13 @@ fn land(editor: &mut Editor<'_, '_>, target: Block, (contents, mut slot): (Block
         let loaded = editor.push(Opcode::Load, inst.ty(), &[slot], Access::aligned(8).0)?;
         let function = &mut *editor.function;
         let count = function.incoming(&inst).len();
-        let edges = function.edges.filled(count + 1, Edge { block: fresh.origin, value: loaded })?;
+        let edges = function.edges.filled(
+            count + 1,
+            Edge {
+                block: fresh.origin,
+                value: loaded,
+            },
+        )?;
         (0..count).for_each(|index| function.edges[edges][index] = function.incoming(&inst)[index]);
         function.set_incoming(next, edges);
         function.update_phi(next, |phi| phi.block = contents);

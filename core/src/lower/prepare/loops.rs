@@ -1,8 +1,8 @@
-//! Finds the operations that become loops, such as very wide division, and puts each one's expansion in
-//! its place.
+//! Finds the operations that become loops, such as very wide division, and puts each one's
+//! expansion in its place.
 //!
-//! The block is split at the operation, the expansion's blocks go between the halves, and the operation
-//! itself turns into a copy of the result. So its users need no change.
+//! The block is split at the operation, the expansion's blocks go between the halves, and the
+//! operation itself turns into a copy of the result. So its users need no change.
 
 use super::edit::Editor;
 use super::{atomics, block_memory, divide, multiply};
@@ -13,13 +13,16 @@ use crate::target::legality::Legality;
 /// Appends instructions and blocks that compute the results of an instruction.
 type Expansion = fn(&mut Editor, &Inst) -> Result<[Value; 2]>;
 
-/// New blocks come last and are searched in their turn, so an expansion may use operations that need another.
+/// New blocks come last and are searched in their turn, so an expansion may use operations that
+/// need another.
 pub(super) fn expand_all(editor: &mut Editor) -> Result {
     let mut block = Block(0);
     while block.index() < editor.function.block_count() {
         let function = &*editor.function;
         let legality = editor.legality;
-        let found = function.body(block).find_map(|(value, inst)| Some((value, expansion(function, legality, &inst)?)));
+        let found = function
+            .body(block)
+            .find_map(|(value, inst)| Some((value, expansion(function, legality, &inst)?)));
         if let Some((value, expansion)) = found {
             expand(editor, block, value, expansion)?;
         }
@@ -32,18 +35,34 @@ pub(super) fn expand_all(editor: &mut Editor) -> Result {
 fn expansion(function: &Function, legality: &Legality, inst: &Inst) -> Option<Expansion> {
     use Opcode::*;
     let scalar: Expansion = match inst.opcode() {
-        UDiv | SDiv | URem | SRem if divide::needs_loop(function, legality, inst) => divide::by_subtraction,
-        UDivFix | SDivFix | UDivFixSat | SDivFixSat if !legality.has(inst.opcode(), inst.ty()) => divide::fixed_point,
-        Mul | UMulHigh | SMulHigh | UMulOverflow | SMulOverflow if multiply::needs_loop(legality, inst) => {
+        UDiv | SDiv | URem | SRem if divide::needs_loop(function, legality, inst) => {
+            divide::by_subtraction
+        }
+        UDivFix | SDivFix | UDivFixSat | SDivFixSat if !legality.has(inst.opcode(), inst.ty()) => {
+            divide::fixed_point
+        }
+        Mul | UMulHigh | SMulHigh | UMulOverflow | SMulOverflow
+            if multiply::needs_loop(legality, inst) =>
+        {
             multiply::by_limbs
         }
-        UMulFix | SMulFix | UMulFixSat | SMulFixSat if multiply::needs_loop(legality, inst) => multiply::fixed_point,
-        MemCopy | MemSet if block_memory::needs_loop(function, inst) => return Some(block_memory::by_loops),
+        UMulFix | SMulFix | UMulFixSat | SMulFixSat if multiply::needs_loop(legality, inst) => {
+            multiply::fixed_point
+        }
+        MemCopy | MemSet if block_memory::needs_loop(function, inst) => {
+            return Some(block_memory::by_loops);
+        }
         AtomicRmw if atomics::lacks_update(legality, inst) => return Some(atomics::update),
-        CmpXchg if atomics::is_too_narrow(legality, inst) => return Some(atomics::exchange_within_word),
+        CmpXchg if atomics::is_too_narrow(legality, inst) => {
+            return Some(atomics::exchange_within_word);
+        }
         _ => return None,
     };
-    Some(if inst.ty().is_vector() { by_lanes } else { scalar })
+    Some(if inst.ty().is_vector() {
+        by_lanes
+    } else {
+        scalar
+    })
 }
 
 fn expand(editor: &mut Editor, block: Block, value: Value, expansion: Expansion) -> Result {
@@ -63,14 +82,33 @@ fn expand(editor: &mut Editor, block: Block, value: Value, expansion: Expansion)
 fn by_lanes(editor: &mut Editor, inst: &Inst) -> Result<[Value; 2]> {
     let ty = inst.ty();
     let flags_type = editor.function.result_type(inst, 1);
-    let start = [editor.int(Type::I32, 0)?, inst.as_binary().left, editor.int(flags_type.unwrap_or(Type::I1), 0)?];
+    let start = [
+        editor.int(Type::I32, 0)?,
+        inst.as_binary().left,
+        editor.int(flags_type.unwrap_or(Type::I1), 0)?,
+    ];
     let (lanes, [lane, results, flags]) = editor.begin_loop(start)?;
-    let a = editor.push(Opcode::ExtractLane, ty.lane(), &[inst.as_binary().left, lane], 0)?;
-    let b = editor.push(Opcode::ExtractLane, ty.lane(), &[inst.as_binary().right, lane], 0)?;
+    let a = editor.push(
+        Opcode::ExtractLane,
+        ty.lane(),
+        &[inst.as_binary().left, lane],
+        0,
+    )?;
+    let b = editor.push(
+        Opcode::ExtractLane,
+        ty.lane(),
+        &[inst.as_binary().right, lane],
+        0,
+    )?;
     let scalar = editor.push(inst.opcode(), ty.lane(), &[a, b], inst.detail())?;
     let results = editor.push(Opcode::InsertLane, ty, &[results, scalar, lane], 0)?;
     let flags = match flags_type {
-        Some(ty) => editor.push(Opcode::InsertLane, ty, &[flags, Value(scalar.0 + 1), lane], 0)?,
+        Some(ty) => editor.push(
+            Opcode::InsertLane,
+            ty,
+            &[flags, Value(scalar.0 + 1), lane],
+            0,
+        )?,
         None => flags,
     };
     let next = editor.binary_with(Opcode::Add, lane, 1)?;
@@ -89,8 +127,12 @@ pub(super) struct Loop<const N: usize> {
 }
 
 impl Editor<'_, '_> {
-    /// Ends the open block and opens a loop. Returns it, and the carried values at the top of a turn.
-    pub(super) fn begin_loop<const N: usize>(&mut self, start: [Value; N]) -> Result<(Loop<N>, [Value; N])> {
+    /// Ends the open block and opens a loop. Returns it, and the carried values at the top of a
+    /// turn.
+    pub(super) fn begin_loop<const N: usize>(
+        &mut self,
+        start: [Value; N],
+    ) -> Result<(Loop<N>, [Value; N])> {
         let before = self.current;
         let header = self.block()?;
         let mut phis = start;
@@ -99,11 +141,24 @@ impl Editor<'_, '_> {
             *phi = self.phi(header, self.function.type_of(*phi))?;
         }
         self.open(header);
-        Ok((Loop { before, header, start, phis }, phis))
+        Ok((
+            Loop {
+                before,
+                header,
+                start,
+                phis,
+            },
+            phis,
+        ))
     }
 
     /// Takes another turn with `next` while `repeats` holds, and opens the block after the loop.
-    pub(super) fn end_loop<const N: usize>(&mut self, open: &Loop<N>, next: [Value; N], repeats: Value) -> Result {
+    pub(super) fn end_loop<const N: usize>(
+        &mut self,
+        open: &Loop<N>,
+        next: [Value; N],
+        repeats: Value,
+    ) -> Result {
         let latch = self.current;
         let after = self.block()?;
         self.branch(latch, repeats, open.header, after)?;
@@ -114,22 +169,45 @@ impl Editor<'_, '_> {
         Ok(())
     }
 
-    pub(super) fn binary_with(&mut self, opcode: Opcode, left: Value, number: u64) -> Result<Value> {
+    pub(super) fn binary_with(
+        &mut self,
+        opcode: Opcode,
+        left: Value,
+        number: u64,
+    ) -> Result<Value> {
         let right = self.int(self.function.type_of(left), number)?;
         self.binary(opcode, left, right)
     }
 
-    pub(super) fn select(&mut self, condition: Value, if_true: Value, if_false: Value) -> Result<Value> {
-        self.push(Opcode::Select, self.function.type_of(if_true), &[condition, if_true, if_false], 0)
+    pub(super) fn select(
+        &mut self,
+        condition: Value,
+        if_true: Value,
+        if_false: Value,
+    ) -> Result<Value> {
+        self.push(
+            Opcode::Select,
+            self.function.type_of(if_true),
+            &[condition, if_true, if_false],
+            0,
+        )
     }
 
     /// Casts `value`, unless it is a `ty` already.
     pub(super) fn cast(&mut self, opcode: Opcode, value: Value, ty: Type) -> Result<Value> {
-        if self.function.type_of(value) == ty { Ok(value) } else { self.push(opcode, ty, &[value], 0) }
+        if self.function.type_of(value) == ty {
+            Ok(value)
+        } else {
+            self.push(opcode, ty, &[value], 0)
+        }
     }
 
     /// The sign bit in every bit.
     pub(super) fn sign_fill(&mut self, value: Value) -> Result<Value> {
-        self.binary_with(Opcode::AShr, value, u64::from(self.function.type_of(value).bits()) - 1)
+        self.binary_with(
+            Opcode::AShr,
+            value,
+            u64::from(self.function.type_of(value).bits()) - 1,
+        )
     }
 }

@@ -1,8 +1,9 @@
 //! Rewrites the IR wherever an operation needs new blocks.
 //!
 //! Selection works within one block and cannot add another. So switches, stack protectors, and the
-//! operations that become loops are expanded here first, in the IR itself. A few cheap improvements to
-//! control flow go along. The function stays valid throughout, and no existing instruction moves.
+//! operations that become loops are expanded here first, in the IR itself. A few cheap improvements
+//! to control flow go along. The function stays valid throughout, and no existing instruction
+//! moves.
 
 mod atomics;
 mod block_memory;
@@ -28,14 +29,23 @@ use crate::options::{Level, Options};
 use crate::target::legality::Legality;
 
 #[inline(never)]
-pub(crate) fn run(function: &mut Function<'_>, legality: &Legality, options: &Options<'_>) -> Result {
+pub(crate) fn run(
+    function: &mut Function<'_>,
+    legality: &Legality,
+    options: &Options<'_>,
+) -> Result {
     function.region.burn(function.value_count())?;
     let mut editor = Editor::new(function, legality);
     loops::expand_all(&mut editor)?;
     let optimize = options.level == Level::Optimized;
     let mut computed_jumps = 0;
     for block in (0..editor.function.block_count() as u32).map(Block) {
-        editor.function.region.burn(1 + editor.function.cases(&editor.function.terminator(block)).len())?;
+        editor.function.region.burn(
+            1 + editor
+                .function
+                .cases(&editor.function.terminator(block))
+                .len(),
+        )?;
         cse::merge(editor.function, block, optimize)?;
         let count = editor.function.value_count();
         let terminator = editor.function.block(block).terminator;

@@ -8,13 +8,14 @@ use crate::error::Result;
 use crate::ir::{Access, Binary, Inst, IntCondition, Opcode, Type, Value};
 use crate::target::legality::Legality;
 use Opcode::{
-    AShr, Add, FShr, LShr, Load, Mul, SExt, SMulFix, SMulFixSat, SMulHigh, SMulOverflow, Store, Sub, Trunc, UMulFix,
-    UMulHigh, Xor, ZExt,
+    AShr, Add, FShr, LShr, Load, Mul, SExt, SMulFix, SMulFixSat, SMulHigh, SMulOverflow, Store,
+    Sub, Trunc, UMulFix, UMulHigh, Xor, ZExt,
 };
 
 /// The most limbs that are multiplied in straight code.
 const STRAIGHT_LIMBS: u32 = 8;
-/// The most products of two limbs in the straight code for a vector whose lanes have over two limbs each.
+/// The most products of two limbs in the straight code for a vector whose lanes have over two limbs
+/// each.
 const STRAIGHT_PRODUCTS: u32 = 512;
 
 /// Whether `inst` needs a loop over its limbs, or over its lanes if it is a vector.
@@ -28,7 +29,8 @@ pub(super) fn needs_loop(legality: &Legality, inst: &Inst) -> bool {
     limbs > STRAIGHT_LIMBS || inst.ty().lanes() * limbs * limbs > STRAIGHT_PRODUCTS
 }
 
-/// A fixed-point product, from the two halves of the whole one. Each of those becomes a loop in its turn.
+/// A fixed-point product, from the two halves of the whole one. Each of those becomes a loop in its
+/// turn.
 pub(super) fn fixed_point(editor: &mut Editor, inst: &Inst) -> Result<[Value; 2]> {
     let Binary { left: a, right: b } = inst.as_binary();
     let ty = inst.ty();
@@ -47,7 +49,11 @@ pub(super) fn fixed_point(editor: &mut Editor, inst: &Inst) -> Result<[Value; 2]
 
     // The product fits if the bits above it only extend it.
     let excess = editor.binary(if is_signed { AShr } else { LShr }, high, amount)?;
-    let extension = if is_signed { editor.sign_fill(product)? } else { editor.int(ty, 0)? };
+    let extension = if is_signed {
+        editor.sign_fill(product)?
+    } else {
+        editor.int(ty, 0)?
+    };
     let fits = editor.compare(IntCondition::Eq, excess, extension)?;
     let mut limit = editor.function.add_constant(ty, &[], u64::MAX)?;
     if is_signed {
@@ -66,7 +72,11 @@ pub(super) fn by_limbs(editor: &mut Editor, inst: &Inst) -> Result<[Value; 2]> {
     let is_signed = matches!(opcode, SMulHigh | SMulOverflow);
     let access = Access::aligned(limb.bytes()).0;
     // For the high half, the operands are extended to twice their width.
-    let bytes = if opcode == Mul { whole.bytes() } else { 2 * whole.bytes() };
+    let bytes = if opcode == Mul {
+        whole.bytes()
+    } else {
+        2 * whole.bytes()
+    };
     let zero = editor.int(whole, 0)?;
     let half = editor.int(Type::I32, whole.bytes().into())?;
     let mut slots = [inst.as_binary().left, inst.as_binary().right, zero];
@@ -76,7 +86,11 @@ pub(super) fn by_limbs(editor: &mut Editor, inst: &Inst) -> Result<[Value; 2]> {
         editor.push(Store, Type::VOID, &[*slot, value], access)?;
         if opcode != Mul {
             let upper = at(editor, *slot, half)?;
-            let fill = if is_signed { editor.sign_fill(value)? } else { zero };
+            let fill = if is_signed {
+                editor.sign_fill(value)?
+            } else {
+                zero
+            };
             editor.push(Store, Type::VOID, &[upper, fill], access)?;
         }
     }
@@ -97,7 +111,11 @@ pub(super) fn by_limbs(editor: &mut Editor, inst: &Inst) -> Result<[Value; 2]> {
     if matches!(opcode, UMulHigh | SMulHigh) {
         return Ok([high, Value::NONE]);
     }
-    let expected = if is_signed { editor.sign_fill(product)? } else { editor.int(ty, 0)? };
+    let expected = if is_signed {
+        editor.sign_fill(product)?
+    } else {
+        editor.int(ty, 0)?
+    };
     Ok([product, editor.compare(IntCondition::Ne, high, expected)?])
 }
 

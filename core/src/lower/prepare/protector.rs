@@ -1,20 +1,22 @@
 //! Adds a stack protector to a function that asks for one and needs it.
 //!
-//! The entry copies the guard into a slot of its own. Each way out compares the two, and goes to one shared call of
-//! `__stack_chk_fail` if they differ. All these accesses are volatile, so the guard is read from its home again, and never
-//! from a spill slot that the overflow might have reached too.
+//! The entry copies the guard into a slot of its own. Each way out compares the two, and goes to
+//! one shared call of `__stack_chk_fail` if they differ. All these accesses are volatile, so the
+//! guard is read from its home again, and never from a spill slot that the overflow might have
+//! reached too.
 
 use super::edit::Editor;
 use crate::error::Result;
 use crate::ir::runtime::Runtime;
 use crate::ir::{
-    Access, Block, Function, Inst, IntCondition, Opcode, Signature, SlotRisk, StackProtector, Symbol, TailCall, Type,
-    Value,
+    Access, Block, Function, Inst, IntCondition, Opcode, Signature, SlotRisk, StackProtector,
+    Symbol, TailCall, Type, Value,
 };
 use crate::support::sign_extend;
 use crate::target::legality::Legality;
 
-/// How many constant offsets are followed back to a slot. A longer chain counts as taking its address.
+/// How many constant offsets are followed back to a slot. A longer chain counts as taking its
+/// address.
 const OFFSETS_FOLLOWED: usize = 8;
 
 #[inline(never)]
@@ -33,7 +35,9 @@ pub(super) fn add(editor: &mut Editor<'_, '_>) -> Result {
     let failure = add_failure(editor)?;
     editor.function.inherit_source(count, Value::NONE)?;
     for block in (0..original_blocks).map(Block) {
-        let Some(exit) = start_of_exit(editor.function, block) else { continue };
+        let Some(exit) = start_of_exit(editor.function, block) else {
+            continue;
+        };
         let count = editor.function.value_count();
         let terminator = editor.function.block(block).terminator;
         let rest = editor.insert_block(block, exit)?;
@@ -45,7 +49,10 @@ pub(super) fn add(editor: &mut Editor<'_, '_>) -> Result {
     }
 
     let count = editor.function.value_count();
-    let body = editor.insert_block(Function::ENTRY, editor.function.block(Function::ENTRY).start)?;
+    let body = editor.insert_block(
+        Function::ENTRY,
+        editor.function.block(Function::ENTRY).start,
+    )?;
     let guard = load_guard(editor, access)?;
     editor.push(Opcode::Store, Type::VOID, &[copy, guard], access.0)?;
     editor.jump(editor.current, body)?;
@@ -61,24 +68,50 @@ fn is_needed(function: &mut Function<'_>, legality: &Legality) -> Result<bool> {
             note_taken_addresses(function, legality, &function.inst(value))?;
         }
     }
-    let has_risky_slot = function.slots.iter().any(|slot| slot.risk != SlotRisk::None);
+    let has_risky_slot = function
+        .slots
+        .iter()
+        .any(|slot| slot.risk != SlotRisk::None);
     Ok(level == StackProtector::Always || allocates || has_risky_slot)
 }
 
 /// Marks the slots whose addresses `inst` uses for anything but an access that stays within them.
 fn note_taken_addresses(function: &mut Function<'_>, legality: &Legality, inst: &Inst) -> Result {
     let is_phi = inst.opcode() == Opcode::Phi;
-    let count = if is_phi { function.incoming(inst).len() } else { function.operands(inst).len() };
+    let count = if is_phi {
+        function.incoming(inst).len()
+    } else {
+        function.operands(inst).len()
+    };
     function.region.burn(1 + count)?;
     for position in 0..count {
-        let address = if is_phi { function.incoming(inst)[position].value } else { function.operands(inst)[position] };
-        let Some(Pointer { slot, offset, steps }) = pointer_into_slot(function, address) else { continue };
+        let address = if is_phi {
+            function.incoming(inst)[position].value
+        } else {
+            function.operands(inst)[position]
+        };
+        let Some(Pointer {
+            slot,
+            offset,
+            steps,
+        }) = pointer_into_slot(function, address)
+        else {
+            continue;
+        };
         let bytes_of = |ty: Type| i64::from(ty.without_pointers(legality.word()).bytes());
         let accessed = match (inst.opcode(), position) {
-            (Opcode::Load | Opcode::AtomicLoad | Opcode::AtomicRmw | Opcode::CmpXchg, 0) => Some(bytes_of(inst.ty())),
-            (Opcode::Store | Opcode::AtomicStore, 0) => Some(bytes_of(function.type_of(inst.as_write().value))),
+            (Opcode::Load | Opcode::AtomicLoad | Opcode::AtomicRmw | Opcode::CmpXchg, 0) => {
+                Some(bytes_of(inst.ty()))
+            }
+            (Opcode::Store | Opcode::AtomicStore, 0) => {
+                Some(bytes_of(function.type_of(inst.as_write().value)))
+            }
             // The users of the sum decide.
-            (Opcode::PtrAdd, 0) if steps < OFFSETS_FOLLOWED && constant_step(function, inst).is_some() => continue,
+            (Opcode::PtrAdd, 0)
+                if steps < OFFSETS_FOLLOWED && constant_step(function, inst).is_some() =>
+            {
+                continue;
+            }
             _ => None,
         };
         let data = &mut function.slots[slot];
@@ -101,7 +134,11 @@ fn pointer_into_slot(function: &Function<'_>, mut address: Value) -> Option<Poin
     for steps in 0..=OFFSETS_FOLLOWED {
         let inst = function.inst(address);
         if inst.opcode() == Opcode::SlotAddress {
-            return Some(Pointer { slot: inst.detail() as usize, offset, steps });
+            return Some(Pointer {
+                slot: inst.detail() as usize,
+                offset,
+                steps,
+            });
         }
         offset = offset.saturating_add(constant_step(function, &inst)?);
         address = inst.as_pointer_sum().base;
@@ -111,20 +148,27 @@ fn pointer_into_slot(function: &Function<'_>, mut address: Value) -> Option<Poin
 
 /// The bytes that `inst` adds to a pointer, if they are a constant.
 fn constant_step(function: &Function<'_>, inst: &Inst) -> Option<i64> {
-    let index = (inst.opcode() == Opcode::PtrAdd && !inst.ty().is_vector()).then_some(inst.as_pointer_sum().index)?;
-    let steps = sign_extend(function.small_constant(index)?, function.type_of(index).bits());
+    let index = (inst.opcode() == Opcode::PtrAdd && !inst.ty().is_vector())
+        .then_some(inst.as_pointer_sum().index)?;
+    let steps = sign_extend(
+        function.small_constant(index)?,
+        function.type_of(index).bits(),
+    );
     Some(steps.saturating_mul(inst.stride().into()))
 }
 
-/// Where the check goes if `block` leaves the function: before a call that throws, since the unwinder reads the return
-/// address; before a tail call, which gives up the frame; or else before the return.
+/// Where the check goes if `block` leaves the function: before a call that throws, since the
+/// unwinder reads the return address; before a tail call, which gives up the frame; or else before
+/// the return.
 fn start_of_exit(function: &Function<'_>, block: Block) -> Option<u32> {
     let throws = |inst: &Inst| inst.opcode() == Opcode::Call && function.call_site(inst).throws;
     if let Some((call, _)) = function.body(block).find(|(_, inst)| throws(inst)) {
         return Some(call.0);
     }
     (function.terminator(block).opcode() == Opcode::Return).then_some(())?;
-    let tail_call = function.final_call(block).filter(|(_, call)| function.call_site(call).tail != TailCall::Never);
+    let tail_call = function
+        .final_call(block)
+        .filter(|(_, call)| function.call_site(call).tail != TailCall::Never);
     Some(tail_call.map_or(function.block(block).end, |(value, _)| value.0))
 }
 
@@ -145,7 +189,9 @@ fn add_failure(editor: &mut Editor<'_, '_>) -> Result<Block> {
     let block = editor.block()?;
     editor.function.blocks[block.index()].cold = true;
     editor.open(block);
-    let site = editor.function.add_signature(&Signature::new(&[], &[]), TailCall::Never)?;
+    let site = editor
+        .function
+        .add_signature(&Signature::new(&[], &[]), TailCall::Never)?;
     let site = editor.function.calls.push(site)?;
     let callee = Value::inline_symbol(Symbol::of_runtime(Runtime::STACK_CHECK_FAILED));
     editor.push(Opcode::Call, Type::VOID, &[callee], site)?;

@@ -1,8 +1,8 @@
 //! Lowers a switch to a search tree whose leaves are comparisons, bit tests and jump tables.
 //!
-//! The cases are sorted, and neighbours with one target become a *run*. Runs that one test can dispatch
-//! form a *cluster*, such as a dense stretch for a table. A balanced tree of comparisons then picks the
-//! cluster.
+//! The cases are sorted, and neighbours with one target become a *run*. Runs that one test can
+//! dispatch form a *cluster*, such as a dense stretch for a table. A balanced tree of comparisons
+//! then picks the cluster.
 
 use super::Editor;
 use crate::arena::{Region, Span, Vec};
@@ -18,7 +18,8 @@ const LOOKAHEAD: usize = 64;
 /// Up to this many clusters are tested one after another.
 const MOST_IN_A_ROW: usize = 3;
 
-/// Consecutive values with one target. Keys are the values with the sign bit flipped, so they sort as signed.
+/// Consecutive values with one target. Keys are the values with the sign bit flipped, so they sort
+/// as signed.
 #[derive(Clone, Copy)]
 struct Run {
     low: u64,
@@ -59,7 +60,14 @@ pub(super) fn lower(editor: &mut Editor<'_, '_>, source: Block) -> Result {
         && editor.function.body(default).next().is_none();
     editor.function.region.scratch(|scratch| {
         let runs = sorted_runs(editor, &inst, scratch)?;
-        let switch = Switch { source, value, ty, default, is_total, runs };
+        let switch = Switch {
+            source,
+            value,
+            ty,
+            default,
+            is_total,
+            runs,
+        };
         let clusters = switch.clusters(editor, scratch)?;
         // The depth is the logarithm of the count, and each level leaves one half waiting.
         let mut waiting = Vec::with_capacity(scratch, 32)?;
@@ -83,7 +91,12 @@ pub(super) fn lower(editor: &mut Editor<'_, '_>, source: Block) -> Result {
 }
 
 /// For values too wide to sort as words.
-fn compare_in_turn(editor: &mut Editor<'_, '_>, inst: &Inst, source: Block, mut block: Block) -> Result {
+fn compare_in_turn(
+    editor: &mut Editor<'_, '_>,
+    inst: &Inst,
+    source: Block,
+    mut block: Block,
+) -> Result {
     for index in 0..editor.function.cases(inst).len() {
         let case = editor.function.cases(inst)[index];
         let next = editor.block_like(source)?;
@@ -100,7 +113,11 @@ fn sorted_runs<'r>(editor: &Editor<'_, '_>, inst: &Inst, scratch: Region<'r>) ->
     let runs = scratch.generated(cases.len(), |index| {
         let constant = editor.function.inst(cases[index].value);
         let key = sign_extend(constant.bits(), constant.ty().bits()) as u64 ^ SIGN;
-        Run { low: key, high: key, target: cases[index].block }
+        Run {
+            low: key,
+            high: key,
+            target: cases[index].block,
+        }
     })?;
     sort_by_key(runs, |run| run.low);
     let mut count = 0usize;
@@ -108,7 +125,9 @@ fn sorted_runs<'r>(editor: &Editor<'_, '_>, inst: &Inst, scratch: Region<'r>) ->
         let run = runs[index];
         match count.checked_sub(1).map(|last| &mut runs[last]) {
             _ if run.target == inst.as_switch().default => {}
-            Some(last) if last.target == run.target && last.high + 1 == run.low => last.high = run.low,
+            Some(last) if last.target == run.target && last.high + 1 == run.low => {
+                last.high = run.low
+            }
             _ => (runs[count], count) = (run, count + 1),
         }
     }
@@ -121,11 +140,13 @@ impl Switch<'_> {
         let mut first = 0;
         let word_bits = u64::from(editor.legality.word().bits());
         while let rest @ [head, ..] = &self.runs[first..] {
-            let fits_mask = |run: &&Run| run.target == head.target && run.high - head.low < word_bits;
+            let fits_mask =
+                |run: &&Run| run.target == head.target && run.high - head.low < word_bits;
             let in_mask = rest.iter().take_while(fits_mask).count();
             // Leading slack lets a table start with a gap that later cases make up for.
-            let is_dense =
-                |count: usize, slack: u64| (rest[count - 1].high - head.low) / SPARSENESS < count as u64 + slack;
+            let is_dense = |count: usize, slack: u64| {
+                (rest[count - 1].high - head.low) / SPARSENESS < count as u64 + slack
+            };
             let mut in_table = 0;
             for count in (1..=rest.len()).take_while(|&count| is_dense(count, 8)) {
                 match is_dense(count, 0) {
@@ -134,8 +155,9 @@ impl Switch<'_> {
                     false => {}
                 }
             }
-            let is_table =
-                in_table >= LEAST_FOR_TABLE && in_table > in_mask + 1 && !editor.function.attributes().no_jump_tables;
+            let is_table = in_table >= LEAST_FOR_TABLE
+                && in_table > in_mask + 1
+                && !editor.function.attributes().no_jump_tables;
             let count = if is_table {
                 in_table
             } else if in_mask >= 3 {
@@ -143,7 +165,11 @@ impl Switch<'_> {
             } else {
                 1
             };
-            clusters.push(Cluster { first: first as u32, end: (first + count) as u32, is_table })?;
+            clusters.push(Cluster {
+                first: first as u32,
+                end: (first + count) as u32,
+                is_table,
+            })?;
             first += count;
         }
         Ok(clusters.into_slice())
@@ -153,20 +179,35 @@ impl Switch<'_> {
         editor.int(self.ty, key ^ SIGN)
     }
 
-    fn test_in_turn(&self, editor: &mut Editor<'_, '_>, mut block: Block, clusters: &[Cluster]) -> Result {
+    fn test_in_turn(
+        &self,
+        editor: &mut Editor<'_, '_>,
+        mut block: Block,
+        clusters: &[Cluster],
+    ) -> Result {
         if clusters.is_empty() {
             return editor.jump(block, self.default);
         }
         for (index, cluster) in clusters.iter().enumerate() {
             let is_last = index + 1 == clusters.len();
-            let otherwise = if is_last { self.default } else { editor.block_like(self.source)? };
-            self.test(editor, block, cluster, Some(otherwise).filter(|_| !(is_last && self.is_total)))?;
+            let otherwise = if is_last {
+                self.default
+            } else {
+                editor.block_like(self.source)?
+            };
+            self.test(
+                editor,
+                block,
+                cluster,
+                Some(otherwise).filter(|_| !(is_last && self.is_total)),
+            )?;
             block = otherwise;
         }
         Ok(())
     }
 
-    /// Fills `block` with what dispatches `cluster`, and sends values outside its bounds to `otherwise`.
+    /// Fills `block` with what dispatches `cluster`, and sends values outside its bounds to
+    /// `otherwise`.
     fn test(
         &self,
         editor: &mut Editor<'_, '_>,
@@ -178,16 +219,28 @@ impl Switch<'_> {
         let mut low = runs[0].low;
         let high = runs[runs.len() - 1].high;
         let word = editor.legality.word();
-        // Starting at zero saves the subtraction, where the few values below lead to the default anyway.
-        let room = if cluster.is_table { (high - low).saturating_add(4) } else { u64::from(word.bits()) - 1 };
+        // Starting at zero saves the subtraction, where the few values below lead to the default
+        // anyway.
+        let room = if cluster.is_table {
+            (high - low).saturating_add(4)
+        } else {
+            u64::from(word.bits()) - 1
+        };
         if runs.len() > 1 && cluster.first == 0 && low >= SIGN && high - SIGN <= room {
             low = SIGN;
         }
         editor.open(block);
         let first = self.constant(editor, low)?;
-        let offset =
-            if low == SIGN || low == high { self.value } else { editor.binary(Opcode::Sub, self.value, first)? };
-        let inside = if runs.len() == 1 { runs[0].target } else { editor.block_like(self.source)? };
+        let offset = if low == SIGN || low == high {
+            self.value
+        } else {
+            editor.binary(Opcode::Sub, self.value, first)?
+        };
+        let inside = if runs.len() == 1 {
+            runs[0].target
+        } else {
+            editor.block_like(self.source)?
+        };
         match otherwise {
             Some(otherwise) => {
                 let (condition, bound) = if low == high {
@@ -198,7 +251,11 @@ impl Switch<'_> {
                 let is_inside = editor.compare(condition, offset, bound)?;
                 editor.branch(block, is_inside, inside, otherwise)?;
                 editor.function.blocks[block.index()].taken =
-                    if cluster.is_table && otherwise == self.default { 224 } else { 0 };
+                    if cluster.is_table && otherwise == self.default {
+                        224
+                    } else {
+                        0
+                    };
             }
             None => editor.jump(block, inside)?,
         }
@@ -211,8 +268,13 @@ impl Switch<'_> {
         let offset = editor.resize(offset, word)?;
         if cluster.is_table {
             let edges = &mut editor.function.edges;
-            let table: Span =
-                edges.filled((high - low) as usize + 1, Edge { block: self.default, value: Value::NONE })?;
+            let table: Span = edges.filled(
+                (high - low) as usize + 1,
+                Edge {
+                    block: self.default,
+                    value: Value::NONE,
+                },
+            )?;
             for run in runs {
                 edges[table][(run.low - low) as usize..=(run.high - low) as usize]
                     .iter_mut()
@@ -220,8 +282,9 @@ impl Switch<'_> {
             }
             return editor.terminate(block, Inst::computed_jump(Opcode::JumpTable, offset, table));
         }
-        let members =
-            runs.iter().fold(0, |mask, run| mask | low_mask((run.high - run.low) as u32 + 1) << (run.low - low));
+        let members = runs.iter().fold(0, |mask, run| {
+            mask | low_mask((run.high - run.low) as u32 + 1) << (run.low - low)
+        });
         let members = editor.int(word, members)?;
         let one = editor.int(word, 1)?;
         let zero = editor.int(word, 0)?;

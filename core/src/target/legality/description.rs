@@ -1,7 +1,7 @@
 //! How a target says what it can do: plain `const` data.
 //!
-//! A target lists only what it has. Whatever no rule mentions is expanded into simpler operations, so a
-//! short description already gives correct code.
+//! A target lists only what it has. Whatever no rule mentions is expanded into simpler operations,
+//! so a short description already gives correct code.
 
 use super::{Layout, Legality, Types};
 use crate::ir::{AtomicOp, FloatCondition, IntCondition, Opcode, Type};
@@ -21,11 +21,13 @@ pub enum Action {
     Custom,
 }
 
-/// An action for some operations. The first rule that matches decides, and where none does, the action is `Expand`.
+/// An action for some operations. The first rule that matches decides, and where none does, the
+/// action is `Expand`.
 ///
-/// An operation goes by the type of its result, except that comparisons, `Reduce`, `SignMask` and `ExtractLane` go by
-/// their first operand and stores by the stored value. A `Legal` rule matches only legal types. Other rules also match
-/// the illegal scalars that they name, before those are split.
+/// An operation goes by the type of its result, except that comparisons, `Reduce`, `SignMask` and
+/// `ExtractLane` go by their first operand and stores by the stored value. A `Legal` rule matches
+/// only legal types. Other rules also match the illegal scalars that they name, before those are
+/// split.
 #[derive(Clone, Copy, Debug)]
 pub struct Rule {
     pub(super) opcodes: &'static [Opcode],
@@ -52,7 +54,14 @@ macro_rules! variant_filter {
 
 impl Rule {
     pub const fn new(action: Action, opcodes: &'static [Opcode], types: Types) -> Self {
-        Self { opcodes, types, second: Types::ANY, variants: u32::MAX, features: 0, action }
+        Self {
+            opcodes,
+            types,
+            second: Types::ANY,
+            variants: u32::MAX,
+            features: 0,
+            action,
+        }
     }
 
     pub const fn legal(opcodes: &'static [Opcode], types: Types) -> Self {
@@ -72,8 +81,9 @@ impl Rule {
         rules
     }
 
-    /// Only for these second types: the operand of a cast, `Subvector` or three-way comparison, the type in memory of
-    /// an extending load, truncating store or atomic operation, or the narrow integer of `SExtInReg`.
+    /// Only for these second types: the operand of a cast, `Subvector` or three-way comparison, the
+    /// type in memory of an extending load, truncating store or atomic operation, or the narrow
+    /// integer of `SExtInReg`.
     pub const fn with(self, second: Types) -> Self {
         Self { second, ..self }
     }
@@ -103,41 +113,50 @@ impl Rule {
 
 /// All that the legalizer knows of a target. Start from [`Description::BASE`].
 ///
-/// At each legal integer type a target must select `Add`, `Sub`, `And`, `Or`, `Xor`, the three shifts, `Load`, `Store`,
-/// and `ICmp` for equality and for one ordering; between them `Trunc` and `ZExt`; at `i32`, `LoadZExt` and `StoreTrunc`
-/// of `i8` and `i16`. At any other legal type it must select `Load` and `Store`. The rest can be expanded.
+/// At each legal integer type a target must select `Add`, `Sub`, `And`, `Or`, `Xor`, the three
+/// shifts, `Load`, `Store`, and `ICmp` for equality and for one ordering; between them `Trunc` and
+/// `ZExt`; at `i32`, `LoadZExt` and `StoreTrunc` of `i8` and `i16`. At any other legal type it must
+/// select `Load` and `Store`. The rest can be expanded.
 ///
-/// Some nodes of a legal DAG differ from the IR's. A `Bitcast` goes between a 16-bit float and the low half of an `i32`.
-/// A lane narrower than `i32` is taken from the low bits of one, and extracted into one with zeros. A cast of vectors
-/// with different lane counts converts the lanes that both have. An atomic operation narrower than its type leaves the
-/// upper bits of its result unknown, and gets its operands zero-extended, or sign-extended for `SMin` and `SMax`.
+/// Some nodes of a legal DAG differ from the IR's. A `Bitcast` goes between a 16-bit float and the
+/// low half of an `i32`. A lane narrower than `i32` is taken from the low bits of one, and
+/// extracted into one with zeros. A cast of vectors with different lane counts converts the lanes
+/// that both have. An atomic operation narrower than its type leaves the upper bits of its result
+/// unknown, and gets its operands zero-extended, or sign-extended for `SMin` and `SMax`.
 #[derive(Clone, Copy)]
 pub struct Description {
     /// The integer that holds an address.
     pub word: Type,
-    /// The types that fit in one register, each set with the feature bits that it needs. `i32` is one; narrower
-    /// integers are not. The lane of a vector is a legal scalar or narrower than `i32`.
+    /// The types that fit in one register, each set with the feature bits that it needs. `i32` is
+    /// one; narrower integers are not. The lane of a vector is a legal scalar or narrower than
+    /// `i32`.
     pub types: &'static [(Types, u32)],
     /// The size of the vectors in [`Types::WIDE`].
     pub wide_vector_bits: u32,
     /// A vector with fewer lanes lies in scalars.
     pub least_lanes: u32,
-    /// The scalars into which a vector's bits are cut for a call or a return, if it does not travel in its layout.
+    /// The scalars into which a vector's bits are cut for a call or a return, if it does not travel
+    /// in its layout.
     pub passed_layout: fn(&Legality, Type) -> Option<Layout>,
-    /// Whether a vector that fills only part of a register goes to and from memory as a masked access.
+    /// Whether a vector that fills only part of a register goes to and from memory as a masked
+    /// access.
     pub masks_short_vectors: bool,
-    /// Whether rules for `ExtractLane` and `InsertLane` also hold for an index that is not constant.
+    /// Whether rules for `ExtractLane` and `InsertLane` also hold for an index that is not
+    /// constant.
     pub indexes_lanes: bool,
     /// At most 255.
     pub rules: &'static [Rule],
 
     /// The types in memory that may lie at any address.
     pub unaligned: Types,
-    /// Whether an access adds its offset modulo the size of memory. If not, it takes only sums that cannot wrap.
+    /// Whether an access adds its offset modulo the size of memory. If not, it takes only sums that
+    /// cannot wrap.
     pub offsets_wrap: bool,
-    /// Whether a scalar shift reads an amount in a register as signed, and goes the other way if that is negative.
+    /// Whether a scalar shift reads an amount in a register as signed, and goes the other way if
+    /// that is negative.
     pub has_signed_shift_amounts: bool,
-    /// Whether to keep the division of a scalar by a constant, because what runs the code improves it anyway.
+    /// Whether to keep the division of a scalar by a constant, because what runs the code improves
+    /// it anyway.
     pub keeps_divisions: bool,
     /// Bits in the narrowest `CmpXchg`; narrower atomic updates loop on the word around them.
     pub narrowest_atomic: u32,
@@ -153,7 +172,8 @@ pub struct Description {
     pub long_double: Type,
     /// Whether the C library has `sincos`.
     pub has_sincos: bool,
-    /// The size of a `va_list`. The generic `VaArg` takes it for a pointer to arguments in slots of a word.
+    /// The size of a `va_list`. The generic `VaArg` takes it for a pointer to arguments in slots of
+    /// a word.
     pub va_list_bytes: u32,
 }
 

@@ -1,8 +1,8 @@
 //! Which operations a target has at which types, and how other types lie in its registers.
 //!
-//! A target gives a [`Description`], which is a list of rules that is easy to write. A [`Legality`] is
-//! that list for one set of features, indexed so that the usual question takes one lookup. It is built by
-//! a `const fn`, so a target that is a constant keeps it in flash.
+//! A target gives a [`Description`], which is a list of rules that is easy to write. A [`Legality`]
+//! is that list for one set of features, indexed so that the usual question takes one lookup. It is
+//! built by a `const fn`, so a target that is a constant keeps it in flash.
 
 mod description;
 mod types;
@@ -15,8 +15,8 @@ use crate::support::SPEED;
 
 /// The registers in which a value lives between blocks and at calls, least significant first.
 ///
-/// A scalar lies in the low bits of its parts. A vector lies lane by lane in vector parts, whose lanes may be wider
-/// than its own, or else each lane lies in parts of its own.
+/// A scalar lies in the low bits of its parts. A vector lies lane by lane in vector parts, whose
+/// lanes may be wider than its own, or else each lane lies in parts of its own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Layout {
     pub part: Type,
@@ -55,7 +55,11 @@ impl Legality {
         let mut index = 0;
         while index < description.types.len() {
             let (more, needed) = description.types[index];
-            types = if needed & !features == 0 { types.or(more) } else { types };
+            types = if needed & !features == 0 {
+                types.or(more)
+            } else {
+                types
+            };
             index += 1;
         }
         if !cfg!(feature = "simd") {
@@ -63,8 +67,15 @@ impl Legality {
         }
         let legal = [Types::NONE; Opcode::COUNT];
         let first_rule = [u8::MAX; Opcode::COUNT];
-        let mut this =
-            Self { description, features, profile: Profile::NONE, types, legal, first_rule, last_rule: [0; _] };
+        let mut this = Self {
+            description,
+            features,
+            profile: Profile::NONE,
+            types,
+            legal,
+            first_rule,
+            last_rule: [0; _],
+        };
         // Backward, so that earlier rules overwrite later ones.
         index = description.rules.len();
         while index > 0 {
@@ -105,15 +116,24 @@ impl Legality {
         self.description.word
     }
 
-    /// The flags of an `Add` that stays within an object. Only a target whose offsets do not wrap needs any.
+    /// The flags of an `Add` that stays within an object. Only a target whose offsets do not wrap
+    /// needs any.
     #[inline]
     pub const fn field_flags(&self) -> u64 {
-        if self.description.offsets_wrap { 0 } else { crate::ir::Flags::NO_UNSIGNED_WRAP.0 as u64 }
+        if self.description.offsets_wrap {
+            0
+        } else {
+            crate::ir::Flags::NO_UNSIGNED_WRAP.0 as u64
+        }
     }
 
     /// The widest legal integer.
     pub const fn limb(&self) -> Type {
-        if self.types.meets(Types::I64) { Type::I64 } else { Type::I32 }
+        if self.types.meets(Types::I64) {
+            Type::I64
+        } else {
+            Type::I32
+        }
     }
 
     #[inline]
@@ -129,7 +149,11 @@ impl Legality {
     #[inline(never)]
     fn set_of_other(&self, ty: Type) -> Types {
         let set = Types::one(ty);
-        if set.meets(Types::WIDE) && ty.bits() != self.description.wide_vector_bits { Types::NONE } else { set }
+        if set.meets(Types::WIDE) && ty.bits() != self.description.wide_vector_bits {
+            Types::NONE
+        } else {
+            set
+        }
     }
 
     #[inline]
@@ -137,32 +161,41 @@ impl Legality {
         self.types.meets(self.set_of(ty))
     }
 
-    /// Whether a value of `ty` is a scalar of at most 64 bits in one register, of a width that targets extend from.
+    /// Whether a value of `ty` is a scalar of at most 64 bits in one register, of a width that
+    /// targets extend from.
     #[inline]
     pub fn is_simple(&self, ty: Type) -> bool {
-        matches!(ty, Type::VOID | Type::I1 | Type::I8 | Type::I16 | Type::I32 | Type::PTR)
-            || matches!(ty, Type::I64 | Type::F32 | Type::F64) && self.is_legal_type(ty)
+        matches!(
+            ty,
+            Type::VOID | Type::I1 | Type::I8 | Type::I16 | Type::I32 | Type::PTR
+        ) || matches!(ty, Type::I64 | Type::F32 | Type::F64) && self.is_legal_type(ty)
     }
 
     /// Whether a `memory_type` can be loaded and stored at a multiple of `alignment`.
     pub fn allows_alignment(&self, memory_type: Type, alignment: u32) -> bool {
-        self.description.unaligned.meets(self.set_of(memory_type)) || alignment >= memory_type.bytes()
+        self.description.unaligned.meets(self.set_of(memory_type))
+            || alignment >= memory_type.bytes()
     }
 
     #[inline]
     pub fn layout(&self, ty: Type) -> Layout {
         let ty = ty.without_pointers(self.word());
         match ty.raw() {
-            1..=32 => Layout { part: Type::I32, count: 1 },
+            1..=32 => Layout {
+                part: Type::I32,
+                count: 1,
+            },
             _ if self.is_legal_type(ty) => Layout { part: ty, count: 1 },
             _ => self.illegal_layout(ty),
         }
     }
 
-    /// The scalars that carry the bits of a parameter or result of `ty`, if it does not travel in its layout.
+    /// The scalars that carry the bits of a parameter or result of `ty`, if it does not travel in
+    /// its layout.
     #[inline]
     pub fn repacked(&self, ty: Type) -> Option<Layout> {
-        ty.is_vector().then(|| (self.description.passed_layout)(self, ty.without_pointers(self.word())))?
+        ty.is_vector()
+            .then(|| (self.description.passed_layout)(self, ty.without_pointers(self.word())))?
     }
 
     /// The registers in which a parameter or result of `ty` travels.
@@ -173,14 +206,20 @@ impl Legality {
 
     fn illegal_layout(&self, ty: Type) -> Layout {
         if let Some(part) = self.vector_part(ty) {
-            return Layout { part, count: ty.lanes().div_ceil(part.lanes()) };
+            return Layout {
+                part,
+                count: ty.lanes().div_ceil(part.lanes()),
+            };
         }
         let part = match ty.lane() {
             lane if self.is_legal_type(lane) => lane,
             lane if lane.lane_bits() <= 32 => Type::I32,
             _ => self.limb(),
         };
-        Layout { part, count: ty.lanes() * ty.lane_bits().div_ceil(part.bits().max(1)) }
+        Layout {
+            part,
+            count: ty.lanes() * ty.lane_bits().div_ceil(part.bits().max(1)),
+        }
     }
 
     fn vector_part(&self, ty: Type) -> Option<Type> {
@@ -191,13 +230,30 @@ impl Legality {
         if ty.is_float() || bits >= 8 && bits.is_power_of_two() {
             return self.vector_holding(if bits == 16 { Type::I16 } else { ty.lane() }, ty.lanes());
         }
-        // Booleans take the lanes that fill a register, as the comparison that made them most likely did.
-        let register = if self.types.meets(Types::V128) { 128 } else { self.description.wide_vector_bits };
-        let least = if bits == 1 { (register / ty.lanes().next_power_of_two()).max(1) } else { bits };
+        // Booleans take the lanes that fill a register, as the comparison that made them most
+        // likely did.
+        let register = if self.types.meets(Types::V128) {
+            128
+        } else {
+            self.description.wide_vector_bits
+        };
+        let least = if bits == 1 {
+            (register / ty.lanes().next_power_of_two()).max(1)
+        } else {
+            bits
+        };
         let holding = |lane: Type| self.vector_holding(lane, ty.lanes());
         let lanes = [Type::I8, Type::I16, Type::I32, Type::I64];
-        let preferred = lanes.into_iter().filter(|lane| lane.bits() >= least).find_map(holding);
-        preferred.or_else(|| lanes.into_iter().filter(|lane| lane.bits() >= bits).find_map(holding))
+        let preferred = lanes
+            .into_iter()
+            .filter(|lane| lane.bits() >= least)
+            .find_map(holding);
+        preferred.or_else(|| {
+            lanes
+                .into_iter()
+                .filter(|lane| lane.bits() >= bits)
+                .find_map(holding)
+        })
     }
 
     /// The shortest legal vector of `lane` that has `lanes` lanes or more, or else the longest.
@@ -205,7 +261,10 @@ impl Legality {
         let mut found = None;
         for bits in [64, 128, self.description.wide_vector_bits] {
             let ty = lane.with_lanes(bits / lane.bits().max(1));
-            if ty.is_vector() && self.is_legal_type(ty) && found.is_none_or(|found: Type| found.lanes() < lanes) {
+            if ty.is_vector()
+                && self.is_legal_type(ty)
+                && found.is_none_or(|found: Type| found.lanes() < lanes)
+            {
                 found = Some(ty);
             }
         }
@@ -224,7 +283,8 @@ impl Legality {
     pub fn action(&self, query: Query) -> Action {
         let ty = self.set_of(query.ty);
         let second = self.set_of(query.second);
-        let second_is_legal = self.types.meets(second) || second_needs_no_register(query.opcode, second);
+        let second_is_legal =
+            self.types.meets(second) || second_needs_no_register(query.opcode, second);
         if self.legal[query.opcode as usize].meets(ty) && second_is_legal {
             return Action::Legal;
         }
@@ -232,12 +292,20 @@ impl Legality {
         let end = usize::from(self.last_rule[query.opcode as usize]) + 1;
         for rule in self.description.rules.get(first..end).unwrap_or(&[]) {
             let takes = |listed: Types, set: Types, is_legal: bool| {
-                let names_scalar = rule.action != Action::Legal && listed != Types::ANY && !set.meets(Types::VECTORS);
+                let names_scalar = rule.action != Action::Legal
+                    && listed != Types::ANY
+                    && !set.meets(Types::VECTORS);
                 listed.meets(set) && (is_legal || names_scalar)
             };
             if takes(rule.types, ty, self.types.meets(ty))
-                && (takes(rule.second, second, second_is_legal) || rule.second == Types::ANY && second == ty)
-                && rule.variants.checked_shr(query.variant).unwrap_or(rule.variants / u32::MAX) & 1 != 0
+                && (takes(rule.second, second, second_is_legal)
+                    || rule.second == Types::ANY && second == ty)
+                && rule
+                    .variants
+                    .checked_shr(query.variant)
+                    .unwrap_or(rule.variants / u32::MAX)
+                    & 1
+                    != 0
                 && rule.features & !self.features == 0
                 && rule.opcodes.contains(&query.opcode)
             {
@@ -260,7 +328,9 @@ impl Legality {
 
     /// Whether an atomic access can do without the runtime.
     pub fn is_lock_free(&self, ty: Type, access: crate::ir::Access) -> bool {
-        ty.bits() <= self.description.widest_atomic && ty.bytes().is_power_of_two() && access.alignment() >= ty.bytes()
+        ty.bits() <= self.description.widest_atomic
+            && ty.bytes().is_power_of_two()
+            && access.alignment() >= ty.bytes()
     }
 
     /// Whether the target does `opcode` at `ty` by its own means.
@@ -270,17 +340,40 @@ impl Legality {
 
     /// [`has`](Self::has), for an operation with a second type or a variant.
     pub fn has_variant(&self, opcode: Opcode, ty: Type, second: Type, variant: u32) -> bool {
-        matches!(self.action(Query { opcode, ty, second, variant }), Action::Legal | Action::Custom)
+        matches!(
+            self.action(Query {
+                opcode,
+                ty,
+                second,
+                variant
+            }),
+            Action::Legal | Action::Custom
+        )
     }
 
-    /// Whether the target selects `opcode` at `ty` directly. Unlike a custom lowering, that cannot be declined.
+    /// Whether the target selects `opcode` at `ty` directly. Unlike a custom lowering, that cannot
+    /// be declined.
     pub fn selects(&self, opcode: Opcode, ty: Type, second: Type, variant: u32) -> bool {
-        self.action(Query { opcode, ty, second, variant }) == Action::Legal
+        self.action(Query {
+            opcode,
+            ty,
+            second,
+            variant,
+        }) == Action::Legal
     }
 }
 
 fn second_needs_no_register(opcode: Opcode, second: Types) -> bool {
     use Opcode::*;
-    matches!(opcode, LoadZExt | LoadSExt | StoreTrunc | AtomicLoad | AtomicStore | AtomicRmw | CmpXchg | SExtInReg)
-        && second.meets(Types::I8.or(Types::I16))
+    matches!(
+        opcode,
+        LoadZExt
+            | LoadSExt
+            | StoreTrunc
+            | AtomicLoad
+            | AtomicStore
+            | AtomicRmw
+            | CmpXchg
+            | SExtInReg
+    ) && second.meets(Types::I8.or(Types::I16))
 }

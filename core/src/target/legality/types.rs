@@ -9,7 +9,20 @@ pub struct Types(pub(super) u32);
 
 const SCALARS: [Type; 12] = {
     use Type as T;
-    [T::I8, T::I16, T::I32, T::I64, T::F32, T::F64, T::I1, T::I128, T::F16, T::BF16, T::F80, T::F128]
+    [
+        T::I8,
+        T::I16,
+        T::I32,
+        T::I64,
+        T::F32,
+        T::F64,
+        T::I1,
+        T::I128,
+        T::F16,
+        T::BF16,
+        T::F80,
+        T::F128,
+    ]
 };
 
 const LANE_TYPES: u32 = 6;
@@ -48,11 +61,15 @@ impl Types {
     pub const INT_VECTORS: Self = Self::vectors_of(Self::I8.or(Self::I16).or(Self::INTS));
     pub const FLOAT_VECTORS: Self = Self::vectors_of(Self::FLOATS);
 
-    /// The set of `ty` alone; empty if rules cannot name it. Any vector of over 128 bits counts as wide.
+    /// The set of `ty` alone; empty if rules cannot name it. Any vector of over 128 bits counts as
+    /// wide.
     #[cfg_attr(feature = "speed", inline(always))]
     pub const fn one(ty: Type) -> Self {
         // As bits, so that the commonest need no branch.
-        match ((ty.raw() == 32) as u32) << 2 | ((ty.raw() == 64) as u32) << 3 | ((ty.raw() == 0) as u32) << 12 {
+        match ((ty.raw() == 32) as u32) << 2
+            | ((ty.raw() == 64) as u32) << 3
+            | ((ty.raw() == 0) as u32) << 12
+        {
             common @ 1.. if crate::support::SPEED => Self(common),
             _ => Self::any_one(ty),
         }
@@ -113,6 +130,8 @@ impl Types {
 
     /// The scalar types in the set.
     pub fn scalars(self) -> impl Iterator<Item = Type> {
-        SCALARS.into_iter().filter(move |&ty| self.meets(Self::one(ty)))
+        SCALARS
+            .into_iter()
+            .filter(move |&ty| self.meets(Self::one(ty)))
     }
 }

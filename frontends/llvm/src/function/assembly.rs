@@ -11,7 +11,10 @@ use dagling_core::error::{Fault, Result};
 use dagling_core::ir::{Access, Opcode, Ordering, TailCall, Type, Value};
 use dagling_core::{ensure, fault};
 
-const UNLIKE_TYPES: Fault = fault!(Unsupported, "a tied input cannot be converted to the type of its output");
+const UNLIKE_TYPES: Fault = fault!(
+    Unsupported,
+    "a tied input cannot be converted to the type of its output"
+);
 
 /// Whether `template` has only comments and empty statements, in the syntax that the assemblers of
 /// all targets share.
@@ -45,9 +48,16 @@ const MOST_CONSTRAINTS: usize = 256;
 
 fn parse_constraints(text: &[u8]) -> Result<heapless::Vec<Constraint, MOST_CONSTRAINTS>> {
     let mut constraints = heapless::Vec::new();
-    for constraint in text.split(|&byte| byte == b',').filter(|_| !text.is_empty()) {
+    for constraint in text
+        .split(|&byte| byte == b',')
+        .filter(|_| !text.is_empty())
+    {
         let has_room = constraints.push(Constraint::parse(constraint)?).is_ok();
-        ensure!(has_room, Limit, "inline assembly passes the limit of 256 constraints");
+        ensure!(
+            has_room,
+            Limit,
+            "inline assembly passes the limit of 256 constraints"
+        );
     }
     Ok(constraints)
 }
@@ -55,23 +65,38 @@ fn parse_constraints(text: &[u8]) -> Result<heapless::Vec<Constraint, MOST_CONST
 impl Body<'_, '_, '_> {
     /// Reads a call of assembly, and returns where its results start in `tables.values`.
     pub fn empty_assembly(&mut self, result: Ty, at: usize) -> Result<usize> {
-        while matches!(self.text.word(), b"sideeffect" | b"alignstack" | b"inteldialect" | b"unwind") {}
+        while matches!(
+            self.text.word(),
+            b"sideeffect" | b"alignstack" | b"inteldialect" | b"unwind"
+        ) {}
         if !is_blank(self.text.string()?) {
-            return self.text.blame(at, fault!(Unsupported, "inline assembly is not supported, unless it is empty"));
+            return self.text.blame(
+                at,
+                fault!(
+                    Unsupported,
+                    "inline assembly is not supported, unless it is empty"
+                ),
+            );
         }
         self.text.expect(b',')?;
         let constraints = self.text.string()?;
         self.arguments(TailCall::Never)?;
         self.call_attributes(false)?;
         for &input in &self.tables.values {
-            self.builder.instruction(Opcode::KeepAlive, Type::VOID, &[input], 0);
+            self.builder
+                .instruction(Opcode::KeepAlive, Type::VOID, &[input], 0);
         }
-        let barrier = Access::UNALIGNED.single_thread().with_ordering(Ordering::SeqCst);
-        self.builder.instruction(Opcode::Fence, Type::VOID, &[], barrier.0);
+        let barrier = Access::UNALIGNED
+            .single_thread()
+            .with_ordering(Ordering::SeqCst);
+        self.builder
+            .instruction(Opcode::Fence, Type::VOID, &[], barrier.0);
 
         let first_result = self.tables.values.len();
-        self.write_outputs(constraints, result).or_else(|fault| self.text.blame(at, fault))?;
-        self.check_results(result, first_result).or_else(|fault| self.text.blame(at, fault))?;
+        self.write_outputs(constraints, result)
+            .or_else(|fault| self.text.blame(at, fault))?;
+        self.check_results(result, first_result)
+            .or_else(|fault| self.text.blame(at, fault))?;
         Ok(first_result)
     }
 
@@ -81,8 +106,15 @@ impl Body<'_, '_, '_> {
         let ties = self.find_ties(&constraints)?;
         let mut direct_outputs = 0;
         let mut indirect_outputs = 0;
-        for (number, output) in constraints.iter().enumerate().filter(|(_, each)| each.role == Role::Output) {
-            let tied = ties.iter().find(|tie| tie.output == number).map(|tie| tie.value);
+        for (number, output) in constraints
+            .iter()
+            .enumerate()
+            .filter(|(_, each)| each.role == Role::Output)
+        {
+            let tied = ties
+                .iter()
+                .find(|tie| tie.output == number)
+                .map(|tie| tie.value);
             // An output in a named register reads whatever that holds, which only the assembly's
             // author knows.
             ensure!(
@@ -96,7 +128,11 @@ impl Body<'_, '_, '_> {
                 }
                 indirect_outputs += 1;
             } else {
-                ensure!(direct_outputs < self.module.types.leaf_count(result)?, Invalid, "an output has no result");
+                ensure!(
+                    direct_outputs < self.module.types.leaf_count(result)?,
+                    Invalid,
+                    "an output has no result"
+                );
                 let (ty, _) = self.module.types.leaf_at(result, direct_outputs)?;
                 let value = match tied {
                     Some(value) => self.passed_through(value, ty)?,
@@ -109,23 +145,52 @@ impl Body<'_, '_, '_> {
         Ok(())
     }
 
-    fn find_ties(&mut self, constraints: &[Constraint]) -> Result<heapless::Vec<Tie, MOST_CONSTRAINTS>> {
-        let is_in_order = constraints.is_sorted_by_key(|constraint| constraint.role != Role::Output);
-        ensure!(is_in_order, Invalid, "an output's constraint follows that of an input");
-        let with_arguments = constraints.iter().filter(|constraint| constraint.takes_argument());
+    fn find_ties(
+        &mut self,
+        constraints: &[Constraint],
+    ) -> Result<heapless::Vec<Tie, MOST_CONSTRAINTS>> {
+        let is_in_order =
+            constraints.is_sorted_by_key(|constraint| constraint.role != Role::Output);
+        ensure!(
+            is_in_order,
+            Invalid,
+            "an output's constraint follows that of an input"
+        );
+        let with_arguments = constraints
+            .iter()
+            .filter(|constraint| constraint.takes_argument());
         let count = with_arguments.clone().count();
-        ensure!(count == self.tables.arguments.len(), Invalid, "constraints and arguments differ in number");
+        ensure!(
+            count == self.tables.arguments.len(),
+            Invalid,
+            "constraints and arguments differ in number"
+        );
 
         let mut ties = heapless::Vec::<Tie, MOST_CONSTRAINTS>::new();
         let mut first_leaf = 0;
         for (constraint, argument) in with_arguments.zip(&self.tables.arguments) {
             if let Some(output) = constraint.tied_output {
-                constraints.get(output).filter(|output| output.role == Role::Output).ok_or(BAD_TIE)?;
+                constraints
+                    .get(output)
+                    .filter(|output| output.role == Role::Output)
+                    .ok_or(BAD_TIE)?;
                 let is_first = ties.iter().all(|tie| tie.output != output);
-                ensure!(is_first, Unsupported, "an output that is tied to several inputs is not supported");
+                ensure!(
+                    is_first,
+                    Unsupported,
+                    "an output that is tied to several inputs is not supported"
+                );
                 let is_plain = !constraint.is_indirect && argument.ty.leaf().is_some();
-                ensure!(is_plain, Unsupported, "a tied input that is indirect or an aggregate is not supported");
-                ties.push(Tie { output, value: self.tables.values[first_leaf] }).map_err(|_| BAD_TIE)?;
+                ensure!(
+                    is_plain,
+                    Unsupported,
+                    "a tied input that is indirect or an aggregate is not supported"
+                );
+                ties.push(Tie {
+                    output,
+                    value: self.tables.values[first_leaf],
+                })
+                .map_err(|_| BAD_TIE)?;
             }
             first_leaf += self.module.types.leaf_count(argument.ty)? as usize;
         }
@@ -136,7 +201,9 @@ impl Body<'_, '_, '_> {
     /// before that.
     fn store_output(&mut self, position: usize, value: Value) -> Result {
         let addresses = &self.tables.arguments[..=position];
-        let are_pointers = addresses.iter().all(|argument| argument.ty.leaf().is_some_and(Type::is_pointer));
+        let are_pointers = addresses
+            .iter()
+            .all(|argument| argument.ty.leaf().is_some_and(Type::is_pointer));
         ensure!(are_pointers, Invalid, "an indirect output is not a pointer");
         let element = addresses[position].attributes.element_type;
         let element = element.ok_or(fault!(Invalid, "an indirect output has no `elementtype`"))?;
@@ -145,11 +212,15 @@ impl Body<'_, '_, '_> {
             // A small struct travels as an integer.
             None => {
                 let bits = self.module.types.layout(element)?.size.saturating_mul(8);
-                bits.try_into().ok().and_then(Type::int).ok_or(UNLIKE_TYPES)?
+                bits.try_into()
+                    .ok()
+                    .and_then(Type::int)
+                    .ok_or(UNLIKE_TYPES)?
             }
         };
         let value = self.passed_through(value, ty)?;
-        self.builder.store(self.tables.values[position], value, Access::UNALIGNED);
+        self.builder
+            .store(self.tables.values[position], value, Access::UNALIGNED);
         Ok(())
     }
 
@@ -161,9 +232,15 @@ impl Body<'_, '_, '_> {
         if from == to {
             return Ok(value);
         }
-        let [from_bits, to_bits] = [from, to].map(|ty| self.module.types.data_layout.as_integers(ty));
-        let are_integers = [from_bits, to_bits].iter().all(|ty| ty.is_int() && !ty.is_vector());
-        if from.is_reference() || to.is_reference() || !are_integers && from_bits.bits() != to_bits.bits() {
+        let [from_bits, to_bits] =
+            [from, to].map(|ty| self.module.types.data_layout.as_integers(ty));
+        let are_integers = [from_bits, to_bits]
+            .iter()
+            .all(|ty| ty.is_int() && !ty.is_vector());
+        if from.is_reference()
+            || to.is_reference()
+            || !are_integers && from_bits.bits() != to_bits.bits()
+        {
             return Err(UNLIKE_TYPES);
         }
         if from.is_pointer() {
@@ -174,6 +251,10 @@ impl Body<'_, '_, '_> {
         } else if from_bits != to_bits {
             value = self.builder.cast(Opcode::Bitcast, value, to_bits);
         }
-        Ok(if to.is_pointer() { self.builder.cast(Opcode::IntToPtr, value, to) } else { value })
+        Ok(if to.is_pointer() {
+            self.builder.cast(Opcode::IntToPtr, value, to)
+        } else {
+            value
+        })
     }
 }

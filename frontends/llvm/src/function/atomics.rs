@@ -17,29 +17,39 @@ impl<'s> Body<'_, 's, '_> {
             }
             self.text.expect(b')')?;
         }
-        let success = self.text.keyword(ordering_named).ok_or(fault!(Invalid, "expected an ordering"))?;
-        Ok(access.with_ordering(match (success, self.text.keyword(ordering_named)) {
-            (_, Some(Ordering::SeqCst)) => Ordering::SeqCst,
-            (Ordering::Relaxed, Some(Ordering::Acquire)) => Ordering::Acquire,
-            (Ordering::Release, Some(Ordering::Acquire)) => Ordering::AcqRel,
-            _ => success,
-        }))
+        let success = self
+            .text
+            .keyword(ordering_named)
+            .ok_or(fault!(Invalid, "expected an ordering"))?;
+        Ok(
+            access.with_ordering(match (success, self.text.keyword(ordering_named)) {
+                (_, Some(Ordering::SeqCst)) => Ordering::SeqCst,
+                (Ordering::Relaxed, Some(Ordering::Acquire)) => Ordering::Acquire,
+                (Ordering::Release, Some(Ordering::Acquire)) => Ordering::AcqRel,
+                _ => success,
+            }),
+        )
     }
 
     pub fn fence(&mut self) -> Result {
         let access = self.atomicity()?;
-        self.builder.instruction(Opcode::Fence, Type::VOID, &[], access.0);
+        self.builder
+            .instruction(Opcode::Fence, Type::VOID, &[], access.0);
         Ok(())
     }
 
     pub fn atomic_rmw(&mut self) -> Result<Local> {
         let is_volatile = self.text.eat_word(b"volatile");
-        let operation =
-            self.text.keyword(operation_named).ok_or(fault!(Unsupported, "unsupported atomic operation"))?;
+        let operation = self
+            .text
+            .keyword(operation_named)
+            .ok_or(fault!(Unsupported, "unsupported atomic operation"))?;
         let (_, address) = self.typed_operand()?;
         self.text.expect(b',')?;
         let (ty, value) = self.typed_operand()?;
-        let access = self.access(ty.into(), true, is_volatile)?.with_operation(operation);
+        let access = self
+            .access(ty.into(), true, is_volatile)?
+            .with_operation(operation);
         self.emit(Opcode::AtomicRmw, ty, &[address, value], access.0)
     }
 
@@ -51,8 +61,12 @@ impl<'s> Body<'_, 's, '_> {
         let (ty, expected) = self.typed_operand()?;
         let new = self.next_operand()?;
         let access = self.access(ty.into(), true, is_volatile)?;
-        let old = self.builder.instruction(Opcode::CmpXchg, ty, &[address, expected, new], access.0);
-        self.tables.values.extend([old, self.builder.result(old, 1)]);
+        let old =
+            self.builder
+                .instruction(Opcode::CmpXchg, ty, &[address, expected, new], access.0);
+        self.tables
+            .values
+            .extend([old, self.builder.result(old, 1)]);
         let pair = self.module.types.pair(ty, Type::I1);
         Ok(self.gather(pair, 0))
     }

@@ -51,8 +51,8 @@ impl<'s> Body<'_, 's, '_> {
         attributes.no_jump_tables = declared.no_jump_tables;
         #[cfg(feature = "debug")]
         if self.module.wants_unwind_rules {
-            attributes.unwind_rules =
-                self.metadata.is_some() || self.module.globals[self.id.index()].needs_unwind_table();
+            attributes.unwind_rules = self.metadata.is_some()
+                || self.module.globals[self.id.index()].needs_unwind_table();
         }
         self.name_params()?;
         self.text.at = self.header.body.start;
@@ -63,7 +63,11 @@ impl<'s> Body<'_, 's, '_> {
                 return Ok(());
             }
         }
-        ensure!(self.block.is_none() && !self.tables.statements.is_empty(), Invalid, "expected a terminator");
+        ensure!(
+            self.block.is_none() && !self.tables.statements.is_empty(),
+            Invalid,
+            "expected a terminator"
+        );
         self.text.advance(1);
         expect_end(&self.text)?;
         self.forget_source();
@@ -72,10 +76,14 @@ impl<'s> Body<'_, 's, '_> {
         for index in 0..self.tables.awaited.len() {
             let (name, at) = self.tables.awaited[index];
             if self.local(name).is_awaited {
-                return self.text.blame(at, fault!(Invalid, "a name is not defined"));
+                return self
+                    .text
+                    .blame(at, fault!(Invalid, "a name is not defined"));
             }
         }
-        self.metadata.into_iter().for_each(|metadata| self.read_records(&metadata));
+        self.metadata
+            .into_iter()
+            .for_each(|metadata| self.read_records(&metadata));
         Ok(())
     }
 
@@ -118,21 +126,32 @@ impl<'s> Body<'_, 's, '_> {
         if self.block.is_none() {
             self.start_block(None)?;
         }
-        self.tables.statements.push((Value(self.builder.function().value_count() as u32), at));
+        self.tables
+            .statements
+            .push((Value(self.builder.function().value_count() as u32), at));
         self.tables.values.clear();
         let mnemonic_at = self.text.at;
         self.text.advance(word.len());
         let result = self.instruction(mnemonic, mnemonic_at)?;
         self.attachments()?;
         match result {
-            Some(local) => self.define(name, local).or_else(|fault| self.text.blame(at, fault)),
-            None if name.is_some() => self.text.blame(at, fault!(Invalid, "an instruction with no result has a name")),
+            Some(local) => self
+                .define(name, local)
+                .or_else(|fault| self.text.blame(at, fault)),
+            None if name.is_some() => self.text.blame(
+                at,
+                fault!(Invalid, "an instruction with no result has a name"),
+            ),
             None => Ok(()),
         }
     }
 
     fn debug_record(&mut self) -> Result {
-        ensure!(self.text.rest().starts_with(b"#dbg_"), Invalid, "expected an instruction");
+        ensure!(
+            self.text.rest().starts_with(b"#dbg_"),
+            Invalid,
+            "expected an instruction"
+        );
         self.text.at += b"#dbg_".len();
         let kind = RecordKind::named(self.text.word());
         self.defer_record(kind)
@@ -167,13 +186,17 @@ impl<'s> Body<'_, 's, '_> {
         let at = self.text.at;
         let name = self.text.bare_name()?;
         ensure!(self.text.eat(b':'), Invalid, "expected `:`");
-        self.start_block(Some(name)).or_else(|fault| self.text.blame(at, fault))
+        self.start_block(Some(name))
+            .or_else(|fault| self.text.blame(at, fault))
     }
 
     fn start_block(&mut self, name: Option<Name<'s>>) -> Result {
         let earlier = *self.local(name.unwrap_or(Name::Number(self.next_number)));
         let block = match earlier {
-            Local { meaning: Meaning::Block(block), .. } => block,
+            Local {
+                meaning: Meaning::Block(block),
+                ..
+            } => block,
             _ if self.tables.statements.is_empty() => self.builder.entry(),
             _ => self.builder.block(),
         };
@@ -185,7 +208,10 @@ impl<'s> Body<'_, 's, '_> {
     }
 
     fn take_label_addresses(&mut self) -> Result {
-        let first = self.module.data_labels.partition_point(|&(function, _)| function < self.id);
+        let first = self
+            .module
+            .data_labels
+            .partition_point(|&(function, _)| function < self.id);
         for index in first..self.module.data_labels.len() {
             let (function, label) = self.module.data_labels[index];
             if function != self.id {
@@ -202,9 +228,13 @@ impl<'s> Body<'_, 's, '_> {
     pub fn labelled(&mut self, label: LabelId) -> Result<Block> {
         let label = self.module.labels[label.index()];
         if label.function != self.id {
-            return self
-                .text
-                .blame(label.at, fault!(Unsupported, "code takes the address of another function's block"));
+            return self.text.blame(
+                label.at,
+                fault!(
+                    Unsupported,
+                    "code takes the address of another function's block"
+                ),
+            );
         }
         Ok(self.use_early(label.name, Ty::LABEL, label.at)?.block())
     }

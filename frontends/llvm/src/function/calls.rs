@@ -39,10 +39,13 @@ struct Site {
 impl<'s> Body<'_, 's, '_> {
     pub fn call(&mut self, tail: TailCall) -> Result<Option<Local>> {
         let flags = attributes::flags(&mut self.text)?;
-        let convention = attributes::supported(attributes::convention(&mut self.text)?, &mut self.text)?;
+        let convention =
+            attributes::supported(attributes::convention(&mut self.text)?, &mut self.text)?;
         let result_attributes = ParamAttributes::parse(&mut self.text, &mut self.module.types)?;
         let space = crate::types::address_space(&mut self.text)?;
-        let callee = space.map_or(Type::PTR, |pointer| self.module.types.data_layout.meaning_of(pointer));
+        let callee = space.map_or(Type::PTR, |pointer| {
+            self.module.types.data_layout.meaning_of(pointer)
+        });
         ensure!(
             matches!(callee, Type::PTR | Type::FUNCREF),
             Unsupported,
@@ -50,7 +53,11 @@ impl<'s> Body<'_, 's, '_> {
         );
         let ty = self.ty()?;
         let (result, fixed_arguments) = match self.module.types.composite(ty) {
-            Some(Composite::Function { result, params, variadic }) => (result, variadic.then_some(params.len())),
+            Some(Composite::Function {
+                result,
+                params,
+                variadic,
+            }) => (result, variadic.then_some(params.len())),
             _ => (ty, None),
         };
         let at = self.text.at;
@@ -67,12 +74,20 @@ impl<'s> Body<'_, 's, '_> {
                 None => self.intrinsic(intrinsic, result, flags),
             };
             outcome.or_else(|fault| self.text.blame(at, fault))?;
-            self.check_results(result, first_result).or_else(|fault| self.text.blame(at, fault))?;
+            self.check_results(result, first_result)
+                .or_else(|fault| self.text.blame(at, fault))?;
             first_result
         } else if self.text.eat_word(b"asm") {
             self.empty_assembly(result, at)?
         } else {
-            self.function_call(&Site { tail, callee, convention, result, result_attributes, fixed_arguments })?
+            self.function_call(&Site {
+                tail,
+                callee,
+                convention,
+                result,
+                result_attributes,
+                fixed_arguments,
+            })?
         };
         Ok((result != Ty::VOID).then(|| self.gather(result, first_result)))
     }
@@ -84,10 +99,14 @@ impl<'s> Body<'_, 's, '_> {
             return Ok(None);
         }
         match self.text.name()? {
-            Name::Text(name) if let Some(intrinsic) = Intrinsic::named(name, self.module.intrinsics) => {
+            Name::Text(name)
+                if let Some(intrinsic) = Intrinsic::named(name, self.module.intrinsics) =>
+            {
                 Ok(Some(intrinsic))
             }
-            _ => self.text.blame(at, fault!(Unsupported, "unknown intrinsic")),
+            _ => self
+                .text
+                .blame(at, fault!(Unsupported, "unknown intrinsic")),
         }
     }
 
@@ -99,7 +118,11 @@ impl<'s> Body<'_, 's, '_> {
                 self.text.expect(b',')?;
             }
             let is_forwarding = tail == TailCall::Required && self.text.peek() == b'.';
-            ensure!(!is_forwarding, Unsupported, "forwarding variable arguments is not supported");
+            ensure!(
+                !is_forwarding,
+                Unsupported,
+                "forwarding variable arguments is not supported"
+            );
             let ty = self.ty()?;
             let attributes = ParamAttributes::parse(&mut self.text, &mut self.module.types)?;
             let mut string: &[u8] = &[];
@@ -111,7 +134,11 @@ impl<'s> Body<'_, 's, '_> {
             } else {
                 self.text.skip_metadata()?;
             }
-            self.tables.arguments.push(Argument { ty, attributes, string });
+            self.tables.arguments.push(Argument {
+                ty,
+                attributes,
+                string,
+            });
         }
         Ok(())
     }
@@ -122,7 +149,11 @@ impl<'s> Body<'_, 's, '_> {
         while attributes.eat(&mut self.text, &self.module.groups)? {}
         attributes.check_callable(&mut self.text)?;
         if self.text.peek() == b'[' {
-            ensure!(is_intrinsic, Unsupported, "operand bundles are not supported");
+            ensure!(
+                is_intrinsic,
+                Unsupported,
+                "operand bundles are not supported"
+            );
             self.text.skip_group()?;
         }
         Ok(attributes)
@@ -135,18 +166,30 @@ impl<'s> Body<'_, 's, '_> {
         self.arguments(site.tail)?;
         let attributes = self.call_attributes(false)?;
         let header = self.header_of(callee);
-        let either =
-            |has: fn(&FunctionAttributes<'_>) -> bool| has(&attributes) || header.is_some_and(|h| has(&h.attributes));
-        if let Some(Header { attributes: declared, .. }) = header {
+        let either = |has: fn(&FunctionAttributes<'_>) -> bool| {
+            has(&attributes) || header.is_some_and(|h| has(&h.attributes))
+        };
+        if let Some(Header {
+            attributes: declared,
+            ..
+        }) = header
+        {
             declared.check_callable(&mut self.text)?;
             if declared.error_if_called.is_some() || declared.warning_if_called.is_some() {
                 callee = self.flag_call(callee, at)?;
             }
         }
         if attributes.is_untracked && header.is_none() {
-            return self.text.blame(at, fault!(Unsupported, "an indirect call with `nocf_check` is not supported"));
+            return self.text.blame(
+                at,
+                fault!(
+                    Unsupported,
+                    "an indirect call with `nocf_check` is not supported"
+                ),
+            );
         }
-        self.builder.attributes().calls_returns_twice |= either(|attributes| attributes.returns_twice);
+        self.builder.attributes().calls_returns_twice |=
+            either(|attributes| attributes.returns_twice);
         if let Some(block) = self.block.filter(|_| either(|attributes| attributes.cold)) {
             self.builder.mark_cold(block);
         }
@@ -154,15 +197,27 @@ impl<'s> Body<'_, 's, '_> {
         // What the callee declares holds too, where the call has the callee's types.
         let tables = &mut *self.tables;
         let types = &mut self.module.types;
-        let declared = header.filter(|header| header.result == site.result).map(|header| header.result_attributes);
+        let declared = header
+            .filter(|header| header.result == site.result)
+            .map(|header| header.result_attributes);
         tables.params.clear();
-        tables.flatten_result(types, site.result, site.result_attributes.or(declared.unwrap_or_default()))?;
+        tables.flatten_result(
+            types,
+            site.result,
+            site.result_attributes.or(declared.unwrap_or_default()),
+        )?;
         let result_count = tables.params.len();
         let mut fixed_params = site.fixed_arguments.map(|_| 0);
         for position in 0..tables.arguments.len() {
             let Argument { ty, attributes, .. } = tables.arguments[position];
-            let formal = header.and_then(|header| header.params.get(position)).filter(|formal| formal.ty == ty);
-            tables.flatten_param(types, ty, formal.map_or(attributes, |formal| attributes.or(formal.attributes)))?;
+            let formal = header
+                .and_then(|header| header.params.get(position))
+                .filter(|formal| formal.ty == ty);
+            tables.flatten_param(
+                types,
+                ty,
+                formal.map_or(attributes, |formal| attributes.or(formal.attributes)),
+            )?;
             if Some(position) < site.fixed_arguments {
                 fixed_params = Some(tables.params.len() - result_count);
             }
@@ -172,13 +227,23 @@ impl<'s> Body<'_, 's, '_> {
         let signature = Signature::new(params, results).with_convention(site.convention);
         let signature = fixed_params.map_or(signature, |count| signature.variadic(count));
         let is_forbidden = site.tail == TailCall::Allowed && self.header.attributes.no_tail_calls;
-        let tail = if is_forbidden { TailCall::Never } else { site.tail };
-        let first = self.builder.tail_call(callee, &signature, &tables.values, tail);
-        if either(|attributes| attributes.never_returns) && !either(|attributes| attributes.never_unwinds) {
+        let tail = if is_forbidden {
+            TailCall::Never
+        } else {
+            site.tail
+        };
+        let first = self
+            .builder
+            .tail_call(callee, &signature, &tables.values, tail);
+        if either(|attributes| attributes.never_returns)
+            && !either(|attributes| attributes.never_unwinds)
+        {
             self.builder.mark_as_throwing(first);
         }
         tables.values.clear();
-        tables.values.extend((0..result_count as u32).map(|position| Value(first.0.wrapping_add(position))));
+        tables
+            .values
+            .extend((0..result_count as u32).map(|position| Value(first.0.wrapping_add(position))));
         Ok(0)
     }
 
@@ -188,23 +253,43 @@ impl<'s> Body<'_, 's, '_> {
         let id = GlobalId(self.builder.function().inst(callee).symbol().index());
         let marker = self.module.globals.len() + self.tables.flagged_calls.len();
         let marker = marker.try_into().ok().and_then(Symbol::new);
-        let marker = marker.ok_or(fault!(Limit, "calls of `dontcall` functions pass the limit on symbols"))?;
-        self.tables.flagged_calls.push(FlaggedCall { callee: id, marker, at });
-        Ok(if self.tables.marks_flagged_calls { self.builder.symbol(marker, 0) } else { callee })
+        let marker = marker.ok_or(fault!(
+            Limit,
+            "calls of `dontcall` functions pass the limit on symbols"
+        ))?;
+        self.tables.flagged_calls.push(FlaggedCall {
+            callee: id,
+            marker,
+            at,
+        });
+        Ok(if self.tables.marks_flagged_calls {
+            self.builder.symbol(marker, 0)
+        } else {
+            callee
+        })
     }
 
     fn header_of(&self, callee: Value) -> Option<&'s Header<'s>> {
-        let inst = Some(self.builder.function().inst(callee)).filter(|inst| inst.opcode() == Opcode::Global)?;
-        self.module.globals.get(inst.symbol().index() as usize)?.header
+        let inst = Some(self.builder.function().inst(callee))
+            .filter(|inst| inst.opcode() == Opcode::Global)?;
+        self.module
+            .globals
+            .get(inst.symbol().index() as usize)?
+            .header
     }
 
     pub fn check_results(&mut self, ty: Ty, first: usize) -> Result {
         let results = &self.tables.values[first..];
         let mut matches = results.len() == self.module.types.leaf_count(ty)? as usize;
         for (position, &result) in (0..).zip(results) {
-            matches = matches && self.module.types.leaf_at(ty, position)?.0 == self.builder.type_of(result);
+            matches = matches
+                && self.module.types.leaf_at(ty, position)?.0 == self.builder.type_of(result);
         }
-        ensure!(matches, Invalid, "a call has another result type than its callee");
+        ensure!(
+            matches,
+            Invalid,
+            "a call has another result type than its callee"
+        );
         Ok(())
     }
 }

@@ -33,7 +33,12 @@ impl Constraint {
             [b'~', ..] => Role::Clobber,
             _ => Role::Input,
         };
-        let mut constraint = Self { role, is_indirect: false, names_register: false, tied_output: None };
+        let mut constraint = Self {
+            role,
+            is_indirect: false,
+            names_register: false,
+            tied_output: None,
+        };
         let mut rest = text;
         while let [first, after @ ..] = rest {
             let length = match first {
@@ -43,7 +48,9 @@ impl Constraint {
                 }
                 b'{' => {
                     constraint.names_register = true;
-                    rest.iter().position(|&byte| byte == b'}').map_or(rest.len(), |end| end + 1)
+                    rest.iter()
+                        .position(|&byte| byte == b'}')
+                        .map_or(rest.len(), |end| end + 1)
                 }
                 b'0'..=b'9' => constraint.read_tie(rest)?,
                 // Codes of several letters, which may hold digits: `^Y0` has two, and `@3Upa` gives
@@ -67,7 +74,9 @@ impl Constraint {
     /// counts for all.
     fn read_tie(&mut self, text: &[u8]) -> Result<usize> {
         let length = text.iter().take_while(|byte| byte.is_ascii_digit()).count();
-        let output = str::from_utf8(&text[..length]).ok().and_then(|digits| digits.parse().ok());
+        let output = str::from_utf8(&text[..length])
+            .ok()
+            .and_then(|digits| digits.parse().ok());
         let output = output.filter(|_| self.role == Role::Input).ok_or(BAD_TIE)?;
         let earlier = self.tied_output.replace(output);
         ensure!(
@@ -79,5 +88,7 @@ impl Constraint {
     }
 }
 
-pub const BAD_TIE: dagling_core::error::Fault =
-    fault!(Invalid, "a constraint ties something other than an input to an output");
+pub const BAD_TIE: dagling_core::error::Fault = fault!(
+    Invalid,
+    "a constraint ties something other than an input to an output"
+);

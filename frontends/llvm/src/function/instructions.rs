@@ -49,17 +49,29 @@ impl<'s> Body<'_, 's, '_> {
                 self.builder.unreachable();
                 return self.terminate(|_| Ok(()));
             }
-            Mnemonic::ExceptionHandling => {
-                self.text.blame(at, fault!(Unsupported, "exception handling is not supported"))
-            }
-            Mnemonic::CallBr => self.text.blame(at, fault!(Unsupported, "`asm goto` is not supported")),
+            Mnemonic::ExceptionHandling => self.text.blame(
+                at,
+                fault!(Unsupported, "exception handling is not supported"),
+            ),
+            Mnemonic::CallBr => self
+                .text
+                .blame(at, fault!(Unsupported, "`asm goto` is not supported")),
         };
         result.map(Some)
     }
 
     #[inline]
-    pub fn emit(&mut self, opcode: Opcode, ty: Type, operands: &[Value], detail: u32) -> Result<Local> {
-        Ok(single(ty, self.builder.instruction(opcode, ty, operands, detail)))
+    pub fn emit(
+        &mut self,
+        opcode: Opcode,
+        ty: Type,
+        operands: &[Value],
+        detail: u32,
+    ) -> Result<Local> {
+        Ok(single(
+            ty,
+            self.builder.instruction(opcode, ty, operands, detail),
+        ))
     }
 
     /// Reads `type left, right`.
@@ -85,8 +97,11 @@ impl<'s> Body<'_, 's, '_> {
     fn compare(&mut self, opcode: Opcode) -> Result<Local> {
         attributes::flags(&mut self.text)?;
         let text = &mut self.text;
-        let condition =
-            if opcode == Opcode::ICmp { int_condition(text)? as u32 } else { float_condition(text)? as u32 };
+        let condition = if opcode == Opcode::ICmp {
+            int_condition(text)? as u32
+        } else {
+            float_condition(text)? as u32
+        };
         let (ty, operands) = self.pair()?;
         self.emit(opcode, ty.with_lane(Type::I1), &operands, condition)
     }
@@ -104,7 +119,10 @@ impl<'s> Body<'_, 's, '_> {
     fn freeze(&mut self) -> Result<Local> {
         let ty = self.ty()?;
         self.push_operand(ty)?;
-        self.tables.values.iter_mut().for_each(|leaf| *leaf = self.builder.apply(Opcode::Freeze, &[*leaf]));
+        self.tables
+            .values
+            .iter_mut()
+            .for_each(|leaf| *leaf = self.builder.apply(Opcode::Freeze, &[*leaf]));
         Ok(self.gather(ty, 0))
     }
 
@@ -116,7 +134,11 @@ impl<'s> Body<'_, 's, '_> {
         self.push_operand(ty)?;
         let count = self.tables.values.len();
         self.text.expect(b',')?;
-        ensure!(self.ty()? == ty, Invalid, "the choices of a `select` are of two types");
+        ensure!(
+            self.ty()? == ty,
+            Invalid,
+            "the choices of a `select` are of two types"
+        );
         self.push_operand(ty)?;
         let (if_true, if_false) = self.tables.values.split_at_mut(count);
         if_false
@@ -151,7 +173,11 @@ impl<'s> Body<'_, 's, '_> {
                 ensure!(text.eat_word(b"i32"), Invalid, "expected `i32`");
                 mask.push(mask_lane(text)?);
             }
-            ensure!(mask.len() == lanes as usize, Invalid, "a mask is not as long as its type");
+            ensure!(
+                mask.len() == lanes as usize,
+                Invalid,
+                "a mask is not as long as its type"
+            );
             text.expect(b'>')?;
         } else if text.eat_word(b"splat") {
             text.expect(b'(')?;
@@ -159,17 +185,38 @@ impl<'s> Body<'_, 's, '_> {
             mask.resize(lanes as usize, mask_lane(text)?);
             text.expect(b')')?;
         } else {
-            mask.resize(lanes as usize, if text.eat_word(b"zeroinitializer") { 0 } else { mask_lane(text)? });
+            mask.resize(
+                lanes as usize,
+                if text.eat_word(b"zeroinitializer") {
+                    0
+                } else {
+                    mask_lane(text)?
+                },
+            );
         }
-        Ok(single(ty.with_lanes(lanes), self.builder.shuffle(first, second, mask)))
+        Ok(single(
+            ty.with_lanes(lanes),
+            self.builder.shuffle(first, second, mask),
+        ))
     }
 
     /// Reads the indices of an `extractvalue` or `insertvalue`.
     pub fn member_path(&mut self, ty: Ty) -> Result<Member> {
-        let mut reached = Member { ty, offset: 0, first_leaf: 0 };
+        let mut reached = Member {
+            ty,
+            offset: 0,
+            first_leaf: 0,
+        };
         ensure!(self.text.peek() == b',', Invalid, "expected an index");
         while self.text.eat_operand_comma() {
-            let Member { ty, offset, first_leaf } = self.module.types.member(reached.ty, self.text.peek_digits(0).0)?;
+            let Member {
+                ty,
+                offset,
+                first_leaf,
+            } = self
+                .module
+                .types
+                .member(reached.ty, self.text.peek_digits(0).0)?;
             self.text.number()?;
             reached = Member {
                 ty,
@@ -194,7 +241,9 @@ impl<'s> Body<'_, 's, '_> {
         let count = self.module.types.leaf_count(member.ty)?;
         self.tables.used_leaves = used_before;
         self.count_leaves(count)?;
-        self.tables.values.truncate((member.first_leaf + count) as usize);
+        self.tables
+            .values
+            .truncate((member.first_leaf + count) as usize);
         Ok(self.gather(member.ty, member.first_leaf as usize))
     }
 
@@ -209,8 +258,14 @@ impl<'s> Body<'_, 's, '_> {
         let inserted = self.ty()?;
         self.push_operand(inserted)?;
         let member = self.member_path(ty)?;
-        ensure!(member.ty == inserted, Invalid, "a member is of another type than its aggregate says");
-        self.tables.values.copy_within(count.., member.first_leaf as usize);
+        ensure!(
+            member.ty == inserted,
+            Invalid,
+            "a member is of another type than its aggregate says"
+        );
+        self.tables
+            .values
+            .copy_within(count.., member.first_leaf as usize);
         self.tables.values.truncate(count);
         Ok(self.gather(ty, 0))
     }

@@ -37,19 +37,31 @@ pub(super) enum Meaning {
 
 impl Local {
     pub const fn defined(ty: Ty, meaning: Meaning) -> Self {
-        Self { ty, meaning, is_awaited: false }
+        Self {
+            ty,
+            meaning,
+            is_awaited: false,
+        }
     }
 
     /// The scalar or vector that this is. Anything else gives no value, which the builder refuses.
     #[inline]
     pub fn value(self) -> Value {
-        if let Meaning::Value(value) = self.meaning { value } else { Value::NONE }
+        if let Meaning::Value(value) = self.meaning {
+            value
+        } else {
+            Value::NONE
+        }
     }
 
     /// The block that this is. Anything else gives no block, which the builder refuses.
     #[inline]
     pub fn block(self) -> Block {
-        if let Meaning::Block(block) = self.meaning { block } else { Block::NONE }
+        if let Meaning::Block(block) = self.meaning {
+            block
+        } else {
+            Block::NONE
+        }
     }
 
     pub fn is_in_memory(self) -> bool {
@@ -82,7 +94,9 @@ impl<'s> Body<'_, 's, '_> {
             // Numbers are dense in any text that LLVM wrote. A stray large one must not size the
             // table.
             Name::Number(number) if (number as usize) < self.header.body.len() => {
-                self.tables.numbered.resize(self.header.body.len().min(number as usize + 64), UNSEEN);
+                self.tables
+                    .numbered
+                    .resize(self.header.body.len().min(number as usize + 64), UNSEEN);
                 &mut self.tables.numbered[number as usize]
             }
             _ => self.tables.named.get_or_insert_with(name, || UNSEEN),
@@ -95,15 +109,26 @@ impl<'s> Body<'_, 's, '_> {
         let at = self.text.at;
         let name = self.text.name()?;
         let local = *self.local(name);
-        if local.ty == ty { Ok(local) } else { self.use_early(name, ty, at) }
+        if local.ty == ty {
+            Ok(local)
+        } else {
+            self.use_early(name, ty, at)
+        }
     }
 
     #[inline(never)]
     pub fn use_early(&mut self, name: Name<'s>, ty: Ty, at: usize) -> Result<Local> {
         match *self.local(name) {
-            Local { meaning: Meaning::Unseen, .. } => {}
+            Local {
+                meaning: Meaning::Unseen,
+                ..
+            } => {}
             local if local.ty == ty => return Ok(local),
-            _ => return self.text.blame(at, fault!(Invalid, "a name is used with two types")),
+            _ => {
+                return self
+                    .text
+                    .blame(at, fault!(Invalid, "a name is used with two types"));
+            }
         }
         let meaning = if ty == Ty::LABEL {
             Meaning::Block(self.builder.block())
@@ -118,7 +143,11 @@ impl<'s> Body<'_, 's, '_> {
             Meaning::Leaves(start as u32)
         };
         self.tables.awaited.push((name, at));
-        let local = Local { ty, meaning, is_awaited: true };
+        let local = Local {
+            ty,
+            meaning,
+            is_awaited: true,
+        };
         *self.local(name) = local;
         Ok(local)
     }
@@ -131,8 +160,15 @@ impl<'s> Body<'_, 's, '_> {
             self.next_number = number.saturating_add(1);
         }
         match core::mem::replace(self.local(name), local) {
-            Local { meaning: Meaning::Unseen, .. } => Ok(None),
-            Local { is_awaited: true, ty, meaning } => {
+            Local {
+                meaning: Meaning::Unseen,
+                ..
+            } => Ok(None),
+            Local {
+                is_awaited: true,
+                ty,
+                meaning,
+            } => {
                 ensure!(ty == local.ty, Invalid, "a name is used with two types");
                 ensure!(
                     !local.is_in_memory(),
@@ -153,7 +189,10 @@ impl<'s> Body<'_, 's, '_> {
                 let count = self.module.types.leaf_count(local.ty)?;
                 self.tables.values.clear();
                 self.push_leaves(local, count)?;
-                for (&placeholder, &value) in self.tables.leaves[start as usize..].iter().zip(&self.tables.values) {
+                for (&placeholder, &value) in self.tables.leaves[start as usize..]
+                    .iter()
+                    .zip(&self.tables.values)
+                {
                     self.builder.bind(placeholder, value);
                 }
             }

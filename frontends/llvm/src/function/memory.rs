@@ -18,17 +18,30 @@ impl<'s> Body<'_, 's, '_> {
     /// Reads the end of an access to a `ty`: its ordering if it is atomic, and its alignment.
     #[inline]
     pub fn access(&mut self, ty: Ty, is_atomic: bool, is_volatile: bool) -> Result<Access> {
-        let atomicity = if is_atomic { self.atomicity()? } else { Access::UNALIGNED };
+        let atomicity = if is_atomic {
+            self.atomicity()?
+        } else {
+            Access::UNALIGNED
+        };
         let alignment = if self.text.eat_operand_comma() {
             ensure!(self.text.eat_word(b"align"), Invalid, "expected `align`");
             self.text.alignment()?
         } else if is_atomic {
-            self.module.types.layout(ty)?.size.next_power_of_two().min(1 << 31) as u32
+            self.module
+                .types
+                .layout(ty)?
+                .size
+                .next_power_of_two()
+                .min(1 << 31) as u32
         } else {
             self.module.types.layout(ty)?.alignment
         };
         let access = Access(atomicity.0 | Access::aligned(alignment).0);
-        Ok(if is_volatile { access.volatile() } else { access })
+        Ok(if is_volatile {
+            access.volatile()
+        } else {
+            access
+        })
     }
 
     pub fn load(&mut self) -> Result<Local> {
@@ -40,9 +53,16 @@ impl<'s> Body<'_, 's, '_> {
         let access = self.access(ty, is_atomic, is_volatile)?;
         match ty.leaf() {
             _ if self.is_variable(pointer, address, ty) => self.access_variable(address, ty, None),
-            Some(leaf) => {
-                self.emit(if is_atomic { Opcode::AtomicLoad } else { Opcode::Load }, leaf, &[address], access.0)
-            }
+            Some(leaf) => self.emit(
+                if is_atomic {
+                    Opcode::AtomicLoad
+                } else {
+                    Opcode::Load
+                },
+                leaf,
+                &[address],
+                access.0,
+            ),
             None if is_atomic => Err(fault!(Invalid, "an atomic access is to an aggregate")),
             None => self.load_value(ty, address, access),
         }
@@ -67,7 +87,11 @@ impl<'s> Body<'_, 's, '_> {
         for position in 0..self.module.types.leaf_count(ty)? {
             let (leaf, offset) = self.module.types.leaf_at(ty, position)?;
             let address = self.add_bytes(address, offset as i64);
-            self.tables.values.push(self.builder.load(leaf, address, access.at_offset(offset as u32)));
+            self.tables.values.push(self.builder.load(
+                leaf,
+                address,
+                access.at_offset(offset as u32),
+            ));
         }
         Ok(())
     }
@@ -100,8 +124,13 @@ impl<'s> Body<'_, 's, '_> {
         if self.is_variable(pointer, address, ty) {
             return self.access_variable(address, ty, Some(value)).map(drop);
         }
-        let opcode = if is_atomic { Opcode::AtomicStore } else { Opcode::Store };
-        self.builder.instruction(opcode, Type::VOID, &[address, value], access.0);
+        let opcode = if is_atomic {
+            Opcode::AtomicStore
+        } else {
+            Opcode::Store
+        };
+        self.builder
+            .instruction(opcode, Type::VOID, &[address, value], access.0);
         Ok(())
     }
 
@@ -116,7 +145,8 @@ impl<'s> Body<'_, 's, '_> {
         let end = core::mem::replace(&mut self.text.at, value_at);
         if let Some(copy) = self.eat_copy_in_memory(ty)? {
             let bytes = self.word_constant(self.word_type(Type::PTR), size);
-            self.builder.memcpy(address, copy, bytes, access.at_offset(16));
+            self.builder
+                .memcpy(address, copy, bytes, access.at_offset(16));
         } else if self.text.peek() == b'%' {
             self.push_operand(ty)?;
             for position in 0..self.tables.values.len() {
@@ -138,7 +168,11 @@ impl<'s> Body<'_, 's, '_> {
             _ if self.text.word() == b"c" => self.text.string().map(drop),
             _ => Ok(()),
         }?;
-        if is_packed { self.text.expect(b'>') } else { Ok(()) }
+        if is_packed {
+            self.text.expect(b'>')
+        } else {
+            Ok(())
+        }
     }
 
     fn store_constant(&mut self, ty: Ty, address: Value, access: Access) -> Result {
@@ -160,7 +194,8 @@ impl<'s> Body<'_, 's, '_> {
                     let zero = self.word_constant(Type::I8, 0);
                     let bytes = self.word_constant(self.word_type(Type::PTR), size);
                     let address = self.add_bytes(address, offset as i64);
-                    self.builder.memset(address, zero, bytes, access.at_offset(offset as u32));
+                    self.builder
+                        .memset(address, zero, bytes, access.at_offset(offset as u32));
                 }
                 Piece::Undefined(_) => {}
             }
@@ -170,7 +205,8 @@ impl<'s> Body<'_, 's, '_> {
 
     fn store_at(&mut self, address: Value, offset: u64, value: Value, access: Access) {
         let address = self.add_bytes(address, offset as i64);
-        self.builder.store(address, value, access.at_offset(offset as u32));
+        self.builder
+            .store(address, value, access.at_offset(offset as u32));
     }
 
     pub fn va_arg(&mut self) -> Result<Local> {

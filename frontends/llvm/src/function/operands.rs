@@ -57,7 +57,9 @@ impl<'s> Body<'_, 's, '_> {
                 let id = self.module.global_named(&mut self.text)?;
                 Ok(self.global_address(id, 0))
             }
-            b'@' if self.module.types.data_layout.is_outside_memory(ty) => self.symbol_outside_memory(),
+            b'@' if self.module.types.data_layout.is_outside_memory(ty) => {
+                self.symbol_outside_memory()
+            }
             _ if ty.is_int()
                 && ty.raw() <= 64
                 && let Some(number) = numbers::short_integer(&mut self.text) =>
@@ -72,7 +74,9 @@ impl<'s> Body<'_, 's, '_> {
     /// Reads a value of any type, and adds its leaves to `tables.values`.
     #[inline]
     pub fn push_operand(&mut self, ty: Ty) -> Result {
-        let Some(leaf) = ty.leaf() else { return self.push_aggregate(ty) };
+        let Some(leaf) = ty.leaf() else {
+            return self.push_aggregate(ty);
+        };
         let value = self.operand(leaf)?;
         self.tables.values.push(value);
         Ok(())
@@ -86,8 +90,15 @@ impl<'s> Body<'_, 's, '_> {
             return self.push_aggregate_constant(ty);
         }
         match self.use_local(ty)? {
-            Local { meaning: Meaning::InMemory(address), .. } => {
-                ensure!(self.block.is_some(), Limit, "a loaded aggregate passes the limit of 256 scalars for a phi");
+            Local {
+                meaning: Meaning::InMemory(address),
+                ..
+            } => {
+                ensure!(
+                    self.block.is_some(),
+                    Limit,
+                    "a loaded aggregate passes the limit of 256 scalars for a phi"
+                );
                 self.push_loaded(ty, address, Access::UNALIGNED)
             }
             aggregate => self.push_leaves(aggregate, count),
@@ -104,13 +115,21 @@ impl<'s> Body<'_, 's, '_> {
                     self.tables.values.push(value);
                 }
                 Piece::Bytes(bytes) => {
-                    self.tables.values.extend(bytes.iter().map(|&byte| self.builder.int(Type::I8, byte.into())));
+                    self.tables.values.extend(
+                        bytes
+                            .iter()
+                            .map(|&byte| self.builder.int(Type::I8, byte.into())),
+                    );
                 }
                 Piece::Zeros(ty) | Piece::Undefined(ty) => {
                     for position in 0..self.module.types.leaf_count(ty)? {
                         let (leaf, _) = self.module.types.leaf_at(ty, position)?;
                         let is_zero = matches!(piece, Piece::Zeros(_));
-                        let value = if is_zero { self.word_constant(leaf, 0) } else { self.undefined(leaf) };
+                        let value = if is_zero {
+                            self.word_constant(leaf, 0)
+                        } else {
+                            self.undefined(leaf)
+                        };
                         self.tables.values.push(value);
                     }
                 }
@@ -124,12 +143,18 @@ impl<'s> Body<'_, 's, '_> {
     pub fn word_constant(&mut self, ty: Type, bits: u64) -> Value {
         Value::inline_constant(ty, bits).unwrap_or_else(|| {
             let key = ConstantKey::Word(ty, bits & dagling_core::support::low_mask(ty.bits()));
-            *self.tables.constants.get_or_insert_with(key, || self.builder.constant(ty, &[bits]))
+            *self
+                .tables
+                .constants
+                .get_or_insert_with(key, || self.builder.constant(ty, &[bits]))
         })
     }
 
     pub fn undefined(&mut self, ty: Type) -> Value {
-        *self.tables.constants.get_or_insert_with(ConstantKey::Undefined(ty), || self.builder.undefined(ty))
+        *self
+            .tables
+            .constants
+            .get_or_insert_with(ConstantKey::Undefined(ty), || self.builder.undefined(ty))
     }
 
     #[inline]
@@ -145,7 +170,10 @@ impl<'s> Body<'_, 's, '_> {
             return self.builder.symbol(symbol, 0);
         }
         let key = ConstantKey::Address(id, offset);
-        *self.tables.constants.get_or_insert_with(key, || self.builder.symbol(symbol, offset))
+        *self
+            .tables
+            .constants
+            .get_or_insert_with(key, || self.builder.symbol(symbol, offset))
     }
 
     /// Makes a place for instructions when the inputs of phis need some.
@@ -171,16 +199,27 @@ impl<'s> Body<'_, 's, '_> {
                     self.ensure_open_block();
                     self.add_bytes(address, offset)
                 }
-                Term::Operation { opcode, operands, detail } => {
+                Term::Operation {
+                    opcode,
+                    operands,
+                    detail,
+                } => {
                     self.ensure_open_block();
                     let first = self.tables.values.len() - operands;
                     let value = match (opcode, &self.tables.values[first..]) {
-                        (Opcode::PtrAdd, &[pointer, index]) => self.add_scaled(pointer, index, detail),
+                        (Opcode::PtrAdd, &[pointer, index]) => {
+                            self.add_scaled(pointer, index, detail)
+                        }
                         (Opcode::Shuffle, &[left, right, _]) => {
-                            self.module.expression.shuffle_mask(index - 1, &mut self.tables.mask)?;
+                            self.module
+                                .expression
+                                .shuffle_mask(index - 1, &mut self.tables.mask)?;
                             self.builder.shuffle(left, right, &self.tables.mask)
                         }
-                        (_, operands) => self.builder.instruction(opcode, ty, operands, detail as u32),
+                        (_, operands) => {
+                            self.builder
+                                .instruction(opcode, ty, operands, detail as u32)
+                        }
                     };
                     self.tables.values.truncate(first);
                     value
@@ -188,8 +227,16 @@ impl<'s> Body<'_, 's, '_> {
             };
             self.tables.values.push(value);
         }
-        let value = self.tables.values.drain(base..).next_back().filter(|&value| self.builder.type_of(value) == ty);
-        value.ok_or(fault!(Invalid, "a constant expression is of another type than is used"))
+        let value = self
+            .tables
+            .values
+            .drain(base..)
+            .next_back()
+            .filter(|&value| self.builder.type_of(value) == ty);
+        value.ok_or(fault!(
+            Invalid,
+            "a constant expression is of another type than is used"
+        ))
     }
 
     fn bits_constant(&mut self, ty: Type, start: usize, end: usize) -> Value {
@@ -197,8 +244,12 @@ impl<'s> Body<'_, 's, '_> {
         if words.iter().skip(1).all(|&word| word == 0) {
             return self.word_constant(ty, words.first().copied().unwrap_or(0));
         }
-        let key =
-            ConstantKey::Wide(ty, words.iter().fold(0, |hash, &word| mix(mix(hash, word as u32), (word >> 32) as u32)));
+        let key = ConstantKey::Wide(
+            ty,
+            words.iter().fold(0, |hash, &word| {
+                mix(mix(hash, word as u32), (word >> 32) as u32)
+            }),
+        );
         let function = self.builder.function();
         match self.tables.constants.get(&key) {
             Some(&known) if function.wide_words(&function.inst(known)) == words => known,

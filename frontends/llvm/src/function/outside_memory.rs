@@ -8,7 +8,10 @@ use dagling_core::error::{Fault, Result};
 use dagling_core::ir::{Intrinsic, Opcode, Type, Value, Variable};
 use dagling_core::{ensure, fault};
 
-const NO_ADDRESS: Fault = fault!(Unsupported, "an access in address space 1 is not to a whole variable of its type");
+const NO_ADDRESS: Fault = fault!(
+    Unsupported,
+    "an access in address space 1 is not to a whole variable of its type"
+);
 /// The handles from here on are void, so that a local's name serves only its loads and stores.
 const FIRST_LOCAL: u32 = 0xF000_0000;
 
@@ -17,7 +20,11 @@ impl Body<'_, '_, '_> {
     pub fn symbol_outside_memory(&mut self) -> Result<Value> {
         let id = self.module.global_named(&mut self.text)?;
         let global = &self.module.globals[id.index()];
-        ensure!(global.storage != Storage::Memory, Invalid, "a global is used in another address space than its own");
+        ensure!(
+            global.storage != Storage::Memory,
+            Invalid,
+            "a global is used in another address space than its own"
+        );
         Ok(self.builder.symbol(global.symbol(id), 0))
     }
 
@@ -47,20 +54,38 @@ impl Body<'_, '_, '_> {
             }
             (None, _) => self.access_global(name, ty, value)?,
         };
-        ensure!(value.is_some() || self.builder.type_of(result) == ty, Invalid, "a variable is loaded as another type");
+        ensure!(
+            value.is_some() || self.builder.type_of(result) == ty,
+            Invalid,
+            "a variable is loaded as another type"
+        );
         Ok(single(ty, result))
     }
 
     /// The target has an intrinsic to get and one to set a global of each type that it can hold.
     fn access_global(&mut self, name: Value, ty: Type, value: Option<Value>) -> Result<Value> {
         let inst = self.builder.function().inst(name);
-        let id = (inst.opcode() == Opcode::Global).then(|| GlobalId(inst.symbol().index())).ok_or(NO_ADDRESS)?;
-        (self.module.globals[id.index()].storage == Storage::Global(ty)).then_some(()).ok_or(NO_ADDRESS)?;
+        let id = (inst.opcode() == Opcode::Global)
+            .then(|| GlobalId(inst.symbol().index()))
+            .ok_or(NO_ADDRESS)?;
+        (self.module.globals[id.index()].storage == Storage::Global(ty))
+            .then_some(())
+            .ok_or(NO_ADDRESS)?;
         let does_it = |intrinsic: &&Intrinsic| match value {
             None => intrinsic.name.contains(".global.get.") && intrinsic.result == ty,
-            Some(_) => intrinsic.name.contains(".global.set.") && intrinsic.params.last() == Some(&ty),
+            Some(_) => {
+                intrinsic.name.contains(".global.set.") && intrinsic.params.last() == Some(&ty)
+            }
         };
-        let intrinsic = self.module.intrinsics.iter().find(does_it).ok_or(NO_SUCH_TYPE)?;
-        Ok(self.builder.intrinsic(intrinsic, &[name, value.unwrap_or(name)][..intrinsic.params.len()]))
+        let intrinsic = self
+            .module
+            .intrinsics
+            .iter()
+            .find(does_it)
+            .ok_or(NO_SUCH_TYPE)?;
+        Ok(self.builder.intrinsic(
+            intrinsic,
+            &[name, value.unwrap_or(name)][..intrinsic.params.len()],
+        ))
     }
 }

@@ -29,7 +29,11 @@ impl Body<'_, '_, '_> {
             self.tables.values.push(self.builder.phi(leaf));
         }
         let first = self.tables.values.first().copied().unwrap_or(Value::NONE);
-        self.tables.phis.push(PendingPhi { ty, first, at: self.text.at });
+        self.tables.phis.push(PendingPhi {
+            ty,
+            first,
+            at: self.text.at,
+        });
         while self.text.peek() == b'[' {
             self.text.skip_group()?;
             self.text.eat_operand_comma();
@@ -49,22 +53,40 @@ impl Body<'_, '_, '_> {
                 let block = self.block_name()?;
                 self.text.expect(b']')?;
                 self.text.eat_operand_comma();
-                let FunctionReader { values, phi_inputs, .. } = self.tables;
-                phi_inputs.extend((0..).zip(&*values).map(|(leaf, &value)| (Value(first.0 + leaf), block, value)));
+                let FunctionReader {
+                    values, phi_inputs, ..
+                } = self.tables;
+                phi_inputs.extend(
+                    (0..)
+                        .zip(&*values)
+                        .map(|(leaf, &value)| (Value(first.0 + leaf), block, value)),
+                );
             }
             self.tables.phi_inputs[start..].sort_unstable();
         }
         if let Some(entry) = self.displaced_entry {
             self.builder.jump(entry);
         }
-        let FunctionReader { phi_inputs, edges, .. } = self.tables;
-        let renamed = |block| self.displaced_entry.filter(|_| block == Function::ENTRY).unwrap_or(block);
+        let FunctionReader {
+            phi_inputs, edges, ..
+        } = self.tables;
+        let renamed = |block| {
+            self.displaced_entry
+                .filter(|_| block == Function::ENTRY)
+                .unwrap_or(block)
+        };
         for inputs in phi_inputs.chunk_by(|one, other| one.0 == other.0) {
             edges.clear();
-            edges.extend(inputs.iter().map(|&(_, block, value)| (renamed(block), value)));
+            edges.extend(
+                inputs
+                    .iter()
+                    .map(|&(_, block, value)| (renamed(block), value)),
+            );
             // A block is named once for each of its edges. Equal expressions may have become
             // distinct instructions.
-            edges.dedup_by(|one, other| one == other || (one.0 == other.0 && self.displaced_entry.is_some()));
+            edges.dedup_by(|one, other| {
+                one == other || (one.0 == other.0 && self.displaced_entry.is_some())
+            });
             self.builder.set_incoming(inputs[0].0, edges);
         }
         Ok(())

@@ -10,7 +10,11 @@ impl Body<'_, '_, '_> {
     /// Records the risk of `slot`, which holds `count` values with `layout`.
     pub fn note_arrays(&mut self, slot: Value, layout: &Layout, count: u64) {
         let attributes = &self.header.attributes;
-        let large = u64::from(attributes.large_array_bytes.unwrap_or(USUAL_LARGE_ARRAY_BYTES));
+        let large = u64::from(
+            attributes
+                .large_array_bytes
+                .unwrap_or(USUAL_LARGE_ARRAY_BYTES),
+        );
         let counts_all = attributes.stack_protector >= StackProtector::Strong;
         let length = match attributes.stack_protector {
             StackProtector::Never => None,

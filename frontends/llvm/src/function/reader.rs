@@ -104,24 +104,44 @@ impl<'s> FunctionReader<'s> {
         arena: &'a mut Arena<'_>,
     ) -> Result<Function<'a>, TextError<'s>> {
         let source = module.source;
-        let global = module.globals.get(id.index()).filter(|global| matches!(global.contents, Contents::Function));
+        let global = module
+            .globals
+            .get(id.index())
+            .filter(|global| matches!(global.contents, Contents::Function));
         let Some(header) = global.and_then(|global| global.header) else {
-            return Err(TextError::at_token(&[], 0, fault!(Invalid, "the module defines no such function")));
+            return Err(TextError::at_token(
+                &[],
+                0,
+                fault!(Invalid, "the module defines no such function"),
+            ));
         };
-        let metadata = module.metadata.filter(|_| global.is_some_and(|global| global.debug.is_some()));
+        let metadata = module
+            .metadata
+            .filter(|_| global.is_some_and(|global| global.debug.is_some()));
         self.clear();
         self.source = source;
         self.function_start = header.start;
         let mut text = module.cursor(&(header.start..header.body.end));
         let definable = header.attributes.check_definable(&mut text);
-        let builder = match definable.and_then(|()| self.signature(&mut text, &mut module.types, header)) {
-            Ok(signature) => Builder::new(arena, &signature),
-            Err(fault) => return Err(TextError::at_token(source, text.at, fault)),
-        };
+        let builder =
+            match definable.and_then(|()| self.signature(&mut text, &mut module.types, header)) {
+                Ok(signature) => Builder::new(arena, &signature),
+                Err(fault) => return Err(TextError::at_token(source, text.at, fault)),
+            };
         let block = None;
         let displaced_entry = None;
-        let mut body =
-            Body { text, module, tables: self, builder, id, header, metadata, block, displaced_entry, next_number: 0 };
+        let mut body = Body {
+            text,
+            module,
+            tables: self,
+            builder,
+            id,
+            header,
+            metadata,
+            block,
+            displaced_entry,
+            next_number: 0,
+        };
         let outcome = body.read();
         let Body { text, builder, .. } = body;
         match (builder.error(), outcome) {
@@ -151,9 +171,21 @@ impl<'s> FunctionReader<'s> {
     }
 
     /// The signature of the function `id`, which need not be defined.
-    pub fn signature_of(&mut self, module: &mut Module<'s>, id: GlobalId) -> Result<Signature<'_>, TextError<'s>> {
-        let Some(header) = module.globals.get(id.index()).and_then(|global| global.header) else {
-            return Err(TextError::at_token(&[], 0, fault!(Invalid, "the module has no such function")));
+    pub fn signature_of(
+        &mut self,
+        module: &mut Module<'s>,
+        id: GlobalId,
+    ) -> Result<Signature<'_>, TextError<'s>> {
+        let Some(header) = module
+            .globals
+            .get(id.index())
+            .and_then(|global| global.header)
+        else {
+            return Err(TextError::at_token(
+                &[],
+                0,
+                fault!(Invalid, "the module has no such function"),
+            ));
         };
         let source = module.source;
         let mut text = module.cursor(&(header.start..header.body.end));
@@ -164,8 +196,16 @@ impl<'s> FunctionReader<'s> {
     /// Places an error about the latest function at the instruction that it names, or else at the
     /// function.
     pub fn locate(&self, error: Error) -> TextError<'s> {
-        let made = |value: Value| self.statements.iter().take_while(|&&(first, _)| first <= value).last();
-        let at = error.value().and_then(made).map_or(self.function_start, |&(_, at)| at);
+        let made = |value: Value| {
+            self.statements
+                .iter()
+                .take_while(|&&(first, _)| first <= value)
+                .last()
+        };
+        let at = error
+            .value()
+            .and_then(made)
+            .map_or(self.function_start, |&(_, at)| at);
         TextError::at_statement(self.source, at, error)
     }
 
@@ -181,7 +221,11 @@ impl<'s> FunctionReader<'s> {
 
     /// The error that points at `call`.
     pub fn blame_call(&self, call: FlaggedCall) -> TextError<'s> {
-        TextError::at_token(self.source, call.at, fault!(Invalid, "a call is left of a function that forbids it"))
+        TextError::at_token(
+            self.source,
+            call.at,
+            fault!(Invalid, "a call is left of a function that forbids it"),
+        )
     }
 
     /// What the tags of the latest function's variable ranges stand for.
@@ -225,30 +269,50 @@ impl<'s> FunctionReader<'s> {
         self.params.clear();
         self.flatten_result(types, header.result, header.result_attributes)?;
         let result_count = self.params.len();
-        header.params.iter().try_for_each(|formal| self.flatten_param(types, formal.ty, formal.attributes))?;
+        header
+            .params
+            .iter()
+            .try_for_each(|formal| self.flatten_param(types, formal.ty, formal.attributes))?;
         let (results, params) = self.params.split_at(result_count);
         let signature = Signature::new(params, results).with_convention(convention);
-        Ok(if header.is_variadic { signature.variadic(params.len()) } else { signature })
+        Ok(if header.is_variadic {
+            signature.variadic(params.len())
+        } else {
+            signature
+        })
     }
 
     /// Adds the leaves of a result to `params`, each with its place in the aggregate.
     #[inline]
-    pub(super) fn flatten_result(&mut self, types: &mut Types<'s>, ty: Ty, attributes: ParamAttributes) -> Result {
+    pub(super) fn flatten_result(
+        &mut self,
+        types: &mut Types<'s>,
+        ty: Ty,
+        attributes: ParamAttributes,
+    ) -> Result {
         if ty == Ty::VOID || ty.leaf().is_some() {
             return self.flatten_param(types, ty, attributes);
         }
         for position in 0..types.leaf_count(ty)? {
             let (leaf, offset) = types.leaf_at(ty, position)?;
             let offset = offset.try_into().unwrap_or(u32::MAX);
-            let member = attributes.describe(leaf)?.member_at(offset, types.layout(ty)?.alignment);
-            self.params.push(member.ok_or(fault!(Limit, "a result passes the limit of 128 MiB"))?);
+            let member = attributes
+                .describe(leaf)?
+                .member_at(offset, types.layout(ty)?.alignment);
+            self.params
+                .push(member.ok_or(fault!(Limit, "a result passes the limit of 128 MiB"))?);
         }
         Ok(())
     }
 
     /// Adds the leaves of a parameter to `params`.
     #[inline]
-    pub(super) fn flatten_param(&mut self, types: &mut Types<'s>, ty: Ty, attributes: ParamAttributes) -> Result {
+    pub(super) fn flatten_param(
+        &mut self,
+        types: &mut Types<'s>,
+        ty: Ty,
+        attributes: ParamAttributes,
+    ) -> Result {
         let count = types.leaf_count(ty)?;
         ensure!(
             self.params.len() <= 2 * dagling_core::limits::PARAMS as usize,
@@ -257,8 +321,14 @@ impl<'s> FunctionReader<'s> {
         );
         for position in 0..count {
             let param = attributes.describe(types.leaf_at(ty, position)?.0)?;
-            let leads = position == 0 && count > 1 && matches!(types.composite(ty), Some(Composite::Array { .. }));
-            self.params.push(if leads { param.leading_array(count.try_into().unwrap_or(u16::MAX)) } else { param });
+            let leads = position == 0
+                && count > 1
+                && matches!(types.composite(ty), Some(Composite::Array { .. }));
+            self.params.push(if leads {
+                param.leading_array(count.try_into().unwrap_or(u16::MAX))
+            } else {
+                param
+            });
         }
         Ok(())
     }

@@ -122,7 +122,13 @@ impl<'s> Body<'_, 's, '_> {
             let at = self.text.at;
             let before = self.builder.next_value();
             let block = self.block;
-            self.tables.records.pending.push(Record { kind, at, before, block, location: None });
+            self.tables.records.pending.push(Record {
+                kind,
+                at,
+                before,
+                block,
+                location: None,
+            });
         }
         self.text.skip_group()
     }
@@ -149,7 +155,9 @@ impl<'s> Body<'_, 's, '_> {
             (b"dbg", _) => self.builder.source_from(first, Some(node.0)),
             (b"DIAssignID", _) => {
                 let is_slot = self.builder.function().inst(first).opcode() == Opcode::SlotAddress;
-                records.stores.get_or_insert_with((node, self.block.filter(|_| !is_slot)), || first);
+                records
+                    .stores
+                    .get_or_insert_with((node, self.block.filter(|_| !is_slot)), || first);
             }
             _ => {}
         }
@@ -161,22 +169,42 @@ impl<'s> Body<'_, 's, '_> {
         for index in 0..self.tables.records.pending.len() {
             self.read_record(metadata, self.tables.records.pending[index]);
         }
-        let Records { notes, stays_in_memory, tags, descriptions, .. } = &mut self.tables.records;
+        let Records {
+            notes,
+            stays_in_memory,
+            tags,
+            descriptions,
+            ..
+        } = &mut self.tables.records;
         // A variable that always lives in its stack slots needs only those, and no ranges.
         for (note, description) in notes.iter() {
             let is_slot = self.builder.function().inst(note.value).opcode() == Opcode::SlotAddress;
-            stays_in_memory[note.variable as usize] &= is_slot || description.extent != Extent::WHOLE;
+            stays_in_memory[note.variable as usize] &=
+                is_slot || description.extent != Extent::WHOLE;
         }
-        let has_home = self.module.bump.alloc_slice_fill_copy(stays_in_memory.len(), false);
-        for (note, _) in notes.iter().filter(|(note, _)| note.extent == Extent::WHOLE) {
+        let has_home = self
+            .module
+            .bump
+            .alloc_slice_fill_copy(stays_in_memory.len(), false);
+        for (note, _) in notes
+            .iter()
+            .filter(|(note, _)| note.extent == Extent::WHOLE)
+        {
             has_home[note.variable as usize] = stays_in_memory[note.variable as usize];
         }
         for &(mut note, mut description) in notes.iter() {
-            if has_home[note.variable as usize] && note.extent != Extent::WHOLE && !description.is_declared {
+            if has_home[note.variable as usize]
+                && note.extent != Extent::WHOLE
+                && !description.is_declared
+            {
                 continue;
             }
             description.is_declared |= has_home[note.variable as usize];
-            note.before = if description.is_declared { Value::NONE } else { note.before };
+            note.before = if description.is_declared {
+                Value::NONE
+            } else {
+                note.before
+            };
             note.tag = *tags.get_or_insert_with(description, || descriptions.len() as u32);
             descriptions.extend((note.tag as usize == descriptions.len()).then_some(description));
             self.builder.note(note);
@@ -185,7 +213,13 @@ impl<'s> Body<'_, 's, '_> {
 
     /// A malformed record is dropped, or makes its variable unknown. It is never an error.
     fn read_record(&mut self, metadata: &Metadata<'s>, record: Record) -> Option<()> {
-        let Record { kind, at, before, block, location } = record;
+        let Record {
+            kind,
+            at,
+            before,
+            block,
+            location,
+        } = record;
         self.text.at = at;
         self.text.eat(b'(');
         let (mut value, mut operand) = self.record_operand()?;
@@ -197,7 +231,9 @@ impl<'s> Body<'_, 's, '_> {
             let store = self.record_node(metadata)?;
             let address = self.record_operand()?;
             let path = self.record_node(metadata);
-            let store = [block, None].into_iter().find_map(|block| self.tables.records.stores.get(&(store, block)));
+            let store = [block, None]
+                .into_iter()
+                .find_map(|block| self.tables.records.stores.get(&(store, block)));
             match address {
                 (_, Operand::Unknown) => {}
                 _ if store.is_some_and(|&store| store <= before) => {
@@ -210,7 +246,9 @@ impl<'s> Body<'_, 's, '_> {
                 _ => (value, operand) = (Value::NONE, Operand::Unknown),
             }
         }
-        let inlined_at = location.or_else(|| self.record_node(metadata)).and_then(|at| metadata.link(at, b"inlinedAt"));
+        let inlined_at = location
+            .or_else(|| self.record_node(metadata))
+            .and_then(|at| metadata.link(at, b"inlinedAt"));
         if extent.is_none() || expression.is_none() {
             value = Value::NONE;
             operand = Operand::Unknown;
@@ -219,13 +257,35 @@ impl<'s> Body<'_, 's, '_> {
         let is_slot = self.builder.function().inst(value).opcode() == Opcode::SlotAddress;
         let records = &mut self.tables.records;
         let extent = extent.unwrap_or(Extent::WHOLE);
-        let number =
-            *records.variables.get_or_insert_with((variable, inlined_at), || records.stays_in_memory.len() as u32);
-        records.stays_in_memory.resize(records.variables.len(), true);
+        let number = *records
+            .variables
+            .get_or_insert_with((variable, inlined_at), || {
+                records.stays_in_memory.len() as u32
+            });
+        records
+            .stays_in_memory
+            .resize(records.variables.len(), true);
         records.stays_in_memory[number as usize] &= is_address;
         let is_declared = kind == RecordKind::Declare && is_slot;
-        let description = Description { variable, inlined_at, extent, operand, expression, is_address, is_declared };
-        records.notes.push((Note { before, variable: number, extent, value, tag: 0 }, description));
+        let description = Description {
+            variable,
+            inlined_at,
+            extent,
+            operand,
+            expression,
+            is_address,
+            is_declared,
+        };
+        records.notes.push((
+            Note {
+                before,
+                variable: number,
+                extent,
+                value,
+                tag: 0,
+            },
+            description,
+        ));
         Some(())
     }
 
@@ -242,7 +302,9 @@ impl<'s> Body<'_, 's, '_> {
         self.text.eat_word(b"metadata");
         let start = self.text.at;
         let is_listed = self.text.eat_word(b"!DIArgList") && self.text.eat(b'(');
-        let operand = self.known_operand().filter(|_| !is_listed || self.text.peek() == b')');
+        let operand = self
+            .known_operand()
+            .filter(|_| !is_listed || self.text.peek() == b')');
         self.text.at = start;
         skip_operand(&mut self.text).ok()?;
         self.text.eat(b',');
@@ -255,14 +317,29 @@ impl<'s> Body<'_, 's, '_> {
             let name = self.text.name().ok()?;
             let local = *self.local(name);
             let is_defined = local.meaning != Meaning::Unseen && !local.is_awaited;
-            return (local.ty == ty.into() && is_defined).then_some((local.value(), Operand::Tracked(ty)));
+            return (local.ty == ty.into() && is_defined)
+                .then_some((local.value(), Operand::Tracked(ty)));
         }
         self.module.constant(&mut self.text, ty).ok()?;
         let operand = match self.module.expression.nodes[..] {
-            [Node { term: Term::Bits { start, end }, .. }] if ty.bits() <= 64 => {
-                Operand::Constant(ty, self.module.expression.words[start..end].first().copied().unwrap_or(0))
-            }
-            [Node { term: Term::Address(Place::Global(id), offset), .. }] => Operand::Global(id, offset),
+            [
+                Node {
+                    term: Term::Bits { start, end },
+                    ..
+                },
+            ] if ty.bits() <= 64 => Operand::Constant(
+                ty,
+                self.module.expression.words[start..end]
+                    .first()
+                    .copied()
+                    .unwrap_or(0),
+            ),
+            [
+                Node {
+                    term: Term::Address(Place::Global(id), offset),
+                    ..
+                },
+            ] => Operand::Global(id, offset),
             _ => return None,
         };
         Some((Value::inline_constant(Type::I8, 0)?, operand))
@@ -275,8 +352,12 @@ fn extent_of(metadata: &Metadata<'_>, expression: NodeId) -> Option<Extent> {
     if !words.any(|word| word == Field::Words(b"DW_OP_LLVM_fragment")) {
         return Some(Extent::WHOLE);
     }
-    let Field::Number(start) = words.next()? else { return None };
-    let Field::Number(bits) = words.next()? else { return None };
+    let Field::Number(start) = words.next()? else {
+        return None;
+    };
+    let Field::Number(bits) = words.next()? else {
+        return None;
+    };
     let end = u32::try_from(start.checked_add(bits)?).ok()?;
     let start = u32::try_from(start).ok()?;
     (start < end).then_some(Extent { start, end })

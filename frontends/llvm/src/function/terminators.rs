@@ -22,9 +22,13 @@ impl Body<'_, '_, '_> {
         let if_true = self.label()?;
         self.text.expect(b',')?;
         let if_false = self.label()?;
-        match self.attachments()?.and_then(|node| self.module.branch_weights.get(&node)) {
+        match self
+            .attachments()?
+            .and_then(|node| self.module.branch_weights.get(&node))
+        {
             Some(&(taken, not_taken)) => {
-                self.builder.weighted_branch(condition, (if_true, taken), (if_false, not_taken))
+                self.builder
+                    .weighted_branch(condition, (if_true, taken), (if_false, not_taken))
             }
             None => self.builder.branch(condition, if_true, if_false),
         }

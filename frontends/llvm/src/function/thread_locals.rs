@@ -13,14 +13,16 @@ impl Body<'_, '_, '_> {
         }
         let global = &self.module.globals[id.index()];
         let symbol = global.symbol(id);
-        let is_library = self.module.relocation_model == RelocationModel::Pic && !self.module.flags.is_executable;
+        let is_library = self.module.relocation_model == RelocationModel::Pic
+            && !self.module.flags.is_executable;
         let implied = match (is_library, symbol.is_near()) {
             (true, false) => ThreadLocalModel::GeneralDynamic,
             (true, true) => ThreadLocalModel::LocalDynamic,
             (false, false) => ThreadLocalModel::InitialExec,
             (false, true) => ThreadLocalModel::LocalExec,
         };
-        self.builder.thread_local_in(symbol, implied.max(global.thread_local_model))
+        self.builder
+            .thread_local_in(symbol, implied.max(global.thread_local_model))
     }
 
     fn emulated_address(&mut self, id: GlobalId) -> Value {
@@ -29,9 +31,18 @@ impl Body<'_, '_, '_> {
             Contents::Alias { target, offset } => (target, offset),
             _ => (id, 0),
         };
-        let descriptor = self.builder.symbol(self.module.globals[variable.index()].symbol(variable), 0);
-        let routine = self.builder.symbol(Symbol::of_runtime(Runtime::EMULATED_THREAD_LOCAL_ADDRESS), 0);
-        let address = self.builder.call(routine, &Signature::new(&[Param::PTR], &[Param::PTR]), &[descriptor]);
+        let descriptor = self
+            .builder
+            .symbol(self.module.globals[variable.index()].symbol(variable), 0);
+        let routine = self.builder.symbol(
+            Symbol::of_runtime(Runtime::EMULATED_THREAD_LOCAL_ADDRESS),
+            0,
+        );
+        let address = self.builder.call(
+            routine,
+            &Signature::new(&[Param::PTR], &[Param::PTR]),
+            &[descriptor],
+        );
         self.add_bytes(address, offset)
     }
 }

@@ -41,15 +41,28 @@ impl Body<'_, '_, '_> {
             1
         };
         self.text.expect(b',')?;
-        let Some(leaf) = self.ty()?.leaf().filter(|_| !base.is_in_memory() && depth <= count) else {
+        let Some(leaf) = self
+            .ty()?
+            .leaf()
+            .filter(|_| !base.is_in_memory() && depth <= count)
+        else {
             self.text.at = start;
             return Ok(None);
         };
         let value = self.operand(leaf)?;
         let member = self.member_path(ty)?;
-        ensure!(member.ty == leaf.into(), Invalid, "a member is of another type than its aggregate says");
+        ensure!(
+            member.ty == leaf.into(),
+            Invalid,
+            "a member is of another type than its aggregate says"
+        );
         let update = self.tables.updates.len() as u32;
-        self.tables.updates.push(Update { base, position: member.first_leaf, value, depth });
+        self.tables.updates.push(Update {
+            base,
+            position: member.first_leaf,
+            value,
+            depth,
+        });
         Ok(Some(Local::defined(ty, Meaning::Updated(update))))
     }
 
@@ -57,7 +70,9 @@ impl Body<'_, '_, '_> {
     pub fn push_leaves(&mut self, aggregate: Local, count: u32) -> Result {
         let tables = &mut *self.tables;
         if let Meaning::Leaves(first) = aggregate.meaning {
-            tables.values.extend_from_slice_copy(&tables.leaves[first as usize..][..count as usize]);
+            tables
+                .values
+                .extend_from_slice_copy(&tables.leaves[first as usize..][..count as usize]);
             return Ok(());
         }
         let start = tables.values.len();
@@ -76,9 +91,14 @@ impl Body<'_, '_, '_> {
             fill(update.position as usize, update.value);
             older = update.base;
         }
-        let Meaning::Leaves(first) = older.meaning else { return Err(fault!(Invalid, "a value is not an aggregate")) };
+        let Meaning::Leaves(first) = older.meaning else {
+            return Err(fault!(Invalid, "a value is not an aggregate"));
+        };
         let oldest = &tables.leaves[first as usize..][..count as usize];
-        oldest.iter().enumerate().for_each(|(position, &value)| fill(position, value));
+        oldest
+            .iter()
+            .enumerate()
+            .for_each(|(position, &value)| fill(position, value));
         Ok(())
     }
 

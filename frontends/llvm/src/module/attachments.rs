@@ -12,7 +12,12 @@ const MALFORMED: Fault = fault!(Invalid, "metadata lacks the operands that its k
 
 impl<'s> Module<'s> {
     /// Reads `!kind !node`, which is attached to `global`.
-    pub(super) fn attachment(&mut self, text: &mut Cursor<'s>, id: GlobalId, global: &mut Global<'s>) -> Result {
+    pub(super) fn attachment(
+        &mut self,
+        text: &mut Cursor<'s>,
+        id: GlobalId,
+        global: &mut Global<'s>,
+    ) -> Result {
         let at = text.at;
         text.expect(b'!')?;
         let kind = text.word();
@@ -23,7 +28,9 @@ impl<'s> Module<'s> {
                 Ok(())
             }
             b"associated" => self.note_association(id, node),
-            b"func_sanitize" => self.type_prefix(node).map(|words| global.type_prefix = Some(words)),
+            b"func_sanitize" => self
+                .type_prefix(node)
+                .map(|words| global.type_prefix = Some(words)),
             _ if inert::is_attachment(kind) => Ok(()),
             _ => Err(UNSUPPORTED_KIND),
         };
@@ -31,9 +38,17 @@ impl<'s> Module<'s> {
     }
 
     fn type_prefix(&self, node: Option<NodeId>) -> Result<[u32; 2]> {
-        let mut fields = self.nodes.read(node.ok_or(MALFORMED)?).1.map(|(_, field)| field);
+        let mut fields = self
+            .nodes
+            .read(node.ok_or(MALFORMED)?)
+            .1
+            .map(|(_, field)| field);
         match [fields.next(), fields.next(), fields.next()] {
-            [Some(Field::Number(signature)), Some(Field::Number(hash)), None] => Ok([signature as u32, hash as u32]),
+            [
+                Some(Field::Number(signature)),
+                Some(Field::Number(hash)),
+                None,
+            ] => Ok([signature as u32, hash as u32]),
             _ => Err(MALFORMED),
         }
     }
@@ -48,7 +63,11 @@ impl<'s> Module<'s> {
         if !text.eat_word(b"null") {
             self.types.parse(&mut text)?;
             if !text.eat_word(b"null") {
-                ensure!(text.peek() == b'@', Unsupported, "metadata names something other than a global");
+                ensure!(
+                    text.peek() == b'@',
+                    Unsupported,
+                    "metadata names something other than a global"
+                );
                 self.associations.push((id, text.at));
             }
         }

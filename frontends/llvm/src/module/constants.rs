@@ -64,12 +64,18 @@ const ZERO: Term = Term::Bits { start: 0, end: 0 };
 
 impl<'s> Expression<'s> {
     pub fn new(bump: &'s Bump) -> Self {
-        Self { nodes: Vec::new_in(bump), words: Vec::new_in(bump) }
+        Self {
+            nodes: Vec::new_in(bump),
+            words: Vec::new_in(bump),
+        }
     }
 
     fn word(&mut self, ty: Type, bits: u64) -> Term {
         self.words.push(bits & low_mask(ty.bits()));
-        Term::Bits { start: self.words.len() - 1, end: self.words.len() }
+        Term::Bits {
+            start: self.words.len() - 1,
+            end: self.words.len(),
+        }
     }
 
     /// The low word of `term`, if it is plain bits.
@@ -87,25 +93,46 @@ impl<'s> Expression<'s> {
         let words = match term {
             Term::Bits { start, end } if ty.lane() == Type::I32 => &self.words[start..end],
             Term::Undefined => &[],
-            _ => return Err(fault!(Invalid, "a shuffle's mask is not a plain vector of `i32`")),
+            _ => {
+                return Err(fault!(
+                    Invalid,
+                    "a shuffle's mask is not a plain vector of `i32`"
+                ));
+            }
         };
         mask.clear();
         for lane in 0..ty.lanes() as usize {
-            let picked = words.get(lane / 2).map_or(0, |word| (word >> (32 * (lane % 2))) as u32);
-            ensure!(picked < u16::MAX.into(), Invalid, "a shuffle picks a lane that its operands lack");
+            let picked = words
+                .get(lane / 2)
+                .map_or(0, |word| (word >> (32 * (lane % 2))) as u32);
+            ensure!(
+                picked < u16::MAX.into(),
+                Invalid,
+                "a shuffle picks a lane that its operands lack"
+            );
             mask.push(picked as u16);
         }
         Ok(())
     }
 
     fn push_operation(&mut self, ty: Type, opcode: Opcode, operands: usize, detail: u64) {
-        self.nodes.push(Node { ty, term: Term::Operation { opcode, operands, detail } });
+        self.nodes.push(Node {
+            ty,
+            term: Term::Operation {
+                opcode,
+                operands,
+                detail,
+            },
+        });
     }
 
     /// Makes a vector of the latest `count` values. A single value is repeated in every lane.
     fn close_vector(&mut self, ty: Type, opcode: Opcode, count: usize) {
         let first = self.nodes.len() - count;
-        if self.nodes[first..].iter().any(|node| self.low_word(node.term).is_none()) {
+        if self.nodes[first..]
+            .iter()
+            .any(|node| self.low_word(node.term).is_none())
+        {
             return self.push_operation(ty, opcode, count, 0);
         }
         let packed = self.words.len();
@@ -113,7 +140,9 @@ impl<'s> Expression<'s> {
         let length = ty.bits().div_ceil(64) as usize;
         self.words.resize(packed + length + 1, 0);
         for lane in 0..ty.lanes() as usize {
-            let Term::Bits { start, end } = self.nodes[first + lane % count].term else { continue };
+            let Term::Bits { start, end } = self.nodes[first + lane % count].term else {
+                continue;
+            };
             for (index, source) in (start..end).enumerate() {
                 let bit = lane * ty.lane_bits() as usize + 64 * index;
                 let shifted = u128::from(self.words[source]) << (bit % 64);
@@ -122,17 +151,33 @@ impl<'s> Expression<'s> {
             }
         }
         self.nodes.truncate(first);
-        self.nodes.push(Node { ty, term: Term::Bits { start: packed, end: packed + length } });
+        self.nodes.push(Node {
+            ty,
+            term: Term::Bits {
+                start: packed,
+                end: packed + length,
+            },
+        });
     }
 
     /// Adds `bytes` to the latest value, which is a pointer or a vector of them.
     fn close_address(&mut self, ty: Type, bytes: i64) {
-        let Some(&Node { ty: base_type, term: base }) = self.nodes.last() else { return };
+        let Some(&Node {
+            ty: base_type,
+            term: base,
+        }) = self.nodes.last()
+        else {
+            return;
+        };
         let sum = match (base, self.low_word(base)) {
             _ if base_type != ty => None,
             _ if bytes == 0 => Some(base),
-            (Term::Address(place, offset), _) => Some(Term::Address(place, offset.wrapping_add(bytes))),
-            (_, Some(address)) if !ty.is_vector() => Some(self.word(ty, address.wrapping_add(bytes as u64))),
+            (Term::Address(place, offset), _) => {
+                Some(Term::Address(place, offset.wrapping_add(bytes)))
+            }
+            (_, Some(address)) if !ty.is_vector() => {
+                Some(self.word(ty, address.wrapping_add(bytes as u64)))
+            }
             _ => None,
         };
         if let Some(term) = sum {
@@ -141,7 +186,10 @@ impl<'s> Expression<'s> {
         }
         let index_type = ty.with_lane(Type::I64);
         let term = self.word(Type::I64, bytes as u64);
-        self.nodes.push(Node { ty: Type::I64, term });
+        self.nodes.push(Node {
+            ty: Type::I64,
+            term,
+        });
         if ty.is_vector() {
             self.close_vector(index_type, Opcode::Splat, 1);
         }
@@ -151,8 +199,13 @@ impl<'s> Expression<'s> {
     fn close_cast(&mut self, ty: Type, opcode: Opcode) {
         match self.nodes.last_mut() {
             Some(last) if opcode == Opcode::Bitcast && last.ty == ty => {}
-            Some(last @ Node { term: Term::Bits { .. }, .. })
-                if matches!(opcode, Opcode::Bitcast | Opcode::IntToPtr) && last.ty.bits() == ty.bits() =>
+            Some(
+                last @ Node {
+                    term: Term::Bits { .. },
+                    ..
+                },
+            ) if matches!(opcode, Opcode::Bitcast | Opcode::IntToPtr)
+                && last.ty.bits() == ty.bits() =>
             {
                 last.ty = ty;
             }
@@ -171,7 +224,9 @@ impl<'s> Module<'s> {
             if let Some(term) = self.plain_constant(text, ty)? {
                 self.expression.nodes.push(Node { ty, term });
                 loop {
-                    let Some(open) = nest.innermost() else { return Ok(()) };
+                    let Some(open) = nest.innermost() else {
+                        return Ok(());
+                    };
                     self.after_operand(open, ty)?;
                     if text.eat(b',') {
                         break;
@@ -194,13 +249,17 @@ impl<'s> Module<'s> {
         let term = match word {
             [] if text.peek() == b'<' => return Ok(None),
             [] if text.peek() == b'@' => return self.address(text, ty).map(Some),
-            b"dso_local_equivalent" | b"no_cfi" | b"blockaddress" => return self.address(text, ty).map(Some),
+            b"dso_local_equivalent" | b"no_cfi" | b"blockaddress" => {
+                return self.address(text, ty).map(Some);
+            }
             b"zeroinitializer" => ZERO,
             b"null" if ty.is_pointer() || ty.is_reference() => ZERO,
             b"false" if ty == Type::I1 => ZERO,
             b"true" if ty == Type::I1 => self.expression.word(ty, 1),
             b"undef" | b"poison" => Term::Undefined,
-            [b'0'..=b'9' | b'-', ..] | [b'u' | b's', b'0', b'x', ..] => return self.literal(text, ty).map(Some),
+            [b'0'..=b'9' | b'-', ..] | [b'u' | b's', b'0', b'x', ..] => {
+                return self.literal(text, ty).map(Some);
+            }
             [] if text.peek() == b'+' => return self.literal(text, ty).map(Some),
             _ => return Ok(None),
         };
@@ -218,32 +277,58 @@ impl<'s> Module<'s> {
     }
 
     fn address(&mut self, text: &mut Cursor<'s>, ty: Type) -> Result<Term> {
-        ensure!(ty == Type::PTR, Invalid, "an address is used as another type than `ptr`");
+        ensure!(
+            ty == Type::PTR,
+            Invalid,
+            "an address is used as another type than `ptr`"
+        );
         if text.word() != b"blockaddress" {
             return Ok(Term::Address(Place::Global(self.global_named(text)?), 0));
         }
         text.expect(b'(')?;
         let at = text.at;
         let function = self.global_named(text)?;
-        if !matches!(self.globals[function.index()].contents, crate::globals::Contents::Function) {
-            return text.blame(at, fault!(Invalid, "a block address is not in a defined function"));
+        if !matches!(
+            self.globals[function.index()].contents,
+            crate::globals::Contents::Function
+        ) {
+            return text.blame(
+                at,
+                fault!(Invalid, "a block address is not in a defined function"),
+            );
         }
         text.expect(b',')?;
         ensure!(text.peek() == b'%', Invalid, "expected a label");
-        self.labels.push(Label { function, at: text.at, name: text.name()? });
+        self.labels.push(Label {
+            function,
+            at: text.at,
+            name: text.name()?,
+        });
         text.expect(b')')?;
-        Ok(Term::Address(Place::Label(LabelId(self.labels.len() as u32 - 1)), 0))
+        Ok(Term::Address(
+            Place::Label(LabelId(self.labels.len() as u32 - 1)),
+            0,
+        ))
     }
 
     /// Reads an expression up to its first operand.
     fn open(&mut self, text: &mut Cursor<'s>, ty: Type) -> Result<Open> {
-        let mut open = Open { opcode: Opcode::BuildVector, ty, operands: 0, detail: 0, offset: 0, indexed: Ty::VOID };
+        let mut open = Open {
+            opcode: Opcode::BuildVector,
+            ty,
+            operands: 0,
+            detail: 0,
+            offset: 0,
+            indexed: Ty::VOID,
+        };
         if ty.is_vector() && text.eat(b'<') {
             return Ok(open);
         }
         let word = text.peek_word();
         open.opcode = match Mnemonic::of(word) {
-            Some(Mnemonic::Binary(opcode) | Mnemonic::Cast(opcode) | Mnemonic::Compare(opcode)) => opcode,
+            Some(Mnemonic::Binary(opcode) | Mnemonic::Cast(opcode) | Mnemonic::Compare(opcode)) => {
+                opcode
+            }
             Some(Mnemonic::GetElementPtr) => Opcode::PtrAdd,
             Some(Mnemonic::Select) => Opcode::Select,
             Some(Mnemonic::ExtractElement) => Opcode::ExtractLane,
@@ -262,7 +347,11 @@ impl<'s> Module<'s> {
         };
         text.expect(b'(')?;
         if open.opcode == Opcode::PtrAdd {
-            ensure!(ty.is_pointer(), Invalid, "an address is used as another type than `ptr`");
+            ensure!(
+                ty.is_pointer(),
+                Invalid,
+                "an address is used as another type than `ptr`"
+            );
             open.indexed = self.types.parse(text)?;
             text.expect(b',')?;
         }
@@ -273,24 +362,41 @@ impl<'s> Module<'s> {
     fn after_operand(&mut self, open: &mut Open, ty: Type) -> Result {
         open.operands += 1;
         if matches!(open.opcode, Opcode::BuildVector | Opcode::Splat) {
-            ensure!(ty == open.ty.lane(), Invalid, "a lane is not of its vector's type");
+            ensure!(
+                ty == open.ty.lane(),
+                Invalid,
+                "a lane is not of its vector's type"
+            );
         }
         if open.opcode != Opcode::PtrAdd || open.operands == 1 {
             return Ok(());
         }
         ensure!(ty.is_int(), Invalid, "an index is not an integer");
         let expression = &mut self.expression;
-        let low_word = expression.nodes.last().and_then(|index| expression.low_word(index.term));
+        let low_word = expression
+            .nodes
+            .last()
+            .and_then(|index| expression.low_word(index.term));
         // The lanes of an index into a struct are all the same.
-        let is_uniform = !ty.is_vector() || (open.operands > 2 && self.types.is_struct(open.indexed));
-        let index = low_word.filter(|_| is_uniform).map(|word| sign_extend(word, ty.lane_bits()));
-        match self.types.step(&mut open.indexed, open.operands == 2, index)? {
+        let is_uniform =
+            !ty.is_vector() || (open.operands > 2 && self.types.is_struct(open.indexed));
+        let index = low_word
+            .filter(|_| is_uniform)
+            .map(|word| sign_extend(word, ty.lane_bits()));
+        match self
+            .types
+            .step(&mut open.indexed, open.operands == 2, index)?
+        {
             Step::Bytes(bytes) => {
                 expression.nodes.pop();
                 open.offset = open.offset.wrapping_add(bytes);
             }
             Step::Scaled(stride) => {
-                let reached = if ty.is_vector() { open.ty } else { open.ty.lane() };
+                let reached = if ty.is_vector() {
+                    open.ty
+                } else {
+                    open.ty.lane()
+                };
                 expression.push_operation(reached, Opcode::PtrAdd, 2, stride);
             }
         }
@@ -299,24 +405,44 @@ impl<'s> Module<'s> {
 
     /// Reads the end of an expression.
     fn close(&mut self, text: &mut Cursor<'s>, open: &Open) -> Result {
-        let Open { opcode, ty, operands, detail, .. } = *open;
+        let Open {
+            opcode,
+            ty,
+            operands,
+            detail,
+            ..
+        } = *open;
         let wanted = match opcode {
             Opcode::BuildVector => Some(ty.lanes() as usize),
             Opcode::PtrAdd => Some(operands),
             Opcode::Shuffle => Some(3),
             _ => opcode.inline_operands(),
         };
-        ensure!(wanted == Some(operands), Invalid, "a constant has another number of operands than it needs");
+        ensure!(
+            wanted == Some(operands),
+            Invalid,
+            "a constant has another number of operands than it needs"
+        );
         match opcode {
-            Opcode::BuildVector | Opcode::Splat => self.expression.close_vector(ty, opcode, operands),
+            Opcode::BuildVector | Opcode::Splat => {
+                self.expression.close_vector(ty, opcode, operands)
+            }
             Opcode::PtrAdd => self.expression.close_address(ty, open.offset),
             _ if opcode.shape() == Shape::Cast => {
                 ensure!(text.eat_word(b"to"), Invalid, "expected `to`");
-                ensure!(self.types.parse_leaf(text)? == ty, Invalid, "a conversion is to another type than is used");
+                ensure!(
+                    self.types.parse_leaf(text)? == ty,
+                    Invalid,
+                    "a conversion is to another type than is used"
+                );
                 self.expression.close_cast(ty, opcode);
             }
             _ => self.expression.push_operation(ty, opcode, operands, detail),
         }
-        text.expect(if opcode == Opcode::BuildVector { b'>' } else { b')' })
+        text.expect(if opcode == Opcode::BuildVector {
+            b'>'
+        } else {
+            b')'
+        })
     }
 }

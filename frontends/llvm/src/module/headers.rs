@@ -47,7 +47,9 @@ impl<'s> Module<'s> {
                     text.word();
                     text.skip_group()
                 }?;
-            } else if !self.placement(text, id, &mut global)? && !attributes.eat(text, &self.groups)? {
+            } else if !self.placement(text, id, &mut global)?
+                && !attributes.eat(text, &self.groups)?
+            {
                 break;
             }
         }
@@ -57,9 +59,19 @@ impl<'s> Module<'s> {
         } else if !is_available_elsewhere {
             ensure!(text.peek() == b'{', Invalid, "expected `{`");
             global.contents = Contents::Function;
-            self.reserve(global.alignment.into()).or_else(|fault| text.blame(start, fault))?;
+            self.reserve(global.alignment.into())
+                .or_else(|fault| text.blame(start, fault))?;
         }
-        let header = Header { result, result_attributes, params, is_variadic, convention, attributes, start, body };
+        let header = Header {
+            result,
+            result_attributes,
+            params,
+            is_variadic,
+            convention,
+            attributes,
+            start,
+            body,
+        };
         global.header = Some(self.bump.alloc(header));
         self.globals.push(global);
         Ok(())
@@ -78,7 +90,11 @@ impl<'s> Module<'s> {
                 let ty = self.types.parse(text)?;
                 let attributes = ParamAttributes::parse(text, &mut self.types)?;
                 let name = (text.peek() == b'%').then(|| text.name()).transpose()?;
-                formals.push(Formal { ty, attributes, name });
+                formals.push(Formal {
+                    ty,
+                    attributes,
+                    name,
+                });
             }
         }
         text.expect(b')')?;

@@ -8,7 +8,10 @@ use super::Module;
 use crate::linker_notes::{LinkerNote, LinkerNoteKind};
 use crate::metadata::{Field, NodeId};
 
-const MALFORMED: Fault = fault!(Invalid, "named metadata does not list nodes with the strings that it needs");
+const MALFORMED: Fault = fault!(
+    Invalid,
+    "named metadata does not list nodes with the strings that it needs"
+);
 
 impl<'s> Module<'s> {
     /// Reads the nodes that `list` names.
@@ -16,10 +19,14 @@ impl<'s> Module<'s> {
         // A list may name one long node many times, so each use counts towards the limit on data.
         const BYTES_FOR_EACH_STRING: u64 = 64;
         for (_, entry) in self.nodes.read(list).1 {
-            let Field::Node(node) = entry else { return Err(MALFORMED) };
+            let Field::Node(node) = entry else {
+                return Err(MALFORMED);
+            };
             let mut strings = Vec::new_in(self.bump);
             for (_, field) in self.nodes.read(node).1 {
-                let Field::Text(string) = field else { return Err(MALFORMED) };
+                let Field::Text(string) = field else {
+                    return Err(MALFORMED);
+                };
                 self.reserve(string.len() as u64 + BYTES_FOR_EACH_STRING)?;
                 strings.push(string);
             }
@@ -31,7 +38,10 @@ impl<'s> Module<'s> {
             if !is_complete {
                 return Err(MALFORMED);
             }
-            self.linker_notes.push(LinkerNote { kind, strings: strings.into_bump_slice() });
+            self.linker_notes.push(LinkerNote {
+                kind,
+                strings: strings.into_bump_slice(),
+            });
         }
         Ok(())
     }

@@ -18,7 +18,9 @@ use crate::attributes::Groups;
 use crate::cursor::{Cursor, Name};
 use crate::error::TextError;
 use crate::flags::ModuleFlags;
-use crate::globals::{Comdat, Contents, Data, Global, GlobalId, LabelId, Linkage, Storage, Structor, Visibility};
+use crate::globals::{
+    Comdat, Contents, Data, Global, GlobalId, LabelId, Linkage, Storage, Structor, Visibility,
+};
 use crate::layout::DataLayout;
 use crate::linker_notes::LinkerNote;
 use crate::map::Map;
@@ -96,7 +98,16 @@ pub struct Module<'s> {
 impl<'s> Module<'s> {
     /// Reads the entities of `outline`. The target's `data_layout` serves if the text has none.
     pub fn new(outline: Outline<'s>, data_layout: &str) -> Result<Self, TextError<'s>> {
-        let Outline { source, bump, entities, groups, comdats, branch_weights, flags, .. } = outline;
+        let Outline {
+            source,
+            bump,
+            entities,
+            groups,
+            comdats,
+            branch_weights,
+            flags,
+            ..
+        } = outline;
         if let Some((at, fault)) = outline.refused_flag {
             return Err(TextError::at_token(source, at, fault));
         }
@@ -135,9 +146,13 @@ impl<'s> Module<'s> {
         };
         module.names.reserve(entities.len());
         let mut text = Cursor::new(source, 0, bump);
-        module.read_entities(&mut text, &entities).map_err(|fault| TextError::at_token(source, text.at, fault))?;
+        module
+            .read_entities(&mut text, &entities)
+            .map_err(|fault| TextError::at_token(source, text.at, fault))?;
         for (kind, at, list) in outline.linker_notes {
-            module.read_linker_notes(kind, list).map_err(|fault| TextError::at_token(source, at, fault))?;
+            module
+                .read_linker_notes(kind, list)
+                .map_err(|fault| TextError::at_token(source, at, fault))?;
         }
         Ok(module)
     }
@@ -149,21 +164,29 @@ impl<'s> Module<'s> {
 
     /// What the profile of the target that compiles `function` must have.
     pub fn profile_of(&self, function: &Global<'_>) -> Profile {
-        function.header.map_or(Profile::NONE, |header| self.flags.profile_for(&header.attributes))
+        function.header.map_or(Profile::NONE, |header| {
+            self.flags.profile_for(&header.attributes)
+        })
     }
 
     /// The functions that have bodies, in the order of the text.
     pub fn defined_functions(&self) -> alloc::vec::Vec<GlobalId> {
         let globals = (0..).map(GlobalId).zip(&self.globals);
-        globals.filter(|(_, global)| matches!(global.contents, Contents::Function)).map(|(id, _)| id).collect()
+        globals
+            .filter(|(_, global)| matches!(global.contents, Contents::Function))
+            .map(|(id, _)| id)
+            .collect()
     }
 
     /// The variables that have initializers, in the order of the text.
     pub fn variables(&self) -> impl Iterator<Item = (GlobalId, Data<'s>)> {
-        (0..).map(GlobalId).zip(&self.globals).filter_map(|(id, global)| match global.contents {
-            Contents::Variable(data) => Some((id, data)),
-            _ => None,
-        })
+        (0..)
+            .map(GlobalId)
+            .zip(&self.globals)
+            .filter_map(|(id, global)| match global.contents {
+                Contents::Variable(data) => Some((id, data)),
+                _ => None,
+            })
     }
 
     /// Whether `global` is a function, or an alias of one.
@@ -176,7 +199,9 @@ impl<'s> Module<'s> {
 
     /// Whether `structor` is to run. It is dropped if it goes with a global that is only declared.
     pub fn keeps(&self, structor: &Structor) -> bool {
-        structor.associated.is_none_or(|id| !matches!(self.globals[id.index()].contents, Contents::Declared))
+        structor
+            .associated
+            .is_none_or(|id| !matches!(self.globals[id.index()].contents, Contents::Declared))
     }
 
     /// The width of a pointer, by the data layout.
@@ -198,8 +223,14 @@ impl<'s> Module<'s> {
         Cursor::new(&self.source[..range.end], range.start, self.bump)
     }
 
-    fn read_entities(&mut self, text: &mut Cursor<'s>, entities: &[(EntityKind, Range<usize>)]) -> Result {
-        let types = entities.iter().filter(|(kind, _)| *kind == EntityKind::Type);
+    fn read_entities(
+        &mut self,
+        text: &mut Cursor<'s>,
+        entities: &[(EntityKind, Range<usize>)],
+    ) -> Result {
+        let types = entities
+            .iter()
+            .filter(|(kind, _)| *kind == EntityKind::Type);
         for (_, range) in types.clone() {
             *text = self.cursor(range);
             self.types.declare(text)?;
@@ -223,12 +254,17 @@ impl<'s> Module<'s> {
             self.data(text, initializer)?;
         }
         for initializer in &initializers {
-            self.resolve_alias(initializer.global).or_else(|fault| text.blame(initializer.text.start, fault))?;
+            self.resolve_alias(initializer.global)
+                .or_else(|fault| text.blame(initializer.text.start, fault))?;
         }
         self.check_symbols(text)?;
         self.resolve_associations(text)?;
         self.declare_trap_handlers();
-        self.data_labels.extend((0..).zip(&self.labels).map(|(id, label)| (label.function, LabelId(id))));
+        self.data_labels.extend(
+            (0..)
+                .zip(&self.labels)
+                .map(|(id, label)| (label.function, LabelId(id))),
+        );
         self.data_labels.sort_unstable();
         Ok(())
     }
@@ -265,7 +301,10 @@ impl<'s> Module<'s> {
                 b"thread_local" => global.is_thread_local = true,
                 b"unnamed_addr" => global.has_unnamed_address = true,
                 b"appending" if !is_known_list => {
-                    return Err(fault!(Unsupported, "only LLVM's own lists may have this linkage"));
+                    return Err(fault!(
+                        Unsupported,
+                        "only LLVM's own lists may have this linkage"
+                    ));
                 }
                 b"external"
                 | b"appending"
@@ -297,12 +336,21 @@ impl<'s> Module<'s> {
     /// it.
     pub(crate) fn reserve(&mut self, bytes: u64) -> Result {
         self.data_bytes += bytes;
-        ensure!(self.data_bytes <= limits::DATA_BYTES, Limit, "the module's data passes the limit of 2 GiB");
+        ensure!(
+            self.data_bytes <= limits::DATA_BYTES,
+            Limit,
+            "the module's data passes the limit of 2 GiB"
+        );
         Ok(())
     }
 
     /// Reads one of the words that place the function or variable `id`, if one comes next.
-    fn placement(&mut self, text: &mut Cursor<'s>, id: GlobalId, global: &mut Global<'s>) -> Result<bool> {
+    fn placement(
+        &mut self,
+        text: &mut Cursor<'s>,
+        id: GlobalId,
+        global: &mut Global<'s>,
+    ) -> Result<bool> {
         let at = text.at;
         if text.peek() == b'!' {
             self.attachment(text, id, global)?;
@@ -313,17 +361,25 @@ impl<'s> Module<'s> {
             }
         } else if text.eat_word(b"section") {
             global.section = Some(text.string()?).filter(|name| !name.is_empty());
-            ensure!(!global.section.is_some_and(|name| name.contains(&0)), Invalid, "a name has a zero byte");
+            ensure!(
+                !global.section.is_some_and(|name| name.contains(&0)),
+                Invalid,
+                "a name has a zero byte"
+            );
         } else if text.eat_word(b"comdat") {
             let mut name = Name::Text(global.name);
             if text.eat(b'(') {
                 name = text.name()?;
                 text.expect(b')')?;
             }
-            let (Name::Text(signature), Some(&is_deduplicated)) = (name, self.comdats.get(&name)) else {
+            let (Name::Text(signature), Some(&is_deduplicated)) = (name, self.comdats.get(&name))
+            else {
                 return text.blame(at, fault!(Invalid, "a comdat is not defined"));
             };
-            global.comdat = Some(Comdat { name: signature, is_deduplicated });
+            global.comdat = Some(Comdat {
+                name: signature,
+                is_deduplicated,
+            });
         } else {
             return Ok(false);
         }
@@ -332,6 +388,10 @@ impl<'s> Module<'s> {
 }
 
 pub(crate) fn expect_end(text: &Cursor<'_>) -> Result {
-    ensure!(text.is_at_end(), Invalid, "expected a new line with a definition or a declaration");
+    ensure!(
+        text.is_at_end(),
+        Invalid,
+        "expected a new line with a definition or a declaration"
+    );
     Ok(())
 }

@@ -12,16 +12,27 @@ impl<'s> Module<'s> {
     /// The global that the name at the cursor refers to.
     #[inline]
     pub(crate) fn global_named(&self, text: &mut Cursor<'s>) -> Result<GlobalId> {
-        ensure!(text.peek() == b'@', Invalid, "expected the name of a global");
+        ensure!(
+            text.peek() == b'@',
+            Invalid,
+            "expected the name of a global"
+        );
         let at = text.at;
         let found = self.names.get(&text.name()?).copied();
-        found.map_or_else(|| text.blame(at, fault!(Invalid, "a global is not defined")), Ok)
+        found.map_or_else(
+            || text.blame(at, fault!(Invalid, "a global is not defined")),
+            Ok,
+        )
     }
 
     /// Reads the name at the cursor, and gives it to the next global. Returns the name of its
     /// symbol.
     pub(crate) fn claim_name(&mut self, text: &mut Cursor<'s>) -> Result<&'s [u8]> {
-        ensure!(text.peek() == b'@', Invalid, "expected the name of a global");
+        ensure!(
+            text.peek() == b'@',
+            Invalid,
+            "expected the name of a global"
+        );
         ensure!(
             self.globals.len() < limits::SYMBOLS as usize / 2,
             Limit,
@@ -34,8 +45,12 @@ impl<'s> Module<'s> {
             return text.blame(at, fault!(Invalid, "a global is defined twice"));
         }
         let symbol = match name {
-            Name::Number(number) => bumpalo::format!(in self.bump, "__unnamed_{}", number).into_bump_str().as_bytes(),
-            Name::Text(name) if name.contains(&0) => return text.blame(at, fault!(Invalid, "a name has a zero byte")),
+            Name::Number(number) => bumpalo::format!(in self.bump, "__unnamed_{}", number)
+                .into_bump_str()
+                .as_bytes(),
+            Name::Text(name) if name.contains(&0) => {
+                return text.blame(at, fault!(Invalid, "a name has a zero byte"));
+            }
             // The byte 1 asks that a name get no prefix, and ELF adds none.
             Name::Text([1, rest @ ..]) if !rest.is_empty() => rest,
             Name::Text(name) => return Ok(name),
@@ -46,17 +61,27 @@ impl<'s> Module<'s> {
 
     /// The global whose symbol is `name`, which a flag or an attribute gives. If there is none, it
     /// is declared now.
-    pub(crate) fn named_or_declared(&mut self, name: &'s [u8], header: Option<&'s Header<'s>>) -> GlobalId {
+    pub(crate) fn named_or_declared(
+        &mut self,
+        name: &'s [u8],
+        header: Option<&'s Header<'s>>,
+    ) -> GlobalId {
         self.with_symbol(name).unwrap_or_else(|| {
             let id = GlobalId(self.globals.len() as u32);
-            self.globals.push(Global { header, ..Global::declared(name) });
+            self.globals.push(Global {
+                header,
+                ..Global::declared(name)
+            });
             self.implied.insert(name, id);
             id
         })
     }
 
     pub(crate) fn with_symbol(&self, name: &'s [u8]) -> Option<GlobalId> {
-        self.names.get(&Name::Text(name)).or_else(|| self.implied.get(&name)).copied()
+        self.names
+            .get(&Name::Text(name))
+            .or_else(|| self.implied.get(&name))
+            .copied()
     }
 
     /// The symbol of the variable `name`, which is declared if the text does not name it.
@@ -70,9 +95,17 @@ impl<'s> Module<'s> {
         let mut seen = Map::new(self.bump);
         for &(id, at) in &self.renamed {
             let symbol = self.globals[id.index()].name;
-            let plain = self.names.get(&Name::Text(symbol)).filter(|other| self.globals[other.index()].name == symbol);
-            let is_defined = |id: GlobalId| !matches!(self.globals[id.index()].contents, Contents::Declared);
-            if seen.insert(symbol, id).or(plain.copied()).is_some_and(|other| is_defined(id) || is_defined(other)) {
+            let plain = self
+                .names
+                .get(&Name::Text(symbol))
+                .filter(|other| self.globals[other.index()].name == symbol);
+            let is_defined =
+                |id: GlobalId| !matches!(self.globals[id.index()].contents, Contents::Declared);
+            if seen
+                .insert(symbol, id)
+                .or(plain.copied())
+                .is_some_and(|other| is_defined(id) || is_defined(other))
+            {
                 return text.blame(at, fault!(Invalid, "another global has the same symbol"));
             }
         }

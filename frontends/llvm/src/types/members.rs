@@ -40,15 +40,32 @@ const NO_MEMBER: Fault = fault!(Invalid, "an index names no member of its type")
 impl<'s> Types<'s> {
     #[inline]
     pub fn layout(&mut self, ty: Ty) -> Result<Layout> {
-        self.known_layout(ty).map_or_else(|| self.work_out_layout(ty), Ok)
+        self.known_layout(ty)
+            .map_or_else(|| self.work_out_layout(ty), Ok)
     }
 
     #[inline]
     fn known_layout(&self, ty: Ty) -> Option<Layout> {
-        let Some(leaf) = ty.leaf() else { return self.entries.get(ty.composite_index())?.layout };
-        let alignment = if leaf == Type::I8 { 1 } else { self.data_layout.alignment(leaf) };
-        let size = self.data_layout.store_size(leaf).next_multiple_of(alignment).into();
-        Some(Layout { size, alignment, leaves: 1, arrays: Arrays::default(), depth: 0 })
+        let Some(leaf) = ty.leaf() else {
+            return self.entries.get(ty.composite_index())?.layout;
+        };
+        let alignment = if leaf == Type::I8 {
+            1
+        } else {
+            self.data_layout.alignment(leaf)
+        };
+        let size = self
+            .data_layout
+            .store_size(leaf)
+            .next_multiple_of(alignment)
+            .into();
+        Some(Layout {
+            size,
+            alignment,
+            leaves: 1,
+            arrays: Arrays::default(),
+            depth: 0,
+        })
     }
 
     /// Lays out the parts of `ty` from the inside out. A type that contains itself ends as one
@@ -79,28 +96,48 @@ impl<'s> Types<'s> {
 
     /// Lays out a composite whose parts are laid out.
     fn combine(&self, composite: Composite<'s>) -> Result<Entry<'s>> {
-        let mut whole = Layout { size: 0, alignment: 1, leaves: 0, arrays: Arrays::default(), depth: 0 };
+        let mut whole = Layout {
+            size: 0,
+            alignment: 1,
+            leaves: 0,
+            arrays: Arrays::default(),
+            depth: 0,
+        };
         let mut members = Vec::new_in(self.bump);
         if let Composite::Array { count, element } = composite {
             whole = self.known_layout(element).ok_or(UNSIZED)?;
             whole.size = whole.size.saturating_mul(count);
             let largest = Some(whole.size.try_into().unwrap_or(u32::MAX));
-            whole.arrays = Arrays { largest, largest_of_bytes: largest.filter(|_| element.leaf() == Some(Type::I8)) };
-            whole.leaves = whole.leaves.saturating_mul(count.try_into().unwrap_or(u32::MAX));
+            whole.arrays = Arrays {
+                largest,
+                largest_of_bytes: largest.filter(|_| element.leaf() == Some(Type::I8)),
+            };
+            whole.leaves = whole
+                .leaves
+                .saturating_mul(count.try_into().unwrap_or(u32::MAX));
         } else if let Composite::Struct { fields, packed } = composite {
             members.reserve_exact(fields.len());
             for &ty in fields {
                 let field = self.known_layout(ty).ok_or(UNSIZED)?;
                 let alignment = if packed { 1 } else { field.alignment };
                 let offset = whole.size.next_multiple_of(alignment.into());
-                members.push(Member { ty, offset, first_leaf: whole.leaves });
+                members.push(Member {
+                    ty,
+                    offset,
+                    first_leaf: whole.leaves,
+                });
                 whole = Layout {
-                    size: Some(offset + field.size).filter(|&size| size <= limits::TYPE_BYTES).ok_or(TOO_LARGE)?,
+                    size: Some(offset + field.size)
+                        .filter(|&size| size <= limits::TYPE_BYTES)
+                        .ok_or(TOO_LARGE)?,
                     alignment: whole.alignment.max(alignment),
                     leaves: whole.leaves.saturating_add(field.leaves),
                     arrays: Arrays {
                         largest: whole.arrays.largest.max(field.arrays.largest),
-                        largest_of_bytes: whole.arrays.largest_of_bytes.max(field.arrays.largest_of_bytes),
+                        largest_of_bytes: whole
+                            .arrays
+                            .largest_of_bytes
+                            .max(field.arrays.largest_of_bytes),
                     },
                     depth: whole.depth.max(field.depth),
                 };
@@ -114,7 +151,11 @@ impl<'s> Types<'s> {
         match whole {
             Layout { size, .. } if size > limits::TYPE_BYTES => Err(TOO_LARGE),
             Layout { depth, .. } if depth as usize > limits::NESTING => Err(TOO_DEEP),
-            _ => Ok(Entry { composite, layout: Some(whole), fields: members.into_bump_slice() }),
+            _ => Ok(Entry {
+                composite,
+                layout: Some(whole),
+                fields: members.into_bump_slice(),
+            }),
         }
     }
 
@@ -134,9 +175,15 @@ impl<'s> Types<'s> {
             return Err(NO_MEMBER);
         }
         let entry = &self.entries[aggregate.composite_index()];
-        let Composite::Array { element, .. } = entry.composite else { return Ok(entry.fields[index as usize]) };
+        let Composite::Array { element, .. } = entry.composite else {
+            return Ok(entry.fields[index as usize]);
+        };
         let Layout { size, leaves, .. } = self.layout(element)?;
-        Ok(Member { ty: element, offset: size * index, first_leaf: leaves.saturating_mul(index as u32) })
+        Ok(Member {
+            ty: element,
+            offset: size * index,
+            first_leaf: leaves.saturating_mul(index as u32),
+        })
     }
 
     /// The number of leaves in a value of `ty`, if it may be flattened.
@@ -145,9 +192,17 @@ impl<'s> Types<'s> {
         if ty.0 < Ty::FIRST_SPECIAL {
             return Ok((ty != Ty::VOID).into());
         }
-        ensure!(ty != Ty::TOKEN, Unsupported, "values of type `token` are not supported");
+        ensure!(
+            ty != Ty::TOKEN,
+            Unsupported,
+            "values of type `token` are not supported"
+        );
         let leaves = self.layout(ty)?.leaves;
-        ensure!(leaves <= limits::AGGREGATE_LEAVES, Limit, "an aggregate value passes the limit of 1,024 scalars");
+        ensure!(
+            leaves <= limits::AGGREGATE_LEAVES,
+            Limit,
+            "an aggregate value passes the limit of 1,024 scalars"
+        );
         Ok(leaves)
     }
 
@@ -162,8 +217,14 @@ impl<'s> Types<'s> {
             self.layout(ty)?;
             let entry = &self.entries[ty.composite_index()];
             let index = match entry.composite {
-                Composite::Array { element, .. } => position.checked_div(self.layout(element)?.leaves),
-                _ => (entry.fields.partition_point(|field| field.first_leaf <= position) as u32).checked_sub(1),
+                Composite::Array { element, .. } => {
+                    position.checked_div(self.layout(element)?.leaves)
+                }
+                _ => (entry
+                    .fields
+                    .partition_point(|field| field.first_leaf <= position)
+                    as u32)
+                    .checked_sub(1),
             };
             let member = self.member(ty, index.ok_or(NO_MEMBER)?.into())?;
             ty = member.ty;
@@ -180,7 +241,8 @@ impl<'s> Types<'s> {
                 (Some(Composite::Array { element, .. }), _) => element,
                 (_, Some(vector)) if vector.is_vector() => vector.lane().into(),
                 _ => {
-                    let index = constant.ok_or(fault!(Invalid, "an index into a struct is not a constant"))?;
+                    let index = constant
+                        .ok_or(fault!(Invalid, "an index into a struct is not a constant"))?;
                     let member = self.member(*ty, index as u64)?;
                     *ty = member.ty;
                     return Ok(Step::Bytes(member.offset as i64));

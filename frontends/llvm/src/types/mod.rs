@@ -32,7 +32,9 @@ impl Ty {
     /// The scalar or vector that this is, if it is one.
     #[inline]
     pub fn leaf(self) -> Option<Type> {
-        (1..Self::FIRST_SPECIAL).contains(&self.0).then_some(Type::from_raw(self.0))
+        (1..Self::FIRST_SPECIAL)
+            .contains(&self.0)
+            .then_some(Type::from_raw(self.0))
     }
 
     fn composite_index(self) -> usize {
@@ -100,7 +102,9 @@ impl<'s> Types<'s> {
 
     #[inline]
     pub fn composite(&self, ty: Ty) -> Option<Composite<'s>> {
-        self.entries.get(ty.composite_index()).map(|entry| entry.composite)
+        self.entries
+            .get(ty.composite_index())
+            .map(|entry| entry.composite)
     }
 
     pub fn is_struct(&self, ty: Ty) -> bool {
@@ -112,7 +116,10 @@ impl<'s> Types<'s> {
         self.parts.clear();
         self.parts.extend([first, second].map(Ty::from));
         let fields = self.take_parts(0);
-        self.intern(Composite::Struct { fields, packed: false })
+        self.intern(Composite::Struct {
+            fields,
+            packed: false,
+        })
     }
 
     fn take_parts(&mut self, first: usize) -> &'s [Ty] {
@@ -133,7 +140,11 @@ impl<'s> Types<'s> {
     }
 
     fn add(&mut self, composite: Composite<'s>) -> Ty {
-        self.entries.push(Entry { composite, layout: None, fields: &[] });
+        self.entries.push(Entry {
+            composite,
+            layout: None,
+            fields: &[],
+        });
         Ty(Ty::FIRST_COMPOSITE + self.entries.len() as u32 - 1)
     }
 }

@@ -37,8 +37,13 @@ impl<'s> Types<'s> {
         }
         let body = self.parse(text)?;
         let declared = self.named.get(&name).map(|ty| ty.composite_index());
-        match (self.composite(body), declared.and_then(|index| self.entries.get_mut(index))) {
-            (Some(composite @ Composite::Struct { .. }), Some(entry)) => entry.composite = composite,
+        match (
+            self.composite(body),
+            declared.and_then(|index| self.entries.get_mut(index)),
+        ) {
+            (Some(composite @ Composite::Struct { .. }), Some(entry)) => {
+                entry.composite = composite
+            }
             _ => drop(self.named.insert(name, body)),
         }
         Ok(())
@@ -63,7 +68,10 @@ impl<'s> Types<'s> {
         }
         if !is_word_byte(text.ahead(length)) {
             text.advance(length);
-            if !matches!(text.rest(), [b'*' | b'(', ..] | [b'a', b'd', b'd', b'r', ..]) {
+            if !matches!(
+                text.rest(),
+                [b'*' | b'(', ..] | [b'a', b'd', b'd', b'r', ..]
+            ) {
                 return Ok(ty.into());
             }
         }
@@ -76,7 +84,10 @@ impl<'s> Types<'s> {
     pub fn parse_leaf(&mut self, text: &mut Cursor<'s>) -> Result<Type> {
         let at = text.at;
         let ty = self.parse(text)?;
-        ty.leaf().map_or_else(|| text.blame(at, fault!(Invalid, "expected a scalar or vector type")), Ok)
+        ty.leaf().map_or_else(
+            || text.blame(at, fault!(Invalid, "expected a scalar or vector type")),
+            Ok,
+        )
     }
 
     #[inline(never)]
@@ -84,7 +95,9 @@ impl<'s> Types<'s> {
         let mut nest = Nest::new();
         self.parts.clear();
         loop {
-            let Some(mut ty) = self.start_type(text, &mut nest)? else { continue };
+            let Some(mut ty) = self.start_type(text, &mut nest)? else {
+                continue;
+            };
             loop {
                 if text.eat(b'*') {
                     ty = Type::PTR.into();
@@ -98,7 +111,9 @@ impl<'s> Types<'s> {
                     };
                     ty = function;
                 } else if let Some(open) = nest.innermost() {
-                    let Some(whole) = self.after_part(text, open, ty)? else { break };
+                    let Some(whole) = self.after_part(text, open, ty)? else {
+                        break;
+                    };
                     nest.leave();
                     ty = whole;
                 } else {
@@ -112,14 +127,21 @@ impl<'s> Types<'s> {
     fn start_type(&mut self, text: &mut Cursor<'s>, nest: &mut Nest<Open>) -> Result<Option<Ty>> {
         let at = text.at;
         let count = |text: &mut Cursor<'s>| {
-            ensure!(text.peek_word() != b"vscale", Unsupported, "scalable vectors are not supported");
+            ensure!(
+                text.peek_word() != b"vscale",
+                Unsupported,
+                "scalable vectors are not supported"
+            );
             let count = text.number()?;
             ensure!(text.eat_word(b"x"), Invalid, "expected `x`");
             Ok(count)
         };
         let is_angled = text.eat(b'<');
         let open = if text.eat(b'{') {
-            let open = Open::Struct { first: self.parts.len(), packed: is_angled };
+            let open = Open::Struct {
+                first: self.parts.len(),
+                packed: is_angled,
+            };
             if text.peek() == b'}' {
                 return self.end_struct(text, self.parts.len(), is_angled).map(Some);
             }
@@ -127,7 +149,10 @@ impl<'s> Types<'s> {
         } else if is_angled {
             match count(text)? {
                 lanes if lanes > limits::LANES.into() => {
-                    return text.blame(at, fault!(Limit, "a vector passes the limit of 1,024 lanes"));
+                    return text.blame(
+                        at,
+                        fault!(Limit, "a vector passes the limit of 1,024 lanes"),
+                    );
                 }
                 lanes => Open::Vector(lanes),
             }
@@ -135,7 +160,10 @@ impl<'s> Types<'s> {
             Open::Array(count(text)?)
         } else if text.peek() == b'%' {
             let found = self.named.get(&text.name()?).copied();
-            return found.map_or_else(|| text.blame(at, fault!(Invalid, "a type is not defined")), |ty| Ok(Some(ty)));
+            return found.map_or_else(
+                || text.blame(at, fault!(Invalid, "a type is not defined")),
+                |ty| Ok(Some(ty)),
+            );
         } else {
             return primitive(text, &self.data_layout).map(Some);
         };
@@ -147,23 +175,37 @@ impl<'s> Types<'s> {
         match *open {
             Open::Array(count) => {
                 text.expect(b']')?;
-                Ok(Some(self.intern(Composite::Array { count, element: part })))
+                Ok(Some(self.intern(Composite::Array {
+                    count,
+                    element: part,
+                })))
             }
             Open::Vector(lanes) => {
-                let lane = part.leaf().filter(|lane| !lane.is_vector() && !lane.is_reference() && lanes > 0);
+                let lane = part
+                    .leaf()
+                    .filter(|lane| !lane.is_vector() && !lane.is_reference() && lanes > 0);
                 let lane = lane.ok_or(fault!(Invalid, "a vector is not of one or more scalars"))?;
-                let vector =
-                    lane.vector(lanes as u32).ok_or(fault!(Limit, "a vector passes the limit of 65,536 bits"))?;
+                let vector = lane
+                    .vector(lanes as u32)
+                    .ok_or(fault!(Limit, "a vector passes the limit of 65,536 bits"))?;
                 text.expect(b'>')?;
                 Ok(Some(vector.into()))
             }
             Open::Struct { first, packed } => {
                 self.parts.push(part);
-                if text.eat(b',') { Ok(None) } else { self.end_struct(text, first, packed).map(Some) }
+                if text.eat(b',') {
+                    Ok(None)
+                } else {
+                    self.end_struct(text, first, packed).map(Some)
+                }
             }
             Open::Function { first, result } => {
                 self.parts.push(part);
-                ensure!(text.eat(b',') || text.peek() == b')', Invalid, "expected `,` or `)`");
+                ensure!(
+                    text.eat(b',') || text.peek() == b')',
+                    Invalid,
+                    "expected `,` or `)`"
+                );
                 self.end_function(text, first, result)
             }
         }
@@ -178,14 +220,23 @@ impl<'s> Types<'s> {
         Ok(self.intern(Composite::Struct { fields, packed }))
     }
 
-    fn end_function(&mut self, text: &mut Cursor<'s>, first: usize, result: Ty) -> Result<Option<Ty>> {
+    fn end_function(
+        &mut self,
+        text: &mut Cursor<'s>,
+        first: usize,
+        result: Ty,
+    ) -> Result<Option<Ty>> {
         let variadic = text.eat_word(b"...");
         if !variadic && text.peek() != b')' {
             return Ok(None);
         }
         text.expect(b')')?;
         let params = self.take_parts(first);
-        Ok(Some(self.intern(Composite::Function { result, params, variadic })))
+        Ok(Some(self.intern(Composite::Function {
+            result,
+            params,
+            variadic,
+        })))
     }
 }
 
@@ -198,8 +249,14 @@ pub fn address_space(text: &mut Cursor<'_>) -> Result<Option<Type>> {
     text.expect(b'(')?;
     // By LLVM's convention the others are not plain memory: segments, and pointers of another
     // width.
-    let pointer = u8::try_from(text.peek_digits(0).0).ok().and_then(|space| Type::pointer(space.into()));
-    ensure!(pointer.is_some(), Unsupported, "address spaces from 256 up are not supported");
+    let pointer = u8::try_from(text.peek_digits(0).0)
+        .ok()
+        .and_then(|space| Type::pointer(space.into()));
+    ensure!(
+        pointer.is_some(),
+        Unsupported,
+        "address spaces from 256 up are not supported"
+    );
     text.number()?;
     text.expect(b')')?;
     Ok(pointer)
@@ -211,11 +268,14 @@ fn primitive(text: &mut Cursor<'_>, data_layout: &DataLayout<'_>) -> Result<Ty> 
     let ty = match word {
         [b'i', _, ..] if digits == word.len() - 1 && bits > 0 => {
             let ty = u32::try_from(bits).ok().and_then(Type::int);
-            ty.ok_or(fault!(Limit, "an integer passes the limit of 4,096 bits"))?.into()
+            ty.ok_or(fault!(Limit, "an integer passes the limit of 4,096 bits"))?
+                .into()
         }
         b"ptr" => {
             text.advance(word.len());
-            return Ok(data_layout.meaning_of(address_space(text)?.unwrap_or(Type::PTR)).into());
+            return Ok(data_layout
+                .meaning_of(address_space(text)?.unwrap_or(Type::PTR))
+                .into());
         }
         b"void" => Ty::VOID,
         b"half" => Type::F16.into(),
@@ -227,7 +287,9 @@ fn primitive(text: &mut Cursor<'_>, data_layout: &DataLayout<'_>) -> Result<Ty> 
         b"label" => Ty::LABEL,
         b"metadata" => Ty::METADATA,
         b"token" => Ty::TOKEN,
-        b"ppc_fp128" | b"x86_mmx" | b"x86_amx" | b"target" => return Err(fault!(Unsupported, "unsupported type")),
+        b"ppc_fp128" | b"x86_mmx" | b"x86_amx" | b"target" => {
+            return Err(fault!(Unsupported, "unsupported type"));
+        }
         _ => return Err(fault!(Invalid, "expected a type")),
     };
     text.advance(word.len());

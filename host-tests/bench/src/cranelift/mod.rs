@@ -25,7 +25,9 @@ const GLOBALS: u32 = 0;
 const ROUTINES: u32 = 1;
 
 pub fn has_target(platform: &Platform) -> bool {
-    ["x86_64", "aarch64"].iter().any(|architecture| platform.triple.starts_with(architecture))
+    ["x86_64", "aarch64"]
+        .iter()
+        .any(|architecture| platform.triple.starts_with(architecture))
 }
 
 /// Each function of `source`, unless it has something that the translation lacks.
@@ -46,8 +48,11 @@ pub struct Cranelift {
 impl Cranelift {
     /// With its fastest settings for the fast tier, and its best for the other.
     pub fn new(platform: &Platform, level: Level) -> Result<Self> {
-        let (effort, allocator) =
-            if level == Level::Fast { ("none", "single_pass") } else { ("speed", "backtracking") };
+        let (effort, allocator) = if level == Level::Fast {
+            ("none", "single_pass")
+        } else {
+            ("speed", "backtracking")
+        };
         let mut flags = settings::builder();
         flags.set("opt_level", effort)?;
         flags.set("regalloc_algorithm", allocator)?;
@@ -55,7 +60,10 @@ impl Cranelift {
         flags.set("unwind_info", "false")?;
         flags.set("is_pic", "true")?;
         let isa = isa::lookup_by_name(platform.triple)?.finish(settings::Flags::new(flags))?;
-        Ok(Self { isa, context: Context::new() })
+        Ok(Self {
+            isa,
+            context: Context::new(),
+        })
     }
 
     /// Leaves the code in the context.
@@ -63,8 +71,15 @@ impl Cranelift {
         self.context.clear();
         self.context.func.clone_from(function);
         let start = Instant::now();
-        let code = self.context.compile(&*self.isa, &mut Default::default()).map_err(|error| anyhow!(error.inner))?;
-        Ok(Cost { seconds: start.elapsed().as_secs_f64(), code_bytes: code.code_buffer().len(), ..Cost::default() })
+        let code = self
+            .context
+            .compile(&*self.isa, &mut Default::default())
+            .map_err(|error| anyhow!(error.inner))?;
+        Ok(Cost {
+            seconds: start.elapsed().as_secs_f64(),
+            code_bytes: code.code_buffer().len(),
+            ..Cost::default()
+        })
     }
 
     /// With the IR, as an arena has it too.
@@ -74,17 +89,30 @@ impl Cranelift {
     }
 
     /// Puts Cranelift's code for x86-64 in the place of dagling's, wherever there is a translation.
-    pub fn replace_functions(&mut self, image: &mut Image<'_>, functions: &[Option<Function>]) -> Result<()> {
+    pub fn replace_functions(
+        &mut self,
+        image: &mut Image<'_>,
+        functions: &[Option<Function>],
+    ) -> Result<()> {
         let text = image.section(b".text", None, elf::SHF_EXECINSTR);
         for (id, function) in image.module.defined_functions().into_iter().zip(functions) {
             let Some(function) = function else { continue };
             self.cost(function)?;
-            let Some(code) = self.context.compiled_code() else { bail!("Cranelift made no code") };
+            let Some(code) = self.context.compiled_code() else {
+                bail!("Cranelift made no code")
+            };
             let bytes = code.code_buffer();
-            let placement = image.append(text, bytes, bytes.len() as u64, code.buffer.alignment.max(16))?;
+            let placement = image.append(
+                text,
+                bytes,
+                bytes.len() as u64,
+                code.buffer.alignment.max(16),
+            )?;
             image.placements[id.index()] = Some(placement);
             for relocation in code.buffer.relocs() {
-                let FinalizedRelocTarget::ExternalName(ExternalName::User(name)) = relocation.target else {
+                let FinalizedRelocTarget::ExternalName(ExternalName::User(name)) =
+                    relocation.target
+                else {
                     bail!("Cranelift refers to {:?}", relocation.target)
                 };
                 let name = &function.params.user_named_funcs()[name];
@@ -99,7 +127,12 @@ impl Cranelift {
                 };
                 let offset = placement.offset + u64::from(relocation.offset);
                 let addend = relocation.addend;
-                image.sections[text.0].relocations.push(Relocation { offset, kind, referent, addend });
+                image.sections[text.0].relocations.push(Relocation {
+                    offset,
+                    kind,
+                    referent,
+                    addend,
+                });
             }
         }
         Ok(())

@@ -55,7 +55,9 @@ impl Translator<'_> {
     pub fn operation(&mut self, inst: &Inst) -> Option<Vec<clif::Value>> {
         let operands = self.values(self.function.operands(inst))?;
         match (inst.opcode(), &operands[..]) {
-            (Opcode::Store, &[address, value]) => _ = self.builder.ins().store(MEMORY, value, address, 0),
+            (Opcode::Store, &[address, value]) => {
+                _ = self.builder.ins().store(MEMORY, value, address, 0)
+            }
             (Opcode::MemCopy | Opcode::MemMove | Opcode::MemSet, &[to, from, bytes]) => {
                 self.block_operation(inst, to, from, bytes)?
             }
@@ -69,7 +71,10 @@ impl Translator<'_> {
         let ty = type_of(inst.ty())?;
         let sources = self.function.operands(inst);
         let is_on_bits = self.function.type_of(*sources.first()?) == Type::I1;
-        let keeps_bits = matches!(inst.opcode(), And | Or | Xor | Select | Freeze | ZExt | SExt | UiToFp);
+        let keeps_bits = matches!(
+            inst.opcode(),
+            And | Or | Xor | Select | Freeze | ZExt | SExt | UiToFp
+        );
         (!is_on_bits || keeps_bits).then_some(())?;
         let ins = self.builder.ins();
         Some(match (inst.opcode(), operands) {
@@ -116,10 +121,18 @@ impl Translator<'_> {
             (opcode @ (Floor | Ceil), &[x]) => {
                 let float = [dagling_targets::Param::new(inst.ty())];
                 let routine = Runtime::new(opcode, inst.ty(), inst.ty(), Type::F80);
-                self.call_named((ROUTINES, routine.raw().into()), &Signature::new(&float, &float), &[x])?[0]
+                self.call_named(
+                    (ROUTINES, routine.raw().into()),
+                    &Signature::new(&float, &float),
+                    &[x],
+                )?[0]
             }
             (ICmp, &[x, y]) => ins.icmp(INT_CONDITIONS[inst.detail() as usize], x, y),
-            (FCmp, &[x, y]) => ins.fcmp(*FLOAT_CONDITIONS.get((inst.detail() as usize).wrapping_sub(1))?, x, y),
+            (FCmp, &[x, y]) => ins.fcmp(
+                *FLOAT_CONDITIONS.get((inst.detail() as usize).wrapping_sub(1))?,
+                x,
+                y,
+            ),
             (Select, &[condition, x, y]) => ins.select(condition, x, y),
             (Freeze, &[x]) => x,
             (Load, &[address]) => ins.load(ty, MEMORY, address, 0),
@@ -127,7 +140,10 @@ impl Translator<'_> {
                 let offset = match self.resized(index, ty, true) {
                     index if inst.stride() == 1 => index,
                     index if inst.stride().is_power_of_two() => {
-                        let amount = self.builder.ins().iconst(ty, i64::from(inst.stride().ilog2()));
+                        let amount = self
+                            .builder
+                            .ins()
+                            .iconst(ty, i64::from(inst.stride().ilog2()));
                         self.builder.ins().ishl(index, amount)
                     }
                     index => {
@@ -146,7 +162,9 @@ impl Translator<'_> {
                 let wide = self.resized(x, ty, false);
                 self.builder.ins().ineg(wide)
             }
-            (Trunc | ZExt | SExt | PtrToInt | IntToPtr, &[x]) => self.resized(x, ty, inst.opcode() == SExt),
+            (Trunc | ZExt | SExt | PtrToInt | IntToPtr, &[x]) => {
+                self.resized(x, ty, inst.opcode() == SExt)
+            }
             (FpExt, &[x]) => ins.fpromote(ty, x),
             (FpTrunc, &[x]) => ins.fdemote(ty, x),
             (SiToFp, &[x]) => ins.fcvt_from_sint(ty, x),
@@ -159,7 +177,14 @@ impl Translator<'_> {
     }
 
     fn resized(&mut self, value: clif::Value, ty: clif::Type, is_signed: bool) -> clif::Value {
-        match self.builder.func.dfg.value_type(value).bits().cmp(&ty.bits()) {
+        match self
+            .builder
+            .func
+            .dfg
+            .value_type(value)
+            .bits()
+            .cmp(&ty.bits())
+        {
             std::cmp::Ordering::Equal => value,
             std::cmp::Ordering::Greater => self.builder.ins().ireduce(ty, value),
             std::cmp::Ordering::Less if is_signed => self.builder.ins().sextend(ty, value),
@@ -167,22 +192,36 @@ impl Translator<'_> {
         }
     }
 
-    fn block_operation(&mut self, inst: &Inst, to: clif::Value, from: clif::Value, bytes: clif::Value) -> Option<()> {
+    fn block_operation(
+        &mut self,
+        inst: &Inst,
+        to: clif::Value,
+        from: clif::Value,
+        bytes: clif::Value,
+    ) -> Option<()> {
         let opcode = inst.opcode();
         let sources = self.function.operands(inst);
-        let clears = opcode == Opcode::MemSet && self.function.small_constant(sources[1]) == Some(0);
-        let length =
-            self.function.small_constant(sources[2]).filter(|&length| length <= INLINE_BYTES && length % 8 == 0);
+        let clears =
+            opcode == Opcode::MemSet && self.function.small_constant(sources[1]) == Some(0);
+        let length = self
+            .function
+            .small_constant(sources[2])
+            .filter(|&length| length <= INLINE_BYTES && length % 8 == 0);
         if let Some(length) = length.filter(|_| clears || opcode == Opcode::MemCopy) {
             for offset in (0..length as i32).step_by(8) {
                 let ins = self.builder.ins();
-                let word = if clears { ins.iconst(types::I64, 0) } else { ins.load(types::I64, MEMORY, from, offset) };
+                let word = if clears {
+                    ins.iconst(types::I64, 0)
+                } else {
+                    ins.load(types::I64, MEMORY, from, offset)
+                };
                 self.builder.ins().store(MEMORY, word, to, offset);
             }
             return Some(());
         }
         let arguments = [to, from, bytes].map(|value| self.resized(value, types::I64, false));
         let routine = (ROUTINES, Runtime::untyped(opcode).raw().into());
-        self.call_named(routine, &Signature::new(&[Param::I64; 3], &[]), &arguments).map(drop)
+        self.call_named(routine, &Signature::new(&[Param::I64; 3], &[]), &arguments)
+            .map(drop)
     }
 }

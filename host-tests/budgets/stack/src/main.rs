@@ -1,12 +1,13 @@
-//! `dagling-stack TARGET FILE.ll...` prints the most stack that each tier takes, the builder and the verifier included.
+//! `dagling-stack TARGET FILE.ll...` prints the most stack that each tier takes, the builder and
+//! the verifier included.
 
 use std::ffi::c_void;
 use std::mem::MaybeUninit;
 
 use dagling_llvm::{Bump, Contents, FunctionReader, GlobalId, Module, Outline};
 use dagling_targets::{
-    AArch64, Access, Arena, Builder, Hexagon, IntCondition, Level, Options, Param, Signature, Symbol, Target, Type,
-    Wasm, X86, compile,
+    AArch64, Access, Arena, Builder, Hexagon, IntCondition, Level, Options, Param, Signature,
+    Symbol, Target, Type, Wasm, X86, compile,
 };
 
 const ARENA_BYTES: usize = 64 << 20;
@@ -35,15 +36,37 @@ fn stack_used(work: &mut dyn FnMut()) -> usize {
     let mut job = Job { work, top: 0 };
     let mut attributes = MaybeUninit::uninit();
     let mut thread = MaybeUninit::uninit();
-    // SAFETY: the stack and the job outlive the thread, and this thread only waits meanwhile, so nothing is shared.
+    // SAFETY: the stack and the job outlive the thread, and this thread only waits meanwhile, so
+    // nothing is shared.
     unsafe {
         assert_eq!(libc::pthread_attr_init(attributes.as_mut_ptr()), 0);
-        assert_eq!(libc::pthread_attr_setstack(attributes.as_mut_ptr(), stack.as_mut_ptr().cast(), 8 * STACK_WORDS), 0);
-        assert_eq!(libc::pthread_create(thread.as_mut_ptr(), attributes.as_ptr(), start, (&raw mut job).cast()), 0);
-        assert_eq!(libc::pthread_join(thread.assume_init(), std::ptr::null_mut()), 0);
+        assert_eq!(
+            libc::pthread_attr_setstack(
+                attributes.as_mut_ptr(),
+                stack.as_mut_ptr().cast(),
+                8 * STACK_WORDS
+            ),
+            0
+        );
+        assert_eq!(
+            libc::pthread_create(
+                thread.as_mut_ptr(),
+                attributes.as_ptr(),
+                start,
+                (&raw mut job).cast()
+            ),
+            0
+        );
+        assert_eq!(
+            libc::pthread_join(thread.assume_init(), std::ptr::null_mut()),
+            0
+        );
         libc::pthread_attr_destroy(attributes.as_mut_ptr());
     }
-    let deepest = stack.iter().find(|&&word| word != PAINT).expect("the thread used its stack");
+    let deepest = stack
+        .iter()
+        .find(|&&word| word != PAINT)
+        .expect("the thread used its stack");
     job.top - std::ptr::from_ref(deepest).addr()
 }
 
@@ -83,14 +106,22 @@ fn deepest(target: &dyn Target, level: Level, paths: &[String]) -> usize {
     for path in paths {
         let source = std::fs::read(path).expect(path);
         let bump = Bump::new();
-        let mut module = Outline::scan(&source, &bump).and_then(|outline| Module::new(outline, "e")).expect(path);
+        let mut module = Outline::scan(&source, &bump)
+            .and_then(|outline| Module::new(outline, "e"))
+            .expect(path);
         let mut reader = FunctionReader::new(&bump);
         for id in (0..module.globals.len() as u32).map(GlobalId) {
             if matches!(module.globals[id.index()].contents, Contents::Function) {
                 let mut function = Some(reader.read(&mut module, id, &mut arena).expect(path));
                 let mut outcome = Ok(());
                 deepest = deepest.max(stack_used(&mut || {
-                    outcome = compile(function.take().unwrap(), target, &Options::new(level), &mut output).map(drop);
+                    outcome = compile(
+                        function.take().unwrap(),
+                        target,
+                        &Options::new(level),
+                        &mut output,
+                    )
+                    .map(drop);
                 }));
                 outcome.expect(path);
             }

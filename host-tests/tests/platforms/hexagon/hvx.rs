@@ -1,4 +1,5 @@
-//! At both lengths, vector work stays in HVX registers: it takes no lane out, puts none in, and uses no stack.
+//! At both lengths, vector work stays in HVX registers: it takes no lane out, puts none in, and
+//! uses no stack.
 
 use dagling_host_tests::compare::Way;
 use dagling_host_tests::platform::HEXAGON;
@@ -9,8 +10,9 @@ use super::SHORT_VECTORS;
 use super::packets::checked_listing;
 use crate::c_programs::{PASSED, c_source};
 
-/// Each defines `%r` from the vectors `%a`, `%b` and `%c` of type `T`, the scalar `%n`, and the pointer `%p`. `WIDE`
-/// has lanes twice as wide, and `MASK` lanes of `i1`. After `=>` is an instruction that must appear.
+/// Each defines `%r` from the vectors `%a`, `%b` and `%c` of type `T`, the scalar `%n`, and the
+/// pointer `%p`. `WIDE` has lanes twice as wide, and `MASK` lanes of `i1`. After `=>` is an
+/// instruction that must appear.
 const ANY_LANES: &[&str] = &[
     "%r = add T %a, %b => vadd",
     "%r = mul T %a, %b => vmpy",
@@ -50,9 +52,13 @@ const WORDS: &[&str] = &[
 ];
 
 fn function(lines: &str, bits: u32, lanes: u32, rng: &mut Rng) -> String {
-    let random: Vec<_> = (0..lanes).map(|_| format!("i32 {}", rng.u32(..2 * lanes))).collect();
-    let text =
-        format!("define T @f(T %a, T %b, T %c, i32 %n, ptr %p) {{\n{}\nret T %r\n}}\n", lines.replace("; ", "\n"));
+    let random: Vec<_> = (0..lanes)
+        .map(|_| format!("i32 {}", rng.u32(..2 * lanes)))
+        .collect();
+    let text = format!(
+        "define T @f(T %a, T %b, T %c, i32 %n, ptr %p) {{\n{}\nret T %r\n}}\n",
+        lines.replace("; ", "\n")
+    );
     let words = [
         ("RANDOM", format!("<{lanes} x i32> <{}>", random.join(", "))),
         ("WIDE", format!("<{lanes} x DOUBLE>")),
@@ -63,7 +69,9 @@ fn function(lines: &str, bits: u32, lanes: u32, rng: &mut Rng) -> String {
         ("T", format!("<{lanes} x LANE>")),
         ("LANE", format!("i{bits}")),
     ];
-    words.iter().fold(text, |text, (word, meaning)| text.replace(word, meaning))
+    words
+        .iter()
+        .fold(text, |text, (word, meaning)| text.replace(word, meaning))
 }
 
 #[test]
@@ -73,13 +81,22 @@ fn operations_stay_in_vector_registers() {
     for (platform, length) in [(&SHORT_VECTORS, 512), (&HEXAGON, 1024)] {
         let tools = Toolchain::new(platform).unwrap();
         for bits in [8, 16, 32] {
-            for case in ANY_LANES.iter().chain(if bits == 32 { WORDS } else { NARROW_LANES }) {
+            for case in ANY_LANES
+                .iter()
+                .chain(if bits == 32 { WORDS } else { NARROW_LANES })
+            {
                 let (lines, wanted) = case.split_once(" => ").unwrap();
                 let ir = function(lines, bits, length / bits, &mut rng);
                 let listing = checked_listing(&tools, &ir, Way::OPTIMIZED).unwrap();
-                // A masked access finds its first and its last byte, and a mask arrives as up to four words.
-                let crossings = listing.matches("vextract").count() + listing.matches("vinsert").count();
-                let allowed = if case.contains("masked") || case.contains("BITS") { 4 } else { 0 };
+                // A masked access finds its first and its last byte, and a mask arrives as up to
+                // four words.
+                let crossings =
+                    listing.matches("vextract").count() + listing.matches("vinsert").count();
+                let allowed = if case.contains("masked") || case.contains("BITS") {
+                    4
+                } else {
+                    0
+                };
                 assert!(
                     crossings <= allowed && !listing.contains("(r29+") && listing.contains(wanted),
                     "{ir}{listing}"
@@ -96,13 +113,24 @@ fn signal_loops_stay_in_vector_registers() {
         let tools = Toolchain::new(platform).unwrap();
         let ir = tools.ir_of_c(&c_source("signal-loops.c"), "-O2").unwrap();
         let listing = checked_listing(&tools, &ir, Way::OPTIMIZED).unwrap();
-        let kernels: Vec<_> = listing.split("\n\n").filter(|function| function.starts_with("<vector_")).collect();
+        let kernels: Vec<_> = listing
+            .split("\n\n")
+            .filter(|function| function.starts_with("<vector_"))
+            .collect();
         assert_eq!(kernels.len(), 10);
         for kernel in kernels {
             // A sum leaves at the end.
-            let (inside, after) = kernel.split_once(":endloop0").or(kernel.rsplit_once("jump:t")).expect(kernel);
-            let is_scalar = ["vextract", "vinsert", "memb", "memub", "memh", "memuh", "memw"];
-            assert!(inside.contains("vmem") && !is_scalar.iter().any(|word| inside.contains(word)), "{kernel}");
+            let (inside, after) = kernel
+                .split_once(":endloop0")
+                .or(kernel.rsplit_once("jump:t"))
+                .expect(kernel);
+            let is_scalar = [
+                "vextract", "vinsert", "memb", "memub", "memh", "memuh", "memw",
+            ];
+            assert!(
+                inside.contains("vmem") && !is_scalar.iter().any(|word| inside.contains(word)),
+                "{kernel}"
+            );
             assert!(after.matches("vextract").count() <= 1, "{kernel}");
         }
         if platform.name == HEXAGON.name {

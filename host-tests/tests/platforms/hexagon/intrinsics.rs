@@ -25,41 +25,74 @@ fn spell(ty: Type) -> String {
 pub fn program(bytes: u32) -> String {
     let mut rng = Rng::with_seed(1);
     // Some bytes repeat, so that comparisons come out equal too.
-    let data: String =
-        (0..2048).map(|_| format!("\\{:02X}", if rng.u8(..4) == 0 { rng.u8(..) } else { 200 })).collect();
+    let data: String = (0..2048)
+        .map(|_| format!("\\{:02X}", if rng.u8(..4) == 0 { rng.u8(..) } else { 200 }))
+        .collect();
     let mut functions = String::new();
     let mut calls = String::new();
     let lanes = format!("<{bytes} x i8>");
-    let own = Hexagon::BASELINE.rules().intrinsics.iter().filter(|each| each.name.starts_with("hexagon.V6"));
-    for (number, intrinsic) in own.filter(|each| each.name.ends_with(".128B") == (bytes == 128)).enumerate() {
+    let own = Hexagon::BASELINE
+        .rules()
+        .intrinsics
+        .iter()
+        .filter(|each| each.name.starts_with("hexagon.V6"));
+    for (number, intrinsic) in own
+        .filter(|each| each.name.ends_with(".128B") == (bytes == 128))
+        .enumerate()
+    {
         let name = intrinsic.name;
         let result = spell(intrinsic.result);
         let mut body = String::new();
-        let arguments = intrinsic.params.iter().enumerate().map(|(position, &param)| {
-            let ty = spell(param);
-            let from = format!("ptr getelementptr (i8, ptr @data, i32 {})", 256 * rng.u32(..8));
-            match param {
-                Type::PTR => return "ptr @out".into(),
-                Type::I32 if name.contains("valignbi") => return "i32 5".into(),
-                _ if param.lane() == Type::I1 => {
-                    _ = writeln!(body, " %b{position} = load volatile {lanes}, {from}");
-                    _ = writeln!(body, " %a{position} = icmp slt {lanes} %b{position}, zeroinitializer");
+        let arguments = intrinsic
+            .params
+            .iter()
+            .enumerate()
+            .map(|(position, &param)| {
+                let ty = spell(param);
+                let from = format!(
+                    "ptr getelementptr (i8, ptr @data, i32 {})",
+                    256 * rng.u32(..8)
+                );
+                match param {
+                    Type::PTR => return "ptr @out".into(),
+                    Type::I32 if name.contains("valignbi") => return "i32 5".into(),
+                    _ if param.lane() == Type::I1 => {
+                        _ = writeln!(body, " %b{position} = load volatile {lanes}, {from}");
+                        _ = writeln!(
+                            body,
+                            " %a{position} = icmp slt {lanes} %b{position}, zeroinitializer"
+                        );
+                    }
+                    _ => _ = writeln!(body, " %a{position} = load volatile {ty}, {from}"),
                 }
-                _ => _ = writeln!(body, " %a{position} = load volatile {ty}, {from}"),
-            }
-            format!("{ty} %a{position}")
-        });
-        let call = format!("call {result} @llvm.{name}({})", arguments.collect::<Vec<_>>().join(", "));
+                format!("{ty} %a{position}")
+            });
+        let call = format!(
+            "call {result} @llvm.{name}({})",
+            arguments.collect::<Vec<_>>().join(", ")
+        );
         let kept = match intrinsic.result {
             Type::VOID => call,
             ty if ty.lane() == Type::I1 => {
-                format!("%r = {call}\n %s = sext {result} %r to {lanes}\n store {lanes} %s, ptr @out")
+                format!(
+                    "%r = {call}\n %s = sext {result} %r to {lanes}\n store {lanes} %s, ptr @out"
+                )
             }
             _ => format!("%r = {call}\n store {result} %r, ptr @out"),
         };
-        _ = writeln!(functions, "@n{number} = constant [{} x i8] c\"{name}\\00\"", name.len() + 1);
-        _ = writeln!(functions, "define void @f{number}() noinline {{\n{body} {kept}\n ret void\n}}");
-        _ = writeln!(calls, " call void @f{number}()\n call void @show(ptr @n{number})");
+        _ = writeln!(
+            functions,
+            "@n{number} = constant [{} x i8] c\"{name}\\00\"",
+            name.len() + 1
+        );
+        _ = writeln!(
+            functions,
+            "define void @f{number}() noinline {{\n{body} {kept}\n ret void\n}}"
+        );
+        _ = writeln!(
+            calls,
+            " call void @f{number}()\n call void @show(ptr @n{number})"
+        );
     }
     format!(
         "@data = global [2048 x i8] c\"{data}\", align 256
@@ -92,20 +125,30 @@ done:
 fn intrinsics_agree_with_clang() {
     let tools = Toolchain::new(&HEXAGON).unwrap();
     let source = program(128);
-    let theirs = tools.link(&[tools.clang_object(&source, "ll", "").unwrap()]).unwrap();
+    let theirs = tools
+        .link(&[tools.clang_object(&source, "ll", "").unwrap()])
+        .unwrap();
     let expected = tools.run(&theirs, &[]).unwrap();
     assert!(expected.lines().count() > 100);
-    tools.check(&source, &[], &[Way::FAST, Way::OPTIMIZED], &expected).unwrap();
+    tools
+        .check(&source, &[], &[Way::FAST, Way::OPTIMIZED], &expected)
+        .unwrap();
 }
 
 #[test]
 #[ignore = "needs clang-22 and llvm-objdump-22"]
 fn intrinsics_compile_at_their_own_length_only() {
-    let [short, long] = [&SHORT_VECTORS, &HEXAGON].map(|platform| Toolchain::new(platform).unwrap());
+    let [short, long] =
+        [&SHORT_VECTORS, &HEXAGON].map(|platform| Toolchain::new(platform).unwrap());
     short.clang_object(&program(64), "ll", "").unwrap();
     checked_listing(&short, &program(64), Way::OPTIMIZED).unwrap();
     for (tools, bytes) in [(short, 128), (long, 64)] {
-        let error = tools.dagling_object(&program(bytes), Way::FAST).unwrap_err();
-        assert!(format!("{error:#}").contains("needs a feature that is off"), "{error:#}");
+        let error = tools
+            .dagling_object(&program(bytes), Way::FAST)
+            .unwrap_err();
+        assert!(
+            format!("{error:#}").contains("needs a feature that is off"),
+            "{error:#}"
+        );
     }
 }

@@ -23,7 +23,8 @@ static SHORT_VECTORS: Platform = Platform {
     ..HEXAGON
 };
 
-/// Vectors of floats travel in HVX registers. QEMU runs it as long as clang uses no instruction that is new.
+/// Vectors of floats travel in HVX registers. QEMU runs it as long as clang uses no instruction
+/// that is new.
 static FLOAT_VECTORS: Platform = Platform {
     name: "hexagon-v68",
     cpu: "hexagonv68",
@@ -33,10 +34,20 @@ static FLOAT_VECTORS: Platform = Platform {
 };
 
 /// Its programs must not pass variable arguments to musl.
-static BARE: Platform = Platform { name: "hexagon-elf", triple: "hexagon-unknown-elf", ..HEXAGON };
+static BARE: Platform = Platform {
+    name: "hexagon-elf",
+    triple: "hexagon-unknown-elf",
+    ..HEXAGON
+};
 
 fn disassembly(objects: &[PathBuf]) -> Result<String> {
-    let flags = ["-d", "--no-show-raw-insn", "--no-leading-addr", "--mcpu=hexagonv66", "--mattr=+hvxv66"];
+    let flags = [
+        "-d",
+        "--no-show-raw-insn",
+        "--no-leading-addr",
+        "--mcpu=hexagonv66",
+        "--mattr=+hvxv66",
+    ];
     output_of(Command::new("llvm-objdump-22").args(flags).args(objects))
 }
 
@@ -49,11 +60,18 @@ fn calls_outside_musl_agree_with_clang() {
 #[test]
 #[ignore = "needs clang-22, Zig and QEMU"]
 fn hvx_calls_agree_with_clang() {
-    for (platform, ways) in [(&HEXAGON, &Way::portable(1)[..]), (&FLOAT_VECTORS, &[Way::FAST, Way::OPTIMIZED])] {
+    for (platform, ways) in [
+        (&HEXAGON, &Way::portable(1)[..]),
+        (&FLOAT_VECTORS, &[Way::FAST, Way::OPTIMIZED]),
+    ] {
         let tools = Toolchain::new(platform).unwrap();
         let source = c_source("hvx-calls.c");
-        let theirs = tools.clang_object(&source, "c", "-O1 -DOWN=clang_ -DOTHER=dagling_").unwrap();
-        let ir = tools.ir_of_c(&source, "-O1 -DOWN=dagling_ -DOTHER=clang_ -DHAS_MAIN").unwrap();
+        let theirs = tools
+            .clang_object(&source, "c", "-O1 -DOWN=clang_ -DOTHER=dagling_")
+            .unwrap();
+        let ir = tools
+            .ir_of_c(&source, "-O1 -DOWN=dagling_ -DOTHER=clang_ -DHAS_MAIN")
+            .unwrap();
         tools.check(&ir, &[theirs], ways, PASSED).unwrap();
     }
 }
@@ -91,9 +109,19 @@ fn predicates_stay_in_their_registers_between_intrinsics() {
             %p = call Q @llvm.hexagon.V6.vandvrt#(V %v, i32 -1)
             %r = call V @llvm.hexagon.V6.vmux#(Q %p, V %a, V %b)
             ret V %r\n}";
-        let (bytes, suffix) = if platform.name == HEXAGON.name { (128, ".128B") } else { (64, "") };
-        let ir = ir.replace("V ", &format!("<{} x i32> ", bytes / 4)).replace("Q ", &format!("<{bytes} x i1> "));
-        let listing = packets::checked_listing(&tools, &ir.replace('#', suffix), Way::OPTIMIZED).unwrap();
-        assert!(listing.contains("vcmp.gt") && listing.matches(" = v").count() == 2, "{listing}");
+        let (bytes, suffix) = if platform.name == HEXAGON.name {
+            (128, ".128B")
+        } else {
+            (64, "")
+        };
+        let ir = ir
+            .replace("V ", &format!("<{} x i32> ", bytes / 4))
+            .replace("Q ", &format!("<{bytes} x i1> "));
+        let listing =
+            packets::checked_listing(&tools, &ir.replace('#', suffix), Way::OPTIMIZED).unwrap();
+        assert!(
+            listing.contains("vcmp.gt") && listing.matches(" = v").count() == 2,
+            "{listing}"
+        );
     }
 }

@@ -19,7 +19,11 @@ impl Statement<'_> {
     }
 
     fn data(&self, start: u32, size: u32, is_long: bool, out: &mut dyn Write) -> fmt::Result {
-        if self.is_set(26) { self.scalar(start, size, out) } else { self.general(start, is_long, out) }?;
+        if self.is_set(26) {
+            self.scalar(start, size, out)
+        } else {
+            self.general(start, is_long, out)
+        }?;
         out.write_str(", ")
     }
 
@@ -41,8 +45,18 @@ impl Statement<'_> {
         let kind = self.field(30, 2);
         let is_vector = self.is_set(26);
         let size = 2 + if is_vector { kind } else { kind / 2 };
-        write!(out, "{}\t", if kind == 1 && !is_vector { "ldpsw" } else { word_of("stp ldp", self.field(22, 1))? })?;
-        [0, 10].into_iter().try_for_each(|start| self.data(start, size, kind != 0, out))?;
+        write!(
+            out,
+            "{}\t",
+            if kind == 1 && !is_vector {
+                "ldpsw"
+            } else {
+                word_of("stp ldp", self.field(22, 1))?
+            }
+        )?;
+        [0, 10]
+            .into_iter()
+            .try_for_each(|start| self.data(start, size, kind != 0, out))?;
         self.base(out)?;
         Self::displacement(self.signed(15, 7) << size, self.field(23, 2), out)
     }
@@ -52,7 +66,10 @@ impl Statement<'_> {
         let is_scaled = self.is_set(24);
         let mode = self.field(10, 2);
         let (size, transfer) = match is_vector {
-            true => (self.field(23, 1) << 2 | self.field(30, 2), self.field(22, 1)),
+            true => (
+                self.field(23, 1) << 2 | self.field(30, 2),
+                self.field(22, 1),
+            ),
             false => (self.field(30, 2), self.field(22, 2)),
         };
         let is_indexed = !is_scaled && self.is_set(21);
@@ -63,7 +80,11 @@ impl Statement<'_> {
         out.write_str(if transfer == 0 { "st" } else { "ld" })?;
         out.write_str(if !is_scaled && mode == 0 { "ur" } else { "r" })?;
         out.write_str(if is_signed { "s" } else { "" })?;
-        out.write_str(if is_signed || size < 2 && !is_vector { word_of("b h w", size)? } else { "" })?;
+        out.write_str(if is_signed || size < 2 && !is_vector {
+            word_of("b h w", size)?
+        } else {
+            ""
+        })?;
         out.write_char('\t')?;
         self.data(0, size, size == 3 || transfer == 2, out)?;
         self.base(out)?;
@@ -95,6 +116,12 @@ impl Statement<'_> {
         let offset = self.field(30, 1) << 3 | self.field(10, 3);
         let kind = self.field(14, 2);
         let size = if kind == 2 { 2 + (offset & 1) } else { kind };
-        write!(out, "{{v{}.{}}}[{}]", self.field(0, 5), word_of(SCALARS, size)?, offset >> size)
+        write!(
+            out,
+            "{{v{}.{}}}[{}]",
+            self.field(0, 5),
+            word_of(SCALARS, size)?,
+            offset >> size
+        )
     }
 }

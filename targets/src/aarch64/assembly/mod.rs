@@ -22,7 +22,11 @@ struct Pattern {
 }
 
 static PATTERNS: [Pattern; SPELLINGS.len()] = {
-    let mut patterns = [Pattern { fixed: 0, template: 1, any_of: 0 }; _];
+    let mut patterns = [Pattern {
+        fixed: 0,
+        template: 1,
+        any_of: 0,
+    }; _];
     let mut index = 0;
     while index < SPELLINGS.len() {
         let mut syntax = SPELLINGS[index].syntax.as_bytes();
@@ -33,9 +37,17 @@ static PATTERNS: [Pattern; SPELLINGS.len()] = {
             if let (b'A'..=b'Z', &[second, ..]) = (*first, rest) {
                 shown |= fields::bits_of([*first, second]);
                 // Without a size of lanes, the word of a shift is that of a constant.
-                any_of |= if matches!([*first, second], [b'T', b'h']) { 15 << 19 } else { 0 };
+                any_of |= if matches!([*first, second], [b'T', b'h']) {
+                    15 << 19
+                } else {
+                    0
+                };
             }
-            patterns[index] = Pattern { fixed: !shown, template: template & !shown, any_of };
+            patterns[index] = Pattern {
+                fixed: !shown,
+                template: template & !shown,
+                any_of,
+            };
             syntax = rest;
         }
         index += 1;
@@ -46,10 +58,16 @@ static PATTERNS: [Pattern; SPELLINGS.len()] = {
 /// Of several spellings, the one that fixes the most bits is an alias of the others.
 fn syntax_of(word: u32) -> Option<&'static str> {
     let fits = |pattern: &Pattern| {
-        word & pattern.fixed == pattern.template && (pattern.any_of == 0 || word & pattern.any_of != 0)
+        word & pattern.fixed == pattern.template
+            && (pattern.any_of == 0 || word & pattern.any_of != 0)
     };
-    let fitting = PATTERNS.iter().zip(SPELLINGS).filter(|(pattern, _)| fits(pattern));
-    fitting.max_by_key(|(pattern, _)| pattern.fixed.count_ones()).map(|(_, spelling)| spelling.syntax)
+    let fitting = PATTERNS
+        .iter()
+        .zip(SPELLINGS)
+        .filter(|(pattern, _)| fits(pattern));
+    fitting
+        .max_by_key(|(pattern, _)| pattern.fixed.count_ones())
+        .map(|(_, spelling)| spelling.syntax)
 }
 
 #[doc(hidden)]
@@ -58,7 +76,8 @@ impl AArch64 {
     pub fn print(text: &dyn Text, cursor: &mut Cursor, out: &mut dyn Write) -> fmt::Result {
         let offset = cursor.offset;
         let word = word_at(text, cursor.offset)?;
-        // Distances lie where the latest `adr` points. In a function under 32 MiB, no instruction looks like one.
+        // Distances lie where the latest `adr` points. In a function under 32 MiB, no instruction
+        // looks like one.
         if let Some(table) = cursor.table.filter(|&table| table <= offset) {
             let target = table.checked_add_signed(word as i32 as isize);
             if word.is_multiple_of(4) && target.is_some_and(|target| target <= text.bytes().len()) {
@@ -68,7 +87,9 @@ impl AArch64 {
         }
         cursor.offset += 4;
         let statement = Statement { text, offset, word };
-        let Some(syntax) = syntax_of(word) else { return statement.access(out) };
+        let Some(syntax) = syntax_of(word) else {
+            return statement.access(out);
+        };
         if syntax.starts_with("blr ") && statement.is_relocated() {
             statement.referent(out)?;
             out.write_str("; ")?;

@@ -30,16 +30,41 @@ const BITS_OF_64: Types = Types::V64.or(Types::I64).or(Types::F64);
 const BITS_OF_128: Types = Types::V128.or(Types::F128);
 
 pub const RULES: &[Rule] = &[
-    Rule::legal(&[Load, Store, And, Or, Xor, Select, Splat, InsertLane, ExtractLane], ALL),
+    Rule::legal(
+        &[
+            Load,
+            Store,
+            And,
+            Or,
+            Xor,
+            Select,
+            Splat,
+            InsertLane,
+            ExtractLane,
+        ],
+        ALL,
+    ),
     Rule::legal(&[Bitcast], BITS_OF_64).with(BITS_OF_64),
     Rule::legal(&[Bitcast], BITS_OF_128).with(BITS_OF_128),
     Rule::legal(&[Subvector], Types::V64).with(Types::V128),
     Rule::legal(&[Concat], Types::V128).with(Types::V64),
     Rule::custom(&[Shuffle], ALL),
     // Floats.
-    Rule::legal(&[FAdd, FSub, FMul, FDiv, Fma, Sqrt, FNeg, FAbs, MinNum, MaxNum, Minimum, Maximum], FLOATS),
-    Rule::legal(&[Floor, Ceil, FTrunc, Rint, NearbyInt, Round, RoundEven], FLOATS),
-    Rule::legal(&[FCmp], FLOATS).float_conditions(&[FloatCondition::Oeq, FloatCondition::Oge, FloatCondition::Ogt]),
+    Rule::legal(
+        &[
+            FAdd, FSub, FMul, FDiv, Fma, Sqrt, FNeg, FAbs, MinNum, MaxNum, Minimum, Maximum,
+        ],
+        FLOATS,
+    ),
+    Rule::legal(
+        &[Floor, Ceil, FTrunc, Rint, NearbyInt, Round, RoundEven],
+        FLOATS,
+    ),
+    Rule::legal(&[FCmp], FLOATS).float_conditions(&[
+        FloatCondition::Oeq,
+        FloatCondition::Oge,
+        FloatCondition::Ogt,
+    ]),
     Rule::legal(TO_FLOAT, SINGLES).with(S),
     Rule::legal(TO_FLOAT, DOUBLES).with(D),
     Rule::custom(TO_FLOAT, DOUBLES).with(short(S)),
@@ -49,7 +74,12 @@ pub const RULES: &[Rule] = &[
     Rule::legal(&[FpExt], DOUBLES).with(short(SINGLES)),
     Rule::legal(&[FpTrunc], short(SINGLES)).with(DOUBLES),
     // Integers.
-    Rule::legal(&[Add, Sub, Abs, Shl, LShr, AShr, ICmp, SAddSat, UAddSat, SSubSat, USubSat], INTS),
+    Rule::legal(
+        &[
+            Add, Sub, Abs, Shl, LShr, AShr, ICmp, SAddSat, UAddSat, SSubSat, USubSat,
+        ],
+        INTS,
+    ),
     Rule::legal(&[Mul, SMin, SMax, UMin, UMax, Ctlz], B.or(H).or(S)),
     Rule::legal(&[CtPop, BitReverse], B),
     Rule::legal(&[CtPop], Types::INTS).needs(super::features::IMPLICIT_NEON),
@@ -62,7 +92,8 @@ pub const RULES: &[Rule] = &[
     Rule::custom(&[Mul, CtPop, BitReverse], INTS),
     // No instruction reduces two lanes.
     Rule::custom(&[SignMask], B.or(H).or(S.and(Types::V128))),
-    Rule::custom(&[Reduce], B.or(H).or(S.and(Types::V128))).reductions(&[Add, SMin, SMax, UMin, UMax]),
+    Rule::custom(&[Reduce], B.or(H).or(S.and(Types::V128)))
+        .reductions(&[Add, SMin, SMax, UMin, UMax]),
 ];
 
 /// The bits that say how wide lanes are.
@@ -81,18 +112,36 @@ pub fn custom(dag: &mut Dag<'_>, node: &Node) -> Lowering {
         Mul => {
             let is_widened = |value| dag.ty(dag.node(value).args[0]) == Type::I32.with_lanes(2);
             let widens = matches!((dag.opcode(a), dag.opcode(b)), (ZExt, ZExt) | (SExt, SExt));
-            return if widens && is_widened(a) && is_widened(b) { Lowering::Keep } else { Lowering::Expand };
+            return if widens && is_widened(a) && is_widened(b) {
+                Lowering::Keep
+            } else {
+                Lowering::Expand
+            };
         }
         SiToFp | UiToFp => {
-            nest!(dag.cast(node.opcode, ty, dag.cast(if node.opcode == SiToFp { SExt } else { ZExt }, wide, a)))
+            nest!(dag.cast(
+                node.opcode,
+                ty,
+                dag.cast(if node.opcode == SiToFp { SExt } else { ZExt }, wide, a)
+            ))
         }
         FpToSi | FpToUi => nest!(dag.cast(Trunc, ty, dag.cast(node.opcode, wide, a))),
-        BitReverse => nest!(dag.bitcast(ty, dag.unary(BitReverse, dag.bitcast(bytes, dag.unary(BSwap, a))))),
+        BitReverse => nest!(dag.bitcast(
+            ty,
+            dag.unary(BitReverse, dag.bitcast(bytes, dag.unary(BSwap, a)))
+        )),
         CtPop => {
             let counts = nest!(dag.unary(CtPop, dag.bitcast(bytes, a)));
-            let sizes = [1, 2, 4].into_iter().take_while(|&size| size < ty.lane().bytes());
+            let sizes = [1, 2, 4]
+                .into_iter()
+                .take_while(|&size| size < ty.lane().bytes());
             sizes.fold(counts, |counts, size| {
-                dag.make(Target, ty, &[counts], Special::AddPairsLong.aux(size_field(size)))
+                dag.make(
+                    Target,
+                    ty,
+                    &[counts],
+                    Special::AddPairsLong.aux(size_field(size)),
+                )
             })
         }
         SignMask => sign_mask(dag, a),
@@ -110,10 +159,19 @@ fn reduce(dag: &mut Dag<'_>, opcode: Opcode, vector: Val) -> Val {
         _ => Special::AddAcross,
     };
     let ty = dag.ty(vector);
-    nest!(dag.lane(dag.make(Target, ty, &[vector], kind.aux(size_field(ty.lane().bytes()))), 0))
+    nest!(dag.lane(
+        dag.make(
+            Target,
+            ty,
+            &[vector],
+            kind.aux(size_field(ty.lane().bytes()))
+        ),
+        0
+    ))
 }
 
-/// Gives each negative lane its own bit, and adds them up. Sixteen bytes pair up into wider lanes first.
+/// Gives each negative lane its own bit, and adds them up. Sixteen bytes pair up into wider lanes
+/// first.
 fn sign_mask(dag: &mut Dag<'_>, vector: Val) -> Val {
     let ty = dag.ty(vector);
     let weights = dag.constant_from(ty, &|_, lane, _| 1 << (lane % 8));

@@ -6,7 +6,10 @@ use dagling_core::target::patterns::Subject;
 use dagling_core::target::predicates::{Answer, when};
 
 pub fn vector_immediate(node: &Subject<'_>) -> Answer {
-    let pattern = node.words.first().filter(|&first| node.words.iter().all(|word| word == first))?;
+    let pattern = node
+        .words
+        .first()
+        .filter(|&first| node.words.iter().all(|word| word == first))?;
     immediates::vector(*pattern).map(i64::from)
 }
 
@@ -34,7 +37,9 @@ pub fn lane_width(node: &Subject<'_>) -> Answer {
 }
 
 fn shift_left(node: &Subject<'_>, bits: u32) -> Answer {
-    node.splat().filter(|&amount| amount < bits.into()).map(|amount| (i64::from(bits) + amount as i64) << 16)
+    node.splat()
+        .filter(|&amount| amount < bits.into())
+        .map(|amount| (i64::from(bits) + amount as i64) << 16)
 }
 
 fn shift_right(node: &Subject<'_>, bits: u32) -> Answer {

@@ -14,14 +14,30 @@ pub fn lower(dag: &mut Dag<'_>, node: &Node) -> Lowering {
     let is_signed = matches!(opcode, SExt | SMulHigh | AShr);
     Lowering::Replace(match (opcode, ty.lane()) {
         (ZExt | SExt, _) => extend(dag, ty, a, is_signed),
-        (Mul, Type::I32) => return widening_product(dag, ty, a, b).map_or(Lowering::Keep, Lowering::Replace),
+        (Mul, Type::I32) => {
+            return widening_product(dag, ty, a, b).map_or(Lowering::Keep, Lowering::Replace);
+        }
         (UMulHigh, Type::I32) => high_words(dag, a, b),
         (SMulHigh, Type::I32) => return Lowering::Expand,
         (Mul | UMulHigh | SMulHigh, lane) => {
             let (multiply, mix) = match (lane, opcode) {
                 (Type::I8, Mul) => (Special::MultiplyUB, Special::MixEvenB),
-                (Type::I8, _) => (if is_signed { Special::MultiplyB } else { Special::MultiplyUB }, Special::MixOddB),
-                _ => (if is_signed { Special::MultiplyH } else { Special::MultiplyUH }, Special::MixOddH),
+                (Type::I8, _) => (
+                    if is_signed {
+                        Special::MultiplyB
+                    } else {
+                        Special::MultiplyUB
+                    },
+                    Special::MixOddB,
+                ),
+                _ => (
+                    if is_signed {
+                        Special::MultiplyH
+                    } else {
+                        Special::MultiplyUH
+                    },
+                    Special::MixOddH,
+                ),
             };
             let products = multiply.both(dag, ty, &[a, b]);
             mix.make(dag, ty, &products)
@@ -41,7 +57,11 @@ pub fn lower(dag: &mut Dag<'_>, node: &Node) -> Lowering {
         // The rest are on bytes, and are done on halves.
         _ => {
             let wide = ty.with_lane(Type::I16);
-            let extension = if is_signed { Extension::Sign } else { Extension::Zero };
+            let extension = if is_signed {
+                Extension::Sign
+            } else {
+                Extension::Zero
+            };
             let a = dag.resize(a, wide, extension);
             let result = match opcode {
                 CtPop => dag.unary(CtPop, a),
@@ -58,7 +78,8 @@ fn uniform_amount(dag: &mut Dag<'_>, amounts: Val) -> Option<Val> {
     if let Some(number) = dag.number(amounts) {
         return Some(dag.constant(Type::I32, number % 8));
     }
-    dag.matches(amounts, Splat).map(|[scalar, ..]| dag.binary_with(And, scalar, 7))
+    dag.matches(amounts, Splat)
+        .map(|[scalar, ..]| dag.binary_with(And, scalar, 7))
 }
 
 /// One instruction extends both halves of a vector, so the upper one need not be moved down first.
@@ -79,13 +100,21 @@ fn extend(dag: &mut Dag<'_>, ty: Type, narrow: Val, is_signed: bool) -> Val {
 
 /// The product of words that were extended from halves, or of such words and a small constant.
 fn widening_product(dag: &mut Dag<'_>, ty: Type, a: Val, b: Val) -> Option<Val> {
-    let kinds = [(Special::UnpackH, Special::MultiplyH), (Special::UnpackUH, Special::MultiplyUH)];
-    let (unpack, multiply, [left, ..]) =
-        kinds.into_iter().find_map(|(unpack, multiply)| Some((unpack, multiply, unpack.operands(dag, a)?)))?;
+    let kinds = [
+        (Special::UnpackH, Special::MultiplyH),
+        (Special::UnpackUH, Special::MultiplyUH),
+    ];
+    let (unpack, multiply, [left, ..]) = kinds
+        .into_iter()
+        .find_map(|(unpack, multiply)| Some((unpack, multiply, unpack.operands(dag, a)?)))?;
     let right = match (unpack.operands(dag, b), dag.number(b)) {
         (Some([right, ..]), _) if a.result() == b.result() => right,
         (_, Some(number))
-            if if unpack == Special::UnpackH { i16::try_from(number as i32).is_ok() } else { number >> 16 == 0 } =>
+            if if unpack == Special::UnpackH {
+                i16::try_from(number as i32).is_ok()
+            } else {
+                number >> 16 == 0
+            } =>
         {
             dag.constant(in_lanes(ty, Type::I16), number)
         }

@@ -1,4 +1,5 @@
-//! Vectors of floats. They lie in HVX registers, which convert them with integer instructions and do no arithmetic.
+//! Vectors of floats. They lie in HVX registers, which convert them with integer instructions and
+//! do no arithmetic.
 
 use dagling_core::dag::{Dag, Node, Val};
 use dagling_core::ir::{Access, IntCondition};
@@ -15,7 +16,11 @@ pub fn from_integers(dag: &mut Dag<'_>, node: &Node) -> Val {
     let value = node.args[0];
     let is_signed = node.opcode == SiToFp;
     let ty = dag.ty(value);
-    let magnitude = if is_signed { dag.unary(Abs, value) } else { value };
+    let magnitude = if is_signed {
+        dag.unary(Abs, value)
+    } else {
+        value
+    };
     let zeros = nest!(dag.unary(Ctlz, dag.binary_with(Or, magnitude, 1)));
     let normalized = dag.binary(Shl, magnitude, zeros);
     let kept = dag.lshr(normalized, 8);
@@ -35,9 +40,16 @@ pub fn to_integers(dag: &mut Dag<'_>, node: &Node) -> Val {
     let bits = dag.to_bits(node.args[0]);
     let ty = node.ty;
     let significand = nest!(dag.binary_with(Or, dag.shl(bits, 8), SIGN));
-    let down = nest!(dag.sub(dag.constant(ty, TOP_EXPONENT), dag.lshr(dag.shl(bits, 1), 24)));
+    let down = nest!(dag.sub(
+        dag.constant(ty, TOP_EXPONENT),
+        dag.lshr(dag.shl(bits, 1), 24)
+    ));
     let is_fraction = dag.compare_with(IntCondition::Sgt, down, 31);
-    let magnitude = nest!(dag.select(is_fraction, dag.constant(ty, 0), dag.binary(LShr, significand, down)));
+    let magnitude = nest!(dag.select(
+        is_fraction,
+        dag.constant(ty, 0),
+        dag.binary(LShr, significand, down)
+    ));
     if node.opcode == FpToUi {
         return magnitude;
     }
@@ -52,7 +64,8 @@ pub fn in_scalar_unit(dag: &mut Dag<'_>, node: &Node) -> Val {
     let slot = dag.temporary(ty.bytes() * (count as u32 + 1), ty.bytes());
     let access = Access::aligned(ty.bytes());
     let start = |position: usize| ty.bytes() * (position as u32 + 1);
-    let is_uniform = |dag: &Dag<'_>, operand| dag.opcode(operand) == Splat || dag.number(operand).is_some();
+    let is_uniform =
+        |dag: &Dag<'_>, operand| dag.opcode(operand) == Splat || dag.number(operand).is_some();
     for (position, &operand) in node.inline_operands().iter().enumerate() {
         if !is_uniform(dag, operand) {
             dag.store(operand, slot, start(position), access);

@@ -20,8 +20,10 @@ pub fn build(dag: &mut Dag<'_>, node: &Node) -> Val {
         for position in (0..32).step_by(bits as usize) {
             let scalar = dag.operand(node, ((32 * index + position) / bits) as usize);
             if !dag.is_undef(scalar) {
-                let placed =
-                    nest!(dag.shl(dag.extend_in_register(dag.to_bits(scalar), bits, Extension::Zero), position));
+                let placed = nest!(dag.shl(
+                    dag.extend_in_register(dag.to_bits(scalar), bits, Extension::Zero),
+                    position
+                ));
                 word = Some(word.map_or(placed, |word| dag.or(word, placed)));
             }
         }
@@ -51,7 +53,11 @@ pub fn insert(dag: &mut Dag<'_>, vector: Val, scalar: Val, index: Val) -> Val {
     if dag.is_undef(vector) {
         return everywhere;
     }
-    nest!(dag.select(dag.compare(IntCondition::Eq, positions, dag.splat(ty.as_int(), index)), everywhere, vector))
+    nest!(dag.select(
+        dag.compare(IntCondition::Eq, positions, dag.splat(ty.as_int(), index)),
+        everywhere,
+        vector
+    ))
 }
 
 /// Every lane ends up with the result, so each step may turn the whole vector.
@@ -75,6 +81,9 @@ pub fn sign_mask(dag: &mut Dag<'_>, vector: Val) -> Val {
     let words = Type::I32.with_lanes(dag.ty(vector).lanes().min(32));
     let first = dag.shuffle_from(vector, vector, words.lanes(), &|_, lane| lane);
     let weights = dag.constant_from(words, &|_, lane, _| 1 << lane);
-    let bits = nest!(dag.and(dag.sign_fill(dag.resize(first, words, Extension::Sign)), weights));
+    let bits = nest!(dag.and(
+        dag.sign_fill(dag.resize(first, words, Extension::Sign)),
+        weights
+    ));
     dag.make(Reduce, Type::I32, &[bits], Or as u64)
 }

@@ -24,23 +24,44 @@ const FLOATS: Types = Types::vectors_of(Types::F32);
 pub const RULES: &[Rule] = &[
     Rule::legal(&[Load, Store, And, Or, Xor, Select, Splat], ALL),
     Rule::legal(&[Bitcast], ALL).with(ALL),
-    Rule::legal(&[Add, Sub, Abs, ICmp, SAddSat, UAddSat, SSubSat, USubSat, SMin, SMax], INTS),
+    Rule::legal(
+        &[
+            Add, Sub, Abs, ICmp, SAddSat, UAddSat, SSubSat, USubSat, SMin, SMax,
+        ],
+        INTS,
+    ),
     Rule::legal(&[UMin, UMax], B.or(H)),
     Rule::legal(&[Shl, LShr, AShr, ShlBy, LShrBy, AShrBy, Ctlz], H.or(W)),
     Rule::legal(&[LShrBy], B),
     Rule::legal(&[Mul, CtPop], H),
     Rule::legal(&[RotR], W),
-    Rule::custom(&[Shl, LShr, AShr, Ctlz, Mul, UMulHigh, SMulHigh, CtPop, SignMask], INTS),
+    Rule::custom(
+        &[
+            Shl, LShr, AShr, Ctlz, Mul, UMulHigh, SMulHigh, CtPop, SignMask,
+        ],
+        INTS,
+    ),
     Rule::custom(&[ZExt, SExt], H).with(B),
     Rule::custom(&[ZExt, SExt], W).with(H),
     Rule::custom(&[Reduce], INTS),
-    Rule::custom(&[Shuffle, BuildVector, ExtractLane, InsertLane, MaskedLoad, MaskedStore], ALL),
+    Rule::custom(
+        &[
+            Shuffle,
+            BuildVector,
+            ExtractLane,
+            InsertLane,
+            MaskedLoad,
+            MaskedStore,
+        ],
+        ALL,
+    ),
     Rule::custom(&[SiToFp, UiToFp], FLOATS).with(W),
     Rule::custom(&[FpToSi, FpToUi], W).with(FLOATS),
     Rule::custom(&[FAdd, FSub, FMul, Fma, MinNum, MaxNum], FLOATS),
 ];
 
-/// The target's own nodes, of one instruction each: see `rules/vector.rules`. Their operands may have any lanes.
+/// The target's own nodes, of one instruction each: see `rules/vector.rules`. Their operands may
+/// have any lanes.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Special {
     Rotate,
@@ -98,9 +119,12 @@ fn in_lanes(ty: Type, lane: Type) -> Type {
 
 /// `vector` as a `ty`, turned so that the byte at `bytes` comes first. Turns in a row become one.
 fn rotate(dag: &mut Dag<'_>, ty: Type, vector: Val, bytes: u32) -> Val {
-    let earlier =
-        Special::Rotate.operands(dag, vector).and_then(|[inner, amount, _]| Some((inner, dag.number(amount)?)));
-    let (vector, bytes) = earlier.map_or((vector, bytes), |(inner, amount)| (inner, bytes + amount as u32));
+    let earlier = Special::Rotate
+        .operands(dag, vector)
+        .and_then(|[inner, amount, _]| Some((inner, dag.number(amount)?)));
+    let (vector, bytes) = earlier.map_or((vector, bytes), |(inner, amount)| {
+        (inner, bytes + amount as u32)
+    });
     if bytes.is_multiple_of(ty.bytes()) || dag.is_undef(vector) {
         return dag.bitcast(ty, vector);
     }

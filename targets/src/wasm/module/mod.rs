@@ -1,6 +1,7 @@
 //! A complete module, which a host instantiates with no linker.
 //!
-//! Memory holds the stack first, so that an overflow traps, and then the data. Place zero of the function table is null.
+//! Memory holds the stack first, so that an overflow traps, and then the data. Place zero of the
+//! function table is null.
 
 mod link;
 mod sections;
@@ -84,13 +85,15 @@ struct Pointer {
     addend: i32,
 }
 
-/// Gathers functions and data under the caller's [`Symbol`]s, and writes a module that needs no linker.
+/// Gathers functions and data under the caller's [`Symbol`]s, and writes a module that needs no
+/// linker.
 ///
-/// The module exports its memory as `memory`, where the data ends as `__heap_base`, and the table that function
-/// pointers index as `__indirect_function_table`. It imports each [`Runtime`] routine that its code calls from `env`,
-/// unless one is [provided](Self::provide).
+/// The module exports its memory as `memory`, where the data ends as `__heap_base`, and the table
+/// that function pointers index as `__indirect_function_table`. It imports each [`Runtime`] routine
+/// that its code calls from `env`, unless one is [provided](Self::provide).
 ///
-/// As with a [`Builder`](crate::Builder), the first failure is kept, and [`write`](Self::write) reports it.
+/// As with a [`Builder`](crate::Builder), the first failure is kept, and [`write`](Self::write)
+/// reports it.
 pub struct WasmModule<'a> {
     target: &'a Wasm,
     region: Region<'a>,
@@ -106,7 +109,8 @@ pub struct WasmModule<'a> {
 }
 
 impl<'a> WasmModule<'a> {
-    /// Empties `arena`, which then holds a copy of all that is added. The code must be compiled for `target`.
+    /// Empties `arena`, which then holds a copy of all that is added. The code must be compiled for
+    /// `target`.
     pub fn new(arena: &'a mut Arena<'_>, target: &'a Wasm) -> Self {
         let region = arena.reset();
         Self {
@@ -125,16 +129,23 @@ impl<'a> WasmModule<'a> {
 
     /// Sets the size of the stack in memory. The default is 64 KiB.
     pub fn set_stack_bytes(&mut self, bytes: u32) {
-        self.stack_bytes = bytes.checked_next_multiple_of(STACK.alignment).unwrap_or(u32::MAX).max(STACK.alignment);
+        self.stack_bytes = bytes
+            .checked_next_multiple_of(STACK.alignment)
+            .unwrap_or(u32::MAX)
+            .max(STACK.alignment);
     }
 
     /// Defines a function.
     pub fn function(&mut self, symbol: Symbol, code: &Code<'_>) {
         self.define(symbol, |module| {
             let region = module.region;
-            let code = &*region.boxed(code.copied(|bytes| region.copied(bytes).map(|copy| &*copy))?)?;
+            let code =
+                &*region.boxed(code.copied(|bytes| region.copied(bytes).map(|copy| &*copy))?)?;
             let (own, _) = function_type(code.constants(), 0).ok_or(NOT_WASM)?;
-            Ok(Entity::Function { code, ty: module.types.intern(own)? })
+            Ok(Entity::Function {
+                code,
+                ty: module.types.intern(own)?,
+            })
         });
     }
 
@@ -143,7 +154,9 @@ impl<'a> WasmModule<'a> {
         self.attempt(|this| {
             let mut ty = dagling_core::arena::Vec::new(this.region);
             let mut outcome = Ok(());
-            write_type(this.target, signature, &mut |byte| outcome = outcome.and(ty.push(byte)))?;
+            write_type(this.target, signature, &mut |byte| {
+                outcome = outcome.and(ty.push(byte))
+            })?;
             this.import_encoded(symbol, module, name, &ty);
             outcome
         });
@@ -152,23 +165,44 @@ impl<'a> WasmModule<'a> {
     /// Defines `size` bytes of memory, which start as `bytes` and then zeros.
     pub fn data(&mut self, symbol: Symbol, bytes: &[u8], size: u32, alignment: u32) {
         self.define(symbol, |module| {
-            ensure!(alignment.is_power_of_two(), Invalid, "an alignment is not a power of two");
-            ensure!(bytes.len() <= size as usize, Invalid, "data has more bytes than its size");
-            Ok(Entity::Data { bytes: module.region.copied(bytes)?, size, alignment })
+            ensure!(
+                alignment.is_power_of_two(),
+                Invalid,
+                "an alignment is not a power of two"
+            );
+            ensure!(
+                bytes.len() <= size as usize,
+                Invalid,
+                "data has more bytes than its size"
+            );
+            Ok(Entity::Data {
+                bytes: module.region.copied(bytes)?,
+                size,
+                alignment,
+            })
         });
     }
 
-    /// Puts the address of `target`, plus `addend`, in the four bytes at `offset` of the data `holder`.
+    /// Puts the address of `target`, plus `addend`, in the four bytes at `offset` of the data
+    /// `holder`.
     pub fn pointer(&mut self, holder: Symbol, offset: u32, target: Symbol, addend: i32) {
         self.difference(holder, offset, 4, target, None, addend);
     }
 
-    /// Defines a mutable global of `ty`, whose bits start as `bytes` and then zeros. A reference starts as null.
+    /// Defines a mutable global of `ty`, whose bits start as `bytes` and then zeros. A reference
+    /// starts as null.
     pub fn global(&mut self, symbol: Symbol, ty: Type, bytes: &[u8]) {
         self.define(symbol, |module| {
-            ensure!(module.target.can_hold(ty), Unsupported, "a global cannot have this type");
+            ensure!(
+                module.target.can_hold(ty),
+                Unsupported,
+                "a global cannot have this type"
+            );
             let bytes = core::array::from_fn(|index| bytes.get(index).copied().unwrap_or(0));
-            Ok(Entity::Global { ty: ty.without_pointers(Type::I32), bytes })
+            Ok(Entity::Global {
+                ty: ty.without_pointers(Type::I32),
+                bytes,
+            })
         });
     }
 
@@ -176,7 +210,11 @@ impl<'a> WasmModule<'a> {
     pub fn table(&mut self, symbol: Symbol, ty: Type, size: u32) {
         self.define(symbol, |module| {
             let is_possible = ty.is_reference() && module.target.can_hold(ty);
-            ensure!(is_possible, Unsupported, "a table holds references, which need the `reference-types` feature");
+            ensure!(
+                is_possible,
+                Unsupported,
+                "a table holds references, which need the `reference-types` feature"
+            );
             Ok(Entity::Table { ty, size })
         });
     }
@@ -186,17 +224,28 @@ impl<'a> WasmModule<'a> {
         self.define(symbol, |_| Ok(Entity::HeapBase));
     }
 
-    /// Has the function `symbol` stand for `routine`. For the guard of stack protectors, `symbol` is data.
+    /// Has the function `symbol` stand for `routine`. For the guard of stack protectors, `symbol`
+    /// is data.
     pub fn provide(&mut self, routine: Runtime, symbol: Symbol) {
-        self.attempt(|module| module.routine(routine).map(|routine| routine.provider = Some(symbol)));
+        self.attempt(|module| {
+            module
+                .routine(routine)
+                .map(|routine| routine.provider = Some(symbol))
+        });
     }
 
     /// Lets the host find `symbol` as `name`. Data is exported as a global that holds its address.
     pub fn export(&mut self, symbol: Symbol, name: &str) {
-        self.attempt(|module| module.exports.push((symbol, module.region.copied(name.as_bytes())?)).map(drop));
+        self.attempt(|module| {
+            module
+                .exports
+                .push((symbol, module.region.copied(name.as_bytes())?))
+                .map(drop)
+        });
     }
 
-    /// Adds a function without parameters or results to those that the export `_initialize` calls in turn.
+    /// Adds a function without parameters or results to those that the export `_initialize` calls
+    /// in turn.
     pub fn constructor(&mut self, symbol: Symbol) {
         self.attempt(|module| module.constructors.push(symbol).map(drop));
     }
@@ -221,20 +270,40 @@ impl<'a> WasmModule<'a> {
     fn define(&mut self, symbol: Symbol, entity: impl FnOnce(&mut Self) -> Result<Entity<'a>>) {
         self.attempt(|module| {
             while module.entries.len() <= symbol.index() as usize {
-                module.entries.push(Entry { entity: Entity::Absent, index: 0, slot: 0 })?;
+                module.entries.push(Entry {
+                    entity: Entity::Absent,
+                    index: 0,
+                    slot: 0,
+                })?;
             }
             let entity = entity(module)?;
-            let before = core::mem::replace(&mut module.entries[symbol.index() as usize].entity, entity);
-            ensure!(matches!(before, Entity::Absent), Invalid, "a symbol is defined twice");
+            let before =
+                core::mem::replace(&mut module.entries[symbol.index() as usize].entity, entity);
+            ensure!(
+                matches!(before, Entity::Absent),
+                Invalid,
+                "a symbol is defined twice"
+            );
             Ok(())
         });
     }
 
     /// The runtime has a bounded number of routines, so a search is short.
     fn routine(&mut self, runtime: Runtime) -> Result<&mut Routine> {
-        let known = self.routines.iter().position(|routine| routine.runtime == runtime);
-        let new = Routine { runtime, provider: None, ty: TypeId::NONE, index: 0 };
-        let position = known.map_or_else(|| self.routines.push(new).map(|position| position as usize), Ok)?;
+        let known = self
+            .routines
+            .iter()
+            .position(|routine| routine.runtime == runtime);
+        let new = Routine {
+            runtime,
+            provider: None,
+            ty: TypeId::NONE,
+            index: 0,
+        };
+        let position = known.map_or_else(
+            || self.routines.push(new).map(|position| position as usize),
+            Ok,
+        )?;
         Ok(&mut self.routines[position])
     }
 }
@@ -246,7 +315,11 @@ impl WasmModule<'_> {
         self.define(symbol, |this| {
             let module = this.region.copied(module.as_bytes())?;
             let name = this.region.copied(name.as_bytes())?;
-            Ok(Entity::Import { module, name, ty: this.types.intern(ty)? })
+            Ok(Entity::Import {
+                module,
+                name,
+                ty: this.types.intern(ty)?,
+            })
         });
     }
 
@@ -264,6 +337,18 @@ impl WasmModule<'_> {
         base: Option<Symbol>,
         addend: i32,
     ) {
-        self.attempt(|module| module.pointers.push(Pointer { holder, offset, size, target, base, addend }).map(drop));
+        self.attempt(|module| {
+            module
+                .pointers
+                .push(Pointer {
+                    holder,
+                    offset,
+                    size,
+                    target,
+                    base,
+                    addend,
+                })
+                .map(drop)
+        });
     }
 }

@@ -53,12 +53,19 @@ impl Bytes<'_> {
         let start = self.length;
         self.bytes(&[0; PADDED]);
         contents(self)?;
-        self.overwrite(start, &padded(self.length.saturating_sub(start.saturating_add(PADDED)) as i64));
+        self.overwrite(
+            start,
+            &padded(self.length.saturating_sub(start.saturating_add(PADDED)) as i64),
+        );
         Ok(())
     }
 
     /// `items` writes them, and returns how many they are.
-    fn section(&mut self, section: Section, items: &mut dyn FnMut(&mut Self) -> Result<u32>) -> Result {
+    fn section(
+        &mut self,
+        section: Section,
+        items: &mut dyn FnMut(&mut Self) -> Result<u32>,
+    ) -> Result {
         self.byte(section as u8);
         self.sized(|out| {
             let start = out.length;
@@ -108,7 +115,10 @@ impl Layout {
             (b"__heap_base", Kind::Global, HEAP_BASE),
             (b"__indirect_function_table", Kind::Table, FUNCTION_TABLE),
         ];
-        all.into_iter().chain(self.initializer.map(|_| (&b"_initialize"[..], Kind::Function, self.functions)))
+        all.into_iter().chain(
+            self.initializer
+                .map(|_| (&b"_initialize"[..], Kind::Function, self.functions)),
+        )
     }
 }
 
@@ -116,14 +126,24 @@ impl WasmModule<'_> {
     pub(super) fn sections<'o>(&self, layout: &Layout, output: &'o mut [u8]) -> Result<&'o [u8]> {
         let mut out = Bytes::new(output);
         out.bytes(HEADER);
-        out.section(Section::Type, &mut |out| Ok(self.types.iter().inspect(|ty| out.bytes(ty)).count() as u32))?;
-        out.section(Section::Import, &mut |out| self.imports(out).map(|()| layout.imports))?;
+        out.section(Section::Type, &mut |out| {
+            Ok(self.types.iter().inspect(|ty| out.bytes(ty)).count() as u32)
+        })?;
+        out.section(Section::Import, &mut |out| {
+            self.imports(out).map(|()| layout.imports)
+        })?;
         out.section(Section::Function, &mut |out| {
-            let own = self
-                .entries
-                .iter()
-                .filter_map(|entry| if let Entity::Function { ty, .. } = entry.entity { Some(ty) } else { None });
-            Ok(own.chain(layout.initializer).inspect(|ty| out.unsigned(ty.0)).count() as u32)
+            let own = self.entries.iter().filter_map(|entry| {
+                if let Entity::Function { ty, .. } = entry.entity {
+                    Some(ty)
+                } else {
+                    None
+                }
+            });
+            Ok(own
+                .chain(layout.initializer)
+                .inspect(|ty| out.unsigned(ty.0))
+                .count() as u32)
         })?;
         out.section(Section::Table, &mut |out| Ok(self.tables(out, layout)))?;
         out.section(Section::Memory, &mut |out| {
@@ -132,9 +152,14 @@ impl WasmModule<'_> {
         })?;
         out.section(Section::Global, &mut |out| self.globals(out, layout))?;
         out.section(Section::Export, &mut |out| self.write_exports(out, layout))?;
-        out.section(Section::Element, &mut |out| self.region.scratch(|scratch| self.elements(out, layout, scratch)))?;
+        out.section(Section::Element, &mut |out| {
+            self.region
+                .scratch(|scratch| self.elements(out, layout, scratch))
+        })?;
         out.section(Section::Code, &mut |out| self.bodies(out, layout))?;
-        out.section(Section::Data, &mut |out| self.region.scratch(|scratch| self.segments(out, scratch)))?;
+        out.section(Section::Data, &mut |out| {
+            self.region.scratch(|scratch| self.segments(out, scratch))
+        })?;
         out.finish()
     }
 
@@ -145,9 +170,16 @@ impl WasmModule<'_> {
                 out.export(name, Kind::Function, ty.0);
             }
         }
-        for routine in self.routines.iter().filter(|routine| routine.provider.is_none()) {
+        for routine in self
+            .routines
+            .iter()
+            .filter(|routine| routine.provider.is_none())
+        {
             out.name(b"env");
-            out.sized(|out| write!(out, "{}", routine.runtime).map_err(|_| fault!(Internal, "a routine has no name")))?;
+            out.sized(|out| {
+                write!(out, "{}", routine.runtime)
+                    .map_err(|_| fault!(Internal, "a routine has no name"))
+            })?;
             out.indexed(Kind::Function as u8, routine.ty.0);
         }
         Ok(())
@@ -177,8 +209,10 @@ impl WasmModule<'_> {
                 out.byte(END);
             }
         }
-        let mut data =
-            self.exports.iter().filter(|&(symbol, _)| matches!(self.resolve(symbol).1.entity, Entity::Data { .. }));
+        let mut data = self
+            .exports
+            .iter()
+            .filter(|&(symbol, _)| matches!(self.resolve(symbol).1.entity, Entity::Data { .. }));
         data.try_fold(layout.globals, |count, (symbol, _)| {
             out.address_global(self.address(symbol, 0)?, false);
             Ok(count + 1)
@@ -186,21 +220,33 @@ impl WasmModule<'_> {
     }
 
     fn write_exports(&self, out: &mut Bytes<'_>, layout: &Layout) -> Result<u32> {
-        self.region.scratch(|scratch| self.check_export_names(layout, scratch))?;
-        layout.own_exports().for_each(|(name, kind, index)| out.export(name, kind, index));
+        self.region
+            .scratch(|scratch| self.check_export_names(layout, scratch))?;
+        layout
+            .own_exports()
+            .for_each(|(name, kind, index)| out.export(name, kind, index));
         let mut addresses = layout.globals..;
         for (symbol, name) in self.exports.iter() {
             let Entry { entity, index, .. } = self.resolve(symbol).1;
             match entity {
-                Entity::Import { .. } | Entity::Function { .. } => out.export(name, Kind::Function, index),
+                Entity::Import { .. } | Entity::Function { .. } => {
+                    out.export(name, Kind::Function, index)
+                }
                 Entity::Table { .. } => out.export(name, Kind::Table, index),
-                Entity::Global { .. } if self.target.has(crate::wasm::features::MUTABLE_GLOBALS) => {
+                Entity::Global { .. }
+                    if self.target.has(crate::wasm::features::MUTABLE_GLOBALS) =>
+                {
                     out.export(name, Kind::Global, index)
                 }
                 Entity::Global { .. } => {
-                    return Err(fault!(Unsupported, "exporting a global needs the `mutable-globals` feature"));
+                    return Err(fault!(
+                        Unsupported,
+                        "exporting a global needs the `mutable-globals` feature"
+                    ));
                 }
-                Entity::Data { .. } => out.export(name, Kind::Global, addresses.next().unwrap_or(0)),
+                Entity::Data { .. } => {
+                    out.export(name, Kind::Global, addresses.next().unwrap_or(0))
+                }
                 Entity::HeapBase => out.export(name, Kind::Global, HEAP_BASE),
                 Entity::Absent | Entity::Alias { .. } => {
                     return Err(fault!(Invalid, "an exported symbol is not defined"));
@@ -214,20 +260,33 @@ impl WasmModule<'_> {
     fn check_export_names(&self, layout: &Layout, scratch: Region<'_>) -> Result {
         let own = layout.own_exports().count();
         let hashed = |name: &[u8]| {
-            name.iter().fold(0u64, |hash, &byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01B3).rotate_left(5))
+            name.iter().fold(0u64, |hash, &byte| {
+                (hash ^ u64::from(byte))
+                    .wrapping_mul(0x100_0000_01B3)
+                    .rotate_left(5)
+            })
         };
         let names = scratch.generated(own + self.exports.len(), |index| {
-            let name = layout.own_exports().nth(index).map_or_else(|| self.exports[index - own].1, |(name, ..)| name);
+            let name = layout
+                .own_exports()
+                .nth(index)
+                .map_or_else(|| self.exports[index - own].1, |(name, ..)| name);
             (hashed(name), name)
         })?;
         sort_by_key(names, |&(hash, _)| hash);
         let has_twins = names.windows(2).any(|pair| pair[0] == pair[1]);
-        if has_twins { Err(fault!(Invalid, "two exports have the same name")) } else { Ok(()) }
+        if has_twins {
+            Err(fault!(Invalid, "two exports have the same name"))
+        } else {
+            Ok(())
+        }
     }
 
     fn elements(&self, out: &mut Bytes<'_>, layout: &Layout, scratch: Region<'_>) -> Result<u32> {
         let functions = scratch.filled(layout.slots as usize, 0)?;
-        self.entries.iter().for_each(|entry| functions[entry.slot as usize] = entry.index);
+        self.entries
+            .iter()
+            .for_each(|entry| functions[entry.slot as usize] = entry.index);
         out.segment(1, layout.slots - 1);
         functions[1..].iter().for_each(|&index| out.unsigned(index));
         Ok(1)
@@ -235,12 +294,20 @@ impl WasmModule<'_> {
 
     fn bodies(&self, out: &mut Bytes<'_>, layout: &Layout) -> Result<u32> {
         for entry in self.entries.iter() {
-            let Entity::Function { code, .. } = entry.entity else { continue };
+            let Entity::Function { code, .. } = entry.entity else {
+                continue;
+            };
             out.unsigned(code.text().len() as u32);
             let start = out.length;
             out.bytes(code.text());
             for relocation in code.relocations() {
-                self.relocate(out, start.saturating_add(relocation.offset as usize), code, relocation, layout)?;
+                self.relocate(
+                    out,
+                    start.saturating_add(relocation.offset as usize),
+                    code,
+                    relocation,
+                    layout,
+                )?;
             }
         }
         if layout.initializer.is_some() {
@@ -248,7 +315,9 @@ impl WasmModule<'_> {
                 out.unsigned(0);
                 for constructor in self.constructors.iter() {
                     let index = self.callee(Referent::Symbol(constructor), layout.initializer)?;
-                    index.into_iter().for_each(|index| out.indexed(DIRECT_CALL, index));
+                    index
+                        .into_iter()
+                        .for_each(|index| out.indexed(DIRECT_CALL, index));
                 }
                 out.byte(END);
                 Ok(())
@@ -260,15 +329,25 @@ impl WasmModule<'_> {
     /// One segment for each datum that is not all zeros.
     fn segments(&self, out: &mut Bytes<'_>, scratch: Region<'_>) -> Result<u32> {
         let pointers = self.pointers.to_slice(scratch)?;
-        pointers.iter().try_for_each(|pointer| self.check_pointer(pointer))?;
-        sort_by_key(pointers, |pointer| u64::from(pointer.holder.index()) << 32 | u64::from(pointer.offset));
+        pointers
+            .iter()
+            .try_for_each(|pointer| self.check_pointer(pointer))?;
+        sort_by_key(pointers, |pointer| {
+            u64::from(pointer.holder.index()) << 32 | u64::from(pointer.offset)
+        });
         let mut pointers = &*pointers;
         let mut count = 0;
         for (position, entry) in (0..).zip(self.entries.iter()) {
-            let Entity::Data { bytes, .. } = entry.entity else { continue };
+            let Entity::Data { bytes, .. } = entry.entity else {
+                continue;
+            };
             let own;
-            (own, pointers) = pointers.split_at(pointers.partition_point(|pointer| pointer.holder.index() <= position));
-            let length = own.iter().map(|pointer| pointer.offset + pointer.size).fold(bytes.len() as u32, u32::max);
+            (own, pointers) = pointers
+                .split_at(pointers.partition_point(|pointer| pointer.holder.index() <= position));
+            let length = own
+                .iter()
+                .map(|pointer| pointer.offset + pointer.size)
+                .fold(bytes.len() as u32, u32::max);
             if length == 0 {
                 continue;
             }
@@ -278,7 +357,8 @@ impl WasmModule<'_> {
             (bytes.len() as u32..length).for_each(|_| out.byte(0));
             for pointer in own {
                 let base = pointer.base.map_or(Ok(0), |base| self.address(base, 0))?;
-                let number = i64::from(self.address(pointer.target, 0)?) - i64::from(base) + i64::from(pointer.addend);
+                let number = i64::from(self.address(pointer.target, 0)?) - i64::from(base)
+                    + i64::from(pointer.addend);
                 out.overwrite(
                     start.saturating_add(pointer.offset as usize),
                     &number.to_le_bytes()[..pointer.size as usize],

@@ -21,7 +21,10 @@ pub struct TypeTable<'a> {
 
 impl<'a> TypeTable<'a> {
     pub fn new(region: Region<'a>) -> Self {
-        Self { types: List::new(region), buckets: List::new(region) }
+        Self {
+            types: List::new(region),
+            buckets: List::new(region),
+        }
     }
 
     fn bucket(bytes: &[u8]) -> usize {
@@ -47,7 +50,10 @@ impl<'a> TypeTable<'a> {
             self.buckets.push(TypeId::NONE)?;
         }
         let latest = &mut self.buckets[Self::bucket(bytes)];
-        *latest = TypeId(self.types.push((self.types.region().copied(bytes)?, *latest))?);
+        *latest = TypeId(
+            self.types
+                .push((self.types.region().copied(bytes)?, *latest))?,
+        );
         Ok(*latest)
     }
 

@@ -1,5 +1,5 @@
-//! A vector from its lanes: whichever of a constant, a splat, a shuffle and a swizzle fills the most, and then an
-//! insertion for each of the rest.
+//! A vector from its lanes: whichever of a constant, a splat, a shuffle and a swizzle fills the
+//! most, and then an insertion for each of the rest.
 
 use dagling_core::dag::{Dag, Node, Val};
 use dagling_core::ir::UNDEFINED_LANE;
@@ -18,8 +18,18 @@ fn lanes_where(node: &Node, test: impl Fn(u32) -> bool) -> Lanes {
 
 /// The commonest of the keys that lanes have, and those that have it.
 fn commonest<K: PartialEq>(node: &Node, key: impl Fn(u32) -> Option<K>) -> Option<(K, Lanes)> {
-    let with_lanes = |lane| key(lane).map(|own| (lanes_where(node, |other| key(other).as_ref() == Some(&own)), own));
-    let (lanes, own) = (0..node.ty.lanes()).rev().filter_map(with_lanes).max_by_key(|(lanes, _)| lanes.count_ones())?;
+    let with_lanes = |lane| {
+        key(lane).map(|own| {
+            (
+                lanes_where(node, |other| key(other).as_ref() == Some(&own)),
+                own,
+            )
+        })
+    };
+    let (lanes, own) = (0..node.ty.lanes())
+        .rev()
+        .filter_map(with_lanes)
+        .max_by_key(|(lanes, _)| lanes.count_ones())?;
     Some((own, lanes))
 }
 
@@ -30,13 +40,17 @@ fn extraction(dag: &Dag<'_>, mut scalar: Val, ty: Type) -> Option<(Val, Val)> {
     for _ in 0..CASTS {
         let node = dag.node(scalar);
         let keeps_lane = match node.opcode {
-            ExtractLane => return (dag.ty(node.args[0]) == ty).then_some((node.args[0], node.args[1])),
+            ExtractLane => {
+                return (dag.ty(node.args[0]) == ty).then_some((node.args[0], node.args[1]));
+            }
             Trunc | ZExt | AnyExt => node.ty.bits() >= ty.lane_bits(),
             Join | Part => {
                 (ty.lane_bits()..=32).contains(&node.ty.bits().min(dag.ty(node.args[0]).bits()))
                     && dag.ty(node.args[0]).bits() <= 32
             }
-            And => dag.number(node.args[1]).is_some_and(|mask| mask.trailing_ones() >= ty.lane_bits()),
+            And => dag
+                .number(node.args[1])
+                .is_some_and(|mask| mask.trailing_ones() >= ty.lane_bits()),
             _ => false,
         };
         scalar = keeps_lane.then_some(node.args[0])?;
@@ -46,7 +60,9 @@ fn extraction(dag: &Dag<'_>, mut scalar: Val, ty: Type) -> Option<(Val, Val)> {
 
 fn insert_others(dag: &mut Dag<'_>, node: &Node, start: Val, filled: Lanes) -> Val {
     let others = (0..node.ty.lanes()).filter(|lane| filled >> lane & 1 == 0);
-    others.fold(start, |vector, lane| dag.set_lane(vector, dag.operand(node, lane as usize), lane))
+    others.fold(start, |vector, lane| {
+        dag.set_lane(vector, dag.operand(node, lane as usize), lane)
+    })
 }
 
 pub fn cheapest(dag: &mut Dag<'_>, node: &Node) -> Val {
@@ -54,36 +70,57 @@ pub fn cheapest(dag: &mut Dag<'_>, node: &Node) -> Val {
     let scalar = |dag: &Dag<'_>, lane: u32| dag.operand(node, lane as usize);
     let source = |dag: &Dag<'_>, lane| {
         let (vector, index) = extraction(dag, scalar(dag, lane), ty)?;
-        Some((vector, dag.number(index).filter(|&index| index < ty.lanes().into())? as u32))
+        Some((
+            vector,
+            dag.number(index)
+                .filter(|&index| index < ty.lanes().into())? as u32,
+        ))
     };
     let constants = lanes_where(node, |lane| dag.is_constant(scalar(dag, lane)));
-    let (repeated, splatted) = commonest(node, |lane| Some(scalar(dag, lane)).filter(|&scalar| !dag.is_undef(scalar)))
-        .unwrap_or((Val::NONE, 0));
-    let (first, from_first) = commonest(node, |lane| Some(source(dag, lane)?.0)).unwrap_or((Val::NONE, 0));
-    let (second, from_second) =
-        commonest(node, |lane| Some(source(dag, lane)?.0).filter(|&vector| vector != first)).unwrap_or((first, 0));
+    let (repeated, splatted) = commonest(node, |lane| {
+        Some(scalar(dag, lane)).filter(|&scalar| !dag.is_undef(scalar))
+    })
+    .unwrap_or((Val::NONE, 0));
+    let (first, from_first) =
+        commonest(node, |lane| Some(source(dag, lane)?.0)).unwrap_or((Val::NONE, 0));
+    let (second, from_second) = commonest(node, |lane| {
+        Some(source(dag, lane)?.0).filter(|&vector| vector != first)
+    })
+    .unwrap_or((first, 0));
     // Where they fill equally many, the later is the shorter.
-    let filled =
-        [from_first | from_second, constants, splatted].into_iter().max_by_key(|lanes| lanes.count_ones()).unwrap_or(0);
+    let filled = [from_first | from_second, constants, splatted]
+        .into_iter()
+        .max_by_key(|lanes| lanes.count_ones())
+        .unwrap_or(0);
     let start = match filled {
         0 => dag.undef(ty),
         _ if filled == splatted => dag.splat(ty, repeated),
         _ if filled == constants => dag.constant_from(ty, &|dag, lane, _| {
-            if constants >> lane & 1 != 0 { dag.constant_chunk(scalar(dag, lane), 0, 0) } else { 0 }
+            if constants >> lane & 1 != 0 {
+                dag.constant_chunk(scalar(dag, lane), 0, 0)
+            } else {
+                0
+            }
         }),
-        _ => dag.shuffle_from(first, second, ty.lanes(), &|dag, lane| match source(dag, lane) {
-            Some((vector, index)) if vector == first => index,
-            Some((vector, index)) if vector == second => ty.lanes() + index,
-            _ => UNDEFINED_LANE.into(),
-        }),
+        _ => dag.shuffle_from(
+            first,
+            second,
+            ty.lanes(),
+            &|dag, lane| match source(dag, lane) {
+                Some((vector, index)) if vector == first => index,
+                Some((vector, index)) if vector == second => ty.lanes() + index,
+                _ => UNDEFINED_LANE.into(),
+            },
+        ),
     };
     insert_others(dag, node, start, filled)
 }
 
-/// Bytes that are each picked from one vector by the same lane of another. This must be found before the legalizer
-/// sends each pick through memory.
+/// Bytes that are each picked from one vector by the same lane of another. This must be found
+/// before the legalizer sends each pick through memory.
 pub fn by_swizzle(dag: &mut Dag<'_>, node: &Node) -> Option<Val> {
-    (node.opcode == BuildVector && node.ty == BYTES && dag.legality.is_legal_type(BYTES)).then_some(())?;
+    (node.opcode == BuildVector && node.ty == BYTES && dag.legality.is_legal_type(BYTES))
+        .then_some(())?;
     let (operands, filled) = commonest(node, |lane| {
         let (table, index) = extraction(dag, dag.operand(node, lane as usize), BYTES)?;
         let (indices, position) = extraction(dag, index, BYTES)?;

@@ -39,7 +39,10 @@ pub const RULES: &[Rule] = &[
     Rule::legal(&[Shuffle], ALL),
     Rule::custom(&[BuildVector], ALL),
     // Integers.
-    Rule::legal(&[Add, Sub, Abs, And, Or, Xor, ShlBy, LShrBy, AShrBy, SignMask], INTS),
+    Rule::legal(
+        &[Add, Sub, Abs, And, Or, Xor, ShlBy, LShrBy, AShrBy, SignMask],
+        INTS,
+    ),
     Rule::legal(&[Mul], H.or(S).or(D)),
     Rule::legal(&[SMin, SMax, UMin, UMax, ICmp], B.or(H).or(S)),
     Rule::legal(&[ICmp], D).int_conditions(SIGNED_CONDITIONS),
@@ -49,7 +52,10 @@ pub const RULES: &[Rule] = &[
     Rule::legal(&[ZExt, SExt], S).with(H),
     Rule::legal(&[ZExt, SExt], D).with(S),
     // Floats.
-    Rule::legal(&[FAdd, FSub, FMul, FDiv, Sqrt, FNeg, FAbs, Minimum, Maximum], FLOATS),
+    Rule::legal(
+        &[FAdd, FSub, FMul, FDiv, Sqrt, FNeg, FAbs, Minimum, Maximum],
+        FLOATS,
+    ),
     Rule::legal(&[Floor, Ceil, FTrunc, Rint, NearbyInt, RoundEven], FLOATS),
     Rule::legal(&[FCmp], FLOATS).float_conditions(FLOAT_CONDITIONS),
     Rule::legal(&[SiToFp, UiToFp], FLOATS).with(S),

@@ -77,8 +77,14 @@ impl Reader<'_> {
 
     fn number(&mut self, bytes: usize) -> Option<Number> {
         let offset = self.offset;
-        let word = (0..bytes).try_fold(0, |word, index| Some(word | u64::from(self.byte()?) << (8 * index)))?;
-        Some(Number { value: sign_extend(word, 8 * bytes.max(1) as u32), offset, bytes })
+        let word = (0..bytes).try_fold(0, |word, index| {
+            Some(word | u64::from(self.byte()?) << (8 * index))
+        })?;
+        Some(Number {
+            value: sign_extend(word, 8 * bytes.max(1) as u32),
+            offset,
+            bytes,
+        })
     }
 
     fn head(&mut self) -> Option<Head> {
@@ -91,7 +97,9 @@ impl Reader<'_> {
                 (GS, _) if head.segment.is_none() => head.segment = Some("gs"),
                 (ADDR32, _) if !head.has_short_address => head.has_short_address = true,
                 (prefix @ (DATA16 | DOUBLE | SINGLE), 0) => head.prefix = prefix,
-                (prefix @ (DOUBLE | SINGLE), DATA16) => (head.prefix, head.is_also_short) = (prefix, true),
+                (prefix @ (DOUBLE | SINGLE), DATA16) => {
+                    (head.prefix, head.is_also_short) = (prefix, true)
+                }
                 (rex @ 0x40..=0x4F, _) => head.rex = rex & 15,
                 (escape @ (VEX3 | VEX2), 0) => return self.vex(head, escape == VEX3),
                 (ESCAPE, _) => {
@@ -101,7 +109,10 @@ impl Reader<'_> {
                         .position(|&second| second == self.peek())
                         .map_or(0, |n| n as u8 + 1);
                     self.offset += usize::from(head.map > 1);
-                    return Some(Head { opcode: self.byte()?, ..head });
+                    return Some(Head {
+                        opcode: self.byte()?,
+                        ..head
+                    });
                 }
                 (opcode, _) => return Some(Head { opcode, ..head }),
             }
@@ -111,21 +122,50 @@ impl Reader<'_> {
     fn vex(&mut self, head: Head, has_three_bytes: bool) -> Option<Head> {
         let first = self.byte()?;
         let last = if has_three_bytes { self.byte()? } else { first };
-        let (map, rex) =
-            if has_three_bytes { (first & 31, last >> 7 << 3 | !first >> 5) } else { (1, !first >> 7 << 2) };
-        let vex = Some(Vex { vvvv: !last >> 3 & 15, is_long: last & 4 != 0, has_three_bytes });
+        let (map, rex) = if has_three_bytes {
+            (first & 31, last >> 7 << 3 | !first >> 5)
+        } else {
+            (1, !first >> 7 << 2)
+        };
+        let vex = Some(Vex {
+            vvvv: !last >> 3 & 15,
+            is_long: last & 4 != 0,
+            has_three_bytes,
+        });
         let prefix = [0, DATA16, SINGLE, DOUBLE][usize::from(last & 3)];
-        Some(Head { prefix, rex, vex, map, opcode: self.byte()?, ..head })
+        Some(Head {
+            prefix,
+            rex,
+            vex,
+            map,
+            opcode: self.byte()?,
+            ..head
+        })
     }
 
     fn memory(&mut self, modrm: u8, head: &Head) -> Option<Memory> {
         let mode = modrm >> 6;
         let has_sib = modrm & 7 == 4;
-        let sib = if has_sib { self.byte()? } else { 4 << 3 | modrm & 7 };
-        let index = Some(head.extended(sib >> 3, 1)).filter(|&index| index != 4).map(|index| (index, 1 << (sib >> 6)));
+        let sib = if has_sib {
+            self.byte()?
+        } else {
+            4 << 3 | modrm & 7
+        };
+        let index = Some(head.extended(sib >> 3, 1))
+            .filter(|&index| index != 4)
+            .map(|index| (index, 1 << (sib >> 6)));
         let base = (mode != 0 || sib & 7 != 5).then(|| head.extended(sib, 0));
-        let displacement = self.number(if base.is_none() { 4 } else { [0, 1, 4][usize::from(mode)] })?;
-        Some(Memory { base, index, is_relative: base.is_none() && !has_sib, displacement })
+        let displacement = self.number(if base.is_none() {
+            4
+        } else {
+            [0, 1, 4][usize::from(mode)]
+        })?;
+        Some(Memory {
+            base,
+            index,
+            is_relative: base.is_none() && !has_sib,
+            displacement,
+        })
     }
 }
 
@@ -140,7 +180,13 @@ impl Head {
     }
 
     /// The size of the operands, if this head, with `next` after it, is that of `spelling`.
-    fn size_as(&self, &Spelling { encoding, syntax, .. }: &Spelling<Encoding>, next: Option<u8>) -> Option<usize> {
+    fn size_as(
+        &self,
+        &Spelling {
+            encoding, syntax, ..
+        }: &Spelling<Encoding>,
+        next: Option<u8>,
+    ) -> Option<usize> {
         let is_byte = match self.opcode.wrapping_sub(encoding.opcode) {
             _ if self.map != encoding.map || syntax.is_empty() => return None,
             0 => false,
@@ -155,9 +201,16 @@ impl Head {
             DATA16 if may_be_short => (0, true),
             prefix => (prefix, self.is_also_short),
         };
-        let has_prefix =
-            if encoding.has(SCALAR) { matches!(prefix, DOUBLE | SINGLE) } else { prefix == encoding.prefix };
-        let has_scheme = if self.vex.is_some() { encoding.has(VECTOR | VEX_ONLY) } else { !encoding.has(VEX_ONLY) };
+        let has_prefix = if encoding.has(SCALAR) {
+            matches!(prefix, DOUBLE | SINGLE)
+        } else {
+            prefix == encoding.prefix
+        };
+        let has_scheme = if self.vex.is_some() {
+            encoding.has(VECTOR | VEX_ONLY)
+        } else {
+            !encoding.has(VEX_ONLY)
+        };
         let has_width = encoding.has(SIZED) || encoding.has(WIDE) == self.is_wide();
         let has_modrm = match (encoding.fields, next) {
             (Fields::Bare, _) => true,
@@ -165,7 +218,11 @@ impl Head {
             (_, Some(0xC0..)) => !syntax.contains("Mm"),
             _ => syntax.contains('M'),
         };
-        let size = if is_byte { 1 } else { 4 << u8::from(self.is_wide()) >> u8::from(is_short) };
+        let size = if is_byte {
+            1
+        } else {
+            4 << u8::from(self.is_wide()) >> u8::from(is_short)
+        };
         (has_prefix && has_scheme && has_width && has_modrm).then_some(size)
     }
 }
@@ -173,17 +230,40 @@ impl Head {
 pub fn decode(bytes: &[u8], offset: usize) -> Option<Instruction> {
     let mut reader = Reader { bytes, offset };
     let head = reader.head()?;
-    let (spelling, size) = SPELLINGS.iter().find_map(|each| Some((each, head.size_as(each, reader.peek())?)))?;
+    let (spelling, size) = SPELLINGS
+        .iter()
+        .find_map(|each| Some((each, head.size_as(each, reader.peek())?)))?;
     let encoding = spelling.encoding;
-    let modrm = if encoding.fields == Fields::Bare { 0xC0 | head.opcode & 7 } else { reader.byte()? };
-    let memory = if modrm < 0xC0 { Some(reader.memory(modrm, &head)?) } else { None };
+    let modrm = if encoding.fields == Fields::Bare {
+        0xC0 | head.opcode & 7
+    } else {
+        reader.byte()?
+    };
+    let memory = if modrm < 0xC0 {
+        Some(reader.memory(modrm, &head)?)
+    } else {
+        None
+    };
     let immediate = reader.number(match encoding.properties & (IMM | IMM8) {
         0 => 0,
-        _ if encoding.has(IMM8) || encoding.has(SHORT_FORM) && head.opcode == encoding.opcode + 2 => 1,
+        _ if encoding.has(IMM8)
+            || encoding.has(SHORT_FORM) && head.opcode == encoding.opcode + 2 =>
+        {
+            1
+        }
         _ if spelling.syntax.contains("Iq") => 8,
         _ => size.min(4),
     })?;
     let reg = head.extended(modrm >> 3, 2);
     let rm = head.extended(modrm, 0);
-    Some(Instruction { head, spelling, size, reg, rm, memory, immediate, end: reader.offset })
+    Some(Instruction {
+        head,
+        spelling,
+        size,
+        reg,
+        rm,
+        memory,
+        immediate,
+        end: reader.offset,
+    })
 }

@@ -20,11 +20,20 @@ fn could_be_short(text: &dyn Text, start: usize, jump: &Instruction) -> bool {
         return false;
     }
     let target = jump.end.saturating_add_signed(distance as isize);
-    let (mut offset, end, mut least) =
-        if distance < 0 { (target, start, SHORT_JUMP_BYTES) } else { (jump.end, target, 1) };
+    let (mut offset, end, mut least) = if distance < 0 {
+        (target, start, SHORT_JUMP_BYTES)
+    } else {
+        (jump.end, target, 1)
+    };
     while offset < end {
-        let Some(passed) = decode(text.bytes(), offset) else { return true };
-        least += if is_long_jump(&passed) { SHORT_JUMP_BYTES } else { passed.end - offset };
+        let Some(passed) = decode(text.bytes(), offset) else {
+            return true;
+        };
+        least += if is_long_jump(&passed) {
+            SHORT_JUMP_BYTES
+        } else {
+            passed.end - offset
+        };
         offset = passed.end;
     }
     least <= 128
@@ -35,7 +44,11 @@ pub fn pseudo_prefix(text: &dyn Text, start: usize, inst: &Instruction) -> &'sta
     if let Some(memory) = inst.memory {
         // Between memory and a vector register, `movq` has another form, which needs no W.
         if inst.spelling.syntax.starts_with("movSd") && inst.head.is_wide() {
-            return if inst.head.vex.is_some() { "{vex3} " } else { "{rex} " };
+            return if inst.head.vex.is_some() {
+                "{vex3} "
+            } else {
+                "{rex} "
+            };
         }
         let Some(base) = memory.base else { return "" };
         return match (memory.displacement.bytes, memory.displacement.value) {
@@ -45,9 +58,20 @@ pub fn pseudo_prefix(text: &dyn Text, start: usize, inst: &Instruction) -> &'sta
         };
     }
     // With its operands swapped, such an instruction may do with two bytes of VEX.
-    let swapped = |vvvv| if inst.spelling.syntax.contains('V') { vvvv } else { inst.reg };
+    let swapped = |vvvv| {
+        if inst.spelling.syntax.contains('V') {
+            vvvv
+        } else {
+            inst.reg
+        }
+    };
     match inst.head.vex {
-        Some(vex) if vex.has_three_bytes && inst.head.map == 1 && !inst.head.is_wide() && swapped(vex.vvvv) < 8 => {
+        Some(vex)
+            if vex.has_three_bytes
+                && inst.head.map == 1
+                && !inst.head.is_wide()
+                && swapped(vex.vvvv) < 8 =>
+        {
             "{vex3} "
         }
         _ if is_long_jump(inst) && could_be_short(text, start, inst) => "{disp32} ",

@@ -1,9 +1,10 @@
 //! Prints code in AT&T syntax.
 //!
-//! In the syntax of a rule, `R`, `M`, `V` and `O` are the operands in `reg`, `rm`, `vvvv` and the opcode. The letter
-//! after one is its size: `b`, `w`, `d`, `q`, `s` for that of the instruction, `x` for 128 bits, `v` for the vector
-//! length, or `m` for memory only. Without VEX, `V` is left out; with it, the mnemonic gains a `v`. The other pairs of
-//! letters are in [`Statement::operand`].
+//! In the syntax of a rule, `R`, `M`, `V` and `O` are the operands in `reg`, `rm`, `vvvv` and the
+//! opcode. The letter after one is its size: `b`, `w`, `d`, `q`, `s` for that of the instruction,
+//! `x` for 128 bits, `v` for the vector length, or `m` for memory only. Without VEX, `V` is left
+//! out; with it, the mnemonic gains a `v`. The other pairs of letters are in
+//! [`Statement::operand`].
 
 mod decode;
 mod lengths;
@@ -26,7 +27,9 @@ impl X86 {
         let start = cursor.offset;
         // The tables follow all instructions, and nothing else there has a label.
         if let Some(table) = cursor.table.filter(|&table| table <= start) {
-            let table = *cursor.table.insert(if text.has_label(start) { start } else { table });
+            let table = *cursor
+                .table
+                .insert(if text.has_label(start) { start } else { table });
             return table_entry(text, cursor, table, out);
         }
         if let Some((padding, length)) = padding_at(text, start) {
@@ -40,7 +43,8 @@ impl X86 {
     }
 }
 
-/// The idle prefixes within a general-dynamic access to a thread-local variable, and how many they are.
+/// The idle prefixes within a general-dynamic access to a thread-local variable, and how many they
+/// are.
 fn padding_at(text: &dyn Text, start: usize) -> Option<(&'static str, usize)> {
     match text.bytes().get(start..)? {
         [DATA16, REX64, 0x8D, 0x3D, ..] => Some(("data16", 1)),
@@ -55,9 +59,13 @@ fn table_of(text: &dyn Text, inst: &Instruction) -> Option<usize> {
     let Memory { displacement, .. } = inst.memory.filter(|memory| memory.is_relative)?;
     let mut next = inst.end;
     for opcode in [asm::MOVSX32.opcode, asm::ADD.opcode, asm::JMP_RM.opcode] {
-        next = decode(text.bytes(), next).filter(|each| (each.head.map, each.head.opcode) == (0, opcode))?.end;
+        next = decode(text.bytes(), next)
+            .filter(|each| (each.head.map, each.head.opcode) == (0, opcode))?
+            .end;
     }
-    inst.end.checked_add_signed(displacement.value as isize).filter(|&table| table >= next)
+    inst.end
+        .checked_add_signed(displacement.value as isize)
+        .filter(|&table| table >= next)
 }
 
 fn register(number: u8, bytes: usize, out: &mut dyn Write) -> fmt::Result {
@@ -80,13 +88,19 @@ struct Statement<'t> {
 
 impl Statement<'_> {
     fn write(&self, start: usize, out: &mut dyn Write) -> fmt::Result {
-        let Instruction { head, spelling, memory, .. } = self.inst;
+        let Instruction {
+            head,
+            spelling,
+            memory,
+            ..
+        } = self.inst;
         if let (Some(segment), None) = (head.segment, memory) {
             write!(out, "{segment}; ")?;
         }
         out.write_str(if head.is_locked { "lock " } else { "" })?;
         out.write_str(lengths::pseudo_prefix(self.text, start, &self.inst))?;
-        if head.vex.is_some() && spelling.encoding.has(VECTOR) && !spelling.syntax.starts_with('v') {
+        if head.vex.is_some() && spelling.encoding.has(VECTOR) && !spelling.syntax.starts_with('v')
+        {
             out.write_char('v')?;
         }
         let (before, after) = match spelling.syntax.split_once(", V") {
@@ -98,12 +112,29 @@ impl Statement<'_> {
             out.write_str(", ")?;
             expand(last, out, &mut |code, out| self.operand(code, out))?;
         }
-        out.write_str(if lengths::loses_a_byte(&self.inst) { "; nop" } else { "" })
+        out.write_str(if lengths::loses_a_byte(&self.inst) {
+            "; nop"
+        } else {
+            ""
+        })
     }
 
     fn operand(&self, code: [u8; 2], out: &mut dyn Write) -> fmt::Result {
-        let Instruction { head, size, reg, rm, memory, immediate, end, .. } = self.inst;
-        let vector = if head.vex.is_some_and(|vex| vex.is_long) { 32 } else { 16 };
+        let Instruction {
+            head,
+            size,
+            reg,
+            rm,
+            memory,
+            immediate,
+            end,
+            ..
+        } = self.inst;
+        let vector = if head.vex.is_some_and(|vex| vex.is_long) {
+            32
+        } else {
+            16
+        };
         let bytes = match code[1] {
             b'b' => 1,
             b'w' => 2,
@@ -118,30 +149,54 @@ impl Statement<'_> {
             [b'V', _] => register(head.vex.ok_or(fmt::Error)?.vvvv, bytes, out),
             [b'M', _] if let Some(memory) = memory => self.memory(memory, out),
             [b'M' | b'O', _] => register(rm, bytes, out),
-            // Suffixes: the size; the precision by the prefix, and the other one; the precision and the size by W.
+            // Suffixes: the size; the precision by the prefix, and the other one; the precision and
+            // the size by W.
             b"Ss" => out.write_str(word_of("b w l q", size.ilog2())?),
-            b"Sp" | b"So" => out.write_char(if (head.prefix == DOUBLE) == (code[1] == b'p') { 'd' } else { 's' }),
+            b"Sp" | b"So" => out.write_char(if (head.prefix == DOUBLE) == (code[1] == b'p') {
+                'd'
+            } else {
+                's'
+            }),
             b"Sw" => out.write_char(if head.is_wide() { 'd' } else { 's' }),
             b"Sd" => out.write_char(if head.is_wide() { 'q' } else { 'd' }),
-            b"Cc" => out.write_str(word_of("o no b ae e ne be a s ns p np l ge le g", (head.opcode & 15).into())?),
-            // Immediates: a byte, a register in one, and a number of the instruction's size or of eight bytes.
+            b"Cc" => out.write_str(word_of(
+                "o no b ae e ne be a s ns p np l ge le g",
+                (head.opcode & 15).into(),
+            )?),
+            // Immediates: a byte, a register in one, and a number of the instruction's size or of
+            // eight bytes.
             b"Ib" => write!(out, "${}", immediate.value as u8),
             b"Iv" => register(immediate.value as u8 >> 4, vector, out),
-            b"Is" | b"Iq" => out.write_char('$').and_then(|()| self.number(immediate, out)),
+            b"Is" | b"Iq" => out
+                .write_char('$')
+                .and_then(|()| self.number(immediate, out)),
             // Where a jump or a call goes.
-            b"Lj" | b"Lc" if self.text.reference(immediate.offset).is_some() => self.number(immediate, out),
+            b"Lj" | b"Lc" if self.text.reference(immediate.offset).is_some() => {
+                self.number(immediate, out)
+            }
             b"Lj" | b"Lc" => self.text.write_label(end as i64 + immediate.value, out),
             _ => Err(fmt::Error),
         }
     }
 
-    fn memory(&self, Memory { base, index, is_relative, displacement }: Memory, out: &mut dyn Write) -> fmt::Result {
+    fn memory(
+        &self,
+        Memory {
+            base,
+            index,
+            is_relative,
+            displacement,
+        }: Memory,
+        out: &mut dyn Write,
+    ) -> fmt::Result {
         if let Some(segment) = self.inst.head.segment {
             write!(out, "%{segment}:")?;
         }
-        let is_relocated = displacement.bytes == 4 && self.text.reference(displacement.offset).is_some();
+        let is_relocated =
+            displacement.bytes == 4 && self.text.reference(displacement.offset).is_some();
         if is_relative && !is_relocated {
-            self.text.write_label(self.inst.end as i64 + displacement.value, out)?;
+            self.text
+                .write_label(self.inst.end as i64 + displacement.value, out)?;
         } else if is_relocated || displacement.value != 0 || base.is_none() {
             self.number(displacement, out)?;
         }
@@ -149,8 +204,13 @@ impl Statement<'_> {
             return out.write_str(if is_relative { "(%rip)" } else { "" });
         }
         out.write_char('(')?;
-        let address_bytes = if self.inst.head.has_short_address { 4 } else { 8 };
-        base.into_iter().try_for_each(|base| register(base, address_bytes, out))?;
+        let address_bytes = if self.inst.head.has_short_address {
+            4
+        } else {
+            8
+        };
+        base.into_iter()
+            .try_for_each(|base| register(base, address_bytes, out))?;
         if let Some((index, scale)) = index {
             out.write_char(',')?;
             register(index, address_bytes, out)?;
@@ -159,11 +219,24 @@ impl Statement<'_> {
         out.write_char(')')
     }
 
-    fn number(&self, Number { value, offset, bytes }: Number, out: &mut dyn Write) -> fmt::Result {
+    fn number(
+        &self,
+        Number {
+            value,
+            offset,
+            bytes,
+        }: Number,
+        out: &mut dyn Write,
+    ) -> fmt::Result {
         let Some(reference) = self.text.reference(offset) else {
-            return if bytes == 8 { write!(out, "{value:#x}") } else { write!(out, "{value}") };
+            return if bytes == 8 {
+                write!(out, "{value:#x}")
+            } else {
+                write!(out, "{value}")
+            };
         };
-        // The assembler counts a distance from the next instruction, and a relocation from its own place.
+        // The assembler counts a distance from the next instruction, and a relocation from its own
+        // place.
         let from_next = reference.addend + (self.inst.end - offset) as i64;
         let (modifier, addend) = match reference.kind {
             ABSOLUTE_32 | ABSOLUTE_32_SIGNED | ABSOLUTE_64 => ("", reference.addend),
@@ -182,6 +255,7 @@ impl Statement<'_> {
             }
             _ => return Err(fmt::Error),
         };
-        self.text.write_referent(offset..offset + 1, modifier, addend, out)
+        self.text
+            .write_referent(offset..offset + 1, modifier, addend, out)
     }
 }

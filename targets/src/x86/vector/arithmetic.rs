@@ -54,7 +54,11 @@ fn multiply_dwords(dag: &mut Dag<'_>, a: Val, b: Val) -> Val {
     }
     let even = special(dag, Special::MultiplyEvenDwords, &[a, b], 0);
     let [a, b] = [a, b].map(|value| {
-        if dag.number(value).is_some() { value } else { special(dag, Special::ShuffleDwords, &[value], ODD_DWORDS) }
+        if dag.number(value).is_some() {
+            value
+        } else {
+            special(dag, Special::ShuffleDwords, &[value], ODD_DWORDS)
+        }
     });
     let odd = special(dag, Special::MultiplyEvenDwords, &[a, b], 0);
     let gathered = special(dag, Special::ShufflePairs, &[even, odd], 0b10_00_10_00);
@@ -77,8 +81,16 @@ fn multiply_qwords(dag: &mut Dag<'_>, a: Val, b: Val) -> Val {
 fn compare_qwords(dag: &mut Dag<'_>, condition: IntCondition, a: Val, b: Val) -> Val {
     use IntCondition::*;
     let is_inverted = matches!(condition, Ne | Uge | Ule | Sge | Sle);
-    let strict = if is_inverted { condition.inverse() } else { condition };
-    let (a, b) = if matches!(strict, Ult | Slt) { (b, a) } else { (a, b) };
+    let strict = if is_inverted {
+        condition.inverse()
+    } else {
+        condition
+    };
+    let (a, b) = if matches!(strict, Ult | Slt) {
+        (b, a)
+    } else {
+        (a, b)
+    };
     let flipped: u64 = match strict {
         Eq => 0,
         Slt | Sgt => 1 << 31,
@@ -89,7 +101,11 @@ fn compare_qwords(dag: &mut Dag<'_>, condition: IntCondition, a: Val, b: Val) ->
         as_lanes(dag, value, Type::I32)
     });
     let equal = dag.compare(Eq, a, b);
-    let lower = if strict == Eq { equal } else { dag.compare(Sgt, a, b) };
+    let lower = if strict == Eq {
+        equal
+    } else {
+        dag.compare(Sgt, a, b)
+    };
     let upper_equal = special(dag, Special::ShuffleDwords, &[equal], ODD_DWORDS);
     let lower_holds = special(dag, Special::ShuffleDwords, &[lower], EVEN_DWORDS);
     let mut holds = dag.and(upper_equal, lower_holds);

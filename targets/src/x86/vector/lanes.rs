@@ -11,7 +11,9 @@ use dagling_core::{Type, nest};
 pub fn lower(dag: &mut Dag<'_>, node: &Node) -> Lowering {
     let [a, b, c] = node.args;
     let lane = |dag: &Dag<'_>, index| {
-        dag.number(index).and_then(|lane| u32::try_from(lane).ok()).filter(|&lane| lane < dag.ty(a).lanes())
+        dag.number(index)
+            .and_then(|lane| u32::try_from(lane).ok())
+            .filter(|&lane| lane < dag.ty(a).lanes())
     };
     match node.opcode {
         Splat => Lowering::Replace(splat(dag, node.ty, a)),
@@ -41,8 +43,11 @@ fn build(dag: &mut Dag<'_>, node: &Node) -> Val {
     let lanes = node.ty.lanes();
     let scalar = |dag: &Dag<'_>, lane: u32| dag.operand(node, lane as usize);
     if ty.bits() == 256 {
-        let halves = [0, lanes / 2]
-            .map(|first| dag.build_vector(ty.with_lanes(lanes / 2), &mut |dag, lane| scalar(dag, first + lane)));
+        let halves = [0, lanes / 2].map(|first| {
+            dag.build_vector(ty.with_lanes(lanes / 2), &mut |dag, lane| {
+                scalar(dag, first + lane)
+            })
+        });
         return dag.make(Concat, ty, &halves, 0);
     }
     if lanes == 16 && !has(dag, SSE41) {
@@ -50,7 +55,10 @@ fn build(dag: &mut Dag<'_>, node: &Node) -> Val {
             .map(|byte| scalar(dag, 2 * word + byte))
         {
             [low, high] if dag.is_undef(high) => low,
-            [low, high] => nest!(dag.or(dag.extend_in_register(low, 8, Extension::Zero), dag.shl(high, 8))),
+            [low, high] => nest!(dag.or(
+                dag.extend_in_register(low, 8, Extension::Zero),
+                dag.shl(high, 8)
+            )),
         });
         return dag.bitcast(ty, words);
     }
@@ -60,16 +68,29 @@ fn build(dag: &mut Dag<'_>, node: &Node) -> Val {
             vector = if dag.is_undef(scalar(dag, lane)) {
                 vector
             } else {
-                dag.make(Target, ty, &[vector, scalar(dag, lane)], Special::InsertInt.aux(lane))
+                dag.make(
+                    Target,
+                    ty,
+                    &[vector, scalar(dag, lane)],
+                    Special::InsertInt.aux(lane),
+                )
             };
         }
         return vector;
     }
     let joined = |dag: &mut Dag<'_>, kind, low: Val, high: Val| {
-        if dag.is_undef(high) { low } else { special(dag, kind, &[low, high], 0) }
+        if dag.is_undef(high) {
+            low
+        } else {
+            special(dag, kind, &[low, high], 0)
+        }
     };
     let one = |dag: &mut Dag<'_>, lane| {
-        if dag.is_undef(scalar(dag, lane)) { dag.undef(ty) } else { lowest(dag, ty, scalar(dag, lane)) }
+        if dag.is_undef(scalar(dag, lane)) {
+            dag.undef(ty)
+        } else {
+            lowest(dag, ty, scalar(dag, lane))
+        }
     };
     let [low, high] = [0, 1].map(|index| match lanes {
         2 => one(dag, index),
@@ -105,7 +126,9 @@ fn insert(dag: &mut Dag<'_>, vector: Val, scalar: Val, lane: u32) -> Lowering {
         }
         _ => {
             let other = lowest(dag, ty, scalar);
-            dag.shuffle_from(vector, other, lanes, &|_, each| if each == lane { lanes } else { each })
+            dag.shuffle_from(vector, other, lanes, &|_, each| {
+                if each == lane { lanes } else { each }
+            })
         }
     })
 }
@@ -117,13 +140,19 @@ fn extract(dag: &mut Dag<'_>, vector: Val, lane: u32) -> Lowering {
         let index = dag.constant(Type::I64, lane.into());
         dag.make(ExtractLane, result, &[vector, index], 0)
     };
-    let result = if ty.lane_bits() < 32 { Type::I32 } else { ty.lane() };
+    let result = if ty.lane_bits() < 32 {
+        Type::I32
+    } else {
+        ty.lane()
+    };
     Lowering::Replace(match ty.lane_bits() {
         _ if ty.bits() == 256 => {
             let half = half(dag, vector, 2 * lane / lanes);
             at(dag, result, half, lane % (lanes / 2))
         }
-        bits if bits == 16 || ty.is_int() && has(dag, SSE41) || bits >= 32 && lane == 0 => return Lowering::Keep,
+        bits if bits == 16 || ty.is_int() && has(dag, SSE41) || bits >= 32 && lane == 0 => {
+            return Lowering::Keep;
+        }
         8 => {
             let words = as_lanes(dag, vector, Type::I16);
             let word = at(dag, result, words, lane / 2);
@@ -131,7 +160,12 @@ fn extract(dag: &mut Dag<'_>, vector: Val, lane: u32) -> Lowering {
         }
         _ => {
             let dword = lane * ty.lane_bits() / 32;
-            let moved = special(dag, Special::ShuffleDwords, &[vector], dword | ((dword + 1) % 4) << 2);
+            let moved = special(
+                dag,
+                Special::ShuffleDwords,
+                &[vector],
+                dword | ((dword + 1) % 4) << 2,
+            );
             at(dag, result, moved, 0)
         }
     })
@@ -140,10 +174,16 @@ fn extract(dag: &mut Dag<'_>, vector: Val, lane: u32) -> Lowering {
 /// For words, and for 256 bits of bytes before AVX2.
 pub fn sign_mask(dag: &mut Dag<'_>, vector: Val) -> Val {
     let ty = dag.ty(vector);
-    let [low, high] =
-        if ty.bits() == 256 { [0, 1].map(|index| half(dag, vector, index)) } else { [vector, dag.constant(ty, 0)] };
+    let [low, high] = if ty.bits() == 256 {
+        [0, 1].map(|index| half(dag, vector, index))
+    } else {
+        [vector, dag.constant(ty, 0)]
+    };
     if ty.lane() == Type::I8 {
-        return nest!(dag.or(dag.cast(SignMask, Type::I32, low), dag.shl(dag.cast(SignMask, Type::I32, high), 16)));
+        return nest!(dag.or(
+            dag.cast(SignMask, Type::I32, low),
+            dag.shl(dag.cast(SignMask, Type::I32, high), 16)
+        ));
     }
     let packed = special(dag, Special::PackSignedWords, &[low, high], 0);
     let bytes = as_lanes(dag, packed, Type::I8);

@@ -51,7 +51,9 @@ pub const RULES: &[Rule] = &[
     Rule::legal(&[FpExt], DOUBLES).with(short(SINGLES)),
     Rule::legal(&[FpTrunc], short(SINGLES)).with(DOUBLES),
     Rule::legal(&[SignMask], short(B).or(D).or(Q).or(FLOATS)),
-    Rule::legal(&[MaskedLoad, MaskedStore], D.or(Q).or(FLOATS)).with(D.or(Q)).needs(AVX),
+    Rule::legal(&[MaskedLoad, MaskedStore], D.or(Q).or(FLOATS))
+        .with(D.or(Q))
+        .needs(AVX),
     // Integers. Before AVX2, 256 bits of them are done as two halves.
     Rule::legal(&[Add, Sub], short(INTS)),
     Rule::legal(&[SAddSat, UAddSat, SSubSat, USubSat], short(B.or(W))),
@@ -63,19 +65,34 @@ pub const RULES: &[Rule] = &[
     Rule::legal(&[Abs], short(B.or(W).or(D))).needs(SSSE3),
     Rule::legal(&[SMin, SMax, UMin, UMax], short(B.or(W).or(D))).needs(SSE41),
     Rule::legal(&[Mul], short(D)).needs(SSE41),
-    Rule::legal(&[ZExt, SExt], short(INTS)).with(short(INTS)).needs(SSE41),
-    Rule::legal(&[ICmp], short(Q)).int_conditions(NATIVE_CONDITIONS).needs(SSE42),
+    Rule::legal(&[ZExt, SExt], short(INTS))
+        .with(short(INTS))
+        .needs(SSE41),
+    Rule::legal(&[ICmp], short(Q))
+        .int_conditions(NATIVE_CONDITIONS)
+        .needs(SSE42),
     Rule::legal(&[Add, Sub], INTS).needs(AVX2),
     Rule::legal(&[SAddSat, UAddSat, SSubSat, USubSat, SignMask], B).needs(AVX2),
-    Rule::legal(&[SAddSat, UAddSat, SSubSat, USubSat, Mul, SMulHigh, UMulHigh], W).needs(AVX2),
+    Rule::legal(
+        &[SAddSat, UAddSat, SSubSat, USubSat, Mul, SMulHigh, UMulHigh],
+        W,
+    )
+    .needs(AVX2),
     Rule::legal(&[SMin, SMax, UMin, UMax, Abs], B.or(W).or(D)).needs(AVX2),
     Rule::legal(&[ShlBy, LShrBy], W.or(D).or(Q)).needs(AVX2),
     Rule::legal(&[AShrBy], W.or(D)).needs(AVX2),
     Rule::legal(&[Shl, LShr], D.or(Q)).needs(AVX2),
     Rule::legal(&[Mul, AShr], D).needs(AVX2),
-    Rule::legal(&[ICmp], INTS).int_conditions(NATIVE_CONDITIONS).needs(AVX2),
-    Rule::legal(&[ZExt, SExt], INTS).with(short(INTS)).needs(AVX2),
-    Rule::custom(&[Add, Sub, Mul, ShlBy, LShrBy, AShrBy, ICmp, SignMask], INTS),
+    Rule::legal(&[ICmp], INTS)
+        .int_conditions(NATIVE_CONDITIONS)
+        .needs(AVX2),
+    Rule::legal(&[ZExt, SExt], INTS)
+        .with(short(INTS))
+        .needs(AVX2),
+    Rule::custom(
+        &[Add, Sub, Mul, ShlBy, LShrBy, AShrBy, ICmp, SignMask],
+        INTS,
+    ),
     Rule::custom(&[Shuffle, Splat, BuildVector, InsertLane, ExtractLane], ALL),
 ];
 
@@ -96,7 +113,12 @@ fn as_lanes(dag: &mut Dag<'_>, value: Val, lane: Type) -> Val {
 /// The low or the high 128 bits of 256.
 fn half(dag: &mut Dag<'_>, value: Val, index: u32) -> Val {
     let lanes = dag.ty(value).lanes() / 2;
-    dag.make(Subvector, dag.ty(value).with_lanes(lanes), &[value], (index * lanes).into())
+    dag.make(
+        Subvector,
+        dag.ty(value).with_lanes(lanes),
+        &[value],
+        (index * lanes).into(),
+    )
 }
 
 pub fn custom(dag: &mut Dag<'_>, node: &Node) -> Lowering {
@@ -112,9 +134,19 @@ pub fn custom(dag: &mut Dag<'_>, node: &Node) -> Lowering {
 
 fn by_halves(dag: &mut Dag<'_>, node: &Node) -> Val {
     let halves = [0, 1].map(|index| {
-        let operands = [node.args[0], node.args[1]]
-            .map(|whole| if dag.ty(whole).is_vector() { half(dag, whole, index) } else { whole });
-        dag.make(node.opcode, node.ty.with_lanes(node.ty.lanes() / 2), &operands, node.aux)
+        let operands = [node.args[0], node.args[1]].map(|whole| {
+            if dag.ty(whole).is_vector() {
+                half(dag, whole, index)
+            } else {
+                whole
+            }
+        });
+        dag.make(
+            node.opcode,
+            node.ty.with_lanes(node.ty.lanes() / 2),
+            &operands,
+            node.aux,
+        )
     });
     dag.make(Concat, node.ty, &halves, 0)
 }

@@ -6,7 +6,10 @@ use dagling_core::target::patterns::Subject;
 
 /// A vector constant that repeats one `f32`'s or one `f64`'s worth of bits.
 pub fn repeated(node: &Subject<'_>) -> Option<i64> {
-    node.words.first().filter(|&first| node.words.iter().all(|word| word == first)).map(|&word| word as i64)
+    node.words
+        .first()
+        .filter(|&first| node.words.iter().all(|word| word == first))
+        .map(|&word| word as i64)
 }
 
 /// An immediate count; a larger one gives poison.
@@ -22,7 +25,9 @@ pub fn foldable(node: &Subject<'_>) -> Option<i64> {
 /// The predicate of `cmpps`.
 pub fn predicate(node: &Subject<'_>) -> Option<i64> {
     use FloatCondition::*;
-    let position = [Oeq, Olt, Ole, Uno, Une, Uge, Ugt, Ord].iter().position(|&known| known as u64 == node.aux)?;
+    let position = [Oeq, Olt, Ole, Uno, Une, Uge, Ugt, Ord]
+        .iter()
+        .position(|&known| known as u64 == node.aux)?;
     Some(position as i64)
 }
 

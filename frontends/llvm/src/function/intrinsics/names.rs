@@ -66,28 +66,43 @@ pub(super) enum VectorLowering {
 impl Intrinsic {
     pub fn named(name: &[u8], of_target: &'static [dagling_core::ir::Intrinsic]) -> Option<Self> {
         let own = || dagling_core::ir::Intrinsic::named(of_target, name).map(Lowering::Target);
-        Self::common(name).or_else(|| Some(Self { lowering: own()?, is_constrained: false }))
+        Self::common(name).or_else(|| {
+            Some(Self {
+                lowering: own()?,
+                is_constrained: false,
+            })
+        })
     }
 
     pub fn is_trap(self) -> bool {
-        matches!(self.lowering, Lowering::Operation(Opcode::Trap | Opcode::DebugTrap))
+        matches!(
+            self.lowering,
+            Lowering::Operation(Opcode::Trap | Opcode::DebugTrap)
+        )
     }
 
     fn common(name: &[u8]) -> Option<Self> {
         let name = without_types(name.strip_prefix(b"llvm.")?);
         let name = name.strip_prefix(b"experimental.").unwrap_or(name);
         let Some(name) = name.strip_prefix(b"constrained.") else {
-            return Some(Self { lowering: lowering(name)?, is_constrained: false });
+            return Some(Self {
+                lowering: lowering(name)?,
+                is_constrained: false,
+            });
         };
         let lowering = match (operation(name), Mnemonic::of(name)) {
             (Some(opcode), _) => Lowering::Operation(opcode),
-            (_, Some(Mnemonic::Binary(opcode) | Mnemonic::Cast(opcode) | Mnemonic::Compare(opcode))) => {
-                Lowering::Operation(opcode)
-            }
+            (
+                _,
+                Some(Mnemonic::Binary(opcode) | Mnemonic::Cast(opcode) | Mnemonic::Compare(opcode)),
+            ) => Lowering::Operation(opcode),
             _ if name == b"fcmps" => Lowering::SignallingCompare,
             _ => return None,
         };
-        Some(Self { lowering, is_constrained: true })
+        Some(Self {
+            lowering,
+            is_constrained: true,
+        })
     }
 
     pub fn reads_arguments(self) -> bool {
@@ -95,7 +110,11 @@ impl Intrinsic {
     }
 
     pub(crate) fn record(self) -> Option<RecordKind> {
-        if let Lowering::Record(kind) = self.lowering { Some(kind) } else { None }
+        if let Lowering::Record(kind) = self.lowering {
+            Some(kind)
+        } else {
+            None
+        }
     }
 }
 
@@ -118,18 +137,47 @@ fn lowering(name: &[u8]) -> Option<Lowering> {
     Some(match name {
         b"lifetime.start" => Lifetime(Opcode::LifetimeStart),
         b"lifetime.end" => Lifetime(Opcode::LifetimeEnd),
-        b"memcpy" => Block { opcode: Opcode::MemCopy, is_inline: false },
-        b"memcpy.inline" => Block { opcode: Opcode::MemCopy, is_inline: true },
-        b"memmove" => Block { opcode: Opcode::MemMove, is_inline: false },
-        b"memset" => Block { opcode: Opcode::MemSet, is_inline: false },
-        b"memset.inline" => Block { opcode: Opcode::MemSet, is_inline: true },
-        b"dbg.declare" | b"dbg.value" | b"dbg.assign" | b"dbg.addr" => Record(RecordKind::named(&name[4..])?),
+        b"memcpy" => Block {
+            opcode: Opcode::MemCopy,
+            is_inline: false,
+        },
+        b"memcpy.inline" => Block {
+            opcode: Opcode::MemCopy,
+            is_inline: true,
+        },
+        b"memmove" => Block {
+            opcode: Opcode::MemMove,
+            is_inline: false,
+        },
+        b"memset" => Block {
+            opcode: Opcode::MemSet,
+            is_inline: false,
+        },
+        b"memset.inline" => Block {
+            opcode: Opcode::MemSet,
+            is_inline: true,
+        },
+        b"dbg.declare" | b"dbg.value" | b"dbg.assign" | b"dbg.addr" => {
+            Record(RecordKind::named(&name[4..])?)
+        }
         b"dbg.label" => Nothing,
-        b"stackmap" => Site { is_patchpoint: false },
-        b"patchpoint" | b"patchpoint.void" => Site { is_patchpoint: true },
-        b"assume" | b"noalias.scope.decl" | b"invariant.end" | b"var.annotation" | b"pseudoprobe" => Nothing,
+        b"stackmap" => Site {
+            is_patchpoint: false,
+        },
+        b"patchpoint" | b"patchpoint.void" => Site {
+            is_patchpoint: true,
+        },
+        b"assume"
+        | b"noalias.scope.decl"
+        | b"invariant.end"
+        | b"var.annotation"
+        | b"pseudoprobe" => Nothing,
         b"va_end" | b"donothing" | b"sideeffect" | b"fake.use" | b"x86.sse2.pause" => Nothing,
-        b"expect" | b"expect.with.probability" | b"annotation" | b"ptr.annotation" | b"ssa.copy" => Identity,
+        b"expect"
+        | b"expect.with.probability"
+        | b"annotation"
+        | b"ptr.annotation"
+        | b"ssa.copy" => Identity,
         b"threadlocal.address" | b"launder.invariant.group" | b"strip.invariant.group" => Identity,
         b"invariant.start" | b"get.dynamic.area.offset" => Constant(0),
         b"allow.runtime.check" | b"allow.ubsan.check" | b"widenable.condition" => Constant(1),
@@ -139,7 +187,11 @@ fn lowering(name: &[u8]) -> Option<Lowering> {
         b"load.relative" => LoadRelative,
         b"convert.from.fp16" => FromHalfBits,
         b"convert.to.fp16" => ToHalfBits,
-        _ => return operation(name).map(Operation).or_else(|| vector_lowering(name).map(Vector)),
+        _ => {
+            return operation(name)
+                .map(Operation)
+                .or_else(|| vector_lowering(name).map(Vector));
+        }
     })
 }
 

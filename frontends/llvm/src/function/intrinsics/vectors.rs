@@ -23,18 +23,21 @@ impl Body<'_, '_, '_> {
                     let combined = self.builder.reduce(opcode, vector);
                     self.builder.apply_with(opcode, &[start, combined], flags)
                 } else {
-                    self.builder.instruction(Opcode::ReduceOrdered, ty, operands, opcode as u32)
+                    self.builder
+                        .instruction(Opcode::ReduceOrdered, ty, operands, opcode as u32)
                 }
             }
             (Reduce(opcode), &[vector]) => self.builder.reduce(opcode, vector),
             // Before LLVM 22 the alignment is an argument, and not an attribute.
             (Load(opcode), &[address, ref alignment @ .., mask, otherwise]) => {
                 let access = self.masked_access(alignment, 0)?;
-                self.builder.instruction(opcode, ty, &[address, mask, otherwise], access.0)
+                self.builder
+                    .instruction(opcode, ty, &[address, mask, otherwise], access.0)
             }
             (Store(opcode), &[value, address, ref alignment @ .., mask]) => {
                 let access = self.masked_access(alignment, 1)?;
-                self.builder.instruction(opcode, Type::VOID, &[address, value, mask], access.0);
+                self.builder
+                    .instruction(opcode, Type::VOID, &[address, value, mask], access.0);
                 return Ok(());
             }
             (Extract, &[vector, start]) => {
@@ -44,21 +47,40 @@ impl Body<'_, '_, '_> {
             (Insert, &[vector, part, start]) => {
                 let count = self.builder.type_of(part).lanes();
                 let start = self.lane_range(vector, start, count)?;
-                let widened =
-                    self.shuffled(part, part, lanes, |lane| if lane < count { lane } else { UNDEFINED_LANE.into() });
+                let widened = self.shuffled(part, part, lanes, |lane| {
+                    if lane < count {
+                        lane
+                    } else {
+                        UNDEFINED_LANE.into()
+                    }
+                });
                 self.shuffled(vector, widened, lanes, |lane| {
-                    if (start..start + count).contains(&lane) { lanes + lane - start } else { lane }
+                    if (start..start + count).contains(&lane) {
+                        lanes + lane - start
+                    } else {
+                        lane
+                    }
                 })
             }
             (Reverse, &[vector]) => self.shuffled(vector, vector, lanes, |lane| lanes - 1 - lane),
             (Splice | SpliceLeft | SpliceRight, &[first, second, amount]) => {
                 let amount = self.immediate(amount)? as i32;
-                ensure!(amount.unsigned_abs() <= lanes, Invalid, "a splice is by more lanes than there are");
+                ensure!(
+                    amount.unsigned_abs() <= lanes,
+                    Invalid,
+                    "a splice is by more lanes than there are"
+                );
                 let is_from_end = amount < 0 || matches!(lowering, SpliceRight);
-                let start = if is_from_end { lanes - amount.unsigned_abs() } else { amount as u32 };
+                let start = if is_from_end {
+                    lanes - amount.unsigned_abs()
+                } else {
+                    amount as u32
+                };
                 self.shuffled(first, second, lanes, |lane| start + lane)
             }
-            (Interleave, &[even, odd]) => self.shuffled(even, odd, lanes, |lane| lane / 2 + lane % 2 * (lanes / 2)),
+            (Interleave, &[even, odd]) => {
+                self.shuffled(even, odd, lanes, |lane| lane / 2 + lane % 2 * (lanes / 2))
+            }
             (Deinterleave, &[vector]) => {
                 let even = self.shuffled(vector, vector, lanes, |lane| 2 * lane);
                 self.tables.values.push(even);
@@ -78,10 +100,16 @@ impl Body<'_, '_, '_> {
                 let index = self.builder.apply(Opcode::Cttz, &[bits]);
                 self.resize(index, ty, Opcode::ZExt)
             }
-            (LastActiveLane, &[vector, mask, otherwise]) => self.last_active_lane(vector, mask, otherwise),
+            (LastActiveLane, &[vector, mask, otherwise]) => {
+                self.last_active_lane(vector, mask, otherwise)
+            }
             (PartialSum, &[start, vector]) => {
                 let count = self.builder.type_of(vector).lanes();
-                ensure!(count.is_multiple_of(lanes), Invalid, "a partial sum's lanes do not divide its operand's");
+                ensure!(
+                    count.is_multiple_of(lanes),
+                    Invalid,
+                    "a partial sum's lanes do not divide its operand's"
+                );
                 (0..count / lanes).fold(start, |sum, piece| {
                     let piece = self.shuffled(vector, vector, lanes, |lane| piece * lanes + lane);
                     self.builder.add(sum, piece)
@@ -100,13 +128,15 @@ impl Body<'_, '_, '_> {
             let zero = self.builder.constant(ty, &[]);
             vector = self.builder.icmp(IntCondition::Ne, vector, zero);
         }
-        self.builder.cast(Opcode::Bitcast, vector, Type::from_raw(ty.lanes()))
+        self.builder
+            .cast(Opcode::Bitcast, vector, Type::from_raw(ty.lanes()))
     }
 
     fn last_active_lane(&mut self, vector: Value, mask: Value, otherwise: Value) -> Value {
         let bits = self.nonzero_lanes(mask);
         let ty = self.builder.type_of(bits);
-        let [zero, one, last] = [0, 1, i64::from(ty.bits()) - 1].map(|number| self.builder.int(ty, number));
+        let [zero, one, last] =
+            [0, 1, i64::from(ty.bits()) - 1].map(|number| self.builder.int(ty, number));
         // Setting the lowest bit keeps the index in range when no lane is active.
         let some_bits = self.builder.or(bits, one);
         let after = self.builder.apply(Opcode::Ctlz, &[some_bits]);
@@ -135,16 +165,26 @@ impl Body<'_, '_, '_> {
         Ok(start)
     }
 
-    fn shuffled(&mut self, first: Value, second: Value, lanes: u32, source: impl Fn(u32) -> u32) -> Value {
+    fn shuffled(
+        &mut self,
+        first: Value,
+        second: Value,
+        lanes: u32,
+        source: impl Fn(u32) -> u32,
+    ) -> Value {
         self.tables.mask.clear();
-        self.tables.mask.extend((0..lanes).map(|lane| source(lane) as u16));
+        self.tables
+            .mask
+            .extend((0..lanes).map(|lane| source(lane) as u16));
         self.builder.shuffle(first, second, &self.tables.mask)
     }
 
     /// The vector of zero, one, two and so on.
     fn steps(&mut self, ty: Type) -> Value {
         let start = self.tables.values.len();
-        self.tables.values.extend((0..ty.lanes()).map(|lane| self.builder.int(ty.lane(), lane.into())));
+        self.tables
+            .values
+            .extend((0..ty.lanes()).map(|lane| self.builder.int(ty.lane(), lane.into())));
         let steps = self.builder.build_vector(ty, &self.tables.values[start..]);
         self.tables.values.truncate(start);
         steps
