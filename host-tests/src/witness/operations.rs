@@ -68,7 +68,15 @@ impl Writer<'_> {
                 });
             }
             "Branch" => {
-                let truth = self.condition(&operands[0])?.truth?;
+                let condition = self.condition(&operands[0])?;
+                let is_comparison = |side: &Pattern| side.opcode.as_deref() == Some("ICmp");
+                let truth = match operands[0].opcode.as_deref() {
+                    // A branch right on the `and` or `or` of comparisons would become two branches.
+                    Some("And" | "Or") if operands[0].operands.iter().all(is_comparison) => {
+                        self.raw(format!("icmp ne {condition}, 0"))
+                    }
+                    _ => condition.truth?,
+                };
                 let label = self.fresh().split_off(1);
                 self.body += &format!(
                     "br i1 {truth}, label %{label}, label %after\n{label}:\nstore volatile i8 1, ptr @out\n"
