@@ -58,6 +58,7 @@ impl Walk {
     }
 
     /// Closes the aggregates that are complete, and reads the type of the next member.
+    #[inline(always)]
     fn next_member<'s>(
         &mut self,
         text: &mut Cursor<'s>,
@@ -93,6 +94,7 @@ impl Walk {
     }
 
     /// Reads a whole piece, or opens an aggregate.
+    #[inline(always)]
     fn start<'s>(
         &mut self,
         text: &mut Cursor<'s>,

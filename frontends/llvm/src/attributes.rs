@@ -63,6 +63,57 @@ pub struct FunctionAttributes<'s> {
 
 pub type Groups<'s> = Map<'s, u64, FunctionAttributes<'s>>;
 
+/// The few attributes that matter on a call. They are much cheaper to copy than all of them.
+#[derive(Clone, Copy, Default)]
+pub struct CallAttributes<'s> {
+    pub cold: bool,
+    pub returns_twice: bool,
+    pub never_returns: bool,
+    pub never_unwinds: bool,
+    pub is_untracked: bool,
+    pub trap_handler: Option<&'s [u8]>,
+}
+
+impl<'s> CallAttributes<'s> {
+    /// Reads the attributes after the arguments of a call.
+    #[inline]
+    pub fn parse(text: &mut Cursor<'s>, groups: &Groups<'s>) -> Result<Self> {
+        // LLVM gives a call one group at most, which need not be merged with anything.
+        let start = text.at;
+        let number = match text.peek() {
+            b'#' => text.eat_short_number(1),
+            _ => None,
+        };
+        let mut next = *text;
+        let is_all =
+            matches!(next.peek(), b'%' | b',') || Mnemonic::eat_common(&mut next).is_some();
+        if is_all {
+            let group = number.and_then(|number| groups.get(&number.into()));
+            return group.map_or(Ok(Self::default()), |group| Self::of(group, text));
+        }
+        text.at = start;
+        let mut merged = FunctionAttributes::default();
+        while merged.eat(text, groups)? {}
+        Self::of(&merged, text)
+    }
+
+    /// Fails if no call can be compiled that has `all`, or whose callee has them.
+    #[inline]
+    pub fn of(all: &FunctionAttributes<'s>, text: &mut Cursor<'s>) -> Result<Self> {
+        if let Some(at) = all.uncallable {
+            return text.blame(at, UNSUPPORTED);
+        }
+        Ok(Self {
+            cold: all.cold,
+            returns_twice: all.returns_twice,
+            never_returns: all.never_returns,
+            never_unwinds: all.never_unwinds,
+            is_untracked: all.is_untracked,
+            trap_handler: all.trap_handler,
+        })
+    }
+}
+
 impl<'s> FunctionAttributes<'s> {
     /// Reads one attribute or one reference to a group, if one comes next.
     #[inline]
@@ -238,13 +289,12 @@ impl<'s> FunctionAttributes<'s> {
         self.unsupported
             .map_or(Ok(()), |at| text.blame(at, UNSUPPORTED))
     }
+}
 
-    /// Fails if a call with these attributes, or of a function that has them, cannot be compiled.
-    #[inline]
-    pub fn check_callable(&self, text: &mut Cursor<'s>) -> Result {
-        self.uncallable
-            .map_or(Ok(()), |at| text.blame(at, UNSUPPORTED))
-    }
+/// Whether a type comes next that often follows attributes, so that no keyword need be looked up.
+#[inline(always)]
+fn starts_common_type(text: &Cursor<'_>) -> bool {
+    matches!(text.window(), Some(b"void" | b"ptr " | b"i32 " | b"i64 "))
 }
 
 fn decimal(digits: &[u8]) -> Option<u32> {
@@ -267,15 +317,19 @@ pub struct ParamAttributes {
 }
 
 impl ParamAttributes {
-    #[inline]
+    #[inline(always)]
     pub fn parse<'s>(text: &mut Cursor<'s>, types: &mut Types<'s>) -> Result<Self> {
         let mut attributes = Self::default();
-        while matches!(text.peek(), b'a'..=b'z' | b'"')
-            && (text.eat_word(b"noundef") || attributes.eat(text, types)?)
+        while text.eat_word(b"noundef")
+            || text.eat_up_to(b"nonnull %")
+            || matches!(text.peek(), b'a'..=b'z' | b'"')
+                && !starts_common_type(text)
+                && attributes.eat(text, types)?
         {}
         Ok(attributes)
     }
 
+    #[inline(never)]
     fn eat<'s>(&mut self, text: &mut Cursor<'s>, types: &mut Types<'s>) -> Result<bool> {
         if text.peek() == b'"' {
             return FunctionAttributes::default()
@@ -333,7 +387,7 @@ impl ParamAttributes {
     }
 
     /// These attributes of a call, with those that its callee declares.
-    #[inline]
+    #[inline(always)]
     pub fn or(self, declared: Self) -> Self {
         Self {
             in_register: self.in_register | declared.in_register,
@@ -347,7 +401,7 @@ impl ParamAttributes {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn describe(self, ty: Type) -> Result<Param> {
         // clang marks HVX vectors so, which go in registers anyway.
         let is_hvx = ty.is_vector() && ty.bits() >= 512;
@@ -378,6 +432,9 @@ impl ParamAttributes {
 /// used, so it gives `Ok(Err(place))` for [`supported`] to report.
 #[inline]
 pub fn convention(text: &mut Cursor<'_>) -> Result<Result<Convention, usize>> {
+    if starts_common_type(text) {
+        return Ok(Ok(Convention::C));
+    }
     let at = text.at;
     let word = text.peek_word();
     let convention = match word {
@@ -412,13 +469,28 @@ pub fn supported(
 }
 
 /// Reads the flags of an instruction. Those that no phase uses only allow more, and are dropped.
-#[inline]
+#[inline(always)]
 pub fn flags(text: &mut Cursor<'_>) -> Result<Flags> {
+    if may_be_flag(text) {
+        read_flags(text)
+    } else {
+        Ok(Flags::NONE)
+    }
+}
+
+/// Rules out the types and conditions that most often come next.
+#[inline(always)]
+fn may_be_flag(text: &Cursor<'_>) -> bool {
+    !matches!(
+        text.window(),
+        Some([b'i', b'0'..=b'9'] | [b'e', b'q'] | [b'p' | b'u' | b'v' | b'%' | b'<' | b'[', _])
+    )
+}
+
+#[inline(never)]
+fn read_flags(text: &mut Cursor<'_>) -> Result<Flags> {
     let mut flags = Flags::NONE;
-    while !matches!(
-        text.rest(),
-        [b'i', b'0'..=b'9', ..] | [b'p' | b'%' | b'<' | b'[', ..]
-    ) {
+    while may_be_flag(text) {
         let word = text.peek_word();
         let flag = match word {
             b"nsw" => Flags::NO_SIGNED_WRAP,

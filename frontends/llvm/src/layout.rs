@@ -28,6 +28,8 @@ pub struct DataLayout<'s> {
     rules: Vec<'s, Rule>,
     /// The default address space comes first.
     pointers: Vec<'s, PointerRule>,
+    /// The alignment of each of `COMMON_TYPES`, which spares a search of the rules.
+    common_alignments: [u32; COMMON_TYPES.len()],
     pub aggregate_alignment: u32,
     /// The target is WebAssembly: address space 1 has variables outside memory, and 10 and 20 stand
     /// for references.
@@ -37,6 +39,7 @@ pub struct DataLayout<'s> {
 /// What holds until a layout says otherwise, by the language reference.
 const DEFAULTS: &[u8] =
     b"p:64:64-i1:8-i8:8-i16:16-i32:32-i64:32-f16:16-f32:32-f64:64-f128:128-v64:64-v128:128";
+const COMMON_TYPES: [Type; 5] = [Type::I8, Type::I16, Type::I32, Type::I64, Type::PTR];
 /// More than any target has. Lookups are linear.
 const MOST_ENTRIES: usize = 64;
 
@@ -47,6 +50,7 @@ impl<'s> DataLayout<'s> {
         let mut layout = Self {
             rules: Vec::new_in(bump),
             pointers: Vec::new_in(bump),
+            common_alignments: [1; _],
             aggregate_alignment: 1,
             has_references,
         };
@@ -74,6 +78,7 @@ impl<'s> DataLayout<'s> {
             Unsupported,
             "address spaces whose pointers differ in width are not supported"
         );
+        layout.common_alignments = COMMON_TYPES.map(|ty| layout.alignment_by_rules(ty));
         Ok(layout)
     }
 
@@ -155,6 +160,7 @@ impl<'s> DataLayout<'s> {
         self.has_references && Some(pointer) == Type::pointer(1)
     }
 
+    #[inline]
     fn pointer(&self, ty: Type) -> PointerRule {
         *self
             .pointers
@@ -178,7 +184,16 @@ impl<'s> DataLayout<'s> {
         self.as_integers(ty).bytes()
     }
 
+    #[inline]
     pub fn alignment(&self, ty: Type) -> u32 {
+        match COMMON_TYPES.iter().position(|&common| common == ty) {
+            Some(position) => self.common_alignments[position],
+            None => self.alignment_by_rules(ty),
+        }
+    }
+
+    #[inline(never)]
+    fn alignment_by_rules(&self, ty: Type) -> u32 {
         let bits = self.as_integers(ty).bits();
         let with_letter = |letter: u8| self.rules.iter().filter(move |rule| rule.letter == letter);
         let rule = if ty.is_vector() || ty.is_float() {

@@ -42,6 +42,25 @@ pub enum Mnemonic {
 }
 
 impl Mnemonic {
+    /// Eats one of the commonest mnemonics, in less time than it takes to find where a word ends.
+    #[inline(always)]
+    pub fn eat_common(text: &mut Cursor<'_>) -> Option<Self> {
+        use Mnemonic::*;
+        Some(match text.peek() {
+            b'a' if text.eat_phrase(b"add ") => Binary(Opcode::Add),
+            b'b' if text.eat_phrase(b"br ") => Br,
+            b'c' if text.eat_phrase(b"call ") => Call,
+            b'g' if text.eat_phrase(b"getelementptr ") => GetElementPtr,
+            b'i' if text.eat_phrase(b"icmp ") => Compare(Opcode::ICmp),
+            b'l' if text.eat_phrase(b"load ") => Load,
+            b'p' if text.eat_phrase(b"phi ") => Phi,
+            b's' if text.eat_phrase(b"store ") => Store,
+            b't' if text.eat_phrase(b"tail ") => Tail(TailCall::Allowed),
+            b'z' if text.eat_phrase(b"zext ") => Cast(Opcode::ZExt),
+            _ => return None,
+        })
+    }
+
     #[inline]
     pub fn of(word: &[u8]) -> Option<Self> {
         use Mnemonic::*;
@@ -113,8 +132,12 @@ impl Mnemonic {
     }
 }
 
+#[inline(always)]
 pub fn int_condition(text: &mut Cursor<'_>) -> Result<IntCondition> {
     use IntCondition::*;
+    if text.eat_phrase(b"eq ") {
+        return Ok(Eq);
+    }
     let meaning = |word: &[u8]| {
         Some(match word {
             b"eq" => Eq,
@@ -140,9 +163,12 @@ pub fn float_condition(text: &mut Cursor<'_>) -> Result<FloatCondition> {
 }
 
 pub fn float_condition_named(word: &[u8]) -> Option<FloatCondition> {
-    const NAMES: &str = "false oeq ogt oge olt ole one ord uno ueq ugt uge ult ule une true";
+    const NAMES: [&str; 16] = [
+        "false", "oeq", "ogt", "oge", "olt", "ole", "one", "ord", "uno", "ueq", "ugt", "uge",
+        "ult", "ule", "une", "true",
+    ];
     NAMES
-        .split(' ')
+        .iter()
         .zip(FloatCondition::ALL)
         .find(|(name, _)| name.as_bytes() == word)
         .map(|(_, &condition)| condition)

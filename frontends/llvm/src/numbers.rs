@@ -9,16 +9,29 @@ use dagling_core::{ensure, fault};
 const NOT_A_FLOAT: Fault = fault!(Invalid, "expected a float constant");
 
 /// A decimal integer of up to 18 digits, if one comes next: nearly every literal.
-#[inline]
+#[inline(always)]
 pub fn short_integer(text: &mut Cursor<'_>) -> Option<i64> {
+    match text.eat_short_number(0) {
+        Some(number) => Some(number.into()),
+        None => decimal(text, 18),
+    }
+}
+
+/// The low 64 bits of a decimal integer, if one comes next that is no longer than an `i64` can be.
+pub fn word_integer(text: &mut Cursor<'_>) -> Option<i64> {
+    decimal(text, 19)
+}
+
+#[inline(never)]
+fn decimal(text: &mut Cursor<'_>, most_digits: usize) -> Option<i64> {
     let sign = usize::from(text.peek() == b'-');
     let (magnitude, digits) = text.peek_digits(sign);
-    if !(1..=18).contains(&digits) || is_word_byte(text.ahead(sign + digits)) {
+    if !(1..=most_digits).contains(&digits) || is_word_byte(text.ahead(sign + digits)) {
         return None;
     }
     text.advance(sign + digits);
     Some(if sign == 1 {
-        -(magnitude as i64)
+        magnitude.wrapping_neg() as i64
     } else {
         magnitude as i64
     })

@@ -144,7 +144,7 @@ impl<'s> Outline<'s> {
             (b'%', Some(_)) => Some(EntityKind::Type),
             (b'@', Some(_)) => Some(EntityKind::Data),
             (b'$', Some(name)) => return self.comdat(text, name),
-            (b'!', Some(Name::Number(node))) => return self.metadata(text, node),
+            (b'!', Some(Name::Number(node))) => return self.metadata(text, node as u32),
             (b'!', Some(Name::Text(name))) => return self.named_metadata(text, name, start),
             (_, Some(_)) => return text.skip_line(),
             (_, None) => {

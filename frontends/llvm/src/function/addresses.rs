@@ -15,7 +15,7 @@ use dagling_core::support::sign_extend;
 
 impl<'s> Body<'_, 's, '_> {
     /// The integer type of a pointer's width.
-    #[inline]
+    #[inline(always)]
     pub fn word_type(&self, pointer: Type) -> Type {
         self.module.types.data_layout.as_integers(pointer.lane())
     }
@@ -30,7 +30,7 @@ impl<'s> Body<'_, 's, '_> {
     }
 
     /// `value`, repeated in every lane if it is a scalar and `shape` is a vector.
-    #[inline]
+    #[inline(always)]
     pub fn spread(&mut self, value: Value, shape: Type) -> Value {
         if !shape.is_vector() {
             return value;
@@ -43,13 +43,12 @@ impl<'s> Body<'_, 's, '_> {
         }
     }
 
-    #[inline]
     pub fn add_bytes(&mut self, pointer: Value, bytes: i64) -> Value {
         self.add_bytes_with(pointer, bytes, 0)
     }
 
     /// `promise` is [`Inst::NO_WRAP`] if the sum cannot wrap as unsigned, and otherwise zero.
-    #[inline]
+    #[inline(always)]
     fn add_bytes_with(&mut self, pointer: Value, bytes: i64, promise: u32) -> Value {
         if bytes == 0 {
             return pointer;
@@ -98,13 +97,13 @@ impl<'s> Body<'_, 's, '_> {
         )
     }
 
+    #[inline(always)]
     pub fn get_element_ptr(&mut self) -> Result<Local> {
         let mut only_rises = self.text.eat_word(b"inbounds") || self.text.eat_word(b"nusw");
         let is_unsigned = self.text.eat_word(b"nuw")
             || attributes::flags(&mut self.text)?.contains(Flags::NO_UNSIGNED_WRAP);
         let mut indexed = self.ty()?;
-        self.text.expect(b',')?;
-        let (mut ty, mut pointer) = self.typed_operand()?;
+        let (mut ty, mut pointer) = self.next_pointer()?;
         ensure!(
             ty.is_pointer(),
             Invalid,
@@ -115,7 +114,7 @@ impl<'s> Body<'_, 's, '_> {
         while self.text.eat_operand_comma() {
             let index_type = self.leaf_type()?;
             ensure!(index_type.is_int(), Invalid, "an index is not an integer");
-            let mut constant = if index_type.is_vector() {
+            let mut constant = if index_type.is_vector() || self.text.peek() == b'%' {
                 None
             } else {
                 numbers::short_integer(&mut self.text)

@@ -89,6 +89,7 @@ impl Body<'_, '_, '_> {
         let barrier = Access::UNALIGNED
             .single_thread()
             .with_ordering(Ordering::SeqCst);
+        self.tables.has_atomics = true;
         self.builder
             .instruction(Opcode::Fence, Type::VOID, &[], barrier.0);
 

@@ -9,6 +9,7 @@ use dagling_core::ir::{Access, AtomicOp, Opcode, Ordering, Type};
 impl<'s> Body<'_, 's, '_> {
     /// Reads a scope and an ordering. The second ordering of a `cmpxchg` joins the first.
     pub fn atomicity(&mut self) -> Result<Access> {
+        self.tables.has_atomics = true;
         let mut access = Access::UNALIGNED;
         if self.text.eat_word(b"syncscope") {
             self.text.expect(b'(')?;

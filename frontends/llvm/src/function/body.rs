@@ -4,7 +4,7 @@
 //! first statement after which it has failed. Phi inputs and debug records wait until the end of
 //! the body, when every name is defined.
 
-use super::locals::{Local, Meaning};
+use super::locals::{Local, Meaning, State};
 use super::reader::FunctionReader;
 use super::records::RecordKind;
 use crate::cursor::{Cursor, Name};
@@ -75,7 +75,7 @@ impl<'s> Body<'_, 's, '_> {
         self.take_label_addresses()?;
         for index in 0..self.tables.awaited.len() {
             let (name, at) = self.tables.awaited[index];
-            if self.local(name).is_awaited {
+            if self.local(name).state == State::Awaited {
                 return self
                     .text
                     .blame(at, fault!(Invalid, "a name is not defined"));
@@ -102,7 +102,7 @@ impl<'s> Body<'_, 's, '_> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn statement(&mut self) -> Result {
         let at = self.text.at;
         let name = match self.text.peek() {
@@ -115,28 +115,40 @@ impl<'s> Body<'_, 's, '_> {
             b'"' | b'0'..=b'9' => return self.labelled_block(),
             _ => None,
         };
-        let word = self.text.peek_word();
-        if name.is_none() && self.text.ahead(word.len()) == b':' {
-            return self.labelled_block();
-        }
-        let Some(mnemonic) = Mnemonic::of(word) else {
-            ensure!(word == b"uselistorder", Invalid, "expected an instruction");
-            return self.text.skip_line();
+        let mnemonic_at = self.text.at;
+        let mnemonic = match Mnemonic::eat_common(&mut self.text) {
+            Some(mnemonic) => mnemonic,
+            None => {
+                let word = self.text.peek_word();
+                if name.is_none() && self.text.ahead(word.len()) == b':' {
+                    return self.labelled_block();
+                }
+                let Some(mnemonic) = Mnemonic::of(word) else {
+                    ensure!(word == b"uselistorder", Invalid, "expected an instruction");
+                    return self.text.skip_line();
+                };
+                self.text.advance(word.len());
+                mnemonic
+            }
         };
         if self.block.is_none() {
-            self.start_block(None)?;
+            self.unlabelled_block(mnemonic_at)?;
         }
         self.tables
             .statements
             .push((Value(self.builder.function().value_count() as u32), at));
         self.tables.values.clear();
-        let mnemonic_at = self.text.at;
-        self.text.advance(word.len());
-        let result = self.instruction(mnemonic, mnemonic_at)?;
+        // A move of the whole result would load at once what was stored field by field, which
+        // stalls the processor.
+        let result = match self.instruction(mnemonic, mnemonic_at) {
+            Ok(Some(Local { ty, meaning, .. })) => Some((ty, meaning)),
+            Ok(None) => None,
+            Err(fault) => return Err(fault),
+        };
         self.attachments()?;
         match result {
-            Some(local) => self
-                .define(name, local)
+            Some((ty, meaning)) => self
+                .define(name, Local::defined(ty, meaning))
                 .or_else(|fault| self.text.blame(at, fault)),
             None if name.is_some() => self.text.blame(
                 at,
@@ -158,8 +170,20 @@ impl<'s> Body<'_, 's, '_> {
     }
 
     /// Reads the metadata after an instruction, and returns the node after `!prof`.
-    #[inline]
+    #[inline(always)]
     pub fn attachments(&mut self) -> Result<Option<u64>> {
+        if self.text.peek() == b',' && self.text.eat_phrase(b", !tbaa !") {
+            self.text.skip_bare_metadata()?;
+        }
+        if self.text.peek() == b',' {
+            self.other_attachments()
+        } else {
+            Ok(None)
+        }
+    }
+
+    #[inline(never)]
+    fn other_attachments(&mut self) -> Result<Option<u64>> {
         let mut profile = None;
         while self.text.eat(b',') {
             self.text.expect(b'!')?;
@@ -181,6 +205,7 @@ impl<'s> Body<'_, 's, '_> {
         Ok(profile)
     }
 
+    #[inline(never)]
     fn labelled_block(&mut self) -> Result {
         ensure!(self.block.is_none(), Invalid, "expected a terminator");
         let at = self.text.at;
@@ -190,8 +215,15 @@ impl<'s> Body<'_, 's, '_> {
             .or_else(|fault| self.text.blame(at, fault))
     }
 
+    #[cold]
+    fn unlabelled_block(&mut self, at: usize) -> Result {
+        self.start_block(None)
+            .or_else(|fault| self.text.blame(at, fault))
+    }
+
+    #[inline(always)]
     fn start_block(&mut self, name: Option<Name<'s>>) -> Result {
-        let earlier = *self.local(name.unwrap_or(Name::Number(self.next_number)));
+        let earlier = *self.local(name.unwrap_or(Name::Number(self.next_number as usize)));
         let block = match earlier {
             Local {
                 meaning: Meaning::Block(block),

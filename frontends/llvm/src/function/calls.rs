@@ -8,7 +8,7 @@ use super::intrinsics::Intrinsic;
 use super::locals::Local;
 use super::reader::FlaggedCall;
 use crate::attributes;
-use crate::attributes::{FunctionAttributes, ParamAttributes};
+use crate::attributes::{CallAttributes, ParamAttributes};
 use crate::cursor::Name;
 use crate::globals::{GlobalId, Header};
 use crate::types::{Composite, Ty};
@@ -144,10 +144,8 @@ impl<'s> Body<'_, 's, '_> {
     }
 
     /// Reads what follows the arguments. Operand bundles on an intrinsic only state facts.
-    pub fn call_attributes(&mut self, is_intrinsic: bool) -> Result<FunctionAttributes<'s>> {
-        let mut attributes = FunctionAttributes::default();
-        while attributes.eat(&mut self.text, &self.module.groups)? {}
-        attributes.check_callable(&mut self.text)?;
+    pub fn call_attributes(&mut self, is_intrinsic: bool) -> Result<CallAttributes<'s>> {
+        let attributes = CallAttributes::parse(&mut self.text, &self.module.groups)?;
         if self.text.peek() == b'[' {
             ensure!(
                 is_intrinsic,
@@ -166,19 +164,18 @@ impl<'s> Body<'_, 's, '_> {
         self.arguments(site.tail)?;
         let attributes = self.call_attributes(false)?;
         let header = self.header_of(callee);
-        let either = |has: fn(&FunctionAttributes<'_>) -> bool| {
-            has(&attributes) || header.is_some_and(|h| has(&h.attributes))
-        };
+        let mut of_callee = CallAttributes::default();
         if let Some(Header {
             attributes: declared,
             ..
         }) = header
         {
-            declared.check_callable(&mut self.text)?;
+            of_callee = CallAttributes::of(declared, &mut self.text)?;
             if declared.error_if_called.is_some() || declared.warning_if_called.is_some() {
                 callee = self.flag_call(callee, at)?;
             }
         }
+        let either = |has: fn(&CallAttributes<'_>) -> bool| has(&attributes) || has(&of_callee);
         if attributes.is_untracked && header.is_none() {
             return self.text.blame(
                 at,

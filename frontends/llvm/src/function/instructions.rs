@@ -12,7 +12,7 @@ use dagling_core::{ensure, fault};
 
 impl<'s> Body<'_, 's, '_> {
     /// Reads the rest of the instruction whose mnemonic was at `at`.
-    #[inline]
+    #[inline(always)]
     pub fn instruction(&mut self, mnemonic: Mnemonic, at: usize) -> Result<Option<Local>> {
         let result = match mnemonic {
             Mnemonic::Binary(opcode) => self.binary(opcode),
@@ -21,7 +21,7 @@ impl<'s> Body<'_, 's, '_> {
             Mnemonic::FNeg => self.negate(),
             Mnemonic::Freeze => self.freeze(),
             Mnemonic::Select => self.select(),
-            Mnemonic::Phi => attributes::flags(&mut self.text).and_then(|_| self.phi()),
+            Mnemonic::Phi => self.phi(),
             Mnemonic::ExtractElement => self.extract_element(),
             Mnemonic::InsertElement => self.insert_element(),
             Mnemonic::ShuffleVector => self.shuffle_vector(),
@@ -60,7 +60,7 @@ impl<'s> Body<'_, 's, '_> {
         result.map(Some)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn emit(
         &mut self,
         opcode: Opcode,
@@ -75,13 +75,14 @@ impl<'s> Body<'_, 's, '_> {
     }
 
     /// Reads `type left, right`.
-    #[inline]
+    #[inline(always)]
     fn pair(&mut self) -> Result<(Type, [Value; 2])> {
         let (ty, left) = self.typed_operand()?;
         self.text.expect(b',')?;
         Ok((ty, [left, self.operand(ty)?]))
     }
 
+    #[inline(always)]
     fn binary(&mut self, opcode: Opcode) -> Result<Local> {
         let flags = attributes::flags(&mut self.text)?;
         let (ty, operands) = self.pair()?;
@@ -94,6 +95,7 @@ impl<'s> Body<'_, 's, '_> {
         self.emit(Opcode::FNeg, ty, &[operand], flags.0)
     }
 
+    #[inline(always)]
     fn compare(&mut self, opcode: Opcode) -> Result<Local> {
         attributes::flags(&mut self.text)?;
         let text = &mut self.text;
@@ -106,6 +108,7 @@ impl<'s> Body<'_, 's, '_> {
         self.emit(opcode, ty.with_lane(Type::I1), &operands, condition)
     }
 
+    #[inline(always)]
     fn cast(&mut self, opcode: Opcode) -> Result<Local> {
         let flags = attributes::flags(&mut self.text)? & Flags::NOT_NEGATIVE;
         let (from, operand) = self.typed_operand()?;

@@ -17,8 +17,16 @@ use dagling_core::{ensure, fault};
 pub(super) struct Local {
     pub ty: Ty,
     pub meaning: Meaning,
-    /// It has been used but not yet defined, so its values are placeholders.
-    pub is_awaited: bool,
+    pub state: State,
+}
+
+/// It takes a whole word, since a `Local` with padding is much slower to copy.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(u32)]
+pub(super) enum State {
+    Settled,
+    /// The name has been used but not yet defined, so its values are placeholders.
+    Awaited,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -40,7 +48,7 @@ impl Local {
         Self {
             ty,
             meaning,
-            is_awaited: false,
+            state: State::Settled,
         }
     }
 
@@ -81,8 +89,8 @@ impl<'s> Body<'_, 's, '_> {
     #[inline(always)]
     pub fn local(&mut self, name: Name<'s>) -> &mut Local {
         match name {
-            Name::Number(number) if (number as usize) < self.tables.numbered.len() => {
-                &mut self.tables.numbered[number as usize]
+            Name::Number(number) if number < self.tables.numbered.len() => {
+                &mut self.tables.numbered[number]
             }
             _ => self.other_local(name),
         }
@@ -93,11 +101,11 @@ impl<'s> Body<'_, 's, '_> {
         match name {
             // Numbers are dense in any text that LLVM wrote. A stray large one must not size the
             // table.
-            Name::Number(number) if (number as usize) < self.header.body.len() => {
+            Name::Number(number) if number < self.header.body.len() => {
                 self.tables
                     .numbered
-                    .resize(self.header.body.len().min(number as usize + 64), UNSEEN);
-                &mut self.tables.numbered[number as usize]
+                    .resize(self.header.body.len().min(number + 64), UNSEEN);
+                &mut self.tables.numbered[number]
             }
             _ => self.tables.named.get_or_insert_with(name, || UNSEEN),
         }
@@ -114,6 +122,21 @@ impl<'s> Body<'_, 's, '_> {
         } else {
             self.use_early(name, ty, at)
         }
+    }
+
+    /// Eats a numbered name that is known as a `ty`, which is what most operands are.
+    #[inline(always)]
+    pub fn eat_known_value(&mut self, ty: Type) -> Option<Value> {
+        let at = self.text.at;
+        if self.text.peek() == b'%'
+            && let Some(number) = self.text.eat_short_number(1)
+            && let Some(local) = self.tables.numbered.get(number as usize)
+            && local.ty == ty.into()
+        {
+            return Some(local.value());
+        }
+        self.text.at = at;
+        None
     }
 
     #[inline(never)]
@@ -146,46 +169,54 @@ impl<'s> Body<'_, 's, '_> {
         let local = Local {
             ty,
             meaning,
-            is_awaited: true,
+            state: State::Awaited,
         };
         *self.local(name) = local;
         Ok(local)
     }
 
     /// Gives `name`, or else the next number, its meaning. Returns what earlier uses took it for.
-    #[inline]
+    #[inline(always)]
     pub fn claim(&mut self, name: Option<Name<'s>>, local: Local) -> Result<Option<Meaning>> {
-        let name = name.unwrap_or(Name::Number(self.next_number));
+        let name = name.unwrap_or(Name::Number(self.next_number as usize));
         if let Name::Number(number) = name {
-            self.next_number = number.saturating_add(1);
+            self.next_number = (number as u32).saturating_add(1);
         }
         match core::mem::replace(self.local(name), local) {
             Local {
                 meaning: Meaning::Unseen,
                 ..
             } => Ok(None),
-            Local {
-                is_awaited: true,
-                ty,
-                meaning,
-            } => {
-                ensure!(ty == local.ty, Invalid, "a name is used with two types");
+            earlier if earlier.state == State::Awaited => {
+                ensure!(
+                    earlier.ty == local.ty,
+                    Invalid,
+                    "a name is used with two types"
+                );
                 ensure!(
                     !local.is_in_memory(),
                     Limit,
                     "an aggregate used before its load passes the limit of 256 scalars"
                 );
-                Ok(Some(meaning))
+                Ok(Some(earlier.meaning))
             }
             _ => Err(fault!(Invalid, "a name is defined twice")),
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn define(&mut self, name: Option<Name<'s>>, local: Local) -> Result {
         match self.claim(name, local)? {
-            Some(Meaning::Value(placeholder)) => self.builder.bind(placeholder, local.value()),
-            Some(Meaning::Leaves(start)) => {
+            Some(earlier) => self.bind_placeholders(earlier, local),
+            None => Ok(()),
+        }
+    }
+
+    #[inline(never)]
+    fn bind_placeholders(&mut self, earlier: Meaning, local: Local) -> Result {
+        match earlier {
+            Meaning::Value(placeholder) => self.builder.bind(placeholder, local.value()),
+            Meaning::Leaves(start) => {
                 let count = self.module.types.leaf_count(local.ty)?;
                 self.tables.values.clear();
                 self.push_leaves(local, count)?;
@@ -196,8 +227,7 @@ impl<'s> Body<'_, 's, '_> {
                     self.builder.bind(placeholder, value);
                 }
             }
-            Some(_) => return Err(fault!(Invalid, "an instruction defines a label")),
-            None => {}
+            _ => return Err(fault!(Invalid, "an instruction defines a label")),
         }
         Ok(())
     }
@@ -215,16 +245,25 @@ impl<'s> Body<'_, 's, '_> {
     }
 
     /// Reads `%name` as a block.
-    #[inline]
+    #[inline(always)]
     pub fn block_name(&mut self) -> Result<Block> {
         ensure!(self.text.peek() == b'%', Invalid, "expected a label");
-        Ok(self.use_local(Ty::LABEL)?.block())
+        let at = self.text.at;
+        let name = self.text.name()?;
+        match self.local(name).meaning {
+            Meaning::Block(block) => Ok(block),
+            _ => Ok(self.use_early(name, Ty::LABEL, at)?.block()),
+        }
     }
 
     /// Reads `label %name`.
-    #[inline]
+    #[inline(always)]
     pub fn label(&mut self) -> Result<Block> {
-        ensure!(self.text.eat_word(b"label"), Invalid, "expected `label`");
+        ensure!(
+            self.text.eat_up_to(b"label %") || self.text.eat_word(b"label"),
+            Invalid,
+            "expected `label`"
+        );
         self.block_name()
     }
 }

@@ -16,14 +16,16 @@ const MOST_LOADED_LEAVES: u32 = 256;
 
 impl<'s> Body<'_, 's, '_> {
     /// Reads the end of an access to a `ty`: its ordering if it is atomic, and its alignment.
-    #[inline]
+    #[inline(always)]
     pub fn access(&mut self, ty: Ty, is_atomic: bool, is_volatile: bool) -> Result<Access> {
         let atomicity = if is_atomic {
             self.atomicity()?
         } else {
             Access::UNALIGNED
         };
-        let alignment = if self.text.eat_operand_comma() {
+        let alignment = if self.text.eat_phrase(b", align ") {
+            self.text.alignment()?
+        } else if self.text.eat_operand_comma() {
             ensure!(self.text.eat_word(b"align"), Invalid, "expected `align`");
             self.text.alignment()?
         } else if is_atomic {
@@ -44,12 +46,12 @@ impl<'s> Body<'_, 's, '_> {
         })
     }
 
+    #[inline(always)]
     pub fn load(&mut self) -> Result<Local> {
         let is_atomic = self.text.eat_word(b"atomic");
         let is_volatile = self.text.eat_word(b"volatile");
         let ty = self.ty()?;
-        self.text.expect(b',')?;
-        let (pointer, address) = self.typed_operand()?;
+        let (pointer, address) = self.next_pointer()?;
         let access = self.access(ty, is_atomic, is_volatile)?;
         match ty.leaf() {
             _ if self.is_variable(pointer, address, ty) => self.access_variable(address, ty, None),
@@ -109,6 +111,7 @@ impl<'s> Body<'_, 's, '_> {
         Ok(None)
     }
 
+    #[inline(always)]
     pub fn store(&mut self) -> Result {
         let is_atomic = self.text.eat_word(b"atomic");
         let is_volatile = self.text.eat_word(b"volatile");
@@ -118,8 +121,7 @@ impl<'s> Body<'_, 's, '_> {
             return self.store_aggregate(ty, is_volatile);
         };
         let value = self.operand(leaf)?;
-        self.text.expect(b',')?;
-        let (pointer, address) = self.typed_operand()?;
+        let (pointer, address) = self.next_pointer()?;
         let access = self.access(ty, is_atomic, is_volatile)?;
         if self.is_variable(pointer, address, ty) {
             return self.access_variable(address, ty, Some(value)).map(drop);

@@ -26,18 +26,18 @@ pub enum ConstantKey {
 }
 
 impl<'s> Body<'_, 's, '_> {
-    #[inline]
+    #[inline(always)]
     pub fn ty(&mut self) -> Result<Ty> {
         self.module.types.parse(&mut self.text)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn leaf_type(&mut self) -> Result<Type> {
         self.module.types.parse_leaf(&mut self.text)
     }
 
     /// Reads a scalar or vector type, and a value of it.
-    #[inline]
+    #[inline(always)]
     pub fn typed_operand(&mut self) -> Result<(Type, Value)> {
         let ty = self.leaf_type()?;
         Ok((ty, self.operand(ty)?))
@@ -50,7 +50,28 @@ impl<'s> Body<'_, 's, '_> {
         Ok(self.typed_operand()?.1)
     }
 
+    /// Reads a comma, a type and a value, where the type is likely to be `ptr`.
+    #[inline(always)]
+    pub fn next_pointer(&mut self) -> Result<(Type, Value)> {
+        let ty = if self.text.eat_up_to(b", ptr %") {
+            Type::PTR
+        } else {
+            self.text.expect(b',')?;
+            self.leaf_type()?
+        };
+        Ok((ty, self.operand(ty)?))
+    }
+
+    #[inline(always)]
     pub fn operand(&mut self, ty: Type) -> Result<Value> {
+        match self.eat_known_value(ty) {
+            Some(value) => Ok(value),
+            None => self.any_operand(ty),
+        }
+    }
+
+    #[inline(never)]
+    fn any_operand(&mut self, ty: Type) -> Result<Value> {
         match self.text.peek() {
             b'%' => Ok(self.use_local(ty.into())?.value()),
             b'@' if ty == Type::PTR => {
@@ -67,12 +88,14 @@ impl<'s> Body<'_, 's, '_> {
                 Ok(self.word_constant(ty, number as u64))
             }
             _ if ty == Type::PTR && self.text.eat_word(b"null") => Ok(self.word_constant(ty, 0)),
+            _ if ty == Type::I1 && self.text.eat_word(b"true") => Ok(self.word_constant(ty, 1)),
+            _ if ty == Type::I1 && self.text.eat_word(b"false") => Ok(self.word_constant(ty, 0)),
             _ => self.constant(ty),
         }
     }
 
     /// Reads a value of any type, and adds its leaves to `tables.values`.
-    #[inline]
+    #[inline(always)]
     pub fn push_operand(&mut self, ty: Ty) -> Result {
         let Some(leaf) = ty.leaf() else {
             return self.push_aggregate(ty);
@@ -139,15 +162,18 @@ impl<'s> Body<'_, 's, '_> {
     }
 
     /// The constant whose low word is `bits`, and whose other words are zeros.
-    #[inline]
+    #[inline(always)]
     pub fn word_constant(&mut self, ty: Type, bits: u64) -> Value {
-        Value::inline_constant(ty, bits).unwrap_or_else(|| {
-            let key = ConstantKey::Word(ty, bits & dagling_core::support::low_mask(ty.bits()));
-            *self
-                .tables
-                .constants
-                .get_or_insert_with(key, || self.builder.constant(ty, &[bits]))
-        })
+        Value::inline_constant(ty, bits).unwrap_or_else(|| self.stored_constant(ty, bits))
+    }
+
+    #[inline(never)]
+    fn stored_constant(&mut self, ty: Type, bits: u64) -> Value {
+        let key = ConstantKey::Word(ty, bits & dagling_core::support::low_mask(ty.bits()));
+        *self
+            .tables
+            .constants
+            .get_or_insert_with(key, || self.builder.constant(ty, &[bits]))
     }
 
     pub fn undefined(&mut self, ty: Type) -> Value {

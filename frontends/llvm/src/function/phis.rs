@@ -6,6 +6,7 @@
 use super::body::Body;
 use super::locals::Local;
 use super::reader::FunctionReader;
+use crate::attributes;
 use crate::types::Ty;
 use dagling_core::ensure;
 use dagling_core::error::Result;
@@ -22,6 +23,7 @@ pub(super) struct PendingPhi {
 impl Body<'_, '_, '_> {
     /// Makes a phi for each leaf, and skips the inputs.
     pub fn phi(&mut self) -> Result<Local> {
+        attributes::flags(&mut self.text)?;
         let ty = self.ty()?;
         ensure!(ty != Ty::VOID, Invalid, "a phi is void");
         for position in 0..self.module.types.leaf_count(ty)? {

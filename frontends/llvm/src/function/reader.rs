@@ -50,6 +50,7 @@ pub struct FunctionReader<'s> {
     pub(super) labels: Vec<'s, (LabelId, Block)>,
     pub(super) flagged_calls: Vec<'s, FlaggedCall>,
     pub(super) marks_flagged_calls: bool,
+    pub(super) has_atomics: bool,
     pub(super) leaves: Vec<'s, Value>,
     pub(super) updates: Vec<'s, Update>,
     /// How many scalars the uses of long aggregates have had so far.
@@ -80,6 +81,7 @@ impl<'s> FunctionReader<'s> {
             labels: Vec::new_in(bump),
             flagged_calls: Vec::new_in(bump),
             marks_flagged_calls: false,
+            has_atomics: false,
             leaves: Vec::new_in(bump),
             updates: Vec::new_in(bump),
             used_leaves: 0,
@@ -219,6 +221,11 @@ impl<'s> FunctionReader<'s> {
         &self.flagged_calls
     }
 
+    /// Whether the text of the latest function has an atomic operation or a fence.
+    pub fn has_atomics(&self) -> bool {
+        self.has_atomics
+    }
+
     /// The error that points at `call`.
     pub fn blame_call(&self, call: FlaggedCall) -> TextError<'s> {
         TextError::at_token(
@@ -257,6 +264,7 @@ impl<'s> FunctionReader<'s> {
         self.leaves.clear();
         self.updates.clear();
         self.used_leaves = 0;
+        self.has_atomics = false;
     }
 
     fn signature(
@@ -319,6 +327,10 @@ impl<'s> FunctionReader<'s> {
             Limit,
             "a signature passes the limit of 4,096 parameters"
         );
+        if let Some(leaf) = ty.leaf() {
+            self.params.push(attributes.describe(leaf)?);
+            return Ok(());
+        }
         for position in 0..count {
             let param = attributes.describe(types.leaf_at(ty, position)?.0)?;
             let leads = position == 0

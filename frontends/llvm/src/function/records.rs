@@ -4,7 +4,7 @@
 //! and only become annotations: they never add an instruction or a constant to the function.
 
 use super::body::Body;
-use super::locals::Meaning;
+use super::locals::{Meaning, State};
 use crate::globals::{GlobalId, Place};
 use crate::map::Map;
 use crate::metadata::{Field, Metadata, NodeId, skip_operand};
@@ -316,7 +316,7 @@ impl<'s> Body<'_, 's, '_> {
         if self.text.peek() == b'%' {
             let name = self.text.name().ok()?;
             let local = *self.local(name);
-            let is_defined = local.meaning != Meaning::Unseen && !local.is_awaited;
+            let is_defined = local.meaning != Meaning::Unseen && local.state == State::Settled;
             return (local.ty == ty.into() && is_defined)
                 .then_some((local.value(), Operand::Tracked(ty)));
         }

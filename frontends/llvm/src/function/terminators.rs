@@ -6,7 +6,7 @@ use crate::types::Ty;
 use dagling_core::error::Result;
 
 impl Body<'_, '_, '_> {
-    #[inline]
+    #[inline(always)]
     pub fn terminate(&mut self, read: impl FnOnce(&mut Self) -> Result) -> Result<Option<Local>> {
         read(self)?;
         self.block = None;

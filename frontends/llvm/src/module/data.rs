@@ -63,7 +63,7 @@ impl<'s> Module<'s> {
                 Piece::Zeros(_) | Piece::Undefined(_) => {}
                 Piece::Bytes(bytes) => contents.write(offset, bytes)?,
                 Piece::Leaf(ty @ (Type::I8 | Type::I16 | Type::I32 | Type::I64))
-                    if let Some(number) = numbers::short_integer(text) =>
+                    if let Some(number) = numbers::word_integer(text) =>
                 {
                     contents.write(offset, &number.to_le_bytes()[..ty.bytes() as usize])?;
                 }

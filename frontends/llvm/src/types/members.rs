@@ -38,13 +38,13 @@ const TOO_LARGE: Fault = fault!(Limit, "a type passes the limit of 2 EiB");
 const NO_MEMBER: Fault = fault!(Invalid, "an index names no member of its type");
 
 impl<'s> Types<'s> {
-    #[inline]
+    #[inline(always)]
     pub fn layout(&mut self, ty: Ty) -> Result<Layout> {
         self.known_layout(ty)
             .map_or_else(|| self.work_out_layout(ty), Ok)
     }
 
-    #[inline]
+    #[inline(always)]
     fn known_layout(&self, ty: Ty) -> Option<Layout> {
         let Some(leaf) = ty.leaf() else {
             return self.entries.get(ty.composite_index())?.layout;
@@ -168,7 +168,7 @@ impl<'s> Types<'s> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn member(&mut self, aggregate: Ty, index: u64) -> Result<Member> {
         self.layout(aggregate)?;
         if index >= self.member_count(aggregate) {
@@ -234,8 +234,19 @@ impl<'s> Types<'s> {
     }
 
     /// Follows one index of a `getelementptr` into `ty`. The first index steps over whole values.
-    #[inline]
+    #[inline(always)]
     pub fn step(&mut self, ty: &mut Ty, is_first: bool, constant: Option<i64>) -> Result<Step> {
+        // This is how an optimizer writes every constant offset.
+        if let Some(bytes) = constant
+            && is_first
+            && *ty == Type::I8.into()
+        {
+            return Ok(Step::Bytes(bytes));
+        }
+        self.step_into(ty, is_first, constant)
+    }
+
+    fn step_into(&mut self, ty: &mut Ty, is_first: bool, constant: Option<i64>) -> Result<Step> {
         if !is_first {
             *ty = match (self.composite(*ty), ty.leaf()) {
                 (Some(Composite::Array { element, .. }), _) => element,

@@ -1,7 +1,7 @@
 //! Reads types, without recursion.
 
 use super::{Composite, Ty, Types};
-use crate::cursor::{Cursor, is_word_byte};
+use crate::cursor::{Cursor, is_word_byte, starts_token};
 use crate::layout::DataLayout;
 use crate::nesting::Nest;
 use dagling_core::error::Result;
@@ -49,38 +49,41 @@ impl<'s> Types<'s> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn parse(&mut self, text: &mut Cursor<'s>) -> Result<Ty> {
+        match eat_common(text) {
+            Some(ty) => Ok(ty.into()),
+            None => self.parse_other(text),
+        }
+    }
+
+    #[inline(never)]
+    fn parse_other(&mut self, text: &mut Cursor<'s>) -> Result<Ty> {
         let start = text.at;
-        let (ty, length) = match text.rest() {
-            [b'p', b't', b'r', b' ', ..] => (Type::PTR, 3),
-            [b'i', b'3', b'2', ..] => (Type::I32, 3),
-            [b'i', b'6', b'4', ..] => (Type::I64, 3),
-            [b'i', b'8', ..] => (Type::I8, 2),
-            [b'i', b'1', b' ', ..] => (Type::I1, 2),
-            [b'i', b'1', b'6', ..] => (Type::I16, 3),
-            [b'v', b'o', b'i', b'd', ..] => (Type::VOID, 4),
+        let ty = match text.peek() {
+            b'%' => self.named_type(text)?,
+            _ if text.eat_word(b"void") => Ty::VOID,
+            b'a'..=b'z' => primitive(text, &self.data_layout)?,
             _ => return self.parse_any(text),
         };
-        if let [b' ', b'%', ..] = text.rest()[length..] {
-            text.at += length + 1;
-            return Ok(ty.into());
-        }
-        if !is_word_byte(text.ahead(length)) {
-            text.advance(length);
-            if !matches!(
-                text.rest(),
-                [b'*' | b'(', ..] | [b'a', b'd', b'd', b'r', ..]
-            ) {
-                return Ok(ty.into());
-            }
+        if !may_continue_type(text.peek()) {
+            return Ok(ty);
         }
         text.at = start;
         self.parse_any(text)
     }
 
+    fn named_type(&self, text: &mut Cursor<'s>) -> Result<Ty> {
+        let at = text.at;
+        let found = self.named.get(&text.name()?).copied();
+        found.map_or_else(
+            || text.blame(at, fault!(Invalid, "a type is not defined")),
+            Ok,
+        )
+    }
+
     /// A scalar or vector type.
-    #[inline]
+    #[inline(always)]
     pub fn parse_leaf(&mut self, text: &mut Cursor<'s>) -> Result<Type> {
         let at = text.at;
         let ty = self.parse(text)?;
@@ -159,11 +162,7 @@ impl<'s> Types<'s> {
         } else if text.eat(b'[') {
             Open::Array(count(text)?)
         } else if text.peek() == b'%' {
-            let found = self.named.get(&text.name()?).copied();
-            return found.map_or_else(
-                || text.blame(at, fault!(Invalid, "a type is not defined")),
-                |ty| Ok(Some(ty)),
-            );
+            return self.named_type(text).map(Some);
         } else {
             return primitive(text, &self.data_layout).map(Some);
         };
@@ -240,23 +239,78 @@ impl<'s> Types<'s> {
     }
 }
 
-/// The pointer type for `addrspace(N)`, if that comes next.
-#[inline]
-pub fn address_space(text: &mut Cursor<'_>) -> Result<Option<Type>> {
-    if !text.eat_word(b"addrspace") {
-        return Ok(None);
+/// Eats one of the commonest types, if nothing that follows could be part of it.
+// Which type comes next is hard to predict, so a table tells, and not a branch.
+#[inline(always)]
+fn eat_common(text: &mut Cursor<'_>) -> Option<Type> {
+    const fn slot(spelling: u32) -> usize {
+        (spelling.wrapping_mul(MULTIPLIER) >> 29) as usize
     }
+    /// Any number serves that gives each type a slot of its own.
+    const MULTIPLIER: u32 = 37177;
+    const TYPES: [(u32, Type); 8] = {
+        let mut table = [(u32::MAX, Type::VOID); 8];
+        let mut rest: &[([u8; 4], Type)] = &[
+            (*b"i1\0\0", Type::I1),
+            (*b"i8\0\0", Type::I8),
+            (*b"i16\0", Type::I16),
+            (*b"i32\0", Type::I32),
+            (*b"i64\0", Type::I64),
+            (*b"ptr\0", Type::PTR),
+        ];
+        while let [(spelling, ty), others @ ..] = rest {
+            let spelling = u32::from_le_bytes(*spelling);
+            assert!(table[slot(spelling)].0 == u32::MAX);
+            table[slot(spelling)] = (spelling, *ty);
+            rest = others;
+        }
+        table
+    };
+
+    let bytes: &[u8; 8] = text.window()?;
+    let length = 2 + usize::from(is_word_byte(bytes[2]));
+    let spelling = u32::from_le_bytes(*bytes.first_chunk()?) & !(u32::MAX << (8 * length));
+    let (known, ty) = TYPES[slot(spelling)];
+    if known != spelling {
+        return None;
+    }
+    text.at += match bytes[length..] {
+        [b' ', next, ..] if starts_token(next) && !may_continue_type(next) => length + 1,
+        [b',', ..] => length,
+        [b'\n', b' ', b' ', b'%', ..] => length + 3,
+        _ => return None,
+    };
+    Some(ty)
+}
+
+/// Whether `byte` may start `*`, the parameters of a function type, or `addrspace`.
+#[inline(always)]
+fn may_continue_type(byte: u8) -> bool {
+    matches!(byte, b'*' | b'(' | b'a')
+}
+
+/// The pointer type for `addrspace(N)`, if that comes next.
+#[inline(always)]
+pub fn address_space(text: &mut Cursor<'_>) -> Result<Option<Type>> {
+    if text.eat_word(b"addrspace") {
+        pointer_into_space(text).map(Some)
+    } else {
+        Ok(None)
+    }
+}
+
+#[cold]
+fn pointer_into_space(text: &mut Cursor<'_>) -> Result<Type> {
     text.expect(b'(')?;
     // By LLVM's convention the others are not plain memory: segments, and pointers of another
     // width.
     let pointer = u8::try_from(text.peek_digits(0).0)
         .ok()
-        .and_then(|space| Type::pointer(space.into()));
-    ensure!(
-        pointer.is_some(),
-        Unsupported,
-        "address spaces from 256 up are not supported"
-    );
+        .and_then(|space| Type::pointer(space.into()))
+        .ok_or(fault!(
+            Unsupported,
+            "address spaces from 256 up are not supported"
+        ))?;
     text.number()?;
     text.expect(b')')?;
     Ok(pointer)
