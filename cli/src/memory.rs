@@ -98,7 +98,7 @@ impl Workspace {
     }
 }
 
-fn output_memory(bytes: usize) -> Result<MmapMut> {
+pub fn output_memory(bytes: usize) -> Result<MmapMut> {
     MmapMut::map_anon(bytes).context("out of memory for the code")
 }
 

@@ -20,6 +20,25 @@ pub fn check_frame(code: &Code<'_>, function: &Global<'_>, path: &str) -> Option
     ))
 }
 
+/// Whether `code` refers to the callee of one of the flagged calls that `reader` found in it. If
+/// not, all of those calls were dead.
+pub fn refers_to_flagged(code: &Code<'_>, reader: &FunctionReader<'_>) -> bool {
+    let calls = reader.flagged_calls();
+    !calls.is_empty() && {
+        let referenced = referenced_symbols(code);
+        calls.iter().any(|call| referenced.contains(&call.callee.0))
+    }
+}
+
+fn referenced_symbols(code: &Code<'_>) -> HashSet<u32> {
+    code.relocations()
+        .filter_map(|each| match each.referent {
+            Referent::Symbol(symbol) => Some(symbol.index()),
+            _ => None,
+        })
+        .collect()
+}
+
 /// Reports the calls of `"dontcall-error"` and `"dontcall-warn"` functions that are left in `code`,
 /// which was compiled from [`FunctionReader::read_with_markers`]. Returns one warning for each
 /// callee.
@@ -30,17 +49,7 @@ pub fn check_calls(
     reader: &FunctionReader<'_>,
     path: &str,
 ) -> Result<Vec<String>> {
-    let symbol = |referent| {
-        if let Referent::Symbol(symbol) = referent {
-            Some(symbol.index())
-        } else {
-            None
-        }
-    };
-    let referenced: HashSet<_> = code
-        .relocations()
-        .filter_map(|each| symbol(each.referent))
-        .collect();
+    let referenced = referenced_symbols(code);
     let left = reader
         .flagged_calls()
         .iter()

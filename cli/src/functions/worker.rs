@@ -12,7 +12,7 @@ use dagling_targets::{
 use super::diagnostics;
 use super::task::{Processor, Task};
 use crate::compiled::{Compiled, FunctionFigures};
-use crate::memory::Workspace;
+use crate::memory::{Workspace, output_memory};
 use crate::report::describe;
 use crate::settings::Settings;
 
@@ -35,7 +35,12 @@ impl<'t, 's> Worker<'t, 's> {
         } = task.settings;
         let target = task.architecture.target_with(cpu, features, *profile)?;
         module.use_intrinsics_of(&*target);
-        let workspace = Workspace::new(task.settings.arena_bytes)?;
+        let mut workspace = Workspace::new(task.settings.arena_bytes)?;
+        // Each growth brings fresh pages, so a worker that will meet every function grows once.
+        if task.settings.threads <= 1 {
+            let longest = module.globals.iter().map(Global::text_bytes).max();
+            workspace.prepare_for(longest.unwrap_or(0));
+        }
         let request = (Processor::default(), *profile);
         Ok(Self {
             task,
@@ -142,27 +147,33 @@ impl<'t, 's> Worker<'t, 's> {
         let target: &dyn Target = wasm.as_ref().map_or(&**target, |wasm| wasm);
         let failed = |error| describe(&error, path, Some(name));
         let mut arena = Arena::new(arena.bytes());
-        let mut function = reader.read(module, id, &mut arena).map_err(failed)?;
+        let function = reader.read(module, id, &mut arena).map_err(failed)?;
+        let is_single_threaded = wasm
+            .as_ref()
+            .is_some_and(|wasm| reader.has_atomics() && loses_atomics(wasm, &function));
+        let output_bytes = output.len();
+        let code = dagling_targets::compile(function, target, &options, output)
+            .map_err(|error| failed(reader.locate(error)))?;
+
         let mut warnings = vec![];
-        if !reader.flagged_calls().is_empty() {
-            // Only code tells which calls are dead, so a copy is compiled in which each can be
-            // recognized.
+        if diagnostics::refers_to_flagged(&code, reader) {
+            // The code may only take the callee's address, or keep one call of several. To tell, a
+            // copy is compiled in which each call can be recognized.
             let marked = reader
                 .read_with_markers(module, id, &mut arena)
                 .map_err(failed)?;
-            let mut unobserved = options;
-            unobserved.observer = None;
-            let code = dagling_targets::compile(marked, target, &unobserved, output)
+            options.observer = None;
+            let mut scratch = output_memory(output_bytes)?;
+            let marked = dagling_targets::compile(marked, target, &options, &mut scratch)
                 .map_err(|error| failed(reader.locate(error)))?;
-            warnings =
-                diagnostics::check_calls(&code, &module.globals[id.index()], module, reader, path)?;
-            function = reader.read(module, id, &mut arena).map_err(failed)?;
+            warnings = diagnostics::check_calls(
+                &marked,
+                &module.globals[id.index()],
+                module,
+                reader,
+                path,
+            )?;
         }
-        let is_single_threaded = wasm
-            .as_ref()
-            .is_some_and(|wasm| loses_atomics(wasm, &function));
-        let code = dagling_targets::compile(function, target, &options, output)
-            .map_err(|error| failed(reader.locate(error)))?;
         warnings.extend(diagnostics::check_frame(
             &code,
             &module.globals[id.index()],
