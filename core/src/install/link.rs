@@ -5,7 +5,7 @@ use core::fmt;
 use core::ops::Range;
 
 use super::field::{Bits, OUT_OF_RANGE};
-use super::{Definition, Entry, Field, Import, Installer, Name, Route, Segment, Stub};
+use super::{Definition, Entry, Field, Import, Installer, Name, Route, Segment, Stub, align_up};
 use crate::arena::Map;
 use crate::error::Result;
 use crate::ir::{Error, Phase, Symbol};
@@ -141,7 +141,7 @@ impl<'a> Installer<'a> {
     fn plan(&self) -> Result<Plan> {
         self.failure.map_or(Ok(()), Err)?;
         let stub = self.target.stub();
-        let address_bits = self.target.legality().word().bits();
+        let address_bits = 8 * self.field_in(&[], 0, self.target.pointer_kind())?.bytes();
         let stub_bytes = stub.map_or(0, |stub| stub.bytes.len() as u64);
         let slot_bytes = address_bits / 8;
         // What follows each segment's definitions, and its alignment.
@@ -170,8 +170,8 @@ impl<'a> Installer<'a> {
                 tails[index]
             };
             let own_alignment = self.alignments[index].max(tail_alignment);
-            let start = end.next_multiple_of(own_alignment.into());
-            tail_starts[index] = start + self.sizes[index].next_multiple_of(tail_alignment.into());
+            let start = align_up(end, own_alignment);
+            tail_starts[index] = start + align_up(self.sizes[index], tail_alignment);
             end = tail_starts[index] + tail;
             alignment = alignment.max(own_alignment);
             start..end
@@ -193,7 +193,7 @@ impl<'a> Installer<'a> {
         resolve: &mut dyn FnMut(Import) -> Option<u64>,
     ) -> Result<Plan> {
         let plan = self.plan()?;
-        let skipped = address.wrapping_neg() % u64::from(plan.alignment);
+        let skipped = address.wrapping_neg() & u64::from(plan.alignment - 1);
         ensure!(
             skipped + plan.end() <= memory.len() as u64,
             OutputFull,

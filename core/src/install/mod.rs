@@ -107,7 +107,8 @@ struct Patch {
 /// As with a [`Builder`](crate::Builder), the first failure is kept, and [`install`](Self::install)
 /// reports it.
 pub struct Installer<'a> {
-    target: &'a dyn NativeTarget,
+    target: &'a dyn Relocating,
+    elf_machine: u16,
     region: Region<'a>,
     entries: Map<'a, Entry<'a>>,
     patches: List<'a, Patch>,
@@ -121,12 +122,20 @@ pub struct Installer<'a> {
 impl<'a> Installer<'a> {
     /// Empties `arena`, which then holds a copy of all that is added. The code must be compiled for
     /// `target`.
+    // Inlined, so that the table of the target's methods, which reaches the whole compiler, is not
+    // linked for the installer's sake.
+    #[inline(always)]
     pub fn new(arena: &'a mut Arena<'_>, target: &'a dyn NativeTarget) -> Self {
+        Self::for_machine(arena, target, target.elf_machine())
+    }
+
+    fn for_machine(arena: &'a mut Arena<'_>, target: &'a dyn Relocating, elf_machine: u16) -> Self {
         let region = arena.reset();
         let entries = Map::new(region);
         let patches = List::new(region);
         Self {
             target,
+            elf_machine,
             region,
             entries,
             patches,
@@ -156,7 +165,7 @@ impl<'a> Installer<'a> {
     pub fn function(&mut self, symbol: Symbol, code: &Code<'_>) {
         self.attempt(|this| {
             ensure!(
-                code.elf_machine == this.target.elf_machine(),
+                code.elf_machine == this.elf_machine,
                 Invalid,
                 "the code is for another target"
             );
@@ -320,7 +329,7 @@ impl<'a> Installer<'a> {
             "data has more bytes than its size"
         );
         let index = segment as usize;
-        let offset = self.sizes[index].next_multiple_of(alignment.into());
+        let offset = align_up(self.sizes[index], alignment);
         self.sizes[index] = offset + u64::from(size);
         self.alignments[index] = self.alignments[index].max(alignment);
         Ok(Definition {
@@ -438,4 +447,10 @@ impl<'a> Installer<'a> {
             )
         });
     }
+}
+
+/// The next multiple of `alignment`, a power of two. The standard method would link a division in
+/// 64 bits.
+fn align_up(offset: u64, alignment: u32) -> u64 {
+    offset + (offset.wrapping_neg() & u64::from(alignment - 1))
 }
