@@ -10,6 +10,7 @@
 //! |---|---|
 //! | Parameters of a WebAssembly function, once they are split into its types; its locals | 1,000; 50,000 |
 //! | The stack and the data of a WebAssembly module; one function or datum that is installed | 4 GiB |
+//! | Variables in a function; their reads and assignments | 1,073,741,824 |
 //! | Words of machine IR in a WebAssembly function | 536,870,911 |
 //! | In LLVM IR text: constraints of inline assembly; entries of one kind in the data layout | 256; 64 |
 //! | In LLVM IR text: the number of an unnamed value; the bytes of a text with metadata | Under 2³² |

@@ -92,6 +92,16 @@ fn heap_sort(len: usize, is_less: &dyn Fn(usize, usize) -> bool, swap: &dyn Fn(u
     }
 }
 
+/// The lesser of two numbers, for a `const fn`.
+pub const fn min(one: u64, other: u64) -> u64 {
+    if one < other { one } else { other }
+}
+
+/// The greater of two numbers, for a `const fn`.
+pub const fn max(one: u64, other: u64) -> u64 {
+    if one > other { one } else { other }
+}
+
 /// Ones in the low `bits` bits.
 pub const fn low_mask(bits: u32) -> u64 {
     if bits >= 64 {

@@ -44,6 +44,10 @@ enum Step {
 /// block.
 fn build_at_random(b: &mut Builder<'_>, choices: &mut Choices<'_>) -> Vec<Vec<Step>> {
     let count = choices.pick(&[3, 10, 50, 100]);
+    // Variables are resolved in batches, and in another way when there are many.
+    for _ in 0..choices.pick(&[0, 0, 28, 200]) {
+        b.variable(Type::I32);
+    }
     let variables: Vec<_> = (0..choices.usize(1..12))
         .map(|_| b.variable(Type::I32))
         .collect();
@@ -59,7 +63,7 @@ fn build_at_random(b: &mut Builder<'_>, choices: &mut Choices<'_>) -> Vec<Vec<St
         Step::Set(variable, value)
     };
     // A block that holds no instruction may be left, and filled later.
-    for _ in 0..choices.usize(..count) {
+    for _ in 0..choices.usize(..count) * choices.usize(..2) {
         let block = choices.usize(..count);
         b.switch_to(blocks[block]);
         steps[block].push(set(b, choices.usize(..variables.len())));

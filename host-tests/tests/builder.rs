@@ -83,17 +83,17 @@ fn variables_become_only_the_phis_needed() {
             b0:
               jump b1
             b1:
-              v13: i64 = phi [b0: i64 0] [b2: v8]
-              v2: i64 = phi [b0: i64 0] [b2: v9]
-              v3: i1 = icmp v2, v0 Ult
-              branch v3, b2, b3
+              v10: i64 = phi [b0: i64 0] [b2: v5]
+              v9: i64 = phi [b0: i64 0] [b2: v6]
+              v2: i1 = icmp v9, v0 Ult
+              branch v2, b2, b3
             b2:
-              v7: i64 = mul v2, i64 3
-              v8: i64 = add v13, v7
-              v9: i64 = add v2, i64 1
+              v4: i64 = mul v9, i64 3
+              v5: i64 = add v10, v4
+              v6: i64 = add v9, i64 1
               jump b1
             b3:
-              return v13
+              return v10
         "#]]
         .assert_eq(&function.to_string());
         interpret(&function, &mut Nothing(0), &[10], &mut result).unwrap();

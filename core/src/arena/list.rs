@@ -36,6 +36,23 @@ impl<'a, T: Copy> List<'a, T> {
         }
     }
 
+    /// The most bytes that a list takes for `len` items.
+    pub(crate) const fn most_bytes(len: u64) -> u64 {
+        let chunks = len.div_ceil(Self::CHUNK as u64);
+        if chunks == 0 {
+            return 0;
+        }
+        // The table starts with four places and doubles. The earlier tables together are smaller
+        // than the last.
+        let places = if chunks <= 4 {
+            4
+        } else {
+            2 * chunks.next_power_of_two()
+        };
+        Region::bytes_for::<T>(chunks.saturating_mul(Self::CHUNK as u64))
+            .saturating_add(Region::bytes_for::<NonNull<u8>>(places))
+    }
+
     #[inline]
     pub fn len(&self) -> usize {
         self.len
@@ -86,6 +103,20 @@ impl<'a, T: Copy> List<'a, T> {
 
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = T> + ExactSizeIterator {
         (0..self.len).map(|index| self[index])
+    }
+
+    /// Calls `visit` on each item, in order.
+    #[inline]
+    pub fn for_each_mut(&mut self, mut visit: impl FnMut(&mut T)) {
+        let mut left = self.len;
+        for chunk in self.chunks.iter() {
+            let len = left.min(Self::CHUNK);
+            left -= len;
+            // SAFETY: that many items of the chunk are initialized, and the list is borrowed
+            // exclusively.
+            let items = unsafe { NonNull::slice_from_raw_parts(chunk.cast(), len).as_mut() };
+            items.iter_mut().for_each(&mut visit);
+        }
     }
 
     /// A contiguous copy in `region`.

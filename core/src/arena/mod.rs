@@ -122,6 +122,12 @@ impl<'m> Arena<'m> {
         self.bounds.peak.get().max(self.bounds.earlier_peak.get())
     }
 
+    /// The bytes in use now. Unstable.
+    #[doc(hidden)]
+    pub fn used(&self) -> usize {
+        self.bounds.used[0].get() + self.bounds.used[1].get()
+    }
+
     /// Fails one allocation, the `nth` from now, as if the arena were full. Unstable.
     #[doc(hidden)]
     pub fn fail_allocation(&mut self, nth: u64) {
@@ -241,6 +247,12 @@ impl<'a> Region<'a> {
         let left = self.fuel().get().checked_sub(items as u64);
         left.map(|left| self.fuel().set(left))
             .ok_or(fault!(OutOfFuel, "out of fuel"))
+    }
+
+    /// The bytes that a slice of `len` items takes.
+    pub(crate) const fn bytes_for<T>(len: u64) -> u64 {
+        let bytes = len.saturating_mul(size_of::<T>() as u64);
+        bytes.saturating_add(bytes.wrapping_neg() % GRAIN as u64)
     }
 
     /// Moves `value` into the arena.

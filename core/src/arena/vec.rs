@@ -58,12 +58,17 @@ impl<'a, T> Vec<'a, T> {
         }
     }
 
+    /// The most bytes that a vector takes for `len` items, if it can always grow in place.
+    pub(crate) const fn most_bytes_in_place(len: u64) -> u64 {
+        Region::bytes_for::<T>(len).saturating_add(STEP as u64)
+    }
+
     pub fn region(&self) -> Region<'a> {
         self.storage.region
     }
 
     #[inline]
-    fn start(&self) -> NonNull<T> {
+    pub(super) fn start(&self) -> NonNull<T> {
         self.storage.start.cast()
     }
 

@@ -12,58 +12,69 @@ pub(super) fn alias(ty: Type, target: Value) -> Inst {
     Inst::with_operands(Opcode::Alias, ty, &[target], 0)
 }
 
-/// What `start` stands for. Each alias on the way is pointed straight at that. A cycle, which only
-/// unreachable code can hold, is undefined.
-pub(super) fn follow(function: &mut Function<'_>, start: Value) -> Result<Value> {
-    let target = |function: &Function<'_>, value: Value| {
-        function
-            .insts
-            .get(value.index())
-            .filter(|inst| inst.opcode() == Opcode::Alias)
-            .map(|inst| inst.operand(0))
-    };
+/// Follows `target` from `start`, to a value that has no target or to one on a cycle.
+#[inline]
+pub(super) fn end_of_chain(start: Value, target: impl Fn(Value) -> Option<Value>) -> Value {
     // Brent's method: a mark that moves after each power of two steps is met again if there is a
     // cycle.
     let mut end = start;
     let mut mark = start;
     let mut steps = 0usize;
-    while let Some(next) = target(function, end) {
-        ensure!(next != Value::NONE, Invalid, "a placeholder is never bound");
-        if next == mark {
-            function.insts[end.index()] = Inst::undefined(function.type_of(end));
-            break;
-        }
+    while let Some(next) = target(end)
+        && next != mark
+    {
         end = next;
         steps += 1;
         if steps.is_power_of_two() {
             mark = end;
         }
     }
+    end
+}
+
+#[inline]
+fn target(function: &Function<'_>, value: Value) -> Option<Value> {
+    let inst = function.insts.get(value.index())?;
+    (inst.opcode() == Opcode::Alias).then(|| inst.operand(0))
+}
+
+/// What `start` stands for. Each alias on the way is pointed straight at that. A cycle, which only
+/// unreachable code can hold, is undefined.
+#[inline]
+pub(super) fn follow(function: &mut Function<'_>, start: Value) -> Result<Value> {
+    if target(function, start).is_none() {
+        return Ok(start);
+    }
+    shorten_chain(function, start)
+}
+
+fn shorten_chain(function: &mut Function<'_>, start: Value) -> Result<Value> {
+    let ty = function.type_of(start);
+    let end = end_of_chain(start, |value| target(function, value));
+    ensure!(end != Value::NONE, Invalid, "a placeholder is never bound");
+    if target(function, end).is_some() {
+        function.insts[end.index()] = Inst::undefined(ty);
+    }
     let mut value = start;
     while let Some(next) = target(function, value) {
-        function.insts[value.index()] = alias(function.type_of(value), end);
+        function.insts[value.index()] = alias(ty, end);
         value = next;
     }
     Ok(end)
 }
 
 /// Replaces each use of an alias by what it stands for.
+#[inline(never)]
 pub(super) fn remove_all(function: &mut Function<'_>, scratch: Region<'_>) -> Result {
-    // A table of every value's replacement is quicker to consult than the instructions are.
-    let replacements = scratch.generated(function.value_count(), |index| Value(index as u32))?;
-    for replacement in replacements.iter_mut() {
-        if function.insts[replacement.index()].opcode() == Opcode::Alias {
-            *replacement = follow(function, *replacement)?;
-        }
+    let replacements = scratch.filled(function.value_count(), Value::NONE)?;
+    for (index, replacement) in (0..).zip(replacements.iter_mut()) {
+        *replacement = follow(function, Value(index))?;
     }
-    let replace = |value: Value| replacements.get(value.index()).copied().unwrap_or(value);
-    for (value, &replacement) in (0..).map(Value).zip(&*replacements) {
-        if replacement == value {
-            function.map_operands(value, replace);
-        } else {
-            function.insts[value.index()] = Inst::NOP;
+    function.insts.for_each_mut(|inst| {
+        if inst.opcode() == Opcode::Alias {
+            *inst = Inst::NOP;
         }
-    }
-    function.map_noted_values(replace);
+    });
+    function.replace_values(|value| replacements.get(value.index()).copied().unwrap_or(value));
     Ok(())
 }

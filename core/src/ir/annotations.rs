@@ -138,7 +138,6 @@ impl Builder<'_> {
     ) -> Value {
         self.attempt(Value::NONE, |builder| {
             let [arguments, live] = all;
-            let function = &mut builder.function;
             ensure!(DEBUGS, Unsupported, "stack maps need the `debug` feature");
             ensure!(
                 bytes <= limits::SITE_BYTES,
@@ -150,7 +149,7 @@ impl Builder<'_> {
                 Limit,
                 "a site passes the limit of 65,535 live values"
             );
-            let is_value = |&value: &Value| function.type_of(value) != Type::VOID;
+            let is_value = |&value: &Value| builder.type_of(value) != Type::VOID;
             ensure!(
                 live.iter().all(is_value),
                 Invalid,
@@ -159,7 +158,7 @@ impl Builder<'_> {
             let mut ty = Type::VOID;
             let mut site = None;
             if let Some((callee, signature)) = call {
-                let types = arguments.iter().map(|&argument| function.type_of(argument));
+                let types = arguments.iter().map(|&argument| builder.type_of(argument));
                 let agree = types.eq(signature.params.iter().map(|param| param.ty()));
                 ensure!(
                     agree,
@@ -167,7 +166,7 @@ impl Builder<'_> {
                     "a call's arguments are not those of its signature"
                 );
                 ensure!(
-                    function.type_of(callee) == Type::PTR,
+                    builder.type_of(callee) == Type::PTR,
                     Invalid,
                     "a callee is not a pointer"
                 );
@@ -177,8 +176,8 @@ impl Builder<'_> {
                     "a patchpoint has more than one result"
                 );
                 signature.verify()?;
-                let stored = function.add_signature(signature, TailCall::Never)?;
-                site = Some(function.calls.push(stored)?);
+                let stored = builder.function.add_signature(signature, TailCall::Never)?;
+                site = Some(builder.function.calls.push(stored)?);
                 ty = signature
                     .results
                     .first()
@@ -190,6 +189,7 @@ impl Builder<'_> {
                     .chain(arguments)
                     .chain(live)
             };
+            let function = &mut builder.function;
             let span = function.values.filled(operands().count(), Value::NONE)?;
             function.values[span]
                 .iter_mut()

@@ -24,6 +24,23 @@ pub struct Edge {
     pub value: Value,
 }
 
+impl Edge {
+    pub(crate) const NONE: Self = Self {
+        block: Block::NONE,
+        value: Value::NONE,
+    };
+
+    /// Puts the inputs of a phi in the order of their blocks.
+    #[inline]
+    pub(super) fn sort(edges: &mut [Self]) {
+        match edges {
+            [first, second] if first.block > second.block => core::mem::swap(first, second),
+            [] | [_] | [_, _] => {}
+            _ => sort_by_key(edges, |edge| edge.block.0.into()),
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct BlockData {
     /// The body is the instructions from `start` up to `end`.
@@ -221,6 +238,15 @@ impl<'a> Function<'a> {
         }
     }
 
+    /// Replaces every use of a value by `map` of it. That must take any word for a value.
+    #[inline]
+    pub(super) fn replace_values(&mut self, map: impl Fn(Value) -> Value + Copy) {
+        self.insts.for_each_mut(|inst| inst.map_held_values(map));
+        self.values.for_each_mut(|value| *value = map(*value));
+        self.edges.for_each_mut(|edge| edge.value = map(edge.value));
+        self.map_noted_values(map);
+    }
+
     /// The bits of `value`, if it is a constant of at most 64.
     #[inline]
     pub fn small_constant(&self, value: Value) -> Option<u64> {
@@ -392,7 +418,7 @@ impl<'a> Function<'a> {
 
 // Unchecked growth, under the builder and the passes that expand operations.
 impl Function<'_> {
-    #[inline]
+    #[cfg_attr(feature = "speed", inline(always))]
     pub(crate) fn push(&mut self, inst: Inst) -> Result<Value> {
         ensure!(
             self.insts.len() < limits::VALUES as usize,
@@ -445,6 +471,7 @@ impl Function<'_> {
     }
 
     /// The constant whose low bits are `words`, with `fill` in every word above them.
+    #[inline(never)]
     pub(crate) fn add_constant(&mut self, ty: Type, words: &[u64], fill: u64) -> Result<Value> {
         let bits = ty.bits();
         let word = |index: usize| {
@@ -530,13 +557,7 @@ impl Function<'_> {
     }
 
     pub(crate) fn add_edges(&mut self, edges: &[(Block, Value)]) -> Result<Span> {
-        let span = self.edges.filled(
-            edges.len(),
-            Edge {
-                block: Block::NONE,
-                value: Value::NONE,
-            },
-        )?;
+        let span = self.edges.filled(edges.len(), Edge::NONE)?;
         self.edges[span]
             .iter_mut()
             .zip(edges)
@@ -545,7 +566,7 @@ impl Function<'_> {
     }
 
     pub(crate) fn set_incoming(&mut self, phi: Value, edges: Span) {
-        sort_by_key(&mut self.edges[edges], |edge| edge.block.0.into());
+        Edge::sort(&mut self.edges[edges]);
         self.update_phi(phi, |phi| phi.incoming = edges);
     }
 

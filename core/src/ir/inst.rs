@@ -15,6 +15,8 @@
 //! | `Phi` | The span of the incoming edges, the block's next phi, the block |
 //! | Terminators | The operand, then the blocks, or a block and the span of the cases |
 
+use core::hint::select_unpredictable;
+
 use super::{Access, Block, Effect, Opcode, Shape, Symbol, Type, Value};
 use crate::arena::Span;
 use crate::support::mix;
@@ -229,6 +231,18 @@ impl Inst {
     pub(super) fn own_operands_mut(&mut self) -> Result<&mut [Value], Span> {
         let count = self.opcode.inline_operands().ok_or(Span(self.words[0]))?;
         Ok(Value::from_words_mut(&mut self.words[..count]))
+    }
+
+    /// Maps the values in the instruction's own words: its operands, or the target of an alias.
+    /// `map` may also be given other words, and its answers for those are dropped.
+    #[inline]
+    pub(super) fn map_held_values(&mut self, map: impl Fn(Value) -> Value) {
+        let count = self.opcode.inline_operands().unwrap_or(0);
+        let count = count + usize::from(self.opcode == Opcode::Alias);
+        // A branch on the count would often be mispredicted.
+        for (position, word) in self.words.iter_mut().enumerate().take(count.max(2)) {
+            *word = select_unpredictable(position < count, map(Value(*word)).0, *word);
+        }
     }
 
     /// Whether the instruction must run even if nothing uses its results.

@@ -1,17 +1,20 @@
 //! The builder's constants, arithmetic, memory operations and calls.
 
+use core::convert::identity;
+
 use super::{
     Access, AtomicOp, Builder, Flags, FloatCondition, Inst, IntCondition, Opcode, Ordering, Shape,
     Signature, Symbol, TailCall, ThreadLocalAccess, ThreadLocalModel, Type, UNDEFINED_LANE, Value,
 };
 use crate::ensure;
+use crate::support::SPEED;
 
 /// Declares a method for each of the commonest binary operations.
 macro_rules! shorthands {
     ($($method:ident $opcode:ident,)*) => {$(
         #[doc = concat!("[`Opcode::", stringify!($opcode), "`] of two values.")]
         pub fn $method(&mut self, left: Value, right: Value) -> Value {
-            self.apply(Opcode::$opcode, &[left, right])
+            self.common(Opcode::$opcode, identity, [left, right], 0)
         }
     )*};
 }
@@ -22,8 +25,11 @@ impl Builder<'_> {
     #[inline]
     pub fn int(&mut self, ty: Type, number: i64) -> Value {
         self.attempt(Value::NONE, |builder| {
+            if SPEED && let Some(value) = Value::inline_constant(ty, number as u64) {
+                return Ok(value);
+            }
             ensure!(
-                !ty.is_vector() && (ty.is_int() || ty.is_pointer()),
+                ty.is_scalar_int() || ty.is_scalar_pointer(),
                 Invalid,
                 "an integer constant has another type"
             );
@@ -125,10 +131,10 @@ impl Builder<'_> {
 
     /// Whether `condition` holds between two integers or pointers.
     pub fn icmp(&mut self, condition: IntCondition, left: Value, right: Value) -> Value {
-        self.instruction(
+        self.common(
             Opcode::ICmp,
-            self.type_of(left).with_lane(Type::I1),
-            &[left, right],
+            |ty| ty.with_lane(Type::I1),
+            [left, right],
             condition as u32,
         )
     }
@@ -164,10 +170,10 @@ impl Builder<'_> {
     /// store.
     pub fn field(&mut self, pointer: Value, bytes: u32) -> Value {
         let bytes = self.int(Type::I64, bytes.into());
-        self.instruction(
+        self.common(
             Opcode::PtrAdd,
-            self.type_of(pointer),
-            &[pointer, bytes],
+            identity,
+            [pointer, bytes],
             Inst::NO_WRAP | 1,
         )
     }
@@ -183,12 +189,7 @@ impl Builder<'_> {
             );
             Ok(())
         });
-        self.instruction(
-            Opcode::PtrAdd,
-            self.type_of(pointer),
-            &[pointer, index],
-            stride,
-        )
+        self.common(Opcode::PtrAdd, identity, [pointer, index], stride)
     }
 }
 
@@ -268,12 +269,12 @@ impl Builder<'_> {
 impl Builder<'_> {
     /// The `ty` at `address`.
     pub fn load(&mut self, ty: Type, address: Value, access: Access) -> Value {
-        self.instruction(Opcode::Load, ty, &[address], access.0)
+        self.common(Opcode::Load, |_| ty, [address], access.0)
     }
 
     /// Stores `value` at `address`.
     pub fn store(&mut self, address: Value, value: Value, access: Access) {
-        self.instruction(Opcode::Store, Type::VOID, &[address, value], access.0);
+        self.common(Opcode::Store, |_| Type::VOID, [address, value], access.0);
     }
 
     /// An atomic [`load`](Self::load).
@@ -414,8 +415,9 @@ impl Builder<'_> {
     ) -> Value {
         self.attempt(Value::NONE, |builder| {
             let function = &mut builder.function;
-            let site = function.add_signature(signature, tail)?;
-            let site = function.calls.push(site)?;
+            let site = builder
+                .recent_calls
+                .find_or_add(function, signature, tail)?;
             let operands = function.values.filled(1 + arguments.len(), callee)?;
             function.values[operands][1..].copy_from_slice(arguments);
             let ty = signature

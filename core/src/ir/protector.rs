@@ -61,10 +61,18 @@ impl Builder<'_> {
     /// Unstable.
     #[doc(hidden)]
     pub fn mark_as_throwing(&mut self, call: Value) {
-        let call = self.function.inst(call);
-        if call.opcode() == Opcode::Call {
-            self.function.calls[call.detail() as usize].throws = true;
-        }
+        self.attempt((), |builder| {
+            let function = &mut builder.function;
+            let inst = function.inst(call);
+            if inst.opcode() == Opcode::Call {
+                // Other calls may share the site.
+                let mut site = *function.call_site(&inst);
+                site.throws = true;
+                let own = function.calls.push(site)?;
+                function.insts[call.index()].set_detail(own);
+            }
+            Ok(())
+        });
     }
 
     /// Says what the front end knows of `slot`, which is from [`stack_slot`](Self::stack_slot).

@@ -283,9 +283,7 @@ impl<'s> Signature<'s> {
     /// Checks that attributes stand only where they mean something.
     pub(crate) fn verify(&self) -> Result {
         let is_address = |param: &Param| param.copied_bytes().is_some() || param.is_struct_result();
-        let is_sound = |param: &Param| {
-            !is_address(param) || param.ty().is_pointer() && !param.ty().is_vector()
-        };
+        let is_sound = |param: &Param| !is_address(param) || param.ty().is_scalar_pointer();
         ensure!(
             self.params.iter().all(is_sound),
             Invalid,

@@ -192,6 +192,17 @@ impl Type {
         }
     }
 
+    #[inline]
+    pub const fn is_scalar_pointer(self) -> bool {
+        self.is_pointer() && !self.is_vector()
+    }
+
+    #[inline]
+    pub const fn is_scalar_int(self) -> bool {
+        self.is_int() && !self.is_vector()
+    }
+
+    #[inline]
     pub const fn is_reference(self) -> bool {
         matches!(self, Self::EXTERNREF | Self::FUNCREF)
     }

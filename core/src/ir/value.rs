@@ -51,8 +51,17 @@ impl Value {
 
     #[inline]
     pub fn inline_constant(ty: Type, bits: u64) -> Option<Self> {
-        let tag = INLINE_TYPES.iter().position(|&inline| inline == ty)? as u32;
-        let number = sign_extend(bits, ty.lane_bits());
+        let (tag, width) = match ty {
+            Type::I1 => (0, 1),
+            Type::I8 => (1, 8),
+            Type::I16 => (2, 16),
+            Type::I32 => (3, 32),
+            Type::I64 => (4, 64),
+            Type::PTR => (5, 64),
+            _ => return None,
+        };
+        debug_assert!(INLINE_TYPES[tag as usize] == ty);
+        let number = sign_extend(bits, width);
         (sign_extend(number as u64, PAYLOAD_BITS) == number).then(|| {
             Self(INLINE | tag << PAYLOAD_BITS | (number as u64 & low_mask(PAYLOAD_BITS)) as u32)
         })

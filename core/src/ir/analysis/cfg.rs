@@ -7,7 +7,7 @@
 
 use crate::arena::{Region, Vec};
 use crate::error::Result;
-use crate::ir::{Block, Function};
+use crate::ir::{Block, Function, Size};
 
 const UNREACHED: u32 = u32::MAX;
 
@@ -29,6 +29,7 @@ struct Node {
 
 impl<'s> Cfg<'s> {
     /// Every block that the entry reaches must be ended.
+    #[inline(never)]
     pub fn new(function: &Function<'_>, region: Region<'s>) -> Result<Self> {
         let unreached = Node {
             preorder: UNREACHED,
@@ -64,6 +65,21 @@ impl<'s> Cfg<'s> {
             nodes,
             predecessors,
         })
+    }
+
+    /// The most bytes that [`new`](Self::new) keeps. Meanwhile it takes less besides than the
+    /// dominators do.
+    pub(crate) const fn most_bytes(size: Size) -> u64 {
+        let blocks = size.blocks as u64;
+        Region::bytes_for::<Node>(blocks)
+            + Region::bytes_for::<Block>(blocks)
+            + Region::bytes_for::<Block>(size.most_edges())
+    }
+
+    /// The edges that leave reachable blocks, repeats included.
+    #[inline]
+    pub fn edge_count(&self) -> usize {
+        self.predecessors.len()
     }
 
     /// Where `block` stands in [`order`](Self::order), unless it is unreachable.

@@ -4,7 +4,7 @@
 use super::Cfg;
 use crate::arena::Region;
 use crate::error::Result;
-use crate::ir::{Block, Function};
+use crate::ir::{Block, Function, Size};
 
 /// For each block, the numbers that a walk of the dominator tree gives to the blocks that it
 /// dominates.
@@ -43,6 +43,7 @@ struct Vertex {
 }
 
 impl<'s> Dominators<'s> {
+    #[inline(never)]
     pub fn new(function: &Function<'_>, cfg: &Cfg<'_>, region: Region<'s>) -> Result<Self> {
         let alone = Subtree {
             first: 0,
@@ -66,27 +67,51 @@ impl<'s> Dominators<'s> {
                 .for_each(|&block| vertices[cfg.preorder(block) as usize].block = block);
             find_immediate_dominators(cfg, vertices);
 
-            // A dominator comes before what it dominates. Sizes go up the tree, and then ranges are
-            // dealt out down it.
-            let edge = |vertex: &Vertex| {
-                (
-                    vertices[vertex.dominator as usize].block.index(),
-                    vertex.block.index(),
-                )
-            };
-            for (parent, child) in vertices[1..].iter().rev().map(edge) {
-                subtrees[child].first = subtrees[parent].size;
-                subtrees[parent].size += subtrees[child].size;
-            }
-            for (parent, child) in vertices[1..].iter().map(edge) {
-                subtrees[child].first += subtrees[parent].first;
-                subtrees[child].immediate_dominator = Block(parent as u32);
+            for vertex in &*vertices {
+                let dominator = vertices[vertex.dominator as usize].block;
+                subtrees[vertex.block.index()].immediate_dominator = dominator;
             }
             Ok(())
         })?;
+        // A dominator comes before what it dominates. Sizes go up the tree, and then ranges are
+        // dealt out down it, to the children of each block in reverse postorder. In between,
+        // `first` counts back from the end of the parent's range.
+        for child in cfg.order[1..].iter().rev() {
+            let Subtree {
+                size,
+                immediate_dominator,
+                ..
+            } = subtrees[child.index()];
+            let parent = &mut subtrees[immediate_dominator.index()];
+            parent.size += size;
+            subtrees[child.index()].first = parent.size - 1;
+        }
+        for child in &cfg.order[1..] {
+            let parent = subtrees[subtrees[child.index()].immediate_dominator.index()];
+            subtrees[child.index()].first = parent.end() - subtrees[child.index()].first;
+        }
         Ok(Self(subtrees))
     }
 
+    /// The most bytes that [`new`](Self::new) keeps, and the most that it takes besides meanwhile.
+    pub(crate) const fn most_bytes(size: Size) -> (u64, u64) {
+        let blocks = size.blocks as u64;
+        (
+            Region::bytes_for::<Subtree>(blocks),
+            Region::bytes_for::<Vertex>(blocks),
+        )
+    }
+
+    /// The reachable blocks, in the preorder of the dominator tree.
+    pub fn preorder<'r>(&self, cfg: &Cfg<'_>, region: Region<'r>) -> Result<&'r [Block]> {
+        let blocks = region.filled(cfg.order.len(), Block::NONE)?;
+        for &block in cfg.order {
+            blocks[self.subtree(block).first as usize] = block;
+        }
+        Ok(blocks)
+    }
+
+    #[inline]
     pub fn subtree(&self, block: Block) -> Subtree {
         self.0[block.index()]
     }

@@ -20,7 +20,7 @@ use core::ops::Range;
 use crate::arena::{Region, Vec};
 use crate::error::Result;
 use crate::ir::analysis::{Cfg, Dominators, Subtree};
-use crate::ir::{Block, Function};
+use crate::ir::{Block, Function, Size};
 
 /// What a search asks of an edge, or the least of each figure among several edges.
 #[derive(Clone, Copy)]
@@ -57,7 +57,7 @@ pub(super) struct Frontiers<'s> {
     /// block's end.
     starts: &'s [u32],
     /// The second half has a leaf for each edge. Each node `n` of the first sums up nodes `2n` and
-    /// `2n + 1`. A small function has no tree, and a search looks at each of its edges.
+    /// `2n + 1`.
     tree: &'s mut [Least],
     region: Region<'s>,
 }
@@ -69,27 +69,21 @@ impl<'s> Frontiers<'s> {
         dominators: &Dominators<'_>,
         region: Region<'s>,
     ) -> Result<Self> {
-        let is_small = super::scopes::is_small(cfg);
-        let reaches = if is_small {
-            &[]
-        } else {
-            earliest_reached(function, cfg, region)?
-        };
-        let preorder = region.filled(cfg.order.len(), Block::NONE)?;
+        let reaches = earliest_reached(function, cfg, region)?;
+        let preorder = dominators.preorder(cfg, region)?;
         let next_keys = region.filled(function.block_count(), 0)?;
         for &block in cfg.order {
-            preorder[dominators.subtree(block).first as usize] = block;
             next_keys[block.index()] = dominators.subtree(dominators.immediate(block)).first;
         }
         let starts = region.filled(preorder.len() + 1, 0)?;
-        let mut edges = Vec::new(region);
-        for (number, &source) in (0..).zip(&*preorder) {
+        let mut edges = Vec::with_capacity(region, cfg.edge_count())?;
+        for (number, &source) in (0..).zip(preorder) {
             for target in function.successors(source) {
                 let key = core::mem::replace(&mut next_keys[target.index()], number);
                 // An edge from the target's immediate dominator, or a repeated one, is in no
                 // frontier.
                 if key < number {
-                    let reach = reaches.get(target.index()).copied().unwrap_or(0);
+                    let reach = reaches[target.index()];
                     edges.push(FrontierEdge {
                         target,
                         figures: Least { key, reach },
@@ -98,14 +92,6 @@ impl<'s> Frontiers<'s> {
                 }
             }
             starts[number as usize + 1] = edges.len() as u32;
-        }
-        if is_small {
-            return Ok(Self {
-                edges: edges.into_slice(),
-                starts,
-                tree: &mut [],
-                region,
-            });
         }
         let tree = region.filled(2 * edges.len().next_power_of_two(), HIDDEN)?;
         let mut frontiers = Self {
@@ -119,6 +105,13 @@ impl<'s> Frontiers<'s> {
             .iter()
             .for_each(|&edge| frontiers.restore(edge));
         Ok(frontiers)
+    }
+
+    pub const fn most_bytes(size: Size) -> u64 {
+        let edges = size.most_edges();
+        5 * Region::bytes_for::<u32>(size.blocks as u64 + 1)
+            + Region::bytes_for::<FrontierEdge>(edges)
+            + Region::bytes_for::<Least>(2 * edges.next_power_of_two())
     }
 
     /// Starts to look for the blocks in the frontier of the root of `subtree`, from which control
@@ -135,15 +128,6 @@ impl<'s> Frontiers<'s> {
 
     /// Finds the next edge for `search`, and may hide it from later searches.
     pub fn take(&mut self, search: &mut Search) -> Result<Option<FrontierEdge>> {
-        if self.tree.is_empty() {
-            let found = search
-                .edges
-                .find(|&position| self.edges[position].figures.key < search.number);
-            return self
-                .region
-                .burn(1)
-                .map(|()| found.map(|position| self.edges[position]));
-        }
         let leaves = self.tree.len() / 2;
         let may_hold = |node: usize| {
             self.tree[node].key < search.number && self.tree[node].reach <= search.last_read
@@ -181,7 +165,7 @@ impl<'s> Frontiers<'s> {
 
     fn update(&mut self, edge: FrontierEdge, mut figures: Least) {
         let mut node = self.tree.len() / 2 + edge.position as usize;
-        while node > 0 && !self.tree.is_empty() {
+        while node > 0 {
             self.tree[node] = figures;
             let sibling = self.tree[node ^ 1];
             figures = Least {

@@ -8,13 +8,13 @@
 
 use core::ops::Range;
 
-use super::{Kind, OccurrenceId, Variables};
+use super::Binder;
 use crate::arena::{Region, Vec};
 use crate::error::Result;
 use crate::index_type;
 use crate::ir::analysis::{Cfg, Dominators};
-use crate::ir::{Block, Function, Inst, Type, Value};
-use crate::support::{SPEED, sort_by_key};
+use crate::ir::{Block, Function, Size, Value, Variable};
+use crate::support::sort_by_key;
 
 /// How many edges are followed back from a read, in search of a smaller scope than the dominator
 /// tree shows.
@@ -23,6 +23,17 @@ const SEARCH_STEPS: usize = 32;
 index_type! {
     /// A position in a slice of events.
     EventId
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Kind {
+    /// The value is the handle of the read.
+    Read,
+    /// The value is what the variable holds from there on.
+    Set,
+    /// Several definitions meet at the start of the block. The value is a phi, once something reads
+    /// it.
+    Merge,
 }
 
 /// An occurrence of a variable in a reachable block, or a merge of its definitions.
@@ -60,16 +71,10 @@ impl Event {
     }
 }
 
-/// Whether the function has so few blocks that narrowing the search for phis would cost more than
-/// it saves.
-pub(super) fn is_small(cfg: &Cfg<'_>) -> bool {
-    cfg.order.len() <= SEARCH_STEPS
-}
-
 #[derive(Clone, Copy)]
 pub(super) struct Scope {
     pub root: Block,
-    pub ty: Type,
+    pub variable: Variable,
     first_event: u32,
     end_event: u32,
 }
@@ -83,16 +88,7 @@ impl Scope {
 /// Puts events in the preorder of the dominator tree, so that each comes after those that dominate
 /// it.
 pub(super) fn sort(events: &mut [Event]) {
-    // Most variables have a handful of events, nearly in order, which insertion sorts fastest.
-    if !SPEED || events.len() > 16 {
-        return sort_by_key(events, |event| event.place);
-    }
-    for mut index in 1..events.len() {
-        while index > 0 && events[index].place < events[index - 1].place {
-            events.swap(index, index - 1);
-            index -= 1;
-        }
-    }
+    sort_by_key(events, |event| event.place);
 }
 
 /// Finds the definition of each of the sorted `events`.
@@ -102,7 +98,7 @@ pub(super) fn sort(events: &mut [Event]) {
 pub(super) fn link(
     events: &mut [Event],
     dominators: &Dominators<'_>,
-    mut on_change: impl FnMut(u32, EventId) -> Result,
+    on_change: &mut dyn FnMut(u32, EventId) -> Result,
 ) -> Result {
     let mut nearest = EventId::NONE;
     for index in 0..=events.len() {
@@ -126,51 +122,76 @@ pub(super) fn link(
     Ok(())
 }
 
-/// Returns the sorted events of each variable in turn, and the scopes in the preorder of their
-/// roots. A read in an unreachable block is in no scope, and becomes undefined here.
-pub(super) fn find<'s>(
-    function: &mut Function<'_>,
-    variables: &Variables<'_>,
-    cfg: &Cfg<'_>,
-    dominators: &Dominators<'_>,
+pub(super) const fn most_bytes(size: Size) -> u64 {
+    let occurrences = size.most_occurrences();
+    Region::bytes_for::<u32>(size.variables as u64)
+        + Region::bytes_for::<Event>(occurrences)
+        + Region::bytes_for::<Block>(occurrences)
+        + Vec::<Scope>::most_bytes_in_place(occurrences)
+}
+
+/// The events of each variable from `first` on, one variable after the other, and where those of
+/// each variable end. An occurrence in an unreachable block is no event.
+fn gather<'s>(
+    binder: &Binder<'_, '_, '_>,
+    first: Variable,
     region: Region<'s>,
-) -> Result<(&'s [Event], &'s [Scope])> {
-    let mut events = Vec::with_capacity(region, variables.occurrences.len())?;
-    let mut roots = Vec::new(region);
-    let mut scopes =
-        Vec::with_capacity(region, variables.placeholders.min(variables.declared.len()))?;
-    for variable in variables.declared.iter() {
-        let first = events.len();
-        let mut next = variable.latest;
-        while let Some(&occurrence) = variables.occurrences.get(next.index()) {
-            let OccurrenceId(position) = core::mem::replace(&mut next, occurrence.previous);
-            let super::Occurrence {
-                kind, block, value, ..
-            } = occurrence;
-            if cfg.position(block).is_some() {
-                events.push(Event::new(kind, block, value, position + 1, dominators))?;
-            } else if kind == Kind::Read {
-                function.insts[value.index()] = Inst::undefined(variable.ty);
+) -> Result<(&'s mut [Event], &'s [u32])> {
+    let Binder {
+        cfg, dominators, ..
+    } = *binder;
+    let variables = &*binder.variables;
+    let for_each_event = |visit: &mut dyn FnMut(Variable, Event)| {
+        for (block, range) in (0..).map_while(|position| variables.run(position)) {
+            for index in range {
+                let occurrence = variables.occurrences[index];
+                if occurrence.variable() >= first && cfg.position(block).is_some() {
+                    let kind = if occurrence.is_read() {
+                        Kind::Read
+                    } else {
+                        Kind::Set
+                    };
+                    let time = index as u32 + 1;
+                    let event = Event::new(kind, block, occurrence.value, time, dominators);
+                    visit(occurrence.variable(), event);
+                }
             }
         }
-        let own = &mut events[first..];
-        if own.iter().all(|event| event.kind != Kind::Read) {
-            events.truncate(first);
-            continue;
-        }
-        // Blocks are mostly built from the top down, so this mostly sorts them.
-        own.reverse();
+    };
+    // A counting sort.
+    let next = region.filled(variables.declared.len(), 0u32)?;
+    for_each_event(&mut |variable, _| next[variable.index()] += 1);
+    let mut total = 0;
+    for count in next.iter_mut() {
+        total += core::mem::replace(count, total);
+    }
+    let events = region.filled(total as usize, Event::merge(Function::ENTRY, dominators))?;
+    for_each_event(&mut |variable, event| {
+        events[next[variable.index()] as usize] = event;
+        next[variable.index()] += 1;
+    });
+    Ok((events, next))
+}
+
+/// Returns the sorted events of each variable from `first` on, and the scopes in the preorder of
+/// their roots.
+pub(super) fn find<'s>(
+    binder: &Binder<'_, '_, '_>,
+    first: Variable,
+    region: Region<'s>,
+) -> Result<(&'s [Event], &'s [Scope])> {
+    let Binder {
+        cfg, dominators, ..
+    } = *binder;
+    let (events, ends) = gather(binder, first, region)?;
+    let mut roots = Vec::with_capacity(region, events.len())?;
+    let mut scopes = Vec::new(region);
+    let mut next = 0;
+    for (variable, &end) in (0..).map(Variable).zip(ends) {
+        let first = core::mem::replace(&mut next, end as usize);
+        let own = &mut events[first..next];
         sort(own);
-        if is_small(cfg) {
-            scopes.push(Scope {
-                root: Function::ENTRY,
-                ty: variable.ty,
-                first_event: first as u32,
-                end_event: (first + own.len()) as u32,
-            })?;
-            continue;
-        }
-        link(own, dominators, |_, _| Ok(()))?;
+        link(own, dominators, &mut |_, _| Ok(()))?;
 
         roots.clear();
         for read in own.iter().filter(|event| event.kind == Kind::Read) {
@@ -188,7 +209,7 @@ pub(super) fn find<'s>(
                 let first_event = events_before(subtree.first);
                 scopes.push(Scope {
                     root,
-                    ty: variable.ty,
+                    variable,
                     first_event,
                     end_event: events_before(covered),
                 })?;
@@ -199,7 +220,7 @@ pub(super) fn find<'s>(
     sort_by_key(scopes, |scope| {
         u64::from(dominators.subtree(scope.root).first) << 32 | u64::from(scope.first_event)
     });
-    Ok((events.into_slice(), scopes))
+    Ok((events, scopes))
 }
 
 /// The root of a scope for `read`, which is one of the linked `events` of a variable.

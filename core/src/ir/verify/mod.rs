@@ -1,16 +1,19 @@
 //! The verifier. Every later phase trusts what it accepts, so it alone must distrust the caller.
 //!
-//! [`instruction`] checks one instruction as it is appended. [`function`] checks what only the
-//! whole shows, in the blocks that the entry reaches; the others are ignored here and by every
-//! later phase.
+//! [`short_list`] and [`long_list`] check one instruction as it is appended. [`function`] checks
+//! what only the whole shows, in the blocks that the entry reaches; the others are ignored here and
+//! by every later phase.
+//!
+//! Most operands come from their own block or from the entry, and so are available whatever the
+//! edges are. The builder sees that at once, and lists the instructions that need more.
 
 mod types;
 
-pub(crate) use types::instruction;
+pub(super) use types::{WRONG_TYPES, has_long_list, long_list, short_list};
 
 use super::analysis::{Cfg, Dominators};
-use super::{Block, Error, Function, Inst, Opcode, Phase, TailCall, Value};
-use crate::arena::Region;
+use super::{Block, BlockData, Function, Inst, Opcode, Size, TailCall, Value};
+use crate::arena::{List, Region};
 use crate::error::{Fault, Result};
 use crate::support::sort_by;
 use crate::{ensure, fault};
@@ -20,123 +23,162 @@ const NOT_DOMINATED: Fault = fault!(
     "a value is used where its definition may not have run"
 );
 
-pub(super) fn function(
-    function: &Function<'_>,
-    cfg: &Cfg<'_>,
-    dominators: &Dominators<'_>,
-    scratch: Region<'_>,
-) -> Result<(), Error> {
-    let mut culprit = Value::NONE;
-    let outcome = check(function, cfg, dominators, scratch, &mut culprit);
-    outcome.map_err(|fault| match fault.during(Phase::Build) {
-        error if culprit == Value::NONE => error,
-        error => error.at(culprit),
-    })
+/// The instructions that the builder has left for [`function`] to check.
+pub(super) struct Doubts<'a> {
+    listed: List<'a, Value>,
+    includes_everything: bool,
+}
+
+impl<'a> Doubts<'a> {
+    pub fn new(region: Region<'a>) -> Self {
+        Self {
+            listed: List::new(region),
+            includes_everything: false,
+        }
+    }
+
+    pub fn add(&mut self, instruction: Value) -> Result {
+        self.listed.push(instruction).map(drop)
+    }
+
+    pub fn include_everything(&mut self) {
+        self.includes_everything = true;
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.listed.is_empty() && !self.includes_everything
+    }
+
+    fn get(&self, position: usize, function: &Function<'_>) -> Option<Value> {
+        if self.includes_everything {
+            (position < function.value_count()).then_some(Value(position as u32))
+        } else {
+            self.listed.get(position).copied()
+        }
+    }
+
+    pub const fn most_bytes(size: Size) -> u64 {
+        List::<Value>::most_bytes(size.instructions as u64)
+    }
+}
+
+#[inline]
+pub(super) fn is_required_tail_call(function: &Function<'_>, inst: &Inst) -> bool {
+    inst.opcode() == Opcode::Call && function.call_site(inst).tail == TailCall::Required
 }
 
 struct Checker<'f, 'a, 's> {
     function: &'f Function<'a>,
     cfg: &'f Cfg<'f>,
     dominators: &'f Dominators<'f>,
-    /// The block of each value that the walk has passed.
-    homes: &'s mut [Block],
+    /// The block of each value that lies in the body of a reachable one, or ends it.
+    homes: &'s [Block],
+    /// For each block, the latest block with phis that it is known to precede.
+    precedes: &'s mut [Block],
+    scratch: Region<'s>,
 }
 
-/// Keeps `culprit` at the instruction being checked.
-fn check(
+/// After a failure, `culprit` is the instruction at fault, if there is one.
+#[inline(never)]
+pub(super) fn function(
     function: &Function<'_>,
     cfg: &Cfg<'_>,
     dominators: &Dominators<'_>,
+    doubts: &Doubts<'_>,
     scratch: Region<'_>,
-    culprit: &mut Value,
+    culprit: &mut Option<Value>,
 ) -> Result {
     let homes = scratch.filled(function.value_count(), Block::NONE)?;
+    for &block in cfg.order {
+        let BlockData {
+            start, terminator, ..
+        } = *function.block(block);
+        ensure!(
+            terminator != Value::NONE,
+            Invalid,
+            "a block does not end in a terminator"
+        );
+        // In a function that is being built, the terminator follows the body.
+        homes[start as usize..terminator.index() + 1].fill(block);
+    }
     let mut checker = Checker {
         function,
         cfg,
         dominators,
         homes,
+        precedes: scratch.filled(function.block_count(), Block::NONE)?,
+        scratch,
     };
-    for &block in checker.cfg.order {
-        checker.block(block, scratch, culprit)?;
-    }
-    *culprit = Value::NONE;
-    // For each block, the latest block with phis that it is known to precede.
-    let precedes = scratch.filled(function.block_count(), Block::NONE)?;
-    for &block in checker
-        .cfg
-        .order
-        .iter()
-        .filter(|&&block| function.block(block).first_phi != Value::NONE)
-    {
+    for user in (0..).map_while(|position| doubts.get(position, function)) {
         checker
-            .cfg
-            .predecessors(block)
-            .iter()
-            .for_each(|predecessor| precedes[predecessor.index()] = block);
-        for (phi, inst) in function.phis(block) {
-            scratch.burn(function.incoming(&inst).len())?;
-            *culprit = phi;
-            checker.phi(block, &inst, precedes)?;
-        }
+            .instruction(user)
+            .inspect_err(|_| *culprit = Some(user))?;
     }
     Ok(())
 }
 
-impl Checker<'_, '_, '_> {
-    fn block(&mut self, block: Block, scratch: Region<'_>, culprit: &mut Value) -> Result {
-        let function = self.function;
-        let last = function.block(block).terminator;
-        let terminator = function.terminator(block);
-        *culprit = Value::NONE;
-        ensure!(
-            last != Value::NONE,
-            Invalid,
-            "a block does not end in a terminator"
-        );
-        function
-            .phis(block)
-            .for_each(|(phi, _)| self.homes[phi.index()] = block);
-        for (value, inst) in function.body(block) {
-            *culprit = value;
-            self.check_uses(&inst, block)?;
-            self.homes[value.index()] = block;
-            if inst.opcode() == Opcode::Call && function.call_site(&inst).tail == TailCall::Required
-            {
-                required_tail_call(function, value, &inst, last)?;
-            }
-        }
-        *culprit = last;
-        if terminator.opcode() == Opcode::Switch {
-            scratch.nested(|scratch| distinct_cases(function, &terminator, scratch))?;
-        }
-        self.check_uses(&terminator, block)
-    }
+/// The most bytes that [`function`] takes.
+pub(super) const fn most_bytes(size: Size) -> u64 {
+    Region::bytes_for::<Block>(size.most_values())
+        + Region::bytes_for::<Block>(size.blocks as u64)
+        + Region::bytes_for::<Value>(size.operands as u64)
+}
 
-    #[cfg_attr(feature = "speed", inline(always))]
-    fn check_uses(&self, inst: &Inst, block: Block) -> Result {
-        for &operand in self.function.operands(inst) {
-            if !self.is_available(operand, block) {
+impl Checker<'_, '_, '_> {
+    fn instruction(&mut self, user: Value) -> Result {
+        let function = self.function;
+        let inst = &function.insts[user.index()];
+        if inst.opcode() == Opcode::Phi {
+            return self.phi(inst);
+        }
+        let block = self.homes[user.index()];
+        if block == Block::NONE {
+            return Ok(());
+        }
+        if inst.opcode() == Opcode::Switch {
+            self.scratch
+                .nested(|scratch| distinct_cases(function, inst, scratch))?;
+        }
+        for &operand in function.operands(inst) {
+            if !self.is_available(operand, block, user) {
                 return Err(NOT_DOMINATED);
             }
+        }
+        if is_required_tail_call(function, inst) {
+            required_tail_call(function, user, inst, function.block(block).terminator)?;
         }
         Ok(())
     }
 
-    /// Whether `value` has been made on every path to where the walk is, or has been, in `block`.
+    /// Whether `value` has been made on every path to `user`, in `block`. Without a user, it is on
+    /// every path to the end of the block.
     #[cfg_attr(feature = "speed", inline(always))]
-    fn is_available(&self, value: Value, block: Block) -> bool {
-        match self.homes.get(value.index()) {
-            None => true,
-            Some(&Block::NONE) => {
-                let inst = self.function.inst(value);
-                inst.is_floating() && inst.opcode() != Opcode::Phi
-            }
-            Some(&home) => home == block || self.dominators.dominates(home, block),
+    fn is_available(&self, value: Value, block: Block, user: Value) -> bool {
+        let Some(&home) = self.homes.get(value.index()) else {
+            return true;
+        };
+        let dominates = |home: Block| self.dominators.dominates(home, block);
+        if home != Block::NONE && dominates(home) && (home != block || value < user) {
+            return true;
         }
+        let inst = &self.function.insts[value.index()];
+        if inst.opcode() != Opcode::Phi {
+            return inst.is_floating();
+        }
+        // The phis of variables lie in no body.
+        let home = inst.as_phi().block;
+        self.cfg.position(home).is_some() && dominates(home)
     }
 
-    fn phi(&self, block: Block, phi: &Inst, precedes: &[Block]) -> Result {
+    fn phi(&mut self, phi: &Inst) -> Result {
+        let block = phi.as_phi().block;
+        if self.cfg.position(block).is_none() {
+            return Ok(());
+        }
+        self.scratch.burn(self.function.incoming(phi).len())?;
+        for predecessor in self.cfg.predecessors(block) {
+            self.precedes[predecessor.index()] = block;
+        }
         ensure!(
             block != Function::ENTRY,
             Invalid,
@@ -153,7 +195,7 @@ impl Checker<'_, '_, '_> {
                 continue;
             }
             ensure!(
-                precedes[edge.block.index()] == block,
+                self.precedes[edge.block.index()] == block,
                 Invalid,
                 "a phi names a block that does not lead to it"
             );
@@ -161,7 +203,7 @@ impl Checker<'_, '_, '_> {
                 .iter()
                 .all(|other| is_same(self.function, other.value, edge.value));
             ensure!(agree, Invalid, "a phi has two values for one block");
-            if !self.is_available(edge.value, edge.block) {
+            if !self.is_available(edge.value, edge.block, Value::NONE) {
                 return Err(NOT_DOMINATED);
             }
             covered += 1;
@@ -176,6 +218,7 @@ impl Checker<'_, '_, '_> {
 }
 
 /// Whether two values are one, or equal constants.
+#[inline]
 fn is_same(function: &Function<'_>, one: Value, other: Value) -> bool {
     one == other || {
         let one = function.inst(one);

@@ -4,44 +4,88 @@
 use crate::error::{Fault, Result};
 use crate::ir::{
     Access, AtomicOp, Block, Flags, FloatCondition, Function, GuardBase, Inst, IntCondition,
-    Opcode, Ordering, Param, Shape, ThreadLocalAccess, Type,
+    Opcode, Ordering, Param, Shape, ThreadLocalAccess, Type, Value,
 };
 use crate::{ensure, fault, limits};
 
-const WRONG_TYPES: Fault = fault!(Invalid, "an operation does not take or give these types");
+pub const WRONG_TYPES: Fault = fault!(Invalid, "an operation does not take or give these types");
 const WRONG_DETAIL: Fault = fault!(
     Invalid,
     "an operation has a flag, scale, ordering or alignment that it cannot have"
 );
 
+/// Whether an instruction of `opcode` may have more than three operands.
 #[inline]
-pub fn instruction(function: &Function<'_>, inst: &Inst) -> Result {
+pub fn has_long_list(opcode: Opcode) -> bool {
+    use Opcode::*;
+    matches!(
+        opcode,
+        Call | Return | Intrinsic | OrderedIntrinsic | BuildVector
+    )
+}
+
+/// Checks an instruction with no long list, whose operands have these `types`.
+#[inline(always)]
+pub fn short_list(function: &Function<'_>, inst: &Inst, types: &[Type]) -> Result {
+    use Opcode::*;
+    let opcode = inst.opcode();
+    ensure!(
+        opcode != VaStart || function.signature().fixed_params.is_some(),
+        Invalid,
+        "a function that is not variadic starts a list of arguments"
+    );
+    let mut has_reference = inst.ty().is_reference();
+    for ty in types {
+        has_reference |= ty.is_reference();
+        ensure!(
+            *ty != Type::VOID,
+            Invalid,
+            "an operand is void, or not of this function"
+        );
+    }
+    ensure!(
+        !has_reference || matches!(opcode, Select | Freeze | KeepAlive),
+        Invalid,
+        "a reference has no bits to store or to compute with"
+    );
+    if !are_types_right(opcode, inst.ty(), types) {
+        return Err(WRONG_TYPES);
+    }
+    match opcode {
+        Jump | Branch | Switch | IndirectJump => targets(function, inst, types),
+        _ if opcode.inline_operands() == Some(3) || is_detail_right(function, inst) => Ok(()),
+        _ => Err(WRONG_DETAIL),
+    }
+}
+
+/// Checks an instruction with a long list. If it passes, `type_of` has been asked about each
+/// operand.
+#[inline]
+pub fn long_list(
+    function: &Function<'_>,
+    inst: &Inst,
+    type_of: &mut impl FnMut(Value) -> Type,
+) -> Result {
     let operands = function.operands(inst);
-    let agree = |params: &[Param], skipped: usize| {
-        let types = operands
-            .iter()
-            .skip(skipped)
-            .map(|&operand| function.type_of(operand));
-        types.eq(params.iter().map(|param| param.ty()))
-    };
-    match inst.opcode() {
-        Opcode::Call => {
-            let callee = function.signature_of(function.call_site(inst));
-            let ty = function.type_of(operands[0]);
+    match (inst.opcode(), operands) {
+        (Opcode::Call, [callee, arguments @ ..]) => {
+            let signature = function.signature_of(function.call_site(inst));
+            let ty = type_of(*callee);
             ensure!(
-                is_pointer(ty) || ty == Type::FUNCREF,
+                ty.is_scalar_pointer() || ty == Type::FUNCREF,
                 Invalid,
                 "a callee is not a pointer"
             );
             ensure!(
-                agree(callee.params, 1),
+                agree(arguments, signature.params, type_of),
                 Invalid,
                 "a call's arguments are not those of its signature"
             );
-            callee.verify()
+            signature.verify()
         }
-        Opcode::Return => {
-            let is_right = inst.ty() == Type::VOID && agree(function.signature().results, 0);
+        (Opcode::Return, _) => {
+            let is_right =
+                inst.ty() == Type::VOID && agree(operands, function.signature().results, type_of);
             ensure!(
                 is_right,
                 Invalid,
@@ -49,65 +93,27 @@ pub fn instruction(function: &Function<'_>, inst: &Inst) -> Result {
             );
             Ok(())
         }
-        Opcode::VaStart if function.signature().fixed_params.is_none() => Err(fault!(
-            Invalid,
-            "a function that is not variadic starts a list of arguments"
-        )),
-        // The builder has compared the operands with the declaration.
-        Opcode::Intrinsic | Opcode::OrderedIntrinsic => Ok(()),
-        Opcode::BuildVector => {
-            let is_full = inst.ty().is_vector() && operands.len() == inst.ty().lanes() as usize;
-            let is_right = is_full
-                && operands
-                    .iter()
-                    .all(|&lane| function.type_of(lane) == inst.ty().lane());
-            if is_right && inst.detail() == 0 {
+        (Opcode::BuildVector, _) => {
+            let ty = inst.ty();
+            let is_full = ty.is_vector() && operands.len() == ty.lanes() as usize;
+            let is_lane = |&lane: &Value| type_of(lane) == ty.lane();
+            if is_full && operands.iter().all(is_lane) && inst.detail() == 0 {
                 Ok(())
             } else {
                 Err(WRONG_TYPES)
             }
         }
-        opcode => {
-            let mut types = [Type::VOID; 3];
-            let types = types.get_mut(..operands.len()).ok_or(WRONG_TYPES)?;
-            for (ty, &operand) in types.iter_mut().zip(operands) {
-                *ty = function.type_of(operand);
-                ensure!(
-                    *ty != Type::VOID,
-                    Invalid,
-                    "an operand is void, or not of this function"
-                );
-            }
-            let has_reference =
-                inst.ty().is_reference() || types.iter().any(|ty| ty.is_reference());
-            ensure!(
-                !has_reference
-                    || matches!(opcode, Opcode::Select | Opcode::Freeze | Opcode::KeepAlive),
-                Invalid,
-                "a reference has no bits to store or to compute with"
-            );
-            if !are_types_right(opcode, inst.ty(), types) {
-                return Err(WRONG_TYPES);
-            }
-            match opcode {
-                Opcode::Jump | Opcode::Branch | Opcode::Switch | Opcode::IndirectJump => {
-                    targets(function, inst)
-                }
-                _ if opcode.inline_operands() == Some(3) || is_detail_right(function, inst) => {
-                    Ok(())
-                }
-                _ => Err(WRONG_DETAIL),
-            }
+        // The builder has compared the operands of an intrinsic with its declaration.
+        _ => {
+            operands.iter().for_each(|&operand| _ = type_of(operand));
+            Ok(())
         }
     }
 }
 
-fn is_pointer(ty: Type) -> bool {
-    ty.is_pointer() && !ty.is_vector()
-}
-
-fn is_int(ty: Type) -> bool {
-    ty.is_int() && !ty.is_vector()
+fn agree(values: &[Value], params: &[Param], type_of: &mut impl FnMut(Value) -> Type) -> bool {
+    let is_right = |(&value, param): (&Value, &Param)| type_of(value) == param.ty();
+    values.len() == params.len() && values.iter().zip(params).all(is_right)
 }
 
 /// Whether both are scalars, or vectors of one length.
@@ -119,15 +125,15 @@ fn is_atomic(ty: Type) -> bool {
     ty.bits() >= 8 && ty.bits().is_power_of_two()
 }
 
-#[inline]
+#[cfg_attr(feature = "speed", inline(always))]
 fn are_types_right(opcode: Opcode, ty: Type, operands: &[Type]) -> bool {
     use Opcode::*;
     let is_void = ty == Type::VOID;
     let mask = |vector: Type| vector.with_lane(Type::I1);
     let all_same = || operands.iter().all(|&operand| operand == ty);
     match (opcode, operands) {
-        (Load, &[address]) | (VaArg, &[address]) => is_pointer(address) && !is_void,
-        (Store, &[address, _]) => is_pointer(address) && is_void,
+        (Load, &[address]) | (VaArg, &[address]) => address.is_scalar_pointer() && !is_void,
+        (Store, &[address, _]) => address.is_scalar_pointer() && is_void,
         (PtrAdd, &[pointer, index]) => {
             pointer == ty && ty.is_pointer() && index.is_int() && is_alike(index, ty)
         }
@@ -137,19 +143,19 @@ fn are_types_right(opcode: Opcode, ty: Type, operands: &[Type]) -> bool {
             one == ty && other == ty && (condition == Type::I1 || condition == mask(ty))
         }
         (Branch, &[condition]) => condition == Type::I1,
-        (Switch, &[value]) => is_int(value),
+        (Switch, &[value]) => value.is_scalar_int(),
         (Jump | Unreachable | Fence | Trap | DebugTrap | LifetimeStart | LifetimeEnd, []) => {
             is_void
         }
         (IndirectJump | StackRestore | VaStart | Prefetch, &[address]) => {
-            is_pointer(address) && is_void
+            address.is_scalar_pointer() && is_void
         }
-        (VaCopy, &[to, from]) => is_pointer(to) && is_pointer(from) && is_void,
+        (VaCopy, &[to, from]) => to.is_scalar_pointer() && from.is_scalar_pointer() && is_void,
         (ThreadLocal | FrameAddress | ReturnAddress | StackSave, []) => ty == Type::PTR,
         (CycleCounter, []) => ty == Type::I64,
         (KeepAlive, [_]) => is_void,
         (LoadGuard, &[offset]) => offset == Type::PTR && ty == Type::PTR,
-        (DynamicAlloca, &[bytes]) => is_int(bytes) && ty == Type::PTR,
+        (DynamicAlloca, &[bytes]) => bytes.is_scalar_int() && ty == Type::PTR,
         (Freeze, _) => all_same(),
         (Frexp, _) => ty.is_float() && all_same(),
         (BSwap, _) => ty.is_int() && ty.lane_bits().is_multiple_of(16) && all_same(),
@@ -164,37 +170,41 @@ fn are_types_right(opcode: Opcode, ty: Type, operands: &[Type]) -> bool {
             vector.is_vector() && ty == vector.lane() && start == ty && ty.is_float()
         }
         (ExtractLane, &[vector, index]) => {
-            vector.is_vector() && ty == vector.lane() && is_int(index)
+            vector.is_vector() && ty == vector.lane() && index.is_scalar_int()
         }
         (InsertLane, &[vector, lane, index]) => {
-            ty.is_vector() && vector == ty && lane == ty.lane() && is_int(index)
+            ty.is_vector() && vector == ty && lane == ty.lane() && index.is_scalar_int()
         }
         (Shuffle, &[first, second]) => first.is_vector() && first == second,
         (MaskedLoad, &[address, on, otherwise]) => {
-            is_pointer(address) && ty.is_vector() && on == mask(ty) && otherwise == ty
+            address.is_scalar_pointer() && ty.is_vector() && on == mask(ty) && otherwise == ty
         }
         (MaskedStore, &[address, value, on]) => {
-            is_pointer(address) && value.is_vector() && on == mask(value) && is_void
+            address.is_scalar_pointer() && value.is_vector() && on == mask(value) && is_void
         }
         (Gather, &[addresses, on, otherwise]) => {
             otherwise == ty && are_lane_addresses(addresses, ty, on)
         }
         (Scatter, &[addresses, value, on]) => is_void && are_lane_addresses(addresses, value, on),
-        (AtomicLoad, &[address]) => is_pointer(address) && is_atomic(ty),
-        (AtomicStore, &[address, value]) => is_pointer(address) && is_atomic(value) && is_void,
-        (AtomicRmw, &[address, value]) => is_pointer(address) && is_atomic(value) && value == ty,
+        (AtomicLoad, &[address]) => address.is_scalar_pointer() && is_atomic(ty),
+        (AtomicStore, &[address, value]) => {
+            address.is_scalar_pointer() && is_atomic(value) && is_void
+        }
+        (AtomicRmw, &[address, value]) => {
+            address.is_scalar_pointer() && is_atomic(value) && value == ty
+        }
         (CmpXchg, &[address, expected, new]) => {
-            is_pointer(address)
+            address.is_scalar_pointer()
                 && is_atomic(ty)
-                && (is_int(ty) || is_pointer(ty))
+                && (ty.is_scalar_int() || ty.is_scalar_pointer())
                 && expected == ty
                 && new == ty
         }
         (MemCopy | MemMove, &[to, from, bytes]) => {
-            is_pointer(to) && is_pointer(from) && is_int(bytes) && is_void
+            to.is_scalar_pointer() && from.is_scalar_pointer() && bytes.is_scalar_int() && is_void
         }
         (MemSet, &[to, value, bytes]) => {
-            is_pointer(to) && value == Type::I8 && is_int(bytes) && is_void
+            to.is_scalar_pointer() && value == Type::I8 && bytes.is_scalar_int() && is_void
         }
         _ => match (opcode.shape(), operands) {
             (
@@ -314,11 +324,12 @@ fn can_update(operation: AtomicOp, ty: Type) -> bool {
     match operation {
         Exchange => !ty.is_vector(),
         FAdd | FSub | FMax | FMin | FMaximum | FMinimum => ty.is_float(),
-        _ => is_int(ty),
+        _ => ty.is_scalar_int(),
     }
 }
 
-fn targets(function: &Function<'_>, terminator: &Inst) -> Result {
+#[cfg_attr(feature = "speed", inline(always))]
+fn targets(function: &Function<'_>, terminator: &Inst, types: &[Type]) -> Result {
     for Block(target) in (0..).map_while(|position| function.successor(terminator, position)) {
         ensure!(
             (target as usize) < function.block_count(),
@@ -331,8 +342,7 @@ fn targets(function: &Function<'_>, terminator: &Inst) -> Result {
             "a jump leads to the entry block"
         );
     }
-    if terminator.opcode() == Opcode::Switch {
-        let ty = function.type_of(terminator.as_switch().value);
+    if let (Opcode::Switch, &[ty]) = (terminator.opcode(), types) {
         let mut cases = function
             .cases(terminator)
             .iter()

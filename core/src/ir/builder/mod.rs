@@ -1,14 +1,23 @@
-//! The builder's state, blocks and control flow. Its other operations are in `operations`.
+//! The builder's state, blocks and control flow. Its other operations are in `operations`, and
+//! `append` checks and adds each instruction.
+
+mod append;
+mod bound;
+mod call_sites;
+
+use call_sites::RecentCalls;
 
 use super::aliases::alias;
 use super::analysis::{Cfg, Dominators};
 use super::variables::Variables;
+use super::verify::Doubts;
 use super::{
-    Attributes, Block, Effect, Error, Function, Inst, Opcode, Phase, Signature, TailCall, Type,
-    Value, aliases, variables, verify,
+    Attributes, Block, Edge, Error, Function, Inst, Opcode, Phase, Signature, TailCall, Type,
+    Value, aliases, verify,
 };
 use crate::arena::{Arena, Region};
-use crate::error::Result;
+use crate::error::{Fault, Result};
+use crate::support::SPEED;
 use crate::{ensure, fault};
 
 /// Builds one function, a block at a time.
@@ -49,12 +58,20 @@ use crate::{ensure, fault};
 pub struct Builder<'a> {
     pub(crate) function: Function<'a>,
     pub(super) variables: Variables<'a>,
-    /// Only `variables` has a copy of this region, or points into it. Finishing frees it.
-    variables_region: Region<'a>,
+    /// Only `variables` and `doubts` have copies of this region, or point into it. Finishing
+    /// frees it.
+    building_region: Region<'a>,
     fuel: u64,
     /// `Block::NONE` after a terminator.
     pub(super) current: Block,
-    pub(super) has_aliases: bool,
+    /// The instructions from this one on are in the current block, and none is an alias.
+    first_local: Value,
+    /// The instructions before this one are in the entry block, and none is an alias.
+    entry_end: Value,
+    ended_blocks: usize,
+    pub(super) doubts: Doubts<'a>,
+    pub(super) recent_calls: RecentCalls,
+    has_aliases: bool,
     is_empty: bool,
     error: Option<Error>,
 }
@@ -62,13 +79,18 @@ pub struct Builder<'a> {
 impl<'a> Builder<'a> {
     /// Empties `arena` and starts a function there, in its entry block.
     pub fn new(arena: &'a mut Arena<'_>, signature: &Signature<'_>) -> Self {
-        let (function_region, variables_region) = arena.reset_for_function();
+        let (function_region, building_region) = arena.reset_for_function();
         let mut builder = Self {
             function: Function::new(function_region),
-            variables: Variables::new(variables_region),
-            variables_region,
+            variables: Variables::new(building_region),
+            building_region,
             fuel: u64::MAX,
-            current: Block::NONE,
+            current: Function::ENTRY,
+            first_local: Value(0),
+            entry_end: Value(0),
+            ended_blocks: 0,
+            doubts: Doubts::new(building_region),
+            recent_calls: RecentCalls::default(),
             has_aliases: false,
             is_empty: true,
             error: None,
@@ -80,9 +102,9 @@ impl<'a> Builder<'a> {
             for (position, param) in (0..).zip(signature.params) {
                 function.push(Inst::nullary(Opcode::Param, param.ty(), position))?;
             }
-            function.add_block().map(drop)
+            function.add_block()?;
+            builder.start_body(Function::ENTRY)
         });
-        builder.switch_to(Function::ENTRY);
         builder
     }
 
@@ -98,48 +120,60 @@ impl<'a> Builder<'a> {
     }
 
     /// Verifies the function and hands it over, or reports the first thing that went wrong.
+    #[inline]
     pub fn finish(mut self) -> Result<Function<'a>, Error> {
-        self.attempt((), |builder| {
-            ensure!(
-                builder.is_empty,
-                Invalid,
-                "a block does not end in a terminator"
-            );
-            Ok(())
-        });
+        self.complete()?;
+        Ok(self.function)
+    }
+
+    /// All of [`finish`](Self::finish) but moving the function, which is large.
+    fn complete(&mut self) -> Result<(), Error> {
+        self.attempt((), |builder| builder.check_ended());
         if let Some(error) = self.error {
             return Err(error);
         }
         let region = self.function.region;
         region.fuel().set(self.fuel);
-        region.scratch(|scratch| {
-            let (cfg, dominators) = self
-                .resolve_names(scratch)
-                .map_err(|fault| fault.during(Phase::Build))?;
-            verify::function(&self.function, &cfg, &dominators, scratch)
+        let mut culprit = None;
+        let outcome = region.scratch(|scratch| self.resolve_and_verify(scratch, &mut culprit));
+        outcome.map_err(|fault| {
+            let error = fault.during(Phase::Build);
+            culprit.map_or(error, |value| error.at(value))
         })?;
         self.function.building_fuel = self.fuel - region.fuel().replace(u64::MAX);
-        // SAFETY: only `self.variables` points into the region, and it lends nothing out. It is
-        // gone when this returns.
+        // SAFETY: only `self.variables` and `self.doubts` point into the region, and they lend
+        // nothing out. They are not used again, since `finish` takes the builder.
         #[allow(unsafe_code)]
         unsafe {
-            self.variables_region.free_all()
+            self.building_region.free_all()
         };
-        Ok(self.function)
+        Ok(())
     }
 
-    /// Replaces variables and placeholders by values. Returns the analyses that this takes, which
-    /// the verifier needs too.
-    fn resolve_names<'s>(&mut self, scratch: Region<'s>) -> Result<(Cfg<'s>, Dominators<'s>)> {
+    /// Replaces variables and placeholders by values, and checks what could not be checked as it
+    /// was built.
+    fn resolve_and_verify(&mut self, scratch: Region<'_>, culprit: &mut Option<Value>) -> Result {
         let function = &mut self.function;
         scratch.burn(function.value_count() + function.block_count())?;
+        let has_names = self.has_aliases || self.variables.has_reads();
+        let is_verified = self.doubts.is_empty() && self.ended_blocks == function.block_count();
+        if is_verified && !has_names {
+            return Ok(());
+        }
         let cfg = Cfg::new(function, scratch)?;
         let dominators = Dominators::new(function, &cfg, scratch)?;
-        variables::resolve(function, &self.variables, &cfg, &dominators, scratch)?;
+        if self.variables.has_reads() {
+            self.has_aliases |= self
+                .variables
+                .resolve(function, &cfg, &dominators, scratch)?;
+        }
         if self.has_aliases {
             scratch.nested(|scratch| aliases::remove_all(function, scratch))?;
         }
-        Ok((cfg, dominators))
+        if is_verified {
+            return Ok(());
+        }
+        verify::function(function, &cfg, &dominators, &self.doubts, scratch, culprit)
     }
 
     /// The first failure so far.
@@ -155,11 +189,9 @@ impl<'a> Builder<'a> {
     /// The function's parameter at `position`.
     pub fn param(&mut self, position: usize) -> Value {
         self.attempt(Value::NONE, |builder| {
-            ensure!(
-                position < builder.function.signature().params.len(),
-                Invalid,
-                "there is no such parameter"
-            );
+            let inst = builder.function.insts.get(position);
+            let is_param = inst.is_some_and(|inst| inst.opcode() == Opcode::Param);
+            ensure!(is_param, Invalid, "there is no such parameter");
             Ok(Value(position as u32))
         })
     }
@@ -167,9 +199,12 @@ impl<'a> Builder<'a> {
     /// The result at `position` of the instruction whose first result is `first`.
     pub fn result(&mut self, first: Value, position: usize) -> Value {
         self.attempt(Value::NONE, |builder| {
-            let ty = builder
-                .function
-                .result_type(&builder.function.inst(first), position);
+            let ty = match position {
+                0 => Some(builder.type_of(first)).filter(|&ty| ty != Type::VOID),
+                _ => builder
+                    .function
+                    .result_type(&builder.function.inst(first), position),
+            };
             ensure!(ty.is_some(), Invalid, "there is no such result");
             Ok(Value(first.0 + position as u32))
         })
@@ -178,7 +213,7 @@ impl<'a> Builder<'a> {
     /// The type of `value`; void if it is not of this function.
     #[inline]
     pub fn type_of(&self, value: Value) -> Type {
-        self.function.type_of(value)
+        self.examine(value).ty
     }
 
     /// The block where the function starts. Nothing may jump to it.
@@ -194,24 +229,26 @@ impl<'a> Builder<'a> {
     /// Starts to fill `block`. The block before must be ended, or still empty.
     pub fn switch_to(&mut self, block: Block) {
         self.attempt((), |builder| {
-            ensure!(
-                builder.is_empty,
-                Invalid,
-                "a block does not end in a terminator"
-            );
+            builder.check_ended()?;
             builder.check_block(block)?;
-            let start = builder.function.insts.len() as u32;
-            let data = &mut builder.function.blocks[block.index()];
-            ensure!(
-                data.terminator == Value::NONE,
-                Invalid,
-                "a block is filled twice"
-            );
-            data.start = start;
-            data.end = start;
-            builder.current = block;
-            Ok(())
+            builder.first_local = Value(builder.function.value_count() as u32);
+            builder.variables.start_block();
+            builder.start_body(block)
         });
+    }
+
+    fn start_body(&mut self, block: Block) -> Result {
+        let start = self.function.value_count() as u32;
+        let data = &mut self.function.blocks[block.index()];
+        ensure!(
+            data.terminator == Value::NONE,
+            Invalid,
+            "a block is filled twice"
+        );
+        data.start = start;
+        data.end = start;
+        self.current = block;
+        Ok(())
     }
 
     /// Says that `block` seldom runs.
@@ -228,7 +265,9 @@ impl<'a> Builder<'a> {
     pub fn phi(&mut self, ty: Type) -> Value {
         self.attempt(Value::NONE, |builder| {
             ensure!(ty != Type::VOID, Invalid, "a phi is void");
-            builder.function.add_phi(builder.open_block()?, ty)
+            let block = builder.open_block()?;
+            let phi = builder.function.add_phi(block, ty)?;
+            builder.doubts.add(phi).map(|()| phi)
         })
     }
 
@@ -257,13 +296,17 @@ impl<'a> Builder<'a> {
 
     /// Ends the block by going to `target`.
     pub fn jump(&mut self, target: Block) {
-        self.attempt(Value::NONE, |builder| builder.append(Inst::jump(target)));
+        self.attempt(Value::NONE, |builder| {
+            builder.append_with_own_operands(Inst::jump(target))
+        });
     }
 
     /// Ends the block by going to one of two.
     pub fn branch(&mut self, condition: Value, if_true: Block, if_false: Block) {
         let inst = Inst::branch(condition, if_true, if_false);
-        self.attempt(Value::NONE, |builder| builder.append(inst));
+        self.attempt(Value::NONE, |builder| {
+            builder.append_with_own_operands(inst)
+        });
     }
 
     /// A [`branch`](Self::branch) whose sides are taken about as often as their weights say.
@@ -273,10 +316,9 @@ impl<'a> Builder<'a> {
         if_true: (Block, u32),
         if_false: (Block, u32),
     ) {
-        let chance =
-            (u64::from(if_true.1) * 256).checked_div(u64::from(if_true.1) + u64::from(if_false.1));
+        let chance = chance_in_256(if_true.1, if_false.1);
         if let Some(data) = self.function.blocks.get_mut(self.current.index()) {
-            data.taken = chance.map_or(0, |chance| chance.clamp(1, 255) as u8);
+            data.taken = chance;
         }
         self.branch(condition, if_true.0, if_false.0);
     }
@@ -310,13 +352,7 @@ impl<'a> Builder<'a> {
     pub fn indirect_jump(&mut self, address: Value, targets: &[Block]) {
         self.attempt(Value::NONE, |builder| {
             let edges = &mut builder.function.edges;
-            let span = edges.filled(
-                targets.len(),
-                super::Edge {
-                    block: Block::NONE,
-                    value: Value::NONE,
-                },
-            )?;
+            let span = edges.filled(targets.len(), Edge::NONE)?;
             edges[span]
                 .iter_mut()
                 .zip(targets)
@@ -337,7 +373,7 @@ impl<'a> Builder<'a> {
 
     /// Appends any instruction, laid out as its [`Shape`](super::Shape) says. Unstable.
     #[doc(hidden)]
-    #[inline]
+    #[inline(never)]
     pub fn instruction(
         &mut self,
         opcode: Opcode,
@@ -346,13 +382,21 @@ impl<'a> Builder<'a> {
         detail: u32,
     ) -> Value {
         self.attempt(Value::NONE, |builder| {
-            use Opcode::{
-                Branch, Call, IndirectJump, Intrinsic, Jump, OrderedIntrinsic, Shuffle, Switch,
-            };
+            use Opcode::*;
+            if SPEED && let Some(value) = builder.append_if_common(opcode, ty, operands, detail) {
+                return value;
+            }
             let names_a_table = matches!(
                 opcode,
-                Shuffle | Call | Jump | Branch | Switch | IndirectJump
-            ) || matches!(opcode, Intrinsic | OrderedIntrinsic);
+                Shuffle
+                    | Call
+                    | Jump
+                    | Branch
+                    | Switch
+                    | IndirectJump
+                    | Intrinsic
+                    | OrderedIntrinsic
+            );
             ensure!(
                 !names_a_table,
                 Invalid,
@@ -368,7 +412,9 @@ impl<'a> Builder<'a> {
     pub fn placeholder(&mut self, ty: Type) -> Value {
         self.has_aliases = true;
         self.attempt(Value::NONE, |builder| {
-            builder.function.push(alias(ty, Value::NONE))
+            let placeholder = builder.function.push(alias(ty, Value::NONE))?;
+            builder.first_local = Value(placeholder.0 + 1);
+            Ok(placeholder)
         })
     }
 
@@ -397,6 +443,7 @@ impl<'a> Builder<'a> {
     #[doc(hidden)]
     pub fn displace_entry(&mut self) -> Block {
         let moved = self.block();
+        self.doubts.include_everything();
         self.attempt((), |builder| {
             let blocks = &mut builder.function.blocks;
             let entry = blocks[Function::ENTRY.index()];
@@ -409,6 +456,13 @@ impl<'a> Builder<'a> {
                 origin: Function::ENTRY,
                 ..empty
             };
+            let mut phi = entry.first_phi;
+            while phi != Value::NONE {
+                builder.function.update_phi(phi, |merge| {
+                    merge.block = moved;
+                    phi = merge.next;
+                });
+            }
             Ok(())
         });
         self.switch_to(Function::ENTRY);
@@ -439,11 +493,27 @@ impl<'a> Builder<'a> {
             return otherwise;
         }
         step(self).unwrap_or_else(|fault| {
-            self.error.get_or_insert(fault.during(Phase::Build));
+            self.fail(fault);
             otherwise
         })
     }
 
+    #[cold]
+    #[inline(never)]
+    fn fail(&mut self, fault: Fault) {
+        self.error.get_or_insert(fault.during(Phase::Build));
+    }
+
+    fn check_ended(&self) -> Result {
+        ensure!(
+            self.is_empty,
+            Invalid,
+            "a block does not end in a terminator"
+        );
+        Ok(())
+    }
+
+    #[inline]
     pub(crate) fn open_block(&self) -> Result<Block> {
         (self.current != Block::NONE)
             .then_some(self.current)
@@ -458,25 +528,20 @@ impl<'a> Builder<'a> {
         );
         Ok(())
     }
+}
 
-    /// Checks `inst` and adds it to the current block.
-    pub(crate) fn append(&mut self, inst: Inst) -> Result<Value> {
-        let block = self.open_block()?;
-        verify::instruction(&self.function, &inst).inspect_err(|fault| {
-            self.error = Some(
-                fault
-                    .during(Phase::Build)
-                    .in_operation(inst.opcode(), inst.ty()),
-            );
-        })?;
-        let value = self.function.push_with_results(inst)?;
-        self.is_empty = inst.opcode().effect() == Effect::Terminator;
-        if self.is_empty {
-            let data = &mut self.function.blocks[block.index()];
-            data.end = value.0;
-            data.terminator = value;
-            self.current = Block::NONE;
-        }
-        Ok(value)
+/// How often in 256 times a branch with these weights is taken, from 1 to 255; zero if both are.
+fn chance_in_256(taken: u32, not_taken: u32) -> u8 {
+    let total = u64::from(taken) + u64::from(not_taken);
+    if total == 0 {
+        return 0;
     }
+    // Bit by bit, since a 32-bit host would link a long routine for a division in 64 bits.
+    let mut chance = 0;
+    for bit in (0..8).rev() {
+        if u64::from(chance | 1u8 << bit) * total <= u64::from(taken) * 256 {
+            chance |= 1 << bit;
+        }
+    }
+    chance.max(1)
 }
