@@ -10,6 +10,10 @@ use core::ptr::NonNull;
 
 use super::{Region, Vec};
 use crate::error::Result;
+use crate::support::max;
+
+/// The places in the first table of chunks. Each later one has twice those of the last.
+const FIRST_TABLE: usize = 4;
 
 /// An array that grows a chunk at a time, so that several can grow side by side and waste almost
 /// nothing. Chunks past a truncation are used again.
@@ -42,13 +46,9 @@ impl<'a, T: Copy> List<'a, T> {
         if chunks == 0 {
             return 0;
         }
-        // The table starts with four places and doubles. The earlier tables together are smaller
-        // than the last.
-        let places = if chunks <= 4 {
-            4
-        } else {
-            2 * chunks.next_power_of_two()
-        };
+        // The earlier tables together are smaller than the last.
+        let first = FIRST_TABLE as u64;
+        let places = 2 * max(first, chunks.next_power_of_two()) - first;
         Region::bytes_for::<T>(chunks.saturating_mul(Self::CHUNK as u64))
             .saturating_add(Region::bytes_for::<NonNull<u8>>(places))
     }
@@ -67,7 +67,7 @@ impl<'a, T: Copy> List<'a, T> {
     }
 
     /// Appends `item`, and returns its index.
-    #[inline]
+    #[cfg_attr(feature = "speed", inline(always))]
     pub fn push(&mut self, item: T) -> Result<u32> {
         if self.len == self.chunks.len() * Self::CHUNK {
             add_chunk(&mut self.chunks, Self::CHUNK * size_of::<T>())?;
@@ -147,8 +147,22 @@ impl<'a, T: Copy> List<'a, T> {
 #[cold]
 #[inline(never)]
 fn add_chunk(chunks: &mut Vec<'_, NonNull<u8>>, bytes: usize) -> Result {
-    let chunk = chunks.region().take(bytes)?;
-    chunks.push(chunk)
+    let region = chunks.region();
+    if chunks.is_empty() {
+        *chunks = Vec::with_capacity(region, FIRST_TABLE)?;
+    }
+    let chunk = region.take(bytes)?;
+    let old_table = chunks.start().cast::<u8>();
+    let old_bytes = size_of_val::<[_]>(chunks);
+    chunks.push(chunk)?;
+    if chunks.start().cast() != old_table {
+        // The table has moved, and its old place serves as further chunks.
+        for index in 0..old_bytes / bytes {
+            // SAFETY: this lies within the old table, which nothing else uses any more.
+            chunks.push(unsafe { old_table.add(index * bytes) })?;
+        }
+    }
+    Ok(())
 }
 
 impl<T: Copy> Index<usize> for List<'_, T> {

@@ -15,7 +15,7 @@ use crate::{ensure, fault};
 /// Enough for the instructions of any target.
 const STUB_ALIGNMENT: u32 = 4;
 
-/// Where everything lies: first as offsets, and then, moved by the start, as addresses.
+/// Where everything lies.
 struct Plan {
     segments: [Range<u64>; 3],
     stubs: u64,
@@ -28,18 +28,6 @@ struct Plan {
 impl Plan {
     fn end(&self) -> u64 {
         self.segments[Segment::Variables as usize].end
-    }
-
-    fn moved(self, by: u64) -> Self {
-        let segments = self
-            .segments
-            .map(|segment| segment.start + by..segment.end + by);
-        Self {
-            segments,
-            stubs: self.stubs + by,
-            table: self.table + by,
-            ..self
-        }
     }
 
     fn address_of(&self, definition: &Definition<'_>) -> u64 {
@@ -97,7 +85,7 @@ impl Entry<'_> {
 impl<'a> Installer<'a> {
     /// The memory that [`install`](Self::install) needs for what has been added.
     pub fn layout(&self) -> Result<Layout, Error> {
-        let layout = self.plan().and_then(|plan| {
+        let layout = self.plan(0).and_then(|plan| {
             let size = usize::try_from(plan.end()).ok();
             let layout =
                 size.and_then(|size| Layout::from_size_align(size, plan.alignment as usize).ok());
@@ -138,7 +126,8 @@ impl<'a> Installer<'a> {
             .map(|position| &self.entries[position])
     }
 
-    fn plan(&self) -> Result<Plan> {
+    /// Where everything lies if it begins at `start`, which has the alignment of the whole.
+    fn plan(&self, start: u64) -> Result<Plan> {
         self.failure.map_or(Ok(()), Err)?;
         let stub = self.target.stub();
         let address_bits = 8 * self.field_in(&[], 0, self.target.pointer_kind())?.bytes();
@@ -160,7 +149,7 @@ impl<'a> Installer<'a> {
             ),
             (0, 1),
         ];
-        let mut end = 0u64;
+        let mut end = start;
         let mut alignment = 1;
         let mut tail_starts = [0; 3];
         let segments = core::array::from_fn(|index| {
@@ -192,7 +181,7 @@ impl<'a> Installer<'a> {
         address: u64,
         resolve: &mut dyn FnMut(Import) -> Option<u64>,
     ) -> Result<Plan> {
-        let plan = self.plan()?;
+        let plan = self.plan(0)?;
         let skipped = address.wrapping_neg() & u64::from(plan.alignment - 1);
         ensure!(
             skipped + plan.end() <= memory.len() as u64,
@@ -207,7 +196,7 @@ impl<'a> Installer<'a> {
             OutOfRange,
             "the memory to install in is beyond the target's addresses"
         );
-        let plan = plan.moved(address + skipped);
+        let plan = self.plan(address + skipped)?;
         self.give_addresses(&plan, resolve)?;
         self.for_each_patch(&plan, &mut |_, _| {})?;
 
@@ -240,8 +229,8 @@ impl<'a> Installer<'a> {
             entry.slot = slots;
             stubs += u32::from(entry.is_called_import());
             slots += u32::from(entry.has_slot());
-            entry.address = match (entry.definition, entry.name) {
-                (Some(definition), _) => plan.address_of(&definition),
+            entry.address = match (&entry.definition, entry.name) {
+                (Some(definition), _) => plan.address_of(definition),
                 (None, Name::Import(Import::Runtime(Name::TABLE))) => plan.table,
                 (None, Name::Import(import)) => {
                     let found = resolve(import).or(entry.is_optional.then_some(0));
@@ -258,9 +247,8 @@ impl<'a> Installer<'a> {
     /// Gives `visit` the address and the bytes of each definition, stub and slot.
     fn for_each_piece(&self, plan: &Plan, visit: &mut dyn FnMut(u64, &[u8])) {
         for entry in self.each_entry() {
-            if let Some(definition) = entry
-                .definition
-                .filter(|definition| !definition.bytes.is_empty())
+            if let Some(definition) = &entry.definition
+                && !definition.bytes.is_empty()
             {
                 visit(entry.address, definition.bytes);
             }

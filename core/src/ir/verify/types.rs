@@ -3,8 +3,8 @@
 
 use crate::error::{Fault, Result};
 use crate::ir::{
-    Access, AtomicOp, Block, Flags, FloatCondition, Function, GuardBase, Inst, IntCondition,
-    Opcode, Ordering, Param, Shape, ThreadLocalAccess, Type, Value,
+    Access, AtomicOp, Block, Effect, Flags, FloatCondition, Function, GuardBase, Inst,
+    IntCondition, Opcode, Ordering, Param, Shape, ThreadLocalAccess, Type, Value,
 };
 use crate::{ensure, fault, limits};
 
@@ -121,112 +121,110 @@ fn is_alike(one: Type, other: Type) -> bool {
     one.with_lane(other) == other
 }
 
+#[inline(never)]
 fn is_atomic(ty: Type) -> bool {
     ty.bits() >= 8 && ty.bits().is_power_of_two()
 }
 
+/// Whether the first operand of `opcode` is a scalar pointer.
+#[inline(always)]
+fn takes_address(opcode: Opcode) -> bool {
+    use Opcode::*;
+    matches!(opcode, Load | Store | MaskedLoad | MaskedStore | Prefetch)
+        || matches!(opcode, AtomicLoad | AtomicStore | AtomicRmw | CmpXchg)
+        || matches!(
+            opcode,
+            MemCopy | MemMove | MemSet | VaStart | VaArg | VaCopy
+        )
+        || matches!(opcode, IndirectJump | StackRestore)
+}
+
+#[inline(always)]
+fn has_no_result(opcode: Opcode) -> bool {
+    use Opcode::*;
+    matches!(
+        opcode,
+        Store | MaskedStore | Scatter | Prefetch | AtomicStore | Fence
+    ) || matches!(
+        opcode,
+        MemCopy | MemMove | MemSet | VaStart | VaCopy | StackRestore
+    ) || matches!(
+        opcode,
+        Trap | DebugTrap | LifetimeStart | LifetimeEnd | KeepAlive
+    ) || opcode.effect() == Effect::Terminator
+}
+
+/// `ty` is that of the result. No operand is void.
 #[cfg_attr(feature = "speed", inline(always))]
 fn are_types_right(opcode: Opcode, ty: Type, operands: &[Type]) -> bool {
     use Opcode::*;
-    let is_void = ty == Type::VOID;
+    // An opcode that holds its operands has the right number of them. Any other here takes three.
+    let is_complete = opcode.inline_operands().is_some() || operands.len() == 3;
+    let operand = |position: usize| operands.get(position).copied().unwrap_or(Type::VOID);
+    let (first, second, third) = (operand(0), operand(1), operand(2));
+    if !is_complete
+        || has_no_result(opcode) != (ty == Type::VOID)
+        || takes_address(opcode) && !first.is_scalar_pointer()
+    {
+        return false;
+    }
     let mask = |vector: Type| vector.with_lane(Type::I1);
-    let all_same = || operands.iter().all(|&operand| operand == ty);
-    match (opcode, operands) {
-        (Load, &[address]) | (VaArg, &[address]) => address.is_scalar_pointer() && !is_void,
-        (Store, &[address, _]) => address.is_scalar_pointer() && is_void,
-        (PtrAdd, &[pointer, index]) => {
-            pointer == ty && ty.is_pointer() && index.is_int() && is_alike(index, ty)
+    let is_lane_of = |vector: Type| vector.is_vector() && ty == vector.lane();
+    let all_same = operands.iter().all(|&operand| operand == ty);
+    match opcode {
+        Load | Store | Prefetch | VaArg | VaStart | StackRestore | KeepAlive => true,
+        Jump | IndirectJump | Unreachable => true,
+        Fence | Trap | DebugTrap | LifetimeStart | LifetimeEnd => true,
+        PtrAdd => first == ty && ty.is_pointer() && second.is_int() && is_alike(second, ty),
+        ICmp | FCmp => first == second && first.is_float() == (opcode == FCmp) && ty == mask(first),
+        Select => second == ty && third == ty && (first == Type::I1 || first == mask(ty)),
+        Branch => first == Type::I1,
+        Switch => first.is_scalar_int(),
+        VaCopy => second.is_scalar_pointer(),
+        ThreadLocal | FrameAddress | ReturnAddress | StackSave | LoadGuard => {
+            ty == Type::PTR && all_same
         }
-        (ICmp, &[left, right]) => left == right && !left.is_float() && ty == mask(left),
-        (FCmp, &[left, right]) => left == right && left.is_float() && ty == mask(left),
-        (Select, &[condition, one, other]) => {
-            one == ty && other == ty && (condition == Type::I1 || condition == mask(ty))
+        CycleCounter => ty == Type::I64,
+        DynamicAlloca => first.is_scalar_int() && ty == Type::PTR,
+        Freeze => all_same,
+        Frexp => ty.is_float() && all_same,
+        BSwap => ty.is_int() && ty.lane_bits().is_multiple_of(16) && all_same,
+        IsFpClass => first.is_float() && ty == mask(first),
+        PowI => first == ty && ty.is_float() && second == Type::I32,
+        Ldexp => first == ty && ty.is_float() && second.is_int() && is_alike(second, ty),
+        Splat => ty.is_vector() && first == ty.lane(),
+        Reduce => is_lane_of(first),
+        ReduceOrdered => is_lane_of(second) && first == ty && ty.is_float(),
+        ExtractLane => is_lane_of(first) && second.is_scalar_int(),
+        InsertLane => ty.is_vector() && first == ty && second == ty.lane() && third.is_scalar_int(),
+        Shuffle => first.is_vector() && first == second,
+        MaskedLoad => ty.is_vector() && second == mask(ty) && third == ty,
+        MaskedStore => second.is_vector() && third == mask(second),
+        Gather => third == ty && are_lane_addresses(first, ty, second),
+        Scatter => are_lane_addresses(first, second, third),
+        AtomicLoad => is_atomic(ty),
+        AtomicStore => is_atomic(second),
+        AtomicRmw => is_atomic(ty) && second == ty,
+        CmpXchg => {
+            let is_comparable = ty.is_scalar_int() || ty.is_scalar_pointer();
+            is_atomic(ty) && is_comparable && second == ty && third == ty
         }
-        (Branch, &[condition]) => condition == Type::I1,
-        (Switch, &[value]) => value.is_scalar_int(),
-        (Jump | Unreachable | Fence | Trap | DebugTrap | LifetimeStart | LifetimeEnd, []) => {
-            is_void
-        }
-        (IndirectJump | StackRestore | VaStart | Prefetch, &[address]) => {
-            address.is_scalar_pointer() && is_void
-        }
-        (VaCopy, &[to, from]) => to.is_scalar_pointer() && from.is_scalar_pointer() && is_void,
-        (ThreadLocal | FrameAddress | ReturnAddress | StackSave, []) => ty == Type::PTR,
-        (CycleCounter, []) => ty == Type::I64,
-        (KeepAlive, [_]) => is_void,
-        (LoadGuard, &[offset]) => offset == Type::PTR && ty == Type::PTR,
-        (DynamicAlloca, &[bytes]) => bytes.is_scalar_int() && ty == Type::PTR,
-        (Freeze, _) => all_same(),
-        (Frexp, _) => ty.is_float() && all_same(),
-        (BSwap, _) => ty.is_int() && ty.lane_bits().is_multiple_of(16) && all_same(),
-        (IsFpClass, &[value]) => value.is_float() && ty == mask(value),
-        (PowI, &[base, power]) => base == ty && ty.is_float() && power == Type::I32,
-        (Ldexp, &[base, power]) => {
-            base == ty && ty.is_float() && power.is_int() && is_alike(power, ty)
-        }
-        (Splat, &[lane]) => ty.is_vector() && lane == ty.lane(),
-        (Reduce, &[vector]) => vector.is_vector() && ty == vector.lane(),
-        (ReduceOrdered, &[start, vector]) => {
-            vector.is_vector() && ty == vector.lane() && start == ty && ty.is_float()
-        }
-        (ExtractLane, &[vector, index]) => {
-            vector.is_vector() && ty == vector.lane() && index.is_scalar_int()
-        }
-        (InsertLane, &[vector, lane, index]) => {
-            ty.is_vector() && vector == ty && lane == ty.lane() && index.is_scalar_int()
-        }
-        (Shuffle, &[first, second]) => first.is_vector() && first == second,
-        (MaskedLoad, &[address, on, otherwise]) => {
-            address.is_scalar_pointer() && ty.is_vector() && on == mask(ty) && otherwise == ty
-        }
-        (MaskedStore, &[address, value, on]) => {
-            address.is_scalar_pointer() && value.is_vector() && on == mask(value) && is_void
-        }
-        (Gather, &[addresses, on, otherwise]) => {
-            otherwise == ty && are_lane_addresses(addresses, ty, on)
-        }
-        (Scatter, &[addresses, value, on]) => is_void && are_lane_addresses(addresses, value, on),
-        (AtomicLoad, &[address]) => address.is_scalar_pointer() && is_atomic(ty),
-        (AtomicStore, &[address, value]) => {
-            address.is_scalar_pointer() && is_atomic(value) && is_void
-        }
-        (AtomicRmw, &[address, value]) => {
-            address.is_scalar_pointer() && is_atomic(value) && value == ty
-        }
-        (CmpXchg, &[address, expected, new]) => {
-            address.is_scalar_pointer()
-                && is_atomic(ty)
-                && (ty.is_scalar_int() || ty.is_scalar_pointer())
-                && expected == ty
-                && new == ty
-        }
-        (MemCopy | MemMove, &[to, from, bytes]) => {
-            to.is_scalar_pointer() && from.is_scalar_pointer() && bytes.is_scalar_int() && is_void
-        }
-        (MemSet, &[to, value, bytes]) => {
-            to.is_scalar_pointer() && value == Type::I8 && bytes.is_scalar_int() && is_void
-        }
-        _ => match (opcode.shape(), operands) {
-            (
-                Shape::IntUnary
-                | Shape::IntBinary
-                | Shape::IntTernary
-                | Shape::Overflow
-                | Shape::FixedPoint,
-                _,
-            ) => ty.is_int() && all_same(),
-            (
-                Shape::FloatUnary | Shape::FloatBinary | Shape::FloatTernary | Shape::FloatPair,
-                _,
-            ) => ty.is_float() && all_same(),
-            (Shape::ThreeWay, &[left, right]) => {
-                left == right
-                    && left.is_int()
-                    && ty.is_int()
-                    && ty.lane_bits() >= 2
-                    && is_alike(left, ty)
+        MemCopy | MemMove => second.is_scalar_pointer() && third.is_scalar_int(),
+        MemSet => second == Type::I8 && third.is_scalar_int(),
+        _ => match opcode.shape() {
+            Shape::IntUnary
+            | Shape::IntBinary
+            | Shape::IntTernary
+            | Shape::Overflow
+            | Shape::FixedPoint => ty.is_int() && all_same,
+            Shape::FloatUnary | Shape::FloatBinary | Shape::FloatTernary | Shape::FloatPair => {
+                ty.is_float() && all_same
             }
-            (Shape::Cast, &[from]) => can_convert(opcode, from, ty),
+            Shape::ThreeWay => {
+                let holds_three = ty.is_int() && ty.lane_bits() >= 2;
+                first == second && first.is_int() && holds_three && is_alike(first, ty)
+            }
+            Shape::Cast => can_convert(opcode, first, ty),
             _ => false,
         },
     }
