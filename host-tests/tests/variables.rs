@@ -265,3 +265,36 @@ fn fuel_stops_a_function_that_needs_quadratically_many_phis() {
         arena.peak()
     );
 }
+
+#[test]
+fn a_variable_cannot_be_set_to_a_later_read_of_itself() {
+    let mut memory = Box::new_uninit_slice(ARENA_BYTES);
+    let mut arena = Arena::new(&mut memory);
+    let mut b = Builder::new(&mut arena, &SIGNATURE);
+    let variable = b.variable(Type::I32);
+    let later = b.block();
+    b.switch_to(later);
+    let value = b.get(variable);
+    b.ret(&[]);
+    b.switch_to(b.entry());
+    b.set(variable, value);
+    b.jump(later);
+    let kind = b.finish().err().map(|error| error.kind());
+    assert_eq!(kind, Some(ErrorKind::Invalid));
+}
+
+#[test]
+fn few_variables_in_awkward_shapes_get_just_the_phis_that_they_need() {
+    let mut memory = Box::new_uninit_slice(ARENA_BYTES);
+    let mut arena = Arena::new(&mut memory);
+    for (name, shape) in SHAPES {
+        // One batch of masks, several, and enough blocks that the masks settle too slowly.
+        for size in [2, 32, 33, 128] {
+            let (b, needed_phis) = build(&mut arena, shape, size);
+            let function = b.finish().unwrap();
+            let phis =
+                (0..function.block_count() as u32).flat_map(|block| function.phis(Block(block)));
+            assert_eq!(phis.count(), needed_phis, "{name}, {size}");
+        }
+    }
+}

@@ -17,7 +17,6 @@ mod inst;
 pub mod interpret;
 mod intrinsic;
 mod opcode;
-mod operations;
 mod print;
 mod profile;
 mod protector;

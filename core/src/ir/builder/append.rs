@@ -44,7 +44,7 @@ impl Builder<'_> {
     /// [`instruction`](Self::instruction) for a common opcode that is a constant. `result` gives
     /// its type from that of the first operand.
     #[inline(always)]
-    pub(in crate::ir) fn common<const N: usize>(
+    pub(super) fn common<const N: usize>(
         &mut self,
         opcode: Opcode,
         result: impl FnOnce(Type) -> Type,
@@ -65,7 +65,7 @@ impl Builder<'_> {
 
     /// Appends an instruction through the inlined copy for its opcode, if there is one.
     #[inline(always)]
-    pub(in crate::ir) fn append_if_common(
+    pub(super) fn append_if_common(
         &mut self,
         opcode: Opcode,
         ty: Type,
@@ -102,7 +102,7 @@ impl Builder<'_> {
             let operands = operands.map_err(|_| self.refuse(verify::WRONG_TYPES, inst))?;
             return self.append_short(inst, None, &operands);
         }
-        let mut is_settled = !verify::is_required_tail_call(&self.function, &inst);
+        let mut is_settled = true;
         let outcome = verify::long_list(&self.function, &inst, &mut |value| {
             let operand = self.examine(value);
             is_settled &= operand.is_available;
@@ -113,7 +113,7 @@ impl Builder<'_> {
 
     /// [`append`](Self::append) for a common opcode that is a constant, and holds its operands.
     #[inline(always)]
-    pub(in crate::ir) fn append_with_own_operands(&mut self, inst: Inst) -> Result<Value> {
+    pub(super) fn append_with_own_operands(&mut self, inst: Inst) -> Result<Value> {
         match inst.own_operands() {
             Ok(operands) if SPEED => self.append_short(inst, None, operands),
             _ => self.append(inst),
@@ -139,8 +139,7 @@ impl Builder<'_> {
             is_settled &= operand.is_available;
         }
         let outcome = verify::short_list(&self.function, &inst, &types[..examined + rest.len()]);
-        // The cases of a switch are compared with each other later, when that can burn fuel.
-        self.place(inst, outcome, is_settled && inst.opcode() != Opcode::Switch)
+        self.place(inst, outcome, is_settled)
     }
 
     /// Adds `inst` to the current block, if it has passed its `check`. Unless it `is_settled`, the

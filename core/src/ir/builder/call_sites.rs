@@ -9,7 +9,7 @@ const SLOT_BITS: u32 = 5;
 /// For each hash of a signature, the latest call site that had it. A slot is only a guess, which is
 /// checked before it is used.
 #[derive(Default)]
-pub(in crate::ir) struct RecentCalls([u16; 1 << SLOT_BITS]);
+pub(super) struct RecentCalls([u16; 1 << SLOT_BITS]);
 
 impl RecentCalls {
     /// The position of a call site with this signature.

@@ -4,13 +4,14 @@
 mod append;
 mod bound;
 mod call_sites;
+mod operations;
 
 use call_sites::RecentCalls;
 
 use super::aliases::alias;
 use super::analysis::{Cfg, Dominators};
 use super::variables::Variables;
-use super::verify::Doubts;
+use super::verify::{Doubts, Special};
 use super::{
     Attributes, Block, Edge, Error, Function, Inst, Opcode, Phase, Signature, TailCall, Type,
     Value, aliases, verify,
@@ -70,8 +71,9 @@ pub struct Builder<'a> {
     entry_end: Value,
     ended_blocks: usize,
     pub(super) doubts: Doubts<'a>,
-    pub(super) recent_calls: RecentCalls,
-    has_aliases: bool,
+    recent_calls: RecentCalls,
+    /// Set by the first placeholder, so that a program that makes none does not link it.
+    remove_aliases: Option<fn(&mut Function<'_>, Region<'_>) -> Result>,
     is_empty: bool,
     error: Option<Error>,
 }
@@ -91,7 +93,7 @@ impl<'a> Builder<'a> {
             ended_blocks: 0,
             doubts: Doubts::new(building_region),
             recent_calls: RecentCalls::default(),
-            has_aliases: false,
+            remove_aliases: None,
             is_empty: true,
             error: None,
         };
@@ -155,20 +157,18 @@ impl<'a> Builder<'a> {
     fn resolve_and_verify(&mut self, scratch: Region<'_>, culprit: &mut Option<Value>) -> Result {
         let function = &mut self.function;
         scratch.burn(function.value_count() + function.block_count())?;
-        let has_names = self.has_aliases || self.variables.has_reads();
+        let has_names = self.remove_aliases.is_some() || self.variables.resolve.is_some();
         let is_verified = self.doubts.is_empty() && self.ended_blocks == function.block_count();
         if is_verified && !has_names {
             return Ok(());
         }
         let cfg = Cfg::new(function, scratch)?;
         let dominators = Dominators::new(function, &cfg, scratch)?;
-        if self.variables.has_reads() {
-            self.has_aliases |= self
-                .variables
-                .resolve(function, &cfg, &dominators, scratch)?;
+        if let Some(resolve) = self.variables.resolve {
+            resolve(&mut self.variables, function, &cfg, &dominators, scratch)?;
         }
-        if self.has_aliases {
-            scratch.nested(|scratch| aliases::remove_all(function, scratch))?;
+        if let Some(remove_aliases) = self.remove_aliases {
+            scratch.nested(|scratch| remove_aliases(function, scratch))?;
         }
         if is_verified {
             return Ok(());
@@ -267,7 +267,7 @@ impl<'a> Builder<'a> {
             ensure!(ty != Type::VOID, Invalid, "a phi is void");
             let block = builder.open_block()?;
             let phi = builder.function.add_phi(block, ty)?;
-            builder.doubts.add(phi).map(|()| phi)
+            builder.doubts.add_special(phi, Special::Phi)
         })
     }
 
@@ -327,7 +327,8 @@ impl<'a> Builder<'a> {
     pub fn switch(&mut self, value: Value, cases: &[(Block, Value)], default: Block) {
         self.attempt(Value::NONE, |builder| {
             let cases = builder.function.add_edges(cases)?;
-            builder.append(Inst::switch(value, default, cases))
+            let switch = builder.append(Inst::switch(value, default, cases))?;
+            builder.doubts.add_special(switch, Special::Switch)
         });
     }
 
@@ -410,7 +411,7 @@ impl<'a> Builder<'a> {
     /// A value that is used before it is made, and later given to [`bind`](Self::bind). Unstable.
     #[doc(hidden)]
     pub fn placeholder(&mut self, ty: Type) -> Value {
-        self.has_aliases = true;
+        self.remove_aliases = Some(aliases::remove_all);
         self.attempt(Value::NONE, |builder| {
             let placeholder = builder.function.push(alias(ty, Value::NONE))?;
             builder.first_local = Value(placeholder.0 + 1);

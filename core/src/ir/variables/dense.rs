@@ -10,7 +10,7 @@
 
 use core::hint::select_unpredictable;
 
-use super::{Binder, Occurrence};
+use super::{Binder, Occurrence, OccurrenceId};
 use crate::arena::{Region, Vec};
 use crate::error::Result;
 use crate::ir::{Block, Function, Size, Value, Variable};
@@ -281,7 +281,9 @@ impl Batch<'_, '_, '_, '_, '_> {
             if value == Value::NONE {
                 value = self.value_of(bit)?;
             }
-            self.binder.variables.occurrences[index].value = value;
+            self.binder
+                .variables
+                .bind(OccurrenceId(index as u32), value)?;
             self.define(bit, value, until)?;
         }
         Ok(())

@@ -18,7 +18,7 @@ mod trivial_phis;
 use core::hint::select_unpredictable;
 use core::ops::Range;
 
-use super::aliases::end_of_chain;
+use super::aliases::{self, end_of_chain};
 use super::analysis::{Cfg, Dominators};
 use super::{Block, Builder, Edge, Function, Inst, Merge, Size, Type, Value, Variable};
 use crate::arena::{List, Region};
@@ -90,13 +90,17 @@ struct VariableData {
     undefined: Value,
 }
 
+type Resolve =
+    fn(&mut Variables<'_>, &mut Function<'_>, &Cfg<'_>, &Dominators<'_>, Region<'_>) -> Result;
+
 pub(super) struct Variables<'a> {
     declared: List<'a, VariableData>,
     occurrences: List<'a, Occurrence>,
     runs: List<'a, Run>,
     /// Where the run of the current block starts.
     first_local: OccurrenceId,
-    has_reads: bool,
+    /// Set by the first read, so that a program that makes none does not link it.
+    pub(super) resolve: Option<Resolve>,
     /// Some variable is set to a read handle.
     has_copies: bool,
 }
@@ -109,13 +113,9 @@ impl<'a> Variables<'a> {
             occurrences: List::new(region),
             runs: List::new(region),
             first_local: OccurrenceId(0),
-            has_reads: false,
+            resolve: None,
             has_copies: false,
         }
-    }
-
-    pub(super) fn has_reads(&self) -> bool {
-        self.has_reads
     }
 
     #[inline]
@@ -180,43 +180,45 @@ impl<'a> Variables<'a> {
     }
 }
 
+/// Replaces every read handle in `function`, and makes the phis that this takes.
+fn resolve(
+    variables: &mut Variables<'_>,
+    function: &mut Function<'_>,
+    cfg: &Cfg<'_>,
+    dominators: &Dominators<'_>,
+    region: Region<'_>,
+) -> Result {
+    let first_new = function.value_count() as u32;
+    region.burn(variables.declared.len() + variables.occurrences.len())?;
+    let mut binder = Binder {
+        function,
+        variables,
+        cfg,
+        dominators,
+    };
+    let first_left = region.nested(|scratch| dense::bind(&mut binder, scratch))?;
+    if first_left.index() < binder.variables.declared.len() {
+        region.nested(|scratch| sparse::bind(&mut binder, first_left, scratch))?;
+    }
+    // Otherwise each read is already bound to a value that is no handle.
+    if variables.has_copies || cfg.order.len() < function.block_count() {
+        variables.shorten_chains(function)?;
+    }
+    let last = variables.occurrences.len().saturating_sub(1);
+    function.replace_values(|value| {
+        // Without a branch, which would often be mispredicted.
+        let position = OccurrenceId::of_handle(value).index();
+        let bound = variables.occurrences[position.min(last)].value;
+        select_unpredictable(position <= last, bound, value)
+    });
+    if trivial_phis::remove(function, first_new..function.value_count() as u32)? {
+        region.nested(|scratch| aliases::remove_all(function, scratch))?;
+    }
+    Ok(())
+}
+
 /// Resolving.
 impl Variables<'_> {
-    /// Replaces every read handle in `function`, and makes the phis that this takes. Returns
-    /// whether some of those turned out to be aliases.
-    pub(super) fn resolve(
-        &mut self,
-        function: &mut Function<'_>,
-        cfg: &Cfg<'_>,
-        dominators: &Dominators<'_>,
-        region: Region<'_>,
-    ) -> Result<bool> {
-        let first_new = function.value_count() as u32;
-        region.burn(self.declared.len() + self.occurrences.len())?;
-        let mut binder = Binder {
-            function,
-            variables: self,
-            cfg,
-            dominators,
-        };
-        let first_left = region.nested(|scratch| dense::bind(&mut binder, scratch))?;
-        if first_left.index() < binder.variables.declared.len() {
-            region.nested(|scratch| sparse::bind(&mut binder, first_left, scratch))?;
-        }
-        // Otherwise each read is already bound to a value that is no handle.
-        if self.has_copies || cfg.order.len() < function.block_count() {
-            self.shorten_chains(function)?;
-        }
-        let last = self.occurrences.len().saturating_sub(1);
-        function.replace_values(|value| {
-            // Without a branch, which would often be mispredicted.
-            let position = OccurrenceId::of_handle(value).index();
-            let bound = self.occurrences[position.min(last)].value;
-            select_unpredictable(position <= last, bound, value)
-        });
-        trivial_phis::remove(function, first_new..function.value_count() as u32)
-    }
-
     /// The block of the run at `position`, and the positions of its occurrences.
     #[inline]
     fn run(&self, position: usize) -> Option<(Block, Range<usize>)> {
@@ -226,9 +228,16 @@ impl Variables<'_> {
         Some((run.block, run.first.index()..end))
     }
 
+    /// Gives the occurrence `id` its value.
     #[inline]
-    fn bind(&mut self, handle: Value, value: Value) {
-        self.occurrences[OccurrenceId::of_handle(handle).index()].value = value;
+    fn bind(&mut self, id: OccurrenceId, value: Value) -> Result {
+        ensure!(
+            value != id.handle(),
+            Invalid,
+            "a variable is set to a read of it that comes later"
+        );
+        self.occurrences[id.index()].value = value;
+        Ok(())
     }
 
     /// What `variable` holds before it is set.
@@ -260,7 +269,7 @@ impl Variables<'_> {
         }
         let mut handle = start;
         while let Some(&Occurrence { value: next, .. }) = self.read(handle) {
-            self.bind(handle, end);
+            self.bind(OccurrenceId::of_handle(handle), end)?;
             handle = next;
         }
         Ok(())
@@ -345,7 +354,7 @@ impl Builder<'_> {
             if let Some(latest) = variables.local(latest) {
                 return Ok(latest.value);
             }
-            variables.has_reads = true;
+            variables.resolve = Some(resolve);
             variables.record(variable, block, None)
         })
     }

@@ -11,7 +11,7 @@
 
 use super::frontiers::{FrontierEdge, Frontiers};
 use super::scopes::{Event, EventId, Kind, Scope};
-use super::{Binder, scopes};
+use super::{Binder, OccurrenceId, scopes};
 use crate::arena::{Region, Vec};
 use crate::error::Result;
 use crate::ir::{Inst, Opcode, Size, Value, Variable};
@@ -118,7 +118,9 @@ impl Resolver<'_, '_, '_, '_, '_> {
             let read = self.events[index];
             if read.kind == Kind::Read {
                 let value = self.value_of(read.definition, variable)?;
-                self.binder.variables.bind(read.value, value);
+                self.binder
+                    .variables
+                    .bind(OccurrenceId::of_handle(read.value), value)?;
             }
         }
         // Filling one phi may make others.

@@ -7,26 +7,51 @@
 //! Most operands come from their own block or from the entry, and so are available whatever the
 //! edges are. The builder sees that at once, and lists the instructions that need more.
 
+mod special;
 mod types;
 
 pub(super) use types::{WRONG_TYPES, has_long_list, long_list, short_list};
 
-use super::analysis::{Cfg, Dominators};
-use super::{Block, BlockData, Function, Inst, Opcode, Size, TailCall, Value};
-use crate::arena::{List, Region};
-use crate::error::{Fault, Result};
-use crate::support::sort_by;
-use crate::{ensure, fault};
+use special::{covers_predecessors, distinct_cases, required_tail_call};
 
-const NOT_DOMINATED: Fault = fault!(
-    Invalid,
-    "a value is used where its definition may not have run"
-);
+use super::analysis::{Cfg, Dominators};
+use super::{Block, BlockData, Edge, Function, Inst, Opcode, Size, TailCall, Value};
+use crate::arena::{List, Region};
+use crate::ensure;
+use crate::error::Result;
 
 /// The instructions that the builder has left for [`function`] to check.
 pub(super) struct Doubts<'a> {
     listed: List<'a, Value>,
     includes_everything: bool,
+    /// The rule of each kind that the function has. A program that never builds such an instruction
+    /// does not link its rule.
+    rules: [Option<Rule>; 3],
+}
+
+type Rule = fn(&mut Checker<'_, '_, '_>, Value, Block) -> Result;
+
+/// The instructions that have a rule beyond their types and the dominance of their operands.
+#[derive(Clone, Copy)]
+pub(super) enum Special {
+    /// One that the caller made. Those of variables are right by construction.
+    Phi,
+    Switch,
+    RequiredTailCall,
+}
+
+impl Special {
+    #[inline]
+    fn of(function: &Function<'_>, inst: &Inst) -> Option<Self> {
+        match inst.opcode() {
+            Opcode::Phi => Some(Self::Phi),
+            Opcode::Switch => Some(Self::Switch),
+            Opcode::Call if function.call_site(inst).tail == TailCall::Required => {
+                Some(Self::RequiredTailCall)
+            }
+            _ => None,
+        }
+    }
 }
 
 impl<'a> Doubts<'a> {
@@ -34,11 +59,27 @@ impl<'a> Doubts<'a> {
         Self {
             listed: List::new(region),
             includes_everything: false,
+            rules: [None; 3],
         }
     }
 
     pub fn add(&mut self, instruction: Value) -> Result {
         self.listed.push(instruction).map(drop)
+    }
+
+    /// Adds an `instruction` of this `kind`, and passes it on.
+    #[inline(always)]
+    pub fn add_special(&mut self, instruction: Value, kind: Special) -> Result<Value> {
+        self.rules[kind as usize] = Some(match kind {
+            Special::Phi => covers_predecessors,
+            Special::Switch => distinct_cases,
+            Special::RequiredTailCall => required_tail_call,
+        });
+        // Appending it may have added it already, for the sake of an operand.
+        if self.listed.iter().next_back() != Some(instruction) {
+            self.add(instruction)?;
+        }
+        Ok(instruction)
     }
 
     pub fn include_everything(&mut self) {
@@ -60,11 +101,6 @@ impl<'a> Doubts<'a> {
     pub const fn most_bytes(size: Size) -> u64 {
         List::<Value>::most_bytes(size.instructions as u64)
     }
-}
-
-#[inline]
-pub(super) fn is_required_tail_call(function: &Function<'_>, inst: &Inst) -> bool {
-    inst.opcode() == Opcode::Call && function.call_site(inst).tail == TailCall::Required
 }
 
 struct Checker<'f, 'a, 's> {
@@ -111,7 +147,7 @@ pub(super) fn function(
     };
     for user in (0..).map_while(|position| doubts.get(position, function)) {
         checker
-            .instruction(user)
+            .instruction(user, doubts)
             .inspect_err(|_| *culprit = Some(user))?;
     }
     Ok(())
@@ -125,28 +161,35 @@ pub(super) const fn most_bytes(size: Size) -> u64 {
 }
 
 impl Checker<'_, '_, '_> {
-    fn instruction(&mut self, user: Value) -> Result {
+    fn instruction(&mut self, user: Value, doubts: &Doubts<'_>) -> Result {
         let function = self.function;
         let inst = &function.insts[user.index()];
-        if inst.opcode() == Opcode::Phi {
-            return self.phi(inst);
-        }
-        let block = self.homes[user.index()];
-        if block == Block::NONE {
+        let is_phi = inst.opcode() == Opcode::Phi;
+        let block = if is_phi {
+            inst.as_phi().block
+        } else {
+            self.homes[user.index()]
+        };
+        if block == Block::NONE || self.cfg.position(block).is_none() {
             return Ok(());
         }
-        if inst.opcode() == Opcode::Switch {
-            self.scratch
-                .nested(|scratch| distinct_cases(function, inst, scratch))?;
+        let inputs = if is_phi { function.incoming(inst) } else { &[] };
+        self.scratch.burn(inputs.len())?;
+        if let Some(kind) = Special::of(function, inst)
+            && let Some(rule) = doubts.rules[kind as usize]
+        {
+            rule(self, user, block)?;
         }
-        for &operand in function.operands(inst) {
-            if !self.is_available(operand, block, user) {
-                return Err(NOT_DOMINATED);
-            }
-        }
-        if is_required_tail_call(function, inst) {
-            required_tail_call(function, user, inst, function.block(block).terminator)?;
-        }
+        let is_sound = |edge: &Edge| {
+            self.cfg.position(edge.block).is_none()
+                || self.is_available(edge.value, edge.block, Value::NONE)
+        };
+        let is_available = |&operand: &Value| self.is_available(operand, block, user);
+        ensure!(
+            inputs.iter().all(is_sound) && function.operands(inst).iter().all(is_available),
+            Invalid,
+            "a value is used where its definition may not have run"
+        );
         Ok(())
     }
 
@@ -169,110 +212,4 @@ impl Checker<'_, '_, '_> {
         let home = inst.as_phi().block;
         self.cfg.position(home).is_some() && dominates(home)
     }
-
-    fn phi(&mut self, phi: &Inst) -> Result {
-        let block = phi.as_phi().block;
-        if self.cfg.position(block).is_none() {
-            return Ok(());
-        }
-        self.scratch.burn(self.function.incoming(phi).len())?;
-        for predecessor in self.cfg.predecessors(block) {
-            self.precedes[predecessor.index()] = block;
-        }
-        ensure!(
-            block != Function::ENTRY,
-            Invalid,
-            "the entry block has a phi"
-        );
-        let mut covered = 0;
-        for edges in self
-            .function
-            .incoming(phi)
-            .chunk_by(|one, other| one.block == other.block)
-        {
-            let edge = edges[0];
-            if self.cfg.position(edge.block).is_none() {
-                continue;
-            }
-            ensure!(
-                self.precedes[edge.block.index()] == block,
-                Invalid,
-                "a phi names a block that does not lead to it"
-            );
-            let agree = edges
-                .iter()
-                .all(|other| is_same(self.function, other.value, edge.value));
-            ensure!(agree, Invalid, "a phi has two values for one block");
-            if !self.is_available(edge.value, edge.block, Value::NONE) {
-                return Err(NOT_DOMINATED);
-            }
-            covered += 1;
-        }
-        ensure!(
-            covered == self.cfg.predecessors(block).len(),
-            Invalid,
-            "a phi lacks a value for a block that leads to it"
-        );
-        Ok(())
-    }
-}
-
-/// Whether two values are one, or equal constants.
-#[inline]
-fn is_same(function: &Function<'_>, one: Value, other: Value) -> bool {
-    one == other || {
-        let one = function.inst(one);
-        let other = function.inst(other);
-        match (one.opcode(), other.opcode()) {
-            (Opcode::Const, Opcode::Const) => {
-                one.bits() == other.bits()
-                    && function.wide_words(&one) == function.wide_words(&other)
-            }
-            (opcode, _) => {
-                matches!(
-                    opcode,
-                    Opcode::Undef | Opcode::Global | Opcode::BlockAddress
-                ) && one == other
-            }
-        }
-    }
-}
-
-fn required_tail_call(function: &Function<'_>, call: Value, inst: &Inst, last: Value) -> Result {
-    let count = function
-        .signature_of(function.call_site(inst))
-        .results
-        .len() as u32;
-    let is_last =
-        (call.0 + count.max(1)..last.0).all(|index| function.inst(Value(index)).is_floating());
-    let terminator = function.inst(last);
-    let returns_results = terminator.opcode() == Opcode::Return
-        && function
-            .operands(&terminator)
-            .iter()
-            .map(|value| value.0)
-            .eq(call.0..call.0 + count);
-    ensure!(
-        is_last && returns_results,
-        Invalid,
-        "a required tail call is not followed by a return of its results"
-    );
-    Ok(())
-}
-
-fn distinct_cases(function: &Function<'_>, switch: &Inst, scratch: Region<'_>) -> Result {
-    let cases = function.cases(switch);
-    scratch.burn(cases.len())?;
-    let values = scratch.generated(cases.len(), |index| cases[index].value)?;
-    // The constants have one type, so this is a total order. A hash in its place would let the
-    // input choose collisions.
-    sort_by(values, |&one, &other| {
-        let [one, other] = [one, other].map(|value| function.inst(value));
-        (one.bits(), function.wide_words(&one)) < (other.bits(), function.wide_words(&other))
-    });
-    let repeats = values
-        .windows(2)
-        .any(|pair| is_same(function, pair[0], pair[1]));
-    ensure!(!repeats, Invalid, "a switch has two cases for one value");
-    Ok(())
 }

@@ -2,11 +2,14 @@
 
 use core::convert::identity;
 
-use super::{
-    Access, AtomicOp, Builder, Flags, FloatCondition, Inst, IntCondition, Opcode, Ordering, Shape,
+use super::Builder;
+use crate::ensure;
+use crate::error::Result;
+use crate::ir::verify::Special;
+use crate::ir::{
+    Access, AtomicOp, Flags, FloatCondition, Inst, IntCondition, Opcode, Ordering, Shape,
     Signature, Symbol, TailCall, ThreadLocalAccess, ThreadLocalModel, Type, UNDEFINED_LANE, Value,
 };
-use crate::ensure;
 use crate::support::SPEED;
 
 /// Declares a method for each of the commonest binary operations.
@@ -401,7 +404,9 @@ impl Builder<'_> {
     /// Calls the function at `callee`, and gives its first result. [`result`](Self::result) gives
     /// the others.
     pub fn call(&mut self, callee: Value, signature: &Signature<'_>, arguments: &[Value]) -> Value {
-        self.tail_call(callee, signature, arguments, TailCall::Never)
+        self.attempt(Value::NONE, |builder| {
+            builder.append_call(callee, signature, arguments, TailCall::Never)
+        })
     }
 
     /// A [`call`](Self::call) that may, or must, reuse this function's frame. Follow it with
@@ -414,17 +419,29 @@ impl Builder<'_> {
         tail: TailCall,
     ) -> Value {
         self.attempt(Value::NONE, |builder| {
-            let function = &mut builder.function;
-            let site = builder
-                .recent_calls
-                .find_or_add(function, signature, tail)?;
-            let operands = function.values.filled(1 + arguments.len(), callee)?;
-            function.values[operands][1..].copy_from_slice(arguments);
-            let ty = signature
-                .results
-                .first()
-                .map_or(Type::VOID, |result| result.ty());
-            builder.append(Inst::listed(Opcode::Call, ty, operands, site))
+            let call = builder.append_call(callee, signature, arguments, tail)?;
+            if tail != TailCall::Required {
+                return Ok(call);
+            }
+            builder.doubts.add_special(call, Special::RequiredTailCall)
         })
+    }
+
+    fn append_call(
+        &mut self,
+        callee: Value,
+        signature: &Signature<'_>,
+        arguments: &[Value],
+        tail: TailCall,
+    ) -> Result<Value> {
+        let function = &mut self.function;
+        let site = self.recent_calls.find_or_add(function, signature, tail)?;
+        let operands = function.values.filled(1 + arguments.len(), callee)?;
+        function.values[operands][1..].copy_from_slice(arguments);
+        let ty = signature
+            .results
+            .first()
+            .map_or(Type::VOID, |result| result.ty());
+        self.append(Inst::listed(Opcode::Call, ty, operands, site))
     }
 }
