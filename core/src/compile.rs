@@ -9,13 +9,14 @@ use crate::code::{Code, Statistics};
 use crate::dag::select;
 use crate::inspect::{Event, View};
 use crate::ir::{Error, Function, Phase, Profile};
-use crate::lower::prepare;
-use crate::mir::{ClassData, MachineFunction, Reg, RegSet};
+use crate::lower::{prepare, registers};
+use crate::mir::MachineFunction;
+use crate::mir::stretch::SelectStretch;
 use crate::options::{Level, Options};
 use crate::regalloc::{Listing, Settings};
 use crate::support::INSPECTS;
 use crate::target::{Encoder, LatePasses};
-use crate::{emit, fault, regalloc};
+use crate::{baseline, emit, regalloc};
 
 /// Compiles `function` into `output`, working in the arena that it was built in.
 pub fn compile<'o>(
@@ -42,6 +43,46 @@ pub fn compile<'o>(
     options.tell(Event::Made(View::Prepared(&function)));
     options.end(Phase::Prepare, function.region);
 
+    if options.level == Level::Fast
+        && !function.annotations.is_some()
+        && options.observer.is_none()
+        && let Some(encoder) = target.encoder()
+    {
+        let code = function.region.scratch(|region| {
+            let select: &SelectStretch<'_> = &|request, region| {
+                select::select_stretch(&function, target, options, request, region)
+            };
+            let during = |fault: crate::error::Fault| fault.during(Phase::Select);
+            let cx =
+                baseline::Context::new(&function, target, options, Some(select)).map_err(during)?;
+            let order = baseline::Order::new(&function, region).map_err(during)?;
+            let slots = crate::lower::lifetimes::slots(
+                &function,
+                &mut order.blocks.iter().copied(),
+                region,
+            )
+            .map_err(during)?;
+            baseline::native::run(
+                &cx,
+                encoder,
+                |selector, work| baseline::through_dag(selector, work),
+                (order, slots),
+                region,
+                output,
+            )
+        })?;
+        options.end(Phase::Emit, function.region);
+        return Ok(Code {
+            statistics: Statistics {
+                fuel: fuel - function.region.fuel().get(),
+                building_fuel: function.building_fuel,
+                ..code.statistics
+            },
+            elf_machine: target.elf_machine(),
+            has_thunks: profile.has(Profile::THUNKS),
+            ..code
+        });
+    }
     function.region.scratch(move |region: Region<'_>| {
         let (mut machine, statistics) = select::run(&function, target, options, region)?;
         let Function {
@@ -81,6 +122,10 @@ pub fn compile<'o>(
 }
 
 impl<T: Encoder> LatePasses for T {
+    fn encoder(&self) -> Option<&dyn Encoder> {
+        Some(self)
+    }
+
     fn finish<'o>(
         &self,
         function: &mut MachineFunction<'_>,
@@ -108,17 +153,7 @@ fn allocate_and_emit<'o>(
         target,
     })));
     options.end(Phase::Allocate, region);
-    if let Some(reg) =
-        ((allocation.used | target.reserved(&machine.needs)) & forbidden(machine)).next()
-    {
-        let fault = fault!(
-            Unsupported,
-            "the function needs a register that is reserved"
-        );
-        return Err(fault
-            .during(Phase::Allocate)
-            .about(settings.registers.name(reg)));
-    }
+    registers::check_written(target, &machine.needs, allocation.used)?;
     if INSPECTS && options.check_allocation {
         regalloc::check(machine, &allocation, settings, region)
             .map_err(|fault| fault.during(Phase::Allocate))?;
@@ -128,60 +163,15 @@ fn allocate_and_emit<'o>(
         .map_err(|fault| fault.during(Phase::Emit))
 }
 
-/// The registers that the profile keeps from the function.
-fn forbidden(function: &MachineFunction<'_>) -> RegSet {
-    let profile = function.needs.attributes.profile;
-    profile.reserved()
-        | RegSet::in_bank(
-            1,
-            if profile.has(Profile::GENERAL_REGISTERS) {
-                u32::MAX
-            } else {
-                0
-            },
-        )
-}
-
 fn settings(
     function: &MachineFunction<'_>,
     target: &dyn Encoder,
     options: &Options<'_>,
 ) -> Settings {
-    let registers = target.registers();
-    let usable = registers.allocatable
-        - target.reserved(&function.needs)
-        - function.needs.attributes.profile.reserved();
-    let mut allocatable = usable;
-    if INSPECTS && options.register_limit != 0 {
-        // Alternating ends keeps some of both the caller-saved and the callee-saved registers.
-        for bank in 0..Reg::ALLOCATED_BANKS {
-            // The limit counts pairs, where there are any.
-            let pair = registers
-                .classes
-                .iter()
-                .any(|class| class.pair && usize::from(class.bank) == bank);
-            let class = ClassData {
-                bank: bank as u8,
-                pair,
-                bytes: 0,
-            };
-            let mut surplus = usable.numbers(bank);
-            for taken in 0..options.register_limit {
-                let left = class.fitting(RegSet::in_bank(bank, surplus));
-                let number = if taken % 3 == 2 {
-                    left.checked_ilog2().unwrap_or(0)
-                } else {
-                    left.trailing_zeros() % 32
-                };
-                surplus &= !class
-                    .units(Reg::new(class.bank, number as u8))
-                    .numbers(bank);
-            }
-            allocatable -= RegSet::in_bank(bank, surplus);
-        }
-    }
+    let usable = registers::usable(target, &function.needs);
+    let allocatable = registers::allocatable(target, usable, options);
     Settings {
-        registers,
+        registers: target.registers(),
         allocatable,
         fixed_only: usable - allocatable,
         optimize: options.level == Level::Optimized,

@@ -110,6 +110,8 @@ pub enum Event<'e> {
         sets_flags: bool,
         position: usize,
     },
+    /// The baseline tier applies the template at this position.
+    Template(usize),
     Encoded(&'e MachineInst<'e>, &'e [u8]),
     /// A phase is over. It had at most `peak` bytes of the arena in use, and leaves `kept`.
     Ended {

@@ -25,6 +25,8 @@ pub mod arena;
 pub mod assembler;
 mod backend;
 #[doc(hidden)]
+pub mod baseline;
+#[doc(hidden)]
 pub mod code;
 mod compile;
 #[doc(hidden)]

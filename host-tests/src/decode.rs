@@ -191,7 +191,7 @@ pub fn check(architecture: Architecture, samples: &HashSet<Sample>) -> Result<()
     let mut failures = vec![];
     let mut chosen = vec![];
     for (opcode, mut samples) in by_opcode {
-        let name = target.rules().instruction_name(opcode);
+        let name = target.templates().instruction_name(opcode);
         if samples.is_empty()
             && !dialect
                 .mnemonics

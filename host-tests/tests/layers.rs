@@ -13,7 +13,7 @@ const CRATES: &[(&str, &[&str])] = &[
             "compile",
             "install",
             "backend",
-            "dag",
+            "baseline dag",
             "emit",
             "regalloc",
             "lower",

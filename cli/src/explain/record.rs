@@ -137,7 +137,7 @@ impl Recorder {
             Event::Ended { phase, peak, kept } => {
                 self.explanation.arena.push(ArenaUse { phase, peak, kept })
             }
-            Event::Encoded(..) => {}
+            Event::Template(_) | Event::Encoded(..) => {}
         }
     }
 

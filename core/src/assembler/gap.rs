@@ -4,24 +4,17 @@ use super::Label;
 
 #[derive(Clone, Copy)]
 pub enum Gap {
-    /// `condition` is the position of a conditional branch's instruction.
+    /// `test` is the encoder's summary of a conditional branch.
     Branch {
         target: Label,
-        condition: Option<u32>,
-        inverted: bool,
+        test: Option<u32>,
     },
     Alignment,
 }
 
 impl Gap {
     pub fn is_conditional(self) -> bool {
-        matches!(
-            self,
-            Self::Branch {
-                condition: Some(_),
-                ..
-            }
-        )
+        matches!(self, Self::Branch { test: Some(_), .. })
     }
 }
 
@@ -31,11 +24,10 @@ pub(crate) struct GapRecord {
     pub offset: u32,
     /// The sizes of all gaps up to and including this one.
     pub total: u32,
-    /// These three are a [`Gap`], packed: `Label::NONE` for alignment, and `u32::MAX` for no
-    /// condition.
+    /// These three are a [`Gap`], packed: the target is `Label::NONE` for alignment.
     target: Label,
-    condition: u32,
-    inverted: bool,
+    test: u32,
+    is_conditional: bool,
     pub note: u8,
     pub size: u8,
     /// The size for the next round: a round measures one consistent layout.
@@ -44,20 +36,16 @@ pub(crate) struct GapRecord {
 
 impl GapRecord {
     pub fn new(offset: u32, gap: Gap, note: u8) -> Self {
-        let (target, condition, inverted) = match gap {
-            Gap::Branch {
-                target,
-                condition,
-                inverted,
-            } => (target, condition.unwrap_or(u32::MAX), inverted),
-            Gap::Alignment => (Label::NONE, u32::MAX, false),
+        let (target, test) = match gap {
+            Gap::Branch { target, test } => (target, test),
+            Gap::Alignment => (Label::NONE, None),
         };
         Self {
             offset,
             total: 0,
             target,
-            condition,
-            inverted,
+            test: test.unwrap_or(0),
+            is_conditional: test.is_some(),
             note,
             size: 0,
             grown: 0,
@@ -70,11 +58,9 @@ impl GapRecord {
         if self.target == Label::NONE {
             return Gap::Alignment;
         }
-        let condition = (self.condition != u32::MAX).then_some(self.condition);
         Gap::Branch {
             target: self.target,
-            condition,
-            inverted: self.inverted,
+            test: self.is_conditional.then_some(self.test),
         }
     }
 

@@ -246,14 +246,7 @@ impl<'o, 's> Assembler<'o, 's> {
 
     /// Writes a branch that is always taken.
     pub fn jump_to(&mut self, target: Label) {
-        let noted = self.gap(
-            Gap::Branch {
-                target,
-                condition: None,
-                inverted: false,
-            },
-            0,
-        );
+        let noted = self.gap(Gap::Branch { target, test: None }, 0);
         self.keep(noted.map(|()| 0));
     }
 
@@ -309,7 +302,9 @@ impl<'o, 's> Assembler<'o, 's> {
         }
     }
 
-    pub(crate) fn into_bytes(self) -> Result<&'o [u8]> {
-        self.status().map(|()| &self.output[..self.length])
+    /// All that was written. The assembler is left without a buffer.
+    pub(crate) fn take_bytes(&mut self) -> Result<&'o [u8]> {
+        self.status()?;
+        Ok(&core::mem::take(&mut self.output)[..self.length])
     }
 }

@@ -4,9 +4,12 @@
 //! sizes that their distances need, and the code is spread out from its end to make room for them.
 
 mod debug;
+mod finish;
 mod layout;
 mod relax;
 
+pub(crate) use debug::{start_recording, write_tables};
+pub(crate) use finish::{Sections, branch_test};
 use layout::{Layout, Piece, PieceId};
 
 use crate::arena::Region;
@@ -19,7 +22,7 @@ use crate::lower::frame::{RegisterUse, lay_out};
 use crate::mir::{BlockId, EdgeId, Exit, MachineFunction, RegClass, Step, VReg};
 use crate::options::{Level, Options};
 use crate::regalloc::Allocation;
-use crate::support::{DEBUGS, DebugOnly};
+
 use crate::target::{Encoder, LoopBody, Packetizer};
 
 /// The most words of a block that ends in a computed jump, for each jump to it to get a copy
@@ -85,7 +88,12 @@ pub(crate) fn run<'o>(
     } else {
         &[]
     };
-    emitter.start_recording(region)?;
+    start_recording(
+        &mut emitter.out,
+        target,
+        function.described.is_some(),
+        region,
+    )?;
     emitter.pieces(padded)?;
     emitter.finish()
 }
@@ -251,10 +259,17 @@ impl<'o> Emitter<'_, 'o, '_> {
                 } else {
                     (other, taken)
                 };
+                let test = branch.map(|position| {
+                    branch_test(
+                        self.target,
+                        &self.function.inst(position),
+                        inverted,
+                        self.options,
+                    )
+                });
                 self.branch(Gap::Branch {
                     target: far.label(),
-                    condition: branch,
-                    inverted,
+                    test,
                 })?;
                 self.jump(near, next)
             }
@@ -328,8 +343,7 @@ impl<'o> Emitter<'_, 'o, '_> {
         }
         self.branch(Gap::Branch {
             target: to.label(),
-            condition: None,
-            inverted: false,
+            test: None,
         })
     }
 
@@ -337,55 +351,16 @@ impl<'o> Emitter<'_, 'o, '_> {
         let function = self.function;
         let graph = &self.function.graph;
         let label_of = |block| self.layout.address_of(graph, graph.id_of(block));
-        relax::size_gaps(&mut self.out, function, self.target)?;
-        let text_length = relax::fill_gaps(
+        let constants = (function.constants, function.constants_alignment);
+        let sections = Sections::write(
             &mut self.out,
-            function,
             self.target,
-            self.options,
+            constants,
+            graph.labelled,
             &label_of,
         )?;
-        let constants_length = 8 * function.constants.len();
-        function
-            .constants
-            .iter()
-            .for_each(|word| self.out.bytes(&word.to_le_bytes()));
-        let relocation_count = self.out.write_relocations();
-        for &block in graph.labelled {
-            self.out.bytes(&Code::block_entry(
-                block,
-                self.out.offset_of(label_of(block)),
-            ));
-        }
-
-        let before_data_ranges = self.out.position();
-        if self.target.marks_distances_as_data() {
-            self.out.write_distance_ranges();
-        }
-        let frame_size = self.out.frame.size;
-        let before_tables = self.out.position();
         self.write_tables()?;
-        let bytes = self.out.into_bytes()?;
-        let (bytes, tables) = if DEBUGS {
-            bytes.split_at(before_tables)
-        } else {
-            (bytes, bytes)
-        };
-        let (bytes, data_ranges) = bytes.split_at(before_data_ranges);
-        let code = Code::packed(
-            bytes,
-            text_length,
-            constants_length,
-            relocation_count,
-            frame_size,
-        );
-        Ok(Code {
-            data_ranges: data_ranges.as_chunks().0,
-            tables: DebugOnly::new(Some(tables)),
-            text_alignment: self.target.code_alignment(),
-            constants_alignment: function.constants_alignment,
-            ..code
-        })
+        sections.into_code(&mut self.out, self.target)
     }
 
     #[inline]

@@ -8,10 +8,9 @@
 use crate::assembler::{Assembler, Destination, Gap, Label, Spot};
 use crate::ensure;
 use crate::error::Result;
-use crate::inspect::Event;
+
 use crate::ir::Block;
-use crate::mir::MachineFunction;
-use crate::options::Options;
+
 use crate::target::Encoder;
 
 /// After this many rounds, branches that are nearly out of reach grow at once, which keeps the time
@@ -19,11 +18,7 @@ use crate::target::Encoder;
 const PATIENT_ROUNDS: u32 = 8;
 
 /// Branches start short and only grow. Padding counts as its longest until they have settled.
-pub(super) fn size_gaps(
-    out: &mut Assembler<'_, '_>,
-    function: &MachineFunction<'_>,
-    target: &dyn Encoder,
-) -> Result {
+pub(super) fn size_gaps(out: &mut Assembler<'_, '_>, target: &dyn Encoder) -> Result {
     ensure!(
         out.length + 32 * out.gaps.len() <= crate::limits::CODE_BYTES as usize,
         Limit,
@@ -41,8 +36,7 @@ pub(super) fn size_gaps(
                 Gap::Alignment => alignment as u8 - 1,
                 Gap::Branch {
                     target: label,
-                    condition,
-                    ..
+                    test,
                 } => {
                     let distance = if round == 0 {
                         0
@@ -50,10 +44,7 @@ pub(super) fn size_gaps(
                         i64::from(out.offset_of(label)) - i64::from(gap.start())
                     };
                     let exaggerated = distance << round.saturating_sub(PATIENT_ROUNDS).min(31);
-                    let condition = condition.map(|position| function.inst(position));
-                    target
-                        .branch_size(condition.as_ref(), exaggerated)
-                        .max(gap.size)
+                    target.branch_size(test, exaggerated).max(gap.size)
                 }
             };
             changed |= size != gap.size;
@@ -85,9 +76,9 @@ pub(super) fn size_gaps(
 /// length.
 pub(super) fn fill_gaps(
     out: &mut Assembler<'_, '_>,
-    function: &MachineFunction<'_>,
+
     target: &dyn Encoder,
-    options: &Options<'_>,
+
     label_of: &dyn Fn(Block) -> Label,
 ) -> Result<usize> {
     let mut end = out.length;
@@ -115,25 +106,14 @@ pub(super) fn fill_gaps(
         }
         let Gap::Branch {
             target: label,
-            condition,
-            inverted,
+            test,
         } = gap.gap()
         else {
             target.pad(&mut out.output[start..after]);
             continue;
         };
         let distance = i64::from(out.offset_of(label)) - start as i64;
-        let condition = condition.map(|position| function.inst(position));
-        target.branch(
-            &mut out.output[start..after],
-            condition.as_ref(),
-            inverted,
-            gap.note,
-            distance,
-        );
-        if let Some(inst) = &condition {
-            options.tell(Event::Encoded(inst, &out.output[start..after]));
-        }
+        target.branch(&mut out.output[start..after], test, gap.note, distance);
     }
     for index in 0..out.fixups.len() {
         let fixup = out.fixups[index];

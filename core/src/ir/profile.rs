@@ -218,6 +218,9 @@ impl Profile {
 
     /// The name of the first option, if it has any apart from reserved registers.
     pub(crate) fn first_option(self) -> Option<&'static str> {
+        if self.options == 0 && self.intervals == 0 {
+            return None;
+        }
         let name = NAMES.split(' ').nth(self.options.trailing_zeros() as usize);
         name.or((self.intervals != 0).then_some("this stack-probe-size"))
     }

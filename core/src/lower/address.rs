@@ -109,7 +109,7 @@ fn absorb_base<T: Terms>(
             let shift = terms
                 .offset(amount)
                 .filter(|shift| (1..=LONGEST_SHIFT.into()).contains(shift));
-            let shift = shift.filter(|_| has_plain_index(&address) && !is_wanted());
+            let shift = shift.filter(|_| address.has_plain_index() && !is_wanted());
             shift.map(|shift| Address {
                 base: address.index,
                 index: Some(value),
@@ -117,7 +117,7 @@ fn absorb_base<T: Terms>(
                 ..address
             })
         }
-        Term::Extension { .. } if has_plain_index(&address) && address.index.is_some() => {
+        Term::Extension { .. } if address.has_plain_index() && address.index.is_some() => {
             absorb_index(
                 terms,
                 Address {
@@ -144,29 +144,8 @@ fn absorb_base<T: Terms>(
         },
         Term::Other if address.anchor == Anchor::None => terms
             .anchor(base)?
-            .and_then(|(anchor, offset)| with_anchor(address, anchor, offset)),
+            .and_then(|(anchor, offset)| address.anchored_at(anchor, offset)),
         Term::Extension { .. } | Term::Other => None,
-    })
-}
-
-/// Puts `anchor + offset` in the place of the base.
-#[inline]
-fn with_anchor<V: Copy>(address: Address<V>, anchor: Anchor, offset: i32) -> Option<Address<V>> {
-    let anchored = Address {
-        anchor,
-        base: None,
-        offset: address.offset.checked_add(offset)?,
-        ..address
-    };
-    // An address in the frame has the stack or frame pointer as its base. Otherwise that place is
-    // free.
-    if anchor.is_in_frame() || !has_plain_index(&address) {
-        return Some(anchored);
-    }
-    Some(Address {
-        base: address.index,
-        index: None,
-        ..anchored
     })
 }
 
@@ -198,11 +177,6 @@ fn absorb_index<T: Terms>(terms: &T, address: Address<T::Value>) -> Option<Addre
         }
         Term::Sum { .. } | Term::Other => None,
     }
-}
-
-/// Whether the index, if there is one, is neither scaled nor extended, and so could be the base.
-fn has_plain_index<V>(address: &Address<V>) -> bool {
-    address.shift == 0 && address.index_extension == Extension::Any
 }
 
 /// The pointer and the bytes, if `value` is a scalar pointer plus a constant that an access can add

@@ -6,10 +6,10 @@
 //! an end. A lifetime that is too long is always safe, so the search may give up when its budget
 //! runs out.
 
-use crate::arena::{List, Region, Vec};
+use crate::arena::{Region, Vec};
 use crate::error::Result;
 use crate::ir::{Block, Function, Opcode};
-use crate::mir::{BlockId, Graph, MachineBuilder, SlotUse};
+use crate::mir::SlotUse;
 use crate::support::sort_by_key;
 
 /// Edges followed for each instruction of the function; past that, slots last for the whole of it.
@@ -19,7 +19,7 @@ const BUDGET: usize = 16;
 struct Marker {
     slot: u32,
     time: u32,
-    block: BlockId,
+    block: Block,
     is_start: bool,
 }
 
@@ -34,48 +34,51 @@ pub(crate) fn duration(function: &Function<'_>, block: Block) -> u32 {
     function.block(block).end - function.block(block).start + 1
 }
 
-/// Adds the function's slots to `machine`, under their own numbers. Returns the time at the
-/// function's end.
+/// The function's slots, each with its lifetime. `order` has the reachable blocks.
 #[inline(never)]
-pub(crate) fn add_slots(
+pub(crate) fn slots<'s>(
     function: &Function<'_>,
-    machine: &mut MachineBuilder<'_, '_>,
-    region: Region<'_>,
-) -> Result<u32> {
-    for slot in function.slots() {
-        machine.add_slot(SlotUse::permanent(slot))?;
-    }
-    let (graph, slots) = machine.graph_and_slots();
+    order: &mut dyn Iterator<Item = Block>,
+    region: Region<'s>,
+) -> Result<&'s mut [SlotUse]> {
+    let slots = permanent_slots(function, region)?;
     if slots.len() > 1 && !function.attributes().has_unmarked_lifetime {
-        region.nested(|scratch| narrow_spans(function, graph, slots, scratch))?;
+        region.nested(|scratch| narrow_spans(function, order, slots, scratch))?;
     }
-    Ok(graph
-        .block_ids()
-        .map(|id| duration(function, graph.block(id).source))
-        .sum())
+    Ok(slots)
+}
+
+/// The function's slots, each lasting for all of it.
+pub(crate) fn permanent_slots<'s>(
+    function: &Function<'_>,
+    region: Region<'s>,
+) -> Result<&'s mut [SlotUse]> {
+    region.generated(function.slots.len(), |index| {
+        SlotUse::permanent(function.slots[index])
+    })
 }
 
 fn narrow_spans(
     function: &Function<'_>,
-    graph: &Graph<'_>,
-    slots: &mut List<'_, SlotUse>,
+    order: &mut dyn Iterator<Item = Block>,
+    slots: &mut [SlotUse],
     scratch: Region<'_>,
 ) -> Result {
     let blocks = scratch.filled(
-        graph.block_count() + 1,
+        function.block_count(),
         BlockTime {
             start: 0,
             seen_for: u32::MAX,
         },
     )?;
     let mut markers = Vec::new(scratch);
-    for block in graph.block_ids() {
-        let source = graph.block(block).source;
-        let start = blocks[block.index()].start;
-        for (value, inst) in function.body(source).filter(|(_, inst)| {
+    let mut start = 0;
+    for block in order {
+        blocks[block.index()].start = start;
+        for (value, inst) in function.body(block).filter(|(_, inst)| {
             matches!(inst.opcode(), Opcode::LifetimeStart | Opcode::LifetimeEnd)
         }) {
-            let time = start + value.0 - function.block(source).start;
+            let time = start + value.0 - function.block(block).start;
             markers.push(Marker {
                 slot: inst.detail(),
                 time,
@@ -83,7 +86,7 @@ fn narrow_spans(
                 is_start: inst.opcode() == Opcode::LifetimeStart,
             })?;
         }
-        blocks[block.index() + 1].start = start + duration(function, source);
+        start += duration(function, block);
     }
     sort_by_key(&mut markers, |marker| {
         u64::from(marker.slot) << 32 | u64::from(marker.time)
@@ -106,8 +109,8 @@ fn narrow_spans(
             }
         }
         while let Some(block) = work.pop() {
-            to = to.max(blocks[block.index() + 1].start);
-            for successor in graph.outgoing(block).map(|edge| graph.edge(edge).to) {
+            to = to.max(blocks[block.index()].start + duration(function, block));
+            for successor in function.successors(block) {
                 let Some(left) = budget.checked_sub(1) else {
                     return Ok(());
                 };

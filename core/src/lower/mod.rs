@@ -5,6 +5,8 @@
 
 pub mod address;
 pub mod calls;
+mod effects;
 pub mod frame;
 pub mod lifetimes;
 pub(crate) mod prepare;
+pub mod registers;

@@ -126,13 +126,42 @@ impl<R> Address<R> {
     /// The two immediates that hold all but the registers. A symbol's number leaves no room for an
     /// index.
     #[inline]
-    pub(super) fn pack(&self) -> [u32; 2] {
+    pub fn pack(&self) -> [u32; 2] {
         let form = u32::from(self.base.is_some()) | u32::from(self.index.is_some()) << 1;
         let scaling = (self.index_extension as u32) << 3 | u32::from(self.shift);
         [
             form << FORM_SHIFT | scaling << SCALING_SHIFT | self.anchor.raw(),
             self.offset as u32,
         ]
+    }
+}
+
+impl<R: Copy> Address<R> {
+    /// Whether the index, if there is one, is neither scaled nor extended, and so could be the base.
+    #[inline]
+    pub fn has_plain_index(&self) -> bool {
+        self.shift == 0 && self.index_extension == Extension::Any
+    }
+
+    /// The address with `anchor + offset` in the place of its base.
+    #[inline]
+    pub fn anchored_at(self, anchor: Anchor, offset: i32) -> Option<Self> {
+        let anchored = Self {
+            anchor,
+            base: None,
+            offset: self.offset.checked_add(offset)?,
+            ..self
+        };
+        // An address in the frame has the stack or frame pointer as its base. Otherwise that place is
+        // free.
+        if anchor.is_in_frame() || !self.has_plain_index() {
+            return Some(anchored);
+        }
+        Some(Self {
+            base: self.index,
+            index: None,
+            ..anchored
+        })
     }
 }
 

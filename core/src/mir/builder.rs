@@ -6,8 +6,8 @@
 //! its top.
 
 use super::{
-    BlockId, Draft, EdgeId, FrameNeeds, Graph, Header, MachineFunction, Operand, RegClass, Role,
-    SlotUse, VReg,
+    BlockId, ConstantPool, Draft, EdgeId, FrameNeeds, Graph, Header, MachineFunction, Operand,
+    RegClass, Role, SlotUse, VReg,
 };
 use crate::arena::{List, Region, Vec};
 use crate::error::Result;
@@ -52,11 +52,10 @@ pub struct MachineBuilder<'m, 's> {
     /// shared.
     recent_remats: &'s mut [VReg],
     tables: List<'s, u32>,
-    constants: List<'s, u64>,
-    constants_alignment: u32,
-    /// Indices into `constants` by hash.
-    recent_constants: &'s mut [u32],
+    pub constants: ConstantPool<'s>,
     slots: List<'s, SlotUse>,
+    /// The number of the first slot that is added.
+    pub first_slot: u32,
 }
 
 impl<'m, 's> MachineBuilder<'m, 's> {
@@ -77,10 +76,9 @@ impl<'m, 's> MachineBuilder<'m, 's> {
             remat_words: List::new(scratch),
             recent_remats: scratch.filled(REMEMBERED, VReg::NONE)?,
             tables: List::new(scratch),
-            constants: List::new(scratch),
-            constants_alignment: 1,
-            recent_constants: scratch.filled(REMEMBERED, 0)?,
+            constants: ConstantPool::new(scratch),
             slots: List::new(scratch),
+            first_slot: 0,
         })
     }
 
@@ -136,10 +134,9 @@ impl<'m, 's> MachineBuilder<'m, 's> {
     /// Appends to the open group, or, for a rematerializable instruction without inputs, defines
     /// its result as a constant.
     #[cfg_attr(feature = "speed", inline(always))]
-    pub fn push(&mut self, draft: &Draft) -> Result {
-        let (header, operands, immediates) = draft
-            .parts()
-            .ok_or(fault!(Internal, "an instruction has too many operands"))?;
+    pub fn push(&mut self, draft: &mut Draft) -> Result {
+        let (header, operands, immediates) = draft.parts()?;
+        let operands = &*operands;
         if let (true, &[result]) = (header.has(Header::REMATERIALIZABLE), operands) {
             return self.define_constant(Operand(result).vreg(), header, immediates);
         }
@@ -230,11 +227,7 @@ impl<'m, 's> MachineBuilder<'m, 's> {
             "the function passes the limit of 2,097,150 slots"
         );
         self.needs.alignment = self.needs.alignment.max(slot.alignment);
-        self.slots.push(slot).map(Slot)
-    }
-
-    pub fn graph_and_slots(&mut self) -> (&Graph<'m>, &mut List<'s, SlotUse>) {
-        (&self.graph, &mut self.slots)
+        Ok(Slot(self.first_slot + self.slots.push(slot)?))
     }
 
     /// Adds the jump table that ends `block`, and returns the immediate that names it.
@@ -251,30 +244,6 @@ impl<'m, 's> MachineBuilder<'m, 's> {
             )?;
         }
         Ok(start)
-    }
-
-    /// The offset of `words` among the constants, aligned to their size.
-    pub fn add_constant(&mut self, words: &[u64]) -> Result<i32> {
-        let alignment = words.len().next_power_of_two();
-        self.constants_alignment = self.constants_alignment.max(8 * alignment as u32);
-        let hash = words.iter().fold(0, |hash, &word| {
-            mix(mix(hash, word as u32), (word >> 32) as u32)
-        });
-        let recent = &mut self.recent_constants[(hash >> 16) as usize % REMEMBERED];
-        let is_there = (*recent as usize..)
-            .zip(words)
-            .all(|(index, word)| self.constants.get(index) == Some(word));
-        if !is_there || !(*recent as usize).is_multiple_of(alignment) {
-            while !self.constants.len().is_multiple_of(alignment) {
-                self.constants.push(0)?;
-            }
-            *recent = self.constants.len() as u32;
-            words
-                .iter()
-                .try_for_each(|&word| self.constants.push(word).map(drop))?;
-        }
-        i32::try_from(u64::from(*recent) * 8)
-            .map_err(|_| fault!(Limit, "the constants pass the limit of 2 GiB"))
     }
 
     /// Turns the words around, and numbers the registers that are left.
@@ -347,8 +316,8 @@ impl<'m, 's> MachineBuilder<'m, 's> {
             remat_starts: remat_starts.to_slice(region)?,
             remat_words: self.remat_words.to_slice(region)?,
             tables: self.tables.to_slice(region)?,
-            constants: self.constants.to_slice(region)?,
-            constants_alignment: self.constants_alignment,
+            constants: self.constants.words.to_slice(region)?,
+            constants_alignment: self.constants.alignment,
             slots: self.slots.to_slice(region)?,
             needs: self.needs,
             described: crate::support::DebugOnly::NONE,

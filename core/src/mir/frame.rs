@@ -47,7 +47,7 @@ impl SlotUse {
 }
 
 /// What selection learned about the frame.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct FrameNeeds {
     pub attributes: Attributes,
     /// Bytes for the arguments of calls.
@@ -79,6 +79,15 @@ impl FrameNeeds {
             Referent::Runtime(_) => self.attributes.calls_runtime_without_stubs,
             Referent::Constants => false,
         }
+    }
+
+    /// Adds what some more code asks of the frame.
+    pub fn include(&mut self, other: &Self) {
+        self.outgoing = self.outgoing.max(other.outgoing);
+        self.alignment = self.alignment.max(other.alignment);
+        self.makes_calls |= other.makes_calls;
+        self.dynamic |= other.dynamic;
+        self.attributes.frame_pointer |= other.attributes.frame_pointer;
     }
 
     /// Adds what an operation asks of the frame.
@@ -113,9 +122,11 @@ pub struct Frame<'s> {
 }
 
 impl Frame<'_> {
-    /// Where `slot` lies among the locals.
+    /// Where `slot` lies among the locals. The number after the last slot's stands for the spill
+    /// area.
     #[inline]
     pub fn offset_of(&self, slot: Slot) -> u32 {
-        self.first_slot + self.slot_offsets[slot.index()]
+        let offset = self.slot_offsets.get(slot.index());
+        offset.map_or(0, |offset| self.first_slot + offset)
     }
 }

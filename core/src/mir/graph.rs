@@ -54,6 +54,20 @@ pub struct MachineBlock {
     pub exit: Exit,
 }
 
+impl MachineBlock {
+    const UNSET: Self = Self {
+        source: Block::NONE,
+        start: 0,
+        body: 0,
+        end: 0,
+        frequency: 0,
+        in_loop: LoopId::NONE,
+        first_edge: 0,
+        first_incoming: 0,
+        exit: Exit::None,
+    };
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct MachineEdge {
     pub from: BlockId,
@@ -81,17 +95,7 @@ impl<'m> Graph<'m> {
     pub fn new(function: &Function<'_>, region: Region<'m>) -> Result<Self> {
         region.scratch(|scratch| {
             let cfg = Cfg::new(function, scratch)?;
-            let unset = MachineBlock {
-                source: Block::NONE,
-                start: 0,
-                body: 0,
-                end: 0,
-                frequency: 0,
-                in_loop: LoopId::NONE,
-                first_edge: 0,
-                first_incoming: 0,
-                exit: Exit::None,
-            };
+            let unset = MachineBlock::UNSET;
             let blocks = region.filled(cfg.order.len() + 1, unset)?;
             let ids = region.filled(function.block_count(), BlockId::NONE)?;
             let place = |source, id: BlockId, in_loop| {
@@ -123,13 +127,28 @@ impl<'m> Graph<'m> {
         })
     }
 
+    /// One block without edges, which stands for some instructions of `source`.
+    pub fn single(source: Block, region: Region<'m>) -> Result<Self> {
+        let blocks = region.filled(
+            2,
+            MachineBlock {
+                source,
+                ..MachineBlock::UNSET
+            },
+        )?;
+        Ok(Self {
+            blocks,
+            ..Self::default()
+        })
+    }
+
     pub fn block_count(&self) -> usize {
         self.blocks.len() - 1
     }
 
     pub fn block_ids(
         &self,
-    ) -> impl DoubleEndedIterator<Item = BlockId> + ExactSizeIterator + use<> {
+    ) -> impl DoubleEndedIterator<Item = BlockId> + ExactSizeIterator + Clone + use<> {
         (0..self.block_count() as u32).map(BlockId)
     }
 

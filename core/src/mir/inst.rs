@@ -8,7 +8,7 @@
 use super::{Address, Anchor, Reg, VReg};
 use crate::code::Referent;
 use crate::error::Result;
-use crate::fault;
+use crate::{ensure, fault};
 
 /// An instruction's first word.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,7 +32,8 @@ impl Header {
     /// a spill and a reload. A copy that must leave the condition flags alone is marked
     /// `READS_FLAGS`.
     pub const REMATERIALIZABLE: u32 = 1 << 30;
-    const HAS_FIXED: u32 = 1 << 31;
+    /// Some operand is in a fixed register.
+    pub const HAS_FIXED: u32 = 1 << 31;
 
     /// The first instruction of a function: it defines the parameters that arrive in registers, and
     /// has no code.
@@ -73,6 +74,39 @@ impl Header {
         self.0 & property != 0
     }
 
+    #[inline]
+    pub const fn with(self, property: u32) -> Self {
+        Self(self.0 | property)
+    }
+
+    /// Adds to the counts of operands and of immediates.
+    #[inline]
+    pub const fn with_counts(self, operands: usize, immediates: usize) -> Self {
+        let counts = operands << Self::OPERANDS_SHIFT | immediates << Self::IMMEDIATES_SHIFT;
+        Self(self.0 + counts as u32)
+    }
+
+    pub const fn without_counts(self) -> Self {
+        Self(
+            self.0
+                - Self::ENTRY
+                    .with_counts(self.operand_count(), self.immediate_count())
+                    .0,
+        )
+    }
+
+    /// The header of the same instruction with an address at its end. Its second use would be a
+    /// part of the address, so it no longer commutes.
+    #[inline]
+    pub const fn with_address(self) -> Self {
+        Self(self.0 & !Self::COMMUTES | Self::HAS_ADDRESS)
+    }
+
+    #[inline]
+    pub const fn immediate_count(self) -> usize {
+        (self.0 >> Self::IMMEDIATES_SHIFT & 7) as usize
+    }
+
     /// Whether some operand is in a fixed register, or some registers are clobbered.
     #[inline]
     pub const fn is_constrained(self) -> bool {
@@ -93,7 +127,7 @@ impl Header {
     /// The words of the whole instruction.
     #[inline]
     pub const fn length(self) -> usize {
-        1 + self.operand_count() + (self.0 >> Self::IMMEDIATES_SHIFT & 7) as usize
+        1 + self.operand_count() + self.immediate_count()
     }
 }
 
@@ -179,6 +213,13 @@ impl Operand {
     }
 }
 
+impl Operand {
+    #[inline]
+    pub const fn with_role(self, role: Role) -> Self {
+        Self(self.0 & !(u32::MAX << Self::ROLE_SHIFT) | (role as u32) << Self::ROLE_SHIFT)
+    }
+}
+
 /// A stored instruction.
 #[derive(Clone, Copy)]
 pub struct MachineInst<'w> {
@@ -188,6 +229,16 @@ pub struct MachineInst<'w> {
 }
 
 impl<'w> MachineInst<'w> {
+    /// `header` must count the operands and the immediates.
+    #[inline]
+    pub fn new(header: Header, operands: &'w [u32], immediates: &'w [u32]) -> Self {
+        Self {
+            header,
+            operands,
+            immediates,
+        }
+    }
+
     /// The instruction that `words` start with.
     #[inline]
     pub fn read(words: &'w [u32]) -> Self {
@@ -293,8 +344,7 @@ impl Draft {
 
     #[inline]
     pub fn address(&mut self, address: &Address<VReg>) {
-        // The second use would be a part of the address.
-        self.header.0 = self.header.0 & !Header::COMMUTES | Header::HAS_ADDRESS;
+        self.header = self.header.with_address();
         for vreg in [address.base, address.index].into_iter().flatten() {
             self.operand(Operand::new(Role::Use, vreg));
         }
@@ -306,13 +356,15 @@ impl Draft {
 
     /// The header, operands and immediates, unless there were too many.
     #[inline]
-    pub(super) fn parts(&self) -> Option<(Header, &[u32], &[u32])> {
-        let counts = (self.operands.len() as u32) << Header::OPERANDS_SHIFT
-            | (self.immediates.len() as u32) << Header::IMMEDIATES_SHIFT;
-        (!self.overflowed).then_some((
-            Header(self.header.0 | counts),
-            &self.operands,
-            &self.immediates,
-        ))
+    pub fn parts(&mut self) -> Result<(Header, &mut [u32], &[u32])> {
+        ensure!(
+            !self.overflowed,
+            Internal,
+            "an instruction has too many operands"
+        );
+        let header = self
+            .header
+            .with_counts(self.operands.len(), self.immediates.len());
+        Ok((header, &mut self.operands, &self.immediates))
     }
 }

@@ -136,6 +136,15 @@ impl<const WORDS: usize> Iterator for Registers<WORDS> {
     }
 }
 
+impl DoubleEndedIterator for RegSet {
+    #[inline]
+    fn next_back(&mut self) -> Option<Reg> {
+        let reg = Reg(self.0[0].checked_ilog2()? as u8);
+        *self -= Self::single(reg);
+        Some(reg)
+    }
+}
+
 impl<const WORDS: usize> BitOr for Registers<WORDS> {
     type Output = Self;
 

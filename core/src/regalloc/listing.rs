@@ -105,7 +105,9 @@ impl Listing<'_> {
     }
 
     fn name(&self, inst: &MachineInst<'_>) -> &'static str {
-        self.target.rules().instruction_name(inst.header.opcode())
+        self.target
+            .templates()
+            .instruction_name(inst.header.opcode())
     }
 
     /// The registers after the first `skipped`, then the immediates, then the address.

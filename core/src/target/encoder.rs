@@ -19,6 +19,11 @@ use crate::options::Options;
 /// stack machine implements it itself.
 #[doc(hidden)]
 pub trait LatePasses {
+    /// The same target, if it has registers.
+    fn encoder(&self) -> Option<&dyn Encoder> {
+        None
+    }
+
     /// Turns `function`, which lies in `region` and is in SSA form on virtual registers, into code.
     fn finish<'o>(
         &self,
@@ -77,9 +82,14 @@ pub trait Encoder: Isa {
     /// Writes the entry for `target` in the jump table at `table`.
     fn table_entry(&self, out: &mut Assembler<'_, '_>, table: Label, target: Label);
 
-    /// The bytes of the shortest branch that reaches `distance` bytes from its own start. Without
-    /// `condition`, which is a block's last instruction, the branch is always taken.
-    fn branch_size(&self, condition: Option<&MachineInst<'_>>, distance: i64) -> u8;
+    /// Sums up `branch`, which is a block's last instruction, in one word: its *test*. The branch is
+    /// encoded from that alone, once its distance is known. If it is `inverted`, it is taken when
+    /// the instruction would not be.
+    fn branch_test(&self, branch: &MachineInst<'_>, inverted: bool) -> u32;
+
+    /// The bytes of the shortest branch that reaches `distance` bytes from its own start. Without a
+    /// `test`, the branch is always taken.
+    fn branch_size(&self, test: Option<u32>, distance: i64) -> u8;
 
     /// The bytes that the longest branch spans, which no function may pass.
     fn branch_reach(&self) -> u32 {
@@ -88,14 +98,7 @@ pub trait Encoder: Isa {
 
     /// Fills `bytes`, whose length came from [`branch_size`](Self::branch_size) for this distance
     /// or a longer one. `note` is what [`Packetizer::leave_gap`] left, or zero.
-    fn branch(
-        &self,
-        bytes: &mut [u8],
-        condition: Option<&MachineInst<'_>>,
-        inverted: bool,
-        note: u8,
-        distance: i64,
-    );
+    fn branch(&self, bytes: &mut [u8], test: Option<u32>, note: u8, distance: i64);
 
     /// Completes what [`Assembler::distance_to`] or its like wrote at the start of `bytes`.
     fn add_distance(&self, bytes: &mut [u8], distance: u32) {

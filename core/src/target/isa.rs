@@ -2,7 +2,7 @@
 //! address modes.
 
 use super::legality::{Layout, Legality};
-use super::patterns::RuleTable;
+use super::templates::Templates;
 use crate::code::RelocationModel;
 use crate::error::Result;
 use crate::ir::{Function, Param, Type};
@@ -16,9 +16,8 @@ use crate::mir::{Address, ArgumentCursor, Header, Location, Reg, RegClass, Regis
 pub trait Isa {
     /// Which operations it has, with the features and the profile that it was made with.
     fn legality(&self) -> &Legality;
-    /// Its selection rules. They must cover every node that [`legality`](Self::legality) calls
-    /// legal.
-    fn rules(&self) -> &'static RuleTable;
+    /// Its selection rules for single scalar operations.
+    fn templates(&self) -> &'static Templates;
     /// Its register banks and classes.
     fn registers(&self) -> &'static RegisterFile;
     /// The instructions and the special registers of its calls.
@@ -35,7 +34,8 @@ pub trait Isa {
 
     /// Whether an access to `bytes` bytes can have an address of this shape.
     ///
-    /// The address folder asks before each step. A lone base register must always fit. The offset
+    /// The address folder asks before each step. A base register with an offset below 128 must
+    /// always fit. The offset
     /// of a stack slot is not known yet, so an encoder must cope with any offset from an anchor in
     /// the frame.
     fn fits_address(&self, address: &Address<()>, bytes: u32, model: RelocationModel) -> bool;

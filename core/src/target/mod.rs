@@ -7,6 +7,7 @@
 //! | [`Isa`] | Registers, calling convention, address modes | Lowering and selection |
 //! | [`legality`] | Which operations exist at which types | Preparation and the legalizer |
 //! | [`patterns`], [`predicates`] | Which instructions compute which trees of operations | The matcher |
+//! | [`templates`] | The same for single scalar operations, flattened | The baseline tier |
 //! | [`Encoder`], [`Packetizer`] | The frame, and the bytes of each instruction | The emitter |
 //! | [`LatePasses`] | What follows selection, on a target without registers | The pipeline |
 //! | [`DebugInfo`] | DWARF numbers and patchpoints | The emitter |
@@ -24,6 +25,7 @@ pub mod legality;
 pub mod patterns;
 pub mod predicates;
 mod profile;
+pub mod templates;
 
 pub use debug_info::DebugInfo;
 pub(crate) use debug_info::debug_info;

@@ -196,9 +196,8 @@ pub struct RuleTable {
     pub headers: &'static [Header],
     /// The features with which a two-address instruction gets a separate destination, as with AVX.
     pub untying: u32,
-    /// The instructions' names by opcode, with spaces between. Empty without the `inspect` feature.
-    pub names: &'static str,
-    /// Likewise each rule's place and text, on a line, with the flags rules last.
+    /// Each rule's place and text, on a line, with the flags rules last. Empty without the `inspect`
+    /// feature.
     pub sources: &'static str,
 }
 
@@ -215,9 +214,5 @@ impl RuleTable {
                     },
             )
             .unwrap_or("?")
-    }
-
-    pub fn instruction_name(&self, opcode: usize) -> &'static str {
-        self.names.split(' ').nth(opcode).unwrap_or("?")
     }
 }

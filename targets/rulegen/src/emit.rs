@@ -36,7 +36,10 @@ pub fn intern<T: PartialEq + Clone>(pool: &mut Vec<T>, item: &T) -> usize {
 }
 
 /// Where `run` lies in `pool`, at whose end it is added if need be.
-fn intern_run(pool: &mut Vec<String>, run: &[String]) -> usize {
+pub fn intern_run(pool: &mut Vec<String>, run: &[String]) -> usize {
+    if run.is_empty() {
+        return 0;
+    }
     pool.windows(run.len())
         .position(|other| other == run)
         .unwrap_or_else(|| {
@@ -230,16 +233,7 @@ impl Program<'_> {
             return Ok(());
         };
         let roles = &self.spec.insts[position].results;
-        let implied = ["r", "r1"].map(|name| Output {
-            name: name.into(),
-            ty: None,
-            fixed: None,
-        });
-        let outputs = if outputs.is_empty() {
-            &implied[..roles.len().min(2)]
-        } else {
-            outputs
-        };
+        let outputs = self.spec.insts[position].outputs(outputs);
         if outputs.len() != roles.len() {
             return Err(format!("`{name}` has {} results", roles.len()));
         }

@@ -9,6 +9,7 @@
 
 mod describe;
 mod emit;
+mod flatten;
 mod infer;
 mod intrinsic;
 mod nodes;
@@ -29,5 +30,6 @@ pub use types::{Kind, Type};
 pub fn generate(files: &[(impl AsRef<str>, impl AsRef<str>)]) -> Result<String, Error> {
     let lines = source::lines(files)?;
     let spec = spec::Spec::parse(&lines)?;
-    table::write(&spec, &rank::rank(&spec)?)
+    let rules = rank::rank(&spec)?;
+    Ok(table::write(&spec, &rules)? + &flatten::write(&spec, &rules)?)
 }

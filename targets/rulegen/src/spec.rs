@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use crate::intrinsic::Intrinsic;
 use crate::pattern::Pattern;
 use crate::source::{Error, Line};
-use crate::statement::Statement;
+use crate::statement::{Output, Statement};
 use crate::types::{Set, Type};
 
 pub struct Predicate {
@@ -25,6 +25,25 @@ pub struct Inst {
     /// Rust code can name its header and its encoding.
     pub is_public: bool,
     pub form: Form,
+}
+
+impl Inst {
+    /// The outputs that a statement has `written`, or else the rule's own results.
+    pub fn outputs(&self, written: &[Output]) -> Vec<Output> {
+        if !written.is_empty() {
+            return written.to_vec();
+        }
+        let implied = |name: &str| Output {
+            name: name.into(),
+            ty: None,
+            fixed: None,
+        };
+        ["r", "r1"]
+            .into_iter()
+            .take(self.results.len())
+            .map(implied)
+            .collect()
+    }
 }
 
 /// An encoding, and how assembly spells it.
@@ -55,6 +74,14 @@ pub struct Rule<'l> {
     pub needs: Vec<String>,
     pub lacks: Vec<String>,
     pub statements: Vec<Statement>,
+}
+
+impl Rule<'_> {
+    /// Its file, its line's number and its text, on one line.
+    pub fn source(&self) -> String {
+        let place = self.line.place.rsplit('/').next().unwrap_or_default();
+        format!("{place}: {}\n", self.line.text)
+    }
 }
 
 #[derive(Default)]

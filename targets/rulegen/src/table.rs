@@ -32,13 +32,7 @@ pub fn write(spec: &Spec<'_>, rules: &[Rule<'_>]) -> Result<String, Error> {
         ));
     }
     let intrinsics = list(crate::intrinsic::entries(spec, &mut pools)?);
-    let header = |position: usize| {
-        let properties = spec.insts[position]
-            .properties
-            .iter()
-            .map(|property| format!(" | Header::{property}"));
-        format!("Header({}{})", position + 1, properties.collect::<String>())
-    };
+    let header = |position| header(spec, position);
     let public = spec
         .insts
         .iter()
@@ -55,15 +49,7 @@ pub fn write(spec: &Spec<'_>, rules: &[Rule<'_>]) -> Result<String, Error> {
     let in_order = [false, true]
         .into_iter()
         .flat_map(|flags| rules.iter().filter(move |rule| rule.sets_flags == flags));
-    let sources: String = in_order
-        .map(|rule| {
-            format!(
-                "{}: {}\n",
-                rule.line.place.rsplit('/').next().unwrap_or_default(),
-                rule.line.text
-            )
-        })
-        .collect();
+    let sources: String = in_order.map(Rule::source).collect();
     Ok(format!(
         "{constants}{named_encodings}
 pub static ENCODINGS: &[Encoding] = &[Encoding::NOTHING, {encodings}];
@@ -78,7 +64,7 @@ types: &[{types}],
 predicates: &[{predicates}],
 headers: &[Header::ENTRY, {headers}],
 untying: {untying},
-names: if dagling_core::INSPECTS {{ \"entry {names}\" }} else {{ \"\" }},
+
 sources: if dagling_core::INSPECTS {{ {sources:?} }} else {{ \"\" }},
 }};
 #[cfg(feature = \"assembly\")]
@@ -86,12 +72,6 @@ pub const SPELLINGS: &[dagling_core::target::assembly::Spelling<Encoding>] = &[{
 ",
         constants = constants.collect::<String>(),
         named_encodings = named_encodings(spec),
-        names = spec
-            .insts
-            .iter()
-            .map(|inst| inst.name.as_str())
-            .collect::<Vec<_>>()
-            .join(" "),
         encodings = list(spec.insts.iter().map(|inst| inst.form.encoding.clone())),
         spellings = list(spellings(spec, &pools)),
         steps = list(pools.steps.iter().map(|step| format!("Step::{step}"))),
@@ -112,6 +92,15 @@ pub const SPELLINGS: &[dagling_core::target::assembly::Spelling<Encoding>] = &[{
                 .collect::<Vec<_>>()
         ),
     ))
+}
+
+/// The `Header` of the instruction at `position`.
+pub fn header(spec: &Spec<'_>, position: usize) -> String {
+    let properties = spec.insts[position].properties.iter();
+    let properties: String = properties
+        .map(|property| format!(" | Header::{property}"))
+        .collect();
+    format!("Header({}{properties})", position + 1)
 }
 
 /// The module `asm`, which has a constant for each `public` instruction and each named form.
@@ -162,7 +151,7 @@ fn spellings(spec: &Spec<'_>, pools: &Pools) -> Vec<String> {
         .collect()
 }
 
-fn list(items: impl IntoIterator<Item = String>) -> String {
+pub fn list(items: impl IntoIterator<Item = String>) -> String {
     items
         .into_iter()
         .map(|item| format!("\n    {item},"))

@@ -33,11 +33,25 @@ fn accumulates_a_long_product(word: u32) -> bool {
     word >> 24 == 0x9B && word >> 10 & 31 != 31
 }
 
-fn distance_bits(branch: &MachineInst<'_>) -> u8 {
-    if let Form::Branch(bits) = rules::ENCODINGS[branch.header.opcode()].form {
-        bits
+/// Whether the conditional branch `word` is a `b.cond`, and not one on a register.
+fn is_on_flags(word: u32) -> bool {
+    word >> 24 == asm::B_IF.bits() >> 24
+}
+
+/// The bits of distance in the conditional branch `word`.
+fn distance_bits(word: u32) -> u8 {
+    /// Tells `tbz` from `cbz`.
+    const TESTS_A_BIT: u32 = 1 << 25;
+    if word & TESTS_A_BIT != 0 { 14 } else { 19 }
+}
+
+/// The branch that is taken when `word` is not. One on a register has one bit of condition: whether
+/// it is taken if that is not zero.
+fn opposite(word: u32) -> u32 {
+    word ^ if is_on_flags(word) {
+        1
     } else {
-        0
+        field::IF_NONZERO
     }
 }
 
@@ -133,8 +147,21 @@ impl Encoder for AArch64 {
         out.distance_to(target, Some(table), 0);
     }
 
-    fn branch_size(&self, condition: Option<&MachineInst<'_>>, distance: i64) -> u8 {
-        let reach = condition.map_or(i64::MAX, |branch| 2 << distance_bits(branch));
+    /// The test is the whole instruction, but for its distance.
+    fn branch_test(&self, branch: &MachineInst<'_>, inverted: bool) -> u32 {
+        let word = plain_word(branch);
+        let code = u32::from(branch.header.condition());
+        let word = word
+            | if is_on_flags(word) {
+                code
+            } else {
+                code * field::IF_NONZERO
+            };
+        if inverted { opposite(word) } else { word }
+    }
+
+    fn branch_size(&self, test: Option<u32>, distance: i64) -> u8 {
+        let reach = test.map_or(i64::MAX, |branch| 2 << distance_bits(branch));
         if (-reach..reach).contains(&distance) {
             4
         } else {
@@ -147,27 +174,15 @@ impl Encoder for AArch64 {
     }
 
     /// The long form of a conditional branch skips over a jump.
-    fn branch(
-        &self,
-        bytes: &mut [u8],
-        condition: Option<&MachineInst<'_>>,
-        inverted: bool,
-        _note: u8,
-        distance: i64,
-    ) {
+    fn branch(&self, bytes: &mut [u8], test: Option<u32>, _note: u8, distance: i64) {
         let is_long = bytes.len() == 8;
-        let test = condition.map(|branch| {
-            let code = u32::from(branch.header.condition() ^ u8::from(inverted != is_long));
-            // A branch on a register has one bit of condition: whether it is taken if that is not
-            // zero.
-            let code = if branch.header.operand_count() == 0 {
-                code
+        let test = test.map(|word| {
+            let (word, distance) = if is_long {
+                (opposite(word), 8)
             } else {
-                code * field::IF_NONZERO
+                (word, distance)
             };
-            plain_word(branch)
-                | code
-                | distance_field(if is_long { 8 } else { distance }, distance_bits(branch)) << 5
+            word | distance_field(distance, distance_bits(word)) << 5
         });
         let jump = asm::B.bits() | distance_field(distance - 4 * i64::from(is_long), JUMP_BITS);
         for (place, word) in bytes

@@ -45,6 +45,7 @@ use dagling_core::error::Result;
 use dagling_core::mir::{Address, Anchor, ArgumentCursor, Location, RegClass, RegisterFile};
 use dagling_core::target::legality::{Layout, Legality};
 use dagling_core::target::patterns::RuleTable;
+use dagling_core::target::templates::Templates;
 use dagling_core::target::{Abi, Isa};
 use dagling_core::{Error, Param, Profile, RelocationModel, Target, Type, ensure};
 
@@ -146,8 +147,8 @@ impl Isa for AArch64 {
         &self.legality
     }
 
-    fn rules(&self) -> &'static RuleTable {
-        &rules::TABLE
+    fn templates(&self) -> &'static Templates {
+        &rules::templates::TABLE
     }
 
     fn elf_machine(&self) -> u16 {
@@ -223,6 +224,10 @@ impl Isa for AArch64 {
 }
 
 impl DagTarget for AArch64 {
+    fn rules(&self) -> &'static RuleTable {
+        &rules::TABLE
+    }
+
     fn hooks(&self) -> &'static Hooks {
         &lowering::HOOKS
     }

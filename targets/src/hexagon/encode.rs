@@ -116,24 +116,21 @@ impl Encoder for Hexagon {
         sequences::add_distance(bytes, distance);
     }
 
-    fn branch_size(&self, condition: Option<&MachineInst<'_>>, distance: i64) -> u8 {
-        branches::size(condition.is_some(), distance)
+    /// The test is whether the branch is taken if its predicate holds.
+    fn branch_test(&self, branch: &MachineInst<'_>, inverted: bool) -> u32 {
+        ((branch.header.condition() == condition::SET) != inverted).into()
+    }
+
+    fn branch_size(&self, test: Option<u32>, distance: i64) -> u8 {
+        branches::size(test.is_some(), distance)
     }
 
     fn branch_reach(&self) -> u32 {
         (1 << 23) - 4
     }
 
-    fn branch(
-        &self,
-        bytes: &mut [u8],
-        condition: Option<&MachineInst<'_>>,
-        inverted: bool,
-        note: u8,
-        distance: i64,
-    ) {
-        let sense =
-            condition.map(|branch| (branch.header.condition() == condition::SET) != inverted);
+    fn branch(&self, bytes: &mut [u8], test: Option<u32>, note: u8, distance: i64) {
+        let sense = test.map(|test| test != 0);
         branches::write(
             bytes,
             sense,

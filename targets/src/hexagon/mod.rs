@@ -47,6 +47,7 @@ use dagling_core::error::Result;
 use dagling_core::mir::{Address, Anchor, ArgumentCursor, Location, RegClass, RegisterFile};
 use dagling_core::target::legality::{Layout, Legality};
 use dagling_core::target::patterns::RuleTable;
+use dagling_core::target::templates::Templates;
 use dagling_core::target::{Abi, Isa};
 use dagling_core::{Error, Function, Param, Profile, RelocationModel, Target, Type, ensure};
 
@@ -116,8 +117,8 @@ impl Isa for Hexagon {
         &self.legality
     }
 
-    fn rules(&self) -> &'static RuleTable {
-        &rules::TABLE
+    fn templates(&self) -> &'static Templates {
+        &rules::templates::TABLE
     }
 
     fn elf_machine(&self) -> u16 {
@@ -206,6 +207,10 @@ impl Isa for Hexagon {
 }
 
 impl DagTarget for Hexagon {
+    fn rules(&self) -> &'static RuleTable {
+        &rules::TABLE
+    }
+
     fn hooks(&self) -> &'static Hooks {
         &lowering::HOOKS
     }

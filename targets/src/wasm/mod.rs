@@ -50,6 +50,7 @@ use dagling_core::mir::{
 };
 use dagling_core::target::legality::{Layout, Legality};
 use dagling_core::target::patterns::RuleTable;
+use dagling_core::target::templates::Templates;
 use dagling_core::target::{Abi, Isa, LatePasses};
 use dagling_core::{
     Code, Error, Function, Options, Param, Phase, Profile, RelocationModel, Signature, Target, Type,
@@ -163,8 +164,8 @@ impl Isa for Wasm {
         &self.legality
     }
 
-    fn rules(&self) -> &'static RuleTable {
-        &rules::TABLE
+    fn templates(&self) -> &'static Templates {
+        &rules::templates::TABLE
     }
 
     fn registers(&self) -> &'static RegisterFile {
@@ -220,6 +221,10 @@ impl Isa for Wasm {
 }
 
 impl DagTarget for Wasm {
+    fn rules(&self) -> &'static RuleTable {
+        &rules::TABLE
+    }
+
     fn hooks(&self) -> &'static Hooks {
         &lowering::HOOKS
     }

@@ -142,23 +142,20 @@ impl Encoder for X86 {
         out.distance_to(target, Some(table), 0);
     }
 
-    fn branch_size(&self, condition: Option<&MachineInst<'_>>, distance: i64) -> u8 {
+    fn branch_test(&self, branch: &MachineInst<'_>, inverted: bool) -> u32 {
+        (branch.header.condition() ^ u8::from(inverted)).into()
+    }
+
+    fn branch_size(&self, test: Option<u32>, distance: i64) -> u8 {
         if i8::try_from(distance - i64::from(SHORT_BRANCH_BYTES)).is_ok() {
             SHORT_BRANCH_BYTES
         } else {
-            5 + u8::from(condition.is_some())
+            5 + u8::from(test.is_some())
         }
     }
 
-    fn branch(
-        &self,
-        bytes: &mut [u8],
-        condition: Option<&MachineInst<'_>>,
-        inverted: bool,
-        _note: u8,
-        distance: i64,
-    ) {
-        let code = condition.map(|inst| inst.header.condition() ^ u8::from(inverted));
+    fn branch(&self, bytes: &mut [u8], test: Option<u32>, _note: u8, distance: i64) {
+        let code = test.map(|code| code as u8);
         let [a, b, c, d] = ((distance - bytes.len() as i64) as i32).to_le_bytes();
         match (code, bytes.len() == SHORT_BRANCH_BYTES.into()) {
             (Some(code), true) => bytes.copy_from_slice(&[asm::JCC_SHORT.on(code).opcode, a]),

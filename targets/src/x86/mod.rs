@@ -43,6 +43,7 @@ use dagling_core::ir::Extension;
 use dagling_core::mir::{Address, Anchor, ArgumentCursor, Location, RegClass, RegisterFile};
 use dagling_core::target::legality::{Layout, Legality};
 use dagling_core::target::patterns::RuleTable;
+use dagling_core::target::templates::Templates;
 use dagling_core::target::{Abi, Isa};
 use dagling_core::{
     Error, Function, Param, Phase, Profile, RelocationModel, Target, Type, ensure, fault,
@@ -154,8 +155,8 @@ impl Isa for X86 {
         &self.legality
     }
 
-    fn rules(&self) -> &'static RuleTable {
-        &rules::TABLE
+    fn templates(&self) -> &'static Templates {
+        &rules::templates::TABLE
     }
 
     fn elf_machine(&self) -> u16 {
@@ -254,6 +255,10 @@ impl Isa for X86 {
 }
 
 impl DagTarget for X86 {
+    fn rules(&self) -> &'static RuleTable {
+        &rules::TABLE
+    }
+
     fn hooks(&self) -> &'static Hooks {
         &lowering::HOOKS
     }

@@ -169,7 +169,7 @@ impl<'s> CallLowering<'s> {
         if let Some(anchor) = direct {
             draft.address(&Address::at(anchor, 0));
         }
-        matcher.out.machine.push(&draft)?;
+        matcher.out.machine.push(&mut draft)?;
         if has_transfers {
             self.transfer(matcher, results, &mut draft, Some(call.results))?;
         }
@@ -336,7 +336,7 @@ impl<'s> CallLowering<'s> {
                 _ => has_transfers = true,
             }
         }
-        matcher.out.machine.push(&draft)?;
+        matcher.out.machine.push(&mut draft)?;
         matcher.out.machine.close_group();
         if has_transfers {
             self.transfer(matcher, results, &mut draft, None)?;

@@ -441,7 +441,7 @@ impl Matcher<'_, '_, '_> {
             draft.address(&address.with_registers(base, index));
         }
         draft.widen(form.bytes.into());
-        self.out.machine.push(&draft)
+        self.out.machine.push(&mut draft)
     }
 
     #[inline(never)]

@@ -98,7 +98,7 @@ impl Selector<'_, '_, '_> {
             self.matcher.require(clean, name)?;
         }
         self.matcher.out.machine.needs.variadic = signature.fixed_params.map(|_| plan.cursor);
-        self.matcher.out.machine.push(&entry)?;
+        self.matcher.out.machine.push(&mut entry)?;
         self.matcher.out.machine.close_group();
         Ok(())
     }

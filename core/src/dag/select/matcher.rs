@@ -352,7 +352,7 @@ impl Matcher<'_, '_, '_> {
                     let number = answer(slot, predicate)? as u64;
                     draft.address(&Address::at(
                         Anchor::Constants,
-                        self.out.machine.add_constant(&[number])?,
+                        self.out.machine.constants.add(&[number])?,
                     ));
                 }
                 Step::Cell(slot) => draft.address(&Address::at(
@@ -370,7 +370,7 @@ impl Matcher<'_, '_, '_> {
                 Step::Literal(literal) => draft.immediate(i16::from_le_bytes(literal) as u32),
                 Step::End => {
                     draft.widen(bytes);
-                    self.out.machine.push(&draft)?;
+                    self.out.machine.push(&mut draft)?;
                 }
                 Step::Alias(slot) => {
                     let same = self.register(at(slot))?;
@@ -392,7 +392,10 @@ impl Matcher<'_, '_, '_> {
         let node = *self.nodes.node(constant);
         Ok(Address::at(
             Anchor::Constants,
-            self.out.machine.add_constant(self.nodes.dag.words(&node))?,
+            self.out
+                .machine
+                .constants
+                .add(self.nodes.dag.words(&node))?,
         ))
     }
 }

@@ -33,11 +33,13 @@ mod operands;
 mod output;
 mod sites;
 mod sketch;
+mod stretch;
 mod tracker;
 mod translate;
 
 pub use forms::Forms;
 pub use operand_stack::OperandStack;
+pub(crate) use stretch::select_stretch;
 
 use call::CallLowering;
 use matcher::Matcher;
@@ -52,12 +54,13 @@ use super::Hooks;
 use crate::arena::{List, Region};
 use crate::code::Statistics;
 use crate::dag::Trail;
-use crate::error::Result;
+use crate::error::{Fault, Result};
 use crate::fault;
 use crate::inspect::Event;
 use crate::ir::{Block, Error, Function, Inst, Opcode, Phase, Type, Value};
 use crate::lower::calls::TailCallSite;
 use crate::lower::lifetimes;
+use crate::mir::stretch::Request;
 use crate::mir::{BlockId, Exit, MachineFunction, Role, VReg};
 use crate::options::{Level, Options};
 use crate::support::DebugOnly;
@@ -72,6 +75,10 @@ const SEGMENT_WEIGHT: u32 = 56;
 /// What the DAG tier asks of a target beyond its [`Isa`].
 #[doc(hidden)]
 pub trait DagTarget: Isa {
+    /// Its selection rules. They must cover every node that its [legality](Isa::legality) calls
+    /// legal.
+    fn rules(&self) -> &'static RuleTable;
+
     /// Its custom lowering and its combines. The selector asks once for each function.
     fn hooks(&self) -> &'static Hooks;
 
@@ -101,6 +108,8 @@ struct Context<'f> {
     legality: &'f Legality,
     rules: &'static RuleTable,
     options: &'f Options<'f>,
+    /// What the baseline tier asks for, unless the whole function is selected.
+    request: Option<&'f Request<'f>>,
     forms: Option<&'static Forms>,
     folds_operands: bool,
 }
@@ -133,14 +142,11 @@ pub(crate) fn run<'m>(
     region: Region<'m>,
 ) -> Result<(MachineFunction<'m>, Statistics), Error> {
     region.scratch(|scratch| {
-        let selector = Selector::new(function, target, options, region, scratch)
+        let selector = Selector::new(function, target, options, None, region, scratch)
             .map_err(|fault| fault.during(Phase::Select))?;
         match selector.select_function(region) {
             Ok(machine) => Ok((machine, selector.statistics)),
-            Err(fault) => Err(match selector.matcher.culprit {
-                Some((opcode, ty)) => fault.during(Phase::Select).in_operation(opcode, ty),
-                None => fault.during(Phase::Select),
-            }),
+            Err(fault) => Err(selector.error_for(fault)),
         }
     })
 }
@@ -152,6 +158,7 @@ impl<'f: 's, 'm: 's, 's> Selector<'f, 'm, 's> {
         function: &'f Function<'f>,
         target: &'f dyn DagTarget,
         options: &'f Options<'f>,
+        request: Option<&'f Request<'f>>,
         region: Region<'m>,
         scratch: Region<'s>,
     ) -> Result<&'s mut Self> {
@@ -161,12 +168,13 @@ impl<'f: 's, 'm: 's, 's> Selector<'f, 'm, 's> {
             legality: target.legality(),
             rules: target.rules(),
             options,
+            request,
             forms: direct::usable_forms(function, target, options),
             folds_operands: target.folds_operands(),
         };
         scratch.boxed(Self {
             cx,
-            translator: Translator::new(scratch),
+            translator: Translator::new(request, scratch),
             matcher: Matcher::new(cx, region, scratch)?,
             calls: CallLowering::new(scratch),
             tracker: DebugOnly::NONE,
@@ -191,12 +199,15 @@ impl<'f: 's, 'm: 's, 's> Selector<'f, 'm, 's> {
 }
 
 impl Selector<'_, '_, '_> {
+    fn error_for(&self, fault: Fault) -> Error {
+        let error = fault.during(Phase::Select);
+        self.matcher
+            .culprit
+            .map_or(error, |(opcode, ty)| error.in_operation(opcode, ty))
+    }
+
     fn blocks(&mut self) -> Result {
-        let mut time = lifetimes::add_slots(
-            self.cx.function,
-            &mut self.matcher.out.machine,
-            self.matcher.nodes.sketches.region(),
-        )?;
+        let mut time = self.add_slots()?;
         self.prepare_results()?;
         let scratch = self.matcher.nodes.sketches.region();
         if let Some(tracker) = Tracker::if_needed(self.cx, scratch)? {
@@ -224,6 +235,23 @@ impl Selector<'_, '_, '_> {
             tracker.drop_needless_copies(&mut self.matcher);
         }
         Ok(())
+    }
+
+    /// Adds the function's slots under their own numbers. Returns the time at the function's end.
+    fn add_slots(&mut self) -> Result<u32> {
+        let function = self.cx.function;
+        let machine = &mut self.matcher.out.machine;
+        let graph = &machine.graph;
+        let order = graph.block_ids().map(|id| graph.block(id).source);
+        let end = order
+            .clone()
+            .map(|block| lifetimes::duration(function, block))
+            .sum();
+        let region = self.matcher.nodes.sketches.region();
+        for &slot in &*lifetimes::slots(function, &mut order.clone(), region)? {
+            machine.add_slot(slot)?;
+        }
+        Ok(end)
     }
 
     /// Writes what each edge from `source` passes to the phis of its target.

@@ -100,9 +100,9 @@ impl Writer<'_, '_, '_, '_, '_> {
                 .number(self.matcher.cx.legality.word(), 0)?,
             bytes => self.matcher.new_temporary(bytes, buffer.stack_alignment)?,
         };
-        let draft = self.call_on_pushed(call)?;
+        let mut draft = self.call_on_pushed(call)?;
         self.push_arguments(stack, call, buffer)?;
-        self.matcher.out.machine.push(&draft)?;
+        self.matcher.out.machine.push(&mut draft)?;
         self.matcher.out.machine.close_group();
         self.matcher.require_pending()?;
         self.place_further_arguments(call, buffer)?;
@@ -204,7 +204,7 @@ impl Writer<'_, '_, '_, '_, '_> {
         if call.fixed_params.is_some() {
             push(self, buffer)?;
         }
-        self.matcher.out.machine.push(&draft)
+        self.matcher.out.machine.push(&mut draft)
     }
 
     /// A part of the listed operands, in the type in which it travels.
@@ -280,7 +280,7 @@ impl Writer<'_, '_, '_, '_, '_> {
             let value = self.as_operand(part)?;
             draft.operand(Operand::new(Role::Use, self.matcher.register(value)?));
         }
-        self.matcher.out.machine.push(&draft)?;
+        self.matcher.out.machine.push(&mut draft)?;
         self.matcher.out.machine.close_group();
         self.matcher.require_pending()
     }
@@ -313,7 +313,7 @@ impl Writer<'_, '_, '_, '_, '_> {
             );
             self.list(&mut draft, Header::ENTRY, arrival)?;
         }
-        self.matcher.out.machine.push(&draft)?;
+        self.matcher.out.machine.push(&mut draft)?;
         draft.restart(stack.result_classes);
         let mut parts = Parts::of(
             0..if self.calls.result_address.is_some() {
@@ -328,7 +328,7 @@ impl Writer<'_, '_, '_, '_, '_> {
                 self.unnamed_operand(part, signature.results[part.param].ty())?,
             ));
         }
-        self.matcher.out.machine.push(&draft)?;
+        self.matcher.out.machine.push(&mut draft)?;
         self.matcher.out.machine.close_group();
         Ok(())
     }

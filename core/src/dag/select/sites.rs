@@ -135,7 +135,7 @@ impl Tracker<'_, '_> {
             [number, first + start, first + end]
                 .into_iter()
                 .for_each(|word| draft.immediate(word as u32));
-            matcher.out.machine.push(&draft)?;
+            matcher.out.machine.push(&mut draft)?;
         }
         matcher.out.machine.close_group();
         let site = &mut self.sites[number];
@@ -206,7 +206,7 @@ impl Tracker<'_, '_> {
         let mut draft = Draft::new(Header::ENTRY);
         draft.operand(Operand::new(Role::Tied, copy));
         draft.operand(Operand::new(Role::Use, source));
-        out.machine.push(&draft)?;
+        out.machine.push(&mut draft)?;
         self.copies
             .push((out.machine.close_group(), copy, source))?;
         Ok(Some(source))

@@ -15,6 +15,7 @@ use crate::inspect::Event;
 use crate::ir::{Function, Insertion, Inst, Intrinsic, Opcode, TailCall, Type, Value};
 use crate::lower::address::constant_offset;
 use crate::mir::VReg;
+use crate::mir::stretch::{LastUse, Request};
 
 /// How many constant offsets from other blocks are added up again for one address.
 const SUNK_OFFSETS: usize = 3;
@@ -29,6 +30,7 @@ struct Importer<'i> {
     function: &'i Function<'i>,
     first: u32,
     translated: &'i [Val],
+    request: Option<&'i Request<'i>>,
 }
 
 /// Remembers the nodes that the instructions of the current DAG became.
@@ -39,11 +41,13 @@ pub(super) struct Translator<'s> {
     pub translated: Vec<'s, Val>,
     /// The call that ends the current block in place of its return.
     pub tail_call: Value,
+    request: Option<&'s Request<'s>>,
 }
 
 impl<'s> Translator<'s> {
-    pub fn new(scratch: Region<'s>) -> Self {
+    pub fn new(request: Option<&'s Request<'s>>, scratch: Region<'s>) -> Self {
         Self {
+            request,
             segment: 0..0,
             translated: Vec::new(scratch),
             tail_call: Value::NONE,
@@ -55,6 +59,7 @@ impl<'s> Translator<'s> {
             function,
             first: self.segment.start,
             translated: &self.translated,
+            request: self.request,
         }
     }
 
@@ -149,6 +154,7 @@ impl<'s> Translator<'s> {
         let importer = self.importer(function);
         let results = match inst.opcode() {
             _ if inst.is_floating() => [Val::NONE; 2],
+            _ if importer.is_dead(value, inst) => [Val::NONE; 2],
             Opcode::LifetimeStart | Opcode::LifetimeEnd => [Val::NONE; 2],
             Opcode::Call => return self.call(dag, function, value, result_address),
             Opcode::KeepAlive => {
@@ -228,6 +234,7 @@ pub(super) fn import(dag: &mut Dag<'_>, function: &Function<'_>, value: Value) -
         function,
         first: 0,
         translated: &[],
+        request: None,
     }
     .value(dag, value)
 }
@@ -239,6 +246,28 @@ impl Importer<'_> {
             .get(value.0.wrapping_sub(self.first) as usize)
             .copied()
             .filter(|&node| node != Val::NONE)
+    }
+
+    /// Whether the baseline tier keeps `value` nowhere, having folded it into its users.
+    #[inline]
+    fn is_folded(&self, value: Value) -> bool {
+        self.request
+            .is_some_and(|request| (request.last_use)(value) == LastUse::Before)
+    }
+
+    /// Whether `value` may be computed again from its operands. The baseline tier keeps those only
+    /// for what it has folded.
+    #[inline]
+    fn may_recompute(&self, value: Value) -> bool {
+        self.local(value).is_none() && (self.request.is_none() || self.is_folded(value))
+    }
+
+    /// Whether the baseline tier passes over `inst`, and so may not have kept its operands.
+    #[inline]
+    fn is_dead(&self, value: Value, inst: &Inst) -> bool {
+        let is_second_unused =
+            || self.function.result_type(inst, 1).is_none() || self.is_folded(Value(value.0 + 1));
+        self.is_folded(value) && is_second_unused() && !self.function.must_run(inst)
     }
 
     fn value(&self, dag: &mut Dag<'_>, value: Value) -> Val {
@@ -273,6 +302,10 @@ impl Importer<'_> {
             Opcode::SlotAddress | Opcode::BlockAddress => {
                 dag.make(inst.opcode(), word, &[], inst.detail().into())
             }
+            // The tier folds only a few operations deep.
+            Opcode::PtrAdd | Opcode::ICmp | Opcode::FCmp if self.is_folded(value) => {
+                self.operation(dag, &inst)[0]
+            }
             _ => dag.input(ty, |part| Source::Part(value, part).raw()),
         }
     }
@@ -283,7 +316,7 @@ impl Importer<'_> {
         let mut offset = 0u64;
         for _ in 0..SUNK_OFFSETS {
             let Some((base, more)) = constant_offset(self.function, dag.legality, value)
-                .filter(|_| self.local(value).is_none())
+                .filter(|_| self.may_recompute(value))
             else {
                 break;
             };
@@ -311,7 +344,7 @@ impl Importer<'_> {
                 == 1
                 && !inst.ty().is_vector()
         };
-        if self.local(value).is_some() || !can_recompute || !is_cheap() {
+        if !self.may_recompute(value) || !can_recompute || !is_cheap() {
             return self.value(dag, value);
         }
         let operands = [
@@ -333,10 +366,10 @@ impl Importer<'_> {
         }
         if opcode == Opcode::InsertLane
             && ty.lanes() <= GATHERED_LANES
-            && inserted_lane(self.function, inst, 0).is_some()
+            && self.inserted_lane(inst, 0).is_some()
         {
             let mut lane = |dag: &mut Dag<'_>, lane| {
-                inserted_lane(self.function, inst, lane)
+                self.inserted_lane(inst, lane)
                     .map_or(Val::NONE, |scalar| self.value(dag, scalar))
             };
             return [dag.build_vector(ty, &mut lane), Val::NONE];
@@ -383,6 +416,32 @@ impl Importer<'_> {
         }
     }
 
+    /// The scalar in `lane`, if `last` ends a chain that inserts every lane from there on, in order.
+    fn inserted_lane(&self, last: &Inst, lane: u32) -> Option<Value> {
+        let mut insertion = *last;
+        for expected in (lane..last.ty().lanes()).rev() {
+            let Insertion {
+                vector,
+                scalar,
+                index,
+            } = insertion.as_insertion();
+            if insertion.opcode() != Opcode::InsertLane
+                || self.function.small_constant(index) != Some(expected.into())
+            {
+                break;
+            }
+            if expected == lane {
+                return Some(scalar);
+            }
+            // The baseline tier does not keep the operands of earlier instructions.
+            if self.request.is_some() && self.local(vector).is_none() {
+                break;
+            }
+            insertion = self.function.inst(vector);
+        }
+        None
+    }
+
     fn terminator(&self, dag: &mut Dag<'_>, inst: &Inst, table: u32, result_address: Option<VReg>) {
         let operands = self.function.operands(inst);
         match inst.opcode() {
@@ -407,28 +466,6 @@ impl Importer<'_> {
 
 fn address_in(dag: &mut Dag<'_>, register: VReg) -> Val {
     dag.input(dag.legality.word(), |_| Source::Register(register).raw())
-}
-
-/// The scalar in `lane`, if `last` ends a chain that inserts every lane from there on, in order.
-fn inserted_lane(function: &Function<'_>, last: &Inst, lane: u32) -> Option<Value> {
-    let mut insertion = *last;
-    for expected in (lane..last.ty().lanes()).rev() {
-        let Insertion {
-            vector,
-            scalar,
-            index,
-        } = insertion.as_insertion();
-        if insertion.opcode() != Opcode::InsertLane
-            || function.small_constant(index) != Some(expected.into())
-        {
-            break;
-        }
-        if expected == lane {
-            return Some(scalar);
-        }
-        insertion = function.inst(vector);
-    }
-    None
 }
 
 fn resize(from: Type, to: Type) -> Opcode {

@@ -17,28 +17,58 @@ use crate::ir::annotations::NO_SOURCE;
 use crate::mir::MachineInst;
 use crate::mir::annotations::{Described, Held, Site};
 use crate::support::DebugOnly;
-use crate::target::debug_info;
+use crate::target::{Isa, debug_info};
 use crate::{ensure, fault};
 use variables::{Scene, Stop, find_variables};
 
 const UNDESCRIBED: Fault = fault!(Internal, "a site is encoded without its annotation");
 
-impl<'s> Emitter<'_, '_, 's> {
-    #[inline]
-    pub(super) fn start_recording(&mut self, region: Region<'s>) -> Result {
-        let unwinds = self.function.needs.attributes.asks_for_unwind_rules();
-        if let Some(target) =
-            debug_info(self.target).filter(|_| unwinds || self.function.described.is_some())
-        {
-            self.out.recorder = DebugOnly::new(Some(region.boxed(Recorder::new(
-                target.conventions(),
-                unwinds,
-                region,
-            ))?));
-        }
-        Ok(())
+/// Has `out` take notes for the tables, if the function asks for unwind rules or `is_described`.
+#[inline]
+pub(crate) fn start_recording<'s>(
+    out: &mut Assembler<'_, 's>,
+    target: &dyn Isa,
+    is_described: bool,
+    region: Region<'s>,
+) -> Result {
+    let unwinds = out.frame.needs.attributes.asks_for_unwind_rules();
+    if let Some(target) = debug_info(target).filter(|_| unwinds || is_described) {
+        let recorder = region.boxed(Recorder::new(target.conventions(), unwinds, region))?;
+        out.recorder = DebugOnly::new(Some(recorder));
     }
+    Ok(())
+}
 
+/// Appends the tables, once the gaps have their sizes.
+pub(crate) fn write_tables(
+    out: &mut Assembler<'_, '_>,
+    recorder: &Recorder<'_>,
+    sources: &List<'_, SourceRange>,
+    variables: &List<'_, VariableRange>,
+) {
+    let mut tables = Tables {
+        start: out.length,
+        out,
+    };
+    tables.out.bytes(&[0; 4 * Table::COUNT]);
+    tables.add(Table::Unwind, &recorder.rules, |out, (spot, rule)| {
+        UnwindRow {
+            offset: out.resolve(spot),
+            rule,
+        }
+    });
+    tables.add(Table::Sources, sources, |_, range| range);
+    tables.add(Table::Variables, variables, |_, range| range);
+    tables.add(Table::Sites, &recorder.sites, |out, (spot, site)| {
+        SiteRecord {
+            offset: out.resolve(spot),
+            ..site
+        }
+    });
+    tables.add(Table::Live, &recorder.live, |_, value| value);
+}
+
+impl Emitter<'_, '_, '_> {
     /// Notes that `piece` starts here, before the instruction at `position`.
     #[inline(always)]
     pub(super) fn mark(&mut self, piece: MarkKind, position: u32) -> Result {
@@ -167,26 +197,7 @@ impl<'s> Emitter<'_, '_, 's> {
             self.find_sources(described, &recorder.marks, &mut sources)?;
             self.find_variables(described, &recorder.marks, &mut variables)?;
         }
-        let mut tables = Tables {
-            start: self.out.length,
-            out: &mut self.out,
-        };
-        tables.out.bytes(&[0; 4 * Table::COUNT]);
-        tables.add(Table::Unwind, &recorder.rules, |out, (spot, rule)| {
-            UnwindRow {
-                offset: out.resolve(spot),
-                rule,
-            }
-        });
-        tables.add(Table::Sources, &sources, |_, range| range);
-        tables.add(Table::Variables, &variables, |_, range| range);
-        tables.add(Table::Sites, &recorder.sites, |out, (spot, site)| {
-            SiteRecord {
-                offset: out.resolve(spot),
-                ..site
-            }
-        });
-        tables.add(Table::Live, &recorder.live, |_, value| value);
+        write_tables(&mut self.out, recorder, &sources, &variables);
         Ok(())
     }
 

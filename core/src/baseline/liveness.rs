@@ -1,0 +1,440 @@
+//! The analysis pass: finds the interval of positions in which each value lives.
+//!
+//! The walk goes backward, so the first use that it meets is a value's last, and by the time that
+//! it reaches the definition it knows the whole interval. A pure instruction whose value has no use
+//! by then is dead, or was folded into all its users.
+//!
+//! A value that is read in a loop and made before it must last for the whole loop. A *loop* here is
+//! just the positions from the target of a backward edge to its source, so irreducible flow needs
+//! no care. An interval has no holes: it also covers the blocks in between that never see the value.
+//!
+//! A block takes one position for its phis, one for each index of its body, one for its terminator
+//! and one for its edges.
+
+use super::{Context, Life, Lives, Order};
+use crate::arena::{Region, Vec};
+use crate::error::Result;
+use crate::fault;
+use crate::ir::{Block, BlockData, Function, Inst, Opcode, Shape, Type, Value};
+use crate::mir::{FrameNeeds, VReg};
+
+/// A use counts this many times more for each loop around it, up to the third.
+const LOOP_FACTOR: u16 = 4;
+const DEEPEST: u32 = 3;
+
+/// The life of one value.
+#[derive(Clone, Copy)]
+pub struct Interval {
+    pub value: Value,
+    /// How many registers the value takes.
+    pub parts: u32,
+    pub start: u32,
+    pub end: u32,
+    /// About how often the value is written and read.
+    pub weight: u16,
+    /// It lives within one trace, and is no phi.
+    pub is_local: bool,
+    pub crosses_call: bool,
+}
+
+/// Gives values their homes. It hears of their intervals from the latest start to the earliest.
+pub trait Allocator {
+    /// The value's [`Life`] has its end and its class.
+    fn define(&mut self, lives: &mut Lives<'_>, interval: &Interval) -> Result;
+
+    /// Hears of a `Call`, before the intervals of its arguments.
+    fn call(&mut self, lives: &mut Lives<'_>, call: &Inst, needs: &mut FrameNeeds) -> Result;
+
+    /// An edge passes one of these to the other, so `later` would like the home of `earlier`. Unless
+    /// it `is_open`, the allocator may have heard of its interval already.
+    fn relate(&mut self, lives: &mut Lives<'_>, earlier: VReg, later: VReg, is_open: bool);
+}
+
+/// What the analysis finds besides the intervals.
+pub struct Summary {
+    /// That of the entry block.
+    pub first_position: u32,
+    /// At least as many as the labels that jump tables and the moves on edges need.
+    pub extra_labels: u32,
+    /// A bit for each register class that a value has.
+    pub classes: u32,
+}
+
+#[derive(Clone, Copy)]
+struct BlockState {
+    /// The end of the loop that the block starts, or zero.
+    loop_end: u32,
+    /// The position of the latest edges that were seen to lead here.
+    reached_at: u32,
+    is_passed: bool,
+}
+
+struct Walk<'w, 'l, 's, A> {
+    cx: &'w Context<'w>,
+    lives: &'w mut Lives<'l>,
+    allocator: &'w mut A,
+    needs: &'w mut FrameNeeds,
+    weights: &'s mut [u16],
+    blocks: &'s mut [BlockState],
+    /// The outermost loops that the walk has passed, each as its start and its end.
+    loops: Vec<'s, (u32, u32)>,
+    position: u32,
+    /// How many loops are around the position, and what a use there adds to a weight.
+    depth: u32,
+    weight: u16,
+    trace_end: u32,
+    next_call: u32,
+    summary: Summary,
+}
+
+/// Fills in `lives`, and adds to `needs` what the function's operations ask of its frame.
+pub fn analyze(
+    cx: &Context<'_>,
+    order: &Order<'_>,
+    lives: &mut Lives<'_>,
+    allocator: &mut impl Allocator,
+    needs: &mut FrameNeeds,
+    scratch: Region<'_>,
+) -> Result<Summary> {
+    let unseen = BlockState {
+        loop_end: 0,
+        reached_at: 0,
+        is_passed: false,
+    };
+    let mut walk = Walk {
+        cx,
+        weights: scratch.filled(lives.first_temporary().index(), 0)?,
+        blocks: scratch.filled(cx.function.block_count(), unseen)?,
+        lives,
+        allocator,
+        needs,
+        loops: Vec::new(scratch),
+        position: Life::LAST_POSITION,
+        depth: 0,
+        weight: 1,
+        trace_end: Life::LAST_POSITION,
+        next_call: u32::MAX,
+        summary: Summary {
+            first_position: 0,
+            extra_labels: 0,
+            classes: 0,
+        },
+    };
+    for &block in order.blocks.iter().rev() {
+        walk.block(block)?;
+        if !order.continues_trace(block) {
+            walk.trace_end = walk.position - 1;
+        }
+    }
+    walk.summary.first_position = walk.position;
+    Ok(walk.summary)
+}
+
+impl<A: Allocator> Walk<'_, '_, '_, A> {
+    /// Moves the position from the start of the next block to that of `block`.
+    #[inline]
+    fn block(&mut self, block: Block) -> Result {
+        let function = self.cx.function;
+        let data = function.block(block);
+        let terminator = function.inst(data.terminator);
+        function.region.burn(1 + (data.end - data.start) as usize)?;
+        self.position -= 1;
+        self.edges(block, &terminator)?;
+        self.position -= 1;
+        self.terminator(data, &terminator);
+        // Whether a later result of the instruction that comes next is used.
+        let mut has_used_result = false;
+        for index in (data.start..data.end).rev() {
+            self.position -= 1;
+            let inst = &function.insts[index as usize];
+            let is_used = self.lives[VReg(index)].is_used();
+            if inst.is_floating() || !(is_used || has_used_result || function.must_run(inst)) {
+                continue;
+            }
+            has_used_result = inst.opcode() == Opcode::Result;
+            self.instruction(data, Value(index), inst, is_used)?;
+        }
+        self.position -= 1;
+        if data.first_phi != Value::NONE {
+            self.phis(block)?;
+        }
+        if block == Function::ENTRY {
+            self.params()?;
+        }
+        self.pass(block)
+    }
+
+    #[cfg_attr(feature = "speed", inline(always))]
+    fn instruction(
+        &mut self,
+        block: &BlockData,
+        value: Value,
+        inst: &Inst,
+        is_used: bool,
+    ) -> Result {
+        let function = self.cx.function;
+        if inst.opcode() == Opcode::PtrAdd && self.cx.field_of_slot(value, inst).is_some() {
+            self.lives[VReg(value.0)] = Life::UNUSED;
+            return Ok(());
+        }
+        if is_used {
+            self.define(value, inst.ty(), false)?;
+        }
+        match inst.opcode() {
+            Opcode::Result => {}
+            Opcode::Load => self.address(block, inst.operand(0), inst.ty()),
+            Opcode::Store => {
+                let write = inst.as_write();
+                self.read(write.value);
+                self.address(block, write.address, function.type_of(write.value));
+            }
+            Opcode::Select => {
+                let choice = inst.as_select();
+                self.read(choice.if_true);
+                self.read(choice.if_false);
+                self.condition(block, choice.condition);
+            }
+            Opcode::PtrAdd | Opcode::ICmp => {
+                self.read(inst.operand(0));
+                self.read(inst.operand(1));
+            }
+            opcode => {
+                let operands = function.operands(inst);
+                operands.iter().for_each(|&operand| self.read(operand));
+                if opcode == Opcode::Call {
+                    function.region.burn(operands.len())?;
+                    self.allocator.call(self.lives, inst, self.needs)?;
+                }
+                self.needs.note(opcode);
+                if self.is_likely_call(inst) {
+                    self.next_call = self.position;
+                    self.needs.makes_calls |= opcode != Opcode::Call;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// A call that is not foreseen costs only better code, since registers can be saved around it.
+    #[inline]
+    fn is_likely_call(&self, inst: &Inst) -> bool {
+        use Opcode::*;
+        match inst.opcode() {
+            Call => true,
+            MemCopy | MemMove | MemSet => self.cx.inline_length(inst).is_none(),
+            UDiv | SDiv | URem | SRem => {
+                let is_by_constant =
+                    self.cx.select_stretch.is_some() && inst.operand(1).is_inline();
+                !self.cx.templates.has(inst.opcode()) && !is_by_constant
+            }
+            FNeg | FAbs | CopySign => false,
+            opcode => {
+                matches!(opcode.shape(), Shape::FloatUnary | Shape::FloatBinary)
+                    && !inst.ty().is_vector()
+                    && !self.cx.legality.is_always_legal(opcode, inst.ty())
+            }
+        }
+    }
+
+    #[cfg_attr(feature = "speed", inline(always))]
+    fn read(&mut self, value: Value) {
+        if let Some((life, weight)) = self
+            .lives
+            .of(value)
+            .zip(self.weights.get_mut(value.index()))
+        {
+            life.set_end(life.end().max(self.position));
+            *weight = weight.saturating_add(self.weight);
+        }
+    }
+
+    #[cfg_attr(feature = "speed", inline(always))]
+    fn address(&mut self, block: &BlockData, address: Value, accessed: Type) {
+        let bytes = accessed.without_pointers(self.cx.legality.word()).bytes();
+        let is_unread = |value| self.lives.end_of(value) == 0;
+        let sum = self.cx.fold_address(address, bytes, block, is_unread);
+        self.read(sum.base);
+        if let Some(index) = sum.index {
+            self.read(index);
+        }
+    }
+
+    #[inline]
+    fn condition(&mut self, block: &BlockData, condition: Value) {
+        let comparison = self.cx.foldable_comparison(condition, block);
+        match comparison.filter(|_| self.lives.end_of(condition) == 0) {
+            Some(comparison) => {
+                self.read(comparison.operand(0));
+                self.read(comparison.operand(1));
+            }
+            None => self.read(condition),
+        }
+    }
+
+    #[inline]
+    fn terminator(&mut self, block: &BlockData, terminator: &Inst) {
+        if terminator.opcode() == Opcode::Branch {
+            return self.condition(block, terminator.as_branch().condition);
+        }
+        for &operand in self.cx.function.operands(terminator) {
+            self.read(operand);
+        }
+        if terminator.opcode() == Opcode::Return {
+            let address = self
+                .cx
+                .result_address
+                .or_else(|| self.cx.returned_address());
+            address.into_iter().for_each(|address| self.read(address));
+        }
+    }
+
+    /// Opens the loops that `block` closes, and reads what its edges pass to phis.
+    #[inline]
+    fn edges(&mut self, block: Block, terminator: &Inst) -> Result {
+        let function = self.cx.function;
+        let count = function.successor_count(terminator);
+        let mut with_phis = 0;
+        function.region.burn(count)?;
+        for successor in (0..count).filter_map(|position| function.successor(terminator, position))
+        {
+            let state = &mut self.blocks[successor.index()];
+            if core::mem::replace(&mut state.reached_at, self.position) == self.position {
+                continue;
+            }
+            let is_backward = !state.is_passed;
+            if is_backward && state.loop_end == 0 {
+                state.loop_end = self.position + 1;
+                self.set_depth(self.depth + 1);
+            }
+            if function.block(successor).first_phi != Value::NONE {
+                self.arguments(block, successor, is_backward)?;
+                with_phis += 1;
+            }
+        }
+        self.summary.extra_labels += match terminator.opcode() {
+            Opcode::Branch => with_phis / 2,
+            Opcode::JumpTable | Opcode::IndirectJump => with_phis + 1,
+            _ => 0,
+        };
+        Ok(())
+    }
+
+    /// The walk has not seen the uses of a phi behind it, so it must take such a one for live.
+    fn arguments(&mut self, from: Block, to: Block, is_backward: bool) -> Result {
+        let function = self.cx.function;
+        for (phi, inst) in function.phis(to) {
+            function.region.burn(1)?;
+            if !is_backward && self.lives.end_of(phi) == 0 {
+                continue;
+            }
+            let argument = function.incoming_from(&inst, from);
+            let argument =
+                argument.ok_or(fault!(Invalid, "a phi lacks a value for a predecessor"))?;
+            self.read(argument);
+            if !is_backward && !argument.is_inline() {
+                self.allocator
+                    .relate(self.lives, VReg(phi.0), VReg(argument.0), true);
+            }
+        }
+        Ok(())
+    }
+
+    fn phis(&mut self, block: Block) -> Result {
+        let function = self.cx.function;
+        let is_header = self.blocks[block.index()].loop_end != 0;
+        for (phi, inst) in function.phis(block) {
+            if self.lives.end_of(phi) == 0 {
+                continue;
+            }
+            let incoming = function.incoming(&inst);
+            let writes = u16::try_from(incoming.len() - 1).unwrap_or(u16::MAX);
+            let weight = &mut self.weights[phi.index()];
+            *weight = weight.saturating_add(writes.saturating_mul(self.weight));
+            // What comes around the loop has its home already, or else needs none.
+            let returning = incoming.iter().rev().find(|edge| {
+                is_header && self.blocks[edge.block.index()].is_passed | (edge.block == block)
+            });
+            let returning = returning
+                .map(|edge| edge.value)
+                .filter(|value| !value.is_inline());
+            if let Some(value) = returning {
+                self.allocator
+                    .relate(self.lives, VReg(value.0), VReg(phi.0), true);
+            }
+            self.define(phi, inst.ty(), true)?;
+            if let Some(value) = returning {
+                self.allocator
+                    .relate(self.lives, VReg(phi.0), VReg(value.0), false);
+            }
+        }
+        Ok(())
+    }
+
+    fn params(&mut self) -> Result {
+        let params = self.cx.function.signature().params;
+        let named = (0..).map(Value).zip(params.iter().map(|param| param.ty()));
+        let hidden = self.cx.result_address.map(|address| (address, Type::PTR));
+        for (value, ty) in named.chain(hidden) {
+            if self.lives.end_of(value) != 0 {
+                self.define(value, ty, false)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Completes the interval of `value`, which starts at the position.
+    #[cfg_attr(feature = "speed", inline(always))]
+    fn define(&mut self, value: Value, ty: Type, is_phi: bool) -> Result {
+        let (class, parts) = self.cx.parts(ty);
+        let mut end = self.lives.end_of(value);
+        if end > self.trace_end {
+            end = self.past_loop(end);
+        }
+        let life = &mut self.lives[VReg(value.0)];
+        life.set_end(end);
+        life.set_class(class);
+        self.summary.classes |= 1 << class.0;
+        let interval = Interval {
+            value,
+            parts,
+            start: self.position,
+            end,
+            weight: self.weights[value.index()].saturating_add(self.weight),
+            is_local: end <= self.trace_end && !is_phi,
+            crosses_call: self.next_call < end,
+        };
+        self.allocator.define(self.lives, &interval)
+    }
+
+    /// The end of the passed loop that `position` is in, or else that position.
+    #[inline]
+    fn past_loop(&self, position: u32) -> u32 {
+        if self.loops.last().is_none_or(|&(start, _)| position < start) {
+            return position;
+        }
+        let later = self.loops.partition_point(|&(start, _)| start > position);
+        position.max(self.loops[later].1)
+    }
+
+    /// Leaves `block` behind, and with it any loop that it starts. Loops that overlap become one.
+    #[inline]
+    fn pass(&mut self, block: Block) -> Result {
+        let state = &mut self.blocks[block.index()];
+        state.is_passed = true;
+        let mut end = state.loop_end;
+        if end == 0 {
+            return Ok(());
+        }
+        self.set_depth(self.depth - 1);
+        while let Some(&(_, inner_end)) = self.loops.last().filter(|&&(start, _)| start < end) {
+            end = end.max(inner_end);
+            self.loops.pop();
+        }
+        self.loops.push((self.position, end))
+    }
+
+    fn set_depth(&mut self, depth: u32) {
+        self.depth = depth;
+        self.weight = LOOP_FACTOR.pow(depth.min(DEEPEST));
+    }
+}

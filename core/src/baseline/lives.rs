@@ -1,0 +1,208 @@
+//! What the tier knows of each value: until when it lives, and where.
+//!
+//! There is one [`Life`] for each value of the IR, which is most of the tier's memory. So its five
+//! fields are packed in eight bytes.
+
+use core::ops::{Index, IndexMut};
+
+use crate::arena::{Region, Vec};
+use crate::error::Result;
+use crate::ir::Value;
+use crate::mir::{Reg, RegClass, VReg};
+use crate::{ensure, limits};
+
+/// Where a value is whenever control passes from one trace to another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Home {
+    /// Nowhere, since it is *local*: it lives within one trace. It is in any register, or in a slot
+    /// once it has been evicted.
+    None,
+    /// In its register, for all its life.
+    Register,
+    /// In its slot. Within a trace, a register may have a copy.
+    Memory,
+    /// Nowhere, since it is a constant that is made again wherever it is wanted. Its slot tells the
+    /// machine how.
+    Constant,
+}
+
+#[derive(Clone, Copy)]
+pub struct Life {
+    /// The end, above eight bits for the register.
+    end_and_register: u32,
+    /// From the lowest bits up: the class, the home and the slot.
+    place: u32,
+}
+
+impl Life {
+    /// Positions lie between zero and this one.
+    pub const LAST_POSITION: u32 = u32::MAX >> Self::END_SHIFT;
+    /// Every slot is below this one.
+    pub const NO_SLOT: u32 = u32::MAX >> Self::SLOT_SHIFT;
+    /// The life of a value that nothing reads.
+    pub const UNUSED: Self = Self::new(0, RegClass(0), Home::None);
+
+    const END_SHIFT: u32 = 8;
+    const NO_REGISTER: u8 = u8::MAX;
+    const CLASS: u32 = 15;
+    const HOME_SHIFT: u32 = 4;
+    const SLOT_SHIFT: u32 = 6;
+
+    #[inline]
+    pub const fn new(end: u32, class: RegClass, home: Home) -> Self {
+        Self {
+            end_and_register: end << Self::END_SHIFT | Self::NO_REGISTER as u32,
+            place: Self::NO_SLOT << Self::SLOT_SHIFT
+                | (home as u32) << Self::HOME_SHIFT
+                | class.0 as u32,
+        }
+    }
+
+    /// The last position at which the value may be read; zero if there is none.
+    #[inline]
+    pub const fn end(self) -> u32 {
+        self.end_and_register >> Self::END_SHIFT
+    }
+
+    #[inline]
+    pub const fn is_used(self) -> bool {
+        self.end() != 0
+    }
+
+    #[inline]
+    pub const fn class(self) -> RegClass {
+        RegClass((self.place & Self::CLASS) as u8)
+    }
+
+    #[inline]
+    pub const fn home(self) -> Home {
+        match self.place >> Self::HOME_SHIFT & 3 {
+            0 => Home::None,
+            1 => Home::Register,
+            2 => Home::Memory,
+            _ => Home::Constant,
+        }
+    }
+
+    /// The register that suits the value best: its home, the one where it was last, or the one
+    /// where it will be wanted.
+    #[inline]
+    pub const fn register(self) -> Option<Reg> {
+        match self.end_and_register as u8 {
+            Self::NO_REGISTER => None,
+            number => Some(Reg(number)),
+        }
+    }
+
+    /// The slot that suits the value best, in the machine's own units.
+    #[inline]
+    pub const fn slot(self) -> Option<u32> {
+        match self.place >> Self::SLOT_SHIFT {
+            Self::NO_SLOT => None,
+            slot => Some(slot),
+        }
+    }
+
+    #[inline]
+    pub const fn set_end(&mut self, end: u32) {
+        self.end_and_register = end << Self::END_SHIFT | self.end_and_register as u8 as u32;
+    }
+
+    #[inline]
+    pub const fn set_register(&mut self, reg: Reg) {
+        self.end_and_register = self.end() << Self::END_SHIFT | reg.0 as u32;
+    }
+
+    #[inline]
+    pub const fn set_class(&mut self, class: RegClass) {
+        self.place = self.place & !Self::CLASS | class.0 as u32;
+    }
+
+    #[inline]
+    pub const fn set_home(&mut self, home: Home) {
+        self.place = self.place & !(3 << Self::HOME_SHIFT) | (home as u32) << Self::HOME_SHIFT;
+    }
+
+    #[inline]
+    pub const fn set_slot(&mut self, slot: Option<u32>) {
+        let slot = if let Some(slot) = slot {
+            slot
+        } else {
+            Self::NO_SLOT
+        };
+        self.place = self.place & !(u32::MAX << Self::SLOT_SHIFT) | slot << Self::SLOT_SHIFT;
+    }
+}
+
+/// The lives of all virtual registers. The first are the values of the IR, under their own numbers.
+/// The rest are *temporaries*, which last for one instruction of the IR.
+pub struct Lives<'s> {
+    values: &'s mut [Life],
+    pub temporaries: Vec<'s, Life>,
+}
+
+impl<'s> Lives<'s> {
+    pub fn new(values: usize, region: Region<'s>) -> Result<Self> {
+        Ok(Self {
+            values: region.filled(values, Life::UNUSED)?,
+            temporaries: Vec::new(region),
+        })
+    }
+
+    #[inline]
+    pub fn first_temporary(&self) -> VReg {
+        VReg(self.values.len() as u32)
+    }
+
+    #[inline]
+    pub fn is_temporary(&self, vreg: VReg) -> bool {
+        vreg.index() >= self.values.len()
+    }
+
+    #[inline]
+    pub fn add_temporary(&mut self, life: Life) -> Result<VReg> {
+        let number = self.values.len() + self.temporaries.len();
+        ensure!(
+            number < limits::VALUES as usize,
+            Limit,
+            "the function passes the limit of 2,097,150 registers"
+        );
+        self.temporaries.push(life)?;
+        Ok(VReg(number as u32))
+    }
+
+    /// The life of `value`, unless it is spelled out in its handle.
+    #[inline]
+    pub fn of(&mut self, value: Value) -> Option<&mut Life> {
+        self.values.get_mut(value.index())
+    }
+
+    /// The last position at which `value` may be read, or zero.
+    #[inline]
+    pub fn end_of(&self, value: Value) -> u32 {
+        self.values.get(value.index()).map_or(0, |life| life.end())
+    }
+}
+
+impl Index<VReg> for Lives<'_> {
+    type Output = Life;
+
+    #[cfg_attr(feature = "speed", inline(always))]
+    fn index(&self, vreg: VReg) -> &Life {
+        match self.values.get(vreg.index()) {
+            Some(life) => life,
+            None => &self.temporaries[vreg.index() - self.values.len()],
+        }
+    }
+}
+
+impl IndexMut<VReg> for Lives<'_> {
+    #[cfg_attr(feature = "speed", inline(always))]
+    fn index_mut(&mut self, vreg: VReg) -> &mut Life {
+        let count = self.values.len();
+        match self.values.get_mut(vreg.index()) {
+            Some(life) => life,
+            None => &mut self.temporaries[vreg.index() - count],
+        }
+    }
+}

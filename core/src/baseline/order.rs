@@ -1,0 +1,150 @@
+//! The order of the blocks, and the traces within it.
+//!
+//! Any reverse postorder will do, since all that the tier needs is that a block follows its
+//! dominators. This one stays close to the order in which the blocks were filled, where a loop is
+//! most likely in one piece.
+//!
+//! A *trace* is a run of blocks that control can enter only at the top: each block but the first is
+//! reached from the one before it alone. What is in registers stays there along a trace.
+
+use crate::arena::{Region, Vec};
+use crate::error::Result;
+use crate::ir::{Block, Function, Inst, Opcode, Value};
+
+/// How control gets to a block.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Arrival {
+    Never,
+    /// By one edge.
+    Once,
+    /// By one edge, from the block before it.
+    FromAbove,
+    /// By several edges.
+    Merging,
+    /// By a jump table or a computed jump, and perhaps otherwise too.
+    Indirectly,
+}
+
+pub struct Order<'s> {
+    /// The reachable blocks.
+    pub blocks: &'s [Block],
+    arrivals: &'s [Arrival],
+    pub has_computed_jump: bool,
+}
+
+/// A block on the path of the depth-first search.
+struct Visit {
+    block: Block,
+    /// How many successors are still to be looked at.
+    remaining: u32,
+    /// Its successors are taken from the first, and not from the last.
+    is_reversed: bool,
+    has_child: bool,
+}
+
+impl<'s> Order<'s> {
+    #[inline(never)]
+    pub fn new(function: &Function<'_>, region: Region<'s>) -> Result<Self> {
+        let arrivals = region.filled(function.block_count(), Arrival::Never)?;
+        let mut blocks = Vec::with_capacity(region, arrivals.len())?;
+        let has_computed_jump =
+            region.nested(|scratch| search(function, arrivals, &mut blocks, scratch))?;
+        blocks.reverse();
+        Ok(Self {
+            blocks: blocks.into_slice(),
+            arrivals,
+            has_computed_jump,
+        })
+    }
+
+    /// Whether `block` is in the same trace as the block before it.
+    #[inline]
+    pub fn continues_trace(&self, block: Block) -> bool {
+        self.arrivals[block.index()] == Arrival::FromAbove
+    }
+
+    /// Whether a jump table or a computed jump leads to `block`.
+    #[inline]
+    pub fn is_reached_indirectly(&self, block: Block) -> bool {
+        self.arrivals[block.index()] == Arrival::Indirectly
+    }
+
+    pub fn is_reached(&self, block: Block) -> bool {
+        self.arrivals[block.index()] != Arrival::Never
+    }
+}
+
+/// Lists the blocks in postorder. Returns whether any ends in a computed jump.
+fn search(
+    function: &Function<'_>,
+    arrivals: &mut [Arrival],
+    postorder: &mut Vec<'_, Block>,
+    scratch: Region<'_>,
+) -> Result<bool> {
+    let mut has_computed_jump = false;
+    let mut path = Vec::new(scratch);
+    arrivals[Function::ENTRY.index()] = Arrival::Merging;
+    path.push(begin(function, Function::ENTRY))?;
+    while let Some(visit) = path.last_mut() {
+        let terminator = function.terminator(visit.block);
+        let is_direct = matches!(terminator.opcode(), Opcode::Jump | Opcode::Branch);
+        has_computed_jump |= terminator.opcode() == Opcode::IndirectJump;
+        let mut child = None;
+        while child.is_none()
+            && let Some(successor) = visit.next(function, &terminator)
+        {
+            let arrival = &mut arrivals[successor.index()];
+            child = (*arrival == Arrival::Never).then_some(successor);
+            *arrival = match *arrival {
+                _ if !is_direct => Arrival::Indirectly,
+                Arrival::Never => Arrival::Once,
+                Arrival::Indirectly => Arrival::Indirectly,
+                _ => Arrival::Merging,
+            };
+        }
+        if let Some(child) = child {
+            visit.has_child = true;
+            path.push(begin(function, child))?;
+            continue;
+        }
+        // The child that was finished last comes right after its parent. An edge with moves for
+        // phis ends a trace.
+        if let Some(&below) = postorder.last().filter(|_| visit.has_child)
+            && arrivals[below.index()] == Arrival::Once
+            && function.block(below).first_phi == Value::NONE
+        {
+            arrivals[below.index()] = Arrival::FromAbove;
+        }
+        postorder.push(visit.block)?;
+        path.pop();
+    }
+    Ok(has_computed_jump)
+}
+
+/// What the search visits first comes last, so it starts with the side of a branch that was filled
+/// later, or that is cold.
+#[inline]
+fn begin(function: &Function<'_>, block: Block) -> Visit {
+    let terminator = function.terminator(block);
+    let lateness = |position| {
+        let data = function.block(terminator.direct_successor(position));
+        if data.cold { u32::MAX } else { data.start }
+    };
+    Visit {
+        block,
+        remaining: function.successor_count(&terminator) as u32,
+        is_reversed: terminator.opcode() == Opcode::Branch && lateness(0) > lateness(1),
+        has_child: false,
+    }
+}
+
+impl Visit {
+    #[inline]
+    fn next(&mut self, function: &Function<'_>, terminator: &Inst) -> Option<Block> {
+        self.remaining = self.remaining.checked_sub(1)?;
+        function.successor(
+            terminator,
+            (self.remaining ^ u32::from(self.is_reversed)) as usize,
+        )
+    }
+}

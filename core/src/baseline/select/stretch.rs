@@ -1,0 +1,253 @@
+//! The fallback of a program that links the DAG: has the DAG select a
+//! [stretch](crate::mir::stretch), and hands the machine IR that comes back to the machine.
+//!
+//! A DAG may make its results in any order, and a result may share its home with an operand. So
+//! each result is first made in a temporary, and all go to their homes at the end.
+
+use core::ops::Range;
+
+use super::{Machine, Selector};
+use crate::arena::Region;
+use crate::error::Result;
+use crate::fault;
+use crate::ir::{Inst, Opcode, Slot, Value};
+use crate::mir::stretch::{LastUse, Request, Selected, Work};
+use crate::mir::{Address, Anchor, BlockId, Draft, Header, MachineInst, Operand, VReg};
+
+/// A stretch covers instructions up to about this many registers' worth, which bounds the memory of
+/// its DAG.
+const STRETCH_WEIGHT: u32 = 56;
+/// It goes on to the next instruction on vectors if at most this many others lie between.
+const LONGEST_GAP: u32 = 8;
+
+/// Where the things that a stretch refers to are in the function.
+struct Places<'p> {
+    names: &'p [VReg],
+    /// For each virtual register, the position of the last instruction that has it as an operand.
+    last_uses: &'p [u32],
+    slots: &'p [(Anchor, i32)],
+    first_constant: i32,
+}
+
+/// The [`Fallback`](super::Fallback) that goes through a DAG.
+pub fn through_dag<M: Machine>(selector: &mut Selector<'_, '_, M>, mut work: Work) -> Result<VReg> {
+    let first = selector.position;
+    let mut last = first;
+    if let Work::Instructions(range) = &mut work {
+        range.end = selector.stretch_end(range.clone());
+        selector.next = range.end;
+        last = selector.position_of(range.end - 1);
+        selector.machine.advance(first, last)?;
+    }
+    let cx = selector.cx;
+    let select = cx
+        .select_stretch
+        .ok_or(fault!(Internal, "there is no DAG to fall back on"))?;
+    let is_constant = matches!(work, Work::Constant(_));
+    // The scope lies beside the IR, so the tier's own lists can still grow.
+    cx.function.region.nested(|scratch| {
+        let lives = selector.machine.lives();
+        let request = Request {
+            work,
+            block: selector.block,
+            last_use: &|value| match lives.end_of(value) {
+                end if end < first => LastUse::Before,
+                end if end <= last => LastUse::Within,
+                _ => LastUse::After,
+            },
+            result_address: cx.result_address,
+        };
+        match select(&request, scratch) {
+            Ok(selected) => selector.insert(&selected, is_constant, scratch),
+            Err(error) => {
+                selector.error = Some(error);
+                Err(fault!(Internal, "the DAG failed"))
+            }
+        }
+    })
+}
+
+impl<M: Machine> Selector<'_, '_, M> {
+    /// Where the stretch ends that starts with `range`. Instructions on vectors go together, since
+    /// one DAG for many costs less and gives far better code.
+    fn stretch_end(&mut self, range: Range<u32>) -> u32 {
+        let function = self.cx.function;
+        let is_on_vectors = |inst: &Inst| {
+            let first = function.operands(inst).iter().take(2);
+            inst.ty().is_vector()
+                || first
+                    .map(|&operand| function.type_of(operand))
+                    .any(|ty| ty.is_vector())
+        };
+        let is_apart =
+            |inst: &Inst| matches!(inst.opcode(), Opcode::Call | Opcode::OrderedIntrinsic);
+        let head = function.inst(Value(range.start));
+        if !cfg!(feature = "simd") || !is_on_vectors(&head) || is_apart(&head) {
+            return range.end;
+        }
+        let mut end = range.end;
+        let mut weight = 0;
+        let mut passed = 0;
+        for index in range.end..self.end {
+            let inst = function.inst(Value(index));
+            if inst.is_floating() || inst.opcode() == Opcode::Result {
+                continue;
+            }
+            let operands = function.operands(&inst);
+            let widest = operands
+                .last()
+                .map_or(1, |&last| self.cx.parts(function.type_of(last)).1);
+            weight += operands.len() as u32 / 2 + self.cx.parts(inst.ty()).1.max(widest);
+            passed += 1;
+            if weight > STRETCH_WEIGHT || passed > LONGEST_GAP || is_apart(&inst) {
+                break;
+            }
+            if is_on_vectors(&inst) {
+                end = self.past_results(Value(index));
+                self.statistics.instructions += passed;
+                self.statistics.fallbacks += core::mem::take(&mut passed);
+            }
+        }
+        end
+    }
+
+    /// Encodes `selected`. The outputs of a constant stay in consecutive temporaries, of which it
+    /// returns the first.
+    #[inline(never)]
+    fn insert(
+        &mut self,
+        selected: &Selected<'_>,
+        is_constant: bool,
+        scratch: Region<'_>,
+    ) -> Result<VReg> {
+        let code = &selected.code;
+        scratch.burn(code.words.len())?;
+        self.machine.needs().include(&code.needs);
+        let places = self.places(selected, scratch)?;
+        for constant in (code.first_constant..code.classes.len() as u32).map(VReg) {
+            let remat = MachineInst::read(code.rematerialization(constant));
+            self.insert_instruction(&remat, &places, u32::MAX, Some(constant))?;
+        }
+        for (position, inst) in code.body(BlockId(0)) {
+            self.insert_instruction(&inst, &places, position, None)?;
+        }
+
+        // An output may be an input, whose home is that of an earlier output.
+        let copies = scratch.filled(selected.outputs.len(), VReg::NONE)?;
+        let is_input = |vreg: VReg| vreg.index() < selected.inputs.len();
+        for (copy, output) in copies.iter_mut().zip(selected.outputs) {
+            *copy = places.names[output.vreg.index()];
+            if is_constant || is_input(output.vreg) && selected.outputs.len() > 1 {
+                *copy = self.machine.temporary(code.classes[output.vreg.index()])?;
+            }
+        }
+        for (&copy, output) in copies.iter().zip(selected.outputs) {
+            let made = places.names[output.vreg.index()];
+            if copy != made {
+                self.copy(copy, made, false)?;
+            }
+        }
+        if is_constant {
+            return Ok(copies.first().copied().unwrap_or(VReg::NONE));
+        }
+        let first_output = code.words.len() as u32;
+        for (position, (&copy, output)) in (first_output..).zip(copies.iter().zip(selected.outputs))
+        {
+            let is_last = places.last_uses[output.vreg.index()] == position;
+            let home = self.part(output.value, output.index)?;
+            self.copy(
+                home,
+                copy,
+                is_last || copy != places.names[output.vreg.index()],
+            )?;
+        }
+        Ok(VReg::NONE)
+    }
+
+    fn places<'p>(&mut self, selected: &Selected<'_>, scratch: Region<'p>) -> Result<Places<'p>> {
+        let code = &selected.code;
+        let names = scratch.filled(code.classes.len(), VReg::NONE)?;
+        for input in selected.inputs {
+            names[input.vreg.index()] = self.part(input.value, input.index)?;
+        }
+        for (name, &class) in names.iter_mut().zip(code.classes) {
+            if *name == VReg::NONE {
+                *name = self.machine.temporary(class)?;
+            }
+        }
+        let last_uses = scratch.filled(names.len(), 0)?;
+        for (position, inst) in code.body(BlockId(0)) {
+            inst.operands()
+                .for_each(|operand| last_uses[operand.vreg().index()] = position);
+        }
+        for (position, output) in (code.words.len() as u32..).zip(selected.outputs) {
+            last_uses[output.vreg.index()] = position;
+        }
+        let slots = scratch.filled(code.slots.len(), (Anchor::None, 0))?;
+        for (place, slot) in slots.iter_mut().zip(code.slots) {
+            *place = self.machine.temporary_area(slot.size, slot.alignment)?;
+        }
+        let first_constant = match code.constants {
+            [] => 0,
+            words => self
+                .constants
+                .add_aligned(words, code.constants_alignment)?,
+        };
+        Ok(Places {
+            names,
+            last_uses,
+            slots,
+            first_constant,
+        })
+    }
+
+    /// `result` stands in for that of a constant's instruction.
+    fn insert_instruction(
+        &mut self,
+        inst: &MachineInst<'_>,
+        places: &Places<'_>,
+        position: u32,
+        result: Option<VReg>,
+    ) -> Result {
+        let mut draft = Draft::new(inst.header.without_counts());
+        let mut dying = 0;
+        for (index, operand) in inst.operands().enumerate() {
+            let vreg = result.unwrap_or(operand.vreg());
+            dying |= u32::from(places.last_uses[vreg.index()] == position) << index;
+            draft.operand(Operand::renamed(operand, places.names[vreg.index()]));
+        }
+        let address = inst
+            .header
+            .has(Header::HAS_ADDRESS)
+            .then(|| self.moved(inst.address().shape(), places).pack());
+        let plain = inst.immediates.len() - address.map_or(0, |words| words.len());
+        for &word in inst.immediates[..plain]
+            .iter()
+            .chain(address.iter().flatten())
+        {
+            draft.immediate(word);
+        }
+        let (header, operands, immediates) = draft.parts()?;
+        self.machine
+            .instruction(header, operands, immediates, dying)
+    }
+
+    /// `address` in terms of the function's frame and its constants. The stretch numbers its own
+    /// slots after the function's.
+    fn moved(&self, address: Address<()>, places: &Places<'_>) -> Address<()> {
+        let (anchor, start) = match address.anchor {
+            Anchor::Constants => (Anchor::Constants, places.first_constant),
+            Anchor::Slot(Slot(number))
+                if let Some(own) = (number as usize).checked_sub(self.cx.function.slots.len()) =>
+            {
+                places.slots[own]
+            }
+            anchor => (anchor, 0),
+        };
+        Address {
+            anchor,
+            offset: address.offset.wrapping_add(start),
+            ..address
+        }
+    }
+}
