@@ -62,6 +62,7 @@ impl Writer<'_> {
 
     fn switch(&mut self, targets: &[Block]) {
         self.count(1 + targets.len(), 1 + targets.len());
+        self.size.cases += targets.len() as u32;
         let cases: Vec<_> = (0..)
             .zip(targets)
             .map(|(number, &block)| (block, self.b.int(Type::I32, number)))
@@ -125,6 +126,7 @@ impl Writer<'_> {
         let count = self.random.choice([1, 2, 9, 33, 130]).unwrap();
         let blocks = self.blocks(count);
         let most_statements = self.random.choice([1, 4, 30]).unwrap();
+        let switch_odds = self.random.choice([0, 1, 8]).unwrap();
         for &block in [self.b.entry()].iter().chain(&blocks) {
             self.b.switch_to(block);
             for _ in 0..self.random.usize(..=most_statements) {
@@ -136,7 +138,7 @@ impl Writer<'_> {
             let targets: Vec<_> = (0..self.length() + 1)
                 .map(|_| blocks[self.random.usize(..count)])
                 .collect();
-            if self.random.u32(..8) == 0 {
+            if self.random.u32(..8) < switch_odds {
                 self.switch(&targets);
             } else {
                 self.branch(targets[0], targets[1]);
@@ -184,7 +186,7 @@ impl Writer<'_> {
 fn check(arena: &mut Arena<'_>, seed: u64, write: impl FnOnce(&mut Writer<'_>)) {
     let mut writer = Writer {
         b: Builder::new(arena, &SIGNATURE),
-        size: Size::new(2, 2, 1, 0),
+        size: Size::new(2, 2, 1, 0).with_cases(0),
         random: Rng::with_seed(seed),
         variables: vec![],
         list_length: 0,

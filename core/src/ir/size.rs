@@ -17,10 +17,13 @@ pub struct Size {
     /// shuffle masks, and words of constants wider than 64 bits; and each
     /// [`get`](crate::Builder::get) and [`set`](crate::Builder::set).
     pub operands: u32,
-    /// Blocks, with the entry.
+    /// Blocks, with the entry. One counts again each time that it is left without a terminator
+    /// after a `get` or a `set`.
     pub blocks: u32,
     /// [Variables](crate::Builder::variable).
     pub variables: u32,
+    /// Those of the operands that are switch cases, or targets of indirect jumps.
+    pub cases: u32,
 }
 
 impl Size {
@@ -31,7 +34,14 @@ impl Size {
             operands,
             blocks,
             variables,
+            cases: operands,
         }
+    }
+
+    /// The same, with at most so many [`cases`](Self::cases). Each of those may need an input in a
+    /// phi of each variable, so this lowers the bounds a great deal.
+    pub const fn with_cases(self, cases: u32) -> Self {
+        Self { cases, ..self }
     }
 }
 
@@ -52,17 +62,16 @@ impl Size {
 
     /// The most edges between its blocks, repeats included.
     pub const fn most_edges(self) -> u64 {
-        // A terminator that names a second block has an operand, and each further one is a case.
-        min(self.blocks as u64, self.instructions as u64) + self.operands as u64
+        let terminators = min(self.blocks as u64, self.instructions as u64);
+        // Each edge of a terminator but its first takes an operand: a condition, or a case.
+        terminators + min(self.operands as u64, terminators + self.cases as u64)
     }
 
-    /// The most reads and assignments of variables that are recorded.
+    /// The most reads and assignments of variables that are recorded: for each variable, one of
+    /// each in a block.
     pub(super) const fn most_occurrences(self) -> u64 {
-        if self.variables == 0 {
-            0
-        } else {
-            self.operands as u64
-        }
+        let pairs = self.variables as u64 * self.blocks as u64;
+        min(self.operands as u64, pairs.saturating_mul(2))
     }
 
     /// The most variables that have phis: each is both set and read.

@@ -284,7 +284,7 @@ impl Variables<'_> {
         let occurrences = size.most_occurrences();
         let records = List::<VariableData>::most_bytes(size.variables as u64)
             + List::<Occurrence>::most_bytes(occurrences)
-            + List::<Run>::most_bytes(occurrences);
+            + List::<Run>::most_bytes(size.blocks as u64);
         (
             records,
             max(dense::most_bytes(size), sparse::most_bytes(size)),

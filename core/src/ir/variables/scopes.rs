@@ -14,7 +14,7 @@ use crate::error::Result;
 use crate::index_type;
 use crate::ir::analysis::{Cfg, Dominators};
 use crate::ir::{Block, Function, Size, Value, Variable};
-use crate::support::sort_by_key;
+use crate::support::{min, sort_by_key};
 
 /// How many edges are followed back from a read, in search of a smaller scope than the dominator
 /// tree shows.
@@ -126,8 +126,11 @@ pub(super) const fn most_bytes(size: Size) -> u64 {
     let occurrences = size.most_occurrences();
     Region::bytes_for::<u32>(size.variables as u64)
         + Region::bytes_for::<Event>(occurrences)
-        + Region::bytes_for::<Block>(occurrences)
-        + Vec::<Scope>::most_bytes_in_place(occurrences)
+        + Region::bytes_for::<Block>(size.blocks as u64)
+        + Vec::<Scope>::most_bytes_in_place(min(
+            occurrences,
+            size.variables as u64 * size.blocks as u64,
+        ))
 }
 
 /// The events of each variable from `first` on, one variable after the other, and where those of
@@ -184,7 +187,7 @@ pub(super) fn find<'s>(
         cfg, dominators, ..
     } = *binder;
     let (events, ends) = gather(binder, first, region)?;
-    let mut roots = Vec::with_capacity(region, events.len())?;
+    let mut roots = Vec::with_capacity(region, binder.variables.runs.len())?;
     let mut scopes = Vec::new(region);
     let mut next = 0;
     for (variable, &end) in (0..).map(Variable).zip(ends) {

@@ -43,13 +43,14 @@ pub(super) fn bind(binder: &mut Binder<'_, '_, '_>, first: Variable, region: Reg
 
 pub(super) const fn most_bytes(size: Size) -> u64 {
     let blocks = size.blocks as u64;
-    let events = size.most_occurrences() + blocks;
+    // A scope has a read, an assignment and a merge in a block, and the last two each change the
+    // definition twice.
     scopes::most_bytes(size)
         + Frontiers::most_bytes(size)
         + Region::bytes_for::<bool>(blocks)
-        + Region::bytes_for::<Event>(events)
+        + Region::bytes_for::<Event>(3 * blocks)
         + Region::bytes_for::<FrontierEdge>(size.most_edges())
-        + Vec::<(u32, EventId)>::most_bytes_in_place(2 * events)
+        + Vec::<(u32, EventId)>::most_bytes_in_place(4 * blocks)
 }
 
 struct Resolver<'r, 'b, 'f, 'v, 's> {
