@@ -160,6 +160,9 @@ pub struct Common {
     /// Unstable: proves each register allocation right
     #[arg(long, hide = true)]
     check_allocation: bool,
+    /// Compile with the baseline tier alone, as a program that links no DAG would.
+    #[arg(long, hide = true)]
+    without_dag: bool,
     /// Unstable: makes the fast selector fall back at random
     #[arg(long, hide = true, default_value_t = 0)]
     fallback_seed: u32,
@@ -254,6 +257,7 @@ impl Common {
             Level::Optimized
         });
         options.check_allocation = self.check_allocation;
+        options.without_dag = self.without_dag;
         options.fallback_seed = self.fallback_seed;
         options.fuel = self.fuel;
         options.register_limit = self.register_limit;

@@ -1,14 +1,73 @@
 //! A whole target: all the contracts that the layers below ask of one.
+//!
+//! A program links all that the table of a trait object names. So [`BaselineTarget`] is no part of
+//! [`Target`], and neither names what only the other needs.
 
+use crate::arena::Region;
+use crate::baseline::{Alone, BaselineMachine, Context, WithDag};
+use crate::code::Code;
 use crate::dag::select::DagTarget;
-use crate::ir::Intrinsic;
-use crate::target::LatePasses;
+use crate::ir::{Error, Intrinsic};
+use crate::support::INSPECTS;
+use crate::target::{Isa, LatePasses};
 
 /// A processor and its ABI. Only dagling's own targets implement it.
-pub trait Target: DagTarget + LatePasses + Sync {
+pub trait Target: DagTarget + LatePasses + FastTier + Sync {
     /// The operation that LLVM IR calls `name`, such as `llvm.wasm.swizzle`, if it is one of this
     /// target's own.
     fn intrinsic(&self, name: &str) -> Option<&'static Intrinsic> {
         Intrinsic::named(self.rules().intrinsics, name.as_bytes())
+    }
+}
+
+/// A target, for [`compile_baseline`](crate::compile_baseline). All of dagling's targets implement
+/// it.
+pub trait BaselineTarget: Isa + Sync {
+    #[doc(hidden)]
+    fn baseline_alone<'o>(
+        &self,
+        cx: &Context<'_>,
+        region: Region<'_>,
+        output: &'o mut [u8],
+    ) -> Result<Code<'o>, Error>;
+}
+
+impl<T: BaselineMachine + Sync> BaselineTarget for T {
+    fn baseline_alone<'o>(
+        &self,
+        cx: &Context<'_>,
+        region: Region<'_>,
+        output: &'o mut [u8],
+    ) -> Result<Code<'o>, Error> {
+        self.run::<Alone>(cx, region, output)
+    }
+}
+
+/// The baseline tier as [`compile`](crate::compile) runs it.
+#[doc(hidden)]
+pub trait FastTier {
+    fn baseline_with_dag<'o>(
+        &self,
+        cx: &Context<'_>,
+        region: Region<'_>,
+        output: &'o mut [u8],
+    ) -> Result<Code<'o>, Error>;
+
+    /// The same target for the other entry point, in a build with the `inspect` feature.
+    fn without_dag(&self) -> Option<&dyn BaselineTarget>;
+}
+
+impl<T: BaselineMachine + Sync> FastTier for T {
+    fn baseline_with_dag<'o>(
+        &self,
+        cx: &Context<'_>,
+        region: Region<'_>,
+        output: &'o mut [u8],
+    ) -> Result<Code<'o>, Error> {
+        self.run::<WithDag>(cx, region, output)
+    }
+
+    fn without_dag(&self) -> Option<&dyn BaselineTarget> {
+        if INSPECTS { Some(self) } else { None }
     }
 }

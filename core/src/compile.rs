@@ -1,12 +1,15 @@
 //! The pipeline: each phase in turn, from a verified function to its code.
 //!
-//! The phases know nothing of each other. This file calls them in order, frees the IR as soon as
-//! selection is done with it, and tells the observer what each one made.
+//! The phases know nothing of each other. This file calls them in order, hands the baseline tier the
+//! DAG to fall back on, frees the IR as soon as the other tier is done with it, and tells the
+//! observer what each phase made.
 
 use crate::arena::Region;
-use crate::backend::Target;
+use crate::backend::{BaselineTarget, Target};
+use crate::baseline::Context;
 use crate::code::{Code, Statistics};
 use crate::dag::select;
+use crate::error::Result;
 use crate::inspect::{Event, View};
 use crate::ir::{Error, Function, Phase, Profile};
 use crate::lower::{prepare, registers};
@@ -15,8 +18,9 @@ use crate::mir::stretch::SelectStretch;
 use crate::options::{Level, Options};
 use crate::regalloc::{Listing, Settings};
 use crate::support::INSPECTS;
-use crate::target::{Encoder, LatePasses};
-use crate::{baseline, emit, regalloc};
+use crate::target::legality::Legality;
+use crate::target::{Encoder, Isa, LatePasses};
+use crate::{emit, regalloc};
 
 /// Compiles `function` into `output`, working in the arena that it was built in.
 pub fn compile<'o>(
@@ -25,107 +29,142 @@ pub fn compile<'o>(
     options: &Options<'_>,
     output: &'o mut [u8],
 ) -> Result<Code<'o>, Error> {
-    options.tell(Event::Made(View::Given(&function)));
+    if let Some(target) = target
+        .without_dag()
+        .filter(|_| INSPECTS && options.without_dag)
+    {
+        return compile_baseline(function, target, options, output);
+    }
+    begin(&mut function, target, options, |function, legality| {
+        prepare::run(function, legality, options)
+    })?;
+    let Function {
+        region,
+        building_fuel,
+        ..
+    } = function;
+    let is_ready =
+        !function.annotations.is_some() && options.observer.is_none() && target.elf_machine() != 0;
+    let code = if options.level == Level::Fast && is_ready {
+        let select: &SelectStretch<'_> =
+            &|request, region| select::select_stretch(&function, target, options, request, region);
+        let cx = Context::new(&function, target, options, Some(select))?;
+        region.scratch(|region| target.baseline_with_dag(&cx, region, output))?
+    } else {
+        region.scratch(|region| through_machine_ir(function, target, options, region, output))?
+    };
+    Ok(end(code, target, options, region, building_fuel))
+}
+
+/// Compiles `function` with the baseline tier alone, whatever the [level](Options::level). A program
+/// that never calls [`compile`] links no DAG, and takes far less flash and stack.
+///
+/// It takes the operations on integers of up to 64 bits, pointers, `f32` and `f64`, with memory,
+/// atomics, calls and switches. Anything else, such as a vector or a target's intrinsic, is an error
+/// of the kind [`Unsupported`](crate::ErrorKind::Unsupported) that names the operation.
+/// [`Size`](crate::Size) tells how much memory is always enough.
+pub fn compile_baseline<'o>(
+    mut function: Function<'_>,
+    target: &dyn BaselineTarget,
+    options: &Options<'_>,
+    output: &'o mut [u8],
+) -> Result<Code<'o>, Error> {
+    begin(&mut function, target, options, prepare::run_for_scalars)?;
+    let cx = Context::new(&function, target, options, None)?;
+    let code = function
+        .region
+        .scratch(|region| target.baseline_alone(&cx, region, output))?;
+    Ok(end(
+        code,
+        target,
+        options,
+        function.region,
+        function.building_fuel,
+    ))
+}
+
+/// Checks that the target can do what the function asks for, and has `prepare` expand it.
+#[inline]
+fn begin(
+    function: &mut Function<'_>,
+    target: &dyn Isa,
+    options: &Options<'_>,
+    prepare: impl FnOnce(&mut Function<'_>, &Legality) -> Result,
+) -> Result<(), Error> {
+    options.tell(Event::Made(View::Given(function)));
     options.end(Phase::Build, function.region);
-    let fuel = options.fuel.unwrap_or(u64::MAX);
-    function.region.fuel().set(fuel);
-    let profile = target.legality().profile;
+    function.region.fuel().set(options.fuel.unwrap_or(u64::MAX));
+    let legality = target.legality();
     function
         .attributes
         .profile
-        .check(profile, target.registers())?;
-    profile.impose_on(&mut function.attributes);
+        .check(legality.profile, target.registers())?;
+    legality.profile.impose_on(&mut function.attributes);
     target
-        .check_signatures(&function)
+        .check_signatures(function)
+        .and_then(|()| prepare(function, legality))
         .map_err(|fault| fault.during(Phase::Prepare))?;
-    prepare::run(&mut function, target.legality(), options)
-        .map_err(|fault| fault.during(Phase::Prepare))?;
-    options.tell(Event::Made(View::Prepared(&function)));
+    options.tell(Event::Made(View::Prepared(function)));
     options.end(Phase::Prepare, function.region);
+    Ok(())
+}
 
-    if options.level == Level::Fast
-        && !function.annotations.is_some()
-        && options.observer.is_none()
-        && let Some(encoder) = target.encoder()
-    {
-        let code = function.region.scratch(|region| {
-            let select: &SelectStretch<'_> = &|request, region| {
-                select::select_stretch(&function, target, options, request, region)
-            };
-            let during = |fault: crate::error::Fault| fault.during(Phase::Select);
-            let cx =
-                baseline::Context::new(&function, target, options, Some(select)).map_err(during)?;
-            let order = baseline::Order::new(&function, region).map_err(during)?;
-            let slots = crate::lower::lifetimes::slots(
-                &function,
-                &mut order.blocks.iter().copied(),
-                region,
-            )
-            .map_err(during)?;
-            baseline::native::run(
-                &cx,
-                encoder,
-                |selector, work| baseline::through_dag(selector, work),
-                (order, slots),
-                region,
-                output,
-            )
-        })?;
-        options.end(Phase::Emit, function.region);
-        return Ok(Code {
-            statistics: Statistics {
-                fuel: fuel - function.region.fuel().get(),
-                building_fuel: function.building_fuel,
-                ..code.statistics
-            },
-            elf_machine: target.elf_machine(),
-            has_thunks: profile.has(Profile::THUNKS),
-            ..code
-        });
-    }
-    function.region.scratch(move |region: Region<'_>| {
-        let (mut machine, statistics) = select::run(&function, target, options, region)?;
-        let Function {
-            region: ir_region,
+/// Completes `code` with what no phase knows.
+#[inline]
+fn end<'o>(
+    code: Code<'o>,
+    target: &dyn Isa,
+    options: &Options<'_>,
+    region: Region<'_>,
+    building_fuel: u64,
+) -> Code<'o> {
+    options.end(Phase::Emit, region);
+    let fuel = options.fuel.unwrap_or(u64::MAX) - region.fuel().get();
+    Code {
+        statistics: Statistics {
+            fuel,
             building_fuel,
-            ..
-        } = { function };
-        // SAFETY: the function is gone. Only it pointed into its region, which nothing outside this
-        // crate can name, and the machine function borrows nothing from it.
-        #[allow(unsafe_code)]
-        unsafe {
-            ir_region.free_all()
-        };
-        options.tell(Event::Made(View::Machine(&Listing {
-            function: &machine,
-            allocation: None,
-            target,
-        })));
-        options.end(Phase::Select, region);
+            ..code.statistics
+        },
+        elf_machine: target.elf_machine(),
+        has_thunks: target.legality().profile.has(Profile::THUNKS),
+        ..code
+    }
+}
 
-        region
-            .burn(machine.words.len())
-            .map_err(|fault| fault.during(Phase::Allocate))?;
-        let code = target.finish(&mut machine, options, region, output)?;
-        options.end(Phase::Emit, region);
-        Ok(Code {
-            statistics: Statistics {
-                fuel: fuel - region.fuel().get(),
-                building_fuel,
-                ..statistics
-            },
-            elf_machine: target.elf_machine(),
-            has_thunks: profile.has(Profile::THUNKS),
-            ..code
-        })
-    })
+/// The optimizing tier. `region` is at the other end of the arena from the function.
+#[inline(never)]
+fn through_machine_ir<'o>(
+    function: Function<'_>,
+    target: &dyn Target,
+    options: &Options<'_>,
+    region: Region<'_>,
+    output: &'o mut [u8],
+) -> Result<Code<'o>, Error> {
+    let (mut machine, statistics) = select::run(&function, target, options, region)?;
+    let Function {
+        region: ir_region, ..
+    } = { function };
+    // SAFETY: the function is gone. Only it pointed into its region, which nothing outside this
+    // crate can name, and the machine function borrows nothing from it.
+    #[allow(unsafe_code)]
+    unsafe {
+        ir_region.free_all()
+    };
+    options.tell(Event::Made(View::Machine(&Listing {
+        function: &machine,
+        allocation: None,
+        target,
+    })));
+    options.end(Phase::Select, region);
+    region
+        .burn(machine.words.len())
+        .map_err(|fault| fault.during(Phase::Allocate))?;
+    let code = target.finish(&mut machine, options, region, output)?;
+    Ok(Code { statistics, ..code })
 }
 
 impl<T: Encoder> LatePasses for T {
-    fn encoder(&self) -> Option<&dyn Encoder> {
-        Some(self)
-    }
-
     fn finish<'o>(
         &self,
         function: &mut MachineFunction<'_>,

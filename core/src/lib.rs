@@ -54,13 +54,13 @@ pub mod support;
 pub mod target;
 
 pub use arena::Arena;
-pub use backend::Target;
+pub use backend::{BaselineTarget, Target};
 #[cfg(feature = "debug")]
 pub use code::tables::{
     LiveValue, SourceRange, StackMap, UnwindRow, UnwindRule, ValueLocation, VariableRange,
 };
 pub use code::{Code, Referent, Relocation, RelocationModel, Statistics};
-pub use compile::compile;
+pub use compile::{compile, compile_baseline};
 pub use error::ErrorKind;
 #[doc(hidden)]
 pub use inspect::Event;
@@ -69,7 +69,7 @@ pub use ir::interpret::{Host, Stop, interpret};
 pub use ir::runtime::Runtime;
 pub use ir::{
     Access, AtomicOp, Attributes, Block, Builder, Convention, Error, Flags, FloatCondition,
-    Function, IntCondition, Intrinsic, Opcode, Ordering, Param, Phase, Profile, Signature,
+    Function, IntCondition, Intrinsic, Opcode, Ordering, Param, Phase, Profile, Signature, Size,
     StackProtector, Symbol, TailCall, ThreadLocalModel, Type, Value, Variable,
 };
 pub use options::{Level, Options};

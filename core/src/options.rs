@@ -13,7 +13,7 @@ use crate::support::INSPECTS;
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 pub enum Level {
-    /// `-O0`: the fast selector.
+    /// `-O0`: the baseline tier, which compiles in one pass.
     Fast,
     /// `-O2`: the selection DAG, with its combiner.
     #[default]
@@ -46,10 +46,14 @@ pub struct Options<'t> {
     /// Unstable.
     #[doc(hidden)]
     pub check_allocation: bool,
-    /// Unless zero, seeds a choice of instructions that the fast selector gives up after selecting.
+    /// Unless zero, seeds a choice of instructions that the baseline tier leaves to the DAG.
     /// Unstable.
     #[doc(hidden)]
     pub fallback_seed: u32,
+    /// Has [`compile`](crate::compile) do what [`compile_baseline`](crate::compile_baseline) does.
+    /// Unstable.
+    #[doc(hidden)]
+    pub without_dag: bool,
     /// Unless zero, the most registers to allocate from each bank, apart from fixed ones. Unstable.
     #[doc(hidden)]
     pub register_limit: u8,

@@ -1,7 +1,7 @@
 //! What every part of the tier reads and none changes, and how a scalar type lies in a register.
 
 use crate::error::Result;
-use crate::ir::{Function, Type, Value};
+use crate::ir::{Error, Function, Phase, Type, Value};
 use crate::lower::calls::returns_in_memory;
 use crate::mir::RegClass;
 use crate::mir::stretch::SelectStretch;
@@ -40,6 +40,15 @@ impl Kind {
         (self.bits as u32) < self.scalar.bits()
     }
 
+    /// The type itself, with an integer for a pointer.
+    pub const fn ty(self) -> Type {
+        match (self.is_float, self.bits) {
+            (true, 32) => Type::F32,
+            (true, _) => Type::F64,
+            (false, bits) => Type::from_raw(bits as u32),
+        }
+    }
+
     /// Whether it is a float that no instruction computes with.
     #[inline]
     pub const fn is_soft(self) -> bool {
@@ -71,12 +80,13 @@ impl<'f> Context<'f> {
         target: &'f dyn Isa,
         options: &'f Options<'f>,
         select_stretch: Option<&'f SelectStretch<'f>>,
-    ) -> Result<Self> {
+    ) -> Result<Self, Error> {
         use Scalar::{F32, F64, I32, I64};
         let legality = target.legality();
         let legal = |scalar: Scalar| legality.is_legal_type(scalar.ty()).then_some(scalar);
         let long = legal(I64);
-        let is_in_memory = returns_in_memory(target, function.signature().results)?;
+        let is_in_memory = returns_in_memory(target, function.signature().results)
+            .map_err(|fault| fault.during(Phase::Select))?;
         Ok(Self {
             function,
             target,

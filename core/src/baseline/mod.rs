@@ -16,10 +16,11 @@
 //! [`Fallback`], and the pass goes on.
 
 mod context;
+mod expand;
 mod fold;
 pub mod liveness;
 mod lives;
-pub(crate) mod native;
+mod native;
 mod order;
 mod select;
 mod slots;
@@ -27,5 +28,74 @@ mod slots;
 pub use context::{Context, Kind};
 pub use lives::{Home, Life, Lives};
 pub use order::Order;
-pub use select::{Arguments, Call, Fallback, Machine, Node, Selector, through_dag};
+pub use select::{Arguments, Call, Fallback, Machine, Node, Selector};
 pub use slots::Slots;
+
+use crate::arena::Region;
+use crate::code::Code;
+use crate::error::Result;
+use crate::ir::{Block, Error, Function};
+use crate::lower::lifetimes;
+use crate::mir::stretch::Work;
+use crate::mir::{SlotUse, VReg};
+use crate::target::Isa;
+
+/// A target that has a [`Machine`]. Every target with registers gets this for free.
+pub trait BaselineMachine: Isa {
+    /// Compiles the function of `cx`, which is prepared, with `region` as working memory.
+    fn run<'o, F: Fallbacks>(
+        &self,
+        cx: &Context<'_>,
+        region: Region<'_>,
+        output: &'o mut [u8],
+    ) -> Result<Code<'o>, Error>;
+}
+
+/// What differs between the tier's two entry points. It is a type parameter, so that a program links
+/// only the one that it calls.
+pub trait Fallbacks {
+    /// The [`Fallback`].
+    fn miss<M: Machine>(selector: &mut Selector<'_, '_, M>, work: Work) -> Result<VReg>;
+
+    /// The function's stack slots, each with its lifetime. `order` has the reachable blocks.
+    fn slots<'s>(
+        function: &Function<'_>,
+        order: &mut dyn Iterator<Item = Block>,
+        region: Region<'s>,
+    ) -> Result<&'s [SlotUse]>;
+}
+
+/// Falls back on the DAG.
+pub(crate) struct WithDag;
+
+impl Fallbacks for WithDag {
+    fn miss<M: Machine>(selector: &mut Selector<'_, '_, M>, work: Work) -> Result<VReg> {
+        select::through_dag(selector, work)
+    }
+
+    fn slots<'s>(
+        function: &Function<'_>,
+        order: &mut dyn Iterator<Item = Block>,
+        region: Region<'s>,
+    ) -> Result<&'s [SlotUse]> {
+        Ok(lifetimes::slots(function, order, region)?)
+    }
+}
+
+/// Falls back on the tier's own expansions. Only the reader of LLVM IR marks the lifetimes of slots,
+/// so it does not look for those.
+pub(crate) struct Alone;
+
+impl Fallbacks for Alone {
+    fn miss<M: Machine>(selector: &mut Selector<'_, '_, M>, work: Work) -> Result<VReg> {
+        expand::by_expansion(selector, work)
+    }
+
+    fn slots<'s>(
+        function: &Function<'_>,
+        _: &mut dyn Iterator<Item = Block>,
+        region: Region<'s>,
+    ) -> Result<&'s [SlotUse]> {
+        Ok(lifetimes::permanent_slots(function, region)?)
+    }
+}

@@ -201,6 +201,19 @@ detail_enum! {
     }
 }
 
+impl Ordering {
+    /// C11's numbers for it: for success, and for the failure of a compare-exchange.
+    pub(crate) const fn numbers_in_c(self) -> [u64; 2] {
+        match self {
+            Self::Relaxed => [0, 0],
+            Self::Acquire => [2, 2],
+            Self::Release => [3, 0],
+            Self::AcqRel => [4, 2],
+            Self::SeqCst => [5, 5],
+        }
+    }
+}
+
 detail_enum! {
     /// What an atomic read-modify-write stores, given the old value and its operand.
     #[non_exhaustive]

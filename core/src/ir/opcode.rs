@@ -613,6 +613,34 @@ impl Opcode {
         }
     }
 
+    /// Whether the operation reads its integers as signed, or makes a signed one.
+    pub const fn is_signed(self) -> bool {
+        use Opcode::*;
+        matches!(
+            self,
+            AShr | SDiv
+                | SRem
+                | SDivRem
+                | SMin
+                | SMax
+                | Abs
+                | SAddSat
+                | SSubSat
+                | SShlSat
+                | SMulHigh
+                | SMulWide
+                | SAddOverflow
+                | SSubOverflow
+                | SMulOverflow
+                | SMulFix
+                | SMulFixSat
+                | SCmp
+                | SiToFp
+                | FpToSi
+                | FpToSiSat
+        )
+    }
+
     /// Whether the first two operands can change places.
     pub const fn is_commutative(self) -> bool {
         use Opcode::*;

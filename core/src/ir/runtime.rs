@@ -7,7 +7,7 @@
 
 use core::fmt;
 
-use super::{Opcode, Ordering, Type};
+use super::{FloatCondition, IntCondition, Opcode, Ordering, Type};
 
 /// A routine that generated code calls for what the target has no instruction for. It displays as
 /// its name in compiler-rt, libatomic or the C library.
@@ -47,6 +47,22 @@ pub(crate) enum Comparison {
     Gt,
     Ge,
     Unordered,
+}
+
+impl Comparison {
+    /// The routine that decides `condition`, and how its result then compares with zero.
+    pub(crate) fn deciding(condition: FloatCondition) -> Option<(Self, IntCondition)> {
+        Some(match condition {
+            FloatCondition::Oeq => (Self::Eq, IntCondition::Eq),
+            FloatCondition::Une => (Self::Ne, IntCondition::Ne),
+            FloatCondition::Olt => (Self::Lt, IntCondition::Slt),
+            FloatCondition::Ole => (Self::Le, IntCondition::Sle),
+            FloatCondition::Ogt => (Self::Gt, IntCondition::Sgt),
+            FloatCondition::Oge => (Self::Ge, IntCondition::Sge),
+            FloatCondition::Uno => (Self::Unordered, IntCondition::Ne),
+            _ => return None,
+        })
+    }
 }
 
 /// The atomic updates that the runtime has a routine for at each size and ordering.

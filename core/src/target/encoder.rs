@@ -19,11 +19,6 @@ use crate::options::Options;
 /// stack machine implements it itself.
 #[doc(hidden)]
 pub trait LatePasses {
-    /// The same target, if it has registers.
-    fn encoder(&self) -> Option<&dyn Encoder> {
-        None
-    }
-
     /// Turns `function`, which lies in `region` and is in SSA form on virtual registers, into code.
     fn finish<'o>(
         &self,

@@ -25,6 +25,7 @@ const UPDATES: &[AtomicOp] = {
 };
 
 pub static THREADED: Description = Description {
+    has_one_thread: false,
     widest_atomic: 64,
     ..ALONE
 };
@@ -42,6 +43,7 @@ const ALONE: Description = Description {
     unaligned: Types::ANY,
     offsets_wrap: false,
     keeps_divisions: true,
+    has_one_thread: true,
     widest_atomic: 128,
     runtime_int_bits: 128,
     long_double: Type::F128,

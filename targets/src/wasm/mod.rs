@@ -147,6 +147,20 @@ impl fmt::Debug for Wasm {
 
 impl Target for Wasm {}
 
+impl dagling_core::baseline::BaselineMachine for Wasm {
+    fn run<'o, F: dagling_core::baseline::Fallbacks>(
+        &self,
+        _: &dagling_core::baseline::Context<'_>,
+        _: Region<'_>,
+        _: &'o mut [u8],
+    ) -> Result<Code<'o>, Error> {
+        Err(
+            dagling_core::fault!(Unsupported, "WebAssembly has no baseline tier")
+                .during(Phase::Select),
+        )
+    }
+}
+
 impl LatePasses for Wasm {
     fn finish<'o>(
         &self,

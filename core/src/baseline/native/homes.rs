@@ -85,7 +85,7 @@ impl<'h, 's> Homes<'h, 's> {
 
     /// The registers that the code may write: all but the callee-saved ones that no value needs.
     pub fn allowed(&self) -> RegSet {
-        self.allocatable - (self.candidates & self.file.callee_saved) | self.taken
+        (self.allocatable - (self.candidates & self.file.callee_saved)) | self.taken
     }
 
     pub fn slot_bytes(&self) -> u32 {

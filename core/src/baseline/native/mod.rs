@@ -33,12 +33,12 @@ mod registers;
 
 pub(crate) use registers::RegisterMachine;
 
-use super::{Context, Lives, Order, Selector, liveness};
+use super::{BaselineMachine, Context, Fallbacks, Lives, Order, Selector, liveness};
 use crate::arena::{List, Region};
 use crate::assembler::Assembler;
 use crate::code::Code;
 use crate::emit::{Sections, start_recording, write_tables};
-use crate::error::Result;
+use crate::error::{Fault, Result};
 use crate::fault;
 use crate::ir::{Block, Error, Phase};
 use crate::lower::calls::ParamPlan;
@@ -59,8 +59,7 @@ const MOST_SPARE_BYTES: usize = 96;
 /// Classes up to this size change nothing about a frame.
 const ORDINARY_CLASS_BYTES: u16 = 16;
 
-pub(crate) type NativeFallback =
-    fn(&mut Selector<'_, '_, RegisterMachine<'_, '_, '_>>, Work) -> Result<VReg>;
+type NativeFallback = fn(&mut Selector<'_, '_, RegisterMachine<'_, '_, '_>>, Work) -> Result<VReg>;
 
 /// All that the code asks of its frame.
 #[derive(Clone, Copy, PartialEq)]
@@ -93,8 +92,23 @@ struct Plan<'s> {
     home_bytes: u32,
 }
 
-/// Compiles the function of `cx`, whose stack slots are `slots`.
-pub(crate) fn run<'o>(
+impl<T: Encoder> BaselineMachine for T {
+    fn run<'o, F: Fallbacks>(
+        &self,
+        cx: &Context<'_>,
+        region: Region<'_>,
+        output: &'o mut [u8],
+    ) -> Result<Code<'o>, Error> {
+        let during_allocation = |fault: Fault| fault.during(Phase::Allocate);
+        let order = Order::new(cx.function, region).map_err(during_allocation)?;
+        let slots = F::slots(cx.function, &mut order.blocks.iter().copied(), region)
+            .map_err(during_allocation)?;
+        let fallback: NativeFallback = |selector, work| F::miss(selector, work);
+        compile(cx, self, fallback, (order, slots), region, output)
+    }
+}
+
+fn compile<'o>(
     cx: &Context<'_>,
     target: &dyn Encoder,
     fallback: NativeFallback,

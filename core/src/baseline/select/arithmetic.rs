@@ -50,7 +50,10 @@ impl<M: Machine> Selector<'_, '_, M> {
                 }
                 is_legal
             }
-            (Select, _) => true,
+            (Select, &[condition, if_true, if_false]) => {
+                nodes[1] = unless_among(condition, &[if_true, if_false]);
+                true
+            }
             (Freeze, &[operand]) => return self.assign(to[0], operand).map(|()| true),
             (AtomicLoad | AtomicStore | AtomicRmw | CmpXchg, _) => return self.atomic(nodes, to),
             (FMulAdd, &[left, right, addend]) if !root.kind.is_soft() => {
@@ -358,10 +361,16 @@ impl<M: Machine> Selector<'_, '_, M> {
         let (Some(base), Some(index)) = (self.node(sum.base), self.node(sum.index)) else {
             return Ok(false);
         };
+        self.add_scaled([base, index], sum.stride, to)
+            .map(|()| true)
+    }
+
+    /// Defines `to` as `base + index * stride`.
+    pub(super) fn add_scaled(&mut self, [base, index]: [Node; 2], stride: u32, to: VReg) -> Result {
         let word = self.cx.word;
         let with = |opcode| Node::operation(opcode, word, 0);
         let index = self.resized(index, word, SExt)?;
-        let addend = match sum.stride {
+        let addend = match stride {
             stride if index.opcode == Const => {
                 Node::number(word, index.aux.wrapping_mul(stride.into()))
             }
@@ -369,11 +378,11 @@ impl<M: Machine> Selector<'_, '_, M> {
             stride if stride.is_power_of_two() => {
                 let amount = Node::number(word, stride.ilog2().into());
                 let nodes = [with(Add), base, with(Shl), Node::NONE, index, amount];
-                return self.require(&nodes, to).map(|()| true);
+                return self.require(&nodes, to);
             }
             stride => self.computed(&[with(Mul), index, Node::number(word, stride.into())])?,
         };
-        self.require(&[with(Add), base, addend], to).map(|()| true)
+        self.require(&[with(Add), base, addend], to)
     }
 }
 

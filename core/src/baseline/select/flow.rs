@@ -181,9 +181,21 @@ impl<M: Machine> Selector<'_, '_, M> {
         self.require(&[root, operand], VReg::NONE)
     }
 
-    /// `value` as an operand, where it is computed first if it is a comparison that was folded.
+    /// `value` as an operand. If it was folded, it is computed first.
     pub fn unfolded(&mut self, value: Value) -> Result<Node> {
         let inst = self.cx.function.inst(value);
+        if inst.opcode() == Opcode::PtrAdd && self.node(value).is_none() {
+            // An address folds only a few additions.
+            let sum = inst.as_pointer_sum();
+            let operands = [
+                self.unfolded(sum.base)?.kept(),
+                self.scalar(sum.index)?.kept(),
+            ];
+            let (vreg, address) = self.temporary(self.cx.word)?;
+            return self
+                .add_scaled(operands, sum.stride, vreg)
+                .map(|()| address);
+        }
         if !matches!(inst.opcode(), Opcode::ICmp | Opcode::FCmp) || self.is_available(value) {
             return self.scalar(value);
         }

@@ -267,9 +267,12 @@ impl<M: Machine> Selector<'_, '_, M> {
             0
         };
         let legality = self.cx.legality;
-        if !legality.is_lock_free(memory.ty(), access)
-            || !legality.selects(root.opcode, kind.scalar.ty(), memory.ty(), variant)
-        {
+        // The DAG may call a routine that picks the processor's best way. The template is always right.
+        let is_native = match self.cx.select_stretch {
+            Some(_) => legality.selects(root.opcode, kind.scalar.ty(), memory.ty(), variant),
+            None => !legality.description.has_one_thread,
+        };
+        if !is_native || kind.is_float || !legality.is_lock_free(memory.ty(), access) {
             return Ok(false);
         }
         if root.opcode == Opcode::AtomicRmw
@@ -301,7 +304,7 @@ impl<M: Machine> Selector<'_, '_, M> {
                 .copy_in_line((to, 0), from, length, access)
                 .map(|()| true);
         }
-        if access.is_inline() || access.is_volatile() {
+        if access.is_inline() || access.is_volatile() && self.cx.select_stretch.is_some() {
             return Ok(false);
         }
         let second = if inst.opcode() == Opcode::MemSet {

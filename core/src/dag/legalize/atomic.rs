@@ -106,15 +106,11 @@ fn call(dag: &mut Dag, node: &Node) -> Option<Val> {
     let memory_type = node.memory_type();
     let routine = Runtime::untyped(node.opcode);
     let size = dag.constant(dag.legality.word(), memory_type.bytes().into());
-    // C11's numbers, for success and for the failure of a compare-exchange.
-    let [order, failure_order] = match node.access().ordering() {
-        Ordering::Relaxed => [0, 0],
-        Ordering::Acquire => [2, 2],
-        Ordering::Release => [3, 0],
-        Ordering::AcqRel => [4, 2],
-        Ordering::SeqCst => [5, 5],
-    }
-    .map(|order| dag.constant(Type::I32, order));
+    let [order, failure_order] = node
+        .access()
+        .ordering()
+        .numbers_in_c()
+        .map(|order| dag.constant(Type::I32, order));
     let (slot, access): (Val, Access) = if node.opcode == AtomicLoad {
         slot_for(dag, ty)
     } else {

@@ -51,20 +51,6 @@ pub fn integers(dag: &mut Dag, node: &Node) -> Option<Val> {
     })
 }
 
-/// The routine that decides `condition`, and how its result then compares with zero.
-fn routine(condition: FloatCondition) -> Option<(Comparison, IntCondition)> {
-    Some(match condition {
-        FloatCondition::Oeq => (Comparison::Eq, IntCondition::Eq),
-        FloatCondition::Une => (Comparison::Ne, IntCondition::Ne),
-        FloatCondition::Olt => (Comparison::Lt, IntCondition::Slt),
-        FloatCondition::Ole => (Comparison::Le, IntCondition::Sle),
-        FloatCondition::Ogt => (Comparison::Gt, IntCondition::Sgt),
-        FloatCondition::Oge => (Comparison::Ge, IntCondition::Sge),
-        FloatCondition::Uno => (Comparison::Unordered, IntCondition::Ne),
-        _ => return None,
-    })
-}
-
 pub fn floats(dag: &mut Dag, node: &Node) -> Option<Val> {
     let [a, b, _] = node.args;
     let legality = dag.legality;
@@ -82,7 +68,7 @@ pub fn floats(dag: &mut Dag, node: &Node) -> Option<Val> {
         return None;
     }
     let direct = if is_soft {
-        set_of(&|each| routine(each).is_some())
+        set_of(&|each| Comparison::deciding(each).is_some())
     } else {
         native
     };
@@ -101,7 +87,7 @@ pub fn floats(dag: &mut Dag, node: &Node) -> Option<Val> {
         } else {
             (near.swapped(), b, a)
         };
-        let result = match routine(made).filter(|_| is_soft) {
+        let result = match Comparison::deciding(made).filter(|_| is_soft) {
             Some((comparison, with_zero)) => {
                 super::require_runtime_for(dag, ty);
                 let order =

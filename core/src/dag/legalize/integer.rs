@@ -13,11 +13,10 @@ use Opcode::*;
 
 /// How `opcode` reads its operands.
 pub fn signedness(opcode: Opcode) -> Extension {
-    match opcode {
-        AShr | SDiv | SRem | SDivRem | SMin | SMax | Abs | SAddSat | SSubSat | SShlSat
-        | SMulHigh | SMulWide | SAddOverflow | SSubOverflow | SMulOverflow | SMulFix
-        | SMulFixSat | SCmp | SiToFp | FpToSi | FpToSiSat => Extension::Sign,
-        _ => Extension::Zero,
+    if opcode.is_signed() {
+        Extension::Sign
+    } else {
+        Extension::Zero
     }
 }
 

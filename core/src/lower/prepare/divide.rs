@@ -7,6 +7,7 @@ use super::edit::Editor;
 use crate::error::Result;
 use crate::fault;
 use crate::ir::{Binary, Function, Inst, IntCondition, Opcode, Type, Value};
+use crate::support::low_mask;
 use crate::target::legality::Legality;
 use Opcode::{
     AShr, Abs, Ctlz, FShl, LShr, Or, SDiv, SExt, SMax, SMin, SRem, Shl, Sub, Trunc, UDiv, UMin,
@@ -107,4 +108,51 @@ pub(super) fn fixed_point(editor: &mut Editor, inst: &Inst) -> Result<[Value; 2]
         quotient = editor.binary(if is_signed { SMin } else { UMin }, quotient, greatest)?;
     }
     Ok([editor.cast(Trunc, quotient, ty)?, Value::NONE])
+}
+
+/// A fixed-point division in its own width: a plain one of the magnitudes, and then one more bit of
+/// the quotient to each turn of a loop.
+pub(super) fn fixed_point_by_bits(editor: &mut Editor, inst: &Inst) -> Result<[Value; 2]> {
+    let Binary { left: a, right: b } = inst.as_binary();
+    let ty = inst.ty();
+    let is_signed = matches!(inst.opcode(), Opcode::SDivFix | Opcode::SDivFixSat);
+    let mut magnitudes = [a, b];
+    let mut sign = editor.int(ty, 0)?;
+    let mut limit = editor.int(ty, u64::MAX)?;
+    if is_signed {
+        magnitudes = [
+            editor.push(Abs, ty, &[a], 0)?,
+            editor.push(Abs, ty, &[b], 0)?,
+        ];
+        let signs = editor.binary(Xor, a, b)?;
+        sign = editor.sign_fill(signs)?;
+        let greatest = editor.int(ty, low_mask(ty.bits() - 1))?;
+        limit = editor.binary(Sub, greatest, sign)?;
+    }
+    let [dividend, divisor] = magnitudes;
+    let mut quotient = editor.binary(UDiv, dividend, divisor)?;
+    if inst.detail() > 0 {
+        let start = [
+            quotient,
+            editor.binary(Opcode::URem, dividend, divisor)?,
+            editor.int(Type::I32, 1)?,
+        ];
+        let (bits, [digits, rest, turn]) = editor.begin_loop(start)?;
+        // Twice the rest may not fit, so it is compared with what the divisor leaves of it.
+        let lack = editor.binary(Sub, divisor, rest)?;
+        let fits = editor.compare(IntCondition::Uge, rest, lack)?;
+        let reduced = editor.binary(Sub, rest, lack)?;
+        let doubled = editor.binary(Opcode::Add, rest, rest)?;
+        let rest = editor.select(fits, reduced, doubled)?;
+        let shifted = editor.binary(Opcode::UAddSat, digits, digits)?;
+        let digit = editor.resize(fits, ty)?;
+        quotient = editor.binary(Or, shifted, digit)?;
+        let scale = editor.int(Type::I32, inst.detail().into())?;
+        let repeats = editor.compare(IntCondition::Ult, turn, scale)?;
+        let turn = editor.binary_with(Opcode::Add, turn, 1)?;
+        editor.end_loop(&bits, [quotient, rest, turn], repeats)?;
+    }
+    let quotient = editor.binary(UMin, quotient, limit)?;
+    let flipped = editor.binary(Xor, quotient, sign)?;
+    Ok([editor.binary(Sub, flipped, sign)?, Value::NONE])
 }

@@ -11,11 +11,15 @@ use crate::ir::{Block, Function, Inst, IntCondition, Opcode, Type, Value};
 use crate::target::legality::Legality;
 
 /// Appends instructions and blocks that compute the results of an instruction.
-type Expansion = fn(&mut Editor, &Inst) -> Result<[Value; 2]>;
+pub(super) type Expansion = fn(&mut Editor, &Inst) -> Result<[Value; 2]>;
 
 /// New blocks come last and are searched in their turn, so an expansion may use operations that
 /// need another.
-pub(super) fn expand_all(editor: &mut Editor) -> Result {
+#[inline]
+pub(super) fn expand_all(
+    editor: &mut Editor,
+    expansion: impl Fn(&Function, &Legality, &Inst) -> Option<Expansion>,
+) -> Result {
     let mut block = Block(0);
     while block.index() < editor.function.block_count() {
         let function = &*editor.function;
@@ -31,8 +35,37 @@ pub(super) fn expand_all(editor: &mut Editor) -> Result {
     Ok(())
 }
 
+/// The expansion of `inst`, if it is on scalars of at most 64 bits and needs one.
 #[inline]
-fn expansion(function: &Function, legality: &Legality, inst: &Inst) -> Option<Expansion> {
+pub(super) fn for_scalars(_: &Function, legality: &Legality, inst: &Inst) -> Option<Expansion> {
+    use Opcode::*;
+    let is_scalar = || !inst.ty().is_vector() && inst.ty().bits() <= 64;
+    match inst.opcode() {
+        UDivFix | SDivFix | UDivFixSat | SDivFixSat if is_scalar() => {
+            Some(divide::fixed_point_by_bits)
+        }
+        _ => for_atomics(legality, inst),
+    }
+}
+
+#[inline]
+fn for_atomics(legality: &Legality, inst: &Inst) -> Option<Expansion> {
+    match inst.opcode() {
+        Opcode::AtomicRmw if atomics::lacks_update(legality, inst) => Some(atomics::update),
+        Opcode::CmpXchg if atomics::is_too_narrow(legality, inst) => {
+            Some(atomics::exchange_within_word)
+        }
+        _ => None,
+    }
+}
+
+/// The expansion of `inst`, if it needs one.
+#[inline]
+pub(super) fn for_any_type(
+    function: &Function,
+    legality: &Legality,
+    inst: &Inst,
+) -> Option<Expansion> {
     use Opcode::*;
     let scalar: Expansion = match inst.opcode() {
         UDiv | SDiv | URem | SRem if divide::needs_loop(function, legality, inst) => {
@@ -52,11 +85,7 @@ fn expansion(function: &Function, legality: &Legality, inst: &Inst) -> Option<Ex
         MemCopy | MemSet if block_memory::needs_loop(function, inst) => {
             return Some(block_memory::by_loops);
         }
-        AtomicRmw if atomics::lacks_update(legality, inst) => return Some(atomics::update),
-        CmpXchg if atomics::is_too_narrow(legality, inst) => {
-            return Some(atomics::exchange_within_word);
-        }
-        _ => return None,
+        _ => return for_atomics(legality, inst),
     };
     Some(if inst.ty().is_vector() {
         by_lanes

@@ -24,37 +24,65 @@ mod switch;
 use edit::Editor;
 
 use crate::error::Result;
-use crate::ir::{Block, Function, Opcode, StackProtector, Value};
+use crate::ir::{Block, Function, Inst, Opcode, StackProtector, Value};
 use crate::options::{Level, Options};
 use crate::target::legality::Legality;
 
+/// Prepares any function, for the tier that `options` names.
 #[inline(never)]
 pub(crate) fn run(
     function: &mut Function<'_>,
     legality: &Legality,
     options: &Options<'_>,
 ) -> Result {
+    let optimize = options.level == Level::Optimized;
+    expand(
+        function,
+        legality,
+        loops::for_any_type,
+        |editor, block, terminator| {
+            cse::merge(editor.function, block, optimize)?;
+            match terminator {
+                Opcode::Branch if constant_branches::fold(editor, block)? => Ok(()),
+                Opcode::Branch if optimize => conditions::split(editor, block),
+                Opcode::Jump if optimize => returns::follow_tail_call(editor, block),
+                _ => Ok(()),
+            }
+        },
+    )
+}
+
+/// Prepares a function for the baseline tier alone. It links nothing that only wide types or better
+/// code need.
+#[inline(never)]
+pub(crate) fn run_for_scalars(function: &mut Function<'_>, legality: &Legality) -> Result {
+    expand(function, legality, loops::for_scalars, |_, _, _| Ok(()))
+}
+
+/// `improve` is given each block, with the opcode of its terminator.
+#[inline]
+fn expand(
+    function: &mut Function<'_>,
+    legality: &Legality,
+    find_loop: impl Fn(&Function<'_>, &Legality, &Inst) -> Option<loops::Expansion>,
+    improve: impl Fn(&mut Editor<'_, '_>, Block, Opcode) -> Result,
+) -> Result {
     function.region.burn(function.value_count())?;
     let mut editor = Editor::new(function, legality);
-    loops::expand_all(&mut editor)?;
-    let optimize = options.level == Level::Optimized;
+    loops::expand_all(&mut editor, find_loop)?;
     let mut computed_jumps = 0;
     for block in (0..editor.function.block_count() as u32).map(Block) {
-        editor.function.region.burn(
-            1 + editor
-                .function
-                .cases(&editor.function.terminator(block))
-                .len(),
-        )?;
-        cse::merge(editor.function, block, optimize)?;
         let count = editor.function.value_count();
         let terminator = editor.function.block(block).terminator;
-        match editor.function.inst(terminator).opcode() {
+        let inst = editor.function.inst(terminator);
+        editor
+            .function
+            .region
+            .burn(1 + editor.function.cases(&inst).len())?;
+        improve(&mut editor, block, inst.opcode())?;
+        match inst.opcode() {
             Opcode::Switch => switch::lower(&mut editor, block)?,
             Opcode::IndirectJump => computed_jumps += 1,
-            Opcode::Branch if constant_branches::fold(&mut editor, block)? => {}
-            Opcode::Branch if optimize => conditions::split(&mut editor, block)?,
-            Opcode::Jump if optimize => returns::follow_tail_call(&mut editor, block)?,
             _ => {}
         }
         editor.function.inherit_source(count, terminator)?;

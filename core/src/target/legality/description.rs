@@ -162,6 +162,8 @@ pub struct Description {
     pub narrowest_atomic: u32,
     /// Bits in the widest atomic access; wider ones call the runtime.
     pub widest_atomic: u32,
+    /// Whether nothing else ever runs on the same memory, so that a plain access is atomic.
+    pub has_one_thread: bool,
     /// The most stores for which `MemCopy`, `MemMove` or `MemSet` is done in line.
     pub inline_stores: u32,
     /// Bits in the widest integer that the runtime divides and converts: 64 or 128.
@@ -195,6 +197,7 @@ impl Description {
         keeps_divisions: false,
         narrowest_atomic: 8,
         widest_atomic: 32,
+        has_one_thread: false,
         inline_stores: 8,
         runtime_int_bits: 64,
         widest_int_alignment: 16,
