@@ -119,6 +119,17 @@ impl<'a, T: Copy> List<'a, T> {
         }
     }
 
+    /// The items, as many at a time as lie side by side.
+    #[inline]
+    pub fn chunks(&self) -> impl Iterator<Item = &[T]> {
+        (0..self.len).step_by(Self::CHUNK).map(|start| {
+            let len = Self::CHUNK.min(self.len - start);
+            // SAFETY: `start` is the first item of a chunk, and the items below the list's length are
+            // initialized.
+            unsafe { NonNull::slice_from_raw_parts(self.place(start), len).as_ref() }
+        })
+    }
+
     /// A contiguous copy in `region`.
     pub fn to_slice<'b>(&self, region: Region<'b>) -> Result<&'b mut [T]> {
         region.generated(self.len, |index| self[index])

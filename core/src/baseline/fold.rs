@@ -7,7 +7,7 @@
 
 use super::Context;
 use crate::ir::{BlockData, Inst, Opcode, Slot, Value};
-use crate::lower::address::constant_offset;
+use crate::lower::address::constant_step;
 use crate::mir::{Address, Anchor};
 
 /// How many additions one address looks through.
@@ -28,13 +28,13 @@ fn is_in(block: &BlockData, value: Value) -> bool {
 }
 
 impl Context<'_> {
-    /// The address `value`, for an access to `bytes` bytes in `block`. It looks through the
+    /// The address `value`, for an access to so many `bytes` in `block`. It looks through the
     /// additions for which `may_fold` holds.
     #[cfg_attr(feature = "speed", inline(always))]
     pub(super) fn fold_address(
         &self,
         value: Value,
-        bytes: u32,
+        bytes: impl Fn() -> u32,
         block: &BlockData,
         may_fold: impl Fn(Value) -> bool,
     ) -> Sum {
@@ -51,7 +51,7 @@ impl Context<'_> {
             else {
                 break;
             };
-            if richer.index.is_some() && !self.fits(&richer, bytes) {
+            if richer.index.is_some() && !self.fits(&richer, bytes()) {
                 break;
             }
             sum = richer;
@@ -65,7 +65,7 @@ impl Context<'_> {
         if inst.opcode() != Opcode::PtrAdd {
             return None;
         }
-        if let Some((base, bytes)) = constant_offset(self.function, self.legality, sum.base) {
+        if let Some((base, bytes)) = constant_step(self.function, self.legality, inst) {
             let offset = sum.offset.checked_add(i32::try_from(bytes as i64).ok()?)?;
             return Some(Sum {
                 base,
@@ -99,7 +99,7 @@ impl Context<'_> {
     }
 
     /// The comparison that `condition` is, if a branch or a select in `block` can make it itself.
-    #[inline]
+    #[cfg_attr(feature = "speed", inline(always))]
     pub(super) fn foldable_comparison(&self, condition: Value, block: &BlockData) -> Option<&Inst> {
         let inst = self.function.insts.get(condition.index())?;
         let is_comparison = matches!(inst.opcode(), Opcode::ICmp | Opcode::FCmp);
@@ -111,16 +111,16 @@ impl Context<'_> {
         has_template.then_some(inst)
     }
 
-    /// The slot and the offset, if the `PtrAdd` at `value` is the address of a field of a stack
+    /// The slot and the offset, if the `PtrAdd` `addition` is the address of a field of a stack
     /// slot. That is a constant like the slot's own address, so it is folded into every user.
     #[inline]
-    pub(super) fn field_of_slot(&self, value: Value, addition: &Inst) -> Option<(Slot, i32)> {
+    pub(super) fn field_of_slot(&self, addition: &Inst) -> Option<(Slot, i32)> {
         let base = self
             .function
             .insts
             .get(addition.as_pointer_sum().base.index())?;
         (base.opcode() == Opcode::SlotAddress).then_some(())?;
-        let (_, offset) = constant_offset(self.function, self.legality, value)?;
+        let (_, offset) = constant_step(self.function, self.legality, addition)?;
         (offset < FARTHEST_FIELD).then_some((Slot(base.detail()), offset as i32))
     }
 }

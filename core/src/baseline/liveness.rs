@@ -11,7 +11,7 @@
 //! A block takes one position for its phis, one for each index of its body, one for its terminator
 //! and one for its edges.
 
-use super::{Context, Life, Lives, Order};
+use super::{Context, Home, Life, Lives, Order};
 use crate::arena::{Region, Vec};
 use crate::error::Result;
 use crate::fault;
@@ -148,7 +148,7 @@ impl<A: Allocator> Walk<'_, '_, '_, A> {
             self.position -= 1;
             let inst = &function.insts[index as usize];
             let is_used = self.lives[VReg(index)].is_used();
-            if inst.is_floating() || !(is_used || has_used_result || function.must_run(inst)) {
+            if inst.is_floating() || !(is_used | has_used_result || function.must_run(inst)) {
                 continue;
             }
             has_used_result = inst.opcode() == Opcode::Result;
@@ -173,7 +173,7 @@ impl<A: Allocator> Walk<'_, '_, '_, A> {
         is_used: bool,
     ) -> Result {
         let function = self.cx.function;
-        if inst.opcode() == Opcode::PtrAdd && self.cx.field_of_slot(value, inst).is_some() {
+        if inst.opcode() == Opcode::PtrAdd && self.cx.field_of_slot(inst).is_some() {
             self.lives[VReg(value.0)] = Life::UNUSED;
             return Ok(());
         }
@@ -182,11 +182,11 @@ impl<A: Allocator> Walk<'_, '_, '_, A> {
         }
         match inst.opcode() {
             Opcode::Result => {}
-            Opcode::Load => self.address(block, inst.operand(0), inst.ty()),
+            Opcode::Load => self.address(block, inst.operand(0), || inst.ty()),
             Opcode::Store => {
                 let write = inst.as_write();
                 self.read(write.value);
-                self.address(block, write.address, function.type_of(write.value));
+                self.address(block, write.address, || function.type_of(write.value));
             }
             Opcode::Select => {
                 let choice = inst.as_select();
@@ -194,10 +194,21 @@ impl<A: Allocator> Walk<'_, '_, '_, A> {
                 self.read(choice.if_false);
                 self.condition(block, choice.condition);
             }
-            Opcode::PtrAdd | Opcode::ICmp => {
+            Opcode::PtrAdd
+            | Opcode::ICmp
+            | Opcode::Add
+            | Opcode::Sub
+            | Opcode::Mul
+            | Opcode::And
+            | Opcode::Or
+            | Opcode::Xor
+            | Opcode::Shl
+            | Opcode::LShr
+            | Opcode::AShr => {
                 self.read(inst.operand(0));
                 self.read(inst.operand(1));
             }
+            Opcode::Trunc | Opcode::ZExt | Opcode::SExt => self.read(inst.operand(0)),
             opcode => {
                 let operands = function.operands(inst);
                 operands.iter().for_each(|&operand| self.read(operand));
@@ -243,14 +254,14 @@ impl<A: Allocator> Walk<'_, '_, '_, A> {
             .of(value)
             .zip(self.weights.get_mut(value.index()))
         {
-            life.set_end(life.end().max(self.position));
+            life.extend_to(self.position);
             *weight = weight.saturating_add(self.weight);
         }
     }
 
     #[cfg_attr(feature = "speed", inline(always))]
-    fn address(&mut self, block: &BlockData, address: Value, accessed: Type) {
-        let bytes = accessed.without_pointers(self.cx.legality.word()).bytes();
+    fn address(&mut self, block: &BlockData, address: Value, accessed: impl Fn() -> Type) {
+        let bytes = || accessed().without_pointers(self.cx.legality.word()).bytes();
         let is_unread = |value| self.lives.end_of(value) == 0;
         let sum = self.cx.fold_address(address, bytes, block, is_unread);
         self.read(sum.base);
@@ -259,7 +270,7 @@ impl<A: Allocator> Walk<'_, '_, '_, A> {
         }
     }
 
-    #[inline]
+    #[cfg_attr(feature = "speed", inline(always))]
     fn condition(&mut self, block: &BlockData, condition: Value) {
         let comparison = self.cx.foldable_comparison(condition, block);
         match comparison.filter(|_| self.lives.end_of(condition) == 0) {
@@ -295,8 +306,10 @@ impl<A: Allocator> Walk<'_, '_, '_, A> {
         let count = function.successor_count(terminator);
         let mut with_phis = 0;
         function.region.burn(count)?;
-        for successor in (0..count).filter_map(|position| function.successor(terminator, position))
-        {
+        for position in 0..count {
+            let Some(successor) = function.successor(terminator, position) else {
+                break;
+            };
             let state = &mut self.blocks[successor.index()];
             if core::mem::replace(&mut state.reached_at, self.position) == self.position {
                 continue;
@@ -391,8 +404,9 @@ impl<A: Allocator> Walk<'_, '_, '_, A> {
             end = self.past_loop(end);
         }
         let life = &mut self.lives[VReg(value.0)];
-        life.set_end(end);
+        life.extend_to(end);
         life.set_class(class);
+        life.set_home(Home::None);
         self.summary.classes |= 1 << class.0;
         let interval = Interval {
             value,

@@ -39,8 +39,8 @@ impl Life {
     pub const LAST_POSITION: u32 = u32::MAX >> Self::END_SHIFT;
     /// Every slot is below this one.
     pub const NO_SLOT: u32 = u32::MAX >> Self::SLOT_SHIFT;
-    /// The life of a value that nothing reads.
-    pub const UNUSED: Self = Self::new(0, RegClass(0), Home::None);
+    /// The life of a value that nothing reads, and that no instruction has been found to make.
+    pub const UNUSED: Self = Self::new(0, RegClass(0), Home::Constant);
 
     const END_SHIFT: u32 = 8;
     const NO_REGISTER: u8 = u8::MAX;
@@ -103,9 +103,20 @@ impl Life {
         }
     }
 
+    /// Whether it is a local value that has been evicted to a slot.
     #[inline]
-    pub const fn set_end(&mut self, end: u32) {
-        self.end_and_register = end << Self::END_SHIFT | self.end_and_register as u8 as u32;
+    pub const fn has_cell(self) -> bool {
+        self.slot().is_some() & matches!(self.home(), Home::None)
+    }
+
+    #[inline]
+    pub const fn extend_to(&mut self, position: u32) {
+        let later = position << Self::END_SHIFT | self.end_and_register as u8 as u32;
+        self.end_and_register = if later > self.end_and_register {
+            later
+        } else {
+            self.end_and_register
+        };
     }
 
     #[inline]
@@ -175,6 +186,13 @@ impl<'s> Lives<'s> {
     #[inline]
     pub fn of(&mut self, value: Value) -> Option<&mut Life> {
         self.values.get_mut(value.index())
+    }
+
+    /// Whether `value` is no constant, and is kept somewhere up to `position`.
+    #[inline]
+    pub fn is_in_place(&self, value: Value, position: u32) -> bool {
+        let life = self.values.get(value.index());
+        life.is_some_and(|life| (life.end() >= position) & (life.home() != Home::Constant))
     }
 
     /// The last position at which `value` may be read, or zero.

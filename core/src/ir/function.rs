@@ -319,6 +319,7 @@ impl<'a> Function<'a> {
     }
 
     /// What `phi` becomes when control arrives from `predecessor`.
+    #[inline]
     pub fn incoming_from(&self, phi: &Inst, predecessor: Block) -> Option<Value> {
         let edges = self.incoming(phi);
         let found = edges

@@ -81,7 +81,9 @@ macro_rules! opcodes {
 
             #[inline]
             pub const fn effect(self) -> Effect {
-                match self { $($(Self::$variant)|* => Effect::$effect,)* }
+                const EFFECTS: &[Effect; Opcode::COUNT] =
+                    &[$($({ _ = Opcode::$variant; Effect::$effect },)*)*];
+                EFFECTS[self as usize]
             }
         }
     };

@@ -109,6 +109,13 @@ impl Param {
         }
     }
 
+    /// Whether it is a pointer, an `i32` or the integer `word`, with no attribute but an extension.
+    #[inline]
+    pub fn is_plain_word(self, word: Type) -> bool {
+        let ty = Type::from_raw(self.head & !(Self::SIGN | Self::ZERO));
+        self.extent == 0 && (ty == Type::PTR || ty == Type::I32 || ty == word)
+    }
+
     pub const fn is_struct_result(self) -> bool {
         self.head & Self::STRUCT_RETURN != 0
     }

@@ -86,6 +86,18 @@ impl Value {
         }
     }
 
+    /// The number that an inline integer or pointer is, read as signed.
+    #[inline]
+    pub const fn inline_number(self) -> Option<i32> {
+        let unused = 32 - PAYLOAD_BITS;
+        let is_number = self.0.wrapping_sub(INLINE) < SYMBOL_TAG << PAYLOAD_BITS;
+        if is_number {
+            Some(((self.0 << unused) as i32) >> unused)
+        } else {
+            None
+        }
+    }
+
     /// The instruction that an inline value stands for. [`Value::NONE`] reads as a void `Nop`.
     #[inline]
     pub fn inline_inst(self) -> Inst {

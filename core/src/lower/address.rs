@@ -12,7 +12,7 @@
 //! through the trait [`Terms`], so they can be nodes of a DAG or instructions of the IR.
 
 use crate::error::Result;
-use crate::ir::{Extension, Function, Opcode, Value};
+use crate::ir::{Extension, Function, Inst, Opcode, Value};
 use crate::mir::{Address, Anchor};
 use crate::support::sign_extend;
 use crate::target::legality::Legality;
@@ -187,14 +187,25 @@ pub fn constant_offset(
     legality: &Legality,
     value: Value,
 ) -> Option<(Value, u64)> {
-    let inst = function.inst(value);
+    constant_step(function, legality, &function.inst(value))
+}
+
+/// The same, for the instruction that makes the value.
+#[cfg_attr(feature = "speed", inline(always))]
+pub fn constant_step(
+    function: &Function<'_>,
+    legality: &Legality,
+    inst: &Inst,
+) -> Option<(Value, u64)> {
     let sum = inst.as_pointer_sum();
     let can_fold = legality.description.offsets_wrap || sum.stays_in_object;
     if inst.opcode() != Opcode::PtrAdd || inst.ty().is_vector() || !can_fold {
         return None;
     }
-    let index = function.inst(sum.index);
-    let elements =
-        (index.opcode() == Opcode::Const).then(|| sign_extend(index.bits(), index.ty().bits()))?;
+    let elements = match function.insts.get(sum.index.index()) {
+        Some(index) => (index.opcode() == Opcode::Const)
+            .then(|| sign_extend(index.bits(), index.ty().bits()))?,
+        None => sum.index.inline_number()?.into(),
+    };
     Some((sum.base, (elements as u64).wrapping_mul(sum.stride.into())))
 }

@@ -13,7 +13,8 @@ use core::ops::Range;
 use crate::ensure;
 use crate::error::Result;
 use crate::ir::{Block, Function, Opcode, Param, Signature, TailCall, Type, Value};
-use crate::mir::{ArgumentCursor, Location};
+use crate::mir::{ArgumentCursor, Location, Reg};
+use crate::support::SPEED;
 use crate::target::Isa;
 use crate::target::legality::{Layout, Legality};
 
@@ -56,7 +57,13 @@ impl Parts {
                 param,
                 within: 0,
                 overall,
-                layout: legality.passed_layout(params[param].ty()),
+                layout: match params[param].ty() {
+                    Type::PTR if SPEED => Layout {
+                        part: legality.word(),
+                        count: 1,
+                    },
+                    ty => legality.passed_layout(ty),
+                },
             }),
         };
         self.current
@@ -68,6 +75,7 @@ pub struct ParamPlan<'t> {
     target: &'t dyn Isa,
     legality: &'t Legality,
     parts: Parts,
+    word_params: &'static [Reg],
     /// The position of the first variable argument.
     first_unnamed: usize,
     /// Past all that has been placed so far.
@@ -82,6 +90,7 @@ impl<'t> ParamPlan<'t> {
             target,
             legality: target.legality(),
             parts: Parts::of(0..count),
+            word_params: if SPEED { target.abi().word_params } else { &[] },
             first_unnamed: fixed_params.unwrap_or(usize::MAX),
             cursor: ArgumentCursor {
                 is_variadic: fixed_params.is_some(),
@@ -111,6 +120,18 @@ impl<'t> ParamPlan<'t> {
         let Some(part) = self.parts.next(params, self.legality) else {
             return Ok(None);
         };
+        let is_word = SPEED
+            && params[part.param].is_plain_word(self.legality.word())
+            && part.param < self.first_unnamed
+            && self.cursor.parts_left == 0;
+        if let Some(&reg) = self
+            .word_params
+            .get(usize::from(self.cursor.registers[0]))
+            .filter(|_| is_word)
+        {
+            self.cursor.registers[0] += 1;
+            return Ok(Some((part, Location::Reg(reg))));
+        }
         self.cursor.is_unnamed = part.param >= self.first_unnamed;
         let location = self.target.locate_param(
             &mut self.cursor,

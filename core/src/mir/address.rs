@@ -6,6 +6,7 @@
 
 use super::{Operand, Reg};
 use crate::ir::{Block, Extension, Slot, Symbol};
+use crate::support::SPEED;
 
 /// The part of an address that is known only when the frame is laid out or the code is placed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -166,9 +167,15 @@ impl<R: Copy> Address<R> {
 }
 
 impl Address<Reg> {
-    #[inline]
+    #[cfg_attr(feature = "speed", inline(always))]
     pub(super) fn unpack(operands: &[u32], immediates: &[u32]) -> Self {
         let [mode, offset] = immediates.last_chunk().copied().unwrap_or_default();
+        if let (true, Some(&base)) = (SPEED && mode == 1 << FORM_SHIFT, operands.last()) {
+            return Self {
+                base: Some(Operand(base).reg()),
+                ..Self::at(Anchor::None, offset as i32)
+            };
+        }
         let mut registers = operands.iter().rev().map(|&word| Operand(word).reg());
         let index = if mode >> FORM_SHIFT & 2 != 0 {
             registers.next()

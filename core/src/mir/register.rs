@@ -98,7 +98,7 @@ impl<const WORDS: usize> Registers<WORDS> {
     pub const fn numbers(self, bank: usize) -> u32 {
         debug_assert!(bank < 2 * WORDS);
         let word = self.0[bank / 2 % WORDS];
-        (if bank & 1 == 0 { word } else { word >> 32 }) as u32
+        (word >> (32 * (bank & 1))) as u32
     }
 
     #[inline]
@@ -209,7 +209,18 @@ impl ClassData {
     /// The registers that a value of this class fills when it is in `reg`.
     #[inline]
     pub const fn units(&self, reg: Reg) -> RegSet {
-        RegSet::in_bank(reg.bank(), if self.pair { 3 } else { 1 } << reg.number())
+        Registers([(1 + 2 * self.pair as u64) << reg.index()])
+    }
+
+    /// The registers where a value fits within `set`.
+    #[inline]
+    pub const fn places(&self, set: RegSet) -> RegSet {
+        let members = set.0[0] & (u32::MAX as u64) << (32 * (self.bank & 1));
+        Registers([if self.pair {
+            members & members >> 1 & 0x5555_5555_5555_5555
+        } else {
+            members
+        }])
     }
 
     /// The numbers of the registers where a value fits within `set`, as bits.

@@ -37,6 +37,24 @@ impl Scalar {
         [32, 64, 32, 64, 8, 16, 0u8][self as usize] as u32
     }
 
+    /// The bits of a [`Header`] that give an instruction this size.
+    #[inline]
+    pub const fn size_in_header(self) -> u32 {
+        const fn bytes(count: u32) -> u32 {
+            Header::ENTRY.with_bytes(count).0
+        }
+        const SIZES: [u32; 7] = [
+            bytes(4),
+            bytes(8),
+            bytes(4),
+            bytes(8),
+            bytes(1),
+            bytes(2),
+            bytes(1),
+        ];
+        SIZES[self as usize]
+    }
+
     /// The integer of `bits` bits, if it is one of these.
     #[inline]
     pub const fn int(bits: u32) -> Option<Self> {
@@ -227,6 +245,31 @@ pub struct Instruction {
     pub address: Addressing,
 }
 
+/// The commonest shapes of a template, which the tier writes without interpreting it. Each is one
+/// instruction with no fixed register. `k` is the immediate that the last test gave.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Form {
+    General,
+    /// `result = first`
+    Unary,
+    /// `result = first, second`
+    Binary,
+    /// `result = first, k`
+    WithNumber,
+    /// `result = [first]`
+    Load,
+    /// `second, [first]`
+    Store,
+    /// `first, second`
+    Compare,
+    /// `first, first`
+    CompareSelf,
+    /// `first, k`
+    CompareNumber,
+    /// No operand but the flags of `first`.
+    OnFlags,
+}
+
 /// One rule, flattened.
 #[derive(Clone, Copy, Debug)]
 pub struct Template {
@@ -243,6 +286,7 @@ pub struct Template {
     pub in_registers: u8,
     /// Only the last instruction makes a result, so that can go straight to its home.
     pub ends_with_result: bool,
+    pub form: Form,
     /// No later template is for the same operation.
     pub is_last: bool,
     /// For a template that sets the flags, the condition that then holds.

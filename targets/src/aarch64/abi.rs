@@ -39,6 +39,7 @@ pub static SOFT_FLOAT: Abi = Abi {
     tail_call: rules::B_TAIL,
     indirect_tail_call: rules::BR_TAIL,
     ret: rules::RET,
+    word_params: &[x(0), x(1), x(2), x(3), x(4), x(5), x(6), x(7)],
     // Only through this or the other scratch register may a jump land on a function's pad.
     tail_callee: SECOND_SCRATCH,
     variadic_count: None,

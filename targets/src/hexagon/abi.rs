@@ -25,6 +25,7 @@ pub static ABI: Abi = Abi {
     tail_call: rules::TAIL_CALL,
     indirect_tail_call: rules::TAIL_CALL_INDIRECT,
     ret: rules::RET,
+    word_params: &[r(0), r(1), r(2), r(3), r(4), r(5)],
     tail_callee: r(14),
     variadic_count: None,
     struct_result: None,

@@ -25,6 +25,7 @@ pub static ABI: Abi = Abi {
     tail_call: rules::RETURN_CALL,
     indirect_tail_call: rules::RETURN_CALL_INDIRECT,
     ret: rules::RETURN,
+    word_params: &[],
     tail_callee: Reg(0),
     variadic_count: None,
     struct_result: None,

@@ -33,6 +33,7 @@ pub static ABI: Abi = Abi {
     tail_call: rules::TAIL_CALL,
     indirect_tail_call: rules::TAIL_CALL_INDIRECT,
     ret: rules::RET,
+    word_params: &GENERAL_PARAMS,
     tail_callee: R11,
     variadic_count: Some((RAX, VECTOR as usize)),
     struct_result: Some(RAX),

@@ -5,7 +5,7 @@
 //! go to `sequences.rs`.
 
 use super::encoding::property::*;
-use super::encoding::{Fields, prefix};
+use super::encoding::{Encoding, Fields, prefix};
 use super::features::{AVX, SSE2};
 use super::registers::{FILE, GENERAL};
 use super::rules::asm;
@@ -17,6 +17,7 @@ use dagling_core::error::{MOVE_WITHIN_MEMORY, Result};
 use dagling_core::mir::{
     Address, Anchor, Frame, FrameNeeds, Header, MachineInst, Place, Reg, RegClass, RegSet,
 };
+use dagling_core::support::SPEED;
 use dagling_core::target::Encoder;
 
 /// The recommended forms of `nop`, from one byte to eight.
@@ -63,52 +64,18 @@ impl Encoder for X86 {
     }
 
     fn instruction(&self, out: &mut Assembler<'_, '_>, inst: &MachineInst<'_>) -> Result {
-        let mut encoding = rules::ENCODINGS[inst.header.opcode()];
+        let encoding = &rules::ENCODINGS[inst.header.opcode()];
         let mut writer = self.writer(out);
         if let Fields::Sequence(sequence) = encoding.fields {
             return sequences::write(&mut writer, sequence, inst);
         }
-        if encoding.has(CONDITIONAL) {
-            encoding = encoding.on(inst.header.condition());
-        }
-        let last = inst
-            .header
-            .operand_count()
-            .saturating_sub(1 + usize::from(encoding.has(COUNTED | FOURTH)));
-        let operand = |index: usize| {
-            if index < inst.header.operand_count() {
-                inst.reg(index)
-            } else {
-                Reg(0)
-            }
-        };
-        let (reg, rm, vvvv) = match encoding.fields {
-            Fields::RmReg => (last, 0, 1),
-            _ if encoding.has(COUNT_LAST) => (0, 1, last),
-            _ if encoding.has(RESULT_IN_VVVV) => (0, last, 0),
-            _ => (0, last, 1 + usize::from(encoding.has(ACCUMULATES))),
-        };
         let has_address = inst.header.has(Header::HAS_ADDRESS);
-        writer.write_in_line(&Fixed {
-            encoding,
-            bytes: inst.header.bytes(),
-            reg: operand(if has_address {
-                2 * usize::from(encoding.has(REG_THIRD))
-            } else {
-                reg
-            }),
-            vvvv: operand(vvvv),
-            rm: if has_address {
-                Rm::Memory(inst.address())
-            } else {
-                Rm::Reg(operand(rm))
-            },
-            immediate: if encoding.has(FOURTH) {
-                i32::from(operand(last + 1).number()) << 4
-            } else {
-                inst.immediates.first().map_or(0, |&word| word as i32)
-            },
-        });
+        // Each call is compiled by itself, without the code for what its encodings lack.
+        match encoding.as_ordinary().filter(|_| SPEED) {
+            Some(ordinary) if has_address => writer.instruction(ordinary, inst, true),
+            Some(ordinary) => writer.instruction(ordinary, inst, false),
+            None => writer.any_instruction(encoding, inst),
+        }
         Ok(())
     }
 
@@ -129,7 +96,18 @@ impl Encoder for X86 {
         };
         let either = |load, store| if is_store { store } else { load };
         let encoding = match rm {
-            _ if reg.bank() == GENERAL.into() => either(asm::LOAD, asm::STORE),
+            Rm::Reg(_) if reg.bank() == GENERAL.into() => {
+                writer.op_in_line(asm::LOAD, bytes.max(4), reg, rm, 0);
+                return Ok(());
+            }
+            Rm::Memory(address) if reg.bank() == GENERAL.into() => {
+                let encoding = Encoding {
+                    opcode: either(asm::LOAD, asm::STORE).opcode,
+                    ..asm::LOAD
+                };
+                writer.op_in_line(encoding, bytes.max(4), reg, Rm::Memory(address), 0);
+                return Ok(());
+            }
             Rm::Reg(_) => asm::MOVAPS,
             Rm::Memory(_) if bytes <= 8 => either(asm::LOAD_SCALAR, asm::STORE_SCALAR),
             Rm::Memory(_) => either(asm::LOAD_VECTOR, asm::STORE_VECTOR),
@@ -175,5 +153,56 @@ impl Encoder for X86 {
 
     fn code_alignment(&self) -> u32 {
         16
+    }
+}
+
+impl Writer<'_, '_, '_> {
+    #[inline(never)]
+    fn any_instruction(&mut self, encoding: &Encoding, inst: &MachineInst<'_>) {
+        self.instruction(*encoding, inst, inst.header.has(Header::HAS_ADDRESS));
+    }
+
+    #[cfg_attr(feature = "speed", inline(always))]
+    fn instruction(&mut self, mut encoding: Encoding, inst: &MachineInst<'_>, has_address: bool) {
+        if encoding.has(CONDITIONAL) {
+            encoding = encoding.on(inst.header.condition());
+        }
+        let last = inst
+            .header
+            .operand_count()
+            .saturating_sub(1 + usize::from(encoding.has(COUNTED | FOURTH)));
+        let operand = |index: usize| {
+            if index < inst.header.operand_count() {
+                inst.reg(index)
+            } else {
+                Reg(0)
+            }
+        };
+        let (reg, rm, vvvv) = match encoding.fields {
+            Fields::RmReg => (last, 0, 1),
+            _ if encoding.has(COUNT_LAST) => (0, 1, last),
+            _ if encoding.has(RESULT_IN_VVVV) => (0, last, 0),
+            _ => (0, last, 1 + usize::from(encoding.has(ACCUMULATES))),
+        };
+        self.write_in_line(&Fixed {
+            encoding,
+            bytes: inst.header.bytes(),
+            reg: operand(if has_address {
+                2 * usize::from(encoding.has(REG_THIRD))
+            } else {
+                reg
+            }),
+            vvvv: operand(vvvv),
+            rm: if has_address {
+                Rm::Memory(inst.address())
+            } else {
+                Rm::Reg(operand(rm))
+            },
+            immediate: if encoding.has(FOURTH) {
+                i32::from(operand(last + 1).number()) << 4
+            } else {
+                inst.immediates.first().map_or(0, |&word| word as i32)
+            },
+        });
     }
 }

@@ -13,6 +13,7 @@ use super::rules::asm;
 use crate::shared::{based, indexed};
 use dagling_core::assembler::Assembler;
 use dagling_core::mir::{Address, Anchor, Reg};
+use dagling_core::support::SPEED;
 use dagling_core::{Profile, Referent, RelocationModel};
 
 /// The top two bits of ModRM.
@@ -78,9 +79,8 @@ impl Head {
 
     #[inline]
     fn add_if(&mut self, is_needed: bool, byte: u8) {
-        if is_needed {
-            self.add(byte);
-        }
+        self.bytes |= u64::from(if is_needed { byte } else { 0 }) << (8 * self.count % 64);
+        self.count += usize::from(is_needed);
     }
 }
 
@@ -115,6 +115,24 @@ impl Writer<'_, '_, '_> {
             rm: rm.into(),
             immediate: 0,
         });
+    }
+
+    /// [`op`](Self::op) with an immediate, compiled for its arguments where speed matters.
+    #[cfg_attr(feature = "speed", inline(always))]
+    pub fn op_in_line(&mut self, encoding: Encoding, bytes: u32, reg: Reg, rm: Rm, immediate: i32) {
+        let fixed = Fixed {
+            encoding,
+            bytes,
+            reg,
+            vvvv: reg,
+            rm,
+            immediate,
+        };
+        if SPEED {
+            self.write_in_line(&fixed)
+        } else {
+            self.write(&fixed)
+        }
     }
 
     /// An instruction whose `reg` field is part of its opcode, on `rm` and perhaps an immediate.
@@ -290,7 +308,9 @@ impl Writer<'_, '_, '_> {
                 self.out.low_bytes(head.bytes, head.count);
             }
         }
-        self.out.low_bytes(immediate as u64, immediate_bytes);
+        if immediate_bytes > 0 {
+            self.out.low_bytes(immediate as u64, immediate_bytes);
+        }
     }
 
     /// Writes `head`, and then the ModRM byte, SIB byte and displacement of `address`.

@@ -8,7 +8,7 @@ use super::registers::RegisterMachine;
 use crate::error::Result;
 use crate::mir::{Header, Operand, Place, RegSet};
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub(super) struct Constraints {
     pub fixed: RegSet,
     /// The registers that hold nothing once the instruction has run, but for its results.

@@ -104,7 +104,7 @@ impl<'h, 's> Homes<'h, 's> {
         if interval.crosses_call {
             candidates = candidates & self.file.preserving(class);
         }
-        let candidates = RegSet::in_bank(class.bank.into(), class.fitting(candidates));
+        let candidates = class.places(candidates);
         let mut home = self.free_register(class, candidates, lives[value].register(), interval.end);
         if home.is_none() && !class.pair {
             home = self.evict(lives, candidates, interval)?;
@@ -257,9 +257,9 @@ impl Allocator for Homes<'_, '_> {
         let settled = lives[earlier];
         let life = &mut lives[later];
         match (settled.home(), life.home(), settled.register()) {
-            (Home::Register, Home::None, Some(reg)) => life.set_register(reg),
+            (Home::Register, Home::None | Home::Constant, Some(reg)) => life.set_register(reg),
 
-            (Home::Memory, Home::None, _) if is_open => life.set_slot(settled.slot()),
+            (Home::Memory, Home::Constant, _) if is_open => life.set_slot(settled.slot()),
             _ => {}
         }
     }

@@ -82,28 +82,26 @@ impl Machine for RegisterMachine<'_, '_, '_> {
         {
             return self.remember_constant(header, Operand(result), immediates);
         }
-        let (results, clobbered) = self.assign(header, operands, dying)?;
-        if header.opcode() != Header::ENTRY.opcode() {
-            encode(
-                self.cx,
-                self.target,
-                &mut self.out,
-                &MachineInst::new(header, operands, immediates),
-            )?;
-        }
-        self.release(clobbered);
-        match operands[..results] {
-            [] => {}
-            [result] if dying & 1 == 0 => {
-                self.define(Operand(result).vreg(), Operand(result).reg())?
-            }
-            _ => self.define_all(&operands[..results], dying)?,
-        }
-        if self.has_displaced() {
-            self.restore_displaced()
-        } else {
-            Ok(())
-        }
+        let results = operands
+            .iter()
+            .take_while(|&&word| !Operand(word).is_use())
+            .count();
+        let constraints = match header.is_constrained() {
+            true => Some(self.meet_constraints(header, operands, dying)?),
+            false => None,
+        };
+        self.place(header, operands, immediates, (results, dying), constraints)
+    }
+
+    #[inline(never)]
+    fn plain<const RESULTS: usize, const COUNT: usize>(
+        &mut self,
+        header: Header,
+        mut operands: [u32; COUNT],
+        immediates: &[u32],
+        dying: u32,
+    ) -> Result {
+        self.place(header, &mut operands, immediates, (RESULTS, dying), None)
     }
 
     fn terminator(
@@ -114,7 +112,16 @@ impl Machine for RegisterMachine<'_, '_, '_> {
         dying: u32,
     ) -> Result {
         if !operands.is_empty() {
-            self.assign(header, operands, dying)?;
+            let results = operands
+                .iter()
+                .take_while(|&&word| !Operand(word).is_use())
+                .count();
+            ensure!(
+                !header.is_constrained(),
+                Internal,
+                "a branch has a fixed operand"
+            );
+            self.assign(header, operands, (results, dying), None)?;
             ensure!(
                 !self.has_displaced(),
                 Internal,
@@ -152,7 +159,9 @@ impl RegisterMachine<'_, '_, '_> {
             if let Some(reg) = self.register_of(vreg, life) {
                 self.release(self.class(life).units(reg));
             }
-            self.release_cell(vreg, life)?;
+            if life.has_cell() {
+                self.release_cell(vreg, life)?;
+            }
         }
         self.lives.temporaries.clear();
         self.remats.clear();
@@ -182,31 +191,65 @@ impl RegisterMachine<'_, '_, '_> {
             .try_for_each(|&word| self.remats.push(word))
     }
 
-    /// Gives every operand its register. Returns how many are results, and the registers that the
-    /// instruction clobbers besides.
+    /// Assigns the operands, of which the first are `results`, encodes the instruction and defines
+    /// those.
+    #[cfg_attr(feature = "speed", inline(always))]
+    fn place(
+        &mut self,
+        header: Header,
+        operands: &mut [u32],
+        immediates: &[u32],
+        (results, dying): (usize, u32),
+        constraints: Option<Constraints>,
+    ) -> Result {
+        self.assign(
+            header,
+            operands,
+            (results, dying),
+            constraints.map(|constraints| constraints.fixed),
+        )?;
+        if header.opcode() != Header::ENTRY.opcode() {
+            encode(
+                self.cx,
+                self.target,
+                &mut self.out,
+                &MachineInst::new(header, operands, immediates),
+            )?;
+        }
+        if let Some(constraints) = constraints {
+            self.release(constraints.clobbered);
+        }
+        match operands[..results] {
+            [] => {}
+            [result] if dying & 1 == 0 => {
+                self.define(Operand(result).vreg(), Operand(result).reg())?
+            }
+            _ => self.define_all(&operands[..results], dying)?,
+        }
+        if self.has_displaced() {
+            self.restore_displaced()
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Gives every operand its register. `fixed` is given if any has a fixed one, or if the
+    /// instruction is a call.
     #[cfg_attr(feature = "speed", inline(always))]
     fn assign(
         &mut self,
         header: Header,
         operands: &mut [u32],
-        dying: u32,
-    ) -> Result<(usize, RegSet)> {
-        let results = operands
-            .iter()
-            .take_while(|&&word| !Operand(word).is_use())
-            .count();
-        let constraints = match header.is_constrained() {
-            true => self.meet_constraints(header, operands, dying)?,
-            false => Constraints::default(),
-        };
-        let reads = self.assign_uses(header, operands, results, dying, constraints.fixed)?;
+        (results, dying): (usize, u32),
+        fixed: Option<RegSet>,
+    ) -> Result {
+        let reads = self.assign_uses(header, operands, results, dying, fixed)?;
         self.release(reads.freed);
-        if results == 1 && !header.is_constrained() {
-            self.assign_result(header, operands, (0, results), reads, RegSet::EMPTY)?;
-        } else if results > 0 {
-            self.assign_results(header, operands, results, reads, constraints.fixed)?;
+        match (results, fixed) {
+            (0, _) => Ok(()),
+            (1, None) => self.assign_result(header, operands, (0, results), reads, RegSet::EMPTY),
+            _ => self.assign_results(header, operands, results, reads, fixed.unwrap_or_default()),
         }
-        Ok((results, constraints.clobbered))
     }
 
     #[cfg_attr(feature = "speed", inline(always))]
@@ -216,58 +259,61 @@ impl RegisterMachine<'_, '_, '_> {
         operands: &mut [u32],
         results: usize,
         dying: u32,
-        fixed: RegSet,
+        fixed: Option<RegSet>,
     ) -> Result<Reads> {
         let mut reads = Reads {
-            locked: fixed,
+            locked: fixed.unwrap_or_default(),
             freed: RegSet::EMPTY,
         };
-        let mut with_cells = 0u32;
         for position in results..operands.len() {
             let operand = Operand(operands[position]);
+            let is_fixed = fixed.is_some() && operand.is_fixed();
             let vreg = operand.vreg();
             let life = self.lives[vreg];
-            let dies = dying >> position & 1 != 0 && life.end() <= self.through;
-            with_cells |=
-                u32::from(dies && life.slot().is_some() && life.home() == Home::None) << position;
-            let held = self.register_of(vreg, life);
-            let reg = match held {
-                Some(reg) => reg,
-                None if operand.is_fixed() => continue,
-                None => {
-                    // What is about to be overwritten by the result goes where that is wanted.
-                    let first = Operand(operands[0]);
-                    let is_tied = position == results && first.role() == Role::Tied;
-                    let wanted = is_tied
-                        .then(|| self.lives[first.vreg()].register())
-                        .flatten();
-                    self.load(vreg, wanted, reads.locked, header.has(Header::READS_FLAGS))?
+            let units = match self.register_of(vreg, life) {
+                Some(reg) if is_fixed => self.class(life).units(reg),
+                None if is_fixed => RegSet::EMPTY,
+                held => {
+                    let reg = match held {
+                        Some(reg) => reg,
+                        None => self.load_use(
+                            vreg,
+                            (position == results).then(|| Operand(operands[0])),
+                            reads.locked,
+                            header,
+                        )?,
+                    };
+                    operands[position] = operand.in_register(reg).0;
+                    self.class(life).units(reg)
                 }
             };
-            let units = self.class(life).units(reg);
-            if dies {
-                reads.freed |= units;
-            }
             reads.locked |= units;
-            if !operand.is_fixed() {
-                operands[position] = operand.in_register(reg).0;
+            let dies = (dying >> position & 1 != 0) & (life.end() <= self.through);
+            reads.freed |= if dies { units } else { RegSet::EMPTY };
+            if life.has_cell() && dies {
+                self.release_cell(vreg, life)?;
             }
-        }
-        if with_cells != 0 {
-            self.release_cells(operands, with_cells)?;
         }
         Ok(reads)
     }
 
-    /// Gives back the cells of the operands at `positions`, which have been loaded and die.
-    #[cold]
-    fn release_cells(&mut self, operands: &[u32], positions: u32) -> Result {
-        for (position, &word) in operands.iter().enumerate() {
-            if positions >> position & 1 != 0 {
-                self.release_cell(Operand(word).vreg(), self.lives[Operand(word).vreg()])?;
-            }
-        }
-        Ok(())
+    /// Loads a use of an instruction with `header`. If the `first` operand is a result that is to
+    /// overwrite this use, it goes where that result is wanted.
+    #[inline(never)]
+    fn load_use(
+        &mut self,
+        vreg: VReg,
+        first: Option<Operand>,
+        locked: RegSet,
+        header: Header,
+    ) -> Result<Reg> {
+        let tied = first.filter(|first| first.role() == Role::Tied);
+        let wanted = tied.and_then(|result| self.lives[result.vreg()].register());
+        let class = self.class(self.lives[vreg]);
+        let reg = self.pick(class, wanted, locked)?;
+        self.fill(vreg, reg, header.has(Header::READS_FLAGS))?;
+        self.hold(vreg, reg, class);
+        Ok(reg)
     }
 
     #[inline(never)]

@@ -146,7 +146,7 @@ impl RegisterMachine<'_, '_, '_> {
     /// A register outside `busy` for `value` to pass through.
     fn spare(&mut self, value: VReg, busy: RegSet) -> Option<Reg> {
         let class = self.class(self.lives[value]);
-        let reg = RegSet::in_bank(class.bank.into(), class.fitting(self.allowed - busy)).next()?;
+        let reg = class.places(self.allowed - busy).next()?;
         self.written |= class.units(reg);
         Some(reg)
     }

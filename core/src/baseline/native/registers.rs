@@ -131,7 +131,7 @@ impl RegisterMachine<'_, '_, '_> {
     }
 
     /// Notes that `reg`, which is free, now has `vreg`.
-    #[inline]
+    #[cfg_attr(feature = "speed", inline(always))]
     pub(super) fn hold(&mut self, vreg: VReg, reg: Reg, class: &ClassData) {
         self.lives[vreg].set_register(reg);
         self.holders[reg.index()] = vreg;
@@ -147,7 +147,7 @@ impl RegisterMachine<'_, '_, '_> {
     }
 
     /// Gives back the cell of a local value that is dead.
-    #[inline]
+    #[cold]
     pub(super) fn release_cell(&mut self, vreg: VReg, life: Life) -> Result {
         match (life.home(), life.slot()) {
             (Home::None, Some(slot)) => {
@@ -166,11 +166,10 @@ impl RegisterMachine<'_, '_, '_> {
     #[inline]
     pub(super) fn free_register(&self, class: &ClassData, locked: RegSet) -> Option<Reg> {
         let free = self.allowed - self.held - locked;
-        let numbers = match class.fitting(free - self.file.callee_saved) {
-            0 => class.fitting(free),
-            numbers => numbers,
-        };
-        (numbers != 0).then(|| Reg::new(class.bank, numbers.trailing_zeros() as u8))
+        class
+            .places(free - self.file.callee_saved)
+            .next()
+            .or_else(|| class.places(free).next())
     }
 
     /// A register for `class` outside `locked`, which is `wanted` if that is free.
@@ -191,11 +190,9 @@ impl RegisterMachine<'_, '_, '_> {
     }
 
     /// Whether `reg` is free, or holds only what need not be saved. It is then made free.
-    #[inline]
+    #[cfg_attr(feature = "speed", inline(always))]
     pub(super) fn can_take(&mut self, class: &ClassData, reg: Reg, locked: RegSet) -> bool {
-        let is_fitting = reg.bank() == class.bank.into()
-            && class.fitting(self.allowed - locked) >> reg.number() & 1 != 0;
-        is_fitting
+        class.places(self.allowed - locked).contains(reg)
             && (!self.held.overlaps(class.units(reg))
                 || self.drop_if_spare(class.units(reg), locked))
     }
@@ -226,7 +223,7 @@ impl RegisterMachine<'_, '_, '_> {
             };
             rank * (Life::LAST_POSITION + 1) + (Life::LAST_POSITION - life.end())
         };
-        let candidates = RegSet::in_bank(class.bank.into(), class.fitting(self.allowed - locked));
+        let candidates = class.places(self.allowed - locked);
         let victim = candidates.min_by_key(|&reg| (class.units(reg) & self.held).map(loss).max());
         let victim = victim.ok_or(fault!(
             Internal,
@@ -306,23 +303,8 @@ impl RegisterMachine<'_, '_, '_> {
         Ok(())
     }
 
-    /// Puts `vreg` in a register outside `locked`. With `keep_flags`, the flags stay as they are.
-    #[inline(never)]
-    pub(super) fn load(
-        &mut self,
-        vreg: VReg,
-        wanted: Option<Reg>,
-        locked: RegSet,
-        keep_flags: bool,
-    ) -> Result<Reg> {
-        let class = self.class(self.lives[vreg]);
-        let reg = self.pick(class, wanted, locked)?;
-        self.fill(vreg, reg, keep_flags)?;
-        self.hold(vreg, reg, class);
-        Ok(reg)
-    }
-
-    /// Writes what gives `reg` the value of `vreg`, from its slot or as a constant.
+    /// Writes what gives `reg` the value of `vreg`, from its slot or as a constant. With `keep_flags`,
+    /// the flags stay as they are.
     #[inline]
     pub(super) fn fill(&mut self, vreg: VReg, reg: Reg, keep_flags: bool) -> Result {
         let life = self.lives[vreg];

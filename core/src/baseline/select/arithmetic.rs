@@ -102,8 +102,14 @@ impl<M: Machine> Selector<'_, '_, M> {
     }
 
     #[cfg_attr(feature = "speed", inline(always))]
-    fn integer(&mut self, root: Node, left: Node, right: Node, to: VReg) -> Result<bool> {
-        if !root.kind.is_narrow() && self.compute(&[root, left, right], to)? {
+    pub(super) fn integer(
+        &mut self,
+        root: Node,
+        left: Node,
+        right: Node,
+        to: VReg,
+    ) -> Result<bool> {
+        if !root.kind.is_narrow() && self.binary(&[root, left, right], to)? {
             return Ok(true);
         }
         self.other_integer(root, left, right, to)
@@ -258,7 +264,10 @@ impl<M: Machine> Selector<'_, '_, M> {
                     Scalar::I64 => ZExt,
                     _ => Trunc,
                 };
-                self.narrowing(&[with(opcode), operand], is_dirty, to)
+                if is_dirty && into.is_narrow() {
+                    return self.narrowing(&[with(opcode), operand], true, to);
+                }
+                self.unary(with(opcode), operand, to)
             }
             Bitcast if same_register => self.assign(to, operand).map(|()| true),
             Bitcast => self.compute(&[with(Bitcast), operand], to),
@@ -304,9 +313,33 @@ impl<M: Machine> Selector<'_, '_, M> {
         Ok([root.seen_as(Kind::I32), left, right])
     }
 
+    /// Writes the `Branch` on `condition`.
+    #[cfg_attr(feature = "speed", inline(always))]
+    pub(super) fn branch(&mut self, condition: Value) -> Result<bool> {
+        let root = Node::operation(Branch, Kind::VOID, 0);
+        let inst = self.cx.function.insts.get(condition.index());
+        let Some(inst) = inst.filter(|inst| inst.opcode() == ICmp && !self.is_available(condition))
+        else {
+            return self.conditional(root, condition, [Node::NONE; 2], VReg::NONE);
+        };
+        let Some(left) = self.node(inst.operand(0)) else {
+            return Ok(false);
+        };
+        let Some(right) = self.node_of(inst.operand(1), left.kind) else {
+            return Ok(false);
+        };
+        let nodes =
+            self.comparison(Node::operation(ICmp, Kind::I32, inst.detail()), left, right)?;
+        let [test, left, right] = nodes;
+        self.branch_on(
+            &Tree::new(&[root, test, Node::NONE, Node::NONE, left, right]),
+            &nodes,
+        )
+    }
+
     /// Computes `root` of `condition` and `others`, with the comparison in it if that is folded.
-    #[inline]
-    pub(super) fn conditional(
+    #[inline(never)]
+    fn conditional(
         &mut self,
         root: Node,
         condition: Value,
@@ -358,7 +391,9 @@ impl<M: Machine> Selector<'_, '_, M> {
 
     pub(super) fn pointer_sum(&mut self, inst: &Inst, to: VReg) -> Result<bool> {
         let sum = inst.as_pointer_sum();
-        let (Some(base), Some(index)) = (self.node(sum.base), self.node(sum.index)) else {
+        let (Some(base), Some(index)) =
+            (self.node_of(sum.base, self.cx.word), self.node(sum.index))
+        else {
             return Ok(false);
         };
         self.add_scaled([base, index], sum.stride, to)
@@ -382,7 +417,12 @@ impl<M: Machine> Selector<'_, '_, M> {
             }
             stride => self.computed(&[with(Mul), index, Node::number(word, stride.into())])?,
         };
-        self.require(&[with(Add), base, addend], to)
+        let sum = [with(Add), base, addend];
+        if self.binary(&sum, to)? {
+            Ok(())
+        } else {
+            Err(self.lack_template(sum[0]))
+        }
     }
 }
 

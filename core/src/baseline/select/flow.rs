@@ -167,9 +167,7 @@ impl<M: Machine> Selector<'_, '_, M> {
         if inst.opcode() == Opcode::Unreachable {
             return self.require(&[root], VReg::NONE);
         }
-        if inst.opcode() == Opcode::Branch
-            && self.conditional(root, inst.operand(0), [Node::NONE; 2], VReg::NONE)?
-        {
+        if inst.opcode() == Opcode::Branch && self.branch(inst.operand(0))? {
             return Ok(());
         }
         self.jump_on(root, inst.operand(0))
@@ -225,8 +223,11 @@ impl<M: Machine> Selector<'_, '_, M> {
             let argument = function
                 .incoming_from(&inst, self.block)
                 .unwrap_or(Value::NONE);
-            if self.cx.kind(inst.ty()).is_some() {
-                let leaf = self.scalar(argument)?;
+            if let Some(kind) = self.cx.kind(inst.ty()) {
+                let leaf = match self.node_of(argument, kind) {
+                    Some(leaf) => leaf,
+                    None => self.scalar(argument)?,
+                };
                 let vreg = self.register(leaf)?;
                 bind(&mut self.machine, VReg(phi.0), vreg)?;
                 continue;

@@ -52,10 +52,13 @@ impl<M: Machine> Selector<'_, '_, M> {
     #[cfg_attr(feature = "speed", inline(always))]
     fn folded_address(&mut self, value: Value, memory: Scalar) -> Result<Option<Located>> {
         let bytes = memory.bits() / 8;
-        let sum = self
-            .cx
-            .fold_address(value, bytes, self.data, |value| !self.is_available(value));
-        let Some(base) = self.node(sum.base) else {
+        let sum = self.cx.fold_address(
+            value,
+            || bytes,
+            self.data,
+            |value| !self.is_available(value),
+        );
+        let Some(base) = self.node_of(sum.base, self.cx.word) else {
             return Ok(None);
         };
         let mut address = Address {
@@ -63,7 +66,7 @@ impl<M: Machine> Selector<'_, '_, M> {
             ..Address::at(Anchor::None, sum.offset)
         };
         if let Some(index) = sum.index {
-            let Some(index) = self.node(index) else {
+            let Some(index) = self.node_of(index, self.cx.word) else {
                 return Ok(None);
             };
             address.index = Some(self.register(index)?);
@@ -83,6 +86,16 @@ impl<M: Machine> Selector<'_, '_, M> {
                 },
                 base.dies,
             )),
+            // The encoder copes with any offset in the frame.
+            None if base.opcode == Opcode::SlotAddress
+                && address.index.is_none()
+                && (address.offset as u32) < NEAR_OFFSETS
+                && let Some((anchor, start)) = base
+                    .anchor()
+                    .filter(|&(_, start)| (start as u32) < NEAR_OFFSETS) =>
+            {
+                Ok((Address::at(anchor, start + address.offset), true))
+            }
             _ => self.based_on_other(base, address, bytes),
         }
     }
@@ -127,7 +140,7 @@ impl<M: Machine> Selector<'_, '_, M> {
         ))
     }
 
-    #[cfg_attr(feature = "speed", inline(always))]
+    #[inline(never)]
     pub(super) fn load_instruction(&mut self, inst: &Inst, kind: Kind, to: VReg) -> Result<bool> {
         let access = Access(inst.detail());
         let Some(memory) = self.cx.in_memory(kind, access) else {
@@ -140,7 +153,7 @@ impl<M: Machine> Selector<'_, '_, M> {
             .map(|()| true)
     }
 
-    #[cfg_attr(feature = "speed", inline(always))]
+    #[inline(never)]
     pub(super) fn store_instruction(&mut self, inst: &Inst) -> Result<bool> {
         let write = inst.as_write();
         let Some(value) = self.node(write.value) else {
@@ -213,7 +226,7 @@ impl<M: Machine> Selector<'_, '_, M> {
         let nodes = [Node::operation(opcode, kind, access.0), pointer];
         let tree = Tree::new(&nodes).accessing(memory, Some(address));
         if kind.bits != 1 {
-            return self.require_tree(&tree, to);
+            return self.access::<1>(&tree, address, to);
         }
         let (vreg, byte) = self.temporary(kind)?;
         self.require_tree(&tree, vreg)?;
@@ -242,8 +255,9 @@ impl<M: Machine> Selector<'_, '_, M> {
             pointer,
             value,
         ];
-        self.require_tree(
+        self.access::<0>(
             &Tree::new(&nodes).accessing(memory, Some(address)),
+            address,
             VReg::NONE,
         )
     }

@@ -4,6 +4,7 @@
 //! |---|---|
 //! | `node` | The operands of an operation: values in registers, and constants |
 //! | `template` | Finds the template for one small tree, and writes its instructions |
+//! | `plain` | Writes the commonest templates faster, with the `speed` feature |
 //! | `arithmetic` | Brings an operation on any scalar type to the types of registers |
 //! | `memory` | Addresses, loads, stores, atomics and block copies |
 //! | `flow` | Calls, terminators, and what edges pass to phis |
@@ -20,6 +21,7 @@ mod arithmetic;
 mod flow;
 mod memory;
 mod node;
+mod plain;
 mod results;
 mod stretch;
 mod template;
@@ -28,14 +30,14 @@ pub use flow::{Arguments, Call};
 pub use node::Node;
 pub use stretch::through_dag;
 
-use super::{Context, Lives};
+use super::{Context, Kind, Lives};
 use crate::arena::Region;
 use crate::code::Statistics;
 use crate::error::{Fault, Result};
-use crate::ir::{Block, BlockData, Error, Inst, Opcode, Phase, Type, Value};
+use crate::ir::{Block, BlockData, Error, Inst, Opcode, Phase, Shape, Type, Value};
 use crate::mir::stretch::Work;
 use crate::mir::{Anchor, ConstantPool, FrameNeeds, Header, Operand, RegClass, Role, VReg};
-use crate::support::{INSPECTS, mix};
+use crate::support::{INSPECTS, SPEED, mix};
 
 /// What places the operands of machine instructions, and encodes them.
 ///
@@ -72,6 +74,19 @@ pub trait Machine: Sized {
         dying: u32,
     ) -> Result;
 
+    /// The same, for an instruction with so many `RESULTS` that has no fixed register, is no call and
+    /// is not rematerializable. With the counts as constants, a machine can be faster.
+    #[inline]
+    fn plain<const RESULTS: usize, const COUNT: usize>(
+        &mut self,
+        header: Header,
+        mut operands: [u32; COUNT],
+        immediates: &[u32],
+        dying: u32,
+    ) -> Result {
+        self.instruction(header, &mut operands, immediates, dying)
+    }
+
     /// The same, for the instruction that ends a block with a branch or a computed jump.
     fn terminator(
         &mut self,
@@ -82,7 +97,7 @@ pub trait Machine: Sized {
     ) -> Result;
 
     /// These three follow the target's calling convention, for parameters and results that each have
-    /// a [`Kind`](super::Kind). They return false for what they leave to the fallback.
+    /// a [`Kind`]. They return false for what they leave to the fallback.
     fn receive_params(selector: &mut Selector<'_, '_, Self>) -> Result<bool>;
     fn call(selector: &mut Selector<'_, '_, Self>, call: &Call<'_>) -> Result<bool>;
     fn ret(selector: &mut Selector<'_, '_, Self>, values: &[Value]) -> Result<bool>;
@@ -183,7 +198,7 @@ impl<'f, 's, M: Machine> Selector<'f, 's, M> {
             let value = Value(self.next);
             let inst = &function.insts[value.index()];
             self.next += 1;
-            if inst.is_floating() || inst.opcode() == Opcode::Result {
+            if inst.is_floating() | (inst.opcode() == Opcode::Result) {
                 continue;
             }
             self.statistics.instructions += 1;
@@ -218,9 +233,16 @@ impl<'f, 's, M: Machine> Selector<'f, 's, M> {
     /// Whether `inst` must run though its first result is not read.
     #[inline]
     fn is_needed_otherwise(&self, value: Value, inst: &Inst) -> bool {
-        self.cx.function.must_run(inst)
-            || self.cx.function.result_type(inst, 1).is_some()
-                && self.wanted(Value(value.0 + 1)) != VReg::NONE
+        let next = Value(value.0 + 1);
+        let has_used_result = || {
+            self.cx
+                .function
+                .insts
+                .get(next.index())
+                .is_some_and(|next| next.opcode() == Opcode::Result)
+                && self.wanted(next) != VReg::NONE
+        };
+        self.cx.function.must_run(inst) || has_used_result()
     }
 
     /// The index after the instruction at `value` and its later results.
@@ -265,28 +287,51 @@ impl<'f, 's, M: Machine> Selector<'f, 's, M> {
             Call => self.call_instruction(value, inst, false),
             PtrAdd => self.pointer_sum(inst, to),
             Select => self.select_instruction(inst, kind, to),
+            Add | Sub | Mul | And | Or | Xor | Shl | LShr | AShr => {
+                let operands = [0, 1].map(|position| self.node_of(inst.operand(position), kind));
+                let [Some(left), Some(right)] = operands else {
+                    return Ok(false);
+                };
+                self.integer(
+                    Node::operation(inst.opcode(), kind, inst.detail()),
+                    left,
+                    right,
+                    to,
+                )
+            }
             MemCopy | MemMove | MemSet => self.block_operation(inst),
             LifetimeStart | LifetimeEnd | KeepAlive => Ok(true),
             Intrinsic | OrderedIntrinsic => Ok(false),
-            opcode => {
-                let values = self.cx.function.operands(inst);
-                let mut operands = [Node::NONE; 3];
-                for (operand, &value) in operands.iter_mut().zip(values) {
-                    let Some(node) = self.node(value) else {
-                        return Ok(false);
-                    };
-                    *operand = node;
-                }
-                let has_second = self.cx.function.result_type(inst, 1).is_some();
-                let second = if has_second {
-                    self.wanted(Value(value.0 + 1))
-                } else {
-                    VReg::NONE
-                };
-                let root = Node::operation(opcode, kind, inst.detail());
-                self.operation(root, &operands[..values.len().min(3)], [to, second])
-            }
+            _ => self.other_instruction(value, inst, kind, to),
         }
+    }
+
+    #[inline(never)]
+    fn other_instruction(
+        &mut self,
+        value: Value,
+        inst: &Inst,
+        kind: Kind,
+        to: VReg,
+    ) -> Result<bool> {
+        let opcode = inst.opcode();
+        let values = self.cx.function.operands(inst);
+        let mut operands = [Node::NONE; 3];
+        for (operand, &value) in operands.iter_mut().zip(values) {
+            let Some(node) = self.node(value) else {
+                return Ok(false);
+            };
+            *operand = node;
+        }
+        let has_second =
+            opcode.shape() != Shape::Cast && self.cx.function.result_type(inst, 1).is_some();
+        let second = if has_second {
+            self.wanted(Value(value.0 + 1))
+        } else {
+            VReg::NONE
+        };
+        let root = Node::operation(opcode, kind, inst.detail());
+        self.operation(root, &operands[..values.len().min(3)], [to, second])
     }
 
     /// Defines `to` as what `from` holds. With `dies`, the current instructions do not read `from`
@@ -297,7 +342,11 @@ impl<'f, 's, M: Machine> Selector<'f, 's, M> {
             Operand::new(Role::Use, from).0,
         ];
         let header = Header::ENTRY.with_counts(operands.len(), 0);
-        self.machine
-            .instruction(header, &mut operands, &[], u32::from(dies) << 1)
+        let dying = u32::from(dies) << 1;
+        if SPEED {
+            self.machine.plain::<1, 2>(header, operands, &[], dying)
+        } else {
+            self.machine.instruction(header, &mut operands, &[], dying)
+        }
     }
 }

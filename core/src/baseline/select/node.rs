@@ -3,7 +3,7 @@
 use super::{Machine, Selector};
 use crate::baseline::Kind;
 use crate::error::Result;
-use crate::ir::{Block, Inst, Opcode, Slot, Symbol, Value};
+use crate::ir::{Block, Opcode, Slot, Symbol, Value};
 use crate::mir::{Anchor, VReg};
 use crate::support::{low_mask, sign_extend};
 
@@ -99,26 +99,25 @@ impl<M: Machine> Selector<'_, '_, M> {
     /// `value` as an operand of the instruction being selected, if it has a [`Kind`].
     #[cfg_attr(feature = "speed", inline(always))]
     pub fn node(&self, value: Value) -> Option<Node> {
-        let Some(inst) = self.cx.function.insts.get(value.index()) else {
-            return self.constant(&value.inline_inst());
-        };
-        match inst.opcode() {
-            Opcode::Const
-            | Opcode::Undef
-            | Opcode::Global
-            | Opcode::SlotAddress
-            | Opcode::BlockAddress => self.constant(inst),
-            Opcode::PtrAdd if !self.is_available(value) => {
-                let (slot, offset) = self.cx.field_of_slot(value, inst)?;
-                Some(Node::address(self.cx.word, Anchor::Slot(slot), offset))
-            }
-            _ => Some(Node::input(VReg(value.0), self.cx.kind(inst.ty())?)),
+        self.node_of(value, self.cx.kind(self.cx.function.type_of(value))?)
+    }
+
+    /// The same, for a value whose kind is known.
+    #[cfg_attr(feature = "speed", inline(always))]
+    pub fn node_of(&self, value: Value, kind: Kind) -> Option<Node> {
+        if self.machine.lives().is_in_place(value, self.position) {
+            return Some(Node::input(VReg(value.0), kind));
+        }
+        match value.inline_number() {
+            Some(number) => Some(Node::number(kind, number as u64)),
+            None => self.constant(value, kind),
         }
     }
 
-    #[cfg_attr(feature = "speed", inline(always))]
-    fn constant(&self, inst: &Inst) -> Option<Node> {
-        let kind = self.cx.kind(inst.ty())?;
+    /// None for what is folded, or for a symbol with an offset that no instruction holds.
+    #[inline(never)]
+    fn constant(&self, value: Value, kind: Kind) -> Option<Node> {
+        let inst = &self.cx.function.inst(value);
         Some(match inst.opcode() {
             Opcode::Const | Opcode::Undef => Node::number(kind, inst.bits()),
             Opcode::Global => {
@@ -126,7 +125,12 @@ impl<M: Machine> Selector<'_, '_, M> {
                 Node::address(kind, Anchor::Symbol(inst.symbol()), offset)
             }
             Opcode::SlotAddress => Node::address(kind, Anchor::Slot(Slot(inst.detail())), 0),
-            opcode => Node::operation(opcode, kind, inst.detail()),
+            Opcode::BlockAddress => Node::operation(Opcode::BlockAddress, kind, inst.detail()),
+            Opcode::PtrAdd => {
+                let (slot, offset) = self.cx.field_of_slot(inst)?;
+                Node::address(kind, Anchor::Slot(slot), offset)
+            }
+            _ => return None,
         })
     }
 

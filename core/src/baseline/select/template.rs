@@ -21,12 +21,12 @@ const IMMEDIATES: usize = 6;
 /// An operation with its operands.
 pub(super) struct Tree<'t> {
     /// By [`Place`]. It ends after the last that the tree has.
-    nodes: &'t [Node],
+    pub nodes: &'t [Node],
     facts: Facts,
     /// What the operation loads or stores.
     memory: Scalar,
     /// What stands in the place of the first operand, for an access whose address is folded.
-    address: Option<&'t Address<VReg>>,
+    pub address: Option<&'t Address<VReg>>,
 }
 
 impl<'t> Tree<'t> {
@@ -68,13 +68,24 @@ impl<'t> Tree<'t> {
     }
 
     #[inline]
-    fn node(&self, place: usize) -> &Node {
+    pub fn node(&self, place: usize) -> &Node {
         self.nodes.get(place).unwrap_or(&Node::NONE)
+    }
+
+    /// `instruction`'s header, with its size.
+    #[inline]
+    pub fn sized(&self, instruction: &Instruction) -> Header {
+        let scalar = match instruction.size {
+            None => return instruction.header,
+            Some(Place::Memory) => self.memory,
+            Some(place) => self.node(place as usize).kind.scalar,
+        };
+        instruction.header.with(scalar.size_in_header())
     }
 
     /// The tree of the operand at `place`, if that is an operation.
     #[inline]
-    fn nested(&self, place: usize) -> Option<[Node; 3]> {
+    pub fn nested(&self, place: usize) -> Option<[Node; 3]> {
         let root = *self.node(place);
         let inner = [Place::InnerFirst, Place::InnerSecond].map(|place| *self.node(place as usize));
         let is_operation =
@@ -85,9 +96,9 @@ impl<'t> Tree<'t> {
 
 /// A template that fits, with what its last predicate gave.
 #[derive(Clone, Copy)]
-struct Match {
-    template: &'static Template,
-    tested: i64,
+pub(super) struct Match {
+    pub template: &'static Template,
+    pub tested: i64,
 }
 
 /// The virtual registers of a template's names, and a bit for each that its last instruction may
@@ -110,13 +121,18 @@ impl<M: Machine> Selector<'_, '_, M> {
         self.require_tree(&Tree::new(nodes), to)
     }
 
-    #[inline]
+    #[cfg_attr(feature = "speed", inline(always))]
     pub(super) fn require_tree(&mut self, tree: &Tree<'_>, to: VReg) -> Result {
         if self.select(tree, [to, VReg::NONE])? {
-            return Ok(());
+            Ok(())
+        } else {
+            Err(self.lack_template(*tree.node(0)))
         }
-        let root = tree.node(0);
-        Err(self.fail_in(NO_TEMPLATE, root.opcode, root.kind.scalar.ty()))
+    }
+
+    #[cold]
+    pub(super) fn lack_template(&mut self, root: Node) -> Fault {
+        self.fail_in(NO_TEMPLATE, root.opcode, root.kind.scalar.ty())
     }
 
     /// [`require`](Self::require), into a new temporary.
@@ -129,11 +145,27 @@ impl<M: Machine> Selector<'_, '_, M> {
     /// Computes the results of `tree` into those of `to` that are wanted.
     #[inline(never)]
     pub(super) fn select(&mut self, tree: &Tree<'_>, to: [VReg; 2]) -> Result<bool> {
-        let start = self.cx.templates.starts[tree.node(0).opcode as usize];
-        match self.find(start, tree) {
+        match self.find_for(tree) {
             Some(found) => self.apply(found, tree, to).map(|()| true),
             None => Ok(false),
         }
+    }
+
+    #[cfg_attr(feature = "speed", inline(always))]
+    pub(super) fn find_for(&self, tree: &Tree<'_>) -> Option<Match> {
+        self.find(self.cx.templates.starts[tree.node(0).opcode as usize], tree)
+    }
+
+    /// The template that sets the flags from `tree`.
+    #[cfg_attr(feature = "speed", inline(always))]
+    pub(super) fn find_for_flags(&self, tree: &Tree<'_>) -> Result<Match> {
+        let group = match tree.node(0).opcode {
+            Opcode::ICmp => 1,
+            Opcode::FCmp => 2,
+            _ => 0,
+        };
+        self.find(self.cx.templates.flags_starts[group], tree)
+            .ok_or(NO_TEMPLATE)
     }
 
     /// Writes what sets the flags from the condition at `place`, and returns the flag condition that
@@ -146,15 +178,8 @@ impl<M: Machine> Selector<'_, '_, M> {
             None if place == 0 => outer.nodes,
             None => &outer.nodes[place..=place],
         };
-        let group = match nodes[0].opcode {
-            Opcode::ICmp => 1,
-            Opcode::FCmp => 2,
-            _ => 0,
-        };
         let tree = Tree::new(nodes);
-        let found = self
-            .find(self.cx.templates.flags_starts[group], &tree)
-            .ok_or(NO_TEMPLATE)?;
+        let found = self.find_for_flags(&tree)?;
         self.apply(found, &tree, [VReg::NONE; 2])?;
         self.number(found.template.holds, found, &tree, 0)
     }
@@ -223,7 +248,7 @@ impl<M: Machine> Selector<'_, '_, M> {
     }
 
     #[cfg_attr(feature = "speed", inline(always))]
-    fn number(
+    pub(super) fn number(
         &mut self,
         number: Number,
         found: Match,
@@ -266,8 +291,8 @@ impl<M: Machine> Selector<'_, '_, M> {
         self.register(leaf)
     }
 
-    #[cfg_attr(feature = "speed", inline(always))]
-    fn apply(&mut self, found: Match, tree: &Tree<'_>, to: [VReg; 2]) -> Result {
+    #[inline(never)]
+    pub(super) fn apply(&mut self, found: Match, tree: &Tree<'_>, to: [VReg; 2]) -> Result {
         let template = found.template;
         let mut names = Names {
             registers: [VReg::NONE; Named::COUNT],
@@ -332,15 +357,7 @@ impl<M: Machine> Selector<'_, '_, M> {
         (condition, is_last): (u8, bool),
     ) -> Result {
         let table = self.cx.templates;
-        let mut header = instruction.header.with_condition(condition);
-        if let Some(place) = instruction.size {
-            let scalar = if place == Place::Memory {
-                tree.memory
-            } else {
-                tree.node(place as usize).kind.scalar
-            };
-            header = header.with_bytes((scalar.bits() / 8).max(1));
-        }
+        let mut header = tree.sized(instruction).with_condition(condition);
 
         let mut operands = [0; OPERANDS];
         let mut dying = 0;

@@ -8,6 +8,7 @@ use super::edit::Editor;
 use super::{atomics, block_memory, divide, multiply};
 use crate::error::Result;
 use crate::ir::{Block, Function, Inst, IntCondition, Opcode, Type, Value};
+use crate::support::SPEED;
 use crate::target::legality::Legality;
 
 /// Appends instructions and blocks that compute the results of an instruction.
@@ -20,6 +21,18 @@ pub(super) fn expand_all(
     editor: &mut Editor,
     expansion: impl Fn(&Function, &Legality, &Inst) -> Option<Expansion>,
 ) -> Result {
+    // One sweep over the array is much faster than a walk over the blocks.
+    let function = &*editor.function;
+    let needs_one = |inst: &Inst| expansion(function, editor.legality, inst).is_some();
+    if SPEED
+        && !function.insts.chunks().any(|chunk| {
+            chunk
+                .iter()
+                .any(|inst| may_need_loop(inst.opcode()) && needs_one(inst))
+        })
+    {
+        return Ok(());
+    }
     let mut block = Block(0);
     while block.index() < editor.function.block_count() {
         let function = &*editor.function;
@@ -33,6 +46,51 @@ pub(super) fn expand_all(
         block.0 += 1;
     }
     Ok(())
+}
+
+/// False for the commonest operations, none of which ever needs a loop.
+#[inline]
+fn may_need_loop(opcode: Opcode) -> bool {
+    use Opcode::*;
+    const MAY: [bool; Opcode::COUNT] = {
+        let mut may = [true; Opcode::COUNT];
+        let mut common: &[Opcode] = &[
+            Const,
+            Global,
+            SlotAddress,
+            Param,
+            Phi,
+            Nop,
+            Add,
+            Sub,
+            And,
+            Or,
+            Xor,
+            Shl,
+            LShr,
+            AShr,
+            Trunc,
+            ZExt,
+            SExt,
+            ICmp,
+            PtrAdd,
+            Select,
+            Load,
+            Store,
+            Call,
+            Jump,
+            Branch,
+            Return,
+            LifetimeStart,
+            LifetimeEnd,
+        ];
+        while let [opcode, rest @ ..] = common {
+            may[*opcode as usize] = false;
+            common = rest;
+        }
+        may
+    };
+    MAY[opcode as usize]
 }
 
 /// The expansion of `inst`, if it is on scalars of at most 64 bits and needs one.

@@ -14,6 +14,7 @@ pub struct Body {
     pub in_registers: u8,
     pub ends_with_result: bool,
     pub holds: String,
+    pub form: &'static str,
 }
 
 struct Writer<'w> {
@@ -23,6 +24,8 @@ struct Writer<'w> {
     /// The results, and then the temporaries. Their names follow those of the places.
     registers: Vec<String>,
     in_registers: u8,
+    /// The `Form` that the latest instruction would give a template by itself.
+    form: &'static str,
 }
 
 /// What the arguments of one instruction come to.
@@ -31,6 +34,31 @@ struct Arguments {
     operands: Vec<String>,
     immediates: Vec<String>,
     address: Option<String>,
+    /// The name of each operand.
+    names: Vec<usize>,
+}
+
+impl Arguments {
+    fn form(&self, condition: &str) -> &'static str {
+        const FIRST: usize = 1;
+        const SECOND: usize = 2;
+        const RESULT: usize = PLACES.len();
+        let immediates: Vec<_> = self.immediates.iter().map(String::as_str).collect();
+        let reads_flags = condition.starts_with("Number::Flags");
+        match (&self.names[..], &immediates[..], self.address.as_deref()) {
+            ([], [], None) if condition == "Number::Flags(Place::First)" => "OnFlags",
+            _ if reads_flags => "General",
+            ([RESULT, FIRST], [], None) => "Unary",
+            ([RESULT, FIRST, SECOND], [], None) => "Binary",
+            ([RESULT, FIRST], ["Number::Tested"], None) => "WithNumber",
+            ([RESULT], [], Some("Of(Place::First)")) => "Load",
+            ([SECOND], [], Some("Of(Place::First)")) => "Store",
+            ([FIRST, SECOND], [], None) => "Compare",
+            ([FIRST, FIRST], [], None) => "CompareSelf",
+            ([FIRST], ["Number::Tested"], None) => "CompareNumber",
+            _ => "General",
+        }
+    }
 }
 
 impl Body {
@@ -67,6 +95,7 @@ impl Body {
             pools,
             registers: vec!["r".into(), "r1".into()],
             in_registers: 0,
+            form: "General",
         };
         let mut instructions = vec![];
         let mut holds = "Number::Unchanged".into();
@@ -88,6 +117,7 @@ impl Body {
             },
             ends_with_result: makes("r1").is_none()
                 && makes("r").is_none_or(|last| last + 1 == count),
+            form: if count == 1 { writer.form } else { "General" },
             instructions,
             in_registers: writer.in_registers,
             holds,
@@ -163,6 +193,8 @@ impl Writer<'_> {
         let mut all = Arguments::default();
         for (output, role) in inst.outputs(outputs).iter().zip(&inst.results) {
             all.operands.push(self.result(output, role)?);
+            all.names
+                .push(PLACES.len() + intern(&mut self.registers, &output.name));
         }
         for argument in arguments {
             self.argument(argument, &mut all)?;
@@ -193,12 +225,18 @@ impl Writer<'_> {
             Some(condition) => self.condition(condition)?,
             None => "Number::Unchanged".into(),
         };
+        let is_loose = inst.results.iter().any(|role| role == "loose");
+        let is_special = is_loose || header.contains("HAS_FIXED") || header.contains("CALLS");
+        self.form = if is_special {
+            "General"
+        } else {
+            all.form(&condition)
+        };
         Ok(Some(format!(
             "Instruction {{ header: {header}, operands: {}, immediates: {}, size: {size}, \
-             is_loose: {}, condition: {condition}, address: Addressing::{} }}",
+             is_loose: {is_loose}, condition: {condition}, address: Addressing::{} }}",
             byte(intern_run(&mut self.pools.operands, &all.operands))?,
             byte(intern_run(&mut self.pools.immediates, &all.immediates))?,
-            inst.results.iter().any(|role| role == "loose"),
             all.address.as_deref().unwrap_or("None"),
         )))
     }
@@ -236,6 +274,7 @@ impl Writer<'_> {
                 };
                 let operand = format!("Named::like(Role::Use, {name}, Place::Root)");
                 all.operands.push(named(operand, fixed));
+                all.names.push(name);
             }
             Argument::Number(Number::Literal(literal)) => {
                 all.immediates

@@ -77,7 +77,7 @@ pub fn write(spec: &Spec<'_>, rules: &[Rule<'_>]) -> Result<String, Error> {
         "pub mod templates {{
 use super::*;
 use dagling_core::mir::Operand;
-use dagling_core::target::templates::*;
+use dagling_core::target::templates::{{Form, *}};
 pub static TABLE: Templates = Templates {{
     templates: &[{templates}],
     starts: Templates::index(&[{starts}]),
@@ -133,7 +133,7 @@ fn template(
     let body = Body::new(rule, tree, spec, pools)?;
     Ok(format!(
         "Template {{ ruled_out_by: {}, first: {}, count: {}, count_for_first: {}, tests: {}, \
-         in_registers: {}, ends_with_result: {}, is_last: {is_last}, holds: {} }} /* {} */",
+         in_registers: {}, ends_with_result: {}, form: Form::{}, is_last: {is_last}, holds: {} }} /* {} */",
         tree.ruled_out_by(),
         intern_run(&mut pools.instructions, &body.instructions),
         body.instructions.len(),
@@ -141,6 +141,7 @@ fn template(
         byte(intern_run(&mut pools.tests, &tests))?,
         body.in_registers,
         body.ends_with_result,
+        body.form,
         body.holds,
         rule.line.place,
     ))
