@@ -43,8 +43,7 @@ pub fn compile<'o>(
         building_fuel,
         ..
     } = function;
-    let is_ready =
-        !function.annotations.is_some() && options.observer.is_none() && target.elf_machine() != 0;
+    let is_ready = target.elf_machine() != 0;
     let code = if options.level == Level::Fast && is_ready {
         let select: &SelectStretch<'_> =
             &|request, region| select::select_stretch(&function, target, options, request, region);
@@ -183,7 +182,7 @@ fn allocate_and_emit<'o>(
     region: Region<'_>,
     output: &'o mut [u8],
 ) -> Result<Code<'o>, Error> {
-    let settings = settings(machine, target, options);
+    let settings = Settings::new(target, &machine.needs, options);
     let allocation = regalloc::allocate(machine, settings, region)
         .map_err(|fault| fault.during(Phase::Allocate))?;
     options.tell(Event::Made(View::Machine(&Listing {
@@ -200,19 +199,4 @@ fn allocate_and_emit<'o>(
 
     emit::run(machine, &allocation, target, options, region, output)
         .map_err(|fault| fault.during(Phase::Emit))
-}
-
-fn settings(
-    function: &MachineFunction<'_>,
-    target: &dyn Encoder,
-    options: &Options<'_>,
-) -> Settings {
-    let usable = registers::usable(target, &function.needs);
-    let allocatable = registers::allocatable(target, usable, options);
-    Settings {
-        registers: target.registers(),
-        allocatable,
-        fixed_only: usable - allocatable,
-        optimize: options.level == Level::Optimized,
-    }
 }

@@ -81,8 +81,8 @@ impl Display for View<'_> {
     }
 }
 
-/// Something that the compiler did. Selection runs backward, so `written` counts machine words from
-/// the function's end.
+/// Something that the compiler did. A DAG is selected backward, so `written` counts machine words
+/// from the end of the function, or of a stretch that the baseline tier has left to a DAG.
 #[derive(Clone)]
 #[doc(hidden)]
 pub enum Event<'e> {
@@ -110,8 +110,18 @@ pub enum Event<'e> {
         sets_flags: bool,
         position: usize,
     },
+    /// The baseline tier starts its pass, which runs forward. If it has started one before, the
+    /// events since then no longer count.
+    Pass,
     /// The baseline tier applies the template at this position.
     Template(usize),
+    /// It turns to the instruction of a DAG's stretch that starts `written` words from the end. At
+    /// zero, it has passed the last.
+    Inserting {
+        written: u32,
+    },
+    /// It has encoded the instruction that has this position in its listing.
+    Placed(u32),
     Encoded(&'e MachineInst<'e>, &'e [u8]),
     /// A phase is over. It had at most `peak` bytes of the arena in use, and leaves `kept`.
     Ended {

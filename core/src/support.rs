@@ -15,12 +15,18 @@ pub const DEBUGS: bool = cfg!(feature = "debug");
 #[doc(hidden)]
 pub const INSPECTS: bool = cfg!(feature = "inspect");
 
-/// An `Option` that reads as `None` in a build without the `debug` feature, so that the optimizer
-/// removes all code that depends on it.
-#[derive(Clone, Copy, Debug)]
-pub struct DebugOnly<T>(Option<T>);
+/// Whether this build has anything that reads a [`StepLog`](crate::mir::StepLog).
+pub const LOGS: bool = DEBUGS || INSPECTS;
 
-impl<T> DebugOnly<T> {
+/// What exists only with the `debug` feature.
+pub type DebugOnly<T> = Optional<T, DEBUGS>;
+
+/// An `Option` that reads as `None` unless it `IS_BUILT`, so that the optimizer removes all code
+/// that depends on it.
+#[derive(Clone, Copy, Debug)]
+pub struct Optional<T, const IS_BUILT: bool>(Option<T>);
+
+impl<T, const IS_BUILT: bool> Optional<T, IS_BUILT> {
     pub const NONE: Self = Self(None);
 
     pub fn new(value: Option<T>) -> Self {
@@ -29,17 +35,17 @@ impl<T> DebugOnly<T> {
 
     #[inline(always)]
     pub fn get(&self) -> Option<&T> {
-        if DEBUGS { self.0.as_ref() } else { None }
+        if IS_BUILT { self.0.as_ref() } else { None }
     }
 
     #[inline(always)]
     pub fn get_mut(&mut self) -> Option<&mut T> {
-        if DEBUGS { self.0.as_mut() } else { None }
+        if IS_BUILT { self.0.as_mut() } else { None }
     }
 
     #[inline(always)]
     pub fn take(&mut self) -> Option<T> {
-        if DEBUGS { self.0.take() } else { None }
+        if IS_BUILT { self.0.take() } else { None }
     }
 
     #[inline(always)]

@@ -109,10 +109,8 @@ impl Explanation {
             .iter()
             .map(|global| printable(global.name))
             .collect();
-        let recorder = Mutex::new(Recorder::new(
-            program.architecture.target("", "")?.rules(),
-            names,
-        ));
+        let target = program.architecture.target("", "")?;
+        let recorder = Mutex::new(Recorder::new(target.rules(), target.templates(), names));
         let observer = |event: Event<'_>| {
             recorder
                 .lock()

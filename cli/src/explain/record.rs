@@ -5,7 +5,7 @@
 //! before, by value numbers, by the forwarding of nodes, or by how much machine IR had been
 //! written.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::fmt::{self, Display};
 
 use super::{ArenaUse, Column, Explanation, Group, Item, ItemId};
@@ -13,10 +13,12 @@ use dagling_targets::Event;
 use dagling_targets::inspect::{DagView, Stage, View};
 use dagling_targets::ir::{Block, Function, Lines};
 use dagling_targets::target::patterns::RuleTable;
+use dagling_targets::target::templates::Templates;
 
 pub struct Recorder {
     explanation: Explanation,
     rules: &'static RuleTable,
+    templates: &'static Templates,
     /// The name of each symbol.
     names: Vec<String>,
     /// The lines of the latest listing, by their values or positions.
@@ -31,6 +33,19 @@ pub struct Recorder {
     round: u32,
     /// In the order of selection.
     subjects: Vec<Subject>,
+    pass: Option<Pass>,
+}
+
+/// The baseline tier's pass. It selects each stretch's DAG by itself, and has no listing before
+/// the allocated one.
+struct Pass {
+    /// How many items there were before it.
+    first_item: usize,
+    /// What it selects now: an instruction of the IR, or a node of a stretch with those that are
+    /// folded into it.
+    sources: Vec<ItemId>,
+    /// The sources of each machine instruction, by its position.
+    placed: HashMap<u32, Vec<ItemId>>,
 }
 
 /// The part of a block that is being selected.
@@ -39,6 +54,8 @@ struct Segment {
     title: String,
     /// The block's terminator, if this part has it.
     terminator: Option<ItemId>,
+    /// That, or else the part's first instruction.
+    head: Option<ItemId>,
 }
 
 /// An instruction or a node whose selection has begun.
@@ -50,10 +67,15 @@ struct Subject {
 }
 
 impl Recorder {
-    pub fn new(rules: &'static RuleTable, names: Vec<String>) -> Self {
+    pub fn new(
+        rules: &'static RuleTable,
+        templates: &'static Templates,
+        names: Vec<String>,
+    ) -> Self {
         Self {
             explanation: Explanation::default(),
             rules,
+            templates,
             names,
             lines: HashMap::new(),
             terminators: vec![],
@@ -62,15 +84,18 @@ impl Recorder {
             nodes: vec![],
             round: 0,
             subjects: vec![],
+            pass: None,
         }
     }
 
     pub fn finish(mut self) -> Explanation {
-        // Selection runs backward.
-        self.explanation
-            .columns
-            .values_mut()
-            .for_each(|groups| groups.reverse());
+        // The optimizing tier selects backward.
+        if self.pass.is_none() {
+            self.explanation
+                .columns
+                .values_mut()
+                .for_each(|groups| groups.reverse());
+        }
         self.explanation
     }
 
@@ -81,6 +106,15 @@ impl Recorder {
             }
             Event::Made(View::Prepared(function)) => self.prepared(function),
             Event::Made(View::Dag(stage, dag)) => self.dag(stage, dag),
+            Event::Made(View::Machine(listing)) if let Some(pass) = &mut self.pass => {
+                let mut placed = std::mem::take(&mut pass.placed);
+                self.lines.clear();
+                self.listing(Column::Allocated, |line| listing.lines(line));
+                for (position, line) in &self.lines {
+                    self.explanation.items[line.0].sources =
+                        placed.remove(position).unwrap_or_default();
+                }
+            }
             Event::Made(View::Machine(listing)) if listing.is_allocated() => {
                 self.listing(Column::Allocated, |line| listing.lines(line))
             }
@@ -103,6 +137,9 @@ impl Recorder {
                     format!(", from v{}", values.start)
                 };
                 let item = terminator.or(line(&values.start).filter(|_| !values.is_empty()));
+                if let Some(pass) = &mut self.pass {
+                    pass.sources = Vec::from_iter(item);
+                }
                 self.subjects.push(Subject {
                     words_before: written,
                     item,
@@ -110,6 +147,7 @@ impl Recorder {
                 self.segment = Segment {
                     title: format!("b{}{span}", block.0),
                     terminator,
+                    head: item,
                 };
                 self.origins.clear();
             }
@@ -137,7 +175,49 @@ impl Recorder {
             Event::Ended { phase, peak, kept } => {
                 self.explanation.arena.push(ArenaUse { phase, peak, kept })
             }
-            Event::Template(_) | Event::Encoded(..) => {}
+            Event::Pass => self.start_pass(),
+            Event::Template(position) => {
+                if let Some(line) = self.segment.head {
+                    let rule = self.templates.source(position);
+                    self.explanation.items[line.0].rules.push(rule);
+                }
+            }
+            Event::Inserting { written } => self.inserting(written),
+            Event::Placed(position) => {
+                if let Some(pass) = &mut self.pass {
+                    pass.placed.insert(position, pass.sources.clone());
+                }
+            }
+            Event::Encoded(..) => {}
+        }
+    }
+
+    /// Takes back all that an earlier pass added.
+    fn start_pass(&mut self) {
+        let Explanation { items, columns, .. } = &mut self.explanation;
+        let first_item = self
+            .pass
+            .as_ref()
+            .map_or(items.len(), |pass| pass.first_item);
+        items.truncate(first_item);
+        items.iter_mut().for_each(|item| item.rules.clear());
+        columns.retain(|column, _| !column.holds_dags());
+        self.subjects.clear();
+        self.pass = Some(Pass {
+            first_item,
+            sources: vec![],
+            placed: HashMap::new(),
+        });
+    }
+
+    /// What has no node, such as the copy of a result, belongs to the stretch's first instruction.
+    fn inserting(&mut self, written: u32) {
+        let mut sources = self.selected_at(written, &self.selected_items());
+        if sources.is_empty() {
+            sources.extend(self.segment.head);
+        }
+        if let Some(pass) = &mut self.pass {
+            pass.sources = sources;
         }
     }
 
@@ -216,10 +296,10 @@ impl Recorder {
     fn dag(&mut self, stage: Stage, dag: &dyn DagView) {
         let sources = match stage {
             Stage::Built => {
-                // Whatever the fast selector tried has been taken back.
-                self.subject()
-                    .into_iter()
-                    .for_each(|subject| subject.rules.clear());
+                // Each stretch of a pass counts its words from zero.
+                if self.pass.is_some() {
+                    self.subjects.clear();
+                }
                 self.origins.resize(
                     dag.node_count(),
                     self.segment.terminator.into_iter().collect(),
@@ -280,38 +360,41 @@ impl Recorder {
         sources
     }
 
-    /// Links each machine instruction to what it was selected for, and to the operands that were
-    /// folded into that.
+    /// Links each machine instruction to what it was selected for.
     fn link_selected(&mut self, words: u32) {
-        let items = &mut self.explanation.items;
-        let mut is_selected = vec![false; items.len()];
+        let selected = self.selected_items();
+        for (&position, &line) in &self.lines {
+            self.explanation.items[line.0].sources = self.selected_at(words - position, &selected);
+        }
+    }
+
+    fn selected_items(&self) -> BTreeSet<ItemId> {
         self.subjects
             .iter()
             .filter_map(|subject| subject.item)
-            .for_each(|subject| is_selected[subject.0] = true);
-        for (&position, &line) in &self.lines {
-            let later = self
-                .subjects
-                .partition_point(|subject| subject.words_before < words - position);
-            let mut sources = Vec::from_iter(
-                later
-                    .checked_sub(1)
-                    .and_then(|last| self.subjects[last].item),
-            );
-            let mut next = 0;
-            while let Some(&source) = sources.get(next) {
-                for &operand in items[source.0]
-                    .operands
-                    .iter()
-                    .filter(|operand| !is_selected[operand.0])
-                {
-                    if !sources.contains(&operand) {
-                        sources.push(operand);
-                    }
+            .collect()
+    }
+
+    /// The subject of the instruction that starts `written` words from the end, and the operands
+    /// that were folded into it, which are those that are not `selected` themselves.
+    fn selected_at(&self, written: u32, selected: &BTreeSet<ItemId>) -> Vec<ItemId> {
+        let later = self
+            .subjects
+            .partition_point(|subject| subject.words_before < written);
+        let mut sources = Vec::from_iter(
+            self.subjects[..later]
+                .last()
+                .and_then(|subject| subject.item),
+        );
+        let mut next = 0;
+        while let Some(&source) = sources.get(next) {
+            for operand in &self.explanation.item(source).operands {
+                if !selected.contains(operand) && !sources.contains(operand) {
+                    sources.push(*operand);
                 }
-                next += 1;
             }
-            items[line.0].sources = sources;
+            next += 1;
         }
+        sources
     }
 }

@@ -2,10 +2,12 @@
 
 use crate::error::Result;
 use crate::ir::{Error, Function, Phase, Type, Value};
+use crate::lower::annotations::{Annotated, Describer, SiteInst};
 use crate::lower::calls::returns_in_memory;
 use crate::mir::RegClass;
 use crate::mir::stretch::SelectStretch;
 use crate::options::Options;
+use crate::support::{DebugOnly, INSPECTS, LOGS};
 use crate::target::Isa;
 use crate::target::legality::Legality;
 use crate::target::templates::{Scalar, Templates};
@@ -69,6 +71,8 @@ pub struct Context<'f> {
     /// If the function's results go to memory, their address. It counts as one more value, after
     /// those of the IR.
     pub result_address: Option<Value>,
+    pub(super) annotated: DebugOnly<&'f Annotated<'f>>,
+    is_watched: bool,
     /// The registers that hold an `i32`, an `i64`, an `f32` and an `f64`, if one register does.
     holders: [Option<Scalar>; 4],
     classes: [RegClass; 4],
@@ -87,6 +91,8 @@ impl<'f> Context<'f> {
         let long = legal(I64);
         let is_in_memory = returns_in_memory(target, function.signature().results)
             .map_err(|fault| fault.during(Phase::Select))?;
+        let annotated = Annotated::of(function, target, function.region)
+            .map_err(|fault| fault.during(Phase::Select))?;
         Ok(Self {
             function,
             target,
@@ -100,6 +106,8 @@ impl<'f> Context<'f> {
                 I32
             }),
             result_address: is_in_memory.then_some(Value(function.value_count() as u32)),
+            annotated: DebugOnly::new(annotated),
+            is_watched: annotated.is_some() || INSPECTS && options.observer.is_some(),
             holders: [
                 Some(I32),
                 long,
@@ -108,6 +116,26 @@ impl<'f> Context<'f> {
             ],
             classes: [I32, I64, F32, F64].map(|scalar| target.class_of(scalar.ty())),
         })
+    }
+
+    /// Whether debug tables or an observer follow the pass from one instruction to the next.
+    #[inline(always)]
+    pub fn is_watched(&self) -> bool {
+        LOGS && self.is_watched
+    }
+
+    /// The stack map or the patchpoint at `value`, if that is one.
+    #[inline]
+    pub(super) fn site_at(&self, value: Value) -> Option<SiteInst> {
+        let (site, _) = self.annotated.get()?.last_site(value.0..value.0 + 1)?;
+        Some(site)
+    }
+
+    pub(super) fn describer(&self) -> Describer<'f> {
+        Describer {
+            function: self.function,
+            legality: self.legality,
+        }
     }
 
     /// None for a vector, for a float other than `f32` and `f64`, and for what needs several

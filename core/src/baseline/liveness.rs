@@ -16,6 +16,7 @@ use crate::arena::{Region, Vec};
 use crate::error::Result;
 use crate::fault;
 use crate::ir::{Block, BlockData, Function, Inst, Opcode, Shape, Type, Value};
+use crate::lower::annotations::SiteInst;
 use crate::mir::{FrameNeeds, VReg};
 
 /// A use counts this many times more for each loop around it, up to the third.
@@ -209,6 +210,9 @@ impl<A: Allocator> Walk<'_, '_, '_, A> {
                 self.read(inst.operand(1));
             }
             Opcode::Trunc | Opcode::ZExt | Opcode::SExt => self.read(inst.operand(0)),
+            Opcode::OrderedIntrinsic if let Some(site) = self.cx.site_at(value) => {
+                self.site(site)?
+            }
             opcode => {
                 let operands = function.operands(inst);
                 operands.iter().for_each(|&operand| self.read(operand));
@@ -223,6 +227,23 @@ impl<A: Allocator> Walk<'_, '_, '_, A> {
                 }
             }
         }
+        Ok(())
+    }
+
+    /// A patchpoint is a call, which its live values must outlast.
+    #[cold]
+    fn site(&mut self, site: SiteInst) -> Result {
+        let (passed, live) = site.operands(self.cx.function);
+        self.cx.function.region.burn(passed.len() + live.len())?;
+        self.needs.note_site();
+        passed.iter().for_each(|&operand| self.read(operand));
+        let position = self.position;
+        if !passed.is_empty() {
+            self.next_call = position;
+            self.position += 1;
+        }
+        live.iter().for_each(|&value| self.read(value));
+        self.position = position;
         Ok(())
     }
 

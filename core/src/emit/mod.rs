@@ -8,7 +8,7 @@ mod finish;
 mod layout;
 mod relax;
 
-pub(crate) use debug::{start_recording, write_tables};
+pub(crate) use debug::{add_live_value, add_mark, reserve_site, start_recording, write_tables};
 pub(crate) use finish::{Sections, branch_test};
 use layout::{Layout, Piece, PieceId};
 
@@ -191,6 +191,15 @@ impl<'o> Emitter<'_, 'o, '_> {
         Ok(())
     }
 
+    #[inline(always)]
+    fn mark(&mut self, piece: MarkKind, position: u32) -> Result {
+        if self.function.described.is_some() {
+            add_mark(&mut self.out, self.target, piece, position)
+        } else {
+            Ok(())
+        }
+    }
+
     fn flush(&mut self) {
         self.packets
             .iter()
@@ -359,7 +368,11 @@ impl<'o> Emitter<'_, 'o, '_> {
             graph.labelled,
             &label_of,
         )?;
-        self.write_tables()?;
+        write_tables(
+            &mut self.out,
+            self.target,
+            Some((function, self.allocation)),
+        )?;
         sections.into_code(&mut self.out, self.target)
     }
 

@@ -4,6 +4,7 @@
 //! DAG, of selection or of register allocation, so each tier can call them.
 
 pub mod address;
+pub(crate) mod annotations;
 pub mod calls;
 mod effects;
 pub mod frame;

@@ -49,13 +49,13 @@ pub struct MachineBlock {
     pub frequency: u32,
     /// The innermost loop around the block.
     pub in_loop: LoopId,
-    first_edge: u32,
-    first_incoming: u32,
+    pub(super) first_edge: u32,
+    pub(super) first_incoming: u32,
     pub exit: Exit,
 }
 
 impl MachineBlock {
-    const UNSET: Self = Self {
+    pub(super) const UNSET: Self = Self {
         source: Block::NONE,
         start: 0,
         body: 0,
@@ -140,6 +140,15 @@ impl<'m> Graph<'m> {
             blocks,
             ..Self::default()
         })
+    }
+
+    /// A graph that knows no loops, and not the edges into a block.
+    pub(super) fn from_parts(blocks: &'m mut [MachineBlock], edges: &'m mut [MachineEdge]) -> Self {
+        Self {
+            blocks,
+            edges,
+            ..Self::default()
+        }
     }
 
     pub fn block_count(&self) -> usize {

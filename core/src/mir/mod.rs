@@ -15,6 +15,7 @@ mod frame;
 mod function;
 mod graph;
 mod inst;
+mod log;
 mod register;
 mod step;
 pub mod stretch;
@@ -27,7 +28,8 @@ pub use frame::{Frame, FrameNeeds, SlotUse};
 pub use function::MachineFunction;
 pub use graph::{ENTRY_FREQUENCY, EdgeId, Exit, Graph, MachineBlock, MachineEdge};
 pub use inst::{Draft, Header, MachineInst, Operand, Role};
+pub use log::StepLog;
 pub use register::{ClassData, Reg, RegClass, RegSet, RegisterFile, Registers, VReg};
-pub use step::{Place, Step};
+pub use step::{Allocated, Place, Step, Visit};
 
 pub use crate::ir::analysis::{BlockId, Loop, LoopId};

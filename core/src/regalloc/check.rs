@@ -7,13 +7,13 @@
 use core::cmp::Reverse;
 use core::ops::Range;
 
-use super::{Allocation, Settings};
+use super::Settings;
 use crate::arena::{Region, Vec};
 use crate::ensure;
 use crate::error::Result;
 use crate::mir::{
-    BlockId, ClassData, EdgeId, Exit, Header, MachineFunction, MachineInst, Place, RegSet, Role,
-    Step, VReg,
+    Allocated, BlockId, ClassData, EdgeId, Exit, Header, MachineEdge, MachineFunction, MachineInst,
+    Place, RegSet, Role, Step, VReg,
 };
 
 const WHOLE: u16 = u16::MAX;
@@ -39,7 +39,7 @@ impl Fact {
 
 struct Checker<'f, 's> {
     function: &'f MachineFunction<'f>,
-    allocation: &'f Allocation<'f>,
+    allocation: &'f dyn Allocated,
     settings: Settings,
     /// Those about spills come first: they can be many, and most steps touch only registers.
     facts: Vec<'s, Fact>,
@@ -47,7 +47,7 @@ struct Checker<'f, 's> {
 
 pub fn check(
     function: &MachineFunction<'_>,
-    allocation: &Allocation<'_>,
+    allocation: &dyn Allocated,
     settings: Settings,
     region: Region<'_>,
 ) -> Result {
@@ -74,7 +74,7 @@ pub fn check(
                     continue;
                 };
                 copy(&mut checker.facts, entry)?;
-                allocation.block_steps(function, block, |step| checker.step(step))?;
+                allocation.visit_block(function, block, &mut |step| checker.step(step))?;
                 copy(&mut exit, &checker.facts)?;
                 for edge in graph.outgoing(block) {
                     copy(&mut checker.facts, &exit)?;
@@ -205,7 +205,7 @@ impl Checker<'_, '_> {
                     "a value is in the wrong bank"
                 );
                 ensure!(
-                    class.units(reg) - self.allocation.used == RegSet::EMPTY,
+                    class.units(reg) - self.allocation.written() == RegSet::EMPTY,
                     Internal,
                     "a written register is not reported"
                 );
@@ -214,7 +214,7 @@ impl Checker<'_, '_> {
             Place::Spill(start) => {
                 let end = start + u32::from(class.bytes);
                 ensure!(
-                    end <= self.allocation.spill_bytes,
+                    end <= self.allocation.spill_bytes(),
                     Internal,
                     "a spill is outside its area"
                 );
@@ -340,19 +340,17 @@ impl Checker<'_, '_> {
         let graph = &self.function.graph;
         let to = graph.edge(edge).to;
         let is_computed = |block: BlockId| graph.block(block).exit == Exit::Indirect;
-        let is_shared = is_computed(from)
-            && graph
-                .incoming(to)
-                .iter()
-                .any(|&other| other != edge && is_computed(graph.edge(other).from));
-        for step in self.allocation.edge_steps(function, edge) {
+        let is_rival =
+            |other: &MachineEdge| other.to == to && other.from != from && is_computed(other.from);
+        let allocation = self.allocation;
+        allocation.visit_edge(function, edge, &mut |step| {
             ensure!(
-                !is_shared,
+                !is_computed(from) || !graph.edges.iter().any(is_rival),
                 Internal,
                 "an edge that cannot be split has moves"
             );
-            self.step(step)?;
-        }
+            self.step(step)
+        })?;
         let before = self.facts.len();
         for (param, argument) in function.bindings(edge) {
             for index in 0..before {

@@ -2,19 +2,20 @@
 
 use core::fmt::{self, Display, Formatter};
 
-use super::Allocation;
+use crate::error::Result;
+use crate::fault;
 use crate::inspect::MachineView;
 use crate::ir::{Extension, Lines};
 use crate::mir::{
-    Address, Anchor, BlockId, Header, MachineFunction, MachineInst, Operand, Place, Role, Step,
-    VReg,
+    Address, Allocated, Anchor, BlockId, Header, MachineFunction, MachineInst, Operand, Place,
+    Role, Step, VReg, Visit,
 };
 use crate::target::Isa;
 
 /// A function before allocation, or after it with the moves that it added.
 pub struct Listing<'f> {
     pub function: &'f MachineFunction<'f>,
-    pub allocation: Option<&'f Allocation<'f>>,
+    pub allocation: Option<&'f dyn Allocated>,
     pub target: &'f dyn Isa,
 }
 
@@ -60,7 +61,9 @@ impl Listing<'_> {
             line(position, &format_args!("    {}", self.step(step)))
         };
         match self.allocation {
-            Some(allocation) => allocation.block_steps(function, block, step)?,
+            Some(allocation) => write_each(&mut step, |visit| {
+                allocation.visit_block(function, block, visit)
+            })?,
             None => function
                 .body(block)
                 .try_for_each(|(_, inst)| step(Step::Inst(inst)))?,
@@ -70,12 +73,11 @@ impl Listing<'_> {
             let arguments =
                 (0..function.param_count(to)).map(|index| function.argument(edge, index));
             line(None, &format_args!("  -> block{}{}", to.0, list(arguments)))?;
-            for step in self
-                .allocation
-                .into_iter()
-                .flat_map(|allocation| allocation.edge_steps(function, edge))
-            {
-                line(None, &format_args!("      {}", self.step(step)))?;
+            if let Some(allocation) = self.allocation {
+                let mut step = |step| line(None, &format_args!("      {}", self.step(step)));
+                write_each(&mut step, |visit| {
+                    allocation.visit_edge(function, edge, visit)
+                })?;
             }
         }
         Ok(())
@@ -192,6 +194,15 @@ impl Listing<'_> {
             write!(f, "{:+}]", address.offset)
         }
     }
+}
+
+/// Has `write` write each step that `walk` visits.
+fn write_each<'f>(
+    write: &mut dyn FnMut(Step<'f>) -> fmt::Result,
+    walk: impl FnOnce(Visit<'_, 'f>) -> Result,
+) -> fmt::Result {
+    let visit = &mut |step| write(step).map_err(|_| fault!(OutputFull, "the listing is cut short"));
+    walk(visit).map_err(|_| fmt::Error)
 }
 
 fn list(registers: impl Iterator<Item = VReg> + Clone) -> impl Display {

@@ -42,6 +42,8 @@ mod liveness;
 mod merge;
 mod parallel_move;
 mod spills;
+#[cfg(test)]
+mod tests;
 mod walk;
 
 pub use check::check;
@@ -53,9 +55,13 @@ use critical_edges::Placement;
 
 use crate::arena::{List, Region};
 use crate::error::Result;
+use crate::lower::registers;
 use crate::mir::{
-    BlockId, EdgeId, Header, MachineFunction, Place, Reg, RegSet, RegisterFile, Step, VReg,
+    Allocated, BlockId, EdgeId, FrameNeeds, Header, MachineFunction, Place, Reg, RegSet,
+    RegisterFile, Step, VReg, Visit,
 };
+use crate::options::{Level, Options};
+use crate::target::Encoder;
 
 /// What the allocator may use, and how hard it tries.
 #[derive(Clone, Copy)]
@@ -66,6 +72,20 @@ pub struct Settings {
     /// out.
     pub fixed_only: RegSet,
     pub optimize: bool,
+}
+
+impl Settings {
+    /// For a function whose frame has these `needs`.
+    pub fn new(target: &dyn Encoder, needs: &FrameNeeds, options: &Options<'_>) -> Self {
+        let usable = registers::usable(target, needs);
+        let allocatable = registers::allocatable(target, usable, options);
+        Self {
+            registers: target.registers(),
+            allocatable,
+            fixed_only: usable - allocatable,
+            optimize: options.level == Level::Optimized,
+        }
+    }
 }
 
 /// Something that allocation adds between instructions or on an edge.
@@ -292,15 +312,6 @@ impl Allocation<'_> {
         self.starts[index]..self.starts[index + 1]
     }
 
-    /// Where an operand of a `KEEP` is.
-    pub(crate) fn place_of_kept(&self, operand: crate::mir::Operand) -> Place {
-        if operand.is_fixed() {
-            Place::Reg(operand.reg())
-        } else {
-            self.spill_slots[operand.vreg().index()].place()
-        }
-    }
-
     /// The moves on `edge`, in order.
     pub fn edge_steps(
         &self,
@@ -356,5 +367,40 @@ impl Allocation<'_> {
             from,
             to,
         })
+    }
+}
+
+impl Allocated for Allocation<'_> {
+    fn visit_block<'f>(
+        &self,
+        function: &'f MachineFunction<'_>,
+        block: BlockId,
+        visit: Visit<'_, 'f>,
+    ) -> Result {
+        self.block_steps(function, block, visit)
+    }
+
+    fn visit_edge<'f>(
+        &self,
+        function: &'f MachineFunction<'_>,
+        edge: EdgeId,
+        visit: Visit<'_, 'f>,
+    ) -> Result {
+        for step in self.edge_steps(function, edge) {
+            visit(step)?;
+        }
+        Ok(())
+    }
+
+    fn spill_of(&self, vreg: VReg) -> Place {
+        self.spill_slots[vreg.index()].place()
+    }
+
+    fn written(&self) -> RegSet {
+        self.used
+    }
+
+    fn spill_bytes(&self) -> u32 {
+        self.spill_bytes
     }
 }

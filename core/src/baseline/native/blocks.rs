@@ -98,6 +98,7 @@ impl<'b, 's> Blocks<'b, 's> {
         if machine.out.position() == 0 && machine.out.gaps.is_empty() {
             machine.target.trap(&mut machine.out);
         }
+        machine.log_end()?;
         self.tables
             .iter()
             .for_each(|table| machine.write_table(table));
@@ -111,6 +112,9 @@ impl<'b, 's> Blocks<'b, 's> {
         let machine = &mut selector.machine;
         machine.enter_block(self.order.continues_trace(block));
         machine.out.bind(Label(block.0));
+        if machine.logger.is_some() {
+            machine.log_block(block)?;
+        }
         if self.order.is_reached_indirectly(block) {
             machine.landing_pad();
         }
@@ -184,6 +188,14 @@ impl<'b, 's> Blocks<'b, 's> {
             .any(|&(home, value)| !machine.is_in(value, home))
     }
 
+    #[inline(always)]
+    fn log(&self, machine: &mut RegisterMachine<'_, '_, '_>, edge: &Edge) -> Result {
+        if machine.logger.is_some() {
+            machine.log_edge(edge.target, &self.bindings[edge.bindings.clone()])?;
+        }
+        Ok(())
+    }
+
     /// Writes the moves of `edge`, and goes to its target. If this `is_last` in the block, it may
     /// fall into that.
     #[inline]
@@ -193,6 +205,7 @@ impl<'b, 's> Blocks<'b, 's> {
         edge: &Edge,
         is_last: bool,
     ) -> Result {
+        self.log(machine, edge)?;
         if !edge.bindings.is_empty() {
             machine.pass_to_phis(&self.bindings[edge.bindings.clone()])?;
         }
@@ -238,6 +251,9 @@ impl<'b, 's> Blocks<'b, 's> {
             },
             0,
         )?;
+        if stub.is_none() {
+            self.log(machine, far)?;
+        }
         self.take(machine, near, stub.is_none())?;
         if let Some(stub) = stub {
             machine.out.bind(stub);

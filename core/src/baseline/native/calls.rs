@@ -3,7 +3,7 @@
 //! What travels in a register becomes an operand that is fixed to it, so the machine writes the
 //! moves. An argument on the stack is stored before the call.
 
-use super::RegisterMachine;
+use super::{RegisterMachine, sites};
 use crate::baseline::{Arguments, Call, Kind, Machine, Node, Selector};
 use crate::error::Result;
 use crate::ir::{Access, Extension, Opcode, Param, Value};
@@ -12,7 +12,7 @@ use crate::mir::{Address, Anchor, Draft, Header, Location, Operand, Reg, Role, V
 use crate::target::templates::Scalar;
 use crate::{ensure, fault, limits};
 
-type Native<'f, 'o, 's, 'c, 'm> = Selector<'c, 'm, RegisterMachine<'f, 'o, 's>>;
+pub(super) type Native<'f, 'o, 's, 'c, 'm> = Selector<'c, 'm, RegisterMachine<'f, 'o, 's>>;
 
 /// A call or a return that is being put together.
 struct Transfer {
@@ -101,10 +101,11 @@ pub(super) fn receive_params(selector: &mut Native<'_, '_, '_, '_, '_>) -> Resul
             match (step, location) {
                 _ if to == VReg::NONE => {}
                 (Receiving::Name, Location::Reg(reg)) => {
-                    entry.add(
-                        Operand::new(Role::Def, selector.temporary(kind)?.0).fixed(reg),
-                        false,
-                    );
+                    let (arrival, _) = selector.temporary(kind)?;
+                    if !kind.is_narrow() {
+                        selector.machine.log_as(arrival, to)?;
+                    }
+                    entry.add(Operand::new(Role::Def, arrival).fixed(reg), false);
                 }
                 (Receiving::TakeHome, Location::Reg(_)) => {
                     let is_clean =
@@ -173,14 +174,19 @@ pub(super) fn call(selector: &mut Native<'_, '_, '_, '_, '_>, call: &Call<'_>) -
         .callee
         .anchor()
         .filter(|&(_, offset)| call.callee.opcode == Opcode::Global && offset == 0);
-    let mut transfer = Transfer::new(abi.call_header(direct.is_some(), call.is_tail));
+    let is_patchable = sites::is_patchable(call);
+    let mut transfer = Transfer::new(if is_patchable {
+        Header::PATCHPOINT
+    } else {
+        abi.call_header(direct.is_some(), call.is_tail)
+    });
     let in_registers = if call.is_tail || result_address.is_some() {
         &[]
     } else {
         results
     };
     let arrivals = name_results(selector, call, in_registers, &mut transfer)?;
-    if direct.is_none() {
+    if direct.is_none() && !is_patchable {
         let callee = Operand::new(Role::Use, selector.register(call.callee)?);
         transfer.add(
             if call.is_tail {

@@ -1,11 +1,11 @@
 //! Assigns registers to the operands of one instruction, encodes it, and takes its results to their
 //! homes.
 
-use super::calls;
 use super::cells::Cell;
 use super::constraints::Constraints;
 use super::homes::SLOT_UNIT;
 use super::registers::{RegisterMachine, encode};
+use super::{calls, sites};
 use crate::baseline::{Call, Home, Life, Lives, Machine, Selector};
 use crate::ensure;
 use crate::error::Result;
@@ -53,7 +53,9 @@ impl Machine for RegisterMachine<'_, '_, '_> {
         let size = u32::from(self.class(whole).bytes) / SLOT_UNIT;
         let mut life = Life::new(self.through, whole.class(), Home::Memory);
         life.set_slot(whole.slot().map(|slot| slot + index * size));
-        self.lives.add_temporary(life)
+        let part = self.lives.add_temporary(life)?;
+        self.log_as_part(part, value, index)?;
+        Ok(part)
     }
 
     fn temporary_area(&mut self, size: u32, alignment: u32) -> Result<(Anchor, i32)> {
@@ -122,11 +124,16 @@ impl Machine for RegisterMachine<'_, '_, '_> {
                 "a branch has a fixed operand"
             );
             self.assign(header, operands, (results, dying), None)?;
+            // Such results are only scratch registers.
+            self.define_all(&operands[..results], u32::MAX)?;
             ensure!(
                 !self.has_displaced(),
                 Internal,
                 "a branch needs more registers than there are"
             );
+        }
+        if self.logger.is_some() {
+            self.log_instruction(header, operands, immediates)?;
         }
         let words = operands.iter().chain(immediates);
         self.exit[0] = header.0;
@@ -135,6 +142,14 @@ impl Machine for RegisterMachine<'_, '_, '_> {
             .zip(words)
             .for_each(|(place, &word)| *place = word);
         Ok(())
+    }
+
+    fn reach(&mut self, index: u32) -> Result {
+        self.describe_instruction(index)
+    }
+
+    fn site(selector: &mut Selector<'_, '_, Self>, value: Value) -> Result<bool> {
+        sites::site(selector, value)
     }
 
     fn receive_params(selector: &mut Selector<'_, '_, Self>) -> Result<bool> {
@@ -165,6 +180,9 @@ impl RegisterMachine<'_, '_, '_> {
         }
         self.lives.temporaries.clear();
         self.remats.clear();
+        if let Some(logger) = self.logger.get_mut() {
+            logger.forget_temporaries();
+        }
         self.give_back_borrowed(0)
     }
 
@@ -208,6 +226,9 @@ impl RegisterMachine<'_, '_, '_> {
             (results, dying),
             constraints.map(|constraints| constraints.fixed),
         )?;
+        if self.logger.is_some() {
+            self.log_instruction(header, operands, immediates)?;
+        }
         if header.opcode() != Header::ENTRY.opcode() {
             encode(
                 self.cx,

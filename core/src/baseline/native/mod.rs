@@ -14,6 +14,9 @@
 //! | `moves` | Puts in sequence moves that are meant to happen at once |
 //! | `calls` | Follows the calling convention |
 //! | `blocks` | Walks the blocks, and writes their branches and edges |
+//! | `logger` | Records the steps for the checker, the debug tables and an observer |
+//! | `describe` | Places sources and variables among the recorded steps |
+//! | `sites` | Writes stack maps and patchpoints |
 //!
 //! # The frame
 //!
@@ -26,15 +29,18 @@ mod blocks;
 mod calls;
 mod cells;
 mod constraints;
+mod describe;
 mod homes;
 mod instruction;
+mod logger;
 mod moves;
 mod registers;
+mod sites;
 
 pub(crate) use registers::RegisterMachine;
 
 use super::{BaselineMachine, Context, Fallbacks, Lives, Order, Selector, liveness};
-use crate::arena::{List, Region};
+use crate::arena::Region;
 use crate::assembler::Assembler;
 use crate::code::Code;
 use crate::emit::{Sections, start_recording, write_tables};
@@ -45,7 +51,7 @@ use crate::lower::calls::ParamPlan;
 use crate::lower::frame::{RegisterUse, lay_out};
 use crate::lower::registers::{allocatable, check_written, usable};
 use crate::mir::stretch::Work;
-use crate::mir::{FrameNeeds, Location, RegSet, SlotUse, VReg};
+use crate::mir::{Allocated, FrameNeeds, Location, MachineFunction, RegSet, SlotUse, VReg};
 use crate::target::Encoder;
 use blocks::Blocks;
 use homes::Homes;
@@ -229,8 +235,10 @@ impl Job<'_> {
         let machine = RegisterMachine::new(cx, target, out, plan, self.demand, region);
         let mut selector = Selector::new(cx, machine, self.fallback, first_position, region);
         let mut blocks = Blocks::new(&self.order, cx.function, region);
-        blocks
-            .write(&mut selector)
+        selector
+            .machine
+            .start_logging(&self.order, region)
+            .and_then(|()| blocks.write(&mut selector))
             .map_err(|fault| selector.error_for(fault))?;
 
         let demand = selector.machine.demand();
@@ -239,8 +247,12 @@ impl Job<'_> {
             *output = core::mem::take(&mut selector.machine.out.output);
             return Ok(None);
         }
+        let logged = selector
+            .machine
+            .finish_logging(self.slots, region)
+            .map_err(|fault| fault.during(Phase::Allocate))?;
         cx.options.end(Phase::Select, region);
-        finish(&mut selector, &blocks, region)
+        finish(&mut selector, &blocks, logged, region)
             .map(Some)
             .map_err(|fault| fault.during(Phase::Emit))
     }
@@ -268,7 +280,12 @@ impl Job<'_> {
         let frame = lay_out(needs, self.slots, registers, self.target, region)?;
         let labels = self.cx.function.block_count() + plan.summary.extra_labels as usize;
         let mut out = Assembler::new(output, frame, labels, needs.model, region)?;
-        start_recording(&mut out, self.cx.target, false, region)?;
+        start_recording(
+            &mut out,
+            self.cx.target,
+            self.cx.annotated.is_some(),
+            region,
+        )?;
         Ok(out)
     }
 }
@@ -277,6 +294,7 @@ impl Job<'_> {
 fn finish<'o>(
     selector: &mut Selector<'_, '_, RegisterMachine<'_, 'o, '_>>,
     blocks: &Blocks<'_, '_>,
+    logged: Option<(&MachineFunction<'_>, &dyn Allocated)>,
     region: Region<'_>,
 ) -> Result<Code<'o>> {
     let function = selector.cx.function;
@@ -294,9 +312,7 @@ fn finish<'o>(
     let sections = Sections::write(out, *target, constants, &labelled, &|block| {
         blocks.address_of(block)
     })?;
-    if let Some(recorder) = out.recorder.take() {
-        write_tables(out, recorder, &List::new(region), &List::new(region));
-    }
+    write_tables(out, *target, logged)?;
     let code = sections.into_code(out, *target)?;
     Ok(Code {
         statistics: selector.statistics,

@@ -10,6 +10,7 @@
 
 use super::cells::{Cell, Cells};
 use super::homes::SLOT_UNIT;
+use super::logger::Logger;
 use super::moves::Move;
 use super::{Demand, Plan};
 use crate::arena::{Region, Vec};
@@ -18,9 +19,11 @@ use crate::baseline::{Context, Home, Life, Lives};
 use crate::error::Result;
 use crate::fault;
 use crate::inspect::Event;
+use crate::lower::registers::usable;
 use crate::mir::{
     ClassData, Header, MachineInst, Operand, Place, Reg, RegClass, RegSet, RegisterFile, VReg,
 };
+use crate::support::{LOGS, Optional};
 use crate::target::Encoder;
 
 /// The most words of an instruction that is kept for later.
@@ -59,6 +62,7 @@ pub(crate) struct RegisterMachine<'f, 'o, 's> {
     /// The instruction that ends the block, once its registers are assigned.
     pub(super) exit: [u32; KEPT_WORDS],
     pub(super) demand: Demand,
+    pub(super) logger: Optional<&'s mut Logger<'s>, LOGS>,
 }
 
 impl<'f, 'o, 's> RegisterMachine<'f, 'o, 's> {
@@ -91,6 +95,7 @@ impl<'f, 'o, 's> RegisterMachine<'f, 'o, 's> {
             moves: Vec::new(region),
             is_last_reader: false,
             exit: [0; KEPT_WORDS],
+            logger: Optional::NONE,
             demand,
         }
     }
@@ -225,12 +230,25 @@ impl RegisterMachine<'_, '_, '_> {
         };
         let candidates = class.places(self.allowed - locked);
         let victim = candidates.min_by_key(|&reg| (class.units(reg) & self.held).map(loss).max());
-        let victim = victim.ok_or(fault!(
-            Internal,
-            "an instruction needs more registers than there are"
-        ))?;
+        let victim = match victim {
+            Some(victim) => victim,
+            None => self.unplanned_register(class, locked)?,
+        };
         self.vacate(class.units(victim), RegSet::ALL, self.now)?;
         Ok(victim)
+    }
+
+    /// A register that the plan does not allow, for an instruction whose operands fill all others,
+    /// as the arguments of an indirect call can.
+    #[cold]
+    fn unplanned_register(&self, class: &ClassData, locked: RegSet) -> Result<Reg> {
+        let spare = usable(self.target, &self.demand.needs) - locked;
+        RegSet::in_bank(class.bank.into(), class.fitting(spare))
+            .next()
+            .ok_or(fault!(
+                Internal,
+                "an instruction needs more registers than there are"
+            ))
     }
 
     /// Frees `registers`. What they hold goes to registers outside `locked` or to cells, unless it
@@ -323,16 +341,18 @@ impl RegisterMachine<'_, '_, '_> {
             .header
             .with(if keep_flags { Header::READS_FLAGS } else { 0 });
         let result = [Operand::new(crate::mir::Role::Def, vreg).in_register(reg).0];
-        encode(
-            self.cx,
-            self.target,
-            &mut self.out,
-            &MachineInst::new(header, &result, remat.immediates),
-        )
+        let inst = MachineInst::new(header, &result, remat.immediates);
+        if let Some(logger) = self.logger.get_mut() {
+            logger.instruction(self.cx, &self.lives, &mut self.out, &inst)?;
+        }
+        encode(self.cx, self.target, &mut self.out, &inst)
     }
 
     #[inline]
     pub(super) fn write_move(&mut self, class: RegClass, from: Place, to: Place) -> Result {
+        if self.logger.is_some() {
+            self.log_move(class, from, to)?;
+        }
         self.target.copy(&mut self.out, class, from, to)
     }
 }

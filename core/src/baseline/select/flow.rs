@@ -123,6 +123,7 @@ impl<M: Machine> Selector<'_, '_, M> {
 
     /// Defines the parameters that are read, at the start of the entry block.
     pub fn receive_params(&mut self) -> Result {
+        self.announce(0..0, false);
         if self.are_scalars(self.cx.function.signature().params) && M::receive_params(self)? {
             return Ok(());
         }

@@ -10,6 +10,7 @@
 //! | `flow` | Calls, terminators, and what edges pass to phis |
 //! | `results` | Results that come back through memory |
 //! | `stretch` | Hands to the DAG what has no template, and takes its machine IR back |
+//! | `watch` | Tells an observer and the debug tables where the pass is |
 //!
 //! As in the DAG tier, **a value lies in the legal parts of its type's layout, and a narrow integer
 //! is zero-extended**.
@@ -25,6 +26,7 @@ mod plain;
 mod results;
 mod stretch;
 mod template;
+mod watch;
 
 pub use flow::{Arguments, Call};
 pub use node::Node;
@@ -34,6 +36,7 @@ use super::{Context, Kind, Lives};
 use crate::arena::Region;
 use crate::code::Statistics;
 use crate::error::{Fault, Result};
+use crate::inspect::Event;
 use crate::ir::{Block, BlockData, Error, Inst, Opcode, Phase, Shape, Type, Value};
 use crate::mir::stretch::Work;
 use crate::mir::{Anchor, ConstantPool, FrameNeeds, Header, Operand, RegClass, Role, VReg};
@@ -96,6 +99,17 @@ pub trait Machine: Sized {
         dying: u32,
     ) -> Result;
 
+    /// Hears that the code for the block's instruction at `index` comes next, if the pass is
+    /// [watched](Context::is_watched). Past the last is the terminator.
+    fn reach(&mut self, _index: u32) -> Result {
+        Ok(())
+    }
+
+    /// Writes the stack map or the patchpoint at `value`. False if that is none.
+    fn site(_selector: &mut Selector<'_, '_, Self>, _value: Value) -> Result<bool> {
+        Ok(false)
+    }
+
     /// These three follow the target's calling convention, for parameters and results that each have
     /// a [`Kind`]. They return false for what they leave to the fallback.
     fn receive_params(selector: &mut Selector<'_, '_, Self>) -> Result<bool>;
@@ -136,6 +150,7 @@ impl<'f, 's, M: Machine> Selector<'f, 's, M> {
         first_position: u32,
         region: Region<'s>,
     ) -> Self {
+        cx.options.tell(Event::Pass);
         Self {
             cx,
             machine,
@@ -185,6 +200,9 @@ impl<'f, 's, M: Machine> Selector<'f, 's, M> {
 
     #[inline]
     fn advance_to(&mut self, index: u32) -> Result {
+        if self.cx.is_watched() {
+            self.watch(index)?;
+        }
         self.position = self.position_of(index);
         self.machine.advance(self.position, self.position)
     }
@@ -208,7 +226,7 @@ impl<'f, 's, M: Machine> Selector<'f, 's, M> {
             }
             self.advance_to(value.0)?;
             if self.is_forced_miss(value) || !self.instruction(value, inst, to)? {
-                self.miss(Work::Instructions(value.0..self.past_results(value)))?;
+                self.without_template(value)?;
             }
         }
         Ok(())
@@ -264,7 +282,16 @@ impl<'f, 's, M: Machine> Selector<'f, 's, M> {
     }
 
     #[cold]
-    fn miss(&mut self, work: Work) -> Result<VReg> {
+    fn without_template(&mut self, value: Value) -> Result {
+        if self.cx.annotated.is_some() && M::site(self, value)? {
+            return Ok(());
+        }
+        self.miss(Work::Instructions(value.0..self.past_results(value)))
+            .map(drop)
+    }
+
+    #[cold]
+    pub(super) fn miss(&mut self, work: Work) -> Result<VReg> {
         self.statistics.fallbacks += 1;
         (self.fallback)(self, work)
     }

@@ -10,6 +10,7 @@ use super::{Machine, Selector};
 use crate::arena::Region;
 use crate::error::Result;
 use crate::fault;
+use crate::inspect::Event;
 use crate::ir::{Inst, Opcode, Slot, Value};
 use crate::mir::stretch::{LastUse, Request, Selected, Work};
 use crate::mir::{Address, Anchor, BlockId, Draft, Header, MachineInst, Operand, VReg};
@@ -38,6 +39,7 @@ pub fn through_dag<M: Machine>(selector: &mut Selector<'_, '_, M>, mut work: Wor
         selector.next = range.end;
         last = selector.position_of(range.end - 1);
         selector.machine.advance(first, last)?;
+        selector.announce(range.clone(), false);
     }
     let cx = selector.cx;
     let select = cx
@@ -129,8 +131,11 @@ impl<M: Machine> Selector<'_, '_, M> {
             self.insert_instruction(&remat, &places, u32::MAX, Some(constant))?;
         }
         for (position, inst) in code.body(BlockId(0)) {
+            let written = code.words.len() as u32 - position;
+            self.cx.options.tell(Event::Inserting { written });
             self.insert_instruction(&inst, &places, position, None)?;
         }
+        self.cx.options.tell(Event::Inserting { written: 0 });
 
         // An output may be an input, whose home is that of an earlier output.
         let copies = scratch.filled(selected.outputs.len(), VReg::NONE)?;

@@ -326,7 +326,8 @@ impl Selector<'_, '_, '_> {
             let site = self
                 .tracker
                 .get()
-                .and_then(|tracker| tracker.last_site(start..end));
+                .and_then(|tracker| tracker.annotated.last_site(start..end))
+                .map(|(site, number)| (site.value, number));
             self.matcher.nodes.dag.optimize =
                 self.cx.optimizes() || terminator.is_none() && self.ends_in_vector_loop(start..end);
             let first = match terminator {

@@ -1,34 +1,21 @@
-//! Stack maps and patchpoints, for both tiers. Each is a *site*, and no DAG spans one.
+//! Stack maps and patchpoints. Each is a *site*, and no DAG spans one.
 //!
 //! A site must report where its live values are, without forcing them into registers. So they are
 //! read by `KEEP` instructions, for which the allocator leaves each value wherever it is. Those of
 //! a patchpoint follow its call, so the places are ones that outlast the call.
-
-use core::ops::Range;
 
 use super::call::Call;
 use super::{CallLowering, Matcher, Output, Tracker, is_constant};
 use crate::dag::node::Source;
 use crate::error::Result;
 use crate::ir::{Extension, Opcode, Signature, Type, Value};
-use crate::mir::annotations::{Callee, Held};
+use crate::mir::annotations::Held;
 use crate::mir::{Draft, Header, Operand, Role, VReg};
-use crate::{ensure, fault};
 
 /// The live values that one `KEEP` covers.
 const KEPT_AT_ONCE: usize = 24;
 
 impl Tracker<'_, '_> {
-    /// The last site among the instructions in `range`, with its number.
-    #[inline]
-    pub fn last_site(&self, range: Range<u32>) -> Option<(Value, usize)> {
-        let sites = self.site_values;
-        let number = sites
-            .partition_point(|(value, _)| value.0 < range.end)
-            .checked_sub(1)?;
-        Some((sites[number].0, number)).filter(|(value, _)| value.0 >= range.start)
-    }
-
     /// Writes the site `number`, and returns the index of its first live value.
     #[inline(never)]
     pub fn select_site(
@@ -38,29 +25,17 @@ impl Tracker<'_, '_> {
         number: usize,
     ) -> Result<usize> {
         let function = self.cx.function;
-        let (value, call) = self.site_values[number];
+        let site = self.annotated.sites[number];
+        let value = site.value;
         let inst = function.inst(value);
-        let signature = call.map(|call| function.signature_of(&function.calls[call as usize]));
-        let (passed, live) = function
-            .operands(&inst)
-            .split_at(signature.map_or(0, |call| 1 + call.params.len()));
-        // What is patched in may call, and may walk the frames.
-        matcher.out.machine.needs.makes_calls = true;
-        matcher.out.machine.needs.attributes.frame_pointer = true;
+        let signature = site.signature(function);
+        let (passed, live) = site.operands(function);
+        matcher.out.machine.needs.note_site();
         matcher.nodes.sketches.clear();
 
         let mut result = VReg::NONE;
         if let Some(signature) = &signature {
-            let are_simple = signature
-                .params
-                .iter()
-                .chain(signature.results)
-                .all(|param| self.cx.legality.is_simple(param.ty()));
-            ensure!(
-                are_simple,
-                Unsupported,
-                "a patchpoint passes or returns other than scalars of 8, 16, 32 or 64 bits"
-            );
+            self.sites[number].callee = self.describer().patchable_callee(passed[0], signature)?;
             if let Some(name) = matcher.out.assigned(value) {
                 result = matcher.out.new_registers(inst.ty())?;
                 let raw = matcher.nodes.input(
@@ -80,20 +55,6 @@ impl Tracker<'_, '_> {
         Ok(first)
     }
 
-    /// Looks through the casts that make a constant an address.
-    fn uncast(&self, mut value: Value) -> Value {
-        for _ in 0..4 {
-            let inst = self.cx.function.inst(value);
-            if inst.ty() != Type::PTR
-                || !matches!(inst.opcode(), Opcode::IntToPtr | Opcode::Bitcast)
-            {
-                break;
-            }
-            value = inst.operand(0);
-        }
-        value
-    }
-
     /// Writes the `KEEP`s, and returns where the site's live values start.
     fn keep(
         &mut self,
@@ -108,21 +69,8 @@ impl Tracker<'_, '_> {
             let end = live.len().min(start + KEPT_AT_ONCE);
             draft.restart(Header::KEEP);
             for &value in &live[start..end] {
-                let ty = self
-                    .cx
-                    .function
-                    .type_of(value)
-                    .without_pointers(self.cx.legality.word());
-                let fits = self
-                    .cx
-                    .plain_layout(ty)
-                    .is_some_and(|layout| layout.count == 1);
-                ensure!(
-                    fits,
-                    Unsupported,
-                    "a live value of a stack map does not lie in one register"
-                );
-                let held = match self.cx.held_without_register(self.uncast(value), 0) {
+                let (ty, held) = self.describer().live_value(value)?;
+                let held = match held {
                     Some(held) => held,
                     None => {
                         let copy = matcher.out.new_registers(ty)?;
@@ -153,18 +101,6 @@ impl Tracker<'_, '_> {
         passed: &[Value],
         results: VReg,
     ) -> Result {
-        let target = self.cx.function.inst(self.uncast(passed[0]));
-        self.sites[number].callee = match (target.opcode(), target.bits()) {
-            (Opcode::Const, 0) => None,
-            (Opcode::Const, address) => Some(Callee::Address(address)),
-            (Opcode::Global, 0) => Some(Callee::Symbol(target.symbol())),
-            _ => {
-                return Err(fault!(
-                    Unsupported,
-                    "a patchpoint's callee is neither a symbol nor a constant address"
-                ));
-            }
-        };
         calls.list_values(&mut matcher.nodes, signature.params, &passed[1..])?;
         calls.params.extend_from_slice(signature.results)?;
         let callee =

@@ -11,9 +11,10 @@ use crate::code::tables::{ValueLocation, VariableRange};
 use crate::error::Result;
 use crate::mir::annotations::{Binding, Held};
 use crate::mir::{
-    Anchor, BlockId, EdgeId, Exit, Frame, MachineFunction, Place, Reg, RegisterFile, Step,
+    Allocated, Anchor, BlockId, EdgeId, Exit, Frame, MachineFunction, Place, Reg, RegisterFile,
+    Step,
 };
-use crate::regalloc::Allocation;
+
 use crate::target::DebugInfo;
 
 /// After this many rounds, nothing is taken to hold around a cycle, which keeps the time linear.
@@ -41,33 +42,34 @@ impl Stop {
 #[derive(Clone, Copy)]
 pub(crate) struct Scene<'f> {
     pub function: &'f MachineFunction<'f>,
-    pub allocation: &'f Allocation<'f>,
+    pub allocation: &'f dyn Allocated,
     pub frame: &'f Frame<'f>,
     pub registers: &'static RegisterFile,
     pub target: &'f dyn DebugInfo,
 }
 
-impl Scene<'_> {
-    /// Where `held` is, given the place of its register if it is one.
-    pub fn locate(&self, held: Held, place: Option<Place>) -> Option<ValueLocation> {
-        Some(match (held, place) {
-            (Held::Constant(bits), _) => ValueLocation::Constant(bits),
-            (Held::Frame(anchor, offset), _) => {
-                let (base, offset) = self.target.in_frame(self.frame, anchor, offset);
-                ValueLocation::Address { base, offset }
-            }
-            (Held::Register(_), Some(Place::Reg(reg))) => {
-                ValueLocation::Register((self.target.conventions().number)(reg))
-            }
-            (Held::Register(_), Some(Place::Spill(offset))) => {
-                let (base, offset) = self
-                    .target
-                    .in_frame(self.frame, Anchor::None, offset as i32);
-                ValueLocation::Memory { base, offset }
-            }
-            _ => return None,
-        })
-    }
+/// Where `held` is, given the place of its register if it is one.
+pub(super) fn locate(
+    target: &dyn DebugInfo,
+    frame: &Frame<'_>,
+    held: Held,
+    place: Option<Place>,
+) -> Option<ValueLocation> {
+    Some(match (held, place) {
+        (Held::Constant(bits), _) => ValueLocation::Constant(bits),
+        (Held::Frame(anchor, offset), _) => {
+            let (base, offset) = target.in_frame(frame, anchor, offset);
+            ValueLocation::Address { base, offset }
+        }
+        (Held::Register(_), Some(Place::Reg(reg))) => {
+            ValueLocation::Register((target.conventions().number)(reg))
+        }
+        (Held::Register(_), Some(Place::Spill(offset))) => {
+            let (base, offset) = target.in_frame(frame, Anchor::None, offset as i32);
+            ValueLocation::Memory { base, offset }
+        }
+        _ => return None,
+    })
 }
 
 /// The table as it grows.
@@ -89,9 +91,7 @@ impl Ranges<'_, '_, '_, '_> {
             tag,
             ..
         } = self.bindings[bound.binding as usize];
-        let Some(location) = self
-            .scene
-            .locate(held, bound.shown)
+        let Some(location) = locate(self.scene.target, self.scene.frame, held, bound.shown)
             .filter(|_| bound.since < end)
         else {
             return Ok(());
@@ -269,7 +269,7 @@ impl<'s> Walk<'_, '_, '_, 's> {
         let data = function.graph.block(block);
         let mut position = data.body;
         let mut next = bindings.partition_point(|binding| binding.position < data.body);
-        allocation.block_steps(function, block, |step| {
+        allocation.visit_block(function, block, &mut |step| {
             self.bind_up_to(position, &mut next)?;
             let is_first = self.is_start(position);
             if let Step::Inst(inst) = step {
@@ -290,9 +290,7 @@ impl<'s> Walk<'_, '_, '_, 's> {
             allocation,
             ..
         } = self.scene;
-        allocation
-            .edge_steps(function, edge)
-            .try_for_each(|step| self.step(&step, false))
+        allocation.visit_edge(function, edge, &mut |step| self.step(&step, false))
     }
 
     /// The first instruction defines the parameters, which are in their registers throughout the

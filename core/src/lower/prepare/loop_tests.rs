@@ -101,7 +101,11 @@ fn check(ty: Type, operation: impl Fn(&mut Builder, Value, Value) -> Value) {
         .filter_map(|seed| Some((seed, run(&function, seed)?)))
         .collect();
     let opcode = function.inst(value).opcode();
-    super::loops::expand_all(&mut Editor::new(&mut function, &LEGALITY)).unwrap();
+    super::loops::expand_all(
+        &mut Editor::new(&mut function, &LEGALITY),
+        super::loops::for_any_type,
+    )
+    .unwrap();
     assert!(
         !before.is_empty() && function.block_count() > 1,
         "{opcode:?} {ty} went untested"
