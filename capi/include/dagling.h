@@ -152,7 +152,7 @@ enum DaglingLevel
  {
   // `-O2`: the selection DAG, with its combiner.
   DAGLING_LEVEL_OPTIMIZED,
-  // `-O0`: the fast selector.
+  // `-O0`: the baseline tier, and the DAG for what that lacks.
   DAGLING_LEVEL_FAST,
 };
 #ifndef __cplusplus
@@ -588,6 +588,12 @@ DaglingStatus dagling_begin(DaglingCompiler compiler, const struct DaglingSignat
 // Verifies the function and compiles it into the `size` bytes at `output`, which must then stay as
 // they are until `dagling_add_function`. `code` may be null.
 DaglingStatus dagling_compile(DaglingCompiler compiler, void *output, size_t size, struct DaglingCode *code);
+
+// Like `dagling_compile`, with the baseline tier alone, whatever the level. A program that never
+// calls `dagling_compile` links no DAG, and takes far less flash and stack. This takes every
+// operation on integers of up to 64 bits, pointers, `float` and `double`. Anything else gives
+// `DAGLING_STATUS_UNSUPPORTED`.
+DaglingStatus dagling_compile_baseline(DaglingCompiler compiler, void *output, size_t size, struct DaglingCode *code);
 
 // The first failure since `dagling_begin`. Unless `message` is null, it gets as much of the cause
 // as fits in `size` bytes, as a string.

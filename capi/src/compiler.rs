@@ -7,11 +7,12 @@ use core::ffi::{c_char, c_void};
 use core::mem::MaybeUninit;
 use core::ptr::NonNull;
 
-use dagling_targets::{Arena, Builder, Code, NativeTarget, Options, compile};
+use dagling_targets::{Arena, Builder, Code, Error, Function, Options, compile, compile_baseline};
 
 use crate::handle::{Kind, Marked, Memory, slice_mut};
 use crate::options::DaglingOptions;
 use crate::status::{DaglingStatus, Failure, NULL, Result, invalid, report};
+use crate::target::AnyTarget;
 use crate::types::{DaglingSignature, with_signature};
 
 /// Builds and compiles functions, one at a time.
@@ -25,7 +26,7 @@ pub struct DaglingCompilerState {
 }
 
 pub struct Compiler {
-    target: &'static dyn NativeTarget,
+    target: AnyTarget,
     options: Options<'static>,
     /// A pointer, since the builder borrows it.
     arena: NonNull<Arena<'static>>,
@@ -145,13 +146,55 @@ pub unsafe extern "C" fn dagling_compile(
     size: usize,
     code: Option<&mut MaybeUninit<DaglingCode>>,
 ) -> DaglingStatus {
+    let with_both_tiers: Tier = |function, target, options, output| {
+        compile(function, target.for_both_tiers(), options, output)
+    };
+    // SAFETY: the caller vouches for the buffer.
+    unsafe { finish(compiler, with_both_tiers, output, size, code) }
+}
+
+/// Like `dagling_compile`, with the baseline tier alone, whatever the level. A program that never
+/// calls `dagling_compile` links no DAG, and takes far less flash and stack. This takes every
+/// operation on integers of up to 64 bits, pointers, `float` and `double`. Anything else gives
+/// `DAGLING_STATUS_UNSUPPORTED`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn dagling_compile_baseline(
+    compiler: DaglingCompiler,
+    output: *mut c_void,
+    size: usize,
+    code: Option<&mut MaybeUninit<DaglingCode>>,
+) -> DaglingStatus {
+    let alone: Tier = |function, target, options, output| {
+        compile_baseline(function, target.for_baseline_tier(), options, output)
+    };
+    // SAFETY: the caller vouches for the buffer.
+    unsafe { finish(compiler, alone, output, size, code) }
+}
+
+/// cbindgen:ignore
+type Tier = fn(
+    Function<'_>,
+    AnyTarget,
+    &Options<'_>,
+    &'static mut [u8],
+) -> core::result::Result<Code<'static>, Error>;
+
+/// # Safety
+/// `output` is null, or has `size` bytes that are ours for as long as the code is used.
+unsafe fn finish(
+    compiler: DaglingCompiler,
+    tier: Tier,
+    output: *mut c_void,
+    size: usize,
+    code: Option<&mut MaybeUninit<DaglingCode>>,
+) -> DaglingStatus {
     let finish = |state: &mut Compiler| {
         // SAFETY: the caller vouches for the buffer, for as long as it uses the code.
         let output = unsafe { slice_mut(output.cast(), size) }?;
         let function = state.builder.take().ok_or(NOT_BUILDING)?.finish()?;
         let made = state
             .code
-            .insert(compile(function, state.target, &state.options, output)?);
+            .insert(tier(function, state.target, &state.options, output)?);
         if let Some(code) = code {
             code.write(DaglingCode {
                 text: made.text().as_ptr(),

@@ -115,7 +115,7 @@ pub unsafe extern "C" fn dagling_installer_init(
         let made = Marked::create(memory, |mut memory| {
             // SAFETY: the caller vouches for the strings.
             let target = unsafe { options.make_target(&mut memory) }?;
-            let mut gathering = Installer::new(memory.into_arena()?, target);
+            let mut gathering = target.installer(memory.into_arena()?);
             gathering.set_page_size(page_size.max(1));
             gathering.error().map_or(Ok(()), Err)?;
             Ok(Installation {

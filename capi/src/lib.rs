@@ -29,6 +29,7 @@ mod options;
 mod panic;
 mod status;
 mod string;
+mod target;
 #[cfg(test)]
 mod tests;
 #[allow(dead_code, reason = "only C names the commonest types")]

@@ -2,11 +2,12 @@
 
 use core::ffi::{CStr, c_char};
 
-use dagling_targets::{Level, NativeTarget, Options, Profile, RelocationModel};
+use dagling_targets::{Level, Options, Profile, RelocationModel};
 
 use crate::handle::Memory;
 use crate::operations::decodes;
 use crate::status::{DaglingStatus, Failure, Result, invalid};
+use crate::target::AnyTarget;
 
 /// What to compile for.
 #[repr(u32)]
@@ -22,7 +23,7 @@ pub enum DaglingTarget {
 pub enum DaglingLevel {
     /// `-O2`: the selection DAG, with its combiner.
     Optimized,
-    /// `-O0`: the fast selector.
+    /// `-O0`: the baseline tier, and the DAG for what that lacks.
     Fast,
 }
 
@@ -159,7 +160,7 @@ impl DaglingOptions {
     ///
     /// # Safety
     /// The processor and the features are null or strings.
-    pub unsafe fn make_target(&self, memory: &mut Memory) -> Result<&'static dyn NativeTarget> {
+    pub unsafe fn make_target(&self, memory: &mut Memory) -> Result<AnyTarget> {
         let text = |start: *const c_char| {
             let string = if start.is_null() {
                 c""
@@ -176,21 +177,18 @@ impl DaglingOptions {
         let is = |target: DaglingTarget| self.target == target as u32;
         #[cfg(feature = "x86")]
         if is(DaglingTarget::X86_64) {
-            return Ok(memory
-                .take()?
-                .write(dagling_targets::X86::new(cpu, features)?.with_profile(profile)?));
+            let target = dagling_targets::X86::new(cpu, features)?.with_profile(profile)?;
+            return Ok(AnyTarget::X86(memory.take()?.write(target)));
         }
         #[cfg(feature = "aarch64")]
         if is(DaglingTarget::Aarch64) {
-            return Ok(memory
-                .take()?
-                .write(dagling_targets::AArch64::new(cpu, features)?.with_profile(profile)?));
+            let target = dagling_targets::AArch64::new(cpu, features)?.with_profile(profile)?;
+            return Ok(AnyTarget::AArch64(memory.take()?.write(target)));
         }
         #[cfg(feature = "hexagon")]
         if is(DaglingTarget::Hexagon) {
-            return Ok(memory
-                .take()?
-                .write(dagling_targets::Hexagon::new(cpu, features)?.with_profile(profile)?));
+            let target = dagling_targets::Hexagon::new(cpu, features)?.with_profile(profile)?;
+            return Ok(AnyTarget::Hexagon(memory.take()?.write(target)));
         }
         if [
             DaglingTarget::X86_64,

@@ -160,10 +160,10 @@ pub struct Common {
     /// Unstable: proves each register allocation right
     #[arg(long, hide = true)]
     check_allocation: bool,
-    /// Compile with the baseline tier alone, as a program that links no DAG would.
+    /// Unstable: compiles scalar functions as a program that links no DAG would
     #[arg(long, hide = true)]
     without_dag: bool,
-    /// Unstable: makes the fast selector fall back at random
+    /// Unstable: makes the baseline tier fall back at random
     #[arg(long, hide = true, default_value_t = 0)]
     fallback_seed: u32,
     /// Unstable: allocates at most this many registers of a bank

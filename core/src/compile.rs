@@ -20,7 +20,7 @@ use crate::regalloc::{Listing, Settings};
 use crate::support::INSPECTS;
 use crate::target::legality::Legality;
 use crate::target::{Encoder, Isa, LatePasses};
-use crate::{emit, regalloc};
+use crate::{baseline, emit, regalloc};
 
 /// Compiles `function` into `output`, working in the arena that it was built in.
 pub fn compile<'o>(
@@ -31,7 +31,7 @@ pub fn compile<'o>(
 ) -> Result<Code<'o>, Error> {
     if let Some(target) = target
         .without_dag()
-        .filter(|_| INSPECTS && options.without_dag)
+        .filter(|_| INSPECTS && options.without_dag && baseline::is_scalar(&function))
     {
         return compile_baseline(function, target, options, output);
     }
@@ -59,7 +59,7 @@ pub fn compile<'o>(
 /// that never calls [`compile`] links no DAG, and takes far less flash and stack.
 ///
 /// It takes the operations on integers of up to 64 bits, pointers, `f32` and `f64`, with memory,
-/// atomics, calls and switches. Anything else, such as a vector or a target's intrinsic, is an error
+/// atomics, calls and switches. Anything else, such as a vector, `va_arg` or a target's intrinsic, is an error
 /// of the kind [`Unsupported`](crate::ErrorKind::Unsupported) that names the operation.
 /// [`Size`](crate::Size) tells how much memory is always enough.
 pub fn compile_baseline<'o>(

@@ -50,8 +50,8 @@ pub struct Options<'t> {
     /// Unstable.
     #[doc(hidden)]
     pub fallback_seed: u32,
-    /// Has [`compile`](crate::compile) do what [`compile_baseline`](crate::compile_baseline) does.
-    /// Unstable.
+    /// Has [`compile`](crate::compile) hand [`compile_baseline`](crate::compile_baseline) each
+    /// function that it promises to take. Unstable.
     #[doc(hidden)]
     pub without_dag: bool,
     /// Unless zero, the most registers to allocate from each bank, apart from fixed ones. Unstable.

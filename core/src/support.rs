@@ -103,6 +103,11 @@ pub const fn min(one: u64, other: u64) -> u64 {
     if one < other { one } else { other }
 }
 
+/// `bytes`, or as many as this host can count.
+pub(crate) const fn saturated(bytes: u64) -> usize {
+    min(bytes, usize::MAX as u64) as usize
+}
+
 /// The greater of two numbers, for a `const fn`.
 pub const fn max(one: u64, other: u64) -> u64 {
     if one > other { one } else { other }

@@ -105,15 +105,15 @@ impl Setup {
             .chain(soft)
             .filter(|_| choices.u8(..8) == 7);
         let profile = wanted.fold(Profile::NONE, Profile::with);
+        let tier = choices.pick(&[Way::OPTIMIZED, Way::FAST, Way::OPTIMIZED, Way::WITHOUT_DAG]);
         let way = Way {
-            level: choices.pick(&[2, 0]),
             fallback_seed: if choices.bool() {
                 choices.u32(..256)
             } else {
                 0
             },
             register_limit: choices.pick(&[0, 0, 0, 4, 5, 8]),
-            is_v3: false,
+            ..tier
         };
         // This process has no room at low addresses, and AArch64's large model is never
         // position-independent.
@@ -163,7 +163,12 @@ impl Setup {
         let has_x87 =
             self.architecture == Architecture::X86 && !self.profile.has(Profile::GENERAL_REGISTERS);
         let lacking: &[_] = if has_x87 { &[] } else { &[Feature::X87] };
-        Recipe::chosen(&mut choices, &[without, lacking].concat()).program_from(choices)
+        let beyond: &[_] = if self.way.without_dag {
+            &Feature::BEYOND_SCALARS
+        } else {
+            &[]
+        };
+        Recipe::chosen(&mut choices, &[without, lacking, beyond].concat()).program_from(choices)
     }
 }
 

@@ -1,14 +1,16 @@
 //! Any arena, output buffer and fuel give the same code as a roomy run, or the error for what is
-//! short.
+//! short. What [`Size`] promises is never short.
 
 use std::mem::MaybeUninit;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use dagling::architecture::Architecture;
+use dagling_core::baseline::is_scalar;
 use dagling_host_tests::ARENA_BYTES;
 use dagling_host_tests::generate::Choices;
+use dagling_host_tests::size::size_of_function;
 use dagling_llvm::{Bump, FunctionReader, GlobalId, Module, Outline};
-use dagling_targets::{Arena, Code, ErrorKind, Relocation, Target, compile};
+use dagling_targets::{Arena, Code, ErrorKind, Relocation, Size, Target, compile};
 
 use crate::Reach;
 use crate::setup::Setup;
@@ -33,7 +35,7 @@ struct Means {
     failing_allocation: u64,
     /// What both buffers hold at first, which must not show in the code.
     junk: Option<u8>,
-    /// An observer turns off the fast selector's shortcut, which must not show either.
+    /// An observer must not show either.
     is_observed: bool,
 }
 
@@ -44,10 +46,12 @@ struct Product {
     figures: [u32; 3],
     fuel: u64,
     peak: usize,
+    /// The size of a function that went to the baseline tier alone.
+    size: Option<Size>,
 }
 
 impl Product {
-    fn new(code: &Code<'_>, peak: usize) -> Self {
+    fn new(code: &Code<'_>, peak: usize, size: Option<Size>) -> Self {
         let mut bytes = [code.text(), code.constants()].concat();
         bytes.extend(code.relocations().flat_map(Relocation::to_bytes));
         bytes.extend(
@@ -64,6 +68,7 @@ impl Product {
             figures,
             fuel: code.statistics().fuel,
             peak,
+            size,
         }
     }
 }
@@ -109,14 +114,17 @@ impl<'s> Case<'s> {
         options.fuel = Some(means.fuel);
         options.check_allocation = false;
         options.observer = means.is_observed.then_some(&|_| ());
+        let mut size = None;
         let code = self
             .reader
             .read(&mut self.module, self.function, &mut arena)
             .and_then(|function| {
+                size = (options.without_dag && is_scalar(&function))
+                    .then(|| size_of_function(&function));
                 compile(function, &*self.target, &options, &mut output)
                     .map_err(|error| self.reader.locate(error))
             });
-        let outcome = code.map(|code| Product::new(&code, arena.peak()));
+        let outcome = code.map(|code| Product::new(&code, arena.peak(), size));
         let has_failed = means.failing_allocation != 0 && !arena.awaits_failure();
         (
             outcome.map_err(|error| (error.kind(), error.to_string())),
@@ -174,6 +182,17 @@ fn starve_function(setup: &Setup, source: &str, choices: &mut Choices) -> Result
     let bump = Bump::new();
     let mut case = Case::new(setup, source, &bump)?;
     let roomy = case.roomy()?;
+    if let Some(size) = roomy.size {
+        let promised = Means {
+            arena: size.arena_bytes(),
+            output: size.output_bytes(),
+            ..ROOMY
+        };
+        ensure!(
+            case.check(&roomy, promised)? == Reach::Whole,
+            "{promised:?} is too little for {size:?}"
+        );
+    }
     for _ in 0..TRIALS {
         // Just enough most often, so that one thing at a time is short.
         let mut up_to = |enough: u64| match choices.u8(..8) {

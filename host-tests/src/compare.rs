@@ -17,6 +17,9 @@ pub struct Way {
     pub fallback_seed: u32,
     #[arg(long, default_value_t = 0)]
     pub register_limit: u8,
+    /// Compiles scalar functions with the baseline tier alone.
+    #[arg(long)]
+    pub without_dag: bool,
     /// Uses every feature of x86-64-v3.
     #[arg(long = "mcpu", value_parser = |cpu: &str| anyhow::Ok(cpu == "x86-64-v3"), action = clap::ArgAction::Set, default_value = "")]
     pub is_v3: bool,
@@ -28,7 +31,12 @@ impl Way {
         level: 0,
         fallback_seed: 0,
         register_limit: 0,
+        without_dag: false,
         is_v3: false,
+    };
+    pub const WITHOUT_DAG: Self = Self {
+        without_dag: true,
+        ..Self::FAST
     };
     pub const OPTIMIZED: Self = Self {
         level: 2,
@@ -36,13 +44,17 @@ impl Way {
     };
 
     /// Both tiers, plainly and under stress. `seed` varies the stress.
-    pub fn all(seed: u64) -> [Self; 5] {
+    pub fn all(seed: u64) -> [Self; 6] {
         let fallback_seed = seed as u32 | 1;
         let register_limit = 4 + (seed % 3) as u8;
         let is_v3 = seed.is_multiple_of(2) && host_is_v3();
         [
             Self::FAST,
             Self::OPTIMIZED,
+            Self {
+                is_v3,
+                ..Self::WITHOUT_DAG
+            },
             Self {
                 fallback_seed,
                 is_v3,
@@ -61,7 +73,7 @@ impl Way {
     }
 
     /// The same, for a platform that chooses its own processor.
-    pub fn portable(seed: u64) -> [Self; 5] {
+    pub fn portable(seed: u64) -> [Self; 6] {
         Self::all(seed).map(|way| Self {
             is_v3: false,
             ..way
@@ -91,6 +103,7 @@ impl Way {
         options.check_allocation = true;
         options.fallback_seed = self.fallback_seed;
         options.register_limit = self.register_limit;
+        options.without_dag = self.without_dag;
         Settings {
             options,
             cpu: if self.is_v3 { "x86-64-v3" } else { "" }.to_owned(),
@@ -113,6 +126,9 @@ impl fmt::Display for Way {
         }
         if self.register_limit != 0 {
             write!(f, " --register-limit={}", self.register_limit)?;
+        }
+        if self.without_dag {
+            f.write_str(" --without-dag")?;
         }
         f.write_str(if self.is_v3 { " --mcpu=x86-64-v3" } else { "" })
     }

@@ -9,6 +9,7 @@ pub mod generate;
 pub mod machine;
 pub mod platform;
 pub mod shapes;
+pub mod size;
 pub mod toolchain;
 pub mod wasm;
 pub mod witness;

@@ -58,6 +58,11 @@ impl<'a, T> Vec<'a, T> {
         }
     }
 
+    /// The most bytes that a vector takes for `len` items: it doubles, and the old storage stays.
+    pub(crate) const fn most_bytes(len: u64) -> u64 {
+        Self::most_bytes_in_place(len.saturating_mul(4)).saturating_add(2 * STEP as u64)
+    }
+
     /// The most bytes that a vector takes for `len` items, if it can always grow in place.
     pub(crate) const fn most_bytes_in_place(len: u64) -> u64 {
         Region::bytes_for::<T>(len).saturating_add(STEP as u64)

@@ -15,6 +15,7 @@
 //! The machine of every target with registers is in `native`. What has no template goes to a
 //! [`Fallback`], and the pass goes on.
 
+mod bounds;
 mod context;
 mod expand;
 mod fold;
@@ -26,6 +27,7 @@ mod select;
 mod slots;
 
 pub use context::{Context, Kind};
+pub use expand::is_scalar;
 pub use lives::{Home, Life, Lives};
 pub use order::Order;
 pub use select::{Arguments, Call, Fallback, Machine, Node, Selector};

@@ -5,7 +5,7 @@
 //! it is taken. The search for a free one is bounded, which keeps it linear and may waste a few.
 
 use super::Life;
-use crate::arena::{Region, Vec};
+use crate::arena::{List, Region};
 use crate::ensure;
 use crate::error::Result;
 
@@ -22,7 +22,7 @@ struct Slot {
 
 /// Offsets and sizes are in the machine's own units.
 pub struct Slots<'s> {
-    slots: Vec<'s, Slot>,
+    slots: List<'s, Slot>,
     cursor: usize,
     may_share: bool,
     /// Where the slots end.
@@ -32,7 +32,7 @@ pub struct Slots<'s> {
 impl<'s> Slots<'s> {
     pub fn new(may_share: bool, region: Region<'s>) -> Self {
         Self {
-            slots: Vec::new(region),
+            slots: List::new(region),
             cursor: 0,
             may_share,
             size: 0,
@@ -52,13 +52,14 @@ impl<'s> Slots<'s> {
         let shape = parts << 8 | size;
         let is_free = |slot: &Slot| slot.taken_from >= end && slot.shape == shape;
         let position = wanted
-            .and_then(|offset| {
-                self.slots
-                    .binary_search_by_key(&offset, |slot| slot.offset)
-                    .ok()
-            })
+            .and_then(|offset| self.position_of(offset))
             .filter(|&position| is_free(&self.slots[position]))
-            .or_else(|| self.slots.iter().take(TRIED).position(is_free))
+            .or_else(|| {
+                self.slots
+                    .iter()
+                    .take(TRIED)
+                    .position(|slot| is_free(&slot))
+            })
             .or_else(|| {
                 (0..self.slots.len().saturating_sub(TRIED).min(TRIED)).find_map(|_| {
                     self.cursor = if self.cursor + 1 < self.slots.len() {
@@ -86,5 +87,19 @@ impl<'s> Slots<'s> {
             taken_from: start,
         })?;
         Ok(offset)
+    }
+
+    /// The slots are in the order of their offsets.
+    fn position_of(&self, offset: u32) -> Option<usize> {
+        let mut range = 0..self.slots.len();
+        while range.len() > 1 {
+            let middle = range.start.midpoint(range.end);
+            if self.slots[middle].offset <= offset {
+                range.start = middle
+            } else {
+                range.end = middle
+            }
+        }
+        range.find(|&position| self.slots[position].offset == offset)
     }
 }

@@ -396,3 +396,7 @@ impl Access {
         AtomicOp::from_raw(self.0 >> Self::OPERATION_SHIFT & 31)
     }
 }
+
+/// The bits in the detail of `IsFpClass`, for positive and for negative numbers. They are in the
+/// order of the magnitudes' bit patterns: zero, subnormal, normal, infinite, signalling and quiet.
+pub(crate) const CLASS_FLAGS: [[u8; 2]; 6] = [[6, 5], [7, 4], [8, 3], [9, 2], [0, 0], [1, 1]];

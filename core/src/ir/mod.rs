@@ -29,6 +29,7 @@ mod variables;
 pub(crate) mod verify;
 
 pub use builder::Builder;
+pub(crate) use detail::CLASS_FLAGS;
 pub use detail::{
     Access, AtomicOp, Flags, FloatCondition, GuardBase, IntCondition, Ordering, ThreadLocalAccess,
     ThreadLocalModel,

@@ -1,9 +1,24 @@
 //! The size of a function, and what follows from it for the counts of its parts.
 
+use crate::ir::Opcode;
 use crate::limits;
 use crate::support::min;
 
 /// The most that a function has of each thing, counted in calls of its [`Builder`](crate::Builder).
+///
+/// It tells how much memory is always enough for [`compile_baseline`](crate::compile_baseline), on
+/// every target and with every [`Profile`](crate::Profile). The bounds are for the worst function of
+/// that size, so each `with_` method that rules something out lowers them a great deal.
+///
+/// ```
+/// # use dagling_core::Size;
+/// const SIZE: Size = Size::new(60, 100, 6, 2)
+///     .with_cases(0)
+///     .with_long_operations(0)
+///     .with_longest_list(4);
+/// let arena = [core::mem::MaybeUninit::<u8>::uninit(); SIZE.arena_bytes()];
+/// let output = [0u8; SIZE.output_bytes()];
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Size {
@@ -24,6 +39,12 @@ pub struct Size {
     pub variables: u32,
     /// Those of the operands that are switch cases, or targets of indirect jumps.
     pub cases: u32,
+    /// Those of the instructions that [may become long sequences](Self::is_long), and the arguments
+    /// that are passed [by value](crate::Param::by_value).
+    pub long_operations: u32,
+    /// The most parameters or results of one signature, and the most phis that are built in one
+    /// block.
+    pub longest_list: u32,
 }
 
 impl Size {
@@ -35,13 +56,84 @@ impl Size {
             blocks,
             variables,
             cases: operands,
+            long_operations: instructions.saturating_add(operands),
+            longest_list: operands,
         }
     }
 
-    /// The same, with at most so many [`cases`](Self::cases). Each of those may need an input in a
-    /// phi of each variable, so this lowers the bounds a great deal.
+    /// The same, with at most so many [`cases`](Self::cases).
     pub const fn with_cases(self, cases: u32) -> Self {
         Self { cases, ..self }
+    }
+
+    /// The same, with at most so many [`long_operations`](Self::long_operations).
+    pub const fn with_long_operations(self, long_operations: u32) -> Self {
+        Self {
+            long_operations,
+            ..self
+        }
+    }
+
+    /// The same, with this [`longest_list`](Self::longest_list).
+    pub const fn with_longest_list(self, longest_list: u32) -> Self {
+        Self {
+            longest_list,
+            ..self
+        }
+    }
+
+    /// Whether some target needs a long sequence or a loop for `opcode`. None does for C's operators
+    /// on integers and pointers, for the four basic operations on floats, or for loads, stores,
+    /// calls and control flow.
+    pub const fn is_long(opcode: Opcode) -> bool {
+        use Opcode::*;
+        !matches!(
+            opcode,
+            Const
+                | Global
+                | SlotAddress
+                | Param
+                | Phi
+                | Nop
+                | Result
+                | Freeze
+                | Add
+                | Sub
+                | Mul
+                | UDiv
+                | SDiv
+                | URem
+                | SRem
+                | And
+                | Or
+                | Xor
+                | Shl
+                | LShr
+                | AShr
+                | ICmp
+                | Select
+                | Trunc
+                | ZExt
+                | SExt
+                | Bitcast
+                | PtrAdd
+                | PtrToInt
+                | IntToPtr
+                | FAdd
+                | FSub
+                | FMul
+                | FDiv
+                | Load
+                | Store
+                | Call
+                | Trap
+                | Jump
+                | Branch
+                | Switch
+                | IndirectJump
+                | Return
+                | Unreachable
+        )
     }
 }
 
@@ -75,12 +167,12 @@ impl Size {
     }
 
     /// The most variables that have phis: each is both set and read.
-    const fn most_merged_variables(self) -> u64 {
+    pub(crate) const fn most_merged_variables(self) -> u64 {
         min(self.variables as u64, self.operands as u64 / 2)
     }
 
     /// The most phis that variables need: one for each, in each block but the entry.
-    pub(super) const fn most_new_phis(self) -> u64 {
+    pub(crate) const fn most_new_phis(self) -> u64 {
         let joins = (self.blocks as u64).saturating_sub(1);
         min(self.most_merged_variables() * joins, limits::VALUES as u64)
     }

@@ -66,6 +66,17 @@ pub enum Feature {
 impl Feature {
     /// A program has these only on request, as they make large code.
     pub const RARE: [Self; 3] = [Self::Bfloat, Self::GiantIntegers, Self::LongVectors];
+    /// These need the DAG.
+    pub const BEYOND_SCALARS: [Self; 8] = [
+        Self::WideIntegers,
+        Self::Half,
+        Self::Quad,
+        Self::X87,
+        Self::Vectors,
+        Self::Bfloat,
+        Self::GiantIntegers,
+        Self::LongVectors,
+    ];
     /// These are chosen last, so that they do not change what else a seed chooses.
     pub const HAZARDS: [Self; 3] = [Self::Poison, Self::WeakSymbols, Self::ManyResults];
 }

@@ -4,7 +4,7 @@
 use super::recipe::{Recipe, Val};
 use crate::baseline::{Kind, Node};
 use crate::ir::runtime::{Comparison, Runtime};
-use crate::ir::{Access, FloatCondition, IntCondition, Opcode, Shape};
+use crate::ir::{Access, CLASS_FLAGS, FloatCondition, IntCondition, Opcode, Shape};
 use crate::support::low_mask;
 
 use FloatCondition::{Oeq, Oge, Ogt, Olt, Uno};
@@ -18,6 +18,7 @@ impl Recipe<'_, '_> {
         let made = match opcode {
             FNeg | FAbs | CopySign => self.change_sign(opcode, a, b),
             FCmp => self.comparison(FloatCondition::from_raw(root.aux as u32), a, b),
+            IsFpClass => self.classify(a, root.aux as u32),
             FMulAdd => {
                 let product = self.binary(FMul, a, b);
                 self.binary(FAdd, product, c)
@@ -123,6 +124,40 @@ impl Recipe<'_, '_> {
         {
             let is_outcome = self.compare_floats(outcome, a, b);
             holds = self.binary(Or, is_outcome, holds);
+        }
+        holds
+    }
+
+    /// The magnitudes of each class are a range of bit patterns.
+    fn classify(&mut self, value: Val, classes: u32) -> Val {
+        let bits = self.bits_of(value);
+        let sign = 1u64 << (self.bits(bits) - 1);
+        let least_normal = if self.bits(bits) == 32 {
+            1 << 23
+        } else {
+            1 << 52
+        };
+        let infinity = sign - least_normal;
+        let starts = [
+            0,
+            1,
+            least_normal,
+            infinity,
+            infinity + 1,
+            infinity + least_normal / 2,
+            sign,
+        ];
+        let mut holds = self.number(Kind::BOOL, 0);
+        for (range, flags) in starts.windows(2).zip(CLASS_FLAGS) {
+            for (flag, sign) in flags.into_iter().zip([0, sign]) {
+                if classes >> flag & 1 != 0 {
+                    let start = self.like(bits, range[0] + sign);
+                    let offset = self.binary(Sub, bits, start);
+                    let size = self.like(bits, range[1] - range[0]);
+                    let is_inside = self.compare(IntCondition::Ult, offset, size);
+                    holds = self.binary(Or, is_inside, holds);
+                }
+            }
         }
         holds
     }

@@ -53,6 +53,19 @@ impl Recipe<'_, '_> {
         self.cast(Bitcast, kind, bits).alone()
     }
 
+    pub(super) fn copy_argument_list(&mut self, [to, from, _]: [Val; 3]) -> Option<[Val; 2]> {
+        let word = self.cx.word;
+        let step = u32::from(word.bits) / 8;
+        for offset in
+            (0..self.cx.legality.description.va_list_bytes / step).map(|words| words * step)
+        {
+            let [source, destination] = [from, to].map(|list| self.with(Add, list, offset));
+            let field = self.load(word, source, Access::aligned(step));
+            self.store(destination, field, Access::aligned(step));
+        }
+        Val::NONE.alone()
+    }
+
     /// An update that needs a loop has been expanded on the IR already.
     #[inline(never)]
     pub(super) fn atomic(&mut self, root: Node, [address, a, b]: [Val; 3]) -> Option<[Val; 2]> {

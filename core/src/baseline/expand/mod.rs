@@ -18,7 +18,7 @@ use super::{Kind, Machine, Node, Selector};
 use crate::error::{Fault, Result};
 use crate::fault;
 use crate::ir::runtime::Runtime;
-use crate::ir::{Access, Inst, Opcode, Param, Signature, Type, Value};
+use crate::ir::{Access, Function, Inst, Opcode, Param, Signature, Type, Value};
 use crate::mir::VReg;
 use crate::mir::stretch::Work;
 use recipe::{MOST_OPERANDS, Recipe, Step, Val};
@@ -29,6 +29,31 @@ const NEEDS_DAG: Fault = fault!(
 );
 /// No operation needs expansions within expansions to this depth.
 const DEEPEST: u32 = 8;
+
+/// Whether the tier promises to compile `function` without the DAG.
+pub fn is_scalar(function: &Function<'_>) -> bool {
+    let is_other = |ty: Type| {
+        !(ty.raw() <= 64
+            || ty.is_scalar_pointer()
+            || [Type::VOID, Type::F32, Type::F64].contains(&ty))
+    };
+    let mut opcodes =
+        (0..function.value_count() as u32).map(|index| function.inst(Value(index)).opcode());
+    let mut results = function
+        .signatures()
+        .flat_map(|signature| signature.results);
+    !(function.has_type(is_other)
+        || results.any(|result| is_other(result.ty()))
+        || opcodes.any(is_targets_own))
+}
+
+/// Whether only a target's own part of the DAG knows `opcode`.
+fn is_targets_own(opcode: Opcode) -> bool {
+    matches!(
+        opcode,
+        Opcode::Intrinsic | Opcode::OrderedIntrinsic | Opcode::VaArg
+    )
+}
 
 /// The [`Fallback`](super::Fallback) that expands.
 pub fn by_expansion<M: Machine>(selector: &mut Selector<'_, '_, M>, work: Work) -> Result<VReg> {
@@ -86,8 +111,7 @@ impl<M: Machine> Selector<'_, '_, M> {
             .map_or(VReg::NONE, |_| self.wanted(Value(value.0 + 1)));
         let operands = operands.get(..values.len()).ok_or(NEEDS_DAG)?;
         let to = [self.wanted(value), second];
-        let is_own = matches!(root.opcode, Opcode::Intrinsic | Opcode::OrderedIntrinsic);
-        if is_own {
+        if is_targets_own(root.opcode) {
             Err(NEEDS_DAG)
         } else {
             self.run_step(root, operands, to, 0)
@@ -211,6 +235,7 @@ impl Recipe<'_, '_> {
             Opcode::AtomicLoad | Opcode::AtomicStore | Opcode::AtomicRmw | Opcode::CmpXchg => {
                 self.atomic(root, values)
             }
+            Opcode::VaCopy => self.copy_argument_list(values),
             _ if is_on_floats => self.float(root, values),
             _ => self.integer(root, values),
         };

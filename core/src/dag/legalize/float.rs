@@ -98,10 +98,7 @@ fn classify(dag: &mut Dag, value: Val, classes: u32) -> Option<Val> {
     let bits = dag.to_bits(value);
     let magnitude = dag.extend_in_register(bits, format.bits() - 1, Extension::Zero);
     let mut result = dag.truth(condition_type(ty), false);
-    for (rank, (positive, negative)) in [(6, 5), (7, 4), (8, 3), (9, 2), (0, 0), (1, 1)]
-        .into_iter()
-        .enumerate()
-    {
+    for (rank, [positive, negative]) in crate::ir::CLASS_FLAGS.into_iter().enumerate() {
         let (tested, start) = match (classes >> positive & 1, classes >> negative & 1) {
             (0, 0) => continue,
             (1, 1) => (magnitude, starts[rank]),

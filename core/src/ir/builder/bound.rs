@@ -7,7 +7,7 @@ use crate::arena::{List, Pool};
 use crate::ir::analysis::{Cfg, Dominators};
 use crate::ir::variables::Variables;
 use crate::ir::{BlockData, CallSite, Edge, Inst, Param, Size, SlotData, Value, verify};
-use crate::support::{max, min};
+use crate::support::{max, saturated};
 
 /// Unstable.
 #[doc(hidden)]
@@ -22,7 +22,7 @@ impl Size {
         let passes = max(max(finding_dominators, resolving), verify::most_bytes(self));
         let records = records + verify::Doubts::most_bytes(self);
         let peak = kept.saturating_add(records + Cfg::most_bytes(self) + dominators + passes);
-        (narrow(kept), narrow(peak))
+        (saturated(kept), saturated(peak))
     }
 
     const fn kept_bytes(self) -> u64 {
@@ -47,8 +47,4 @@ impl Size {
             + lists;
         fixed.saturating_add(Pool::<Edge>::most_bytes(self.most_new_phi_inputs()))
     }
-}
-
-const fn narrow(bytes: u64) -> usize {
-    min(bytes, usize::MAX as u64) as usize
 }

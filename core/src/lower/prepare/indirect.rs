@@ -13,6 +13,8 @@ pub(super) fn add_landings(editor: &mut Editor<'_, '_>) -> Result {
     editor.function.region.scratch(|scratch| {
         // For each target, the block that its contents move to, and the slot of its first phi.
         let moved = scratch.filled(blocks.len(), (Block::NONE, Value::NONE))?;
+        // For each target, the latest jump that has filled its slots.
+        let filled_by = scratch.filled(blocks.len(), Block::NONE)?;
         for block in blocks.clone() {
             let jump = editor.function.terminator(block);
             for index in 0..if jump.opcode() == Opcode::IndirectJump {
@@ -37,7 +39,7 @@ pub(super) fn add_landings(editor: &mut Editor<'_, '_>) -> Result {
         for block in blocks.clone() {
             let jump = editor.function.terminator(block);
             if jump.opcode() == Opcode::IndirectJump {
-                fill_slots(editor, block, &jump, moved)?;
+                fill_slots(editor, block, &jump, moved, filled_by)?;
             } else {
                 redirect(editor, block, moved_to);
             }
@@ -74,11 +76,15 @@ fn fill_slots(
     block: Block,
     jump: &Inst,
     moved: &[(Block, Value)],
+    filled_by: &mut [Block],
 ) -> Result {
     let stores = editor.block_like(block)?;
     editor.open(stores);
     for index in 0..editor.function.cases(jump).len() {
         let target = editor.function.cases(jump)[index].block;
+        if core::mem::replace(&mut filled_by[target.index()], block) == block {
+            continue;
+        }
         let mut slot = moved[target.index()].1;
         let mut phi = None;
         while let Some(next) = next_phi(editor, target, phi) {

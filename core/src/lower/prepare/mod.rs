@@ -39,6 +39,7 @@ pub(crate) fn run(
     expand(
         function,
         legality,
+        !optimize,
         loops::for_any_type,
         |editor, block, terminator| {
             cse::merge(editor.function, block, optimize)?;
@@ -56,14 +57,17 @@ pub(crate) fn run(
 /// code need.
 #[inline(never)]
 pub(crate) fn run_for_scalars(function: &mut Function<'_>, legality: &Legality) -> Result {
-    expand(function, legality, loops::for_scalars, |_, _, _| Ok(()))
+    expand(function, legality, true, loops::for_scalars, |_, _, _| {
+        Ok(())
+    })
 }
 
-/// `improve` is given each block, with the opcode of its terminator.
+/// `shares_edges` is for [`switch::lower`]. `improve` is given each block, with the opcode of its terminator.
 #[inline]
 fn expand(
     function: &mut Function<'_>,
     legality: &Legality,
+    shares_edges: bool,
     find_loop: impl Fn(&Function<'_>, &Legality, &Inst) -> Option<loops::Expansion>,
     improve: impl Fn(&mut Editor<'_, '_>, Block, Opcode) -> Result,
 ) -> Result {
@@ -81,7 +85,7 @@ fn expand(
             .burn(1 + editor.function.cases(&inst).len())?;
         improve(&mut editor, block, inst.opcode())?;
         match inst.opcode() {
-            Opcode::Switch => switch::lower(&mut editor, block)?,
+            Opcode::Switch => switch::lower(&mut editor, block, shares_edges)?,
             Opcode::IndirectJump => computed_jumps += 1,
             _ => {}
         }

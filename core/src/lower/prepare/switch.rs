@@ -17,6 +17,8 @@ const SPARSENESS: u64 = 8;
 const LOOKAHEAD: usize = 64;
 /// Up to this many clusters are tested one after another.
 const MOST_IN_A_ROW: usize = 3;
+/// The moves for up to this many phis cost less than a jump to a shared edge would.
+const MOST_REPEATED_PHIS: usize = 2;
 
 /// Consecutive values with one target. Keys are the values with the sign bit flipped, so they sort
 /// as signed.
@@ -47,7 +49,8 @@ struct Switch<'r> {
 
 const SIGN: u64 = 1 << 63;
 
-pub(super) fn lower(editor: &mut Editor<'_, '_>, source: Block) -> Result {
+/// With `shares_edges`, all paths to a target with many phis end in one edge.
+pub(super) fn lower(editor: &mut Editor<'_, '_>, source: Block, shares_edges: bool) -> Result {
     let inst = editor.function.terminator(source);
     let MultiWay { value, default } = inst.as_switch();
     let ty = editor.function.type_of(value);
@@ -60,6 +63,12 @@ pub(super) fn lower(editor: &mut Editor<'_, '_>, source: Block) -> Result {
         && editor.function.body(default).next().is_none();
     editor.function.region.scratch(|scratch| {
         let runs = sorted_runs(editor, &inst, scratch)?;
+        let default = if shares_edges {
+            share_edges(editor, source, runs)?;
+            shared_edge(editor, source, default)?
+        } else {
+            default
+        };
         let switch = Switch {
             source,
             value,
@@ -108,7 +117,11 @@ fn compare_in_turn(
     editor.jump(block, inst.as_switch().default)
 }
 
-fn sorted_runs<'r>(editor: &Editor<'_, '_>, inst: &Inst, scratch: Region<'r>) -> Result<&'r [Run]> {
+fn sorted_runs<'r>(
+    editor: &Editor<'_, '_>,
+    inst: &Inst,
+    scratch: Region<'r>,
+) -> Result<&'r mut [Run]> {
     let cases = editor.function.cases(inst);
     let runs = scratch.generated(cases.len(), |index| {
         let constant = editor.function.inst(cases[index].value);
@@ -131,7 +144,41 @@ fn sorted_runs<'r>(editor: &Editor<'_, '_>, inst: &Inst, scratch: Region<'r>) ->
             _ => (runs[count], count) = (run, count + 1),
         }
     }
-    Ok(&runs[..count])
+    Ok(&mut runs[..count])
+}
+
+/// Sends the runs that have one target through one edge. The moves for its phis would otherwise be
+/// written once for each run.
+fn share_edges(editor: &mut Editor<'_, '_>, source: Block, runs: &mut [Run]) -> Result {
+    if !runs.iter().any(|run| has_many_phis(editor, run.target)) {
+        return Ok(());
+    }
+    sort_by_key(runs, |run| run.target.0.into());
+    for same in runs.chunk_by_mut(|one, other| one.target == other.target) {
+        if let [Run { target, .. }, _, ..] = *same {
+            let shared = shared_edge(editor, source, target)?;
+            same.iter_mut().for_each(|run| run.target = shared);
+        }
+    }
+    sort_by_key(runs, |run| run.low);
+    Ok(())
+}
+
+/// A block that only jumps to `target` if that has many phis, and else `target` itself.
+fn shared_edge(editor: &mut Editor<'_, '_>, source: Block, target: Block) -> Result<Block> {
+    if !has_many_phis(editor, target) {
+        return Ok(target);
+    }
+    let block = editor.block_like(source)?;
+    editor.jump(block, target).map(|()| block)
+}
+
+fn has_many_phis(editor: &Editor<'_, '_>, block: Block) -> bool {
+    editor
+        .function
+        .phis(block)
+        .nth(MOST_REPEATED_PHIS)
+        .is_some()
 }
 
 impl Switch<'_> {

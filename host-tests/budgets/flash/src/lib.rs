@@ -1,39 +1,66 @@
-//! The least firmware that holds the whole compiler. It has no allocator, so linking it proves that
-//! dagling needs none.
+//! The least firmware that holds the compiler: both tiers, or with the `baseline` feature the baseline
+//! tier and the installer. It has no allocator, so linking it proves that dagling needs none.
+//!
+//! The optimizer cannot see the function, the target's features or the options, so it keeps all
+//! that any of them could need.
 
 #![no_std]
 
 use core::hint::black_box;
 use core::mem::MaybeUninit;
 
-use dagling_targets::{Arena, Error, Options, Target, compile};
+use dagling_targets::{
+    Arena, BaselineTarget, Code, Error, Installer, NativeTarget, Options, Symbol, Target, compile,
+    compile_baseline,
+};
 
-/// The optimizer cannot see the function, the target's features or the options, so it keeps all of
-/// both tiers.
-pub fn compile_example(target: &dyn Target) -> Result<usize, Error> {
-    let mut memory = [MaybeUninit::uninit(); 16 << 10];
-    let mut output = [0; 256];
-    let mut arena = Arena::new(&mut memory);
-    let function = black_box(dagling_examples::sum_of_squares(&mut arena)?);
+/// Compiles an example into `output`.
+pub fn compile_example<'o>(
+    arena: &mut Arena<'_>,
+    target: &(impl Target + BaselineTarget),
+    output: &'o mut [u8],
+) -> Result<Code<'o>, Error> {
+    let function = black_box(dagling_examples::sum_of_squares(arena)?);
     let options = black_box(Options::default());
-    Ok(compile(
-        function,
-        black_box(target),
-        &options,
-        black_box(&mut output),
-    )?
-    .text()
-    .len())
+    let target = black_box(target);
+    if cfg!(feature = "baseline") {
+        compile_baseline(function, target, &options, black_box(output))
+    } else {
+        compile(function, target, &options, black_box(output))
+    }
 }
 
-/// Defines the entry point of firmware for one target.
+/// Returns the size of the example's code.
+pub fn compile_only(target: &(impl Target + BaselineTarget)) -> Result<usize, Error> {
+    let mut memory = [MaybeUninit::uninit(); 16 << 10];
+    let mut output = [0; 256];
+    let code = compile_example(&mut Arena::new(&mut memory), target, &mut output)?;
+    Ok(code.text().len())
+}
+
+/// Returns the size of the example's code. With the `baseline` feature, it is installed too.
+pub fn compile_and_install(target: &(impl NativeTarget + BaselineTarget)) -> Result<usize, Error> {
+    if !cfg!(feature = "baseline") {
+        return compile_only(target);
+    }
+    let mut memory = [MaybeUninit::uninit(); 16 << 10];
+    let [mut output, mut place] = [[0; 256]; 2];
+    let mut arena = Arena::new(&mut memory);
+    let code = compile_example(&mut arena, target, &mut output)?;
+    let target = black_box(target);
+    let mut installer = Installer::new(&mut arena, target);
+    installer.function(const { Symbol::new(0).unwrap() }, &code);
+    let installed = installer.install(black_box(&mut place), black_box(0), |_| black_box(None))?;
+    Ok((installed.code().end - installed.code().start) as usize)
+}
+
+/// Defines the entry point of firmware that does `$work` for one target.
 #[macro_export]
 macro_rules! firmware {
-    ($target:ty) => {
+    ($work:ident, $target:ty) => {
         #[cfg(not(target_os = "none"))]
         fn main() -> Result<(), dagling_targets::Error> {
-            $crate::compile_example(&<$target>::default())
-                .map(|bytes| println!("{bytes} bytes of code"))
+            $crate::$work(&<$target>::default()).map(|bytes| println!("{bytes} bytes of code"))
         }
 
         #[cfg(target_os = "none")]
@@ -41,7 +68,7 @@ macro_rules! firmware {
         #[unsafe(no_mangle)]
         extern "C" fn _start() -> ! {
             loop {
-                _ = core::hint::black_box($crate::compile_example(&<$target>::default()));
+                _ = core::hint::black_box($crate::$work(&<$target>::default()));
             }
         }
     };

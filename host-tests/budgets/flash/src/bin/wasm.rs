@@ -1,3 +1,3 @@
 #![cfg_attr(target_os = "none", no_std, no_main)]
 
-dagling_flash::firmware!(dagling_targets::Wasm);
+dagling_flash::firmware!(compile_only, dagling_targets::Wasm);
