@@ -9,7 +9,7 @@ use dagling_host_tests::platform::Platform;
 use dagling_host_tests::toolchain::Toolchain;
 use dagling_host_tests::wasm;
 use dagling_llvm::Bump;
-use dagling_targets::target::Isa;
+use dagling_targets::dag::select::DagTarget;
 use dagling_targets::{Intrinsic, Opcode, RelocationModel, Target, Type, Wasm};
 use fastrand::Rng;
 

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use dagling_host_tests::compare::Way;
 use dagling_host_tests::platform::HEXAGON;
 use dagling_host_tests::toolchain::Toolchain;
-use dagling_targets::target::Isa;
+use dagling_targets::dag::select::DagTarget;
 use dagling_targets::{Hexagon, Type};
 use fastrand::Rng;
 
