@@ -85,7 +85,6 @@ fn the_text_has_each_phase_and_rule_on_every_target() {
                 "Prepared IR",
                 "DAG as built",
                 "Legal DAG",
-                "Machine IR",
                 "Arena, in bytes",
             ] {
                 assert!(
@@ -94,6 +93,10 @@ fn the_text_has_each_phase_and_rule_on_every_target() {
                     platform.name
                 );
             }
+            assert!(
+                level == Level::Fast || text.contains("\n=== Machine IR\n"),
+                "{text}"
+            );
             assert_eq!(
                 text.contains("=== After allocation"),
                 !platform.is_wasm(),
@@ -163,6 +166,42 @@ fn graphviz_draws_the_graph_and_names_stay_text() {
     let name = r"@&lt;/script&gt;&lt;img src=x onerror=document.body.remove()&gt;\&quot;\\N&amp;lt;\u{1b}/*data*/";
     let svg = drawn(with_awkward_names());
     assert!(svg.contains(name), "{svg}");
+}
+
+/// The lines of machine code that light up for the instruction of the IR that starts with `start`.
+fn code_for(explanation: &Explanation, start: &str) -> String {
+    let script = format!(
+        r#"const all = [...document.querySelectorAll("main *")].filter(node => node.children.length === 0);
+        all.find(node => node.textContent.trim().startsWith("{start}")).dispatchEvent(new MouseEvent("click", {{ bubbles: true }}));
+        const names = [...document.querySelectorAll("main .became")].map(node => node.textContent.trim().split(" ")[0]);
+        return names.filter(name => /^[a-z_0-9]+\.\d/.test(name) && !name.startsWith("copy")).join(" ");"#
+    );
+    in_browser(explanation, &script)
+}
+
+#[test]
+fn the_baseline_tier_links_an_instruction_to_its_code() {
+    let explanation = explain(SOURCE, Level::Fast);
+    assert_eq!(code_for(&explanation, "v5: i64 = load"), "load.64");
+    assert_eq!(
+        code_for(&explanation, "v7: i128 = add"),
+        "add.64 setcc.64.if2 bt_imm.32 adc.64.if0"
+    );
+}
+
+/// The fallback's call for `fp128` is not foreseen, so the first plan of the frame falls short.
+#[test]
+fn only_the_last_pass_is_shown() {
+    let source = "define i64 @f(ptr %p, i64 %x) {
+          %y = xor i64 %x, 5
+          %a = load fp128, ptr %p
+          %n = fptosi fp128 %a to i64
+          %sum = add i64 %n, %y
+          ret i64 %sum
+        }";
+    let text = explain(source, Level::Fast).to_string();
+    assert_eq!(text.matches("rule (Xor").count(), 1, "{text}");
+    assert_eq!(text.matches("b0, from v4:").count(), 2, "{text}");
 }
 
 #[test]

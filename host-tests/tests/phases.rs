@@ -19,13 +19,20 @@ fn trace_of(source: &str, level: Level) -> String {
         .unwrap();
     };
     let mut options = Options::new(level);
-    let observer = |event: Event<'_>| {
-        if let Event::Made(view) = event {
-            show(view.name(), &view);
+    let before_pass = Mutex::new(None);
+    let observer = |event: Event<'_>| match event {
+        Event::Made(view) => show(view.name(), &view),
+        // Only the last pass over a function counts.
+        Event::Pass => {
+            let mut text = text.lock().unwrap();
+            let length = *before_pass.lock().unwrap().get_or_insert(text.len());
+            text.truncate(length);
         }
+        _ => {}
     };
     options.observer = Some(&observer);
     for_each_function(source.as_bytes(), |_, function| {
+        before_pass.lock().unwrap().take();
         let mut output = [0; 4096];
         let code = compile(function, &X86::default(), &options, &mut output)?;
         let row = |bytes: &[u8]| {

@@ -206,6 +206,10 @@ impl<'t, 's> Worker<'t, 's> {
 }
 
 fn print_phase(function: &[u8], event: Event<'_>) {
+    if let Event::Pass = event {
+        // A pass may run again, and then only the DAGs after its last heading count.
+        _ = writeln!(std::io::stderr(), "--- {} pass", function.escape_ascii());
+    }
     if let Event::Made(view) = event {
         _ = writeln!(
             std::io::stderr(),

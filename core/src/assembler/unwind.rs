@@ -7,6 +7,7 @@
 use super::{Assembler, Spot};
 use crate::arena::{List, Region};
 use crate::code::tables::{LiveValue, SiteRecord, UnwindRule};
+use crate::error::Result;
 use crate::mir::{BlockId, EdgeId, Reg, RegSet};
 
 /// What a target's ABI says about debugging.
@@ -61,6 +62,9 @@ pub(crate) struct Recorder<'s> {
     epilogue: Epilogue,
     pub rules: List<'s, (Spot, UnwindRule)>,
     pub marks: List<'s, Mark>,
+    /// Each spot from which the stack pointer lies so many bytes lower than between steps, if the
+    /// tier asks for that. Some instructions borrow a little stack.
+    pub dips: Option<List<'s, (Spot, i32)>>,
     pub sites: List<'s, (Spot, SiteRecord)>,
     pub live: List<'s, LiveValue>,
 }
@@ -75,33 +79,51 @@ impl<'s> Recorder<'s> {
             epilogue: Epilogue::Outside,
             rules: List::new(region),
             marks: List::new(region),
+            dips: None,
             sites: List::new(region),
             live: List::new(region),
         }
     }
+
+    /// From `spot` on, the stack pointer's dip is `change` of what it was.
+    pub fn dip(&mut self, spot: Spot, change: impl FnOnce(i32) -> i32) -> Result<u32> {
+        let Some(dips) = &mut self.dips else {
+            return Ok(0);
+        };
+        let before = dips.iter().next_back().map_or(0, |(_, bytes)| bytes);
+        match change(before).max(0) {
+            same if same == before => Ok(0),
+            bytes => dips.push((spot, bytes)),
+        }
+    }
 }
 
-/// Each rule holds from the next byte on. None of these does anything unless the function asks for
-/// unwind rules.
+/// Each rule holds from the next byte on. None is added unless the function asks for unwind rules.
 impl<'s> Assembler<'_, 's> {
     #[inline(always)]
     pub fn unwinds(&self) -> bool {
         self.recorder.get().is_some_and(|recorder| recorder.unwinds)
     }
 
+    #[inline(always)]
+    fn spot_before(&self, back: u32) -> Spot {
+        let spot = self.spot();
+        Spot {
+            offset: spot.offset.wrapping_sub(back),
+            ..spot
+        }
+    }
+
     /// Adds the rule that `change` gives, if any, `back` bytes ago.
     #[inline(always)]
     fn unwind(&mut self, back: u32, change: impl FnOnce(&mut Recorder<'s>) -> Option<UnwindRule>) {
-        let spot = self.spot();
+        let spot = self.spot_before(back);
         let Some(recorder) = self.recorder.get_mut().filter(|recorder| recorder.unwinds) else {
             return;
         };
         let frame = recorder.frame;
         let Some(rule) = change(recorder) else { return };
-        let spot = Spot {
-            offset: spot.offset.wrapping_sub(back),
-            ..spot
-        };
+
         let mut noted = Ok(0);
         if recorder.epilogue == Epilogue::Begun {
             recorder.epilogue = Epilogue::Changing(recorder.rules.len(), frame);
@@ -126,6 +148,11 @@ impl<'s> Assembler<'_, 's> {
     /// The stack pointer went down by `bytes`, with the instruction that ended `back` bytes ago.
     #[inline]
     pub fn stack_lowered(&mut self, bytes: i32, back: u32) {
+        let spot = self.spot_before(back);
+        if let Some(recorder) = self.recorder.get_mut() {
+            let noted = recorder.dip(spot, |dip| dip.saturating_add(bytes));
+            self.keep(noted);
+        }
         self.unwind(
             back,
             |Recorder {

@@ -107,6 +107,10 @@ impl Listing<'_> {
     }
 
     fn name(&self, inst: &MachineInst<'_>) -> &'static str {
+        let is_tied = inst.operands().any(|operand| operand.role() == Role::Tied);
+        if inst.header.opcode() == Header::ENTRY.opcode() && is_tied {
+            return "copy";
+        }
         self.target
             .templates()
             .instruction_name(inst.header.opcode())

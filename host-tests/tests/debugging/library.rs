@@ -3,6 +3,7 @@
 use dagling_targets::{
     AArch64, Access, Arena, Builder, Code, Error, ErrorKind, Hexagon, Level, Opcode, Options,
     Param, Signature, Symbol, Target, Type, UnwindRule, ValueLocation, Wasm, X86, compile,
+    compile_baseline,
 };
 
 const LEVELS: [Level; 2] = [Level::Fast, Level::Optimized];
@@ -76,10 +77,12 @@ fn a_split_value_is_in_fragments_across_a_call() {
             .iter()
             .map(|range| (range.first_bit, range.bits))
             .collect();
+        // The baseline tier keeps a split value in the frame, where a pair of registers is one piece.
+        let bits = if level == Level::Fast { 64 } else { word };
         assert_eq!(
             fragments,
-            (0..128 / word)
-                .map(|part| (part * word, word))
+            (0..128 / bits)
+                .map(|part| (part * bits, bits))
                 .collect::<Vec<_>>(),
             "{level:?}"
         );
@@ -89,9 +92,15 @@ fn a_split_value_is_in_fragments_across_a_call() {
         assert!(
             matches!(at(3, call)[..], [slot] if slot.bits == 128 && matches!(slot.location, ValueLocation::Memory { .. }))
         );
-        assert!(
+
+        let rules = || {
             code.unwind_rows()
-                .any(|row| row.offset < call && matches!(row.rule, UnwindRule::Saved { .. }))
+                .filter(|row| row.offset < call)
+                .map(|row| row.rule)
+        };
+        assert!(rules().any(|rule| matches!(rule, UnwindRule::Frame { .. })));
+        assert!(
+            level == Level::Fast || rules().any(|rule| matches!(rule, UnwindRule::Saved { .. }))
         );
     }
 }
@@ -178,14 +187,48 @@ fn a_stack_map_costs_no_code_and_a_patchpoint_its_bytes() {
 }
 
 #[test]
+fn the_baseline_tier_alone_keeps_live_values_where_a_call_leaves_them() {
+    let mut memory = Box::new_uninit_slice(1 << 20);
+    let mut arena = Arena::new(&mut memory);
+    let mut b = Builder::new(&mut arena, &UNARY);
+    let x = b.param(0);
+    let callee = b.symbol(Symbol::new(0).unwrap(), 0);
+    b.set_source(Some(7));
+    let result = b.patchpoint(1, 16, callee, &UNARY, &[x], &[x, callee]);
+    b.ret(&[result]);
+    let mut options = Options::new(Level::Fast);
+    options.check_allocation = true;
+    let mut output = [0; 1024];
+    let code =
+        compile_baseline(b.finish().unwrap(), &X86::BASELINE, &options, &mut output).unwrap();
+
+    let site = code.stack_maps().next().unwrap();
+    let places: Vec<_> = site.live_values().map(|value| value.location).collect();
+    const RBX: ValueLocation = ValueLocation::Register(3);
+    assert!(
+        matches!(places[..], [RBX, ValueLocation::Memory { .. }]),
+        "{places:?}"
+    );
+    let covers_site = |start, end| start <= site.offset && site.offset + site.bytes <= end;
+    assert!(
+        code.source_ranges()
+            .any(|range| range.source == 7 && covers_site(range.start, range.end))
+    );
+}
+
+#[test]
 fn what_a_site_cannot_do_is_an_error_that_says_why() {
     let refusal = |target: &dyn Target, site: fn(&mut Builder<'_>)| {
-        let mut output = [0; 1024];
-        let outcome = compiled(target, Level::Optimized, &mut output, |b| {
-            site(b);
-            b.unreachable();
+        let [fast, optimized] = LEVELS.map(|level| {
+            let mut output = [0; 1024];
+            let outcome = compiled(target, level, &mut output, |b| {
+                site(b);
+                b.unreachable();
+            });
+            outcome.unwrap_err().message()
         });
-        outcome.unwrap_err().message()
+        assert_eq!(fast, optimized);
+        optimized
     };
     for target in [&Hexagon::BASELINE as &dyn Target, &Wasm::default()] {
         assert!(refusal(target, |b| b.stack_map(0, 0, &[])).contains("only x86-64 and AArch64"));

@@ -9,7 +9,7 @@ mod variables;
 
 pub(crate) use sites::{add_live_value, reserve_site};
 
-use crate::arena::{List, Region};
+use crate::arena::{List, Region, Vec};
 use crate::assembler::{Assembler, Mark, MarkKind, Recorder};
 use crate::code::tables::{
     Record, SiteRecord, SourceRange, Table, UnwindRow, ValueLocation, VariableRange,
@@ -57,6 +57,7 @@ pub(crate) fn add_mark(
         is_settled,
     };
     let recorder = out.recorder.get_mut().ok_or(UNDESCRIBED)?;
+    recorder.dip(mark.spot, |_| 0)?;
     recorder.marks.push(mark).map(drop)
 }
 
@@ -95,7 +96,7 @@ fn write_recorded(
             target: debug_info(target).ok_or(UNDESCRIBED)?,
         };
         find_sources(out, described, &recorder.marks, &mut sources)?;
-        locate_variables(out, scene, described, &recorder.marks, &mut variables)?;
+        locate_variables(out, scene, described, recorder, &mut variables)?;
     }
     append_tables(out, recorder, &sources, &variables);
     Ok(())
@@ -157,9 +158,10 @@ fn locate_variables(
     out: &Assembler<'_, '_>,
     scene: Scene<'_>,
     described: &Described<'_>,
-    marks: &List<'_, Mark>,
+    recorder: &Recorder<'_>,
     table: &mut List<'_, VariableRange>,
 ) -> Result {
+    let marks = &recorder.marks;
     let offset = |index: usize| out.resolve(marks[index].spot);
     for slot in described.declared {
         let Some(ValueLocation::Address {
@@ -209,7 +211,11 @@ fn locate_variables(
             };
             stop.ceiling = settled;
         }
-        find_variables(scene, described.bindings, stops, table, scratch)
+        let mut dips = Vec::new(scratch);
+        for (spot, bytes) in recorder.dips.iter().flat_map(List::iter) {
+            dips.push((out.resolve(spot), bytes))?;
+        }
+        find_variables(scene, described.bindings, stops, &dips, table, scratch)
     })
 }
 

@@ -76,6 +76,8 @@ pub(super) fn locate(
 struct Ranges<'f, 'r, 'm, 's> {
     scene: Scene<'f>,
     bindings: &'f [Binding],
+    /// Each offset from which the stack pointer lies so many bytes lower than usual.
+    dips: &'f [(u32, i32)],
     table: &'r mut List<'m, VariableRange>,
     /// For each binding, its latest range and that of the upper half of a pair of registers.
     latest: &'s mut [[u32; 2]],
@@ -139,7 +141,34 @@ impl Ranges<'_, '_, '_, '_> {
         self.add(bound.binding, 0, range)
     }
 
-    fn add(&mut self, binding: u32, half: usize, range: VariableRange) -> Result {
+    /// A place that counts from the stack pointer gets a range of its own wherever that dips.
+    fn add(&mut self, binding: u32, half: usize, mut range: VariableRange) -> Result {
+        let conventions = self.scene.target.conventions();
+        let stack_pointer = (conventions.number)(conventions.stack_pointer);
+        let mut passed = self.dips.partition_point(|&(from, _)| from <= range.start);
+        while range.start < range.end {
+            let mut piece = range;
+            if let ValueLocation::Memory { base, offset } | ValueLocation::Address { base, offset } =
+                &mut piece.location
+                && *base == stack_pointer
+            {
+                let dip = self.dips[..passed].last().map_or(0, |&(_, bytes)| bytes);
+                *offset = offset.saturating_add(dip);
+                piece.end = self
+                    .dips
+                    .get(passed)
+                    .map_or(range.end, |&(from, _)| from.min(range.end));
+                passed += 1;
+            }
+            if piece.start < piece.end {
+                self.extend(binding, half, piece)?;
+                range.start = piece.end;
+            }
+        }
+        Ok(())
+    }
+
+    fn extend(&mut self, binding: u32, half: usize, range: VariableRange) -> Result {
         let latest = &mut self.latest[binding as usize][half];
         match self.table.get_mut(*latest as usize) {
             Some(last) if (last.end, last.location) == (range.start, range.location) => {
@@ -166,6 +195,7 @@ pub(crate) fn find_variables(
     scene: Scene<'_>,
     bindings: &[Binding],
     stops: &[(MarkKind, Stop)],
+    dips: &[(u32, i32)],
     table: &mut List<'_, VariableRange>,
     scratch: Region<'_>,
 ) -> Result {
@@ -173,6 +203,7 @@ pub(crate) fn find_variables(
     let ranges = Ranges {
         scene,
         bindings,
+        dips,
         table,
         latest: scratch.filled(bindings.len(), [u32::MAX; 2])?,
     };
