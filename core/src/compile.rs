@@ -43,8 +43,7 @@ pub fn compile<'o>(
         building_fuel,
         ..
     } = function;
-    let is_ready = target.elf_machine() != 0;
-    let code = if options.level == Level::Fast && is_ready {
+    let code = if options.level == Level::Fast {
         let select: &SelectStretch<'_> =
             &|request, region| select::select_stretch(&function, target, options, request, region);
         let cx = Context::new(&function, target, options, Some(select))?;

@@ -92,7 +92,8 @@ impl Options<'_> {
     }
 
     #[inline]
-    pub(crate) fn end(&self, phase: Phase, region: Region<'_>) {
+    #[doc(hidden)]
+    pub fn end(&self, phase: Phase, region: Region<'_>) {
         if INSPECTS && let Some(observer) = self.observer {
             let (peak, kept) = region.end_phase();
             observer(Event::Ended { phase, peak, kept });

@@ -57,6 +57,22 @@ impl<'s> Order<'s> {
         })
     }
 
+    /// The reachable `blocks` in the order given, where each follows its dominators. Each is a trace
+    /// of its own, and counts as reached in every way.
+    pub fn given(function: &Function<'_>, blocks: &'s [Block], region: Region<'s>) -> Result<Self> {
+        let arrivals = region.filled(function.block_count(), Arrival::Never)?;
+        let mut has_computed_jump = false;
+        for &block in blocks {
+            arrivals[block.index()] = Arrival::Indirectly;
+            has_computed_jump |= function.terminator(block).opcode() == Opcode::IndirectJump;
+        }
+        Ok(Self {
+            blocks,
+            arrivals,
+            has_computed_jump,
+        })
+    }
+
     /// Whether `block` is in the same trace as the block before it.
     #[inline]
     pub fn continues_trace(&self, block: Block) -> bool {

@@ -109,6 +109,10 @@ impl<'o> Code<'o> {
         }
     }
 
+    pub fn with_statistics(self, statistics: Statistics) -> Self {
+        Self { statistics, ..self }
+    }
+
     /// The parts of the text that are data, on a target whose objects must mark those.
     pub fn data_ranges(&self) -> impl Iterator<Item = core::ops::Range<u32>> + use<'o> {
         self.data_ranges

@@ -326,6 +326,34 @@ impl<'f> TailCallSite<'f> {
             && !function.attributes().calls_returns_twice)
     }
 
+    /// The same on a target with an operand stack, where the callee must need nothing of the frame.
+    pub fn can_pass_operands(&self, has_tail_calls: bool) -> Result<bool> {
+        let has_copies = self
+            .callee
+            .params
+            .iter()
+            .any(|param| param.copied_bytes().is_some());
+        let uses_frame = self.callee.fixed_params.is_some() || has_copies;
+        if self.is_required {
+            ensure!(
+                has_tail_calls,
+                Unsupported,
+                "a required tail call needs the `tail-call` feature"
+            );
+            ensure!(
+                self.forwards_results,
+                Unsupported,
+                "a required tail call's signature does not match its caller's"
+            );
+            ensure!(
+                !uses_frame,
+                Unsupported,
+                "a required tail call cannot pass `byval` or variadic arguments"
+            );
+        }
+        Ok(has_tail_calls && self.forwards_results && !uses_frame)
+    }
+
     fn stack_bytes(&self, signature: &Signature<'_>, target: &dyn Isa) -> Result<u32> {
         let mut plan = ParamPlan::for_call(target, signature.params.len(), signature.fixed_params);
         if self.has_results_in_memory {

@@ -1,5 +1,6 @@
 //! Complete WebAssembly modules, validated with just their features and run in wasmi.
 
+mod baseline;
 mod conventions;
 mod engine;
 mod library;

@@ -110,7 +110,7 @@ pub fn locate_param(
 }
 
 /// The parameters and the results that selection makes of `signature`, if engines take that many.
-fn classes_of(
+pub fn classes_of(
     target: &Wasm,
     signature: &Signature<'_>,
 ) -> Result<(

@@ -38,6 +38,7 @@ pub fn padded(number: i64) -> [u8; PADDED] {
 }
 
 /// Counts on past the end of its buffer, so that only [`finish`](Self::finish) can fail.
+#[derive(Default)]
 pub struct Bytes<'o> {
     buffer: &'o mut [u8],
     pub length: usize,
@@ -114,11 +115,15 @@ impl<'o> Bytes<'o> {
         self.buffer.get(start..self.length).unwrap_or_default()
     }
 
-    /// Moves what lies from `start` on to the front.
-    pub fn move_to_front(&mut self, start: usize) {
-        if let Some(written) = self.buffer.get_mut(..self.length) {
-            written.rotate_left(start);
+    /// Moves what lies from `start` on to the earlier offset `to`.
+    pub fn move_back(&mut self, start: usize, to: usize) {
+        if let Some(written) = self.buffer.get_mut(to..self.length) {
+            written.rotate_left(start - to);
         }
+    }
+
+    pub fn into_buffer(self) -> &'o mut [u8] {
+        self.buffer
     }
 
     pub fn finish(self) -> Result<&'o [u8]> {

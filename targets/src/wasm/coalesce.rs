@@ -14,7 +14,7 @@ use dagling_core::error::Result;
 use dagling_core::mir::{BlockId, EdgeId, MachineFunction, VReg};
 use dagling_core::support::sort_by_key;
 
-use super::locals::{LiveInterval, for_each_read, leader};
+use super::colouring::{LiveInterval, for_each_read, leader};
 use super::stackify::Packed;
 
 /// The blocks and ranges that may be visited for each step.

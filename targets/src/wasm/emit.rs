@@ -1,72 +1,27 @@
-//! Runs the passes after selection, and writes the body of a function.
-//!
-//! A body starts with the declarations of its locals, but writing instructions can still add
-//! scratch locals. So the instructions are written first, and the declarations are rotated to the
-//! front at the end.
+//! Runs the passes on machine IR, and writes the steps that they leave.
 
-use dagling_core::arena::{List, Region, Vec};
+use dagling_core::arena::{Region, Vec};
 use dagling_core::error::Result;
-use dagling_core::mir::{BlockId, MachineFunction, MachineInst, RegClass, VReg};
-use dagling_core::{Code, Error, Level, Options, Phase, Referent, Relocation, fault};
+use dagling_core::ir::Block;
+use dagling_core::mir::{
+    BlockId, EdgeId, Exit, Graph, MachineFunction, MachineInst, RegClass, VReg,
+};
+use dagling_core::{Code, Error, Options, Phase, fault};
 
-use super::bytes::{Bytes, padded};
-use super::control::OpenScope;
+use super::body::{Body, Plan};
+use super::edges::{Edge, Edges};
 use super::encoding::*;
 use super::frame::Frame;
-use super::locals::{Home, Locals};
-use super::references::Use;
-use super::registers::{self, value_type};
-use super::scopes::Scopes;
-use super::spills::CELLS;
+use super::locals::{Locals, PackedHome};
+use super::scopes::{Outline, Scopes};
 use super::stackify::{self, Operation, Packed, Step};
-use super::{Wasm, rules};
+use super::{Wasm, colouring, registers, rules};
 
-/// Locals that hold a value within one sequence.
-#[derive(Clone, Copy)]
-pub enum Scratch {
-    First,
-    Second,
-    Third,
-    Funcref,
-}
-
-/// What the latest instruction was, where the next can profit from that.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Latest {
-    Other,
-    /// With the opcode of its opposite.
-    Test(u8),
-    NonzeroConstant,
-    Return,
-}
-
-pub struct Emitter<'f, 'o, 's> {
-    pub function: &'f MachineFunction<'f>,
-    pub target: &'f Wasm,
-    pub options: &'f Options<'f>,
-    pub out: Bytes<'o>,
-    pub locals: Locals<'s>,
-    pub frame: Frame<'s>,
-    pub scopes: Scopes<'s>,
-    /// The outermost first.
-    pub open: Vec<'s, OpenScope>,
-    /// Scopes within those, around pieces of one block.
-    pub inner_scopes: u32,
-    /// For each edge of a block that ends in a table, how many inner scopes surround the one that
-    /// leads to its copies.
-    pub landings: Vec<'s, Option<u32>>,
-    /// The local that holds the target of an edge into the middle of a loop, and zero at other
-    /// times.
-    pub label: Option<u32>,
-    /// Declares the function's results.
-    pub results: Operation<'f>,
-    scratch: [Option<u32>; 4],
-    /// For each class, the local through which values go on their way to the frame.
-    pub spill_scratch: [Option<u32>; CELLS.len()],
-    /// Holds while the output has this length.
-    latest: (Latest, usize),
-    relocations: List<'s, Relocation>,
-    types: List<'s, u8>,
+struct Emitter<'f, 'o, 's> {
+    function: &'f MachineFunction<'f>,
+    /// For each register.
+    homes: &'f [PackedHome],
+    body: Body<'f, 'o, 's>,
 }
 
 pub fn run<'o>(
@@ -78,225 +33,209 @@ pub fn run<'o>(
 ) -> Result<Code<'o>, Error> {
     let allocate = || -> Result<_> {
         let steps = stackify::run(function, region)?;
-        let mut locals = Locals::new(function, region)?;
-        let mut frame = Frame::new(function, &mut locals, region)?;
-        locals.colour(function, steps, options.level == Level::Optimized)?;
-        frame.add_spills(&mut locals)?;
-        Ok((steps, locals, frame))
+        let params = colouring::params(function).map(|param| function.classes[param.index()]);
+        let mut locals = Locals::new(params, region)?;
+        let mut frame = Frame::new(function.needs, function.slots, &mut locals, region)?;
+        let homes = colouring::run(function, steps, &mut locals, region)?;
+        frame.add_spills(locals.spilled_bytes, &mut locals)?;
+        Ok((steps, homes, locals, frame))
     };
-    let (steps, mut locals, frame) = allocate().map_err(|fault| fault.during(Phase::Allocate))?;
+    let (steps, homes, locals, frame) =
+        allocate().map_err(|fault| fault.during(Phase::Allocate))?;
     let emit = || -> Result<Code<'o>> {
         region.burn(steps.len())?;
-        let scopes = Scopes::new(&function.graph, region)?;
-        let is_declaration =
-            |inst: &MachineInst<'_>| inst.header.opcode() == rules::RESULT_CLASSES.opcode();
-        let results = function
-            .body(BlockId(0))
-            .map(|(_, inst)| inst)
-            .find(is_declaration);
-        let mut emitter = Emitter {
-            function,
+        let plan = Plan {
             target,
             options,
-            out: Bytes::new(output),
-            label: scopes
-                .has_side_entries
-                .then(|| locals.reserve(registers::I32))
-                .transpose()?,
-            locals,
-            frame,
-            scopes,
-            open: Vec::new(region),
-            inner_scopes: 0,
-            landings: Vec::new(region),
-            results: Operation::alone(
-                results.ok_or(fault!(Internal, "a function does not declare its results"))?,
-            ),
-            scratch: [None; 4],
-            spill_scratch: [None; CELLS.len()],
-            latest: (Latest::Other, 0),
-            relocations: List::new(region),
-            types: List::new(region),
+            scopes: &scopes(&function.graph, region)?,
+            labelled: function.graph.labelled,
+            results: result_classes(function, region)?,
         };
-        emitter.body(steps)?;
-        emitter.finish()
+        let mut emitter = Emitter {
+            function,
+            homes,
+            body: Body::new(plan, locals, frame, region, output),
+        };
+        emitter.write(steps)?;
+        emitter.body.finish()
     };
     emit().map_err(|fault| fault.during(Phase::Emit))
 }
 
-impl<'o> Emitter<'_, 'o, '_> {
-    fn body(&mut self, steps: &[Packed]) -> Result {
-        let function = self.function;
-        let params = super::locals::params(function).map(|param| function.classes[param.index()]);
-        self.add_type(params, self.results)?;
-        self.prologue()?;
+fn scopes<'s>(graph: &Graph<'_>, region: Region<'s>) -> Result<Scopes<'s>> {
+    region.scratch(|scratch| {
+        let outlines = scratch.generated(graph.block_count(), |index| {
+            let block = BlockId(index as u32);
+            let first_edge = graph.incoming(block).first();
+            Outline {
+                earliest: first_edge.map_or(block, |&edge| graph.edge(edge).from),
+                in_loop: graph.block(block).in_loop,
+                may_fall: matches!(graph.block(block).exit, Exit::Jump | Exit::Branch),
+            }
+        })?;
+        Scopes::new(outlines, graph.loops, region, scratch)
+    })
+}
+
+fn result_classes<'s>(
+    function: &MachineFunction<'_>,
+    region: Region<'s>,
+) -> Result<&'s [RegClass]> {
+    let (_, declaration) = function
+        .body(BlockId(0))
+        .find(|(_, inst)| inst.header.opcode() == rules::RESULT_CLASSES.opcode())
+        .ok_or(fault!(Internal, "a function does not declare its results"))?;
+    let mut classes = Vec::with_capacity(region, declaration.operands().len())?;
+    for result in declaration.operands() {
+        classes.push(function.classes[result.vreg().index()])?;
+    }
+    Ok(classes.into_slice())
+}
+
+impl Emitter<'_, '_, '_> {
+    fn write(&mut self, steps: &[Packed]) -> Result {
+        self.body.begin()?;
         self.enter(BlockId(0))?;
         for step in steps {
             match step.step() {
-                Step::Run(position) => self.operation(Operation::at(function, position), None)?,
+                Step::Run(position) => self.operation(Operation::at(self.function, position))?,
                 Step::Get(vreg) | Step::Rematerialize(vreg) => self.get(vreg)?,
                 Step::Set(vreg) => self.local(LOCAL_SET, vreg)?,
                 Step::Tee(vreg) => self.local(LOCAL_TEE, vreg)?,
-                Step::Drop => self.out.byte(DROP),
-                Step::Base { is_in_frame: true } => self.frame_base()?,
-                Step::Base { is_in_frame: false } => self.out.constant(0),
+                Step::Drop => self.body.out.byte(DROP),
+                Step::Base { is_in_frame: true } => self.body.frame_base()?,
+                Step::Base { is_in_frame: false } => self.body.out.constant(0),
                 Step::End(block) => self.leave(block)?,
             }
         }
-        match self.latest() {
-            Latest::Return => self.out.length -= 1,
-            // Control never gets here, but a validator would miss the results.
-            Latest::Other | Latest::Test(_) | Latest::NonzeroConstant => {
-                if self.results.results().next().is_some() {
-                    self.out.byte(UNREACHABLE);
-                }
-            }
-        }
-        self.out.byte(END);
         Ok(())
     }
 
-    /// Puts the declarations of the locals before the instructions, and the types and relocations
-    /// after them.
-    fn finish(mut self) -> Result<Code<'o>> {
-        let instructions = self.out.length;
-        let mut classes = self
-            .locals
-            .classes()
-            .skip(self.locals.param_count as usize)
-            .peekable();
-        let runs = core::iter::from_fn(move || {
-            let class = classes.next()?;
-            Some((
-                1 + core::iter::from_fn(|| classes.next_if_eq(&class)).count() as u32,
-                class,
-            ))
-        });
-        self.out.unsigned(runs.clone().count() as u32);
-        for (count, class) in runs {
-            self.out.unsigned(count);
-            self.out.byte(value_type(class));
+    fn operation(&mut self, operation: Operation<'_>) -> Result {
+        let class_of = |vreg: VReg| self.function.classes[vreg.index()];
+        if Encoding::of(operation.inst.header).is_call() {
+            let arguments = operation.arguments().map(class_of);
+            return self.body.call(&operation.inst, arguments, class_of);
         }
-        self.out.move_to_front(instructions);
-        let text = self.out.length;
-        self.types.iter().for_each(|byte| self.out.byte(byte));
-        for mut relocation in self.relocations.iter() {
-            relocation.offset = relocation.offset.wrapping_add((text - instructions) as u32);
-            self.out.bytes(&relocation.to_bytes());
-        }
-        for &block in self.function.graph.labelled {
-            self.out
-                .bytes(&Code::block_entry(block, self.address_of(block)));
-        }
-        Ok(Code::packed(
-            self.out.finish()?,
-            text,
-            self.types.len(),
-            self.relocations.len(),
-            self.frame.size,
-        ))
+        let class = operation.results().next().map_or(registers::I32, class_of);
+        self.body.instruction(&operation.inst, class)
     }
 
     /// Pushes a value from its local, or rematerializes a constant.
     #[inline]
-    pub fn get(&mut self, vreg: VReg) -> Result {
+    fn get(&mut self, vreg: VReg) -> Result {
         if !self.function.is_constant(vreg) {
             return self.local(LOCAL_GET, vreg);
         }
-        self.operation(
-            Operation::alone(MachineInst::read(self.function.rematerialization(vreg))),
-            Some(vreg),
-        )
+        let inst = MachineInst::read(self.function.rematerialization(vreg));
+        self.body
+            .instruction(&inst, self.function.classes[vreg.index()])
     }
 
     #[inline]
-    pub fn local(&mut self, opcode: u8, vreg: VReg) -> Result {
-        match self
-            .locals
-            .of(vreg)
-            .ok_or(fault!(Internal, "a value has no local"))?
-        {
-            Home::Local(index) => self.out.indexed(opcode, index),
-            Home::Spilled(offset) => {
-                self.spilled(opcode, self.function.classes[vreg.index()], offset)?
+    fn local(&mut self, opcode: u8, vreg: VReg) -> Result {
+        let home = self.homes[vreg.index()].get();
+        let home = home.ok_or(fault!(Internal, "a value has no local"))?;
+        self.body
+            .access_home(opcode, self.function.classes[vreg.index()], home)
+    }
+
+    fn enter(&mut self, block: BlockId) -> Result {
+        self.body.enter(block)?;
+        match self.function.graph.block(block).exit {
+            exit @ (Exit::Table | Exit::Indirect) => self.open_landings(exit == Exit::Indirect),
+            Exit::None | Exit::Jump | Exit::Branch => Ok(()),
+        }
+    }
+
+    fn leave(&mut self, block: BlockId) -> Result {
+        let function = self.function;
+        match function.graph.block(block).exit {
+            Exit::None => {}
+            Exit::Jump => self.jump(Edge(0), true)?,
+            Exit::Branch => self.branch()?,
+            Exit::Indirect => self.computed_jump()?,
+            Exit::Table => {
+                let jump = function.body(block).last();
+                let (_, jump) = jump.ok_or(fault!(Internal, "a table has no jump"))?;
+                let first = self.id_of(Edge(0));
+                let mut entries = function.table(&jump).map(|edge| Edge(edge.0 - first.0));
+                self.table(function.table(&jump).count(), |_| entries.next())?;
             }
         }
-        Ok(())
-    }
-
-    pub fn use_scratch(&mut self, opcode: u8, scratch: Scratch) -> Result {
-        let class = if let Scratch::Funcref = scratch {
-            registers::FUNCREF
+        self.body.leave();
+        let next = BlockId(block.0 + 1);
+        if next.index() < function.graph.block_count() {
+            self.enter(next)
         } else {
-            registers::I32
-        };
-        let index =
-            self.scratch[scratch as usize].map_or_else(|| self.locals.reserve(class), Ok)?;
-        self.scratch[scratch as usize] = Some(index);
-        self.out.indexed(opcode, index);
-        Ok(())
-    }
-
-    #[inline]
-    pub fn note(&mut self, latest: Latest) {
-        self.latest = (latest, self.out.length);
-    }
-
-    pub fn latest(&self) -> Latest {
-        if self.latest.1 == self.out.length {
-            self.latest.0
-        } else {
-            Latest::Other
+            Ok(())
         }
     }
 
-    /// Adds, subtracts or masks, unless `number` is zero.
-    pub fn apply_constant(&mut self, opcode: u8, number: i32) {
-        if number != 0 {
-            self.out.constant(number);
-            self.out.byte(opcode);
+    fn id_of(&self, edge: Edge) -> EdgeId {
+        EdgeId(self.function.graph.edge_range(self.body.block).start + edge.0)
+    }
+
+    /// The parameter at `index` of the edge's target with its argument, if that must be copied.
+    fn copy(&self, edge: Edge, index: u32) -> Option<(VReg, VReg)> {
+        let function = self.function;
+        let param = function.param(self.target(edge), index).vreg();
+        let argument = function.argument(self.id_of(edge), index);
+        let is_undefined = function.is_constant(argument)
+            && Encoding::of(MachineInst::read(function.rematerialization(argument)).header).form
+                == Form::Sequence(Sequence::Undefined);
+        (!is_undefined
+            && Some(self.homes[param.index()].get()?) != self.homes[argument.index()].get())
+        .then_some((param, argument))
+    }
+}
+
+impl<'f, 'o, 's> Edges<'f, 'o, 's> for Emitter<'f, 'o, 's> {
+    fn body(&self) -> &Body<'f, 'o, 's> {
+        &self.body
+    }
+
+    fn body_mut(&mut self) -> &mut Body<'f, 'o, 's> {
+        &mut self.body
+    }
+
+    fn edge_count(&self) -> u32 {
+        self.function.graph.outgoing(self.body.block).len() as u32
+    }
+
+    fn target(&self, edge: Edge) -> BlockId {
+        self.function.graph.edge(self.id_of(edge)).to
+    }
+
+    fn target_in_ir(&self, edge: Edge) -> Block {
+        self.function.graph.block(self.target(edge)).source
+    }
+
+    fn edge_to(&self, target: Block) -> Option<Edge> {
+        let graph = &self.function.graph;
+        let target = Some(graph.id_of(target)).filter(|&id| id != BlockId::NONE)?;
+        let incoming = graph.incoming(target);
+        let position = incoming
+            .binary_search_by_key(&self.body.block, |&edge| graph.edge(edge).from)
+            .ok()?;
+        Some(Edge(incoming[position].0 - self.id_of(Edge(0)).0))
+    }
+
+    fn has_copies(&self, edge: Edge) -> bool {
+        (0..self.function.param_count(self.target(edge)))
+            .any(|index| self.copy(edge, index).is_some())
+    }
+
+    fn write_copies(&mut self, edge: Edge) -> Result {
+        let indices = 0..self.function.param_count(self.target(edge));
+        for index in indices.clone() {
+            self.copy(edge, index)
+                .map_or(Ok(()), |(_, argument)| self.get(argument))?;
         }
-    }
-
-    /// A number that the module fills in.
-    pub fn reference(&mut self, kind: Use, referent: Referent, addend: i32) -> Result {
-        self.relocations.push(Relocation::new(
-            self.out.length as u32,
-            kind as u16,
-            referent,
-            addend,
-        ))?;
-        self.out.bytes(&padded(0));
+        for index in indices.rev() {
+            self.copy(edge, index)
+                .map_or(Ok(()), |(param, _)| self.local(LOCAL_SET, param))?;
+        }
         Ok(())
-    }
-
-    /// An instruction on a global or a table that every module has.
-    pub fn own_reference(&mut self, opcode: u8, kind: Use) -> Result {
-        self.out.byte(opcode);
-        self.reference(kind, Referent::Constants, 0)
-    }
-
-    /// Adds a function type to the constants, and returns its offset.
-    pub fn add_type(
-        &mut self,
-        params: impl Iterator<Item = RegClass> + Clone,
-        declaration: Operation<'_>,
-    ) -> Result<i32> {
-        let results = declaration
-            .results()
-            .map(|result| self.function.classes[result.index()]);
-        self.add_type_of(params, results)
-    }
-
-    pub fn add_type_of(
-        &mut self,
-        params: impl Iterator<Item = RegClass> + Clone,
-        results: impl Iterator<Item = RegClass> + Clone,
-    ) -> Result<i32> {
-        let offset = self.types.len() as i32;
-        let mut outcome = Ok(());
-        let mut write = |byte| outcome = outcome.and(self.types.push(byte).map(drop));
-        super::references::write_function_type(params, results, &mut write);
-        outcome.map(|()| offset)
     }
 }

@@ -6,18 +6,24 @@ use dagling_core::ir::Block;
 use dagling_core::mir::{Anchor, MachineInst, RegClass, VReg};
 use dagling_core::{Event, Opcode, Referent, RelocationModel, Runtime, Symbol, fault};
 
+use super::body::{Body, Latest, Scratch, add_type};
 use super::bytes::Bytes;
-use super::emit::{Emitter, Latest, Scratch};
 use super::encoding::*;
 use super::features::{BULK_MEMORY_OPT, REFERENCE_TYPES};
 use super::references::Use;
 use super::registers::{self, value_type};
-use super::stackify::Operation;
 
 const WRONG_IMMEDIATES: Fault = fault!(
     Internal,
     "an instruction has other immediates than it takes"
 );
+
+#[derive(Clone, Copy)]
+enum Callee {
+    Direct(Referent),
+    /// An index into the table of functions, or a reference.
+    Indirect(RegClass),
+}
 
 /// The constant of `class` whose bits start with `bytes`. That of a reference is null.
 pub fn write_constant(out: &mut Bytes<'_>, class: RegClass, bytes: [u8; 16]) -> Result {
@@ -50,20 +56,63 @@ fn symbol(raw: u32) -> Referent {
     Referent::of(Symbol::from_raw(raw))
 }
 
-impl Emitter<'_, '_, '_> {
-    /// Its operands are on the stack. A rematerialized constant does not name its result, so that
-    /// is given as `constant`.
-    pub fn operation(&mut self, operation: Operation<'_>, constant: Option<VReg>) -> Result {
+impl Body<'_, '_, '_> {
+    /// Any but a call. Its operands are on the stack, and `class` is that of its result.
+    #[inline]
+    pub fn instruction(&mut self, inst: &MachineInst<'_>, class: RegClass) -> Result {
         let start = self.out.length;
-        self.encode(operation, constant)?;
-        self.options
-            .tell(Event::Encoded(&operation.inst, self.out.since(start)));
+        self.encode(inst, class)?;
+        self.tell(inst, start);
         Ok(())
     }
 
-    fn encode(&mut self, operation: Operation<'_>, constant: Option<VReg>) -> Result {
-        let inst = operation.inst;
-        let encoding = Encoding::of(operation.inst.header);
+    /// A call, whose arguments and any indirect callee are on the stack.
+    pub fn call(
+        &mut self,
+        inst: &MachineInst<'_>,
+        arguments: impl Iterator<Item = RegClass> + Clone,
+        class_of: impl Fn(VReg) -> RegClass + Copy,
+    ) -> Result {
+        let start = self.out.length;
+        let encoding = Encoding::of(inst.header);
+        let mut own_results: &[RegClass] = &[];
+        if encoding.form == Form::Sequence(Sequence::TailCall) {
+            self.epilogue()?;
+            own_results = self.plan.results;
+        }
+        let results = inst
+            .operands()
+            .take_while(|operand| !operand.is_use())
+            .map(|result| class_of(result.vreg()))
+            .chain(own_results.iter().copied());
+        let callee = match inst.operands().find(|operand| operand.is_use()) {
+            Some(operand) => Callee::Indirect(class_of(operand.vreg())),
+            None => Callee::Direct(inst.direct_callee()?),
+        };
+        if let Callee::Direct(Referent::Runtime(routine)) = callee
+            && matches!(
+                routine.operation().0,
+                Opcode::MemCopy | Opcode::MemMove | Opcode::MemSet
+            )
+        {
+            self.block_operation(routine)?;
+        } else {
+            let ty = add_type(&mut self.types, arguments, results)?;
+            self.call_with_type(encoding.opcode as u8, callee, ty)?;
+        }
+        self.tell(inst, start);
+        Ok(())
+    }
+
+    #[inline]
+    fn tell(&self, inst: &MachineInst<'_>, start: usize) {
+        self.plan
+            .options
+            .tell(Event::Encoded(inst, self.out.since(start)));
+    }
+
+    fn encode(&mut self, inst: &MachineInst<'_>, class: RegClass) -> Result {
+        let encoding = Encoding::of(inst.header);
         if !matches!(encoding.form, Form::Sequence(_)) {
             self.out.opcode(encoding);
         }
@@ -71,7 +120,7 @@ impl Emitter<'_, '_, '_> {
             (Form::Plain, bytes) => bytes.iter().for_each(|&byte| self.out.byte(byte as u8)),
             (Form::Test(opposite), _) => self.note(Latest::Test(opposite)),
             (Form::Access(natural), _) => {
-                return self.access(&inst, encoding.alignment(inst.header, natural));
+                return self.access(inst, encoding.alignment(inst.header, natural));
             }
             (Form::Signed, &[number]) => {
                 self.out.signed((number as i32).into());
@@ -97,11 +146,7 @@ impl Emitter<'_, '_, '_> {
                     .try_for_each(|&table| self.reference(Use::Table, symbol(table), 0));
             }
             (Form::Sequence(sequence), _) => {
-                let result = constant.or(operation.results().next());
-                let class = result.map_or(registers::I32, |result| {
-                    self.function.classes[result.index()]
-                });
-                return self.sequence(sequence, encoding.opcode as u8, operation, class);
+                return self.sequence(sequence, encoding.opcode as u8, inst, class);
             }
             _ => return Err(WRONG_IMMEDIATES),
         }
@@ -111,12 +156,12 @@ impl Emitter<'_, '_, '_> {
     /// The offset from the base of an address that has no symbol.
     fn offset_of(&self, inst: &MachineInst<'_>) -> u32 {
         let address = inst.address();
-        address.offset as u32
-            + if let Anchor::Slot(slot) = address.anchor {
-                self.frame.slot_offsets[slot.index()]
-            } else {
-                0
-            }
+        let Anchor::Slot(slot) = address.anchor else {
+            return address.offset as u32;
+        };
+        // A frame that lacks the slot is laid out again, and this body is thrown away.
+        let start = self.frame.slot_offsets.get(slot.index());
+        start.map_or(0, |start| start.wrapping_add_signed(address.offset))
     }
 
     fn access(&mut self, inst: &MachineInst<'_>, alignment: u8) -> Result {
@@ -137,23 +182,15 @@ impl Emitter<'_, '_, '_> {
         &mut self,
         sequence: Sequence,
         opcode: u8,
-        operation: Operation<'_>,
+        inst: &MachineInst<'_>,
         class: RegClass,
     ) -> Result {
-        let [first, second] = [0, 1].map(|index| {
-            operation
-                .inst
-                .immediates
-                .get(index)
-                .copied()
-                .ok_or(WRONG_IMMEDIATES)
-        });
+        let [first, second] =
+            [0, 1].map(|index| inst.immediates.get(index).copied().ok_or(WRONG_IMMEDIATES));
         match sequence {
             Sequence::Nothing => {}
-            Sequence::Call => self.call(opcode, operation, operation)?,
-            Sequence::TailCall => {
-                self.epilogue()?;
-                self.call(opcode, operation, self.results)?;
+            Sequence::Call | Sequence::TailCall => {
+                return Err(fault!(Internal, "a call has no list of arguments"));
             }
             Sequence::Return => {
                 self.epilogue()?;
@@ -165,7 +202,7 @@ impl Emitter<'_, '_, '_> {
             Sequence::TypedSelect => self.out.bytes(&[opcode, 1, value_type(class)]),
             Sequence::SlotAddress => {
                 self.frame_base()?;
-                self.apply_constant(I32_ADD, self.offset_of(&operation.inst) as i32);
+                self.apply_constant(I32_ADD, self.offset_of(inst) as i32);
             }
             Sequence::SymbolAddress => {
                 self.symbol_address(Symbol::from_raw(first?), second? as i32)?
@@ -194,7 +231,7 @@ impl Emitter<'_, '_, '_> {
 
     fn symbol_address(&mut self, symbol: Symbol, offset: i32) -> Result {
         let referent = Referent::of(symbol);
-        if self.options.relocation_model == RelocationModel::Static {
+        if self.plan.options.relocation_model == RelocationModel::Static {
             self.out.byte(I32_CONST);
             // A linker drops the addend of a weak symbol that is absent, so an instruction adds
             // that offset.
@@ -217,24 +254,15 @@ impl Emitter<'_, '_, '_> {
         Ok(())
     }
 
-    /// `declaration` has the results: the call itself, or for a tail call the function's own.
-    fn call(&mut self, opcode: u8, call: Operation<'_>, declaration: Operation<'_>) -> Result {
-        let class_of = |vreg: VReg| self.function.classes[vreg.index()];
-        let Some(callee) = call.uses().next() else {
-            let callee = call.inst.direct_callee()?;
-            if let Referent::Runtime(routine) = callee
-                && matches!(
-                    routine.operation().0,
-                    Opcode::MemCopy | Opcode::MemMove | Opcode::MemSet
-                )
-            {
-                return self.block_operation(routine);
+    /// `ty` is the offset of the call's type among the constants.
+    fn call_with_type(&mut self, opcode: u8, callee: Callee, ty: i32) -> Result {
+        let is_reference = match callee {
+            Callee::Direct(referent) => {
+                self.out.byte(opcode);
+                return self.reference(Use::Call, referent, ty);
             }
-            let ty = self.add_type(call.arguments().map(class_of), declaration)?;
-            self.out.byte(opcode);
-            return self.reference(Use::Call, callee, ty);
+            Callee::Indirect(class) => class == registers::FUNCREF,
         };
-        let is_reference = class_of(callee) == registers::FUNCREF;
         if is_reference {
             self.use_scratch(LOCAL_SET, Scratch::Funcref)?;
             self.out.constant(0);
@@ -242,7 +270,6 @@ impl Emitter<'_, '_, '_> {
             self.own_reference(TABLE_SET, Use::CallTable)?;
             self.out.constant(0);
         }
-        let ty = self.add_type(call.arguments().map(class_of), declaration)?;
         self.out.byte(opcode);
         self.reference(Use::Type, Referent::Constants, ty)?;
         if is_reference {
@@ -251,7 +278,7 @@ impl Emitter<'_, '_, '_> {
             self.out
                 .bytes(&[I32_CONST, 0, REF_NULL, value_type(registers::FUNCREF)]);
             self.own_reference(TABLE_SET, Use::CallTable)
-        } else if self.target.has(REFERENCE_TYPES) {
+        } else if self.plan.target.has(REFERENCE_TYPES) {
             self.reference(Use::FunctionTable, Referent::Constants, 0)
         } else {
             self.out.byte(0);
@@ -272,9 +299,10 @@ impl Emitter<'_, '_, '_> {
 
     /// A copy or a fill, whose three operands are on the stack.
     fn block_operation(&mut self, routine: Runtime) -> Result {
-        if !self.target.has(BULK_MEMORY_OPT) {
+        if !self.plan.target.has(BULK_MEMORY_OPT) {
             // The C library returns the destination, and a call must have its callee's type.
-            let ty = self.add_type_of(
+            let ty = add_type(
+                &mut self.types,
                 [registers::I32; 3].into_iter(),
                 [registers::I32].into_iter(),
             )?;

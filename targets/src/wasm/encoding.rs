@@ -155,6 +155,14 @@ impl Encoding {
         super::rules::ENCODINGS[header.opcode()]
     }
 
+    #[inline]
+    pub fn is_call(self) -> bool {
+        matches!(
+            self.form,
+            Form::Sequence(Sequence::Call | Sequence::TailCall)
+        )
+    }
+
     pub const fn then(self, form: Form) -> Self {
         Self { form, ..self }
     }

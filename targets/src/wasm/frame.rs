@@ -2,7 +2,7 @@
 //! began.
 
 use super::abi::STACK;
-use super::emit::Emitter;
+use super::body::Body;
 use super::encoding::*;
 use super::locals::Locals;
 use super::references::Use;
@@ -10,7 +10,7 @@ use super::registers;
 use dagling_core::arena::Region;
 use dagling_core::error::Result;
 use dagling_core::lower::frame::pack_slots;
-use dagling_core::mir::MachineFunction;
+use dagling_core::mir::{FrameNeeds, SlotUse};
 use dagling_core::{ensure, limits};
 
 /// The bytes below the stack pointer that the tool conventions let a function use without moving
@@ -28,17 +28,17 @@ pub struct Frame<'s> {
     /// The local that holds the first stack pointer, if aligning the base forgets that.
     original: Option<u32>,
     /// It can stay only in a function that makes no calls, and whose frame fits in the red zone.
-    moves_stack_pointer: bool,
+    pub moves_stack_pointer: bool,
 }
 
 impl<'s> Frame<'s> {
     pub fn new(
-        function: &MachineFunction<'_>,
+        needs: FrameNeeds,
+        slots: &[SlotUse],
         locals: &mut Locals<'_>,
         region: Region<'s>,
     ) -> Result<Self> {
-        let needs = function.needs;
-        let (slot_offsets, bytes) = pack_slots(function.slots, true, region)?;
+        let (slot_offsets, bytes) = pack_slots(slots, true, region)?;
         let mut local_if = |is_needed: bool| {
             is_needed
                 .then(|| locals.reserve(registers::I32))
@@ -59,10 +59,10 @@ impl<'s> Frame<'s> {
         })
     }
 
-    /// Makes room for the values that colouring has left without a local.
-    pub fn add_spills(&mut self, locals: &mut Locals<'_>) -> Result {
-        if locals.spilled_bytes > 0 {
-            self.size += locals.spilled_bytes.next_multiple_of(STACK.alignment);
+    /// Makes room for the values that are left without a local.
+    pub fn add_spills(&mut self, bytes: u32, locals: &mut Locals<'_>) -> Result {
+        if bytes > 0 {
+            self.size += bytes.next_multiple_of(STACK.alignment);
             ensure!(
                 self.size <= limits::FRAME_BYTES,
                 Limit,
@@ -78,7 +78,7 @@ impl<'s> Frame<'s> {
     }
 }
 
-impl Emitter<'_, '_, '_> {
+impl Body<'_, '_, '_> {
     pub fn prologue(&mut self) -> Result {
         let Frame {
             size,

@@ -1,15 +1,20 @@
 //! WebAssembly, with 32-bit memory and the C ABI of its tool conventions.
 //!
-//! It shares selection with the other targets, and then has passes of its own: `stackify` orders
-//! the instructions as trees, `locals` gives a local to each value that is not on the operand
-//! stack, `scopes` nests the control flow, and `emit` writes the body.
+//! It shares selection with the other targets. On machine IR it then has passes of its own:
+//! `stackify` orders the instructions as trees, `colouring` gives a local to each value that is not
+//! on the operand stack, and `emit` writes the result. `baseline` does without machine IR. Either
+//! way `scopes` nests the control flow, and a `body` takes the bytes.
 
 mod abi;
 #[cfg(feature = "assembly")]
 pub mod assembly;
+mod baseline;
+mod body;
 mod bytes;
 mod coalesce;
+mod colouring;
 mod control;
+mod edges;
 mod emit;
 mod encode;
 mod encoding;
@@ -146,20 +151,6 @@ impl fmt::Debug for Wasm {
 }
 
 impl Target for Wasm {}
-
-impl dagling_core::baseline::BaselineMachine for Wasm {
-    fn run<'o, F: dagling_core::baseline::Fallbacks>(
-        &self,
-        _: &dagling_core::baseline::Context<'_>,
-        _: Region<'_>,
-        _: &'o mut [u8],
-    ) -> Result<Code<'o>, Error> {
-        Err(
-            dagling_core::fault!(Unsupported, "WebAssembly has no baseline tier")
-                .during(Phase::Select),
-        )
-    }
-}
 
 impl LatePasses for Wasm {
     fn finish<'o>(

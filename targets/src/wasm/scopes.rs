@@ -1,7 +1,7 @@
 //! Nests control flow, since WebAssembly can branch only to the end of a `block` or the start of a
 //! `loop` around the branch.
 //!
-//! The order of the blocks and their loops come from the core's graph. Blocks keep that order: a
+//! The order of the blocks and their loops come from the core. Blocks keep that order: a
 //! `loop` surrounds each loop, and a `block` ends before each target of a forward edge.
 //!
 //! Every backward edge goes to the header of a loop around it, so irreducible flow shows as a
@@ -11,7 +11,7 @@
 
 use dagling_core::arena::{List, Region};
 use dagling_core::error::Result;
-use dagling_core::mir::{BlockId, Exit, Graph, Loop};
+use dagling_core::mir::{BlockId, Loop, LoopId};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Scope {
@@ -39,137 +39,133 @@ impl PackedScope {
     }
 }
 
+/// What the nesting depends on, of one block.
+#[derive(Clone, Copy)]
+pub struct Outline {
+    /// The first block with an edge to this one. That of the entry block is itself.
+    pub earliest: BlockId,
+    /// The innermost loop around the block.
+    pub in_loop: LoopId,
+    /// It ends in a jump or a branch, which need no scope to reach the next block.
+    pub may_fall: bool,
+}
+
 #[derive(Clone, Copy)]
 struct Place {
-    /// The first block with an edge to this one or, for a header, into its loop.
-    earliest: BlockId,
+    /// Just past the block, or past its loop if it heads one.
+    end: BlockId,
     /// The outermost scope that opens here.
     opens: PackedScope,
     /// The scope that opens right after this block's `block`, and the one right after its `loop`.
     inner: [PackedScope; 2],
-    /// For a header, the first block or inner loop that it passes control to. For one of those, the
-    /// next.
-    first_passed: BlockId,
-    next_passed: BlockId,
+}
+
+/// How control gets from the header of a loop to its side entries.
+#[derive(Clone, Copy)]
+struct Passing {
+    /// For a header, the first block or inner loop that it passes control to.
+    first: BlockId,
+    /// For one of those, the next.
+    next: BlockId,
     is_side_entry: bool,
 }
 
 pub struct Scopes<'s> {
     places: &'s mut [Place],
-    pub has_side_entries: bool,
+    /// For each block, unless no loop has a side entry.
+    passing: &'s mut [Passing],
 }
 
-/// The innermost loop around `block` that it does not head.
-fn loop_around<'g>(graph: &Graph<'g>, block: BlockId) -> Option<&'g Loop> {
-    graph.loop_of(block).and_then(|own| {
-        if own.header == block {
-            graph.loops.get(own.parent.index())
-        } else {
-            Some(own)
-        }
-    })
-}
-
-/// Just past `block`, or past its loop if it heads one.
-pub fn end_of(graph: &Graph<'_>, block: BlockId) -> BlockId {
-    graph
-        .loop_of(block)
-        .filter(|own| own.header == block)
-        .map_or(BlockId(block.0 + 1), |own| own.end)
+/// The header of the innermost loop around the block at `index` that it does not head, if
+/// [`Outline::earliest`] lies before that loop.
+fn header_passed_by(outlines: &[Outline], loops: &[Loop], index: usize) -> Option<BlockId> {
+    let mut around = loops.get(outlines[index].in_loop.index())?;
+    if around.header.index() == index {
+        around = loops.get(around.parent.index())?;
+    }
+    (outlines[index].earliest < around.header).then_some(around.header)
 }
 
 impl<'s> Scopes<'s> {
+    /// `outlines` are in the order of the blocks, and are used up.
     #[inline(never)]
-    pub fn new(graph: &Graph<'_>, region: Region<'s>) -> Result<Self> {
-        let none = BlockId::NONE;
-        let opens = PackedScope::NONE;
-        let unset = Place {
-            earliest: none,
-            opens,
-            inner: [opens; 2],
-            first_passed: none,
-            next_passed: none,
-            is_side_entry: false,
-        };
+    pub fn new(
+        outlines: &mut [Outline],
+        loops: &[Loop],
+        region: Region<'s>,
+        scratch: Region<'_>,
+    ) -> Result<Self> {
+        let places = region.generated(outlines.len(), |index| Place {
+            end: BlockId(index as u32 + 1),
+            opens: PackedScope::NONE,
+            inner: [PackedScope::NONE; 2],
+        })?;
+        for each in loops {
+            places[each.header.index()].end = each.end;
+        }
         let mut scopes = Self {
-            places: region.filled(graph.block_count(), unset)?,
-            has_side_entries: false,
+            places,
+            passing: &mut [],
         };
-        scopes.find_side_entries(graph);
-        region.scratch(|scratch| scopes.nest(graph, &mut List::new(scratch)))?;
+        let is_side_entry = |index| header_passed_by(outlines, loops, index).is_some();
+        if (0..outlines.len()).any(is_side_entry) {
+            scopes.passing = region.generated(outlines.len(), |index| Passing {
+                first: BlockId::NONE,
+                next: BlockId::NONE,
+                is_side_entry: is_side_entry(index),
+            })?;
+            scopes.route_side_entries(outlines, loops);
+        }
+        scopes.nest(outlines, loops, &mut List::new(scratch))?;
         Ok(scopes)
     }
 
-    fn find_side_entries(&mut self, graph: &Graph<'_>) {
-        for block in graph.block_ids().rev() {
-            let own = graph
-                .incoming(block)
-                .first()
-                .map_or(block, |&edge| graph.edge(edge).from);
-            let earliest = own.min(self.places[block.index()].earliest);
-            self.places[block.index()].earliest = earliest;
-            let Some(header) = loop_around(graph, block)
-                .map(|around| around.header)
-                .filter(|&header| earliest < header)
-            else {
+    /// Has each edge into the middle of a loop count as one to its header, and one from there on.
+    fn route_side_entries(&mut self, outlines: &mut [Outline], loops: &[Loop]) {
+        for index in (0..outlines.len()).rev() {
+            let Some(header) = header_passed_by(outlines, loops, index) else {
                 continue;
             };
-            let above = &mut self.places[header.index()];
+            let earliest = core::mem::replace(&mut outlines[index].earliest, header);
+            let above = &mut outlines[header.index()];
             above.earliest = above.earliest.min(earliest);
-            let next_passed = core::mem::replace(&mut above.first_passed, block);
-            let place = &mut self.places[block.index()];
-            place.earliest = header;
-            place.next_passed = next_passed;
-            place.is_side_entry = own < header;
-            self.has_side_entries = true;
+            let first = &mut self.passing[header.index()].first;
+            self.passing[index].next = core::mem::replace(first, BlockId(index as u32));
         }
     }
 
     /// `spans` are where the outermost scopes so far start and end. A new one grows to hold those
     /// that it cuts.
-    fn nest(&mut self, graph: &Graph<'_>, spans: &mut List<'_, (BlockId, BlockId)>) -> Result {
-        for previous in graph.block_ids() {
+    fn nest(
+        &mut self,
+        outlines: &[Outline],
+        loops: &[Loop],
+        spans: &mut List<'_, (BlockId, BlockId)>,
+    ) -> Result {
+        for (previous, outline) in (0..).map(BlockId).zip(outlines) {
             let block = BlockId(previous.0 + 1);
-            let mut around = graph.loop_of(previous);
+            let mut around = loops.get(outline.in_loop.index());
             while let Some(ended) = around.filter(|around| around.end == block) {
-                self.add(
-                    Scope {
-                        target: ended.header,
-                        is_loop: true,
-                    },
-                    ended.header,
-                    block,
-                    spans,
-                )?;
-                around = graph.loops.get(ended.parent.index());
+                let scope = Scope {
+                    target: ended.header,
+                    is_loop: true,
+                };
+                self.add(scope, ended.header, block, spans)?;
+                around = loops.get(ended.parent.index());
             }
-            let Some(&Place {
-                earliest,
-                first_passed,
-                ..
-            }) = self.places.get(block.index())
-            else {
+            let Some(&Outline { earliest, .. }) = outlines.get(block.index()) else {
                 break;
             };
-            let has_twin_edges = graph
-                .incoming(block)
-                .get(1)
-                .is_some_and(|&edge| graph.edge(edge).from == previous);
             let only_falls_through = earliest == previous
-                && !has_twin_edges
-                && matches!(graph.block(previous).exit, Exit::Jump | Exit::Branch)
-                && first_passed == BlockId::NONE
-                && self.places[previous.index()].first_passed != block;
+                && outline.may_fall
+                && self.first_passed(block).is_none()
+                && self.first_passed(previous) != Some(block);
             if !only_falls_through {
-                self.add(
-                    Scope {
-                        target: block,
-                        is_loop: false,
-                    },
-                    earliest,
-                    block,
-                    spans,
-                )?;
+                let scope = Scope {
+                    target: block,
+                    is_loop: false,
+                };
+                self.add(scope, earliest, block, spans)?;
             }
         }
         Ok(())
@@ -207,17 +203,28 @@ impl<'s> Scopes<'s> {
         self.places[scope.target.index()].inner[usize::from(scope.is_loop)].get()
     }
 
+    /// Just past `block`, or past its loop if it heads one.
+    pub fn end_of(&self, block: BlockId) -> BlockId {
+        self.places[block.index()].end
+    }
+
     /// The first of the blocks and inner loops, in order, that the loop of `header` passes control
     /// to.
     pub fn first_passed(&self, header: BlockId) -> Option<BlockId> {
-        Some(self.places[header.index()].first_passed).filter(|&block| block != BlockId::NONE)
+        Some(self.passing.get(header.index())?.first).filter(|&block| block != BlockId::NONE)
     }
 
     pub fn next_passed(&self, block: BlockId) -> Option<BlockId> {
-        Some(self.places[block.index()].next_passed).filter(|&block| block != BlockId::NONE)
+        Some(self.passing.get(block.index())?.next).filter(|&block| block != BlockId::NONE)
     }
 
     pub fn is_side_entry(&self, block: BlockId) -> bool {
-        self.places[block.index()].is_side_entry
+        self.passing
+            .get(block.index())
+            .is_some_and(|passing| passing.is_side_entry)
+    }
+
+    pub fn has_side_entries(&self) -> bool {
+        !self.passing.is_empty()
     }
 }

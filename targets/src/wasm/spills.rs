@@ -8,7 +8,7 @@ use dagling_core::error::Result;
 use dagling_core::fault;
 use dagling_core::mir::RegClass;
 
-use super::emit::Emitter;
+use super::body::Body;
 use super::encoding::{Encoding, LOCAL_GET, LOCAL_SET, LOCAL_TEE, V128_LOAD, V128_STORE};
 use super::registers;
 
@@ -48,7 +48,7 @@ pub const CELLS: [Cell; registers::V128.0 as usize + 1] = [
     },
 ];
 
-impl Emitter<'_, '_, '_> {
+impl Body<'_, '_, '_> {
     /// Does what `local.get`, `local.set` or `local.tee` would, for the value at `offset` among the
     /// spilled ones.
     #[cold]

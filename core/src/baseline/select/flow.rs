@@ -108,7 +108,10 @@ impl<M: Machine> Selector<'_, '_, M> {
         let Some((&callee, arguments)) = function.operands(inst).split_first() else {
             return Ok(false);
         };
-        if !self.are_scalars(signature.params) || !self.are_scalars(signature.results) {
+        if !self.are_scalars(signature.params)
+            || !self.are_scalars(signature.results)
+            || function.type_of(callee).is_reference()
+        {
             return Ok(false);
         }
         let call = Call {

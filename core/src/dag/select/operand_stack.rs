@@ -7,7 +7,6 @@ use super::call::{Call, direct_callee};
 use super::{CallLowering, Matcher};
 use crate::dag::Val;
 use crate::dag::node::Source;
-use crate::ensure;
 use crate::error::Result;
 use crate::ir::{Access, Extension, Opcode, Type, Value};
 use crate::lower::calls::{Part, Parts, TailCallSite};
@@ -36,7 +35,7 @@ impl OperandStack {
             push,
             result_classes,
             has_tail_calls,
-            allows_tail_call,
+            allows_tail_call: |stack, site| site.can_pass_operands(stack.has_tail_calls),
             call: |calls, matcher, stack, call| {
                 Writer { calls, matcher }.call_with_operands(stack, call)
             },
@@ -50,34 +49,6 @@ impl OperandStack {
         let ty = ty.without_pointers(legality.word());
         (ty.is_vector() && ty.lanes() == 1).then(|| legality.vector_holding(ty.lane(), 1))?
     }
-}
-
-/// Whether a call that ends its function takes the place of the return.
-fn allows_tail_call(stack: &OperandStack, site: &TailCallSite<'_>) -> Result<bool> {
-    let has_copies = site
-        .callee
-        .params
-        .iter()
-        .any(|param| param.copied_bytes().is_some());
-    let uses_frame = site.callee.fixed_params.is_some() || has_copies;
-    if site.is_required {
-        ensure!(
-            stack.has_tail_calls,
-            Unsupported,
-            "a required tail call needs the `tail-call` feature"
-        );
-        ensure!(
-            site.forwards_results,
-            Unsupported,
-            "a required tail call's signature does not match its caller's"
-        );
-        ensure!(
-            !uses_frame,
-            Unsupported,
-            "a required tail call cannot pass `byval` or variadic arguments"
-        );
-    }
-    Ok(stack.has_tail_calls && site.forwards_results && !uses_frame)
 }
 
 /// Writes one call, return or entry.

@@ -1,0 +1,224 @@
+//! Calls, returns and parameters that are all scalars.
+//!
+//! A call's operands are a pointer for results in memory, the fixed arguments, and a pointer to any
+//! further ones. Those results, the further arguments and the copies of what is passed by value lie
+//! in temporary areas of the frame.
+
+use dagling_core::baseline::{Call, Context, Machine, Node};
+use dagling_core::error::Result;
+use dagling_core::ir::{Access, Extension, Opcode, Param, Signature, Value};
+use dagling_core::lower::calls::{ResultsInMemory, returns_in_memory};
+use dagling_core::mir::{Address, ArgumentCursor, Draft, Location, Operand, Role, VReg};
+
+use super::Demand;
+use super::machine::WasmSelector;
+use super::stack::Input;
+use crate::wasm::abi::{ABI, locate_param};
+
+/// Defines the parameters that are read.
+#[inline(never)]
+pub fn receive_params(selector: &mut WasmSelector<'_, '_, '_, '_, '_>) -> Result {
+    let cx = selector.cx;
+    if let Some(address) = cx.result_address {
+        selector.machine.receive(selector.wanted(address))?;
+    }
+    for (value, &param) in (0..).map(Value).zip(cx.function.signature().params) {
+        let to = selector.wanted(value);
+        let kind = selector.kind_of(param)?;
+        if to == VReg::NONE || !kind.is_narrow() || param.extension() == Extension::Zero {
+            selector.machine.receive(to)?;
+            continue;
+        }
+        let (arrival, dirty) = selector.temporary(kind)?;
+        selector.machine.receive(arrival)?;
+        selector.clear_padding(dirty, to)?;
+    }
+    Ok(())
+}
+
+/// Adds to `demand` the areas that a call of `signature` will take.
+#[inline]
+pub(super) fn foresee_area(
+    cx: &Context<'_>,
+    signature: &Signature<'_>,
+    demand: &mut Demand,
+) -> Result {
+    let mut taken = 0;
+    if has_results_in_memory(cx, signature.results)? {
+        let (size, alignment) = ResultsInMemory::slot(cx.legality, signature.results);
+        demand.take_area(&mut taken, size, alignment)?;
+    }
+    if let Some((size, alignment)) = buffer_of(cx, signature)? {
+        demand.take_area(&mut taken, size, alignment)?;
+    }
+    for (size, alignment) in signature
+        .params
+        .iter()
+        .filter_map(|param| param.copied_bytes())
+    {
+        demand.take_area(&mut taken, size, alignment)?;
+    }
+    Ok(())
+}
+
+#[inline]
+fn has_results_in_memory(cx: &Context<'_>, results: &[Param]) -> Result<bool> {
+    match results {
+        [] => Ok(false),
+        [result] if cx.kind(result.ty()).is_some() => Ok(false),
+        _ => returns_in_memory(cx.target, results),
+    }
+}
+
+/// The size and the alignment of the buffer for the further arguments, if there are any.
+#[inline]
+fn buffer_of(cx: &Context<'_>, signature: &Signature<'_>) -> Result<Option<(u32, u32)>> {
+    let Some(fixed) = signature.fixed_params else {
+        return Ok(None);
+    };
+    let mut cursor = buffer_start();
+    for &param in signature.params.iter().skip(fixed) {
+        let layout = cx.legality.passed_layout(param.ty());
+        for part in 0..layout.count {
+            locate_param(&mut cursor, param, layout, part)?;
+        }
+    }
+    Ok((cursor.stack > 0).then_some((cursor.stack, cursor.stack_alignment)))
+}
+
+fn buffer_start() -> ArgumentCursor {
+    ArgumentCursor {
+        in_memory: true,
+        ..ArgumentCursor::default()
+    }
+}
+
+#[inline(never)]
+pub fn call(selector: &mut WasmSelector<'_, '_, '_, '_, '_>, call: &Call<'_>) -> Result<bool> {
+    let mut result_area = None;
+    if has_results_in_memory(selector.cx, call.signature.results)? {
+        let Some(area) = selector.result_area(call)? else {
+            return Ok(false);
+        };
+        pass(selector, area.kept())?;
+        result_area = Some(area);
+    }
+    pass_arguments(selector, call)?;
+    let results = match result_area {
+        None if !call.is_tail => call.signature.results,
+        _ => &[],
+    };
+    write_call(selector, call, results)?;
+    if let Some(area) = result_area.filter(|_| !call.is_tail) {
+        selector.load_results(call, area)?;
+    }
+    Ok(true)
+}
+
+/// Makes `leaf` the next argument.
+#[inline]
+fn pass(selector: &mut WasmSelector<'_, '_, '_, '_, '_>, leaf: Node) -> Result {
+    let vreg = selector.register(leaf)?;
+    let dies = leaf.dies;
+    selector.machine.inputs.push(Input::Register { vreg, dies })
+}
+
+#[inline]
+fn pass_arguments(selector: &mut WasmSelector<'_, '_, '_, '_, '_>, call: &Call<'_>) -> Result {
+    let cx = selector.cx;
+    let signature = &call.signature;
+    let mut buffer = Node::number(cx.word, 0);
+    if let Some((size, alignment)) = buffer_of(cx, signature)? {
+        let (anchor, offset) = selector.machine.temporary_area(size, alignment)?;
+        buffer = Node::address(cx.word, anchor, offset);
+    }
+    let mut cursor = buffer_start();
+    for (position, &param) in signature.params.iter().enumerate() {
+        let mut argument = selector.argument(call, position)?;
+        if let Some((size, alignment)) = param.copied_bytes() {
+            let (anchor, offset) = selector.machine.temporary_area(size, alignment)?;
+            selector.copy_argument((anchor, offset), argument, size, alignment)?;
+            argument = Node::address(cx.word, anchor, offset);
+        }
+        if signature.fixed_params.is_none_or(|fixed| position < fixed) {
+            pass(selector, argument)?;
+            continue;
+        }
+        let layout = cx.legality.passed_layout(param.ty());
+        if let Location::Stack(offset) = locate_param(&mut cursor, param, layout, 0)? {
+            let value = argument.whole().kept();
+            let access = Access::aligned(layout.part.bytes());
+            selector.store((buffer, offset), value, value.kind.scalar, access)?;
+        }
+    }
+    if signature.fixed_params.is_some() {
+        pass(selector, buffer)?;
+    }
+    Ok(())
+}
+
+/// Writes the call on the arguments that are passed. It leaves `results` on the stack.
+#[inline]
+fn write_call(
+    selector: &mut WasmSelector<'_, '_, '_, '_, '_>,
+    call: &Call<'_>,
+    results: &[Param],
+) -> Result {
+    let direct = call
+        .callee
+        .anchor()
+        .filter(|&(_, offset)| call.callee.opcode == Opcode::Global && offset == 0);
+    let mut draft = Draft::new(ABI.call_header(direct.is_some(), call.is_tail));
+    // A result that is narrow or unused arrives in a temporary. Those are consecutive.
+    let mut arrivals = VReg::NONE;
+    for (position, &result) in results.iter().enumerate() {
+        let kind = selector.kind_of(result)?;
+        let mut to = selector.result(call, position);
+        if to == VReg::NONE || kind.is_narrow() {
+            to = selector.temporary(kind)?.0;
+            arrivals = arrivals.min(to);
+        }
+        draft.operand(Operand::new(Role::Def, to));
+    }
+    match direct {
+        Some((anchor, _)) => draft.address(&Address::at(anchor, 0)),
+        None => draft.operand(Operand::new(Role::Use, selector.register(call.callee)?)),
+    }
+    let (header, operands, immediates) = draft.parts()?;
+    let dying = u32::from(call.callee.dies) << results.len();
+    selector
+        .machine
+        .instruction(header, operands, immediates, dying)?;
+
+    for (position, &result) in results.iter().enumerate() {
+        let kind = selector.kind_of(result)?;
+        let to = selector.result(call, position);
+        if to == VReg::NONE || kind.is_narrow() {
+            selector.clear_padding(Node::input(arrivals, kind), to)?;
+            arrivals.0 += 1;
+        }
+    }
+    Ok(())
+}
+
+#[inline(never)]
+pub fn ret(selector: &mut WasmSelector<'_, '_, '_, '_, '_>, values: &[Value]) -> Result<bool> {
+    let mut results = selector.cx.function.signature().results;
+    if selector.cx.result_address.is_some() {
+        if !selector.store_results(values)? {
+            return Ok(false);
+        }
+        results = &[];
+    }
+    let mut draft = Draft::new(ABI.ret);
+    for (&value, &result) in values.iter().zip(results) {
+        let leaf = selector.scalar(value)?;
+        let leaf = selector.passed(leaf, result)?;
+        draft.operand(Operand::new(Role::Use, selector.register(leaf)?));
+    }
+    let (header, operands, immediates) = draft.parts()?;
+    selector
+        .machine
+        .instruction(header, operands, immediates, u32::MAX)?;
+    Ok(true)
+}
