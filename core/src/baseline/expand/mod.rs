@@ -215,7 +215,21 @@ impl<M: Machine> Selector<'_, '_, M> {
                 )
             }
             (Opcode::PtrAdd | Opcode::MemCopy | Opcode::MemMove | Opcode::MemSet, _) => Ok(false),
-            _ => self.operation(root, operands, to),
+            _ => Ok(self.operation(root, operands, to)? || self.stand_in(root, to[0])?),
+        }
+    }
+
+    /// Selects what stands in for an operation of the system that the target lacks.
+    fn stand_in(&mut self, root: Node, to: VReg) -> Result<bool> {
+        match root.opcode {
+            Opcode::Prefetch => Ok(true),
+            Opcode::DebugTrap => self.compute(&[Node::operation(Opcode::Trap, Kind::VOID, 0)], to),
+            Opcode::FrameAddress if root.aux == 0 => self.compute(&[root], to),
+            // Zero is the documented answer of a machine that cannot tell.
+            Opcode::CycleCounter | Opcode::FrameAddress => {
+                self.assign(to, Node::number(root.kind, 0)).map(|()| true)
+            }
+            _ => Ok(false),
         }
     }
 }

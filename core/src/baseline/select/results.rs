@@ -11,6 +11,8 @@ use crate::target::templates::Scalar;
 /// Where one result lies, and how it is accessed.
 struct Member {
     kind: Kind,
+    /// The same with its padding, which makes it a power of two of bytes.
+    padded: Kind,
     memory: Scalar,
     offset: u32,
     access: Access,
@@ -28,9 +30,14 @@ impl<'f, M: Machine> Selector<'f, '_, M> {
             let (offset, alignment) = layout.next(cx.legality, result);
             let access = Access::aligned(alignment);
             let kind = cx.kind(result.ty())?;
+            let padded = Kind {
+                bits: kind.bits.next_power_of_two().max(8),
+                ..kind
+            };
             Some(Member {
                 kind,
-                memory: cx.in_memory(kind, access)?,
+                padded,
+                memory: cx.in_memory(padded, access)?,
                 offset,
                 access,
             })
@@ -60,15 +67,17 @@ impl<'f, M: Machine> Selector<'f, '_, M> {
     pub fn load_results(&mut self, call: &Call<'_>, area: Node) -> Result {
         for (position, member) in self.members(call.signature.results).flatten().enumerate() {
             let to = self.result(call, position);
-            if to != VReg::NONE {
-                self.load(
-                    (area, member.offset),
-                    member.kind,
-                    member.memory,
-                    member.access,
-                    to,
-                )?;
+            if to == VReg::NONE {
+                continue;
             }
+            let place = (area, member.offset);
+            if member.padded == member.kind {
+                self.load(place, member.kind, member.memory, member.access, to)?;
+                continue;
+            }
+            let (vreg, dirty) = self.temporary(member.kind)?;
+            self.load(place, member.padded, member.memory, member.access, vreg)?;
+            self.clear_padding(dirty, to)?;
         }
         Ok(())
     }
