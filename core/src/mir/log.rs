@@ -1,8 +1,8 @@
 //! A record of code that was encoded without machine IR.
 //!
 //! The allocation checker, the search for variables and the listing all read machine IR with its
-//! [`Allocated`] steps. The baseline tier makes neither. So when one of those readers is wanted, the
-//! tier notes each step in a [`StepLog`] as it encodes it, and the log turns into both at the end.
+//! [`Allocated`] steps. The baseline tier makes neither. So when one of those readers is wanted,
+//! the tier notes each step in a [`StepLog`] as it encodes it, and the log becomes both at the end.
 //!
 //! The result has no constant registers and no frequencies. A constant is an ordinary instruction
 //! wherever it was made, which may be more than once, and on an edge.

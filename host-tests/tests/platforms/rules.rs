@@ -29,6 +29,8 @@ const ATTEMPTS: usize = 3000;
 struct Seen {
     /// Whether each rule that fired sets the flags, and its position.
     rules: BTreeSet<(bool, usize)>,
+    /// The positions of the baseline tier's templates that fired.
+    templates: BTreeSet<usize>,
     opcodes: BTreeSet<usize>,
     samples: HashSet<Sample>,
 }
@@ -41,6 +43,7 @@ fn observe(event: Event<'_>) {
             sets_flags,
             position,
         } => _ = seen.rules.insert((sets_flags, position)),
+        Event::Template(position) => _ = seen.templates.insert(position),
         Event::Encoded(inst, bytes) => {
             seen.opcodes.insert(inst.header.opcode());
             seen.samples.insert(Sample::new(inst, bytes));
@@ -63,6 +66,7 @@ fn watch(platform: &Platform, ir: &str, ways: &[Way]) -> Result<Seen> {
 impl Seen {
     fn add(&mut self, other: Self) {
         self.rules.extend(other.rules);
+        self.templates.extend(other.templates);
         self.opcodes.extend(other.opcodes);
         self.samples.extend(other.samples);
     }
@@ -70,8 +74,11 @@ impl Seen {
     /// Whether `found` has a new instruction, or in a thorough run a new rule.
     fn lacks_assembly_of(&self, found: &Self) -> bool {
         let is_thorough = std::env::var_os("DAGLING_THOROUGH").is_some();
-        !found.opcodes.is_subset(&self.opcodes)
-            || is_thorough && !found.rules.is_subset(&self.rules)
+        !found.opcodes.is_subset(&self.opcodes) || is_thorough && self.lacks_rules_of(found)
+    }
+
+    fn lacks_rules_of(&self, found: &Self) -> bool {
+        !found.rules.is_subset(&self.rules) || !found.templates.is_subset(&self.templates)
     }
 
     fn has(&self, rule: &Description<'_>) -> bool {
@@ -89,7 +96,7 @@ struct Search {
 }
 
 impl Search {
-    /// Keeps a witness if it fires any rule for the first time.
+    /// Keeps a witness if it fires any rule or template for the first time.
     fn attempt(&mut self, rule: &Description<'_>, seen: &mut Seen, rng: &mut Rng) -> Result<()> {
         let name = format!("w{}", self.witnesses.len());
         let pattern = rule.sample(&mut |count| rng.usize(..count));
@@ -99,7 +106,7 @@ impl Search {
         };
         let ir = format!("{text}@out = external global i8");
         match watch(self.platform, &ir, &Way::TIERS) {
-            Ok(found) if !found.rules.is_subset(&seen.rules) => {
+            Ok(found) if seen.lacks_rules_of(&found) => {
                 seen.add(found);
                 self.witnesses.push((name, text));
             }
@@ -203,9 +210,16 @@ fn check(architecture: Architecture) -> Result<()> {
             }
         }
         searches.iter().try_for_each(Search::run)?;
+        // A rule for what a DAG always rewrites can fire only as a template.
+        let templates = searches[0].target.templates();
+        let has_template = |rule: &Description<'_>| {
+            seen.templates
+                .iter()
+                .any(|&position| rule.text.ends_with(templates.source(position)))
+        };
         let silent: Vec<_> = rules
             .iter()
-            .filter(|rule| !seen.has(rule))
+            .filter(|rule| !seen.has(rule) && !has_template(rule))
             .map(|rule| rule.text.as_str())
             .collect();
         // A scheduler holds instructions back, so `hexagon/` checks that target's encodings.

@@ -1,5 +1,5 @@
-//! Records what the machine encodes as a [`StepLog`], when the allocation checker, the debug tables or
-//! an observer will read it. It only watches: the code is the same with it as without.
+//! Records what the machine encodes as a [`StepLog`], when the allocation checker, the debug tables
+//! or an observer will read it. It only watches: the code is the same with it as without.
 //!
 //! The machine reuses the numbers of its temporaries, and makes a new one each time that it needs a
 //! part of a value. Readers of a log need **one name for each value in the whole function**. So a
