@@ -109,6 +109,27 @@ unsafe extern "C" fn resolve(
 }
 
 #[test]
+fn the_baseline_tier_alone_takes_scalars_and_names_what_it_lacks() {
+    let c = new_compiler(24 << 10, &options()).1;
+    let widened_to = |ty: DaglingType| {
+        let mut code = MaybeUninit::uninit();
+        // SAFETY: the arrays have the stated lengths, and the output is leaked.
+        unsafe {
+            dagling_begin(c, Some(&UNARY));
+            let low = dagling_cast(c, DaglingOperation::Trunc as u32, dagling_param(c, 0), DAGLING_TYPE_I8);
+            let wide = dagling_cast(c, DaglingOperation::Sext as u32, low, ty);
+            let result = dagling_cast(c, DaglingOperation::Trunc as u32, wide, DAGLING_TYPE_I16);
+            let result = dagling_cast(c, DaglingOperation::Zext as u32, result, I64);
+            dagling_return(c, &result, 1);
+            dagling_compile_baseline(c, memory(256), 256, Some(&mut code))
+        }
+    };
+    assert_eq!(widened_to(I64), OK);
+    assert_eq!(widened_to(128), DaglingStatus::Unsupported);
+    assert!(message(c, 200).contains("sext i128"));
+}
+
+#[test]
 fn functions_and_data_install_and_run() {
     let [entry, helper, table, pointer, total] = [0, 1, 2, 3, 4];
     for level in [DaglingLevel::Fast, DaglingLevel::Optimized] {

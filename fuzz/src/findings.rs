@@ -214,7 +214,7 @@ fn a_carry_out_of_64_bits_goes_into_a_lane_of_32() {
     }
 }
 
-/// The fault shows when the DAG takes the shift and the fast selector takes the rest, so this tries
+/// The fault shows when the DAG takes the shift and the baseline tier takes the rest, so this tries
 /// many such mixes.
 #[test]
 fn a_frozen_shift_by_too_large_a_constant_fits_its_type() {

@@ -48,9 +48,11 @@ fn stack_stays_within_the_budget() {
             command.arg(path);
         }
         let output = output_of(&mut command).unwrap();
-        let (fast, optimized) = output.trim().split_once('\n').unwrap();
-        println!("{name}: {fast} bytes of stack at -O0, {optimized} at -O2");
-        depths.extend([fast, optimized].map(|depth| depth.parse::<usize>().unwrap()));
+        let found: Vec<usize> = output.lines().map(|line| line.parse().unwrap()).collect();
+        println!(
+            "{name}: {found:?} bytes of stack, with the baseline tier alone, at -O0 and at -O2"
+        );
+        depths.extend(found);
     }
     assert!(
         depths.iter().all(|&depth| depth <= BUDGET),

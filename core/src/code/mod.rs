@@ -167,7 +167,7 @@ pub enum RelocationModel {
 pub struct Statistics {
     /// IR instructions in reachable blocks.
     pub instructions: u32,
-    /// Instructions and constants that the fast selector left to the DAG.
+    /// Instructions and constants that the baseline tier left to the DAG.
     pub fallbacks: u32,
     /// The least [fuel](crate::Options::fuel) that would have served.
     pub fuel: u64,

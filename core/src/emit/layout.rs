@@ -2,9 +2,8 @@
 //! critical edges.
 //!
 //! A jump to the next piece costs nothing, so the order decides how many jumps run. A block that
-//! does nothing is left out, and what leads to it goes straight on. The fast tier keeps the order
-//! of allocation. The other joins pieces into chains along their most frequent edges, and puts cold
-//! chains last.
+//! does nothing is left out, and what leads to it goes straight on. Pieces are joined into chains
+//! along their most frequent edges, and cold chains go last.
 
 use crate::arena::{Region, Vec};
 use crate::assembler::Label;
@@ -56,7 +55,7 @@ impl<'s> Layout<'s> {
     pub fn new(
         function: &MachineFunction<'_>,
         allocation: &Allocation<'_>,
-        optimize: bool,
+
         region: Region<'s>,
     ) -> Result<Self> {
         let graph = &function.graph;
@@ -113,7 +112,7 @@ impl<'s> Layout<'s> {
             forwarded,
             block_count,
         };
-        if optimize && order.len() > 2 {
+        if order.len() > 2 {
             region.scratch(|scratch| layout.chain(graph, order, scratch))?;
         }
         layout.order = order;

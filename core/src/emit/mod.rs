@@ -20,7 +20,7 @@ use crate::inspect::Event;
 use crate::ir::Profile;
 use crate::lower::frame::{RegisterUse, lay_out};
 use crate::mir::{BlockId, EdgeId, Exit, MachineFunction, RegClass, Step, VReg};
-use crate::options::{Level, Options};
+use crate::options::Options;
 use crate::regalloc::Allocation;
 
 use crate::target::{Encoder, LoopBody, Packetizer};
@@ -64,7 +64,6 @@ struct Emitter<'f, 'o, 's> {
     layout: Layout<'s>,
     out: Assembler<'o, 's>,
     options: &'f Options<'f>,
-    optimize: bool,
 }
 
 #[inline(never)]
@@ -110,7 +109,6 @@ impl<'f, 'o, 's> Emitter<'f, 'o, 's> {
         region: Region<'s>,
         output: &'o mut [u8],
     ) -> Result<Self> {
-        let optimize = options.level == Level::Optimized;
         let registers = RegisterUse {
             written: allocation.used,
             spill_bytes: allocation.spill_bytes,
@@ -120,7 +118,7 @@ impl<'f, 'o, 's> Emitter<'f, 'o, 's> {
                 .fold(0, |set, class| set | 1 << class.0),
         };
         let frame = lay_out(function.needs, function.slots, registers, target, region)?;
-        let layout = Layout::new(function, allocation, optimize, region)?;
+        let layout = Layout::new(function, allocation, region)?;
         let out = Assembler::new(
             output,
             frame,
@@ -128,7 +126,7 @@ impl<'f, 'o, 's> Emitter<'f, 'o, 's> {
             options.relocation_model,
             region,
         )?;
-        let packets = target.packets().filter(|_| optimize);
+        let packets = target.packets();
         Ok(Self {
             function,
             allocation,
@@ -137,7 +135,6 @@ impl<'f, 'o, 's> Emitter<'f, 'o, 's> {
             layout,
             out,
             options,
-            optimize,
         })
     }
 }
@@ -152,8 +149,7 @@ impl<'o> Emitter<'_, 'o, '_> {
             if index > 0 {
                 self.flush();
             }
-            if self.optimize
-                && index > 0
+            if index > 0
                 && self
                     .layout
                     .starts_hot_loop(self.function, piece, order[index - 1])
@@ -343,10 +339,7 @@ impl<'o> Emitter<'_, 'o, '_> {
         // lets the processor predict each one separately.
         if let Piece::Block(block) = self.layout.meaning(to) {
             let data = self.function.graph.block(block);
-            if self.optimize
-                && data.exit == Exit::Indirect
-                && data.end - data.body <= DUPLICATED_WORDS
-            {
+            if data.exit == Exit::Indirect && data.end - data.body <= DUPLICATED_WORDS {
                 return self.body(block).map(drop);
             }
         }

@@ -99,12 +99,6 @@ impl<'m, 's> MachineBuilder<'m, 's> {
         *name = Name::Alias(name.class(), same);
     }
 
-    /// Takes back a definition by [`alias`](Self::alias) or by a rematerializable instruction.
-    pub fn undefine(&mut self, vreg: VReg) {
-        let name = &mut self.names[vreg.index()];
-        *name = Name::Plain(name.class());
-    }
-
     /// The class of the register that `vreg` is a name for, unless that is a constant.
     pub fn allocated_class(&mut self, vreg: VReg) -> Option<&mut RegClass> {
         let root = resolve(&mut self.names, vreg);
@@ -193,12 +187,6 @@ impl<'m, 's> MachineBuilder<'m, 's> {
     #[inline]
     pub fn word_count(&self) -> u32 {
         self.words.len() as u32
-    }
-
-    /// Drops the groups that were closed since `close_group` returned `mark`.
-    pub fn roll_back(&mut self, mark: u32) {
-        self.words.truncate(mark as usize);
-        self.group = mark as usize;
     }
 
     /// The open group is the arguments of `edge`.

@@ -125,8 +125,7 @@ impl Walk<'_, '_, '_, '_> {
             .into_iter()
             .map(|tier| tier & fits)
             .find(|&numbers| numbers != 0)?;
-        let rotates =
-            self.settings.registers.rotates && self.settings.optimize && best & !not_yet_saved != 0;
+        let rotates = self.settings.registers.rotates && best & !not_yet_saved != 0;
         let start = if rotates {
             u32::from(self.last_numbers[usize::from(class.bank) % 4]) + 1
         } else {
@@ -194,7 +193,7 @@ impl Walk<'_, '_, '_, '_> {
     /// The gain is how often a value is used, for each call that it lives across.
     pub fn callee_saved_to_steal(&self, value: VReg, excluded: RegSet) -> Option<Reg> {
         let class = self.class(value);
-        if class.pair || !self.settings.optimize {
+        if class.pair {
             return None;
         }
         let gain = |value: VReg| {

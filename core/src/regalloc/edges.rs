@@ -50,10 +50,7 @@ impl Walk<'_, '_, '_, '_> {
             let next_scratch = self.fill_param_slots(edge, entry, &mut traffic)?;
             self.fill_registers(edge, entry, traffic, next_scratch)?;
             // Moves for both edges of a branch could disturb each other.
-            if self.settings.optimize
-                && hoisted_in != from
-                && self.hoist(edge, starts[edge.index()] as usize).is_some()
-            {
+            if hoisted_in != from && self.hoist(edge, starts[edge.index()] as usize).is_some() {
                 placements[edge.index()] = Placement::BeforeBranch;
                 hoisted_in = from;
             }

@@ -197,11 +197,6 @@ impl Walk<'_, '_, '_, '_> {
         }
         let poll = self.poll(voters, |_| value);
         let keep = match poll {
-            // With no second walk to correct it, guess that the calls in the loop will evict this
-            // value unless it is in a callee-saved register.
-            _ if enters_loop && !self.settings.optimize && self.loop_calls() => {
-                self.settings.registers.callee_saved.contains(reg)
-            }
             Poll { in_memory: 0, .. } => true,
             Poll {
                 in_register,
@@ -289,13 +284,6 @@ impl Walk<'_, '_, '_, '_> {
                 .liveness
                 .next_use(value, graph.block(around.header).start);
             next.is_some_and(|next| next < graph.block(around.end).start)
-        })
-    }
-
-    fn loop_calls(&self) -> bool {
-        let graph = &self.function.graph;
-        graph.loop_of(self.block).is_some_and(|around| {
-            self.liveness.next_call(self.position) < graph.block(around.end).start
         })
     }
 }

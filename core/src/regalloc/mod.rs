@@ -8,9 +8,8 @@
 //! 1. `liveness` finds each value's live ranges and uses.
 //! 2. `coalesce` joins block parameters with their arguments, so that they prefer one register.
 //! 3. `walk` visits the blocks. `merge` picks the map that a block starts with, `instruction` meets
-//!    the constraints of each instruction, and `choice` picks registers and victims. When
-//!    optimizing, each loop is walked a second time from the map at its latch, which hoists reloads
-//!    out of it.
+//!    the constraints of each instruction, and `choice` picks registers and victims. Each loop is
+//!    walked a second time from the map at its latch, which hoists reloads out of it.
 //! 4. `edges` repairs each edge whose two ends disagree, with a parallel move.
 //! 5. `spills` gives out slots, and moves a spill up to the value's definition if that runs less
 //!    often.
@@ -60,7 +59,7 @@ use crate::mir::{
     Allocated, BlockId, EdgeId, FrameNeeds, Header, MachineFunction, Place, Reg, RegSet,
     RegisterFile, Step, VReg, Visit,
 };
-use crate::options::{Level, Options};
+use crate::options::Options;
 use crate::target::Encoder;
 
 /// What the allocator may use, and how hard it tries.
@@ -71,7 +70,6 @@ pub struct Settings {
     /// Registers that a value may stay in when an instruction puts it there, though none is handed
     /// out.
     pub fixed_only: RegSet,
-    pub optimize: bool,
 }
 
 impl Settings {
@@ -83,7 +81,6 @@ impl Settings {
             registers: target.registers(),
             allocatable,
             fixed_only: usable - allocatable,
-            optimize: options.level == Level::Optimized,
         }
     }
 }
@@ -179,7 +176,7 @@ pub struct Allocation<'m> {
     /// Where the edits of each block start, then those of each edge, then where the last end.
     starts: &'m [u32],
     spill_slots: &'m [SpillSlot],
-    /// For each edge, when optimizing.
+    /// For each edge.
     placements: &'m mut [Placement],
     scratch_slots: ScratchSlots,
     pub spill_bytes: u32,
@@ -206,14 +203,7 @@ pub fn allocate<'m>(
         function.graph.block_count() + function.graph.edges.len() + 1,
         0,
     )?;
-    let placements = region.filled(
-        if settings.optimize {
-            function.graph.edges.len()
-        } else {
-            0
-        },
-        Placement::Own,
-    )?;
+    let placements = region.filled(function.graph.edges.len(), Placement::Own)?;
     let mut allocation = region.scratch(|scratch| {
         let mut liveness = liveness::Liveness::new(function, scratch)?;
         coalesce::run(function, &mut liveness, scratch)?;
@@ -222,9 +212,7 @@ pub fn allocate<'m>(
         walk.repair_edges(starts, placements)?;
         spills::assign(walk, starts, placements, region, scratch)
     })?;
-    if settings.optimize {
-        allocation.share_moves(function);
-    }
+    allocation.share_moves(function);
     Ok(allocation)
 }
 

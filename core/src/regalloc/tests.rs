@@ -87,7 +87,6 @@ fn check_with(flaw: Option<Flaw>, region: Region<'_>) -> Result {
         registers: &FILE,
         allocatable: FILE.allocatable,
         fixed_only: RegSet::EMPTY,
-        optimize: false,
     };
     check(&function, &log, settings, region)
 }

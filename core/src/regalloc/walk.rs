@@ -60,7 +60,7 @@ pub(super) struct Boundaries {
 
 /// Decides which loops are walked a second time.
 struct Revisits<'s> {
-    /// For each loop. Empty unless optimizing.
+    /// For each loop.
     in_second_walk: &'s mut [bool],
     /// The words of tall loops that may still be walked again, which keeps the time linear.
     budget: u32,
@@ -113,7 +113,7 @@ pub(super) struct Walk<'f, 'c, 'm, 's> {
     /// Registers that hold constants, which cost little to lose.
     pub cached: RegSet,
     pub used: RegSet,
-    /// Known only when optimizing.
+
     pub next_fixed: FixedUse,
     /// For each bank, the number of the register that a result got last.
     pub last_numbers: [u8; Reg::ALLOCATED_BANKS],
@@ -159,11 +159,7 @@ impl<'f, 'c, 'm, 's> Walk<'f, 'c, 'm, 's> {
 
     /// Allocates every block, and notes in `starts` where its edits start.
     pub fn blocks(&mut self, starts: &mut [u32]) -> Result {
-        let loop_count = if self.settings.optimize {
-            self.function.graph.loops.len()
-        } else {
-            0
-        };
+        let loop_count = self.function.graph.loops.len();
         let mut revisits = Revisits {
             in_second_walk: self.scratch.filled(loop_count, false)?,
             budget: 2 * self.function.words.len() as u32,
@@ -229,7 +225,7 @@ impl<'f, 'c, 'm, 's> Walk<'f, 'c, 'm, 's> {
         self.position = block.body;
         self.next_fixed.position = 0;
         while self.position < block.end {
-            if self.settings.optimize && self.position >= self.next_fixed.position {
+            if self.position >= self.next_fixed.position {
                 self.look_ahead(block.end);
             }
             let header = Header(self.function.words[self.position as usize]);

@@ -126,7 +126,7 @@ pub struct Rule {
 /// When a rule is tried.
 #[derive(Clone, Copy, Debug)]
 pub struct Condition {
-    /// Whether it folds operations into its root, which the fast selector does not try.
+    /// Whether it folds operations into its root, which is not tried for a sketch.
     pub is_deep: bool,
     /// The features that must be on, and those that must be off.
     pub needs: u16,

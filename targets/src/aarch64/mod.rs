@@ -231,15 +231,4 @@ impl DagTarget for AArch64 {
     fn hooks(&self) -> &'static Hooks {
         &lowering::HOOKS
     }
-
-    #[cfg(feature = "speed")]
-    fn forms(&self) -> Option<&'static dagling_core::dag::select::Forms> {
-        static FORMS: dagling_core::dag::select::Forms =
-            dagling_core::dag::select::Forms::of(&rules::TABLE);
-        Some(&FORMS)
-    }
-
-    fn folds_operands(&self) -> bool {
-        true
-    }
 }

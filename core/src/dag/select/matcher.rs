@@ -47,7 +47,7 @@ impl<'f: 's, 'm, 's> Matcher<'f, 'm, 's> {
         let mut dag = Dag::new(scratch, cx.legality, cx.target.hooks());
         dag.target = Some(cx.target);
         dag.strict_floats = cx.function.attributes().strict_floats;
-        let sketches = Vec::with_capacity(scratch, if cx.optimizes() { 4 } else { 12 })?;
+        let sketches = Vec::with_capacity(scratch, 4)?;
         Ok(Self {
             cx,
             nodes: Nodes {
@@ -71,15 +71,7 @@ impl Matcher<'_, '_, '_> {
     /// Writes one group of instructions that computes `root` into `results`. False if no rule
     /// matches.
     pub fn select_node(&mut self, root: Val, results: [VReg; 2]) -> Result<bool> {
-        let &Node {
-            opcode, ty, aux, ..
-        } = self.nodes.node(root);
-        if opcode == Opcode::Const
-            && self.forms().is_some()
-            && self.direct_constant(ty, aux, results[0])?
-        {
-            return Ok(true);
-        }
+        let &Node { opcode, ty, .. } = self.nodes.node(root);
         let mut slots = [root; SLOTS];
         let Some(program) = self.find_rule(false, opcode, &mut slots) else {
             self.culprit = Some((opcode, ty));

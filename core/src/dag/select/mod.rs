@@ -1,13 +1,13 @@
-//! Instruction selection, for both tiers: turns the IR into machine IR. Unstable.
+//! Instruction selection: turns the IR into machine IR, either a whole function or one stretch that
+//! the baseline tier leaves. Unstable.
 //!
 //! Blocks and instructions are visited from last to first, so that an instruction's users are known
 //! before it is reached, and they may have folded it into themselves. A *stretch* is a run of
 //! neighbouring instructions in one block that are selected together.
-
 //!
 //! | Part | Job |
 //! |---|---|
-//! | `Selector` | Walks the function, and hands each stretch to a DAG or to the fast selector |
+//! | `Selector` | Walks the function, and hands each stretch to a DAG |
 //! | `Translator` | Builds the DAG of a stretch |
 //! | `Matcher` | Runs the target's rules on a node, and writes their instructions |
 //! | `Nodes` | Holds the DAG, and the small trees that are matched without one |
@@ -22,10 +22,9 @@ mod address;
 mod call;
 mod copies;
 mod dag;
-mod direct;
+
 mod entry;
-mod fast;
-mod forms;
+
 mod intrinsic;
 mod matcher;
 mod operand_stack;
@@ -37,7 +36,6 @@ mod stretch;
 mod tracker;
 mod translate;
 
-pub use forms::Forms;
 pub use operand_stack::OperandStack;
 pub(crate) use stretch::select_stretch;
 
@@ -62,7 +60,7 @@ use crate::lower::calls::TailCallSite;
 use crate::lower::lifetimes;
 use crate::mir::stretch::Request;
 use crate::mir::{BlockId, Exit, MachineFunction, Role, VReg};
-use crate::options::{Level, Options};
+use crate::options::Options;
 use crate::support::DebugOnly;
 use crate::target::Isa;
 use crate::target::legality::Legality;
@@ -82,21 +80,9 @@ pub trait DagTarget: Isa {
     /// Its custom lowering and its combines. The selector asks once for each function.
     fn hooks(&self) -> &'static Hooks;
 
-    /// Shortcuts through the rules for the fast selector. They assume that words have 64 bits, and
-    /// that every integer constant can be rematerialized.
-    fn forms(&self) -> Option<&'static Forms> {
-        None
-    }
-
     /// How calls work, if they do not pass values in registers.
     fn operand_stack(&self) -> Option<&'static OperandStack> {
         None
-    }
-
-    /// Whether instructions shift or extend an operand for free, so that the fast selector should
-    /// offer them one.
-    fn folds_operands(&self) -> bool {
-        false
     }
 }
 
@@ -110,18 +96,9 @@ struct Context<'f> {
     options: &'f Options<'f>,
     /// What the baseline tier asks for, unless the whole function is selected.
     request: Option<&'f Request<'f>>,
-    forms: Option<&'static Forms>,
-    folds_operands: bool,
 }
 
-impl Context<'_> {
-    #[inline]
-    fn optimizes(&self) -> bool {
-        self.options.level == Level::Optimized
-    }
-}
-
-/// Walks the function, and hands each stretch of it to one of the tiers.
+/// Walks the function, and selects each stretch of it.
 struct Selector<'f, 'm, 's> {
     cx: Context<'f>,
     translator: Translator<'s>,
@@ -169,8 +146,6 @@ impl<'f: 's, 'm: 's, 's> Selector<'f, 'm, 's> {
             rules: target.rules(),
             options,
             request,
-            forms: direct::usable_forms(function, target, options),
-            folds_operands: target.folds_operands(),
         };
         scratch.boxed(Self {
             cx,
@@ -310,33 +285,20 @@ impl Selector<'_, '_, '_> {
         if let Some(tracker) = self.tracker.get_mut() {
             tracker.start_block(source, is_implied, self.matcher.out.machine.word_count())?;
         }
-        let goes_directly =
-            self.matcher.forms().is_some() && !self.cx.optimizes() && !self.tracker.is_some();
+
         if is_implied {
-            self.matcher.nodes.dag.optimize = self.cx.optimizes();
             self.make_edge_constants(source)?;
         }
         loop {
-            if goes_directly && terminator.is_none() && end > start {
-                end = self.direct_instructions(start..end)?;
-                if end == start {
-                    return Ok(());
-                }
-            }
             let site = self
                 .tracker
                 .get()
                 .and_then(|tracker| tracker.annotated.last_site(start..end))
                 .map(|(site, number)| (site.value, number));
-            self.matcher.nodes.dag.optimize =
-                self.cx.optimizes() || terminator.is_none() && self.ends_in_vector_loop(start..end);
+
             let first = match terminator {
                 None if site.is_some_and(|(value, _)| value.0 + 1 == end) => end - 1,
-                _ if self.matcher.nodes.dag.optimize => {
-                    self.segment_start(site.map_or(start, |(value, _)| value.0 + 1)..end)
-                }
-                Some(_) => end,
-                None => self.previous_instruction(start..end),
+                _ => self.segment_start(site.map_or(start, |(value, _)| value.0 + 1)..end),
             };
             self.cx.function.region.burn(1 + (end - first) as usize)?;
             self.matcher.now = time + first - start..time + end - start;
@@ -346,11 +308,7 @@ impl Selector<'_, '_, '_> {
                 None if let Some((value, number)) = site.filter(|(value, _)| value.0 == first) => {
                     self.site(value, number)?
                 }
-                terminator if self.matcher.nodes.dag.optimize => {
-                    self.through_dag(first..end, terminator)?
-                }
-                Some(terminator) => self.fast_terminator(&terminator, end)?,
-                None => self.fast_instruction(first..end)?,
+                terminator => self.through_dag(first..end, terminator)?,
             }
             self.make_edge_constants(source)?;
             if let Some(tracker) = self.tracker.get_mut() {
@@ -368,7 +326,7 @@ impl Selector<'_, '_, '_> {
         let Context {
             function, target, ..
         } = self.cx;
-        let Some(site) = TailCallSite::find(function, block, target, self.cx.optimizes())? else {
+        let Some(site) = TailCallSite::find(function, block, target, true)? else {
             return Ok(Value::NONE);
         };
         let is_possible = match target.operand_stack() {
@@ -426,32 +384,11 @@ impl Selector<'_, '_, '_> {
         range.clone().rev().find(is_own).unwrap_or(range.start)
     }
 
-    /// Whether the last instruction of `range` makes or stores a vector in an innermost loop. The
-    /// fast tier would send each such one through a DAG of its own, and one DAG for many costs less
-    /// and gives far better code.
-    #[inline]
-    fn ends_in_vector_loop(&self, range: Range<u32>) -> bool {
-        let is_on_vectors = |inst: Inst| match inst.opcode() {
-            Opcode::Store => self.cx.function.type_of(inst.as_write().value).is_vector(),
-            _ => inst.ty().is_vector() && !inst.is_floating(),
-        };
-        cfg!(feature = "simd")
-            && self
-                .matcher
-                .out
-                .machine
-                .graph
-                .loop_of(self.matcher.out.block)
-                .is_some_and(|around| around.height == 1)
-            && !range.is_empty()
-            && is_on_vectors(self.cx.function.inst(Value(range.end - 1)))
-    }
-
     /// Where the DAG that ends with `range` starts.
     fn segment_start(&mut self, range: Range<u32>) -> u32 {
         let mut first = range.end;
         let mut weight = 0;
-        let is_fallback = !self.cx.optimizes();
+
         while first > range.start && weight < SEGMENT_WEIGHT {
             first = self.previous_instruction(range.start..first);
             let inst = self.cx.function.inst(Value(first));
@@ -468,7 +405,6 @@ impl Selector<'_, '_, '_> {
                     .max(self.cx.legality.layout(widest).count)
                     .max(1);
             self.statistics.instructions += u32::from(!inst.is_floating());
-            self.statistics.fallbacks += u32::from(is_fallback && !inst.is_floating());
         }
         first
     }

@@ -162,14 +162,4 @@ impl<'f, 'm, 's> Output<'f, 'm, 's> {
                 .map(|entry| entry.block),
         )
     }
-
-    /// Whether `value` is made in the current block and has no register yet, so that a user may
-    /// fold it.
-    #[cfg_attr(feature = "speed", inline(always))]
-    pub fn is_unassigned_in_block(&self, value: Value) -> bool {
-        let block = self
-            .function
-            .block(self.machine.graph.block(self.block).source);
-        (block.start..block.end).contains(&value.0) && self.assigned(value).is_none()
-    }
 }

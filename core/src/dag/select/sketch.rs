@@ -1,5 +1,5 @@
-//! Sketches: small trees of legal nodes outside any DAG, for the fast selector and for the moves
-//! around calls.
+//! Sketches: small trees of legal nodes outside any DAG, for constants and for the moves around
+//! calls.
 //!
 //! A sketch is neither simplified nor shared. Each use of one as a register selects it again,
 //! before that use.

@@ -12,7 +12,7 @@ const REMEMBERED: usize = 64;
 
 pub(super) fn merge(function: &mut Function<'_>, block: Block, optimize: bool) -> Result {
     let BlockData { start, end, .. } = *function.block(block);
-    // Vectorizers repeat addresses lane by lane, and the fast tier gives their loops to the DAG
+    // Vectorizers repeat addresses lane by lane, and the baseline tier gives their loops to the DAG
     // too.
     let has_vectors =
         || cfg!(feature = "simd") && function.body(block).any(|(_, inst)| inst.ty().is_vector());

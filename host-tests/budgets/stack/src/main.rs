@@ -1,18 +1,42 @@
-//! `dagling-stack TARGET FILE.ll...` prints the most stack that each tier takes, the builder and
-//! the verifier included.
+//! `dagling-stack TARGET FILE.ll...` prints the most stack that `compile_baseline` takes, and
+//! `compile` at each level. The builder and the verifier are included.
 
 use std::ffi::c_void;
 use std::mem::MaybeUninit;
 
+use dagling_core::baseline::is_scalar;
 use dagling_llvm::{Bump, Contents, FunctionReader, GlobalId, Module, Outline};
 use dagling_targets::{
-    AArch64, Access, Arena, Builder, Hexagon, IntCondition, Level, Options, Param, Signature,
-    Symbol, Target, Type, Wasm, X86, compile,
+    AArch64, Access, Arena, BaselineTarget, Builder, Error, Function, Hexagon, IntCondition, Level,
+    Options, Param, Signature, Symbol, Target, Type, Wasm, X86, compile, compile_baseline,
 };
 
 const ARENA_BYTES: usize = 64 << 20;
 const STACK_WORDS: usize = 1 << 15;
 const PAINT: u64 = 0x5AC3_5AC3_5AC3_5AC3;
+
+trait Both: Target + BaselineTarget {}
+
+impl<T: Target + BaselineTarget> Both for T {}
+
+/// A way into the compiler.
+#[derive(Clone, Copy)]
+enum Entry<'t> {
+    Baseline(&'t dyn BaselineTarget),
+    Both(&'t dyn Target, Level),
+}
+
+impl Entry<'_> {
+    fn compile(self, function: Function<'_>, output: &mut [u8]) -> Result<(), Error> {
+        match self {
+            Self::Baseline(target) => {
+                compile_baseline(function, target, &Options::default(), output)
+            }
+            Self::Both(target, level) => compile(function, target, &Options::new(level), output),
+        }
+        .map(drop)
+    }
+}
 
 struct Job<'w> {
     work: &'w mut dyn FnMut(),
@@ -71,7 +95,7 @@ fn stack_used(work: &mut dyn FnMut()) -> usize {
 }
 
 /// Thousands of nested loops, with a variable, memory and calls: deep, were anything recursive.
-fn build_and_compile(arena: &mut Arena<'_>, target: &dyn Target, level: Level, output: &mut [u8]) {
+fn build_and_compile(arena: &mut Arena<'_>, entry: Entry<'_>, output: &mut [u8]) {
     let signature = Signature::new(&[Param::PTR], &[Param::I64]);
     let mut b = Builder::new(arena, &signature);
     let total = b.variable(Type::I64);
@@ -95,14 +119,14 @@ fn build_and_compile(arena: &mut Arena<'_>, target: &dyn Target, level: Level, o
     }
     let result = b.get(total);
     b.ret(&[result]);
-    compile(b.finish().unwrap(), target, &Options::new(level), output).unwrap();
+    entry.compile(b.finish().unwrap(), output).unwrap();
 }
 
-fn deepest(target: &dyn Target, level: Level, paths: &[String]) -> usize {
+fn deepest(entry: Entry<'_>, paths: &[String]) -> usize {
     let mut memory = Box::new_uninit_slice(ARENA_BYTES);
     let mut output = vec![0; 1 << 24];
     let mut arena = Arena::new(&mut memory);
-    let mut deepest = stack_used(&mut || build_and_compile(&mut arena, target, level, &mut output));
+    let mut deepest = stack_used(&mut || build_and_compile(&mut arena, entry, &mut output));
     for path in paths {
         let source = std::fs::read(path).expect(path);
         let bump = Bump::new();
@@ -113,15 +137,13 @@ fn deepest(target: &dyn Target, level: Level, paths: &[String]) -> usize {
         for id in (0..module.globals.len() as u32).map(GlobalId) {
             if matches!(module.globals[id.index()].contents, Contents::Function) {
                 let mut function = Some(reader.read(&mut module, id, &mut arena).expect(path));
+                if matches!(entry, Entry::Baseline(_)) && !function.as_ref().is_some_and(is_scalar)
+                {
+                    continue;
+                }
                 let mut outcome = Ok(());
                 deepest = deepest.max(stack_used(&mut || {
-                    outcome = compile(
-                        function.take().unwrap(),
-                        target,
-                        &Options::new(level),
-                        &mut output,
-                    )
-                    .map(drop);
+                    outcome = entry.compile(function.take().unwrap(), &mut output);
                 }));
                 outcome.expect(path);
             }
@@ -132,7 +154,7 @@ fn deepest(target: &dyn Target, level: Level, paths: &[String]) -> usize {
 
 fn main() {
     let arguments: Vec<_> = std::env::args().collect();
-    let target: &dyn Target = match arguments[1].as_str() {
+    let target: &dyn Both = match arguments[1].as_str() {
         "x86-64" => &X86::default(),
         "x86-64-v3" => &X86::new("x86-64-v3", "").unwrap(),
         "aarch64" => &AArch64::default(),
@@ -140,7 +162,11 @@ fn main() {
         "hexagon" => &Hexagon::new("", "+hvx").unwrap(),
         other => panic!("`{other}` is no target"),
     };
-    for level in [Level::Fast, Level::Optimized] {
-        println!("{}", deepest(target, level, &arguments[2..]));
+    for entry in [
+        Entry::Baseline(target),
+        Entry::Both(target, Level::Fast),
+        Entry::Both(target, Level::Optimized),
+    ] {
+        println!("{}", deepest(entry, &arguments[2..]));
     }
 }
