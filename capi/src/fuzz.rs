@@ -203,8 +203,10 @@ impl Caller<'_> {
         // SAFETY: each array has the size that goes with it.
         unsafe {
             dagling_return(c, &result, self.input.number(&[1]) as usize % 2);
-            let compile = self.input.pick(&[dagling_compile, dagling_compile_baseline]);
-let status = compile(c, start, size, Some(&mut code));
+            let compile = self
+                .input
+                .pick(&[dagling_compile, dagling_compile_baseline]);
+            let status = compile(c, start, size, Some(&mut code));
             assert!(status != DaglingStatus::Ok || code.assume_init_ref().text_size <= size);
             assert_eq!(
                 check_error(message_size, |buffer| dagling_compiler_error(

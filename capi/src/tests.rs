@@ -116,7 +116,12 @@ fn the_baseline_tier_alone_takes_scalars_and_names_what_it_lacks() {
         // SAFETY: the arrays have the stated lengths, and the output is leaked.
         unsafe {
             dagling_begin(c, Some(&UNARY));
-            let low = dagling_cast(c, DaglingOperation::Trunc as u32, dagling_param(c, 0), DAGLING_TYPE_I8);
+            let low = dagling_cast(
+                c,
+                DaglingOperation::Trunc as u32,
+                dagling_param(c, 0),
+                DAGLING_TYPE_I8,
+            );
             let wide = dagling_cast(c, DaglingOperation::Sext as u32, low, ty);
             let result = dagling_cast(c, DaglingOperation::Trunc as u32, wide, DAGLING_TYPE_I16);
             let result = dagling_cast(c, DaglingOperation::Zext as u32, result, I64);

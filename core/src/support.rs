@@ -114,6 +114,7 @@ pub const fn max(one: u64, other: u64) -> u64 {
 }
 
 /// Ones in the low `bits` bits.
+#[cfg_attr(not(feature = "speed"), inline(never))]
 pub const fn low_mask(bits: u32) -> u64 {
     if bits >= 64 {
         u64::MAX
@@ -123,6 +124,7 @@ pub const fn low_mask(bits: u32) -> u64 {
 }
 
 /// Reads the low `bits` bits of `word` as a signed number.
+#[cfg_attr(not(feature = "speed"), inline(never))]
 pub const fn sign_extend(word: u64, bits: u32) -> i64 {
     let unused = 64u32.saturating_sub(bits) & 63;
     ((word << unused) as i64) >> unused

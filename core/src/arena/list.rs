@@ -69,11 +69,9 @@ impl<'a, T: Copy> List<'a, T> {
     /// Appends `item`, and returns its index.
     #[cfg_attr(feature = "speed", inline(always))]
     pub fn push(&mut self, item: T) -> Result<u32> {
-        if self.len == self.chunks.len() * Self::CHUNK {
-            add_chunk(&mut self.chunks, Self::CHUNK * size_of::<T>())?;
-        }
-        // SAFETY: the chunks have room for more than `len` items.
-        unsafe { self.place(self.len).write(item) };
+        let place = place_at_end(&mut self.chunks, self.len, Self::CHUNK, size_of::<T>())?;
+        // SAFETY: the place is in a chunk, and has room for one item.
+        unsafe { place.cast().write(item) };
         self.len += 1;
         Ok(self.len as u32 - 1)
     }
@@ -152,6 +150,26 @@ impl<'a, T: Copy> List<'a, T> {
     fn check(&self, index: usize) {
         assert!(index < self.len);
     }
+}
+
+/// The place of the item after the first `len`, in chunks of `chunk_items` items.
+#[cfg_attr(feature = "speed", inline(always))]
+#[cfg_attr(not(feature = "speed"), inline(never))]
+fn place_at_end(
+    chunks: &mut Vec<'_, NonNull<u8>>,
+    len: usize,
+    chunk_items: usize,
+    item_size: usize,
+) -> Result<NonNull<u8>> {
+    if len == chunks.len() * chunk_items {
+        add_chunk(chunks, chunk_items * item_size)?;
+    }
+    // SAFETY: the chunks have room for more than `len` items.
+    Ok(unsafe {
+        chunks
+            .get_unchecked(len / chunk_items)
+            .add(len % chunk_items * item_size)
+    })
 }
 
 /// Not generic, so that every item type shares one copy.

@@ -202,19 +202,29 @@ impl<'a> Region<'a> {
 
     #[inline]
     fn scope_at<R>(self, end: End, work: impl FnOnce(Region<'_>) -> R) -> R {
-        let used = &self.bounds.used[end as usize];
-        let depth = &self.bounds.depth[end as usize];
-        let outer_used = used.get();
-        let outer_depth = depth.get();
-        depth.set(outer_depth + 1);
-        let result = work(Region {
-            bounds: self.bounds,
-            end,
-            depth: outer_depth + 1,
-        });
-        self.bounds.shrink(end, outer_used);
-        depth.set(outer_depth);
+        let (inner, outer_used) = self.enter(end);
+        let result = work(inner);
+        inner.leave(outer_used);
         result
+    }
+
+    /// Opens a scope at `end`. Returns it, and the bytes in use there before it.
+    #[cfg_attr(feature = "speed", inline)]
+    #[cfg_attr(not(feature = "speed"), inline(never))]
+    fn enter(self, end: End) -> (Self, usize) {
+        let depth = self.bounds.depth[end as usize].get() + 1;
+        self.bounds.depth[end as usize].set(depth);
+        (
+            Self { end, depth, ..self },
+            self.bounds.used[end as usize].get(),
+        )
+    }
+
+    #[cfg_attr(feature = "speed", inline)]
+    #[cfg_attr(not(feature = "speed"), inline(never))]
+    fn leave(self, outer_used: usize) {
+        self.bounds.shrink(self.end, outer_used);
+        self.bounds.depth[self.end as usize].set(self.depth - 1);
     }
 
     /// Frees all that this outermost scope has handed out, so that the next phase works in the same
@@ -242,7 +252,8 @@ impl<'a> Region<'a> {
 
     /// Pays for work on `items` instructions, nodes or words. The count must not depend on the
     /// host.
-    #[inline]
+    #[cfg_attr(feature = "speed", inline)]
+    #[cfg_attr(not(feature = "speed"), inline(never))]
     pub fn burn(self, items: usize) -> Result {
         let left = self.fuel().get().checked_sub(items as u64);
         left.map(|left| self.fuel().set(left))
@@ -266,6 +277,7 @@ impl<'a> Region<'a> {
     }
 
     /// A slice of `len` copies of `value`.
+    #[cfg_attr(not(feature = "speed"), inline(never))]
     pub fn filled<T: Copy>(self, len: usize, value: T) -> Result<&'a mut [T]> {
         self.generated(len, |_| value)
     }
@@ -291,7 +303,14 @@ impl<'a> Region<'a> {
     #[inline]
     fn allocate<T>(self, len: usize) -> Result<NonNull<T>> {
         const { assert!(align_of::<T>() <= GRAIN && !core::mem::needs_drop::<T>()) };
-        Ok(self.take(len.saturating_mul(size_of::<T>()))?.cast())
+        Ok(self.take_items(len, size_of::<T>())?.cast())
+    }
+
+    /// Not generic, so that every item type shares one copy.
+    #[cfg_attr(feature = "speed", inline)]
+    #[cfg_attr(not(feature = "speed"), inline(never))]
+    fn take_items(self, len: usize, size: usize) -> Result<NonNull<u8>> {
+        self.take(len.saturating_mul(size))
     }
 
     #[inline(never)]

@@ -88,10 +88,9 @@ impl<'a, T> Vec<'a, T> {
 
     #[inline]
     pub fn push(&mut self, item: T) -> Result {
-        self.reserve(1)?;
-        // SAFETY: `len` is below the capacity.
-        unsafe { self.start().add(self.len).write(item) };
-        self.len += 1;
+        let place = self.storage.next_place(size_of::<T>(), &mut self.len)?;
+        // SAFETY: the place is within the capacity, and has room for one item.
+        unsafe { place.cast().write(item) };
         Ok(())
     }
 
@@ -143,6 +142,19 @@ impl<T: Copy> Vec<'_, T> {
 }
 
 impl Storage<'_> {
+    /// Counts one more item in `len`, and returns its place, which the caller must fill.
+    #[cfg_attr(feature = "speed", inline(always))]
+    #[cfg_attr(not(feature = "speed"), inline(never))]
+    fn next_place(&mut self, item_size: usize, len: &mut usize) -> Result<NonNull<u8>> {
+        if *len == self.capacity {
+            self.grow(item_size, *len, 1)?;
+        }
+        // SAFETY: `len` is below the capacity.
+        let place = unsafe { self.start.add(*len * item_size) };
+        *len += 1;
+        Ok(place)
+    }
+
     #[cold]
     #[inline(never)]
     fn grow(&mut self, item_size: usize, len: usize, extra: usize) -> Result {

@@ -16,7 +16,9 @@ use crate::target::templates::{Scalar, Templates};
 ///
 /// An integer may be narrower than its register, and is then zero-extended. On a target without a
 /// float unit, a float lies in an integer register.
+// Aligned, so that it is copied as one word.
 #[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(align(4))]
 pub struct Kind {
     pub scalar: Scalar,
     pub bits: u8,

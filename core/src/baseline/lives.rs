@@ -196,7 +196,8 @@ impl<'s> Lives<'s> {
     }
 
     /// The last position at which `value` may be read, or zero.
-    #[inline]
+    #[cfg_attr(feature = "speed", inline)]
+    #[cfg_attr(not(feature = "speed"), inline(never))]
     pub fn end_of(&self, value: Value) -> u32 {
         self.values.get(value.index()).map_or(0, |life| life.end())
     }

@@ -22,7 +22,8 @@ impl Val {
     /// An absent operand: the placeholder that has no type.
     pub const NONE: Self = Self::failed(Type::VOID);
 
-    #[inline]
+    #[cfg_attr(feature = "speed", inline)]
+    #[cfg_attr(not(feature = "speed"), inline(never))]
     pub const fn new(index: usize, result: usize) -> Self {
         Self((index << 1 | result) as u32)
     }

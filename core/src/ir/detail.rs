@@ -354,6 +354,7 @@ impl Access {
     }
 
     /// The access to a piece `offset` bytes further on.
+    #[cfg_attr(not(feature = "speed"), inline(never))]
     pub const fn at_offset(self, offset: u32) -> Self {
         Self(self.0 & !Self::ALIGNMENT | (self.alignment() | offset).trailing_zeros())
     }

@@ -284,7 +284,8 @@ impl<'a> Function<'a> {
         self.slots.iter()
     }
 
-    #[inline]
+    #[cfg_attr(feature = "speed", inline)]
+    #[cfg_attr(not(feature = "speed"), inline(never))]
     pub fn block(&self, block: Block) -> &BlockData {
         &self.blocks[block.index()]
     }

@@ -137,7 +137,8 @@ impl Type {
     }
 
     /// The number of lanes; one for a scalar.
-    #[inline]
+    #[cfg_attr(feature = "speed", inline)]
+    #[cfg_attr(not(feature = "speed"), inline(never))]
     pub const fn lanes(self) -> u32 {
         if self.is_vector() {
             self.0 >> ELEMENT_BITS
@@ -246,7 +247,8 @@ impl Type {
     }
 
     /// The same shape, with pointers as the integer `word`.
-    #[inline]
+    #[cfg_attr(feature = "speed", inline)]
+    #[cfg_attr(not(feature = "speed"), inline(never))]
     pub const fn without_pointers(self, word: Self) -> Self {
         if self.is_pointer() {
             self.with_lane(word)

@@ -84,7 +84,8 @@ pub struct ParamPlan<'t> {
 
 impl<'t> ParamPlan<'t> {
     /// The plan of a caller. If the callee is variadic, `fixed_params` says where its list ends.
-    #[inline]
+    #[cfg_attr(feature = "speed", inline)]
+    #[cfg_attr(not(feature = "speed"), inline(never))]
     pub fn for_call(target: &'t dyn Isa, count: usize, fixed_params: Option<usize>) -> Self {
         Self {
             target,
@@ -152,7 +153,8 @@ pub struct ResultPlan<'t> {
 }
 
 impl<'t> ResultPlan<'t> {
-    #[inline]
+    #[cfg_attr(feature = "speed", inline)]
+    #[cfg_attr(not(feature = "speed"), inline(never))]
     pub fn new(target: &'t dyn Isa, positions: Range<usize>) -> Self {
         Self {
             target,

@@ -259,7 +259,8 @@ impl<'w> MachineInst<'w> {
     }
 
     /// The physical register of the operand at `index`.
-    #[inline]
+    #[cfg_attr(feature = "speed", inline)]
+    #[cfg_attr(not(feature = "speed"), inline(never))]
     pub fn reg(&self, index: usize) -> Reg {
         Operand(self.operands[index]).reg()
     }

@@ -76,7 +76,8 @@ impl<const WORDS: usize> Registers<WORDS> {
         set
     }
 
-    #[inline]
+    #[cfg_attr(feature = "speed", inline)]
+    #[cfg_attr(not(feature = "speed"), inline(never))]
     pub const fn single(reg: Reg) -> Self {
         let mut set = Self::EMPTY;
         set.0[reg.0 as usize / 64 % WORDS] = 1 << (reg.0 % 64);
@@ -101,7 +102,8 @@ impl<const WORDS: usize> Registers<WORDS> {
         (word >> (32 * (bank & 1))) as u32
     }
 
-    #[inline]
+    #[cfg_attr(feature = "speed", inline)]
+    #[cfg_attr(not(feature = "speed"), inline(never))]
     pub const fn contains(self, reg: Reg) -> bool {
         self.0[reg.0 as usize / 64 % WORDS] >> (reg.0 % 64) & 1 != 0
     }
@@ -113,6 +115,7 @@ impl<const WORDS: usize> Registers<WORDS> {
 }
 
 impl RegSet {
+    #[cfg_attr(not(feature = "speed"), inline(never))]
     pub const fn count(self) -> u32 {
         self.0[0].count_ones()
     }
@@ -207,13 +210,15 @@ pub struct ClassData {
 
 impl ClassData {
     /// The registers that a value of this class fills when it is in `reg`.
-    #[inline]
+    #[cfg_attr(feature = "speed", inline)]
+    #[cfg_attr(not(feature = "speed"), inline(never))]
     pub const fn units(&self, reg: Reg) -> RegSet {
         Registers([(1 + 2 * self.pair as u64) << reg.index()])
     }
 
     /// The registers where a value fits within `set`.
-    #[inline]
+    #[cfg_attr(feature = "speed", inline)]
+    #[cfg_attr(not(feature = "speed"), inline(never))]
     pub const fn places(&self, set: RegSet) -> RegSet {
         let members = set.0[0] & (u32::MAX as u64) << (32 * (self.bank & 1));
         Registers([if self.pair {

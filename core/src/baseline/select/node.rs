@@ -43,7 +43,8 @@ impl Node {
     }
 
     /// The low bits of `bits`.
-    #[inline]
+    #[cfg_attr(feature = "speed", inline)]
+    #[cfg_attr(not(feature = "speed"), inline(never))]
     pub const fn number(kind: Kind, bits: u64) -> Self {
         Self::new(Opcode::Const, kind, bits & low_mask(kind.bits as u32))
     }

@@ -62,6 +62,7 @@ impl Float {
     }
 
     /// `magnitude` times two to the power of `scale`.
+    #[cfg_attr(not(feature = "speed"), inline(never))]
     pub const fn new(negative: bool, magnitude: u128, scale: i32) -> Self {
         if magnitude == 0 {
             return Self::special(Class::Zero, negative);
