@@ -15,6 +15,11 @@ pub const DEBUGS: bool = cfg!(feature = "debug");
 #[doc(hidden)]
 pub const INSPECTS: bool = cfg!(feature = "inspect");
 
+/// Whether this build has the operations that only the reader of LLVM IR builds: masked accesses,
+/// ordered reductions, classes of floats, variable arguments, and the lifetimes of slots. Otherwise
+/// the verifier refuses them.
+pub const READS_LLVM: bool = cfg!(feature = "llvm-ir");
+
 /// Whether this build has anything that reads a [`StepLog`](crate::mir::StepLog).
 pub const LOGS: bool = DEBUGS || INSPECTS;
 

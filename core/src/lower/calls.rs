@@ -14,7 +14,7 @@ use crate::ensure;
 use crate::error::Result;
 use crate::ir::{Block, Function, Opcode, Param, Signature, TailCall, Type, Value};
 use crate::mir::{ArgumentCursor, Location, Reg};
-use crate::support::SPEED;
+use crate::support::{READS_LLVM, SPEED};
 use crate::target::Isa;
 use crate::target::legality::{Layout, Legality};
 
@@ -234,6 +234,7 @@ impl ResultsInMemory {
         }
         let (offset, alignment) = result
             .member_place()
+            .filter(|_| READS_LLVM)
             .unwrap_or((self.end.next_multiple_of(natural), natural));
         self.end = offset + ty.bytes().next_multiple_of(natural);
         (

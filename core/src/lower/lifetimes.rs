@@ -10,7 +10,7 @@ use crate::arena::{Region, Vec};
 use crate::error::Result;
 use crate::ir::{Block, Function, Opcode};
 use crate::mir::SlotUse;
-use crate::support::sort_by_key;
+use crate::support::{READS_LLVM, sort_by_key};
 
 /// Edges followed for each instruction of the function; past that, slots last for the whole of it.
 const BUDGET: usize = 16;
@@ -42,7 +42,7 @@ pub(crate) fn slots<'s>(
     region: Region<'s>,
 ) -> Result<&'s mut [SlotUse]> {
     let slots = permanent_slots(function, region)?;
-    if slots.len() > 1 && !function.attributes().has_unmarked_lifetime {
+    if READS_LLVM && slots.len() > 1 && !function.attributes().has_unmarked_lifetime {
         region.nested(|scratch| narrow_spans(function, order, slots, scratch))?;
     }
     Ok(slots)

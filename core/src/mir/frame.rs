@@ -6,6 +6,7 @@ use core::ops::Range;
 use super::{ArgumentCursor, RegSet};
 use crate::code::{Referent, RelocationModel};
 use crate::ir::{Attributes, Opcode, Slot, SlotData, SlotRisk};
+use crate::support::READS_LLVM;
 
 /// A piece of the frame. Pieces whose spans do not overlap may share their bytes.
 #[derive(Clone, Copy, Debug)]
@@ -64,6 +65,12 @@ pub struct FrameNeeds {
 }
 
 impl FrameNeeds {
+    /// [`variadic`](Self::variadic), if this build can read further arguments at all.
+    #[inline]
+    pub fn saved_arguments(&self) -> Option<ArgumentCursor> {
+        self.variadic.filter(|_| READS_LLVM)
+    }
+
     /// The bytes for outgoing arguments, which keep what lies above them aligned.
     pub fn outgoing_bytes(&self, stack_alignment: u32) -> u32 {
         self.outgoing

@@ -231,6 +231,8 @@ impl Named {
 
 /// One machine instruction of a template.
 #[derive(Clone, Copy, Debug)]
+// Padding would be a fifth of the table.
+#[repr(Rust, packed)]
 pub struct Instruction {
     /// With the counts of the operands and the immediates, apart from those of an address.
     pub header: Header,

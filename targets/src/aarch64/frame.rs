@@ -25,6 +25,7 @@ use crate::shared::based;
 use crate::shared::stack::Stack;
 use dagling_core::Profile;
 use dagling_core::mir::{Address, Anchor, Frame, FrameNeeds, Reg, RegSet};
+use dagling_core::support::READS_LLVM;
 
 pub const STACK: Stack = Stack { alignment: 16 };
 /// How far the ABI lets a function with probes move the stack pointer past what it has touched.
@@ -35,7 +36,7 @@ fn has_record(needs: &FrameNeeds) -> bool {
     needs.attributes.frame_pointer
         || needs.makes_calls
         || STACK.has_variable_size(needs)
-        || needs.variadic.is_some()
+        || needs.saved_arguments().is_some()
 }
 
 /// With a stack pointer that is both realigned and moving, this register keeps its value from the
@@ -105,7 +106,7 @@ pub fn lay_out(frame: &mut Frame<'_>) {
     // untouched.
     frame.needs.attributes.frame_pointer |= probes(frame);
     let mut pushed = 16 * saved_pairs(frame).count() as u32;
-    if let Some(fixed) = &mut frame.needs.variadic {
+    if READS_LLVM && let Some(fixed) = &mut frame.needs.variadic {
         if needs.attributes.profile.has(Profile::GENERAL_REGISTERS) {
             // Registers that do not exist count as taken.
             fixed.registers[VECTOR] = PARAMS;
@@ -227,7 +228,7 @@ pub fn prologue(writer: &mut Writer<'_, '_, '_>) {
         writer.add_constant(FP, SP, 0);
         writer.out.frame_is_at(FP, top);
     }
-    if let Some(fixed) = needs.variadic {
+    if let Some(fixed) = needs.saved_arguments() {
         for number in fixed.registers[GENERAL]..PARAMS {
             writer.access_at(
                 Transfer::Store,

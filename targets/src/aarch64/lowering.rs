@@ -8,6 +8,7 @@ use super::atomics;
 use dagling_core::Opcode::*;
 use dagling_core::dag::{Dag, Hooks, Lowering, Node, Val};
 use dagling_core::ir::{Access, Extension, IntCondition};
+use dagling_core::support::READS_LLVM;
 use dagling_core::{Type, nest};
 
 /// The target's own nodes. The kind is a node's detail, and bits of the instruction lie above it.
@@ -52,7 +53,7 @@ pub static HOOKS: Hooks = Hooks {
 
 fn custom(dag: &mut Dag<'_>, node: &Node) -> Lowering {
     match node.opcode {
-        VaArg => Lowering::Replace(va_arg(dag, node.ty, node.args[0])),
+        VaArg if READS_LLVM => Lowering::Replace(va_arg(dag, node.ty, node.args[0])),
         AtomicLoad | AtomicStore | AtomicRmw | CmpXchg => {
             Lowering::Replace(atomics::lower(dag, node))
         }

@@ -51,7 +51,11 @@ pub fn saved_arguments_end(frame: &Frame<'_>) -> i32 {
 
 /// The bytes between the frame record and the locals.
 fn saved_bytes(frame: &Frame<'_>) -> i32 {
-    frame.needs.variadic.map_or(0, |_| SAVED_ARGUMENT_BYTES) - saved_arguments_end(frame)
+    frame
+        .needs
+        .saved_arguments()
+        .map_or(0, |_| SAVED_ARGUMENT_BYTES)
+        - saved_arguments_end(frame)
 }
 
 pub fn lay_out(frame: &mut Frame<'_>) {
@@ -163,7 +167,7 @@ impl Writer<'_, '_, '_> {
             self.access_at(Transfer::Store, 8, pair, FP, offset);
         }
         for number in (needs
-            .variadic
+            .saved_arguments()
             .map_or(PARAMS, |fixed| fixed.registers[GENERAL] & !1)..PARAMS)
             .step_by(2)
         {

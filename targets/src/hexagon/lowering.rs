@@ -7,6 +7,7 @@ use super::legality::MUSL_VA_LIST_BYTES;
 use dagling_core::Opcode::*;
 use dagling_core::dag::{Dag, Hooks, Lowering, Node, Val};
 use dagling_core::ir::{Access, Extension, IntCondition};
+use dagling_core::support::READS_LLVM;
 use dagling_core::{Type, nest};
 
 pub static HOOKS: Hooks = Hooks {
@@ -18,7 +19,7 @@ pub static HOOKS: Hooks = Hooks {
 
 fn custom(dag: &mut Dag<'_>, node: &Node) -> Lowering {
     match node.opcode {
-        VaArg if dag.legality.description.va_list_bytes == MUSL_VA_LIST_BYTES => {
+        VaArg if READS_LLVM && dag.legality.description.va_list_bytes == MUSL_VA_LIST_BYTES => {
             Lowering::Replace(va_arg(dag, node.ty, node.args[0]))
         }
         VaArg => Lowering::Expand,

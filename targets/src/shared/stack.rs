@@ -57,7 +57,7 @@ impl Stack {
 
 /// Where the fixed parameters end, which `va_start` needs.
 pub fn fixed_params(needs: &FrameNeeds) -> Result<ArgumentCursor> {
-    needs.variadic.ok_or(fault!(
+    needs.saved_arguments().ok_or(fault!(
         Invalid,
         "va_start is used in a function that is not variadic"
     ))

@@ -22,6 +22,7 @@ use super::symbols::DISTANCE;
 use super::writer::{Rm, Writer};
 use crate::shared::stack::Stack;
 use dagling_core::mir::{Address, Anchor, ArgumentCursor, Frame, FrameNeeds, Reg, RegSet};
+use dagling_core::support::READS_LLVM;
 use dagling_core::{Profile, RelocationModel};
 
 pub const STACK: Stack = Stack { alignment: 16 };
@@ -70,7 +71,7 @@ pub fn reserved(needs: &FrameNeeds) -> RegSet {
 
 pub fn lay_out(frame: &mut Frame<'_>, has_vectors: bool) {
     let mut saved_argument_bytes = 0;
-    if let Some(fixed) = &mut frame.needs.variadic {
+    if READS_LLVM && let Some(fixed) = &mut frame.needs.variadic {
         saved_argument_bytes = if has_vectors {
             SAVED_ARGUMENT_BYTES
         } else {
@@ -224,7 +225,7 @@ pub fn prologue(writer: &mut Writer<'_, '_, '_>) {
     if let Some(base) = base_pointer(&needs) {
         writer.mov(8, base, RSP);
     }
-    if let Some(fixed) = &needs.variadic {
+    if let Some(fixed) = &needs.saved_arguments() {
         save_variadic_registers(writer, fixed);
     }
 }

@@ -8,6 +8,7 @@ use super::frame::SAVED_GENERAL_BYTES;
 use super::{atomics, x87};
 use dagling_core::dag::{Dag, Hooks, Lowering, Node, Val};
 use dagling_core::ir::{Access, Extension, IntCondition};
+use dagling_core::support::READS_LLVM;
 use dagling_core::{Opcode, Type, fault};
 
 /// The target's own nodes. The kind is a node's detail, and an immediate lies above it.
@@ -70,7 +71,7 @@ pub static HOOKS: Hooks = Hooks {
 
 fn custom(dag: &mut Dag<'_>, node: &Node) -> Lowering {
     match node.opcode {
-        Opcode::VaArg => Lowering::Replace(va_arg(dag, node.ty, node.args[0])),
+        Opcode::VaArg if READS_LLVM => Lowering::Replace(va_arg(dag, node.ty, node.args[0])),
         Opcode::AtomicLoad | Opcode::AtomicStore | Opcode::CmpXchg => {
             Lowering::Replace(atomics::lower(dag, node))
         }

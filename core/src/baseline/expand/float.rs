@@ -5,7 +5,7 @@ use super::recipe::{Recipe, Val};
 use crate::baseline::{Kind, Node};
 use crate::ir::runtime::{Comparison, Runtime};
 use crate::ir::{Access, CLASS_FLAGS, FloatCondition, IntCondition, Opcode, Shape};
-use crate::support::low_mask;
+use crate::support::{READS_LLVM, low_mask};
 
 use FloatCondition::{Oeq, Oge, Ogt, Olt, Uno};
 use Opcode::*;
@@ -18,7 +18,7 @@ impl Recipe<'_, '_> {
         let made = match opcode {
             FNeg | FAbs | CopySign => self.change_sign(opcode, a, b),
             FCmp => self.comparison(FloatCondition::from_raw(root.aux as u32), a, b),
-            IsFpClass => self.classify(a, root.aux as u32),
+            IsFpClass if READS_LLVM => self.classify(a, root.aux as u32),
             FMulAdd => {
                 let product = self.binary(FMul, a, b);
                 self.binary(FAdd, product, c)

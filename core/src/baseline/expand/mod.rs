@@ -21,6 +21,7 @@ use crate::ir::runtime::Runtime;
 use crate::ir::{Access, Function, Inst, Opcode, Param, Signature, Type, Value};
 use crate::mir::VReg;
 use crate::mir::stretch::Work;
+use crate::support::READS_LLVM;
 use recipe::{MOST_OPERANDS, Recipe, Step, Val};
 
 const NEEDS_DAG: Fault = fault!(
@@ -249,7 +250,7 @@ impl Recipe<'_, '_> {
             Opcode::AtomicLoad | Opcode::AtomicStore | Opcode::AtomicRmw | Opcode::CmpXchg => {
                 self.atomic(root, values)
             }
-            Opcode::VaCopy => self.copy_argument_list(values),
+            Opcode::VaCopy if READS_LLVM => self.copy_argument_list(values),
             _ if is_on_floats => self.float(root, values),
             _ => self.integer(root, values),
         };

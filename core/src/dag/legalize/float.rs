@@ -9,6 +9,7 @@ use crate::dag::{Dag, Node, Val, condition_type};
 use crate::ir::eval::float::{Class, Float, bias};
 use crate::ir::{Access, Extension, Flags, FloatCondition, IntCondition, Opcode, Type};
 use crate::nest;
+use crate::support::READS_LLVM;
 use crate::target::legality::Action;
 use FloatCondition::*;
 use Opcode::*;
@@ -41,7 +42,7 @@ pub fn expand(dag: &mut Dag, node: &Node, action: Action) -> Option<Val> {
     Some(match opcode {
         Select => select_by_mask(dag, node),
         FNeg | FAbs | CopySign => change_sign(dag, node),
-        IsFpClass => classify(dag, a, node.detail())?,
+        IsFpClass if READS_LLVM => classify(dag, a, node.detail())?,
         FMulAdd if dag.legality.selects(Fma, ty, ty, 0) => dag.ternary(Fma, a, b, c),
         FMulAdd => nest!(dag.binary(FAdd, dag.binary(FMul, a, b), c)),
         _ if ty.lane_bits() == 16 || action == Action::Promote && ty.lane() == Type::F32 => {

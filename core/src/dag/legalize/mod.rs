@@ -34,6 +34,7 @@ use super::{Dag, Lowering, Node, Val};
 use crate::fault;
 use crate::ir::runtime::Runtime;
 use crate::ir::{Opcode, Shape, Type};
+use crate::support::READS_LLVM;
 use crate::target::legality::Action;
 
 /// Replaces `node`, which is not legal and not yet in the DAG.
@@ -55,7 +56,10 @@ pub(crate) fn step(dag: &mut Dag, node: &Node) -> Val {
         Load | LoadZExt | LoadSExt => memory::load(dag, node),
         Store | StoreTrunc => memory::store(dag, node),
         MemCopy | MemMove | MemSet => block_memory::expand(dag, node),
-        MaskedLoad | MaskedStore | Gather | Scatter => masked::expand(dag, node),
+        // A target with vectors may mask accesses of its own accord.
+        MaskedLoad | MaskedStore | Gather | Scatter if READS_LLVM || cfg!(feature = "simd") => {
+            masked::expand(dag, node)
+        }
         AtomicLoad | AtomicStore | AtomicRmw | CmpXchg => atomic::expand(dag, node),
         Splat | BuildVector | ExtractLane | InsertLane | SignMask => lanes::expand(dag, node),
         Shuffle | Subvector | Concat => Some(shuffle::expand(dag, node)),

@@ -6,6 +6,7 @@ use crate::dag::{Dag, Node, Val};
 use crate::ir::runtime::Runtime;
 use crate::ir::{Access, Opcode, Type};
 use crate::nest;
+use crate::support::READS_LLVM;
 use Opcode::*;
 
 pub fn expand(dag: &mut Dag, node: &Node) -> Option<Val> {
@@ -20,6 +21,7 @@ pub fn expand(dag: &mut Dag, node: &Node) -> Option<Val> {
         CycleCounter | FrameAddress | ReturnAddress => dag.constant(ty, 0),
         DebugTrap => dag.make(Trap, Type::VOID, &[], 0),
         Trap => dag.call_runtime(Runtime::untyped(Trap), Type::VOID, &[]),
+        VaCopy | VaArg if !READS_LLVM => return None,
         VaCopy => {
             let length = dag.constant(word, list_bytes.into());
             dag.make(

@@ -6,6 +6,7 @@ use crate::ir::{
     Access, AtomicOp, Block, Effect, Flags, FloatCondition, Function, GuardBase, Inst,
     IntCondition, Opcode, Ordering, Param, Shape, ThreadLocalAccess, Type, Value,
 };
+use crate::support::READS_LLVM;
 use crate::{ensure, fault, limits};
 
 pub const WRONG_TYPES: Fault = fault!(Invalid, "an operation does not take or give these types");
@@ -172,6 +173,12 @@ fn are_types_right(opcode: Opcode, ty: Type, operands: &[Type]) -> bool {
     let is_lane_of = |vector: Type| vector.is_vector() && ty == vector.lane();
     let all_same = operands.iter().all(|&operand| operand == ty);
     match opcode {
+        MaskedLoad | MaskedStore | Gather | Scatter | IsFpClass | ReduceOrdered | VaStart
+        | VaArg | VaCopy | LifetimeStart | LifetimeEnd
+            if !READS_LLVM =>
+        {
+            false
+        }
         Load | Store | Prefetch | VaArg | VaStart | StackRestore | KeepAlive => true,
         Jump | IndirectJump | Unreachable => true,
         Fence | Trap | DebugTrap | LifetimeStart | LifetimeEnd => true,
