@@ -83,7 +83,7 @@ fn the_arena_grows_for_a_short_text_that_needs_much() {
         "define void @f(ptr %p) {{\n  %v = load <1024 x i64>, ptr %p\n{stores}  ret void\n}}"
     );
     let folder = folder_with(&[("in.ll", &source)]);
-    let compile = "dagling compile -O0 -march=aarch64 in.ll";
+    let compile = "dagling compile -O2 -march=aarch64 in.ll";
     succeed(
         &folder,
         &format!("{compile} -o grown.o --stats figures.json"),

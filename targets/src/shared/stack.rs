@@ -7,6 +7,7 @@
 
 use dagling_core::error::Result;
 use dagling_core::mir::{ArgumentCursor, FrameNeeds};
+use dagling_core::support::READS_LLVM;
 use dagling_core::{ensure, fault, limits};
 
 /// A stack that grows downward.
@@ -64,7 +65,9 @@ pub fn fixed_params(needs: &FrameNeeds) -> Result<ArgumentCursor> {
 }
 
 /// Limits how many frames `llvm.frameaddress` walks up, since each takes an instruction.
+#[inline]
 pub fn check_frame_depth(depth: u32) -> Result {
+    ensure!(READS_LLVM, Internal, "a frame's address is read");
     ensure!(
         depth <= limits::FRAME_DEPTH,
         Limit,

@@ -216,7 +216,9 @@ impl<M: Machine> Selector<'_, '_, M> {
                 )
             }
             (Opcode::PtrAdd | Opcode::MemCopy | Opcode::MemMove | Opcode::MemSet, _) => Ok(false),
-            _ => Ok(self.operation(root, operands, to)? || self.stand_in(root, to[0])?),
+            _ => Ok(self.operation(root, operands, to)?
+                || self.rare_operation(root, operands, to)?
+                || self.stand_in(root, to[0])?),
         }
     }
 

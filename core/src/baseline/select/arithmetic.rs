@@ -55,14 +55,11 @@ impl<M: Machine> Selector<'_, '_, M> {
                 true
             }
             (Freeze, &[operand]) => return self.assign(to[0], operand).map(|()| true),
-            (AtomicLoad | AtomicStore | AtomicRmw | CmpXchg, _) => return self.atomic(nodes, to),
+            (AtomicLoad | AtomicStore | AtomicRmw | CmpXchg | DynamicAlloca, _) => false,
             (FMulAdd, &[left, right, addend]) if !root.kind.is_soft() => {
                 return self.multiply_and_add(root, [left, right, addend], to[0]);
             }
-            (DynamicAlloca, &[bytes]) => {
-                nodes[1] = self.resized(bytes.kept(), self.cx.word, ZExt)?;
-                self.is_legal(root)
-            }
+
             _ => match root.opcode.shape() {
                 Shape::IntUnary | Shape::Overflow | Shape::FloatUnary | Shape::FloatBinary => {
                     !root.kind.is_narrow() && !root.kind.is_soft()
@@ -77,6 +74,26 @@ impl<M: Machine> Selector<'_, '_, M> {
             },
         };
         Ok(is_possible && self.select(&Tree::new(nodes), to)?)
+    }
+
+    /// Like [`operation`](Self::operation), for some rare ones that it leaves. A program that links the
+    /// DAG sends them there, and so does not link this.
+    pub fn rare_operation(&mut self, root: Node, operands: &[Node], to: [VReg; 2]) -> Result<bool> {
+        match (root.opcode, operands) {
+            (AtomicLoad | AtomicStore | AtomicRmw | CmpXchg, _) => {
+                let mut nodes = [root; 4];
+                nodes[1..][..operands.len()].copy_from_slice(operands);
+                self.atomic(&mut nodes[..=operands.len()], to)
+            }
+            (DynamicAlloca, &[bytes]) => {
+                let bytes = self.resized(bytes.kept(), self.cx.word, ZExt)?;
+                Ok(self.is_legal(root) && self.compute(&[root, bytes], to[0])?)
+            }
+            (UiToFp | FpToUi, &[operand]) if !root.kind.is_soft() && !operand.kind.is_soft() => {
+                self.convert_as_long(root, operand, to[0])
+            }
+            _ => Ok(false),
+        }
     }
 
     fn is_legal(&self, root: Node) -> bool {
@@ -281,8 +298,7 @@ impl<M: Machine> Selector<'_, '_, M> {
                 self.narrowing(&[with(FpToSi), operand], true, to)
             }
             _ if from.is_narrow() || into.is_narrow() => Ok(false),
-            opcode => Ok(self.compute(&[with(opcode), operand], to)?
-                || self.convert_as_long(root, operand, to)?),
+            opcode => self.compute(&[with(opcode), operand], to),
         }
     }
 

@@ -174,7 +174,7 @@ fn are_types_right(opcode: Opcode, ty: Type, operands: &[Type]) -> bool {
     let all_same = operands.iter().all(|&operand| operand == ty);
     match opcode {
         MaskedLoad | MaskedStore | Gather | Scatter | IsFpClass | ReduceOrdered | VaStart
-        | VaArg | VaCopy | LifetimeStart | LifetimeEnd
+        | VaArg | VaCopy | LifetimeStart | LifetimeEnd | FrameAddress | ReturnAddress
             if !READS_LLVM =>
         {
             false
