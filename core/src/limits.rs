@@ -43,6 +43,8 @@ pub const FRAME_DEPTH: u32 = 1 << 10;
 pub const PARAMS: u32 = 1 << 12;
 /// Distinct symbols.
 pub const SYMBOLS: u32 = 1 << 24;
+/// Bytes of values that the baseline tier keeps in the frame at once.
+pub const SPILLED_BYTES: u32 = 1 << 28;
 /// Bytes in a stack frame.
 pub const FRAME_BYTES: u32 = 1 << 30;
 /// Bytes of an argument passed by value in memory.

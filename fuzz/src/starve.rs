@@ -35,7 +35,7 @@ struct Means {
     failing_allocation: u64,
     /// What both buffers hold at first, which must not show in the code.
     junk: Option<u8>,
-    /// An observer must not show either.
+    /// An observer takes memory and fuel of its own, and must not show in the code.
     is_observed: bool,
 }
 
@@ -132,10 +132,13 @@ impl<'s> Case<'s> {
         )
     }
 
-    fn roomy(&mut self) -> Result<Product> {
-        self.attempt(ROOMY)
-            .0
-            .map_err(|(_, message)| anyhow!(message))
+    fn roomy(&mut self, is_observed: bool) -> Result<Product> {
+        self.attempt(Means {
+            is_observed,
+            ..ROOMY
+        })
+        .0
+        .map_err(|(_, message)| anyhow!(message))
     }
 
     fn check(&mut self, roomy: &Product, means: Means) -> Result<Reach> {
@@ -181,7 +184,7 @@ pub fn starve(bytes: &[u8]) -> Result<Reach> {
 fn starve_function(setup: &Setup, source: &str, choices: &mut Choices) -> Result<()> {
     let bump = Bump::new();
     let mut case = Case::new(setup, source, &bump)?;
-    let roomy = case.roomy()?;
+    let roomy = case.roomy(false)?;
     if let Some(size) = roomy.size {
         let promised = Means {
             arena: size.arena_bytes(),
@@ -193,6 +196,13 @@ fn starve_function(setup: &Setup, source: &str, choices: &mut Choices) -> Result
             "{promised:?} is too little for {size:?}"
         );
     }
+    let is_observed = choices.one_in(2);
+    let observed = case.roomy(is_observed)?;
+    ensure!(
+        (&observed.bytes, observed.figures) == (&roomy.bytes, roomy.figures),
+        "an observer changed the code"
+    );
+    let roomy = observed;
     for _ in 0..TRIALS {
         // Just enough most often, so that one thing at a time is short.
         let mut up_to = |enough: u64| match choices.u8(..8) {
@@ -211,7 +221,6 @@ fn starve_function(setup: &Setup, source: &str, choices: &mut Choices) -> Result
             0
         };
         let junk = Some(choices.u8(..));
-        let is_observed = choices.one_in(2);
         case.check(
             &roomy,
             Means {
@@ -232,7 +241,7 @@ fn starve_function(setup: &Setup, source: &str, choices: &mut Choices) -> Result
 pub fn fail_each_allocation(setup: &Setup, source: &str) -> Result<u64> {
     let bump = Bump::new();
     let mut case = Case::new(setup, source, &bump)?;
-    let roomy = case.roomy()?;
+    let roomy = case.roomy(false)?;
     let mut means = Means {
         arena: roomy.peak,
         output: ample_output(&roomy),

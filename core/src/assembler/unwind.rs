@@ -62,9 +62,9 @@ pub(crate) struct Recorder<'s> {
     epilogue: Epilogue,
     pub rules: List<'s, (Spot, UnwindRule)>,
     pub marks: List<'s, Mark>,
-    /// Each spot from which the stack pointer lies so many bytes lower than between steps, if the
-    /// tier asks for that. Some instructions borrow a little stack.
-    pub dips: Option<List<'s, (Spot, i32)>>,
+    /// Each spot from which the stack pointer lies so many bytes lower than between steps. Some
+    /// instructions borrow a little stack.
+    pub dips: List<'s, (Spot, i32)>,
     pub sites: List<'s, (Spot, SiteRecord)>,
     pub live: List<'s, LiveValue>,
 }
@@ -79,7 +79,7 @@ impl<'s> Recorder<'s> {
             epilogue: Epilogue::Outside,
             rules: List::new(region),
             marks: List::new(region),
-            dips: None,
+            dips: List::new(region),
             sites: List::new(region),
             live: List::new(region),
         }
@@ -87,13 +87,10 @@ impl<'s> Recorder<'s> {
 
     /// From `spot` on, the stack pointer's dip is `change` of what it was.
     pub fn dip(&mut self, spot: Spot, change: impl FnOnce(i32) -> i32) -> Result<u32> {
-        let Some(dips) = &mut self.dips else {
-            return Ok(0);
-        };
-        let before = dips.iter().next_back().map_or(0, |(_, bytes)| bytes);
+        let before = self.dips.iter().next_back().map_or(0, |(_, bytes)| bytes);
         match change(before).max(0) {
             same if same == before => Ok(0),
-            bytes => dips.push((spot, bytes)),
+            bytes => self.dips.push((spot, bytes)),
         }
     }
 }

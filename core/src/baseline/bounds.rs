@@ -66,10 +66,10 @@ const CASE: Allowance = Allowance {
     text: 384,
     relocations: 20,
 };
-/// A fixed-point division takes most values, and an atomic update of a byte most blocks.
+/// A fixed-point division takes most values, and a copy by loops most blocks.
 const LONG_OPERATION: Allowance = Allowance {
     values: 64,
-    blocks: 8,
+    blocks: 12,
     edges: 6,
     text: 3072,
     relocations: 48,

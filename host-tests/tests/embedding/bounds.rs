@@ -164,11 +164,12 @@ fn any_less_fuel_than_reported_runs_out() {
             phases.push(error.phase());
         }
         phases.dedup();
-        assert_eq!(
-            phases,
-            [Phase::Prepare, Phase::Select, Phase::Allocate, Phase::Emit],
-            "{way}"
-        );
+        let mut order = [Phase::Prepare, Phase::Select, Phase::Allocate, Phase::Emit];
+        if options.level == Level::Fast {
+            // The baseline tier gives values their homes first.
+            order.swap(1, 2);
+        }
+        assert_eq!(phases, order, "{way}");
         options.fuel = Some(expected.1.fuel);
         assert_eq!(
             compile_crc(&mut arena, target, &options),

@@ -4,7 +4,7 @@ use dagling_core::ir::Shape;
 use dagling_core::support::mix;
 use dagling_host_tests::ARENA_BYTES;
 use dagling_targets::{
-    Access, Arena, Builder, Opcode, Options, Param, Signature, Target, Type, X86, compile,
+    Access, Arena, Builder, Level, Opcode, Options, Param, Signature, Target, Type, X86, compile,
 };
 
 use crate::bounds::for_each_way;
@@ -54,8 +54,10 @@ fn every_integer_operation_is_linear_in_its_width() {
                 })
             };
             if let (Some(narrow), Some(wide)) = (fuel_at(640), fuel_at(2560)) {
+                // The baseline tier runs its pass twice if it spills more than it planned to.
+                let passes = if options.level == Level::Fast { 2 } else { 1 };
                 assert!(
-                    wide < 6 * narrow,
+                    wide < 6 * passes * narrow,
                     "{way}: {opcode:?} takes {narrow} units, and {wide} at four times the width"
                 );
                 measured += 1;

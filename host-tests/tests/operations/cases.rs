@@ -65,7 +65,11 @@ fn details(opcode: Opcode, ty: Type) -> Vec<u32> {
         DynamicAlloca => vec![1, 64],
         FrameAddress | ReturnAddress | Prefetch => vec![0, 2],
         PtrAdd => vec![1, 12],
-        MemCopy | MemMove | MemSet => vec![0, Access::UNALIGNED.volatile().0],
+        MemCopy | MemMove | MemSet => vec![
+            0,
+            Access::UNALIGNED.volatile().0,
+            Access::aligned(8).inline().0,
+        ],
         AtomicRmw => AtomicOp::ALL
             .iter()
             .flat_map(|&op| atomic.map(|access| access.with_operation(op).0))

@@ -38,13 +38,18 @@ pub fn is_scalar(function: &Function<'_>) -> bool {
             || ty.is_scalar_pointer()
             || [Type::VOID, Type::F32, Type::F64].contains(&ty))
     };
+    let is_packed = |result: Param| {
+        result.member_place().is_some_and(|(_, alignment)| {
+            alignment < result.ty().without_pointers(Type::I64).bytes()
+        })
+    };
     let mut opcodes =
         (0..function.value_count() as u32).map(|index| function.inst(Value(index)).opcode());
     let mut results = function
         .signatures()
         .flat_map(|signature| signature.results);
     !(function.has_type(is_other)
-        || results.any(|result| is_other(result.ty()))
+        || results.any(|&result| is_other(result.ty()) || is_packed(result))
         || opcodes.any(is_targets_own))
 }
 

@@ -150,10 +150,6 @@ impl<'s> RegisterMachine<'_, '_, 's> {
     pub(super) fn start_logging(&mut self, order: &Order<'_>, region: Region<'s>) -> Result {
         if self.cx.is_watched() || INSPECTS && self.cx.options.check_allocation {
             self.logger = Optional::new(Some(Logger::new(self.cx, order, &self.lives, region)?));
-            // Many values have their homes in the frame, even while an instruction borrows stack.
-            if let Some(recorder) = self.out.recorder.get_mut() {
-                recorder.dips = Some(List::new(region));
-            }
         }
         Ok(())
     }

@@ -244,6 +244,11 @@ impl Job<'_> {
         let demand = selector.machine.demand();
         check_written(target, &demand.needs, selector.machine.written)?;
         if core::mem::replace(&mut self.demand, demand) != demand {
+            selector
+                .machine
+                .out
+                .failure()
+                .map_err(|fault| fault.during(Phase::Emit))?;
             *output = core::mem::take(&mut selector.machine.out.output);
             return Ok(None);
         }

@@ -212,7 +212,7 @@ fn locate_variables(
             stop.ceiling = settled;
         }
         let mut dips = Vec::new(scratch);
-        for (spot, bytes) in recorder.dips.iter().flat_map(List::iter) {
+        for (spot, bytes) in recorder.dips.iter() {
             dips.push((out.resolve(spot), bytes))?;
         }
         find_variables(scene, described.bindings, stops, &dips, table, scratch)

@@ -286,7 +286,7 @@ fn is_detail_right(function: &Function<'_>, inst: &Inst) -> bool {
     };
     match inst.opcode() {
         Load | Store | MaskedLoad | MaskedStore | Gather | Scatter | MemMove => is_within(plain),
-        MemCopy | MemSet => is_within(plain.inline()),
+        MemCopy | MemSet => is_within(if READS_LLVM { plain.inline() } else { plain }),
         PtrAdd | Shuffle | FrameAddress | ReturnAddress => true,
         ICmp => (detail as usize) < IntCondition::ALL.len(),
         FCmp => (detail as usize) < FloatCondition::ALL.len(),

@@ -1,12 +1,16 @@
-//! Copies and fills that must not become calls, and whose length is not a constant, as loops.
+//! Copies and fills that must not become calls, as loops. The DAG unrolls those of a constant length.
 
 use super::edit::Editor;
 use crate::error::Result;
 use crate::ir::{Access, Function, Inst, IntCondition, Opcode, Type, Value};
+use crate::support::READS_LLVM;
+
+pub(super) fn forbids_call(inst: &Inst) -> bool {
+    READS_LLVM && Access(inst.detail()).is_inline()
+}
 
 pub(super) fn needs_loop(function: &Function<'_>, inst: &Inst) -> bool {
-    Access(inst.detail()).is_inline()
-        && function.inst(function.operands(inst)[2]).opcode() != Opcode::Const
+    forbids_call(inst) && function.inst(function.operands(inst)[2]).opcode() != Opcode::Const
 }
 
 /// Moves whole words while they last, if the alignment allows that, and then bytes.

@@ -102,6 +102,7 @@ pub(super) fn for_scalars(_: &Function, legality: &Legality, inst: &Inst) -> Opt
         UDivFix | SDivFix | UDivFixSat | SDivFixSat if is_scalar() => {
             Some(divide::fixed_point_by_bits)
         }
+        MemCopy | MemSet if block_memory::forbids_call(inst) => Some(block_memory::by_loops),
         _ => for_atomics(legality, inst),
     }
 }
