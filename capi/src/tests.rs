@@ -499,7 +499,7 @@ fn the_red_zone_and_implicit_floats_need_their_bits() {
             .unwrap()
         };
         [Profile::NO_RED_ZONE, Profile::NO_IMPLICIT_FLOAT]
-            .map(|option| target.legality().profile.has(option))
+            .map(|option| target.for_both_tiers().legality().profile.has(option))
     };
     let profiles = [
         0,
