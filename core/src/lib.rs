@@ -5,7 +5,7 @@
 //! it.
 //!
 //! What these pages show is stable. The hidden items serve the targets, the command and the tests,
-//! and change freely, as does all that the features `assembly` and `inspect` add.
+//! and change freely, as does all that the features `assembly`, `inspect` and `llvm-ir` add.
 
 #![no_std]
 #![deny(missing_docs)]

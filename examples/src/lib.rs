@@ -100,7 +100,7 @@ pub fn crc32<'a>(arena: &'a mut Arena<'_>) -> Result<Function<'a>, Error> {
     b.finish()
 }
 
-/// Runs the README's example as a test, and the next three those of the guides.
+/// Runs the README's example as a test, and the next four those of the guides.
 #[cfg(doctest)]
 #[doc = include_str!("../../README.md")]
 struct Readme;
@@ -108,6 +108,10 @@ struct Readme;
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/embedding.md")]
 struct Embedding;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/baseline.md")]
+struct Baseline;
 
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/debugging.md")]

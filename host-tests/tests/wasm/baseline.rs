@@ -106,3 +106,33 @@ fn a_frame_that_turns_up_late_is_undone_by_every_return() {
         assert_eq!(call(&module, arguments), expected);
     }
 }
+
+/// The wide parameter sends all of them through the DAG, and the products need locals before the list
+/// starts.
+#[test]
+fn the_address_of_further_arguments_keeps_its_local() {
+    let source = "declare void @llvm.va_start(ptr)
+        define internal i32 @sum(i128 %wide, i32 %x, ...) {
+          %list = alloca ptr
+          %a = mul i32 %x, 3
+          %b = mul i32 %x, 5
+          %c = mul i32 %x, 7
+          %ab = mul i32 %a, %b
+          %bc = mul i32 %b, %c
+          %ca = mul i32 %c, %a
+          call void @llvm.va_start(ptr %list)
+          %further = va_arg ptr %list, i32
+          %low = trunc i128 %wide to i32
+          %s1 = add i32 %ab, %bc
+          %s2 = add i32 %s1, %ca
+          %s3 = add i32 %s2, %low
+          %s4 = add i32 %s3, %x
+          %s5 = add i32 %s4, %further
+          ret i32 %s5
+        }
+        define i32 @f(i32 %x, i32 %y) {
+          %sum = call i32 (i128, i32, ...) @sum(i128 1, i32 %x, i32 %y)
+          ret i32 %sum
+        }";
+    assert_eq!(call(&module(source, ""), (2, 1000)), 71 * 4 + 1 + 2 + 1000);
+}

@@ -10,14 +10,16 @@
 
 use crate::arena::{List, Region};
 use crate::baseline::liveness::{Allocator, Interval};
-use crate::baseline::{Context, Home, Lives, Slots};
+use crate::baseline::{Context, Home, Life, Lives, Slots};
 use crate::error::Result;
 use crate::ir::{Inst, TailCall};
+use crate::limits;
 use crate::lower::calls::{ParamPlan, returns_in_memory};
 use crate::mir::{ClassData, FrameNeeds, Location, Reg, RegSet, RegisterFile, VReg};
 
 /// The bytes to one unit of a slot's number.
 pub(super) const SLOT_UNIT: u32 = 4;
+const _: () = assert!((Life::NO_SLOT + 1) * SLOT_UNIT == limits::SPILLED_BYTES);
 /// The fewest registers of a bank that are never homes.
 const LEAST_SCRATCH: u32 = 4;
 const NO_TENANT: u32 = u32::MAX;

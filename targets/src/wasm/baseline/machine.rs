@@ -31,6 +31,8 @@ pub struct StackMachine<'f, 'o, 's> {
     area_taken: u32,
     /// How many parameters have been received.
     received: u32,
+    /// The last parameter is the address of further arguments, which `va_start` may read at any time.
+    is_variadic: bool,
     /// The operand of the instruction that ends the block.
     pub exit_operand: Option<Input>,
 }
@@ -55,6 +57,7 @@ impl<'f, 'o, 's> StackMachine<'f, 'o, 's> {
             area: Slot(cx.function.slots().len() as u32),
             area_taken: 0,
             received: 0,
+            is_variadic: cx.function.signature().fixed_params.is_some(),
             exit_operand: None,
         }
     }
@@ -63,7 +66,7 @@ impl<'f, 'o, 's> StackMachine<'f, 'o, 's> {
     pub fn receive(&mut self, vreg: VReg) -> Result {
         let local = locals::Home::Local(self.received);
         self.received += 1;
-        if vreg == VReg::NONE {
+        if vreg == VReg::NONE || self.is_variadic && self.received == self.body.locals.param_count {
             return Ok(());
         }
         let slot = self.homes.provide_slot(vreg, self.now)?;
