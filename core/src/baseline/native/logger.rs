@@ -8,7 +8,7 @@
 
 use super::RegisterMachine;
 use super::describe::Description;
-use crate::arena::{List, Region, Vec};
+use crate::arena::{Region, Vec};
 use crate::assembler::{Assembler, MarkKind};
 use crate::baseline::{Context, Lives, Order};
 use crate::emit::add_mark;
