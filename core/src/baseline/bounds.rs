@@ -116,12 +116,19 @@ impl Size {
         let (kept, building) = self.building_bytes();
         let values = self.most_values() + added.values;
         let blocks = self.blocks as u64 + added.blocks;
-        let slots = self.instructions as u64 + 1;
+        // The stack protector adds one, and each phi may get one for its landing.
+        let added_slots = 1 + if self.cases > 1 {
+            self.most_new_phis()
+        } else {
+            0
+        };
+        let slots = self.instructions as u64 + added_slots;
         let prepared = List::<Inst>::most_bytes(values)
             - List::<Inst>::most_bytes(self.most_values())
             + List::<BlockData>::most_bytes(blocks)
             - List::<BlockData>::most_bytes(self.blocks as u64)
-            + List::<SlotData>::most_bytes(1)
+            + List::<SlotData>::most_bytes(slots)
+            - List::<SlotData>::most_bytes(self.instructions as u64)
             + Pool::<Edge>::most_bytes(added.edges);
         let throughout = Region::bytes_for::<Life>(values + 1)
             + Region::bytes_for::<SlotUse>(slots)

@@ -43,6 +43,7 @@ use crate::mir::{SlotUse, VReg};
 use crate::target::Isa;
 
 /// A target that has a [`Machine`]. Every target with registers gets this for free.
+#[doc(hidden)]
 pub trait BaselineMachine: Isa {
     /// Compiles the function of `cx`, which is prepared, with `region` as working memory.
     fn run<'o, F: Fallbacks>(

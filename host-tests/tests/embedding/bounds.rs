@@ -164,12 +164,21 @@ fn any_less_fuel_than_reported_runs_out() {
             phases.push(error.phase());
         }
         phases.dedup();
-        let mut order = [Phase::Prepare, Phase::Select, Phase::Allocate, Phase::Emit];
         if options.level == Level::Fast {
-            // The baseline tier gives values their homes first.
-            order.swap(1, 2);
+            // The baseline tier gives values their homes before its pass, which does all the rest.
+            assert!(
+                phases[0] == Phase::Prepare
+                    && phases.contains(&Phase::Allocate)
+                    && phases.contains(&Phase::Select),
+                "{way}: {phases:?}"
+            );
+        } else {
+            assert_eq!(
+                phases,
+                [Phase::Prepare, Phase::Select, Phase::Allocate, Phase::Emit],
+                "{way}"
+            );
         }
-        assert_eq!(phases, order, "{way}");
         options.fuel = Some(expected.1.fuel);
         assert_eq!(
             compile_crc(&mut arena, target, &options),

@@ -172,3 +172,29 @@ fn the_bounds_are_constants_and_saturate() {
     const LARGEST: Size = Size::new(u32::MAX, u32::MAX, u32::MAX, u32::MAX);
     const { assert!(LARGEST.arena_bytes() == usize::MAX && LARGEST.output_bytes() == usize::MAX) };
 }
+
+/// The call has no operand in a register, and the product reads its operands in several steps.
+#[test]
+fn a_tail_call_does_not_end_the_lives_of_later_operands() -> Result<()> {
+    let source = "declare i64 @other()
+        @cell = global i64 0
+        define i64 @f() {
+          %x = load volatile i64, ptr @cell
+          %is_zero = icmp eq i64 %x, 0
+          br i1 %is_zero, label %leave, label %stay
+        leave:
+          %result = musttail call i64 @other()
+          ret i64 %result
+        stay:
+          %a = load volatile i64, ptr @cell
+          %b = load volatile i64, ptr @cell
+          %product = call i64 @llvm.umul.fix.i64(i64 %a, i64 %b, i32 1)
+          ret i64 %product
+        }";
+    let mut options = options(0);
+    options.check_allocation = true;
+    dagling_host_tests::for_each_function(source.as_bytes(), |_, function| {
+        compile_baseline(function, &X86::default(), &options, &mut [0; 1024])?;
+        Ok(())
+    })
+}

@@ -14,6 +14,7 @@ use crate::assembler::{Gap, Label};
 use crate::baseline::{Home, Order, Selector};
 use crate::emit::branch_test;
 use crate::error::Result;
+use crate::fault;
 use crate::ir::{Block, Function, Inst, Opcode, Profile, Value};
 use crate::lower::calls::TailCallSite;
 use crate::mir::{MachineInst, Place, RegSet, VReg};
@@ -173,9 +174,10 @@ impl<'b, 's> Blocks<'b, 's> {
     fn bind_phis(&mut self, selector: &mut Native<'_, '_, '_, '_, '_>, target: Block) -> Result {
         selector.phi_arguments(target, |machine, phi, argument| {
             let life = machine.lives[phi];
-            let home = match (life.home(), life.register()) {
-                (Home::Register, Some(reg)) => Place::Reg(reg),
-                _ => Place::Spill(SLOT_UNIT * life.slot().unwrap_or(0)),
+            let home = match (life.home(), life.register(), life.slot()) {
+                (Home::Register, Some(reg), _) => Place::Reg(reg),
+                (Home::Memory, _, Some(slot)) => Place::Spill(SLOT_UNIT * slot),
+                _ => return Err(fault!(Internal, "a result has no place")),
             };
             self.bindings.push((home, argument))
         })

@@ -203,6 +203,8 @@ pub(super) fn call(selector: &mut Native<'_, '_, '_, '_, '_>, call: &Call<'_>) -
     }
     selector.machine.is_last_reader = matches!(call.arguments, Arguments::Values(_));
     transfer.write(selector)?;
+    // A tail call without operands meets no constraints, and so leaves this set.
+    selector.machine.is_last_reader = false;
     match (result_address, arrivals) {
         (Some(address), _) if !call.is_tail => selector.load_results(call, address)?,
         (_, Some(first)) => take_results(selector, call, first)?,

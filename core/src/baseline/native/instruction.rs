@@ -286,6 +286,7 @@ impl RegisterMachine<'_, '_, '_> {
             locked: fixed.unwrap_or_default(),
             freed: RegSet::EMPTY,
         };
+        let mut frees_cells = false;
         for position in results..operands.len() {
             let operand = Operand(operands[position]);
             let is_fixed = fixed.is_some() && operand.is_fixed();
@@ -311,11 +312,26 @@ impl RegisterMachine<'_, '_, '_> {
             reads.locked |= units;
             let dies = (dying >> position & 1 != 0) & (life.end() <= self.through);
             reads.freed |= if dies { units } else { RegSet::EMPTY };
-            if life.has_cell() && dies {
+            frees_cells |= life.has_cell() & dies;
+        }
+        if frees_cells {
+            self.release_cells(&operands[results..], dying >> results)?;
+        }
+        Ok(reads)
+    }
+
+    /// Gives back the cells of the `uses` that die. One value may be several of them, so this waits
+    /// until all are loaded.
+    #[cold]
+    fn release_cells(&mut self, uses: &[u32], dying: u32) -> Result {
+        for (position, &word) in uses.iter().enumerate() {
+            let vreg = Operand(word).vreg();
+            let life = self.lives[vreg];
+            if dying >> position & 1 != 0 && life.end() <= self.through {
                 self.release_cell(vreg, life)?;
             }
         }
-        Ok(reads)
+        Ok(())
     }
 
     /// Loads a use of an instruction with `header`. If the `first` operand is a result that is to

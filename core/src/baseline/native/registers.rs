@@ -293,7 +293,8 @@ impl RegisterMachine<'_, '_, '_> {
         !self.displaced.is_empty()
     }
 
-    /// Brings the displaced residents home, unless they have died.
+    /// Brings the displaced residents home. One that has died only learns its home again, since an edge
+    /// may still fill that for a phi.
     #[cold]
     pub(super) fn restore_displaced(&mut self) -> Result {
         let homes = self
@@ -303,18 +304,24 @@ impl RegisterMachine<'_, '_, '_> {
                 homes | self.class(self.lives[vreg]).units(home)
             });
         while let Some((vreg, home)) = self.displaced.pop() {
+            self.cx.function.region.burn(1)?;
             let life = self.lives[vreg];
             let class = self.class(life);
             if let Some(copy) = self.register_of(vreg, life) {
                 self.release(class.units(copy));
             }
-            if life.slot().is_none() {
-                continue;
+            // A result takes a home only from a value that has been read for the last time.
+            let has_died = life.slot().is_none() || self.resident.overlaps(class.units(home));
+            if !has_died {
+                self.vacate(class.units(home), homes, self.now)?;
+                self.fill(vreg, home, false)?;
             }
-            self.vacate(class.units(home), homes, self.now)?;
-            self.fill(vreg, home, false)?;
             self.release_cell(vreg, life)?;
             self.lives[vreg].set_home(Home::Register);
+            if has_died {
+                self.lives[vreg].set_register(home);
+                continue;
+            }
             self.hold(vreg, home, class);
             self.resident |= class.units(home);
         }

@@ -100,7 +100,12 @@ impl<'a> Builder<'a> {
         builder.attempt((), |builder| {
             let function = &mut builder.function;
             signature.verify()?;
-            function.own_signature = function.add_signature(signature, TailCall::Never)?;
+            // A function's own parameters are all named, whatever a caller may pass after them.
+            let own = Signature {
+                fixed_params: signature.fixed_params.map(|_| signature.params.len()),
+                ..*signature
+            };
+            function.own_signature = function.add_signature(&own, TailCall::Never)?;
             for (position, param) in (0..).zip(signature.params) {
                 function.push(Inst::nullary(Opcode::Param, param.ty(), position))?;
             }
