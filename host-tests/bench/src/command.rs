@@ -46,7 +46,8 @@ pub fn measure(flags: &Flags, platform: &'static Platform, program: &Program) ->
             code_bytes,
         })
     };
-    LEVELS.into_iter().map(row).collect()
+    let count = if flags.quick { 1 } else { LEVELS.len() };
+    LEVELS.into_iter().take(count).map(row).collect()
 }
 
 /// Links and runs two objects of one program, which must print the same.

@@ -31,6 +31,9 @@ struct Flags {
     /// Leaves out the whole command, and its code
     #[arg(long)]
     alone: bool,
+    /// Leaves out the whole command at `-O2`, where llc takes most of the time
+    #[arg(long)]
+    quick: bool,
     /// Draws the time of code generation on the first platform into this SVG file
     #[arg(long)]
     chart: Option<PathBuf>,
