@@ -104,7 +104,7 @@ const WASM: Dialect = Dialect {
     flags: "-mcpu=bleeding-edge",
     separator: (&[0x41, 0xB7, 0xA3, 0x05], "i32.const\t86455"),
     mnemonics: "nothing= arguments= result_classes= exit_if= exit_by_table= undefined=i32_const|i64_const|f32_const|f64_const|v128_const|ref_null_extern|ref_null_func f32_bound=f32_const \
-        f64_bound=f64_const slot_address=local_get frame_address=local_get|global_get further_arguments=local_get \
+        f64_bound=f64_const slot_address=local_get|global_get frame_address=local_get|global_get further_arguments=local_get \
         symbol_address=i32_const|global_get thread_address=global_get thread_base=global_get block_address=i32_const copy_bytes=memory_copy|call \
         get_stack_pointer=global_get set_stack_pointer=global_set call=call|memory_copy|memory_fill \
         select=f32_select ref_null=ref_null_extern|ref_null_func v128_load8x8_s=i16x8_load8x8_s v128_load8x8_u=i16x8_load8x8_u \
