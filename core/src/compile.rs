@@ -1,7 +1,7 @@
 //! The pipeline: each phase in turn, from a verified function to its code.
 //!
-//! The phases know nothing of each other. This file calls them in order, hands the baseline tier the
-//! DAG to fall back on, frees the IR as soon as the other tier is done with it, and tells the
+//! The phases know nothing of each other. This file calls them in order, hands the baseline tier
+//! the DAG to fall back on, frees the IR as soon as the other tier is done with it, and tells the
 //! observer what each phase made.
 
 use crate::arena::Region;
@@ -54,12 +54,12 @@ pub fn compile<'o>(
     Ok(end(code, target, options, region, building_fuel))
 }
 
-/// Compiles `function` with the baseline tier alone, whatever the [level](Options::level). A program
-/// that never calls [`compile`] links no DAG, and takes far less flash and stack.
+/// Compiles `function` with the baseline tier alone, whatever the [level](Options::level). A
+/// program that never calls [`compile`] links no DAG, and takes far less flash and stack.
 ///
 /// It takes the operations on integers of up to 64 bits, pointers, `f32` and `f64`, with memory,
-/// atomics, calls and switches. Anything else, such as a vector, `va_arg` or a target's intrinsic, is an error
-/// of the kind [`Unsupported`](crate::ErrorKind::Unsupported) that names the operation.
+/// atomics, calls and switches. Anything else, such as a vector, `va_arg` or a target's intrinsic,
+/// is an error of the kind [`Unsupported`](crate::ErrorKind::Unsupported) that names the operation.
 /// [`Size`](crate::Size) tells how much memory is always enough.
 pub fn compile_baseline<'o>(
     mut function: Function<'_>,

@@ -16,8 +16,8 @@ pub const DEBUGS: bool = cfg!(feature = "debug");
 pub const INSPECTS: bool = cfg!(feature = "inspect");
 
 /// Whether this build has the operations that only the reader of LLVM IR builds: masked accesses,
-/// ordered reductions, classes of floats, variable arguments, addresses of frames, copies that may not be calls, and the lifetimes of slots. Otherwise
-/// the verifier refuses them.
+/// ordered reductions, classes of floats, variable arguments, addresses of frames, copies that may
+/// not be calls, and the lifetimes of slots. Otherwise the verifier refuses them.
 pub const READS_LLVM: bool = cfg!(feature = "llvm-ir");
 
 /// Whether this build has anything that reads a [`StepLog`](crate::mir::StepLog).

@@ -122,8 +122,8 @@ impl<'a, T: Copy> List<'a, T> {
     pub fn chunks(&self) -> impl Iterator<Item = &[T]> {
         (0..self.len).step_by(Self::CHUNK).map(|start| {
             let len = Self::CHUNK.min(self.len - start);
-            // SAFETY: `start` is the first item of a chunk, and the items below the list's length are
-            // initialized.
+            // SAFETY: `start` is the first item of a chunk, and the items below the list's length
+            // are initialized.
             unsafe { NonNull::slice_from_raw_parts(self.place(start), len).as_ref() }
         })
     }

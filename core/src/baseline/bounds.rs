@@ -1,8 +1,8 @@
 //! The memory that is always enough for the tier alone.
 //!
-//! Preparing a function adds to it, and the tier's containers then grow with the prepared counts. What
-//! one instruction can turn into is an *allowance* here. The tests of every operation on every target
-//! and the `starve` fuzzer hold the code to those.
+//! Preparing a function adds to it, and the tier's containers then grow with the prepared counts.
+//! What one instruction can turn into is an *allowance* here. The tests of every operation on every
+//! target and the `starve` fuzzer hold the code to those.
 
 use super::Life;
 use crate::arena::{List, Pool, Region, Vec};
@@ -107,8 +107,8 @@ impl Allowance {
 
 impl Size {
     /// The bytes of an [`Arena`](crate::Arena) that are always enough to build a function of this
-    /// size, and to compile it with [`compile_baseline`](crate::compile_baseline). They hold for this
-    /// host's word size, and saturate.
+    /// size, and to compile it with [`compile_baseline`](crate::compile_baseline). They hold for
+    /// this host's word size, and saturate.
     pub const fn arena_bytes(self) -> usize {
         let Some(added) = self.allowance() else {
             return usize::MAX;
@@ -150,8 +150,8 @@ impl Size {
         }
     }
 
-    /// The bytes of output that are always enough for [`compile_baseline`](crate::compile_baseline).
-    /// They saturate.
+    /// The bytes of output that are always enough for
+    /// [`compile_baseline`](crate::compile_baseline). They saturate.
     pub const fn output_bytes(self) -> usize {
         match self.allowance() {
             Some(added) => saturated(added.text + added.relocations * Relocation::BYTES as u64),

@@ -6,7 +6,8 @@
 //!
 //! A value that is read in a loop and made before it must last for the whole loop. A *loop* here is
 //! just the positions from the target of a backward edge to its source, so irreducible flow needs
-//! no care. An interval has no holes: it also covers the blocks in between that never see the value.
+//! no care. An interval has no holes: it also covers the blocks in between that never see the
+//! value.
 //!
 //! A block takes one position for its phis, one for each index of its body, one for its terminator
 //! and one for its edges.
@@ -46,8 +47,8 @@ pub trait Allocator {
     /// Hears of a `Call`, before the intervals of its arguments.
     fn call(&mut self, lives: &mut Lives<'_>, call: &Inst, needs: &mut FrameNeeds) -> Result;
 
-    /// An edge passes one of these to the other, so `later` would like the home of `earlier`. Unless
-    /// it `is_open`, the allocator may have heard of its interval already.
+    /// An edge passes one of these to the other, so `later` would like the home of `earlier`.
+    /// Unless it `is_open`, the allocator may have heard of its interval already.
     fn relate(&mut self, lives: &mut Lives<'_>, earlier: VReg, later: VReg, is_open: bool);
 }
 

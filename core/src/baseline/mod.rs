@@ -54,8 +54,8 @@ pub trait BaselineMachine: Isa {
     ) -> Result<Code<'o>, Error>;
 }
 
-/// What differs between the tier's two entry points. It is a type parameter, so that a program links
-/// only the one that it calls.
+/// What differs between the tier's two entry points. It is a type parameter, so that a program
+/// links only the one that it calls.
 pub trait Fallbacks {
     /// The [`Fallback`].
     fn miss<M: Machine>(selector: &mut Selector<'_, '_, M>, work: Work) -> Result<VReg>;
@@ -85,8 +85,8 @@ impl Fallbacks for WithDag {
     }
 }
 
-/// Falls back on the tier's own expansions. Only the reader of LLVM IR marks the lifetimes of slots,
-/// so it does not look for those.
+/// Falls back on the tier's own expansions. Only the reader of LLVM IR marks the lifetimes of
+/// slots, so it does not look for those.
 pub(crate) struct Alone;
 
 impl Fallbacks for Alone {

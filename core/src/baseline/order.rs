@@ -57,8 +57,8 @@ impl<'s> Order<'s> {
         })
     }
 
-    /// The reachable `blocks` in the order given, where each follows its dominators. Each is a trace
-    /// of its own, and counts as reached in every way.
+    /// The reachable `blocks` in the order given, where each follows its dominators. Each is a
+    /// trace of its own, and counts as reached in every way.
     pub fn given(function: &Function<'_>, blocks: &'s [Block], region: Region<'s>) -> Result<Self> {
         let arrivals = region.filled(function.block_count(), Arrival::Never)?;
         let mut has_computed_jump = false;

@@ -7,8 +7,8 @@ use crate::support::min;
 /// The most that a function has of each thing, counted in calls of its [`Builder`](crate::Builder).
 ///
 /// It tells how much memory is always enough for [`compile_baseline`](crate::compile_baseline), on
-/// every target and with every [`Profile`](crate::Profile). The bounds are for the worst function of
-/// that size, so each `with_` method that rules something out lowers them a great deal.
+/// every target and with every [`Profile`](crate::Profile). The bounds are for the worst function
+/// of that size, so each `with_` method that rules something out lowers them a great deal.
 ///
 /// ```
 /// # use dagling_core::Size;
@@ -82,9 +82,9 @@ impl Size {
         }
     }
 
-    /// Whether some target needs a long sequence or a loop for `opcode`. None does for C's operators
-    /// on integers and pointers, for the four basic operations on floats, or for loads, stores,
-    /// calls and control flow.
+    /// Whether some target needs a long sequence or a loop for `opcode`. None does for C's
+    /// operators on integers and pointers, for the four basic operations on floats, or for loads,
+    /// stores, calls and control flow.
     pub const fn is_long(opcode: Opcode) -> bool {
         use Opcode::*;
         !matches!(

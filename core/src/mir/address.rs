@@ -138,7 +138,8 @@ impl<R> Address<R> {
 }
 
 impl<R: Copy> Address<R> {
-    /// Whether the index, if there is one, is neither scaled nor extended, and so could be the base.
+    /// Whether the index, if there is one, is neither scaled nor extended, and so could be the
+    /// base.
     #[inline]
     pub fn has_plain_index(&self) -> bool {
         self.shift == 0 && self.index_extension == Extension::Any
@@ -153,8 +154,8 @@ impl<R: Copy> Address<R> {
             offset: self.offset.checked_add(offset)?,
             ..self
         };
-        // An address in the frame has the stack or frame pointer as its base. Otherwise that place is
-        // free.
+        // An address in the frame has the stack or frame pointer as its base. Otherwise that place
+        // is free.
         if anchor.is_in_frame() || !self.has_plain_index() {
             return Some(anchored);
         }

@@ -97,8 +97,8 @@ impl FrameNeeds {
         self.attributes.frame_pointer |= other.attributes.frame_pointer;
     }
 
-    /// Adds what a stack map or a patchpoint asks of the frame: what is patched in may call, and may
-    /// walk the frames.
+    /// Adds what a stack map or a patchpoint asks of the frame: what is patched in may call, and
+    /// may walk the frames.
     pub(crate) fn note_site(&mut self) {
         self.makes_calls = true;
         self.attributes.frame_pointer = true;

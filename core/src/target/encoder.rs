@@ -77,9 +77,9 @@ pub trait Encoder: Isa {
     /// Writes the entry for `target` in the jump table at `table`.
     fn table_entry(&self, out: &mut Assembler<'_, '_>, table: Label, target: Label);
 
-    /// Sums up `branch`, which is a block's last instruction, in one word: its *test*. The branch is
-    /// encoded from that alone, once its distance is known. If it is `inverted`, it is taken when
-    /// the instruction would not be.
+    /// Sums up `branch`, which is a block's last instruction, in one word: its *test*. The branch
+    /// is encoded from that alone, once its distance is known. If it is `inverted`, it is taken
+    /// when the instruction would not be.
     fn branch_test(&self, branch: &MachineInst<'_>, inverted: bool) -> u32;
 
     /// The bytes of the shortest branch that reaches `distance` bytes from its own start. Without a

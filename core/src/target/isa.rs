@@ -91,8 +91,9 @@ pub struct Abi {
     pub tail_call: Header,
     pub indirect_tail_call: Header,
     pub ret: Header,
-    /// Where a named integer or pointer of at most a word travels, by how many registers of the first
-    /// bank are taken. It only spares the commonest calls of [`Isa::locate_param`], which must agree.
+    /// Where a named integer or pointer of at most a word travels, by how many registers of the
+    /// first bank are taken. It only spares the commonest calls of [`Isa::locate_param`], which
+    /// must agree.
     pub word_params: &'static [Reg],
     /// Holds the callee of an indirect tail call: neither an argument nor restored by the epilogue.
     pub tail_callee: Reg,

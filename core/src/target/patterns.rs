@@ -196,8 +196,8 @@ pub struct RuleTable {
     pub headers: &'static [Header],
     /// The features with which a two-address instruction gets a separate destination, as with AVX.
     pub untying: u32,
-    /// Each rule's place and text, on a line, with the flags rules last. Empty without the `inspect`
-    /// feature.
+    /// Each rule's place and text, on a line, with the flags rules last. Empty without the
+    /// `inspect` feature.
     pub sources: &'static str,
 }
 

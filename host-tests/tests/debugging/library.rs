@@ -77,7 +77,8 @@ fn a_split_value_is_in_fragments_across_a_call() {
             .iter()
             .map(|range| (range.first_bit, range.bits))
             .collect();
-        // The baseline tier keeps a split value in the frame, where a pair of registers is one piece.
+        // The baseline tier keeps a split value in the frame, where a pair of registers is one
+        // piece.
         let bits = if level == Level::Fast { 64 } else { word };
         assert_eq!(
             fragments,

@@ -1,4 +1,5 @@
-//! The baseline tier alone takes every operation on scalars, within the memory that `Size` promises.
+//! The baseline tier alone takes every operation on scalars, within the memory that `Size`
+//! promises.
 
 use anyhow::{Context, Result, bail, ensure};
 use dagling_host_tests::generate::{Feature, Recipe};

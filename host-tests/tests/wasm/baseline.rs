@@ -107,8 +107,8 @@ fn a_frame_that_turns_up_late_is_undone_by_every_return() {
     }
 }
 
-/// The wide parameter sends all of them through the DAG, and the products need locals before the list
-/// starts.
+/// The wide parameter sends all of them through the DAG, and the products need locals before the
+/// list starts.
 #[test]
 fn the_address_of_further_arguments_keeps_its_local() {
     let source = "declare void @llvm.va_start(ptr)

@@ -182,8 +182,8 @@ impl Recipe<'_, '_> {
         self.select(is_number, chosen, a)
     }
 
-    /// With a float unit, only the unsigned conversion of 64 bits is lacking. A large number is then
-    /// halved first, with its lowest bit kept so that it rounds the same.
+    /// With a float unit, only the unsigned conversion of 64 bits is lacking. A large number is
+    /// then halved first, with its lowest bit kept so that it rounds the same.
     fn integer_to_float(&mut self, opcode: Opcode, to: Kind, value: Val) -> Val {
         if to.is_soft() || opcode == SiToFp {
             let whole = self.widen(value, opcode == SiToFp);

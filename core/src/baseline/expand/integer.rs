@@ -155,7 +155,8 @@ impl Recipe<'_, '_> {
         self.resize(whole, bits, false)
     }
 
-    /// Each of these works on all groups of bits at once, for groups of one bit, two bits and so on.
+    /// Each of these works on all groups of bits at once, for groups of one bit, two bits and so
+    /// on.
     fn count_or_reorder(&mut self, opcode: Opcode, mut value: Val) -> Val {
         let sizes = |from: u32, bits: u32| (from.ilog2()..bits.ilog2()).map(|power| 1u32 << power);
         let bits = self.bits(value).max(1);
@@ -205,7 +206,8 @@ impl Recipe<'_, '_> {
         let bits = self.bits(a);
         if bits < 64 {
             let [a, b] = [a, b].map(|value| self.resize(value, 64, is_signed));
-            // Raising one factor to the top of the register leaves the wanted bits in the high half.
+            // Raising one factor to the top of the register leaves the wanted bits in the high
+            // half.
             let high = if bits <= 32 {
                 let product = self.binary(Mul, a, b);
                 self.with(LShr, product, bits)

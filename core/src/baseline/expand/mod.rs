@@ -1,10 +1,10 @@
-//! The fallback of a program that links no DAG: expands a scalar operation that has no template into
-//! simpler ones, or into a call of the runtime.
+//! The fallback of a program that links no DAG: expands a scalar operation that has no template
+//! into simpler ones, or into a call of the runtime.
 //!
-//! An expansion is first written down as a [`Recipe`], so that the last use of each of its values is
-//! known. Its steps are then selected like instructions of the IR, and a step without a template is
-//! expanded in its turn. **Every expansion uses only operations that are simpler than its own**, so
-//! this goes only a few levels deep.
+//! An expansion is first written down as a [`Recipe`], so that the last use of each of its values
+//! is known. Its steps are then selected like instructions of the IR, and a step without a template
+//! is expanded in its turn. **Every expansion uses only operations that are simpler than its own**,
+//! so this goes only a few levels deep.
 //!
 //! The DAG's legalizer covers vectors and any width, and picks the best form for each target. These
 //! expansions cover 64 bits in as little flash as they can.

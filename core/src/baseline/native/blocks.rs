@@ -1,8 +1,8 @@
 //! Walks the blocks in their order, and writes what joins them: branches, jump tables, and the
 //! moves that edges make for phis.
 //!
-//! Those moves lie on the edge itself. After a branch they follow it, with a jump to the target. For
-//! a jump table or a computed jump they are a *stub* with a label of its own.
+//! Those moves lie on the edge itself. After a branch they follow it, with a jump to the target.
+//! For a jump table or a computed jump they are a *stub* with a label of its own.
 
 use core::ops::Range;
 
@@ -75,7 +75,8 @@ impl<'b, 's> Blocks<'b, 's> {
         }
     }
 
-    /// Where a computed jump goes to reach `block`. Any place does for a block that nothing reaches.
+    /// Where a computed jump goes to reach `block`. Any place does for a block that nothing
+    /// reaches.
     pub fn address_of(&self, block: Block) -> Label {
         self.computed_jump
             .map_or(Label(block.0), |jump| jump.label_for(block))
@@ -223,8 +224,8 @@ impl<'b, 's> Blocks<'b, 's> {
         )
     }
 
-    /// The branch goes straight to a side without moves, and the other side follows it. If both have
-    /// moves, it goes to those that come second.
+    /// The branch goes straight to a side without moves, and the other side follows it. If both
+    /// have moves, it goes to those that come second.
     #[inline]
     fn branch(&mut self, machine: &mut RegisterMachine<'_, '_, '_>, edges: [Edge; 2]) -> Result {
         let has_moves = [

@@ -215,7 +215,8 @@ impl RegisterMachine<'_, '_, '_> {
     }
 
     /// Frees the register whose value is missed least: a dead one, then one that is also elsewhere,
-    /// then a local one, and only then a resident. Among equals it takes the one that lives longest.
+    /// then a local one, and only then a resident. Among equals it takes the one that lives
+    /// longest.
     #[inline(never)]
     fn evict(&mut self, class: &ClassData, locked: RegSet) -> Result<Reg> {
         let loss = |reg: Reg| {
@@ -293,8 +294,8 @@ impl RegisterMachine<'_, '_, '_> {
         !self.displaced.is_empty()
     }
 
-    /// Brings the displaced residents home. One that has died only learns its home again, since an edge
-    /// may still fill that for a phi.
+    /// Brings the displaced residents home. One that has died only learns its home again, since an
+    /// edge may still fill that for a phi.
     #[cold]
     pub(super) fn restore_displaced(&mut self) -> Result {
         let homes = self
@@ -328,8 +329,8 @@ impl RegisterMachine<'_, '_, '_> {
         Ok(())
     }
 
-    /// Writes what gives `reg` the value of `vreg`, from its slot or as a constant. With `keep_flags`,
-    /// the flags stay as they are.
+    /// Writes what gives `reg` the value of `vreg`, from its slot or as a constant. With
+    /// `keep_flags`, the flags stay as they are.
     #[inline]
     pub(super) fn fill(&mut self, vreg: VReg, reg: Reg, keep_flags: bool) -> Result {
         let life = self.lives[vreg];

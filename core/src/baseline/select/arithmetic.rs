@@ -76,8 +76,8 @@ impl<M: Machine> Selector<'_, '_, M> {
         Ok(is_possible && self.select(&Tree::new(nodes), to)?)
     }
 
-    /// Like [`operation`](Self::operation), for some rare ones that it leaves. A program that links the
-    /// DAG sends them there, and so does not link this.
+    /// Like [`operation`](Self::operation), for some rare ones that it leaves. A program that links
+    /// the DAG sends them there, and so does not link this.
     pub fn rare_operation(&mut self, root: Node, operands: &[Node], to: [VReg; 2]) -> Result<bool> {
         match (root.opcode, operands) {
             (AtomicLoad | AtomicStore | AtomicRmw | CmpXchg, _) => {

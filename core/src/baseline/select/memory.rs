@@ -281,7 +281,8 @@ impl<M: Machine> Selector<'_, '_, M> {
             0
         };
         let legality = self.cx.legality;
-        // The DAG may call a routine that picks the processor's best way. The template is always right.
+        // The DAG may call a routine that picks the processor's best way. The template is always
+        // right.
         let is_native = match self.cx.select_stretch {
             Some(_) => legality.selects(root.opcode, kind.scalar.ty(), memory.ty(), variant),
             None => !legality.description.has_one_thread,
@@ -398,8 +399,8 @@ impl<M: Machine> Selector<'_, '_, M> {
         Ok(())
     }
 
-    /// Copies an argument that is passed by value to a place in the frame. That happens while a call
-    /// is set up, so it cannot call `memcpy`.
+    /// Copies an argument that is passed by value to a place in the frame. That happens while a
+    /// call is set up, so it cannot call `memcpy`.
     pub fn copy_argument(
         &mut self,
         (anchor, offset): (Anchor, i32),

@@ -49,8 +49,8 @@ use crate::support::{INSPECTS, SPEED, mix};
 pub trait Machine: Sized {
     fn lives(&self) -> &Lives<'_>;
 
-    /// Starts on the instructions of the IR at the positions from `first` to `last`, and forgets all
-    /// temporaries.
+    /// Starts on the instructions of the IR at the positions from `first` to `last`, and forgets
+    /// all temporaries.
     fn advance(&mut self, first: u32, last: u32) -> Result;
 
     fn temporary(&mut self, class: RegClass) -> Result<VReg>;
@@ -77,8 +77,8 @@ pub trait Machine: Sized {
         dying: u32,
     ) -> Result;
 
-    /// The same, for an instruction with so many `RESULTS` that has no fixed register, is no call and
-    /// is not rematerializable. With the counts as constants, a machine can be faster.
+    /// The same, for an instruction with so many `RESULTS` that has no fixed register, is no call
+    /// and is not rematerializable. With the counts as constants, a machine can be faster.
     #[inline]
     fn plain<const RESULTS: usize, const COUNT: usize>(
         &mut self,
@@ -110,8 +110,8 @@ pub trait Machine: Sized {
         Ok(false)
     }
 
-    /// These three follow the target's calling convention, for parameters and results that each have
-    /// a [`Kind`]. They return false for what they leave to the fallback.
+    /// These three follow the target's calling convention, for parameters and results that each
+    /// have a [`Kind`]. They return false for what they leave to the fallback.
     fn receive_params(selector: &mut Selector<'_, '_, Self>) -> Result<bool>;
     fn call(selector: &mut Selector<'_, '_, Self>, call: &Call<'_>) -> Result<bool>;
     fn ret(selector: &mut Selector<'_, '_, Self>, values: &[Value]) -> Result<bool>;

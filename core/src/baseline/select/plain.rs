@@ -1,8 +1,8 @@
 //! Writes the templates of the commonest [`Form`]s without interpreting them.
 //!
 //! Each method here is compiled into the code for one kind of instruction, where the shape of the
-//! tree is known. It writes just what [`apply`](Selector::apply) would, and leaves any other form to
-//! that. Without the `speed` feature it leaves all.
+//! tree is known. It writes just what [`apply`](Selector::apply) would, and leaves any other form
+//! to that. Without the `speed` feature it leaves all.
 
 use super::template::{Match, Tree};
 use super::{Machine, Node, Selector};

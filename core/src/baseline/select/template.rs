@@ -168,8 +168,8 @@ impl<M: Machine> Selector<'_, '_, M> {
             .ok_or(NO_TEMPLATE)
     }
 
-    /// Writes what sets the flags from the condition at `place`, and returns the flag condition that
-    /// then holds.
+    /// Writes what sets the flags from the condition at `place`, and returns the flag condition
+    /// that then holds.
     #[inline(never)]
     fn set_flags(&mut self, outer: &Tree<'_>, place: usize) -> Result<i64> {
         let nested = outer.nested(place);

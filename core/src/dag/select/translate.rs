@@ -416,7 +416,8 @@ impl Importer<'_> {
         }
     }
 
-    /// The scalar in `lane`, if `last` ends a chain that inserts every lane from there on, in order.
+    /// The scalar in `lane`, if `last` ends a chain that inserts every lane from there on, in
+    /// order.
     fn inserted_lane(&self, last: &Inst, lane: u32) -> Option<Value> {
         let mut insertion = *last;
         for expected in (lane..last.ty().lanes()).rev() {

@@ -1,7 +1,8 @@
 //! How the builder checks an instruction and adds it to the current block.
 //!
 //! Every instruction passes through here, so this decides how long building takes. With the `speed`
-//! feature, the commonest opcodes each get an inlined copy, in which only their own checks are left.
+//! feature, the commonest opcodes each get an inlined copy, in which only their own checks are
+//! left.
 
 use super::Builder;
 use crate::error::{Fault, Result};

@@ -185,7 +185,8 @@ impl Batch<'_, '_, '_, '_, '_> {
         Some(is_stale)
     }
 
-    /// One pass along the flow of control. Returns whether it defined a variable anew in some block.
+    /// One pass along the flow of control. Returns whether it defined a variable anew in some
+    /// block.
     ///
     /// A block is in the dominance frontier of just those on the way up the dominator tree from
     /// its predecessors, short of its immediate dominator.

@@ -301,8 +301,8 @@ struct Binder<'b, 'f, 'v> {
 }
 
 impl Binder<'_, '_, '_> {
-    /// A phi of `block` for `variable`, whose input from each predecessor is yet to be given. It is not yet on the
-    /// block's list.
+    /// A phi of `block` for `variable`, whose input from each predecessor is yet to be given. It is
+    /// not yet on the block's list.
     #[cfg_attr(feature = "speed", inline(always))]
     fn add_phi(&mut self, block: Block, variable: Variable) -> Result<Value> {
         let ty = self.variables.declared[variable.index()].ty;

@@ -1,4 +1,5 @@
-//! Copies and fills that must not become calls, as loops. The DAG unrolls those of a constant length.
+//! Copies and fills that must not become calls, as loops. The DAG unrolls those of a constant
+//! length.
 
 use super::edit::Editor;
 use crate::error::Result;

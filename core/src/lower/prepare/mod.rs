@@ -62,7 +62,8 @@ pub(crate) fn run_for_scalars(function: &mut Function<'_>, legality: &Legality) 
     })
 }
 
-/// `shares_edges` is for [`switch::lower`]. `improve` is given each block, with the opcode of its terminator.
+/// `shares_edges` is for [`switch::lower`]. `improve` is given each block, with the opcode of its
+/// terminator.
 #[inline]
 fn expand(
     function: &mut Function<'_>,

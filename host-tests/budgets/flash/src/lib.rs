@@ -1,5 +1,6 @@
-//! The least firmware that holds the compiler: both tiers, or with the `baseline` feature the baseline
-//! tier and the installer. It has no allocator, so linking it proves that dagling needs none.
+//! The least firmware that holds the compiler: both tiers, or with the `baseline` feature the
+//! baseline tier and the installer. It has no allocator, so linking it proves that dagling needs
+//! none.
 //!
 //! The optimizer cannot see the function, the target's features or the options, so it keeps all
 //! that any of them could need.

@@ -50,8 +50,8 @@ impl<'a, 's> Analysis<'a, 's> {
         self.slots.size
     }
 
-    /// Gives a wish to what the headers of loops receive. The analysis meets such a value before its
-    /// phi, and the phi can share its slot only if it has one.
+    /// Gives a wish to what the headers of loops receive. The analysis meets such a value before
+    /// its phi, and the phi can share its slot only if it has one.
     pub fn note_back_edges(&self, layout: &Layout<'_>, lives: &mut Lives<'_>) -> Result {
         let function = self.cx.function;
         for each in layout.loops {
@@ -129,8 +129,8 @@ impl<'s> Homes<'s> {
         life.slot().filter(|_| life.home() == Home::Memory)
     }
 
-    /// The slot of `vreg`, which was defined at `position`. A new one is free for all that position,
-    /// since the temporaries there may still be read.
+    /// The slot of `vreg`, which was defined at `position`. A new one is free for all that
+    /// position, since the temporaries there may still be read.
     #[inline]
     pub fn provide_slot(&mut self, vreg: VReg, position: u32) -> Result<u32> {
         if let Some(slot) = self.slot(vreg) {

@@ -1,4 +1,5 @@
-//! Takes one instruction from the selector: gathers its operands, encodes it, and notes its results.
+//! Takes one instruction from the selector: gathers its operands, encodes it, and notes its
+//! results.
 
 use dagling_core::arena::{Region, Vec};
 use dagling_core::baseline::{Call, Context, Home, Life, Lives, Machine, Selector};
@@ -31,7 +32,8 @@ pub struct StackMachine<'f, 'o, 's> {
     area_taken: u32,
     /// How many parameters have been received.
     received: u32,
-    /// The last parameter is the address of further arguments, which `va_start` may read at any time.
+    /// The last parameter is the address of further arguments, which `va_start` may read at any
+    /// time.
     is_variadic: bool,
     /// The operand of the instruction that ends the block.
     pub exit_operand: Option<Input>,
@@ -117,8 +119,8 @@ impl<'f, 'o, 's> StackMachine<'f, 'o, 's> {
         self.body.call(inst, arguments.map(class_of), class_of)
     }
 
-    /// A temporary that has its slot already is one part of a value. Other temporaries stand for the
-    /// same part, so it cannot stay pending.
+    /// A temporary that has its slot already is one part of a value. Other temporaries stand for
+    /// the same part, so it cannot stay pending.
     #[inline]
     fn define(&mut self, results: &[u32], start: Start) -> Result {
         if let &[result] = results

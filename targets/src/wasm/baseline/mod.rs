@@ -182,8 +182,8 @@ impl<'j> Job<'j> {
         Ok(Some(code.with_statistics(selector.statistics)))
     }
 
-    /// Finds the lives of the values, and adds to the demand. Also returns the position of the entry
-    /// block.
+    /// Finds the lives of the values, and adds to the demand. Also returns the position of the
+    /// entry block.
     #[inline(never)]
     fn analyze<'s>(&mut self, region: Region<'s>) -> Result<(Homes<'s>, u32)> {
         let cx = self.cx;

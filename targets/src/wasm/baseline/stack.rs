@@ -123,7 +123,8 @@ impl StackMachine<'_, '_, '_> {
     /// Puts the inputs from `first` on at the top of the stack, for an instruction that comes next.
     #[inline]
     pub(super) fn gather(&mut self, first: usize) -> Result<Start> {
-        // How many pending values are inputs so far, and the level above them. They lie side by side.
+        // How many pending values are inputs so far, and the level above them. They lie side by
+        // side.
         let mut taken = 0;
         let mut above = 0;
         // The first input that is not in place, and the slots that those from there on read.
