@@ -12,7 +12,11 @@ fn compile(rules: &str) -> Result<String, String> {
 
 /// The source lines of the rules in the table, in order.
 fn order(rules: &str) -> Vec<String> {
-    let table = compile(rules).unwrap();
+    let generated = compile(rules).unwrap();
+    lines_in(generated.split_once("pub mod templates").unwrap().0)
+}
+
+fn lines_in(table: &str) -> Vec<String> {
     table
         .split("/* test:")
         .skip(1)
@@ -24,6 +28,12 @@ fn order(rules: &str) -> Vec<String> {
 fn larger_patterns_go_first_with_their_commuted_forms() {
     let rules = "rule (Add a b) => op a b\nrule (Add a (Mul b c)) => op a b c\nrule (Add a k?large) => op a k\nrule (Add a k?small) => op a k";
     assert_eq!(order(rules), ["4", "3", "2", "2", "1"]);
+    // The templates keep that order, without the rule that folds a product.
+    let generated = compile(rules).unwrap();
+    assert_eq!(
+        lines_in(generated.split_once("pub mod templates").unwrap().1),
+        ["4", "3", "1"]
+    );
 }
 
 #[test]
