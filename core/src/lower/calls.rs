@@ -70,6 +70,12 @@ impl Parts {
     }
 }
 
+/// On an operand stack, the legal vector in whose first lane a vector of one lane travels.
+pub fn lane_carrier(legality: &Legality, ty: Type) -> Option<Type> {
+    let ty = ty.without_pointers(legality.word());
+    (ty.is_vector() && ty.lanes() == 1).then(|| legality.vector_holding(ty.lane(), 1))?
+}
+
 /// Places the parts of the first `count` parameters of a list.
 pub struct ParamPlan<'t> {
     target: &'t dyn Isa,

@@ -7,6 +7,7 @@ use super::{Wasm, features, registers, rules};
 use crate::shared::stack::Stack;
 use dagling_core::dag::select::OperandStack;
 use dagling_core::error::Result;
+use dagling_core::lower::calls::lane_carrier;
 use dagling_core::mir::{ArgumentCursor, Location, Reg, RegClass};
 use dagling_core::target::Abi;
 use dagling_core::target::legality::Layout;
@@ -119,7 +120,7 @@ pub fn classes_of(
 )> {
     let parts = |param: &Param| {
         let Layout { part, count } = target.legality.layout(param.ty());
-        let part = OperandStack::carrier(&target.legality, param.ty()).unwrap_or(part);
+        let part = lane_carrier(&target.legality, param.ty()).unwrap_or(part);
         core::iter::repeat_n(class_of(part), count as usize)
     };
     let in_memory = signature.results.iter().flat_map(parts).count() > most_results(target).into();

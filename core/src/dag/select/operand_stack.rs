@@ -9,9 +9,8 @@ use crate::dag::Val;
 use crate::dag::node::Source;
 use crate::error::Result;
 use crate::ir::{Access, Extension, Opcode, Type, Value};
-use crate::lower::calls::{Part, Parts, TailCallSite};
+use crate::lower::calls::{Part, Parts, TailCallSite, lane_carrier};
 use crate::mir::{Address, ArgumentCursor, Draft, Header, Location, Operand, Role, VReg};
-use crate::target::legality::Legality;
 
 /// How calls work on such a target. There a place in a register only says that a part is an
 /// operand, and the stack arguments are the buffer of a variadic call.
@@ -42,12 +41,6 @@ impl OperandStack {
             ret: |calls, matcher| Writer { calls, matcher }.return_operands(),
             receive: |calls, matcher, stack| Writer { calls, matcher }.receive_operands(stack),
         }
-    }
-
-    /// The legal vector in whose first lane a vector of one lane travels.
-    pub fn carrier(legality: &Legality, ty: Type) -> Option<Type> {
-        let ty = ty.without_pointers(legality.word());
-        (ty.is_vector() && ty.lanes() == 1).then(|| legality.vector_holding(ty.lane(), 1))?
     }
 }
 
@@ -182,7 +175,7 @@ impl Writer<'_, '_, '_, '_, '_> {
     fn as_operand(&mut self, part: Part) -> Result<Val> {
         let value = self.calls.arguments[part.overall as usize];
         let ty = self.calls.params[part.param].ty();
-        OperandStack::carrier(self.matcher.cx.legality, ty).map_or(Ok(value), |carrier| {
+        lane_carrier(self.matcher.cx.legality, ty).map_or(Ok(value), |carrier| {
             self.matcher
                 .nodes
                 .sketch(Opcode::Splat, carrier, &[value], 0)
@@ -192,7 +185,7 @@ impl Writer<'_, '_, '_, '_, '_> {
     /// The register in which a part of a `ty` arrives, to end up in `name`. Its group must not be
     /// begun yet.
     fn operand_for(&mut self, name: VReg, ty: Type) -> Result<VReg> {
-        let Some(carrier) = OperandStack::carrier(self.matcher.cx.legality, ty) else {
+        let Some(carrier) = lane_carrier(self.matcher.cx.legality, ty) else {
             return Ok(name);
         };
         let arrival = self.matcher.out.new_registers(carrier)?;
@@ -214,9 +207,9 @@ impl Writer<'_, '_, '_, '_, '_> {
     }
 
     fn unnamed_operand(&mut self, part: Part, ty: Type) -> Result<VReg> {
-        self.matcher.out.new_registers(
-            OperandStack::carrier(self.matcher.cx.legality, ty).unwrap_or(part.layout.part),
-        )
+        self.matcher
+            .out
+            .new_registers(lane_carrier(self.matcher.cx.legality, ty).unwrap_or(part.layout.part))
     }
 
     fn call_on_pushed(&mut self, call: Call) -> Result<Draft> {
