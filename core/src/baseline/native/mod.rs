@@ -152,7 +152,7 @@ fn compile<'o>(
     Err(fault!(Internal, "the frame does not settle").during(Phase::Allocate))
 }
 
-impl Job<'_> {
+impl<'j> Job<'j> {
     /// Plans the frame, and runs the pass. If the plan falls short, it leaves `output` in place.
     fn attempt<'o>(
         &mut self,
@@ -228,17 +228,14 @@ impl Job<'_> {
         output: &mut &'o mut [u8],
     ) -> Result<Option<Code<'o>>, Error> {
         let Self { cx, target, .. } = *self;
-        let first_position = plan.summary.first_position;
-        let out = self
-            .assembler(&plan, region, core::mem::take(output))
+        let selector = self
+            .selector(plan, region, core::mem::take(output))
             .map_err(|fault| fault.during(Phase::Emit))?;
-        let machine = RegisterMachine::new(cx, target, out, plan, self.demand, region);
-        let mut selector = Selector::new(cx, machine, self.fallback, first_position, region);
         let mut blocks = Blocks::new(&self.order, cx.function, region);
         selector
             .machine
             .start_logging(&self.order, region)
-            .and_then(|()| blocks.write(&mut selector))
+            .and_then(|()| blocks.write(selector))
             .map_err(|fault| selector.error_for(fault))?;
 
         let demand = selector.machine.demand();
@@ -257,12 +254,34 @@ impl Job<'_> {
             .finish_logging(self.slots, region)
             .map_err(|fault| fault.during(Phase::Allocate))?;
         cx.options.end(Phase::Select, region);
-        finish(&mut selector, &blocks, logged, region)
+        finish(selector, &blocks, logged, region)
             .map(Some)
             .map_err(|fault| fault.during(Phase::Emit))
     }
 
+    /// It lies in the arena, since it is too large for the stack's budget.
     #[inline(never)]
+    fn selector<'o: 's, 's>(
+        &self,
+        plan: Plan<'s>,
+        region: Region<'s>,
+        output: &'o mut [u8],
+    ) -> Result<&'s mut Selector<'j, 's, RegisterMachine<'j, 'o, 's>>>
+    where
+        'j: 's,
+    {
+        let first_position = plan.summary.first_position;
+        let out = self.assembler(&plan, region, output)?;
+        let machine = RegisterMachine::new(self.cx, self.target, out, plan, self.demand, region);
+        region.boxed(Selector::new(
+            self.cx,
+            machine,
+            self.fallback,
+            first_position,
+            region,
+        ))
+    }
+
     fn assembler<'o, 's>(
         &self,
         plan: &Plan<'_>,

@@ -27,7 +27,10 @@ enum Entry<'t> {
 }
 
 impl Entry<'_> {
-    fn compile(self, function: Function<'_>, output: &mut [u8]) -> Result<(), Error> {
+    /// Takes the function out of `slot`, so that no frame of this program holds a second copy.
+    #[inline(always)]
+    fn compile(self, slot: &mut Option<Function<'_>>, output: &mut [u8]) -> Result<(), Error> {
+        let function = slot.take().unwrap();
         match self {
             Self::Baseline(target) => {
                 compile_baseline(function, target, &Options::default(), output)
@@ -95,7 +98,7 @@ fn stack_used(work: &mut dyn FnMut()) -> usize {
 }
 
 /// Thousands of nested loops, with a variable, memory and calls: deep, were anything recursive.
-fn build_and_compile(arena: &mut Arena<'_>, entry: Entry<'_>, output: &mut [u8]) {
+fn build<'a>(arena: &'a mut Arena<'_>) -> Function<'a> {
     let signature = Signature::new(&[Param::PTR], &[Param::I64]);
     let mut b = Builder::new(arena, &signature);
     let total = b.variable(Type::I64);
@@ -119,14 +122,18 @@ fn build_and_compile(arena: &mut Arena<'_>, entry: Entry<'_>, output: &mut [u8])
     }
     let result = b.get(total);
     b.ret(&[result]);
-    entry.compile(b.finish().unwrap(), output).unwrap();
+    b.finish().unwrap()
 }
 
 fn deepest(entry: Entry<'_>, paths: &[String]) -> usize {
     let mut memory = Box::new_uninit_slice(ARENA_BYTES);
     let mut output = vec![0; 1 << 24];
     let mut arena = Arena::new(&mut memory);
-    let mut deepest = stack_used(&mut || build_and_compile(&mut arena, entry, &mut output));
+    let mut built = None;
+    let mut unused = Some(&mut arena);
+    let building = stack_used(&mut || built = unused.take().map(build));
+    let compiling = stack_used(&mut || entry.compile(&mut built, &mut output).unwrap());
+    let mut deepest = building.max(compiling);
     for path in paths {
         let source = std::fs::read(path).expect(path);
         let bump = Bump::new();
@@ -143,7 +150,7 @@ fn deepest(entry: Entry<'_>, paths: &[String]) -> usize {
                 }
                 let mut outcome = Ok(());
                 deepest = deepest.max(stack_used(&mut || {
-                    outcome = entry.compile(function.take().unwrap(), &mut output);
+                    outcome = entry.compile(&mut function, &mut output);
                 }));
                 outcome.expect(path);
             }

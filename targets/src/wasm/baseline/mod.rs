@@ -157,13 +157,10 @@ impl<'j> Job<'j> {
         region: Region<'_>,
         output: &mut &'o mut [u8],
     ) -> Result<Option<Code<'o>>, Error> {
-        let allocating = |fault: Fault| fault.during(Phase::Allocate);
-        let (homes, first_position) = self.analyze(region).map_err(allocating)?;
-        let (locals, frame) = self.lay_out(region).map_err(allocating)?;
-        let body = Body::new(self.plan, locals, frame, region, core::mem::take(output));
-        let machine = StackMachine::new(self.cx, body, homes, self.demand, region);
-        let mut selector = Selector::new(self.cx, machine, F::miss, first_position, region);
-        Blocks::new(&mut selector, self.layout, region)
+        let selector = self
+            .selector::<F>(region, core::mem::take(output))
+            .map_err(|fault: Fault| fault.during(Phase::Allocate))?;
+        Blocks::new(selector, self.layout, region)
             .write()
             .map_err(|fault| selector.error_for(fault))?;
 
@@ -180,6 +177,29 @@ impl<'j> Job<'j> {
         self.cx.options.end(Phase::Select, region);
         let code = body.finish().map_err(|fault| fault.during(Phase::Emit))?;
         Ok(Some(code.with_statistics(selector.statistics)))
+    }
+
+    /// It lies in the arena, since it is too large for the stack's budget.
+    #[inline(never)]
+    fn selector<'o: 's, 's, F: Fallbacks>(
+        &mut self,
+        region: Region<'s>,
+        output: &'o mut [u8],
+    ) -> Result<&'s mut Selector<'j, 's, StackMachine<'j, 'o, 's>>>
+    where
+        'j: 's,
+    {
+        let (homes, first_position) = self.analyze(region)?;
+        let (locals, frame) = self.lay_out(region)?;
+        let body = Body::new(self.plan, locals, frame, region, output);
+        let machine = StackMachine::new(self.cx, body, homes, self.demand, region);
+        region.boxed(Selector::new(
+            self.cx,
+            machine,
+            F::miss,
+            first_position,
+            region,
+        ))
     }
 
     /// Finds the lives of the values, and adds to the demand. Also returns the position of the
