@@ -30,12 +30,13 @@ impl Entry<'_> {
     /// Takes the function out of `slot`, so that no frame of this program holds a second copy.
     #[inline(always)]
     fn compile(self, slot: &mut Option<Function<'_>>, output: &mut [u8]) -> Result<(), Error> {
-        let function = slot.take().unwrap();
         match self {
             Self::Baseline(target) => {
-                compile_baseline(function, target, &Options::default(), output)
+                compile_baseline(slot.take().unwrap(), target, &Options::default(), output)
             }
-            Self::Both(target, level) => compile(function, target, &Options::new(level), output),
+            Self::Both(target, level) => {
+                compile(slot.take().unwrap(), target, &Options::new(level), output)
+            }
         }
         .map(drop)
     }

@@ -82,16 +82,18 @@ pub fn permutation(sources: &Sources, length: usize) -> [Control; 2] {
 /// Splits a mapping that repeats sources in three: `vrdelta` can bring the used bytes to the front,
 /// `vdelta` can copy each as often as it is wanted, and what remains is a [`permutation`].
 #[inline(never)]
-pub fn without_repeats(sources: &Sources, length: usize) -> Option<[Sources; 3]> {
+/// The first two go to `steps`, which must be empty, and the third replaces `sources`, to spare the
+/// stack. False if nothing repeats.
+pub fn without_repeats(sources: &mut Sources, steps: &mut [Sources; 2], length: usize) -> bool {
     let mut counts = [0u8; MOST_BYTES];
     sources
         .iter()
         .flatten()
         .for_each(|&source| counts[usize::from(source)] += 1);
     if counts.iter().all(|&count| count <= 1) {
-        return None;
+        return false;
     }
-    let [mut gathered, mut copied] = [[None; MOST_BYTES]; 2];
+    let [gathered, copied] = steps;
     let mut next = 0;
     let mut rank = 0;
     let starts = &mut counts;
@@ -104,11 +106,11 @@ pub fn without_repeats(sources: &Sources, length: usize) -> Option<[Sources; 3]>
             next += count;
         }
     }
-    let ordered = sources.map(|source| {
-        let start = &mut starts[usize::from(source?)];
-        Some(core::mem::replace(start, *start + 1))
-    });
-    Some([gathered, copied, ordered])
+    for source in sources.iter_mut().flatten() {
+        let start = &mut starts[usize::from(*source)];
+        *source = core::mem::replace(start, *start + 1);
+    }
+    true
 }
 
 #[cfg(test)]
@@ -144,7 +146,10 @@ mod tests {
             });
             let (mut bytes, mut rest): (Control, _) =
                 (core::array::from_fn(|position| position as u8), sources);
-            if let Some([gathered, copied, ordered]) = without_repeats(&sources, length) {
+            let mut ordered = sources;
+            let mut steps = [[None; MOST_BYTES]; 2];
+            if without_repeats(&mut ordered, &mut steps, length) {
+                let [gathered, copied] = steps;
                 for (step, network) in [(gathered, Network::ReverseDelta), (copied, Network::Delta)]
                 {
                     let control = route(&step, length, network);

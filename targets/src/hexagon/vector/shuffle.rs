@@ -171,7 +171,9 @@ fn permute(dag: &mut Dag<'_>, ty: Type, origin: Origin<'_>) -> Option<Val> {
             return Some(pass(dag, network, &control));
         }
     }
-    if let Some([gathered, copied, ordered]) = &network::without_repeats(&sources, length) {
+    let mut steps = [[None; MOST_BYTES]; 2];
+    if network::without_repeats(&mut sources, &mut steps, length) {
+        let [gathered, copied] = &steps;
         pass(
             dag,
             Network::ReverseDelta,
@@ -182,7 +184,6 @@ fn permute(dag: &mut Dag<'_>, ty: Type, origin: Origin<'_>) -> Option<Val> {
             Network::Delta,
             &network::route(copied, length, Network::Delta)?,
         );
-        sources = *ordered;
     }
     let [first, second] = network::permutation(&sources, length);
     pass(dag, Network::ReverseDelta, &first);
