@@ -49,7 +49,7 @@ pub fn compile<'o>(
         let cx = Context::new(&function, target, options, Some(select))?;
         region.scratch(|region| target.baseline_with_dag(&cx, region, output))?
     } else {
-        region.scratch(|region| through_machine_ir(function, target, options, region, output))?
+        optimizing_tier(function, target, options, output)?
     };
     Ok(end(code, target, options, region, building_fuel))
 }
@@ -130,8 +130,20 @@ fn end<'o>(
     }
 }
 
-/// The optimizing tier. `region` is at the other end of the arena from the function.
+/// Not inlined, so that its copy of the function is not on the stack under the baseline tier.
 #[inline(never)]
+fn optimizing_tier<'o>(
+    function: Function<'_>,
+    target: &dyn Target,
+    options: &Options<'_>,
+    output: &'o mut [u8],
+) -> Result<Code<'o>, Error> {
+    let region = function.region;
+    region.scratch(|region| through_machine_ir(function, target, options, region, output))
+}
+
+/// `region` is at the other end of the arena from the function.
+#[inline]
 fn through_machine_ir<'o>(
     function: Function<'_>,
     target: &dyn Target,

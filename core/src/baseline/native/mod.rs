@@ -114,8 +114,7 @@ impl<T: Encoder> BaselineMachine for T {
     }
 }
 
-// Inlined, since a frame of its own would hold one more copy of the result.
-#[inline(always)]
+#[inline]
 fn compile<'o>(
     cx: &Context<'_>,
     target: &dyn Encoder,
