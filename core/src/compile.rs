@@ -49,7 +49,7 @@ pub fn compile<'o>(
         let cx = Context::new(&function, target, options, Some(select))?;
         region.scratch(|region| target.baseline_with_dag(&cx, region, output))?
     } else {
-        optimizing_tier(function, target, options, output)?
+        region.scratch(|region| through_machine_ir(&function, target, options, region, output))?
     };
     Ok(end(code, target, options, region, building_fuel))
 }
@@ -130,33 +130,21 @@ fn end<'o>(
     }
 }
 
-/// Not inlined, so that its copy of the function is not on the stack under the baseline tier.
+/// The optimizing tier. `region` is at the other end of the arena from the function. **This frees the
+/// function**, which is borrowed only because moving it would put a second copy on the stack.
 #[inline(never)]
-fn optimizing_tier<'o>(
-    function: Function<'_>,
-    target: &dyn Target,
-    options: &Options<'_>,
-    output: &'o mut [u8],
-) -> Result<Code<'o>, Error> {
-    let region = function.region;
-    region.scratch(|region| through_machine_ir(function, target, options, region, output))
-}
-
-/// `region` is at the other end of the arena from the function.
-#[inline]
 fn through_machine_ir<'o>(
-    function: Function<'_>,
+    function: &Function<'_>,
     target: &dyn Target,
     options: &Options<'_>,
     region: Region<'_>,
     output: &'o mut [u8],
 ) -> Result<Code<'o>, Error> {
-    let (mut machine, statistics) = select::run(&function, target, options, region)?;
-    let Function {
-        region: ir_region, ..
-    } = { function };
-    // SAFETY: the function is gone. Only it pointed into its region, which nothing outside this
-    // crate can name, and the machine function borrows nothing from it.
+    let (mut machine, statistics) = select::run(function, target, options, region)?;
+    let ir_region = function.region;
+    // SAFETY: `compile` owns the function, and neither it nor the rest of this reads it again. Only the
+    // function points into its region, which nothing outside this crate can name, and the machine
+    // function borrows nothing from it.
     #[allow(unsafe_code)]
     unsafe {
         ir_region.free_all()

@@ -114,7 +114,8 @@ impl<T: Encoder> BaselineMachine for T {
     }
 }
 
-#[inline]
+// Inlined, since a frame of its own would hold one more copy of the result.
+#[inline(always)]
 fn compile<'o>(
     cx: &Context<'_>,
     target: &dyn Encoder,
