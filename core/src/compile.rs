@@ -130,8 +130,8 @@ fn end<'o>(
     }
 }
 
-/// The optimizing tier. `region` is at the other end of the arena from the function. **This frees the
-/// function**, which is borrowed only because moving it would put a second copy on the stack.
+/// The optimizing tier. `region` is at the other end of the arena from the function. **This frees
+/// the function**, which is borrowed only because moving it would put a second copy on the stack.
 #[inline(never)]
 fn through_machine_ir<'o>(
     function: &Function<'_>,
@@ -142,9 +142,9 @@ fn through_machine_ir<'o>(
 ) -> Result<Code<'o>, Error> {
     let (mut machine, statistics) = select::run(function, target, options, region)?;
     let ir_region = function.region;
-    // SAFETY: `compile` owns the function, and neither it nor the rest of this reads it again. Only the
-    // function points into its region, which nothing outside this crate can name, and the machine
-    // function borrows nothing from it.
+    // SAFETY: `compile` owns the function, and neither it nor the rest of this reads it again. Only
+    // the function points into its region, which nothing outside this crate can name, and the
+    // machine function borrows nothing from it.
     #[allow(unsafe_code)]
     unsafe {
         ir_region.free_all()

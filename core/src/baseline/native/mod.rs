@@ -233,7 +233,9 @@ impl<'j> Job<'j> {
         let selector = self
             .selector(plan, region, core::mem::take(output))
             .map_err(|fault| fault.during(Phase::Emit))?;
-        let mut blocks = Blocks::new(&self.order, cx.function, region);
+        let blocks = region
+            .boxed(Blocks::new(&self.order, cx.function, region))
+            .map_err(|fault| fault.during(Phase::Select))?;
         selector
             .machine
             .start_logging(&self.order, region)
@@ -256,7 +258,7 @@ impl<'j> Job<'j> {
             .finish_logging(self.slots, region)
             .map_err(|fault| fault.during(Phase::Allocate))?;
         cx.options.end(Phase::Select, region);
-        finish(selector, &blocks, logged, region)
+        finish(selector, blocks, logged, region)
             .map(Some)
             .map_err(|fault| fault.during(Phase::Emit))
     }

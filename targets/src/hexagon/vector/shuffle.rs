@@ -174,16 +174,13 @@ fn permute(dag: &mut Dag<'_>, ty: Type, origin: Origin<'_>) -> Option<Val> {
     let mut steps = [[None; MOST_BYTES]; 2];
     if network::without_repeats(&mut sources, &mut steps, length) {
         let [gathered, copied] = &steps;
-        pass(
-            dag,
-            Network::ReverseDelta,
-            &network::route(gathered, length, Network::ReverseDelta)?,
-        );
-        pass(
-            dag,
-            Network::Delta,
-            &network::route(copied, length, Network::Delta)?,
-        );
+        for (step, network) in [(gathered, Network::ReverseDelta), (copied, Network::Delta)] {
+            pass(
+                dag,
+                network,
+                network::route(step, length, network).as_ref()?,
+            );
+        }
     }
     let [first, second] = network::permutation(&sources, length);
     pass(dag, Network::ReverseDelta, &first);
