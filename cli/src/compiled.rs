@@ -5,6 +5,8 @@ use std::convert::Infallible;
 use dagling_llvm::{Bump, Description, GlobalId, LabelId};
 use dagling_targets::{Code, Statistics};
 
+use crate::architecture::Needs;
+
 pub struct Compiled<'c> {
     pub id: GlobalId,
     pub code: Code<'c>,
@@ -14,8 +16,7 @@ pub struct Compiled<'c> {
     /// The source variables, indexed by the tags of the code's variable ranges.
     pub descriptions: Vec<Description>,
     pub warnings: Vec<String>,
-    /// Its processor has vector registers.
-    pub has_vectors: bool,
+    pub needs: Needs,
     /// It is WebAssembly in which an atomic operation became a plain one.
     pub is_single_threaded: bool,
 }
@@ -30,7 +31,7 @@ impl Compiled<'_> {
             labels,
             descriptions,
             warnings,
-            has_vectors,
+            needs,
             is_single_threaded,
         } = self;
         let Ok(code) = code.copied(|bytes| Ok::<_, Infallible>(&*store.alloc_slice_copy(bytes)));
@@ -41,7 +42,7 @@ impl Compiled<'_> {
             labels,
             descriptions,
             warnings,
-            has_vectors,
+            needs,
             is_single_threaded,
         }
     }

@@ -12,7 +12,7 @@ use dagling_llvm::{Comdat, Global, GlobalId, Module};
 use dagling_targets::Runtime;
 use object::elf;
 
-use crate::architecture::{Architecture, ElfDialect};
+use crate::architecture::{Architecture, ElfDialect, Needs};
 use crate::program::Program;
 
 pub const SHT_LLVM_LINKER_OPTIONS: u32 = 0x6FFF_4C01;
@@ -92,8 +92,7 @@ pub struct Image<'s> {
     pub sections: Vec<Section<'s>>,
     /// Where each global is. `None` for a declaration or a common variable.
     pub placements: Vec<Option<Placement>>,
-    /// Whether any function's processor has vector registers.
-    pub has_vectors: bool,
+    pub needs: Needs,
 
     section_ids: HashMap<SectionKey<'s>, SectionId>,
 }
@@ -111,7 +110,9 @@ impl<'s> Image<'s> {
             module,
             architecture,
             source_filename,
+            abi,
         } = program;
+        let needs = abi.needs;
         Ok(Self {
             placements: vec![None; module.globals.len()],
             module,
@@ -123,7 +124,7 @@ impl<'s> Image<'s> {
             // No string of ELF can hold a zero byte.
             source_filename: source_filename.filter(|name| !name.contains(&0)),
             sections: vec![],
-            has_vectors: false,
+            needs,
             section_ids: HashMap::new(),
         })
     }

@@ -3,8 +3,9 @@
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use dagling::settings::Settings;
-use dagling_targets::Profile;
+use dagling_targets::{Profile, RiscV};
 
+const ARM_ABIS: [&str; 2] = ["aapcs", "aapcs-soft"];
 const NONE: Profile = Profile::NONE;
 const SOFT: Profile = Profile::GENERAL_REGISTERS;
 const PADS: Profile = Profile::LANDING_PADS;
@@ -15,7 +16,8 @@ const SHADOW: Profile = Profile::SHADOW_STACK;
 pub struct KernelFlags {
     /// How far apart code and data may be [default: the file's own, or else small]
     #[arg(long, alias = "mcmodel", value_name = "MODEL", value_parser = one_of(&[
-        ("small", NONE), ("kernel", Profile::KERNEL_MODEL), ("large", Profile::LARGE_MODEL),
+        ("small", NONE), ("kernel", Profile::KERNEL_MODEL), ("medium", Profile::MEDIUM_MODEL), ("large", Profile::LARGE_MODEL),
+        ("medlow", NONE), ("medany", Profile::MEDIUM_MODEL),
     ]))]
     code_model: Option<Profile>,
     /// Which functions keep a frame pointer, besides those that ask for one
@@ -29,9 +31,9 @@ pub struct KernelFlags {
     /// `soft` is the same as -mgeneral-regs-only
     #[arg(long, value_name = "ABI", value_parser = one_of(&[("default", NONE), ("hard", NONE), ("soft", SOFT)]))]
     float_abi: Option<Profile>,
-    /// `aapcs-soft` is the same as -mgeneral-regs-only
-    #[arg(long, alias = "mabi", value_name = "ABI", value_parser = one_of(&[("aapcs", NONE), ("aapcs-soft", SOFT)]))]
-    target_abi: Option<Profile>,
+    /// `aapcs-soft` is the same as -mgeneral-regs-only, and the rest are RISC-V's
+    #[arg(long, alias = "mabi", value_name = "ABI", value_parser = PossibleValuesParser::new(ARM_ABIS.into_iter().chain(RiscV::ABIS)))]
+    target_abi: Option<String>,
     /// Uses float and vector registers only for floats and vectors
     #[arg(long)]
     mno_implicit_float: bool,
@@ -88,7 +90,7 @@ impl KernelFlags {
             self.frame_pointer,
             self.mgeneral_regs_only.then_some(SOFT),
             self.float_abi,
-            self.target_abi,
+            (self.target_abi.as_deref() == Some("aapcs-soft")).then_some(SOFT),
             self.mno_implicit_float
                 .then_some(Profile::NO_IMPLICIT_FLOAT),
             self.mno_red_zone.then_some(Profile::NO_RED_ZONE),
@@ -101,6 +103,10 @@ impl KernelFlags {
             self.mfunction_return,
         ];
         settings.profile = options.into_iter().flatten().fold(NONE, Profile::with);
+        settings.abi = self
+            .target_abi
+            .clone()
+            .filter(|name| !ARM_ABIS.contains(&name.as_str()));
         settings.has_code_model = self.code_model.is_some();
     }
 }

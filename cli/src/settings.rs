@@ -14,6 +14,8 @@ pub struct Settings {
     pub cpu: String,
     /// Changes of features that apply after those of each function.
     pub features: String,
+    /// The ABI, which must agree with the text's own if that names one.
+    pub abi: Option<String>,
     /// Options that are added to those that the text asks for.
     pub profile: Profile,
     /// The code model of `profile`, even the small one, takes the place of the text's.

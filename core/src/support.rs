@@ -20,6 +20,10 @@ pub const INSPECTS: bool = cfg!(feature = "inspect");
 /// not be calls, and the lifetimes of slots. Otherwise the verifier refuses them.
 pub const READS_LLVM: bool = cfg!(feature = "llvm-ir");
 
+/// Whether this build has a target that passes some values in registers of another type, or by
+/// reference.
+pub const CARRIES: bool = cfg!(feature = "carriers");
+
 /// Whether this build has anything that reads a [`StepLog`](crate::mir::StepLog).
 pub const LOGS: bool = DEBUGS || INSPECTS;
 

@@ -54,7 +54,7 @@ const CRATES: &[(&str, &[&str])] = &[
             "architecture",
         ],
     ),
-    ("targets/src", &["x86 aarch64 wasm hexagon", "shared"]),
+    ("targets/src", &["x86 aarch64 riscv wasm hexagon", "shared"]),
 ];
 
 /// The layers inside the core's largest modules. What a row omits is their common base, below all

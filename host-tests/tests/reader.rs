@@ -127,7 +127,7 @@ fn what_is_out_of_scope_is_named() {
             "data-section",
         ),
         (
-            "!llvm.module.flags = !{!0}\n!0 = !{i32 1, !\"Code Model\", i32 3}",
+            "!llvm.module.flags = !{!0}\n!0 = !{i32 1, !\"Code Model\", i32 5}",
             "code models",
         ),
         (

@@ -1,4 +1,4 @@
-//! A code generator for x86-64, AArch64, WebAssembly and Hexagon that needs no heap and no
+//! A code generator for x86-64, AArch64, RISC-V, WebAssembly and Hexagon that needs no heap and no
 //! operating system.
 //!
 //! A [`Builder`] makes one [`Function`] in an [`Arena`], over any bytes of yours. [`compile`] turns
@@ -46,7 +46,7 @@
 //!
 //! | Feature | Gives | Default |
 //! |---|---|---|
-//! | `x86`, `aarch64`, `wasm`, `hexagon` | The target `X86`, `AArch64`, `Wasm` or `Hexagon` | on |
+//! | `x86`, `aarch64`, `riscv`, `wasm`, `hexagon` | The target `X86`, `AArch64`, `RiscV`, `Wasm` or `Hexagon` | on |
 //! | `simd` | Vector instructions. Without it, vectors are computed lane by lane | on |
 //! | `speed` | Compiles faster to the same code, for more flash | on |
 //! | `debug` | Tables of sources, variables, unwind rules and stack maps | off |
@@ -86,6 +86,11 @@ pub use aarch64::AArch64;
 mod hexagon;
 #[cfg(feature = "hexagon")]
 pub use hexagon::Hexagon;
+
+#[cfg(feature = "riscv")]
+mod riscv;
+#[cfg(feature = "riscv")]
+pub use riscv::RiscV;
 
 #[cfg(feature = "wasm")]
 #[doc(hidden)]

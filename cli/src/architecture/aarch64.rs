@@ -19,6 +19,7 @@ pub static DESCRIPTION: Description = Description {
     catalog: AArch64::CATALOG,
     llvm_features: include_str!("aarch64.txt"),
     other_abis: &["+all"],
+    named_abis: None,
     host_features: None,
     new_target,
     guard: GuardPlaces {
@@ -36,14 +37,16 @@ pub static DESCRIPTION: Description = Description {
 
 static ELF: ElfDialect = ElfDialect {
     machine: elf::EM_AARCH64,
-    flags: 0,
+    flags: |_| 0,
     absolute: WordRelocations { four_bytes: elf::R_AARCH64_ABS32, eight_bytes: Some(elf::R_AARCH64_ABS64) },
     relative: WordRelocations { four_bytes: elf::R_AARCH64_PREL32, eight_bytes: Some(elf::R_AARCH64_PREL64) },
     to_function: R_AARCH64_PLT32,
     plain_addresses_in_code: &[elf::R_AARCH64_ADR_PREL_PG_HI21, elf::R_AARCH64_ADD_ABS_LO12_NC],
+    split: None,
     encode_distance,
     filler: 0,
     has_mapping_symbols: true,
+    shortest_instructions: "",
     hardening: Some(Hardening {
         property: elf::GNU_PROPERTY_AARCH64_FEATURE_1_AND,
         bits: &[Profile::LANDING_PADS, Profile::SIGNING, Profile::SHADOW_STACK],
@@ -53,7 +56,7 @@ static ELF: ElfDialect = ElfDialect {
     syntax: Syntax {
         print: AArch64::print,
         comment: "//",
-        assembler_flags: |_| "",
+        assembler_flags: |_| String::new(),
         preamble: "\t.arch_extension\tlse\n",
         fixed_offset_macros: "",
         code_alignment: 4,

@@ -29,6 +29,8 @@ pub struct Description {
     /// Feature changes that select another ABI. They are refused here, to save flash in the
     /// library.
     pub other_abis: &'static [&'static str],
+    /// `None` unless the triple leaves the ABI open.
+    pub named_abis: Option<NamedAbis>,
     /// Lists the features for `-mcpu=native`, if the command itself runs on this architecture.
     pub host_features: Option<fn() -> String>,
     pub new_target: fn(Request<'_>) -> Result<Box<dyn Target>>,
@@ -45,6 +47,17 @@ impl Description {
             .is_some_and(|first| self.triple_names.contains(&first));
         has_name && self.environment.is_none_or(|word| triple.contains(word))
     }
+}
+
+/// The ABIs that `-target-abi` and the module flag of that name choose from. Each is also a feature
+/// of the target.
+#[derive(Clone, Copy)]
+pub struct NamedAbis {
+    pub names: &'static [&'static str],
+    /// The ABI of a target whose legality has these feature bits.
+    pub of_features: fn(u32) -> &'static str,
+    /// The changes of features for a triple that names an operating system.
+    pub under_operating_system: &'static str,
 }
 
 /// The processor and the options that a target is made for. It prints as the context of an error.

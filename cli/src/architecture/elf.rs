@@ -2,13 +2,13 @@
 
 use anyhow::{Context, Result};
 use dagling_targets::target::assembly::Printer;
-use dagling_targets::{NativeTarget, Profile};
+use dagling_targets::{NativeTarget, Profile, Target, Type};
 
 pub struct ElfDialect {
     /// The header's `e_machine`.
     pub machine: u16,
     /// The header's `e_flags`.
-    pub flags: u32,
+    pub flags: fn(Needs) -> u32,
     /// The relocations for an address in data.
     pub absolute: WordRelocations,
     /// The relocations for a distance from the word that holds it.
@@ -18,6 +18,7 @@ pub struct ElfDialect {
     /// The relocations in code that take a plain address, so that a section's symbol and an offset
     /// can stand for a local symbol.
     pub plain_addresses_in_code: &'static [u32],
+    pub split: Option<SplitRelocations>,
     /// The bits that a relocation of `kind` adds to four bytes for `distance`, if an assembler
     /// would resolve it within a section.
     pub encode_distance: fn(kind: u32, distance: i128) -> Option<u32>,
@@ -25,11 +26,43 @@ pub struct ElfDialect {
     pub filler: u8,
     /// Whether `$x` and `$d` must mark where instructions and data start.
     pub has_mapping_symbols: bool,
+    /// The features with which instructions are shortest. Unwind tables count in that unit.
+    pub shortest_instructions: &'static str,
     pub hardening: Option<Hardening>,
     pub attributes: Option<BuildAttributes>,
     /// Any target of the architecture, for the installer to ask about relocations.
     pub installer_target: &'static (dyn NativeTarget + Sync),
     pub syntax: Syntax,
+}
+
+/// What the functions of a module, together, ask of a processor.
+#[derive(Clone, Copy, Default)]
+pub struct Needs {
+    /// The target's own feature bits.
+    pub features: u32,
+    pub has_vectors: bool,
+}
+
+impl Needs {
+    pub fn of(target: &dyn Target) -> Self {
+        let legality = target.legality();
+        Self {
+            features: legality.features,
+            has_vectors: legality.vector_holding(Type::I8, 1).is_some(),
+        }
+    }
+
+    pub fn include(&mut self, other: Self) {
+        self.features |= other.features;
+        self.has_vectors |= other.has_vectors;
+    }
+}
+
+/// Relocations of compiled code that fill in two instructions, where an object needs one for each.
+/// The second has a label at the first instruction for its symbol.
+pub struct SplitRelocations {
+    pub high: &'static [u32],
+    pub low: u32,
 }
 
 /// The relocation types for a word of each size.
@@ -76,8 +109,14 @@ pub struct BuildAttributes {
     /// ELF's `sh_type`.
     pub kind: u32,
     pub vendor: &'static str,
-    /// Each tag with its value, both below 128.
-    pub tags: fn(has_vectors: bool) -> &'static [[u8; 2]],
+    /// Each tag, which is below 128, with its value.
+    pub tags: fn(Needs) -> Vec<(u8, Attribute)>,
+}
+
+pub enum Attribute {
+    /// Below 128.
+    Number(u8),
+    Text(String),
 }
 
 /// What llvm-mc expects.
@@ -86,7 +125,7 @@ pub struct Syntax {
     /// What starts a comment.
     pub comment: &'static str,
     /// The flags that llvm-mc needs besides the triple, each after a space.
-    pub assembler_flags: fn(has_vectors: bool) -> &'static str,
+    pub assembler_flags: fn(Needs) -> String,
     /// Directives that let the assembler take every instruction of the target.
     pub preamble: &'static str,
     /// Macros that the printer uses if every instruction must keep its offset.

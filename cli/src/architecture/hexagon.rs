@@ -5,7 +5,7 @@ use dagling_targets::{Hexagon, RelocationModel};
 use object::elf;
 
 use super::description::{Description, GuardPlaces, Request};
-use super::elf::{BuildAttributes, ElfDialect, Syntax, WordRelocations};
+use super::elf::{Attribute, BuildAttributes, ElfDialect, Needs, Syntax, WordRelocations};
 
 pub static BARE: Description = Description {
     name: "hexagon",
@@ -19,6 +19,7 @@ pub static BARE: Description = Description {
     catalog: Hexagon::CATALOG,
     llvm_features: include_str!("hexagon.txt"),
     other_abis: &[],
+    named_abis: None,
     host_features: None,
     new_target: |request| request.without_profile(processor(request)?),
     guard: GuardPlaces::NONE,
@@ -36,20 +37,22 @@ pub static MUSL: Description = Description {
 static ELF: ElfDialect = ElfDialect {
     machine: elf::EM_HEXAGON,
     // The code runs on v66, and the linker marks a program with the newest version of its parts.
-    flags: 0x66,
+    flags: |_| 0x66,
     absolute: WordRelocations { four_bytes: elf::R_HEX_32, eight_bytes: None },
     relative: WordRelocations { four_bytes: R_HEX_32_PCREL, eight_bytes: None },
     to_function: R_HEX_32_PCREL,
     plain_addresses_in_code: &[],
+    split: None,
     encode_distance: |_, _| None,
     filler: 0,
     has_mapping_symbols: false,
+    shortest_instructions: "",
     hardening: None,
     attributes: Some(BuildAttributes {
         section: ".hexagon.attributes",
         kind: SHT_HEXAGON_ATTRIBUTES,
         vendor: "hexagon",
-        tags: |has_vectors| if has_vectors { &[[TAG_ARCH, 66], [TAG_HVX_ARCH, 66]] } else { &[[TAG_ARCH, 66]] },
+        tags,
     }),
     installer_target: &Hexagon::BASELINE,
     syntax: Syntax {
@@ -73,6 +76,12 @@ fn processor(request: Request<'_>) -> Result<Hexagon> {
     Hexagon::new(request.cpu, request.features).with_context(|| request.to_string())
 }
 
-fn assembler_flags(has_vectors: bool) -> &'static str {
-    if has_vectors { " -mcpu=hexagonv66 -mattr=+hvxv66,+hvx-length128b" } else { " -mcpu=hexagonv66" }
+fn tags(needs: Needs) -> Vec<(u8, Attribute)> {
+    let tags: &[u8] = if needs.has_vectors { &[TAG_ARCH, TAG_HVX_ARCH] } else { &[TAG_ARCH] };
+    tags.iter().map(|&tag| (tag, Attribute::Number(66))).collect()
+}
+
+fn assembler_flags(needs: Needs) -> String {
+    let vectors = if needs.has_vectors { " -mattr=+hvxv66,+hvx-length128b" } else { "" };
+    format!(" -mcpu=hexagonv66{vectors}")
 }

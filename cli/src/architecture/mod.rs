@@ -10,7 +10,7 @@ mod elf;
 use anyhow::{Result, bail};
 use dagling_targets::{Profile, Target};
 pub use description::{Description, GuardPlaces, Request};
-pub use elf::{BuildAttributes, ElfDialect, Hardening, Syntax, WordRelocations};
+pub use elf::{Attribute, BuildAttributes, ElfDialect, Hardening, Needs, Syntax, WordRelocations};
 
 macro_rules! architectures {
     ($($module:ident: $($variant:ident = $description:ident),+;)+) => {
@@ -38,6 +38,7 @@ architectures! {
     x86: X86 = DESCRIPTION;
     aarch64: AArch64 = DESCRIPTION;
     wasm: Wasm = DESCRIPTION;
+    riscv: RiscV32 = RV32, RiscV64 = RV64;
     hexagon: Hexagon = BARE, HexagonMusl = MUSL;
 }
 

@@ -16,6 +16,7 @@ pub static DESCRIPTION: Description = Description {
     catalog: Wasm::CATALOG,
     llvm_features: include_str!("wasm32.txt"),
     other_abis: &[],
+    named_abis: None,
     host_features: None,
     new_target,
     guard: GuardPlaces::NONE,

@@ -20,6 +20,7 @@ pub static DESCRIPTION: Description = Description {
     llvm_features: include_str!("x86-64.txt"),
     other_abis: &["+x32", "+16bit-mode", "+32bit-mode", "-64bit", "-64bit-mode"],
     #[cfg(target_arch = "x86_64")]
+    named_abis: None,
     host_features: Some(host_features),
     #[cfg(not(target_arch = "x86_64"))]
     host_features: None,
@@ -34,14 +35,16 @@ pub static DESCRIPTION: Description = Description {
 
 static ELF: ElfDialect = ElfDialect {
     machine: elf::EM_X86_64,
-    flags: 0,
+    flags: |_| 0,
     absolute: WordRelocations { four_bytes: elf::R_X86_64_32, eight_bytes: Some(elf::R_X86_64_64) },
     relative: WordRelocations { four_bytes: elf::R_X86_64_PC32, eight_bytes: Some(elf::R_X86_64_PC64) },
     to_function: elf::R_X86_64_PLT32,
     plain_addresses_in_code: &[elf::R_X86_64_32S],
+    split: None,
     encode_distance,
     filler: INT3,
     has_mapping_symbols: false,
+    shortest_instructions: "",
     hardening: Some(Hardening {
         property: elf::GNU_PROPERTY_X86_FEATURE_1_AND,
         bits: &[Profile::LANDING_PADS, Profile::SHADOW_STACK],
@@ -51,7 +54,7 @@ static ELF: ElfDialect = ElfDialect {
     syntax: Syntax {
         print: X86::print,
         comment: "#",
-        assembler_flags: |_| "",
+        assembler_flags: |_| String::new(),
         preamble: "",
         fixed_offset_macros: "",
         code_alignment: 16,

@@ -38,7 +38,11 @@ struct Row {
 
 impl Frames {
     pub fn new(architecture: Architecture, model: RelocationModel) -> Result<Self> {
-        let target = architecture.target("", "")?;
+        let dialect = architecture
+            .description()
+            .elf
+            .context("the target does not use ELF")?;
+        let target = architecture.target("", dialect.shortest_instructions)?;
         let conventions = target
             .debug_info()
             .context("the target has no unwind rules")?

@@ -15,7 +15,7 @@ use object::write::elf::FileHeader;
 
 use super::file::{self, Group, Home, Object, Symbol, SymbolId};
 use super::metadata::{HardeningNote, PROPERTY_NOTE, STACK_NOTE, SymbolKind};
-use crate::architecture::BuildAttributes;
+use crate::architecture::{Attribute, BuildAttributes};
 use crate::image::{Image, Placement, Referent, Relocation, Section, SectionId};
 
 struct Writer<'i, 's> {
@@ -73,7 +73,7 @@ fn empty_object<'i>(image: &Image<'_>) -> Object<'i> {
         e_type: elf::ET_REL,
         e_machine: dialect.machine,
         e_entry: 0,
-        e_flags: dialect.flags,
+        e_flags: (dialect.flags)(image.needs),
     };
     let is_64_bit = image.architecture.pointer_bits() == 64;
     Object {
@@ -216,8 +216,20 @@ impl<'i> Writer<'i, '_> {
         const FORMAT_VERSION: u8 = b'A';
         const TAG_FILE: u8 = 1;
         let length = |bytes: usize| (size_of::<u32>() + bytes) as u32;
-        let tags = (attributes.tags)(self.image.has_vectors).as_flattened();
-        let of_file = [&[TAG_FILE], &length(1 + tags.len()).to_le_bytes()[..], tags].concat();
+        let mut tags = vec![];
+        for (tag, value) in (attributes.tags)(self.image.needs) {
+            tags.push(tag);
+            match value {
+                Attribute::Number(number) => tags.push(number),
+                Attribute::Text(text) => tags.extend(text.bytes().chain([0])),
+            }
+        }
+        let of_file = [
+            &[TAG_FILE],
+            &length(1 + tags.len()).to_le_bytes()[..],
+            &tags,
+        ]
+        .concat();
         let of_vendor = [attributes.vendor.as_bytes(), &[0], &of_file].concat();
         let bytes = [
             &[FORMAT_VERSION],
@@ -303,19 +315,45 @@ impl<'i> Writer<'i, '_> {
 
     fn add_relocations(&mut self) {
         for (index, section) in self.image.sections.iter().enumerate() {
-            let convert = |relocation: &Relocation| {
+            let mut converted = Vec::with_capacity(section.relocations.len());
+            for relocation in &section.relocations {
                 let (symbol, bias) = self.referent(relocation);
                 let addend = relocation.addend.wrapping_add_unsigned(bias);
-                file::Relocation {
+                converted.push(file::Relocation {
                     offset: relocation.offset,
                     kind: relocation.kind,
                     symbol,
                     addend,
-                }
-            };
-            self.object.sections[index].relocations =
-                section.relocations.iter().map(convert).collect();
+                });
+                converted.extend(self.second_half(SectionId(index), relocation));
+            }
+            self.object.sections[index].relocations = converted;
         }
+    }
+
+    /// The relocation for the next instruction, if `relocation` stands for two.
+    fn second_half(
+        &mut self,
+        section: SectionId,
+        relocation: &Relocation,
+    ) -> Option<file::Relocation> {
+        const INSTRUCTION_BYTES: u64 = 4;
+        let split = self
+            .image
+            .dialect
+            .split
+            .as_ref()
+            .filter(|split| split.high.contains(&relocation.kind))?;
+        let label = Symbol {
+            value: relocation.offset,
+            ..Symbol::label(b".Lhigh", Home::Section(section))
+        };
+        Some(file::Relocation {
+            offset: relocation.offset + INSTRUCTION_BYTES,
+            kind: split.low,
+            symbol: self.object.add_symbol(label),
+            addend: 0,
+        })
     }
 
     /// A symbol for what `relocation` refers to, and the offset from it.

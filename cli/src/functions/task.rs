@@ -1,13 +1,13 @@
-//! What all threads work from, and which processor each function is compiled for.
+//! What all threads work from.
 
 use std::collections::{BTreeSet, HashSet};
 
 use anyhow::{Context, Result};
-use dagling_llvm::{Contents, Global, Module};
+use dagling_llvm::{Contents, Module};
 use dagling_targets::{Event, Profile, Wasm};
 
 use crate::architecture::{Architecture, Request};
-use crate::program::Program;
+use crate::program::{Processor, Program};
 use crate::settings::Settings;
 
 pub struct Task<'t> {
@@ -15,6 +15,8 @@ pub struct Task<'t> {
     pub path: &'t str,
     pub settings: &'t Settings,
     pub architecture: Architecture,
+    /// What follows the features of each function.
+    pub abi_features: String,
     /// The target of every function, if the module is for WebAssembly. Features change its ABI, and
     /// an engine takes or refuses a module as a whole.
     pub wasm: Option<Wasm>,
@@ -38,40 +40,10 @@ impl<'t> Task<'t> {
             path,
             settings,
             architecture,
+            abi_features: program.abi.features.clone(),
             wasm,
             observer: None,
         })
-    }
-}
-
-/// The `"target-cpu"` and the `"target-features"` of a function.
-#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
-pub struct Processor<'s> {
-    cpu: Option<&'s [u8]>,
-    features: Option<&'s [u8]>,
-}
-
-impl<'s> Processor<'s> {
-    pub fn of(function: &Global<'s>) -> Self {
-        Self {
-            cpu: function.target_cpu(),
-            features: function.target_features(),
-        }
-    }
-
-    pub fn cpu(self, settings: &Settings) -> String {
-        self.cpu.map_or_else(
-            || settings.cpu.clone(),
-            |name| String::from_utf8_lossy(name).into(),
-        )
-    }
-
-    pub fn features(self, settings: &Settings) -> String {
-        format!(
-            "{},{}",
-            String::from_utf8_lossy(self.features.unwrap_or_default()),
-            settings.features
-        )
     }
 }
 

@@ -6,13 +6,15 @@ use std::io::Write;
 use anyhow::{Context, Result};
 use dagling_llvm::{Bump, FunctionReader, Global, GlobalId, Module};
 use dagling_targets::{
-    Arena, Block, Event, Function, Level, Opcode, Options, Profile, Target, Type, Wasm,
+    Arena, Block, Event, Function, Level, Opcode, Options, Profile, Target, Wasm,
 };
 
 use super::diagnostics;
-use super::task::{Processor, Task};
+use super::task::Task;
+use crate::architecture::Needs;
 use crate::compiled::{Compiled, FunctionFigures};
 use crate::memory::{Workspace, output_memory};
+use crate::program::Processor;
 use crate::report::describe;
 use crate::settings::Settings;
 
@@ -21,7 +23,7 @@ pub struct Worker<'t, 's> {
     workspace: Workspace,
     reader: FunctionReader<'s>,
     /// What `target` was made for. Neighbouring functions nearly always share it.
-    request: (Processor<'s>, Profile),
+    request: Option<(Processor<'s>, Profile)>,
     target: Box<dyn Target>,
 }
 
@@ -33,6 +35,7 @@ impl<'t, 's> Worker<'t, 's> {
             profile,
             ..
         } = task.settings;
+        // The ABI may need features that only the functions name, so this target is not for them.
         let target = task.architecture.target_with(cpu, features, *profile)?;
         module.use_intrinsics_of(&*target);
         let mut workspace = Workspace::new(task.settings.arena_bytes)?;
@@ -41,7 +44,10 @@ impl<'t, 's> Worker<'t, 's> {
             let longest = module.globals.iter().map(Global::text_bytes).max();
             workspace.prepare_for(longest.unwrap_or(0));
         }
-        let request = (Processor::default(), *profile);
+        let request = task
+            .abi_features
+            .is_empty()
+            .then_some((Processor::default(), *profile));
         Ok(Self {
             task,
             workspace,
@@ -79,7 +85,7 @@ impl<'t, 's> Worker<'t, 's> {
 
     fn choose_target(&mut self, function: &Global<'s>, profile: Profile) -> Result<()> {
         let processor = Processor::of(function);
-        if (processor, profile) != self.request {
+        if Some((processor, profile)) != self.request {
             let Task {
                 architecture,
                 settings,
@@ -87,10 +93,10 @@ impl<'t, 's> Worker<'t, 's> {
             } = self.task;
             self.target = architecture.target_with(
                 &processor.cpu(settings),
-                &processor.features(settings),
+                &(processor.features(settings) + &self.task.abi_features),
                 profile,
             )?;
-            self.request = (processor, profile);
+            self.request = Some((processor, profile));
         }
         Ok(())
     }
@@ -199,7 +205,7 @@ impl<'t, 's> Worker<'t, 's> {
                 .collect(),
             descriptions: reader.descriptions().into(),
             warnings,
-            has_vectors: target.legality().vector_holding(Type::I8, 1).is_some(),
+            needs: Needs::of(target),
             is_single_threaded,
         })
     }

@@ -43,7 +43,7 @@ impl<'p> Placer<'p> {
         compiled: &Compiled<'_>,
     ) -> Result<Placement> {
         let Compiled { id, code, .. } = compiled;
-        image.has_vectors |= compiled.has_vectors;
+        image.needs.include(compiled.needs);
         let section = image.section_for(
             *id,
             ".text",

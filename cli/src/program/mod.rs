@@ -4,7 +4,11 @@
 //! profile. This module merges the two once and stores the outcome in the [`Module`], so that no
 //! later step consults the settings on those points.
 
+mod abi;
+mod processor;
 mod stack_guard;
+
+pub use processor::Processor;
 
 use anyhow::{Context, Result, bail, ensure};
 use dagling_llvm::{Bump, Contents, Global, Module, Outline};
@@ -20,6 +24,7 @@ pub struct Program<'s> {
     pub module: Module<'s>,
     pub architecture: Architecture,
     pub source_filename: Option<&'s [u8]>,
+    pub abi: abi::Abi,
 }
 
 impl<'s> AsMut<Module<'s>> for Program<'s> {
@@ -46,12 +51,14 @@ impl<'s> Program<'s> {
         add_profile(&mut module, settings);
         module.relocation_model = choose_relocation_model(&module, architecture, settings);
         module.emulates_thread_locals = settings.emulates_thread_locals;
+        let triple = settings
+            .triple
+            .as_deref()
+            .or(own_triple.as_deref())
+            .unwrap_or(architecture.usual_triple());
+        let abi = abi::choose(&module, architecture, triple, settings)
+            .with_context(|| path.to_owned())?;
         if module.globals.iter().any(Global::wants_stack_protector) {
-            let triple = settings
-                .triple
-                .as_deref()
-                .or(own_triple.as_deref())
-                .unwrap_or(architecture.usual_triple());
             let places = &architecture.description().guard;
             module.stack_guard = stack_guard::locate(&mut module, places, triple)
                 .with_context(|| path.to_owned())?;
@@ -67,6 +74,7 @@ impl<'s> Program<'s> {
             module,
             architecture,
             source_filename,
+            abi,
         })
     }
 }
@@ -121,6 +129,11 @@ fn choose_relocation_model(
         && !module.flags.is_position_independent
     {
         RelocationModel::Static
+    } else if module.flags.is_position_independent
+        && architecture.description().named_abis.is_some()
+    {
+        // RISC-V's triples do not tell firmware from programs, so the IR has the last word.
+        RelocationModel::Pic
     } else {
         architecture.description().usual_relocation_model
     }

@@ -200,16 +200,16 @@ fn threads_change_neither_the_object_nor_the_error() {
 
 #[test]
 fn another_target_is_named_before_its_flags_are_refused() {
-    let source = "target triple = \"riscv64-linux-gnu\"\n!llvm.module.flags = ! ; a comment\n{!0}\n\
-                  !0 = !{i32 1, !\"Code Model\", i32 3}";
+    let source = "target triple = \"mips64-linux-gnu\"\n!llvm.module.flags = ! ; a comment\n{!0}\n\
+                  !0 = !{i32 1, !\"Code Model\", i32 5}";
     let folder = folder_with(&[
         ("other.ll", source),
-        ("own.ll", &source.replace("riscv64", "x86_64")),
+        ("own.ll", &source.replace("mips64", "x86_64")),
     ]);
     fail(
         &folder,
         "dagling compile other.ll",
-        "`riscv64-linux-gnu` is not supported",
+        "`mips64-linux-gnu` is not supported",
     );
     fail(&folder, "dagling compile own.ll", "code models");
 }
@@ -242,7 +242,7 @@ fn the_reported_peak_is_the_least_arena() {
 
 #[test]
 fn a_failure_leaves_earlier_output_alone() {
-    let foreign = "target triple = \"riscv64-unknown-linux-gnu\"";
+    let foreign = "target triple = \"mips64-unknown-linux-gnu\"";
     let folder = folder_with(&[
         ("primes.ll", PRIMES),
         ("bad.ll", "\n@x = global i7000 0"),
@@ -253,7 +253,7 @@ fn a_failure_leaves_earlier_output_alone() {
     fail(
         &folder,
         "dagling compile foreign.ll -o a.o",
-        "`riscv64-unknown-linux-gnu` is not supported",
+        "`mips64-unknown-linux-gnu` is not supported",
     );
     fail(
         &folder,

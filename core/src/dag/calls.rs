@@ -9,6 +9,7 @@ use super::{CallInfo, Dag, Val};
 use crate::ir::runtime::Runtime;
 use crate::ir::{Access, Extension, Opcode, Param, Signature, Symbol, TailCall, Type};
 use crate::lower::calls::{ResultsInMemory, returns_in_memory};
+use crate::support::CARRIES;
 use crate::target::legality::Layout;
 
 /// The results of a call that are still to be taken, in order, by [`Dag::call_result`].
@@ -80,6 +81,10 @@ impl Dag<'_> {
             let held = self.legality.layout(ty).part;
             return self.join(ty, &mut |dag, index| part(dag, held, index));
         };
+        if self.legality.is_passed_by_reference(ty) {
+            let address = part(self, scalar, 0);
+            return self.load(ty, address, 0, Access::aligned(scalar.bytes()));
+        }
         let carrier = carrier(ty, scalar, count);
         let mut lane = |dag: &mut Self, index| {
             dag.join(carrier.lane(), &mut |dag, _| part(dag, scalar, index))
@@ -92,7 +97,36 @@ impl Dag<'_> {
         self.bitcast(ty, bits)
     }
 
-    fn argument(&mut self, param: Param, value: Val) -> Val {
+    /// The address of a new copy of the argument `value`, or of what it points to if it is `byval`.
+    #[cold]
+    fn copy_to_frame(&mut self, param: Param, value: Val) -> Val {
+        let Some((bytes, alignment)) = param.copied_bytes() else {
+            let ty = self.ty(value);
+            let alignment = ty
+                .bytes()
+                .next_power_of_two()
+                .min(self.legality.description.widest_int_alignment);
+            let copy = self.temporary(ty.bytes().next_multiple_of(alignment), alignment);
+            self.store(value, copy, 0, Access::aligned(alignment));
+            return copy;
+        };
+        let copy = self.temporary(bytes, alignment);
+        let length = self.constant(self.legality.word(), bytes.into());
+        let access = Access::aligned(alignment);
+        self.make(
+            Opcode::MemCopy,
+            Type::VOID,
+            &[copy, value, length],
+            access.0.into(),
+        );
+        copy
+    }
+
+    fn argument(&mut self, mut param: Param, mut value: Val) -> Val {
+        if CARRIES && self.legality.copies_to_frame(param) && value != Val::NONE {
+            value = self.copy_to_frame(param, value);
+            param = Param::PTR;
+        }
         if let Some(layout) = self
             .legality
             .repacked(param.ty())

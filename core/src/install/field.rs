@@ -82,6 +82,8 @@ pub struct Field {
     zeros: u32,
     /// The lowest bit of the value that is kept.
     shift: u32,
+    /// The low twelve bits are added as a signed number, so the rest must make up for their sign.
+    has_signed_low_part: bool,
     /// Those bits go to the ones of the first mask, and on to those of the second.
     masks: [u64; 2],
 }
@@ -107,6 +109,7 @@ impl Field {
             reach: Reach::Any,
             zeros: 0,
             shift: 0,
+            has_signed_low_part: false,
             masks: [mask, 0],
         }
     }
@@ -130,6 +133,14 @@ impl Field {
     pub const fn above(self, bits: u32) -> Self {
         Self {
             shift: bits,
+            ..self
+        }
+    }
+
+    /// For a value whose low twelve bits an instruction adds as a signed number.
+    pub const fn with_signed_low_part(self) -> Self {
+        Self {
+            has_signed_low_part: true,
             ..self
         }
     }
@@ -175,12 +186,15 @@ impl Field {
         address_bits: u32,
     ) -> Result<Bits> {
         let page = |address: u64| address & !low_mask(PAGE_BITS);
-        let value = match self.origin {
+        let mut value = match self.origin {
             Origin::Zero => address,
             Origin::Place => address.wrapping_sub(place),
             Origin::Page => page(address).wrapping_sub(page(place)),
             Origin::Table => address.wrapping_sub(table),
         };
+        if self.has_signed_low_part {
+            value = value.wrapping_add(value << 1 & 1 << PAGE_BITS);
+        }
         let fits = match self.reach {
             Reach::Any => true,
             Reach::Signed(bits) => sign_extend(value, bits) == sign_extend(value, address_bits),

@@ -28,7 +28,7 @@ pub struct Profile {
 const NAMES: &str = "soft-float noimplicitfloat noredzone frame-pointer frame-pointer probe-stack code-model=kernel \
     code-model=large landing-pads shadow-stack sign-return-address sign-return-address sign-return-address-key retpoline \
     retpoline-external-thunk fn_ret_thunk_extern indirect_branch_cs_prefix red-zone implicit-float kernel-extras \
-    sspstrong sspreq";
+    sspstrong sspreq code-model=medium";
 /// A function may push a few hundred bytes between probes, and any more than 8 MiB is no guard.
 const SHORTEST_INTERVAL: u32 = 1 << 10;
 const LONGEST_INTERVAL: u32 = 1 << 23;
@@ -86,10 +86,14 @@ impl Profile {
     /// [`SIGN_NON_LEAF`](Self::SIGN_NON_LEAF), and on x86-64 it is nothing.
     pub const KERNEL_EXTRAS: Self = Self::option(19);
     /// Every function that could overflow a stack slot has a [stack
-    /// protector](crate::StackProtector::Strong). All four targets have this option and the next.
+    /// protector](crate::StackProtector::Strong). Every target has this option and the next.
     pub const STACK_PROTECTOR: Self = Self::option(20);
     /// Every function has one.
     pub const STACK_PROTECTOR_ALL: Self = Self::option(21);
+
+    /// RISC-V's `medany`: static code reaches symbols within 2 GiB of itself, and not only those
+    /// within 2 GiB of address zero.
+    pub const MEDIUM_MODEL: Self = Self::option(22);
 
     /// What suits any kernel on x86-64 or AArch64, and needs nothing of it: general registers, no
     /// red zone, frame pointers, stack probes, landing pads and the target's
@@ -159,7 +163,9 @@ impl Profile {
 
 #[doc(hidden)]
 impl Profile {
-    pub const CODE_MODELS: Self = Self::KERNEL_MODEL.with(Self::LARGE_MODEL);
+    pub const CODE_MODELS: Self = Self::KERNEL_MODEL
+        .with(Self::MEDIUM_MODEL)
+        .with(Self::LARGE_MODEL);
     pub const SIGNING: Self = Self::SIGN_NON_LEAF.with(Self::SIGN_ALL);
     pub const RETPOLINES: Self = Self::RETPOLINE.with(Self::EXTERNAL_RETPOLINE);
     pub const THUNKS: Self = Self::RETPOLINES.with(Self::RETURN_THUNK);

@@ -90,6 +90,10 @@ impl Runtime {
     #[doc(hidden)]
     pub const EMULATED_THREAD_LOCAL_ADDRESS: Self = Self::untyped(Opcode::Load);
 
+    /// Makes instruction fetch see earlier stores. Unstable.
+    #[doc(hidden)]
+    pub const CLEAR_CACHE: Self = Self::untyped(Opcode::Fence);
+
     /// Whether the routine displays as `name`, such as `memcpy`.
     pub fn is_named(self, name: &str) -> bool {
         /// What is still to be matched.
@@ -256,6 +260,7 @@ impl fmt::Display for Runtime {
                 ]
             }
             Trap => libm("abort"),
+            Fence => libm("__clear_cache"),
             Global => libm("_GLOBAL_OFFSET_TABLE_"),
             IndirectJump => libm("__x86_indirect_thunk_r11"),
             Return => libm("__x86_return_thunk"),

@@ -12,9 +12,9 @@ use core::ops::Range;
 
 use crate::ensure;
 use crate::error::Result;
-use crate::ir::{Block, Function, Opcode, Param, Signature, TailCall, Type, Value};
+use crate::ir::{Block, Extension, Function, Opcode, Param, Signature, TailCall, Type, Value};
 use crate::mir::{ArgumentCursor, Location, Reg};
-use crate::support::{READS_LLVM, SPEED};
+use crate::support::{CARRIES, READS_LLVM, SPEED};
 use crate::target::Isa;
 use crate::target::legality::{Layout, Legality};
 
@@ -25,9 +25,53 @@ pub struct Part {
     pub param: usize,
     /// The position of the part in its parameter.
     pub within: u32,
-    /// The position of the part among those of all parameters.
+    /// The position of the part among those of all parameters. The halves of an `f64` share one.
     pub overall: u32,
+    /// How the parameter travels.
     pub layout: Layout,
+    /// The type that the part has before and after its trip. If it is not that of the layout, the
+    /// part travels in a *carrier*.
+    pub held: Type,
+}
+
+impl Part {
+    #[inline]
+    pub fn is_carried(&self) -> bool {
+        CARRIES && self.held != self.layout.part
+    }
+
+    /// Which half of an `f64` it is, if that travels as two `i32`.
+    #[inline]
+    pub fn half(&self) -> Option<u32> {
+        (CARRIES && self.held == Type::F64 && self.layout.part == Type::I32)
+            .then_some(self.within % 2)
+    }
+
+    /// The position of the held part in its value.
+    #[inline]
+    pub fn held_within(&self) -> u32 {
+        self.within >> u32::from(self.half().is_some())
+    }
+
+    /// The operation that puts the part into its carrier, if `param` has it. For `Part`, the detail
+    /// is the [`half`](Self::half).
+    pub fn packing(&self, param: Param) -> Opcode {
+        match (self.held, self.layout.part) {
+            (Type::I32, Type::I64) if param.extension() == Extension::Zero => Opcode::ZExt,
+            (Type::I32, Type::I64) => Opcode::SExt,
+            (Type::F64, Type::I32) => Opcode::Part,
+            _ => Opcode::Bitcast,
+        }
+    }
+
+    /// The operation that takes the part out of its carrier. `Join` takes both halves.
+    pub fn unpacking(&self) -> Opcode {
+        match (self.held, self.layout.part) {
+            (Type::I32, Type::I64) => Opcode::Trunc,
+            (Type::F64, Type::I32) => Opcode::Join,
+            _ => Opcode::Bitcast,
+        }
+    }
 }
 
 /// Steps through the parts of some parameters or results.
@@ -46,27 +90,50 @@ impl Parts {
 
     #[cfg_attr(feature = "speed", inline(always))]
     pub fn next(&mut self, params: &[Param], legality: &Legality) -> Option<Part> {
-        let overall = self.current.map_or(0, |part| part.overall + 1);
+        let overall = self
+            .current
+            .map_or(0, |part| part.overall + u32::from(part.half() != Some(0)));
         self.current = match self.current {
             Some(part) if part.within + 1 < part.layout.count => Some(Part {
                 within: part.within + 1,
                 overall,
                 ..part
             }),
-            _ => self.remaining.next().map(|param| Part {
-                param,
-                within: 0,
-                overall,
-                layout: match params[param].ty() {
+            _ => self.remaining.next().map(|param| {
+                let layout = match params[param].ty() {
                     Type::PTR if SPEED => Layout {
                         part: legality.word(),
                         count: 1,
                     },
                     ty => legality.passed_layout(ty),
-                },
+                };
+                Part {
+                    param,
+                    within: 0,
+                    overall,
+                    layout,
+                    held: layout.part,
+                }
             }),
         };
         self.current
+    }
+
+    /// `part`, which [`next`](Self::next) just gave, in the carrier that `target` has for it.
+    #[inline(always)]
+    fn carried(
+        &mut self,
+        part: Part,
+        _params: &[Param],
+        _target: &dyn Isa,
+        _cursor: &ArgumentCursor,
+    ) -> Part {
+        #[cfg(feature = "carriers")]
+        if part.within == 0 && part.held != Type::I64 {
+            let layout = _target.carrier(_cursor, _params[part.param], part.layout);
+            return *self.current.insert(Part { layout, ..part });
+        }
+        part
     }
 }
 
@@ -140,6 +207,7 @@ impl<'t> ParamPlan<'t> {
             return Ok(Some((part, Location::Reg(reg))));
         }
         self.cursor.is_unnamed = part.param >= self.first_unnamed;
+        let part = self.parts.carried(part, params, self.target, &self.cursor);
         let location = self.target.locate_param(
             &mut self.cursor,
             params[part.param],
@@ -174,6 +242,7 @@ impl<'t> ResultPlan<'t> {
     #[cfg_attr(feature = "speed", inline(always))]
     pub fn next(&mut self, results: &[Param]) -> Option<(Part, Option<Location>)> {
         let part = self.parts.next(results, self.legality)?;
+        let part = self.parts.carried(part, results, self.target, &self.cursor);
         Some((
             part,
             self.target.locate_result(
@@ -313,7 +382,18 @@ impl<'f> TailCallSite<'f> {
                 .all(|result| target.legality().is_simple(result.ty()));
         let results_agree = self.forwards_results || drops_results;
         let stack = self.stack_bytes(&self.callee, target)?;
+        let has_references = CARRIES
+            && self
+                .callee
+                .params
+                .iter()
+                .any(|&param| target.legality().copies_to_frame(param));
         if self.is_required {
+            ensure!(
+                !has_references,
+                Unsupported,
+                "a required tail call cannot pass a copy by reference"
+            );
             ensure!(
                 own.fixed_params.is_none(),
                 Unsupported,
@@ -330,6 +410,7 @@ impl<'f> TailCallSite<'f> {
         let has_struct_result = own.params.iter().any(|param| param.is_struct_result());
         Ok(results_agree
             && stack == 0
+            && !has_references
             && !self.has_results_in_memory
             && !has_struct_result
             && !function.attributes().calls_returns_twice)

@@ -23,8 +23,9 @@ pub trait Isa {
     /// The instructions and the special registers of its calls.
     fn abi(&self) -> &'static Abi;
 
-    /// The number that ELF gives the architecture, or zero if it has none. The installer compares
-    /// it, to refuse code that was compiled for another target.
+    /// The number that ELF gives the architecture, or zero if it has none. Where ABIs share that
+    /// number, its high bits tell them apart. The installer compares it, to refuse code that was
+    /// compiled for another target.
     fn elf_machine(&self) -> u16 {
         0
     }
@@ -50,6 +51,15 @@ pub trait Isa {
     #[cfg(feature = "debug")]
     fn debug_info(&self) -> Option<&dyn crate::target::DebugInfo> {
         None
+    }
+
+    /// The layout in which the parameter or result at `cursor` travels, if its own is `layout`.
+    ///
+    /// Each part may go in a *carrier*: a scalar of the other bank with the same bits, an `i64` for
+    /// an `i32`, or two `i32` for an `f64`. Only a build with the `carriers` feature asks.
+    #[cfg(feature = "carriers")]
+    fn carrier(&self, _cursor: &ArgumentCursor, _param: Param, layout: Layout) -> Layout {
+        layout
     }
 
     /// False if the ABI returns vectors in registers that this build does not have.

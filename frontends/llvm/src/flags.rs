@@ -27,6 +27,8 @@ pub struct ModuleFlags<'s> {
     pub is_executable: bool,
     /// `"RtLibUseGOT"`: calls of the runtime take their addresses from the GOT.
     pub calls_runtime_without_stubs: bool,
+    /// `"target-abi"`: the ABI that the IR was made for. Whoever chooses the target must follow it.
+    pub abi: Option<&'s [u8]>,
     /// Where stack protectors are to find their guard.
     pub guard: GuardFlags<'s>,
 }
@@ -90,19 +92,26 @@ impl<'s> ModuleFlags<'s> {
             }
             return Ok(());
         }
+        if name == b"target-abi" && value != 0 && flag.eat(b'!') {
+            self.abi = flag.string().ok();
+            return self
+                .abi
+                .map_or_else(|| text.blame(at, UNSUPPORTED), |_| Ok(()));
+        }
         if value == 0 {
             return Ok(());
         }
         let option = match (name, value) {
             // Zero and one are the tiny and the small model, and small code serves for both.
             (b"Code Model", 2) => Profile::KERNEL_MODEL,
+            (b"Code Model", 3) => Profile::MEDIUM_MODEL,
             (b"Code Model", 4) => Profile::LARGE_MODEL,
-            (b"Code Model", 3..) => {
+            (b"Code Model", 5..) => {
                 return text.blame(
                     at,
                     fault!(
                         Unsupported,
-                        "only the small, kernel and large code models are supported"
+                        "only the small, kernel, medium and large code models are supported"
                     ),
                 );
             }

@@ -20,6 +20,7 @@ use names::{Names, label};
 use object::elf;
 
 use super::metadata::{HardeningNote, PROPERTY_NOTE, STACK_NOTE, SymbolKind};
+use crate::architecture::Attribute;
 use crate::directives::{plus, quoted, verbatim, write_data};
 use crate::image::{
     Image, Referent, SHT_LLVM_DEPENDENT_LIBRARIES, SHT_LLVM_LINKER_OPTIONS, Section, SectionId,
@@ -167,20 +168,23 @@ impl Writer<'_> {
     fn preamble(&mut self) -> Result<()> {
         let Self { image, out, .. } = self;
         let syntax = &image.dialect.syntax;
-        let flags = (syntax.assembler_flags)(image.has_vectors);
+        let flags = (syntax.assembler_flags)(image.needs);
         writeln!(
             out,
             "{} llvm-mc -filetype=obj -triple={}{flags}",
             syntax.comment,
             image.architecture.usual_triple()
         )?;
-        for [tag, value] in image
+        for (tag, value) in image
             .dialect
             .attributes
             .iter()
-            .flat_map(|attributes| (attributes.tags)(image.has_vectors))
+            .flat_map(|attributes| (attributes.tags)(image.needs))
         {
-            writeln!(out, "\t.attribute\t{tag}, {value}")?;
+            match value {
+                Attribute::Number(number) => writeln!(out, "\t.attribute\t{tag}, {number}")?,
+                Attribute::Text(text) => writeln!(out, "\t.attribute\t{tag}, \"{text}\"")?,
+            }
         }
         out.push_str(syntax.preamble);
         if code::has_fixed_offsets(image) {

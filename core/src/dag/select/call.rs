@@ -17,7 +17,7 @@ use crate::lower::calls::{ParamPlan, Part, ResultPlan};
 use crate::mir::{
     Address, Anchor, ArgumentCursor, Draft, Header, Location, Operand, Reg, Role, VReg,
 };
-use crate::support::DEBUGS;
+use crate::support::{CARRIES, DEBUGS, low_mask};
 use crate::{ensure, limits};
 
 /// A call whose signature and arguments are in a [`CallLowering`].
@@ -63,6 +63,11 @@ impl<'s> CallLowering<'s> {
         self.arguments.clear();
         self.params.extend_from_slice(params)?;
         for (param, &value) in params.iter().zip(values) {
+            ensure!(
+                !CARRIES || !nodes.legality.copies_to_frame(*param),
+                Unsupported,
+                "a patchpoint cannot pass a copy by reference"
+            );
             let mut argument = nodes.leaf(value)?;
             if param.extension() == Extension::Sign && param.ty().is_int() {
                 argument = nodes.extend(argument, param.ty().bits(), Extension::Sign)?;
@@ -128,13 +133,11 @@ impl<'s> CallLowering<'s> {
         };
         let mut plan = ResultPlan::new(target, results.clone());
         let mut has_transfers = false;
+        let mut arrivals = Arrivals::default();
         while let Some((part, location)) = plan.next(&self.params) {
             if let Some(Location::Reg(reg)) = location {
-                let arrival = arrival(
-                    matcher,
-                    VReg(call.results.0 + part.overall),
-                    self.params[part.param],
-                )?;
+                let result = VReg(call.results.0 + part.overall);
+                let arrival = arrivals.next(matcher, result, self.params[part.param], part)?;
                 draft.operand(Operand::new(Role::Def, arrival).fixed(reg));
             } else {
                 has_transfers = true;
@@ -185,7 +188,7 @@ impl<'s> CallLowering<'s> {
         part: Part,
         reg: Reg,
     ) -> Result {
-        let mut value = self.arguments[part.overall as usize];
+        let mut value = self.packed(matcher, part)?;
         let mut ty = self.params[part.param].ty();
         while let Some(carrier) = carrier_of(matcher.cx.target, ty) {
             let opcode = if carrier.is_vector() {
@@ -202,6 +205,26 @@ impl<'s> CallLowering<'s> {
             ty = carrier;
         }
         pass(matcher, draft, value, reg)
+    }
+
+    /// The node of `part`, in its carrier if it has one.
+    #[inline]
+    fn packed(&self, matcher: &mut Matcher<'_, '_, '_>, part: Part) -> Result<Val> {
+        let mut value = self.arguments[part.overall as usize];
+        if !part.is_carried() {
+            return Ok(value);
+        }
+        if part.layout.part == Type::F32 {
+            // A 16-bit float is NaN-boxed: the rest of its register holds ones.
+            value = matcher
+                .nodes
+                .with_number(Opcode::Or, value, !low_mask(16))?;
+        }
+        let opcode = part.packing(self.params[part.param]);
+        let half = part.half().unwrap_or(0);
+        matcher
+            .nodes
+            .sketch(opcode, part.layout.part, &[value], half.into())
     }
 
     /// Handles the results that travel outside the allocated registers, as on the x87 stack. After
@@ -278,7 +301,7 @@ impl<'s> CallLowering<'s> {
             };
             let mark = matcher.nodes.sketches.len();
             let place = matcher.nodes.offset_by(area, offset)?;
-            let value = self.arguments[part.overall as usize];
+            let value = self.packed(matcher, part)?;
             if let Some((bytes, alignment)) = self.params[part.param].copied_bytes() {
                 matcher.copy_bytes(place, value, bytes, alignment)?;
             } else {
@@ -352,14 +375,50 @@ pub(super) fn direct_callee(callee: &Node) -> Option<Anchor> {
         .then(|| Anchor::Symbol(callee.symbol()))
 }
 
-/// The register in which `param` arrives, so that it ends up in `vreg`. This may write conversions,
-/// which go after the group that defines the register, so that group must not be begun yet.
+/// Names the registers in which the parts of parameters or results arrive.
+#[derive(Default)]
+pub(super) struct Arrivals {
+    /// That of the high half of the latest `f64` that travels in two.
+    high_half: Option<VReg>,
+}
+
+impl Arrivals {
+    /// The register in which `part` of `param` arrives, so that it ends up in `vreg`. This may
+    /// write conversions, which go after the group that defines the register, so that group must
+    /// not be begun yet.
+    #[inline]
+    pub fn next(
+        &mut self,
+        matcher: &mut Matcher<'_, '_, '_>,
+        vreg: VReg,
+        param: Param,
+        part: Part,
+    ) -> Result<VReg> {
+        if !part.is_carried() {
+            return arrival(matcher, vreg, param);
+        }
+        if let Some(high_half) = self.high_half.take() {
+            return Ok(high_half);
+        }
+        let carrier = part.layout.part;
+        let first = matcher.out.new_registers(carrier)?;
+        let mut operands = [matcher.nodes.input(carrier, Source::Register(first))?; 2];
+        if part.half().is_some() {
+            let high_half = *self.high_half.insert(matcher.out.new_registers(carrier)?);
+            operands[1] = matcher.nodes.input(carrier, Source::Register(high_half))?;
+        }
+        let operands = &operands[..1 + usize::from(part.half().is_some())];
+        let unpacked = matcher
+            .nodes
+            .sketch(part.unpacking(), part.held, operands, 0)?;
+        matcher.require(unpacked, vreg).map(|()| first)
+    }
+}
+
+/// The register in which `param` arrives, so that it ends up in `vreg`. It differs for a short
+/// vector.
 #[inline]
-pub(super) fn arrival(
-    matcher: &mut Matcher<'_, '_, '_>,
-    mut vreg: VReg,
-    param: Param,
-) -> Result<VReg> {
+fn arrival(matcher: &mut Matcher<'_, '_, '_>, mut vreg: VReg, param: Param) -> Result<VReg> {
     let Context {
         target, legality, ..
     } = matcher.cx;

@@ -5,12 +5,13 @@
 //! is.
 
 use super::Selector;
-use super::call::arrival;
+use super::call::Arrivals;
 use crate::dag::node::Source;
 use crate::error::Result;
 use crate::ir::{Access, Extension, Type, Value};
 use crate::lower::calls::{ParamPlan, returns_in_memory};
 use crate::mir::{Anchor, Draft, Header, Location, Operand, Role, VReg};
+use crate::support::CARRIES;
 
 impl Selector<'_, '_, '_> {
     /// Names the hidden pointer, if the results do not fit in registers.
@@ -36,9 +37,10 @@ impl Selector<'_, '_, '_> {
             entry.operand(Operand::new(Role::Def, vreg).fixed(reg));
         }
         let mut arrivals = VReg::NONE;
+        let mut carriers = Arrivals::default();
         while let Some((part, location)) = plan.next(signature.params)? {
             let param = signature.params[part.param];
-            let ty = part.layout.part;
+            let mut ty = if CARRIES { part.held } else { part.layout.part };
 
             let Some(first) = self.matcher.out.assigned(Value(part.param as u32)) else {
                 continue;
@@ -46,7 +48,7 @@ impl Selector<'_, '_, '_> {
             if part.within == 0 {
                 arrivals = self.arrival_registers(param.ty(), first)?;
             }
-            let name = VReg(arrivals.0 + part.within);
+            let mut name = VReg(arrivals.0 + part.held_within());
             let is_trusted = param.extension() == Extension::Zero
                 && matches!(location, Location::Reg(_))
                 && ty == Type::I32;
@@ -64,19 +66,24 @@ impl Selector<'_, '_, '_> {
                     } else {
                         name
                     };
-                    entry.operand(
-                        Operand::new(Role::Def, arrival(&mut self.matcher, vreg, param)?)
-                            .fixed(reg),
-                    );
-                    if vreg == name {
-                        continue;
+                    // Code is written backward, so what cleans the part comes before what unpacks it.
+                    if vreg != name {
+                        let raw = self.matcher.nodes.input(ty, Source::Register(vreg))?;
+                        let clean = self.matcher.nodes.extend(raw, bits, Extension::Zero)?;
+                        self.matcher.require(clean, name)?;
                     }
-                    self.matcher.nodes.input(ty, Source::Register(vreg))?
+                    let arrival = carriers.next(&mut self.matcher, vreg, param, part)?;
+                    entry.operand(Operand::new(Role::Def, arrival).fixed(reg));
+                    continue;
                 }
                 Location::Stack(offset) => {
                     let area = self.matcher.nodes.frame_address(Anchor::Incoming)?;
                     let address = self.matcher.nodes.offset_by(area, offset)?;
-                    if param.copied_bytes().is_some() {
+                    if part.half().is_some() {
+                        name = carriers.next(&mut self.matcher, name, param, part)?;
+                        ty = part.layout.part;
+                    }
+                    if self.cx.legality.copy_on_stack(param).is_some() {
                         address
                     } else {
                         self.matcher.nodes.load(

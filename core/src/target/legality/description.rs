@@ -138,6 +138,9 @@ pub struct Description {
     /// The scalars into which a vector's bits are cut for a call or a return, if it does not travel
     /// in its layout.
     pub passed_layout: fn(&Legality, Type) -> Option<Layout>,
+    /// Whether the caller passes the address of a copy, in place of a `byval` argument or a scalar
+    /// that is wider than two words. It needs the `carriers` feature.
+    pub passes_by_reference: bool,
     /// Whether a vector that fills only part of a register goes to and from memory as a masked
     /// access.
     pub masks_short_vectors: bool,
@@ -187,6 +190,7 @@ impl Description {
         wide_vector_bits: 256,
         least_lanes: 2,
         passed_layout: |_, _| None,
+        passes_by_reference: false,
         masks_short_vectors: false,
         indexes_lanes: false,
         rules: &[],

@@ -10,8 +10,8 @@ mod types;
 pub use description::{Action, Description, Rule};
 pub use types::Types;
 
-use crate::ir::{Opcode, Profile, Type};
-use crate::support::SPEED;
+use crate::ir::{Opcode, Param, Profile, Type};
+use crate::support::{CARRIES, SPEED};
 
 /// The registers in which a value lives between blocks and at calls, least significant first.
 ///
@@ -190,10 +190,40 @@ impl Legality {
         }
     }
 
-    /// The scalars that carry the bits of a parameter or result of `ty`, if it does not travel in
-    /// its layout.
+    /// Whether a parameter of `ty` travels as the address of a copy. Such a result has no place.
+    #[inline]
+    pub fn is_passed_by_reference(&self, ty: Type) -> bool {
+        CARRIES
+            && self.description.passes_by_reference
+            && !ty.is_vector()
+            && ty.without_pointers(self.word()).bits() > 2 * self.word().bits()
+    }
+
+    /// The size and the alignment of the copy of `param` among the stack arguments, if it is
+    /// `byval` and does not travel by reference.
+    #[inline]
+    pub fn copy_on_stack(&self, param: Param) -> Option<(u32, u32)> {
+        param
+            .copied_bytes()
+            .filter(|_| !(CARRIES && self.description.passes_by_reference))
+    }
+
+    /// Whether a call passes `param` as the address of a copy in the caller's frame.
+    #[inline]
+    pub fn copies_to_frame(&self, param: Param) -> bool {
+        self.is_passed_by_reference(param.ty()) || self.copy_on_stack(param) != param.copied_bytes()
+    }
+
+    /// The scalars that carry the bits or the address of a parameter or result of `ty`, if it does
+    /// not travel in its layout.
     #[inline]
     pub fn repacked(&self, ty: Type) -> Option<Layout> {
+        if self.is_passed_by_reference(ty) {
+            return Some(Layout {
+                part: self.word(),
+                count: 1,
+            });
+        }
         ty.is_vector()
             .then(|| (self.description.passed_layout)(self, ty.without_pointers(self.word())))?
     }
