@@ -4,10 +4,10 @@
 //! [`Target`], and neither names what only the other needs.
 
 use crate::arena::Region;
-use crate::baseline::{Alone, BaselineMachine, Context, WithDag};
-use crate::code::Code;
+use crate::baseline::{Alone, BaselineMachine, Context, Outcome, WithDag};
 use crate::dag::select::DagTarget;
-use crate::ir::{Error, Intrinsic};
+use crate::error::Result;
+use crate::ir::Intrinsic;
 use crate::support::INSPECTS;
 use crate::target::{Isa, LatePasses};
 
@@ -24,47 +24,47 @@ pub trait Target: DagTarget + LatePasses + FastTier + Sync {
 /// it.
 pub trait BaselineTarget: Isa + Sync {
     #[doc(hidden)]
-    fn baseline_alone<'o>(
+    fn baseline_alone(
         &self,
         cx: &Context<'_>,
         region: Region<'_>,
-        output: &'o mut [u8],
-    ) -> Result<Code<'o>, Error>;
+        outcome: &mut Outcome<'_>,
+    ) -> Result;
 }
 
 impl<T: BaselineMachine + Sync> BaselineTarget for T {
-    fn baseline_alone<'o>(
+    fn baseline_alone(
         &self,
         cx: &Context<'_>,
         region: Region<'_>,
-        output: &'o mut [u8],
-    ) -> Result<Code<'o>, Error> {
-        self.run::<Alone>(cx, region, output)
+        outcome: &mut Outcome<'_>,
+    ) -> Result {
+        self.run::<Alone>(cx, region, outcome)
     }
 }
 
 /// The baseline tier as [`compile`](crate::compile) runs it.
 #[doc(hidden)]
 pub trait FastTier {
-    fn baseline_with_dag<'o>(
+    fn baseline_with_dag(
         &self,
         cx: &Context<'_>,
         region: Region<'_>,
-        output: &'o mut [u8],
-    ) -> Result<Code<'o>, Error>;
+        outcome: &mut Outcome<'_>,
+    ) -> Result;
 
     /// The same target for the other entry point, in a build with the `inspect` feature.
     fn without_dag(&self) -> Option<&dyn BaselineTarget>;
 }
 
 impl<T: BaselineMachine + Sync> FastTier for T {
-    fn baseline_with_dag<'o>(
+    fn baseline_with_dag(
         &self,
         cx: &Context<'_>,
         region: Region<'_>,
-        output: &'o mut [u8],
-    ) -> Result<Code<'o>, Error> {
-        self.run::<WithDag>(cx, region, output)
+        outcome: &mut Outcome<'_>,
+    ) -> Result {
+        self.run::<WithDag>(cx, region, outcome)
     }
 
     fn without_dag(&self) -> Option<&dyn BaselineTarget> {

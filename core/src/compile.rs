@@ -6,7 +6,7 @@
 
 use crate::arena::Region;
 use crate::backend::{BaselineTarget, Target};
-use crate::baseline::Context;
+use crate::baseline::{Context, Outcome};
 use crate::code::{Code, Statistics};
 use crate::dag::select;
 use crate::error::Result;
@@ -46,8 +46,14 @@ pub fn compile<'o>(
     let code = if options.level == Level::Fast {
         let select: &SelectStretch<'_> =
             &|request, region| select::select_stretch(&function, target, options, request, region);
-        let cx = Context::new(&function, target, options, Some(select))?;
-        region.scratch(|region| target.baseline_with_dag(&cx, region, output))?
+        in_one_pass(
+            &function,
+            target,
+            options,
+            Some(select),
+            output,
+            |cx, region, outcome| target.baseline_with_dag(cx, region, outcome),
+        )?
     } else {
         region.scratch(|region| through_machine_ir(&function, target, options, region, output))?
     };
@@ -68,10 +74,14 @@ pub fn compile_baseline<'o>(
     output: &'o mut [u8],
 ) -> Result<Code<'o>, Error> {
     begin(&mut function, target, options, prepare::run_for_scalars)?;
-    let cx = Context::new(&function, target, options, None)?;
-    let code = function
-        .region
-        .scratch(|region| target.baseline_alone(&cx, region, output))?;
+    let code = in_one_pass(
+        &function,
+        target,
+        options,
+        None,
+        output,
+        |cx, region, outcome| target.baseline_alone(cx, region, outcome),
+    )?;
     Ok(end(
         code,
         target,
@@ -105,6 +115,22 @@ fn begin(
     options.tell(Event::Made(View::Prepared(function)));
     options.end(Phase::Prepare, function.region);
     Ok(())
+}
+
+/// The baseline tier, which `run` enters.
+#[inline]
+fn in_one_pass<'o>(
+    function: &Function<'_>,
+    target: &dyn Isa,
+    options: &Options<'_>,
+    select: Option<&SelectStretch<'_>>,
+    output: &'o mut [u8],
+    run: impl FnOnce(&Context<'_>, Region<'_>, &mut Outcome<'o>) -> Result,
+) -> Result<Code<'o>, Error> {
+    let outcome = &mut Outcome::new(output);
+    let result = Context::new(function, target, options, select)
+        .and_then(|cx| function.region.scratch(|region| run(&cx, region, outcome)));
+    outcome.finish(result)
 }
 
 /// Completes `code` with what no phase knows.

@@ -268,10 +268,16 @@ impl<'a> Region<'a> {
 
     /// Moves `value` into the arena.
     pub fn boxed<T>(self, value: T) -> Result<&'a mut T> {
+        self.boxed_with(|| value)
+    }
+
+    /// The same for a large value, which can then be made where it is to lie.
+    #[inline(always)]
+    pub fn boxed_with<T>(self, make: impl FnOnce() -> T) -> Result<&'a mut T> {
         let mut place = self.allocate::<T>(1)?;
         // SAFETY: the place is aligned, large enough, and ours alone for `'a`.
         unsafe {
-            place.write(value);
+            place.write(make());
             Ok(place.as_mut())
         }
     }

@@ -136,6 +136,16 @@ impl<'o, 's> Assembler<'o, 's> {
         }
     }
 
+    /// Has `write` fill some of the next `N` bytes, and tell how many. It may spoil the others. False
+    /// if there is not that much room.
+    #[inline(always)]
+    pub fn in_place<const N: usize>(&mut self, write: impl FnOnce(&mut [u8; N]) -> usize) -> bool {
+        let rest = self.output.get_mut(self.length..);
+        let count = rest.and_then(|rest| rest.first_chunk_mut()).map(write);
+        self.length += count.unwrap_or(0);
+        count.is_some()
+    }
+
     /// The bytes written so far. Differences are final within one instruction's sequence.
     pub fn position(&self) -> usize {
         self.length
@@ -219,8 +229,16 @@ impl<'o, 's> Assembler<'o, 's> {
         encoding.unwrap_or_default()
     }
 
+    #[inline]
     pub(crate) fn keep(&mut self, outcome: Result<u32>) {
-        self.failure = self.failure.or(outcome.err());
+        if let Err(fault) = outcome {
+            self.fail(fault);
+        }
+    }
+
+    #[cold]
+    pub(crate) fn fail(&mut self, fault: Fault) {
+        self.failure.get_or_insert(fault);
     }
 
     #[inline]

@@ -4,7 +4,8 @@
 //! What one instruction can turn into is an *allowance* here. The tests of every operation on every
 //! target and the `starve` fuzzer hold the code to those.
 
-use super::Life;
+use super::native::{Move, Tenant};
+use super::{Life, Slots};
 use crate::arena::{List, Pool, Region, Vec};
 use crate::assembler::{Fixup, GapRecord, Spot};
 use crate::code::Relocation;
@@ -85,13 +86,19 @@ const LANDING_INPUT: Allowance = Allowance {
 /// The temporaries, the cells and the recipes of one instruction.
 const INSTRUCTION_BYTES: u64 = 8 << 10;
 /// For each value that an edge or a call moves: the move, its cell, and the recipe of a constant.
-const MOVE_BYTES: u64 = 320;
+const MOVE_BYTES: u64 = 256 + 4 * size_of::<Move>() as u64;
 /// While intervals get their homes: a weight, and a place among the tenants or the slots.
-const ANALYSIS_BYTES_FOR_VALUE: u64 = 2 + 18 + 14;
+const ANALYSIS_BYTES_FOR_VALUE: u64 =
+    (size_of::<u16>() + listed(size_of::<Tenant>()) + listed(Slots::BYTES_FOR_SLOT)) as u64;
 /// The order, the search, the loops and the jump tables. WebAssembly's structuring takes most.
 const BYTES_FOR_BLOCK: u64 = 128;
 /// While the slots are packed.
 const PACKING_BYTES_FOR_SLOT: u64 = 36;
+
+/// The bytes of an item of a `List`, with its share of the table of chunks.
+const fn listed(bytes: usize) -> usize {
+    bytes + 2
+}
 
 impl Allowance {
     const fn plus(self, count: u64, each: Self) -> Self {

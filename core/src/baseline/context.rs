@@ -1,70 +1,28 @@
-//! What every part of the tier reads and none changes, and how a scalar type lies in a register.
+//! What every part of the tier reads and none changes.
 
+use core::hint::select_unpredictable;
+
+use super::Kind;
 use crate::error::Result;
-use crate::ir::{Error, Function, Phase, Type, Value};
+use crate::ir::runtime::Runtime;
+use crate::ir::{Function, Opcode, Param, Slot, Type, Value};
 use crate::lower::annotations::{Annotated, Describer, SiteInst};
 use crate::lower::calls::returns_in_memory;
-use crate::mir::RegClass;
 use crate::mir::stretch::SelectStretch;
+use crate::mir::{Anchor, RegClass, RegisterFile};
 use crate::options::Options;
 use crate::support::{DebugOnly, INSPECTS, LOGS};
-use crate::target::Isa;
 use crate::target::legality::Legality;
 use crate::target::templates::{Scalar, Templates};
-
-/// A type of the IR that lies in one register, and that templates can work on.
-///
-/// An integer may be narrower than its register, and is then zero-extended. On a target without a
-/// float unit, a float lies in an integer register.
-// Aligned, so that it is copied as one word.
-#[derive(Clone, Copy, PartialEq, Eq)]
-#[repr(align(4))]
-pub struct Kind {
-    pub scalar: Scalar,
-    pub bits: u8,
-    pub is_float: bool,
-}
-
-impl Kind {
-    pub const VOID: Self = Self::whole(Scalar::Void);
-    pub const I32: Self = Self::whole(Scalar::I32);
-
-    /// The type that fills a register of `scalar`.
-    #[inline]
-    pub const fn whole(scalar: Scalar) -> Self {
-        Self {
-            scalar,
-            bits: scalar.bits() as u8,
-            is_float: matches!(scalar, Scalar::F32 | Scalar::F64),
-        }
-    }
-
-    #[inline]
-    pub const fn is_narrow(self) -> bool {
-        (self.bits as u32) < self.scalar.bits()
-    }
-
-    /// The type itself, with an integer for a pointer.
-    pub const fn ty(self) -> Type {
-        match (self.is_float, self.bits) {
-            (true, 32) => Type::F32,
-            (true, _) => Type::F64,
-            (false, bits) => Type::from_raw(bits as u32),
-        }
-    }
-
-    /// Whether it is a float that no instruction computes with.
-    #[inline]
-    pub const fn is_soft(self) -> bool {
-        self.is_float && matches!(self.scalar, Scalar::I32 | Scalar::I64)
-    }
-}
+use crate::target::{Abi, Isa};
 
 pub struct Context<'f> {
     pub function: &'f Function<'f>,
     pub target: &'f dyn Isa,
     pub legality: &'f Legality,
     pub templates: &'static Templates,
+    pub abi: &'static Abi,
+    pub registers: &'static RegisterFile,
     pub options: &'f Options<'f>,
     /// The DAG, in a program that links it.
     pub select_stretch: Option<&'f SelectStretch<'f>>,
@@ -75,9 +33,13 @@ pub struct Context<'f> {
     pub result_address: Option<Value>,
     pub(super) annotated: DebugOnly<&'f Annotated<'f>>,
     is_watched: bool,
-    /// The registers that hold an `i32`, an `i64`, an `f32` and an `f64`, if one register does.
-    holders: [Option<Scalar>; 4],
-    classes: [RegClass; 4],
+    /// The kinds of an `i64`, an `f32` and an `f64`.
+    long: Kind,
+    single: Kind,
+    double: Kind,
+    word_bits: u32,
+    /// By scalar.
+    classes: [RegClass; 8],
 }
 
 impl<'f> Context<'f> {
@@ -86,20 +48,33 @@ impl<'f> Context<'f> {
         target: &'f dyn Isa,
         options: &'f Options<'f>,
         select_stretch: Option<&'f SelectStretch<'f>>,
-    ) -> Result<Self, Error> {
+    ) -> Result<Self> {
         use Scalar::{F32, F64, I32, I64};
         let legality = target.legality();
-        let legal = |scalar: Scalar| legality.is_legal_type(scalar.ty()).then_some(scalar);
-        let long = legal(I64);
-        let is_in_memory = returns_in_memory(target, function.signature().results)
-            .map_err(|fault| fault.during(Phase::Select))?;
-        let annotated = Annotated::of(function, target, function.region)
-            .map_err(|fault| fault.during(Phase::Select))?;
+        let mut classes = [target.class_of(Type::I32); 8];
+        let mut kind_of = |scalar: Scalar, otherwise: Kind| {
+            let is_legal = legality.is_legal_type(scalar.ty());
+            if is_legal {
+                classes[scalar as usize] = target.class_of(scalar.ty());
+            }
+            if is_legal {
+                Kind::whole(scalar)
+            } else {
+                otherwise
+            }
+        };
+        let long = kind_of(I64, Kind::whole(Scalar::Split));
+        let single = kind_of(F32, Kind::I32);
+        let double = kind_of(F64, long);
+        let is_in_memory = returns_in_memory(target, function.signature().results)?;
+        let annotated = Annotated::of(function, target, function.region)?;
         Ok(Self {
             function,
             target,
             legality,
             templates: target.templates(),
+            abi: target.abi(),
+            registers: target.registers(),
             options,
             select_stretch,
             word: Kind::whole(if legality.word() == Type::I64 {
@@ -110,13 +85,11 @@ impl<'f> Context<'f> {
             result_address: is_in_memory.then_some(Value(function.value_count() as u32)),
             annotated: DebugOnly::new(annotated),
             is_watched: annotated.is_some() || INSPECTS && options.observer.is_some(),
-            holders: [
-                Some(I32),
-                long,
-                legal(F32).or(Some(I32)),
-                legal(F64).or(long),
-            ],
-            classes: [I32, I64, F32, F64].map(|scalar| target.class_of(scalar.ty())),
+            long,
+            single,
+            double,
+            word_bits: legality.word().raw(),
+            classes,
         })
     }
 
@@ -140,36 +113,66 @@ impl<'f> Context<'f> {
         }
     }
 
-    /// None for a vector, for a float other than `f32` and `f64`, and for what needs several
-    /// registers.
+    /// None for a vector, a reference, an integer of over 64 bits, and a float other than `f32`
+    /// and `f64`.
     #[cfg_attr(feature = "speed", inline(always))]
     pub fn kind(&self, ty: Type) -> Option<Kind> {
-        let (natural, bits, is_float) = match ty {
-            Type::PTR => return Some(self.word),
-            _ if (1..=32).contains(&ty.raw()) => (Scalar::I32, ty.raw(), false),
-            _ if (33..=64).contains(&ty.raw()) => (Scalar::I64, ty.raw(), false),
-            Type::VOID => return Some(Kind::VOID),
-            Type::F32 => (Scalar::F32, 32, true),
-            Type::F64 => (Scalar::F64, 64, true),
-            _ => return ty.is_scalar_pointer().then_some(self.word),
-        };
-        Some(Kind {
-            scalar: self.holders[natural as usize]?,
-            bits: bits as u8,
-            is_float,
-        })
+        // Without a branch between the commonest types, which would often be mispredicted.
+        match select_unpredictable(ty == Type::PTR, self.word_bits, ty.raw()) {
+            bits @ ..=64 => Some(select_unpredictable(bits == 0, Kind::VOID, self.int(bits))),
+            _ if ty == Type::F32 => Some(self.single),
+            _ if ty == Type::F64 => Some(self.double),
+            _ => ty.is_scalar_pointer().then_some(self.word),
+        }
+    }
+
+    /// The kind of a parameter or a result that is known to have one.
+    #[cfg_attr(feature = "speed", inline(always))]
+    pub fn kind_of(&self, param: Param) -> Kind {
+        self.kind(param.ty()).unwrap_or(Kind::VOID)
+    }
+
+    /// The kind of the integer with so many `bits`, from 1 to 64.
+    #[inline]
+    pub fn int(&self, bits: u32) -> Kind {
+        select_unpredictable(bits > 32, self.long, Kind::I32).padded(bits.wrapping_neg())
+    }
+
+    /// A type that has this `kind`.
+    pub fn type_of(&self, kind: Kind) -> Type {
+        if kind.is_narrow() {
+            Type::from_raw(kind.bits())
+        } else {
+            kind.scalar().ty()
+        }
     }
 
     #[inline]
     pub fn class(&self, scalar: Scalar) -> RegClass {
-        self.classes[scalar as usize % 4]
+        self.classes[scalar as usize]
+    }
+
+    /// The routine of the runtime that does `opcode` from an `operand` to a `result`.
+    pub fn routine(&self, opcode: Opcode, result: Type, operand: Type) -> Runtime {
+        Runtime::new(
+            opcode,
+            result,
+            operand,
+            self.legality.description.long_double,
+        )
+    }
+
+    /// The part of the frame where instructions keep what they need for a short while. It is
+    /// numbered as one more slot.
+    pub fn temporary_areas(&self) -> Anchor {
+        Anchor::Slot(Slot(self.function.slots.len() as u32))
     }
 
     /// The class of the registers that hold a `ty`, and how many it takes.
     #[cfg_attr(feature = "speed", inline(always))]
     pub fn parts(&self, ty: Type) -> (RegClass, u32) {
         if let Some(kind) = self.kind(ty) {
-            return (self.class(kind.scalar), 1);
+            return (self.class(kind.scalar()), 1 + u32::from(kind.is_split()));
         }
         let layout = self.legality.layout(ty);
         (self.target.class_of(layout.part), layout.count)
@@ -178,7 +181,7 @@ impl<'f> Context<'f> {
     /// The parameter that the function must also return, as some conventions ask of the address of
     /// a struct result.
     pub fn returned_address(&self) -> Option<Value> {
-        self.target.abi().struct_result?;
+        self.abi.struct_result?;
         let signature = self.function.signature();
         let explicit = signature
             .params

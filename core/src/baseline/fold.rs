@@ -5,10 +5,11 @@
 //! operand's own operands alive instead. So selection finds the same decisions by one rule: **an
 //! operand whose life does not reach its user is folded into it**.
 
-use super::Context;
-use crate::ir::{BlockData, Inst, Opcode, Slot, Value};
+use super::{Context, Kind};
+use crate::ir::{BlockData, Inst, Opcode, Slot, Type, Value};
 use crate::lower::address::constant_step;
 use crate::mir::{Address, Anchor};
+use crate::support::SPEED;
 
 /// How many additions one address looks through.
 const ADDRESS_DEPTH: usize = 3;
@@ -16,6 +17,7 @@ const ADDRESS_DEPTH: usize = 3;
 const FARTHEST_FIELD: u64 = 1 << 20;
 
 /// `base + (index << shift) + offset`.
+#[derive(Clone, Copy)]
 pub(super) struct Sum {
     pub base: Value,
     pub index: Option<Value>,
@@ -44,33 +46,42 @@ impl Context<'_> {
             shift: 0,
             offset: 0,
         };
-        for _ in 0..ADDRESS_DEPTH {
-            let Some(richer) = may_fold(sum.base)
-                .then(|| self.absorb(&sum, block))
+        for depth in 0..ADDRESS_DEPTH {
+            let addition = may_fold(sum.base).then(|| self.function.insts.get(sum.base.index()));
+            let Some(inst) = addition
                 .flatten()
+                .filter(|inst| inst.opcode() == Opcode::PtrAdd)
             else {
                 break;
             };
-            if richer.index.is_some() && !self.fits(&richer, bytes()) {
-                break;
+            // The address of a field is by far the commonest.
+            if let (true, 0, Some(elements)) = (SPEED, depth, inst.operand(1).inline_number())
+                && let Some(offset) = elements.checked_mul(inst.stride() as i32)
+                && self.legality.description.offsets_wrap
+            {
+                sum.base = inst.operand(0);
+                sum.offset = offset;
+                continue;
             }
-            sum = richer;
+            match self.absorb(sum, inst, block) {
+                Some(richer) if richer.index.is_none() || self.fits(&richer, bytes()) => {
+                    sum = richer
+                }
+                _ => break,
+            }
         }
         sum
     }
 
-    #[cfg_attr(feature = "speed", inline(always))]
-    fn absorb(&self, sum: &Sum, block: &BlockData) -> Option<Sum> {
-        let inst = self.function.insts.get(sum.base.index())?;
-        if inst.opcode() != Opcode::PtrAdd {
-            return None;
-        }
+    /// `sum` with its base taken apart, which is the `PtrAdd` `inst`.
+    #[inline(never)]
+    fn absorb(&self, sum: Sum, inst: &Inst, block: &BlockData) -> Option<Sum> {
         if let Some((base, bytes)) = constant_step(self.function, self.legality, inst) {
             let offset = sum.offset.checked_add(i32::try_from(bytes as i64).ok()?)?;
             return Some(Sum {
                 base,
                 offset,
-                ..*sum
+                ..sum
             });
         }
         let addition = inst.as_pointer_sum();
@@ -105,10 +116,18 @@ impl Context<'_> {
         let is_comparison = matches!(inst.opcode(), Opcode::ICmp | Opcode::FCmp);
         (is_comparison && is_in(block, condition)).then_some(())?;
         let ty = self.function.type_of(inst.operand(0));
-        let has_template = !self.kind(ty)?.is_float
-            || !self.function.attributes.strict_floats
-                && self.legality.selects(Opcode::FCmp, ty, ty, inst.detail());
+        let has_template = match inst.opcode() {
+            Opcode::ICmp => self.kind(ty).is_some_and(|kind| !kind.is_split()),
+            _ => self.compares_floats(ty, inst.detail()),
+        };
         has_template.then_some(inst)
+    }
+
+    #[inline(never)]
+    fn compares_floats(&self, ty: Type, condition: u32) -> bool {
+        self.kind(ty).is_some_and(Kind::is_float)
+            && !self.function.attributes.strict_floats
+            && self.legality.selects(Opcode::FCmp, ty, ty, condition)
     }
 
     /// The slot and the offset, if the `PtrAdd` `addition` is the address of a field of a stack

@@ -16,7 +16,7 @@ use super::{Context, Home, Life, Lives, Order};
 use crate::arena::{Region, Vec};
 use crate::error::Result;
 use crate::fault;
-use crate::ir::{Block, BlockData, Function, Inst, Opcode, Shape, Type, Value};
+use crate::ir::{Block, BlockData, Edge, Function, Inst, Opcode, Shape, Type, Value};
 use crate::lower::annotations::SiteInst;
 use crate::mir::{FrameNeeds, VReg};
 
@@ -34,13 +34,15 @@ pub struct Interval {
     pub end: u32,
     /// About how often the value is written and read.
     pub weight: u16,
-    /// It lives within one trace, and is no phi.
-    pub is_local: bool,
+
     pub crosses_call: bool,
 }
 
 /// Gives values their homes. It hears of their intervals from the latest start to the earliest.
 pub trait Allocator {
+    /// Whether a value in one register needs a home though it lives within one trace. If not, the allocator does not hear of it.
+    fn needs_home(life: Life, crosses_call: bool) -> bool;
+
     /// The value's [`Life`] has its end and its class.
     fn define(&mut self, lives: &mut Lives<'_>, interval: &Interval) -> Result;
 
@@ -139,9 +141,12 @@ impl<A: Allocator> Walk<'_, '_, '_, A> {
         let function = self.cx.function;
         let data = function.block(block);
         let terminator = function.inst(data.terminator);
-        function.region.burn(1 + (data.end - data.start) as usize)?;
+        let cases = function.cases(&terminator);
+        function
+            .region
+            .burn(1 + (data.end - data.start) as usize + cases.len())?;
         self.position -= 1;
-        self.edges(block, &terminator)?;
+        self.edges(block, &terminator, cases)?;
         self.position -= 1;
         self.terminator(data, &terminator);
         // Whether a later result of the instruction that comes next is used.
@@ -149,7 +154,7 @@ impl<A: Allocator> Walk<'_, '_, '_, A> {
         for index in (data.start..data.end).rev() {
             self.position -= 1;
             let inst = &function.insts[index as usize];
-            let is_used = self.lives[VReg(index)].is_used();
+            let is_used = self.lives.end_of(Value(index)) != 0;
             if inst.is_floating() || !(is_used | has_used_result || function.must_run(inst)) {
                 continue;
             }
@@ -214,19 +219,26 @@ impl<A: Allocator> Walk<'_, '_, '_, A> {
             Opcode::OrderedIntrinsic if let Some(site) = self.cx.site_at(value) => {
                 self.site(site)?
             }
-            opcode => {
-                let operands = function.operands(inst);
-                operands.iter().for_each(|&operand| self.read(operand));
-                if opcode == Opcode::Call {
-                    function.region.burn(operands.len())?;
-                    self.allocator.call(self.lives, inst, self.needs)?;
-                }
-                self.needs.note(opcode);
-                if self.is_likely_call(inst) {
-                    self.next_call = self.position;
-                    self.needs.makes_calls |= opcode != Opcode::Call;
-                }
-            }
+            Opcode::LifetimeStart | Opcode::LifetimeEnd => {}
+            _ => self.other_instruction(inst)?,
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn other_instruction(&mut self, inst: &Inst) -> Result {
+        let function = self.cx.function;
+        let operands = function.operands(inst);
+        operands.iter().for_each(|&operand| self.read(operand));
+        if inst.opcode() == Opcode::Call {
+            function.region.burn(operands.len())?;
+            self.next_call = self.position;
+            return self.allocator.call(self.lives, inst, self.needs);
+        }
+        self.needs.note(inst.opcode());
+        if self.is_likely_call(inst, operands) {
+            self.next_call = self.position;
+            self.needs.makes_calls = true;
         }
         Ok(())
     }
@@ -248,24 +260,30 @@ impl<A: Allocator> Walk<'_, '_, '_, A> {
         Ok(())
     }
 
-    /// A call that is not foreseen costs only better code, since registers can be saved around it.
+    /// A call that is not foreseen may cost a second pass.
     #[inline]
-    fn is_likely_call(&self, inst: &Inst) -> bool {
+    fn is_likely_call(&self, inst: &Inst, operands: &[Value]) -> bool {
         use Opcode::*;
+        let cx = self.cx;
+        let is_soft =
+            |ty: Type| ty.is_float() && !ty.is_vector() && !cx.legality.is_always_legal(FAdd, ty);
         match inst.opcode() {
-            Call => true,
-            MemCopy | MemMove | MemSet => self.cx.inline_length(inst).is_none(),
+            MemCopy | MemMove | MemSet => cx.inline_length(inst).is_none(),
             UDiv | SDiv | URem | SRem => {
-                let is_by_constant =
-                    self.cx.select_stretch.is_some() && inst.operand(1).is_inline();
-                !self.cx.templates.has(inst.opcode()) && !is_by_constant
+                let is_by_constant = cx.select_stretch.is_some() && inst.operand(1).is_inline();
+                let is_wide = cx.parts(inst.ty()).1 > 1 && !inst.ty().is_vector();
+                is_wide || !cx.templates.has(inst.opcode()) && !is_by_constant
             }
-            FNeg | FAbs | CopySign => false,
-            opcode => {
-                matches!(opcode.shape(), Shape::FloatUnary | Shape::FloatBinary)
-                    && !inst.ty().is_vector()
-                    && !self.cx.legality.is_always_legal(opcode, inst.ty())
-            }
+            FNeg | FAbs | CopySign | Bitcast => false,
+            opcode => match opcode.shape() {
+                Shape::FloatUnary | Shape::FloatBinary => {
+                    !inst.ty().is_vector() && !cx.legality.is_always_legal(opcode, inst.ty())
+                }
+                Shape::Cast | Shape::FloatTernary => {
+                    is_soft(inst.ty()) || is_soft(cx.function.type_of(operands[0]))
+                }
+                _ => opcode == FCmp && is_soft(cx.function.type_of(operands[0])),
+            },
         }
     }
 
@@ -294,8 +312,11 @@ impl<A: Allocator> Walk<'_, '_, '_, A> {
 
     #[cfg_attr(feature = "speed", inline(always))]
     fn condition(&mut self, block: &BlockData, condition: Value) {
-        let comparison = self.cx.foldable_comparison(condition, block);
-        match comparison.filter(|_| self.lives.end_of(condition) == 0) {
+        let is_unread = self.lives.end_of(condition) == 0;
+        match is_unread
+            .then(|| self.cx.foldable_comparison(condition, block))
+            .flatten()
+        {
             Some(comparison) => {
                 self.read(comparison.operand(0));
                 self.read(comparison.operand(1));
@@ -306,8 +327,10 @@ impl<A: Allocator> Walk<'_, '_, '_, A> {
 
     #[inline]
     fn terminator(&mut self, block: &BlockData, terminator: &Inst) {
-        if terminator.opcode() == Opcode::Branch {
-            return self.condition(block, terminator.as_branch().condition);
+        match terminator.opcode() {
+            Opcode::Branch => return self.condition(block, terminator.as_branch().condition),
+            Opcode::Jump => return,
+            _ => {}
         }
         for &operand in self.cx.function.operands(terminator) {
             self.read(operand);
@@ -323,38 +346,45 @@ impl<A: Allocator> Walk<'_, '_, '_, A> {
 
     /// Opens the loops that `block` closes, and reads what its edges pass to phis.
     #[inline]
-    fn edges(&mut self, block: Block, terminator: &Inst) -> Result {
-        let function = self.cx.function;
-        let count = function.successor_count(terminator);
+    fn edges(&mut self, block: Block, terminator: &Inst, cases: &[Edge]) -> Result {
         let mut with_phis = 0;
-        function.region.burn(count)?;
-        for position in 0..count {
-            let Some(successor) = function.successor(terminator, position) else {
-                break;
-            };
-            let state = &mut self.blocks[successor.index()];
-            if core::mem::replace(&mut state.reached_at, self.position) == self.position {
-                continue;
-            }
-            let is_backward = !state.is_passed;
-            if is_backward && state.loop_end == 0 {
-                state.loop_end = self.position + 1;
-                self.set_depth(self.depth + 1);
-            }
-            if function.block(successor).first_phi != Value::NONE {
-                self.arguments(block, successor, is_backward)?;
-                with_phis += 1;
-            }
+        for position in 0..terminator.direct_successors() {
+            with_phis += self.edge(block, terminator.direct_successor(position))?;
         }
-        self.summary.extra_labels += match terminator.opcode() {
-            Opcode::Branch => with_phis / 2,
-            Opcode::JumpTable | Opcode::IndirectJump => with_phis + 1,
-            _ => 0,
-        };
+        self.summary.extra_labels += with_phis / 2;
+        if terminator.direct_successors() == 0 {
+            for case in cases {
+                with_phis += self.edge(block, case.block)?;
+            }
+            self.summary.extra_labels += with_phis
+                + u32::from(matches!(
+                    terminator.opcode(),
+                    Opcode::JumpTable | Opcode::IndirectJump
+                ));
+        }
         Ok(())
     }
 
+    /// Returns one if `successor` is new and has phis.
+    #[cfg_attr(feature = "speed", inline(always))]
+    fn edge(&mut self, block: Block, successor: Block) -> Result<u32> {
+        let state = &mut self.blocks[successor.index()];
+        if core::mem::replace(&mut state.reached_at, self.position) == self.position {
+            return Ok(0);
+        }
+        let is_backward = !state.is_passed;
+        if is_backward && state.loop_end == 0 {
+            state.loop_end = self.position + 1;
+            self.set_depth(self.depth + 1);
+        }
+        if self.cx.function.block(successor).first_phi == Value::NONE {
+            return Ok(0);
+        }
+        self.arguments(block, successor, is_backward).map(|()| 1)
+    }
+
     /// The walk has not seen the uses of a phi behind it, so it must take such a one for live.
+    #[inline(never)]
     fn arguments(&mut self, from: Block, to: Block, is_backward: bool) -> Result {
         let function = self.cx.function;
         for (phi, inst) in function.phis(to) {
@@ -374,6 +404,7 @@ impl<A: Allocator> Walk<'_, '_, '_, A> {
         Ok(())
     }
 
+    #[inline(never)]
     fn phis(&mut self, block: Block) -> Result {
         let function = self.cx.function;
         let is_header = self.blocks[block.index()].loop_end != 0;
@@ -421,22 +452,33 @@ impl<A: Allocator> Walk<'_, '_, '_, A> {
     #[cfg_attr(feature = "speed", inline(always))]
     fn define(&mut self, value: Value, ty: Type, is_phi: bool) -> Result {
         let (class, parts) = self.cx.parts(ty);
+        self.summary.classes |= 1 << class.0;
+        let Some(life) = self.lives.of(value) else {
+            return Ok(());
+        };
+        life.set_class(class);
+        life.set_home(Home::None);
+        let is_local = (life.end() <= self.trace_end) & (parts == 1) & !is_phi;
+        if is_local & !A::needs_home(*life, self.next_call < life.end()) {
+            life.set_slot(None);
+            return Ok(());
+        }
+        self.give_home(value, parts)
+    }
+
+    #[inline(never)]
+    fn give_home(&mut self, value: Value, parts: u32) -> Result {
         let mut end = self.lives.end_of(value);
         if end > self.trace_end {
             end = self.past_loop(end);
         }
-        let life = &mut self.lives[VReg(value.0)];
-        life.extend_to(end);
-        life.set_class(class);
-        life.set_home(Home::None);
-        self.summary.classes |= 1 << class.0;
+        self.lives[VReg(value.0)].extend_to(end);
         let interval = Interval {
             value,
             parts,
             start: self.position,
             end,
             weight: self.weights[value.index()].saturating_add(self.weight),
-            is_local: end <= self.trace_end && !is_phi,
             crosses_call: self.next_call < end,
         };
         self.allocator.define(self.lives, &interval)
@@ -471,6 +513,6 @@ impl<A: Allocator> Walk<'_, '_, '_, A> {
 
     fn set_depth(&mut self, depth: u32) {
         self.depth = depth;
-        self.weight = LOOP_FACTOR.pow(depth.min(DEEPEST));
+        self.weight = 1 << (LOOP_FACTOR.ilog2() * depth.min(DEEPEST));
     }
 }

@@ -8,7 +8,7 @@ use core::ops::{Index, IndexMut};
 use crate::arena::{Region, Vec};
 use crate::error::Result;
 use crate::ir::Value;
-use crate::mir::{Reg, RegClass, VReg};
+use crate::mir::{Header, Operand, Reg, RegClass, VReg};
 use crate::{ensure, limits};
 
 /// Where a value is whenever control passes from one trace to another.
@@ -84,6 +84,12 @@ impl Life {
         }
     }
 
+    /// Whether its home is this one. Unlike a `match` on that, it never becomes a jump.
+    #[inline]
+    pub const fn is_at(self, home: Home) -> bool {
+        self.place >> Self::HOME_SHIFT & 3 == home as u32
+    }
+
     /// The register that suits the value best: its home, the one where it was last, or the one
     /// where it will be wanted.
     #[inline]
@@ -103,10 +109,10 @@ impl Life {
         }
     }
 
-    /// Whether it is a local value that has been evicted to a slot.
+    /// [`register`](Self::register), or any one if there is none.
     #[inline]
-    pub const fn has_cell(self) -> bool {
-        self.slot().is_some() & matches!(self.home(), Home::None)
+    pub const fn register_or_any(self) -> Reg {
+        Reg(self.end_and_register as u8)
     }
 
     #[inline]
@@ -145,11 +151,19 @@ impl Life {
     }
 }
 
+/// An instruction with no operand but its result: the header, and the immediates.
+type Deferred = (Header, [u32; DEFERRED_IMMEDIATES]);
+const DEFERRED_IMMEDIATES: usize = 4;
+
 /// The lives of all virtual registers. The first are the values of the IR, under their own numbers.
 /// The rest are *temporaries*, which last for one instruction of the IR.
 pub struct Lives<'s> {
     values: &'s mut [Life],
-    pub temporaries: Vec<'s, Life>,
+    temporaries: Vec<'s, Life>,
+    /// The instructions that make the temporaries that are constants. The slot of each such one is its position here.
+    deferred: Vec<'s, Deferred>,
+    /// Stands for any temporary that there was no room for.
+    lost: Life,
 }
 
 impl<'s> Lives<'s> {
@@ -157,6 +171,8 @@ impl<'s> Lives<'s> {
         Ok(Self {
             values: region.filled(values, Life::UNUSED)?,
             temporaries: Vec::new(region),
+            deferred: Vec::new(region),
+            lost: Life::UNUSED,
         })
     }
 
@@ -171,15 +187,65 @@ impl<'s> Lives<'s> {
     }
 
     #[inline]
-    pub fn add_temporary(&mut self, life: Life) -> Result<VReg> {
-        let number = self.values.len() + self.temporaries.len();
+    pub fn next_temporary(&self) -> VReg {
+        VReg((self.values.len() + self.temporaries.len()) as u32)
+    }
+
+    /// Returns the number of the new temporary.
+    #[inline]
+    pub fn add_temporary(&mut self, life: Life) -> Result<u32> {
+        let number = self.next_temporary().0;
         ensure!(
-            number < limits::VALUES as usize,
+            number < limits::VALUES,
             Limit,
             "the function passes the limit of 2,097,150 registers"
         );
-        self.temporaries.push(life)?;
-        Ok(VReg(number as u32))
+        self.temporaries.push(life).map(|()| number)
+    }
+
+    #[inline]
+    pub fn has_temporaries(&self) -> bool {
+        !self.temporaries.is_empty()
+    }
+
+    #[inline]
+    pub fn forget_temporaries(&mut self) {
+        self.temporaries.clear();
+        self.deferred.clear();
+    }
+
+    /// Whether a rematerializable instruction with these `operands` can wait until its result is read.
+    #[inline]
+    pub fn is_deferrable(&self, operands: &[u32]) -> bool {
+        matches!(*operands, [result] if self.is_temporary(Operand(result).vreg()) && self[Operand(result).vreg()].is_at(Home::None))
+    }
+
+    /// Makes a constant of the result of an instruction that [is deferrable](Self::is_deferrable).
+    #[inline]
+    pub fn defer(&mut self, header: Header, operands: &[u32], immediates: &[u32]) -> Result {
+        ensure!(
+            immediates.len() <= DEFERRED_IMMEDIATES,
+            Internal,
+            "a constant is too long"
+        );
+        let position = self.deferred.len() as u32;
+        let words = core::array::from_fn(|index| immediates.get(index).copied().unwrap_or(0));
+        self.deferred.push((header, words))?;
+        let life = &mut self[Operand(operands[0]).vreg()];
+        life.set_home(Home::Constant);
+        life.set_slot(Some(position));
+        Ok(())
+    }
+
+    /// The instruction that makes the constant whose life is `life`.
+    #[inline]
+    pub fn rematerialization(&self, life: Life) -> Deferred {
+        let deferred = life
+            .slot()
+            .and_then(|slot| self.deferred.get(slot as usize));
+        deferred
+            .copied()
+            .unwrap_or((Header::ENTRY, [0; DEFERRED_IMMEDIATES]))
     }
 
     /// The life of `value`, unless it is spelled out in its handle.
@@ -192,7 +258,7 @@ impl<'s> Lives<'s> {
     #[inline]
     pub fn is_in_place(&self, value: Value, position: u32) -> bool {
         let life = self.values.get(value.index());
-        life.is_some_and(|life| (life.end() >= position) & (life.home() != Home::Constant))
+        life.is_some_and(|life| (life.end() >= position) & !life.is_at(Home::Constant))
     }
 
     /// The last position at which `value` may be read, or zero.
@@ -210,7 +276,10 @@ impl Index<VReg> for Lives<'_> {
     fn index(&self, vreg: VReg) -> &Life {
         match self.values.get(vreg.index()) {
             Some(life) => life,
-            None => &self.temporaries[vreg.index() - self.values.len()],
+            None => self
+                .temporaries
+                .get(vreg.index() - self.values.len())
+                .unwrap_or(&self.lost),
         }
     }
 }
@@ -221,7 +290,10 @@ impl IndexMut<VReg> for Lives<'_> {
         let count = self.values.len();
         match self.values.get_mut(vreg.index()) {
             Some(life) => life,
-            None => &mut self.temporaries[vreg.index() - count],
+            None => self
+                .temporaries
+                .get_mut(vreg.index() - count)
+                .unwrap_or(&mut self.lost),
         }
     }
 }

@@ -19,6 +19,7 @@ mod bounds;
 mod context;
 mod expand;
 mod fold;
+mod leaf;
 pub mod liveness;
 mod lives;
 mod native;
@@ -26,32 +27,73 @@ mod order;
 mod select;
 mod slots;
 
-pub use context::{Context, Kind};
+pub use context::Context;
 pub use expand::is_scalar;
+pub use leaf::{Kind, Leaf};
 pub use lives::{Home, Life, Lives};
 pub use order::Order;
-pub use select::{Arguments, Call, Fallback, Machine, Node, Selector};
+pub use select::{Arguments, Call, Fallback, Machine, Operation, Selector};
 pub use slots::Slots;
 
 use crate::arena::Region;
 use crate::code::Code;
-use crate::error::Result;
-use crate::ir::{Block, Error, Function};
+use crate::error::{Fault, Result};
+use crate::fault;
+use crate::ir::{Block, Error, Function, Phase};
 use crate::lower::lifetimes;
 use crate::mir::stretch::Work;
 use crate::mir::{SlotUse, VReg};
 use crate::target::Isa;
 
+const UNFINISHED: Fault = fault!(Internal, "there is no code");
+
 /// A target that has a [`Machine`]. Every target with registers gets this for free.
 #[doc(hidden)]
 pub trait BaselineMachine: Isa {
     /// Compiles the function of `cx`, which is prepared, with `region` as working memory.
-    fn run<'o, F: Fallbacks>(
+    fn run<F: Fallbacks>(
         &self,
         cx: &Context<'_>,
         region: Region<'_>,
-        output: &'o mut [u8],
-    ) -> Result<Code<'o>, Error>;
+        outcome: &mut Outcome<'_>,
+    ) -> Result;
+}
+
+/// What the tier writes into, and all that it tells besides a [`Fault`]. Returning these would put
+/// a copy in every frame.
+pub struct Outcome<'o> {
+    pub output: &'o mut [u8],
+    /// The finished code, which has taken the output.
+    pub code: Option<Code<'o>>,
+    /// The phase that a failure belongs to.
+    pub phase: Phase,
+    /// The whole error, if a failure has more to it than its fault.
+    pub error: Option<Error>,
+}
+
+impl<'o> Outcome<'o> {
+    pub(crate) fn new(output: &'o mut [u8]) -> Self {
+        Self {
+            output,
+            code: None,
+            phase: Phase::Select,
+            error: None,
+        }
+    }
+
+    /// Keeps the whole error of `result`.
+    fn keep(&mut self, result: Result<(), Error>) -> Result {
+        self.error = result.err();
+        result.map_err(|_| UNFINISHED)
+    }
+
+    /// The code, or else the error of a run whose `result` is a fault.
+    pub(crate) fn finish(&mut self, result: Result) -> Result<Code<'o>, Error> {
+        let fault = result.err().unwrap_or(UNFINISHED);
+        self.code
+            .take()
+            .ok_or(self.error.unwrap_or(fault.during(self.phase)))
+    }
 }
 
 /// What differs between the tier's two entry points. It is a type parameter, so that a program

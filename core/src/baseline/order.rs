@@ -9,7 +9,7 @@
 
 use crate::arena::{Region, Vec};
 use crate::error::Result;
-use crate::ir::{Block, Function, Inst, Opcode, Value};
+use crate::ir::{Block, Function, Opcode, Value};
 
 /// How control gets to a block.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -32,13 +32,16 @@ pub struct Order<'s> {
     pub has_computed_jump: bool,
 }
 
+/// The search starts with room for a path of so many blocks.
+const FIRST_PATH: usize = 32;
+
 /// A block on the path of the depth-first search.
 struct Visit {
     block: Block,
-    /// How many successors are still to be looked at.
+    /// The successors that are still to be looked at: those of a jump or a branch from the last, or else so many cases.
+    direct: [Block; 2],
     remaining: u32,
-    /// Its successors are taken from the first, and not from the last.
-    is_reversed: bool,
+    is_direct: bool,
     has_child: bool,
 }
 
@@ -98,16 +101,14 @@ fn search(
     scratch: Region<'_>,
 ) -> Result<bool> {
     let mut has_computed_jump = false;
-    let mut path = Vec::new(scratch);
+    let mut path = Vec::with_capacity(scratch, arrivals.len().min(FIRST_PATH))?;
     arrivals[Function::ENTRY.index()] = Arrival::Merging;
     path.push(begin(function, Function::ENTRY))?;
     while let Some(visit) = path.last_mut() {
-        let terminator = function.terminator(visit.block);
-        let is_direct = matches!(terminator.opcode(), Opcode::Jump | Opcode::Branch);
-        has_computed_jump |= terminator.opcode() == Opcode::IndirectJump;
+        let is_direct = visit.is_direct;
         let mut child = None;
         while child.is_none()
-            && let Some(successor) = visit.next(function, &terminator)
+            && let Some(successor) = visit.next(function)
         {
             let arrival = &mut arrivals[successor.index()];
             child = (*arrival == Arrival::Never).then_some(successor);
@@ -131,6 +132,8 @@ fn search(
         {
             arrivals[below.index()] = Arrival::FromAbove;
         }
+        has_computed_jump |=
+            !is_direct && function.terminator(visit.block).opcode() == Opcode::IndirectJump;
         postorder.push(visit.block)?;
         path.pop();
     }
@@ -139,28 +142,33 @@ fn search(
 
 /// What the search visits first comes last, so it starts with the side of a branch that was filled
 /// later, or that is cold.
-#[inline]
+#[cfg_attr(feature = "speed", inline(always))]
 fn begin(function: &Function<'_>, block: Block) -> Visit {
     let terminator = function.terminator(block);
-    let lateness = |position| {
-        let data = function.block(terminator.direct_successor(position));
+    let mut direct = [0, 1].map(|position| terminator.direct_successor(position));
+    let lateness = |block| {
+        let data = function.block(block);
         if data.cold { u32::MAX } else { data.start }
     };
+    if terminator.opcode() == Opcode::Branch && lateness(direct[0]) > lateness(direct[1]) {
+        direct.reverse();
+    }
     Visit {
         block,
+        direct,
         remaining: function.successor_count(&terminator) as u32,
-        is_reversed: terminator.opcode() == Opcode::Branch && lateness(0) > lateness(1),
+        is_direct: terminator.direct_successors() > 0,
         has_child: false,
     }
 }
 
 impl Visit {
     #[inline]
-    fn next(&mut self, function: &Function<'_>, terminator: &Inst) -> Option<Block> {
+    fn next(&mut self, function: &Function<'_>) -> Option<Block> {
         self.remaining = self.remaining.checked_sub(1)?;
-        function.successor(
-            terminator,
-            (self.remaining ^ u32::from(self.is_reversed)) as usize,
-        )
+        match self.is_direct {
+            true => Some(self.direct[self.remaining as usize % 2]),
+            false => function.successor(&function.terminator(self.block), self.remaining as usize),
+        }
     }
 }

@@ -320,13 +320,16 @@ impl<'a> Function<'a> {
     }
 
     /// What `phi` becomes when control arrives from `predecessor`.
-    #[inline]
+    #[cfg_attr(feature = "speed", inline(always))]
     pub fn incoming_from(&self, phi: &Inst, predecessor: Block) -> Option<Value> {
-        let edges = self.incoming(phi);
-        let found = edges
-            .binary_search_by_key(&self.block(predecessor).origin, |edge| edge.block)
-            .ok()?;
-        Some(edges[found].value)
+        let origin = self.block(predecessor).origin;
+        let mut edges = self.incoming(phi);
+        while edges.len() > 1 {
+            let (below, above) = edges.split_at(edges.len() / 2);
+            edges = core::hint::select_unpredictable(above[0].block <= origin, above, below);
+        }
+        let edge = edges.first()?;
+        (edge.block == origin).then_some(edge.value)
     }
 
     /// The cases of a `Switch`, the entries of a `JumpTable`, or the targets of an `IndirectJump`.

@@ -25,7 +25,9 @@ use crate::support::mix;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Inst {
     opcode: Opcode,
-    ty: [u8; 3],
+    /// The type's low bits, and those above them.
+    ty_low: u16,
+    ty_high: u8,
     words: [u32; 3],
 }
 
@@ -105,10 +107,10 @@ impl Inst {
 
     #[inline]
     const fn new(opcode: Opcode, ty: Type, words: [u32; 3]) -> Self {
-        let [low, middle, high, _] = ty.raw().to_le_bytes();
         Self {
             opcode,
-            ty: [low, middle, high],
+            ty_low: ty.raw() as u16,
+            ty_high: (ty.raw() >> 16) as u8,
             words,
         }
     }
@@ -197,9 +199,7 @@ impl Inst {
     /// The type of the first result.
     #[inline]
     pub const fn ty(&self) -> Type {
-        Type::from_raw(
-            u32::from_le_bytes([self.opcode as u8, self.ty[0], self.ty[1], self.ty[2]]) >> 8,
-        )
+        Type::from_raw((self.ty_high as u32) << 16 | self.ty_low as u32)
     }
 
     /// What refines the opcode, such as a condition or flags. Each opcode's [`Shape`] says what it

@@ -35,6 +35,21 @@ pub struct Part {
 }
 
 impl Part {
+    /// The only part of the parameter at this position, which travels as it is `held`.
+    #[inline]
+    pub const fn whole(param: usize, held: Type) -> Self {
+        Self {
+            param,
+            within: 0,
+            overall: 0,
+            layout: Layout {
+                part: held,
+                count: 1,
+            },
+            held,
+        }
+    }
+
     #[inline]
     pub fn is_carried(&self) -> bool {
         CARRIES && self.held != self.layout.part
@@ -75,47 +90,55 @@ impl Part {
 }
 
 /// Steps through the parts of some parameters or results.
+#[derive(Clone)]
 pub struct Parts {
     remaining: Range<usize>,
-    current: Option<Part>,
+    /// The latest part. At first it is the last of a parameter that there is not.
+    current: Part,
 }
 
 impl Parts {
     pub fn of(positions: Range<usize>) -> Self {
         Self {
             remaining: positions,
-            current: None,
+            current: Part {
+                overall: u32::MAX,
+                ..Part::whole(0, Type::VOID)
+            },
         }
+    }
+
+    /// Whether the current parameter has further parts.
+    #[inline]
+    fn has_begun(&self) -> bool {
+        self.current.within + 1 < self.current.layout.count
     }
 
     #[cfg_attr(feature = "speed", inline(always))]
     pub fn next(&mut self, params: &[Param], legality: &Legality) -> Option<Part> {
-        let overall = self
-            .current
-            .map_or(0, |part| part.overall + u32::from(part.half() != Some(0)));
-        self.current = match self.current {
-            Some(part) if part.within + 1 < part.layout.count => Some(Part {
-                within: part.within + 1,
-                overall,
-                ..part
-            }),
-            _ => self.remaining.next().map(|param| {
-                let layout = match params[param].ty() {
-                    Type::PTR if SPEED => Layout {
-                        part: legality.word(),
-                        count: 1,
-                    },
-                    ty => legality.passed_layout(ty),
-                };
-                Part {
-                    param,
-                    within: 0,
-                    overall,
-                    layout,
-                    held: layout.part,
-                }
-            }),
+        if self.has_begun() {
+            self.current.overall += u32::from(self.current.half() != Some(0));
+            self.current.within += 1;
+            return Some(self.current);
+        }
+        let ty = params[self.remaining.clone().next()?].ty();
+        if SPEED && ty == Type::PTR {
+            return Some(self.next_whole(legality.word()));
+        }
+        let layout = legality.passed_layout(ty);
+        self.next_whole(layout.part);
+        self.current.layout = layout;
+        Some(self.current)
+    }
+
+    /// Moves on to a parameter that is one part of the type `held`.
+    #[inline]
+    fn next_whole(&mut self, held: Type) -> Part {
+        self.current = Part {
+            overall: self.current.overall.wrapping_add(1),
+            ..Part::whole(self.remaining.start, held)
         };
+        self.remaining.start += 1;
         self.current
     }
 
@@ -131,7 +154,8 @@ impl Parts {
         #[cfg(feature = "carriers")]
         if part.within == 0 && part.held != Type::I64 {
             let layout = _target.carrier(_cursor, _params[part.param], part.layout);
-            return *self.current.insert(Part { layout, ..part });
+            self.current.layout = layout;
+            return self.current;
         }
         part
     }
@@ -144,6 +168,7 @@ pub fn lane_carrier(legality: &Legality, ty: Type) -> Option<Type> {
 }
 
 /// Places the parts of the first `count` parameters of a list.
+#[derive(Clone)]
 pub struct ParamPlan<'t> {
     target: &'t dyn Isa,
     legality: &'t Legality,
@@ -179,6 +204,12 @@ impl<'t> ParamPlan<'t> {
         Self::for_call(target, count, signature.fixed_params.map(|_| count))
     }
 
+    /// Places all the parts that are left, and returns where they end.
+    pub fn finish(mut self, params: &[Param]) -> Result<ArgumentCursor> {
+        while self.next(params)?.is_some() {}
+        Ok(self.cursor)
+    }
+
     /// Places the hidden pointer to results in memory. That must come before any parameter.
     pub fn place_result_pointer(&mut self) -> Result<Location> {
         self.target.locate_param(
@@ -191,21 +222,36 @@ impl<'t> ParamPlan<'t> {
 
     #[cfg_attr(feature = "speed", inline(always))]
     pub fn next(&mut self, params: &[Param]) -> Result<Option<(Part, Location)>> {
+        if SPEED && !self.parts.has_begun() {
+            let Some(&param) = params
+                .get(self.parts.remaining.start)
+                .filter(|_| !self.parts.remaining.is_empty())
+            else {
+                return Ok(None);
+            };
+            let word = self.legality.word();
+            let is_word = param.is_plain_word(word)
+                && self.parts.remaining.start < self.first_unnamed
+                && self.cursor.parts_left == 0;
+            let reg = self.word_params.get(usize::from(self.cursor.registers[0]));
+            if let (true, Some(&reg)) = (is_word, reg) {
+                self.cursor.registers[0] += 1;
+                let held = if param.ty() == Type::I32 {
+                    Type::I32
+                } else {
+                    word
+                };
+                return Ok(Some((self.parts.next_whole(held), Location::Reg(reg))));
+            }
+        }
+        self.next_of_any_kind(params)
+    }
+
+    #[inline(never)]
+    fn next_of_any_kind(&mut self, params: &[Param]) -> Result<Option<(Part, Location)>> {
         let Some(part) = self.parts.next(params, self.legality) else {
             return Ok(None);
         };
-        let is_word = SPEED
-            && params[part.param].is_plain_word(self.legality.word())
-            && part.param < self.first_unnamed
-            && self.cursor.parts_left == 0;
-        if let Some(&reg) = self
-            .word_params
-            .get(usize::from(self.cursor.registers[0]))
-            .filter(|_| is_word)
-        {
-            self.cursor.registers[0] += 1;
-            return Ok(Some((part, Location::Reg(reg))));
-        }
         self.cursor.is_unnamed = part.param >= self.first_unnamed;
         let part = self.parts.carried(part, params, self.target, &self.cursor);
         let location = self.target.locate_param(
@@ -449,7 +495,6 @@ impl<'f> TailCallSite<'f> {
         if self.has_results_in_memory {
             plan.place_result_pointer()?;
         }
-        while plan.next(signature.params)?.is_some() {}
-        Ok(plan.cursor.stack)
+        Ok(plan.finish(signature.params)?.stack)
     }
 }

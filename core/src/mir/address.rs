@@ -127,9 +127,9 @@ impl<R> Address<R> {
     /// The two immediates that hold all but the registers. A symbol's number leaves no room for an
     /// index.
     #[inline]
-    pub fn pack(&self) -> [u32; 2] {
-        let form = u32::from(self.base.is_some()) | u32::from(self.index.is_some()) << 1;
-        let scaling = (self.index_extension as u32) << 3 | u32::from(self.shift);
+    pub const fn pack(&self) -> [u32; 2] {
+        let form = self.base.is_some() as u32 | (self.index.is_some() as u32) << 1;
+        let scaling = (self.index_extension as u32) << 3 | self.shift as u32;
         [
             form << FORM_SHIFT | scaling << SCALING_SHIFT | self.anchor.raw(),
             self.offset as u32,
@@ -167,11 +167,22 @@ impl<R: Copy> Address<R> {
     }
 }
 
+impl Address<()> {
+    /// The [packed](Self::pack) address that is just its base register.
+    pub const BASE_ALONE: [u32; 2] = [1 << FORM_SHIFT, 0];
+
+    /// Whether a [packed](Self::pack) address has a base, and whether it has an index.
+    #[inline]
+    pub const fn registers_in([mode, _]: [u32; 2]) -> [bool; 2] {
+        [mode >> FORM_SHIFT & 1 != 0, mode >> FORM_SHIFT & 2 != 0]
+    }
+}
+
 impl Address<Reg> {
     #[cfg_attr(feature = "speed", inline(always))]
     pub(super) fn unpack(operands: &[u32], immediates: &[u32]) -> Self {
         let [mode, offset] = immediates.last_chunk().copied().unwrap_or_default();
-        if let (true, Some(&base)) = (SPEED && mode == 1 << FORM_SHIFT, operands.last()) {
+        if let (true, Some(&base)) = (SPEED && mode == Address::BASE_ALONE[0], operands.last()) {
             return Self {
                 base: Some(Operand(base).reg()),
                 ..Self::at(Anchor::None, offset as i32)

@@ -97,6 +97,14 @@ impl FrameNeeds {
         self.attributes.frame_pointer |= other.attributes.frame_pointer;
     }
 
+    /// Adds what a call asks of the frame, whose arguments `end` there.
+    #[inline]
+    pub fn note_call(&mut self, end: &ArgumentCursor) {
+        self.makes_calls = true;
+        self.outgoing = self.outgoing.max(end.stack);
+        self.alignment = self.alignment.max(end.stack_alignment);
+    }
+
     /// Adds what a stack map or a patchpoint asks of the frame: what is patched in may call, and
     /// may walk the frames.
     pub(crate) fn note_site(&mut self) {

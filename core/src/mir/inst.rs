@@ -201,6 +201,16 @@ impl Operand {
     }
 
     #[inline]
+    pub const fn has_role(self, role: Role) -> bool {
+        self.0 >> Self::ROLE_SHIFT == role as u32
+    }
+
+    #[inline]
+    pub const fn is_unfixed_use(self) -> bool {
+        self.0 < Self::FIXED
+    }
+
+    #[inline]
     pub const fn role(self) -> Role {
         match self.0 >> Self::ROLE_SHIFT {
             0 => Role::Use,
@@ -270,6 +280,13 @@ impl<'w> MachineInst<'w> {
     #[inline]
     pub fn address(&self) -> Address<Reg> {
         Address::unpack(self.operands, self.immediates)
+    }
+
+    /// The offset of its address, if that has nothing else but a base, which is the last operand.
+    #[inline]
+    pub fn offset_from_base(&self) -> Option<i32> {
+        let &[mode, offset] = self.immediates.last_chunk()?;
+        (mode == Address::BASE_ALONE[0]).then_some(offset as i32)
     }
 
     /// What a call with an address goes to.

@@ -115,6 +115,12 @@ impl<const WORDS: usize> Registers<WORDS> {
 }
 
 impl RegSet {
+    /// The same set if `condition` holds, and else the empty one.
+    #[inline]
+    pub const fn only_if(self, condition: bool) -> Self {
+        Self([if condition { self.0[0] } else { 0 }])
+    }
+
     #[cfg_attr(not(feature = "speed"), inline(never))]
     pub const fn count(self) -> u32 {
         self.0[0].count_ones()

@@ -14,7 +14,7 @@ use crate::mir::{Header, Operand, Role, VReg};
 
 /// The types that templates are about. The first four are those of registers, and the narrow
 /// integers occur only in memory.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Scalar {
     I32,
     I64,
@@ -23,48 +23,57 @@ pub enum Scalar {
     I8,
     I16,
     Void,
+    /// Sixty-four bits in two registers of 32. No template takes these.
+    Split,
 }
 
 impl Scalar {
+    /// The scalar whose number is in the low three bits of `raw`.
+    #[inline]
+    pub const fn from_raw(raw: u32) -> Self {
+        match raw % 8 {
+            0 => Self::I32,
+            1 => Self::I64,
+            2 => Self::F32,
+            3 => Self::F64,
+            4 => Self::I8,
+            5 => Self::I16,
+            6 => Self::Void,
+            _ => Self::Split,
+        }
+    }
+
     #[inline]
     pub const fn ty(self) -> Type {
         use Type as T;
-        [T::I32, T::I64, T::F32, T::F64, T::I8, T::I16, T::VOID][self as usize]
+        const TYPES: &[Type; 8] = &[
+            T::I32,
+            T::I64,
+            T::F32,
+            T::F64,
+            T::I8,
+            T::I16,
+            T::VOID,
+            T::I64,
+        ];
+        TYPES[self as usize]
     }
 
     #[inline]
     pub const fn bits(self) -> u32 {
-        [32, 64, 32, 64, 8, 16, 0u8][self as usize] as u32
+        // Its bytes, in four bits for each scalar. A table would become a jump that is hard to predict.
+        const BYTES: u32 = 0x8021_8484;
+        8 * (BYTES >> (4 * self as u32) & 15)
     }
 
     /// The bits of a [`Header`] that give an instruction this size.
     #[inline]
     pub const fn size_in_header(self) -> u32 {
-        const fn bytes(count: u32) -> u32 {
-            Header::ENTRY.with_bytes(count).0
-        }
-        const SIZES: [u32; 7] = [
-            bytes(4),
-            bytes(8),
-            bytes(4),
-            bytes(8),
-            bytes(1),
-            bytes(2),
-            bytes(1),
-        ];
-        SIZES[self as usize]
-    }
-
-    /// The integer of `bits` bits, if it is one of these.
-    #[inline]
-    pub const fn int(bits: u32) -> Option<Self> {
-        match bits {
-            8 => Some(Self::I8),
-            16 => Some(Self::I16),
-            32 => Some(Self::I32),
-            64 => Some(Self::I64),
-            _ => None,
-        }
+        // The logarithm of its bytes, in two bits for each scalar.
+        const LOGARITHMS: u32 = 0b11_00_01_00_11_10_11_10;
+        Header::ENTRY
+            .with_bytes(1 << (LOGARITHMS >> (2 * self as u32) & 3))
+            .0
     }
 }
 
@@ -102,15 +111,15 @@ impl Facts {
     /// and of an inner second one to the others, so there are no facts about those.
     #[inline]
     pub const fn of_type(place: Place, scalar: Scalar) -> Self {
-        let first_bit = match place {
-            Place::Root => 0,
-            Place::First => 7,
-            Place::Second => 11,
-            Place::InnerFirst => 15,
-            Place::Memory => 19,
+        let (first_bit, count) = match place {
+            Place::Root => (0, 8),
+            Place::First => (8, 4),
+            Place::Second => (12, 4),
+            Place::InnerFirst => (16, 4),
+            Place::Memory => (20, 6),
             Place::Third | Place::InnerSecond => return Self::NONE,
         };
-        Self(1 << first_bit << scalar as u32)
+        Self((1 << scalar as u32 & ((1 << count) - 1)) << first_bit)
     }
 
     /// The node at `place` has one of `scalars`.
@@ -121,6 +130,12 @@ impl Facts {
             scalars = rest;
         }
         facts
+    }
+
+    /// All that is told of an operand, which has the type `scalar` and may be a number.
+    #[inline]
+    pub const fn of_operand(place: Place, scalar: Scalar, is_number: bool) -> Self {
+        Self(Self::of_type(place, scalar).0 | (Self::not_constant(place).0 * !is_number as u32))
     }
 
     /// The operand at `place` is not a constant.
@@ -175,7 +190,7 @@ pub enum Number {
 #[derive(Clone, Copy, Debug)]
 pub enum Addressing {
     None,
-    /// The address that a place computes.
+    /// The address that the root or the first operand computes.
     Of(Place),
     /// The table entry that holds the address of the root's symbol.
     Cell,
@@ -262,6 +277,8 @@ pub enum Form {
     Load,
     /// `second, [first]`
     Store,
+    /// `k, [first]`
+    StoreNumber,
     /// `first, second`
     Compare,
     /// `first, first`
@@ -289,6 +306,7 @@ pub struct Template {
     /// Only the last instruction makes a result, so that can go straight to its home.
     pub ends_with_result: bool,
     pub form: Form,
+
     /// No later template is for the same operation.
     pub is_last: bool,
     /// For a template that sets the flags, the condition that then holds.

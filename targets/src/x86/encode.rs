@@ -69,12 +69,8 @@ impl Encoder for X86 {
         if let Fields::Sequence(sequence) = encoding.fields {
             return sequences::write(&mut writer, sequence, inst);
         }
-        let has_address = inst.header.has(Header::HAS_ADDRESS);
-        // Each call is compiled by itself, without the code for what its encodings lack.
-        match encoding.as_ordinary().filter(|_| SPEED) {
-            Some(ordinary) if has_address => writer.instruction(ordinary, inst, true),
-            Some(ordinary) => writer.instruction(ordinary, inst, false),
-            None => writer.any_instruction(encoding, inst),
+        if !(SPEED && writer.ordinary_instruction(encoding, inst)) {
+            writer.instruction(*encoding, inst);
         }
         Ok(())
     }
@@ -157,13 +153,31 @@ impl Encoder for X86 {
 }
 
 impl Writer<'_, '_, '_> {
-    #[inline(never)]
-    fn any_instruction(&mut self, encoding: &Encoding, inst: &MachineInst<'_>) {
-        self.instruction(*encoding, inst, inst.header.has(Header::HAS_ADDRESS));
+    /// False unless it is an [ordinary](Self::ordinary) one.
+    #[inline(always)]
+    fn ordinary_instruction(&mut self, encoding: &Encoding, inst: &MachineInst<'_>) -> bool {
+        let Some((first, last)) = inst.operands().next().zip(inst.operands().next_back()) else {
+            return false;
+        };
+        let bytes = inst.header.bytes();
+        let immediate = inst.immediates.first().map_or(0, |&word| word as i32);
+        if !inst.header.has(Header::HAS_ADDRESS) {
+            return self.ordinary(encoding, bytes, first.reg(), (last.reg(), None), immediate);
+        }
+        inst.offset_from_base().is_some_and(|offset| {
+            self.ordinary(
+                encoding,
+                bytes,
+                first.reg(),
+                (last.reg(), Some(offset)),
+                immediate,
+            )
+        })
     }
 
-    #[cfg_attr(feature = "speed", inline(always))]
-    fn instruction(&mut self, mut encoding: Encoding, inst: &MachineInst<'_>, has_address: bool) {
+    #[inline(never)]
+    fn instruction(&mut self, mut encoding: Encoding, inst: &MachineInst<'_>) {
+        let has_address = inst.header.has(Header::HAS_ADDRESS);
         if encoding.has(CONDITIONAL) {
             encoding = encoding.on(inst.header.condition());
         }
@@ -184,7 +198,7 @@ impl Writer<'_, '_, '_> {
             _ if encoding.has(RESULT_IN_VVVV) => (0, last, 0),
             _ => (0, last, 1 + usize::from(encoding.has(ACCUMULATES))),
         };
-        self.write_in_line(&Fixed {
+        self.write(&Fixed {
             encoding,
             bytes: inst.header.bytes(),
             reg: operand(if has_address {

@@ -235,26 +235,13 @@ impl Encoding {
         reg_third REG_THIRD,
     }
 
-    /// The same, if it is a plain instruction on general registers with a ModRM byte.
+    /// Whether it is a plain integer instruction with a ModRM byte, as most are.
     #[inline(always)]
-    pub const fn as_ordinary(&self) -> Option<Self> {
+    pub const fn is_ordinary(&self) -> bool {
         use property::*;
         const ORDINARY: u32 = SIZED | BYTE_FORM | BYTE_SOURCE | IMM8 | IMM | SHORT_FORM;
-        let fields = match self.fields {
-            Fields::RegRm => Fields::RegRm,
-            Fields::Digit(digit) => Fields::Digit(digit),
-            _ => return None,
-        };
-        if self.properties & !ORDINARY != 0 || self.prefix != 0 || self.map > 1 {
-            return None;
-        }
-        Some(Self {
-            fields,
-            prefix: 0,
-            map: self.map & 1,
-            opcode: self.opcode,
-            properties: self.properties & ORDINARY,
-        })
+        matches!(self.fields, Fields::RegRm | Fields::Digit(_))
+            && self.properties & !ORDINARY | self.prefix as u32 | (self.map >> 1) as u32 == 0
     }
 
     #[inline]

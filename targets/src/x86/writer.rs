@@ -120,19 +120,81 @@ impl Writer<'_, '_, '_> {
     /// [`op`](Self::op) with an immediate, compiled for its arguments where speed matters.
     #[cfg_attr(feature = "speed", inline(always))]
     pub fn op_in_line(&mut self, encoding: Encoding, bytes: u32, reg: Reg, rm: Rm, immediate: i32) {
-        let fixed = Fixed {
-            encoding,
-            bytes,
-            reg,
-            vvvv: reg,
-            rm,
-            immediate,
-        };
-        if SPEED {
-            self.write_in_line(&fixed)
-        } else {
-            self.write(&fixed)
+        let is_written = SPEED
+            && match rm {
+                Rm::Reg(rm) => self.ordinary(&encoding, bytes, reg, (rm, None), immediate),
+                Rm::Memory(Address {
+                    anchor: Anchor::None,
+                    base: Some(base),
+                    index: None,
+                    offset,
+                    ..
+                }) => self.ordinary(&encoding, bytes, reg, (base, Some(offset)), immediate),
+                Rm::Memory(_) => false,
+            };
+        if !is_written {
+            self.write(&Fixed {
+                encoding,
+                bytes,
+                reg,
+                vvvv: reg,
+                rm,
+                immediate,
+            });
         }
+    }
+
+    /// Writes the commonest forms in few steps, just as [`write`](Self::write) would: an
+    /// [ordinary](Encoding::is_ordinary) encoding of four or eight bytes, on a register `rm` or on
+    /// memory at an `offset` from that. False for any other.
+    #[inline(always)]
+    pub fn ordinary(
+        &mut self,
+        encoding: &Encoding,
+        bytes: u32,
+        reg: Reg,
+        (rm, offset): (Reg, Option<i32>),
+        immediate: i32,
+    ) -> bool {
+        if bytes < 4 || !encoding.is_ordinary() {
+            return false;
+        }
+        let reg = if let Fields::Digit(digit) = encoding.fields {
+            digit
+        } else {
+            reg.number()
+        };
+        let rm = rm.number();
+        let rex = u8::from(encoding.has(SIZED) & (bytes == 8)) << 3 | reg >> 3 << 2 | rm >> 3;
+        let needs_rex = (rex != 0) | (offset.is_none() & encoding.has(BYTE_SOURCE) & (rm >= 4));
+        let is_short = encoding.has(SHORT_FORM) & i8::try_from(immediate).is_ok();
+        let immediate_bytes = if is_short | encoding.has(IMM8) {
+            1
+        } else {
+            4 * usize::from(encoding.has(IMM))
+        };
+        self.out.in_place(|code: &mut [u8; 16]| {
+            code[0] = REX | rex;
+            let mut end = usize::from(needs_rex);
+            code[end] = ESCAPE;
+            end += usize::from(encoding.map != 0);
+            code[end] = encoding.opcode + 2 * u8::from(is_short);
+            let mode_at = end + 1;
+            end += 2;
+            let mut mode = mode::REGISTER;
+            if let Some(offset) = offset {
+                code[end] = NO_INDEX << 3 | NO_INDEX;
+                end += usize::from(rm & 7 == NO_INDEX);
+                code[end..][..4].copy_from_slice(&offset.to_le_bytes());
+                let is_displaced = (offset != 0) | (rm & 7 == NO_BASE);
+                let is_far = i8::try_from(offset).is_err();
+                mode = mode::DISPLACEMENT_8 * (u8::from(is_displaced) + u8::from(is_far));
+                end += usize::from(is_displaced) + 3 * usize::from(is_far);
+            }
+            code[mode_at] = mode | (reg & 7) << 3 | rm & 7;
+            code[end..][..4].copy_from_slice(&immediate.to_le_bytes());
+            end + immediate_bytes
+        })
     }
 
     /// An instruction whose `reg` field is part of its opcode, on `rm` and perhaps an immediate.
@@ -204,7 +266,7 @@ impl Writer<'_, '_, '_> {
 
     /// The rules add a constant only to memory in this form, but it takes a register as well.
     pub fn add_imm(&mut self, bytes: u32, reg: Reg, addend: i32) {
-        self.op_with(asm::ADD_IMM_TO_MEMORY, bytes, reg, addend);
+        self.op_in_line(asm::ADD_IMM_TO_MEMORY, bytes, reg, reg.into(), addend);
     }
 
     /// Rounds `reg` down to a multiple of `alignment`, which is a power of two.
@@ -222,11 +284,6 @@ impl Writer<'_, '_, '_> {
 
     #[inline(never)]
     pub fn write(&mut self, fixed: &Fixed) {
-        self.write_in_line(fixed);
-    }
-
-    #[cfg_attr(feature = "speed", inline(always))]
-    pub fn write_in_line(&mut self, fixed: &Fixed) {
         let Fixed {
             encoding,
             bytes,

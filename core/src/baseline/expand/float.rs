@@ -1,24 +1,25 @@
 //! Expands operations on `f32` and `f64`: those on the sign work on the bits, and most others call
 //! the runtime.
 
-use super::recipe::{Recipe, Val};
-use crate::baseline::{Kind, Node};
+use super::recipe::Recipe;
+use crate::baseline::{Kind, Leaf, Machine, Operation};
 use crate::ir::runtime::{Comparison, Runtime};
-use crate::ir::{Access, CLASS_FLAGS, FloatCondition, IntCondition, Opcode, Shape};
+use crate::ir::{Access, CLASS_FLAGS, FloatCondition, IntCondition, Opcode, Shape, Type};
 use crate::support::{READS_LLVM, low_mask};
 
 use FloatCondition::{Oeq, Oge, Ogt, Olt, Uno};
 use Opcode::*;
 
-impl Recipe<'_, '_> {
+impl<M: Machine> Recipe<'_, '_, '_, '_, M> {
     #[inline(never)]
-    pub(super) fn float(&mut self, root: Node, operands: [Val; 3]) -> Option<[Val; 2]> {
-        let [a, b, c] = operands;
-        let Node { opcode, kind, .. } = root;
+    pub(super) fn float(&mut self, operation: &Operation) -> Option<Leaf> {
+        let Operation { opcode, detail, .. } = *operation;
+        let [a, b, c, ..] = operation.operands;
+        let kind = operation.to.kind();
         let made = match opcode {
             FNeg | FAbs | CopySign => self.change_sign(opcode, a, b),
-            FCmp => self.comparison(FloatCondition::from_raw(root.aux as u32), a, b),
-            IsFpClass if READS_LLVM => self.classify(a, root.aux as u32),
+            FCmp => self.comparison(FloatCondition::from_raw(detail), a, b),
+            IsFpClass if READS_LLVM => self.classify(a, detail),
             FMulAdd => {
                 let product = self.binary(FMul, a, b);
                 self.binary(FAdd, product, c)
@@ -31,13 +32,17 @@ impl Recipe<'_, '_> {
                 self.extreme(opcode, a, b)
             }
             // Outside strict code the mode is to nearest, and more C libraries have `rint`.
-            RoundEven if !self.cx.function.attributes.strict_floats => self.unary(Rint, a),
-            SinCos => return Some([self.unary(Sin, a), self.unary(Cos, a)]),
+            RoundEven if !self.selector.cx.function.attributes.strict_floats => self.unary(Rint, a),
+            SinCos => {
+                self.second = self.unary(Cos, a);
+                self.unary(Sin, a)
+            }
             Modf | Frexp => {
-                let place = self.temporary();
+                let place = self.area();
                 let first = self.call_for(opcode, kind, &[a, place]);
                 let second = if opcode == Modf { kind } else { Kind::I32 };
-                return Some([first, self.load(second, place, Access::aligned(8))]);
+                self.second = self.load(second, place, Access::aligned(8));
+                first
             }
             Ldexp | PowI => {
                 let exponent = self.exponent(b);
@@ -50,28 +55,43 @@ impl Recipe<'_, '_> {
             FpToSiSat | FpToUiSat => self.saturate(opcode == FpToSiSat, kind, a),
             SiToFp | UiToFp => self.integer_to_float(opcode, kind, a),
             FpToSi | FpToUi => self.float_to_integer(opcode, kind, a),
+            FpTrunc | FpExt => self.call_for(opcode, kind, &[a]),
             _ => match opcode.shape() {
-                Shape::FloatUnary | Shape::Cast => self.call_for(opcode, kind, &[a]),
-                Shape::FloatBinary => self.call_for(opcode, kind, &[a, b]),
-                Shape::FloatTernary => self.call_for(opcode, kind, &operands),
+                Shape::FloatUnary | Shape::FloatBinary | Shape::FloatTernary => {
+                    self.call_for(opcode, kind, &[a, b, c])
+                }
                 _ => return None,
             },
         };
-        made.alone()
+        Some(made)
     }
 
-    fn power_of_two(&mut self, kind: Kind, exponent: u32) -> Val {
-        let (bias, fraction_bits) = if kind.bits == 32 {
+    /// Calls the routine that does `opcode` at the types of its result and of its first argument.
+    #[inline(never)]
+    fn call_for(&mut self, opcode: Opcode, result: Kind, arguments: &[Leaf]) -> Leaf {
+        let argument = arguments[0].kind();
+        let types = match opcode {
+            SiToFp | UiToFp => (float_type(result), argument.scalar().ty()),
+            FpToSi | FpToUi => (result.scalar().ty(), float_type(argument)),
+            _ => (float_type(result), float_type(argument)),
+        };
+        let routine = self.selector.cx.routine(opcode, types.0, types.1);
+        self.call(routine, result, arguments)
+    }
+
+    fn power_of_two(&mut self, kind: Kind, exponent: u32) -> Leaf {
+        let (bias, fraction_bits) = if kind.bits() == 32 {
             (127, 23)
         } else {
             (1023, 52)
         };
-        self.number(kind, u64::from(bias + exponent) << fraction_bits)
+        self.selector
+            .number(kind, u64::from(bias + exponent) << fraction_bits)
     }
 
     /// The `i32` that is nearest to the integer `value`.
-    fn exponent(&mut self, mut value: Val) -> Val {
-        if self.bits(value) > 32 {
+    fn exponent(&mut self, mut value: Leaf) -> Leaf {
+        if value.bits() > 32 {
             let least = self.like(value, i64::from(i32::MIN) as u64);
             value = self.with(SMin, value, i32::MAX as u32);
             value = self.binary(SMax, value, least);
@@ -79,11 +99,11 @@ impl Recipe<'_, '_> {
         self.resize(value, 32, true)
     }
 
-    fn change_sign(&mut self, opcode: Opcode, a: Val, b: Val) -> Val {
+    fn change_sign(&mut self, opcode: Opcode, a: Leaf, b: Leaf) -> Leaf {
         let bits = self.bits_of(a);
         // The sign bit of this says whether to flip the sign.
         let flips = match opcode {
-            FNeg => self.like(bits, u64::MAX),
+            FNeg => self.ones(bits),
             FAbs => bits,
             _ => {
                 let wanted = self.bits_of(b);
@@ -93,16 +113,16 @@ impl Recipe<'_, '_> {
         let sign = self.sign_bit(bits);
         let flip = self.binary(And, flips, sign);
         let changed = self.binary(Xor, bits, flip);
-        self.cast(Bitcast, self.kind(a), changed)
+        self.reinterpret(a.kind(), changed)
     }
 
     /// A condition is a set of outcomes. A target with a float unit tests each single outcome, and
     /// the runtime also tests the ordered ones that include equality.
-    fn comparison(&mut self, wanted: FloatCondition, a: Val, b: Val) -> Val {
-        let routine = Comparison::deciding(wanted).filter(|_| self.kind(a).is_soft());
+    fn comparison(&mut self, wanted: FloatCondition, a: Leaf, b: Leaf) -> Leaf {
+        let routine = Comparison::deciding(wanted).filter(|_| !a.kind().is_float());
         if let Some((comparison, with_zero)) = routine {
             let order = self.call(
-                Runtime::comparison(comparison, self.kind(a).ty()),
+                Runtime::comparison(comparison, float_type(a.kind())),
                 Kind::I32,
                 &[a, b],
             );
@@ -117,7 +137,7 @@ impl Recipe<'_, '_> {
             let opposite = self.compare_floats(wanted.inverse(), a, b);
             return self.not(opposite);
         }
-        let mut holds = self.number(Kind::BOOL, 0);
+        let mut holds = Leaf::small(Kind::BOOL, 0);
         for outcome in [Oeq, Ogt, Olt]
             .into_iter()
             .filter(|&outcome| wanted as u32 & outcome as u32 != 0)
@@ -129,14 +149,10 @@ impl Recipe<'_, '_> {
     }
 
     /// The magnitudes of each class are a range of bit patterns.
-    fn classify(&mut self, value: Val, classes: u32) -> Val {
+    fn classify(&mut self, value: Leaf, classes: u32) -> Leaf {
         let bits = self.bits_of(value);
-        let sign = 1u64 << (self.bits(bits) - 1);
-        let least_normal = if self.bits(bits) == 32 {
-            1 << 23
-        } else {
-            1 << 52
-        };
+        let sign = 1u64 << (bits.bits() - 1);
+        let least_normal = if bits.bits() == 32 { 1 << 23 } else { 1 << 52 };
         let infinity = sign - least_normal;
         let starts = [
             0,
@@ -147,7 +163,7 @@ impl Recipe<'_, '_> {
             infinity + least_normal / 2,
             sign,
         ];
-        let mut holds = self.number(Kind::BOOL, 0);
+        let mut holds = Leaf::small(Kind::BOOL, 0);
         for (range, flags) in starts.windows(2).zip(CLASS_FLAGS) {
             for (flag, sign) in flags.into_iter().zip([0, sign]) {
                 if classes >> flag & 1 != 0 {
@@ -162,14 +178,14 @@ impl Recipe<'_, '_> {
         holds
     }
 
-    fn extreme(&mut self, opcode: Opcode, a: Val, b: Val) -> Val {
+    fn extreme(&mut self, opcode: Opcode, a: Leaf, b: Leaf) -> Leaf {
         let is_least = matches!(opcode, MinNum | Minimum | MinimumNum);
         let prefers_a = self.compare_floats(if is_least { Olt } else { Ogt }, a, b);
         let chosen = self.select(prefers_a, a, b);
         // Equal numbers differ at most in the sign of a zero.
         let [a_bits, b_bits] = [a, b].map(|value| self.bits_of(value));
         let merged = self.binary(if is_least { Or } else { And }, a_bits, b_bits);
-        let merged = self.cast(Bitcast, self.kind(a), merged);
+        let merged = self.reinterpret(a.kind(), merged);
         let are_equal = self.compare_floats(Oeq, a, b);
         let chosen = self.select(are_equal, merged, chosen);
         // So far, a NaN on either side gives `b`.
@@ -184,8 +200,8 @@ impl Recipe<'_, '_> {
 
     /// With a float unit, only the unsigned conversion of 64 bits is lacking. A large number is
     /// then halved first, with its lowest bit kept so that it rounds the same.
-    fn integer_to_float(&mut self, opcode: Opcode, to: Kind, value: Val) -> Val {
-        if to.is_soft() || opcode == SiToFp {
+    fn integer_to_float(&mut self, opcode: Opcode, to: Kind, value: Leaf) -> Leaf {
+        if !to.is_float() || opcode == SiToFp || self.int(64).is_split() {
             let whole = self.widen(value, opcode == SiToFp);
             return self.call_for(opcode, to, &[whole]);
         }
@@ -200,29 +216,29 @@ impl Recipe<'_, '_> {
         self.select(is_large, doubled, converted)
     }
 
-    fn float_to_integer(&mut self, opcode: Opcode, to: Kind, value: Val) -> Val {
-        let from = self.kind(value);
-        let whole = Kind::int(to.scalar.bits());
-        if from.is_soft() || opcode == FpToSi {
+    fn float_to_integer(&mut self, opcode: Opcode, to: Kind, value: Leaf) -> Leaf {
+        let from = value.kind();
+        let whole = to.filled();
+        if !from.is_float() || opcode == FpToSi || whole.is_split() {
             let converted = self.call_for(opcode, whole, &[value]);
-            return self.resize(converted, to.bits.into(), false);
+            return self.resize(converted, to.bits(), false);
         }
-        let half_range = self.power_of_two(from, whole.scalar.bits() - 1);
+        let half_range = self.power_of_two(from, whole.bits() - 1);
         let is_large = self.compare_floats(Oge, value, half_range);
-        let zero = self.number(from, 0);
+        let zero = self.zero(value);
         let excess = self.select(is_large, half_range, zero);
         let small = self.binary(FSub, value, excess);
         let converted = self.cast(FpToSi, whole, small);
         let top = self.cast(ZExt, whole, is_large);
-        let top = self.with(Shl, top, whole.scalar.bits() - 1);
+        let top = self.with(Shl, top, whole.bits() - 1);
         self.binary(Xor, converted, top)
     }
 
     /// What is out of range is converted as zero, since a target may trap on it.
-    fn saturate(&mut self, is_signed: bool, to: Kind, value: Val) -> Val {
-        let from = self.kind(value);
-        let magnitude_bits = u32::from(to.bits) - u32::from(is_signed);
-        let zero = self.number(from, 0);
+    fn saturate(&mut self, is_signed: bool, to: Kind, value: Leaf) -> Leaf {
+        let from = value.kind();
+        let magnitude_bits = to.bits() - u32::from(is_signed);
+        let zero = self.zero(value);
         let above = self.power_of_two(from, magnitude_bits);
         let least = if is_signed {
             self.unary(FNeg, above)
@@ -234,7 +250,7 @@ impl Recipe<'_, '_> {
         let is_in_range = self.binary(Xor, is_above_least, is_too_great);
         let in_range = self.select(is_in_range, value, zero);
         let mut result = self.cast(if is_signed { FpToSi } else { FpToUi }, to, in_range);
-        let greatest = self.number(to, low_mask(magnitude_bits));
+        let greatest = self.selector.number(to, low_mask(magnitude_bits));
         result = self.select(is_too_great, greatest, result);
         if is_signed {
             let is_too_small = self.compare_floats(Oge, least, value);
@@ -242,5 +258,14 @@ impl Recipe<'_, '_> {
             result = self.select(is_too_small, least, result);
         }
         result
+    }
+}
+
+/// The float that lies in a `kind`, be that an integer's.
+fn float_type(kind: Kind) -> Type {
+    if kind.bits() == 32 {
+        Type::F32
+    } else {
+        Type::F64
     }
 }

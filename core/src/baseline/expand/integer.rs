@@ -1,25 +1,26 @@
 //! Expands operations on integers of any width up to 64 bits.
 
-use super::recipe::{Recipe, Val};
-use crate::baseline::Node;
+use super::recipe::Recipe;
+use crate::baseline::{Leaf, Machine, Operation};
 use crate::ir::{IntCondition, Opcode};
 
 use IntCondition::{Eq, Ne, Sgt, Slt, Ugt, Ult};
 use Opcode::*;
 
-impl Recipe<'_, '_> {
+impl<M: Machine> Recipe<'_, '_, '_, '_, M> {
     #[inline(never)]
-    pub(super) fn integer(&mut self, root: Node, [a, b, c]: [Val; 3]) -> Option<[Val; 2]> {
-        let opcode = root.opcode;
-        let bits = u32::from(root.kind.bits);
+    pub(super) fn integer(&mut self, operation: &Operation) -> Option<Leaf> {
+        let Operation { opcode, to, .. } = *operation;
+        let [a, b, c, ..] = operation.operands;
+        let bits = to.bits();
         let is_signed = opcode.is_signed();
         let made = match opcode {
             Mul | UDiv | SDiv | URem | SRem => {
-                let operands = [self.widen(a, is_signed), self.widen(b, is_signed)];
-                let whole = self.call_for(opcode, self.kind(operands[0]), &operands);
+                let [a, b] = [self.widen(a, is_signed), self.widen(b, is_signed)];
+                let whole = self.call_for_integers(opcode, a, b);
                 self.resize(whole, bits, false)
             }
-            CtPop | Ctlz | Cttz | Parity | BSwap | BitReverse if root.kind.is_narrow() => {
+            CtPop | Ctlz | Cttz | Parity | BSwap | BitReverse if to.kind().is_narrow() => {
                 self.in_whole_register(opcode, a)
             }
             CtPop | Ctlz | Cttz | Parity | BSwap | BitReverse => self.count_or_reorder(opcode, a),
@@ -42,42 +43,45 @@ impl Recipe<'_, '_> {
                 self.saturating(opcode, a, b)
             }
             UAddOverflow | SAddOverflow | USubOverflow | SSubOverflow => {
-                return Some(self.sum_with_overflow(opcode, a, b));
+                let [sum, overflows] = self.sum_with_overflow(opcode, a, b);
+                self.second = overflows;
+                sum
             }
             UMulHigh | SMulHigh => self.high_half(is_signed, a, b),
             UMulOverflow | SMulOverflow => {
                 let [low, high] = self.wide_product(is_signed, a, b);
                 let extension = self.extension_of(is_signed, low);
-                return Some([low, self.compare(Ne, high, extension)]);
+                self.second = self.compare(Ne, high, extension);
+                low
             }
             UMulFix | SMulFix | UMulFixSat | SMulFixSat => {
-                self.fixed_product(opcode, root.aux as u32, a, b)
+                self.fixed_product(opcode, operation.detail, a, b)
             }
             _ => return None,
         };
-        made.alone()
+        Some(made)
     }
 
     /// What extends `value` to twice its width.
-    fn extension_of(&mut self, is_signed: bool, value: Val) -> Val {
+    fn extension_of(&mut self, is_signed: bool, value: Leaf) -> Leaf {
         if is_signed {
             self.sign_fill(value)
         } else {
-            self.like(value, 0)
+            self.zero(value)
         }
     }
 
     /// The greatest number, or the least if it is signed and `direction` is negative.
-    fn limit(&mut self, is_signed: bool, direction: Val) -> Val {
+    fn limit(&mut self, is_signed: bool, direction: Leaf) -> Leaf {
         if !is_signed {
-            return self.like(direction, u64::MAX);
+            return self.ones(direction);
         }
         let sign = self.sign_fill(direction);
         let greatest = self.magnitude_bits(direction);
         self.binary(Xor, sign, greatest)
     }
 
-    fn saturating(&mut self, opcode: Opcode, a: Val, b: Val) -> Val {
+    fn saturating(&mut self, opcode: Opcode, a: Leaf, b: Leaf) -> Leaf {
         let is_signed = opcode.is_signed();
         let [result, overflows] = match opcode {
             UAddSat => self.sum_with_overflow(UAddOverflow, a, b),
@@ -91,7 +95,7 @@ impl Recipe<'_, '_> {
             }
         };
         let limit = if opcode == USubSat {
-            self.like(a, 0)
+            self.zero(a)
         } else {
             self.limit(is_signed, a)
         };
@@ -99,7 +103,7 @@ impl Recipe<'_, '_> {
     }
 
     /// A signed result has overflowed if it lies on the wrong side of `a` for the sign of `b`.
-    fn sum_with_overflow(&mut self, opcode: Opcode, a: Val, b: Val) -> [Val; 2] {
+    fn sum_with_overflow(&mut self, opcode: Opcode, a: Leaf, b: Leaf) -> [Leaf; 2] {
         let adds = matches!(opcode, UAddOverflow | SAddOverflow);
         let result = self.binary(if adds { Add } else { Sub }, a, b);
         if !opcode.is_signed() {
@@ -113,8 +117,8 @@ impl Recipe<'_, '_> {
         [result, self.binary(Xor, went_down, should_go_down)]
     }
 
-    fn funnel_shift(&mut self, goes_left: bool, [high, low, amount]: [Val; 3]) -> Val {
-        let bits = self.bits(high);
+    fn funnel_shift(&mut self, goes_left: bool, [high, low, amount]: [Leaf; 3]) -> Leaf {
+        let bits = high.bits();
         if bits == 1 {
             return if goes_left { high } else { low };
         }
@@ -138,10 +142,10 @@ impl Recipe<'_, '_> {
     }
 
     /// Counts or reorders the bits of a narrow integer, by doing so in all of its register.
-    fn in_whole_register(&mut self, opcode: Opcode, narrow: Val) -> Val {
-        let bits = self.bits(narrow);
+    fn in_whole_register(&mut self, opcode: Opcode, narrow: Leaf) -> Leaf {
+        let bits = narrow.bits();
         let mut whole = self.widen(narrow, false);
-        let padding = self.bits(whole).wrapping_sub(bits);
+        let padding = whole.bits().wrapping_sub(bits);
         if opcode == Cttz {
             let stop = self.like(whole, 1 << bits);
             whole = self.binary(Or, whole, stop);
@@ -157,9 +161,9 @@ impl Recipe<'_, '_> {
 
     /// Each of these works on all groups of bits at once, for groups of one bit, two bits and so
     /// on.
-    fn count_or_reorder(&mut self, opcode: Opcode, mut value: Val) -> Val {
+    fn count_or_reorder(&mut self, opcode: Opcode, mut value: Leaf) -> Leaf {
         let sizes = |from: u32, bits: u32| (from.ilog2()..bits.ilog2()).map(|power| 1u32 << power);
-        let bits = self.bits(value).max(1);
+        let bits = value.bits().max(1);
         match opcode {
             Parity => {
                 let count = self.unary(CtPop, value);
@@ -197,13 +201,13 @@ impl Recipe<'_, '_> {
         value
     }
 
-    fn wide_product(&mut self, is_signed: bool, a: Val, b: Val) -> [Val; 2] {
+    fn wide_product(&mut self, is_signed: bool, a: Leaf, b: Leaf) -> [Leaf; 2] {
         let high = self.binary(if is_signed { SMulHigh } else { UMulHigh }, a, b);
         [self.binary(Mul, a, b), high]
     }
 
-    fn high_half(&mut self, is_signed: bool, a: Val, b: Val) -> Val {
-        let bits = self.bits(a);
+    fn high_half(&mut self, is_signed: bool, a: Leaf, b: Leaf) -> Leaf {
+        let bits = a.bits();
         if bits < 64 {
             let [a, b] = [a, b].map(|value| self.resize(value, 64, is_signed));
             // Raising one factor to the top of the register leaves the wanted bits in the high
@@ -237,24 +241,24 @@ impl Recipe<'_, '_> {
         self.binary(Add, sum, second_carry)
     }
 
-    fn digits(&mut self, value: Val) -> [Val; 2] {
+    fn digits(&mut self, value: Leaf) -> [Leaf; 2] {
         [self.with(And, value, u32::MAX), self.with(LShr, value, 32)]
     }
 
-    fn product_plus(&mut self, a: Val, b: Val, addend: Val) -> [Val; 2] {
+    fn product_plus(&mut self, a: Leaf, b: Leaf, addend: Leaf) -> [Leaf; 2] {
         let product = self.binary(Mul, a, b);
         let sum = self.binary(Add, product, addend);
         self.digits(sum)
     }
 
-    fn fixed_product(&mut self, opcode: Opcode, scale: u32, a: Val, b: Val) -> Val {
+    fn fixed_product(&mut self, opcode: Opcode, scale: u32, a: Leaf, b: Leaf) -> Leaf {
         let is_signed = opcode.is_signed();
         let [low, high] = self.wide_product(is_signed, a, b);
-        if scale >= self.bits(a) {
+        if scale >= a.bits() {
             return high;
         }
         let amount = self.like(a, scale.into());
-        let result = self.make(FShr, self.kind(a), &[high, low, amount], 0);
+        let result = self.make(FShr, a.kind(), &[high, low, amount], 0);
         if matches!(opcode, UMulFix | SMulFix) {
             return result;
         }

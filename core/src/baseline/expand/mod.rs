@@ -13,16 +13,17 @@ mod float;
 mod integer;
 mod memory;
 mod recipe;
+mod split;
 
-use super::{Kind, Machine, Node, Selector};
+use super::{Kind, Leaf, Machine, Operation, Selector};
 use crate::error::{Fault, Result};
-use crate::fault;
 use crate::ir::runtime::Runtime;
-use crate::ir::{Access, Function, Inst, Opcode, Param, Signature, Type, Value};
+use crate::ir::{Access, Function, Opcode, Param, Type, Value};
 use crate::mir::VReg;
 use crate::mir::stretch::Work;
-use crate::support::READS_LLVM;
-use recipe::{MOST_OPERANDS, Recipe, Step, Val};
+use crate::support::{CARRIES, READS_LLVM};
+use crate::{ensure, fault};
+use recipe::Recipe;
 
 const NEEDS_DAG: Fault = fault!(
     Unsupported,
@@ -63,204 +64,133 @@ fn is_targets_own(opcode: Opcode) -> bool {
 
 /// The [`Fallback`](super::Fallback) that expands.
 pub fn by_expansion<M: Machine>(selector: &mut Selector<'_, '_, M>, work: Work) -> Result<VReg> {
-    let function = selector.cx.function;
+    let cx = selector.cx;
+    let function = cx.function;
     let signature = function.signature();
-    let first_unknown = |types: &mut dyn Iterator<Item = Type>| {
-        let mut unknown = types.filter(|&ty| selector.cx.kind(ty).is_none());
-        unknown.next()
-    };
-    let (opcode, ty) = match work {
+    let (opcode, value, params) = match work {
         Work::Instructions(core::ops::Range { start, .. }) | Work::TailCall(Value(start)) => {
-            let inst = function.inst(Value(start));
-            let operands = function
-                .operands(&inst)
-                .iter()
-                .map(|&operand| function.type_of(operand));
-            let results = (0..).map_while(|position| function.result_type(&inst, position));
-            let unknown = first_unknown(&mut results.chain(operands));
-            if unknown.is_none() && inst.opcode() != Opcode::Call {
-                match selector.expand_instruction(Value(start), &inst) {
-                    Err(NEEDS_DAG) => {}
-                    outcome => return outcome.map(|()| VReg::NONE),
-                }
-            }
-            (inst.opcode(), unknown.unwrap_or(inst.ty()))
+            (function.inst(Value(start)).opcode(), Value(start), &[][..])
         }
-        Work::Constant(value) => (Opcode::Phi, function.type_of(value)),
-        Work::Params | Work::Return => {
-            let (opcode, list) = match work {
-                Work::Params => (Opcode::Param, signature.params),
-                _ => (Opcode::Return, signature.results),
-            };
-            (
-                opcode,
-                first_unknown(&mut list.iter().map(|param| param.ty())).unwrap_or(Type::VOID),
-            )
-        }
+        Work::Constant(value) => (Opcode::Phi, value, &[][..]),
+        Work::Params => (Opcode::Param, Value::NONE, signature.params),
+        Work::Return => (Opcode::Return, Value::NONE, signature.results),
     };
-    Err(selector.fail_in(NEEDS_DAG, opcode, ty))
+    let inst = &function.inst(value);
+    let operands = function.operands(inst);
+    let results = (0..).map_while(|position| function.result_type(inst, position));
+    let unknown = results
+        .chain(operands.iter().map(|&operand| function.type_of(operand)))
+        .chain(params.iter().map(|param| param.ty()))
+        .find(|&ty| cx.kind(ty).is_none());
+    let is_expandable = !inst.is_floating() && opcode != Opcode::Call && !is_targets_own(opcode);
+    if let (None, true, Some(kind)) = (unknown, is_expandable, cx.kind(inst.ty())) {
+        let mut operation = selector.operation_at(value, inst, kind);
+        for (leaf, &operand) in operation.operands.iter_mut().zip(operands) {
+            *leaf = selector.unfolded(operand);
+        }
+        match selector.run_step(&operation, 0) {
+            Err(NEEDS_DAG) => {}
+            outcome => return outcome.map(|()| VReg::NONE),
+        }
+    }
+    selector.fail_in(NEEDS_DAG, opcode, unknown.unwrap_or(inst.ty()));
+    Err(NEEDS_DAG)
 }
 
 impl<M: Machine> Selector<'_, '_, M> {
-    fn expand_instruction(&mut self, value: Value, inst: &Inst) -> Result {
-        let cx = self.cx;
-        let values = cx.function.operands(inst);
-        let mut operands = [Node::NONE; 3];
-        for (operand, &value) in operands.iter_mut().zip(values) {
-            *operand = self.unfolded(value)?.kept();
-        }
-        let kind = cx.kind(inst.ty()).ok_or(NEEDS_DAG)?;
-        let root = Node::operation(inst.opcode(), kind, inst.detail());
-        let second = cx
-            .function
-            .result_type(inst, 1)
-            .map_or(VReg::NONE, |_| self.wanted(Value(value.0 + 1)));
-        let operands = operands.get(..values.len()).ok_or(NEEDS_DAG)?;
-        let to = [self.wanted(value), second];
-        if is_targets_own(root.opcode) {
-            Err(NEEDS_DAG)
-        } else {
-            self.run_step(root, operands, to, 0)
-        }
-    }
-
     /// Selects one operation, by a template or else by its expansion.
-    fn run_step(&mut self, root: Node, operands: &[Node], to: [VReg; 2], depth: u32) -> Result {
-        if depth > DEEPEST {
-            return Err(fault!(Internal, "an expansion does not end"));
-        }
-        if self.select_step(root, operands, to)? {
-            return Ok(());
+    fn run_step(&mut self, operation: &Operation, depth: u32) -> Result {
+        ensure!(depth <= DEEPEST, Internal, "an expansion does not end");
+        if self.select_step(operation) {
+            return self.machine.failure();
         }
         // The scope lies beside the IR, so the tier's own lists can still grow.
         self.cx.function.region.nested(|scratch| {
-            let mut recipe = Recipe::new(self.cx, scratch);
-            let results = recipe.expand(root, operands)?;
-            let steps = recipe.finish(results)?;
+            let mut recipe = Recipe::new(self, scratch);
+            let results = [recipe.expand(operation).ok_or(NEEDS_DAG)?, recipe.second];
+            let steps = recipe.steps.into_slice();
             scratch.burn(steps.len())?;
             for position in 0..steps.len() {
-                self.follow(steps, position, depth + 1)?;
+                keep_if_read_again(&mut steps[position..], &results);
+                self.run_step(&steps[position], depth + 1)?;
             }
-            for (to, result) in to.into_iter().zip(results) {
-                if let Some(step) = steps.get(result.index()) {
-                    self.assign(to, step.node.kept())?;
-                }
-            }
+            self.assign(operation.to, results[0].kept_among(&results[1..]));
+            self.assign(operation.second, results[1]);
             Ok(())
         })
     }
 
-    /// Selects the step at `position` unless it is a leaf, and makes it one.
     #[inline(never)]
-    fn follow(&mut self, steps: &mut [Step], position: usize, depth: u32) -> Result {
-        let step = steps[position];
-        let root = step.node;
-        if root.opcode == Opcode::Temporary {
-            let (anchor, offset) = self.machine.temporary_area(8, 8)?;
-            steps[position].node = Node::address(root.kind, anchor, offset);
-        }
-        if step.operands[0] == Val::NONE {
-            return Ok(());
-        }
-        let mut operands = [Node::NONE; MOST_OPERANDS];
-        let mut count = 0;
-        for (operand, used) in operands.iter_mut().zip(
-            step.operands
-                .iter()
-                .filter_map(|value| steps.get(value.index())),
-        ) {
-            // One operation may read an operand in two of its instructions.
-            let is_once = step
-                .operands
-                .iter()
-                .filter(|&&other| other == step.operands[count])
-                .count()
-                == 1;
-            *operand = Node {
-                dies: used.node.dies && usize::from(used.last_use) == position && is_once,
-                ..used.node
-            };
-            count += 1;
-        }
-        let mut to = VReg::NONE;
-        if root.kind != Kind::VOID {
-            (to, steps[position].node) = self.temporary(root.kind)?;
-        }
-        self.run_step(root, &operands[..count], [to, VReg::NONE], depth)
-    }
-
-    #[inline(never)]
-    fn select_step(&mut self, root: Node, operands: &[Node], to: [VReg; 2]) -> Result<bool> {
-        let access = Access(root.aux as u32);
-        match (root.opcode, operands) {
-            (Opcode::Load, &[address]) => match self.cx.in_memory(root.kind, access) {
-                Some(memory) => self
-                    .load((address, 0), root.kind, memory, access, to[0])
-                    .map(|()| true),
-                None => Ok(false),
-            },
-            (Opcode::Store, &[address, value]) => match self.cx.in_memory(value.kind, access) {
-                Some(memory) => self
-                    .store((address, 0), value, memory, access)
-                    .map(|()| true),
-                None => Ok(false),
-            },
-            (Opcode::Call, _) => {
-                let mut params = [Param::I32; MOST_OPERANDS];
-                for (param, operand) in params.iter_mut().zip(operands) {
-                    *param = Param::new(operand.kind.scalar.ty());
+    fn select_step(&mut self, step: &Operation) -> bool {
+        let access = Access(step.detail);
+        let [first, second, ..] = step.operands;
+        let data = if second.is_none() { step.to } else { second }.kind();
+        let moved = if data.is_split() && !data.is_narrow() {
+            Kind::I32
+        } else {
+            data
+        };
+        match step.opcode {
+            Opcode::Load | Opcode::Store if !self.cx.moves_at_once(moved, access) => return false,
+            Opcode::Load => self.load(step.to, (first, 0), access),
+            Opcode::Store => self.store((first, 0), second, access),
+            Opcode::Call => self.call_runtime(
+                Runtime::from_raw(step.detail as u16),
+                step.to,
+                &step.operands,
+            ),
+            Opcode::Pair if CARRIES => {
+                for (index, half) in [(0, first), (1, second)] {
+                    let to = self.half(step.to, index);
+                    self.assign(to, half);
                 }
-                let result = [Param::new(root.kind.ty())];
-                let results = &result[..usize::from(root.kind != Kind::VOID)];
-                let signature = Signature::new(&params[..operands.len()], results);
-                self.call_runtime(
-                    Runtime::from_raw(root.aux as u16),
-                    &signature,
-                    operands,
-                    to[0],
-                )
             }
-            (Opcode::PtrAdd | Opcode::MemCopy | Opcode::MemMove | Opcode::MemSet, _) => Ok(false),
-            _ => Ok(self.operation(root, operands, to)?
-                || self.rare_operation(root, operands, to)?
-                || self.stand_in(root, to[0])?),
-        }
-    }
-
-    /// Selects what stands in for an operation of the system that the target lacks.
-    fn stand_in(&mut self, root: Node, to: VReg) -> Result<bool> {
-        match root.opcode {
-            Opcode::Prefetch => Ok(true),
-            Opcode::DebugTrap => self.compute(&[Node::operation(Opcode::Trap, Kind::VOID, 0)], to),
-            Opcode::FrameAddress if root.aux == 0 => self.compute(&[root], to),
+            Opcode::PtrAdd | Opcode::MemCopy | Opcode::MemMove | Opcode::MemSet => return false,
+            _ if self.operation(step) || self.rare_operation(step) => {}
+            // What stands in for an operation of the system that the target lacks.
+            Opcode::Prefetch => {}
+            Opcode::DebugTrap => self.compute_surely(Opcode::Trap, step.to, first, second),
             // Zero is the documented answer of a machine that cannot tell.
             Opcode::CycleCounter | Opcode::FrameAddress => {
-                self.assign(to, Node::number(root.kind, 0)).map(|()| true)
+                self.assign(step.to, Leaf::small(step.to.kind(), 0))
             }
-            _ => Ok(false),
+            _ => return false,
         }
+        true
     }
 }
 
-impl Recipe<'_, '_> {
-    /// Writes the steps that compute `root` of `operands`, and returns its results.
+/// Keeps each operand of the first of `steps` that is also one of `results`, or that any step reads
+/// in another place. One operation may read its operands in several instructions.
+#[inline(never)]
+fn keep_if_read_again(steps: &mut [Operation], results: &[Leaf]) {
+    let Some((step, later)) = steps.split_first_mut() else {
+        return;
+    };
+    for position in 0..Operation::MOST_OPERANDS {
+        let operand = core::mem::replace(&mut step.operands[position], Leaf::NONE);
+        let operand = operand.kept_among(&step.operands).kept_among(results);
+        step.operands[position] = later.iter().fold(operand, |operand, other| {
+            operand.kept_among(&other.operands)
+        });
+    }
+}
+
+impl<M: Machine> Recipe<'_, '_, '_, '_, M> {
+    /// Writes the steps that compute `operation`, and returns its first result.
     #[inline(never)]
-    fn expand(&mut self, root: Node, operands: &[Node]) -> Result<[Val; 2]> {
-        let mut values = [Val::NONE; 3];
-        for (value, &operand) in values.iter_mut().zip(operands) {
-            *value = self.leaf(operand);
-        }
-        let is_on_floats =
-            root.kind.is_float || operands.first().is_some_and(|first| first.kind.is_float);
-        let results = match root.opcode {
-            Opcode::Load | Opcode::Store => self.in_pieces(root, values),
-            Opcode::AtomicLoad | Opcode::AtomicStore | Opcode::AtomicRmw | Opcode::CmpXchg => {
-                self.atomic(root, values)
+    fn expand(&mut self, operation: &Operation) -> Option<Leaf> {
+        let [first, second, ..] = operation.operands;
+        let is_split = operation.to.kind().is_split() || first.kind().is_split();
+        match operation.opcode {
+            Opcode::Load | Opcode::Store => Some(self.in_pieces(operation)),
+            Opcode::AtomicLoad | Opcode::AtomicStore | Opcode::CmpXchg => {
+                Some(self.atomic(operation))
             }
-            Opcode::VaCopy if READS_LLVM => self.copy_argument_list(values),
-            _ if is_on_floats => self.float(root, values),
-            _ => self.integer(root, values),
-        };
-        results.ok_or(NEEDS_DAG)
+            Opcode::AtomicRmw if second.kind().is_float() => Some(self.atomic(operation)),
+            Opcode::VaCopy if READS_LLVM => Some(self.copy_argument_list(first, second)),
+            _ if is_split && let Some(made) = self.split(operation) => Some(made),
+            _ => self.integer(operation).or_else(|| self.float(operation)),
+        }
     }
 }

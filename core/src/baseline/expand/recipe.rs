@@ -1,262 +1,183 @@
 //! A short list of operations on scalars, and the words in which expansions are written.
 //!
-//! No method here fails. The first failure is kept until the recipe is finished.
+//! Each word adds a step, and returns the temporary that the step will define.
 
 use crate::arena::{Region, Vec};
-use crate::baseline::{Context, Kind, Node};
-use crate::error::{Fault, Result};
+use crate::baseline::{Kind, Leaf, Machine, Operation, Selector};
 use crate::ir::runtime::Runtime;
 use crate::ir::{Access, FloatCondition, IntCondition, Opcode};
 use crate::support::low_mask;
-use crate::target::templates::Scalar;
 
 use Opcode::*;
 
-/// The routine for a compare-exchange takes the most.
-pub(super) const MOST_OPERANDS: usize = 6;
-
-/// The result of a step, by that step's position. No recipe has as many steps as a byte counts.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Val(u8);
-
-impl Val {
-    pub const NONE: Self = Self(u8::MAX);
-
-    pub fn index(self) -> usize {
-        self.0.into()
-    }
-
-    /// As the only result of an expansion.
-    pub fn alone(self) -> Option<[Self; 2]> {
-        Some([self, Self::NONE])
-    }
+pub(super) struct Recipe<'r, 'f, 'm, 's, M> {
+    pub selector: &'r mut Selector<'f, 'm, M>,
+    pub steps: Vec<'s, Operation>,
+    /// The second result of what is being expanded, if it has one.
+    pub second: Leaf,
 }
 
-#[derive(Clone, Copy)]
-pub(super) struct Step {
-    /// An operation with at most one result, or a leaf.
-    pub node: Node,
-    pub operands: [Val; MOST_OPERANDS],
-    /// The position of the last step that reads it.
-    pub last_use: u8,
-}
-
-pub(super) struct Recipe<'c, 's> {
-    pub cx: &'c Context<'c>,
-    steps: Vec<'s, Step>,
-    failure: Option<Fault>,
-}
-
-impl<'c, 's> Recipe<'c, 's> {
-    pub fn new(cx: &'c Context<'c>, region: Region<'s>) -> Self {
+impl<'r, 'f, 'm, 's, M> Recipe<'r, 'f, 'm, 's, M> {
+    pub fn new(selector: &'r mut Selector<'f, 'm, M>, region: Region<'s>) -> Self {
         Self {
-            cx,
+            selector,
             steps: Vec::new(region),
-            failure: None,
+            second: Leaf::NONE,
         }
-    }
-
-    /// The steps, in which `results` are read after the last.
-    pub fn finish(mut self, results: [Val; 2]) -> Result<&'s mut [Step]> {
-        for result in results {
-            self.steps
-                .get_mut(result.index())
-                .into_iter()
-                .for_each(|step| step.last_use = Val::NONE.0);
-        }
-        self.failure.map_or(Ok(self.steps.into_slice()), Err)
     }
 }
 
-impl Recipe<'_, '_> {
+impl<M: Machine> Recipe<'_, '_, '_, '_, M> {
     #[inline(never)]
-    fn push(&mut self, node: Node, used: &[Val]) -> Val {
-        let position = self.steps.len() as u8;
-        let mut operands = [Val::NONE; MOST_OPERANDS];
-        for (operand, &value) in operands.iter_mut().zip(used) {
-            *operand = value;
-            self.steps
-                .get_mut(value.index())
-                .into_iter()
-                .for_each(|step| step.last_use = position);
+    pub fn make(&mut self, opcode: Opcode, kind: Kind, operands: &[Leaf], detail: u32) -> Leaf {
+        let mut step = Operation::new(opcode, detail, self.selector.temporary(kind));
+        for (place, &operand) in step.operands.iter_mut().zip(operands) {
+            *place = operand;
         }
-        let pushed = self.steps.push(Step {
-            node,
-            operands,
-            last_use: position,
-        });
-        self.failure = self.failure.or(pushed.err());
-        Val(position)
+        let pushed = self.steps.push(step);
+        self.selector.machine.keep(pushed);
+        step.to
     }
 
-    pub fn leaf(&mut self, node: Node) -> Val {
-        self.push(node, &[])
+    /// The kind of the integer with so many `bits`.
+    #[inline(never)]
+    pub fn int(&self, bits: u32) -> Kind {
+        self.selector.cx.int(bits)
+    }
+
+    /// The number `bits`, of the kind of `like`.
+    #[inline(never)]
+    pub fn like(&mut self, like: Leaf, bits: u64) -> Leaf {
+        self.selector.number(like.kind(), bits)
+    }
+
+    pub fn zero(&self, like: Leaf) -> Leaf {
+        Leaf::small(like.kind(), 0)
     }
 
     #[inline(never)]
-    pub fn make(&mut self, opcode: Opcode, kind: Kind, operands: &[Val], detail: u32) -> Val {
-        self.push(Node::operation(opcode, kind, detail), operands)
+    pub fn ones(&mut self, like: Leaf) -> Leaf {
+        self.like(like, u64::MAX)
+    }
+
+    /// The number with only the top bit of the kind of `like`, or with all the others.
+    #[inline(never)]
+    pub fn sign_bit(&mut self, like: Leaf) -> Leaf {
+        self.like(like, !low_mask(like.bits() - 1))
     }
 
     #[inline(never)]
-    pub fn kind(&self, value: Val) -> Kind {
-        self.steps
-            .get(value.index())
-            .map_or(Kind::VOID, |step| step.node.kind)
-    }
-
-    pub fn bits(&self, value: Val) -> u32 {
-        self.kind(value).bits.into()
+    pub fn magnitude_bits(&mut self, like: Leaf) -> Leaf {
+        self.like(like, low_mask(like.bits() - 1))
     }
 
     #[inline(never)]
-    pub fn number(&mut self, kind: Kind, bits: u64) -> Val {
-        self.leaf(Node::number(kind, bits))
-    }
-
-    /// The number `bits`, of the type of `like`.
-    #[inline(never)]
-    pub fn like(&mut self, like: Val, bits: u64) -> Val {
-        self.number(self.kind(like), bits)
-    }
-
-    /// The number with only the top bit of the type of `like`, or with all the others.
-    pub fn sign_bit(&mut self, like: Val) -> Val {
-        self.like(like, 1 << (self.bits(like).wrapping_sub(1) % 64))
-    }
-
-    pub fn magnitude_bits(&mut self, like: Val) -> Val {
-        self.like(like, low_mask(self.bits(like)) >> 1)
+    pub fn unary(&mut self, opcode: Opcode, a: Leaf) -> Leaf {
+        self.binary(opcode, a, Leaf::NONE)
     }
 
     #[inline(never)]
-    pub fn unary(&mut self, opcode: Opcode, a: Val) -> Val {
-        self.make(opcode, self.kind(a), &[a], 0)
-    }
-
-    #[inline(never)]
-    pub fn binary(&mut self, opcode: Opcode, a: Val, b: Val) -> Val {
-        self.make(opcode, self.kind(a), &[a, b], 0)
+    pub fn binary(&mut self, opcode: Opcode, a: Leaf, b: Leaf) -> Leaf {
+        self.make(opcode, a.kind(), &[a, b], 0)
     }
 
     /// `opcode` of `a` and a small number.
     #[inline(never)]
-    pub fn with(&mut self, opcode: Opcode, a: Val, number: u32) -> Val {
+    pub fn with(&mut self, opcode: Opcode, a: Leaf, number: u32) -> Leaf {
         let b = self.like(a, number.into());
         self.binary(opcode, a, b)
     }
 
-    pub fn not(&mut self, a: Val) -> Val {
-        let ones = self.like(a, u64::MAX);
+    pub fn not(&mut self, a: Leaf) -> Leaf {
+        let ones = self.ones(a);
         self.binary(Xor, a, ones)
     }
 
     /// The sign bit in every bit.
     #[inline(never)]
-    pub fn sign_fill(&mut self, a: Val) -> Val {
-        self.with(AShr, a, self.bits(a).wrapping_sub(1))
+    pub fn sign_fill(&mut self, a: Leaf) -> Leaf {
+        self.with(AShr, a, a.bits() - 1)
     }
 
     #[inline(never)]
-    pub fn compare(&mut self, condition: IntCondition, a: Val, b: Val) -> Val {
+    pub fn compare(&mut self, condition: IntCondition, a: Leaf, b: Leaf) -> Leaf {
         self.make(ICmp, Kind::BOOL, &[a, b], condition as u32)
     }
 
     #[inline(never)]
-    pub fn compare_with_zero(&mut self, condition: IntCondition, a: Val) -> Val {
-        let zero = self.like(a, 0);
-        self.compare(condition, a, zero)
+    pub fn compare_with_zero(&mut self, condition: IntCondition, a: Leaf) -> Leaf {
+        self.compare(condition, a, self.zero(a))
     }
 
     #[inline(never)]
-    pub fn compare_floats(&mut self, condition: FloatCondition, a: Val, b: Val) -> Val {
+    pub fn compare_floats(&mut self, condition: FloatCondition, a: Leaf, b: Leaf) -> Leaf {
         self.make(FCmp, Kind::BOOL, &[a, b], condition as u32)
     }
 
     #[inline(never)]
-    pub fn select(&mut self, condition: Val, if_true: Val, if_false: Val) -> Val {
-        self.make(
-            Select,
-            self.kind(if_true),
-            &[condition, if_true, if_false],
-            0,
-        )
+    pub fn select(&mut self, condition: Leaf, if_true: Leaf, if_false: Leaf) -> Leaf {
+        self.make(Select, if_true.kind(), &[condition, if_true, if_false], 0)
     }
 
-    /// Casts `a`, unless it is a `kind` already.
     #[inline(never)]
-    pub fn cast(&mut self, opcode: Opcode, kind: Kind, a: Val) -> Val {
-        if self.kind(a) == kind {
-            a
-        } else {
-            self.make(opcode, kind, &[a], 0)
+    pub fn cast(&mut self, opcode: Opcode, kind: Kind, a: Leaf) -> Leaf {
+        self.make(opcode, kind, &[a], 0)
+    }
+
+    /// The bits of `a`, as a `kind` of the same width.
+    #[inline(never)]
+    pub fn reinterpret(&mut self, kind: Kind, a: Leaf) -> Leaf {
+        if a.kind() == kind {
+            return a;
         }
+        self.cast(Bitcast, kind, a)
+    }
+
+    pub fn bits_of(&mut self, a: Leaf) -> Leaf {
+        self.reinterpret(self.int(a.bits()), a)
     }
 
     /// The integer `a` as one of `bits` bits.
     #[inline(never)]
-    pub fn resize(&mut self, a: Val, bits: u32, is_signed: bool) -> Val {
-        let extension = if is_signed { SExt } else { ZExt };
-        self.cast(
-            if bits < self.bits(a) {
-                Trunc
-            } else {
-                extension
-            },
-            Kind::int(bits),
-            a,
-        )
+    pub fn resize(&mut self, a: Leaf, bits: u32, is_signed: bool) -> Leaf {
+        let opcode = match bits.cmp(&a.bits()) {
+            core::cmp::Ordering::Equal => return a,
+            core::cmp::Ordering::Less => Trunc,
+            _ if is_signed => SExt,
+            _ => ZExt,
+        };
+        self.cast(opcode, self.int(bits), a)
     }
 
-    /// The integer `a` in all of its register.
-    pub fn widen(&mut self, a: Val, is_signed: bool) -> Val {
-        self.resize(a, self.kind(a).scalar.bits(), is_signed)
-    }
-
-    pub fn bits_of(&mut self, a: Val) -> Val {
-        self.cast(Bitcast, Kind::int(self.bits(a)), a)
+    /// The integer `a` in all of its registers.
+    #[inline(never)]
+    pub fn widen(&mut self, a: Leaf, is_signed: bool) -> Leaf {
+        self.resize(a, a.filled().bits(), is_signed)
     }
 
     /// The address of eight bytes in the frame.
-    pub fn temporary(&mut self) -> Val {
-        self.make(Temporary, self.cx.word, &[], 0)
+    pub fn area(&mut self) -> Leaf {
+        self.selector.temporary_area(8, 8)
     }
 
-    pub fn load(&mut self, kind: Kind, address: Val, access: Access) -> Val {
+    #[inline(never)]
+    pub fn load(&mut self, kind: Kind, address: Leaf, access: Access) -> Leaf {
         self.make(Load, kind, &[address], access.0)
     }
 
-    pub fn store(&mut self, address: Val, value: Val, access: Access) -> Val {
+    #[inline(never)]
+    pub fn store(&mut self, address: Leaf, value: Leaf, access: Access) -> Leaf {
         self.make(Store, Kind::VOID, &[address, value], access.0)
     }
 
-    pub fn call(&mut self, routine: Runtime, result: Kind, arguments: &[Val]) -> Val {
+    pub fn call(&mut self, routine: Runtime, result: Kind, arguments: &[Leaf]) -> Leaf {
         self.make(Call, result, arguments, routine.raw().into())
     }
 
-    /// Calls the routine that does `opcode` at the types of its result and of its first argument.
+    /// Calls the routine that does `opcode` on whole integers of the kind of `a`.
     #[inline(never)]
-    pub fn call_for(&mut self, opcode: Opcode, result: Kind, arguments: &[Val]) -> Val {
-        let long_double = self.cx.legality.description.long_double;
-        let routine = Runtime::new(
-            opcode,
-            result.ty(),
-            self.kind(arguments[0]).ty(),
-            long_double,
-        );
-        self.call(routine, result, arguments)
-    }
-}
-
-impl Kind {
-    pub(super) const BOOL: Self = Self::int(1);
-
-    pub(super) const fn int(bits: u32) -> Self {
-        let scalar = if bits > 32 { Scalar::I64 } else { Scalar::I32 };
-        Self {
-            scalar,
-            bits: bits as u8,
-            is_float: false,
-        }
+    pub fn call_for_integers(&mut self, opcode: Opcode, a: Leaf, b: Leaf) -> Leaf {
+        let ty = a.scalar().ty();
+        self.call(self.selector.cx.routine(opcode, ty, ty), a.kind(), &[a, b])
     }
 }

@@ -7,20 +7,17 @@
 use core::ops::Range;
 
 use super::RegisterMachine;
-use super::homes::SLOT_UNIT;
-use super::registers::encode;
+use super::calls::Native;
+use super::registers::Seat;
 use crate::arena::{Region, Vec};
 use crate::assembler::{Gap, Label};
-use crate::baseline::{Home, Order, Selector};
+use crate::baseline::{Machine, Order};
 use crate::emit::branch_test;
 use crate::error::Result;
-use crate::fault;
 use crate::ir::{Block, Function, Inst, Opcode, Profile, Value};
 use crate::lower::calls::TailCallSite;
-use crate::mir::{MachineInst, Place, RegSet, VReg};
+use crate::mir::{MachineInst, VReg};
 use crate::support::sort_by_key;
-
-type Native<'f, 'o, 's, 'c, 'm> = Selector<'c, 'm, RegisterMachine<'f, 'o, 's>>;
 
 /// A jump table or a computed jump.
 #[derive(Clone, Copy)]
@@ -55,7 +52,7 @@ pub(super) struct Blocks<'b, 's> {
     /// The block that comes after the current one.
     next: Block,
     /// The home of each phi that the current block's edges fill, with what it gets.
-    bindings: Vec<'s, (Place, VReg)>,
+    bindings: Vec<'s, (Seat, VReg)>,
     /// The jump tables that go after the function.
     tables: Vec<'s, Dispatch<'s>>,
     /// The computed jump with stubs. If a function has several, none of their targets has a phi.
@@ -112,7 +109,9 @@ impl<'b, 's> Blocks<'b, 's> {
         let function = selector.cx.function;
         selector.enter_block(block)?;
         let machine = &mut selector.machine;
-        machine.enter_block(self.order.continues_trace(block));
+        if !self.order.continues_trace(block) {
+            machine.held = machine.held & machine.resident;
+        }
         machine.out.bind(Label(block.0));
         if machine.logger.is_some() {
             machine.log_block(block)?;
@@ -121,113 +120,95 @@ impl<'b, 's> Blocks<'b, 's> {
             machine.landing_pad();
         }
         for (phi, _) in function.phis(block) {
-            machine.define_phi(VReg(phi.0))?;
+            machine.define_phi(VReg(phi.0));
         }
         if block == Function::ENTRY {
-            selector.receive_params()?;
+            selector.receive_params();
         }
-        let terminator = function.terminator(block);
+        let terminator = &function.terminator(block);
         self.bindings.clear();
         if terminator.opcode() == Opcode::Return {
-            selector.leave_function(required_tail_call(selector)?)?;
-        } else {
-            selector.body()?;
-            self.terminator(selector, &terminator)?;
+            selector.leave_function(required_tail_call(selector)?);
+            return selector.leave_block();
         }
-        selector.leave_block();
-        Ok(())
-    }
-
-    #[inline]
-    fn terminator(&mut self, selector: &mut Native<'_, '_, '_, '_, '_>, inst: &Inst) -> Result {
-        let sides = inst.as_branch();
-        match inst.opcode() {
+        selector.body();
+        let sides = terminator.as_branch();
+        match terminator.opcode() {
             Opcode::Branch if sides.if_true != sides.if_false => {
                 let edges = [
-                    self.edge(selector, sides.if_true)?,
-                    self.edge(selector, sides.if_false)?,
+                    self.edge(selector, sides.if_true),
+                    self.edge(selector, sides.if_false),
                 ];
-                selector.terminator(inst)?;
-                self.branch(&mut selector.machine, edges)
+                selector.terminator(terminator);
+                selector.machine.failure()?;
+                self.branch(&mut selector.machine, &edges);
             }
             Opcode::Branch | Opcode::Jump => {
-                let edge = self.edge(selector, inst.direct_successor(0))?;
-                self.take(&mut selector.machine, &edge, true)
+                let edge = self.edge(selector, terminator.direct_successor(0));
+                self.take(&mut selector.machine, &edge, true);
             }
-            Opcode::Unreachable => selector.terminator(inst),
-            _ => self.dispatch(selector, inst),
+            Opcode::Unreachable => selector.terminator(terminator),
+            _ => self.dispatch(selector, terminator)?,
         }
+        selector.leave_block()
     }
 
-    #[inline]
-    fn edge(&mut self, selector: &mut Native<'_, '_, '_, '_, '_>, target: Block) -> Result<Edge> {
+    #[cfg_attr(feature = "speed", inline(always))]
+    fn edge(&mut self, selector: &mut Native<'_, '_, '_, '_, '_>, target: Block) -> Edge {
         let start = self.bindings.len();
         if selector.cx.function.block(target).first_phi != Value::NONE {
-            self.bind_phis(selector, target)?;
+            self.bind_phis(selector, target);
         }
-        Ok(Edge {
+        Edge {
             target,
             bindings: start..self.bindings.len(),
-        })
+        }
     }
 
     #[inline(never)]
-    fn bind_phis(&mut self, selector: &mut Native<'_, '_, '_, '_, '_>, target: Block) -> Result {
+    fn bind_phis(&mut self, selector: &mut Native<'_, '_, '_, '_, '_>, target: Block) {
         selector.phi_arguments(target, |machine, phi, argument| {
-            let life = machine.lives[phi];
-            let home = match (life.home(), life.register(), life.slot()) {
-                (Home::Register, Some(reg), _) => Place::Reg(reg),
-                (Home::Memory, _, Some(slot)) => Place::Spill(SLOT_UNIT * slot),
-                _ => return Err(fault!(Internal, "a result has no place")),
-            };
-            self.bindings.push((home, argument))
-        })
+            let pushed = self.bindings.push((machine.home_of(phi), argument));
+            machine.keep(pushed);
+        });
     }
 
-    #[inline]
+    #[cfg_attr(feature = "speed", inline(always))]
+    fn bindings_of(&self, edge: &Edge) -> &[(Seat, VReg)] {
+        self.bindings.get(edge.bindings.clone()).unwrap_or_default()
+    }
+
+    #[cfg_attr(feature = "speed", inline(always))]
     fn has_moves(&self, machine: &RegisterMachine<'_, '_, '_>, edge: &Edge) -> bool {
-        self.bindings[edge.bindings.clone()]
-            .iter()
-            .any(|&(home, value)| !machine.is_in(value, home))
+        let mut bindings = self.bindings_of(edge).iter();
+        bindings.any(|&(home, value)| !machine.is_in(value, home))
     }
 
     #[inline(always)]
-    fn log(&self, machine: &mut RegisterMachine<'_, '_, '_>, edge: &Edge) -> Result {
+    fn log(&self, machine: &mut RegisterMachine<'_, '_, '_>, edge: &Edge) {
         if machine.logger.is_some() {
-            machine.log_edge(edge.target, &self.bindings[edge.bindings.clone()])?;
+            let logged = machine.log_edge(edge.target, self.bindings_of(edge));
+            machine.keep(logged);
         }
-        Ok(())
     }
 
     /// Writes the moves of `edge`, and goes to its target. If this `is_last` in the block, it may
     /// fall into that.
-    #[inline]
-    fn take(
-        &self,
-        machine: &mut RegisterMachine<'_, '_, '_>,
-        edge: &Edge,
-        is_last: bool,
-    ) -> Result {
-        self.log(machine, edge)?;
+    #[cfg_attr(feature = "speed", inline(always))]
+    fn take(&self, machine: &mut RegisterMachine<'_, '_, '_>, edge: &Edge, is_last: bool) {
+        self.log(machine, edge);
         if !edge.bindings.is_empty() {
-            machine.pass_to_phis(&self.bindings[edge.bindings.clone()])?;
+            machine.pass_to_phis(self.bindings_of(edge));
         }
-        if is_last && edge.target == self.next {
-            return Ok(());
+        if !is_last || edge.target != self.next {
+            machine.out.jump_to(Label(edge.target.0));
         }
-        machine.out.gap(
-            Gap::Branch {
-                target: Label(edge.target.0),
-                test: None,
-            },
-            0,
-        )
     }
 
     /// The branch goes straight to a side without moves, and the other side follows it. If both
     /// have moves, it goes to those that come second.
     #[inline]
-    fn branch(&mut self, machine: &mut RegisterMachine<'_, '_, '_>, edges: [Edge; 2]) -> Result {
+    fn branch(&mut self, machine: &mut RegisterMachine<'_, '_, '_>, edges: &[Edge; 2]) {
         let has_moves = [
             self.has_moves(machine, &edges[0]),
             self.has_moves(machine, &edges[1]),
@@ -240,29 +221,24 @@ impl<'b, 's> Blocks<'b, 's> {
         let far = &edges[usize::from(inverted)];
         let near = &edges[usize::from(!inverted)];
         let stub = (has_moves == [true; 2]).then(|| self.new_labels(1));
-        let test = branch_test(
+        let exit = &MachineInst::read(&machine.exit);
+        let test = Some(branch_test(
             machine.target,
-            &MachineInst::read(&machine.exit),
+            exit,
             inverted,
             machine.cx.options,
-        );
+        ));
         let target = stub.unwrap_or(Label(far.target.0));
-        machine.out.gap(
-            Gap::Branch {
-                target,
-                test: Some(test),
-            },
-            0,
-        )?;
+        let left = machine.out.gap(Gap::Branch { target, test }, 0);
+        machine.keep(left);
         if stub.is_none() {
-            self.log(machine, far)?;
+            self.log(machine, far);
         }
-        self.take(machine, near, stub.is_none())?;
+        self.take(machine, near, stub.is_none());
         if let Some(stub) = stub {
             machine.out.bind(stub);
-            self.take(machine, far, true)?;
+            self.take(machine, far, true);
         }
-        Ok(())
     }
 
     fn new_labels(&mut self, count: usize) -> Label {
@@ -282,17 +258,12 @@ impl<'b, 's> Blocks<'b, 's> {
         };
         let ends = self.region.filled(stubs.len(), 0u32)?;
         for (end, &target) in ends.iter_mut().zip(stubs) {
-            *end = self.edge(selector, target)?.bindings.end as u32;
+            *end = self.edge(selector, target).bindings.end as u32;
         }
-        selector.terminator(inst)?;
+        selector.terminator(inst);
         let machine = &mut selector.machine;
         machine.out.table = dispatch.label;
-        encode(
-            machine.cx,
-            machine.target,
-            &mut machine.out,
-            &MachineInst::read(&machine.exit),
-        )?;
+        machine.write(&MachineInst::read(&{ machine.exit }));
         match inst.opcode() {
             Opcode::JumpTable if machine.target.has_inline_tables() => {
                 machine.write_table(&dispatch)
@@ -310,7 +281,7 @@ impl<'b, 's> Blocks<'b, 's> {
                 machine,
                 &Edge { target, bindings },
                 Some(&target) == stubs.last(),
-            )?;
+            );
         }
         Ok(())
     }
@@ -353,15 +324,15 @@ fn required_tail_call(selector: &Native<'_, '_, '_, '_, '_>) -> Result<Option<Va
 impl RegisterMachine<'_, '_, '_> {
     /// Fills the homes of an edge's phis. The edge ends a trace, so only residents must survive.
     #[inline(never)]
-    fn pass_to_phis(&mut self, bindings: &[(Place, VReg)]) -> Result {
-        let mut homes = RegSet::EMPTY;
+    fn pass_to_phis(&mut self, bindings: &[(Seat, VReg)]) {
+        let mut busy = self.resident & self.held;
         for &(home, value) in bindings {
-            if let Place::Reg(reg) = home {
-                homes |= self.class(self.lives[value]).units(reg);
+            if let Ok(reg) = home.get() {
+                busy |= self.units(value, reg);
             }
-            self.add_move(value, home)?;
+            self.add_move(value, home);
         }
-        self.write_moves(self.resident | homes, false)
+        self.write_moves(busy, false);
     }
 
     fn landing_pad(&mut self) {

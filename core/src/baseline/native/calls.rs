@@ -3,62 +3,74 @@
 //! What travels in a register becomes an operand that is fixed to it, so the machine writes the
 //! moves. An argument on the stack is stored before the call.
 
+use super::constraints::ALL_DYING;
 use super::{RegisterMachine, sites};
-use crate::baseline::{Arguments, Call, Kind, Machine, Node, Selector};
-use crate::error::Result;
+use crate::baseline::{Arguments, Call, Kind, Leaf, Machine, Selector};
+use crate::error::{Fault, Result};
 use crate::ir::{Access, Extension, Opcode, Param, Value};
-use crate::lower::calls::{ParamPlan, ResultPlan, returns_in_memory};
-use crate::mir::{Address, Anchor, Draft, Header, Location, Operand, Reg, Role, VReg};
-use crate::target::templates::Scalar;
+use crate::lower::calls::{ParamPlan, Part, ResultPlan, returns_in_memory};
+use crate::mir::{Address, Anchor, Header, Location, Operand, Reg, Role, VReg};
+use crate::support::CARRIES;
 use crate::{ensure, fault, limits};
 
 pub(super) type Native<'f, 'o, 's, 'c, 'm> = Selector<'c, 'm, RegisterMachine<'f, 'o, 's>>;
 
+const NO_PLACE: Fault = fault!(Internal, "a value has no place in its call");
+
 /// A call or a return that is being put together.
 struct Transfer {
-    draft: Draft,
+    header: Header,
+    count: usize,
     dying: u32,
-    count: u32,
+    operands: [u32; Self::OPERANDS],
 }
 
 impl Transfer {
+    const OPERANDS: usize = 32;
+
     #[inline]
     fn new(header: Header) -> Self {
         Self {
-            draft: Draft::new(header),
-            dying: 0,
+            header,
             count: 0,
+            dying: 0,
+            operands: [0; Self::OPERANDS],
         }
     }
 
-    #[inline]
-    fn add(&mut self, operand: Operand, dies: bool) {
-        self.draft.operand(operand);
-        self.dying |= u32::from(dies).unbounded_shl(self.count);
+    /// Adds the register `leaf` in the `role` that it has, fixed to `reg` if there is one.
+    #[cfg_attr(feature = "speed", inline(always))]
+    fn add(&mut self, role: Role, leaf: Leaf, reg: Option<Reg>) {
+        let mut operand = Operand::new(role, leaf.vreg());
+        if let Some(reg) = reg {
+            operand = operand.fixed(reg);
+            self.header = self.header.with(Header::HAS_FIXED);
+        }
+        let position = self.count % Self::OPERANDS;
+        self.operands[position] = operand.0;
+        self.dying |= u32::from(leaf.dies() && role == Role::Use) << position;
         self.count += 1;
     }
 
-    #[inline]
-    fn pass(&mut self, selector: &mut Native<'_, '_, '_, '_, '_>, leaf: Node, reg: Reg) -> Result {
-        self.add(
-            Operand::new(Role::Use, selector.register(leaf)?).fixed(reg),
-            leaf.dies,
-        );
-        self.draft.widen(leaf.kind.scalar.bits() / 8);
-        Ok(())
+    #[cfg_attr(feature = "speed", inline(always))]
+    fn pass(&mut self, selector: &mut Native<'_, '_, '_, '_, '_>, leaf: Leaf, reg: Reg) {
+        let bytes = leaf.scalar().bits() / 8;
+        self.header = self.header.with_bytes(bytes.max(self.header.bytes()));
+        self.add(Role::Use, selector.in_register(leaf), Some(reg));
     }
 
-    #[inline]
-    fn write(&mut self, selector: &mut Native<'_, '_, '_, '_, '_>) -> Result {
+    fn write(&mut self, selector: &mut Native<'_, '_, '_, '_, '_>, immediates: &[u32]) -> Result {
         ensure!(
-            !self.draft.has_overflowed(),
+            self.count < Self::OPERANDS,
             Limit,
             "a call passes the limit of 31 registers for arguments and results"
         );
-        let (header, operands, immediates) = self.draft.parts()?;
+        let header = self.header.with_counts(self.count, immediates.len());
+        let operands = &mut self.operands[..self.count];
         selector
             .machine
-            .instruction(header, operands, immediates, self.dying)
+            .instruction(header, operands, immediates, self.dying);
+        Ok(())
     }
 }
 
@@ -67,315 +79,286 @@ fn on_stack(offset: u32) -> Access {
     Access::aligned(8).at_offset(offset)
 }
 
-/// Defines the parameters: first those in registers, before anything overwrites these.
+/// The kind in which a value of the kind `own` travels, if `part` is one of its parts.
+#[inline]
+fn carrier(selector: &Native<'_, '_, '_, '_, '_>, own: Kind, part: &Part) -> Kind {
+    match part.layout.count {
+        _ if !CARRIES => own.filled(),
+        1 => selector.cx.kind_of(Param::new(part.layout.part)),
+        _ => selector.cx.int(64),
+    }
+}
+
+/// What travels as `part` of `leaf`, which is for `param`.
+#[cfg_attr(feature = "speed", inline(always))]
+fn packed(
+    selector: &mut Native<'_, '_, '_, '_, '_>,
+    mut leaf: Leaf,
+    param: Param,
+    part: &Part,
+) -> Leaf {
+    let carrier = carrier(selector, leaf.kind(), part);
+    if CARRIES && leaf.kind().is_float() && !carrier.is_float() {
+        let bits = selector.temporary(selector.cx.int(leaf.kind().bits()));
+        selector.reinterpret(bits, leaf.kept());
+        leaf = bits;
+    }
+    if carrier.is_split() {
+        leaf = selector.half(leaf, part.within);
+    }
+    leaf = selector.passed(leaf, param);
+    if CARRIES && carrier == Kind::I64 {
+        let is_signed = param.extension() != Extension::Zero;
+        let extension = if is_signed {
+            Opcode::SExt
+        } else {
+            Opcode::ZExt
+        };
+        leaf = selector.resized(leaf.filled().kept(), carrier, extension);
+    }
+    leaf
+}
+
+/// Parameters or results that are on their way to their homes.
+///
+/// One instruction defines all that arrive in registers. So each part first arrives in a temporary
+/// of its own, and a second walk of the plan takes those home.
+struct Arrivals {
+    /// The temporary of the next part.
+    next: VReg,
+}
+
+impl Arrivals {
+    fn new(selector: &Native<'_, '_, '_, '_, '_>) -> Self {
+        Self {
+            next: selector.machine.lives.next_temporary(),
+        }
+    }
+
+    /// Has `transfer` define the temporary for `part` of `to`, if that arrives in a register.
+    fn expect(
+        selector: &mut Native<'_, '_, '_, '_, '_>,
+        transfer: &mut Transfer,
+        (to, part, location): (Leaf, &Part, Location),
+    ) -> Leaf {
+        let arrival = selector.temporary(selector.cx.kind_of(Param::new(part.layout.part)));
+        if let (Location::Reg(reg), false) = (location, to.is_none()) {
+            transfer.add(Role::Def, arrival, Some(reg));
+        }
+        arrival
+    }
+
+    /// Fetches the next part if it is in no register. After its last part, defines `to`.
+    fn take(
+        &mut self,
+        selector: &mut Native<'_, '_, '_, '_, '_>,
+        (to, part, location): (Leaf, &Part, Location),
+    ) -> Result {
+        let kind = selector.cx.kind_of(Param::new(part.layout.part));
+        let arrival = Leaf::register(self.next, kind);
+        self.next.0 += 1;
+        match location {
+            // Such as the top of the x87 stack, which must be popped even if nothing reads it.
+            Location::Transfer { take, .. } => {
+                let mut transfer = Transfer::new(take);
+                transfer.add(Role::Def, arrival, None);
+                transfer.write(selector, &[])?;
+            }
+            Location::Stack(offset) if !to.is_none() => {
+                let place = selector.address(Anchor::Incoming, offset as i32);
+                let is_whole = to.kind() == kind;
+                selector.load(
+                    if is_whole { to } else { arrival },
+                    (place, 0),
+                    on_stack(offset),
+                );
+                if is_whole {
+                    return Ok(());
+                }
+            }
+            _ => {}
+        }
+        if part.within + 1 == part.layout.count {
+            let first = VReg(arrival.vreg().0 - part.within);
+            selector.accept(
+                to,
+                Leaf::register(first, carrier(selector, to.kind(), part)),
+            );
+        }
+        Ok(())
+    }
+}
+
 #[inline(never)]
 pub(super) fn receive_params(selector: &mut Native<'_, '_, '_, '_, '_>) -> Result {
     let cx = selector.cx;
     let signature = cx.function.signature();
-    let mut next_arrival = VReg(
-        selector.machine.lives.first_temporary().0
-            + selector.machine.lives.temporaries.len() as u32,
-    );
+    let mut arrivals = Arrivals::new(selector);
     let mut entry = Transfer::new(Header::ENTRY);
-    for step in [Receiving::Name, Receiving::TakeHome, Receiving::Load] {
+    for is_expecting in [true, false] {
         let mut plan = ParamPlan::for_entry(cx.target, &signature);
-        let mut hidden = cx
-            .result_address
-            .map(|value| {
-                plan.place_result_pointer()
-                    .map(|location| (value, Param::PTR, location))
-            })
-            .transpose()?;
-        while let Some((value, param, location)) = match hidden.take() {
-            None => plan.next(signature.params)?.map(|(part, location)| {
-                (
-                    Value(part.param as u32),
-                    signature.params[part.param],
-                    location,
-                )
-            }),
-            hidden => hidden,
-        } {
-            let to = selector.wanted(value);
-            let kind = selector.kind_of(param)?;
-            match (step, location) {
-                _ if to == VReg::NONE => {}
-                (Receiving::Name, Location::Reg(reg)) => {
-                    let (arrival, _) = selector.temporary(kind)?;
-                    if !kind.is_narrow() {
-                        selector.machine.log_as(arrival, to)?;
-                    }
-                    entry.add(Operand::new(Role::Def, arrival).fixed(reg), false);
-                }
-                (Receiving::TakeHome, Location::Reg(_)) => {
-                    let is_clean =
-                        param.extension() == Extension::Zero && kind.scalar == Scalar::I32;
-                    let arrival = Node::input(next_arrival, kind);
-                    next_arrival.0 += 1;
-                    selector.clear_padding(if is_clean { arrival.whole() } else { arrival }, to)?;
-                }
-                (Receiving::Load, Location::Stack(offset)) => {
-                    load_param(selector, param, offset, to)?
-                }
-                _ => {}
+        let mut next = match cx.result_address {
+            Some(_) => Some((
+                Part::whole(usize::MAX, cx.legality.word()),
+                plan.place_result_pointer()?,
+            )),
+            None => plan.next(signature.params)?,
+        };
+        while let Some((part, location)) = next {
+            let param = *signature.params.get(part.param).unwrap_or(&Param::PTR);
+            let value = match part.param < signature.params.len() {
+                true => Value(part.param as u32),
+                false => cx.result_address.unwrap_or(Value::NONE),
+            };
+            let mut to = selector.wanted(VReg(value.0), cx.kind_of(param));
+            if param.extension() == Extension::Zero && to.scalar() == Kind::I32.scalar() {
+                to = to.filled();
             }
+            match location {
+                _ if is_expecting => {
+                    let arrival = Arrivals::expect(selector, &mut entry, (to, &part, location));
+                    if to.kind() == arrival.kind() && matches!(location, Location::Reg(_)) {
+                        selector.machine.log_as(arrival.vreg(), to.vreg());
+                    }
+                }
+                Location::Stack(offset) if cx.legality.copy_on_stack(param).is_some() => {
+                    let place = selector.address(Anchor::Incoming, offset as i32);
+                    selector.assign(to, place);
+                    arrivals.next.0 += 1;
+                }
+                _ => arrivals.take(selector, (to, &part, location))?,
+            }
+            next = plan.next(signature.params)?;
         }
-        match step {
-            Receiving::Name => entry.write(selector)?,
-            _ if plan.cursor.stack == 0 && plan.cursor.stack_alignment == 0 => break,
-            _ => {}
+        if is_expecting {
+            entry.write(selector, &[])?;
         }
     }
     Ok(())
-}
-
-#[derive(Clone, Copy)]
-enum Receiving {
-    /// One instruction defines a temporary for each register that a parameter arrives in.
-    Name,
-    TakeHome,
-    /// The parameters on the stack.
-    Load,
-}
-
-fn load_param(
-    selector: &mut Native<'_, '_, '_, '_, '_>,
-    param: Param,
-    offset: u32,
-    to: VReg,
-) -> Result {
-    let kind = selector.kind_of(param)?;
-    let place = Node::address(selector.cx.word, Anchor::Incoming, offset as i32);
-    if param.copied_bytes().is_some() {
-        return selector.assign(to, place);
-    }
-    let whole = Kind::whole(kind.scalar);
-    if !kind.is_narrow() {
-        return selector.load((place, 0), whole, kind.scalar, on_stack(offset), to);
-    }
-    let (vreg, raw) = selector.temporary(kind)?;
-    selector.load((place, 0), whole, kind.scalar, on_stack(offset), vreg)?;
-    selector.clear_padding(raw, to)
 }
 
 #[inline(never)]
 pub(super) fn call(selector: &mut Native<'_, '_, '_, '_, '_>, call: &Call<'_>) -> Result<bool> {
     let cx = selector.cx;
-    let abi = cx.target.abi();
-    let results = call.signature.results;
-    let mut result_address = None;
+    let mut results = call.signature.results;
+    let mut result_area = Leaf::NONE;
     if results.len() > 1 && returns_in_memory(cx.target, results)? {
-        let Some(address) = selector.result_area(call)? else {
+        result_area = selector.result_area(call);
+        if result_area.is_none() {
             return Ok(false);
-        };
-        result_address = Some(address);
+        }
     }
-    let direct = call
-        .callee
-        .anchor()
-        .filter(|&(_, offset)| call.callee.opcode == Opcode::Global && offset == 0);
+    if call.is_tail || !result_area.is_none() {
+        results = &[];
+    }
+    let direct = selector.direct_callee(call);
     let is_patchable = sites::is_patchable(call);
-    let mut transfer = Transfer::new(if is_patchable {
-        Header::PATCHPOINT
-    } else {
-        abi.call_header(direct.is_some(), call.is_tail)
+    let mut transfer = Transfer::new(match is_patchable {
+        true => Header::PATCHPOINT,
+        false => cx.abi.call_header(direct.is_some(), call.is_tail),
     });
-    let in_registers = if call.is_tail || result_address.is_some() {
-        &[]
-    } else {
-        results
-    };
-    let arrivals = name_results(selector, call, in_registers, &mut transfer)?;
+
+    let mut arrivals = Arrivals::new(selector);
+    let mut plan = ResultPlan::new(cx.target, 0..results.len());
+    while let Some((part, location)) = plan.next(results) {
+        let to = selector.result(call, part.param);
+        match location.ok_or(NO_PLACE)? {
+            // A lone result that fills its register needs no temporary.
+            Location::Reg(reg)
+                if results.len() == 1 && !part.is_carried() && to.kind().is_plain() =>
+            {
+                transfer.add(Role::Def, to, Some(reg));
+                results = &[];
+                break;
+            }
+            location => _ = Arrivals::expect(selector, &mut transfer, (to, &part, location)),
+        }
+    }
+
     if direct.is_none() && !is_patchable {
-        let callee = Operand::new(Role::Use, selector.register(call.callee)?);
-        transfer.add(
-            if call.is_tail {
-                callee.fixed(abi.tail_callee)
-            } else {
-                callee
-            },
-            call.callee.dies,
-        );
+        let reg = call.is_tail.then_some(cx.abi.tail_callee);
+        transfer.add(Role::Use, selector.in_register(call.callee), reg);
     }
-    pass_arguments(selector, call, result_address, &mut transfer)?;
-    if let Some((anchor, _)) = direct {
-        transfer.draft.address(&Address::at(anchor, 0));
+    pass_arguments(selector, call, result_area, &mut transfer)?;
+    if let Arguments::Values(_) = call.arguments {
+        transfer.dying = ALL_DYING;
     }
-    selector.machine.is_last_reader = matches!(call.arguments, Arguments::Values(_));
-    transfer.write(selector)?;
-    // A tail call without operands meets no constraints, and so leaves this set.
-    selector.machine.is_last_reader = false;
-    match (result_address, arrivals) {
-        (Some(address), _) if !call.is_tail => selector.load_results(call, address)?,
-        (_, Some(first)) => take_results(selector, call, first)?,
-        _ => {}
+    let address = Address::<()>::at(direct.unwrap_or(Anchor::None), 0).pack();
+    if direct.is_some() {
+        transfer.header = transfer.header.with_address();
+    }
+    transfer.write(selector, if direct.is_some() { &address } else { &[] })?;
+
+    if !results.is_empty() {
+        let mut plan = ResultPlan::new(cx.target, 0..results.len());
+        while let Some((part, Some(location))) = plan.next(results) {
+            let to = selector.result(call, part.param);
+            arrivals.take(selector, (to, &part, location))?;
+        }
+    } else if !call.is_tail && !result_area.is_none() {
+        selector.load_results(call, result_area);
     }
     Ok(true)
-}
-
-/// Adds the results as operands. A lone one that fills its register is defined at once. Otherwise
-/// each arrives in a temporary, of which this returns the first.
-#[inline]
-fn name_results(
-    selector: &mut Native<'_, '_, '_, '_, '_>,
-    call: &Call<'_>,
-    results: &[Param],
-    transfer: &mut Transfer,
-) -> Result<Option<VReg>> {
-    let mut plan = ResultPlan::new(selector.cx.target, 0..results.len());
-    let mut first = None;
-    while let Some((part, location)) = plan.next(results) {
-        let kind = selector.kind_of(results[part.param])?;
-        let mut to = selector.result(call, part.param);
-        if results.len() == 1 && to == VReg::NONE {
-            break;
-        }
-        if results.len() > 1 || kind.is_narrow() {
-            to = selector.temporary(kind)?.0;
-            first = first.or(Some(to));
-        }
-        if let Some(Location::Reg(reg)) = location {
-            transfer.add(Operand::new(Role::Def, to).fixed(reg), false);
-        }
-    }
-    Ok(first)
-}
-
-/// Takes the results from the temporaries from `first` on to their homes. Those that travel outside
-/// the allocated registers, as on the x87 stack, are fetched first.
-#[inline(never)]
-fn take_results(selector: &mut Native<'_, '_, '_, '_, '_>, call: &Call<'_>, first: VReg) -> Result {
-    let results = call.signature.results;
-    let mut plan = ResultPlan::new(selector.cx.target, 0..results.len());
-    while let Some((part, location)) = plan.next(results) {
-        let arrival = VReg(first.0 + part.param as u32);
-        if let Some(Location::Transfer { take, .. }) = location {
-            let mut transfer = Transfer::new(take);
-            transfer.add(Operand::new(Role::Def, arrival), false);
-            transfer.write(selector)?;
-        }
-        let kind = selector.kind_of(results[part.param])?;
-        selector.clear_padding(
-            Node::input(arrival, kind),
-            selector.result(call, part.param),
-        )?;
-    }
-    Ok(())
 }
 
 #[inline]
 fn pass_arguments(
     selector: &mut Native<'_, '_, '_, '_, '_>,
     call: &Call<'_>,
-    result_address: Option<Node>,
+    result_area: Leaf,
     transfer: &mut Transfer,
 ) -> Result {
     let cx = selector.cx;
     let params = call.signature.params;
     let mut plan = ParamPlan::for_call(cx.target, params.len(), call.signature.fixed_params);
-    if let Some(address) = result_address
+    if !result_area.is_none()
         && let Location::Reg(reg) = plan.place_result_pointer()?
     {
-        transfer.pass(selector, address.kept(), reg)?;
+        transfer.pass(selector, result_area.kept(), reg);
     }
-    let mut area = None;
-    while let Some((part, location)) = plan.next(params)? {
-        let argument = selector.argument(call, part.param)?;
-        match location {
-            Location::Reg(reg) => transfer.pass(selector, argument, reg)?,
-            Location::Stack(offset) => {
-                let area = match area {
-                    Some(area) => area,
-                    None => *area.insert(argument_area(selector, call)?),
-                };
-                store_argument(selector, argument, params[part.param], area, offset)?;
-            }
-            Location::Transfer { .. } => {
-                return Err(fault!(
-                    Internal,
-                    "a parameter lies outside registers and memory"
-                ));
-            }
+    // A tail call overwrites the function's own stack arguments, from which a struct that it passes
+    // by value may come. So such a call gathers its arguments elsewhere first.
+    let mut area = (Anchor::Outgoing, 0);
+    if call.is_tail {
+        area.0 = Anchor::Incoming;
+        if params.iter().any(|param| param.copied_bytes().is_some()) {
+            let end = plan.clone().finish(params)?;
+            let offset = selector
+                .machine
+                .temporary_area(end.stack, end.stack_alignment.max(1));
+            area = (cx.temporary_areas(), offset);
         }
     }
-    if let Some(area) = area {
-        finish_arguments(selector, call, area, &plan)?;
+    while let Some((part, location)) = plan.next(params)? {
+        let param = params[part.param];
+        let mut argument = selector.argument(call, part.param);
+        if let Some((bytes, alignment)) = param.copied_bytes() {
+            let place = match location {
+                Location::Stack(offset) if cx.legality.copy_on_stack(param).is_some() => {
+                    selector.address(area.0, area.1.wrapping_add(offset) as i32)
+                }
+                _ => selector.temporary_area(bytes, alignment),
+            };
+            selector.copy_argument(place, argument, bytes, alignment);
+            if cx.legality.copy_on_stack(param).is_some() {
+                continue;
+            }
+            argument = place;
+        }
+        argument = packed(selector, argument, param, &part);
+        match location {
+            Location::Reg(reg) => transfer.pass(selector, argument, reg),
+            Location::Stack(offset) => {
+                // A value may be passed again, but a temporary is made for one argument.
+                if !selector.machine.lives.is_temporary(argument.vreg()) {
+                    argument = argument.kept();
+                }
+                let place = selector.address(area.0, area.1.wrapping_add(offset) as i32);
+                selector.store((place, 0), argument.filled(), on_stack(offset));
+            }
+            Location::Transfer { .. } => return Err(NO_PLACE),
+        }
     }
-    if let Some((reg, bank)) = cx
-        .target
-        .abi()
-        .variadic_count
-        .filter(|_| call.signature.fixed_params.is_some())
-    {
-        transfer.pass(
-            selector,
-            Node::number(Kind::I32, plan.cursor.registers[bank].into()),
-            reg,
-        )?;
-    }
-    Ok(())
-}
-
-/// Where the stack arguments of `call` are stored. A tail call overwrites the function's own, from
-/// which a struct that it passes by value may come. So such a call gathers them elsewhere first.
-#[inline(never)]
-fn argument_area(
-    selector: &mut Native<'_, '_, '_, '_, '_>,
-    call: &Call<'_>,
-) -> Result<(Anchor, i32)> {
-    let params = call.signature.params;
-    if !call.is_tail {
-        return Ok((Anchor::Outgoing, 0));
-    }
-    if params.iter().all(|param| param.copied_bytes().is_none()) {
-        return Ok((Anchor::Incoming, 0));
-    }
-    let mut plan = ParamPlan::for_call(
-        selector.cx.target,
-        params.len(),
-        call.signature.fixed_params,
-    );
-    if selector.cx.result_address.is_some() {
-        plan.place_result_pointer()?;
-    }
-    while plan.next(params)?.is_some() {}
-    selector
-        .machine
-        .temporary_area(plan.cursor.stack, plan.cursor.stack_alignment.max(1))
-}
-
-#[inline(never)]
-fn store_argument(
-    selector: &mut Native<'_, '_, '_, '_, '_>,
-    argument: Node,
-    param: Param,
-    (anchor, start): (Anchor, i32),
-    offset: u32,
-) -> Result {
-    let start = start.wrapping_add_unsigned(offset);
-    if let Some((bytes, alignment)) = param.copied_bytes() {
-        return selector.copy_argument((anchor, start), argument, bytes, alignment);
-    }
-    // A value may be passed again, but a temporary is made for one argument.
-    let is_own = argument
-        .vreg()
-        .is_none_or(|vreg| selector.machine.lives.is_temporary(vreg))
-        && argument.dies;
-    let value = Node {
-        dies: is_own,
-        ..argument.whole()
-    };
-    let place = Node::address(selector.cx.word, anchor, start);
-    selector.store((place, 0), value, value.kind.scalar, on_stack(offset))
-}
-
-#[inline(never)]
-fn finish_arguments(
-    selector: &mut Native<'_, '_, '_, '_, '_>,
-    call: &Call<'_>,
-    (anchor, start): (Anchor, i32),
-    plan: &ParamPlan<'_>,
-) -> Result {
     let end = &plan.cursor;
     ensure!(
         end.stack <= limits::FRAME_BYTES,
@@ -383,12 +366,18 @@ fn finish_arguments(
         "the stack frame passes the limit of 1 GiB"
     );
     if !call.is_tail {
-        let needs = selector.machine.needs();
-        needs.outgoing = needs.outgoing.max(end.stack);
-        needs.alignment = needs.alignment.max(end.stack_alignment);
-    } else if anchor != Anchor::Incoming {
-        let staged = Node::address(selector.cx.word, anchor, start);
-        selector.copy_argument((Anchor::Incoming, 0), staged, end.stack, 1)?;
+        selector.machine.needs().note_call(end);
+    } else if area.0 != Anchor::Incoming {
+        let staged = selector.address(area.0, area.1 as i32);
+        let incoming = selector.address(Anchor::Incoming, 0);
+        selector.copy_argument(incoming, staged, end.stack, 1);
+    }
+    if let (Some((reg, bank)), Some(_)) = (cx.abi.variadic_count, call.signature.fixed_params) {
+        transfer.pass(
+            selector,
+            Leaf::small(Kind::I32, end.registers[bank % 4].into()),
+            reg,
+        );
     }
     Ok(())
 }
@@ -396,35 +385,37 @@ fn finish_arguments(
 #[inline(never)]
 pub(super) fn ret(selector: &mut Native<'_, '_, '_, '_, '_>, values: &[Value]) -> Result<bool> {
     let cx = selector.cx;
-    let abi = cx.target.abi();
     let mut results = cx.function.signature().results;
     if cx.result_address.is_some() {
-        if !selector.store_results(values)? {
+        if !selector.store_results(values) {
             return Ok(false);
         }
         results = &[];
     }
-    let mut transfer = Transfer::new(abi.ret);
-    if let Some((address, reg)) = cx.returned_address().zip(abi.struct_result) {
-        transfer.pass(selector, Node::input(VReg(address.0), cx.word), reg)?;
+    let mut transfer = Transfer::new(cx.abi.ret);
+    if let Some((address, reg)) = cx.returned_address().zip(cx.abi.struct_result) {
+        transfer.pass(selector, Leaf::register(VReg(address.0), cx.word), reg);
     }
-    let mut plan = ResultPlan::new(cx.target, 0..results.len());
+    // Those that travel outside the allocated registers, as on the x87 stack, go in reverse.
     let mut outside = heapless::Vec::<(Header, VReg), 2>::new();
+    let mut plan = ResultPlan::new(cx.target, 0..results.len());
     while let Some((part, location)) = plan.next(results) {
-        let leaf = selector.scalar(values[part.param])?;
-        let leaf = selector.passed(leaf, results[part.param])?;
+        let leaf = selector.leaf(values[part.param]);
+        let leaf = packed(selector, leaf, results[part.param], &part);
         match location {
-            Some(Location::Reg(reg)) => transfer.pass(selector, leaf, reg)?,
+            Some(Location::Reg(reg)) => transfer.pass(selector, leaf, reg),
             Some(Location::Transfer { give, .. })
-                if outside.push((give, selector.register(leaf)?)).is_ok() => {}
-            _ => return Err(fault!(Internal, "a result has no place")),
+                if outside
+                    .push((give, selector.in_register(leaf).vreg()))
+                    .is_ok() => {}
+            _ => return Err(NO_PLACE),
         }
     }
     while let Some((give, vreg)) = outside.pop() {
         let operand = Operand::new(Role::Use, vreg);
         selector
             .machine
-            .instruction(give.with_counts(1, 0), &mut [operand.0], &[], 0)?;
+            .instruction(give.with_counts(1, 0), &mut [operand.0], &[], 0);
     }
-    transfer.write(selector).map(|()| true)
+    transfer.write(selector, &[]).map(|()| true)
 }

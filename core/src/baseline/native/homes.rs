@@ -12,7 +12,7 @@ use crate::arena::{List, Region};
 use crate::baseline::liveness::{Allocator, Interval};
 use crate::baseline::{Context, Home, Life, Lives, Slots};
 use crate::error::Result;
-use crate::ir::{Inst, TailCall};
+use crate::ir::{Inst, Signature, TailCall, Value};
 use crate::limits;
 use crate::lower::calls::{ParamPlan, returns_in_memory};
 use crate::mir::{ClassData, FrameNeeds, Location, Reg, RegSet, RegisterFile, VReg};
@@ -26,7 +26,7 @@ const NO_TENANT: u32 = u32::MAX;
 
 /// A value whose home is a register.
 #[derive(Clone, Copy)]
-struct Tenant {
+pub(in crate::baseline) struct Tenant {
     value: VReg,
     start: u32,
     /// The next to start in the same register.
@@ -39,20 +39,27 @@ pub(super) struct Homes<'h, 's> {
     cx: &'h Context<'h>,
     file: &'static RegisterFile,
     allocatable: RegSet,
-    /// The registers that may be homes, and those that are or have been.
+    /// The registers that may be homes.
     candidates: RegSet,
-    taken: RegSet,
+    /// The callee-saved registers that are kept for homes, and that none has taken.
+    unused: RegSet,
     tenants: List<'s, Tenant>,
     /// For each register, its tenant with the earliest start, and that start.
     first_tenants: [u32; Reg::COUNT],
     free_until: [u32; Reg::COUNT],
-    slots: Slots<'s>,
+    pub slots: Slots<'s>,
 }
 
 impl<'h, 's> Homes<'h, 's> {
+    /// Only those of the `allocatable` registers that are `suitable` become homes.
     #[inline]
-    pub fn new(cx: &'h Context<'h>, allocatable: RegSet, scratch: Region<'s>) -> Self {
-        let file = cx.target.registers();
+    pub fn new(
+        cx: &'h Context<'h>,
+        allocatable: RegSet,
+        suitable: RegSet,
+        scratch: Region<'s>,
+    ) -> Self {
+        let file = cx.registers;
         let mut candidates = allocatable;
         for bank in 0..Reg::ALLOCATED_BANKS {
             let mut caller_saved = (allocatable - file.callee_saved).numbers(bank);
@@ -74,27 +81,63 @@ impl<'h, 's> Homes<'h, 's> {
         Self {
             cx,
             file,
+            unused: candidates & file.callee_saved,
             allocatable,
-            candidates,
-            taken: RegSet::EMPTY,
+            candidates: candidates & suitable,
+
             tenants: List::new(scratch),
             first_tenants: [NO_TENANT; Reg::COUNT],
             free_until: [u32::MAX; Reg::COUNT],
             // What `setjmp` returns to a second time must still find its values.
-            slots: Slots::new(!cx.function.attributes.calls_returns_twice, scratch),
+            slots: Slots::new(!cx.function.attributes.calls_returns_twice, 0, scratch),
         }
     }
 
     /// The registers that the code may write: all but the callee-saved ones that no value needs.
     pub fn allowed(&self) -> RegSet {
-        (self.allocatable - (self.candidates & self.file.callee_saved)) | self.taken
+        self.allocatable - self.unused
     }
 
-    pub fn slot_bytes(&self) -> u32 {
-        SLOT_UNIT * self.slots.size
+    /// Has each parameter prefer the register that it arrives in, and notes where the fixed ones end.
+    pub fn note_params(&self, lives: &mut Lives<'_>, needs: &mut FrameNeeds) -> Result {
+        let signature = self.cx.function.signature();
+        let plan = &mut ParamPlan::for_entry(self.cx.target, &signature);
+        self.prefer_places(lives, plan, &signature, None)?;
+        needs.variadic = signature.fixed_params.map(|_| plan.cursor);
+        Ok(())
     }
 
+    /// Follows `plan` to its end. Each of the `arguments`, or else of the function's parameters,
+    /// comes to prefer the register that it travels in, unless it prefers one already.
     #[inline(never)]
+    fn prefer_places(
+        &self,
+        lives: &mut Lives<'_>,
+        plan: &mut ParamPlan<'_>,
+        signature: &Signature<'_>,
+        arguments: Option<&[Value]>,
+    ) -> Result {
+        let is_in_memory = match arguments {
+            Some(_) => {
+                signature.results.len() > 1 && returns_in_memory(self.cx.target, signature.results)?
+            }
+            None => self.cx.result_address.is_some(),
+        };
+        if is_in_memory {
+            plan.place_result_pointer()?;
+        }
+        while let Some((part, location)) = plan.next(signature.params)? {
+            let value = arguments.map_or(Value(part.param as u32), |values| values[part.param]);
+            if let (Location::Reg(reg), Some(life)) = (location, lives.of(value))
+                && life.register().is_none()
+            {
+                life.set_register(reg);
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
     fn assign(&mut self, lives: &mut Lives<'_>, interval: &Interval) -> Result {
         let value = VReg(interval.value.0);
         let class = self.file.class(lives[value].class());
@@ -127,7 +170,7 @@ impl<'h, 's> Homes<'h, 's> {
             })?;
             self.free_until[reg.index()] = interval.start;
         }
-        self.taken |= class.units(home);
+        self.unused -= class.units(home);
         let life = &mut lives[value];
         life.set_home(Home::Register);
         life.set_register(home);
@@ -207,7 +250,7 @@ impl<'h, 's> Homes<'h, 's> {
         let size = u32::from(self.file.class(life.class()).bytes) / SLOT_UNIT;
         let slot = self
             .slots
-            .assign(size, parts, (start, life.end()), life.slot())?;
+            .assign((size, parts), (start, life.end()), life.slot())?;
         life.set_home(Home::Memory);
         life.set_slot(Some(slot));
         Ok(())
@@ -215,12 +258,13 @@ impl<'h, 's> Homes<'h, 's> {
 }
 
 impl Allocator for Homes<'_, '_> {
-    #[cfg_attr(feature = "speed", inline(always))]
+    #[inline]
+    fn needs_home(_: Life, crosses_call: bool) -> bool {
+        crosses_call
+    }
+
+    #[inline]
     fn define(&mut self, lives: &mut Lives<'_>, interval: &Interval) -> Result {
-        if interval.is_local && !interval.crosses_call && interval.parts == 1 {
-            lives[VReg(interval.value.0)].set_slot(None);
-            return Ok(());
-        }
         self.assign(lives, interval)
     }
 
@@ -230,26 +274,14 @@ impl Allocator for Homes<'_, '_> {
         let function = self.cx.function;
         let site = function.call_site(call);
         let signature = function.signature_of(site);
-        let mut plan = ParamPlan::for_call(
+        let plan = &mut ParamPlan::for_call(
             self.cx.target,
             signature.params.len(),
             signature.fixed_params,
         );
-        if signature.results.len() > 1 && returns_in_memory(self.cx.target, signature.results)? {
-            plan.place_result_pointer()?;
-        }
-        let arguments = &function.operands(call)[1..];
-        while let Some((part, location)) = plan.next(signature.params)? {
-            if let (Location::Reg(reg), Some(life)) = (location, lives.of(arguments[part.param]))
-                && life.register().is_none()
-            {
-                life.set_register(reg);
-            }
-        }
+        self.prefer_places(lives, plan, &signature, function.operands(call).get(1..))?;
         if site.tail != TailCall::Required {
-            needs.makes_calls = true;
-            needs.outgoing = needs.outgoing.max(plan.cursor.stack);
-            needs.alignment = needs.alignment.max(plan.cursor.stack_alignment);
+            needs.note_call(&plan.cursor);
         }
         Ok(())
     }
@@ -258,11 +290,11 @@ impl Allocator for Homes<'_, '_> {
     fn relate(&mut self, lives: &mut Lives<'_>, earlier: VReg, later: VReg, is_open: bool) {
         let settled = lives[earlier];
         let life = &mut lives[later];
-        match (settled.home(), life.home(), settled.register()) {
-            (Home::Register, Home::None | Home::Constant, Some(reg)) => life.set_register(reg),
-
-            (Home::Memory, Home::Constant, _) if is_open => life.set_slot(settled.slot()),
-            _ => {}
+        let is_unseen = life.is_at(Home::Constant);
+        if settled.is_at(Home::Register) && (is_unseen || life.is_at(Home::None)) {
+            life.set_register(settled.register_or_any());
+        } else if settled.is_at(Home::Memory) && is_unseen && is_open {
+            life.set_slot(settled.slot());
         }
     }
 }

@@ -1,28 +1,13 @@
 //! Assigns registers to the operands of one instruction, encodes it, and takes its results to their
 //! homes.
 
-use super::cells::Cell;
-use super::constraints::Constraints;
 use super::homes::SLOT_UNIT;
-use super::registers::{RegisterMachine, encode};
+use super::registers::{RegisterMachine, Seat};
 use super::{calls, sites};
 use crate::baseline::{Call, Home, Life, Lives, Machine, Selector};
-use crate::ensure;
-use crate::error::Result;
-use crate::ir::{Slot, Value};
-use crate::mir::{
-    Anchor, ClassData, FrameNeeds, Header, MachineInst, Operand, Place, Reg, RegClass, RegSet,
-    Role, VReg,
-};
-
-/// The registers of an instruction's uses.
-#[derive(Clone, Copy)]
-struct Reads {
-    /// All of them, and the fixed ones of results.
-    locked: RegSet,
-    /// Those whose values die in the instruction.
-    freed: RegSet,
-}
+use crate::error::{Fault, Result};
+use crate::ir::Value;
+use crate::mir::{FrameNeeds, Header, MachineInst, Operand, Reg, RegClass, RegSet, Role, VReg};
 
 impl Machine for RegisterMachine<'_, '_, '_> {
     #[inline]
@@ -30,40 +15,51 @@ impl Machine for RegisterMachine<'_, '_, '_> {
         &self.lives
     }
 
-    #[cfg_attr(feature = "speed", inline(always))]
-    fn advance(&mut self, first: u32, last: u32) -> Result {
-        self.now = first;
-        self.through = last;
-        if self.lives.temporaries.is_empty() {
-            Ok(())
-        } else {
-            self.forget_temporaries()
-        }
+    #[cold]
+    #[inline(never)]
+    fn fail(&mut self, fault: Fault) {
+        self.out.fail(fault);
     }
 
     #[inline]
-    fn temporary(&mut self, class: RegClass) -> Result<VReg> {
-        self.demand.classes |= 1 << class.0;
-        self.lives
-            .add_temporary(Life::new(self.through, class, Home::None))
+    fn failure(&self) -> Result {
+        self.out.failure()
     }
 
-    fn part(&mut self, value: Value, index: u32) -> Result<VReg> {
+    #[cfg_attr(feature = "speed", inline(always))]
+    fn advance(&mut self, position: u32) {
+        self.now = position;
+        self.through = position;
+        self.held -= core::mem::take(&mut self.expiring);
+        self.lives.forget_temporaries();
+        if let Some(logger) = self.logger.get_mut() {
+            logger.forget_temporaries();
+        }
+    }
+
+    fn extend_to(&mut self, last: u32) {
+        self.through = last;
+    }
+
+    #[inline]
+    fn temporary(&mut self, class: RegClass) -> VReg {
+        self.demand.classes |= 1 << class.0;
+        self.add_temporary(Life::new(self.through, class, Home::None))
+    }
+
+    fn part(&mut self, value: Value, index: u32) -> VReg {
         let whole = self.lives[VReg(value.0)];
         let size = u32::from(self.class(whole).bytes) / SLOT_UNIT;
         let mut life = Life::new(self.through, whole.class(), Home::Memory);
         life.set_slot(whole.slot().map(|slot| slot + index * size));
-        let part = self.lives.add_temporary(life)?;
-        self.log_as_part(part, value, index)?;
-        Ok(part)
+        let part = self.add_temporary(life);
+        self.log_as_part(part, value, index);
+        part
     }
 
-    fn temporary_area(&mut self, size: u32, alignment: u32) -> Result<(Anchor, i32)> {
-        let offset = self.cells.take(size, alignment)?;
-        self.borrowed.push(Cell { offset, size })?;
+    fn temporary_area(&mut self, size: u32, alignment: u32) -> u32 {
         self.demand.needs.alignment = self.demand.needs.alignment.max(alignment);
-        let spill_area = Slot(self.cx.function.slots.len() as u32);
-        Ok((Anchor::Slot(spill_area), offset as i32))
+        SLOT_UNIT * self.take_cell(size, alignment, self.through)
     }
 
     #[inline]
@@ -78,70 +74,60 @@ impl Machine for RegisterMachine<'_, '_, '_> {
         operands: &mut [u32],
         immediates: &[u32],
         dying: u32,
-    ) -> Result {
-        if let (true, &mut [result]) = (header.has(Header::REMATERIALIZABLE), &mut *operands)
-            && self.lives.is_temporary(Operand(result).vreg())
-        {
-            return self.remember_constant(header, Operand(result), immediates);
+    ) {
+        if header.has(Header::REMATERIALIZABLE) && self.lives.is_deferrable(operands) {
+            let outcome = self.lives.defer(header, operands, immediates);
+            return self.keep(outcome);
         }
-        let results = operands
-            .iter()
-            .take_while(|&&word| !Operand(word).is_use())
-            .count();
-        let constraints = match header.is_constrained() {
-            true => Some(self.meet_constraints(header, operands, dying)?),
-            false => None,
-        };
-        self.place(header, operands, immediates, (results, dying), constraints)
+        let mut fixed = RegSet::EMPTY;
+        if header.is_constrained() {
+            fixed = self.meet_constraints(header, operands, dying);
+        }
+        let results = self.assign(header, operands, dying, fixed);
+        self.encode(header, operands, immediates);
+        if header.has(Header::CALLS) {
+            self.forget(self.clobbered_by_call());
+        }
+        match operands[..results] {
+            [] => {}
+            [result] => self.define(Operand(result)),
+            _ => self.define_all(&operands[..results]),
+        }
     }
 
     #[inline(never)]
     fn plain<const RESULTS: usize, const COUNT: usize>(
         &mut self,
         header: Header,
-        mut operands: [u32; COUNT],
+        operands: &mut [u32; COUNT],
         immediates: &[u32],
-        dying: u32,
-    ) -> Result {
-        self.place(header, &mut operands, immediates, (RESULTS, dying), None)
+    ) {
+        if self
+            .try_plain::<RESULTS, COUNT>(header, *operands, immediates)
+            .is_none()
+        {
+            self.instruction(header, operands, immediates, u32::MAX << RESULTS);
+        }
     }
 
-    fn terminator(
-        &mut self,
-        header: Header,
-        operands: &mut [u32],
-        immediates: &[u32],
-        dying: u32,
-    ) -> Result {
+    /// It has no fixed operand, and any results are only scratch registers.
+    fn terminator(&mut self, header: Header, operands: &mut [u32], immediates: &[u32], dying: u32) {
         if !operands.is_empty() {
-            let results = operands
-                .iter()
-                .take_while(|&&word| !Operand(word).is_use())
-                .count();
-            ensure!(
-                !header.is_constrained(),
-                Internal,
-                "a branch has a fixed operand"
-            );
-            self.assign(header, operands, (results, dying), None)?;
-            // Such results are only scratch registers.
-            self.define_all(&operands[..results], u32::MAX)?;
-            ensure!(
-                !self.has_displaced(),
-                Internal,
-                "a branch needs more registers than there are"
-            );
+            let results = self.assign(header, operands, dying, RegSet::EMPTY);
+            self.define_all(&operands[..results]);
         }
         if self.logger.is_some() {
-            self.log_instruction(header, operands, immediates)?;
+            self.log_instruction(&MachineInst::new(header, operands, immediates));
         }
-        let words = operands.iter().chain(immediates);
         self.exit[0] = header.0;
-        self.exit[1..]
-            .iter_mut()
-            .zip(words)
-            .for_each(|(place, &word)| *place = word);
-        Ok(())
+        if header.length() > 1 {
+            for (place, &word) in self.exit[1..]
+                .iter_mut()
+                .zip(operands.iter().chain(immediates))
+            {
+                *place = word;
+            }
+        }
     }
 
     fn reach(&mut self, index: u32) -> Result {
@@ -152,8 +138,8 @@ impl Machine for RegisterMachine<'_, '_, '_> {
         sites::site(selector, value)
     }
 
-    fn receive_params(selector: &mut Selector<'_, '_, Self>) -> Result<bool> {
-        calls::receive_params(selector).map(|()| true)
+    fn receive_params(selector: &mut Selector<'_, '_, Self>) -> Result {
+        calls::receive_params(selector)
     }
 
     fn call(selector: &mut Selector<'_, '_, Self>, call: &Call<'_>) -> Result<bool> {
@@ -166,365 +152,188 @@ impl Machine for RegisterMachine<'_, '_, '_> {
 }
 
 impl RegisterMachine<'_, '_, '_> {
-    #[inline(never)]
-    fn forget_temporaries(&mut self) -> Result {
-        let first = self.lives.first_temporary().0;
-        for vreg in (first..first + self.lives.temporaries.len() as u32).map(VReg) {
-            let life = self.lives[vreg];
-            if let Some(reg) = self.register_of(vreg, life) {
-                self.release(self.class(life).units(reg));
-            }
-            if life.has_cell() {
-                self.release_cell(vreg, life)?;
-            }
-        }
-        self.lives.temporaries.clear();
-        self.remats.clear();
-        if let Some(logger) = self.logger.get_mut() {
-            logger.forget_temporaries();
-        }
-        self.give_back_borrowed(0)
-    }
-
-    /// Frees the cells that were borrowed after the first `kept`.
-    #[inline]
-    pub(super) fn give_back_borrowed(&mut self, kept: usize) -> Result {
-        while self.borrowed.len() > kept
-            && let Some(cell) = self.borrowed.pop()
-        {
-            self.cells.give_back(cell)?;
-        }
-        Ok(())
-    }
-
-    #[inline]
-    fn remember_constant(&mut self, header: Header, result: Operand, immediates: &[u32]) -> Result {
-        let life = &mut self.lives[result.vreg()];
-        life.set_home(Home::Constant);
-        life.set_slot(Some(self.remats.len() as u32));
-        self.remats.push(header.0)?;
-        self.remats.push(result.0)?;
-        immediates
-            .iter()
-            .try_for_each(|&word| self.remats.push(word))
-    }
-
-    /// Assigns the operands, of which the first are `results`, encodes the instruction and defines
-    /// those.
     #[cfg_attr(feature = "speed", inline(always))]
-    fn place(
-        &mut self,
-        header: Header,
-        operands: &mut [u32],
-        immediates: &[u32],
-        (results, dying): (usize, u32),
-        constraints: Option<Constraints>,
-    ) -> Result {
-        self.assign(
-            header,
-            operands,
-            (results, dying),
-            constraints.map(|constraints| constraints.fixed),
-        )?;
-        if self.logger.is_some() {
-            self.log_instruction(header, operands, immediates)?;
-        }
-        if header.opcode() != Header::ENTRY.opcode() {
-            encode(
-                self.cx,
-                self.target,
-                &mut self.out,
-                &MachineInst::new(header, operands, immediates),
-            )?;
-        }
-        if let Some(constraints) = constraints {
-            self.release(constraints.clobbered);
-        }
-        match operands[..results] {
-            [] => {}
-            [result] if dying & 1 == 0 => {
-                self.define(Operand(result).vreg(), Operand(result).reg())?
-            }
-            _ => self.define_all(&operands[..results], dying)?,
-        }
-        if self.has_displaced() {
-            self.restore_displaced()
-        } else {
-            Ok(())
-        }
+    fn add_temporary(&mut self, life: Life) -> VReg {
+        let added = self.lives.add_temporary(life);
+        VReg(self.keep(added))
     }
 
-    /// Gives every operand its register. `fixed` is given if any has a fixed one, or if the
-    /// instruction is a call.
+    /// Gives a register outside `fixed` to every operand that has none, and returns how many are
+    /// results.
     #[cfg_attr(feature = "speed", inline(always))]
-    fn assign(
-        &mut self,
-        header: Header,
-        operands: &mut [u32],
-        (results, dying): (usize, u32),
-        fixed: Option<RegSet>,
-    ) -> Result {
-        let reads = self.assign_uses(header, operands, results, dying, fixed)?;
-        self.release(reads.freed);
-        match (results, fixed) {
-            (0, _) => Ok(()),
-            (1, None) => self.assign_result(header, operands, (0, results), reads, RegSet::EMPTY),
-            _ => self.assign_results(header, operands, results, reads, fixed.unwrap_or_default()),
-        }
-    }
-
-    #[cfg_attr(feature = "speed", inline(always))]
-    fn assign_uses(
-        &mut self,
-        header: Header,
-        operands: &mut [u32],
-        results: usize,
-        dying: u32,
-        fixed: Option<RegSet>,
-    ) -> Result<Reads> {
-        let mut reads = Reads {
-            locked: fixed.unwrap_or_default(),
-            freed: RegSet::EMPTY,
-        };
-        let mut frees_cells = false;
-        for position in results..operands.len() {
+    fn assign(&mut self, header: Header, operands: &mut [u32], dying: u32, fixed: RegSet) -> usize {
+        let mut results = 0;
+        // The registers of all uses, and of those that die.
+        let mut read = fixed;
+        let mut freed = RegSet::EMPTY;
+        for position in 0..operands.len() {
             let operand = Operand(operands[position]);
-            let is_fixed = fixed.is_some() && operand.is_fixed();
+            results += usize::from(!operand.is_use());
+            if !operand.is_unfixed_use() {
+                continue;
+            }
             let vreg = operand.vreg();
-            let life = self.lives[vreg];
-            let units = match self.register_of(vreg, life) {
-                Some(reg) if is_fixed => self.class(life).units(reg),
-                None if is_fixed => RegSet::EMPTY,
-                held => {
-                    let reg = match held {
-                        Some(reg) => reg,
-                        None => self.load_use(
-                            vreg,
-                            (position == results).then(|| Operand(operands[0])),
-                            reads.locked,
-                            header,
-                        )?,
-                    };
-                    operands[position] = operand.in_register(reg).0;
-                    self.class(life).units(reg)
-                }
-            };
-            reads.locked |= units;
-            let dies = (dying >> position & 1 != 0) & (life.end() <= self.through);
-            reads.freed |= if dies { units } else { RegSet::EMPTY };
-            frees_cells |= life.has_cell() & dies;
+            let reg = self.register_of(vreg).unwrap_or_else(|| {
+                let first = Operand(operands[0]);
+                let overwriter = (position == 1 && first.has_role(Role::Tied)).then_some(first);
+                self.load(header, vreg, overwriter.unwrap_or(operand).vreg(), read)
+            });
+            operands[position] = operand.in_register(reg).0;
+            let units = self.units(vreg, reg);
+            let ending = units.only_if(self.lives[vreg].end() <= self.through);
+            read |= units;
+            self.expiring |= ending;
+            freed |= ending.only_if(dying >> position & 1 != 0);
         }
-        if frees_cells {
-            self.release_cells(&operands[results..], dying >> results)?;
-        }
-        Ok(reads)
-    }
-
-    /// Gives back the cells of the `uses` that die. One value may be several of them, so this waits
-    /// until all are loaded.
-    #[cold]
-    fn release_cells(&mut self, uses: &[u32], dying: u32) -> Result {
-        for (position, &word) in uses.iter().enumerate() {
-            let vreg = Operand(word).vreg();
-            let life = self.lives[vreg];
-            if dying >> position & 1 != 0 && life.end() <= self.through {
-                self.release_cell(vreg, life)?;
-            }
-        }
-        Ok(())
-    }
-
-    /// Loads a use of an instruction with `header`. If the `first` operand is a result that is to
-    /// overwrite this use, it goes where that result is wanted.
-    #[inline(never)]
-    fn load_use(
-        &mut self,
-        vreg: VReg,
-        first: Option<Operand>,
-        locked: RegSet,
-        header: Header,
-    ) -> Result<Reg> {
-        let tied = first.filter(|first| first.role() == Role::Tied);
-        let wanted = tied.and_then(|result| self.lives[result.vreg()].register());
-        let class = self.class(self.lives[vreg]);
-        let reg = self.pick(class, wanted, locked)?;
-        self.fill(vreg, reg, header.has(Header::READS_FLAGS))?;
-        self.hold(vreg, reg, class);
-        Ok(reg)
-    }
-
-    #[inline(never)]
-    fn assign_results(
-        &mut self,
-        header: Header,
-        operands: &mut [u32],
-        results: usize,
-        reads: Reads,
-        fixed: RegSet,
-    ) -> Result {
+        self.held -= freed;
         let mut chosen = fixed;
-        let mut partner = None;
-        for position in 0..results {
-            let operand = Operand(operands[position]);
-            let class = self.class(self.lives[operand.vreg()]);
-            if let Some(reg) = partner.take() {
-                operands[position] = operand.in_register(reg).0;
-            } else if operand.role() == Role::Paired {
-                let pair = ClassData {
-                    pair: true,
-                    ..*class
-                };
-                let reg = self.pick(&pair, None, chosen | (reads.locked - reads.freed))?;
-                operands[position] = operand.in_register(reg).0;
-                partner = Some(Reg(reg.0 + 1));
-                chosen |= pair.units(reg);
-            } else if !operand.is_fixed() {
-                self.assign_result(header, operands, (position, results), reads, chosen)?;
-                chosen |= class.units(Operand(operands[position]).reg());
+        // The odd neighbour of a paired result's register, which the next result takes.
+        let mut neighbour = None;
+        let (made, uses) = operands.split_at_mut(results);
+        for word in made {
+            let result = Operand(*word);
+            if !result.is_fixed() {
+                let reg = neighbour
+                    .unwrap_or_else(|| self.assign_result(header, result, uses, read, chosen));
+                *word = result.in_register(reg).0;
+                neighbour = result.has_role(Role::Paired).then_some(Reg(reg.0 + 1));
+                if results > 1 {
+                    chosen |= self.units(result.vreg(), reg);
+                }
             }
         }
-        Ok(())
+        results
     }
 
-    /// Picks a register outside `chosen` for the result at `position`.
+    /// Loads `vreg` for an instruction with `header`. It goes to the register that suits `liker`,
+    /// if it can.
+    #[inline(never)]
+    fn load(&mut self, header: Header, vreg: VReg, liker: VReg, locked: RegSet) -> Reg {
+        let wanted = self.lives[liker].register().filter(|_| liker != vreg);
+        let reg = self.pick(self.class(self.lives[vreg]), wanted, locked);
+        let from = self.slot_of(vreg);
+        let keep_flags = header.has(Header::READS_FLAGS);
+        self.write_move(vreg, from, Seat::register(reg), keep_flags);
+        self.hold(vreg, reg);
+        reg
+    }
+
+    /// A register outside `chosen` for `result`. The `uses` are in the registers `read`, of which
+    /// those that die are no longer held.
     #[cfg_attr(feature = "speed", inline(always))]
     fn assign_result(
         &mut self,
         header: Header,
-        operands: &mut [u32],
-        (position, first_use): (usize, usize),
-        reads: Reads,
+        result: Operand,
+        uses: &mut [u32],
+        read: RegSet,
         chosen: RegSet,
-    ) -> Result {
-        let result = Operand(operands[position]);
+    ) -> Reg {
         let life = self.lives[result.vreg()];
-        let class = self.class(life);
-        let surviving = chosen | (reads.locked - reads.freed);
-        let first = operands.get(first_use).map(|&word| Operand(word).reg());
-        let reg = match result.role() {
-            Role::Tied => {
-                self.assign_tied(header, &mut operands[first_use..], life, reads, chosen)?
+        let mut class = self.class(life);
+        let mut wanted = life.register();
+        let mut locked = chosen | (read & self.held);
+        match (result.role(), uses) {
+            (Role::Tied, uses @ [_, ..]) => {
+                return self.assign_tied(header, life, uses, read | chosen, locked);
             }
-            Role::Early => self.pick(class, life.register(), chosen | reads.locked)?,
-            Role::Hinted => {
-                let wanted = life
-                    .register()
-                    .filter(|&reg| self.can_take(class, reg, surviving));
-                self.pick(class, wanted.or(first), surviving)?
+            (Role::Hinted, &mut [first, ..]) => {
+                let first = Operand(first).reg();
+                wanted = wanted.or(self.is_free(class, first, locked).then_some(first));
             }
-            _ => self.pick(class, life.register(), surviving)?,
-        };
-        operands[position] = result.in_register(reg).0;
-        Ok(())
+            (Role::Early, _) => locked |= read,
+            (Role::Paired, _) => class.pair = true,
+            _ => {}
+        }
+        self.pick(class, wanted, locked)
     }
 
     /// The register of the first of `uses`, for a result with the life `result` to overwrite. If
-    /// that use is still needed, it is copied first.
+    /// that is `needed`, the use is first copied to one outside `read`.
     #[cfg_attr(feature = "speed", inline(always))]
     fn assign_tied(
         &mut self,
         header: Header,
-        uses: &mut [u32],
         result: Life,
-        reads: Reads,
-        chosen: RegSet,
-    ) -> Result<Reg> {
-        let spent = reads.freed - chosen;
+        uses: &mut [u32],
+        read: RegSet,
+        needed: RegSet,
+    ) -> Reg {
         if let [first, second, ..] = uses
             && header.has(Header::COMMUTES)
         {
             let [one, other] = [*first, *second].map(|word| Operand(word).reg());
-            if spent.contains(other) && (!spent.contains(one) || result.register() == Some(other)) {
+            if !needed.contains(other) && (needed.contains(one) || result.register() == Some(other))
+            {
                 core::mem::swap(first, second);
             }
         }
         let first = Operand(uses[0]);
-        if spent.contains(first.reg()) {
-            return Ok(first.reg());
+        if !needed.contains(first.reg()) {
+            return first.reg();
         }
-        let life = self.lives[first.vreg()];
-        let units = self.class(life).units(first.reg());
-        if life.slot().is_some() && !chosen.overlaps(units) {
-            self.release(units);
-            return Ok(first.reg());
-        }
-        let reg = self.pick(self.class(result), result.register(), reads.locked | chosen)?;
-        uses[0] = first.in_register(reg).0;
-        self.write_move(life.class(), Place::Reg(first.reg()), Place::Reg(reg))?;
-        Ok(reg)
+        let reg = self.pick(self.class(result), result.register(), read);
+        self.copy_for_tie(&mut uses[0], reg);
+        reg
     }
 
-    /// Notes that `vreg` has been made in `reg`, and takes it to its home.
+    /// Notes that `result` has been made in its register, and takes it to its home.
     #[cfg_attr(feature = "speed", inline(always))]
-    fn define(&mut self, vreg: VReg, reg: Reg) -> Result {
+    pub(super) fn define(&mut self, result: Operand) {
+        let vreg = result.vreg();
         let life = self.lives[vreg];
-        let class = self.class(life);
-        match (life.home(), life.register(), life.slot()) {
-            (Home::Register, Some(home), _) => {
-                if home != reg {
-                    self.move_home(life, reg, home)?;
-                }
-                self.hold(vreg, home, class);
-                self.resident |= class.units(home);
-            }
-            (Home::Memory, _, Some(slot)) => {
-                self.hold(vreg, reg, class);
-                self.write_move(
-                    life.class(),
-                    Place::Reg(reg),
-                    Place::Spill(SLOT_UNIT * slot),
-                )?;
-            }
-            _ => self.hold(vreg, reg, class),
+        let mut reg = result.reg();
+        let is_away = life.is_at(Home::Register) & (life.register_or_any() != reg);
+        if is_away | life.is_at(Home::Memory) {
+            reg = self.take_home(vreg, reg);
         }
-        Ok(())
+        self.hold(vreg, reg);
     }
 
+    /// Moves `vreg` from `reg` to its home, and returns the register that is then to hold it.
+    ///
     /// A value of the IR is defined only once its instruction has read all its operands, so any
     /// that ends here is dead.
     #[inline(never)]
-    fn move_home(&mut self, life: Life, from: Reg, home: Reg) -> Result {
-        let class = self.class(life);
-        self.written |= class.units(from);
-        self.vacate(class.units(home), class.units(from), self.through + 1)?;
-        self.write_move(life.class(), Place::Reg(from), Place::Reg(home))
+    fn take_home(&mut self, vreg: VReg, reg: Reg) -> Reg {
+        let home = self.home_of(vreg);
+        let from = self.units(vreg, reg);
+        self.written |= from;
+        if let Ok(home) = home.get() {
+            self.vacate(self.units(vreg, home), from, self.through + 1);
+        }
+        self.write_move(vreg, Seat::register(reg), home, false);
+        home.get().unwrap_or(reg)
+    }
+
+    #[inline]
+    pub(super) fn home_of(&mut self, vreg: VReg) -> Seat {
+        match self.lives[vreg] {
+            life if life.is_at(Home::Register) => Seat::register(life.register_or_any()),
+            _ => self.slot_of(vreg),
+        }
     }
 
     /// [`define`](Self::define) for several results, of which at most one has a home. That goes
-    /// last, so that the others can make room for it. Those that are `dying` are never read.
+    /// last, so that the others can make room for it.
     #[inline(never)]
-    fn define_all(&mut self, results: &[u32], dying: u32) -> Result {
+    fn define_all(&mut self, results: &[u32]) {
         for with_home in [false, true] {
-            for (position, result) in results.iter().map(|&word| Operand(word)).enumerate() {
-                let life = self.lives[result.vreg()];
-                self.written |= self.class(life).units(result.reg());
-                if dying >> position & 1 == 0 && (life.home() != Home::None) == with_home {
-                    self.define(result.vreg(), result.reg())?;
+            for result in results.iter().map(|&word| Operand(word)) {
+                if self.lives[result.vreg()].is_at(Home::None) != with_home {
+                    self.define(result);
                 }
             }
-        }
-        Ok(())
-    }
-
-    /// Starts a block: unless it `continues` a trace, only residents stay in their registers.
-    #[inline]
-    pub(super) fn enter_block(&mut self, continues: bool) {
-        if !continues {
-            self.held = self.resident;
-            self.cells.clear();
         }
     }
 
     /// Notes that the edges into the block have filled the home of `phi`.
     #[inline]
-    pub(super) fn define_phi(&mut self, phi: VReg) -> Result {
+    pub(super) fn define_phi(&mut self, phi: VReg) {
         let life = self.lives[phi];
-        if let (Home::Register, Some(home)) = (life.home(), life.register()) {
-            let class = self.class(life);
-            self.vacate(class.units(home), RegSet::ALL, u32::MAX)?;
-            self.hold(phi, home, class);
-            self.resident |= class.units(home);
+        if life.is_at(Home::Register) {
+            self.forget(self.units(phi, life.register_or_any()));
+            self.hold(phi, life.register_or_any());
         }
-        Ok(())
     }
 }

@@ -8,17 +8,18 @@
 
 use super::RegisterMachine;
 use super::describe::Description;
+use super::registers::Seat;
 use crate::arena::{Region, Vec};
 use crate::assembler::{Assembler, MarkKind};
-use crate::baseline::{Context, Lives, Order};
+use crate::baseline::{Context, Lives, Machine, Order};
 use crate::emit::add_mark;
 use crate::error::Result;
 use crate::inspect::{Event, View};
 use crate::ir::{Block, Inst, Opcode, Value};
 use crate::mir::annotations::{Held, Site};
 use crate::mir::{
-    Allocated, BlockId, EdgeId, Exit, Header, MachineFunction, MachineInst, Operand, Place,
-    RegClass, SlotUse, StepLog, VReg,
+    Allocated, BlockId, EdgeId, Exit, MachineFunction, MachineInst, Operand, Place, RegClass,
+    SlotUse, StepLog, VReg,
 };
 use crate::regalloc::{Listing, Settings, check};
 use crate::support::{DebugOnly, INSPECTS, Optional};
@@ -182,7 +183,7 @@ impl<'s> RegisterMachine<'_, '_, 's> {
 
     /// Starts on the edge to `target`, which passes the values of `bindings` to its live phis.
     #[cold]
-    pub(super) fn log_edge(&mut self, target: Block, bindings: &[(Place, VReg)]) -> Result {
+    pub(super) fn log_edge(&mut self, target: Block, bindings: &[(Seat, VReg)]) -> Result {
         let Some(logger) = self.logger.get_mut() else {
             return Ok(());
         };
@@ -202,48 +203,43 @@ impl<'s> RegisterMachine<'_, '_, 's> {
     /// Records an instruction that is encoded next. No encoder knows a patchpoint, so this writes
     /// that too.
     #[cold]
-    pub(super) fn log_instruction(
-        &mut self,
-        header: Header,
-        operands: &[u32],
-        immediates: &[u32],
-    ) -> Result {
-        if let Some(logger) = self.logger.get_mut() {
-            let inst = MachineInst::new(header, operands, immediates);
-            logger.instruction(self.cx, &self.lives, &mut self.out, &inst)?;
+    pub(super) fn log_instruction(&mut self, inst: &MachineInst<'_>) {
+        if let (Ok(()), Some(logger)) = (self.out.failure(), self.logger.get_mut()) {
+            let mut outcome = logger.instruction(self.cx, &self.lives, &mut self.out, inst);
+            if inst.header.is_site() {
+                outcome = outcome.and_then(|()| self.write_patchpoint());
+            }
+            self.keep(outcome);
         }
-        if header.is_site() {
-            self.write_patchpoint()?;
-        }
-        Ok(())
     }
 
     #[cold]
-    pub(super) fn log_move(&mut self, class: RegClass, from: Place, to: Place) -> Result {
-        let Some(logger) = self.logger.get_mut() else {
-            return Ok(());
-        };
-        logger.mark_step(self.cx, &mut self.out)?;
-        logger.log.add_move(class, from, to)
+    pub(super) fn log_move(&mut self, class: RegClass, from: Place, to: Place) {
+        if let Some(logger) = self.logger.get_mut() {
+            let marked = logger.mark_step(self.cx, &mut self.out);
+            let outcome = marked.and_then(|()| logger.log.add_move(class, from, to));
+            self.keep(outcome);
+        }
     }
 
     /// Has the log know `temporary` as `name`, whose value it has.
     #[inline]
-    pub(super) fn log_as(&mut self, temporary: VReg, name: VReg) -> Result {
-        if let Some(logger) = self.logger.get_mut() {
-            let index = logger.make_room(&self.lives, temporary)?;
-            logger.names[index] = name;
+    pub(super) fn log_as(&mut self, temporary: VReg, name: VReg) {
+        if let (Ok(()), Some(logger)) = (self.out.failure(), self.logger.get_mut()) {
+            let index = logger.make_room(&self.lives, temporary);
+            let outcome = index.map(|index| logger.names[index] = name);
+            self.keep(outcome);
         }
-        Ok(())
     }
 
     #[inline]
-    pub(super) fn log_as_part(&mut self, temporary: VReg, value: Value, index: u32) -> Result {
-        let Some(logger) = self.logger.get_mut() else {
-            return Ok(());
-        };
-        let name = logger.name_of_part(self.cx, value, index)?;
-        self.log_as(temporary, name)
+    pub(super) fn log_as_part(&mut self, temporary: VReg, value: Value, index: u32) {
+        if let Some(logger) = self.logger.get_mut() {
+            match logger.name_of_part(self.cx, value, index) {
+                Ok(name) => self.log_as(temporary, name),
+                Err(fault) => self.fail(fault),
+            }
+        }
     }
 
     /// Notes that the last instruction has been encoded.

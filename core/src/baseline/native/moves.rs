@@ -8,224 +8,192 @@
 //! None of this changes what the machine believes its registers to hold. The moves of an edge run
 //! only on that edge, and the code after them is for another.
 
-use super::cells::Cell;
-use super::homes::SLOT_UNIT;
-use super::registers::RegisterMachine;
-use crate::baseline::Home;
-use crate::error::Result;
+use super::registers::{RegisterMachine, Seat};
+use crate::baseline::{Home, Machine};
 use crate::fault;
-use crate::mir::{Place, Reg, RegSet, VReg};
+use crate::mir::{Reg, RegSet, VReg};
 
 const PATIENT_ROUNDS: u32 = 12;
 
 #[derive(Clone, Copy)]
-pub(super) struct Move {
+pub(in crate::baseline) struct Move {
     value: VReg,
-    /// None for a constant.
-    from: Option<Place>,
-    to: Place,
-    /// The value has been set aside, where no move writes.
-    is_aside: bool,
+    from: Seat,
+    to: Seat,
+    /// The value is a constant, or has been set aside where no move writes.
+    is_safe: bool,
 }
 
 /// The places that the moves read. Slots are hashed to the bits of a word, so one may seem to be
 /// read when it is not.
-#[derive(Clone, Copy, Default)]
-struct Sources {
+#[derive(Clone, Copy)]
+pub(super) struct Sources {
     registers: RegSet,
-    slots: u64,
+    slots: u32,
 }
 
-fn slot_bit(offset: u32) -> u64 {
-    1 << (offset / SLOT_UNIT % 61)
+impl Sources {
+    pub const NONE: Self = Self {
+        registers: RegSet::EMPTY,
+        slots: 0,
+    };
+}
+
+fn slot_bit(slot: u32) -> u32 {
+    1 << (slot % 31)
 }
 
 impl RegisterMachine<'_, '_, '_> {
     /// Adds a move of `value` to `to`, unless it is there.
-    #[inline]
-    pub(super) fn add_move(&mut self, value: VReg, to: Place) -> Result {
+    #[cfg_attr(feature = "speed", inline(always))]
+    pub(super) fn add_move(&mut self, value: VReg, to: Seat) {
         if self.is_in(value, to) {
-            return Ok(());
+            return;
         }
-        let life = self.lives[value];
-        let from = match (self.register_of(value, life), life.slot()) {
-            (Some(reg), _) => Some(Place::Reg(reg)),
-            (None, Some(_)) if life.home() == Home::Constant => None,
-            (None, Some(slot)) => Some(Place::Spill(SLOT_UNIT * slot)),
-            (None, None) => return Err(fault!(Internal, "a value is read where it is not")),
+        let from = match self.register_of(value) {
+            Some(reg) => Seat::register(reg),
+            None => self.slot_of(value),
         };
-        self.moves.push(Move {
+        let step = Move {
             value,
             from,
             to,
-            is_aside: false,
-        })
+            is_safe: from == Seat::NONE,
+        };
+        self.note_source(&step);
+        let pushed = self.moves.push(step);
+        self.keep(pushed);
     }
 
-    #[inline]
-    pub(super) fn is_in(&self, value: VReg, place: Place) -> bool {
-        let life = self.lives[value];
-        match place {
-            Place::Reg(reg) => self.register_of(value, life) == Some(reg),
-            Place::Spill(offset) => {
-                life.home() == Home::Memory && life.slot() == Some(offset / SLOT_UNIT)
+    #[cfg_attr(feature = "speed", inline(always))]
+    pub(super) fn is_in(&self, value: VReg, seat: Seat) -> bool {
+        match seat.get() {
+            Ok(reg) => self.register_of(value) == Some(reg),
+            Err(slot) => {
+                let life = self.lives[value];
+                life.is_at(Home::Memory) && life.slot() == Some(slot)
             }
+        }
+    }
+
+    #[cfg_attr(feature = "speed", inline(always))]
+    fn note_source(&mut self, step: &Move) {
+        match step.from.get() {
+            Ok(reg) => self.sources.registers |= self.units(step.value, reg),
+            Err(slot) if !step.is_safe => self.sources.slots |= slot_bit(slot),
+            Err(_) => {}
         }
     }
 
     /// Writes the moves that were added. It may overwrite any register that is neither read by them
     /// nor `busy`, which must have their destinations.
     #[inline]
-    pub(super) fn write_moves(&mut self, busy: RegSet, keep_flags: bool) -> Result {
-        if self.moves.is_empty() {
-            Ok(())
-        } else {
-            self.write_in_rounds(busy, keep_flags)
+    pub(super) fn write_moves(&mut self, busy: RegSet, keep_flags: bool) {
+        if !self.moves.is_empty() {
+            self.write_in_rounds(busy, keep_flags);
         }
     }
 
     #[inline(never)]
-    fn write_in_rounds(&mut self, busy: RegSet, keep_flags: bool) -> Result {
-        let borrowed = self.borrowed.len();
-        for round in 0.. {
-            let sources = self.sources();
+    fn write_in_rounds(&mut self, busy: RegSet, keep_flags: bool) {
+        for round in 0..PATIENT_ROUNDS + 3 {
+            let sources = core::mem::replace(&mut self.sources, Sources::NONE);
+            let locked = busy | sources.registers;
             let before = self.moves.len();
             let mut waiting = 0;
             for position in 0..before {
                 let step = self.moves[position];
-                if self.is_read(&step, sources)
-                    || !self.try_move(&step, busy | sources.registers, keep_flags)?
-                {
+                let is_read = match step.to.get() {
+                    Ok(reg) => self.units(step.value, reg).overlaps(sources.registers),
+                    Err(slot) => sources.slots & slot_bit(slot) != 0,
+                };
+                if is_read || !self.try_move(&step, step.to, locked, keep_flags) {
                     self.moves[waiting] = step;
                     waiting += 1;
                 }
             }
             self.moves.truncate(waiting);
             if waiting == 0 {
-                break;
+                return;
             }
-            self.cx.function.region.burn(waiting)?;
-            if round > PATIENT_ROUNDS + 1 {
-                return Err(fault!(Internal, "a move waits for nothing"));
+            let burnt = self.cx.function.region.burn(waiting);
+            self.keep(burnt);
+            if round >= PATIENT_ROUNDS || waiting == before && !self.set_one_aside(locked) {
+                self.set_all_aside(busy);
             }
-            if round >= PATIENT_ROUNDS
-                || waiting == before && !self.set_one_aside(busy | sources.registers)?
-            {
-                self.set_all_aside(busy)?;
-            }
-        }
-        self.give_back_borrowed(borrowed)
-    }
-
-    #[inline]
-    fn units(&self, step: &Move, reg: Reg) -> RegSet {
-        self.class(self.lives[step.value]).units(reg)
-    }
-
-    #[inline]
-    fn sources(&self) -> Sources {
-        let mut sources = Sources::default();
-        for step in self.moves.iter() {
-            match step.from {
-                Some(Place::Reg(reg)) => sources.registers |= self.units(step, reg),
-                Some(Place::Spill(offset)) if !step.is_aside => sources.slots |= slot_bit(offset),
-                _ => {}
+            for position in 0..waiting {
+                self.note_source(&{ self.moves[position] });
             }
         }
-        sources
+        self.moves.clear();
+        self.fail(fault!(Internal, "a move waits for nothing"));
     }
 
-    #[inline]
-    fn is_read(&self, step: &Move, sources: Sources) -> bool {
-        match step.to {
-            Place::Reg(reg) => self.units(step, reg).overlaps(sources.registers),
-            Place::Spill(offset) => sources.slots & slot_bit(offset) != 0,
-        }
-    }
-
-    /// A register outside `busy` for `value` to pass through.
-    fn spare(&mut self, value: VReg, busy: RegSet) -> Option<Reg> {
+    /// A register outside `locked` for `value` to pass through.
+    fn spare(&mut self, value: VReg, locked: RegSet) -> Option<Reg> {
         let class = self.class(self.lives[value]);
-        let reg = class.places(self.allowed - busy).next()?;
+        let reg = class.places(self.allowed - locked).next()?;
         self.written |= class.units(reg);
         Some(reg)
     }
 
-    /// False if the move needs a register to pass through, and there is none outside `busy`.
-    #[inline]
-    fn try_move(&mut self, step: &Move, busy: RegSet, keep_flags: bool) -> Result<bool> {
-        let class = self.lives[step.value].class();
-        let through = match (step.from, step.to) {
-            (Some(from @ Place::Reg(_)), to) => {
-                return self.write_move(class, from, to).map(|()| true);
-            }
-            (_, Place::Reg(reg)) => reg,
-            _ if let Some(reg) = self.spare(step.value, busy) => reg,
-            _ => return Ok(false),
-        };
-        match step.from {
-            Some(from) => self.write_move(class, from, Place::Reg(through))?,
-            None => self.fill(step.value, through, keep_flags)?,
+    /// Moves the source of `step` to `to`. False if that needs a register to pass through, and
+    /// there is none outside `locked`.
+    #[cfg_attr(feature = "speed", inline(always))]
+    fn try_move(&mut self, step: &Move, to: Seat, locked: RegSet, keep_flags: bool) -> bool {
+        let mut from = step.from;
+        if from.get().is_err() && to.get().is_err() {
+            let Some(reg) = self.spare(step.value, locked) else {
+                return false;
+            };
+            self.write_move(step.value, from, Seat::register(reg), keep_flags);
+            from = Seat::register(reg);
         }
-        if step.to != Place::Reg(through) {
-            self.write_move(class, Place::Reg(through), step.to)?;
-        }
-        Ok(true)
+        self.write_move(step.value, from, to, keep_flags);
+        true
     }
 
     /// Moves one source to a spare register. False if there is none.
     #[cold]
-    fn set_one_aside(&mut self, busy: RegSet) -> Result<bool> {
-        let Some(position) = self
-            .moves
-            .iter()
-            .position(|step| step.from.is_some() && !step.is_aside)
-        else {
-            return Ok(false);
+    fn set_one_aside(&mut self, locked: RegSet) -> bool {
+        let Some(position) = self.moves.iter().position(|step| !step.is_safe) else {
+            return false;
         };
-        match self.spare(self.moves[position].value, busy) {
-            Some(reg) => self.set_aside(position, Place::Reg(reg), busy),
-            None => Ok(false),
-        }
+        self.spare(self.moves[position].value, locked)
+            .is_some_and(|reg| self.set_aside(position, Seat::register(reg), locked))
     }
 
     /// Moves every source to a cell: first those in registers, which frees one for the others to
     /// pass through.
     #[cold]
-    fn set_all_aside(&mut self, busy: RegSet) -> Result {
-        let writes_slots = self
-            .moves
-            .iter()
-            .any(|step| matches!(step.to, Place::Spill(_)));
+    fn set_all_aside(&mut self, busy: RegSet) {
+        let writes_slots = self.moves.iter().any(|step| step.to.get().is_err());
         for from_registers in [true, false] {
             for position in 0..self.moves.len() {
                 let step = self.moves[position];
-                let is_due = match step.from {
-                    Some(Place::Reg(_)) => from_registers,
-                    Some(Place::Spill(_)) => !from_registers && !step.is_aside && writes_slots,
-                    None => false,
+                let is_due = match step.from.get() {
+                    Ok(_) => from_registers,
+                    Err(_) => !from_registers && !step.is_safe && writes_slots,
                 };
                 if is_due {
-                    let size = self.class(self.lives[step.value]).bytes.into();
-                    let offset = self.cells.take(size, size)?;
-                    self.borrowed.push(Cell { offset, size })?;
-                    self.set_aside(position, Place::Spill(offset), busy)?;
+                    let bytes = self.class(self.lives[step.value]).bytes.into();
+                    let cell = self.take_cell(bytes, bytes, self.through);
+                    self.set_aside(position, Seat::slot(cell), busy);
                 }
             }
         }
-        Ok(())
     }
 
-    fn set_aside(&mut self, position: usize, place: Place, busy: RegSet) -> Result<bool> {
+    fn set_aside(&mut self, position: usize, seat: Seat, locked: RegSet) -> bool {
         let step = self.moves[position];
-        let is_moved = self.try_move(&Move { to: place, ..step }, busy, false)?;
+        let is_moved = self.try_move(&step, seat, locked, false);
         if is_moved {
             self.moves[position] = Move {
-                from: Some(place),
-                is_aside: true,
+                from: seat,
+                is_safe: true,
                 ..step
             };
         }
-        Ok(is_moved)
+        is_moved
     }
 }

@@ -1,64 +1,102 @@
 //! Which value each register holds, and how a value gets into a register and out of it.
 //!
-//! A *resident* is a value in the register that is its home. It stays there, except that one
-//! instruction may *displace* it to a cell, from where it returns right after that instruction.
-//! Any other value may be evicted at any time. The invariant is that **a live value that is in no
-//! register has a slot, or is a constant**.
+//! A *resident* is a value in the register that is its home, and stays there. Any other value may
+//! be evicted at any time. The invariant is that **a live value that is in no register has a slot,
+//! or is a constant**.
 //!
-//! A register is freed when its value is read for the last time. If that goes unnoticed, the value
-//! is found to be dead when its register is wanted.
+//! The analysis keeps homes away from the calls that it foresees. If an instruction needs a
+//! resident's register all the same, the pass goes on as if that were any other value, and then
+//! runs again with fewer homes.
 
-use super::cells::{Cell, Cells};
 use super::homes::SLOT_UNIT;
 use super::logger::Logger;
-use super::moves::Move;
+use super::moves::{Move, Sources};
 use super::{Demand, Plan};
 use crate::arena::{Region, Vec};
 use crate::assembler::Assembler;
-use crate::baseline::{Context, Home, Life, Lives};
-use crate::error::Result;
+use crate::baseline::{Context, Home, Life, Lives, Machine, Slots};
+use crate::error::Fault;
 use crate::fault;
 use crate::inspect::Event;
 use crate::lower::registers::usable;
-use crate::mir::{
-    ClassData, Header, MachineInst, Operand, Place, Reg, RegClass, RegSet, RegisterFile, VReg,
-};
-use crate::support::{LOGS, Optional};
+use crate::mir::{ClassData, Header, MachineInst, Operand, Place, Reg, RegSet, Role, VReg};
+use crate::support::{INSPECTS, LOGS, Optional};
 use crate::target::Encoder;
 
 /// The most words of an instruction that is kept for later.
-pub(super) const KEPT_WORDS: usize = 8;
+const KEPT_WORDS: usize = 8;
+/// No target has more classes of registers.
+const CLASSES: usize = 8;
+/// Cells are at least so many bytes, so that the commonest values can share them.
+const CELL_BYTES: u32 = 8;
+const IN_PAIR: u32 = 1 << 31;
+pub(super) const NOWHERE: Fault = fault!(Internal, "a value is read where it is not");
 
+/// A [`Place`] in one word: a register's index, or past those a slot.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Seat(u32);
+
+impl Seat {
+    /// Where a constant is.
+    pub const NONE: Self = Self(u32::MAX);
+    const FIRST_SLOT: u32 = Reg::COUNT as u32;
+
+    #[inline]
+    pub const fn register(reg: Reg) -> Self {
+        Self(reg.0 as u32)
+    }
+
+    #[inline]
+    pub const fn slot(slot: u32) -> Self {
+        Self(Self::FIRST_SLOT + slot)
+    }
+
+    /// The register, or else the slot.
+    #[inline]
+    pub const fn get(self) -> Result<Reg, u32> {
+        match self.0.checked_sub(Self::FIRST_SLOT) {
+            None => Ok(Reg(self.0 as u8)),
+            Some(slot) => Err(slot),
+        }
+    }
+
+    #[inline]
+    pub const fn place(self) -> Place {
+        match self.get() {
+            Ok(reg) => Place::Reg(reg),
+            Err(slot) => Place::Spill(SLOT_UNIT.wrapping_mul(slot)),
+        }
+    }
+}
+
+// In this order, so that the fields that are used most have the shortest offsets.
+#[repr(C)]
 pub(crate) struct RegisterMachine<'f, 'o, 's> {
-    pub(super) cx: &'f Context<'f>,
-    pub(super) target: &'f dyn Encoder,
-    pub(super) file: &'static RegisterFile,
-    pub(super) out: Assembler<'o, 's>,
-    pub(super) lives: Lives<'s>,
+    pub(super) held: RegSet,
+    /// Those of them that hold a resident, and those whose values end with the current
+    /// instructions of the IR. Either may also have registers that are not held.
+    pub(super) resident: RegSet,
+    pub(super) expiring: RegSet,
+    /// The registers that may be handed out.
+    pub(super) allowed: RegSet,
+    pub(super) callee_saved: RegSet,
+    pub(super) written: RegSet,
     /// The positions of the first and the last instruction of the IR that is being encoded.
     pub(super) now: u32,
     pub(super) through: u32,
-
-    /// The value in each register that is `held`. A pair has it in both halves.
-    holders: [VReg; Reg::COUNT],
-    pub(super) held: RegSet,
-    /// Those of them that hold a resident.
-    pub(super) resident: RegSet,
-    /// The registers that may be handed out.
-    pub(super) allowed: RegSet,
-    pub(super) written: RegSet,
-    /// The residents that the current instruction has displaced, each with its home.
-    displaced: Vec<'s, (VReg, Reg)>,
-
-    pub(super) cells: Cells<'s>,
-    /// The cells that last as long as the temporaries.
-    pub(super) borrowed: Vec<'s, Cell>,
-    /// The instructions that make the temporaries that are constants. The slot of each such one is
-    /// where its instruction starts.
-    pub(super) remats: Vec<'s, u32>,
+    pub(super) lives: Lives<'s>,
+    pub(super) cx: &'f Context<'f>,
+    pub(super) target: &'f dyn Encoder,
     pub(super) moves: Vec<'s, Move>,
-    /// The next call is the last to read the operands of its instruction of the IR.
-    pub(super) is_last_reader: bool,
+    pub(super) sources: Sources,
+    classes: [ClassData; CLASSES],
+    pub(super) out: Assembler<'o, 's>,
+    /// The number of the value in each register that is `held`. Both halves of a pair have it, plus
+    /// [`IN_PAIR`].
+    holders: [u32; Reg::COUNT],
+    /// The part of the spill area above the homes. It lends *cells* to evicted values, and to
+    /// whatever else needs a place in the frame for a short while.
+    cells: Slots<'s>,
     /// The instruction that ends the block, once its registers are assigned.
     pub(super) exit: [u32; KEPT_WORDS],
     pub(super) demand: Demand,
@@ -75,28 +113,28 @@ impl<'f, 'o, 's> RegisterMachine<'f, 'o, 's> {
         demand: Demand,
         region: Region<'s>,
     ) -> Self {
+        let file = target.registers();
         Self {
-            cx,
-            target,
-            file: target.registers(),
-            out,
-            lives: plan.lives,
-            now: 0,
-            through: 0,
-            holders: [VReg::NONE; Reg::COUNT],
             held: RegSet::EMPTY,
             resident: RegSet::EMPTY,
+            expiring: RegSet::EMPTY,
             allowed: plan.allowed,
+            callee_saved: file.callee_saved,
             written: RegSet::EMPTY,
-            displaced: Vec::new(region),
-            cells: Cells::new(plan.home_bytes, region),
-            borrowed: Vec::new(region),
-            remats: Vec::new(region),
+            now: 0,
+            through: 0,
+            lives: plan.lives,
+            cx,
+            target,
             moves: Vec::new(region),
-            is_last_reader: false,
+            sources: Sources::NONE,
+            classes: core::array::from_fn(|class| file.classes[class.min(file.classes.len() - 1)]),
+            out,
+            holders: [0; Reg::COUNT],
+            cells: Slots::new(true, plan.home_slots, region),
             exit: [0; KEPT_WORDS],
-            logger: Optional::NONE,
             demand,
+            logger: Optional::NONE,
         }
     }
 }
@@ -105,281 +143,265 @@ impl RegisterMachine<'_, '_, '_> {
     /// What the code so far asks of the frame, which includes all that was planned.
     pub(super) fn demand(&self) -> Demand {
         Demand {
-            saved: self.demand.saved | self.written & self.file.callee_saved,
-            spill_bytes: self.demand.spill_bytes.max(self.cells.peak),
+            saved: self.demand.saved | self.written & self.callee_saved,
+            spill_bytes: self.demand.spill_bytes.max(SLOT_UNIT * self.cells.size),
             ..self.demand
         }
     }
 
     #[inline]
-    pub(super) fn class(&self, life: Life) -> &'static ClassData {
-        self.file.class(life.class())
+    pub(super) fn class(&self, life: Life) -> ClassData {
+        self.classes[usize::from(life.class().0) % CLASSES]
     }
 
-    /// The register that holds `vreg`, whose life is `life`.
-    #[inline]
-    pub(super) fn register_of(&self, vreg: VReg, life: Life) -> Option<Reg> {
-        life.register()
-            .filter(|&reg| self.holders[reg.index()] == vreg && self.held.contains(reg))
+    /// The registers that `vreg` fills when it is in `reg`.
+    #[cfg_attr(feature = "speed", inline(always))]
+    #[cfg_attr(not(feature = "speed"), inline(never))]
+    pub(super) fn units(&self, vreg: VReg, reg: Reg) -> RegSet {
+        self.class(self.lives[vreg]).units(reg)
     }
 
-    /// The value in `reg`, with its life and all the registers that it fills.
+    /// The register that holds `vreg`.
+    #[cfg_attr(feature = "speed", inline(always))]
+    pub(super) fn register_of(&self, vreg: VReg) -> Option<Reg> {
+        let reg = self.lives[vreg].register_or_any();
+        ((self.holder(reg) == vreg) & self.held.contains(reg)).then_some(reg)
+    }
+
+    /// The value in `reg`, which is held.
     #[inline]
-    pub(super) fn holder(&self, reg: Reg) -> (VReg, Life, RegSet) {
-        let vreg = self.holders[reg.index()];
-        let life = self.lives[vreg];
-        (
-            vreg,
-            life,
-            self.class(life).units(life.register().unwrap_or(reg)),
-        )
+    pub(super) fn holder(&self, reg: Reg) -> VReg {
+        VReg(self.holders[reg.index()] & !IN_PAIR)
+    }
+
+    /// Whether `reg` holds `vreg`, which is in no pair.
+    #[inline(always)]
+    pub(super) fn holds_alone(&self, reg: Reg, vreg: VReg) -> bool {
+        (self.holders[reg.index()] == vreg.0) & self.held.contains(reg)
+    }
+
+    /// All the registers of the value in `reg`.
+    #[cfg_attr(feature = "speed", inline(always))]
+    #[cfg_attr(not(feature = "speed"), inline(never))]
+    pub(super) fn filled_with(&self, reg: Reg) -> RegSet {
+        let other = Reg(reg.0 ^ u8::from(self.holders[reg.index()] & IN_PAIR != 0));
+        RegSet::single(reg) | RegSet::single(other)
     }
 
     /// Notes that `reg`, which is free, now has `vreg`.
     #[cfg_attr(feature = "speed", inline(always))]
-    pub(super) fn hold(&mut self, vreg: VReg, reg: Reg, class: &ClassData) {
-        self.lives[vreg].set_register(reg);
-        self.holders[reg.index()] = vreg;
-        self.holders[Reg(reg.0 + u8::from(class.pair)).index()] = vreg;
-        self.held |= class.units(reg);
-        self.written |= class.units(reg);
+    pub(super) fn hold(&mut self, vreg: VReg, reg: Reg) {
+        let life = &mut self.lives[vreg];
+        life.set_register(reg);
+        let life = *life;
+        let class = self.class(life);
+        let holder = vreg.0 | if class.pair { IN_PAIR } else { 0 };
+        self.holders[reg.index()] = holder;
+        self.holders[Reg(reg.0 + u8::from(class.pair)).index()] = holder;
+        self.note_held(life, class.units(reg));
     }
 
-    #[inline]
-    pub(super) fn release(&mut self, registers: RegSet) {
-        self.held -= registers;
-        self.resident -= registers;
+    /// The same for a value in no pair, whose `life` has that register already.
+    #[inline(always)]
+    pub(super) fn hold_alone(&mut self, vreg: VReg, life: Life, reg: Reg) {
+        self.holders[reg.index()] = vreg.0;
+        self.note_held(life, RegSet::single(reg));
     }
 
-    /// Gives back the cell of a local value that is dead.
-    #[cold]
-    pub(super) fn release_cell(&mut self, vreg: VReg, life: Life) -> Result {
-        match (life.home(), life.slot()) {
-            (Home::None, Some(slot)) => {
-                self.lives[vreg].set_slot(None);
-                self.cells.give_back(Cell {
-                    offset: SLOT_UNIT * slot,
-                    size: self.class(life).bytes.into(),
-                })
-            }
-            _ => Ok(()),
-        }
+    #[inline(always)]
+    fn note_held(&mut self, life: Life, units: RegSet) {
+        self.held |= units;
+        self.written |= units;
+        self.resident = (self.resident - units) | units.only_if(life.is_at(Home::Register));
+        self.expiring = (self.expiring - units) | units.only_if(life.end() <= self.through);
     }
 
-    /// The lowest free register for `class` outside `locked`. Caller-saved ones come first, since
-    /// the others are about to be homes.
-    #[inline]
-    pub(super) fn free_register(&self, class: &ClassData, locked: RegSet) -> Option<Reg> {
-        let free = self.allowed - self.held - locked;
+    /// A slot for so many `bytes` at a multiple of `alignment`, which is free from now to the
+    /// position `last`.
+    #[inline(never)]
+    pub(super) fn take_cell(&mut self, bytes: u32, alignment: u32, last: u32) -> u32 {
+        let size = alignment.max(CELL_BYTES);
+        let shape = (size / SLOT_UNIT, bytes.div_ceil(size));
+        let taken = self.cells.assign_forward(shape, self.now, last);
+        self.keep(taken)
+    }
+
+    /// The first of the `free` registers. Caller-saved ones come first, since the others are about to be homes.
+    #[cfg_attr(feature = "speed", inline(always))]
+    pub(super) fn lowest(&self, mut free: RegSet) -> Option<Reg> {
+        (free - self.callee_saved).next().or_else(|| free.next())
+    }
+
+    #[cfg_attr(feature = "speed", inline(always))]
+    fn free_register(&self, class: ClassData, locked: RegSet) -> Option<Reg> {
+        self.lowest(class.places(self.allowed - self.held - locked))
+    }
+
+    /// Whether a value of `class` can go to `reg` at once.
+    #[cfg_attr(feature = "speed", inline(always))]
+    pub(super) fn is_free(&self, class: ClassData, reg: Reg, locked: RegSet) -> bool {
         class
-            .places(free - self.file.callee_saved)
-            .next()
-            .or_else(|| class.places(free).next())
+            .places(self.allowed - self.held - locked)
+            .contains(reg)
     }
 
-    /// A register for `class` outside `locked`, which is `wanted` if that is free.
+    /// A free register for `class` outside `locked`. It is `wanted`, if nothing is lost by that.
     #[cfg_attr(feature = "speed", inline(always))]
-    pub(super) fn pick(
-        &mut self,
-        class: &ClassData,
-        wanted: Option<Reg>,
-        locked: RegSet,
-    ) -> Result<Reg> {
-        if let Some(reg) = wanted.filter(|&reg| self.can_take(class, reg, locked)) {
-            return Ok(reg);
-        }
-        match self.free_register(class, locked) {
-            Some(reg) => Ok(reg),
-            None => self.evict(class, locked),
-        }
+    pub(super) fn pick(&mut self, class: ClassData, wanted: Option<Reg>, locked: RegSet) -> Reg {
+        let found = match wanted {
+            Some(reg) => self.is_free(class, reg, locked).then_some(reg),
+            None => self.free_register(class, locked),
+        };
+        found.unwrap_or_else(|| self.make_room(class, wanted, locked))
     }
 
-    /// Whether `reg` is free, or holds only what need not be saved. It is then made free.
-    #[cfg_attr(feature = "speed", inline(always))]
-    pub(super) fn can_take(&mut self, class: &ClassData, reg: Reg, locked: RegSet) -> bool {
-        class.places(self.allowed - locked).contains(reg)
-            && (!self.held.overlaps(class.units(reg))
-                || self.drop_if_spare(class.units(reg), locked))
-    }
-
-    #[inline(never)]
-    fn drop_if_spare(&mut self, registers: RegSet, locked: RegSet) -> bool {
-        for reg in registers & self.held {
-            let (_, life, units) = self.holder(reg);
-            if life.end() >= self.now && life.slot().is_none() || units.overlaps(locked) {
-                return false;
-            }
-            self.release(units);
-        }
-        true
-    }
-
-    /// Frees the register whose value is missed least: a dead one, then one that is also elsewhere,
-    /// then a local one, and only then a resident. Among equals it takes the one that lives
-    /// longest.
-    #[inline(never)]
-    fn evict(&mut self, class: &ClassData, locked: RegSet) -> Result<Reg> {
+    /// How much is lost if a value of `class` takes `reg`: nothing with a dead value, then more
+    /// with one that is also elsewhere, a local one, and a resident. Among equals, the one that
+    /// lives longest is missed least.
+    fn loss(&self, class: ClassData, reg: Reg) -> (u8, u32) {
         let loss = |reg: Reg| {
-            let life = self.lives[self.holders[reg.index()]];
+            let life = self.lives[self.holder(reg)];
             let rank = match life.home() {
                 _ if life.end() < self.now => 0,
                 Home::Register => 3,
                 _ if life.slot().is_some() => 1,
                 _ => 2,
             };
-            rank * (Life::LAST_POSITION + 1) + (Life::LAST_POSITION - life.end())
+            (rank, !life.end())
         };
-        let candidates = class.places(self.allowed - locked);
-        let victim = candidates.min_by_key(|&reg| (class.units(reg) & self.held).map(loss).max());
-        let victim = match victim {
-            Some(victim) => victim,
-            None => self.unplanned_register(class, locked)?,
-        };
-        self.vacate(class.units(victim), RegSet::ALL, self.now)?;
-        Ok(victim)
+        (class.units(reg) & self.held).fold((0, 0), |most, reg| most.max(loss(reg)))
     }
 
-    /// A register that the plan does not allow, for an instruction whose operands fill all others,
-    /// as the arguments of an indirect call can.
-    #[cold]
-    fn unplanned_register(&self, class: &ClassData, locked: RegSet) -> Result<Reg> {
-        let spare = usable(self.target, &self.demand.needs) - locked;
-        RegSet::in_bank(class.bank.into(), class.fitting(spare))
-            .next()
-            .ok_or(fault!(
-                Internal,
-                "an instruction needs more registers than there are"
-            ))
-    }
-
-    /// Frees `registers`. What they hold goes to registers outside `locked` or to cells, unless it
-    /// is a value of the IR whose life ends before `alive_from`.
-    #[inline]
-    pub(super) fn vacate(&mut self, registers: RegSet, locked: RegSet, alive_from: u32) -> Result {
-        while let Some(reg) = (registers & self.held).next() {
-            let (vreg, life, units) = self.holder(reg);
-            if life.end() >= alive_from || self.lives.is_temporary(vreg) {
-                self.preserve(vreg, locked | registers)?;
-            }
-            self.release(units);
+    #[inline(never)]
+    fn make_room(&mut self, class: ClassData, wanted: Option<Reg>, locked: RegSet) -> Reg {
+        const ALSO_ELSEWHERE: u8 = 1;
+        let mut candidates = class.places(self.allowed - locked);
+        let is_cheap =
+            |&reg: &Reg| candidates.contains(reg) && self.loss(class, reg).0 <= ALSO_ELSEWHERE;
+        let mut victim = wanted
+            .filter(is_cheap)
+            .or_else(|| self.free_register(class, locked));
+        // The operands of an instruction can fill all that the plan allows, as the arguments of an
+        // indirect call can.
+        if candidates == RegSet::EMPTY {
+            candidates = class.places(usable(self.target, &self.demand.needs) - locked);
         }
-        Ok(())
+        if victim.is_none() {
+            victim = candidates.min_by_key(|&reg| self.loss(class, reg));
+        }
+        let Some(victim) = victim else {
+            self.fail(fault!(Internal, "an instruction runs out of registers"));
+            return Reg(0);
+        };
+        self.vacate(class.units(victim), RegSet::ALL, self.now);
+        victim
+    }
+
+    /// Frees `registers`, after [saving](Self::save) what they hold.
+    #[inline(never)]
+    pub(super) fn vacate(&mut self, registers: RegSet, locked: RegSet, alive_from: u32) {
+        while let Some(reg) = (registers & self.held).next() {
+            let units = self.filled_with(reg);
+            self.save(self.holder(reg), locked | registers, alive_from);
+            self.held -= units;
+        }
     }
 
     /// Sees that `vreg` is also somewhere else than in its register: in one outside `locked`, which
-    /// then holds it instead, or in a slot.
+    /// then holds it instead, or in a slot. A value of the IR whose life ends before `alive_from`
+    /// needs neither.
     #[inline(never)]
-    pub(super) fn preserve(&mut self, vreg: VReg, locked: RegSet) -> Result {
+    pub(super) fn save(&mut self, vreg: VReg, locked: RegSet, alive_from: u32) {
         let life = self.lives[vreg];
+        if life.slot().is_some() || life.end() < alive_from && !self.lives.is_temporary(vreg) {
+            return;
+        }
         let class = self.class(life);
-        let (None, Some(from)) = (life.slot(), life.register()) else {
-            return Ok(());
+        let from = life.register_or_any();
+        let mut free = self.free_register(class, locked);
+        if life.is_at(Home::Register) {
+            let kept = self.callee_saved.only_if(!self.callee_saved.contains(from));
+            self.demand.homes = self.demand.homes & kept;
+            self.lives[vreg].set_home(Home::Memory);
+            free = None;
+        }
+        let to = match free {
+            Some(reg) => {
+                self.held -= class.units(from);
+                self.hold(vreg, reg);
+                Seat::register(reg)
+            }
+            None => {
+                let bytes = class.bytes.into();
+                let cell = self.take_cell(bytes, bytes, life.end());
+                self.lives[vreg].set_slot(Some(cell));
+                Seat::slot(cell)
+            }
         };
-        if life.home() == Home::Register {
-            self.displaced.push((vreg, from))?;
-            self.resident -= class.units(from);
-            self.lives[vreg].set_home(Home::None);
-        } else if let Some(to) = self.free_register(class, locked) {
-            self.release(class.units(from));
-            self.hold(vreg, to, class);
-            return self.write_move(life.class(), Place::Reg(from), Place::Reg(to));
-        }
-        let offset = self.cells.take(class.bytes.into(), class.bytes.into())?;
-        self.lives[vreg].set_slot(Some(offset / SLOT_UNIT));
-        self.write_move(life.class(), Place::Reg(from), Place::Spill(offset))
+        self.write_move(vreg, Seat::register(from), to, false);
     }
 
+    /// The slot of `vreg`, or none for a constant.
     #[inline]
-    pub(super) fn has_displaced(&self) -> bool {
-        !self.displaced.is_empty()
-    }
-
-    /// Brings the displaced residents home. One that has died only learns its home again, since an
-    /// edge may still fill that for a phi.
-    #[cold]
-    pub(super) fn restore_displaced(&mut self) -> Result {
-        let homes = self
-            .displaced
-            .iter()
-            .fold(RegSet::EMPTY, |homes, &(vreg, home)| {
-                homes | self.class(self.lives[vreg]).units(home)
-            });
-        while let Some((vreg, home)) = self.displaced.pop() {
-            self.cx.function.region.burn(1)?;
-            let life = self.lives[vreg];
-            let class = self.class(life);
-            if let Some(copy) = self.register_of(vreg, life) {
-                self.release(class.units(copy));
-            }
-            // A result takes a home only from a value that has been read for the last time.
-            let has_died = life.slot().is_none() || self.resident.overlaps(class.units(home));
-            if !has_died {
-                self.vacate(class.units(home), homes, self.now)?;
-                self.fill(vreg, home, false)?;
-            }
-            self.release_cell(vreg, life)?;
-            self.lives[vreg].set_home(Home::Register);
-            if has_died {
-                self.lives[vreg].set_register(home);
-                continue;
-            }
-            self.hold(vreg, home, class);
-            self.resident |= class.units(home);
-        }
-        Ok(())
-    }
-
-    /// Writes what gives `reg` the value of `vreg`, from its slot or as a constant. With
-    /// `keep_flags`, the flags stay as they are.
-    #[inline]
-    pub(super) fn fill(&mut self, vreg: VReg, reg: Reg, keep_flags: bool) -> Result {
+    pub(super) fn slot_of(&mut self, vreg: VReg) -> Seat {
         let life = self.lives[vreg];
-        let slot = life
-            .slot()
-            .ok_or(fault!(Internal, "a value is read where it is not"))?;
-        if life.home() != Home::Constant {
-            return self.write_move(
-                life.class(),
-                Place::Spill(SLOT_UNIT * slot),
-                Place::Reg(reg),
-            );
+        if life.slot().is_none() {
+            self.fail(NOWHERE);
         }
-        let remat = MachineInst::read(&self.remats[slot as usize..]);
-        let header = remat
-            .header
-            .with(if keep_flags { Header::READS_FLAGS } else { 0 });
-        let result = [Operand::new(crate::mir::Role::Def, vreg).in_register(reg).0];
-        let inst = MachineInst::new(header, &result, remat.immediates);
-        if let Some(logger) = self.logger.get_mut() {
-            logger.instruction(self.cx, &self.lives, &mut self.out, &inst)?;
+        match life.slot() {
+            Some(slot) if !life.is_at(Home::Constant) => Seat::slot(slot),
+            _ => Seat::NONE,
         }
-        encode(self.cx, self.target, &mut self.out, &inst)
     }
 
-    #[inline]
-    pub(super) fn write_move(&mut self, class: RegClass, from: Place, to: Place) -> Result {
+    /// Writes a move of `vreg`, of which one end is a register. From nowhere, it makes a constant
+    /// again, and then leaves the flags as they are if it is to `keep_flags`.
+    #[inline(never)]
+    pub(super) fn write_move(&mut self, vreg: VReg, from: Seat, to: Seat, keep_flags: bool) {
+        let life = self.lives[vreg];
+        if self.failure().is_err() {
+            return;
+        }
+        if let (Seat::NONE, Ok(reg)) = (from, to.get()) {
+            let (header, immediates) = self.lives.rematerialization(life);
+            let header = header.with(if keep_flags { Header::READS_FLAGS } else { 0 });
+            let result = Operand::new(Role::Def, vreg).in_register(reg);
+            return self.encode(header, &[result.0], &immediates[..header.immediate_count()]);
+        }
         if self.logger.is_some() {
-            self.log_move(class, from, to)?;
+            self.log_move(life.class(), from.place(), to.place());
         }
-        self.target.copy(&mut self.out, class, from, to)
+        let outcome = self
+            .target
+            .copy(&mut self.out, life.class(), from.place(), to.place());
+        self.keep(outcome);
     }
-}
 
-/// Encodes an instruction whose registers are assigned.
-#[inline]
-pub(super) fn encode(
-    cx: &Context<'_>,
-    target: &dyn Encoder,
-    out: &mut Assembler<'_, '_>,
-    inst: &MachineInst<'_>,
-) -> Result {
-    let start = out.position();
-    target.instruction(out, inst)?;
-    if crate::support::INSPECTS && cx.options.observer.is_some() {
-        cx.options.tell(Event::Encoded(
-            inst,
-            out.output.get(start..out.position()).unwrap_or_default(),
-        ));
+    /// Logs and encodes an instruction whose registers are assigned.
+    #[cfg_attr(feature = "speed", inline(always))]
+    pub(super) fn encode(&mut self, header: Header, operands: &[u32], immediates: &[u32]) {
+        let inst = &MachineInst::new(header, operands, immediates);
+        if self.logger.is_some() {
+            self.log_instruction(inst);
+        }
+        if header.opcode() != Header::ENTRY.opcode() {
+            self.write(inst);
+        }
     }
-    Ok(())
+
+    #[cfg_attr(feature = "speed", inline(always))]
+    pub(super) fn write(&mut self, inst: &MachineInst<'_>) {
+        if self.failure().is_err() {
+            return;
+        }
+        let start = self.out.position();
+        let outcome = self.target.instruction(&mut self.out, inst);
+        self.keep(outcome);
+        if INSPECTS && self.logger.is_some() {
+            let bytes = self.out.output.get(start..self.out.position());
+            self.cx
+                .options
+                .tell(Event::Encoded(inst, bytes.unwrap_or_default()));
+        }
+    }
 }

@@ -7,8 +7,8 @@
 
 use super::calls::{self, Native};
 use super::homes::SLOT_UNIT;
-use super::registers::RegisterMachine;
-use crate::baseline::{Arguments, Call, Home, Kind, Machine, Node};
+use super::registers::{NOWHERE, RegisterMachine};
+use crate::baseline::{Arguments, Call, Home, Leaf, Machine};
 use crate::emit::{add_live_value, reserve_site};
 use crate::error::{Fault, Result};
 use crate::fault;
@@ -19,12 +19,10 @@ use crate::mir::{Header, MachineInst, Operand, Place, Role, VReg};
 use crate::support::DEBUGS;
 
 const UNLOGGED: Fault = fault!(Internal, "a site is written without a log");
-/// Stands for the callee of a patchpoint, which is in no register.
-const PATCHABLE: Node = Node::operation(Opcode::OrderedIntrinsic, Kind::VOID, 0);
-
+/// The callee of a patchpoint is in no register.
 #[inline]
 pub(super) fn is_patchable(call: &Call<'_>) -> bool {
-    DEBUGS && call.callee.opcode == PATCHABLE.opcode
+    DEBUGS && call.callee.is_none()
 }
 
 /// Writes the site at `value`. False if that is none.
@@ -43,7 +41,7 @@ pub(super) fn site(selector: &mut Native<'_, '_, '_, '_, '_>, value: Value) -> R
         let (ty, held) = cx.describer().live_value(value)?;
         let held = match held {
             Some(held) => held,
-            None => Held::Register(lasting(selector, value)?),
+            None => Held::Register(lasting(selector, value)),
         };
         let logger = selector.machine.logger.get_mut().ok_or(UNLOGGED)?;
         logger.live.push((ty.bytes(), held))?;
@@ -53,7 +51,7 @@ pub(super) fn site(selector: &mut Native<'_, '_, '_, '_, '_>, value: Value) -> R
         let logger = selector.machine.logger.get_mut().ok_or(UNLOGGED)?;
         logger.patchpoint = Some(site);
         let call = Call {
-            callee: PATCHABLE,
+            callee: Leaf::NONE,
             signature,
             arguments: Arguments::Values(&passed[1..]),
             results: VReg(value.0),
@@ -63,37 +61,39 @@ pub(super) fn site(selector: &mut Native<'_, '_, '_, '_, '_>, value: Value) -> R
     } else {
         selector.machine.write_stack_map(&site)?;
     }
+    selector.machine.failure()?;
     selector.machine.report_live_values().map(|()| true)
 }
 
 /// A virtual register that has `value` throughout the site.
-fn lasting(selector: &mut Native<'_, '_, '_, '_, '_>, value: Value) -> Result<VReg> {
+fn lasting(selector: &mut Native<'_, '_, '_, '_, '_>, value: Value) -> VReg {
     let inst = selector.cx.function.inst(value);
     let vreg = if selector.cx.kind(inst.ty()).is_some() {
-        let leaf = selector.scalar(value)?;
-        selector.register(leaf)?
+        let leaf = selector.leaf(value);
+        selector.in_register(leaf).vreg()
     } else if matches!(inst.opcode(), Opcode::Const | Opcode::Undef) {
-        selector.miss(Work::Constant(value))?
+        selector.miss(Work::Constant(value))
     } else {
         VReg(value.0)
     };
     if !selector.machine.lives.is_temporary(vreg) {
-        return Ok(vreg);
+        return vreg;
     }
-    let copy = selector.machine.temporary_in_cell(vreg)?;
-    selector.copy(copy, vreg, true).map(|()| copy)
+    let copy = selector.machine.temporary_in_cell(vreg);
+    selector.copy(copy, vreg, true);
+    copy
 }
 
 impl RegisterMachine<'_, '_, '_> {
     /// A temporary of the same class as `like`, whose home is a cell.
-    fn temporary_in_cell(&mut self, like: VReg) -> Result<VReg> {
+    fn temporary_in_cell(&mut self, like: VReg) -> VReg {
         let life = self.lives[like];
         let bytes = self.class(life).bytes.into();
-        let (_, offset) = self.temporary_area(bytes, bytes)?;
-        let vreg = self.temporary(life.class())?;
+        let offset = self.temporary_area(bytes, bytes);
+        let vreg = self.temporary(life.class());
         self.lives[vreg].set_home(Home::Memory);
-        self.lives[vreg].set_slot(Some(offset as u32 / SLOT_UNIT));
-        Ok(vreg)
+        self.lives[vreg].set_slot(Some(offset / SLOT_UNIT));
+        vreg
     }
 
     /// Writes the call of the current patchpoint, once its arguments are in place.
@@ -128,7 +128,7 @@ impl RegisterMachine<'_, '_, '_> {
     /// checker proves it.
     fn keep(&mut self, vreg: VReg) -> Result<Place> {
         let life = self.lives[vreg];
-        let held = self.register_of(vreg, life);
+        let held = self.register_of(vreg);
         let logger = self.logger.get_mut().ok_or(UNLOGGED)?;
         let read = Operand::new(Role::Use, vreg);
         let (operand, place) = match (life.slot(), held) {
@@ -138,7 +138,7 @@ impl RegisterMachine<'_, '_, '_> {
                 (read, Place::Spill(SLOT_UNIT * slot))
             }
             (None, Some(reg)) => (read.fixed(reg), Place::Reg(reg)),
-            (None, None) => return Err(fault!(Internal, "a value is read where it is not")),
+            (None, None) => return Err(NOWHERE),
         };
         let operands = [operand.0];
         let step = MachineInst::new(Header::KEEP.with_counts(1, 0), &operands, &[]);

@@ -3,454 +3,392 @@
 //! A narrow integer is zero-extended in its register. An operation that reads it as signed extends
 //! its sign first, and one that may leave bits above it clears those afterwards.
 
-use super::template::Tree;
-use super::{Machine, Node, Selector};
-use crate::baseline::Kind;
-use crate::error::Result;
-use crate::ir::{Inst, IntCondition, Opcode, Shape, Value};
-use crate::mir::VReg;
-use crate::support::{low_mask, sign_extend};
-use crate::target::templates::Scalar;
+use super::{Machine, Selector, Tree};
+use crate::baseline::{Kind, Leaf};
+use crate::ir::{Access, Inst, IntCondition, Opcode, Shape, Value};
+use crate::mir::{Address, Anchor};
+use crate::support::{SPEED, sign_extend};
+use crate::target::templates::{Named, Place, Scalar};
 
 use Opcode::*;
 
-impl Node {
-    /// The same, as all of its register.
+/// An operation of the IR on leaves. The results and operands that it lacks are none.
+#[derive(Clone, Copy)]
+pub struct Operation {
+    pub opcode: Opcode,
+    pub detail: u32,
+    pub to: Leaf,
+    /// The second result, if anything reads it.
+    pub second: Leaf,
+    pub operands: [Leaf; Self::MOST_OPERANDS],
+}
+
+impl Operation {
+    /// The runtime's compare-exchange takes so many.
+    pub const MOST_OPERANDS: usize = 6;
+
     #[inline]
-    pub fn whole(self) -> Self {
-        self.seen_as(Kind::whole(self.kind.scalar))
+    pub const fn new(opcode: Opcode, detail: u32, to: Leaf) -> Self {
+        Self {
+            opcode,
+            detail,
+            to,
+            second: Leaf::NONE,
+            operands: [Leaf::NONE; Self::MOST_OPERANDS],
+        }
+    }
+}
+
+impl Tree {
+    #[inline]
+    pub(super) fn of(operation: &Operation) -> Self {
+        let [first, second, third, ..] = operation.operands;
+        let mut tree = Self::new(operation.opcode, operation.to, first, second);
+        tree.set(Place::Third, third);
+        tree.leaves[Named::SECOND_RESULT] = operation.second;
+        tree.aux = operation.detail.into();
+        tree
     }
 }
 
 impl<M: Machine> Selector<'_, '_, M> {
-    /// Computes `root` of `operands` into those of `to` that are wanted. It takes the operations of
-    /// the IR, at the types of the IR.
-    #[cfg_attr(feature = "speed", inline(always))]
-    pub fn operation(&mut self, root: Node, operands: &[Node], to: [VReg; 2]) -> Result<bool> {
-        match (root.opcode.shape(), operands) {
-            (Shape::IntBinary, &[left, right]) => self.integer(root, left, right, to[0]),
-            (Shape::Cast, &[operand]) => self.cast(root, operand, to[0]),
-            _ => self.other_operation(root, operands, to),
-        }
-    }
-
+    /// Selects any operation but a call, an access to memory or a terminator.
     #[inline(never)]
-    fn other_operation(&mut self, root: Node, operands: &[Node], to: [VReg; 2]) -> Result<bool> {
-        let mut nodes = [root; 4];
-        nodes[1..][..operands.len()].copy_from_slice(operands);
-        let nodes = &mut nodes[..=operands.len()];
-        let is_possible = match (root.opcode, operands) {
-            (ICmp | FCmp, &[left, right]) => {
-                let ty = left.kind.scalar.ty();
-                let is_legal = !left.kind.is_soft()
-                    && (root.opcode == ICmp
-                        || self.cx.legality.selects(FCmp, ty, ty, root.aux as u32));
-                if is_legal {
-                    nodes.copy_from_slice(&self.comparison(root, left, right)?);
+    pub fn operation(&mut self, operation: &Operation) -> bool {
+        let Operation { opcode, to, .. } = *operation;
+        let [first, second, third, ..] = operation.operands;
+        let is_split = |leaf: Leaf| leaf.kind().is_split();
+        let tree = &mut Tree::of(operation);
+        let is_possible = match opcode {
+            Freeze | Bitcast => return self.bitcast(to, first),
+            _ if is_split(to) | is_split(first) | is_split(second) => false,
+            ICmp | FCmp => {
+                let ty = first.scalar().ty();
+                if opcode == FCmp && !self.cx.legality.selects(FCmp, ty, ty, operation.detail) {
+                    return false;
                 }
-                is_legal
-            }
-            (Select, &[condition, if_true, if_false]) => {
-                nodes[1] = unless_among(condition, &[if_true, if_false]);
+                let [first, second] = self.comparable(operation.detail, first, second);
+                tree.set(Place::First, first);
+                tree.set(Place::Second, second);
                 true
             }
-            (Freeze, &[operand]) => return self.assign(to[0], operand).map(|()| true),
-            (AtomicLoad | AtomicStore | AtomicRmw | CmpXchg | DynamicAlloca, _) => false,
-            (FMulAdd, &[left, right, addend]) if !root.kind.is_soft() => {
-                return self.multiply_and_add(root, [left, right, addend], to[0]);
+            Select => {
+                tree.set(Place::First, first.kept_among(&[second, third]));
+                true
             }
-
-            _ => match root.opcode.shape() {
-                Shape::IntUnary | Shape::Overflow | Shape::FloatUnary | Shape::FloatBinary => {
-                    !root.kind.is_narrow() && !root.kind.is_soft()
-                }
-                Shape::IntTernary | Shape::FloatTernary => {
-                    !root.kind.is_narrow() && !root.kind.is_soft()
+            AtomicLoad | AtomicStore | AtomicRmw | CmpXchg | DynamicAlloca => false,
+            FMulAdd if to.kind().is_float() => {
+                tree.opcode = Fma;
+                return self.select(tree) || self.multiply_and_add(to, [first, second, third]);
+            }
+            _ => match opcode.shape() {
+                Shape::IntBinary => return self.integer(opcode, to, first, second),
+                Shape::Cast => return self.cast(opcode, to, first),
+                Shape::IntUnary | Shape::IntTernary | Shape::Overflow => to.kind().is_plain(),
+                Shape::FloatUnary | Shape::FloatBinary | Shape::FloatTernary => {
+                    to.kind().is_float()
                 }
                 _ => {
-                    operands.iter().all(|operand| operand.kind == self.cx.word)
-                        && self.is_legal(root)
+                    let is_word = |leaf: &Leaf| leaf.is_none() || leaf.kind() == self.cx.word;
+                    operation.operands.iter().all(is_word) && self.is_legal(opcode, to.kind())
                 }
             },
         };
-        Ok(is_possible && self.select(&Tree::new(nodes), to)?)
+        is_possible && self.select(tree)
     }
 
     /// Like [`operation`](Self::operation), for some rare ones that it leaves. A program that links
     /// the DAG sends them there, and so does not link this.
-    pub fn rare_operation(&mut self, root: Node, operands: &[Node], to: [VReg; 2]) -> Result<bool> {
-        match (root.opcode, operands) {
-            (AtomicLoad | AtomicStore | AtomicRmw | CmpXchg, _) => {
-                let mut nodes = [root; 4];
-                nodes[1..][..operands.len()].copy_from_slice(operands);
-                self.atomic(&mut nodes[..=operands.len()], to)
+    pub fn rare_operation(&mut self, operation: &Operation) -> bool {
+        let Operation { opcode, to, .. } = *operation;
+        let operand = operation.operands[0].kept();
+        let tree = &mut Tree::of(operation);
+        let has_long = self.cx.word == Kind::I64;
+        match opcode {
+            AtomicLoad | AtomicStore | AtomicRmw | CmpXchg => self.atomic(tree),
+            DynamicAlloca => {
+                tree.set(Place::First, self.resized(operand, self.cx.word, ZExt));
+                self.is_legal(opcode, to.kind()) && self.select(tree)
             }
-            (DynamicAlloca, &[bytes]) => {
-                let bytes = self.resized(bytes.kept(), self.cx.word, ZExt)?;
-                Ok(self.is_legal(root) && self.compute(&[root, bytes], to[0])?)
+            // An unsigned conversion of 32 bits is a signed one of 64.
+            UiToFp if has_long && operand.kind() == Kind::I32 && to.kind().is_float() => {
+                let long = self.resized(operand, Kind::I64, ZExt);
+                self.compute(SiToFp, to, long, Leaf::NONE)
             }
-            (UiToFp | FpToUi, &[operand]) if !root.kind.is_soft() && !operand.kind.is_soft() => {
-                self.convert_as_long(root, operand, to[0])
+            FpToUi if has_long && to.kind() == Kind::I32 && operand.kind().is_float() => {
+                let long = self.temporary(Kind::I64);
+                self.compute(FpToSi, long, operand, Leaf::NONE) && self.cast(Trunc, to, long)
             }
-            _ => Ok(false),
+            FrameAddress if operation.detail == 0 => self.select(tree),
+            _ => false,
         }
     }
 
-    fn is_legal(&self, root: Node) -> bool {
-        let ty = root.kind.scalar.ty();
-        self.cx.legality.selects(root.opcode, ty, ty, 0)
+    pub(in crate::baseline) fn is_legal(&self, opcode: Opcode, kind: Kind) -> bool {
+        let ty = kind.scalar().ty();
+        self.cx.legality.selects(opcode, ty, ty, 0)
     }
 
-    fn multiply_and_add(
-        &mut self,
-        root: Node,
-        [left, right, addend]: [Node; 3],
-        to: VReg,
-    ) -> Result<bool> {
-        let with = |opcode| Node::operation(opcode, root.kind, 0);
-        if self.compute(&[with(Fma), left, right, addend], to)? {
-            return Ok(true);
-        }
-        let (vreg, product) = self.temporary(root.kind)?;
-        Ok(
-            self.compute(&[with(FMul), left.kept(), right.kept()], vreg)?
-                && self.compute(&[with(FAdd), product, addend], to)?,
-        )
+    fn multiply_and_add(&mut self, to: Leaf, [left, right, addend]: [Leaf; 3]) -> bool {
+        let product = self.temporary(to.kind());
+        self.compute(FMul, product, left.kept(), right.kept())
+            && self.compute(FAdd, to, product, addend)
     }
 
+    /// An operation on two integers that each lie in one register.
     #[cfg_attr(feature = "speed", inline(always))]
-    pub(super) fn integer(
-        &mut self,
-        root: Node,
-        left: Node,
-        right: Node,
-        to: VReg,
-    ) -> Result<bool> {
-        if !root.kind.is_narrow() && self.binary(&[root, left, right], to)? {
-            return Ok(true);
-        }
-        self.other_integer(root, left, right, to)
+    pub(super) fn integer(&mut self, opcode: Opcode, to: Leaf, left: Leaf, right: Leaf) -> bool {
+        to.kind().is_plain() && self.compute(opcode, to, left, right)
+            || self.other_integer(opcode, to, left, right)
     }
 
     /// A narrow operation, or one that has no template of its own.
     #[inline(never)]
-    fn other_integer(
-        &mut self,
-        root: Node,
-        mut left: Node,
-        mut right: Node,
-        to: VReg,
-    ) -> Result<bool> {
+    fn other_integer(&mut self, opcode: Opcode, to: Leaf, mut left: Leaf, mut right: Leaf) -> bool {
         let shifts_back =
-            self.cx.legality.description.has_signed_shift_amounts && right.opcode != Const;
-        let (is_signed, is_dirty) = match root.opcode {
+            self.cx.legality.description.has_signed_shift_amounts && !right.is_number();
+        let (is_signed, is_dirty) = match opcode {
             LShr => (false, shifts_back),
             And | Or | Xor | UDiv | URem | UMin | UMax => (false, false),
             Add | Sub | Mul | Shl => (false, true),
             AShr | SDiv | SRem | SMin | SMax => (true, true),
-            _ => return Ok(false),
+            _ => return false,
         };
         if is_signed {
-            left = self.sign_extended(left.kept())?;
-            if root.opcode != AShr {
-                right = self.sign_extended(right.kept())?;
+            left = self.sign_extended(left.kept());
+            if opcode != AShr {
+                right = self.sign_extended(right.kept());
             }
         }
-        let condition = match root.opcode {
+        let tree = &mut Tree::new(opcode, to, left, right);
+        let condition = match opcode {
             UMin => IntCondition::Ult,
             UMax => IntCondition::Ugt,
             SMin => IntCondition::Slt,
             SMax => IntCondition::Sgt,
-            _ => return self.narrowing(&[Node { aux: 0, ..root }, left, right], is_dirty, to),
+            _ => return self.narrowing(tree, is_dirty),
         };
-        let test = Node::operation(ICmp, Kind::I32, condition as u32);
-        let choice = Node::operation(Select, root.kind, 0);
-        self.narrowing(
-            &[choice, test, left, right, left.kept(), right.kept()],
-            is_dirty,
-            to,
-        )
+        tree.opcode = Select;
+        tree.compare(ICmp, condition as u32, [left.kept(), right.kept()]);
+        tree.set(Place::Second, left);
+        tree.set(Place::Third, right);
+        self.narrowing(tree, is_dirty)
     }
 
-    /// [`compute`](Self::compute). If the tree `is_dirty`, what lies above the bits of its type is
+    /// [`select`](Self::select). If the tree `is_dirty`, what lies above the bits of its result is
     /// cleared afterwards.
-    pub(super) fn narrowing(&mut self, nodes: &[Node], is_dirty: bool, to: VReg) -> Result<bool> {
-        if !is_dirty || !nodes[0].kind.is_narrow() {
-            return self.compute(nodes, to);
+    pub(super) fn narrowing(&mut self, tree: &mut Tree, is_dirty: bool) -> bool {
+        let to = tree.leaf(Place::Root);
+        if !is_dirty || !to.kind().is_narrow() {
+            return self.select(tree);
         }
-        let (vreg, dirty) = self.temporary(nodes[0].kind)?;
-        Ok(self.compute(nodes, vreg)? && self.clear_padding(dirty, to).map(|()| true)?)
+        let dirty = self.temporary(to.kind());
+        tree.set(Place::Root, dirty);
+        let is_selected = self.select(tree);
+        if is_selected {
+            self.clear_padding(to, dirty);
+        }
+        is_selected
     }
 
-    /// Defines `to` as `dirty`, with zeros above the bits of its type.
-    pub fn clear_padding(&mut self, dirty: Node, to: VReg) -> Result {
-        let mask = low_mask(dirty.kind.bits.into());
-        if dirty.opcode == Const {
-            return self.assign(to, Node::number(dirty.kind, dirty.aux));
+    /// Defines `to` as those bits of `dirty` that its kind has. Each lies in one register.
+    pub fn clear_padding(&mut self, to: Leaf, mut dirty: Leaf) {
+        let kind = to.kind();
+        if dirty.is_number() {
+            dirty = self.number(kind, self.bits_of(dirty));
+        } else if kind.is_narrow() {
+            let mask = self.number(kind, u64::MAX);
+            return self.compute_surely(And, to, dirty, mask);
         }
-        if !dirty.kind.is_narrow() || to == VReg::NONE {
-            return self.assign(to, dirty);
-        }
-        let root = Node::operation(And, dirty.kind, 0);
-        self.require(&[root, dirty, Node::number(dirty.kind, mask)], to)
+        self.assign(to, dirty);
     }
 
     /// `leaf`, with copies of its sign bit in the rest of its register.
-    #[inline]
-    pub fn sign_extended(&mut self, leaf: Node) -> Result<Node> {
-        if leaf.kind.is_narrow() {
+    #[cfg_attr(feature = "speed", inline)]
+    pub fn sign_extended(&mut self, leaf: Leaf) -> Leaf {
+        if leaf.kind().is_narrow() {
             self.extend_narrow(leaf)
         } else {
-            Ok(leaf)
+            leaf
         }
     }
 
     #[inline(never)]
-    fn extend_narrow(&mut self, leaf: Node) -> Result<Node> {
-        let kind = leaf.whole().kind;
-        let bits = u32::from(leaf.kind.bits);
-        let with = |opcode| Node::operation(opcode, kind, 0);
-        if leaf.opcode == Const {
-            return Ok(Node::number(kind, sign_extend(leaf.aux, bits) as u64));
+    fn extend_narrow(&mut self, narrow: Leaf) -> Leaf {
+        let bits = narrow.kind().bits();
+        let leaf = narrow.filled();
+        let kind = leaf.kind();
+        if leaf.is_number() {
+            return self.number(kind, sign_extend(self.bits_of(leaf), bits) as u64);
         }
         if bits == 1 {
-            return self.computed(&[with(Sub), Node::number(kind, 0), leaf]);
+            return self.computed(Sub, Leaf::small(kind, 0), leaf);
         }
-        let (vreg, extended) = self.temporary(kind)?;
-        if matches!(bits, 8 | 16)
-            && self.compute(&[Node::operation(SExtInReg, kind, bits), leaf], vreg)?
-        {
-            return Ok(extended);
+        let extended = self.temporary(kind);
+        let tree = &mut Tree::new(SExtInReg, extended, leaf, Leaf::NONE);
+        tree.aux = bits.into();
+        if matches!(bits, 8 | 16) && self.select(tree) {
+            return extended;
         }
-        let amount = Node::number(kind, (kind.scalar.bits() - bits).into());
-        let raised = self.computed(&[with(Shl), leaf, amount])?;
-        self.require(&[with(AShr), raised, amount], vreg)
-            .map(|()| extended)
+        let amount = Leaf::small(kind, narrow.kind().padding() as i32);
+        let raised = self.computed(Shl, leaf, amount);
+        self.computed(AShr, raised, amount)
     }
 
-    /// The integer `leaf` in a whole register of the type `to`. `extension` is `ZExt` or `SExt`.
-    #[inline]
-    pub fn resized(&mut self, leaf: Node, to: Kind, extension: Opcode) -> Result<Node> {
-        if leaf.kind == to {
-            Ok(leaf)
+    /// The integer `leaf` in a whole register of the kind `to`. `extension` is `ZExt` or `SExt`.
+    #[cfg_attr(feature = "speed", inline)]
+    pub fn resized(&mut self, leaf: Leaf, to: Kind, extension: Opcode) -> Leaf {
+        if leaf.kind() == to {
+            leaf
         } else {
             self.resize(leaf, to, extension)
         }
     }
 
     #[inline(never)]
-    fn resize(&mut self, leaf: Node, to: Kind, extension: Opcode) -> Result<Node> {
-        let leaf = if extension == SExt {
-            self.sign_extended(leaf)?
-        } else {
-            leaf.whole()
-        };
-        let opcode = match to.scalar {
-            scalar if scalar == leaf.kind.scalar => return Ok(leaf),
-            Scalar::I64 => extension,
-            _ => Trunc,
-        };
-        match (leaf.opcode, opcode) {
-            (Const, SExt) => Ok(Node::number(to, sign_extend(leaf.aux, 32) as u64)),
-            (Const, _) => Ok(Node::number(to, leaf.aux)),
-            _ => self.computed(&[Node::operation(opcode, to, 0), leaf]),
+    fn resize(&mut self, mut leaf: Leaf, to: Kind, extension: Opcode) -> Leaf {
+        if leaf.kind().is_split() {
+            return self.half(leaf, 0);
         }
-    }
-
-    #[inline(never)]
-    fn cast(&mut self, root: Node, operand: Node, to: VReg) -> Result<bool> {
-        let from = operand.kind;
-        let into = root.kind;
-        let with = |opcode| Node::operation(opcode, into, 0);
-        let same_register = from.scalar == into.scalar;
-        match root.opcode {
-            Trunc | ZExt | SExt | PtrToInt | IntToPtr => {
-                let is_signed = root.opcode == SExt;
-                let operand = if is_signed {
-                    self.sign_extended(operand)?
+        if extension == SExt {
+            leaf = self.sign_extended(leaf);
+        }
+        if leaf.scalar() == to.scalar() {
+            return leaf.filled();
+        }
+        let opcode = if to == Kind::I64 { extension } else { Trunc };
+        if leaf.is_number() {
+            let bits = self.bits_of(leaf);
+            return self.number(
+                to,
+                if opcode == SExt {
+                    bits as i32 as u64
                 } else {
-                    operand
-                };
-                let is_dirty = is_signed || into.bits < from.bits;
-                let opcode = match into.scalar {
-                    _ if same_register && is_dirty => {
-                        return self.clear_padding(operand.seen_as(into), to).map(|()| true);
-                    }
-                    _ if same_register => return self.assign(to, operand).map(|()| true),
-                    Scalar::I64 if is_signed => SExt,
-                    Scalar::I64 => ZExt,
-                    _ => Trunc,
-                };
-                if is_dirty && into.is_narrow() {
-                    return self.narrowing(&[with(opcode), operand], true, to);
-                }
-                self.unary(with(opcode), operand, to)
-            }
-            Bitcast if same_register => self.assign(to, operand).map(|()| true),
-            Bitcast => self.compute(&[with(Bitcast), operand], to),
-            _ if from.is_soft() || into.is_soft() => Ok(false),
-            SiToFp => {
-                let operand = self.sign_extended(operand.kept())?;
-                self.compute(&[with(SiToFp), operand], to)
-            }
-            UiToFp if from.is_narrow() => self.compute(&[with(SiToFp), operand], to),
-            FpToSi | FpToUi if into.is_narrow() => {
-                self.narrowing(&[with(FpToSi), operand], true, to)
-            }
-            _ if from.is_narrow() || into.is_narrow() => Ok(false),
-            opcode => self.compute(&[with(opcode), operand], to),
-        }
-    }
-
-    /// An unsigned conversion of 32 bits, as a signed one of 64.
-    fn convert_as_long(&mut self, root: Node, operand: Node, to: VReg) -> Result<bool> {
-        let long = Kind::whole(Scalar::I64);
-        if root.opcode == UiToFp && operand.kind == Kind::I32 && self.cx.word == long {
-            let operand = self.resize(operand.kept(), long, ZExt)?;
-            return self.compute(&[Node::operation(SiToFp, root.kind, 0), operand], to);
-        }
-        if root.opcode == FpToUi && root.kind == Kind::I32 && self.cx.word == long {
-            let (vreg, converted) = self.temporary(long)?;
-            return Ok(
-                self.compute(&[Node::operation(FpToSi, long, 0), operand], vreg)?
-                    && self.compute(&[Node::operation(Trunc, root.kind, 0), converted], to)?,
+                    bits
+                },
             );
         }
-        Ok(false)
+        let resized = self.temporary(to);
+        self.compute_surely(opcode, resized, leaf, Leaf::NONE);
+        resized
     }
 
-    /// The tree of a comparison, with operands that fill their registers if it is signed.
-    #[inline]
-    pub fn comparison(&mut self, root: Node, mut left: Node, mut right: Node) -> Result<[Node; 3]> {
-        if left.kind.is_narrow() && IntCondition::from_raw(root.aux as u32).is_signed() {
-            left = self.extend_narrow(left.kept())?;
-            right = self.extend_narrow(right.kept())?;
-        }
-        Ok([root.seen_as(Kind::I32), left, right])
-    }
-
-    /// Writes the `Branch` on `condition`.
-    #[cfg_attr(feature = "speed", inline(always))]
-    pub(super) fn branch(&mut self, condition: Value) -> Result<bool> {
-        let root = Node::operation(Branch, Kind::VOID, 0);
-        let inst = self.cx.function.insts.get(condition.index());
-        let Some(inst) = inst.filter(|inst| inst.opcode() == ICmp && !self.is_available(condition))
-        else {
-            return self.conditional(root, condition, [Node::NONE; 2], VReg::NONE);
-        };
-        let Some(left) = self.node(inst.operand(0)) else {
-            return Ok(false);
-        };
-        let Some(right) = self.node_of(inst.operand(1), left.kind) else {
-            return Ok(false);
-        };
-        let nodes =
-            self.comparison(Node::operation(ICmp, Kind::I32, inst.detail()), left, right)?;
-        let [test, left, right] = nodes;
-        self.branch_on(
-            &Tree::new(&[root, test, Node::NONE, Node::NONE, left, right]),
-            &nodes,
-        )
-    }
-
-    /// Computes `root` of `condition` and `others`, with the comparison in it if that is folded.
+    /// A conversion, from and to what lies in one register.
     #[inline(never)]
-    fn conditional(
-        &mut self,
-        root: Node,
-        condition: Value,
-        others: [Node; 2],
-        to: VReg,
-    ) -> Result<bool> {
-        let mut nodes = [
-            root,
-            Node::NONE,
-            others[0],
-            others[1],
-            Node::NONE,
-            Node::NONE,
-        ];
-        let inst = self.cx.function.inst(condition);
-        if !matches!(inst.opcode(), ICmp | FCmp) || self.is_available(condition) {
-            let Some(leaf) = self.node(condition) else {
-                return Ok(false);
-            };
-            nodes[1] = unless_among(leaf, &others);
-            return self.compute(&nodes[..4], to);
+    pub(super) fn cast(&mut self, mut opcode: Opcode, to: Leaf, mut operand: Leaf) -> bool {
+        let from = operand.kind();
+        let into = to.kind();
+        let mut is_dirty = true;
+        match opcode {
+            Trunc | ZExt | SExt | PtrToInt | IntToPtr => {
+                if opcode == SExt {
+                    operand = self.sign_extended(operand);
+                } else {
+                    is_dirty = into.bits() < from.bits();
+                    opcode = ZExt;
+                }
+                if from.scalar() == into.scalar() {
+                    self.clear_padding(if is_dirty { to } else { to.filled() }, operand);
+                    return true;
+                }
+                if into.scalar() == Scalar::I32 {
+                    opcode = Trunc;
+                }
+            }
+            SiToFp if into.is_float() => operand = self.sign_extended(operand.kept()),
+            UiToFp if into.is_float() && from.is_narrow() => opcode = SiToFp,
+            FpToSi | FpToUi if from.is_float() && into.is_narrow() => opcode = FpToSi,
+            UiToFp if into.is_float() => {}
+            FpTrunc | FpExt if from.is_float() && into.is_float() => {}
+            SiToFp | UiToFp | FpTrunc | FpExt => return false,
+            _ if !from.is_float() || into.is_narrow() => return false,
+            _ => {}
         }
-        let (Some(left), Some(right)) = (self.node(inst.operand(0)), self.node(inst.operand(1)))
-        else {
-            return Ok(false);
-        };
-        let test = Node::operation(inst.opcode(), Kind::I32, inst.detail());
-        let [test, left, right] = self.comparison(test, left, right)?;
-        nodes[1] = test;
-        nodes[4] = unless_among(left, &others);
-        nodes[5] = unless_among(right, &others);
-        self.compute(&nodes, to)
+        if SPEED && !into.is_narrow() {
+            return self.compute(opcode, to, operand, Leaf::NONE);
+        }
+        self.narrowing(&mut Tree::new(opcode, to, operand, Leaf::NONE), is_dirty)
     }
 
-    pub(super) fn select_instruction(&mut self, inst: &Inst, kind: Kind, to: VReg) -> Result<bool> {
-        let choice = inst.as_select();
-        let (Some(if_true), Some(if_false)) =
-            (self.node(choice.if_true), self.node(choice.if_false))
-        else {
-            return Ok(false);
-        };
-        self.conditional(
-            Node::operation(Select, kind, 0),
-            choice.condition,
-            [if_true, if_false],
-            to,
-        )
-    }
-
-    pub(super) fn pointer_sum(&mut self, inst: &Inst, to: VReg) -> Result<bool> {
-        let sum = inst.as_pointer_sum();
-        let (Some(base), Some(index)) =
-            (self.node_of(sum.base, self.cx.word), self.node(sum.index))
-        else {
-            return Ok(false);
-        };
-        self.add_scaled([base, index], sum.stride, to)
-            .map(|()| true)
-    }
-
-    /// Defines `to` as `base + index * stride`.
-    pub(super) fn add_scaled(&mut self, [base, index]: [Node; 2], stride: u32, to: VReg) -> Result {
-        let word = self.cx.word;
-        let with = |opcode| Node::operation(opcode, word, 0);
-        let index = self.resized(index, word, SExt)?;
-        let addend = match stride {
-            stride if index.opcode == Const => {
-                Node::number(word, index.aux.wrapping_mul(stride.into()))
-            }
-            1 => index,
-            stride if stride.is_power_of_two() => {
-                let amount = Node::number(word, stride.ilog2().into());
-                let nodes = [with(Add), base, with(Shl), Node::NONE, index, amount];
-                return self.require(&nodes, to);
-            }
-            stride => self.computed(&[with(Mul), index, Node::number(word, stride.into())])?,
-        };
-        let sum = [with(Add), base, addend];
-        if self.binary(&sum, to)? {
-            Ok(())
+    /// Defines `to` as the bits of `from`. Between a float and two registers, they go through
+    /// memory.
+    pub fn bitcast(&mut self, to: Leaf, from: Leaf) -> bool {
+        if to.scalar() == from.scalar() {
+            self.assign(to, from);
+        } else if to.kind().is_split() || from.kind().is_split() {
+            let area = self.temporary_area(8, 8);
+            self.store((area, 0), from, Access::aligned(8));
+            self.load(to, (area, 0), Access::aligned(8));
         } else {
-            Err(self.lack_template(sum[0]))
+            return self.compute(Bitcast, to, from, Leaf::NONE);
         }
+        true
     }
-}
 
-/// `leaf`, which is kept if it is also one of `others`.
-#[inline]
-fn unless_among(leaf: Node, others: &[Node; 2]) -> Node {
-    if others
-        .iter()
-        .any(|other| other.opcode == Input && other.aux == leaf.aux)
-    {
-        leaf.kept()
-    } else {
-        leaf
+    /// The operands of a comparison, which fill their registers if its `condition` is signed.
+    #[cfg_attr(feature = "speed", inline(always))]
+    pub(super) fn comparable(&mut self, condition: u32, left: Leaf, right: Leaf) -> [Leaf; 2] {
+        if left.kind().is_narrow() && IntCondition::from_raw(condition).is_signed() {
+            let left = self.extend_narrow(left.kept());
+            return [left, self.extend_narrow(right.kept())];
+        }
+        [left, right]
+    }
+
+    /// Has `condition` be the first operand of `tree`, as its comparison if that is folded.
+    #[cfg_attr(feature = "speed", inline(always))]
+    pub(super) fn add_condition(&mut self, tree: &mut Tree, condition: Value) {
+        let inst = self.cx.function.insts.get(condition.index());
+        let is_folded = |inst: &&Inst| !inst.is_floating() && !self.is_available(condition);
+        let Some(inst) = inst.filter(is_folded) else {
+            return tree.set(Place::First, self.leaf_of(condition, Kind::BOOL));
+        };
+        let left = self.leaf(inst.operand(0));
+        let right = self.leaf_of(inst.operand(1), left.kind());
+        let operands = self.comparable(inst.detail(), left, right);
+        tree.compare(inst.opcode(), inst.detail(), operands);
+    }
+
+    #[inline(never)]
+    pub(super) fn select_instruction(&mut self, inst: &Inst, to: Leaf) -> bool {
+        let choice = inst.as_select();
+        let tree = &mut Tree::new(Select, to, Leaf::NONE, Leaf::NONE);
+        let if_true = self.leaf_of(choice.if_true, to.kind());
+        let sides = [if_true, self.leaf_of(choice.if_false, to.kind())];
+        self.add_condition(tree, choice.condition);
+        for place in [Place::First, Place::InnerFirst, Place::InnerSecond] {
+            tree.set(place, tree.leaf(place).kept_among(&sides));
+        }
+        tree.set(Place::Second, sides[0]);
+        tree.set(Place::Third, sides[1]);
+        self.select(tree)
+    }
+
+    /// Defines `to` as `base + index * stride`. The two are not the same value, since one is a pointer.
+    #[inline(never)]
+    pub(super) fn add_scaled(&mut self, to: Leaf, base: Leaf, index: Leaf, stride: u32) {
+        let word = self.cx.word;
+        let index = self.resized(index, word, SExt);
+        let addend = if index.is_number() {
+            self.number(word, self.bits_of(index).wrapping_mul(stride.into()))
+        } else if stride == 1 {
+            index
+        } else if !stride.is_power_of_two() {
+            let stride = self.number(word, stride.into());
+            self.computed(Mul, index, stride)
+        } else {
+            let shift = stride.trailing_zeros();
+            let tree = &mut Tree::new(Add, to, base, Leaf::NONE.seen_as(word));
+            tree.nest(Shl, [index, Leaf::small(word, shift as i32)]);
+            let sum = Address {
+                base: Some(()),
+                index: Some(()),
+                shift: shift as u8,
+                ..Address::at(Anchor::None, 0)
+            };
+            tree.address = sum.pack();
+            return self.require(tree);
+        };
+        self.compute_surely(Add, to, base, addend);
     }
 }

@@ -1,28 +1,26 @@
 //! What changes the flow of control: calls, returns and branches, and what an edge passes to the
 //! phis of its target.
 
-use super::{Machine, Node, Selector};
-use crate::baseline::Kind;
-use crate::error::{Fault, Result};
-use crate::fault;
-use crate::ir::{Block, Extension, Inst, Opcode, Param, Signature, Value};
-use crate::mir::VReg;
+use super::{Machine, Operation, Selector, Tree};
+use crate::baseline::{Kind, Leaf};
+use crate::ir::runtime::Runtime;
+use crate::ir::{Block, Extension, Inst, Opcode, Param, Signature, Symbol, Value};
 use crate::mir::stretch::Work;
-
-const NO_KIND: Fault = fault!(Internal, "an operand is not a scalar");
+use crate::mir::{Anchor, VReg};
+use crate::support::CARRIES;
 
 pub enum Arguments<'a> {
     /// Those of a `Call`. They are all that it reads, so each dies in it.
     Values(&'a [Value]),
-    Nodes(&'a [Node]),
+    Leaves(&'a [Leaf]),
 }
 
 /// A call whose parameters and results each have a [`Kind`].
 pub struct Call<'c> {
-    pub callee: Node,
+    pub callee: Leaf,
     pub signature: Signature<'c>,
     pub arguments: Arguments<'c>,
-    /// The first of consecutive virtual registers for the results, or none. Some may be unused.
+    /// The first of consecutive virtual registers for the results. Some may be unused.
     pub results: VReg,
     pub is_tail: bool,
 }
@@ -35,236 +33,274 @@ impl<M: Machine> Selector<'_, '_, M> {
             .all(|param| self.cx.kind(param.ty()).is_some())
     }
 
-    /// The [`Kind`] of a parameter or a result that is known to have one.
-    #[inline]
-    pub fn kind_of(&self, param: Param) -> Result<Kind> {
-        self.cx.kind(param.ty()).ok_or(NO_KIND)
-    }
-
-    /// `value`, which is known to have a [`Kind`], as an operand.
-    #[inline]
-    pub fn scalar(&mut self, value: Value) -> Result<Node> {
-        match self.node(value) {
-            Some(node) => Ok(node),
-            None => self.far_symbol(value),
-        }
-    }
-
-    /// The address of a symbol, with an offset that no instruction holds.
-    #[cold]
-    fn far_symbol(&mut self, value: Value) -> Result<Node> {
-        let inst = self.cx.function.inst(value);
-        let word = self.cx.word;
-        let symbol = self.node(Value::inline_symbol(inst.symbol()));
-        let symbol = symbol
-            .filter(|_| inst.opcode() == Opcode::Global)
-            .ok_or(NO_KIND)?;
-        self.computed(&[
-            Node::operation(Opcode::Add, word, 0),
-            symbol,
-            Node::number(word, inst.bits()),
-        ])
-    }
-
     /// `leaf` as `param` travels: sign-extended, if that asks for it.
     #[inline]
-    pub fn passed(&mut self, leaf: Node, param: Param) -> Result<Node> {
-        if param.extension() == Extension::Sign && leaf.kind.is_narrow() {
+    pub fn passed(&mut self, leaf: Leaf, param: Param) -> Leaf {
+        if param.extension() == Extension::Sign && leaf.kind().is_narrow() {
             return self.sign_extended(leaf.kept());
         }
-        Ok(leaf)
+        leaf
     }
 
-    /// The argument of `call` at `position`, as it travels.
-    #[inline]
-    pub fn argument(&mut self, call: &Call<'_>, position: usize) -> Result<Node> {
-        let leaf = match call.arguments {
-            Arguments::Values(values) => self.scalar(values[position])?,
-            Arguments::Nodes(nodes) => nodes[position],
-        };
-        self.passed(leaf, call.signature.params[position])
-    }
-
-    /// The virtual register for the result of `call` at `position`, or none if nothing reads it.
-    #[inline]
-    pub fn result(&self, call: &Call<'_>, position: usize) -> VReg {
-        let vreg = VReg(call.results.0.wrapping_add(position as u32));
-        if call.results != VReg::NONE && self.machine.lives()[vreg].is_used() {
-            vreg
+    /// Defines `to`, unless it is none, as a parameter or a result that has arrived in `carrier`.
+    /// That may have anything in its padding, and may be an integer with the bits of a float.
+    #[inline(never)]
+    pub fn accept(&mut self, to: Leaf, carrier: Leaf) {
+        if to.kind().is_split() {
+            for index in 0..2 {
+                let half = self.half(to, index);
+                let arrived = self.half(carrier, index);
+                self.clear_padding(half, arrived);
+            }
+        } else if !CARRIES || to.is_none() || to.scalar() == carrier.scalar() {
+            self.clear_padding(to, carrier);
+        } else if to.kind().is_float() {
+            let bits = self.cx.int(to.bits());
+            let bits = self.resized(carrier, bits, Opcode::ZExt);
+            self.reinterpret(to, bits);
         } else {
-            VReg::NONE
+            self.cast(Opcode::Trunc, to, carrier);
+        }
+    }
+
+    /// [`bitcast`](Self::bitcast), which every target must be able to do.
+    pub fn reinterpret(&mut self, to: Leaf, from: Leaf) {
+        if !self.bitcast(to, from) {
+            self.compute_surely(Opcode::Bitcast, to, from, Leaf::NONE);
+        }
+    }
+
+    /// The argument of `call` at `position`.
+    #[inline]
+    pub fn argument(&mut self, call: &Call<'_>, position: usize) -> Leaf {
+        match call.arguments {
+            Arguments::Values(values) => {
+                let kind = self.cx.kind_of(call.signature.params[position]);
+                self.leaf_of(values[position], kind)
+            }
+            Arguments::Leaves(leaves) => leaves[position],
+        }
+    }
+
+    /// The result of `call` at `position`, or none if nothing reads it.
+    #[inline]
+    pub fn result(&self, call: &Call<'_>, position: usize) -> Leaf {
+        let vreg = VReg(call.results.0 + position as u32);
+        self.wanted(vreg, self.cx.kind_of(call.signature.results[position]))
+    }
+
+    /// The symbol that `call` goes straight to, if there is one.
+    #[inline]
+    pub fn direct_callee(&self, call: &Call<'_>) -> Option<Anchor> {
+        match self.anchor(call.callee)? {
+            (symbol @ Anchor::Symbol(_), 0) => Some(symbol),
+            _ => None,
         }
     }
 
     #[inline(never)]
-    pub(super) fn call_instruction(
-        &mut self,
-        value: Value,
-        inst: &Inst,
-        is_tail: bool,
-    ) -> Result<bool> {
+    pub(super) fn call_instruction(&mut self, value: Value, inst: &Inst, is_tail: bool) -> bool {
         let function = self.cx.function;
         let signature = function.signature_of(function.call_site(inst));
         let Some((&callee, arguments)) = function.operands(inst).split_first() else {
-            return Ok(false);
+            return false;
         };
-        if !self.are_scalars(signature.params)
-            || !self.are_scalars(signature.results)
-            || function.type_of(callee).is_reference()
-        {
-            return Ok(false);
+        if !self.are_scalars(signature.params) || !self.are_scalars(signature.results) {
+            return false;
         }
         let call = Call {
-            callee: self.scalar(callee)?,
+            callee: self.leaf(callee),
             signature,
             arguments: Arguments::Values(arguments),
             results: VReg(value.0),
             is_tail,
         };
-        M::call(self, &call)
+        !call.callee.is_none() && self.call(&call)
+    }
+
+    fn call(&mut self, call: &Call<'_>) -> bool {
+        let outcome = M::call(self, call);
+        self.machine.keep(outcome)
+    }
+
+    /// Calls `routine`, whose result `to` may be none. The `arguments` end at the first that is.
+    #[inline(never)]
+    pub fn call_runtime(&mut self, routine: Runtime, to: Leaf, arguments: &[Leaf]) {
+        let param = |leaf: Leaf| Param::new(leaf.scalar().ty());
+        let mut params = [Param::I32; Operation::MOST_OPERANDS];
+        let mut count = 0;
+        for (place, &argument) in params.iter_mut().zip(arguments) {
+            *place = param(argument);
+            count += usize::from(!argument.is_none());
+        }
+        let result = [Param::new(self.cx.type_of(to.kind()))];
+        let results = &result[..usize::from(!to.is_none())];
+        let call = Call {
+            callee: self.address(Anchor::Symbol(Symbol::of_runtime(routine)), 0),
+            signature: Signature::new(&params[..count], results),
+            arguments: Arguments::Leaves(arguments),
+            results: to.vreg(),
+            is_tail: false,
+        };
+        self.call(&call);
     }
 
     /// Defines the parameters that are read, at the start of the entry block.
-    pub fn receive_params(&mut self) -> Result {
+    pub fn receive_params(&mut self) {
         self.announce(0..0, false);
-        if self.are_scalars(self.cx.function.signature().params) && M::receive_params(self)? {
-            return Ok(());
+        if self.are_scalars(self.cx.function.signature().params) {
+            let outcome = M::receive_params(self);
+            self.machine.keep(outcome);
+        } else {
+            self.miss(Work::Params);
         }
-        self.miss(Work::Params).map(drop)
     }
 
     /// Selects the body of a block that ends in a return, and that return. `tail_call` is the call
     /// that takes its place, if there is one.
-    pub fn leave_function(&mut self, tail_call: Option<Value>) -> Result {
+    pub fn leave_function(&mut self, tail_call: Option<Value>) {
         let function = self.cx.function;
-        self.instructions(tail_call.map_or(self.data.end, |call| call.0))?;
+        let last = tail_call.map_or(self.data.end, |call| call.0);
+        self.instructions(last);
+        self.advance_to(last);
         if let Some(call) = tail_call {
             self.statistics.instructions += 1;
-            self.advance_to(call.0)?;
-            if !self.call_instruction(call, &function.inst(call), true)? {
-                self.miss(Work::TailCall(call))?;
+            if !self.call_instruction(call, &function.insts[call.index()], true) {
+                self.miss(Work::TailCall(call));
             }
-            return Ok(());
+            return;
         }
-        self.advance_to(self.data.end)?;
-        let terminator = function.terminator(self.block);
         let is_possible = self.are_scalars(function.signature().results)
             && !self.is_forced_miss(self.data.terminator);
-        if !is_possible || !M::ret(self, function.operands(&terminator))? {
-            self.miss(Work::Return)?;
+        let outcome = match is_possible {
+            true => M::ret(self, function.operands(&function.terminator(self.block))),
+            false => Ok(false),
+        };
+        if !self.machine.keep(outcome) {
+            self.miss(Work::Return);
         }
-        Ok(())
     }
 
     /// Selects the body of a block that ends in anything but a return, and moves on to its
     /// terminator.
     #[inline]
-    pub fn body(&mut self) -> Result {
-        self.instructions(self.data.end)?;
-        self.advance_to(self.data.end)
+    pub fn body(&mut self) {
+        self.instructions(self.data.end);
+        self.advance_to(self.data.end);
     }
 
     /// Selects a `Branch`, a `JumpTable`, an `IndirectJump` or an `Unreachable`.
-    #[inline]
-    pub fn terminator(&mut self, inst: &Inst) -> Result {
-        let root = Node::operation(inst.opcode(), Kind::VOID, 0);
-        if inst.opcode() == Opcode::Unreachable {
-            return self.require(&[root], VReg::NONE);
-        }
-        if inst.opcode() == Opcode::Branch && self.branch(inst.operand(0))? {
-            return Ok(());
-        }
-        self.jump_on(root, inst.operand(0))
-    }
-
     #[inline(never)]
-    fn jump_on(&mut self, root: Node, operand: Value) -> Result {
-        let operand = self.unfolded(operand)?;
-        self.require(&[root, operand], VReg::NONE)
+    pub fn terminator(&mut self, inst: &Inst) {
+        let operand = match inst.opcode() {
+            Opcode::Branch => {
+                let tree = &mut Tree::new(Opcode::Branch, Leaf::NONE, Leaf::NONE, Leaf::NONE);
+                self.add_condition(tree, inst.as_branch().condition);
+                if !self.select_branch(tree) {
+                    self.lack_template(tree);
+                }
+                return;
+            }
+            Opcode::Unreachable => Leaf::NONE,
+            _ => self.leaf_of(inst.operand(0), self.cx.word),
+        };
+        self.require(&mut Tree::new(
+            inst.opcode(),
+            Leaf::NONE,
+            operand,
+            Leaf::NONE,
+        ));
     }
 
-    /// `value` as an operand. If it was folded, it is computed first.
-    pub fn unfolded(&mut self, value: Value) -> Result<Node> {
+    /// `value` as an operand that is kept. If it was folded, it is computed first.
+    pub fn unfolded(&mut self, value: Value) -> Leaf {
+        let leaf = self.leaf(value).kept();
         let inst = self.cx.function.inst(value);
-        if inst.opcode() == Opcode::PtrAdd && self.node(value).is_none() {
-            // An address folds only a few additions.
-            let sum = inst.as_pointer_sum();
-            let operands = [
-                self.unfolded(sum.base)?.kept(),
-                self.scalar(sum.index)?.kept(),
-            ];
-            let (vreg, address) = self.temporary(self.cx.word)?;
-            return self
-                .add_scaled(operands, sum.stride, vreg)
-                .map(|()| address);
+        let Some(kind) = self.cx.kind(inst.ty()).filter(|_| leaf.is_none()) else {
+            return leaf;
+        };
+        // What folds is a comparison, or one of the few additions of an address.
+        let first = self.unfolded(inst.operand(0));
+        let second = self.unfolded(inst.operand(1));
+        let made = self.temporary(kind);
+        if inst.opcode() == Opcode::PtrAdd {
+            self.add_scaled(made, first, second, inst.stride());
+        } else {
+            let [left, right] = self.comparable(inst.detail(), first, second);
+            let tree = &mut Tree::new(inst.opcode(), made, left, right);
+            tree.aux = inst.detail().into();
+            self.require(tree);
         }
-        if !matches!(inst.opcode(), Opcode::ICmp | Opcode::FCmp) || self.is_available(value) {
-            return self.scalar(value);
-        }
-        let left = self.scalar(inst.operand(0))?.kept();
-        let right = self.scalar(inst.operand(1))?.kept();
-        let nodes = self.comparison(
-            Node::operation(inst.opcode(), Kind::I32, inst.detail()),
-            left,
-            right,
-        )?;
-        self.computed(&nodes)
+        made.kept()
     }
 
     /// Gives `bind` each part of each live phi of `target`, with what this block passes for it. It
     /// computes any constant that takes more than one instruction, so it must come before the
     /// terminator.
-    pub fn phi_arguments(
-        &mut self,
-        target: Block,
-        mut bind: impl FnMut(&mut M, VReg, VReg) -> Result,
-    ) -> Result {
+    #[inline]
+    pub fn phi_arguments(&mut self, target: Block, mut bind: impl FnMut(&mut M, VReg, VReg)) {
         let function = self.cx.function;
         for (phi, inst) in function.phis(target) {
-            if self.wanted(phi) == VReg::NONE {
+            if self.machine.lives().end_of(phi) == 0 {
                 continue;
             }
             let argument = function
                 .incoming_from(&inst, self.block)
                 .unwrap_or(Value::NONE);
-            if let Some(kind) = self.cx.kind(inst.ty()) {
-                let leaf = match self.node_of(argument, kind) {
-                    Some(leaf) => leaf,
-                    None => self.scalar(argument)?,
-                };
-                let vreg = self.register(leaf)?;
-                bind(&mut self.machine, VReg(phi.0), vreg)?;
-                continue;
-            }
-            let is_constant = matches!(
-                function.inst(argument).opcode(),
-                Opcode::Const | Opcode::Undef
-            );
-            let constant = is_constant
-                .then(|| self.miss(Work::Constant(argument)))
-                .transpose()?;
             let (_, count) = self.cx.parts(inst.ty());
-            function.region.burn(count as usize)?;
+            let first = match self.cx.kind(inst.ty()) {
+                Some(kind) => {
+                    let leaf = self.leaf_of(argument, kind);
+                    self.in_register(leaf).vreg()
+                }
+                None => self.other_argument(argument, count),
+            };
             for index in 0..count {
-                let from = match constant {
-                    Some(first) => VReg(first.0 + index),
-                    None => self.part(argument, index)?,
+                let (to, from) = match count {
+                    1 => (VReg(phi.0), first),
+                    _ if first.0 != argument.0 => {
+                        (self.machine.part(phi, index), VReg(first.0 + index))
+                    }
+                    _ => (
+                        self.machine.part(phi, index),
+                        self.machine.part(argument, index),
+                    ),
                 };
-                let to = self.part(phi, index)?;
-                bind(&mut self.machine, to, from)?;
+                bind(&mut self.machine, to, from);
             }
         }
-        Ok(())
+    }
+
+    /// What an edge passes for a phi of `count` parts that has no [`Kind`]: the value itself, or
+    /// the first temporary of a constant.
+    #[cold]
+    fn other_argument(&mut self, argument: Value, count: u32) -> VReg {
+        let burnt = self.cx.function.region.burn(count as usize);
+        self.machine.keep(burnt);
+        match self.cx.function.inst(argument).opcode() {
+            Opcode::Const | Opcode::Undef => self.miss(Work::Constant(argument)),
+            _ => VReg(argument.0),
+        }
     }
 
     /// The virtual register for one part of `value`, which may be its only one.
-    pub fn part(&mut self, value: Value, index: u32) -> Result<VReg> {
+    pub(super) fn part(&mut self, value: Value, index: u32) -> VReg {
         let is_whole = Some(value) == self.cx.result_address
             || self.cx.parts(self.cx.function.type_of(value)).1 == 1;
         if is_whole {
-            Ok(VReg(value.0))
+            VReg(value.0)
         } else {
             self.machine.part(value, index)
+        }
+    }
+
+    /// `vreg` as a result of this `kind`, or none if nothing reads it.
+    #[inline]
+    pub fn wanted(&self, vreg: VReg, kind: Kind) -> Leaf {
+        if self.machine.lives()[vreg].is_used() {
+            Leaf::register(vreg, kind)
+        } else {
+            Leaf::NONE
         }
     }
 }

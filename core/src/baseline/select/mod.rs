@@ -2,8 +2,9 @@
 //!
 //! | File | Job |
 //! |---|---|
-//! | `node` | The operands of an operation: values in registers, and constants |
-//! | `template` | Finds the template for one small tree, and writes its instructions |
+//! | `leaves` | The operands of an operation: values in registers, and constants |
+//! | `tree` | An operation with its operands |
+//! | `template` | Finds the template for one tree, and writes its instructions |
 //! | `plain` | Writes the commonest templates faster, with the `speed` feature |
 //! | `arithmetic` | Brings an operation on any scalar type to the types of registers |
 //! | `memory` | Addresses, loads, stores, atomics and block copies |
@@ -17,30 +18,37 @@
 //!
 //! A method that returns `false` has found no template. It may have computed temporaries by then,
 //! but has changed no value, so a fallback can start afresh.
+//!
+//! Hardly any method returns an error, since testing for one after each step would cost much flash.
+//! The machine keeps the first failure and encodes nothing after it, and the pass stops at the end
+//! of that block.
 
 mod arithmetic;
 mod flow;
+mod leaves;
 mod memory;
-mod node;
 mod plain;
 mod results;
 mod stretch;
 mod template;
+mod tree;
 mod watch;
 
+pub use arithmetic::Operation;
 pub use flow::{Arguments, Call};
-pub use node::Node;
 pub use stretch::through_dag;
 
-use super::{Context, Kind, Lives};
-use crate::arena::Region;
+use super::{Context, Kind, Leaf, Lives};
+use crate::arena::{Region, Vec};
 use crate::code::Statistics;
 use crate::error::{Fault, Result};
 use crate::inspect::Event;
-use crate::ir::{Block, BlockData, Error, Inst, Opcode, Phase, Shape, Type, Value};
+use crate::ir::{Access, Block, BlockData, Error, Inst, Opcode, Phase, Type, Value};
 use crate::mir::stretch::Work;
-use crate::mir::{Anchor, ConstantPool, FrameNeeds, Header, Operand, RegClass, Role, VReg};
+use crate::mir::{ConstantPool, FrameNeeds, Header, RegClass, VReg};
 use crate::support::{INSPECTS, SPEED, mix};
+use leaves::Constant;
+use tree::Tree;
 
 /// What places the operands of machine instructions, and encodes them.
 ///
@@ -49,17 +57,35 @@ use crate::support::{INSPECTS, SPEED, mix};
 pub trait Machine: Sized {
     fn lives(&self) -> &Lives<'_>;
 
-    /// Starts on the instructions of the IR at the positions from `first` to `last`, and forgets
-    /// all temporaries.
-    fn advance(&mut self, first: u32, last: u32) -> Result;
+    /// Keeps `fault`, if it is the first. From then on the operands may be anything.
+    fn fail(&mut self, fault: Fault);
 
-    fn temporary(&mut self, class: RegClass) -> Result<VReg>;
+    /// The first failure so far.
+    fn failure(&self) -> Result;
+
+    /// What `outcome` holds. Its failure is kept, and gives a default.
+    #[inline]
+    fn keep<T: Default>(&mut self, outcome: Result<T>) -> T {
+        outcome.unwrap_or_else(|fault| {
+            self.fail(fault);
+            T::default()
+        })
+    }
+
+    /// Starts on the instruction of the IR at a later `position`, and forgets all temporaries.
+    fn advance(&mut self, position: u32);
+
+    /// Has the instructions of the IR up to the position `last` be selected with the current one.
+    fn extend_to(&mut self, last: u32);
+
+    fn temporary(&mut self, class: RegClass) -> VReg;
 
     /// A temporary that stands for one part of a value that has several. It can be read or defined.
-    fn part(&mut self, value: Value, index: u32) -> Result<VReg>;
+    fn part(&mut self, value: Value, index: u32) -> VReg;
 
-    /// Some bytes of the frame, which last as long as a temporary.
-    fn temporary_area(&mut self, size: u32, alignment: u32) -> Result<(Anchor, i32)>;
+    /// The offset of some bytes among the [areas](Context::temporary_areas), which last as long as
+    /// a temporary.
+    fn temporary_area(&mut self, size: u32, alignment: u32) -> u32;
 
     /// What the code so far asks of the frame.
     fn needs(&mut self) -> &mut FrameNeeds;
@@ -69,35 +95,22 @@ pub trait Machine: Sized {
     ///
     /// `dying` has a bit for each operand that the current instructions of the IR do not read
     /// again. A value among those may still be read later, as its life tells.
-    fn instruction(
-        &mut self,
-        header: Header,
-        operands: &mut [u32],
-        immediates: &[u32],
-        dying: u32,
-    ) -> Result;
+    fn instruction(&mut self, header: Header, operands: &mut [u32], immediates: &[u32], dying: u32);
 
-    /// The same, for an instruction with so many `RESULTS` that has no fixed register, is no call
-    /// and is not rematerializable. With the counts as constants, a machine can be faster.
+    /// The same, for an instruction with so many `RESULTS` whose uses all die. It has no fixed
+    /// register or early result, is no call and is not rematerializable. So a machine can be faster.
     #[inline]
     fn plain<const RESULTS: usize, const COUNT: usize>(
         &mut self,
         header: Header,
-        mut operands: [u32; COUNT],
+        operands: &mut [u32; COUNT],
         immediates: &[u32],
-        dying: u32,
-    ) -> Result {
-        self.instruction(header, &mut operands, immediates, dying)
+    ) {
+        self.instruction(header, operands, immediates, u32::MAX << RESULTS);
     }
 
     /// The same, for the instruction that ends a block with a branch or a computed jump.
-    fn terminator(
-        &mut self,
-        header: Header,
-        operands: &mut [u32],
-        immediates: &[u32],
-        dying: u32,
-    ) -> Result;
+    fn terminator(&mut self, header: Header, operands: &mut [u32], immediates: &[u32], dying: u32);
 
     /// Hears that the code for the block's instruction at `index` comes next, if the pass is
     /// [watched](Context::is_watched). Past the last is the terminator.
@@ -112,7 +125,7 @@ pub trait Machine: Sized {
 
     /// These three follow the target's calling convention, for parameters and results that each
     /// have a [`Kind`]. They return false for what they leave to the fallback.
-    fn receive_params(selector: &mut Selector<'_, '_, Self>) -> Result<bool>;
+    fn receive_params(selector: &mut Selector<'_, '_, Self>) -> Result;
     fn call(selector: &mut Selector<'_, '_, Self>, call: &Call<'_>) -> Result<bool>;
     fn ret(selector: &mut Selector<'_, '_, Self>, values: &[Value]) -> Result<bool>;
 }
@@ -127,6 +140,8 @@ pub struct Selector<'f, 's, M> {
     pub constants: ConstantPool<'s>,
     pub statistics: Statistics,
     fallback: Fallback<M>,
+    /// The constants of the current instruction that do not fit in their leaves.
+    listed: Vec<'s, Constant>,
     /// The block being selected.
     pub block: Block,
     data: &'f BlockData,
@@ -137,12 +152,13 @@ pub struct Selector<'f, 's, M> {
     next: u32,
     /// Where the instructions before a tail call end, or else the block's body.
     end: u32,
-    /// The whole error, if a failure has more to it than its fault.
+    /// The whole error, if the first failure has more to it than its fault.
     pub error: Option<Error>,
 }
 
 impl<'f, 's, M: Machine> Selector<'f, 's, M> {
     /// `first_position` is that of the entry block.
+    #[inline]
     pub fn new(
         cx: &'f Context<'f>,
         machine: M,
@@ -157,6 +173,7 @@ impl<'f, 's, M: Machine> Selector<'f, 's, M> {
             constants: ConstantPool::new(region),
             statistics: Statistics::default(),
             fallback,
+            listed: Vec::new(region),
             block: Block(0),
             data: cx.function.block(Block(0)),
             block_position: first_position,
@@ -167,9 +184,17 @@ impl<'f, 's, M: Machine> Selector<'f, 's, M> {
         }
     }
 
-    /// The error that a failure with `fault` amounts to.
-    pub fn error_for(&self, fault: Fault) -> Error {
-        self.error.unwrap_or(fault.during(Phase::Select))
+    /// Fails with `fault`, as an error that names an operation.
+    #[cold]
+    pub fn fail_in(&mut self, fault: Fault, opcode: Opcode, ty: Type) {
+        self.fail_with(fault, fault.during(Phase::Select).in_operation(opcode, ty));
+    }
+
+    fn fail_with(&mut self, fault: Fault, error: Error) {
+        if self.machine.failure().is_ok() {
+            self.error = Some(error);
+        }
+        self.machine.fail(fault);
     }
 
     /// Moves to the start of `block`. Blocks must come in their order, and each must be
@@ -180,16 +205,16 @@ impl<'f, 's, M: Machine> Selector<'f, 's, M> {
         self.data = self.cx.function.block(block);
         self.position = self.block_position;
         self.statistics.instructions += 1;
-        self.cx
-            .function
-            .region
-            .burn(1 + (self.data.end - self.data.start) as usize)?;
-        self.machine.advance(self.position, self.position)
+        self.machine.advance(self.position);
+        let length = self.data.end - self.data.start;
+        self.cx.function.region.burn(1 + length as usize)
     }
 
+    /// Reports the first failure, if there has been one.
     #[inline]
-    pub fn leave_block(&mut self) {
+    pub fn leave_block(&mut self) -> Result {
         self.block_position = self.position_of(self.data.end) + 2;
+        self.machine.failure()
     }
 
     /// The position of the instruction at `index` of the block. Past the last is the terminator.
@@ -198,17 +223,18 @@ impl<'f, 's, M: Machine> Selector<'f, 's, M> {
         self.block_position + 1 + (index - self.data.start)
     }
 
-    #[inline]
-    fn advance_to(&mut self, index: u32) -> Result {
+    #[cfg_attr(feature = "speed", inline(always))]
+    fn advance_to(&mut self, index: u32) {
         if self.cx.is_watched() {
-            self.watch(index)?;
+            self.watch(index);
         }
         self.position = self.position_of(index);
-        self.machine.advance(self.position, self.position)
+        self.listed.clear();
+        self.machine.advance(self.position);
     }
 
     /// Selects the block's instructions before the one at index `end`.
-    pub fn instructions(&mut self, end: u32) -> Result {
+    pub fn instructions(&mut self, end: u32) {
         let function = self.cx.function;
         self.next = self.data.start;
         self.end = end;
@@ -220,25 +246,14 @@ impl<'f, 's, M: Machine> Selector<'f, 's, M> {
                 continue;
             }
             self.statistics.instructions += 1;
-            let to = self.wanted(value);
-            if to == VReg::NONE && !self.is_needed_otherwise(value, inst) {
+            let is_used = self.machine.lives().end_of(value) != 0;
+            if !is_used && !self.is_needed_otherwise(value, inst) {
                 continue;
             }
-            self.advance_to(value.0)?;
-            if self.is_forced_miss(value) || !self.instruction(value, inst, to)? {
-                self.without_template(value)?;
+            self.advance_to(value.0);
+            if self.is_forced_miss(value) || !self.instruction(value, inst, is_used) {
+                self.without_template(value);
             }
-        }
-        Ok(())
-    }
-
-    /// The virtual register of `value`, or none if nothing reads it.
-    #[inline]
-    pub fn wanted(&self, value: Value) -> VReg {
-        if self.machine.lives().end_of(value) != 0 {
-            VReg(value.0)
-        } else {
-            VReg::NONE
         }
     }
 
@@ -252,24 +267,26 @@ impl<'f, 's, M: Machine> Selector<'f, 's, M> {
     #[inline]
     fn is_needed_otherwise(&self, value: Value, inst: &Inst) -> bool {
         let next = Value(value.0 + 1);
-        let has_used_result = || {
-            self.cx
-                .function
-                .insts
-                .get(next.index())
-                .is_some_and(|next| next.opcode() == Opcode::Result)
-                && self.wanted(next) != VReg::NONE
-        };
-        self.cx.function.must_run(inst) || has_used_result()
+        self.cx.function.must_run(inst)
+            || inst.opcode() != Opcode::PtrAdd
+                && inst.opcode() != Opcode::ICmp
+                && self.is_later_result(next.0)
+                && self.machine.lives().end_of(next) != 0
+    }
+
+    #[inline]
+    fn is_later_result(&self, index: u32) -> bool {
+        let inst = self.cx.function.insts.get(index as usize);
+        inst.is_some_and(|inst| inst.opcode() == Opcode::Result)
     }
 
     /// The index after the instruction at `value` and its later results.
     fn past_results(&self, value: Value) -> u32 {
-        let is_result =
-            |&index: &u32| self.cx.function.inst(Value(index)).opcode() == Opcode::Result;
-        (value.0 + 1..self.data.end)
-            .find(|index| !is_result(index))
-            .unwrap_or(self.data.end)
+        let mut index = value.0 + 1;
+        while index < self.data.end && self.is_later_result(index) {
+            index += 1;
+        }
+        index
     }
 
     #[inline]
@@ -282,98 +299,103 @@ impl<'f, 's, M: Machine> Selector<'f, 's, M> {
     }
 
     #[cold]
-    fn without_template(&mut self, value: Value) -> Result {
-        if self.cx.annotated.is_some() && M::site(self, value)? {
-            return Ok(());
+    fn without_template(&mut self, value: Value) {
+        if self.cx.annotated.is_some() {
+            let outcome = M::site(self, value);
+            if self.machine.keep(outcome) {
+                return;
+            }
         }
-        self.miss(Work::Instructions(value.0..self.past_results(value)))
-            .map(drop)
+        self.miss(Work::Instructions(value.0..self.past_results(value)));
     }
 
     #[cold]
-    pub(super) fn miss(&mut self, work: Work) -> Result<VReg> {
+    pub(super) fn miss(&mut self, work: Work) -> VReg {
         self.statistics.fallbacks += 1;
-        (self.fallback)(self, work)
-    }
-
-    /// Fails with `fault`, as an error that names an operation.
-    pub fn fail_in(&mut self, fault: Fault, opcode: Opcode, ty: Type) -> Fault {
-        self.error = Some(fault.during(Phase::Select).in_operation(opcode, ty));
-        fault
+        let outcome = self
+            .machine
+            .failure()
+            .and_then(|()| (self.fallback)(self, work));
+        outcome.unwrap_or_else(|fault| {
+            self.machine.fail(fault);
+            VReg(0)
+        })
     }
 
     #[cfg_attr(feature = "speed", inline(always))]
-    fn instruction(&mut self, value: Value, inst: &Inst, to: VReg) -> Result<bool> {
+    fn instruction(&mut self, value: Value, inst: &Inst, is_used: bool) -> bool {
         use Opcode::*;
         let Some(kind) = self.cx.kind(inst.ty()) else {
-            return Ok(false);
+            return false;
         };
-        match inst.opcode() {
-            Load => self.load_instruction(inst, kind, to),
-            Store => self.store_instruction(inst),
-            Call => self.call_instruction(value, inst, false),
-            PtrAdd => self.pointer_sum(inst, to),
-            Select => self.select_instruction(inst, kind, to),
-            Add | Sub | Mul | And | Or | Xor | Shl | LShr | AShr => {
-                let operands = [0, 1].map(|position| self.node_of(inst.operand(position), kind));
-                let [Some(left), Some(right)] = operands else {
-                    return Ok(false);
+        let opcode = inst.opcode();
+        let to = Leaf::register(VReg(value.0), kind);
+        let [first, second] = [inst.operand(0), inst.operand(1)];
+        match opcode {
+            Load if SPEED && is_used => self.load_instruction(to, first, Access(inst.detail())),
+            Load | Store => {
+                let data = match opcode {
+                    Store => self.leaf(second),
+                    _ if is_used => to,
+                    _ => self.temporary(kind),
                 };
-                self.integer(
-                    Node::operation(inst.opcode(), kind, inst.detail()),
-                    left,
-                    right,
-                    to,
-                )
+                self.any_access_instruction(opcode == Store, data, first, Access(inst.detail()))
             }
+            Call => self.call_instruction(value, inst, false),
             MemCopy | MemMove | MemSet => self.block_operation(inst),
-            LifetimeStart | LifetimeEnd | KeepAlive => Ok(true),
-            Intrinsic | OrderedIntrinsic => Ok(false),
-            _ => self.other_instruction(value, inst, kind, to),
+            LifetimeStart | LifetimeEnd | KeepAlive => true,
+            Intrinsic | OrderedIntrinsic => false,
+            _ if !is_used || kind.is_split() => self.other_instruction(value, inst, kind),
+            PtrAdd => {
+                let base = self.leaf_of(first, kind);
+                let index = self.leaf(second);
+                if !index.is_none() {
+                    self.add_scaled(to, base, index, inst.stride());
+                }
+                !index.is_none()
+            }
+            Select => self.select_instruction(inst, to),
+            Add | Sub | Mul | And | Or | Xor | Shl | LShr | AShr => {
+                let left = self.leaf_of(first, kind);
+                let right = self.leaf_of(second, kind);
+                self.integer(opcode, to, left, right)
+            }
+            Trunc | ZExt | SExt | PtrToInt | IntToPtr if SPEED => {
+                let operand = self.leaf(first);
+                !operand.is_none() && !operand.kind().is_split() && self.cast(opcode, to, operand)
+            }
+            _ => self.other_instruction(value, inst, kind),
         }
     }
 
     #[inline(never)]
-    fn other_instruction(
-        &mut self,
-        value: Value,
-        inst: &Inst,
-        kind: Kind,
-        to: VReg,
-    ) -> Result<bool> {
-        let opcode = inst.opcode();
-        let values = self.cx.function.operands(inst);
-        let mut operands = [Node::NONE; 3];
-        for (operand, &value) in operands.iter_mut().zip(values) {
-            let Some(node) = self.node(value) else {
-                return Ok(false);
-            };
-            *operand = node;
-        }
-        let has_second =
-            opcode.shape() != Shape::Cast && self.cx.function.result_type(inst, 1).is_some();
-        let second = if has_second {
-            self.wanted(Value(value.0 + 1))
-        } else {
-            VReg::NONE
-        };
-        let root = Node::operation(opcode, kind, inst.detail());
-        self.operation(root, &operands[..values.len().min(3)], [to, second])
+    fn other_instruction(&mut self, value: Value, inst: &Inst, kind: Kind) -> bool {
+        let mut operation = self.operation_at(value, inst, kind);
+        self.read_operands(inst, &mut operation.operands) && self.operation(&operation)
     }
 
-    /// Defines `to` as what `from` holds. With `dies`, the current instructions do not read `from`
-    /// again.
-    pub fn copy(&mut self, to: VReg, from: VReg, dies: bool) -> Result {
-        let mut operands = [
-            Operand::new(Role::Tied, to).0,
-            Operand::new(Role::Use, from).0,
-        ];
-        let header = Header::ENTRY.with_counts(operands.len(), 0);
-        let dying = u32::from(dies) << 1;
-        if SPEED {
-            self.machine.plain::<1, 2>(header, operands, &[], dying)
-        } else {
-            self.machine.instruction(header, &mut operands, &[], dying)
+    /// The instruction at `value`, whose first result has this `kind`, without its operands.
+    #[inline]
+    pub(super) fn operation_at(&mut self, value: Value, inst: &Inst, kind: Kind) -> Operation {
+        let mut to = self.wanted(VReg(value.0), kind);
+        if to.is_none() {
+            to = self.temporary(kind);
         }
+        let mut operation = Operation::new(inst.opcode(), inst.detail(), to);
+        if let Some(ty) = self.cx.function.result_type(inst, 1) {
+            let kind = self.cx.kind(ty).unwrap_or(Kind::VOID);
+            operation.second = self.wanted(VReg(value.0 + 1), kind);
+        }
+        operation
+    }
+
+    /// Fills `leaves` with the operands of `inst`. False if one has no leaf.
+    #[inline]
+    fn read_operands(&mut self, inst: &Inst, leaves: &mut [Leaf]) -> bool {
+        let values = self.cx.function.operands(inst);
+        leaves.iter_mut().zip(values).all(|(leaf, &value)| {
+            *leaf = self.leaf(value);
+            !leaf.is_none()
+        })
     }
 }

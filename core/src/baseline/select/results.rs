@@ -1,100 +1,80 @@
 //! Results that do not all fit in registers, and so come back through memory.
 
-use super::{Call, Machine, Node, Selector};
-use crate::baseline::Kind;
-use crate::error::Result;
+use super::{Call, Machine, Selector};
+use crate::baseline::{Kind, Leaf};
 use crate::ir::{Access, Param, Value};
 use crate::lower::calls::ResultsInMemory;
 use crate::mir::VReg;
-use crate::target::templates::Scalar;
 
-/// Where one result lies, and how it is accessed.
-struct Member {
-    kind: Kind,
-    /// The same with its padding, which makes it a power of two of bytes.
-    padded: Kind,
-    memory: Scalar,
-    offset: u32,
-    access: Access,
-}
+impl<M: Machine> Selector<'_, '_, M> {
+    /// Where the next `result` lies, as its kind with the padding that makes it a power of two of
+    /// bytes, its offset and its access.
+    fn member(&self, layout: &mut ResultsInMemory, result: Param) -> (Kind, u32, Access) {
+        let (offset, alignment) = layout.next(self.cx.legality, result);
+        let mut kind = self.cx.kind_of(result);
+        if kind.is_narrow() {
+            kind = self.cx.int(kind.bits().next_power_of_two().max(8));
+        }
+        (kind, offset, Access::aligned(alignment))
+    }
 
-impl<'f, M: Machine> Selector<'f, '_, M> {
-    /// Each of `results`, if one instruction moves it.
-    fn members<'r>(
-        &self,
-        results: &'r [Param],
-    ) -> impl Iterator<Item = Option<Member>> + use<'r, 'f, M> {
-        let cx = self.cx;
+    /// Whether each of `results` is aligned enough to move a register at a time.
+    fn are_aligned(&self, results: &[Param]) -> bool {
         let mut layout = ResultsInMemory::default();
-        results.iter().map(move |&result| {
-            let (offset, alignment) = layout.next(cx.legality, result);
-            let access = Access::aligned(alignment);
-            let kind = cx.kind(result.ty())?;
-            let padded = Kind {
-                bits: kind.bits.next_power_of_two().max(8),
-                ..kind
-            };
-            Some(Member {
-                kind,
-                padded,
-                memory: cx.in_memory(padded, access)?,
-                offset,
-                access,
-            })
+        results.iter().all(|&result| {
+            let (kind, _, access) = self.member(&mut layout, result);
+            let part = if kind.is_split() { Kind::I32 } else { kind };
+            self.cx.moves_at_once(part, access)
         })
     }
 
-    fn own_result_address(&self) -> Option<Node> {
-        Some(Node::input(VReg(self.cx.result_address?.0), self.cx.word).kept())
+    fn own_result_address(&self) -> Leaf {
+        let address = self.cx.result_address;
+        address.map_or(Leaf::NONE, |address| {
+            Leaf::register(VReg(address.0), self.cx.word).kept()
+        })
     }
 
     /// The address to which the callee of `call` is to store its results. None if they are left to
     /// the fallback.
-    pub fn result_area(&mut self, call: &Call<'_>) -> Result<Option<Node>> {
+    pub fn result_area(&mut self, call: &Call<'_>) -> Leaf {
         let results = call.signature.results;
         if call.is_tail {
-            return Ok(self.own_result_address());
+            return self.own_result_address();
         }
-        if self.members(results).any(|member| member.is_none()) {
-            return Ok(None);
+        if !self.are_aligned(results) {
+            return Leaf::NONE;
         }
         let (size, alignment) = ResultsInMemory::slot(self.cx.legality, results);
-        let (anchor, offset) = self.machine.temporary_area(size, alignment)?;
-        Ok(Some(Node::address(self.cx.word, anchor, offset)))
+        self.temporary_area(size, alignment)
     }
 
     /// Defines the results of `call` from its [area](Self::result_area).
-    pub fn load_results(&mut self, call: &Call<'_>, area: Node) -> Result {
-        for (position, member) in self.members(call.signature.results).flatten().enumerate() {
+    pub fn load_results(&mut self, call: &Call<'_>, area: Leaf) {
+        let mut layout = ResultsInMemory::default();
+        for (position, &result) in call.signature.results.iter().enumerate() {
+            let (padded, offset, access) = self.member(&mut layout, result);
             let to = self.result(call, position);
-            if to == VReg::NONE {
-                continue;
+            if !to.is_none() {
+                let loaded = self.temporary(padded);
+                self.load(loaded, (area, offset), access);
+                self.accept(to, loaded);
             }
-            let place = (area, member.offset);
-            if member.padded == member.kind {
-                self.load(place, member.kind, member.memory, member.access, to)?;
-                continue;
-            }
-            let (vreg, dirty) = self.temporary(member.kind)?;
-            self.load(place, member.padded, member.memory, member.access, vreg)?;
-            self.clear_padding(dirty, to)?;
         }
-        Ok(())
     }
 
-    /// Stores `values` as the function's own results.
-    pub fn store_results(&mut self, values: &[Value]) -> Result<bool> {
+    /// Stores `values` as the function's own results. False if they are left to the fallback.
+    pub fn store_results(&mut self, values: &[Value]) -> bool {
         let results = self.cx.function.signature().results;
-        let address = self.own_result_address();
-        let Some(address) =
-            address.filter(|_| self.members(results).all(|member| member.is_some()))
-        else {
-            return Ok(false);
-        };
-        for (&value, member) in values.iter().zip(self.members(results).flatten()) {
-            let leaf = self.scalar(value)?.kept();
-            self.store((address, member.offset), leaf, member.memory, member.access)?;
+        if !self.are_aligned(results) {
+            return false;
         }
-        Ok(true)
+        let mut layout = ResultsInMemory::default();
+        for (&value, &result) in values.iter().zip(results) {
+            let (padded, offset, access) = self.member(&mut layout, result);
+            let leaf = self.leaf(value).kept().seen_as(padded);
+            self.store((self.own_result_address(), offset), leaf, access);
+        }
+        true
     }
 }

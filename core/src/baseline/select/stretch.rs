@@ -26,7 +26,8 @@ struct Places<'p> {
     names: &'p [VReg],
     /// For each virtual register, the position of the last instruction that has it as an operand.
     last_uses: &'p [u32],
-    slots: &'p [(Anchor, i32)],
+    /// The offset of each of its slots among the temporary areas.
+    slots: &'p [u32],
     first_constant: i32,
 }
 
@@ -38,7 +39,7 @@ pub fn through_dag<M: Machine>(selector: &mut Selector<'_, '_, M>, mut work: Wor
         range.end = selector.stretch_end(range.clone());
         selector.next = range.end;
         last = selector.position_of(range.end - 1);
-        selector.machine.advance(first, last)?;
+        selector.machine.extend_to(last);
         selector.announce(range.clone(), false);
     }
     let cx = selector.cx;
@@ -62,8 +63,9 @@ pub fn through_dag<M: Machine>(selector: &mut Selector<'_, '_, M>, mut work: Wor
         match select(&request, scratch) {
             Ok(selected) => selector.insert(&selected, is_constant, scratch),
             Err(error) => {
-                selector.error = Some(error);
-                Err(fault!(Internal, "the DAG failed"))
+                let fault = fault!(Internal, "the DAG failed");
+                selector.fail_with(fault, error);
+                Err(fault)
             }
         }
     })
@@ -143,13 +145,13 @@ impl<M: Machine> Selector<'_, '_, M> {
         for (copy, output) in copies.iter_mut().zip(selected.outputs) {
             *copy = places.names[output.vreg.index()];
             if is_constant || is_input(output.vreg) && selected.outputs.len() > 1 {
-                *copy = self.machine.temporary(code.classes[output.vreg.index()])?;
+                *copy = self.machine.temporary(code.classes[output.vreg.index()]);
             }
         }
         for (&copy, output) in copies.iter().zip(selected.outputs) {
             let made = places.names[output.vreg.index()];
             if copy != made {
-                self.copy(copy, made, false)?;
+                self.copy(copy, made, false);
             }
         }
         if is_constant {
@@ -159,12 +161,12 @@ impl<M: Machine> Selector<'_, '_, M> {
         for (position, (&copy, output)) in (first_output..).zip(copies.iter().zip(selected.outputs))
         {
             let is_last = places.last_uses[output.vreg.index()] == position;
-            let home = self.part(output.value, output.index)?;
+            let home = self.part(output.value, output.index);
             self.copy(
                 home,
                 copy,
                 is_last || copy != places.names[output.vreg.index()],
-            )?;
+            );
         }
         Ok(VReg::NONE)
     }
@@ -173,11 +175,11 @@ impl<M: Machine> Selector<'_, '_, M> {
         let code = &selected.code;
         let names = scratch.filled(code.classes.len(), VReg::NONE)?;
         for input in selected.inputs {
-            names[input.vreg.index()] = self.part(input.value, input.index)?;
+            names[input.vreg.index()] = self.part(input.value, input.index);
         }
         for (name, &class) in names.iter_mut().zip(code.classes) {
             if *name == VReg::NONE {
-                *name = self.machine.temporary(class)?;
+                *name = self.machine.temporary(class);
             }
         }
         let last_uses = scratch.filled(names.len(), 0)?;
@@ -188,9 +190,9 @@ impl<M: Machine> Selector<'_, '_, M> {
         for (position, output) in (code.words.len() as u32..).zip(selected.outputs) {
             last_uses[output.vreg.index()] = position;
         }
-        let slots = scratch.filled(code.slots.len(), (Anchor::None, 0))?;
+        let slots = scratch.filled(code.slots.len(), 0)?;
         for (place, slot) in slots.iter_mut().zip(code.slots) {
-            *place = self.machine.temporary_area(slot.size, slot.alignment)?;
+            *place = self.machine.temporary_area(slot.size, slot.alignment);
         }
         let first_constant = match code.constants {
             [] => 0,
@@ -234,7 +236,8 @@ impl<M: Machine> Selector<'_, '_, M> {
         }
         let (header, operands, immediates) = draft.parts()?;
         self.machine
-            .instruction(header, operands, immediates, dying)
+            .instruction(header, operands, immediates, dying);
+        Ok(())
     }
 
     /// `address` in terms of the function's frame and its constants. The stretch numbers its own
@@ -245,7 +248,7 @@ impl<M: Machine> Selector<'_, '_, M> {
             Anchor::Slot(Slot(number))
                 if let Some(own) = (number as usize).checked_sub(self.cx.function.slots.len()) =>
             {
-                places.slots[own]
+                (self.cx.temporary_areas(), places.slots[own] as i32)
             }
             anchor => (anchor, 0),
         };

@@ -3,15 +3,16 @@
 use core::ops::Range;
 
 use super::{Machine, Selector};
-use crate::error::Result;
+
 use crate::inspect::Event;
 
 impl<M: Machine> Selector<'_, '_, M> {
     /// The code for the block's instruction at `index` comes next. Past the last is the terminator.
     #[cold]
-    pub(super) fn watch(&mut self, index: u32) -> Result {
+    pub(super) fn watch(&mut self, index: u32) {
         self.announce(index..self.data.end.min(index + 1), index == self.data.end);
-        self.machine.reach(index)
+        let reached = self.machine.reach(index);
+        self.machine.keep(reached);
     }
 
     /// Tells an observer that the pass turns to `values`, and to the terminator if it `ends`.

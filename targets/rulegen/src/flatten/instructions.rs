@@ -24,6 +24,8 @@ struct Writer<'w> {
     /// The results, and then the temporaries. Their names follow those of the places.
     registers: Vec<String>,
     in_registers: u8,
+    /// A bit for each constant that an immediate or a condition asks about.
+    asked: u8,
     /// The `Form` that the latest instruction would give a template by itself.
     form: &'static str,
 }
@@ -53,6 +55,7 @@ impl Arguments {
             ([RESULT, FIRST], ["Number::Tested"], None) => "WithNumber",
             ([RESULT], [], Some("Of(Place::First)")) => "Load",
             ([SECOND], [], Some("Of(Place::First)")) => "Store",
+            ([], ["Number::Tested"], Some("Of(Place::First)")) => "StoreNumber",
             ([FIRST, SECOND], [], None) => "Compare",
             ([FIRST, FIRST], [], None) => "CompareSelf",
             ([FIRST], ["Number::Tested"], None) => "CompareNumber",
@@ -95,6 +98,7 @@ impl Body {
             pools,
             registers: vec!["r".into(), "r1".into()],
             in_registers: 0,
+            asked: 0,
             form: "General",
         };
         let mut instructions = vec![];
@@ -104,6 +108,10 @@ impl Body {
                 Statement::Holds(condition) => holds = writer.condition(condition)?,
                 _ => instructions.extend(writer.instruction(statement)?),
             }
+        }
+        // The tier puts a constant's register in its place.
+        if writer.asked & writer.in_registers != 0 {
+            return Err("a scalar rule asks about a constant that it has in a register".into());
         }
         let count = instructions.len();
         let makes = |name| {
@@ -117,9 +125,10 @@ impl Body {
             },
             ends_with_result: makes("r1").is_none()
                 && makes("r").is_none_or(|last| last + 1 == count),
-            form: if count == 1 { writer.form } else { "General" },
+
             instructions,
             in_registers: writer.in_registers,
+            form: if count == 1 { writer.form } else { "General" },
             holds,
         })
     }
@@ -154,6 +163,7 @@ impl Writer<'_> {
         if self.tree.last_question() == Some((place, predicate)) {
             return "Number::Tested".into();
         }
+        self.asked |= u8::from(self.tree.is_constant(place)) << place;
         let predicate = intern(&mut self.pools.predicates, &predicate);
         format!("Number::Answer(Place::{}, {predicate})", PLACES[place])
     }
@@ -226,12 +236,16 @@ impl Writer<'_> {
             None => "Number::Unchanged".into(),
         };
         let is_loose = inst.results.iter().any(|role| role == "loose");
-        let is_special = is_loose || header.contains("HAS_FIXED") || header.contains("CALLS");
+        let is_ordinary = |role: &String| matches!(role.as_str(), "def" | "hinted" | "tied");
+        let is_special = !inst.results.iter().all(is_ordinary)
+            || header.contains("HAS_FIXED")
+            || header.contains("CALLS");
         self.form = if is_special {
             "General"
         } else {
             all.form(&condition)
         };
+
         Ok(Some(format!(
             "Instruction {{ header: {header}, operands: {}, immediates: {}, size: {size}, \
              is_loose: {is_loose}, condition: {condition}, address: Addressing::{} }}",
@@ -282,6 +296,9 @@ impl Writer<'_> {
             }
             Argument::Number(Number::Predicate { predicate, of }) => {
                 self.immediate(self.spec.predicate(predicate)?, self.position(of)?, all);
+            }
+            Argument::Address(name) if self.position(name)? > 1 => {
+                return Err("a scalar rule's address is its first operand or `self`".into());
             }
             Argument::Address(name) => all.address = Some(format!("Of({})", self.place(name)?)),
             Argument::Cell(name) => all.address = Some(self.of_root(name, "Cell".into())?),

@@ -26,6 +26,8 @@ const NEVER_ASKED: &[&str] = &[
     "AddCarry",
     "AnyExt",
     "Intrinsic",
+    "Join",
+    "Part",
     "SDivRem",
     "SMulWide",
     "SubBorrow",
@@ -111,6 +113,10 @@ impl<'p> Tree<'p> {
         named
             .map(|(place, _)| place)
             .or((name == "self").then_some(0))
+    }
+
+    pub fn is_constant(&self, place: usize) -> bool {
+        self.nodes[place].is_some_and(|node| node.opcode.as_deref() == Some("Const"))
     }
 
     /// The predicate by which the leaf at `place` stands for an immediate.

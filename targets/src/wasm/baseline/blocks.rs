@@ -3,6 +3,7 @@
 //! Nothing can be carried into a scope or out of one, so **no value is pending between blocks**.
 
 use dagling_core::arena::{Region, Vec};
+use dagling_core::baseline::Machine;
 use dagling_core::error::Result;
 use dagling_core::fault;
 use dagling_core::ir::{Block, Function, Inst, Opcode, Value};
@@ -64,7 +65,7 @@ impl<'b, 'c, 'm, 'f, 'o, 's> Blocks<'b, 'c, 'm, 'f, 'o, 's> {
             self.body_mut().enter(id)?;
             self.block(block)?;
             self.body_mut().leave();
-            self.selector.leave_block();
+            self.selector.leave_block()?;
         }
         Ok(())
     }
@@ -72,16 +73,18 @@ impl<'b, 'c, 'm, 'f, 'o, 's> Blocks<'b, 'c, 'm, 'f, 'o, 's> {
     #[inline]
     fn block(&mut self, block: Block) -> Result {
         if block == Function::ENTRY {
-            self.selector.receive_params()?;
+            self.selector.receive_params();
         }
         let terminator = self.selector.cx.function.terminator(block);
         if terminator.opcode() == Opcode::Return {
             let tail_call = self.required_tail_call()?;
-            self.selector.leave_function(tail_call)?;
+            self.selector.leave_function(tail_call);
+            self.selector.machine.failure()?;
             return self.selector.machine.store_from(0);
         }
-        self.selector.body()?;
+        self.selector.body();
         self.find_successors(&terminator)?;
+        self.selector.machine.failure()?;
         match self.successors.len() {
             0 => {
                 self.body_mut().out.byte(UNREACHABLE);
@@ -157,14 +160,18 @@ impl<'b, 'c, 'm, 'f, 'o, 's> Blocks<'b, 'c, 'm, 'f, 'o, 's> {
         let is_branch = function.terminator(self.selector.block).opcode() == Opcode::Branch;
         self.selector
             .phi_arguments(target, |machine, phi, argument| {
-                if machine.homes.slot(phi) != machine.homes.slot(argument) {
+                let outcome = if machine.homes.slot(phi) != machine.homes.slot(argument) {
                     self.copies.push(PhiCopy { phi, argument })
                 } else if is_branch {
-                    Ok(())
+                    machine.failure()
                 } else {
-                    machine.store_if_pending(argument)
-                }
-            })
+                    machine
+                        .failure()
+                        .and_then(|()| machine.store_if_pending(argument))
+                };
+                machine.keep(outcome);
+            });
+        Ok(())
     }
 
     fn copies_of(&self, edge: Edge) -> core::ops::Range<usize> {
@@ -189,7 +196,8 @@ impl<'b, 'c, 'm, 'f, 'o, 's> Blocks<'b, 'c, 'm, 'f, 'o, 's> {
 
     #[inline]
     fn choose_edge(&mut self, terminator: &Inst) -> Result {
-        self.selector.terminator(terminator)?;
+        self.selector.terminator(terminator);
+        self.selector.machine.failure()?;
         if terminator.opcode() == Opcode::Branch {
             self.push_exit_operand()?;
             return self.branch();

@@ -4,9 +4,9 @@
 //! further ones. Those results, the further arguments and the copies of what is passed by value lie
 //! in temporary areas of the frame.
 
-use dagling_core::baseline::{Call, Context, Machine, Node};
+use dagling_core::baseline::{Call, Context, Leaf, Machine};
 use dagling_core::error::Result;
-use dagling_core::ir::{Access, Extension, Opcode, Param, Signature, Value};
+use dagling_core::ir::{Access, Extension, Param, Signature, Value};
 use dagling_core::lower::calls::{ResultsInMemory, returns_in_memory};
 use dagling_core::mir::{Address, ArgumentCursor, Draft, Location, Operand, Role, VReg};
 
@@ -19,19 +19,27 @@ use crate::wasm::abi::{ABI, locate_param};
 #[inline(never)]
 pub fn receive_params(selector: &mut WasmSelector<'_, '_, '_, '_, '_>) -> Result {
     let cx = selector.cx;
+    let register = |leaf: Leaf| {
+        if leaf.is_none() {
+            VReg::NONE
+        } else {
+            leaf.vreg()
+        }
+    };
     if let Some(address) = cx.result_address {
-        selector.machine.receive(selector.wanted(address))?;
+        let to = selector.wanted(VReg(address.0), cx.word);
+        selector.machine.receive(register(to))?;
     }
-    for (value, &param) in (0..).map(Value).zip(cx.function.signature().params) {
-        let to = selector.wanted(value);
-        let kind = selector.kind_of(param)?;
-        if to == VReg::NONE || !kind.is_narrow() || param.extension() == Extension::Zero {
-            selector.machine.receive(to)?;
+    for (vreg, &param) in (0..).map(VReg).zip(cx.function.signature().params) {
+        let to = selector.wanted(vreg, cx.kind_of(param));
+        if !to.kind().is_narrow() || param.extension() == Extension::Zero {
+            selector.machine.receive(register(to))?;
             continue;
         }
-        let (arrival, dirty) = selector.temporary(kind)?;
-        selector.machine.receive(arrival)?;
-        selector.clear_padding(dirty, to)?;
+        let arrival = selector.temporary(to.kind());
+        selector.machine.failure()?;
+        selector.machine.receive(arrival.vreg())?;
+        selector.clear_padding(to, arrival);
     }
     Ok(())
 }
@@ -95,50 +103,57 @@ fn buffer_start() -> ArgumentCursor {
 
 #[inline(never)]
 pub fn call(selector: &mut WasmSelector<'_, '_, '_, '_, '_>, call: &Call<'_>) -> Result<bool> {
-    let mut result_area = None;
+    let mut result_area = Leaf::NONE;
     if has_results_in_memory(selector.cx, call.signature.results)? {
-        let Some(area) = selector.result_area(call)? else {
+        result_area = selector.result_area(call);
+        if result_area.is_none() {
             return Ok(false);
-        };
-        pass(selector, area.kept())?;
-        result_area = Some(area);
+        }
+        pass(selector, result_area.kept())?;
     }
     pass_arguments(selector, call)?;
-    let results = match result_area {
-        None if !call.is_tail => call.signature.results,
-        _ => &[],
-    };
-    write_call(selector, call, results)?;
-    if let Some(area) = result_area.filter(|_| !call.is_tail) {
-        selector.load_results(call, area)?;
+    let is_on_stack = result_area.is_none() && !call.is_tail;
+    write_call(
+        selector,
+        call,
+        if is_on_stack {
+            call.signature.results
+        } else {
+            &[]
+        },
+    )?;
+    if !result_area.is_none() && !call.is_tail {
+        selector.load_results(call, result_area);
     }
     Ok(true)
 }
 
 /// Makes `leaf` the next argument.
 #[inline]
-fn pass(selector: &mut WasmSelector<'_, '_, '_, '_, '_>, leaf: Node) -> Result {
-    let vreg = selector.register(leaf)?;
-    let dies = leaf.dies;
-    selector.machine.inputs.push(Input::Register { vreg, dies })
+fn pass(selector: &mut WasmSelector<'_, '_, '_, '_, '_>, leaf: Leaf) -> Result {
+    let leaf = selector.in_register(leaf);
+    selector.machine.inputs.push(Input::Register {
+        vreg: leaf.vreg(),
+        dies: leaf.dies(),
+    })
 }
 
 #[inline]
 fn pass_arguments(selector: &mut WasmSelector<'_, '_, '_, '_, '_>, call: &Call<'_>) -> Result {
     let cx = selector.cx;
     let signature = &call.signature;
-    let mut buffer = Node::number(cx.word, 0);
-    if let Some((size, alignment)) = buffer_of(cx, signature)? {
-        let (anchor, offset) = selector.machine.temporary_area(size, alignment)?;
-        buffer = Node::address(cx.word, anchor, offset);
-    }
+    let buffer = match buffer_of(cx, signature)? {
+        Some((size, alignment)) => selector.temporary_area(size, alignment),
+        None => Leaf::small(cx.word, 0),
+    };
     let mut cursor = buffer_start();
     for (position, &param) in signature.params.iter().enumerate() {
-        let mut argument = selector.argument(call, position)?;
+        let argument = selector.argument(call, position);
+        let mut argument = selector.passed(argument, param);
         if let Some((size, alignment)) = param.copied_bytes() {
-            let (anchor, offset) = selector.machine.temporary_area(size, alignment)?;
-            selector.copy_argument((anchor, offset), argument, size, alignment)?;
-            argument = Node::address(cx.word, anchor, offset);
+            let copy = selector.temporary_area(size, alignment);
+            selector.copy_argument(copy, argument, size, alignment);
+            argument = copy;
         }
         if signature.fixed_params.is_none_or(|fixed| position < fixed) {
             pass(selector, argument)?;
@@ -146,9 +161,8 @@ fn pass_arguments(selector: &mut WasmSelector<'_, '_, '_, '_, '_>, call: &Call<'
         }
         let layout = cx.legality.passed_layout(param.ty());
         if let Location::Stack(offset) = locate_param(&mut cursor, param, layout, 0)? {
-            let value = argument.whole().kept();
             let access = Access::aligned(layout.part.bytes());
-            selector.store((buffer, offset), value, value.kind.scalar, access)?;
+            selector.store((buffer, offset), argument.filled().kept(), access);
         }
     }
     if signature.fixed_params.is_some() {
@@ -164,37 +178,33 @@ fn write_call(
     call: &Call<'_>,
     results: &[Param],
 ) -> Result {
-    let direct = call
-        .callee
-        .anchor()
-        .filter(|&(_, offset)| call.callee.opcode == Opcode::Global && offset == 0);
+    let direct = selector.direct_callee(call);
     let mut draft = Draft::new(ABI.call_header(direct.is_some(), call.is_tail));
     // A result that is narrow or unused arrives in a temporary. Those are consecutive.
-    let mut arrivals = VReg::NONE;
+    let mut arrivals = selector.machine.homes.lives.next_temporary();
     for (position, &result) in results.iter().enumerate() {
-        let kind = selector.kind_of(result)?;
         let mut to = selector.result(call, position);
-        if to == VReg::NONE || kind.is_narrow() {
-            to = selector.temporary(kind)?.0;
-            arrivals = arrivals.min(to);
+        if !to.kind().is_plain() {
+            to = selector.temporary(selector.cx.kind_of(result));
         }
-        draft.operand(Operand::new(Role::Def, to));
+        draft.operand(Operand::new(Role::Def, to.vreg()));
     }
     match direct {
-        Some((anchor, _)) => draft.address(&Address::at(anchor, 0)),
-        None => draft.operand(Operand::new(Role::Use, selector.register(call.callee)?)),
+        Some(anchor) => draft.address(&Address::at(anchor, 0)),
+        None => draft.operand(Operand::new(
+            Role::Use,
+            selector.in_register(call.callee).vreg(),
+        )),
     }
     let (header, operands, immediates) = draft.parts()?;
-    let dying = u32::from(call.callee.dies) << results.len();
     selector
         .machine
-        .instruction(header, operands, immediates, dying)?;
+        .instruction(header, operands, immediates, u32::MAX);
 
-    for (position, &result) in results.iter().enumerate() {
-        let kind = selector.kind_of(result)?;
+    for position in 0..results.len() {
         let to = selector.result(call, position);
-        if to == VReg::NONE || kind.is_narrow() {
-            selector.clear_padding(Node::input(arrivals, kind), to)?;
+        if !to.kind().is_plain() {
+            selector.clear_padding(to, Leaf::register(arrivals, to.kind()));
             arrivals.0 += 1;
         }
     }
@@ -205,20 +215,20 @@ fn write_call(
 pub fn ret(selector: &mut WasmSelector<'_, '_, '_, '_, '_>, values: &[Value]) -> Result<bool> {
     let mut results = selector.cx.function.signature().results;
     if selector.cx.result_address.is_some() {
-        if !selector.store_results(values)? {
+        if !selector.store_results(values) {
             return Ok(false);
         }
         results = &[];
     }
     let mut draft = Draft::new(ABI.ret);
     for (&value, &result) in values.iter().zip(results) {
-        let leaf = selector.scalar(value)?;
-        let leaf = selector.passed(leaf, result)?;
-        draft.operand(Operand::new(Role::Use, selector.register(leaf)?));
+        let leaf = selector.leaf(value);
+        let leaf = selector.passed(leaf, result);
+        draft.operand(Operand::new(Role::Use, selector.in_register(leaf).vreg()));
     }
     let (header, operands, immediates) = draft.parts()?;
     selector
         .machine
-        .instruction(header, operands, immediates, u32::MAX)?;
+        .instruction(header, operands, immediates, u32::MAX);
     Ok(true)
 }

@@ -42,7 +42,7 @@ impl<'a, 's> Analysis<'a, 's> {
         Self {
             cx,
             demand,
-            slots: Slots::new(true, scratch),
+            slots: Slots::new(true, 0, scratch),
         }
     }
 
@@ -52,12 +52,17 @@ impl<'a, 's> Analysis<'a, 's> {
 
     /// Gives a wish to what the headers of loops receive. The analysis meets such a value before
     /// its phi, and the phi can share its slot only if it has one.
-    pub fn note_back_edges(&self, layout: &Layout<'_>, lives: &mut Lives<'_>) -> Result {
+    pub fn note_back_edges(
+        &self,
+        layout: &Layout<'_>,
+        lives: &mut Lives<'_>,
+        region: Region<'_>,
+    ) -> Result {
         let function = self.cx.function;
         for each in layout.loops {
             for (_, phi) in function.phis(layout.order.blocks[each.header.index()]) {
                 let incoming = function.incoming(&phi);
-                lives.temporaries.region().burn(incoming.len())?;
+                region.burn(incoming.len())?;
                 for edge in incoming {
                     if let Some(life) = lives.of(edge.value) {
                         life.set_slot(Some(0));
@@ -71,16 +76,19 @@ impl<'a, 's> Analysis<'a, 's> {
 
 impl Allocator for Analysis<'_, '_> {
     #[inline]
+    fn needs_home(life: Life, _: bool) -> bool {
+        life.slot().is_some()
+    }
+
+    #[inline]
     fn define(&mut self, lives: &mut Lives<'_>, interval: &Interval) -> Result {
         let life = &mut lives[VReg(interval.value.0)];
-        if interval.is_local && interval.parts == 1 && life.slot().is_none() {
-            return Ok(());
-        }
+
         let size = size_of_class(life.class());
         let during = (interval.start, interval.end);
         let slot = self
             .slots
-            .assign(size, interval.parts, during, life.slot())?;
+            .assign((size, interval.parts), during, life.slot())?;
         settle(life, slot);
         Ok(())
     }
@@ -94,7 +102,7 @@ impl Allocator for Analysis<'_, '_> {
 
     fn relate(&mut self, lives: &mut Lives<'_>, earlier: VReg, later: VReg, _: bool) {
         let earlier = lives[earlier];
-        if earlier.home() == Home::Memory && lives[later].home() != Home::Memory {
+        if earlier.is_at(Home::Memory) && !lives[later].is_at(Home::Memory) {
             lives[later].set_slot(earlier.slot());
         }
     }
@@ -104,9 +112,7 @@ impl Allocator for Analysis<'_, '_> {
 pub struct Homes<'s> {
     pub lives: Lives<'s>,
     /// The slots of the values that live within a block, which follow those of the analysis.
-    /// [`Slots`] takes the latest interval first, so for these time runs backward.
     short_lived: Slots<'s>,
-    first_short_lived: u32,
     /// For each slot, up to the last that was touched.
     locals: List<'s, PackedHome>,
 }
@@ -116,8 +122,7 @@ impl<'s> Homes<'s> {
     pub fn new(lives: Lives<'s>, slot_count: u32, region: Region<'s>) -> Self {
         Self {
             lives,
-            short_lived: Slots::new(true, region),
-            first_short_lived: slot_count,
+            short_lived: Slots::new(true, slot_count, region),
             locals: List::new(region),
         }
     }
@@ -126,7 +131,7 @@ impl<'s> Homes<'s> {
     #[inline]
     pub fn slot(&self, vreg: VReg) -> Option<u32> {
         let life = self.lives[vreg];
-        life.slot().filter(|_| life.home() == Home::Memory)
+        life.slot().filter(|_| life.is_at(Home::Memory))
     }
 
     /// The slot of `vreg`, which was defined at `position`. A new one is free for all that
@@ -137,12 +142,10 @@ impl<'s> Homes<'s> {
             return Ok(slot);
         }
         let life = &mut self.lives[vreg];
-        let during = (
-            Life::LAST_POSITION - life.end(),
-            Life::LAST_POSITION - position + 1,
-        );
-        let size = size_of_class(life.class());
-        let slot = self.first_short_lived + self.short_lived.assign(size, 1, during, None)?;
+        let shape = (size_of_class(life.class()), 1);
+        let slot = self
+            .short_lived
+            .assign_forward(shape, position, life.end())?;
         settle(life, slot);
         Ok(slot)
     }

@@ -3,9 +3,9 @@
 
 use dagling_core::arena::{Region, Vec};
 use dagling_core::baseline::{Call, Context, Home, Life, Lives, Machine, Selector};
-use dagling_core::error::Result;
-use dagling_core::ir::{Slot, Value};
-use dagling_core::mir::{Anchor, FrameNeeds, Header, MachineInst, Operand, RegClass, Role, VReg};
+use dagling_core::error::{Fault, Result};
+use dagling_core::ir::Value;
+use dagling_core::mir::{FrameNeeds, Header, MachineInst, Operand, RegClass, Role, VReg};
 
 use super::homes::Homes;
 use super::stack::{Input, Stack, Start};
@@ -25,10 +25,8 @@ pub struct StackMachine<'f, 'o, 's> {
     /// The arguments of the call that is being put together, and then the operands of the current
     /// instruction, in the order of the stack.
     pub inputs: Vec<'s, Input>,
-    /// The instructions of the temporaries whose home is `Constant`. A slot finds each.
-    pub constants: Vec<'s, u32>,
-    /// The slot that holds the temporary areas, and how much of it the current instructions take.
-    area: Slot,
+    failure: Result,
+    /// How much of the temporary areas the current instructions take.
     area_taken: u32,
     /// How many parameters have been received.
     received: u32,
@@ -55,8 +53,7 @@ impl<'f, 'o, 's> StackMachine<'f, 'o, 's> {
             now: 0,
             through: 0,
             inputs: Vec::new(region),
-            constants: Vec::new(region),
-            area: Slot(cx.function.slots().len() as u32),
+            failure: Ok(()),
             area_taken: 0,
             received: 0,
             is_variadic: cx.function.signature().fixed_params.is_some(),
@@ -75,16 +72,10 @@ impl<'f, 'o, 's> StackMachine<'f, 'o, 's> {
         self.homes.bind(slot, local)
     }
 
-    /// Puts off a constant until it is read.
     #[inline]
-    fn remember_constant(&mut self, header: Header, result: Operand, immediates: &[u32]) -> Result {
-        let life = &mut self.homes.lives[result.vreg()];
-        life.set_home(Home::Constant);
-        life.set_slot(Some(self.constants.len() as u32));
-        for &word in [header.0, result.0].iter().chain(immediates) {
-            self.constants.push(word)?;
-        }
-        Ok(())
+    fn add_temporary(&mut self, life: Life) -> VReg {
+        let added = self.homes.lives.add_temporary(life);
+        VReg(self.keep(added))
     }
 
     /// Lists the operands that `inst` reads. It has `results` others before them.
@@ -142,38 +133,46 @@ impl Machine for StackMachine<'_, '_, '_> {
         &self.homes.lives
     }
 
+    #[cold]
+    fn fail(&mut self, fault: Fault) {
+        self.failure = self.failure.and(Err(fault));
+    }
+
     #[inline]
-    fn advance(&mut self, first: u32, last: u32) -> Result {
-        self.now = first;
-        self.through = last;
+    fn failure(&self) -> Result {
+        self.failure
+    }
+
+    #[inline]
+    fn advance(&mut self, position: u32) {
+        self.now = position;
+        self.through = position;
         self.area_taken = 0;
-        if !self.homes.lives.temporaries.is_empty() {
+        if self.homes.lives.has_temporaries() && self.failure.is_ok() {
             self.drop_temporaries();
-            self.homes.lives.temporaries.clear();
-            self.constants.clear();
+            self.homes.lives.forget_temporaries();
         }
-        Ok(())
+    }
+
+    fn extend_to(&mut self, last: u32) {
+        self.through = last;
     }
 
     #[inline]
-    fn temporary(&mut self, class: RegClass) -> Result<VReg> {
-        self.homes
-            .lives
-            .add_temporary(Life::new(self.through, class, Home::None))
+    fn temporary(&mut self, class: RegClass) -> VReg {
+        self.add_temporary(Life::new(self.through, class, Home::None))
     }
 
-    fn part(&mut self, value: Value, index: u32) -> Result<VReg> {
+    fn part(&mut self, value: Value, index: u32) -> VReg {
         let whole = self.homes.lives[VReg(value.0)];
         let mut life = Life::new(self.through, whole.class(), Home::Memory);
         life.set_slot(whole.slot().map(|slot| slot + index));
-        self.homes.lives.add_temporary(life)
+        self.add_temporary(life)
     }
 
-    fn temporary_area(&mut self, size: u32, alignment: u32) -> Result<(Anchor, i32)> {
-        let offset = self
-            .demand
-            .take_area(&mut self.area_taken, size, alignment)?;
-        Ok((Anchor::Slot(self.area), offset as i32))
+    fn temporary_area(&mut self, size: u32, alignment: u32) -> u32 {
+        let taken = self.demand.take_area(&mut self.area_taken, size, alignment);
+        self.keep(taken)
     }
 
     #[inline]
@@ -188,11 +187,46 @@ impl Machine for StackMachine<'_, '_, '_> {
         operands: &mut [u32],
         immediates: &[u32],
         dying: u32,
+    ) {
+        if self.failure.is_ok() {
+            self.failure = self.write(header, operands, immediates, dying);
+        }
+    }
+
+    /// Such an instruction has no code. It only names the operand of the branch.
+    fn terminator(&mut self, header: Header, operands: &mut [u32], immediates: &[u32], dying: u32) {
+        let inst = MachineInst::new(header, operands, immediates);
+        self.failure = self.failure.and_then(|()| {
+            self.add_inputs(&inst, 0, dying)?;
+            self.exit_operand = self.inputs.pop();
+            self.body.instruction(&inst, registers::I32)
+        });
+    }
+
+    fn receive_params(selector: &mut Selector<'_, '_, Self>) -> Result {
+        calls::receive_params(selector)
+    }
+
+    fn call(selector: &mut Selector<'_, '_, Self>, call: &Call<'_>) -> Result<bool> {
+        calls::call(selector, call)
+    }
+
+    fn ret(selector: &mut Selector<'_, '_, Self>, values: &[Value]) -> Result<bool> {
+        calls::ret(selector, values)
+    }
+}
+
+impl StackMachine<'_, '_, '_> {
+    #[inline]
+    fn write(
+        &mut self,
+        header: Header,
+        operands: &[u32],
+        immediates: &[u32],
+        dying: u32,
     ) -> Result {
-        if let (true, &mut [result]) = (header.has(Header::REMATERIALIZABLE), &mut *operands)
-            && self.homes.lives.is_temporary(Operand(result).vreg())
-        {
-            return self.remember_constant(header, Operand(result), immediates);
+        if header.has(Header::REMATERIALIZABLE) && self.homes.lives.is_deferrable(operands) {
+            return self.homes.lives.defer(header, operands, immediates);
         }
         let inst = MachineInst::new(header, operands, immediates);
         let results = inst
@@ -229,32 +263,6 @@ impl Machine for StackMachine<'_, '_, '_> {
         }
         self.inputs.truncate(first);
         self.define(&operands[..results], start)
-    }
-
-    /// Such an instruction has no code. It only names the operand of the branch.
-    fn terminator(
-        &mut self,
-        header: Header,
-        operands: &mut [u32],
-        immediates: &[u32],
-        dying: u32,
-    ) -> Result {
-        let inst = MachineInst::new(header, operands, immediates);
-        self.add_inputs(&inst, 0, dying)?;
-        self.exit_operand = self.inputs.pop();
-        self.body.instruction(&inst, registers::I32)
-    }
-
-    fn receive_params(selector: &mut Selector<'_, '_, Self>) -> Result<bool> {
-        calls::receive_params(selector).map(|()| true)
-    }
-
-    fn call(selector: &mut Selector<'_, '_, Self>, call: &Call<'_>) -> Result<bool> {
-        calls::call(selector, call)
-    }
-
-    fn ret(selector: &mut Selector<'_, '_, Self>, values: &[Value]) -> Result<bool> {
-        calls::ret(selector, values)
     }
 }
 

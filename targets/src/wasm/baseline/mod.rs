@@ -24,11 +24,13 @@ mod machine;
 mod stack;
 
 use dagling_core::arena::{Region, Vec};
-use dagling_core::baseline::{BaselineMachine, Context, Fallbacks, Lives, Selector, liveness};
-use dagling_core::error::{Fault, Result};
+use dagling_core::baseline::{
+    BaselineMachine, Context, Fallbacks, Lives, Outcome, Selector, liveness,
+};
+use dagling_core::error::Result;
 use dagling_core::ir::{SlotData, SlotRisk};
 use dagling_core::mir::{FrameNeeds, SlotUse};
-use dagling_core::{Code, Error, Phase, ensure, fault, limits};
+use dagling_core::{Phase, ensure, fault, limits};
 
 use super::Wasm;
 use super::abi::classes_of;
@@ -91,21 +93,20 @@ struct Job<'j> {
 }
 
 impl BaselineMachine for Wasm {
-    fn run<'o, F: Fallbacks>(
+    fn run<F: Fallbacks>(
         &self,
         cx: &Context<'_>,
         region: Region<'_>,
-        mut output: &'o mut [u8],
-    ) -> Result<Code<'o>, Error> {
-        let selecting = |fault: Fault| fault.during(Phase::Select);
-        let layout = &Layout::new(cx.function, region).map_err(selecting)?;
-        let mut job = Job::new::<F>(self, cx, layout, region).map_err(selecting)?;
+        outcome: &mut Outcome<'_>,
+    ) -> Result {
+        let layout = &Layout::new(cx.function, region)?;
+        let mut job = Job::new::<F>(self, cx, layout, region)?;
         for _ in 0..ATTEMPTS {
-            if let Some(code) = region.nested(|region| job.attempt::<F>(region, &mut output))? {
-                return Ok(code);
+            if region.nested(|region| job.attempt::<F>(region, outcome))? {
+                return Ok(());
             }
         }
-        Err(fault!(Internal, "the frame does not settle").during(Phase::Allocate))
+        Err(fault!(Internal, "the frame does not settle"))
     }
 }
 
@@ -151,18 +152,18 @@ impl<'j> Job<'j> {
         })
     }
 
-    /// Plans the frame, and runs the pass. If the plan falls short, it leaves `output` in place.
-    fn attempt<'o, F: Fallbacks>(
+    /// Plans the frame, and runs the pass. False if the plan falls short.
+    fn attempt<F: Fallbacks>(
         &mut self,
         region: Region<'_>,
-        output: &mut &'o mut [u8],
-    ) -> Result<Option<Code<'o>>, Error> {
-        let selector = self
-            .selector::<F>(region, core::mem::take(output))
-            .map_err(|fault: Fault| fault.during(Phase::Allocate))?;
-        Blocks::new(selector, self.layout, region)
-            .write()
-            .map_err(|fault| selector.error_for(fault))?;
+        outcome: &mut Outcome<'_>,
+    ) -> Result<bool> {
+        outcome.phase = Phase::Allocate;
+        let selector = self.selector::<F>(region, core::mem::take(&mut outcome.output))?;
+        outcome.phase = Phase::Select;
+        let written = Blocks::new(selector, self.layout, region).write();
+        outcome.error = selector.error;
+        written?;
 
         let StackMachine { body, demand, .. } = &mut selector.machine;
         demand.spilled_bytes = demand.spilled_bytes.max(body.locals.spilled_bytes);
@@ -171,12 +172,13 @@ impl<'j> Job<'j> {
             if demand.spilled_bytes > 0 {
                 self.demand.spilled_bytes += demand.spilled_bytes / 16 + SPARE_SPILL_BYTES;
             }
-            *output = core::mem::take(&mut body.out).into_buffer();
-            return Ok(None);
+            outcome.output = core::mem::take(&mut body.out).into_buffer();
+            return Ok(false);
         }
         self.cx.options.end(Phase::Select, region);
-        let code = body.finish().map_err(|fault| fault.during(Phase::Emit))?;
-        Ok(Some(code.with_statistics(selector.statistics)))
+        outcome.phase = Phase::Emit;
+        outcome.code = Some(body.finish()?.with_statistics(selector.statistics));
+        Ok(true)
     }
 
     /// It lies in the arena, since it is too large for the stack's budget.
@@ -191,15 +193,11 @@ impl<'j> Job<'j> {
     {
         let (homes, first_position) = self.analyze(region)?;
         let (locals, frame) = self.lay_out(region)?;
-        let body = Body::new(self.plan, locals, frame, region, output);
-        let machine = StackMachine::new(self.cx, body, homes, self.demand, region);
-        region.boxed(Selector::new(
-            self.cx,
-            machine,
-            F::miss,
-            first_position,
-            region,
-        ))
+        region.boxed_with(|| {
+            let body = Body::new(self.plan, locals, frame, region, output);
+            let machine = StackMachine::new(self.cx, body, homes, self.demand, region);
+            Selector::new(self.cx, machine, F::miss, first_position, region)
+        })
     }
 
     /// Finds the lives of the values, and adds to the demand. Also returns the position of the
@@ -212,7 +210,7 @@ impl<'j> Job<'j> {
         let mut needs = self.demand.needs;
         let (slot_count, summary) = region.nested(|scratch| -> Result<_> {
             let mut analysis = Analysis::new(cx, &mut self.demand, scratch);
-            analysis.note_back_edges(self.layout, &mut lives)?;
+            analysis.note_back_edges(self.layout, &mut lives, scratch)?;
             let order = &self.layout.order;
             let summary =
                 liveness::analyze(cx, order, &mut lives, &mut analysis, &mut needs, scratch)?;

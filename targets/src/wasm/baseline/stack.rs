@@ -17,7 +17,7 @@
 
 use dagling_core::baseline::Home;
 use dagling_core::error::Result;
-use dagling_core::mir::{MachineInst, VReg};
+use dagling_core::mir::{MachineInst, Operand, Role, VReg};
 
 use super::machine::StackMachine;
 use crate::wasm::encoding::{DROP, LOCAL_GET, LOCAL_SET, LOCAL_TEE};
@@ -203,13 +203,14 @@ impl StackMachine<'_, '_, '_> {
         match input {
             Input::Register { vreg, .. } => {
                 let life = self.homes.lives[vreg];
-                match (life.home(), life.slot()) {
-                    (Home::Constant, Some(start)) => {
-                        let inst = MachineInst::read(&self.constants[start as usize..]);
-                        self.body.instruction(&inst, life.class())
-                    }
-                    _ => self.access(LOCAL_GET, vreg),
+                if !life.is_at(Home::Constant) {
+                    return self.access(LOCAL_GET, vreg);
                 }
+                let (header, immediates) = self.homes.lives.rematerialization(life);
+                let result = [Operand::new(Role::Def, vreg).0];
+                let inst =
+                    MachineInst::new(header, &result, &immediates[..header.immediate_count()]);
+                self.body.instruction(&inst, life.class())
             }
             Input::FrameBase => self.body.frame_base(),
             Input::Zero => {
