@@ -152,9 +152,11 @@ impl Dag<'_> {
 
     /// Whether `results` come back through memory.
     fn are_in_memory(&mut self, results: &[Param]) -> bool {
-        let answer = self
-            .target
-            .map_or(Ok(false), |target| returns_in_memory(target, results));
+        let is_by_reference = |result: &Param| self.legality.is_passed_by_reference(result.ty());
+        let answer = match self.target {
+            Some(target) => returns_in_memory(target, results),
+            None => Ok(results.iter().any(is_by_reference)),
+        };
         self.check(answer).unwrap_or(false)
     }
 

@@ -88,7 +88,7 @@ impl<'s> Annotated<'s> {
         ensure!(
             is_possible,
             Unsupported,
-            "only x86-64 and AArch64 have stack maps and patchpoints"
+            "the target has no stack maps or patchpoints"
         );
         target
             .map(|_| Self::new(annotations, function.value_count(), region))

@@ -173,6 +173,10 @@ pub struct Subject<'n> {
     pub words: &'n [u64],
     /// The mask of a shuffle.
     pub mask: &'n [u16],
+    /// It is the sign extension of this many bits, or `u8::MAX` if nothing is known.
+    pub signed_width: u8,
+    /// The same for zero extension.
+    pub width: u8,
     pub model: RelocationModel,
     pub features: u32,
 }

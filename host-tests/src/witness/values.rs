@@ -182,6 +182,8 @@ pub fn constant(
             aux: repeated,
             words: &words,
             mask: &[],
+            signed_width: u8::MAX,
+            width: u8::MAX,
             model,
             features,
         };

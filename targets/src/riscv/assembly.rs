@@ -12,7 +12,7 @@
 //! | `Ms` | The size of an access |
 //! | `Cb`, `Cf` | The condition of a branch, of a comparison of floats |
 //! | `Pf`, `Pm`, `Pi` | The format of a float, the same in `fmv`, that of a converted integer |
-//! | `Or` | The rounding mode, unless it is the dynamic one |
+//! | `Or` | The rounding mode, unless it goes without saying |
 //! | `Ao`, `Aw`, `Aq` | The operation, the width and the ordering of an atomic instruction |
 //! | `Ap`, `As` | What a fence puts first, and second |
 
@@ -80,6 +80,21 @@ fn syntax_of(word: u32) -> Option<&'static str> {
         .map(|(spelling, _)| spelling.syntax)
 }
 
+/// The assembler gives the exact ones among these another rounding mode than the dynamic one.
+fn is_conversion(word: u32) -> bool {
+    syntax_of(word).is_some_and(|syntax| syntax.starts_with("fcvt"))
+}
+
+/// Notes whether any text has a quotation mark.
+struct FindsQuote(bool);
+
+impl Write for FindsQuote {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        self.0 |= text.contains('"');
+        Ok(())
+    }
+}
+
 /// An instruction of four bytes.
 struct Statement<'t> {
     text: &'t dyn Text,
@@ -123,8 +138,8 @@ impl Statement<'_> {
                     out,
                 );
             }
-            b"Or" if shown == 7 => return Ok(()),
-            b"Or" => return write!(out, ", {}", word_of("rne rtz rdn rup rmm", shown)?),
+            b"Or" if shown == 7 && !is_conversion(word) => return Ok(()),
+            b"Or" => return write!(out, ", {}", word_of("rne rtz rdn rup rmm ? ? dyn", shown)?),
             b"Ao" if shown == 1 => return out.write_str("swap"),
             b"Ao" => {
                 return out.write_str(word_of("add xor or and min max minu maxu", shown >> 2)?);
@@ -204,6 +219,22 @@ impl Statement<'_> {
         expand(syntax, out, &mut |code, out| self.operand(code, out))
     }
 
+    /// `call` and `tail` take no name in quotes, so a call of such a name is spelled out.
+    fn write_call(&self, jump: &Self, addend: i64, out: &mut dyn Write) -> fmt::Result {
+        let mut name = FindsQuote(false);
+        self.referent(addend, &mut name)?;
+        if !name.0 {
+            let is_tail = jump.field(field::RD, 5) == 0;
+            out.write_str(if is_tail { "tail\t" } else { "call\t" })?;
+            return self.referent(addend, out);
+        }
+        out.write_str(".reloc\t., R_RISCV_CALL_PLT, ")?;
+        self.referent(addend, out)?;
+        let high = word_of(GENERAL_NAMES, self.field(field::RD, 5))?;
+        write!(out, "\n\tauipc\t{high}, 0\n\t")?;
+        jump.write(out)
+    }
+
     /// Writes an `auipc` with the instruction that completes it.
     fn write_pair(&self, out: &mut dyn Write) -> fmt::Result {
         let second = Statement {
@@ -216,12 +247,7 @@ impl Statement<'_> {
             .reference(self.offset)
             .filter(|reference| reference.kind == relocation::CALL)
         {
-            out.write_str(if second.field(field::RD, 5) == 0 {
-                "tail\t"
-            } else {
-                "call\t"
-            })?;
-            return self.referent(call.addend, out);
+            return self.write_call(&second, call.addend, out);
         }
         self.write(out)?;
         out.write_str("\n\t")?;
@@ -363,8 +389,7 @@ fn print(
     out: &mut dyn Write,
 ) -> fmt::Result {
     let offset = cursor.offset;
-    // An entry of a table is an even distance, and no instruction ends in `10` or `00` and is
-    // followed by such a small number. The first target ends the table for sure.
+    // A table ends at the next label, or at a word that is no distance to an instruction.
     if let Some(table) = cursor.table.filter(|&table| table <= offset) {
         let target = word_at(text, offset)
             .ok()

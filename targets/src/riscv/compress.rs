@@ -76,7 +76,7 @@ pub fn compress(word: u32, features: Features) -> Option<u16> {
     let short = match word & major::MASK {
         major::LOAD | major::LOAD_FP => access(word, rd, immediate as u32, features),
         major::STORE | major::STORE_FP => access(word, rs2, immediate as u32 & !31 | rd, features),
-        major::JALR if immediate == 0 && rs1 != 0 && rd <= RA.0.into() => {
+        major::JALR if funct3 == 0 && immediate == 0 && rs1 != 0 && rd <= RA.0.into() => {
             Some([MV, ADD][rd as usize] | rs1 << FIRST)
         }
         _ if word == asm::EBREAK.bits => Some(EBREAK),

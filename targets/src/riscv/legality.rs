@@ -38,6 +38,7 @@ const fn describe(features: u32) -> Description {
         ],
         rules: RULES,
         passes_by_reference: true,
+        prefers_sign_extension: features.is_64_bit(),
         unaligned: if features.has(UNALIGNED) {
             Types::ANY
         } else {

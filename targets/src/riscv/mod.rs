@@ -177,7 +177,7 @@ impl Isa for RiscV {
     /// An offset in the frame that no access holds is added to a scratch register first.
     fn fits_address(&self, address: &Address<()>, _bytes: u32, model: RelocationModel) -> bool {
         match (address.anchor, address.base, address.index) {
-            (Anchor::None, Some(()), None) => encoding::is_immediate(address.offset),
+            (Anchor::None, Some(()), None) => address.offset.unsigned_abs() < 1 << 29,
             (Anchor::Block(_), None, None) => address.offset == 0,
             (Anchor::Symbol(_), None, None) => {
                 symbols::is_absolute(model, self.legality.profile)

@@ -75,6 +75,16 @@ pub fn whole(node: &Subject<'_>) -> Answer {
     when(node.ty.bits() == word_bits(node))
 }
 
+/// An `i32` whose two extensions are the same.
+pub fn not_negative(node: &Subject<'_>) -> Answer {
+    when(node.width < 32)
+}
+
+/// An `i64` that is already the sign extension of its low half.
+pub fn signed_word(node: &Subject<'_>) -> Answer {
+    when(node.signed_width <= 32)
+}
+
 /// The format of a conversion's integer, but for its signedness.
 pub fn int_format(node: &Subject<'_>) -> Answer {
     Some(if node.ty.bits() == 64 { 2 } else { 0 })

@@ -228,6 +228,10 @@ fn access(writer: &mut Writer<'_, '_, '_>, transfer: Transfer, inst: &MachineIns
     let referent = match address.anchor {
         Anchor::Constants => Referent::Constants,
         Anchor::Symbol(symbol) => Referent::of(symbol),
+        Anchor::Block(_) => {
+            load_address(writer, SCRATCH, address);
+            return writer.access(transfer, bytes, data, (SCRATCH, 0));
+        }
         _ => {
             let place = frame::resolve(writer.features, &writer.out.frame, address);
             return writer.access(transfer, bytes, data, place);

@@ -268,7 +268,7 @@ impl Writer<'_> {
     fn align(&mut self, alignment: u64, filler: u8) -> std::fmt::Result {
         match (alignment.ilog2(), filler) {
             (0, _) => Ok(()),
-            (power, 0) => writeln!(self.out, "\t.p2align\t{power}"),
+            // Without a filler, the assembler would pad code with no-ops.
             (power, _) => writeln!(self.out, "\t.p2align\t{power}, {filler:#x}"),
         }
     }

@@ -175,6 +175,8 @@ impl<M: Machine> Selector<'_, '_, M> {
             aux,
             words: core::slice::from_ref(&aux),
             mask: &[],
+            signed_width: u8::MAX,
+            width: u8::MAX,
             model: self.cx.options.relocation_model,
             features: self.cx.legality.features,
         })

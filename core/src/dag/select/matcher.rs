@@ -249,12 +249,18 @@ impl Matcher<'_, '_, '_> {
         } else {
             &[]
         };
+        let [width, signed_width] = match slots[usize::from(slot)].result() {
+            0 => node.widths,
+            _ => [u8::MAX; 2],
+        };
         let subject = Subject {
             opcode: node.opcode,
             ty: self.type_in(slots, slot),
             aux: node.aux,
             words,
             mask,
+            signed_width,
+            width,
             model: self.cx.options.relocation_model,
             features: self.cx.legality.features,
         };

@@ -12,7 +12,7 @@ use crate::dag::node::Source;
 use crate::dag::{Dag, Val};
 use crate::error::Result;
 use crate::inspect::Event;
-use crate::ir::{Function, Insertion, Inst, Intrinsic, Opcode, TailCall, Type, Value};
+use crate::ir::{Flags, Function, Insertion, Inst, Intrinsic, Opcode, TailCall, Type, Value};
 use crate::lower::address::constant_offset;
 use crate::mir::VReg;
 use crate::mir::stretch::{LastUse, Request};
@@ -400,6 +400,13 @@ impl Importer<'_> {
                     dag.make(Opcode::Add, ty, &[operands[0], offset], flags),
                     Val::NONE,
                 ]
+            }
+            Opcode::ZExt
+                if dag.legality.description.prefers_sign_extension
+                    && Flags(inst.detail()).contains(Flags::NOT_NEGATIVE)
+                    && [dag.ty(operands[0]), ty] == [Type::I32, Type::I64] =>
+            {
+                dag.operation(Opcode::SExt, ty, &operands[..1], 0)
             }
             Opcode::Shuffle => [
                 dag.shuffle(operands[0], operands[1], self.function.mask(inst)),

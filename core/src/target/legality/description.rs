@@ -158,6 +158,8 @@ pub struct Description {
     /// Whether a scalar shift reads an amount in a register as signed, and goes the other way if
     /// that is negative.
     pub has_signed_shift_amounts: bool,
+    /// Whether a register holds an `i32` sign-extended, so that `SExt` is the cheaper extension.
+    pub prefers_sign_extension: bool,
     /// Whether to keep the division of a scalar by a constant, because what runs the code improves
     /// it anyway.
     pub keeps_divisions: bool,
@@ -198,6 +200,7 @@ impl Description {
         unaligned: Types::NONE,
         offsets_wrap: true,
         has_signed_shift_amounts: false,
+        prefers_sign_extension: false,
         keeps_divisions: false,
         narrowest_atomic: 8,
         widest_atomic: 32,
