@@ -82,6 +82,9 @@
 // Every function does so.
 #define DAGLING_PROFILE_STACK_PROTECTOR_ALL 32768
 
+// RISC-V: static code and data lie anywhere within 2 GiB of each other, as with `medany`.
+#define DAGLING_PROFILE_MEDIUM_MODEL 65536
+
 // The most parameters and results, together, in a signature.
 #define DAGLING_MAX_SIGNATURE 32
 
@@ -135,6 +138,9 @@ enum DaglingTarget
   DAGLING_TARGET_AARCH64,
   // With the ABI of `hexagon-unknown-elf`.
   DAGLING_TARGET_HEXAGON,
+  // The features may name an ABI, as in `+m,+f,+ilp32`.
+  DAGLING_TARGET_RISCV32,
+  DAGLING_TARGET_RISCV64,
 };
 #ifndef __cplusplus
 #if __STDC_VERSION__ >= 202311L
@@ -408,9 +414,6 @@ typedef struct DaglingCode {
   uint64_t fuel;
 } DaglingCode;
 
-// Gathers functions and data, which may refer to each other in any order, and installs them once.
-typedef struct DaglingInstallerState *DaglingInstaller;
-
 // What the code uses and the installer was not given.
 typedef struct DaglingImport {
   // The name of a routine of compiler-rt or the C library, such as `memcpy`; null for a symbol.
@@ -418,6 +421,9 @@ typedef struct DaglingImport {
   // The symbol's number, without its bits.
   uint32_t symbol;
 } DaglingImport;
+
+// Gathers functions and data, which may refer to each other in any order, and installs them once.
+typedef struct DaglingInstallerState *DaglingInstaller;
 
 // Sets `address` to that of `import`, at any distance, or returns false if there is none. It must
 // not use the installer.
@@ -598,6 +604,13 @@ DaglingStatus dagling_compile_baseline(DaglingCompiler compiler, void *output, s
 // The first failure since `dagling_begin`. Unless `message` is null, it gets as much of the cause
 // as fits in `size` bytes, as a string.
 DaglingStatus dagling_compiler_error(DaglingCompiler compiler, char *message, size_t size);
+
+// A resolver that finds this program's own routines for copying and filling memory, and for
+// arithmetic, comparisons and conversions on integers, `float` and `double`. With the library's
+// feature `mathematics`, it also finds most of `math.h`. They suit only code for `DAGLING_HOST`.
+//
+// It ignores `context`, and finds no symbol. Your own resolver may pass on to it.
+bool dagling_resolve_runtime(void *context, const struct DaglingImport *import, uint64_t *address);
 
 // Makes an installer in the `size` bytes at `memory`, which then hold a copy of all that is added.
 // `options` are those of the compiler. Unless `page_size` is zero, code, constants and variables

@@ -131,7 +131,7 @@ impl Input<'_> {
         DaglingOptions {
             cpu: text(),
             features: text(),
-            target: self.number(&[1, 2, 3]),
+            target: self.number(&[1, 2, 3, 4, 5]),
             level: self.number(&[0, 1]),
             relocation_model: self.number(&[0, 1]),
             profile: self.number(&[0, 0, 0, DAGLING_PROFILE_KERNEL, DAGLING_PROFILE_RED_ZONE]),

@@ -3,10 +3,10 @@
 //! It copies all that it is given, so one compiler and one output buffer can serve every function.
 //! As with a compiler, the first failure is kept.
 
-use core::ffi::{c_char, c_void};
+use core::ffi::{CStr, c_char, c_void};
 use core::mem::MaybeUninit;
 
-use dagling_targets::{Import, Installed, Installer};
+use dagling_targets::{Import, Installed, Installer, Runtime};
 
 use crate::compiler::DaglingCompiler;
 use crate::handle::{Kind, Marked, Memory, slice, slice_mut};
@@ -71,6 +71,33 @@ pub struct DaglingImport {
 pub type DaglingResolver = Option<
     unsafe extern "C" fn(context: *mut c_void, import: &DaglingImport, address: &mut u64) -> bool,
 >;
+
+/// A resolver that finds this program's own routines for copying and filling memory, and for
+/// arithmetic, comparisons and conversions on integers, `float` and `double`. With the library's
+/// feature `mathematics`, it also finds most of `math.h`. They suit only code for `DAGLING_HOST`.
+///
+/// It ignores `context`, and finds no symbol. Your own resolver may pass on to it.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn dagling_resolve_runtime(
+    context: *mut c_void,
+    import: Option<&DaglingImport>,
+    address: Option<&mut MaybeUninit<u64>>,
+) -> bool {
+    _ = context;
+    let resolve = || {
+        let routine = import
+            .map(|import| import.routine)
+            .filter(|routine| !routine.is_null())?;
+        // SAFETY: the caller vouches for the string.
+        let wanted = unsafe { CStr::from_ptr(routine) }.to_bytes();
+        #[cfg(feature = "mathematics")]
+        let find = Runtime::address_where;
+        #[cfg(not(feature = "mathematics"))]
+        let find = Runtime::basic_address_where;
+        Some(address?.write(find(&|name| name.as_bytes() == wanted)?))
+    };
+    resolve().is_some()
+}
 
 /// Addresses at which code runs, from `start` up to `end`.
 #[repr(C)]

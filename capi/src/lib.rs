@@ -13,7 +13,12 @@
 #[cfg(any(feature = "std", test))]
 extern crate std;
 
-#[cfg(not(any(feature = "x86", feature = "aarch64", feature = "hexagon")))]
+#[cfg(not(any(
+    feature = "x86",
+    feature = "aarch64",
+    feature = "hexagon",
+    feature = "riscv"
+)))]
 compile_error!("turn on the feature of at least one target");
 
 mod builder;

@@ -16,6 +16,9 @@ pub enum DaglingTarget {
     Aarch64,
     /// With the ABI of `hexagon-unknown-elf`.
     Hexagon,
+    /// The features may name an ABI, as in `+m,+f,+ilp32`.
+    Riscv32,
+    Riscv64,
 }
 
 /// The two tiers.
@@ -80,6 +83,8 @@ pub const DAGLING_PROFILE_KERNEL_EXTRAS: u32 = 0x2000;
 pub const DAGLING_PROFILE_STACK_PROTECTOR: u32 = 0x4000;
 /// Every function does so.
 pub const DAGLING_PROFILE_STACK_PROTECTOR_ALL: u32 = 0x8000;
+/// RISC-V: static code and data lie anywhere within 2 GiB of each other, as with `medany`.
+pub const DAGLING_PROFILE_MEDIUM_MODEL: u32 = 0x10000;
 
 /// cbindgen:ignore
 const PROFILES: &[(u32, Profile)] = &[
@@ -92,6 +97,7 @@ const PROFILES: &[(u32, Profile)] = &[
     (DAGLING_PROFILE_STACK_PROBES, Profile::STACK_PROBES),
     (DAGLING_PROFILE_LANDING_PADS, Profile::LANDING_PADS),
     (DAGLING_PROFILE_KERNEL_MODEL, Profile::KERNEL_MODEL),
+    (DAGLING_PROFILE_MEDIUM_MODEL, Profile::MEDIUM_MODEL),
     (DAGLING_PROFILE_LARGE_MODEL, Profile::LARGE_MODEL),
     (DAGLING_PROFILE_SIGN_NON_LEAF, Profile::SIGN_NON_LEAF),
     (DAGLING_PROFILE_RETPOLINE, Profile::RETPOLINE),
@@ -190,10 +196,22 @@ impl DaglingOptions {
             let target = dagling_targets::Hexagon::new(cpu, features)?.with_profile(profile)?;
             return Ok(AnyTarget::Hexagon(memory.take()?.write(target)));
         }
+        #[cfg(feature = "riscv")]
+        if is(DaglingTarget::Riscv32) || is(DaglingTarget::Riscv64) {
+            let target = match is(DaglingTarget::Riscv32) {
+                true => dagling_targets::RiscV::rv32(cpu, features),
+                false => dagling_targets::RiscV::rv64(cpu, features),
+            };
+            return Ok(AnyTarget::RiscV(
+                memory.take()?.write(target?.with_profile(profile)?),
+            ));
+        }
         if [
             DaglingTarget::X86_64,
             DaglingTarget::Aarch64,
             DaglingTarget::Hexagon,
+            DaglingTarget::Riscv32,
+            DaglingTarget::Riscv64,
         ]
         .into_iter()
         .any(is)

@@ -13,6 +13,8 @@ pub enum AnyTarget {
     AArch64(&'static dagling_targets::AArch64),
     #[cfg(feature = "hexagon")]
     Hexagon(&'static dagling_targets::Hexagon),
+    #[cfg(feature = "riscv")]
+    RiscV(&'static dagling_targets::RiscV),
 }
 
 /// Evaluates `$body` with `$target` at its own type.
@@ -25,6 +27,8 @@ macro_rules! with_own_type {
             AnyTarget::AArch64($target) => $body,
             #[cfg(feature = "hexagon")]
             AnyTarget::Hexagon($target) => $body,
+            #[cfg(feature = "riscv")]
+            AnyTarget::RiscV($target) => $body,
         }
     };
 }

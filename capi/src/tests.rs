@@ -524,3 +524,21 @@ fn any_calls_give_code_or_an_error() {
     let installed = (0..10_000).filter(&mut is_installed).count();
     assert!(installed > 300, "only {installed} were installed");
 }
+
+#[test]
+fn the_ready_resolver_finds_routines_and_no_symbols() {
+    let find = |routine| {
+        let import = DaglingImport { routine, symbol: 0 };
+        let mut address = MaybeUninit::new(0);
+        // SAFETY: the name is null or a string, and the address starts with a value.
+        unsafe {
+            dagling_resolve_runtime(null_mut(), Some(&import), Some(&mut address))
+                .then(|| address.assume_init())
+        }
+    };
+    assert_eq!(
+        find(c"memset".as_ptr()),
+        Some(libc::memset as *const () as u64)
+    );
+    assert_eq!([c"memse".as_ptr(), null()].map(find), [None; 2]);
+}

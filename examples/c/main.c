@@ -1,6 +1,6 @@
 // Freestanding C for QEMU's `virt` board. It compiles Euclid's algorithm, installs it and calls it.
 
-#include "dagling.h"
+#include "dagling_host.h"
 
 enum { GCD, REPORT };
 
@@ -27,9 +27,9 @@ static void report(uint64_t remainder) {
 void dagling_panic(const char *message) { print(message); }
 
 static bool resolve(void *context, const DaglingImport *import, uint64_t *address) {
-  (void)context;
+  if (import->routine) return dagling_resolve_runtime(context, import, address);
   *address = (uintptr_t)report;
-  return !import->routine && import->symbol == REPORT;
+  return import->symbol == REPORT;
 }
 
 // uint64_t gcd(uint64_t a, uint64_t b), which reports each remainder. A failure is kept, so no call needs a check.
@@ -64,8 +64,8 @@ static void print_error(DaglingCompiler compiler) {
 }
 
 int main(void) {
-  // With the MMU off, an unaligned access faults. The kernel's profile makes none.
-  DaglingOptions options = {.target = DAGLING_TARGET_AARCH64, .profile = DAGLING_PROFILE_KERNEL};
+  // Like this file, the code then touches no float register and makes no unaligned access, either of which would fault.
+  DaglingOptions options = {DAGLING_HOST};
   DaglingCompiler compiler;
   DaglingInstaller installer;
   DaglingInstalled installed;

@@ -74,6 +74,13 @@ pub use dagling_core::*;
 #[macro_use]
 mod shared;
 
+mod host;
+#[allow(
+    unused_imports,
+    reason = "not every program runs on a target that it has"
+)]
+pub use host::*;
+
 // The list of targets. It is no macro, because rustfmt would not find modules that a macro
 // declares.
 

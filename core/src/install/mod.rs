@@ -5,6 +5,11 @@
 
 mod field;
 mod link;
+#[allow(
+    unsafe_code,
+    reason = "it declares routines, only to take their addresses"
+)]
+mod routines;
 
 pub use field::{Field, NativeTarget, Origin, Relocating, Route, Stub};
 pub use link::Installed;
@@ -22,7 +27,8 @@ use crate::{ensure, fault};
 pub enum Import {
     /// The address of a function or of data. [`Symbol::index`] tells which.
     Symbol(Symbol),
-    /// The address of a routine. [`Runtime::is_named`] tells which.
+    /// The address of a routine. [`Runtime::is_named`] tells which, and [`Runtime::address`] finds
+    /// it in the running program.
     Runtime(Runtime),
     /// The offset of a thread-local variable from the thread pointer, in two's complement.
     ThreadLocal(Symbol),

@@ -19,7 +19,9 @@ use core::mem::MaybeUninit;
 use core::sync::atomic::{AtomicU32, Ordering};
 
 use board::Uart;
-use dagling_targets::{AArch64, Arena, Error, Import, Installer, Level, Options, Symbol, compile};
+use dagling_targets::{
+    Arena, Error, HOST, Import, Installer, Level, Options, Profile, Symbol, compile,
+};
 
 const ARENA_BYTES: usize = 24 << 10;
 const CODE_BYTES: usize = 4 << 10;
@@ -76,7 +78,7 @@ struct Kernel {
 
 impl Kernel {
     fn replace_filter(&mut self, expression: &str) -> Result<(), Failure> {
-        let target = AArch64::KERNEL;
+        let target = HOST.with_profile(Profile::KERNEL)?;
         let mut options = Options::new(Level::Optimized);
         options.fuel = Some(FUEL);
         let Buffers {

@@ -1,5 +1,5 @@
 //! Builds a loop in a static 16 KiB buffer, compiles it and calls it, and shows that dagling never
-//! touched the heap.
+//! touched the heap. It flushes no cache, so it is for x86-64.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::error::Error;
@@ -7,7 +7,7 @@ use std::mem::MaybeUninit;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use dagling_targets::{Arena, Level, Options, X86, compile};
+use dagling_targets::{Arena, HOST, Level, Options, compile};
 use memmap2::MmapMut;
 
 const ARENA_BYTES: usize = 16 << 10;
@@ -36,16 +36,13 @@ unsafe impl GlobalAlloc for CountingAllocator {
 }
 
 fn main() -> Result<(), Box<dyn Error>> {
-    if !cfg!(target_arch = "x86_64") {
-        return Err("this example runs x86-64 code".into());
-    }
     let mut memory = MEMORY.lock()?;
     let mut arena = Arena::new(&mut *memory);
     for level in [Level::Fast, Level::Optimized] {
         let mut page = MmapMut::map_anon(4096)?;
         let before = ALLOCATIONS.load(Ordering::Relaxed);
         let function = dagling_examples::sum_of_squares(&mut arena)?;
-        let code = compile(function, &X86::default(), &Options::new(level), &mut page)?;
+        let code = compile(function, &HOST, &Options::new(level), &mut page)?;
         let allocations = ALLOCATIONS.load(Ordering::Relaxed) - before;
         assert_eq!(
             code.relocations().len(),

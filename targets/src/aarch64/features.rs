@@ -73,3 +73,18 @@ impl super::AArch64 {
     /// Unstable.
     pub const CATALOG: &Catalog = &CATALOG;
 }
+
+#[cfg(dagling_host = "aarch64")]
+impl super::AArch64 {
+    /// With no operating system, the MMU may be off, and then an unaligned access faults.
+    pub(crate) const HOST: Self = Self::of(
+        BASELINE
+            | host_features!("lse" => LSE)
+            | if cfg!(target_os = "none") {
+                STRICT_ALIGN
+            } else {
+                0
+            },
+        crate::shared::HOST_PROFILE,
+    );
+}

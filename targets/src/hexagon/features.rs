@@ -66,3 +66,9 @@ impl super::Hexagon {
     /// Unstable.
     pub const CATALOG: &Catalog = &CATALOG;
 }
+
+#[cfg(dagling_host = "hexagon")]
+impl super::Hexagon {
+    /// Stable Rust does not tell whether there is HVX.
+    pub(crate) const HOST: Self = Self::with(0, cfg!(target_env = "musl"));
+}

@@ -237,3 +237,35 @@ impl super::RiscV {
         known.any(|&(each, bit, _)| each == name && features & bit != 0)
     }
 }
+
+#[cfg(dagling_host = "riscv")]
+impl super::RiscV {
+    /// Stable Rust does not tell of E, F and D, so they follow from the ABI.
+    pub(crate) const HOST: Self = {
+        let width = if cfg!(target_arch = "riscv64") {
+            RV64
+        } else {
+            RV32
+        };
+        let extensions = host_features! {
+            "m" => M, "a" => ATOMICS, "c" => COMPRESSED,
+            "zba" => ZBA, "zbb" => ZBB, "zbs" => ZBS, "zicond" => ZICOND,
+        };
+        // An operating system may move a thread to a processor that `fence.i` did not reach.
+        let fence = if cfg!(target_os = "none") {
+            host_features!("zifencei" => ZIFENCEI)
+        } else {
+            0
+        };
+        let registers = match () {
+            () if cfg!(target_abi = "ilp32e") => EMBEDDED,
+            () if cfg!(dagling_host_floats = "double") => FLOATS,
+            () if cfg!(dagling_host_floats = "single") => SINGLE,
+            () => 0,
+        };
+        Self::of(
+            Features(width | extensions | fence | registers).with_usual_abi(),
+            Profile::NONE,
+        )
+    };
+}

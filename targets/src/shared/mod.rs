@@ -14,6 +14,13 @@ use dagling_core::mir::{Address, Anchor, Reg, RegisterFile};
 use dagling_core::target::legality::Legality;
 use dagling_core::{Error, Profile};
 
+/// What keeps x86-64 and AArch64 code to the float ABI of this program.
+pub const HOST_PROFILE: Profile = if cfg!(dagling_host_floats = "soft") {
+    Profile::GENERAL_REGISTERS
+} else {
+    Profile::NONE
+};
+
 /// Declares the module `rules`, with what `rulegen` makes of the `rules/` folder of `$target`.
 ///
 /// The Rust expressions in the rules see the IR's names, the target's `encoding` and `features`,
@@ -34,6 +41,13 @@ macro_rules! include_rules {
 
             include!(concat!(env!("OUT_DIR"), "/", $target, ".rs"));
         }
+    };
+}
+
+/// The `$bits` of each feature that Rust calls `$name` and that this program was built with.
+macro_rules! host_features {
+    ($($name:literal => $bits:expr),* $(,)?) => {
+        0 $(| if cfg!(target_feature = $name) { $bits } else { 0 })*
     };
 }
 

@@ -138,3 +138,17 @@ impl super::X86 {
     /// Unstable.
     pub const CATALOG: &Catalog = &CATALOG;
 }
+
+#[cfg(dagling_host = "x86")]
+impl super::X86 {
+    pub(crate) const HOST: Self = Self::of(
+        BASELINE
+            | host_features! {
+                "sse3" => SSE3, "ssse3" => SSSE3, "sse4.1" => SSE41, "sse4.2" => SSE42,
+                "avx" => AVX, "avx2" => AVX2, "avx512f" => AVX512, "fma" => FMA, "f16c" => F16C,
+                "popcnt" => POPCNT, "lzcnt" => LZCNT, "bmi1" => BMI, "bmi2" => BMI2,
+                "cmpxchg16b" => CX16,
+            },
+        crate::shared::HOST_PROFILE,
+    );
+}
