@@ -34,8 +34,27 @@ fn output_of(command: &mut Command, input: &str) -> String {
     printed.into()
 }
 
+fn runner(example: &str) -> Command {
+    Command::new(in_package(example).join("run"))
+}
+
 fn boot(example: &str, input: &str) -> String {
-    output_of(&mut Command::new(in_package(example).join("run")), input)
+    output_of(&mut runner(example), input)
+}
+
+/// Sends each line of `dialogue`, and checks how its answer starts. Returns the answers.
+fn converse(command: &mut Command, dialogue: &[(&str, &str)]) -> String {
+    let input: String = dialogue
+        .iter()
+        .map(|(line, _)| format!("{line}\n"))
+        .collect();
+    let output = output_of(command, &input);
+    println!("{output}");
+    assert_eq!(output.lines().count(), dialogue.len());
+    for (answer, (line, expected)) in output.split_inclusive('\n').zip(dialogue) {
+        assert!(answer.starts_with(expected), "`{line}` gave `{answer}`");
+    }
+    output
 }
 
 /// The line that sends an IPv4 packet.
@@ -83,15 +102,50 @@ fn the_packet_filter_compiles_what_it_is_sent() {
         (&packet(UDP, inside, 53), "pass"),
         ("quit", "short packets: 1"),
     ];
-    let output = boot(
-        "packet-filter",
-        &dialogue.map(|(line, _)| format!("{line}\n")).concat(),
-    );
-    println!("{output}");
-    assert_eq!(output.lines().count(), dialogue.len());
-    for (answer, (line, expected)) in output.lines().zip(dialogue) {
-        assert!(answer.starts_with(expected), "`{line}` gave `{answer}`");
-    }
+    converse(&mut runner("packet-filter"), &dialogue);
+}
+
+/// The most stack that the calculator takes, run with `arguments`.
+fn check_calculator(arguments: &[&str]) -> usize {
+    let formula = |x: i64| ((x / 1_000_003) as f64 + x as f64 / 4096.0) as i64 * 3 - x;
+    let [large, negative] = [123_456_789_012_345_678, -9_876_543_210_987];
+    let dialogue = [
+        ("call 1", "error: expected a formula first"),
+        (
+            "define x 1000003 / float x float 4096 float / + int 3 * x -",
+            "installed: ",
+        ),
+        (&format!("call {large}"), &format!("{}\n", formula(large))),
+        ("define x x float +", "error: "),
+        ("define x +", "error: expected an operand"),
+        (
+            &format!("call {negative}"),
+            &format!("{}\n", formula(negative)),
+        ),
+        ("define 40000000000 x /", "installed: "),
+        ("call -7", "-5714285714\n"),
+        ("call 0", "40000000000\n"),
+        ("quit", "stack: "),
+    ];
+    let output = converse(runner("calculator").args(arguments), &dialogue);
+    output
+        .split_whitespace()
+        .nth_back(1)
+        .unwrap()
+        .parse()
+        .unwrap()
+}
+
+#[test]
+#[ignore = "needs qemu-system-riscv32, and Rust's core for the board"]
+fn a_small_riscv_part_runs_what_its_baseline_tier_compiles() {
+    assert!(check_calculator(&[]) <= 3 << 10);
+}
+
+#[test]
+#[ignore = "needs qemu-system-riscv32, and Rust's core for the board"]
+fn a_larger_riscv_part_runs_what_its_dag_compiles() {
+    assert!(check_calculator(&["dag"]) < 8 << 10);
 }
 
 #[test]
@@ -140,4 +194,55 @@ fn the_c_header_is_what_cbindgen_makes() {
         made == std::fs::read_to_string(in_package("../capi/include/dagling.h")).unwrap(),
         "make it again, as its first line says"
     );
+}
+
+#[test]
+#[ignore = "needs clang-22"]
+fn the_host_in_c_follows_the_flags_of_the_compiler() {
+    let soft = "DAGLING_PROFILE_GENERAL_REGISTERS";
+    let rows = [
+        ("x86_64-elf -mno-sse -mbmi2", "X86_64", ",+bmi2", soft),
+        ("x86_64-linux -mssse3", "X86_64", ",+ssse3", "0"),
+        (
+            "aarch64-elf -mgeneral-regs-only -mstrict-align",
+            "AARCH64",
+            ",+strict-align",
+            soft,
+        ),
+        ("aarch64-linux -march=armv8.1-a", "AARCH64", ",+lse", "0"),
+        ("riscv32 -march=rv32ec", "RISCV32", "+ilp32e,+e,+c", "0"),
+        (
+            "riscv32 -march=rv32if_zmmul -mabi=ilp32",
+            "RISCV32",
+            "+ilp32,+zmmul,+f",
+            "0",
+        ),
+        (
+            "riscv32 -march=rv32ifd -mabi=ilp32f",
+            "RISCV32",
+            "+ilp32f,+f,+d",
+            "0",
+        ),
+        (
+            "riscv64 -march=rv64g_zbb",
+            "RISCV64",
+            "+lp64d,+m,+zmmul,+a,+f,+d,+zbb",
+            "0",
+        ),
+        ("hexagon -mv68 -mhvx", "HEXAGON", ",+hvx-length128b", "0"),
+    ];
+    for (flags, target, features, profile) in rows {
+        let mut clang = Command::new("clang-22");
+        clang
+            .args(["-E", "-P", "-ffreestanding", "-", "-I"])
+            .arg(in_package("../capi/include"));
+        let text = output_of(
+            clang.arg("-target").args(flags.split(' ')),
+            "#include <dagling_host.h>\nDAGLING_HOST",
+        );
+        assert_eq!(
+            text.lines().last().unwrap().replace(['"', ' '], ""),
+            format!(".target=DAGLING_TARGET_{target},.features={features},.profile={profile}")
+        );
+    }
 }
