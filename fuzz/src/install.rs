@@ -8,8 +8,8 @@ use anyhow::{Context, Result, ensure};
 use dagling_host_tests::generate::Choices;
 use dagling_targets::{
     AArch64, Access, Arena, Builder, ErrorKind, Hexagon, Import, Installed, Installer, Level,
-    NativeTarget, Opcode, Options, Param, Profile, RelocationModel, Signature, Symbol, Type, X86,
-    compile,
+    NativeTarget, Opcode, Options, Param, Profile, RelocationModel, RiscV, Signature, Symbol, Type,
+    X86, compile,
 };
 
 use crate::{Reach, SMALL_ARENA_BYTES};
@@ -56,10 +56,12 @@ pub fn install(bytes: &[u8]) -> Result<Reach> {
         Profile::KERNEL,
         Profile::LARGE_MODEL,
     ]);
-    let targets: [&dyn NativeTarget; 3] = [
+    let targets: [&dyn NativeTarget; 5] = [
         &X86::BASELINE.with_profile(profile)?,
         &AArch64::BASELINE.with_profile(profile)?,
         &Hexagon::BASELINE,
+        &RiscV::RV32IMAC,
+        &RiscV::RV64GC,
     ];
     let which = choices.usize(..targets.len());
     let mut options = Options::new(choices.pick(&[Level::Fast, Level::Optimized]));
@@ -89,10 +91,9 @@ pub fn install(bytes: &[u8]) -> Result<Reach> {
             40..58 => case.pointer(&mut installer),
             58..63 => installer.set_page_size(case.alignment()),
             _ => {
-                case.function(
-                    &mut installer,
-                    if which == 2 { targets[0] } else { targets[2] },
-                )?;
+                // Not AArch64, whose profile may need other options.
+                let foreign = [2, 0, 3, 4, 3][which];
+                case.function(&mut installer, targets[foreign])?;
                 case.has_misused = true;
             }
         }

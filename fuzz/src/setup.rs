@@ -30,6 +30,25 @@ const AARCH64_OPTIONS: [Profile; 7] = [
     Profile::SIGN_ALL,
     Profile::reserving(18),
 ];
+const RISCV_OPTIONS: [Profile; 4] = [
+    Profile::FRAME_POINTERS,
+    Profile::STACK_PROBES,
+    Profile::MEDIUM_MODEL,
+    Profile::reserving(9),
+];
+const RISCV_FEATURES: [&str; 11] = [
+    "+m",
+    "+zmmul",
+    "+a",
+    "+f",
+    "+d",
+    "+c",
+    "+zba",
+    "+zbb",
+    "+zbs",
+    "+zicond",
+    "+unaligned-scalar-mem",
+];
 const WASM_FEATURES: [&str; 6] = [
     "+sign-ext",
     "+nontrapping-fptoint",
@@ -77,6 +96,21 @@ impl Setup {
                     .into(),
                 &AARCH64_OPTIONS,
             ),
+            Architecture::RiscV32 if choices.one_in(6) => (
+                "",
+                choices.pick(&["+e", "+e,+m,+a,+c"]).into(),
+                &RISCV_OPTIONS[..3],
+            ),
+            Architecture::RiscV32 | Architecture::RiscV64 => {
+                let soft_abi = if architecture == Architecture::RiscV32 {
+                    "+ilp32"
+                } else {
+                    "+lp64"
+                };
+                let all = RISCV_FEATURES.into_iter().chain([soft_abi]);
+                let features: Vec<_> = all.filter(|_| choices.bool()).collect();
+                ("", features.join(","), &RISCV_OPTIONS)
+            }
             Architecture::Wasm => {
                 let rest = ["+atomics", "+reference-types", "+relaxed-simd"]
                     .into_iter()

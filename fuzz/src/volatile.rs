@@ -10,7 +10,10 @@ use crate::setup::Setup;
 
 pub fn volatile(bytes: &[u8]) -> Result<Reach> {
     let mut choices = Choices::new(bytes);
-    let setup = Setup::chosen(&mut choices, &Architecture::ALL[..4], false);
+    // RV32 has no access of eight bytes.
+    let mut architectures = Architecture::ALL[..6].to_vec();
+    architectures.retain(|&each| each != Architecture::RiscV32);
+    let setup = Setup::chosen(&mut choices, &architectures, false);
     let (source, expected) = volatile_accesses(&mut choices);
     let bump = Bump::new();
     let output =
@@ -46,6 +49,10 @@ fn accesses(architecture: Architecture, line: &str) -> usize {
         Architecture::X86 if line.starts_with("xor") && line.ends_with(')') => 2,
         Architecture::X86 => 1,
         Architecture::AArch64 => usize::from(line.contains("[x") && !has_any(&["[x29", ":lo12:"])),
+        Architecture::RiscV64 => {
+            let is_own = has_any(&["(sp)", "jalr"]) || line.contains("(s0)") && line.contains('-');
+            usize::from(line.ends_with(')') && !line.contains('%') && !is_own)
+        }
         Architecture::Wasm => usize::from(has_any(&[".load", ".store"])),
         _ => line
             .split("mem")

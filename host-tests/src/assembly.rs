@@ -11,7 +11,13 @@ use crate::compare::{Way, ensure_same, output_of};
 use crate::toolchain::Toolchain;
 
 /// Sections whose bytes depend on who wrote the object.
-const BOOKKEEPING: [&str; 4] = [".symtab", ".strtab", ".shstrtab", ".hexagon.attributes"];
+const BOOKKEEPING: [&str; 5] = [
+    ".symtab",
+    ".strtab",
+    ".shstrtab",
+    ".hexagon.attributes",
+    ".riscv.attributes",
+];
 
 /// What marks a line of the symbol table as one for a mapping symbol, a label, a section or a local
 /// variable.
@@ -85,8 +91,8 @@ fn linked(object: &Path, names: &str, triple: &str) -> Result<String> {
             .arg(&program)
             .arg(object),
     )?;
-    // AArch64 has one encoding for each line of assembly, so its bytes are compared.
-    let is_exact = triple.starts_with("aarch64");
+    // These have one encoding for each line of assembly, so their bytes are compared.
+    let is_exact = triple.starts_with("aarch64") || triple.starts_with("riscv");
     let mut objdump = Command::new("llvm-objdump-22");
     objdump
         .args(["--syms", "--full-contents"])

@@ -44,7 +44,120 @@ pub static PLATFORMS: &[Platform] = &[
         clang_flags: "-mv66 -G0 -fPIC -Xclang -fexperimental-strict-floating-point",
         ..HEXAGON
     },
+    RISCV32,
+    RISCV64,
 ];
+
+/// RISC-V's other ABIs, and processors with no extension. They have no C library, so only the tests
+/// in `tests/platforms/riscv.rs` and that of the rules use them.
+pub static RISCV_VARIANTS: &[Platform] = &[
+    Platform {
+        name: "rv32i",
+        features: "",
+        clang_flags: "-march=rv32i -mabi=ilp32 -fno-pic -mcmodel=medany",
+        linker: "scripts/link-riscv riscv32-freestanding -mcpu=generic_rv32",
+        runner: "qemu-riscv32 -cpu rv32,m=false,a=false,f=false,d=false,c=false,zba=false,zbb=false,zbs=false",
+        profile: Profile::MEDIUM_MODEL,
+        ..BARE_RISCV32
+    },
+    Platform {
+        name: "rv32e",
+        features: "+e",
+        clang_flags: "-march=rv32e -mabi=ilp32e -fno-pic",
+        linker: "scripts/link-riscv riscv32-freestanding -mcpu=generic_rv32+e-i",
+        runner: "qemu-riscv32 -cpu rv32,i=false,e=true,h=false,m=false,a=false,f=false,d=false,c=false,zba=false,zbb=false,zbs=false",
+        ..BARE_RISCV32
+    },
+    Platform {
+        name: "rv32-ilp32f",
+        features: "+m,+a,+f,+c,+zba,+zbb,+zbs,+zicond",
+        clang_flags: "-march=rv32imafc -mabi=ilp32f -fno-pic",
+        linker: "scripts/link-riscv riscv32-freestanding -mcpu=generic_rv32+m+a+f+c",
+        runner: "qemu-riscv32",
+        ..BARE_RISCV32
+    },
+    Platform {
+        name: "rv32-ilp32d",
+        features: "+m,+a,+d,+c,+unaligned-scalar-mem",
+        clang_flags: "-march=rv32gc -mabi=ilp32d -fPIC",
+        linker: "scripts/link-riscv riscv32-freestanding -mcpu=generic_rv32+m+a+f+d+c",
+        runner: "qemu-riscv32",
+        relocation_model: RelocationModel::Pic,
+        ..BARE_RISCV32
+    },
+    Platform {
+        name: "rv32-ilp32-with-d",
+        features: "+zmmul,+d,+ilp32",
+        clang_flags: "-march=rv32ifd_zmmul -mabi=ilp32 -fno-pic",
+        linker: "scripts/link-riscv riscv32-freestanding -mcpu=generic_rv32",
+        runner: "qemu-riscv32",
+        ..BARE_RISCV32
+    },
+    Platform {
+        name: "rv64i",
+        features: "",
+        clang_flags: "-march=rv64i -mabi=lp64 -fno-pic",
+        linker: "scripts/link-riscv riscv64-freestanding -mcpu=generic_rv64",
+        runner: "qemu-riscv64 -cpu rv64,m=false,a=false,f=false,d=false,c=false,zba=false,zbb=false,zbs=false",
+        ..BARE_RISCV64
+    },
+    Platform {
+        name: "rv64-lp64f",
+        features: "+m,+a,+d,+c,+zicond,+lp64f",
+        clang_flags: "-march=rv64gc -mabi=lp64f -fno-pic",
+        linker: "scripts/link-riscv riscv64-freestanding -mcpu=generic_rv64+m+a+f+c",
+        runner: "qemu-riscv64",
+        ..BARE_RISCV64
+    },
+    Platform {
+        name: "rv64-lp64-with-d",
+        features: "+m,+a,+d,+c,+lp64",
+        clang_flags: "-march=rv64gc -mabi=lp64 -fPIC",
+        linker: "scripts/link-riscv riscv64-freestanding -mcpu=generic_rv64",
+        runner: "qemu-riscv64",
+        relocation_model: RelocationModel::Pic,
+        ..BARE_RISCV64
+    },
+];
+
+const BARE_RISCV32: Platform = Platform {
+    libraries: "-fno-builtin fixtures/riscv/start.c",
+    ..RISCV32
+};
+
+const BARE_RISCV64: Platform = Platform {
+    triple: RISCV64.triple,
+    ..BARE_RISCV32
+};
+
+pub const RISCV32: Platform = Platform {
+    name: "riscv32",
+    triple: "riscv32-unknown-linux-musl",
+    cpu: "",
+    features: "+m,+a,+c",
+    relocation_model: RelocationModel::Static,
+    profile: Profile::NONE,
+    clang_flags: "-march=rv32imac -mabi=ilp32 -fno-pic",
+    linker: "scripts/link-riscv riscv32-linux-musl -mcpu=generic_rv32+m+a+c",
+    libraries: "fixtures/riscv/division.c",
+    runner: "qemu-riscv32",
+    lacks: {
+        use Capability::*;
+        &[FloatEnvironment, X87, X86Library, BfloatInC, QuadLibrary]
+    },
+};
+
+pub const RISCV64: Platform = Platform {
+    name: "riscv64",
+    triple: "riscv64-unknown-linux-musl",
+    features: "+m,+a,+d,+c,+zba,+zbb,+zbs",
+    relocation_model: RelocationModel::Pic,
+    clang_flags: "-march=rv64gc_zba_zbb_zbs -mabi=lp64d -fPIC",
+    linker: "scripts/link-riscv riscv64-linux-musl",
+    runner: "qemu-riscv64",
+    lacks: RISCV32.lacks.split_at(1).1,
+    ..RISCV32
+};
 
 pub const HEXAGON: Platform = Platform {
     name: "hexagon",
@@ -178,8 +291,9 @@ pub enum Capability {
 
 impl Platform {
     pub fn named(name: &str) -> Result<&'static Self> {
-        let names: Vec<_> = PLATFORMS.iter().map(|platform| platform.name).collect();
-        let platform = PLATFORMS.iter().find(|platform| platform.name == name);
+        let mut all = PLATFORMS.iter().chain(RISCV_VARIANTS);
+        let names: Vec<_> = all.clone().map(|platform| platform.name).collect();
+        let platform = all.find(|platform| platform.name == name);
         platform.with_context(|| format!("`{name}` is not one of {}", names.join(", ")))
     }
 
@@ -193,6 +307,10 @@ impl Platform {
 
     pub fn is_hexagon(&self) -> bool {
         self.triple.starts_with("hexagon")
+    }
+
+    pub fn is_riscv(&self) -> bool {
+        self.triple.starts_with("riscv")
     }
 
     /// This platform's [share](crate::share) of `items`. Its target's other platform has the rest.

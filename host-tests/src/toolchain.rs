@@ -13,7 +13,7 @@ use crate::compare::{Way, ensure_same, output_of};
 use crate::platform::Platform;
 
 const PACKAGE: &str = env!("CARGO_MANIFEST_DIR");
-/// Where `host-tests/scripts/install` puts the C library for Hexagon.
+/// Where `host-tests/scripts/install` puts the C libraries for Hexagon and RISC-V.
 const ZIG_HEADERS: &str = "../target/zig/ziglang/lib/libc/include";
 /// Ends a program that loops.
 const MOST_SECONDS: &str = "120";
@@ -68,11 +68,12 @@ impl Toolchain {
         let mut clang = command(&format!(
             "clang-22 --target={triple} -w -Ifixtures/programs {clang_flags} {flags}"
         ));
-        if triple.starts_with("hexagon") {
+        let processor = triple.split('-').next().unwrap_or(triple);
+        if ["hexagon", "riscv32", "riscv64"].contains(&processor) {
             let folders = [
-                "hexagon-linux-musl",
+                &format!("{processor}-linux-musl"),
                 "generic-musl",
-                "hexagon-linux-any",
+                &format!("{}-linux-any", processor.trim_end_matches(char::is_numeric)),
                 "any-linux-any",
             ];
             clang

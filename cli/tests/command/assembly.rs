@@ -19,6 +19,8 @@ fn the_text_has_mnemonics_labels_and_names() {
         ["bl\tatoi", "cbnz\tw"],
         ["call atoi", "end_loop"],
         ["call atoi", "jump:nt .L0_"],
+        ["call\tatoi", "%lo("],
+        ["call\tatoi", "addiw\t"],
     ];
     for (architecture, lines) in ARCHITECTURES.into_iter().zip(lines) {
         succeed(
@@ -53,7 +55,7 @@ fn any_name_is_the_same_symbol_after_assembling() {
         "odd.ll",
         &names.split('|').enumerate().map(define).collect::<String>(),
     )]);
-    for architecture in ["x86-64", "aarch64", "hexagon"] {
+    for architecture in ["x86-64", "aarch64", "hexagon", "riscv32"] {
         for model in ["pic", "static"] {
             let line =
                 format!("dagling compile odd.ll -march={architecture} -relocation-model={model}");

@@ -174,7 +174,9 @@ fn threads_change_neither_the_object_nor_the_error() {
         .replace("i32 300 seq_cst", "i32 %first seq_cst")
         .replace("i32 301 seq_cst", "i32 %later seq_cst");
     let folder = folder_with(&[("many.ll", &many), ("broken.ll", &broken)]);
-    for architecture in ["x86-64", "aarch64", "wasm32", "hexagon"] {
+    for architecture in [
+        "x86-64", "aarch64", "wasm32", "hexagon", "riscv32", "riscv64",
+    ] {
         succeed(
             &folder,
             &format!("dagling compile -march={architecture} many.ll -o one.o --stats one.json"),
@@ -366,7 +368,9 @@ fn output_with_nowhere_to_go_is_an_error() {
     );
 }
 
-const ARCHITECTURES: [&str; 4] = ["x86-64", "aarch64", "wasm32", "hexagon"];
+const ARCHITECTURES: [&str; 6] = [
+    "x86-64", "aarch64", "wasm32", "hexagon", "riscv32", "riscv64",
+];
 
 #[test]
 fn messy_files_give_the_same_object() {

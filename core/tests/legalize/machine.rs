@@ -292,19 +292,37 @@ impl Machine {
                 .collect();
             Bits::from_parts(dag.legality, Param::from_raw(node.aux).ty(), &parts)
         };
-        let arguments: Vec<Bits> = operands[1..=info.params.into()]
+        let mut arguments: Vec<Bits> = operands[1..=info.params.into()]
             .iter()
             .map(argument)
             .collect();
+        let is_hidden = |&first: &Val| dag.node(first).aux == Param::STRUCT_RESULT.raw();
+        let result_address = operands
+            .get(1)
+            .filter(|first| is_hidden(first))
+            .map(|_| arguments.remove(0).low());
+        let (opcode, result_type, operand_type) = routine.operation();
+        if dag.legality.is_passed_by_reference(operand_type) {
+            // The other arguments of these are addresses for results, or exponents.
+            let count = match opcode {
+                SinCos | Modf | Frexp | Ldexp | PowI => 1,
+                _ => arguments.len(),
+            };
+            for argument in &mut arguments[..count] {
+                *argument = self.read(argument.low(), operand_type);
+            }
+        }
         let result = operands
             .get(1 + usize::from(info.params))
             .map(|&result| Param::from_raw(dag.node(result).aux).ty());
         self.calls.push(routine.to_string());
-        self.routine(
-            routine,
-            &arguments.iter().collect::<Vec<_>>(),
-            result.unwrap_or(Type::VOID),
-        )
+        let arguments: Vec<_> = arguments.iter().collect();
+        let Some(address) = result_address else {
+            return self.routine(routine, &arguments, result.unwrap_or(Type::VOID));
+        };
+        let result = self.routine(routine, &arguments, result_type)?;
+        self.write(address, &result);
+        None
     }
 
     fn routine(&mut self, routine: Runtime, arguments: &[&Bits], ty: Type) -> Option<Bits> {

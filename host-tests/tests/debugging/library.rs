@@ -2,7 +2,7 @@
 
 use dagling_targets::{
     AArch64, Access, Arena, Builder, Code, Error, ErrorKind, Hexagon, Level, Opcode, Options,
-    Param, Signature, Symbol, Target, Type, UnwindRule, ValueLocation, Wasm, X86, compile,
+    Param, RiscV, Signature, Symbol, Target, Type, UnwindRule, ValueLocation, Wasm, X86, compile,
     compile_baseline,
 };
 
@@ -44,12 +44,15 @@ fn square(b: &mut Builder<'_>) {
 
 #[test]
 fn a_split_value_is_in_fragments_across_a_call() {
-    let targets: [(&dyn Target, u32); 3] = [
-        (&X86::BASELINE, 64),
-        (&AArch64::BASELINE, 64),
-        (&Hexagon::BASELINE, 32),
+    // With the bits of a register, and of a pair if those make one piece.
+    let targets: [(&dyn Target, u32, u32); 5] = [
+        (&X86::BASELINE, 64, 64),
+        (&AArch64::BASELINE, 64, 64),
+        (&Hexagon::BASELINE, 32, 64),
+        (&RiscV::RV32IMAC, 32, 32),
+        (&RiscV::RV64GC, 64, 64),
     ];
-    for ((target, word), level) in targets
+    for ((target, word, pair), level) in targets
         .into_iter()
         .flat_map(|target| LEVELS.map(|level| (target, level)))
     {
@@ -79,7 +82,7 @@ fn a_split_value_is_in_fragments_across_a_call() {
             .collect();
         // The baseline tier keeps a split value in the frame, where a pair of registers is one
         // piece.
-        let bits = if level == Level::Fast { 64 } else { word };
+        let bits = if level == Level::Fast { pair } else { word };
         assert_eq!(
             fragments,
             (0..128 / bits)
@@ -232,7 +235,7 @@ fn what_a_site_cannot_do_is_an_error_that_says_why() {
         optimized
     };
     for target in [&Hexagon::BASELINE as &dyn Target, &Wasm::default()] {
-        assert!(refusal(target, |b| b.stack_map(0, 0, &[])).contains("only x86-64 and AArch64"));
+        assert!(refusal(target, |b| b.stack_map(0, 0, &[])).contains("has no stack maps"));
     }
     let wide = refusal(&X86::BASELINE, |b| {
         let wide = b.int(Type::I128, 1);

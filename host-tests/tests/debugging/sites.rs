@@ -1,7 +1,7 @@
 //! Stack maps and patchpoints, read and patched by a runtime through LLVM's section.
 
 use dagling_host_tests::compare::Way;
-use dagling_host_tests::platform::{AARCH64, Platform, X86_64};
+use dagling_host_tests::platform::{AARCH64, Platform, RISCV64, X86_64};
 
 use crate::{tool, tools_for};
 
@@ -130,4 +130,10 @@ fn x86() {
 #[ignore = "needs LLVM, gdb and QEMU"]
 fn aarch64() {
     check(AARCH64);
+}
+
+#[test]
+#[ignore = "needs LLVM, gdb and QEMU"]
+fn riscv() {
+    check(RISCV64);
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::process::Stdio;
 
 use dagling_host_tests::compare::Way;
-use dagling_host_tests::platform::{AARCH64, Platform, X86_64};
+use dagling_host_tests::platform::{AARCH64, Platform, RISCV64, X86_64};
 use dagling_targets::Profile;
 
 use crate::{STEPS, gdb, tools_for};
@@ -137,4 +137,10 @@ fn x86_fast_with_few_registers_and_only_a_debug_frame() {
 #[ignore = "needs LLVM, gdb and QEMU"]
 fn aarch64_optimized() {
     check(AARCH64, "-fomit-frame-pointer", Way::OPTIMIZED);
+}
+
+#[test]
+#[ignore = "needs LLVM, gdb and QEMU"]
+fn riscv64_optimized() {
+    check(RISCV64, "-fomit-frame-pointer", Way::OPTIMIZED);
 }

@@ -1,7 +1,7 @@
 //! The unwind rules, where no debugger steps through them.
 
 use dagling_host_tests::compare::Way;
-use dagling_host_tests::platform::{AARCH64, HEXAGON, Platform, X86_64};
+use dagling_host_tests::platform::{AARCH64, HEXAGON, Platform, RISCV32, RISCV64, X86_64};
 use dagling_targets::Profile;
 
 use crate::{STEPS, tool, tools_for};
@@ -51,11 +51,19 @@ fn the_runtime_unwinds_signed_and_far_frames() {
             profile: Profile::SIGN_ALL.with(Profile::B_KEY),
             ..signing
         },
+        Platform {
+            libraries: "-lunwind",
+            ..RISCV32
+        },
+        Platform {
+            libraries: "-lunwind",
+            ..RISCV64
+        },
     ];
     for tools in platforms.map(tools_for) {
         tools
             .check(
-                &tools.ir_of_c(CHAIN, "-O1").unwrap(),
+                &tools.ir_of_c(CHAIN, "-O1 -funwind-tables").unwrap(),
                 &[],
                 &[Way::OPTIMIZED],
                 "5\n",

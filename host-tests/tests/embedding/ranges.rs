@@ -2,7 +2,7 @@
 
 use dagling_targets::{
     AArch64, Access, Arena, Builder, Error, ErrorKind, Hexagon, Import, Installer, NativeTarget,
-    Opcode, Options, Phase, Profile, RelocationModel, Symbol, Type, X86,
+    Opcode, Options, Phase, Profile, RelocationModel, RiscV, Symbol, Type, X86,
 };
 
 use crate::{Compiler, calling, symbols, with_installer};
@@ -108,6 +108,25 @@ fn a_near_symbol_must_be_within_reach() {
         0,
         u32::MAX.into(),
     );
+    // The second instruction of a pair adds twelve signed bits.
+    let least = -(1 << 31) - (1 << 11);
+    let most = (1 << 31) - (1 << 11) - 1;
+    for (model, start) in [(pic, HIGH), (fixed, 0)] {
+        assert_range(
+            &compiler(&RiscV::RV64GC, model),
+            near,
+            HIGH,
+            start.wrapping_add_signed(least),
+            start.wrapping_add_signed(most),
+        );
+        assert_range(
+            &compiler(&RiscV::RV32I, model),
+            near,
+            1 << 20,
+            0,
+            u32::MAX.into(),
+        );
+    }
 }
 
 #[test]
@@ -286,11 +305,17 @@ fn code_installs_only_for_its_own_target() {
                 .is_none()
         })
     };
-    let targets: [&dyn NativeTarget; 3] = [&X86::BASELINE, &AArch64::BASELINE, &Hexagon::BASELINE];
+    let targets: [&dyn NativeTarget; 5] = [
+        &X86::BASELINE,
+        &AArch64::BASELINE,
+        &Hexagon::BASELINE,
+        &RiscV::RV32I,
+        &RiscV::RV64GC,
+    ];
     for (position, own) in targets.into_iter().enumerate() {
         assert_eq!(
             targets.map(|other| accepts(own, other)),
-            [0, 1, 2].map(|other| other == position)
+            [0, 1, 2, 3, 4].map(|other| other == position)
         );
     }
     assert!(

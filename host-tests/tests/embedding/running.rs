@@ -7,8 +7,9 @@ use std::os::fd::FromRawFd;
 use std::sync::Barrier;
 
 use dagling_targets::{
-    Access, Arena, Builder, ErrorKind, Import, Installed, Installer, IntCondition, Level, Opcode,
-    Options, Profile, RelocationModel, Symbol, ThreadLocalModel, Type, X86, compile,
+    Access, Arena, Builder, ErrorKind, HOST, Import, Installed, Installer, IntCondition, Level,
+    Opcode, Options, Profile, RelocationModel, Runtime, Symbol, ThreadLocalModel, Type, X86,
+    compile,
 };
 use memmap2::{Mmap, MmapMut, MmapOptions};
 
@@ -426,4 +427,61 @@ fn only_the_models_without_a_loader_install() {
             );
         });
     }
+}
+
+#[test]
+fn the_ready_resolver_finds_the_routines_of_this_program() {
+    let compiler = Compiler {
+        target: &HOST,
+        options: Options::default(),
+    };
+    let [entry] = symbols();
+    let run = |find: fn(Runtime) -> Option<u64>, opcode, ty| {
+        let mut memory = Memory::new();
+        with_installer(&HOST, |mut installer| {
+            compiler.define(&mut installer, entry, |b| {
+                let [widen, narrow] = match ty {
+                    Type::I128 => [Opcode::SExt, Opcode::Trunc],
+                    _ => [Opcode::SiToFp, Opcode::FpToSi],
+                };
+                let x = b.param(0);
+                let x = b.cast(widen, x, ty);
+                let square = b.apply(
+                    if ty == Type::I128 {
+                        Opcode::Mul
+                    } else {
+                        Opcode::FMul
+                    },
+                    &[x, x],
+                );
+                let three = b.int(Type::I64, 3);
+                let three = b.cast(widen, three, ty);
+                let operands = if opcode == Opcode::SDiv {
+                    [square, x]
+                } else {
+                    [square, three]
+                };
+                let result = b.apply(opcode, &operands);
+                let result = b.cast(narrow, result, Type::I64);
+                b.ret(&[result]);
+            });
+            let address = memory.address();
+            let installed =
+                installer.install(&mut memory.writable, address, |import| match import {
+                    Import::Runtime(routine) => find(routine),
+                    _ => None,
+                });
+            installed
+                .map(|installed| call(installed.address_of(entry), 5))
+                .map_err(|error| error.kind())
+        })
+    };
+    assert_eq!(run(Runtime::basic_address, Opcode::SDiv, Type::I128), Ok(5));
+    assert_eq!(
+        run(Runtime::basic_address, Opcode::Pow, Type::F64),
+        Err(ErrorKind::Unresolved)
+    );
+    assert_eq!(run(Runtime::address, Opcode::Pow, Type::F64), Ok(15625));
+    assert_eq!(run(Runtime::address, Opcode::FRem, Type::F32), Ok(1));
+    assert_eq!(run(Runtime::address, Opcode::FSub, Type::F128), Ok(22));
 }

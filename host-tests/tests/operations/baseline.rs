@@ -8,7 +8,7 @@ use dagling_host_tests::{ARENA_BYTES, gather, read_module, shapes, share};
 use dagling_llvm::{Bump, FunctionReader};
 use dagling_targets::{
     AArch64, Arena, BaselineTarget, ErrorKind, Function, Hexagon, Opcode, Options, Profile,
-    RelocationModel, Size, Type, Wasm, X86, compile_baseline,
+    RelocationModel, RiscV, Size, Type, Wasm, X86, compile_baseline,
 };
 
 use crate::cases::{Case, all_cases, build, is_documented_error, sample_types};
@@ -38,6 +38,18 @@ fn targets() -> Vec<(&'static str, Box<dyn BaselineTarget>)> {
             "hardened AArch64",
             Box::new(strict.with_profile(longest | Profile::SIGN_ALL).unwrap()),
         ),
+        (
+            "RV32E",
+            Box::new(
+                RiscV::rv32("", "+e")
+                    .unwrap()
+                    .with_profile(Profile::STACK_PROBES | Profile::STACK_PROTECTOR_ALL)
+                    .unwrap(),
+            ),
+        ),
+        ("RV32GC", Box::new(RiscV::rv32("", "+m,+a,+d,+c").unwrap())),
+        ("RV64I", Box::new(RiscV::rv64("", "").unwrap())),
+        ("RV64GC", Box::new(RiscV::RV64GC)),
         ("Hexagon", Box::new(Hexagon::default().for_musl())),
         ("WebAssembly MVP", Box::new(Wasm::new("mvp", "").unwrap())),
         (

@@ -10,7 +10,8 @@ use std::collections::BTreeSet;
 use cases::{Case, all_cases, build, is_documented_error, sample_types};
 use dagling_host_tests::ARENA_BYTES;
 use dagling_targets::{
-    AArch64, Arena, Error, ErrorKind, Hexagon, Level, Options, Target, Type, Wasm, X86, compile,
+    AArch64, Arena, Error, ErrorKind, Hexagon, Level, Options, RiscV, Target, Type, Wasm, X86,
+    compile,
 };
 
 /// A target with one set of features. The document shows only how it differs from `base`, an
@@ -55,6 +56,18 @@ fn configurations() -> Vec<Configuration> {
             "AArch64 with strict alignment and LSE",
             Some("AArch64"),
             AArch64::new("", "+strict-align,+lse"),
+        ),
+        row("RV32I", None, RiscV::rv32("", "")),
+        row(
+            "RV32GC with Zba, Zbb, Zbs and Zicond",
+            Some("RV32I"),
+            RiscV::rv32("", "+m,+a,+d,+c,+b,+zicond"),
+        ),
+        row("RV64I", None, RiscV::rv64("", "")),
+        row(
+            "RV64GC with Zba, Zbb, Zbs and Zicond",
+            Some("RV64I"),
+            RiscV::rv64("", "+m,+a,+d,+c,+b,+zicond"),
         ),
         row("WebAssembly MVP", None, Wasm::new("mvp", "")),
         row(

@@ -14,7 +14,11 @@ const MOST_OMITTED: usize = 6;
 /// clang's `va_arg` sometimes disagrees with its own calls. Such a signature has no right answer,
 /// and is left out.
 pub fn check_seed(tools: &Toolchain, seed: u64, level: &str) -> Result<()> {
-    let source = program(seed, SIGNATURES);
+    check_signatures(tools, seed, level, SIGNATURES)
+}
+
+pub fn check_signatures(tools: &Toolchain, seed: u64, level: &str, count: u32) -> Result<()> {
+    let source = program(seed, count);
     let mut omitted = vec![];
     let theirs = tools.clang_object(&source, "c", "-DOWN=clang_ -DOTHER=dagling_")?;
     let ir = tools.ir_of_c(
@@ -28,7 +32,7 @@ pub fn check_seed(tools: &Toolchain, seed: u64, level: &str) -> Result<()> {
             .map(|number| format!("[{number}] = 1, "))
             .collect();
         let marks = tools.clang_object(
-            &format!("const char is_omitted[{SIGNATURES}] = {{{marks}}};"),
+            &format!("const char is_omitted[{count}] = {{{marks}}};"),
             "c",
             "",
         )?;

@@ -31,6 +31,9 @@ fn models(platform: &Platform) -> Vec<(Profile, u64)> {
     const HIGH: u64 = 0x3456_789A_0000;
     match (platform.triple.split('-').next(), platform.relocation_model) {
         (Some("hexagon"), _) => vec![(Profile::NONE, LOW)],
+        (Some("riscv32"), _) => vec![(Profile::NONE, LOW), (Profile::MEDIUM_MODEL, LOW)],
+        // QEMU gives RV64 programs 38 bits of addresses.
+        (Some("riscv64"), _) => vec![(Profile::NONE, 0x23_4567_0000)],
         (Some("x86_64"), RelocationModel::Static) => {
             vec![
                 (Profile::NONE, LOW),

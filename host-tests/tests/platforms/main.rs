@@ -13,6 +13,7 @@ mod hexagon;
 mod installed;
 mod protectors;
 mod results_in_memory;
+mod riscv;
 mod rules;
 mod signatures;
 mod strict_alignment;
@@ -51,6 +52,8 @@ fn functions_in(tools: &Toolchain, object: &Path) -> Result<BTreeMap<String, Str
         ""
     };
     let listing = dump(object, &format!("-dr --no-leading-addr {vectors}"))?;
+    // RISC-V has labels within functions.
+    let listing = listing.replace("\n<.L", "\n.L");
     let functions = listing
         .split("\n<")
         .filter_map(|function| function.split_once(">:\n"));
@@ -62,12 +65,19 @@ fn functions_in(tools: &Toolchain, object: &Path) -> Result<BTreeMap<String, Str
 /// Runs `check` on each platform that has all of `needs`, and reports every failure.
 #[track_caller]
 fn on_each_platform(needs: &[Capability], check: impl Fn(&Toolchain) -> Result<()>) {
-    let platforms = match std::env::var("DAGLING_PLATFORM") {
-        Ok(name) => std::slice::from_ref(Platform::named(&name).unwrap()),
-        Err(_) => PLATFORMS,
-    };
+    on_each_of(PLATFORMS, needs, check);
+}
+
+#[track_caller]
+fn on_each_of(
+    platforms: &'static [Platform],
+    needs: &[Capability],
+    check: impl Fn(&Toolchain) -> Result<()>,
+) {
+    let wanted = std::env::var("DAGLING_PLATFORM").map(|name| Platform::named(&name).unwrap().name);
     let able = platforms
         .iter()
+        .filter(|platform| wanted.as_ref().map_or(true, |&name| name == platform.name))
         .filter(|platform| needs.iter().all(|&need| platform.has(need)));
     let outcomes = able.map(|platform| {
         let tools = Toolchain::new(platform).unwrap();

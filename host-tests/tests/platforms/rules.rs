@@ -13,7 +13,7 @@ use anyhow::{Context, Result, ensure};
 use dagling::architecture::Architecture;
 use dagling_host_tests::compare::Way;
 use dagling_host_tests::decode::{self, Sample};
-use dagling_host_tests::platform::{PLATFORMS, Platform};
+use dagling_host_tests::platform::{PLATFORMS, Platform, RISCV_VARIANTS};
 use dagling_host_tests::toolchain::Toolchain;
 use dagling_host_tests::{assembly, machine, witness};
 use dagling_llvm::Bump;
@@ -21,7 +21,7 @@ use dagling_rulegen::{Description, describe, read_folder};
 use dagling_targets::{Event, Target};
 use fastrand::Rng;
 
-use crate::{atomics, c_programs, emission, gather, generated, protectors, wasm, written};
+use crate::{atomics, c_programs, emission, gather, generated, protectors, riscv, wasm, written};
 
 const ATTEMPTS: usize = 3000;
 
@@ -150,19 +150,62 @@ impl Search {
     }
 }
 
+/// Both widths of RISC-V have one set of rules, which neither fires by itself.
+fn owner_of_rules(platform: &Platform) -> Architecture {
+    match Architecture::of_triple(platform.triple).unwrap() {
+        Architecture::RiscV32 => Architecture::RiscV64,
+        architecture => architecture,
+    }
+}
+
+/// Adds to `seen` what `sources` fire. One that has a new instruction must assemble to its object.
+fn watch_sources(tools: Toolchain, sources: &[String], seen: &mut Seen) -> Result<()> {
+    for (ir, way) in Way::TIERS
+        .into_iter()
+        .rev()
+        .flat_map(|way| sources.iter().rev().map(move |ir| (ir, way)))
+    {
+        let found = watch(tools.platform, ir, &[way])?;
+        // In assembly this is a branch, which `assembly.rs` runs.
+        let selects_references = ir.contains("select i1") && ir.contains("addrspace(10)");
+        if seen.lacks_assembly_of(&found)
+            && !(selects_references || crate::assembly::has_first_values(ir))
+            && let Err(error) = assembly::check(&tools, ir, way)
+        {
+            return Err(error.context(format!(
+                "assembly, with files in {}",
+                tools.keep().display()
+            )));
+        }
+        seen.add(found);
+    }
+    Ok(())
+}
+
 fn check(architecture: Architecture) -> Result<()> {
     let platforms = PLATFORMS
         .iter()
-        .filter(|platform| Architecture::of_triple(platform.triple) == Some(architecture));
+        .chain(RISCV_VARIANTS)
+        .filter(|platform| owner_of_rules(platform) == architecture);
     let mut seen = Seen::default();
     let mut searches = vec![];
     let mut rng = Rng::with_seed(1);
     for platform in platforms {
         searches.push(Search {
             platform,
-            target: architecture.target(platform.cpu, platform.features)?,
+            target: Architecture::of_triple(platform.triple)
+                .context("triple")?
+                .target(platform.cpu, platform.features)?,
             witnesses: vec![],
         });
+        let tools = Toolchain::new(platform)?;
+        if RISCV_VARIANTS
+            .iter()
+            .any(|variant| variant.name == platform.name)
+        {
+            watch_sources(tools, &riscv::sources(platform), &mut seen)?;
+            continue;
+        }
         let others = [
             written::sources(platform),
             generated::sources(platform),
@@ -172,33 +215,15 @@ fn check(architecture: Architecture) -> Result<()> {
             vec![emission::TRAPS.to_owned()],
         ]
         .concat();
-        let tools = Toolchain::new(platform)?;
         let sources = [c_programs::sources(&tools)?, others].concat();
-        for (ir, way) in Way::TIERS
-            .into_iter()
-            .rev()
-            .flat_map(|way| sources.iter().rev().map(move |ir| (ir, way)))
-        {
-            let found = watch(platform, ir, &[way])?;
-            // In assembly this is a branch, which `assembly.rs` runs.
-            let selects_references = ir.contains("select i1") && ir.contains("addrspace(10)");
-            if seen.lacks_assembly_of(&found)
-                && !(selects_references || crate::assembly::has_first_values(ir))
-                && let Err(error) = assembly::check(&tools, ir, way)
-            {
-                return Err(error.context(format!(
-                    "assembly, with files in {}",
-                    tools.keep().display()
-                )));
-            }
-            seen.add(found);
-        }
+        watch_sources(tools, &sources, &mut seen)?;
     }
     let folder = format!(
         "../targets/src/{}/rules",
         format!("{architecture:?}")
             .to_lowercase()
             .replace("musl", "")
+            .replace("riscv64", "riscv")
     );
     let files = read_folder(&Path::new(env!("CARGO_MANIFEST_DIR")).join(folder))?;
     describe(&files, |rules| {
@@ -223,8 +248,12 @@ fn check(architecture: Architecture) -> Result<()> {
             .map(|rule| rule.text.as_str())
             .collect();
         // A scheduler holds instructions back, so `hexagon/` checks that target's encodings.
-        let is_scheduled = architecture == Architecture::HexagonMusl;
-        let decoded = if is_scheduled {
+        // RISC-V's instructions have each been assembled to the same bytes.
+        let is_checked = matches!(
+            architecture,
+            Architecture::HexagonMusl | Architecture::RiscV64
+        );
+        let decoded = if is_checked {
             Ok(())
         } else {
             decode::check(architecture, &seen.samples)
@@ -244,12 +273,11 @@ fn check(architecture: Architecture) -> Result<()> {
 #[ignore = "needs clang-22, llvm-mc-22, and each platform's linker and runner"]
 fn every_rule_fires_and_every_instruction_decodes() {
     let wanted = std::env::var("DAGLING_PLATFORM")
-        .map(|name| Architecture::of_triple(Platform::named(&name).unwrap().triple));
+        .map(|name| owner_of_rules(Platform::named(&name).unwrap()));
     let run = Architecture::ALL
         .into_iter()
-        .filter(|&each| each != Architecture::Hexagon);
-    let architectures =
-        run.filter(|&each| wanted.as_ref().map_or(true, |wanted| *wanted == Some(each)));
+        .filter(|each| ![Architecture::Hexagon, Architecture::RiscV32].contains(each));
+    let architectures = run.filter(|&each| wanted.as_ref().map_or(true, |wanted| *wanted == each));
     gather(architectures.map(|architecture| (format!("{architecture:?}"), check(architecture))))
         .unwrap();
 }

@@ -47,6 +47,7 @@ fn short_vectors_move_at_once() {
         let base = match tools.platform.triple.split('-').next() {
             Some("x86_64") => "(%rdi)",
             Some("aarch64") => "[x0",
+            Some("riscv32" | "riscv64") => "(a0)",
             _ => "(r0+",
         };
         for way in Way::TIERS {
@@ -56,8 +57,13 @@ fn short_vectors_move_at_once() {
                 "the listing lacks functions"
             );
             for (name, code) in functions {
+                let number: usize = name.trim_start_matches(char::is_alphabetic).parse()?;
+                // RV32 has no register of eight bytes.
+                let is_split =
+                    tools.platform.triple.starts_with("riscv32") && VECTORS[number].2 == 8;
                 ensure!(
-                    code.matches(base).count() == 1 && !code.contains("vmem"),
+                    code.matches(base).count() == 1 + usize::from(is_split)
+                        && !code.contains("vmem"),
                     "{way}, {name}:\n{code}"
                 );
             }
