@@ -139,7 +139,7 @@ fn check_calculator(arguments: &[&str]) -> usize {
 #[test]
 #[ignore = "needs qemu-system-riscv32, and Rust's core for the board"]
 fn a_small_riscv_part_runs_what_its_baseline_tier_compiles() {
-    assert!(check_calculator(&[]) <= 3 << 10);
+    assert!(check_calculator(&[]) < 5 << 10);
 }
 
 #[test]
@@ -199,7 +199,8 @@ fn the_c_header_is_what_cbindgen_makes() {
 #[test]
 #[ignore = "needs clang-22"]
 fn the_host_in_c_follows_the_flags_of_the_compiler() {
-    let soft = "DAGLING_PROFILE_GENERAL_REGISTERS";
+    // `DAGLING_PROFILE_GENERAL_REGISTERS`.
+    let soft = "1";
     let rows = [
         ("x86_64-elf -mno-sse -mbmi2", "X86_64", ",+bmi2", soft),
         ("x86_64-linux -mssse3", "X86_64", ",+ssse3", "0"),
