@@ -11,6 +11,7 @@ mod far_branches;
 mod generated;
 mod hexagon;
 mod installed;
+mod narrow_arguments;
 mod protectors;
 mod results_in_memory;
 mod riscv;

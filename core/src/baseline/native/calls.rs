@@ -83,7 +83,7 @@ fn on_stack(offset: u32) -> Access {
 #[inline]
 fn carrier(selector: &Native<'_, '_, '_, '_, '_>, own: Kind, part: &Part) -> Kind {
     match part.layout.count {
-        _ if !CARRIES => own.filled(),
+        _ if !CARRIES || !part.is_carried() => own.filled(),
         1 => selector.cx.kind_of(Param::new(part.layout.part)),
         _ => selector.cx.int(64),
     }
@@ -107,7 +107,7 @@ fn packed(
         leaf = selector.half(leaf, part.within);
     }
     leaf = selector.passed(leaf, param);
-    if CARRIES && carrier == Kind::I64 {
+    if part.is_carried() && carrier == Kind::I64 {
         let is_signed = param.extension() != Extension::Zero;
         let extension = if is_signed {
             Opcode::SExt
@@ -211,7 +211,11 @@ pub(super) fn receive_params(selector: &mut Native<'_, '_, '_, '_, '_>) -> Resul
                 false => cx.result_address.unwrap_or(Value::NONE),
             };
             let mut to = selector.wanted(VReg(value.0), cx.kind_of(param));
-            if param.extension() == Extension::Zero && to.scalar() == Kind::I32.scalar() {
+            // A caller extends a narrow integer in a register. On the stack it may store only the
+            // integer's own bytes.
+            let is_extended =
+                param.extension() == Extension::Zero && matches!(location, Location::Reg(_));
+            if is_extended && to.scalar() == Kind::I32.scalar() {
                 to = to.filled();
             }
             match location {
