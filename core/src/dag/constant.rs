@@ -164,11 +164,20 @@ impl Dag<'_> {
     ) -> Val {
         let start = self.masks.len();
         let ty = self.ty(first).with_lanes(lanes);
+        let reserved = self.masks.reserve(lanes as usize);
+        self.check(reserved);
         for lane in 0..lanes {
             let pushed = self.masks.push(source(self, lane) as u16);
             self.check(pushed);
         }
-        self.make(Opcode::Shuffle, ty, &[first, second], start as u64)
+        let first_new = self.len();
+        let value = self.make(Opcode::Shuffle, ty, &[first, second], start as u64);
+        // A shuffle that was folded or lowered at once leaves no node that needs its mask.
+        let needs_mask = |node: &Node| node.opcode == Opcode::Shuffle && node.aux >= start as u64;
+        if !(first_new..self.len()).any(|index| needs_mask(self.node(Val::new(index, 0)))) {
+            self.masks.truncate(start);
+        }
+        value
     }
 
     pub fn shuffle(&mut self, first: Val, second: Val, mask: &[u16]) -> Val {

@@ -17,7 +17,8 @@ use crate::mir::{Address, Anchor, BlockId, Draft, Header, MachineInst, Operand, 
 
 /// A stretch covers instructions up to about this many registers' worth, which bounds the memory of
 /// its DAG.
-const STRETCH_WEIGHT: u32 = 56;
+const STRETCH_WEIGHT: u32 = 44;
+const LANES_FOR_EACH_WEIGHT: u32 = 4;
 /// It goes on to the next instruction on vectors if at most this many others lie between.
 const LONGEST_GAP: u32 = 8;
 
@@ -102,6 +103,10 @@ impl<M: Machine> Selector<'_, '_, M> {
                 .last()
                 .map_or(1, |&last| self.cx.parts(function.type_of(last)).1);
             weight += operands.len() as u32 / 2 + self.cx.parts(inst.ty()).1.max(widest);
+            // No target takes a lane of a long vector in one step.
+            if inst.opcode() == Opcode::InsertLane {
+                weight += inst.ty().lanes() / LANES_FOR_EACH_WEIGHT;
+            }
             passed += 1;
             if weight > STRETCH_WEIGHT || passed > LONGEST_GAP || is_apart(&inst) {
                 break;

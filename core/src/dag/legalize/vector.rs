@@ -106,6 +106,15 @@ pub fn reduce(dag: &mut Dag, node: &Node) -> Val {
         if ty.lane() == Type::I1 && legality.has(SignMask, legality.layout(ty).part) {
             return reduce_booleans(dag, opcode, vector);
         }
+        let part = legality.layout(ty).part;
+        if part.lane() == ty.lane()
+            && ty.lane().is_int()
+            && legality.has(opcode, part)
+            && part.lanes() > ty.lanes()
+            && ty.lanes().is_power_of_two()
+        {
+            return reduce_padded(dag, opcode, vector);
+        }
         // The halves are exact, so no padding takes part.
         while let lanes @ 2.. = dag.ty(vector).lanes() {
             let action = dag.action(&Node::new(Reduce, node.ty, &[vector], node.aux));
@@ -136,4 +145,17 @@ fn reduce_booleans(dag: &mut Dag, opcode: Opcode, vector: Val) -> Val {
         _ => nest!(dag.compare(IntCondition::Eq, bits, dag.constant(dag.ty(bits), u64::MAX))),
     };
     dag.cast(Trunc, Type::I1, result)
+}
+
+/// Reduces a vector that fills only part of a register. Each step turns the whole register, and
+/// the padding never reaches the first lane.
+fn reduce_padded(dag: &mut Dag, opcode: Opcode, vector: Val) -> Val {
+    let steps = dag.ty(vector).lanes().ilog2();
+    let mut whole = dag.part(vector, 0);
+    let lanes = dag.ty(whole).lanes();
+    for step in (0..steps).rev() {
+        let turned = dag.shuffle_from(whole, whole, lanes, &|_, lane| (lane + (1 << step)) % lanes);
+        whole = dag.binary(opcode, whole, turned);
+    }
+    dag.lane(whole, 0)
 }

@@ -48,11 +48,30 @@ pub fn extract(dag: &mut Dag<'_>, ty: Type, vector: Val, index: Val) -> Val {
 
 pub fn insert(dag: &mut Dag<'_>, vector: Val, scalar: Val, index: Val) -> Val {
     let ty = dag.ty(vector);
+    if dag.is_undef(vector) {
+        return dag.splat(ty, scalar);
+    }
+    // A lane that is known goes in at the front, once the vector is turned so that it is there.
+    // Each other position would take a mask of its own in memory.
+    let Some(lane) = dag.number(index) else {
+        return replace_lane(dag, vector, scalar, index);
+    };
+    let bytes = ty.lane().bytes() * (lane % u64::from(ty.lanes())) as u32;
+    let turned = rotate(dag, ty, vector, bytes);
+    let inserted = if ty.lane_bits() == 32 {
+        let word = dag.to_bits(scalar);
+        Special::InsertWord.make(dag, ty, &[turned, word])
+    } else {
+        let first = dag.constant(dag.ty(index), 0);
+        replace_lane(dag, turned, scalar, first)
+    };
+    rotate(dag, ty, inserted, ty.bytes() - bytes)
+}
+
+fn replace_lane(dag: &mut Dag<'_>, vector: Val, scalar: Val, index: Val) -> Val {
+    let ty = dag.ty(vector);
     let everywhere = dag.splat(ty, scalar);
     let positions = positions(dag, ty.as_int());
-    if dag.is_undef(vector) {
-        return everywhere;
-    }
     nest!(dag.select(
         dag.compare(IntCondition::Eq, positions, dag.splat(ty.as_int(), index)),
         everywhere,
