@@ -55,7 +55,11 @@ pub fn compile<'o>(
             |cx, region, outcome| target.baseline_with_dag(cx, region, outcome),
         )?
     } else {
-        region.scratch(|region| through_machine_ir(&function, target, options, region, output))?
+        // SAFETY: this owns the function, and does not read it again.
+        #[allow(unsafe_code)]
+        region.scratch(|region| unsafe {
+            through_machine_ir(&function, target, options, region, output)
+        })?
     };
     Ok(end(code, target, options, region, building_fuel))
 }
@@ -156,10 +160,14 @@ fn end<'o>(
     }
 }
 
-/// The optimizing tier. `region` is at the other end of the arena from the function. **This frees
-/// the function**, which is borrowed only because moving it would put a second copy on the stack.
+/// The optimizing tier. `region` is at the other end of the arena from the function.
+///
+/// # Safety
+/// This frees the function, so nothing may read that afterwards. It is borrowed only because moving
+/// it would put a second copy on the stack.
 #[inline(never)]
-fn through_machine_ir<'o>(
+#[allow(unsafe_code)]
+unsafe fn through_machine_ir<'o>(
     function: &Function<'_>,
     target: &dyn Target,
     options: &Options<'_>,
@@ -168,13 +176,10 @@ fn through_machine_ir<'o>(
 ) -> Result<Code<'o>, Error> {
     let (mut machine, statistics) = select::run(function, target, options, region)?;
     let ir_region = function.region;
-    // SAFETY: `compile` owns the function, and neither it nor the rest of this reads it again. Only
+    // SAFETY: neither the caller nor the rest of this reads the function again. Only
     // the function points into its region, which nothing outside this crate can name, and the
     // machine function borrows nothing from it.
-    #[allow(unsafe_code)]
-    unsafe {
-        ir_region.free_all()
-    };
+    unsafe { ir_region.free_all() };
     options.tell(Event::Made(View::Machine(&Listing {
         function: &machine,
         allocation: None,

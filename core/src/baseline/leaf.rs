@@ -72,13 +72,13 @@ impl Kind {
     /// Whether it is a float that instructions compute with.
     #[inline]
     pub const fn is_float(self) -> bool {
-        matches!(self.scalar(), Scalar::F32 | Scalar::F64)
+        self.0 == Scalar::F32 as u32 || self.0 == Scalar::F64 as u32
     }
 
     /// Whether it takes two registers of 32 bits.
     #[inline]
     pub const fn is_split(self) -> bool {
-        CARRIES && matches!(self.scalar(), Scalar::Split)
+        CARRIES && self.0 & Self::SCALAR == Scalar::Split as u32
     }
 }
 
@@ -87,6 +87,10 @@ impl Kind {
 /// A register and a small number are spelled out. Any other constant is *listed*: the leaf has its
 /// position in a list of the selector's, which lasts for one instruction of the IR. A temporary of
 /// a split kind stands for itself and the next one.
+///
+/// | Bits | 0 to 2 | 3 | 4 | 5 | 6 to 10 | 11 to 31 |
+/// |---|---|---|---|---|---|---|
+/// | Hold | Its scalar | A number? | Listed? | Dies? | Its padding | The register, number or position |
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Leaf(u32);
 

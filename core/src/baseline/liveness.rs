@@ -49,8 +49,9 @@ pub trait Allocator {
     /// Hears of a `Call`, before the intervals of its arguments.
     fn call(&mut self, lives: &mut Lives<'_>, call: &Inst, needs: &mut FrameNeeds) -> Result;
 
-    /// An edge passes one of these to the other, so `later` would like the home of `earlier`.
-    /// Unless it `is_open`, the allocator may have heard of its interval already.
+    /// An edge passes one of these to the other, so the one that the backward walk meets `later`
+    /// would like the home of the one that it met `earlier`. `is_open` says that the later one is
+    /// sure to have no home yet, so that the two can also share a slot.
     fn relate(&mut self, lives: &mut Lives<'_>, earlier: VReg, later: VReg, is_open: bool);
 }
 

@@ -110,11 +110,14 @@ pub trait Fallbacks {
     ) -> Result<&'s [SlotUse]>;
 }
 
-/// Falls back on the DAG.
+/// Falls back on the DAG, but for what the tier expands as well in far less time and memory.
 pub(crate) struct WithDag;
 
 impl Fallbacks for WithDag {
     fn miss<M: Machine>(selector: &mut Selector<'_, '_, M>, work: Work) -> Result<VReg> {
+        if expand::does_as_well(selector, &work) {
+            return expand::by_expansion(selector, work);
+        }
         select::through_dag(selector, work)
     }
 

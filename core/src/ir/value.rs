@@ -43,6 +43,9 @@ const SYMBOL_TAG: u32 = 6;
 
 #[doc(hidden)]
 impl Value {
+    /// The `i1` zero.
+    pub const FALSE: Self = Self(INLINE);
+
     /// Whether this value is spelled out in its handle, and so has no place in a side table.
     #[inline]
     pub const fn is_inline(self) -> bool {

@@ -90,9 +90,9 @@ pub fn hole(node: &Subject<'_>) -> Answer {
     is_run.then_some(i64::from(width) << 32 | i64::from(position))
 }
 
-/// A shift amount, modulo the width.
+/// A shift amount, modulo the width, which is a power of two.
 pub fn amount(node: &Subject<'_>) -> Answer {
-    Some((node.aux % u64::from(node.ty.bits())) as i64)
+    Some((node.aux as u32 % node.ty.bits()).into())
 }
 
 /// A mask that a shift modulo the width applies to its amount anyway.

@@ -31,16 +31,10 @@ impl Scalar {
     /// The scalar whose number is in the low three bits of `raw`.
     #[inline]
     pub const fn from_raw(raw: u32) -> Self {
-        match raw % 8 {
-            0 => Self::I32,
-            1 => Self::I64,
-            2 => Self::F32,
-            3 => Self::F64,
-            4 => Self::I8,
-            5 => Self::I16,
-            6 => Self::Void,
-            _ => Self::Split,
-        }
+        use Scalar::*;
+        // A table, since a `match` becomes a jump that is hard to predict.
+        const ALL: &[Scalar; 8] = &[I32, I64, F32, F64, I8, I16, Void, Split];
+        ALL[raw as usize % 8]
     }
 
     #[inline]

@@ -90,20 +90,17 @@ impl Encoder for X86 {
             (Place::Reg(from), Place::Spill(offset)) => (from, spilled(&writer, offset), true),
             (Place::Spill(_), Place::Spill(_)) => return Err(MOVE_WITHIN_MEMORY),
         };
+        let is_general = reg.bank() == GENERAL.into();
         let either = |load, store| if is_store { store } else { load };
         let encoding = match rm {
-            Rm::Reg(_) if reg.bank() == GENERAL.into() => {
-                writer.op_in_line(asm::LOAD, bytes.max(4), reg, rm, 0);
+            Rm::Reg(from)
+                if SPEED
+                    && is_general
+                    && writer.ordinary(&asm::LOAD, bytes, reg, (from, None), 0) =>
+            {
                 return Ok(());
             }
-            Rm::Memory(address) if reg.bank() == GENERAL.into() => {
-                let encoding = Encoding {
-                    opcode: either(asm::LOAD, asm::STORE).opcode,
-                    ..asm::LOAD
-                };
-                writer.op_in_line(encoding, bytes.max(4), reg, Rm::Memory(address), 0);
-                return Ok(());
-            }
+            _ if is_general => either(asm::LOAD, asm::STORE),
             Rm::Reg(_) => asm::MOVAPS,
             Rm::Memory(_) if bytes <= 8 => either(asm::LOAD_SCALAR, asm::STORE_SCALAR),
             Rm::Memory(_) => either(asm::LOAD_VECTOR, asm::STORE_VECTOR),

@@ -112,7 +112,7 @@ pub fn write(
         Sequence::Constant => constant(writer, inst),
         Sequence::Sum if reg(0) == reg(1) || reg(0) == reg(2) => {
             let other = if reg(0) == reg(1) { reg(2) } else { reg(1) };
-            writer.op_in_line(asm::ADD, bytes, reg(0), other.into(), 0);
+            writer.op(asm::ADD, bytes, reg(0), other);
         }
         Sequence::Sum => {
             // As a base, `rbp` and `r13` need a displacement.
@@ -124,9 +124,7 @@ pub fn write(
             writer.lea(bytes, reg(0), Rm::sum(base, index));
         }
         Sequence::SumWithConstant => match immediate as i32 {
-            addend if reg(0) != reg(1) => {
-                writer.op_in_line(asm::LEA, bytes, reg(0), Rm::at(reg(1), addend), 0)
-            }
+            addend if reg(0) != reg(1) => writer.lea(bytes, reg(0), Rm::at(reg(1), addend)),
             1 => writer.op_with(asm::INC, bytes, reg(0), 0),
             -1 => writer.op_with(asm::DEC, bytes, reg(0), 0),
             addend => writer.add_imm(bytes, reg(0), addend),
@@ -279,7 +277,7 @@ fn constant(writer: &mut Writer<'_, '_, '_>, inst: &MachineInst<'_>) {
     let reg = inst.reg(0);
     let number = u64::from(inst.immediates[1]) << 32 | u64::from(inst.immediates[0]);
     if number == 0 && !inst.header.has(Header::READS_FLAGS) {
-        writer.op_in_line(asm::XOR, 4, reg, reg.into(), 0);
+        writer.op(asm::XOR, 4, reg, reg);
     } else if let (Ok(small @ ..0), 8) = (i32::try_from(number as i64), inst.header.bytes()) {
         writer.op_with(asm::STORE_IMM, 8, reg, small);
     } else {

@@ -107,32 +107,33 @@ pub struct Writer<'w, 'o, 's> {
 impl Writer<'_, '_, '_> {
     /// `reg = reg op rm`, or whatever else the encoding does with the two.
     pub fn op(&mut self, encoding: Encoding, bytes: u32, reg: Reg, rm: impl Into<Rm>) {
-        self.write(&Fixed {
-            encoding,
-            bytes,
-            reg,
-            vvvv: reg,
-            rm: rm.into(),
-            immediate: 0,
-        });
+        self.op_in_full(encoding, bytes, reg, &rm.into(), 0);
     }
 
-    /// [`op`](Self::op) with an immediate, compiled for its arguments where speed matters.
-    #[cfg_attr(feature = "speed", inline(always))]
-    pub fn op_in_line(&mut self, encoding: Encoding, bytes: u32, reg: Reg, rm: Rm, immediate: i32) {
-        let is_written = SPEED
-            && match rm {
-                Rm::Reg(rm) => self.ordinary(&encoding, bytes, reg, (rm, None), immediate),
-                Rm::Memory(Address {
-                    anchor: Anchor::None,
-                    base: Some(base),
-                    index: None,
-                    offset,
-                    ..
-                }) => self.ordinary(&encoding, bytes, reg, (base, Some(offset)), immediate),
-                Rm::Memory(_) => false,
-            };
-        if !is_written {
+    /// [`op`](Self::op) with an immediate.
+    #[inline(never)]
+    pub fn op_in_full(
+        &mut self,
+        encoding: Encoding,
+        bytes: u32,
+        reg: Reg,
+        rm: &Rm,
+        immediate: i32,
+    ) {
+        let rm = self.resolved(*rm);
+        let operand = match rm {
+            Rm::Reg(rm) => Some((rm, None)),
+            Rm::Memory(Address {
+                anchor: Anchor::None,
+                base: Some(base),
+                index: None,
+                offset,
+                ..
+            }) => Some((base, Some(offset))),
+            Rm::Memory(_) => None,
+        };
+        if !(SPEED && operand.is_some_and(|rm| self.ordinary(&encoding, bytes, reg, rm, immediate)))
+        {
             self.write(&Fixed {
                 encoding,
                 bytes,
@@ -141,6 +142,17 @@ impl Writer<'_, '_, '_> {
                 rm,
                 immediate,
             });
+        }
+    }
+
+    /// `rm`, with a base register if it lies in the frame.
+    #[inline]
+    fn resolved(&self, rm: Rm) -> Rm {
+        match rm {
+            Rm::Memory(address) if address.anchor.is_in_frame() => {
+                Rm::Memory(frame::resolve(&self.out.frame, address))
+            }
+            rm => rm,
         }
     }
 
@@ -173,40 +185,36 @@ impl Writer<'_, '_, '_> {
         } else {
             4 * usize::from(encoding.has(IMM))
         };
-        self.out.in_place(|code: &mut [u8; 16]| {
-            code[0] = REX | rex;
-            let mut end = usize::from(needs_rex);
-            code[end] = ESCAPE;
-            end += usize::from(encoding.map != 0);
-            code[end] = encoding.opcode + 2 * u8::from(is_short);
-            let mode_at = end + 1;
-            end += 2;
-            let mut mode = mode::REGISTER;
-            if let Some(offset) = offset {
-                code[end] = NO_INDEX << 3 | NO_INDEX;
-                end += usize::from(rm & 7 == NO_INDEX);
-                code[end..][..4].copy_from_slice(&offset.to_le_bytes());
-                let is_displaced = (offset != 0) | (rm & 7 == NO_BASE);
-                let is_far = i8::try_from(offset).is_err();
-                mode = mode::DISPLACEMENT_8 * (u8::from(is_displaced) + u8::from(is_far));
-                end += usize::from(is_displaced) + 3 * usize::from(is_far);
-            }
-            code[mode_at] = mode | (reg & 7) << 3 | rm & 7;
-            code[end..][..4].copy_from_slice(&immediate.to_le_bytes());
-            end + immediate_bytes
-        })
+        self.out.in_place(
+            #[inline(always)]
+            |code: &mut [u8; 16]| {
+                code[0] = REX | rex;
+                let mut end = usize::from(needs_rex);
+                code[end] = ESCAPE;
+                end += usize::from(encoding.map != 0);
+                code[end] = encoding.opcode + 2 * u8::from(is_short);
+                let mode_at = end + 1;
+                end += 2;
+                let mut mode = mode::REGISTER;
+                if let Some(offset) = offset {
+                    code[end] = NO_INDEX << 3 | NO_INDEX;
+                    end += usize::from(rm & 7 == NO_INDEX);
+                    code[end..][..4].copy_from_slice(&offset.to_le_bytes());
+                    let is_displaced = (offset != 0) | (rm & 7 == NO_BASE);
+                    let is_far = i8::try_from(offset).is_err();
+                    mode = mode::DISPLACEMENT_8 * (u8::from(is_displaced) + u8::from(is_far));
+                    end += usize::from(is_displaced) + 3 * usize::from(is_far);
+                }
+                code[mode_at] = mode | (reg & 7) << 3 | rm & 7;
+                code[end..][..4].copy_from_slice(&immediate.to_le_bytes());
+                end + immediate_bytes
+            },
+        )
     }
 
     /// An instruction whose `reg` field is part of its opcode, on `rm` and perhaps an immediate.
     pub fn op_with(&mut self, encoding: Encoding, bytes: u32, rm: impl Into<Rm>, immediate: i32) {
-        self.write(&Fixed {
-            encoding,
-            bytes,
-            reg: Reg(0),
-            vvvv: Reg(0),
-            rm: rm.into(),
-            immediate,
-        });
+        self.op_in_full(encoding, bytes, Reg(0), &rm.into(), immediate);
     }
 
     /// An instruction with no operands, or with one register in the low three bits of its opcode.
@@ -266,7 +274,7 @@ impl Writer<'_, '_, '_> {
 
     /// The rules add a constant only to memory in this form, but it takes a register as well.
     pub fn add_imm(&mut self, bytes: u32, reg: Reg, addend: i32) {
-        self.op_in_line(asm::ADD_IMM_TO_MEMORY, bytes, reg, reg.into(), addend);
+        self.op_with(asm::ADD_IMM_TO_MEMORY, bytes, reg, addend);
     }
 
     /// Rounds `reg` down to a multiple of `alignment`, which is a power of two.
@@ -290,12 +298,7 @@ impl Writer<'_, '_, '_> {
             immediate,
             ..
         } = *fixed;
-        let rm = match fixed.rm {
-            Rm::Memory(address) if address.anchor.is_in_frame() => {
-                Rm::Memory(frame::resolve(&self.out.frame, address))
-            }
-            rm => rm,
-        };
+        let rm = self.resolved(fixed.rm);
         let is_byte = encoding.has(BYTE_FORM) && bytes == 1;
         let is_short = encoding.has(SHORT_FORM) && !is_byte && i8::try_from(immediate).is_ok();
         let opcode = encoding.opcode - u8::from(is_byte) + 2 * u8::from(is_short);

@@ -1,5 +1,6 @@
-//! The fallback of a program that links no DAG: expands a scalar operation that has no template
-//! into simpler ones, or into a call of the runtime.
+//! Expands a scalar operation that has no template into simpler ones, or into a call of the runtime.
+//! This is the whole fallback of a program that links no DAG. One that does link it still expands
+//! what that [does as well](does_as_well).
 //!
 //! An expansion is first written down as a [`Recipe`], so that the last use of each of its values
 //! is known. Its steps are then selected like instructions of the IR, and a step without a template
@@ -21,7 +22,7 @@ use crate::ir::runtime::Runtime;
 use crate::ir::{Access, Function, Opcode, Param, Type, Value};
 use crate::mir::VReg;
 use crate::mir::stretch::Work;
-use crate::support::{CARRIES, READS_LLVM};
+use crate::support::{CARRIES, INSPECTS, READS_LLVM};
 use crate::{ensure, fault};
 use recipe::Recipe;
 
@@ -60,6 +61,37 @@ fn is_targets_own(opcode: Opcode) -> bool {
         opcode,
         Opcode::Intrinsic | Opcode::OrderedIntrinsic | Opcode::VaArg
     )
+}
+
+/// Whether `work` is what an expansion does as well as a DAG would: a scalar's access in pieces, or
+/// a basic operation on an integer in two registers.
+pub fn does_as_well<M: Machine>(selector: &Selector<'_, '_, M>, work: &Work) -> bool {
+    use Opcode::*;
+    let cx = selector.cx;
+    let Work::Instructions(range) = work else {
+        return false;
+    };
+    let inst = &cx.function.inst(Value(range.start));
+    let operands = cx
+        .function
+        .operands(inst)
+        .iter()
+        .map(|&operand| cx.function.type_of(operand));
+    let mut kinds = operands.chain([inst.ty()]).map(|ty| cx.kind(ty));
+    // A test that forces misses is after the DAG.
+    if kinds.clone().any(|kind| kind.is_none()) || INSPECTS && cx.options.fallback_seed != 0 {
+        return false;
+    }
+    match inst.opcode() {
+        Load | Store => true,
+        Add | Sub | Mul | And | Or | Xor | Shl | LShr | AShr | ICmp | Select | Trunc | ZExt
+        | SExt => {
+            let is_call =
+                matches!(inst.opcode(), Shl | LShr | AShr) && !inst.operand(1).is_inline();
+            !is_call && kinds.any(|kind| kind.is_some_and(Kind::is_split))
+        }
+        _ => false,
+    }
 }
 
 /// The [`Fallback`](super::Fallback) that expands.

@@ -106,7 +106,7 @@ impl Machine for RegisterMachine<'_, '_, '_> {
             .try_plain::<RESULTS, COUNT>(header, *operands, immediates)
             .is_none()
         {
-            self.instruction(header, operands, immediates, u32::MAX << RESULTS);
+            self.instruction(header, operands, immediates, (1 << COUNT) - (1 << RESULTS));
         }
     }
 

@@ -23,7 +23,10 @@
 //! Encoders need the whole frame before the first instruction: its size decides addresses, and the
 //! saved registers each epilogue. So the frame is *planned* from the analysis, with a little room
 //! for evictions. If the pass turns out to need more, it only counts what that is, and then runs
-//! again. Where values go does not depend on the frame's size, so the second plan is enough.
+//! again. Where values go does not depend on the frame's size, so the next plan has enough room.
+//!
+//! The pass also runs again if an instruction needs a register that is some value's home, since a
+//! home must be the same on every path. The next plan then has fewer homes in registers.
 
 mod blocks;
 mod calls;
@@ -57,8 +60,9 @@ use crate::target::Encoder;
 use blocks::Blocks;
 use homes::{Homes, SLOT_UNIT};
 
-/// A plan can fall short in the registers that the frame reserves, twice in those that are homes,
-/// then in its size, and once more if that changes what needs a wider stack alignment.
+/// A plan can fall short in the registers that the frame reserves, in its size, in its alignment,
+/// and twice in its homes: first those in registers that calls clobber go, and then the rest. Each
+/// change of the homes can change the size again.
 const ATTEMPTS: usize = 8;
 /// The plan has room to evict one word for so many values, up to so many bytes.
 const VALUES_FOR_EACH_EVICTION: usize = 40;

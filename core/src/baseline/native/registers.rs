@@ -320,6 +320,8 @@ impl RegisterMachine<'_, '_, '_> {
         let from = life.register_or_any();
         let mut free = self.free_register(class, locked);
         if life.is_at(Home::Register) {
+            // This plan has failed. The next has homes only in registers that calls preserve, or
+            // in none if this was such a one.
             let kept = self.callee_saved.only_if(!self.callee_saved.contains(from));
             self.demand.homes = self.demand.homes & kept;
             self.lives[vreg].set_home(Home::Memory);

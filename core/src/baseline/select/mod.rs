@@ -19,9 +19,9 @@
 //! A method that returns `false` has found no template. It may have computed temporaries by then,
 //! but has changed no value, so a fallback can start afresh.
 //!
-//! Hardly any method returns an error, since testing for one after each step would cost much flash.
-//! The machine keeps the first failure and encodes nothing after it, and the pass stops at the end
-//! of that block.
+//! A failure, such as running out of memory, is another matter. Testing for one after each step
+//! would cost much flash, so the machine keeps the first, encodes nothing after it, and the pass
+//! stops at the end of that block. The few methods that return an `Err` hand it to the machine too.
 
 mod arithmetic;
 mod flow;
@@ -124,7 +124,7 @@ pub trait Machine: Sized {
     }
 
     /// These three follow the target's calling convention, for parameters and results that each
-    /// have a [`Kind`]. They return false for what they leave to the fallback.
+    /// have a [`Kind`]. The last two return false for what they leave to the fallback.
     fn receive_params(selector: &mut Selector<'_, '_, Self>) -> Result;
     fn call(selector: &mut Selector<'_, '_, Self>, call: &Call<'_>) -> Result<bool>;
     fn ret(selector: &mut Selector<'_, '_, Self>, values: &[Value]) -> Result<bool>;
@@ -266,12 +266,11 @@ impl<'f, 's, M: Machine> Selector<'f, 's, M> {
     /// Whether `inst` must run though its first result is not read.
     #[inline]
     fn is_needed_otherwise(&self, value: Value, inst: &Inst) -> bool {
-        let next = Value(value.0 + 1);
+        let is_read = |index| self.machine.lives().end_of(Value(index)) != 0;
         self.cx.function.must_run(inst)
             || inst.opcode() != Opcode::PtrAdd
                 && inst.opcode() != Opcode::ICmp
-                && self.is_later_result(next.0)
-                && self.machine.lives().end_of(next) != 0
+                && (value.0 + 1..self.past_results(value)).any(is_read)
     }
 
     #[inline]

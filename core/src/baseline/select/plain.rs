@@ -16,69 +16,87 @@ impl<M: Machine> Selector<'_, '_, M> {
     /// [`select`](Self::select), for an operation on one or two operands.
     #[inline(always)]
     pub(super) fn select_operation(&mut self, tree: &mut Tree) -> bool {
-        self.select_by(tree, |this, found, tree| {
-            let [to, first, second, ..] = tree.leaves;
-            let number = [found.tested as u32];
-            match found.template.form {
-                Form::Unary => this.plain::<1, 2>(found, tree, [to, first], &[], 0),
-                Form::Binary => this.plain::<1, 3>(found, tree, [to, first, second], &[], 0),
-                Form::WithNumber => this.plain::<1, 2>(found, tree, [to, first], &number, 0),
-                _ => false,
-            }
-        })
+        self.select_by(
+            tree,
+            #[inline(always)]
+            |this, found, tree| {
+                let [to, first, second, ..] = tree.leaves;
+                let number = [found.tested as u32];
+                match found.template.form {
+                    Form::Unary => this.plain::<1, 2>(found, tree, [to, first], &[], 0),
+                    Form::Binary => this.plain::<1, 3>(found, tree, [to, first, second], &[], 0),
+                    Form::WithNumber => this.plain::<1, 2>(found, tree, [to, first], &number, 0),
+                    _ => false,
+                }
+            },
+        )
     }
 
     /// The same, for a load or a store.
     #[inline(always)]
     pub(super) fn select_access(&mut self, tree: &mut Tree) -> bool {
-        self.select_by(tree, |this, found, tree| {
-            let [to, base, stored, ..] = tree.leaves;
-            let [mode, offset] = tree.address;
-            let address = Header::ENTRY.with_counts(1, 2).with_address().0;
-            let has_base_alone = Address::registers_in(tree.address) == [true, false];
-            match found.template.form {
-                _ if !has_base_alone => false,
-                Form::Load => this.plain::<1, 2>(found, tree, [to, base], &tree.address, address),
-                Form::Store => {
-                    this.plain::<0, 2>(found, tree, [stored, base], &tree.address, address)
+        self.select_by(
+            tree,
+            #[inline(always)]
+            |this, found, tree| {
+                let [to, base, stored, ..] = tree.leaves;
+                let [mode, offset] = tree.address;
+                let address = Header::ENTRY.with_counts(1, 2).with_address().0;
+                let has_base_alone = Address::registers_in(tree.address) == [true, false];
+                match found.template.form {
+                    _ if !has_base_alone => false,
+                    Form::Load => {
+                        this.plain::<1, 2>(found, tree, [to, base], &tree.address, address)
+                    }
+                    Form::Store => {
+                        this.plain::<0, 2>(found, tree, [stored, base], &tree.address, address)
+                    }
+                    Form::StoreNumber => {
+                        let immediates = [found.tested as u32, mode, offset];
+                        this.plain::<0, 1>(found, tree, [base], &immediates, address)
+                    }
+                    _ => false,
                 }
-                Form::StoreNumber => {
-                    let immediates = [found.tested as u32, mode, offset];
-                    this.plain::<0, 1>(found, tree, [base], &immediates, address)
-                }
-                _ => false,
-            }
-        })
+            },
+        )
     }
 
     /// The same, for a `Branch`.
     #[inline(always)]
     pub(super) fn select_branch(&mut self, tree: &mut Tree) -> bool {
-        self.select_by(tree, |this, found, tree| {
-            if found.template.form != Form::OnFlags || !tree.leaf(Place::First).is_none() {
-                return false;
-            }
-            let header = tree.sized(this.only_instruction(found));
-            let comparison = &mut tree.comparison();
-            let Some(found) = this.find_for_flags(comparison) else {
-                return false;
-            };
-            let [_, left, right, ..] = comparison.leaves;
-            let number = [found.tested as u32];
-            let is_written = match found.template.form {
-                Form::Compare => this.plain::<0, 2>(found, comparison, [left, right], &[], 0),
-                Form::CompareSelf => this.plain::<0, 2>(found, comparison, [left, left], &[], 0),
-                Form::CompareNumber => this.plain::<0, 1>(found, comparison, [left], &number, 0),
-                _ => false,
-            };
-            if !is_written {
-                this.apply(found, comparison);
-            }
-            let condition = this.number_for(found.template.holds, found, comparison, 0);
-            let header = header.with_condition(condition as u8);
-            this.machine.terminator(header, &mut [], &[], 0);
-            true
-        })
+        self.select_by(
+            tree,
+            #[inline(always)]
+            |this, found, tree| {
+                if found.template.form != Form::OnFlags || !tree.leaf(Place::First).is_none() {
+                    return false;
+                }
+                let header = tree.sized(this.only_instruction(found));
+                let comparison = &mut tree.comparison();
+                let Some(found) = this.find_for_flags(comparison) else {
+                    return false;
+                };
+                let [_, left, right, ..] = comparison.leaves;
+                let number = [found.tested as u32];
+                let is_written = match found.template.form {
+                    Form::Compare => this.plain::<0, 2>(found, comparison, [left, right], &[], 0),
+                    Form::CompareSelf => {
+                        this.plain::<0, 2>(found, comparison, [left, left], &[], 0)
+                    }
+                    Form::CompareNumber => {
+                        this.plain::<0, 1>(found, comparison, [left], &number, 0)
+                    }
+                    _ => false,
+                };
+                if !is_written {
+                    this.apply(found, comparison);
+                }
+                let condition = this.number_for(found.template.holds, found, comparison, 0);
+                let header = header.with_condition(condition as u8);
+                this.machine.terminator(header, &mut [], &[], 0);
+                true
+            },
+        )
     }
 
     /// Finds the template for `tree`, and applies it unless `write` does that.

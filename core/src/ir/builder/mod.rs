@@ -80,6 +80,7 @@ pub struct Builder<'a> {
 
 impl<'a> Builder<'a> {
     /// Empties `arena` and starts a function there, in its entry block.
+    #[inline]
     pub fn new(arena: &'a mut Arena<'_>, signature: &Signature<'_>) -> Self {
         let (function_region, building_region) = arena.reset_for_function();
         let mut builder = Self {
@@ -97,7 +98,13 @@ impl<'a> Builder<'a> {
             is_empty: true,
             error: None,
         };
-        builder.attempt((), |builder| {
+        builder.start(signature);
+        builder
+    }
+
+    #[inline(never)]
+    fn start(&mut self, signature: &Signature<'_>) {
+        self.attempt((), |builder| {
             let function = &mut builder.function;
             signature.verify()?;
             // A function's own parameters are all named, whatever a caller may pass after them.
@@ -112,7 +119,6 @@ impl<'a> Builder<'a> {
             function.add_block()?;
             builder.start_body(Function::ENTRY)
         });
-        builder
     }
 
     /// Bounds the work of [`finish`](Self::finish), past which the error's kind is

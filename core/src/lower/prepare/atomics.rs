@@ -1,7 +1,6 @@
 //! Atomic updates that the target lacks, as loops around a compare-exchange.
 
 use super::edit::Editor;
-use crate::error::Result;
 use crate::ir::{Access, AtomicOp, Inst, IntCondition, Opcode, Ordering, Type, Value, Write};
 use crate::target::legality::Legality;
 use Opcode::{And, AtomicLoad, Bitcast, CmpXchg, LShr, Or, Shl, Xor};
@@ -27,7 +26,7 @@ pub(super) fn lacks_update(legality: &Legality, inst: &Inst) -> bool {
     !is_native || !legality.is_lock_free(ty, access) || is_too_narrow(legality, inst)
 }
 
-pub(super) fn update(editor: &mut Editor, inst: &Inst) -> Result<[Value; 2]> {
+pub(super) fn update(editor: &mut Editor, inst: &Inst) -> [Value; 2] {
     let Write {
         address,
         value: operand,
@@ -47,21 +46,21 @@ pub(super) fn update(editor: &mut Editor, inst: &Inst) -> Result<[Value; 2]> {
         bits_type,
         &[address],
         access.with_ordering(Ordering::Relaxed).0,
-    )?;
-    let (attempts, [expected]) = editor.begin_loop([first])?;
-    let old = editor.cast(Bitcast, expected, ty)?;
-    let new = updated(editor, operation, old, operand)?;
-    let new = editor.cast(Bitcast, new, bits_type)?;
-    let seen = editor.push(CmpXchg, bits_type, &[address, expected, new], access.0)?;
-    let failed = editor.binary_with(Xor, Value(seen.0 + 1), 1)?;
-    editor.end_loop(&attempts, [seen], failed)?;
-    Ok([old, Value::NONE])
+    );
+    let (attempts, [expected]) = editor.begin_loop([first]);
+    let old = editor.cast(Bitcast, expected, ty);
+    let new = updated(editor, operation, old, operand);
+    let new = editor.cast(Bitcast, new, bits_type);
+    let seen = editor.push(CmpXchg, bits_type, &[address, expected, new], access.0);
+    let failed = editor.binary_with(Xor, Value(seen.0 + 1), 1);
+    editor.end_loop(&attempts, [seen], failed);
+    [old, Value::NONE]
 }
 
-fn updated(editor: &mut Editor, operation: AtomicOp, old: Value, operand: Value) -> Result<Value> {
+fn updated(editor: &mut Editor, operation: AtomicOp, old: Value, operand: Value) -> Value {
     let ty = editor.function.type_of(old);
     let opcode = match operation {
-        AtomicOp::Exchange => return Ok(operand),
+        AtomicOp::Exchange => return operand,
         AtomicOp::Add => Opcode::Add,
         AtomicOp::Sub => Opcode::Sub,
         AtomicOp::And => And,
@@ -79,22 +78,22 @@ fn updated(editor: &mut Editor, operation: AtomicOp, old: Value, operand: Value)
         AtomicOp::FMinimum => Opcode::Minimum,
         AtomicOp::SubSaturating => Opcode::USubSat,
         AtomicOp::Nand => {
-            let both = editor.binary(And, old, operand)?;
-            let ones = editor.function.add_constant(ty, &[], u64::MAX)?;
+            let both = editor.binary(And, old, operand);
+            let ones = editor.ones(ty);
             return editor.binary(Xor, both, ones);
         }
         AtomicOp::IncrementWrap => {
-            let next = editor.binary_with(Opcode::Add, old, 1)?;
-            let zero = editor.int(ty, 0)?;
-            let wraps = editor.compare(IntCondition::Uge, old, operand)?;
+            let next = editor.binary_with(Opcode::Add, old, 1);
+            let zero = editor.int(ty, 0);
+            let wraps = editor.compare(IntCondition::Uge, old, operand);
             return editor.select(wraps, zero, next);
         }
         AtomicOp::DecrementWrap => {
-            let previous = editor.binary_with(Opcode::Sub, old, 1)?;
+            let previous = editor.binary_with(Opcode::Sub, old, 1);
             return editor.binary(Opcode::UMin, previous, operand);
         }
         AtomicOp::SubIfFits => {
-            let difference = editor.binary(Opcode::Sub, old, operand)?;
+            let difference = editor.binary(Opcode::Sub, old, operand);
             return editor.binary(Opcode::UMin, difference, old);
         }
     };
@@ -103,7 +102,7 @@ fn updated(editor: &mut Editor, operation: AtomicOp, old: Value, operand: Value)
 
 /// Exchanges the whole word around a narrow integer, and tries again whenever only its neighbours
 /// were in the way.
-pub(super) fn exchange_within_word(editor: &mut Editor, inst: &Inst) -> Result<[Value; 2]> {
+pub(super) fn exchange_within_word(editor: &mut Editor, inst: &Inst) -> [Value; 2] {
     let operands = editor.function.operands(inst);
     let address = operands[0];
     let expected = operands[1];
@@ -111,39 +110,39 @@ pub(super) fn exchange_within_word(editor: &mut Editor, inst: &Inst) -> Result<[
     let access = Access(inst.detail());
     let word = Type::from_raw(editor.legality.description.narrowest_atomic);
     let access = Access(access.at_offset(1).0 | Access::aligned(word.bytes()).0);
-    let number = editor.push(Opcode::PtrToInt, editor.legality.word(), &[address], 0)?;
-    let offset = editor.binary_with(And, number, u64::from(word.bytes()) - 1)?;
-    let aligned = editor.binary(Xor, number, offset)?;
+    let number = editor.push(Opcode::PtrToInt, editor.legality.word(), &[address], 0);
+    let offset = editor.binary_with(And, number, u64::from(word.bytes()) - 1);
+    let aligned = editor.binary(Xor, number, offset);
     let aligned = editor.push(
         Opcode::IntToPtr,
         editor.function.type_of(address),
         &[aligned],
         0,
-    )?;
-    let offset = editor.resize(offset, word)?;
-    let shift = editor.binary_with(Shl, offset, 3)?;
-    let mut placed = [expected, new, editor.int(inst.ty(), u64::MAX)?];
+    );
+    let offset = editor.resize(offset, word);
+    let shift = editor.binary_with(Shl, offset, 3);
+    let mut placed = [expected, new, editor.int(inst.ty(), u64::MAX)];
     for value in &mut placed {
-        let wide = editor.resize(*value, word)?;
-        *value = editor.binary(Shl, wide, shift)?;
+        let wide = editor.resize(*value, word);
+        *value = editor.binary(Shl, wide, shift);
     }
-    let others = editor.binary_with(Xor, placed[2], u64::MAX)?;
+    let others = editor.binary_with(Xor, placed[2], u64::MAX);
     let first = editor.push(
         AtomicLoad,
         word,
         &[aligned],
         access.with_ordering(Ordering::Relaxed).0,
-    )?;
-    let first = editor.binary(And, first, others)?;
+    );
+    let first = editor.binary(And, first, others);
 
-    let (attempts, [neighbours]) = editor.begin_loop([first])?;
-    let expected = editor.binary(Or, neighbours, placed[0])?;
-    let new = editor.binary(Or, neighbours, placed[1])?;
-    let seen = editor.push(CmpXchg, word, &[aligned, expected, new], access.0)?;
-    let current = editor.binary(And, seen, others)?;
-    let have_changed = editor.compare(IntCondition::Ne, current, neighbours)?;
-    editor.end_loop(&attempts, [current], have_changed)?;
+    let (attempts, [neighbours]) = editor.begin_loop([first]);
+    let expected = editor.binary(Or, neighbours, placed[0]);
+    let new = editor.binary(Or, neighbours, placed[1]);
+    let seen = editor.push(CmpXchg, word, &[aligned, expected, new], access.0);
+    let current = editor.binary(And, seen, others);
+    let have_changed = editor.compare(IntCondition::Ne, current, neighbours);
+    editor.end_loop(&attempts, [current], have_changed);
 
-    let old = editor.binary(LShr, seen, shift)?;
-    Ok([editor.resize(old, inst.ty())?, Value(seen.0 + 1)])
+    let old = editor.binary(LShr, seen, shift);
+    [editor.resize(old, inst.ty()), Value(seen.0 + 1)]
 }

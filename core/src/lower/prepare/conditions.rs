@@ -31,14 +31,15 @@ pub(super) fn split(editor: &mut Editor<'_, '_>, source: Block) -> Result {
             next += 1;
             continue;
         };
-        let rest = editor.block_like(source)?;
-        editor.branch(rest, second, if_true, if_false)?;
+        let rest = editor.block_like(source);
+        editor.branch(rest, second, if_true, if_false);
         editor.branch(
             block,
             first,
             if is_and { rest } else { if_true },
             if is_and { if_false } else { rest },
-        )?;
+        );
+        editor.status?;
         [block, rest]
             .into_iter()
             .for_each(|part| editor.function.blocks[part.index()].taken = body.taken);

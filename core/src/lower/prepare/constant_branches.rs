@@ -4,7 +4,7 @@
 //! `__builtin_object_size`, and leaves the callee undefined or marks it as an error.
 
 use super::Editor;
-use crate::error::Result;
+
 use crate::ir::eval::word;
 use crate::ir::{Block, Function, Opcode, TwoWay, Value};
 use crate::support::low_mask;
@@ -13,17 +13,17 @@ use crate::support::low_mask;
 const MOST_STEPS: usize = 4;
 
 /// Returns whether the branch that ends `block` became a jump.
-pub(super) fn fold(editor: &mut Editor<'_, '_>, block: Block) -> Result<bool> {
+pub(super) fn fold(editor: &mut Editor<'_, '_>, block: Block) -> bool {
     let TwoWay {
         condition,
         if_true,
         if_false,
     } = editor.function.terminator(block).as_branch();
     let Some(truth) = evaluate(editor.function, condition) else {
-        return Ok(false);
+        return false;
     };
-    editor.jump(block, if truth != 0 { if_true } else { if_false })?;
-    Ok(true)
+    editor.jump(block, if truth != 0 { if_true } else { if_false });
+    true
 }
 
 /// The number that `value` holds, if it comes from a constant by way of extensions and operations

@@ -26,10 +26,11 @@ pub(super) fn add_landings(editor: &mut Editor<'_, '_>) -> Result {
                 if moved[target.index()].0 == Block::NONE
                     && editor.function.phis(target).next().is_some()
                 {
-                    moved[target.index()] = (editor.block()?, add_slots(editor, target)?);
+                    moved[target.index()] = (editor.block(), add_slots(editor, target));
                 }
             }
         }
+        editor.status?;
         let moved_to = |block: Block| {
             moved
                 .get(block.index())
@@ -39,7 +40,7 @@ pub(super) fn add_landings(editor: &mut Editor<'_, '_>) -> Result {
         for block in blocks.clone() {
             let jump = editor.function.terminator(block);
             if jump.opcode() == Opcode::IndirectJump {
-                fill_slots(editor, block, &jump, moved, filled_by)?;
+                fill_slots(editor, block, &jump, moved, filled_by);
             } else {
                 redirect(editor, block, moved_to);
             }
@@ -59,16 +60,14 @@ fn next_phi(editor: &Editor<'_, '_>, block: Block, phi: Option<Value>) -> Option
 }
 
 /// A slot for each phi of `target`, as consecutive values.
-fn add_slots(editor: &mut Editor<'_, '_>, target: Block) -> Result<Value> {
+fn add_slots(editor: &mut Editor<'_, '_>, target: Block) -> Value {
     let first = Value(editor.function.value_count() as u32);
     let mut phi = None;
     while let Some(next) = next_phi(editor, target, phi) {
-        editor
-            .function
-            .add_slot(editor.function.type_of(next).bytes(), 8)?;
+        editor.slot(editor.function.type_of(next).bytes(), 8);
         phi = Some(next);
     }
-    Ok(first)
+    first
 }
 
 fn fill_slots(
@@ -77,8 +76,8 @@ fn fill_slots(
     jump: &Inst,
     moved: &[(Block, Value)],
     filled_by: &mut [Block],
-) -> Result {
-    let stores = editor.block_like(block)?;
+) {
+    let stores = editor.block_like(block);
     editor.open(stores);
     for index in 0..editor.function.cases(jump).len() {
         let target = editor.function.cases(jump)[index].block;
@@ -98,14 +97,14 @@ fn fill_slots(
                     Type::VOID,
                     &[slot, value],
                     Access::aligned(8).0,
-                )?;
+                );
             }
             slot = Value(slot.0 + 1);
             phi = Some(next);
         }
     }
-    editor.terminate(stores, *jump)?;
-    editor.jump(block, stores)
+    editor.terminate(stores, *jump);
+    editor.jump(block, stores);
 }
 
 /// Sends the direct edges of `block` past the landings.
@@ -135,6 +134,7 @@ fn land(
     target: Block,
     (contents, mut slot): (Block, Value),
 ) -> Result {
+    editor.status?;
     let blocks = &mut editor.function.blocks;
     let original = blocks[target.index()];
     let fresh = blocks[contents.index()];
@@ -146,7 +146,8 @@ fn land(
     let mut phi = None;
     while let Some(next) = next_phi(editor, contents, phi) {
         let inst = editor.function.inst(next);
-        let loaded = editor.push(Opcode::Load, inst.ty(), &[slot], Access::aligned(8).0)?;
+        let loaded = editor.push(Opcode::Load, inst.ty(), &[slot], Access::aligned(8).0);
+        editor.status?;
         let function = &mut *editor.function;
         let count = function.incoming(&inst).len();
         let edges = function.edges.filled(
@@ -162,5 +163,6 @@ fn land(
         slot = Value(slot.0 + 1);
         phi = Some(next);
     }
-    editor.jump(target, contents)
+    editor.jump(target, contents);
+    Ok(())
 }

@@ -12,7 +12,7 @@ use crate::support::SPEED;
 use crate::target::legality::Legality;
 
 /// Appends instructions and blocks that compute the results of an instruction.
-pub(super) type Expansion = fn(&mut Editor, &Inst) -> Result<[Value; 2]>;
+pub(super) type Expansion = fn(&mut Editor, &Inst) -> [Value; 2];
 
 /// New blocks come last and are searched in their turn, so an expansion may use operations that
 /// need another.
@@ -156,9 +156,10 @@ pub(super) fn for_any_type(
 fn expand(editor: &mut Editor, block: Block, value: Value, expansion: Expansion) -> Result {
     let inst = editor.function.inst(value);
     let count = editor.function.value_count();
-    let rest = editor.insert_block(block, value.0)?;
-    let [result, second] = expansion(editor, &inst)?;
-    editor.jump(editor.current, rest)?;
+    let rest = editor.insert_block(block, value.0);
+    let [result, second] = expansion(editor, &inst);
+    editor.jump(editor.current, rest);
+    editor.status?;
     editor.replace(value, result);
     if editor.function.result_type(&inst, 1).is_some() {
         editor.replace(Value(value.0 + 1), second);
@@ -167,43 +168,43 @@ fn expand(editor: &mut Editor, block: Block, value: Value, expansion: Expansion)
 }
 
 /// Loops over the lanes, so that the scalar expansion is made once.
-fn by_lanes(editor: &mut Editor, inst: &Inst) -> Result<[Value; 2]> {
+fn by_lanes(editor: &mut Editor, inst: &Inst) -> [Value; 2] {
     let ty = inst.ty();
     let flags_type = editor.function.result_type(inst, 1);
     let start = [
-        editor.int(Type::I32, 0)?,
+        editor.int(Type::I32, 0),
         inst.as_binary().left,
-        editor.int(flags_type.unwrap_or(Type::I1), 0)?,
+        editor.int(flags_type.unwrap_or(Type::I1), 0),
     ];
-    let (lanes, [lane, results, flags]) = editor.begin_loop(start)?;
+    let (lanes, [lane, results, flags]) = editor.begin_loop(start);
     let a = editor.push(
         Opcode::ExtractLane,
         ty.lane(),
         &[inst.as_binary().left, lane],
         0,
-    )?;
+    );
     let b = editor.push(
         Opcode::ExtractLane,
         ty.lane(),
         &[inst.as_binary().right, lane],
         0,
-    )?;
-    let scalar = editor.push(inst.opcode(), ty.lane(), &[a, b], inst.detail())?;
-    let results = editor.push(Opcode::InsertLane, ty, &[results, scalar, lane], 0)?;
+    );
+    let scalar = editor.push(inst.opcode(), ty.lane(), &[a, b], inst.detail());
+    let results = editor.push(Opcode::InsertLane, ty, &[results, scalar, lane], 0);
     let flags = match flags_type {
         Some(ty) => editor.push(
             Opcode::InsertLane,
             ty,
             &[flags, Value(scalar.0 + 1), lane],
             0,
-        )?,
+        ),
         None => flags,
     };
-    let next = editor.binary_with(Opcode::Add, lane, 1)?;
-    let count = editor.int(Type::I32, ty.lanes().into())?;
-    let repeats = editor.compare(IntCondition::Ne, next, count)?;
-    editor.end_loop(&lanes, [next, results, flags], repeats)?;
-    Ok([results, flags])
+    let next = editor.binary_with(Opcode::Add, lane, 1);
+    let count = editor.int(Type::I32, ty.lanes().into());
+    let repeats = editor.compare(IntCondition::Ne, next, count);
+    editor.end_loop(&lanes, [next, results, flags], repeats);
+    [results, flags]
 }
 
 /// A loop that is being built, which carries `N` values from one turn to the next.
@@ -220,16 +221,16 @@ impl Editor<'_, '_> {
     pub(super) fn begin_loop<const N: usize>(
         &mut self,
         start: [Value; N],
-    ) -> Result<(Loop<N>, [Value; N])> {
+    ) -> (Loop<N>, [Value; N]) {
         let before = self.current;
-        let header = self.block()?;
+        let header = self.block();
         let mut phis = start;
-        self.jump(before, header)?;
+        self.jump(before, header);
         for phi in &mut phis {
-            *phi = self.phi(header, self.function.type_of(*phi))?;
+            *phi = self.phi(header, self.function.type_of(*phi));
         }
         self.open(header);
-        Ok((
+        (
             Loop {
                 before,
                 header,
@@ -237,7 +238,7 @@ impl Editor<'_, '_> {
                 phis,
             },
             phis,
-        ))
+        )
     }
 
     /// Takes another turn with `next` while `repeats` holds, and opens the block after the loop.
@@ -246,33 +247,24 @@ impl Editor<'_, '_> {
         open: &Loop<N>,
         next: [Value; N],
         repeats: Value,
-    ) -> Result {
+    ) {
         let latch = self.current;
-        let after = self.block()?;
-        self.branch(latch, repeats, open.header, after)?;
+        let after = self.block();
+        self.branch(latch, repeats, open.header, after);
         for ((phi, start), next) in open.phis.into_iter().zip(open.start).zip(next) {
-            self.set_incoming(phi, &[(open.before, start), (latch, next)])?;
+            self.set_incoming(phi, &[(open.before, start), (latch, next)]);
         }
         self.open(after);
-        Ok(())
     }
 
-    pub(super) fn binary_with(
-        &mut self,
-        opcode: Opcode,
-        left: Value,
-        number: u64,
-    ) -> Result<Value> {
-        let right = self.int(self.function.type_of(left), number)?;
+    #[inline(never)]
+    pub(super) fn binary_with(&mut self, opcode: Opcode, left: Value, number: u64) -> Value {
+        let right = self.int(self.function.type_of(left), number);
         self.binary(opcode, left, right)
     }
 
-    pub(super) fn select(
-        &mut self,
-        condition: Value,
-        if_true: Value,
-        if_false: Value,
-    ) -> Result<Value> {
+    #[inline(never)]
+    pub(super) fn select(&mut self, condition: Value, if_true: Value, if_false: Value) -> Value {
         self.push(
             Opcode::Select,
             self.function.type_of(if_true),
@@ -282,16 +274,18 @@ impl Editor<'_, '_> {
     }
 
     /// Casts `value`, unless it is a `ty` already.
-    pub(super) fn cast(&mut self, opcode: Opcode, value: Value, ty: Type) -> Result<Value> {
+    #[inline(never)]
+    pub(super) fn cast(&mut self, opcode: Opcode, value: Value, ty: Type) -> Value {
         if self.function.type_of(value) == ty {
-            Ok(value)
+            value
         } else {
             self.push(opcode, ty, &[value], 0)
         }
     }
 
     /// The sign bit in every bit.
-    pub(super) fn sign_fill(&mut self, value: Value) -> Result<Value> {
+    #[inline(never)]
+    pub(super) fn sign_fill(&mut self, value: Value) -> Value {
         self.binary_with(
             Opcode::AShr,
             value,

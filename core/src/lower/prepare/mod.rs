@@ -44,7 +44,7 @@ pub(crate) fn run(
         |editor, block, terminator| {
             cse::merge(editor.function, block, optimize)?;
             match terminator {
-                Opcode::Branch if constant_branches::fold(editor, block)? => Ok(()),
+                Opcode::Branch if constant_branches::fold(editor, block) => Ok(()),
                 Opcode::Branch if optimize => conditions::split(editor, block),
                 Opcode::Jump if optimize => returns::follow_tail_call(editor, block),
                 _ => Ok(()),
@@ -90,6 +90,7 @@ fn expand(
             Opcode::IndirectJump => computed_jumps += 1,
             _ => {}
         }
+        editor.status?;
         editor.function.inherit_source(count, terminator)?;
     }
     if editor.function.attributes.stack_protector != StackProtector::Never {
@@ -100,5 +101,5 @@ fn expand(
         indirect::add_landings(&mut editor)?;
         editor.function.inherit_source(count, Value::NONE)?;
     }
-    Ok(())
+    editor.status
 }

@@ -33,6 +33,7 @@ pub(super) fn add(editor: &mut Editor<'_, '_>) -> Result {
     let original_blocks = editor.function.block_count() as u32;
     let count = editor.function.value_count();
     let failure = add_failure(editor)?;
+    editor.status?;
     editor.function.inherit_source(count, Value::NONE)?;
     for block in (0..original_blocks).map(Block) {
         let Some(exit) = start_of_exit(editor.function, block) else {
@@ -40,11 +41,12 @@ pub(super) fn add(editor: &mut Editor<'_, '_>) -> Result {
         };
         let count = editor.function.value_count();
         let terminator = editor.function.block(block).terminator;
-        let rest = editor.insert_block(block, exit)?;
+        let rest = editor.insert_block(block, exit);
         let guard = load_guard(editor, access)?;
-        let copied = editor.push(Opcode::Load, Type::PTR, &[copy], access.0)?;
-        let is_intact = editor.compare(IntCondition::Eq, guard, copied)?;
-        editor.branch(editor.current, is_intact, rest, failure)?;
+        let copied = editor.push(Opcode::Load, Type::PTR, &[copy], access.0);
+        let is_intact = editor.compare(IntCondition::Eq, guard, copied);
+        editor.branch(editor.current, is_intact, rest, failure);
+        editor.status?;
         editor.function.inherit_source(count, terminator)?;
     }
 
@@ -52,10 +54,11 @@ pub(super) fn add(editor: &mut Editor<'_, '_>) -> Result {
     let body = editor.insert_block(
         Function::ENTRY,
         editor.function.block(Function::ENTRY).start,
-    )?;
+    );
     let guard = load_guard(editor, access)?;
-    editor.push(Opcode::Store, Type::VOID, &[copy, guard], access.0)?;
-    editor.jump(editor.current, body)?;
+    editor.push(Opcode::Store, Type::VOID, &[copy, guard], access.0);
+    editor.jump(editor.current, body);
+    editor.status?;
     editor.function.inherit_source(count, Value::NONE)
 }
 
@@ -177,16 +180,16 @@ fn load_guard(editor: &mut Editor<'_, '_>, access: Access) -> Result<Value> {
     let offset = i64::from(guard.offset) as u64;
     let address = match guard.symbol {
         Some(symbol) => editor.function.add_symbol(symbol, guard.offset.into())?,
-        None => editor.int(Type::PTR, offset)?,
+        None => editor.int(Type::PTR, offset),
     };
-    match guard.base {
+    Ok(match guard.base {
         Some(base) => editor.push(Opcode::LoadGuard, Type::PTR, &[address], base as u32),
         None => editor.push(Opcode::Load, Type::PTR, &[address], access.0),
-    }
+    })
 }
 
 fn add_failure(editor: &mut Editor<'_, '_>) -> Result<Block> {
-    let block = editor.block()?;
+    let block = editor.block();
     editor.function.blocks[block.index()].cold = true;
     editor.open(block);
     let site = editor
@@ -194,9 +197,9 @@ fn add_failure(editor: &mut Editor<'_, '_>) -> Result<Block> {
         .add_signature(&Signature::new(&[], &[]), TailCall::Never)?;
     let site = editor.function.calls.push(site)?;
     let callee = Value::inline_symbol(Symbol::of_runtime(Runtime::STACK_CHECK_FAILED));
-    editor.push(Opcode::Call, Type::VOID, &[callee], site)?;
+    editor.push(Opcode::Call, Type::VOID, &[callee], site);
     // A handler that returns all the same must not run on into other code.
-    editor.push(Opcode::Trap, Type::VOID, &[], 0)?;
-    editor.terminate(block, Inst::nullary(Opcode::Unreachable, Type::VOID, 0))?;
+    editor.push(Opcode::Trap, Type::VOID, &[], 0);
+    editor.terminate(block, Inst::nullary(Opcode::Unreachable, Type::VOID, 0));
     Ok(block)
 }

@@ -41,7 +41,7 @@ pub(super) fn follow_tail_call(editor: &mut Editor<'_, '_>, block: Block) -> Res
         let ret = editor
             .function
             .make_inst(Opcode::Return, Type::VOID, &[call][..count], 0)?;
-        editor.terminate(block, ret)?;
+        editor.terminate(block, ret);
     }
     Ok(())
 }

@@ -54,18 +54,19 @@ pub(super) fn lower(editor: &mut Editor<'_, '_>, source: Block, shares_edges: bo
     let inst = editor.function.terminator(source);
     let MultiWay { value, default } = inst.as_switch();
     let ty = editor.function.type_of(value);
-    let first = editor.block_like(source)?;
-    editor.jump(source, first)?;
+    let first = editor.block_like(source);
+    editor.jump(source, first);
     if ty.bits() > 64 {
-        return compare_in_turn(editor, &inst, source, first);
+        compare_in_turn(editor, &inst, source, first);
+        return Ok(());
     }
     let is_total = editor.function.terminator(default).opcode() == Opcode::Unreachable
         && editor.function.body(default).next().is_none();
     editor.function.region.scratch(|scratch| {
         let runs = sorted_runs(editor, &inst, scratch)?;
         let default = if shares_edges {
-            share_edges(editor, source, runs)?;
-            shared_edge(editor, source, default)?
+            share_edges(editor, source, runs);
+            shared_edge(editor, source, default)
         } else {
             default
         };
@@ -87,11 +88,11 @@ pub(super) fn lower(editor: &mut Editor<'_, '_>, source: Block, shares_edges: bo
                 continue;
             }
             let (below, above) = clusters.split_at(clusters.len() / 2);
-            let sides = [editor.block_like(source)?, editor.block_like(source)?];
+            let sides = [editor.block_like(source), editor.block_like(source)];
             editor.open(block);
-            let pivot = switch.constant(editor, runs[above[0].first as usize].low)?;
-            let is_below = editor.compare(IntCondition::Slt, value, pivot)?;
-            editor.branch(block, is_below, sides[0], sides[1])?;
+            let pivot = switch.constant(editor, runs[above[0].first as usize].low);
+            let is_below = editor.compare(IntCondition::Slt, value, pivot);
+            editor.branch(block, is_below, sides[0], sides[1]);
             waiting.push((sides[1], above))?;
             waiting.push((sides[0], below))?;
         }
@@ -100,21 +101,16 @@ pub(super) fn lower(editor: &mut Editor<'_, '_>, source: Block, shares_edges: bo
 }
 
 /// For values too wide to sort as words.
-fn compare_in_turn(
-    editor: &mut Editor<'_, '_>,
-    inst: &Inst,
-    source: Block,
-    mut block: Block,
-) -> Result {
+fn compare_in_turn(editor: &mut Editor<'_, '_>, inst: &Inst, source: Block, mut block: Block) {
     for index in 0..editor.function.cases(inst).len() {
         let case = editor.function.cases(inst)[index];
-        let next = editor.block_like(source)?;
+        let next = editor.block_like(source);
         editor.open(block);
-        let is_equal = editor.compare(IntCondition::Eq, inst.as_switch().value, case.value)?;
-        editor.branch(block, is_equal, case.block, next)?;
+        let is_equal = editor.compare(IntCondition::Eq, inst.as_switch().value, case.value);
+        editor.branch(block, is_equal, case.block, next);
         block = next;
     }
-    editor.jump(block, inst.as_switch().default)
+    editor.jump(block, inst.as_switch().default);
 }
 
 fn sorted_runs<'r>(
@@ -149,28 +145,28 @@ fn sorted_runs<'r>(
 
 /// Sends the runs that have one target through one edge. The moves for its phis would otherwise be
 /// written once for each run.
-fn share_edges(editor: &mut Editor<'_, '_>, source: Block, runs: &mut [Run]) -> Result {
+fn share_edges(editor: &mut Editor<'_, '_>, source: Block, runs: &mut [Run]) {
     if !runs.iter().any(|run| has_many_phis(editor, run.target)) {
-        return Ok(());
+        return;
     }
     sort_by_key(runs, |run| run.target.0.into());
     for same in runs.chunk_by_mut(|one, other| one.target == other.target) {
         if let [Run { target, .. }, _, ..] = *same {
-            let shared = shared_edge(editor, source, target)?;
+            let shared = shared_edge(editor, source, target);
             same.iter_mut().for_each(|run| run.target = shared);
         }
     }
     sort_by_key(runs, |run| run.low);
-    Ok(())
 }
 
 /// A block that only jumps to `target` if that has many phis, and else `target` itself.
-fn shared_edge(editor: &mut Editor<'_, '_>, source: Block, target: Block) -> Result<Block> {
+fn shared_edge(editor: &mut Editor<'_, '_>, source: Block, target: Block) -> Block {
     if !has_many_phis(editor, target) {
-        return Ok(target);
+        return target;
     }
-    let block = editor.block_like(source)?;
-    editor.jump(block, target).map(|()| block)
+    let block = editor.block_like(source);
+    editor.jump(block, target);
+    block
 }
 
 fn has_many_phis(editor: &Editor<'_, '_>, block: Block) -> bool {
@@ -222,7 +218,7 @@ impl Switch<'_> {
         Ok(clusters.into_slice())
     }
 
-    fn constant(&self, editor: &mut Editor<'_, '_>, key: u64) -> Result<Value> {
+    fn constant(&self, editor: &mut Editor<'_, '_>, key: u64) -> Value {
         editor.int(self.ty, key ^ SIGN)
     }
 
@@ -233,14 +229,14 @@ impl Switch<'_> {
         clusters: &[Cluster],
     ) -> Result {
         if clusters.is_empty() {
-            return editor.jump(block, self.default);
+            editor.jump(block, self.default);
         }
         for (index, cluster) in clusters.iter().enumerate() {
             let is_last = index + 1 == clusters.len();
             let otherwise = if is_last {
                 self.default
             } else {
-                editor.block_like(self.source)?
+                editor.block_like(self.source)
             };
             self.test(
                 editor,
@@ -277,26 +273,26 @@ impl Switch<'_> {
             low = SIGN;
         }
         editor.open(block);
-        let first = self.constant(editor, low)?;
+        let first = self.constant(editor, low);
         let offset = if low == SIGN || low == high {
             self.value
         } else {
-            editor.binary(Opcode::Sub, self.value, first)?
+            editor.binary(Opcode::Sub, self.value, first)
         };
         let inside = if runs.len() == 1 {
             runs[0].target
         } else {
-            editor.block_like(self.source)?
+            editor.block_like(self.source)
         };
         match otherwise {
             Some(otherwise) => {
                 let (condition, bound) = if low == high {
                     (IntCondition::Eq, first)
                 } else {
-                    (IntCondition::Ule, editor.int(self.ty, high - low)?)
+                    (IntCondition::Ule, editor.int(self.ty, high - low))
                 };
-                let is_inside = editor.compare(condition, offset, bound)?;
-                editor.branch(block, is_inside, inside, otherwise)?;
+                let is_inside = editor.compare(condition, offset, bound);
+                editor.branch(block, is_inside, inside, otherwise);
                 editor.function.blocks[block.index()].taken =
                     if cluster.is_table && otherwise == self.default {
                         224
@@ -304,7 +300,7 @@ impl Switch<'_> {
                         0
                     };
             }
-            None => editor.jump(block, inside)?,
+            None => editor.jump(block, inside),
         }
         if runs.len() == 1 {
             return Ok(());
@@ -312,7 +308,7 @@ impl Switch<'_> {
 
         block = inside;
         editor.open(block);
-        let offset = editor.resize(offset, word)?;
+        let offset = editor.resize(offset, word);
         if cluster.is_table {
             let edges = &mut editor.function.edges;
             let table: Span = edges.filled(
@@ -327,17 +323,19 @@ impl Switch<'_> {
                     .iter_mut()
                     .for_each(|entry| entry.block = run.target);
             }
-            return editor.terminate(block, Inst::computed_jump(Opcode::JumpTable, offset, table));
+            editor.terminate(block, Inst::computed_jump(Opcode::JumpTable, offset, table));
+            return Ok(());
         }
         let members = runs.iter().fold(0, |mask, run| {
             mask | low_mask((run.high - run.low) as u32 + 1) << (run.low - low)
         });
-        let members = editor.int(word, members)?;
-        let one = editor.int(word, 1)?;
-        let zero = editor.int(word, 0)?;
-        let shifted = editor.binary(Opcode::LShr, members, offset)?;
-        let bit = editor.binary(Opcode::And, shifted, one)?;
-        let is_member = editor.compare(IntCondition::Ne, bit, zero)?;
-        editor.branch(block, is_member, runs[0].target, self.default)
+        let members = editor.int(word, members);
+        let one = editor.int(word, 1);
+        let zero = editor.int(word, 0);
+        let shifted = editor.binary(Opcode::LShr, members, offset);
+        let bit = editor.binary(Opcode::And, shifted, one);
+        let is_member = editor.compare(IntCondition::Ne, bit, zero);
+        editor.branch(block, is_member, runs[0].target, self.default);
+        Ok(())
     }
 }
