@@ -21,7 +21,7 @@ use board::{Outcome, Uart};
 use dagling_targets::compile;
 #[cfg(not(feature = "dag"))]
 use dagling_targets::compile_baseline as compile;
-use dagling_targets::{Arena, Error, HOST, Import, Installer, Options, Symbol};
+use dagling_targets::{Arena, Code, Error, HOST, Import, Installer, Options, Symbol};
 
 const ARENA_BYTES: usize = if cfg!(feature = "dag") {
     16 << 10
@@ -64,27 +64,37 @@ fn number(word: &str) -> Result<i64, Failure> {
     word.parse().map_err(|_| Failure::Syntax("a number"))
 }
 
+/// Puts `code` in `memory`, and gives the function there.
+// Like the builder's, its frame is off the stack while the function compiles.
+#[inline(never)]
+fn install(
+    code: &Code<'_>,
+    arena: &mut Arena<'_>,
+    memory: &mut [u8],
+) -> Result<Option<Formula>, Error> {
+    // This processor has no instruction for floats or for 64-bit division, so the code calls
+    // the routines that the firmware itself would.
+    let resolve = |import| match import {
+        Import::Runtime(routine) => routine.basic_address(),
+        _ => None,
+    };
+    let mut installer = Installer::new(arena, &HOST);
+    installer.function(FORMULA, code);
+    let address = memory.as_ptr().expose_provenance() as u64;
+    let installed = installer.install(memory, address, resolve)?;
+    board::flush_instructions();
+    // SAFETY: the address is that of a function of this signature, which touches no memory.
+    let to_function = |entry| unsafe { core::mem::transmute::<usize, Formula>(entry as usize) };
+    _ = writeln!(Uart, "installed: {} bytes", installed.size());
+    Ok(installed.address_of(FORMULA).map(to_function))
+}
+
 impl Calculator {
     fn define(&mut self, words: &str) -> Result<(), Failure> {
         let mut arena = Arena::new(&mut self.arena);
         let function = formula::build(words, &mut arena)?;
         let code = compile(function, &HOST, &Options::default(), &mut self.output)?;
-
-        // This processor has no instruction for floats or for 64-bit division, so the code calls
-        // the routines that the firmware itself would.
-        let resolve = |import| match import {
-            Import::Runtime(routine) => routine.basic_address(),
-            _ => None,
-        };
-        let mut installer = Installer::new(&mut arena, &HOST);
-        installer.function(FORMULA, &code);
-        let address = self.code.as_ptr().expose_provenance() as u64;
-        let installed = installer.install(&mut self.code, address, resolve)?;
-        board::flush_instructions();
-        // SAFETY: the address is that of a function of this signature, which touches no memory.
-        let to_function = |entry| unsafe { core::mem::transmute::<usize, Formula>(entry as usize) };
-        self.formula = installed.address_of(FORMULA).map(to_function);
-        _ = writeln!(Uart, "installed: {} bytes", installed.size());
+        self.formula = install(&code, &mut arena, &mut self.code)?;
         Ok(())
     }
 

@@ -7,11 +7,11 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use dagling_host_tests::batch::check_batch;
 use dagling_host_tests::compare::{Way, output_of};
-use dagling_host_tests::gather;
 use dagling_host_tests::generate::Recipe;
 use dagling_host_tests::platform::{Platform, RISCV_VARIANTS, RISCV32, RISCV64};
 use dagling_host_tests::toolchain::Toolchain;
-use dagling_targets::RiscV;
+use dagling_host_tests::{fixture, gather};
+use dagling_targets::{Profile, RiscV};
 
 use crate::abi::check_signatures;
 use crate::{functions_in, on_each_of};
@@ -255,6 +255,75 @@ right:
         }
         Ok(())
     });
+}
+
+fn tools_with(platform: &Platform, profile: Profile) -> Result<Toolchain> {
+    Toolchain::new(Box::leak(Box::new(Platform {
+        profile,
+        ..*platform
+    })))
+}
+
+#[test]
+#[ignore = "needs clang-22, Zig and QEMU"]
+fn probes_stop_at_a_guard_page() -> Result<()> {
+    let cases = [
+        (RISCV32, Profile::STACK_PROBES, "stops\n"),
+        (
+            RISCV64,
+            Profile::STACK_PROBES | Profile::FRAME_POINTERS,
+            "stops\n",
+        ),
+        (RISCV32, Profile::NONE, "steps over\n"),
+    ];
+    for (platform, profile, outcome) in cases {
+        let tools = tools_with(&platform, profile)?;
+        let context = tools.clang_object(&fixture("riscv/context.c"), "c", "-O1")?;
+        let ir = tools.ir_of_c(&fixture("kernel/guard-page.c"), "-O2 -DGUARD=4096")?;
+        tools
+            .check(&ir, &[context], &Way::TIERS, &outcome.repeat(5))
+            .context(platform.name)?;
+    }
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs clang-22, Zig and QEMU"]
+fn reserved_registers_are_never_named() -> Result<()> {
+    let registers = [("s1", 9), ("s2", 18), ("s11", 27), ("t3", 28)];
+    let reserving = Profile::reserving_all(registers.iter().map(|(_, number)| 1 << number).sum());
+    let ir = Recipe::new(1, RISCV32.lacking_features()).program();
+    for platform in [RISCV32, RISCV64] {
+        let named = |tools: &Toolchain, way| {
+            let code: String = functions_in(tools, &tools.dagling_object(&ir, way)?)?
+                .into_values()
+                .collect();
+            let words: Vec<_> = code
+                .split(|letter: char| !letter.is_alphanumeric())
+                .collect();
+            anyhow::Ok(
+                registers
+                    .iter()
+                    .filter(|(name, _)| words.contains(name))
+                    .count(),
+            )
+        };
+        let tools = tools_with(&platform, reserving | Profile::FRAME_POINTERS)?;
+        for way in Way::TIERS {
+            ensure!(
+                named(&tools_with(&platform, Profile::NONE)?, way)? > 0,
+                "the program needs none of them"
+            );
+            ensure!(named(&tools, way)? == 0, "{} {way}", platform.name);
+        }
+        tools.check(
+            &ir,
+            &[],
+            &Way::TIERS,
+            &dagling_host_tests::machine::run(&ir)?,
+        )?;
+    }
+    Ok(())
 }
 
 /// Their order is the psABI's, which QEMU on an x86 host cannot show.

@@ -174,7 +174,7 @@ impl Isa for RiscV {
         registers::class_of(ty)
     }
 
-    /// An offset in the frame that no access holds is added to a scratch register first.
+    /// The upper part of an offset that no access holds is added to a scratch register first.
     fn fits_address(&self, address: &Address<()>, _bytes: u32, model: RelocationModel) -> bool {
         match (address.anchor, address.base, address.index) {
             (Anchor::None, Some(()), None) => address.offset.unsigned_abs() < 1 << 29,
