@@ -64,7 +64,8 @@ fn is_targets_own(opcode: Opcode) -> bool {
 }
 
 /// Whether `work` is what an expansion does as well as a DAG would: a scalar's access in pieces, or
-/// a basic operation on an integer in two registers.
+/// a basic operation on an integer in two registers. On a target that has such, it is also a
+/// division or a plain operation on floats, which is then a call.
 pub fn does_as_well<M: Machine>(selector: &Selector<'_, '_, M>, work: &Work) -> bool {
     use Opcode::*;
     let cx = selector.cx;
@@ -89,6 +90,10 @@ pub fn does_as_well<M: Machine>(selector: &Selector<'_, '_, M>, work: &Work) -> 
             let is_call =
                 matches!(inst.opcode(), Shl | LShr | AShr) && !inst.operand(1).is_inline();
             !is_call && kinds.any(|kind| kind.is_some_and(Kind::is_split))
+        }
+        SDiv | UDiv | SRem | URem | Bitcast | FAdd | FSub | FMul | FDiv | FNeg | FAbs | FMulAdd
+        | FCmp | FpExt | FpTrunc | FpToSi | FpToUi | SiToFp | UiToFp => {
+            cx.kind(Type::I64).is_some_and(Kind::is_split)
         }
         _ => false,
     }
