@@ -61,7 +61,7 @@ static ELF: ElfDialect = ElfDialect {
         fixed_offset_macros: "",
         code_alignment: 4,
         has_bare_registers: true,
-        to_function: "@PLT-.",
+        to_function: ["", "@PLT-.", ""],
     },
 };
 

@@ -133,6 +133,7 @@ pub struct Syntax {
     pub code_alignment: u32,
     /// Whether a word may be taken for a register or a modifier, unless it is quoted.
     pub has_bare_registers: bool,
-    /// What follows a function's name for the relocation [`ElfDialect::to_function`].
-    pub to_function: &'static str,
+    /// For the relocation [`ElfDialect::to_function`], what goes before a function's name, between
+    /// that and the addend, and at the end.
+    pub to_function: [&'static str; 3],
 }

@@ -63,7 +63,7 @@ static ELF: ElfDialect = ElfDialect {
         fixed_offset_macros: Hexagon::PADDING_MACRO,
         code_alignment: 4,
         has_bare_registers: true,
-        to_function: "-.",
+        to_function: ["", "-.", ""],
     },
 };
 

@@ -61,7 +61,7 @@ const fn dialect(is_64_bit: bool) -> ElfDialect {
         }),
         encode_distance: |_, _| None,
         filler: 0,
-        has_mapping_symbols: false,
+        has_mapping_symbols: true,
         shortest_instructions: "+c",
         hardening: None,
         attributes: Some(BuildAttributes { section: ".riscv.attributes", kind: elf::SHT_RISCV_ATTRIBUTES, vendor: "riscv", tags }),
@@ -74,7 +74,7 @@ const fn dialect(is_64_bit: bool) -> ElfDialect {
             fixed_offset_macros: "",
             code_alignment: 4,
             has_bare_registers: true,
-            to_function: "@plt-.",
+            to_function: ["%pltpcrel(", "", ")"],
         },
     }
 }

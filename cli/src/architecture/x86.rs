@@ -59,7 +59,7 @@ static ELF: ElfDialect = ElfDialect {
         fixed_offset_macros: "",
         code_alignment: 16,
         has_bare_registers: false,
-        to_function: "@PLT",
+        to_function: ["", "@PLT", ""],
     },
 };
 

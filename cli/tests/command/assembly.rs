@@ -72,6 +72,23 @@ fn any_name_is_the_same_symbol_after_assembling() {
 }
 
 #[test]
+#[ignore = "needs llvm-mc-22 and llvm-objdump-22"]
+fn a_distance_to_a_function_keeps_its_relocation() {
+    let ir = "declare void @f()
+        @t = constant i32 trunc (i64 sub (i64 ptrtoint (ptr dso_local_equivalent @f to i64), i64 ptrtoint (ptr @t to i64)) to i32)";
+    let folder = folder_with(&[("table.ll", ir)]);
+    for architecture in ["x86-64", "aarch64", "riscv64"] {
+        succeed(
+            &folder,
+            &format!("dagling compile table.ll -march={architecture} -filetype=asm"),
+        );
+        assemble(&folder, "table");
+        let relocations = succeed(&folder, "llvm-objdump-22 -r assembled.o");
+        assert!(relocations.contains("_PLT32"), "{relocations}");
+    }
+}
+
+#[test]
 fn what_assembly_cannot_say_is_an_error() {
     let rows = [
         ("x86-64", "@.Lx = global i32 0", "`.Lx`"),

@@ -290,13 +290,18 @@ impl<'o, 's> Assembler<'o, 's> {
         self.relocations.len()
     }
 
-    /// Appends the start and the end of each run of distances.
-    pub(crate) fn write_distance_ranges(&mut self) {
+    /// Appends the start and the end of each run of distances, or `only_of_tables`.
+    pub(crate) fn write_distance_ranges(&mut self, only_of_tables: bool) {
         let place = |this: &Self, index: usize| {
-            this.fixups.get(index).map(|fixup| this.resolve(fixup.spot))
+            let fixup = this.fixups.get(index)?;
+            (!only_of_tables || fixup.origin != Label::NONE).then(|| this.resolve(fixup.spot))
         };
         let mut index = 0;
-        while let Some(start) = place(self, index) {
+        while index < self.fixups.len() {
+            let Some(start) = place(self, index) else {
+                index += 1;
+                continue;
+            };
             let mut end = start;
             while place(self, index) == Some(end) {
                 end += 4;

@@ -10,7 +10,7 @@ use crate::ir::Block;
 use crate::mir::MachineInst;
 use crate::options::Options;
 use crate::support::{DEBUGS, DebugOnly, INSPECTS};
-use crate::target::Encoder;
+use crate::target::{DataDistances, Encoder};
 
 /// Where the parts of the code end in the output.
 pub(crate) struct Sections {
@@ -44,8 +44,9 @@ impl Sections {
             out.bytes(&Code::block_entry(block, out.offset_of(label_of(block))));
         }
         let block_offsets = out.position();
-        if target.marks_distances_as_data() {
-            out.write_distance_ranges();
+        let marked = target.distances_as_data();
+        if marked != DataDistances::None {
+            out.write_distance_ranges(marked == DataDistances::OfTables);
         }
         Ok(Self {
             text,

@@ -68,10 +68,9 @@ pub trait Encoder: Isa {
         false
     }
 
-    /// Whether each distance that the [`Assembler`] fills in is a word of data, which an object
-    /// must mark as such.
-    fn marks_distances_as_data(&self) -> bool {
-        false
+    /// The distances that an object must mark as data among the instructions.
+    fn distances_as_data(&self) -> DataDistances {
+        DataDistances::None
     }
 
     /// Writes the entry for `target` in the jump table at `table`.
@@ -150,4 +149,13 @@ pub trait LoopBody<'f> {
 
     /// Whether the loop goes on when the branch's condition holds, and not when it fails.
     fn repeats_if_taken(&self) -> bool;
+}
+
+/// Some of the distances that the [`Assembler`] fills in.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum DataDistances {
+    None,
+    /// The entries of jump tables.
+    OfTables,
+    All,
 }

@@ -3,7 +3,7 @@
 
 use anyhow::ensure;
 use dagling_host_tests::compare::Way;
-use dagling_host_tests::platform::{AARCH64, Capability, HEXAGON, Platform};
+use dagling_host_tests::platform::{AARCH64, Capability, HEXAGON, Platform, RISCV32};
 use dagling_host_tests::toolchain::Toolchain;
 use dagling_targets::{Profile, RelocationModel};
 
@@ -96,7 +96,7 @@ fn a_named_handler_takes_the_place_of_traps() {
 /// an erratum.
 #[test]
 #[ignore = "needs llvm-objdump-22"]
-fn data_among_aarch64_instructions_is_marked() {
+fn data_among_instructions_is_marked() {
     static LARGE: Platform = Platform {
         profile: Profile::LARGE_MODEL,
         relocation_model: RelocationModel::Static,
@@ -109,11 +109,12 @@ fn data_among_aarch64_instructions_is_marked() {
     let ir = format!(
         "declare void @use(ptr, <4 x i32>)\ndefine void @f(i32 %x) {{\n switch i32 %x, label %end [{cases}]\n{blocks}end:\n ret void\n}}\ndefine void @g() {{ ret void }}"
     );
-    for platform in [&AARCH64, &LARGE] {
+    // RISC-V has only the table, and AArch64 constants too.
+    for (platform, words) in [(&AARCH64, 10), (&LARGE, 10), (&RISCV32, 9)] {
         let tools = Toolchain::new(platform).unwrap();
         for way in Way::TIERS {
             let listing = dump(&tools.dagling_object(&ir, way).unwrap(), "-d").unwrap();
-            let is_marked = listing.matches(".word").count() > 9
+            let is_marked = listing.matches(".word").count() >= words
                 && !listing.contains("udf")
                 && !listing.contains("unknown");
             assert!(

@@ -15,7 +15,7 @@ use dagling_core::assembler::{Assembler, Label};
 use dagling_core::error::{MOVE_WITHIN_MEMORY, Result};
 use dagling_core::mir::{Frame, FrameNeeds, MachineInst, Operand, Place, RegClass, RegSet};
 use dagling_core::support::low_mask;
-use dagling_core::target::Encoder;
+use dagling_core::target::{DataDistances, Encoder};
 
 const JUMP_BITS: u8 = 26;
 
@@ -139,8 +139,8 @@ impl Encoder for AArch64 {
         true
     }
 
-    fn marks_distances_as_data(&self) -> bool {
-        true
+    fn distances_as_data(&self) -> DataDistances {
+        DataDistances::All
     }
 
     fn table_entry(&self, out: &mut Assembler<'_, '_>, table: Label, target: Label) {

@@ -12,7 +12,7 @@ use super::{RiscV, compress, frame, registers, rules, sequences};
 use dagling_core::assembler::{Assembler, Label};
 use dagling_core::error::{MOVE_WITHIN_MEMORY, Result};
 use dagling_core::mir::{Frame, FrameNeeds, MachineInst, Place, RegClass, RegSet};
-use dagling_core::target::Encoder;
+use dagling_core::target::{DataDistances, Encoder};
 
 impl RiscV {
     #[inline]
@@ -93,6 +93,10 @@ impl Encoder for RiscV {
     /// The jump aligns a table that lies there.
     fn has_inline_tables(&self) -> bool {
         true
+    }
+
+    fn distances_as_data(&self) -> DataDistances {
+        DataDistances::OfTables
     }
 
     fn table_entry(&self, out: &mut Assembler<'_, '_>, table: Label, target: Label) {

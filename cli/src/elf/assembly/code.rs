@@ -210,12 +210,12 @@ fn address(
     names: &Names,
 ) -> Result<Statement> {
     let dialect = image.dialect;
-    let (bytes, modifier) = match (
+    let (bytes, [opening, modifier, closing]) = match (
         dialect.absolute.bytes_of(kind),
         dialect.relative.bytes_of(kind),
     ) {
-        (Some(bytes), _) => (bytes, ""),
-        (_, Some(bytes)) => (bytes, "-."),
+        (Some(bytes), _) => (bytes, [""; 3]),
+        (_, Some(bytes)) => (bytes, ["", "-.", ""]),
         _ if kind == dialect.to_function => (4, dialect.syntax.to_function),
         _ => bail!(
             "a relocation of type {kind} in `{}` cannot be printed",
@@ -223,7 +223,9 @@ fn address(
         ),
     };
     let mut text = String::from(if bytes == 4 { ".long\t" } else { ".quad\t" });
+    text += opening;
     names.write(referent, modifier, addend, &mut text)?;
+    text += closing;
     Ok(Statement {
         bytes: offset..offset + u64::from(bytes),
         text,
