@@ -74,13 +74,6 @@ pub use dagling_core::*;
 #[macro_use]
 mod shared;
 
-mod host;
-#[allow(
-    unused_imports,
-    reason = "not every program runs on a target that it has"
-)]
-pub use host::*;
-
 // The list of targets. It is no macro, because rustfmt would not find modules that a macro
 // declares.
 
@@ -109,3 +102,18 @@ pub use wasm::{Wasm, WasmModule};
 mod x86;
 #[cfg(feature = "x86")]
 pub use x86::X86;
+
+/// Declares `HOST` for each kind of host. `build.rs` says which this one is, and its float ABI.
+macro_rules! hosts {
+    ($($name:literal: $Target:ident),*) => {$(
+        /// The processor, features and ABI that this program was built for.
+        ///
+        /// It exists only if that target's feature is on, and dagling has the program's ABI. It
+        /// lacks those of Windows, UEFI and Apple's AArch64, and cannot tell that of a RISC-V target
+        /// that is not built into Rust.
+        #[cfg(all(feature = $name, dagling_host = $name))]
+        pub const HOST: $Target = $Target::HOST;
+    )*};
+}
+
+hosts!("x86": X86, "aarch64": AArch64, "riscv": RiscV, "hexagon": Hexagon);
