@@ -17,6 +17,7 @@ use crate::program::Program;
 
 pub const SHT_LLVM_LINKER_OPTIONS: u32 = 0x6FFF_4C01;
 pub const SHT_LLVM_DEPENDENT_LIBRARIES: u32 = 0x6FFF_4C04;
+pub const SHF_ARM_PURECODE: u32 = 0x2000_0000;
 pub const STACK_MAPS: &[u8] = b".llvm_stackmaps";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -29,6 +30,8 @@ pub enum Referent {
     /// A routine that the module does not name.
     Runtime(Runtime),
     Section(SectionId),
+    /// Any other symbol that the module does not name.
+    External(&'static str),
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -74,6 +77,7 @@ pub struct SectionKey<'s> {
     pub comdat: Option<Comdat<'s>>,
     pub associated: Option<GlobalId>,
     pub entry_bytes: u32,
+    pub is_execute_only: bool,
 }
 
 /// Where a global is defined.
@@ -203,6 +207,7 @@ impl<'s> Image<'s> {
                 comdat,
                 associated,
                 entry_bytes: 0,
+                is_execute_only: flags & SHF_ARM_PURECODE != 0,
             },
             flags,
         )
@@ -271,6 +276,19 @@ impl<'s> Image<'s> {
     /// Where `id` is, if no linker can put another definition in its place.
     pub fn fixed_placement(&self, id: GlobalId) -> Option<Placement> {
         self.placements[id.index()].filter(|_| self.module.globals[id.index()].is_local())
+    }
+
+    /// What the address of `id` has besides its place: Thumb's bit, if it is code.
+    pub fn code_bit_of(&self, id: GlobalId) -> u64 {
+        let is_code = self.module.is_code(&self.module.globals[id.index()]);
+        if is_code { self.dialect.code_bit() } else { 0 }
+    }
+
+    /// The module's own global of this name, if it has one.
+    pub fn global_named(&self, name: &str) -> Option<Referent> {
+        let mut globals = self.module.globals.iter();
+        let index = globals.position(|global| global.name == name.as_bytes())?;
+        Some(Referent::Global(GlobalId(index as u32)))
     }
 
     pub fn name_of(&self, id: GlobalId) -> std::borrow::Cow<'s, str> {

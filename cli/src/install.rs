@@ -2,8 +2,8 @@
 //!
 //! Each global is the symbol with its own number, and the sections have the numbers after those.
 
-use anyhow::{Context, Result};
-use dagling_llvm::Linkage;
+use anyhow::{Context, Result, bail};
+use dagling_llvm::{GlobalId, Linkage};
 use dagling_targets::install::Segment;
 use dagling_targets::{Arena, Import, Installed, Installer, Symbol};
 use object::elf;
@@ -48,7 +48,7 @@ pub fn gather<'a>(image: &'a Image<'_>, arena: &'a mut Arena<'_>) -> Result<Inst
             installer.alias(
                 symbol(index)?,
                 section_symbol(image, placement.section.0)?,
-                placement.offset,
+                placement.offset | image.code_bit_of(GlobalId(index as u32)),
             );
         }
     }
@@ -83,6 +83,7 @@ fn import(image: &Image<'_>, referent: Referent) -> Result<Import> {
         Referent::Global(id) => Import::Symbol(symbol(id.index())?),
         Referent::Section(section) => Import::Symbol(section_symbol(image, section.0)?),
         Referent::Runtime(routine) => Import::Runtime(routine),
+        Referent::External(name) => bail!("`{name}` needs a linker"),
     })
 }
 

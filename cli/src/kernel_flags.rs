@@ -28,9 +28,9 @@ pub struct KernelFlags {
     /// Uses no float or vector register, and passes floats as integers
     #[arg(long)]
     mgeneral_regs_only: bool,
-    /// `soft` is the same as -mgeneral-regs-only
-    #[arg(long, value_name = "ABI", value_parser = one_of(&[("default", NONE), ("hard", NONE), ("soft", SOFT)]))]
-    float_abi: Option<Profile>,
+    /// `soft` is the same as -mgeneral-regs-only, and `hard` gives Thumb the convention of `eabihf`
+    #[arg(long, value_name = "ABI", value_parser = ["default", "hard", "soft"])]
+    float_abi: Option<String>,
     /// `aapcs-soft` is the same as -mgeneral-regs-only, and the rest are RISC-V's
     #[arg(long, alias = "mabi", value_name = "ABI", value_parser = PossibleValuesParser::new(ARM_ABIS.into_iter().chain(RiscV::ABIS)))]
     target_abi: Option<String>,
@@ -89,7 +89,7 @@ impl KernelFlags {
             self.code_model,
             self.frame_pointer,
             self.mgeneral_regs_only.then_some(SOFT),
-            self.float_abi,
+            (self.float_abi.as_deref() == Some("soft")).then_some(SOFT),
             (self.target_abi.as_deref() == Some("aapcs-soft")).then_some(SOFT),
             self.mno_implicit_float
                 .then_some(Profile::NO_IMPLICIT_FLOAT),
@@ -107,6 +107,7 @@ impl KernelFlags {
             .target_abi
             .clone()
             .filter(|name| !ARM_ABIS.contains(&name.as_str()));
+        settings.has_hard_floats = self.float_abi.as_deref() == Some("hard");
         settings.has_code_model = self.code_model.is_some();
     }
 }

@@ -16,6 +16,8 @@ pub struct Settings {
     pub features: String,
     /// The ABI, which must agree with the text's own if that names one.
     pub abi: Option<String>,
+    /// 32-bit Arm passes floats in float registers, even if its triple does not say so.
+    pub has_hard_floats: bool,
     /// Options that are added to those that the text asks for.
     pub profile: Profile,
     /// The code model of `profile`, even the small one, takes the place of the text's.

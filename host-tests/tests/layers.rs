@@ -34,6 +34,7 @@ const CRATES: &[(&str, &[&str])] = &[
             "module",
             "outline",
             "flags globals",
+            "conventions",
             "aggregates attributes",
             "types",
             "error metadata mnemonics numbers",

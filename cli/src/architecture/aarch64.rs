@@ -20,6 +20,7 @@ pub static DESCRIPTION: Description = Description {
     llvm_features: include_str!("aarch64.txt"),
     other_abis: &["+all"],
     named_abis: None,
+    arm_platform: None,
     host_features: None,
     new_target,
     guard: GuardPlaces {
@@ -45,7 +46,8 @@ static ELF: ElfDialect = ElfDialect {
     split: None,
     encode_distance,
     filler: 0,
-    has_mapping_symbols: true,
+    instruction_symbol: Some("$x"),
+    arm: None,
     shortest_instructions: "",
     hardening: Some(Hardening {
         property: elf::GNU_PROPERTY_AARCH64_FEATURE_1_AND,

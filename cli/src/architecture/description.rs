@@ -3,6 +3,7 @@
 use std::fmt;
 
 use anyhow::Result;
+use dagling_llvm::ArmVariant;
 use dagling_targets::ir::GuardBase;
 use dagling_targets::target::features::Catalog;
 use dagling_targets::{Profile, RelocationModel, Target};
@@ -31,6 +32,8 @@ pub struct Description {
     pub other_abis: &'static [&'static str],
     /// `None` unless the triple leaves the ABI open.
     pub named_abis: Option<NamedAbis>,
+    /// `None` unless it is 32-bit Arm, whose triples name a version and a float ABI.
+    pub arm_platform: Option<ArmPlatform>,
     /// Lists the features for `-mcpu=native`, if the command itself runs on this architecture.
     pub host_features: Option<fn() -> String>,
     pub new_target: fn(Request<'_>) -> Result<Box<dyn Target>>,
@@ -40,6 +43,12 @@ pub struct Description {
 }
 
 impl Description {
+    /// Whether its triples serve both firmware and programs, so that only the IR can tell whether
+    /// code must be position-independent.
+    pub fn follows_pic_level(&self) -> bool {
+        self.named_abis.is_some() || self.arm_platform.is_some()
+    }
+
     pub(super) fn fits(&self, triple: &str) -> bool {
         let has_name = triple
             .split('-')
@@ -58,6 +67,15 @@ pub struct NamedAbis {
     pub of_features: fn(u32) -> &'static str,
     /// The changes of features for a triple that names an operating system.
     pub under_operating_system: &'static str,
+}
+
+/// What a triple of 32-bit Arm implies.
+#[derive(Clone, Copy)]
+pub struct ArmPlatform {
+    /// The convention, unless `-float-abi` names the other.
+    pub variant: ArmVariant,
+    /// The features of the least processor that has this triple and convention.
+    pub features: fn(triple: &str, ArmVariant) -> String,
 }
 
 /// The processor and the options that a target is made for. It prints as the context of an error.

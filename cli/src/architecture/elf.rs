@@ -24,8 +24,10 @@ pub struct ElfDialect {
     pub encode_distance: fn(kind: u32, distance: i128) -> Option<u32>,
     /// Fills the space between functions with something that traps.
     pub filler: u8,
-    /// Whether `$x` and `$d` must mark where instructions and data start.
-    pub has_mapping_symbols: bool,
+    /// The mapping symbol that marks where instructions start, if objects must tell those from the
+    /// data that `$d` marks.
+    pub instruction_symbol: Option<&'static str>,
+    pub arm: Option<ArmExtensions>,
     /// The features with which instructions are shortest. Unwind tables count in that unit.
     pub shortest_instructions: &'static str,
     pub hardening: Option<Hardening>,
@@ -33,6 +35,24 @@ pub struct ElfDialect {
     /// Any target of the architecture, for the installer to ask about relocations.
     pub installer_target: &'static (dyn NativeTarget + Sync),
     pub syntax: Syntax,
+}
+
+impl ElfDialect {
+    /// What is set in the address of a function or of a block: Thumb's lowest bit.
+    pub fn code_bit(&self) -> u64 {
+        self.installer_target.code_bit().into()
+    }
+}
+
+/// What only the objects of 32-bit Arm have. Their relocations have no addends (`SHT_REL`), and
+/// they unwind by `.ARM.exidx` in place of `.eh_frame`.
+pub struct ArmExtensions {
+    /// The four bytes `word`, changed to hold the addend of a relocation of `kind`, if that fits.
+    pub with_addend: fn(kind: u32, word: u32, addend: i64) -> Option<u32>,
+    /// The relocations in code that fill in a word of data.
+    pub data_words: &'static [u32],
+    /// Whether a function's section may be mapped so that it cannot be read.
+    pub is_execute_only: fn(Needs) -> bool,
 }
 
 /// What the functions of a module, together, ask of a processor.

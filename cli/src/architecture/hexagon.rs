@@ -20,6 +20,7 @@ pub static BARE: Description = Description {
     llvm_features: include_str!("hexagon.txt"),
     other_abis: &[],
     named_abis: None,
+    arm_platform: None,
     host_features: None,
     new_target: |request| request.without_profile(processor(request)?),
     guard: GuardPlaces::NONE,
@@ -45,7 +46,8 @@ static ELF: ElfDialect = ElfDialect {
     split: None,
     encode_distance: |_, _| None,
     filler: 0,
-    has_mapping_symbols: false,
+    instruction_symbol: None,
+    arm: None,
     shortest_instructions: "",
     hardening: None,
     attributes: Some(BuildAttributes {

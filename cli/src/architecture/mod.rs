@@ -9,8 +9,11 @@ mod elf;
 
 use anyhow::{Result, bail};
 use dagling_targets::{Profile, Target};
-pub use description::{Description, GuardPlaces, Request};
-pub use elf::{Attribute, BuildAttributes, ElfDialect, Hardening, Needs, Syntax, WordRelocations};
+pub use description::{ArmPlatform, Description, GuardPlaces, Request};
+pub use elf::{
+    ArmExtensions, Attribute, BuildAttributes, ElfDialect, Hardening, Needs, Syntax,
+    WordRelocations,
+};
 
 macro_rules! architectures {
     ($($module:ident: $($variant:ident = $description:ident),+;)+) => {

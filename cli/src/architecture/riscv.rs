@@ -24,6 +24,7 @@ pub static RV32: Description = Description {
         // `fence.i` serves one hart, and an operating system may move the thread to another.
         under_operating_system: "-zifencei",
     }),
+    arm_platform: None,
     host_features: None,
     new_target: |request| finish(RiscV::rv32(request.cpu, request.features), request),
     guard: GuardPlaces::NONE,
@@ -61,7 +62,8 @@ const fn dialect(is_64_bit: bool) -> ElfDialect {
         }),
         encode_distance: |_, _| None,
         filler: 0,
-        has_mapping_symbols: true,
+        instruction_symbol: Some("$x"),
+        arm: None,
         shortest_instructions: "+c",
         hardening: None,
         attributes: Some(BuildAttributes { section: ".riscv.attributes", kind: elf::SHT_RISCV_ATTRIBUTES, vendor: "riscv", tags }),

@@ -17,6 +17,7 @@ pub static DESCRIPTION: Description = Description {
     llvm_features: include_str!("wasm32.txt"),
     other_abis: &[],
     named_abis: None,
+    arm_platform: None,
     host_features: None,
     new_target,
     guard: GuardPlaces::NONE,

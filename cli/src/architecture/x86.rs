@@ -21,6 +21,7 @@ pub static DESCRIPTION: Description = Description {
     other_abis: &["+x32", "+16bit-mode", "+32bit-mode", "-64bit", "-64bit-mode"],
     #[cfg(target_arch = "x86_64")]
     named_abis: None,
+    arm_platform: None,
     host_features: Some(host_features),
     #[cfg(not(target_arch = "x86_64"))]
     host_features: None,
@@ -43,7 +44,8 @@ static ELF: ElfDialect = ElfDialect {
     split: None,
     encode_distance,
     filler: INT3,
-    has_mapping_symbols: false,
+    instruction_symbol: None,
+    arm: None,
     shortest_instructions: "",
     hardening: Some(Hardening {
         property: elf::GNU_PROPERTY_X86_FEATURE_1_AND,

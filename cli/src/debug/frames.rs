@@ -1,5 +1,5 @@
 //! Call frame information, written straight into its section: `.eh_frame` if the program may unwind
-//! the function, and `.debug_frame` if only a debugger will.
+//! the function, and `.debug_frame` if only a debugger will. 32-bit Arm has only the second.
 
 use crate::architecture::Architecture;
 use crate::image::{Image, Placement, Referent, Relocation, Section, SectionId};
@@ -32,8 +32,8 @@ pub struct Frames {
 struct Row {
     base: u16,
     offset: i32,
-    /// A bit for each register.
-    saved: u128,
+    /// A bit for each register. The highest numbers are those of Arm's `d` registers, from 256.
+    saved: [u64; 5],
 }
 
 impl Frames {
@@ -68,7 +68,7 @@ impl Frames {
         let global = &image.module.globals[id.index()];
         let dialect = image.dialect;
         let has_b_key = (image.module.profile_of(global) | added).has(Profile::B_KEY);
-        let kind = if global.needs_unwind_table() {
+        let kind = if global.needs_unwind_table() && dialect.arm.is_none() {
             Kind::Unwinding { has_b_key }
         } else {
             Kind::Debugging
@@ -227,7 +227,7 @@ impl Frames {
         Row {
             base: number(stack_pointer),
             offset: pushed_by_call,
-            saved: 0,
+            saved: [0; _],
         }
     }
 
@@ -245,15 +245,21 @@ impl Frames {
             match next.rule {
                 UnwindRule::Frame { base, offset } => row.move_frame(bytes, base, offset)?,
                 UnwindRule::Saved { register, offset } => {
-                    row.saved |= 1 << register;
+                    row.saved[usize::from(register / 64)] |= 1 << (register % 64);
                     self.saved(bytes, register, offset)?;
                 }
                 UnwindRule::Released => {
                     row.move_frame(bytes, entry.base, entry.offset)?;
-                    while row.saved != 0 {
-                        let register = row.saved.trailing_zeros();
-                        on_register(bytes, [DW_CFA_restore, DW_CFA_restore_extended], register)?;
-                        row.saved &= row.saved - 1;
+                    for (first, saved) in (0..).step_by(64).zip(&mut row.saved) {
+                        while *saved != 0 {
+                            let register = first + saved.trailing_zeros();
+                            on_register(
+                                bytes,
+                                [DW_CFA_restore, DW_CFA_restore_extended],
+                                register,
+                            )?;
+                            *saved &= *saved - 1;
+                        }
                     }
                 }
                 UnwindRule::Signing => bytes.push(DW_CFA_AARCH64_negate_ra_state.0),

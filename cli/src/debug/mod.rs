@@ -1,4 +1,5 @@
-//! Turns the side tables of each function into sections: `.eh_frame`, `.llvm_stackmaps` and DWARF.
+//! Turns the side tables of each function into sections: `.eh_frame` or `.ARM.exidx`,
+//! `.llvm_stackmaps` and DWARF.
 //!
 //! Frame information is written as each function is placed. Stack maps and DWARF start with counts
 //! or shared entries, so they are gathered and written last. None of this changes a byte of code.
@@ -11,6 +12,7 @@
 mod addresses;
 mod dwarf;
 mod entries;
+mod exception_index;
 mod frames;
 mod locations;
 mod nodes;
@@ -36,6 +38,7 @@ struct Described {
 #[derive(Default)]
 pub struct Tables {
     frames: Option<frames::Frames>,
+    exception_index: exception_index::ExceptionIndex,
     stack_maps: stack_maps::StackMaps,
     described: Vec<Described>,
 }
@@ -52,9 +55,12 @@ impl Tables {
         let Compiled { id, code, .. } = compiled;
         let function = &image.module.globals[id.index()];
         let subprogram = function.debug.filter(|_| image.module.metadata.is_some());
-        if image.module.wants_unwind_rules
-            && (subprogram.is_some() || function.needs_unwind_table())
-        {
+        let has_index = image.dialect.arm.is_some();
+        let has_eh_frame = function.needs_unwind_table() && !has_index;
+        if image.module.wants_unwind_rules && has_index {
+            self.exception_index.add(image, *id, code, placement)?;
+        }
+        if image.module.wants_unwind_rules && (subprogram.is_some() || has_eh_frame) {
             let frames = match &mut self.frames {
                 Some(frames) => frames,
                 none => none.insert(frames::Frames::new(

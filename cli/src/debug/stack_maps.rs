@@ -127,7 +127,11 @@ impl StackMaps {
         let is_static = image.module.relocation_model == RelocationModel::Static;
         let section = image.section(STACK_MAPS, None, if is_static { 0 } else { elf::SHF_WRITE });
         let start = image.append(section, &bytes, bytes.len() as u64, 8)?.offset;
-        let kind = image.dialect.absolute.of(8)?;
+        // A shorter address fills the low half of its eight bytes.
+        let kind = image
+            .dialect
+            .absolute
+            .of(image.architecture.pointer_bits() / 8)?;
         let relocation = |(at, id)| Relocation {
             offset: start + at,
             kind,

@@ -85,6 +85,8 @@ pub struct Group {
 /// An object that is ready to be written.
 pub struct Object<'i> {
     pub(super) is_64_bit: bool,
+    /// Relocations are `SHT_RELA`, and not `SHT_REL`.
+    pub(super) has_addends: bool,
     pub(super) header: FileHeader,
     pub(super) sections: Vec<Section<'i>>,
     pub(super) symbols: Vec<Symbol<'i>>,
@@ -130,8 +132,9 @@ impl<'i> Object<'i> {
     }
 
     fn emit(&self, buffer: &mut dyn WritableBuffer) -> Result<()> {
+        let prefix: &[u8] = if self.has_addends { b".rela" } else { b".rel" };
         let relocation_name = |section: &Section<'_>| {
-            (!section.relocations.is_empty()).then(|| [b".rela", section.name].concat())
+            (!section.relocations.is_empty()).then(|| [prefix, section.name].concat())
         };
         let relocation_names: Vec<_> = self.sections.iter().map(relocation_name).collect();
         let mut writer = Writer::new(Endianness::Little, self.is_64_bit, buffer);
@@ -202,7 +205,8 @@ impl<'i> Object<'i> {
         writer.reserve_strtab();
         for (section, slot) in self.sections.iter().zip(&mut relocations) {
             if let Some(slot) = slot {
-                slot.offset = writer.reserve_relocations(section.relocations.len(), true);
+                slot.offset =
+                    writer.reserve_relocations(section.relocations.len(), self.has_addends);
             }
         }
         writer.reserve_shstrtab_section_index();
@@ -275,7 +279,7 @@ impl<'i> Object<'i> {
             {
                 let r_sym = layout.symbols[symbol.0].0.0;
                 writer.write_relocation(
-                    true,
+                    self.has_addends,
                     &Rel {
                         r_offset: offset,
                         r_sym,
@@ -302,6 +306,11 @@ impl<'i> Object<'i> {
             );
         }
         let word_bytes: u64 = if self.is_64_bit { 8 } else { 4 };
+        let (relocation_kind, relocation_bytes) = if self.has_addends {
+            (elf::SHT_RELA, 3 * word_bytes)
+        } else {
+            (elf::SHT_REL, 2 * word_bytes)
+        };
         for ((section, slot), relocations) in self
             .sections
             .iter()
@@ -325,15 +334,15 @@ impl<'i> Object<'i> {
             };
             writer.write_section_header(&SectionHeader {
                 name: Some(relocations.name),
-                sh_type: elf::SHT_RELA,
+                sh_type: relocation_kind,
                 sh_flags: (elf::SHF_INFO_LINK | section.flags & elf::SHF_GROUP).into(),
                 sh_addr: 0,
                 sh_offset: relocations.offset as u64,
-                sh_size: section.relocations.len() as u64 * 3 * word_bytes,
+                sh_size: section.relocations.len() as u64 * relocation_bytes,
                 sh_link: symbol_table.0,
                 sh_info: slot.index.0,
                 sh_addralign: word_bytes,
-                sh_entsize: 3 * word_bytes,
+                sh_entsize: relocation_bytes,
             });
         }
         writer.write_symtab_section_header(layout.local_symbols);

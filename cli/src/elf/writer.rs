@@ -5,17 +5,17 @@
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
+use std::fmt::Display;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use dagling_llvm::{Comdat, Contents, Global, GlobalId, Linkage, Visibility};
-use dagling_targets::Runtime;
 
 use object::elf;
 use object::write::elf::FileHeader;
 
 use super::file::{self, Group, Home, Object, Symbol, SymbolId};
 use super::metadata::{HardeningNote, PROPERTY_NOTE, STACK_NOTE, SymbolKind};
-use crate::architecture::{Attribute, BuildAttributes};
+use crate::architecture::{ArmExtensions, Attribute, BuildAttributes};
 use crate::image::{Image, Placement, Referent, Relocation, Section, SectionId};
 
 struct Writer<'i, 's> {
@@ -26,7 +26,8 @@ struct Writer<'i, 's> {
     symbols: Vec<Option<SymbolId>>,
     /// For each section of the image, if something needs it.
     section_symbols: Vec<Option<SymbolId>>,
-    routines: HashMap<Runtime, SymbolId>,
+    /// For what the module does not name.
+    unnamed: HashMap<Referent, SymbolId>,
 }
 
 /// The object for `image`, ready to be written.
@@ -37,7 +38,7 @@ pub fn object<'i>(image: &'i mut Image<'_>) -> Result<Object<'i>> {
         object: empty_object(image),
         symbols: vec![None; image.module.globals.len()],
         section_symbols: vec![None; image.sections.len()],
-        routines: HashMap::new(),
+        unnamed: HashMap::new(),
     };
     if let Some(name) = writer.image.source_filename {
         writer.object.add_symbol(Symbol {
@@ -53,6 +54,13 @@ pub fn object<'i>(image: &'i mut Image<'_>) -> Result<Object<'i>> {
         }
     }
     writer.add_relocations();
+    if let Some(arm) = &writer.image.dialect.arm {
+        writer
+            .object
+            .sections
+            .iter_mut()
+            .try_for_each(|section| place_addends(section, arm))?;
+    }
     writer.add_groups();
     Ok(writer.object)
 }
@@ -78,6 +86,7 @@ fn empty_object<'i>(image: &Image<'_>) -> Object<'i> {
     let is_64_bit = image.architecture.pointer_bits() == 64;
     Object {
         is_64_bit,
+        has_addends: dialect.arm.is_none(),
         header,
         sections: vec![],
         symbols: vec![],
@@ -120,6 +129,30 @@ fn settle_local_references(image: &mut Image<'_>, id: SectionId) {
     image.sections[id.0].relocations = relocations;
 }
 
+/// Puts each addend in the bytes that its relocation applies to.
+fn place_addends(section: &mut file::Section<'_>, arm: &ArmExtensions) -> Result<()> {
+    for &file::Relocation {
+        offset,
+        kind,
+        addend,
+        ..
+    } in &section.relocations
+    {
+        let field = section
+            .bytes
+            .to_mut()
+            .get_mut(offset as usize..)
+            .and_then(<[u8]>::first_chunk_mut);
+        let field = field.context("internal error: a relocation lies outside its section")?;
+        let word = (arm.with_addend)(kind, u32::from_le_bytes(*field), addend);
+        let word = word.with_context(|| {
+            format!("the addend {addend} does not fit a relocation of type {kind}")
+        })?;
+        *field = word.to_le_bytes();
+    }
+    Ok(())
+}
+
 impl<'i> Writer<'i, '_> {
     fn add_sections(&mut self) {
         for (id, section) in (0..).map(SectionId).zip(&self.image.sections) {
@@ -139,8 +172,10 @@ impl<'i> Writer<'i, '_> {
                 size: section.size,
                 relocations: vec![],
             });
-            if self.image.dialect.has_mapping_symbols && section.flags & elf::SHF_EXECINSTR != 0 {
-                self.add_mapping_symbols(id, section);
+            if let Some(name) = self.image.dialect.instruction_symbol
+                && section.flags & elf::SHF_EXECINSTR != 0
+            {
+                self.add_mapping_symbols(id, section, name);
             }
             if let Some(name) = section.start_symbol() {
                 self.object
@@ -155,23 +190,28 @@ impl<'i> Writer<'i, '_> {
 
     /// Marks where instructions start, and where data does. Linkers work around processor errata
     /// only in instructions.
-    fn add_mapping_symbols(&mut self, id: SectionId, section: &Section<'_>) {
-        let mut mark = |name: &'static [u8], value| {
+    fn add_mapping_symbols(
+        &mut self,
+        id: SectionId,
+        section: &Section<'_>,
+        instructions: &'static str,
+    ) {
+        let mut mark = |name: &'static str, value| {
             self.object.add_symbol(Symbol {
                 value,
-                ..Symbol::label(name, Home::Section(id))
+                ..Symbol::label(name.as_bytes(), Home::Section(id))
             })
         };
         let mut code_start = 0;
         for data in &section.data_ranges {
             if data.start > code_start {
-                mark(b"$x", code_start);
+                mark(instructions, code_start);
             }
-            mark(b"$d", data.start);
+            mark("$d", data.start);
             code_start = data.end;
         }
         if code_start < section.size {
-            mark(b"$x", code_start);
+            mark(instructions, code_start);
         }
     }
 
@@ -254,7 +294,11 @@ impl<'i> Writer<'i, '_> {
                     size,
                 }),
                 _,
-            ) => (Home::Section(section), offset, size),
+            ) => (
+                Home::Section(section),
+                offset | self.image.code_bit_of(id),
+                size,
+            ),
             (None, Contents::Variable(data)) => (Home::Common, global.alignment.into(), data.size),
             (None, _) => (Home::Undefined, 0, 0),
         };
@@ -367,6 +411,8 @@ impl<'i> Writer<'i, '_> {
         match relocation.referent {
             Referent::Section(section) => (self.section_symbol(section), 0),
             Referent::Global(id) => {
+                // Only a function's own symbol tells the linker that it is Thumb code.
+                let is_plain_address = is_plain_address && self.image.code_bit_of(id) == 0;
                 match self.image.fixed_placement(id).filter(|_| is_plain_address) {
                     // In a mergeable section, an offset from the section's symbol chooses the piece, so
                     // it cannot also hold an addend.
@@ -376,20 +422,18 @@ impl<'i> Writer<'i, '_> {
                     _ => (self.symbol(id), 0),
                 }
             }
-            Referent::Runtime(routine) => {
-                let undefined = || Symbol {
-                    binding: elf::STB_GLOBAL,
-                    ..Symbol::label(routine.to_string().into_bytes(), Home::Undefined)
-                };
-                (
-                    *self
-                        .routines
-                        .entry(routine)
-                        .or_insert_with(|| self.object.add_symbol(undefined())),
-                    0,
-                )
-            }
+            Referent::Runtime(routine) => (self.undefined(relocation.referent, routine), 0),
+            Referent::External(name) => (self.undefined(relocation.referent, name), 0),
         }
+    }
+
+    fn undefined(&mut self, referent: Referent, name: impl Display) -> SymbolId {
+        *self.unnamed.entry(referent).or_insert_with(|| {
+            self.object.add_symbol(Symbol {
+                binding: elf::STB_GLOBAL,
+                ..Symbol::label(name.to_string().into_bytes(), Home::Undefined)
+            })
+        })
     }
 
     fn add_groups(&mut self) {

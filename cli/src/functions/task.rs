@@ -7,7 +7,7 @@ use dagling_llvm::{Contents, Module};
 use dagling_targets::{Event, Profile, Wasm};
 
 use crate::architecture::{Architecture, Request};
-use crate::program::{Processor, Program};
+use crate::program::{Abi, Processor, Program};
 use crate::settings::Settings;
 
 pub struct Task<'t> {
@@ -15,8 +15,7 @@ pub struct Task<'t> {
     pub path: &'t str,
     pub settings: &'t Settings,
     pub architecture: Architecture,
-    /// What follows the features of each function.
-    pub abi_features: String,
+    pub abi: Abi,
     /// The target of every function, if the module is for WebAssembly. Features change its ABI, and
     /// an engine takes or refuses a module as a whole.
     pub wasm: Option<Wasm>,
@@ -40,7 +39,7 @@ impl<'t> Task<'t> {
             path,
             settings,
             architecture,
-            abi_features: program.abi.features.clone(),
+            abi: program.abi.clone(),
             wasm,
             observer: None,
         })

@@ -45,8 +45,8 @@ impl<'t, 's> Worker<'t, 's> {
             workspace.prepare_for(longest.unwrap_or(0));
         }
         let request = task
-            .abi_features
-            .is_empty()
+            .abi
+            .is_plain()
             .then_some((Processor::default(), *profile));
         Ok(Self {
             task,
@@ -93,7 +93,7 @@ impl<'t, 's> Worker<'t, 's> {
             } = self.task;
             self.target = architecture.target_with(
                 &processor.cpu(settings),
-                &(processor.features(settings) + &self.task.abi_features),
+                &self.task.abi.features_of(processor, settings),
                 profile,
             )?;
             self.request = Some((processor, profile));

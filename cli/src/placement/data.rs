@@ -146,7 +146,10 @@ fn relocate(
     } = *relocation;
     let offset = variable.offset + relocation.offset;
     let placement = |place| match place {
-        Place::Global(id) => image.placements[id.index()],
+        Place::Global(id) => image.placements[id.index()].map(|own| Placement {
+            offset: own.offset | image.code_bit_of(id),
+            ..own
+        }),
         Place::Label(label) => labels[label.index()],
     };
     let dialect = image.dialect;

@@ -17,7 +17,7 @@ pub use data::place_data;
 use object::elf;
 
 use crate::compiled::Compiled;
-use crate::image::{Image, Placement, Referent, Relocation, SectionId};
+use crate::image::{Image, Placement, Referent, Relocation, SHF_ARM_PURECODE, SectionId};
 use crate::settings::Settings;
 
 pub struct Placer<'p> {
@@ -44,10 +44,12 @@ impl<'p> Placer<'p> {
     ) -> Result<Placement> {
         let Compiled { id, code, .. } = compiled;
         image.needs.include(compiled.needs);
+        let arm = image.dialect.arm.as_ref();
+        let is_execute_only = arm.is_some_and(|arm| (arm.is_execute_only)(compiled.needs));
         let section = image.section_for(
             *id,
             ".text",
-            elf::SHF_EXECINSTR,
+            elf::SHF_EXECINSTR | if is_execute_only { SHF_ARM_PURECODE } else { 0 },
             self.settings.function_sections,
         );
         let text = place_text(image, section, *id, code)?;
@@ -56,7 +58,7 @@ impl<'p> Placer<'p> {
         for &(label, offset) in &compiled.labels {
             // An unreachable block has no code, and nothing may jump to it, so any address but null
             // serves.
-            let offset = text.offset + u64::from(offset.unwrap_or(0));
+            let offset = (text.offset + u64::from(offset.unwrap_or(0))) | image.dialect.code_bit();
             self.labels[label.index()] = Some(Placement { offset, ..text });
         }
         Ok(text)
@@ -81,7 +83,7 @@ impl<'p> Placer<'p> {
                     (Referent::Global(GlobalId(symbol.index())), 0)
                 }
                 (dagling_targets::Referent::Runtime(routine), _) => {
-                    (self.routine(routine, &image.module), 0)
+                    (self.routine(routine, image), 0)
                 }
                 (dagling_targets::Referent::Constants, Some(constants)) => {
                     (Referent::Section(constants.section), constants.offset)
@@ -98,16 +100,10 @@ impl<'p> Placer<'p> {
         Ok(())
     }
 
-    fn routine(&mut self, routine: Runtime, module: &Module<'_>) -> Referent {
+    fn routine(&mut self, routine: Runtime, image: &Image<'_>) -> Referent {
         *self.routines.entry(routine).or_insert_with(|| {
-            let name = routine.to_string();
-            let own = module
-                .globals
-                .iter()
-                .position(|global| global.name == name.as_bytes());
-            own.map_or(Referent::Runtime(routine), |index| {
-                Referent::Global(GlobalId(index as u32))
-            })
+            let own = image.global_named(&routine.to_string());
+            own.unwrap_or(Referent::Runtime(routine))
         })
     }
 }
@@ -135,9 +131,17 @@ fn place_text(
     let in_section = |range: Range<u32>| {
         text.offset + u64::from(range.start)..text.offset + u64::from(range.end)
     };
+    let mut data: Vec<_> = code.data_ranges().collect();
+    if let Some(arm) = &image.dialect.arm {
+        let words = code
+            .relocations()
+            .filter(|each| arm.data_words.contains(&each.kind.into()));
+        data.extend(words.map(|word| word.offset..word.offset + 4));
+        data.sort_by_key(|range| range.start);
+    }
     image.sections[section.0]
         .data_ranges
-        .extend(code.data_ranges().map(in_section));
+        .extend(data.into_iter().map(in_section));
     Ok(text)
 }
 

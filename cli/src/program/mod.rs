@@ -8,6 +8,7 @@ mod abi;
 mod processor;
 mod stack_guard;
 
+pub use abi::Abi;
 pub use processor::Processor;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -24,7 +25,7 @@ pub struct Program<'s> {
     pub module: Module<'s>,
     pub architecture: Architecture,
     pub source_filename: Option<&'s [u8]>,
-    pub abi: abi::Abi,
+    pub abi: Abi,
 }
 
 impl<'s> AsMut<Module<'s>> for Program<'s> {
@@ -58,6 +59,7 @@ impl<'s> Program<'s> {
             .unwrap_or(architecture.usual_triple());
         let abi = abi::choose(&module, architecture, triple, settings)
             .with_context(|| path.to_owned())?;
+        module.arm_variant = abi.arm_variant;
         if module.globals.iter().any(Global::wants_stack_protector) {
             let places = &architecture.description().guard;
             module.stack_guard = stack_guard::locate(&mut module, places, triple)
@@ -129,10 +131,8 @@ fn choose_relocation_model(
         && !module.flags.is_position_independent
     {
         RelocationModel::Static
-    } else if module.flags.is_position_independent
-        && architecture.description().named_abis.is_some()
+    } else if module.flags.is_position_independent && architecture.description().follows_pic_level()
     {
-        // RISC-V's triples do not tell firmware from programs, so the IR has the last word.
         RelocationModel::Pic
     } else {
         architecture.description().usual_relocation_model

@@ -26,6 +26,11 @@ pub trait Relocating {
     /// None if a stub would defeat the target's hardening.
     fn stub(&self) -> Option<Stub>;
 
+    /// The bit that is set in every address of code that may be jumped to: Thumb's lowest.
+    fn code_bit(&self) -> u8 {
+        0
+    }
+
     /// Fills the space between functions with something that traps.
     fn filler(&self) -> u8 {
         0
@@ -44,7 +49,8 @@ pub struct Stub {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Route {
     Direct,
-    /// The referent's if that is in range, or else its stub's.
+    /// The referent's if that is in range and has the [code bit](Relocating::code_bit), or else its
+    /// stub's.
     Call,
     /// That of the table's slot that holds the referent's.
     Slot,
@@ -86,6 +92,8 @@ pub struct Field {
     has_signed_low_part: bool,
     /// Those bits go to the ones of the first mask, and on to those of the second.
     masks: [u64; 2],
+    /// Takes the place of that order, for a field of four bytes whose bits are shuffled.
+    encode: Option<fn(u32) -> u32>,
 }
 
 /// Bits to put in place of those of a mask, in four or eight bytes.
@@ -111,6 +119,15 @@ impl Field {
             shift: 0,
             has_signed_low_part: false,
             masks: [mask, 0],
+            encode: None,
+        }
+    }
+
+    /// The low bits of an address, which `encode` puts at the ones of `mask`.
+    pub const fn shuffled(mask: u32, encode: fn(u32) -> u32) -> Self {
+        Self {
+            encode: Some(encode),
+            ..Self::new(mask as u64)
         }
     }
 
@@ -210,8 +227,13 @@ impl Field {
         );
         let [first, second] = self.masks;
         let kept = value >> self.shift;
-        let bits = scatter_wide(kept, first)
-            | scatter_wide(kept.unbounded_shr(first.count_ones()), second);
+        let bits = match self.encode {
+            Some(encode) => u64::from(encode(kept as u32)) & first,
+            None => {
+                scatter_wide(kept, first)
+                    | scatter_wide(kept.unbounded_shr(first.count_ones()), second)
+            }
+        };
         Ok(Bits {
             mask: first | second,
             bits,

@@ -23,6 +23,7 @@ struct Plan {
     alignment: u32,
     stub: Option<Stub>,
     address_bits: u32,
+    code_bit: u64,
 }
 
 impl Plan {
@@ -30,10 +31,17 @@ impl Plan {
         self.segments[Segment::Variables as usize].end
     }
 
-    fn address_of(&self, definition: &Definition<'_>) -> u64 {
+    /// Where the bytes of `definition` start.
+    fn start_of(&self, definition: &Definition<'_>) -> u64 {
         self.segments[definition.segment as usize]
             .start
             .wrapping_add(definition.offset)
+    }
+
+    /// What a pointer to `definition` holds.
+    fn address_of(&self, definition: &Definition<'_>) -> u64 {
+        let is_function = definition.frame_size.is_some();
+        self.start_of(definition) | if is_function { self.code_bit } else { 0 }
     }
 
     /// The stub of `entry`, if it has one.
@@ -61,6 +69,8 @@ impl Plan {
         };
         match (field.route, self.stub_for(entry)) {
             (Route::Slot | Route::ThreadSlot, _) => toward(self.slot_of(entry)),
+            // Only a jump through a register can change to the other instruction set.
+            (Route::Call, Some((stub, _))) if !entry.address & self.code_bit != 0 => toward(stub),
             (Route::Call, Some((stub, _))) => match toward(entry.address) {
                 Err(fault) if fault == OUT_OF_RANGE => toward(stub),
                 direct => direct,
@@ -172,6 +182,7 @@ impl<'a> Installer<'a> {
             alignment,
             stub,
             address_bits,
+            code_bit: self.target.code_bit().into(),
         })
     }
 
@@ -250,7 +261,7 @@ impl<'a> Installer<'a> {
             if let Some(definition) = &entry.definition
                 && !definition.bytes.is_empty()
             {
-                visit(entry.address, definition.bytes);
+                visit(plan.start_of(definition), definition.bytes);
             }
             if let Some((place, stub)) = plan.stub_for(entry) {
                 visit(place, stub.bytes);
@@ -275,13 +286,12 @@ impl<'a> Installer<'a> {
                 .map(|bits| visit(place, bits))
         };
         for patch in self.patches.iter() {
-            let holder = &self.entries[patch.holder];
-            let bytes = holder
-                .definition
-                .map_or(&[][..], |definition| definition.bytes);
+            let Some(holder) = &self.entries[patch.holder].definition else {
+                continue;
+            };
             apply(
-                holder.address,
-                bytes,
+                plan.start_of(holder),
+                holder.bytes,
                 (patch.offset, patch.kind, patch.addend),
                 &self.entries[patch.referent],
             )?;
@@ -334,7 +344,8 @@ pub struct Installed<'a> {
 }
 
 impl Installed<'_> {
-    /// The address of a function or of data that was defined.
+    /// The address of a function or of data that was defined. That of a Thumb function has its lowest
+    /// bit set, as a pointer to it must.
     pub fn address_of(&self, symbol: Symbol) -> Option<u64> {
         let entry = self.entries.get(Name::of(symbol).key())?;
         entry.definition.map(|_| entry.address)

@@ -10,7 +10,7 @@ use crate::mnemonics::Mnemonic;
 use crate::types::{Layout, Ty, Types};
 use crate::{inert, types};
 use dagling_core::error::{Fault, Result};
-use dagling_core::ir::{Convention, Flags, Param, Profile, StackProtector, Type};
+use dagling_core::ir::{Flags, Param, Profile, StackProtector, Type};
 use dagling_core::{ensure, fault};
 
 const UNSUPPORTED: Fault = fault!(Unsupported, "unsupported attribute");
@@ -293,7 +293,7 @@ impl<'s> FunctionAttributes<'s> {
 
 /// Whether a type comes next that often follows attributes, so that no keyword need be looked up.
 #[inline(always)]
-fn starts_common_type(text: &Cursor<'_>) -> bool {
+pub fn starts_common_type(text: &Cursor<'_>) -> bool {
     matches!(text.window(), Some(b"void" | b"ptr " | b"i32 " | b"i64 "))
 }
 
@@ -426,46 +426,6 @@ impl ParamAttributes {
             .map_or(param, |alignment| param.aligned_on_stack(alignment))
             .with_type(ty))
     }
-}
-
-/// Reads a calling convention, if one comes next. An unsupported one is an error only where it is
-/// used, so it gives `Ok(Err(place))` for [`supported`] to report.
-#[inline]
-pub fn convention(text: &mut Cursor<'_>) -> Result<Result<Convention, usize>> {
-    if starts_common_type(text) {
-        return Ok(Ok(Convention::C));
-    }
-    let at = text.at;
-    let word = text.peek_word();
-    let convention = match word {
-        b"fastcc" => Ok(Convention::Fast),
-        b"coldcc" => Ok(Convention::Cold),
-        b"ccc" | b"x86_64_sysvcc" => Ok(Convention::C),
-        b"cc" => {
-            text.advance(word.len());
-            return text.number().map(|number| {
-                if number == 0 {
-                    Ok(Convention::C)
-                } else {
-                    Err(at)
-                }
-            });
-        }
-        [.., b'c', b'c']
-        | [b'c', b'c', b'0'..=b'9', ..]
-        | b"aarch64_vector_pcs"
-        | b"aarch64_sve_vector_pcs" => Err(at),
-        _ => return Ok(Ok(Convention::C)),
-    };
-    text.advance(word.len());
-    Ok(convention)
-}
-
-pub fn supported(
-    convention: Result<Convention, usize>,
-    text: &mut Cursor<'_>,
-) -> Result<Convention> {
-    convention.or_else(|at| text.blame(at, fault!(Unsupported, "unsupported calling convention")))
 }
 
 /// Reads the flags of an instruction. Those that no phase uses only allow more, and are dropped.

@@ -3,12 +3,13 @@
 use core::ops::Range;
 
 use crate::attributes::{FunctionAttributes, ParamAttributes};
+use crate::conventions::NamedConvention;
 use crate::cursor::Name;
 use crate::types::Ty;
 use dagling_core::error::Fault;
 use dagling_core::fault;
 use dagling_core::index_type;
-use dagling_core::ir::{Convention, StackProtector, Symbol, ThreadLocalModel, Type};
+use dagling_core::ir::{StackProtector, Symbol, ThreadLocalModel, Type};
 
 index_type! {
     /// A place in [`Module::globals`](super::Module::globals), and the number of that global's
@@ -186,7 +187,7 @@ pub(super) struct Header<'s> {
     pub result_attributes: ParamAttributes,
     pub params: &'s [Formal<'s>],
     pub is_variadic: bool,
-    pub convention: Result<Convention, usize>,
+    pub convention: NamedConvention,
     pub attributes: FunctionAttributes<'s>,
     pub start: usize,
     pub body: Range<usize>,

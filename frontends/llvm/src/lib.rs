@@ -26,6 +26,7 @@ extern crate alloc;
 
 mod aggregates;
 mod attributes;
+mod conventions;
 mod cursor;
 mod error;
 mod flags;
@@ -44,6 +45,7 @@ mod outline;
 mod types;
 
 pub use bumpalo::Bump;
+pub use conventions::ArmVariant;
 pub use error::TextError;
 pub use flags::{GuardFlags, ModuleFlags};
 pub use function::{Description, FlaggedCall, FunctionReader, Operand};

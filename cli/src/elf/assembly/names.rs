@@ -125,6 +125,7 @@ impl Names {
                 write!(out, "{}{modifier}{}", self.of(id), plus(addend))
             }
             Referent::Runtime(routine) => write!(out, "{routine}{modifier}{}", plus(addend)),
+            Referent::External(name) => write!(out, "{name}{modifier}{}", plus(addend)),
             Referent::Section(section) => {
                 self.labels[section.0].borrow_mut().insert(addend);
                 write!(out, "{}{modifier}", label(section, addend))

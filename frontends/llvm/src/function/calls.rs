@@ -9,11 +9,12 @@ use super::locals::Local;
 use super::reader::FlaggedCall;
 use crate::attributes;
 use crate::attributes::{CallAttributes, ParamAttributes};
+use crate::conventions::{NamedConvention, UsableConvention};
 use crate::cursor::Name;
 use crate::globals::{GlobalId, Header};
 use crate::types::{Composite, Ty};
 use dagling_core::error::Result;
-use dagling_core::ir::{Convention, Opcode, Signature, Symbol, TailCall, Type, Value};
+use dagling_core::ir::{Opcode, Symbol, TailCall, Type, Value};
 use dagling_core::{ensure, fault};
 
 /// An argument, whose leaves are in `FunctionReader::values`.
@@ -29,7 +30,7 @@ pub struct Argument<'s> {
 struct Site {
     tail: TailCall,
     callee: Type,
-    convention: Convention,
+    convention: UsableConvention,
     result: Ty,
     result_attributes: ParamAttributes,
     /// How many arguments come before the `...`, if there is one.
@@ -39,8 +40,8 @@ struct Site {
 impl<'s> Body<'_, 's, '_> {
     pub fn call(&mut self, tail: TailCall) -> Result<Option<Local>> {
         let flags = attributes::flags(&mut self.text)?;
-        let convention =
-            attributes::supported(attributes::convention(&mut self.text)?, &mut self.text)?;
+        let convention = NamedConvention::read(&mut self.text)?
+            .check(self.module.arm_variant, &mut self.text)?;
         let result_attributes = ParamAttributes::parse(&mut self.text, &mut self.module.types)?;
         let space = crate::types::address_space(&mut self.text)?;
         let callee = space.map_or(Type::PTR, |pointer| {
@@ -221,8 +222,7 @@ impl<'s> Body<'_, 's, '_> {
         }
 
         let (results, params) = tables.params.split_at(result_count);
-        let signature = Signature::new(params, results).with_convention(site.convention);
-        let signature = fixed_params.map_or(signature, |count| signature.variadic(count));
+        let signature = site.convention.signature(params, results, fixed_params);
         let is_forbidden = site.tail == TailCall::Allowed && self.header.attributes.no_tail_calls;
         let tail = if is_forbidden {
             TailCall::Never

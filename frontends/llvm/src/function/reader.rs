@@ -10,7 +10,6 @@ use super::operands::ConstantKey;
 use super::phis::PendingPhi;
 use super::records::{Description, Records};
 use super::updates::Update;
-use crate::attributes;
 use crate::attributes::ParamAttributes;
 use crate::cursor::{Cursor, Name};
 use crate::error::TextError;
@@ -125,11 +124,10 @@ impl<'s> FunctionReader<'s> {
         self.function_start = header.start;
         let mut text = module.cursor(&(header.start..header.body.end));
         let definable = header.attributes.check_definable(&mut text);
-        let builder =
-            match definable.and_then(|()| self.signature(&mut text, &mut module.types, header)) {
-                Ok(signature) => Builder::new(arena, &signature),
-                Err(fault) => return Err(TextError::at_token(source, text.at, fault)),
-            };
+        let builder = match definable.and_then(|()| self.signature(&mut text, module, header)) {
+            Ok(signature) => Builder::new(arena, &signature),
+            Err(fault) => return Err(TextError::at_token(source, text.at, fault)),
+        };
         let block = None;
         let displaced_entry = None;
         let mut body = Body {
@@ -191,7 +189,7 @@ impl<'s> FunctionReader<'s> {
         };
         let source = module.source;
         let mut text = module.cursor(&(header.start..header.body.end));
-        self.signature(&mut text, &mut module.types, header)
+        self.signature(&mut text, module, header)
             .map_err(|fault| TextError::at_token(source, text.at, fault))
     }
 
@@ -270,10 +268,11 @@ impl<'s> FunctionReader<'s> {
     fn signature(
         &mut self,
         text: &mut Cursor<'s>,
-        types: &mut Types<'s>,
+        module: &mut Module<'s>,
         header: &Header<'s>,
     ) -> Result<Signature<'_>> {
-        let convention = attributes::supported(header.convention, text)?;
+        let convention = header.convention.check(module.arm_variant, text)?;
+        let types = &mut module.types;
         self.params.clear();
         self.flatten_result(types, header.result, header.result_attributes)?;
         let result_count = self.params.len();
@@ -282,12 +281,8 @@ impl<'s> FunctionReader<'s> {
             .iter()
             .try_for_each(|formal| self.flatten_param(types, formal.ty, formal.attributes))?;
         let (results, params) = self.params.split_at(result_count);
-        let signature = Signature::new(params, results).with_convention(convention);
-        Ok(if header.is_variadic {
-            signature.variadic(params.len())
-        } else {
-            signature
-        })
+        let fixed_params = header.is_variadic.then_some(params.len());
+        Ok(convention.signature(params, results, fixed_params))
     }
 
     /// Adds the leaves of a result to `params`, each with its place in the aggregate.

@@ -3,6 +3,7 @@
 use super::{Module, expect_end};
 use crate::attributes;
 use crate::attributes::{FunctionAttributes, ParamAttributes};
+use crate::conventions::NamedConvention;
 use crate::cursor::Cursor;
 use crate::globals::{Contents, Formal, GlobalId, Header};
 use crate::metadata::UNSUPPORTED_KIND;
@@ -24,7 +25,7 @@ impl<'s> Module<'s> {
             text.skip_metadata()?;
         }
         let (mut global, is_available_elsewhere) = self.linking(text, false)?;
-        let convention = attributes::convention(text)?;
+        let convention = NamedConvention::read(text)?;
         let result_attributes = ParamAttributes::parse(text, &mut self.types)?;
         let result = self.types.parse(text)?;
         global.name = self.claim_name(text)?;

@@ -15,6 +15,7 @@ mod variables;
 use core::ops::Range;
 
 use crate::attributes::Groups;
+use crate::conventions::ArmVariant;
 use crate::cursor::{Cursor, Name};
 use crate::error::TextError;
 use crate::flags::ModuleFlags;
@@ -63,6 +64,8 @@ pub struct Module<'s> {
     /// No loader will know of its thread-local variables. The symbol of each stands for a
     /// descriptor instead, which code gives to `__emutls_get_address`.
     pub emulates_thread_locals: bool,
+    /// What the C convention is, if the target is 32-bit Arm.
+    pub arm_variant: Option<ArmVariant>,
     /// Its debug information, if it has a compile unit.
     pub metadata: Option<Metadata<'s>>,
     /// Functions get their unwind rules if they may unwind, ask for them, or have debug
@@ -129,6 +132,7 @@ impl<'s> Module<'s> {
             stack_guard: StackGuard::default(),
             relocation_model: RelocationModel::default(),
             emulates_thread_locals: false,
+            arm_variant: None,
             intrinsics: &[],
             source,
             bump,

@@ -1,7 +1,7 @@
 //! Declares the functions that `"trap-func-name"` names, which a text need not declare itself.
 
+use crate::conventions::NamedConvention;
 use bumpalo::collections::Vec;
-use dagling_core::ir::Convention;
 
 use super::Module;
 use crate::attributes::{FunctionAttributes, ParamAttributes};
@@ -19,7 +19,7 @@ impl Module<'_> {
                 result_attributes: ParamAttributes::default(),
                 params: &[],
                 is_variadic: true,
-                convention: Ok(Convention::C),
+                convention: NamedConvention::C,
                 attributes: FunctionAttributes::default(),
                 start: 0,
                 body: 0..0,
