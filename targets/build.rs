@@ -64,11 +64,25 @@ fn host() -> Option<(&'static str, &'static str)> {
     }
 }
 
+/// Whether `flush_instructions` knows the steps for a program on `target`.
+fn can_flush(target: &str) -> bool {
+    match target {
+        "riscv" => ["none", "linux"].contains(&cfg("target_os").as_str()),
+        "thumb" => cfg("target_os") == "none",
+        "x86" | "aarch64" => true,
+        _ => false,
+    }
+}
+
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rustc-check-cfg=cfg(dagling_host, dagling_host_floats, values(any()))");
+    println!("cargo::rustc-check-cfg=cfg(dagling_host_flushes)");
     if let Some((target, floats)) = host() {
         println!("cargo::rustc-cfg=dagling_host=\"{target}\"");
         println!("cargo::rustc-cfg=dagling_host_floats=\"{floats}\"");
+        if can_flush(target) {
+            println!("cargo::rustc-cfg=dagling_host_flushes");
+        }
     }
     let output = PathBuf::from(env::var("OUT_DIR")?);
     for entry in fs::read_dir("src")? {

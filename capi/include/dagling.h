@@ -667,6 +667,13 @@ DaglingStatus dagling_install(DaglingInstaller installer,
 // The address at which `symbol` was installed; zero if it was not.
 uint64_t dagling_address_of(DaglingInstaller installer, DaglingSymbol symbol);
 
+// Lets this processor run the instructions that it has written to `code`, which is usually that of
+// a `DaglingInstalled`. The range must be readable, and a Cortex-M must be in privileged mode.
+//
+// The library has this on x86-64, on AArch64 but for Apple's and Windows, on RISC-V with Linux or
+// no operating system, and on a Cortex-M with none.
+void dagling_flush_instructions(struct DaglingRange code);
+
 // The installer's first failure. Unless `message` is null, it gets as much of the cause as fits in
 // `size` bytes, as a string.
 DaglingStatus dagling_installer_error(DaglingInstaller installer, char *message, size_t size);

@@ -321,6 +321,26 @@ pub extern "C" fn dagling_address_of(installer: DaglingInstaller, symbol: Daglin
         .unwrap_or(0)
 }
 
+/// Lets this processor run the instructions that it has written to `code`, which is usually that of
+/// a `DaglingInstalled`. The range must be readable, and a Cortex-M must be in privileged mode.
+///
+/// The library has this on x86-64, on AArch64 but for Apple's and Windows, on RISC-V with Linux or
+/// no operating system, and on a Cortex-M with none.
+#[cfg(any(
+    target_arch = "x86_64",
+    all(target_arch = "aarch64", not(any(target_vendor = "apple", windows))),
+    all(target_arch = "arm", target_os = "none", feature = "thumb"),
+    all(
+        any(target_arch = "riscv32", target_arch = "riscv64"),
+        any(target_os = "none", target_os = "linux")
+    )
+))]
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn dagling_flush_instructions(code: DaglingRange) {
+    // SAFETY: our caller keeps the same contract.
+    unsafe { dagling_targets::install::cache::flush_instructions(code.start..code.end) }
+}
+
 /// The installer's first failure. Unless `message` is null, it gets as much of the cause as fits in
 /// `size` bytes, as a string.
 #[unsafe(no_mangle)]

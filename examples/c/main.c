@@ -4,8 +4,6 @@
 
 enum { GCD, REPORT };
 
-void flush_instructions(uint64_t start, uint64_t end);
-
 static char compiler_memory[12 << 10], installer_memory[4 << 10], output[1 << 10], code_memory[1 << 10];
 
 static void print(const char *text) {
@@ -80,7 +78,7 @@ int main(void) {
     print(message);
     return 1;
   }
-  flush_instructions(installed.code.start, installed.code.end);
+  dagling_flush_instructions(installed.code);
   uint64_t (*gcd)(uint64_t, uint64_t) = (uint64_t(*)(uint64_t, uint64_t))dagling_address_of(installer, GCD);
   uint64_t divisor = gcd(1071, 462);
   print("gcd ");

@@ -30,7 +30,7 @@
 //! # Ok::<(), dagling_targets::Error>(())
 //! ```
 //!
-//! Making the memory executable and flushing caches are yours. Running out of anything is an
+//! Making the memory executable is yours, and so is a call of `flush_instructions`. Running out of anything is an
 //! [`Error`], never a panic:
 //!
 //! ```
@@ -102,6 +102,10 @@ pub use wasm::{Wasm, WasmModule};
 mod x86;
 #[cfg(feature = "x86")]
 pub use x86::X86;
+
+#[cfg(dagling_host_flushes)]
+#[doc(inline)]
+pub use dagling_core::install::cache::flush_instructions;
 
 /// Declares `HOST` for each kind of host. `build.rs` says which this one is, and its float ABI.
 macro_rules! hosts {

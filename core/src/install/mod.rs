@@ -3,6 +3,17 @@
 //!
 //! Nothing is written until every relocation is known to fit.
 
+#[cfg(any(
+    target_arch = "x86_64",
+    target_arch = "aarch64",
+    all(target_arch = "arm", target_os = "none"),
+    all(
+        any(target_arch = "riscv32", target_arch = "riscv64"),
+        any(target_os = "none", target_os = "linux")
+    )
+))]
+#[allow(unsafe_code, reason = "it runs the instructions that maintain caches")]
+pub mod cache;
 mod field;
 mod link;
 #[allow(
@@ -76,6 +87,7 @@ struct Definition<'a> {
     offset: u64,
     bytes: &'a [u8],
     size: u32,
+    /// Only a function has one.
     frame_size: Option<u32>,
 }
 

@@ -35,19 +35,6 @@ pub fn power_off(outcome: Outcome) -> ! {
     }
 }
 
-/// Lets the processor run what was written.
-pub fn flush_instructions() {
-    // SAFETY: the instruction only orders fetches after stores.
-    unsafe {
-        core::arch::asm!(
-            ".option push",
-            ".option arch, +zifencei",
-            "fence.i",
-            ".option pop"
-        )
-    }
-}
-
 /// The most bytes of stack that were ever in use. The rest is still zero.
 pub fn stack_peak() -> usize {
     let top = (&raw const stack_top).addr();

@@ -21,7 +21,9 @@ use board::{Outcome, Uart};
 use dagling_targets::compile;
 #[cfg(not(feature = "dag"))]
 use dagling_targets::compile_baseline as compile;
-use dagling_targets::{Arena, Code, Error, HOST, Import, Installer, Options, Symbol};
+use dagling_targets::{
+    Arena, Code, Error, HOST, Import, Installer, Options, Symbol, flush_instructions,
+};
 
 const ARENA_BYTES: usize = if cfg!(feature = "dag") {
     16 << 10
@@ -82,7 +84,8 @@ fn install(
     installer.function(FORMULA, code);
     let address = memory.as_ptr().expose_provenance() as u64;
     let installed = installer.install(memory, address, resolve)?;
-    board::flush_instructions();
+    // SAFETY: the range is within `memory`.
+    unsafe { flush_instructions(installed.code()) };
     // SAFETY: the address is that of a function of this signature, which touches no memory.
     let to_function = |entry| unsafe { core::mem::transmute::<usize, Formula>(entry as usize) };
     _ = writeln!(Uart, "installed: {} bytes", installed.size());

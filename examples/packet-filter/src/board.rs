@@ -6,8 +6,6 @@ core::arch::global_asm!(include_str!("../../virt/start.s"));
 
 unsafe extern "C" {
     pub safe fn power_off() -> !;
-    /// The range is memory, and not empty.
-    pub fn flush_instructions(start: u64, end: u64);
 }
 
 /// The first serial port, a PL011.

@@ -106,7 +106,7 @@ impl Kernel {
         // SAFETY: the range is within `memory`, and the address is that of a function of this
         // signature.
         unsafe {
-            board::flush_instructions(installed.code().start, installed.code().end);
+            dagling_targets::flush_instructions(installed.code());
             self.filter = installed
                 .address_of(FILTER)
                 .map(|entry| core::mem::transmute::<u64, Filter>(entry));
