@@ -55,7 +55,10 @@ const CRATES: &[(&str, &[&str])] = &[
             "architecture",
         ],
     ),
-    ("targets/src", &["x86 aarch64 riscv wasm hexagon", "shared"]),
+    (
+        "targets/src",
+        &["x86 aarch64 riscv thumb wasm hexagon", "shared"],
+    ),
 ];
 
 /// The layers inside the core's largest modules. What a row omits is their common base, below all

@@ -92,6 +92,11 @@ mod riscv;
 #[cfg(feature = "riscv")]
 pub use riscv::RiscV;
 
+#[cfg(feature = "thumb")]
+mod thumb;
+#[cfg(feature = "thumb")]
+pub use thumb::Thumb;
+
 #[cfg(feature = "wasm")]
 #[doc(hidden)]
 pub mod wasm;

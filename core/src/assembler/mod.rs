@@ -230,7 +230,7 @@ impl<'o, 's> Assembler<'o, 's> {
     }
 
     #[inline]
-    pub(crate) fn keep(&mut self, outcome: Result<u32>) {
+    pub fn keep(&mut self, outcome: Result<u32>) {
         if let Err(fault) = outcome {
             self.fail(fault);
         }

@@ -66,7 +66,7 @@ impl<'f> Context<'f> {
         let long = kind_of(I64, Kind::whole(Scalar::Split));
         let single = kind_of(F32, Kind::I32);
         let double = kind_of(F64, long);
-        let is_in_memory = returns_in_memory(target, function.signature().results)?;
+        let is_in_memory = returns_in_memory(target, &function.signature())?;
         let annotated = Annotated::of(function, target, function.region)?;
         Ok(Self {
             function,

@@ -8,7 +8,7 @@
 use super::{CallInfo, Dag, Val};
 use crate::ir::runtime::Runtime;
 use crate::ir::{Access, Extension, Opcode, Param, Signature, Symbol, TailCall, Type};
-use crate::lower::calls::{ResultsInMemory, returns_in_memory};
+use crate::lower::calls::{ResultsInMemory, SplitCopy, returns_in_memory};
 use crate::support::CARRIES;
 use crate::target::legality::Layout;
 
@@ -110,7 +110,10 @@ impl Dag<'_> {
             self.store(value, copy, 0, Access::aligned(alignment));
             return copy;
         };
-        let copy = self.temporary(bytes, alignment);
+        let copy = self.temporary(
+            bytes.next_multiple_of(SplitCopy::WORD),
+            alignment.max(SplitCopy::WORD),
+        );
         let length = self.constant(self.legality.word(), bytes.into());
         let access = Access::aligned(alignment);
         self.make(
@@ -126,6 +129,13 @@ impl Dag<'_> {
         if CARRIES && self.legality.copies_to_frame(param) && value != Val::NONE {
             value = self.copy_to_frame(param, value);
             param = Param::PTR;
+        } else if CARRIES
+            && self.legality.description.splits_copies
+            && param
+                .copied_bytes()
+                .is_some_and(|(_, alignment)| alignment < SplitCopy::WORD)
+        {
+            value = self.copy_to_frame(param, value);
         }
         if let Some(layout) = self
             .legality
@@ -150,12 +160,11 @@ impl Dag<'_> {
         self.gather(Opcode::Argument, Type::VOID, count, param.raw(), &mut part)
     }
 
-    /// Whether `results` come back through memory.
-    fn are_in_memory(&mut self, results: &[Param]) -> bool {
+    fn returns_in_memory(&mut self, signature: &Signature<'_>) -> bool {
         let is_by_reference = |result: &Param| self.legality.is_passed_by_reference(result.ty());
         let answer = match self.target {
-            Some(target) => returns_in_memory(target, results),
-            None => Ok(results.iter().any(is_by_reference)),
+            Some(target) => returns_in_memory(target, signature),
+            None => Ok(signature.results.iter().any(is_by_reference)),
         };
         self.check(answer).unwrap_or(false)
     }
@@ -175,7 +184,7 @@ impl Dag<'_> {
         let mut results = signature.results;
         self.push(callee);
         let mut memory = None;
-        if self.are_in_memory(results) {
+        if self.returns_in_memory(signature) {
             let address = own_result_address.unwrap_or_else(|| {
                 let (size, alignment) = ResultsInMemory::slot(self.legality, results);
                 self.temporary(size, alignment)
@@ -241,7 +250,8 @@ impl Dag<'_> {
             }
         }
         let results = [Param::new(result)];
-        let signature = Signature::new(
+        let signature = self.legality.runtime_signature(
+            routine,
             &params[..arguments.len().min(6)],
             &results[..usize::from(result != Type::VOID)],
         );

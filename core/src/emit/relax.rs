@@ -17,6 +17,9 @@ use crate::target::Encoder;
 /// linear.
 const PATIENT_ROUNDS: u32 = 8;
 
+/// A distance that the shortest form of every branch reaches. Some cannot go backward.
+const NEAR: i64 = 4;
+
 /// Branches start short and only grow. Padding counts as its longest until they have settled.
 pub(super) fn size_gaps(out: &mut Assembler<'_, '_>, target: &dyn Encoder) -> Result {
     ensure!(
@@ -39,7 +42,7 @@ pub(super) fn size_gaps(out: &mut Assembler<'_, '_>, target: &dyn Encoder) -> Re
                     test,
                 } => {
                     let distance = if round == 0 {
-                        0
+                        NEAR
                     } else {
                         i64::from(out.offset_of(label)) - i64::from(gap.start())
                     };

@@ -34,6 +34,15 @@ const KINDS: [(Type, &str, &str); 11] = [
 const QUAD_BESIDE_LONG_DOUBLE: u16 = 10;
 /// In place of a result's kind, for a routine that Hexagon's runtime has under a name of its own.
 const ON_HEXAGON: u16 = 15;
+/// The types that the routines of Arm's EABI take, with their letters. Such a routine has the
+/// position of its operand here, counted on from the end of the other kinds.
+const EABI_KINDS: [(Type, &str); 5] = [
+    (Type::I32, "i"),
+    (Type::I64, "l"),
+    (Type::F16, "h"),
+    (Type::F32, "f"),
+    (Type::F64, "d"),
+];
 const COMPARISONS: [&str; 7] = ["eq", "ne", "lt", "le", "gt", "ge", "unord"];
 
 /// Which of compiler-rt's float comparisons to call. Each result compares with zero as its name
@@ -51,8 +60,12 @@ pub(crate) enum Comparison {
 
 impl Comparison {
     /// The routine that decides `condition`, and how its result then compares with zero.
-    pub(crate) fn deciding(condition: FloatCondition) -> Option<(Self, IntCondition)> {
-        Some(match condition {
+    /// In the EABI, it just tells whether its own condition holds, and none is for `Ne`.
+    pub(crate) fn deciding(
+        condition: FloatCondition,
+        is_eabi: bool,
+    ) -> Option<(Self, IntCondition)> {
+        let (comparison, with_zero) = match condition {
             FloatCondition::Oeq => (Self::Eq, IntCondition::Eq),
             FloatCondition::Une => (Self::Ne, IntCondition::Ne),
             FloatCondition::Olt => (Self::Lt, IntCondition::Slt),
@@ -61,6 +74,11 @@ impl Comparison {
             FloatCondition::Oge => (Self::Ge, IntCondition::Sge),
             FloatCondition::Uno => (Self::Unordered, IntCondition::Ne),
             _ => return None,
+        };
+        Some(match comparison {
+            Self::Ne if is_eabi => (Self::Eq, IntCondition::Eq),
+            _ if is_eabi => (comparison, IntCondition::Ne),
+            _ => (comparison, with_zero),
         })
     }
 }
@@ -89,6 +107,10 @@ impl Runtime {
     /// Finds a thread's copy of a variable where no loader knows of it. Unstable.
     #[doc(hidden)]
     pub const EMULATED_THREAD_LOCAL_ADDRESS: Self = Self::untyped(Opcode::Load);
+
+    /// Gives the thread pointer on an Arm processor that has no register for it. Unstable.
+    #[doc(hidden)]
+    pub const THREAD_POINTER: Self = Self::untyped(Opcode::FrameAddress);
 
     /// Makes instruction fetch see earlier stores. Unstable.
     #[doc(hidden)]
@@ -176,6 +198,83 @@ impl Runtime {
         }
     }
 
+    /// The routine that does the same in Arm's EABI, if that has one of its own. Such a one passes
+    /// floats in general registers, and a division gives the remainder after the quotient.
+    #[doc(hidden)]
+    pub fn on_eabi(self) -> Self {
+        use Opcode::*;
+        let (opcode, result, operand) = self.operation();
+        let is_float = |ty| matches!(ty, Type::F32 | Type::F64);
+        let is_int = |ty| matches!(ty, Type::I32 | Type::I64);
+        let is_renamed = match opcode {
+            FAdd | FSub | FMul | FDiv | FCmp => is_float(operand),
+            Mul | SDiv | UDiv | SRem | URem | Shl | LShr | AShr => operand == Type::I64,
+            FpExt => matches!(
+                (operand, result),
+                (Type::F16, Type::F32) | (Type::F32, Type::F64)
+            ),
+            FpTrunc => is_float(operand) && matches!(result, Type::F16 | Type::F32),
+            FpToSi | FpToUi => is_float(operand) && is_int(result),
+            SiToFp | UiToFp => is_int(operand) && is_float(result),
+            _ => false,
+        };
+        let position = EABI_KINDS.iter().position(|kind| kind.0 == operand);
+        let Some(position) = position.filter(|_| is_renamed) else {
+            return self;
+        };
+        let opcode = match opcode {
+            SRem => SDiv,
+            URem => UDiv,
+            _ => opcode,
+        };
+        Self(Self::untyped(opcode).0 | self.0 & 0xF0 | (KINDS.len() + position) as u16)
+    }
+
+    /// The operand's type and letter, if this is a routine of the EABI.
+    fn eabi_operand(self) -> Option<(Type, &'static str)> {
+        let position = usize::from(self.0 & 15).checked_sub(KINDS.len())?;
+        // An outlined atomic has other fields there.
+        let is_typed = self.0 >> 8 != Opcode::AtomicRmw as u16;
+        EABI_KINDS.get(position).copied().filter(|_| is_typed)
+    }
+
+    /// What follows `__aeabi_` in the name of such a routine, whose operand has the letter `from`.
+    fn eabi_name(self, from: &'static str) -> [&'static str; 4] {
+        use Opcode::*;
+        let (opcode, result, _) = self.operation();
+        let to = EABI_KINDS.iter().find(|kind| kind.0 == result);
+        let to = to.map_or("", |kind| kind.1);
+        let stem = match opcode {
+            FCmp => {
+                return [
+                    from,
+                    "cmp",
+                    self.comparison_name().trim_end_matches("ord"),
+                    "",
+                ];
+            }
+            FpToSi => return [from, "2", to, "z"],
+            FpToUi => return [from, "2u", to, "z"],
+            UiToFp => return ["u", from, "2", to],
+            FpExt | FpTrunc | SiToFp => return [from, "2", to, ""],
+            UDiv => return ["u", from, "divmod", ""],
+            SDiv => "divmod",
+            FAdd => "add",
+            FSub => "sub",
+            FDiv => "div",
+            Shl => "lsl",
+            LShr => "lsr",
+            AShr => "asr",
+            _ => "mul",
+        };
+        [from, stem, "", ""]
+    }
+
+    fn comparison_name(self) -> &'static str {
+        let name = COMPARISONS.get(usize::from(self.0 >> 4 & 15));
+        name.unwrap_or(&"")
+    }
+
     pub(crate) fn comparison(comparison: Comparison, operand: Type) -> Self {
         Self(Self::new(Opcode::FCmp, Type::VOID, operand, operand).0 | (comparison as u16) << 4)
     }
@@ -187,7 +286,7 @@ impl Runtime {
         (
             Opcode::from_raw(u32::from(self.0 >> 8)),
             self.kind(4).0,
-            self.kind(0).0,
+            self.eabi_operand().map_or(self.kind(0).0, |kind| kind.0),
         )
     }
 
@@ -201,6 +300,13 @@ impl Runtime {
 impl fmt::Display for Runtime {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         use Opcode::*;
+        if let Some((_, letter)) = self.eabi_operand() {
+            f.write_str("__aeabi_")?;
+            return self
+                .eabi_name(letter)
+                .iter()
+                .try_for_each(|piece| f.write_str(piece));
+        }
         let opcode = self.operation().0;
         let (_, to, _) = self.kind(4);
         let (_, from, suffix) = self.kind(0);
@@ -228,14 +334,7 @@ impl fmt::Display for Runtime {
             Shl => helper("ashl"),
             LShr | AShr => helper(opcode.name()),
             PowI => ["__powi", from, "2", ""],
-            FCmp => [
-                "__",
-                COMPARISONS
-                    .get(usize::from(self.0 >> 4 & 15))
-                    .unwrap_or(&""),
-                from,
-                "2",
-            ],
+            FCmp => ["__", self.comparison_name(), from, "2"],
             FpExt => ["__extend", from, to, "2"],
             FpTrunc => ["__trunc", from, to, "2"],
             FpToSi => ["__fix", from, to, ""],
@@ -265,6 +364,7 @@ impl fmt::Display for Runtime {
             IndirectJump => libm("__x86_indirect_thunk_r11"),
             Return => libm("__x86_return_thunk"),
             ThreadLocal => libm("__tls_get_addr"),
+            FrameAddress => libm("__aeabi_read_tp"),
             Load => libm("__emutls_get_address"),
             LoadGuard => libm("__stack_chk_guard"),
             Unreachable => libm("__stack_chk_fail"),

@@ -264,6 +264,49 @@ impl<'t> ParamPlan<'t> {
     }
 }
 
+/// How a `byval` argument travels.
+///
+/// On a target that splits these, its offset among the stack arguments may be negative. Each word
+/// below zero then stands for one of the last [`word_params`](crate::target::Abi::word_params), which
+/// the callee pushes there.
+pub struct SplitCopy {
+    /// The registers of its first words.
+    pub registers: &'static [Reg],
+    /// The bytes that are left, and their offset among the stack arguments.
+    pub rest: u32,
+    pub offset: u32,
+}
+
+impl SplitCopy {
+    /// What the registers take must be aligned to this, so that no load reads past the last word.
+    pub const WORD: u32 = 4;
+
+    #[inline]
+    pub fn new(target: &dyn Isa, offset: u32, bytes: u32) -> Self {
+        if !CARRIES || offset as i32 >= 0 {
+            return Self {
+                registers: &[],
+                rest: bytes,
+                offset,
+            };
+        }
+        let all = target.abi().word_params;
+        let below = (offset.wrapping_neg() / Self::WORD) as usize;
+        let count = below.min(bytes.div_ceil(Self::WORD) as usize);
+        Self {
+            registers: &all[all.len() - below..][..count],
+            rest: bytes.saturating_sub(offset.wrapping_neg()),
+            offset: 0,
+        }
+    }
+
+    /// Where the rest starts in the argument.
+    #[inline]
+    pub fn skipped(&self) -> u32 {
+        Self::WORD * self.registers.len() as u32
+    }
+}
+
 /// Places the parts of the results at some positions of a list.
 pub struct ResultPlan<'t> {
     target: &'t dyn Isa,
@@ -275,13 +318,26 @@ pub struct ResultPlan<'t> {
 impl<'t> ResultPlan<'t> {
     #[cfg_attr(feature = "speed", inline)]
     #[cfg_attr(not(feature = "speed"), inline(never))]
-    pub fn new(target: &'t dyn Isa, positions: Range<usize>) -> Self {
+    pub fn new(target: &'t dyn Isa, positions: Range<usize>, is_variadic: bool) -> Self {
         Self {
             target,
             legality: target.legality(),
             parts: Parts::of(positions),
-            cursor: ArgumentCursor::default(),
+            cursor: ArgumentCursor {
+                is_variadic,
+                ..ArgumentCursor::default()
+            },
         }
+    }
+
+    /// The plan for the first `count` results of `signature`.
+    #[inline]
+    pub fn of(target: &'t dyn Isa, signature: &Signature<'_>, count: usize) -> Self {
+        Self::new(
+            target,
+            0..count,
+            CARRIES && signature.fixed_params.is_some(),
+        )
     }
 
     /// The next part, with its place if the convention has one left.
@@ -301,8 +357,9 @@ impl<'t> ResultPlan<'t> {
     }
 }
 
-/// Whether some of `results` have no place, so that all go through memory.
-pub fn returns_in_memory(target: &dyn Isa, results: &[Param]) -> Result<bool> {
+/// Whether some results of `signature` have no place, so that all go through memory.
+pub fn returns_in_memory(target: &dyn Isa, signature: &Signature<'_>) -> Result<bool> {
+    let results = signature.results;
     let is_possible = results
         .iter()
         .all(|result| !result.ty().is_vector() || target.returns_vectors());
@@ -311,7 +368,7 @@ pub fn returns_in_memory(target: &dyn Isa, results: &[Param]) -> Result<bool> {
         Unsupported,
         "vector results need the `simd` feature"
     );
-    let mut plan = ResultPlan::new(target, 0..results.len());
+    let mut plan = ResultPlan::of(target, signature, results.len());
     let is_in_memory =
         core::iter::from_fn(|| plan.next(results)).any(|(_, location)| location.is_none());
     let has_reference = || results.iter().any(|result| result.ty().is_reference());
@@ -403,14 +460,23 @@ impl<'f> TailCallSite<'f> {
             return Ok(None);
         }
         let callee = function.signature_of(site);
+        let own = function.signature();
+        // In the EABI, a variadic function returns its floats in other registers.
+        let places_results_alike = !target.legality().has_eabi_runtime()
+            || callee.fixed_params.is_some() == own.fixed_params.is_some()
+            || !own
+                .results
+                .iter()
+                .any(|result| result.ty().lane().is_float());
         let mut returned = (call.0..).map(Value).zip(function.operands(&terminator));
         Ok(Some(Self {
             call,
             callee,
             is_required: site.tail == TailCall::Required,
-            forwards_results: callee.results == function.signature().results
+            forwards_results: callee.results == own.results
+                && places_results_alike
                 && returned.all(|(result, &returned)| result == returned),
-            has_results_in_memory: returns_in_memory(target, callee.results)?,
+            has_results_in_memory: returns_in_memory(target, &callee)?,
         }))
     }
 
@@ -435,6 +501,13 @@ impl<'f> TailCallSite<'f> {
                 .iter()
                 .any(|&param| target.legality().copies_to_frame(param));
         if self.is_required {
+            let is_copy = |param: &Param| param.copied_bytes().is_some();
+            let splits_copies = CARRIES && target.legality().description.splits_copies;
+            ensure!(
+                !splits_copies || !self.callee.params.iter().any(is_copy),
+                Unsupported,
+                "a required tail call cannot pass a `byval` argument on this target"
+            );
             ensure!(
                 !has_references,
                 Unsupported,

@@ -22,6 +22,10 @@ pub struct ArgumentCursor {
     pub is_unnamed: bool,
     /// The parts that are still to come of a value or an array that stays together.
     pub parts_left: u32,
+    /// The float registers that are taken, as bits, where a later argument may fill a gap.
+    pub taken_floats: u16,
+    /// The bytes of the last general registers that the callee must push below the stack arguments.
+    pub pushed_bytes: u8,
 }
 
 impl ArgumentCursor {

@@ -62,9 +62,18 @@ pub struct FrameNeeds {
     pub model: RelocationModel,
     /// Where the fixed parameters end, in a function that reads further ones.
     pub variadic: Option<ArgumentCursor>,
+    /// The bytes of argument registers to push, for the sake of a `byval` parameter.
+    pub pushed_arguments: u8,
 }
 
 impl FrameNeeds {
+    /// Adds what the function's own parameters ask of the frame, which `end` there.
+    #[inline]
+    pub fn note_params(&mut self, end: &ArgumentCursor) {
+        self.variadic = end.is_variadic.then_some(*end);
+        self.pushed_arguments = end.pushed_bytes;
+    }
+
     /// [`variadic`](Self::variadic), if this build can read further arguments at all.
     #[inline]
     pub fn saved_arguments(&self) -> Option<ArgumentCursor> {

@@ -220,3 +220,8 @@ impl RuleTable {
             .unwrap_or("?")
     }
 }
+
+/// The detail of an `AddCarry` or a `SubBorrow` whose carry comes from the instruction right before
+/// it. A rule that asks for this may take the carry from the flags, and ignore its last operand. The
+/// rules of those two, `UAddOverflow` and `USubOverflow` must then all leave their carry there.
+pub const CARRY_IN_FLAGS: u8 = 1;

@@ -9,26 +9,8 @@ use dagling_core::mir::Reg;
 use super::memory::Transfer;
 use super::sequences::Sequence;
 
-/// The conditions of the flags.
 pub mod condition {
-    pub const EQ: u8 = 0;
-    pub const NE: u8 = 1;
-    pub const HS: u8 = 2;
-    pub const LO: u8 = 3;
-    pub const MI: u8 = 4;
-    pub const PL: u8 = 5;
-    pub const VS: u8 = 6;
-    pub const VC: u8 = 7;
-    pub const HI: u8 = 8;
-    pub const LS: u8 = 9;
-    pub const GE: u8 = 10;
-    pub const LT: u8 = 11;
-    pub const GT: u8 = 12;
-    pub const LE: u8 = 13;
-
-    pub const fn inverse(condition: u8) -> u8 {
-        condition ^ 1
-    }
+    pub use crate::shared::arm::condition::*;
 
     /// Not of the flags: an access has no use for those, so its condition says whether it must stay
     /// as it is.

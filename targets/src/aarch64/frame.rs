@@ -22,14 +22,12 @@ use super::registers::{FP, GENERAL, LR, SAVED_GENERAL, SCRATCH, SP, VECTOR, ZR, 
 use super::rules::asm;
 use super::writer::{Arrival, Writer};
 use crate::shared::based;
-use crate::shared::stack::Stack;
+use crate::shared::stack::{self, Stack};
 use dagling_core::Profile;
 use dagling_core::mir::{Address, Anchor, Frame, FrameNeeds, Reg, RegSet};
 use dagling_core::support::READS_LLVM;
 
 pub const STACK: Stack = Stack { alignment: 16 };
-/// How far the ABI lets a function with probes move the stack pointer past what it has touched.
-const UNPROBED_BYTES: u32 = 1024;
 pub const SAVED_GENERAL_BYTES: i32 = 8 * PARAMS as i32;
 
 fn has_record(needs: &FrameNeeds) -> bool {
@@ -53,20 +51,8 @@ pub fn reserved(needs: &FrameNeeds) -> RegSet {
     }
 }
 
-/// Whether the prologue probes. A dynamic allocation counts on starting from a place that was
-/// touched.
 fn probes(frame: &Frame<'_>) -> bool {
-    let FrameNeeds {
-        attributes,
-        dynamic,
-        ..
-    } = &frame.needs;
-    let unprobed = if *dynamic {
-        0
-    } else {
-        UNPROBED_BYTES.min(attributes.profile.probe_interval() / 4)
-    };
-    attributes.probe_stack && frame.adjustment > unprobed
+    stack::probes(&frame.needs, frame.adjustment)
 }
 
 /// If the function signs its return address, writes the instruction for its key and returns true.

@@ -28,18 +28,6 @@ pub fn logical(number: u64, bits: u32) -> Option<u32> {
         .then_some((period / 64) << 22 | rotation << 16 | length << 10)
 }
 
-/// For `fmov`: a sign, three bits of exponent and four of fraction, as a byte.
-pub fn float(number: u64, bits: u32) -> Option<u32> {
-    let exponent_bits = if bits == 64 { 11 } else { 8 };
-    let dropped = bits - 1 - exponent_bits - 4;
-    let kept = number >> dropped;
-    let upper_exponent = number >> (dropped + 6) & low_mask(exponent_bits - 2);
-    let is_near_one =
-        [1 << (exponent_bits - 3), low_mask(exponent_bits - 3)].contains(&upper_exponent);
-    (is_near_one && number & low_mask(dropped) == 0)
-        .then_some((number >> (bits - 1) << 7 | kept & 0x7F) as u32)
-}
-
 /// For `movi`, `mvni` and the vector `fmov`, to fill each 64 bits with `pattern`.
 #[cfg(feature = "simd")]
 pub fn vector(pattern: u64) -> Option<u32> {
@@ -82,8 +70,10 @@ pub fn vector(pattern: u64) -> Option<u32> {
         },
     );
     let bits = if repeats(32) { 32 } else { 64 };
-    shifted
-        .or_else(|| float(pattern & low_mask(bits), bits).map(|byte| place(bits == 64, 15, byte)))
+    shifted.or_else(|| {
+        crate::shared::arm::float_byte(pattern & low_mask(bits), bits)
+            .map(|byte| place(bits == 64, 15, byte))
+    })
 }
 
 #[cfg(test)]
@@ -110,20 +100,5 @@ mod tests {
             [None; 4]
         );
         assert_eq!(logical(u32::MAX.into(), 32), None);
-    }
-
-    #[test]
-    fn float_immediates_are_sixteenths_times_small_powers() {
-        for byte in 0..256u32 {
-            let exponent = (byte >> 4 & 7 ^ 4) as i32 - 3;
-            let magnitude = f64::from(16 + (byte & 15)) / 128.0 * f64::from(1 << (exponent + 3));
-            let number = if byte < 128 { magnitude } else { -magnitude };
-            assert_eq!(float(number.to_bits(), 64), Some(byte));
-            assert_eq!(float((number as f32).to_bits().into(), 32), Some(byte));
-        }
-        assert_eq!(
-            [0.0, 0.1, 32.0f64].map(|number| float(number.to_bits(), 64)),
-            [None; 3]
-        );
     }
 }

@@ -4,9 +4,10 @@
 //! The core's legalizer expands everything else into those.
 
 use super::features::*;
+use crate::shared::arm::FLAGGED;
 use dagling_core::Opcode::*;
 use dagling_core::Type;
-use dagling_core::ir::{AtomicOp, FloatCondition};
+use dagling_core::ir::AtomicOp;
 use dagling_core::target::legality::{Description, Rule, Types};
 
 const INTS: Types = Types::INTS;
@@ -15,12 +16,6 @@ const NARROW: Types = Types::I8.or(Types::I16);
 const HALVES: Types = Types::F16.or(Types::BF16);
 const SCALARS: Types = INTS.or(FLOATS).or(HALVES).or(Types::F128);
 const VECTORS: Types = Types::V64.or(Types::V128);
-
-/// All but the two that no single condition of the flags shows.
-const FLAGGED: &[FloatCondition] = {
-    use FloatCondition::*;
-    &[Oeq, Ogt, Oge, Olt, Ole, Ord, Uno, Ugt, Uge, Ult, Ule, Une]
-};
 
 const UPDATES: &[AtomicOp] = {
     use AtomicOp::*;

@@ -4,10 +4,10 @@
 //! instruction. Most give it already moved to its field.
 
 use super::atomics::{acquires, releases};
-use super::encoding::condition::*;
 use super::immediates;
-use dagling_core::Opcode;
-use dagling_core::ir::{AtomicOp, FloatCondition, IntCondition, Ordering};
+use crate::shared::arm::float_byte;
+pub use crate::shared::arm::{condition_of as condition, flagged, float_condition};
+use dagling_core::ir::{AtomicOp, IntCondition, Ordering};
 use dagling_core::target::patterns::Subject;
 pub use dagling_core::target::predicates::*;
 
@@ -89,7 +89,7 @@ pub fn zero_extension(node: &Subject<'_>) -> Answer {
 }
 
 pub fn float_immediate(node: &Subject<'_>) -> Answer {
-    immediates::float(node.aux, node.ty.bits()).map(|byte| i64::from(byte) << 13)
+    float_byte(node.aux, node.ty.bits()).map(|byte| i64::from(byte) << 13)
 }
 
 // Other nodes.
@@ -129,19 +129,6 @@ pub fn direct(node: &Subject<'_>) -> Answer {
 
 // Conditions.
 
-/// A node that has a flags rule of its own.
-pub fn flagged(node: &Subject<'_>) -> Answer {
-    use Opcode::*;
-    when(matches!(
-        node.opcode,
-        ICmp | FCmp | SAddOverflow | UAddOverflow | SSubOverflow | USubOverflow
-    ))
-}
-
-pub fn condition(node: &Subject<'_>) -> Answer {
-    Some([EQ, NE, LO, HS, HI, LS, LT, GE, GT, LE][node.int_condition() as usize].into())
-}
-
 pub fn swapped_condition(node: &Subject<'_>) -> Answer {
     condition(&Subject {
         aux: node.int_condition().swapped() as u64,
@@ -173,15 +160,6 @@ pub fn failing(node: &Subject<'_>) -> Answer {
         aux: node.int_condition().inverse() as u64,
         ..*node
     })
-}
-
-pub fn float_condition(node: &Subject<'_>) -> Answer {
-    use FloatCondition::*;
-    let conditions = [Oeq, Ogt, Oge, Olt, Ole, Ord, Uno, Ugt, Uge, Ult, Ule, Une];
-    let position = conditions
-        .iter()
-        .position(|&condition| condition == node.float_condition())?;
-    Some([EQ, GT, GE, MI, LS, VC, VS, HI, PL, LT, LE, NE][position].into())
 }
 
 // Memory.

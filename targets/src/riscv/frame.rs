@@ -20,25 +20,17 @@ use super::features::{EMBEDDED_ABI, Features};
 use super::registers::{FP, GENERAL, RA, SAVED_BUT_FP, SCRATCH, SECOND_SCRATCH, SP, ZERO};
 use super::rules::asm;
 use super::writer::{Transfer, Writer};
-use crate::shared::stack::Stack;
+use crate::shared::stack::{Stack, probes};
 use dagling_core::mir::{Address, Anchor, Frame, FrameNeeds, Reg, RegSet};
 
 /// How many words above the stack pointer a compressed access reaches.
 const COMPRESSED_WORDS: u32 = 64;
-/// How far a function with probes may move the stack pointer past what it has touched.
-const UNPROBED_BYTES: u32 = 1024;
 
 #[inline]
 pub fn stack(features: Features) -> Stack {
     Stack {
         alignment: if features.has(EMBEDDED_ABI) { 4 } else { 16 },
     }
-}
-
-fn has_frame_pointer(features: Features, needs: &FrameNeeds) -> bool {
-    needs.attributes.frame_pointer
-        || needs.attributes.frame_pointer_unless_leaf && needs.makes_calls
-        || stack(features).has_variable_size(needs)
 }
 
 /// With a stack pointer that is both realigned and moving, this register keeps its value from the
@@ -54,7 +46,7 @@ fn base_pointer(features: Features, needs: &FrameNeeds) -> Option<Reg> {
 }
 
 pub fn reserved(features: Features, needs: &FrameNeeds) -> RegSet {
-    let frame_pointer = u32::from(has_frame_pointer(features, needs)) << FP.0;
+    let frame_pointer = u32::from(stack(features).has_frame_pointer(needs)) << FP.0;
     let base_pointer = base_pointer(features, needs).map_or(0, |reg| 1 << reg.0);
     RegSet::in_bank(GENERAL, frame_pointer | base_pointer)
 }
@@ -71,17 +63,6 @@ pub fn unnamed_bytes(features: Features, needs: &FrameNeeds) -> u32 {
 /// How far below the stack arguments the saved registers start, and the frame pointer points.
 fn top(features: Features, needs: &FrameNeeds) -> u32 {
     unnamed_bytes(features, needs).next_multiple_of(stack(features).alignment)
-}
-
-/// Whether the prologue probes as it lowers the stack pointer by `bytes`. A dynamic allocation
-/// counts on starting from a place that was touched.
-fn probes(needs: &FrameNeeds, bytes: u32) -> bool {
-    let unprobed = if needs.dynamic {
-        0
-    } else {
-        UNPROBED_BYTES.min(needs.attributes.profile.probe_interval() / 4)
-    };
-    needs.attributes.probe_stack && bytes > unprobed
 }
 
 /// Steps through the saved registers, from the highest address down.
@@ -123,7 +104,7 @@ pub fn lay_out(features: Features, frame: &mut Frame<'_>) {
     // Saving the return address is the first probe, since the caller may have left some of its own
     // frame untouched.
     let probes = probes(needs, frame.adjustment);
-    let saves_return_address = needs.makes_calls || probes || has_frame_pointer(features, needs);
+    let saves_return_address = needs.makes_calls || probes || stack.has_frame_pointer(needs);
     frame.saved |= reserved(features, needs)
         | RegSet::in_bank(GENERAL, u32::from(saves_return_address) << RA.0);
 
@@ -211,7 +192,7 @@ pub fn prologue(writer: &mut Writer<'_, '_, '_>) {
             );
         }
     }
-    let has_frame_pointer = has_frame_pointer(features, &needs);
+    let has_frame_pointer = stack(features).has_frame_pointer(&needs);
     if has_frame_pointer {
         let top = top(features, &needs) as i32;
         writer.add_constant(FP, SP, pushed - top);
@@ -241,7 +222,7 @@ pub fn epilogue(writer: &mut Writer<'_, '_, '_>) {
     let features = writer.features;
     let frame = &writer.out.frame;
     let pushed = pushed(features, frame);
-    let has_frame_pointer = has_frame_pointer(features, &frame.needs);
+    let has_frame_pointer = stack(features).has_frame_pointer(&frame.needs);
     let from_frame_pointer = stack(features)
         .has_variable_size(&frame.needs)
         .then(|| top(features, &frame.needs) as i32 - pushed);

@@ -189,14 +189,8 @@ impl Isa for RiscV {
     }
 
     fn check_signatures(&self, function: &Function<'_>) -> Result {
-        let is_vector = |param: &Param| param.ty().is_vector();
-        let passes_vectors = || {
-            function
-                .signatures()
-                .any(|each| each.params.iter().chain(each.results).any(is_vector))
-        };
         ensure!(
-            !self.features().has(features::VECTORS) || !passes_vectors(),
+            !self.features().has(features::VECTORS) || !shared::passes_vectors(function),
             Unsupported,
             "the calling convention of the V extension is not supported"
         );

@@ -6,13 +6,14 @@
     reason = "a build may have any set of targets, and each uses only a part"
 )]
 
+pub mod arm;
 pub mod stack;
 
 use core::fmt;
 
 use dagling_core::mir::{Address, Anchor, Reg, RegisterFile};
 use dagling_core::target::legality::Legality;
-use dagling_core::{Error, Profile};
+use dagling_core::{Error, Function, Param, Profile};
 
 /// What keeps x86-64 and AArch64 code to the float ABI of this program.
 pub const HOST_PROFILE: Profile = if cfg!(dagling_host_floats = "soft") {
@@ -32,7 +33,7 @@ macro_rules! include_rules {
             use dagling_core::ir::*;
             use dagling_core::mir::{Header, Role};
             use dagling_core::target::legality::Types;
-            use dagling_core::target::patterns::{Rule, RuleSet, RuleTable, Step};
+            use dagling_core::target::patterns::{CARRY_IN_FLAGS, Rule, RuleSet, RuleTable, Step};
 
             use super::encoding::*;
             use super::features::*;
@@ -83,6 +84,13 @@ pub fn add_stack_protectors(
     profile.check(Profile::STACK_PROTECTORS, registers)?;
     legality.profile = legality.profile | profile;
     Ok(())
+}
+
+/// Whether a vector is a parameter or a result of `function`, or of something that it calls.
+pub fn passes_vectors(function: &Function<'_>) -> bool {
+    let is_vector = |param: &Param| param.ty().is_vector();
+    let mut signatures = function.signatures();
+    signatures.any(|each| each.params.iter().chain(each.results).any(is_vector))
 }
 
 /// The address `base + offset`.

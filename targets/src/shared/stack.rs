@@ -10,6 +10,9 @@ use dagling_core::mir::{ArgumentCursor, FrameNeeds};
 use dagling_core::support::READS_LLVM;
 use dagling_core::{ensure, fault, limits};
 
+/// How far a function with probes may move the stack pointer past what it has touched.
+const UNPROBED_BYTES: u32 = 1024;
+
 /// A stack that grows downward.
 #[derive(Clone, Copy)]
 pub struct Stack {
@@ -36,6 +39,14 @@ impl Stack {
         needs.dynamic || self.is_realigned(needs)
     }
 
+    /// Whether a frame pointer is asked for or needed.
+    #[inline]
+    pub fn has_frame_pointer(self, needs: &FrameNeeds) -> bool {
+        needs.attributes.frame_pointer
+            || needs.attributes.frame_pointer_unless_leaf && needs.makes_calls
+            || self.has_variable_size(needs)
+    }
+
     /// Whether neither the stack pointer nor the frame pointer is at a known distance from the
     /// locals.
     #[inline]
@@ -54,6 +65,17 @@ impl Stack {
     pub fn allocation_alignment(self, needs: &FrameNeeds, asked: u32) -> u32 {
         asked.max(needs.alignment).max(self.alignment)
     }
+}
+
+/// Whether the prologue probes as it lowers the stack pointer by `bytes`. A dynamic allocation
+/// counts on starting from a place that was touched.
+pub fn probes(needs: &FrameNeeds, bytes: u32) -> bool {
+    let unprobed = if needs.dynamic {
+        0
+    } else {
+        UNPROBED_BYTES.min(needs.attributes.profile.probe_interval() / 4)
+    };
+    needs.attributes.probe_stack && bytes > unprobed
 }
 
 /// Where the fixed parameters end, which `va_start` needs.

@@ -119,7 +119,8 @@ impl<M: Machine> Recipe<'_, '_, '_, '_, M> {
     /// A condition is a set of outcomes. A target with a float unit tests each single outcome, and
     /// the runtime also tests the ordered ones that include equality.
     fn comparison(&mut self, wanted: FloatCondition, a: Leaf, b: Leaf) -> Leaf {
-        let routine = Comparison::deciding(wanted).filter(|_| !a.kind().is_float());
+        let is_eabi = self.selector.cx.legality.has_eabi_runtime();
+        let routine = Comparison::deciding(wanted, is_eabi).filter(|_| !a.kind().is_float());
         if let Some((comparison, with_zero)) = routine {
             let order = self.call(
                 Runtime::comparison(comparison, float_type(a.kind())),

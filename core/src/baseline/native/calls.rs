@@ -7,8 +7,8 @@ use super::constraints::ALL_DYING;
 use super::{RegisterMachine, sites};
 use crate::baseline::{Arguments, Call, Kind, Leaf, Machine, Selector};
 use crate::error::{Fault, Result};
-use crate::ir::{Access, Extension, Opcode, Param, Value};
-use crate::lower::calls::{ParamPlan, Part, ResultPlan, returns_in_memory};
+use crate::ir::{Access, Extension, Opcode, Param, Type, Value};
+use crate::lower::calls::{ParamPlan, Part, ResultPlan, SplitCopy, returns_in_memory};
 use crate::mir::{Address, Anchor, Header, Location, Operand, Reg, Role, VReg};
 use crate::support::CARRIES;
 use crate::{ensure, fault, limits};
@@ -89,6 +89,12 @@ fn carrier(selector: &Native<'_, '_, '_, '_, '_>, own: Kind, part: &Part) -> Kin
     }
 }
 
+/// Whether `part` is half of a double that lies in general registers, and travels in float ones.
+#[inline]
+fn is_half_in_single(part: &Part) -> bool {
+    part.is_carried() && part.layout.part == Type::F32
+}
+
 /// What travels as `part` of `leaf`, which is for `param`.
 #[cfg_attr(feature = "speed", inline(always))]
 fn packed(
@@ -105,6 +111,11 @@ fn packed(
     }
     if carrier.is_split() {
         leaf = selector.half(leaf, part.within);
+    }
+    if is_half_in_single(part) {
+        let single = selector.temporary(selector.cx.kind_of(Param::F32));
+        selector.reinterpret(single, leaf.kept());
+        return single;
     }
     leaf = selector.passed(leaf, param);
     if part.is_carried() && carrier == Kind::I64 {
@@ -179,7 +190,16 @@ impl Arrivals {
             _ => {}
         }
         if part.within + 1 == part.layout.count {
-            let first = VReg(arrival.vreg().0 - part.within);
+            let mut first = VReg(arrival.vreg().0 - part.within);
+            if is_half_in_single(part) && !to.is_none() {
+                let whole = selector.temporary(selector.cx.int(64));
+                for half in 0..2 {
+                    let single = Leaf::register(VReg(first.0 + half), kind);
+                    let bits = selector.half(whole, half);
+                    selector.reinterpret(bits, single);
+                }
+                first = whole.vreg();
+            }
             selector.accept(
                 to,
                 Leaf::register(first, carrier(selector, to.kind(), part)),
@@ -246,7 +266,7 @@ pub(super) fn call(selector: &mut Native<'_, '_, '_, '_, '_>, call: &Call<'_>) -
     let cx = selector.cx;
     let mut results = call.signature.results;
     let mut result_area = Leaf::NONE;
-    if results.len() > 1 && returns_in_memory(cx.target, results)? {
+    if results.len() > 1 && returns_in_memory(cx.target, &call.signature)? {
         result_area = selector.result_area(call);
         if result_area.is_none() {
             return Ok(false);
@@ -263,7 +283,7 @@ pub(super) fn call(selector: &mut Native<'_, '_, '_, '_, '_>, call: &Call<'_>) -
     });
 
     let mut arrivals = Arrivals::new(selector);
-    let mut plan = ResultPlan::new(cx.target, 0..results.len());
+    let mut plan = ResultPlan::of(cx.target, &call.signature, results.len());
     while let Some((part, location)) = plan.next(results) {
         let to = selector.result(call, part.param);
         match location.ok_or(NO_PLACE)? {
@@ -294,7 +314,7 @@ pub(super) fn call(selector: &mut Native<'_, '_, '_, '_, '_>, call: &Call<'_>) -
     transfer.write(selector, if direct.is_some() { &address } else { &[] })?;
 
     if !results.is_empty() {
-        let mut plan = ResultPlan::new(cx.target, 0..results.len());
+        let mut plan = ResultPlan::of(cx.target, &call.signature, results.len());
         while let Some((part, Some(location))) = plan.next(results) {
             let to = selector.result(call, part.param);
             arrivals.take(selector, (to, &part, location))?;
@@ -337,17 +357,21 @@ fn pass_arguments(
         let param = params[part.param];
         let mut argument = selector.argument(call, part.param);
         if let Some((bytes, alignment)) = param.copied_bytes() {
-            let place = match location {
-                Location::Stack(offset) if cx.legality.copy_on_stack(param).is_some() => {
-                    selector.address(area.0, area.1.wrapping_add(offset) as i32)
-                }
-                _ => selector.temporary_area(bytes, alignment),
-            };
-            selector.copy_argument(place, argument, bytes, alignment);
-            if cx.legality.copy_on_stack(param).is_some() {
+            let on_stack = cx.legality.copy_on_stack(param).is_some();
+            let is_split = matches!(location, Location::Stack(offset) if (offset as i32) < 0);
+            if CARRIES && (!on_stack || is_split && alignment < SplitCopy::WORD) {
+                let rounded = bytes.next_multiple_of(SplitCopy::WORD);
+                let place = selector.temporary_area(rounded, alignment.max(SplitCopy::WORD));
+                selector.copy_argument(place, argument, bytes, alignment);
+                argument = place;
+            }
+            if let (Location::Stack(offset), true) = (location, on_stack) {
+                let copy = SplitCopy::new(cx.target, offset, bytes);
+                let rest = pass_words(selector, transfer, argument, &copy);
+                let place = selector.address(area.0, area.1.wrapping_add(copy.offset) as i32);
+                selector.copy_argument(place, rest, copy.rest, alignment);
                 continue;
             }
-            argument = place;
         }
         argument = packed(selector, argument, param, &part);
         match location {
@@ -386,6 +410,34 @@ fn pass_arguments(
     Ok(())
 }
 
+/// Passes the first words of the `byval` argument at `source`. Returns the address of the rest.
+#[inline]
+fn pass_words(
+    selector: &mut Native<'_, '_, '_, '_, '_>,
+    transfer: &mut Transfer,
+    source: Leaf,
+    copy: &SplitCopy,
+) -> Leaf {
+    if !CARRIES || copy.registers.is_empty() {
+        return source;
+    }
+    let source = selector.in_register(source).kept();
+    for (position, &reg) in (0..).zip(copy.registers) {
+        let word = selector.temporary(Kind::I32);
+        let place = (source, position * SplitCopy::WORD);
+        selector.load(word, place, Access::aligned(SplitCopy::WORD));
+        transfer.pass(selector, word, reg);
+    }
+    let rest = selector.temporary(Kind::I32);
+    selector.compute_surely(
+        Opcode::Add,
+        rest,
+        source,
+        Leaf::small(Kind::I32, copy.skipped() as _),
+    );
+    rest
+}
+
 #[inline(never)]
 pub(super) fn ret(selector: &mut Native<'_, '_, '_, '_, '_>, values: &[Value]) -> Result<bool> {
     let cx = selector.cx;
@@ -402,7 +454,7 @@ pub(super) fn ret(selector: &mut Native<'_, '_, '_, '_, '_>, values: &[Value]) -
     }
     // Those that travel outside the allocated registers, as on the x87 stack, go in reverse.
     let mut outside = heapless::Vec::<(Header, VReg), 2>::new();
-    let mut plan = ResultPlan::new(cx.target, 0..results.len());
+    let mut plan = ResultPlan::of(cx.target, &cx.function.signature(), results.len());
     while let Some((part, location)) = plan.next(results) {
         let leaf = selector.leaf(values[part.param]);
         let leaf = packed(selector, leaf, results[part.param], &part);

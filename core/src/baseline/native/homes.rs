@@ -103,7 +103,7 @@ impl<'h, 's> Homes<'h, 's> {
         let signature = self.cx.function.signature();
         let plan = &mut ParamPlan::for_entry(self.cx.target, &signature);
         self.prefer_places(lives, plan, &signature, None)?;
-        needs.variadic = signature.fixed_params.map(|_| plan.cursor);
+        needs.note_params(&plan.cursor);
         Ok(())
     }
 
@@ -118,9 +118,7 @@ impl<'h, 's> Homes<'h, 's> {
         arguments: Option<&[Value]>,
     ) -> Result {
         let is_in_memory = match arguments {
-            Some(_) => {
-                signature.results.len() > 1 && returns_in_memory(self.cx.target, signature.results)?
-            }
+            Some(_) => signature.results.len() > 1 && returns_in_memory(self.cx.target, signature)?,
             None => self.cx.result_address.is_some(),
         };
         if is_in_memory {

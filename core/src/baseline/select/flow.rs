@@ -137,7 +137,10 @@ impl<M: Machine> Selector<'_, '_, M> {
         let results = &result[..usize::from(!to.is_none())];
         let call = Call {
             callee: self.address(Anchor::Symbol(Symbol::of_runtime(routine)), 0),
-            signature: Signature::new(&params[..count], results),
+            signature: self
+                .cx
+                .legality
+                .runtime_signature(routine, &params[..count], results),
             arguments: Arguments::Leaves(arguments),
             results: to.vreg(),
             is_tail: false,

@@ -68,7 +68,7 @@ pub fn floats(dag: &mut Dag, node: &Node) -> Option<Val> {
         return None;
     }
     let direct = if is_soft {
-        set_of(&|each| Comparison::deciding(each).is_some())
+        set_of(&|each| Comparison::deciding(each, false).is_some())
     } else {
         native
     };
@@ -87,15 +87,16 @@ pub fn floats(dag: &mut Dag, node: &Node) -> Option<Val> {
         } else {
             (near.swapped(), b, a)
         };
-        let result = match Comparison::deciding(made).filter(|_| is_soft) {
-            Some((comparison, with_zero)) => {
-                super::require_runtime_for(dag, ty);
-                let order =
-                    dag.call_runtime(Runtime::comparison(comparison, ty), Type::I32, &[a, b]);
-                dag.compare_with(with_zero, order, 0)
-            }
-            None => dag.compare_floats(made, a, b),
-        };
+        let result =
+            match Comparison::deciding(made, legality.has_eabi_runtime()).filter(|_| is_soft) {
+                Some((comparison, with_zero)) => {
+                    super::require_runtime_for(dag, ty);
+                    let order =
+                        dag.call_runtime(Runtime::comparison(comparison, ty), Type::I32, &[a, b]);
+                    dag.compare_with(with_zero, order, 0)
+                }
+                None => dag.compare_floats(made, a, b),
+            };
         if near == condition {
             result
         } else {

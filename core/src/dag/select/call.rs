@@ -13,7 +13,7 @@ use crate::dag::node::Source;
 use crate::dag::{Dag, Node, Val};
 use crate::error::Result;
 use crate::ir::{Access, Extension, Opcode, Param, Type, Value};
-use crate::lower::calls::{ParamPlan, Part, ResultPlan};
+use crate::lower::calls::{ParamPlan, Part, ResultPlan, SplitCopy};
 use crate::mir::{
     Address, Anchor, ArgumentCursor, Draft, Header, Location, Operand, Reg, Role, VReg,
 };
@@ -131,7 +131,7 @@ impl<'s> CallLowering<'s> {
         } else {
             call.param_count..self.params.len()
         };
-        let mut plan = ResultPlan::new(target, results.clone());
+        let mut plan = ResultPlan::new(target, results.clone(), call.fixed_params.is_some());
         let mut has_transfers = false;
         let mut arrivals = Arrivals::default();
         while let Some((part, location)) = plan.next(&self.params) {
@@ -154,8 +154,18 @@ impl<'s> CallLowering<'s> {
 
         let mut plan = ParamPlan::for_call(target, call.param_count, call.fixed_params);
         while let Some((part, location)) = plan.next(&self.params)? {
-            if let Location::Reg(reg) = location {
-                self.pass_part(matcher, &mut draft, part, reg)?;
+            match (location, self.params[part.param].copied_bytes()) {
+                (Location::Reg(reg), _) => self.pass_part(matcher, &mut draft, part, reg)?,
+                (Location::Stack(offset), Some((bytes, _))) if CARRIES => {
+                    let source = self.arguments[part.overall as usize];
+                    pass_words(
+                        matcher,
+                        &mut draft,
+                        source,
+                        SplitCopy::new(target, offset, bytes),
+                    )?;
+                }
+                _ => {}
             }
         }
         if let Some((reg, bank)) = abi.variadic_count.filter(|_| call.fixed_params.is_some()) {
@@ -214,7 +224,7 @@ impl<'s> CallLowering<'s> {
         if !part.is_carried() {
             return Ok(value);
         }
-        if part.layout.part == Type::F32 {
+        if part.layout.part == Type::F32 && self.params[part.param].ty().lane_bits() == 16 {
             // A 16-bit float is NaN-boxed: the rest of its register holds ones.
             value = matcher
                 .nodes
@@ -237,7 +247,7 @@ impl<'s> CallLowering<'s> {
         draft: &mut Draft,
         taken: Option<VReg>,
     ) -> Result {
-        let mut plan = ResultPlan::new(matcher.cx.target, results);
+        let mut plan = ResultPlan::new(matcher.cx.target, results, false);
         while let Some((part, location)) = plan.next(&self.params) {
             let Some(Location::Transfer { take, give }) = location else {
                 continue;
@@ -300,11 +310,14 @@ impl<'s> CallLowering<'s> {
                 continue;
             };
             let mark = matcher.nodes.sketches.len();
-            let place = matcher.nodes.offset_by(area, offset)?;
             let value = self.packed(matcher, part)?;
             if let Some((bytes, alignment)) = self.params[part.param].copied_bytes() {
-                matcher.copy_bytes(place, value, bytes, alignment)?;
+                let copy = SplitCopy::new(matcher.cx.target, offset, bytes);
+                let place = matcher.nodes.offset_by(area, copy.offset)?;
+                let source = matcher.nodes.offset_by(value, copy.skipped())?;
+                matcher.copy_bytes(place, source, copy.rest, alignment)?;
             } else {
+                let place = matcher.nodes.offset_by(area, offset)?;
                 let store = matcher.nodes.store(
                     part.layout.part,
                     place,
@@ -351,7 +364,7 @@ impl<'s> CallLowering<'s> {
             pass(matcher, &mut draft, pointer, reg)?;
         }
 
-        let mut plan = ResultPlan::new(target, results.clone());
+        let mut plan = ResultPlan::of(target, &function.signature(), results.len());
         let mut has_transfers = false;
         while let Some((part, location)) = plan.next(&self.params) {
             match location {
@@ -366,6 +379,25 @@ impl<'s> CallLowering<'s> {
         }
         matcher.require_pending()
     }
+}
+
+/// Passes the first words of the `byval` argument at `source`.
+#[inline]
+fn pass_words(
+    matcher: &mut Matcher<'_, '_, '_>,
+    draft: &mut Draft,
+    source: Val,
+    copy: SplitCopy,
+) -> Result {
+    for (position, &reg) in (0..).zip(copy.registers) {
+        let address = matcher
+            .nodes
+            .offset_by(source, position * SplitCopy::WORD)?;
+        let access = Access::aligned(SplitCopy::WORD);
+        let word = matcher.nodes.load(Type::I32, Type::I32, address, access)?;
+        pass(matcher, draft, word, reg)?;
+    }
+    Ok(())
 }
 
 /// The symbol that `callee` is, if a call can name it.

@@ -13,6 +13,10 @@ use crate::error::Result;
 use crate::inspect::{Event, View};
 use crate::ir::{Inst, Opcode, TailCall, Type, Value};
 use crate::mir::VReg;
+use crate::target::patterns::CARRY_IN_FLAGS;
+
+/// How many nodes without code may lie between two links of a carry chain.
+const LONGEST_CARRY_GAP: usize = 16;
 
 impl Selector<'_, '_, '_> {
     /// Selects the instructions in `range`, and the block's terminator if it is given.
@@ -79,6 +83,8 @@ impl Selector<'_, '_, '_> {
         self.matcher
             .node_registers
             .resize(2 * self.matcher.nodes.dag.len(), VReg::NONE)?;
+        // The node whose carry the last selected one takes from the flags.
+        let mut carrying = None;
         for index in (0..self.matcher.nodes.dag.len()).rev() {
             if let Some(tracker) = self.tracker.get_mut() {
                 tracker.reach_node(&mut self.matcher, index + 1)?;
@@ -86,7 +92,8 @@ impl Selector<'_, '_, '_> {
             let value = Val::new(index, 0);
             let node = self.matcher.nodes.dag.node(value);
             let results = [0, 1].map(|result| self.matcher.node_registers[2 * index + result]);
-            if !node.is_ordered() && results == [VReg::NONE; 2] {
+            let must_carry = carrying == Some(index);
+            if !node.is_ordered() && results == [VReg::NONE; 2] && !must_carry {
                 continue;
             }
             options.tell(Event::SelectingNode {
@@ -109,7 +116,19 @@ impl Selector<'_, '_, '_> {
                     self.calls.ret(&mut self.matcher)?;
                 }
                 _ => {
-                    let root = self.without_unwanted_result(value, results)?;
+                    let Node {
+                        opcode, ty, args, ..
+                    } = *node;
+                    let root = if let Some(source) = self.carry_source(value) {
+                        carrying = Some(source);
+                        self.matcher
+                            .nodes
+                            .sketch(opcode, ty, &args, CARRY_IN_FLAGS.into())?
+                    } else if must_carry {
+                        value
+                    } else {
+                        self.without_unwanted_result(value, results)?
+                    };
                     let selected = self.matcher.select_node(root, results)?;
                     self.matcher.check_selected(selected)?;
                 }
@@ -118,6 +137,29 @@ impl Selector<'_, '_, '_> {
         self.tracker
             .get_mut()
             .map_or(Ok(()), |tracker| tracker.finish_dag(&mut self.matcher))
+    }
+
+    /// The position of the node that gives `value` its carry and gives it to nothing else, if no code
+    /// lies between the two.
+    #[inline]
+    fn carry_source(&self, value: Val) -> Option<usize> {
+        use Opcode::*;
+        let dag = &self.matcher.nodes.dag;
+        let node = dag.node(value);
+        let carry = node.args[2];
+        let (AddCarry | SubBorrow) = node.opcode else {
+            return None;
+        };
+        let is_chain = matches!(
+            (dag.opcode(carry), node.opcode),
+            (UAddOverflow | AddCarry, AddCarry) | (USubOverflow | SubBorrow, SubBorrow)
+        );
+        let has_no_code = |index| {
+            !dag.is_live(index) || matches!(dag.opcode(Val::new(index, 0)), Input | Const | Undef)
+        };
+        let between = carry.index() + 1..value.index();
+        let is_next = between.len() <= LONGEST_CARRY_GAP && between.into_iter().all(has_no_code);
+        (is_chain && carry.result() == 1 && dag.uses(carry) == 1 && is_next).then(|| carry.index())
     }
 
     /// The plain operation, if nothing wants the overflow of a checked one in a register.

@@ -16,7 +16,7 @@ use crate::support::CARRIES;
 impl Selector<'_, '_, '_> {
     /// Names the hidden pointer, if the results do not fit in registers.
     pub fn prepare_results(&mut self) -> Result {
-        if returns_in_memory(self.cx.target, self.cx.function.signature().results)? {
+        if returns_in_memory(self.cx.target, &self.cx.function.signature())? {
             self.calls.result_address = Some(self.matcher.out.new_registers(Type::PTR)?);
         }
         Ok(())
@@ -104,7 +104,7 @@ impl Selector<'_, '_, '_> {
             let clean = self.matcher.nodes.extend(raw, bits, Extension::Zero)?;
             self.matcher.require(clean, name)?;
         }
-        self.matcher.out.machine.needs.variadic = signature.fixed_params.map(|_| plan.cursor);
+        self.matcher.out.machine.needs.note_params(&plan.cursor);
         self.matcher.out.machine.push(&mut entry)?;
         self.matcher.out.machine.close_group();
         Ok(())

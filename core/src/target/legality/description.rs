@@ -141,6 +141,9 @@ pub struct Description {
     /// Whether the caller passes the address of a copy, in place of a `byval` argument or a scalar
     /// that is wider than two words. It needs the `carriers` feature.
     pub passes_by_reference: bool,
+    /// Whether the first words of a `byval` argument may travel in registers: see
+    /// [`SplitCopy`](crate::lower::calls::SplitCopy). It needs the `carriers` feature.
+    pub splits_copies: bool,
     /// Whether a vector that fills only part of a register goes to and from memory as a masked
     /// access.
     pub masks_short_vectors: bool,
@@ -177,6 +180,8 @@ pub struct Description {
     pub widest_int_alignment: u32,
     /// C's `long double`.
     pub long_double: Type,
+    /// Whether the runtime is that of Arm's EABI. It needs the `carriers` feature.
+    pub has_eabi_runtime: bool,
     /// Whether the C library has `sincos`.
     pub has_sincos: bool,
     /// The size of a `va_list`. The generic `VaArg` takes it for a pointer to arguments in slots of
@@ -193,6 +198,7 @@ impl Description {
         least_lanes: 2,
         passed_layout: |_, _| None,
         passes_by_reference: false,
+        splits_copies: false,
         masks_short_vectors: false,
         indexes_lanes: false,
         rules: &[],
@@ -209,6 +215,7 @@ impl Description {
         runtime_int_bits: 64,
         widest_int_alignment: 16,
         long_double: Type::F64,
+        has_eabi_runtime: false,
         has_sincos: false,
         va_list_bytes: 4,
     };

@@ -10,7 +10,8 @@ mod types;
 pub use description::{Action, Description, Rule};
 pub use types::Types;
 
-use crate::ir::{Opcode, Param, Profile, Type};
+use crate::ir::runtime::Runtime;
+use crate::ir::{Opcode, Param, Profile, Signature, Type};
 use crate::support::{CARRIES, SPEED};
 
 /// The registers in which a value lives between blocks and at calls, least significant first.
@@ -206,6 +207,28 @@ impl Legality {
         param
             .copied_bytes()
             .filter(|_| !(CARRIES && self.description.passes_by_reference))
+    }
+
+    #[inline]
+    pub fn has_eabi_runtime(&self) -> bool {
+        CARRIES && self.description.has_eabi_runtime
+    }
+
+    /// The signature of `routine`. One of the EABI's own has the convention of a variadic function,
+    /// in which floats travel as integers.
+    #[inline]
+    pub fn runtime_signature<'s>(
+        &self,
+        routine: Runtime,
+        params: &'s [Param],
+        results: &'s [Param],
+    ) -> Signature<'s> {
+        let signature = Signature::new(params, results);
+        if self.has_eabi_runtime() && routine.on_eabi() != routine {
+            signature.variadic(params.len())
+        } else {
+            signature
+        }
     }
 
     /// Whether a call passes `param` as the address of a copy in the caller's frame.

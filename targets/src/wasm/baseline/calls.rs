@@ -74,7 +74,7 @@ fn has_results_in_memory(cx: &Context<'_>, results: &[Param]) -> Result<bool> {
     match results {
         [] => Ok(false),
         [result] if cx.kind(result.ty()).is_some() => Ok(false),
-        _ => returns_in_memory(cx.target, results),
+        _ => returns_in_memory(cx.target, &Signature::new(&[], results)),
     }
 }
 
