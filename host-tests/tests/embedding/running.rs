@@ -485,3 +485,29 @@ fn the_ready_resolver_finds_the_routines_of_this_program() {
     assert_eq!(run(Runtime::address, Opcode::FRem, Type::F32), Ok(1));
     assert_eq!(run(Runtime::address, Opcode::FSub, Type::F128), Ok(22));
 }
+
+/// No one instruction stores 24 bits, so the baseline tier must compute the address that it folded.
+#[test]
+fn an_index_wider_than_a_register_reaches_an_access_in_pieces() {
+    let [writer] = symbols();
+    let mut memory = Memory::new();
+    let address = with_installer(&X86::BASELINE, |mut installer| {
+        let compiler = Compiler {
+            target: &X86::BASELINE,
+            options: Options::new(Level::Fast),
+        };
+        compiler.define(&mut installer, writer, |b| {
+            let number = b.param(0);
+            let base = b.cast(Opcode::IntToPtr, number, Type::PTR);
+            let index = b.constant(Type::I128, &[1, 1]);
+            let place = b.element(base, index, 2);
+            let bytes = b.int(Type::int(24).unwrap(), 0x03_02_01);
+            b.store(place, bytes, Access::aligned(1));
+            b.ret(&[number]);
+        });
+        memory.install(installer, 0).address_of(writer)
+    });
+    let mut bytes = [0u8; 6];
+    call(address, bytes.as_mut_ptr().expose_provenance() as i64);
+    assert_eq!(bytes, [0, 0, 1, 2, 3, 0]);
+}

@@ -5,6 +5,7 @@ use super::{Machine, Operation, Selector, Tree};
 use crate::baseline::{Kind, Leaf};
 use crate::ir::runtime::Runtime;
 use crate::ir::{Block, Extension, Inst, Opcode, Param, Signature, Symbol, Value};
+use crate::lower::address::constant_step;
 use crate::mir::stretch::Work;
 use crate::mir::{Anchor, VReg};
 use crate::support::CARRIES;
@@ -224,11 +225,16 @@ impl<M: Machine> Selector<'_, '_, M> {
         };
         // What folds is a comparison, or one of the few additions of an address.
         let first = self.unfolded(inst.operand(0));
-        let second = self.unfolded(inst.operand(1));
         let made = self.temporary(kind);
         if inst.opcode() == Opcode::PtrAdd {
-            self.add_scaled(made, first, second, inst.stride());
+            // A constant index may be wider than any kind.
+            let (index, stride) = match constant_step(self.cx.function, self.cx.legality, &inst) {
+                Some((_, bytes)) => (self.number(kind, bytes), 1),
+                None => (self.unfolded(inst.operand(1)), inst.stride()),
+            };
+            self.add_scaled(made, first, index, stride);
         } else {
+            let second = self.unfolded(inst.operand(1));
             let [left, right] = self.comparable(inst.detail(), first, second);
             let tree = &mut Tree::new(inst.opcode(), made, left, right);
             tree.aux = inst.detail().into();
