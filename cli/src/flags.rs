@@ -92,7 +92,7 @@ pub struct TargetFlags {
     /// The architecture, where there is no `-mtriple`
     #[arg(long, value_name = "ARCH", value_parser = Architecture::names())]
     march: Option<String>,
-    /// What code may assume about its address [default: pic, or static for WebAssembly, Hexagon and RV32]
+    /// What code may assume about its address [default: pic, or static for WebAssembly, Hexagon, RV32 and Thumb]
     #[arg(long, value_name = "MODEL")]
     relocation_model: Option<Relocations>,
     #[command(flatten)]

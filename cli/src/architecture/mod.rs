@@ -43,6 +43,7 @@ architectures! {
     wasm: Wasm = DESCRIPTION;
     riscv: RiscV32 = RV32, RiscV64 = RV64;
     hexagon: Hexagon = BARE, HexagonMusl = MUSL;
+    thumb: Thumb = SOFT, ThumbHardFloat = HARD;
 }
 
 /// Words in a triple that mean another object format or ABI than the ones here.

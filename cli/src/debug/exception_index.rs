@@ -24,6 +24,7 @@ const COMPACT_MODEL: u8 = 0x80;
 const FIRST_CALLEE_SAVED: u16 = 4;
 const STACK_POINTER: u16 = 13;
 const LINK_REGISTER: u16 = 14;
+const S0: u16 = 64;
 const D0: u16 = 256;
 
 /// The opcodes, which work on a virtual stack pointer.
@@ -181,6 +182,15 @@ impl Frame {
                     register: ..FIRST_CALLEE_SAVED,
                     ..
                 } => {}
+                // Singles are saved in pairs, which the opcodes know as doubles.
+                UnwindRule::Saved {
+                    register: single @ S0..D0,
+                    offset,
+                } => {
+                    frame
+                        .saved
+                        .extend((single % 2 == 0).then_some((offset, D0 + (single - S0) / 2)));
+                }
                 UnwindRule::Saved { register, offset } => frame.saved.push((offset, register)),
                 rule => bail!("internal error: {rule:?} has no opcode"),
             }

@@ -59,7 +59,9 @@ impl<'s> Program<'s> {
             .unwrap_or(architecture.usual_triple());
         let abi = abi::choose(&module, architecture, triple, settings)
             .with_context(|| path.to_owned())?;
-        module.arm_variant = abi.arm_variant;
+        if let Some(variant) = abi.arm_variant {
+            module.use_arm_variant(variant);
+        }
         if module.globals.iter().any(Global::wants_stack_protector) {
             let places = &architecture.description().guard;
             module.stack_guard = stack_guard::locate(&mut module, places, triple)

@@ -60,6 +60,8 @@ pub struct Cursor {
     pub offset: usize,
     /// The start of the distances that lie among the instructions, here or ahead.
     pub table: Option<usize>,
+    /// What is left of Thumb's IT block, as the processor's `ITSTATE` has it.
+    pub if_then: u8,
 }
 
 /// Writes the statement at a cursor, without indentation or an end of line, and moves the cursor

@@ -47,7 +47,7 @@ pub fn lines(files: &[(impl AsRef<str>, impl AsRef<str>)]) -> Result<Vec<Line>, 
         .map(|(name, text)| (name.as_ref(), text.as_ref()))
     {
         for (index, raw) in text.lines().enumerate() {
-            let text = raw.split('#').next().unwrap_or_default().trim();
+            let text = without_comment(raw).trim();
             match joined.last_mut() {
                 _ if text.is_empty() => {}
                 Some(last) if last.text.ends_with([';', '\\']) || last.text.ends_with("=>") => {
@@ -112,4 +112,14 @@ fn expand(mut lines: &[Line]) -> Result<Vec<Line>, Error> {
         lines = &rest[end + 1..];
     }
     Ok(expanded)
+}
+
+/// A `#` starts a comment, unless it is between quotation marks.
+fn without_comment(line: &str) -> &str {
+    let mut is_quoted = false;
+    let start = line.find(|letter| {
+        is_quoted ^= letter == '"';
+        letter == '#' && !is_quoted
+    });
+    &line[..start.unwrap_or(line.len())]
 }

@@ -8,6 +8,8 @@
 //! the text has no data, but for the words that find thread-locals and entries of the GOT.
 
 mod abi;
+#[cfg(feature = "assembly")]
+mod assembly;
 mod atomics;
 mod branches;
 #[cfg(feature = "debug")]

@@ -210,12 +210,21 @@ fn address(
     names: &Names,
 ) -> Result<Statement> {
     let dialect = image.dialect;
+    if dialect.arm.is_some() && kind == elf::R_ARM_NONE {
+        let mut text = String::from(".reloc\t., R_ARM_NONE, ");
+        names.write(referent, "", addend, &mut text)?;
+        return Ok(Statement {
+            bytes: offset..offset,
+            text,
+        });
+    }
     let (bytes, [opening, modifier, closing]) = match (
         dialect.absolute.bytes_of(kind),
         dialect.relative.bytes_of(kind),
     ) {
         (Some(bytes), _) => (bytes, [""; 3]),
         (_, Some(bytes)) => (bytes, ["", "-.", ""]),
+        _ if dialect.arm.is_some() && kind == elf::R_ARM_PREL31 => (4, ["", "(PREL31)", ""]),
         _ if kind == dialect.to_function => (4, dialect.syntax.to_function),
         _ => bail!(
             "a relocation of type {kind} in `{}` cannot be printed",

@@ -23,10 +23,11 @@ use super::metadata::{HardeningNote, PROPERTY_NOTE, STACK_NOTE, SymbolKind};
 use crate::architecture::Attribute;
 use crate::directives::{plus, quoted, verbatim, write_data};
 use crate::image::{
-    Image, Referent, SHT_LLVM_DEPENDENT_LIBRARIES, SHT_LLVM_LINKER_OPTIONS, Section, SectionId,
+    Image, Referent, SHF_ARM_PURECODE, SHT_LLVM_DEPENDENT_LIBRARIES, SHT_LLVM_LINKER_OPTIONS,
+    Section, SectionId,
 };
 
-const FLAGS: [(u32, char); 9] = [
+const FLAGS: [(u32, char); 10] = [
     (elf::SHF_ALLOC, 'a'),
     (elf::SHF_WRITE, 'w'),
     (elf::SHF_EXECINSTR, 'x'),
@@ -36,6 +37,7 @@ const FLAGS: [(u32, char); 9] = [
     (elf::SHF_EXCLUDE, 'e'),
     (elf::SHF_LINK_ORDER, 'o'),
     (elf::SHF_GNU_RETAIN, 'R'),
+    (SHF_ARM_PURECODE, 'y'),
 ];
 
 const KINDS: [(u32, &str); 8] = [
@@ -165,6 +167,15 @@ fn section_order(image: &Image<'_>) -> Result<Vec<SectionId>> {
 }
 
 impl Writer<'_> {
+    /// What goes before the name of a type. On Arm, the usual sign starts a comment.
+    fn sigil(&self) -> char {
+        if self.image.dialect.syntax.comment == "@" {
+            '%'
+        } else {
+            '@'
+        }
+    }
+
     fn preamble(&mut self) -> Result<()> {
         let Self { image, out, .. } = self;
         let syntax = &image.dialect.syntax;
@@ -175,6 +186,11 @@ impl Writer<'_> {
             syntax.comment,
             image.architecture.usual_triple()
         )?;
+        let directive = if image.dialect.arm.is_some() {
+            "eabi_attribute"
+        } else {
+            "attribute"
+        };
         for (tag, value) in image
             .dialect
             .attributes
@@ -182,8 +198,8 @@ impl Writer<'_> {
             .flat_map(|attributes| (attributes.tags)(image.needs))
         {
             match value {
-                Attribute::Number(number) => writeln!(out, "\t.attribute\t{tag}, {number}")?,
-                Attribute::Text(text) => writeln!(out, "\t.attribute\t{tag}, \"{text}\"")?,
+                Attribute::Number(number) => writeln!(out, "\t.{directive}\t{tag}, {number}")?,
+                Attribute::Text(text) => writeln!(out, "\t.{directive}\t{tag}, \"{text}\"")?,
             }
         }
         out.push_str(syntax.preamble);
@@ -197,6 +213,7 @@ impl Writer<'_> {
     }
 
     fn switch_to(&mut self, id: SectionId) -> Result<()> {
+        let sigil = self.sigil();
         let section = &self.image.sections[id.0];
         let Section {
             ref name,
@@ -235,7 +252,7 @@ impl Writer<'_> {
                 let grouped = if comdat.is_some() { "G" } else { "" };
                 write!(
                     self.out,
-                    "\n\t.section\t{},\"{letters}{grouped}\",@{kind}",
+                    "\n\t.section\t{},\"{letters}{grouped}\",{sigil}{kind}",
                     quoted(name)?
                 )?;
                 if flags & elf::SHF_MERGE != 0 {
@@ -387,12 +404,14 @@ impl Writer<'_> {
 
     /// Writes the binding, the visibility, the type and the size of a global.
     fn declare(&mut self, id: GlobalId) -> std::fmt::Result {
+        let sigil = self.sigil();
         let globals = &self.image.module.globals;
         let name = self.names.of(id);
         let out = &mut self.out;
         let global = &globals[id.index()];
         let placement = self.image.placements[id.index()];
-        if self.names.is_temporary(id) {
+        // Even a function with no symbol needs its type, to get the Thumb bit.
+        if self.names.is_temporary(id) && self.image.code_bit_of(id) == 0 {
             return Ok(());
         }
         let directives = [
@@ -414,7 +433,7 @@ impl Writer<'_> {
             Some(SymbolKind::Object) => "object",
             Some(SymbolKind::ThreadLocal) => "tls_object",
         };
-        writeln!(out, "\t.type\t{name},@{kind}")?;
+        writeln!(out, "\t.type\t{name},{sigil}{kind}")?;
         match (placement, global.contents) {
             (None, Contents::Variable(data)) => {
                 writeln!(out, "\t.comm\t{name}, {}, {}", data.size, global.alignment)
@@ -425,6 +444,7 @@ impl Writer<'_> {
     }
 
     fn ending(&mut self) -> Result<()> {
+        let sigil = self.sigil();
         self.out.push('\n');
         for (id, global) in (0..).map(GlobalId).zip(&self.image.module.globals) {
             let is_needed =
@@ -439,7 +459,7 @@ impl Writer<'_> {
         }) = HardeningNote::of(self.image)
         {
             let list = |words: [u32; 3]| words.map(|word| word.to_string()).join(", ");
-            writeln!(self.out, "\t.section\t{PROPERTY_NOTE},\"a\",@note")?;
+            writeln!(self.out, "\t.section\t{PROPERTY_NOTE},\"a\",{sigil}note")?;
             self.align(HardeningNote::ALIGNMENT, 0)?;
             writeln!(
                 self.out,
@@ -451,7 +471,7 @@ impl Writer<'_> {
         }
         Ok(writeln!(
             self.out,
-            "\t.section\t{STACK_NOTE},\"\",@progbits"
+            "\t.section\t{STACK_NOTE},\"\",{sigil}progbits"
         )?)
     }
 }

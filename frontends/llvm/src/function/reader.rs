@@ -326,11 +326,11 @@ impl<'s> FunctionReader<'s> {
             self.params.push(attributes.describe(leaf)?);
             return Ok(());
         }
+        let is_array = matches!(types.composite(ty), Some(Composite::Array { .. }));
+        let stays_together = count > 1 && (is_array || types.is_passed_as_array(ty)?);
         for position in 0..count {
             let param = attributes.describe(types.leaf_at(ty, position)?.0)?;
-            let leads = position == 0
-                && count > 1
-                && matches!(types.composite(ty), Some(Composite::Array { .. }));
+            let leads = position == 0 && stays_together;
             self.params.push(if leads {
                 param.leading_array(count.try_into().unwrap_or(u16::MAX))
             } else {

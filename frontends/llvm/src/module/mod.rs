@@ -64,8 +64,8 @@ pub struct Module<'s> {
     /// No loader will know of its thread-local variables. The symbol of each stands for a
     /// descriptor instead, which code gives to `__emutls_get_address`.
     pub emulates_thread_locals: bool,
-    /// What the C convention is, if the target is 32-bit Arm.
-    pub arm_variant: Option<ArmVariant>,
+    /// From [`use_arm_variant`](Self::use_arm_variant).
+    pub(crate) arm_variant: Option<ArmVariant>,
     /// Its debug information, if it has a compile unit.
     pub metadata: Option<Metadata<'s>>,
     /// Functions get their unwind rules if they may unwind, ask for them, or have debug
@@ -159,6 +159,12 @@ impl<'s> Module<'s> {
                 .map_err(|fault| TextError::at_token(source, at, fault))?;
         }
         Ok(module)
+    }
+
+    /// Says that the target is 32-bit Arm, and which variant its C convention is.
+    pub fn use_arm_variant(&mut self, variant: ArmVariant) {
+        self.arm_variant = Some(variant);
+        self.types.has_homogeneous_structs = variant == ArmVariant::Vfp;
     }
 
     /// Lets the functions that are read from now on call the intrinsics of `target`.

@@ -77,6 +77,9 @@ struct Entry<'s> {
 
 pub struct Types<'s> {
     pub data_layout: DataLayout<'s>,
+    /// The target is 32-bit Arm with floats in registers, where clang leaves homogeneous aggregates
+    /// as structs. Elsewhere it makes arrays of them.
+    pub has_homogeneous_structs: bool,
     bump: &'s Bump,
     entries: Vec<'s, Entry<'s>>,
     literals: Map<'s, Composite<'s>, Ty>,
@@ -91,6 +94,7 @@ impl<'s> Types<'s> {
         let parts = Vec::new_in(bump);
         Self {
             data_layout,
+            has_homogeneous_structs: false,
             bump,
             entries,
             literals: Map::new(bump),
