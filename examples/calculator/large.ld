@@ -1,4 +1,4 @@
 /* A part for both tiers. */
-flash_bytes = 320K;
+flash_bytes = 336K;
 ram_bytes = 32K;
 stack_bytes = 8K;
