@@ -92,9 +92,10 @@ fn features_of_triple(triple: &str, variant: ArmVariant) -> String {
         Some("8.1m.main") => ("armv8.1-m.main", "fp-armv8d16sp"),
         _ => ("armv7-m", "vfp4d16sp"),
     };
+    let runtime = if triple.contains("-linux") { ",+sync-routines" } else { "" };
     match variant {
-        ArmVariant::Base => format!("+{version}"),
-        ArmVariant::Vfp => format!("+{version},+{fpu}"),
+        ArmVariant::Base => format!("+{version}{runtime}"),
+        ArmVariant::Vfp => format!("+{version},+{fpu}{runtime}"),
     }
 }
 

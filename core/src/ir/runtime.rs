@@ -108,6 +108,9 @@ impl Runtime {
     #[doc(hidden)]
     pub const EMULATED_THREAD_LOCAL_ADDRESS: Self = Self::untyped(Opcode::Load);
 
+    /// These take an address and values of 64 bits, and return the old value.
+    pub(crate) const SYNC_EXCHANGE: Self = Self::untyped(Opcode::Store);
+    pub(crate) const SYNC_COMPARE_EXCHANGE: Self = Self::untyped(Opcode::Select);
     /// Gives the thread pointer on an Arm processor that has no register for it. Unstable.
     #[doc(hidden)]
     pub const THREAD_POINTER: Self = Self::untyped(Opcode::FrameAddress);
@@ -238,36 +241,38 @@ impl Runtime {
         EABI_KINDS.get(position).copied().filter(|_| is_typed)
     }
 
-    /// What follows `__aeabi_` in the name of such a routine, whose operand has the letter `from`.
-    fn eabi_name(self, from: &'static str) -> [&'static str; 4] {
+    /// The name of such a routine, whose operand has the letter `from`.
+    fn eabi_name(self, from: &'static str) -> [&'static str; 5] {
         use Opcode::*;
         let (opcode, result, _) = self.operation();
         let to = EABI_KINDS.iter().find(|kind| kind.0 == result);
         let to = to.map_or("", |kind| kind.1);
-        let stem = match opcode {
-            FCmp => {
-                return [
-                    from,
-                    "cmp",
-                    self.comparison_name().trim_end_matches("ord"),
-                    "",
-                ];
+        let [first, second, third, fourth] = match opcode {
+            // Only these older names for the conversions of halves are in every runtime.
+            FpExt | FpTrunc if matches!([from, to], ["h", "f"] | ["f", "h"]) => {
+                return ["__gnu_", from, "2", to, "_ieee"];
             }
-            FpToSi => return [from, "2", to, "z"],
-            FpToUi => return [from, "2u", to, "z"],
-            UiToFp => return ["u", from, "2", to],
-            FpExt | FpTrunc | SiToFp => return [from, "2", to, ""],
-            UDiv => return ["u", from, "divmod", ""],
-            SDiv => "divmod",
-            FAdd => "add",
-            FSub => "sub",
-            FDiv => "div",
-            Shl => "lsl",
-            LShr => "lsr",
-            AShr => "asr",
-            _ => "mul",
+            FpExt | FpTrunc | SiToFp => [from, "2", to, ""],
+            FpToSi => [from, "2", to, "z"],
+            FpToUi => [from, "2u", to, "z"],
+            UiToFp => ["u", from, "2", to],
+            FCmp => [
+                from,
+                "cmp",
+                self.comparison_name().trim_end_matches("ord"),
+                "",
+            ],
+            UDiv => ["u", from, "divmod", ""],
+            SDiv => [from, "divmod", "", ""],
+            FAdd => [from, "add", "", ""],
+            FSub => [from, "sub", "", ""],
+            FDiv => [from, "div", "", ""],
+            Shl => [from, "lsl", "", ""],
+            LShr => [from, "lsr", "", ""],
+            AShr => [from, "asr", "", ""],
+            _ => [from, "mul", "", ""],
         };
-        [from, stem, "", ""]
+        ["__aeabi_", first, second, third, fourth]
     }
 
     fn comparison_name(self) -> &'static str {
@@ -301,7 +306,6 @@ impl fmt::Display for Runtime {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         use Opcode::*;
         if let Some((_, letter)) = self.eabi_operand() {
-            f.write_str("__aeabi_")?;
             return self
                 .eabi_name(letter)
                 .iter()
@@ -364,6 +368,8 @@ impl fmt::Display for Runtime {
             IndirectJump => libm("__x86_indirect_thunk_r11"),
             Return => libm("__x86_return_thunk"),
             ThreadLocal => libm("__tls_get_addr"),
+            Store => libm("__sync_lock_test_and_set_8"),
+            Select => libm("__sync_val_compare_and_swap_8"),
             FrameAddress => libm("__aeabi_read_tp"),
             Load => libm("__emutls_get_address"),
             LoadGuard => libm("__stack_chk_guard"),

@@ -93,6 +93,10 @@ impl Pattern {
         } else if let Ok(number) = text.parse() {
             pattern.number = Some(number);
             pattern.opcode = Some("Const".into());
+        } else if text.parse::<i128>().is_ok() {
+            return Err(
+                format!("`{text}` is too large for a pattern, so it needs a predicate").into(),
+            );
         } else if text != "_" {
             pattern.name = Some(text.into());
         }

@@ -25,6 +25,8 @@ const V8: u32 = 1 << 12;
 const V8_1: u32 = 1 << 13;
 /// Armv6-M or Armv8-M Baseline, which lack most instructions of 32 bits.
 const THUMB_1: u32 = 1 << 14;
+/// The runtime has the `__sync_` routines for 64 bits, as that of Linux does.
+pub const SYNC_ROUTINES: u32 = 1 << 15;
 
 const FPU: u32 = FLOAT_REGISTERS | SINGLE;
 pub const FPV4: u32 = FPU | FUSED;
@@ -88,6 +90,7 @@ const FEATURES: &[(&str, u32, u32)] = &[
     ("strict-align", STRICT_ALIGN, 0),
     ("execute-only", EXECUTE_ONLY, 0),
     ("long-calls", LONG_CALLS, 0),
+    ("sync-routines", SYNC_ROUTINES, 0),
     ("reserve-*", 0, 0),
 ];
 

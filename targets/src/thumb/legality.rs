@@ -20,24 +20,31 @@ const UPDATES: &[AtomicOp] = {
     ]
 };
 
-const STRICT: Description = Description {
-    types: &[(INT, 0), (Types::F32, SINGLE), (Types::F64, DOUBLE)],
-    rules: RULES,
-    widest_int_alignment: 8,
-    has_eabi_runtime: true,
-    splits_copies: true,
-    ..Description::BASE
-};
-
 /// The FPU's loads and stores fault at an address that is not aligned, whatever the others do.
+const fn describe(features: u32) -> Description {
+    Description {
+        types: &[(INT, 0), (Types::F32, SINGLE), (Types::F64, DOUBLE)],
+        rules: RULES,
+        splits_copies: true,
+        unaligned: if features & STRICT_ALIGN == 0 {
+            INT.or(NARROW)
+        } else {
+            Types::NONE
+        },
+        has_sync_routines: features & SYNC_ROUTINES != 0,
+        widest_int_alignment: 8,
+        has_eabi_runtime: true,
+        ..Description::BASE
+    }
+}
+
+/// Each is a constant of its own, so that a target that is one links no other.
 pub const fn description(features: Features) -> &'static Description {
-    if features.has(STRICT_ALIGN) {
-        &STRICT
-    } else {
-        &Description {
-            unaligned: const { INT.or(NARROW) },
-            ..STRICT
-        }
+    match (features.has(STRICT_ALIGN), features.has(SYNC_ROUTINES)) {
+        (false, false) => &const { describe(0) },
+        (false, true) => &const { describe(SYNC_ROUTINES) },
+        (true, false) => &const { describe(STRICT_ALIGN) },
+        (true, true) => &const { describe(STRICT_ALIGN | SYNC_ROUTINES) },
     }
 }
 

@@ -82,6 +82,14 @@ pub fn unsigned_top(node: &Subject<'_>) -> Answer {
     low_ones(node).filter(|&width| width < 32)
 }
 
+pub fn least_short(node: &Subject<'_>) -> Answer {
+    when(node.signed() == i16::MIN.into())
+}
+
+pub fn most_short(node: &Subject<'_>) -> Answer {
+    when(node.signed() == i16::MAX.into())
+}
+
 /// A float whose sign, three bits of exponent and four of fraction tell all of it.
 pub fn float_immediate(node: &Subject<'_>) -> Answer {
     let byte = crate::shared::arm::float_byte(node.aux, node.ty.bits())?;

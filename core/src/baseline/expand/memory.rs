@@ -83,6 +83,9 @@ impl<M: Machine> Recipe<'_, '_, '_, '_, M> {
             return self.reinterpret(to.kind(), old);
         }
         let ty = self.selector.cx.type_of(data.kind());
+        if legality.calls_sync_routine(ty, access) && opcode != AtomicRmw {
+            return self.by_sync_routine(operation, data.kind());
+        }
         if !(legality.description.has_one_thread && legality.is_lock_free(ty, access)) {
             return self.by_atomic_library(operation, data.kind());
         }
@@ -95,6 +98,26 @@ impl<M: Machine> Recipe<'_, '_, '_, '_, M> {
             self.second = self.compare(IntCondition::Eq, old, a);
             let stored = self.select(self.second, new, old);
             self.store(address, stored, access);
+        }
+        old
+    }
+
+    /// A load exchanges zero for zero.
+    fn by_sync_routine(&mut self, operation: &Operation, kind: Kind) -> Leaf {
+        let [address, mut expected, mut new, ..] = operation.operands;
+        if operation.opcode == AtomicStore {
+            return self.call(Runtime::SYNC_EXCHANGE, Kind::VOID, &[address, expected]);
+        }
+        if operation.opcode == AtomicLoad {
+            [expected, new] = [Leaf::small(kind, 0); 2];
+        }
+        let old = self.call(
+            Runtime::SYNC_COMPARE_EXCHANGE,
+            kind,
+            &[address, expected, new],
+        );
+        if operation.opcode == CmpXchg {
+            self.second = self.compare(IntCondition::Eq, old, expected);
         }
         old
     }

@@ -98,12 +98,32 @@ fn retype(dag: &mut Dag, node: &Node, carrier: Type) -> Val {
     )
 }
 
+/// A load exchanges zero for zero.
+fn call_sync_routine(dag: &mut Dag, node: &Node) -> Val {
+    let [address, mut expected, mut new] = node.args;
+    if node.opcode == AtomicStore {
+        return dag.call_runtime(Runtime::SYNC_EXCHANGE, Type::VOID, &node.args[..2]);
+    }
+    if node.opcode == AtomicLoad {
+        [expected, new] = [dag.constant(Type::I64, 0); 2];
+    }
+    let arguments = [address, expected, new];
+    let old = dag.call_runtime(Runtime::SYNC_COMPARE_EXCHANGE, Type::I64, &arguments);
+    with_each_result(dag, node, &mut |dag, _, position| match position {
+        0 => old,
+        _ => dag.compare(IntCondition::Eq, old, expected),
+    })
+}
+
 /// Calls the routines that take a size and pass values through memory, which every atomic library
 /// has.
 fn call(dag: &mut Dag, node: &Node) -> Option<Val> {
     let address = node.args[0];
     let ty = dag.query(node).ty;
     let memory_type = node.memory_type();
+    if dag.legality.calls_sync_routine(memory_type, node.access()) && node.opcode != AtomicRmw {
+        return Some(call_sync_routine(dag, node));
+    }
     let routine = Runtime::untyped(node.opcode);
     let size = dag.constant(dag.legality.word(), memory_type.bytes().into());
     let [order, failure_order] = node

@@ -170,6 +170,9 @@ pub struct Description {
     pub narrowest_atomic: u32,
     /// Bits in the widest atomic access; wider ones call the runtime.
     pub widest_atomic: u32,
+    /// Whether an aligned atomic access of 64 bits calls a `__sync_` routine, which takes no lock. It
+    /// needs the `carriers` feature.
+    pub has_sync_routines: bool,
     /// Whether nothing else ever runs on the same memory, so that a plain access is atomic.
     pub has_one_thread: bool,
     /// The most stores for which `MemCopy`, `MemMove` or `MemSet` is done in line.
@@ -210,6 +213,7 @@ impl Description {
         keeps_divisions: false,
         narrowest_atomic: 8,
         widest_atomic: 32,
+        has_sync_routines: false,
         has_one_thread: false,
         inline_stores: 8,
         runtime_int_bits: 64,

@@ -11,7 +11,7 @@ pub use description::{Action, Description, Rule};
 pub use types::Types;
 
 use crate::ir::runtime::Runtime;
-use crate::ir::{Opcode, Param, Profile, Signature, Type};
+use crate::ir::{Access, Opcode, Param, Profile, Signature, Type};
 use crate::support::{CARRIES, SPEED};
 
 /// The registers in which a value lives between blocks and at calls, least significant first.
@@ -207,6 +207,12 @@ impl Legality {
         param
             .copied_bytes()
             .filter(|_| !(CARRIES && self.description.passes_by_reference))
+    }
+
+    /// Whether an atomic `access` to `ty` calls [`Runtime::SYNC_EXCHANGE`] or its like.
+    #[inline]
+    pub fn calls_sync_routine(&self, ty: Type, access: Access) -> bool {
+        CARRIES && self.description.has_sync_routines && ty == Type::I64 && access.alignment() >= 8
     }
 
     #[inline]
