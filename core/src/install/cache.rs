@@ -107,7 +107,7 @@ unsafe fn flush(code: Range<usize>) {
 unsafe fn flush(code: Range<usize>) {
     use core::arch::asm;
     /// `CCR`, whose bits for the caches are zero on a part that has none.
-    const CONFIGURATION: *const u32 = 0xE000_ED14 as _;
+    const CONFIGURATION: *const u32 = 0xE000_ED14_usize as _;
     /// Each cache's bit there, and the register that takes its lines: `DCCMVAU`, then `ICIMVAU`.
     const CACHES: [(u32, usize); 2] = [(1 << 16, 0xE000_EF64), (1 << 17, 0xE000_EF58)];
     /// That of the Cortex-M7, M55 and M85.
