@@ -1,4 +1,4 @@
-//! Room that is left in the code for a branch or for padding, whose size is not known yet.
+//! Room that is left in the code for a branch, a table or padding, whose size is not known yet.
 
 use super::Label;
 
@@ -10,6 +10,25 @@ pub enum Gap {
         test: Option<u32>,
     },
     Alignment,
+    /// A jump through the entries that follow, which are as short as their distances allow.
+    /// `index` is the encoder's summary of its operand. Its note is the size of an entry.
+    Table {
+        index: u32,
+    },
+    /// `table` is the position of that jump among the gaps.
+    Entry {
+        target: Label,
+        table: u32,
+    },
+}
+
+#[derive(Clone, Copy)]
+enum Kind {
+    Jump,
+    Conditional,
+    Alignment,
+    Table,
+    Entry,
 }
 
 impl Gap {
@@ -24,10 +43,10 @@ pub(crate) struct GapRecord {
     pub offset: u32,
     /// The sizes of all gaps up to and including this one.
     pub total: u32,
-    /// These three are a [`Gap`], packed: the target is `Label::NONE` for alignment.
+    /// These three are a [`Gap`], packed.
+    kind: Kind,
     target: Label,
-    test: u32,
-    is_conditional: bool,
+    word: u32,
     pub note: u8,
     pub size: u8,
     /// The size for the next round: a round measures one consistent layout.
@@ -36,16 +55,22 @@ pub(crate) struct GapRecord {
 
 impl GapRecord {
     pub fn new(offset: u32, gap: Gap, note: u8) -> Self {
-        let (target, test) = match gap {
-            Gap::Branch { target, test } => (target, test),
-            Gap::Alignment => (Label::NONE, None),
+        let (kind, target, word) = match gap {
+            Gap::Branch { target, test: None } => (Kind::Jump, target, 0),
+            Gap::Branch {
+                target,
+                test: Some(test),
+            } => (Kind::Conditional, target, test),
+            Gap::Alignment => (Kind::Alignment, Label::NONE, 0),
+            Gap::Table { index } => (Kind::Table, Label::NONE, index),
+            Gap::Entry { target, table } => (Kind::Entry, target, table),
         };
         Self {
             offset,
             total: 0,
+            kind,
             target,
-            test: test.unwrap_or(0),
-            is_conditional: test.is_some(),
+            word,
             note,
             size: 0,
             grown: 0,
@@ -55,12 +80,19 @@ impl GapRecord {
     /// What is to fill it.
     #[inline]
     pub fn gap(&self) -> Gap {
-        if self.target == Label::NONE {
-            return Gap::Alignment;
-        }
-        Gap::Branch {
-            target: self.target,
-            test: self.is_conditional.then_some(self.test),
+        let Self { target, word, .. } = *self;
+        match self.kind {
+            Kind::Jump => Gap::Branch { target, test: None },
+            Kind::Conditional => Gap::Branch {
+                target,
+                test: Some(word),
+            },
+            Kind::Alignment => Gap::Alignment,
+            Kind::Table => Gap::Table { index: word },
+            Kind::Entry => Gap::Entry {
+                target,
+                table: word,
+            },
         }
     }
 

@@ -268,6 +268,17 @@ impl<'o, 's> Assembler<'o, 's> {
         self.keep(noted.map(|()| 0));
     }
 
+    /// Adds an entry to the [table](Gap::Table) that was written last.
+    pub fn short_entry(&mut self, target: Label) {
+        let last = self.gaps.len().saturating_sub(1);
+        let table = match self.gaps.get(last).map(GapRecord::gap) {
+            Some(Gap::Entry { table, .. }) => table,
+            _ => last as u32,
+        };
+        let noted = self.gap(Gap::Entry { target, table }, 0);
+        self.keep(noted.map(|()| 0));
+    }
+
     /// Where a spot lies, given the gaps' current sizes.
     #[inline]
     pub(crate) fn resolve(&self, spot: Spot) -> u32 {

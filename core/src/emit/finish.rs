@@ -1,7 +1,7 @@
 //! The last steps of emission, for both tiers: settles the branches, and appends to the text all
 //! else that a [`Code`] holds.
 
-use super::relax;
+use super::{relax, short_tables};
 use crate::assembler::{Assembler, Label};
 use crate::code::Code;
 use crate::error::Result;
@@ -44,6 +44,9 @@ impl Sections {
             out.bytes(&Code::block_entry(block, out.offset_of(label_of(block))));
         }
         let block_offsets = out.position();
+        if let Some(tables) = target.short_tables() {
+            short_tables::write_data_ranges(out, tables);
+        }
         let marked = target.distances_as_data();
         if marked != DataDistances::None {
             out.write_distance_ranges(marked == DataDistances::OfTables);

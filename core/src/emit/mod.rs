@@ -7,6 +7,7 @@ mod debug;
 mod finish;
 mod layout;
 mod relax;
+mod short_tables;
 
 pub(crate) use debug::{add_live_value, add_mark, reserve_site, start_recording, write_tables};
 pub(crate) use finish::{Sections, branch_test};

@@ -5,6 +5,7 @@
 //! in their shortest form, and are measured again in rounds until none grows. A branch never
 //! shrinks, so this ends.
 
+use super::short_tables;
 use crate::assembler::{Assembler, Destination, Gap, Label, Spot};
 use crate::ensure;
 use crate::error::Result;
@@ -33,6 +34,13 @@ pub(super) fn size_gaps(out: &mut Assembler<'_, '_>, target: &dyn Encoder) -> Re
         out.gaps.region().burn(out.gaps.len())?;
         let mut total = 0;
         let mut changed = false;
+        let distance = |out: &Assembler<'_, '_>, start: u32, label| match round {
+            0 => NEAR,
+            _ => {
+                let distance = i64::from(out.offset_of(label)) - i64::from(start);
+                distance << round.saturating_sub(PATIENT_ROUNDS).min(31)
+            }
+        };
         for index in 0..out.gaps.len() {
             let gap = out.gaps[index];
             let size = match gap.gap() {
@@ -40,15 +48,13 @@ pub(super) fn size_gaps(out: &mut Assembler<'_, '_>, target: &dyn Encoder) -> Re
                 Gap::Branch {
                     target: label,
                     test,
-                } => {
-                    let distance = if round == 0 {
-                        NEAR
-                    } else {
-                        i64::from(out.offset_of(label)) - i64::from(gap.start())
-                    };
-                    let exaggerated = distance << round.saturating_sub(PATIENT_ROUNDS).min(31);
-                    target.branch_size(test, exaggerated).max(gap.size)
-                }
+                } => target
+                    .branch_size(test, distance(out, gap.start(), label))
+                    .max(gap.size),
+                Gap::Table { .. } => target.short_tables().map_or(0, |tables| {
+                    short_tables::size(out, tables, index, &distance)
+                }),
+                Gap::Entry { .. } => gap.grown,
             };
             changed |= size != gap.size;
             out.gaps[index].grown = size;
@@ -107,16 +113,21 @@ pub(super) fn fill_gaps(
         {
             out.relocations[moved].offset += gap.total;
         }
-        let Gap::Branch {
-            target: label,
-            test,
-        } = gap.gap()
-        else {
-            target.pad(&mut out.output[start..after]);
-            continue;
-        };
-        let distance = i64::from(out.offset_of(label)) - start as i64;
-        target.branch(&mut out.output[start..after], test, gap.note, distance);
+        match gap.gap() {
+            Gap::Branch {
+                target: label,
+                test,
+            } => {
+                let distance = i64::from(out.offset_of(label)) - start as i64;
+                target.branch(&mut out.output[start..after], test, gap.note, distance);
+            }
+            Gap::Alignment => target.pad(&mut out.output[start..after]),
+            Gap::Table { .. } | Gap::Entry { .. } => {
+                if let Some(tables) = target.short_tables() {
+                    short_tables::fill(out, tables, index);
+                }
+            }
+        }
     }
     for index in 0..out.fixups.len() {
         let fixup = out.fixups[index];

@@ -73,6 +73,11 @@ pub trait Encoder: Isa {
         DataDistances::None
     }
 
+    /// For a target whose jump tables are [gaps](Gap::Table).
+    fn short_tables(&self) -> Option<&dyn ShortTables> {
+        None
+    }
+
     /// Writes the entry for `target` in the jump table at `table`.
     fn table_entry(&self, out: &mut Assembler<'_, '_>, table: Label, target: Label);
 
@@ -113,6 +118,25 @@ pub trait Encoder: Isa {
     fn packets(&self) -> Option<&dyn Packetizer> {
         None
     }
+}
+
+/// Jump tables whose entries are all of one size, the least that reaches each target. All distances
+/// are from the start of the jump, which the table follows.
+#[doc(hidden)]
+pub trait ShortTables {
+    /// The bytes of an entry. A table of single bytes is padded to an even length.
+    fn entry_size(&self, nearest: i64, farthest: i64) -> u8;
+
+    /// Whether entries of this size are data, and not instructions.
+    fn is_data(&self, entry_size: u8) -> bool;
+
+    fn jump_size(&self, entry_size: u8) -> u8;
+
+    /// Fills `bytes` with the jump, whose operand `index` sums up.
+    fn jump(&self, bytes: &mut [u8], index: u32, entry_size: u8);
+
+    /// Fills `bytes` with the entry that lies at `place`, and leads to `target`.
+    fn entry(&self, bytes: &mut [u8], place: i64, target: i64);
 }
 
 /// The scheduler of a target whose instructions issue in packets. It may hold instructions back, to

@@ -29,5 +29,5 @@ pub mod templates;
 
 pub use debug_info::DebugInfo;
 pub(crate) use debug_info::debug_info;
-pub use encoder::{DataDistances, Encoder, LatePasses, LoopBody, Packetizer};
+pub use encoder::{DataDistances, Encoder, LatePasses, LoopBody, Packetizer, ShortTables};
 pub use isa::{Abi, Isa};

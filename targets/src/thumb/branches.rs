@@ -104,15 +104,19 @@ fn wide_branch(condition: u8, offset: i32) -> u32 {
 }
 
 /// What is left of the room for a branch.
-struct Room<'b> {
+pub struct Room<'b> {
     bytes: &'b mut [u8],
     /// From the program counter of the next instruction to the branch's target.
     offset: i32,
 }
 
-impl Room<'_> {
+impl<'b> Room<'b> {
+    pub fn new(bytes: &'b mut [u8], offset: i32) -> Self {
+        Self { bytes, offset }
+    }
+
     /// Takes an instruction of either length, which its value tells.
-    fn put(&mut self, instruction: u32) {
+    pub fn put(&mut self, instruction: u32) {
         let (bits, length) = match instruction >> 16 {
             0 => (instruction, 2),
             _ => (in_memory(instruction), 4),
@@ -128,7 +132,7 @@ impl Room<'_> {
 /// Fills `bytes` with the branch or the jump of their length.
 pub fn fill(bytes: &mut [u8], test: Option<Test>, distance: i32) {
     let offset = distance - PC_AHEAD;
-    let room = &mut Room { bytes, offset };
+    let room = &mut Room::new(bytes, offset);
     if let Some(Test {
         condition,
         compared,

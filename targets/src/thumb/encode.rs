@@ -4,7 +4,7 @@
 //! Most instructions need only their entry in the table that the rules define. Pseudo-instructions
 //! go to `sequences.rs`.
 
-use super::branches::{self, JUMP_BITS, Test, jump_offset};
+use super::branches::{self, JUMP_BITS, Test};
 use super::encoding::{Form, field, precision_bit};
 use super::memory::Transfer;
 use super::rules::asm;
@@ -14,7 +14,7 @@ use super::{Thumb, frame, registers, rules, sequences};
 use dagling_core::assembler::{Assembler, Label};
 use dagling_core::error::{MOVE_WITHIN_MEMORY, Result};
 use dagling_core::mir::{Frame, FrameNeeds, Header, MachineInst, Place, RegClass, RegSet};
-use dagling_core::target::Encoder;
+use dagling_core::target::{Encoder, ShortTables};
 
 impl Thumb {
     #[inline]
@@ -59,7 +59,7 @@ impl Encoder for Thumb {
                 return Ok(());
             }
             Form::Access(transfer) => {
-                writer.access_at(transfer, bytes, inst.reg(0), inst.address());
+                writer.load_or_store(transfer, inst);
                 return Ok(());
             }
             Form::Sequence(sequence) => return sequences::write(writer, sequence, encoding, inst),
@@ -82,7 +82,7 @@ impl Encoder for Thumb {
             (Place::Spill(_), Place::Spill(_)) => return Err(MOVE_WITHIN_MEMORY),
         };
         let place = frame::local(&writer.out.frame, offset as i32);
-        writer.access(transfer, bytes, reg, place);
+        writer.pairable_access(transfer, bytes, reg, place);
         Ok(())
     }
 
@@ -91,7 +91,11 @@ impl Encoder for Thumb {
     }
 
     fn table_entry(&self, out: &mut Assembler<'_, '_>, _table: Label, target: Label) {
-        out.distance_to(target, None, in_memory(asm::B.bits) as i32);
+        out.short_entry(target);
+    }
+
+    fn short_tables(&self) -> Option<&dyn ShortTables> {
+        Some(self)
     }
 
     fn branch_test(&self, branch: &MachineInst<'_>, inverted: bool) -> u32 {
@@ -112,16 +116,14 @@ impl Encoder for Thumb {
         branches::fill(bytes, test.map(Test::from_raw), distance as i32);
     }
 
-    /// The first instruction is an entry of a jump table, or else a `movw` before its `movt`.
+    /// The bytes start with a `movw` and its `movt`.
     fn add_distance(&self, bytes: &mut [u8], distance: u32) {
-        let words = bytes.as_chunks_mut().0;
-        let fields = match words.first() {
-            Some(&first) if first == in_memory(asm::B.bits).to_le_bytes() => {
-                [jump_offset(distance as i32 - PC_AHEAD), 0]
-            }
-            _ => block_distance(distance),
-        };
-        for (place, bits) in words.iter_mut().zip(fields) {
+        for (place, bits) in bytes
+            .as_chunks_mut()
+            .0
+            .iter_mut()
+            .zip(block_distance(distance))
+        {
             *place = (u32::from_le_bytes(*place) | in_memory(bits)).to_le_bytes();
         }
     }

@@ -1,4 +1,8 @@
 //! Loads and stores, each in the shortest form that reaches its address.
+//!
+//! Two accesses to neighbouring words become one `ldrd` or `strd`, if the first is a long
+//! instruction and both are *pairable*: aligned, and not volatile. To find the first among
+//! instructions of two lengths, the code is sealed before each pairable access and after any other.
 
 use core::ops::Range;
 
@@ -6,14 +10,17 @@ use super::encoding::{field, placed, precision_bit};
 use super::frame;
 use super::registers::{GENERAL, SCRATCH, SP, is_low};
 use super::rules::asm;
-use super::writer::{Writer, general};
-use dagling_core::mir::{Address, Anchor, Reg};
+use super::writer::{Writer, general, in_memory};
+use dagling_core::mir::{Address, Anchor, MachineInst, Reg};
 
 /// What an access to an integer can add to its base, and how far it can shift an index.
 pub const OFFSETS: Range<i32> = -255..4096;
 pub const LONGEST_SHIFT: u8 = 3;
 /// An access to a float adds or subtracts a multiple of four below this.
 const FLOAT_OFFSETS: u32 = 1024;
+
+/// An access has no use for the flags, so its condition can say this.
+pub const PAIRABLE: u8 = 1;
 
 const LOADS: u32 = 1 << 20;
 const EXTENDS_SIGN: u32 = 1 << 24;
@@ -62,6 +69,25 @@ impl Transfer {
         }
     }
 
+    /// The one instruction that does what `earlier` does, and then moves the word `data`.
+    fn paired(self, earlier: u32, data: Reg, (base, offset): (Reg, i32)) -> Option<u32> {
+        let other = Reg((earlier >> field::RT & 15) as u8);
+        let other_offset = (earlier & 0xFFF) as i32;
+        let is_alike = earlier & !0xFFF == self.word(4, other, base) | UPWARD;
+        let [low, high] = match offset - other_offset {
+            _ if !is_alike || data.bank() != GENERAL => return None,
+            4 => [other, data],
+            -4 => [data, other],
+            _ => return None,
+        };
+        // A Cortex-M3 that is interrupted goes wrong if the first load replaces the base.
+        let is_clear = self == Self::Store || other != base && low != base && low != high;
+        let words = (offset.min(other_offset) as u32).rotate_right(2);
+        let registers =
+            general(low, field::RT) | general(high, field::RD) | general(base, field::RN);
+        (is_clear && words < 256).then_some(asm::STRD.bits | earlier & LOADS | registers | words)
+    }
+
     /// The opcode of the instruction of 16 bits with an index.
     fn narrow_indexed(self, bytes: u32) -> u32 {
         let smallness = (2 - bytes.trailing_zeros()) << 9;
@@ -77,7 +103,7 @@ impl Transfer {
 impl Writer<'_, '_, '_> {
     /// An offset that no form holds goes into the scratch register, so `data` is that only if the
     /// offset is small.
-    pub fn access(
+    fn write_access(
         &mut self,
         transfer: Transfer,
         bytes: u32,
@@ -116,6 +142,30 @@ impl Writer<'_, '_, '_> {
         self.whole_word(transfer.word(bytes, data, base) | sign | distance);
     }
 
+    pub fn access(&mut self, transfer: Transfer, bytes: u32, data: Reg, place: (Reg, i32)) {
+        self.write_access(transfer, bytes, data, place);
+        self.out.seal();
+    }
+
+    #[inline]
+    pub fn pairable_access(
+        &mut self,
+        transfer: Transfer,
+        bytes: u32,
+        data: Reg,
+        place: (Reg, i32),
+    ) {
+        if let Ok(last) = <&mut [u8; 4]>::try_from(self.out.recent())
+            && bytes == 4
+            && let Some(pair) = transfer.paired(in_memory(u32::from_le_bytes(*last)), data, place)
+        {
+            *last = in_memory(pair).to_le_bytes();
+            return;
+        }
+        self.out.seal();
+        self.write_access(transfer, bytes, data, place);
+    }
+
     pub fn access_word(&mut self, transfer: Transfer, data: Reg, place: (Reg, i32)) {
         self.access(transfer, 4, data, place);
     }
@@ -142,7 +192,8 @@ impl Writer<'_, '_, '_> {
     }
 
     #[inline]
-    pub fn access_at(&mut self, transfer: Transfer, bytes: u32, data: Reg, address: Address<Reg>) {
+    pub fn load_or_store(&mut self, transfer: Transfer, inst: &MachineInst<'_>) {
+        let (bytes, data, address) = (inst.header.bytes(), inst.reg(0), inst.address());
         if let (Some(base), Some(index)) = (address.base, address.index) {
             return self.access_indexed(transfer, bytes, data, (base, index, address.shift));
         }
@@ -152,7 +203,11 @@ impl Writer<'_, '_, '_> {
         } else {
             frame::resolve(&self.out.frame, address)
         };
-        self.access(transfer, bytes, data, place);
+        if inst.header.condition() == PAIRABLE {
+            self.pairable_access(transfer, bytes, data, place);
+        } else {
+            self.access(transfer, bytes, data, place);
+        }
     }
 
     /// `address` is that of a block, or lies in the frame.

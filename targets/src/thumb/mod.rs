@@ -4,8 +4,8 @@
 //! that has a form of 16 bits. Most of those set the flags, which is harmless except between a
 //! comparison and its reader, and there the core marks every instruction.
 //!
-//! Constants and addresses come from `movw` and `movt`, and a jump table is a row of branches. So
-//! the text has no data, but for the words that find thread-locals and entries of the GOT.
+//! Constants and addresses come from `movw` and `movt`. So the text has no data but for jump tables,
+//! and the words that find thread-locals and entries of the GOT.
 
 mod abi;
 #[cfg(feature = "assembly")]
@@ -27,6 +27,7 @@ mod registers;
 mod relocate;
 mod sequences;
 mod symbols;
+mod tables;
 mod writer;
 
 include_rules! {
@@ -144,7 +145,11 @@ impl Isa for Thumb {
     }
 
     fn registers(&self) -> &'static RegisterFile {
-        &registers::FILE
+        if self.features().has(features::SINGLE) {
+            &registers::FILE
+        } else {
+            &registers::GENERAL_FILE
+        }
     }
 
     fn abi(&self) -> &'static Abi {

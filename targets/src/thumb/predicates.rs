@@ -3,7 +3,9 @@
 //! A predicate rejects a node with `None`, or gives the immediate that stands for it in the
 //! instruction. For a single instruction, that has its bits in place.
 
+use super::encoding::condition::{EQ, MI, PL};
 use super::encoding::{five_bits, is_addend, modified};
+use super::memory::PAIRABLE;
 use super::writer::is_one_move;
 pub use crate::shared::arm::{condition_of as condition, flagged, float_condition};
 use dagling_core::target::patterns::Subject;
@@ -65,6 +67,18 @@ pub fn opposite_shift(node: &Subject<'_>) -> Answer {
     })
 }
 
+/// For ones from bit zero up, the shift that keeps only those bits.
+pub fn drops_high_bits(node: &Subject<'_>) -> Answer {
+    let width = unsigned_top(node)?;
+    Some(five_bits(32 - width as u32).into())
+}
+
+/// For one bit below the sign, the shift that moves it there.
+pub fn shift_to_sign(node: &Subject<'_>) -> Answer {
+    let above = word(node).leading_zeros();
+    (word(node).is_power_of_two() && above != 0).then(|| five_bits(above).into())
+}
+
 /// One more than a power of two; gives the shift.
 pub fn shift_and_add(node: &Subject<'_>) -> Answer {
     let power = word(node).wrapping_sub(1);
@@ -94,4 +108,16 @@ pub fn most_short(node: &Subject<'_>) -> Answer {
 pub fn float_immediate(node: &Subject<'_>) -> Answer {
     let byte = crate::shared::arm::float_byte(node.aux, node.ty.bits())?;
     Some(((byte >> 4) << 16 | byte & 15).into())
+}
+
+// Other nodes.
+
+/// For a test of the sign, in place of a comparison of one bit with zero.
+pub fn sign_condition(node: &Subject<'_>) -> Answer {
+    condition(node).map(|equality| (if equality == EQ.into() { PL } else { MI }).into())
+}
+
+pub fn pairable(node: &Subject<'_>) -> Answer {
+    let is_pairable = node.access().alignment() >= 4 && !node.access().is_volatile();
+    Some(if is_pairable { PAIRABLE.into() } else { 0 })
 }

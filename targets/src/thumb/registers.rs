@@ -54,6 +54,13 @@ pub static FILE: RegisterFile = RegisterFile {
     ],
 };
 
+/// Without an FPU, no frame may save its registers.
+pub static GENERAL_FILE: RegisterFile = RegisterFile {
+    allocatable: RegSet::in_bank(GENERAL, LOW | SAVED),
+    callee_saved: RegSet::in_bank(GENERAL, SAVED),
+    ..FILE
+};
+
 const fn class(bank: usize, bytes: u16) -> ClassData {
     ClassData {
         bank: bank as u8,

@@ -6,11 +6,12 @@
 
 use super::encoding::{Encoding, condition, field, five_bits, placed, precision_bit};
 use super::memory::Transfer;
-use super::registers::{FP, PC, SCRATCH, SP, s};
+use super::registers::{FP, SCRATCH, SP, s};
 use super::rules::asm;
 use super::writer::{Writer, general};
 use super::{branches, frame};
 use crate::shared::stack;
+use dagling_core::assembler::Gap;
 use dagling_core::error::Result;
 use dagling_core::ir::ThreadLocalAccess;
 use dagling_core::mir::{Address, Anchor, MachineInst, Reg};
@@ -133,10 +134,8 @@ pub fn write(
         }
         Sequence::Return => branches::ret(writer),
         Sequence::JumpThroughTable => {
-            // The table of branches starts where the program counter points.
-            writer.unary(asm::MOV, SCRATCH, general(reg(0), field::RM) | five_bits(2));
-            writer.op(asm::ADD, PC, PC, SCRATCH);
-            writer.half(asm::NOP.bits);
+            let index = reg(0).0.into();
+            return writer.out.gap(Gap::Table { index }, 0);
         }
         Sequence::DynamicAlloca => {
             let needs = &writer.out.frame.needs;

@@ -88,7 +88,9 @@ pub fn floats(dag: &mut Dag, node: &Node) -> Option<Val> {
             (near.swapped(), b, a)
         };
         let result =
-            match Comparison::deciding(made, legality.has_eabi_runtime()).filter(|_| is_soft) {
+            match Comparison::deciding(made, legality.has_eabi_runtime() && ty != Type::F128)
+                .filter(|_| is_soft)
+            {
                 Some((comparison, with_zero)) => {
                     super::require_runtime_for(dag, ty);
                     let order =
