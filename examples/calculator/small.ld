@@ -1,4 +1,4 @@
 /* A part for the baseline tier alone. */
-flash_bytes = 168K;
+flash_bytes = 176K;
 ram_bytes = 16K;
 stack_bytes = 5K;
