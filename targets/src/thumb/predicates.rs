@@ -5,7 +5,7 @@
 
 use super::encoding::condition::{EQ, MI, PL};
 use super::encoding::{five_bits, is_addend, modified};
-use super::memory::PAIRABLE;
+use super::memory::{OFFSETS, PAIRABLE};
 use super::writer::is_one_move;
 pub use crate::shared::arm::{condition_of as condition, flagged, float_condition};
 use dagling_core::target::patterns::Subject;
@@ -42,6 +42,11 @@ pub fn addend(node: &Subject<'_>) -> Answer {
         is_addend(word(node)) || is_addend(word(node).wrapping_neg()),
         node,
     )
+}
+
+/// One that an address can have as its offset.
+pub fn field_offset(node: &Subject<'_>) -> Answer {
+    when(OFFSETS.contains(&(word(node) as i32)))
 }
 
 pub fn one_move(node: &Subject<'_>) -> Answer {
