@@ -152,19 +152,25 @@ impl<'m, 's> MachineBuilder<'m, 's> {
                 .into_iter()
                 .chain(immediates.iter().copied())
         };
-        let recent = &mut self.recent_remats[(remat().fold(0, mix) >> 16) as usize % REMEMBERED];
+        let hash = (remat().fold(0, mix) >> 16) as usize;
+        let [latest, older] = [hash % REMEMBERED, (hash ^ 1) % REMEMBERED];
         let is_same = |name: &Name| match *name {
             Name::Constant(other_class, start) if other_class == class => (start as usize..)
                 .zip(remat())
                 .all(|(index, word)| self.remat_words.get(index) == Some(&word)),
             _ => false,
         };
-        let earlier = *recent;
-        if self.names.get(earlier.index()).is_some_and(is_same) {
+        // With one place for each hash, two constants of a loop could keep displacing each other.
+        let mut remembered = [latest, older]
+            .map(|place| self.recent_remats[place])
+            .into_iter();
+        if let Some(earlier) =
+            remembered.find(|earlier| self.names.get(earlier.index()).is_some_and(is_same))
+        {
             self.alias(vreg, earlier);
             return Ok(());
         }
-        *recent = vreg;
+        self.recent_remats[older] = core::mem::replace(&mut self.recent_remats[latest], vreg);
         self.names[vreg.index()] = Name::Constant(class, self.remat_words.len() as u32);
         remat().try_for_each(|word| self.remat_words.push(word).map(drop))
     }

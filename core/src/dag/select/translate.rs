@@ -8,14 +8,15 @@ use core::ops::Range;
 
 use super::{Context, Matcher, Nodes};
 use crate::arena::{Region, Vec};
+use crate::code::RelocationModel;
 use crate::dag::node::Source;
 use crate::dag::{Dag, Val};
 use crate::error::Result;
 use crate::inspect::Event;
 use crate::ir::{Flags, Function, Insertion, Inst, Intrinsic, Opcode, TailCall, Type, Value};
 use crate::lower::address::constant_offset;
-use crate::mir::VReg;
 use crate::mir::stretch::{LastUse, Request};
+use crate::mir::{Address, Anchor, VReg};
 
 /// How many constant offsets from other blocks are added up again for one address.
 const SUNK_OFFSETS: usize = 3;
@@ -386,6 +387,7 @@ impl Importer<'_> {
             Opcode::PtrAdd => {
                 let index =
                     dag.operation(resize(dag.ty(operands[1]), ty), ty, &operands[1..2], 0)[0];
+                let (index, elements) = unrolled_index(dag, index).unwrap_or((index, 0));
                 let offset = if inst.stride() == 1 {
                     index
                 } else {
@@ -396,10 +398,11 @@ impl Importer<'_> {
                 } else {
                     0
                 };
-                [
-                    dag.make(Opcode::Add, ty, &[operands[0], offset], flags),
-                    Val::NONE,
-                ]
+                let mut sum = dag.make(Opcode::Add, ty, &[operands[0], offset], flags);
+                if elements != 0 {
+                    sum = dag.field(sum, elements * u64::from(inst.stride()));
+                }
+                [sum, Val::NONE]
             }
             Opcode::ZExt
                 if dag.legality.description.prefers_sign_extension
@@ -482,4 +485,24 @@ fn resize(from: Type, to: Type) -> Opcode {
     } else {
         Opcode::SExt
     }
+}
+
+/// The counter and the number, if `index` is `counter | number` as an unrolled loop has it. Such
+/// addresses can share the sum of their base and the counter, which pays on a target whose accesses
+/// cannot add both an index and an offset.
+fn unrolled_index(dag: &Dag<'_>, index: Val) -> Option<(Val, u64)> {
+    const MOST_COPIES: u64 = 32;
+    const BOTH: Address<()> = Address {
+        base: Some(()),
+        index: Some(()),
+        ..Address::at(Anchor::None, 1)
+    };
+    let [counter, number, _] = dag.matches(index, Opcode::Or)?;
+    let number = dag.number(number).filter(|&number| number < MOST_COPIES)?;
+    let pays = dag.optimize
+        && dag.node(index).flags().contains(Flags::DISJOINT)
+        && !dag.ty(index).is_vector()
+        && dag.legality.description.offsets_wrap
+        && !dag.target?.fits_address(&BOTH, 1, RelocationModel::Static);
+    pays.then_some((counter, number))
 }
