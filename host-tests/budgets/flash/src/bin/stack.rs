@@ -19,6 +19,8 @@ const TARGETS: &[(&str, &dyn BaselineTarget)] = &[
     ("hexagon", &Hexagon::BASELINE),
     #[cfg(feature = "riscv")]
     ("riscv", &dagling_targets::RiscV::RV32IMAC),
+    #[cfg(feature = "thumb")]
+    ("thumb", &dagling_targets::Thumb::CORTEX_M4F),
 ];
 const FUNCTIONS: [(&str, Build); 3] = [
     ("a loop", dagling_examples::crc32),
