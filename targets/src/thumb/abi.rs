@@ -9,6 +9,7 @@ use super::registers::{FLOAT, GENERAL, TAIL_CALLEE, r, s};
 use super::rules;
 use dagling_core::error::Result;
 use dagling_core::mir::{ArgumentCursor, Location};
+use dagling_core::support::low_mask;
 use dagling_core::target::Abi;
 use dagling_core::target::legality::Layout;
 use dagling_core::{Param, Type};
@@ -60,15 +61,14 @@ pub fn locate_param(
         return locate_copy(cursor, bytes, alignment);
     }
     let ty = param.ty().without_pointers(Type::I32);
+    let is_first_of_wide = part == 0 && ty.bits() > 32;
     let (location, is_aligned) = if layout.part.is_float() {
-        let parts_of_lane = layout.count / ty.lanes();
-        (
-            float_register(cursor, param, layout),
-            ty.lane_bits() > 32 && part.is_multiple_of(parts_of_lane),
-        )
+        let starts_double = ty.lane_bits() > 32 && part.is_multiple_of(layout.count / ty.lanes());
+        let is_aligned = starts_double || is_first_of_wide && stays_together(ty);
+        (float_register(cursor, param, layout), is_aligned)
     } else {
-        let is_aligned = part == 0 && ty.bits() > 32;
-        (general_param(cursor, param, layout, is_aligned), is_aligned)
+        let location = general_param(cursor, param, layout, is_first_of_wide);
+        (location, is_first_of_wide)
     };
     match location {
         Some(location) => Ok(location),
@@ -86,6 +86,11 @@ pub fn locate_result(
     } else {
         next_general(cursor)
     }
+}
+
+/// LLVM keeps the lanes of a vector together only if it has the size of a NEON register.
+fn stays_together(ty: Type) -> bool {
+    !ty.is_vector() || matches!(ty.without_pointers(Type::I32).bits(), 64 | 128)
 }
 
 fn next_general(cursor: &mut ArgumentCursor) -> Option<Location> {
@@ -110,7 +115,9 @@ fn general_param(
     is_aligned: bool,
 ) -> Option<Location> {
     if cursor.parts_left == 0 {
-        cursor.parts_left = (param.array_members() * layout.count).max(1);
+        let is_short_vector = param.ty().is_vector() && stays_together(param.ty());
+        let members = param.array_members().max(is_short_vector.into());
+        cursor.parts_left = (members * layout.count).max(1);
         start_general(cursor, cursor.parts_left, is_aligned);
     }
     cursor.parts_left -= 1;
@@ -139,10 +146,11 @@ fn float_register(cursor: &mut ArgumentCursor, param: Param, layout: Layout) -> 
     let singles_of_part = layout.part.bytes() / 4;
     if cursor.parts_left == 0 {
         cursor.parts_left = match param.array_members() {
-            members @ 1..=LONGEST_AGGREGATE if !param.ty().is_vector() => members * layout.count,
-            _ => layout.count / param.ty().lanes(),
+            _ if !stays_together(param.ty()) => layout.count / param.ty().lanes(),
+            members @ 1..=LONGEST_AGGREGATE => members * layout.count,
+            _ => layout.count,
         };
-        let run = (1 << (cursor.parts_left * singles_of_part)) - 1;
+        let run = low_mask((cursor.parts_left * singles_of_part).min(FLOAT_PARAMS + 1)) as u32;
         let taken = u32::from(cursor.taken_floats) | u32::MAX << FLOAT_PARAMS;
         let misaligned = u32::from(param.ty().lane_bits() > 32);
         let start = (0..FLOAT_PARAMS).find(|start| start & misaligned | run << start & taken == 0);

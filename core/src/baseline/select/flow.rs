@@ -4,7 +4,7 @@
 use super::{Machine, Operation, Selector, Tree};
 use crate::baseline::{Kind, Leaf};
 use crate::ir::runtime::Runtime;
-use crate::ir::{Block, Extension, Inst, Opcode, Param, Signature, Symbol, Value};
+use crate::ir::{Block, Extension, Inst, Opcode, Param, Signature, Symbol, Type, Value};
 use crate::lower::address::constant_step;
 use crate::mir::stretch::Work;
 use crate::mir::{Anchor, VReg};
@@ -127,14 +127,19 @@ impl<M: Machine> Selector<'_, '_, M> {
     /// Calls `routine`, whose result `to` may be none. The `arguments` end at the first that is.
     #[inline(never)]
     pub fn call_runtime(&mut self, routine: Runtime, to: Leaf, arguments: &[Leaf]) {
-        let param = |leaf: Leaf| Param::new(leaf.scalar().ty());
+        // A double without a unit has the kind of an integer, but may travel unlike one.
+        let (_, result_type, operand_type) = routine.operation();
+        let param = |ty, declared| match (ty, declared) {
+            (Type::I64, Type::F64) if CARRIES => Param::F64,
+            _ => Param::new(ty),
+        };
         let mut params = [Param::I32; Operation::MOST_OPERANDS];
         let mut count = 0;
         for (place, &argument) in params.iter_mut().zip(arguments) {
-            *place = param(argument);
+            *place = param(argument.scalar().ty(), operand_type);
             count += usize::from(!argument.is_none());
         }
-        let result = [Param::new(self.cx.type_of(to.kind()))];
+        let result = [param(self.cx.type_of(to.kind()), result_type)];
         let results = &result[..usize::from(!to.is_none())];
         let call = Call {
             callee: self.address(Anchor::Symbol(Symbol::of_runtime(routine)), 0),
