@@ -332,6 +332,28 @@ impl Importer<'_> {
         }
     }
 
+    /// The counter and the number, if `index` is `counter | number` as an unrolled loop has it. Such
+    /// addresses can share the sum of their base and the counter, which pays on a target whose
+    /// accesses cannot add both an index and an offset.
+    fn unrolled(&self, dag: &Dag<'_>, index: Value) -> Option<(Value, u64)> {
+        const MOST_COPIES: u64 = 32;
+        const BOTH: Address<()> = Address {
+            base: Some(()),
+            index: Some(()),
+            ..Address::at(Anchor::None, 1)
+        };
+        let inst = self.function.insts.get(index.index())?;
+        let pays = inst.opcode() == Opcode::Or
+            && Flags(inst.detail()).contains(Flags::DISJOINT)
+            && inst.ty() == dag.legality.word()
+            && self.request.is_none()
+            && dag.legality.description.offsets_wrap
+            && !dag.target?.fits_address(&BOTH, 1, RelocationModel::Static);
+        let sum = pays.then(|| inst.as_binary())?;
+        let number = self.function.small_constant(sum.right)?;
+        (number < MOST_COPIES).then_some((sum.left, number))
+    }
+
     /// A condition. A comparison from another block is rematerialized here, next to what reads its
     /// flags.
     fn condition(&self, dag: &mut Dag<'_>, value: Value) -> Val {
@@ -376,9 +398,14 @@ impl Importer<'_> {
             return [dag.build_vector(ty, &mut lane), Val::NONE];
         }
         let mut operands = [Val::NONE; 3];
+        let mut elements = 0;
         for (position, (operand, &value)) in operands.iter_mut().zip(values).enumerate() {
             *operand = match (opcode, position) {
                 (Opcode::Load | Opcode::Store | Opcode::PtrAdd, 0) => self.address(dag, value),
+                (Opcode::PtrAdd, 1) if let Some((counter, number)) = self.unrolled(dag, value) => {
+                    elements = number;
+                    self.value(dag, counter)
+                }
                 (Opcode::Select, 0) => self.condition(dag, value),
                 _ => self.value(dag, value),
             };
@@ -387,7 +414,7 @@ impl Importer<'_> {
             Opcode::PtrAdd => {
                 let index =
                     dag.operation(resize(dag.ty(operands[1]), ty), ty, &operands[1..2], 0)[0];
-                let (index, elements) = unrolled_index(dag, index).unwrap_or((index, 0));
+
                 let offset = if inst.stride() == 1 {
                     index
                 } else {
@@ -400,7 +427,7 @@ impl Importer<'_> {
                 };
                 let mut sum = dag.make(Opcode::Add, ty, &[operands[0], offset], flags);
                 if elements != 0 {
-                    sum = dag.field(sum, elements * u64::from(inst.stride()));
+                    sum = dag.binary_with(Opcode::Add, sum, elements * u64::from(inst.stride()));
                 }
                 [sum, Val::NONE]
             }
@@ -485,24 +512,4 @@ fn resize(from: Type, to: Type) -> Opcode {
     } else {
         Opcode::SExt
     }
-}
-
-/// The counter and the number, if `index` is `counter | number` as an unrolled loop has it. Such
-/// addresses can share the sum of their base and the counter, which pays on a target whose accesses
-/// cannot add both an index and an offset.
-fn unrolled_index(dag: &Dag<'_>, index: Val) -> Option<(Val, u64)> {
-    const MOST_COPIES: u64 = 32;
-    const BOTH: Address<()> = Address {
-        base: Some(()),
-        index: Some(()),
-        ..Address::at(Anchor::None, 1)
-    };
-    let [counter, number, _] = dag.matches(index, Opcode::Or)?;
-    let number = dag.number(number).filter(|&number| number < MOST_COPIES)?;
-    let pays = dag.optimize
-        && dag.node(index).flags().contains(Flags::DISJOINT)
-        && !dag.ty(index).is_vector()
-        && dag.legality.description.offsets_wrap
-        && !dag.target?.fits_address(&BOTH, 1, RelocationModel::Static);
-    pays.then_some((counter, number))
 }
