@@ -38,6 +38,15 @@ fn riscv_floats(triple: &str) -> Option<&'static str> {
     }
 }
 
+/// The version of the architecture, if the program is for a Cortex-M that has Thumb-2.
+fn thumb_version() -> Option<&'static str> {
+    let triple = env::var("TARGET").ok()?;
+    let version = triple.split('-').next()?.strip_prefix("thumb")?;
+    ["v7m", "v7em", "v8m.main"]
+        .into_iter()
+        .find(|&known| known == version)
+}
+
 /// The target that has the program's own ABI, and the widest floats that travel in float registers.
 fn host() -> Option<(&'static str, &'static str)> {
     let triple = env::var("TARGET").ok()?;
@@ -59,30 +68,25 @@ fn host() -> Option<(&'static str, &'static str)> {
             Some(("aarch64", floats(cfg("target_abi") == "softfloat")))
         }
         ("riscv32" | "riscv64", _) => Some(("riscv", riscv_floats(&triple)?)),
+        ("arm", _) if thumb_version().is_some() => {
+            let is_hard = cfg("target_abi") == "eabihf";
+            Some(("thumb", if is_hard { "single" } else { "soft" }))
+        }
         ("hexagon", _) => Some(("hexagon", "soft")),
         _ => None,
     }
 }
 
-/// Whether `flush_instructions` knows the steps for a program on `target`.
-fn can_flush(target: &str) -> bool {
-    match target {
-        "riscv" => ["none", "linux"].contains(&cfg("target_os").as_str()),
-        "thumb" => cfg("target_os") == "none",
-        "x86" | "aarch64" => true,
-        _ => false,
-    }
-}
-
 fn main() -> Result<(), Box<dyn Error>> {
-    println!("cargo::rustc-check-cfg=cfg(dagling_host, dagling_host_floats, values(any()))");
-    println!("cargo::rustc-check-cfg=cfg(dagling_host_flushes)");
+    println!(
+        "cargo::rustc-check-cfg=cfg(dagling_host, dagling_host_floats, dagling_host_version, values(any()))"
+    );
     if let Some((target, floats)) = host() {
         println!("cargo::rustc-cfg=dagling_host=\"{target}\"");
         println!("cargo::rustc-cfg=dagling_host_floats=\"{floats}\"");
-        if can_flush(target) {
-            println!("cargo::rustc-cfg=dagling_host_flushes");
-        }
+    }
+    if let Some(version) = thumb_version() {
+        println!("cargo::rustc-cfg=dagling_host_version=\"{version}\"");
     }
     let output = PathBuf::from(env::var("OUT_DIR")?);
     for entry in fs::read_dir("src")? {

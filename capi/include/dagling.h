@@ -141,6 +141,8 @@ enum DaglingTarget
   // The features may name an ABI, as in `+m,+f,+ilp32`.
   DAGLING_TARGET_RISCV32,
   DAGLING_TARGET_RISCV64,
+  // Cortex-M. Floats travel in the FPU's registers only with the feature `+hard-float-abi`.
+  DAGLING_TARGET_THUMB,
 };
 #ifndef __cplusplus
 #if __STDC_VERSION__ >= 202311L

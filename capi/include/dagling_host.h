@@ -193,6 +193,48 @@
   DAGLING_ABI_ DAGLING_E_ DAGLING_M_ DAGLING_ZMMUL_ DAGLING_A_ DAGLING_F_ DAGLING_D_ DAGLING_C_ DAGLING_ZBA_ \
   DAGLING_ZBB_ DAGLING_ZBS_ DAGLING_ZICOND_ DAGLING_ZVE32X_
 
+#elif defined(__THUMBEL__) && __ARM_ARCH_PROFILE == 'M' && __ARM_ARCH_ISA_THUMB == 2
+
+#define DAGLING_HOST_TARGET DAGLING_TARGET_THUMB
+#define DAGLING_HOST_PROFILE 0
+#if defined(__ARM_FEATURE_DSP)
+#define DAGLING_DSP_ ",+dsp"
+#else
+#define DAGLING_DSP_
+#endif
+#if defined(__ARM_FP)
+#define DAGLING_FPV4_ ",+vfp4d16sp"
+#else
+#define DAGLING_FPV4_
+#endif
+#if defined(__ARM_FP) && defined(__ARM_FEATURE_DIRECTED_ROUNDING)
+#define DAGLING_FPV5_ ",+fp-armv8d16sp"
+#else
+#define DAGLING_FPV5_
+#endif
+#if defined(__ARM_FP) && (__ARM_FP & 8)
+#define DAGLING_FP64_ ",+fp64"
+#else
+#define DAGLING_FP64_
+#endif
+#if defined(__ARM_FEATURE_MVE)
+#define DAGLING_MVE_ ",+mve"
+#else
+#define DAGLING_MVE_
+#endif
+#if defined(__ARM_PCS_VFP)
+#define DAGLING_HARD_FLOAT_ABI_ ",+hard-float-abi"
+#else
+#define DAGLING_HARD_FLOAT_ABI_
+#endif
+#if !defined(__ARM_FEATURE_UNALIGNED)
+#define DAGLING_STRICT_ALIGN_ ",+strict-align"
+#else
+#define DAGLING_STRICT_ALIGN_
+#endif
+#define DAGLING_HOST_FEATURES \
+  "" DAGLING_DSP_ DAGLING_FPV4_ DAGLING_FPV5_ DAGLING_FP64_ DAGLING_MVE_ DAGLING_HARD_FLOAT_ABI_ DAGLING_STRICT_ALIGN_
+
 #elif defined(__hexagon__) && __HEXAGON_ARCH__ >= 66 && !defined(__linux__)
 
 #define DAGLING_HOST_TARGET DAGLING_TARGET_HEXAGON

@@ -338,7 +338,7 @@ pub extern "C" fn dagling_address_of(installer: DaglingInstaller, symbol: Daglin
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn dagling_flush_instructions(code: DaglingRange) {
     // SAFETY: our caller keeps the same contract.
-    unsafe { dagling_targets::install::cache::flush_instructions(code.start..code.end) }
+    unsafe { dagling_targets::flush_instructions(code.start..code.end) }
 }
 
 /// The installer's first failure. Unless `message` is null, it gets as much of the cause as fits in

@@ -17,7 +17,8 @@ extern crate std;
     feature = "x86",
     feature = "aarch64",
     feature = "hexagon",
-    feature = "riscv"
+    feature = "riscv",
+    feature = "thumb"
 )))]
 compile_error!("turn on the feature of at least one target");
 

@@ -19,6 +19,8 @@ pub enum DaglingTarget {
     /// The features may name an ABI, as in `+m,+f,+ilp32`.
     Riscv32,
     Riscv64,
+    /// Cortex-M. Floats travel in the FPU's registers only with the feature `+hard-float-abi`.
+    Thumb,
 }
 
 /// The two tiers.
@@ -206,12 +208,18 @@ impl DaglingOptions {
                 memory.take()?.write(target?.with_profile(profile)?),
             ));
         }
+        #[cfg(feature = "thumb")]
+        if is(DaglingTarget::Thumb) {
+            let target = dagling_targets::Thumb::new(cpu, features)?.with_profile(profile)?;
+            return Ok(AnyTarget::Thumb(memory.take()?.write(target)));
+        }
         if [
             DaglingTarget::X86_64,
             DaglingTarget::Aarch64,
             DaglingTarget::Hexagon,
             DaglingTarget::Riscv32,
             DaglingTarget::Riscv64,
+            DaglingTarget::Thumb,
         ]
         .into_iter()
         .any(is)

@@ -15,6 +15,8 @@ pub enum AnyTarget {
     Hexagon(&'static dagling_targets::Hexagon),
     #[cfg(feature = "riscv")]
     RiscV(&'static dagling_targets::RiscV),
+    #[cfg(feature = "thumb")]
+    Thumb(&'static dagling_targets::Thumb),
 }
 
 /// Evaluates `$body` with `$target` at its own type.
@@ -29,6 +31,8 @@ macro_rules! with_own_type {
             AnyTarget::Hexagon($target) => $body,
             #[cfg(feature = "riscv")]
             AnyTarget::RiscV($target) => $body,
+            #[cfg(feature = "thumb")]
+            AnyTarget::Thumb($target) => $body,
         }
     };
 }

@@ -70,7 +70,9 @@ pub fn listing() -> impl Display {
                 catalog
                     .processors
                     .iter()
-                    .map(|(names, _)| *names)
+                    .flat_map(|(names, _)| names.split(' '))
+                    // A target may know a processor only to say why it cannot serve it.
+                    .filter(|name| name.ends_with('*') || family[0].target(name, "").is_ok())
                     .chain(native),
             )?;
             paragraph(

@@ -64,6 +64,16 @@ pub use compile::{compile, compile_baseline};
 pub use error::ErrorKind;
 #[doc(hidden)]
 pub use inspect::Event;
+#[cfg(any(
+    target_arch = "x86_64",
+    all(target_arch = "aarch64", not(any(target_vendor = "apple", windows))),
+    all(target_arch = "arm", target_os = "none"),
+    all(
+        any(target_arch = "riscv32", target_arch = "riscv64"),
+        any(target_os = "none", target_os = "linux")
+    )
+))]
+pub use install::cache::flush_instructions;
 pub use install::{Import, Installed, Installer, NativeTarget};
 pub use ir::interpret::{Host, Stop, interpret};
 pub use ir::runtime::Runtime;

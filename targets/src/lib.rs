@@ -1,5 +1,5 @@
-//! A code generator for x86-64, AArch64, RISC-V, WebAssembly and Hexagon that needs no heap and no
-//! operating system.
+//! A code generator for x86-64, AArch64, RISC-V, Thumb-2, WebAssembly and Hexagon that needs no heap
+//! and no operating system.
 //!
 //! A [`Builder`] makes one [`Function`] in an [`Arena`], over any bytes of yours. [`compile`] turns
 //! that into [`Code`] for a [`Target`]. An [`Installer`] places any number of those in memory, or a
@@ -46,7 +46,7 @@
 //!
 //! | Feature | Gives | Default |
 //! |---|---|---|
-//! | `x86`, `aarch64`, `riscv`, `wasm`, `hexagon` | The target `X86`, `AArch64`, `RiscV`, `Wasm` or `Hexagon` | on |
+//! | `x86`, `aarch64`, `riscv`, `thumb`, `wasm`, `hexagon` | The target `X86`, `AArch64`, `RiscV`, `Thumb`, `Wasm` or `Hexagon` | on |
 //! | `simd` | Vector instructions. Without it, vectors are computed lane by lane | on |
 //! | `speed` | Compiles faster to the same code, for more flash | on |
 //! | `debug` | Tables of sources, variables, unwind rules and stack maps | off |
@@ -108,10 +108,6 @@ mod x86;
 #[cfg(feature = "x86")]
 pub use x86::X86;
 
-#[cfg(dagling_host_flushes)]
-#[doc(inline)]
-pub use dagling_core::install::cache::flush_instructions;
-
 /// Declares `HOST` for each kind of host. `build.rs` says which this one is, and its float ABI.
 macro_rules! hosts {
     ($($name:literal: $Target:ident),*) => {$(
@@ -125,4 +121,4 @@ macro_rules! hosts {
     )*};
 }
 
-hosts!("x86": X86, "aarch64": AArch64, "riscv": RiscV, "hexagon": Hexagon);
+hosts!("x86": X86, "aarch64": AArch64, "riscv": RiscV, "thumb": Thumb, "hexagon": Hexagon);

@@ -36,7 +36,8 @@ impl<'t, 's> Worker<'t, 's> {
             ..
         } = task.settings;
         // The ABI may need features that only the functions name, so this target is not for them.
-        let target = task.architecture.target_with(cpu, features, *profile)?;
+        let features = [&*task.abi.implied, features].concat();
+        let target = task.architecture.target_with(cpu, &features, *profile)?;
         module.use_intrinsics_of(&*target);
         let mut workspace = Workspace::new(task.settings.arena_bytes)?;
         // Each growth brings fresh pages, so a worker that will meet every function grows once.

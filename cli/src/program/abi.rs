@@ -15,7 +15,7 @@ use crate::settings::Settings;
 #[derive(Clone, Default)]
 pub struct Abi {
     /// The features that the triple implies, which a function may still turn off.
-    implied: String,
+    pub implied: String,
     /// The changes that make any function's features follow it, after a comma.
     features: String,
     /// What it asks of a processor, even in an object without functions.

@@ -15,11 +15,14 @@ use core::ops::Range;
 /// | RISC-V | `fence.i`, or on Linux the system call for every processor |
 /// | Cortex-M | `dsb`; the same by lines for each cache that is on; `isb` |
 ///
+/// No other host has this function: not Apple's or Windows on AArch64, nor Hexagon, nor RISC-V or
+/// Arm under another operating system.
+///
 /// Another processor that is to run the code needs a barrier of its own, such as `isb`.
 ///
 /// # Safety
 ///
-/// The range is mapped and readable. A Cortex-M is in privileged mode.
+/// The range is mapped and readable. A 32-bit Arm host is a Cortex-M, in privileged mode.
 #[inline]
 pub unsafe fn flush_instructions(code: Range<u64>) {
     core::sync::atomic::compiler_fence(core::sync::atomic::Ordering::SeqCst);

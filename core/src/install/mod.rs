@@ -5,7 +5,7 @@
 
 #[cfg(any(
     target_arch = "x86_64",
-    target_arch = "aarch64",
+    all(target_arch = "aarch64", not(any(target_vendor = "apple", windows))),
     all(target_arch = "arm", target_os = "none"),
     all(
         any(target_arch = "riscv32", target_arch = "riscv64"),

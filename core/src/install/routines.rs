@@ -37,12 +37,20 @@ const BASIC: &[Table] = &[
         __multi3 __divti3 __udivti3 __modti3 __umodti3
         __fixsfti __fixunssfti __floattisf __floatuntisf __fixdfti __fixunsdfti __floattidf __floatuntidf),
     // Where these would take float registers, code that needs them would pass them integer ones.
-    table!(cfg(not(any(target_feature = "sse2", all(target_arch = "aarch64", not(target_abi = "softfloat")))))
+    table!(cfg(not(any(target_feature = "sse2", target_arch = "arm", all(target_arch = "aarch64", not(target_abi = "softfloat")))))
         __addsf3 __subsf3 __mulsf3 __divsf3 __eqsf2 __nesf2 __ltsf2 __lesf2 __gtsf2 __gesf2 __unordsf2
         __adddf3 __subdf3 __muldf3 __divdf3 __eqdf2 __nedf2 __ltdf2 __ledf2 __gtdf2 __gedf2 __unorddf2
         __fixsfsi __fixunssfsi __fixsfdi __fixunssfdi __floatsisf __floatunsisf __floatdisf __floatundisf
         __fixdfsi __fixunsdfsi __fixdfdi __fixunsdfdi __floatsidf __floatunsidf __floatdidf __floatundidf
         __extendsfdf2 __truncdfsf2),
+    table!(cfg(target_arch = "arm")
+        __aeabi_lmul __aeabi_ldivmod __aeabi_uldivmod __aeabi_llsl __aeabi_llsr __aeabi_lasr
+        __aeabi_fadd __aeabi_fsub __aeabi_fmul __aeabi_fdiv __aeabi_dadd __aeabi_dsub __aeabi_dmul __aeabi_ddiv
+        __aeabi_fcmpeq __aeabi_fcmplt __aeabi_fcmple __aeabi_fcmpgt __aeabi_fcmpge __aeabi_fcmpun
+        __aeabi_dcmpeq __aeabi_dcmplt __aeabi_dcmple __aeabi_dcmpgt __aeabi_dcmpge __aeabi_dcmpun
+        __aeabi_f2iz __aeabi_f2uiz __aeabi_f2lz __aeabi_f2ulz __aeabi_i2f __aeabi_ui2f __aeabi_l2f __aeabi_ul2f
+        __aeabi_d2iz __aeabi_d2uiz __aeabi_d2lz __aeabi_d2ulz __aeabi_i2d __aeabi_ui2d __aeabi_l2d __aeabi_ul2d
+        __aeabi_f2d __aeabi_d2f),
     table!(cfg(target_arch = "hexagon")
         __hexagon_divsi3 __hexagon_udivsi3 __hexagon_modsi3 __hexagon_umodsi3
         __hexagon_divdi3 __hexagon_udivdi3 __hexagon_moddi3 __hexagon_umoddi3
@@ -63,8 +71,9 @@ const MATHEMATICS: &[Table] = &[
     table!(fn(_: f64, _: f64, _: f64) -> f64: fma),
     table!(fn(_: f32, _: core::ffi::c_int) -> f32: ldexpf __powisf2),
     table!(fn(_: f64, _: core::ffi::c_int) -> f64: ldexp __powidf2),
+    table!(cfg(target_arch = "arm") __gnu_h2f_ieee __gnu_f2h_ieee __aeabi_d2h),
+    table!(cfg(not(any(target_arch = "arm", target_arch = "hexagon"))) __extendhfsf2 __truncsfhf2 __truncdfhf2),
     table!(cfg(not(target_arch = "hexagon"))
-        __extendhfsf2 __truncsfhf2 __truncdfhf2
         __addtf3 __subtf3 __multf3 __divtf3 __eqtf2 __netf2 __lttf2 __letf2 __gttf2 __getf2 __unordtf2
         __fixtfsi __fixunstfsi __fixtfdi __fixunstfdi __floatsitf __floatunsitf __floatditf __floatunditf
         __extendhftf2 __extendsftf2 __extenddftf2 __trunctfhf2 __trunctfsf2 __trunctfdf2),

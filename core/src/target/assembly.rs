@@ -50,6 +50,9 @@ pub trait Text {
 
     fn has_label(&self, offset: usize) -> bool;
 
+    /// Whether the target marked the byte at `offset` as data.
+    fn is_data(&self, offset: usize) -> bool;
+
     /// Whether something that the assembler cannot adjust holds offsets into the code.
     fn has_fixed_offsets(&self) -> bool;
 }

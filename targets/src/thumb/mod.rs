@@ -18,6 +18,8 @@ mod encode;
 mod encoding;
 mod features;
 mod frame;
+#[cfg(dagling_host = "thumb")]
+mod host;
 mod legality;
 mod lowering;
 mod memory;

@@ -107,6 +107,13 @@ impl Text for Function<'_> {
         )
     }
 
+    fn is_data(&self, offset: usize) -> bool {
+        let place = self.placement.offset + offset as u64;
+        let ranges = &self.image.sections[self.placement.section.0].data_ranges;
+        let next = ranges.get(ranges.partition_point(|range| range.end <= place));
+        next.is_some_and(|range| range.start <= place)
+    }
+
     fn has_fixed_offsets(&self) -> bool {
         self.has_fixed_offsets
     }

@@ -246,6 +246,31 @@ fn literal_modifier(kind: u16) -> Option<&'static str> {
     })
 }
 
+/// Writes an entry of the table behind a `tbb` or a `tbh`, which counts halfwords from its start.
+fn table_entry(text: &dyn Text, cursor: &mut Cursor, out: &mut dyn Write) -> fmt::Result {
+    const HAS_HALFWORDS: u32 = 0x10;
+    let table = *cursor.table.get_or_insert(cursor.offset);
+    let jump = in_memory(word_at(text, table.checked_sub(4).ok_or(fmt::Error)?)?);
+    let (directive, length) = if jump & HAS_HALFWORDS == 0 {
+        ("byte", 1)
+    } else {
+        ("short", 2)
+    };
+    let bytes = text
+        .bytes()
+        .get(cursor.offset..cursor.offset + length)
+        .ok_or(fmt::Error)?;
+    cursor.offset += length;
+    let halfwords = bytes
+        .iter()
+        .rfold(0, |number, &byte| number << 8 | i64::from(byte));
+    write!(out, ".{directive}\t(")?;
+    text.write_label(table as i64 + 2 * halfwords, out)?;
+    out.write_char('-')?;
+    text.write_label(table as i64, out)?;
+    out.write_str(")/2")
+}
+
 /// Unstable.
 #[doc(hidden)]
 impl Thumb {
@@ -259,6 +284,10 @@ impl Thumb {
             out.write_str(".long\t")?;
             return text.write_referent(offset..offset + 1, modifier, reference.addend, out);
         }
+        if text.is_data(offset) {
+            return table_entry(text, cursor, out);
+        }
+        cursor.table = None;
         let first = text.bytes().get(offset..).and_then(<[u8]>::first_chunk);
         let (word, length) = match u16::from_le_bytes(*first.ok_or(fmt::Error)?) {
             half @ ..LEAST_WIDE => (half.into(), 2),
