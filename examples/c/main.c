@@ -1,4 +1,4 @@
-// Freestanding C for QEMU's `virt` board. It compiles Euclid's algorithm, installs it and calls it.
+// Freestanding C for a Cortex-M4. It compiles Euclid's algorithm, installs it and calls it.
 
 #include "dagling_host.h"
 
@@ -7,7 +7,7 @@ enum { GCD, REPORT };
 static char compiler_memory[12 << 10], installer_memory[4 << 10], output[1 << 10], code_memory[1 << 10];
 
 static void print(const char *text) {
-  while (*text) *(volatile uint32_t *)0x09000000 = *text++;
+  while (*text) *(volatile uint32_t *)0x40004000 = *text++;
 }
 
 static void print_number(uint64_t number) {
@@ -62,7 +62,7 @@ static void print_error(DaglingCompiler compiler) {
 }
 
 int main(void) {
-  // Like this file, the code then touches no float register and makes no unaligned access, either of which would fault.
+  // The code then has the FPU, the float ABI and the alignment that this file has.
   DaglingOptions options = {DAGLING_HOST};
   DaglingCompiler compiler;
   DaglingInstaller installer;
@@ -79,7 +79,7 @@ int main(void) {
     return 1;
   }
   dagling_flush_instructions(installed.code);
-  uint64_t (*gcd)(uint64_t, uint64_t) = (uint64_t(*)(uint64_t, uint64_t))dagling_address_of(installer, GCD);
+  uint64_t (*gcd)(uint64_t, uint64_t) = (uint64_t(*)(uint64_t, uint64_t))(uintptr_t)dagling_address_of(installer, GCD);
   uint64_t divisor = gcd(1071, 462);
   print("gcd ");
   print_number(divisor);

@@ -4,7 +4,7 @@ use std::io::{Seek, Write};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use dagling_cortex_m::{ARENA_BYTES, for_each_image};
+use dagling_cross_compiler::{ARENA_BYTES, for_each_image};
 
 /// Ends a program that loops or faults.
 const MOST_SECONDS: &str = "120";
@@ -105,8 +105,8 @@ fn the_packet_filter_compiles_what_it_is_sent() {
     converse(&mut runner("packet-filter"), &dialogue);
 }
 
-/// The most stack that the calculator takes, run with `arguments`.
-fn check_calculator(arguments: &[&str]) -> usize {
+/// The most stack that the firmware `example` takes, run with `arguments`.
+fn check_calculator(example: &str, arguments: &[&str]) -> usize {
     let formula = |x: i64| ((x / 1_000_003) as f64 + x as f64 / 4096.0) as i64 * 3 - x;
     let [large, negative] = [123_456_789_012_345_678, -9_876_543_210_987];
     let dialogue = [
@@ -127,7 +127,7 @@ fn check_calculator(arguments: &[&str]) -> usize {
         ("call 0", "40000000000\n"),
         ("quit", "stack: "),
     ];
-    let output = converse(runner("calculator").args(arguments), &dialogue);
+    let output = converse(runner(example).args(arguments), &dialogue);
     output
         .split_whitespace()
         .nth_back(1)
@@ -139,13 +139,25 @@ fn check_calculator(arguments: &[&str]) -> usize {
 #[test]
 #[ignore = "needs qemu-system-riscv32, and Rust's core for the board"]
 fn a_small_riscv_part_runs_what_its_baseline_tier_compiles() {
-    assert!(check_calculator(&[]) < 5 << 10);
+    assert!(check_calculator("calculator", &[]) < 5 << 10);
 }
 
 #[test]
 #[ignore = "needs qemu-system-riscv32, and Rust's core for the board"]
 fn a_larger_riscv_part_runs_what_its_dag_compiles() {
-    assert!(check_calculator(&["dag"]) < 8 << 10);
+    assert!(check_calculator("calculator", &["dag"]) < 8 << 10);
+}
+
+#[test]
+#[ignore = "needs qemu-system-arm, and Rust's core for the board"]
+fn a_small_cortex_m_runs_what_its_baseline_tier_compiles() {
+    assert!(check_calculator("cortex-m", &[]) < 5 << 10);
+}
+
+#[test]
+#[ignore = "needs qemu-system-arm, and Rust's core for the board"]
+fn a_larger_cortex_m_runs_what_its_dag_compiles() {
+    assert!(check_calculator("cortex-m", &["dag"]) < 8 << 10);
 }
 
 #[test]
@@ -165,7 +177,7 @@ fn a_cortex_m_makes_the_same_bytes_as_the_host() {
     assert_eq!(expected.len(), 24);
     expected.push("with 512 bytes: Err(OutOfMemory in Build: out of memory)".into());
 
-    let log = boot("cortex-m", "");
+    let log = boot("cross-compiler", "");
     log.lines()
         .zip(&expected)
         .for_each(|(line, expected)| assert_eq!(line, expected));
@@ -173,7 +185,7 @@ fn a_cortex_m_makes_the_same_bytes_as_the_host() {
 }
 
 #[test]
-#[ignore = "needs clang-22, qemu-system-aarch64, and Rust's core for the board"]
+#[ignore = "needs clang-22, qemu-system-arm, and Rust's core for the board"]
 fn freestanding_c_compiles_a_function_and_calls_it() {
     let expected = "remainder 147\nremainder 21\nremainder 0\ngcd 21\n\
         a block is not of this function (jump void)\nthe memory does not hold a handle of this kind\na pointer is null\n";
@@ -228,6 +240,30 @@ fn the_host_in_c_follows_the_flags_of_the_compiler() {
             "riscv64 -march=rv64g_zbb",
             "RISCV64",
             "+lp64d,+m,+zmmul,+a,+f,+d,+zbb",
+            "0",
+        ),
+        (
+            "arm-none-eabi -mcpu=cortex-m3 -mno-unaligned-access",
+            "THUMB",
+            ",+strict-align",
+            "0",
+        ),
+        (
+            "arm-none-eabi -mcpu=cortex-m4 -mfloat-abi=softfp -munaligned-access",
+            "THUMB",
+            ",+dsp,+vfp4d16sp",
+            "0",
+        ),
+        (
+            "arm-none-eabihf -mcpu=cortex-m7 -munaligned-access",
+            "THUMB",
+            ",+dsp,+vfp4d16sp,+fp64,+hard-float-abi",
+            "0",
+        ),
+        (
+            "arm-none-eabihf -mcpu=cortex-m33 -munaligned-access",
+            "THUMB",
+            ",+dsp,+vfp4d16sp,+fp-armv8d16sp,+hard-float-abi",
             "0",
         ),
         ("hexagon -mv68 -mhvx", "HEXAGON", ",+hvx-length128b", "0"),

@@ -8,8 +8,8 @@ use anyhow::{Context, Result, ensure};
 use dagling_host_tests::generate::Choices;
 use dagling_targets::{
     AArch64, Access, Arena, Builder, ErrorKind, Hexagon, Import, Installed, Installer, Level,
-    NativeTarget, Opcode, Options, Param, Profile, RelocationModel, RiscV, Signature, Symbol, Type,
-    X86, compile,
+    NativeTarget, Opcode, Options, Param, Profile, RelocationModel, RiscV, Signature, Symbol,
+    Thumb, Type, X86, compile,
 };
 
 use crate::{Reach, SMALL_ARENA_BYTES};
@@ -56,12 +56,13 @@ pub fn install(bytes: &[u8]) -> Result<Reach> {
         Profile::KERNEL,
         Profile::LARGE_MODEL,
     ]);
-    let targets: [&dyn NativeTarget; 5] = [
+    let targets: [&dyn NativeTarget; 6] = [
         &X86::BASELINE.with_profile(profile)?,
         &AArch64::BASELINE.with_profile(profile)?,
         &Hexagon::BASELINE,
         &RiscV::RV32IMAC,
         &RiscV::RV64GC,
+        &Thumb::CORTEX_M4F,
     ];
     let which = choices.usize(..targets.len());
     let mut options = Options::new(choices.pick(&[Level::Fast, Level::Optimized]));
@@ -92,7 +93,7 @@ pub fn install(bytes: &[u8]) -> Result<Reach> {
             58..63 => installer.set_page_size(case.alignment()),
             _ => {
                 // Not AArch64, whose profile may need other options.
-                let foreign = [2, 0, 3, 4, 3][which];
+                let foreign = [2, 0, 3, 4, 3, 3][which];
                 case.function(&mut installer, targets[foreign])?;
                 case.has_misused = true;
             }

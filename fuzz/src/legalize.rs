@@ -30,7 +30,7 @@ pub fn legalize(bytes: &[u8]) -> Result<Reach> {
     let mut choices = Choices::new(bytes);
     let made_up = &TARGETS[choices.u32(..TARGETS.len() as u32) as usize];
     let is_real = choices.bool();
-    let setup = Setup::chosen(&mut choices, &Architecture::ALL[..6], false);
+    let setup = Setup::chosen(&mut choices, &Architecture::ALL, false);
     let real = setup.target()?;
     let (name, legality) = if is_real {
         (setup.to_string(), real.legality())

@@ -2,7 +2,9 @@
 //! allocation.
 
 use anyhow::{Context, Result};
-use dagling::architecture::Architecture::{AArch64, Hexagon, RiscV32, RiscV64, X86};
+use dagling::architecture::Architecture::{
+    AArch64, Hexagon, RiscV32, RiscV64, Thumb, ThumbHardFloat, X86,
+};
 use dagling::report::Report;
 use dagling_host_tests::generate::Choices;
 use dagling_llvm::Bump;
@@ -15,7 +17,15 @@ pub fn regalloc(bytes: &[u8]) -> Result<Reach> {
     let mut choices = Choices::new(bytes);
     let mut setup = Setup::chosen(
         &mut choices,
-        &[X86, AArch64, RiscV32, RiscV64, Hexagon],
+        &[
+            X86,
+            AArch64,
+            RiscV32,
+            RiscV64,
+            Hexagon,
+            Thumb,
+            ThumbHardFloat,
+        ],
         false,
     );
     setup.way.register_limit = choices.u8(4..9);

@@ -130,7 +130,7 @@ fn each_allocation_may_fail() {
     let mut count = 0;
     gather(
         seeds(24)
-            .zip(Architecture::ALL[..6].iter().cycle())
+            .zip(Architecture::ALL.iter().cycle())
             .map(|(seed, &architecture)| {
                 let mut choices = Choices::seeded(seed);
                 let setup = Setup::chosen(&mut choices, &[architecture], false);

@@ -49,6 +49,12 @@ const RISCV_FEATURES: [&str; 11] = [
     "+zicond",
     "+unaligned-scalar-mem",
 ];
+const THUMB_OPTIONS: [Profile; 4] = [
+    Profile::FRAME_POINTERS,
+    Profile::STACK_PROBES,
+    Profile::LARGE_MODEL,
+    Profile::reserving(9),
+];
 const WASM_FEATURES: [&str; 6] = [
     "+sign-ext",
     "+nontrapping-fptoint",
@@ -110,6 +116,21 @@ impl Setup {
                 let all = RISCV_FEATURES.into_iter().chain([soft_abi]);
                 let features: Vec<_> = all.filter(|_| choices.bool()).collect();
                 ("", features.join(","), &RISCV_OPTIONS)
+            }
+            Architecture::Thumb | Architecture::ThumbHardFloat => {
+                let is_hard = architecture == Architecture::ThumbHardFloat;
+                let processors = ["cortex-m3", "cortex-m4", "cortex-m7", "cortex-m33"];
+                let features = ["+strict-align", "+long-calls"]
+                    .into_iter()
+                    .filter(|_| choices.one_in(4));
+                let features: Vec<_> = features
+                    .chain(is_hard.then_some("+hard-float-abi"))
+                    .collect();
+                (
+                    choices.pick(&processors[usize::from(is_hard)..]),
+                    features.join(","),
+                    &THUMB_OPTIONS,
+                )
             }
             Architecture::Wasm => {
                 let rest = ["+atomics", "+reference-types", "+relaxed-simd"]

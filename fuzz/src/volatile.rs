@@ -10,9 +10,14 @@ use crate::setup::Setup;
 
 pub fn volatile(bytes: &[u8]) -> Result<Reach> {
     let mut choices = Choices::new(bytes);
-    // RV32 has no access of eight bytes.
-    let mut architectures = Architecture::ALL[..6].to_vec();
-    architectures.retain(|&each| each != Architecture::RiscV32);
+    // RV32 and Thumb have no access of eight bytes.
+    let architectures = [
+        Architecture::X86,
+        Architecture::AArch64,
+        Architecture::Wasm,
+        Architecture::RiscV64,
+        Architecture::Hexagon,
+    ];
     let setup = Setup::chosen(&mut choices, &architectures, false);
     let (source, expected) = volatile_accesses(&mut choices);
     let bump = Bump::new();

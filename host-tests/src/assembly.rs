@@ -11,17 +11,18 @@ use crate::compare::{Way, ensure_same, output_of};
 use crate::toolchain::Toolchain;
 
 /// Sections whose bytes depend on who wrote the object.
-const BOOKKEEPING: [&str; 5] = [
+const BOOKKEEPING: [&str; 6] = [
     ".symtab",
     ".strtab",
     ".shstrtab",
     ".hexagon.attributes",
     ".riscv.attributes",
+    ".ARM.attributes",
 ];
 
 /// What marks a line of the symbol table as one for a mapping symbol, a label, a section or a local
 /// variable.
-const UNSHARED_SYMBOLS: [&str; 5] = ["$x", "$d", " .L", "d  .", "l     O"];
+const UNSHARED_SYMBOLS: [&str; 6] = ["$x", "$t", "$d", " .L", "d  .", "l     O"];
 
 /// llvm-mc makes more duplexes than dagling. A difference of addresses has the assembly pad each
 /// packet to its length.
@@ -92,7 +93,9 @@ fn linked(object: &Path, names: &str, triple: &str) -> Result<String> {
             .arg(object),
     )?;
     // These have one encoding for each line of assembly, so their bytes are compared.
-    let is_exact = triple.starts_with("aarch64") || triple.starts_with("riscv");
+    let is_exact = ["aarch64", "riscv", "thumb"]
+        .iter()
+        .any(|start| triple.starts_with(start));
     let mut objdump = Command::new("llvm-objdump-22");
     objdump
         .args(["--syms", "--full-contents"])

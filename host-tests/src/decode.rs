@@ -176,8 +176,11 @@ pub fn check(architecture: Architecture, samples: &HashSet<Sample>) -> Result<()
         Architecture::X86 => X86,
         Architecture::AArch64 => AARCH64,
         Architecture::Wasm => WASM,
-        Architecture::RiscV32 | Architecture::RiscV64 => {
-            bail!("RISC-V's bytes are compared with those of its assembly")
+        Architecture::RiscV32
+        | Architecture::RiscV64
+        | Architecture::Thumb
+        | Architecture::ThumbHardFloat => {
+            bail!("the target's bytes are compared with those of its assembly")
         }
         Architecture::Hexagon | Architecture::HexagonMusl => {
             bail!("Hexagon's forms are assembled from its tables")

@@ -46,7 +46,105 @@ pub static PLATFORMS: &[Platform] = &[
     },
     RISCV32,
     RISCV64,
+    THUMB,
+    THUMB_SOFT,
 ];
+
+/// Cortex-M processors themselves, which fault on what QEMU's user mode lets pass. They have no C
+/// library, so only the tests in `tests/platforms/thumb.rs` and that of the rules use them.
+pub static THUMB_BOARDS: &[Platform] = &[
+    Platform {
+        name: "cortex-m3",
+        triple: "thumbv7m-none-eabi",
+        cpu: "cortex-m3",
+        features: "+strict-align",
+        relocation_model: RelocationModel::Static,
+        clang_flags: "-mcpu=cortex-m3 -mno-unaligned-access -isystem/usr/arm-linux-gnueabi/include",
+        linker: "scripts/link-cortex-m an385 thumbv7m-none-eabi -mcpu=cortex-m3 -mno-unaligned-access",
+        runner: "scripts/boot-cortex-m an385",
+        ..THUMB
+    },
+    Platform {
+        name: "cortex-m4",
+        triple: "thumbv7em-none-eabihf",
+        cpu: "cortex-m4",
+        features: "+execute-only,+long-calls",
+        relocation_model: RelocationModel::Static,
+        clang_flags: "-mcpu=cortex-m4 -munaligned-access -isystem/usr/arm-linux-gnueabihf/include",
+        linker: "scripts/link-cortex-m an386 thumbv7em-none-eabihf -mcpu=cortex-m4 -munaligned-access",
+        runner: "scripts/boot-cortex-m an386",
+        ..THUMB
+    },
+    Platform {
+        name: "cortex-m7",
+        triple: "thumbv7em-none-eabihf",
+        cpu: "cortex-m7",
+        features: "",
+        relocation_model: RelocationModel::Pic,
+        clang_flags: "-mcpu=cortex-m7 -munaligned-access -fPIC -isystem/usr/arm-linux-gnueabihf/include",
+        linker: "scripts/link-cortex-m an500 thumbv7em-none-eabihf -mcpu=cortex-m7 -munaligned-access",
+        runner: "scripts/boot-cortex-m an500",
+        ..THUMB
+    },
+    Platform {
+        name: "cortex-m7-softfp",
+        triple: "thumbv7em-none-eabi",
+        cpu: "cortex-m7",
+        features: "",
+        relocation_model: RelocationModel::Static,
+        clang_flags: "-mcpu=cortex-m7 -munaligned-access -mfloat-abi=softfp -isystem/usr/arm-linux-gnueabi/include",
+        linker: "scripts/link-cortex-m an500 thumbv7m-none-eabi -mcpu=cortex-m7 -munaligned-access -mfloat-abi=softfp",
+        runner: "scripts/boot-cortex-m an500",
+        ..THUMB
+    },
+    Platform {
+        name: "cortex-m33",
+        triple: "thumbv8m.main-none-eabihf",
+        cpu: "cortex-m33",
+        features: "+reserve-r9",
+        relocation_model: RelocationModel::Static,
+        clang_flags: "-mcpu=cortex-m33 -munaligned-access -isystem/usr/arm-linux-gnueabihf/include",
+        linker: "scripts/link-cortex-m an505 thumbv7em-none-eabihf -mcpu=cortex-m33 -munaligned-access",
+        runner: "scripts/boot-cortex-m an505",
+        ..THUMB
+    },
+];
+
+/// It runs in QEMU's user mode, with a C library for A-profile processors.
+pub const THUMB: Platform = Platform {
+    name: "thumb",
+    triple: "thumbv7em-unknown-linux-gnueabihf",
+    cpu: "cortex-m4",
+    features: "",
+    relocation_model: RelocationModel::Static,
+    profile: Profile::NONE,
+    clang_flags: "-mcpu=cortex-m4 -fno-pic -isystem/usr/arm-linux-gnueabihf/include",
+    linker: "scripts/link-thumb-linux thumbv7em-none-eabihf",
+    libraries: "",
+    runner: "qemu-arm",
+    lacks: {
+        use Capability::*;
+        &[
+            FloatEnvironment,
+            StoreLoadOrder,
+            X87,
+            X86Library,
+            BfloatInC,
+            QuadLibrary,
+        ]
+    },
+};
+
+/// Its C library is not Thumb code, so each call of that changes the instruction set.
+pub const THUMB_SOFT: Platform = Platform {
+    name: "thumb-soft",
+    triple: "thumbv7m-unknown-linux-gnueabi",
+    cpu: "cortex-m3",
+    relocation_model: RelocationModel::Pic,
+    clang_flags: "-mcpu=cortex-m3 -fPIC -isystem/usr/arm-linux-gnueabi/include",
+    linker: "scripts/link-thumb-linux thumbv7m-none-eabi",
+    ..THUMB
+};
 
 /// RISC-V's other ABIs, and processors with no extension. They have no C library, so only the tests
 /// in `tests/platforms/riscv.rs` and that of the rules use them.
@@ -290,8 +388,13 @@ pub enum Capability {
 }
 
 impl Platform {
+    /// Those that have a C library, and then the rest.
+    pub fn all() -> impl Iterator<Item = &'static Self> + Clone {
+        PLATFORMS.iter().chain(RISCV_VARIANTS).chain(THUMB_BOARDS)
+    }
+
     pub fn named(name: &str) -> Result<&'static Self> {
-        let mut all = PLATFORMS.iter().chain(RISCV_VARIANTS);
+        let mut all = Self::all();
         let names: Vec<_> = all.clone().map(|platform| platform.name).collect();
         let platform = all.find(|platform| platform.name == name);
         platform.with_context(|| format!("`{name}` is not one of {}", names.join(", ")))
@@ -311,6 +414,10 @@ impl Platform {
 
     pub fn is_riscv(&self) -> bool {
         self.triple.starts_with("riscv")
+    }
+
+    pub fn is_thumb(&self) -> bool {
+        self.triple.starts_with("thumb")
     }
 
     /// This platform's [share](crate::share) of `items`. Its target's other platform has the rest.

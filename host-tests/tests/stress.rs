@@ -12,12 +12,14 @@ use dagling_llvm::Bump;
 const SEEDS: u64 = 200;
 
 /// The triple, the processor and the features.
-const SETUPS: [(&str, &str, &str); 9] = [
+const SETUPS: [(&str, &str, &str); 11] = [
     ("x86_64", "", ""),
     ("x86_64", "x86-64-v3", ""),
     ("aarch64", "", ""),
     ("riscv32", "", "+c"),
     ("riscv64", "", "+m,+a,+d,+c,+zba,+zbb,+zbs,+zicond"),
+    ("thumbv7m", "", "+strict-align"),
+    ("thumbv7em-none-eabihf", "cortex-m7", ""),
     ("hexagon", "", ""),
     ("hexagon", "", "+hvxv66,+hvx-length128b"),
     ("wasm32", "", ""),

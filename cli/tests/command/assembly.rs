@@ -21,6 +21,7 @@ fn the_text_has_mnemonics_labels_and_names() {
         ["call atoi", "jump:nt .L0_"],
         ["call\tatoi", "%lo("],
         ["call\tatoi", "addiw\t"],
+        ["bl\tatoi", "#:lower16:("],
     ];
     for (architecture, lines) in ARCHITECTURES.into_iter().zip(lines) {
         succeed(
@@ -55,7 +56,7 @@ fn any_name_is_the_same_symbol_after_assembling() {
         "odd.ll",
         &names.split('|').enumerate().map(define).collect::<String>(),
     )]);
-    for architecture in ["x86-64", "aarch64", "hexagon", "riscv32"] {
+    for architecture in ["x86-64", "aarch64", "hexagon", "riscv32", "thumb"] {
         for model in ["pic", "static"] {
             let line =
                 format!("dagling compile odd.ll -march={architecture} -relocation-model={model}");

@@ -7,6 +7,7 @@ mod memory;
 mod outputs;
 mod requests;
 mod sections;
+mod thumb;
 
 use std::fs;
 use std::io::Write;
@@ -175,7 +176,7 @@ fn threads_change_neither_the_object_nor_the_error() {
         .replace("i32 301 seq_cst", "i32 %later seq_cst");
     let folder = folder_with(&[("many.ll", &many), ("broken.ll", &broken)]);
     for architecture in [
-        "x86-64", "aarch64", "wasm32", "hexagon", "riscv32", "riscv64",
+        "x86-64", "aarch64", "wasm32", "hexagon", "riscv32", "riscv64", "thumb",
     ] {
         succeed(
             &folder,
@@ -368,8 +369,8 @@ fn output_with_nowhere_to_go_is_an_error() {
     );
 }
 
-const ARCHITECTURES: [&str; 6] = [
-    "x86-64", "aarch64", "wasm32", "hexagon", "riscv32", "riscv64",
+const ARCHITECTURES: [&str; 7] = [
+    "x86-64", "aarch64", "wasm32", "hexagon", "riscv32", "riscv64", "thumb",
 ];
 
 #[test]

@@ -80,6 +80,7 @@ fn equal_constants_of_two_objects_are_merged() {
         ("aarch64", "ld.lld-22"),
         ("hexagon", "ld.lld-22"),
         ("riscv64", "ld.lld-22"),
+        ("thumb", "ld.lld-22"),
         ("wasm32", "wasm-ld-22"),
     ] {
         in_both_ways(
@@ -137,7 +138,7 @@ fn groups_and_associated_variables_live_and_die_together() {
         ("one.ll", &source.replace("NAME", "one")),
         ("two.ll", &source.replace("NAME", "two")),
     ]);
-    for architecture in ["x86-64", "aarch64", "hexagon", "riscv32"] {
+    for architecture in ["x86-64", "aarch64", "hexagon", "riscv32", "thumb"] {
         in_both_ways(
             &folder,
             &["one", "two"],

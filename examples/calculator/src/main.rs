@@ -3,7 +3,7 @@
 //!
 //! | Line | Effect |
 //! |---|---|
-//! | `define WORDS` | Replaces the [formula]. If that fails, the one before stays |
+//! | `define WORDS` | Replaces the [formula](dagling_formula). If that fails, the one before stays |
 //! | `call NUMBER` | Prints what the formula gives |
 //! | `quit` | Prints the most stack that was used, and turns the machine off |
 
@@ -11,12 +11,12 @@
 #![no_main]
 
 mod board;
-mod formula;
 
 use core::fmt::Write;
 use core::mem::MaybeUninit;
 
 use board::{Outcome, Uart};
+use dagling_formula::{Failure, number, read_line};
 #[cfg(feature = "dag")]
 use dagling_targets::compile;
 #[cfg(not(feature = "dag"))]
@@ -50,22 +50,6 @@ static mut CALCULATOR: Calculator = Calculator {
     formula: None,
 };
 
-enum Failure {
-    /// With what was expected.
-    Syntax(&'static str),
-    Compiler(Error),
-}
-
-impl From<Error> for Failure {
-    fn from(error: Error) -> Self {
-        Self::Compiler(error)
-    }
-}
-
-fn number(word: &str) -> Result<i64, Failure> {
-    word.parse().map_err(|_| Failure::Syntax("a number"))
-}
-
 /// Puts `code` in `memory`, and gives the function there.
 // Like the builder's, its frame is off the stack while the function compiles.
 #[inline(never)]
@@ -95,7 +79,7 @@ fn install(
 impl Calculator {
     fn define(&mut self, words: &str) -> Result<(), Failure> {
         let mut arena = Arena::new(&mut self.arena);
-        let function = formula::build(words, &mut arena)?;
+        let function = dagling_formula::build(words, &mut arena)?;
         let code = compile(function, &HOST, &Options::default(), &mut self.output)?;
         self.formula = install(&code, &mut arena, &mut self.code)?;
         Ok(())
@@ -117,25 +101,15 @@ impl Calculator {
     }
 }
 
-/// Replaces `line` with the next one.
-fn read(line: &mut heapless::String<LINE_BYTES>) -> Result<(), Failure> {
-    line.clear();
-    let mut fits = true;
-    for byte in core::iter::repeat_with(|| Uart.read()).take_while(|byte| !b"\r\n".contains(byte)) {
-        fits &= line.push(byte.into()).is_ok();
-    }
-    fits.then_some(()).ok_or(Failure::Syntax("a shorter line"))
-}
-
 // SAFETY: nothing else in the program has this name.
 #[unsafe(no_mangle)]
 extern "C" fn main() -> ! {
     let calculator = &raw mut CALCULATOR;
     // SAFETY: this runs once, and nothing else names the calculator.
     let calculator = unsafe { &mut *calculator };
-    let mut line = heapless::String::new();
+    let mut line = heapless::String::<LINE_BYTES>::new();
     loop {
-        _ = match read(&mut line).and_then(|()| calculator.obey(&line)) {
+        _ = match read_line(&mut line, || Uart.read()).and_then(|()| calculator.obey(&line)) {
             Ok(()) => Ok(()),
             Err(Failure::Syntax(expected)) => writeln!(Uart, "error: expected {expected}"),
             Err(Failure::Compiler(error)) => writeln!(Uart, "error: {error}"),

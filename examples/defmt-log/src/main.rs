@@ -13,12 +13,13 @@ fn main() -> Result<(), Box<dyn Error>> {
     )?;
     let table = Table::parse(&firmware)?.ok_or("the firmware does not use defmt")?;
     let mut decoder = table.new_stream_decoder();
-    let mut frames = vec![];
-    std::io::stdin().read_to_end(&mut frames)?;
-    decoder.received(&frames);
+    let mut bytes = [0; 4096];
     loop {
         match decoder.decode() {
-            Err(DecodeError::UnexpectedEof) => return Ok(()),
+            Err(DecodeError::UnexpectedEof) => match std::io::stdin().read(&mut bytes)? {
+                0 => return Ok(()),
+                count => decoder.received(&bytes[..count]),
+            },
             frame => println!("{}", frame?.display_message()),
         }
     }

@@ -2,8 +2,8 @@
 
 use dagling_targets::{
     AArch64, Access, Arena, Builder, Code, Error, ErrorKind, Hexagon, Level, Opcode, Options,
-    Param, RiscV, Signature, Symbol, Target, Type, UnwindRule, ValueLocation, Wasm, X86, compile,
-    compile_baseline,
+    Param, RiscV, Signature, Symbol, Target, Thumb, Type, UnwindRule, ValueLocation, Wasm, X86,
+    compile, compile_baseline,
 };
 
 const LEVELS: [Level; 2] = [Level::Fast, Level::Optimized];
@@ -45,12 +45,13 @@ fn square(b: &mut Builder<'_>) {
 #[test]
 fn a_split_value_is_in_fragments_across_a_call() {
     // With the bits of a register, and of a pair if those make one piece.
-    let targets: [(&dyn Target, u32, u32); 5] = [
+    let targets: [(&dyn Target, u32, u32); 6] = [
         (&X86::BASELINE, 64, 64),
         (&AArch64::BASELINE, 64, 64),
         (&Hexagon::BASELINE, 32, 64),
         (&RiscV::RV32IMAC, 32, 32),
         (&RiscV::RV64GC, 64, 64),
+        (&Thumb::CORTEX_M4F, 32, 32),
     ];
     for ((target, word, pair), level) in targets
         .into_iter()

@@ -2,7 +2,7 @@
 
 use dagling::compile::{Settings, compile};
 use dagling_host_tests::compare::Way;
-use dagling_host_tests::platform::{AARCH64, HEXAGON, Platform, RISCV32, RISCV64, X86_64};
+use dagling_host_tests::platform::{AARCH64, HEXAGON, Platform, RISCV32, RISCV64, THUMB, X86_64};
 use dagling_llvm::Bump;
 
 use crate::{CLASSES, SOURCE, STEPS, gdb, tool, tools_for};
@@ -110,6 +110,12 @@ fn hexagon() {
 fn riscv() {
     verifies_and_changes_no_code(RISCV32);
     verifies_and_changes_no_code(RISCV64);
+}
+
+#[test]
+#[ignore = "needs LLVM, gdb and QEMU"]
+fn thumb() {
+    verifies_and_changes_no_code(THUMB);
 }
 
 #[test]

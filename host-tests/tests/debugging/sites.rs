@@ -1,7 +1,7 @@
 //! Stack maps and patchpoints, read and patched by a runtime through LLVM's section.
 
 use dagling_host_tests::compare::Way;
-use dagling_host_tests::platform::{AARCH64, Platform, RISCV64, X86_64};
+use dagling_host_tests::platform::{AARCH64, Platform, RISCV64, THUMB, X86_64};
 
 use crate::{tool, tools_for};
 
@@ -136,4 +136,56 @@ fn aarch64() {
 #[ignore = "needs LLVM, gdb and QEMU"]
 fn riscv() {
     check(RISCV64);
+}
+
+/// The runtime above is for registers of 64 bits, so this has one of its own.
+#[test]
+#[ignore = "needs LLVM, gdb and QEMU"]
+fn thumb() {
+    let ir = "declare i32 @inspect(i32)
+        define i32 @live(i32 %x) {
+          %slot = alloca i32
+          store i32 77, ptr %slot
+          %triple = mul i32 %x, 3
+          %result = call i32 (i64, i32, ptr, i32, ...) @llvm.experimental.patchpoint.i32(i64 1, i32 16, ptr @inspect,
+              i32 1, i32 %x, i32 %triple, ptr %slot, i32 -5)
+          ret i32 %result
+        }";
+    let runtime = r#"#include "check.h"
+        struct location { uint8_t kind, spare; uint16_t bytes, reg, more; int32_t offset; };
+        extern struct {
+            uint32_t header[4];
+            uint64_t address, frame_bytes, record_count, id;
+            uint32_t offset;
+            uint16_t flags, count;
+            struct location locations[];
+        } __LLVM_StackMaps;
+        int live(int);
+        // From `r0` up, with `sp` in its place.
+        int report(const uint32_t *registers) {
+            CHECK(__LLVM_StackMaps.address == (uintptr_t)live);
+            CHECK(registers[14] - (uintptr_t)live - __LLVM_StackMaps.offset <= 16);
+            for (int index = 0; index < __LLVM_StackMaps.count; index++) {
+                struct location at = __LLVM_StackMaps.locations[index];
+                uint32_t base = registers[at.reg];
+                printf("%d\n", at.kind == 1 ? base : at.kind == 4 ? at.offset : *(int *)(base + at.offset));
+            }
+            return registers[0] + 1;
+        }
+        __attribute__((naked)) int inspect(int x) {
+            __asm__("mov ip, sp\n push {ip, lr}\n push {r0-r12}\n mov r0, sp\n sub sp, #4\n bl report\n add sp, #60\n pop {pc}");
+        }
+        int main(void) { printf("%d\n", live(4)); }"#;
+    let tools = tools_for(THUMB);
+    let runtime = tools.clang_object(runtime, "c", "").unwrap();
+    for way in Way::portable(2) {
+        let object = tools.dagling_object(ir, way).unwrap();
+        tool(
+            "llvm-objcopy-22 --globalize-symbol=__LLVM_StackMaps",
+            &object,
+        )
+        .unwrap();
+        let linked = tools.link(&[object, runtime.clone()]).unwrap();
+        assert_eq!(tools.run(&linked, &[]).unwrap(), "12\n77\n-5\n5\n", "{way}");
+    }
 }

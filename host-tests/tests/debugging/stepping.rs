@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::process::Stdio;
 
 use dagling_host_tests::compare::Way;
-use dagling_host_tests::platform::{AARCH64, Platform, RISCV64, X86_64};
+use dagling_host_tests::platform::{AARCH64, Platform, RISCV64, THUMB, X86_64};
 use dagling_targets::Profile;
 
 use crate::{STEPS, gdb, tools_for};
@@ -76,6 +76,10 @@ fn check(platform: Platform, flags: &str, way: Way) {
     for stop in output.split("<stop>").skip(1) {
         let frames = frames(stop);
         let functions: Vec<_> = frames.iter().map(|&(function, _)| function).collect();
+        // GCC's arithmetic for Arm is written in assembly, with no unwind rules.
+        if platform.is_thumb() && functions[0].starts_with("__") {
+            continue;
+        }
         assert!(
             functions.ends_with(&["everything", "main"]) && !functions.contains(&"??"),
             "{way}: {stop}"
@@ -105,6 +109,8 @@ fn check(platform: Platform, flags: &str, way: Way) {
     let expected = "1 2 3 4 5 6 7 8 9 10 11 12 13 14 21 22 23 30 31 40 41 42 43 50 99 true 4294967311 36893488147419103248";
     let missing: Vec<_> = expected
         .split(' ')
+        // C has no `__int128` there.
+        .filter(|value| !(platform.is_thumb() && value.len() == 20))
         .filter(|value| !shown.contains(value))
         .collect();
     assert!(
@@ -143,4 +149,10 @@ fn aarch64_optimized() {
 #[ignore = "needs LLVM, gdb and QEMU"]
 fn riscv64_optimized() {
     check(RISCV64, "-fomit-frame-pointer", Way::OPTIMIZED);
+}
+
+#[test]
+#[ignore = "needs LLVM, gdb and QEMU"]
+fn thumb_optimized() {
+    check(THUMB, "-fomit-frame-pointer", Way::OPTIMIZED);
 }

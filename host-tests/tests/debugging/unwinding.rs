@@ -1,7 +1,9 @@
 //! The unwind rules, where no debugger steps through them.
 
 use dagling_host_tests::compare::Way;
-use dagling_host_tests::platform::{AARCH64, HEXAGON, Platform, RISCV32, RISCV64, X86_64};
+use dagling_host_tests::platform::{
+    AARCH64, HEXAGON, Platform, RISCV32, RISCV64, THUMB, THUMB_SOFT, X86_64,
+};
 use dagling_targets::Profile;
 
 use crate::{STEPS, tool, tools_for};
@@ -59,6 +61,8 @@ fn the_runtime_unwinds_signed_and_far_frames() {
             libraries: "-lunwind",
             ..RISCV64
         },
+        THUMB,
+        THUMB_SOFT,
     ];
     for tools in platforms.map(tools_for) {
         tools

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use dagling_examples::crc32;
 use dagling_targets::{
     AArch64, Access, Arena, Builder, Error, ErrorKind, Function, Hexagon, Level, Opcode, Options,
-    Param, Phase, RiscV, Signature, Statistics, Target, Type, Wasm, X86, compile,
+    Param, Phase, RiscV, Signature, Statistics, Target, Thumb, Type, Wasm, X86, compile,
 };
 
 use crate::{UNARY, symbols};
@@ -13,13 +13,14 @@ use crate::{UNARY, symbols};
 const SMALL_ARENA: usize = 8 << 10;
 
 pub fn for_each_way(mut check: impl FnMut(&str, &dyn Target, Options<'_>)) {
-    let targets: [(_, &dyn Target); 6] = [
+    let targets: [(_, &dyn Target); 7] = [
         ("x86-64", &X86::BASELINE),
         ("AArch64", &AArch64::BASELINE),
         ("WebAssembly", &Wasm::default()),
         ("Hexagon", &Hexagon::BASELINE),
         ("RV32", &RiscV::RV32IMAC),
         ("RV64", &RiscV::RV64GC),
+        ("Thumb", &Thumb::CORTEX_M4F),
     ];
     for (name, target) in targets {
         for level in [Level::Fast, Level::Optimized] {

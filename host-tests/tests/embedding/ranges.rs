@@ -2,7 +2,7 @@
 
 use dagling_targets::{
     AArch64, Access, Arena, Builder, Error, ErrorKind, Hexagon, Import, Installer, NativeTarget,
-    Opcode, Options, Phase, Profile, RelocationModel, RiscV, Symbol, Type, X86,
+    Opcode, Options, Phase, Profile, RelocationModel, RiscV, Symbol, Thumb, Type, X86,
 };
 
 use crate::{Compiler, calling, symbols, with_installer};
@@ -305,17 +305,19 @@ fn code_installs_only_for_its_own_target() {
                 .is_none()
         })
     };
-    let targets: [&dyn NativeTarget; 5] = [
+    let targets: [&dyn NativeTarget; 7] = [
         &X86::BASELINE,
         &AArch64::BASELINE,
         &Hexagon::BASELINE,
         &RiscV::RV32I,
         &RiscV::RV64GC,
+        &Thumb::CORTEX_M3,
+        &Thumb::CORTEX_M4F,
     ];
     for (position, own) in targets.into_iter().enumerate() {
         assert_eq!(
             targets.map(|other| accepts(own, other)),
-            [0, 1, 2, 3, 4].map(|other| other == position)
+            [0, 1, 2, 3, 4, 5, 6].map(|other| other == position)
         );
     }
     assert!(
@@ -352,4 +354,47 @@ fn any_smaller_arena_or_memory_is_a_clean_error() {
         .step_by(8)
         .for_each(|bytes| assert_eq!(attempt(bytes, size), Err(ErrorKind::OutOfMemory)));
     (0..size).for_each(|bytes| assert_eq!(attempt(peak, bytes), Err(ErrorKind::OutputFull)));
+}
+
+#[test]
+fn a_thumb_call_takes_the_stub_only_if_bl_cannot_serve() {
+    const ADDRESS: u64 = 0x2000_0000;
+    const REACH: u64 = 16 << 20;
+    let compiler = compiler(&Thumb::CORTEX_M3, RelocationModel::Static);
+    // The address of the `bl`'s successor, and where it leads.
+    let call = |import| {
+        let bytes = install(&compiler, calling(symbols::<1>()[0]), ADDRESS, import).unwrap();
+        let halves: Vec<_> = bytes
+            .as_chunks()
+            .0
+            .iter()
+            .map(|&half| u32::from(u16::from_le_bytes(half)))
+            .collect();
+        let is_call = |pair: &[u32]| pair[0] & 0xF800 == 0xF000 && pair[1] & 0xD000 == 0xD000;
+        let position = halves.windows(2).position(is_call).unwrap();
+        let [first, second] = [halves[position], halves[position + 1]];
+        let sign = first >> 10 & 1;
+        let [i1, i2] = [13, 11].map(|bit| u32::from(second >> bit & 1 == sign));
+        let bits = sign << 24 | i1 << 23 | i2 << 22 | (first & 0x3FF) << 12 | (second & 0x7FF) << 1;
+        let next = ADDRESS + 2 * position as u64 + 4;
+        (
+            next,
+            next.wrapping_add_signed(((bits << 7) as i32 >> 7).into()),
+        )
+    };
+    let (next, stub) = call(1);
+    assert!((next..ADDRESS + 64).contains(&stub));
+    for near in [
+        next - REACH,
+        next - 0x40_0000,
+        next + 0x55_5554,
+        next + 0xAA_AAAA,
+        next + REACH - 2,
+    ] {
+        assert_eq!(call(near | 1).1, near);
+    }
+    // The last is Arm code, which only a `bx` can enter.
+    for far in [(next - REACH - 2) | 1, (next + REACH) | 1, ADDRESS + 0x1000] {
+        assert_eq!(call(far).1, stub);
+    }
 }

@@ -8,7 +8,7 @@ use dagling_host_tests::{ARENA_BYTES, gather, read_module, shapes, share};
 use dagling_llvm::{Bump, FunctionReader};
 use dagling_targets::{
     AArch64, Arena, BaselineTarget, ErrorKind, Function, Hexagon, Opcode, Options, Profile,
-    RelocationModel, RiscV, Size, Type, Wasm, X86, compile_baseline,
+    RelocationModel, RiscV, Size, Thumb, Type, Wasm, X86, compile_baseline,
 };
 
 use crate::cases::{Case, all_cases, build, is_documented_error, sample_types};
@@ -50,6 +50,17 @@ fn targets() -> Vec<(&'static str, Box<dyn BaselineTarget>)> {
         ("RV32GC", Box::new(RiscV::rv32("", "+m,+a,+d,+c").unwrap())),
         ("RV64I", Box::new(RiscV::rv64("", "").unwrap())),
         ("RV64GC", Box::new(RiscV::RV64GC)),
+        (
+            "hardened Cortex-M3",
+            Box::new(
+                Thumb::new("", "+strict-align,+long-calls,+reserve-r9")
+                    .unwrap()
+                    .with_profile(Profile::STACK_PROBES | Profile::STACK_PROTECTOR_ALL)
+                    .unwrap(),
+            ),
+        ),
+        ("Cortex-M4F", Box::new(Thumb::CORTEX_M4F)),
+        ("Cortex-M7", Box::new(Thumb::new("cortex-m7", "").unwrap())),
         ("Hexagon", Box::new(Hexagon::default().for_musl())),
         ("WebAssembly MVP", Box::new(Wasm::new("mvp", "").unwrap())),
         (

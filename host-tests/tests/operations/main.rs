@@ -10,8 +10,8 @@ use std::collections::BTreeSet;
 use cases::{Case, all_cases, build, is_documented_error, sample_types};
 use dagling_host_tests::ARENA_BYTES;
 use dagling_targets::{
-    AArch64, Arena, Error, ErrorKind, Hexagon, Level, Options, RiscV, Target, Type, Wasm, X86,
-    compile,
+    AArch64, Arena, Error, ErrorKind, Hexagon, Level, Options, RiscV, Target, Thumb, Type, Wasm,
+    X86, compile,
 };
 
 /// A target with one set of features. The document shows only how it differs from `base`, an
@@ -68,6 +68,17 @@ fn configurations() -> Vec<Configuration> {
             "RV64GC with Zba, Zbb, Zbs and Zicond",
             Some("RV64I"),
             RiscV::rv64("", "+m,+a,+d,+c,+b,+zicond"),
+        ),
+        row("Cortex-M3", None, Thumb::new("cortex-m3", "")),
+        row(
+            "Cortex-M4 with hard floats",
+            Some("Cortex-M3"),
+            Thumb::new("cortex-m4", "+hard-float-abi"),
+        ),
+        row(
+            "Cortex-M7 with strict alignment",
+            Some("Cortex-M4 with hard floats"),
+            Thumb::new("cortex-m7", "+hard-float-abi,+strict-align"),
         ),
         row("WebAssembly MVP", None, Wasm::new("mvp", "")),
         row(

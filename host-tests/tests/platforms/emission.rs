@@ -42,7 +42,7 @@ define void @high() nounwind {
 #[ignore = "needs clang-22 and llvm-objdump-22"]
 fn a_trap_carries_the_number_of_its_check() {
     on_each_platform(&[Capability::ReadableCode], |tools| {
-        if tools.platform.is_hexagon() || tools.platform.is_riscv() {
+        if tools.platform.is_hexagon() || tools.platform.is_riscv() || tools.platform.is_thumb() {
             return tools.dagling_object(TRAPS, Way::FAST).map(drop);
         }
         let traps = |object: std::path::PathBuf| {

@@ -30,7 +30,8 @@ fn models(platform: &Platform) -> Vec<(Profile, u64)> {
     const LOW: u64 = 0x5432_0000;
     const HIGH: u64 = 0x3456_789A_0000;
     match (platform.triple.split('-').next(), platform.relocation_model) {
-        (Some("hexagon"), _) => vec![(Profile::NONE, LOW)],
+        (Some("hexagon" | "thumbv7m"), _) => vec![(Profile::NONE, LOW)],
+        (Some("thumbv7em"), _) => vec![(Profile::NONE, LOW), (Profile::LARGE_MODEL, LOW)],
         (Some("riscv32"), _) => vec![(Profile::NONE, LOW), (Profile::MEDIUM_MODEL, LOW)],
         // QEMU gives RV64 programs 38 bits of addresses.
         (Some("riscv64"), _) => vec![(Profile::NONE, 0x23_4567_0000)],

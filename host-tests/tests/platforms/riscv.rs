@@ -5,70 +5,34 @@ use std::collections::HashMap;
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
-use dagling_host_tests::batch::check_batch;
 use dagling_host_tests::compare::{Way, output_of};
+use dagling_host_tests::fixture;
 use dagling_host_tests::generate::Recipe;
 use dagling_host_tests::platform::{Platform, RISCV_VARIANTS, RISCV32, RISCV64};
 use dagling_host_tests::toolchain::Toolchain;
-use dagling_host_tests::{fixture, gather};
 use dagling_targets::{Profile, RiscV};
 
-use crate::abi::check_signatures;
-use crate::{functions_in, on_each_of};
+use crate::{freestanding, functions_in, on_each_of};
 
-const SIGNATURES: u32 = 30;
-const PROGRAMS: u64 = 8;
-
-/// Each variant has seeds of its own.
-fn first_seed(platform: &Platform) -> u64 {
-    let position = RISCV_VARIANTS
-        .iter()
-        .position(|variant| variant.name == platform.name);
-    5000 + PROGRAMS * position.unwrap_or(0) as u64
-}
-
-fn recipes(platform: &Platform) -> Vec<Recipe> {
-    let seeds = (first_seed(platform)..).take(PROGRAMS as usize);
-    seeds
-        .map(|seed| Recipe::new(seed, platform.lacking_features()))
-        .collect()
-}
-
-/// IR that the tests here run on the variant `platform`.
+/// IR that the tests run on the variant `platform`.
 pub fn sources(platform: &Platform) -> Vec<String> {
-    let generated = recipes(platform).into_iter().map(|recipe| recipe.program());
-    generated
-        .chain([by_reference(false), by_reference(true)])
-        .collect()
+    [
+        freestanding::sources(platform),
+        vec![by_reference(false), by_reference(true)],
+    ]
+    .concat()
 }
 
 #[test]
 #[ignore = "needs clang-22, Zig and QEMU"]
 fn generated_programs_run_with_every_abi_and_with_no_extension() {
-    on_each_of(RISCV_VARIANTS, &[], |tools| {
-        let recipes = recipes(tools.platform);
-        let errors = check_batch(tools.platform, &recipes)?;
-        let outcomes = recipes.iter().zip(errors);
-        gather(
-            outcomes.map(|(recipe, error)| {
-                (format!("seed {}", recipe.seed()), error.map_or(Ok(()), Err))
-            }),
-        )
-    });
+    on_each_of(RISCV_VARIANTS, &[], freestanding::check_programs);
 }
 
 #[test]
 #[ignore = "needs clang-22, Zig and QEMU"]
 fn every_abi_agrees_with_clang() {
-    let offset: u64 = std::env::var("DAGLING_ABI_SEED").map_or(0, |seed| seed.parse().unwrap());
-    on_each_of(RISCV_VARIANTS, &[], |tools| {
-        check_signatures(
-            tools,
-            first_seed(tools.platform) + offset,
-            "-O1",
-            SIGNATURES,
-        )
-    });
+    on_each_of(RISCV_VARIANTS, &[], freestanding::check_calls);
 }
 
 /// What C cannot spell: `byval`, unmarked and zero-extended words, and the `va_arg` instruction.

@@ -13,7 +13,7 @@ use anyhow::{Context, Result, ensure};
 use dagling::architecture::Architecture;
 use dagling_host_tests::compare::Way;
 use dagling_host_tests::decode::{self, Sample};
-use dagling_host_tests::platform::{PLATFORMS, Platform, RISCV_VARIANTS};
+use dagling_host_tests::platform::{PLATFORMS, Platform};
 use dagling_host_tests::toolchain::Toolchain;
 use dagling_host_tests::{assembly, machine, witness};
 use dagling_llvm::Bump;
@@ -21,7 +21,10 @@ use dagling_rulegen::{Description, describe, read_folder};
 use dagling_targets::{Event, Target};
 use fastrand::Rng;
 
-use crate::{atomics, c_programs, emission, gather, generated, protectors, riscv, wasm, written};
+use crate::{
+    atomics, c_programs, emission, freestanding, gather, generated, protectors, riscv, wasm,
+    written,
+};
 
 const ATTEMPTS: usize = 3000;
 
@@ -150,10 +153,12 @@ impl Search {
     }
 }
 
-/// Both widths of RISC-V have one set of rules, which neither fires by itself.
+/// Both widths of RISC-V have one set of rules, which neither fires by itself. So have both ABIs
+/// of Thumb.
 fn owner_of_rules(platform: &Platform) -> Architecture {
     match Architecture::of_triple(platform.triple).unwrap() {
         Architecture::RiscV32 => Architecture::RiscV64,
+        Architecture::ThumbHardFloat => Architecture::Thumb,
         architecture => architecture,
     }
 }
@@ -183,10 +188,7 @@ fn watch_sources(tools: Toolchain, sources: &[String], seen: &mut Seen) -> Resul
 }
 
 fn check(architecture: Architecture) -> Result<()> {
-    let platforms = PLATFORMS
-        .iter()
-        .chain(RISCV_VARIANTS)
-        .filter(|platform| owner_of_rules(platform) == architecture);
+    let platforms = Platform::all().filter(|platform| owner_of_rules(platform) == architecture);
     let mut seen = Seen::default();
     let mut searches = vec![];
     let mut rng = Rng::with_seed(1);
@@ -199,11 +201,13 @@ fn check(architecture: Architecture) -> Result<()> {
             witnesses: vec![],
         });
         let tools = Toolchain::new(platform)?;
-        if RISCV_VARIANTS
-            .iter()
-            .any(|variant| variant.name == platform.name)
-        {
-            watch_sources(tools, &riscv::sources(platform), &mut seen)?;
+        if PLATFORMS.iter().all(|hosted| hosted.name != platform.name) {
+            let sources = if platform.is_riscv() {
+                riscv::sources
+            } else {
+                freestanding::sources
+            };
+            watch_sources(tools, &sources(platform), &mut seen)?;
             continue;
         }
         let others = [
@@ -248,10 +252,10 @@ fn check(architecture: Architecture) -> Result<()> {
             .map(|rule| rule.text.as_str())
             .collect();
         // A scheduler holds instructions back, so `hexagon/` checks that target's encodings.
-        // RISC-V's instructions have each been assembled to the same bytes.
+        // Those of RISC-V and Thumb have each been assembled to the same bytes.
         let is_checked = matches!(
             architecture,
-            Architecture::HexagonMusl | Architecture::RiscV64
+            Architecture::HexagonMusl | Architecture::RiscV64 | Architecture::Thumb
         );
         let decoded = if is_checked {
             Ok(())
@@ -274,9 +278,14 @@ fn check(architecture: Architecture) -> Result<()> {
 fn every_rule_fires_and_every_instruction_decodes() {
     let wanted = std::env::var("DAGLING_PLATFORM")
         .map(|name| owner_of_rules(Platform::named(&name).unwrap()));
-    let run = Architecture::ALL
-        .into_iter()
-        .filter(|each| ![Architecture::Hexagon, Architecture::RiscV32].contains(each));
+    let run = Architecture::ALL.into_iter().filter(|each| {
+        ![
+            Architecture::Hexagon,
+            Architecture::RiscV32,
+            Architecture::ThumbHardFloat,
+        ]
+        .contains(each)
+    });
     let architectures = run.filter(|&each| wanted.as_ref().map_or(true, |wanted| *wanted == each));
     gather(architectures.map(|architecture| (format!("{architecture:?}"), check(architecture))))
         .unwrap();

@@ -32,12 +32,20 @@ fn calls_take_addresses_from_the_table() {
         for way in Way::TIERS {
             let relocations = dump(&tools.dagling_object(&ir, way)?, "-r")?;
             let is_call = |line: &&str| {
-                // On RISC-V, a call of a static function has a relocation too.
+                // On RISC-V and Thumb, a call of a static function has a relocation too.
                 let is_static = line.ends_with(" number") || line.ends_with(" fail");
                 !is_static
-                    && ["_64_PLT32", "CALL26", "JUMP26", "HEX_PLT", "RISCV_CALL"]
-                        .iter()
-                        .any(|kind| line.contains(kind))
+                    && [
+                        "_64_PLT32",
+                        "CALL26",
+                        "JUMP26",
+                        "HEX_PLT",
+                        "RISCV_CALL",
+                        "THM_CALL",
+                        "THM_JUMP",
+                    ]
+                    .iter()
+                    .any(|kind| line.contains(kind))
             };
             ensure!(
                 !relocations.lines().any(|line| is_call(&line)) && relocations.contains("memcpy"),

@@ -32,10 +32,10 @@ fn module(flags: &str) -> String {
 /// The model that the relocations of a function show.
 fn model(code: &str) -> BTreeSet<&'static str> {
     let models = [
-        ("TLSGD GD_GOT TLSDESC TLS_GD_HI20", "general"),
+        ("TLSGD GD_GOT TLSDESC TLS_GD_HI20 TLS_GD32", "general"),
         ("TLSLD", "local"),
-        ("GOTTP _IE_ TLS_GOT_HI20", "initial"),
-        ("_TPOFF TLSLE HEX_TPREL RISCV_TPREL", "fixed"),
+        ("GOTTP _IE_ TLS_GOT_HI20 TLS_IE32", "initial"),
+        ("_TPOFF TLSLE HEX_TPREL RISCV_TPREL TLS_LE32", "fixed"),
     ];
     models
         .into_iter()

@@ -48,6 +48,7 @@ fn short_vectors_move_at_once() {
             Some("x86_64") => "(%rdi)",
             Some("aarch64") => "[x0",
             Some("riscv32" | "riscv64") => "(a0)",
+            Some("thumbv7m" | "thumbv7em") => "[r0",
             _ => "(r0+",
         };
         for way in Way::TIERS {
@@ -58,9 +59,10 @@ fn short_vectors_move_at_once() {
             );
             for (name, code) in functions {
                 let number: usize = name.trim_start_matches(char::is_alphabetic).parse()?;
-                // RV32 has no register of eight bytes.
-                let is_split =
-                    tools.platform.triple.starts_with("riscv32") && VECTORS[number].2 == 8;
+                // RV32 and Thumb have no register of eight bytes.
+                let is_split = (tools.platform.triple.starts_with("riscv32")
+                    || tools.platform.is_thumb())
+                    && VECTORS[number].2 == 8;
                 ensure!(
                     code.matches(base).count() == 1 + usize::from(is_split)
                         && !code.contains("vmem"),

@@ -55,12 +55,12 @@ fn programs_link_and_run() {
 fn clang_agrees_on_what_programs_print() {
     for_each_program(|tools, source, expected| {
         // clang 22 cannot compile strict floats for these two, nor all uses of a label's address on
-        // Hexagon and RV32.
+        // Hexagon, RV32 and Thumb.
         let is_hexagon = tools.platform.triple.starts_with("hexagon");
         if source.contains(".constrained.") && (is_hexagon || tools.platform.is_wasm())
             || source.contains("blockaddress") && is_hexagon
             || source.contains("ptrtoint (ptr blockaddress")
-                && tools.platform.triple.starts_with("riscv32")
+                && (tools.platform.triple.starts_with("riscv32") || tools.platform.is_thumb())
         {
             return Ok(());
         }

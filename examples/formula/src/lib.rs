@@ -6,11 +6,11 @@
 //! | `+`, `-`, `*`, `/` | Takes two integers, or two floats. An integer divided by zero stays as it is |
 //! | `float`, `int` | Converts the top |
 
-use dagling_targets::{
-    Arena, Builder, Function, IntCondition, Opcode, Param, Signature, Type, Value,
-};
+#![no_std]
 
-use crate::Failure;
+use dagling_targets::{
+    Arena, Builder, Error, Function, IntCondition, Opcode, Param, Signature, Type, Value,
+};
 
 const DEPTH: usize = 8;
 
@@ -21,6 +21,35 @@ const OPERATORS: [(&str, Opcode, Opcode); 4] = [
     ("*", Opcode::Mul, Opcode::FMul),
     ("/", Opcode::SDiv, Opcode::FDiv),
 ];
+
+pub enum Failure {
+    /// With what was expected.
+    Syntax(&'static str),
+    Compiler(Error),
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self::Compiler(error)
+    }
+}
+
+pub fn number(word: &str) -> Result<i64, Failure> {
+    word.parse().map_err(|_| Failure::Syntax("a number"))
+}
+
+/// Replaces `line` with the next one.
+pub fn read_line<const BYTES: usize>(
+    line: &mut heapless::String<BYTES>,
+    next_byte: impl FnMut() -> u8,
+) -> Result<(), Failure> {
+    line.clear();
+    let mut fits = true;
+    for byte in core::iter::repeat_with(next_byte).take_while(|byte| !b"\r\n".contains(byte)) {
+        fits &= line.push(byte.into()).is_ok();
+    }
+    fits.then_some(()).ok_or(Failure::Syntax("a shorter line"))
+}
 
 /// `divisor`, or one if that is zero.
 fn nonzero(b: &mut Builder<'_>, divisor: Value) -> Value {
@@ -53,7 +82,7 @@ pub fn build<'a>(words: &str, arena: &'a mut Arena<'_>) -> Result<Function<'a>, 
             ("x", _) => b.param(0),
             ("float", _) => b.cast(Opcode::SiToFp, pop()?, Type::F64),
             ("int", _) => b.cast(Opcode::FpToSi, pop()?, Type::I64),
-            _ => b.int(Type::I64, crate::number(word)?),
+            _ => b.int(Type::I64, number(word)?),
         };
         stack
             .push(value)
