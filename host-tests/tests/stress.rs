@@ -40,6 +40,7 @@ fn check(source: &str, settings: &Settings) -> Result<()> {
         disassembler
             .arg("-d")
             .arg(format!("--mattr={}", settings.features))
+            .args((!settings.cpu.is_empty()).then(|| format!("--mcpu={}", settings.cpu)))
             .arg(file.path()),
     )?;
     ensure!(
