@@ -18,7 +18,7 @@ use super::branches::Test;
 use super::encoding::condition;
 use super::features::{EMBEDDED_ABI, Features};
 use super::registers::{FP, GENERAL, RA, SAVED_BUT_FP, SCRATCH, SECOND_SCRATCH, SP, ZERO};
-use super::rules::asm;
+
 use super::writer::{Transfer, Writer};
 use crate::shared::stack::{Stack, probes};
 use dagling_core::mir::{Address, Anchor, Frame, FrameNeeds, Reg, RegSet};
@@ -243,15 +243,15 @@ pub fn epilogue(writer: &mut Writer<'_, '_, '_>) {
 }
 
 impl Writer<'_, '_, '_> {
-    /// Moves the stack pointer down to the address in the second scratch register. With probes,
-    /// touches each page on the way.
+    /// Moves the stack pointer down to the address in the second scratch register, and never past
+    /// it, since an interrupt would write there. With probes, touches each page on the way.
     pub fn lower_stack_to_second_scratch(&mut self) {
         let attributes = self.out.frame.needs.attributes;
         if attributes.probe_stack {
-            self.constant(SCRATCH, attributes.profile.probe_interval() as i32);
             let start = self.out.position();
-            self.op(asm::SUB, SP, SP, SCRATCH);
-            let has_arrived = self.skip_if(Test::new(condition::GEU, SECOND_SCRATCH, SP));
+            self.add_constant(SCRATCH, SP, -(attributes.profile.probe_interval() as i32));
+            let has_arrived = self.skip_if(Test::new(condition::GEU, SECOND_SCRATCH, SCRATCH));
+            self.add_constant(SP, SCRATCH, 0);
             self.access_word(Transfer::Load, ZERO, (SP, 0));
             self.branch_to(None, start);
             self.land(has_arrived);

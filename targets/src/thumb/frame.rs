@@ -14,7 +14,7 @@
 //! A frame pointer needs `lr` right above it, so `r8` to `r11` then take a second `push`.
 
 use super::abi::GENERAL_PARAMS;
-use super::encoding::{condition, field, modified, placed};
+use super::encoding::{condition, field, placed};
 use super::memory::Transfer;
 use super::registers::{
     BASE_POINTER, FIRST_SAVED_FLOAT, FLOAT, FP, GENERAL, LOW, LR, PC, SAVED, SCRATCH, SP, SPARE, r,
@@ -159,9 +159,6 @@ pub fn prologue(writer: &mut Writer<'_, '_, '_>) {
     if is_realigned {
         writer.align_down(SCRATCH, needs.alignment);
     }
-    if !has_frame_pointer {
-        writer.out.frame_is_at(SCRATCH, depth + adjustment);
-    }
     writer.lower_stack_to_scratch((!has_frame_pointer).then_some(depth + adjustment));
     if STACK.needs_base_pointer(&needs) {
         writer.copy(BASE_POINTER, SP, 4);
@@ -257,26 +254,32 @@ impl Writer<'_, '_, '_> {
         }
     }
 
-    /// Moves the stack pointer down to the address in the scratch register. With probes, touches
-    /// each page on the way. `depth` is how far below the stack arguments that is, if the unwind
-    /// rules are to go by the stack pointer.
+    /// Moves the stack pointer down to the address in the scratch register, and never past it, since
+    /// an interrupt would write there. With probes, touches each page on the way. `depth` is how far
+    /// below the stack arguments that address is, if the unwind rules have no frame pointer.
     pub fn lower_stack_to_scratch(&mut self, depth: Option<i32>) {
         let attributes = self.out.frame.needs.attributes;
+        let frame_is_at = |writer: &mut Self, base, above: i32| {
+            if let Some(depth) = depth {
+                writer.out.frame_is_at(base, depth - above);
+            }
+        };
         if attributes.probe_stack {
-            let interval = self
-                .out
-                .require(modified(attributes.profile.probe_interval()));
+            let interval = attributes.profile.probe_interval() as i32;
+            self.add_constant(SCRATCH, SCRATCH, interval);
+            frame_is_at(self, SCRATCH, interval);
             let start = self.out.position();
-            self.compute(asm::SUB_IMM.bits, SP, SP, interval);
             self.compare(asm::CMP, SP, general(SCRATCH, field::RM));
-            self.if_then(condition::HI, false);
+            let is_near = self.skip_if(condition::LS);
+            self.add_constant(SP, SP, -interval);
             self.access_word(Transfer::Store, SCRATCH, (SP, 0));
             self.branch_to(condition::HI, start);
+            self.land(is_near);
+            self.add_constant(SCRATCH, SCRATCH, -interval);
+            frame_is_at(self, SCRATCH, 0);
         }
         self.copy(SP, SCRATCH, 4);
-        if let Some(depth) = depth {
-            self.out.frame_is_at(SP, depth);
-        }
+        frame_is_at(self, SP, 0);
         if attributes.probe_stack {
             self.access_word(Transfer::Load, SCRATCH, (SP, 0));
         }
