@@ -94,9 +94,9 @@ impl Pattern {
             pattern.number = Some(number);
             pattern.opcode = Some("Const".into());
         } else if text.parse::<i128>().is_ok() {
-            return Err(
-                format!("`{text}` is too large for a pattern, so it needs a predicate").into(),
-            );
+            return Err(format!(
+                "`{text}` is too large for a pattern, so it needs a predicate"
+            ));
         } else if text != "_" {
             pattern.name = Some(text.into());
         }

@@ -22,7 +22,7 @@ impl ShortTables for Thumb {
         match halves {
             _ if nearest < PC_AHEAD.into() || self.features().has(EXECUTE_ONLY) => BRANCH_BYTES,
             ..=0xFF => 1,
-            ..=0xFFFF => 2,
+            0x100..=0xFFFF => 2,
             _ => BRANCH_BYTES,
         }
     }

@@ -205,11 +205,15 @@ fn keep_if_read_again(steps: &mut [Operation], results: &[Leaf]) {
         return;
     };
     for position in 0..Operation::MOST_OPERANDS {
+        if !step.operands[position].dies() {
+            continue;
+        }
         let operand = core::mem::replace(&mut step.operands[position], Leaf::NONE);
         let operand = operand.kept_among(&step.operands).kept_among(results);
-        step.operands[position] = later.iter().fold(operand, |operand, other| {
-            operand.kept_among(&other.operands)
-        });
+        let mut verdicts = later
+            .iter()
+            .map(|other| operand.kept_among(&other.operands));
+        step.operands[position] = verdicts.find(|leaf| !leaf.dies()).unwrap_or(operand);
     }
 }
 
