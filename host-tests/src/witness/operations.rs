@@ -47,6 +47,18 @@ impl Writer<'_> {
                 return self.access(opcode, pattern, ty, role);
             }
             "ICmp" | "FCmp" => return self.comparison(name, pattern, ty),
+            "AddCarry" | "SubBorrow" => return self.carrying(opcode, pattern, ty),
+            // A target's own node with three scalars is the last step of a wide comparison.
+            "Target"
+                if operands.len() == 3
+                    && ty.lanes == 0
+                    && pattern
+                        .detail
+                        .as_ref()
+                        .is_some_and(|name| name.ends_with("Less")) =>
+            {
+                return self.carrying(opcode, pattern, ty);
+            }
             "Splat" | "InsertLane" | "ExtractLane" | "Target" => {
                 return self.lanes(opcode, pattern, ty, role);
             }
@@ -210,6 +222,39 @@ impl Writer<'_> {
                 &values,
             ),
         })
+    }
+
+    /// An operation on wider integers, in which the first two operands of `pattern` are the second
+    /// words. The carry into those comes from the first words.
+    fn carrying(&mut self, opcode: &str, pattern: &Pattern, ty: Type) -> Option<Value> {
+        let bits = ty.lane_bits;
+        let has_third_word = opcode != "Target" && self.rng.bool();
+        let wide = integers(ty, bits * (2 + u32::from(has_third_word)));
+        let mut widen = |operand| {
+            let mut words = vec![self.input(ty, Role::Any), self.value(operand, Role::Any)?];
+            words.extend(has_third_word.then(|| self.input(ty, Role::Any)));
+            let mut whole = self.cast("zext", &words.pop()?, wide);
+            while let Some(word) = words.pop() {
+                let upper = self.emit(wide, format!("shl {whole}, {bits}"));
+                let lowest = self.cast("zext", &word, wide);
+                whole = self.binary("or", &upper, &lowest);
+            }
+            Some(whole)
+        };
+        let a = widen(&pattern.operands[0])?;
+        let b = widen(&pattern.operands[1])?;
+        let name = match opcode {
+            "AddCarry" => "add",
+            "SubBorrow" => "sub",
+            _ => {
+                let condition = ["ult", "uge", "slt", "sge"][self.rng.usize(..4)];
+                let truth = self.binary(&format!("icmp {condition}"), &a, &b).text;
+                return Some(self.widened(truth, ty));
+            }
+        };
+        let result = self.binary(name, &a, &b);
+        self.record(&result);
+        Some(self.cast("trunc", &result, ty))
     }
 
     fn binary(&mut self, name: &str, a: &Value, b: &Value) -> Value {
