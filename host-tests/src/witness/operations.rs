@@ -243,17 +243,37 @@ impl Writer<'_> {
         };
         let a = widen(&pattern.operands[0])?;
         let b = widen(&pattern.operands[1])?;
-        let name = match opcode {
-            "AddCarry" => "add",
-            "SubBorrow" => "sub",
-            _ => {
-                let condition = ["ult", "uge", "slt", "sge"][self.rng.usize(..4)];
-                let truth = self.binary(&format!("icmp {condition}"), &a, &b).text;
-                return Some(self.widened(truth, ty));
-            }
+        let (name, opposite) = match (opcode, self.rng.bool()) {
+            ("AddCarry", _) => ("add", None),
+            ("SubBorrow", _) => ("sub", None),
+            (_, true) => ("icmp ult", Some("icmp uge")),
+            (_, false) => ("icmp slt", Some("icmp sge")),
         };
         let result = self.binary(name, &a, &b);
+        if let Some(opposite) = opposite {
+            // With two users, the node is folded into neither.
+            let other = self.binary(opposite, &a, &b).text;
+            let [one, other] = [result.text, other].map(|truth| self.widened(truth, ty));
+            let [one, other] = if self.rng.bool() {
+                [one, other]
+            } else {
+                [other, one]
+            };
+            if self.rng.bool() {
+                self.record(&other);
+            }
+            return Some(one);
+        }
         self.record(&result);
+        if self.rng.bool() {
+            // A carry with two users cannot stay in the flags for both.
+            let word = self.input(ty, Role::Any);
+            let word = self.cast("zext", &word, wide);
+            let change = self.emit(wide, format!("shl {word}, {bits}"));
+            let changed = self.binary("xor", &a, &change);
+            let other = self.binary(name, &changed, &b);
+            self.record(&other);
+        }
         Some(self.cast("trunc", &result, ty))
     }
 

@@ -137,6 +137,13 @@ fn failures_on(
                 Err(error)
                     if error.kind() == ErrorKind::Unsupported
                         && is_documented_error(case, target.legality()) => {}
+                // `docs/thumb.md` has this limit.
+                Err(error)
+                    if error.kind() == ErrorKind::Limit
+                        && name.starts_with("Cortex")
+                        && case.opcode == dagling_targets::Opcode::Call
+                        && case.ty.is_vector()
+                        && case.ty.bits() >= 512 => {}
                 Err(error) => {
                     let Case { opcode, ty, .. } = case;
                     let operands = names(case.operands.iter().take(3));

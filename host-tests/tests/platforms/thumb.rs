@@ -7,12 +7,13 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use dagling_host_tests::compare::{Way, output_of};
+use dagling_host_tests::fixture;
 use dagling_host_tests::platform::{Platform, THUMB, THUMB_BOARDS, THUMB_SOFT};
 use dagling_host_tests::toolchain::Toolchain;
 use dagling_targets::Profile;
 
 use crate::c_programs::PASSED;
-use crate::{atomics, dump, freestanding, gather, on_each_of, written};
+use crate::{atomics, dump, freestanding, functions_in, gather, on_each_of, written};
 
 const EVERY_TIER: [Way; 3] = [Way::FAST, Way::WITHOUT_DAG, Way::OPTIMIZED];
 
@@ -365,5 +366,46 @@ fn objects_mark_their_literals_and_what_never_unwinds_or_is_read() {
     .unwrap();
     for piece in ["CantUnwind", "Compact (Inline)", " AXy "] {
         assert_eq!(tables.matches(piece).count(), 1, "{piece} in {tables}");
+    }
+}
+
+#[test]
+#[ignore = "needs clang-22 and QEMU"]
+fn probes_stop_at_a_guard_page() {
+    let with_frame_pointers = Profile::STACK_PROBES | Profile::FRAME_POINTERS;
+    for (platform, profile, outcome) in [
+        (THUMB, Profile::STACK_PROBES, "stops\n"),
+        (THUMB_SOFT, with_frame_pointers, "stops\n"),
+        (THUMB, Profile::NONE, "steps over\n"),
+    ] {
+        let tools = tools_for(Platform {
+            profile,
+            ..platform
+        });
+        let ir = tools
+            .ir_of_c(&fixture("kernel/guard-page.c"), "-O2 -DGUARD=4096")
+            .unwrap();
+        tools
+            .check(&ir, &[], &Way::TIERS, &outcome.repeat(5))
+            .unwrap();
+    }
+}
+
+#[test]
+#[ignore = "needs llvm-objdump-22"]
+fn a_reserved_register_is_never_named() {
+    let sources = freestanding::sources(&THUMB);
+    let names_r9 = |features, way| {
+        let tools = tools_for(Platform { features, ..THUMB });
+        sources.iter().any(|ir| {
+            let functions = functions_in(&tools, &tools.dagling_object(ir, way).unwrap()).unwrap();
+            let mut words = functions
+                .values()
+                .flat_map(|code| code.split(|letter: char| !letter.is_alphanumeric()));
+            words.any(|word| word == "r9")
+        })
+    };
+    for way in Way::TIERS {
+        assert!(names_r9("", way) && !names_r9("+reserve-r9", way), "{way}");
     }
 }
