@@ -527,7 +527,13 @@ impl<'f> TailCallSite<'f> {
             return Ok(true);
         }
         let has_struct_result = own.params.iter().any(|param| param.is_struct_result());
+        // Arm's linkers replace a jump to a weak symbol that is missing by nothing at all.
+        let callee = function.inst(function.operands(&function.inst(self.call))[0]);
+        let may_vanish = target.legality().has_eabi_runtime()
+            && callee.opcode() == Opcode::Global
+            && callee.symbol().is_weak();
         Ok(results_agree
+            && !may_vanish
             && stack == 0
             && !has_references
             && !self.has_results_in_memory

@@ -22,6 +22,7 @@ mod strict_alignment;
 mod stubs;
 mod thread_locals;
 mod thumb;
+mod thumb_calls;
 mod volatile;
 mod wasm;
 mod written;

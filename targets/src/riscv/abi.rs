@@ -21,7 +21,7 @@ const RESULTS: u8 = 2;
 
 const WORD_PARAMS: &[Reg] = &[x(10), x(11), x(12), x(13), x(14), x(15)];
 
-/// An `i32` may need a carrier, so no parameter takes the short cut.
+/// An `i32` may need a carrier, so `word_params` must not place any.
 static RV64: Abi = Abi {
     word_params: &[],
     ..RV32
@@ -87,7 +87,7 @@ pub fn carrier(
             };
         }
         Type::F64 => Type::I64,
-        // So does a 16-bit float, which otherwise lies in an `i32`.
+        // This includes a 16-bit float, which is held in an `i32`.
         _ if has_float_register => Type::F32,
         Type::F32 => Type::I32,
         Type::I32 if !is_already_extended(features, cursor, param) => features.word(),

@@ -24,7 +24,7 @@ impl RiscV {
     }
 }
 
-/// A distance that relaxation has exaggerated needs the longest form too.
+/// Late rounds of relaxation scale distances up, so one may not fit 32 bits. It is then far.
 fn clamped(distance: i64) -> i32 {
     distance.try_into().unwrap_or(i32::MAX)
 }

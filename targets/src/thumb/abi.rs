@@ -61,7 +61,8 @@ pub fn locate_param(
         return locate_copy(cursor, bytes, alignment);
     }
     let ty = param.ty().without_pointers(Type::I32);
-    let is_first_of_wide = part == 0 && ty.bits() > 32;
+    // The AAPCS has no `f128`, and LLVM does not align one.
+    let is_first_of_wide = part == 0 && ty.bits() > 32 && ty != Type::F128;
     let (location, is_aligned) = if layout.part.is_float() {
         let starts_double = ty.lane_bits() > 32 && part.is_multiple_of(layout.count / ty.lanes());
         let is_aligned = starts_double || is_first_of_wide && stays_together(ty);
@@ -147,7 +148,7 @@ fn float_register(cursor: &mut ArgumentCursor, param: Param, layout: Layout) -> 
     if cursor.parts_left == 0 {
         cursor.parts_left = match param.array_members() {
             _ if !stays_together(param.ty()) => layout.count / param.ty().lanes(),
-            members @ 1..=LONGEST_AGGREGATE => members * layout.count,
+            members @ 1..=LONGEST_AGGREGATE if param.ty().bits() > 16 => members * layout.count,
             _ => layout.count,
         };
         let run = low_mask((cursor.parts_left * singles_of_part).min(FLOAT_PARAMS + 1)) as u32;

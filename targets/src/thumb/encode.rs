@@ -102,7 +102,7 @@ impl Encoder for Thumb {
         Test::of(branch, inverted).raw()
     }
 
-    /// A distance that relaxation has exaggerated needs the longest form too.
+    /// Late rounds of relaxation scale distances up, so one may not fit 32 bits. It is then far.
     fn branch_size(&self, test: Option<u32>, distance: i64) -> u8 {
         let distance = distance.try_into().unwrap_or(i32::MAX);
         branches::size(test.map(Test::from_raw), distance)

@@ -114,7 +114,10 @@ impl super::Thumb {
         ],
         unknown_processor: fault!(Unsupported, "the processor is not a known Cortex-M"),
         features: FEATURES,
-        refused: ("-thumb-mode +neon +no-movt +read-tp-*", UNSUPPORTED),
+        refused: (
+            "-thumb-mode +neon +no-movt +aapcs-frame-chain* +read-tp-*",
+            UNSUPPORTED,
+        ),
     };
 
     /// Whether `features`, the bits of a target's legality, have the one that `-mattr` calls `name`.

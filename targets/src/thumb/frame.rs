@@ -79,7 +79,8 @@ pub fn lay_out(frame: &mut Frame<'_>) {
     frame.locals_offset = STACK.outgoing_bytes(&needs) as i32;
     let body = frame.locals_offset as u32 + frame.locals;
     frame.saved |= reserved(&needs);
-    // With any other register it costs no code, and its `pop` returns. It is also the first probe.
+    // Beside any other register, saving `lr` costs no code, and popping it returns. It is also the
+    // first probe.
     if needs.makes_calls || frame.saved.numbers(GENERAL) != 0 || stack::probes(&needs, body) {
         frame.saved |= RegSet::single(LR);
     }

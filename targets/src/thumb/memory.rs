@@ -1,8 +1,10 @@
 //! Loads and stores, each in the shortest form that reaches its address.
 //!
 //! Two accesses to neighbouring words become one `ldrd` or `strd`, if the first is a long
-//! instruction and both are *pairable*: aligned, and not volatile. To find the first among
-//! instructions of two lengths, the code is sealed before each pairable access and after any other.
+//! instruction and both are *pairable*: aligned, and not volatile. Instructions have two
+//! lengths, so the last one cannot be found by reading backward. The code is therefore
+//! [sealed](dagling_core::assembler::Assembler::seal) before each pairable access and after any
+//! other: if just one instruction follows the seal and it is an access, it is pairable.
 
 use core::ops::Range;
 
@@ -19,7 +21,7 @@ pub const LONGEST_SHIFT: u8 = 3;
 /// An access to a float adds or subtracts a multiple of four below this.
 const FLOAT_OFFSETS: u32 = 1024;
 
-/// An access has no use for the flags, so its condition can say this.
+/// Marks a pairable access, in the field of its header that is for a condition of the flags.
 pub const PAIRABLE: u8 = 1;
 
 const LOADS: u32 = 1 << 20;

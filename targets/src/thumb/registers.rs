@@ -35,7 +35,7 @@ pub const PC: Reg = r(15);
 pub const LOW: u32 = 0xFF;
 /// `r4` to `r11`.
 pub const SAVED: u32 = 0xFF0;
-/// Those that the code can do without: `r6`, and `r8` to `r11`.
+/// Those that a profile may reserve: `r6`, and `r8` to `r11`.
 pub const SPARE: u32 = 0xF40;
 /// The first of the singles that a call preserves.
 pub const FIRST_SAVED_FLOAT: u8 = 16;

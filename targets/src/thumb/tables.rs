@@ -44,7 +44,7 @@ impl ShortTables for Thumb {
             _ => {
                 room.put(asm::MOV.bits | general(SCRATCH, field::RD) | five_bits(2) | index);
                 room.put(asm::ADD_TO_PC.bits | general(SCRATCH, 3));
-                // The program counter points past this.
+                // The program counter reads four bytes ahead, so this pads up to the first entry.
                 room.put(asm::NOP.bits);
             }
         }
