@@ -206,17 +206,19 @@ impl<'s> Types<'s> {
         Ok(leaves)
     }
 
-    /// Whether the struct `ty` travels as an array would: it has at most four floats, all alike.
+    /// Whether the struct `ty` travels as an array would: it has at most four floats or short
+    /// vectors, all alike.
     pub fn is_passed_as_array(&mut self, ty: Ty) -> Result<bool> {
         let count = self.leaf_count(ty)?;
         if !self.has_homogeneous_structs || !(1..=4).contains(&count) {
             return Ok(false);
         }
         let (first, _) = self.leaf_at(ty, 0)?;
-        (1..count).try_fold(
-            matches!(first, Type::F32 | Type::F64),
-            |are_alike, position| Ok(are_alike && self.leaf_at(ty, position)?.0 == first),
-        )
+        let is_short_vector = first.is_vector() && matches!(first.bits(), 64 | 128);
+        let may_be_member = is_short_vector || matches!(first, Type::F32 | Type::F64);
+        (1..count).try_fold(may_be_member, |are_alike, position| {
+            Ok(are_alike && self.leaf_at(ty, position)?.0 == first)
+        })
     }
 
     /// The type and the offset of the leaf at `position` in `ty`.
