@@ -317,6 +317,10 @@ impl Machine {
             .map(|&result| Param::from_raw(dag.node(result).aux).ty());
         self.calls.push(routine.to_string());
         let arguments: Vec<_> = arguments.iter().collect();
+        let is_renamed = dag.legality.has_eabi_runtime() && routine.on_eabi() != routine;
+        if opcode == FCmp && is_renamed {
+            return Some(compare_like_the_eabi(routine, &arguments));
+        }
         let Some(address) = result_address else {
             return self.routine(routine, &arguments, result.unwrap_or(Type::VOID));
         };
@@ -405,6 +409,22 @@ fn simple(opcode: Opcode, detail: u32, ty: Type, operands: &[&Bits]) -> Bits {
         opcode.name()
     );
     result
+}
+
+/// Such a routine only tells whether its own condition holds.
+fn compare_like_the_eabi(routine: Runtime, arguments: &[&Bits]) -> Bits {
+    let name = routine.on_eabi().to_string();
+    let condition = match &name["__aeabi_fcmp".len()..] {
+        "eq" => FloatCondition::Oeq,
+        "lt" => FloatCondition::Olt,
+        "le" => FloatCondition::Ole,
+        "gt" => FloatCondition::Ogt,
+        "ge" => FloatCondition::Oge,
+        "un" => FloatCondition::Uno,
+        _ => panic!("the EABI has no `{name}`"),
+    };
+    let holds = simple(FCmp, condition as u32, Type::I1, arguments);
+    Bits::new(Type::I32, holds.low())
 }
 
 fn compare_like_the_runtime(routine: Runtime, arguments: &[&Bits]) -> Bits {
