@@ -127,19 +127,19 @@ impl<M: Machine> Selector<'_, '_, M> {
     /// Calls `routine`, whose result `to` may be none. The `arguments` end at the first that is.
     #[inline(never)]
     pub fn call_runtime(&mut self, routine: Runtime, to: Leaf, arguments: &[Leaf]) {
-        // A double without a unit has the kind of an integer, but may travel unlike one.
+        // A double in two general registers has the kind of an integer, but may travel unlike one.
         let (_, result_type, operand_type) = routine.operation();
-        let param = |ty, declared| match (ty, declared) {
-            (Type::I64, Type::F64) if CARRIES => Param::F64,
+        let param = |leaf: Leaf, ty, declared| match declared {
+            Type::F64 if leaf.kind().is_split() => Param::F64,
             _ => Param::new(ty),
         };
         let mut params = [Param::I32; Operation::MOST_OPERANDS];
         let mut count = 0;
         for (place, &argument) in params.iter_mut().zip(arguments) {
-            *place = param(argument.scalar().ty(), operand_type);
+            *place = param(argument, argument.scalar().ty(), operand_type);
             count += usize::from(!argument.is_none());
         }
-        let result = [param(self.cx.type_of(to.kind()), result_type)];
+        let result = [param(to, self.cx.type_of(to.kind()), result_type)];
         let results = &result[..usize::from(!to.is_none())];
         let call = Call {
             callee: self.address(Anchor::Symbol(Symbol::of_runtime(routine)), 0),
