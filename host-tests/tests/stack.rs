@@ -32,7 +32,15 @@ fn sources(platform: &Platform) -> impl Iterator<Item = String> {
 #[ignore = "makes a release build"]
 fn stack_stays_within_the_budget() {
     let mut depths: Vec<usize> = vec![];
-    for name in ["x86-64", "x86-64-v3", "aarch64", "wasm32", "hexagon"] {
+    for name in [
+        "x86-64",
+        "x86-64-v3",
+        "aarch64",
+        "wasm32",
+        "hexagon",
+        "riscv32",
+        "thumb",
+    ] {
         let folder = tempfile::tempdir().unwrap();
         let mut command = Command::new(env!("CARGO"));
         command.args([

@@ -168,6 +168,8 @@ fn main() {
         "aarch64" => &AArch64::default(),
         "wasm32" => &Wasm::new("bleeding-edge", "").unwrap(),
         "hexagon" => &Hexagon::new("", "+hvx").unwrap(),
+        "riscv32" => &dagling_targets::RiscV::RV32IMAC,
+        "thumb" => &dagling_targets::Thumb::CORTEX_M4F,
         other => panic!("`{other}` is no target"),
     };
     for entry in [
