@@ -27,6 +27,8 @@ use crate::{
 };
 
 const ATTEMPTS: usize = 3000;
+/// For a rule that has not fired in any way. Some shuffles come up once in thousands.
+const MOST_ATTEMPTS: usize = 10 * ATTEMPTS;
 
 #[derive(Default)]
 struct Seen {
@@ -231,24 +233,26 @@ fn check(architecture: Architecture) -> Result<()> {
     );
     let files = read_folder(&Path::new(env!("CARGO_MANIFEST_DIR")).join(folder))?;
     describe(&files, |rules| {
-        for rule in rules {
-            for turn in (0..searches.len()).cycle().take(ATTEMPTS) {
-                if !seen.has(rule) {
-                    searches[turn].attempt(rule, &mut seen, &mut rng)?;
-                }
-            }
-        }
-        searches.iter().try_for_each(Search::run)?;
         // A rule for what a DAG always rewrites can fire only as a template.
         let templates = searches[0].target.templates();
-        let has_template = |rule: &Description<'_>| {
+        let has_template = |seen: &Seen, rule: &Description<'_>| {
             seen.templates
                 .iter()
                 .any(|&position| rule.text.ends_with(templates.source(position)))
         };
+        for rule in rules {
+            for attempt in 0..MOST_ATTEMPTS {
+                if seen.has(rule) || attempt == ATTEMPTS && has_template(&seen, rule) {
+                    break;
+                }
+                let turn = attempt % searches.len();
+                searches[turn].attempt(rule, &mut seen, &mut rng)?;
+            }
+        }
+        searches.iter().try_for_each(Search::run)?;
         let silent: Vec<_> = rules
             .iter()
-            .filter(|rule| !seen.has(rule) && !has_template(rule))
+            .filter(|rule| !seen.has(rule) && !has_template(&seen, rule))
             .map(|rule| rule.text.as_str())
             .collect();
         // A scheduler holds instructions back, so `hexagon/` checks that target's encodings.
