@@ -83,7 +83,7 @@ impl<M: Machine> Recipe<'_, '_, '_, '_, M> {
             return self.reinterpret(to.kind(), old);
         }
         let ty = self.selector.cx.type_of(data.kind());
-        if legality.calls_sync_routine(ty, access) && opcode != AtomicRmw {
+        if legality.calls_sync_routine(ty, access) && matches!(opcode, AtomicStore | CmpXchg) {
             return self.by_sync_routine(operation, data.kind());
         }
         if !(legality.description.has_one_thread && legality.is_lock_free(ty, access)) {
@@ -102,23 +102,19 @@ impl<M: Machine> Recipe<'_, '_, '_, '_, M> {
         old
     }
 
-    /// A load exchanges zero for zero.
+    /// Loads and updates have become loops on the IR already.
     fn by_sync_routine(&mut self, operation: &Operation, kind: Kind) -> Leaf {
-        let [address, mut expected, mut new, ..] = operation.operands;
+        let [address, expected, new, ..] = operation.operands;
         if operation.opcode == AtomicStore {
             return self.call(Runtime::SYNC_EXCHANGE, Kind::VOID, &[address, expected]);
         }
-        if operation.opcode == AtomicLoad {
-            [expected, new] = [Leaf::small(kind, 0); 2];
-        }
+
         let old = self.call(
             Runtime::SYNC_COMPARE_EXCHANGE,
             kind,
             &[address, expected, new],
         );
-        if operation.opcode == CmpXchg {
-            self.second = self.compare(IntCondition::Eq, old, expected);
-        }
+        self.second = self.compare(IntCondition::Eq, old, expected);
         old
     }
 

@@ -98,17 +98,14 @@ fn retype(dag: &mut Dag, node: &Node, carrier: Type) -> Val {
     )
 }
 
-/// A load exchanges zero for zero.
+/// Loads and updates have become loops on the IR already.
 fn call_sync_routine(dag: &mut Dag, node: &Node) -> Val {
-    let [address, mut expected, mut new] = node.args;
+    let expected = node.args[1];
     if node.opcode == AtomicStore {
         return dag.call_runtime(Runtime::SYNC_EXCHANGE, Type::VOID, &node.args[..2]);
     }
-    if node.opcode == AtomicLoad {
-        [expected, new] = [dag.constant(Type::I64, 0); 2];
-    }
-    let arguments = [address, expected, new];
-    let old = dag.call_runtime(Runtime::SYNC_COMPARE_EXCHANGE, Type::I64, &arguments);
+
+    let old = dag.call_runtime(Runtime::SYNC_COMPARE_EXCHANGE, Type::I64, &node.args);
     with_each_result(dag, node, &mut |dag, _, position| match position {
         0 => old,
         _ => dag.compare(IntCondition::Eq, old, expected),
@@ -121,7 +118,9 @@ fn call(dag: &mut Dag, node: &Node) -> Option<Val> {
     let address = node.args[0];
     let ty = dag.query(node).ty;
     let memory_type = node.memory_type();
-    if dag.legality.calls_sync_routine(memory_type, node.access()) && node.opcode != AtomicRmw {
+    if dag.legality.calls_sync_routine(memory_type, node.access())
+        && matches!(node.opcode, AtomicStore | CmpXchg)
+    {
         return Some(call_sync_routine(dag, node));
     }
     let routine = Runtime::untyped(node.opcode);

@@ -41,12 +41,12 @@ pub(super) fn update(editor: &mut Editor, inst: &Inst) -> [Value; 2] {
     } else {
         Type::from_raw(ty.bits())
     };
-    let first = editor.push(
-        AtomicLoad,
-        bits_type,
-        &[address],
-        access.with_ordering(Ordering::Relaxed).0,
-    );
+    let first = if lacks_load(editor.legality, inst) {
+        editor.int(bits_type, 0)
+    } else {
+        let relaxed = access.with_ordering(Ordering::Relaxed);
+        editor.push(AtomicLoad, bits_type, &[address], relaxed.0)
+    };
     let (attempts, [expected]) = editor.begin_loop([first]);
     let old = editor.cast(Bitcast, expected, ty);
     let new = updated(editor, operation, old, operand);
@@ -55,6 +55,23 @@ pub(super) fn update(editor: &mut Editor, inst: &Inst) -> [Value; 2] {
     let failed = editor.binary_with(Xor, Value(seen.0 + 1), 1);
     editor.end_loop(&attempts, [seen], failed);
     [old, Value::NONE]
+}
+
+pub(super) fn lacks_load(legality: &Legality, inst: &Inst) -> bool {
+    let bits = inst.ty().without_pointers(legality.word()).bits();
+    legality.calls_sync_routine(Type::from_raw(bits), Access(inst.detail()))
+}
+
+/// Exchanges a value for itself until that succeeds. What a failure returns is only a guess: GCC's
+/// `__sync_val_compare_and_swap_8` gets it from a plain load, which may tear.
+pub(super) fn load(editor: &mut Editor, inst: &Inst) -> [Value; 2] {
+    let address = inst.operand(0);
+    let first = editor.int(Type::I64, 0);
+    let (attempts, [guess]) = editor.begin_loop([first]);
+    let seen = editor.push(CmpXchg, Type::I64, &[address, guess, guess], inst.detail());
+    let failed = editor.binary_with(Xor, Value(seen.0 + 1), 1);
+    editor.end_loop(&attempts, [seen], failed);
+    [editor.cast(Bitcast, seen, inst.ty()), Value::NONE]
 }
 
 fn updated(editor: &mut Editor, operation: AtomicOp, old: Value, operand: Value) -> Value {

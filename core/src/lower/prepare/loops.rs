@@ -111,6 +111,7 @@ pub(super) fn for_scalars(_: &Function, legality: &Legality, inst: &Inst) -> Opt
 fn for_atomics(legality: &Legality, inst: &Inst) -> Option<Expansion> {
     match inst.opcode() {
         Opcode::AtomicRmw if atomics::lacks_update(legality, inst) => Some(atomics::update),
+        Opcode::AtomicLoad if atomics::lacks_load(legality, inst) => Some(atomics::load),
         Opcode::CmpXchg if atomics::is_too_narrow(legality, inst) => {
             Some(atomics::exchange_within_word)
         }
