@@ -173,3 +173,12 @@ pub fn modified(number: u32) -> Option<u32> {
 pub fn is_addend(number: u32) -> bool {
     number < 1 << 12 || modified(number).is_some()
 }
+
+/// As much of `number` as one `add` or `sub` can have: all of it, or its highest eight bits.
+pub fn first_addend(number: u32) -> u32 {
+    if is_addend(number) {
+        number
+    } else {
+        number & 0xFF00_0000 >> number.leading_zeros()
+    }
+}

@@ -14,7 +14,7 @@
 //! A frame pointer needs `lr` right above it, so `r8` to `r11` then take a second `push`.
 
 use super::abi::GENERAL_PARAMS;
-use super::encoding::{condition, field, placed};
+use super::encoding::{condition, field, first_addend, placed};
 use super::memory::Transfer;
 use super::registers::{
     BASE_POINTER, FIRST_SAVED_FLOAT, FLOAT, FP, GENERAL, LOW, LR, PC, SAVED, SCRATCH, SP, SPARE, r,
@@ -212,8 +212,15 @@ impl Writer<'_, '_, '_> {
     }
 
     fn lower_stack(&mut self, bytes: i32) {
-        self.add_constant(SP, SP, -bytes);
-        self.note_lowered(Transfer::Store, bytes);
+        // One instruction at a time, so that the unwind rules hold between them.
+        let mut left = bytes.unsigned_abs();
+        while left != 0 {
+            let piece = first_addend(left);
+            let step = piece as i32 * bytes.signum();
+            self.add_constant(SP, SP, -step);
+            self.note_lowered(Transfer::Store, step);
+            left -= piece;
+        }
     }
 
     /// Pushes or pops the general registers whose numbers are in `list`, if there are any.

@@ -1,7 +1,8 @@
 //! Writes instructions, IT blocks, and the short sequences that make or add any constant.
 
 use super::encoding::{
-    Encoding, field, is_addend, modified, placed, precision_bit, sixteen_bits, twelve_bits,
+    Encoding, field, first_addend, is_addend, modified, placed, precision_bit, sixteen_bits,
+    twelve_bits,
 };
 use super::features::Features;
 use super::narrow::narrow;
@@ -111,10 +112,7 @@ impl Writer<'_, '_, '_> {
             number as u32
         };
         while left != 0 {
-            let piece = match is_addend(left) {
-                true => left,
-                false => left & 0xFF00_0000 >> left.leading_zeros(),
-            };
+            let piece = first_addend(left);
             self.add_immediate(to, from, piece, subtracts);
             left -= piece;
             from = to;
