@@ -185,7 +185,7 @@ fn the_baseline_tier_links_an_instruction_to_its_code() {
     assert_eq!(code_for(&explanation, "v5: i64 = load"), "load.64");
     assert_eq!(
         code_for(&explanation, "v7: i128 = add"),
-        "add.64 setcc.64.if2 bt_imm.32 adc.64.if0"
+        "add.64 adc.64.if0"
     );
 }
 
@@ -215,7 +215,7 @@ fn a_click_lights_up_what_a_node_came_from_and_became() {
         return [lit("from"), lit("chosen"), lit("became").replace(/ =?v\d.*/g, ""), edges].join("\n--\n");"#;
     let from = "v7: i128 = add v6, v2\nv7: i128 = add v6, v2";
     let chosen = "add i128";
-    let machine = "add.64\nsetcc.64.if2\nbt_imm.32\nadc.64.if0";
+    let machine = "add.64\nadc.64.if0";
     assert_eq!(
         in_browser(&explain(SOURCE, Level::Optimized), script),
         format!(
