@@ -81,7 +81,11 @@ fn main() -> Result<(), Box<dyn Error>> {
     println!(
         "cargo::rustc-check-cfg=cfg(dagling_host, dagling_host_floats, dagling_host_version, values(any()))"
     );
+    println!("cargo::rustc-check-cfg=cfg(dagling_has_host)");
     if let Some((target, floats)) = host() {
+        if is_enabled(target) {
+            println!("cargo::rustc-cfg=dagling_has_host");
+        }
         println!("cargo::rustc-cfg=dagling_host=\"{target}\"");
         println!("cargo::rustc-cfg=dagling_host_floats=\"{floats}\"");
     }

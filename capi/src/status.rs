@@ -54,7 +54,7 @@ pub const fn invalid(message: &'static str) -> Failure {
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
-        Self::Library(error)
+        Self::Library(error.without_location())
     }
 }
 

@@ -10,8 +10,6 @@ use object::elf;
 
 use crate::image::{Image, Referent, Section};
 
-const PAGE_BYTES: u32 = 4096;
-
 /// An upper bound on the arena that [`gather`] needs.
 pub fn arena_bytes(image: &Image<'_>) -> usize {
     let relocations: usize = image
@@ -22,10 +20,9 @@ pub fn arena_bytes(image: &Image<'_>) -> usize {
     (64 << 10) + 128 * (image.module.globals.len() + image.sections.len() + relocations)
 }
 
-/// An installer that holds all of `image`, and gives each kind of section pages of its own.
+/// An installer that holds all of `image`.
 pub fn gather<'a>(image: &'a Image<'_>, arena: &'a mut Arena<'_>) -> Result<Installer<'a>> {
     let mut installer = Installer::new(arena, image.dialect.installer_target);
-    installer.set_page_size(PAGE_BYTES);
     for (index, section) in image.sections.iter().enumerate() {
         let own = section_symbol(image, index)?;
         let alignment = section.alignment as u32;
@@ -87,7 +84,7 @@ fn import(image: &Image<'_>, referent: Referent) -> Result<Import> {
     })
 }
 
-fn symbol(number: usize) -> Result<Symbol> {
+pub fn symbol(number: usize) -> Result<Symbol> {
     u32::try_from(number)
         .ok()
         .and_then(Symbol::new)

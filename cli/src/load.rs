@@ -2,12 +2,10 @@
 //! executable at once.
 
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
-use std::ops::Range;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use dagling_llvm::GlobalId;
-use dagling_targets::{Arena, ErrorKind};
-use memmap2::MmapMut;
+use dagling_targets::{Arena, ErrorKind, Mapping};
 use object::elf;
 
 use crate::image::{Image, Referent};
@@ -26,8 +24,8 @@ unsafe extern "C" {
 /// An image in memory.
 pub struct Loaded<'i, 's> {
     image: &'i Image<'s>,
-    memory: MmapMut,
-    /// The offset of each section.
+    _mapping: Mapping,
+    /// The address of each section.
     starts: Vec<usize>,
 }
 
@@ -56,22 +54,18 @@ impl<'i, 's> Loaded<'i, 's> {
         let mut bookkeeping = Box::new_uninit_slice(install::arena_bytes(image));
         let mut arena = Arena::new(&mut bookkeeping);
         let mut installer = install::gather(image, &mut arena)?;
-        installer.assume_zeroed();
-        let layout = installer.layout()?;
-        let mut memory = MmapMut::map_anon(layout.size() + layout.align())
-            .context("out of memory for the program")?;
-        let base = memory.as_ptr().expose_provenance();
+        // Its address stands for the program where C++ registers destructors, and must be near.
+        if let Some(Referent::Global(id)) = image.global_named("__dso_handle")
+            && image.placements[id.index()].is_none()
+        {
+            installer.constant(install::symbol(id.index())?, &[0], 1);
+        }
         let mut latest = CString::default();
-        let installed = installer.install(&mut memory, base as u64, |import| {
+        let installed = Mapping::install(installer, |import| {
             latest = CString::new(install::name_of(image, import)).ok()?;
-            Some(if latest == c"__dso_handle" {
-                base
-            } else {
-                host_symbol(&latest)
-            } as u64)
-            .filter(|&found| found != 0)
+            Some(host_symbol(&latest) as u64).filter(|&found| found != 0)
         });
-        let installed = installed.map_err(|error| match error.kind() {
+        let (mapping, installed) = installed.map_err(|error| match error.kind() {
             ErrorKind::Unresolved => {
                 anyhow!(
                     "`{}` is defined neither in the module nor in the C library",
@@ -80,19 +74,14 @@ impl<'i, 's> Loaded<'i, 's> {
             }
             _ => error.into(),
         })?;
-
-        let offsets = |range: Range<u64>| range.start as usize - base..range.end as usize - base;
         let starts = install::section_addresses(image, &installed)
-            .map(|address| address as usize - base)
+            .map(|address| address as usize)
             .collect();
-        let mut loaded = Self {
+        Ok(Self {
             image,
-            memory,
+            _mapping: mapping,
             starts,
-        };
-        loaded.protect(offsets(installed.code()), libc::PROT_READ | libc::PROT_EXEC)?;
-        loaded.protect(offsets(installed.constants()), libc::PROT_READ)?;
-        Ok(loaded)
+        })
     }
 
     /// The address of the function or variable that the module defines as `name`.
@@ -109,13 +98,8 @@ impl<'i, 's> Loaded<'i, 's> {
     /// Nothing for a global that the module only declares.
     pub fn address_of(&self, id: GlobalId) -> Option<*const c_void> {
         let place = self.image.placements[id.index()]?;
-        Some(
-            self.memory
-                .as_ptr()
-                .wrapping_add(self.starts[place.section.0])
-                .wrapping_add(place.offset as usize)
-                .cast(),
-        )
+        let address = self.starts[place.section.0].wrapping_add(place.offset as usize);
+        Some(std::ptr::with_exposed_provenance(address))
     }
 
     /// Runs the constructors and `main`, and ends the process as C's `exit` does.
@@ -184,25 +168,13 @@ impl<'i, 's> Loaded<'i, 's> {
                 .ok()
         };
         arrays.sort_by_key(|(array, _)| priority(&array.name).unwrap_or(u32::MAX));
-        let entries = arrays
-            .iter()
-            .flat_map(|&(array, &start)| self.memory[start..][..array.size as usize].as_chunks().0);
-        entries
-            .map(|&entry| std::ptr::with_exposed_provenance(usize::from_le_bytes(entry)))
-            .collect()
-    }
-
-    fn protect(&mut self, range: Range<usize>, protection: c_int) -> Result<()> {
-        let pages = &mut self.memory[range];
-        // SAFETY: the range starts a page of our own mapping, no other segment shares its last
-        // page, and nothing writes to it again.
-        let status = unsafe { libc::mprotect(pages.as_mut_ptr().cast(), pages.len(), protection) };
-        ensure!(
-            status == 0,
-            "cannot protect the program's memory: {}",
-            std::io::Error::last_os_error()
-        );
-        Ok(())
+        let entries = arrays.iter().flat_map(|&(array, &start)| {
+            let first = std::ptr::with_exposed_provenance::<*const c_void>(start);
+            // SAFETY: each entry lies within its section, which is mapped and readable.
+            let entry = move |index| unsafe { first.add(index).read_unaligned() };
+            (0..array.size as usize / size_of::<usize>()).map(entry)
+        });
+        entries.collect()
     }
 }
 

@@ -404,3 +404,66 @@ fn a_function_may_reach_the_limits_on_blocks_and_values_and_not_pass_them() {
         assert_eq!(b.error().map(|error| error.kind()), Some(ErrorKind::Limit));
     }
 }
+
+#[test]
+fn a_cast_to_the_same_type_gives_its_operand() {
+    with_builder(ARENA_BYTES, |mut b| {
+        let x = b.param(0);
+        for opcode in [Opcode::Trunc, Opcode::ZExt, Opcode::SExt, Opcode::Bitcast] {
+            assert_eq!(b.cast(opcode, x, Type::I64), x);
+        }
+        assert_eq!(b.error(), None);
+        b.cast(Opcode::Add, x, Type::I64);
+        assert_eq!(
+            b.error().map(|error| error.kind()),
+            Some(ErrorKind::Invalid)
+        );
+    });
+}
+
+#[test]
+fn the_builder_tells_whether_its_block_has_ended() {
+    with_builder(ARENA_BYTES, |mut b| {
+        let [next, last] = [b.block(), b.block()];
+        assert!(!b.is_terminated());
+        b.jump(next);
+        assert!(b.is_terminated());
+        b.switch_to(next);
+        b.trap();
+        assert!(!b.is_terminated());
+        b.unreachable();
+        assert!(b.is_terminated());
+        b.switch_to(last);
+        b.param(7);
+        assert!(b.is_terminated());
+    });
+}
+
+#[test]
+fn a_kept_error_names_the_call_that_failed() {
+    type Mistake = fn(&mut Builder<'_>, Value);
+    let mistakes: [(Mistake, u32); 6] = [
+        (|b, _| _ = b.param(1), line!()),
+        (|b, x| _ = b.fadd(x, x), line!()),
+        (|b, x| _ = b.offset(x, 8), line!()),
+        (|b, x| _ = b.zext_in_reg(x, Type::I128), line!()),
+        (|b, x| _ = b.call(x, &UNARY, &[x]), line!()),
+        (|b, x| b.ret(&[x, x]), line!()),
+    ];
+    for (mistake, line) in mistakes {
+        with_builder(ARENA_BYTES, |mut b| {
+            let x = b.param(0);
+            let earlier = b.neg(x);
+            mistake(&mut b, x);
+            b.param(9);
+            let error = b.finish().unwrap_err();
+            assert_eq!(error.value(), Some(Value(earlier.0 + 1)));
+            let place = error.location().map(|place| (place.file(), place.line()));
+            assert_eq!(place, cfg!(debug_assertions).then_some((file!(), line)));
+            let is_shown = error
+                .to_string()
+                .contains(&format!(", at {}:{line}:", file!()));
+            assert_eq!(is_shown, cfg!(debug_assertions));
+        });
+    }
+}

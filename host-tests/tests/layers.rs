@@ -57,7 +57,7 @@ const CRATES: &[(&str, &[&str])] = &[
     ),
     (
         "targets/src",
-        &["x86 aarch64 riscv thumb wasm hexagon", "shared"],
+        &["hosted", "x86 aarch64 riscv thumb wasm hexagon", "shared"],
     ),
 ];
 
@@ -72,12 +72,14 @@ const INNER: &[(&str, &[&str])] = &[
     ("lower", &["prepare"]),
 ];
 
-/// Macros are exported from a crate's root, wherever they are defined.
+/// Macros are exported from a crate's root, wherever they are defined. So is `HOST`, one of the
+/// targets.
 const MACROS: &[(&str, &str)] = &[
     ("fault", "error"),
     ("ensure", "error"),
     ("index_type", "arena"),
     ("nest", "dag"),
+    ("HOST", "x86"),
 ];
 
 /// The names that lead from the crate's root to a module or an item.

@@ -30,8 +30,9 @@
 //! # Ok::<(), dagling_targets::Error>(())
 //! ```
 //!
-//! Making the memory executable is yours, and so is a call of `flush_instructions`. Running out of anything is an
-//! [`Error`], never a panic:
+//! Making the memory executable is yours, and so is a call of `flush_instructions`. With the `std`
+//! feature, a `Jit` takes all these steps at once. Running out of anything is an [`Error`], never a
+//! panic:
 //!
 //! ```
 //! use dagling_targets::{Arena, Builder, ErrorKind, Signature};
@@ -51,6 +52,7 @@
 //! | `speed` | Compiles faster to the same code, for more flash | on |
 //! | `debug` | Tables of sources, variables, unwind rules and stack maps | off |
 //! | `defmt` | `defmt::Format` for errors and statistics | off |
+//! | `std` | `Jit` and `Mapping`, which map, protect and flush code on an operating system | off |
 //!
 //! # Stability
 //!
@@ -59,7 +61,7 @@
 
 #![no_std]
 #![deny(missing_docs)]
-#![forbid(unsafe_code)]
+#![deny(unsafe_code)]
 #![deny(
     clippy::unwrap_used,
     clippy::expect_used,
@@ -73,6 +75,14 @@ pub use dagling_core::*;
 
 #[macro_use]
 mod shared;
+
+#[cfg(feature = "std")]
+#[allow(unsafe_code, reason = "it maps and protects pages")]
+mod hosted;
+#[cfg(feature = "std")]
+pub use hosted::Mapping;
+#[cfg(all(feature = "std", dagling_has_host))]
+pub use hosted::{Jit, JitFunction};
 
 // The list of targets. It is no macro, because rustfmt would not find modules that a macro
 // declares.

@@ -113,6 +113,7 @@ impl Builder<'_> {
         Value(self.function.value_count() as u32)
     }
 
+    #[cfg_attr(debug_assertions, track_caller)]
     pub fn source_from(&mut self, first: Value, source: Option<u32>) {
         let source = source.unwrap_or(NO_SOURCE);
         self.attempt((), |builder| {
@@ -122,6 +123,7 @@ impl Builder<'_> {
         });
     }
 
+    #[cfg_attr(debug_assertions, track_caller)]
     pub fn note(&mut self, note: Note) {
         self.attempt((), |builder| {
             builder.function.annotate(Annotation::Note(note))
@@ -129,6 +131,7 @@ impl Builder<'_> {
     }
 
     /// A patchpoint if it has a `call`, and else a stack map.
+    #[cfg_attr(debug_assertions, track_caller)]
     pub fn site(
         &mut self,
         id: u64,
@@ -233,12 +236,14 @@ impl Builder<'_> {
 impl Builder<'_> {
     /// Says where in your program the instructions from here on come from. `u32::MAX` is the same
     /// as `None`.
+    #[cfg_attr(debug_assertions, track_caller)]
     pub fn set_source(&mut self, source: Option<u32>) {
         self.source_from(self.next_value(), source);
     }
 
     /// Says that from here on `variable` holds `value`, or something unknown. This keeps no value
     /// alive.
+    #[cfg_attr(debug_assertions, track_caller)]
     pub fn describe_value(&mut self, variable: u32, value: Option<Value>) {
         self.attempt((), |builder| {
             let is_known = value.is_none_or(|value| builder.type_of(value) != Type::VOID);
@@ -262,6 +267,7 @@ impl Builder<'_> {
 
     /// Says that `variable` lies in `slot`, which is from [`stack_slot`](Self::stack_slot),
     /// throughout the function.
+    #[cfg_attr(debug_assertions, track_caller)]
     pub fn describe_slot(&mut self, variable: u32, slot: Value) {
         self.attempt((), |builder| {
             let is_slot = builder.function.inst(slot).opcode() == Opcode::SlotAddress;
@@ -281,6 +287,7 @@ impl Builder<'_> {
     /// no-ops there to patch.
     ///
     /// Only x86-64 and AArch64 have stack maps. Each live value must fit one register.
+    #[cfg_attr(debug_assertions, track_caller)]
     pub fn stack_map(&mut self, id: u64, bytes: u32, live: &[Value]) {
         self.site(id, bytes, None, [&[], live]);
     }
@@ -290,6 +297,7 @@ impl Builder<'_> {
     ///
     /// `callee` is a symbol or a constant address; if it is null, there are only no-ops. The
     /// arguments, and the result if there is one, are scalars of at most 64 bits.
+    #[cfg_attr(debug_assertions, track_caller)]
     pub fn patchpoint(
         &mut self,
         id: u64,

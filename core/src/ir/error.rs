@@ -2,6 +2,7 @@
 //! it came from.
 
 use core::fmt;
+use core::panic::Location;
 
 use super::{Opcode, Type, Value};
 use crate::error::{ErrorKind, Fault};
@@ -34,6 +35,8 @@ impl Fault {
             phase,
             value: None,
             detail: Detail::None,
+            #[cfg(debug_assertions)]
+            location: None,
         }
     }
 }
@@ -45,6 +48,8 @@ pub struct Error {
     phase: Phase,
     value: Option<Value>,
     detail: Detail,
+    #[cfg(debug_assertions)]
+    pub(super) location: Option<&'static Location<'static>>,
 }
 
 /// What a message is about.
@@ -71,9 +76,30 @@ impl Error {
         self.phase
     }
 
-    /// The instruction at fault, where there is one.
+    /// The instruction at fault, where there is one. If a call of the builder failed, it is the one
+    /// that would have come next.
     pub const fn value(&self) -> Option<Value> {
         self.value
+    }
+
+    /// Where in your source the call of the [`Builder`](crate::Builder) that failed is.
+    ///
+    /// Only a build with debug assertions knows, since each call then takes flash for its place.
+    pub const fn location(&self) -> Option<&'static Location<'static>> {
+        core::cfg_select! {
+            debug_assertions => self.location,
+            _ => None,
+        }
+    }
+
+    /// For a front end whose users never see its source. Unstable.
+    #[doc(hidden)]
+    pub const fn without_location(self) -> Self {
+        Self {
+            #[cfg(debug_assertions)]
+            location: None,
+            ..self
+        }
     }
 
     pub(crate) const fn at(self, value: Value) -> Self {
@@ -111,7 +137,8 @@ impl fmt::Display for Error {
         };
         match (self.kind(), self.detail) {
             (ErrorKind::OutOfMemory | ErrorKind::OutOfFuel, _) => {
-                write!(f, "{} while {activity}", self.message())
+                // No one call is at fault.
+                return write!(f, "{} while {activity}", self.message());
             }
             (ErrorKind::Internal, Detail::None) => {
                 write!(f, "internal error while {activity}: {}", self.message())
@@ -121,7 +148,9 @@ impl fmt::Display for Error {
             }
             (_, Detail::Name(name)) => write!(f, "{} ({name})", self.message()),
             (_, Detail::None) => f.write_str(self.message()),
-        }
+        }?;
+        self.location()
+            .map_or(Ok(()), |location| write!(f, ", at {location}"))
     }
 }
 
@@ -141,6 +170,12 @@ impl defmt::Format for Error {
                 defmt::write!(f, " ({=str} {})", opcode.name(), defmt::Display2Format(&ty))
             }
             Detail::Name(name) => defmt::write!(f, " ({=str})", name),
+        }
+        if let Some(location) = self
+            .location()
+            .filter(|_| self.kind() != ErrorKind::OutOfMemory)
+        {
+            defmt::write!(f, ", at {=str}:{=u32}", location.file(), location.line());
         }
     }
 }

@@ -68,6 +68,7 @@ impl Intrinsic {
 
 impl Builder<'_> {
     /// Applies an operation of the target that the function is to be compiled for.
+    #[cfg_attr(debug_assertions, track_caller)]
     pub fn intrinsic(&mut self, intrinsic: &Intrinsic, arguments: &[Value]) -> Value {
         let Intrinsic {
             opcode,

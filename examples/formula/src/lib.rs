@@ -53,9 +53,8 @@ pub fn read_line<const BYTES: usize>(
 
 /// `divisor`, or one if that is zero.
 fn nonzero(b: &mut Builder<'_>, divisor: Value) -> Value {
-    let zero = b.int(Type::I64, 0);
     let one = b.int(Type::I64, 1);
-    let is_zero = b.icmp(IntCondition::Eq, divisor, zero);
+    let is_zero = b.icmp_imm(IntCondition::Eq, divisor, 0);
     b.select(is_zero, one, divisor)
 }
 

@@ -32,7 +32,7 @@ impl<'s> TextError<'s> {
         Self {
             source,
             at: at.min(source.len()),
-            cause,
+            cause: cause.without_location(),
             blames_token: false,
         }
     }

@@ -3,6 +3,7 @@
 mod bounds;
 mod defaults;
 mod expansion;
+mod hosted;
 mod panic;
 mod ranges;
 mod running;

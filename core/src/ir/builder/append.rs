@@ -45,6 +45,7 @@ impl Builder<'_> {
     /// [`instruction`](Self::instruction) for a common opcode that is a constant. `result` gives
     /// its type from that of the first operand.
     #[inline(always)]
+    #[cfg_attr(debug_assertions, track_caller)]
     pub(super) fn common<const N: usize>(
         &mut self,
         opcode: Opcode,
@@ -61,7 +62,7 @@ impl Builder<'_> {
         let first = self.examine(operands[0]);
         let inst = Inst::with_operands(opcode, result(first.ty), &operands, detail);
         let outcome = self.append_short(inst, Some(first), &operands[1..]);
-        self.attempt(Value::NONE, |_| outcome)
+        self.settle(Value::NONE, outcome)
     }
 
     /// Appends an instruction through the inlined copy for its opcode, if there is one.

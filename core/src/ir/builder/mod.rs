@@ -5,6 +5,7 @@ mod append;
 mod bound;
 mod call_sites;
 mod operations;
+mod shorthands;
 
 use call_sites::RecentCalls;
 
@@ -24,7 +25,8 @@ use crate::{ensure, fault};
 /// Builds one function, a block at a time.
 ///
 /// No method but [`finish`](Self::finish) returns an error. The first failure, be it a type error
-/// or a full arena, is kept; later calls do nothing, and `finish` reports it.
+/// or a full arena, is kept; later calls do nothing, and `finish` reports it. In a build with debug
+/// assertions, the error has the [file and line](Error::location) of the call that failed.
 ///
 /// [Variables](Self::variable) carry values between blocks. This is Euclid's algorithm:
 ///
@@ -34,7 +36,7 @@ use crate::{ensure, fault};
 /// let mut memory = [core::mem::MaybeUninit::uninit(); 8 << 10];
 /// let mut arena = Arena::new(&mut memory);
 /// let mut b = Builder::new(&mut arena, &Signature::new(&[Param::I32; 2], &[Param::I32]));
-/// let (first, second, zero) = (b.param(0), b.param(1), b.int(Type::I32, 0));
+/// let (first, second) = (b.param(0), b.param(1));
 /// let (x, y) = (b.variable(Type::I32), b.variable(Type::I32));
 /// let (test, step, done) = (b.block(), b.block(), b.block());
 /// b.set(x, first);
@@ -43,7 +45,7 @@ use crate::{ensure, fault};
 ///
 /// b.switch_to(test);
 /// let (dividend, divisor) = (b.get(x), b.get(y));
-/// let is_done = b.icmp(IntCondition::Eq, divisor, zero);
+/// let is_done = b.icmp_imm(IntCondition::Eq, divisor, 0);
 /// b.branch(is_done, done, step);
 ///
 /// b.switch_to(step);
@@ -81,6 +83,7 @@ pub struct Builder<'a> {
 impl<'a> Builder<'a> {
     /// Empties `arena` and starts a function there, in its entry block.
     #[inline]
+    #[cfg_attr(debug_assertions, track_caller)]
     pub fn new(arena: &'a mut Arena<'_>, signature: &Signature<'_>) -> Self {
         let (function_region, building_region) = arena.reset_for_function();
         let mut builder = Self {
@@ -103,6 +106,7 @@ impl<'a> Builder<'a> {
     }
 
     #[inline(never)]
+    #[cfg_attr(debug_assertions, track_caller)]
     fn start(&mut self, signature: &Signature<'_>) {
         self.attempt((), |builder| {
             let function = &mut builder.function;
@@ -134,12 +138,14 @@ impl<'a> Builder<'a> {
 
     /// Verifies the function and hands it over, or reports the first thing that went wrong.
     #[inline]
+    #[cfg_attr(debug_assertions, track_caller)]
     pub fn finish(mut self) -> Result<Function<'a>, Error> {
         self.complete()?;
         Ok(self.function)
     }
 
     /// All of [`finish`](Self::finish) but moving the function, which is large.
+    #[cfg_attr(debug_assertions, track_caller)]
     fn complete(&mut self) -> Result<(), Error> {
         self.attempt((), |builder| builder.check_ended());
         if let Some(error) = self.error {
@@ -198,6 +204,7 @@ impl<'a> Builder<'a> {
     }
 
     /// The function's parameter at `position`.
+    #[cfg_attr(debug_assertions, track_caller)]
     pub fn param(&mut self, position: usize) -> Value {
         self.attempt(Value::NONE, |builder| {
             let inst = builder.function.insts.get(position);
@@ -208,6 +215,7 @@ impl<'a> Builder<'a> {
     }
 
     /// The result at `position` of the instruction whose first result is `first`.
+    #[cfg_attr(debug_assertions, track_caller)]
     pub fn result(&mut self, first: Value, position: usize) -> Value {
         self.attempt(Value::NONE, |builder| {
             let ty = match position {
@@ -232,12 +240,21 @@ impl<'a> Builder<'a> {
         Function::ENTRY
     }
 
+    /// Whether the current block has its terminator, so that nothing more can be added before
+    /// [`switch_to`](Self::switch_to). It is also true once a call has failed.
+    #[inline]
+    pub fn is_terminated(&self) -> bool {
+        self.current == Block::NONE || self.has_failed()
+    }
+
     /// A new block, to be filled after [`switch_to`](Self::switch_to).
+    #[cfg_attr(debug_assertions, track_caller)]
     pub fn block(&mut self) -> Block {
         self.attempt(Block::NONE, |builder| builder.function.add_block())
     }
 
     /// Starts to fill `block`. The block before must be ended, or still empty.
+    #[cfg_attr(debug_assertions, track_caller)]
     pub fn switch_to(&mut self, block: Block) {
         self.attempt((), |builder| {
             builder.check_ended()?;
@@ -263,6 +280,7 @@ impl<'a> Builder<'a> {
     }
 
     /// Says that `block` seldom runs.
+    #[cfg_attr(debug_assertions, track_caller)]
     pub fn mark_cold(&mut self, block: Block) {
         self.attempt((), |builder| {
             builder.check_block(block)?;
@@ -273,6 +291,7 @@ impl<'a> Builder<'a> {
 
     /// A value of the current block that depends on where control came from: see
     /// [`set_incoming`](Self::set_incoming). [Variables](Self::variable) make phis for you.
+    #[cfg_attr(debug_assertions, track_caller)]
     pub fn phi(&mut self, ty: Type) -> Value {
         self.attempt(Value::NONE, |builder| {
             ensure!(ty != Type::VOID, Invalid, "a phi is void");
@@ -283,6 +302,7 @@ impl<'a> Builder<'a> {
     }
 
     /// Gives `phi` its value for each predecessor of its block.
+    #[cfg_attr(debug_assertions, track_caller)]
     pub fn set_incoming(&mut self, phi: Value, incoming: &[(Block, Value)]) {
         self.attempt((), |builder| {
             let inst = builder.function.inst(phi);
@@ -306,6 +326,7 @@ impl<'a> Builder<'a> {
     }
 
     /// Ends the block by going to `target`.
+    #[cfg_attr(debug_assertions, track_caller)]
     pub fn jump(&mut self, target: Block) {
         self.attempt(Value::NONE, |builder| {
             builder.append_with_own_operands(Inst::jump(target))
@@ -313,6 +334,7 @@ impl<'a> Builder<'a> {
     }
 
     /// Ends the block by going to one of two.
+    #[cfg_attr(debug_assertions, track_caller)]
     pub fn branch(&mut self, condition: Value, if_true: Block, if_false: Block) {
         let inst = Inst::branch(condition, if_true, if_false);
         self.attempt(Value::NONE, |builder| {
@@ -321,6 +343,7 @@ impl<'a> Builder<'a> {
     }
 
     /// A [`branch`](Self::branch) whose sides are taken about as often as their weights say.
+    #[cfg_attr(debug_assertions, track_caller)]
     pub fn weighted_branch(
         &mut self,
         condition: Value,
@@ -335,6 +358,7 @@ impl<'a> Builder<'a> {
     }
 
     /// Ends the block by going to the case whose constant equals `value`, or else to `default`.
+    #[cfg_attr(debug_assertions, track_caller)]
     pub fn switch(&mut self, value: Value, cases: &[(Block, Value)], default: Block) {
         self.attempt(Value::NONE, |builder| {
             let cases = builder.function.add_edges(cases)?;
@@ -345,6 +369,7 @@ impl<'a> Builder<'a> {
 
     /// The address of `block`, for [`indirect_jump`](Self::indirect_jump). The compiled code
     /// reports it too.
+    #[cfg_attr(debug_assertions, track_caller)]
     pub fn block_address(&mut self, block: Block) -> Value {
         self.attempt(Value::NONE, |builder| {
             builder.check_block(block)?;
@@ -361,6 +386,7 @@ impl<'a> Builder<'a> {
     }
 
     /// Ends the block by going to `address`, which is that of one of `targets`.
+    #[cfg_attr(debug_assertions, track_caller)]
     pub fn indirect_jump(&mut self, address: Value, targets: &[Block]) {
         self.attempt(Value::NONE, |builder| {
             let edges = &mut builder.function.edges;
@@ -374,11 +400,13 @@ impl<'a> Builder<'a> {
     }
 
     /// Ends the block by returning `values`.
+    #[cfg_attr(debug_assertions, track_caller)]
     pub fn ret(&mut self, values: &[Value]) {
         self.instruction(Opcode::Return, Type::VOID, values, 0);
     }
 
     /// Ends a block whose end control never reaches.
+    #[cfg_attr(debug_assertions, track_caller)]
     pub fn unreachable(&mut self) {
         self.instruction(Opcode::Unreachable, Type::VOID, &[], 0);
     }
@@ -386,6 +414,7 @@ impl<'a> Builder<'a> {
     /// Appends any instruction, laid out as its [`Shape`](super::Shape) says. Unstable.
     #[doc(hidden)]
     #[inline(never)]
+    #[cfg_attr(debug_assertions, track_caller)]
     pub fn instruction(
         &mut self,
         opcode: Opcode,
@@ -496,6 +525,7 @@ impl<'a> Builder<'a> {
 
     /// Runs `step` unless something failed before, and keeps its failure.
     #[cfg_attr(feature = "speed", inline(always))]
+    #[cfg_attr(debug_assertions, track_caller)]
     pub(crate) fn attempt<T>(
         &mut self,
         otherwise: T,
@@ -504,16 +534,32 @@ impl<'a> Builder<'a> {
         if self.error.is_some() {
             return otherwise;
         }
-        step(self).unwrap_or_else(|fault| {
+        let outcome = step(self);
+        self.settle(otherwise, outcome)
+    }
+
+    /// What a step made, or else `otherwise`, and then its failure is kept.
+    #[inline(always)]
+    #[cfg_attr(debug_assertions, track_caller)]
+    fn settle<T>(&mut self, otherwise: T, outcome: Result<T>) -> T {
+        let made = outcome.unwrap_or_else(|fault| {
             self.fail(fault);
             otherwise
-        })
+        });
+        // If the step called other methods, this replaces their place by that of the caller's call.
+        #[cfg(debug_assertions)]
+        if let Some(error) = &mut self.error {
+            error.location = Some(core::panic::Location::caller());
+        }
+        made
     }
 
     #[cold]
     #[inline(never)]
     fn fail(&mut self, fault: Fault) {
-        self.error.get_or_insert(fault.during(Phase::Build));
+        let next = self.next_value();
+        let error = self.error.get_or_insert(fault.during(Phase::Build));
+        *error = error.at(next);
     }
 
     fn check_ended(&self) -> Result {

@@ -16,6 +16,7 @@ use crate::support::SPEED;
 macro_rules! shorthands {
     ($($method:ident $opcode:ident,)*) => {$(
         #[doc = concat!("[`Opcode::", stringify!($opcode), "`] of two values.")]
+        #[cfg_attr(debug_assertions, track_caller)]
         pub fn $method(&mut self, left: Value, right: Value) -> Value {
             self.common(Opcode::$opcode, identity, [left, right], 0)
         }
@@ -26,6 +27,7 @@ macro_rules! shorthands {
 impl Builder<'_> {
     /// The integer or pointer `number`, truncated or sign-extended to the scalar `ty`.
     #[inline]
+    #[cfg_attr(debug_assertions, track_caller)]
     pub fn int(&mut self, ty: Type, number: i64) -> Value {
         self.attempt(Value::NONE, |builder| {
             if SPEED && let Some(value) = Value::inline_constant(ty, number as u64) {
@@ -43,17 +45,20 @@ impl Builder<'_> {
     }
 
     /// A `float`.
+    #[cfg_attr(debug_assertions, track_caller)]
     pub fn f32(&mut self, number: f32) -> Value {
         self.constant(Type::F32, &[number.to_bits().into()])
     }
 
     /// A `double`.
+    #[cfg_attr(debug_assertions, track_caller)]
     pub fn f64(&mut self, number: f64) -> Value {
         self.constant(Type::F64, &[number.to_bits()])
     }
 
     /// The value of any type whose bits are `words`, least significant first, and then zeros. Lanes
     /// are packed bit to bit, 64 for a pointer.
+    #[cfg_attr(debug_assertions, track_caller)]
     pub fn constant(&mut self, ty: Type, words: &[u64]) -> Value {
         self.attempt(Value::NONE, |builder| {
             let lacks_bits =
@@ -68,6 +73,7 @@ impl Builder<'_> {
     }
 
     /// A value that does not matter.
+    #[cfg_attr(debug_assertions, track_caller)]
     pub fn undefined(&mut self, ty: Type) -> Value {
         self.attempt(Value::NONE, |builder| {
             builder.function.push(Inst::undefined(ty))
@@ -76,6 +82,7 @@ impl Builder<'_> {
 
     /// The address `offset` bytes past `symbol`.
     #[inline]
+    #[cfg_attr(debug_assertions, track_caller)]
     pub fn symbol(&mut self, symbol: Symbol, offset: i64) -> Value {
         self.attempt(Value::NONE, |builder| {
             builder.function.add_symbol(symbol, offset)
@@ -83,6 +90,7 @@ impl Builder<'_> {
     }
 
     /// The address of `size` bytes in the function's frame.
+    #[cfg_attr(debug_assertions, track_caller)]
     pub fn stack_slot(&mut self, size: u32, alignment: u32) -> Value {
         self.attempt(Value::NONE, |builder| {
             builder.function.add_slot(size, alignment)
@@ -100,11 +108,13 @@ impl Builder<'_> {
 
     /// An operation whose first result has the type of its first operand. [`result`](Self::result)
     /// gives any other.
+    #[cfg_attr(debug_assertions, track_caller)]
     pub fn apply(&mut self, opcode: Opcode, operands: &[Value]) -> Value {
         self.apply_with(opcode, operands, Flags::NONE)
     }
 
     /// [`apply`](Self::apply), with promises that allow better code.
+    #[cfg_attr(debug_assertions, track_caller)]
     pub fn apply_with(&mut self, opcode: Opcode, operands: &[Value], flags: Flags) -> Value {
         let ty = operands
             .first()
@@ -116,23 +126,31 @@ impl Builder<'_> {
         self.instruction(opcode, ty, operands, if has_flags { flags.0 } else { 0 })
     }
 
-    /// A conversion, such as [`Opcode::ZExt`], of `value` to `ty`.
+    /// A conversion, such as [`Opcode::ZExt`], of `value` to `ty`. If `value` has that type
+    /// already, it is the result.
+    #[cfg_attr(debug_assertions, track_caller)]
     pub fn cast(&mut self, opcode: Opcode, value: Value, ty: Type) -> Value {
+        if opcode.shape() == Shape::Cast && ty != Type::VOID && self.type_of(value) == ty {
+            return value;
+        }
         self.instruction(opcode, ty, &[value], 0)
     }
 
     /// A fixed-point operation, such as [`Opcode::SMulFix`], on numbers with `scale` bits of
     /// fraction.
+    #[cfg_attr(debug_assertions, track_caller)]
     pub fn fixed_point(&mut self, opcode: Opcode, left: Value, right: Value, scale: u32) -> Value {
         self.instruction(opcode, self.type_of(left), &[left, right], scale)
     }
 
     /// [`Opcode::SCmp`] or [`Opcode::UCmp`], with a result of `ty`.
+    #[cfg_attr(debug_assertions, track_caller)]
     pub fn three_way(&mut self, opcode: Opcode, left: Value, right: Value, ty: Type) -> Value {
         self.instruction(opcode, ty, &[left, right], 0)
     }
 
     /// Whether `condition` holds between two integers or pointers.
+    #[cfg_attr(debug_assertions, track_caller)]
     pub fn icmp(&mut self, condition: IntCondition, left: Value, right: Value) -> Value {
         self.common(
             Opcode::ICmp,
@@ -143,6 +161,7 @@ impl Builder<'_> {
     }
 
     /// Whether `condition` holds between two floats.
+    #[cfg_attr(debug_assertions, track_caller)]
     pub fn fcmp(&mut self, condition: FloatCondition, left: Value, right: Value) -> Value {
         self.instruction(
             Opcode::FCmp,
@@ -153,6 +172,7 @@ impl Builder<'_> {
     }
 
     /// One of two values, or of two lanes for each lane of a vector condition.
+    #[cfg_attr(debug_assertions, track_caller)]
     pub fn select(&mut self, condition: Value, if_true: Value, if_false: Value) -> Value {
         self.instruction(
             Opcode::Select,
@@ -163,6 +183,7 @@ impl Builder<'_> {
     }
 
     /// The address `bytes` past `pointer`.
+    #[cfg_attr(debug_assertions, track_caller)]
     pub fn offset(&mut self, pointer: Value, bytes: i64) -> Value {
         let bytes = self.int(Type::I64, bytes);
         self.element(pointer, bytes, 1)
@@ -171,6 +192,7 @@ impl Builder<'_> {
     /// The address of a field, `bytes` into the object at `pointer`. Unlike
     /// [`offset`](Self::offset) it cannot wrap, which lets WebAssembly fold it into a load or a
     /// store.
+    #[cfg_attr(debug_assertions, track_caller)]
     pub fn field(&mut self, pointer: Value, bytes: u32) -> Value {
         let bytes = self.int(Type::I64, bytes.into());
         self.common(
@@ -183,6 +205,7 @@ impl Builder<'_> {
 
     /// The address of the element at the signed `index`, in an array at `pointer` with `stride`
     /// bytes to an element.
+    #[cfg_attr(debug_assertions, track_caller)]
     pub fn element(&mut self, pointer: Value, index: Value, stride: u32) -> Value {
         self.attempt((), |_| {
             ensure!(
@@ -199,16 +222,19 @@ impl Builder<'_> {
 /// Vectors.
 impl Builder<'_> {
     /// The vector of `ty` with these lanes.
+    #[cfg_attr(debug_assertions, track_caller)]
     pub fn build_vector(&mut self, ty: Type, lanes: &[Value]) -> Value {
         self.instruction(Opcode::BuildVector, ty, lanes, 0)
     }
 
     /// The vector of `ty` with `lane` in every lane.
+    #[cfg_attr(debug_assertions, track_caller)]
     pub fn splat(&mut self, ty: Type, lane: Value) -> Value {
         self.instruction(Opcode::Splat, ty, &[lane], 0)
     }
 
     /// The lane of `vector` at `index`.
+    #[cfg_attr(debug_assertions, track_caller)]
     pub fn extract_lane(&mut self, vector: Value, index: Value) -> Value {
         self.instruction(
             Opcode::ExtractLane,
@@ -219,6 +245,7 @@ impl Builder<'_> {
     }
 
     /// `vector` with `lane` at `index`.
+    #[cfg_attr(debug_assertions, track_caller)]
     pub fn insert_lane(&mut self, vector: Value, lane: Value, index: Value) -> Value {
         self.instruction(
             Opcode::InsertLane,
@@ -230,6 +257,7 @@ impl Builder<'_> {
 
     /// The vector whose lanes are those that `mask` picks from the lanes of `first`, then of
     /// `second`. `u16::MAX` picks any value.
+    #[cfg_attr(debug_assertions, track_caller)]
     pub fn shuffle(&mut self, first: Value, second: Value, mask: &[u16]) -> Value {
         self.attempt(Value::NONE, |builder| {
             let source = builder.type_of(first);
@@ -258,6 +286,7 @@ impl Builder<'_> {
     }
 
     /// The lanes of `vector`, combined in any order by the binary operation `opcode`.
+    #[cfg_attr(debug_assertions, track_caller)]
     pub fn reduce(&mut self, opcode: Opcode, vector: Value) -> Value {
         self.instruction(
             Opcode::Reduce,
@@ -271,16 +300,19 @@ impl Builder<'_> {
 /// Memory and calls.
 impl Builder<'_> {
     /// The `ty` at `address`.
+    #[cfg_attr(debug_assertions, track_caller)]
     pub fn load(&mut self, ty: Type, address: Value, access: Access) -> Value {
         self.common(Opcode::Load, |_| ty, [address], access.0)
     }
 
     /// Stores `value` at `address`.
+    #[cfg_attr(debug_assertions, track_caller)]
     pub fn store(&mut self, address: Value, value: Value, access: Access) {
         self.common(Opcode::Store, |_| Type::VOID, [address, value], access.0);
     }
 
     /// An atomic [`load`](Self::load).
+    #[cfg_attr(debug_assertions, track_caller)]
     pub fn atomic_load(
         &mut self,
         ty: Type,
@@ -297,6 +329,7 @@ impl Builder<'_> {
     }
 
     /// An atomic [`store`](Self::store).
+    #[cfg_attr(debug_assertions, track_caller)]
     pub fn atomic_store(
         &mut self,
         address: Value,
@@ -313,6 +346,7 @@ impl Builder<'_> {
     }
 
     /// Updates the value at `address` atomically, and gives the old one.
+    #[cfg_attr(debug_assertions, track_caller)]
     pub fn atomic_update(
         &mut self,
         op: AtomicOp,
@@ -332,6 +366,7 @@ impl Builder<'_> {
 
     /// Stores `new` if `expected` is at `address`, atomically. The results are the old value and
     /// whether it matched.
+    #[cfg_attr(debug_assertions, track_caller)]
     pub fn compare_exchange(
         &mut self,
         address: Value,
@@ -349,6 +384,7 @@ impl Builder<'_> {
     }
 
     /// Orders the memory operations around it.
+    #[cfg_attr(debug_assertions, track_caller)]
     pub fn fence(&mut self, ordering: Ordering) {
         self.instruction(
             Opcode::Fence,
@@ -359,27 +395,32 @@ impl Builder<'_> {
     }
 
     /// Copies `bytes` bytes between places that are the same or do not overlap.
+    #[cfg_attr(debug_assertions, track_caller)]
     pub fn memcpy(&mut self, to: Value, from: Value, bytes: Value, access: Access) {
         self.instruction(Opcode::MemCopy, Type::VOID, &[to, from, bytes], access.0);
     }
 
     /// Copies `bytes` bytes between places that may overlap.
+    #[cfg_attr(debug_assertions, track_caller)]
     pub fn memmove(&mut self, to: Value, from: Value, bytes: Value, access: Access) {
         self.instruction(Opcode::MemMove, Type::VOID, &[to, from, bytes], access.0);
     }
 
     /// Fills `bytes` bytes with the `i8` `value`.
+    #[cfg_attr(debug_assertions, track_caller)]
     pub fn memset(&mut self, to: Value, value: Value, bytes: Value, access: Access) {
         self.instruction(Opcode::MemSet, Type::VOID, &[to, value, bytes], access.0);
     }
 
     /// The address of `bytes` fresh bytes on the stack, which last until the function returns.
+    #[cfg_attr(debug_assertions, track_caller)]
     pub fn dynamic_alloca(&mut self, bytes: Value, alignment: u32) -> Value {
         self.instruction(Opcode::DynamicAlloca, Type::PTR, &[bytes], alignment)
     }
 
     /// The address of this thread's copy of `symbol`, in the
     /// [initial-exec](ThreadLocalModel::InitialExec) model.
+    #[cfg_attr(debug_assertions, track_caller)]
     pub fn thread_local(&mut self, symbol: Symbol) -> Value {
         self.thread_local_in(symbol, ThreadLocalModel::InitialExec)
     }
@@ -387,6 +428,7 @@ impl Builder<'_> {
     /// [`thread_local`](Self::thread_local), in any model. The two dynamic ones need a linker and a
     /// dynamic loader, so an [`Installer`](crate::Installer) refuses them. WebAssembly has one way,
     /// which serves for all four.
+    #[cfg_attr(debug_assertions, track_caller)]
     pub fn thread_local_in(&mut self, symbol: Symbol, model: ThreadLocalModel) -> Value {
         self.instruction(
             Opcode::ThreadLocal,
@@ -397,12 +439,14 @@ impl Builder<'_> {
     }
 
     /// Stops the program. The block still needs a terminator.
+    #[cfg_attr(debug_assertions, track_caller)]
     pub fn trap(&mut self) {
         self.instruction(Opcode::Trap, Type::VOID, &[], 0);
     }
 
     /// Calls the function at `callee`, and gives its first result. [`result`](Self::result) gives
     /// the others.
+    #[cfg_attr(debug_assertions, track_caller)]
     pub fn call(&mut self, callee: Value, signature: &Signature<'_>, arguments: &[Value]) -> Value {
         self.attempt(Value::NONE, |builder| {
             builder.append_call(callee, signature, arguments, TailCall::Never)
@@ -411,6 +455,7 @@ impl Builder<'_> {
 
     /// A [`call`](Self::call) that may, or must, reuse this function's frame. Follow it with
     /// [`ret`](Self::ret).
+    #[cfg_attr(debug_assertions, track_caller)]
     pub fn tail_call(
         &mut self,
         callee: Value,

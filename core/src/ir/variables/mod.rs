@@ -329,6 +329,7 @@ impl Binder<'_, '_, '_> {
 /// Variables.
 impl Builder<'_> {
     /// A new variable of `ty`. Until it is [`set`](Self::set), its value is undefined.
+    #[cfg_attr(debug_assertions, track_caller)]
     pub fn variable(&mut self, ty: Type) -> Variable {
         self.attempt(Variable::NONE, |builder| {
             ensure!(ty != Type::VOID, Invalid, "a variable is void");
@@ -346,6 +347,7 @@ impl Builder<'_> {
     }
 
     /// The value that `variable` was last set to, on whichever path leads here.
+    #[cfg_attr(debug_assertions, track_caller)]
     pub fn get(&mut self, variable: Variable) -> Value {
         self.attempt(Value::NONE, |builder| {
             let block = builder.open_block()?;
@@ -360,6 +362,7 @@ impl Builder<'_> {
     }
 
     /// Gives `variable` a new value from here on.
+    #[cfg_attr(debug_assertions, track_caller)]
     pub fn set(&mut self, variable: Variable, value: Value) {
         self.attempt((), |builder| {
             let VariableData { ty, latest, .. } = builder.variables.data(variable)?;
