@@ -119,6 +119,8 @@ enum DaglingStatus
   DAGLING_STATUS_OUT_OF_RANGE,
   // A fault in dagling, caught before it became wrong code.
   DAGLING_STATUS_INTERNAL,
+  // The callback that writes installed code reported a failure.
+  DAGLING_STATUS_WRITE_FAILED,
 };
 #ifndef __cplusplus
 #if __STDC_VERSION__ >= 202311L

@@ -36,6 +36,8 @@ pub enum DaglingStatus {
     OutOfRange,
     /// A fault in dagling, caught before it became wrong code.
     Internal,
+    /// The callback that writes installed code reported a failure.
+    WriteFailed,
 }
 
 #[derive(Clone, Copy)]
@@ -72,6 +74,7 @@ impl From<Result> for DaglingStatus {
                 ErrorKind::OutputFull => Self::OutputFull,
                 ErrorKind::Unresolved => Self::Unresolved,
                 ErrorKind::OutOfRange => Self::OutOfRange,
+                ErrorKind::WriteFailed => Self::WriteFailed,
                 _ => Self::Internal,
             },
         }

@@ -7,11 +7,11 @@
 use crate::arena::Region;
 use crate::backend::{BaselineTarget, Target};
 use crate::baseline::{Context, Outcome};
-use crate::code::{Code, Statistics};
+use crate::code::{Code, Statistics, TargetId};
 use crate::dag::select;
 use crate::error::Result;
 use crate::inspect::{Event, View};
-use crate::ir::{Error, Function, Phase, Profile};
+use crate::ir::{Error, Function, Phase};
 use crate::lower::{prepare, registers};
 use crate::mir::MachineFunction;
 use crate::mir::stretch::SelectStretch;
@@ -148,14 +148,18 @@ fn end<'o>(
 ) -> Code<'o> {
     options.end(Phase::Emit, region);
     let fuel = options.fuel.unwrap_or(u64::MAX) - region.fuel().get();
+    let legality = target.legality();
     Code {
         statistics: Statistics {
             fuel,
             building_fuel,
             ..code.statistics
         },
-        elf_machine: target.elf_machine(),
-        has_thunks: target.legality().profile.has(Profile::THUNKS),
+        target: TargetId {
+            elf_machine: target.elf_machine(),
+            features: legality.features,
+            profile: legality.profile,
+        },
         ..code
     }
 }

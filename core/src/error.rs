@@ -27,6 +27,8 @@ pub enum ErrorKind {
     OutOfRange,
     /// A fault in dagling, caught before it became wrong code.
     Internal,
+    /// The callback that writes installed code reported a failure.
+    WriteFailed,
 }
 
 /// The constant part of an error.

@@ -48,6 +48,7 @@ pub mod mir;
 mod options;
 #[doc(hidden)]
 pub mod regalloc;
+mod stored;
 #[doc(hidden)]
 pub mod support;
 #[doc(hidden)]
@@ -74,7 +75,7 @@ pub use inspect::Event;
     )
 ))]
 pub use install::cache::flush_instructions;
-pub use install::{Import, Installed, Installer, NativeTarget};
+pub use install::{Import, Installed, Installer, NativeTarget, redirect};
 pub use ir::interpret::{Host, Stop, interpret};
 pub use ir::runtime::Runtime;
 pub use ir::{

@@ -99,7 +99,7 @@ pub fn crc32<'a>(arena: &'a mut Arena<'_>) -> Result<Function<'a>, Error> {
     b.finish()
 }
 
-/// Runs the README's example as a test, and the next four those of the guides.
+/// Runs the README's example as a test, and the rest those of the guides.
 #[cfg(doctest)]
 #[doc = include_str!("../../README.md")]
 struct Readme;
@@ -119,3 +119,7 @@ struct Debugging;
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/kernel.md")]
 struct Kernel;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/stored-code.md")]
+struct StoredCode;

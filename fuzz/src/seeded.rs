@@ -28,6 +28,7 @@ mod shells {
     mod legalize;
     mod regalloc;
     mod starve;
+    mod stored;
     mod text;
     mod variables;
     mod volatile;
@@ -106,6 +107,11 @@ fn volatile() {
 #[test]
 fn install() {
     run(crate::install, noise, 3000, 30);
+}
+
+#[test]
+fn stored() {
+    run(crate::stored, noise, 10_000, 20);
 }
 
 #[test]

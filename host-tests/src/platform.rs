@@ -3,7 +3,9 @@
 
 use anyhow::{Context, Result};
 use dagling::compile::Settings;
-use dagling_targets::{Profile, RelocationModel};
+use dagling_targets::{
+    AArch64, Hexagon, NativeTarget, Profile, RelocationModel, RiscV, Thumb, X86,
+};
 
 use crate::compare::Way;
 use crate::generate::Feature;
@@ -450,6 +452,36 @@ impl Platform {
             (false, true) => &[Feature::X87],
             (false, false) => &[Feature::X87, Feature::Quad],
         }
+    }
+
+    /// The library's target for it, unless it is WebAssembly.
+    pub fn native_target(&self) -> Result<Box<dyn NativeTarget + Send>> {
+        let Self {
+            cpu,
+            features,
+            profile,
+            ..
+        } = *self;
+        Ok(match self.triple.split('-').next() {
+            Some("x86_64") => Box::new(X86::new(cpu, features)?.with_profile(profile)?),
+            Some("aarch64") => Box::new(AArch64::new(cpu, features)?.with_profile(profile)?),
+            Some("riscv32") => Box::new(RiscV::rv32(cpu, features)?.with_profile(profile)?),
+            Some("riscv64") => Box::new(RiscV::rv64(cpu, features)?.with_profile(profile)?),
+            Some("hexagon") => Box::new(
+                Hexagon::new(cpu, features)?
+                    .for_musl()
+                    .with_profile(profile)?,
+            ),
+            _ if self.is_thumb() => {
+                let abi = if self.triple.ends_with("hf") {
+                    "+hard-float-abi"
+                } else {
+                    "+soft-float"
+                };
+                Box::new(Thumb::new(cpu, &format!("{abi},{features}"))?.with_profile(profile)?)
+            }
+            _ => anyhow::bail!("{} is not native", self.name),
+        })
     }
 
     pub fn settings(&self, way: Way) -> Settings {

@@ -11,7 +11,7 @@ const CRATES: &[(&str, &[&str])] = &[
         "core/src",
         &[
             "compile",
-            "install",
+            "install stored",
             "backend",
             "baseline dag",
             "emit",

@@ -4,10 +4,12 @@
 //! tables lie end to end in that buffer. A [`Code`] is a set of slices of it. Records are stored as
 //! little-endian bytes, so the buffer needs no alignment.
 
+mod relocation;
 pub mod tables;
 
-use crate::ir::runtime::Runtime;
-use crate::ir::{Block, Symbol};
+pub use relocation::{Referent, Relocation};
+
+use crate::ir::{Block, Profile};
 use crate::support::DebugOnly;
 
 /// The machine code of one function, with what it takes to place it.
@@ -23,15 +25,20 @@ pub struct Code<'o> {
     pub(crate) constants_alignment: u32,
     pub(crate) frame_size: u32,
     pub(crate) statistics: Statistics,
-    /// That of the target that it was compiled for.
-    pub(crate) elf_machine: u16,
-    /// Whether its indirect branches or its returns go through thunks.
-    pub(crate) has_thunks: bool,
+    pub(crate) target: TargetId,
+}
+
+/// All that tells the target that code was compiled for from any other.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct TargetId {
+    pub elf_machine: u16,
+    pub features: u32,
+    pub profile: Profile,
 }
 
 impl<'o> Code<'o> {
-    /// The instructions, which start at the front of the output buffer with the function's entry
-    /// point.
+    /// The instructions, which start with the function's entry point. Compiling puts them at the
+    /// front of the output buffer.
     pub fn text(&self) -> &'o [u8] {
         self.text
     }
@@ -104,8 +111,7 @@ impl<'o> Code<'o> {
             constants_alignment: 1,
             frame_size,
             statistics: Statistics::default(),
-            elf_machine: 0,
-            has_thunks: false,
+            target: TargetId::default(),
         }
     }
 
@@ -142,8 +148,7 @@ impl<'o> Code<'o> {
             constants_alignment: self.constants_alignment,
             frame_size: self.frame_size,
             statistics: self.statistics,
-            elf_machine: self.elf_machine,
-            has_thunks: self.has_thunks,
+            target: self.target,
         })
     }
 }
@@ -173,88 +178,4 @@ pub struct Statistics {
     pub fuel: u64,
     /// The least [fuel](crate::Builder::set_fuel) that would have served the builder.
     pub building_fuel: u64,
-}
-
-/// What a relocation refers to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Referent {
-    /// One of the caller's symbols.
-    Symbol(Symbol),
-    /// A routine of the compiler's runtime or of the C library.
-    Runtime(Runtime),
-    /// The start of this function's [constants](Code::constants).
-    Constants,
-}
-
-#[doc(hidden)]
-impl Referent {
-    #[inline]
-    pub const fn of(symbol: Symbol) -> Self {
-        match symbol.runtime() {
-            Some(routine) => Self::Runtime(routine),
-            None => Self::Symbol(symbol),
-        }
-    }
-}
-
-/// A place in the text that depends on an address.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Relocation {
-    /// Where, from the start of the text.
-    pub offset: u32,
-    /// How: a relocation type of the target's object format, such as 2 for ELF's `R_X86_64_PC32`.
-    pub kind: u16,
-    /// To what.
-    pub referent: Referent,
-    /// Added to the referent's address.
-    pub addend: i32,
-}
-
-impl Relocation {
-    #[doc(hidden)]
-    pub const BYTES: usize = 16;
-
-    #[doc(hidden)]
-    pub const fn new(offset: u32, kind: u16, referent: Referent, addend: i32) -> Self {
-        Self {
-            offset,
-            kind,
-            referent,
-            addend,
-        }
-    }
-
-    #[doc(hidden)]
-    pub fn to_bytes(self) -> [u8; Self::BYTES] {
-        let (tag, id) = match self.referent {
-            Referent::Symbol(symbol) => (0, symbol.raw()),
-            Referent::Runtime(routine) => (1, routine.raw().into()),
-            Referent::Constants => (2, 0),
-        };
-        let words = [
-            self.offset,
-            u32::from(self.kind) | tag << 16,
-            id,
-            self.addend as u32,
-        ];
-        core::array::from_fn(|index| words[index / 4].to_le_bytes()[index % 4])
-    }
-
-    fn from_bytes(bytes: &[u8; Self::BYTES]) -> Self {
-        let [offset, kind, id, addend] =
-            core::array::from_fn(|index| u32::from_le_bytes(bytes.as_chunks().0[index]));
-        let referent = match kind >> 16 {
-            0 => Referent::Symbol(Symbol::from_raw(id)),
-            1 => Referent::Runtime(Runtime::from_raw(id as _)),
-            _ => Referent::Constants,
-        };
-        Self {
-            offset,
-            kind: kind as u16,
-            referent,
-            addend: addend as i32,
-        }
-    }
 }

@@ -334,9 +334,13 @@ impl<'o> Code<'o> {
             .as_chunks()
             .0
             .iter()
-            .map(|&length| 4 * u32::from_le_bytes(length) as usize);
-        let start: usize = lengths.by_ref().take(table as usize).sum();
-        rest.get(start..start + lengths.next().unwrap_or(0))
+            .map(|&length| (u32::from_le_bytes(length) as usize).saturating_mul(4));
+        // Stored code may claim any lengths.
+        let start = lengths
+            .by_ref()
+            .take(table as usize)
+            .fold(0, usize::saturating_add);
+        rest.get(start..start.saturating_add(lengths.next().unwrap_or(0)))
             .unwrap_or_default()
     }
 }
@@ -375,7 +379,7 @@ impl<'o> Code<'o> {
                 live_count,
             } = site;
             let live = all_live
-                .get(first_live as usize..(first_live + live_count) as usize)
+                .get(first_live as usize..first_live.saturating_add(live_count) as usize)
                 .unwrap_or_default();
             StackMap {
                 id,

@@ -1,5 +1,6 @@
 //! How a target describes its relocations, and the one place that computes and checks them.
 
+use super::Redirecting;
 use crate::backend::Target;
 use crate::error::{Fault, Result};
 use crate::support::{low_mask, scatter, sign_extend};
@@ -11,7 +12,7 @@ pub(super) const OUT_OF_RANGE: Fault =
 
 /// A [`Target`] whose code runs from memory, so that an [`Installer`](crate::Installer) can place
 /// it. Only dagling's own targets implement it.
-pub trait NativeTarget: Target + Relocating {}
+pub trait NativeTarget: Target + Relocating + Redirecting {}
 
 /// What installing needs. It is apart from [`Target`] so that firmware that only compiles does not
 /// link it.
@@ -242,18 +243,26 @@ impl Field {
 }
 
 impl Bits {
-    pub fn write(self, bytes: &mut [u8]) {
-        let parts = self
-            .mask
-            .to_le_bytes()
-            .into_iter()
-            .zip(self.bits.to_le_bytes());
-        for (byte, (mask, bits)) in bytes
-            .iter_mut()
-            .zip(parts)
-            .take(bytes_of(self.mask) as usize)
-        {
-            *byte = *byte & !mask | bits;
+    /// The whole of an address of `address_bits`.
+    pub fn address(address: u64, address_bits: u32) -> Self {
+        let mask = low_mask(address_bits);
+        Self {
+            mask,
+            bits: address & mask,
+        }
+    }
+
+    pub fn bytes(self) -> usize {
+        bytes_of(self.mask) as usize
+    }
+
+    /// Puts as much as fits at the front of `bytes`, leaving out the first `skipped` bytes.
+    #[inline]
+    pub fn write_from(self, skipped: usize, bytes: &mut [u8]) {
+        let masks = self.mask.to_le_bytes();
+        let values = self.bits.to_le_bytes();
+        for (byte, index) in bytes.iter_mut().zip(skipped..self.bytes()) {
+            *byte = *byte & !masks[index] | values[index];
         }
     }
 }

@@ -7,7 +7,7 @@ use core::ops::Range;
 use super::field::{Bits, OUT_OF_RANGE};
 use super::{Definition, Entry, Field, Import, Installer, Name, Route, Segment, Stub, align_up};
 use crate::arena::Map;
-use crate::error::Result;
+use crate::error::{Fault, Result};
 use crate::ir::{Error, Phase, Symbol};
 use crate::support::{low_mask, sign_extend};
 use crate::{ensure, fault};
@@ -15,9 +15,14 @@ use crate::{ensure, fault};
 /// Enough for the instructions of any target.
 const STUB_ALIGNMENT: u32 = 4;
 
+pub(super) const BEYOND_ADDRESSES: Fault = fault!(
+    OutOfRange,
+    "the memory to install in is beyond the target's addresses"
+);
+
 /// Where everything lies.
-struct Plan {
-    segments: [Range<u64>; 3],
+pub(super) struct Plan {
+    pub segments: [Range<u64>; 3],
     stubs: u64,
     table: u64,
     alignment: u32,
@@ -27,7 +32,7 @@ struct Plan {
 }
 
 impl Plan {
-    fn end(&self) -> u64 {
+    pub fn end(&self) -> u64 {
         self.segments[Segment::Variables as usize].end
     }
 
@@ -123,11 +128,17 @@ impl<'a> Installer<'a> {
         let plan = self
             .link(memory, address, &mut resolve)
             .map_err(|fault| fault.during(Phase::Install))?;
-        Ok(Installed {
+        let size = plan.end() - address;
+        Ok(self.into_installed(plan, size))
+    }
+
+    #[inline]
+    pub(super) fn into_installed(self, plan: Plan, size: u64) -> Installed<'a> {
+        Installed {
             entries: self.entries,
-            size: (plan.end() - address) as usize,
+            size: size as usize,
             segments: plan.segments,
-        })
+        }
     }
 
     fn each_entry(&self) -> impl Iterator<Item = &Entry<'a>> {
@@ -140,7 +151,7 @@ impl<'a> Installer<'a> {
     fn plan(&self, start: u64) -> Result<Plan> {
         self.failure.map_or(Ok(()), Err)?;
         let stub = self.target.stub();
-        let address_bits = 8 * self.field_in(&[], 0, self.target.pointer_kind())?.bytes();
+        let address_bits = 8 * self.pointer_bytes()?;
         let stub_bytes = stub.map_or(0, |stub| stub.bytes.len() as u64);
         let slot_bytes = address_bits / 8;
         // What follows each segment's definitions, and its alignment.
@@ -186,43 +197,49 @@ impl<'a> Installer<'a> {
         })
     }
 
+    /// Places everything within the `size` bytes at `address`, and gives each entry its address.
+    pub(super) fn bind(
+        &mut self,
+        address: u64,
+        size: usize,
+        resolve: &mut dyn FnMut(Import) -> Option<u64>,
+    ) -> Result<Plan> {
+        let plan = self.plan(0)?;
+        let skipped = address.wrapping_neg() & u64::from(plan.alignment - 1);
+        ensure!(
+            skipped + plan.end() <= size as u64,
+            OutputFull,
+            "the memory to install in is full"
+        );
+        address
+            .checked_add(skipped + plan.end())
+            .filter(|&end| end <= low_mask(plan.address_bits))
+            .ok_or(BEYOND_ADDRESSES)?;
+        let plan = self.plan(address + skipped)?;
+        self.give_addresses(&plan, resolve)?;
+        Ok(plan)
+    }
+
     fn link(
         &mut self,
         memory: &mut [u8],
         address: u64,
         resolve: &mut dyn FnMut(Import) -> Option<u64>,
     ) -> Result<Plan> {
-        let plan = self.plan(0)?;
-        let skipped = address.wrapping_neg() & u64::from(plan.alignment - 1);
-        ensure!(
-            skipped + plan.end() <= memory.len() as u64,
-            OutputFull,
-            "the memory to install in is full"
-        );
-        let is_addressable = address
-            .checked_add(skipped + plan.end())
-            .is_some_and(|end| end <= low_mask(plan.address_bits));
-        ensure!(
-            is_addressable,
-            OutOfRange,
-            "the memory to install in is beyond the target's addresses"
-        );
-        let plan = self.plan(address + skipped)?;
-        self.give_addresses(&plan, resolve)?;
+        let plan = self.bind(address, memory.len(), resolve)?;
         self.for_each_patch(&plan, &mut |_, _| {})?;
 
-        let memory = &mut memory[skipped as usize..(plan.end() - address) as usize];
-        let offset = |place: u64| (place - address - skipped) as usize;
-        let (code, data) = memory.split_at_mut(offset(plan.segments[Segment::Code as usize].end));
-        code.fill(self.target.filler());
+        let offset = |place: u64| (place - address) as usize;
+        let code = &plan.segments[Segment::Code as usize];
+        memory[offset(code.start)..offset(code.end)].fill(self.target.filler());
         if !self.is_zeroed {
-            data.fill(0);
+            memory[offset(code.end)..offset(plan.end())].fill(0);
         }
         self.for_each_piece(&plan, &mut |place, bytes| {
             memory[offset(place)..][..bytes.len()].copy_from_slice(bytes)
         });
         self.for_each_patch(&plan, &mut |place, bits| {
-            bits.write(&mut memory[offset(place)..])
+            bits.write_from(0, &mut memory[offset(place)..])
         })?;
         Ok(plan)
     }
@@ -255,8 +272,8 @@ impl<'a> Installer<'a> {
         Ok(())
     }
 
-    /// Gives `visit` the address and the bytes of each definition, stub and slot.
-    fn for_each_piece(&self, plan: &Plan, visit: &mut dyn FnMut(u64, &[u8])) {
+    /// Gives `visit` the address and the bytes of each definition and each stub.
+    pub(super) fn for_each_piece(&self, plan: &Plan, visit: &mut dyn FnMut(u64, &'a [u8])) {
         for entry in self.each_entry() {
             if let Some(definition) = &entry.definition
                 && !definition.bytes.is_empty()
@@ -266,17 +283,20 @@ impl<'a> Installer<'a> {
             if let Some((place, stub)) = plan.stub_for(entry) {
                 visit(place, stub.bytes);
             }
-            if entry.has_slot() {
-                visit(
-                    plan.slot_of(entry),
-                    &entry.address.to_le_bytes()[..plan.address_bits as usize / 8],
-                );
-            }
         }
     }
 
-    /// Gives `visit` the address and the bits of each relocation, with those of the stubs.
-    fn for_each_patch(&self, plan: &Plan, visit: &mut dyn FnMut(u64, Bits)) -> Result {
+    /// Gives `visit` the address and the bits of each slot and each relocation, with those of the
+    /// stubs.
+    pub(super) fn for_each_patch(&self, plan: &Plan, visit: &mut dyn FnMut(u64, Bits)) -> Result {
+        for entry in self.each_entry() {
+            if entry.has_slot() {
+                visit(
+                    plan.slot_of(entry),
+                    Bits::address(entry.address, plan.address_bits),
+                );
+            }
+        }
         let mut apply = |start: u64,
                          bytes: &[u8],
                          (offset, kind, addend): (u32, u16, i64),

@@ -15,7 +15,9 @@
 #[allow(unsafe_code, reason = "it runs the instructions that maintain caches")]
 pub mod cache;
 mod field;
+mod in_order;
 mod link;
+mod redirect;
 #[allow(
     unsafe_code,
     reason = "it declares routines, only to take their addresses"
@@ -24,12 +26,13 @@ mod routines;
 
 pub use field::{Field, NativeTarget, Origin, Relocating, Route, Stub};
 pub use link::Installed;
+pub use redirect::{Redirecting, redirect};
 
 use crate::arena::{Arena, List, Map, Region};
 use crate::code::{Code, Referent};
 use crate::error::{Fault, Result};
 use crate::ir::runtime::Runtime;
-use crate::ir::{Error, Opcode, Phase, Symbol};
+use crate::ir::{Error, Opcode, Phase, Profile, Symbol};
 use crate::{ensure, fault};
 
 /// What installed code uses and does not define, and the caller must find.
@@ -183,11 +186,12 @@ impl<'a> Installer<'a> {
     pub fn function(&mut self, symbol: Symbol, code: &Code<'_>) {
         self.attempt(|this| {
             ensure!(
-                code.elf_machine == this.elf_machine,
+                code.target.elf_machine == this.elf_machine,
                 Invalid,
                 "the code is for another target"
             );
-            let undoes_thunks = code.has_thunks && this.target.stub().is_some();
+            let undoes_thunks =
+                code.target.profile.has(Profile::THUNKS) && this.target.stub().is_some();
             ensure!(
                 !undoes_thunks,
                 Invalid,
@@ -370,6 +374,10 @@ impl<'a> Installer<'a> {
             "a relocation needs a linker or a loader, as dynamic thread-local models do"
         );
         self.target.field(kind, word).ok_or(unknown)
+    }
+
+    fn pointer_bytes(&self) -> Result<u32> {
+        Ok(self.field_in(&[], 0, self.target.pointer_kind())?.bytes())
     }
 
     fn refer(

@@ -209,6 +209,16 @@ impl Profile {
         self.with(red_zone).with(implicit_float)
     }
 
+    /// As stored code has it.
+    pub(crate) const fn words(self) -> [u32; 3] {
+        let Self {
+            options,
+            intervals,
+            reserved,
+        } = self;
+        [options, intervals, reserved]
+    }
+
     pub fn probe_interval(self) -> u32 {
         if self.intervals == 0 {
             4096

@@ -3,7 +3,7 @@
 //!
 //! | Line | Effect |
 //! |---|---|
-//! | `define WORDS` | Replaces the [formula](dagling_formula). If that fails, the one before stays |
+//! | `define WORDS` | Replaces the [formula](formula). If that fails, the one before stays |
 //! | `call NUMBER` | Prints what the formula gives |
 //! | `quit` | Prints the most stack that was used, and turns the machine off |
 
@@ -11,12 +11,12 @@
 #![no_main]
 
 mod board;
+mod formula;
 
 use core::fmt::Write;
 use core::mem::MaybeUninit;
 
 use board::{Outcome, Uart};
-use dagling_formula::{Failure, number, read_line};
 #[cfg(feature = "dag")]
 use dagling_targets::compile;
 #[cfg(not(feature = "dag"))]
@@ -24,6 +24,7 @@ use dagling_targets::compile_baseline as compile;
 use dagling_targets::{
     Arena, Code, Error, HOST, Import, Installer, Options, Symbol, flush_instructions,
 };
+use formula::{Failure, number, read_line};
 
 const ARENA_BYTES: usize = if cfg!(feature = "dag") {
     16 << 10
@@ -79,7 +80,7 @@ fn install(
 impl Calculator {
     fn define(&mut self, words: &str) -> Result<(), Failure> {
         let mut arena = Arena::new(&mut self.arena);
-        let function = dagling_formula::build(words, &mut arena)?;
+        let function = formula::build(words, &mut arena)?;
         let code = compile(function, &HOST, &Options::default(), &mut self.output)?;
         self.formula = install(&code, &mut arena, &mut self.code)?;
         Ok(())

@@ -3,7 +3,7 @@
 //!
 //! | Line | Effect |
 //! |---|---|
-//! | `define WORDS` | Replaces the [formula](dagling_formula). If that fails, the one before stays |
+//! | `define WORDS` | Replaces the [formula](formula). If that fails, the one before stays |
 //! | `call NUMBER` | Logs what the formula gives |
 //! | `quit` | Logs the most stack that was used, and turns the machine off |
 
@@ -11,11 +11,11 @@
 #![no_main]
 
 mod board;
+mod formula;
 
 use core::mem::MaybeUninit;
 
 use board::{Stopwatch, Uart};
-use dagling_formula::{Failure, number};
 #[cfg(feature = "dag")]
 use dagling_targets::compile;
 #[cfg(not(feature = "dag"))]
@@ -23,6 +23,7 @@ use dagling_targets::compile_baseline as compile;
 use dagling_targets::{
     Arena, Code, Error, HOST, Import, Installer, Options, Symbol, flush_instructions,
 };
+use formula::{Failure, number};
 
 const ARENA_BYTES: usize = if cfg!(feature = "dag") {
     16 << 10
@@ -69,7 +70,7 @@ fn install(
 impl Calculator {
     fn define(&mut self, words: &str, stopwatch: &Stopwatch) -> Result<(), Failure> {
         let mut arena = Arena::new(&mut self.arena);
-        let (function, building) = stopwatch.time(|| dagling_formula::build(words, &mut arena));
+        let (function, building) = stopwatch.time(|| formula::build(words, &mut arena));
         let function = function?;
         let (code, compiling) =
             stopwatch.time(|| compile(function, &HOST, &Options::default(), &mut self.output));
@@ -117,7 +118,7 @@ fn main() -> ! {
     let stopwatch = Stopwatch::new(defmt::unwrap!(cortex_m::Peripherals::take()).SYST);
     let mut uart = Uart::open();
     loop {
-        match dagling_formula::read_line(LINE, || uart.read())
+        match formula::read_line(LINE, || uart.read())
             .and_then(|()| CALCULATOR.obey(LINE, &stopwatch))
         {
             Ok(()) => {}

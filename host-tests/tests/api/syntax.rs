@@ -157,10 +157,14 @@ impl Syntax<'_> {
                 .iter()
                 .filter_map(|param| match tagged(&param["kind"]) {
                     ("lifetime", lifetime) if list(&lifetime["outlives"]).is_empty() => {
-                        Some(text(&param["name"]))
+                        Some(text(&param["name"]).to_owned())
                     }
                     // It is spelled where it is used, as `impl Trait`.
                     ("type", ty) if ty["is_synthetic"] == true => None,
+                    ("type", ty) if ty["default"].is_null() => {
+                        let bounds = each(&ty["bounds"], " + ", |bound| self.bound(bound));
+                        Some(text(&param["name"]).to_owned() + &between(": ", &bounds, ""))
+                    }
                     _ => panic!("unknown parameter {param}"),
                 });
         between("<", &named.collect::<Vec<_>>().join(", "), ">")

@@ -6,7 +6,9 @@ mod expansion;
 mod hosted;
 mod panic;
 mod ranges;
+mod replacing;
 mod running;
+mod stored;
 
 use dagling_targets::{
     Arena, Builder, Installer, NativeTarget, Options, Param, Signature, Symbol, compile,

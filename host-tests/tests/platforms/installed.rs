@@ -1,17 +1,12 @@
 //! Programs run from where an `Installer` puts them, far from the C library that they use.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::io::{BufRead, BufReader, Write};
-use std::path::Path;
-use std::process::Stdio;
-
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use dagling::compile::Settings;
 use dagling::image::{Image, Referent};
 use dagling::install;
 use dagling_host_tests::compare::{Way, ensure_same};
+use dagling_host_tests::loader::{LOW_ADDRESS as LOW, Loader, PAGE_BYTES};
 use dagling_host_tests::platform::{Capability, Platform};
-use dagling_host_tests::toolchain::Toolchain;
 use dagling_llvm::{Bump, Linkage};
 use dagling_targets::{Arena, Import, Profile, RelocationModel, Symbol};
 
@@ -27,7 +22,6 @@ const REFERENCES_PRINT: &str = "11\n25\n26\n625\n625\n1067030938\n45918701800669
 /// The code models of the platform, each with an address as far from the loader as the model
 /// allows.
 fn models(platform: &Platform) -> Vec<(Profile, u64)> {
-    const LOW: u64 = 0x5432_0000;
     const HIGH: u64 = 0x3456_789A_0000;
     match (platform.triple.split('-').next(), platform.relocation_model) {
         (Some("hexagon" | "thumbv7m"), _) => vec![(Profile::NONE, LOW)],
@@ -66,65 +60,20 @@ fn needs(image: &Image<'_>) -> impl Iterator<Item = String> {
         })
 }
 
-/// What the loader's `imports` are, as IR.
-fn table_of(names: &BTreeSet<String>) -> String {
-    let declarations: String = names
-        .iter()
-        .map(|name| format!("declare void @{name}()\n"))
-        .collect();
-    let count = names.len();
-    let entries = names
-        .iter()
-        .map(|name| format!("ptr @{name}"))
-        .collect::<Vec<_>>()
-        .join(", ");
-    format!(
-        "{declarations}@imports = global [{count} x ptr] [{entries}]\n@import_count = global i32 {count}\n"
-    )
-}
-
 /// What `image` prints once it is installed in the `loader`, at `address`.
-fn run(
-    tools: &Toolchain,
-    loader: &Path,
-    names: &BTreeSet<String>,
-    image: &Image<'_>,
-    address: u64,
-) -> Result<String> {
-    let mut runner = tools.runner();
-    let mut child = runner
-        .arg(loader)
-        .arg(address.to_string())
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .spawn()?;
-    let mut output = BufReader::new(child.stdout.take().unwrap());
-    let mut number = || {
-        anyhow::Ok(
-            (&mut output)
-                .lines()
-                .next()
-                .context("the loader ended")??
-                .parse::<i64>()? as u64,
-        )
-    };
-    let start = number()?;
-    let thread_offset = number()?;
-    ensure!(start == address, "the loader's memory is at {start:#x}");
-    let addresses = names
-        .iter()
-        .map(|name| Ok((name.as_bytes(), number()?)))
-        .collect::<Result<BTreeMap<_, _>>>()?;
-
+fn run(loader: &Loader<'_>, image: &Image<'_>, address: u64) -> Result<String> {
+    let waiting = loader.start(address)?;
     let mut bookkeeping = Box::new_uninit_slice(install::arena_bytes(image));
     let mut arena = Arena::new(&mut bookkeeping);
     let mut installer = install::gather(image, &mut arena)?;
-    // Hexagon has the largest pages.
-    installer.set_page_size(64 << 10);
+    installer.set_page_size(PAGE_BYTES);
     let mut memory = vec![0xAA; installer.layout()?.size()];
     let installed = installer.install(&mut memory, address, |import| match import {
-        Import::ThreadLocal(_) => Some(thread_offset),
-        _ => addresses.get(&install::name_of(image, import)[..]).copied(),
+        Import::ThreadLocal(_) => Some(waiting.thread_offset),
+        _ => waiting
+            .imports
+            .get(str::from_utf8(&install::name_of(image, import)).ok()?)
+            .copied(),
     })?;
     let main = image
         .module
@@ -135,17 +84,7 @@ fn run(
     let entry = Symbol::new(main as u32)
         .and_then(|main| installed.address_of(main))
         .context("`main` has no address")?;
-    let header = [entry, installed.code().end - address].map(u64::to_le_bytes);
-    child
-        .stdin
-        .take()
-        .unwrap()
-        .write_all(&[header.as_flattened(), &memory].concat())?;
-
-    let printed = std::io::read_to_string(output)?;
-    let status = child.wait()?;
-    ensure!(status.success(), "{status}, after printing {printed:?}");
-    Ok(printed)
+    waiting.run(&memory, entry, installed.code().end)
 }
 
 #[test]
@@ -182,16 +121,11 @@ fn programs_run_where_they_are_installed() {
             .iter()
             .flat_map(|(_, image, ..)| needs(image))
             .collect();
-        let table = tools.dagling_object(&table_of(&names), Way::FAST)?;
-        let loader = tools.link(&[
-            tools.clang_object(include_str!("../../fixtures/loader/loader.c"), "c", "")?,
-            table,
-        ])?;
+        let loader = Loader::new(tools, names, &[])?;
         gather(cases.iter().map(|(name, image, address, expected)| {
             (
                 name,
-                run(tools, &loader, &names, image, *address)
-                    .and_then(|actual| ensure_same(expected, &actual)),
+                run(&loader, image, *address).and_then(|actual| ensure_same(expected, &actual)),
             )
         }))
     });

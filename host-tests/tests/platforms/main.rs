@@ -12,6 +12,7 @@ mod freestanding;
 mod generated;
 mod hexagon;
 mod installed;
+mod keeping;
 mod narrow_arguments;
 mod protectors;
 mod results_in_memory;

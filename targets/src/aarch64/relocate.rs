@@ -6,7 +6,7 @@
 use super::rules::asm;
 use super::writer::LOAD_CELL;
 use dagling_core::NativeTarget;
-use dagling_core::install::{Field, Origin, Relocating, Route, Stub};
+use dagling_core::install::{Field, Origin, Redirecting, Relocating, Route, Stub};
 
 use self::relocation::*;
 use super::AArch64;
@@ -50,13 +50,14 @@ const X16: u32 = 16;
 
 /// `adrp x16, slot; ldr x16, [x16, :lo12:slot]; br x16`. A landing pad for calls admits a jump
 /// through `x16`.
+const JUMP_THROUGH: [[u8; 4]; 3] = [
+    (asm::ADRP.bits() | X16).to_le_bytes(),
+    (LOAD_CELL.bits() | X16 << 5 | X16).to_le_bytes(),
+    (asm::BR.bits() | X16 << 5).to_le_bytes(),
+];
+
 const STUB: Stub = Stub {
-    bytes: [
-        (asm::ADRP.bits() | X16).to_le_bytes(),
-        (LOAD_CELL.bits() | X16 << 5 | X16).to_le_bytes(),
-        (asm::BR.bits() | X16 << 5).to_le_bytes(),
-    ]
-    .as_flattened(),
+    bytes: JUMP_THROUGH.as_flattened(),
     relocations: &[(0, GOT[0], 0), (4, GOT[1], 0)],
 };
 
@@ -69,7 +70,26 @@ const fn quarter(index: u32) -> Field {
     Field::new(0xFFFF << 5).above(16 * index)
 }
 
+/// `bti c; adrp x16, cell; ldr x16, [x16, :lo12:cell]; br x16`. Without landing pads, the first is a
+/// no-op.
+const ENTRY: Stub = Stub {
+    bytes: [
+        asm::BTI_C.bits().to_le_bytes(),
+        JUMP_THROUGH[0],
+        JUMP_THROUGH[1],
+        JUMP_THROUGH[2],
+    ]
+    .as_flattened(),
+    relocations: &[(4, PAGE, 0), (8, ACCESS_LOW[3], 0)],
+};
+
 impl NativeTarget for AArch64 {}
+
+impl Redirecting for AArch64 {
+    fn entry(&self) -> Option<Stub> {
+        Some(ENTRY)
+    }
+}
 
 impl Relocating for AArch64 {
     fn field(&self, kind: u16, _word: u32) -> Option<Field> {

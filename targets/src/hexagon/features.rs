@@ -15,6 +15,8 @@ const IEEE_FLOAT: u32 = 1 << 4;
 pub const FLOAT_VECTORS: u32 = QFLOAT | IEEE_FLOAT;
 /// HVX is older than v68, whatever the processor.
 const EARLY_HVX: u32 = 1 << 5;
+/// The ABI is that of `hexagon-unknown-linux-musl`.
+pub const MUSL: u32 = 1 << 6;
 
 const CATALOG: Catalog = Catalog {
     processors: &[

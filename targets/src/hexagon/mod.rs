@@ -89,7 +89,7 @@ impl Hexagon {
         Self {
             legality: Legality::new(
                 &legality::DESCRIPTIONS[is_musl as usize][is_short as usize],
-                features,
+                features | if is_musl { features::MUSL } else { 0 },
             ),
             is_musl,
         }

@@ -5,11 +5,13 @@
 
 use super::rules::asm;
 use dagling_core::NativeTarget;
-use dagling_core::install::{Field, Origin, Relocating, Route, Stub};
+use dagling_core::install::{Field, Origin, Redirecting, Relocating, Route, Stub};
 
 use self::relocation::*;
 use super::Hexagon;
+use super::encoding::ACCESS_TYPE_SHIFT;
 use super::packet::{CONTINUES, ENDS_PACKET, extender};
+use super::registers::SCRATCH;
 
 /// ELF's relocation types.
 pub mod relocation {
@@ -113,7 +115,30 @@ fn low_field(word: u32) -> Option<Field> {
     Some(Field::new(mask))
 }
 
+/// `memw` in place of `memb`.
+const OF_WORD: u32 = 4 << ACCESS_TYPE_SHIFT;
+
+/// `r28 = memw(##cell)`, and then `jumpr r28`.
+const ENTRY: Stub = Stub {
+    bytes: [
+        CONTINUES.to_le_bytes(),
+        (asm::LOAD_ABSOLUTE.fixed_bits() | OF_WORD | SCRATCH.0 as u32 | ENDS_PACKET).to_le_bytes(),
+        (asm::JUMPR.fixed_bits() | (SCRATCH.0 as u32) << 16 | ENDS_PACKET).to_le_bytes(),
+    ]
+    .as_flattened(),
+    relocations: &[
+        (0, ABSOLUTE_16.first(), 0),
+        (4, ABSOLUTE_16.instruction as u16, 0),
+    ],
+};
+
 impl NativeTarget for Hexagon {}
+
+impl Redirecting for Hexagon {
+    fn entry(&self) -> Option<Stub> {
+        Some(ENTRY)
+    }
+}
 
 impl Relocating for Hexagon {
     fn field(&self, kind: u16, word: u32) -> Option<Field> {

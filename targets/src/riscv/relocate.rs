@@ -8,7 +8,7 @@ use super::registers::{SECOND_SCRATCH, ZERO};
 use super::rules::asm;
 use super::writer::unary;
 use dagling_core::NativeTarget;
-use dagling_core::install::{Field, Origin, Relocating, Route, Stub};
+use dagling_core::install::{Field, Origin, Redirecting, Relocating, Route, Stub};
 use relocation::*;
 
 /// ELF's relocation types.
@@ -47,18 +47,36 @@ const PAIR: Field = Field::new(LOW_BITS << 32)
     .counted_from(Origin::Place)
     .signed();
 
-/// `auipc t1, slot; ld t1, slot(t1); jr t1`.
-const STUB: Stub = Stub {
-    bytes: [
+/// `lw`, which is `ld` but for the lowest bit of its width.
+const LOAD_WORD: u32 = asm::LD.bits & !(1 << 12);
+
+/// `auipc t1, slot; ld t1, slot(t1); jr t1`, with `load` as the second.
+const fn jump_through(load: u32) -> [[u8; 4]; 3] {
+    [
         unary(asm::AUIPC.bits, SECOND_SCRATCH, ZERO).to_le_bytes(),
-        unary(asm::LD.bits, SECOND_SCRATCH, SECOND_SCRATCH).to_le_bytes(),
+        unary(load, SECOND_SCRATCH, SECOND_SCRATCH).to_le_bytes(),
         unary(asm::JALR.bits, ZERO, SECOND_SCRATCH).to_le_bytes(),
     ]
-    .as_flattened(),
+}
+
+const STUB: Stub = Stub {
+    bytes: jump_through(asm::LD.bits).as_flattened(),
     relocations: &[(0, GOT, 0)],
 };
 
+/// The same through a cell, on RV32 and on RV64.
+const ENTRIES: [&[u8]; 2] = [jump_through(LOAD_WORD).as_flattened(), STUB.bytes];
+
 impl NativeTarget for RiscV {}
+
+impl Redirecting for RiscV {
+    fn entry(&self) -> Option<Stub> {
+        Some(Stub {
+            bytes: ENTRIES[usize::from(self.features().is_64_bit())],
+            relocations: &[(0, RELATIVE, 0)],
+        })
+    }
+}
 
 impl Relocating for RiscV {
     fn field(&self, kind: u16, _word: u32) -> Option<Field> {

@@ -6,11 +6,11 @@
 use super::Thumb;
 use super::branches::{JUMP_BITS, jump_offset};
 use super::encoding::{field, sixteen_bits};
-use super::registers::SCRATCH;
+use super::registers::{PC, SCRATCH};
 use super::rules::asm;
 use super::writer::{general, in_memory};
 use dagling_core::NativeTarget;
-use dagling_core::install::{Field, Origin, Relocating, Route, Stub};
+use dagling_core::install::{Field, Origin, Redirecting, Relocating, Route, Stub};
 use dagling_core::support::sign_extend;
 use relocation::*;
 
@@ -70,7 +70,27 @@ const STUB: Stub = Stub {
     relocations: &[(0, LOW, 0), (4, HIGH, 0)],
 };
 
+/// `ldr.w` with no offset.
+const LOAD_WORD: u32 = 0xF8D0_0000;
+
+/// `movw r12, low; movt r12, high; ldr pc, [r12]`.
+const ENTRY: Stub = Stub {
+    bytes: [
+        in_memory(asm::MOVW.bits | general(SCRATCH, field::RD)).to_le_bytes(),
+        in_memory(asm::MOVT.bits | general(SCRATCH, field::RD)).to_le_bytes(),
+        in_memory(LOAD_WORD | general(PC, field::RT) | general(SCRATCH, field::RN)).to_le_bytes(),
+    ]
+    .as_flattened(),
+    ..STUB
+};
+
 impl NativeTarget for Thumb {}
+
+impl Redirecting for Thumb {
+    fn entry(&self) -> Option<Stub> {
+        Some(ENTRY)
+    }
+}
 
 impl Relocating for Thumb {
     fn field(&self, kind: u16, _word: u32) -> Option<Field> {

@@ -4,7 +4,7 @@
 //! range.
 
 use super::rules::asm;
-use dagling_core::install::{Field, Origin, Relocating, Route, Stub};
+use dagling_core::install::{Field, Origin, Redirecting, Relocating, Route, Stub};
 use dagling_core::{NativeTarget, Profile};
 
 use self::relocation::*;
@@ -48,7 +48,26 @@ const STUB: Stub = Stub {
     relocations: &[(2, REX_GOT_PC_RELAXABLE, -4)],
 };
 
+const ENDBR64: [u8; 4] = [0xF3, 0x0F, 0x1E, 0xFA];
+
+/// `endbr64; jmp [rip + cell]`, and traps as above. Without landing pads, the first is a no-op.
+const ENTRY: Stub = Stub {
+    bytes: [
+        ENDBR64,
+        [asm::JMP_RM.opcode, JUMP_THROUGH_RIP, 0, 0],
+        [0, 0, BREAKPOINT, BREAKPOINT],
+    ]
+    .as_flattened(),
+    relocations: &[(6, PC32, -4)],
+};
+
 impl NativeTarget for X86 {}
+
+impl Redirecting for X86 {
+    fn entry(&self) -> Option<Stub> {
+        self.stub().and(Some(ENTRY))
+    }
+}
 
 impl Relocating for X86 {
     fn field(&self, kind: u16, _word: u32) -> Option<Field> {

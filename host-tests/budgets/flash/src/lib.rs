@@ -45,12 +45,31 @@ pub fn compile_and_install(target: &(impl NativeTarget + BaselineTarget)) -> Res
         return compile_only(target);
     }
     let mut memory = [MaybeUninit::uninit(); 16 << 10];
-    let [mut output, mut place] = [[0; 256]; 2];
+    let mut output = [0; 256];
     let mut arena = Arena::new(&mut memory);
     let code = compile_example(&mut arena, target, &mut output)?;
+    install(&code, &mut arena, black_box(target))
+}
+
+/// Installs code that was stored, and returns its size.
+pub fn load_and_install(target: &impl NativeTarget) -> Result<usize, Error> {
     let target = black_box(target);
-    let mut installer = Installer::new(&mut arena, target);
-    installer.function(const { Symbol::new(0).unwrap() }, &code);
+    let (code, _) = Code::from_bytes(black_box(&[]), target)?;
+    install(
+        &code,
+        &mut Arena::new(&mut [MaybeUninit::uninit(); 2 << 10]),
+        target,
+    )
+}
+
+fn install(
+    code: &Code<'_>,
+    arena: &mut Arena<'_>,
+    target: &impl NativeTarget,
+) -> Result<usize, Error> {
+    let mut place = [0; 256];
+    let mut installer = Installer::new(arena, target);
+    installer.function(const { Symbol::new(0).unwrap() }, code);
     let installed = installer.install(black_box(&mut place), black_box(0), |_| black_box(None))?;
     Ok((installed.code().end - installed.code().start) as usize)
 }

@@ -1,12 +1,11 @@
-//! Builds `int64_t formula(int64_t x)` from words in postfix order, such as `x 3 / 1 +`.
+//! Builds `int64_t formula(int64_t x)` from words in postfix order, such as `x 3 / 1 +`. The two
+//! calculators share this file.
 //!
 //! | Word | Effect |
 //! |---|---|
 //! | A number, or `x` | Pushes that integer |
 //! | `+`, `-`, `*`, `/` | Takes two integers, or two floats. An integer divided by zero stays as it is |
 //! | `float`, `int` | Converts the top |
-
-#![no_std]
 
 use dagling_targets::{
     Arena, Builder, Error, Function, IntCondition, Opcode, Param, Signature, Type, Value,
