@@ -12,7 +12,7 @@ use crate::dag::select;
 use crate::error::Result;
 use crate::inspect::{Event, View};
 use crate::ir::{Error, Function, Phase};
-use crate::lower::{prepare, registers};
+use crate::lower::{conventions, prepare, registers};
 use crate::mir::MachineFunction;
 use crate::mir::stretch::SelectStretch;
 use crate::options::{Level, Options};
@@ -114,6 +114,7 @@ fn begin(
     legality.profile.impose_on(&mut function.attributes);
     target
         .check_signatures(function)
+        .and_then(|()| conventions::prepare(function, target))
         .and_then(|()| prepare(function, legality))
         .map_err(|fault| fault.during(Phase::Prepare))?;
     options.tell(Event::Made(View::Prepared(function)));

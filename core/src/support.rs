@@ -24,6 +24,10 @@ pub const READS_LLVM: bool = cfg!(feature = "llvm-ir");
 /// reference.
 pub const CARRIES: bool = cfg!(feature = "carriers");
 
+/// Whether this build has the calling conventions that preserve other registers than C's, and the
+/// one whose callees pop their arguments.
+pub const CONVENTIONS: bool = cfg!(feature = "conventions");
+
 /// Whether this build has anything that reads a [`StepLog`](crate::mir::StepLog).
 pub const LOGS: bool = DEBUGS || INSPECTS;
 

@@ -130,9 +130,17 @@ impl<'s> Assembler<'_, 's> {
         self.keep(noted);
     }
 
+    /// How far below the frame address the ordinary frame starts. A target gives its offsets from
+    /// there, as if the caller had passed that much more.
+    #[inline(always)]
+    fn growth(&self) -> i32 {
+        self.frame.needs.attributes.conventions().growth as i32
+    }
+
     /// The frame address is `base` plus `offset`.
     #[inline]
     pub fn frame_is_at(&mut self, base: Reg, offset: i32) {
+        let offset = offset + self.growth();
         self.unwind(0, |recorder| {
             recorder.frame = (base, offset);
             Some(UnwindRule::Frame {
@@ -171,6 +179,7 @@ impl<'s> Assembler<'_, 's> {
     /// The caller's `reg` lies at `offset` from the frame address, unless that is said already.
     #[inline]
     pub fn saved(&mut self, reg: Reg, offset: i32) {
+        let offset = offset - self.growth();
         self.unwind(0, |recorder| {
             let is_new = !recorder.saved.contains(reg);
             recorder.saved |= RegSet::single(reg);
@@ -189,8 +198,18 @@ impl<'s> Assembler<'_, 's> {
             .is_some_and(|recorder| recorder.saved.contains(reg))
     }
 
+    /// The ordinary frame is gone, and each register is restored.
     #[inline]
     pub fn released(&mut self) {
+        self.popped();
+        if self.growth() != 0 {
+            self.stack_lowered(self.growth(), 0);
+        }
+    }
+
+    /// The stack is as it is at the start of a function.
+    #[inline]
+    pub fn popped(&mut self) {
         self.unwind(0, |recorder| {
             recorder.frame = (
                 recorder.conventions.stack_pointer,

@@ -208,7 +208,7 @@ impl Dag<'_> {
             params: hidden + signature.params.len() as u16,
             results: results.len() as u16,
             fixed_params: signature.fixed_params.map(|count| hidden + count as u16),
-            convention: signature.convention,
+            convention: signature.convention.kind(),
             tail,
         };
         CallResults {

@@ -4,7 +4,7 @@
 //! parts of split values. Memory is ordered by a counter and not by edges: see [`Node::chain`].
 
 use crate::ir::{
-    Access, Convention, Effect, Flags, FloatCondition, IntCondition, Opcode, Shape, Symbol,
+    Access, ConventionKind, Effect, Flags, FloatCondition, IntCondition, Opcode, Shape, Symbol,
     TailCall, Type, Value,
 };
 use crate::mir::VReg;
@@ -263,7 +263,7 @@ pub struct CallInfo {
     pub results: u16,
     /// `None` unless variadic.
     pub fixed_params: Option<u16>,
-    pub convention: Convention,
+    pub convention: ConventionKind,
     pub tail: TailCall,
 }
 
@@ -280,11 +280,7 @@ impl CallInfo {
             params: raw as u16,
             results: (raw >> 16) as u16,
             fixed_params: (fixed != u16::MAX).then_some(fixed),
-            convention: match (raw >> 48) as u8 {
-                0 => Convention::C,
-                1 => Convention::Fast,
-                _ => Convention::Cold,
-            },
+            convention: ConventionKind::from_raw((raw >> 48) as u8),
             tail: match raw >> 56 {
                 0 => TailCall::Never,
                 1 => TailCall::Allowed,

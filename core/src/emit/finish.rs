@@ -80,7 +80,7 @@ impl Sections {
             self.text,
             constants,
             self.relocation_count,
-            out.frame.size,
+            out.frame.size + out.frame.needs.attributes.conventions().growth,
         );
         Ok(Code {
             data_ranges: data_ranges.as_chunks().0,

@@ -3,7 +3,7 @@
 //! They lie in a list beside the instructions and not within them, so a function without any pays
 //! nothing. No phase reads them to decide anything, so they cannot change the code.
 
-use super::{Builder, Function, Inst, Opcode, Signature, TailCall, Type, Value};
+use super::{Builder, ConventionKind, Function, Inst, Opcode, Signature, TailCall, Type, Value};
 use crate::arena::List;
 use crate::error::Result;
 use crate::support::{DEBUGS, DebugOnly};
@@ -177,6 +177,11 @@ impl Builder<'_> {
                     signature.results.len() <= 1,
                     Unsupported,
                     "a patchpoint has more than one result"
+                );
+                ensure!(
+                    signature.convention.kind() == ConventionKind::Ordinary,
+                    Unsupported,
+                    "a patchpoint cannot have this calling convention"
                 );
                 signature.verify()?;
                 let stored = builder.function.add_signature(signature, TailCall::Never)?;

@@ -117,6 +117,10 @@ pub struct Attributes {
     /// profile.
     #[doc(hidden)]
     pub profile: crate::ir::Profile,
+    /// Set as the function is compiled.
+    #[cfg(feature = "conventions")]
+    #[doc(hidden)]
+    pub convention_needs: crate::ir::ConventionNeeds,
 }
 
 impl Attributes {

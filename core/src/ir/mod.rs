@@ -9,6 +9,7 @@ mod aliases;
 pub mod analysis;
 pub mod annotations;
 mod builder;
+mod conventions;
 mod detail;
 mod error;
 pub mod eval;
@@ -29,6 +30,7 @@ mod variables;
 pub(crate) mod verify;
 
 pub use builder::Builder;
+pub use conventions::{ConventionKind, ConventionNeeds};
 pub(crate) use detail::CLASS_FLAGS;
 pub use detail::{
     Access, AtomicOp, Flags, FloatCondition, GuardBase, IntCondition, Ordering, ThreadLocalAccess,

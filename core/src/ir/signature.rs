@@ -211,6 +211,22 @@ pub enum Convention {
     Fast,
     /// LLVM's `coldcc`.
     Cold,
+    /// LLVM's `preserve_mostcc`, for a call that seldom runs: the callee preserves nearly all the
+    /// general registers.
+    #[cfg(feature = "conventions")]
+    PreserveMost,
+    /// LLVM's `preserve_allcc`: the callee also preserves float and vector registers.
+    #[cfg(feature = "conventions")]
+    PreserveAll,
+    /// LLVM's `preserve_nonecc`, for the handlers of an interpreter that end in tail calls: the
+    /// callee saves next to nothing.
+    #[cfg(feature = "conventions")]
+    PreserveNone,
+    /// LLVM's `tailcc`: the callee pops its arguments, so a tail call from one such function to
+    /// another may pass more than its caller got. Both tiers make such a call wherever it is
+    /// [allowed](TailCall::Allowed).
+    #[cfg(feature = "conventions")]
+    Tail,
 }
 
 /// Whether a call may reuse its caller's frame.

@@ -10,11 +10,14 @@
 
 use core::ops::Range;
 
+use super::conventions::can_hand_over;
 use crate::ensure;
 use crate::error::Result;
-use crate::ir::{Block, Extension, Function, Opcode, Param, Signature, TailCall, Type, Value};
+use crate::ir::{
+    Block, ConventionKind, Extension, Function, Opcode, Param, Signature, TailCall, Type, Value,
+};
 use crate::mir::{ArgumentCursor, Location, Reg};
-use crate::support::{CARRIES, READS_LLVM, SPEED};
+use crate::support::{CARRIES, CONVENTIONS, READS_LLVM, SPEED};
 use crate::target::Isa;
 use crate::target::legality::{Layout, Legality};
 
@@ -176,6 +179,8 @@ pub struct ParamPlan<'t> {
     word_params: &'static [Reg],
     /// The position of the first variable argument.
     first_unnamed: usize,
+    /// How far above the frame's incoming arguments the function's own ones start.
+    growth: u32,
     /// Past all that has been placed so far.
     pub cursor: ArgumentCursor,
 }
@@ -191,6 +196,7 @@ impl<'t> ParamPlan<'t> {
             parts: Parts::of(0..count),
             word_params: if SPEED { target.abi().word_params } else { &[] },
             first_unnamed: fixed_params.unwrap_or(usize::MAX),
+            growth: 0,
             cursor: ArgumentCursor {
                 is_variadic: fixed_params.is_some(),
                 ..ArgumentCursor::default()
@@ -198,10 +204,43 @@ impl<'t> ParamPlan<'t> {
         }
     }
 
-    /// The plan by which a function receives its own parameters, all of which are named.
-    pub fn for_entry(target: &'t dyn Isa, signature: &Signature<'_>) -> Self {
+    /// The same plan for a convention of this `kind`.
+    #[inline(always)]
+    pub fn in_convention(mut self, kind: ConventionKind) -> Self {
+        if CONVENTIONS {
+            self.cursor.convention = kind;
+        }
+        if kind.preserves_none() {
+            self.word_params = &[];
+        }
+        self
+    }
+
+    /// The plan of a call with this `signature`.
+    #[inline(always)]
+    pub fn of(target: &'t dyn Isa, signature: &Signature<'_>) -> Self {
+        Self::for_call(target, signature.params.len(), signature.fixed_params)
+            .in_convention(signature.convention.kind())
+    }
+
+    /// The same, past the hidden pointer to the results if they come back through memory.
+    pub fn past_result_pointer(target: &'t dyn Isa, signature: &Signature<'_>) -> Result<Self> {
+        let mut plan = Self::of(target, signature);
+        if returns_in_memory(target, signature)? {
+            plan.place_result_pointer()?;
+        }
+        Ok(plan)
+    }
+
+    /// The plan by which `function` receives its own parameters, all of which are named.
+    pub fn for_entry(target: &'t dyn Isa, function: &Function<'_>) -> Self {
+        let signature = function.signature();
         let count = signature.params.len();
-        Self::for_call(target, count, signature.fixed_params.map(|_| count))
+        let mut plan = Self::for_call(target, count, signature.fixed_params.map(|_| count));
+        if CONVENTIONS {
+            plan.growth = function.attributes.conventions().growth;
+        }
+        plan.in_convention(signature.convention.kind())
     }
 
     /// Places all the parts that are left, and returns where they end.
@@ -260,7 +299,10 @@ impl<'t> ParamPlan<'t> {
             part.layout,
             part.within,
         )?;
-        Ok(Some((part, location)))
+        Ok(Some(match location {
+            Location::Stack(offset) if CONVENTIONS => (part, Location::Stack(offset + self.growth)),
+            _ => (part, location),
+        }))
     }
 }
 
@@ -338,6 +380,16 @@ impl<'t> ResultPlan<'t> {
             0..count,
             CARRIES && signature.fixed_params.is_some(),
         )
+        .in_convention(signature.convention.kind())
+    }
+
+    /// The same plan for a convention of this `kind`.
+    #[inline(always)]
+    pub fn in_convention(mut self, kind: ConventionKind) -> Self {
+        if CONVENTIONS {
+            self.cursor.convention = kind;
+        }
+        self
     }
 
     /// The next part, with its place if the convention has one left.
@@ -440,7 +492,7 @@ pub struct TailCallSite<'f> {
 
 impl<'f> TailCallSite<'f> {
     /// The site at the end of `block`, if there is one. A call that merely allows it counts only
-    /// with `optimize`.
+    /// with `optimize`, or in the convention that promises tail calls.
     #[inline]
     pub fn find(
         function: &'f Function<'_>,
@@ -456,7 +508,8 @@ impl<'f> TailCallSite<'f> {
             return Ok(None);
         };
         let site = function.call_site(&inst);
-        if site.tail == TailCall::Never || site.tail == TailCall::Allowed && !optimize {
+        let is_wanted = optimize || function.attributes.conventions().own.callee_pops();
+        if site.tail == TailCall::Never || site.tail == TailCall::Allowed && !is_wanted {
             return Ok(None);
         }
         let callee = function.signature_of(site);
@@ -500,11 +553,25 @@ impl<'f> TailCallSite<'f> {
                 .params
                 .iter()
                 .any(|&param| target.legality().copies_to_frame(param));
+        let is_copy = |param: &Param| param.copied_bytes().is_some();
+        let splits_copies = || {
+            CARRIES
+                && target.legality().description.splits_copies
+                && self.callee.params.iter().any(is_copy)
+        };
+        let kinds = [own, self.callee].map(|each| each.convention.kind());
+        let conventions_agree =
+            kinds == [ConventionKind::Ordinary; 2] || can_hand_over(&own, &self.callee, target)?;
+        // The prologue makes room for the arguments of such a callee.
+        let has_room = kinds[1].callee_pops();
         if self.is_required {
-            let is_copy = |param: &Param| param.copied_bytes().is_some();
-            let splits_copies = CARRIES && target.legality().description.splits_copies;
             ensure!(
-                !splits_copies || !self.callee.params.iter().any(is_copy),
+                conventions_agree,
+                Unsupported,
+                "a required tail call cannot keep what its caller's convention promises"
+            );
+            ensure!(
+                !splits_copies(),
                 Unsupported,
                 "a required tail call cannot pass a `byval` argument on this target"
             );
@@ -518,7 +585,7 @@ impl<'f> TailCallSite<'f> {
                 Unsupported,
                 "a required tail call cannot forward variadic arguments"
             );
-            let fits = results_agree && stack <= self.stack_bytes(&own, target)?;
+            let fits = results_agree && (has_room || stack <= self.stack_bytes(&own, target)?);
             ensure!(
                 fits,
                 Unsupported,
@@ -534,9 +601,10 @@ impl<'f> TailCallSite<'f> {
             && callee.symbol().is_weak();
         Ok(results_agree
             && !may_vanish
-            && stack == 0
+            && conventions_agree
+            && (stack == 0 && !has_room || has_room && !splits_copies())
             && !has_references
-            && !self.has_results_in_memory
+            && (!self.has_results_in_memory || has_room && self.forwards_results)
             && !has_struct_result
             && !function.attributes().calls_returns_twice)
     }
@@ -570,7 +638,7 @@ impl<'f> TailCallSite<'f> {
     }
 
     fn stack_bytes(&self, signature: &Signature<'_>, target: &dyn Isa) -> Result<u32> {
-        let mut plan = ParamPlan::for_call(target, signature.params.len(), signature.fixed_params);
+        let mut plan = ParamPlan::of(target, signature);
         if self.has_results_in_memory {
             plan.place_result_pointer()?;
         }

@@ -4,6 +4,7 @@
 //! goes into a *cell*, in one greedy pass, and the cells are then placed side by side. The target
 //! adds saved registers and outgoing arguments around them.
 
+use super::conventions::saved_registers;
 use crate::arena::{Region, Vec};
 use crate::error::Result;
 use crate::ir::SlotRisk;
@@ -51,7 +52,7 @@ pub fn lay_out<'s>(
     let in_use = classes.filter(|(class, _)| registers.classes >> class & 1 != 0);
     let mut frame = Frame {
         needs,
-        saved: registers.written & target.registers().callee_saved,
+        saved: saved_registers(target, &needs, registers.written)?,
         widest_class: in_use
             .map(|(_, class)| class.bytes.into())
             .max()

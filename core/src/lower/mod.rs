@@ -6,6 +6,7 @@
 pub mod address;
 pub(crate) mod annotations;
 pub mod calls;
+pub mod conventions;
 mod effects;
 pub mod frame;
 pub mod lifetimes;

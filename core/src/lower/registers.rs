@@ -45,6 +45,18 @@ pub fn allocatable(target: &dyn Encoder, usable: RegSet, options: &Options<'_>) 
     allocatable
 }
 
+/// The registers that the profile keeps from a function with these `needs`.
+#[inline]
+pub(super) fn forbidden(needs: &FrameNeeds) -> RegSet {
+    let profile = needs.attributes.profile;
+    let vectors = if profile.has(Profile::GENERAL_REGISTERS) {
+        u32::MAX
+    } else {
+        0
+    };
+    profile.reserved() | RegSet::in_bank(1, vectors)
+}
+
 /// Fails if the profile keeps from the function a register that it has `written`, or that its frame
 /// needs.
 pub fn check_written(
@@ -52,14 +64,7 @@ pub fn check_written(
     needs: &FrameNeeds,
     written: RegSet,
 ) -> Result<(), Error> {
-    let profile = needs.attributes.profile;
-    let vectors = if profile.has(Profile::GENERAL_REGISTERS) {
-        u32::MAX
-    } else {
-        0
-    };
-    let forbidden = profile.reserved() | RegSet::in_bank(1, vectors);
-    let Some(reg) = ((written | target.reserved(needs)) & forbidden).next() else {
+    let Some(reg) = ((written | target.reserved(needs)) & forbidden(needs)).next() else {
         return Ok(());
     };
     let fault = fault!(

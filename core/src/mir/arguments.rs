@@ -5,6 +5,7 @@
 
 use super::{Header, Reg};
 use crate::error::Result;
+use crate::ir::ConventionKind;
 use crate::{ensure, limits};
 
 /// How far the assignment of a signature's parameters, or of its results, has come.
@@ -26,6 +27,7 @@ pub struct ArgumentCursor {
     pub taken_floats: u16,
     /// The bytes of the last general registers that the callee must push below the stack arguments.
     pub pushed_bytes: u8,
+    pub convention: ConventionKind,
 }
 
 impl ArgumentCursor {

@@ -114,6 +114,15 @@ impl FrameNeeds {
         self.alignment = self.alignment.max(end.stack_alignment);
     }
 
+    /// Adds what a call asks of the frame whose callee pops so many `bytes`.
+    ///
+    /// After tail calls with other arguments, an unwinder cannot tell from the callee's frame where
+    /// the caller's stack pointer was. So the caller keeps a frame pointer.
+    pub(crate) fn note_popping_call(&mut self, bytes: u32) {
+        self.outgoing = self.outgoing.max(bytes);
+        self.attributes.frame_pointer = true;
+    }
+
     /// Adds what a stack map or a patchpoint asks of the frame: what is patched in may call, and
     /// may walk the frames.
     pub(crate) fn note_site(&mut self) {
@@ -153,6 +162,13 @@ pub struct Frame<'s> {
 }
 
 impl Frame<'_> {
+    /// How far the stack pointer rises after the epilogue, in a function that pops its arguments. A
+    /// tail call has `passed_on` so many bytes of them to its callee, and a return none.
+    #[inline(always)]
+    pub fn shift_for(&self, passed_on: u32) -> i32 {
+        self.needs.attributes.conventions().shift_for(passed_on) as i32
+    }
+
     /// Where `slot` lies among the locals. The number after the last slot's stands for the spill
     /// area.
     #[inline]

@@ -8,6 +8,8 @@
 use super::{Address, Anchor, Reg, VReg};
 use crate::code::Referent;
 use crate::error::Result;
+use crate::ir::ConventionKind;
+use crate::support::CONVENTIONS;
 use crate::{ensure, fault};
 
 /// An instruction's first word.
@@ -26,7 +28,7 @@ impl Header {
     pub const COMMUTES: u32 = 1 << 27;
     /// Depends on the condition flags, which whatever goes before it must leave alone.
     pub const READS_FLAGS: u32 = 1 << 28;
-    /// Clobbers the caller-saved registers.
+    /// Clobbers the registers that its [convention](Self::convention) does not preserve.
     pub const CALLS: u32 = 1 << 29;
     /// Without register inputs it always gives the same result, so it can be run again in place of
     /// a spill and a reload. A copy that must leave the condition flags alone is marked
@@ -67,6 +69,22 @@ impl Header {
     #[inline]
     pub const fn condition(self) -> u8 {
         (self.0 >> Self::CONDITION_SHIFT & 15) as u8
+    }
+
+    /// Sets the convention of a call or a tail call, which has no condition.
+    #[inline(always)]
+    pub const fn with_convention(self, kind: ConventionKind) -> Self {
+        if CONVENTIONS {
+            self.with_condition(kind as u8)
+        } else {
+            self
+        }
+    }
+
+    /// The convention of a call or a tail call. That of a patchpoint is ordinary.
+    #[inline(always)]
+    pub const fn convention(self) -> ConventionKind {
+        ConventionKind::from_raw(if self.is_site() { 0 } else { self.condition() })
     }
 
     #[inline]
@@ -287,6 +305,16 @@ impl<'w> MachineInst<'w> {
     pub fn offset_from_base(&self) -> Option<i32> {
         let &[mode, offset] = self.immediates.last_chunk()?;
         (mode == Address::BASE_ALONE[0]).then_some(offset as i32)
+    }
+
+    /// The bytes of stack arguments that the callee of a call or a tail call pops. In such a
+    /// convention they are the first immediate.
+    #[inline(always)]
+    pub fn popped_by_callee(&self) -> u32 {
+        match self.immediates.first() {
+            Some(&bytes) if self.header.convention().callee_pops() => bytes,
+            _ => 0,
+        }
     }
 
     /// What a call with an address goes to.

@@ -29,7 +29,9 @@ pub use function::MachineFunction;
 pub use graph::{ENTRY_FREQUENCY, EdgeId, Exit, Graph, MachineBlock, MachineEdge};
 pub use inst::{Draft, Header, MachineInst, Operand, Role};
 pub use log::StepLog;
-pub use register::{ClassData, Reg, RegClass, RegSet, RegisterFile, Registers, VReg};
+pub use register::{
+    ClassData, OtherConventions, Preserved, Reg, RegClass, RegSet, RegisterFile, Registers, VReg,
+};
 pub use step::{Allocated, Place, Step, Visit};
 
 pub use crate::ir::analysis::{BlockId, Loop, LoopId};

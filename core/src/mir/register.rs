@@ -6,6 +6,8 @@
 use core::ops::{BitAnd, BitOr, BitOrAssign, Sub, SubAssign};
 
 use crate::index_type;
+use crate::ir::ConventionKind;
+use crate::support::CONVENTIONS;
 
 index_type! {
     /// A virtual register: defined once, or a constant that is rematerialized wherever it is
@@ -246,14 +248,59 @@ impl ClassData {
     }
 }
 
+/// The registers that a call preserves. All others are its *clobbers*.
+#[derive(Clone, Copy)]
+pub struct Preserved {
+    pub registers: RegSet,
+    /// Those of them that it keeps only the low bytes of, and how many.
+    pub partly: (RegSet, u16),
+}
+
+impl Preserved {
+    /// All of each of `registers`.
+    pub const fn wholly(registers: RegSet) -> Self {
+        Self {
+            registers,
+            partly: (RegSet::EMPTY, 0),
+        }
+    }
+
+    /// The registers in which a whole value of `class` survives.
+    #[inline]
+    pub fn holding(&self, class: &ClassData) -> RegSet {
+        if class.bytes > self.partly.1 {
+            self.registers - self.partly.0
+        } else {
+            self.registers
+        }
+    }
+}
+
+/// What a call preserves in each convention where that differs from C's. A register that carries
+/// one of the call's results is never preserved, even if it is listed.
+pub struct OtherConventions {
+    pub most: Preserved,
+    pub all: Preserved,
+    pub none: Preserved,
+}
+
+impl OtherConventions {
+    /// Itself, if this build has these conventions.
+    pub const fn if_built(&'static self) -> Option<&'static Self> {
+        if CONVENTIONS { Some(self) } else { None }
+    }
+}
+
 /// A target's registers. Lower numbers are handed out first.
 pub struct RegisterFile {
     pub classes: &'static [ClassData],
     pub allocatable: RegSet,
-    /// The registers that a call preserves.
+    /// The registers that an ordinary call preserves.
     pub callee_saved: RegSet,
     /// Those of them that a call keeps only the low bytes of, and how many.
     pub partly_saved: (RegSet, u16),
+    /// What calls in the other conventions preserve. With none, that is the same as in C.
+    pub conventions: Option<&'static OtherConventions>,
     /// Whether to hand out registers in turn, so that a scheduler finds fewer false dependences.
     pub rotates: bool,
     /// For each bank, its registers' names with spaces between.
@@ -266,14 +313,24 @@ impl RegisterFile {
         &self.classes[class.0 as usize]
     }
 
-    /// The registers in which a call preserves a whole value of `class`.
+    /// What a call in a convention of this `kind` preserves.
+    #[inline(always)]
+    pub fn preserved(&self, kind: ConventionKind) -> Preserved {
+        match (kind, self.conventions.filter(|_| CONVENTIONS)) {
+            (ConventionKind::PreserveMost, Some(others)) => others.most,
+            (ConventionKind::PreserveAll, Some(others)) => others.all,
+            (ConventionKind::PreserveNone, Some(others)) => others.none,
+            _ => Preserved {
+                registers: self.callee_saved,
+                partly: self.partly_saved,
+            },
+        }
+    }
+
+    /// The registers in which an ordinary call preserves a whole value of `class`.
     #[inline]
     pub fn preserving(&self, class: &ClassData) -> RegSet {
-        if class.bytes > self.partly_saved.1 {
-            self.callee_saved - self.partly_saved.0
-        } else {
-            self.callee_saved
-        }
+        self.preserved(ConventionKind::Ordinary).holding(class)
     }
 
     pub fn name(&self, reg: Reg) -> &'static str {

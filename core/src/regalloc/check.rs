@@ -281,8 +281,9 @@ impl Checker<'_, '_> {
             self.read(Place::Reg(operand.reg()), operand.vreg())?;
         }
         if inst.header.has(Header::CALLS) {
-            self.clobber(RegSet::ALL - self.settings.registers.callee_saved);
-            let (partly_saved, bytes) = self.settings.registers.partly_saved;
+            let preserved = self.settings.registers.preserved(inst.header.convention());
+            self.clobber(RegSet::ALL - preserved.registers);
+            let (partly_saved, bytes) = preserved.partly;
             let is_cut = |fact: &&mut Fact| matches!(fact.place, Place::Reg(reg) if partly_saved.contains(reg));
             // A value that fits in the saved part stays whole, even for a wider parameter whose
             // other lanes are padding.

@@ -127,11 +127,12 @@ impl Walk<'_, '_, '_, '_> {
         claims: &mut Claims,
     ) -> Result {
         let callee_saved = self.settings.registers.callee_saved;
+        let preserved = self.settings.registers.preserved(header.convention());
         if header.has(Header::CALLS) {
-            claims.clobbered |= RegSet::ALL - callee_saved;
-            for reg in self.settings.registers.partly_saved.0 & self.occupied {
+            claims.clobbered |= RegSet::ALL - preserved.registers;
+            for reg in preserved.partly.0 & self.occupied {
                 claims.clobbered |=
-                    RegSet::single(reg) - self.preserving(self.holders[reg.index()]);
+                    RegSet::single(reg) - preserved.holding(self.class(self.holders[reg.index()]));
             }
         }
         let mut already_right = RegSet::EMPTY;
@@ -165,7 +166,7 @@ impl Walk<'_, '_, '_, '_> {
             let from = self.places[value.index()].unwrap_or(reg);
             let mut excluded = claims.clobbered | claims.fixed | read;
             if header.has(Header::CALLS) {
-                excluded |= callee_saved - self.preserving(value);
+                excluded |= preserved.registers - preserved.holding(self.class(value));
                 excluded |= if self.crosses_calls(value) {
                     RegSet::EMPTY
                 } else {

@@ -9,7 +9,9 @@ use core::ops::{Index, IndexMut};
 
 use crate::arena::{List, Region, Vec};
 use crate::error::Result;
-use crate::mir::{BlockId, Header, MachineFunction, Operand, Reg, RegClass, Role, VReg};
+use crate::mir::{
+    BlockId, Header, MachineFunction, Operand, Reg, RegClass, RegisterFile, Role, VReg,
+};
 
 /// Block visits allowed for each word of the function.
 const BUDGET: usize = 24;
@@ -58,7 +60,11 @@ pub(super) struct Liveness<'s> {
 }
 
 impl<'s> Liveness<'s> {
-    pub fn new(function: &MachineFunction<'_>, region: Region<'s>) -> Result<Self> {
+    pub fn new(
+        function: &MachineFunction<'_>,
+        file: &RegisterFile,
+        region: Region<'s>,
+    ) -> Result<Self> {
         let values = region.generated(function.classes.len() + 1, |index| ValueData {
             interval: LiveRange { start: 0, end: 0 },
             first_use: 0,
@@ -88,7 +94,7 @@ impl<'s> Liveness<'s> {
             calls,
             calls_before_stride: &[],
         };
-        liveness.count(function)?;
+        liveness.count(function, file)?;
         let mut count = 0;
         liveness.calls_before_stride =
             region.generated(function.words.len() / STRIDE + 1, |index| {
@@ -176,7 +182,7 @@ impl<'s> Liveness<'s> {
 
     /// Finds each value's interval in the order of positions, its weight and its hints, and counts
     /// its uses.
-    fn count(&mut self, function: &MachineFunction<'_>) -> Result {
+    fn count(&mut self, function: &MachineFunction<'_>, file: &RegisterFile) -> Result {
         let mut call_weight = 0;
         for id in function.graph.block_ids() {
             let block = function.graph.block(id);
@@ -209,7 +215,11 @@ impl<'s> Liveness<'s> {
                         _ => {}
                     }
                 }
-                if inst.header.has(Header::CALLS) {
+                // A call that preserves more is no reason to want a callee-saved register.
+                let kind = inst.header.convention();
+                let is_harmless =
+                    kind.preserves_more() && file.preserved(kind).registers != file.callee_saved;
+                if inst.header.has(Header::CALLS) && !is_harmless {
                     self.calls.push((position, call_weight))?;
                     call_weight += u64::from(block.frequency);
                 }

@@ -205,7 +205,7 @@ pub fn allocate<'m>(
     )?;
     let placements = region.filled(function.graph.edges.len(), Placement::Own)?;
     let mut allocation = region.scratch(|scratch| {
-        let mut liveness = liveness::Liveness::new(function, scratch)?;
+        let mut liveness = liveness::Liveness::new(function, settings.registers, scratch)?;
         coalesce::run(function, &mut liveness, scratch)?;
         let mut walk = walk::Walk::new(function, liveness, settings, List::new(region), scratch)?;
         walk.blocks(starts)?;

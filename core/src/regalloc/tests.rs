@@ -23,6 +23,7 @@ const FILE: RegisterFile = RegisterFile {
     allocatable: RegSet::of(&[SCRATCH, SAVED]),
     callee_saved: RegSet::single(SAVED),
     partly_saved: (RegSet::EMPTY, 0),
+    conventions: None,
     rotates: false,
     names: &[],
 };

@@ -5,7 +5,7 @@ use super::legality::{Layout, Legality};
 use super::templates::Templates;
 use crate::code::RelocationModel;
 use crate::error::Result;
-use crate::ir::{Function, Param, Type};
+use crate::ir::{ConventionKind, Function, Param, Type};
 use crate::mir::{Address, ArgumentCursor, Header, Location, Reg, RegClass, RegisterFile};
 
 /// A target's instruction set and calling convention.
@@ -107,6 +107,12 @@ pub struct Abi {
     pub word_params: &'static [Reg],
     /// Holds the callee of an indirect tail call: neither an argument nor restored by the epilogue.
     pub tail_callee: Reg,
+    /// The same in the convention that preserves nothing, which may have more argument registers.
+    pub unpreserved_tail_callee: Reg,
+    /// What the stack pointer is a multiple of at a call, and the bytes that the call then pushes.
+    /// A callee that pops its arguments takes as many more as keep that alignment.
+    pub stack_alignment: u8,
+    pub pushed_by_call: u8,
     /// Tells a variadic callee how many registers of a bank hold arguments.
     pub variadic_count: Option<(Reg, usize)>,
     /// Gives a function's struct result pointer back to its caller.
@@ -117,6 +123,23 @@ pub struct Abi {
 }
 
 impl Abi {
+    /// The register for the callee of an indirect tail call in a convention of this `kind`.
+    #[inline(always)]
+    pub fn tail_callee_in(&self, kind: ConventionKind) -> Reg {
+        if kind.preserves_none() {
+            self.unpreserved_tail_callee
+        } else {
+            self.tail_callee
+        }
+    }
+
+    /// The bytes that a callee pops, if the parameters of its call `end` there.
+    #[inline]
+    pub fn popped_bytes(&self, end: &ArgumentCursor) -> u32 {
+        let pushed = u32::from(self.pushed_by_call);
+        (end.stack + pushed).next_multiple_of(self.stack_alignment.into()) - pushed
+    }
+
     #[inline]
     pub fn call_header(&self, is_direct: bool, is_tail: bool) -> Header {
         match (is_direct, is_tail) {

@@ -46,6 +46,10 @@ impl NamedConvention {
         let convention = match word {
             b"fastcc" => Self::Portable(Convention::Fast),
             b"coldcc" => Self::Portable(Convention::Cold),
+            b"preserve_mostcc" => Self::Portable(Convention::PreserveMost),
+            b"preserve_allcc" => Self::Portable(Convention::PreserveAll),
+            b"preserve_nonecc" => Self::Portable(Convention::PreserveNone),
+            b"tailcc" => Self::Portable(Convention::Tail),
             b"ccc" | b"x86_64_sysvcc" => Self::C,
             b"arm_aapcscc" => Self::Arm(ArmVariant::Base, at),
             b"arm_aapcs_vfpcc" => Self::Arm(ArmVariant::Vfp, at),

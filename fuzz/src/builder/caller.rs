@@ -53,7 +53,15 @@ impl OwnedSignature {
         let results = (0..result_count).map(|_| plain(choices)).collect();
         let fixed_params =
             (choices.u8(..8) == 7).then(|| choices.u32(..=params.len() as u32) as usize);
-        let convention = choices.pick(&[Convention::C, Convention::Fast, Convention::Cold]);
+        let convention = choices.pick(&[
+            Convention::C,
+            Convention::Fast,
+            Convention::Cold,
+            Convention::PreserveMost,
+            Convention::PreserveAll,
+            Convention::PreserveNone,
+            Convention::Tail,
+        ]);
         Self {
             params,
             results,

@@ -110,9 +110,21 @@ impl Generator<'_> {
             false => 0,
         };
         let results = (0..result_count).map(|_| self.any_type()).collect();
+        let conventions: &[_] = if self.has(Feature::Conventions) {
+            &[
+                "",
+                "preserve_mostcc ",
+                "preserve_allcc ",
+                "preserve_nonecc ",
+                "tailcc ",
+                "tailcc ",
+            ]
+        } else {
+            &["", "", "fastcc "]
+        };
         Callee {
             name: format!("@f{number}"),
-            convention: self.pick(&["", "", "fastcc "]),
+            convention: self.pick(conventions),
             params,
             results,
         }

@@ -59,6 +59,8 @@ pub enum Feature {
     WeakSymbols,
     /// Functions with more results than fit in registers.
     ManyResults,
+    /// Functions in `tailcc` and the conventions that preserve more or fewer registers.
+    Conventions,
     /// The function `finale`, which `main` does not call. Only on request.
     Finale,
 }
@@ -78,7 +80,12 @@ impl Feature {
         Self::LongVectors,
     ];
     /// These are chosen last, so that they do not change what else a seed chooses.
-    pub const HAZARDS: [Self; 3] = [Self::Poison, Self::WeakSymbols, Self::ManyResults];
+    pub const HAZARDS: [Self; 4] = [
+        Self::Poison,
+        Self::WeakSymbols,
+        Self::ManyResults,
+        Self::Conventions,
+    ];
 }
 
 /// Everything that decides a program.

@@ -32,6 +32,49 @@ __attribute__((noinline)) int depth(int level) {
 int main(void) { printf("%d\n", depth(5 + zero) - depth(zero)); }
 "#;
 
+/// Counts the frames that lie above a function in `tailcc` whose arguments' area has grown, and
+/// above the one that it hands that area to.
+const GROWN: &str = r#"
+declare i32 @depth(i32)
+
+define tailcc i32 @few(i32 %zero) uwtable {
+  %here = call i32 @depth(i32 %zero)
+  %both = musttail call tailcc i32 @many(i32 %here, [40 x i32] zeroinitializer)
+  ret i32 %both
+}
+
+define tailcc i32 @many(i32 %there, [40 x i32] %rest) uwtable {
+  %here = call i32 @depth(i32 0)
+  %both = add i32 %here, %there
+  ret i32 %both
+}
+
+define i32 @extra_frames() uwtable {
+  %both = call tailcc i32 @few(i32 0)
+  %own = call i32 @depth(i32 0)
+  %twice = mul i32 %own, 2
+  %extra = sub i32 %both, %twice
+  ret i32 %extra
+}
+"#;
+
+#[test]
+#[ignore = "needs LLVM, gdb and QEMU"]
+fn the_runtime_unwinds_frames_that_pop_their_arguments() {
+    let riscv = Platform {
+        libraries: "-lunwind",
+        ..RISCV64
+    };
+    let main = CHAIN.replace("depth(5 + zero) - depth(zero)", "extra_frames()");
+    let main = format!("int extra_frames(void);{main}");
+    for tools in [X86_64, AARCH64, riscv, THUMB].map(tools_for) {
+        let main = tools.clang_object(&main, "c", "-O1 -funwind-tables");
+        tools
+            .check(GROWN, &[main.unwrap()], &Way::TIERS, "2\n")
+            .unwrap();
+    }
+}
+
 #[test]
 #[ignore = "needs LLVM, gdb and QEMU"]
 fn the_runtime_unwinds_signed_and_far_frames() {

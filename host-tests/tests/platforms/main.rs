@@ -5,6 +5,7 @@ mod abi;
 mod assembly;
 mod atomics;
 mod c_programs;
+mod conventions;
 mod emission;
 mod errata;
 mod far_branches;

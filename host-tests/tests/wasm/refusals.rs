@@ -19,7 +19,7 @@ const IN_BOTH_OUTPUTS: &[(&str, &str, &str)] = &[
     (
         "calling convention",
         "",
-        "define preserve_mostcc void @f() { ret void }",
+        "define swiftcc void @f() { ret void }",
     ),
     (
         "calling convention",

@@ -1,8 +1,10 @@
 //! Where AAPCS64 puts parameters and results. The front end has already turned small structs into
 //! arrays.
 
+use super::frame::STACK;
 use super::registers::{GENERAL, SECOND_SCRATCH, VECTOR, x};
 use super::rules;
+use crate::shared::preserve_none::ArgumentOrder;
 use dagling_core::error::Result;
 use dagling_core::mir::{ArgumentCursor, Location, Reg};
 use dagling_core::target::Abi;
@@ -15,6 +17,23 @@ pub const PARAMS: u8 = 8;
 const STRUCT_RESULT: Reg = x(8);
 /// Where the cursor counts that register.
 const STRUCT_RESULT_BANK: usize = 2;
+
+const GENERAL_PARAMS: &[Reg] = &[x(0), x(1), x(2), x(3), x(4), x(5), x(6), x(7)];
+const PRESERVE_NONE: ArgumentOrder = ArgumentOrder {
+    first: &[
+        x(20),
+        x(21),
+        x(22),
+        x(23),
+        x(24),
+        x(25),
+        x(26),
+        x(27),
+        x(28),
+    ],
+    usual: GENERAL_PARAMS,
+    last: &[x(10), x(11), x(12), x(13), x(14), x(9), x(15)],
+};
 
 /// The offsets of the fields of a `va_list`, by their names in the ABI.
 pub mod va_list {
@@ -39,9 +58,12 @@ pub static SOFT_FLOAT: Abi = Abi {
     tail_call: rules::B_TAIL,
     indirect_tail_call: rules::BR_TAIL,
     ret: rules::RET,
-    word_params: &[x(0), x(1), x(2), x(3), x(4), x(5), x(6), x(7)],
+    word_params: GENERAL_PARAMS,
     // Only through this or the other scratch register may a jump land on a function's pad.
     tail_callee: SECOND_SCRATCH,
+    unpreserved_tail_callee: SECOND_SCRATCH,
+    stack_alignment: STACK.alignment as u8,
+    pushed_by_call: 0,
     variadic_count: None,
     struct_result: None,
     vector_carrier: |_| None,
@@ -78,6 +100,14 @@ pub fn locate_param(
     part: u32,
     has_vectors: bool,
 ) -> Result<Location> {
+    if cursor.convention.preserves_none()
+        && cursor.parts_left == 0
+        && bank_of(param, layout, has_vectors) == GENERAL
+        && !matches!(param.ty(), Type::I1 | Type::I8 | Type::I16)
+        && let Some(reg) = PRESERVE_NONE.take(cursor, param)?
+    {
+        return Ok(Location::Reg(reg));
+    }
     // One register serves one pointer. Any other, or one beside results in memory, travels as
     // usual.
     if param.is_struct_result() && cursor.take(STRUCT_RESULT_BANK, 1).is_some() {

@@ -6,7 +6,7 @@ use dagling_core::mir::{Header, MachineInst, Reg};
 use dagling_core::{Profile, Referent};
 
 use super::frame;
-use super::registers::SCRATCH;
+use super::registers::{SCRATCH, SP};
 use super::relocate::relocation;
 use super::writer::{Arrival, Writer};
 
@@ -37,8 +37,9 @@ impl Writer<'_, '_, '_> {
 }
 
 pub fn call(writer: &mut Writer<'_, '_, '_>, inst: &MachineInst<'_>, is_tail: bool) -> Result {
+    let popped = inst.popped_by_callee();
     if is_tail {
-        frame::epilogue(writer);
+        frame::epilogue(writer, popped);
     }
     if inst.header.has(Header::HAS_ADDRESS) {
         writer.branch_to_referent(inst.direct_callee()?, is_tail);
@@ -51,11 +52,14 @@ pub fn call(writer: &mut Writer<'_, '_, '_>, inst: &MachineInst<'_>, is_tail: bo
     if writer.out.frame.needs.attributes.calls_returns_twice && !is_tail {
         writer.landing_pad(Arrival::Jump);
     }
+    if popped != 0 && !is_tail {
+        writer.add_constant(SP, SP, -(popped as i32));
+    }
     Ok(())
 }
 
 pub fn ret(writer: &mut Writer<'_, '_, '_>) {
-    frame::epilogue(writer);
+    frame::epilogue(writer, 0);
     writer.bare(asm::RET_LR);
     writer.out.end_epilogue();
 }

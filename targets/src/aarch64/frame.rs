@@ -25,7 +25,7 @@ use crate::shared::based;
 use crate::shared::stack::{self, Stack};
 use dagling_core::Profile;
 use dagling_core::mir::{Address, Anchor, Frame, FrameNeeds, Reg, RegSet};
-use dagling_core::support::READS_LLVM;
+use dagling_core::support::{CONVENTIONS, READS_LLVM};
 
 pub const STACK: Stack = Stack { alignment: 16 };
 pub const SAVED_GENERAL_BYTES: i32 = 8 * PARAMS as i32;
@@ -73,9 +73,22 @@ fn guard_return(writer: &mut Writer<'_, '_, '_>, a_key: Encoding, b_key: Encodin
     signs
 }
 
-/// The saved registers from the lowest address up, two to every 16 bytes.
+/// Whether the function saves all 16 bytes of some vector registers.
+#[inline(always)]
+fn saves_whole_vectors(frame: &Frame<'_>) -> bool {
+    frame.needs.attributes.conventions().own.preserves_all() && frame.saved.numbers(VECTOR) != 0
+}
+
+/// The saved registers from the lowest address up: two to every 16 bytes, or one whole vector.
 fn saved_pairs(frame: &Frame<'_>) -> impl Iterator<Item = (Reg, Option<Reg>)> + use<> {
-    let pairs = |mut set: RegSet| core::iter::from_fn(move || Some((set.next()?, set.next())));
+    let has_whole_vectors = saves_whole_vectors(frame);
+    let pairs = move |mut set: RegSet| {
+        core::iter::from_fn(move || {
+            let first = set.next()?;
+            let is_alone = CONVENTIONS && has_whole_vectors && first.bank() == VECTOR;
+            Some((first, if is_alone { None } else { set.next() }))
+        })
+    };
     let banks = [GENERAL, VECTOR].map(|bank| RegSet::in_bank(bank, frame.saved.numbers(bank)));
     has_record(&frame.needs)
         .then_some((FP, Some(LR)))
@@ -143,7 +156,14 @@ fn move_pair(
     index: usize,
     (reg, second): (Reg, Option<Reg>),
 ) {
+    // Whole vectors can take more room than one access moves the stack pointer over.
+    let has_whole_vectors = saves_whole_vectors(&writer.out.frame);
+    let moves_apart = has_whole_vectors && index == 0;
+    if moves_apart && transfer == Transfer::Store {
+        raise_stack(writer, -pushed(&writer.out.frame));
+    }
     let (offset, write_back) = match (index, transfer) {
+        _ if moves_apart => (0, WriteBack::Never),
         (0, Transfer::Store) => (-pushed(&writer.out.frame), WriteBack::Before),
         (0, _) => (pushed(&writer.out.frame), WriteBack::After),
         _ => (16 * index as i32, WriteBack::Never),
@@ -151,7 +171,11 @@ fn move_pair(
     let word = writer.out.require(
         Move {
             transfer,
-            bytes: 8,
+            bytes: if has_whole_vectors && reg.bank() == VECTOR {
+                16
+            } else {
+                8
+            },
             reg,
             second,
             base: SP,
@@ -160,6 +184,12 @@ fn move_pair(
         .word(write_back),
     );
     writer.word(word);
+    if moves_apart && transfer != Transfer::Store {
+        if has_record(&writer.out.frame.needs) {
+            writer.out.frame_is_at(SP, pushed(&writer.out.frame));
+        }
+        writer.add_constant(SP, SP, pushed(&writer.out.frame));
+    }
     match (index, transfer) {
         _ if !writer.out.unwinds() => {}
         (_, Transfer::Store) => {
@@ -167,7 +197,7 @@ fn move_pair(
             let at = 16 * index as i32;
             writer
                 .out
-                .stack_lowered(if index == 0 { top } else { 0 }, 0);
+                .stack_lowered(if index == 0 && !moves_apart { top } else { 0 }, 0);
             [reg]
                 .into_iter()
                 .chain(second)
@@ -207,6 +237,10 @@ pub fn prologue(writer: &mut Writer<'_, '_, '_>) {
     if !guard_return(writer, asm::PACIASP, asm::PACIBSP) {
         writer.landing_pad(Arrival::Call);
     }
+    let growth = needs.attributes.conventions().growth as i32;
+    if growth != 0 {
+        raise_stack(writer, -growth);
+    }
     for (index, pair) in saved_pairs(&writer.out.frame).enumerate() {
         move_pair(writer, Transfer::Store, index, pair);
     }
@@ -239,7 +273,8 @@ pub fn prologue(writer: &mut Writer<'_, '_, '_>) {
     reserved(&needs).for_each(|base| writer.add_constant(base, SP, 0));
 }
 
-pub fn epilogue(writer: &mut Writer<'_, '_, '_>) {
+/// It leaves so many bytes of the stack arguments as are `passed_on` to a callee that pops them.
+pub fn epilogue(writer: &mut Writer<'_, '_, '_>, passed_on: u32) {
     writer.out.begin_epilogue();
     match &writer.out.frame {
         frame if STACK.has_variable_size(&frame.needs) => writer.add_constant(SP, FP, 0),
@@ -251,6 +286,11 @@ pub fn epilogue(writer: &mut Writer<'_, '_, '_>) {
         .chain(lowest)
         .for_each(|(index, pair)| move_pair(writer, Transfer::Load, index, pair));
     guard_return(writer, asm::AUTIASP, asm::AUTIBSP);
+    let shift = writer.out.frame.shift_for(passed_on);
+    if shift != 0 {
+        writer.add_constant(SP, SP, shift);
+        writer.out.popped();
+    }
 }
 
 impl Writer<'_, '_, '_> {

@@ -1,7 +1,9 @@
 //! Registers and their classes. `x18` belongs to the platform, and is never touched.
 
 use dagling_core::Type;
-use dagling_core::mir::{ClassData, Reg, RegClass, RegSet, RegisterFile};
+use dagling_core::mir::{
+    ClassData, OtherConventions, Preserved, Reg, RegClass, RegSet, RegisterFile,
+};
 
 pub const GENERAL: usize = 0;
 pub const VECTOR: usize = 1;
@@ -42,6 +44,19 @@ const fn class(bank: usize, bytes: u16) -> ClassData {
     }
 }
 
+/// With `x9` to `x15`.
+const MOST_GENERAL: RegSet = RegSet::in_bank(GENERAL, SAVED_GENERAL | 0xFE00);
+
+static CONVENTIONS: OtherConventions = OtherConventions {
+    most: Preserved {
+        registers: MOST_GENERAL.union(SAVED_VECTORS),
+        partly: (SAVED_VECTORS, 8),
+    },
+    // All of `v8` to `v31`.
+    all: Preserved::wholly(MOST_GENERAL.union(RegSet::in_bank(VECTOR, u32::MAX << 8))),
+    none: Preserved::wholly(RegSet::EMPTY),
+};
+
 pub static FILE: RegisterFile = RegisterFile {
     classes: &[
         class(GENERAL, 4),
@@ -54,6 +69,7 @@ pub static FILE: RegisterFile = RegisterFile {
         .union(RegSet::in_bank(VECTOR, u32::MAX)),
     callee_saved: RegSet::in_bank(GENERAL, SAVED_GENERAL).union(SAVED_VECTORS),
     partly_saved: (SAVED_VECTORS, 8),
+    conventions: CONVENTIONS.if_built(),
     rotates: false,
     names: &[
         "x0 x1 x2 x3 x4 x5 x6 x7 x8 x9 x10 x11 x12 x13 x14 x15 x16 x17 x18 x19 x20 x21 x22 x23 x24 x25 x26 x27 x28 \

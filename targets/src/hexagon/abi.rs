@@ -1,6 +1,7 @@
 //! Where the ABI puts parameters and results.
 
 use super::features::FLOAT_VECTORS;
+use super::frame::STACK;
 use super::registers::{GENERAL, VECTOR, r};
 use super::rules;
 use dagling_core::error::Result;
@@ -27,6 +28,9 @@ pub static ABI: Abi = Abi {
     ret: rules::RET,
     word_params: &[r(0), r(1), r(2), r(3), r(4), r(5)],
     tail_callee: r(14),
+    unpreserved_tail_callee: r(14),
+    stack_alignment: STACK.alignment as u8,
+    pushed_by_call: 0,
     variadic_count: None,
     struct_result: None,
     vector_carrier: |_| None,

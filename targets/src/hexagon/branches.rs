@@ -5,7 +5,7 @@
 //! emitter leaves a gap that it can fill, or widen, without touching the other words.
 
 use super::packet::{CONTINUES, ENDS_PACKET, extender};
-use super::registers::{PREDICATE, SCRATCH};
+use super::registers::{PREDICATE, SCRATCH, SP};
 use super::relocate::relocation;
 use super::rules;
 use super::writer::{Writer, encoding};
@@ -138,8 +138,9 @@ impl Writer<'_, '_, '_> {
 }
 
 pub fn call(writer: &mut Writer<'_, '_, '_>, inst: &MachineInst<'_>, is_tail: bool) -> Result {
+    let popped = inst.popped_by_callee();
     if is_tail {
-        writer.epilogue(false);
+        writer.epilogue(false, popped);
     }
     if inst.header.has(Header::HAS_ADDRESS) {
         call_by_name(writer, inst.direct_callee()?, is_tail);
@@ -147,6 +148,9 @@ pub fn call(writer: &mut Writer<'_, '_, '_>, inst: &MachineInst<'_>, is_tail: bo
         call_through(writer, inst.indirect_callee()?, is_tail);
     }
     writer.out.end_epilogue();
+    if popped != 0 && !is_tail {
+        writer.set_stack_pointer(rules::ADD_IMM, SP, -(popped as i32));
+    }
     Ok(())
 }
 

@@ -149,6 +149,11 @@ impl Writer<'_, '_, '_> {
             size,
             ..
         } = self.out.frame;
+        let growth = needs.attributes.conventions().growth as i32;
+        if growth != 0 {
+            self.set_stack_pointer(rules::ADD_IMM, SP, -growth);
+            self.out.stack_lowered(growth, 0);
+        }
         if size == 0 {
             return;
         }
@@ -188,7 +193,26 @@ impl Writer<'_, '_, '_> {
         reserved(&needs).for_each(|base| self.add_constant(base, SP, 0));
     }
 
-    pub fn epilogue(&mut self, returns: bool) {
+    /// It leaves so many bytes of the stack arguments as are `passed_on` to a callee that pops them.
+    #[inline]
+    pub fn epilogue(&mut self, returns: bool, passed_on: u32) {
+        let shift = self.out.frame.shift_for(passed_on);
+        self.remove_frame(returns && shift == 0);
+        if shift == 0 {
+            return;
+        }
+        if self.out.frame.size == 0 {
+            self.out.begin_epilogue();
+        }
+        self.set_stack_pointer(rules::ADD_IMM, SP, shift);
+        self.out.popped();
+        if returns {
+            self.op(rules::JUMPR, &[LR], &[]);
+            self.out.end_epilogue();
+        }
+    }
+
+    fn remove_frame(&mut self, returns: bool) {
         let Frame { needs, size, .. } = self.out.frame;
         // Near the stack pointer, two loads fit one word.
         let is_near = !STACK.has_variable_size(&needs) && size <= 256;

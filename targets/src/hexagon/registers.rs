@@ -2,7 +2,9 @@
 //! comparison to its reader.
 
 use dagling_core::Type;
-use dagling_core::mir::{ClassData, Reg, RegClass, RegSet, RegisterFile, Registers};
+use dagling_core::mir::{
+    ClassData, OtherConventions, Preserved, Reg, RegClass, RegSet, RegisterFile, Registers,
+};
 
 pub const GENERAL: usize = 0;
 pub const VECTOR: usize = 1;
@@ -48,6 +50,16 @@ const fn class(bank: usize, bytes: u16) -> ClassData {
     }
 }
 
+/// With `r6` to `r13`. The rest carry arguments, or are left for stubs.
+const MOST: Preserved = Preserved::wholly(RegSet::in_bank(GENERAL, SAVED | 0x3FC0));
+
+/// These are dagling's own. Floats lie in general registers, and no call preserves HVX's.
+static CONVENTIONS: OtherConventions = OtherConventions {
+    most: MOST,
+    all: MOST,
+    none: Preserved::wholly(RegSet::single(BASE)),
+};
+
 pub static FILE: RegisterFile = RegisterFile {
     classes: &[
         class(GENERAL, 4),
@@ -58,6 +70,7 @@ pub static FILE: RegisterFile = RegisterFile {
     allocatable: RegSet::in_bank(GENERAL, 0x7FFF | SAVED).union(RegSet::in_bank(VECTOR, u32::MAX)),
     callee_saved: RegSet::in_bank(GENERAL, SAVED),
     partly_saved: (RegSet::EMPTY, 0),
+    conventions: CONVENTIONS.if_built(),
     rotates: true,
     names: &[
         "r0 r1 r2 r3 r4 r5 r6 r7 r8 r9 r10 r11 r12 r13 r14 r15 r16 r17 r18 r19 r20 r21 r22 r23 r24 r25 r26 r27",

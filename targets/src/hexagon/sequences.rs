@@ -138,7 +138,7 @@ pub fn write(
         Sequence::Call | Sequence::TailCall => {
             return branches::call(writer, inst, sequence == Sequence::TailCall);
         }
-        Sequence::Return => writer.epilogue(true),
+        Sequence::Return => writer.epilogue(true, 0),
         Sequence::JumpThroughTable => writer.in_order(|writer| {
             // The table follows these three words, and each entry is a jump.
             writer.op(rules::ADD_PC, &[SCRATCH], &[3 * WORD_BYTES as i32]);

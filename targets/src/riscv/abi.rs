@@ -35,6 +35,10 @@ static RV32: Abi = Abi {
     ret: rules::RET,
     word_params: WORD_PARAMS,
     tail_callee: SECOND_SCRATCH,
+    unpreserved_tail_callee: SECOND_SCRATCH,
+    // Also in the embedded ABI, which needs less.
+    stack_alignment: 16,
+    pushed_by_call: 0,
     variadic_count: None,
     struct_result: None,
     vector_carrier: |_| None,

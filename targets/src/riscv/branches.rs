@@ -5,7 +5,7 @@
 
 use super::encoding::{condition, field, high_part, placed, slice};
 use super::features::{COMPRESSED, Features};
-use super::registers::{RA, SECOND_SCRATCH, ZERO};
+use super::registers::{RA, SECOND_SCRATCH, SP, ZERO};
 use super::rules::asm;
 use super::writer::{Writer, unary};
 use super::{compress, frame};
@@ -192,8 +192,9 @@ impl Writer<'_, '_, '_> {
 }
 
 pub fn call(writer: &mut Writer<'_, '_, '_>, inst: &MachineInst<'_>, is_tail: bool) -> Result {
+    let popped = inst.popped_by_callee();
     if is_tail {
-        frame::epilogue(writer);
+        frame::epilogue(writer, popped);
     }
     if inst.header.has(Header::HAS_ADDRESS) {
         writer.call_by_name(inst.direct_callee()?, is_tail);
@@ -201,11 +202,14 @@ pub fn call(writer: &mut Writer<'_, '_, '_>, inst: &MachineInst<'_>, is_tail: bo
         writer.call_through(inst.indirect_callee()?, is_tail);
     }
     writer.out.end_epilogue();
+    if popped != 0 && !is_tail {
+        writer.add_constant(SP, SP, -(popped as i32));
+    }
     Ok(())
 }
 
 pub fn ret(writer: &mut Writer<'_, '_, '_>) {
-    frame::epilogue(writer);
+    frame::epilogue(writer, 0);
     writer.call_through(RA, true);
     writer.out.end_epilogue();
 }

@@ -22,6 +22,7 @@ use super::registers::{FP, GENERAL, RA, SAVED_BUT_FP, SCRATCH, SECOND_SCRATCH, S
 use super::writer::{Transfer, Writer};
 use crate::shared::stack::{Stack, probes};
 use dagling_core::mir::{Address, Anchor, Frame, FrameNeeds, Reg, RegSet};
+use dagling_core::support::CONVENTIONS;
 
 /// How many words above the stack pointer a compressed access reaches.
 const COMPRESSED_WORDS: u32 = 64;
@@ -84,7 +85,13 @@ impl Saved {
 
     /// The next register, and its bytes.
     fn next(&mut self) -> Option<(Reg, u32)> {
-        let reg = self.remaining.next()?;
+        // The scratch register waits, so that `s0` lies right below `ra`.
+        let waiting = RegSet::single(SCRATCH).only_if(CONVENTIONS);
+        let reg = match (self.remaining - waiting).next() {
+            None if CONVENTIONS => self.remaining.next()?,
+            first => first?,
+        };
+        self.remaining -= RegSet::single(reg);
         let bytes = if reg.bank() == GENERAL {
             self.features.word_bytes()
         } else {
@@ -107,6 +114,10 @@ pub fn lay_out(features: Features, frame: &mut Frame<'_>) {
     let saves_return_address = needs.makes_calls || probes || stack.has_frame_pointer(needs);
     frame.saved |= reserved(features, needs)
         | RegSet::in_bank(GENERAL, u32::from(saves_return_address) << RA.0);
+    // LLVM's callers keep values in `t0`, which any instruction here may overwrite.
+    if needs.attributes.conventions().own.preserves_more() {
+        frame.saved |= RegSet::single(SCRATCH);
+    }
 
     let mut saved = Saved::new(features, frame);
     while saved.next().is_some() {}
@@ -179,6 +190,10 @@ pub fn prologue(writer: &mut Writer<'_, '_, '_>) {
     let needs = writer.out.frame.needs;
     let adjustment = writer.out.frame.adjustment as i32;
     let pushed = pushed(features, &writer.out.frame);
+    let growth = needs.attributes.conventions().growth as i32;
+    if growth != 0 {
+        lower_stack(writer, growth);
+    }
     lower_stack(writer, pushed);
     move_saved(writer, Transfer::Store, pushed);
     if let Some(fixed) = needs.saved_arguments() {
@@ -218,7 +233,8 @@ pub fn prologue(writer: &mut Writer<'_, '_, '_>) {
     }
 }
 
-pub fn epilogue(writer: &mut Writer<'_, '_, '_>) {
+/// It leaves so many bytes of the stack arguments as are `passed_on` to a callee that pops them.
+pub fn epilogue(writer: &mut Writer<'_, '_, '_>, passed_on: u32) {
     let features = writer.features;
     let frame = &writer.out.frame;
     let pushed = pushed(features, frame);
@@ -239,6 +255,11 @@ pub fn epilogue(writer: &mut Writer<'_, '_, '_>) {
     if pushed != 0 {
         writer.add_constant(SP, SP, pushed);
         writer.out.released();
+    }
+    let shift = writer.out.frame.shift_for(passed_on);
+    if shift != 0 {
+        writer.add_constant(SP, SP, shift);
+        writer.out.popped();
     }
 }
 

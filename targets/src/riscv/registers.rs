@@ -5,7 +5,9 @@
 
 use super::features::{EMBEDDED_ABI, Features};
 use dagling_core::Type;
-use dagling_core::mir::{ClassData, Reg, RegClass, RegSet, RegisterFile};
+use dagling_core::mir::{
+    ClassData, OtherConventions, Preserved, Reg, RegClass, RegSet, RegisterFile,
+};
 
 pub const GENERAL: usize = 0;
 pub const FLOAT: usize = 1;
@@ -58,6 +60,32 @@ const NAMES: &[&str] = &[
      f30 f31",
 ];
 
+/// Where a call keeps `float_bytes` of each saved float register.
+///
+/// LLVM's `preserve_mostcc` keeps no float register. The other two conventions are dagling's own.
+const fn conventions(allocatable: u32, float_bytes: u16) -> OtherConventions {
+    // `t2` and `t3` are left for stubs.
+    let most = RegSet::in_bank(GENERAL, allocatable & !(1 << 7 | 1 << 28));
+    let floats = RegSet::in_bank(FLOAT, if float_bytes == 0 { 0 } else { u32::MAX });
+    OtherConventions {
+        most: Preserved::wholly(most),
+        all: Preserved {
+            registers: most.union(floats),
+            partly: (floats.only_if(float_bytes == 4), 4),
+        },
+        // The frame pointer, and the usual base pointer.
+        none: Preserved::wholly(RegSet::of(&[FP, x(9)])),
+    }
+}
+
+/// By the words of a float register that a call keeps.
+static CONVENTIONS: [OtherConventions; 3] = [
+    conventions(ALLOCATABLE, 0),
+    conventions(ALLOCATABLE, 4),
+    conventions(ALLOCATABLE, 8),
+];
+static EMBEDDED_CONVENTIONS: OtherConventions = conventions(ALLOCATABLE_IF_EMBEDDED, 0);
+
 /// A call keeps `float_bytes` of each saved float register.
 const fn describe(is_64_bit: bool, allocatable: u32, float_bytes: u16) -> RegisterFile {
     let saved_floats = RegSet::in_bank(FLOAT, if float_bytes == 0 { 0 } else { SAVED });
@@ -73,6 +101,7 @@ const fn describe(is_64_bit: bool, allocatable: u32, float_bytes: u16) -> Regist
             },
             4,
         ),
+        conventions: CONVENTIONS[float_bytes as usize / 4].if_built(),
         rotates: false,
         names: NAMES,
     }
@@ -92,7 +121,10 @@ static FILES: [[RegisterFile; 3]; 2] = [
     ],
 ];
 
-static EMBEDDED_FILE: RegisterFile = describe(false, ALLOCATABLE_IF_EMBEDDED, 0);
+static EMBEDDED_FILE: RegisterFile = RegisterFile {
+    conventions: EMBEDDED_CONVENTIONS.if_built(),
+    ..describe(false, ALLOCATABLE_IF_EMBEDDED, 0)
+};
 
 #[inline]
 pub fn file(features: Features) -> &'static RegisterFile {

@@ -7,6 +7,7 @@
 )]
 
 pub mod arm;
+pub mod preserve_none;
 pub mod stack;
 
 use core::fmt;

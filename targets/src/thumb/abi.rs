@@ -2,9 +2,11 @@
 //! arrays, and marked homogeneous aggregates of floats as such.
 //!
 //! In the *base* standard everything travels in `r0` to `r3` and on the stack. The hard-float ABI
-//! puts floats in `s0` to `s15`, except for a variadic function and the `__aeabi_` routines.
+//! puts floats in `s0` to `s15`, except for a variadic function, the `__aeabi_` routines and the
+//! conventions that preserve most or all registers.
 
 use super::features::{Features, HARD_ABI};
+use super::frame::STACK;
 use super::registers::{FLOAT, GENERAL, TAIL_CALLEE, r, s};
 use super::rules;
 use dagling_core::error::Result;
@@ -27,6 +29,9 @@ pub static ABI: Abi = Abi {
     ret: rules::RET,
     word_params: &[r(0), r(1), r(2), r(3)],
     tail_callee: TAIL_CALLEE,
+    unpreserved_tail_callee: TAIL_CALLEE,
+    stack_alignment: STACK.alignment as u8,
+    pushed_by_call: 0,
     variadic_count: None,
     struct_result: None,
     vector_carrier: |_| None,
@@ -41,7 +46,8 @@ pub fn carrier(
     Layout { part, count }: Layout,
 ) -> Layout {
     let lane = param.ty().lane();
-    let is_hard = features.has(HARD_ABI) && !cursor.is_variadic;
+    let is_hard =
+        features.has(HARD_ABI) && !cursor.is_variadic && !cursor.convention.preserves_more();
     let (part, count) = match part {
         Type::I32 if is_hard && lane.is_float() && lane.bytes() <= 8 => (Type::F32, count),
         Type::F32 if !is_hard => (Type::I32, count),

@@ -196,24 +196,28 @@ impl Writer<'_, '_, '_> {
 }
 
 pub fn call(writer: &mut Writer<'_, '_, '_>, inst: &MachineInst<'_>, is_tail: bool) -> Result {
+    let popped = inst.popped_by_callee();
     if inst.header.has(Header::HAS_ADDRESS) {
         if is_tail {
-            frame::epilogue(writer, false);
+            frame::epilogue(writer, false, popped);
         }
         writer.call_by_name(inst.direct_callee()?, is_tail)?;
     } else if is_tail {
         writer.copy(SCRATCH, inst.indirect_callee()?, 4);
-        frame::epilogue(writer, false);
+        frame::epilogue(writer, false, popped);
         writer.call_through(SCRATCH, true);
     } else {
         writer.call_through(inst.indirect_callee()?, false);
     }
     writer.out.end_epilogue();
+    if popped != 0 && !is_tail {
+        writer.move_stack(popped as i32);
+    }
     Ok(())
 }
 
 pub fn ret(writer: &mut Writer<'_, '_, '_>) {
-    if !frame::epilogue(writer, true) {
+    if !frame::epilogue(writer, true, 0) {
         writer.call_through(LR, true);
     }
     writer.out.end_epilogue();

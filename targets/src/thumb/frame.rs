@@ -134,6 +134,10 @@ pub fn prologue(writer: &mut Writer<'_, '_, '_>) {
     let singles = saved_singles(frame.saved);
     let has_frame_pointer = STACK.has_frame_pointer(&needs);
 
+    let growth = needs.attributes.conventions().growth as i32;
+    if growth != 0 {
+        writer.lower_stack(growth);
+    }
     let mut depth = pushed_arguments(&needs) as i32;
     let all_arguments = (1 << GENERAL_PARAMS) - 1;
     writer.push_or_pop(
@@ -166,9 +170,11 @@ pub fn prologue(writer: &mut Writer<'_, '_, '_>) {
     }
 }
 
-/// Leaves the scratch register alone. If it `may_return`, it tells whether it did.
-pub fn epilogue(writer: &mut Writer<'_, '_, '_>, may_return: bool) -> bool {
+/// Leaves the scratch register alone. If it `may_return`, it tells whether it did. It leaves so
+/// many bytes of the stack arguments as are `passed_on` to a callee that pops them.
+pub fn epilogue(writer: &mut Writer<'_, '_, '_>, may_return: bool, passed_on: u32) -> bool {
     let frame = &writer.out.frame;
+    let shift = frame.shift_for(passed_on);
     let needs = frame.needs;
     let adjustment = frame.adjustment as i32;
     let pushed = pushed(frame) as i32;
@@ -189,7 +195,7 @@ pub fn epilogue(writer: &mut Writer<'_, '_, '_>, may_return: bool) -> bool {
     writer.move_doubles(Transfer::Load, singles);
     writer.push_or_pop(Transfer::Load, second);
     let arguments = pushed_arguments(&needs) as i32;
-    let returns = may_return && arguments == 0 && first & LINK != 0;
+    let returns = may_return && arguments == 0 && shift == 0 && first & LINK != 0;
     if returns {
         writer.list(Transfer::Load, first & !LINK | 1 << PC.0);
         return true;
@@ -198,6 +204,10 @@ pub fn epilogue(writer: &mut Writer<'_, '_, '_>, may_return: bool) -> bool {
     writer.lower_stack(-arguments);
     if pushed != 0 {
         writer.out.released();
+    }
+    if shift != 0 {
+        writer.move_stack(-shift);
+        writer.out.popped();
     }
     false
 }
@@ -211,14 +221,26 @@ impl Writer<'_, '_, '_> {
         }
     }
 
+    /// Lowers the stack pointer by `bytes`, with no word to the unwind rules.
+    pub fn move_stack(&mut self, bytes: i32) {
+        self.in_steps(bytes, |_, _| {});
+    }
+
     fn lower_stack(&mut self, bytes: i32) {
+        self.in_steps(bytes, |writer, step| {
+            writer.note_lowered(Transfer::Store, step)
+        });
+    }
+
+    #[inline(always)]
+    fn in_steps(&mut self, bytes: i32, note: impl Fn(&mut Self, i32)) {
         // One instruction at a time, so that the unwind rules hold between them.
         let mut left = bytes.unsigned_abs();
         while left != 0 {
             let piece = first_addend(left);
             let step = piece as i32 * bytes.signum();
             self.add_constant(SP, SP, -step);
-            self.note_lowered(Transfer::Store, step);
+            note(self, step);
             left -= piece;
         }
     }

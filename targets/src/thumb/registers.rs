@@ -4,7 +4,9 @@
 //! bits can name. The FPU's registers are counted as singles, so a double is an even pair of them.
 
 use dagling_core::Type;
-use dagling_core::mir::{ClassData, Reg, RegClass, RegSet, RegisterFile};
+use dagling_core::mir::{
+    ClassData, OtherConventions, Preserved, Reg, RegClass, RegSet, RegisterFile,
+};
 
 pub const GENERAL: usize = 0;
 pub const FLOAT: usize = 1;
@@ -40,12 +42,28 @@ pub const SPARE: u32 = 0xF40;
 /// The first of the singles that a call preserves.
 pub const FIRST_SAVED_FLOAT: u8 = 16;
 
+const CALLEE_SAVED: RegSet =
+    RegSet::in_bank(GENERAL, SAVED).union(RegSet::in_bank(FLOAT, u32::MAX << FIRST_SAVED_FLOAT));
+
+/// LLVM's `preserve_mostcc` and `preserve_allcc` keep no more than an ordinary call's `saved`
+/// registers. `preserve_nonecc` is dagling's own.
+const fn conventions(saved: RegSet) -> OtherConventions {
+    OtherConventions {
+        most: Preserved::wholly(saved),
+        all: Preserved::wholly(saved),
+        none: Preserved::wholly(RegSet::of(&[BASE_POINTER, FP])),
+    }
+}
+
+static CONVENTIONS: OtherConventions = conventions(CALLEE_SAVED);
+static GENERAL_CONVENTIONS: OtherConventions = conventions(RegSet::in_bank(GENERAL, SAVED));
+
 pub static FILE: RegisterFile = RegisterFile {
     classes: &[class(GENERAL, 4), class(FLOAT, 4), class(FLOAT, 8)],
     allocatable: RegSet::in_bank(GENERAL, LOW | SAVED).union(RegSet::in_bank(FLOAT, u32::MAX)),
-    callee_saved: RegSet::in_bank(GENERAL, SAVED)
-        .union(RegSet::in_bank(FLOAT, u32::MAX << FIRST_SAVED_FLOAT)),
+    callee_saved: CALLEE_SAVED,
     partly_saved: (RegSet::EMPTY, 0),
+    conventions: CONVENTIONS.if_built(),
     rotates: false,
     names: &[
         "r0 r1 r2 r3 r4 r5 r6 r7 r8 r9 r10 r11 r12 sp lr pc",
@@ -58,6 +76,7 @@ pub static FILE: RegisterFile = RegisterFile {
 pub static GENERAL_FILE: RegisterFile = RegisterFile {
     allocatable: RegSet::in_bank(GENERAL, LOW | SAVED),
     callee_saved: RegSet::in_bank(GENERAL, SAVED),
+    conventions: GENERAL_CONVENTIONS.if_built(),
     ..FILE
 };
 

@@ -16,6 +16,7 @@ pub static FILE: RegisterFile = RegisterFile {
     allocatable: RegSet::EMPTY,
     callee_saved: RegSet::EMPTY,
     partly_saved: (RegSet::EMPTY, 0),
+    conventions: None,
     rotates: false,
     names: &[],
 };

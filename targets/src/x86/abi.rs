@@ -1,13 +1,16 @@
 //! Where the System V ABI puts parameters and results. The front end has already split small
 //! structs into scalars.
 
+use super::frame::STACK;
 use super::registers::*;
 use super::rules;
+use crate::shared::preserve_none::ArgumentOrder;
 use dagling_core::error::Result;
+use dagling_core::lower::calls::ParamPlan;
 use dagling_core::mir::{ArgumentCursor, Location, Reg};
-use dagling_core::target::Abi;
 use dagling_core::target::legality::Layout;
-use dagling_core::{Param, Signature, Type, ensure};
+use dagling_core::target::{Abi, Isa};
+use dagling_core::{Function, Param, Profile, Signature, Type, ensure};
 
 pub const GENERAL_PARAMS: [Reg; 6] = [RDI, RSI, RDX, RCX, R8, R9];
 pub const VECTOR_PARAMS: u8 = 8;
@@ -16,6 +19,12 @@ const GENERAL_RESULTS: [Reg; 3] = [RAX, RDX, RCX];
 const X87_RESULTS: u8 = 2;
 /// The cursor's count of results on the x87 stack.
 const X87: usize = 2;
+
+const PRESERVE_NONE: ArgumentOrder = ArgumentOrder {
+    first: &[general(12), general(13), general(14), general(15)],
+    usual: &GENERAL_PARAMS,
+    last: &[R11, RAX],
+};
 
 /// The offsets of the fields of a `va_list`, by their names in the ABI.
 pub mod va_list {
@@ -35,6 +44,9 @@ pub static ABI: Abi = Abi {
     ret: rules::RET,
     word_params: &GENERAL_PARAMS,
     tail_callee: R11,
+    unpreserved_tail_callee: R10,
+    stack_alignment: STACK.alignment as u8,
+    pushed_by_call: 8,
     variadic_count: Some((RAX, VECTOR as usize)),
     struct_result: Some(RAX),
     vector_carrier: |_| None,
@@ -56,6 +68,33 @@ pub fn check_with_avx512(signature: Signature<'_>) -> Result {
     Ok(())
 }
 
+/// Retpolines, the large model and stack probes overwrite `r11`, in which `preserve_nonecc` passes
+/// its eleventh word.
+pub fn check_scratch_is_free(function: &Function<'_>, target: &dyn Isa) -> Result {
+    let attributes = function.attributes();
+    let profile = attributes.profile;
+    if !attributes.probe_stack
+        && !profile.has(Profile::RETPOLINES)
+        && !profile.has(Profile::LARGE_MODEL)
+    {
+        return Ok(());
+    }
+    for signature in function.signatures() {
+        if !signature.convention.kind().preserves_none() {
+            continue;
+        }
+        let mut plan = ParamPlan::past_result_pointer(target, &signature)?;
+        while let Some((_, location)) = plan.next(signature.params)? {
+            ensure!(
+                location != Location::Reg(R11),
+                Unsupported,
+                "with retpolines, probes or the large model, `preserve_nonecc` passes at most ten words"
+            );
+        }
+    }
+    Ok(())
+}
+
 fn is_general(part: Type) -> bool {
     matches!(part, Type::I32 | Type::I64)
 }
@@ -67,6 +106,15 @@ pub fn locate_param(
     layout: Layout,
     part: u32,
 ) -> Result<Location> {
+    let is_narrow = || param.ty().is_int() && !param.ty().is_vector() && param.ty().bits() <= 16;
+    if cursor.convention.preserves_none()
+        && is_general(layout.part)
+        && param.ty() != Type::F80
+        && !is_narrow()
+        && let Some(reg) = PRESERVE_NONE.take(cursor, param)?
+    {
+        return Ok(Location::Reg(reg));
+    }
     if let Some((bytes, alignment)) = param.copied_bytes() {
         return cursor.on_stack(bytes, alignment, 8);
     }

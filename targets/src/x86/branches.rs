@@ -3,12 +3,13 @@
 use super::relocate::relocation;
 use super::rules::asm;
 use dagling_core::error::Result;
+use dagling_core::ir::ConventionKind;
 use dagling_core::mir::{Header, MachineInst, Reg};
 use dagling_core::{Opcode, Profile, Referent, Runtime};
 
 use super::encoding::{Encoding, prefix};
 use super::frame;
-use super::registers::{R11, RSP};
+use super::registers::{R11, RAX, RSP};
 use super::writer::{Rm, Writer};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -124,8 +125,9 @@ impl Writer<'_, '_, '_> {
     }
 
     /// Dirty upper halves of vector registers would slow down SSE code, unless they carry values.
-    fn leave_wide_vectors(&mut self, inst: &MachineInst<'_>) {
-        if self.out.frame.widest_class == 32 && inst.header.bytes() < 32 {
+    fn leave_wide_vectors(&mut self, inst: &MachineInst<'_>, convention: ConventionKind) {
+        let carries_values = inst.header.bytes() >= 32 || convention.preserves_all();
+        if self.out.frame.widest_class == 32 && !carries_values {
             self.op_immediate(asm::VZEROUPPER, 0);
         }
     }
@@ -133,10 +135,12 @@ impl Writer<'_, '_, '_> {
 
 pub fn call(writer: &mut Writer<'_, '_, '_>, inst: &MachineInst<'_>, is_tail: bool) -> Result {
     let branch = if is_tail { Branch::Jump } else { Branch::Call };
+    let popped = inst.popped_by_callee();
     if is_tail {
         frame::epilogue(writer);
+        frame::pop_arguments(writer, writer.out.frame.shift_for(popped), RAX);
     }
-    writer.leave_wide_vectors(inst);
+    writer.leave_wide_vectors(inst, inst.header.convention());
     if !inst.header.has(Header::HAS_ADDRESS) {
         writer.branch_to(inst.indirect_callee()?.into(), branch);
     } else {
@@ -148,13 +152,25 @@ pub fn call(writer: &mut Writer<'_, '_, '_>, inst: &MachineInst<'_>, is_tail: bo
     if writer.out.frame.needs.attributes.calls_returns_twice && !is_tail {
         writer.landing_pad();
     }
+    if popped != 0 && !is_tail {
+        writer.add_imm(8, RSP, -(popped as i32));
+    }
     Ok(())
 }
 
 pub fn ret(writer: &mut Writer<'_, '_, '_>, inst: &MachineInst<'_>) {
     frame::epilogue(writer);
-    writer.leave_wide_vectors(inst);
-    if writer.has(Profile::RETURN_THUNK) {
+    let conventions = writer.out.frame.needs.attributes.conventions();
+    writer.leave_wide_vectors(inst, conventions.own);
+    let popped = writer.out.frame.shift_for(0);
+    let has_thunk = writer.has(Profile::RETURN_THUNK);
+    if let (Ok(popped @ 1..), false) = (u16::try_from(popped), has_thunk) {
+        writer.opcode(asm::RET_POPPING);
+        writer.out.bytes(&popped.to_le_bytes());
+        return writer.out.end_epilogue();
+    }
+    frame::pop_arguments(writer, popped, R11);
+    if has_thunk {
         writer.branch_directly(
             Referent::Runtime(Runtime::untyped(Opcode::Return)),
             Branch::Jump,

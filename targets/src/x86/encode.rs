@@ -47,7 +47,7 @@ impl Encoder for X86 {
     }
 
     fn lay_out(&self, frame: &mut Frame<'_>) {
-        frame::lay_out(frame, self.has(SSE2));
+        frame::lay_out(frame, self.has(SSE2), self.has(AVX));
     }
 
     fn prologue(&self, out: &mut Assembler<'_, '_>) -> Result {

@@ -6,6 +6,7 @@
 //! caller's rbp               <- rbp, if there is a frame pointer
 //! callee-saved registers
 //! saved variadic arguments
+//! vector registers, in a function that preserves all
 //! locals
 //! dynamic allocations
 //! arguments of calls         <- rsp
@@ -15,8 +16,8 @@
 //! reported to the assembler, which makes the unwind rules from them.
 
 use super::abi::{GENERAL_PARAMS, VECTOR_PARAMS};
-use super::encoding::condition;
-use super::registers::{BASES, GENERAL, R11, RAX, RBP, RBX, RSP, VECTOR, xmm};
+use super::encoding::{Encoding, condition};
+use super::registers::{BASES, GENERAL, R11, RAX, RBP, RBX, RSP, VECTOR, general, xmm};
 use super::rules::asm;
 use super::symbols::DISTANCE;
 use super::writer::{Rm, Writer};
@@ -26,6 +27,8 @@ use dagling_core::support::READS_LLVM;
 use dagling_core::{Profile, RelocationModel};
 
 pub const STACK: Stack = Stack { alignment: 16 };
+/// The unwind rules number it as a general register after the last.
+const RETURN_ADDRESS: Reg = general(16);
 pub const RED_ZONE: u32 = 128;
 pub const SAVED_GENERAL_BYTES: u32 = 8 * GENERAL_PARAMS.len() as u32;
 const SAVED_ARGUMENT_BYTES: u32 = SAVED_GENERAL_BYTES + 16 * VECTOR_PARAMS as u32;
@@ -41,7 +44,9 @@ fn base_pointer(needs: &FrameNeeds) -> Option<Reg> {
     (STACK.needs_base_pointer(needs)).then(|| {
         // `cmpxchg16b` needs `rbx`, so that is the last choice.
         let other = profile.first_free(BASES & !(1 << RBX.number()));
-        if profile.reserved().contains(other) {
+        // The others carry arguments in the convention that preserves nothing.
+        let carries_argument = needs.attributes.conventions().own.preserves_none();
+        if profile.reserved().contains(other) || carries_argument {
             RBX
         } else {
             other
@@ -69,7 +74,36 @@ pub fn reserved(needs: &FrameNeeds) -> RegSet {
     )
 }
 
-pub fn lay_out(frame: &mut Frame<'_>, has_vectors: bool) {
+/// The saved general registers.
+#[inline]
+fn pushed_registers(frame: &Frame<'_>) -> RegSet {
+    frame.saved - saved_vectors(frame)
+}
+
+#[inline]
+fn saved_count(frame: &Frame<'_>) -> u32 {
+    pushed_registers(frame).count()
+}
+
+/// These lie at the end of the locals.
+#[inline(always)]
+fn saved_vectors(frame: &Frame<'_>) -> RegSet {
+    let saves_any = frame.needs.attributes.conventions().own.preserves_all();
+    (frame.saved & RegSet::in_bank(VECTOR.into(), u32::MAX)).only_if(saves_any)
+}
+
+fn vector_bytes(has_avx: bool) -> u32 {
+    if has_avx { 32 } else { 16 }
+}
+
+pub fn lay_out(frame: &mut Frame<'_>, has_vectors: bool, has_avx: bool) {
+    if !has_vectors {
+        frame.saved -= saved_vectors(frame);
+    }
+    if saved_vectors(frame) != RegSet::EMPTY {
+        let bytes = saved_vectors(frame).count() * vector_bytes(has_avx);
+        frame.locals = frame.locals.next_multiple_of(16) + bytes;
+    }
     let mut saved_argument_bytes = 0;
     if READS_LLVM && let Some(fixed) = &mut frame.needs.variadic {
         saved_argument_bytes = if has_vectors {
@@ -86,7 +120,7 @@ pub fn lay_out(frame: &mut Frame<'_>, has_vectors: bool) {
     }
     let needs = &frame.needs;
     frame.saved |= base_pointer(needs).map_or(RegSet::EMPTY, RegSet::single);
-    let pushed = 8 * (1 + u32::from(has_frame_pointer(needs)) + frame.saved.count());
+    let pushed = 8 * (1 + u32::from(has_frame_pointer(needs)) + saved_count(frame));
     let own = STACK.outgoing_bytes(needs) + frame.locals.next_multiple_of(8) + saved_argument_bytes;
     let is_aligned = needs.makes_calls || needs.dynamic || needs.alignment >= STACK.alignment;
     let below = if is_aligned {
@@ -114,7 +148,7 @@ pub fn local(frame: &Frame<'_>, address: Address<Reg>) -> Address<Reg> {
         true if let Some(base) = base_pointer(&frame.needs) => (base, offset),
         true => (
             RBP,
-            offset - (frame.adjustment + 8 * frame.saved.count()) as i32,
+            offset - (frame.adjustment + 8 * saved_count(frame)) as i32,
         ),
     };
     Address {
@@ -139,7 +173,7 @@ pub fn resolve(frame: &Frame<'_>, address: Address<Reg>) -> Address<Reg> {
             );
         }
         Anchor::Incoming if has_frame_pointer(&frame.needs) => (RBP, 16),
-        Anchor::Incoming => (RSP, frame.adjustment + 8 * frame.saved.count() + 8),
+        Anchor::Incoming => (RSP, frame.adjustment + 8 * saved_count(frame) + 8),
         _ => (RSP, 0),
     };
     Address {
@@ -176,11 +210,9 @@ pub fn probe_down_to(writer: &mut Writer<'_, '_, '_>, bottom: Reg) {
 
 pub fn prologue(writer: &mut Writer<'_, '_, '_>) {
     let Frame {
-        needs,
-        saved,
-        adjustment,
-        ..
+        needs, adjustment, ..
     } = writer.out.frame;
+    let saved = pushed_registers(&writer.out.frame);
     let mut depth = 8;
     let mut push = |writer: &mut Writer<'_, '_, '_>, reg| {
         writer.push(reg);
@@ -189,6 +221,7 @@ pub fn prologue(writer: &mut Writer<'_, '_, '_>) {
         writer.out.saved(reg, -depth);
     };
     writer.landing_pad();
+    grow_arguments(writer, needs.attributes.conventions().growth as i32);
     if has_frame_pointer(&needs) {
         push(writer, RBP);
         writer.mov(8, RBP, RSP);
@@ -228,6 +261,42 @@ pub fn prologue(writer: &mut Writer<'_, '_, '_>) {
     if let Some(fixed) = &needs.saved_arguments() {
         save_variadic_registers(writer, fixed);
     }
+    move_saved_vectors(writer, asm::STORE_VECTOR);
+}
+
+/// Makes room for more stack arguments, and moves the return address below them.
+#[inline(always)]
+fn grow_arguments(writer: &mut Writer<'_, '_, '_>, bytes: i32) {
+    if bytes != 0 {
+        writer.add_imm(8, RSP, -bytes);
+        writer.out.stack_lowered(bytes, 0);
+        writer.mov(8, R11, Rm::at(RSP, bytes));
+        writer.store(8, Rm::at(RSP, 0), R11);
+        writer.out.saved(RETURN_ADDRESS, -8);
+    }
+}
+
+/// After the epilogue, takes so many `bytes` of arguments from under the return address.
+#[inline(always)]
+pub fn pop_arguments(writer: &mut Writer<'_, '_, '_>, bytes: i32, scratch: Reg) {
+    if bytes != 0 {
+        writer.mov(8, scratch, Rm::at(RSP, 0));
+        writer.store(8, Rm::at(RSP, bytes), scratch);
+        writer.add_imm(8, RSP, bytes);
+        writer.out.popped();
+    }
+}
+
+/// Stores or loads the vector registers that the function preserves.
+#[inline(always)]
+fn move_saved_vectors(writer: &mut Writer<'_, '_, '_>, encoding: Encoding) {
+    let bytes = vector_bytes(writer.avx);
+    let mut offset = writer.out.frame.locals;
+    for reg in saved_vectors(&writer.out.frame) {
+        offset -= bytes;
+        let place = local(&writer.out.frame, Address::at(Anchor::None, offset as i32));
+        writer.op(encoding, bytes, reg, Rm::Memory(place));
+    }
 }
 
 /// Stores the argument registers that the `fixed` parameters leave, where `va_arg` finds them.
@@ -265,9 +334,14 @@ pub fn epilogue(writer: &mut Writer<'_, '_, '_>) {
         adjustment,
         ..
     } = writer.out.frame;
+    move_saved_vectors(writer, asm::LOAD_VECTOR);
     writer.out.begin_epilogue();
     if STACK.has_variable_size(&needs) {
-        writer.lea(8, RSP, Rm::at(RBP, -8 * saved.count() as i32));
+        writer.lea(
+            8,
+            RSP,
+            Rm::at(RBP, -8 * saved_count(&writer.out.frame) as i32),
+        );
     } else if adjustment != 0 {
         writer.add_imm(8, RSP, adjustment as i32);
         writer.out.stack_lowered(-(adjustment as i32), 0);

@@ -215,6 +215,9 @@ impl Isa for X86 {
             Unsupported,
             "with `-sse`, floats need `-x87` or `+soft-float`"
         );
+        if dagling_core::support::CONVENTIONS {
+            abi::check_scratch_is_free(function, self)?;
+        }
         if self.has(features::AVX512) {
             function.signatures().try_for_each(abi::check_with_avx512)
         } else {

@@ -1,12 +1,14 @@
 //! Registers and their classes.
 
 use dagling_core::Type;
-use dagling_core::mir::{ClassData, Reg, RegClass, RegSet, RegisterFile};
+use dagling_core::mir::{
+    ClassData, OtherConventions, Preserved, Reg, RegClass, RegSet, RegisterFile,
+};
 
 pub const GENERAL: u8 = 0;
 pub const VECTOR: u8 = 1;
 
-const fn general(number: u8) -> Reg {
+pub const fn general(number: u8) -> Reg {
     Reg::new(GENERAL, number)
 }
 
@@ -39,6 +41,24 @@ const fn class(bank: u8, bytes: u16) -> ClassData {
     }
 }
 
+/// `r11` is left for stubs and thunks.
+const MOST: RegSet = RegSet::in_bank(
+    GENERAL as usize,
+    0xFFFF & !(1 << RSP.number() | 1 << R11.number()),
+);
+
+const VECTORS: RegSet = RegSet::in_bank(VECTOR as usize, 0xFFFF);
+
+static CONVENTIONS: OtherConventions = OtherConventions {
+    most: Preserved::wholly(MOST),
+    // With AVX a callee saves the upper halves too, but LLVM's then clear them.
+    all: Preserved {
+        registers: MOST.union(VECTORS),
+        partly: (VECTORS, 16),
+    },
+    none: Preserved::wholly(RegSet::single(RBP)),
+};
+
 pub static FILE: RegisterFile = RegisterFile {
     classes: &[
         class(GENERAL, 4),
@@ -52,6 +72,7 @@ pub static FILE: RegisterFile = RegisterFile {
         .union(RegSet::in_bank(VECTOR as usize, 0xFFFF)),
     callee_saved: RegSet::of(&[RBX, RBP, general(12), general(13), general(14), general(15)]),
     partly_saved: (RegSet::EMPTY, 0),
+    conventions: CONVENTIONS.if_built(),
     rotates: false,
     names: &[
         "rax rcx rdx rbx rsp rbp rsi rdi r8 r9 r10 r11 r12 r13 r14 r15",

@@ -9,6 +9,7 @@ use crate::baseline::{Arguments, Call, Kind, Leaf, Machine, Selector};
 use crate::error::{Fault, Result};
 use crate::ir::{Access, Extension, Opcode, Param, Type, Value};
 use crate::lower::calls::{ParamPlan, Part, ResultPlan, SplitCopy, returns_in_memory};
+use crate::lower::conventions::reach;
 use crate::mir::{Address, Anchor, Header, Location, Operand, Reg, Role, VReg};
 use crate::support::CARRIES;
 use crate::{ensure, fault, limits};
@@ -152,8 +153,10 @@ impl Arrivals {
         transfer: &mut Transfer,
         (to, part, location): (Leaf, &Part, Location),
     ) -> Leaf {
+        // Even a result that nothing reads overwrites a register that is otherwise preserved.
+        let is_ignored = to.is_none() && !transfer.header.convention().preserves_more();
         let arrival = selector.temporary(selector.cx.kind_of(Param::new(part.layout.part)));
-        if let (Location::Reg(reg), false) = (location, to.is_none()) {
+        if let (Location::Reg(reg), false) = (location, is_ignored) {
             transfer.add(Role::Def, arrival, Some(reg));
         }
         arrival
@@ -216,7 +219,7 @@ pub(super) fn receive_params(selector: &mut Native<'_, '_, '_, '_, '_>) -> Resul
     let mut arrivals = Arrivals::new(selector);
     let mut entry = Transfer::new(Header::ENTRY);
     for is_expecting in [true, false] {
-        let mut plan = ParamPlan::for_entry(cx.target, &signature);
+        let mut plan = ParamPlan::for_entry(cx.target, cx.function);
         let mut next = match cx.result_address {
             Some(_) => Some((
                 Part::whole(usize::MAX, cx.legality.word()),
@@ -277,9 +280,13 @@ pub(super) fn call(selector: &mut Native<'_, '_, '_, '_, '_>, call: &Call<'_>) -
     }
     let direct = selector.direct_callee(call);
     let is_patchable = sites::is_patchable(call);
+    let convention = call.signature.convention.kind();
     let mut transfer = Transfer::new(match is_patchable {
         true => Header::PATCHPOINT,
-        false => cx.abi.call_header(direct.is_some(), call.is_tail),
+        false => cx
+            .abi
+            .call_header(direct.is_some(), call.is_tail)
+            .with_convention(convention),
     });
 
     let mut arrivals = Arrivals::new(selector);
@@ -300,18 +307,21 @@ pub(super) fn call(selector: &mut Native<'_, '_, '_, '_, '_>, call: &Call<'_>) -
     }
 
     if direct.is_none() && !is_patchable {
-        let reg = call.is_tail.then_some(cx.abi.tail_callee);
+        let reg = call.is_tail.then_some(cx.abi.tail_callee_in(convention));
         transfer.add(Role::Use, selector.in_register(call.callee), reg);
     }
-    pass_arguments(selector, call, result_area, &mut transfer)?;
+    let popped = pass_arguments(selector, call, result_area, &mut transfer)?;
     if let Arguments::Values(_) = call.arguments {
         transfer.dying = ALL_DYING;
     }
-    let address = Address::<()>::at(direct.unwrap_or(Anchor::None), 0).pack();
+    let callee = reach(direct.unwrap_or(Anchor::None), convention);
+    let [mode, offset] = Address::<()>::at(callee, 0).pack();
     if direct.is_some() {
         transfer.header = transfer.header.with_address();
     }
-    transfer.write(selector, if direct.is_some() { &address } else { &[] })?;
+    let first = usize::from(!convention.callee_pops());
+    let end = if direct.is_some() { 3 } else { 1 };
+    transfer.write(selector, &[popped, mode, offset][first..end])?;
 
     if !results.is_empty() {
         let mut plan = ResultPlan::of(cx.target, &call.signature, results.len());
@@ -325,26 +335,34 @@ pub(super) fn call(selector: &mut Native<'_, '_, '_, '_, '_>, call: &Call<'_>) -
     Ok(true)
 }
 
+/// Returns the bytes that the callee pops.
 #[inline]
 fn pass_arguments(
     selector: &mut Native<'_, '_, '_, '_, '_>,
     call: &Call<'_>,
     result_area: Leaf,
     transfer: &mut Transfer,
-) -> Result {
+) -> Result<u32> {
     let cx = selector.cx;
     let params = call.signature.params;
-    let mut plan = ParamPlan::for_call(cx.target, params.len(), call.signature.fixed_params);
+    let mut plan = ParamPlan::of(cx.target, &call.signature);
     if !result_area.is_none()
         && let Location::Reg(reg) = plan.place_result_pointer()?
     {
         transfer.pass(selector, result_area.kept(), reg);
     }
+    let callee_pops = call.signature.convention.kind().callee_pops();
+    let mut popped = 0;
+    let mut shift = 0;
+    if callee_pops {
+        popped = cx.abi.popped_bytes(&plan.clone().finish(params)?);
+        shift = cx.function.attributes.conventions().shift_for(popped);
+    }
     // A tail call overwrites the function's own stack arguments, from which a struct that it passes
     // by value may come. So such a call gathers its arguments elsewhere first.
     let mut area = (Anchor::Outgoing, 0);
     if call.is_tail {
-        area.0 = Anchor::Incoming;
+        area = (Anchor::Incoming, shift);
         if params.iter().any(|param| param.copied_bytes().is_some()) {
             let end = plan.clone().finish(params)?;
             let offset = selector
@@ -395,9 +413,12 @@ fn pass_arguments(
     );
     if !call.is_tail {
         selector.machine.needs().note_call(end);
+        if callee_pops {
+            selector.machine.needs().note_popping_call(popped);
+        }
     } else if area.0 != Anchor::Incoming {
         let staged = selector.address(area.0, area.1 as i32);
-        let incoming = selector.address(Anchor::Incoming, 0);
+        let incoming = selector.address(Anchor::Incoming, shift as i32);
         selector.copy_argument(incoming, staged, end.stack, 1);
     }
     if let (Some((reg, bank)), Some(_)) = (cx.abi.variadic_count, call.signature.fixed_params) {
@@ -407,7 +428,7 @@ fn pass_arguments(
             reg,
         );
     }
-    Ok(())
+    Ok(popped)
 }
 
 /// Passes the first words of the `byval` argument at `source`. Returns the address of the rest.

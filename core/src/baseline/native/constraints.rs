@@ -60,8 +60,9 @@ impl RegisterMachine<'_, '_, '_> {
         let mut clobbered = overwritten;
         if header.has(Header::CALLS) {
             self.demand.needs.makes_calls = true;
-            clobbered |= self.clobbered_by_call();
-            unsafe_places |= (RegSet::ALL - self.callee_saved) | self.cx.registers.partly_saved.0;
+            let preserved = self.cx.registers.preserved(header.convention());
+            clobbered |= self.clobbered_by(header);
+            unsafe_places |= (RegSet::ALL - preserved.registers) | preserved.partly.0;
         }
         // An unfixed use is still to be read, so it must leave a fixed register even if it dies.
         let in_the_way = unfixed & fixed;
@@ -96,11 +97,12 @@ impl RegisterMachine<'_, '_, '_> {
                 .any(|exit| exit.opcode() == header.opcode())
     }
 
-    /// The caller-saved registers, and those that hold a value of which a call keeps only a part.
+    /// The registers that `call` does not preserve, and those with a value of which it keeps a part.
     #[cfg_attr(feature = "speed", inline)]
-    pub(super) fn clobbered_by_call(&self) -> RegSet {
-        let (partly_saved, bytes) = self.cx.registers.partly_saved;
-        let mut clobbered = RegSet::ALL - self.callee_saved;
+    pub(super) fn clobbered_by(&self, call: Header) -> RegSet {
+        let preserved = self.cx.registers.preserved(call.convention());
+        let (partly_saved, bytes) = preserved.partly;
+        let mut clobbered = RegSet::ALL - preserved.registers;
         for reg in self.held & partly_saved {
             if self.class(self.lives[self.holder(reg)]).bytes > bytes {
                 clobbered |= RegSet::single(reg);

@@ -15,6 +15,7 @@ use crate::error::Result;
 use crate::ir::{Inst, Signature, TailCall, Value};
 use crate::limits;
 use crate::lower::calls::{ParamPlan, returns_in_memory};
+use crate::lower::conventions::surviving_all_calls;
 use crate::mir::{ClassData, FrameNeeds, Location, Reg, RegSet, RegisterFile, VReg};
 
 /// The bytes to one unit of a slot's number.
@@ -101,7 +102,7 @@ impl<'h, 's> Homes<'h, 's> {
     /// Has each parameter prefer the register that it arrives in, and notes where the fixed ones end.
     pub fn note_params(&self, lives: &mut Lives<'_>, needs: &mut FrameNeeds) -> Result {
         let signature = self.cx.function.signature();
-        let plan = &mut ParamPlan::for_entry(self.cx.target, &signature);
+        let plan = &mut ParamPlan::for_entry(self.cx.target, self.cx.function);
         self.prefer_places(lives, plan, &signature, None)?;
         needs.note_params(&plan.cursor);
         Ok(())
@@ -145,7 +146,10 @@ impl<'h, 's> Homes<'h, 's> {
             RegSet::EMPTY
         };
         if interval.crosses_call {
-            candidates = candidates & self.file.preserving(class);
+            let conventions = self.cx.function.attributes.conventions();
+            candidates = candidates
+                & self.file.preserving(class)
+                & surviving_all_calls(self.file, &conventions);
         }
         let candidates = class.places(candidates);
         let mut home = self.free_register(class, candidates, lives[value].register(), interval.end);
@@ -272,11 +276,7 @@ impl Allocator for Homes<'_, '_> {
         let function = self.cx.function;
         let site = function.call_site(call);
         let signature = function.signature_of(site);
-        let plan = &mut ParamPlan::for_call(
-            self.cx.target,
-            signature.params.len(),
-            signature.fixed_params,
-        );
+        let plan = &mut ParamPlan::of(self.cx.target, &signature);
         self.prefer_places(lives, plan, &signature, function.operands(call).get(1..))?;
         if site.tail != TailCall::Required {
             needs.note_call(&plan.cursor);

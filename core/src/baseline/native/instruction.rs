@@ -86,7 +86,7 @@ impl Machine for RegisterMachine<'_, '_, '_> {
         let results = self.assign(header, operands, dying, fixed);
         self.encode(header, operands, immediates);
         if header.has(Header::CALLS) {
-            self.forget(self.clobbered_by_call());
+            self.forget(self.clobbered_by(header));
         }
         match operands[..results] {
             [] => {}

@@ -18,6 +18,7 @@ use crate::baseline::{Context, Home, Life, Lives, Machine, Slots};
 use crate::error::Fault;
 use crate::fault;
 use crate::inspect::Event;
+use crate::lower::conventions::promised;
 use crate::lower::registers::usable;
 use crate::mir::{ClassData, Header, MachineInst, Operand, Place, Reg, RegSet, Role, VReg};
 use crate::support::{INSPECTS, LOGS, Optional};
@@ -142,8 +143,9 @@ impl<'f, 'o, 's> RegisterMachine<'f, 'o, 's> {
 impl RegisterMachine<'_, '_, '_> {
     /// What the code so far asks of the frame, which includes all that was planned.
     pub(super) fn demand(&self) -> Demand {
+        let conventions = self.demand.needs.attributes.conventions();
         Demand {
-            saved: self.demand.saved | self.written & self.callee_saved,
+            saved: self.demand.saved | self.written & promised(self.cx.registers, &conventions),
             spill_bytes: self.demand.spill_bytes.max(SLOT_UNIT * self.cells.size),
             ..self.demand
         }

@@ -12,8 +12,9 @@ use crate::arena::{Region, Vec};
 use crate::dag::node::Source;
 use crate::dag::{Dag, Node, Val};
 use crate::error::Result;
-use crate::ir::{Access, Extension, Opcode, Param, Type, Value};
+use crate::ir::{Access, ConventionKind, Extension, Opcode, Param, Type, Value};
 use crate::lower::calls::{ParamPlan, Part, ResultPlan, SplitCopy};
+use crate::lower::conventions::reach;
 use crate::mir::{
     Address, Anchor, ArgumentCursor, Draft, Header, Location, Operand, Reg, Role, VReg,
 };
@@ -27,10 +28,19 @@ pub(super) struct Call {
     /// How many of [`CallLowering::params`] are parameters. The rest are results.
     pub param_count: usize,
     pub fixed_params: Option<usize>,
+    pub convention: ConventionKind,
     pub is_tail: bool,
     /// The first of consecutive registers for the parts of all results; none if they are not
     /// wanted.
     pub results: VReg,
+}
+
+impl Call {
+    #[inline(always)]
+    fn plan(self, target: &dyn DagTarget) -> ParamPlan<'_> {
+        ParamPlan::for_call(target, self.param_count, self.fixed_params)
+            .in_convention(self.convention)
+    }
 }
 
 /// The operands of the call or the return that is being selected.
@@ -119,7 +129,8 @@ impl<'s> CallLowering<'s> {
         let abi = target.abi();
         let callee = matcher.nodes.node(call.callee);
         let direct = direct_callee(callee);
-        let mut draft = Draft::new(abi.call_header(direct.is_some(), call.is_tail));
+        let header = abi.call_header(direct.is_some(), call.is_tail);
+        let mut draft = Draft::new(header.with_convention(call.convention));
         let is_patchpoint = DEBUGS && callee.opcode == Opcode::OrderedIntrinsic;
         if is_patchpoint {
             draft.restart(Header::PATCHPOINT);
@@ -131,7 +142,8 @@ impl<'s> CallLowering<'s> {
         } else {
             call.param_count..self.params.len()
         };
-        let mut plan = ResultPlan::new(target, results.clone(), call.fixed_params.is_some());
+        let mut plan = ResultPlan::new(target, results.clone(), call.fixed_params.is_some())
+            .in_convention(call.convention);
         let mut has_transfers = false;
         let mut arrivals = Arrivals::default();
         while let Some((part, location)) = plan.next(&self.params) {
@@ -146,13 +158,13 @@ impl<'s> CallLowering<'s> {
         if direct.is_none() && !is_patchpoint {
             let callee = Operand::new(Role::Use, matcher.register(call.callee)?);
             draft.operand(if call.is_tail {
-                callee.fixed(abi.tail_callee)
+                callee.fixed(abi.tail_callee_in(call.convention))
             } else {
                 callee
             });
         }
 
-        let mut plan = ParamPlan::for_call(target, call.param_count, call.fixed_params);
+        let mut plan = call.plan(target);
         while let Some((part, location)) = plan.next(&self.params)? {
             match (location, self.params[part.param].copied_bytes()) {
                 (Location::Reg(reg), _) => self.pass_part(matcher, &mut draft, part, reg)?,
@@ -179,8 +191,15 @@ impl<'s> CallLowering<'s> {
             Limit,
             "a call passes the limit of 31 registers for arguments and results"
         );
+        if call.convention.callee_pops() {
+            let popped = abi.popped_bytes(&plan.cursor);
+            draft.immediate(popped);
+            if !call.is_tail {
+                matcher.out.machine.needs.note_popping_call(popped);
+            }
+        }
         if let Some(anchor) = direct {
-            draft.address(&Address::at(anchor, 0));
+            draft.address(&Address::at(reach(anchor, call.convention), 0));
         }
         matcher.out.machine.push(&mut draft)?;
         if has_transfers {
@@ -293,6 +312,13 @@ impl<'s> CallLowering<'s> {
         } else {
             Anchor::Outgoing
         })?;
+        if call.is_tail && call.convention.callee_pops() {
+            let popped = matcher.cx.target.abi().popped_bytes(&end);
+            let conventions = matcher.cx.function.attributes.conventions();
+            area = matcher
+                .nodes
+                .offset_by(area, conventions.shift_for(popped))?;
+        }
         // A tail call overwrites the function's own arguments, from which a struct that it passes
         // by value may come. So its arguments are gathered in a slot, which is copied over them
         // last.
@@ -304,7 +330,7 @@ impl<'s> CallLowering<'s> {
             matcher.copy_bytes(area, staging, end.stack, 1)?;
             area = staging;
         }
-        let mut plan = ParamPlan::for_call(matcher.cx.target, call.param_count, call.fixed_params);
+        let mut plan = call.plan(matcher.cx.target);
         while let Some((part, location)) = plan.next(&self.params)? {
             let Location::Stack(offset) = location else {
                 continue;

@@ -240,6 +240,7 @@ impl Selector<'_, '_, '_> {
                 callee,
                 param_count: info.params.into(),
                 fixed_params,
+                convention: info.convention,
                 is_tail,
                 results,
             },

@@ -30,7 +30,7 @@ impl Selector<'_, '_, '_> {
         }
         let signature = self.cx.function.signature();
         let mut entry = Draft::new(Header::ENTRY);
-        let mut plan = ParamPlan::for_entry(self.cx.target, &signature);
+        let mut plan = ParamPlan::for_entry(self.cx.target, self.cx.function);
         if let Some(vreg) = self.calls.result_address
             && let Location::Reg(reg) = plan.place_result_pointer()?
         {

@@ -115,6 +115,7 @@ impl Tracker<'_, '_> {
                 callee,
                 param_count,
                 fixed_params,
+                convention: signature.convention.kind(),
                 is_tail: false,
                 results,
             },

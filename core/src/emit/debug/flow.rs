@@ -185,8 +185,9 @@ impl<'f, 's> Flow<'f, 's> {
                     written |= self.class(result.vreg()).units(result.reg());
                 }
                 if inst.header.has(Header::CALLS) {
-                    written |= RegSet::ALL - self.registers.callee_saved;
-                    cut = self.registers.partly_saved.0;
+                    let preserved = self.registers.preserved(inst.header.convention());
+                    written |= RegSet::ALL - preserved.registers;
+                    cut = preserved.partly.0;
                 }
             }
             Step::Rematerialize { vreg, to, .. } => written = self.class(vreg).units(to),

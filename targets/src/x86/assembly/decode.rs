@@ -252,6 +252,7 @@ pub fn decode(bytes: &[u8], offset: usize) -> Option<Instruction> {
             1
         }
         _ if spelling.syntax.contains("Iq") => 8,
+        _ if spelling.syntax.contains("Iw") => 2,
         _ => size.min(4),
     })?;
     let reg = head.extended(modrm >> 3, 2);

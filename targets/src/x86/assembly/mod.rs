@@ -163,9 +163,10 @@ impl Statement<'_> {
                 "o no b ae e ne be a s ns p np l ge le g",
                 (head.opcode & 15).into(),
             )?),
-            // Immediates: a byte, a register in one, and a number of the instruction's size or of
+            // Immediates: a byte, two, a register in one, and a number of the instruction's size or of
             // eight bytes.
             b"Ib" => write!(out, "${}", immediate.value as u8),
+            b"Iw" => write!(out, "${}", immediate.value as u16),
             b"Iv" => register(immediate.value as u8 >> 4, vector, out),
             b"Is" | b"Iq" => out
                 .write_char('$')
