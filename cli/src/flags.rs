@@ -163,6 +163,9 @@ pub struct Common {
     /// Unstable: compiles scalar functions as a program that links no DAG would
     #[arg(long, hide = true)]
     without_dag: bool,
+    /// Unstable: blinds constants, with a key that is no secret
+    #[arg(long, hide = true, default_value_t = 0)]
+    blinding_seed: u32,
     /// Unstable: makes the baseline tier fall back at random
     #[arg(long, hide = true, default_value_t = 0)]
     fallback_seed: u32,
@@ -272,6 +275,7 @@ impl Common {
             features,
             arena_bytes,
             threads,
+            blinding_seed: self.blinding_seed,
             trace,
             ..Settings::default()
         }

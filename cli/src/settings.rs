@@ -33,6 +33,8 @@ pub struct Settings {
     /// No loader will know of the thread-local variables, so `__emutls_get_address` makes the
     /// copies.
     pub emulates_thread_locals: bool,
+    /// Unless it is zero, constants are blinded with a key made of it.
+    pub blinding_seed: u32,
     /// Prints each phase of the function with this name, or of all if the name is empty.
     pub trace: Option<String>,
 }

@@ -8,6 +8,8 @@ use crate::baseline::{Alone, BaselineMachine, Context, Outcome, WithDag};
 use crate::dag::select::DagTarget;
 use crate::error::Result;
 use crate::ir::Intrinsic;
+#[cfg(feature = "raw")]
+use crate::ir::raw::Register;
 use crate::support::INSPECTS;
 use crate::target::{Isa, LatePasses};
 
@@ -17,6 +19,21 @@ pub trait Target: DagTarget + LatePasses + FastTier + Sync {
     /// target's own.
     fn intrinsic(&self, name: &str) -> Option<&'static Intrinsic> {
         Intrinsic::named(self.rules().intrinsics, name.as_bytes())
+    }
+
+    /// The register that the target's assembly calls `name`, such as `r14`, `x28`, `v8` or `xmm0`.
+    /// General registers go by the name of their whole width, and those of RISC-V as `x10` and `f10`.
+    #[cfg(feature = "raw")]
+    fn register(&self, name: &str) -> Option<Register> {
+        let banks = self.registers().names.iter();
+        banks
+            .zip([Register::general, Register::vector])
+            .find_map(|(names, register)| {
+                let number = names
+                    .split_ascii_whitespace()
+                    .position(|each| each == name)?;
+                Some(register(number as u8))
+            })
     }
 }
 

@@ -12,7 +12,7 @@ use crate::dag::select;
 use crate::error::Result;
 use crate::inspect::{Event, View};
 use crate::ir::{Error, Function, Phase};
-use crate::lower::{conventions, prepare, registers};
+use crate::lower::{conventions, prepare, pseudo, registers};
 use crate::mir::MachineFunction;
 use crate::mir::stretch::SelectStretch;
 use crate::options::{Level, Options};
@@ -116,6 +116,7 @@ fn begin(
         .check_signatures(function)
         .and_then(|()| conventions::prepare(function, target))
         .and_then(|()| prepare(function, legality))
+        .and_then(|()| pseudo::settle_global_values(function, target))
         .map_err(|fault| fault.during(Phase::Prepare))?;
     options.tell(Event::Made(View::Prepared(function)));
     options.end(Phase::Prepare, function.region);

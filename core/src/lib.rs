@@ -77,7 +77,11 @@ pub use inspect::Event;
 pub use install::cache::flush_instructions;
 pub use install::{Import, Installed, Installer, NativeTarget, redirect};
 pub use ir::interpret::{Host, Stop, interpret};
+#[cfg(feature = "raw")]
+pub use ir::raw::{RawInstruction, Register};
 pub use ir::runtime::Runtime;
+#[cfg(feature = "traps")]
+pub use ir::traps::{Base, Caught, GlobalValue, StackLimit, TrapCode, TrapExit};
 pub use ir::{
     Access, AtomicOp, Attributes, Block, Builder, Convention, Error, Flags, FloatCondition,
     Function, IntCondition, Intrinsic, Opcode, Ordering, Param, Phase, Profile, Signature, Size,

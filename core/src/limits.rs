@@ -75,3 +75,9 @@ pub const ALIGNMENT: u32 = 1 << 30;
 /// alignments of its functions.
 #[doc(hidden)]
 pub const DATA_BYTES: u64 = 1 << 31;
+
+/// The bytes of one raw instruction.
+pub const RAW_BYTES: u32 = 1 << 10;
+/// The inputs, outputs and clobbered registers of one raw instruction, together. Those that it
+/// clobbers as a call do not count.
+pub const RAW_REGISTERS: u32 = 31;

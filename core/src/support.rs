@@ -28,6 +28,16 @@ pub const CARRIES: bool = cfg!(feature = "carriers");
 /// one whose callees pop their arguments.
 pub const CONVENTIONS: bool = cfg!(feature = "conventions");
 
+/// Whether this build has pinned registers and raw instructions, and so the core's own
+/// [pseudo-instructions](crate::mir::Pseudo).
+pub const RAW: bool = cfg!(feature = "raw");
+
+/// Whether this build has trap codes and stack limits.
+pub const TRAPS: bool = cfg!(feature = "traps");
+
+/// Whether this build has constant blinding and opaque values.
+pub const BLINDS: bool = cfg!(feature = "blinding");
+
 /// Whether this build has anything that reads a [`StepLog`](crate::mir::StepLog).
 pub const LOGS: bool = DEBUGS || INSPECTS;
 

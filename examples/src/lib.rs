@@ -123,3 +123,7 @@ struct Kernel;
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/stored-code.md")]
 struct StoredCode;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/runtimes.md")]
+struct Runtimes;

@@ -17,6 +17,8 @@ pub struct Way {
     pub fallback_seed: u32,
     #[arg(long, default_value_t = 0)]
     pub register_limit: u8,
+    #[arg(long, default_value_t = 0)]
+    pub blinding_seed: u32,
     /// Compiles scalar functions with the baseline tier alone.
     #[arg(long)]
     pub without_dag: bool,
@@ -32,6 +34,7 @@ impl Way {
         fallback_seed: 0,
         register_limit: 0,
         without_dag: false,
+        blinding_seed: 0,
         is_v3: false,
     };
     pub const WITHOUT_DAG: Self = Self {
@@ -46,6 +49,7 @@ impl Way {
     /// Both tiers, plainly and under stress. `seed` varies the stress.
     pub fn all(seed: u64) -> [Self; 6] {
         let fallback_seed = seed as u32 | 1;
+        let blinding_seed = if seed % 4 < 2 { 0 } else { fallback_seed };
         let register_limit = 4 + (seed % 3) as u8;
         let is_v3 = seed.is_multiple_of(2) && host_is_v3();
         [
@@ -62,10 +66,12 @@ impl Way {
             },
             Self {
                 register_limit,
+                blinding_seed,
                 ..Self::FAST
             },
             Self {
                 register_limit,
+                blinding_seed,
                 is_v3,
                 ..Self::OPTIMIZED
             },
@@ -106,6 +112,7 @@ impl Way {
         options.without_dag = self.without_dag;
         Settings {
             options,
+            blinding_seed: self.blinding_seed,
             cpu: if self.is_v3 { "x86-64-v3" } else { "" }.to_owned(),
             ..Settings::default()
         }
@@ -126,6 +133,9 @@ impl fmt::Display for Way {
         }
         if self.register_limit != 0 {
             write!(f, " --register-limit={}", self.register_limit)?;
+        }
+        if self.blinding_seed != 0 {
+            write!(f, " --blinding-seed={}", self.blinding_seed)?;
         }
         if self.without_dag {
             f.write_str(" --without-dag")?;

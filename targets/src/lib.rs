@@ -51,6 +51,9 @@
 //! | `simd` | Vector instructions. Without it, vectors are computed lane by lane | on |
 //! | `speed` | Compiles faster to the same code, for more flash | on |
 //! | `debug` | Tables of sources, variables, unwind rules and stack maps | off |
+//! | `traps` | Trap codes, leaving to the host, and stack limits. It includes `raw` | off |
+//! | `raw` | Pinned registers and raw instructions | off |
+//! | `blinding` | Constant blinding, and values that no phase sees through | off |
 //! | `defmt` | `defmt::Format` for errors and statistics | off |
 //! | `std` | `Jit` and `Mapping`, which map, protect and flush code on an operating system | off |
 //!

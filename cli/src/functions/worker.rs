@@ -154,7 +154,10 @@ impl<'t, 's> Worker<'t, 's> {
         let target: &dyn Target = wasm.as_ref().map_or(&**target, |wasm| wasm);
         let failed = |error| describe(&error, path, Some(name));
         let mut arena = Arena::new(arena.bytes());
-        let function = reader.read(module, id, &mut arena).map_err(failed)?;
+        let mut function = reader.read(module, id, &mut arena).map_err(failed)?;
+        if let seed @ 1.. = settings.blinding_seed {
+            function.set_blinding_key(u128::from(seed).to_le_bytes());
+        }
         let is_single_threaded = wasm
             .as_ref()
             .is_some_and(|wasm| reader.has_atomics() && loses_atomics(wasm, &function));

@@ -10,6 +10,7 @@
 //! kept until the end, so encoders need not check anything.
 
 mod gap;
+mod pseudo;
 mod unwind;
 
 pub use gap::Gap;
@@ -24,7 +25,7 @@ use crate::code::{Referent, Relocation, RelocationModel};
 use crate::error::{Fault, Result};
 use crate::ir::Block;
 use crate::mir::Frame;
-use crate::support::DebugOnly;
+use crate::support::{DebugOnly, Optional, RAW};
 use crate::{fault, index_type};
 
 index_type! {
@@ -40,7 +41,7 @@ pub(crate) struct Spot {
 }
 
 #[derive(Clone, Copy)]
-pub(crate) enum Destination {
+pub enum Destination {
     Label(Label),
     Block(Block),
 }
@@ -71,6 +72,7 @@ pub struct Assembler<'o, 's> {
     pub(crate) fixups: List<'s, Fixup>,
     pub(crate) relocations: List<'s, Relocation>,
     pub(crate) recorder: DebugOnly<&'s mut Recorder<'s>>,
+    pseudo: Optional<&'s mut pseudo::State<'s>, RAW>,
     failure: Option<Fault>,
 }
 
@@ -101,6 +103,7 @@ impl<'o, 's> Assembler<'o, 's> {
             fixups,
             relocations,
             recorder: DebugOnly::NONE,
+            pseudo: Optional::NONE,
             failure: None,
         })
     }
@@ -200,9 +203,9 @@ impl<'o, 's> Assembler<'o, 's> {
         );
     }
 
-    /// Writes `addend` plus the distance from these four bytes to the address of `block`.
-    pub fn distance_to_block(&mut self, block: Block, addend: i32) {
-        self.fix_up(Destination::Block(block), Label::NONE, addend);
+    /// Writes `addend` plus the distance from these four bytes to `destination`.
+    pub fn distance_from_here(&mut self, destination: Destination, addend: i32) {
+        self.fix_up(destination, Label::NONE, addend);
     }
 
     fn fix_up(&mut self, destination: Destination, origin: Label, addend: i32) {

@@ -253,6 +253,21 @@ impl<'s> Assembler<'_, 's> {
         });
     }
 
+    /// Starts code that runs in the state of the function's entry, until
+    /// [`end_epilogue`](Self::end_epilogue).
+    pub(crate) fn begin_frameless(&mut self) {
+        let is_signing = |(_, rule): (Spot, UnwindRule)| matches!(rule, UnwindRule::Signing);
+        let signs = self
+            .recorder
+            .get()
+            .is_some_and(|recorder| recorder.rules.iter().any(is_signing));
+        self.begin_epilogue();
+        self.released();
+        if signs {
+            self.signing_changed();
+        }
+    }
+
     /// The step being encoded became part of the instruction that ended `back` bytes ago.
     #[inline]
     pub fn joined_earlier(&mut self, back: usize) {

@@ -6,11 +6,13 @@
 
 mod relocation;
 pub mod tables;
+pub mod traps;
 
 pub use relocation::{Referent, Relocation};
 
 use crate::ir::{Block, Profile};
-use crate::support::DebugOnly;
+
+use crate::support::{DebugOnly, Optional, TRAPS};
 
 /// The machine code of one function, with what it takes to place it.
 #[derive(Clone, Copy, Debug)]
@@ -21,6 +23,7 @@ pub struct Code<'o> {
     pub(crate) block_offsets: &'o [[u8; 8]],
     pub(crate) data_ranges: &'o [[u8; 8]],
     pub(crate) tables: DebugOnly<&'o [u8]>,
+    pub(crate) traps: Optional<&'o [traps::Entry], TRAPS>,
     pub(crate) text_alignment: u32,
     pub(crate) constants_alignment: u32,
     pub(crate) frame_size: u32,
@@ -107,6 +110,7 @@ impl<'o> Code<'o> {
             block_offsets,
             data_ranges: &[],
             tables: DebugOnly::NONE,
+            traps: Optional::NONE,
             text_alignment: 1,
             constants_alignment: 1,
             frame_size,
@@ -144,6 +148,10 @@ impl<'o> Code<'o> {
             block_offsets: copy(self.block_offsets.as_flattened())?.as_chunks().0,
             data_ranges: copy(self.data_ranges.as_flattened())?.as_chunks().0,
             tables: DebugOnly::new(self.tables.get().map(|tables| copy(tables)).transpose()?),
+            traps: Optional::new(match self.traps.get() {
+                Some(table) => Some(copy(table.as_flattened())?.as_chunks().0),
+                None => None,
+            }),
             text_alignment: self.text_alignment,
             constants_alignment: self.constants_alignment,
             frame_size: self.frame_size,

@@ -9,7 +9,7 @@ use crate::inspect::Event;
 use crate::ir::Block;
 use crate::mir::MachineInst;
 use crate::options::Options;
-use crate::support::{DEBUGS, DebugOnly, INSPECTS};
+use crate::support::{DEBUGS, DebugOnly, INSPECTS, Optional, TRAPS};
 use crate::target::{DataDistances, Encoder};
 
 /// Where the parts of the code end in the output.
@@ -20,6 +20,7 @@ pub(crate) struct Sections {
     relocation_count: usize,
     block_offsets: usize,
     data_ranges: usize,
+    traps: usize,
 }
 
 impl Sections {
@@ -51,13 +52,16 @@ impl Sections {
         if marked != DataDistances::None {
             out.write_distance_ranges(marked == DataDistances::OfTables);
         }
+        let data_ranges = out.position();
+        out.write_trap_table();
         Ok(Self {
             text,
             constants,
             constants_alignment,
             relocation_count,
             block_offsets,
-            data_ranges: out.position(),
+            data_ranges,
+            traps: out.position(),
         })
     }
 
@@ -69,6 +73,11 @@ impl Sections {
     ) -> Result<Code<'o>> {
         let bytes = out.take_bytes()?;
         let (bytes, tables) = if DEBUGS {
+            bytes.split_at(self.traps)
+        } else {
+            (bytes, bytes)
+        };
+        let (bytes, traps) = if TRAPS {
             bytes.split_at(self.data_ranges)
         } else {
             (bytes, bytes)
@@ -80,11 +89,12 @@ impl Sections {
             self.text,
             constants,
             self.relocation_count,
-            out.frame.size + out.frame.needs.attributes.conventions().growth,
+            out.frame.whole_size(),
         );
         Ok(Code {
             data_ranges: data_ranges.as_chunks().0,
             tables: DebugOnly::new(Some(tables)),
+            traps: Optional::new(Some(traps.as_chunks().0)),
             text_alignment: target.code_alignment(),
             constants_alignment: self.constants_alignment,
             ..code

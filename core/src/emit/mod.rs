@@ -6,8 +6,10 @@
 mod debug;
 mod finish;
 mod layout;
+pub(crate) mod pseudo;
 mod relax;
 mod short_tables;
+pub(crate) mod stack_limit;
 
 pub(crate) use debug::{add_live_value, add_mark, reserve_site, start_recording, write_tables};
 pub(crate) use finish::{Sections, branch_test};
@@ -20,9 +22,10 @@ use crate::error::Result;
 use crate::inspect::Event;
 use crate::ir::Profile;
 use crate::lower::frame::{RegisterUse, lay_out};
-use crate::mir::{BlockId, EdgeId, Exit, MachineFunction, RegClass, Step, VReg};
+use crate::mir::{BlockId, EdgeId, Exit, MachineFunction, Pseudo, RegClass, Step, VReg};
 use crate::options::Options;
 use crate::regalloc::Allocation;
+use crate::support::RAW;
 
 use crate::target::{Encoder, LoopBody, Packetizer};
 
@@ -142,7 +145,7 @@ impl<'f, 'o, 's> Emitter<'f, 'o, 's> {
 
 impl<'o> Emitter<'_, 'o, '_> {
     fn pieces(&mut self, padded: &[bool]) -> Result {
-        self.target.prologue(&mut self.out)?;
+        stack_limit::prologue(&mut self.out, self.target)?;
         let order = self.layout.order;
         for (index, &piece) in order.iter().enumerate() {
             let next = order.get(index + 1).copied();
@@ -178,6 +181,7 @@ impl<'o> Emitter<'_, 'o, '_> {
             self.target.trap(&mut self.out);
         }
         self.mark(MarkKind::End, 0)?;
+        stack_limit::overflow_stub(&mut self.out, self.target)?;
         if !self.target.has_inline_tables() {
             let graph = &self.function.graph;
             graph
@@ -223,7 +227,13 @@ impl<'o> Emitter<'_, 'o, '_> {
             block,
             repeats_if_taken: back == 0,
         };
-        (graph.block(block).exit == Exit::Branch)
+        // The core writes a pseudo-instruction, so the target could not tell how long the loop is.
+        let has_pseudo = RAW
+            && self
+                .function
+                .body(block)
+                .any(|(_, inst)| Pseudo::of(inst.header).is_some());
+        (graph.block(block).exit == Exit::Branch && !has_pseudo)
             .then(|| packets.begin_loop(&mut self.out, &body))?
     }
 
@@ -389,6 +399,8 @@ impl<'o> Emitter<'_, 'o, '_> {
         let start = self.out.position();
         if inst.header.is_site() {
             self.site(&inst)
+        } else if let Some(kind) = Pseudo::of(inst.header) {
+            pseudo::encode(&mut self.out, self.target, kind, &inst)
         } else {
             self.target.instruction(&mut self.out, &inst)
         }?;

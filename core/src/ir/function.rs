@@ -5,13 +5,14 @@
 //! they were made, and a walk skips them.
 
 use super::annotations::Annotations;
+use super::traps::{GlobalValue, StackLimit};
 use super::{
     Block, Convention, Inst, Merge, Opcode, Param, Shape, Signature, Slot, SlotRisk, StackGuard,
     StackProtector, Symbol, TailCall, Type, Value,
 };
 use crate::arena::{List, Pool, Region, Span};
 use crate::error::Result;
-use crate::support::sort_by_key;
+use crate::support::{RAW, sort_by_key};
 use crate::{ensure, limits};
 
 /// In a shuffle mask, a lane that may hold anything.
@@ -110,6 +111,17 @@ pub struct Attributes {
     /// Give the code its [unwind rows](crate::Code::unwind_rows).
     #[cfg(feature = "debug")]
     pub unwind_rules: bool,
+    /// Where a trap finds the [`TrapExit`](crate::TrapExit) to leave through. Without one, it
+    /// executes the target's trap instruction.
+    #[cfg(feature = "traps")]
+    pub trap_exit: Option<GlobalValue>,
+    /// Trap rather than take stack below a limit.
+    #[cfg(feature = "traps")]
+    pub stack_limit: Option<StackLimit>,
+    /// Keep the function's constants out of its code, so that whoever wrote the input cannot plant
+    /// instructions there. The key must be secret and random.
+    #[cfg(feature = "blinding")]
+    pub blinding_key: Option<[u8; 16]>,
     /// Some lifetime starts without a marker that names its slot, so the markers prove nothing.
     #[doc(hidden)]
     pub has_unmarked_lifetime: bool,
@@ -124,6 +136,33 @@ pub struct Attributes {
 }
 
 impl Attributes {
+    #[inline(always)]
+    pub(crate) fn trap_exit(&self) -> Option<GlobalValue> {
+        #[cfg(feature = "traps")]
+        return self.trap_exit;
+        #[cfg(not(feature = "traps"))]
+        None
+    }
+
+    #[inline(always)]
+    pub(crate) fn stack_limit(&self) -> Option<StackLimit> {
+        #[cfg(feature = "traps")]
+        return self.stack_limit;
+        #[cfg(not(feature = "traps"))]
+        None
+    }
+
+    /// Visits each global value that the function is given.
+    pub(crate) fn global_values(&mut self) -> [Option<&mut GlobalValue>; 2] {
+        #[cfg(feature = "traps")]
+        return [
+            self.trap_exit.as_mut(),
+            self.stack_limit.as_mut().map(|limit| &mut limit.lowest),
+        ];
+        #[cfg(not(feature = "traps"))]
+        [None, None]
+    }
+
     #[inline(always)]
     pub(crate) fn asks_for_unwind_rules(&self) -> bool {
         #[cfg(feature = "debug")]
@@ -187,6 +226,11 @@ impl<'a> Function<'a> {
         self.attributes
     }
 
+    #[cfg(feature = "blinding")]
+    pub fn set_blinding_key(&mut self, key: [u8; 16]) {
+        self.attributes.blinding_key = Some(key);
+    }
+
     pub fn value_count(&self) -> usize {
         self.insts.len()
     }
@@ -234,12 +278,16 @@ impl<'a> Function<'a> {
             }
             return;
         }
-        for operand in inst
-            .own_operands_mut()
-            .unwrap_or_else(|span| &mut self.values[span])
-        {
+        for operand in self.operands_mut(value) {
             *operand = map(*operand);
         }
+    }
+
+    #[inline]
+    pub(crate) fn operands_mut(&mut self, value: Value) -> &mut [Value] {
+        self.insts[value.index()]
+            .own_operands_mut()
+            .unwrap_or_else(|span| &mut self.values[span])
     }
 
     /// Replaces every use of a value by `map` of it. That must take any word for a value.
@@ -416,6 +464,11 @@ impl<'a> Function<'a> {
                 .results
                 .get(position)
                 .map(|param| param.ty()),
+            (Opcode::Raw, _) if RAW => self
+                .raw_record(inst)
+                .outputs()
+                .nth(position)
+                .map(|(_, ty)| ty),
             (Opcode::CmpXchg, 1) => Some(Type::I1),
             (Opcode::Frexp, 1) => Some(ty.with_lane(Type::I32)),
             (opcode, 1) if opcode.shape() == Shape::Overflow => Some(ty.with_lane(Type::I1)),

@@ -365,6 +365,9 @@ opcodes! {
         #[doc(hidden)] Result "result",
         /// Its operand, with poison and undefined bits fixed to some value.
         Freeze "freeze",
+        /// Its operand, of which no phase may assume anything. The evaluator does not know it. Not
+        /// in the DAG.
+        #[doc(hidden)] Opaque "opaque",
         /// The fraction, and the exponent as lanes of `i32`.
         Frexp "frexp",
         /// `float -> bool`, lanewise; detail: LLVM's ten class bits.
@@ -488,6 +491,36 @@ opcodes! {
         #[doc(hidden)] Call "call",
         /// An `Intrinsic` that keeps its place, and may read and write memory.
         #[doc(hidden)] OrderedIntrinsic "ordered_intrinsic",
+    }
+    // Only their own methods of the builder make these. They are those of `is_pseudo`.
+    Inline(1), Ordered {
+        /// `bool`; detail: a `TrapCode`. It becomes a branch before selection.
+        #[doc(hidden)] TrapIf "trap_if",
+        /// `exit`: has a trap that leaves through this `TrapExit` come to the next `EndCatch`. Only
+        /// one call may lie between the two.
+        #[doc(hidden)] BeginCatch "begin_catch",
+        /// `pointer`; detail: the `Register`.
+        #[doc(hidden)] WritePinned "write_pinned",
+    }
+    Inline(2), Ordered {
+        /// `exit, i32 -> i32`: the code of the trap that has left to here, or else the operand.
+        #[doc(hidden)] EndCatch "end_catch",
+        /// `exit, i32`: leaves through a `TrapExit`, with a code. Made from a `TrapIf`.
+        #[doc(hidden)] Leave "leave",
+    }
+    Inline(0), Ordered {
+        /// Starts a run of the trap table; detail: its `TrapCode`, or zero to end the run. Only the
+        /// access or the trap that it is about may lie within one.
+        #[doc(hidden)] FaultsAs "faults_as",
+        /// `-> pointer`; detail: the `Register`.
+        #[doc(hidden)] ReadPinned "read_pinned",
+        /// `-> word`: the most that a dynamic allocation is aligned to for the frame's sake.
+        #[doc(hidden)] FrameAlignment "frame_alignment",
+    }
+    Listed, Ordered {
+        /// Detail: the span of its `RawRecord`, among the function's constants. In the DAG it has no
+        /// operands, and stands for any of these instructions: `aux` is the selector's.
+        #[doc(hidden)] Raw "raw",
     }
     Inline(0), Terminator {
         /// Second word: the block.
@@ -613,6 +646,13 @@ impl Opcode {
             count @ 0..=3 => Some(count as usize),
             _ => None,
         }
+    }
+
+    /// Whether it becomes one of the core's own [pseudo-instructions](crate::mir::Pseudo), or a
+    /// branch to one.
+    #[inline]
+    pub const fn is_pseudo(self) -> bool {
+        Self::TrapIf as u8 <= self as u8 && self as u8 <= Self::Raw as u8
     }
 
     /// Whether the operation reads its integers as signed, or makes a signed one.

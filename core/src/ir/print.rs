@@ -128,6 +128,8 @@ impl Function<'_> {
             PtrAdd if inst.stride() != 1 => write!(f, " * {}", inst.stride()),
             Reduce | ReduceOrdered => write!(f, " by {}", Opcode::from_raw(detail).name()),
             LifetimeStart | LifetimeEnd => write!(f, " slot{detail}"),
+            TrapIf | FaultsAs => write!(f, " code {detail}"),
+            ReadPinned | WritePinned => write!(f, " register {detail}"),
             ThreadLocal => {
                 let ThreadLocalAccess { symbol, model } = ThreadLocalAccess::from_detail(detail);
                 write!(f, " {symbol} {model:?}")

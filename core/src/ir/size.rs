@@ -97,6 +97,7 @@ impl Size {
                 | Nop
                 | Result
                 | Freeze
+                | Opaque
                 | Add
                 | Sub
                 | Mul

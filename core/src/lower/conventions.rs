@@ -235,5 +235,5 @@ fn saved_in_any_convention(
         "`preserve_nonecc` takes the base pointer that a realigned frame with dynamic slots needs"
     );
     let changed = written | (clobbered & file.allocatable) | (reserved - pointers);
-    Ok((changed - super::registers::forbidden(needs)) & promised)
+    Ok((changed - super::registers::forbidden(needs.attributes.profile)) & promised)
 }

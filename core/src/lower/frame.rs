@@ -9,7 +9,7 @@ use crate::arena::{Region, Vec};
 use crate::error::Result;
 use crate::ir::SlotRisk;
 use crate::mir::{Frame, FrameNeeds, RegSet, SlotUse};
-use crate::support::sort_by_key;
+use crate::support::{TRAPS, sort_by_key};
 use crate::target::Encoder;
 use crate::{ensure, limits};
 
@@ -30,10 +30,14 @@ pub struct RegisterUse {
 pub fn lay_out<'s>(
     needs: FrameNeeds,
     slots: &[SlotUse],
-    registers: RegisterUse,
+    mut registers: RegisterUse,
     target: &dyn Encoder,
     region: Region<'s>,
 ) -> Result<Frame<'s>> {
+    if TRAPS && needs.catches {
+        // A catching call restores the frame's own registers, which the target saves in any case.
+        registers.written -= target.reserved(&needs) & target.registers().callee_saved;
+    }
     let (slot_offsets, slot_bytes) =
         pack_slots(slots, !needs.attributes.calls_returns_twice, region)?;
     let first_slot = registers

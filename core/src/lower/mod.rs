@@ -11,4 +11,5 @@ mod effects;
 pub mod frame;
 pub mod lifetimes;
 pub(crate) mod prepare;
+pub(crate) mod pseudo;
 pub mod registers;

@@ -45,16 +45,11 @@ pub fn allocatable(target: &dyn Encoder, usable: RegSet, options: &Options<'_>) 
     allocatable
 }
 
-/// The registers that the profile keeps from a function with these `needs`.
+/// The registers that `profile` keeps from every function.
 #[inline]
-pub(super) fn forbidden(needs: &FrameNeeds) -> RegSet {
-    let profile = needs.attributes.profile;
-    let vectors = if profile.has(Profile::GENERAL_REGISTERS) {
-        u32::MAX
-    } else {
-        0
-    };
-    profile.reserved() | RegSet::in_bank(1, vectors)
+pub fn forbidden(profile: Profile) -> RegSet {
+    let vectors = RegSet::in_bank(1, u32::MAX).only_if(profile.has(Profile::GENERAL_REGISTERS));
+    profile.reserved() | vectors
 }
 
 /// Fails if the profile keeps from the function a register that it has `written`, or that its frame
@@ -64,7 +59,8 @@ pub fn check_written(
     needs: &FrameNeeds,
     written: RegSet,
 ) -> Result<(), Error> {
-    let Some(reg) = ((written | target.reserved(needs)) & forbidden(needs)).next() else {
+    let forbidden = forbidden(needs.attributes.profile);
+    let Some(reg) = ((written | target.reserved(needs)) & forbidden).next() else {
         return Ok(());
     };
     let fault = fault!(

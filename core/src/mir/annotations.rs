@@ -26,7 +26,7 @@ impl Header {
 
     #[inline(always)]
     pub(crate) const fn is_site(self) -> bool {
-        DEBUGS && self.opcode() == Self::ENTRY.opcode() && self.condition() != 0
+        DEBUGS && self.opcode() == Self::ENTRY.opcode() && matches!(self.condition(), 1 | 2)
     }
 
     #[inline(always)]

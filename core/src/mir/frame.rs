@@ -6,7 +6,7 @@ use core::ops::Range;
 use super::{ArgumentCursor, RegSet};
 use crate::code::{Referent, RelocationModel};
 use crate::ir::{Attributes, Opcode, Slot, SlotData, SlotRisk};
-use crate::support::READS_LLVM;
+use crate::support::{READS_LLVM, TRAPS};
 
 /// A piece of the frame. Pieces whose spans do not overlap may share their bytes.
 #[derive(Clone, Copy, Debug)]
@@ -59,6 +59,8 @@ pub struct FrameNeeds {
     /// The stack pointer moves during the function.
     pub dynamic: bool,
     pub has_computed_jump: bool,
+    /// It has a catching call, which clobbers every register.
+    pub catches: bool,
     pub model: RelocationModel,
     /// Where the fixed parameters end, in a function that reads further ones.
     pub variadic: Option<ArgumentCursor>,
@@ -103,6 +105,7 @@ impl FrameNeeds {
         self.alignment = self.alignment.max(other.alignment);
         self.makes_calls |= other.makes_calls;
         self.dynamic |= other.dynamic;
+        self.catches |= other.catches;
         self.attributes.frame_pointer |= other.attributes.frame_pointer;
     }
 
@@ -134,6 +137,7 @@ impl FrameNeeds {
     #[inline]
     pub fn note(&mut self, opcode: Opcode) {
         self.dynamic |= matches!(opcode, Opcode::DynamicAlloca | Opcode::StackRestore);
+        self.catches |= TRAPS && opcode == Opcode::BeginCatch;
         self.attributes.frame_pointer |=
             matches!(opcode, Opcode::FrameAddress | Opcode::ReturnAddress);
     }
@@ -162,6 +166,12 @@ pub struct Frame<'s> {
 }
 
 impl Frame<'_> {
+    /// Its [`size`](Self::size), and what the prologue adds to the area of the arguments.
+    #[inline]
+    pub fn whole_size(&self) -> u32 {
+        self.size + self.needs.attributes.conventions().growth
+    }
+
     /// How far the stack pointer rises after the epilogue, in a function that pops its arguments. A
     /// tail call has `passed_on` so many bytes of them to its callee, and a return none.
     #[inline(always)]

@@ -81,10 +81,14 @@ impl Header {
         }
     }
 
-    /// The convention of a call or a tail call. That of a patchpoint is ordinary.
+    /// The convention of a call or a tail call. That of a patchpoint or a pseudo-instruction is ordinary.
     #[inline(always)]
     pub const fn convention(self) -> ConventionKind {
-        ConventionKind::from_raw(if self.is_site() { 0 } else { self.condition() })
+        ConventionKind::from_raw(if self.opcode() == Self::ENTRY.opcode() {
+            0
+        } else {
+            self.condition()
+        })
     }
 
     #[inline]

@@ -16,6 +16,7 @@ mod function;
 mod graph;
 mod inst;
 mod log;
+mod pseudo;
 mod register;
 mod step;
 pub mod stretch;
@@ -29,6 +30,7 @@ pub use function::MachineFunction;
 pub use graph::{ENTRY_FREQUENCY, EdgeId, Exit, Graph, MachineBlock, MachineEdge};
 pub use inst::{Draft, Header, MachineInst, Operand, Role};
 pub use log::StepLog;
+pub use pseudo::Pseudo;
 pub use register::{
     ClassData, OtherConventions, Preserved, Reg, RegClass, RegSet, RegisterFile, Registers, VReg,
 };

@@ -8,7 +8,7 @@ use crate::inspect::MachineView;
 use crate::ir::{Extension, Lines};
 use crate::mir::{
     Address, Allocated, Anchor, BlockId, Header, MachineFunction, MachineInst, Operand, Place,
-    Role, Step, VReg, Visit,
+    Pseudo, Role, Step, VReg, Visit,
 };
 use crate::target::Isa;
 
@@ -107,6 +107,9 @@ impl Listing<'_> {
     }
 
     fn name(&self, inst: &MachineInst<'_>) -> &'static str {
+        if let Some(pseudo) = Pseudo::of(inst.header) {
+            return pseudo.name();
+        }
         let is_tied = inst.operands().any(|operand| operand.role() == Role::Tied);
         if inst.header.opcode() == Header::ENTRY.opcode() && is_tied {
             return "copy";

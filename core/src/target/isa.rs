@@ -53,6 +53,11 @@ pub trait Isa {
         None
     }
 
+    /// What the operations of the `raw` feature need, if the target has them.
+    fn primitives(&self) -> Option<&dyn super::Primitives> {
+        None
+    }
+
     /// The layout in which the parameter or result at `cursor` travels, if its own is `layout`.
     ///
     /// Each part may go in a *carrier*: a scalar of the other bank with the same bits, an `i64` for

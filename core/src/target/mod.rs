@@ -11,6 +11,7 @@
 //! | [`Encoder`], [`Packetizer`] | The frame, and the bytes of each instruction | The emitter |
 //! | [`LatePasses`] | What follows selection, on a target without registers | The pipeline |
 //! | [`DebugInfo`] | DWARF numbers and patchpoints | The emitter |
+//! | [`Primitives`] | Single steps for traps and stack limits | The emitter |
 //! | [`features`] | Processors and features by name | The target's own constructor |
 //!
 //! A target holds no state that changes, so each method gives the same answer whenever it is asked.
@@ -22,8 +23,10 @@ mod encoder;
 pub mod features;
 mod isa;
 pub mod legality;
+
 pub mod patterns;
 pub mod predicates;
+mod primitives;
 mod profile;
 pub mod templates;
 
@@ -31,3 +34,4 @@ pub use debug_info::DebugInfo;
 pub(crate) use debug_info::debug_info;
 pub use encoder::{DataDistances, Encoder, LatePasses, LoopBody, Packetizer, ShortTables};
 pub use isa::{Abi, Isa};
+pub use primitives::{Conventions, Primitives};

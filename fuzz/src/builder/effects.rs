@@ -14,7 +14,8 @@ impl Caller<'_, '_> {
         } else {
             access
         };
-        let result = match self.choices.u8(..18) {
+        let result = match self.choices.u8(..20) {
+            18 | 19 => self.for_a_runtime(ty, address, access),
             16 | 17 => self.poison(ty),
             0 | 1 => self.b.load(ty, address, access),
             2 | 3 => {

@@ -5,6 +5,7 @@ mod caller;
 mod effects;
 mod misuse;
 mod notes;
+mod runtime;
 
 use anyhow::{Context, Result, ensure};
 use dagling::architecture::Architecture;
@@ -61,6 +62,7 @@ fn build(bytes: &[u8], notes: Notes, text: &mut Option<Vec<u8>>) -> Result<Reach
         &*target,
     );
     caller.notes = notes;
+    caller.harden();
     caller.fill();
     let Caller {
         b,

@@ -115,6 +115,14 @@ impl Syntax<'_> {
                     self.ty(&reference["type"])
                 )
             }
+            ("raw_pointer", pointer) => {
+                let kind = if pointer["is_mutable"] == true {
+                    "mut"
+                } else {
+                    "const"
+                };
+                format!("*{kind} {}", self.ty(&pointer["type"]))
+            }
             _ => panic!("unknown type {ty}"),
         }
     }

@@ -8,6 +8,7 @@ mod panic;
 mod ranges;
 mod replacing;
 mod running;
+mod runtime;
 mod stored;
 
 use dagling_targets::{

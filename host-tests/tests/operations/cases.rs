@@ -284,7 +284,9 @@ fn cases_of(opcode: Opcode, types: &[Type], arena: &mut Arena<'_>) -> Vec<Case> 
         opcode,
         Opcode::Result | Opcode::JumpTable | Opcode::Intrinsic | Opcode::OrderedIntrinsic
     );
-    let is_instruction = !is_implied && !matches!(opcode.shape(), Shape::Floating | Shape::Node);
+    let is_instruction = !is_implied
+        && !opcode.is_pseudo()
+        && !matches!(opcode.shape(), Shape::Floating | Shape::Node);
     assert_eq!(!cases.is_empty(), is_instruction, "the cases of {opcode:?}");
     cases
 }

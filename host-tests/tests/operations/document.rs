@@ -176,11 +176,13 @@ fn cell(opcode: Opcode, variant: u32, action: Action, legality: &Legality) -> St
 fn follows_rules(opcode: Opcode) -> bool {
     use Opcode::*;
     opcode.shape() != Shape::Floating
+        && !opcode.is_pseudo()
         && opcode.effect() != dagling_core::ir::Effect::Terminator
         && !matches!(
             opcode,
             Result
                 | Freeze
+                | Opaque
                 | KeepAlive
                 | PtrAdd
                 | PtrToInt

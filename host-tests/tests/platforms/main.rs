@@ -19,6 +19,7 @@ mod protectors;
 mod results_in_memory;
 mod riscv;
 mod rules;
+mod runtime;
 mod signatures;
 mod strict_alignment;
 mod stubs;

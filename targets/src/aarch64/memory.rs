@@ -17,6 +17,7 @@ use super::relocate::relocation;
 use super::rules::asm;
 use crate::shared::based;
 use dagling_core::Referent;
+use dagling_core::assembler::Destination;
 use dagling_core::ir::Extension;
 use dagling_core::mir::{Address, Anchor, Reg};
 use dagling_core::support::sign_extend;
@@ -271,7 +272,7 @@ impl Writer<'_, '_, '_> {
             );
         }
         if let Anchor::Block(block) = anchor {
-            self.block_address(SECOND_SCRATCH, block);
+            self.code_address(SECOND_SCRATCH, Destination::Block(block));
             access.base = SECOND_SCRATCH;
         }
         if let Some(index) = index {

@@ -16,6 +16,8 @@ mod legality;
 mod lowering;
 mod memory;
 mod predicates;
+#[cfg(feature = "raw")]
+mod primitives;
 mod registers;
 mod relocate;
 mod sequences;
@@ -169,6 +171,11 @@ impl Isa for AArch64 {
 
     #[cfg(feature = "debug")]
     fn debug_info(&self) -> Option<&dyn dagling_core::target::DebugInfo> {
+        Some(self)
+    }
+
+    #[cfg(feature = "raw")]
+    fn primitives(&self) -> Option<&dyn dagling_core::target::Primitives> {
         Some(self)
     }
 

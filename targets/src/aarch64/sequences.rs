@@ -8,8 +8,9 @@ use super::relocate::relocation;
 use super::rules::asm;
 use crate::shared::indexed;
 use crate::shared::stack;
+use dagling_core::assembler::Destination;
 use dagling_core::error::Result;
-use dagling_core::ir::{Block, GuardBase, ThreadLocalModel};
+use dagling_core::ir::{GuardBase, ThreadLocalModel};
 use dagling_core::mir::{Address, Anchor, MachineInst, Reg};
 use dagling_core::support::low_mask;
 use dagling_core::{Profile, Referent, RelocationModel, Symbol, ensure};
@@ -98,28 +99,9 @@ pub fn write(
         Sequence::Nothing => {}
         Sequence::Constant => writer.constant(reg(0), u64::from(second) << 32 | u64::from(first)),
         Sequence::LoadAddress => load_address(writer, reg(0), inst.address()),
-        Sequence::SymbolAddress | Sequence::SymbolCell if writer.has(Profile::LARGE_MODEL) => {
-            let is_static = writer.out.model == RelocationModel::Static;
-            ensure!(
-                is_static,
-                Unsupported,
-                "AArch64's large code model needs the static relocation model"
-            );
-            writer.far_address(reg(0), symbol, second as i32);
-        }
-        Sequence::SymbolAddress => {
-            let add = asm::ADD_IMM.word(8, [reg(0)].into_iter());
-            writer.paged(
-                reg(0),
-                add,
-                [relocation::PAGE, relocation::ADD_LOW],
-                symbol,
-                second as i32,
-            );
-        }
-        Sequence::SymbolCell => {
-            writer.load_cell(reg(0), relocation::GOT, symbol);
-            writer.add_constant(reg(0), reg(0), second as i32);
+        Sequence::SymbolAddress | Sequence::SymbolCell => {
+            let is_direct = sequence == Sequence::SymbolAddress;
+            return writer.symbol_address(reg(0), symbol, second as i32, is_direct);
         }
         Sequence::ThreadLocal(model) => writer.thread_local(reg(0), model, symbol),
         Sequence::LoadGuard => {
@@ -231,16 +213,47 @@ pub fn write(
 }
 
 impl Writer<'_, '_, '_> {
+    /// Unless it `is_direct`, the address comes from the GOT.
+    pub fn symbol_address(
+        &mut self,
+        reg: Reg,
+        symbol: Referent,
+        offset: i32,
+        is_direct: bool,
+    ) -> Result {
+        if self.has(Profile::LARGE_MODEL) {
+            ensure!(
+                self.out.model == RelocationModel::Static,
+                Unsupported,
+                "AArch64's large code model needs the static relocation model"
+            );
+            self.far_address(reg, symbol, offset);
+        } else if is_direct {
+            let add = asm::ADD_IMM.word(8, [reg].into_iter());
+            self.paged(
+                reg,
+                add,
+                [relocation::PAGE, relocation::ADD_LOW],
+                symbol,
+                offset,
+            );
+        } else {
+            self.load_cell(reg, relocation::GOT, symbol);
+            self.add_constant(reg, reg, offset);
+        }
+        Ok(())
+    }
+
     fn address_ahead(&mut self, reg: Reg, words: i32) {
         self.op(asm::ADR, 8, &[reg], field::words19(words));
     }
 
     /// `adr` alone would not span a large function, so the distance lies in the code, behind a
     /// jump.
-    pub fn block_address(&mut self, reg: Reg, block: Block) {
+    pub fn code_address(&mut self, reg: Reg, destination: Destination) {
         self.address_ahead(reg, 2);
         self.jump_by(2);
-        self.out.distance_to_block(block, 0);
+        self.out.distance_from_here(destination, 0);
         self.access_at(Transfer::LoadSignedTo64, 4, SCRATCH, reg, 0);
         self.op(asm::ADD, 8, &[reg, reg, SCRATCH], 0);
     }
@@ -335,7 +348,7 @@ fn load_address(writer: &mut Writer<'_, '_, '_>, reg: Reg, address: Address<Reg>
         let Address { base, offset, .. } = frame::resolve(&writer.out.frame, address);
         return writer.add_constant(reg, base.unwrap_or(SP), offset);
     };
-    writer.block_address(reg, block);
+    writer.code_address(reg, Destination::Block(block));
 }
 
 fn va_start(writer: &mut Writer<'_, '_, '_>, list: Reg) -> Result {

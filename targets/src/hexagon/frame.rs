@@ -222,7 +222,14 @@ impl Writer<'_, '_, '_> {
             (FP, 0)
         };
         for (pair, offset) in saved_pairs(&self.out.frame) {
-            self.access_at(Transfer::Load, 8, pair, base, start + offset);
+            // A reserved register keeps what the function has pinned in it.
+            let is_reserved = |reg| needs.attributes.profile.reserved().contains(reg);
+            let (bytes, reg, skipped) = match [pair, high(pair)].map(is_reserved) {
+                [true, _] => (4, high(pair), 4),
+                [_, true] => (4, pair, 0),
+                _ => (8, pair, 0),
+            };
+            self.access_at(Transfer::Load, bytes, reg, base, start + offset + skipped);
         }
         if size > 0 {
             self.frame_op(

@@ -6,6 +6,7 @@
 use super::relocate::relocation;
 use crate::shared::{based, indexed};
 use dagling_core::Referent;
+use dagling_core::assembler::Destination;
 use dagling_core::mir::{Address, Anchor, Header, Reg, RegSet};
 use dagling_core::support::sign_extend;
 
@@ -55,7 +56,7 @@ impl Writer<'_, '_, '_> {
         let Anchor::Block(block) = address.anchor else {
             return frame::resolve(&self.out.frame, address);
         };
-        self.block_address(SCRATCH, block);
+        self.code_address(SCRATCH, Destination::Block(block));
         Address {
             anchor: Anchor::None,
             base: Some(SCRATCH),

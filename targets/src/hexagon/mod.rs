@@ -17,6 +17,8 @@ mod lowering;
 mod memory;
 mod packet;
 mod predicates;
+#[cfg(feature = "raw")]
+mod primitives;
 mod registers;
 mod relocate;
 mod schedule;
@@ -78,9 +80,12 @@ impl Hexagon {
     }
 
     /// The same processor, with `profile` added to its own. Only the options for stack protectors
-    /// are offered.
+    /// are offered, and reserving `r16` to `r26`.
     pub fn with_profile(mut self, profile: Profile) -> Result<Self, Error> {
-        shared::add_stack_protectors(&mut self.legality, profile, &registers::FILE)?;
+        const OFFERED: Profile =
+            Profile::STACK_PROTECTORS.with(Profile::reserving_all(registers::SPARE));
+        profile.check(OFFERED, &registers::FILE)?;
+        self.legality.profile = self.legality.profile | profile;
         Ok(self)
     }
 
@@ -136,6 +141,11 @@ impl Isa for Hexagon {
 
     #[cfg(feature = "debug")]
     fn debug_info(&self) -> Option<&dyn dagling_core::target::DebugInfo> {
+        Some(self)
+    }
+
+    #[cfg(feature = "raw")]
+    fn primitives(&self) -> Option<&dyn dagling_core::target::Primitives> {
         Some(self)
     }
 

@@ -41,6 +41,8 @@ const SHORT_VECTOR: RegClass = RegClass(2);
 const LONG_VECTOR: RegClass = RegClass(3);
 
 const SAVED: u32 = 0x0FFF_0000;
+/// Those that a profile may reserve: all that are saved, but for the base pointer.
+pub const SPARE: u32 = SAVED & !(1 << BASE.0);
 
 const fn class(bank: usize, bytes: u16) -> ClassData {
     ClassData {

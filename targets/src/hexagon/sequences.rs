@@ -6,10 +6,11 @@
 
 use super::relocate::relocation;
 use crate::shared::stack;
+use dagling_core::assembler::Destination;
 use dagling_core::error::Result;
 use dagling_core::mir::{Address, Anchor, MachineInst, Reg};
 use dagling_core::support::low_mask;
-use dagling_core::{Block, Referent, Runtime, Symbol};
+use dagling_core::{Referent, Runtime, Symbol};
 
 use super::memory::Transfer;
 use super::packet::{CONTINUES, ENDS_PACKET, WORD_BYTES, extender};
@@ -218,7 +219,7 @@ fn load_address(writer: &mut Writer<'_, '_, '_>, reg: Reg, address: Address<Reg>
         let Address { base, offset, .. } = frame::resolve(&writer.out.frame, address);
         return writer.add_constant(reg, base.unwrap_or(SP), offset);
     };
-    writer.block_address(reg, block);
+    writer.code_address(reg, Destination::Block(block));
 }
 
 impl Writer<'_, '_, '_> {
@@ -230,9 +231,9 @@ impl Writer<'_, '_, '_> {
         });
     }
 
-    pub fn block_address(&mut self, reg: Reg, block: Block) {
+    pub fn code_address(&mut self, reg: Reg, destination: Destination) {
         self.flush();
-        self.out.distance_to_block(block, CONTINUES as i32);
+        self.out.distance_from_here(destination, CONTINUES as i32);
         self.out.bytes(
             &(encoding(rules::ADD_PC).encode(&[reg], &[], None).slot.word | ENDS_PACKET)
                 .to_le_bytes(),

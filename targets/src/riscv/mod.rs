@@ -25,6 +25,8 @@ mod frame;
 mod legality;
 mod lowering;
 mod predicates;
+#[cfg(feature = "raw")]
+mod primitives;
 mod registers;
 mod relocate;
 mod sequences;
@@ -167,6 +169,11 @@ impl Isa for RiscV {
 
     #[cfg(feature = "debug")]
     fn debug_info(&self) -> Option<&dyn dagling_core::target::DebugInfo> {
+        Some(self)
+    }
+
+    #[cfg(feature = "raw")]
+    fn primitives(&self) -> Option<&dyn dagling_core::target::Primitives> {
         Some(self)
     }
 

@@ -12,6 +12,7 @@ use super::registers::{FP, SCRATCH, SECOND_SCRATCH, SP, ZERO};
 use super::rules::asm;
 use super::writer::{Transfer, Writer, precision_bit, unary};
 use crate::shared::stack;
+use dagling_core::assembler::Destination;
 use dagling_core::assembler::Gap;
 use dagling_core::error::Result;
 use dagling_core::ir::ThreadLocalAccess;
@@ -242,10 +243,7 @@ fn access(writer: &mut Writer<'_, '_, '_>, transfer: Transfer, inst: &MachineIns
 
 fn load_address(writer: &mut Writer<'_, '_, '_>, reg: Reg, address: Address<Reg>) {
     if let Anchor::Block(block) = address.anchor {
-        writer
-            .out
-            .distance_to_block(block, unary(asm::AUIPC.bits, reg, ZERO) as i32);
-        return writer.whole_word(unary(asm::ADDI.bits, reg, reg));
+        return writer.code_address(reg, Destination::Block(block));
     }
     let (base, offset) = frame::resolve(writer.features, &writer.out.frame, address);
     writer.add_constant(reg, base, offset);

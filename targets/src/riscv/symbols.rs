@@ -9,6 +9,7 @@ use super::registers::{A0, RA, SCRATCH, SECOND_SCRATCH, TP, ZERO};
 use super::relocate::relocation;
 use super::rules::asm;
 use super::writer::{Transfer, Writer, unary};
+use dagling_core::assembler::Destination;
 use dagling_core::ir::ThreadLocalModel;
 use dagling_core::mir::Reg;
 use dagling_core::{Profile, Referent, RelocationModel, Runtime, Symbol};
@@ -110,6 +111,12 @@ impl Writer<'_, '_, '_> {
             self.load_cell(reg, relocation::GOT, Referent::of(symbol));
         }
         self.add_constant(reg, reg, offset - folded);
+    }
+
+    pub fn code_address(&mut self, reg: Reg, destination: Destination) {
+        self.out
+            .distance_from_here(destination, unary(asm::AUIPC.bits, reg, ZERO) as i32);
+        self.whole_word(unary(asm::ADDI.bits, reg, reg));
     }
 
     /// A call, or a jump if it `is_tail`.

@@ -12,9 +12,9 @@ pub mod stack;
 
 use core::fmt;
 
-use dagling_core::mir::{Address, Anchor, Reg, RegisterFile};
+use dagling_core::mir::{Address, Anchor, Reg};
 use dagling_core::target::legality::Legality;
-use dagling_core::{Error, Function, Param, Profile};
+use dagling_core::{Function, Param, Profile};
 
 /// What keeps x86-64 and AArch64 code to the float ABI of this program.
 pub const HOST_PROFILE: Profile = if cfg!(dagling_host_floats = "soft") {
@@ -74,17 +74,6 @@ pub fn debug_target<'a, 'f>(
     text.field("features", &legality.features)
         .field("profile", &legality.profile);
     text
-}
-
-/// `with_profile` for a target whose only options are those of stack protectors.
-pub fn add_stack_protectors(
-    legality: &mut Legality,
-    profile: Profile,
-    registers: &RegisterFile,
-) -> Result<(), Error> {
-    profile.check(Profile::STACK_PROTECTORS, registers)?;
-    legality.profile = legality.profile | profile;
-    Ok(())
 }
 
 /// Whether a vector is a parameter or a result of `function`, or of something that it calls.

@@ -13,6 +13,7 @@ use super::frame;
 use super::registers::{GENERAL, SCRATCH, SP, is_low};
 use super::rules::asm;
 use super::writer::{Writer, general, in_memory};
+use dagling_core::assembler::Destination;
 use dagling_core::mir::{Address, Anchor, MachineInst, Reg};
 
 /// What an access to an integer can add to its base, and how far it can shift an index.
@@ -215,7 +216,7 @@ impl Writer<'_, '_, '_> {
     /// `address` is that of a block, or lies in the frame.
     pub fn load_address(&mut self, reg: Reg, address: Address<Reg>) {
         if let Anchor::Block(block) = address.anchor {
-            return self.block_address(reg, block);
+            return self.code_address(reg, Destination::Block(block));
         }
         let (base, offset) = frame::resolve(&self.out.frame, address);
         self.add_constant(reg, base, offset);

@@ -25,6 +25,8 @@ mod lowering;
 mod memory;
 mod narrow;
 mod predicates;
+#[cfg(feature = "raw")]
+mod primitives;
 mod registers;
 mod relocate;
 mod sequences;
@@ -160,6 +162,11 @@ impl Isa for Thumb {
 
     #[cfg(feature = "debug")]
     fn debug_info(&self) -> Option<&dyn dagling_core::target::DebugInfo> {
+        Some(self)
+    }
+
+    #[cfg(feature = "raw")]
+    fn primitives(&self) -> Option<&dyn dagling_core::target::Primitives> {
         Some(self)
     }
 

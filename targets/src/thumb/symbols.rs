@@ -11,9 +11,10 @@ use super::registers::{PC, R0, R1, SCRATCH, r};
 use super::relocate::relocation;
 use super::rules::asm;
 use super::writer::{Writer, general, in_memory};
+use dagling_core::assembler::Destination;
 use dagling_core::assembler::Gap;
 use dagling_core::error::Result;
-use dagling_core::ir::{Block, Opcode, ThreadLocalModel};
+use dagling_core::ir::{Opcode, ThreadLocalModel};
 use dagling_core::mir::Reg;
 use dagling_core::{Profile, Referent, RelocationModel, Runtime, Symbol, Type, ensure};
 
@@ -42,10 +43,10 @@ impl Writer<'_, '_, '_> {
         self.op(asm::ADD, reg, reg, PC);
     }
 
-    pub fn block_address(&mut self, reg: Reg, block: Block) {
+    pub fn code_address(&mut self, reg: Reg, destination: Destination) {
         let result = general(reg, field::RD);
         let first = in_memory(asm::MOVW.bits | result);
-        self.out.distance_to_block(block, first as i32);
+        self.out.distance_from_here(destination, first as i32);
         self.whole_word(asm::MOVT.bits | result);
         self.add_program_counter(reg);
     }

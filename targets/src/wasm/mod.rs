@@ -88,7 +88,8 @@ impl Wasm {
     /// The same level, with `profile` added to its own. Only the options for stack protectors are
     /// offered, and the guard must be [provided](WasmModule::provide).
     pub fn with_profile(mut self, profile: Profile) -> Result<Self, Error> {
-        shared::add_stack_protectors(&mut self.legality, profile, &registers::FILE)?;
+        profile.check(Profile::STACK_PROTECTORS, &registers::FILE)?;
+        self.legality.profile = self.legality.profile | profile;
         Ok(self)
     }
 

@@ -14,6 +14,8 @@ mod frame;
 mod legality;
 mod lowering;
 mod predicates;
+#[cfg(feature = "raw")]
+mod primitives;
 mod registers;
 mod relocate;
 mod sequences;
@@ -173,6 +175,11 @@ impl Isa for X86 {
 
     #[cfg(feature = "debug")]
     fn debug_info(&self) -> Option<&dyn dagling_core::target::DebugInfo> {
+        Some(self)
+    }
+
+    #[cfg(feature = "raw")]
+    fn primitives(&self) -> Option<&dyn dagling_core::target::Primitives> {
         Some(self)
     }
 

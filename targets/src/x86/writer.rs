@@ -12,6 +12,7 @@ use super::relocate::relocation;
 use super::rules::asm;
 use crate::shared::{based, indexed};
 use dagling_core::assembler::Assembler;
+use dagling_core::assembler::Destination;
 use dagling_core::mir::{Address, Anchor, Reg};
 use dagling_core::support::SPEED;
 use dagling_core::{Profile, Referent, RelocationModel};
@@ -415,7 +416,9 @@ impl Writer<'_, '_, '_> {
     /// Four bytes that hold the distance to `anchor`.
     fn relative(&mut self, anchor: Anchor, addend: i32) {
         match anchor {
-            Anchor::Block(block) => self.out.distance_to_block(block, addend),
+            Anchor::Block(block) => self
+                .out
+                .distance_from_here(Destination::Block(block), addend),
             Anchor::Symbol(symbol) => {
                 self.relocated(relocation::PC32, Referent::of(symbol), addend)
             }

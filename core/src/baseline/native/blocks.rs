@@ -12,7 +12,7 @@ use super::registers::Seat;
 use crate::arena::{Region, Vec};
 use crate::assembler::{Gap, Label};
 use crate::baseline::{Machine, Order};
-use crate::emit::branch_test;
+use crate::emit::{branch_test, stack_limit};
 use crate::error::Result;
 use crate::ir::{Block, Function, Inst, Opcode, Profile, Value};
 use crate::lower::calls::TailCallSite;
@@ -82,7 +82,7 @@ impl<'b, 's> Blocks<'b, 's> {
     /// Writes the whole function, but for its branches' distances.
     pub fn write(&mut self, selector: &mut Native<'_, '_, '_, '_, '_>) -> Result {
         let machine = &mut selector.machine;
-        machine.target.prologue(&mut machine.out)?;
+        stack_limit::prologue(&mut machine.out, machine.target)?;
         for (position, &block) in self.order.blocks.iter().enumerate() {
             self.next = self
                 .order
@@ -98,6 +98,7 @@ impl<'b, 's> Blocks<'b, 's> {
             machine.target.trap(&mut machine.out);
         }
         machine.log_end()?;
+        stack_limit::overflow_stub(&mut machine.out, machine.target)?;
         self.tables
             .iter()
             .for_each(|table| machine.write_table(table));

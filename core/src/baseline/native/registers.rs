@@ -20,7 +20,7 @@ use crate::fault;
 use crate::inspect::Event;
 use crate::lower::conventions::promised;
 use crate::lower::registers::usable;
-use crate::mir::{ClassData, Header, MachineInst, Operand, Place, Reg, RegSet, Role, VReg};
+use crate::mir::{ClassData, Header, MachineInst, Operand, Place, Pseudo, Reg, RegSet, Role, VReg};
 use crate::support::{INSPECTS, LOGS, Optional};
 use crate::target::Encoder;
 
@@ -390,6 +390,9 @@ impl RegisterMachine<'_, '_, '_> {
         }
         if header.opcode() != Header::ENTRY.opcode() {
             self.write(inst);
+        } else if let Some(kind) = Pseudo::of(header).filter(|_| self.failure().is_ok()) {
+            let outcome = crate::emit::pseudo::encode(&mut self.out, self.target, kind, inst);
+            self.keep(outcome);
         }
     }
 

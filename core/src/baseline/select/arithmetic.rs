@@ -60,7 +60,7 @@ impl<M: Machine> Selector<'_, '_, M> {
         let is_split = |leaf: Leaf| leaf.kind().is_split();
         let tree = &mut Tree::of(operation);
         let is_possible = match opcode {
-            Freeze | Bitcast => return self.bitcast(to, first),
+            Freeze | Opaque | Bitcast => return self.bitcast(to, first),
             _ if is_split(to) | is_split(first) | is_split(second) => false,
             ICmp | FCmp => {
                 let ty = first.scalar().ty();

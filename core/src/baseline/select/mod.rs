@@ -9,6 +9,7 @@
 //! | `arithmetic` | Brings an operation on any scalar type to the types of registers |
 //! | `memory` | Addresses, loads, stores, atomics and block copies |
 //! | `flow` | Calls, terminators, and what edges pass to phis |
+//! | `pseudo` | Raw instructions, pinned registers and traps |
 //! | `results` | Results that come back through memory |
 //! | `stretch` | Hands to the DAG what has no template, and takes its machine IR back |
 //! | `watch` | Tells an observer and the debug tables where the pass is |
@@ -28,6 +29,7 @@ mod flow;
 mod leaves;
 mod memory;
 mod plain;
+mod pseudo;
 mod results;
 mod stretch;
 mod template;
@@ -46,7 +48,7 @@ use crate::inspect::Event;
 use crate::ir::{Access, Block, BlockData, Error, Inst, Opcode, Phase, Type, Value};
 use crate::mir::stretch::Work;
 use crate::mir::{ConstantPool, FrameNeeds, Header, RegClass, VReg};
-use crate::support::{INSPECTS, SPEED, mix};
+use crate::support::{INSPECTS, RAW, SPEED, mix};
 use leaves::Constant;
 use tree::Tree;
 
@@ -344,6 +346,10 @@ impl<'f, 's, M: Machine> Selector<'f, 's, M> {
             MemCopy | MemMove | MemSet => self.block_operation(inst),
             LifetimeStart | LifetimeEnd | KeepAlive => true,
             Intrinsic | OrderedIntrinsic => false,
+            _ if RAW && opcode.is_pseudo() => {
+                let outcome = self.pseudo(value, inst);
+                self.machine.keep(outcome)
+            }
             _ if !is_used || kind.is_split() => self.other_instruction(value, inst, kind),
             PtrAdd => {
                 let base = self.leaf_of(first, kind);

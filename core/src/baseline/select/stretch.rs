@@ -14,6 +14,7 @@ use crate::inspect::Event;
 use crate::ir::{Inst, Opcode, Slot, Value};
 use crate::mir::stretch::{LastUse, Request, Selected, Work};
 use crate::mir::{Address, Anchor, BlockId, Draft, Header, MachineInst, Operand, VReg};
+use crate::support::RAW;
 
 /// A stretch covers instructions up to about this many registers' worth, which bounds the memory of
 /// its DAG.
@@ -84,8 +85,10 @@ impl<M: Machine> Selector<'_, '_, M> {
                     .map(|&operand| function.type_of(operand))
                     .any(|ty| ty.is_vector())
         };
-        let is_apart =
-            |inst: &Inst| matches!(inst.opcode(), Opcode::Call | Opcode::OrderedIntrinsic);
+        let is_apart = |inst: &Inst| {
+            matches!(inst.opcode(), Opcode::Call | Opcode::OrderedIntrinsic)
+                || RAW && inst.opcode().is_pseudo()
+        };
         let head = function.inst(Value(range.start));
         if !cfg!(feature = "simd") || !is_on_vectors(&head) || is_apart(&head) {
             return range.end;

@@ -49,7 +49,7 @@ impl Dag<'_> {
         let fits = match node.opcode {
             Input | Export | Argument | Call | CallResult | Return | Branch | JumpTable
             | IndirectJump | Jump | Unreachable | Global | SlotAddress | BlockAddress
-            | Temporary | Target | TargetOrdered | Intrinsic | OrderedIntrinsic => {
+            | Temporary | Target | TargetOrdered | Intrinsic | OrderedIntrinsic | Raw => {
                 return Action::Legal;
             }
             Const | Undef | Freeze if legality.is_legal_type(node.ty) => return Action::Legal,

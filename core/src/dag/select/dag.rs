@@ -13,6 +13,7 @@ use crate::error::Result;
 use crate::inspect::{Event, View};
 use crate::ir::{Inst, Opcode, TailCall, Type, Value};
 use crate::mir::VReg;
+use crate::support::RAW;
 use crate::target::patterns::CARRY_IN_FLAGS;
 
 /// How many nodes without code may lie between two links of a carry chain.
@@ -105,6 +106,7 @@ impl Selector<'_, '_, '_> {
             match node.opcode {
                 Opcode::Export => self.export(node.args[0], VReg(node.detail()))?,
                 Opcode::Call => self.call_node(value, results[0])?,
+                Opcode::Raw if RAW => self.matcher.select_pseudo(node.aux)?,
                 Opcode::Intrinsic | Opcode::OrderedIntrinsic => {
                     self.matcher.select_intrinsic(value, results)?
                 }

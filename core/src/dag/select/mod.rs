@@ -30,6 +30,7 @@ mod matcher;
 mod operand_stack;
 mod operands;
 mod output;
+mod pseudo;
 mod sites;
 mod sketch;
 mod stretch;
@@ -61,7 +62,7 @@ use crate::lower::lifetimes;
 use crate::mir::stretch::Request;
 use crate::mir::{BlockId, Exit, MachineFunction, Role, VReg};
 use crate::options::Options;
-use crate::support::DebugOnly;
+use crate::support::{DebugOnly, TRAPS};
 use crate::target::Isa;
 use crate::target::legality::Legality;
 use crate::target::patterns::RuleTable;
@@ -385,6 +386,9 @@ impl Selector<'_, '_, '_> {
     }
 
     /// Where the DAG that ends with `range` starts.
+    ///
+    /// A trap skips what lies between a `BeginCatch` and its `EndCatch`. So no DAG spans either end,
+    /// where it could share a node from there with the instructions around.
     fn segment_start(&mut self, range: Range<u32>) -> u32 {
         let mut first = range.end;
         let mut weight = 0;
@@ -392,6 +396,12 @@ impl Selector<'_, '_, '_> {
         while first > range.start && weight < SEGMENT_WEIGHT {
             first = self.previous_instruction(range.start..first);
             let inst = self.cx.function.inst(Value(first));
+            if TRAPS && inst.opcode() == Opcode::EndCatch && first + 1 < range.end {
+                return first + 1;
+            }
+            if TRAPS && inst.opcode() == Opcode::BeginCatch {
+                weight = SEGMENT_WEIGHT;
+            }
             let operands = self.cx.function.operands(&inst);
             let widest = operands
                 .last()

@@ -6,7 +6,7 @@
 
 use core::ops::Range;
 
-use super::{Context, Matcher, Nodes};
+use super::{Context, Matcher, Nodes, pseudo};
 use crate::arena::{Region, Vec};
 use crate::code::RelocationModel;
 use crate::dag::node::Source;
@@ -17,6 +17,7 @@ use crate::ir::{Flags, Function, Insertion, Inst, Intrinsic, Opcode, TailCall, T
 use crate::lower::address::constant_offset;
 use crate::mir::stretch::{LastUse, Request};
 use crate::mir::{Address, Anchor, VReg};
+use crate::support::{BLINDS, RAW};
 
 /// How many constant offsets from other blocks are added up again for one address.
 const SUNK_OFFSETS: usize = 3;
@@ -161,8 +162,25 @@ impl<'s> Translator<'s> {
             Opcode::KeepAlive => {
                 // The value goes to registers that nothing reads.
                 let kept = importer.value(dag, inst.operand(0));
-                let first = out.new_registers(function.type_of(inst.operand(0)))?;
-                dag.export(kept, |part| u64::from(first.0 + part));
+                pseudo::export(dag, out, kept)?;
+                [Val::NONE; 2]
+            }
+            Opcode::Opaque if BLINDS => {
+                let hidden = importer.value(dag, inst.operand(0));
+                let first = pseudo::export(dag, out, hidden)?;
+                [pseudo::import(dag, dag.ty(hidden), first), Val::NONE]
+            }
+            opcode if RAW && opcode.is_pseudo() => {
+                out.machine.needs.note(opcode);
+                let node_of = |dag: &mut Dag<'_>, operand| importer.value(dag, operand);
+                let first = pseudo::translate(dag, out, (function, value), &node_of)?;
+                if inst.ty() != Type::VOID {
+                    let types = (0..).map_while(|position| function.result_type(inst, position));
+                    return (first.0..).zip(types).try_for_each(|(register, ty)| {
+                        self.translated
+                            .push(pseudo::result(dag, ty, VReg(register)))
+                    });
+                }
                 [Val::NONE; 2]
             }
             Opcode::Intrinsic | Opcode::OrderedIntrinsic => {

@@ -5,7 +5,11 @@ mod append;
 mod bound;
 mod call_sites;
 mod operations;
+#[cfg(feature = "raw")]
+mod raw;
 mod shorthands;
+#[cfg(feature = "traps")]
+mod traps;
 
 use call_sites::RecentCalls;
 
@@ -399,6 +403,14 @@ impl<'a> Builder<'a> {
         });
     }
 
+    /// `value` itself, of which no phase then assumes anything. So arithmetic on an opaque mask stays
+    /// that arithmetic, and never becomes a select or a branch.
+    #[cfg(feature = "blinding")]
+    #[cfg_attr(debug_assertions, track_caller)]
+    pub fn opaque(&mut self, value: Value) -> Value {
+        self.instruction(Opcode::Opaque, self.type_of(value), &[value], 0)
+    }
+
     /// Ends the block by returning `values`.
     #[cfg_attr(debug_assertions, track_caller)]
     pub fn ret(&mut self, values: &[Value]) {
@@ -439,7 +451,7 @@ impl<'a> Builder<'a> {
                     | OrderedIntrinsic
             );
             ensure!(
-                !names_a_table,
+                !names_a_table && !opcode.is_pseudo(),
                 Invalid,
                 "the operation has a method of its own"
             );

@@ -344,8 +344,19 @@ impl<'f, 'a, 's> Frame<'f, 'a, 's> {
             }
             StackSave => self.cells_of(value)[0] = *self.host.stack_pointer(),
             StackRestore => *self.host.stack_pointer() = self.word(0),
-            Fence | Prefetch | KeepAlive | LifetimeStart | LifetimeEnd => {}
-            Trap | DebugTrap => return Err(fault!(Invalid, "the program trapped")),
+            Fence | Prefetch | KeepAlive | LifetimeStart | LifetimeEnd | FaultsAs => {}
+            TrapIf if self.word(0) == 0 => {}
+            Trap | DebugTrap | TrapIf => return Err(fault!(Invalid, "the program trapped")),
+            Opaque => {
+                let copy = Inst::with_operands(Freeze, inst.ty(), &[inst.operand(0)], 0);
+                return self.evaluate(value, &copy);
+            }
+            opcode if opcode.is_pseudo() => {
+                return Err(fault!(
+                    Unsupported,
+                    "only a target gives this operation a meaning"
+                ));
+            }
             VaStart | VaArg | VaCopy | CycleCounter | FrameAddress | ReturnAddress | LoadGuard
             | Intrinsic | OrderedIntrinsic => {
                 let results = self.range(value, 1);

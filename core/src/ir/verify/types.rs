@@ -6,7 +6,7 @@ use crate::ir::{
     Access, AtomicOp, Block, Effect, Flags, FloatCondition, Function, GuardBase, Inst,
     IntCondition, Opcode, Ordering, Param, Shape, ThreadLocalAccess, Type, Value,
 };
-use crate::support::READS_LLVM;
+use crate::support::{BLINDS, RAW, READS_LLVM};
 use crate::{ensure, fault, limits};
 
 pub const WRONG_TYPES: Fault = fault!(Invalid, "an operation does not take or give these types");
@@ -15,14 +15,14 @@ const WRONG_DETAIL: Fault = fault!(
     "an operation has a flag, scale, ordering or alignment that it cannot have"
 );
 
-/// Whether an instruction of `opcode` may have more than three operands.
+/// Whether an instruction of `opcode` may have more than three operands, or is checked as if so.
 #[inline]
 pub fn has_long_list(opcode: Opcode) -> bool {
     use Opcode::*;
     matches!(
         opcode,
         Call | Return | Intrinsic | OrderedIntrinsic | BuildVector
-    )
+    ) || RAW && opcode.is_pseudo()
 }
 
 /// Checks an instruction with no long list, whose operands have these `types`.
@@ -104,7 +104,8 @@ pub fn long_list(
                 Err(WRONG_TYPES)
             }
         }
-        // The builder has compared the operands of an intrinsic with its declaration.
+        // The builder has compared the operands of an intrinsic with its declaration, and checked
+        // those of a pseudo-instruction.
         _ => {
             operands.iter().for_each(|&operand| _ = type_of(operand));
             Ok(())
@@ -194,6 +195,7 @@ fn are_types_right(opcode: Opcode, ty: Type, operands: &[Type]) -> bool {
         CycleCounter => ty == Type::I64,
         DynamicAlloca => first.is_scalar_int() && ty == Type::PTR,
         Freeze => all_same,
+        Opaque => BLINDS && all_same,
         Frexp => ty.is_float() && all_same,
         BSwap => ty.is_int() && ty.lane_bits().is_multiple_of(16) && all_same,
         IsFpClass => first.is_float() && ty == mask(first),

@@ -140,9 +140,10 @@ impl<'e, 'a> Editor<'e, 'a> {
         self.terminate(block, Inst::branch(condition, if_true, if_false));
     }
 
-    /// Cuts `block` before the instruction at index `at`, and opens a new block that runs there.
-    /// Returns a block with the rest and the terminator, to which the caller must lead on.
-    pub fn insert_block(&mut self, block: Block, at: u32) -> Block {
+    /// Cuts `block` before the instruction at index `at`. Returns a block with the rest and the
+    /// terminator. The caller must give `block` a new terminator, which leads on to that.
+    #[inline]
+    pub fn cut(&mut self, block: Block, at: u32) -> Block {
         let rest = self.block_like(block);
         self.attempt((), |function| {
             let whole = *function.block(block);
@@ -154,6 +155,13 @@ impl<'e, 'a> Editor<'e, 'a> {
             function.blocks[block.index()].end = at;
             Ok(())
         });
+        rest
+    }
+
+    /// [Cuts](Self::cut) `block`, and opens a new block that runs there. Returns the rest, to which
+    /// the caller must lead on.
+    pub fn insert_block(&mut self, block: Block, at: u32) -> Block {
+        let rest = self.cut(block, at);
         let inserted = self.block();
         self.jump(block, inserted);
         self.open(inserted);

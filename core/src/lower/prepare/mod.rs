@@ -1,11 +1,13 @@
 //! Rewrites the IR wherever an operation needs new blocks.
 //!
-//! Selection works within one block and cannot add another. So switches, stack protectors, and the
+//! Selection works within one block and cannot add another. So switches, traps, stack protectors, and the
 //! operations that become loops are expanded here first, in the IR itself. A few cheap improvements
 //! to control flow go along. The function stays valid throughout, and no existing instruction
 //! moves.
 
 mod atomics;
+#[cfg(feature = "blinding")]
+mod blinding;
 mod block_memory;
 mod conditions;
 mod constant_branches;
@@ -20,12 +22,14 @@ mod multiply;
 mod protector;
 mod returns;
 mod switch;
+mod traps;
 
 use edit::Editor;
 
 use crate::error::Result;
 use crate::ir::{Block, Function, Inst, Opcode, StackProtector, Value};
 use crate::options::{Level, Options};
+use crate::support::TRAPS;
 use crate::target::legality::Legality;
 
 /// Prepares any function, for the tier that `options` names.
@@ -74,6 +78,11 @@ fn expand(
 ) -> Result {
     function.region.burn(function.value_count())?;
     let mut editor = Editor::new(function, legality);
+    #[cfg(feature = "blinding")]
+    let blinder = blinding::Blinder::start(&mut editor)?;
+    if TRAPS {
+        traps::expand(&mut editor)?;
+    }
     loops::expand_all(&mut editor, find_loop)?;
     let mut computed_jumps = 0;
     for block in (0..editor.function.block_count() as u32).map(Block) {
@@ -92,6 +101,10 @@ fn expand(
         }
         editor.status?;
         editor.function.inherit_source(count, terminator)?;
+    }
+    #[cfg(feature = "blinding")]
+    if let Some(blinder) = blinder {
+        blinder.finish(&mut editor)?;
     }
     if editor.function.attributes.stack_protector != StackProtector::Never {
         protector::add(&mut editor)?;

@@ -1,0 +1,60 @@
+//! The pseudo-instructions that the core itself expands, on every target with registers.
+
+use super::Header;
+use crate::support::RAW;
+
+/// Each has the opcode of [`Header::ENTRY`], and is told apart by its condition.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pseudo {
+    /// Has no code. Its immediates are bytes for the next `Raw`, four to a word.
+    Bytes,
+    /// Writes the bytes that were gathered. Its immediates are how many, and a bit for each general
+    /// register that it names.
+    Raw,
+    /// The immediate of these two is the pinned register.
+    ReadPinned,
+    WritePinned,
+    /// Starts a run of the trap table, with its immediate for the code.
+    FaultsAs,
+    /// These three have a `TrapExit` in the first register of a call's arguments. The last two have
+    /// a code in the second.
+    BeginCatch,
+    EndCatch,
+    Leave,
+    FrameAlignment,
+}
+
+impl Pseudo {
+    /// The conditions below this one are `ENTRY` itself, and the sites.
+    const FIRST_CONDITION: u8 = 3;
+    const ALL: [Self; 9] = {
+        use Pseudo::*;
+        [
+            Bytes,
+            Raw,
+            ReadPinned,
+            WritePinned,
+            FaultsAs,
+            BeginCatch,
+            EndCatch,
+            Leave,
+            FrameAlignment,
+        ]
+    };
+
+    pub const fn header(self) -> Header {
+        Header::ENTRY.with_condition(Self::FIRST_CONDITION + self as u8)
+    }
+
+    pub fn name(self) -> &'static str {
+        const NAMES: &str = "bytes raw read_pinned write_pinned faults_as begin_catch end_catch leave frame_alignment";
+        NAMES.split(' ').nth(self as usize).unwrap_or_default()
+    }
+
+    #[inline(always)]
+    pub fn of(header: Header) -> Option<Self> {
+        (RAW && header.opcode() == Header::ENTRY.opcode()).then_some(())?;
+        let position = header.condition().checked_sub(Self::FIRST_CONDITION)?;
+        Self::ALL.get(usize::from(position)).copied()
+    }
+}

@@ -1,0 +1,193 @@
+//! What a language's runtime needs, built with the builder and run on each platform in every tier.
+
+mod blinding;
+mod raw;
+mod traps;
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use dagling_host_tests::compare::Way;
+use dagling_host_tests::loader::{LOW_ADDRESS, Loader, PAGE_BYTES};
+use dagling_host_tests::platform::Platform;
+use dagling_host_tests::samples;
+use dagling_host_tests::toolchain::Toolchain;
+use dagling_targets::{
+    Arena, Builder, Code, Import, Installer, NativeTarget, Param, Profile, Register, Signature,
+    Symbol, TrapCode, compile,
+};
+
+const MAIN: Symbol = Symbol::new(0).unwrap().near();
+const MAIN_SIGNATURE: Signature<'_> = Signature::new(&[], &[Param::I32]);
+
+const UNARY: Signature<'_> = Signature::new(&[Param::I32], &[Param::I32]);
+/// The one import of the driver that [`SHOW_IN_C`] is.
+const SHOW: Symbol = import(0);
+const SHOW_IN_C: &str = "#include <stdio.h>\nint show(int x) { return printf(\"%d \", x); }";
+
+/// A function of the program.
+const fn function(number: u32) -> Symbol {
+    Symbol::new(1 + number).unwrap().near()
+}
+
+/// The symbol of C that is at this position among the names of a [`Driver`].
+const fn import(position: u32) -> Symbol {
+    Symbol::new(FIRST_IMPORT + position).unwrap()
+}
+
+const FIRST_IMPORT: u32 = 100;
+
+/// A callee-saved register that the platform can reserve, and that no call here passes an
+/// argument in.
+fn pinned(platform: &Platform) -> Register {
+    Register::general(match platform.triple.split('-').next() {
+        Some("x86_64") => 15,
+        _ if platform.is_thumb() => 9,
+        _ if platform.is_hexagon() => 21,
+        _ => 27,
+    })
+}
+
+/// Functions that are compiled in one way, with the [`pinned`] register reserved.
+struct Program {
+    target: Box<dyn NativeTarget + Send>,
+    way: Way,
+    platform: Platform,
+    functions: Vec<(Symbol, Code<'static>)>,
+}
+
+/// What a program printed, and where its functions were.
+struct Outcome {
+    printed: String,
+    functions: Vec<(u64, Code<'static>)>,
+}
+
+impl Program {
+    fn new(platform: &Platform, way: Way, more: Profile) -> Result<Self> {
+        let profile = platform.profile | more | Profile::reserving(pinned(platform).number());
+        let platform = Platform {
+            profile,
+            ..*platform
+        };
+        Ok(Self {
+            target: platform.native_target()?,
+            way,
+            platform,
+            functions: vec![],
+        })
+    }
+
+    fn add(
+        &mut self,
+        symbol: Symbol,
+        signature: &Signature<'_>,
+        build: impl FnOnce(&mut Builder<'_>),
+    ) -> Result<()> {
+        let mut memory = Box::new_uninit_slice(1 << 20);
+        let mut arena = Arena::new(&mut memory);
+        let mut b = Builder::new(&mut arena, signature);
+        if self.way.blinding_seed != 0 {
+            b.attributes().blinding_key = Some(u128::from(self.way.blinding_seed).to_le_bytes());
+        }
+        build(&mut b);
+        let mut options = self.way.settings().options;
+        options.relocation_model = self.platform.relocation_model;
+        let code = compile(
+            b.finish()?,
+            &*self.target,
+            &options,
+            vec![0; 16 << 10].leak(),
+        );
+        self.functions
+            .push((symbol, code.with_context(|| format!("in {symbol}"))?));
+        Ok(())
+    }
+
+    /// Runs [`MAIN`], with the symbols of `driver` as its imports.
+    fn run(self, driver: &mut Driver<'_>) -> Result<Outcome> {
+        let mut memory = Box::new_uninit_slice(64 << 10);
+        let mut arena = Arena::new(&mut memory);
+        let mut installer = Installer::new(&mut arena, &*self.target);
+        installer.set_page_size(PAGE_BYTES);
+        for (symbol, code) in &self.functions {
+            installer.function(*symbol, code);
+        }
+        let names = driver.names;
+        let routines = self
+            .functions
+            .iter()
+            .flat_map(|(_, code)| samples::routines(code));
+        let waiting = driver.loader(routines)?.start(LOW_ADDRESS)?;
+        let resolve = |import| match import {
+            Import::Symbol(symbol) => {
+                let name = names.get(symbol.index().checked_sub(FIRST_IMPORT)? as usize)?;
+                waiting.imports.get(*name).copied()
+            }
+            Import::Runtime(routine) => waiting.imports.get(&routine.to_string()).copied(),
+            _ => None,
+        };
+        let mut image = vec![];
+        let append = |_, unit: &[u8]| {
+            image.extend(unit);
+            true
+        };
+        let installed =
+            installer.install_in_order(LOW_ADDRESS, 1 << 20, &mut [0; 8], resolve, append)?;
+        let address_of = |symbol| {
+            installed
+                .address_of(symbol)
+                .context("a function has no address")
+        };
+        let printed = waiting.run(&image, address_of(MAIN)?, installed.code().end)?;
+        // Thumb's addresses have their low bit set.
+        let placed = self
+            .functions
+            .iter()
+            .map(|&(symbol, code)| Ok((address_of(symbol)? & !1, code)));
+        Ok(Outcome {
+            printed,
+            functions: placed.collect::<Result<_>>()?,
+        })
+    }
+}
+
+impl Outcome {
+    fn trap_at(&self, address: u64) -> Option<TrapCode> {
+        self.functions.iter().find_map(|(start, code)| {
+            code.trap_at(u32::try_from(address.checked_sub(*start)?).ok()?)
+        })
+    }
+}
+
+/// The C half of a test. Linking is slow, so it is linked again only for further routines.
+struct Driver<'t> {
+    tools: &'t Toolchain,
+    object: PathBuf,
+    names: &'t [&'t str],
+    imports: BTreeSet<String>,
+    loader: Option<Loader<'t>>,
+}
+
+impl<'t> Driver<'t> {
+    fn new(tools: &'t Toolchain, source: &str, names: &'t [&'t str]) -> Result<Self> {
+        Ok(Self {
+            tools,
+            // A jump cannot change to the instruction set of `thumb-soft`'s C library.
+            object: tools.clang_object(source, "c", "-O2 -fno-optimize-sibling-calls")?,
+            names,
+            imports: names.iter().map(|&name| name.to_owned()).collect(),
+            loader: None,
+        })
+    }
+
+    fn loader(&mut self, routines: impl Iterator<Item = String>) -> Result<&Loader<'t>> {
+        let known = self.imports.len();
+        self.imports.extend(routines);
+        if self.loader.is_none() || self.imports.len() != known {
+            let objects = std::slice::from_ref(&self.object);
+            self.loader = Some(Loader::new(self.tools, self.imports.clone(), objects)?);
+        }
+        self.loader.as_ref().context("there is no loader")
+    }
+}
