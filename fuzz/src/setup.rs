@@ -223,7 +223,14 @@ impl Setup {
         } else {
             &[]
         };
-        Recipe::chosen(&mut choices, &[without, lacking, beyond].concat()).program_from(choices)
+        // `preserve_none` passes an argument in `r12`.
+        let clashing: &[_] = if self.profile.has(Profile::reserving(12)) {
+            &[Feature::Conventions]
+        } else {
+            &[]
+        };
+        let left_out = [without, lacking, beyond, clashing].concat();
+        Recipe::chosen(&mut choices, &left_out).program_from(choices)
     }
 }
 
