@@ -235,9 +235,13 @@
 #define DAGLING_HOST_FEATURES \
   "" DAGLING_DSP_ DAGLING_FPV4_ DAGLING_FPV5_ DAGLING_FP64_ DAGLING_MVE_ DAGLING_HARD_FLOAT_ABI_ DAGLING_STRICT_ALIGN_
 
-#elif defined(__hexagon__) && __HEXAGON_ARCH__ >= 66 && !defined(__linux__)
+#elif defined(__hexagon__) && __HEXAGON_ARCH__ >= 66
 
+#if defined(__linux__)
+#define DAGLING_HOST_TARGET DAGLING_TARGET_HEXAGON_MUSL
+#else
 #define DAGLING_HOST_TARGET DAGLING_TARGET_HEXAGON
+#endif
 #define DAGLING_HOST_PROFILE 0
 #if defined(__HVX__) && __HVX_LENGTH__ == 128
 #define DAGLING_HVX_LENGTH128B_ ",+hvx-length128b"

@@ -7,13 +7,17 @@ use core::ffi::{c_char, c_void};
 use core::mem::MaybeUninit;
 use core::ptr::NonNull;
 
-use dagling_targets::{Arena, Builder, Code, Error, Function, Options, compile, compile_baseline};
+use dagling_targets::{
+    Arena, Builder, Code, Error, Function, Options, Phase, compile, compile_baseline,
+};
 
-use crate::handle::{Kind, Marked, Memory, slice_mut};
+use crate::builder::{DAGLING_NONE, DaglingValue};
+use crate::code::DaglingCode;
+use crate::handle::{Kind, Marked, Memory, slice_mut, tell};
 use crate::options::DaglingOptions;
+use crate::signature::{DaglingSignature, with_signature};
 use crate::status::{DaglingStatus, Failure, NULL, Result, invalid, report};
 use crate::target::AnyTarget;
-use crate::types::{DaglingSignature, with_signature};
 
 /// Builds and compiles functions, one at a time.
 // Only C makes one that is not from `dagling_compiler_init`, and then keeps the header's contract.
@@ -26,12 +30,39 @@ pub struct DaglingCompilerState {
 }
 
 pub struct Compiler {
-    target: AnyTarget,
+    pub target: AnyTarget,
     options: Options<'static>,
     /// A pointer, since the builder borrows it.
     arena: NonNull<Arena<'static>>,
     builder: Option<Builder<'static>>,
+    /// The calls that were made of the builder.
+    calls: u32,
     pub code: Option<Code<'static>>,
+}
+
+impl Compiler {
+    /// The bytes of a compiler's memory that are not its arena's, at any alignment.
+    /// cbindgen:ignore
+    pub const OWN_BYTES: usize =
+        size_of::<Marked<Self>>() + AnyTarget::MOST_BYTES + size_of::<Arena<'_>>() + 32;
+
+    /// Ends and verifies the function being built.
+    #[inline]
+    pub fn finish(&mut self) -> Result<Function<'static>> {
+        self.calls = 0;
+        Ok(self.builder.take().ok_or(NOT_BUILDING)?.finish()?)
+    }
+
+    /// Tells the caller about the latest code, unless `place` is null.
+    pub fn describe(&self, place: Option<&mut MaybeUninit<DaglingCode>>) {
+        if let Some(code) = &self.code {
+            // SAFETY: there is code only when no builder or function borrows the arena.
+            tell(
+                place,
+                DaglingCode::new(code, unsafe { self.arena.as_ref() }.peak()),
+            );
+        }
+    }
 }
 
 impl Kind for Compiler {
@@ -48,32 +79,31 @@ impl DaglingCompiler {
         unsafe { Marked::open(self.0.cast()) }
     }
 
+    /// Forgets the latest function, and its failure.
+    pub(crate) fn reopen<'h>(self) -> Result<&'h mut Marked<Compiler>> {
+        let handle = self.open()?;
+        handle.failure = None;
+        handle.state.builder = None;
+        handle.state.calls = 0;
+        handle.state.code = None;
+        Ok(handle)
+    }
+
+    /// The function that was just compiled or loaded.
+    pub(crate) fn code(self) -> Result<Code<'static>> {
+        let code = self.open()?.attempt(|state| Ok(state.code))?;
+        code.ok_or(invalid("the compiler has no compiled function"))
+    }
+
     /// Adds to the function being built.
     pub(crate) fn build<R>(self, step: impl FnOnce(&mut Builder<'_>) -> Result<R>) -> Result<R> {
         self.open()?.attempt(|compiler| {
             let builder = compiler.builder.as_mut().ok_or(NOT_BUILDING)?;
+            compiler.calls = compiler.calls.saturating_add(1);
             let made = step(builder)?;
             builder.error().map_or(Ok(made), |error| Err(error.into()))
         })
     }
-}
-
-/// A compiled function.
-#[repr(C)]
-pub struct DaglingCode {
-    /// The instructions, at the front of the output buffer.
-    pub text: *const u8,
-    pub text_size: usize,
-    /// The places in the text that depend on addresses. Without any, the text runs wherever it is
-    /// copied.
-    pub relocation_count: usize,
-    /// The bytes of stack that the function itself takes.
-    pub frame_size: u32,
-    /// The most bytes of the compiler's memory that the function took at once, apart from the
-    /// compiler's own state.
-    pub memory_peak: usize,
-    /// The least fuel that would have served.
-    pub fuel: u64,
 }
 
 /// Makes a compiler in the `size` bytes at `memory`. Its own state takes less than 3 KiB, and it
@@ -103,6 +133,7 @@ pub unsafe extern "C" fn dagling_compiler_init(
                 options,
                 arena,
                 builder: None,
+                calls: 0,
                 code: None,
             })
         });
@@ -117,10 +148,7 @@ pub unsafe extern "C" fn dagling_begin(
     compiler: DaglingCompiler,
     signature: Option<&DaglingSignature>,
 ) -> DaglingStatus {
-    let begun = compiler.open().and_then(|handle| {
-        handle.failure = None;
-        handle.state.builder = None;
-        handle.state.code = None;
+    let begun = compiler.reopen().and_then(|handle| {
         handle.attempt(|state| {
             // SAFETY: the builder that borrowed the arena is gone, and the caller vouches for the
             // signature.
@@ -191,21 +219,9 @@ unsafe fn finish(
     let finish = |state: &mut Compiler| {
         // SAFETY: the caller vouches for the buffer, for as long as it uses the code.
         let output = unsafe { slice_mut(output.cast(), size) }?;
-        let function = state.builder.take().ok_or(NOT_BUILDING)?.finish()?;
-        let made = state
-            .code
-            .insert(tier(function, state.target, &state.options, output)?);
-        if let Some(code) = code {
-            code.write(DaglingCode {
-                text: made.text().as_ptr(),
-                text_size: made.text().len(),
-                relocation_count: made.relocations().len(),
-                frame_size: made.frame_size(),
-                // SAFETY: the function that borrowed the arena is gone.
-                memory_peak: unsafe { state.arena.as_ref() }.peak(),
-                fuel: made.statistics().fuel.max(made.statistics().building_fuel),
-            });
-        }
+        let function = state.finish()?;
+        state.code = Some(tier(function, state.target, &state.options, output)?);
+        state.describe(code);
         Ok(())
     };
     compiler
@@ -232,4 +248,70 @@ pub unsafe extern "C" fn dagling_compiler_error(
             size,
         )
     }
+}
+
+/// The step that a failure comes from.
+#[repr(u32)]
+pub enum DaglingPhase {
+    /// Building and verifying, or checking the arguments of a call.
+    Build,
+    Interpret,
+    /// Expanding the operations that need control flow.
+    Prepare,
+    /// Legalizing and selecting instructions.
+    Select,
+    /// Allocating registers.
+    Allocate,
+    /// Encoding instructions.
+    Emit,
+    /// Storing, loading or placing code.
+    Install,
+}
+
+/// Where a compiler's failure comes from.
+#[repr(C)]
+pub struct DaglingCulprit {
+    /// Which call failed, counting from one those that were made of the function's builder since
+    /// `dagling_begin`. Zero if it was none of them.
+    pub call: u32,
+    /// A `DaglingPhase`.
+    pub phase: u32,
+    /// The instruction at fault, or the one that the call would have added; else `DAGLING_NONE`.
+    pub value: DaglingValue,
+}
+
+/// The first failure since `dagling_begin`, as `dagling_compiler_error` gives it. If there is one,
+/// `culprit` tells its source.
+#[unsafe(no_mangle)]
+pub extern "C" fn dagling_compiler_culprit(
+    compiler: DaglingCompiler,
+    culprit: Option<&mut MaybeUninit<DaglingCulprit>>,
+) -> DaglingStatus {
+    let find = || {
+        let handle = compiler.open()?;
+        let Some(failure) = handle.failure else {
+            return Ok(());
+        };
+        let (phase, value) = match failure {
+            Failure::Own(..) => (Phase::Build, None),
+            Failure::Library(error) => (error.phase(), error.value()),
+        };
+        let phase = match phase {
+            Phase::Interpret => DaglingPhase::Interpret,
+            Phase::Prepare => DaglingPhase::Prepare,
+            Phase::Select => DaglingPhase::Select,
+            Phase::Allocate => DaglingPhase::Allocate,
+            Phase::Emit => DaglingPhase::Emit,
+            Phase::Install => DaglingPhase::Install,
+            _ => DaglingPhase::Build,
+        };
+        let found = DaglingCulprit {
+            call: handle.state.calls,
+            phase: phase as u32,
+            value: value.map_or(DAGLING_NONE, |value| value.0),
+        };
+        tell(culprit, found);
+        Err(failure)
+    };
+    find().into()
 }

@@ -12,9 +12,13 @@ use std::vec;
 use std::vec::Vec;
 
 use crate::builder::*;
+use crate::code::*;
 use crate::compiler::*;
+use crate::imports::*;
+use crate::installed::*;
 use crate::installer::*;
 use crate::options::*;
+use crate::signature::*;
 use crate::status::DaglingStatus;
 use crate::types::*;
 
@@ -131,13 +135,14 @@ impl Input<'_> {
         DaglingOptions {
             cpu: text(),
             features: text(),
-            target: self.number(&[1, 2, 3, 4, 5]),
+            target: self.number(&[1, 2, 3, 4, 5, 6, 7]),
             level: self.number(&[0, 1]),
             relocation_model: self.number(&[0, 1]),
             profile: self.number(&[0, 0, 0, DAGLING_PROFILE_KERNEL, DAGLING_PROFILE_RED_ZONE]),
             reserved_registers: self.number(&[0]),
             // No limit would let one wide vector take seconds.
             fuel: u64::from(self.number(&[50_000]) % 50_001).max(1),
+            probe_interval: self.number(&[0]),
         }
     }
 }
@@ -161,6 +166,13 @@ impl Caller<'_> {
         let count = self.input.number(&[1, 2, 9]) as usize % 40;
         let params: Vec<_> = (0..count).map(|_| self.input.number(&[I64])).collect();
         let result = self.input.number(&[I64]);
+        let passing = DaglingPassing {
+            by_value_size: self.input.number(&[0]),
+            by_value_alignment: self.input.number(&[0]),
+            array_members: self.input.number(&[0, 0, 0, 1]) as u16,
+            is_struct_result: self.input.is_wild(),
+        };
+        let passing = vec![passing; count];
         let signature = DaglingSignature {
             params: if self.input.is_wild() {
                 null()
@@ -171,6 +183,9 @@ impl Caller<'_> {
             results: &result,
             result_count: 1,
             fixed_params: self.input.number(&[0, 0, 0, 1]) as usize,
+            passing: passing.as_ptr(),
+            convention: self.input.number(&[0, 0, 0, 1, 2, 3, 4, 5, 6]),
+            is_variadic: false,
         };
         work(self, &signature)
     }
@@ -180,6 +195,18 @@ impl Caller<'_> {
         // SAFETY: the signature's arrays are null or whole.
         self.with_signature(|_, signature| unsafe { dagling_begin(c, Some(signature)) });
         self.values = vec![dagling_param(c, self.input.number(&[0]) as usize)];
+        let attributes = DaglingAttributes {
+            frame_pointer: self.input.is_wild(),
+            frame_pointer_unless_leaf: self.input.is_wild(),
+            no_red_zone: self.input.is_wild(),
+            calls_returns_twice: self.input.is_wild(),
+            strict_floats: self.input.is_wild(),
+            no_jump_tables: self.input.is_wild(),
+            probe_stack: self.input.is_wild(),
+            unwind_rules: self.input.is_wild(),
+            stack_protector: self.input.number(&[0, 0, 1, 2]),
+        };
+        dagling_set_attributes(c, Some(&attributes));
         self.variables = vec![
             dagling_variable(c, I64),
             dagling_variable(c, self.input.number(&[I64])),
@@ -217,7 +244,24 @@ impl Caller<'_> {
                 status
             );
         }
-        dagling_add_function(self.installer, self.input.number(&[symbol]), c);
+        let symbol = self.input.number(&[symbol]);
+        if self.input.pick(&[true, false]) {
+            dagling_add_function(self.installer, symbol, c);
+            return;
+        }
+        let mut stored =
+            vec![0_u8; self.input.number(&[dagling_stored_size(c) as u32]) as usize % (64 << 10)];
+        // SAFETY: the array has this size.
+        unsafe {
+            dagling_store_code(c, stored.as_mut_ptr().cast(), stored.len());
+            dagling_add_stored_function(
+                self.installer,
+                symbol,
+                stored.as_ptr().cast(),
+                stored.len(),
+                None,
+            );
+        }
     }
 
     fn fill_block(&mut self) {
@@ -230,7 +274,7 @@ impl Caller<'_> {
     fn instruction(&mut self) -> DaglingValue {
         let c = self.compiler;
         let [x, y] = [(); 2].map(|()| self.value());
-        let any_operation = u32::from(self.input.byte() % 80);
+        let any_operation = u32::from(self.input.byte() % 120);
         let operation = self.input.number(&[
             any_operation % 13,
             any_operation % 13,
@@ -247,7 +291,7 @@ impl Caller<'_> {
                 (self.input.number(&[0, 8]) as i32).into(),
             ),
         };
-        let stored = match self.input.byte() % 12 {
+        let stored = match self.input.byte() % 17 {
             0 | 1 => return dagling_binary(c, operation, x, y),
             2 => {
                 return dagling_select(
@@ -292,6 +336,41 @@ impl Caller<'_> {
                 let real = dagling_load(c, DAGLING_TYPE_F64, address, access);
                 dagling_fcmp(c, self.input.number(&[0, 3, 7]), real, real)
             }
+            11 => {
+                return dagling_binary_imm(
+                    c,
+                    operation,
+                    x,
+                    (self.input.number(&[3, 40]) as i32).into(),
+                );
+            }
+            12 => {
+                let ordering = self.input.number(&[0, 1, 2, 3, 4]);
+                return dagling_atomic_update(c, any_operation % 11, address, x, 8, ordering);
+            }
+            13 => {
+                let pair = dagling_splat(c, self.input.number(&[I64 + 2 * DAGLING_TYPE_LANES]), x);
+                let mask =
+                    [(); 3].map(|()| self.input.number(&[0, 3, DAGLING_ANY_LANE.into()]) as u16);
+                // SAFETY: the array has this length.
+                let shuffled = unsafe { dagling_shuffle(c, pair, pair, mask.as_ptr(), mask.len()) };
+                return dagling_reduce(c, self.input.number(&[0, 7]), shuffled);
+            }
+            14 => {
+                let operands = [x, y, x];
+                let count = self.input.number(&[2]) as usize % 4;
+                // SAFETY: the array has at least this length.
+                return unsafe {
+                    dagling_apply(
+                        c,
+                        operation,
+                        operands.as_ptr(),
+                        count,
+                        self.input.number(&[0, 1, 6]),
+                    )
+                };
+            }
+            15 => dagling_thread_local(c, self.input.symbol(), self.input.number(&[0, 1])),
             _ => {
                 let loaded = dagling_load(c, ty, address, access);
                 dagling_binary(c, operation, loaded, loaded)
@@ -368,6 +447,12 @@ impl Caller<'_> {
                 self.input.number(&[0, 8]),
                 self.input.symbol(),
                 self.input.byte().into(),
+            );
+            dagling_add_redirectable(
+                installer,
+                self.input.number(&[5]),
+                6,
+                self.input.number(&[0, DAGLING_NONE]),
             );
             dagling_installer_layout(installer, Some(&mut needed), Some(&mut needed_alignment));
             let status = dagling_install(

@@ -1,10 +1,11 @@
 //! Objects in the caller's memory, and the checks on pointers from C.
 //!
-//! The library has no heap, so a compiler or an installer lies at the front of memory that C
+//! The library has no heap, so a compiler, an installer or a module lies at the front of memory that C
 //! provides, and works in the rest. Each starts with a mark made from its kind and its own address.
 //! A pointer to another kind of handle, to a copy, or to other memory then gives an error, and is
 //! not followed.
 
+use core::ffi::{CStr, c_char};
 use core::mem::MaybeUninit;
 
 use crate::status::{DaglingStatus, Failure, NULL, Result, invalid};
@@ -117,4 +118,22 @@ pub unsafe fn slice<'s, T>(start: *const T, count: usize) -> Result<&'s [T]> {
 pub unsafe fn slice_mut<'s, T>(start: *mut T, count: usize) -> Result<&'s mut [T]> {
     // SAFETY: `checked` and our caller vouch for the items between them.
     checked(start, count).map(|start| unsafe { core::slice::from_raw_parts_mut(start, count) })
+}
+
+/// # Safety
+/// `start` is null, or a string that does not change for `'s`.
+pub unsafe fn text<'s>(start: *const c_char) -> Result<&'s str> {
+    if start.is_null() {
+        return Err(NULL);
+    }
+    // SAFETY: our caller vouches for the string.
+    let string = unsafe { CStr::from_ptr(start) };
+    string.to_str().map_err(|_| invalid("a name is not UTF-8"))
+}
+
+/// Writes `value` to `place`, unless that is null.
+pub fn tell<T>(place: Option<&mut MaybeUninit<T>>, value: T) {
+    if let Some(place) = place {
+        place.write(value);
+    }
 }

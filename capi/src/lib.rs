@@ -18,23 +18,35 @@ extern crate std;
     feature = "aarch64",
     feature = "hexagon",
     feature = "riscv",
-    feature = "thumb"
+    feature = "thumb",
+    feature = "wasm"
 )))]
 compile_error!("turn on the feature of at least one target");
 
 mod builder;
+mod code;
 mod compiler;
 /// cbindgen:ignore
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
 mod handle;
+mod imports;
+mod installed;
 mod installer;
+mod interpreter;
+mod limits;
+#[cfg(feature = "wasm")]
+mod module;
 mod operations;
 mod options;
 #[cfg(not(any(feature = "std", test)))]
 mod panic;
+mod signature;
+mod size;
 mod status;
 mod string;
+#[cfg(feature = "debug")]
+mod tables;
 mod target;
 #[cfg(test)]
 mod tests;

@@ -97,6 +97,69 @@ pub enum DaglingOperation {
     Bitcast,
     Ptrtoint,
     Inttoptr,
+    /// More integer operations on two operands.
+    SshlSat,
+    UshlSat,
+    /// On one.
+    Parity,
+    /// Funnel shifts, on three.
+    Fshl,
+    Fshr,
+    /// For `dagling_fixed_point`.
+    SmulFix,
+    UmulFix,
+    SmulFixSat,
+    UmulFixSat,
+    SdivFix,
+    UdivFix,
+    SdivFixSat,
+    UdivFixSat,
+    /// For `dagling_three_way`.
+    Scmp,
+    Ucmp,
+    /// More float operations on two operands.
+    Minimum,
+    Maximum,
+    Minimumnum,
+    Maximumnum,
+    Pow,
+    Atan2,
+    /// On a float and an integer.
+    Powi,
+    Ldexp,
+    /// On one float.
+    Canonicalize,
+    Cbrt,
+    Sin,
+    Cos,
+    Tan,
+    Asin,
+    Acos,
+    Atan,
+    Sinh,
+    Cosh,
+    Tanh,
+    Exp,
+    Exp2,
+    Exp10,
+    Log,
+    Log2,
+    Log10,
+    Rint,
+    Nearbyint,
+    Round,
+    /// On three.
+    Fma,
+    Fmuladd,
+    /// On one, with two results.
+    Sincos,
+    Modf,
+    Frexp,
+    /// Conversions that round.
+    Lround,
+    Lrint,
+    /// Its operand, or any fixed value if that is poison.
+    Freeze,
 }
 
 decodes!(DaglingOperation as Opcode:
@@ -108,6 +171,11 @@ decodes!(DaglingOperation as Opcode:
     Minnum=MinNum Maxnum=MaxNum Fneg=FNeg Fabs=FAbs Sqrt Floor Ceil Ftrunc=FTrunc Roundeven=RoundEven Trunc Zext=ZExt
     Sext=SExt Fptrunc=FpTrunc Fpext=FpExt Fptosi=FpToSi Fptoui=FpToUi FptosiSat=FpToSiSat FptouiSat=FpToUiSat
     Sitofp=SiToFp Uitofp=UiToFp Bitcast Ptrtoint=PtrToInt Inttoptr=IntToPtr
+    SshlSat=SShlSat UshlSat=UShlSat Parity Fshl=FShl Fshr=FShr SmulFix=SMulFix UmulFix=UMulFix SmulFixSat=SMulFixSat
+    UmulFixSat=UMulFixSat SdivFix=SDivFix UdivFix=UDivFix SdivFixSat=SDivFixSat UdivFixSat=UDivFixSat Scmp=SCmp
+    Ucmp=UCmp Minimum Maximum Minimumnum=MinimumNum Maximumnum=MaximumNum Pow Atan2 Powi=PowI Ldexp Canonicalize
+    Cbrt Sin Cos Tan Asin Acos Atan Sinh Cosh Tanh Exp Exp2 Exp10 Log Log2 Log10 Rint Nearbyint=NearbyInt Round Fma
+    Fmuladd=FMulAdd Sincos=SinCos Modf Frexp Lround=LRound Lrint=LRint Freeze
 );
 
 /// A comparison of integers or pointers. Those that start with `U` are unsigned, and those with `S`
@@ -146,6 +214,9 @@ pub enum DaglingFloatCondition {
     Ugt,
     Uge,
     Uno,
+    /// Never, and always.
+    False,
+    True,
 }
 
-decodes!(DaglingFloatCondition as FloatCondition: Oeq One Olt Ole Ogt Oge Ord Ueq Une Ult Ule Ugt Uge Uno);
+decodes!(DaglingFloatCondition as FloatCondition: Oeq One Olt Ole Ogt Oge Ord Ueq Une Ult Ule Ugt Uge Uno False True);

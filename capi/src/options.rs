@@ -1,13 +1,14 @@
 //! The target, and how to compile for it.
 
-use core::ffi::{CStr, c_char};
+use core::ffi::c_char;
 
 use dagling_targets::{Level, Options, Profile, RelocationModel};
 
-use crate::handle::Memory;
+use crate::handle::{Memory, text};
 use crate::operations::decodes;
 use crate::status::{DaglingStatus, Failure, Result, invalid};
 use crate::target::AnyTarget;
+use crate::types::decode_bits;
 
 /// What to compile for.
 #[repr(u32)]
@@ -21,6 +22,10 @@ pub enum DaglingTarget {
     Riscv64,
     /// Cortex-M. Floats travel in the FPU's registers only with the feature `+hard-float-abi`.
     Thumb,
+    /// With the ABI of `hexagon-unknown-linux-musl`.
+    HexagonMusl,
+    /// Its code goes into a `DaglingModule`, and not to an installer.
+    Wasm32,
 }
 
 /// The two tiers.
@@ -87,6 +92,18 @@ pub const DAGLING_PROFILE_STACK_PROTECTOR: u32 = 0x4000;
 pub const DAGLING_PROFILE_STACK_PROTECTOR_ALL: u32 = 0x8000;
 /// RISC-V: static code and data lie anywhere within 2 GiB of each other, as with `medany`.
 pub const DAGLING_PROFILE_MEDIUM_MODEL: u32 = 0x10000;
+/// Every function that calls keeps a frame pointer.
+pub const DAGLING_PROFILE_NON_LEAF_FRAME_POINTERS: u32 = 0x20000;
+/// This is the default, so it only overrules `DAGLING_PROFILE_IMPLICIT_FLOAT`.
+pub const DAGLING_PROFILE_NO_IMPLICIT_FLOAT: u32 = 0x40000;
+/// Every return matches its call, as the processor's shadow stack demands.
+pub const DAGLING_PROFILE_SHADOW_STACK: u32 = 0x80000;
+/// AArch64: every function signs its return address.
+pub const DAGLING_PROFILE_SIGN_ALL: u32 = 0x100000;
+/// AArch64: signs with the B key, and not the A key.
+pub const DAGLING_PROFILE_B_KEY: u32 = 0x200000;
+/// x86-64: a branch to the external retpoline has a `cs` prefix, which leaves room to patch it.
+pub const DAGLING_PROFILE_THUNK_PREFIX: u32 = 0x400000;
 
 /// cbindgen:ignore
 const PROFILES: &[(u32, Profile)] = &[
@@ -116,6 +133,18 @@ const PROFILES: &[(u32, Profile)] = &[
         DAGLING_PROFILE_STACK_PROTECTOR_ALL,
         Profile::STACK_PROTECTOR_ALL,
     ),
+    (
+        DAGLING_PROFILE_NON_LEAF_FRAME_POINTERS,
+        Profile::NON_LEAF_FRAME_POINTERS,
+    ),
+    (
+        DAGLING_PROFILE_NO_IMPLICIT_FLOAT,
+        Profile::NO_IMPLICIT_FLOAT,
+    ),
+    (DAGLING_PROFILE_SHADOW_STACK, Profile::SHADOW_STACK),
+    (DAGLING_PROFILE_SIGN_ALL, Profile::SIGN_ALL),
+    (DAGLING_PROFILE_B_KEY, Profile::B_KEY),
+    (DAGLING_PROFILE_THUNK_PREFIX, Profile::THUNK_PREFIX),
 ];
 
 /// How to compile. Apart from the target, zero is the default of each field, and of any that later
@@ -140,6 +169,8 @@ pub struct DaglingOptions {
     pub reserved_registers: u32,
     /// The most work to do in building one function, and again in compiling it; zero for no limit.
     pub fuel: u64,
+    /// The most bytes between stack probes, from 1,024 on; zero for 4,096.
+    pub probe_interval: u32,
 }
 
 impl DaglingOptions {
@@ -151,17 +182,12 @@ impl DaglingOptions {
     }
 
     pub fn decode_profile(&self) -> Result<Profile> {
-        let mut profile = Profile::reserving_all(self.reserved_registers);
-        let mut unknown = self.profile;
-        for &(bit, meaning) in PROFILES.iter().filter(|(bit, _)| self.profile & bit != 0) {
-            profile = profile | meaning;
-            unknown &= !bit;
-        }
-        if unknown == 0 {
-            Ok(profile)
-        } else {
-            Err(invalid("a profile has an unknown bit"))
-        }
+        let options = decode_bits(self.profile, PROFILES, "a profile has an unknown bit")?;
+        let interval = match self.probe_interval {
+            0 => Profile::NONE,
+            bytes => Profile::probing_every(bytes),
+        };
+        Ok(options | interval | Profile::reserving_all(self.reserved_registers))
     }
 
     /// Makes the target in `memory`.
@@ -169,18 +195,13 @@ impl DaglingOptions {
     /// # Safety
     /// The processor and the features are null or strings.
     pub unsafe fn make_target(&self, memory: &mut Memory) -> Result<AnyTarget> {
-        let text = |start: *const c_char| {
-            let string = if start.is_null() {
-                c""
-            } else {
-                // SAFETY: our caller vouches for the string.
-
-                unsafe { CStr::from_ptr(start) }
-            };
-            string.to_str().map_err(|_| invalid("a name is not UTF-8"))
+        let optional = |name: *const c_char| match name.is_null() {
+            true => Ok(""),
+            // SAFETY: our caller vouches for the strings.
+            false => unsafe { text(name) },
         };
-        let cpu = text(self.cpu)?;
-        let features = text(self.features)?;
+        let cpu = optional(self.cpu)?;
+        let features = optional(self.features)?;
         let profile = self.decode_profile()?;
         let is = |target: DaglingTarget| self.target == target as u32;
         #[cfg(feature = "x86")]
@@ -197,6 +218,18 @@ impl DaglingOptions {
         if is(DaglingTarget::Hexagon) {
             let target = dagling_targets::Hexagon::new(cpu, features)?.with_profile(profile)?;
             return Ok(AnyTarget::Hexagon(memory.take()?.write(target)));
+        }
+        #[cfg(feature = "hexagon")]
+        if is(DaglingTarget::HexagonMusl) {
+            let target = dagling_targets::Hexagon::new(cpu, features)?.for_musl();
+            return Ok(AnyTarget::Hexagon(
+                memory.take()?.write(target.with_profile(profile)?),
+            ));
+        }
+        #[cfg(feature = "wasm")]
+        if is(DaglingTarget::Wasm32) {
+            let target = dagling_targets::Wasm::new(cpu, features)?.with_profile(profile)?;
+            return Ok(AnyTarget::Wasm(memory.take()?.write(target)));
         }
         #[cfg(feature = "riscv")]
         if is(DaglingTarget::Riscv32) || is(DaglingTarget::Riscv64) {
@@ -220,6 +253,8 @@ impl DaglingOptions {
             DaglingTarget::Riscv32,
             DaglingTarget::Riscv64,
             DaglingTarget::Thumb,
+            DaglingTarget::HexagonMusl,
+            DaglingTarget::Wasm32,
         ]
         .into_iter()
         .any(is)

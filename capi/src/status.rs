@@ -15,7 +15,7 @@ pub enum DaglingStatus {
     Ok,
     /// A pointer is null.
     NullPointer,
-    /// The memory of a compiler or an installer does not hold one.
+    /// The memory of a handle does not hold one.
     BadHandle,
     /// The input is malformed, or a call comes out of turn. A value, block or variable that does
     /// not exist is such.
@@ -24,7 +24,7 @@ pub enum DaglingStatus {
     Unsupported,
     /// The input passes a limit.
     Limit,
-    /// The memory of the compiler or the installer is too small.
+    /// The memory of the handle is too small.
     OutOfMemory,
     /// The function takes more work than its fuel allows.
     OutOfFuel,
@@ -46,9 +46,15 @@ pub enum Failure {
     Library(Error),
 }
 
-pub type Result<T = ()> = core::result::Result<T, Failure>;
+/// cbindgen:ignore
+pub type Result<T = (), E = Failure> = core::result::Result<T, E>;
 
 pub(crate) const NULL: Failure = Failure::Own(DaglingStatus::NullPointer, "a pointer is null");
+
+pub(crate) const LACKING_FEATURE: Failure = Failure::Own(
+    DaglingStatus::Unsupported,
+    "the library was built without a feature",
+);
 
 pub const fn invalid(message: &'static str) -> Failure {
     Failure::Own(DaglingStatus::Invalid, message)

@@ -3,7 +3,9 @@
 //! A trait object would link all that its table names, and so both tiers into every program. Each
 //! entry point therefore makes only the trait object that it needs.
 
-use dagling_targets::{Arena, BaselineTarget, Installer, Target};
+use dagling_targets::{Arena, BaselineTarget, Code, Error, Installer, Intrinsic, Symbol, Target};
+
+use crate::status::Result;
 
 #[derive(Clone, Copy)]
 pub enum AnyTarget {
@@ -17,11 +19,16 @@ pub enum AnyTarget {
     RiscV(&'static dagling_targets::RiscV),
     #[cfg(feature = "thumb")]
     Thumb(&'static dagling_targets::Thumb),
+    #[cfg(feature = "wasm")]
+    Wasm(&'static dagling_targets::Wasm),
 }
 
-/// Evaluates `$body` with `$target` at its own type.
+/// Evaluates `$body` with `$target` at its own type, or for WebAssembly `$on_wasm` if that is given.
 macro_rules! with_own_type {
     ($any:expr, |$target:ident| $body:expr) => {
+        with_own_type!($any, |$target| $body, $body)
+    };
+    ($any:expr, |$target:ident| $body:expr, $on_wasm:expr) => {
         match $any {
             #[cfg(feature = "x86")]
             AnyTarget::X86($target) => $body,
@@ -33,11 +40,17 @@ macro_rules! with_own_type {
             AnyTarget::RiscV($target) => $body,
             #[cfg(feature = "thumb")]
             AnyTarget::Thumb($target) => $body,
+            #[cfg(feature = "wasm")]
+            AnyTarget::Wasm($target) => $on_wasm,
         }
     };
 }
 
 impl AnyTarget {
+    /// The bytes that the largest target takes: its legality, and a few words of its own.
+    /// cbindgen:ignore
+    pub const MOST_BYTES: usize = size_of::<dagling_targets::target::legality::Legality>() + 32;
+
     pub fn for_both_tiers(self) -> &'static dyn Target {
         with_own_type!(self, |target| target)
     }
@@ -46,7 +59,43 @@ impl AnyTarget {
         with_own_type!(self, |target| target)
     }
 
-    pub fn installer(self, arena: &'static mut Arena<'_>) -> Installer<'static> {
-        with_own_type!(self, |target| Installer::new(arena, target))
+    pub fn intrinsic(self, name: &str) -> Option<&'static Intrinsic> {
+        with_own_type!(self, |target| target.intrinsic(name))
+    }
+
+    /// The stored code at the front of `bytes`, and how many of them it takes.
+    pub fn load(self, bytes: &[u8]) -> Result<(Code<'_>, usize), Error> {
+        let (code, rest) = with_own_type!(self, |target| Code::from_bytes(bytes, target))?;
+        Ok((code, bytes.len() - rest.len()))
+    }
+
+    #[allow(unused_variables, reason = "WebAssembly may be the only target")]
+    pub fn installer(self, arena: &'static mut Arena<'_>) -> Result<Installer<'static>> {
+        let not_native =
+            crate::status::invalid("WebAssembly goes into a module, and not to an installer");
+        with_own_type!(
+            self,
+            |target| Ok(Installer::new(arena, target)),
+            Err(not_native)
+        )
+    }
+
+    /// Without `first`, the cell is the caller's.
+    #[allow(unused_variables, reason = "WebAssembly has no installer")]
+    pub fn add_entry(
+        self,
+        installer: &mut Installer<'_>,
+        entry: Symbol,
+        cell: Symbol,
+        first: Option<Symbol>,
+    ) {
+        with_own_type!(
+            self,
+            |target| match first {
+                Some(first) => installer.redirectable(target, entry, cell, first),
+                None => installer.jump_through(target, entry, cell),
+            },
+            ()
+        )
     }
 }

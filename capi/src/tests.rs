@@ -1,4 +1,4 @@
-//! The interface as C meets it. `examples/c/` uses it through the header.
+//! The interface as C meets it. `host-tests/fixtures/c/` uses it through the header.
 
 use core::ffi::{CStr, c_void};
 use core::mem::MaybeUninit;
@@ -10,9 +10,12 @@ use dagling_targets::Profile;
 
 use crate::builder::*;
 use crate::compiler::*;
+use crate::imports::*;
+use crate::installed::*;
 use crate::installer::*;
 use crate::operations::{DaglingFloatCondition, DaglingOperation};
 use crate::options::*;
+use crate::signature::*;
 use crate::status::DaglingStatus::{
     self, BadHandle, Invalid, NullPointer, OutOfFuel, OutOfMemory, OutputFull,
 };
@@ -26,6 +29,9 @@ const UNARY: DaglingSignature = DaglingSignature {
     results: &I64,
     result_count: 1,
     fixed_params: 0,
+    passing: null(),
+    convention: 0,
+    is_variadic: false,
 };
 
 fn options() -> DaglingOptions {
@@ -528,7 +534,11 @@ fn any_calls_give_code_or_an_error() {
 #[test]
 fn the_ready_resolver_finds_routines_and_no_symbols() {
     let find = |routine| {
-        let import = DaglingImport { routine, symbol: 0 };
+        let import = DaglingImport {
+            routine,
+            symbol: 0,
+            is_thread_local: false,
+        };
         let mut address = MaybeUninit::new(0);
         // SAFETY: the name is null or a string, and the address starts with a value.
         unsafe {

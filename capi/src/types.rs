@@ -1,36 +1,66 @@
-//! Types, signatures, symbols and accesses, as C spells them.
+//! Types, symbols and accesses, as C spells them.
 
-use dagling_targets::{Access, Param, Signature, Symbol, Type, limits};
+use core::ops::BitOr;
 
-use crate::handle::slice;
-use crate::status::{DaglingStatus, Failure, NULL, Result, invalid};
+use dagling_targets::{Access, Symbol, Type, limits};
+
+use crate::status::{DaglingStatus, Failure, Result, invalid};
 
 /// The type of a value. An integer's is its width, from 1 to 4,096 bits. A vector's is that of a
 /// lane, plus `DAGLING_TYPE_LANES` for each lane.
 pub type DaglingType = u32;
 
+/// No type. Only `dagling_type_of` gives it.
+pub const DAGLING_TYPE_VOID: DaglingType = 0;
 /// A truth value.
 pub const DAGLING_TYPE_I1: DaglingType = 1;
 pub const DAGLING_TYPE_I8: DaglingType = 8;
 pub const DAGLING_TYPE_I16: DaglingType = 16;
 pub const DAGLING_TYPE_I32: DaglingType = 32;
 pub const DAGLING_TYPE_I64: DaglingType = 64;
+pub const DAGLING_TYPE_I128: DaglingType = 128;
+pub const DAGLING_TYPE_F16: DaglingType = 0x4010;
+pub const DAGLING_TYPE_BF16: DaglingType = 0x5010;
 pub const DAGLING_TYPE_F32: DaglingType = 0x4020;
 pub const DAGLING_TYPE_F64: DaglingType = 0x4040;
+/// x87's `long double`.
+pub const DAGLING_TYPE_F80: DaglingType = 0x4050;
+pub const DAGLING_TYPE_F128: DaglingType = 0x4080;
+/// Add the number of an address space, below 1,024, for a pointer into that.
 pub const DAGLING_TYPE_PTR: DaglingType = 0x8000;
+/// WebAssembly's references.
+pub const DAGLING_TYPE_EXTERNREF: DaglingType = 0xC000;
+pub const DAGLING_TYPE_FUNCREF: DaglingType = 0xC001;
 pub const DAGLING_TYPE_LANES: DaglingType = 0x10000;
 /// In a signature, marks a narrow integer that C would call signed.
 pub const DAGLING_TYPE_SIGNED: DaglingType = 0x10000000;
 /// In a signature, marks a narrow integer that C would call unsigned, or a `bool`.
 pub const DAGLING_TYPE_UNSIGNED: DaglingType = 0x20000000;
 
+/// The lanes whose numbers are neither widths nor pointers.
+/// cbindgen:ignore
+const NAMED_TYPES: [(DaglingType, Type); 8] = [
+    (DAGLING_TYPE_F32, Type::F32),
+    (DAGLING_TYPE_F64, Type::F64),
+    (DAGLING_TYPE_F16, Type::F16),
+    (DAGLING_TYPE_BF16, Type::BF16),
+    (DAGLING_TYPE_F80, Type::F80),
+    (DAGLING_TYPE_F128, Type::F128),
+    (DAGLING_TYPE_EXTERNREF, Type::EXTERNREF),
+    (DAGLING_TYPE_FUNCREF, Type::FUNCREF),
+];
+
 pub fn decode_type(ty: DaglingType) -> Result<Type> {
-    let lane = match ty % DAGLING_TYPE_LANES {
-        DAGLING_TYPE_F32 => Some(Type::F32),
-        DAGLING_TYPE_F64 => Some(Type::F64),
-        DAGLING_TYPE_PTR => Some(Type::PTR),
-        bits => Type::int(bits),
+    let number = ty % DAGLING_TYPE_LANES;
+    let named = || {
+        NAMED_TYPES
+            .iter()
+            .find(|named| named.0 == number)
+            .map(|named| named.1)
     };
+    let lane = Type::int(number)
+        .or_else(|| Type::pointer(number.wrapping_sub(DAGLING_TYPE_PTR)))
+        .or_else(named);
     let whole = if ty < DAGLING_TYPE_LANES {
         lane
     } else {
@@ -39,62 +69,38 @@ pub fn decode_type(ty: DaglingType) -> Result<Type> {
     whole.ok_or(invalid("there is no such type"))
 }
 
-/// The most parameters and results, together, in a signature.
-pub const DAGLING_MAX_SIGNATURE: usize = 32;
-
-/// The parameters and results of a function in the target's C convention.
-#[repr(C)]
-pub struct DaglingSignature {
-    pub params: *const DaglingType,
-    pub param_count: usize,
-    pub results: *const DaglingType,
-    pub result_count: usize,
-    /// For a call to a variadic function, how many of the parameters it declares; otherwise zero.
-    pub fixed_params: usize,
+pub fn encode_type(ty: Type) -> DaglingType {
+    let lane = ty.lane();
+    let number = match NAMED_TYPES.iter().find(|named| named.1 == lane) {
+        Some(named) => named.0,
+        None if lane.is_pointer() => DAGLING_TYPE_PTR + lane.raw() - Type::PTR.raw(),
+        None => lane.lane_bits(),
+    };
+    number
+        + if ty.is_vector() {
+            ty.lanes() * DAGLING_TYPE_LANES
+        } else {
+            0
+        }
 }
 
-/// Gives the library's form of `signature` to `work`.
-///
-/// # Safety
-/// The signature's arrays are null or as long as it says.
-pub unsafe fn with_signature<R>(
-    signature: Option<&DaglingSignature>,
-    work: impl FnOnce(&Signature<'_>) -> R,
-) -> Result<R> {
-    let &DaglingSignature {
-        params,
-        param_count,
-        results,
-        result_count,
-        fixed_params,
-    } = signature.ok_or(NULL)?;
-    // SAFETY: our caller vouches for the arrays.
-    let (params, results) = unsafe { (slice(params, param_count)?, slice(results, result_count)?) };
-    let mut all = heapless::Vec::<Param, DAGLING_MAX_SIGNATURE>::new();
-    for &ty in params.iter().chain(results) {
-        let param = match ty {
-            _ if ty & DAGLING_TYPE_SIGNED != 0 => {
-                Param::new(decode_type(ty ^ DAGLING_TYPE_SIGNED)?).sign_extended()
-            }
-            _ if ty & DAGLING_TYPE_UNSIGNED != 0 => {
-                Param::new(decode_type(ty ^ DAGLING_TYPE_UNSIGNED)?).zero_extended()
-            }
-            _ => Param::new(decode_type(ty)?),
-        };
-        all.push(param).map_err(|_| {
-            Failure::Own(
-                DaglingStatus::Limit,
-                "a signature passes DAGLING_MAX_SIGNATURE",
-            )
-        })?;
+/// The union of the `meanings` of `bits`, unless one has none.
+pub fn decode_bits<T: Copy + Default + BitOr<Output = T>>(
+    bits: u32,
+    meanings: &[(u32, T)],
+    complaint: &'static str,
+) -> Result<T> {
+    let mut union = T::default();
+    let mut unknown = bits;
+    for &(bit, meaning) in meanings.iter().filter(|(bit, _)| bits & bit != 0) {
+        union = union | meaning;
+        unknown &= !bit;
     }
-    let (params, results) = all.split_at(param_count);
-    let signature = Signature::new(params, results);
-    Ok(work(&if fixed_params == 0 {
-        signature
+    if unknown == 0 {
+        Ok(union)
     } else {
-        signature.variadic(fixed_params)
-    }))
+        Err(invalid(complaint))
+    }
 }
 
 /// A function or datum outside the function being built: any number of your choice below
@@ -125,6 +131,20 @@ pub fn decode_symbol(symbol: DaglingSymbol) -> Result<Symbol> {
     } else {
         placed.weak()
     })
+}
+
+pub fn encode_symbol(symbol: Symbol) -> DaglingSymbol {
+    let near = if symbol.is_near() {
+        DAGLING_SYMBOL_NEAR
+    } else {
+        0
+    };
+    let weak = if symbol.is_weak() {
+        DAGLING_SYMBOL_WEAK
+    } else {
+        0
+    };
+    symbol.index() | near | weak
 }
 
 /// The alignment of an address in bytes, a power of two, perhaps with `DAGLING_ACCESS_VOLATILE`.

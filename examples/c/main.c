@@ -42,7 +42,7 @@ static void build_gcd(DaglingCompiler c) {
 
   dagling_switch_to(c, test);
   DaglingValue a = dagling_get(c, larger), b = dagling_get(c, smaller);
-  dagling_branch(c, dagling_icmp(c, DAGLING_INT_CONDITION_EQ, b, dagling_int(c, DAGLING_TYPE_I64, 0)), done, step);
+  dagling_branch(c, dagling_icmp_imm(c, DAGLING_INT_CONDITION_EQ, b, 0), done, step);
 
   dagling_switch_to(c, step);
   DaglingValue remainder = dagling_binary(c, DAGLING_OPERATION_UREM, a, b);

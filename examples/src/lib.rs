@@ -15,6 +15,7 @@ pub fn sum_of_squares<'a>(arena: &'a mut Arena<'_>) -> Result<Function<'a>, Erro
     let numbers = b.param(0);
     let count = b.param(1);
     let zero = b.int(Type::I64, 0);
+    let one = b.int(Type::I64, 1);
     let index = b.variable(Type::I64);
     let sum = b.variable(Type::I64);
     let test = b.block();
@@ -35,7 +36,7 @@ pub fn sum_of_squares<'a>(arena: &'a mut Arena<'_>) -> Result<Function<'a>, Erro
     let number = b.load(Type::I64, address, Access::aligned(8));
     let square = b.mul(number, number);
     let total = b.add(so_far, square);
-    let next = b.add_imm(position, 1);
+    let next = b.add(position, one);
     b.set(sum, total);
     b.set(index, next);
     b.jump(test);

@@ -185,7 +185,7 @@ fn a_cortex_m_makes_the_same_bytes_as_the_host() {
 }
 
 #[test]
-#[ignore = "needs clang-22, qemu-system-arm, and Rust's core for the board"]
+#[ignore = "needs clang-22, cmake, qemu-system-arm, and Rust's core for the board"]
 fn freestanding_c_compiles_a_function_and_calls_it() {
     let expected = "remainder 147\nremainder 21\nremainder 0\ngcd 21\n\
         a block is not of this function (jump void)\nthe memory does not hold a handle of this kind\na pointer is null\n";

@@ -454,14 +454,20 @@ impl Platform {
         }
     }
 
+    /// Its features, with what the command would take from the triple.
+    pub fn library_features(&self) -> String {
+        let abi = match (self.is_thumb(), self.triple.ends_with("hf")) {
+            (false, _) => "",
+            (true, true) => "+hard-float-abi,",
+            (true, false) => "+soft-float,",
+        };
+        format!("{abi}{}", self.features)
+    }
+
     /// The library's target for it, unless it is WebAssembly.
     pub fn native_target(&self) -> Result<Box<dyn NativeTarget + Send>> {
-        let Self {
-            cpu,
-            features,
-            profile,
-            ..
-        } = *self;
+        let Self { cpu, profile, .. } = *self;
+        let features = &self.library_features();
         Ok(match self.triple.split('-').next() {
             Some("x86_64") => Box::new(X86::new(cpu, features)?.with_profile(profile)?),
             Some("aarch64") => Box::new(AArch64::new(cpu, features)?.with_profile(profile)?),
@@ -472,14 +478,7 @@ impl Platform {
                     .for_musl()
                     .with_profile(profile)?,
             ),
-            _ if self.is_thumb() => {
-                let abi = if self.triple.ends_with("hf") {
-                    "+hard-float-abi"
-                } else {
-                    "+soft-float"
-                };
-                Box::new(Thumb::new(cpu, &format!("{abi},{features}"))?.with_profile(profile)?)
-            }
+            _ if self.is_thumb() => Box::new(Thumb::new(cpu, features)?.with_profile(profile)?),
             _ => anyhow::bail!("{} is not native", self.name),
         })
     }

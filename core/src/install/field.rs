@@ -7,8 +7,7 @@ use crate::support::{low_mask, scatter, sign_extend};
 use crate::{ensure, fault};
 
 const PAGE_BITS: u32 = 12;
-pub(super) const OUT_OF_RANGE: Fault =
-    fault!(OutOfRange, "an address is out of the range of its use");
+const OUT_OF_RANGE: Fault = fault!(OutOfRange, "an address is out of the range of its use");
 
 /// A [`Target`] whose code runs from memory, so that an [`Installer`](crate::Installer) can place
 /// it. Only dagling's own targets implement it.
@@ -75,8 +74,8 @@ pub enum Origin {
 enum Reach {
     /// The field holds every value, or other relocations take the bits that it leaves.
     Any,
-    Signed(u32),
-    Unsigned(u32),
+    Signed(u8),
+    Unsigned(u8),
 }
 
 /// The bits that a relocation fills in, and their meaning.
@@ -86,9 +85,9 @@ pub struct Field {
     origin: Origin,
     reach: Reach,
     /// The low bits of the value that must be zero.
-    zeros: u32,
+    zeros: u8,
     /// The lowest bit of the value that is kept.
-    shift: u32,
+    shift: u8,
     /// The low twelve bits are added as a signed number, so the rest must make up for their sign.
     has_signed_low_part: bool,
     /// Those bits go to the ones of the first mask, and on to those of the second.
@@ -150,7 +149,7 @@ impl Field {
     /// Leaves the low `bits` bits to another relocation.
     pub const fn above(self, bits: u32) -> Self {
         Self {
-            shift: bits,
+            shift: bits as u8,
             ..self
         }
     }
@@ -166,7 +165,7 @@ impl Field {
     /// Counts in units of `1 << bits`, so the low bits must be zero.
     pub const fn scaled(self, bits: u32) -> Self {
         Self {
-            zeros: bits,
+            zeros: bits as u8,
             ..self.above(bits)
         }
     }
@@ -186,43 +185,46 @@ impl Field {
         }
     }
 
-    const fn top(self) -> u32 {
-        self.shift + (self.masks[0] | self.masks[1]).count_ones()
+    const fn top(self) -> u8 {
+        self.shift + (self.masks[0] | self.masks[1]).count_ones() as u8
     }
 
-    pub(super) fn bytes(self) -> u32 {
+    pub(super) fn bytes(&self) -> u32 {
         bytes_of(self.masks[0] | self.masks[1])
     }
 
     /// The bits for `address` in the field at `place`, on a machine whose addresses wrap at
     /// `address_bits`.
     pub(super) fn fill(
-        self,
+        &self,
         address: u64,
         place: u64,
         table: u64,
         address_bits: u32,
     ) -> Result<Bits> {
-        let page = |address: u64| address & !low_mask(PAGE_BITS);
-        let mut value = match self.origin {
-            Origin::Zero => address,
-            Origin::Place => address.wrapping_sub(place),
-            Origin::Page => page(address).wrapping_sub(page(place)),
-            Origin::Table => address.wrapping_sub(table),
+        const IN_PAGE: u64 = (1 << PAGE_BITS) - 1;
+        let (origin, ignored) = match self.origin {
+            Origin::Zero => (0, 0),
+            Origin::Place => (place, 0),
+            Origin::Page => (place, IN_PAGE),
+            Origin::Table => (table, 0),
         };
+        let mut value = (address & !ignored).wrapping_sub(origin & !ignored);
         if self.has_signed_low_part {
             value = value.wrapping_add(value << 1 & 1 << PAGE_BITS);
         }
         let fits = match self.reach {
             Reach::Any => true,
-            Reach::Signed(bits) => sign_extend(value, bits) == sign_extend(value, address_bits),
-            Reach::Unsigned(bits) => value & low_mask(address_bits) <= low_mask(bits),
+            Reach::Signed(bits) => {
+                sign_extend(value, bits.into()) == sign_extend(value, address_bits)
+            }
+            Reach::Unsigned(bits) => value & low_mask(address_bits) <= low_mask(bits.into()),
         };
         if !fits {
             return Err(OUT_OF_RANGE);
         }
         ensure!(
-            value & low_mask(self.zeros) == 0,
+            value & low_mask(self.zeros.into()) == 0,
             Invalid,
             "an address is less aligned than its use needs"
         );
@@ -230,10 +232,7 @@ impl Field {
         let kept = value >> self.shift;
         let bits = match self.encode {
             Some(encode) => u64::from(encode(kept as u32)) & first,
-            None => {
-                scatter_wide(kept, first)
-                    | scatter_wide(kept.unbounded_shr(first.count_ones()), second)
-            }
+            None => scatter_wide(kept, &self.masks),
         };
         Ok(Bits {
             mask: first | second,
@@ -271,10 +270,13 @@ fn bytes_of(mask: u64) -> u32 {
     if mask >> 32 == 0 { 4 } else { 8 }
 }
 
-fn scatter_wide(bits: u64, mask: u64) -> u64 {
-    let upper = scatter(
-        (bits >> (mask as u32).count_ones()) as u32,
-        (mask >> 32) as u32,
-    );
-    u64::from(upper) << 32 | u64::from(scatter(bits as u32, mask as u32))
+/// The low bits of `bits`, at the ones of each of `masks` in turn.
+fn scatter_wide(mut bits: u64, masks: &[u64; 2]) -> u64 {
+    let mut halves = [0; 2];
+    for index in 0..4 {
+        let mask = (masks[index / 2] >> (32 * (index % 2))) as u32;
+        halves[index % 2] |= scatter(bits as u32, mask);
+        bits >>= mask.count_ones();
+    }
+    u64::from(halves[1]) << 32 | u64::from(halves[0])
 }

@@ -4,10 +4,12 @@ use core::alloc::Layout;
 use core::fmt;
 use core::ops::Range;
 
-use super::field::{Bits, OUT_OF_RANGE};
-use super::{Definition, Entry, Field, Import, Installer, Name, Route, Segment, Stub, align_up};
+use super::field::Bits;
+use super::{
+    Definition, Entry, Field, Import, Installer, Name, Patch, Route, Segment, Stub, align_up,
+};
 use crate::arena::Map;
-use crate::error::{Fault, Result};
+use crate::error::{Cause, ErrorKind, Fault, Result};
 use crate::ir::{Error, Phase, Symbol};
 use crate::support::{low_mask, sign_extend};
 use crate::{ensure, fault};
@@ -23,8 +25,8 @@ pub(super) const BEYOND_ADDRESSES: Fault = fault!(
 /// Where everything lies.
 pub(super) struct Plan {
     pub segments: [Range<u64>; 3],
-    stubs: u64,
-    table: u64,
+    /// Where what follows each segment's definitions starts: the stubs, and the table.
+    tails: [u64; 3],
     alignment: u32,
     stub: Option<Stub>,
     address_bits: u32,
@@ -34,6 +36,10 @@ pub(super) struct Plan {
 impl Plan {
     pub fn end(&self) -> u64 {
         self.segments[Segment::Variables as usize].end
+    }
+
+    fn table(&self) -> u64 {
+        self.tails[Segment::Constants as usize]
     }
 
     /// Where the bytes of `definition` start.
@@ -50,37 +56,36 @@ impl Plan {
     }
 
     /// The stub of `entry`, if it has one.
-    fn stub_for(&self, entry: &Entry<'_>) -> Option<(u64, Stub)> {
-        let stub = self.stub.filter(|_| entry.is_called_import())?;
-        Some((
-            self.stubs + u64::from(entry.stub) * stub.bytes.len() as u64,
-            stub,
-        ))
+    fn stub_for(&self, entry: &Entry<'_>) -> Option<(u64, &Stub)> {
+        let stub = self.stub.as_ref().filter(|_| entry.is_called_import())?;
+        let offset = u64::from(entry.stub) * stub.bytes.len() as u64;
+        Some((self.tails[Segment::Code as usize] + offset, stub))
     }
 
     fn slot_of(&self, entry: &Entry<'_>) -> u64 {
-        self.table + u64::from(entry.slot) * u64::from(self.address_bits / 8)
+        self.table() + u64::from(entry.slot) * u64::from(self.address_bits / 8)
     }
 
     /// The bits of `field`, which lies at `place` and refers to `entry`.
-    fn fill(&self, field: Field, place: u64, entry: &Entry<'_>, addend: i64) -> Result<Bits> {
+    fn fill(&self, field: &Field, place: u64, entry: &Entry<'_>, addend: i64) -> Result<Bits> {
         let toward = |address: u64| {
             field.fill(
                 address.wrapping_add_signed(addend),
                 place,
-                self.table,
+                self.table(),
                 self.address_bits,
             )
         };
-        match (field.route, self.stub_for(entry)) {
-            (Route::Slot | Route::ThreadSlot, _) => toward(self.slot_of(entry)),
-            // Only a jump through a register can change to the other instruction set.
-            (Route::Call, Some((stub, _))) if !entry.address & self.code_bit != 0 => toward(stub),
-            (Route::Call, Some((stub, _))) => match toward(entry.address) {
-                Err(fault) if fault == OUT_OF_RANGE => toward(stub),
-                direct => direct,
-            },
-            _ => toward(entry.address),
+        if matches!(field.route, Route::Slot | Route::ThreadSlot) {
+            return toward(self.slot_of(entry));
+        }
+        let direct = toward(entry.address);
+        // Only a jump through a register can change to the other instruction set.
+        let needs_stub = !entry.address & self.code_bit != 0
+            || matches!(direct, Err(Fault(Cause(ErrorKind::OutOfRange, _))));
+        match self.stub_for(entry) {
+            Some((stub, _)) if field.route == Route::Call && needs_stub => toward(stub),
+            _ => direct,
         }
     }
 }
@@ -151,50 +156,42 @@ impl<'a> Installer<'a> {
     fn plan(&self, start: u64) -> Result<Plan> {
         self.failure.map_or(Ok(()), Err)?;
         let stub = self.target.stub();
-        let address_bits = 8 * self.pointer_bytes()?;
-        let stub_bytes = stub.map_or(0, |stub| stub.bytes.len() as u64);
-        let slot_bytes = address_bits / 8;
-        // What follows each segment's definitions, and its alignment.
-        let tails = [
-            (
-                self.each_entry()
-                    .filter(|entry| entry.is_called_import())
-                    .count() as u64
-                    * stub_bytes,
-                STUB_ALIGNMENT,
-            ),
-            (
-                self.each_entry().filter(|entry| entry.has_slot()).count() as u64
-                    * u64::from(slot_bytes),
-                slot_bytes,
-            ),
+        let stub_bytes = stub.map_or(0, |stub| stub.bytes.len() as u32);
+        let slot_bytes = self.pointer_bytes()?;
+        let mut plan = Plan {
+            segments: [const { 0..0 }; 3],
+            tails: [0; 3],
+            alignment: 1,
+            stub,
+            address_bits: 8 * slot_bytes,
+            code_bit: self.target.code_bit().into(),
+        };
+        let mut counts = [0u32; 3];
+        for entry in self.each_entry() {
+            counts[Segment::Code as usize] += u32::from(entry.is_called_import() && stub.is_some());
+            counts[Segment::Constants as usize] += u32::from(entry.has_slot());
+        }
+        // The size and the alignment of what each tail is made of.
+        let items = [
+            (stub_bytes, STUB_ALIGNMENT),
+            (slot_bytes, slot_bytes),
             (0, 1),
         ];
         let mut end = start;
-        let mut alignment = 1;
-        let mut tail_starts = [0; 3];
-        let segments = core::array::from_fn(|index| {
-            let (tail, tail_alignment) = if tails[index].0 == 0 {
-                (0, 1)
+        for (index, &(item_bytes, item_alignment)) in items.iter().enumerate() {
+            let tail_alignment = if counts[index] == 0 {
+                1
             } else {
-                tails[index]
+                item_alignment
             };
-            let own_alignment = self.alignments[index].max(tail_alignment);
-            let start = align_up(end, own_alignment);
-            tail_starts[index] = start + align_up(self.sizes[index], tail_alignment);
-            end = tail_starts[index] + tail;
-            alignment = alignment.max(own_alignment);
-            start..end
-        });
-        Ok(Plan {
-            segments,
-            stubs: tail_starts[0],
-            table: tail_starts[1],
-            alignment,
-            stub,
-            address_bits,
-            code_bit: self.target.code_bit().into(),
-        })
+            let alignment = self.alignments[index].max(tail_alignment);
+            let start = align_up(end, alignment);
+            plan.tails[index] = align_up(start + self.sizes[index], tail_alignment);
+            end = plan.tails[index] + u64::from(counts[index]) * u64::from(item_bytes);
+            plan.segments[index] = start..end;
+            plan.alignment = plan.alignment.max(alignment);
+        }
+        Ok(plan)
     }
 
     /// Places everything within the `size` bytes at `address`, and gives each entry its address.
@@ -259,7 +256,7 @@ impl<'a> Installer<'a> {
             slots += u32::from(entry.has_slot());
             entry.address = match (&entry.definition, entry.name) {
                 (Some(definition), _) => plan.address_of(definition),
-                (None, Name::Import(Import::Runtime(Name::TABLE))) => plan.table,
+                (None, Name::Import(Import::Runtime(Name::TABLE))) => plan.table(),
                 (None, Name::Import(import)) => {
                     let found = resolve(import).or(entry.is_optional.then_some(0));
                     checked_answer(import, found, plan.address_bits)?
@@ -289,40 +286,49 @@ impl<'a> Installer<'a> {
     /// Gives `visit` the address and the bits of each slot and each relocation, with those of the
     /// stubs.
     pub(super) fn for_each_patch(&self, plan: &Plan, visit: &mut dyn FnMut(u64, Bits)) -> Result {
-        for entry in self.each_entry() {
+        for patch in self.patches.iter() {
+            if let Some(holder) = &self.entries[patch.holder].definition {
+                self.visit_patch(plan, plan.start_of(holder), holder.bytes, &patch, visit)?;
+            }
+        }
+        for referent in self.entries.positions() {
+            let entry = &self.entries[referent];
             if entry.has_slot() {
                 visit(
                     plan.slot_of(entry),
                     Bits::address(entry.address, plan.address_bits),
                 );
             }
-        }
-        let mut apply = |start: u64,
-                         bytes: &[u8],
-                         (offset, kind, addend): (u32, u16, i64),
-                         entry: &Entry<'_>| {
-            let place = start + u64::from(offset);
-            plan.fill(self.field_in(bytes, offset, kind)?, place, entry, addend)
-                .map(|bits| visit(place, bits))
-        };
-        for patch in self.patches.iter() {
-            let Some(holder) = &self.entries[patch.holder].definition else {
+            let Some((start, stub)) = plan.stub_for(entry) else {
                 continue;
             };
-            apply(
-                plan.start_of(holder),
-                holder.bytes,
-                (patch.offset, patch.kind, patch.addend),
-                &self.entries[patch.referent],
-            )?;
-        }
-        for entry in self.each_entry() {
-            if let Some((start, stub)) = plan.stub_for(entry) {
-                stub.relocations
-                    .iter()
-                    .try_for_each(|&relocation| apply(start, stub.bytes, relocation, entry))?;
+            for &(offset, kind, addend) in stub.relocations {
+                let patch = Patch {
+                    holder: referent,
+                    offset,
+                    kind,
+                    referent,
+                    addend,
+                };
+                self.visit_patch(plan, start, stub.bytes, &patch, visit)?;
             }
         }
+        Ok(())
+    }
+
+    /// Gives `visit` the address and the bits of `patch`, whose holder has `bytes` and lies at `start`.
+    fn visit_patch(
+        &self,
+        plan: &Plan,
+        start: u64,
+        bytes: &[u8],
+        patch: &Patch,
+        visit: &mut dyn FnMut(u64, Bits),
+    ) -> Result {
+        let place = start + u64::from(patch.offset);
+        let field = self.field_in(bytes, patch.offset, patch.kind)?;
+        let referent = &self.entries[patch.referent];
+        visit(place, plan.fill(&field, place, referent, patch.addend)?);
         Ok(())
     }
 }

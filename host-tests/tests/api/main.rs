@@ -1,5 +1,6 @@
 //! The stable Rust API is what `api/` lists. `UPDATE_EXPECT=1` writes the lists anew.
 
+mod c_forms;
 mod items;
 mod syntax;
 

@@ -10,6 +10,7 @@ mod emission;
 mod errata;
 mod far_branches;
 mod freestanding;
+mod from_c;
 mod generated;
 mod hexagon;
 mod installed;

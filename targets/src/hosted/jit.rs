@@ -49,10 +49,7 @@ pub struct Jit<'t> {
 
 impl Jit<'_> {
     /// The symbol by which a function refers to itself. No import may have its number.
-    pub const SELF: Symbol = match Symbol::new(0xFF_FFFF) {
-        Some(symbol) => symbol.near(),
-        None => unreachable!(),
-    };
+    pub const SELF: Symbol = Symbol::new(0xFF_FFFF).unwrap().near();
 
     /// The defaults at `level`.
     pub fn new(level: Level) -> Self {
