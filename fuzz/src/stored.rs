@@ -8,7 +8,8 @@ use dagling_host_tests::generate::Choices;
 use dagling_host_tests::platform::Platform;
 use dagling_host_tests::samples::{self, HELPER, NUMBERS, UNARY};
 use dagling_targets::{
-    Arena, Code, Error, ErrorKind, Installer, NativeTarget, Symbol, Target, Wasm, WasmModule,
+    Arena, Code, Error, ErrorKind, Installer, NativeTarget, Symbol, Target, TrapCode, Wasm,
+    WasmModule,
 };
 
 use crate::{Reach, SMALL_ARENA_BYTES};
@@ -52,6 +53,15 @@ fn mutate(bytes: &mut Vec<u8>, choices: &mut Choices<'_>) {
     }
 }
 
+/// Each offset in the text, and the first after it.
+fn offsets(code: &Code<'_>) -> impl Iterator<Item = u32> + use<> {
+    0..=code.text().len() as u32
+}
+
+fn traps_of(code: &Code<'_>) -> impl Iterator<Item = Option<TrapCode>> {
+    offsets(code).map(|offset| code.trap_at(offset))
+}
+
 fn install(code: &Code<'_>, machine: &Machine) -> Result<(), Error> {
     let mut memory = Box::new_uninit_slice(SMALL_ARENA_BYTES);
     let mut arena = Arena::new(&mut memory);
@@ -60,9 +70,11 @@ fn install(code: &Code<'_>, machine: &Machine) -> Result<(), Error> {
         Machine::Native(target) => {
             let mut installer = Installer::new(&mut arena, &**target);
             installer.function(FUNCTION, code);
-            installer
-                .install(&mut output, 0x1_0000, |_| Some(0x2_0000))
-                .map(drop)
+            let installed = installer.install(&mut output, 0x1_0000, |_| Some(0x2_0000))?;
+            let start = installed.code().start;
+            let traps = offsets(code).map(|offset| installed.trap_at(start + u64::from(offset)));
+            assert!(traps.eq(traps_of(code)), "installing changed the traps");
+            Ok(())
         }
         Machine::Wasm(target) => {
             let mut module = WasmModule::new(&mut arena, target);
@@ -106,6 +118,10 @@ pub fn stored(bytes: &[u8]) -> Result<Reach> {
         is_repaired || changed.starts_with(sample),
         "damage went unnoticed"
     );
+    ensure!(
+        traps_of(&code).last() == Some(None),
+        "a trap lies past the text"
+    );
     samples::routines(&code).for_each(drop);
     code.source_ranges().for_each(drop);
     code.variable_ranges().for_each(drop);
@@ -117,7 +133,9 @@ pub fn stored(bytes: &[u8]) -> Result<Reach> {
     let mut buffer = vec![0; code.stored_size()];
     let (again, _) = Code::from_bytes(code.to_bytes(&mut buffer)?, target)?;
     ensure!(
-        again.text() == code.text() && again.relocations().eq(code.relocations()),
+        again.text() == code.text()
+            && again.relocations().eq(code.relocations())
+            && traps_of(&again).eq(traps_of(&code)),
         "storing changed the code"
     );
     match install(&code, machine) {

@@ -5,7 +5,7 @@
 use std::path::{Path, PathBuf};
 
 use dagling_targets::{
-    Access, Builder, Code, IntCondition, Opcode, Param, Referent, Signature, Symbol, Type,
+    Access, Builder, Code, IntCondition, Opcode, Param, Referent, Signature, Symbol, TrapCode, Type,
 };
 
 use crate::platform::Platform;
@@ -21,6 +21,8 @@ pub const HELPER: Symbol = Symbol::new(1).unwrap().near();
 /// A constant with [`NUMBER_BYTES`].
 pub const NUMBERS: Symbol = Symbol::new(2).unwrap();
 pub const NUMBER_BYTES: [u8; 8] = [0, 0, 0, 0, 40, 0, 0, 0];
+/// The code of the load from [`NUMBERS`].
+pub const FAULT: TrapCode = TrapCode::new(21).unwrap();
 const ABSENT: Symbol = Symbol::new(3).unwrap().weak();
 
 pub fn path(platform: &Platform) -> PathBuf {
@@ -42,8 +44,8 @@ pub fn expected(x: i32) -> i32 {
     (f64::from(helper(x)) % 37.7) as i32 + 40
 }
 
-/// The sample, which has every kind of referent and of section.
-pub fn build(b: &mut Builder<'_>) {
+/// The sample, which has every kind of referent and of section. WebAssembly's has no trap table.
+pub fn build(b: &mut Builder<'_>, is_native: bool) {
     b.set_source(Some(7));
     let x = b.param(0);
     let [helper, absent] = [HELPER, ABSENT].map(|symbol| b.symbol(symbol, 0));
@@ -59,7 +61,10 @@ pub fn build(b: &mut Builder<'_>) {
 
     b.switch_to(right);
     let place = b.symbol(NUMBERS, 4);
-    let number = b.load(Type::I32, place, Access::aligned(4));
+    let number = match is_native {
+        true => b.trapping_load(Type::I32, place, Access::aligned(4), FAULT),
+        false => b.load(Type::I32, place, Access::aligned(4)),
+    };
     let sum = b.add(whole, number);
     b.ret(&[sum]);
 

@@ -141,6 +141,8 @@ impl<'a> Installer<'a> {
     pub(super) fn into_installed(self, plan: Plan, size: u64) -> Installed<'a> {
         Installed {
             entries: self.entries,
+            #[cfg(feature = "traps")]
+            traps: self.traps,
             size: size as usize,
             segments: plan.segments,
         }
@@ -365,6 +367,8 @@ fn checked_answer(import: Import, found: Option<u64>, address_bits: u32) -> Resu
 /// The code does not depend on this, or on the arena.
 pub struct Installed<'a> {
     entries: Map<'a, Entry<'a>>,
+    #[cfg(feature = "traps")]
+    pub(super) traps: super::traps::TrapTables<'a>,
     segments: [Range<u64>; 3],
     size: usize,
 }

@@ -23,6 +23,8 @@ mod redirect;
     reason = "it declares routines, only to take their addresses"
 )]
 mod routines;
+#[cfg(feature = "traps")]
+mod traps;
 
 pub use field::{Field, NativeTarget, Origin, Relocating, Route, Stub};
 pub use link::Installed;
@@ -133,6 +135,8 @@ pub struct Installer<'a> {
     region: Region<'a>,
     entries: Map<'a, Entry<'a>>,
     patches: List<'a, Patch>,
+    #[cfg(feature = "traps")]
+    traps: traps::TrapTables<'a>,
     /// For each segment, without the stubs and the table.
     sizes: [u64; 3],
     alignments: [u32; 3],
@@ -160,6 +164,8 @@ impl<'a> Installer<'a> {
             region,
             entries,
             patches,
+            #[cfg(feature = "traps")]
+            traps: traps::TrapTables::new(region),
             sizes: [0; 3],
             alignments: [1; 3],
             is_zeroed: false,
@@ -208,6 +214,8 @@ impl<'a> Installer<'a> {
                 .definition
                 .iter_mut()
                 .for_each(|own| own.frame_size = Some(code.frame_size()));
+            #[cfg(feature = "traps")]
+            this.keep_trap_table(holder, code.trap_table())?;
             let constants = Name::Constants(symbol);
             if !code.constants().is_empty() {
                 this.define_copy(

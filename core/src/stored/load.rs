@@ -2,13 +2,13 @@
 
 use super::{
     BLOCK_OFFSETS, CHECKSUM, CONSTANTS, DATA_RANGES, DEBUG_TABLES, MAGIC, RELOCATIONS,
-    TARGET_WORDS, TEXT, Tag, VERSION, WORD_BYTES,
+    TARGET_WORDS, TEXT, TRAP_TABLE, Tag, VERSION, WORD_BYTES,
 };
 use crate::backend::Target;
 use crate::code::{Code, Relocation, TargetId};
 use crate::error::{Fault, Result};
 use crate::ir::{Error, Phase};
-use crate::support::DebugOnly;
+use crate::support::{DebugOnly, Optional, TRAPS};
 use crate::{ensure, fault};
 
 const CUT: Fault = fault!(Invalid, "the stored code is cut short");
@@ -72,6 +72,7 @@ impl<'o> Code<'o> {
         let is_sound = !code.text.is_empty()
             && code.text_alignment.is_power_of_two()
             && code.constants_alignment.is_power_of_two()
+            && code.has_sound_trap_table()
             && code.relocations.iter().all(Relocation::is_stored)
             && code
                 .relocations()
@@ -86,6 +87,7 @@ impl<'o> Code<'o> {
             RELOCATIONS => self.relocations = records(bytes)?,
             BLOCK_OFFSETS => self.block_offsets = records(bytes)?,
             DATA_RANGES => self.data_ranges = records(bytes)?,
+            TRAP_TABLE if TRAPS => self.traps = Optional::new(Some(records(bytes)?)),
             DEBUG_TABLES => self.tables = DebugOnly::new(Some(bytes)),
             [first, ..] => ensure!(
                 !first.is_ascii_uppercase(),

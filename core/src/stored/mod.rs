@@ -33,6 +33,7 @@ const CONSTANTS: Tag = *b"CNST";
 const RELOCATIONS: Tag = *b"RELO";
 const BLOCK_OFFSETS: Tag = *b"blck";
 const DATA_RANGES: Tag = *b"data";
+const TRAP_TABLE: Tag = *b"trap";
 const DEBUG_TABLES: Tag = *b"dbug";
 
 /// One table of 1 KiB makes the checksum several times as fast as none.
@@ -63,6 +64,8 @@ impl<'o> Code<'o> {
             (RELOCATIONS, self.relocations.as_flattened()),
             (BLOCK_OFFSETS, self.block_offsets.as_flattened()),
             (DATA_RANGES, self.data_ranges.as_flattened()),
+            #[cfg(feature = "traps")]
+            (TRAP_TABLE, self.trap_table().as_flattened()),
             (DEBUG_TABLES, self.tables.get().copied().unwrap_or_default()),
         ];
         all.into_iter().filter(|(_, bytes)| !bytes.is_empty())

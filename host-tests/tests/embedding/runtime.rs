@@ -1,9 +1,9 @@
 //! What traps, stack limits and raw instructions refuse, and the shape of their code.
 
 use dagling_targets::{
-    AArch64, Access, Arena, Base, Builder, Code, Error, GlobalValue, IntCondition, Level, Opcode,
-    Options, Param, Profile, RawInstruction, Register, Signature, Size, StackLimit, Target, Thumb,
-    TrapCode, Type, Wasm, X86, compile, compile_baseline,
+    AArch64, Access, Arena, Base, Builder, Code, Error, GlobalValue, Installer, IntCondition, Jit,
+    Level, Opcode, Options, Param, Profile, RawInstruction, Register, Signature, Size, StackLimit,
+    Symbol, Target, Thumb, TrapCode, Type, Wasm, X86, compile, compile_baseline,
 };
 
 const CODE: TrapCode = TrapCode::new(5).unwrap();
@@ -123,7 +123,7 @@ fn a_raw_instruction_takes_and_gives_vectors() {
         .with_outputs(&outputs);
     for level in [Level::Fast, Level::Optimized] {
         let signature = Signature::new(&[Param::PTR], &[]);
-        let double = dagling_targets::Jit::new(level).function(&signature, |b| {
+        let double = Jit::new(level).function(&signature, |b| {
             let address = b.param(0);
             let vector = b.load(ty, address, Access::aligned(4));
             let sum = b.raw(&add, &[vector, vector]);
@@ -157,6 +157,45 @@ fn traps_with_one_code_share_one_instruction_after_the_return() {
             .collect();
         assert_eq!(mapped, [length - 2, length - 1]);
     }
+}
+
+#[test]
+fn each_installed_function_keeps_its_own_traps() {
+    let target = &Thumb::CORTEX_M3;
+    let mut memory = Box::new_uninit_slice(64 << 10);
+    let mut arena = Arena::new(&mut memory);
+    let mut installer = Installer::new(&mut arena, target);
+    let symbol = |number| Symbol::new(number).unwrap();
+    // Every third one has no trap.
+    let functions = Vec::from_iter((0..20).map(|number| {
+        let code_of = |check| TrapCode::new(10 * number + check as u32).unwrap();
+        let [code, _] = compiled(target, |b| check_many(b, (number % 3).into(), code_of));
+        installer.function(symbol(number), &code.unwrap());
+        code.unwrap()
+    }));
+    let installed = installer.install(&mut [0; 4096], 0x1001, |_| None).unwrap();
+
+    let mut expected = vec![None; 0x3000];
+    for (number, code) in (0..).zip(functions) {
+        let start = installed.address_of(symbol(number)).unwrap() as usize - 1;
+        for offset in 0..code.text().len() {
+            expected[start + offset] = code.trap_at(offset as u32);
+        }
+    }
+    assert_eq!(expected.iter().flatten().count(), 2 * 19);
+    assert!((0..0x3000).map(|at| installed.trap_at(at)).eq(expected));
+    assert_eq!(installed.trap_at(u64::MAX), None);
+}
+
+#[test]
+fn a_function_from_a_jit_keeps_its_traps() {
+    let function = Jit::default().function(&SIGNATURE, |b| b.trap_with(CODE));
+    let function = function.unwrap();
+    let around = function.address() - 1..function.address() + 3;
+    assert_eq!(
+        Vec::from_iter(around.map(|address| function.trap_at(address))),
+        [None, Some(CODE), Some(CODE), None]
+    );
 }
 
 #[test]

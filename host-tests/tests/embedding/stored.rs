@@ -22,7 +22,7 @@ fn with_sample<T>(target: &dyn Target, level: Level, work: impl FnOnce(Code<'_>)
     let mut memory = Box::new_uninit_slice(64 << 10);
     let mut arena = Arena::new(&mut memory);
     let mut b = Builder::new(&mut arena, &samples::UNARY);
-    samples::build(&mut b);
+    samples::build(&mut b, target.elf_machine() != 0);
     work(
         compile(
             b.finish().unwrap(),
@@ -73,6 +73,8 @@ fn listing(code: &Code<'_>) -> String {
         .map(|(block, offset)| (block.0, offset));
     writeln!(text, "blocks: {:?}", Vec::from_iter(blocks)).unwrap();
     writeln!(text, "data: {:?}", Vec::from_iter(code.data_ranges())).unwrap();
+    let traps = (0..code.text().len() as u32).filter_map(|at| Some((at, code.trap_at(at)?.get())));
+    writeln!(text, "traps: {:?}", Vec::from_iter(traps)).unwrap();
     let sources = code
         .source_ranges()
         .map(|range| (range.start..range.end, range.source));
@@ -192,6 +194,13 @@ fn a_later_version_may_add_optional_sections() {
     assert_eq!(adding(b"note\x02\0\0\0hi").as_ref(), Ok(&bytes));
     assert_eq!(adding(b"NEED\x02\0\0\0hi"), Err(ErrorKind::Unsupported));
     assert_eq!(adding(b"note\x03\0\0\0hi"), Err(ErrorKind::Invalid));
+    // A trap table that is cut, out of order, open at its end, or longer than the text.
+    for table in [&[0][..], &[2, 5, 1, 0], &[1, 5], &[1, 5, 1 << 20, 0]] {
+        let words = [&[4 * table.len() as u32], table].concat();
+        let words = words.into_iter().flat_map(u32::to_le_bytes);
+        let section = Vec::from_iter(b"trap".iter().copied().chain(words));
+        assert_eq!(adding(&section), Err(ErrorKind::Invalid), "{table:?}");
+    }
     assert_eq!(
         edited(&|bytes| bytes[VERSION] = 2),
         Err(ErrorKind::Unsupported)

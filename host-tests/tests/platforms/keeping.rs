@@ -58,7 +58,7 @@ fn check(tools: &Toolchain) -> Result<()> {
         let code = compile(b.finish()?, target, &Options::new(level), &mut output)?;
         anyhow::Ok(code.to_bytes(&mut buffer)?.to_vec())
     };
-    let sample = |level| stored(level, &UNARY, &samples::build);
+    let sample = |level| stored(level, &UNARY, &|b| samples::build(b, true));
     // Only one platform of each target has a file.
     let file = samples::path(platform);
     let kept = if Path::exists(&file) {

@@ -1,5 +1,8 @@
 //! One step from a builder to a function that this process can call.
 
+#[cfg(feature = "traps")]
+extern crate std;
+
 use core::fmt;
 use core::mem::MaybeUninit;
 
@@ -97,6 +100,8 @@ impl Jit<'_> {
         let lost = fault!(Internal, "a function has no address").during(Phase::Install);
         Ok(JitFunction {
             address: installed.address_of(Self::SELF).ok_or(lost)?,
+            #[cfg(feature = "traps")]
+            traps: code.trap_table().into(),
             _mapping: mapping,
         })
     }
@@ -120,6 +125,8 @@ impl fmt::Debug for Jit<'_> {
 #[derive(Debug)]
 pub struct JitFunction {
     address: u64,
+    #[cfg(feature = "traps")]
+    traps: std::boxed::Box<[dagling_core::code::traps::Entry]>,
     _mapping: Mapping,
 }
 
@@ -127,6 +134,14 @@ impl JitFunction {
     /// What a pointer to the function holds.
     pub fn address(&self) -> u64 {
         self.address
+    }
+
+    /// The code of the trap, or of the trapping access, whose instruction lies at `address`. A
+    /// signal handler may call this.
+    #[cfg(feature = "traps")]
+    pub fn trap_at(&self, address: u64) -> Option<dagling_core::TrapCode> {
+        let start = self.address & !u64::from(dagling_core::install::Relocating::code_bit(&HOST));
+        dagling_core::code::traps::find(&self.traps, address.checked_sub(start)?)
     }
 
     /// The function, as a pointer of the type `F`.

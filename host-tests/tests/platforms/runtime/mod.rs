@@ -14,8 +14,8 @@ use dagling_host_tests::platform::Platform;
 use dagling_host_tests::samples;
 use dagling_host_tests::toolchain::Toolchain;
 use dagling_targets::{
-    Arena, Builder, Code, Import, Installer, NativeTarget, Param, Profile, Register, Signature,
-    Symbol, TrapCode, compile,
+    Arena, Builder, Code, Import, Installed, Installer, NativeTarget, Param, Profile, Register,
+    Signature, Symbol, compile,
 };
 
 const MAIN: Symbol = Symbol::new(0).unwrap().near();
@@ -60,7 +60,7 @@ struct Program {
 /// What a program printed, and where its functions were.
 struct Outcome {
     printed: String,
-    functions: Vec<(u64, Code<'static>)>,
+    installed: Installed<'static>,
 }
 
 impl Program {
@@ -104,14 +104,20 @@ impl Program {
         Ok(())
     }
 
-    /// Runs [`MAIN`], with the symbols of `driver` as its imports.
+    /// Stores, loads and installs each function, and runs [`MAIN`] with the symbols of `driver` as its
+    /// imports.
     fn run(self, driver: &mut Driver<'_>) -> Result<Outcome> {
-        let mut memory = Box::new_uninit_slice(64 << 10);
-        let mut arena = Arena::new(&mut memory);
-        let mut installer = Installer::new(&mut arena, &*self.target);
+        let memory = Box::leak(Box::new_uninit_slice(64 << 10));
+        let arena = Box::leak(Box::new(Arena::new(memory)));
+        let target: &dyn NativeTarget = Box::leak(self.target);
+        let mut installer = Installer::new(arena, target);
         installer.set_page_size(PAGE_BYTES);
         for (symbol, code) in &self.functions {
-            installer.function(*symbol, code);
+            let stored = &mut vec![0; code.stored_size()];
+            installer.function(
+                *symbol,
+                &Code::from_bytes(code.to_bytes(stored)?, target)?.0,
+            );
         }
         let names = driver.names;
         let routines = self
@@ -134,29 +140,11 @@ impl Program {
         };
         let installed =
             installer.install_in_order(LOW_ADDRESS, 1 << 20, &mut [0; 8], resolve, append)?;
-        let address_of = |symbol| {
-            installed
-                .address_of(symbol)
-                .context("a function has no address")
-        };
-        let printed = waiting.run(&image, address_of(MAIN)?, installed.code().end)?;
-        // Thumb's addresses have their low bit set.
-        let placed = self
-            .functions
-            .iter()
-            .map(|&(symbol, code)| Ok((address_of(symbol)? & !1, code)));
-        Ok(Outcome {
-            printed,
-            functions: placed.collect::<Result<_>>()?,
-        })
-    }
-}
-
-impl Outcome {
-    fn trap_at(&self, address: u64) -> Option<TrapCode> {
-        self.functions.iter().find_map(|(start, code)| {
-            code.trap_at(u32::try_from(address.checked_sub(*start)?).ok()?)
-        })
+        let main = installed
+            .address_of(MAIN)
+            .context("`main` has no address")?;
+        let printed = waiting.run(&image, main, installed.code().end)?;
+        Ok(Outcome { printed, installed })
     }
 }
 

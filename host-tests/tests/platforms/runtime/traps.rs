@@ -264,6 +264,7 @@ fn with_codes(outcome: &Outcome) -> Result<String> {
             return Ok(format!("{line}\n"));
         };
         let code = outcome
+            .installed
             .trap_at(address.parse()?)
             .with_context(|| format!("no code for `{line}`"))?;
         Ok(format!("{name}: trap {}\n", code.get()))
