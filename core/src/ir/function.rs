@@ -144,8 +144,9 @@ impl Attributes {
         None
     }
 
+    #[doc(hidden)]
     #[inline(always)]
-    pub(crate) fn stack_limit(&self) -> Option<StackLimit> {
+    pub fn stack_limit(&self) -> Option<StackLimit> {
         #[cfg(feature = "traps")]
         return self.stack_limit;
         #[cfg(not(feature = "traps"))]

@@ -8,9 +8,9 @@ use crate::mir::Reg;
 
 /// Single steps on whole general registers. Each is written at once, and not scheduled.
 ///
-/// They may change the flags, and registers that are never allocated, but none changes the
-/// [scratch register](Conventions::scratch) unless it says so or is told to. Only
-/// [`add`](Self::add) takes the stack pointer.
+/// They may change the flags, and registers that are never allocated and that no convention
+/// preserves, but none changes the [scratch register](Conventions::scratch) unless it says so or is
+/// told to. Only [`add`](Self::add) takes the stack pointer.
 #[doc(hidden)]
 pub trait Primitives {
     fn conventions(&self) -> Conventions;
@@ -53,7 +53,7 @@ pub struct Conventions {
     pub frame_pointer: Reg,
     /// Where a C function gets a pointer and an `i32`, if those are its first parameters.
     pub arguments: [Reg; 2],
-    /// It holds no argument and is not preserved, in any calling convention.
+    /// No calling convention preserves it. A target refuses a stack limit where it holds an argument.
     pub scratch: Reg,
     /// What the length of every instruction is a multiple of.
     pub granule: u8,

@@ -1,9 +1,10 @@
 //! What traps, stack limits and raw instructions refuse, and the shape of their code.
 
 use dagling_targets::{
-    AArch64, Access, Arena, Base, Builder, Code, Error, GlobalValue, Installer, IntCondition, Jit,
-    Level, Opcode, Options, Param, Profile, RawInstruction, Register, Signature, Size, StackLimit,
-    Symbol, Target, Thumb, TrapCode, Type, Wasm, X86, compile, compile_baseline,
+    AArch64, Access, Arena, Base, Builder, Code, Convention, Error, GlobalValue, Installer,
+    IntCondition, Jit, Level, Opcode, Options, Param, Profile, RawInstruction, Register, RiscV,
+    Signature, Size, StackLimit, Symbol, Target, Thumb, TrapCode, Type, Wasm, X86, compile,
+    compile_baseline,
 };
 
 const CODE: TrapCode = TrapCode::new(5).unwrap();
@@ -17,10 +18,18 @@ fn compiled(
     target: &dyn Target,
     body: impl Fn(&mut Builder<'_>),
 ) -> [Result<Code<'static>, Error>; 2] {
+    compiled_as(target, &SIGNATURE, body)
+}
+
+fn compiled_as(
+    target: &dyn Target,
+    signature: &Signature<'_>,
+    body: impl Fn(&mut Builder<'_>),
+) -> [Result<Code<'static>, Error>; 2] {
     [Level::Fast, Level::Optimized].map(|level| {
         let mut memory = Box::new_uninit_slice(1 << 20);
         let mut arena = Arena::new(&mut memory);
-        let mut b = Builder::new(&mut arena, &SIGNATURE);
+        let mut b = Builder::new(&mut arena, signature);
         body(&mut b);
         b.ret(&[]);
         compile(
@@ -72,6 +81,51 @@ fn a_limit_or_an_exit_that_cannot_be_kept_is_an_error() {
     refuses(&shadowed, "shadow stack", |b| {
         b.attributes().trap_exit = Some(GlobalValue::new(Base::Param(1), 0))
     });
+}
+
+#[test]
+fn the_check_of_a_limit_overwrites_no_argument_of_preserve_none() {
+    let outcomes = |words| {
+        let signature = Signature::new(&[Param::PTR; 11][..words], &[])
+            .with_convention(Convention::PreserveNone);
+        compiled_as(&X86::BASELINE, &signature, limited_by(Base::Param(0)))
+    };
+    assert!(outcomes(10).iter().all(Result::is_ok));
+    for outcome in outcomes(11) {
+        assert!(outcome.unwrap_err().to_string().contains("ten words"));
+    }
+}
+
+/// LLVM's callers keep values in `t0` across such a call, where dagling's never do.
+#[test]
+fn preserve_most_saves_t0_before_the_check_of_a_limit_changes_it() {
+    const T0: u32 = 5;
+    const STORE: u32 = 0x23;
+    const BRANCH: u32 = 0x63;
+    let signature = SIGNATURE.with_convention(Convention::PreserveMost);
+    let symbol = Base::Symbol(Symbol::new(0).unwrap());
+    for base in [Base::Param(1), symbol] {
+        for lowest in [0, i16::MIN, i16::MAX]
+            .map(|offset| [GlobalValue::new, GlobalValue::loaded].map(|make| make(base, offset)))
+            .concat()
+        {
+            let outcomes = compiled_as(&RiscV::RV32I, &signature, |b| {
+                b.attributes().stack_limit = Some(StackLimit::new(lowest, CODE));
+                let slot = b.stack_slot(5000, 4);
+                b.store(slot, slot, Access::aligned(4).volatile());
+            });
+            for code in outcomes {
+                let words = code.unwrap().text().as_chunks().0.iter();
+                let saves = |word: u32| word & 0x7F == STORE && word >> 20 & 31 == T0;
+                let writes =
+                    |word: u32| ![STORE, BRANCH].contains(&(word & 0x7F)) && word >> 7 & 31 == T0;
+                let first = words
+                    .map(|&bytes| u32::from_le_bytes(bytes))
+                    .find(|&word| saves(word) || writes(word));
+                assert!(first.is_some_and(saves), "{lowest:?}");
+            }
+        }
+    }
 }
 
 #[test]

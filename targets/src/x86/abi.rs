@@ -68,12 +68,13 @@ pub fn check_with_avx512(signature: Signature<'_>) -> Result {
     Ok(())
 }
 
-/// Retpolines, the large model and stack probes overwrite `r11`, in which `preserve_nonecc` passes
-/// its eleventh word.
+/// Retpolines, the large model, stack probes and the check of a stack limit overwrite `r11`, in which
+/// `preserve_nonecc` passes its eleventh word.
 pub fn check_scratch_is_free(function: &Function<'_>, target: &dyn Isa) -> Result {
     let attributes = function.attributes();
     let profile = attributes.profile;
     if !attributes.probe_stack
+        && attributes.stack_limit().is_none()
         && !profile.has(Profile::RETPOLINES)
         && !profile.has(Profile::LARGE_MODEL)
     {
@@ -88,7 +89,7 @@ pub fn check_scratch_is_free(function: &Function<'_>, target: &dyn Isa) -> Resul
             ensure!(
                 location != Location::Reg(R11),
                 Unsupported,
-                "with retpolines, probes or the large model, `preserve_nonecc` passes at most ten words"
+                "with retpolines, stack checks or the large model, `preserve_nonecc` passes at most ten words"
             );
         }
     }

@@ -1,6 +1,7 @@
 //! What a language's runtime needs, built with the builder and run on each platform in every tier.
 
 mod blinding;
+mod loops;
 mod raw;
 mod traps;
 
@@ -162,7 +163,11 @@ impl<'t> Driver<'t> {
         Ok(Self {
             tools,
             // A jump cannot change to the instruction set of `thumb-soft`'s C library.
-            object: tools.clang_object(source, "c", "-O2 -fno-optimize-sibling-calls")?,
+            object: tools.clang_object(
+                source,
+                "c",
+                "-O2 -fno-optimize-sibling-calls -Ifixtures/runtime",
+            )?,
             names,
             imports: names.iter().map(|&name| name.to_owned()).collect(),
             loader: None,

@@ -16,19 +16,19 @@ const BUMP: Symbol = function(1);
 const WORD: Access = Access::aligned(4);
 
 /// Code in the assembly of one target, and the registers that it names.
-struct Dialect {
+pub struct Dialect {
     /// From `a`, `b` and `pointer`, it makes `sum = a + b` and `a = 200 - 256`, stores the sum, and
     /// overwrites `spoilt`. It is longer than one piece of the machine IR.
-    integers: &'static str,
+    pub integers: &'static str,
     /// `a`, `b`, `pointer`, `sum`, and the two that are `spoilt`.
-    registers: [&'static str; 6],
+    pub registers: [&'static str; 6],
     /// Doubles the `f32` in the first register, into the second.
     floats: Option<(&'static str, [&'static str; 2])>,
     /// Calls the function in the register.
     call: (&'static str, [&'static str; 2]),
 }
 
-fn dialect(platform: &Platform) -> Dialect {
+pub fn dialect(platform: &Platform) -> Dialect {
     match platform.triple.split('-').next() {
         Some("x86_64") => Dialect {
             integers: "lea (%rcx,%r12), %ebx; mov %ebx, (%rsi); mov $-56, %rcx; mov $-1, %r13; mov $-1, %rax",
@@ -69,7 +69,7 @@ fn dialect(platform: &Platform) -> Dialect {
     }
 }
 
-fn assemble(tools: &Toolchain, text: &str) -> Result<Vec<u8>> {
+pub fn assemble(tools: &Toolchain, text: &str) -> Result<Vec<u8>> {
     let syntax = if tools.platform.is_thumb() {
         ".syntax unified\n"
     } else {
