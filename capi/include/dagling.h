@@ -64,6 +64,9 @@
 // Float operations may be regrouped.
 #define DAGLING_FLAG_REASSOCIATE 1024
 
+// The length of a key for blinding.
+#define DAGLING_BLINDING_KEY_BYTES 16
+
 // In the mask of a shuffle, picks any value.
 #define DAGLING_ANY_LANE 65535
 
@@ -117,6 +120,12 @@
 
 // Live values of a stack map or a patchpoint.
 #define DAGLING_LIMIT_LIVE_VALUES 65535
+
+// Bytes of one raw instruction.
+#define DAGLING_LIMIT_RAW_BYTES 1024
+
+// Inputs, outputs and clobbered registers of one raw instruction, together.
+#define DAGLING_LIMIT_RAW_REGISTERS 31
 
 // No float or vector register is touched: the soft-float ABI.
 #define DAGLING_PROFILE_GENERAL_REGISTERS 1
@@ -766,6 +775,29 @@ typedef uint32_t DaglingUnwindRule;
 #endif // __STDC_VERSION__ >= 202311L
 #endif // __cplusplus
 
+// What a `DaglingGlobalValue` starts from.
+enum DaglingBase
+#if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+  : uint32_t
+#endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+ {
+  // There is no such value.
+  DAGLING_BASE_NONE,
+  // The parameter at a position. It must be a pointer that arrives in a register.
+  DAGLING_BASE_PARAM,
+  // A `DaglingRegister` among the options' `reserved_registers`.
+  DAGLING_BASE_PINNED,
+  // The address of a `DaglingSymbol`.
+  DAGLING_BASE_SYMBOL,
+};
+#ifndef __cplusplus
+#if __STDC_VERSION__ >= 202311L
+typedef enum DaglingBase DaglingBase;
+#else
+typedef uint32_t DaglingBase;
+#endif // __STDC_VERSION__ >= 202311L
+#endif // __cplusplus
+
 typedef struct DaglingCompilerState DaglingCompilerState;
 
 typedef struct DaglingInstallerState DaglingInstallerState;
@@ -781,6 +813,18 @@ typedef struct DaglingCompilerState *DaglingCompiler;
 // The type of a value. An integer's is its width, from 1 to 4,096 bits. A vector's is that of a
 // lane, plus `DAGLING_TYPE_LANES` for each lane.
 typedef uint32_t DaglingType;
+
+// A pointer that a function can compute anywhere, even before it has a frame.
+typedef struct DaglingGlobalValue {
+  // A `DaglingBase`.
+  uint32_t base;
+  // The position, the register or the symbol.
+  uint32_t which;
+  // Added to the base. It must fit in an `int16_t`.
+  int32_t offset;
+  // The value is not that sum, but the aligned pointer in memory there, read anew each time.
+  bool is_loaded;
+} DaglingGlobalValue;
 
 // Properties of a whole function. Zero is the default of each.
 typedef struct DaglingAttributes {
@@ -802,6 +846,17 @@ typedef struct DaglingAttributes {
   bool unwind_rules;
   // A `DaglingStackProtector`.
   uint32_t stack_protector;
+  // Where a trap finds the `DaglingTrapExit` to leave through. Without one, it executes the
+  // target's trap instruction. This and the next two need the library's feature `traps`.
+  struct DaglingGlobalValue trap_exit;
+  // The function traps rather than take stack below this address. What it calls in the host or
+  // the runtime is not counted, and neither are interrupts, so leave them room below it.
+  struct DaglingGlobalValue stack_limit;
+  // The code of that trap. It must be zero exactly if there is no limit.
+  uint32_t stack_overflow;
+  // Null, or `DAGLING_BLINDING_KEY_BYTES` secret and random bytes, which keep the function's
+  // constants out of its code. It needs the library's feature `blinding`.
+  const uint8_t *blinding_key;
 } DaglingAttributes;
 
 // How a parameter stands for a struct. All zeros are a plain value.
@@ -858,6 +913,53 @@ typedef uint32_t DaglingSymbol;
 
 // A name that can be assigned many times.
 typedef uint32_t DaglingVariable;
+
+// A general register, by the number that instructions encode it as. All that takes one needs the
+// library's feature `raw`.
+typedef uint32_t DaglingRegister;
+
+// A result of a raw instruction.
+typedef struct DaglingRawOutput {
+  DaglingRegister place;
+  DaglingType type;
+} DaglingRawOutput;
+
+// Machine code that goes into a function as it is, with its operands in named registers.
+//
+// It must fall through at its end, and need no relocation. It may change the condition flags and its
+// outputs, and no other register that it does not list as clobbered.
+typedef struct DaglingRawInstruction {
+  // Whole instructions.
+  const void *bytes;
+  size_t size;
+  // A register for each argument. An integer that is narrower than its register fills only the
+  // low bits.
+  const DaglingRegister *inputs;
+  size_t input_count;
+  // An input may have one of their registers too.
+  const struct DaglingRawOutput *outputs;
+  size_t output_count;
+  // The further registers that it overwrites.
+  const DaglingRegister *clobbers;
+  size_t clobber_count;
+  // It neither reads nor writes memory, so plain accesses may move across it.
+  bool without_memory;
+  // It acts as a call of a C function: it also overwrites all that such a call does, and the stack
+  // is aligned for one.
+  bool calling;
+} DaglingRawInstruction;
+
+// Says why a function trapped: any number of your choice but zero, which is no trap. All that takes
+// or gives one needs the library's feature `traps`.
+typedef uint32_t DaglingTrapCode;
+
+// What `dagling_call_catching` gives. Both are `DAGLING_NONE` after a failure.
+typedef struct DaglingCaught {
+  // An integer of 32 bits: the code of the trap, or zero if the call returned.
+  DaglingValue code;
+  // The call's first result. After a trap, all its results are poison.
+  DaglingValue result;
+} DaglingCaught;
 
 // A place in the text that depends on an address.
 typedef struct DaglingRelocation {
@@ -1105,6 +1207,15 @@ typedef struct DaglingLiveValue {
   struct DaglingLocation location;
 } DaglingLiveValue;
 
+// The way back from a trap to the innermost `dagling_call_catching` that was given it. Start it as
+// zeros. Generated code fills it in, and restores it when that call is over. Each thread needs its own.
+typedef struct DaglingTrapExit {
+  uint64_t words[4];
+} DaglingTrapExit;
+
+// Add this for a float or vector register. Thumb's are counted as singles, so `d1` is 2.
+#define DAGLING_REGISTER_VECTOR 256
+
 // No type. Only `dagling_type_of` gives it.
 #define DAGLING_TYPE_VOID 0
 
@@ -1236,7 +1347,8 @@ DaglingValue dagling_select(DaglingCompiler compiler,
                             DaglingValue if_true,
                             DaglingValue if_false);
 
-// Gives the function being built these properties, besides those that the profile imposes.
+// Gives the function being built these properties in place of any before, besides those that the
+// profile imposes.
 DaglingStatus dagling_set_attributes(DaglingCompiler compiler, const struct DaglingAttributes *attributes);
 
 // Calls the function at `callee`, with an argument for each parameter of `signature`, and gives
@@ -1466,6 +1578,69 @@ DaglingValue dagling_get(DaglingCompiler compiler, DaglingVariable variable);
 
 // Gives `variable` a new value from here on.
 DaglingStatus dagling_set(DaglingCompiler compiler, DaglingVariable variable, DaglingValue value);
+
+// `operand` itself, of which no phase then assumes anything. So arithmetic on an opaque mask never
+// becomes a select or a branch. It needs the library's feature `blinding`.
+DaglingValue dagling_opaque(DaglingCompiler compiler, DaglingValue operand);
+
+// The register that the target's assembly calls `name`, such as `r14`, `x28`, `v8` or `xmm0`; else
+// `DAGLING_NONE`. General registers go by the name of their whole width, and those of RISC-V as
+// `x10` and `f10`.
+DaglingRegister dagling_register(DaglingCompiler compiler, const char *name);
+
+// The pointer that `pinned` holds now. It must be among the options' `reserved_registers`.
+DaglingValue dagling_read_pinned(DaglingCompiler compiler, DaglingRegister pinned);
+
+// Puts `pointer` in `pinned`, where it stays after the function returns. A function that the host
+// calls must therefore put back what the host had there.
+DaglingStatus dagling_write_pinned(DaglingCompiler compiler, DaglingRegister pinned, DaglingValue pointer);
+
+// Runs `instruction` with an argument for each of its inputs, and gives its first result. It is never
+// removed, and keeps its place among calls, traps, volatile accesses and other raw instructions.
+DaglingValue dagling_raw(DaglingCompiler compiler,
+                         const struct DaglingRawInstruction *instruction,
+                         const DaglingValue *arguments);
+
+// Ends the block by trapping with `code`. A trap leaves through the function's `trap_exit`. Without
+// one it executes the target's trap instruction, whose address `dagling_trap_at` maps to the code.
+DaglingStatus dagling_trap_with(DaglingCompiler compiler, DaglingTrapCode code);
+
+// Traps with `code` if `condition` holds, and else goes on in the same block. All traps with one code
+// share their instructions, which lie out of line.
+DaglingStatus dagling_trap_if(DaglingCompiler compiler, DaglingValue condition, DaglingTrapCode code);
+
+// A volatile load. If it faults, `dagling_trap_at` maps the address of its instruction to `code`.
+DaglingValue dagling_trapping_load(DaglingCompiler compiler,
+                                   DaglingType type,
+                                   DaglingValue address,
+                                   DaglingAccess access,
+                                   DaglingTrapCode code);
+
+// A volatile store, whose fault maps to `code` in the same way.
+DaglingStatus dagling_trapping_store(DaglingCompiler compiler,
+                                     DaglingValue address,
+                                     DaglingValue value,
+                                     DaglingAccess access,
+                                     DaglingTrapCode code);
+
+// A `DaglingOperation` that gives the quotient or the remainder of scalar integers. It traps with
+// `code` if the divisor is zero or the quotient that it gives overflows. The remainder by -1 is zero.
+DaglingValue dagling_trapping_division(DaglingCompiler compiler,
+                                       uint32_t operation,
+                                       DaglingValue dividend,
+                                       DaglingValue divisor,
+                                       DaglingTrapCode code);
+
+// A `dagling_call` that also ends if a trap leaves through the `DaglingTrapExit` at `exit`, from any
+// depth of calls. Such calls may nest.
+//
+// The function saves every callee-saved register, so its own caller finds them unchanged either way.
+// Pinned registers stay as the trap left them.
+struct DaglingCaught dagling_call_catching(DaglingCompiler compiler,
+                                           DaglingValue exit,
+                                           DaglingValue callee,
+                                           const struct DaglingSignature *signature,
+                                           const DaglingValue *arguments);
 
 // The vector of `type` with these `count` lanes.
 DaglingValue dagling_build_vector(DaglingCompiler compiler, DaglingType type, const DaglingValue *lanes, size_t count);
@@ -1775,6 +1950,26 @@ size_t dagling_stack_maps(DaglingCompiler compiler, struct DaglingStackMap *item
 
 // Copies the live values of each stack map in turn.
 size_t dagling_live_values(DaglingCompiler compiler, struct DaglingLiveValue *items, size_t capacity);
+
+// Where a fault handler has the program resume, in order to leave with a trap; zero if no call is
+// catching.
+//
+// That code is a C function which never returns. Its arguments are `exit` and a `DaglingTrapCode`,
+// and it needs no other register to be right. On Thumb, the address has its low bit set.
+size_t dagling_resume_address(const struct DaglingTrapExit *exit);
+
+// Leaves with `code`, from a function of the host that generated code on this thread has called. The
+// frames between are skipped, as by `longjmp`. It returns only to fail, as when no call is catching.
+DaglingStatus dagling_leave(struct DaglingTrapExit *exit, DaglingTrapCode code);
+
+// The code of the installed trap, or trapping access, whose instruction lies at `address`; else zero.
+//
+// It only reads the installer's memory, in logarithmic time. So a fault handler may call it, and so
+// may several threads at once.
+DaglingTrapCode dagling_trap_at(DaglingInstaller installer, uint64_t address);
+
+// The same for an `offset` in the text of the function that was just compiled or loaded.
+DaglingTrapCode dagling_trap_at_offset(DaglingCompiler compiler, uint32_t offset);
 
 #ifdef __cplusplus
 }  // extern "C"

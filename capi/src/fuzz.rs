@@ -23,6 +23,7 @@ use crate::status::DaglingStatus;
 use crate::types::*;
 
 const I64: DaglingType = DAGLING_TYPE_I64;
+static KEY: [u8; DAGLING_BLINDING_KEY_BYTES] = [7; _];
 
 /// Makes the calls that `bytes` choose, and tells whether they ended with a function installed.
 pub fn call_at_random(bytes: &[u8]) -> bool {
@@ -124,6 +125,18 @@ impl Input<'_> {
         self.number(&[0, 1, 2, 3, 2 | DAGLING_SYMBOL_NEAR, 4 | DAGLING_SYMBOL_WEAK])
     }
 
+    fn global_value(&mut self) -> DaglingGlobalValue {
+        if self.pick(&[true, true, true, false]) {
+            return DaglingGlobalValue::default();
+        }
+        DaglingGlobalValue {
+            base: self.number(&[DaglingBase::Symbol as u32]),
+            which: self.symbol(),
+            offset: self.number(&[0, 32, 30_000]) as i32,
+            is_loaded: self.pick(&[true, false]),
+        }
+    }
+
     fn options(&mut self) -> DaglingOptions {
         let mut text = || {
             if self.is_wild() {
@@ -195,6 +208,7 @@ impl Caller<'_> {
         // SAFETY: the signature's arrays are null or whole.
         self.with_signature(|_, signature| unsafe { dagling_begin(c, Some(signature)) });
         self.values = vec![dagling_param(c, self.input.number(&[0]) as usize)];
+        let stack_limit = self.input.global_value();
         let attributes = DaglingAttributes {
             frame_pointer: self.input.is_wild(),
             frame_pointer_unless_leaf: self.input.is_wild(),
@@ -205,8 +219,13 @@ impl Caller<'_> {
             probe_stack: self.input.is_wild(),
             unwind_rules: self.input.is_wild(),
             stack_protector: self.input.number(&[0, 0, 1, 2]),
+            trap_exit: self.input.global_value(),
+            stack_limit,
+            stack_overflow: self.input.number(&[stack_limit.base]),
+            blinding_key: self.input.pick(&[null(), null(), null(), KEY.as_ptr()]),
         };
-        dagling_set_attributes(c, Some(&attributes));
+        // SAFETY: the key is null or whole.
+        unsafe { dagling_set_attributes(c, Some(&attributes)) };
         self.variables = vec![
             dagling_variable(c, I64),
             dagling_variable(c, self.input.number(&[I64])),
@@ -291,7 +310,7 @@ impl Caller<'_> {
                 (self.input.number(&[0, 8]) as i32).into(),
             ),
         };
-        let stored = match self.input.byte() % 17 {
+        let stored = match self.input.byte() % 20 {
             0 | 1 => return dagling_binary(c, operation, x, y),
             2 => {
                 return dagling_select(
@@ -371,6 +390,12 @@ impl Caller<'_> {
                 };
             }
             15 => dagling_thread_local(c, self.input.symbol(), self.input.number(&[0, 1])),
+            #[cfg(feature = "traps")]
+            16 => return self.trapping_instruction(address, x, y),
+            #[cfg(feature = "traps")]
+            17 => return self.raw_instruction(x),
+            #[cfg(feature = "blinding")]
+            18 => return dagling_opaque(c, x),
             _ => {
                 let loaded = dagling_load(c, ty, address, access);
                 dagling_binary(c, operation, loaded, loaded)
@@ -378,6 +403,67 @@ impl Caller<'_> {
         };
         dagling_store(c, address, stored, access);
         x
+    }
+
+    #[cfg(feature = "traps")]
+    fn trapping_instruction(
+        &mut self,
+        address: DaglingValue,
+        x: DaglingValue,
+        y: DaglingValue,
+    ) -> DaglingValue {
+        let c = self.compiler;
+        let code = self.input.number(&[1, 2]);
+        match self.input.byte() % 4 {
+            0 => dagling_trapping_division(c, self.input.number(&[3, 4, 5, 6]), x, y, code),
+            1 => dagling_trapping_load(c, I64, address, 8, code),
+            2 => {
+                dagling_trap_if(c, dagling_icmp(c, 0, x, y), code);
+                dagling_trapping_store(c, address, x, 8, code);
+                x
+            }
+            _ => self.with_signature(|_, signature| {
+                let arguments = vec![x; signature.param_count];
+                // SAFETY: there is an argument for each parameter.
+                unsafe {
+                    dagling_call_catching(c, address, address, Some(signature), arguments.as_ptr())
+                }
+                .result
+            }),
+        }
+    }
+
+    #[cfg(feature = "traps")]
+    fn raw_instruction(&mut self, x: DaglingValue) -> DaglingValue {
+        let c = self.compiler;
+        let bytes = vec![0_u8; self.input.number(&[0, 4]) as usize % 2048];
+        let [inputs, clobbers] = [10, 3].map(|register| {
+            let count = self.input.number(&[0, 1]) % 80;
+            Vec::from_iter((0..count).map(|_| self.input.number(&[register])))
+        });
+        let output = DaglingRawOutput {
+            place: self.input.number(&[10]),
+            r#type: self.input.number(&[DAGLING_TYPE_I32]),
+        };
+        let instruction = DaglingRawInstruction {
+            bytes: bytes.as_ptr().cast(),
+            size: bytes.len(),
+            inputs: inputs.as_ptr(),
+            input_count: inputs.len(),
+            outputs: &output,
+            output_count: 1,
+            clobbers: clobbers.as_ptr(),
+            clobber_count: clobbers.len(),
+            without_memory: self.input.pick(&[true, false]),
+            calling: self.input.pick(&[true, false]),
+        };
+        let arguments = vec![dagling_trunc(c, x, DAGLING_TYPE_I32); inputs.len()];
+        // SAFETY: each array has the size that goes with it.
+        dagling_zext(
+            c,
+            unsafe { dagling_raw(c, Some(&instruction), arguments.as_ptr()) },
+            I64,
+        )
     }
 
     fn end_block(&mut self, next: DaglingBlock, all: &[DaglingBlock]) {

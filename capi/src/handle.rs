@@ -72,15 +72,22 @@ impl<T: Kind> Marked<T> {
     /// # Safety
     /// `pointer` is null, misaligned or readable, and nothing else uses the handle for `'h`.
     pub unsafe fn open<'h>(pointer: *mut Self) -> Result<&'h mut Self> {
+        // SAFETY: our caller vouches for the pointer, which `check` finds to be that of a handle.
+        unsafe { Self::check(pointer).map(|()| &mut *pointer) }
+    }
+
+    /// Succeeds if there is a handle of this kind at `pointer`.
+    ///
+    /// # Safety
+    /// `pointer` is null, misaligned or readable.
+    pub unsafe fn check(pointer: *const Self) -> Result {
         if pointer.is_null() {
             return Err(NULL);
         }
         // SAFETY: the pointer is readable, and only `create` writes this mark at this address.
-        let found = unsafe {
-            (pointer.is_aligned() && pointer.cast::<usize>().read() == T::MARK ^ pointer.addr())
-                .then(|| &mut *pointer)
-        };
-        found.ok_or(Failure::Own(
+        let is_marked = pointer.is_aligned()
+            && unsafe { pointer.cast::<usize>().read() } == T::MARK ^ pointer.addr();
+        is_marked.then_some(()).ok_or(Failure::Own(
             DaglingStatus::BadHandle,
             "the memory does not hold a handle of this kind",
         ))

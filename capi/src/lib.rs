@@ -50,5 +50,7 @@ mod tables;
 mod target;
 #[cfg(test)]
 mod tests;
+#[cfg(feature = "traps")]
+mod traps;
 #[allow(dead_code, reason = "only C names the commonest types")]
 mod types;

@@ -34,6 +34,10 @@ pub const DAGLING_LIMIT_BY_VALUE_BYTES: u32 = 0x7FFFFFF;
 pub const DAGLING_LIMIT_SITE_BYTES: u32 = 0x100000;
 /// Live values of a stack map or a patchpoint.
 pub const DAGLING_LIMIT_LIVE_VALUES: u32 = 0xFFFF;
+/// Bytes of one raw instruction.
+pub const DAGLING_LIMIT_RAW_BYTES: u32 = 0x400;
+/// Inputs, outputs and clobbered registers of one raw instruction, together.
+pub const DAGLING_LIMIT_RAW_REGISTERS: u32 = 0x1F;
 
 const _: () = {
     assert!(DAGLING_LIMIT_INTEGER_BITS == limits::INTEGER_BITS);
@@ -52,4 +56,6 @@ const _: () = {
     assert!(DAGLING_LIMIT_BY_VALUE_BYTES == limits::BY_VALUE_BYTES);
     assert!(DAGLING_LIMIT_SITE_BYTES == limits::SITE_BYTES);
     assert!(DAGLING_LIMIT_LIVE_VALUES == limits::LIVE_VALUES);
+    assert!(DAGLING_LIMIT_RAW_BYTES == limits::RAW_BYTES);
+    assert!(DAGLING_LIMIT_RAW_REGISTERS == limits::RAW_REGISTERS);
 };

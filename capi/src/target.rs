@@ -63,6 +63,11 @@ impl AnyTarget {
         with_own_type!(self, |target| target.intrinsic(name))
     }
 
+    #[cfg(feature = "raw")]
+    pub fn register(self, name: &str) -> Option<dagling_targets::Register> {
+        with_own_type!(self, |target| target.register(name))
+    }
+
     /// The stored code at the front of `bytes`, and how many of them it takes.
     pub fn load(self, bytes: &[u8]) -> Result<(Code<'_>, usize), Error> {
         let (code, rest) = with_own_type!(self, |target| Code::from_bytes(bytes, target))?;

@@ -11,10 +11,16 @@ mod control;
 mod debug;
 mod memory;
 mod operands;
+#[cfg(feature = "raw")]
+mod raw;
+#[cfg(feature = "traps")]
+mod traps;
 mod vectors;
 
 #[cfg(any(test, fuzzing))]
 pub use {arithmetic::*, attributes::*, calls::*, control::*, memory::*, operands::*, vectors::*};
+#[cfg(all(any(test, fuzzing), feature = "traps"))]
+pub use {raw::*, traps::*};
 
 use dagling_targets::{Builder, Value};
 

@@ -127,3 +127,11 @@ pub extern "C" fn dagling_set(
 ) -> DaglingStatus {
     status(compiler, |b| b.set(Variable(variable), Value(value)))
 }
+
+/// `operand` itself, of which no phase then assumes anything. So arithmetic on an opaque mask never
+/// becomes a select or a branch. It needs the library's feature `blinding`.
+#[cfg(feature = "blinding")]
+#[unsafe(no_mangle)]
+pub extern "C" fn dagling_opaque(compiler: DaglingCompiler, operand: DaglingValue) -> DaglingValue {
+    value(compiler, |b| Ok(b.opaque(Value(operand))))
+}

@@ -96,6 +96,7 @@ impl Syntax<'_> {
             ("primitive" | "generic", name) => text(name).into(),
             ("resolved_path", path) => self.path(path),
             ("slice", element) => format!("[{}]", self.ty(element)),
+            ("array", array) => format!("[{}; {}]", self.ty(&array["type"]), text(&array["len"])),
             ("tuple", members) => format!("({})", each(members, ", ", |member| self.ty(member))),
             ("impl_trait", bounds) => {
                 format!("impl {}", each(bounds, " + ", |bound| self.bound(bound)))

@@ -100,10 +100,14 @@ fn check_platform(tools: &Toolchain, builder: &Path) -> Result<()> {
         let [entry, code_end] =
             ["entry", "code"].map(|word| after(&printed, word).concat().parse());
         let outcome = waiting.run(&image.collect::<Result<Vec<_>, _>>()?, entry?, code_end?);
-        ensure_same(
-            "0 failures\n",
-            &outcome.with_context(|| format!("at level {level}"))?,
-        )?;
+        let outcome = outcome.with_context(|| format!("at level {level}"))?;
+        let [known, faults] = [&printed, &outcome].map(|text| after(text, "trap"));
+        ensure!(
+            faults.len() == 3
+                && faults.iter().all(|fault| known.contains(fault))
+                && outcome.ends_with("\n0 failures\n"),
+            "at level {level}, with the traps {known:?}, it printed\n{outcome}"
+        );
     }
     Ok(())
 }
