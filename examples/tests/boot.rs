@@ -162,6 +162,22 @@ fn a_larger_cortex_m_runs_what_its_dag_compiles() {
 
 #[test]
 #[ignore = "needs qemu-system-arm, and Rust's core for the board"]
+fn a_cortex_m_runs_what_it_stored_before_a_reset_and_recovers_from_its_traps() {
+    let expected = "\
+nothing to run: the bytes are not stored code
+compiled and stored; resetting
+installed what was stored
+depth 3: gives 23
+depth 3: trap: division by zero
+depth 1000000: trap: stack overflow
+depth 3: trap: bad address
+depth 30: gives 5
+";
+    assert_eq!(boot("recovery", ""), expected);
+}
+
+#[test]
+#[ignore = "needs qemu-system-arm, and Rust's core for the board"]
 fn a_cortex_m_makes_the_same_bytes_as_the_host() {
     let mut expected = vec![];
     for_each_image(
