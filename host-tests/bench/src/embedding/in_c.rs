@@ -1,4 +1,5 @@
-//! The same steps through the C interface, which `programs/embedding.c` takes and times.
+//! The same steps through the C interface, which `programs/embedding.c` and `programs/runtime.c` take
+//! and time.
 
 use std::path::Path;
 use std::process::Command;
@@ -9,25 +10,40 @@ use tempfile::TempDir;
 use crate::bytecode::{Program, Storage};
 use crate::{Cost, ROUNDS};
 
-/// The C program, in a folder of its own.
+/// A C program, in a folder of its own.
 pub struct Executable(TempDir);
 
 impl Executable {
-    pub fn link(library: impl AsRef<Path>) -> Result<Self> {
+    pub fn link(name: &str, library: impl AsRef<Path>) -> Result<Self> {
         let folder = TempDir::new()?;
         let bench = Path::new(env!("CARGO_MANIFEST_DIR"));
         let status = Command::new("cc")
             .args(["-O2", "-Wall", "-Werror", "-I"])
             .arg(bench.join("../../capi/include"))
-            .arg(bench.join("programs/embedding.c"))
+            .arg(bench.join(format!("programs/{name}.c")))
             .arg(library.as_ref())
             .args(["-lm", "-o"])
-            .arg(folder.path().join("embedding"))
+            .arg(folder.path().join("program"))
             .status()?;
         ensure!(status.success(), "the C program does not build");
         Ok(Self(folder))
     }
 
+    /// The figures of `runtime.c`.
+    pub fn measure_runtime(&self) -> Result<Vec<f64>> {
+        let output = Command::new(self.0.path().join("program"))
+            .arg(ROUNDS.to_string())
+            .output()?;
+        ensure!(
+            output.status.success(),
+            "{}",
+            String::from_utf8_lossy(&output.stderr)
+        );
+        let printed = String::from_utf8(output.stdout)?;
+        printed.lines().map(|line| Ok(line.parse()?)).collect()
+    }
+
+    /// The figures of `embedding.c`.
     pub fn measure(&self, target: &str, programs: &[Program], storage: Storage) -> Result<Cost> {
         let has_variables = storage == Storage::Variables;
         let mut words = vec![ROUNDS as u32, has_variables.into(), programs.len() as u32];
@@ -41,7 +57,7 @@ impl Executable {
         let bytes: Vec<_> = words.into_iter().flat_map(u32::to_ne_bytes).collect();
         std::fs::write(&input, bytes)?;
 
-        let output = Command::new(self.0.path().join("embedding"))
+        let output = Command::new(self.0.path().join("program"))
             .arg(target)
             .stdin(std::fs::File::open(input)?)
             .output()?;

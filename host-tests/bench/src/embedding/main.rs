@@ -5,13 +5,16 @@
 //! Reading the clock would take much of the time of a small function. So each step's time is a
 //! difference, between a run that stops after it and one that stops before it. Building includes
 //! decoding the bytecode.
+//!
+//! A second table has [what a runtime uses](runtime).
 
 mod bytecode;
 mod in_c;
 mod in_rust;
+mod runtime;
 mod translate;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use dagling_targets::{AArch64, NativeTarget, X86};
 
 use bytecode::{Program, Storage};
@@ -34,7 +37,13 @@ struct Cost {
 
 fn main() -> Result<()> {
     let library = std::env::args_os().nth(1);
-    let c_program = library.map(in_c::Executable::link).transpose()?;
+    let link = |name| {
+        library
+            .as_ref()
+            .map(|library| in_c::Executable::link(name, library))
+            .transpose()
+    };
+    let c_program = link("embedding")?;
     let targets: [(&str, &dyn NativeTarget); 2] = [
         ("x86-64", &X86::default()),
         ("aarch64", &AArch64::default()),
@@ -61,6 +70,30 @@ fn main() -> Result<()> {
             }
         }
     }
+    print_runtime(link("runtime")?)
+}
+
+fn print_runtime(c_program: Option<in_c::Executable>) -> Result<()> {
+    let rows = runtime::measure()?;
+    let in_c = c_program
+        .map(|program| program.measure_runtime())
+        .transpose()?;
+    ensure!(
+        in_c.as_ref()
+            .is_none_or(|figures| figures.len() == rows.len()),
+        "the C program has other rows"
+    );
+    println!("\n| Nanoseconds on x86-64 | From Rust | From C |\n|---|--:|--:|");
+    for (index, (name, in_rust)) in rows.iter().enumerate() {
+        let in_c = in_c
+            .as_ref()
+            .map_or(String::new(), |figures| format!("{:.1}", figures[index]));
+        println!("| {name} | {in_rust:.1} | {in_c} |");
+    }
+    println!(
+        "| `Jit::function`, for one instruction | {:.1} | |",
+        runtime::measure_jit()?
+    );
     Ok(())
 }
 
