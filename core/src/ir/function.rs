@@ -153,6 +153,14 @@ impl Attributes {
         None
     }
 
+    #[inline(always)]
+    pub(crate) fn is_blinded(&self) -> bool {
+        #[cfg(feature = "blinding")]
+        return self.blinding_key.is_some();
+        #[cfg(not(feature = "blinding"))]
+        false
+    }
+
     /// Visits each global value that the function is given.
     pub(crate) fn global_values(&mut self) -> [Option<&mut GlobalValue>; 2] {
         #[cfg(feature = "traps")]

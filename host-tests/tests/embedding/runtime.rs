@@ -253,6 +253,32 @@ fn a_function_from_a_jit_keeps_its_traps() {
 }
 
 #[test]
+fn a_blinded_function_cannot_spell_a_constant_out_of_those_that_stay() {
+    const PLANTED: u32 = 0x4010_C209;
+    let has_planted = |key| {
+        compiled(&X86::BASELINE, |b| {
+            b.attributes().blinding_key = key;
+            let [x, place] = [0, 1].map(|position| b.param(position));
+            let (mut number, always) = (b.sub(x, x), b.int(Type::I1, 1));
+            let one = b.zext(always, Type::I32);
+            for position in (0..32).filter(|position| PLANTED >> position & 1 == 1) {
+                let bit = b.shl_imm(one, position.into());
+                number = b.or(number, bit);
+            }
+            b.store(place, number, Access::aligned(4));
+        })
+        .map(|code| {
+            code.unwrap()
+                .text()
+                .array_windows()
+                .any(|&bytes| u32::from_le_bytes(bytes) == PLANTED)
+        })
+    };
+    assert_eq!(has_planted(None), [false, true]);
+    assert_eq!(has_planted(Some([1; 16])), [false, false]);
+}
+
+#[test]
 fn no_phase_folds_an_opaque_mask_away() {
     let length = |is_opaque: bool| {
         let [_, optimized] = compiled(&X86::BASELINE, |b| {

@@ -21,8 +21,32 @@ pub(super) fn export(dag: &mut Dag<'_>, out: &mut Output<'_, '_, '_>, value: Val
 }
 
 /// The `ty` in the registers from `first` on.
-pub(super) fn import(dag: &mut Dag<'_>, ty: Type, first: VReg) -> Val {
+fn import(dag: &mut Dag<'_>, ty: Type, first: VReg) -> Val {
     dag.input(ty, |part| Source::Register(VReg(first.0 + part)).raw())
+}
+
+/// `value`, of which the DAG then knows nothing.
+pub(super) fn hide(dag: &mut Dag<'_>, out: &mut Output<'_, '_, '_>, value: Val) -> Result<Val> {
+    let first = export(dag, out, value)?;
+    Ok(import(dag, dag.ty(value), first))
+}
+
+/// [Hides](hide) each of an instruction's `results` that has folded to a constant.
+///
+/// Blinding leaves a few constants, such as `true`, and `x - x` makes more. One operation on those
+/// gives a number that says little. A chain of them could fold to any number that the input chose.
+pub(super) fn hide_constants(
+    dag: &mut Dag<'_>,
+    out: &mut Output<'_, '_, '_>,
+    results: &mut [Val],
+) -> Result {
+    dag.status()?;
+    for result in results {
+        if *result != Val::NONE && dag.is_constant(*result) {
+            *result = hide(dag, out, *result)?;
+        }
+    }
+    Ok(())
 }
 
 /// Adds the node for the instruction at `value`, whose operands and then results get

@@ -167,8 +167,7 @@ impl<'s> Translator<'s> {
             }
             Opcode::Opaque if BLINDS => {
                 let hidden = importer.value(dag, inst.operand(0));
-                let first = pseudo::export(dag, out, hidden)?;
-                [pseudo::import(dag, dag.ty(hidden), first), Val::NONE]
+                [pseudo::hide(dag, out, hidden)?, Val::NONE]
             }
             opcode if RAW && opcode.is_pseudo() => {
                 out.machine.needs.note(opcode);
@@ -195,7 +194,12 @@ impl<'s> Translator<'s> {
             }
             opcode => {
                 out.machine.needs.note(opcode);
-                importer.operation(dag, inst)
+                let mut results = importer.operation(dag, inst);
+                if function.attributes.is_blinded() {
+                    let count = 1 + usize::from(function.result_type(inst, 1).is_some());
+                    pseudo::hide_constants(dag, out, &mut results[..count])?;
+                }
+                results
             }
         };
         self.translated.push(if inst.ty() == Type::VOID {
