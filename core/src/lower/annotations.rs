@@ -325,6 +325,10 @@ impl Describer<'_> {
             (Opcode::Const, 0) => Ok(None),
             (Opcode::Const, address) => Ok(Some(Callee::Address(address))),
             (Opcode::Global, 0) => Ok(Some(Callee::Symbol(target.symbol()))),
+            _ if self.function.attributes.is_blinded() => Err(fault!(
+                Unsupported,
+                "a patchpoint's callee must be a symbol or null in a blinded function"
+            )),
             _ => Err(fault!(
                 Unsupported,
                 "a patchpoint's callee is neither a symbol nor a constant address"

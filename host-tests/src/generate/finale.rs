@@ -83,7 +83,16 @@ impl Generator<'_> {
         );
         self.definitions += "@aggregate.pointer = internal global ptr @aggregate\n";
 
-        let buffer = self.emit(Type::PTR, format!("alloca {ty}, align 16"));
+        // A slot here is dynamic, which does not go with every convention.
+        let buffer = if self.has(Feature::Conventions) {
+            _ = writeln!(
+                self.definitions,
+                "@buffer = internal global {ty} zeroinitializer, align 16"
+            );
+            self.emit(Type::PTR, "getelementptr i8, ptr @buffer, i32 0".to_owned())
+        } else {
+            self.emit(Type::PTR, format!("alloca {ty}, align 16"))
+        };
         let callee = self.emit(Type::PTR, "load ptr, ptr @aggregate.pointer".to_owned());
         self.line(format!(
             "call void {}(ptr sret({ty}) {})",

@@ -11,7 +11,8 @@ const REACH: u32 = SCRATCH_BYTES / 2;
 impl Generator<'_> {
     /// Gives the function `%local`, filled from the input.
     pub(super) fn make_local(&mut self) {
-        if self.one_in(4) {
+        // A realigned frame with dynamic slots cannot call in `preserve_none`.
+        if self.one_in(4) && !self.has(Feature::Conventions) {
             let extra = self.below(Type::I32, 8);
             let count = self.binary("add", &extra, &uniform(Type::I32, SCRATCH_BYTES));
             self.line(format!("%local = alloca i8, {count}, align 16"));

@@ -103,7 +103,24 @@ fn check(platform: Platform) {
         at_call(0),
         at_call(1)
     );
-    for way in Way::portable(2) {
+    let blinded = Way {
+        blinding_seed: 1,
+        ..Way::OPTIMIZED
+    };
+    let calls_address = "declare void @llvm.experimental.patchpoint.void(i64, i32, ptr, i32, ...)
+        define void @f() {
+          call void (i64, i32, ptr, i32, ...) @llvm.experimental.patchpoint.void(i64 1, i32 24, ptr inttoptr (i64 4096 to ptr), i32 0)
+          ret void
+        }";
+    let refusal = tools.dagling_object(calls_address, blinded).unwrap_err();
+    assert!(
+        refusal.to_string().contains("in a blinded function"),
+        "{refusal}"
+    );
+    for way in Way::portable(2).map(|way| Way {
+        blinding_seed: 0,
+        ..way
+    }) {
         let object = tools.dagling_object(&program(), way).unwrap();
         let listing = tool("llvm-readobj-22 --stackmap", &object).unwrap();
         assert!(

@@ -94,17 +94,24 @@ impl Function {
             .map(|pair| &pair[1])
     }
 
-    /// A way out that does not follow `authenticate`.
+    /// A way out that does not follow `authenticate`. Arguments may be popped in between, since the
+    /// signature covers the stack pointer.
     fn unchecked_exit(&self, authenticate: &str) -> Option<&Instruction> {
         let leaves = |each: &Instruction| {
             each.text == "ret"
                 || each.text == "br x17"
                 || each.relocation.starts_with("R_AARCH64_JUMP26")
         };
-        self.code
-            .windows(2)
-            .find(|pair| leaves(&pair[1]) && pair[0].text != authenticate)
-            .map(|pair| &pair[1])
+        let pops = |each: &&Instruction| {
+            ["add sp, sp, #", "sub sp, sp, #"]
+                .iter()
+                .any(|start| each.text.starts_with(start))
+        };
+        let rest = self.code.iter().filter(|each| !pops(each));
+        rest.clone()
+            .zip(rest.skip(1))
+            .find(|(before, each)| leaves(each) && before.text != authenticate)
+            .map(|(_, each)| each)
     }
 
     fn float_register(&self) -> Option<&Instruction> {

@@ -35,7 +35,8 @@ struct Program {
     declarations: [String; 2],
     /// The body of `main`.
     main: String,
-    /// LLVM drops the stack arguments of an indirect tail call on x86-64, so there is none such.
+    /// LLVM 22 drops the stack arguments of a `musttail` call in `tailcc` on x86-64. So such calls are
+    /// marked `tail`, which means the same there.
     suits_llvm: bool,
 }
 
@@ -248,6 +249,11 @@ fn add_calls(program: &mut Program, convention: &str, results: bool) {
 
 /// A ring of functions with these parameters, each of which ends in a tail call of the next.
 fn add_ring(program: &mut Program, convention: &str, marker: &str, ring: &[&[&str]]) {
+    let written = if program.suits_llvm && convention == "tailcc" {
+        "tail"
+    } else {
+        marker
+    };
     let head = |step: usize, rest: &str| {
         let comma = if ring[step].is_empty() { "" } else { ", " };
         format!("(i32 %left{comma}{rest})")
@@ -256,7 +262,7 @@ fn add_ring(program: &mut Program, convention: &str, marker: &str, ring: &[&[&st
         let next = (step + 1) % ring.len();
         let mut body = expect_constants("p", types);
         let mut callee = format!("@{marker}{next}");
-        if step == 1 || step == 3 && !program.suits_llvm {
+        if step == 1 || step == 3 {
             _ = writeln!(
                 body,
                 "%cell = alloca ptr, i32 %count
@@ -273,7 +279,7 @@ fn add_ring(program: &mut Program, convention: &str, marker: &str, ring: &[&[&st
             done:
             ret i32 {step}
             more:
-            %result = {marker} call {convention} i32 {callee}{passed}
+            %result = {written} call {convention} i32 {callee}{passed}
             ret i32 %result\n"
         );
         let params = head(step, &params(types));
