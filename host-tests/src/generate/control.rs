@@ -341,7 +341,9 @@ impl Generator<'_> {
             .map(|&(ty, attribute)| format!("{} {attribute}{}", spell(ty), self.value(ty).text))
             .collect();
         let mut address = callee.name.clone();
-        if self.has(Feature::Calls) && self.one_in(4) {
+        // Under a limit on registers, the arguments of `preserve_none` may leave none for the address.
+        let has_room = !callee.convention.starts_with("preserve_none");
+        if self.has(Feature::Calls) && self.one_in(4) && has_room {
             self.declarations
                 .insert(format!("{address}.pointer = internal global ptr {address}"));
             address = self
