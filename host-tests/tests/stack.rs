@@ -8,8 +8,8 @@ use dagling_host_tests::generate::{Feature, Recipe};
 use dagling_host_tests::platform::Platform;
 use dagling_host_tests::{shapes, written_programs};
 
-/// For the baseline tier alone, whose expansions nest, and for `compile` at each level.
-const BUDGETS: [usize; 3] = [17 << 9, 8 << 10, 8 << 10];
+/// For the baseline tier alone, and for `compile` at each level.
+const BUDGETS: [usize; 3] = [8 << 10; 3];
 
 fn sources(platform: &Platform) -> impl Iterator<Item = String> {
     let written = written_programs().into_iter().map(|(_, source, _)| source);

@@ -103,13 +103,13 @@ impl Generator<'_> {
                 },
             )
         });
-        let params = params.collect();
+        let params: Vec<(Type, _)> = params.collect();
         let result_count = match self.has(Feature::Calls) {
             true if self.has(Feature::ManyResults) => self.pick(&[1, 3, 5, 9]),
             true => self.pick(&[0, 1, 1, 1, 2, 4]),
             false => 0,
         };
-        let results = (0..result_count).map(|_| self.any_type()).collect();
+        let results: Vec<_> = (0..result_count).map(|_| self.any_type()).collect();
         let conventions: &[_] = if self.has(Feature::Conventions) {
             &[
                 "",
@@ -122,9 +122,21 @@ impl Generator<'_> {
         } else {
             &["", "", "fastcc "]
         };
+        let types = params
+            .iter()
+            .map(|&(ty, _)| ty)
+            .chain(results.iter().copied());
+        let most_registers: u32 = types
+            .map(|ty| ty.lanes() * ty.lane_bits().div_ceil(64).max(1))
+            .sum();
+        let convention = match self.pick(conventions) {
+            // It has more registers for arguments than one call may use.
+            "preserve_nonecc " if most_registers > 28 => "",
+            convention => convention,
+        };
         Callee {
             name: format!("@f{number}"),
-            convention: self.pick(conventions),
+            convention,
             params,
             results,
         }
