@@ -6,7 +6,7 @@ use dagling_host_tests::compare::Way;
 use dagling_host_tests::platform::Capability;
 use dagling_host_tests::toolchain::Toolchain;
 use dagling_targets::{
-    Base, Builder, GlobalValue, IntCondition, Opcode, Param, Profile, RawInstruction, Signature,
+    Base, Builder, Convention, GlobalValue, IntCondition, Opcode, Param, Profile, RawInstruction, Signature,
     Symbol, TrapCode, Type, Value, Variable,
 };
 use fastrand::Rng;
@@ -21,7 +21,15 @@ const LEAF: Symbol = function(1);
 const GUEST_SIGNATURE: Signature<'_> = Signature::new(&[Param::PTR, Param::I32], &[Param::I32]);
 /// Of each loop.
 const ROUNDS: u32 = 3;
-const FUNCTIONS: u32 = 6;
+/// There is a function in each.
+const CONVENTIONS: [Convention; 6] = [
+    Convention::C,
+    Convention::C,
+    Convention::PreserveMost,
+    Convention::PreserveAll,
+    Convention::PreserveNone,
+    Convention::Tail,
+];
 
 /// Each sets the first of its three variables.
 enum Kind {
@@ -177,22 +185,34 @@ impl Translator<'_> {
 fn guest(b: &mut Builder<'_>) {
     b.attributes().trap_exit = Some(GlobalValue::new(Base::Param(0), 0));
     let (number, leaf) = (b.param(1), b.symbol(LEAF, 0));
+    let result = with_registers_filled(b, number, |b| {
+        let same = b.call(leaf, &UNARY, &[number]);
+        let is_odd = b.trunc(same, Type::I1);
+        b.trap_if(is_odd, ODD);
+        same
+    });
+    b.ret(&[result]);
+}
+
+/// What `inner` gives, unless it spoils one of the values from `number` that are held meanwhile.
+fn with_registers_filled(
+    b: &mut Builder<'_>,
+    number: Value,
+    inner: impl FnOnce(&mut Builder<'_>) -> Value,
+) -> Value {
     let held = Vec::from_iter((0..36).map(|place| {
         let sum = b.add_imm(number, place as i64);
         let value = b.cast(Opcode::Bitcast, sum, Translator::type_at(place));
         b.opaque(value)
     }));
-    let same = b.call(leaf, &UNARY, &[number]);
-    let is_odd = b.trunc(same, Type::I1);
-    b.trap_if(is_odd, ODD);
     // They cancel out, which no phase can know.
-    let mut result = same;
+    let mut result = inner(b);
     for (place, value) in (0..).zip(held) {
         let bits = b.cast(Opcode::Bitcast, value, Type::I32);
         let again = b.sub_imm(bits, place);
         result = b.xor(result, again);
     }
-    b.ret(&[result]);
+    result
 }
 
 fn first_value(place: usize) -> u32 {
@@ -202,13 +222,13 @@ fn first_value(place: usize) -> u32 {
 /// Adds a random function, and returns what it gives for zero.
 fn add_function(
     program: &mut Program,
-    symbol: Symbol,
+    (symbol, signature): (Symbol, Signature<'_>),
     addition: &RawInstruction<'_>,
     random: &mut Rng,
 ) -> Result<u32> {
     let count = random.usize(2..20);
     let steps = [Step(Kind::Loop(generate(random, count, 2)), [0; 3])];
-    program.add(symbol, &UNARY, |b| {
+    program.add(symbol, &signature, |b| {
         let translator = Translator {
             variables: Vec::from_iter(
                 (0..count).map(|place| b.variable(Translator::type_at(place))),
@@ -258,19 +278,22 @@ fn check(tools: &Toolchain) -> Result<()> {
                 let number = b.param(0);
                 b.ret(&[number]);
             })?;
-            let symbols = (0..FUNCTIONS).map(|index| function(2 + index));
+            let signatures = CONVENTIONS.map(|each| UNARY.with_convention(each));
+            let functions = (2..).map(function).zip(signatures);
             let mut expected = String::new();
-            for symbol in symbols.clone() {
+            for each in functions.clone() {
                 expected += &format!(
                     "{} ",
-                    add_function(&mut program, symbol, &addition, random)?.cast_signed()
+                    add_function(&mut program, each, &addition, random)?.cast_signed()
                 );
             }
             program.add(MAIN, &MAIN_SIGNATURE, |b| {
                 let zero = b.int(Type::I32, 0);
-                for symbol in symbols {
+                for (symbol, signature) in functions {
                     let [callee, show] = [symbol, SHOW].map(|symbol| b.symbol(symbol, 0));
-                    let result = b.call(callee, &UNARY, &[zero]);
+                    let number = b.opaque(zero);
+                    let result =
+                        with_registers_filled(b, number, |b| b.call(callee, &signature, &[zero]));
                     b.call(show, &UNARY, &[result]);
                 }
                 b.ret(&[zero]);

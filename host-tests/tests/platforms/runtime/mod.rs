@@ -1,6 +1,8 @@
 //! What a language's runtime needs, built with the builder and run on each platform in every tier.
 
+mod accesses;
 mod blinding;
+mod limits;
 mod loops;
 mod raw;
 mod traps;
