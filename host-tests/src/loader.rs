@@ -9,6 +9,7 @@ use std::path::PathBuf;
 use std::process::{Child, ChildStdout, Stdio};
 
 use anyhow::{Context, Result, ensure};
+use dagling_targets::{Import, Installed, Installer, Symbol};
 
 use crate::compare::Way;
 use crate::toolchain::Toolchain;
@@ -85,6 +86,32 @@ impl<'t> Loader<'t> {
 }
 
 impl Waiting {
+    /// Installs in order, as in flash, and [runs](Self::run) `main`. `name_of` gives the name of each
+    /// imported symbol.
+    pub fn install_and_run<'a, 'n>(
+        self,
+        installer: Installer<'a>,
+        main: Symbol,
+        name_of: impl Fn(Symbol) -> Option<&'n str>,
+    ) -> Result<(String, Installed<'a>)> {
+        let resolve = |import| match import {
+            Import::Symbol(symbol) => self.imports.get(name_of(symbol)?).copied(),
+            Import::Runtime(routine) => self.imports.get(&routine.to_string()).copied(),
+            _ => None,
+        };
+        let mut image = vec![];
+        let append = |_, unit: &[u8]| {
+            image.extend(unit);
+            true
+        };
+        let installed =
+            installer.install_in_order(self.start, 1 << 20, &mut [0; 8], resolve, append)?;
+        let main = installed
+            .address_of(main)
+            .context("`main` has no address")?;
+        Ok((self.run(&image, main, installed.code().end)?, installed))
+    }
+
     /// What the function at `entry` prints, if it returns zero. The pages up to `code_end` are
     /// executable, and the rest of `memory` is writable.
     pub fn run(mut self, memory: &[u8], entry: u64, code_end: u64) -> Result<String> {

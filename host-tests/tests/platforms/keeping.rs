@@ -2,13 +2,13 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use dagling_host_tests::loader::{LOW_ADDRESS, Loader, PAGE_BYTES};
 use dagling_host_tests::platform::Capability;
 use dagling_host_tests::samples::{self, HELPER, NUMBERS, UNARY};
 use dagling_host_tests::toolchain::Toolchain;
 use dagling_targets::{
-    Access, Arena, Builder, Code, Import, Installer, Level, NativeTarget, Options, Ordering, Param,
+    Access, Arena, Builder, Code, Installer, Level, NativeTarget, Options, Ordering, Param,
     Signature, Symbol, Type, compile,
 };
 
@@ -93,22 +93,8 @@ fn check(tools: &Toolchain) -> Result<()> {
 
     let loader = Loader::new(tools, imports, &[tools.clang_object(SHOW_IN_C, "c", "")?])?;
     let waiting = loader.start(LOW_ADDRESS)?;
-    let resolve = |import| match import {
-        Import::Symbol(SHOW) => waiting.imports.get("show").copied(),
-        Import::Runtime(routine) => waiting.imports.get(&routine.to_string()).copied(),
-        _ => None,
-    };
-    let mut image = vec![];
-    let append = |_, unit: &[u8]| {
-        image.extend(unit);
-        true
-    };
-    let installed =
-        installer.install_in_order(LOW_ADDRESS, 1 << 20, &mut [0; 8], resolve, append)?;
-    let main = installed
-        .address_of(MAIN)
-        .context("`main` has no address")?;
-    let printed = waiting.run(&image, main, installed.code().end)?;
+    let name_of = |symbol| (symbol == SHOW).then_some("show");
+    let (printed, _) = waiting.install_and_run(installer, MAIN, name_of)?;
     let [first, second, third] = [1, 2, 3].map(samples::expected);
     let expected = format!("{first} {second} {third} {} ", samples::helper(4));
     ensure!(printed == expected, "{printed:?} is not {expected:?}");

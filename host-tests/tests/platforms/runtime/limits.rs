@@ -6,8 +6,8 @@ use dagling_host_tests::compare::Way;
 use dagling_host_tests::platform::Capability;
 use dagling_host_tests::toolchain::Toolchain;
 use dagling_targets::{
-    Access, Base, Builder, GlobalValue, Opcode, Param, Profile, Register, Signature, StackLimit, TrapCode,
-    Type,
+    Access, Base, Builder, GlobalValue, Opcode, Param, Profile, Register, Signature, StackLimit,
+    TrapCode, Type,
 };
 
 use super::{Driver, MAIN, MAIN_SIGNATURE, Program, SHOW, SHOW_IN_C, UNARY, function, pinned};

@@ -6,8 +6,8 @@ use dagling_host_tests::compare::Way;
 use dagling_host_tests::platform::Capability;
 use dagling_host_tests::toolchain::Toolchain;
 use dagling_targets::{
-    Base, Builder, Convention, GlobalValue, IntCondition, Opcode, Param, Profile, RawInstruction, Signature,
-    Symbol, TrapCode, Type, Value, Variable,
+    Base, Builder, Convention, GlobalValue, IntCondition, Opcode, Param, Profile, RawInstruction,
+    Signature, Symbol, TrapCode, Type, Value, Variable,
 };
 use fastrand::Rng;
 

@@ -17,8 +17,8 @@ use dagling_host_tests::platform::Platform;
 use dagling_host_tests::samples;
 use dagling_host_tests::toolchain::Toolchain;
 use dagling_targets::{
-    Arena, Builder, Code, Import, Installed, Installer, NativeTarget, Param, Profile, Register,
-    Signature, Symbol, compile,
+    Arena, Builder, Code, Installed, Installer, NativeTarget, Param, Profile, Register, Signature,
+    Symbol, compile,
 };
 
 const MAIN: Symbol = Symbol::new(0).unwrap().near();
@@ -128,25 +128,11 @@ impl Program {
             .iter()
             .flat_map(|(_, code)| samples::routines(code));
         let waiting = driver.loader(routines)?.start(LOW_ADDRESS)?;
-        let resolve = |import| match import {
-            Import::Symbol(symbol) => {
-                let name = names.get(symbol.index().checked_sub(FIRST_IMPORT)? as usize)?;
-                waiting.imports.get(*name).copied()
-            }
-            Import::Runtime(routine) => waiting.imports.get(&routine.to_string()).copied(),
-            _ => None,
+        let name_of = |symbol: Symbol| {
+            let position = symbol.index().checked_sub(FIRST_IMPORT)?;
+            names.get(position as usize).copied()
         };
-        let mut image = vec![];
-        let append = |_, unit: &[u8]| {
-            image.extend(unit);
-            true
-        };
-        let installed =
-            installer.install_in_order(LOW_ADDRESS, 1 << 20, &mut [0; 8], resolve, append)?;
-        let main = installed
-            .address_of(MAIN)
-            .context("`main` has no address")?;
-        let printed = waiting.run(&image, main, installed.code().end)?;
+        let (printed, installed) = waiting.install_and_run(installer, MAIN, name_of)?;
         Ok(Outcome { printed, installed })
     }
 }
