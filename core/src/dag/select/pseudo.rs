@@ -31,18 +31,24 @@ pub(super) fn hide(dag: &mut Dag<'_>, out: &mut Output<'_, '_, '_>, value: Val) 
     Ok(import(dag, dag.ty(value), first))
 }
 
-/// [Hides](hide) each of an instruction's `results` that has folded to a constant.
+/// [Hides](hide) those of an instruction's `results` that could spell out a number in a blinded
+/// function.
 ///
-/// Blinding leaves a few constants, such as `true`, and `x - x` makes more. One operation on those
-/// gives a number that says little. A chain of them could fold to any number that the input chose.
-pub(super) fn hide_constants(
+/// Blinding leaves a few constants, such as `true`, and `x - x` makes more. An operation or two on
+/// those give a number that says little, but a chain could fold to any number that the input chose.
+/// So a result that is a constant is hidden. Others turn out to be constants only in a later round,
+/// such as the low half of `x << 64`. So every result is hidden if the instruction `is_chained`: if it
+/// reads what this DAG computes. An `i1` is too small to matter, and stays where a branch can fold it.
+pub(super) fn break_chains(
     dag: &mut Dag<'_>,
     out: &mut Output<'_, '_, '_>,
     results: &mut [Val],
+    is_chained: bool,
 ) -> Result {
-    dag.status()?;
-    for result in results {
-        if *result != Val::NONE && dag.is_constant(*result) {
+    for result in results.iter_mut().filter(|result| **result != Val::NONE) {
+        let ty = dag.ty(*result);
+        let has_bits = ty != Type::I1 && !ty.is_reference();
+        if dag.is_constant(*result) || is_chained && has_bits {
             *result = hide(dag, out, *result)?;
         }
     }

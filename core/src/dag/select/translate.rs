@@ -6,7 +6,7 @@
 
 use core::ops::Range;
 
-use super::{Context, Matcher, Nodes, pseudo};
+use super::{Context, Matcher, Nodes, Output, pseudo};
 use crate::arena::{Region, Vec};
 use crate::code::RelocationModel;
 use crate::dag::node::Source;
@@ -187,19 +187,13 @@ impl<'s> Translator<'s> {
                 let mut argument = |dag: &mut Dag<'_>, index: usize| {
                     importer.value(dag, function.operands(inst)[index])
                 };
-                [
-                    super::intrinsic::apply(dag, intrinsic, &mut argument)?,
-                    Val::NONE,
-                ]
+                let result = super::intrinsic::apply(dag, intrinsic, &mut argument)?;
+                importer.blind(dag, out, inst, [result, Val::NONE])?
             }
             opcode => {
                 out.machine.needs.note(opcode);
-                let mut results = importer.operation(dag, inst);
-                if function.attributes.is_blinded() {
-                    let count = 1 + usize::from(function.result_type(inst, 1).is_some());
-                    pseudo::hide_constants(dag, out, &mut results[..count])?;
-                }
-                results
+                let results = importer.operation(dag, inst);
+                importer.blind(dag, out, inst, results)?
             }
         };
         self.translated.push(if inst.ty() == Type::VOID {
@@ -291,6 +285,28 @@ impl Importer<'_> {
         let is_second_unused =
             || self.function.result_type(inst, 1).is_none() || self.is_folded(Value(value.0 + 1));
         self.is_folded(value) && is_second_unused() && !self.function.must_run(inst)
+    }
+
+    /// What stands for the `results` of `inst`. They are themselves, unless the function is blinded.
+    #[inline(always)]
+    fn blind(
+        &self,
+        dag: &mut Dag<'_>,
+        out: &mut Output<'_, '_, '_>,
+        inst: &Inst,
+        mut results: [Val; 2],
+    ) -> Result<[Val; 2]> {
+        if self.function.attributes.is_blinded() && inst.ty() != Type::VOID {
+            dag.status()?;
+            let operands = self.function.operands(inst).iter();
+            let mut nodes = operands.filter_map(|&operand| self.local(operand));
+            // Nothing of an address reaches what is loaded from there.
+            let is_chained = inst.opcode() != Opcode::Load
+                && nodes.any(|node| dag.opcode(node) != Opcode::Input);
+            let count = 1 + usize::from(self.function.result_type(inst, 1).is_some());
+            pseudo::break_chains(dag, out, &mut results[..count], is_chained)?;
+        }
+        Ok(results)
     }
 
     fn value(&self, dag: &mut Dag<'_>, value: Value) -> Val {

@@ -4,12 +4,13 @@ use anyhow::{Context, Result, ensure};
 use dagling_host_tests::compare::Way;
 use dagling_host_tests::platform::Capability;
 use dagling_host_tests::toolchain::Toolchain;
-use dagling_targets::{Builder, Code, Opcode, Profile, Symbol, Type};
+use dagling_targets::{Access, Builder, Code, Opcode, Profile, Symbol, Type};
 
 use super::{Driver, MAIN, MAIN_SIGNATURE, Program, SHOW, SHOW_IN_C, UNARY, function};
 use crate::on_each_platform;
 
 const USE: Symbol = function(0);
+const SPELL: Symbol = function(1);
 const CASES: i64 = 0x1234_0000;
 
 /// Uses `planted` as an operand, a stride, an offset from a symbol, a float, half of a wide number,
@@ -45,6 +46,24 @@ fn use_constant(b: &mut Builder<'_>, planted: i64) {
     b.ret(&[total]);
 }
 
+/// Gives `planted`, made a byte at a time from such numbers as are not blinded. It starts from a zero
+/// that the DAG finds only after it has split a wide store.
+fn spell(b: &mut Builder<'_>, planted: i64) {
+    let (slot, access) = (b.stack_slot(16, 16), Access::aligned(8));
+    let (slot, zero) = (b.opaque(slot), b.int(Type::I128, 0));
+    b.store(slot, zero, access);
+    let upper = b.offset(slot, 8);
+    let mut number = b.load(Type::I64, upper, access);
+    for byte in (planted as u32).to_be_bytes() {
+        let shifted = b.shl_imm(number, 8);
+        let pointer = b.cast(Opcode::IntToPtr, shifted, Type::PTR);
+        let pointer = b.offset(pointer, byte.into());
+        number = b.cast(Opcode::PtrToInt, pointer, Type::I64);
+    }
+    let number = b.trunc(number, Type::I32);
+    b.ret(&[number]);
+}
+
 fn expected(x: i64, planted: i64) -> i32 {
     let chosen = if x == CASES + 2 { x } else { planted };
     (chosen + (x ^ planted) + 2 * x * planted + 3 * planted) as i32
@@ -77,11 +96,18 @@ fn check(tools: &Toolchain) -> Result<()> {
                 Profile::NONE,
             )?;
             program.add(USE, &UNARY, |b| use_constant(b, PLANTED))?;
+            program.add(SPELL, &UNARY, |b| spell(b, PLANTED))?;
             anyhow::Ok(program)
         };
         let [plain, mut blinded, other] = [compiled(0)?, compiled(1)?, compiled(2)?];
-        let [plain, first, second] =
-            [&plain, &blinded, &other].map(|program| bytes_of(&program.functions[0].1));
+        let [plain, first, second] = [&plain, &blinded, &other].map(|program| {
+            Vec::from_iter(
+                program
+                    .functions
+                    .iter()
+                    .flat_map(|(_, code)| bytes_of(code)),
+            )
+        });
         // Other targets spread a constant over the fields of instructions, so no search would find it.
         if platform.triple.starts_with("x86") {
             let has = |bytes: &[u8], number: i64| {
@@ -103,8 +129,11 @@ fn check(tools: &Toolchain) -> Result<()> {
         );
 
         blinded.add(MAIN, &MAIN_SIGNATURE, |b| {
-            let [callee, show] = [USE, SHOW].map(|symbol| b.symbol(symbol, 0));
-            for argument in ARGUMENTS {
+            for (callee, argument) in [USE, USE, SPELL]
+                .into_iter()
+                .zip(ARGUMENTS.into_iter().cycle())
+            {
+                let [callee, show] = [callee, SHOW].map(|symbol| b.symbol(symbol, 0));
                 let argument = b.int(Type::I32, argument);
                 let result = b.call(callee, &UNARY, &[argument]);
                 b.call(show, &UNARY, &[result]);
@@ -118,7 +147,8 @@ fn check(tools: &Toolchain) -> Result<()> {
             .printed;
         let wanted = ARGUMENTS
             .map(|x| format!("{} ", expected(x, PLANTED)))
-            .concat();
+            .concat()
+            + &format!("{PLANTED} ");
         ensure!(printed == wanted, "{way}: {printed:?} is not {wanted:?}");
     }
     Ok(())
