@@ -695,6 +695,7 @@ enum DaglingPhase
   DAGLING_PHASE_EMIT,
   // Storing, loading or placing code.
   DAGLING_PHASE_INSTALL,
+  DAGLING_PHASE_OPTIMIZE,
 };
 #ifndef __cplusplus
 #if __STDC_VERSION__ >= 202311L
@@ -905,6 +906,7 @@ typedef struct DaglingCase {
 } DaglingCase;
 
 // The alignment of an address in bytes, a power of two, perhaps with `DAGLING_ACCESS_VOLATILE`.
+// `dagling_in_region` and `dagling_read_only` add to one.
 typedef uint32_t DaglingAccess;
 
 // A function or datum outside the function being built: any number of your choice below
@@ -1706,6 +1708,11 @@ DaglingStatus dagling_compiler_init(void *memory,
 // Starts a function, in its entry block. This forgets any function before, and its failure.
 DaglingStatus dagling_begin(DaglingCompiler compiler, const struct DaglingSignature *signature);
 
+// Verifies the function and optimizes it, for `dagling_compile` or `dagling_compile_baseline`.
+// Nothing can be added to it afterwards. It spends from the same fuel as compiling. A program that
+// never calls this links none of the optimizer.
+DaglingStatus dagling_optimize(DaglingCompiler compiler);
+
 // Verifies the function and compiles it into the `size` bytes at `output`, which must then stay as
 // they are until `dagling_add_function`. `code` may be null.
 DaglingStatus dagling_compile(DaglingCompiler compiler, void *output, size_t size, struct DaglingCode *code);
@@ -1970,6 +1977,14 @@ DaglingTrapCode dagling_trap_at(DaglingInstaller installer, uint64_t address);
 
 // The same for an `offset` in the text of the function that was just compiled or loaded.
 DaglingTrapCode dagling_trap_at_offset(DaglingCompiler compiler, uint32_t offset);
+
+// `access`, with a promise to `dagling_optimize` that no access in another region touches the same
+// bytes. The numbers are yours to choose, but zero is no region, and may overlap any.
+DaglingAccess dagling_in_region(DaglingAccess access, uint8_t region);
+
+// `access`, with a promise to `dagling_optimize` that the bytes which a load reads do not change
+// while the function runs, not even in what it calls.
+DaglingAccess dagling_read_only(DaglingAccess access);
 
 #ifdef __cplusplus
 }  // extern "C"

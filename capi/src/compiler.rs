@@ -35,6 +35,8 @@ pub struct Compiler {
     /// A pointer, since the builder borrows it.
     arena: NonNull<Arena<'static>>,
     builder: Option<Builder<'static>>,
+    /// What `dagling_optimize` has made of the builder's function.
+    optimized: Option<Function<'static>>,
     /// The calls that were made of the builder.
     calls: u32,
     pub code: Option<Code<'static>>,
@@ -50,6 +52,9 @@ impl Compiler {
     #[inline]
     pub fn finish(&mut self) -> Result<Function<'static>> {
         self.calls = 0;
+        if let Some(function) = self.optimized.take() {
+            return Ok(function);
+        }
         Ok(self.builder.take().ok_or(NOT_BUILDING)?.finish()?)
     }
 
@@ -84,6 +89,7 @@ impl DaglingCompiler {
         let handle = self.open()?;
         handle.failure = None;
         handle.state.builder = None;
+        handle.state.optimized = None;
         handle.state.calls = 0;
         handle.state.code = None;
         Ok(handle)
@@ -133,6 +139,7 @@ pub unsafe extern "C" fn dagling_compiler_init(
                 options,
                 arena,
                 builder: None,
+                optimized: None,
                 calls: 0,
                 code: None,
             })
@@ -163,6 +170,22 @@ pub unsafe extern "C" fn dagling_begin(
         })
     });
     begun.into()
+}
+
+/// Verifies the function and optimizes it, for `dagling_compile` or `dagling_compile_baseline`.
+/// Nothing can be added to it afterwards. It spends from the same fuel as compiling. A program that
+/// never calls this links none of the optimizer.
+#[unsafe(no_mangle)]
+pub extern "C" fn dagling_optimize(compiler: DaglingCompiler) -> DaglingStatus {
+    let optimize = |state: &mut Compiler| {
+        let function = state.finish()?;
+        state.optimized = Some(state.target.optimize(function, &state.options)?);
+        Ok(())
+    };
+    compiler
+        .open()
+        .and_then(|handle| handle.attempt(optimize))
+        .into()
 }
 
 /// Verifies the function and compiles it into the `size` bytes at `output`, which must then stay as
@@ -266,6 +289,7 @@ pub enum DaglingPhase {
     Emit,
     /// Storing, loading or placing code.
     Install,
+    Optimize,
 }
 
 /// Where a compiler's failure comes from.
@@ -303,6 +327,7 @@ pub extern "C" fn dagling_compiler_culprit(
             Phase::Allocate => DaglingPhase::Allocate,
             Phase::Emit => DaglingPhase::Emit,
             Phase::Install => DaglingPhase::Install,
+            Phase::Optimize => DaglingPhase::Optimize,
             _ => DaglingPhase::Build,
         };
         let found = DaglingCulprit {

@@ -249,6 +249,9 @@ impl Caller<'_> {
         // SAFETY: each array has the size that goes with it.
         unsafe {
             dagling_return(c, &result, self.input.number(&[1]) as usize % 2);
+            if self.input.pick(&[false, true]) {
+                dagling_optimize(c);
+            }
             let compile = self
                 .input
                 .pick(&[dagling_compile, dagling_compile_baseline]);

@@ -59,6 +59,16 @@ impl AnyTarget {
         with_own_type!(self, |target| target)
     }
 
+    pub fn optimize<'a>(
+        self,
+        function: dagling_targets::Function<'a>,
+        options: &dagling_targets::Options<'_>,
+    ) -> Result<dagling_targets::Function<'a>, Error> {
+        with_own_type!(self, |target| dagling_targets::optimize(
+            function, target, options
+        ))
+    }
+
     pub fn intrinsic(self, name: &str) -> Option<&'static Intrinsic> {
         with_own_type!(self, |target| target.intrinsic(name))
     }

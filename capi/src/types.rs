@@ -148,13 +148,41 @@ pub fn encode_symbol(symbol: Symbol) -> DaglingSymbol {
 }
 
 /// The alignment of an address in bytes, a power of two, perhaps with `DAGLING_ACCESS_VOLATILE`.
+/// `dagling_in_region` and `dagling_read_only` add to one.
 pub type DaglingAccess = u32;
 
 /// The access is performed exactly as written, and in order with other volatile ones.
 pub const DAGLING_ACCESS_VOLATILE: DaglingAccess = 0x40000000;
 
+/// Marks an access with promises, whose other bits are those of an `Access`. No alignment has two
+/// bits.
+/// cbindgen:ignore
+const HAS_PROMISES: DaglingAccess = 0xA0000000;
+
+/// `access`, with a promise to `dagling_optimize` that no access in another region touches the same
+/// bytes. The numbers are yours to choose, but zero is no region, and may overlap any.
+#[unsafe(no_mangle)]
+pub extern "C" fn dagling_in_region(access: DaglingAccess, region: u8) -> DaglingAccess {
+    decode_access(access).map_or(access, |access| HAS_PROMISES | access.in_region(region).0)
+}
+
+/// `access`, with a promise to `dagling_optimize` that the bytes which a load reads do not change
+/// while the function runs, not even in what it calls.
+#[unsafe(no_mangle)]
+pub extern "C" fn dagling_read_only(access: DaglingAccess) -> DaglingAccess {
+    decode_access(access).map_or(access, |access| HAS_PROMISES | access.read_only().0)
+}
+
 pub fn decode_access(access: DaglingAccess) -> Result<Access> {
     match access & !DAGLING_ACCESS_VOLATILE {
+        bits if bits & !Access::PLAIN_BITS.0 == HAS_PROMISES => {
+            let promised = Access(bits & Access::PLAIN_BITS.0);
+            Ok(if bits == access {
+                promised
+            } else {
+                promised.volatile()
+            })
+        }
         alignment if !alignment.is_power_of_two() => {
             Err(invalid("an alignment is not a power of two"))
         }

@@ -136,7 +136,7 @@ pub struct Run {
 
 #[derive(Args)]
 pub struct Common {
-    /// 0 for the baseline tier; 1, 2 or 3 for the selection DAG
+    /// 0 for the baseline tier; 1 or 2 for the selection DAG; 3 to run the optimizer before that
     #[arg(short = 'O', value_name = "LEVEL", default_value_t = 2, value_parser = clap::value_parser!(u8).range(0..=3))]
     level: u8,
     /// The processor, for functions that name none
@@ -271,6 +271,7 @@ impl Common {
         let trace = self.trace.clone();
         Settings {
             options,
+            optimizes: self.level == 3,
             cpu,
             features,
             arena_bytes,

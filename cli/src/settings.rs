@@ -5,6 +5,8 @@ use dagling_targets::{Options, Profile};
 #[derive(Clone, Default)]
 pub struct Settings {
     pub options: Options<'static>,
+    /// Each function goes through the optimizer first, unless it is `optnone`.
+    pub optimizes: bool,
     /// The relocation model of `options` is ignored, in favour of the one that the target usually
     /// has.
     pub has_usual_relocations: bool,

@@ -51,6 +51,8 @@ pub trait MachineView {
 /// What a phase made.
 #[derive(Clone, Copy)]
 pub enum View<'v> {
+    /// What `optimize` is given. What it makes is given to `compile`.
+    Unoptimized(&'v Function<'v>),
     Given(&'v Function<'v>),
     Prepared(&'v Function<'v>),
     Dag(Stage, &'v dyn DagView),
@@ -60,6 +62,7 @@ pub enum View<'v> {
 impl View<'_> {
     pub fn name(self) -> &'static str {
         match self {
+            Self::Unoptimized(_) => "unoptimized",
             Self::Given(_) => "ir",
             Self::Prepared(_) => "prepared",
             Self::Dag(Stage::Built, _) => "dag",
@@ -74,7 +77,9 @@ impl View<'_> {
 impl Display for View<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Given(function) | Self::Prepared(function) => function.fmt(f),
+            Self::Unoptimized(function) | Self::Given(function) | Self::Prepared(function) => {
+                function.fmt(f)
+            }
             Self::Dag(_, dag) => dag.fmt(f),
             Self::Machine(listing) => listing.lines(&mut |_, line| writeln!(f, "{line}")),
         }
@@ -87,6 +92,8 @@ impl Display for View<'_> {
 #[doc(hidden)]
 pub enum Event<'e> {
     Made(View<'e>),
+    /// For each value that `optimize` has left, the one that it came from, or `Value::NONE`.
+    Renumbered(&'e [Value]),
     /// Selection turns to these instructions of `block`, and to its terminator if `ends`. Without
     /// either, to its parameters or to a constant that an edge passes.
     Selecting {

@@ -45,6 +45,7 @@ pub mod limits;
 pub mod lower;
 #[doc(hidden)]
 pub mod mir;
+mod optimize;
 mod options;
 #[doc(hidden)]
 pub mod regalloc;
@@ -87,6 +88,9 @@ pub use ir::{
     Function, IntCondition, Intrinsic, Opcode, Ordering, Param, Phase, Profile, Signature, Size,
     StackProtector, Symbol, TailCall, ThreadLocalModel, Type, Value, Variable,
 };
+#[doc(hidden)]
+pub use optimize::{Machine, PASS_COUNT};
+pub use optimize::{OptimizerTarget, optimize};
 pub use options::{Level, Options};
 #[doc(hidden)]
 pub use support::INSPECTS;

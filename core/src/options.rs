@@ -39,8 +39,9 @@ pub struct Options<'t> {
     /// The most work to do, past which the error's kind is
     /// [`OutOfFuel`](crate::ErrorKind::OutOfFuel). A unit is one visit to an instruction, a node or
     /// an operand. [`Statistics::fuel`](crate::Statistics::fuel) tells what a function takes, which
-    /// is the same on every host and in every arena, within one version of dagling. The builder has
-    /// [fuel of its own](crate::Builder::set_fuel).
+    /// is the same on every host and in every arena, within one version of dagling. It counts the work
+    /// of [`optimize`](crate::optimize) too. The builder has [fuel of its
+    /// own](crate::Builder::set_fuel).
     pub fuel: Option<u64>,
     /// Proves the register allocation right, at a cost in time and arena that can be quadratic.
     /// Unstable.
@@ -57,6 +58,9 @@ pub struct Options<'t> {
     /// Unless zero, the most registers to allocate from each bank, apart from fixed ones. Unstable.
     #[doc(hidden)]
     pub register_limit: u8,
+    /// Has [`optimize`](crate::optimize) stop after so many passes. Unstable.
+    #[doc(hidden)]
+    pub pass_limit: Option<u8>,
     /// Hears of each step. Unstable.
     #[doc(hidden)]
     pub observer: Option<&'t (dyn Fn(Event<'_>) + Sync)>,

@@ -86,6 +86,12 @@ impl Way {
         })
     }
 
+    /// `ways`, and then the last of them again after the optimizer.
+    pub fn with_optimizer(ways: [Self; 6]) -> Vec<Self> {
+        let [.., last] = ways;
+        [&ways[..], &[Self { level: 3, ..last }]].concat()
+    }
+
     /// Those of `ways` that still differ on a target with no registers.
     pub fn without_registers(ways: &[Self]) -> Vec<Self> {
         let mut kept = vec![];
@@ -112,6 +118,7 @@ impl Way {
         options.without_dag = self.without_dag;
         Settings {
             options,
+            optimizes: self.level == 3,
             blinding_seed: self.blinding_seed,
             cpu: if self.is_v3 { "x86-64-v3" } else { "" }.to_owned(),
             ..Settings::default()

@@ -13,7 +13,7 @@ const CRATES: &[(&str, &[&str])] = &[
             "compile",
             "install stored",
             "backend",
-            "baseline dag",
+            "baseline dag optimize",
             "emit",
             "regalloc",
             "lower",

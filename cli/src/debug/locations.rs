@@ -5,6 +5,7 @@
 //! is worse than none, so whatever cannot be expressed exactly is left out.
 
 use dagling_llvm::{Description, Field, GlobalId, Metadata, NodeId, Operand};
+use dagling_targets::ir::annotations::Note;
 use dagling_targets::support::low_mask;
 use dagling_targets::{Type, ValueLocation, VariableRange};
 use gimli::Register;
@@ -236,8 +237,17 @@ impl<'l, 's> Locator<'l, 's> {
             .then(|| AttributeValue::LocationListRef(unit.locations.add(LocationList(list))))
     }
 
-    fn description(&self, range: &VariableRange) -> &Description {
-        &self.function.descriptions[range.tag as usize]
+    fn description(&self, range: &VariableRange) -> Description {
+        let described = self.function.descriptions[description_number(range)];
+        if range.tag & Note::OUT_OF_SLOT == 0 {
+            return described;
+        }
+        Description {
+            operand: Type::int(range.bits).map_or(Operand::Unknown, Operand::Tracked),
+            is_address: false,
+            is_declared: false,
+            ..described
+        }
     }
 
     /// The part of a variable that `range` gives. If the size of the variable is unknown, only an
@@ -248,8 +258,12 @@ impl<'l, 's> Locator<'l, 's> {
             is_address,
             operand,
             ..
-        } = *self.description(range);
-        let steps = self.steps[range.tag as usize].as_deref()?;
+        } = self.description(range);
+        let steps = self.steps[description_number(range)].as_deref()?;
+        // The steps start from the address of a slot that has gone.
+        if range.tag & Note::OUT_OF_SLOT != 0 && !steps.is_empty() {
+            return None;
+        }
         let has_odd_bits = !range.bits.is_multiple_of(8) || matches!(operand, Operand::Global(..));
         let (ops, bits) = match (operand, range.location) {
             _ if is_address || !steps.is_empty() => self.computed(range, steps)?,
@@ -305,7 +319,7 @@ impl<'l, 's> Locator<'l, 's> {
             operand,
             is_declared,
             ..
-        } = *self.description(range);
+        } = self.description(range);
         let ty = match operand {
             Operand::Tracked(ty) | Operand::Constant(ty, _) => ty,
             Operand::Global(..) => Type::PTR,
@@ -401,4 +415,9 @@ impl<'l, 's> Locator<'l, 's> {
             };
         }
     }
+}
+
+/// The position of the description that `range` is about, among those of its function.
+pub fn description_number(range: &VariableRange) -> usize {
+    (range.tag & !Note::OUT_OF_SLOT) as usize
 }

@@ -355,7 +355,7 @@ impl Scopes<'_, '_> {
         let metadata = self.entries.metadata;
         let mut ranges = HashMap::<Placed, Vec<_>>::new();
         for range in &function.ranges {
-            let description = &function.descriptions[range.tag as usize];
+            let description = &function.descriptions[super::locations::description_number(range)];
             ranges
                 .entry((description.variable, description.inlined_at))
                 .or_default()

@@ -43,6 +43,7 @@ struct Item {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Column {
     Given,
+    Optimized,
     Prepared,
     Built,
     Round(u32),
@@ -55,6 +56,7 @@ impl Column {
     fn title(self) -> String {
         match self {
             Self::Given => "IR".into(),
+            Self::Optimized => "Optimized IR".into(),
             Self::Prepared => "Prepared IR".into(),
             Self::Built => "DAG as built".into(),
             Self::Round(round) => format!("DAG after round {round}"),

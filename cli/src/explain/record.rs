@@ -9,11 +9,11 @@ use std::collections::{BTreeSet, HashMap};
 use std::fmt::{self, Display};
 
 use super::{ArenaUse, Column, Explanation, Group, Item, ItemId};
-use dagling_targets::Event;
 use dagling_targets::inspect::{DagView, Stage, View};
-use dagling_targets::ir::{Block, Function, Lines};
+use dagling_targets::ir::{Block, Function, Lines, Value};
 use dagling_targets::target::patterns::RuleTable;
 use dagling_targets::target::templates::Templates;
+use dagling_targets::{Event, Phase};
 
 pub struct Recorder {
     explanation: Explanation,
@@ -31,6 +31,7 @@ pub struct Recorder {
     /// The live nodes of the latest DAG, sorted by number.
     nodes: Vec<(usize, ItemId)>,
     round: u32,
+    is_optimized: bool,
     /// In the order of selection.
     subjects: Vec<Subject>,
     pass: Option<Pass>,
@@ -83,6 +84,7 @@ impl Recorder {
             origins: vec![],
             nodes: vec![],
             round: 0,
+            is_optimized: false,
             subjects: vec![],
             pass: None,
         }
@@ -101,9 +103,22 @@ impl Recorder {
 
     pub fn hear(&mut self, event: Event<'_>) {
         match event {
-            Event::Made(View::Given(function)) => {
+            Event::Made(View::Given(function)) if self.is_optimized => {
+                self.listing(Column::Optimized, |line| function.lines(line))
+            }
+            Event::Made(View::Unoptimized(function) | View::Given(function)) => {
                 self.listing(Column::Given, |line| function.lines(line))
             }
+            Event::Renumbered(origins) => {
+                let line = |(new, old): (u32, &Value)| Some((new, *self.lines.get(&old.0)?));
+                self.lines = (0..).zip(origins).filter_map(line).collect();
+                self.is_optimized = true;
+            }
+            // Building ended when optimizing began.
+            Event::Ended {
+                phase: Phase::Build,
+                ..
+            } if self.is_optimized => {}
             Event::Made(View::Prepared(function)) => self.prepared(function),
             Event::Made(View::Dag(stage, dag)) => self.dag(stage, dag),
             Event::Made(View::Machine(listing)) if let Some(pass) = &mut self.pass => {

@@ -6,7 +6,7 @@ use std::io::Write;
 use anyhow::{Context, Result};
 use dagling_llvm::{Bump, FunctionReader, Global, GlobalId, Module};
 use dagling_targets::{
-    Arena, Block, Event, Function, Level, Opcode, Options, Profile, Target, Wasm,
+    Arena, Block, Code, Error, Event, Function, Level, Opcode, Options, Profile, Target, Wasm,
 };
 
 use super::diagnostics;
@@ -139,6 +139,7 @@ impl<'t, 's> Worker<'t, 's> {
             .with_context(|| format!("{path}: in `{}`", String::from_utf8_lossy(name)))?;
         let trace = |event: Event<'_>| print_phase(name, event);
         let mut options: Options<'_> = self.options_for(module, global);
+        let optimizes = settings.optimizes && !global.is_optimize_none();
         if may_be_observed && self.is_traced(name) {
             options.observer = Some(&trace);
         } else if may_be_observed && let Some(observer) = *observer {
@@ -162,8 +163,21 @@ impl<'t, 's> Worker<'t, 's> {
             .as_ref()
             .is_some_and(|wasm| reader.has_atomics() && loses_atomics(wasm, &function));
         let output_bytes = output.len();
-        let code = dagling_targets::compile(function, target, &options, output)
-            .map_err(|error| failed(reader.locate(error)))?;
+        let code = match generate(function, target, &options, optimizes, output) {
+            Ok(code) => code,
+            // The optimizer renumbers values, so the function as it was read must show the place.
+            Err(error) if optimizes && error.value().is_some() => {
+                let given = reader.read(module, id, &mut arena).map_err(failed)?;
+                options.observer = None;
+                let mut scratch = output_memory(output_bytes)?;
+                let located = dagling_targets::compile(given, target, &options, &mut scratch).err();
+                let located = located.filter(|located| located.message() == error.message());
+                return Err(failed(
+                    reader.locate(located.unwrap_or(error.without_value())),
+                ));
+            }
+            Err(error) => return Err(failed(reader.locate(error))),
+        };
 
         let mut warnings = vec![];
         if diagnostics::refers_to_flagged(&code, reader) {
@@ -174,7 +188,7 @@ impl<'t, 's> Worker<'t, 's> {
                 .map_err(failed)?;
             options.observer = None;
             let mut scratch = output_memory(output_bytes)?;
-            let marked = dagling_targets::compile(marked, target, &options, &mut scratch)
+            let marked = generate(marked, target, &options, optimizes, &mut scratch)
                 .map_err(|error| failed(reader.locate(error)))?;
             warnings = diagnostics::check_calls(
                 &marked,
@@ -213,6 +227,20 @@ impl<'t, 's> Worker<'t, 's> {
             is_single_threaded,
         })
     }
+}
+
+/// Compiles `function`, after the optimizer if `optimizes`.
+fn generate<'o>(
+    mut function: Function<'_>,
+    target: &dyn Target,
+    options: &Options<'_>,
+    optimizes: bool,
+    output: &'o mut [u8],
+) -> Result<Code<'o>, Error> {
+    if optimizes {
+        function = dagling_targets::optimize(function, target, options)?;
+    }
+    dagling_targets::compile(function, target, options, output)
 }
 
 fn print_phase(function: &[u8], event: Event<'_>) {

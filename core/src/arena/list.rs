@@ -82,6 +82,10 @@ impl<'a, T: Copy> List<'a, T> {
         Some(last)
     }
 
+    pub fn last(&self) -> Option<T> {
+        self.get(self.len.checked_sub(1)?).copied()
+    }
+
     pub fn truncate(&mut self, len: usize) {
         self.len = self.len.min(len);
     }

@@ -7,7 +7,7 @@ use super::{Dag, Node, Val};
 use crate::ir::eval::float::Float;
 use crate::ir::eval::word;
 use crate::ir::{FloatCondition, Opcode, Shape, Type};
-use crate::support::{low_mask, sign_extend};
+use crate::support::sign_extend;
 
 /// How many combinations may be under way, one within another. It bounds the stack.
 const DEPTH_LIMIT: u8 = 3;
@@ -111,14 +111,12 @@ impl Dag<'_> {
         let [a, b, _] = node.args;
         let bits = node.ty.lane_bits();
         match (node.opcode, self.number(b)?) {
-            (Add | Sub | Or | Xor | Shl | LShr | AShr | RotL | RotR, 0)
-            | (Mul | UDiv | SDiv, 1) => Some(a),
-            (Mul | And | UMulHigh | SMulHigh, 0) => Some(b),
+            (opcode, number) if word::is_neutral(opcode, number) => Some(a),
+            (opcode, number) if word::is_absorbing(opcode, number, bits) => Some(b),
             (And, mask) if bits <= 64 && self.possible_ones(a) & !mask == 0 => Some(a),
             (And, mask) if bits <= 64 && self.possible_ones(a) & mask == 0 => {
                 Some(self.constant(node.ty, 0))
             }
-            (Or, mask) if bits <= 64 && mask == low_mask(bits) => Some(b),
             _ => None,
         }
     }

@@ -1,5 +1,5 @@
-//! Aliases: instructions that stand for other values while a function is being built. None is left
-//! when it is finished.
+//! Aliases: instructions that stand for other values while a function is being built or
+//! optimized. None is left when it is finished.
 
 use super::{Function, Inst, Opcode, Type, Value};
 use crate::arena::Region;
@@ -8,7 +8,7 @@ use crate::error::Result;
 
 /// An instruction that stands for `target`. With `Value::NONE` it is a placeholder, whose target is
 /// not yet known.
-pub(super) fn alias(ty: Type, target: Value) -> Inst {
+pub(crate) fn alias(ty: Type, target: Value) -> Inst {
     Inst::with_operands(Opcode::Alias, ty, &[target], 0)
 }
 
@@ -41,7 +41,7 @@ fn target(function: &Function<'_>, value: Value) -> Option<Value> {
 /// What `start` stands for. Each alias on the way is pointed straight at that. A cycle, which only
 /// unreachable code can hold, is undefined.
 #[inline]
-pub(super) fn follow(function: &mut Function<'_>, start: Value) -> Result<Value> {
+pub(crate) fn follow(function: &mut Function<'_>, start: Value) -> Result<Value> {
     if target(function, start).is_none() {
         return Ok(start);
     }
@@ -65,7 +65,7 @@ fn shorten_chain(function: &mut Function<'_>, start: Value) -> Result<Value> {
 
 /// Replaces each use of an alias by what it stands for.
 #[inline(never)]
-pub(super) fn remove_all(function: &mut Function<'_>, scratch: Region<'_>) -> Result {
+pub(crate) fn remove_all(function: &mut Function<'_>, scratch: Region<'_>) -> Result {
     let replacements = scratch.filled(function.value_count(), Value::NONE)?;
     for (index, replacement) in (0..).zip(replacements.iter_mut()) {
         *replacement = follow(function, Value(index))?;

@@ -41,6 +41,12 @@ pub struct Note {
     pub tag: u32,
 }
 
+impl Note {
+    /// Added to the tag of a variable that lay in a slot, in the notes that give its values once the
+    /// optimizer has removed that.
+    pub const OUT_OF_SLOT: u32 = 1 << 31;
+}
+
 #[derive(Clone, Copy)]
 pub(crate) enum Annotation {
     /// The source of the instructions from `first` on.

@@ -321,7 +321,7 @@ detail_enum! {
 }
 
 /// The properties of a memory access.
-// The low five bits are the logarithm of the alignment. All of it fits in 16 bits.
+// The low five bits are the logarithm of the alignment. All that a target needs fits in 16 bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Access(#[doc(hidden)] pub u32);
 
@@ -332,6 +332,8 @@ impl Access {
     const ORDERING_SHIFT: u32 = 7;
     const OPERATION_SHIFT: u32 = 10;
     const SINGLE_THREAD: u32 = 1 << 15;
+    const REGION_SHIFT: u32 = 16;
+    const READ_ONLY: u32 = 1 << 24;
 
     /// At any address.
     pub const UNALIGNED: Self = Self(0);
@@ -345,10 +347,28 @@ impl Access {
     pub const fn volatile(self) -> Self {
         Self(self.0 | Self::VOLATILE)
     }
+
+    /// Promises [`optimize`](crate::optimize) that no access in another region touches the same
+    /// bytes. The numbers are the caller's to choose, but zero is no region, and may overlap any.
+    pub const fn in_region(self, region: u8) -> Self {
+        Self(self.0 & !(0xFF << Self::REGION_SHIFT) | (region as u32) << Self::REGION_SHIFT)
+    }
+
+    /// Promises [`optimize`](crate::optimize) that the bytes which a load reads do not change while
+    /// the function runs, not even in what it calls. On any other access it means nothing.
+    pub const fn read_only(self) -> Self {
+        Self(self.0 | Self::READ_ONLY)
+    }
 }
 
 #[doc(hidden)]
 impl Access {
+    /// Has each bit that the access of a load or a store may have.
+    pub const PLAIN_BITS: Self = Self::aligned(1 << 31)
+        .volatile()
+        .in_region(u8::MAX)
+        .read_only();
+
     pub const fn alignment(self) -> u32 {
         1 << (self.0 & Self::ALIGNMENT)
     }
@@ -366,6 +386,22 @@ impl Access {
     /// For a block copy or fill that may not become a call.
     pub const fn inline(self) -> Self {
         Self(self.0 | Self::INLINE)
+    }
+
+    pub const fn without_inline(self) -> Self {
+        Self(self.0 & !Self::INLINE)
+    }
+
+    pub const fn region(self) -> u8 {
+        (self.0 >> Self::REGION_SHIFT) as u8
+    }
+
+    pub const fn is_read_only(self) -> bool {
+        self.0 & Self::READ_ONLY != 0
+    }
+
+    pub const fn without_read_only(self) -> Self {
+        Self(self.0 & !Self::READ_ONLY)
     }
 
     pub const fn is_inline(self) -> bool {

@@ -26,6 +26,8 @@ pub enum Phase {
     Emit,
     /// Placing code at its address.
     Install,
+    /// Optimizing the IR.
+    Optimize,
 }
 
 impl Fault {
@@ -77,7 +79,7 @@ impl Error {
     }
 
     /// The instruction at fault, where there is one. If a call of the builder failed, it is the one
-    /// that would have come next.
+    /// that would have come next. After [`optimize`](crate::optimize), values have new numbers.
     pub const fn value(&self) -> Option<Value> {
         self.value
     }
@@ -98,6 +100,15 @@ impl Error {
         Self {
             #[cfg(debug_assertions)]
             location: None,
+            ..self
+        }
+    }
+
+    /// For a front end that cannot tell where the value came from. Unstable.
+    #[doc(hidden)]
+    pub const fn without_value(self) -> Self {
+        Self {
+            value: None,
             ..self
         }
     }
@@ -134,6 +145,7 @@ impl fmt::Display for Error {
             Phase::Allocate => "allocating registers",
             Phase::Emit => "encoding",
             Phase::Install => "installing",
+            Phase::Optimize => "optimizing",
         };
         match (self.kind(), self.detail) {
             (ErrorKind::OutOfMemory | ErrorKind::OutOfFuel, _) => {

@@ -199,6 +199,7 @@ pub struct Function<'a> {
     pub(crate) attributes: Attributes,
     pub(crate) annotations: Annotations<'a>,
     pub(crate) building_fuel: u64,
+    pub(crate) optimizing_fuel: u64,
 }
 
 #[doc(hidden)]
@@ -228,7 +229,14 @@ impl<'a> Function<'a> {
             attributes: Attributes::default(),
             annotations: Annotations::NONE,
             building_fuel: 0,
+            optimizing_fuel: 0,
         }
+    }
+
+    /// What optimizing has left of the `fuel` that it shares with compiling.
+    pub(crate) fn fuel_left(&self, fuel: Option<u64>) -> u64 {
+        fuel.unwrap_or(u64::MAX)
+            .saturating_sub(self.optimizing_fuel)
     }
 
     pub fn attributes(&self) -> Attributes {

@@ -5,7 +5,7 @@
 //! The [`Builder`] is the only way to make a [`Function`], and verifies it, so every later phase
 //! may trust its types and its dominance.
 
-mod aliases;
+pub(crate) mod aliases;
 pub mod analysis;
 pub mod annotations;
 mod builder;
@@ -28,7 +28,7 @@ mod size;
 pub mod traps;
 mod types;
 mod value;
-mod variables;
+pub(crate) mod variables;
 pub(crate) mod verify;
 
 pub use builder::Builder;

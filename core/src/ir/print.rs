@@ -208,10 +208,14 @@ impl Function<'_> {
 
 fn access(f: &mut Formatter<'_>, access: Access) -> fmt::Result {
     write!(f, " align {}", access.alignment())?;
+    if access.region() != 0 {
+        write!(f, " region {}", access.region())?;
+    }
     words(
         f,
         &[
             (access.is_volatile(), "volatile"),
+            (access.is_read_only(), "readonly"),
             (access.is_inline(), "inline"),
             (access.is_single_thread(), "singlethread"),
         ],

@@ -139,6 +139,9 @@ impl Syntax<'_> {
     fn bound(&self, bound: &Value) -> String {
         match tagged(bound) {
             ("trait_bound", bound) if bound["modifier"] == "none" => self.path(&bound["trait"]),
+            ("trait_bound", bound) if bound["modifier"] == "maybe" => {
+                format!("?{}", self.path(&bound["trait"]))
+            }
             ("use", captured) => format!(
                 "use<{}>",
                 each(captured, ", ", |argument| self.argument(argument))

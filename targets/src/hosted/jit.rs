@@ -8,7 +8,7 @@ use core::mem::MaybeUninit;
 
 use dagling_core::{
     Arena, Builder, Code, Error, Import, Installer, Level, NativeTarget, Options, Phase, Signature,
-    Symbol, compile, fault,
+    Symbol, compile, fault, optimize,
 };
 
 use super::Mapping;
@@ -38,6 +38,8 @@ use crate::HOST;
 pub struct Jit<'t> {
     /// How to compile.
     pub options: Options<'t>,
+    /// Has each function [optimized](optimize) before it is compiled. Off at first.
+    pub optimizes: bool,
     /// [`HOST`], or its architecture with other features or another profile.
     pub target: &'t dyn NativeTarget,
     /// Finds what the function imports. For a routine that it does not find,
@@ -58,6 +60,7 @@ impl Jit<'_> {
     pub fn new(level: Level) -> Self {
         Self {
             options: Options::new(level),
+            optimizes: false,
             target: &const { HOST },
             resolve: &|_| None,
             arena_bytes: 256 << 20,
@@ -80,8 +83,12 @@ impl Jit<'_> {
         let mut builder = Builder::new(&mut arena, signature);
         builder.set_fuel(self.options.fuel.unwrap_or(u64::MAX));
         build(&mut builder);
+        let mut function = builder.finish()?;
+        if self.optimizes {
+            function = optimize(function, self.target, &self.options)?;
+        }
         let output = &mut output.bytes()[..self.output_bytes];
-        let code = compile(builder.finish()?, self.target, &self.options, output)?;
+        let code = compile(function, self.target, &self.options, output)?;
         self.install(&code, &mut arena)
     }
 
@@ -117,6 +124,7 @@ impl fmt::Debug for Jit<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Jit")
             .field("options", &self.options)
+            .field("optimizes", &self.optimizes)
             .finish_non_exhaustive()
     }
 }

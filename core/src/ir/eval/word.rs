@@ -53,6 +53,27 @@ pub fn evaluate(opcode: Opcode, detail: u32, bits: u32, a: u64, b: u64) -> Optio
     })
 }
 
+/// Whether `x opcode number` is `x`.
+#[inline(always)]
+pub fn is_neutral(opcode: Opcode, number: u64) -> bool {
+    use Opcode::*;
+    matches!(
+        (opcode, number),
+        (Add | Sub | Or | Xor | Shl | LShr | AShr | RotL | RotR, 0) | (Mul | UDiv | SDiv, 1)
+    )
+}
+
+/// Whether `x opcode number` is `number`, in `bits` bits.
+#[inline(always)]
+pub fn is_absorbing(opcode: Opcode, number: u64, bits: u32) -> bool {
+    use Opcode::*;
+    match opcode {
+        Mul | And | UMulHigh | SMulHigh => number == 0,
+        Or => bits <= 64 && number == low_mask(bits),
+        _ => false,
+    }
+}
+
 /// Whether `condition` holds of operands in this `order`.
 pub fn holds(condition: IntCondition, order: Ordering) -> bool {
     match condition.unsigned() {

@@ -93,21 +93,21 @@ struct VariableData {
 type Resolve =
     fn(&mut Variables<'_>, &mut Function<'_>, &Cfg<'_>, &Dominators<'_>, Region<'_>) -> Result;
 
-pub(super) struct Variables<'a> {
+pub(crate) struct Variables<'a> {
     declared: List<'a, VariableData>,
     occurrences: List<'a, Occurrence>,
     runs: List<'a, Run>,
     /// Where the run of the current block starts.
     first_local: OccurrenceId,
     /// Set by the first read, so that a program that makes none does not link it.
-    pub(super) resolve: Option<Resolve>,
+    pub(crate) resolve: Option<Resolve>,
     /// Some variable is set to a read handle.
     has_copies: bool,
 }
 
 /// Recording.
 impl<'a> Variables<'a> {
-    pub(super) fn new(region: Region<'a>) -> Self {
+    pub(crate) fn new(region: Region<'a>) -> Self {
         Self {
             declared: List::new(region),
             occurrences: List::new(region),
@@ -119,8 +119,50 @@ impl<'a> Variables<'a> {
     }
 
     #[inline]
-    pub(super) fn start_block(&mut self) {
+    pub(crate) fn start_block(&mut self) {
         self.first_local = OccurrenceId(self.occurrences.len() as u32);
+    }
+
+    #[inline(always)]
+    pub(crate) fn declare(&mut self, ty: Type) -> Result<Variable> {
+        if self.declared.len() >= LIMIT as usize {
+            return Err(TOO_MANY);
+        }
+        let data = VariableData {
+            ty,
+            latest: OccurrenceId::NONE,
+            undefined: Value::NONE,
+        };
+        self.declared.push(data).map(Variable)
+    }
+
+    /// What `variable` holds, if the current block has read or set it.
+    #[inline(always)]
+    pub(crate) fn in_block(&mut self, variable: Variable) -> Option<Value> {
+        let latest = self.declared.get(variable.index())?.latest;
+        self.local(latest).map(|latest| latest.value)
+    }
+
+    /// What `variable` holds at this point of the current `block`: a value, or a read handle.
+    #[inline(always)]
+    pub(crate) fn get(&mut self, variable: Variable, block: Block) -> Result<Value> {
+        let latest = self.data(variable)?.latest;
+        if let Some(latest) = self.local(latest) {
+            return Ok(latest.value);
+        }
+        self.resolve = Some(resolve);
+        self.record(variable, block, None)
+    }
+
+    /// Gives the declared `variable` a new value, at this point of the current `block`.
+    #[inline(always)]
+    pub(crate) fn set(&mut self, variable: Variable, block: Block, value: Value) -> Result {
+        self.has_copies |= OccurrenceId::of_handle(value).0 < LIMIT;
+        match self.local(self.data(variable)?.latest) {
+            Some(latest) if !latest.is_read() => latest.value = value,
+            _ => _ = self.record(variable, block, Some(value))?,
+        }
+        Ok(())
     }
 
     /// Whether `value` is the handle of a read that came before the current block.
@@ -333,16 +375,7 @@ impl Builder<'_> {
     pub fn variable(&mut self, ty: Type) -> Variable {
         self.attempt(Variable::NONE, |builder| {
             ensure!(ty != Type::VOID, Invalid, "a variable is void");
-            let declared = &mut builder.variables.declared;
-            if declared.len() >= LIMIT as usize {
-                return Err(TOO_MANY);
-            }
-            let data = VariableData {
-                ty,
-                latest: OccurrenceId::NONE,
-                undefined: Value::NONE,
-            };
-            declared.push(data).map(Variable)
+            builder.variables.declare(ty)
         })
     }
 
@@ -351,13 +384,7 @@ impl Builder<'_> {
     pub fn get(&mut self, variable: Variable) -> Value {
         self.attempt(Value::NONE, |builder| {
             let block = builder.open_block()?;
-            let variables = &mut builder.variables;
-            let latest = variables.data(variable)?.latest;
-            if let Some(latest) = variables.local(latest) {
-                return Ok(latest.value);
-            }
-            variables.resolve = Some(resolve);
-            variables.record(variable, block, None)
+            builder.variables.get(variable, block)
         })
     }
 
@@ -365,7 +392,7 @@ impl Builder<'_> {
     #[cfg_attr(debug_assertions, track_caller)]
     pub fn set(&mut self, variable: Variable, value: Value) {
         self.attempt((), |builder| {
-            let VariableData { ty, latest, .. } = builder.variables.data(variable)?;
+            let ty = builder.variables.data(variable)?.ty;
             let operand = builder.examine(value);
             ensure!(
                 operand.ty == ty,
@@ -376,12 +403,7 @@ impl Builder<'_> {
             if !operand.is_available {
                 builder.doubts.include_everything();
             }
-            builder.variables.has_copies |= OccurrenceId::of_handle(value).0 < LIMIT;
-            match builder.variables.local(latest) {
-                Some(latest) if !latest.is_read() => latest.value = value,
-                _ => _ = builder.variables.record(variable, block, Some(value))?,
-            }
-            Ok(())
+            builder.variables.set(variable, block, value)
         });
     }
 }

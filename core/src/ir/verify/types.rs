@@ -273,7 +273,7 @@ fn is_detail_right(function: &Function<'_>, inst: &Inst) -> bool {
     let detail = inst.detail();
     let ty = inst.ty();
     let access = Access(inst.detail());
-    let plain = Access::aligned(1 << 31).volatile();
+    let plain = Access::PLAIN_BITS;
     let is_within = |allowed: Access| detail & !allowed.0 == 0;
     // The ordering and the operation must survive being read and written back.
     let is_atomic = |operation: AtomicOp| {
