@@ -44,11 +44,14 @@ yes:
 pub fn differential(bytes: &[u8]) -> Result<Reach> {
     let mut choices = Choices::new(bytes);
     // The engine is the slower by far.
-    let setup = Setup::chosen(
+    let mut setup = Setup::chosen(
         &mut choices,
         &[Architecture::X86, Architecture::X86, Architecture::Wasm],
         true,
     );
+    if setup.way.level == 2 && choices.bool() {
+        setup.way.level = 3;
+    }
     // Neither runtime has the routines for `bfloat`.
     let source = setup.program(choices, &[Feature::Bfloat]);
     Reach::of_program(compare(&setup, &source)).with_context(|| format!("; {setup}\n{source}"))

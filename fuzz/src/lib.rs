@@ -10,6 +10,7 @@ mod findings;
 mod forms;
 mod install;
 mod legalize;
+mod optimize;
 mod regalloc;
 #[cfg(test)]
 mod seeded;
@@ -40,6 +41,7 @@ pub use builder::builder;
 pub use differential::differential;
 pub use install::install;
 pub use legalize::legalize;
+pub use optimize::optimize;
 pub use regalloc::regalloc;
 pub use starve::starve;
 pub use stored::stored;
@@ -66,12 +68,14 @@ pub enum Reach {
 }
 
 impl Reach {
-    /// A generated program may pass more lanes to a function than WebAssembly's engines take.
+    /// A generated program may pass more lanes to a function than WebAssembly's engines take, or
+    /// than `preserve_nonecc` does in hardened code.
     fn of_program(outcome: anyhow::Result<()>) -> anyhow::Result<Self> {
+        let is_past_limit = |message: String| {
+            message.contains("limit of 1,000 parameters") || message.contains("at most ten words")
+        };
         match outcome {
-            Err(error) if format!("{error:#}").contains("limit of 1,000 parameters") => {
-                Ok(Self::Early)
-            }
+            Err(error) if is_past_limit(format!("{error:#}")) => Ok(Self::Early),
             _ => outcome.map(|()| Self::Whole),
         }
     }

@@ -26,6 +26,7 @@ mod shells {
     mod differential;
     mod install;
     mod legalize;
+    mod optimize;
     mod regalloc;
     mod starve;
     mod stored;
@@ -76,7 +77,12 @@ fn legalize() {
 
 #[test]
 fn differential() {
-    run(crate::differential, noise, 600, 100);
+    run(crate::differential, noise, 600, 99);
+}
+
+#[test]
+fn optimize() {
+    run(crate::optimize, noise, 400, 90);
 }
 
 #[test]

@@ -203,6 +203,7 @@ impl Setup {
     pub fn settings(&self) -> Settings {
         Settings {
             options: self.options(),
+            optimizes: self.way.level == 3,
             triple: Some(self.architecture.usual_triple().into()),
             cpu: self.cpu.into(),
             features: self.features.clone(),

@@ -46,7 +46,14 @@ fn programs_run_in_the_interpreter() {
 #[test]
 fn programs_run_from_both_tiers() {
     for_each_program(|_, path, expected| {
-        (0..3).try_for_each(|seed| check_native(Path::new(RUNNER), path, expected, &Way::all(seed)))
+        (0..3).try_for_each(|seed| {
+            check_native(
+                Path::new(RUNNER),
+                path,
+                expected,
+                &Way::with_optimizer(Way::all(seed)),
+            )
+        })
     });
 }
 
@@ -59,7 +66,7 @@ fn generated_programs_agree_with_the_interpreter() {
                 let outcome = check_program(
                     Path::new(RUNNER),
                     &Recipe::new(seed, &[]).program(),
-                    &Way::all(seed),
+                    &Way::with_optimizer(Way::all(seed)),
                 );
                 outcome.err().map(|error| format!("seed {seed}: {error:#}"))
             }),

@@ -8,8 +8,8 @@ use dagling_host_tests::generate::{Feature, Recipe};
 use dagling_host_tests::platform::Platform;
 use dagling_host_tests::{shapes, written_programs};
 
-/// For the baseline tier alone, and for `compile` at each level.
-const BUDGETS: [usize; 3] = [8 << 10; 3];
+/// For the baseline tier alone, for `compile` at each level, and for `optimize`.
+const BUDGETS: [usize; 4] = [8 << 10; 4];
 
 fn sources(platform: &Platform) -> impl Iterator<Item = String> {
     let written = written_programs().into_iter().map(|(_, source, _)| source);
@@ -59,7 +59,7 @@ fn stack_stays_within_the_budget() {
         let output = output_of(&mut command).unwrap();
         let found: Vec<usize> = output.lines().map(|line| line.parse().unwrap()).collect();
         println!(
-            "{name}: {found:?} bytes of stack, with the baseline tier alone, at -O0 and at -O2"
+            "{name}: {found:?} bytes of stack, with the baseline tier alone, at -O0, at -O2 and optimizing"
         );
         depths.extend(found);
     }

@@ -11,7 +11,9 @@ use anyhow::{Context, Result, ensure};
 use dagling::architecture::Architecture;
 use dagling_host_tests::generate::Choices;
 use dagling_host_tests::{ARENA_BYTES, wasm};
-use dagling_targets::{Arena, Builder, Code, Error, ErrorKind, Wasm, WasmModule, compile};
+use dagling_targets::{
+    Arena, Builder, Code, Error, ErrorKind, Wasm, WasmModule, compile, optimize,
+};
 
 use crate::Reach;
 use crate::setup::Setup;
@@ -50,6 +52,7 @@ pub fn builder(bytes: &[u8]) -> Result<Reach> {
 fn build(bytes: &[u8], notes: Notes, text: &mut Option<Vec<u8>>) -> Result<Reach> {
     let mut choices = Choices::new(bytes);
     let setup = Setup::chosen(&mut choices, &Architecture::ALL, false);
+    let optimizes = choices.one_in(3);
     let target = setup.target()?;
     let signature = OwnedSignature::chosen(&mut choices);
     let mut memory = Box::new_uninit_slice(ARENA_BYTES);
@@ -78,10 +81,13 @@ fn build(bytes: &[u8], notes: Notes, text: &mut Option<Vec<u8>>) -> Result<Reach
 
     // Printing is part of the API, and the text is what explains a failure.
     let mut listing = String::new();
-    let code = b.finish().and_then(|function| {
+    let code = b.finish().and_then(|mut function| {
         listing = function.to_string();
         let mut options = setup.options();
         options.fuel = Some(FUEL);
+        if optimizes {
+            function = optimize(function, &*target, &options)?;
+        }
         compile(function, &*target, &options, &mut output)
     });
     *text = code.as_ref().ok().map(|code| code.text().into());
@@ -100,7 +106,7 @@ fn build(bytes: &[u8], notes: Notes, text: &mut Option<Vec<u8>>) -> Result<Reach
         Ok(_) => Ok(Reach::Whole),
         Err(error) => judge(error),
     };
-    reach.with_context(|| format!("; {setup}\n{listing}"))
+    reach.with_context(|| format!("; {setup}, optimized: {optimizes}\n{listing}"))
 }
 
 /// WebAssembly's validator is a second opinion on any code, even code that must not run.

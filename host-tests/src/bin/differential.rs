@@ -72,7 +72,14 @@ fn check(platform: Option<&'static Platform>, recipes: &[Recipe]) -> Result<Vec<
     let runner = std::env::current_exe()?;
     Ok(recipes
         .iter()
-        .map(|recipe| check_program(&runner, &recipe.program(), &Way::all(recipe.seed())).err())
+        .map(|recipe| {
+            check_program(
+                &runner,
+                &recipe.program(),
+                &Way::with_optimizer(Way::all(recipe.seed())),
+            )
+            .err()
+        })
         .collect())
 }
 

@@ -2,7 +2,7 @@
 //! baseline tier and the installer. It has no allocator, so linking it proves that dagling needs
 //! none.
 //!
-//! The optimizer cannot see the function, the target's features or the options, so it keeps all
+//! Rust's compiler cannot see the function, the target's features or the options, so it keeps all
 //! that any of them could need.
 
 #![no_std]
@@ -12,7 +12,7 @@ use core::mem::MaybeUninit;
 
 use dagling_targets::{
     Arena, BaselineTarget, Code, Error, Installer, NativeTarget, Options, Symbol, Target, compile,
-    compile_baseline,
+    compile_baseline, optimize,
 };
 
 /// Compiles an example into `output`.
@@ -21,9 +21,12 @@ pub fn compile_example<'o>(
     target: &(impl Target + BaselineTarget),
     output: &'o mut [u8],
 ) -> Result<Code<'o>, Error> {
-    let function = black_box(dagling_examples::sum_of_squares(arena)?);
+    let mut function = black_box(dagling_examples::sum_of_squares(arena)?);
     let options = black_box(Options::default());
     let target = black_box(target);
+    if cfg!(feature = "optimizer") {
+        function = optimize(function, target, &options)?;
+    }
     if cfg!(feature = "baseline") {
         compile_baseline(function, target, &options, black_box(output))
     } else {

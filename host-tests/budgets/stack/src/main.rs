@@ -1,5 +1,5 @@
 //! `dagling-stack TARGET FILE.ll...` prints the most stack that `compile_baseline` takes, and
-//! `compile` at each level. The builder and the verifier are included.
+//! `compile` at each level, and `optimize`. The builder and the verifier are included.
 
 use std::ffi::c_void;
 use std::mem::MaybeUninit;
@@ -9,6 +9,7 @@ use dagling_llvm::{Bump, Contents, FunctionReader, GlobalId, Module, Outline};
 use dagling_targets::{
     AArch64, Access, Arena, BaselineTarget, Builder, Error, Function, Hexagon, IntCondition, Level,
     Options, Param, Signature, Symbol, Target, Type, Wasm, X86, compile, compile_baseline,
+    optimize,
 };
 
 const ARENA_BYTES: usize = 64 << 20;
@@ -24,6 +25,7 @@ impl<T: Target + BaselineTarget> Both for T {}
 enum Entry<'t> {
     Baseline(&'t dyn BaselineTarget),
     Both(&'t dyn Target, Level),
+    Optimizer(&'t dyn Target),
 }
 
 impl Entry<'_> {
@@ -33,12 +35,15 @@ impl Entry<'_> {
         match self {
             Self::Baseline(target) => {
                 compile_baseline(slot.take().unwrap(), target, &Options::default(), output)
+                    .map(drop)
             }
             Self::Both(target, level) => {
-                compile(slot.take().unwrap(), target, &Options::new(level), output)
+                compile(slot.take().unwrap(), target, &Options::new(level), output).map(drop)
+            }
+            Self::Optimizer(target) => {
+                optimize(slot.take().unwrap(), target, &Options::default()).map(drop)
             }
         }
-        .map(drop)
     }
 }
 
@@ -180,6 +185,7 @@ fn main() {
         Entry::Baseline(target),
         Entry::Both(target, Level::Fast),
         Entry::Both(target, Level::Optimized),
+        Entry::Optimizer(target),
     ] {
         println!("{}", deepest(entry, &arguments[2..]));
     }

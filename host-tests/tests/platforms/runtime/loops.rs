@@ -269,7 +269,7 @@ fn check(tools: &Toolchain) -> Result<()> {
         .with_clobbers(&spoilt);
 
     let rounds = std::env::var("DAGLING_ROUNDS").map_or(Ok(1), |rounds| rounds.parse())?;
-    for (seed, way) in (0..).zip((0..rounds).flat_map(|_| Way::portable(3))) {
+    for (seed, way) in (0..).zip((0..rounds).flat_map(|_| Way::with_optimizer(Way::portable(3)))) {
         let random = &mut Rng::with_seed(seed);
         let mut run = || {
             let mut program = Program::new(platform, way, Profile::NONE)?;

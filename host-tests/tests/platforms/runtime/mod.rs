@@ -18,7 +18,7 @@ use dagling_host_tests::samples;
 use dagling_host_tests::toolchain::Toolchain;
 use dagling_targets::{
     Arena, Builder, Code, Installed, Installer, NativeTarget, Param, Profile, Register, Signature,
-    Symbol, compile,
+    Symbol, compile, optimize,
 };
 
 const MAIN: Symbol = Symbol::new(0).unwrap().near();
@@ -94,14 +94,14 @@ impl Program {
             b.attributes().blinding_key = Some(u128::from(self.way.blinding_seed).to_le_bytes());
         }
         build(&mut b);
-        let mut options = self.way.settings().options;
+        let settings = self.way.settings();
+        let mut options = settings.options;
         options.relocation_model = self.platform.relocation_model;
-        let code = compile(
-            b.finish()?,
-            &*self.target,
-            &options,
-            vec![0; 16 << 10].leak(),
-        );
+        let mut function = b.finish()?;
+        if settings.optimizes {
+            function = optimize(function, &*self.target, &options)?;
+        }
+        let code = compile(function, &*self.target, &options, vec![0; 16 << 10].leak());
         self.functions
             .push((symbol, code.with_context(|| format!("in {symbol}"))?));
         Ok(())

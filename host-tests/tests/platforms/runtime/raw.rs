@@ -178,7 +178,7 @@ fn check(tools: &Toolchain) -> Result<()> {
         let zero = b.int(Type::I32, 0);
         b.ret(&[zero]);
     };
-    for way in Way::portable(3) {
+    for way in Way::with_optimizer(Way::portable(3)) {
         let mut run = || {
             let mut program = Program::new(platform, way, Profile::NONE)?;
             program.add(MIX, &UNARY, mix)?;

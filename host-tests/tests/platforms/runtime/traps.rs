@@ -295,7 +295,7 @@ fn check(tools: &Toolchain) -> Result<()> {
         _ => Profile::NONE,
     };
     let mut turn = 0;
-    for way in Way::portable(3) {
+    for way in Way::with_optimizer(Way::portable(3)) {
         for (base, leaves) in bases
             .into_iter()
             .flat_map(|base| [(base, true), (base, false)])
