@@ -1,9 +1,9 @@
 //! Turns the graph back into a finished function, whose blocks are ranges.
 //!
 //! The values that are left get new numbers: the parameters, then each reachable block's phis and
-//! instructions, and then the floating values that those use. Constants that only debug information
-//! names come last, so that they shift nothing. The instructions are copied aside, and back over
-//! the old ones.
+//! instructions, and then the floating values that those use. A value that only debug information
+//! names goes too, since even a constant that is never used can sway a later phase. The
+//! instructions are copied aside, and back over the old ones.
 
 use super::graph::Graph;
 use super::notes;
@@ -102,7 +102,7 @@ pub(super) fn run(graph: &mut Graph<'_, '_>, options: &Options<'_>, scratch: Reg
     }
     renumber_slots(graph, &numbering, scratch)?;
     if DEBUGS && graph.annotations.is_some() {
-        annotate(graph, &mut numbering, &placed_notes, scratch)?;
+        annotate(graph, &numbering, &placed_notes, scratch)?;
     }
     if INSPECTS && options.observer.is_some() {
         let origins = scratch.generated(numbering.old.len(), |position| {
@@ -171,7 +171,7 @@ fn renumber_slots(
 /// Writes the annotations again, with the new numbers.
 fn annotate(
     graph: &mut Graph<'_, '_>,
-    numbering: &mut Numbering<'_>,
+    numbering: &Numbering<'_>,
     placed_notes: &List<'_, Note>,
     scratch: Region<'_>,
 ) -> Result {
@@ -220,9 +220,6 @@ fn annotate(
         }
     }
     for note in placed_notes.iter() {
-        if graph.inst(note.value).opcode() == Opcode::Const {
-            numbering.assign(note.value)?;
-        }
         let value = numbering.get(note.value);
         annotations.push(Annotation::Note(Note { value, ..note }))?;
     }
