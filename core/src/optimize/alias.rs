@@ -47,6 +47,7 @@ pub(super) struct Place {
 
 impl Graph<'_, '_> {
     /// The place of no bytes at `address`.
+    #[cfg_attr(feature = "speed", inline(always))]
     pub fn place_at(&self, address: Value) -> Place {
         let mut place = Place {
             base: address,
@@ -93,6 +94,7 @@ impl Graph<'_, '_> {
     }
 
     /// The bytes that the `PtrAdd` `inst` adds, if they are a constant.
+    #[cfg_attr(feature = "speed", inline)]
     pub fn constant_step(&self, inst: &Inst) -> Option<u64> {
         let index = self.signed_number(inst.as_pointer_sum().index)?;
         Some((index as u64).wrapping_mul(inst.stride().into()))
@@ -104,6 +106,7 @@ impl Graph<'_, '_> {
 
     /// What `inst` accesses through its operand at `position`, if it is a load, a store, a copy or
     /// a fill, and that is an address of it.
+    #[cfg_attr(feature = "speed", inline(always))]
     pub fn place_of(&self, inst: &Inst, position: usize) -> Option<Place> {
         use Opcode::*;
         let operands = self.operands(inst);
@@ -154,6 +157,8 @@ pub(super) struct SlotUse {
     pub is_indexed: bool,
     pub is_accessed: bool,
     pub is_read: bool,
+    /// It is a side of a copy or a fill.
+    pub is_copied: bool,
 }
 
 pub(super) struct Aliases<'s> {
@@ -170,27 +175,38 @@ impl<'s> Aliases<'s> {
         let mut aliases = Self {
             slots: scratch.filled(graph.slots.len(), unseen)?,
         };
-        if aliases.slots.is_empty() {
-            return Ok(aliases);
+        if !aliases.slots.is_empty() {
+            scratch.nested(|scratch| aliases.note_uses(graph, cfg, scratch))?;
+        }
+        Ok(aliases)
+    }
+
+    fn note_uses(&mut self, graph: &Graph<'_, '_>, cfg: &Cfg<'_>, scratch: Region<'_>) -> Result {
+        // Whether each value is the address of a slot, or a sum that starts from one.
+        let is_in_frame = scratch.generated(graph.value_count(), |index| {
+            graph.insts[index].opcode() == Opcode::SlotAddress
+        })?;
+        for &block in cfg.order {
+            let mut cursor = graph.cursor(block);
+            while let Some((value, inst)) = cursor.next(graph) {
+                for (position, operand) in graph.operands(&inst).iter().enumerate() {
+                    if is_in_frame.get(operand.index()) == Some(&true) {
+                        is_in_frame[value.index()] = inst.opcode() == Opcode::PtrAdd;
+                        self.note_use(graph, (value, &inst), position);
+                    }
+                }
+            }
         }
         for &block in cfg.order {
             for (_, phi) in graph.phis(block) {
-                if phi.ty().is_pointer() {
-                    for edge in graph.incoming(&phi) {
-                        aliases.note_escape(graph.place_at(edge.value).root);
-                    }
-                }
-            }
-            let mut cursor = graph.cursor(block);
-            while let Some((value, inst)) = cursor.next(graph) {
-                for (position, &operand) in graph.operands(&inst).iter().enumerate() {
-                    if graph.type_of(operand).is_pointer() {
-                        aliases.note_use(graph, (value, &inst), position);
+                for edge in graph.incoming(&phi) {
+                    if is_in_frame.get(edge.value.index()) == Some(&true) {
+                        self.note_escape(graph.place_at(edge.value).root);
                     }
                 }
             }
         }
-        Ok(aliases)
+        Ok(())
     }
 
     fn note_escape(&mut self, root: Root) {
@@ -212,6 +228,7 @@ impl<'s> Aliases<'s> {
             let usage = &mut self.slots[slot.index()];
             usage.is_indexed |= graph.slot_around(&place).is_none();
             usage.is_accessed = true;
+            usage.is_copied |= !matches!(inst.opcode(), Opcode::Load | Opcode::Store);
             usage.is_read |= inst.opcode() == Opcode::Load || position == 1;
         }
     }

@@ -117,6 +117,7 @@ impl<'s> Facts<'s> {
     }
 
     /// None unless `value` is a scalar integer or pointer of at most 64 bits.
+    #[cfg_attr(feature = "speed", inline)]
     pub fn range(&self, graph: &Graph<'_, '_>, value: Value) -> Option<Range> {
         let inst = graph.inst(value);
         let mask = graph.mask_of(inst.ty())?;

@@ -21,7 +21,7 @@ use crate::error::Result;
 use crate::fault;
 use crate::ir::analysis::Cfg;
 use crate::ir::{Block, Edge, Function, Inst, Opcode, Shape, Type, Value, aliases};
-use crate::support::{low_mask, mix, sign_extend};
+use crate::support::{SPEED, low_mask, mix, sign_extend};
 
 #[derive(Clone, Copy)]
 struct Link {
@@ -42,8 +42,10 @@ pub(super) struct Graph<'g, 'a> {
     pub status: Result,
     /// Set by every edit.
     pub has_changed: bool,
+    /// Set by every edit of an edge.
+    pub has_changed_edges: bool,
     has_aliases: bool,
-    has_new_edges: bool,
+    has_stale_phis: bool,
 }
 
 impl<'a> Deref for Graph<'_, 'a> {
@@ -66,6 +68,7 @@ pub(super) struct Cursor(Value);
 
 impl Cursor {
     /// The next instruction. The last is the terminator.
+    #[cfg_attr(feature = "speed", inline(always))]
     pub fn next(&mut self, graph: &Graph<'_, '_>) -> Option<(Value, Inst)> {
         loop {
             let (value, inst) = self.next_or_note(graph)?;
@@ -76,6 +79,7 @@ impl Cursor {
     }
 
     /// The same, without passing over the [notes] of debug information.
+    #[cfg_attr(feature = "speed", inline(always))]
     pub fn next_or_note(&mut self, graph: &Graph<'_, '_>) -> Option<(Value, Inst)> {
         let value = self.0;
         let inst = *graph.insts.get(value.index())?;
@@ -99,9 +103,10 @@ impl<'g, 'a> Graph<'g, 'a> {
             constants: Map::new(region),
             status: Ok(()),
             has_changed: false,
+            has_changed_edges: false,
             has_aliases: false,
             // A phi may name a block twice, or one that is never reached.
-            has_new_edges: true,
+            has_stale_phis: true,
         };
         graph.adopt_new_values()?;
         for value in (0..graph.value_count() as u32).map(Value) {
@@ -157,12 +162,12 @@ impl<'g, 'a> Graph<'g, 'a> {
         Ok(())
     }
 
-    /// Starts a pass, and pays for its visits to the instructions.
+    /// The control flow as it is now, with each phi brought up to date.
     pub fn control_flow<'s>(&mut self, scratch: Region<'s>) -> Result<Cfg<'s>> {
         self.status?;
         let cfg = Cfg::new(self, scratch)?;
-        scratch.burn(self.value_count() + self.block_count() + cfg.edge_count())?;
-        if core::mem::take(&mut self.has_new_edges) {
+        scratch.burn(self.block_count() + cfg.edge_count())?;
+        if core::mem::take(&mut self.has_stale_phis) {
             scratch.nested(|scratch| self.repair_phis(&cfg, scratch))?;
         }
         Ok(cfg)
@@ -251,14 +256,22 @@ impl Graph<'_, '_> {
     }
 
     /// The bits of `value`, if it is a constant of such a type.
+    #[cfg_attr(feature = "speed", inline)]
     pub fn number(&self, value: Value) -> Option<u64> {
+        if SPEED && let Some(number) = value.inline_number() {
+            return Some(number as u64 & self.mask_of(value.inline_type())?);
+        }
         let inst = self.inst(value);
         (inst.opcode() == Opcode::Const).then_some(())?;
         Some(inst.bits() & self.mask_of(inst.ty())?)
     }
 
     /// The same, read as signed.
+    #[cfg_attr(feature = "speed", inline)]
     pub fn signed_number(&self, value: Value) -> Option<i64> {
+        if SPEED && let Some(number) = value.inline_number() {
+            return Some(number.into());
+        }
         Some(sign_extend(self.number(value)?, self.bits_of(value)))
     }
 
@@ -478,7 +491,8 @@ impl Graph<'_, '_> {
     }
 
     fn note_new_edges(&mut self) {
-        self.has_new_edges = true;
+        self.has_stale_phis = true;
+        self.has_changed_edges = true;
         self.has_changed = true;
     }
 

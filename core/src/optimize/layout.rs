@@ -56,6 +56,7 @@ impl Numbering<'_> {
 
 pub(super) fn run(graph: &mut Graph<'_, '_>, options: &Options<'_>, scratch: Region<'_>) -> Result {
     let cfg = graph.control_flow(scratch)?;
+    scratch.burn(graph.value_count())?;
     let mut numbering = Numbering {
         new: scratch.filled(graph.value_count(), Value::NONE)?,
         old: List::new(scratch),

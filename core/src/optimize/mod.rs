@@ -39,6 +39,7 @@ use crate::ir::{Error, Function, Phase};
 use crate::options::Options;
 use crate::support::INSPECTS;
 use crate::target::Isa;
+use Step::*;
 use graph::Graph;
 
 /// Any of dagling's targets, also as a [`Target`](crate::Target) or a
@@ -83,64 +84,43 @@ impl<T: Isa + ?Sized> OptimizerTarget for T {
 /// A pass is given the control flow as it finds it, and memory for its tables.
 type Pass = fn(&mut Graph<'_, '_>, &Cfg<'_>, Region<'_>) -> Result;
 
-/// Passes that always run, and those that tidy up after them if they have changed anything.
-struct Stage {
-    passes: &'static [Pass],
-    after_change: &'static [Pass],
+#[derive(Clone, Copy)]
+enum Step {
+    Always(Pass),
+    /// A pass that often finds nothing to do. It runs always too.
+    Try(Pass),
+    /// Runs only if something has changed since the latest `Try` began.
+    Tidy(Pass),
 }
 
-const PIPELINE: &[Stage] = &[
-    Stage {
-        passes: &[
-            slots::promote,
-            propagate::run,
-            simplify::run,
-            dead_code::remove,
-            flow::straighten,
-        ],
-        after_change: &[],
-    },
-    // The first stage may have freed the slots whose addresses lay in other slots.
-    Stage {
-        passes: &[slots::promote, thread::run],
-        after_change: &[
-            simplify::run,
-            dead_code::remove,
-            flow::straighten,
-            thread::run,
-        ],
-    },
-    Stage {
-        passes: &[selects::convert],
-        after_change: &[flow::straighten, selects::convert],
-    },
-    Stage {
-        passes: &[loops::rotate],
-        after_change: &[simplify::run, dead_code::remove, flow::straighten],
-    },
-    Stage {
-        passes: &[
-            hoist::run,
-            simplify::run,
-            dead_stores::remove,
-            dead_code::remove,
-            flow::straighten,
-        ],
-        after_change: &[],
-    },
+const PIPELINE: &[Step] = &[
+    Always(slots::promote),
+    Always(propagate::run),
+    Always(simplify::run),
+    Always(dead_code::remove),
+    Always(flow::straighten),
+    // Those may have freed the slots whose addresses lay in other slots.
+    Try(slots::promote),
+    Always(thread::run),
+    Tidy(simplify::run),
+    Tidy(dead_code::remove),
+    Tidy(flow::straighten),
+    Tidy(thread::run),
+    Try(selects::convert),
+    Tidy(flow::straighten),
+    Tidy(selects::convert),
+    Try(loops::rotate),
+    Tidy(flow::straighten),
+    Always(hoist::run),
+    Always(simplify::run),
+    Always(dead_stores::remove),
+    Always(dead_code::remove),
+    Always(flow::straighten),
 ];
 
 /// The most passes that [`optimize`] runs, for [`Options::pass_limit`]. Unstable.
 #[doc(hidden)]
-pub const PASS_COUNT: u8 = {
-    let mut count = 0;
-    let mut stages = PIPELINE;
-    while let [stage, rest @ ..] = stages {
-        count += stage.passes.len() + stage.after_change.len();
-        stages = rest;
-    }
-    count as u8
-};
+pub const PASS_COUNT: u8 = PIPELINE.len() as u8;
 
 /// Improves `function` for `target`, in the arena that it was built in. Call it between
 /// [`finish`](crate::Builder::finish) and either tier. A program that never does links none of it.
@@ -172,16 +152,12 @@ fn run(function: &mut Function<'_>, machine: Machine, options: &Options<'_>) -> 
     region.fuel().set(fuel);
 
     let graph = &mut Graph::new(function, machine)?;
-    let mut passes_left = options
-        .pass_limit
-        .filter(|_| INSPECTS)
-        .unwrap_or(PASS_COUNT);
-    for stage in PIPELINE {
-        graph.has_changed = false;
-        run_passes(graph, stage.passes, &mut passes_left)?;
-        if graph.has_changed {
-            run_passes(graph, stage.after_change, &mut passes_left)?;
-        }
+    let limit = options.pass_limit.filter(|_| INSPECTS);
+    let mut steps = limit
+        .and_then(|limit| PIPELINE.get(..limit.into()))
+        .unwrap_or(PIPELINE);
+    while !steps.is_empty() {
+        steps = region.scratch(|scratch| run_while_edges_stay(graph, steps, scratch))?;
     }
     region.scratch(|scratch| layout::run(graph, options, scratch))?;
 
@@ -190,14 +166,28 @@ fn run(function: &mut Function<'_>, machine: Machine, options: &Options<'_>) -> 
     Ok(())
 }
 
-fn run_passes(graph: &mut Graph<'_, '_>, passes: &[Pass], passes_left: &mut u8) -> Result {
-    for pass in passes.iter().take(usize::from(*passes_left)) {
-        *passes_left -= 1;
-        graph.region.scratch(|scratch| {
-            let cfg = graph.control_flow(scratch)?;
-            pass(graph, &cfg, scratch)
-        })?;
+/// Takes `steps` until one changes an edge, so that they can share the control-flow graph. Returns
+/// those that are left.
+fn run_while_edges_stay(
+    graph: &mut Graph<'_, '_>,
+    mut steps: &'static [Step],
+    scratch: Region<'_>,
+) -> Result<&'static [Step]> {
+    let cfg = graph.control_flow(scratch)?;
+    graph.has_changed_edges = false;
+    while let [step, rest @ ..] = steps
+        && !graph.has_changed_edges
+    {
+        steps = rest;
+        let (Always(pass) | Try(pass) | Tidy(pass)) = step;
+        match step {
+            Try(_) => graph.has_changed = false,
+            Tidy(_) if !graph.has_changed => continue,
+            _ => {}
+        }
+        scratch.burn(graph.value_count() + cfg.edge_count())?;
+        scratch.nested(|scratch| pass(graph, &cfg, scratch))?;
         graph.settle()?;
     }
-    Ok(())
+    Ok(steps)
 }

@@ -44,7 +44,10 @@ pub(super) fn promote(graph: &mut Graph<'_, '_>, cfg: &Cfg<'_>, scratch: Region<
     if !qualifies.contains(&true) {
         return Ok(());
     }
-    scratch.nested(|scratch| copies::split(graph, cfg, qualifies, scratch))?;
+    let mut slots = aliases.slots.iter().zip(&*qualifies);
+    if slots.any(|(usage, &qualifies)| qualifies && usage.is_copied) {
+        scratch.nested(|scratch| copies::split(graph, cfg, qualifies, scratch))?;
+    }
     let pieces = find_pieces(graph, cfg, qualifies, scratch)?;
 
     let mut promoter = Promoter {
@@ -82,6 +85,7 @@ pub(super) fn bind_reads(
 }
 
 /// The bytes of a slot that `inst` loads or stores, if it does and the slot `qualifies`.
+#[cfg_attr(feature = "speed", inline(always))]
 fn accessed(graph: &Graph<'_, '_>, inst: &Inst, qualifies: &[bool]) -> Option<Piece> {
     let ty = match inst.opcode() {
         Opcode::Load => inst.ty(),
