@@ -183,16 +183,17 @@ impl<'s> Aliases<'s> {
 
     fn note_uses(&mut self, graph: &Graph<'_, '_>, cfg: &Cfg<'_>, scratch: Region<'_>) -> Result {
         // Whether each value is the address of a slot, or a sum that starts from one.
-        let is_in_frame = scratch.generated(graph.value_count(), |index| {
-            graph.insts[index].opcode() == Opcode::SlotAddress
-        })?;
+        let is_in_frame = scratch.filled(graph.value_count(), false)?;
+        for address in graph.slot_addresses.iter() {
+            is_in_frame[address.index()] = true;
+        }
         for &block in cfg.order {
             let mut cursor = graph.cursor(block);
             while let Some((value, inst)) = cursor.next(graph) {
-                for (position, operand) in graph.operands(&inst).iter().enumerate() {
+                for (position, operand) in graph.operands(inst).iter().enumerate() {
                     if is_in_frame.get(operand.index()) == Some(&true) {
                         is_in_frame[value.index()] = inst.opcode() == Opcode::PtrAdd;
-                        self.note_use(graph, (value, &inst), position);
+                        self.note_use(graph, (value, inst), position);
                     }
                 }
             }

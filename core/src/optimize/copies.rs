@@ -26,7 +26,7 @@ pub(super) fn split(
     let cuts = scratch.filled(qualifies.len(), 0u64)?;
     for &block in cfg.order {
         let mut cursor = graph.cursor(block);
-        while let Some((value, inst)) = cursor.next(graph) {
+        while let Some((value, &inst)) = cursor.next(graph) {
             let is_copy = !matches!(inst.opcode(), Opcode::Load | Opcode::Store);
             let mut has_slot = false;
             for position in 0..2 {

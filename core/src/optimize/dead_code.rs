@@ -4,7 +4,7 @@
 //! too. The lifetime markers of a slot go with the last use of its address.
 
 use super::graph::Graph;
-use crate::arena::{List, Region};
+use crate::arena::{Region, Vec};
 use crate::error::Result;
 use crate::ir::analysis::Cfg;
 use crate::ir::{Inst, Opcode, Value};
@@ -13,7 +13,7 @@ struct Marks<'s> {
     values: &'s mut [bool],
     slots: &'s mut [bool],
     /// Marked, but their operands are not yet.
-    waiting: List<'s, Value>,
+    waiting: Vec<'s, Value>,
 }
 
 impl Marks<'_> {
@@ -26,18 +26,19 @@ impl Marks<'_> {
     }
 
     fn mark_all_from(&mut self, graph: &Graph<'_, '_>, root: Value) -> Result {
-        self.mark(root)?;
-        while let Some(value) = self.waiting.pop() {
-            let inst = graph.inst(value);
+        let is_marked = core::mem::replace(&mut self.values[root.index()], true);
+        let mut first = (!is_marked).then_some(root);
+        while let Some(value) = first.take().or_else(|| self.waiting.pop()) {
+            let inst = &graph.insts[value.index()];
             match inst.opcode() {
                 Opcode::SlotAddress => self.slots[inst.detail() as usize] = true,
                 Opcode::Phi => {
-                    for edge in graph.incoming(&inst) {
+                    for edge in graph.incoming(inst) {
                         self.mark(edge.value)?;
                     }
                 }
                 _ => {
-                    for &operand in graph.operands(&inst) {
+                    for &operand in graph.operands(inst) {
                         self.mark(operand)?;
                     }
                 }
@@ -60,12 +61,12 @@ pub(super) fn remove(graph: &mut Graph<'_, '_>, cfg: &Cfg<'_>, scratch: Region<'
     let mut marks = Marks {
         values: scratch.filled(graph.value_count(), false)?,
         slots: scratch.filled(graph.slots.len(), false)?,
-        waiting: List::new(scratch),
+        waiting: Vec::new(scratch),
     };
     for &block in cfg.order {
         let mut cursor = graph.cursor(block);
         while let Some((value, inst)) = cursor.next(graph) {
-            if graph.must_run(&inst) {
+            if graph.must_run(inst) {
                 marks.mark_all_from(graph, value)?;
             }
         }
@@ -76,7 +77,7 @@ pub(super) fn remove(graph: &mut Graph<'_, '_>, cfg: &Cfg<'_>, scratch: Region<'
         });
         let mut cursor = graph.cursor(block);
         while let Some((value, inst)) = cursor.next(graph) {
-            if !marks.is_needed(value, &inst) {
+            if !marks.is_needed(value, inst) {
                 graph.remove(value);
             }
         }

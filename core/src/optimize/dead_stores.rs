@@ -21,7 +21,7 @@ pub(super) fn remove(graph: &mut Graph<'_, '_>, cfg: &Cfg<'_>, scratch: Region<'
     for &block in cfg.order {
         let mut cursor = graph.cursor(block);
         while let Some((value, inst)) = cursor.next(graph) {
-            let written = graph.place_of(&inst, 0);
+            let written = graph.place_of(inst, 0);
             let Some(place) = written.filter(|_| inst.opcode() != Opcode::Load) else {
                 continue;
             };
@@ -69,9 +69,9 @@ fn is_dead(
                 true
             }
             opcode if opcode.effect() == Effect::Pure => continue,
-            _ if aliases.may_read(graph, &inst, place) => return false,
+            _ if aliases.may_read(graph, inst, place) => return false,
             Opcode::Load => false,
-            _ => (graph.place_of(&inst, 0)).is_some_and(|later| graph.covers(&later, place)),
+            _ => (graph.place_of(inst, 0)).is_some_and(|later| graph.covers(&later, place)),
         };
         if ends_path {
             match waiting.pop() {

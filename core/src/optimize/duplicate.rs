@@ -30,7 +30,7 @@ pub(super) fn cost(graph: &Graph<'_, '_>, block: Block) -> Option<usize> {
         cost += match inst.opcode() {
             Branch | Switch | Result | LifetimeStart | LifetimeEnd => 0,
             Load | Store | TrapIf => 1,
-            Call => CALL_COST + graph.operands(&inst).len(),
+            Call => CALL_COST + graph.operands(inst).len(),
             opcode if opcode.effect() == Effect::Pure && opcode.shape() != Shape::Listed => 1,
             _ => return None,
         };
@@ -132,7 +132,8 @@ impl<'s> Duplicator<'s> {
             self.pair(graph, phi, copy)?;
         }
         let mut cursor = graph.cursor(block);
-        while let Some((value, mut inst)) = cursor.next_or_note(graph) {
+        while let Some((value, inst)) = cursor.next_or_note(graph) {
+            let mut inst = *inst;
             if let Some(note) = notes::of(graph, &inst) {
                 let value = self.copied(graph, block, note.value);
                 notes::insert(graph, Note { value, ..note }, end)?;
@@ -199,7 +200,7 @@ impl<'s> Duplicator<'s> {
 
     fn read_operands(&mut self, graph: &mut Graph<'_, '_>, block: Block) -> Result {
         let mut cursor = graph.cursor(block);
-        while let Some((value, inst)) = cursor.next(graph) {
+        while let Some((value, &inst)) = cursor.next(graph) {
             for position in 0..graph.operands(&inst).len() {
                 if let Some(variable) = self.foreign(graph, block, graph.operands(&inst)[position])
                 {
@@ -211,7 +212,7 @@ impl<'s> Duplicator<'s> {
         let mut cursor = graph.cursor(block);
         while DEBUGS
             && graph.annotations.is_some()
-            && let Some((_, inst)) = cursor.next_or_note(graph)
+            && let Some((_, &inst)) = cursor.next_or_note(graph)
         {
             if let Some(note) = notes::of(graph, &inst)
                 && let Some(variable) = self.foreign(graph, block, note.value)
@@ -224,9 +225,9 @@ impl<'s> Duplicator<'s> {
     }
 
     fn set_variables(&mut self, graph: &Graph<'_, '_>, block: Block) -> Result {
-        let mut next = graph.block(block).first_phi;
         let mut cursor = graph.cursor(block);
-        while let Some((value, _)) = graph.next_phi(&mut next).or_else(|| cursor.next(graph)) {
+        let instructions = core::iter::from_fn(|| Some(cursor.next(graph)?.0));
+        for value in graph.phis(block).map(|(phi, _)| phi).chain(instructions) {
             if let Some(variable) = self.variable(value) {
                 self.variables.set(variable, block, value)?;
             }

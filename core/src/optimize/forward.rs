@@ -64,7 +64,7 @@ impl<'s> Memory<'s> {
             blocks[block.index()].start = writes.len() as u32;
             let mut cursor = graph.cursor(block);
             while let Some((value, inst)) = cursor.next(graph) {
-                if writes_memory(graph, &inst) {
+                if writes_memory(graph, inst) {
                     writes.push(value)?;
                 }
             }

@@ -39,6 +39,8 @@ pub(super) struct Graph<'g, 'a> {
     links: List<'a, Link>,
     /// Equal constants are one value, so that instructions compare by their operands.
     constants: Map<'a, Value>,
+    /// The `SlotAddress` of each slot.
+    pub slot_addresses: List<'a, Value>,
     pub status: Result,
     /// Set by every edit.
     pub has_changed: bool,
@@ -69,7 +71,7 @@ pub(super) struct Cursor(Value);
 impl Cursor {
     /// The next instruction. The last is the terminator.
     #[cfg_attr(feature = "speed", inline(always))]
-    pub fn next(&mut self, graph: &Graph<'_, '_>) -> Option<(Value, Inst)> {
+    pub fn next<'i>(&mut self, graph: &'i Graph<'_, '_>) -> Option<(Value, &'i Inst)> {
         loop {
             let (value, inst) = self.next_or_note(graph)?;
             if inst.opcode() != Opcode::Nop {
@@ -80,9 +82,9 @@ impl Cursor {
 
     /// The same, without passing over the [notes] of debug information.
     #[cfg_attr(feature = "speed", inline(always))]
-    pub fn next_or_note(&mut self, graph: &Graph<'_, '_>) -> Option<(Value, Inst)> {
+    pub fn next_or_note<'i>(&mut self, graph: &'i Graph<'_, '_>) -> Option<(Value, &'i Inst)> {
         let value = self.0;
-        let inst = *graph.insts.get(value.index())?;
+        let inst = graph.insts.get(value.index())?;
         self.0 = if inst.opcode().effect() == crate::ir::Effect::Terminator {
             Value::NONE
         } else {
@@ -101,6 +103,7 @@ impl<'g, 'a> Graph<'g, 'a> {
             machine,
             links: List::new(region),
             constants: Map::new(region),
+            slot_addresses: List::new(region),
             status: Ok(()),
             has_changed: false,
             has_changed_edges: false,
@@ -112,7 +115,9 @@ impl<'g, 'a> Graph<'g, 'a> {
         for value in (0..graph.value_count() as u32).map(Value) {
             graph.links[value.index()].origin = value;
             let inst = graph.inst(value);
-            if matches!(
+            if inst.opcode() == Opcode::SlotAddress {
+                graph.slot_addresses.push(value)?;
+            } else if matches!(
                 inst.opcode(),
                 Opcode::Const | Opcode::Global | Opcode::Undef
             ) {

@@ -171,10 +171,10 @@ impl Hoister<'_, '_> {
             while let Some((value, inst)) = cursor.next(graph) {
                 graph.region.burn(1)?;
                 has_call |= inst.opcode() == Opcode::Call;
-                if writes_memory(graph, &inst) && self.writes.len() <= MOST_WRITES {
+                if writes_memory(graph, inst) && self.writes.len() <= MOST_WRITES {
                     self.writes.push(value)?;
                 }
-                for &operand in graph.operands(&inst) {
+                for &operand in graph.operands(inst) {
                     let home = graph.home(operand);
                     let is_input = match home {
                         Block::NONE => graph.inst(operand).opcode() == Opcode::Param,
@@ -237,15 +237,15 @@ impl Hoister<'_, '_> {
             let is_regular = last_latch.is_some_and(|end| self.dominators.dominates(original, end));
             let mut cursor = graph.cursor(block);
             while let Some((value, inst)) = cursor.next(graph) {
-                let mut cost = Some(cost_of(graph, &inst));
-                for &operand in graph.operands(&inst) {
+                let mut cost = Some(cost_of(graph, inst));
+                for &operand in graph.operands(inst) {
                     if self.nest.contains(own, graph.home(operand)) {
                         let more = self.mark(operand).map(|mark| mark.cost);
                         cost = cost.zip(more).map(|(cost, more)| cost.saturating_add(more));
                     }
                 }
                 if let Some(cost) = cost.filter(|_| is_own)
-                    && self.can_move(graph, &inst, goes_on && furthest <= id)?
+                    && self.can_move(graph, inst, goes_on && furthest <= id)?
                 {
                     self.marks[value.index()] = Mark {
                         of: self.current,
@@ -256,7 +256,7 @@ impl Hoister<'_, '_> {
                     self.invariants.push(value)?;
                     continue;
                 }
-                for &operand in graph.operands(&inst) {
+                for &operand in graph.operands(inst) {
                     self.raise(operand, Role::Wanted);
                 }
                 goes_on &= match inst.opcode() {

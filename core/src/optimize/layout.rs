@@ -72,7 +72,7 @@ pub(super) fn run(graph: &mut Graph<'_, '_>, options: &Options<'_>, scratch: Reg
         }
         let start = numbering.next().0;
         let mut cursor = graph.cursor(block);
-        while let Some((value, inst)) = cursor.next_or_note(graph) {
+        while let Some((value, &inst)) = cursor.next_or_note(graph) {
             match notes::of(graph, &inst) {
                 Some(note) => {
                     let before = numbering.next();

@@ -67,7 +67,7 @@ pub(super) fn insert(graph: &mut Graph<'_, '_>, note: Note, before: Value) -> Re
 /// they can only say that their variables are unknown.
 pub(super) fn move_out(graph: &mut Graph<'_, '_>, block: Block, before: Value) {
     let mut cursor = graph.cursor(block);
-    while DEBUGS && let Some((value, inst)) = cursor.next_or_note(graph) {
+    while DEBUGS && let Some((value, &inst)) = cursor.next_or_note(graph) {
         if inst.opcode() == Opcode::Nop {
             set_value(graph, &inst, Value::NONE);
             graph.move_before(value, before);

@@ -93,7 +93,7 @@ impl Propagation<'_> {
             return usize::MAX;
         }
         let mut cursor = graph.cursor(block);
-        while let Some((value, inst)) = cursor.next(graph) {
+        while let Some((value, &inst)) = cursor.next(graph) {
             self.steps += 1;
             if self.values[value.index()] != Known::Varying {
                 let number = graph.evaluate(&inst, &|operand| self.number(graph, operand));

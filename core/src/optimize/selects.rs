@@ -43,7 +43,7 @@ pub(super) fn convert(graph: &mut Graph<'_, '_>, cfg: &Cfg<'_>, _: Region<'_>) -
         for side in sides.iter().filter(|side| side.last != head) {
             notes::move_out(graph, side.last, end);
             let mut cursor = graph.cursor(side.last);
-            while let Some((value, inst)) = cursor.next(graph) {
+            while let Some((value, &inst)) = cursor.next(graph) {
                 if inst.opcode() != Opcode::Jump {
                     graph.move_before(value, end);
                 }
@@ -80,7 +80,7 @@ impl Side {
             && !data.address_taken;
         let mut cursor = graph.cursor(target);
         let mut length = 0;
-        while is_own && let Some((_, inst)) = cursor.next(graph) {
+        while is_own && let Some((_, &inst)) = cursor.next(graph) {
             if inst.opcode() == Opcode::Jump {
                 return Self {
                     last: target,

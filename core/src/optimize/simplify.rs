@@ -17,7 +17,7 @@ use crate::arena::Region;
 use crate::error::Result;
 use crate::ir::analysis::{Cfg, Dominators};
 use crate::ir::{Block, Function, Inst, Opcode, Shape, TwoWay, Value};
-use crate::support::mix;
+use crate::support::{SPEED, mix};
 
 /// The most times that one instruction is rewritten in one walk.
 const MOST_REWRITES: usize = 6;
@@ -172,28 +172,33 @@ impl Simplifier<'_, '_, '_, '_> {
     /// What an instruction here should use for `operand`.
     fn best_for(&mut self, operand: Value) -> Value {
         let operand = self.graph.resolve(operand);
-        let ty = self.graph.type_of(operand);
-        match self.facts.number(operand) {
+        let Some(number) = self.facts.number(operand) else {
+            return operand;
+        };
+        match self.graph.type_of(operand) {
             // Alias analysis knows more of a pointer than of the address that it equals.
-            Some(number) if number == 0 || !ty.is_pointer() => self.graph.constant(ty, number),
-            _ => operand,
+            ty if ty.is_pointer() && number != 0 => operand,
+            ty => self.graph.constant(ty, number),
         }
     }
 
     fn instruction(&mut self, block: Block, value: Value) -> Result {
-        let mut inst = self.graph.inst(value);
+        let mut inst = self.graph.insts[value.index()];
         if inst.opcode() == Opcode::Result {
             return Ok(());
         }
         for position in 0..self.graph.operands(&inst).len() {
             let old = self.graph.operands(&inst)[position];
+            if SPEED && old.is_inline() {
+                continue;
+            }
             let new = self.best_for(old);
             if new != old {
                 self.graph.operands_mut(value)[position] = new;
             }
         }
         self.graph.status?;
-        inst = self.graph.inst(value);
+        inst = self.graph.insts[value.index()];
         match inst.opcode() {
             Opcode::Branch => self.branch(block, inst.as_branch()),
             Opcode::Switch => self.switch(block, &inst),

@@ -62,7 +62,7 @@ pub(super) fn promote(graph: &mut Graph<'_, '_>, cfg: &Cfg<'_>, scratch: Region<
     for &block in cfg.order {
         promoter.variables.start_block();
         let mut cursor = graph.cursor(block);
-        while let Some((value, inst)) = cursor.next(graph) {
+        while let Some((value, &inst)) = cursor.next(graph) {
             promoter.rewrite(graph, block, value, &inst)?;
         }
     }
@@ -116,7 +116,7 @@ fn find_pieces<'s>(
     for &block in cfg.order {
         let mut cursor = graph.cursor(block);
         while let Some((_, inst)) = cursor.next(graph) {
-            if let Some(access) = accessed(graph, &inst, qualifies) {
+            if let Some(access) = accessed(graph, inst, qualifies) {
                 let latest = &mut latest[access.slot.index()];
                 if found.get(*latest as usize) != Some(&access) {
                     *latest = found.push(access)?;
