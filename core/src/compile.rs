@@ -105,7 +105,7 @@ fn begin(
 ) -> Result<(), Error> {
     options.tell(Event::Made(View::Given(function)));
     options.end(Phase::Build, function.region);
-    function.region.fuel().set(function.fuel_left(options.fuel));
+    function.limit_fuel(options.fuel);
     let legality = target.legality();
     function
         .attributes

@@ -199,7 +199,6 @@ pub struct Function<'a> {
     pub(crate) attributes: Attributes,
     pub(crate) annotations: Annotations<'a>,
     pub(crate) building_fuel: u64,
-    pub(crate) optimizing_fuel: u64,
 }
 
 #[doc(hidden)]
@@ -229,14 +228,18 @@ impl<'a> Function<'a> {
             attributes: Attributes::default(),
             annotations: Annotations::NONE,
             building_fuel: 0,
-            optimizing_fuel: 0,
         }
     }
 
-    /// What optimizing has left of the `fuel` that it shares with compiling.
-    pub(crate) fn fuel_left(&self, fuel: Option<u64>) -> u64 {
-        fuel.unwrap_or(u64::MAX)
-            .saturating_sub(self.optimizing_fuel)
+    /// Bounds the work from here on by `fuel`, less what optimizing has spent. Between calls, the
+    /// arena counts that down from the greatest number.
+    #[inline]
+    pub(crate) fn limit_fuel(&self, fuel: Option<u64>) {
+        let left = self.region.fuel();
+        left.set(
+            fuel.unwrap_or(u64::MAX)
+                .saturating_sub(u64::MAX - left.get()),
+        );
     }
 
     pub fn attributes(&self) -> Attributes {

@@ -148,8 +148,7 @@ fn run(function: &mut Function<'_>, machine: Machine, options: &Options<'_>) -> 
     let region = function.region;
     options.tell(Event::Made(View::Unoptimized(function)));
     options.end(Phase::Build, region);
-    let fuel = function.fuel_left(options.fuel);
-    region.fuel().set(fuel);
+    function.limit_fuel(options.fuel);
 
     let graph = &mut Graph::new(function, machine)?;
     let limit = options.pass_limit.filter(|_| INSPECTS);
@@ -161,7 +160,8 @@ fn run(function: &mut Function<'_>, machine: Machine, options: &Options<'_>) -> 
     }
     region.scratch(|scratch| layout::run(graph, options, scratch))?;
 
-    function.optimizing_fuel += fuel - region.fuel().replace(u64::MAX);
+    let spent = options.fuel.unwrap_or(u64::MAX) - region.fuel().get();
+    region.fuel().set(u64::MAX - spent);
     options.end(Phase::Optimize, region);
     Ok(())
 }
