@@ -164,6 +164,24 @@ fn nothing_that_may_fault_passes_a_trap() {
 }
 
 #[test]
+fn an_invariant_trap_leaves_a_loop_unless_a_store_precedes_it() {
+    for (stores_first, expected) in [(false, [1, 0]), (true, [0, 1])] {
+        let body: Body = &|b, [pointer, other, length]| {
+            sum_below(b, length, |b, index| {
+                if stores_first {
+                    b.store(other, index, PLAIN);
+                }
+                let is_short = b.icmp_imm(Ult, length, 8);
+                b.trap_if(is_short, OUT_OF_BOUNDS);
+                b.load(Type::I64, pointer, PLAIN.read_only())
+            })
+        };
+        assert_eq!(count(Opcode::TrapIf, body), expected);
+        assert_eq!(count(Opcode::Load, body), expected);
+    }
+}
+
+#[test]
 fn a_slot_is_loaded_early_only_if_it_is_aligned() {
     for (alignment, loads) in [(8, [1, 0]), (4, [0, 1])] {
         let found = count(Opcode::Load, &|b, [pointer, _, length]| {

@@ -6,9 +6,9 @@
 //! turn than a reload would. What an instruction absorbs for nothing, such as a constant offset,
 //! stays where it is.
 //!
-//! An instruction that may fault moves only if the first turn is certain to run it. Loops are taken
-//! from the inside out, and only the innermost few levels, so each instruction is visited a few
-//! times.
+//! An instruction that may fault moves only if the first turn is certain to run it, and a trap only
+//! if nothing before it has an effect either. Loops are taken from the inside out, and only the
+//! innermost few levels, so each instruction is visited a few times.
 
 use super::alias::{Aliases, Place, writes_memory};
 use super::graph::Graph;
@@ -228,6 +228,8 @@ impl Hoister<'_, '_> {
         self.invariants.truncate(0);
         // Nothing so far can leave the loop, turn back or stop the program.
         let mut goes_on = true;
+        // Nothing so far has an effect that a trap's handler could see.
+        let mut is_quiet = true;
         // The furthest block that any edge so far leads to.
         let mut furthest = own.header;
         for position in 0..self.blocks.len() {
@@ -244,12 +246,19 @@ impl Hoister<'_, '_> {
                         cost = cost.zip(more).map(|(cost, more)| cost.saturating_add(more));
                     }
                 }
+                let is_certain = goes_on && furthest <= id;
+                let is_first_trap = inst.opcode() == Opcode::TrapIf && is_certain && is_quiet;
                 if let Some(cost) = cost.filter(|_| is_own)
-                    && self.can_move(graph, inst, goes_on && furthest <= id)?
+                    && (is_first_trap || self.can_move(graph, inst, is_certain)?)
                 {
                     self.marks[value.index()] = Mark {
                         of: self.current,
-                        role: Role::Invariant,
+                        // What follows the trap may move only because that does.
+                        role: if is_first_trap {
+                            Role::Hoisted
+                        } else {
+                            Role::Invariant
+                        },
                         cost,
                         is_regular,
                     };
@@ -259,11 +268,16 @@ impl Hoister<'_, '_> {
                 for &operand in graph.operands(inst) {
                     self.raise(operand, Role::Wanted);
                 }
-                goes_on &= match inst.opcode() {
-                    Opcode::Jump | Opcode::Branch | Opcode::Switch => true,
-                    Opcode::Store => !inst.as_write().access.is_volatile(),
-                    _ => !inst.has_effect(),
-                };
+                if graph.must_run(inst)
+                    && !matches!(
+                        inst.opcode(),
+                        Opcode::Jump | Opcode::Branch | Opcode::Switch
+                    )
+                {
+                    is_quiet = false;
+                    goes_on &=
+                        inst.opcode() == Opcode::Store && !inst.as_write().access.is_volatile();
+                }
             }
             for successor in graph.successors(block) {
                 let next = self.nest.id(successor);
@@ -287,9 +301,9 @@ impl Hoister<'_, '_> {
                 if fits || mark.is_regular && mark.cost >= SPILLED_COST {
                     spare[bank] = spare[bank].saturating_sub(count);
                     mark.role = Role::Hoisted;
-                    has_chosen = true;
                 }
             }
+            has_chosen |= mark.role == Role::Hoisted;
             self.marks[value.index()] = mark;
             for &operand in graph.operands(&inst) {
                 self.raise(operand, mark.role);
