@@ -101,8 +101,8 @@ const PIPELINE: &[Step] = &[
     Always(flow::straighten),
     // Those may have freed the slots whose addresses lay in other slots.
     Try(slots::promote),
-    Always(thread::run),
     Tidy(simplify::run),
+    Always(thread::run),
     Tidy(dead_code::remove),
     Tidy(flow::straighten),
     Tidy(thread::run),
