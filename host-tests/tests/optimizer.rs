@@ -318,6 +318,37 @@ fn fuel_and_memory_are_linear() {
 }
 
 #[test]
+fn the_cases_of_a_switch_share_the_work_on_its_phis() {
+    let count = 1000;
+    with_arena(|arena| {
+        let mut options = Options::default();
+        options.fuel = Some(400 * count as u64);
+        let body: Body = &|b, [pointer, _, number]| {
+            let variables: Vec<_> = (0..count).map(|_| b.variable(Type::I64)).collect();
+            variables.iter().for_each(|&each| b.set(each, number));
+            let [choice, turn, end] = [(); 3].map(|()| b.block());
+            b.jump(choice);
+            b.switch_to(choice);
+            let cases: Vec<_> = (0..count)
+                .map(|case| ([turn, choice][case as usize % 2], b.int(Type::I64, case)))
+                .collect();
+            for &each in &variables {
+                let old = b.get(each);
+                b.store(pointer, old, PLAIN.volatile());
+                let new = b.add(old, number);
+                b.set(each, new);
+            }
+            b.switch(number, &cases, end);
+            b.switch_to(turn);
+            b.jump(choice);
+            b.switch_to(end);
+            number
+        };
+        assert_eq!(optimized(arena, &options, body).err(), None);
+    });
+}
+
+#[test]
 fn each_allocation_may_fail() {
     with_arena(|arena| {
         let mut failures = 0;

@@ -28,7 +28,8 @@ enum Known {
 
 struct Propagation<'s> {
     values: &'s mut [Known],
-    is_reached: &'s mut [bool],
+    /// For each block, the step that began the latest visit to lead there. Zero if none has.
+    reached_at: &'s mut [usize],
     steps: usize,
 }
 
@@ -38,10 +39,10 @@ pub(super) fn run(graph: &mut Graph<'_, '_>, cfg: &Cfg<'_>, scratch: Region<'_>)
     }
     let mut state = Propagation {
         values: scratch.filled(graph.value_count(), Known::Unreached)?,
-        is_reached: scratch.filled(graph.block_count(), false)?,
+        reached_at: scratch.filled(graph.block_count(), 0)?,
         steps: 0,
     };
-    state.is_reached[Function::ENTRY.index()] = true;
+    state.reached_at[Function::ENTRY.index()] = 1;
     let mut position = 0;
     // The work of one visit to each block so far. Notes do not count, as they would in the
     // function's length.
@@ -89,7 +90,8 @@ impl Propagation<'_> {
     /// Returns the earliest position of a successor that has learned something.
     fn visit(&mut self, graph: &mut Graph<'_, '_>, cfg: &Cfg<'_>, block: Block) -> usize {
         self.steps += 1;
-        if !self.is_reached[block.index()] {
+        let now = self.steps;
+        if self.reached_at[block.index()] == 0 {
             return usize::MAX;
         }
         let mut cursor = graph.cursor(block);
@@ -113,22 +115,23 @@ impl Propagation<'_> {
             _ => None,
         };
         let mut earliest = u32::MAX;
-        let mut latest = Block::NONE;
         for successor in graph.successors(block) {
             self.steps += 1;
-            if only.is_none_or(|only| only == successor)
-                && core::mem::replace(&mut latest, successor) != successor
-                && self.follow(graph, block, successor)
-            {
+            if only.is_some_and(|only| only != successor) {
+                continue;
+            }
+            // Many cases of a switch may lead to one block.
+            let before = core::mem::replace(&mut self.reached_at[successor.index()], now);
+            if before != now && (self.follow(graph, block, successor) || before == 0) {
                 earliest = earliest.min(cfg.position(successor).unwrap_or(u32::MAX));
             }
         }
         earliest as usize
     }
 
-    /// Takes the edge from `block` to `successor`. Returns whether that tells anything new.
+    /// Takes the edge from `block` to `successor`. Returns whether a phi has learned anything.
     fn follow(&mut self, graph: &Graph<'_, '_>, block: Block, successor: Block) -> bool {
-        let mut has_changed = !core::mem::replace(&mut self.is_reached[successor.index()], true);
+        let mut has_changed = false;
         for (phi, inst) in graph.phis(successor) {
             self.steps += 1;
             let old = self.values[phi.index()];
