@@ -8,8 +8,9 @@ use dagling::explain::Explanation;
 use dagling_host_tests::{ARENA_BYTES, for_each_function, sources_in};
 use dagling_targets::IntCondition::{Ne, Uge, Ult};
 use dagling_targets::{
-    Access, Arena, Block, Builder, Error, ErrorKind, Function, Jit, Opcode, Options, Param, Phase,
-    Signature, Symbol, TrapCode, Type, Value, X86, compile, compile_baseline, optimize,
+    AArch64, Access, Arena, AtomicOp, Block, Builder, Error, ErrorKind, Function, Hexagon, Jit,
+    Level, Opcode, Options, Ordering, Param, Phase, RiscV, Signature, Symbol, Target, Thumb,
+    TrapCode, Type, Value, Wasm, X86, compile, compile_baseline, optimize,
 };
 use expect_test::expect_file;
 
@@ -115,6 +116,42 @@ fn only_different_regions_are_apart() {
             b.add(before, after)
         });
         assert_eq!(found, [loads, 0], "{regions:?}");
+    }
+}
+
+#[test]
+fn a_promise_changes_no_code_without_the_optimizer() {
+    let code = |target: &dyn Target, level, access: Access| {
+        with_arena(|arena| {
+            let mut b = Builder::new(arena, &SIGNATURE);
+            let [one, other, number] = [0, 1, 2].map(|position| b.param(position));
+            for ty in [Type::I8, Type::I32, Type::I64, Type::F64] {
+                let value = b.load(ty, one, access);
+                b.store(other, value, access);
+            }
+            let length = b.int(Type::I32, 24);
+            b.memcpy(one, other, length, access);
+            b.atomic_update(AtomicOp::Add, one, length, access, Ordering::SeqCst);
+            b.ret(&[number]);
+            let mut output = [0; 4096];
+            let code = compile(b.finish()?, target, &Options::new(level), &mut output);
+            code.map(|code| code.text().to_vec())
+        })
+        .unwrap()
+    };
+    let targets: [&dyn Target; 6] = [
+        &X86::BASELINE,
+        &AArch64::BASELINE,
+        &RiscV::RV32IMAC,
+        &Thumb::CORTEX_M4F,
+        &Hexagon::BASELINE,
+        &Wasm::MVP,
+    ];
+    for target in targets {
+        for level in [Level::Fast, Level::Optimized] {
+            let promised = PLAIN.in_region(u8::MAX).read_only();
+            assert_eq!(code(target, level, promised), code(target, level, PLAIN));
+        }
     }
 }
 
