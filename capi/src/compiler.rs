@@ -29,14 +29,20 @@ pub struct DaglingCompilerState {
     _opaque: [u8; 0],
 }
 
+/// A function that is yet to be compiled.
+/// cbindgen:ignore
+#[allow(clippy::large_enum_variant, reason = "there is no heap")]
+enum Draft {
+    Building(Builder<'static>),
+    Optimized(Function<'static>),
+}
+
 pub struct Compiler {
     pub target: AnyTarget,
     options: Options<'static>,
     /// A pointer, since the builder borrows it.
     arena: NonNull<Arena<'static>>,
-    builder: Option<Builder<'static>>,
-    /// What `dagling_optimize` has made of the builder's function.
-    optimized: Option<Function<'static>>,
+    draft: Option<Draft>,
     /// The calls that were made of the builder.
     calls: u32,
     pub code: Option<Code<'static>>,
@@ -52,10 +58,11 @@ impl Compiler {
     #[inline]
     pub fn finish(&mut self) -> Result<Function<'static>> {
         self.calls = 0;
-        if let Some(function) = self.optimized.take() {
-            return Ok(function);
+        match self.draft.take() {
+            Some(Draft::Building(builder)) => Ok(builder.finish()?),
+            Some(Draft::Optimized(function)) => Ok(function),
+            None => Err(NOT_BUILDING),
         }
-        Ok(self.builder.take().ok_or(NOT_BUILDING)?.finish()?)
     }
 
     /// Tells the caller about the latest code, unless `place` is null.
@@ -88,8 +95,7 @@ impl DaglingCompiler {
     pub(crate) fn reopen<'h>(self) -> Result<&'h mut Marked<Compiler>> {
         let handle = self.open()?;
         handle.failure = None;
-        handle.state.builder = None;
-        handle.state.optimized = None;
+        handle.state.draft = None;
         handle.state.calls = 0;
         handle.state.code = None;
         Ok(handle)
@@ -104,7 +110,9 @@ impl DaglingCompiler {
     /// Adds to the function being built.
     pub(crate) fn build<R>(self, step: impl FnOnce(&mut Builder<'_>) -> Result<R>) -> Result<R> {
         self.open()?.attempt(|compiler| {
-            let builder = compiler.builder.as_mut().ok_or(NOT_BUILDING)?;
+            let Some(Draft::Building(builder)) = &mut compiler.draft else {
+                return Err(NOT_BUILDING);
+            };
             compiler.calls = compiler.calls.saturating_add(1);
             let made = step(builder)?;
             builder.error().map_or(Ok(made), |error| Err(error.into()))
@@ -138,8 +146,7 @@ pub unsafe extern "C" fn dagling_compiler_init(
                 target,
                 options,
                 arena,
-                builder: None,
-                optimized: None,
+                draft: None,
                 calls: 0,
                 code: None,
             })
@@ -164,7 +171,9 @@ pub unsafe extern "C" fn dagling_begin(
                     Builder::new(state.arena.as_mut(), signature)
                 })
             };
-            let builder = state.builder.insert(builder?);
+            let Draft::Building(builder) = state.draft.insert(Draft::Building(builder?)) else {
+                return Err(NOT_BUILDING);
+            };
             builder.set_fuel(state.options.fuel.unwrap_or(u64::MAX));
             builder.error().map_or(Ok(()), |error| Err(error.into()))
         })
@@ -179,7 +188,8 @@ pub unsafe extern "C" fn dagling_begin(
 pub extern "C" fn dagling_optimize(compiler: DaglingCompiler) -> DaglingStatus {
     let optimize = |state: &mut Compiler| {
         let function = state.finish()?;
-        state.optimized = Some(state.target.optimize(function, &state.options)?);
+        let optimized = state.target.optimize(function, &state.options)?;
+        state.draft = Some(Draft::Optimized(optimized));
         Ok(())
     };
     compiler
