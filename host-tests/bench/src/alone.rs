@@ -13,8 +13,9 @@ use dagling_llvm::{Bump, FunctionReader};
 use dagling_targets::{Arena, Level, Options, compile};
 
 use crate::cranelift::{self, Cranelift};
-use crate::inputs::{Program, SCALAR};
+use crate::inputs::Build;
 use crate::process::{compiling, llc, quickest};
+use crate::programs::Program;
 use crate::{Flags, LEVELS, command, generated};
 
 /// What some functions took.
@@ -87,7 +88,7 @@ pub fn measure_program(
     platform: &'static Platform,
     program: &Program,
 ) -> Result<Vec<Row>> {
-    let ir = program.ir(platform, SCALAR)?;
+    let ir = program.ir(platform, Build::Scalar)?;
     let input = Input::read(program.name, &ir)?;
     let mut rows = measure(flags, platform, &input)?;
     for row in rows.iter_mut().filter(|_| platform.runner.is_empty()) {

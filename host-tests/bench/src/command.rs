@@ -9,8 +9,9 @@ use dagling_host_tests::platform::Platform;
 use dagling_host_tests::toolchain::Toolchain;
 use dagling_targets::Level;
 
-use crate::inputs::Program;
+use crate::inputs::Build;
 use crate::process::{compiling, dagling, llc, quickest, resident_bytes};
+use crate::programs::Program;
 use crate::{Flags, LEVELS};
 
 /// Each pair is dagling's and then llc's.
@@ -26,7 +27,7 @@ pub struct Row {
 
 pub fn measure(flags: &Flags, platform: &'static Platform, program: &Program) -> Result<Vec<Row>> {
     eprintln!("the command, {}, {}", platform.name, program.name);
-    let ir = program.ir(platform, "")?;
+    let ir = program.ir(platform, Build::Usual)?;
     let folder = tempfile::tempdir()?;
     let objects = ["dagling.o", "llc.o"].map(|name| folder.path().join(name));
     let row = |level| {
@@ -77,7 +78,7 @@ pub fn run_seconds(
     Ok([one.seconds, other.seconds])
 }
 
-fn code_bytes(object: &Path) -> Result<u64> {
+pub fn code_bytes(object: &Path) -> Result<u64> {
     let sections = output_of(Command::new("llvm-size-22").arg("-A").arg(object))?;
     let code = sections
         .lines()

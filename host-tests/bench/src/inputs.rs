@@ -1,4 +1,4 @@
-//! Real programs, each as one module of LLVM IR.
+//! Makes each program one module of LLVM IR.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -8,58 +8,27 @@ use dagling_host_tests::compare::output_of;
 use dagling_host_tests::platform::{Capability, Platform};
 use dagling_host_tests::toolchain::Toolchain;
 
-const PACKAGE: &str = env!("CARGO_MANIFEST_DIR");
-/// Cranelift has no computed jumps, and the translation to it has no vectors.
-pub const SCALAR: &str = "-fno-vectorize -fno-slp-vectorize -DLUA_USE_JUMPTABLE=0";
+use crate::programs::Program;
 
-pub struct Program {
-    pub name: &'static str,
-    folder: PathBuf,
-    units: &'static str,
-    flags: &'static str,
+const PACKAGE: &str = env!("CARGO_MANIFEST_DIR");
+
+/// How clang compiles a program.
+#[derive(Clone, Copy, Debug)]
+pub enum Build {
+    Usual,
+    /// Cranelift has no computed jumps, and the translation to it has no vectors.
+    Scalar,
+    Small,
 }
 
-pub fn programs() -> Result<[Program; 3]> {
-    let mut cargo = Command::new("cargo");
-    let metadata = output_of(
-        cargo
-            .args(["metadata", "--all-features", "--format-version=1"])
-            .current_dir(PACKAGE),
-    )?;
-    let metadata: serde_json::Value = serde_json::from_str(&metadata)?;
-    let within = |name: &str, folder: &str| {
-        let package = metadata["packages"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .find(|package| package["name"] == name);
-        let manifest = package.and_then(|package| package["manifest_path"].as_str());
-        manifest
-            .map(|path| Path::new(path).with_file_name(folder))
-            .with_context(|| format!("no package `{name}`"))
-    };
-    Ok([
-        Program {
-            name: "zlib",
-            folder: within("libz-sys", "src/zlib")?,
-            units: "adler32 compress crc32 deflate inffast inflate inftrees trees uncompr zutil",
-            flags: "",
-        },
-        Program {
-            name: "Lua",
-            folder: within("lua-src", "lua-5.4.7")?,
-            units: "lapi lauxlib lbaselib lcode lcorolib lctype ldblib ldebug ldo ldump lfunc lgc linit liolib llex \
-                    lmathlib lmem loadlib lobject lopcodes loslib lparser lstate lstring lstrlib ltable ltablib ltm \
-                    lundump lutf8lib lvm lzio",
-            flags: "-Dluai_makeseed(L)=0 -Dl_randomizePivot()=0",
-        },
-        Program {
-            name: "SQLite",
-            folder: within("libsqlite3-sys", "sqlite3")?,
-            units: "sqlite3",
-            flags: "-DSQLITE_OS_OTHER -DSQLITE_THREADSAFE=0 -DSQLITE_TEMP_STORE=3 -DSQLITE_OMIT_WAL",
-        },
-    ])
+impl Build {
+    fn flags(self) -> &'static str {
+        match self {
+            Self::Usual => "-O2",
+            Self::Scalar => "-O2 -fno-vectorize -fno-slp-vectorize -DLUA_USE_JUMPTABLE=0",
+            Self::Small => "-Os",
+        }
+    }
 }
 
 impl Program {
@@ -67,16 +36,29 @@ impl Program {
         self.name != "Lua" || platform.has(Capability::SetJump)
     }
 
-    /// A file with what `clang -O2` makes of the program and its driver. It is kept for later runs.
-    pub fn ir(&self, platform: &'static Platform, more_flags: &str) -> Result<PathBuf> {
-        let folder = Path::new(PACKAGE).join("target/ir");
-        let kind = if more_flags.is_empty() {
-            "usual"
-        } else {
-            "scalar"
-        };
-        let linked = folder.join(format!("{}-{}-{kind}.ll", self.name, platform.name));
-        let driver = Path::new(PACKAGE).join(format!("programs/{}.c", self.name.to_lowercase()));
+    /// Where Cargo has unpacked the units.
+    fn folder(&self) -> Result<PathBuf> {
+        let (name, folder) = self.source;
+        let metadata = output_of(
+            Command::new("cargo")
+                .args(["metadata", "--all-features", "--format-version=1"])
+                .current_dir(PACKAGE),
+        )?;
+        let metadata: serde_json::Value = serde_json::from_str(&metadata)?;
+        let mut packages = metadata["packages"].as_array().into_iter().flatten();
+        packages
+            .find(|package| package["name"] == name)
+            .and_then(|package| package["manifest_path"].as_str())
+            .map(|path| Path::new(path).with_file_name(folder))
+            .with_context(|| format!("no package `{name}`"))
+    }
+
+    /// A file with what clang makes of the program and its driver. It is kept for later runs.
+    pub fn ir(&self, platform: &'static Platform, build: Build) -> Result<PathBuf> {
+        let kept = Path::new(PACKAGE).join("target/ir");
+        let linked = kept.join(format!("{}-{}-{build:?}.ll", self.name, platform.name));
+        let drivers = Path::new(PACKAGE).join("programs");
+        let driver = drivers.join(format!("{}.c", self.name.to_lowercase()));
         let driver_changed = driver.metadata()?.modified()?;
         if linked
             .metadata()
@@ -87,16 +69,19 @@ impl Program {
         }
         let toolchain = Toolchain::new(platform)?;
         let scratch = tempfile::tempdir()?;
+        let folder = self.folder()?;
         let flags = format!(
-            "-O2 -fvisibility=hidden -I{} {} {more_flags}",
-            self.folder.display(),
+            "{} -fvisibility=hidden -I@ -I{} {}",
+            build.flags(),
+            drivers.display(),
             self.flags
         );
+        let flags = flags.replace('@', &folder.display().to_string());
         let mut link = Command::new("llvm-link-22");
         let units = self
             .units
             .split_whitespace()
-            .map(|unit| self.folder.join(format!("{unit}.c")));
+            .map(|unit| folder.join(format!("{unit}.c")));
         for (number, unit) in units.chain([driver]).enumerate() {
             let path = scratch.path().join(format!("{number}.ll"));
             std::fs::write(
@@ -105,7 +90,7 @@ impl Program {
             )?;
             link.arg(path);
         }
-        std::fs::create_dir_all(folder)?;
+        std::fs::create_dir_all(kept)?;
         output_of(link.args(["-S", "-o"]).arg(&linked))?;
         Ok(linked)
     }

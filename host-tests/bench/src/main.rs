@@ -7,6 +7,8 @@ mod generated;
 mod heap;
 mod inputs;
 mod process;
+mod programs;
+mod quality;
 mod report;
 
 use std::path::PathBuf;
@@ -34,6 +36,9 @@ struct Flags {
     /// Leaves out the whole command at `-O2`, where llc takes most of the time
     #[arg(long)]
     quick: bool,
+    /// Measures only the code of `-O2`, on twelve more programs
+    #[arg(long)]
+    quality: bool,
     /// Draws the time of code generation on the first platform into this SVG file
     #[arg(long)]
     chart: Option<PathBuf>,
@@ -41,11 +46,16 @@ struct Flags {
 
 fn main() -> Result<()> {
     let flags = Flags::parse();
-    let programs = inputs::programs()?;
+    if flags.quality {
+        return quality::report(&flags);
+    }
     let mut commands = vec![];
     let mut generation = vec![];
     for &platform in &flags.platforms {
-        for program in programs.iter().filter(|program| program.runs_on(platform)) {
+        for program in programs::LARGE
+            .iter()
+            .filter(|program| program.runs_on(platform))
+        {
             if !flags.alone {
                 commands.extend(command::measure(&flags, platform, program)?);
             }

@@ -94,7 +94,7 @@ pub fn print(commands: &[command::Row], generation: &[alone::Row]) {
     );
 }
 
-fn table(heading: &str, rows: impl Iterator<Item = String>) {
+pub fn table(heading: &str, rows: impl Iterator<Item = String>) {
     println!(
         "| {heading} |\n|{}",
         "---|".repeat(heading.split('|').count())
