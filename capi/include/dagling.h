@@ -858,6 +858,11 @@ typedef struct DaglingAttributes {
   // Null, or `DAGLING_BLINDING_KEY_BYTES` secret and random bytes, which keep the function's
   // constants out of its code. It needs the library's feature `blinding`.
   const uint8_t *blinding_key;
+  // Prefer smaller code to faster code. It is advice, which only a library with the feature
+  // `tuning` takes.
+  bool optimize_for_size;
+  // Give each call and each trap an address of its own, even where two paths end alike.
+  bool no_tail_merging;
 } DaglingAttributes;
 
 // How a parameter stands for a struct. All zeros are a plain value.

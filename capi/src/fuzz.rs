@@ -216,6 +216,8 @@ impl Caller<'_> {
             calls_returns_twice: self.input.is_wild(),
             strict_floats: self.input.is_wild(),
             no_jump_tables: self.input.is_wild(),
+            optimize_for_size: self.input.is_wild(),
+            no_tail_merging: false,
             probe_stack: self.input.is_wild(),
             unwind_rules: self.input.is_wild(),
             stack_protector: self.input.number(&[0, 0, 1, 2]),

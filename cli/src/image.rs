@@ -61,6 +61,16 @@ pub struct Section<'s> {
     pub relocations: Vec<Relocation>,
     /// The parts of an executable section that are no instructions, in order.
     pub data_ranges: Vec<Range<u64>>,
+    /// The entries of jump tables, which assembly text shows as differences of labels.
+    pub distances: Vec<Distance>,
+}
+
+/// Some bytes of a section that hold the distance between two places in the section `text`.
+pub struct Distance {
+    pub bytes: Range<u64>,
+    pub text: SectionId,
+    pub from: u64,
+    pub to: u64,
 }
 
 impl Section<'_> {
@@ -165,6 +175,7 @@ impl<'s> Image<'s> {
                 bytes: vec![],
                 relocations: vec![],
                 data_ranges: vec![],
+                distances: vec![],
             });
             SectionId(self.sections.len() - 1)
         });

@@ -12,12 +12,12 @@ use crate::dag::select;
 use crate::error::Result;
 use crate::inspect::{Event, View};
 use crate::ir::{Error, Function, Phase};
-use crate::lower::{conventions, prepare, pseudo, registers};
+use crate::lower::{conventions, early_returns, prepare, pseudo, registers};
 use crate::mir::MachineFunction;
 use crate::mir::stretch::SelectStretch;
 use crate::options::{Level, Options};
 use crate::regalloc::{Listing, Settings};
-use crate::support::INSPECTS;
+use crate::support::{INSPECTS, TUNES};
 use crate::target::legality::Legality;
 use crate::target::{Encoder, Isa, LatePasses};
 use crate::{baseline, emit, regalloc};
@@ -35,8 +35,8 @@ pub fn compile<'o>(
     {
         return compile_baseline(function, target, options, output);
     }
-    begin(&mut function, target, options, |function, legality| {
-        prepare::run(function, legality, options)
+    begin(&mut function, target, options, |function, _| {
+        prepare::run(function, target, options)
     })?;
     let Function {
         region,
@@ -181,6 +181,10 @@ unsafe fn through_machine_ir<'o>(
     output: &'o mut [u8],
 ) -> Result<Code<'o>, Error> {
     let (mut machine, statistics) = select::run(function, target, options, region)?;
+    if TUNES {
+        early_returns::plan(function, &mut machine, region)
+            .map_err(|fault| fault.during(Phase::Select))?;
+    }
     let ir_region = function.region;
     // SAFETY: neither the caller nor the rest of this reads the function again. Only
     // the function points into its region, which nothing outside this crate can name, and the

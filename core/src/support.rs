@@ -8,6 +8,12 @@ use core::cell::Cell;
 /// Whether flash is spent on compiling faster. The code that comes out is the same either way.
 pub const SPEED: bool = cfg!(feature = "speed");
 
+/// Whether flash is spent on better code from the DAG tier.
+pub const TUNES: bool = cfg!(feature = "tuning");
+
+/// Whether this build prints code as assembly text.
+pub const PRINTS: bool = cfg!(feature = "assembly");
+
 /// Whether this build has debug information, unwind rules and stack maps.
 pub const DEBUGS: bool = cfg!(feature = "debug");
 

@@ -28,9 +28,11 @@ pub fn volatile(bytes: &[u8]) -> Result<Reach> {
     if assembly.contains("global.get\t__stack_pointer") {
         return Ok(Reach::Early);
     }
+    // Only RISC-V needs to be told.
+    let has_frame_pointer = assembly.contains("\ts0, sp");
     let found: usize = assembly
         .lines()
-        .map(|line| accesses(setup.architecture, line.trim()))
+        .map(|line| accesses(setup.architecture, line.trim(), has_frame_pointer))
         .sum();
     ensure!(
         found == expected,
@@ -40,7 +42,7 @@ pub fn volatile(bytes: &[u8]) -> Result<Reach> {
 }
 
 /// How many accesses a line of assembly makes outside the frame and the constants.
-fn accesses(architecture: Architecture, line: &str) -> usize {
+fn accesses(architecture: Architecture, line: &str, has_frame_pointer: bool) -> usize {
     let has_any = |pieces: &[&str]| pieces.iter().any(|piece| line.contains(piece));
     match architecture {
         Architecture::X86
@@ -55,7 +57,8 @@ fn accesses(architecture: Architecture, line: &str) -> usize {
         Architecture::X86 => 1,
         Architecture::AArch64 => usize::from(line.contains("[x") && !has_any(&["[x29", ":lo12:"])),
         Architecture::RiscV64 => {
-            let is_own = has_any(&["(sp)", "jalr"]) || line.contains("(s0)") && line.contains('-');
+            let is_own = has_any(&["(sp)", "jalr"])
+                || has_frame_pointer && line.contains("(s0)") && line.contains('-');
             usize::from(line.ends_with(')') && !line.contains('%') && !is_own)
         }
         Architecture::Wasm => usize::from(has_any(&[".load", ".store"])),

@@ -80,6 +80,11 @@ pub struct DaglingAttributes {
     /// Null, or `DAGLING_BLINDING_KEY_BYTES` secret and random bytes, which keep the function's
     /// constants out of its code. It needs the library's feature `blinding`.
     pub blinding_key: *const u8,
+    /// Prefer smaller code to faster code. It is advice, which only a library with the feature
+    /// `tuning` takes.
+    pub optimize_for_size: bool,
+    /// Give each call and each trap an address of its own, even where two paths end alike.
+    pub no_tail_merging: bool,
 }
 
 /// The length of a key for blinding.
@@ -137,6 +142,8 @@ pub unsafe extern "C" fn dagling_set_attributes(
         own.calls_returns_twice = given.calls_returns_twice;
         own.strict_floats = given.strict_floats;
         own.no_jump_tables = given.no_jump_tables;
+        own.optimize_for_size = given.optimize_for_size;
+        own.no_tail_merging = given.no_tail_merging;
         own.probe_stack = given.probe_stack;
         own.stack_protector = DaglingStackProtector::decode(given.stack_protector)?;
         core::cfg_select! {

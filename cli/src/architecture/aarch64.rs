@@ -61,7 +61,6 @@ static ELF: ElfDialect = ElfDialect {
         assembler_flags: |_| String::new(),
         preamble: "\t.arch_extension\tlse\n",
         fixed_offset_macros: "",
-        code_alignment: 4,
         has_bare_registers: true,
         to_function: ["", "@PLT-.", ""],
     },

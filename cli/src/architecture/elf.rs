@@ -150,7 +150,6 @@ pub struct Syntax {
     pub preamble: &'static str,
     /// Macros that the printer uses if every instruction must keep its offset.
     pub fixed_offset_macros: &'static str,
-    pub code_alignment: u32,
     /// Whether a word may be taken for a register or a modifier, unless it is quoted.
     pub has_bare_registers: bool,
     /// For the relocation [`ElfDialect::to_function`], what goes before a function's name, between

@@ -63,7 +63,6 @@ static ELF: ElfDialect = ElfDialect {
         assembler_flags,
         preamble: "",
         fixed_offset_macros: Hexagon::PADDING_MACRO,
-        code_alignment: 4,
         has_bare_registers: true,
         to_function: ["", "-.", ""],
     },

@@ -74,7 +74,6 @@ const fn dialect(is_64_bit: bool) -> ElfDialect {
             assembler_flags,
             preamble: "\t.option\texact\n",
             fixed_offset_macros: "",
-            code_alignment: 4,
             has_bare_registers: true,
             to_function: ["%pltpcrel(", "", ")"],
         },

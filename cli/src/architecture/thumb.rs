@@ -69,7 +69,6 @@ static ELF: ElfDialect = ElfDialect {
         assembler_flags,
         preamble: "\t.syntax\tunified\n\t.thumb\n",
         fixed_offset_macros: "",
-        code_alignment: 2,
         has_bare_registers: true,
         to_function: ["", "-.", ""],
     },

@@ -59,7 +59,6 @@ static ELF: ElfDialect = ElfDialect {
         assembler_flags: |_| String::new(),
         preamble: "",
         fixed_offset_macros: "",
-        code_alignment: 16,
         has_bare_registers: false,
         to_function: ["", "@PLT", ""],
     },

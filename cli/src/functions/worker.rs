@@ -155,6 +155,10 @@ impl<'t, 's> Worker<'t, 's> {
         let target: &dyn Target = wasm.as_ref().map_or(&**target, |wasm| wasm);
         let failed = |error| describe(&error, path, Some(name));
         let mut arena = Arena::new(arena.bytes());
+        let word = target.legality().word();
+        let compares_in_line =
+            options.level != Level::Fast && target.legality().allows_alignment(word, 1);
+        reader.unaligned_bytes = if compares_in_line { word.bytes() } else { 0 };
         let mut function = reader.read(module, id, &mut arena).map_err(failed)?;
         if let seed @ 1.. = settings.blinding_seed {
             function.set_blinding_key(u128::from(seed).to_le_bytes());

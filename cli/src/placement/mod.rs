@@ -55,6 +55,9 @@ impl<'p> Placer<'p> {
         let text = place_text(image, section, *id, code)?;
         let constants = place_constants(image, section, code)?;
         self.add_relocations(image, code, text, constants)?;
+        if let Some(constants) = constants {
+            note_jump_tables(image, code, text, constants);
+        }
         for &(label, offset) in &compiled.labels {
             // An unreachable block has no code, and nothing may jump to it, so any address but null
             // serves.
@@ -114,9 +117,9 @@ fn place_text(
     id: GlobalId,
     code: &Code<'_>,
 ) -> Result<Placement> {
-    let alignment = image.module.globals[id.index()]
-        .alignment
-        .max(code.text_alignment());
+    let global = &mut image.module.globals[id.index()];
+    global.alignment = global.alignment.max(code.text_alignment());
+    let alignment = global.alignment;
     if let Some(words) = image.module.globals[id.index()].type_prefix {
         // The padding goes before the words, so that they end where the function starts.
         let words = words.map(u32::to_le_bytes);
@@ -160,12 +163,33 @@ fn place_constants(
     } else {
         image.section(b".rodata", None, 0)
     };
-    let placed = image.append(
-        section,
-        code.constants(),
-        code.constants().len() as u64,
-        code.constants_alignment(),
-    )?;
+    // What follows in the text must start where an instruction may.
+    let size = (code.constants().len() as u64).next_multiple_of(if is_large { 4 } else { 1 });
+    let placed = image.append(section, code.constants(), size, code.constants_alignment())?;
     image.mark_as_data(placed);
     Ok(Some(placed))
+}
+
+fn note_jump_tables(image: &mut Image<'_>, code: &Code<'_>, text: Placement, constants: Placement) {
+    for table in code.jump_tables() {
+        let size = table.entry_bytes as usize;
+        let from = text.offset + u64::from(table.origin);
+        for start in (table.offset as usize..)
+            .step_by(size)
+            .take(table.length as usize)
+        {
+            let mut word = [0; 8];
+            word[8 - size..].copy_from_slice(&code.constants()[start..][..size]);
+            let distance = i64::from_le_bytes(word) >> (64 - 8 * size);
+            let start = constants.offset + start as u64;
+            image.sections[constants.section.0]
+                .distances
+                .push(crate::image::Distance {
+                    bytes: start..start + size as u64,
+                    text: text.section,
+                    from,
+                    to: from.wrapping_add_signed(distance),
+                });
+        }
+    }
 }

@@ -8,6 +8,7 @@ mod outputs;
 mod requests;
 mod sections;
 mod thumb;
+mod tuning;
 
 use std::fs;
 use std::io::Write;

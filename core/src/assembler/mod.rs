@@ -10,6 +10,7 @@
 //! kept until the end, so encoders need not check anything.
 
 mod gap;
+mod jump_tables;
 mod pseudo;
 mod unwind;
 
@@ -46,21 +47,18 @@ pub enum Destination {
     Block(Block),
 }
 
-/// Four bytes that get the distance to a destination added to them, from `origin` or else from
-/// themselves.
+/// Four bytes that get the distance from themselves to a destination added to them.
 #[derive(Clone, Copy)]
 pub(crate) struct Fixup {
     pub spot: Spot,
     pub destination: Destination,
-    pub origin: Label,
 }
 
 /// What a target encodes into. Writing never fails: the first failure is kept until the end.
 pub struct Assembler<'o, 's> {
     pub frame: Frame<'s>,
     pub model: RelocationModel,
-    /// The jump table of the block being encoded.
-    pub table: Label,
+
     /// The target's own, if it fills packets.
     pub scheduler: Option<&'s mut dyn Any>,
     pub(crate) output: &'o mut [u8],
@@ -71,6 +69,7 @@ pub struct Assembler<'o, 's> {
     pub(crate) gaps: List<'s, GapRecord>,
     pub(crate) fixups: List<'s, Fixup>,
     pub(crate) relocations: List<'s, Relocation>,
+    pub(crate) jump_tables: List<'s, jump_tables::TableItem>,
     pub(crate) recorder: DebugOnly<&'s mut Recorder<'s>>,
     pseudo: Optional<&'s mut pseudo::State<'s>, RAW>,
     failure: Option<Fault>,
@@ -93,7 +92,7 @@ impl<'o, 's> Assembler<'o, 's> {
         Ok(Self {
             frame,
             model,
-            table: Label::NONE,
+
             scheduler: None,
             output,
             length: 0,
@@ -102,6 +101,7 @@ impl<'o, 's> Assembler<'o, 's> {
             gaps,
             fixups,
             relocations,
+            jump_tables: List::new(region),
             recorder: DebugOnly::NONE,
             pseudo: Optional::NONE,
             failure: None,
@@ -194,25 +194,11 @@ impl<'o, 's> Assembler<'o, 's> {
         self.keep(noted);
     }
 
-    /// Writes `addend` plus the distance to `label` from `origin`, or from these four bytes.
-    pub fn distance_to(&mut self, label: Label, origin: Option<Label>, addend: i32) {
-        self.fix_up(
-            Destination::Label(label),
-            origin.unwrap_or(Label::NONE),
-            addend,
-        );
-    }
-
     /// Writes `addend` plus the distance from these four bytes to `destination`.
     pub fn distance_from_here(&mut self, destination: Destination, addend: i32) {
-        self.fix_up(destination, Label::NONE, addend);
-    }
-
-    fn fix_up(&mut self, destination: Destination, origin: Label, addend: i32) {
         let noted = self.fixups.push(Fixup {
             spot: self.spot(),
             destination,
-            origin,
         });
         self.keep(noted);
         self.bytes(&addend.to_le_bytes());
@@ -304,24 +290,11 @@ impl<'o, 's> Assembler<'o, 's> {
         self.relocations.len()
     }
 
-    /// Appends the start and the end of each run of distances, or `only_of_tables`.
-    pub(crate) fn write_distance_ranges(&mut self, only_of_tables: bool) {
-        let place = |this: &Self, index: usize| {
-            let fixup = this.fixups.get(index)?;
-            (!only_of_tables || fixup.origin != Label::NONE).then(|| this.resolve(fixup.spot))
-        };
-        let mut index = 0;
-        while index < self.fixups.len() {
-            let Some(start) = place(self, index) else {
-                index += 1;
-                continue;
-            };
-            let mut end = start;
-            while place(self, index) == Some(end) {
-                end += 4;
-                index += 1;
-            }
-            self.bytes([start, end].map(u32::to_le_bytes).as_flattened());
+    /// Appends the start and the end of each distance.
+    pub(crate) fn write_distance_ranges(&mut self) {
+        for index in 0..self.fixups.len() {
+            let start = self.resolve(self.fixups[index].spot);
+            self.bytes([start, start + 4].map(u32::to_le_bytes).as_flattened());
         }
     }
 

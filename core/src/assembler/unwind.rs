@@ -30,6 +30,8 @@ pub(crate) enum MarkKind {
     Block(BlockId),
     Edge(EdgeId),
     Step,
+    /// Code that stands for several places in the source, and so has no source and no variables.
+    Shared,
     End,
 }
 
@@ -62,6 +64,8 @@ pub(crate) struct Recorder<'s> {
     epilogue: Epilogue,
     pub rules: List<'s, (Spot, UnwindRule)>,
     pub marks: List<'s, Mark>,
+    /// The position in `marks` of the first one after the prologue.
+    pub first_framed_mark: usize,
     /// Each spot from which the stack pointer lies so many bytes lower than between steps. Some
     /// instructions borrow a little stack.
     pub dips: List<'s, (Spot, i32)>,
@@ -79,6 +83,7 @@ impl<'s> Recorder<'s> {
             epilogue: Epilogue::Outside,
             rules: List::new(region),
             marks: List::new(region),
+            first_framed_mark: 0,
             dips: List::new(region),
             sites: List::new(region),
             live: List::new(region),

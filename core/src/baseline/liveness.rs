@@ -59,7 +59,7 @@ pub trait Allocator {
 pub struct Summary {
     /// That of the entry block.
     pub first_position: u32,
-    /// At least as many as the labels that jump tables and the moves on edges need.
+    /// At least as many as the labels that the moves on edges need.
     pub extra_labels: u32,
     /// A bit for each register class that a value has.
     pub classes: u32,
@@ -357,11 +357,7 @@ impl<A: Allocator> Walk<'_, '_, '_, A> {
             for case in cases {
                 with_phis += self.edge(block, case.block)?;
             }
-            self.summary.extra_labels += with_phis
-                + u32::from(matches!(
-                    terminator.opcode(),
-                    Opcode::JumpTable | Opcode::IndirectJump
-                ));
+            self.summary.extra_labels += with_phis;
         }
         Ok(())
     }

@@ -4,15 +4,17 @@
 //! tables lie end to end in that buffer. A [`Code`] is a set of slices of it. Records are stored as
 //! little-endian bytes, so the buffer needs no alignment.
 
+mod jump_table;
 mod relocation;
 pub mod tables;
 pub mod traps;
 
+pub use jump_table::JumpTable;
 pub use relocation::{Referent, Relocation};
 
 use crate::ir::{Block, Profile};
 
-use crate::support::{DebugOnly, Optional, TRAPS};
+use crate::support::{DebugOnly, Optional, PRINTS, TRAPS};
 
 /// The machine code of one function, with what it takes to place it.
 #[derive(Clone, Copy, Debug)]
@@ -22,6 +24,7 @@ pub struct Code<'o> {
     pub(crate) relocations: &'o [[u8; Relocation::BYTES]],
     pub(crate) block_offsets: &'o [[u8; 8]],
     pub(crate) data_ranges: &'o [[u8; 8]],
+    pub(crate) jump_tables: Optional<&'o [[u8; 4]], PRINTS>,
     pub(crate) tables: DebugOnly<&'o [u8]>,
     pub(crate) traps: Optional<&'o [traps::Entry], TRAPS>,
     pub(crate) text_alignment: u32,
@@ -109,6 +112,7 @@ impl<'o> Code<'o> {
             relocations,
             block_offsets,
             data_ranges: &[],
+            jump_tables: Optional::NONE,
             tables: DebugOnly::NONE,
             traps: Optional::NONE,
             text_alignment: 1,
@@ -131,6 +135,12 @@ impl<'o> Code<'o> {
             .map(|pair| pair as u32..(pair >> 32) as u32)
     }
 
+    /// The jump tables among the constants, in a build that prints assembly text.
+    pub fn jump_tables(&self) -> impl Iterator<Item = JumpTable> + use<'o> {
+        let words = self.jump_tables.get().copied().unwrap_or_default();
+        words.as_chunks().0.iter().map(JumpTable::from_bytes)
+    }
+
     /// One of the block offsets that [`packed`](Self::packed) takes.
     pub fn block_entry(block: Block, offset: u32) -> [u8; 8] {
         (u64::from(offset) << 32 | u64::from(block.0)).to_le_bytes()
@@ -147,6 +157,10 @@ impl<'o> Code<'o> {
             relocations: copy(self.relocations.as_flattened())?.as_chunks().0,
             block_offsets: copy(self.block_offsets.as_flattened())?.as_chunks().0,
             data_ranges: copy(self.data_ranges.as_flattened())?.as_chunks().0,
+            jump_tables: Optional::new(match self.jump_tables.get() {
+                Some(words) => Some(copy(words.as_flattened())?.as_chunks().0),
+                None => None,
+            }),
             tables: DebugOnly::new(self.tables.get().map(|tables| copy(tables)).transpose()?),
             traps: Optional::new(match self.traps.get() {
                 Some(table) => Some(copy(table.as_flattened())?.as_chunks().0),

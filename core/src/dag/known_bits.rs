@@ -5,6 +5,7 @@
 
 use super::{Dag, Node, Val};
 use crate::ir::{Flags, Opcode};
+use crate::support::TUNES;
 use crate::support::{low_mask, sign_extend};
 
 const UNKNOWN: u32 = u32::MAX / 4;
@@ -86,6 +87,16 @@ impl Dag<'_> {
             SCmp | UCmp => return [UNKNOWN, 2],
             SignMask => return [self.ty(a).lanes(), UNKNOWN],
             Join if node.inline_operands().len() == 1 => return self.widths(a),
+            Join if TUNES && node.inline_operands().len() == 2 && !node.ty.is_vector() => {
+                let is_sign_of_low = self.matches(b, AShr).is_some_and(|[shifted, amount, _]| {
+                    shifted == a && self.number(amount) == Some((self.ty(a).bits() - 1).into())
+                });
+                return match self.number(b) {
+                    Some(0) => [self.width(a), UNKNOWN],
+                    _ if is_sign_of_low => [UNKNOWN, self.signed_width(a)],
+                    _ => [UNKNOWN; 2],
+                };
+            }
             Load | CallResult | Undef | Global | SlotAddress | Freeze => return [UNKNOWN; 2],
             // The lanes that a cast does not fill may hold anything.
             ZExt | SExt | Trunc if self.ty(a).lanes() < node.ty.lanes() => return [UNKNOWN; 2],

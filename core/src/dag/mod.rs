@@ -67,6 +67,10 @@ pub struct Dag<'s> {
     pub optimize: bool,
     /// Whether float operations are ordered and never folded.
     pub strict_floats: bool,
+    /// Whether the function asks for small code.
+    pub prefers_size: bool,
+    /// Whether its constants are blinded.
+    pub is_blinded: bool,
     pub(crate) trail: DebugOnly<Trail<'s>>,
     current: Buffer<'s>,
     /// What a round reads while it fills `current`. Each node that the round has passed is
@@ -109,6 +113,8 @@ impl<'s> Dag<'s> {
             target: None,
             optimize: true,
             strict_floats: false,
+            prefers_size: false,
+            is_blinded: false,
             trail: DebugOnly::NONE,
             current: buffer(),
             previous: buffer(),

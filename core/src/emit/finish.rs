@@ -9,8 +9,8 @@ use crate::inspect::Event;
 use crate::ir::Block;
 use crate::mir::MachineInst;
 use crate::options::Options;
-use crate::support::{DEBUGS, DebugOnly, INSPECTS, Optional, TRAPS};
-use crate::target::{DataDistances, Encoder};
+use crate::support::{DEBUGS, DebugOnly, INSPECTS, Optional, PRINTS, TRAPS};
+use crate::target::Encoder;
 
 /// Where the parts of the code end in the output.
 pub(crate) struct Sections {
@@ -20,6 +20,7 @@ pub(crate) struct Sections {
     relocation_count: usize,
     block_offsets: usize,
     data_ranges: usize,
+    jump_tables: usize,
     traps: usize,
 }
 
@@ -39,6 +40,12 @@ impl Sections {
         for word in constants {
             out.bytes(&word.to_le_bytes());
         }
+        target.write_jump_tables(out, text);
+        let constants_alignment = if out.jump_tables.is_empty() {
+            constants_alignment
+        } else {
+            constants_alignment.max(4)
+        };
         let constants = out.position();
         let relocation_count = out.write_relocations();
         for &block in labelled {
@@ -48,11 +55,14 @@ impl Sections {
         if let Some(tables) = target.short_tables() {
             short_tables::write_data_ranges(out, tables);
         }
-        let marked = target.distances_as_data();
-        if marked != DataDistances::None {
-            out.write_distance_ranges(marked == DataDistances::OfTables);
+        if target.marks_distances_as_data() {
+            out.write_distance_ranges();
         }
         let data_ranges = out.position();
+        if PRINTS {
+            out.describe_jump_tables();
+        }
+        let jump_tables = out.position();
         out.write_trap_table();
         Ok(Self {
             text,
@@ -61,6 +71,7 @@ impl Sections {
             relocation_count,
             block_offsets,
             data_ranges,
+            jump_tables,
             traps: out.position(),
         })
     }
@@ -78,6 +89,11 @@ impl Sections {
             (bytes, bytes)
         };
         let (bytes, traps) = if TRAPS {
+            bytes.split_at(self.jump_tables)
+        } else {
+            (bytes, bytes)
+        };
+        let (bytes, jump_tables) = if PRINTS {
             bytes.split_at(self.data_ranges)
         } else {
             (bytes, bytes)
@@ -94,8 +110,13 @@ impl Sections {
         Ok(Code {
             data_ranges: data_ranges.as_chunks().0,
             tables: DebugOnly::new(Some(tables)),
+            jump_tables: Optional::new(Some(jump_tables.as_chunks().0)),
             traps: Optional::new(Some(traps.as_chunks().0)),
-            text_alignment: target.code_alignment(),
+            text_alignment: if out.frame.needs.attributes.prefers_size() {
+                target.least_alignment()
+            } else {
+                target.code_alignment()
+            },
             constants_alignment: self.constants_alignment,
             ..code
         })

@@ -5,15 +5,20 @@
 
 mod debug;
 mod finish;
+mod frameless;
 mod layout;
 pub(crate) mod pseudo;
 mod relax;
 mod short_tables;
 pub(crate) mod stack_limit;
+mod tails;
+mod window;
 
+use debug::note_late_frame;
 pub(crate) use debug::{add_live_value, add_mark, reserve_site, start_recording, write_tables};
 pub(crate) use finish::{Sections, branch_test};
 use layout::{Layout, Piece, PieceId};
+use window::Window;
 
 use crate::arena::Region;
 use crate::assembler::{Assembler, Gap, MarkKind};
@@ -22,11 +27,12 @@ use crate::error::Result;
 use crate::inspect::Event;
 use crate::ir::Profile;
 use crate::lower::frame::{RegisterUse, lay_out};
-use crate::mir::{BlockId, EdgeId, Exit, MachineFunction, Pseudo, RegClass, Step, VReg};
+use crate::mir::{
+    BlockId, EdgeId, Exit, Frame, Frameless, MachineFunction, Pseudo, RegClass, Step, VReg,
+};
 use crate::options::Options;
 use crate::regalloc::Allocation;
-use crate::support::RAW;
-
+use crate::support::{Optional, RAW, TUNES};
 use crate::target::{Encoder, LoopBody, Packetizer};
 
 /// The most words of a block that ends in a computed jump, for each jump to it to get a copy
@@ -66,6 +72,9 @@ struct Emitter<'f, 'o, 's> {
     target: &'f dyn Encoder,
     packets: Option<&'f dyn Packetizer>,
     layout: Layout<'s>,
+    window: Window,
+    /// Until the prologue, the frame that it sets up and the blocks that do without.
+    delayed: Optional<(&'s mut Frame<'s>, &'f Frameless<'f>), TUNES>,
     out: Assembler<'o, 's>,
     options: &'f Options<'f>,
 }
@@ -121,8 +130,23 @@ impl<'f, 'o, 's> Emitter<'f, 'o, 's> {
                 .iter()
                 .fold(0, |set, class| set | 1 << class.0),
         };
-        let frame = lay_out(function.needs, function.slots, registers, target, region)?;
-        let layout = Layout::new(function, allocation, region)?;
+        let mut frame = lay_out(function.needs, function.slots, registers, target, region)?;
+        let frameless = frameless::confirm(function, allocation, target, &frame);
+        let mut delayed = Optional::NONE;
+        if let Some(blocks) = frameless {
+            let empty = frameless::empty_frame(&frame, target);
+            delayed = Optional::new(Some((
+                region.boxed(core::mem::replace(&mut frame, empty))?,
+                blocks,
+            )));
+        }
+        let layout = Layout::new(
+            function,
+            allocation,
+            frameless,
+            target.short_tables().is_some(),
+            region,
+        )?;
         let out = Assembler::new(
             output,
             frame,
@@ -137,6 +161,8 @@ impl<'f, 'o, 's> Emitter<'f, 'o, 's> {
             target,
             packets,
             layout,
+            window: Window::WHOLE,
+            delayed,
             out,
             options,
         })
@@ -145,7 +171,9 @@ impl<'f, 'o, 's> Emitter<'f, 'o, 's> {
 
 impl<'o> Emitter<'_, 'o, '_> {
     fn pieces(&mut self, padded: &[bool]) -> Result {
-        stack_limit::prologue(&mut self.out, self.target)?;
+        if !self.delayed.is_some() {
+            stack_limit::prologue(&mut self.out, self.target)?;
+        }
         let order = self.layout.order;
         for (index, &piece) in order.iter().enumerate() {
             let next = order.get(index + 1).copied();
@@ -153,7 +181,8 @@ impl<'o> Emitter<'_, 'o, '_> {
             if index > 0 {
                 self.flush();
             }
-            if index > 0
+            if index > self.layout.frameless_count
+                && !self.function.needs.attributes.prefers_size()
                 && self
                     .layout
                     .starts_hot_loop(self.function, piece, order[index - 1])
@@ -164,40 +193,34 @@ impl<'o> Emitter<'_, 'o, '_> {
             if padded.get(piece.index()) == Some(&true) {
                 self.target.landing_pad(&mut self.out);
             }
-            match self.layout.meaning(piece) {
-                Piece::Block(block) => self.block(block, next)?,
-                Piece::Edge(edge) => {
-                    self.edge_moves(edge)?;
-                    self.jump(
-                        self.layout.entry_of(self.function.graph.edge(edge).to),
-                        next,
-                    )?;
-                }
+            if index == self.layout.frameless_count
+                && let Some((frame, _)) = self.delayed.take()
+            {
+                self.mark(MarkKind::Shared, 0)?;
+                core::mem::swap(&mut self.out.frame, frame);
+                self.target.prologue(&mut self.out)?;
+                note_late_frame(&mut self.out);
             }
+            self.piece(piece, next)?;
         }
         self.flush();
         // A function without instructions would have the address of the next one.
         if self.out.position() == 0 {
             self.target.trap(&mut self.out);
         }
+        self.window = Window::WHOLE;
         self.mark(MarkKind::End, 0)?;
-        stack_limit::overflow_stub(&mut self.out, self.target)?;
-        if !self.target.has_inline_tables() {
-            let graph = &self.function.graph;
-            graph
-                .block_ids()
-                .filter(|&block| graph.block(block).exit == Exit::Table)
-                .for_each(|block| self.table(block));
-        }
-        Ok(())
+        stack_limit::overflow_stub(&mut self.out, self.target)
     }
 
     #[inline(always)]
     fn mark(&mut self, piece: MarkKind, position: u32) -> Result {
-        if self.function.described.is_some() {
-            add_mark(&mut self.out, self.target, piece, position)
-        } else {
+        if !self.function.described.is_some() {
             Ok(())
+        } else if self.window.is_shared() {
+            add_mark(&mut self.out, self.target, MarkKind::Shared, position)
+        } else {
+            add_mark(&mut self.out, self.target, piece, position)
         }
     }
 
@@ -216,7 +239,8 @@ impl<'o> Emitter<'_, 'o, '_> {
 
     /// How many steps of `block` lie in a hardware loop, if it starts one.
     fn begin_loop(&mut self, block: BlockId) -> Option<usize> {
-        let packets = self.packets?;
+        let is_whole = self.layout.changed(PieceId(block.0)).is_none();
+        let packets = self.packets.filter(|_| is_whole)?;
         let graph = &self.function.graph;
         let back = graph
             .outgoing(block)
@@ -238,17 +262,42 @@ impl<'o> Emitter<'_, 'o, '_> {
     }
 
     fn table(&mut self, block: BlockId) {
-        let (Some((_, jump)), table) = (
-            self.function.body(block).last(),
-            self.layout.table_label(block),
-        ) else {
+        let Some((_, jump)) = self.function.body(block).last() else {
             return;
         };
-        self.out.bind(table);
         for edge in self.function.table(&jump) {
             self.target
-                .table_entry(&mut self.out, table, self.layout.taking(edge).label());
+                .table_entry(&mut self.out, self.layout.taking(edge).label());
         }
+    }
+
+    fn piece(&mut self, piece: PieceId, next: Option<PieceId>) -> Result {
+        let part = self.layout.changed(piece).copied();
+        self.window = Window::of(part.as_ref(), next);
+        match self.layout.meaning(piece) {
+            _ if let Some(part) = part.filter(|part| part.end == 0) => {
+                self.mark(MarkKind::Shared, 0)?;
+                self.jump(part.then, next)
+            }
+            Piece::Block(block) => self.block(block, next),
+            Piece::Edge(edge) => self.edge(edge, next),
+        }
+    }
+
+    fn edge(&mut self, edge: EdgeId, next: Option<PieceId>) -> Result {
+        self.edge_moves(edge)?;
+        if self.window.is_cut() {
+            return Ok(());
+        }
+        let to = self.function.graph.edge(edge).to;
+        if self
+            .delayed
+            .get()
+            .is_some_and(|(_, frameless)| frameless.returns.contains(&to))
+        {
+            return self.body(to).map(drop);
+        }
+        self.jump(self.layout.entry_of(to), next)
     }
 
     fn block(&mut self, block: BlockId, next: Option<PieceId>) -> Result {
@@ -256,14 +305,8 @@ impl<'o> Emitter<'_, 'o, '_> {
         let first_edge = EdgeId(self.function.graph.edge_range(block).start);
         let branch = self.body(block)?;
         match exit {
-            Exit::Jump => {
-                self.edge_moves(first_edge)?;
-                self.jump(
-                    self.layout
-                        .entry_of(self.function.graph.edge(first_edge).to),
-                    next,
-                )
-            }
+            Exit::Jump => self.edge(first_edge, next),
+            _ if self.window.is_cut() => Ok(()),
             Exit::Branch => {
                 let edges = [first_edge, EdgeId(first_edge.0 + 1)];
                 let [taken, other] = edges.map(|edge| self.layout.taking(edge));
@@ -289,11 +332,11 @@ impl<'o> Emitter<'_, 'o, '_> {
                 })?;
                 self.jump(near, next)
             }
-            Exit::Table if self.target.has_inline_tables() => {
+            Exit::Table => {
                 self.table(block);
                 Ok(())
             }
-            Exit::None | Exit::Table | Exit::Indirect => Ok(()),
+            Exit::None | Exit::Indirect => Ok(()),
         }
     }
 
@@ -302,7 +345,7 @@ impl<'o> Emitter<'_, 'o, '_> {
     fn body(&mut self, block: BlockId) -> Result<Option<u32>> {
         let function = self.function;
         let data = self.function.graph.block(block);
-        self.out.table = self.layout.table_label(block);
+
         let mut position = data.body;
         self.mark(MarkKind::Block(block), position)?;
         let mut branch = None;
@@ -312,7 +355,7 @@ impl<'o> Emitter<'_, 'o, '_> {
                 packets.end_loop(&mut self.out);
             }
             left_in_loop = left_in_loop.and_then(|left| left.checked_sub(1));
-            self.mark(MarkKind::Step, position)?;
+            let is_inside = self.begin_step(position)?;
             if let Step::Inst(inst) = step {
                 let start = position;
                 position += inst.header.length() as u32;
@@ -321,7 +364,7 @@ impl<'o> Emitter<'_, 'o, '_> {
                     return Ok(());
                 }
             }
-            self.encode(step)
+            if is_inside { self.encode(step) } else { Ok(()) }
         })?;
         Ok(branch)
     }
@@ -337,9 +380,27 @@ impl<'o> Emitter<'_, 'o, '_> {
         self.allocation
             .edge_steps(self.function, edge)
             .try_for_each(|step| {
-                self.mark(MarkKind::Step, position)?;
-                self.encode(step)
+                if self.begin_step(position)? {
+                    self.encode(step)
+                } else {
+                    Ok(())
+                }
             })
+    }
+
+    /// Whether the next step of the source belongs to the piece. At the first one past its end, this
+    /// writes the jump to the shared tail. The debug tables need a mark for every step.
+    #[inline(always)]
+    fn begin_step(&mut self, position: u32) -> Result<bool> {
+        let (is_inside, jump) = self.window.advance();
+        if let Some(tail) = jump {
+            self.branch(Gap::Branch {
+                target: tail.label(),
+                test: None,
+            })?;
+        }
+        self.mark(MarkKind::Step, position)?;
+        Ok(is_inside)
     }
 
     fn jump(&mut self, to: PieceId, next: Option<PieceId>) -> Result {
@@ -350,7 +411,11 @@ impl<'o> Emitter<'_, 'o, '_> {
         // lets the processor predict each one separately.
         if let Piece::Block(block) = self.layout.meaning(to) {
             let data = self.function.graph.block(block);
-            if data.exit == Exit::Indirect && data.end - data.body <= DUPLICATED_WORDS {
+            if data.exit == Exit::Indirect
+                && data.end - data.body <= DUPLICATED_WORDS
+                && !self.function.needs.attributes.prefers_size()
+            {
+                self.window = Window::WHOLE;
                 return self.body(block).map(drop);
             }
         }

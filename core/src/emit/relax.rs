@@ -132,19 +132,12 @@ pub(super) fn fill_gaps(
     for index in 0..out.fixups.len() {
         let fixup = out.fixups[index];
         let at = out.resolve(fixup.spot);
-        let origin = if fixup.origin == Label::NONE {
-            at
-        } else {
-            out.offset_of(fixup.origin)
-        };
+
         let destination = out.offset_of(match fixup.destination {
             Destination::Label(label) => label,
             Destination::Block(block) => label_of(block),
         });
-        target.add_distance(
-            &mut out.output[at as usize..],
-            destination.wrapping_sub(origin),
-        );
+        target.add_distance(&mut out.output[at as usize..], destination.wrapping_sub(at));
     }
     Ok(out.length)
 }

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::arena::{List, Pool, Region, Span};
 use crate::error::Result;
-use crate::support::{RAW, sort_by_key};
+use crate::support::{RAW, TUNES, sort_by_key};
 use crate::{ensure, limits};
 
 /// In a shuffle mask, a lane that may hold anything.
@@ -98,6 +98,11 @@ pub struct Attributes {
     pub strict_floats: bool,
     /// Lower switches without tables.
     pub no_jump_tables: bool,
+    /// Prefer smaller code to faster code, at [`Level::Optimized`](crate::Level::Optimized). It is
+    /// advice, which only a build with the `tuning` feature takes.
+    pub optimize_for_size: bool,
+    /// Give each call and each trap an address of its own, even where two paths end alike.
+    pub no_tail_merging: bool,
     /// Touch each page as the stack grows, so that a large frame cannot step over a guard page.
     pub probe_stack: bool,
     /// When to check, before each return, that nothing has written past the function's stack slots.
@@ -136,6 +141,12 @@ pub struct Attributes {
 }
 
 impl Attributes {
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn prefers_size(&self) -> bool {
+        TUNES && self.optimize_for_size
+    }
+
     #[inline(always)]
     pub(crate) fn trap_exit(&self) -> Option<GlobalValue> {
         #[cfg(feature = "traps")]
@@ -312,7 +323,7 @@ impl<'a> Function<'a> {
 
     /// Replaces every use of a value by `map` of it. That must take any word for a value.
     #[inline]
-    pub(super) fn replace_values(&mut self, map: impl Fn(Value) -> Value + Copy) {
+    pub(crate) fn replace_values(&mut self, map: impl Fn(Value) -> Value + Copy) {
         self.insts.for_each_mut(|inst| inst.map_held_values(map));
         self.values.for_each_mut(|value| *value = map(*value));
         self.edges.for_each_mut(|edge| edge.value = map(edge.value));

@@ -7,6 +7,7 @@ pub mod address;
 pub(crate) mod annotations;
 pub mod calls;
 pub mod conventions;
+pub(crate) mod early_returns;
 mod effects;
 pub mod frame;
 pub mod lifetimes;

@@ -314,6 +314,7 @@ impl<'m, 's> MachineBuilder<'m, 's> {
             constants_alignment: self.constants.alignment,
             slots: self.slots.to_slice(region)?,
             needs: self.needs,
+            frameless: crate::support::Optional::NONE,
             described: crate::support::DebugOnly::NONE,
         })
     }

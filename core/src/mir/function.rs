@@ -7,9 +7,10 @@ use core::ops::Range;
 
 use super::annotations::Described;
 use super::{
-    BlockId, EdgeId, FrameNeeds, Graph, Header, MachineInst, Operand, Reg, RegClass, SlotUse, VReg,
+    BlockId, EdgeId, FrameNeeds, Frameless, Graph, Header, MachineInst, Operand, Reg, RegClass,
+    SlotUse, VReg,
 };
-use crate::support::DebugOnly;
+use crate::support::{DebugOnly, Optional, TUNES};
 
 pub struct MachineFunction<'m> {
     pub graph: Graph<'m>,
@@ -27,6 +28,7 @@ pub struct MachineFunction<'m> {
     pub constants_alignment: u32,
     pub slots: &'m [SlotUse],
     pub needs: FrameNeeds,
+    pub frameless: Optional<&'m Frameless<'m>, TUNES>,
     pub described: DebugOnly<&'m Described<'m>>,
 }
 
@@ -80,6 +82,11 @@ impl MachineFunction<'_> {
     #[inline]
     pub fn is_constant(&self, vreg: VReg) -> bool {
         vreg.0 >= self.first_constant
+    }
+
+    /// Whether `vreg` is a constant that is an address in the frame.
+    pub fn is_frame_address(&self, vreg: VReg) -> bool {
+        self.is_constant(vreg) && MachineInst::read(self.rematerialization(vreg)).addresses_frame()
     }
 
     /// The instruction that rematerializes a constant register. Its only operand is its result.

@@ -190,7 +190,7 @@ impl<'m> Graph<'m> {
     pub fn outgoing(
         &self,
         id: BlockId,
-    ) -> impl DoubleEndedIterator<Item = EdgeId> + ExactSizeIterator + use<> {
+    ) -> impl DoubleEndedIterator<Item = EdgeId> + ExactSizeIterator + Clone + use<> {
         self.edge_range(id).map(EdgeId)
     }
 

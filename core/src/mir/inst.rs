@@ -304,6 +304,11 @@ impl<'w> MachineInst<'w> {
         Address::unpack(self.operands, self.immediates)
     }
 
+    /// Whether it has an address that is reached from the stack or frame pointer.
+    pub fn addresses_frame(&self) -> bool {
+        self.header.has(Header::HAS_ADDRESS) && self.address().anchor.is_in_frame()
+    }
+
     /// The offset of its address, if that has nothing else but a base, which is the last operand.
     #[inline]
     pub fn offset_from_base(&self) -> Option<i32> {

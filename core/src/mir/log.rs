@@ -209,6 +209,7 @@ impl<'s> StepLog<'s> {
             constants_alignment: 1,
             slots: &[],
             needs,
+            frameless: crate::support::Optional::NONE,
             described: DebugOnly::NONE,
         })
     }

@@ -10,6 +10,9 @@ use super::{MachineFunction, VReg};
 use crate::arena::Region;
 use crate::ir::{Block, Error, Value};
 
+/// The longest vector whose chain of insertions a DAG reads as one `BuildVector`.
+pub const GATHERED_LANES: u32 = 32;
+
 /// Selects what is asked for, in the given region.
 pub type SelectStretch<'f> =
     dyn for<'s> Fn(&Request<'_>, Region<'s>) -> Result<Selected<'s>, Error> + 'f;

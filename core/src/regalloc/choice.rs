@@ -9,6 +9,7 @@ use super::walk::Walk;
 use crate::error::{Fault, Result};
 use crate::fault;
 use crate::mir::{ClassData, ENTRY_FREQUENCY, Reg, RegSet, VReg};
+use crate::support::TUNES;
 
 /// How many tied results ahead a hint is looked for.
 const HINT_DEPTH: usize = 3;
@@ -29,9 +30,10 @@ pub(super) struct Preference {
 }
 
 impl Walk<'_, '_, '_, '_> {
+    /// Whether `value` should be in a callee-saved register by now.
     #[inline]
     pub fn crosses_calls(&self, value: VReg) -> bool {
-        self.liveness[value].call_weight > RARE_CALLS
+        self.liveness[value].call_weight > RARE_CALLS && !(TUNES && self.is_frameless)
     }
 
     #[inline]
@@ -113,7 +115,11 @@ impl Walk<'_, '_, '_, '_> {
         };
         // Sets of registers, from the most to the least wanted.
         let tiers = [
-            if is_hot { empty & hint } else { hint },
+            if is_hot {
+                (empty | awaited) & hint
+            } else {
+                hint
+            },
             near,
             empty & !class.fitting(callee_saved) & !awaited,
             empty & !class.fitting(callee_saved),

@@ -31,6 +31,10 @@ impl Walk<'_, '_, '_, '_> {
         let graph = &self.function.graph;
         let edge = self.function.graph.edge(edge);
         let block = graph.block(edge.from);
+        if let Some(frameless) = self.function.frameless.get() {
+            // The prologue comes between such a branch and the moves.
+            (edge.to != frameless.rest).then_some(())?;
+        }
         let count = self.edits.len() - first;
         // Before the branch, the moves also run when the other edge is taken. For a rare edge that
         // costs time and saves only bytes, so it is done for just one move, and never in a loop.
@@ -116,7 +120,9 @@ impl Allocation<'_> {
     /// The edge whose moves serve for `edge` too.
     #[inline]
     pub fn shared_with(&self, edge: EdgeId) -> Option<EdgeId> {
-        if let Some(&Placement::Shared(twin)) = self.placements.get(edge.index()) {
+        if crate::support::TUNES
+            && let Some(&Placement::Shared(twin)) = self.placements.get(edge.index())
+        {
             Some(twin)
         } else {
             None

@@ -59,7 +59,7 @@ impl Walk<'_, '_, '_, '_> {
         Ok(())
     }
 
-    fn is_param(&self, value: VReg) -> bool {
+    pub fn is_param(&self, value: VReg) -> bool {
         self.liveness[value].interval.start == self.position && !self.function.is_constant(value)
     }
 

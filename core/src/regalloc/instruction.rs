@@ -16,6 +16,7 @@ use super::parallel_move::ParallelMove;
 use super::walk::Walk;
 use crate::error::Result;
 use crate::mir::{Exit, Header, Operand, Reg, RegSet, Role, VReg};
+use crate::support::TUNES;
 
 /// The registers that an instruction claims.
 #[derive(Clone, Copy, Default)]
@@ -263,7 +264,9 @@ impl Walk<'_, '_, '_, '_> {
             .filter(|&operand| is_misplaced(self, operand))
         {
             written |= self.units(operand.vreg(), operand.reg());
-            if let Some(from) = self.places[operand.vreg().index()] {
+            if let Some(from) = self.places[operand.vreg().index()]
+                && !self.has_copy(operand.vreg(), operand.reg())
+            {
                 moves.add(from, operand.reg())?;
             }
         }
@@ -341,6 +344,7 @@ impl Walk<'_, '_, '_, '_> {
             }
         }
         self.forget(claims.clobbered);
+        self.overwrite(claims.clobbered);
         let first_use = (!uses.is_empty()).then(|| self.operand(uses.start).reg());
         let mut taken = claims.fixed;
         if defs.len() > 1 {
@@ -363,6 +367,11 @@ impl Walk<'_, '_, '_, '_> {
                     Reg(self.operand(index - 1).reg().0 + 1)
                 }
                 (Role::Early, _) => self.take_register(value, None, taken | read, RegSet::EMPTY)?,
+                _ if TUNES
+                    && let Some(reg) = self.vacate_hint(value, taken | read, defs.len())? =>
+                {
+                    reg
+                }
                 (role, _) => self.take_register(
                     value,
                     first_use.filter(|_| role == Role::Hinted),
@@ -387,6 +396,45 @@ impl Walk<'_, '_, '_, '_> {
         Ok(())
     }
 
+    /// Frees the register that `value` would best be in, if what is there only waits to be passed to a
+    /// parameter in a free register outside `busy`. That move is needed in any case, and making it now
+    /// saves the one for `value`. This is the shape of `old = p++` in a loop.
+    #[inline]
+    fn vacate_hint(
+        &mut self,
+        value: VReg,
+        busy: RegSet,
+        result_count: usize,
+    ) -> Result<Option<Reg>> {
+        let register_of_param = |argument: VReg| {
+            let param = Some(self.liveness[argument].feeds).filter(|&param| param != VReg::NONE)?;
+            self.liveness[self.liveness[param].leader].hint
+        };
+        let plan = || {
+            let from = register_of_param(value)
+                .filter(|&reg| (self.occupied - self.cached).contains(reg))?;
+            let holder = self.holders[from.index()];
+            let to =
+                register_of_param(holder).filter(|&reg| (self.available() - busy).contains(reg))?;
+            let end = self.function.graph.block(self.block).end;
+            let only_waits = |value| self.liveness.next_use(value, self.position + 1) == Some(end);
+            let are_alike = self.liveness[holder].class == self.liveness[value].class
+                && !self.class(value).pair
+                && to.bank() == from.bank();
+            let is_plain = result_count == 1
+                && !Header(self.function.words[self.position as usize]).is_constrained();
+            (is_plain
+                && are_alike
+                && only_waits(holder)
+                && self.settings.allocatable.contains(from))
+            .then_some((holder, from, to))
+        };
+        let Some((holder, from, to)) = plan() else {
+            return Ok(None);
+        };
+        self.relocate(holder, from, to).map(|()| Some(from))
+    }
+
     /// Moves results that are fixed to caller-saved registers, and that live across later calls,
     /// into callee-saved ones. One move now is cheaper than one on every path to a call.
     #[inline(never)]
@@ -397,10 +445,19 @@ impl Walk<'_, '_, '_, '_> {
             return Ok(());
         }
         self.position += header.length() as u32;
-        // Results that gain most go first.
-        while let Some((value, from, to)) = defs
-            .clone()
-            .map(|index| self.operand(index).vreg())
+        let results = defs.filter_map(|index| self.places[self.operand(index).vreg().index()]);
+        self.move_to_callee_saved(
+            results.fold(RegSet::EMPTY, |all, reg| all | RegSet::single(reg)),
+        )?;
+        self.position = position;
+        Ok(())
+    }
+
+    /// Does that for the values in `registers`. Those that gain most go first.
+    #[inline]
+    pub fn move_to_callee_saved(&mut self, registers: RegSet) -> Result {
+        while let Some((value, from, to)) = (registers & self.occupied)
+            .map(|reg| self.holders[reg.index()])
             .filter(|&value| self.crosses_calls(value))
             .filter_map(|value| {
                 let safe = self.preserving(value);
@@ -416,7 +473,6 @@ impl Walk<'_, '_, '_, '_> {
             self.relocate(value, from, to)?;
             self.remember(value, to);
         }
-        self.position = position;
         Ok(())
     }
 }

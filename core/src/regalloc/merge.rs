@@ -8,6 +8,7 @@
 
 use super::walk::{Resident, Snapshot, Walk};
 use crate::mir::{EdgeId, Exit, Operand, Reg, RegSet, Role, VReg};
+use crate::support::TUNES;
 
 /// Only so many predecessors are asked, which keeps the time linear.
 const VOTERS: usize = 6;
@@ -32,10 +33,18 @@ struct Poll {
 
 impl Walk<'_, '_, '_, '_> {
     /// Sets up the state at the start of the current block. `from_latch` says that this is the
-    /// second walk of a loop, which starts from how the first one ended.
+    /// second walk of a loop, which starts from how the first one ended. `is_settled` says that the
+    /// header of this block's loop has had that second walk.
     #[inline(never)]
-    pub fn merge(&mut self, from_latch: bool) {
+    pub fn merge(&mut self, from_latch: bool, is_settled: bool) {
         self.clear();
+        if TUNES
+            && is_settled
+            && let Some(edge) = self.bare_back_edge()
+        {
+            self.anticipate(edge);
+            return self.fix_params();
+        }
         let voters = self.voters(from_latch);
         let Some(&Voter {
             edge: likeliest,
@@ -91,6 +100,10 @@ impl Walk<'_, '_, '_, '_> {
                     .map(Resident::reg);
                 let reg = if may_move {
                     self.place_param(param, index, &voters, is_header && !from_latch)
+                } else if TUNES
+                    && let Some(reg) = self.awaited_register(param, index, &voters, there)
+                {
+                    Some(reg)
                 } else {
                     there.filter(|&reg| self.suits(param, reg))
                 };
@@ -101,6 +114,12 @@ impl Walk<'_, '_, '_, '_> {
                 }
             }
         }
+        self.fix_params();
+    }
+
+    /// Writes into each parameter where it starts.
+    #[inline(always)]
+    fn fix_params(&mut self) {
         for index in 0..self.function.param_count(self.block) {
             let param = self.function.param(self.block, index);
             let at = (self.position + 1 + index) as usize;
@@ -109,6 +128,78 @@ impl Walk<'_, '_, '_, '_> {
                 .map_or(in_slot, |reg| in_slot.fixed(reg))
                 .0;
         }
+    }
+
+    /// The edge to the header of the loop, if this block has nothing but that.
+    fn bare_back_edge(&self) -> Option<EdgeId> {
+        let graph = &self.function.graph;
+        let block = graph.block(self.block);
+        let edge = graph.outgoing(self.block).next()?;
+        let header = graph.loop_of(self.block)?.header;
+        let is_computed =
+            |&edge: &EdgeId| graph.block(graph.edge(edge).from).exit == Exit::Indirect;
+        let is_bare = block.exit == Exit::Jump && block.body == block.end && header != self.block;
+        (is_bare
+            && graph.edge(edge).to == header
+            && !graph.incoming(self.block).iter().any(is_computed))
+        .then_some(edge)
+    }
+
+    /// Puts each value where the target of `edge` has it. The block then needs no moves, and its
+    /// predecessors jump past it.
+    fn anticipate(&mut self, edge: EdgeId) {
+        let header = self.function.graph.edge(edge).to;
+        let entry = self.boundaries[header.index()].entry;
+        let start = self.function.graph.block(header).start;
+        for index in 0.. {
+            let Some(resident) = self.resident(entry, index) else {
+                break;
+            };
+            let mut value = resident.value();
+            if self.liveness[value].interval.start == start && !self.function.is_constant(value) {
+                // Parameters are numbered in a row.
+                value = self
+                    .function
+                    .argument(edge, value.0 - self.function.param(header, 0).vreg().0);
+            }
+            if self.places[value.index()].is_none()
+                && self.liveness[value].class == self.liveness[resident.value()].class
+            {
+                self.occupy(
+                    value,
+                    resident.reg(),
+                    resident.is_dirty() || self.is_param(value),
+                );
+            }
+        }
+    }
+
+    /// The fixed register in which `param` is first read, unless more edges would need a move for
+    /// that than to put it `there`.
+    fn awaited_register(
+        &self,
+        param: VReg,
+        index: u32,
+        voters: &Voters,
+        there: Option<Reg>,
+    ) -> Option<Reg> {
+        let position = *self.liveness.uses(param).first()?;
+        (position < self.function.graph.block(self.block).end && !self.crosses_calls(param))
+            .then_some(())?;
+        let mut operands = self.function.inst(position).operands();
+        let awaited = operands
+            .find(|operand| operand.vreg() == param && operand.is_fixed())?
+            .reg();
+        let votes = |reg| {
+            let place =
+                |voter: &Voter| self.find(voter.exit, self.function.argument(voter.edge, index));
+            voters
+                .iter()
+                .filter(|voter| place(voter).is_some_and(|resident| resident.reg() == reg))
+                .count()
+        };
+        let is_free = self.units(param, awaited) - self.available() == RegSet::EMPTY;
+        (is_free && there.map_or(0, votes) <= votes(awaited) + 1).then_some(awaited)
     }
 
     /// The likeliest of the predecessors that were walked, or of the latches; the likeliest first.
@@ -122,6 +213,10 @@ impl Walk<'_, '_, '_, '_> {
             let edge = graph.edge(id);
             let may_vote = if from_latch {
                 (self.block..end).contains(&edge.from)
+            } else if let Some(frameless) =
+                self.function.frameless.get().filter(|_| self.is_frameless)
+            {
+                frameless.blocks.contains(&edge.from)
             } else {
                 edge.from < self.block
             };

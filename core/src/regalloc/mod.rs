@@ -60,6 +60,7 @@ use crate::mir::{
     RegisterFile, Step, VReg, Visit,
 };
 use crate::options::Options;
+use crate::support::TUNES;
 use crate::target::Encoder;
 
 /// What the allocator may use, and how hard it tries.
@@ -112,7 +113,7 @@ enum Action {
 }
 
 impl Step<'_> {
-    fn is_same_copy(&self, other: &Self) -> bool {
+    pub(crate) fn is_same_copy(&self, other: &Self) -> bool {
         match (self, other) {
             (
                 Self::Move { class, from, to },
@@ -212,7 +213,9 @@ pub fn allocate<'m>(
         walk.repair_edges(starts, placements)?;
         spills::assign(walk, starts, placements, region, scratch)
     })?;
-    allocation.share_moves(function);
+    if TUNES {
+        allocation.share_moves(function);
+    }
     Ok(allocation)
 }
 

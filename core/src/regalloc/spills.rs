@@ -13,9 +13,13 @@ use crate::error::Result;
 use crate::ir::{Slot, SlotRisk};
 use crate::lower::frame::pack_slots;
 use crate::mir::{ENTRY_FREQUENCY, EdgeId, MachineFunction, SlotUse, VReg};
+use crate::support::{TUNES, sort_by_key};
 
 /// A store in the coldest block still takes bytes.
 const LEAST_COST: u32 = ENTRY_FREQUENCY / 8;
+
+/// Offsets below this encode shortest on every target.
+const NEAR_BYTES: u32 = 64;
 
 /// The memory that the edits of the walk need.
 struct Demand<'s> {
@@ -66,6 +70,11 @@ fn place_slots(
         !function.needs.attributes.calls_returns_twice,
         scratch,
     )?;
+    let offsets = if TUNES && size > NEAR_BYTES {
+        demand.busiest_first(walk, starts, offsets, scratch)?
+    } else {
+        offsets
+    };
     for (value, slot) in (0..).map(VReg).zip(spill_slots) {
         if let Some(&offset) = offsets.get(demand.slot_of[liveness[value].leader.index()].index()) {
             *slot = SpillSlot::at(offset);
@@ -154,6 +163,67 @@ impl<'s> Demand<'s> {
             })?;
         }
         Ok(())
+    }
+
+    /// `offsets`, with the places that are accessed most moved to the start of the area.
+    /// Only places of one size are exchanged.
+    fn busiest_first(
+        &self,
+        walk: &Walk<'_, '_, '_, '_>,
+        starts: &[u32],
+        offsets: &[u32],
+        scratch: Region<'s>,
+    ) -> Result<&'s [u32]> {
+        #[derive(Clone, Copy)]
+        struct Cell {
+            offset: u32,
+            size: u32,
+            accesses: u32,
+        }
+
+        let mut cells = Vec::with_capacity(scratch, offsets.len())?;
+        for (&offset, slot) in offsets.iter().zip(self.slots.iter()) {
+            cells.push(Cell {
+                offset,
+                size: slot.size,
+                accesses: 0,
+            })?;
+        }
+        // Of the slots that share a place, the largest stands for it.
+        sort_by_key(&mut cells, |cell| {
+            u64::from(cell.offset) << 32 | u64::from(!cell.size)
+        });
+        let mut count = 0;
+        for index in 0..cells.len() {
+            if count == 0 || cells[count - 1].offset != cells[index].offset {
+                cells[count] = cells[index];
+                count += 1;
+            }
+        }
+        let cells = &mut cells[..count];
+        let position = |cells: &[Cell], offset| cells.partition_point(|cell| cell.offset < offset);
+        for (_, Edit { value, action, .. }) in edits(walk, starts) {
+            if !matches!(action, Action::Move { .. })
+                && let Some(&offset) =
+                    offsets.get(self.slot_of[walk.liveness[value].leader.index()].index())
+            {
+                cells[position(cells, offset)].accesses += 1;
+            }
+        }
+        let moved = scratch.filled(count, 0)?;
+        let ranked = scratch.copied(cells)?;
+        let mut places = cells.iter();
+        for equals in ranked.chunk_by_mut(|one, other| one.size == other.size) {
+            sort_by_key(equals, |cell| {
+                u64::from(!cell.accesses) << 32 | u64::from(cell.offset)
+            });
+            for (cell, place) in equals.iter().zip(&mut places) {
+                moved[position(cells, cell.offset)] = place.offset;
+            }
+        }
+        Ok(scratch.generated(offsets.len(), |index| {
+            moved[position(cells, offsets[index])]
+        })?)
     }
 
     /// Makes each slot last as long as any value that shares it.

@@ -9,6 +9,7 @@ use super::{Action, Edit, Settings};
 use crate::arena::{List, Region};
 use crate::error::Result;
 use crate::mir::{BlockId, ClassData, Graph, Header, MachineFunction, Reg, RegSet, VReg};
+use crate::support::TUNES;
 
 /// Loops up to this height are always walked twice; taller ones while the budget lasts.
 const ALWAYS_REVISITED: u32 = 2;
@@ -113,6 +114,8 @@ pub(super) struct Walk<'f, 'c, 'm, 's> {
     /// Registers that hold constants, which cost little to lose.
     pub cached: RegSet,
     pub used: RegSet,
+    /// Free registers that a value has left in this block, and that nothing has written since.
+    pub intact: RegSet,
 
     pub next_fixed: FixedUse,
     /// For each bank, the number of the register that a result got last.
@@ -120,6 +123,8 @@ pub(super) struct Walk<'f, 'c, 'm, 's> {
     residents: List<'s, Resident>,
     pub boundaries: &'s mut [Boundaries],
     pub block: BlockId,
+    /// The block is to run before the prologue has saved any register.
+    pub is_frameless: bool,
     pub position: u32,
     /// The scratch slots that any one parallel move needs.
     pub scratch_slot_count: u32,
@@ -143,9 +148,11 @@ impl<'f, 'c, 'm, 's> Walk<'f, 'c, 'm, 's> {
             dirty: RegSet::EMPTY,
             cached: RegSet::EMPTY,
             used: RegSet::EMPTY,
+            intact: RegSet::EMPTY,
             next_fixed: FixedUse::default(),
             last_numbers: [31; Reg::ALLOCATED_BANKS],
             block: BlockId(0),
+            is_frameless: false,
             position: 0,
             scratch_slot_count: 0,
             has_pairs: settings.registers.classes.iter().any(|class| class.pair),
@@ -171,7 +178,14 @@ impl<'f, 'c, 'm, 's> Walk<'f, 'c, 'm, 's> {
                 (self.function.graph.limit(block) - self.function.graph.block(block).start)
                     as usize,
             )?;
-            self.enter(from_latch, starts)?;
+            let frameless = self.function.frameless.get().copied();
+            self.is_frameless = frameless.is_some_and(|frameless| frameless.contains(block));
+            let in_loop = self.function.graph.block(block).in_loop;
+            let is_settled = revisits.in_second_walk.get(in_loop.index()) == Some(&true);
+            self.enter(from_latch, is_settled, starts)?;
+            if frameless.is_some_and(|frameless| frameless.rest == block) && !from_latch {
+                self.move_to_callee_saved(self.occupied - self.cached)?;
+            }
             self.body()?;
             self.boundaries[block.index()].exit = self.snapshot()?;
 
@@ -182,11 +196,13 @@ impl<'f, 'c, 'm, 's> Walk<'f, 'c, 'm, 's> {
         Ok(())
     }
 
-    fn enter(&mut self, from_latch: bool, starts: &mut [u32]) -> Result {
+    /// `is_settled` says that this is the second walk of the innermost loop.
+    fn enter(&mut self, from_latch: bool, is_settled: bool, starts: &mut [u32]) -> Result {
         let block = self.block;
+        self.intact = RegSet::EMPTY;
         self.position = self.function.graph.block(block).start;
         let Some(only) = self.continued_block(block) else {
-            self.merge(from_latch);
+            self.merge(from_latch, is_settled);
             if from_latch {
                 self.edits.truncate(starts[block.index()] as usize);
                 self.residents
@@ -330,12 +346,28 @@ impl<'f, 'c, 'm, 's> Walk<'f, 'c, 'm, 's> {
         }
         self.places[value.index()] = Some(reg);
         self.occupied |= units;
+        self.overwrite(units);
         self.used |= units;
         if self.function.is_constant(value) {
             self.cached |= units;
         } else if is_dirty {
             self.dirty |= units;
         }
+    }
+
+    #[inline(always)]
+    pub fn overwrite(&mut self, registers: RegSet) {
+        if TUNES {
+            self.intact -= registers;
+        }
+    }
+
+    /// Whether `reg` still has a copy of `value`, which has moved on from there.
+    #[inline]
+    pub fn has_copy(&self, value: VReg, reg: Reg) -> bool {
+        TUNES
+            && self.holders[reg.index()] == value
+            && self.units(value, reg) - self.intact == RegSet::EMPTY
     }
 
     /// Forgets the register of `value`, if it has one.
@@ -385,11 +417,19 @@ impl<'f, 'c, 'm, 's> Walk<'f, 'c, 'm, 's> {
         self.release(value);
         self.evict(self.units(value, to))?;
         self.occupy(value, to, is_dirty);
+        if TUNES {
+            self.intact |= self.units(value, from);
+        }
         self.edit(value, Action::Move { from, to })
     }
 
     #[inline]
     pub fn edit(&mut self, value: VReg, action: Action) -> Result {
+        if TUNES
+            && let Action::Move { to, .. } | Action::Load(to) | Action::LoadScratch(to, _) = action
+        {
+            self.overwrite(self.units(value, to));
+        }
         self.edits
             .push(Edit {
                 position: self.position,

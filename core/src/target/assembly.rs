@@ -61,7 +61,7 @@ pub trait Text {
 #[derive(Clone, Copy, Default)]
 pub struct Cursor {
     pub offset: usize,
-    /// The start of the distances that lie among the instructions, here or ahead.
+    /// The start of the table that the cursor is in.
     pub table: Option<usize>,
     /// What is left of Thumb's IT block, as the processor's `ITSTATE` has it.
     pub if_then: u8,
@@ -95,21 +95,6 @@ pub fn word_at(text: &dyn Text, offset: usize) -> Result<u32, fmt::Error> {
     bytes
         .map(|&bytes| u32::from_le_bytes(bytes))
         .ok_or(fmt::Error)
-}
-
-/// Writes the word at the cursor as the distance from `table` to a label.
-pub fn table_entry(
-    text: &dyn Text,
-    cursor: &mut Cursor,
-    table: usize,
-    out: &mut dyn Write,
-) -> fmt::Result {
-    let distance = word_at(text, cursor.offset)? as i32;
-    cursor.offset += 4;
-    out.write_str(".long\t")?;
-    text.write_label(table as i64 + i64::from(distance), out)?;
-    out.write_char('-')?;
-    text.write_label(table as i64, out)
 }
 
 /// The word at `index` in a list with spaces between.

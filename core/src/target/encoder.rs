@@ -63,14 +63,9 @@ pub trait Encoder: Isa {
     /// its reader.
     fn copy(&self, out: &mut Assembler<'_, '_>, class: RegClass, from: Place, to: Place) -> Result;
 
-    /// Whether a jump table lies right behind its jump, and not after the function.
-    fn has_inline_tables(&self) -> bool {
+    /// Whether an object must mark the distances that the [`Assembler`] fills in as data.
+    fn marks_distances_as_data(&self) -> bool {
         false
-    }
-
-    /// The distances that an object must mark as data among the instructions.
-    fn distances_as_data(&self) -> DataDistances {
-        DataDistances::None
     }
 
     /// For a target whose jump tables are [gaps](Gap::Table).
@@ -78,8 +73,11 @@ pub trait Encoder: Isa {
         None
     }
 
-    /// Writes the entry for `target` in the jump table at `table`.
-    fn table_entry(&self, out: &mut Assembler<'_, '_>, table: Label, target: Label);
+    /// Adds the entry for `target` to the table of the jump that was encoded last.
+    fn table_entry(&self, out: &mut Assembler<'_, '_>, target: Label);
+
+    /// A target whose tables lie among the constants calls [`Assembler::write_jump_tables`] here.
+    fn write_jump_tables(&self, _out: &mut Assembler<'_, '_>, _constants: usize) {}
 
     /// Sums up `branch`, which is a block's last instruction, in one word: its *test*. The branch
     /// is encoded from that alone, once its distance is known. If it is `inverted`, it is taken
@@ -99,7 +97,7 @@ pub trait Encoder: Isa {
     /// or a longer one. `note` is what [`Packetizer::leave_gap`] left, or zero.
     fn branch(&self, bytes: &mut [u8], test: Option<u32>, note: u8, distance: i64);
 
-    /// Completes what [`Assembler::distance_to`] or its like wrote at the start of `bytes`.
+    /// Completes what [`Assembler::distance_from_here`] wrote at the start of `bytes`.
     fn add_distance(&self, bytes: &mut [u8], distance: u32) {
         if let Some(field) = bytes.first_chunk_mut() {
             *field = u32::from_le_bytes(*field)
@@ -113,6 +111,11 @@ pub trait Encoder: Isa {
 
     /// The alignment of functions and of hot loops.
     fn code_alignment(&self) -> u32;
+
+    /// The alignment of a function that is to be small.
+    fn least_alignment(&self) -> u32 {
+        self.code_alignment()
+    }
 
     /// For a target whose instructions run side by side.
     fn packets(&self) -> Option<&dyn Packetizer> {
@@ -173,13 +176,4 @@ pub trait LoopBody<'f> {
 
     /// Whether the loop goes on when the branch's condition holds, and not when it fails.
     fn repeats_if_taken(&self) -> bool;
-}
-
-/// Some of the distances that the [`Assembler`] fills in.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum DataDistances {
-    None,
-    /// The entries of jump tables.
-    OfTables,
-    All,
 }

@@ -33,6 +33,10 @@ pub struct FunctionAttributes<'s> {
     pub no_red_zone: bool,
     pub strict_floats: bool,
     pub no_jump_tables: bool,
+    pub optimize_for_size: bool,
+    pub no_merging: bool,
+    /// A routine of the C library may not be taken for what its name says: not this one, and none that this calls.
+    pub no_builtins: bool,
     pub no_tail_calls: bool,
     pub probe_stack: bool,
     pub stack_protector: StackProtector,
@@ -66,6 +70,8 @@ pub type Groups<'s> = Map<'s, u64, FunctionAttributes<'s>>;
 /// The few attributes that matter on a call. They are much cheaper to copy than all of them.
 #[derive(Clone, Copy, Default)]
 pub struct CallAttributes<'s> {
+    pub no_merging: bool,
+    pub no_builtins: bool,
     pub cold: bool,
     pub returns_twice: bool,
     pub never_returns: bool,
@@ -105,6 +111,8 @@ impl<'s> CallAttributes<'s> {
         }
         Ok(Self {
             cold: all.cold,
+            no_merging: all.no_merging,
+            no_builtins: all.no_builtins,
             returns_twice: all.returns_twice,
             never_returns: all.never_returns,
             never_unwinds: all.never_unwinds,
@@ -138,6 +146,9 @@ impl<'s> FunctionAttributes<'s> {
         match text.word() {
             b"optnone" => self.optimize_none = true,
             b"cold" => self.cold = true,
+            b"optsize" | b"minsize" => self.optimize_for_size = true,
+            b"nomerge" => self.no_merging = true,
+            b"nobuiltin" => self.no_builtins = true,
             b"returns_twice" => self.returns_twice = true,
             b"noreturn" => self.never_returns = true,
             b"nounwind" => self.never_unwinds = true,
@@ -189,6 +200,7 @@ impl<'s> FunctionAttributes<'s> {
             (b"frame-pointer", b"non-leaf" | b"non-leaf-no-reserve") => self.frame_pointer_unless_leaf = true,
             (b"frame-pointer", _) => self.frame_pointer = value != b"none",
             (b"no-jump-tables", b"true") => self.no_jump_tables = true,
+            (b"no-builtins" | b"no-builtin-memcmp" | b"no-builtin-bcmp", _) => self.no_builtins = true,
             (b"disable-tail-calls", b"true") => self.no_tail_calls = true,
             (b"probe-stack", _) => self.probe_stack = true,
             (b"dontcall-error", _) => self.error_if_called = Some(value),
@@ -267,6 +279,9 @@ impl<'s> FunctionAttributes<'s> {
             no_red_zone: self.no_red_zone | other.no_red_zone,
             strict_floats: self.strict_floats | other.strict_floats,
             no_jump_tables: self.no_jump_tables | other.no_jump_tables,
+            optimize_for_size: self.optimize_for_size | other.optimize_for_size,
+            no_merging: self.no_merging | other.no_merging,
+            no_builtins: self.no_builtins | other.no_builtins,
             no_tail_calls: self.no_tail_calls | other.no_tail_calls,
             probe_stack: self.probe_stack | other.probe_stack,
             stack_protector: self.stack_protector.max(other.stack_protector),

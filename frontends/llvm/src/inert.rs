@@ -31,13 +31,10 @@ pub fn is_function_keyword(word: &[u8]) -> bool {
         | b"readonly" => true,
         b"speculatable" | b"vscale_range" | b"willreturn" | b"writeonly" => true,
         // Advice about inlining, size and speed.
-        b"alwaysinline" | b"hot" | b"inlinehint" | b"jumptable" | b"minsize" | b"noinline"
-        | b"optdebug" => true,
-        b"optforfuzzing" | b"optsize" => true,
+        b"alwaysinline" | b"hot" | b"inlinehint" | b"jumptable" | b"noinline" | b"optdebug" => true,
+        b"optforfuzzing" => true,
         // Bans on transformations that dagling never makes.
-        b"convergent" | b"nobuiltin" | b"noduplicate" | b"nomerge" | b"null_pointer_is_valid" => {
-            true
-        }
+        b"convergent" | b"noduplicate" | b"null_pointer_is_valid" => true,
         // Directions for passes that have run before code generation, and whose work is in the
         // instructions.
         b"coro_elide_safe"

@@ -183,6 +183,7 @@ impl<'a, 'c> Caller<'a, 'c> {
         attributes.calls_returns_twice = rarely();
         attributes.strict_floats = rarely();
         attributes.no_jump_tables = rarely();
+        attributes.optimize_for_size = rarely();
     }
 
     pub fn keep(&mut self, value: Value) {

@@ -57,9 +57,14 @@ impl Generator<'_> {
             .zip(&callee.params)
             .map(|(param, (ty, attribute))| format!("{} {attribute}{}", spell(*ty), param.text));
         let convention = callee.convention;
+        let attributes = if self.recipe.seed % 5 == 4 {
+            " optsize"
+        } else {
+            ""
+        };
         let results = spell_results(&callee.results);
         let mut text = format!(
-            "\ndefine internal {convention}{results} {}({}) {{\n",
+            "\ndefine internal {convention}{results} {}({}){attributes} {{\n",
             callee.name,
             join(params)
         );

@@ -166,3 +166,16 @@ fn large_frames() {
 fn assembly_without_instructions() {
     check("empty-assembly.c");
 }
+
+#[test]
+#[ignore = "needs clang-22, and each platform's linker and runner"]
+fn the_shapes_that_tuning_rewrites() {
+    let ways = [
+        Way::OPTIMIZED,
+        Way {
+            register_limit: 6,
+            ..Way::OPTIMIZED
+        },
+    ];
+    check_with("tuned.c", &[], &["-O2", "-Os"], |_| ways.into());
+}

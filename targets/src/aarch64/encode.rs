@@ -6,6 +6,7 @@
 
 use super::encoding::{Form, condition::inverse, field};
 use super::features::ERRATUM_835769;
+use super::jump_tables;
 use super::memory::Transfer;
 use super::registers::{FILE, GENERAL, ZR};
 use super::rules::asm;
@@ -15,7 +16,7 @@ use dagling_core::assembler::{Assembler, Label};
 use dagling_core::error::{MOVE_WITHIN_MEMORY, Result};
 use dagling_core::mir::{Frame, FrameNeeds, MachineInst, Operand, Place, RegClass, RegSet};
 use dagling_core::support::low_mask;
-use dagling_core::target::{DataDistances, Encoder};
+use dagling_core::target::Encoder;
 
 const JUMP_BITS: u8 = 26;
 
@@ -134,17 +135,16 @@ impl Encoder for AArch64 {
         Ok(())
     }
 
-    /// `adr` reaches a table there in a function of any size.
-    fn has_inline_tables(&self) -> bool {
+    fn marks_distances_as_data(&self) -> bool {
         true
     }
 
-    fn distances_as_data(&self) -> DataDistances {
-        DataDistances::All
+    fn table_entry(&self, out: &mut Assembler<'_, '_>, target: Label) {
+        out.constant_entry(target);
     }
 
-    fn table_entry(&self, out: &mut Assembler<'_, '_>, table: Label, target: Label) {
-        out.distance_to(target, Some(table), 0);
+    fn write_jump_tables(&self, out: &mut Assembler<'_, '_>, constants: usize) {
+        out.write_jump_tables(constants, jump_tables::widen);
     }
 
     /// The test is the whole instruction, but for its distance.

@@ -41,6 +41,8 @@ const ALIGNED: Description = Description {
     long_double: Type::F128,
     has_sincos: true,
     va_list_bytes: 32,
+    multiplies_halves: true,
+    steps_pointers: true,
     ..Description::BASE
 };
 

@@ -12,6 +12,7 @@ mod encoding;
 mod features;
 mod frame;
 mod immediates;
+mod jump_tables;
 mod legality;
 mod lowering;
 mod memory;

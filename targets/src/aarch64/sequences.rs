@@ -175,13 +175,7 @@ pub fn write(
             return branches::call(writer, inst, sequence == Sequence::TailCall);
         }
         Sequence::Return => branches::ret(writer),
-        Sequence::JumpThroughTable => {
-            let entry = indexed(SCRATCH, reg(0), 2);
-            writer.address_ahead(SCRATCH, 4);
-            writer.access(Transfer::LoadSignedTo64, 4, SECOND_SCRATCH, entry, true);
-            writer.op(asm::ADD, 8, &[SCRATCH, SCRATCH, SECOND_SCRATCH], 0);
-            writer.op(asm::BR, 8, &[SCRATCH], 0);
-        }
+        Sequence::JumpThroughTable => super::jump_tables::jump(writer, reg(0), inst.header.bytes()),
         Sequence::DynamicAlloca => {
             let needs = writer.out.frame.needs;
             let outgoing = frame::STACK.outgoing_bytes(&needs) as i32;
@@ -244,7 +238,7 @@ impl Writer<'_, '_, '_> {
         Ok(())
     }
 
-    fn address_ahead(&mut self, reg: Reg, words: i32) {
+    pub fn address_ahead(&mut self, reg: Reg, words: i32) {
         self.op(asm::ADR, 8, &[reg], field::words19(words));
     }
 

@@ -104,11 +104,7 @@ impl Encoder for Hexagon {
         Writer::with(out, |writer| writer.copy(class, from, to))
     }
 
-    fn has_inline_tables(&self) -> bool {
-        true
-    }
-
-    fn table_entry(&self, out: &mut Assembler<'_, '_>, _table: Label, target: Label) {
+    fn table_entry(&self, out: &mut Assembler<'_, '_>, target: Label) {
         out.jump_to(target);
     }
 

@@ -23,7 +23,7 @@ use super::encoding::{field, low_part, major, slice};
 use super::relocate::relocation;
 use super::rules::SPELLINGS;
 use dagling_core::support::sign_extend;
-use dagling_core::target::assembly::{Cursor, Text, expand, table_entry, word_at, word_of};
+use dagling_core::target::assembly::{Cursor, Text, expand, word_at, word_of};
 
 const GENERAL_NAMES: &str = "zero ra sp gp tp t0 t1 t2 s0 s1 a0 a1 a2 a3 a4 a5 a6 a7 s2 s3 s4 s5 s6 s7 s8 s9 s10 s11 \
     t3 t4 t5 t6";
@@ -389,18 +389,7 @@ fn print(
     out: &mut dyn Write,
 ) -> fmt::Result {
     let offset = cursor.offset;
-    // A table ends at the next label, or at a word that is no distance to an instruction.
-    if let Some(table) = cursor.table.filter(|&table| table <= offset) {
-        let target = word_at(text, offset)
-            .ok()
-            .and_then(|word| table.checked_add_signed(word as i32 as isize));
-        let is_entry =
-            target.is_some_and(|target| target.is_multiple_of(2) && target <= text.bytes().len());
-        if is_entry && (offset == table || !text.has_label(offset)) {
-            return table_entry(text, cursor, table, out);
-        }
-        cursor.table = None;
-    }
+
     let half = text
         .bytes()
         .get(offset..)
@@ -420,13 +409,15 @@ fn print(
         cursor.offset += 4;
         return statement.write(out);
     }
-    // Only the address of a jump table is added up in the register for jumps.
-    let is_for_jump = statement.field(field::RD, 5) == super::registers::SECOND_SCRATCH.0.into();
-    if is_for_jump
-        && word_at(text, offset + 4)? & major::MASK == major::OP_IMM
-        && text.reference(offset).is_none()
-    {
-        cursor.table = statement.target_of_pair(offset)?.try_into().ok();
+    // The origin of a jump table takes only its own address, and no immediate is added to that.
+    let is_alone = text.reference(offset).is_none()
+        && text.bytes().get(offset + 4).is_none_or(|&low| {
+            !matches!(u32::from(low) & major::MASK, major::OP_IMM | major::JALR)
+        });
+    if is_alone {
+        cursor.offset += 4;
+        let result = word_of(GENERAL_NAMES, statement.field(field::RD, 5))?;
+        return write!(out, "auipc\t{result}, {}", statement.field(12, 20));
     }
     cursor.offset += 8;
     statement.write_pair(out)

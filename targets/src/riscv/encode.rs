@@ -5,14 +5,15 @@
 //! go to `sequences.rs`.
 
 use super::branches::{self, Test};
-use super::encoding::{Form, field, high_part, major, placed};
+use super::encoding::{Form, field, high_part, placed};
+use super::jump_tables;
 use super::rules::asm;
 use super::writer::{Transfer, Writer, precision_bit};
 use super::{RiscV, compress, frame, registers, rules, sequences};
 use dagling_core::assembler::{Assembler, Label};
 use dagling_core::error::{MOVE_WITHIN_MEMORY, Result};
 use dagling_core::mir::{Frame, FrameNeeds, MachineInst, Place, RegClass, RegSet};
-use dagling_core::target::{DataDistances, Encoder};
+use dagling_core::target::Encoder;
 
 impl RiscV {
     #[inline]
@@ -90,17 +91,12 @@ impl Encoder for RiscV {
         Ok(())
     }
 
-    /// The jump aligns a table that lies there.
-    fn has_inline_tables(&self) -> bool {
-        true
+    fn table_entry(&self, out: &mut Assembler<'_, '_>, target: Label) {
+        out.constant_entry(target);
     }
 
-    fn distances_as_data(&self) -> DataDistances {
-        DataDistances::OfTables
-    }
-
-    fn table_entry(&self, out: &mut Assembler<'_, '_>, table: Label, target: Label) {
-        out.distance_to(target, Some(table), 0);
+    fn write_jump_tables(&self, out: &mut Assembler<'_, '_>, constants: usize) {
+        out.write_jump_tables(constants, jump_tables::widen);
     }
 
     fn branch_test(&self, branch: &MachineInst<'_>, inverted: bool) -> u32 {
@@ -121,16 +117,9 @@ impl Encoder for RiscV {
         branches::fill(self.features(), bytes, test.map(Test), distance as i32);
     }
 
-    /// The first word is an entry of a jump table, or else an `auipc` that the next one completes.
+    /// The first word is an `auipc`, which the next one completes.
     fn add_distance(&self, bytes: &mut [u8], distance: u32) {
-        let is_pair = bytes
-            .first()
-            .is_some_and(|&low| u32::from(low) & major::MASK == major::AUIPC);
-        let fields = if is_pair {
-            [high_part(distance as i32), distance << field::IMMEDIATE]
-        } else {
-            [distance, 0]
-        };
+        let fields = [high_part(distance as i32), distance << field::IMMEDIATE];
         for (place, bits) in bytes.as_chunks_mut().0.iter_mut().zip(fields) {
             *place = (u32::from_le_bytes(*place) | bits).to_le_bytes();
         }
@@ -142,8 +131,12 @@ impl Encoder for RiscV {
         rest.as_chunks_mut().0.fill(compress::NOP.to_le_bytes());
     }
 
-    /// Jump tables need this much, and small cores fetch a word at a time.
+    /// That of any instruction, since padding would cost more flash than it saves time.
     fn code_alignment(&self) -> u32 {
-        4
+        if self.features().has(super::features::COMPRESSED) {
+            2
+        } else {
+            4
+        }
     }
 }

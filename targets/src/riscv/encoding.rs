@@ -10,6 +10,7 @@ pub mod major {
     pub const LOAD: u32 = 0x03;
     pub const LOAD_FP: u32 = 0x07;
     pub const OP_IMM: u32 = 0x13;
+    #[cfg(feature = "assembly")]
     pub const AUIPC: u32 = 0x17;
     pub const OP_IMM_32: u32 = 0x1B;
     pub const STORE: u32 = 0x23;

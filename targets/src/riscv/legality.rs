@@ -50,6 +50,8 @@ const fn describe(features: u32) -> Description {
         widest_int_alignment: 2 * features.word_bytes(),
         long_double: Type::F128,
         va_list_bytes: features.word_bytes(),
+        steps_pointers: true,
+        far_offset: 1 << 11,
         ..Description::BASE
     }
 }

@@ -10,10 +10,10 @@ use super::features::{ZBA, ZBB, ZBS, ZIFENCEI};
 use super::frame;
 use super::registers::{FP, SCRATCH, SECOND_SCRATCH, SP, ZERO};
 use super::rules::asm;
-use super::writer::{Transfer, Writer, precision_bit, unary};
+use super::writer::{Transfer, Writer, precision_bit};
 use crate::shared::stack;
 use dagling_core::assembler::Destination;
-use dagling_core::assembler::Gap;
+
 use dagling_core::error::Result;
 use dagling_core::ir::ThreadLocalAccess;
 use dagling_core::mir::{Address, Anchor, MachineInst, Reg};
@@ -156,7 +156,7 @@ pub fn write(
         }
         Sequence::Return => branches::ret(writer),
         Sequence::Jump => writer.call_through(reg(0), true),
-        Sequence::JumpThroughTable => return jump_through_table(writer, reg(0)),
+        Sequence::JumpThroughTable => super::jump_tables::jump(writer, reg(0)),
         Sequence::DynamicAlloca => {
             let stack = frame::stack(writer.features);
             let needs = &writer.out.frame.needs;
@@ -409,21 +409,4 @@ fn copy_bytes(writer: &mut Writer<'_, '_, '_>, inst: &MachineInst<'_>) {
         writer.access(transfer, 1, SECOND_SCRATCH, (SCRATCH, 0));
     }
     writer.branch_to(Some(Test::new(condition::NE, left, ZERO)), start);
-}
-
-/// The table follows, and each entry is a distance from its start.
-fn jump_through_table(writer: &mut Writer<'_, '_, '_>, index: Reg) -> Result {
-    let table = SECOND_SCRATCH;
-    writer.out.distance_to(
-        writer.out.table,
-        None,
-        unary(asm::AUIPC.bits, table, ZERO) as i32,
-    );
-    writer.whole_word(unary(asm::ADDI.bits, table, table));
-    writer.op_immediate(asm::SLLI, SCRATCH, index, 2);
-    writer.op(asm::ADD, SCRATCH, SCRATCH, table);
-    writer.access(Transfer::Load, 4, SCRATCH, (SCRATCH, 0));
-    writer.op(asm::ADD, table, table, SCRATCH);
-    writer.call_through(table, true);
-    writer.out.gap(Gap::Alignment, 0)
 }

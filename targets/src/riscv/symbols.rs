@@ -95,6 +95,17 @@ impl Writer<'_, '_, '_> {
         );
     }
 
+    /// Returns how many relocations that takes.
+    pub fn constants_address(&mut self, reg: Reg) -> u8 {
+        self.reach(
+            reg,
+            unary(asm::ADDI.bits, reg, reg),
+            false,
+            (Referent::Constants, 0),
+        );
+        1 + u8::from(self.is_absolute())
+    }
+
     /// A weak symbol may be null, which no distance from the code need reach.
     pub fn symbol_address(&mut self, reg: Reg, symbol: Symbol, offset: i32) {
         let is_near = symbol.is_near() || self.out.model == RelocationModel::Static;

@@ -86,11 +86,7 @@ impl Encoder for Thumb {
         Ok(())
     }
 
-    fn has_inline_tables(&self) -> bool {
-        true
-    }
-
-    fn table_entry(&self, out: &mut Assembler<'_, '_>, _table: Label, target: Label) {
+    fn table_entry(&self, out: &mut Assembler<'_, '_>, target: Label) {
         out.short_entry(target);
     }
 

@@ -34,6 +34,7 @@ const fn describe(features: u32) -> Description {
         has_sync_routines: features & SYNC_ROUTINES != 0,
         widest_int_alignment: 8,
         has_eabi_runtime: true,
+        steps_pointers: true,
         ..Description::BASE
     }
 }

@@ -7,6 +7,7 @@
 use super::encoding::property::*;
 use super::encoding::{Encoding, Fields, prefix};
 use super::features::{AVX, SSE2};
+use super::jump_tables;
 use super::registers::{FILE, GENERAL};
 use super::rules::asm;
 use super::sequences::SHORT_BRANCH_BYTES;
@@ -109,8 +110,12 @@ impl Encoder for X86 {
         Ok(())
     }
 
-    fn table_entry(&self, out: &mut Assembler<'_, '_>, table: Label, target: Label) {
-        out.distance_to(target, Some(table), 0);
+    fn table_entry(&self, out: &mut Assembler<'_, '_>, target: Label) {
+        out.constant_entry(target);
+    }
+
+    fn write_jump_tables(&self, out: &mut Assembler<'_, '_>, constants: usize) {
+        out.write_jump_tables(constants, jump_tables::widen);
     }
 
     fn branch_test(&self, branch: &MachineInst<'_>, inverted: bool) -> u32 {
@@ -146,6 +151,10 @@ impl Encoder for X86 {
 
     fn code_alignment(&self) -> u32 {
         16
+    }
+
+    fn least_alignment(&self) -> u32 {
+        1
     }
 }
 

@@ -39,6 +39,7 @@ const BASELINE: Description = Description {
     long_double: Type::F80,
     has_sincos: true,
     va_list_bytes: 24,
+    steps_pointers: true,
     ..Description::BASE
 };
 

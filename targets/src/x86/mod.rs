@@ -11,6 +11,7 @@ mod encode;
 mod encoding;
 mod features;
 mod frame;
+mod jump_tables;
 mod legality;
 mod lowering;
 mod predicates;

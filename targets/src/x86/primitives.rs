@@ -1,7 +1,7 @@
 //! The [`Primitives`] of x86-64.
 
 use dagling_core::Symbol;
-use dagling_core::assembler::{Assembler, Gap, Label};
+use dagling_core::assembler::{Assembler, Destination, Gap, Label};
 use dagling_core::error::Result;
 use dagling_core::mir::Reg;
 use dagling_core::mir::{Address, Anchor};
@@ -61,7 +61,7 @@ impl Primitives for X86 {
 
     fn label_address(&self, out: &mut Assembler<'_, '_>, to: Reg, label: Label) {
         self.writer(out).rip_relative(asm::LEA, to);
-        out.distance_to(label, None, -4);
+        out.distance_from_here(Destination::Label(label), -4);
     }
 
     fn entry_pad(&self, out: &mut Assembler<'_, '_>) {

@@ -6,7 +6,7 @@
 
 use super::abi::va_list;
 use super::rules::asm;
-use crate::shared::indexed;
+
 use crate::shared::stack;
 use dagling_core::error::Result;
 use dagling_core::ir::{GuardBase, ThreadLocalModel};
@@ -197,17 +197,7 @@ pub fn write(
                 Branch::Jump,
             );
         }
-        Sequence::JumpThroughTable => {
-            let table = reg(0);
-            let target = reg(1);
-            let index = reg(2);
-            writer.rip_relative(asm::LEA, table);
-            writer.out.distance_to(writer.out.table, None, -4);
-            let entry = indexed(table, index, 2);
-            writer.op(asm::MOVSX32, 8, target, Rm::Memory(entry));
-            writer.op(asm::ADD, 8, target, table);
-            writer.op_with(asm::JMP_RM, 8, target, 0);
-        }
+        Sequence::JumpThroughTable => super::jump_tables::jump(writer, reg(2), [reg(0), reg(1)]),
         Sequence::DynamicAlloca => {
             let needs = writer.out.frame.needs;
             let outgoing = frame::STACK.outgoing_bytes(&needs) as i32;

@@ -172,6 +172,9 @@ pub fn statements(image: &Image<'_>, names: &Names) -> Result<Vec<Vec<Statement>
         for (relocation, _) in relocations.iter().filter(|(_, is_shown)| !is_shown.get()) {
             statements.push(address(image, SectionId(index), relocation, names)?);
         }
+        for each in &image.sections[index].distances {
+            statements.push(distance(each, names)?);
+        }
         statements.sort_by_key(|statement| statement.bytes.start);
     }
     Ok(statements)
@@ -203,6 +206,20 @@ fn instructions(function: &Function<'_>, statements: &mut Vec<Statement>) -> Res
         });
     }
     Ok(())
+}
+
+fn distance(distance: &crate::image::Distance, names: &Names) -> Result<Statement> {
+    let bytes = distance.bytes.clone();
+    let mut text = String::from(if bytes.end - bytes.start == 2 {
+        ".short\t"
+    } else {
+        ".long\t"
+    });
+    let section = Referent::Section(distance.text);
+    names.write(section, "", distance.to as i64, &mut text)?;
+    text.push('-');
+    names.write(section, "", distance.from as i64, &mut text)?;
+    Ok(Statement { bytes, text })
 }
 
 fn address(

@@ -293,10 +293,7 @@ impl Writer<'_> {
     fn alignment_of(&self, id: GlobalId) -> u64 {
         let global = &self.image.module.globals[id.index()];
         u64::from(match global.contents {
-            Contents::Function => global
-                .alignment
-                .max(self.image.dialect.syntax.code_alignment),
-            Contents::Variable(_) => global.alignment,
+            Contents::Function | Contents::Variable(_) => global.alignment,
             _ => 1,
         })
     }

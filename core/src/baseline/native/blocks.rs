@@ -22,8 +22,7 @@ use crate::support::sort_by_key;
 /// A jump table or a computed jump.
 #[derive(Clone, Copy)]
 struct Dispatch<'s> {
-    source: Block,
-    /// That of the table. The labels of the stubs follow it.
+    /// That of the first stub.
     label: Label,
     /// The targets that have stubs, in the order of their numbers.
     stubs: &'s [Block],
@@ -32,7 +31,7 @@ struct Dispatch<'s> {
 impl Dispatch<'_> {
     fn label_for(&self, target: Block) -> Label {
         match self.stubs.binary_search(&target) {
-            Ok(position) => Label(self.label.0 + 1 + position as u32),
+            Ok(position) => Label(self.label.0 + position as u32),
             Err(_) => Label(target.0),
         }
     }
@@ -53,8 +52,7 @@ pub(super) struct Blocks<'b, 's> {
     next: Block,
     /// The home of each phi that the current block's edges fill, with what it gets.
     bindings: Vec<'s, (Seat, VReg)>,
-    /// The jump tables that go after the function.
-    tables: Vec<'s, Dispatch<'s>>,
+
     /// The computed jump with stubs. If a function has several, none of their targets has a phi.
     computed_jump: Option<Dispatch<'s>>,
 }
@@ -67,7 +65,7 @@ impl<'b, 's> Blocks<'b, 's> {
             next_label: Label(function.block_count() as u32),
             next: Block::NONE,
             bindings: Vec::new(region),
-            tables: Vec::new(region),
+
             computed_jump: None,
         }
     }
@@ -98,11 +96,7 @@ impl<'b, 's> Blocks<'b, 's> {
             machine.target.trap(&mut machine.out);
         }
         machine.log_end()?;
-        stack_limit::overflow_stub(&mut machine.out, machine.target)?;
-        self.tables
-            .iter()
-            .for_each(|table| machine.write_table(table));
-        Ok(())
+        stack_limit::overflow_stub(&mut machine.out, machine.target)
     }
 
     #[inline]
@@ -253,8 +247,7 @@ impl<'b, 's> Blocks<'b, 's> {
         let function = selector.cx.function;
         let stubs = self.targets_with_phis(function, inst)?;
         let dispatch = Dispatch {
-            source: selector.block,
-            label: self.new_labels(1 + stubs.len()),
+            label: self.new_labels(stubs.len()),
             stubs,
         };
         let ends = self.region.filled(stubs.len(), 0u32)?;
@@ -263,13 +256,16 @@ impl<'b, 's> Blocks<'b, 's> {
         }
         selector.terminator(inst);
         let machine = &mut selector.machine;
-        machine.out.table = dispatch.label;
+
         machine.write(&MachineInst::read(&{ machine.exit }));
         match inst.opcode() {
-            Opcode::JumpTable if machine.target.has_inline_tables() => {
-                machine.write_table(&dispatch)
+            Opcode::JumpTable => {
+                for entry in function.cases(inst) {
+                    machine
+                        .target
+                        .table_entry(&mut machine.out, dispatch.label_for(entry.block));
+                }
             }
-            Opcode::JumpTable => self.tables.push(dispatch)?,
             _ if !stubs.is_empty() => self.computed_jump = Some(dispatch),
             _ => {}
         }
@@ -339,15 +335,6 @@ impl RegisterMachine<'_, '_, '_> {
     fn landing_pad(&mut self) {
         if self.cx.legality.profile.has(Profile::LANDING_PADS) {
             self.target.landing_pad(&mut self.out);
-        }
-    }
-
-    fn write_table(&mut self, table: &Dispatch<'_>) {
-        let function = self.cx.function;
-        self.out.bind(table.label);
-        for entry in function.cases(&function.terminator(table.source)) {
-            self.target
-                .table_entry(&mut self.out, table.label, table.label_for(entry.block));
         }
     }
 }

@@ -11,8 +11,8 @@ use crate::arena::Region;
 use crate::error::Result;
 use crate::fault;
 use crate::inspect::Event;
-use crate::ir::{Inst, Opcode, Slot, Value};
-use crate::mir::stretch::{LastUse, Request, Selected, Work};
+use crate::ir::{Function, Inst, Opcode, Slot, Value};
+use crate::mir::stretch::{GATHERED_LANES, LastUse, Request, Selected, Work};
 use crate::mir::{Address, Anchor, BlockId, Draft, Header, MachineInst, Operand, VReg};
 use crate::support::RAW;
 
@@ -73,6 +73,20 @@ pub fn through_dag<M: Machine>(selector: &mut Selector<'_, '_, M>, mut work: Wor
     })
 }
 
+/// Where the insertions end that `range` starts with, if they fill each lane of a vector in order.
+/// A DAG that has all of them builds the vector in one step, and one that has some takes each apart.
+fn end_of_insertions(function: &Function<'_>, range: Range<u32>) -> Option<u32> {
+    let lanes = function.inst(Value(range.start)).ty().lanes();
+    let fills = |lane: u32| {
+        let inst = function.inst(Value(range.start + lane));
+        inst.opcode() == Opcode::InsertLane
+            && function.small_constant(inst.as_insertion().index) == Some(lane.into())
+            && (lane == 0 || inst.as_insertion().vector == Value(range.start + lane - 1))
+    };
+    let is_short = lanes <= GATHERED_LANES.min(range.len() as u32);
+    (is_short && (0..lanes).all(fills)).then_some(range.start + lanes)
+}
+
 impl<M: Machine> Selector<'_, '_, M> {
     /// Where the stretch ends that starts with `range`. Instructions on vectors go together, since
     /// one DAG for many costs less and gives far better code.
@@ -93,10 +107,15 @@ impl<M: Machine> Selector<'_, '_, M> {
         if !cfg!(feature = "simd") || !is_on_vectors(&head) || is_apart(&head) {
             return range.end;
         }
-        let mut end = range.end;
-        let mut weight = 0;
+        let limit = self.end;
+        let chain = |start| end_of_insertions(function, start..limit);
+        let mut end = chain(range.start).unwrap_or(range.end);
+        let gathered = end - range.end;
+        self.statistics.instructions += gathered;
+        self.statistics.fallbacks += gathered;
+        let mut weight = 2 * gathered;
         let mut passed = 0;
-        for index in range.end..self.end {
+        for index in range.end + gathered..limit {
             let inst = function.inst(Value(index));
             if inst.is_floating() || inst.opcode() == Opcode::Result {
                 continue;
@@ -111,7 +130,8 @@ impl<M: Machine> Selector<'_, '_, M> {
                 weight += inst.ty().lanes() / LANES_FOR_EACH_WEIGHT;
             }
             passed += 1;
-            if weight > STRETCH_WEIGHT || passed > LONGEST_GAP || is_apart(&inst) {
+            let starts_chain = inst.ty().lanes() > LANES_FOR_EACH_WEIGHT && chain(index).is_some();
+            if weight > STRETCH_WEIGHT || starts_chain || passed > LONGEST_GAP || is_apart(&inst) {
                 break;
             }
             if is_on_vectors(&inst) {

@@ -6,7 +6,7 @@
 use crate::dag::{Dag, Node, Val};
 use crate::ir::{Extension, Opcode, Type};
 use crate::nest;
-use crate::support::{low_mask, sign_extend};
+use crate::support::{TUNES, low_mask, sign_extend};
 use Opcode::*;
 
 /// Offsets within this stay in reach of any relocation that reaches the symbol.
@@ -22,6 +22,7 @@ impl Dag<'_> {
                 (Sub, _) if a == b => Some(self.constant(ty, 0)),
                 (Add, Some(b)) => Some(self.sub(a, b)),
                 (Sub, Some(b)) => Some(self.add(a, b)),
+                (Add, None) if TUNES => self.add_carry(a, b).or_else(|| self.add_carry(b, a)),
                 _ => None,
             };
         };
@@ -39,6 +40,17 @@ impl Dag<'_> {
             }
             _ => self.merge_constants(node),
         }
+    }
+
+    /// `addend + bit` as one more link of a carry chain, if `bit` is a carry.
+    fn add_carry(&mut self, addend: Val, bit: Val) -> Option<Val> {
+        let carry = self.matches(bit, ZExt).map_or(bit, |[narrow, ..]| narrow);
+        let ty = self.ty(addend);
+        let is_carry = carry.result() == 1 && matches!(self.opcode(carry), UAddOverflow | AddCarry);
+        (is_carry && !ty.is_vector() && self.selects(AddCarry, ty)).then(|| {
+            let zero = self.constant(ty, 0);
+            self.ternary(AddCarry, addend, zero, carry)
+        })
     }
 
     /// The `x` of `0 - x`.

@@ -6,7 +6,7 @@
 use crate::dag::{Dag, Node, Val};
 use crate::ir::eval::word::holds;
 use crate::ir::{IntCondition, Opcode, Type};
-use crate::support::low_mask;
+use crate::support::{TUNES, low_mask};
 use Opcode::*;
 
 impl Dag<'_> {
@@ -49,6 +49,9 @@ impl Dag<'_> {
                 return Some(if at_most { a } else { self.invert(a) });
             }
         }
+        if TUNES && let Some(unmasked) = self.unmasked_offset(a, condition, number) {
+            return Some(self.compare(condition, unmasked, b));
+        }
         if ty.is_vector() || !matches!(condition, Eq | Ne) {
             return None;
         }
@@ -62,9 +65,27 @@ impl Dag<'_> {
                 Some(self.compare_with(condition, x, number))
             }
             Xor if number == 0 => Some(self.compare(condition, x, y)),
+            UCmp | SCmp if TUNES && number == 0 => Some(self.compare(condition, x, y)),
             Sub if number == 0 && self.negated(a).is_some() => Some(self.compare(condition, y, b)),
             _ => None,
         }
+    }
+
+    /// The `x - low` of a range check on a narrow `x`, which is `((x - low) & mask) < bound`. The
+    /// mask is needless if the range does not wrap: below it, the difference is large either way.
+    fn unmasked_offset(&mut self, value: Val, condition: IntCondition, bound: u64) -> Option<Val> {
+        let (sum, mask) = self.matches_with_number(value, And)?;
+        let (x, minus_low) = self.matches_with_number(sum, Add)?;
+        let bits = mask.trailing_ones();
+        let low = minus_low.wrapping_neg() & mask;
+        let is_range =
+            !condition.is_signed() && !condition.is_equality() && !self.ty(x).is_vector();
+        let is_narrow = bits <= 16
+            && mask == low_mask(bits)
+            && self.width(x) <= bits
+            && self.ty(x).bits() <= 64;
+        (is_range && is_narrow && bound <= mask - low)
+            .then(|| self.binary_with(Add, x, low.wrapping_neg()))
     }
 
     pub(super) fn combine_select(&mut self, node: &Node) -> Option<Val> {

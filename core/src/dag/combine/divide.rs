@@ -3,7 +3,7 @@
 use crate::dag::{Dag, Node, Val};
 use crate::ir::{Flags, Opcode};
 use crate::nest;
-use crate::support::{low_mask, sign_extend};
+use crate::support::{TUNES, low_mask, sign_extend};
 use Opcode::*;
 
 impl Dag<'_> {
@@ -33,6 +33,14 @@ impl Dag<'_> {
                 nest!(self.ashr(self.add(a, bias), divisor.ilog2()))
             }
             _ if self.legality.description.keeps_divisions && !ty.is_vector() => return None,
+            _ if TUNES
+                && self.prefers_size
+                && !is_exact
+                && !ty.is_vector()
+                && self.divides(node) =>
+            {
+                return None;
+            }
             // A narrow integer is combined later, once the legalizer has promoted it.
             _ if bits > 64 || self.legality.container(ty) != ty => return None,
             _ if is_exact => {
@@ -51,6 +59,18 @@ impl Dag<'_> {
             (true, false) => quotient,
             (false, _) => nest!(self.sub(a, self.binary_with(Mul, quotient, divisor))),
         })
+    }
+
+    /// Whether the target has an instruction for the division `node`.
+    fn divides(&self, node: &Node) -> bool {
+        let opcodes = if matches!(node.opcode, SDiv | SRem) {
+            [SDiv, SDivRem]
+        } else {
+            [UDiv, UDivRem]
+        };
+        opcodes
+            .into_iter()
+            .any(|opcode| self.selects(opcode, node.ty))
     }
 
     fn unsigned_quotient(&mut self, mut dividend: Val, mut divisor: u64) -> Val {

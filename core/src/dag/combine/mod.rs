@@ -7,6 +7,7 @@
 //! could be expanded only if the target selects it, or only while the DAG is first built.
 
 mod arithmetic;
+mod bytes;
 mod casts;
 mod conditions;
 mod divide;
@@ -16,6 +17,7 @@ mod narrow;
 
 use super::{Dag, Node, Val, state};
 use crate::ir::{Opcode, Type};
+use crate::support::TUNES;
 
 impl Dag<'_> {
     #[inline]
@@ -30,6 +32,13 @@ impl Dag<'_> {
         }
         match node.opcode {
             Add | Sub | Mul => self.combine_arithmetic(node),
+            Or if TUNES
+                && !self.rewriting
+                && !node.ty.is_vector()
+                && let Some(load) = self.merge_loads(node) =>
+            {
+                Some(load)
+            }
             And | Or | Xor => self.combine_bitwise(node),
             Shl | LShr | AShr | FShl | FShr => self.combine_shift(node),
             UDiv | SDiv | URem | SRem => self.combine_division(node),
@@ -39,7 +48,13 @@ impl Dag<'_> {
             ICmp => self.combine_comparison(node),
             Select => self.combine_select(node),
             Load | LoadZExt | LoadSExt => self.forward_store(node),
-            Store | StoreTrunc => self.combine_store(node),
+            Store | StoreTrunc => {
+                self.combine_store(node);
+                if TUNES && !self.rewriting {
+                    self.merge_stores(node);
+                }
+                None
+            }
             Shuffle if !self.rewriting => self.find_splat(node),
             BuildVector if !self.rewriting => self
                 .find_splat(node)

@@ -59,7 +59,8 @@ pub fn expand(dag: &mut Dag, node: &Node) -> Option<Val> {
         ));
     }
     let length = length.filter(|length| !is_long(length));
-    let most = legality.description.inline_stores as usize;
+    let halvings = u32::from(crate::support::TUNES && dag.prefers_size);
+    let most = (legality.description.inline_stores >> halvings) as usize;
     let pieces = length.map(|length| pieces(legality, length as u32, access));
     let Some(pieces) =
         pieces.filter(|pieces| access.is_inline() || pieces.clone().nth(most).is_none())

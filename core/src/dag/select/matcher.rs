@@ -46,7 +46,10 @@ impl<'f: 's, 'm, 's> Matcher<'f, 'm, 's> {
         let out = Output::new(cx, region, scratch)?;
         let mut dag = Dag::new(scratch, cx.legality, cx.target.hooks());
         dag.target = Some(cx.target);
-        dag.strict_floats = cx.function.attributes().strict_floats;
+        let attributes = &cx.function.attributes;
+        dag.strict_floats = attributes.strict_floats;
+        dag.prefers_size = attributes.prefers_size();
+        dag.is_blinded = attributes.is_blinded();
         let sketches = Vec::with_capacity(scratch, 4)?;
         Ok(Self {
             cx,

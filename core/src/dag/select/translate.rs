@@ -15,15 +15,24 @@ use crate::error::Result;
 use crate::inspect::Event;
 use crate::ir::{Flags, Function, Insertion, Inst, Intrinsic, Opcode, TailCall, Type, Value};
 use crate::lower::address::constant_offset;
-use crate::mir::stretch::{LastUse, Request};
+use crate::mir::stretch::{GATHERED_LANES, LastUse, Request};
 use crate::mir::{Address, Anchor, VReg};
-use crate::support::{BLINDS, RAW};
+use crate::nest;
+use crate::support::{BLINDS, RAW, TUNES};
 
 /// How many constant offsets from other blocks are added up again for one address.
 const SUNK_OFFSETS: usize = 3;
 
-/// The longest vector whose chain of insertions is read as one `BuildVector`.
-const GATHERED_LANES: u32 = 32;
+const INDEX_AND_OFFSET: Address<()> = Address {
+    base: Some(()),
+    index: Some(()),
+    ..Address::at(Anchor::None, 1)
+};
+
+const INDEX_ALONE: Address<()> = Address {
+    offset: 0,
+    ..INDEX_AND_OFFSET
+};
 
 /// Finds the node of an IR value. It borrows no DAG, so the DAG's constructors can call back into
 /// it.
@@ -349,20 +358,47 @@ impl Importer<'_> {
         }
     }
 
-    /// An address. Constant offsets from other blocks are added again here, where they fold into
-    /// the access.
-    fn address(&self, dag: &mut Dag<'_>, mut value: Value) -> Val {
+    /// `value` as a pointer and a constant offset. Offsets from other blocks count, or with
+    /// `from_anywhere` all do.
+    fn split_address(&self, dag: &Dag<'_>, mut value: Value, from_anywhere: bool) -> (Value, u64) {
         let mut offset = 0u64;
         for _ in 0..SUNK_OFFSETS {
             let Some((base, more)) = constant_offset(self.function, dag.legality, value)
-                .filter(|_| self.may_recompute(value))
+                .filter(|_| from_anywhere || self.may_recompute(value))
+                .filter(|&(base, more)| {
+                    self.is_worth_sinking(dag, base, offset.wrapping_add(more))
+                })
             else {
                 break;
             };
             value = base;
             offset = offset.wrapping_add(more);
         }
-        let base = self.value(dag, value);
+        (value, offset)
+    }
+
+    /// An offset that no access can add would be added anew in each block, so it stays where it is.
+    #[inline]
+    fn is_worth_sinking(&self, dag: &Dag<'_>, base: Value, offset: u64) -> bool {
+        const ALWAYS_NEAR: u64 = 256;
+
+        !self.chooses()
+            || offset < ALWAYS_NEAR
+            || super::is_constant(&self.function.inst(base))
+            || fits_offset(dag, offset)
+    }
+
+    /// Whether to weigh what is computed again here. The baseline tier leaves no choice.
+    #[inline(always)]
+    fn chooses(&self) -> bool {
+        TUNES && self.request.is_none()
+    }
+
+    /// An address. Constant offsets from other blocks are added again here, where they fold into
+    /// the access.
+    fn address(&self, dag: &mut Dag<'_>, value: Value) -> Val {
+        let (base, offset) = self.split_address(dag, value, false);
+        let base = self.value(dag, base);
         if offset == 0 {
             base
         } else {
@@ -370,23 +406,91 @@ impl Importer<'_> {
         }
     }
 
+    /// The address of a load or a store. An offset that is too far for it is added in two steps, so
+    /// that neighbouring accesses share the first.
+    fn accessed(&self, dag: &mut Dag<'_>, value: Value) -> Val {
+        const PAGE: i32 = 1 << 12;
+        let address = self.address(dag, value);
+        let far = dag
+            .matches(address, Opcode::Add)
+            .filter(|_| self.chooses())
+            .and_then(|[base, offset, _]| {
+                let offset = i32::try_from(dag.number(offset)?)
+                    .ok()
+                    .filter(|offset| (PAGE / 2..1 << 24).contains(offset))?;
+                let is_near = |offset: i32| fits_offset(dag, offset as u64);
+                (!is_near(offset) && dag.opcode(base) != Opcode::SlotAddress).then_some(())?;
+                let low = [offset % PAGE, offset % PAGE - PAGE]
+                    .into_iter()
+                    .find(|&low| is_near(low))?;
+                Some((base, offset - low, low))
+            });
+        let Some((base, high, low)) = far else {
+            return address;
+        };
+        // The combiner would add the two together again.
+        let page = nest!(dag.unary(Opcode::Freeze, dag.field(base, high as u64)));
+        dag.field(page, i64::from(low) as u64)
+    }
+
+    /// What a `PtrAdd` with a variable index adds that to, and a constant to add afterwards.
+    fn indexed_base(&self, dag: &mut Dag<'_>, base: Value) -> (Val, u64) {
+        let is_anchored = |dag: &Dag<'_>| {
+            super::is_constant(&self.function.inst(self.split_address(dag, base, true).0))
+        };
+        if fits(dag, &INDEX_AND_OFFSET, 1) || !dag.legality.description.offsets_wrap {
+            (self.address(dag, base), 0)
+        } else if fits(dag, &INDEX_ALONE, 1) {
+            // The access will add the index, so the offset is best added once.
+            (
+                if is_anchored(dag) {
+                    self.address(dag, base)
+                } else {
+                    self.value(dag, base)
+                },
+                0,
+            )
+        } else {
+            let (base, offset) = self.split_address(dag, base, true);
+            (self.value(dag, base), offset)
+        }
+    }
+
+    /// A factor of a product of `ty`. An extension from elsewhere is done again here, if that makes
+    /// the product a widening one.
+    fn factor(&self, dag: &mut Dag<'_>, value: Value, ty: Type) -> Val {
+        let inst = self.function.inst(value);
+        let is_extension = matches!(inst.opcode(), Opcode::ZExt | Opcode::SExt) && !ty.is_vector();
+        let widens = || {
+            dag.legality.layout(ty).count > 1
+                || dag.legality.description.multiplies_halves
+                    && [self.function.type_of(inst.operand(0)), ty] == [Type::I32, Type::I64]
+        };
+        if !(is_extension && self.may_recompute(value) && widens()) {
+            return self.value(dag, value);
+        }
+        let narrow = self.value(dag, inst.operand(0));
+        dag.operation(inst.opcode(), ty, &[narrow], inst.detail())[0]
+    }
+
     /// The counter and the number, if `index` is `counter | number` as an unrolled loop has it. Such
     /// addresses can share the sum of their base and the counter, which pays on a target whose
     /// accesses cannot add both an index and an offset.
     fn unrolled(&self, dag: &Dag<'_>, index: Value) -> Option<(Value, u64)> {
         const MOST_COPIES: u64 = 32;
-        const BOTH: Address<()> = Address {
-            base: Some(()),
-            index: Some(()),
-            ..Address::at(Anchor::None, 1)
-        };
+
         let inst = self.function.insts.get(index.index())?;
-        let pays = inst.opcode() == Opcode::Or
-            && Flags(inst.detail()).contains(Flags::DISJOINT)
+        let is_sum = match inst.opcode() {
+            Opcode::Or => Flags(inst.detail()).contains(Flags::DISJOINT),
+            // Where an access can add an index, the sum is as good as the counter.
+            Opcode::Add => TUNES && !fits(dag, &INDEX_ALONE, 1),
+            _ => false,
+        };
+        let pays = is_sum
             && inst.ty() == dag.legality.word()
             && self.request.is_none()
             && dag.legality.description.offsets_wrap
-            && !dag.target?.fits_address(&BOTH, 1, RelocationModel::Static);
+            && !fits(dag, &INDEX_AND_OFFSET, 1);
         let sum = pays.then(|| inst.as_binary())?;
         let number = self.function.small_constant(sum.right)?;
         (number < MOST_COPIES).then_some((sum.left, number))
@@ -408,6 +512,9 @@ impl Importer<'_> {
         if !self.may_recompute(value) || !can_recompute || !is_cheap() {
             return self.value(dag, value);
         }
+        if let Some(test) = self.single_bit_test(dag, &inst) {
+            return test;
+        }
         let operands = [
             self.value(dag, inst.as_binary().left),
             self.value(dag, inst.as_binary().right),
@@ -415,7 +522,42 @@ impl Importer<'_> {
         dag.operation(inst.opcode(), inst.ty(), &operands, inst.detail())[0]
     }
 
+    /// `inst` without a count of bits, if it asks whether that is one, or at most one, and the target
+    /// cannot count.
+    #[inline]
+    fn single_bit_test(&self, dag: &mut Dag<'_>, inst: &Inst) -> Option<Val> {
+        use crate::ir::IntCondition::{self, *};
+        (self.chooses() && inst.opcode() == Opcode::ICmp).then_some(())?;
+        let count = self.function.inst(inst.as_binary().left);
+        let ty = count.ty();
+        (count.opcode() == Opcode::CtPop
+            && !ty.is_vector()
+            && !dag.legality.has(Opcode::CtPop, ty))
+        .then_some(())?;
+        let bound = self.function.small_constant(inst.as_binary().right)?;
+        // Subtracting one clears the lowest bit that is set, and sets those below it.
+        let (opcode, condition) = match (IntCondition::from_raw(inst.detail()), bound) {
+            (Ult, 2) => (Opcode::And, Eq),
+            (Ugt, 1) => (Opcode::And, Ne),
+            (Eq, 1) => (Opcode::Xor, Ugt),
+            (Ne, 1) => (Opcode::Xor, Ule),
+            _ => return None,
+        };
+        let bits = self.value(dag, count.operand(0));
+        let less = dag.binary_with(Opcode::Sub, bits, 1);
+        let changed = dag.binary(opcode, bits, less);
+        let other = if opcode == Opcode::And {
+            dag.constant(ty, 0)
+        } else {
+            less
+        };
+        Some(dag.operation(Opcode::ICmp, inst.ty(), &[changed, other], condition as u32)[0])
+    }
+
     fn operation(&self, dag: &mut Dag<'_>, inst: &Inst) -> [Val; 2] {
+        if let Some(test) = self.single_bit_test(dag, inst) {
+            return [test, Val::NONE];
+        }
         let opcode = inst.opcode();
         let ty = inst.ty().without_pointers(dag.legality.word());
         let values = self.function.operands(inst);
@@ -436,12 +578,24 @@ impl Importer<'_> {
             return [dag.build_vector(ty, &mut lane), Val::NONE];
         }
         let mut operands = [Val::NONE; 3];
-        let mut elements = 0;
+        // What a `PtrAdd` adds last.
+        let mut bytes = 0u64;
         for (position, (operand, &value)) in operands.iter_mut().zip(values).enumerate() {
             *operand = match (opcode, position) {
-                (Opcode::Load | Opcode::Store | Opcode::PtrAdd, 0) => self.address(dag, value),
+                (Opcode::PtrAdd, 0)
+                    if self.chooses()
+                        && !ty.is_vector()
+                        && self.function.small_constant(values[1]).is_none() =>
+                {
+                    let base;
+                    (base, bytes) = self.indexed_base(dag, value);
+                    base
+                }
+                (Opcode::Mul, _) if self.chooses() => self.factor(dag, value, ty),
+                (Opcode::Load | Opcode::Store, 0) => self.accessed(dag, value),
+                (Opcode::PtrAdd, 0) => self.address(dag, value),
                 (Opcode::PtrAdd, 1) if let Some((counter, number)) = self.unrolled(dag, value) => {
-                    elements = number;
+                    bytes = bytes.wrapping_add(number * u64::from(inst.stride()));
                     self.value(dag, counter)
                 }
                 (Opcode::Select, 0) => self.condition(dag, value),
@@ -464,8 +618,8 @@ impl Importer<'_> {
                     0
                 };
                 let mut sum = dag.make(Opcode::Add, ty, &[operands[0], offset], flags);
-                if elements != 0 {
-                    sum = dag.binary_with(Opcode::Add, sum, elements * u64::from(inst.stride()));
+                if bytes != 0 {
+                    sum = dag.binary_with(Opcode::Add, sum, bytes);
                 }
                 [sum, Val::NONE]
             }
@@ -538,6 +692,21 @@ impl Importer<'_> {
             }
         }
     }
+}
+
+fn fits(dag: &Dag<'_>, address: &Address<()>, bytes: u32) -> bool {
+    dag.target
+        .is_none_or(|target| target.fits_address(address, bytes, RelocationModel::Static))
+}
+
+/// Whether an access that is as wide as `offset` is aligned can add it to a base.
+fn fits_offset(dag: &Dag<'_>, offset: u64) -> bool {
+    let address = Address {
+        base: Some(()),
+        ..Address::at(Anchor::None, offset as i32)
+    };
+    address.offset.unsigned_abs() < dag.legality.description.far_offset
+        && fits(dag, &address, 1 << offset.trailing_zeros().min(2))
 }
 
 fn address_in(dag: &mut Dag<'_>, register: VReg) -> Val {

@@ -61,6 +61,13 @@ pub(crate) fn add_mark(
     recorder.marks.push(mark).map(drop)
 }
 
+/// Notes that the frame exists only from here on.
+pub(super) fn note_late_frame(out: &mut Assembler<'_, '_>) {
+    if let Some(recorder) = out.recorder.get_mut() {
+        recorder.first_framed_mark = recorder.marks.len();
+    }
+}
+
 /// Appends the tables, once the gaps have their sizes. `code` is what was encoded, which a function
 /// with annotations must give.
 #[inline]
@@ -146,7 +153,7 @@ fn find_sources(
             .last()
             .map_or(NO_SOURCE, |&(_, source)| source);
         match table.get_mut(table.len().wrapping_sub(1)) {
-            _ if start == end || source == NO_SOURCE => {}
+            _ if start == end || source == NO_SOURCE || mark.piece == MarkKind::Shared => {}
             Some(last) if (last.end, last.source) == (start, source) => last.end = end,
             _ => _ = table.push(SourceRange { start, end, source })?,
         }
@@ -173,7 +180,7 @@ fn locate_variables(
         };
         table.push(VariableRange {
             variable: slot.variable,
-            start: offset(0),
+            start: offset(recorder.first_framed_mark),
             end: offset(marks.len() - 1),
             first_bit: slot.extent.start,
             bits: slot.bits,

@@ -238,7 +238,7 @@ pub(crate) fn find_variables(
                 walk.block(block)?;
             }
             MarkKind::Edge(edge) => walk.edge(edge)?,
-            MarkKind::Step | MarkKind::End => {}
+            MarkKind::Step | MarkKind::Shared | MarkKind::End => {}
         }
     }
     Ok(())

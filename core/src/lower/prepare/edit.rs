@@ -107,6 +107,11 @@ impl<'e, 'a> Editor<'e, 'a> {
         })
     }
 
+    /// A new value of `ty` that nothing defines.
+    pub fn undefined(&mut self, ty: Type) -> Value {
+        self.attempt(Value::FALSE, |function| function.push(Inst::undefined(ty)))
+    }
+
     /// The address of a new stack slot.
     pub fn slot(&mut self, size: u32, alignment: u32) -> Value {
         self.attempt(Value::FALSE, |function| function.add_slot(size, alignment))

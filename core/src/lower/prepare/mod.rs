@@ -12,6 +12,7 @@ mod block_memory;
 mod conditions;
 mod constant_branches;
 mod cse;
+mod dispatch;
 mod divide;
 mod edit;
 mod indirect;
@@ -19,8 +20,10 @@ mod indirect;
 mod loop_tests;
 mod loops;
 mod multiply;
+mod phis;
 mod protector;
 mod returns;
+mod strength;
 mod switch;
 mod traps;
 
@@ -29,17 +32,23 @@ use edit::Editor;
 use crate::error::Result;
 use crate::ir::{Block, Function, Inst, Opcode, StackProtector, Value};
 use crate::options::{Level, Options};
-use crate::support::TRAPS;
+use crate::support::{TRAPS, TUNES};
+use crate::target::Isa;
 use crate::target::legality::Legality;
 
 /// Prepares any function, for the tier that `options` names.
 #[inline(never)]
-pub(crate) fn run(
-    function: &mut Function<'_>,
-    legality: &Legality,
-    options: &Options<'_>,
-) -> Result {
+pub(crate) fn run(function: &mut Function<'_>, target: &dyn Isa, options: &Options<'_>) -> Result {
+    let legality = target.legality();
     let optimize = options.level == Level::Optimized;
+    if TUNES && optimize {
+        dispatch::join_computed_jumps(&mut Editor::new(function, legality))?;
+        phis::remove_redundant(function)?;
+        phis::reuse_tested_values(function)?;
+        if legality.description.steps_pointers && !function.attributes.calls_returns_twice {
+            strength::reduce(&mut Editor::new(function, legality), target)?;
+        }
+    }
     expand(
         function,
         legality,

@@ -273,11 +273,19 @@ impl Switch<'_> {
             low = SIGN;
         }
         editor.open(block);
-        let first = self.constant(editor, low);
+        // A narrow difference would have to be extended again. Both ends must have the same sign for
+        // the range to stay whole when it is zero-extended.
+        let widens = crate::support::TUNES
+            && self.ty.bits() < 32
+            && low != high
+            && (low < SIGN) == (high < SIGN);
+        let ty = if widens { Type::I32 } else { self.ty };
+        let value = editor.resize(self.value, ty);
+        let first = editor.int(ty, (low ^ SIGN) & low_mask(self.ty.bits()));
         let offset = if low == SIGN || low == high {
-            self.value
+            value
         } else {
-            editor.binary(Opcode::Sub, self.value, first)
+            editor.binary(Opcode::Sub, value, first)
         };
         let inside = if runs.len() == 1 {
             runs[0].target
@@ -289,7 +297,7 @@ impl Switch<'_> {
                 let (condition, bound) = if low == high {
                     (IntCondition::Eq, first)
                 } else {
-                    (IntCondition::Ule, editor.int(self.ty, high - low))
+                    (IntCondition::Ule, editor.int(ty, high - low))
                 };
                 let is_inside = editor.compare(condition, offset, bound);
                 editor.branch(block, is_inside, inside, otherwise);

@@ -166,6 +166,12 @@ pub struct Description {
     /// Whether to keep the division of a scalar by a constant, because what runs the code improves
     /// it anyway.
     pub keeps_divisions: bool,
+    /// Whether an instruction gives the `i64` product of two `i32`, on a target with 64-bit registers.
+    pub multiplies_halves: bool,
+    /// Whether a loop should step a pointer where its accesses cannot add the counter themselves.
+    pub steps_pointers: bool,
+    /// An access with an offset of this size or more takes several instructions, even if it fits.
+    pub far_offset: u32,
     /// Bits in the narrowest `CmpXchg`; narrower atomic updates loop on the word around them.
     pub narrowest_atomic: u32,
     /// Bits in the widest atomic access; wider ones call the runtime.
@@ -211,6 +217,9 @@ impl Description {
         has_signed_shift_amounts: false,
         prefers_sign_extension: false,
         keeps_divisions: false,
+        multiplies_halves: false,
+        steps_pointers: false,
+        far_offset: u32::MAX,
         narrowest_atomic: 8,
         widest_atomic: 32,
         has_sync_routines: false,

@@ -49,6 +49,7 @@ impl<'s> Body<'_, 's, '_> {
         attributes.no_red_zone = declared.no_red_zone;
         attributes.strict_floats = declared.strict_floats;
         attributes.no_jump_tables = declared.no_jump_tables;
+        attributes.optimize_for_size = declared.optimize_for_size;
         #[cfg(feature = "debug")]
         if self.module.wants_unwind_rules {
             attributes.unwind_rules = self.metadata.is_some()

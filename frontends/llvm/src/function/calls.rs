@@ -147,6 +147,7 @@ impl<'s> Body<'_, 's, '_> {
     /// Reads what follows the arguments. Operand bundles on an intrinsic only state facts.
     pub fn call_attributes(&mut self, is_intrinsic: bool) -> Result<CallAttributes<'s>> {
         let attributes = CallAttributes::parse(&mut self.text, &self.module.groups)?;
+        self.builder.attributes().no_tail_merging |= attributes.no_merging;
         if self.text.peek() == b'[' {
             ensure!(
                 is_intrinsic,
@@ -186,10 +187,22 @@ impl<'s> Body<'_, 's, '_> {
                 ),
             );
         }
+        self.builder.attributes().no_tail_merging |= of_callee.no_merging;
         self.builder.attributes().calls_returns_twice |=
             either(|attributes| attributes.returns_twice);
         if let Some(block) = self.block.filter(|_| either(|attributes| attributes.cold)) {
             self.builder.mark_cold(block);
+        }
+
+        let is_ordinary =
+            site.tail != TailCall::Required && !either(|attributes| attributes.no_builtins);
+        if is_ordinary
+            && header.is_some()
+            && let Some(result) = self.compare_in_line(callee, site.result)
+        {
+            self.tables.values.clear();
+            self.tables.values.push(result);
+            return Ok(0);
         }
 
         // What the callee declares holds too, where the call has the callee's types.

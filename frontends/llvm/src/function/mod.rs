@@ -12,6 +12,7 @@ mod assembly;
 mod atomics;
 mod body;
 mod calls;
+mod comparisons;
 mod constraints;
 mod instructions;
 mod intrinsics;

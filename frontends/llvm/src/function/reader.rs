@@ -49,6 +49,9 @@ pub struct FunctionReader<'s> {
     pub(super) labels: Vec<'s, (LabelId, Block)>,
     pub(super) flagged_calls: Vec<'s, FlaggedCall>,
     pub(super) marks_flagged_calls: bool,
+    /// The widest integer that is worth loading from any address, in bytes. Short calls of `memcmp`
+    /// become such loads. With zero, which is the default, they stay calls.
+    pub unaligned_bytes: u32,
     pub(super) has_atomics: bool,
     pub(super) leaves: Vec<'s, Value>,
     pub(super) updates: Vec<'s, Update>,
@@ -80,6 +83,7 @@ impl<'s> FunctionReader<'s> {
             labels: Vec::new_in(bump),
             flagged_calls: Vec::new_in(bump),
             marks_flagged_calls: false,
+            unaligned_bytes: 0,
             has_atomics: false,
             leaves: Vec::new_in(bump),
             updates: Vec::new_in(bump),

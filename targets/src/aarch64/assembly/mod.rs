@@ -8,7 +8,7 @@ use core::fmt::{self, Write};
 
 use super::AArch64;
 use super::rules::SPELLINGS;
-use dagling_core::target::assembly::{Cursor, Text, expand, table_entry, word_at};
+use dagling_core::target::assembly::{Cursor, Text, expand, word_at};
 use fields::Statement;
 
 /// The words that have a spelling.
@@ -76,14 +76,13 @@ impl AArch64 {
     pub fn print(text: &dyn Text, cursor: &mut Cursor, out: &mut dyn Write) -> fmt::Result {
         let offset = cursor.offset;
         let word = word_at(text, cursor.offset)?;
-        // Distances lie where the latest `adr` points. In a function under 32 MiB, no instruction
-        // looks like one.
-        if let Some(table) = cursor.table.filter(|&table| table <= offset) {
-            let target = table.checked_add_signed(word as i32 as isize);
-            if word.is_multiple_of(4) && target.is_some_and(|target| target <= text.bytes().len()) {
-                return table_entry(text, cursor, table, out);
-            }
-            cursor.table = None;
+        // A distance lies where the latest `adr` points, and counts from there.
+        if text.is_data(offset) {
+            cursor.offset += 4;
+            out.write_str(".long\t")?;
+            text.write_label(offset as i64 + i64::from(word as i32), out)?;
+            out.write_char('-')?;
+            return text.write_label(offset as i64, out);
         }
         cursor.offset += 4;
         let statement = Statement { text, offset, word };
@@ -94,9 +93,7 @@ impl AArch64 {
             statement.referent(out)?;
             out.write_str("; ")?;
         }
-        if syntax.starts_with("adr ") {
-            cursor.table = offset.checked_add_signed(statement.distance(5, 19) as isize);
-        }
+
         expand(syntax, out, &mut |code, out| statement.operand(code, out))
     }
 }

@@ -16,8 +16,8 @@ use super::encoding::prefix::{DATA16, DOUBLE, REX64};
 use super::encoding::property::VECTOR;
 use super::registers::FILE;
 use super::relocate::relocation::*;
-use super::rules::asm;
-use dagling_core::target::assembly::{Cursor, Text, expand, table_entry, word_of};
+
+use dagling_core::target::assembly::{Cursor, Text, expand, word_of};
 use decode::{Instruction, Memory, Number, decode};
 
 #[doc(hidden)]
@@ -25,20 +25,14 @@ impl X86 {
     /// A [`Printer`](dagling_core::target::assembly::Printer). Unstable.
     pub fn print(text: &dyn Text, cursor: &mut Cursor, out: &mut dyn Write) -> fmt::Result {
         let start = cursor.offset;
-        // The tables follow all instructions, and nothing else there has a label.
-        if let Some(table) = cursor.table.filter(|&table| table <= start) {
-            let table = *cursor
-                .table
-                .insert(if text.has_label(start) { start } else { table });
-            return table_entry(text, cursor, table, out);
-        }
+
         if let Some((padding, length)) = padding_at(text, start) {
             cursor.offset += length;
             return out.write_str(padding);
         }
         let inst = decode(text.bytes(), start).ok_or(fmt::Error)?;
         cursor.offset = inst.end;
-        cursor.table = cursor.table.into_iter().chain(table_of(text, &inst)).min();
+
         Statement { text, inst }.write(start, out)
     }
 }
@@ -52,20 +46,6 @@ fn padding_at(text: &dyn Text, start: usize) -> Option<(&'static str, usize)> {
         [DATA16, REX64, 0xFF, 0x15, ..] => Some(("data16; rex64", 2)),
         _ => None,
     }
-}
-
-/// The table whose address `inst` takes, if it starts a jump through one.
-fn table_of(text: &dyn Text, inst: &Instruction) -> Option<usize> {
-    let Memory { displacement, .. } = inst.memory.filter(|memory| memory.is_relative)?;
-    let mut next = inst.end;
-    for opcode in [asm::MOVSX32.opcode, asm::ADD.opcode, asm::JMP_RM.opcode] {
-        next = decode(text.bytes(), next)
-            .filter(|each| (each.head.map, each.head.opcode) == (0, opcode))?
-            .end;
-    }
-    inst.end
-        .checked_add_signed(displacement.value as isize)
-        .filter(|&table| table >= next)
 }
 
 fn register(number: u8, bytes: usize, out: &mut dyn Write) -> fmt::Result {
