@@ -799,7 +799,71 @@ typedef uint32_t DaglingBase;
 #endif // __STDC_VERSION__ >= 202311L
 #endif // __cplusplus
 
+// What a program asks the host for.
+enum DaglingEbpfImportKind
+#if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+  : uint32_t
+#endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+ {
+  // The address of an `extern` variable, by its name, or in raw instructions by its number.
+  DAGLING_EBPF_IMPORT_KIND_VARIABLE,
+  // The helper's number for an `extern` function, by its name.
+  DAGLING_EBPF_IMPORT_KIND_FUNCTION,
+  // The handle of a map, by its file descriptor.
+  DAGLING_EBPF_IMPORT_KIND_MAP_BY_DESCRIPTOR,
+  // The address of that map's first value.
+  DAGLING_EBPF_IMPORT_KIND_VALUE_BY_DESCRIPTOR,
+  // The handle of a map, by its index. An object also gives its name.
+  DAGLING_EBPF_IMPORT_KIND_MAP_BY_INDEX,
+  // The address of that map's first value.
+  DAGLING_EBPF_IMPORT_KIND_VALUE_BY_INDEX,
+  // The handle of an instruction, by its number.
+  DAGLING_EBPF_IMPORT_KIND_CODE,
+};
+#ifndef __cplusplus
+#if __STDC_VERSION__ >= 202311L
+typedef enum DaglingEbpfImportKind DaglingEbpfImportKind;
+#else
+typedef uint32_t DaglingEbpfImportKind;
+#endif // __STDC_VERSION__ >= 202311L
+#endif // __cplusplus
+
+// What stopped a run. Later versions may add kinds.
+enum DaglingEbpfFault
+#if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+  : uint32_t
+#endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+ {
+  // Nothing.
+  DAGLING_EBPF_FAULT_NONE,
+  // A load lies outside the stack and every region.
+  DAGLING_EBPF_FAULT_BAD_READ,
+  // A store lies outside the stack and every writable region.
+  DAGLING_EBPF_FAULT_BAD_WRITE,
+  // An atomic operation is not aligned to its size.
+  DAGLING_EBPF_FAULT_MISALIGNED,
+  DAGLING_EBPF_FAULT_OUT_OF_BUDGET,
+  // Local calls nest too deeply.
+  DAGLING_EBPF_FAULT_TOO_DEEP,
+  DAGLING_EBPF_FAULT_UNKNOWN_HELPER,
+  // A helper refuses its arguments.
+  DAGLING_EBPF_FAULT_HELPER_FAILED,
+  DAGLING_EBPF_FAULT_TOO_MANY_REGIONS,
+};
+#ifndef __cplusplus
+#if __STDC_VERSION__ >= 202311L
+typedef enum DaglingEbpfFault DaglingEbpfFault;
+#else
+typedef uint32_t DaglingEbpfFault;
+#endif // __STDC_VERSION__ >= 202311L
+#endif // __cplusplus
+
 typedef struct DaglingCompilerState DaglingCompilerState;
+
+// The program's memory, during one call of a helper.
+typedef struct DaglingEbpfMemory DaglingEbpfMemory;
+
+typedef struct DaglingEbpfState DaglingEbpfState;
 
 typedef struct DaglingInstallerState DaglingInstallerState;
 
@@ -1052,6 +1116,81 @@ typedef struct DaglingCulprit {
   // The instruction at fault, or the one that the call would have added; else `DAGLING_NONE`.
   DaglingValue value;
 } DaglingCulprit;
+
+// One thing that a program asks the host for.
+typedef struct DaglingEbpfImport {
+  // A `DaglingEbpfImportKind`.
+  uint32_t kind;
+  uint32_t number;
+  const char *name;
+  // The length of the name, which is zero if there is none.
+  size_t name_size;
+} DaglingEbpfImport;
+
+// What to load.
+typedef struct DaglingEbpfSource {
+  // Raw instructions, or an ELF object. Only `dagling_ebpf_variable` reads them after loading.
+  const void *bytes;
+  size_t size;
+  // The program of an object, or null for its first.
+  const char *name;
+  // Stores the value of an import and returns true, or returns false. It may be null. An address
+  // must come from `dagling_ebpf_region_address`.
+  bool (*resolve)(void *context, const struct DaglingEbpfImport *import, uint64_t *value);
+  void *context;
+  // `resolve` is asked for an object's maps, and your helpers serve them. Otherwise they must be
+  // arrays, which the library keeps and serves as helpers 1 to 3.
+  bool has_own_maps;
+  // Nothing else touches the regions during a run, so atomic operations become plain ones.
+  bool is_single_threaded;
+  // Null, or 16 secret, random bytes with which to blind constants. It needs the feature `blinding`.
+  const uint8_t *blinding_key;
+} DaglingEbpfSource;
+
+// One checked eBPF program, with its data and its array maps. This and each `dagling_ebpf_`
+// function need the feature `ebpf`.
+typedef struct DaglingEbpfState *DaglingEbpf;
+
+// Bytes that a program may touch.
+typedef struct DaglingEbpfRegion {
+  void *start;
+  size_t size;
+  bool is_writable;
+} DaglingEbpfRegion;
+
+// A call of a helper. Its arguments are whatever the program chose, so follow them only through
+// `memory`.
+typedef struct DaglingEbpfCall {
+  uint32_t number;
+  // The number is a BTF identifier.
+  bool is_by_btf;
+  uint64_t arguments[5];
+  struct DaglingEbpfMemory *memory;
+} DaglingEbpfCall;
+
+// What one run can reach.
+typedef struct DaglingEbpfRun {
+  // The program gets its address in `r1`, and its size in `r2`.
+  struct DaglingEbpfRegion input;
+  // At most 28 more.
+  const struct DaglingEbpfRegion *regions;
+  size_t region_count;
+  // Stores a helper's result and returns zero, or returns the `DaglingEbpfFault` that stops the
+  // program. It may be null.
+  uint32_t (*helpers)(void *context, const struct DaglingEbpfCall *call, uint64_t *result);
+  void *context;
+  // How many backward jumps, taken or not, and local calls the program may make.
+  uint32_t budget;
+} DaglingEbpfRun;
+
+// How a run ended.
+typedef struct DaglingEbpfOutcome {
+  // `r0`, or zero after a fault.
+  uint64_t result;
+  // A `DaglingEbpfFault`, and the number of its instruction.
+  uint32_t fault;
+  uint32_t instruction;
+} DaglingEbpfOutcome;
 
 // What the code uses and the installer was not given.
 typedef struct DaglingImport {
@@ -1735,6 +1874,49 @@ DaglingStatus dagling_compiler_error(DaglingCompiler compiler, char *message, si
 // The first failure since `dagling_begin`, as `dagling_compiler_error` gives it. If there is one,
 // `culprit` tells its source.
 DaglingStatus dagling_compiler_culprit(DaglingCompiler compiler, struct DaglingCulprit *culprit);
+
+// Checks and links a program in the `size` bytes at `memory`. They must hold its state, a copy of
+// the source, its data, its array maps, and for building at most 64 bytes for each instruction.
+DaglingStatus dagling_ebpf_load(void *memory, size_t size, const struct DaglingEbpfSource *source, DaglingEbpf *ebpf);
+
+// Why loading failed, as for `dagling_compiler_error`. It names the instruction or the symbol.
+DaglingStatus dagling_ebpf_error(DaglingEbpf ebpf, char *message, size_t size);
+
+// Begins a function in `compiler`, and fills it with the program. Compile and install that as any
+// other, with `dagling_resolve_runtime`.
+DaglingStatus dagling_ebpf_build(DaglingEbpf ebpf, DaglingCompiler compiler);
+
+// The memory of a compiler that is always enough for `dagling_compile_baseline`, with a program of
+// so many `instructions` that is not blinded. Usual programs take a small part of it.
+size_t dagling_ebpf_memory_needed(size_t instructions);
+
+// The address by which a program knows the region at `position` in `DaglingEbpfRun.regions`.
+uint64_t dagling_ebpf_region_address(uint8_t position);
+
+// Where the object's variable `name` is, or null. The source's bytes must still be as they were.
+void *dagling_ebpf_variable(DaglingEbpf ebpf, const char *name);
+
+// Where the value at `key` of the array map at `index` is, or null.
+void *dagling_ebpf_map_value(DaglingEbpf ebpf, size_t index, uint32_t key);
+
+// Runs the program. `address` is that of what `dagling_ebpf_build` made of it, installed for this
+// host, or zero for the reference interpreter. A fault is no failure of this call: see `outcome`.
+DaglingStatus dagling_ebpf_run(DaglingEbpf ebpf,
+                               uint64_t address,
+                               const struct DaglingEbpfRun *run,
+                               struct DaglingEbpfOutcome *outcome);
+
+// For a helper: copies `size` bytes from the program's `address`. Returns a `DaglingEbpfFault`.
+uint32_t dagling_ebpf_read(struct DaglingEbpfMemory *memory, uint64_t address, void *bytes, size_t size);
+
+// For a helper: copies `size` bytes to the program's `address`. Returns a `DaglingEbpfFault`.
+uint32_t dagling_ebpf_write(struct DaglingEbpfMemory *memory, uint64_t address, const void *bytes, size_t size);
+
+// For a helper: lets the program touch `region` until the run ends, and stores its address. Returns
+// a `DaglingEbpfFault`.
+uint32_t dagling_ebpf_grant(struct DaglingEbpfMemory *memory,
+                            const struct DaglingEbpfRegion *region,
+                            uint64_t *address);
 
 // A resolver that finds this program's own routines for copying and filling memory, and for
 // arithmetic, comparisons and conversions on integers, `float` and `double`. With the library's

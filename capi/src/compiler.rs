@@ -101,6 +101,22 @@ impl DaglingCompiler {
         Ok(handle)
     }
 
+    /// Has `start` make the builder of a new function.
+    pub(crate) fn begin(
+        self,
+        start: impl FnOnce(&'static mut Arena<'static>) -> Result<Builder<'static>>,
+    ) -> Result {
+        self.reopen()?.attempt(|state| {
+            // SAFETY: the builder that borrowed the arena is gone.
+            let builder = start(unsafe { state.arena.as_mut() })?;
+            let Draft::Building(builder) = state.draft.insert(Draft::Building(builder)) else {
+                return Err(NOT_BUILDING);
+            };
+            builder.set_fuel(state.options.fuel.unwrap_or(u64::MAX));
+            builder.error().map_or(Ok(()), |error| Err(error.into()))
+        })
+    }
+
     /// The function that was just compiled or loaded.
     pub(crate) fn code(self) -> Result<Code<'static>> {
         let code = self.open()?.attempt(|state| Ok(state.code))?;
@@ -162,23 +178,10 @@ pub unsafe extern "C" fn dagling_begin(
     compiler: DaglingCompiler,
     signature: Option<&DaglingSignature>,
 ) -> DaglingStatus {
-    let begun = compiler.reopen().and_then(|handle| {
-        handle.attempt(|state| {
-            // SAFETY: the builder that borrowed the arena is gone, and the caller vouches for the
-            // signature.
-            let builder = unsafe {
-                with_signature(signature, |signature| {
-                    Builder::new(state.arena.as_mut(), signature)
-                })
-            };
-            let Draft::Building(builder) = state.draft.insert(Draft::Building(builder?)) else {
-                return Err(NOT_BUILDING);
-            };
-            builder.set_fuel(state.options.fuel.unwrap_or(u64::MAX));
-            builder.error().map_or(Ok(()), |error| Err(error.into()))
-        })
-    });
-    begun.into()
+    // SAFETY: the caller vouches for the signature.
+    let start =
+        |arena| unsafe { with_signature(signature, |signature| Builder::new(arena, signature)) };
+    compiler.begin(start).into()
 }
 
 /// Verifies the function and optimizes it, for `dagling_compile` or `dagling_compile_baseline`.

@@ -34,6 +34,20 @@ impl Memory {
         Ok(unsafe { &mut *room[skipped..].as_mut_ptr().cast() })
     }
 
+    /// Takes `len` zeros from the front.
+    #[cfg(feature = "ebpf")]
+    pub fn take_zeros(&mut self, len: usize) -> Option<&'static mut [u8]> {
+        let bytes = self.0.split_off_mut(..len)?;
+        bytes.fill(MaybeUninit::new(0));
+        // SAFETY: each was just written.
+        Some(unsafe { bytes.assume_init_mut() })
+    }
+
+    #[cfg(feature = "ebpf")]
+    pub fn into_rest(self) -> &'static mut [MaybeUninit<u8>] {
+        self.0
+    }
+
     /// Makes an arena of the rest.
     pub fn into_arena(mut self) -> Result<&'static mut dagling_targets::Arena<'static>> {
         Ok(self.take()?.write(dagling_targets::Arena::new(self.0)))

@@ -26,6 +26,8 @@ compile_error!("turn on the feature of at least one target");
 mod builder;
 mod code;
 mod compiler;
+#[cfg(feature = "ebpf")]
+mod ebpf;
 /// cbindgen:ignore
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;

@@ -40,7 +40,7 @@ pub enum Command {
     /// Compiles a file to an object, to assembly, or to a complete WebAssembly module
     #[command(after_help = COMPILE_EXAMPLES)]
     Compile(Compile),
-    /// Compiles a file into memory, binds it to the C library, and runs its `main`
+    /// Compiles a file into memory, binds it to the C library, and runs its `main`; or runs an eBPF object
     #[command(after_help = RUN_EXAMPLES)]
     Run(Run),
     /// Shows one function in every phase, as text, as a graph or as a web page
@@ -101,7 +101,7 @@ pub struct TargetFlags {
 
 #[derive(Args)]
 pub struct Explain {
-    /// The file of LLVM IR text, or `-` for standard input
+    /// The file of LLVM IR text or the eBPF object, or `-` for standard input
     #[arg(default_value = "-")]
     pub input: PathBuf,
     /// The function, if the file has several
@@ -127,9 +127,18 @@ pub struct Run {
     /// Runs the IR in the interpreter, with the same C library
     #[arg(long, conflicts_with_all = ["stats", "fuel"])]
     pub interpret: bool,
+    /// The program of an eBPF object, if it has several
+    #[arg(long, value_name = "NAME")]
+    pub function: Option<String>,
+    /// The bytes that an eBPF program gets in `r1` and `r2` [default: none]
+    #[arg(long, value_name = "FILE")]
+    pub input: Option<PathBuf>,
+    /// The most backward jumps and local calls that an eBPF program makes [default: 4294967295]
+    #[arg(long, value_name = "COUNT")]
+    pub budget: Option<u32>,
     #[command(flatten)]
     pub common: Common,
-    /// The file of LLVM IR text, or `-` for standard input, and then the arguments for the program
+    /// The file of LLVM IR text or the eBPF object, or `-` for standard input, and then the arguments for the program
     #[arg(value_name = "FILE [ARGS]", required = true, trailing_var_arg = true)]
     pub program: Vec<OsString>,
 }

@@ -13,6 +13,7 @@ pub mod compile;
 pub mod compiled;
 mod debug;
 mod directives;
+pub mod ebpf;
 pub mod elf;
 pub mod explain;
 pub mod features;

@@ -164,6 +164,13 @@ fn run(flags: &Run) -> Result<()> {
         emulates_thread_locals: !flags.interpret,
         ..flags.common.settings()
     };
+    if dagling_ebpf::Object::is_elf(&source) {
+        return run_ebpf(&source, &files::display_name(input), &settings, flags);
+    }
+    ensure!(
+        flags.function.is_none() && flags.input.is_none() && flags.budget.is_none(),
+        "`--function`, `--input` and `--budget` are only for an eBPF object"
+    );
     let arguments = flags
         .program
         .iter()
@@ -189,6 +196,24 @@ fn run(flags: &Run) -> Result<()> {
     let loaded = dagling::load::Loaded::new(&image)?;
     // SAFETY: running this program, whatever it does, is what the user asked for.
     match unsafe { loaded.run(&arguments) }? {}
+}
+
+#[cfg(all(target_arch = "x86_64", target_os = "linux"))]
+fn run_ebpf(source: &[u8], path: &str, settings: &Settings, flags: &Run) -> Result<()> {
+    ensure!(
+        flags.program.len() == 1 && flags.common.stats.is_none(),
+        "an eBPF program takes no arguments and no `--stats`; put flags before its file"
+    );
+    let bump = Bump::new();
+    let unit = dagling::ebpf::Unit::new(source, path, settings, flags.function.as_deref(), &bump)?;
+    let input = flags.input.as_deref().map(files::read).transpose()?;
+    let mut input = input.map_or(vec![], |bytes| bytes.to_vec());
+    let result = unit.run(
+        &mut input,
+        flags.budget.unwrap_or(u32::MAX),
+        flags.interpret,
+    )?;
+    files::write(Path::new("-"), |sink| Ok(writeln!(sink, "{result}")?))
 }
 
 #[cfg(not(all(target_arch = "x86_64", target_os = "linux")))]

@@ -65,3 +65,35 @@ pub fn describe_with_note(
         text: Renderer::plain().render(&[group]),
     })
 }
+
+/// The position of `wanted` among the `defined` functions of the file at `path`. If there is only
+/// one, it needs no name.
+pub fn choose_function(
+    defined: &[impl AsRef<str>],
+    path: &str,
+    wanted: Option<&str>,
+) -> anyhow::Result<usize> {
+    const MOST_LISTED: usize = 8;
+    let names = || defined.iter().map(AsRef::as_ref);
+    let found = match wanted {
+        Some(wanted) => names().position(|name| name == wanted),
+        None => (defined.len() == 1).then_some(0),
+    };
+    found.ok_or_else(|| {
+        let listed = names()
+            .take(MOST_LISTED)
+            .map(|name| format!("`{name:.100}`"));
+        let listed = Vec::from_iter(listed).join(", ");
+        let rest = match defined.len() {
+            0 => "none",
+            1..=MOST_LISTED => "",
+            _ => " and more",
+        };
+        anyhow::Error::msg(match wanted {
+            Some(name) => {
+                format!("{path} defines no function `{name:.100}`; it defines {listed}{rest}")
+            }
+            None => format!("name a function with `--function`; {path} defines {listed}{rest}"),
+        })
+    })
+}

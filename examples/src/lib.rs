@@ -114,6 +114,10 @@ struct Embedding;
 struct Baseline;
 
 #[cfg(doctest)]
+#[doc = include_str!("../../docs/ebpf.md")]
+struct Ebpf;
+
+#[cfg(doctest)]
 #[doc = include_str!("../../docs/optimizer.md")]
 struct Optimizer;
 

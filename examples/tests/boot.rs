@@ -42,7 +42,8 @@ fn boot(example: &str, input: &str) -> String {
     output_of(&mut runner(example), input)
 }
 
-/// Sends each line of `dialogue`, and checks how its answer starts. Returns the answers.
+/// Sends each line of `dialogue`, and checks how its answer starts. A `*` there stands for a
+/// number. Returns the answers.
 fn converse(command: &mut Command, dialogue: &[(&str, &str)]) -> String {
     let input: String = dialogue
         .iter()
@@ -52,57 +53,76 @@ fn converse(command: &mut Command, dialogue: &[(&str, &str)]) -> String {
     println!("{output}");
     assert_eq!(output.lines().count(), dialogue.len());
     for (answer, (line, expected)) in output.split_inclusive('\n').zip(dialogue) {
-        assert!(answer.starts_with(expected), "`{line}` gave `{answer}`");
+        let matches = match expected.split_once('*') {
+            None => answer.starts_with(expected),
+            Some((before, after)) => answer
+                .strip_prefix(before)
+                .is_some_and(|rest| rest.trim_start_matches(char::is_numeric).starts_with(after)),
+        };
+        assert!(matches, "`{line:.80}` gave `{answer}`");
     }
     output
 }
 
-/// The line that sends an IPv4 packet.
-fn packet(protocol: u8, source: [u8; 4], port: u16) -> String {
-    let mut frame = [0; 54];
-    frame[12] = 0x08;
-    frame[14] = 0x45;
-    frame[23] = protocol;
-    frame[26..30].copy_from_slice(&source);
-    frame[36..38].copy_from_slice(&port.to_be_bytes());
-    frame
-        .iter()
-        .fold("packet ".into(), |line, byte| format!("{line}{byte:02x}"))
+/// The firmware on `board` compiles and runs what clang makes, and survives what misbehaves.
+fn check_packet_filter(board: &str) {
+    let load = |name: &str| {
+        let source = in_package(format!("packet-filter/programs/{name}.c"));
+        let line = output_of(
+            Command::new(in_package("packet-filter/send")).arg(source),
+            "",
+        );
+        line.trim_end().to_owned()
+    };
+    let request = include_str!("../../host-tests/fixtures/ebpf/frame.hex").replace('\n', "");
+    let loopback = request.replace("c0000201", "7f000001");
+    let dialogue = [
+        ("run 00", "error: no program is loaded"),
+        (&load("hostile"), "loaded "),
+        ("run 01", "error: instruction *: a read is out of bounds"),
+        ("run 02", "error: instruction *: the budget is spent"),
+        ("run 03", "error: instruction *: calls nest too deeply"),
+        (
+            "interpret 03",
+            "error: instruction *: calls nest too deeply",
+        ),
+        ("run 04", "42 in "),
+        (&load("count"), "loaded "),
+        ("run 07 ff", "1 in "),
+        ("interpret 07", "2 in "),
+        ("run 07", "3 in "),
+        ("run 10", "0 in "),
+        ("run", "error: instruction 0: a read is out of bounds"),
+        ("run 0", "error: expected two digits"),
+        ("load ff00000000000000", "error: instruction 0: the opcode"),
+        (&load("firewall"), "loaded "),
+        (&format!("run {request}"), "10 in "),
+        (&format!("run {loopback}"), "3 in "),
+        (&format!("run {}", &request[..100]), "0 in "),
+        ("quit", "goodbye"),
+    ];
+    let output = converse(runner("packet-filter").arg(board), &dialogue);
+    let (_, last_load) = output.rsplit_once("loaded ").unwrap();
+    let (count, _) = last_load.split_once(' ').unwrap();
+    assert!(count.parse::<u32>().unwrap() >= 250);
 }
 
 #[test]
-#[ignore = "needs qemu-system-aarch64, and Rust's core for the board"]
-fn the_packet_filter_compiles_what_it_is_sent() {
-    const TCP: u8 = 6;
-    const UDP: u8 = 17;
-    let inside = [10, 1, 2, 3];
-    let outside = [192, 0, 2, 1];
-    let web = "filter ethertype == 0x800 and protocol == 6 and ( port == 80 or port == 443 ) and not source & 0xFF000000 == 0x0A000000";
-    let dialogue = [
-        (web, "installed: "),
-        (&packet(TCP, outside, 80), "pass"),
-        (&packet(TCP, outside, 443), "pass"),
-        (&packet(TCP, outside, 22), "drop"),
-        (&packet(UDP, outside, 443), "drop"),
-        (&packet(TCP, inside, 443), "drop"),
-        // It ends one byte into the port.
-        (&packet(TCP, outside, 443)[..7 + 2 * 37], "drop"),
-        ("filter protocol = 17", "error: expected a comparison"),
-        (
-            "arena 2000\nfilter protocol == 17 or length < 20",
-            "error: out of memory while ",
-        ),
-        (&packet(TCP, outside, 443), "pass"),
-        (&packet(UDP, inside, 53), "drop"),
-        (
-            "arena 16384\nfilter protocol == 17 or length < 20",
-            "installed: ",
-        ),
-        (&packet(TCP, outside, 443), "drop"),
-        (&packet(UDP, inside, 53), "pass"),
-        ("quit", "short packets: 1"),
-    ];
-    converse(&mut runner("packet-filter"), &dialogue);
+#[ignore = "needs clang-22, qemu-system-arm, and Rust's core for the board"]
+fn a_cortex_m_runs_ebpf_safely() {
+    check_packet_filter("cortex-m4");
+}
+
+#[test]
+#[ignore = "needs clang-22, qemu-system-riscv32, and Rust's core for the board"]
+fn a_riscv_part_runs_ebpf_safely() {
+    check_packet_filter("riscv32");
+}
+
+#[test]
+#[ignore = "needs clang-22, qemu-system-aarch64, and Rust's core for the board"]
+fn an_aarch64_kernel_runs_ebpf_safely() {
+    check_packet_filter("aarch64");
 }
 
 /// The most stack that the firmware `example` takes, run with `arguments`.

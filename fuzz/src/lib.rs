@@ -5,6 +5,7 @@
 
 mod builder;
 mod differential;
+mod ebpf;
 #[cfg(test)]
 mod findings;
 mod forms;
@@ -39,6 +40,7 @@ mod values;
 
 pub use builder::builder;
 pub use differential::differential;
+pub use ebpf::ebpf;
 pub use install::install;
 pub use legalize::legalize;
 pub use optimize::optimize;

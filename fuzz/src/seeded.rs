@@ -24,6 +24,7 @@ macro_rules! fuzz_target {
 mod shells {
     mod builder;
     mod differential;
+    mod ebpf;
     mod install;
     mod legalize;
     mod optimize;
@@ -83,6 +84,11 @@ fn differential() {
 #[test]
 fn optimize() {
     run(crate::optimize, noise, 400, 90);
+}
+
+#[test]
+fn ebpf() {
+    run(crate::ebpf, noise, 1500, 70);
 }
 
 #[test]

@@ -5,6 +5,7 @@ pub mod assembly;
 pub mod batch;
 pub mod compare;
 pub mod decode;
+pub mod ebpf;
 pub mod generate;
 pub mod loader;
 pub mod machine;

@@ -42,12 +42,25 @@ const CRATES: &[(&str, &[&str])] = &[
         ],
     ),
     (
+        "frontends/ebpf/src",
+        &[
+            "executable interpret maps",
+            "translate object",
+            "context flow",
+            "classes program",
+            "helpers",
+            "memory",
+            "instruction",
+            "error",
+        ],
+    ),
+    (
         "cli/src",
         &[
             "flags files",
             "kernel_flags destination allocator",
             "compile explain interpret",
-            "load",
+            "load ebpf",
             "functions placement debug elf wasm install",
             "image compiled merging directives synthesize",
             "program memory",

@@ -12,12 +12,14 @@ mod text;
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
-use anyhow::{Context, Result, anyhow};
-use dagling_llvm::{Bump, GlobalId, Module};
+use anyhow::{Result, anyhow};
+use dagling_llvm::{Bump, GlobalId};
 use dagling_targets::{Event, Phase};
 
+use crate::architecture::Architecture;
 use crate::functions::Task;
 use crate::program::Program;
+use crate::report::choose_function;
 use crate::settings::Settings;
 use record::Recorder;
 
@@ -101,84 +103,59 @@ impl Explanation {
     /// Compiles the function `name` of `source`. A text with only one function needs no name.
     pub fn new(source: &[u8], path: &str, settings: &Settings, name: Option<&str>) -> Result<Self> {
         let bump = Bump::new();
+        if dagling_ebpf::Object::is_elf(source) {
+            let unit = crate::ebpf::Unit::new(source, path, settings, name, &bump)?;
+            let name = printable(unit.name.as_bytes());
+            return Self::record(&name, unit.architecture, vec![], |observer| {
+                unit.compile(Some(observer), |code, _| Ok(code.text().len()))
+            });
+        }
         let mut program = Program::read(source, path, settings, &bump)?;
         let task = Task::new(source, path, settings, &program)?;
-        let id = choose_function(&program.module, path, name)?;
+        let module = &program.module;
+        let names = Vec::from_iter(module.globals.iter().map(|global| printable(global.name)));
+        let defined = module.defined_functions();
+        let name_of = |id: &GlobalId| String::from_utf8_lossy(module.globals[id.index()].name);
+        let id =
+            defined[choose_function(&Vec::from_iter(defined.iter().map(name_of)), path, name)?];
 
-        let names = program
-            .module
-            .globals
-            .iter()
-            .map(|global| printable(global.name))
-            .collect();
-        let target = program.architecture.target("", "")?;
-        let recorder = Mutex::new(Recorder::new(target.rules(), target.templates(), names));
-        let observer = |event: Event<'_>| {
+        let name = names[id.index()].clone();
+        Self::record(&name, program.architecture, names, |observer| {
+            let observer = Some(observer);
+            let figures = Task { observer, ..task }.run_one(&mut program, &bump, id)?;
+            Ok(figures.code_bytes)
+        })
+    }
+
+    /// Has `compile` compile the function `name` before an observer, and tell its bytes of code.
+    fn record(
+        name: &str,
+        architecture: Architecture,
+        symbol_names: Vec<String>,
+        compile: impl FnOnce(&(dyn Fn(Event<'_>) + Sync)) -> Result<usize>,
+    ) -> Result<Self> {
+        let target = architecture.target("", "")?;
+        let recorder = Recorder::new(target.rules(), target.templates(), symbol_names);
+        let recorder = Mutex::new(recorder);
+        let code_bytes = compile(&|event: Event<'_>| {
             recorder
                 .lock()
                 .into_iter()
                 .for_each(|mut recorder| recorder.hear(event.clone()))
-        };
-        let figures = Task {
-            observer: Some(&observer),
-            ..task
-        }
-        .run_one(&mut program, &bump, id)?;
+        })?;
 
-        let name = printable(program.module.globals[id.index()].name);
-        let title = format!(
-            "{name} for {}: {} bytes of code",
-            program.architecture.usual_triple(),
-            figures.code_bytes
-        );
+        let triple = architecture.usual_triple();
         let recorder = recorder
             .into_inner()
             .map_err(|_| anyhow!("internal error in the recorder"))?;
         Ok(Self {
-            title,
+            title: format!("{name} for {triple}: {code_bytes} bytes of code"),
             ..recorder.finish()
         })
     }
 
     fn item(&self, id: ItemId) -> &Item {
         &self.items[id.0]
-    }
-}
-
-fn choose_function(module: &Module<'_>, path: &str, name: Option<&str>) -> Result<GlobalId> {
-    let defined = module.defined_functions();
-    let name_of = |id: GlobalId| String::from_utf8_lossy(module.globals[id.index()].name);
-    let some_names = || {
-        let names: Vec<_> = defined
-            .iter()
-            .take(8)
-            .map(|&id| format!("`{:.100}`", name_of(id)))
-            .collect();
-        let more = if defined.len() > names.len() {
-            " and more"
-        } else {
-            ""
-        };
-        if names.is_empty() {
-            "none".into()
-        } else {
-            names.join(", ") + more
-        }
-    };
-    match (name, &defined[..]) {
-        (Some(name), _) => {
-            (defined.iter().copied().find(|&id| name_of(id) == name)).with_context(|| {
-                format!(
-                    "{path} defines no function `{name:.100}`; it defines {}",
-                    some_names()
-                )
-            })
-        }
-        (None, &[only]) => Ok(only),
-        (None, _) => Err(anyhow!(
-            "name a function with `--function`; {path} defines {}",
-            some_names()
-        )),
     }
 }
 

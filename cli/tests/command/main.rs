@@ -1,6 +1,7 @@
 //! The command, as a user meets it.
 
 mod assembly;
+mod ebpf;
 mod flags;
 mod interpreter;
 mod memory;

@@ -1,190 +1,195 @@
-//! A kernel with no allocator, which compiles packet filters and runs them. It reads lines from its
-//! serial port:
+//! Firmware with no allocator that compiles the eBPF programs that it is sent, and runs them safely.
+//! It reads lines from its serial port, in which bytes are hexadecimal:
 //!
 //! | Line | Effect |
 //! |---|---|
-//! | `filter EXPRESSION` | Replaces the filter. If that fails, the one before stays |
-//! | `packet HEX` | Says whether the packet passes |
-//! | `arena BYTES` | Gives the compiler only this much memory from now on |
+//! | `load BYTES` | Drops the program, and compiles these raw instructions, or this object's first program |
+//! | `run BYTES` | Prints what the program gives for this packet |
+//! | `interpret BYTES` | The same, from the reference interpreter |
 //! | `quit` | Turns the machine off |
+//!
+//! An answer ends with the ticks of the board's clock that the work took.
 
 #![no_std]
 #![no_main]
 
 mod board;
-mod filter;
+mod serial;
 
-use core::fmt::{self, Write};
+use core::fmt::{Display, Write};
 use core::mem::MaybeUninit;
-use core::sync::atomic::{AtomicU32, Ordering};
 
 use board::Uart;
-use dagling_targets::{
-    Arena, Error, HOST, Import, Installer, Level, Options, Profile, Symbol, compile,
+use dagling_ebpf::{
+    ArrayMaps, Config, Environment, Error, Executable, Fault, Object, Program, Region,
 };
+use dagling_targets::{HOST, Options, compile_baseline};
+use serial::{Command, Line};
 
-const ARENA_BYTES: usize = 24 << 10;
-const CODE_BYTES: usize = 4 << 10;
-const LINE_BYTES: usize = 1 << 10;
-/// Bounds the time for which the kernel does nothing else.
-const FUEL: u64 = 20_000;
-const FILTER: Symbol = Symbol::new(0).unwrap();
+/// Pointers take twice the room on AArch64.
+const WORKING_BYTES: usize = (43 << 10) * size_of::<usize>() / 4;
+const CODE_BYTES: usize = 9 << 10;
+const MOST_INSTRUCTIONS: usize = 320;
+const DATA_BYTES: usize = 768;
+const PACKET_BYTES: usize = 512;
+const BUDGET: u32 = 100_000;
 
-type Filter = unsafe extern "C" fn(packet: *const u8, length: u32) -> bool;
-
+/// What holds a program.
 struct Buffers {
-    arena: [MaybeUninit<u8>; ARENA_BYTES],
-    output: [u8; CODE_BYTES],
+    working: [MaybeUninit<u8>; WORKING_BYTES],
+    /// A program also arrives here, and is copied out before it is compiled.
     code: [u8; CODE_BYTES],
+    instructions: [u8; 8 * MOST_INSTRUCTIONS],
+    data: [u8; DATA_BYTES],
 }
 
 static mut BUFFERS: Buffers = Buffers {
-    arena: [MaybeUninit::uninit(); ARENA_BYTES],
-    output: [0; CODE_BYTES],
+    working: [MaybeUninit::uninit(); WORKING_BYTES],
     code: [0; CODE_BYTES],
+    instructions: [0; 8 * MOST_INSTRUCTIONS],
+    data: [0; DATA_BYTES],
 };
-static SHORT_PACKETS: AtomicU32 = AtomicU32::new(0);
 
-extern "C" fn note_short_packet() {
-    SHORT_PACKETS.store(SHORT_PACKETS.load(Ordering::Relaxed) + 1, Ordering::Relaxed);
+/// A checked program, with its data and its maps.
+struct Linked<'b> {
+    program: Program<'b>,
+    regions: [Region<'b>; 2],
+    maps: ArrayMaps<'b>,
 }
 
-enum Failure {
-    /// With what was expected.
-    Syntax(&'static str),
-    Compiler(Error),
+// Its frame is off the stack while the program compiles.
+#[inline(never)]
+fn link<'b>(
+    bytes: &[u8],
+    instructions: &'b mut [u8],
+    mut data: &'b mut [u8],
+) -> Result<Linked<'b>, Error> {
+    if !Object::is_elf(bytes) {
+        let copy = instructions.get_mut(..bytes.len());
+        let copy = copy.ok_or(Error::TooSmall("the buffer for instructions"))?;
+        copy.copy_from_slice(bytes);
+        return Ok(Linked {
+            program: Program::new(copy)?,
+            regions: [Region::EMPTY; 2],
+            maps: ArrayMaps::default(),
+        });
+    }
+    let object = Object::parse(bytes)?;
+    let name = object.programs().next().unwrap_or_default();
+    Ok(Linked {
+        program: object.link(name, instructions, ArrayMaps::resolve)?,
+        regions: object.load_data(&mut data)?.regions(),
+        maps: ArrayMaps::new(&object, &mut data)?,
+    })
 }
 
-impl From<Error> for Failure {
-    fn from(error: Error) -> Self {
-        Self::Compiler(error)
+impl Buffers {
+    /// Compiles the program in the first `len` bytes of `self.code`.
+    // Its frame is off the stack while the program runs.
+    #[inline(never)]
+    fn load(&mut self, len: usize) -> Result<(Linked<'_>, Executable<'_>), Error> {
+        let linked = link(&self.code[..len], &mut self.instructions, &mut self.data)?;
+        let mut config = Config::default();
+        config.is_single_threaded = true;
+        let Self { working, code, .. } = self;
+        // SAFETY: all RAM is executable here, and the code is the function's, for this host.
+        let executable = unsafe {
+            linked
+                .program
+                .install(&config, working, code, &HOST, |function, output| {
+                    compile_baseline(function, &HOST, &Options::default(), output)
+                })
+        }?;
+        Ok((linked, executable))
     }
 }
 
-impl fmt::Display for Failure {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Syntax(expected) => write!(f, "expected {expected}"),
-            Self::Compiler(error) => error.fmt(f),
-        }
-    }
+fn complain(error: &dyn Display) {
+    _ = writeln!(Uart, "error: {error}");
 }
 
-struct Kernel {
-    buffers: &'static mut Buffers,
-    arena_bytes: usize,
-    filter: Option<Filter>,
-}
-
-impl Kernel {
-    fn replace_filter(&mut self, expression: &str) -> Result<(), Failure> {
-        let target = HOST.with_profile(Profile::KERNEL)?;
-        let mut options = Options::new(Level::Optimized);
-        options.fuel = Some(FUEL);
-        let Buffers {
-            arena,
-            output,
-            code: memory,
-        } = self.buffers;
-        let mut arena = Arena::new(&mut arena[..self.arena_bytes]);
-        let code = compile(
-            filter::build(expression, &mut arena)?,
-            &target,
-            &options,
-            output,
-        )?;
-        let peak = arena.peak();
-
-        // This goes right over the old filter, which a failure leaves as it is.
-        let mut installer = Installer::new(&mut arena, &target);
-        installer.function(FILTER, &code);
-        let address = memory.as_ptr().expose_provenance() as u64;
-        let installed = installer.install(memory, address, |import| {
-            (import == Import::Symbol(filter::NOTE_SHORT_PACKET))
-                .then_some(note_short_packet as *const () as u64)
-        })?;
-        // SAFETY: the range is within `memory`, and the address is that of a function of this
-        // signature.
-        unsafe {
-            dagling_targets::flush_instructions(installed.code());
-            self.filter = installed
-                .address_of(FILTER)
-                .map(|entry| core::mem::transmute::<u64, Filter>(entry));
-        }
-        let bytes = installed.size();
-        let frame = code.frame_size();
-        _ = writeln!(
-            Uart,
-            "installed: {bytes} bytes of code, {frame} of stack, {peak} of arena"
-        );
-        Ok(())
-    }
-
-    fn receive(&self, hex: &str) -> Result<(), Failure> {
-        let byte = |start| {
-            hex.get(start..start + 2)
-                .and_then(|digits| u8::from_str_radix(digits, 16).ok())
-        };
-        let packet: Option<heapless::Vec<u8, { LINE_BYTES / 2 }>> =
-            (0..hex.len()).step_by(2).map(byte).collect();
-        let packet = packet.ok_or(Failure::Syntax("pairs of hexadecimal digits"))?;
-        let filter = self.filter.ok_or(Failure::Syntax("a filter first"))?;
-        // SAFETY: a filter reads only within the length that it is given.
-        let verdict = if unsafe { filter(packet.as_ptr(), packet.len() as u32) } {
-            "pass"
-        } else {
-            "drop"
-        };
-        _ = writeln!(Uart, "{verdict}");
-        Ok(())
-    }
-
-    fn obey(&mut self, line: &str) -> Result<(), Failure> {
-        match line.split_once(' ').unwrap_or((line, "")) {
-            ("filter", expression) => self.replace_filter(expression),
-            ("packet", hex) => self.receive(hex),
-            ("arena", bytes) => {
-                self.arena_bytes =
-                    ARENA_BYTES.min(bytes.parse().map_err(|_| Failure::Syntax("a number"))?);
-                Ok(())
-            }
-            ("quit", _) => {
-                _ = writeln!(
-                    Uart,
-                    "short packets: {}",
-                    SHORT_PACKETS.load(Ordering::Relaxed)
-                );
+/// Obeys lines until one starts with `load`, and returns that.
+// Its packet is off the stack while a program compiles.
+#[inline(never)]
+fn serve(mut loaded: Option<&mut (Linked<'_>, Executable<'_>)>) -> Line {
+    loop {
+        let line = Line::start();
+        let interprets = match line.command {
+            Command::Load => return line,
+            Command::Quit => {
+                _ = writeln!(Uart, "goodbye");
                 board::power_off()
             }
-            _ => Err(Failure::Syntax("`filter`, `packet`, `arena` or `quit`")),
+            Command::Run => false,
+            Command::Interpret => true,
+            Command::Unknown => {
+                _ = line.bytes(&mut []);
+                complain(&"expected `load`, `run`, `interpret` or `quit`");
+                continue;
+            }
+        };
+        match (line.bytes(&mut [0; PACKET_BYTES]), &mut loaded) {
+            (Err(error), _) => complain(&error),
+            (_, None) => complain(&"no program is loaded"),
+            (Ok(packet), Some((linked, executable))) => {
+                filter(linked, (!interprets).then_some(executable), packet);
+            }
         }
     }
 }
 
-fn read_line() -> Result<heapless::String<LINE_BYTES>, Failure> {
-    let mut line = heapless::String::new();
-    let mut fits = true;
-    for byte in core::iter::repeat_with(|| Uart.read()).take_while(|byte| !b"\r\n".contains(byte)) {
-        fits &= line.push(byte.into()).is_ok();
+/// Runs `executable` on `packet`, or without one the interpreter.
+fn filter(linked: &mut Linked<'_>, executable: Option<&Executable<'_>>, packet: &mut [u8]) {
+    let environment = &mut Environment {
+        regions: &linked.regions,
+        helpers: &mut linked.maps,
+        budget: BUDGET,
+    };
+    let packet = Region::writable(packet);
+    match executable {
+        Some(executable) => report(|| executable.run(packet, environment)),
+        None => report(|| linked.program.interpret(packet, environment)),
     }
-    fits.then_some(line)
-        .ok_or(Failure::Syntax("a shorter line"))
+}
+
+// Each way to run has a large frame, and they must not add up.
+#[inline(never)]
+fn report(run: impl FnOnce() -> Result<u64, Fault>) {
+    let start = board::ticks();
+    let outcome = run();
+    let ticks = board::ticks().wrapping_sub(start);
+    match outcome {
+        Ok(result) => _ = writeln!(Uart, "{result} in {ticks} ticks"),
+        Err(fault) => complain(&fault),
+    }
 }
 
 // SAFETY: nothing else in the program has this name.
 #[unsafe(no_mangle)]
 extern "C" fn main() -> ! {
+    board::start();
     let buffers = &raw mut BUFFERS;
     // SAFETY: this runs once, and nothing else names the buffers.
     let buffers = unsafe { &mut *buffers };
-    let mut kernel = Kernel {
-        buffers,
-        arena_bytes: ARENA_BYTES,
-        filter: None,
-    };
+    let mut line = serve(None);
     loop {
-        if let Err(failure) = read_line().and_then(|line| kernel.obey(&line)) {
-            _ = writeln!(Uart, "error: {failure}");
-        }
+        let received = line.bytes(&mut buffers.code).map(|bytes| bytes.len());
+        let start = board::ticks();
+        line = match received.map(|len| buffers.load(len)) {
+            Ok(Ok(ref mut loaded)) => {
+                let ticks = board::ticks().wrapping_sub(start);
+                let count = loaded.0.program.instruction_count();
+                _ = writeln!(Uart, "loaded {count} instructions in {ticks} ticks");
+                serve(Some(loaded))
+            }
+            Ok(Err(error)) => {
+                complain(&error);
+                serve(None)
+            }
+            Err(error) => {
+                complain(&error);
+                serve(None)
+            }
+        };
     }
 }

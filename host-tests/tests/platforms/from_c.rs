@@ -135,6 +135,17 @@ fn c_maps_redirects_interprets_and_hears_of_failures() -> Result<()> {
 
 #[test]
 #[ignore = "needs clang-22"]
+fn c_loads_compiles_and_runs_ebpf() -> Result<()> {
+    let folder = tempfile::tempdir()?;
+    let object = dagling_host_tests::ebpf::object_of(&fixture("ebpf/object.c"), "c", "-O2 -g")?;
+    let path = folder.path().join("object.o");
+    std::fs::write(&path, object)?;
+    let mut host = Command::new(program(folder.path(), "ebpf", C99)?);
+    ensure_same("done\n", &output_of(host.arg(path))?)
+}
+
+#[test]
+#[ignore = "needs clang-22"]
 fn c_writes_a_webassembly_module() -> Result<()> {
     let folder = tempfile::tempdir()?;
     let writer = program(folder.path(), "wasm", C99)?;

@@ -2,6 +2,7 @@
 
 mod accesses;
 mod blinding;
+mod ebpf;
 mod limits;
 mod loops;
 mod raw;
@@ -110,7 +111,7 @@ impl Program {
     /// Stores, loads and installs each function, and runs [`MAIN`] with the symbols of `driver` as its
     /// imports.
     fn run(self, driver: &mut Driver<'_>) -> Result<Outcome> {
-        let memory = Box::leak(Box::new_uninit_slice(64 << 10));
+        let memory = Box::leak(Box::new_uninit_slice(1 << 20));
         let arena = Box::leak(Box::new(Arena::new(memory)));
         let target: &dyn NativeTarget = Box::leak(self.target);
         let mut installer = Installer::new(arena, target);

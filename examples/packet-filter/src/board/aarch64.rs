@@ -1,12 +1,14 @@
-//! QEMU's `virt` board.
+//! QEMU's `virt` board, with an AArch64 processor.
 
 use core::fmt::{self, Write};
 
-core::arch::global_asm!(include_str!("../../virt/start.s"));
+core::arch::global_asm!(include_str!("../../../virt/start.s"));
 
 unsafe extern "C" {
     pub safe fn power_off() -> !;
 }
+
+pub fn start() {}
 
 /// The first serial port, a PL011.
 pub struct Uart;
@@ -39,8 +41,9 @@ impl Write for Uart {
     }
 }
 
-#[panic_handler]
-fn report(panic: &core::panic::PanicInfo<'_>) -> ! {
-    _ = writeln!(Uart, "{panic}");
-    power_off()
+pub fn ticks() -> u32 {
+    let count: u64;
+    // SAFETY: this only reads the timer.
+    unsafe { core::arch::asm!("mrs {}, cntvct_el0", out(reg) count) };
+    count as u32
 }
