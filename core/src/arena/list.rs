@@ -13,7 +13,7 @@ use crate::error::Result;
 use crate::support::max;
 
 /// The places in the first table of chunks. Each later one has twice those of the last.
-const FIRST_TABLE: usize = 4;
+const FIRST_TABLE: usize = 2;
 
 /// An array that grows a chunk at a time, so that several can grow side by side and waste almost
 /// nothing. Chunks past a truncation are used again.

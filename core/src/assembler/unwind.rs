@@ -159,7 +159,12 @@ impl<'s> Assembler<'_, 's> {
     #[inline]
     pub fn stack_lowered(&mut self, bytes: i32, back: u32) {
         let spot = self.spot_before(back);
-        if let Some(recorder) = self.recorder.get_mut() {
+        // Only variables need the dips, and those come with marks.
+        if let Some(recorder) = self
+            .recorder
+            .get_mut()
+            .filter(|recorder| !recorder.marks.is_empty())
+        {
             let noted = recorder.dip(spot, |dip| dip.saturating_add(bytes));
             self.keep(noted);
         }

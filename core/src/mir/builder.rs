@@ -74,7 +74,7 @@ impl<'m, 's> MachineBuilder<'m, 's> {
             group: 0,
             names: List::new(scratch),
             remat_words: List::new(scratch),
-            recent_remats: scratch.filled(REMEMBERED, VReg::NONE)?,
+            recent_remats: &mut [],
             tables: List::new(scratch),
             constants: ConstantPool::new(scratch),
             slots: List::new(scratch),
@@ -146,6 +146,9 @@ impl<'m, 's> MachineBuilder<'m, 's> {
     }
 
     fn define_constant(&mut self, vreg: VReg, header: Header, immediates: &[u32]) -> Result {
+        if self.recent_remats.is_empty() {
+            self.recent_remats = self.names.region().filled(REMEMBERED, VReg::NONE)?;
+        }
         let class = self.names[vreg.index()].class();
         let remat = || {
             [header.0, Operand::new(Role::Def, VReg(0)).0]

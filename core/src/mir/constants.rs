@@ -12,7 +12,7 @@ pub struct ConstantPool<'s> {
     pub words: List<'s, u64>,
     /// In bytes.
     pub alignment: u32,
-    /// Positions in `words` by hash. It is empty until there is a constant.
+    /// Positions in `words` by hash. It is empty until there is a second constant, since the first lies at zero.
     recent: &'s mut [u32],
 }
 
@@ -32,7 +32,7 @@ impl<'s> ConstantPool<'s> {
 
     /// The offset of `words` in the pool, which is a multiple of `alignment`.
     pub fn add_aligned(&mut self, words: &[u64], alignment: u32) -> Result<i32> {
-        if self.recent.is_empty() {
+        if self.recent.is_empty() && !self.words.is_empty() {
             self.recent = self.words.region().filled(REMEMBERED, 0)?;
         }
         self.alignment = self.alignment.max(alignment);
@@ -40,7 +40,11 @@ impl<'s> ConstantPool<'s> {
         let hash = words.iter().fold(0, |hash, &word| {
             mix(mix(hash, word as u32), (word >> 32) as u32)
         });
-        let recent = &mut self.recent[(hash >> 16) as usize % REMEMBERED];
+        let mut first = 0;
+        let recent = self
+            .recent
+            .get_mut((hash >> 16) as usize % REMEMBERED)
+            .unwrap_or(&mut first);
         let is_there = (*recent as usize..)
             .zip(words)
             .all(|(index, word)| self.words.get(index) == Some(word));

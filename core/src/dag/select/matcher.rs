@@ -60,7 +60,7 @@ impl<'f: 's, 'm, 's> Matcher<'f, 'm, 's> {
                 sketches,
             },
             out,
-            pending: Vec::with_capacity(scratch, 8)?,
+            pending: Vec::with_capacity(scratch, 6)?,
             node_registers: Vec::new(scratch),
             node_slots: Vec::new(scratch),
             chain: 0,
