@@ -131,6 +131,8 @@ fn is_plain(function: &Function<'_>, machine: &MachineFunction<'_>, block: Block
     let source = machine.graph.block(block).source;
     let data = function.block(source);
     words_of(machine, block).max(data.end - data.start) <= MOST_WORDS
+        // A return may be left with nothing but its copies, which have no label.
+        && !data.address_taken
         && function.terminator(source).opcode() != Opcode::Unreachable
         && function
             .body(source)
