@@ -103,6 +103,27 @@ fn paths_that_end_alike_share_a_call_unless_it_is_marked() {
 }
 
 #[test]
+fn no_jump_follows_a_call_that_never_returns() {
+    let source = "declare void @fail() noreturn
+        declare void @give_up() noreturn
+        define void @f(i1 %which) {
+          br i1 %which, label %one, label %other
+        one:
+          call void @fail()
+          unreachable
+        other:
+          call void @give_up()
+          unreachable
+        }";
+    let code = mnemonics(source, X86);
+    assert_eq!(
+        (count(&code, "call"), count(&code, "jmp")),
+        (2, 0),
+        "{code:?}"
+    );
+}
+
+#[test]
 fn bytes_in_order_are_one_load() {
     let source = "define i16 @f(ptr %p) {
           %q = getelementptr i8, ptr %p, i64 1

@@ -278,8 +278,9 @@ impl<'f> Merger<'f, '_, '_, '_> {
         Ok(id)
     }
 
-    /// Whether two steps give the same bytes. Sites and pseudo-instructions also write to tables, so
-    /// they never do.
+    /// Whether two steps give the same bytes. Sites and pseudo-instructions, which all have the opcode
+    /// of the entry, also write to tables, so they never do. One follows each trap with a code and each
+    /// trapping access, so no tail reaches back to those.
     fn are_alike(&self, one: &Step<'_>, other: &Step<'_>) -> bool {
         match (one, other) {
             (Step::Inst(one), Step::Inst(other)) => {
@@ -308,13 +309,22 @@ impl<'f> Merger<'f, '_, '_, '_> {
         let graph = &self.function.graph;
         let holder = self.layout.part_with(graph, node.owner, node.position);
         let frequency = self.layout.frequency(graph, piece);
-        let leaves = matches!(self.layout.meaning(piece), Piece::Block(block) if graph.block(block).exit == Exit::None);
-        let epilogue = if leaves && self.function.needs.makes_calls {
-            EPILOGUE_STEPS
-        } else {
-            0
+        let (leaves, is_dead_end) = match self.layout.meaning(piece) {
+            Piece::Block(block) => {
+                let block = graph.block(block);
+                (block.exit == Exit::None, block.is_dead_end)
+            }
+            Piece::Edge(_) => (false, false),
         };
-        let saved = self.steps.len() - unshared + epilogue;
+        let shared = self.steps.len() - unshared;
+        let saved = if is_dead_end {
+            // The last step has no code.
+            shared - 1
+        } else if leaves && self.function.needs.makes_calls {
+            shared + EPILOGUE_STEPS
+        } else {
+            shared
+        };
         // A piece that ends in a jump only has that jump sooner.
         let least_saved = if branches || leaves { 2 } else { 1 };
         let pays = if self.prefers_size() {

@@ -13,6 +13,7 @@ use crate::error::Result;
 use crate::index_type;
 use crate::ir::analysis::{Cfg, find_loops};
 use crate::ir::{Block, Function, IntCondition, Opcode};
+use crate::support::TUNES;
 
 index_type! {
     /// An edge. Two blocks have at most one from the first to the second.
@@ -52,6 +53,8 @@ pub struct MachineBlock {
     pub(super) first_edge: u32,
     pub(super) first_incoming: u32,
     pub exit: Exit,
+    /// Its last instruction stands for `Unreachable`, and has no code. Only the feature `tuning` sets it.
+    pub is_dead_end: bool,
 }
 
 impl MachineBlock {
@@ -65,6 +68,7 @@ impl MachineBlock {
         first_edge: 0,
         first_incoming: 0,
         exit: Exit::None,
+        is_dead_end: false,
     };
 }
 
@@ -265,6 +269,9 @@ impl<'m> Graph<'m> {
             }
             let block = self.block_mut(from);
             block.first_edge = first_edge;
+            if TUNES {
+                block.is_dead_end = terminator.opcode() == Opcode::Unreachable;
+            }
             block.exit = match (edges.len() as u32 - first_edge, terminator.opcode()) {
                 (0, _) => Exit::None,
                 (1, _) => Exit::Jump,
