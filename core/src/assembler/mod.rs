@@ -58,7 +58,6 @@ pub(crate) struct Fixup {
 pub struct Assembler<'o, 's> {
     pub frame: Frame<'s>,
     pub model: RelocationModel,
-
     /// The target's own, if it fills packets.
     pub scheduler: Option<&'s mut dyn Any>,
     pub(crate) output: &'o mut [u8],
@@ -92,7 +91,6 @@ impl<'o, 's> Assembler<'o, 's> {
         Ok(Self {
             frame,
             model,
-
             scheduler: None,
             output,
             length: 0,

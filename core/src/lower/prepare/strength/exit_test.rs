@@ -3,7 +3,7 @@
 //! The pointer reaches its end when the counter reaches its bound. It must not get there sooner by
 //! wrapping around, as it would in a search whose bound is huge and which leaves by another exit.
 
-use super::affine::Counter;
+use super::affine::{Counter, Indexed};
 use super::{Editor, Facts, Pointer, address_at};
 use crate::ir::{Binary, Function, Inst, IntCondition, Opcode, Type, Value};
 use crate::support::{low_mask, sign_extend};
@@ -29,7 +29,7 @@ pub(super) fn replace(editor: &mut Editor<'_, '_>, facts: &mut Facts<'_>, pointe
     if !(is_last_use
         && follows_pointer
         && facts.uses[test.index()] == 1
-        && cannot_wrap(function, pointer, left, bound))
+        && cannot_wrap(function, &pointer.first, left, bound))
     {
         return;
     }
@@ -47,62 +47,37 @@ pub(super) fn replace(editor: &mut Editor<'_, '_>, facts: &mut Facts<'_>, pointe
     }
 }
 
-/// Whether the pointer equals its end only when `tested` equals `bound`.
-fn cannot_wrap(function: &Function<'_>, pointer: &Pointer, tested: Value, bound: Value) -> bool {
-    let Pointer {
-        first,
-        stays_in_object,
-        ..
-    } = pointer;
-    let counter = &first.counter;
+/// Whether `address` equals its end only when `tested` equals `bound`.
+fn cannot_wrap(function: &Function<'_>, address: &Indexed, tested: Value, bound: Value) -> bool {
+    let counter = &address.counter;
     // An odd factor loses no bit.
-    if first.scale % 2 == 1 {
+    if address.scale % 2 == 1 {
         return true;
     }
+    // With any other, the loop must end after a known number of turns.
+    let [Some(start), Some(end)] =
+        [counter.start, bound].map(|value| function.small_constant(value))
+    else {
+        return false;
+    };
     let bits = function.type_of(bound).bits();
     let signed = |number: u64| i128::from(sign_extend(number, bits));
-    let [scale, step] = [first.scale, counter.step].map(signed);
+    let [scale, step] = [address.scale, counter.step].map(signed);
     let branch = function.terminator(counter.latch).as_branch();
     let condition = IntCondition::from_raw(function.inst(branch.condition).detail());
-    let exit = if condition == IntCondition::Eq {
-        branch.if_true
+    let [if_equal, if_unequal] = if condition == IntCondition::Eq {
+        [branch.if_true, branch.if_false]
     } else {
-        branch.if_false
+        [branch.if_false, branch.if_true]
     };
-    if scale == 0 || step == 0 || exit == counter.header {
+    if scale == 0 || step == 0 || if_equal == counter.header || if_unequal != counter.header {
         return false;
     }
-    if let [Some(start), Some(bound)] =
-        [counter.start, bound].map(|value| function.small_constant(value))
-    {
-        // The loop ends after a known number of turns.
-        let distance =
-            signed(bound) - signed(start) - if tested == counter.next { step } else { 0 };
-        let is_reached = distance.signum() * step.signum() >= 0
-            && (distance.unsigned_abs() as u64).is_multiple_of(step.unsigned_abs() as u64);
-        let stays = if condition == IntCondition::Eq {
-            branch.if_false
-        } else {
-            branch.if_true
-        };
-        let span = (distance.unsigned_abs() as u64).checked_mul(scale.unsigned_abs() as u64);
-        return stays == counter.header
-            && is_reached
-            && span.is_some_and(|span| span <= low_mask(bits - 1));
-    }
-    // With no other way out, the loop would go on to access all of memory through one object.
-    let is_access = |inst: &Inst| {
-        matches!(inst.opcode(), Opcode::Load | Opcode::Store) && inst.operand(0) == first.value
-    };
-    let can_leave = |inst: &Inst| inst.has_effect() && !matches!(inst.opcode(), Opcode::Store);
-    *stays_in_object
-        && counter.header == counter.latch
-        && function
-            .body(counter.header)
-            .any(|(_, inst)| is_access(&inst))
-        && !function
-            .body(counter.header)
-            .any(|(_, inst)| can_leave(&inst))
+    let distance = signed(end) - signed(start) - if tested == counter.next { step } else { 0 };
+    let is_reached = distance.signum() * step.signum() >= 0
+        && (distance.unsigned_abs() as u64).is_multiple_of(step.unsigned_abs() as u64);
+    let span = (distance.unsigned_abs() as u64).checked_mul(scale.unsigned_abs() as u64);
+    is_reached && span.is_some_and(|span| span <= low_mask(bits - 1))
 }
 
 fn remove(function: &mut Function<'_>, facts: &mut Facts<'_>, counter: &Counter) {

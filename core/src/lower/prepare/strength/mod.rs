@@ -9,7 +9,7 @@
 //!
 //! This is done only where the access cannot add the index itself. The addresses that differ by a
 //! constant form a *group*, which shares one pointer. If the counter is then left with only the
-//! loop's test, that compares the pointer, and the counter goes.
+//! loop's test, and the pointer cannot wrap, that compares the pointer, and the counter goes.
 //!
 //! Nothing can be inserted into a block, so the step needs the place of another instruction. The
 //! group's first address is the phi itself, which frees its place for the last address, which frees
@@ -25,7 +25,6 @@ use crate::arena::{Region, Vec};
 use crate::error::Result;
 use crate::ir::analysis::{Cfg, Dominators};
 use crate::ir::{Block, Function, Inst, Opcode, Type, Value};
-
 use crate::target::Isa;
 
 /// The most pointers for one counter. Each takes a register.
@@ -47,8 +46,6 @@ struct Facts<'s> {
 struct Pointer {
     /// The address that it is, as that was found.
     first: Indexed,
-    /// Whether that address is known not to wrap.
-    stays_in_object: bool,
     /// The phi, the instruction that steps it, and what stands for that until the renaming.
     phi: Value,
     step: Value,
@@ -156,15 +153,11 @@ fn step_pointer(
     preheader: Block,
 ) -> Pointer {
     let counter = &first.counter;
-    let stays_in_object = editor
-        .function
-        .inst(first.value)
-        .as_pointer_sum()
-        .stays_in_object;
     let start = address_at(editor, facts, first, counter.start);
     let phi = editor.phi(counter.header, Type::PTR);
     let stand_in = editor.undefined(Type::PTR);
     editor.set_incoming(phi, &[(preheader, start), (counter.latch, stand_in)]);
+    // The last address's place takes the step, and the first's takes the last address.
     for address in group {
         let bytes = match address.value {
             value if value == last.value => counter.step.wrapping_mul(first.scale),
@@ -187,7 +180,6 @@ fn step_pointer(
         .and_then(|()| facts.renamed.extend_from_slice(&names));
     Pointer {
         first: *first,
-        stays_in_object,
         phi,
         step: last.value,
         stand_in,
