@@ -1883,7 +1883,8 @@ DaglingStatus dagling_ebpf_load(void *memory, size_t size, const struct DaglingE
 DaglingStatus dagling_ebpf_error(DaglingEbpf ebpf, char *message, size_t size);
 
 // Begins a function in `compiler`, and fills it with the program. Compile and install that as any
-// other, with `dagling_resolve_runtime`.
+// other, with `dagling_resolve_runtime`. A program can force a frame of any size, so refuse code whose
+// `frame_size` is more than your stack has room for.
 DaglingStatus dagling_ebpf_build(DaglingEbpf ebpf, DaglingCompiler compiler);
 
 // The memory of a compiler that is always enough for `dagling_compile_baseline`, with a program of

@@ -13,6 +13,7 @@ use crate::settings::Settings;
 /// Only the pages that are touched cost anything.
 const ARENA_BYTES: usize = 256 << 20;
 const OUTPUT_BYTES: usize = 64 << 20;
+const MOST_FRAME_BYTES: u32 = 1 << 20;
 
 /// A program of an object, and the target that the settings choose for it.
 pub struct Unit<'s> {
@@ -76,6 +77,7 @@ impl<'s> Unit<'s> {
         let mut options: Options<'_> = self.options;
         options.observer = observer;
         let mut config = Config::default();
+        config.most_frame_bytes = MOST_FRAME_BYTES;
         let seed = self.settings.blinding_seed;
         config.blinding_key = (seed != 0).then(|| u128::from(seed).to_le_bytes());
 
@@ -91,10 +93,9 @@ impl<'s> Unit<'s> {
             function = optimize(function, &*self.target, &options)?;
         }
         let output = &mut crate::memory::output_memory(OUTPUT_BYTES)?;
-        user(
-            &compile(function, &*self.target, &options, output)?,
-            &mut arena,
-        )
+        let code = compile(function, &*self.target, &options, output)?;
+        config.check_frame(&code)?;
+        user(&code, &mut arena)
     }
 
     /// Runs the program once on `input`, with its data and its array maps, and returns its `r0`.

@@ -76,6 +76,14 @@ fn check_packet_filter(board: &str) {
     };
     let request = include_str!("../../host-tests/fixtures/ebpf/frame.hex").replace('\n', "");
     let loopback = request.replace("c0000201", "7f000001");
+    // It has the stack for local calls, and fifty ways out that each keep two values in the frame.
+    let spilling = [
+        "8510000001000000 9500000000000000 bfa3000000000000 bf20000000000000",
+        &"2f03000000000000 2f30000000000000 1500010005000000 0500020000000000 \
+          0f30000000000000 9500000000000000 "
+            .repeat(50),
+        "9500000000000000",
+    ];
     let dialogue = [
         ("run 00", "error: no program is loaded"),
         (&load("hostile"), "loaded "),
@@ -95,6 +103,10 @@ fn check_packet_filter(board: &str) {
         ("run", "error: instruction 0: a read is out of bounds"),
         ("run 0", "error: expected two digits"),
         ("load ff00000000000000", "error: instruction 0: the opcode"),
+        (
+            &format!("load {}", spilling.join(" ")),
+            "error: the stack that the host allows is too small",
+        ),
         (&load("firewall"), "loaded "),
         (&format!("run {request}"), "10 in "),
         (&format!("run {loopback}"), "3 in "),

@@ -260,7 +260,8 @@ pub unsafe extern "C" fn dagling_ebpf_error(
 }
 
 /// Begins a function in `compiler`, and fills it with the program. Compile and install that as any
-/// other, with `dagling_resolve_runtime`.
+/// other, with `dagling_resolve_runtime`. A program can force a frame of any size, so refuse code whose
+/// `frame_size` is more than your stack has room for.
 #[unsafe(no_mangle)]
 pub extern "C" fn dagling_ebpf_build(
     ebpf: DaglingEbpf,

@@ -8,6 +8,7 @@ use anyhow::{Context, Result, bail};
 use dagling_ebpf::{Config, Environment, FaultKind, Helper, Memory, Program, Region, Tier};
 
 const BUDGET: u32 = 1 << 28;
+const MOST_FRAME_BYTES: u32 = 512 << 10;
 
 fn bytes_of(text: &str) -> Result<Vec<u8>> {
     let byte = |word| u8::from_str_radix(word, 16).with_context(|| format!("`{word}` is no byte"));
@@ -32,7 +33,9 @@ fn main() -> Result<()> {
     let mut memory = bytes_of(&std::env::args().nth(1).unwrap_or_default())?;
     let code = bytes_of(&std::io::read_to_string(std::io::stdin())?)?;
 
-    let executable = Program::new(&code)?.jit(&Config::default(), tier)?;
+    let mut config = Config::default();
+    config.most_frame_bytes = MOST_FRAME_BYTES;
+    let executable = Program::new(&code)?.jit(&config, tier)?;
     let environment = &mut Environment {
         regions: &[],
         helpers: &mut helpers,

@@ -32,6 +32,8 @@ const CODE_BYTES: usize = 9 << 10;
 const MOST_INSTRUCTIONS: usize = 320;
 const DATA_BYTES: usize = 768;
 const PACKET_BYTES: usize = 512;
+/// What is left of a microcontroller's stack between `report` and the deepest helper.
+const MOST_FRAME_BYTES: u32 = 5 << 10;
 const BUDGET: u32 = 100_000;
 
 /// What holds a program.
@@ -91,6 +93,7 @@ impl Buffers {
         let linked = link(&self.code[..len], &mut self.instructions, &mut self.data)?;
         let mut config = Config::default();
         config.is_single_threaded = true;
+        config.most_frame_bytes = MOST_FRAME_BYTES;
         let Self { working, code, .. } = self;
         // SAFETY: all RAM is executable here, and the code is the function's, for this host.
         let executable = unsafe {

@@ -2,12 +2,18 @@
 
 use core::marker::PhantomData;
 
+use dagling_targets::Symbol;
+
 use crate::context::{self, Function};
 use crate::error::Fault;
 use crate::helpers::Environment;
 use crate::memory::Region;
 #[cfg(feature = "std")]
 pub use hosted::Tier;
+
+/// The symbol under which a program is installed.
+#[allow(dead_code, reason = "some hosts have no way to install")]
+const PROGRAM: Symbol = Symbol::new(0).unwrap();
 
 /// A program that is compiled and ready to run, in memory that it borrows for `'c`. Any number of
 /// threads may run it at once.
@@ -16,7 +22,7 @@ pub struct Executable<'c> {
     function: Function,
     memory: PhantomData<&'c [u8]>,
     #[cfg(feature = "std")]
-    pages: Option<dagling_targets::JitFunction>,
+    pages: Option<dagling_targets::Mapping>,
 }
 
 impl Executable<'_> {
@@ -25,6 +31,7 @@ impl Executable<'_> {
     /// # Safety
     /// `address` is that of a function that only [`Program::build`](crate::Program::build) of this
     /// version has filled. It is compiled for this host, and stays ready to call while this lives.
+    /// The host's stack has [room for its frame](crate::Config::check_frame).
     pub unsafe fn from_address(address: u64) -> Self {
         let address = core::ptr::with_exposed_provenance(address as usize);
         Self {
@@ -64,16 +71,14 @@ mod in_place {
     use core::ops::Range;
 
     use dagling_targets::{
-        Arena, Builder, Code, Function, Import, Installer, NativeTarget, Symbol, flush_instructions,
+        Arena, Builder, Code, Function, Import, Installer, NativeTarget, flush_instructions,
     };
 
-    use super::Executable;
+    use super::{Executable, PROGRAM};
     use crate::error::Error;
     use crate::flow::Flow;
     use crate::program::Program;
     use crate::translate::{Config, SIGNATURE, translate};
-
-    const PROGRAM: Symbol = Symbol::new(0).unwrap();
 
     impl Program<'_> {
         /// Translates the program in `working`, has `compile` make code of it, and installs that in
@@ -99,6 +104,7 @@ mod in_place {
             let mut b = Builder::new(&mut arena, &SIGNATURE);
             translate(self, flow, &mut b, config);
             let code = compile(b.finish()?, memory)?;
+            config.check_frame(&code)?;
             // The installer takes a copy, so the code can go where it was compiled.
             let mut installer = Installer::new(&mut arena, target);
             installer.function(PROGRAM, &code);
@@ -130,13 +136,18 @@ mod in_place {
 mod hosted {
     use std::boxed::Box;
 
-    use dagling_targets::{Jit, Level};
+    use dagling_targets::{
+        Arena, Builder, HOST, Import, Installer, Level, Mapping, Options, compile, optimize,
+    };
 
-    use super::Executable;
+    use super::{Executable, PROGRAM};
     use crate::error::Error;
-    use crate::flow::Flow;
     use crate::program::Program;
-    use crate::translate::{Config, SIGNATURE, translate};
+    use crate::translate::{Config, SIGNATURE};
+
+    /// Only the pages that are touched cost anything.
+    const WORKING_BYTES: usize = 256 << 20;
+    const OUTPUT_BYTES: usize = 64 << 20;
 
     /// How hard [`Program::jit`] works.
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -153,16 +164,33 @@ mod hosted {
         /// Compiles the program into pages of its own, which are never writable and executable at
         /// once.
         pub fn jit(&self, config: &Config, tier: Tier) -> Result<Executable<'static>, Error> {
-            let mut jit = Jit::new(match tier {
+            let options = &Options::new(match tier {
                 Tier::Baseline => Level::Fast,
                 Tier::Dag | Tier::Optimized => Level::Optimized,
             });
-            jit.optimizes = tier == Tier::Optimized;
-            let mut scratch = Box::new_uninit_slice(self.scratch_bytes());
-            let flow = Flow::new(self, &mut &mut *scratch)?;
-            let pages = jit.function(&SIGNATURE, |b| translate(self, flow, b, config))?;
+            let scratch = &mut Box::new_uninit_slice(self.scratch_bytes());
+            let working = &mut Box::new_uninit_slice(WORKING_BYTES);
+            let mut arena = Arena::new(working);
+            let mut b = Builder::new(&mut arena, &SIGNATURE);
+            self.build(&mut b, config, scratch)?;
+            let mut function = b.finish()?;
+            if tier == Tier::Optimized {
+                function = optimize(function, &HOST, options)?;
+            }
+            let output = &mut std::vec![0; OUTPUT_BYTES];
+            let code = compile(function, &HOST, options, output)?;
+            config.check_frame(&code)?;
+
+            let mut installer = Installer::new(&mut arena, &HOST);
+            installer.function(PROGRAM, &code);
+            let (pages, installed) = Mapping::install(installer, |import| match import {
+                Import::Runtime(routine) => routine.address(),
+                _ => None,
+            })?;
+            let entry = installed.address_of(PROGRAM);
+            let entry = entry.ok_or(Error::TooSmall("the memory for code"))?;
             // SAFETY: that is this program, compiled for this host, and the result keeps its pages.
-            let mut executable = unsafe { Executable::from_address(pages.address()) };
+            let mut executable = unsafe { Executable::from_address(entry) };
             executable.pages = Some(pages);
             Ok(executable)
         }

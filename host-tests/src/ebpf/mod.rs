@@ -51,6 +51,7 @@ pub fn ways(seed: u64) -> Vec<Way> {
 /// How a program is translated to be compiled in `way`.
 pub fn config_for(way: Way) -> Config {
     let mut config = Config::default();
+    config.most_frame_bytes = 1 << 20;
     config.is_single_threaded = way.register_limit != 0;
     let key = u128::from(way.blinding_seed).to_le_bytes();
     config.blinding_key = (way.blinding_seed != 0).then_some(key);

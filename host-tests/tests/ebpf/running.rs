@@ -115,6 +115,61 @@ fn too_little_memory_is_an_error() -> Result<()> {
     Ok(())
 }
 
+/// It computes `count` multiples of `r2`, and has a way out after each. Then it computes them all
+/// again. The baseline tier keeps a slot for each way out, and the optimizer one for each multiple.
+fn spilling(count: i16) -> Vec<u8> {
+    let multiple = |n: i16| {
+        [
+            slot(0xBF, 3, 2, 0, 0),
+            slot(0x27, 3, 0, 0, 1001 + 2 * i32::from(n)),
+            slot(0xAF, 0, 3, 0, 0),
+            slot(0x2F, 0, 0, 0, 0),
+        ]
+    };
+    let mut code = vec![];
+    for n in 0..count {
+        code.extend(multiple(n));
+        code.extend([slot(0x15, 0, 0, 1, 5), slot(0x05, 0, 0, 2, 0)]);
+        code.extend([slot(0x0F, 0, 3, 0, 0), EXIT]);
+    }
+    code.extend((0..count).flat_map(multiple));
+    code.push(EXIT);
+    code.concat()
+}
+
+#[test]
+fn a_program_cannot_force_a_frame_over_the_limit() -> Result<()> {
+    let code = spilling(1200);
+    let program = Program::new(&code)?;
+    let too_large = Error::TooSmall("the stack that the host allows");
+    let usual = &Config::default();
+    let mut roomy = *usual;
+    roomy.most_frame_bytes = 64 << 10;
+    let environment = &mut Environment {
+        regions: &[],
+        helpers: &mut (),
+        budget: 0,
+    };
+    let input = Region::read_only(b"abc");
+    let expected = program.interpret(input, environment)?;
+    for tier in [Tier::Baseline, Tier::Optimized] {
+        assert_eq!(program.jit(usual, tier).unwrap_err(), too_large);
+        let executable = program.jit(&roomy, tier)?;
+        assert_eq!(executable.run(input, environment), Ok(expected));
+    }
+
+    let working = &mut Box::new_uninit_slice(64 << 20);
+    let memory = &mut vec![0; 1 << 20];
+    // SAFETY: the code is refused, so none is installed.
+    let outcome = unsafe {
+        program.install(usual, working, memory, &HOST, |f, output| {
+            compile_baseline(f, &HOST, &Options::default(), output)
+        })
+    };
+    assert_eq!(outcome.unwrap_err(), too_large);
+    Ok(())
+}
+
 #[test]
 fn a_key_blinds_the_programs_constants() -> Result<()> {
     const PLANTED: i32 = 0x3C90_C3A5;

@@ -12,7 +12,7 @@ mod registers;
 use core::mem::{MaybeUninit, offset_of};
 
 use dagling_targets::{
-    Access, Block, Builder, IntCondition, Param, Signature, Size, Type, Value, Variable,
+    Access, Block, Builder, Code, IntCondition, Param, Signature, Size, Type, Value, Variable,
 };
 
 use crate::context::Context;
@@ -40,16 +40,41 @@ const OWN_STATE: u8 = 2;
 /// An access to a field of the [`Context`] or of the [`CallStack`], at least as aligned as any is.
 const STATE: Access = Access::aligned(4).in_region(OWN_STATE);
 
-/// Choices for translation. None of them turns off a check.
-#[derive(Clone, Copy, Debug, Default)]
+/// Choices for compiling. None of them turns off a check.
+#[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Config {
     /// No other thread or interrupt touches the regions during a run, so atomic operations become
     /// plain ones. The code then needs no `__atomic_` routine on a target that lacks the instructions.
     pub is_single_threaded: bool,
+    /// The most of the host's stack that the function's own frame may take: 8 KiB at first. Besides
+    /// the program's stack it holds spilled values, and a program can force any number of those.
+    pub most_frame_bytes: u32,
     /// A secret, random key with which to blind the program's constants.
     #[cfg(feature = "blinding")]
     pub blinding_key: Option<[u8; 16]>,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            is_single_threaded: false,
+            most_frame_bytes: 8 << 10,
+            #[cfg(feature = "blinding")]
+            blinding_key: None,
+        }
+    }
+}
+
+impl Config {
+    /// Refuses `code` if its frame is over [the limit](Self::most_frame_bytes). Only a host that
+    /// calls [`Program::build`] itself needs this.
+    pub fn check_frame(&self, code: &Code<'_>) -> Result<(), Error> {
+        match code.frame_size() <= self.most_frame_bytes {
+            true => Ok(()),
+            false => Err(Error::TooSmall("the stack that the host allows")),
+        }
+    }
 }
 
 /// The working memory that is always enough for [`Program::install`] with the baseline tier, for a
@@ -93,7 +118,8 @@ impl Program<'_> {
     }
 
     /// Fills a new builder of [`SIGNATURE`] with the program. This is for a host that takes the
-    /// other steps itself, such as one that stores code or compiles for another machine.
+    /// other steps itself, such as one that stores code or compiles for another machine. It
+    /// must also [check the frame](Config::check_frame) of the code.
     pub fn build(
         &self,
         b: &mut Builder<'_>,
