@@ -94,7 +94,7 @@ impl<'s> Unit<'s> {
         }
         let output = &mut crate::memory::output_memory(OUTPUT_BYTES)?;
         let code = compile(function, &*self.target, &options, output)?;
-        config.check_frame(&code)?;
+        config.check_frame(code.frame_size())?;
         user(&code, &mut arena)
     }
 

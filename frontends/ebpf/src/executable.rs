@@ -2,18 +2,12 @@
 
 use core::marker::PhantomData;
 
-use dagling_targets::Symbol;
-
 use crate::context::{self, Function};
 use crate::error::Fault;
 use crate::helpers::Environment;
 use crate::memory::Region;
 #[cfg(feature = "std")]
 pub use hosted::Tier;
-
-/// The symbol under which a program is installed.
-#[allow(dead_code, reason = "some hosts have no way to install")]
-const PROGRAM: Symbol = Symbol::new(0).unwrap();
 
 /// A program that is compiled and ready to run, in memory that it borrows for `'c`. Any number of
 /// threads may run it at once.
@@ -22,7 +16,7 @@ pub struct Executable<'c> {
     function: Function,
     memory: PhantomData<&'c [u8]>,
     #[cfg(feature = "std")]
-    pages: Option<dagling_targets::Mapping>,
+    pages: Option<dagling_targets::JitFunction>,
 }
 
 impl Executable<'_> {
@@ -71,14 +65,16 @@ mod in_place {
     use core::ops::Range;
 
     use dagling_targets::{
-        Arena, Builder, Code, Function, Import, Installer, NativeTarget, flush_instructions,
+        Arena, Builder, Code, Function, Import, Installer, NativeTarget, Symbol, flush_instructions,
     };
 
-    use super::{Executable, PROGRAM};
+    use super::Executable;
     use crate::error::Error;
     use crate::flow::Flow;
     use crate::program::Program;
     use crate::translate::{Config, SIGNATURE, translate};
+
+    const PROGRAM: Symbol = Symbol::new(0).unwrap();
 
     impl Program<'_> {
         /// Translates the program in `working`, has `compile` make code of it, and installs that in
@@ -104,7 +100,7 @@ mod in_place {
             let mut b = Builder::new(&mut arena, &SIGNATURE);
             translate(self, flow, &mut b, config);
             let code = compile(b.finish()?, memory)?;
-            config.check_frame(&code)?;
+            config.check_frame(code.frame_size())?;
             // The installer takes a copy, so the code can go where it was compiled.
             let mut installer = Installer::new(&mut arena, target);
             installer.function(PROGRAM, &code);
@@ -136,18 +132,13 @@ mod in_place {
 mod hosted {
     use std::boxed::Box;
 
-    use dagling_targets::{
-        Arena, Builder, HOST, Import, Installer, Level, Mapping, Options, compile, optimize,
-    };
+    use dagling_targets::{Jit, Level};
 
-    use super::{Executable, PROGRAM};
+    use super::Executable;
     use crate::error::Error;
+    use crate::flow::Flow;
     use crate::program::Program;
-    use crate::translate::{Config, SIGNATURE};
-
-    /// Only the pages that are touched cost anything.
-    const WORKING_BYTES: usize = 256 << 20;
-    const OUTPUT_BYTES: usize = 64 << 20;
+    use crate::translate::{Config, SIGNATURE, translate};
 
     /// How hard [`Program::jit`] works.
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -164,33 +155,17 @@ mod hosted {
         /// Compiles the program into pages of its own, which are never writable and executable at
         /// once.
         pub fn jit(&self, config: &Config, tier: Tier) -> Result<Executable<'static>, Error> {
-            let options = &Options::new(match tier {
+            let mut jit = Jit::new(match tier {
                 Tier::Baseline => Level::Fast,
                 Tier::Dag | Tier::Optimized => Level::Optimized,
             });
-            let scratch = &mut Box::new_uninit_slice(self.scratch_bytes());
-            let working = &mut Box::new_uninit_slice(WORKING_BYTES);
-            let mut arena = Arena::new(working);
-            let mut b = Builder::new(&mut arena, &SIGNATURE);
-            self.build(&mut b, config, scratch)?;
-            let mut function = b.finish()?;
-            if tier == Tier::Optimized {
-                function = optimize(function, &HOST, options)?;
-            }
-            let output = &mut std::vec![0; OUTPUT_BYTES];
-            let code = compile(function, &HOST, options, output)?;
-            config.check_frame(&code)?;
-
-            let mut installer = Installer::new(&mut arena, &HOST);
-            installer.function(PROGRAM, &code);
-            let (pages, installed) = Mapping::install(installer, |import| match import {
-                Import::Runtime(routine) => routine.address(),
-                _ => None,
-            })?;
-            let entry = installed.address_of(PROGRAM);
-            let entry = entry.ok_or(Error::TooSmall("the memory for code"))?;
+            jit.optimizes = tier == Tier::Optimized;
+            let mut scratch = Box::new_uninit_slice(self.scratch_bytes());
+            let flow = Flow::new(self, &mut &mut *scratch)?;
+            let pages = jit.function(&SIGNATURE, |b| translate(self, flow, b, config))?;
+            config.check_frame(pages.frame_size())?;
             // SAFETY: that is this program, compiled for this host, and the result keeps its pages.
-            let mut executable = unsafe { Executable::from_address(entry) };
+            let mut executable = unsafe { Executable::from_address(pages.address()) };
             executable.pages = Some(pages);
             Ok(executable)
         }

@@ -107,6 +107,7 @@ impl Jit<'_> {
         let lost = fault!(Internal, "a function has no address").during(Phase::Install);
         Ok(JitFunction {
             address: installed.address_of(Self::SELF).ok_or(lost)?,
+            frame_size: code.frame_size(),
             #[cfg(feature = "traps")]
             traps: code.trap_table().into(),
             _mapping: mapping,
@@ -133,6 +134,7 @@ impl fmt::Debug for Jit<'_> {
 #[derive(Debug)]
 pub struct JitFunction {
     address: u64,
+    frame_size: u32,
     #[cfg(feature = "traps")]
     traps: std::boxed::Box<[dagling_core::code::traps::Entry]>,
     _mapping: Mapping,
@@ -142,6 +144,11 @@ impl JitFunction {
     /// What a pointer to the function holds.
     pub fn address(&self) -> u64 {
         self.address
+    }
+
+    /// The bytes of stack that it takes itself, as [`Code::frame_size`] counts them.
+    pub fn frame_size(&self) -> u32 {
+        self.frame_size
     }
 
     /// The code of the trap, or of the trapping access, whose instruction lies at `address`. A

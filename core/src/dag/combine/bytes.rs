@@ -75,6 +75,7 @@ impl Run {
 
 impl Dag<'_> {
     /// One load, if `node` is the `Or` of narrow loads that are shifted into their places.
+    #[inline(never)]
     pub(super) fn merge_loads(&mut self, node: &Node) -> Option<Val> {
         let mut waiting = heapless::Vec::<Val, MOST_BYTES>::from_slice(&node.args[..2]).ok()?;
         let mut pieces = Pieces::new();
@@ -122,6 +123,7 @@ impl Dag<'_> {
 
     /// Widens the store `node` over the stores just before it, and drops those, if all are of
     /// constants or of parts of one number.
+    #[inline(never)]
     pub(super) fn merge_stores(&mut self, node: &mut Node) -> Option<()> {
         let mut place = None;
         let (number, shift) = self.stored_bits(node)?;

@@ -12,7 +12,7 @@ mod registers;
 use core::mem::{MaybeUninit, offset_of};
 
 use dagling_targets::{
-    Access, Block, Builder, Code, IntCondition, Param, Signature, Size, Type, Value, Variable,
+    Access, Block, Builder, IntCondition, Param, Signature, Size, Type, Value, Variable,
 };
 
 use crate::context::Context;
@@ -67,10 +67,10 @@ impl Default for Config {
 }
 
 impl Config {
-    /// Refuses `code` if its frame is over [the limit](Self::most_frame_bytes). Only a host that
+    /// Refuses code whose `frame_size` is over [the limit](Self::most_frame_bytes). Only a host that
     /// calls [`Program::build`] itself needs this.
-    pub fn check_frame(&self, code: &Code<'_>) -> Result<(), Error> {
-        match code.frame_size() <= self.most_frame_bytes {
+    pub fn check_frame(&self, frame_size: u32) -> Result<(), Error> {
+        match frame_size <= self.most_frame_bytes {
             true => Ok(()),
             false => Err(Error::TooSmall("the stack that the host allows")),
         }

@@ -40,9 +40,7 @@ impl Entry<'_> {
             Self::Both(target, level) => {
                 compile(slot.take().unwrap(), target, &Options::new(level), output).map(drop)
             }
-            Self::Optimizer(target) => {
-                optimize(slot.take().unwrap(), target, &Options::default()).map(drop)
-            }
+            Self::Optimizer(target) => optimize_once(slot, target),
         }
     }
 }
@@ -101,6 +99,12 @@ fn stack_used(work: &mut dyn FnMut()) -> usize {
         .find(|&&word| word != PAINT)
         .expect("the thread used its stack");
     job.top - std::ptr::from_ref(deepest).addr()
+}
+
+/// Not inlined, so that the function that it gets back does not count against the other entries.
+#[inline(never)]
+fn optimize_once(slot: &mut Option<Function<'_>>, target: &dyn Target) -> Result<(), Error> {
+    optimize(slot.take().unwrap(), target, &Options::default()).map(drop)
 }
 
 /// Thousands of nested loops, with a variable, memory and calls: deep, were anything recursive.
