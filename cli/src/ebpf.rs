@@ -3,9 +3,10 @@
 use anyhow::{Context, Result, ensure};
 use dagling_ebpf::{ArrayMaps, Config, Object, Program, SIGNATURE};
 use dagling_llvm::Bump;
-use dagling_targets::{Arena, Builder, Code, Event, Options, Target, compile, optimize};
+use dagling_targets::{Arena, Builder, Code, Event, Options, Target};
 
 use crate::architecture::Architecture;
+use crate::functions::generate;
 use crate::program::Processor;
 use crate::report::choose_function;
 use crate::settings::Settings;
@@ -88,12 +89,15 @@ impl<'s> Unit<'s> {
         let mut b = Builder::new(&mut arena, &SIGNATURE);
         b.set_fuel(options.fuel.unwrap_or(u64::MAX));
         self.program.build(&mut b, &config, &mut scratch)?;
-        let mut function = b.finish()?;
-        if self.settings.optimizes {
-            function = optimize(function, &*self.target, &options)?;
-        }
+        let function = b.finish()?;
         let output = &mut crate::memory::output_memory(OUTPUT_BYTES)?;
-        let code = compile(function, &*self.target, &options, output)?;
+        let code = generate(
+            function,
+            &*self.target,
+            &options,
+            self.settings.optimizes,
+            output,
+        )?;
         config.check_frame(code.frame_size())?;
         user(&code, &mut arena)
     }

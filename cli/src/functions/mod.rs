@@ -15,6 +15,7 @@ use anyhow::{Result, anyhow};
 use dagling_llvm::{Bump, GlobalId, Module};
 pub use task::Task;
 use worker::Worker;
+pub(crate) use worker::generate;
 
 use crate::compiled::{Compiled, FunctionFigures};
 use crate::memory::most_threads;

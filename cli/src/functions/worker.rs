@@ -234,7 +234,7 @@ impl<'t, 's> Worker<'t, 's> {
 }
 
 /// Compiles `function`, after the optimizer if `optimizes`.
-fn generate<'o>(
+pub(crate) fn generate<'o>(
     mut function: Function<'_>,
     target: &dyn Target,
     options: &Options<'_>,

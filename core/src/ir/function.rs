@@ -415,6 +415,19 @@ impl<'a> Function<'a> {
         (edge.block == origin).then_some(edge.value)
     }
 
+    /// Those of a phi's `incoming` edges that come from `origin`.
+    pub(crate) fn edges_from(
+        &mut self,
+        incoming: Span,
+        origin: Block,
+    ) -> impl Iterator<Item = &mut Edge> {
+        let edges = &mut self.edges[incoming];
+        let first = edges.partition_point(|edge| edge.block < origin);
+        edges[first..]
+            .iter_mut()
+            .take_while(move |edge| edge.block == origin)
+    }
+
     /// The cases of a `Switch`, the entries of a `JumpTable`, or the targets of an `IndirectJump`.
     #[inline]
     pub fn cases(&self, terminator: &Inst) -> &[Edge] {

@@ -133,7 +133,7 @@ fn is_plain(function: &Function<'_>, machine: &MachineFunction<'_>, block: Block
     words_of(machine, block).max(data.end - data.start) <= MOST_WORDS
         // A return may be left with nothing but its copies, which have no label.
         && !data.address_taken
-        && function.terminator(source).opcode() != Opcode::Unreachable
+        && !machine.graph.block(block).is_dead_end
         && function
             .body(source)
             .all(|(_, inst)| is_plain_operation(&inst))

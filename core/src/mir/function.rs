@@ -71,6 +71,14 @@ impl MachineFunction<'_> {
         Operand(self.words[(self.graph.edge(edge).arguments + index) as usize]).vreg()
     }
 
+    /// What `edge` passes for `param`, which is one of its target's.
+    #[inline]
+    pub fn argument_for(&self, edge: EdgeId, param: VReg) -> VReg {
+        // Parameters are numbered in a row.
+        let first = self.param(self.graph.edge(edge).to, 0).vreg();
+        self.argument(edge, param.0 - first.0)
+    }
+
     /// Each parameter of the edge's target, with its argument.
     #[inline]
     pub fn bindings(&self, edge: EdgeId) -> impl Iterator<Item = (VReg, VReg)> {

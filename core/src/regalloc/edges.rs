@@ -232,10 +232,7 @@ impl Walk<'_, '_, '_, '_> {
         first_scratch_slot: u32,
     ) -> Result {
         let source = |walk: &Self, resident: Resident| match resident.value() {
-            // Parameters are numbered in a row.
-            param if walk.is_param(param) => walk
-                .function
-                .argument(edge, param.0 - walk.function.param(walk.block, 0).vreg().0),
+            param if walk.is_param(param) => walk.function.argument_for(edge, param),
             value => value,
         };
         let mut moves = ParallelMove::default();

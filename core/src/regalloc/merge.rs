@@ -157,10 +157,7 @@ impl Walk<'_, '_, '_, '_> {
             };
             let mut value = resident.value();
             if self.liveness[value].interval.start == start && !self.function.is_constant(value) {
-                // Parameters are numbered in a row.
-                value = self
-                    .function
-                    .argument(edge, value.0 - self.function.param(header, 0).vreg().0);
+                value = self.function.argument_for(edge, value);
             }
             if self.places[value.index()].is_none()
                 && self.liveness[value].class == self.liveness[resident.value()].class

@@ -52,7 +52,6 @@ pub(super) struct Blocks<'b, 's> {
     next: Block,
     /// The home of each phi that the current block's edges fill, with what it gets.
     bindings: Vec<'s, (Seat, VReg)>,
-
     /// The computed jump with stubs. If a function has several, none of their targets has a phi.
     computed_jump: Option<Dispatch<'s>>,
 }
@@ -65,7 +64,6 @@ impl<'b, 's> Blocks<'b, 's> {
             next_label: Label(function.block_count() as u32),
             next: Block::NONE,
             bindings: Vec::new(region),
-
             computed_jump: None,
         }
     }

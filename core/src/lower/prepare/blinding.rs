@@ -202,12 +202,7 @@ impl Blinder {
                     continue;
                 };
                 let blinded = self.blinded(editor, argument)?;
-                let edges = &mut editor.function.edges[phi.incoming];
-                let first = edges.partition_point(|edge| edge.block < origin);
-                for edge in edges[first..]
-                    .iter_mut()
-                    .take_while(|edge| edge.block == origin)
-                {
+                for edge in editor.function.edges_from(phi.incoming, origin) {
                     edge.value = blinded;
                 }
             }

@@ -74,11 +74,9 @@ pub(super) fn reuse_tested_values(function: &mut Function<'_>) -> Result {
             function.region.burn(1)?;
             let phi = function.inst(next).as_phi();
             next = phi.next;
-            let edges = &mut function.edges[phi.incoming];
-            let first = edges.partition_point(|edge| edge.block < block);
-            for edge in edges[first..]
-                .iter_mut()
-                .take_while(|edge| edge.block == block && edge.value == constant)
+            for edge in function
+                .edges_from(phi.incoming, block)
+                .take_while(|edge| edge.value == constant)
             {
                 edge.value = tested;
             }
