@@ -974,6 +974,23 @@ typedef struct DaglingCase {
   DaglingValue constant;
 } DaglingCase;
 
+// What the unwinder brings to a landing pad. Both are `DAGLING_NONE` after a failure.
+typedef struct DaglingException {
+  // The pointer that the personality routine has put in the first of the registers for this.
+  DaglingValue pointer;
+  // The integer of 32 bits in the second.
+  DaglingValue selector;
+} DaglingException;
+
+// The call between the offsets `start` and `end` unwinds to the block `pad`, for which an unwinder
+// resumes the function at the offset `landing`.
+typedef struct DaglingCallSite {
+  uint32_t start;
+  uint32_t end;
+  uint32_t landing;
+  DaglingBlock pad;
+} DaglingCallSite;
+
 // The alignment of an address in bytes, a power of two, perhaps with `DAGLING_ACCESS_VOLATILE`.
 // `dagling_in_region` and `dagling_read_only` add to one.
 typedef uint32_t DaglingAccess;
@@ -1609,6 +1626,26 @@ DaglingValue dagling_patchpoint(DaglingCompiler compiler,
                                 const DaglingValue *arguments,
                                 const DaglingValue *live,
                                 size_t live_count);
+
+// Ends the block with a `dagling_call`, and gives its first result. If the call returns, control goes
+// to `normal`, and only that edge has the results. If it unwinds, control goes to `pad`, which must
+// start with `dagling_landing_pad`. This and the next three need the library's feature `exceptions`.
+DaglingValue dagling_invoke(DaglingCompiler compiler,
+                            DaglingValue callee,
+                            const struct DaglingSignature *signature,
+                            const DaglingValue *arguments,
+                            DaglingBlock normal,
+                            DaglingBlock pad);
+
+// Makes a landing pad of the current block, which may have phis but no instruction yet. Only calls
+// that unwind may lead there.
+struct DaglingException dagling_landing_pad(DaglingCompiler compiler);
+
+// Ends the block by calling the runtime's `_Unwind_Resume` with the pointer `exception`.
+DaglingStatus dagling_resume(DaglingCompiler compiler, DaglingValue exception);
+
+// Copies the calls that unwind to landing pads, in the order of the text.
+size_t dagling_call_sites(DaglingCompiler compiler, struct DaglingCallSite *items, size_t capacity);
 
 // The address `bytes` past `pointer`.
 DaglingValue dagling_offset(DaglingCompiler compiler, DaglingValue pointer, int64_t bytes);

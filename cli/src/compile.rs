@@ -103,7 +103,7 @@ fn compile_image<'s>(
         .finish(&mut image)
         .with_context(|| task.path.to_owned())?;
     tables
-        .finish(&mut image)
+        .finish(&mut image, task.settings)
         .with_context(|| task.path.to_owned())?;
     Ok(image)
 }

@@ -2,7 +2,7 @@
 
 use std::convert::Infallible;
 
-use dagling_llvm::{Bump, Description, GlobalId, LabelId};
+use dagling_llvm::{Bump, Description, GlobalId, Handlers, LabelId};
 use dagling_targets::{Code, Statistics};
 
 use crate::architecture::Needs;
@@ -15,6 +15,7 @@ pub struct Compiled<'c> {
     pub labels: Vec<(LabelId, Option<u32>)>,
     /// The source variables, indexed by the tags of the code's variable ranges.
     pub descriptions: Vec<Description>,
+    pub handlers: Handlers,
     pub warnings: Vec<String>,
     pub needs: Needs,
     /// It is WebAssembly in which an atomic operation became a plain one.
@@ -30,6 +31,7 @@ impl Compiled<'_> {
             figures,
             labels,
             descriptions,
+            handlers,
             warnings,
             needs,
             is_single_threaded,
@@ -41,6 +43,7 @@ impl Compiled<'_> {
             figures,
             labels,
             descriptions,
+            handlers,
             warnings,
             needs,
             is_single_threaded,

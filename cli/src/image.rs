@@ -18,6 +18,7 @@ use crate::program::Program;
 pub const SHT_LLVM_LINKER_OPTIONS: u32 = 0x6FFF_4C01;
 pub const SHT_LLVM_DEPENDENT_LIBRARIES: u32 = 0x6FFF_4C04;
 pub const SHF_ARM_PURECODE: u32 = 0x2000_0000;
+pub const EH_FRAME: &[u8] = b".eh_frame";
 pub const STACK_MAPS: &[u8] = b".llvm_stackmaps";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -8,22 +8,41 @@ use dagling_llvm::GlobalId;
 use dagling_targets::{Arena, ErrorKind, Mapping};
 use object::elf;
 
-use crate::image::{Image, Referent};
+use crate::image::{EH_FRAME, Image, Referent};
 use crate::install;
 
 /// The libraries with routines that the C library lacks. It is no error if one of them is missing,
 /// unless the program needs a symbol from it.
 const LIBRARIES: [&CStr; 3] = [c"libm.so.6", c"libgcc_s.so.1", c"libatomic.so.1"];
+/// The same for C++. It takes long to open, so that is done only if a name starts as one of its own do.
+const CXX_LIBRARY: (&CStr, [&str; 4]) = (
+    c"libstdc++.so.6",
+    ["_Z", "__cxa_", "__gxx_", "__dynamic_cast"],
+);
 
 type Main = unsafe extern "C" fn(c_int, *const *const c_char, *const *const c_char) -> c_int;
 
 unsafe extern "C" {
     static environ: *const *const c_char;
+    fn __register_frame(entries: *const c_void);
+    fn __deregister_frame(entries: *const c_void);
+}
+
+/// The start of an `.eh_frame` that the unwinder knows of, for as long as this lasts.
+struct RegisteredFrames(usize);
+
+impl Drop for RegisteredFrames {
+    fn drop(&mut self) {
+        // SAFETY: it was registered, and is still mapped.
+        unsafe { __deregister_frame(std::ptr::with_exposed_provenance(self.0)) }
+    }
 }
 
 /// An image in memory.
 pub struct Loaded<'i, 's> {
     image: &'i Image<'s>,
+    /// It comes before the mapping, so that it is dropped first.
+    _frames: Option<RegisteredFrames>,
     _mapping: Mapping,
     /// The address of each section.
     starts: Vec<usize>,
@@ -46,7 +65,14 @@ impl<'i, 's> Loaded<'i, 's> {
                 );
             }
         }
-        for library in LIBRARIES {
+        let (cxx_library, prefixes) = CXX_LIBRARY;
+        let mut names = image.module.globals.iter().map(|global| global.name);
+        let is_cxx = names.any(|name| {
+            prefixes
+                .iter()
+                .any(|prefix| name.starts_with(prefix.as_bytes()))
+        });
+        for library in LIBRARIES.into_iter().chain(is_cxx.then_some(cxx_library)) {
             // SAFETY: the name is a C string, and these system libraries are safe to load at any
             // time.
             unsafe { libc::dlopen(library.as_ptr(), libc::RTLD_LAZY | libc::RTLD_GLOBAL) };
@@ -74,11 +100,22 @@ impl<'i, 's> Loaded<'i, 's> {
             }
             _ => error.into(),
         })?;
-        let starts = install::section_addresses(image, &installed)
+        let starts: Vec<_> = install::section_addresses(image, &installed)
             .map(|address| address as usize)
             .collect();
+        let frames = image
+            .sections
+            .iter()
+            .position(|section| section.name == EH_FRAME && image.module.wants_unwind_rules);
+        let frames = frames.map(|section| {
+            // SAFETY: the section holds whole entries and an empty one after them, and stays mapped
+            // until it is deregistered.
+            unsafe { __register_frame(std::ptr::with_exposed_provenance(starts[section])) };
+            RegisteredFrames(starts[section])
+        });
         Ok(Self {
             image,
+            _frames: frames,
             _mapping: mapping,
             starts,
         })

@@ -161,6 +161,7 @@ fn run(flags: &Run) -> Result<()> {
     let settings = Settings {
         triple,
         is_detached: true,
+        registers_frames: !flags.interpret,
         emulates_thread_locals: !flags.interpret,
         ..flags.common.settings()
     };

@@ -32,6 +32,8 @@ pub struct Settings {
     pub data_sections: bool,
     /// The code will be loaded with no linker, at any distance from whatever it does not define.
     pub is_detached: bool,
+    /// Though it is detached, its loader tells the unwinder of its `.eh_frame`.
+    pub registers_frames: bool,
     /// No loader will know of the thread-local variables, so `__emutls_get_address` makes the
     /// copies.
     pub emulates_thread_locals: bool,

@@ -57,6 +57,8 @@ pub mod target;
 
 pub use arena::Arena;
 pub use backend::{BaselineTarget, Target};
+#[cfg(feature = "exceptions")]
+pub use code::tables::CallSite;
 #[cfg(feature = "debug")]
 pub use code::tables::{
     LiveValue, SourceRange, StackMap, UnwindRow, UnwindRule, ValueLocation, VariableRange,
@@ -77,6 +79,8 @@ pub use inspect::Event;
 ))]
 pub use install::cache::flush_instructions;
 pub use install::{Import, Installed, Installer, NativeTarget, redirect};
+#[cfg(feature = "exceptions")]
+pub use ir::Exception;
 pub use ir::interpret::{Host, Stop, interpret};
 #[cfg(feature = "raw")]
 pub use ir::raw::{RawInstruction, Register};

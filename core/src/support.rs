@@ -41,6 +41,9 @@ pub const RAW: bool = cfg!(feature = "raw");
 /// Whether this build has trap codes and stack limits.
 pub const TRAPS: bool = cfg!(feature = "traps");
 
+/// Whether this build has calls that unwind to landing pads.
+pub const UNWINDS: bool = cfg!(feature = "exceptions");
+
 /// Whether this build has constant blinding and opaque values.
 pub const BLINDS: bool = cfg!(feature = "blinding");
 

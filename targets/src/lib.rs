@@ -51,6 +51,7 @@
 //! | `simd` | Vector instructions. Without it, vectors are computed lane by lane | on |
 //! | `speed` | Compiles faster to the same code, for more flash | on |
 //! | `debug` | Tables of sources, variables, unwind rules and stack maps | off |
+//! | `exceptions` | Calls that unwind to landing pads. It includes `debug` and `raw` | off |
 //! | `traps` | Trap codes, leaving to the host, and stack limits. It includes `raw` | off |
 //! | `raw` | Pinned registers and raw instructions | off |
 //! | `blinding` | Constant blinding, and values that no phase sees through | off |

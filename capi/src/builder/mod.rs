@@ -9,6 +9,8 @@ mod calls;
 mod control;
 #[cfg(feature = "debug")]
 mod debug;
+#[cfg(feature = "exceptions")]
+mod exceptions;
 mod memory;
 mod operands;
 #[cfg(feature = "raw")]

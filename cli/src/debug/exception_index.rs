@@ -12,7 +12,10 @@ use dagling_llvm::GlobalId;
 use dagling_targets::{Code, UnwindRule};
 use object::elf;
 
-use crate::image::{Image, Placement, Referent, Relocation, SectionId, SectionKey};
+use super::handlers::section_beside;
+use super::lsda::{Lsda, TypeFormat};
+use crate::compiled::Compiled;
+use crate::image::{Image, Placement, Referent, Relocation, SectionId};
 
 const CANNOT_UNWIND: u32 = 1;
 /// The runtime's routines that read the opcodes: one for those in the index, and one for the rest.
@@ -58,10 +61,10 @@ impl ExceptionIndex {
     pub fn add(
         &mut self,
         image: &mut Image<'_>,
-        id: GlobalId,
-        code: &Code<'_>,
+        compiled: &Compiled<'_>,
         text: Placement,
     ) -> Result<()> {
+        let Compiled { id, ref code, .. } = *compiled;
         // Its entry would have the address of the next function's.
         if text.size == 0 {
             return Ok(());
@@ -73,7 +76,10 @@ impl ExceptionIndex {
         });
         let (word, personality, table) = if image.module.globals[id.index()].needs_unwind_table() {
             let opcodes = Frame::at_calls(code)?.opcodes()?;
-            if opcodes.len() <= 3 {
+            if let Some(routine) = compiled.handlers.personality {
+                let table = add_handlers(image, text.section, &opcodes, compiled, routine)?;
+                (0, None, Some(table))
+            } else if opcodes.len() <= 3 {
                 (words(&[COMPACT_MODEL], &opcodes)[0], Some(0), None)
             } else {
                 (0, Some(1), Some(add_table(image, text.section, &opcodes)?))
@@ -110,28 +116,6 @@ impl ExceptionIndex {
     }
 }
 
-/// The section for the tables of `text`, which is named after it and is in its group.
-fn section_beside(
-    image: &mut Image<'_>,
-    text: SectionId,
-    prefix: &str,
-    associated: Option<GlobalId>,
-) -> SectionId {
-    let text = &image.sections[text.0];
-    let suffix = if text.name == b".text" {
-        &[]
-    } else {
-        &text.name[..]
-    };
-    let key = SectionKey {
-        name: [prefix.as_bytes(), suffix].concat(),
-        comdat: text.comdat,
-        associated,
-        ..SectionKey::default()
-    };
-    image.section_with(key, 0)
-}
-
 /// Adds an entry to `.ARM.extab`, for opcodes that do not fit in the index.
 fn add_table(image: &mut Image<'_>, text: SectionId, opcodes: &[u8]) -> Result<Placement> {
     let further_words = (opcodes.len() - 2).div_ceil(4).try_into()?;
@@ -141,6 +125,42 @@ fn add_table(image: &mut Image<'_>, text: SectionId, opcodes: &[u8]) -> Result<P
     let bytes: Vec<_> = words.into_iter().flat_map(u32::to_le_bytes).collect();
     let section = section_beside(image, text, ".ARM.extab", None);
     image.append(section, &bytes, bytes.len() as u64, 4)
+}
+
+/// Adds an entry to `.ARM.extab` for a function with a personality `routine` of its own. That reads
+/// the opcodes, and then the LSDA.
+fn add_handlers(
+    image: &mut Image<'_>,
+    text: SectionId,
+    opcodes: &[u8],
+    compiled: &Compiled<'_>,
+    routine: GlobalId,
+) -> Result<Placement> {
+    // What the relocation of such a word means is the platform's choice, whatever the encoding says.
+    let format = TypeFormat {
+        encoding: gimli::constants::DW_EH_PE_absptr,
+        bytes: 4,
+        has_words_in_filters: true,
+    };
+    let lsda = Lsda::new(&compiled.code, &compiled.handlers, format)?;
+    let further_words = opcodes.len().saturating_sub(3).div_ceil(4).try_into()?;
+    let words = [0].into_iter().chain(words(&[further_words], opcodes));
+    let mut bytes: Vec<_> = words.flat_map(u32::to_le_bytes).collect();
+    let lsda_start = bytes.len();
+    bytes.extend(lsda.bytes);
+    let section = section_beside(image, text, ".ARM.extab", None);
+    let table = image.append(section, &bytes, bytes.len() as u64, 4)?;
+    let types = lsda.references.into_iter();
+    let types = types.map(|(offset, id)| (lsda_start + offset, elf::R_ARM_TARGET2, id));
+    for (offset, kind, id) in [(0, elf::R_ARM_PREL31, routine)].into_iter().chain(types) {
+        image.sections[section.0].relocations.push(Relocation {
+            offset: table.offset + offset as u64,
+            kind,
+            referent: Referent::Global(id),
+            addend: 0,
+        });
+    }
+    Ok(table)
 }
 
 /// An unwinder reads each word from its highest byte down.

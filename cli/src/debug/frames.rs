@@ -1,8 +1,10 @@
 //! Call frame information, written straight into its section: `.eh_frame` if the program may unwind
 //! the function, and `.debug_frame` if only a debugger will. 32-bit Arm has only the second.
 
+use super::handlers::{AddressFormat, TypePointers, add_pointer};
 use crate::architecture::Architecture;
-use crate::image::{Image, Placement, Referent, Relocation, Section, SectionId};
+use crate::compiled::Compiled;
+use crate::image::{EH_FRAME, Image, Placement, Referent, Relocation, Section, SectionId};
 use anyhow::{Context, Result, bail};
 use dagling_llvm::GlobalId;
 use dagling_targets::assembler::DebugConventions;
@@ -13,7 +15,10 @@ use gimli::leb128::write::unsigned;
 /// Which common information entry (CIE) a function needs.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Kind {
-    Unwinding { has_b_key: bool },
+    Unwinding {
+        has_b_key: bool,
+        personality: Option<GlobalId>,
+    },
     Debugging,
 }
 
@@ -25,6 +30,7 @@ pub struct Frames {
     is_absolute: bool,
     /// The section and the offset of each common entry so far.
     common: Vec<(Kind, SectionId, usize)>,
+    types: TypePointers,
 }
 
 /// The canonical frame address and the saved registers, as the instructions so far leave them.
@@ -54,22 +60,28 @@ impl Frames {
             pointer_bytes,
             is_absolute,
             common: vec![],
+            types: TypePointers::default(),
         })
     }
 
     pub fn add(
         &mut self,
         image: &mut Image<'_>,
-        id: GlobalId,
-        code: &Code<'_>,
+        compiled: &Compiled<'_>,
         placement: Placement,
         added: Profile,
     ) -> Result<()> {
+        let Compiled {
+            id, code, handlers, ..
+        } = compiled;
         let global = &image.module.globals[id.index()];
         let dialect = image.dialect;
         let has_b_key = (image.module.profile_of(global) | added).has(Profile::B_KEY);
         let kind = if global.needs_unwind_table() && dialect.arm.is_none() {
-            Kind::Unwinding { has_b_key }
+            Kind::Unwinding {
+                has_b_key,
+                personality: handlers.personality,
+            }
         } else {
             Kind::Debugging
         };
@@ -77,10 +89,17 @@ impl Frames {
         let is_far =
             kind == Kind::Debugging || image.module.flags.profile.has(Profile::LARGE_MODEL);
         let address_bytes = if is_far { self.pointer_bytes } else { 4 };
+        let format = self.address_format(image, address_bytes)?;
         let (own, common) = match self.common.iter().find(|&&(known, ..)| known == kind) {
             Some(&(_, section, offset)) => (section, offset),
-            None => self.add_common_entry(image, kind, address_bytes)?,
+            None => self.add_common_entry(image, kind, format)?,
         };
+        let lsda = (kind != Kind::Debugging && handlers.personality.is_some())
+            .then(|| {
+                self.types
+                    .add_lsda(image, code, handlers, placement, format)
+            })
+            .transpose()?;
 
         let Section {
             bytes,
@@ -111,30 +130,43 @@ impl Frames {
             );
         } else {
             bytes[start + 4..][..4].copy_from_slice(&((start + 4 - common) as u32).to_le_bytes());
-            let kinds = if self.is_absolute {
-                dialect.absolute
-            } else {
-                dialect.relative
-            };
-            relocate(
-                8,
-                kinds.of(address_bytes as u32)?,
-                placement.section,
-                placement.offset,
-            );
-            // The length of the augmentation.
-            bytes.push(0);
+            relocations.push(format.relocation_to(start as u64 + 8, placement));
+            // The length of the augmentation, which is the address of any LSDA.
+            bytes.push(lsda.map_or(0, |_| address_bytes as u8));
+            if let Some(lsda) = lsda {
+                relocations.push(format.relocation_to(bytes.len() as u64, lsda));
+                bytes.resize(bytes.len() + address_bytes, 0);
+            }
         }
         self.instructions(bytes, code)?;
         *size = self.end_entry(bytes, start, kind);
         Ok(())
     }
 
+    /// How `.eh_frame` holds an address in so many `bytes`.
+    fn address_format(&self, image: &Image<'_>, bytes: usize) -> Result<AddressFormat> {
+        let size = if bytes == 8 {
+            DW_EH_PE_sdata8
+        } else {
+            DW_EH_PE_sdata4
+        };
+        let (base, kinds) = if self.is_absolute {
+            (DW_EH_PE_absptr, image.dialect.absolute)
+        } else {
+            (DW_EH_PE_pcrel, image.dialect.relative)
+        };
+        Ok(AddressFormat {
+            encoding: DwEhPe(base.0 | size.0),
+            bytes,
+            relocation: kinds.of(bytes as u32)?,
+        })
+    }
+
     fn add_common_entry(
         &mut self,
         image: &mut Image<'_>,
         kind: Kind,
-        address_bytes: usize,
+        format: AddressFormat,
     ) -> Result<(SectionId, usize)> {
         let DebugConventions {
             granule,
@@ -142,18 +174,33 @@ impl Frames {
             pushed_by_call,
             ..
         } = *self.conventions;
-        let (own, identity, augmentation): (_, u32, &[u8]) = match kind {
-            Kind::Unwinding { has_b_key } => (
-                image.section(b".eh_frame", None, 0),
-                0,
-                if has_b_key { b"zRB" } else { b"zR" },
-            ),
-            Kind::Debugging => (image.unloaded_section(".debug_frame"), u32::MAX, b""),
+        let (own, identity, augmentation, personality) = match kind {
+            Kind::Unwinding {
+                has_b_key,
+                personality,
+            } => {
+                let letters = if personality.is_some() { "zPLR" } else { "zR" };
+                (
+                    image.section(EH_FRAME, None, 0),
+                    0,
+                    [letters, if has_b_key { "B" } else { "" }].concat(),
+                    personality.map(|id| add_pointer(image, id)).transpose()?,
+                )
+            }
+            Kind::Debugging => {
+                let own = image.unloaded_section(".debug_frame");
+                (own, u32::MAX, String::new(), None)
+            }
         };
         let start = image
             .append(own, &[], 0, self.alignment(kind) as u32)?
             .offset as usize;
-        let Section { bytes, size, .. } = &mut image.sections[own.0];
+        let Section {
+            bytes,
+            relocations,
+            size,
+            ..
+        } = &mut image.sections[own.0];
         // The end of the augmentation, the code and data alignment factors, and the return address
         // register. The data factor is minus the pointer size, as one byte of signed LEB128.
         let factors = [
@@ -165,27 +212,22 @@ impl Frames {
         bytes.extend(
             [
                 &[0; 4],
-                &identity.to_le_bytes(),
+                &u32::to_le_bytes(identity),
                 &[1][..],
-                augmentation,
+                augmentation.as_bytes(),
                 &factors,
             ]
             .concat(),
         );
-        if kind != Kind::Debugging {
-            let format = if address_bytes == 8 {
-                DW_EH_PE_sdata8
-            } else {
-                DW_EH_PE_sdata4
-            };
-            bytes.extend([
-                1,
-                if self.is_absolute {
-                    format.0
-                } else {
-                    DW_EH_PE_pcrel.0 | format.0
-                },
-            ]);
+        if let Some(pointer) = personality {
+            // The length of the augmentation, then the routine, then how entries refer to their LSDAs
+            // and to their code.
+            bytes.extend([3 + format.bytes as u8, format.indirect().0]);
+            relocations.push(format.relocation_to(bytes.len() as u64, pointer));
+            bytes.resize(bytes.len() + format.bytes, 0);
+            bytes.extend([format.encoding.0; 2]);
+        } else if kind != Kind::Debugging {
+            bytes.extend([1, format.encoding.0]);
         }
         let entry = self.entry_row();
         instruction(

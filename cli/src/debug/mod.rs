@@ -14,17 +14,20 @@ mod dwarf;
 mod entries;
 mod exception_index;
 mod frames;
+mod handlers;
 mod locations;
+pub mod lsda;
 mod nodes;
 mod scopes;
 mod stack_maps;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use dagling_llvm::{Description, NodeId};
 use dagling_targets::{Profile, SourceRange, VariableRange};
 
 use crate::compiled::Compiled;
-use crate::image::{Image, Placement};
+use crate::image::{EH_FRAME, Image, Placement};
+use crate::settings::Settings;
 
 /// A function with debug information.
 struct Described {
@@ -55,10 +58,15 @@ impl Tables {
         let Compiled { id, code, .. } = compiled;
         let function = &image.module.globals[id.index()];
         let subprogram = function.debug.filter(|_| image.module.metadata.is_some());
+        ensure!(
+            image.module.wants_unwind_rules || code.call_sites().len() == 0,
+            "`{:.100}` has a landing pad, which no unwinder would find",
+            image.name_of(*id)
+        );
         let has_index = image.dialect.arm.is_some();
         let has_eh_frame = function.needs_unwind_table() && !has_index;
         if image.module.wants_unwind_rules && has_index {
-            self.exception_index.add(image, *id, code, placement)?;
+            self.exception_index.add(image, compiled, placement)?;
         }
         if image.module.wants_unwind_rules && (subprogram.is_some() || has_eh_frame) {
             let frames = match &mut self.frames {
@@ -68,7 +76,7 @@ impl Tables {
                     image.module.relocation_model,
                 )?),
             };
-            frames.add(image, *id, code, placement, added)?;
+            frames.add(image, compiled, placement, added)?;
         }
         self.stack_maps.add(*id, code);
         self.described
@@ -82,7 +90,12 @@ impl Tables {
         Ok(())
     }
 
-    pub fn finish(self, image: &mut Image<'_>) -> Result<()> {
+    pub fn finish(self, image: &mut Image<'_>, settings: &Settings) -> Result<()> {
+        if settings.registers_frames && self.frames.is_some() {
+            // An empty entry ends them, which a linker would add.
+            let frames = image.section(EH_FRAME, None, 0);
+            image.append(frames, &[], 4, 4)?;
+        }
         self.stack_maps.write(image)?;
         image.module.metadata.map_or(Ok(()), |metadata| {
             dwarf::write(image, metadata, &self.described)

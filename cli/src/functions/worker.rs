@@ -226,6 +226,7 @@ impl<'t, 's> Worker<'t, 's> {
                 .map(|(label, block)| (*label, offsets.get(block).copied()))
                 .collect(),
             descriptions: reader.descriptions().into(),
+            handlers: reader.handlers().clone(),
             warnings,
             needs: Needs::of(target),
             is_single_threaded,

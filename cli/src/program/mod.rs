@@ -67,10 +67,11 @@ impl<'s> Program<'s> {
             module.stack_guard = stack_guard::locate(&mut module, places, triple)
                 .with_context(|| path.to_owned())?;
         }
-        // Unwinders and debuggers find their tables only through ELF files.
-        module.wants_unwind_rules =
-            !settings.is_detached && architecture.description().elf.is_some();
-        module.metadata = module.metadata.filter(|_| module.wants_unwind_rules);
+        // Debuggers find their tables only through ELF files, and so do unwinders unless they are told.
+        let is_elf = architecture.description().elf.is_some();
+        let is_elf_file = is_elf && !settings.is_detached;
+        module.wants_unwind_rules = is_elf_file || is_elf && settings.registers_frames;
+        module.metadata = module.metadata.filter(|_| is_elf_file);
         if settings.is_detached {
             detach(&mut module);
         }

@@ -9,11 +9,13 @@
 //! No write can fail. Bytes past the end of the buffer are only counted, and the first failure is
 //! kept until the end, so encoders need not check anything.
 
+mod call_sites;
 mod gap;
 mod jump_tables;
 mod pseudo;
 mod unwind;
 
+pub(crate) use call_sites::PendingCallSite;
 pub use gap::Gap;
 pub(crate) use gap::GapRecord;
 pub use unwind::DebugConventions;

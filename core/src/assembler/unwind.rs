@@ -4,7 +4,7 @@
 //! A target's prologue and epilogue report each change to the frame as they write it. Without the
 //! `debug` feature, or in a function that asks for no tables, these calls do nothing.
 
-use super::{Assembler, Spot};
+use super::{Assembler, PendingCallSite, Spot};
 use crate::arena::{List, Region};
 use crate::code::tables::{LiveValue, SiteRecord, UnwindRule};
 use crate::error::Result;
@@ -22,6 +22,8 @@ pub struct DebugConventions {
     /// Every instruction's length is a multiple of this.
     pub granule: u32,
     pub has_stack_maps: bool,
+    /// Where a personality routine puts the exception and the selector for a landing pad.
+    pub exception: [Reg; 2],
 }
 
 /// What starts at a stop.
@@ -71,6 +73,7 @@ pub(crate) struct Recorder<'s> {
     pub dips: List<'s, (Spot, i32)>,
     pub sites: List<'s, (Spot, SiteRecord)>,
     pub live: List<'s, LiveValue>,
+    pub call_sites: List<'s, PendingCallSite>,
 }
 
 impl<'s> Recorder<'s> {
@@ -87,6 +90,7 @@ impl<'s> Recorder<'s> {
             dips: List::new(region),
             sites: List::new(region),
             live: List::new(region),
+            call_sites: List::new(region),
         }
     }
 

@@ -10,6 +10,7 @@
 use crate::arena::{Region, Vec};
 use crate::error::Result;
 use crate::ir::{Block, Function, Opcode, Value};
+use crate::support::UNWINDS;
 
 /// How control gets to a block.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -21,7 +22,7 @@ enum Arrival {
     FromAbove,
     /// By several edges.
     Merging,
-    /// By a jump table or a computed jump, and perhaps otherwise too.
+    /// By a jump table, a computed jump or the unwinder, and perhaps otherwise too.
     Indirectly,
 }
 
@@ -82,7 +83,7 @@ impl<'s> Order<'s> {
         self.arrivals[block.index()] == Arrival::FromAbove
     }
 
-    /// Whether a jump table or a computed jump leads to `block`.
+    /// Whether a jump table, a computed jump or the unwinder leads to `block`.
     #[inline]
     pub fn is_reached_indirectly(&self, block: Block) -> bool {
         self.arrivals[block.index()] == Arrival::Indirectly
@@ -123,6 +124,9 @@ fn search(
             visit.has_child = true;
             path.push(begin(function, child))?;
             continue;
+        }
+        if UNWINDS && let Some(edges) = function.terminator(visit.block).as_invoke() {
+            arrivals[edges.landing.index()] = Arrival::Indirectly;
         }
         // The child that was finished last comes right after its parent. An edge with moves for
         // phis ends a trace.

@@ -64,6 +64,7 @@ const ROUTINES: &[Opcode] = {
         Floor, Ceil, FTrunc, Rint, NearbyInt, Round, RoundEven, LRound, LRint,
         AtomicLoad, AtomicStore, CmpXchg, AtomicRmw, Store, Select, Fence,
         Trap, Global, IndirectJump, Return, ThreadLocal, FrameAddress, Load, LoadGuard, Unreachable,
+        LandingPad, Invoke,
     ]
 };
 

@@ -1,7 +1,8 @@
 //! The tables of a [`Code`], as they lie in the output buffer: the length of each, then their
-//! records of 32-bit words.
+//! records of 32-bit words. The call sites have no length, and fill the rest.
 
 use super::Code;
+use crate::ir::Block;
 
 /// The instructions that come from one source.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -101,6 +102,24 @@ pub struct UnwindRow {
     pub offset: u32,
     /// What changes there.
     pub rule: UnwindRule,
+}
+
+/// A call that [unwinds to a landing pad](crate::Builder::invoke).
+///
+/// An unwinder resumes the function with the stack pointer and the registers that C preserves as they
+/// were at the call. It passes the [exception](crate::Exception) in the first two registers for
+/// results.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct CallSite {
+    /// The offset in the text of some instructions among which is the call, and no other.
+    pub start: u32,
+    /// The offset past those.
+    pub end: u32,
+    /// The offset at which to resume. Calls with the same pad may differ in this.
+    pub landing: u32,
+    /// The block that the builder was given.
+    pub pad: Block,
 }
 
 /// A value that a stack map keeps.
@@ -245,6 +264,21 @@ impl Record<3> for SourceRange {
     }
 }
 
+impl Record<4> for CallSite {
+    fn words(self) -> [u32; 4] {
+        [self.start, self.end, self.landing, self.pad.0]
+    }
+
+    fn read([start, end, landing, pad]: [u32; 4]) -> Self {
+        Self {
+            start,
+            end,
+            landing,
+            pad: Block(pad),
+        }
+    }
+}
+
 impl Record<9> for VariableRange {
     fn words(self) -> [u32; 9] {
         let [kind, first, second] = self.location.words();
@@ -326,6 +360,11 @@ impl Record<LIVE_WORDS> for LiveValue {
 impl<'o> Code<'o> {
     #[cfg_attr(not(feature = "debug"), allow(dead_code))]
     fn table(&self, table: Table) -> &'o [u8] {
+        self.table_at(table as usize)
+    }
+
+    /// Past the last table is the rest of the bytes.
+    fn table_at(&self, position: usize) -> &'o [u8] {
         let all = self.tables.get().copied().unwrap_or_default();
         let Some((lengths, rest)) = all.split_at_checked(4 * Table::COUNT) else {
             return &[];
@@ -338,9 +377,10 @@ impl<'o> Code<'o> {
         // Stored code may claim any lengths.
         let start = lengths
             .by_ref()
-            .take(table as usize)
+            .take(position)
             .fold(0, usize::saturating_add);
-        rest.get(start..start.saturating_add(lengths.next().unwrap_or(0)))
+        let end = lengths.next().map(|length| start.saturating_add(length));
+        rest.get(start..end.unwrap_or(rest.len()))
             .unwrap_or_default()
     }
 }
@@ -363,6 +403,13 @@ impl<'o> Code<'o> {
     /// [asks](crate::Attributes::unwind_rules).
     pub fn unwind_rows(&self) -> impl ExactSizeIterator<Item = UnwindRow> + use<'o> {
         records(self.table(Table::Unwind))
+    }
+
+    /// The calls that unwind to landing pads, in the order of the text. One that cannot be reached is
+    /// absent.
+    #[cfg(feature = "exceptions")]
+    pub fn call_sites(&self) -> impl ExactSizeIterator<Item = CallSite> + use<'o> {
+        records(self.table_at(Table::COUNT))
     }
 
     /// The [stack maps](crate::Builder::stack_map) and patchpoints, in the order of the text. One

@@ -218,6 +218,13 @@ impl Dag<'_> {
         }
     }
 
+    /// Says that the call with these `results` unwinds to a landing pad.
+    pub(crate) fn mark_as_invoked(&mut self, results: &CallResults) {
+        if let Some(call) = self.current.nodes.get_mut(results.call.index()) {
+            call.aux |= CallInfo::INVOKED;
+        }
+    }
+
     /// The next result of a call, which its signature declares as `result`.
     pub fn call_result(&mut self, results: &mut CallResults, result: Param) -> Val {
         let ty = result.ty().without_pointers(self.legality.word());

@@ -268,6 +268,9 @@ pub struct CallInfo {
 }
 
 impl CallInfo {
+    /// Set in the `aux` of a call that unwinds to a landing pad.
+    pub const INVOKED: u64 = 1 << 63;
+
     pub fn raw(self) -> u64 {
         let counts = u64::from(self.params) | u64::from(self.results) << 16;
         let fixed = u64::from(self.fixed_params.unwrap_or(u16::MAX));
@@ -281,7 +284,7 @@ impl CallInfo {
             results: (raw >> 16) as u16,
             fixed_params: (fixed != u16::MAX).then_some(fixed),
             convention: ConventionKind::from_raw((raw >> 48) as u8),
-            tail: match raw >> 56 {
+            tail: match raw >> 56 & 3 {
                 0 => TailCall::Never,
                 1 => TailCall::Allowed,
                 _ => TailCall::Required,

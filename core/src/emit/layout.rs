@@ -361,12 +361,13 @@ impl<'s> Layout<'s> {
             .label()
     }
 
-    /// For each piece, whether a jump table or a computed jump leads to it.
+    /// For each piece, whether a jump table, a computed jump or the unwinder leads to it.
     pub fn indirect_targets(&self, graph: &Graph<'_>, region: Region<'s>) -> Result<&'s [bool]> {
         let is_target = region.filled(self.label_count(), false)?;
         for (id, edge) in (0..).map(EdgeId).zip(graph.edges.iter()) {
             is_target[self.taking(id).index()] |=
-                matches!(graph.block(edge.from).exit, Exit::Table | Exit::Indirect);
+                matches!(graph.block(edge.from).exit, Exit::Table | Exit::Indirect)
+                    || graph.is_unwinding(id);
         }
         Ok(is_target)
     }
@@ -475,6 +476,11 @@ impl<'s> Layout<'s> {
                     graph.edge_range(block),
                     &|edge| self.taking(edge),
                     BRANCH_WEIGHT,
+                ),
+                Piece::Block(block) if let Some(unwinding) = graph.unwinding_edge(block) => (
+                    unwinding.0 - 1..unwinding.0,
+                    &|edge| self.taking(edge),
+                    JUMP_WEIGHT,
                 ),
                 Piece::Block(_) => continue,
             };

@@ -32,7 +32,7 @@ use crate::mir::{
 };
 use crate::options::Options;
 use crate::regalloc::Allocation;
-use crate::support::{Optional, RAW, TUNES};
+use crate::support::{Optional, RAW, TUNES, UNWINDS};
 use crate::target::{Encoder, LoopBody, Packetizer};
 
 /// The most words of a block that ends in a computed jump, for each jump to it to get a copy
@@ -336,7 +336,12 @@ impl<'o> Emitter<'_, 'o, '_> {
                 self.table(block);
                 Ok(())
             }
-            Exit::None | Exit::Indirect => Ok(()),
+            Exit::Invoke if UNWINDS => {
+                let landing = self.layout.taking(EdgeId(first_edge.0 + 1));
+                self.out.unwind_to(landing.label())?;
+                self.jump(self.layout.taking(first_edge), next)
+            }
+            Exit::None | Exit::Indirect | Exit::Invoke => Ok(()),
         }
     }
 

@@ -7,6 +7,7 @@
 use crate::assembler::Assembler;
 use crate::ensure;
 use crate::error::Result;
+use crate::ir::Block;
 use crate::ir::traps::TrapExit;
 use crate::lower::pseudo::primitives;
 use crate::mir::{MachineInst, Place, Pseudo, Reg, RegSet};
@@ -48,6 +49,9 @@ pub(crate) fn encode(
         Pseudo::BeginCatch => begin_catch(out, target, steps)?,
         Pseudo::EndCatch => end_catch(out, target, steps)?,
         Pseudo::Leave => leave(out, steps),
+        Pseudo::CallSite if inst.starts_call_site() => out.start_call_site(Block(immediate))?,
+        Pseudo::CallSite if inst.ends_call_site() => out.end_call_site()?,
+        Pseudo::CallSite | Pseudo::Landed => {}
         Pseudo::FrameAlignment => {
             let alignment = out.frame.needs.alignment.max(STACK_ALIGNMENT);
             steps.constant(out, inst.reg(0), alignment);

@@ -11,7 +11,7 @@ use super::layout::{Layout, Part, Piece, PieceId};
 use crate::arena::{List, Region, Vec};
 use crate::error::Result;
 use crate::index_type;
-use crate::mir::{ENTRY_FREQUENCY, EdgeId, Exit, Header, MachineFunction, Step, VReg};
+use crate::mir::{ENTRY_FREQUENCY, EdgeId, Exit, Header, MachineFunction, Pseudo, Step, VReg};
 use crate::regalloc::Allocation;
 
 /// These two keep the time linear: the longest tail, and how many children of a node are tried.
@@ -163,7 +163,7 @@ impl<'f> Merger<'f, '_, '_, '_> {
                 // A block that is a loop by itself may become a hardware loop.
                 (!targets.contains(&piece)).then_some(Destination { place, branch })
             }
-            Exit::Table | Exit::Indirect => None,
+            Exit::Table | Exit::Indirect | Exit::Invoke => None,
         }
     }
 
@@ -280,12 +280,13 @@ impl<'f> Merger<'f, '_, '_, '_> {
 
     /// Whether two steps give the same bytes. Sites and pseudo-instructions, which all have the opcode
     /// of the entry, also write to tables, so they never do. One follows each trap with a code and each
-    /// trapping access, so no tail reaches back to those.
+    /// trapping access, so no tail reaches back to those. The start of a landing writes nothing.
     fn are_alike(&self, one: &Step<'_>, other: &Step<'_>) -> bool {
         match (one, other) {
             (Step::Inst(one), Step::Inst(other)) => {
                 one.header == other.header
-                    && one.header.opcode() != Header::ENTRY.opcode()
+                    && (one.header.opcode() != Header::ENTRY.opcode()
+                        || Pseudo::of(one.header) == Some(Pseudo::Landed))
                     && one.immediates == other.immediates
                     && one
                         .operands()

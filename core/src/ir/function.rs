@@ -12,7 +12,7 @@ use super::{
 };
 use crate::arena::{List, Pool, Region, Span};
 use crate::error::Result;
-use crate::support::{RAW, TUNES, sort_by_key};
+use crate::support::{RAW, TUNES, UNWINDS, sort_by_key};
 use crate::{ensure, limits};
 
 /// In a shuffle mask, a lane that may hold anything.
@@ -79,6 +79,8 @@ pub struct CallSite {
     pub tail: TailCall,
     /// The callee never returns, but may unwind through the caller.
     pub throws: bool,
+    /// The call ends the body of a block whose terminator is an `Invoke`.
+    pub is_invoked: bool,
 }
 
 /// Properties of a whole function.
@@ -210,6 +212,8 @@ pub struct Function<'a> {
     pub(crate) attributes: Attributes,
     pub(crate) annotations: Annotations<'a>,
     pub(crate) building_fuel: u64,
+    #[cfg(feature = "exceptions")]
+    pub(super) has_landing_pads: bool,
 }
 
 #[doc(hidden)]
@@ -235,10 +239,13 @@ impl<'a> Function<'a> {
                 convention: Convention::C,
                 tail: TailCall::Never,
                 throws: false,
+                is_invoked: false,
             },
             attributes: Attributes::default(),
             annotations: Annotations::NONE,
             building_fuel: 0,
+            #[cfg(feature = "exceptions")]
+            has_landing_pads: false,
         }
     }
 
@@ -514,6 +521,7 @@ impl<'a> Function<'a> {
                 .nth(position)
                 .map(|(_, ty)| ty),
             (Opcode::CmpXchg, 1) => Some(Type::I1),
+            (Opcode::LandingPad, 1) if UNWINDS => Some(Type::I32),
             (Opcode::Frexp, 1) => Some(ty.with_lane(Type::I32)),
             (opcode, 1) if opcode.shape() == Shape::Overflow => Some(ty.with_lane(Type::I1)),
             (opcode, 1) if opcode.shape() == Shape::FloatPair => Some(ty),
@@ -743,6 +751,7 @@ impl Function<'_> {
             convention,
             tail,
             throws: false,
+            is_invoked: false,
         })
     }
 }

@@ -19,7 +19,7 @@ use core::hint::select_unpredictable;
 
 use super::{Access, Block, Effect, Opcode, Shape, Symbol, Type, Value};
 use crate::arena::Span;
-use crate::support::mix;
+use crate::support::{UNWINDS, mix};
 
 /// An instruction, in 16 bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -78,6 +78,17 @@ pub struct TwoWay {
     pub condition: Value,
     pub if_true: Block,
     pub if_false: Block,
+}
+
+/// An `Invoke`.
+#[derive(Clone, Copy)]
+pub struct Unwinding {
+    /// Where control goes when the call returns.
+    pub normal: Block,
+    /// Where it goes when the call unwinds.
+    pub landing: Block,
+    /// The block that the builder was given for that. `prepare` puts the landing before it.
+    pub pad: Block,
 }
 
 /// A `Switch`. [`Function::cases`](super::Function::cases) gives its cases.
@@ -177,6 +188,11 @@ impl Inst {
             Type::VOID,
             [condition.0, if_true.0, if_false.0],
         )
+    }
+
+    pub const fn invoke(edges: Unwinding) -> Self {
+        let words = [edges.pad.0, edges.normal.0, edges.landing.0];
+        Self::new(Opcode::Invoke, Type::VOID, words)
     }
 
     pub const fn switch(value: Value, default: Block, cases: Span) -> Self {
@@ -341,6 +357,19 @@ impl Inst {
         }
     }
 
+    /// Unlike the other views, this tells whether the instruction has the format.
+    #[inline(always)]
+    pub const fn as_invoke(&self) -> Option<Unwinding> {
+        if !UNWINDS || !matches!(self.opcode, Opcode::Invoke) {
+            return None;
+        }
+        Some(Unwinding {
+            normal: Block(self.words[1]),
+            landing: Block(self.words[2]),
+            pad: Block(self.words[0]),
+        })
+    }
+
     /// Where a `Jump` goes.
     #[inline]
     pub const fn jump_target(&self) -> Block {
@@ -370,6 +399,7 @@ impl Inst {
         match self.opcode {
             Opcode::Jump | Opcode::Switch => 1,
             Opcode::Branch => 2,
+            Opcode::Invoke if UNWINDS => 2,
             _ => 0,
         }
     }

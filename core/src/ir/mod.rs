@@ -13,6 +13,7 @@ mod conventions;
 mod detail;
 mod error;
 pub mod eval;
+mod exceptions;
 mod function;
 mod inst;
 pub mod interpret;
@@ -39,8 +40,12 @@ pub use detail::{
     ThreadLocalModel,
 };
 pub use error::{Error, Phase};
+#[cfg(feature = "exceptions")]
+pub use exceptions::Exception;
 pub use function::{Attributes, BlockData, CallSite, Edge, Function, SlotData, UNDEFINED_LANE};
-pub use inst::{Binary, Choice, Insertion, Inst, Merge, MultiWay, PointerSum, TwoWay, Write};
+pub use inst::{
+    Binary, Choice, Insertion, Inst, Merge, MultiWay, PointerSum, TwoWay, Unwinding, Write,
+};
 pub use intrinsic::{Intrinsic, Program};
 pub use opcode::{Effect, Opcode, Shape};
 pub use print::Lines;

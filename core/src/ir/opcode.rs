@@ -543,6 +543,15 @@ opcodes! {
         /// A value for each result.
         #[doc(hidden)] Return "return",
     }
+    Inline(0), Terminator {
+        /// Ends a block whose body ends in a call that may unwind: see `Inst::as_invoke`.
+        #[doc(hidden)] Invoke "invoke",
+    }
+    Inline(0), Ordered {
+        /// `-> pointer, i32`: the exception and the selector that the unwinder brings. It starts a
+        /// block that only the second edges of `Invoke`s lead to.
+        #[doc(hidden)] LandingPad "landing_pad",
+    }
     Node, Pure {
         /// A value of a legal type from outside the DAG; `aux` is the selector's.
         #[doc(hidden)] Input "input",
@@ -653,6 +662,7 @@ impl Opcode {
     #[inline]
     pub const fn is_pseudo(self) -> bool {
         Self::TrapIf as u8 <= self as u8 && self as u8 <= Self::Raw as u8
+            || crate::support::UNWINDS && matches!(self, Self::LandingPad)
     }
 
     /// Whether the operation reads its integers as signed, or makes a signed one.

@@ -123,6 +123,9 @@ impl Function<'_> {
                 inst.as_branch().if_true.0,
                 inst.as_branch().if_false.0
             ),
+            _ if let Some(edges) = inst.as_invoke() => {
+                write!(f, " b{}, unwind b{}", edges.normal.0, edges.landing.0)
+            }
             ICmp => write!(f, " {:?}", IntCondition::from_raw(detail)),
             FCmp => write!(f, " {:?}", FloatCondition::from_raw(detail)),
             PtrAdd if inst.stride() != 1 => write!(f, " * {}", inst.stride()),

@@ -8,6 +8,7 @@
 use core::fmt;
 
 use super::{FloatCondition, IntCondition, Opcode, Ordering, Type};
+use crate::support::UNWINDS;
 
 /// A routine that generated code calls for what the target has no instruction for. It displays as
 /// its name in compiler-rt, libatomic or the C library.
@@ -114,6 +115,13 @@ impl Runtime {
     /// Gives the thread pointer on an Arm processor that has no register for it. Unstable.
     #[doc(hidden)]
     pub const THREAD_POINTER: Self = Self::untyped(Opcode::FrameAddress);
+
+    /// Goes on unwinding after a cleanup. Unstable.
+    #[doc(hidden)]
+    pub const RESUME: Self = Self::untyped(Opcode::LandingPad);
+    /// The same for C++ on 32-bit Arm. Unstable.
+    #[doc(hidden)]
+    pub const END_CLEANUP: Self = Self::untyped(Opcode::Invoke);
 
     /// Makes instruction fetch see earlier stores. Unstable.
     #[doc(hidden)]
@@ -374,6 +382,8 @@ impl fmt::Display for Runtime {
             Load => libm("__emutls_get_address"),
             LoadGuard => libm("__stack_chk_guard"),
             Unreachable => libm("__stack_chk_fail"),
+            LandingPad if UNWINDS => libm("_Unwind_Resume"),
+            Invoke if UNWINDS => libm("__cxa_end_cleanup"),
             _ => libm(opcode.name()),
         };
         pieces.iter().try_for_each(|piece| f.write_str(piece))

@@ -11,9 +11,9 @@ use crate::ir::raw::Register;
 use crate::ir::traps::Base;
 use crate::ir::{Function, Inst, Opcode, Profile, Type};
 use crate::mir::{Draft, Header, Location, Operand, Pseudo, Reg, RegClass, RegSet, Role, VReg};
-use crate::support::TRAPS;
+use crate::support::{TRAPS, UNWINDS};
 use crate::target::legality::Legality;
-use crate::target::{Isa, Primitives};
+use crate::target::{Isa, Primitives, debug_info};
 use crate::{ensure, fault};
 
 const UNPINNED: Fault = fault!(
@@ -110,6 +110,13 @@ pub fn write(
         Opcode::FrameAlignment => {
             draft.restart(Pseudo::FrameAlignment.header());
             draft.operand(Operand::new(Role::Def, tier.output(0)));
+        }
+        Opcode::LandingPad if UNWINDS => {
+            let info = debug_info(target).ok_or(fault!(Internal, "a target cannot unwind"))?;
+            draft.restart(Pseudo::Landed.header());
+            for (position, &reg) in info.conventions().exception.iter().enumerate() {
+                draft.operand(Operand::new(Role::Def, tier.output(position)).fixed(reg));
+            }
         }
         _ => through_exit(function, target, inst, draft, tier)?,
     }

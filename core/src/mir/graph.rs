@@ -13,7 +13,7 @@ use crate::error::Result;
 use crate::index_type;
 use crate::ir::analysis::{Cfg, find_loops};
 use crate::ir::{Block, Function, IntCondition, Opcode};
-use crate::support::TUNES;
+use crate::support::{TUNES, UNWINDS};
 
 index_type! {
     /// An edge. Two blocks have at most one from the first to the second.
@@ -37,6 +37,9 @@ pub enum Exit {
     Table,
     /// The last instruction jumps to a block's address.
     Indirect,
+    /// By the first edge, whose jump is implied. The unwinder takes the second, from the block's call
+    /// site to a landing.
+    Invoke,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -203,6 +206,19 @@ impl<'m> Graph<'m> {
         self.block(id).first_edge..self.blocks[id.index() + 1].first_edge
     }
 
+    /// The edge that the unwinder takes from the block, if there is one.
+    #[inline(always)]
+    pub fn unwinding_edge(&self, id: BlockId) -> Option<EdgeId> {
+        let block = UNWINDS.then(|| self.block(id))?;
+        (block.exit == Exit::Invoke).then_some(EdgeId(block.first_edge + 1))
+    }
+
+    /// Whether the unwinder takes `edge`.
+    #[inline(always)]
+    pub fn is_unwinding(&self, edge: EdgeId) -> bool {
+        UNWINDS && self.unwinding_edge(self.edge(edge).from) == Some(edge)
+    }
+
     /// The edges into a block, in the order of their sources.
     #[inline]
     pub fn incoming(&self, id: BlockId) -> &'m [EdgeId] {
@@ -276,6 +292,7 @@ impl<'m> Graph<'m> {
                 (0, _) => Exit::None,
                 (1, _) => Exit::Jump,
                 (_, Opcode::Branch) => Exit::Branch,
+                (_, Opcode::Invoke) if UNWINDS => Exit::Invoke,
                 (_, Opcode::IndirectJump) => Exit::Indirect,
                 _ => Exit::Table,
             };

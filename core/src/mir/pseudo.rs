@@ -1,7 +1,7 @@
 //! The pseudo-instructions that the core itself expands, on every target with registers.
 
-use super::Header;
-use crate::support::RAW;
+use super::{Header, MachineInst};
+use crate::support::{RAW, UNWINDS};
 
 /// Each has the opcode of [`Header::ENTRY`], and is told apart by its condition.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,12 +22,17 @@ pub enum Pseudo {
     EndCatch,
     Leave,
     FrameAlignment,
+    /// One stands right before a call that unwinds, with the call's pad for its immediate. Another
+    /// stands right after, with none. Only the call's results move between the call and that.
+    CallSite,
+    /// Has no code, and defines the registers in which the unwinder brings an exception.
+    Landed,
 }
 
 impl Pseudo {
     /// The conditions below this one are `ENTRY` itself, and the sites.
     const FIRST_CONDITION: u8 = 3;
-    const ALL: [Self; 9] = {
+    const ALL: [Self; 11] = {
         use Pseudo::*;
         [
             Bytes,
@@ -39,6 +44,8 @@ impl Pseudo {
             EndCatch,
             Leave,
             FrameAlignment,
+            CallSite,
+            Landed,
         ]
     };
 
@@ -47,7 +54,7 @@ impl Pseudo {
     }
 
     pub fn name(self) -> &'static str {
-        const NAMES: &str = "bytes raw read_pinned write_pinned faults_as begin_catch end_catch leave frame_alignment";
+        const NAMES: &str = "bytes raw read_pinned write_pinned faults_as begin_catch end_catch leave frame_alignment call_site landed";
         NAMES.split(' ').nth(self as usize).unwrap_or_default()
     }
 
@@ -56,5 +63,18 @@ impl Pseudo {
         (RAW && header.opcode() == Header::ENTRY.opcode()).then_some(())?;
         let position = header.condition().checked_sub(Self::FIRST_CONDITION)?;
         Self::ALL.get(usize::from(position)).copied()
+    }
+}
+
+impl MachineInst<'_> {
+    /// Whether it follows a call that unwinds. That call's landing starts with all as it is here.
+    #[inline(always)]
+    pub(crate) fn ends_call_site(&self) -> bool {
+        UNWINDS && self.header == Pseudo::CallSite.header()
+    }
+
+    #[inline(always)]
+    pub(crate) fn starts_call_site(&self) -> bool {
+        UNWINDS && self.header == Pseudo::CallSite.header().with_counts(0, 1)
     }
 }

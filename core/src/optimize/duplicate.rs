@@ -42,6 +42,7 @@ pub(super) fn cost(graph: &Graph<'_, '_>, block: Block) -> Option<usize> {
 pub(super) fn can_redirect(graph: &Graph<'_, '_>, block: Block) -> bool {
     let terminator = graph.terminator(block);
     terminator.opcode() != Opcode::IndirectJump
+        && terminator.as_invoke().is_none()
         && graph.successor_count(&terminator) <= MOST_SUCCESSORS
 }
 

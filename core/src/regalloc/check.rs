@@ -43,6 +43,9 @@ struct Checker<'f, 's> {
     settings: Settings,
     /// Those about spills come first: they can be many, and most steps touch only registers.
     facts: Vec<'s, Fact>,
+    /// What holds when the latest call that may unwind has done so.
+    unwound: Vec<'s, Fact>,
+    is_in_call_site: bool,
 }
 
 pub fn check(
@@ -58,6 +61,8 @@ pub fn check(
             allocation,
             settings,
             facts: Vec::new(scratch),
+            unwound: Vec::new(scratch),
+            is_in_call_site: false,
         };
         let entries = scratch.generated(graph.block_count(), |block| {
             (block == 0).then(|| Vec::new(scratch))
@@ -77,7 +82,11 @@ pub fn check(
                 allocation.visit_block(function, block, &mut |step| checker.step(step))?;
                 copy(&mut exit, &checker.facts)?;
                 for edge in graph.outgoing(block) {
-                    copy(&mut checker.facts, &exit)?;
+                    let unwinds = graph.is_unwinding(edge);
+                    copy(
+                        &mut checker.facts,
+                        if unwinds { &checker.unwound } else { &exit },
+                    )?;
                     checker.edge(block, edge)?;
                     let to = graph.edge(edge).to.index();
                     stale[to] |= meet(&mut entries[to], &mut checker.facts, scratch)?;
@@ -258,6 +267,8 @@ impl Checker<'_, '_> {
                 .operands()
                 .try_for_each(|kept| self.read(self.allocation.place_of_kept(kept), kept.vreg()));
         }
+        self.is_in_call_site =
+            inst.starts_call_site() || self.is_in_call_site && !inst.ends_call_site();
         let units = |keep: fn(crate::mir::Operand) -> bool| {
             let kept = inst.operands().filter(|&operand| keep(operand));
             kept.fold(RegSet::EMPTY, |set, operand| {
@@ -300,6 +311,9 @@ impl Checker<'_, '_> {
                 .filter(is_cut)
                 .filter(is_wider)
                 .for_each(|fact| fact.bytes = fact.bytes.min(bytes));
+            if self.is_in_call_site {
+                copy(&mut self.unwound, &self.facts)?;
+            }
         }
         let first_use = inst.operands().find(|operand| operand.is_use());
         let mut written = RegSet::EMPTY;
@@ -346,7 +360,8 @@ impl Checker<'_, '_> {
         let allocation = self.allocation;
         allocation.visit_edge(function, edge, &mut |step| {
             ensure!(
-                !is_computed(from) || !graph.edges.iter().any(is_rival),
+                !graph.is_unwinding(edge)
+                    && (!is_computed(from) || !graph.edges.iter().any(is_rival)),
                 Internal,
                 "an edge that cannot be split has moves"
             );

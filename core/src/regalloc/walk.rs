@@ -9,7 +9,7 @@ use super::{Action, Edit, Settings};
 use crate::arena::{List, Region};
 use crate::error::Result;
 use crate::mir::{BlockId, ClassData, Graph, Header, MachineFunction, Reg, RegSet, VReg};
-use crate::support::TUNES;
+use crate::support::{TUNES, UNWINDS};
 
 /// Loops up to this height are always walked twice; taller ones while the budget lasts.
 const ALWAYS_REVISITED: u32 = 2;
@@ -54,7 +54,8 @@ pub(super) struct Snapshot {
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Boundaries {
-    /// Not kept for a block that just continues its only predecessor.
+    /// Not kept for a block that just continues its only predecessor. That of a landing is the state
+    /// after its call.
     pub entry: Snapshot,
     pub exit: Snapshot,
 }
@@ -213,7 +214,10 @@ impl<'f, 'c, 'm, 's> Walk<'f, 'c, 'm, 's> {
             return Ok(());
         };
         starts[block.index()] = self.edits.len() as u32;
-        if only.0 + 1 != block.0 {
+        let graph = &self.function.graph;
+        if UNWINDS && graph.is_unwinding(graph.incoming(block)[0]) {
+            self.restore(self.boundaries[block.index()].entry);
+        } else if only.0 + 1 != block.0 {
             self.restore(self.boundaries[only.index()].exit);
         }
         for reg in self.occupied {
@@ -246,6 +250,12 @@ impl<'f, 'c, 'm, 's> Walk<'f, 'c, 'm, 's> {
             }
             let header = Header(self.function.words[self.position as usize]);
             self.instruction(header)?;
+            if let Some(edge) = self.function.graph.unwinding_edge(self.block)
+                && self.function.inst(self.position).ends_call_site()
+            {
+                let landing = self.function.graph.edge(edge).to;
+                self.boundaries[landing.index()].entry = self.snapshot()?;
+            }
             self.position += header.length() as u32;
         }
         Ok(())

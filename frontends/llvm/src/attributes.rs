@@ -135,6 +135,8 @@ impl<'s> FunctionAttributes<'s> {
                 }
             }
             b'"' => self.read_string(text)?,
+            // In an `invoke`, this word follows them.
+            b't' if text.peek_word() == b"to" => return Ok(false),
             b'a'..=b'z' if Mnemonic::of(text.peek_word()).is_none() => self.read_keyword(text)?,
             _ => return Ok(false),
         }

@@ -189,6 +189,8 @@ pub(super) struct Header<'s> {
     pub is_variadic: bool,
     pub convention: NamedConvention,
     pub attributes: FunctionAttributes<'s>,
+    /// The place of the name of its personality routine.
+    pub personality: Option<usize>,
     pub start: usize,
     pub body: Range<usize>,
 }
@@ -279,7 +281,9 @@ impl<'s> Global<'s> {
     /// Whether it is a function that the running program may have to unwind.
     pub fn needs_unwind_table(&self) -> bool {
         self.header.is_some_and(|header| {
-            header.attributes.unwind_table || !header.attributes.never_unwinds
+            header.attributes.unwind_table
+                || !header.attributes.never_unwinds
+                || header.personality.is_some()
         })
     }
 

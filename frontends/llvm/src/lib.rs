@@ -32,6 +32,7 @@ mod error;
 mod flags;
 mod function;
 mod globals;
+mod handlers;
 mod inert;
 mod layout;
 mod linker_notes;
@@ -53,6 +54,7 @@ pub use globals::{
     Comdat, Contents, Data, DataRelocation, Global, GlobalId, LabelId, Linkage, Place, Storage,
     Structor, Visibility,
 };
+pub use handlers::{Clause, Handlers, TypeInfo};
 pub use linker_notes::{LinkerNote, LinkerNoteKind};
 pub use metadata::{Field, Metadata, NodeId};
 pub use module::Module;

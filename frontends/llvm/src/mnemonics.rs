@@ -36,9 +36,21 @@ pub enum Mnemonic {
     IndirectBr,
     Ret,
     Unreachable,
-    Resume,
-    ExceptionHandling,
+    Exception(ExceptionMnemonic),
     CallBr,
+}
+
+/// The first word of an instruction that handles exceptions.
+#[derive(Clone, Copy)]
+pub enum ExceptionMnemonic {
+    Invoke,
+    LandingPad,
+    Resume,
+    CatchSwitch,
+    CatchPad,
+    CatchReturn,
+    CleanupPad,
+    CleanupReturn,
 }
 
 impl Mnemonic {
@@ -123,9 +135,14 @@ impl Mnemonic {
             b"indirectbr" => IndirectBr,
             b"ret" => Ret,
             b"unreachable" => Unreachable,
-            b"invoke" | b"landingpad" | b"catchswitch" | b"catchpad" | b"catchret"
-            | b"cleanuppad" | b"cleanupret" => ExceptionHandling,
-            b"resume" => Resume,
+            b"invoke" => Exception(ExceptionMnemonic::Invoke),
+            b"landingpad" => Exception(ExceptionMnemonic::LandingPad),
+            b"resume" => Exception(ExceptionMnemonic::Resume),
+            b"catchswitch" => Exception(ExceptionMnemonic::CatchSwitch),
+            b"catchpad" => Exception(ExceptionMnemonic::CatchPad),
+            b"catchret" => Exception(ExceptionMnemonic::CatchReturn),
+            b"cleanuppad" => Exception(ExceptionMnemonic::CleanupPad),
+            b"cleanupret" => Exception(ExceptionMnemonic::CleanupReturn),
             b"callbr" => CallBr,
             _ => return None,
         })

@@ -1,7 +1,7 @@
 //! What the `debug` feature asks of the target: DWARF's numbers for registers, and where a variable
 //! lies in the frame.
 
-use super::registers::{SCRATCH, SP};
+use super::registers::{SCRATCH, SP, x};
 use super::writer::Writer;
 use super::{AArch64, frame};
 use dagling_core::Referent;
@@ -12,13 +12,16 @@ use dagling_core::target::DebugInfo;
 
 impl DebugInfo for AArch64 {
     fn conventions(&self) -> &'static DebugConventions {
-        &DebugConventions {
-            number: |reg| 64 * reg.bank() as u16 + u16::from(reg.number()),
-            stack_pointer: SP,
-            pushed_by_call: 0,
-            return_address: 30,
-            granule: 4,
-            has_stack_maps: true,
+        &const {
+            DebugConventions {
+                number: |reg| 64 * reg.bank() as u16 + u16::from(reg.number()),
+                stack_pointer: SP,
+                pushed_by_call: 0,
+                return_address: 30,
+                granule: 4,
+                exception: [x(0), x(1)],
+                has_stack_maps: true,
+            }
         }
     }
 

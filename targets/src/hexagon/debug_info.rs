@@ -1,7 +1,7 @@
 //! What the `debug` feature asks of the target: DWARF's numbers for registers, and where a variable
 //! lies in the frame.
 
-use super::registers::SP;
+use super::registers::{SP, r};
 use super::writer::Writer;
 use super::{Hexagon, frame};
 use dagling_core::assembler::{Assembler, DebugConventions};
@@ -13,13 +13,16 @@ const FIRST_VECTOR: u16 = 99;
 
 impl DebugInfo for Hexagon {
     fn conventions(&self) -> &'static DebugConventions {
-        &DebugConventions {
-            number: |reg| FIRST_VECTOR * reg.bank() as u16 + u16::from(reg.number()),
-            stack_pointer: SP,
-            pushed_by_call: 0,
-            return_address: 31,
-            granule: 4,
-            has_stack_maps: false,
+        &const {
+            DebugConventions {
+                number: |reg| FIRST_VECTOR * reg.bank() as u16 + u16::from(reg.number()),
+                stack_pointer: SP,
+                pushed_by_call: 0,
+                return_address: 31,
+                granule: 4,
+                exception: [r(0), r(1)],
+                has_stack_maps: false,
+            }
         }
     }
 

@@ -2,7 +2,7 @@
 //! lies in the frame.
 
 use super::features::COMPRESSED;
-use super::registers::{RA, SECOND_SCRATCH, SP};
+use super::registers::{A0, A1, RA, SECOND_SCRATCH, SP};
 use super::{RiscV, frame};
 use dagling_core::Referent;
 use dagling_core::assembler::{Assembler, DebugConventions};
@@ -16,6 +16,7 @@ const CONVENTIONS: DebugConventions = DebugConventions {
     pushed_by_call: 0,
     return_address: RA.0 as u16,
     granule: 4,
+    exception: [A0, A1],
     has_stack_maps: true,
 };
 

@@ -1,7 +1,7 @@
 //! What the `debug` feature asks of the target: DWARF's numbers for registers, and where a variable
 //! lies in the frame.
 
-use super::registers::{GENERAL, LR, SCRATCH, SP};
+use super::registers::{GENERAL, LR, R0, R1, SCRATCH, SP};
 use super::{Thumb, frame};
 use dagling_core::Referent;
 use dagling_core::assembler::{Assembler, DebugConventions};
@@ -21,6 +21,7 @@ static CONVENTIONS: DebugConventions = DebugConventions {
     pushed_by_call: 0,
     return_address: LR.0 as u16,
     granule: 2,
+    exception: [R0, R1],
     has_stack_maps: true,
 };
 

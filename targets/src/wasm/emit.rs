@@ -144,7 +144,7 @@ impl Emitter<'_, '_, '_> {
         self.body.enter(block)?;
         match self.function.graph.block(block).exit {
             exit @ (Exit::Table | Exit::Indirect) => self.open_landings(exit == Exit::Indirect),
-            Exit::None | Exit::Jump | Exit::Branch => Ok(()),
+            Exit::None | Exit::Jump | Exit::Branch | Exit::Invoke => Ok(()),
         }
     }
 
@@ -152,7 +152,7 @@ impl Emitter<'_, '_, '_> {
         let function = self.function;
         match function.graph.block(block).exit {
             Exit::None => {}
-            Exit::Jump => self.jump(Edge(0), true)?,
+            Exit::Jump | Exit::Invoke => self.jump(Edge(0), true)?,
             Exit::Branch => self.branch()?,
             Exit::Indirect => self.computed_jump()?,
             Exit::Table => {

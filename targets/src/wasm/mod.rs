@@ -200,6 +200,11 @@ impl Isa for Wasm {
     }
 
     fn check_signatures(&self, function: &Function<'_>) -> Result {
+        dagling_core::ensure!(
+            !function.has_landing_pads(),
+            Unsupported,
+            "WebAssembly has no unwinder for `landingpad`; use `-fwasm-exceptions`"
+        );
         abi::check(self, function)
     }
 

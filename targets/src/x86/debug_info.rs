@@ -2,7 +2,7 @@
 //! lies in the frame.
 
 use super::branches::Branch;
-use super::registers::{GENERAL, R11, RSP};
+use super::registers::{GENERAL, R11, RAX, RDX, RSP};
 use super::rules::asm;
 use super::{X86, frame};
 use dagling_core::Referent;
@@ -30,6 +30,7 @@ impl DebugInfo for X86 {
             pushed_by_call: 8,
             return_address: 16,
             granule: 1,
+            exception: [RAX, RDX],
             has_stack_maps: true,
         }
     }

@@ -5,7 +5,7 @@ use std::fmt::{self, Write};
 use std::ops::Range;
 
 use super::names::Names;
-use crate::image::{Image, Placement, Referent, Relocation, SectionId};
+use crate::image::{EH_FRAME, Image, Placement, Referent, Relocation, SectionId};
 use anyhow::{Context, Result, bail, ensure};
 use dagling_llvm::{Contents, GlobalId};
 use dagling_targets::target::assembly::{Cursor, Reference, Text};
@@ -129,15 +129,15 @@ pub fn has_fixed_offsets(image: &Image<'_>) -> bool {
             .any(|relocation| relocation.base.is_some()),
         _ => false,
     };
-    image
-        .sections
+    image.sections.iter().any(|section| {
+        section.flags & elf::SHF_ALLOC == 0
+            || section.name == EH_FRAME
+            || section.name.starts_with(b".ARM.extab")
+    }) || image
+        .module
+        .globals
         .iter()
-        .any(|section| section.flags & elf::SHF_ALLOC == 0 || section.name == b".eh_frame")
-        || image
-            .module
-            .globals
-            .iter()
-            .any(|global| has_distance(global.contents))
+        .any(|global| has_distance(global.contents))
 }
 
 /// The statements of each section, in the order of their offsets.
@@ -249,6 +249,7 @@ fn address(
         (Some(bytes), _) => (bytes, [""; 3]),
         (_, Some(bytes)) => (bytes, ["", "-.", ""]),
         _ if dialect.arm.is_some() && kind == elf::R_ARM_PREL31 => (4, ["", "(PREL31)", ""]),
+        _ if dialect.arm.is_some() && kind == elf::R_ARM_TARGET2 => (4, ["", "(TARGET2)", ""]),
         _ if kind == dialect.to_function => (4, dialect.syntax.to_function),
         _ => bail!(
             "a relocation of type {kind} in `{}` cannot be printed",

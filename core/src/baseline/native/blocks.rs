@@ -140,6 +140,12 @@ impl<'b, 's> Blocks<'b, 's> {
                 let edge = self.edge(selector, terminator.direct_successor(0));
                 self.take(&mut selector.machine, &edge, true);
             }
+            _ if let Some(edges) = terminator.as_invoke() => {
+                selector.machine.failure()?;
+                selector.machine.out.unwind_to(Label(edges.landing.0))?;
+                let edge = self.edge(selector, edges.normal);
+                self.take(&mut selector.machine, &edge, true);
+            }
             Opcode::Unreachable => selector.terminator(terminator),
             _ => self.dispatch(selector, terminator)?,
         }

@@ -10,8 +10,8 @@ use crate::error::{Fault, Result};
 use crate::ir::{Access, Extension, Opcode, Param, Type, Value};
 use crate::lower::calls::{ParamPlan, Part, ResultPlan, SplitCopy, returns_in_memory};
 use crate::lower::conventions::reach;
-use crate::mir::{Address, Anchor, Header, Location, Operand, Reg, Role, VReg};
-use crate::support::CARRIES;
+use crate::mir::{Address, Anchor, Header, Location, Operand, Pseudo, Reg, Role, VReg};
+use crate::support::{CARRIES, UNWINDS};
 use crate::{ensure, fault, limits};
 
 pub(super) type Native<'f, 'o, 's, 'c, 'm> = Selector<'c, 'm, RegisterMachine<'f, 'o, 's>>;
@@ -321,7 +321,18 @@ pub(super) fn call(selector: &mut Native<'_, '_, '_, '_, '_>, call: &Call<'_>) -
     }
     let first = usize::from(!convention.callee_pops());
     let end = if direct.is_some() { 3 } else { 1 };
+    let is_invoked = UNWINDS
+        && matches!(call.arguments, Arguments::Values(_))
+        && cx
+            .function
+            .is_invoked(&cx.function.inst(Value(call.results.0)));
+    if is_invoked {
+        mark_call_site(selector, &[cx.function.pad_of(selector.block).0]);
+    }
     transfer.write(selector, &[popped, mode, offset][first..end])?;
+    if is_invoked {
+        mark_call_site(selector, &[]);
+    }
 
     if !results.is_empty() {
         let mut plan = ResultPlan::of(cx.target, &call.signature, results.len());
@@ -333,6 +344,11 @@ pub(super) fn call(selector: &mut Native<'_, '_, '_, '_, '_>, call: &Call<'_>) -
         selector.load_results(call, result_area);
     }
     Ok(true)
+}
+
+fn mark_call_site(selector: &mut Native<'_, '_, '_, '_, '_>, immediates: &[u32]) {
+    let header = Pseudo::CallSite.header().with_counts(0, immediates.len());
+    selector.machine.instruction(header, &mut [], immediates, 0);
 }
 
 /// Returns the bytes that the callee pops.

@@ -300,6 +300,7 @@ fn exit_of(terminator: &Inst) -> Exit {
         Opcode::Branch | Opcode::Jump => Exit::Jump,
         Opcode::JumpTable => Exit::Table,
         Opcode::IndirectJump => Exit::Indirect,
+        Opcode::Invoke => Exit::Invoke,
         _ => Exit::None,
     }
 }

@@ -16,9 +16,9 @@ use crate::ir::{Access, ConventionKind, Extension, Opcode, Param, Type, Value};
 use crate::lower::calls::{ParamPlan, Part, ResultPlan, SplitCopy};
 use crate::lower::conventions::reach;
 use crate::mir::{
-    Address, Anchor, ArgumentCursor, Draft, Header, Location, Operand, Reg, Role, VReg,
+    Address, Anchor, ArgumentCursor, Draft, Header, Location, Operand, Pseudo, Reg, Role, VReg,
 };
-use crate::support::{CARRIES, DEBUGS, low_mask};
+use crate::support::{CARRIES, DEBUGS, UNWINDS, low_mask};
 use crate::{ensure, limits};
 
 /// A call whose signature and arguments are in a [`CallLowering`].
@@ -30,6 +30,8 @@ pub(super) struct Call {
     pub fixed_params: Option<usize>,
     pub convention: ConventionKind,
     pub is_tail: bool,
+    /// It unwinds to a landing pad.
+    pub is_invoked: bool,
     /// The first of consecutive registers for the parts of all results; none if they are not
     /// wanted.
     pub results: VReg,
@@ -201,7 +203,11 @@ impl<'s> CallLowering<'s> {
         if let Some(anchor) = direct {
             draft.address(&Address::at(reach(anchor, call.convention), 0));
         }
-        matcher.out.machine.push(&mut draft)?;
+        if UNWINDS && call.is_invoked {
+            push_call_site(matcher, &mut draft)?;
+        } else {
+            matcher.out.machine.push(&mut draft)?;
+        }
         if has_transfers {
             self.transfer(matcher, results, &mut draft, Some(call.results))?;
         }
@@ -405,6 +411,19 @@ impl<'s> CallLowering<'s> {
         }
         matcher.require_pending()
     }
+}
+
+/// Writes the `call` that ends the current block, between the marks of its site.
+#[inline(never)]
+fn push_call_site(matcher: &mut Matcher<'_, '_, '_>, call: &mut Draft) -> Result {
+    let machine = &mut matcher.out.machine;
+    let block = machine.graph.block(matcher.out.block).source;
+    let mark = &mut Draft::new(Pseudo::CallSite.header());
+    mark.immediate(matcher.cx.function.pad_of(block).0);
+    machine.push(mark)?;
+    machine.push(call)?;
+    mark.restart(Pseudo::CallSite.header());
+    machine.push(mark)
 }
 
 /// Passes the first words of the `byval` argument at `source`.

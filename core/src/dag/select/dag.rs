@@ -13,7 +13,7 @@ use crate::error::Result;
 use crate::inspect::{Event, View};
 use crate::ir::{Inst, Opcode, TailCall, Type, Value};
 use crate::mir::VReg;
-use crate::support::RAW;
+use crate::support::{RAW, UNWINDS};
 use crate::target::patterns::CARRY_IN_FLAGS;
 
 /// How many nodes without code may lie between two links of a carry chain.
@@ -236,6 +236,7 @@ impl Selector<'_, '_, '_> {
         )?;
         let fixed_params = info.fixed_params.map(usize::from);
         let is_tail = info.tail == TailCall::Required;
+        let is_invoked = UNWINDS && node.aux & CallInfo::INVOKED != 0;
         self.calls.call(
             &mut self.matcher,
             Call {
@@ -244,6 +245,7 @@ impl Selector<'_, '_, '_> {
                 fixed_params,
                 convention: info.convention,
                 is_tail,
+                is_invoked,
                 results,
             },
         )

@@ -62,7 +62,7 @@ use crate::lower::lifetimes;
 use crate::mir::stretch::Request;
 use crate::mir::{BlockId, Exit, MachineFunction, Role, VReg};
 use crate::options::Options;
-use crate::support::{DebugOnly, TRAPS};
+use crate::support::{DebugOnly, TRAPS, UNWINDS};
 use crate::target::Isa;
 use crate::target::legality::Legality;
 use crate::target::patterns::RuleTable;
@@ -272,15 +272,11 @@ impl Selector<'_, '_, '_> {
         let Range { start, mut end } =
             self.cx.function.block(source).start..self.cx.function.block(source).end;
         self.translator.tail_call = self.find_tail_call(source)?;
+        let graph = &self.matcher.out.machine.graph;
+        let exit = graph.block(self.matcher.out.block).exit;
         let is_implied = self.translator.tail_call != Value::NONE
-            || self
-                .matcher
-                .out
-                .machine
-                .graph
-                .block(self.matcher.out.block)
-                .exit
-                == Exit::Jump;
+            || exit == Exit::Jump
+            || UNWINDS && exit == Exit::Invoke;
         let mut terminator = (!is_implied).then(|| self.cx.function.terminator(source));
         self.statistics.instructions += 1;
         if let Some(tracker) = self.tracker.get_mut() {
@@ -389,6 +385,7 @@ impl Selector<'_, '_, '_> {
     ///
     /// A trap skips what lies between a `BeginCatch` and its `EndCatch`. So no DAG spans either end,
     /// where it could share a node from there with the instructions around.
+    /// The unwinder skips what follows a call, so one with a landing pad starts a DAG.
     fn segment_start(&mut self, range: Range<u32>) -> u32 {
         let mut first = range.end;
         let mut weight = 0;
@@ -399,7 +396,7 @@ impl Selector<'_, '_, '_> {
             if TRAPS && inst.opcode() == Opcode::EndCatch && first + 1 < range.end {
                 return first + 1;
             }
-            if TRAPS && inst.opcode() == Opcode::BeginCatch {
+            if TRAPS && inst.opcode() == Opcode::BeginCatch || self.cx.function.is_invoked(&inst) {
                 weight = SEGMENT_WEIGHT;
             }
             let operands = self.cx.function.operands(&inst);

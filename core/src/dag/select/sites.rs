@@ -117,6 +117,7 @@ impl Tracker<'_, '_> {
                 fixed_params,
                 convention: signature.convention.kind(),
                 is_tail: false,
+                is_invoked: false,
                 results,
             },
         )

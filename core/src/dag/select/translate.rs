@@ -242,6 +242,9 @@ impl<'s> Translator<'s> {
         let mut argument =
             |dag: &mut Dag<'_>, index: usize| importer.value(dag, operands[1 + index]);
         let mut results = dag.call(callee, &signature, (tail, own_address), &mut argument);
+        if function.is_invoked(&inst) {
+            dag.mark_as_invoked(&results);
+        }
         for &result in signature.results {
             self.translated
                 .push(dag.call_result(&mut results, result))?;

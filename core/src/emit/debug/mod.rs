@@ -19,7 +19,7 @@ use crate::fault;
 use crate::ir::annotations::NO_SOURCE;
 use crate::mir::annotations::Described;
 use crate::mir::{Allocated, MachineFunction};
-use crate::support::DebugOnly;
+use crate::support::{DebugOnly, UNWINDS};
 use crate::target::{Isa, debug_info};
 use variables::{Scene, Stop, find_variables, locate};
 
@@ -135,6 +135,9 @@ fn append_tables(
         }
     });
     tables.add(Table::Live, &recorder.live, |_, value| value);
+    for site in recorder.call_sites.iter().filter(|_| UNWINDS) {
+        out.write_call_site(site);
+    }
 }
 
 fn find_sources(

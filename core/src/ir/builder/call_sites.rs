@@ -2,7 +2,7 @@
 
 use crate::error::Result;
 use crate::ir::{Function, Signature, TailCall};
-use crate::support::mix;
+use crate::support::{UNWINDS, mix};
 
 const SLOT_BITS: u32 = 5;
 
@@ -27,7 +27,8 @@ impl RecentCalls {
         }
         let slot = &mut self.0[(mix(hash, 0) >> (32 - SLOT_BITS)) as usize];
         let is_same = function.calls.get(usize::from(*slot)).is_some_and(|site| {
-            site.tail == tail && !site.throws && function.signature_of(site) == *signature
+            let is_own = site.throws || UNWINDS && site.is_invoked;
+            site.tail == tail && !is_own && function.signature_of(site) == *signature
         });
         if is_same {
             return Ok(u32::from(*slot));

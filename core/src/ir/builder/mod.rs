@@ -4,6 +4,8 @@
 mod append;
 mod bound;
 mod call_sites;
+#[cfg(feature = "exceptions")]
+mod exceptions;
 mod operations;
 #[cfg(feature = "raw")]
 mod raw;
@@ -23,7 +25,7 @@ use super::{
 };
 use crate::arena::{Arena, Region};
 use crate::error::{Fault, Result};
-use crate::support::SPEED;
+use crate::support::{SPEED, UNWINDS};
 use crate::{ensure, fault};
 
 /// Builds one function, a block at a time.
@@ -451,7 +453,7 @@ impl<'a> Builder<'a> {
                     | OrderedIntrinsic
             );
             ensure!(
-                !names_a_table && !opcode.is_pseudo(),
+                !names_a_table && !opcode.is_pseudo() && !(UNWINDS && opcode == Invoke),
                 Invalid,
                 "the operation has a method of its own"
             );

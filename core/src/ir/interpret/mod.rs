@@ -336,6 +336,12 @@ impl<'f, 'a, 's> Frame<'f, 'a, 's> {
     fn execute(&mut self, value: Value, inst: &Inst) -> Result {
         use Opcode::*;
         match inst.opcode() {
+            Call if self.function.is_invoked(inst) => {
+                return Err(fault!(
+                    Unsupported,
+                    "the interpreter cannot run a call that unwinds to a landing pad"
+                ));
+            }
             Call => return self.call(value, inst),
             PtrAdd => self.add_to_pointers(value, inst),
             ThreadLocal => self.cells_of(value)[0] = self.host.address_of(inst.symbol())?,

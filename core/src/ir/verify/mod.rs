@@ -7,6 +7,7 @@
 //! Most operands come from their own block or from the entry, and so are available whatever the
 //! edges are. The builder sees that at once, and lists the instructions that need more.
 
+mod exceptions;
 mod special;
 mod types;
 
@@ -149,6 +150,9 @@ pub(super) fn function(
         checker
             .instruction(user, doubts)
             .inspect_err(|_| *culprit = Some(user))?;
+    }
+    if function.has_landing_pads() {
+        exceptions::check(&checker, culprit)?;
     }
     Ok(())
 }

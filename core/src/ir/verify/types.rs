@@ -6,7 +6,7 @@ use crate::ir::{
     Access, AtomicOp, Block, Effect, Flags, FloatCondition, Function, GuardBase, Inst,
     IntCondition, Opcode, Ordering, Param, Shape, ThreadLocalAccess, Type, Value,
 };
-use crate::support::{BLINDS, RAW, READS_LLVM};
+use crate::support::{BLINDS, RAW, READS_LLVM, UNWINDS};
 use crate::{ensure, fault, limits};
 
 pub const WRONG_TYPES: Fault = fault!(Invalid, "an operation does not take or give these types");
@@ -54,6 +54,7 @@ pub fn short_list(function: &Function<'_>, inst: &Inst, types: &[Type]) -> Resul
     }
     match opcode {
         Jump | Branch | Switch | IndirectJump => targets(function, inst, types),
+        Invoke if UNWINDS => targets(function, inst, types),
         _ if opcode.inline_operands() == Some(3) || is_detail_right(function, inst) => Ok(()),
         _ => Err(WRONG_DETAIL),
     }
@@ -182,6 +183,7 @@ fn are_types_right(opcode: Opcode, ty: Type, operands: &[Type]) -> bool {
         }
         Load | Store | Prefetch | VaArg | VaStart | StackRestore | KeepAlive => true,
         Jump | IndirectJump | Unreachable => true,
+        Invoke if UNWINDS => true,
         Fence | Trap | DebugTrap | LifetimeStart | LifetimeEnd => true,
         PtrAdd => first == ty && ty.is_pointer() && second.is_int() && is_alike(second, ty),
         ICmp | FCmp => first == second && first.is_float() == (opcode == FCmp) && ty == mask(first),

@@ -89,7 +89,8 @@ impl Blinder {
             .region
             .burn(1 + (data.end - data.start) as usize)?;
         self.block = block;
-        // The instructions from a `FaultsAs` or a `BeginCatch` to its end must stay in one block.
+        // The instructions from a `FaultsAs` or a `BeginCatch` to its end must stay in one block,
+        // and so must a call and its `Invoke`.
         let mut is_in_group = false;
         for index in data.start..=data.end {
             let value = if index < data.end {
@@ -105,7 +106,7 @@ impl Blinder {
                 Opcode::FaultsAs => inst.detail() != 0,
                 Opcode::BeginCatch => true,
                 Opcode::EndCatch => false,
-                _ => is_in_group,
+                _ => is_in_group || editor.function.is_invoked(&inst),
             };
             if value >= self.first && !inst.is_floating() {
                 let count = editor.function.value_count();

@@ -16,6 +16,7 @@ mod dispatch;
 mod divide;
 mod edit;
 mod indirect;
+mod landings;
 #[cfg(test)]
 mod loop_tests;
 mod loops;
@@ -89,6 +90,9 @@ fn expand(
     let mut editor = Editor::new(function, legality);
     #[cfg(feature = "blinding")]
     let blinder = blinding::Blinder::start(&mut editor)?;
+    if editor.function.has_landing_pads() {
+        landings::add(&mut editor)?;
+    }
     if TRAPS {
         traps::expand(&mut editor)?;
     }

@@ -9,6 +9,7 @@ use super::reader::FunctionReader;
 use super::records::RecordKind;
 use crate::cursor::{Cursor, Name};
 use crate::globals::{GlobalId, Header, LabelId};
+use crate::handlers::Personality;
 use crate::inert;
 use crate::metadata::{Metadata, UNSUPPORTED_KIND};
 use crate::mnemonics::Mnemonic;
@@ -55,6 +56,9 @@ impl<'s> Body<'_, 's, '_> {
             attributes.unwind_rules = self.metadata.is_some()
                 || self.module.globals[self.id.index()].needs_unwind_table();
         }
+        if let Some((routine, Personality::Unknown)) = self.personality()? {
+            self.tables.handlers.personality = Some(routine);
+        }
         self.name_params()?;
         self.text.at = self.header.body.start;
         self.text.expect(b'{')?;
@@ -86,6 +90,18 @@ impl<'s> Body<'_, 's, '_> {
             .into_iter()
             .for_each(|metadata| self.read_records(&metadata));
         Ok(())
+    }
+
+    /// The function's personality routine, if it names one.
+    pub fn personality(&mut self) -> Result<Option<(GlobalId, Personality)>> {
+        let Some(at) = self.header.personality else {
+            return Ok(None);
+        };
+        let resumed = core::mem::replace(&mut self.text.at, at);
+        let routine = self.module.global_named(&mut self.text)?;
+        self.text.at = resumed;
+        let name = self.module.globals[routine.index()].name;
+        Ok(Some((routine, Personality::named(name))))
     }
 
     fn name_params(&mut self) -> Result {

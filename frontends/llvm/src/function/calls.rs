@@ -62,7 +62,11 @@ impl<'s> Body<'_, 's, '_> {
             _ => (ty, None),
         };
         let at = self.text.at;
-        let first_result = if let Some(intrinsic) = self.eat_intrinsic()? {
+        let first_result = if let Some(first_result) = self.eat_exception_intrinsic()? {
+            self.check_results(result, first_result)
+                .or_else(|fault| self.text.blame(at, fault))?;
+            first_result
+        } else if let Some(intrinsic) = self.eat_intrinsic()? {
             if intrinsic.reads_arguments() {
                 self.arguments(TailCall::Never)
             } else {
@@ -194,8 +198,9 @@ impl<'s> Body<'_, 's, '_> {
             self.builder.mark_cold(block);
         }
 
-        let is_ordinary =
-            site.tail != TailCall::Required && !either(|attributes| attributes.no_builtins);
+        let is_ordinary = site.tail != TailCall::Required
+            && !self.tables.is_invoking
+            && !either(|attributes| attributes.no_builtins);
         if is_ordinary
             && header.is_some()
             && let Some(result) = self.compare_in_line(callee, site.result)

@@ -43,16 +43,12 @@ impl<'s> Body<'_, 's, '_> {
             Mnemonic::Br => return self.terminate(Self::branch),
             Mnemonic::Switch => return self.terminate(Self::switch),
             Mnemonic::IndirectBr => return self.terminate(Self::indirect_branch),
-            Mnemonic::Resume => return self.terminate(Self::resume),
             Mnemonic::Ret => return self.terminate(Self::ret),
             Mnemonic::Unreachable => {
                 self.builder.unreachable();
                 return self.terminate(|_| Ok(()));
             }
-            Mnemonic::ExceptionHandling => self.text.blame(
-                at,
-                fault!(Unsupported, "exception handling is not supported"),
-            ),
+            Mnemonic::Exception(mnemonic) => return self.exception_instruction(mnemonic, at),
             Mnemonic::CallBr => self
                 .text
                 .blame(at, fault!(Unsupported, "`asm goto` is not supported")),

@@ -14,6 +14,8 @@ mod body;
 mod calls;
 mod comparisons;
 mod constraints;
+#[cfg(feature = "exceptions")]
+mod exceptions;
 mod instructions;
 mod intrinsics;
 mod locals;
@@ -29,6 +31,8 @@ mod terminators;
 mod thread_locals;
 mod traps;
 mod updates;
+#[cfg(not(feature = "exceptions"))]
+mod without_exceptions;
 
 pub use reader::{FlaggedCall, FunctionReader};
 pub use records::{Description, Operand};

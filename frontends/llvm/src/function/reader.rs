@@ -14,6 +14,7 @@ use crate::attributes::ParamAttributes;
 use crate::cursor::{Cursor, Name};
 use crate::error::TextError;
 use crate::globals::{Contents, GlobalId, Header, LabelId};
+use crate::handlers::Handlers;
 use crate::map::Map;
 use crate::module::Module;
 use crate::types::{Composite, Ty, Types};
@@ -53,6 +54,11 @@ pub struct FunctionReader<'s> {
     /// become such loads. With zero, which is the default, they stay calls.
     pub unaligned_bytes: u32,
     pub(super) has_atomics: bool,
+    pub(super) handlers: Handlers,
+    #[cfg(feature = "exceptions")]
+    pub(super) type_numbers: Map<'s, crate::handlers::TypeInfo, u32>,
+    /// The call that is being read is that of an `invoke`.
+    pub(super) is_invoking: bool,
     pub(super) leaves: Vec<'s, Value>,
     pub(super) updates: Vec<'s, Update>,
     /// How many scalars the uses of long aggregates have had so far.
@@ -85,6 +91,10 @@ impl<'s> FunctionReader<'s> {
             marks_flagged_calls: false,
             unaligned_bytes: 0,
             has_atomics: false,
+            handlers: Handlers::default(),
+            #[cfg(feature = "exceptions")]
+            type_numbers: Map::new(bump),
+            is_invoking: false,
             leaves: Vec::new_in(bump),
             updates: Vec::new_in(bump),
             used_leaves: 0,
@@ -228,6 +238,11 @@ impl<'s> FunctionReader<'s> {
         self.has_atomics
     }
 
+    /// How the latest function handles exceptions.
+    pub fn handlers(&self) -> &Handlers {
+        &self.handlers
+    }
+
     /// The error that points at `call`.
     pub fn blame_call(&self, call: FlaggedCall) -> TextError<'s> {
         TextError::at_token(
@@ -267,6 +282,10 @@ impl<'s> FunctionReader<'s> {
         self.updates.clear();
         self.used_leaves = 0;
         self.has_atomics = false;
+        self.handlers = Handlers::default();
+        #[cfg(feature = "exceptions")]
+        self.type_numbers.clear();
+        self.is_invoking = false;
     }
 
     fn signature(

@@ -67,16 +67,6 @@ impl Body<'_, '_, '_> {
         Ok(())
     }
 
-    /// rustc leaves these in dead blocks even with `panic=abort`. Without `invoke`, no exception is
-    /// there to resume.
-    pub fn resume(&mut self) -> Result {
-        let ty = self.ty()?;
-        self.push_operand(ty)?;
-        self.builder.trap();
-        self.builder.unreachable();
-        Ok(())
-    }
-
     pub fn ret(&mut self) -> Result {
         let ty = self.ty()?;
         if ty != Ty::VOID {

@@ -31,6 +31,7 @@ impl<'s> Module<'s> {
         global.name = self.claim_name(text)?;
         let (params, is_variadic) = self.formals(text)?;
         let mut attributes = FunctionAttributes::default();
+        let mut personality = None;
         loop {
             attributes::default_address_space(text)?;
             let word = text.peek_word();
@@ -40,14 +41,7 @@ impl<'s> Module<'s> {
                 "unsupported property"
             );
             if text.eat_word(b"personality") {
-                // It matters only to landing pads, which are refused.
-                self.types.parse(text)?;
-                if text.peek() == b'@' {
-                    text.name().map(drop)
-                } else {
-                    text.word();
-                    text.skip_group()
-                }?;
+                personality = self.personality(text)?;
             } else if !self.placement(text, id, &mut global)?
                 && !attributes.eat(text, &self.groups)?
             {
@@ -71,11 +65,39 @@ impl<'s> Module<'s> {
             convention,
             attributes,
             start,
+            personality,
             body,
         };
         global.header = Some(self.bump.alloc(header));
         self.globals.push(global);
         Ok(())
+    }
+
+    /// Skips a constant. Returns the place of its name, if it is a global or a cast of one.
+    fn personality(&mut self, text: &mut Cursor<'s>) -> Result<Option<usize>> {
+        self.types.parse(text)?;
+        let is_cast = text.eat_word(b"bitcast");
+        if is_cast {
+            text.expect(b'(')?;
+            self.types.parse(text)?;
+        }
+        let at = text.at;
+        let is_named = text.peek() == b'@';
+        if is_named {
+            text.name()?;
+        } else {
+            ensure!(
+                matches!(text.word(), b"null" | b"undef" | b"poison" | b"0"),
+                Unsupported,
+                "a personality is not a function"
+            );
+        }
+        if is_cast {
+            ensure!(text.eat_word(b"to"), Invalid, "expected `to`");
+            self.types.parse(text)?;
+            text.expect(b')')?;
+        }
+        Ok(is_named.then_some(at))
     }
 
     fn formals(&mut self, text: &mut Cursor<'s>) -> Result<(&'s [Formal<'s>], bool)> {

@@ -21,6 +21,7 @@ impl Module<'_> {
                 is_variadic: true,
                 convention: NamedConvention::C,
                 attributes: FunctionAttributes::default(),
+                personality: None,
                 start: 0,
                 body: 0..0,
             });
