@@ -31,7 +31,7 @@ const CRATES: &[(&str, &[&str])] = &[
         "frontends/llvm/src",
         &[
             "function",
-            "module",
+            "module handlers",
             "outline",
             "flags globals",
             "conventions",

@@ -72,8 +72,8 @@ fn the_verifier_blames_the_instruction() {
 fn what_is_out_of_scope_is_named() {
     for (body, cause) in [
         (
-            "invoke void @g() to label %a unwind label %b",
-            "exception handling",
+            "invoke void @llvm.trap() to label %a unwind label %b",
+            "only the call of a function",
         ),
         (
             "call void asm sideeffect \"nop\", \"\"()",

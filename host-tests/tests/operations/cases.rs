@@ -286,6 +286,7 @@ fn cases_of(opcode: Opcode, types: &[Type], arena: &mut Arena<'_>) -> Vec<Case> 
     );
     let is_instruction = !is_implied
         && !opcode.is_pseudo()
+        && opcode != Opcode::Invoke
         && !matches!(opcode.shape(), Shape::Floating | Shape::Node);
     assert_eq!(!cases.is_empty(), is_instruction, "the cases of {opcode:?}");
     cases

@@ -453,7 +453,7 @@ impl<'a> Builder<'a> {
                     | OrderedIntrinsic
             );
             ensure!(
-                !names_a_table && !opcode.is_pseudo() && !(UNWINDS && opcode == Invoke),
+                !(names_a_table || opcode.is_pseudo() || UNWINDS && opcode == Invoke),
                 Invalid,
                 "the operation has a method of its own"
             );
