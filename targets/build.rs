@@ -13,7 +13,12 @@ fn is_enabled(feature: &str) -> bool {
 
 fn compile_rules(folder: &Path) -> Result<String, Box<dyn Error>> {
     let mut files = dagling_rulegen::read_folder(folder)?;
-    files.retain(|(name, _)| is_enabled("simd") || !name.contains("vector"));
+    files.retain(|(path, _)| {
+        let name = Path::new(path).file_name().unwrap_or_default();
+        let name = name.to_string_lossy();
+        (is_enabled("simd") || !name.contains("vector"))
+            && (is_enabled("intrinsics") || !name.starts_with("intrinsics"))
+    });
     Ok(dagling_rulegen::generate(&files).map_err(|error| error.to_string())?)
 }
 

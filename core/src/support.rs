@@ -47,6 +47,9 @@ pub const UNWINDS: bool = cfg!(feature = "exceptions");
 /// Whether this build has constant blinding and opaque values.
 pub const BLINDS: bool = cfg!(feature = "blinding");
 
+/// Whether this build has the targets' intrinsics that C headers leave in LLVM IR.
+pub const INTRINSICS: bool = cfg!(feature = "intrinsics");
+
 /// Whether this build has anything that reads a [`StepLog`](crate::mir::StepLog).
 pub const LOGS: bool = DEBUGS || INSPECTS;
 

@@ -55,7 +55,7 @@ const X86: Dialect = Dialect {
     separator: (&[0xF4], "hlt"),
     mnemonics: "nothing= setcc=set jcc=j jump=jmp tail=jmp dynamic_alloca=and stack=mov frame_address=mov va_start=mov \
         cycle_counter=rdtsc zero=xorps load=mov store=mov select_vector=movaps to_vector=movd|movq from_vector=movd|movq \
-        cmps=cmp cmpps=cmp cmppd=cmp fmadds=fmadd231s fmaddps=fmadd213ps fmaddpd=fmadd213pd convert_precision=cvtss2sd|cvtsd2ss \
+        cmps=cmp cmpss=cmp cmpsd=cmp cmpps=cmp cmppd=cmp fmadds=fmadd231s fmaddps=fmadd213ps fmaddpd=fmadd213pd convert_precision=cvtss2sd|cvtsd2ss \
         int_to_float=cvtsi2s x87=fld|fstp constant=mov|xor sum=add|lea|inc|dec lea=lea|mov movzx8=movzx movzx16=movzx \
         mov32=mov movsx8=movsx movsx16=movsx movsx32=movsxd all_ones=pcmpeq broadcast_constant=pbroadcastq \
         masked=maskmovp thread_pointer=mov general_dynamic=call local_dynamic=call initial_exec=add local_exec=lea \
@@ -79,7 +79,7 @@ const X86: Dialect = Dialect {
 };
 
 const AARCH64: Dialect = Dialect {
-    flags: "-M=no-aliases -mattr=+lse",
+    flags: "-M=no-aliases -mattr=+lse,+crc,+aes,+sha2",
     separator: (&[0x5F, 0x20, 0x03, 0xD5], "hint\t#2"),
     mnemonics: "nothing= cmp=subs cmn=adds tst=ands cset=csinc csetm=csinv cbz=cbz|cbnz tbz=tbz|tbnz neg=sub|neg mvn=orn|not \
         mul=madd|mul smull=smaddl|smull umull=umaddl|umull mov=add|orr movi=movi|mvni|fmov dup=dup|mov ldr=ldr|ldur \

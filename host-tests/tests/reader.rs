@@ -31,13 +31,13 @@ fn assert_refused(source: &str, cause: &str) {
 #[test]
 fn an_error_shows_its_line_and_column() {
     expect![[r#"
-        unknown intrinsic: `@llvm.x86.rdtsc`
+        unknown intrinsic: `@llvm.x86.xtest`
          --> test.ll:3:17
           |
-        3 |   %y = call i64 @llvm.x86.rdtsc()
+        3 |   %y = call i64 @llvm.x86.xtest()
           |                 ^^^^^^^^^^^^^^^"#]]
     .assert_eq(
-        &ir_of(in_function("  %y = call i64 @llvm.x86.rdtsc()"))
+        &ir_of(in_function("  %y = call i64 @llvm.x86.xtest()"))
             .unwrap_err()
             .to_string(),
     );

@@ -61,7 +61,7 @@
 //! # Stability
 //!
 //! What these pages show keeps working in later releases. Hidden items change freely, and so do the
-//! features `assembly` and `inspect`, which serve the `dagling` command.
+//! features `assembly`, `inspect` and `intrinsics`, which serve the `dagling` command.
 
 #![no_std]
 #![deny(missing_docs)]

@@ -59,7 +59,7 @@ static ELF: ElfDialect = ElfDialect {
         print: AArch64::print,
         comment: "//",
         assembler_flags: |_| String::new(),
-        preamble: "\t.arch_extension\tlse\n",
+        preamble: "\t.arch\tarmv8-a+lse+crc+aes+sha2\n",
         fixed_offset_macros: "",
         has_bare_registers: true,
         to_function: ["", "@PLT-.", ""],

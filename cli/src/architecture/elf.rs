@@ -60,6 +60,8 @@ pub struct ArmExtensions {
 pub struct Needs {
     /// The target's own feature bits.
     pub features: u32,
+    /// The bits of those that only intrinsics use.
+    pub extensions: u32,
     pub has_vectors: bool,
 }
 
@@ -68,12 +70,14 @@ impl Needs {
         let legality = target.legality();
         Self {
             features: legality.features,
+            extensions: legality.extensions,
             has_vectors: legality.vector_holding(Type::I8, 1).is_some(),
         }
     }
 
     pub fn include(&mut self, other: Self) {
         self.features |= other.features;
+        self.extensions |= other.extensions;
         self.has_vectors |= other.has_vectors;
     }
 }

@@ -86,7 +86,7 @@ const TAG_ARCH: u8 = 5;
 const TAG_UNALIGNED_ACCESS: u8 = 6;
 
 /// Each feature with its name and version in an ISA string, in the order that such a string has.
-const EXTENSIONS: [(&str, &str); 12] = [
+const EXTENSIONS: [(&str, &str); 16] = [
     ("m", "m2p0"),
     ("a", "a2p1"),
     ("f", "f2p2"),
@@ -98,6 +98,10 @@ const EXTENSIONS: [(&str, &str); 12] = [
     ("zmmul", "zmmul1p0"),
     ("zba", "zba1p0"),
     ("zbb", "zbb1p0"),
+    ("zbc", "zbc1p0"),
+    ("zbkb", "zbkb1p0"),
+    ("zbkc", "zbkc1p0"),
+    ("zbkx", "zbkx1p0"),
     ("zbs", "zbs1p0"),
 ];
 
@@ -117,7 +121,8 @@ fn flags(needs: Needs) -> u32 {
 }
 
 fn extensions(needs: Needs) -> impl Iterator<Item = (&'static str, &'static str)> {
-    EXTENSIONS.into_iter().filter(move |(feature, _)| RiscV::has_feature(needs.features, feature))
+    let has = move |name| RiscV::has_feature(needs.features, name) || RiscV::has_extension(needs.extensions, name);
+    EXTENSIONS.into_iter().filter(move |&(feature, _)| has(feature))
 }
 
 fn tags(needs: Needs) -> Vec<(u8, Attribute)> {

@@ -94,6 +94,8 @@ fn host_features() -> String {
     let features = present!(
         "ssse3" "+ssse3" "sse4.1" "+sse4.1" "sse4.2" "+sse4.2" "avx" "+avx" "avx2" "+avx2" "fma" "+fma" "f16c" "+f16c"
         "popcnt" "+popcnt" "lzcnt" "+lzcnt" "bmi1" "+bmi" "bmi2" "+bmi2" "cmpxchg16b" "+cx16" "avx512f" "+avx512f"
+        "sse3" "+sse3" "aes" "+aes" "pclmulqdq" "+pclmul" "sha" "+sha" "xsave" "+xsave" "xsaveopt" "+xsaveopt"
+        "xsavec" "+xsavec" "xsaves" "+xsaves" "rdrand" "+rdrnd" "rdseed" "+rdseed"
     );
     features.into_iter().flatten().collect::<Vec<_>>().join(",")
 }

@@ -33,6 +33,39 @@ pub struct Intrinsic {
     pub needs: u32,
     #[doc(hidden)]
     pub program: Program,
+    #[doc(hidden)]
+    pub particulars: Particulars,
+}
+
+/// The part of an intrinsic's declaration that only a build with the `intrinsics` feature holds.
+#[derive(Clone, Copy, Debug)]
+pub struct Particulars {
+    /// The bits of [`Legality::extensions`](crate::target::legality::Legality) that must be on.
+    #[cfg(feature = "intrinsics")]
+    pub(crate) extensions: u16,
+    /// A bit for the result and then for each parameter: whether it is an integer that the rule has
+    /// in a float register.
+    #[cfg(feature = "intrinsics")]
+    pub(crate) floating: u8,
+    /// A rule to try first, with the feature bits that it needs.
+    #[cfg(feature = "intrinsics")]
+    pub(crate) preferred: Option<(u16, Program)>,
+}
+
+impl Particulars {
+    pub const NONE: Self = Self::new(0, 0, None);
+
+    #[allow(unused_variables, reason = "without the feature there is no field")]
+    pub const fn new(extensions: u16, floating: u8, preferred: Option<(u16, Program)>) -> Self {
+        Self {
+            #[cfg(feature = "intrinsics")]
+            extensions,
+            #[cfg(feature = "intrinsics")]
+            floating,
+            #[cfg(feature = "intrinsics")]
+            preferred,
+        }
+    }
 }
 
 /// Where the steps of one selection rule lie in its target's rule table. Most rules differ only in

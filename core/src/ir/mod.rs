@@ -46,7 +46,7 @@ pub use function::{Attributes, BlockData, CallSite, Edge, Function, SlotData, UN
 pub use inst::{
     Binary, Choice, Insertion, Inst, Merge, MultiWay, PointerSum, TwoWay, Unwinding, Write,
 };
-pub use intrinsic::{Intrinsic, Program};
+pub use intrinsic::{Intrinsic, Particulars, Program};
 pub use opcode::{Effect, Opcode, Shape};
 pub use print::Lines;
 pub use profile::Profile;

@@ -61,6 +61,11 @@ pub enum Step {
         register: u8,
         ty: u8,
     },
+    /// Makes a register stand for the third or the fourth result of an intrinsic.
+    FurtherResult {
+        register: u8,
+        position: u8,
+    },
     /// Starts an instruction, with the size of the root's type and the current condition.
     Begin([u8; 2]),
     /// Likewise starts the program's [first instruction](Program::instruction).

@@ -100,6 +100,28 @@ pub fn amount_mask(node: &Subject<'_>) -> Answer {
     when((!node.aux).is_multiple_of(node.ty.bits().into()))
 }
 
+// What `rulegen` makes of ranges and formulas. See `docs/rules.md`.
+
+/// A constant from `LOW` to `HIGH`, or a vector with such a one in every lane.
+pub fn within<const LOW: u64, const HIGH: u64>(node: &Subject<'_>) -> Answer {
+    let number = if node.ty.is_vector() {
+        node.splat()?
+    } else {
+        node.aux
+    };
+    (LOW..=HIGH).contains(&number).then_some(number as i64)
+}
+
+/// Gives `BASE` plus `SCALE` times a constant.
+pub fn linear<const BASE: i64, const SCALE: i64>(node: &Subject<'_>) -> Answer {
+    within::<0, { u32::MAX as u64 }>(node).map(|number| BASE + SCALE * number)
+}
+
+/// Gives `NUMBER` for any node.
+pub fn always<const NUMBER: i64>(_: &Subject<'_>) -> Answer {
+    Some(NUMBER)
+}
+
 // Other nodes.
 
 pub fn detail(node: &Subject<'_>) -> Answer {

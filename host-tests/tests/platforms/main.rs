@@ -14,6 +14,7 @@ mod from_c;
 mod generated;
 mod hexagon;
 mod installed;
+mod intrinsics;
 mod keeping;
 mod narrow_arguments;
 mod protectors;
@@ -54,12 +55,14 @@ fn dump(object: &Path, flags: &str) -> Result<String> {
 
 /// The instructions and relocations of each function in `object`, by name.
 fn functions_in(tools: &Toolchain, object: &Path) -> Result<BTreeMap<String, String>> {
-    let vectors = if tools.platform.is_hexagon() {
+    let processor = if tools.platform.is_hexagon() {
         "--mattr=+hvxv66,+hvx-length128b"
+    } else if tools.platform.cpu == "cortex-m33" {
+        "--mcpu=cortex-m33"
     } else {
         ""
     };
-    let listing = dump(object, &format!("-dr --no-leading-addr {vectors}"))?;
+    let listing = dump(object, &format!("-dr --no-leading-addr {processor}"))?;
     // RISC-V has labels within functions.
     let listing = listing.replace("\n<.L", "\n.L");
     let functions = listing

@@ -22,8 +22,8 @@ use dagling_targets::{Event, Target};
 use fastrand::Rng;
 
 use crate::{
-    atomics, c_programs, emission, freestanding, gather, generated, protectors, riscv, wasm,
-    written,
+    atomics, c_programs, emission, freestanding, gather, generated, intrinsics, protectors, riscv,
+    wasm, written,
 };
 
 const ATTEMPTS: usize = 3000;
@@ -209,7 +209,8 @@ fn check(architecture: Architecture) -> Result<()> {
             } else {
                 freestanding::sources
             };
-            watch_sources(tools, &sources(platform), &mut seen)?;
+            let sources = [sources(platform), intrinsics::sources(platform)?].concat();
+            watch_sources(tools, &sources, &mut seen)?;
             continue;
         }
         let others = [
@@ -218,6 +219,7 @@ fn check(architecture: Architecture) -> Result<()> {
             wasm::sources(platform),
             vec![atomics::module()],
             protectors::sources(platform),
+            intrinsics::sources(platform)?,
             vec![emission::TRAPS.to_owned()],
         ]
         .concat();

@@ -1,8 +1,9 @@
-//! Shows rules to the test that makes each of them fire.
+//! Shows rules to the tests that make each of them fire.
 
 use std::ops::Range;
 
 use crate::infer::Constraints;
+use crate::intrinsic::Declaration;
 use crate::pattern::Pattern;
 use crate::source::{self, Error};
 use crate::spec::Spec;
@@ -67,4 +68,11 @@ pub fn describe<T>(
         }
     }
     Ok(visit(&described))
+}
+
+/// The `intrinsic` lines of `files`.
+pub fn describe_intrinsics(files: &[(String, String)]) -> Result<Vec<Declaration>, Error> {
+    let lines = source::lines(files)?;
+    let intrinsics = Spec::parse(&lines)?.intrinsics.into_iter();
+    Ok(intrinsics.map(|each| each.declaration).collect())
 }

@@ -300,7 +300,12 @@ impl Program<'_> {
     fn register(&mut self, output: &Output) -> Result<usize, String> {
         let register = intern(&mut self.registers, &output.name);
         let ty = output.ty.as_deref().unwrap_or("self");
-        if register >= 2 {
+        if let Some(position) = ["r2", "r3"].iter().position(|&name| name == output.name) {
+            self.steps.push(format!(
+                "FurtherResult {{ register: {register}, position: {} }}",
+                2 + position
+            ));
+        } else if register >= 2 {
             self.steps.push(match Type::parse(ty) {
                 Some(ty) => format!(
                     "Temporary {{ register: {register}, ty: {} }}",

@@ -10,6 +10,7 @@
 mod describe;
 mod emit;
 mod flatten;
+mod formula;
 mod infer;
 mod intrinsic;
 mod nodes;
@@ -21,7 +22,8 @@ mod statement;
 mod table;
 mod types;
 
-pub use describe::{Description, describe};
+pub use describe::{Description, describe, describe_intrinsics};
+pub use intrinsic::{Declaration, Parameter};
 pub use pattern::Pattern;
 pub use source::{Error, read_folder};
 pub use types::{Kind, Type};

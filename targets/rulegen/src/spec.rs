@@ -88,6 +88,8 @@ impl Rule<'_> {
 pub struct Spec<'l> {
     sets: HashMap<String, Set>,
     pub untying: Vec<String>,
+    /// The names after `if` that stand for the bits of an extension, and not of a feature.
+    pub extensions: Vec<String>,
     /// The names that may follow `holds` or stand in `if(…)`.
     pub conditions: Vec<String>,
     pub predicates: Vec<Predicate>,
@@ -117,11 +119,16 @@ impl<'l> Spec<'l> {
                         .extend(rest.split_whitespace().map(String::from));
                     Ok(())
                 }
+                "extensions" => {
+                    spec.extensions
+                        .extend(rest.split_whitespace().map(String::from));
+                    Ok(())
+                }
                 "conditions" => spec.conditions(rest),
                 "predicates" => spec.predicates(rest),
                 "inst" => spec.inst(rest),
                 "form" => spec.form(rest),
-                "intrinsic" => Intrinsic::parse(line, rest, &spec)
+                "intrinsic" => Intrinsic::parse(line, rest, &mut spec)
                     .map(|intrinsic| spec.intrinsics.push(intrinsic)),
                 "rule" | "flags" => spec.rule(line, keyword == "flags", rest),
                 _ => Err(format!("unknown keyword `{keyword}`")),

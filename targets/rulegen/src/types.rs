@@ -87,6 +87,7 @@ impl Type {
     pub fn to_rust(self) -> String {
         let lane = match self.kind {
             Kind::Void => "Type::VOID".into(),
+            Kind::Int if self.lane_bits > 128 => format!("Type::from_raw({})", self.lane_bits),
             Kind::Int => format!("Type::I{}", self.lane_bits),
             Kind::Float => format!("Type::F{}", self.lane_bits),
             Kind::Brain => "Type::BF16".into(),

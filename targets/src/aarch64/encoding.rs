@@ -86,10 +86,16 @@ enum Size {
 pub struct Encoding {
     template: u32,
     /// For each operand, four bits: whether it goes in each of [`FIELDS`].
-    fields: u16,
+    fields: PackedFields,
     size: Size,
     pub form: Form,
 }
+
+/// A load of four registers has its address as its fifth operand.
+#[cfg(feature = "intrinsics")]
+type PackedFields = u32;
+#[cfg(not(feature = "intrinsics"))]
+type PackedFields = u16;
 
 /// Where `d`, `n`, `a` and `m` start.
 const FIELDS: [u32; 4] = [0, 5, 10, 16];
@@ -237,6 +243,7 @@ impl Encoding {
                 #[cfg(feature = "simd")]
                 Size::Vector => u32::from(bytes == 16) << 30,
             };
+        #[allow(clippy::useless_conversion, reason = "the width depends on a feature")]
         let mut fields = u32::from(self.fields);
         for reg in registers {
             let places = FIELDS.iter().enumerate().fold(0, |places, (bit, start)| {

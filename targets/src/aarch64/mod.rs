@@ -9,9 +9,13 @@ mod branches;
 mod debug_info;
 mod encode;
 mod encoding;
+#[cfg(feature = "intrinsics")]
+mod extension;
 mod features;
 mod frame;
 mod immediates;
+#[cfg(feature = "intrinsics")]
+mod intrinsics;
 mod jump_tables;
 mod legality;
 mod lowering;
@@ -30,6 +34,8 @@ mod writer;
 include_rules! {
     "aarch64",
     mod rules {
+        #[cfg(feature = "intrinsics")]
+        use super::{extension, intrinsics::*};
         use super::lowering::Special;
         use super::memory::Transfer;
         use super::registers::*;
@@ -77,13 +83,19 @@ impl AArch64 {
     /// The processor named `cpu`, as `-mcpu` spells it, changed by `features`, such as
     /// `+lse,+strict-align`.
     pub fn new(cpu: &str, features: &str) -> Result<Self, Error> {
-        let (features, profile) = features::parse(cpu, features)?;
-        Self::checked(features, profile)
+        let (bits, profile) = features::parse(cpu, features)?;
+        with_extensions!(
+            Self::checked(bits, profile),
+            extension::parse(cpu, features)
+        )
     }
 
     /// The same processor, with `profile` added to its own.
     pub fn with_profile(self, profile: Profile) -> Result<Self, Error> {
-        Self::checked(self.legality.features, self.asked | profile)
+        with_extensions!(
+            Self::checked(self.legality.features, self.asked | profile),
+            self.legality.extensions
+        )
     }
 
     fn checked(features: u32, profile: Profile) -> Result<Self, Error> {

@@ -11,6 +11,8 @@ use dagling_core::ir::{AtomicOp, IntCondition, Ordering};
 use dagling_core::target::patterns::Subject;
 pub use dagling_core::target::predicates::*;
 
+#[cfg(feature = "intrinsics")]
+pub use super::intrinsics::predicates::*;
 #[cfg(feature = "simd")]
 pub use super::vector::predicates::*;
 

@@ -69,6 +69,9 @@ pub enum Sequence {
     DynamicAlloca,
     FrameAddress,
     VaStart,
+    /// The stack pointer as it was when the function was entered.
+    #[cfg(feature = "intrinsics")]
+    StackOnEntry,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -99,6 +102,8 @@ pub fn write(
         Sequence::Nothing => {}
         Sequence::Constant => writer.constant(reg(0), u64::from(second) << 32 | u64::from(first)),
         Sequence::LoadAddress => load_address(writer, reg(0), inst.address()),
+        #[cfg(feature = "intrinsics")]
+        Sequence::StackOnEntry => load_address(writer, reg(0), Address::at(Anchor::Incoming, 0)),
         Sequence::SymbolAddress | Sequence::SymbolCell => {
             let is_direct = sequence == Sequence::SymbolAddress;
             return writer.symbol_address(reg(0), symbol, second as i32, is_direct);

@@ -20,6 +20,8 @@ mod compress;
 mod debug_info;
 mod encode;
 mod encoding;
+#[cfg(feature = "intrinsics")]
+mod extension;
 mod features;
 mod frame;
 mod jump_tables;
@@ -37,6 +39,8 @@ mod writer;
 include_rules! {
     "riscv",
     mod rules {
+        #[cfg(feature = "intrinsics")]
+        use super::extension;
         use super::registers::*;
         use super::sequences::Sequence::*;
     }
@@ -95,12 +99,18 @@ impl RiscV {
 
     /// The same processor, with `profile` added to its own.
     pub fn with_profile(self, profile: Profile) -> Result<Self, Error> {
-        Self::checked(self.features(), self.legality.profile | profile)
+        with_extensions!(
+            Self::checked(self.features(), self.legality.profile | profile),
+            self.legality.extensions
+        )
     }
 
     fn named(catalog: &Catalog, width: u32, cpu: &str, changes: &str) -> Result<Self, Error> {
         let (features, profile) = features::parse(catalog, width, cpu, changes)?;
-        Self::checked(features, profile)
+        with_extensions!(
+            Self::checked(features, profile),
+            extension::parse(cpu, changes)
+        )
     }
 
     fn checked(mut features: Features, profile: Profile) -> Result<Self, Error> {

@@ -7,6 +7,8 @@
 )]
 
 pub mod arm;
+#[cfg(feature = "intrinsics")]
+pub mod extensions;
 pub mod preserve_none;
 pub mod stack;
 
@@ -44,6 +46,19 @@ macro_rules! include_rules {
             include!(concat!(env!("OUT_DIR"), "/", $target, ".rs"));
         }
     };
+}
+
+/// `$made`, which is a target or an error. With the `intrinsics` feature, it gets `$extensions`.
+macro_rules! with_extensions {
+    ($made:expr, $extensions:expr) => {{
+        let made: Result<Self, Error> = $made;
+        #[cfg(feature = "intrinsics")]
+        let made = made.map(|mut target| {
+            target.legality.extensions = $extensions;
+            target
+        });
+        made
+    }};
 }
 
 /// The `$bits` of each feature that Rust calls `$name` and that this program was built with.

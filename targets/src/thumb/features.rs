@@ -21,7 +21,7 @@ pub const VECTORS: u32 = 1 << 9;
 const FLOAT_REGISTERS: u32 = 1 << 10;
 /// The FPU is not to be used.
 const SOFT_FLOAT: u32 = 1 << 11;
-const V8: u32 = 1 << 12;
+pub const V8: u32 = 1 << 12;
 const V8_1: u32 = 1 << 13;
 /// Armv6-M or Armv8-M Baseline, which lack most instructions of 32 bits.
 const THUMB_1: u32 = 1 << 14;

@@ -61,6 +61,9 @@ pub enum Sequence {
     DynamicAlloca,
     FrameAddress,
     VaStart,
+    /// One instruction that looks like a shift to `narrow.rs`, but has no form of 16 bits.
+    #[cfg(feature = "intrinsics")]
+    Whole,
 }
 
 pub fn write(
@@ -75,6 +78,8 @@ pub fn write(
     let holds = inst.header.condition();
     match sequence {
         Sequence::Nothing => {}
+        #[cfg(feature = "intrinsics")]
+        Sequence::Whole => writer.whole_word(encoding.with_operands(inst)),
         Sequence::Constant => writer.constant(reg(0), first),
         Sequence::AddConstant => writer.add_constant(reg(0), reg(1), first as i32),
         Sequence::SubtractConstant => {

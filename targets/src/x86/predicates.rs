@@ -10,6 +10,8 @@ use dagling_core::target::patterns::Subject;
 pub use dagling_core::target::predicates::*;
 use dagling_core::{RelocationModel, Symbol};
 
+#[cfg(feature = "intrinsics")]
+pub use super::intrinsics::predicates::*;
 #[cfg(feature = "simd")]
 pub use super::vector::predicates::*;
 

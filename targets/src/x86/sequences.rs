@@ -64,6 +64,8 @@ pub enum Sequence {
     FloatControl,
     /// `rdtsc`, with its halves joined.
     CycleCounter,
+    #[cfg(feature = "intrinsics")]
+    OfIntrinsic(super::intrinsics::Expansion),
     X87Push,
     X87Pop,
     X87Operation,
@@ -256,6 +258,8 @@ pub fn write(
             writer.op_with(asm::SHL_IMM, 8, reg(1), 32);
             writer.op(asm::OR, 8, reg(0), reg(1));
         }
+        #[cfg(feature = "intrinsics")]
+        Sequence::OfIntrinsic(expansion) => super::intrinsics::write(writer, expansion, inst),
         Sequence::X87Push | Sequence::X87Pop | Sequence::X87Operation => {
             return super::x87::write(writer, sequence, inst);
         }

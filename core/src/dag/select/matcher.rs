@@ -14,7 +14,7 @@ use crate::error::Result;
 use crate::inspect::Event;
 use crate::ir::{Effect, Intrinsic, Opcode, Program, Slot, Symbol, Type};
 use crate::mir::{Address, Anchor, Draft, Header, Operand, Role, VReg};
-use crate::support::{SPEED, sign_extend};
+use crate::support::{INTRINSICS, SPEED, sign_extend};
 use crate::target::legality::Types;
 use crate::target::patterns::{REGISTERS, Rule, SLOTS, Step, Subject};
 use crate::{ensure, fault};
@@ -39,6 +39,9 @@ pub(super) struct Matcher<'f, 'm, 's> {
     pub now: Range<u32>,
     /// What was being selected at a failure.
     pub culprit: Option<(Opcode, Type)>,
+    /// The name of the intrinsic at fault, if one is.
+    #[cfg(feature = "intrinsics")]
+    pub refused: Option<&'static str>,
 }
 
 impl<'f: 's, 'm, 's> Matcher<'f, 'm, 's> {
@@ -66,6 +69,8 @@ impl<'f: 's, 'm, 's> Matcher<'f, 'm, 's> {
             chain: 0,
             now: 0..0,
             culprit: None,
+            #[cfg(feature = "intrinsics")]
+            refused: None,
         })
     }
 }
@@ -91,7 +96,22 @@ impl Matcher<'_, '_, '_> {
         let mut slots = [root; SLOTS];
         let intrinsic =
             Intrinsic::with_id(self.cx.rules.intrinsics, self.nodes.node(root).detail())?;
+        #[cfg(feature = "intrinsics")]
+        let results = super::intrinsic::reserved_results(self.nodes.node(root)).unwrap_or(results);
+        #[cfg(feature = "intrinsics")]
+        if let Some((needs, program)) = &intrinsic.particulars.preferred
+            && u32::from(*needs) & !self.cx.legality.features == 0
+            && self.check(program, &mut slots)
+        {
+            self.apply(program, &slots, results)?;
+            self.out.machine.close_group();
+            return Ok(());
+        }
         let matches = self.check(&intrinsic.program, &mut slots);
+        #[cfg(feature = "intrinsics")]
+        if !matches {
+            self.refused = Some(intrinsic.name);
+        }
         ensure!(
             matches,
             Invalid,
@@ -313,6 +333,9 @@ impl Matcher<'_, '_, '_> {
                     registers[usize::from(register)] = self
                         .out
                         .new_registers(self.cx.rules.types[usize::from(ty)])?
+                }
+                Step::FurtherResult { register, position } if INTRINSICS => {
+                    registers[usize::from(register)] = VReg(first.0 + u32::from(position))
                 }
                 Step::Begin(_) | Step::BeginFirst => {
                     let inst = if let Step::Begin(inst) = step {

@@ -177,6 +177,10 @@ impl<'f: 's, 'm: 's, 's> Selector<'f, 'm, 's> {
 impl Selector<'_, '_, '_> {
     fn error_for(&self, fault: Fault) -> Error {
         let error = fault.during(Phase::Select);
+        #[cfg(feature = "intrinsics")]
+        if let Some(name) = self.matcher.refused {
+            return error.about(name);
+        }
         self.matcher
             .culprit
             .map_or(error, |(opcode, ty)| error.in_operation(opcode, ty))

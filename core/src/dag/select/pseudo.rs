@@ -21,7 +21,7 @@ pub(super) fn export(dag: &mut Dag<'_>, out: &mut Output<'_, '_, '_>, value: Val
 }
 
 /// The `ty` in the registers from `first` on.
-fn import(dag: &mut Dag<'_>, ty: Type, first: VReg) -> Val {
+pub(super) fn import(dag: &mut Dag<'_>, ty: Type, first: VReg) -> Val {
     dag.input(ty, |part| Source::Register(VReg(first.0 + part)).raw())
 }
 

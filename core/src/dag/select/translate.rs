@@ -159,6 +159,8 @@ impl<'s> Translator<'s> {
             },
             nodes: Nodes { dag, .. },
             out,
+            #[cfg(feature = "intrinsics")]
+            refused,
             ..
         } = matcher;
         let inst = &function.inst(value);
@@ -196,8 +198,12 @@ impl<'s> Translator<'s> {
                 let mut argument = |dag: &mut Dag<'_>, index: usize| {
                     importer.value(dag, function.operands(inst)[index])
                 };
-                let result = super::intrinsic::apply(dag, intrinsic, &mut argument)?;
-                importer.blind(dag, out, inst, [result, Val::NONE])?
+                let result = super::intrinsic::apply(dag, out, intrinsic, &mut argument);
+                #[cfg(feature = "intrinsics")]
+                if result.is_err() && dag.status().is_ok() {
+                    *refused = Some(intrinsic.name);
+                }
+                importer.blind(dag, out, inst, [result?, Val::NONE])?
             }
             opcode => {
                 out.machine.needs.note(opcode);

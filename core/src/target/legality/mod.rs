@@ -39,6 +39,10 @@ pub struct Query {
 pub struct Legality {
     pub description: &'static Description,
     pub features: u32,
+    /// More bits like those of `features`, for the processor's extensions that only intrinsics use.
+    /// They change no other code, so stored code does not record them.
+    #[cfg(feature = "intrinsics")]
+    pub extensions: u32,
     pub profile: Profile,
     /// The legal types, and void.
     types: Types,
@@ -71,6 +75,8 @@ impl Legality {
         let mut this = Self {
             description,
             features,
+            #[cfg(feature = "intrinsics")]
+            extensions: 0,
             profile: Profile::NONE,
             types,
             legal,

@@ -10,7 +10,7 @@ use crate::attributes;
 use crate::types::Ty;
 use dagling_core::ensure;
 use dagling_core::error::Result;
-use dagling_core::ir::{Function, Value};
+use dagling_core::ir::{Block, Function, Value};
 
 /// A phi whose inputs are read once every name is defined.
 pub(super) struct PendingPhi {
@@ -43,7 +43,28 @@ impl Body<'_, '_, '_> {
         Ok(self.gather(ty, 0))
     }
 
+    /// Has the current block of the text go on in `next`, where its edges will then start.
+    pub fn continue_in(&mut self, next: Block) {
+        let current = self.block.replace(next);
+        self.builder.switch_to(next);
+        match self.tables.continuations.last_mut() {
+            Some((_, last)) if Some(*last) == current => *last = next,
+            _ => self
+                .tables
+                .continuations
+                .extend(current.map(|first| (first, next))),
+        }
+    }
+
+    /// The block in which the text's `block` ends. The continuations must be sorted.
+    fn last_part_of(&self, block: Block) -> Block {
+        let all = &self.tables.continuations;
+        all.binary_search_by_key(&block, |&(first, _)| first)
+            .map_or(block, |position| all[position].1)
+    }
+
     pub fn read_phi_inputs(&mut self) -> Result {
+        self.tables.continuations.sort_unstable();
         for index in 0..self.tables.phis.len() {
             let PendingPhi { ty, first, at } = self.tables.phis[index];
             let start = self.tables.phi_inputs.len();
@@ -53,6 +74,7 @@ impl Body<'_, '_, '_> {
                 self.push_operand(ty)?;
                 self.text.expect(b',')?;
                 let block = self.block_name()?;
+                let block = self.last_part_of(block);
                 self.text.expect(b']')?;
                 self.text.eat_operand_comma();
                 let FunctionReader {

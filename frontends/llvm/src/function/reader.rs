@@ -45,6 +45,8 @@ pub struct FunctionReader<'s> {
     pub(super) phis: Vec<'s, PendingPhi>,
     /// The phi, the block and the value of each input.
     pub(super) phi_inputs: Vec<'s, (Value, Block, Value)>,
+    /// Each block of the text that became several, with the last of those.
+    pub(super) continuations: Vec<'s, (Block, Block)>,
     /// The first value that each instruction may have made, and its place.
     pub(super) statements: Vec<'s, (Value, usize)>,
     pub(super) labels: Vec<'s, (LabelId, Block)>,
@@ -85,6 +87,7 @@ impl<'s> FunctionReader<'s> {
             awaited: Vec::new_in(bump),
             phis: Vec::new_in(bump),
             phi_inputs: Vec::new_in(bump),
+            continuations: Vec::new_in(bump),
             statements: Vec::new_in(bump),
             labels: Vec::new_in(bump),
             flagged_calls: Vec::new_in(bump),
@@ -275,6 +278,7 @@ impl<'s> FunctionReader<'s> {
         self.awaited.clear();
         self.phis.clear();
         self.phi_inputs.clear();
+        self.continuations.clear();
         self.statements.clear();
         self.labels.clear();
         self.flagged_calls.clear();

@@ -45,6 +45,18 @@ pub const fn bits_of(code: [u8; 2]) -> u32 {
         [b'G', _] => register | bits(15, 2),
         [b'J', _] => register | bits(16, 5),
         [b'V', _] => register,
+        // A register's number alone. Scalars: twice as wide as the size, a float by one bit, and by
+        // a shift. In a list, `D1` to `D3` follow `Vd`, and `N1` to `N3` follow `Vn`.
+        [b'U', _] => register,
+        [b'Y', _] => register | bits(22, 2),
+        [b'Z', _] => register | bits(22, 1),
+        [b'Q', _] => register | bits(19, 4),
+        // The size and the index of the lane that a list is accessed at.
+        b"Tm" | b"Im" => bits(14, 2) | bits(10, 3),
+        // The numbers of a hint, of a barrier and of a prefetch.
+        b"Ik" => bits(5, 7),
+        b"Ij" => bits(8, 4),
+        b"Ig" => bits(0, 5),
         // Arrangements: of bytes; by the size, twice as wide, and in pairs; of floats; by a shift,
         // and twice as wide; by a lane's field; of a load.
         b"Tb" => 0,
@@ -215,6 +227,16 @@ impl Statement<'_> {
             [b'B', _] => self.scalar(start, size, out),
             [b'J', _] => self.scalar(start, lane, out),
             [b'V', _] => write!(out, "v{}", self.field(start, 5)),
+            [b'U', _] => write!(out, "{}", self.field(start, 5)),
+            [b'Y', _] => self.scalar(start, size + 1, out),
+            [b'Z', _] => self.scalar(start, 2 + (size & 1), out),
+            [b'Q', _] => self.scalar(start, shifted, out),
+            [list @ (b'D' | b'N'), step @ b'1'..=b'3'] => {
+                let first = self.field(register_start(list.to_ascii_lowercase()), 5);
+                write!(out, "v{}", (first + u32::from(step - b'0')) % 32)
+            }
+            b"Tm" => out.write_str(word_of(SCALARS, self.lane_of_access().0)?),
+            b"Im" => write!(out, "{}", self.lane_of_access().1),
             b"Nl" => write!(
                 out,
                 "{}[{}]",
@@ -252,7 +274,7 @@ impl Statement<'_> {
                 if self.is_set(22) { ", lsl #12" } else { "" }
             ),
             b"Il" => write!(out, "#{:#x}", self.logical_immediate().ok_or(fmt::Error)?),
-            b"If" | b"Ic" | b"Ib" | b"Ie" => {
+            b"If" | b"Ic" | b"Ib" | b"Ie" | b"Ik" | b"Ij" | b"Ig" => {
                 write!(
                     out,
                     "#{}",
@@ -309,8 +331,8 @@ impl Statement<'_> {
                 ["", "l", "a", "al"][(2 * self.field(22, 1) + self.field(15, 1)) as usize],
             ),
             b"Ob" => out.write_str(word_of(
-                "ishld ishst ish",
-                self.field(8, 4).wrapping_sub(9),
+                "#0 oshld oshst osh #4 nshld nshst nsh #8 ishld ishst ish #12 ld st sy",
+                self.field(8, 4),
             )?),
             b"Of" => self.bit_field_move(out),
             b"Om" => self.vector_move(out),

@@ -112,16 +112,22 @@ impl Statement<'_> {
         }
     }
 
-    pub fn accessed_lane(&self, out: &mut dyn Write) -> fmt::Result {
+    /// The logarithm of the bytes of the lane that a load or a store takes, and its index.
+    pub fn lane_of_access(&self) -> (u32, u32) {
         let offset = self.field(30, 1) << 3 | self.field(10, 3);
         let kind = self.field(14, 2);
         let size = if kind == 2 { 2 + (offset & 1) } else { kind };
+        (size, offset >> size)
+    }
+
+    pub fn accessed_lane(&self, out: &mut dyn Write) -> fmt::Result {
+        let (size, index) = self.lane_of_access();
         write!(
             out,
             "{{v{}.{}}}[{}]",
             self.field(0, 5),
             word_of(SCALARS, size)?,
-            offset >> size
+            index
         )
     }
 }

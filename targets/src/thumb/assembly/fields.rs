@@ -142,6 +142,7 @@ pub const fn field_of(code: [u8; 2]) -> Option<(u32, Shown)> {
         b"If" => (0xF_000F, FloatImmediate),
         b"Kt" => (0x1C0, Scaled(1)),
         b"Ke" => (0xFF, Scaled(1)),
+        b"Kn" => (0xF, Scaled(1)),
         b"Kx" => (0xFF, Scaled(4)),
         b"Ky" => (0x7F, Scaled(4)),
         b"Kb" => (0x7C0, Scaled(1)),

@@ -20,6 +20,8 @@ pub struct Memory {
     pub base: Option<u8>,
     /// With its scale.
     pub index: Option<(u8, u8)>,
+    /// The index is a vector of this many bytes, or else zero.
+    pub index_bytes: usize,
     pub is_relative: bool,
     pub displacement: Number,
 }
@@ -143,7 +145,7 @@ impl Reader<'_> {
         })
     }
 
-    fn memory(&mut self, modrm: u8, head: &Head) -> Option<Memory> {
+    fn memory(&mut self, modrm: u8, head: &Head, index_bytes: usize) -> Option<Memory> {
         let mode = modrm >> 6;
         let has_sib = modrm & 7 == 4;
         let sib = if has_sib {
@@ -152,7 +154,7 @@ impl Reader<'_> {
             4 << 3 | modrm & 7
         };
         let index = Some(head.extended(sib >> 3, 1))
-            .filter(|&index| index != 4)
+            .filter(|&index| index != 4 || index_bytes != 0)
             .map(|index| (index, 1 << (sib >> 6)));
         let base = (mode != 0 || sib & 7 != 5).then(|| head.extended(sib, 0));
         let displacement = self.number(if base.is_none() {
@@ -163,6 +165,7 @@ impl Reader<'_> {
         Some(Memory {
             base,
             index,
+            index_bytes,
             is_relative: base.is_none() && !has_sib,
             displacement,
         })
@@ -240,7 +243,13 @@ pub fn decode(bytes: &[u8], offset: usize) -> Option<Instruction> {
         reader.byte()?
     };
     let memory = if modrm < 0xC0 {
-        Some(reader.memory(modrm, &head)?)
+        let is_long = head.vex.is_some_and(|vex| vex.is_long);
+        let index_bytes = match spelling.syntax {
+            syntax if syntax.contains("Mj") && is_long => 32,
+            syntax if syntax.contains("Mi") || syntax.contains("Mj") => 16,
+            _ => 0,
+        };
+        Some(reader.memory(modrm, &head, index_bytes)?)
     } else {
         None
     };

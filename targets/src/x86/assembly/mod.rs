@@ -2,7 +2,8 @@
 //!
 //! In the syntax of a rule, `R`, `M`, `V` and `O` are the operands in `reg`, `rm`, `vvvv` and the
 //! opcode. The letter after one is its size: `b`, `w`, `d`, `q`, `s` for that of the instruction,
-//! `x` for 128 bits, `v` for the vector length, or `m` for memory only. Without VEX, `V` is left
+//! `x` for 128 bits, `v` for the vector length, `m` for memory only, or `i` and `j` for memory with
+//! a vector of indices of 128 bits and of the vector length. Without VEX, `V` is left
 //! out; with it, the mnemonic gains a `v`. The other pairs of letters are in
 //! [`Statement::operand`].
 
@@ -139,6 +140,16 @@ impl Statement<'_> {
             }),
             b"Sw" => out.write_char(if head.is_wide() { 'd' } else { 's' }),
             b"Sd" => out.write_char(if head.is_wide() { 'q' } else { 'd' }),
+            // What `vzero` clears, and an instruction that the byte after `0F 01` names.
+            b"Sz" => out.write_str(if vector == 32 { "all" } else { "upper" }),
+            b"Sy" => out.write_str(match immediate.value as u8 {
+                0xC8 => "monitor",
+                0xC9 => "mwait",
+                0xD0 => "xgetbv",
+                0xD1 => "xsetbv",
+                0xF9 => "rdtscp",
+                _ => return Err(fmt::Error),
+            }),
             b"Cc" => out.write_str(word_of(
                 "o no b ae e ne be a s ns p np l ge le g",
                 (head.opcode & 15).into(),
@@ -165,6 +176,7 @@ impl Statement<'_> {
         Memory {
             base,
             index,
+            index_bytes,
             is_relative,
             displacement,
         }: Memory,
@@ -194,7 +206,7 @@ impl Statement<'_> {
             .try_for_each(|base| register(base, address_bytes, out))?;
         if let Some((index, scale)) = index {
             out.write_char(',')?;
-            register(index, address_bytes, out)?;
+            register(index, address_bytes.max(index_bytes), out)?;
             (scale > 1).then(|| write!(out, ",{scale}")).transpose()?;
         }
         out.write_char(')')

@@ -1,9 +1,13 @@
 //! LLVM's intrinsics, as the IR's own operations.
 //!
 //! `names` maps a name to one of a few families. Most are a single operation, with constant
-//! arguments as its detail; the rest are expanded here or in `vectors`.
+//! arguments as its detail; the rest are expanded here or in the files beside this one.
 
+mod arithmetic;
+mod compress;
 mod names;
+mod pattern;
+mod target;
 mod vectors;
 
 pub use names::Intrinsic;
@@ -18,18 +22,17 @@ use dagling_core::ir::{Access, Flags, FloatCondition, Inst, Opcode, Shape, Type,
 
 const WRONG_ARGUMENTS: Fault = fault!(Invalid, "an intrinsic has other arguments than it takes");
 /// The most operands that any intrinsic has.
-const MOST_OPERANDS: usize = 6;
+const MOST_OPERANDS: usize = 8;
 
 impl Body<'_, '_, '_> {
     /// Appends the intrinsic whose arguments have been read, and adds its results to
     /// `tables.values`.
     pub fn intrinsic(&mut self, intrinsic: Intrinsic, result: Ty, flags: Flags) -> Result {
         if let Lowering::Target(intrinsic) = intrinsic.lowering {
-            let value = self.builder.intrinsic(intrinsic, &self.tables.values);
-            self.tables
-                .values
-                .extend((intrinsic.result != Type::VOID).then_some(value));
-            return Ok(());
+            return self.target_intrinsic(intrinsic, result);
+        }
+        if let Lowering::ByElementType(choices) = intrinsic.lowering {
+            return self.target_intrinsic(self.for_element_type(choices)?, result);
         }
         if let Lowering::Site { is_patchpoint } = intrinsic.lowering {
             return self.site(is_patchpoint, result);
@@ -47,6 +50,7 @@ impl Body<'_, '_, '_> {
             Lowering::Vector(lowering) => {
                 return self.vector_intrinsic(lowering, ty, &operands, flags);
             }
+            Lowering::SinCosPi => return self.sine_and_cosine_of_half_turns(&operands),
             Lowering::Operation(opcode) => self.operation(opcode, ty, &operands, flags)?,
             lowering => self.special(lowering, ty, &operands)?,
         };
@@ -198,6 +202,12 @@ impl Body<'_, '_, '_> {
             }
             (Lowering::SignallingCompare, &[left, right]) => {
                 self.signalling_compare(left, right)?
+            }
+            (Lowering::CarrylessProduct, &[left, right]) => self.carryless_product(left, right)?,
+            (Lowering::RoundedTruncation, &[value]) => self.rounded_truncation(value, ty)?,
+            (Lowering::FillWithPattern, &[to, pattern, count, is_volatile]) => {
+                self.fill_with_pattern(to, pattern, count, is_volatile)?;
+                Value::NONE
             }
             _ => return Err(WRONG_ARGUMENTS),
         })

@@ -37,8 +37,14 @@ pub(super) enum Lowering {
     FromHalfBits,
     ToHalfBits,
     SignallingCompare,
+    CarrylessProduct,
+    RoundedTruncation,
+    SinCosPi,
+    FillWithPattern,
     Vector(VectorLowering),
     Target(&'static dagling_core::ir::Intrinsic),
+    /// One of these of the target's, by the `elementtype` of an argument.
+    ByElementType(&'static [dagling_core::ir::Intrinsic]),
 }
 
 #[derive(Clone, Copy)]
@@ -61,11 +67,14 @@ pub(super) enum VectorLowering {
     FirstActiveIndex,
     LastActiveLane,
     PartialSum,
+    ExpandingLoad,
+    CompressingStore,
+    Compress,
 }
 
 impl Intrinsic {
     pub fn named(name: &[u8], of_target: &'static [dagling_core::ir::Intrinsic]) -> Option<Self> {
-        let own = || dagling_core::ir::Intrinsic::named(of_target, name).map(Lowering::Target);
+        let own = || super::target::lowering(of_target, name).or_else(|| fallback(name));
         Self::common(name).or_else(|| {
             Some(Self {
                 lowering: own()?,
@@ -132,6 +141,16 @@ fn without_types(name: &[u8]) -> &[u8] {
     &name[..(0..name.len()).find(starts_type).unwrap_or(name.len())]
 }
 
+/// What an intrinsic does if the target has no rule for it.
+fn fallback(name: &[u8]) -> Option<Lowering> {
+    match name {
+        b"llvm.x86.sse2.pause" => Some(Lowering::Nothing),
+        // Zero is the documented answer of a machine that cannot tell.
+        b"llvm.readsteadycounter" => Some(Lowering::Constant(0)),
+        _ => None,
+    }
+}
+
 fn lowering(name: &[u8]) -> Option<Lowering> {
     use Lowering::*;
     Some(match name {
@@ -172,7 +191,7 @@ fn lowering(name: &[u8]) -> Option<Lowering> {
         | b"invariant.end"
         | b"var.annotation"
         | b"pseudoprobe" => Nothing,
-        b"va_end" | b"donothing" | b"sideeffect" | b"fake.use" | b"x86.sse2.pause" => Nothing,
+        b"va_end" | b"donothing" | b"sideeffect" | b"fake.use" => Nothing,
         b"expect"
         | b"expect.with.probability"
         | b"annotation"
@@ -187,6 +206,10 @@ fn lowering(name: &[u8]) -> Option<Lowering> {
         b"load.relative" => LoadRelative,
         b"convert.from.fp16" => FromHalfBits,
         b"convert.to.fp16" => ToHalfBits,
+        b"clmul" => CarrylessProduct,
+        b"fptrunc.round" => RoundedTruncation,
+        b"sincospi" => SinCosPi,
+        b"memset.pattern" => FillWithPattern,
         _ => {
             return operation(name)
                 .map(Operation)
@@ -208,8 +231,11 @@ fn vector_lowering(name: &[u8]) -> Option<VectorLowering> {
         b"vector.splice" => Splice,
         b"vector.splice.left" => SpliceLeft,
         b"vector.splice.right" => SpliceRight,
-        b"vector.interleave2" => Interleave,
-        b"vector.deinterleave2" => Deinterleave,
+        [stem @ .., b'2'..=b'8'] if stem == b"vector.interleave" => Interleave,
+        [stem @ .., b'2'..=b'8'] if stem == b"vector.deinterleave" => Deinterleave,
+        b"masked.expandload" => ExpandingLoad,
+        b"masked.compressstore" => CompressingStore,
+        b"vector.compress" => Compress,
         b"stepvector" => Steps,
         b"get.active.lane.mask" => ActiveLanes,
         b"cttz.elts" => FirstActiveIndex,
@@ -328,7 +354,7 @@ fn operation(name: &[u8]) -> Option<Opcode> {
         b"arithmetic.fence" => Freeze,
         b"va_start" => VaStart,
         b"va_copy" => VaCopy,
-        b"stacksave" => StackSave,
+        b"stacksave" | b"stackaddress" => StackSave,
         b"stackrestore" => StackRestore,
         b"frameaddress" => FrameAddress,
         b"returnaddress" => ReturnAddress,

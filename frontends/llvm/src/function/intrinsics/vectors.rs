@@ -81,11 +81,22 @@ impl Body<'_, '_, '_> {
             (Interleave, &[even, odd]) => {
                 self.shuffled(even, odd, lanes, |lane| lane / 2 + lane % 2 * (lanes / 2))
             }
+            (Interleave, [_, _, ..]) => self.interleaved(operands, lanes),
             (Deinterleave, &[vector]) => {
-                let even = self.shuffled(vector, vector, lanes, |lane| 2 * lane);
-                self.tables.values.push(even);
-                self.shuffled(vector, vector, lanes, |lane| 2 * lane + 1)
+                let count = self.builder.type_of(vector).lanes() / lanes;
+                for start in 0..count {
+                    let piece = self.shuffled(vector, vector, lanes, |lane| count * lane + start);
+                    self.tables.values.push(piece);
+                }
+                return Ok(());
             }
+            (ExpandingLoad, &[address, mask, otherwise]) => {
+                self.expanding_load(address, mask, otherwise)?
+            }
+            (CompressingStore, &[vector, address, mask]) => {
+                return self.compressing_store(vector, address, mask, self.argument_alignment(1));
+            }
+            (Compress, &[vector, mask, otherwise]) => self.compressed(vector, mask, otherwise)?,
             (Steps, []) => self.steps(ty),
             (ActiveLanes, &[base, end]) => {
                 let indices = ty.with_lane(self.builder.type_of(base));
@@ -119,6 +130,21 @@ impl Body<'_, '_, '_> {
         };
         self.tables.values.push(value);
         Ok(())
+    }
+
+    /// The vector of `lanes` lanes that takes one from each of `vectors` in turn.
+    fn interleaved(&mut self, vectors: &[Value], lanes: u32) -> Value {
+        let count = vectors.len() as u32;
+        let mut whole = Value::NONE;
+        for (position, &vector) in (0..).zip(vectors) {
+            let spread = self.shuffled(vector, vector, lanes, |lane| lane / count);
+            let source = |lane| lane + lanes * u32::from(lane % count == position);
+            whole = match position {
+                0 => spread,
+                _ => self.shuffled(whole, spread, lanes, source),
+            };
+        }
+        whole
     }
 
     /// An integer with a bit for each lane of `vector`, set if the lane is not zero.
@@ -165,7 +191,7 @@ impl Body<'_, '_, '_> {
         Ok(start)
     }
 
-    fn shuffled(
+    pub(super) fn shuffled(
         &mut self,
         first: Value,
         second: Value,
