@@ -88,7 +88,7 @@ const AARCH64: Dialect = Dialect {
         jump_table=br dynamic_alloca=and frame_address=add va_start=str select_vector=orr load_address=add|sub \
         symbol=adrp copy_bytes=ldrb update_loop=stxr|stlxr exchange=stxr|stlx \
         ld_update=swp|ldadd|ldclr|ldeor|ldset|ldsm|ldum clear_cache=sys|dc call_descriptor=blr initial_exec=mrs \
-        local_exec=mrs load_guard=mrs",
+        local_exec=mrs load_guard=mrs hint_on_features=hint|chkfeat",
     has_whole_names: false,
     names_register: |word, reg| {
         let prefixes: &[char] = if reg.bank() == 0 {

@@ -68,6 +68,7 @@ fn place<'s>(
     settings: &Settings,
     bump: &'s Bump,
 ) -> Result<Vec<Option<Function<'static>>>> {
+    image.module.drops_pauses = true;
     image.module.use_intrinsics_of(
         &*image
             .architecture

@@ -29,7 +29,7 @@ fn written_programs_print_what_compiled_ones_do() {
         ("primes.ll", PRIMES),
         (
             "count.ll",
-            "define i32 @main(i32 %argc) {\n  ret i32 %argc\n}",
+            "define i32 @main(i32 %argc) {\n  call void @llvm.x86.sse2.pause()\n  ret i32 %argc\n}",
         ),
     ]);
     assert_eq!(

@@ -102,10 +102,15 @@ pub fn amount_mask(node: &Subject<'_>) -> Answer {
 
 // What `rulegen` makes of ranges and formulas. See `docs/rules.md`.
 
-/// A constant from `LOW` to `HIGH`, or a vector with such a one in every lane.
+/// A constant from `LOW` to `HIGH`, or a vector with such a one in every lane. For a shift of one
+/// lane, clang leaves the others as poison, which is read as zero.
 pub fn within<const LOW: u64, const HIGH: u64>(node: &Subject<'_>) -> Answer {
     let number = if node.ty.is_vector() {
-        node.splat()?
+        node.splat().or_else(|| {
+            let (&first, rest) = node.words.split_first()?;
+            let is_alone = first <= low_mask(node.ty.lane_bits());
+            (is_alone && rest.iter().all(|&word| word == 0)).then_some(first)
+        })?
     } else {
         node.aux
     };

@@ -72,6 +72,9 @@ pub enum Sequence {
     /// The stack pointer as it was when the function was entered.
     #[cfg(feature = "intrinsics")]
     StackOnEntry,
+    /// `chkfeat`, which works on the scratch register.
+    #[cfg(feature = "intrinsics")]
+    CheckFeatures,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -104,6 +107,12 @@ pub fn write(
         Sequence::LoadAddress => load_address(writer, reg(0), inst.address()),
         #[cfg(feature = "intrinsics")]
         Sequence::StackOnEntry => load_address(writer, reg(0), Address::at(Anchor::Incoming, 0)),
+        #[cfg(feature = "intrinsics")]
+        Sequence::CheckFeatures => {
+            writer.op(asm::ORR, 8, &[SCRATCH, ZR, reg(1)], 0);
+            writer.bare(asm::CHKFEAT);
+            writer.op(asm::ORR, 8, &[reg(0), ZR, SCRATCH], 0);
+        }
         Sequence::SymbolAddress | Sequence::SymbolCell => {
             let is_direct = sequence == Sequence::SymbolAddress;
             return writer.symbol_address(reg(0), symbol, second as i32, is_direct);

@@ -31,6 +31,8 @@ pub enum Expansion {
     /// The same for the whole environment, in four registers.
     StoreEnvironment,
     LoadEnvironment,
+    ReadFlags,
+    WriteFlags,
 }
 
 /// `encoding`, with a vector of indices in its address.
@@ -92,6 +94,16 @@ pub fn write(writer: &mut Writer<'_, '_, '_>, expansion: Expansion, inst: &Machi
             writer.op_with(asm::FLDENV, 4, top, 0);
             writer.op_with(asm::STMXCSR, 4, mxcsr, 0);
             words.for_each(|(reg, place)| writer.mov(8, reg, place));
+        }),
+        Expansion::ReadFlags | Expansion::WriteFlags => with_scratch(writer, |writer| {
+            let (push, pop) = match expansion {
+                Expansion::ReadFlags => ((asm::PUSHF, Reg(0)), (asm::POP, inst.reg(0))),
+                _ => ((asm::PUSH, inst.reg(0)), (asm::POPF, Reg(0))),
+            };
+            for ((encoding, reg), lowered) in [(push, 8), (pop, -8)] {
+                writer.op_in_opcode(encoding, reg);
+                writer.out.stack_lowered(lowered, 0);
+            }
         }),
         Expansion::LoadEnvironment => with_scratch(writer, |writer| {
             words.for_each(|(reg, place)| writer.store(8, place, reg));

@@ -71,6 +71,8 @@ pub struct Module<'s> {
     /// Functions get their unwind rules if they may unwind, ask for them, or have debug
     /// information.
     pub wants_unwind_rules: bool,
+    /// Leaves out `llvm.x86.sse2.pause`, which means nothing to an interpreter.
+    pub drops_pauses: bool,
     /// The target's intrinsics, from [`use_intrinsics_of`](Self::use_intrinsics_of).
     pub(crate) intrinsics: &'static [Intrinsic],
     pub(crate) source: &'s [u8],
@@ -133,6 +135,7 @@ impl<'s> Module<'s> {
             relocation_model: RelocationModel::default(),
             emulates_thread_locals: false,
             arm_variant: None,
+            drops_pauses: false,
             intrinsics: &[],
             source,
             bump,

@@ -7,12 +7,15 @@ mod programs;
 
 use std::collections::BTreeSet;
 use std::fmt::Write;
+use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
+use dagling::architecture::Architecture;
 use dagling_host_tests::compare::{Way, ensure_same, output_of};
 use dagling_host_tests::platform::{PLATFORMS, Platform, THUMB_BOARDS};
 use dagling_host_tests::toolchain::Toolchain;
 use dagling_llvm::Bump;
+use dagling_targets::{AArch64, RiscV, X86};
 
 use crate::{functions_in, on_each_of};
 use calls::Call;
@@ -29,8 +32,8 @@ const ONLY_LISTED: &str = "x86.rd x86.wr x86.xs x86.xr x86.xgetbv x86.fx x86.wbi
     readsteadycounter";
 
 /// The starts of names that only those programs check: LLVM calls the C library for some, and
-/// others depend on the frame.
-const ONLY_IN_PROGRAMS: &str = "get. set. reset. flt. addressofreturnaddress sponentry";
+/// others depend on the frame or on the code around them.
+const ONLY_IN_PROGRAMS: &str = "x86.flags get. set. reset. flt. addressofreturnaddress sponentry";
 
 /// The starts of the mnemonics that only move values to and from an intrinsic.
 const PLUMBING: &str = "mov vmov ldr\t ldr.w ldp ldur str\t str.w strd stp stur sxtw asr ret bx push pop shl or\t orq xor \
@@ -79,7 +82,7 @@ pub fn sources(platform: &Platform) -> Result<Vec<String>> {
 
 fn ways() -> [Way; 3] {
     let strained = Way {
-        register_limit: 6,
+        register_limit: 4,
         ..Way::OPTIMIZED
     };
     [
@@ -228,4 +231,47 @@ fn an_intrinsic_is_refused_by_name_without_its_features_or_its_constants() {
             }
         }
     }
+}
+
+#[test]
+#[ignore = "needs clang-22"]
+fn a_processor_has_the_extensions_that_clang_gives_it() {
+    let targets = [
+        ("x86-64", "x86", "-march", X86::CATALOG),
+        ("aarch64", "aarch64", "-mcpu", AArch64::CATALOG),
+        ("riscv32", "riscv", "-mcpu", RiscV::RV32_CATALOG),
+        ("riscv64", "riscv", "-mcpu", RiscV::RV64_CATALOG),
+    ];
+    let mut failures = String::new();
+    for (name, folder, flag, catalog) in targets {
+        let platform = Platform::named(name).unwrap();
+        let architecture = Architecture::of_triple(platform.triple).unwrap();
+        let extensions = |cpu, features: &str| {
+            let target = architecture.target(cpu, features).unwrap();
+            target.legality().extensions
+        };
+        let calls = Call::all(folder).unwrap();
+        let known: BTreeSet<_> = calls.iter().flat_map(Call::features).collect();
+        let cpus = catalog
+            .processors
+            .iter()
+            .flat_map(|(names, _)| names.split(' '));
+        for cpu in cpus.filter(|cpu| !cpu.starts_with("generic")) {
+            let mut clang = Command::new("clang-22");
+            clang.args([
+                format!("--target={}", platform.triple),
+                format!("{flag}={cpu}"),
+            ]);
+            let source = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/intrinsics/empty.c");
+            let ir = output_of(clang.args(["-S", "-emit-llvm", "-o-", source])).unwrap();
+            let words = ir.split([',', '"']);
+            let theirs: Vec<_> = words
+                .filter(|word| word.strip_prefix('+').is_some_and(|it| known.contains(it)))
+                .collect();
+            if extensions(cpu, "") != extensions("", &theirs.join(",")) {
+                writeln!(failures, "{cpu} should have {theirs:?}").unwrap();
+            }
+        }
+    }
+    assert!(failures.is_empty(), "{failures}");
 }

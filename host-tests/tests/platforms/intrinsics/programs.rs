@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use anyhow::{Context, Result};
-use dagling_host_tests::compare::{Way, output_of};
+use dagling_host_tests::compare::output_of;
 use dagling_host_tests::fixture;
 use dagling_host_tests::platform::{PLATFORMS, Platform, THUMB_BOARDS};
 use dagling_host_tests::toolchain::Toolchain;
@@ -34,13 +34,13 @@ fn intrinsics_on_the_state_of_the_processor() {
         &["x86-64-v3", "aarch64", "riscv32", "riscv64", "cortex-m33"],
         |tools| {
             let ir = tools.ir_of_c(&fixture("intrinsics/state.c"), "-O1")?;
-            let mut others = vec![];
-            if tools.platform.triple.starts_with("x86") {
-                others.push(
-                    tools.dagling_object(&fixture("intrinsics/environment.ll"), Way::OPTIMIZED)?,
-                );
-            }
-            tools.check(&ir, &others, &ways()[..2], PASSED)
+            ways().into_iter().take(2).try_for_each(|way| {
+                let mut others = vec![];
+                if tools.platform.triple.starts_with("x86") {
+                    others.push(tools.dagling_object(&fixture("intrinsics/environment.ll"), way)?);
+                }
+                tools.check(&ir, &others, &[way], PASSED)
+            })
         },
     );
 }

@@ -48,6 +48,9 @@ impl Body<'_, '_, '_> {
     }
 
     pub(super) fn target_intrinsic(&mut self, intrinsic: &Intrinsic, result: Ty) -> Result {
+        if self.module.drops_pauses && intrinsic.name == "x86.sse2.pause" {
+            return Ok(());
+        }
         let value = if matches!(intrinsic.name, "addressofreturnaddress.p0" | "sponentry.p0") {
             ensure!(
                 self.tables.values.is_empty(),
