@@ -59,7 +59,7 @@ static ELF: ElfDialect = ElfDialect {
         print: AArch64::print,
         comment: "//",
         assembler_flags: |_| String::new(),
-        preamble: "\t.arch\tarmv8-a+lse+crc+aes+sha2\n",
+        preamble: "\t.arch_extension\tlse\n\t.arch_extension\tcrc\n\t.arch_extension\taes\n\t.arch_extension\tsha2\n",
         fixed_offset_macros: "",
         has_bare_registers: true,
         to_function: ["", "@PLT-.", ""],
