@@ -95,10 +95,7 @@ impl Frames {
             None => self.add_common_entry(image, kind, format)?,
         };
         let lsda = (kind != Kind::Debugging && handlers.personality.is_some())
-            .then(|| {
-                self.types
-                    .add_lsda(image, code, handlers, placement, format)
-            })
+            .then(|| self.types.add_lsda(image, compiled, placement, format))
             .transpose()?;
 
         let Section {

@@ -7,13 +7,13 @@
 use std::collections::HashMap;
 
 use anyhow::Result;
-use dagling_llvm::{GlobalId, Handlers};
-use dagling_targets::Code;
+use dagling_llvm::GlobalId;
 use gimli::constants::{DW_EH_PE_indirect, DwEhPe};
 use object::elf;
 
 use super::lsda::{Lsda, TypeFormat};
-use crate::image::{Image, Placement, Referent, Relocation, SectionId, SectionKey};
+use crate::compiled::Compiled;
+use crate::image::{Image, Placement, Referent, Relocation, Section, SectionId, SectionKey};
 
 pub const EXCEPTION_TABLE: &str = ".gcc_except_table";
 
@@ -51,8 +51,7 @@ impl TypePointers {
     pub fn add_lsda(
         &mut self,
         image: &mut Image<'_>,
-        code: &Code<'_>,
-        handlers: &Handlers,
+        compiled: &Compiled<'_>,
         text: Placement,
         format: AddressFormat,
     ) -> Result<Placement> {
@@ -61,8 +60,11 @@ impl TypePointers {
             bytes: format.bytes,
             has_words_in_filters: false,
         };
-        let Lsda { bytes, references } = Lsda::new(code, handlers, types)?;
-        let section = section_beside(image, text.section, EXCEPTION_TABLE, None);
+        let Lsda { bytes, references } = Lsda::new(&compiled.code, &compiled.handlers, types)?;
+        // A linker that drops the function's own section drops the table too.
+        let Section { name, comdat, .. } = &image.sections[text.section.0];
+        let owner = (name != b".text" && comdat.is_none()).then_some(compiled.id);
+        let section = section_beside(image, text.section, EXCEPTION_TABLE, owner);
         let lsda = image.append(section, &bytes, bytes.len() as u64, format.bytes as u32)?;
         for (offset, id) in references {
             let pointer = match self.0.get(&id) {

@@ -204,6 +204,21 @@ impl<'s> Assembler<'_, 's> {
         });
     }
 
+    /// The rules that start here start `back` bytes ago instead.
+    pub fn backdate_rules(&mut self, back: u32) {
+        let (end, start) = (self.length as u32, self.spot_before(back));
+        let Some(recorder) = self.recorder.get_mut() else {
+            return;
+        };
+        for index in (0..recorder.rules.len()).rev() {
+            let spot = &mut recorder.rules[index].0;
+            if spot.offset != end {
+                break;
+            }
+            spot.offset = start.offset;
+        }
+    }
+
     /// Whether a rule has said where `reg` is saved.
     #[inline]
     pub fn has_saved(&self, reg: Reg) -> bool {

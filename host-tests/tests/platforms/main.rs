@@ -8,6 +8,7 @@ mod c_programs;
 mod conventions;
 mod emission;
 mod errata;
+mod exceptions;
 mod far_branches;
 mod freestanding;
 mod from_c;

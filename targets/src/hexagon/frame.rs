@@ -106,16 +106,20 @@ pub fn resolve(frame: &Frame<'_>, address: Address<Reg>) -> Address<Reg> {
 ///
 /// Only making or undoing the frame record writes the frame pointer, and the first to read a saved
 /// pair is its store.
+///
+/// An unwinder takes a caller's rules from the byte before the return address. So the rules of a
+/// packet that may call start `early` bytes before its end.
 #[inline]
-pub fn after_packet(out: &mut Assembler<'_, '_>, reads: Touched, writes: Touched) {
+pub fn after_packet(out: &mut Assembler<'_, '_>, reads: Touched, writes: Touched, early: u32) {
     if !out.unwinds() {
         return;
     }
     let record = RECORD_BYTES as i32;
     if writes.contains(FP) && out.has_saved(FP) {
         out.begin_epilogue();
-        out.released();
-    } else if writes.contains(FP) {
+        return out.released();
+    }
+    if writes.contains(FP) {
         out.frame_is_at(FP, record);
         out.saved(FP, -record);
         out.saved(LR, 4 - record);
@@ -125,6 +129,7 @@ pub fn after_packet(out: &mut Assembler<'_, '_>, reads: Touched, writes: Touched
             out.saved(high(pair), offset + 4 - record);
         }
     }
+    out.backdate_rules(early);
 }
 
 impl Writer<'_, '_, '_> {

@@ -126,7 +126,7 @@ impl Instruction {
             }
         };
         self.slot.write(out, out.position(), ending);
-        after_packet(out, self.reads, self.writes);
+        after_packet(out, self.reads, self.writes, 0);
     }
 }
 
@@ -294,7 +294,13 @@ impl Packet {
         duplex
             .into_iter()
             .for_each(|word| out.bytes(&word.to_le_bytes()));
-        after_packet(out, self.reads, self.writes);
+        // An assembler may shorten the packet, but not to its first word.
+        let early = if self.has(|unit| matches!(unit, Unit::Jump | Unit::JumpRegister)) {
+            out.position() - start - WORD_BYTES
+        } else {
+            0
+        };
+        after_packet(out, self.reads, self.writes, early as u32);
     }
 
     /// Takes out two instructions that fit one word, and returns that word.
